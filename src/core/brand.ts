@@ -1,0 +1,15 @@
+/**
+ * Marks the values that this package makes. It is a registry symbol because two copies of the package will meet
+ * (a global CLI and a project's own install), and each has to recognise the other's values.
+ */
+export const brand: unique symbol = Symbol.for("toolwright.kind");
+
+export type Kind = "tool" | "prompt" | "resource" | "app" | "content" | "error";
+
+export interface Branded<K extends Kind> {
+  readonly [brand]: K;
+}
+
+export function kindOf(value: unknown): Kind | undefined {
+  return typeof value === "object" && value !== null ? (value as Partial<Branded<Kind>>)[brand] : undefined;
+}

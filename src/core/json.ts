@@ -1,0 +1,29 @@
+/** A JSON Schema, as plain data. Draft 2020-12 unless `$schema` names another. */
+export type JsonSchema = { readonly [keyword: string]: unknown };
+
+/** True for what JSON calls an object: neither null nor an array. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Reads an own member, so that a key such as `constructor` or `__proto__` never reaches the prototype. */
+export function member(value: unknown, key: string | number): unknown {
+  return typeof value === "object" && value !== null && Object.hasOwn(value, key)
+    ? (value as Record<string | number, unknown>)[key]
+    : undefined;
+}
+
+/** Whether objects and arrays nest more than `limit` levels deep. Never descends further than that. */
+export function nestsDeeperThan(value: unknown, limit: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  if (limit <= 0) return true;
+  if (Array.isArray(value)) return value.some((item) => nestsDeeperThan(item, limit - 1));
+  for (const key in value) if (nestsDeeperThan((value as Record<string, unknown>)[key], limit - 1)) return true;
+  return false;
+}
+
+/** A value as short JSON, for quoting in a message. */
+export function preview(value: unknown, length = 80): string {
+  const text = (JSON.stringify(value) as string | undefined) ?? String(value);
+  return text.length > length ? `${text.slice(0, length).replace(/[\ud800-\udbff]$/, "")}…` : text;
+}
