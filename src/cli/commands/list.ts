@@ -1,0 +1,59 @@
+import { isRecord } from "../../core/json.ts";
+import type { ToolListing } from "../../runtime/listing.ts";
+import { openSources, reportProblems } from "../open.ts";
+import { print, printJson, printTable } from "../terminal.ts";
+
+const hints = {
+  readOnlyHint: "read-only",
+  destructiveHint: "destructive",
+  idempotentHint: "idempotent",
+  openWorldHint: "open-world",
+} as const;
+
+export default async function list(sources: string[], options: { json?: boolean }): Promise<void> {
+  const runtime = await openSources(sources);
+  const { listed } = runtime.catalogue;
+  if (reportProblems(runtime)) process.exitCode = 1;
+  await runtime.close();
+  if (options.json) return printJson(listed);
+
+  const tables = [
+    [
+      ["TOOL", "ARGUMENTS", "HINTS", "DESCRIPTION"],
+      ...listed.tools.map((tool) => [tool.name, argumentsOf(tool), hintsOf(tool), summary(tool)]),
+    ],
+    [
+      ["PROMPT", "ARGUMENTS", "DESCRIPTION"],
+      ...listed.prompts.map((prompt) => [prompt.name, signature(prompt.arguments), summary(prompt)]),
+    ],
+    [
+      ["RESOURCE", "URI", "DESCRIPTION"],
+      ...listed.resources.map((resource) => [resource.name, resource.uri, summary(resource)]),
+      ...listed.resourceTemplates.map((template) => [template.name, template.uriTemplate, summary(template)]),
+    ],
+  ];
+  for (const [index, table] of tables.filter((rows) => rows.length > 1).entries()) {
+    if (index > 0) print("");
+    printTable(table);
+  }
+}
+
+function argumentsOf({ inputSchema: { properties, required } }: ToolListing): string {
+  const names = Object.keys(isRecord(properties) ? properties : {});
+  return signature(names.map((name) => ({ name, required: Array.isArray(required) && required.includes(name) })));
+}
+
+function signature(args: readonly { name: string; required: boolean }[]): string {
+  const text = args.map(({ name, required }) => (required ? name : `${name}?`)).join(", ");
+  return text.length > 48 ? `${text.slice(0, 47)}…` : text;
+}
+
+function hintsOf({ annotations }: ToolListing): string {
+  return Object.entries(hints)
+    .flatMap(([hint, word]) => (annotations?.[hint as keyof typeof hints] ? word : []))
+    .join(", ");
+}
+
+function summary({ description = "" }: { description?: string }): string {
+  return description.trim().split("\n")[0]!;
+}

@@ -1,0 +1,74 @@
+import { Argument, Command, InvalidArgumentError, Option } from "commander";
+import { manifest } from "./package.ts";
+
+const SOURCE = "a project folder or one tool file";
+
+/** Every command's flags. A command's code is loaded only when it runs. */
+export function createProgram(): Command {
+  const program = new Command("toolwright")
+    .description("Write a tool for a language model as one small file, and serve it to every MCP client.")
+    .version(manifest.version)
+    .configureOutput({ outputError: (text, write) => write(`${text.trim().replaceAll("\n", " ")}\n`) })
+    .exitOverride();
+
+  program
+    .command("init")
+    .description("make a new project")
+    .argument("[dir]", "its folder", ".")
+    .action(run(() => import("./commands/init.ts")));
+
+  program
+    .command("generate")
+    .description("write a tool, prompt or resource, and its test")
+    .addArgument(new Argument("<kind>", "what to write").choices(["tool", "prompt", "resource"]))
+    .argument("<name>", "SendEmail becomes send_email")
+    .argument("[fields...]", "arguments, such as to:string cc:string[] limit:number?")
+    .addOption(new Option("--read-only", "it changes nothing").conflicts("destructive"))
+    .option("--destructive", "it may delete or overwrite")
+    .option("--idempotent", "calling it again has no further effect")
+    .option("--open-world", "it reaches outside systems")
+    .option("--title <title>", "a name for people")
+    .action(run(() => import("./commands/generate.ts")));
+
+  program
+    .command("serve")
+    .description("serve tools to MCP clients, on stdio unless --http is given")
+    .argument("[source...]", `${SOURCE} (default: ".")`)
+    .option("--http", "serve HTTP")
+    .addOption(httpOption("--port <port>", "0 takes a free one (default: 62770)").argParser(toPort))
+    .addOption(httpOption("--host <host>", "the address to listen on (default: 127.0.0.1)"))
+    .addOption(httpOption("--path <path>", "the endpoint's path (default: /mcp)"))
+    .action(run(() => import("./commands/serve.ts")));
+
+  program
+    .command("list")
+    .description("show the tools, prompts and resources")
+    .argument("[source...]", `${SOURCE} (default: ".")`)
+    .option("--json", "print them as clients receive them")
+    .action(run(() => import("./commands/list.ts")));
+
+  program
+    .command("call")
+    .description("call a tool")
+    .argument("<name>", "the tool")
+    .argument("[key=value...]", "its arguments; repeat a key to make a list")
+    .option("--args <json>", "its arguments as a JSON object")
+    .option("--from <source>", `${SOURCE} (default: ".")`)
+    .option("--json", "print the MCP result object")
+    .action(run(() => import("./commands/call.ts")));
+
+  return program;
+}
+
+function run(load: () => Promise<{ default: (...args: never[]) => unknown }>): (...args: unknown[]) => Promise<void> {
+  return async (...args) => void (await (await load()).default(...(args as never[])));
+}
+
+function httpOption(flags: string, description: string): Option {
+  return new Option(flags, description).implies({ http: true });
+}
+
+function toPort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("Give a number from 0 to 65535.");
+}

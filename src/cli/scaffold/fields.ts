@@ -1,0 +1,71 @@
+import { didYouMean } from "../../core/spelling.ts";
+import { UsageError } from "../usage.ts";
+
+/** An argument of something to generate. */
+export interface Field {
+  readonly name: string;
+  readonly optional: boolean;
+  /** Its zod schema, as source code. */
+  readonly schema: string;
+  /** A value that fits, for the generated test. */
+  readonly example: unknown;
+}
+
+const integer = { schema: "z.int()", example: 1 };
+const number = { schema: "z.number()", example: 1.5 };
+
+const types: ReadonlyMap<string, Pick<Field, "schema" | "example">> = new Map(
+  Object.entries({
+    string: { schema: "z.string()", example: "example" },
+    number,
+    float: number,
+    integer,
+    int: integer,
+    boolean: { schema: "z.boolean()", example: true },
+    date: { schema: "z.iso.date()", example: "2030-01-31" },
+    email: { schema: "z.email()", example: "someone@example.com" },
+    url: { schema: "z.url()", example: "https://example.com/" },
+    array: { schema: "z.array(z.string())", example: ["example"] },
+    object: { schema: "z.record(z.string(), z.unknown())", example: { key: "value" } },
+  }),
+);
+
+/** Reads `name`, `name:type`, `name:type[]`, and any of them with `?` for optional. */
+export function parseFields(specs: readonly string[]): Field[] {
+  const fields = specs.map(parseField);
+  const twice = fields.find(({ name }, index) => fields.findIndex((other) => other.name === name) < index);
+  if (twice) throw new UsageError(`The field "${twice.name}" is given twice.`);
+  return fields;
+}
+
+function parseField(spec: string): Field {
+  const [, name, early, typeName = "string", list, late] =
+    /^([A-Za-z][\w-]*)(\?)?(?::(\w+)(\[\])?(\?)?)?$/.exec(spec) ?? [];
+  if (name === undefined) {
+    throw new UsageError(`"${spec}" is not a field. Write name:type, as in to:string, cc:string[] or limit:number?`);
+  }
+  const type = types.get(typeName.toLowerCase());
+  if (!type) {
+    const hint = didYouMean(typeName, types.keys()) || ` Use one of: ${[...types.keys()].join(", ")}.`;
+    throw new UsageError(`The field "${name}" has the unknown type "${typeName}".${hint}`);
+  }
+  const optional = Boolean(early ?? late);
+  const schema = `${list ? `z.array(${type.schema})` : type.schema}${optional ? ".optional()" : ""}`;
+  return { name, optional, schema, example: list ? [type.example] : type.example };
+}
+
+/** `SendEmail`, `send-email` and `HTTPGet` become `send_email` and `http_get`. */
+export function toSnakeCase(name: string): string {
+  return name
+    .replace(/([A-Z]+)([A-Z][a-z])/g, "$1_$2")
+    .replace(/([a-z\d])([A-Z])/g, "$1_$2")
+    .replace(/[\s_-]+/g, "_")
+    .toLowerCase();
+}
+
+/** `send_email` becomes `Send email`. */
+export function toWords(name: string): string {
+  return toSnakeCase(name)
+    .replaceAll("_", " ")
+    .replace(/^./, (first) => first.toUpperCase());
+}

@@ -1,0 +1,119 @@
+import { isRecord } from "../../core/json.ts";
+import { UsageError } from "../usage.ts";
+import { toWords, type Field } from "./fields.ts";
+import type { Files } from "./files.ts";
+
+export type Kind = "tool" | "prompt" | "resource";
+
+export interface Blueprint {
+  readonly name: string;
+  readonly fields: readonly Field[];
+  readonly title?: string;
+  /** The tool's hints that are true, by their field names. */
+  readonly hints?: readonly string[];
+  /** The config's file name, if the project has one. The definition is then made through its app. */
+  readonly config?: string;
+}
+
+/** What differs between the kinds: the definition's own lines, and the body of its test. */
+const templates: Record<Kind, (blueprint: Blueprint) => { lines: string[]; test: string[] }> = {
+  tool: ({ name, fields, hints = [] }) => ({
+    lines: [...argsLines(fields), ...hints.map((hint) => `${hint}: true,`), ...executeLines("args", name, fields)],
+    test: [
+      `const result = await client.call(${literal(name)}, ${literal(examples(fields))});`,
+      "expect(result.isError).toBe(false);",
+      `expect(result.text).toBe(${literal(echo(name, fields))});`,
+    ],
+  }),
+
+  prompt: ({ name, fields }) => ({
+    lines: [...argsLines(fields), ...executeLines("args", name, fields)],
+    test: [
+      `const { messages } = await client.getPrompt(${literal(name)}, ${literal(examples(fields))});`,
+      `expect(messages).toEqual([{ role: "user", content: { type: "text", text: ${literal(echo(name, fields))} } }]);`,
+    ],
+  }),
+
+  resource({ name, fields }) {
+    const odd = fields.find((field) => field.schema !== "z.string()" || field.name.includes("-"));
+    if (odd) throw new UsageError(`A resource's fields are parts of its URI, so "${odd.name}" must be a plain string.`);
+    const uri = (part: (field: Field) => string): string => `app://${[name, ...fields.map(part)].join("/")}`;
+    return {
+      lines: [`uri: ${literal(uri((field) => `{${field.name}}`))},`, ...executeLines("variables", name, fields)],
+      test: [
+        `const { contents } = await client.readResource(${literal(uri((field) => String(field.example)))});`,
+        `expect(contents).toMatchObject([{ text: ${literal(echo(name, fields))} }]);`,
+      ],
+    };
+  },
+};
+
+/** A definition that works as it is, and a test of it that passes. */
+export function scaffold(kind: Kind, blueprint: Blueprint): Files {
+  const { name, title, config } = blueprint;
+  const { lines, test } = templates[kind](blueprint);
+  const imports = [...(config ? [] : [kind]), ...(lines.includes("args: {") ? ["z"] : [])];
+  const definition = [
+    ...(imports.length > 0 ? [`import { ${imports.join(", ")} } from "toolwright";`] : []),
+    ...(config ? [`import app from "../${config}";`] : []),
+    "",
+    `export default ${config ? "app." : ""}${kind}({`,
+    ...indent([...(title ? [`title: ${literal(title)},`] : []), `description: ${literal(toWords(name))},`, ...lines]),
+    "});",
+  ];
+  const spec = [
+    'import { createTestClient } from "toolwright/testing";',
+    'import { expect, onTestFinished, test } from "vitest";',
+    "",
+    `test(${literal(name)}, async () => {`,
+    ...indent([
+      `const client = await createTestClient(new URL(${literal(`${name}.ts`)}, import.meta.url));`,
+      "onTestFinished(() => client.close());",
+      ...test,
+    ]),
+    "});",
+  ];
+  return {
+    [`${kind}s/${name}.ts`]: `${definition.join("\n")}\n`,
+    [`${kind}s/${name}.test.ts`]: `${spec.join("\n")}\n`,
+  };
+}
+
+function argsLines(fields: readonly Field[]): string[] {
+  const lines = fields.map(({ name, schema }) => `${key(name)}: ${schema}.describe(${literal(toWords(name))}),`);
+  return lines.length > 0 ? ["args: {", ...indent(lines), "},"] : [];
+}
+
+function executeLines(parameter: string, name: string, fields: readonly Field[]): string[] {
+  const hasFields = fields.length > 0;
+  const result = hasFields ? `\`${toWords(name)}: \${JSON.stringify(${parameter})}\`` : literal(toWords(name));
+  return [`async execute(${hasFields ? parameter : ""}) {`, `  return ${result};`, "},"];
+}
+
+/** What the generated `execute` returns for the examples. */
+function echo(name: string, fields: readonly Field[]): string {
+  return fields.length > 0 ? `${toWords(name)}: ${JSON.stringify(examples(fields))}` : toWords(name);
+}
+
+function examples(fields: readonly Field[]): Record<string, unknown> {
+  return Object.fromEntries(fields.map(({ name, example }) => [name, example]));
+}
+
+function indent(lines: readonly string[]): string[] {
+  return lines.map((line) => `  ${line}`);
+}
+
+function key(name: string): string {
+  return /^\w+$/.test(name) ? name : JSON.stringify(name);
+}
+
+/** A JSON value as source code. */
+function literal(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(literal).join(", ")}]`;
+  if (isRecord(value)) {
+    const members = Object.entries(value).map(([name, item]) => `${key(name)}: ${literal(item)}`);
+    return members.length > 0 ? `{ ${members.join(", ")} }` : "{}";
+  }
+  const json = JSON.stringify(value);
+  return typeof value === "string" && /^[^'\\\p{Cc}]*"[^'\\\p{Cc}]*$/u.test(value) ? `'${value}'` : json;
+}

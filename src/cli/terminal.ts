@@ -1,0 +1,55 @@
+import { styleText } from "node:util";
+import { printable } from "../runtime/logger.ts";
+
+type Style = "bold" | "dim" | "red" | "green" | "cyan";
+
+// Taken now, because commands that run tools point `process.stdout` at stderr.
+const writeOut = process.stdout.write.bind(process.stdout);
+process.stdout.on("error", () => {});
+
+/** Colour only on a terminal, and never with NO_COLOR. */
+export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
+  const isColoured = stream.isTTY && !process.env["NO_COLOR"] && process.env["TERM"] !== "dumb";
+  return isColoured ? styleText(style, text) : text;
+}
+
+/** Prints a result. */
+export function print(text: string): void {
+  writeOut(text.endsWith("\n") ? text : `${text}\n`);
+}
+
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, null, 2));
+}
+
+/** Prints a diagnostic. */
+export function remark(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+export function complain(message: string): void {
+  process.stderr.write(`${paint("red", "error:", process.stderr)} ${printable(message)}\n`);
+}
+
+/** Prints rows in aligned columns, under a bold first row. On a terminal, the last column is cut to fit. */
+export function printTable(rows: readonly (readonly string[])[]): void {
+  const cells = rows.map((row) => row.map((cell) => printable(cell).replace(/\s+/g, " ").trim()));
+  const widths = cells[0]!.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]!.length), 0));
+  const room = process.stdout.columns || Infinity;
+  for (const [index, row] of cells.entries()) {
+    const start = row
+      .slice(0, -1)
+      .map((cell, column) => cell.padEnd(widths[column]! + 2))
+      .join("");
+    const fits = Math.max(room - start.length, 24);
+    const last = row.at(-1)!;
+    const line = `${start}${last.length > fits ? `${last.slice(0, fits - 1)}…` : last}`.trimEnd();
+    print(index === 0 ? paint("bold", line) : line);
+  }
+}
+
+/** Resolves when all output has left the process. */
+export async function flush(): Promise<void> {
+  await new Promise((resolve) => writeOut("", resolve));
+  await new Promise((resolve) => process.stderr.write("", resolve));
+}

@@ -1,0 +1,94 @@
+import type { Content, ContentBlock } from "./content.ts";
+import type { Parsed, Schema } from "./infer.ts";
+
+/** The program that is calling, as it describes itself. */
+export interface Client {
+  readonly name: string;
+  readonly version: string;
+  readonly capabilities: {
+    readonly elicitation?: { readonly form?: object; readonly url?: object };
+    readonly sampling?: object;
+    readonly roots?: object;
+    readonly [capability: string]: unknown;
+  };
+}
+
+export interface Progress {
+  /** From 0 to 100. Leave it out when the total is unknown. */
+  percent?: number;
+  message?: string;
+}
+
+export type LogLevel = "debug" | "info" | "warn" | "error";
+
+/** Each method takes a message and, optionally, data to go with it. */
+export type Log = Readonly<Record<LogLevel, (message: string, data?: unknown) => void>>;
+
+/** A request to the client's model. Give `prompt`, or `messages` for a conversation. */
+export interface SampleRequest {
+  prompt?: string;
+  messages?: readonly { role: "user" | "assistant"; content: string | Content }[];
+  systemPrompt?: string;
+  /** 1,024 unless given. */
+  maxTokens?: number;
+  temperature?: number;
+  stopSequences?: readonly string[];
+  modelPreferences?: {
+    hints?: readonly { name?: string }[];
+    costPriority?: number;
+    speedPriority?: number;
+    intelligencePriority?: number;
+  };
+}
+
+export interface Sample {
+  /** The text of the reply; empty if it has none. */
+  text: string;
+  content: ContentBlock[];
+  model: string;
+  stopReason?: string;
+}
+
+/** A folder or file that the client has open. */
+export interface Root {
+  uri: string;
+  name?: string;
+}
+
+export type ListName = "tools" | "prompts" | "resources";
+
+/** Tells the clients that are listening that something has changed. */
+export interface Notify {
+  readonly listChanged: (list: ListName) => void;
+  readonly resourceUpdated: (uri: string) => void;
+}
+
+/** What the code of a tool, prompt or resource is given. Every member may be destructured. */
+export interface Context<Services = unknown> {
+  /** Fires when the call is cancelled, times out, or loses its caller. */
+  readonly signal: AbortSignal;
+  /** Writes to the server's log, and to the client's if it asks for that level. */
+  readonly log: Log;
+  readonly services: Services;
+  readonly client: Client;
+  readonly notify: Notify;
+  /** Reports progress, and restarts the time-out. */
+  readonly progress: (update: Progress) => void;
+  /**
+   * Asks the user to fill in a flat form. Throws a `ToolError` with a `reason` if there is no usable answer.
+   * A model may relay the answer, so it proves nothing about who gave it.
+   */
+  readonly input: <Form extends Schema>(key: string, message: string, form: Form) => Promise<Parsed<Form>>;
+  /** Asks the client's model. */
+  readonly sample: (request: string | SampleRequest) => Promise<Sample>;
+  /** The folders that the client has open. */
+  readonly roots: () => Promise<Root[]>;
+}
+
+/** What a tool's `execute` is given. */
+export interface ToolContext<Services = unknown> extends Context<Services> {
+  /** The undeclared arguments, if the tool's `additionalProperties` admits any. */
+  readonly extra: Readonly<Record<string, unknown>>;
+  /** Adds to the result, ahead of what `execute` returns. Text also shows as progress. */
+  readonly render: (content: string | Content | readonly (string | Content)[]) => void;
+}

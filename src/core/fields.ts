@@ -1,0 +1,54 @@
+import { SetupError } from "./errors.ts";
+import { isRecord, preview } from "./json.ts";
+import { didYouMean } from "./spelling.ts";
+
+/** What a field may hold: how to say so, and how to test it. */
+export type FieldRule = readonly [expected: string, test: (value: unknown) => boolean];
+
+const isFunction = (value: unknown): boolean => typeof value === "function";
+const isString = (value: unknown): boolean => typeof value === "string";
+const isSchema = (value: unknown): boolean => isRecord(value) || isFunction(value);
+const isListOf = (value: unknown, test: (item: unknown) => boolean): boolean =>
+  Array.isArray(value) && value.every(test);
+
+export const is = {
+  string: ["a string", isString],
+  name: ["a string that is not empty", (value) => isString(value) && value !== ""],
+  boolean: ["true or false", (value) => typeof value === "boolean"],
+  function: ["a function", isFunction],
+  object: ["an object", isRecord],
+  strings: ["a list of strings", (value) => isListOf(value, isString)],
+  objects: ["a list of objects", (value) => isListOf(value, isRecord)],
+  positive: ["a number above 0", (value) => typeof value === "number" && value > 0],
+  schema: ["a zod shape, a Standard Schema or a JSON Schema", isSchema],
+  booleanOrSchema: ["true, false or a schema", (value) => typeof value === "boolean" || isSchema(value)],
+  middleware: ["a function or a list of functions", (value) => isListOf([value].flat(), isFunction)],
+  completers: [
+    "an object whose values are lists of strings or functions",
+    (value) => isRecord(value) && Object.values(value).every((item) => isFunction(item) || isListOf(item, isString)),
+  ],
+} as const satisfies Record<string, FieldRule>;
+
+/**
+ * Checks a definition when it is made. Files run without a type check, and a misspelt field that was silently
+ * ignored could leave a tool without a safeguard that its author believes it has.
+ */
+export function checkFields(
+  what: string,
+  definition: unknown,
+  rules: Readonly<Record<string, FieldRule>>,
+  required: readonly string[] = [],
+): void {
+  if (!isRecord(definition)) throw new SetupError(`${what} takes an object, not ${preview(definition)}.`);
+  for (const [field, value] of Object.entries(definition)) {
+    if (!Object.hasOwn(rules, field)) {
+      const hint = didYouMean(field, Object.keys(rules)) || ` It has: ${Object.keys(rules).join(", ")}.`;
+      throw new SetupError(`${what} has no field "${field}".${hint}`);
+    }
+    const [expected, test] = rules[field]!;
+    if (value !== undefined && !test(value)) throw new SetupError(`${what}: "${field}" must be ${expected}.`);
+  }
+  for (const field of required) {
+    if (definition[field] === undefined) throw new SetupError(`${what} needs "${field}": ${rules[field]![0]}.`);
+  }
+}

@@ -1,0 +1,11 @@
+export { z } from "zod";
+export { defineApp, type App, type AppDefinition } from "./app.ts";
+export { audio, embed, image, link, text, type Content, type ContentBlock } from "./content.ts";
+export type { Client, Context, Progress, Root, Sample, SampleRequest, ToolContext } from "./context.ts";
+export { ToolError } from "./errors.ts";
+export type { JsonSchema } from "./json.ts";
+export type { Limits } from "./limits.ts";
+export type { Call, Middleware } from "./middleware.ts";
+export { prompt, type Prompt, type PromptDefinition, type PromptMessage } from "./prompt.ts";
+export { resource, type Resource, type ResourceDefinition } from "./resource.ts";
+export { tool, type Tool, type ToolDefinition } from "./tool.ts";

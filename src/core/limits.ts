@@ -1,0 +1,73 @@
+import { checkFields, is } from "./fields.ts";
+
+const MiB = 1024 * 1024;
+const minutes = 60_000;
+
+/** Every bound that a server keeps. Sizes are in bytes, times in milliseconds; `Infinity` lifts one. */
+export interface Limits {
+  /** The size of an incoming message. */
+  messageBytes: number;
+  /** How deeply an incoming message may nest. */
+  messageDepth: number;
+  /** How long a call may go without progress, unless its tool sets `timeout`. */
+  timeout: number;
+  /** Lines of text in a result, past which the rest goes to a linked resource. */
+  textLines: number;
+  /** Bytes of text in a result, likewise. */
+  textBytes: number;
+  /** Structured data in a result, as JSON. */
+  dataBytes: number;
+  /** Pictures, sound and documents in one result, prompt or resource, as they are sent. */
+  contentBytes: number;
+  /** How long the rest of a long text can be read. */
+  overflowTtl: number;
+  /** The memory for all such texts; the oldest go first. */
+  overflowBytes: number;
+  /** How long a question waits for its answer. */
+  questionTtl: number;
+  /** Questions open at one time. */
+  openQuestions: number;
+  /** Sessions of 2025-era HTTP clients; the least recently used go first. */
+  sessions: number;
+  /** How long an unused session is kept. */
+  sessionTtl: number;
+  /** Entries in one page of a list. */
+  pageSize: number;
+  /** How long calls in flight get to finish when the server closes. */
+  shutdownGrace: number;
+}
+
+export const defaultLimits: Readonly<Limits> = {
+  messageBytes: 4 * MiB,
+  messageDepth: 64,
+  timeout: minutes,
+  textLines: 2000,
+  textBytes: 51_200,
+  dataBytes: 4 * MiB,
+  contentBytes: 8 * MiB,
+  overflowTtl: 60 * minutes,
+  overflowBytes: 64 * MiB,
+  questionTtl: 10 * minutes,
+  openQuestions: 1000,
+  sessions: 10_000,
+  sessionTtl: 24 * 60 * minutes,
+  pageSize: 500,
+  shutdownGrace: 10_000,
+};
+
+const rules = Object.fromEntries(Object.keys(defaultLimits).map((name) => [name, is.positive]));
+
+/** The defaults, overridden by each of `layers` in turn. */
+export function resolveLimits(...layers: (Partial<Limits> | undefined)[]): Limits {
+  const limits = { ...defaultLimits };
+  for (const layer of layers) {
+    checkFields("limits", layer ?? {}, rules);
+    for (const name of Object.keys(limits) as (keyof Limits)[]) limits[name] = Math.ceil(layer?.[name] ?? limits[name]);
+  }
+  return limits;
+}
+
+/** A limit as a timer's delay. Node fires a timer at once if its delay is over about 25 days. */
+export function asDelay(milliseconds: number): number {
+  return Math.min(milliseconds, 2 ** 31 - 1);
+}

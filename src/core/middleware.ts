@@ -1,0 +1,25 @@
+import type { Context } from "./context.ts";
+
+/** One run of a tool, prompt or resource, as middleware sees it. */
+export interface Call<Services = unknown, Args = Record<string, unknown>> {
+  readonly kind: "tool" | "prompt" | "resource";
+  readonly name: string;
+  /** Already checked, with defaults applied. */
+  readonly args: Args;
+  readonly ctx: Context<Services>;
+}
+
+/** Wraps `execute`. Return what `next()` gives, or a result of your own; throw a `ToolError` to refuse the call. */
+export type Middleware<Services = unknown, Args = Record<string, unknown>> = (
+  call: Call<Services, Args>,
+  next: () => Promise<unknown>,
+) => unknown;
+
+/** Runs `execute` inside each of `layers`, the first outermost. */
+export function runThrough(layers: readonly Middleware[], call: Call, execute: () => unknown): unknown {
+  const enter = (index: number): unknown => {
+    const layer = layers[index];
+    return layer ? layer(call, async () => enter(index + 1)) : execute();
+  };
+  return enter(0);
+}

@@ -1,0 +1,46 @@
+import type { AppConfig } from "./app.ts";
+import { brand, type Branded } from "./brand.ts";
+import type { Content } from "./content.ts";
+import type { Context } from "./context.ts";
+import { commonRules, type CommonFields, type Completer, type MaybePromise } from "./definition.ts";
+import { checkFields, is } from "./fields.ts";
+import type { NoArgs, Parsed, Schema } from "./infer.ts";
+
+/** One turn of a prompt. A bare string or piece of content is the user's. */
+export type PromptMessage = string | Content | { role: "user" | "assistant"; content: string | Content };
+
+/** What `prompt()` takes. */
+export interface PromptDefinition<Args = NoArgs, Services = unknown> extends CommonFields<
+  Services,
+  NoInfer<Parsed<Args>>
+> {
+  /** Clients send every argument as text; one declared as a number or a boolean is read from that text. */
+  args?: Args;
+  /** Suggestions for arguments. An enum needs none. */
+  complete?: NoInfer<{ readonly [Name in keyof Parsed<Args>]?: Completer<Services> }>;
+  execute: (
+    args: NoInfer<Parsed<Args>>,
+    ctx: Context<Services>,
+  ) => MaybePromise<PromptMessage | readonly PromptMessage[]>;
+}
+
+/** A prompt, ready to be served. */
+export interface Prompt extends Readonly<CommonFields>, Branded<"prompt"> {
+  readonly args?: Schema;
+  readonly complete?: Readonly<Record<string, Completer>>;
+  readonly execute: (args: Record<string, unknown>, ctx: Context) => unknown;
+  /** The app whose `prompt` made it. */
+  readonly app?: AppConfig;
+}
+
+export type DefinePrompt<Services> = <Args extends Schema = NoArgs>(
+  definition: PromptDefinition<Args, Services>,
+) => Prompt;
+
+const rules = { ...commonRules, args: is.schema, complete: is.completers };
+
+/** Defines a prompt. Export it from a file in `prompts/`, or hand it to `createServer`. */
+export const prompt: DefinePrompt<unknown> = (definition) => {
+  checkFields("prompt()", definition, rules, ["execute"]);
+  return { ...definition, [brand]: "prompt" } as Prompt;
+};

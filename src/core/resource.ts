@@ -1,0 +1,56 @@
+import type { AppConfig } from "./app.ts";
+import { brand, type Branded } from "./brand.ts";
+import type { ResourceLink } from "./content.ts";
+import type { Context } from "./context.ts";
+import { commonRules, type CommonFields, type Completer, type MaybePromise } from "./definition.ts";
+import { checkFields, is } from "./fields.ts";
+import { parseTemplate, type UriVariables } from "./uri-template.ts";
+
+/** One of the resources that a template stands for. `name` defaults to the URI. */
+export type ListedResource = Omit<ResourceLink, "name"> & { name?: string };
+
+interface ResourceFields<Services> {
+  /** Unless given, it follows from what `execute` returns. */
+  mimeType?: string;
+  annotations?: ResourceLink["annotations"];
+  /** For a template: the resources that exist now, to show in `resources/list`. */
+  list?: (ctx: Context<Services>) => MaybePromise<readonly ListedResource[]>;
+}
+
+/** What `resource()` takes. */
+export interface ResourceDefinition<Uri extends string = string, Services = unknown>
+  extends CommonFields<Services, NoInfer<UriVariables<Uri>>>, ResourceFields<Services> {
+  /** A URI, or a template with `{name}`, `{+path}` or a final `{?query,keys}` in it. */
+  uri: Uri;
+  /** Suggestions for a template's variables. */
+  complete?: NoInfer<{ readonly [Name in keyof UriVariables<Uri>]?: Completer<Services> }>;
+  /** Returns text, bytes, data to send as JSON, or content. Returning nothing means that there is no such resource. */
+  execute: (variables: NoInfer<UriVariables<Uri>>, ctx: Context<Services> & { readonly uri: string }) => unknown;
+}
+
+/** A resource or a template of resources, ready to be served. */
+export interface Resource extends Readonly<CommonFields & ResourceFields<unknown>>, Branded<"resource"> {
+  readonly uri: string;
+  readonly complete?: Readonly<Record<string, Completer>>;
+  readonly execute: (variables: Record<string, unknown>, ctx: Context & { readonly uri: string }) => unknown;
+  /** The app whose `resource` made it. */
+  readonly app?: AppConfig;
+}
+
+export type DefineResource<Services> = <Uri extends string>(definition: ResourceDefinition<Uri, Services>) => Resource;
+
+const rules = {
+  ...commonRules,
+  uri: is.name,
+  mimeType: is.string,
+  annotations: is.object,
+  list: is.function,
+  complete: is.completers,
+};
+
+/** Defines a resource. Export it from a file in `resources/`, or hand it to `createServer`. */
+export const resource: DefineResource<unknown> = (definition) => {
+  checkFields("resource()", definition, rules, ["uri", "execute"]);
+  parseTemplate(definition.uri);
+  return { ...definition, [brand]: "resource" } as unknown as Resource;
+};

@@ -1,0 +1,75 @@
+import type { AppConfig } from "./app.ts";
+import { brand, type Branded } from "./brand.ts";
+import type { ToolContext } from "./context.ts";
+import { commonRules, type CommonFields, type MaybePromise } from "./definition.ts";
+import { SetupError } from "./errors.ts";
+import { checkFields, is } from "./fields.ts";
+import type { Accepted, NoArgs, Parsed, Schema, StandardSchema } from "./infer.ts";
+import type { JsonSchema } from "./json.ts";
+
+interface ToolFields<Args, Output> {
+  /** The arguments: a zod shape, or any Standard Schema that gives JSON Schema. */
+  args?: Args;
+  /** The arguments as plain JSON Schema, instead of `args`. */
+  inputSchema?: Args;
+  /** `true` or a schema: undeclared arguments arrive in `ctx.extra`. `false`: they are refused. Unset: dropped. */
+  additionalProperties?: boolean | StandardSchema | JsonSchema;
+  /** What `execute` returns. The value is checked, and sent as structured content beside its JSON text. */
+  output?: Output;
+  /** The output as plain JSON Schema, instead of `output`. */
+  outputSchema?: Output;
+  /** It changes nothing. */
+  readOnly?: boolean;
+  /** It may delete or overwrite. */
+  destructive?: boolean;
+  /** Calling it again with the same arguments has no further effect. */
+  idempotent?: boolean;
+  /** It reaches outside this server's own data, as a web search does. */
+  openWorld?: boolean;
+}
+
+/** What `tool()` takes. */
+export interface ToolDefinition<Args = NoArgs, Output = undefined, Services = unknown>
+  extends CommonFields<Services, NoInfer<Parsed<Args>>>, ToolFields<Args, Output> {
+  /** Returns a string, content or a list of content, or data. */
+  execute: (args: NoInfer<Parsed<Args>>, ctx: ToolContext<Services>) => MaybePromise<NoInfer<Accepted<Output>>>;
+}
+
+/** A tool, ready to be served. */
+export interface Tool extends Readonly<CommonFields & ToolFields<Schema, Schema>>, Branded<"tool"> {
+  readonly execute: (args: Record<string, unknown>, ctx: ToolContext) => unknown;
+  /** The app whose `tool` made it. */
+  readonly app?: AppConfig;
+}
+
+export type DefineTool<Services> = <Args extends Schema = NoArgs, Output extends Schema | undefined = undefined>(
+  definition: ToolDefinition<Args, Output, Services>,
+) => Tool;
+
+const rules = {
+  ...commonRules,
+  args: is.schema,
+  inputSchema: is.schema,
+  additionalProperties: is.booleanOrSchema,
+  output: is.schema,
+  outputSchema: is.schema,
+  readOnly: is.boolean,
+  destructive: is.boolean,
+  idempotent: is.boolean,
+  openWorld: is.boolean,
+};
+
+const exclusive = [
+  ["args", "inputSchema"],
+  ["output", "outputSchema"],
+  ["readOnly", "destructive"],
+] as const;
+
+/** Defines a tool. Export it from a file in `tools/`, or hand it to `createServer`. */
+export const tool: DefineTool<unknown> = (definition) => {
+  checkFields("tool()", definition, rules, ["execute"]);
+  for (const [one, other] of exclusive) {
+    if (definition[one] && definition[other]) throw new SetupError(`tool() takes "${one}" or "${other}", not both.`);
+  }
+  return { ...definition, [brand]: "tool" } as Tool;
+};

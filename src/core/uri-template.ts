@@ -1,0 +1,85 @@
+import { SetupError } from "./errors.ts";
+
+type Expressions<Uri> = Uri extends `${string}{${infer Expression}}${infer Rest}`
+  ? Expression | Expressions<Rest>
+  : never;
+type PathNames<E> = E extends `?${string}` ? never : E extends `+${infer Name}` ? Name : E;
+type Split<List> = List extends `${infer Name},${infer Rest}` ? Name | Split<Rest> : List;
+type QueryNames<E> = E extends `?${infer List}` ? Split<List> : never;
+
+/** The variables of a URI template, as `execute` receives them. */
+export type UriVariables<Uri extends string> = string extends Uri
+  ? Record<string, string>
+  : { [Name in PathNames<Expressions<Uri>> & string]: string } & {
+      [Name in QueryNames<Expressions<Uri>> & string]?: string;
+    };
+
+export interface UriTemplate {
+  /** Empty for a fixed URI. */
+  readonly variables: readonly string[];
+  /** The decoded variables, if `uri` fits the template. */
+  match(uri: string): Record<string, string> | undefined;
+}
+
+/** A variable of the path, with the literal text that follows it. */
+interface Part {
+  name: string;
+  spansSlashes: boolean;
+  after: string;
+}
+
+/** Parses the forms of RFC 6570 that can be matched without ambiguity: `{name}`, `{+name}` and a final `{?a,b}`. */
+export function parseTemplate(template: string): UriTemplate {
+  if (!/^[a-z][a-z\d+.-]*:/i.test(template)) {
+    throw new SetupError(`The URI "${template}" needs a scheme, as in "notes://${template}".`);
+  }
+  const [, path = template, query] = /^(.*)\{\?(\w+(?:,\w+)*)\}$/.exec(template) ?? [];
+  const [prefix = "", ...pieces] = path.split(/\{(\+?)(\w+)\}/);
+  const parts: Part[] = [];
+  for (let i = 0; i < pieces.length; i += 3) {
+    parts.push({ spansSlashes: pieces[i] === "+", name: pieces[i + 1]!, after: pieces[i + 2]! });
+  }
+  if ([prefix, ...parts.map((part) => part.after)].some((literal) => /[{}]/.test(literal))) {
+    throw new SetupError(`The URI template "${template}" may use only {name}, {+name} and a final {?a,b}.`);
+  }
+  const queryNames = query?.split(",") ?? [];
+
+  return {
+    variables: [...parts.map((part) => part.name), ...queryNames],
+    match(uri) {
+      const end = query !== undefined && uri.includes("?") ? uri.indexOf("?") : uri.length;
+      const values = uri.startsWith(prefix) ? matchParts(parts, uri.slice(prefix.length, end)) : undefined;
+      if (!values) return undefined;
+      const given = [...new URLSearchParams(uri.slice(end))].filter(([name]) => queryNames.includes(name));
+      return Object.fromEntries([...given, ...parts.map((part, i) => [part.name, decode(values[i]!)] as const)]);
+    },
+  };
+}
+
+/** Backtracks as a regular expression would, but remembers dead ends, so that no URI takes exponential time. */
+function matchParts(parts: readonly Part[], text: string): string[] | undefined {
+  const deadEnds = parts.map(() => new Set<number>());
+  const matchFrom = (index: number, start: number): string[] | undefined => {
+    const part = parts[index];
+    if (!part) return start === text.length ? [] : undefined;
+    const stops = part.spansSlashes ? "" : "/?#";
+    // Reaching an end that already failed means that every later end has failed too.
+    for (let end = start + 1; end <= text.length && !deadEnds[index]!.has(end); end++) {
+      if (stops.includes(text[end - 1]!)) break;
+      const rest = text.startsWith(part.after, end) && matchFrom(index + 1, end + part.after.length);
+      if (rest) return [text.slice(start, end), ...rest];
+      deadEnds[index]!.add(end);
+    }
+    return undefined;
+  };
+  return matchFrom(0, 0);
+}
+
+/** A stray `%`, as in `100%`, stands for itself. */
+function decode(value: string): string {
+  try {
+    return decodeURIComponent(value);
+  } catch {
+    return value;
+  }
+}

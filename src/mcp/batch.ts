@@ -1,0 +1,48 @@
+import type { Dispatcher } from "./dispatcher.ts";
+import type { Exchange, Outlet, Peer } from "./exchange.ts";
+import { invalidRequest, toMessage } from "./jsonrpc.ts";
+import type { Session } from "./session.ts";
+
+const MAX_BATCH = 100;
+
+/**
+ * Serves a list of messages, which 2025-03-26 alone allows, and ends `outlet` with the list of their responses.
+ * Gives the exchanges that it started.
+ */
+export function dispatchBatch(
+  values: readonly unknown[],
+  outlet: Outlet,
+  { dispatcher, peer, session }: { dispatcher: Dispatcher; peer: Peer; session: Session | undefined },
+): Exchange[] {
+  if (!session?.revision.batches) throw invalidRequest("Send one message at a time: only MCP 2025-03-26 has batches.");
+  if (values.length === 0 || values.length > MAX_BATCH)
+    throw invalidRequest(`A batch holds 1 to ${MAX_BATCH} messages.`);
+
+  const responses: string[] = [];
+  let pending = values.length;
+  const collector: Outlet = {
+    streams: outlet.streams,
+    get congested() {
+      return outlet.congested;
+    },
+    write: (message) => outlet.write(message),
+    end(response) {
+      if (response !== undefined) responses.push(response);
+      if (--pending > 0) return;
+      if (responses.length > 0) outlet.end(`[${responses.join(",")}]`, 200);
+      else outlet.end(undefined, 202);
+    },
+  };
+
+  return values.flatMap((value) => {
+    try {
+      const message = toMessage(value, dispatcher.runtime.limits);
+      if (message.type === "request") return dispatcher.dispatch(message, collector, peer, session);
+      session.receive(message);
+      collector.end(undefined, 202);
+    } catch (error) {
+      collector.end(dispatcher.toRpcError(error).encode(), 400);
+    }
+    return [];
+  });
+}

@@ -1,0 +1,29 @@
+import type { ListName } from "../core/context.ts";
+import type { Change } from "../runtime/runtime.ts";
+import { invalidParams } from "./jsonrpc.ts";
+
+/** The changes that a client wants to hear of. */
+export interface Interest {
+  readonly lists: readonly ListName[];
+  readonly resources: ReadonlySet<string>;
+}
+
+export const listNames: readonly ListName[] = ["tools", "prompts", "resources"];
+
+/** What one session or stream may hold, counting each URI's characters. */
+const MAX_SUBSCRIBED = 32_768;
+
+export function checkSubscriptions(uris: Iterable<string>): void {
+  let size = 0;
+  for (const uri of uris) size += uri.length + 32;
+  if (size > MAX_SUBSCRIBED) throw invalidParams("Too many resource subscriptions. Unsubscribe from some first.");
+}
+
+/** The notification for `change`, if it is of interest. */
+export function toNotification(change: Change, interest: Interest): { method: string; params?: object } | undefined {
+  if ("list" in change) {
+    return interest.lists.includes(change.list) ? { method: `notifications/${change.list}/list_changed` } : undefined;
+  }
+  const uri = change.resource;
+  return interest.resources.has(uri) ? { method: "notifications/resources/updated", params: { uri } } : undefined;
+}

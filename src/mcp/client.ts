@@ -1,0 +1,29 @@
+import type { Client } from "../core/context.ts";
+import { isRecord, member } from "../core/json.ts";
+import type { Question } from "../runtime/caller.ts";
+import type { Revision } from "./revisions.ts";
+
+/** A client as tools see it, from what it says about itself. */
+export function toClient(info: unknown, capabilities: unknown): Client {
+  const name = member(info, "name");
+  const version = member(info, "version");
+  return {
+    name: typeof name === "string" ? name : "unknown",
+    version: typeof version === "string" ? version : "unknown",
+    capabilities: isRecord(capabilities) ? capabilities : {},
+  };
+}
+
+/** A question as the request that a client answers. */
+export function toClientRequest(question: Question, revision: Revision): { method: string; params: object } {
+  switch (question.kind) {
+    case "input": {
+      const params = { message: question.message, requestedSchema: question.form };
+      return { method: "elicitation/create", params: revision.modern ? { mode: "form", ...params } : params };
+    }
+    case "sample":
+      return { method: "sampling/createMessage", params: question.params };
+    case "roots":
+      return { method: "roots/list", params: {} };
+  }
+}

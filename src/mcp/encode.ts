@@ -1,0 +1,78 @@
+import type { ContentBlock } from "../core/content.ts";
+import { isRecord, type JsonSchema } from "../core/json.ts";
+import type { ToolResult } from "../runtime/call-tool.ts";
+import type { Catalogue } from "../runtime/catalogue.ts";
+import type { ToolListing } from "../runtime/listing.ts";
+import { metaKeys, type Revision } from "./revisions.ts";
+
+/** What any result is encoded with. */
+export interface Dialect {
+  readonly revision: Revision;
+  readonly catalogue: Catalogue;
+}
+
+/** Declared whether or not there is anything to list, as that can change while a client is connected. */
+export const capabilities = {
+  tools: { listChanged: true },
+  prompts: { listChanged: true },
+  resources: { listChanged: true, subscribe: true },
+  completions: {},
+  logging: {},
+};
+
+/** For results that 2026-07-28 lets a client cache. None may be: lists and resources can change at any time. */
+export const uncacheable = { ttlMs: 0, cacheScope: "private" };
+
+export function serverInfo({ name, version, app }: Catalogue): object {
+  return { name, version, title: app.config.title, icons: app.config.icons };
+}
+
+/** A result as JSON text. `modernFields` are added only where the revision has them. */
+export function encodeResult(dialect: Dialect, result: object, modernFields?: object): string {
+  if (!dialect.revision.modern) return JSON.stringify(result);
+  const { name, version } = dialect.catalogue;
+  const _meta = { [metaKeys.serverInfo]: { name, version }, ...(result as { _meta?: object })._meta };
+  return JSON.stringify({ resultType: "complete", ...result, ...modernFields, _meta });
+}
+
+/** A client rejects a whole result for one block that its revision lacks, so each such block becomes an older kind. */
+export function adaptBlock(block: ContentBlock, revision: Revision): ContentBlock {
+  if (block.type === "resource_link" && !revision.resourceLinks) {
+    return { type: "text", text: `${block.name}: ${block.uri}${block.description ? `\n${block.description}` : ""}` };
+  }
+  if (block.type === "audio" && !revision.audio) {
+    return { type: "resource", resource: { uri: "toolwright://audio", mimeType: block.mimeType, blob: block.data } };
+  }
+  return block;
+}
+
+export function adaptToolResult(result: ToolResult, tool: ToolListing, revision: Revision): ToolResult {
+  if (revision.structured === "any") return result;
+  const { structuredContent: data, ...rest } = result;
+  if (revision.structured === "none")
+    return { ...rest, content: rest.content.map((block) => adaptBlock(block, revision)) };
+  const fits = data === undefined || (tool.outputSchema ? isObjectSchema(tool.outputSchema) : isPlainObject(data));
+  return fits ? result : { ...rest, structuredContent: { result: data } };
+}
+
+/** Where structured output has to be an object, any other kind is listed and sent as `{ result }`. */
+export function adaptTool(tool: ToolListing, revision: Revision): ToolListing {
+  const { outputSchema, ...rest } = tool;
+  if (!outputSchema || revision.structured === "any") return tool;
+  if (revision.structured === "none") return rest;
+  if (isObjectSchema(outputSchema)) return tool;
+  const { $schema, ...inner } = outputSchema;
+  const result: unknown = JSON.parse(JSON.stringify(inner), (key, value: unknown) =>
+    key === "$ref" && typeof value === "string" ? value.replace(/^#(?=\/|$)/, "#/properties/result") : value,
+  );
+  return { ...rest, outputSchema: { $schema, type: "object", properties: { result }, required: ["result"] } };
+}
+
+function isObjectSchema(schema: JsonSchema): boolean {
+  return schema["type"] === "object";
+}
+
+/** A value with `toJSON`, such as a Date, is an object here but may be text once it is sent. */
+function isPlainObject(value: unknown): boolean {
+  return isRecord(value) && (typeof value["toJSON"] !== "function" || isRecord(JSON.parse(JSON.stringify(value))));
+}

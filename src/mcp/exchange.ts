@@ -1,0 +1,99 @@
+import type { Running } from "../runtime/caller.ts";
+import { encodeNotification, type RpcError, type RpcRequest } from "./jsonrpc.ts";
+
+/** A transport's way back to the client for one request. Messages are JSON text. */
+export interface Outlet {
+  /** False if only the response itself can be sent. */
+  readonly streams: boolean;
+  /** True while the client is far behind in reading. */
+  readonly congested: boolean;
+  write(message: string): void;
+  /** Sends the response, if there is one. Nothing is written afterwards. */
+  end(response: string | undefined, status: number): void;
+}
+
+/** What a transport knows about the sender of a request. */
+export interface Peer {
+  readonly remote: boolean;
+  /** Tells this sender from all others, if the transport can. */
+  readonly id: string | undefined;
+}
+
+/** What an exchange needs from the server that it belongs to. */
+export interface Ledger {
+  /** The exchanges that are not finished yet. */
+  readonly open: Set<Exchange>;
+  toRpcError(error: unknown): RpcError;
+}
+
+/** One request and its answer. It is answered at most once, and never after the client has given up on it. */
+export class Exchange {
+  readonly request: RpcRequest;
+  /** Called if the client cancels or disconnects before the answer. */
+  onAbandon: ((why: string) => void) | undefined;
+  /** Called once it is over, in whichever way. */
+  onFinish: (() => void) | undefined;
+  readonly #ledger: Ledger;
+  #outlet: Outlet | undefined;
+
+  constructor(request: RpcRequest, outlet: Outlet, ledger: Ledger) {
+    this.request = request;
+    this.#outlet = outlet;
+    this.#ledger = ledger;
+    ledger.open.add(this);
+  }
+
+  get streams(): boolean {
+    return this.#outlet?.streams ?? false;
+  }
+
+  /** Sends a message ahead of the response. */
+  write(message: string): void {
+    if (this.streams) this.#outlet!.write(message);
+  }
+
+  /** Dropped for a client that is not reading, since queueing them would cost memory without bound. */
+  notify(method: string, params?: object): void {
+    if (this.streams && !this.#outlet!.congested) this.write(encodeNotification(method, params));
+  }
+
+  /** Answers with what `handle` gives, or with the error that it throws. If it gives nothing, it answers by itself. */
+  answer(handle: () => string | Running<string> | void): void {
+    try {
+      const outcome = handle();
+      if (typeof outcome === "string") return this.resolve(outcome);
+      if (!outcome) return;
+      this.onAbandon = (why) => outcome.cancel(why);
+      outcome.result.then(
+        (result) => this.resolve(result),
+        (error: unknown) => this.reject(error),
+      );
+    } catch (error) {
+      this.reject(error);
+    }
+  }
+
+  /** `result` is JSON text, so that a list can be encoded once and sent many times. */
+  resolve(result: string): void {
+    this.#finish(`{"jsonrpc":"2.0","id":${JSON.stringify(this.request.id)},"result":${result}}`, 200);
+  }
+
+  reject(thrown: unknown): void {
+    const error = this.#ledger.toRpcError(thrown);
+    this.#finish(error.encode(this.request.id), error.details.status ?? 200);
+  }
+
+  abandon(why: string): void {
+    if (this.#finish(undefined, 200)) this.onAbandon?.(why);
+  }
+
+  #finish(response: string | undefined, status: number): boolean {
+    const outlet = this.#outlet;
+    if (!outlet) return false;
+    this.#outlet = undefined;
+    this.#ledger.open.delete(this);
+    outlet.end(response, status);
+    this.onFinish?.();
+    return true;
+  }
+}

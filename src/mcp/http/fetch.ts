@@ -1,0 +1,105 @@
+import { codes, invalidRequest, RpcError } from "../jsonrpc.ts";
+import type { Headers, HttpRequest, HttpResponse } from "./message.ts";
+
+/** A web-standard request. It does not say what address the server listens on. */
+export class FetchRequest implements HttpRequest {
+  readonly method: string;
+  readonly url: string;
+  readonly loopbackOnly = false;
+  readonly #request: Request;
+  readonly #host: string;
+  readonly #parsedBody: unknown;
+
+  constructor(request: Request, parsedBody: unknown) {
+    const { host, pathname, search } = new URL(request.url);
+    this.method = request.method;
+    this.url = pathname + search;
+    this.#request = request;
+    this.#host = host;
+    this.#parsedBody = parsedBody;
+  }
+
+  header(name: string): string | undefined {
+    return this.#request.headers.get(name) ?? (name === "host" ? this.#host : undefined);
+  }
+
+  async body(limit: number): ReturnType<HttpRequest["body"]> {
+    if (this.#parsedBody !== undefined) return { parsed: this.#parsedBody };
+    if (this.#request.bodyUsed) {
+      const message = "Something read the request's body before the MCP handler. Call fetch(request, { parsedBody }).";
+      throw new RpcError(codes.internal, message, { status: 500 });
+    }
+    const chunks: Uint8Array[] = [];
+    let length = 0;
+    try {
+      // Not cancelled on an early exit: some servers would close the connection before the refusal is sent.
+      for await (const chunk of this.#request.body?.values({ preventCancel: true }) ?? []) {
+        length += (chunk as Uint8Array).length;
+        if (length > limit) return undefined;
+        chunks.push(chunk as Uint8Array);
+      }
+    } catch {
+      throw invalidRequest("The request ended before its body did.");
+    }
+    return Buffer.concat(chunks);
+  }
+}
+
+/** Builds a web-standard response, which is ready as soon as its headers are. */
+export class FetchResponse implements HttpResponse {
+  readonly ready: Promise<Response>;
+  readonly #headers: Headers = {};
+  readonly #request: Request;
+  #resolve!: (response: Response) => void;
+  #stream: ReadableStreamDefaultController<Uint8Array> | undefined;
+  #onLeave: (() => void) | undefined;
+
+  constructor(request: Request) {
+    this.ready = new Promise((resolve) => (this.#resolve = resolve));
+    // Held whole: a request's signal stops following its source once the request is collected.
+    this.#request = request;
+  }
+
+  get backlog(): number {
+    return -(this.#stream?.desiredSize ?? 0);
+  }
+
+  setHeader(name: string, value: string): void {
+    this.#headers[name] = value;
+  }
+
+  send(status: number, json?: string): void {
+    if (json !== undefined) this.setHeader("content-type", "application/json");
+    this.#resolve(new Response(json ?? null, { status, headers: this.#headers }));
+  }
+
+  open(headers: Headers): void {
+    const body = new ReadableStream<Uint8Array>(
+      {
+        start: (controller) => void (this.#stream = controller),
+        cancel: () => {
+          this.#stream = undefined;
+          this.#onLeave?.();
+        },
+      },
+      new ByteLengthQueuingStrategy({ highWaterMark: 0 }),
+    );
+    this.#resolve(new Response(body, { headers: { ...this.#headers, ...headers } }));
+  }
+
+  write(text: string): void {
+    this.#stream?.enqueue(Buffer.from(text));
+  }
+
+  end(): void {
+    this.#stream?.close();
+    this.#stream = undefined;
+  }
+
+  onLeave(listener: () => void): void {
+    this.#onLeave = listener;
+    const { signal } = this.#request;
+    if (signal.aborted) listener();
+    else signal.addEventListener("abort", listener, { once: true });
+  }
+}

@@ -1,0 +1,100 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Server, Socket } from "node:net";
+import { codes, invalidRequest, RpcError } from "../jsonrpc.ts";
+import { isLoopback } from "./guard.ts";
+import type { Headers, HttpRequest, HttpResponse } from "./message.ts";
+
+/** A request of Node's `http`, or of a framework on top of it. */
+export class NodeRequest implements HttpRequest {
+  readonly method: string;
+  readonly url: string;
+  readonly #request: IncomingMessage & { body?: unknown };
+
+  constructor(request: IncomingMessage) {
+    this.method = request.method ?? "GET";
+    this.url = request.url ?? "/";
+    this.#request = request;
+  }
+
+  get loopbackOnly(): boolean {
+    const address = (this.#request.socket as Socket & { server?: Server }).server?.address();
+    // A server that has stopped listening has no address, but its connections may go on.
+    if (address === null) return isLoopback(this.#request.socket.localAddress ?? "");
+    return typeof address === "object" && isLoopback(address.address);
+  }
+
+  header(name: string): string | undefined {
+    const value = this.#request.headers[name];
+    return Array.isArray(value) ? value.join(", ") : value;
+  }
+
+  body(limit: number): ReturnType<HttpRequest["body"]> {
+    const request = this.#request;
+    if (request.readableEnded) return Promise.resolve(parsedByHost(request.body, limit));
+    return new Promise((resolve, reject) => {
+      let chunks: Buffer[] = [];
+      let length = 0;
+      request.on("data", (chunk: Buffer) => {
+        length += chunk.length;
+        if (length <= limit) return void chunks.push(chunk);
+        // The rest is read and dropped, so that the client gets to see the refusal.
+        chunks = [];
+        resolve(undefined);
+      });
+      request.on("end", () => resolve(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)));
+      request.on("error", () => reject(invalidRequest("The request ended before its body did.")));
+    });
+  }
+}
+
+/** What a body parser such as `express.json()`, `text()` or `raw()` has left in `request.body`. */
+function parsedByHost(body: unknown, limit: number): Buffer | { parsed: unknown } | undefined {
+  if (body === undefined) {
+    const message = "Something read the request's body before the MCP handler, and did not leave it in request.body.";
+    throw new RpcError(codes.internal, message, { status: 500 });
+  }
+  if (typeof body !== "string" && !Buffer.isBuffer(body)) return { parsed: body };
+  return Buffer.byteLength(body) > limit ? undefined : Buffer.from(body);
+}
+
+export class NodeResponse implements HttpResponse {
+  readonly #response: ServerResponse;
+
+  constructor(response: ServerResponse) {
+    this.#response = response;
+  }
+
+  get backlog(): number {
+    return this.#response.writableLength;
+  }
+
+  setHeader(name: string, value: string): void {
+    this.#response.setHeader(name, value);
+  }
+
+  send(status: number, json?: string): void {
+    if (this.#response.headersSent) return this.end();
+    if (json === undefined)
+      return void this.#response.writeHead(status, status === 204 ? {} : { "content-length": 0 }).end();
+    this.#response.writeHead(status, { "content-type": "application/json", "content-length": Buffer.byteLength(json) });
+    this.#response.end(json);
+  }
+
+  open(headers: Headers): void {
+    if (!this.#response.headersSent) this.#response.writeHead(200, headers).flushHeaders();
+  }
+
+  write(text: string): void {
+    if (!this.#response.writableEnded) this.#response.write(text);
+  }
+
+  end(): void {
+    this.#response.end();
+  }
+
+  onLeave(listener: () => void): void {
+    const response = this.#response;
+    if (response.destroyed) listener();
+    else response.on("close", () => response.writableFinished || listener());
+  }
+}

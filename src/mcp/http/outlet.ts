@@ -1,0 +1,53 @@
+import type { Outlet } from "../exchange.ts";
+import type { HttpRequest, HttpResponse } from "./message.ts";
+
+const KEEP_ALIVE = 15_000;
+const CONGESTED_BYTES = 1024 * 1024;
+
+const streamHeaders = {
+  "content-type": "text/event-stream",
+  // `no-transform` keeps compression middleware, and the last header keeps nginx, from holding events back.
+  "cache-control": "no-cache, no-transform",
+  "x-accel-buffering": "no",
+};
+
+/** Answers with plain JSON, and turns into an event stream only if something is sent ahead of the response. */
+export class HttpOutlet implements Outlet {
+  readonly #request: HttpRequest;
+  readonly #response: HttpResponse;
+  #keepAlive: NodeJS.Timeout | undefined;
+
+  constructor(request: HttpRequest, response: HttpResponse) {
+    this.#request = request;
+    this.#response = response;
+  }
+
+  get streams(): boolean {
+    return /text\/(event-stream|\*)|\*\/\*/i.test(this.#request.header("accept") ?? "*/*");
+  }
+
+  get congested(): boolean {
+    return this.#response.backlog > CONGESTED_BYTES;
+  }
+
+  open(): void {
+    if (this.#keepAlive) return;
+    this.#response.open(streamHeaders);
+    this.#keepAlive = setInterval(() => this.congested || this.#response.write(":\n\n"), KEEP_ALIVE).unref();
+  }
+
+  write(message: string): void {
+    this.open();
+    this.#response.write(`event: message\ndata: ${message}\n\n`);
+  }
+
+  end(response: string | undefined, status: number): void {
+    // A cancelled request has no response, and only a stream can be empty.
+    const isCancelled = response === undefined && status === 200;
+    if (!this.#keepAlive && !isCancelled) return this.#response.send(status, response);
+    if (response === undefined) this.open();
+    else this.write(response);
+    clearInterval(this.#keepAlive);
+    this.#response.end();
+  }
+}

@@ -1,0 +1,158 @@
+import type { Client, Progress } from "../../core/context.ts";
+import type { ExpiringMap } from "../../core/expiring-map.ts";
+import { member } from "../../core/json.ts";
+import type { Caller, LogEntry, Question, Running } from "../../runtime/caller.ts";
+import { randomId } from "../../runtime/random.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { toClientRequest } from "../client.ts";
+import { encodeResult } from "../encode.ts";
+import type { Exchange, Peer } from "../exchange.ts";
+import type { Params, RpcRequest } from "../jsonrpc.ts";
+import { callMethod, type Scope } from "../methods.ts";
+import { Reporter } from "../reporter.ts";
+import type { Envelope } from "./envelope.ts";
+import { digest, encodeState, type Answered } from "./request-state.ts";
+
+/** Conversations that wait for a retry, by their request state. */
+export type Parking = ExpiringMap<string, Conversation>;
+
+const mayAsk = new Set(["tools/call", "prompts/get", "resources/read"]);
+
+/** What makes a retry the same call, as JSON text. */
+export function identify({ method, params }: RpcRequest): string {
+  return JSON.stringify([method, params["name"] ?? params["uri"], params["arguments"] ?? {}]);
+}
+
+/** Whether running the request a second time can do no harm. */
+export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime): boolean {
+  if (method !== "tools/call") return true;
+  const { annotations } = runtime.describeTool(String(params["name"]));
+  return Boolean(annotations?.readOnlyHint || annotations?.idempotentHint);
+}
+
+/**
+ * One call on 2026-07-28, across all of its requests. A question ends the current request with `input_required`, and
+ * the call stays parked where it is until a retry brings the answer, so the code before the question runs only once.
+ */
+export class Conversation implements Caller {
+  readonly client: Client;
+  readonly remote: boolean;
+  readonly id: string | undefined;
+  readonly #scope: Scope;
+  readonly #parking: Parking;
+  readonly #request: RpcRequest;
+  /** Taken at the start, since the tool may change the arguments that it is given. */
+  readonly #identity: string;
+  #current: { exchange: Exchange; reporter: Reporter } | undefined;
+  #running: Running<string> | undefined;
+  /** How to answer the next request, if the call ended while it was parked. */
+  #outcome: ((exchange: Exchange) => void) | undefined;
+  #open: Map<string, { question: Question; resolve: (answer: unknown) => void }> | undefined;
+  /** A digest of each question in the last round, by key. Only these can be answered. */
+  #shown: Record<string, string> = {};
+  #answered: Answered[] = [];
+  #toReplay: Answered[] = [];
+
+  constructor(runtime: Runtime, parking: Parking, request: RpcRequest, envelope: Envelope, peer: Peer) {
+    this.client = envelope.client;
+    this.remote = peer.remote;
+    this.id = peer.id;
+    this.#scope = { runtime, catalogue: runtime.catalogue, revision: envelope.revision, caller: this };
+    this.#parking = parking;
+    this.#request = request;
+    this.#identity = identify(request);
+  }
+
+  /** Runs the call from the top. A question that is in `replay` gets its answer from there. */
+  start(exchange: Exchange, envelope: Envelope, replay: Answered[] = []): void {
+    this.#toReplay = replay;
+    this.#attach(exchange, envelope);
+    const outcome = callMethod(this.#request.method, this.#request.params, this.#scope);
+    if (typeof outcome === "string") return exchange.resolve(outcome);
+    this.#running = outcome;
+    outcome.result.then(
+      (result) => this.#settle((last) => last.resolve(result)),
+      (error: unknown) => this.#settle((last) => last.reject(error)),
+    );
+  }
+
+  resume(exchange: Exchange, envelope: Envelope, responses: Params): void {
+    if (this.#outcome) return this.#outcome(exchange);
+    this.#attach(exchange, envelope);
+    for (const [key, question] of Object.entries(this.#shown)) {
+      const answer = member(responses, key);
+      const open = this.#open?.get(key);
+      if (answer === undefined || !open || digest(open.question) !== question) continue;
+      this.#open!.delete(key);
+      this.#answered.push([question, answer]);
+      open.resolve(answer);
+    }
+    this.#scheduleRound();
+  }
+
+  cancel(why: string): void {
+    this.#running?.cancel(why);
+  }
+
+  progress(update: Progress): void {
+    this.#current?.reporter.progress(update);
+  }
+
+  log(entry: LogEntry): void {
+    this.#current?.reporter.log(entry);
+  }
+
+  async ask(question: Question, withdrawn: AbortSignal): Promise<unknown> {
+    if (!mayAsk.has(this.#request.method)) throw new Error(`MCP allows no questions during ${this.#request.method}.`);
+    const asked = digest(question);
+    const known = this.#toReplay.findIndex(([earlier]) => earlier === asked);
+    if (known >= 0) {
+      this.#answered.push(...this.#toReplay.splice(known, 1));
+      return this.#answered.at(-1)![1];
+    }
+    return new Promise((resolve) => {
+      this.#open ??= new Map();
+      const open = this.#open;
+      open.set(question.key, { question, resolve });
+      withdrawn.addEventListener("abort", () => open.delete(question.key));
+      this.#scheduleRound();
+    });
+  }
+
+  #attach(exchange: Exchange, envelope: Envelope): void {
+    this.#current = { exchange, reporter: new Reporter(exchange, envelope) };
+    exchange.onAbandon = (why) => this.cancel(why);
+  }
+
+  #settle(answer: (exchange: Exchange) => void): void {
+    if (this.#current) answer(this.#current.exchange);
+    else this.#outcome = answer;
+    this.#current = undefined;
+  }
+
+  /** After the pending microtasks, so that questions asked together travel together. */
+  #scheduleRound(): void {
+    setImmediate(() => {
+      if (this.#current && this.#open?.size) this.#current.exchange.answer(() => this.#park());
+    });
+  }
+
+  #park(): string {
+    const { runtime, revision } = this.#scope;
+    const open = [...this.#open!];
+    this.#shown = Object.fromEntries(open.map(([key, { question }]) => [key, digest(question)]));
+    const repeatable = isRepeatable(this.#request, runtime);
+    const requestState = encodeState({
+      nonce: randomId(),
+      call: digest(JSON.parse(this.#identity)),
+      expires: Date.now() + Math.min(runtime.limits.questionTtl, Number.MAX_SAFE_INTEGER),
+      asked: repeatable ? this.#shown : {},
+      answered: repeatable ? this.#answered : [],
+    });
+    this.#current = undefined;
+    this.#parking.set(requestState, this);
+    const inputRequests = open.map(([key, { question }]) => [key, toClientRequest(question, revision)]);
+    const result = { resultType: "input_required", inputRequests: Object.fromEntries(inputRequests), requestState };
+    return encodeResult(this.#scope, result);
+  }
+}

@@ -1,0 +1,59 @@
+import { createHash } from "node:crypto";
+import { isRecord } from "../../core/json.ts";
+import { invalidParams } from "../jsonrpc.ts";
+
+/** An answer, with a digest of the question that it was given to. */
+export type Answered = readonly [question: string, answer: unknown];
+
+/**
+ * What a client carries from a question to its retry.
+ *
+ * It grants nothing. The process that parked the call finds it by the whole text, which cannot be guessed. Any other
+ * process uses it only to run a repeatable call with answers that the same client could have given by being asked.
+ * So it needs no key that replicas share, and its checksum is there to refuse a damaged copy.
+ */
+export interface RequestState {
+  readonly nonce: string;
+  /** A digest of the method, name and arguments. */
+  readonly call: string;
+  /** In milliseconds since 1970. */
+  readonly expires: number;
+  /** A digest of each open question, by key. Empty unless the call is repeatable, as is `answered`. */
+  readonly asked: Readonly<Record<string, string>>;
+  readonly answered: readonly Answered[];
+}
+
+/** The same for equal JSON values, whatever the order of their keys. */
+export function digest(value: unknown): string {
+  const canonical = JSON.stringify(value, (_key, item: unknown) =>
+    isRecord(item) ? Object.fromEntries(Object.entries(item).toSorted(([a], [b]) => (a < b ? -1 : 1))) : item,
+  );
+  return createHash("sha256").update(canonical).digest("base64url").slice(0, 27);
+}
+
+export function encodeState(state: RequestState): string {
+  const payload = Buffer.from(JSON.stringify(state)).toString("base64url");
+  return `${payload}.${digest(payload)}`;
+}
+
+export function decodeState(text: unknown): RequestState {
+  const [, payload, checksum] = (typeof text === "string" && /^([\w-]+)\.([\w-]+)$/.exec(text)) || [];
+  const state = payload !== undefined && checksum === digest(payload) ? parse(payload) : undefined;
+  if (isState(state)) return state;
+  throw invalidParams("The requestState was altered, or is not from this server. Send it back exactly as it came.");
+}
+
+function parse(payload: string): unknown {
+  try {
+    return JSON.parse(Buffer.from(payload, "base64url").toString());
+  } catch {
+    return undefined;
+  }
+}
+
+function isState(value: unknown): value is RequestState {
+  if (!isRecord(value)) return false;
+  const { call, expires, asked, answered } = value;
+  const isAnswered = Array.isArray(answered) && answered.every(Array.isArray);
+  return typeof call === "string" && typeof expires === "number" && isRecord(asked) && isAnswered;
+}

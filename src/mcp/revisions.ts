@@ -1,0 +1,39 @@
+/** What differs between the revisions of MCP that are served. */
+export interface Revision {
+  readonly version: string;
+  /** No handshake and no sessions: each request says who is asking, and questions travel in results. */
+  readonly modern: boolean;
+  /** Structured output: any JSON value, only an object, or none. */
+  readonly structured: "any" | "object" | "none";
+  readonly resourceLinks: boolean;
+  readonly audio: boolean;
+  readonly batches: boolean;
+}
+
+const table: readonly Revision[] = [
+  { version: "2026-07-28", modern: true, structured: "any", resourceLinks: true, audio: true, batches: false },
+  { version: "2025-11-25", modern: false, structured: "object", resourceLinks: true, audio: true, batches: false },
+  { version: "2025-06-18", modern: false, structured: "object", resourceLinks: true, audio: true, batches: false },
+  { version: "2025-03-26", modern: false, structured: "none", resourceLinks: false, audio: true, batches: true },
+  { version: "2024-11-05", modern: false, structured: "none", resourceLinks: false, audio: false, batches: false },
+];
+
+export const revisions: ReadonlyMap<unknown, Revision> = new Map(table.map((revision) => [revision.version, revision]));
+
+export const modernVersions = table.filter(({ modern }) => modern).map(({ version }) => version);
+
+/** The revision to answer a handshake with: the one asked for, or else the newest that has a handshake. */
+export function negotiate(requested?: unknown): Revision {
+  const revision = revisions.get(requested);
+  return revision && !revision.modern ? revision : table.find(({ modern }) => !modern)!;
+}
+
+/** The reserved keys of `_meta`. */
+export const metaKeys = {
+  version: "io.modelcontextprotocol/protocolVersion",
+  capabilities: "io.modelcontextprotocol/clientCapabilities",
+  clientInfo: "io.modelcontextprotocol/clientInfo",
+  logLevel: "io.modelcontextprotocol/logLevel",
+  serverInfo: "io.modelcontextprotocol/serverInfo",
+  subscriptionId: "io.modelcontextprotocol/subscriptionId",
+} as const;

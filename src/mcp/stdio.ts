@@ -1,0 +1,72 @@
+import type { Readable } from "node:stream";
+import { dispatchBatch } from "./batch.ts";
+import type { Dispatcher } from "./dispatcher.ts";
+import type { Outlet, Peer } from "./exchange.ts";
+import { parseJson, toMessage, tooLarge, type Id } from "./jsonrpc.ts";
+import { LineSplitter } from "./lines.ts";
+import { Session } from "./session.ts";
+
+/** The parts of a writable stream that a connection uses. */
+export interface Output {
+  write(text: string): unknown;
+  readonly writableLength: number;
+}
+
+const CONGESTED_BYTES = 1024 * 1024;
+
+/** There is one client, who started this process, so it is trusted with the text of errors. */
+const peer: Peer = { remote: false, id: "stdio" };
+
+/** Serves one client over a pair of streams, a message to a line. Resolves when the input ends. */
+export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Output): Promise<void> {
+  const { limits } = dispatcher.runtime;
+  const session = new Session(dispatcher.runtime);
+  const outlet: Outlet = {
+    streams: true,
+    get congested() {
+      return output.writableLength > CONGESTED_BYTES;
+    },
+    write: (message) => void output.write(`${message}\n`),
+    end(response) {
+      if (response !== undefined) outlet.write(response);
+    },
+  };
+
+  const lines = new LineSplitter(limits.messageBytes, {
+    line(bytes) {
+      try {
+        const value = parseJson(bytes);
+        if (Array.isArray(value)) return void dispatchBatch(value, outlet, { dispatcher, peer, session });
+        const message = toMessage(value, limits);
+        if (message.type === "request") dispatcher.dispatch(message, outlet, peer, session);
+        else session.receive(message);
+      } catch (error) {
+        outlet.write(dispatcher.toRpcError(error).encode());
+      }
+    },
+    overflow: (head, tail) => outlet.write(tooLarge(limits, salvageId(head, tail)).encode()),
+  });
+
+  const stopForwarding = session.forwardChanges(outlet);
+  return new Promise((resolve) => {
+    const end = (): void => {
+      lines.flush();
+      stopForwarding();
+      resolve();
+    };
+    input.on("data", (chunk: Buffer | string) => lines.push(typeof chunk === "string" ? Buffer.from(chunk) : chunk));
+    input.once("end", end).once("close", end).on("error", end);
+  });
+}
+
+const ID = String.raw`"id"\s*:\s*(-?\d{1,15}|"[^"\\\p{Cc}]*")`;
+const FLAT_MEMBER = String.raw`"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"`;
+const idAtStart = new RegExp(String.raw`^\s*\{\s*(?:${FLAT_MEMBER}\s*,\s*)*${ID}\s*,`, "u");
+const idAtEnd = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${FLAT_MEMBER}\s*)*\}\s*$`, "u");
+
+/** Without its id, a client cannot tell which request an error answers, and would wait for its own time-out. */
+function salvageId(head: string, tail: string): Id | undefined {
+  const id = (idAtStart.exec(head) ?? idAtEnd.exec(tail))?.[1];
+  if (id === undefined || !`${head}${tail}`.includes('"method"')) return undefined;
+  return id.startsWith('"') ? id.slice(1, -1) : Number(id);
+}

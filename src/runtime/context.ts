@@ -1,0 +1,69 @@
+import type { Context, Log, LogLevel, Progress } from "../core/context.ts";
+import { isRecord } from "../core/json.ts";
+import { runThrough } from "../core/middleware.ts";
+import { askInput, askRoots, askSample } from "./questions.ts";
+import type { Run } from "./run.ts";
+
+/** The `ctx` of one run, with the members that are particular to its kind. */
+export function createContext<Own extends object>(run: Run, services: unknown, own: Own): Context & Own {
+  let asked = 0;
+  const context: Context = {
+    get signal() {
+      return run.signal;
+    },
+    log: createLog(run),
+    services,
+    client: run.caller.client,
+    notify: run.host.notify,
+    progress: (update) => reportProgress(run, update),
+    input: (key, message, form) => handled(askInput(run, key, message, form)) as Promise<never>,
+    sample: (request) => handled(askSample(run, `sample-${++asked}`, request)),
+    roots: () => handled(askRoots(run, `roots-${++asked}`)),
+  };
+  return Object.assign(context, own);
+}
+
+/** Opens the entry's services, then runs its `execute` inside its middleware. */
+export async function execute<Own extends object>(
+  run: Run,
+  args: Record<string, unknown>,
+  own: Own,
+  definition: { readonly execute: (args: Record<string, unknown>, ctx: Context & Own) => unknown },
+): Promise<unknown> {
+  const { kind, name, app, middleware } = run.entry;
+  const ctx = createContext(run, await run.host.services.of(app), own);
+  run.checkpoint();
+  return runThrough(middleware, { kind, name, args, ctx }, () => {
+    run.checkpoint();
+    return definition.execute(args, ctx);
+  });
+}
+
+export function reportProgress(run: Run, update: Progress): void {
+  if (!isRecord(update as unknown)) throw new TypeError("ctx.progress() takes { percent, message }.");
+  if (run.ended) return;
+  const { percent, message } = update;
+  run.noteProgress();
+  // A division by zero in a tool's arithmetic is no reason to fail its call.
+  run.caller.progress({
+    ...(Number.isFinite(percent) && { percent: Math.min(100, Math.max(0, percent!)) }),
+    ...(typeof message === "string" && { message }),
+  });
+}
+
+function createLog(run: Run): Log {
+  const at = (level: LogLevel) => (message: string, data?: unknown) => {
+    const source = run.entry.name;
+    run.host.log(level, `${source}: ${message}`, data);
+    // An error's text may hold a secret, whether it is thrown or logged.
+    const shared = data instanceof Error ? (run.caller.remote ? undefined : data.message) : data;
+    if (!run.ended) run.caller.log({ level, source, message, ...(shared !== undefined && { data: shared }) });
+  };
+  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+}
+
+/** A question that is still open when its call ends is rejected, and nothing may be waiting for it by then. */
+function handled<Value>(promise: Promise<Value>): Promise<Value> {
+  promise.catch(() => {});
+  return promise;
+}

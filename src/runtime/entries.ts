@@ -1,0 +1,135 @@
+import type { AppConfig } from "../core/app.ts";
+import { brand } from "../core/brand.ts";
+import { SetupError } from "../core/errors.ts";
+import { isRecord, member } from "../core/json.ts";
+import type { Middleware } from "../core/middleware.ts";
+import type { Prompt } from "../core/prompt.ts";
+import type { Resource } from "../core/resource.ts";
+import type { Definition, Item } from "../core/source.ts";
+import { didYouMean } from "../core/spelling.ts";
+import type { Tool } from "../core/tool.ts";
+import { parseTemplate, type UriTemplate } from "../core/uri-template.ts";
+import { Arguments } from "../schema/arguments.ts";
+import { compile, type Compiled } from "../schema/compile.ts";
+import type { PromptListing, ResourceListing, ToolListing } from "./listing.ts";
+
+/** A definition with everything worked out that does not depend on the call, so that no call repeats that work. */
+interface BaseEntry {
+  readonly name: string;
+  /** How messages refer to it, such as `Tool "add"`. */
+  readonly subject: string;
+  readonly origin: string;
+  readonly app: AppConfig;
+  readonly middleware: readonly Middleware[];
+  readonly timeout: number | undefined;
+}
+
+export interface ToolEntry extends BaseEntry {
+  readonly kind: "tool";
+  readonly definition: Tool;
+  readonly arguments: Arguments;
+  readonly output: Compiled | undefined;
+  readonly listing: ToolListing;
+}
+
+export interface PromptEntry extends BaseEntry {
+  readonly kind: "prompt";
+  readonly definition: Prompt;
+  readonly arguments: Arguments;
+  readonly listing: PromptListing;
+}
+
+export interface ResourceEntry extends BaseEntry {
+  readonly kind: "resource";
+  readonly definition: Resource;
+  readonly template: UriTemplate;
+  readonly listing: Omit<ResourceListing, "uri">;
+}
+
+export type Entry = ToolEntry | PromptEntry | ResourceEntry;
+
+const nouns = { tool: "Tool", prompt: "Prompt", resource: "Resource" };
+
+/** `app` gives the item its services. The middleware of `serverApp` wraps every item, whichever app is its own. */
+export function toEntry({ name, definition, origin }: Item, app: AppConfig, serverApp: AppConfig): Entry {
+  const layers = [...new Set([serverApp, app])].map(({ config }) => config.use);
+  const base: BaseEntry = {
+    name,
+    subject: `${nouns[definition[brand]]} "${name}"`,
+    origin,
+    app,
+    middleware: [...layers, definition.use].flatMap((use) => use ?? []),
+    timeout: definition.timeout,
+  };
+  switch (definition[brand]) {
+    case "tool":
+      return toolEntry(base, definition);
+    case "prompt":
+      return promptEntry(base, definition);
+    case "resource":
+      return resourceEntry(base, definition);
+  }
+}
+
+function toolEntry(base: BaseEntry, tool: Tool): ToolEntry {
+  const args = new Arguments(tool.args ?? tool.inputSchema, tool.additionalProperties);
+  const outputSchema = tool.output ?? tool.outputSchema;
+  const output = outputSchema && compile(outputSchema, "output");
+  const hints = defined({
+    // Clients of 2025-03-26 look for the title here.
+    title: tool.title,
+    readOnlyHint: tool.readOnly,
+    destructiveHint: tool.destructive,
+    idempotentHint: tool.idempotent,
+    openWorldHint: tool.openWorld,
+  });
+  const listing = defined({
+    ...describe(base.name, tool),
+    inputSchema: args.json,
+    outputSchema: output?.json,
+    annotations: Object.keys(hints).length > 0 ? hints : undefined,
+  });
+  return { ...base, kind: "tool", definition: tool, arguments: args, output, listing };
+}
+
+function promptEntry(base: BaseEntry, prompt: Prompt): PromptEntry {
+  const args = new Arguments(prompt.args);
+  const { properties, required } = args.json;
+  const text = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
+  const listed = Object.entries(isRecord(properties) ? properties : {}).map(([name, schema]) =>
+    defined({
+      name,
+      title: text(member(schema, "title")),
+      description: text(member(schema, "description")),
+      required: Array.isArray(required) && required.includes(name),
+    }),
+  );
+  checkCompleters(
+    prompt,
+    listed.map(({ name }) => name),
+  );
+  const listing = defined({ ...describe(base.name, prompt), arguments: listed });
+  return { ...base, kind: "prompt", definition: prompt, arguments: args, listing };
+}
+
+function resourceEntry(base: BaseEntry, resource: Resource): ResourceEntry {
+  const template = parseTemplate(resource.uri);
+  checkCompleters(resource, template.variables);
+  const { mimeType, annotations } = resource;
+  const listing = defined({ ...describe(base.name, resource), mimeType, annotations });
+  return { ...base, kind: "resource", definition: resource, template, listing };
+}
+
+function describe(name: string, { title, description, icons, _meta }: Definition) {
+  return { name, title, description, icons, _meta };
+}
+
+function checkCompleters({ complete = {} }: Prompt | Resource, names: readonly string[]): void {
+  const unknown = Object.keys(complete).find((name) => !names.includes(name));
+  if (unknown === undefined) return;
+  throw new SetupError(`"complete" names "${unknown}", which is not an argument.${didYouMean(unknown, names)}`);
+}
+
+function defined<Fields extends object>(fields: Fields): Fields {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Fields;
+}

@@ -1,0 +1,38 @@
+import { messageOf, ToolError } from "../core/errors.ts";
+import type { Caller } from "./caller.ts";
+import type { Logger } from "./logger.ts";
+import { randomId } from "./random.ts";
+
+/** A request that cannot be answered with a result. A failed tool call is not one: the model gets to see that. */
+export class RequestError extends Error {
+  override name = "RequestError";
+  readonly kind: "invalid" | "resource-not-found" | "internal";
+  readonly data: unknown;
+
+  constructor(kind: RequestError["kind"], message: string, details?: { data?: unknown; cause?: unknown }) {
+    super(message, details);
+    this.kind = kind;
+    this.data = details?.data;
+  }
+}
+
+/** A call needed something that its client did not declare. */
+export class MissingCapability extends ToolError {
+  readonly capability: "elicitation" | "sampling" | "roots";
+
+  constructor(capability: MissingCapability["capability"], message: string) {
+    super(message, { reason: "unsupported" });
+    this.capability = capability;
+  }
+}
+
+/**
+ * What a caller is told about something thrown. Only a `ToolError` was written for them; anything else may hold a
+ * secret, so it is logged, and a remote caller gets only an id to look it up by.
+ */
+export function disclose(thrown: unknown, subject: string, caller: Pick<Caller, "remote">, log: Logger): string {
+  if (thrown instanceof ToolError) return thrown.message;
+  const id = randomId(6);
+  log("error", `${subject} failed (error id ${id})`, thrown);
+  return caller.remote ? `${subject} failed unexpectedly. The server's log has error id ${id}.` : messageOf(thrown);
+}

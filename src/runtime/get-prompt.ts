@@ -1,0 +1,55 @@
+import { isContent, toBlocks, type ContentBlock } from "../core/content.ts";
+import { ToolError } from "../core/errors.ts";
+import { member, preview } from "../core/json.ts";
+import { fromText } from "../schema/text.ts";
+import type { Caller, Running } from "./caller.ts";
+import { execute } from "./context.ts";
+import type { PromptEntry } from "./entries.ts";
+import type { Host } from "./host.ts";
+import { startRequest } from "./request.ts";
+import { Run } from "./run.ts";
+import { checkContentSize } from "./size.ts";
+
+/** MCP's result of getting a prompt. */
+export interface PromptResult {
+  description?: string;
+  messages: { role: "user" | "assistant"; content: ContentBlock }[];
+}
+
+export function getPrompt(
+  host: Host,
+  entry: PromptEntry,
+  given: Record<string, unknown>,
+  caller: Caller,
+): Running<PromptResult> {
+  const run = new Run(host, caller, entry);
+  return startRequest(run, async () => {
+    const parsed = await entry.arguments.parse(readArguments(entry, given));
+    if (parsed.problem !== undefined) throw new ToolError(`Invalid arguments for ${entry.name}:\n${parsed.problem}`);
+    const messages = [await execute(run, parsed.args, {}, entry.definition)].flat().flatMap(toMessages);
+    checkContentSize(
+      run,
+      messages.map(({ content }) => content),
+    );
+    const { description } = entry.listing;
+    return { ...(description !== undefined && { description }), messages };
+  });
+}
+
+/** Clients send every argument as text, and an optional field that the user left alone as empty text. */
+function readArguments({ arguments: args, listing }: PromptEntry, given: object): Record<string, unknown> {
+  const isOptional = (name: string): boolean => listing.arguments.some((arg) => arg.name === name && !arg.required);
+  return Object.fromEntries(
+    Object.entries(given)
+      .filter(([name, value]) => value !== "" || !isOptional(name))
+      .map(([name, value]) => [name, typeof value === "string" ? fromText(args.json, [name], value) : value]),
+  );
+}
+
+function toMessages(turn: unknown): PromptResult["messages"] {
+  const isBare = typeof turn === "string" || isContent(turn);
+  const role = isBare ? "user" : member(turn, "role");
+  const blocks = toBlocks(isBare ? turn : member(turn, "content"));
+  if (blocks && (role === "user" || role === "assistant")) return blocks.map((content) => ({ role, content }));
+  throw new TypeError(`A prompt returns strings, content or { role, content }, not ${preview(turn)}.`);
+}

@@ -1,0 +1,18 @@
+import type { Notify } from "../core/context.ts";
+import type { Limits } from "../core/limits.ts";
+import type { Logger } from "./logger.ts";
+import type { Overflow } from "./overflow.ts";
+import type { Services } from "./services.ts";
+
+/** What all the calls of one runtime share. */
+export interface Host {
+  readonly limits: Limits;
+  readonly log: Logger;
+  readonly notify: Notify;
+  readonly services: Services;
+  readonly overflow: Overflow;
+  /** The calls in flight. */
+  readonly runs: Set<{ cancel(why: string): void }>;
+  /** The questions that wait for an answer. */
+  readonly questions: Set<unknown>;
+}

@@ -1,0 +1,122 @@
+import { toBlocks, type ContentBlock } from "../core/content.ts";
+import type { Client, Root, Sample, SampleRequest } from "../core/context.ts";
+import { messageOf, ToolError } from "../core/errors.ts";
+import type { Schema } from "../core/infer.ts";
+import { isRecord, member, preview } from "../core/json.ts";
+import { asDelay } from "../core/limits.ts";
+import { explain } from "../schema/explain.ts";
+import { compileForm } from "../schema/form.ts";
+import type { Question, SamplingParams } from "./caller.ts";
+import { MissingCapability } from "./failure.ts";
+import type { Run } from "./run.ts";
+
+/** A client's form cannot check a refinement, so an honest answer can be wrong. The user gets a few tries. */
+const ATTEMPTS = 3;
+
+export async function askInput(run: Run, key: string, message: string, schema: Schema): Promise<unknown> {
+  if (typeof key !== "string" || typeof message !== "string" || schema === undefined) {
+    throw new TypeError("ctx.input() takes a key, a message and a form.");
+  }
+  const form = compileForm(schema);
+  if (!showsForms(run.caller.client)) {
+    throw new MissingCapability("elicitation", `This client cannot ask the user, and an answer is needed: ${message}`);
+  }
+  let problem = "";
+  for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
+    const shown = problem === "" ? message : `${message}\n\nThat answer did not fit:\n${problem}`;
+    const answer = await ask(run, { kind: "input", key, message: shown, form: form.json });
+    const action = member(answer, "action");
+    if (action === "decline" || action === "cancel") {
+      const reason = action === "decline" ? "declined" : "cancelled";
+      throw new ToolError(`The user ${reason} the question: ${message}`, { reason });
+    }
+    if (action !== "accept") throw malformed("answer", answer);
+    const content = member(answer, "content") ?? {};
+    const checked = await form.check(content);
+    if (!checked.issues) return checked.value;
+    problem = explain(form.json, content, checked.issues);
+  }
+  throw new ToolError(`The answer to "${message}" did not fit the form:\n${problem}`, { reason: "invalid" });
+}
+
+export async function askSample(run: Run, key: string, request: string | SampleRequest): Promise<Sample> {
+  if (!run.caller.client.capabilities.sampling) {
+    throw new MissingCapability("sampling", "This needs the client's model, and the client does not offer sampling.");
+  }
+  const answer = await ask(run, { kind: "sample", key, params: toSamplingParams(request) });
+  const content = [member(answer, "content")].flat();
+  const { model, stopReason } = isRecord(answer) ? answer : {};
+  if (typeof model !== "string" || !content.every(isRecord)) throw malformed("sample", answer);
+  return {
+    text: content.flatMap(({ type, text }) => (type === "text" && typeof text === "string" ? text : [])).join(""),
+    content: content as unknown as ContentBlock[],
+    model,
+    ...(typeof stopReason === "string" && { stopReason }),
+  };
+}
+
+export async function askRoots(run: Run, key: string): Promise<Root[]> {
+  if (!run.caller.client.capabilities.roots) {
+    throw new MissingCapability("roots", "This needs the client's open folders, and the client does not offer roots.");
+  }
+  const answer = await ask(run, { kind: "roots", key });
+  const roots = member(answer, "roots");
+  if (Array.isArray(roots) && roots.every((root) => typeof member(root, "uri") === "string")) return roots as Root[];
+  throw malformed("list of roots", answer);
+}
+
+/** An `elicitation` capability that names no mode means forms. */
+function showsForms({ capabilities: { elicitation } }: Client): boolean {
+  return isRecord(elicitation) && ("form" in elicitation || !("url" in elicitation));
+}
+
+function toSamplingParams(request: string | SampleRequest): SamplingParams {
+  const {
+    prompt,
+    messages = [],
+    maxTokens = 1024,
+    ...rest
+  } = typeof request === "string" ? { prompt: request } : request;
+  const turns = prompt === undefined ? messages : [...messages, { role: "user" as const, content: prompt }];
+  if (turns.length === 0) throw new TypeError("ctx.sample() needs a prompt or messages.");
+  const written = turns.map(({ role, content }) => {
+    const block = toBlocks(content)?.[0];
+    if (block?.type === "text" || block?.type === "image" || block?.type === "audio") return { role, content: block };
+    throw new TypeError("A message for ctx.sample() must be a string, text(), image() or audio().");
+  });
+  return { ...rest, messages: written, maxTokens };
+}
+
+function malformed(what: string, answer: unknown): ToolError {
+  return new ToolError(`The client sent a malformed ${what}: ${preview(answer)}`, { reason: "invalid" });
+}
+
+/** Puts one question to the caller, within the limits on how many may be open and for how long. */
+async function ask(run: Run, question: Question): Promise<unknown> {
+  const { questions, limits } = run.host;
+  if (run.ended) throw new ToolError("The call has already ended.", { reason: "cancelled" });
+  if (questions.size >= limits.openQuestions) {
+    const message = `The server already has ${questions.size} questions open, which is its limit. Try again later.`;
+    throw new ToolError(message, { reason: "busy" });
+  }
+  return run.whileAsking(question.key, async (controller) => {
+    const { signal } = controller;
+    const expiry = setTimeout(() => {
+      const message = `The question expired: it got no answer within ${limits.questionTtl / 1000} s.`;
+      controller.abort(new ToolError(message, { reason: "expired" }));
+    }, asDelay(limits.questionTtl));
+    questions.add(question);
+    try {
+      return await new Promise((resolve, reject) => {
+        signal.addEventListener("abort", () => reject(signal.reason));
+        run.caller.ask(question, signal).then(resolve, reject);
+      });
+    } catch (error) {
+      if (error instanceof ToolError) throw error;
+      throw new ToolError(`The client could not answer: ${messageOf(error)}`, { reason: "unsupported", cause: error });
+    } finally {
+      clearTimeout(expiry);
+      questions.delete(question);
+    }
+  });
+}

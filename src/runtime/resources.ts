@@ -1,0 +1,75 @@
+import { toBase64, toBlocks, type ContentBlock, type ResourceContents } from "../core/content.ts";
+import { preview } from "../core/json.ts";
+import type { Caller, Running } from "./caller.ts";
+import type { Catalogue } from "./catalogue.ts";
+import { createContext, execute } from "./context.ts";
+import type { ResourceEntry } from "./entries.ts";
+import { RequestError } from "./failure.ts";
+import type { Host } from "./host.ts";
+import type { ResourceListing } from "./listing.ts";
+import { finished, startRequest } from "./request.ts";
+import { Run } from "./run.ts";
+import { checkContentSize } from "./size.ts";
+
+/** MCP's result of reading a resource. */
+export interface ResourceResult {
+  contents: ResourceContents[];
+}
+
+export function readResource(host: Host, catalogue: Catalogue, uri: string, caller: Caller): Running<ResourceResult> {
+  const overflow = host.overflow.read(uri, caller.id);
+  if (overflow) return finished({ contents: overflow });
+
+  const notFound = (): RequestError =>
+    new RequestError("resource-not-found", `There is no resource ${preview(uri, 200)}.`, { data: { uri } });
+  const match = catalogue.matchResource(uri);
+  if (!match) return finished(Promise.reject(notFound()));
+
+  const { entry, variables } = match;
+  const run = new Run(host, caller, entry);
+  return startRequest(run, async () => {
+    const value = await execute(run, variables, { uri }, entry.definition);
+    if (value === undefined || value === null) throw notFound();
+    const contents = toContents(value, uri, entry.definition.mimeType);
+    checkContentSize(run, contents);
+    return { contents };
+  });
+}
+
+/** The fixed resources, then those that templates say exist now. */
+export function listResources(host: Host, catalogue: Catalogue, caller: Caller): Running<readonly ResourceListing[]> {
+  const runs = catalogue.templates.filter((entry) => entry.definition.list).map((entry) => expand(host, entry, caller));
+  const fixed = catalogue.listed.resources;
+  if (runs.length === 0) return finished(fixed);
+  return {
+    result: Promise.all(runs.map(({ result }) => result)).then((lists) => [...fixed, ...lists.flat()]),
+    cancel: (why) => runs.forEach((run) => run.cancel(why)),
+  };
+}
+
+function expand(host: Host, entry: ResourceEntry, caller: Caller): Running<ResourceListing[]> {
+  const run = new Run(host, caller, entry);
+  const { list, mimeType } = entry.definition;
+  return startRequest(run, async () => {
+    const resources = await list!(createContext(run, await host.services.of(entry.app), {}));
+    return resources.map((resource) => {
+      if (typeof resource.uri !== "string") throw new TypeError(`list() must give { uri }, not ${preview(resource)}.`);
+      return { ...(mimeType && { mimeType }), ...resource, name: resource.name ?? resource.uri };
+    });
+  });
+}
+
+function toContents(value: unknown, uri: string, mimeType: string | undefined): ResourceContents[] {
+  if (value instanceof Uint8Array || value instanceof ArrayBuffer) {
+    return [{ uri, mimeType: mimeType ?? "application/octet-stream", blob: toBase64("resource", value) }];
+  }
+  const fromBlock = (block: ContentBlock): ResourceContents => {
+    if (block.type === "resource") return block.resource;
+    if (block.type === "text") return { uri, mimeType: mimeType ?? "text/plain", text: block.text };
+    if (block.type === "resource_link") throw new TypeError("A resource cannot return link(). Use embed().");
+    return { uri, mimeType: block.mimeType, blob: block.data };
+  };
+  return (
+    toBlocks(value)?.map(fromBlock) ?? [{ uri, mimeType: mimeType ?? "application/json", text: JSON.stringify(value) }]
+  );
+}

@@ -1,0 +1,122 @@
+import { ToolError } from "../core/errors.ts";
+import { asDelay } from "../core/limits.ts";
+import type { Caller, Running } from "./caller.ts";
+import type { Entry } from "./entries.ts";
+import type { Host } from "./host.ts";
+
+/** The life of one call: its signal, its clock, and the questions that it has open. */
+export class Run {
+  readonly host: Host;
+  readonly caller: Caller;
+  readonly entry: Entry;
+  #ended = false;
+  #abortReason: DOMException | undefined;
+  // Made on first use: most calls never look at their signal, and one costs a tenth of a whole call.
+  #controller: AbortController | undefined;
+  #clock: NodeJS.Timeout | undefined;
+  #questions: Map<string, AbortController> | undefined;
+  #fail: ((error: unknown) => void) | undefined;
+
+  constructor(host: Host, caller: Caller, entry: Entry) {
+    this.host = host;
+    this.caller = caller;
+    this.entry = entry;
+  }
+
+  get ended(): boolean {
+    return this.#ended;
+  }
+
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#abortReason) this.#controller.abort(this.#abortReason);
+    return this.#controller.signal;
+  }
+
+  /** Runs `work` until it settles, times out or is cancelled. `recover` turns a failure into a result, or throws. */
+  start<Result>(work: () => Promise<Result>, recover: (error: unknown) => Result): Running<Result> {
+    this.host.runs.add(this);
+    this.#startClock();
+    const result = new Promise<Result>((resolve, reject) => {
+      this.#fail = (error) => {
+        if (!this.#end()) return this.#reportLate(error);
+        try {
+          resolve(recover(error));
+        } catch (failure) {
+          reject(failure);
+        }
+      };
+      work().then((value) => this.#end() && resolve(value), this.#fail);
+    });
+    return { result, cancel: (why) => this.cancel(why) };
+  }
+
+  cancel(why: string): void {
+    this.#abort("AbortError", `${this.entry.subject} was cancelled: ${why}.`);
+  }
+
+  /** Throws if the call was cancelled while it waited, so that code which has not started never does. */
+  checkpoint(): void {
+    if (this.#abortReason) throw this.#abortReason;
+  }
+
+  noteProgress(): void {
+    this.#clock?.refresh();
+  }
+
+  /** Stops the clock while `ask` waits for an answer. The signal it gets fires when the call ends. */
+  async whileAsking<Answer>(key: string, ask: (controller: AbortController) => Promise<Answer>): Promise<Answer> {
+    this.#questions ??= new Map();
+    const questions = this.#questions;
+    if (questions.has(key)) throw new TypeError(`Two open questions have the key "${key}". Give each its own.`);
+    const controller = new AbortController();
+    questions.set(key, controller);
+    this.#stopClock();
+    try {
+      return await ask(controller);
+    } finally {
+      questions.delete(key);
+      if (questions.size === 0 && !this.#ended) this.#startClock();
+    }
+  }
+
+  #startClock(): void {
+    const timeout = this.entry.timeout ?? this.host.limits.timeout;
+    this.#clock = setTimeout(() => {
+      const message = `${this.entry.subject} timed out after ${timeout / 1000} s without progress.`;
+      this.host.log("warn", message);
+      this.#abort("TimeoutError", message);
+    }, asDelay(timeout));
+  }
+
+  #stopClock(): void {
+    clearTimeout(this.#clock);
+    this.#clock = undefined;
+  }
+
+  #abort(name: string, message: string): void {
+    if (this.#ended) return;
+    this.#abortReason = new DOMException(message, name);
+    this.#fail?.(new ToolError(message));
+    this.#controller?.abort(this.#abortReason);
+  }
+
+  /** True only the first time. */
+  #end(): boolean {
+    if (this.#ended) return false;
+    this.#ended = true;
+    this.#stopClock();
+    this.host.runs.delete(this);
+    for (const question of this.#questions?.values() ?? []) {
+      question.abort(new ToolError("The call ended before its question was answered.", { reason: "cancelled" }));
+    }
+    return true;
+  }
+
+  /** Code that goes on after a cancel usually throws because of it. Anything else is still a fault to be told about. */
+  #reportLate(error: unknown): void {
+    const expected = error === this.#abortReason || error instanceof ToolError;
+    if (expected || (error instanceof Error && error.name === "AbortError")) return;
+    this.host.log("error", `${this.entry.subject} failed after it had been stopped`, error);
+  }
+}

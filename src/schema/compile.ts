@@ -1,0 +1,71 @@
+import type { Schema, StandardIssue, StandardResult } from "../core/infer.ts";
+import { isRecord, member, type JsonSchema } from "../core/json.ts";
+import { compileJsonSchema, type Issue } from "./ajv.ts";
+import { toJsonSchema, toStandard, type Side } from "./convert.ts";
+import { resolveRef } from "./tree.ts";
+
+export type Checked<Value = unknown> =
+  | { readonly value: Value; readonly issues?: undefined }
+  | { readonly issues: readonly Issue[] };
+
+/** Any kind of schema, reduced to what the rest of the code needs. */
+export interface Compiled {
+  readonly json: JsonSchema;
+  /** Never changes `value`. What it returns has the schema's defaults and transforms applied. */
+  check(value: unknown): Checked | Promise<Checked>;
+}
+
+/** Throws a `SetupError` if the schema cannot be described as JSON Schema. */
+export function compile(schema: Schema, side: Side): Compiled {
+  const standard = toStandard(schema);
+  if (!standard) return fromJsonSchema(schema as JsonSchema, side);
+  const api = standard["~standard"];
+  return {
+    json: toJsonSchema(standard, side),
+    check(value) {
+      const result = api.validate(value);
+      return result instanceof Promise ? result.then(toChecked) : toChecked(result);
+    },
+  };
+}
+
+function toChecked(result: StandardResult<unknown>): Checked {
+  return result.issues ? { issues: result.issues.map(toIssue) } : result;
+}
+
+function toIssue({ message, path = [] }: StandardIssue): Issue {
+  const keys = Array.from(path, (step) => (typeof step === "object" ? step.key : step));
+  return { message, path: keys.map((key) => (typeof key === "number" ? key : String(key))) };
+}
+
+function fromJsonSchema(json: JsonSchema, side: Side): Compiled {
+  let findIssues: ((value: unknown) => Issue[]) | undefined;
+  return {
+    json,
+    check(value) {
+      findIssues ??= compileJsonSchema(json);
+      // Output is judged as the client will see it: a Date as text, an undefined member as absent.
+      const seen: unknown = side === "output" ? JSON.parse(JSON.stringify(value) ?? "null") : value;
+      const issues = findIssues(seen);
+      if (issues.length > 0) return { issues };
+      return { value: side === "input" ? withDefaults(json, json, seen) : seen };
+    },
+  };
+}
+
+/** Filled in after the check, because generators often declare a default, such as null, that the type forbids. */
+function withDefaults(root: JsonSchema, schema: unknown, value: unknown): unknown {
+  const resolve = (node: unknown, keyword: string): unknown => {
+    const ref = member(node, "$ref");
+    const own = member(node, keyword);
+    return own === undefined && typeof ref === "string" ? member(resolveRef(root, ref), keyword) : own;
+  };
+  if (Array.isArray(value)) return value.map((item) => withDefaults(root, resolve(schema, "items"), item));
+  const properties = resolve(schema, "properties");
+  if (!isRecord(value) || !isRecord(properties)) return value;
+  const given = Object.entries(value).map(([key, item]) => [key, withDefaults(root, member(properties, key), item)]);
+  const defaults = Object.entries(properties)
+    .map(([key, property]) => [key, resolve(property, "default")] as const)
+    .filter(([key, fallback]) => fallback !== undefined && !Object.hasOwn(value, key));
+  return Object.fromEntries([...given, ...structuredClone(defaults)]);
+}

@@ -1,0 +1,27 @@
+import { isRecord, type JsonSchema } from "../core/json.ts";
+import { branches } from "./tree.ts";
+
+/** What an object's schema says about its keys. */
+export interface Declared {
+  readonly names: ReadonlySet<string>;
+  /** Whether the schema itself takes other keys, refuses them, or does not say. */
+  readonly others: "taken" | "refused" | "unsaid";
+}
+
+export function declaredKeys(schema: JsonSchema): Declared {
+  const all = branches(schema, [schema]);
+  const names = new Set<string>();
+  for (const { properties, required } of all) {
+    for (const name of Object.keys(isRecord(properties) ? properties : {})) names.add(name);
+    for (const name of Array.isArray(required) ? required : []) names.add(String(name));
+  }
+  const rules = all.flatMap((branch) => [
+    branch["additionalProperties"],
+    branch["unevaluatedProperties"],
+    branch["patternProperties"],
+  ]);
+  if (rules.some(Boolean)) return { names, others: "taken" };
+  if (rules.includes(false)) return { names, others: "refused" };
+  // An object with no `properties` at all is free-form, not empty.
+  return { names, others: all.some((branch) => "properties" in branch) ? "unsaid" : "taken" };
+}

@@ -1,0 +1,82 @@
+import { isRecord, preview, type JsonSchema } from "../core/json.ts";
+import type { Issue } from "./ajv.ts";
+import { branches, constantsOf, schemasAt, typesOf, valueAt, type Path } from "./tree.ts";
+
+const MAX_LINES = 20;
+const MAX_CONSTANTS = 30;
+
+/** The constraints worth telling a model about, and how to say each. */
+const constraints: Readonly<Record<string, (limit: string) => string>> = {
+  format: (name) => `format ${name}`,
+  minimum: (n) => `at least ${n}`,
+  exclusiveMinimum: (n) => `above ${n}`,
+  maximum: (n) => `at most ${n}`,
+  exclusiveMaximum: (n) => `below ${n}`,
+  multipleOf: (n) => `a multiple of ${n}`,
+  minLength: (n) => `length at least ${n}`,
+  maxLength: (n) => `length at most ${n}`,
+  pattern: (source) => `matching /${source}/`,
+  minItems: (n) => `at least ${n} items`,
+  maxItems: (n) => `at most ${n} items`,
+};
+
+/** Validators' messages that say no more than "allowed" does. */
+const generic =
+  /^(Invalid input(: expected .*)?$|Invalid option|Invalid type|Too (small|big)|must (be|match|have required|NOT have (more|fewer) than))/;
+
+/** One line for each part of `value` that is wrong: what it got, and what `schema` allows there. */
+export function explain(schema: JsonSchema, value: unknown, issues: readonly Issue[]): string {
+  const byName = new Map<string, { path: Path; messages: Set<string> }>();
+  for (const { path, message } of issues) {
+    const name = nameOf(path);
+    if (!byName.has(name)) byName.set(name, { path, messages: new Set() });
+    byName.get(name)!.messages.add(message);
+  }
+  const lines = [...byName].slice(0, MAX_LINES).map(([name, { path, messages }]) => {
+    if (path.length === 0 && isRecord(value)) return `- ${[...messages].map(sentence).join(" ")}`;
+    const got = valueAt(value, path);
+    const allowed = describe(schema, schemasAt(schema, path));
+    const details = [...messages].filter((message) => allowed === "" || !generic.test(message));
+    const parts = [got === undefined ? "missing" : `got ${preview(got)}`, ...details, allowed && `Allowed: ${allowed}`];
+    return `- ${name || "value"}: ${parts.filter(Boolean).map(sentence).join(" ")}`;
+  });
+  if (byName.size > MAX_LINES) lines.push(`- and ${byName.size - MAX_LINES} more.`);
+  return lines.join("\n");
+}
+
+function nameOf(path: Path): string {
+  const name = path.map((step, i) => (typeof step === "number" ? `[${step}]` : i === 0 ? step : `.${step}`)).join("");
+  return name.length > 200 || /\p{Cc}/u.test(name) ? preview(name, 200) : name;
+}
+
+function sentence(text: string): string {
+  return /[.?!]$/.test(text) ? text : `${text}.`;
+}
+
+/** What any of `schemas` allows, in words; empty if they say nothing. */
+function describe(root: JsonSchema, schemas: readonly JsonSchema[], nested = false): string {
+  const constants = [...new Set(schemas.flatMap((schema) => constantsOf(schema) ?? []).map((item) => preview(item)))];
+  if (constants.length > MAX_CONSTANTS) {
+    constants.splice(MAX_CONSTANTS, Infinity, `or ${constants.length - MAX_CONSTANTS} more`);
+  }
+  const kinds = schemas
+    .filter((schema) => !constantsOf(schema))
+    .flatMap((schema) => typesOf(schema).map((type) => describeType(root, schema, type, nested)));
+  return [...new Set([constants.join(", "), ...kinds])].filter(Boolean).join(" or ");
+}
+
+function describeType(root: JsonSchema, schema: JsonSchema, type: string, nested: boolean): string {
+  if (type === "null") return "null";
+  if (type === "boolean") return "true or false";
+  const notes = Object.entries(constraints).flatMap(([keyword, say]) => {
+    const limit = schema[keyword];
+    if (typeof limit === "number") return Math.abs(limit) === Number.MAX_SAFE_INTEGER ? [] : say(String(limit));
+    // A format's name says more than the long pattern that zod writes beside it.
+    return typeof limit === "string" && !(keyword === "pattern" && "format" in schema) ? say(limit) : [];
+  });
+  const items = type === "array" && !nested && describe(root, branches(root, [schema["items"]]), true);
+  if (items) notes.push(`each ${items}`);
+  const keys = type === "object" && isRecord(schema["properties"]) ? Object.keys(schema["properties"]) : [];
+  if (keys.length > 0) notes.push(`with ${keys.slice(0, MAX_CONSTANTS).join(", ")}`);
+  return `${/^[aio]/.test(type) ? "an" : "a"} ${type}${notes.length > 0 ? ` (${notes.join(", ")})` : ""}`;
+}

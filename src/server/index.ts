@@ -1,0 +1,1 @@
+export { createServer, type ListenOptions, type Server, type ServerOptions } from "./server.ts";

@@ -1,0 +1,129 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Notify } from "../core/context.ts";
+import { SetupError } from "../core/errors.ts";
+import { is } from "../core/fields.ts";
+import { asDelay } from "../core/limits.ts";
+import { Dispatcher } from "../mcp/dispatcher.ts";
+import { Endpoint } from "../mcp/http/endpoint.ts";
+import { FetchRequest, FetchResponse } from "../mcp/http/fetch.ts";
+import { NodeRequest, NodeResponse } from "../mcp/http/node.ts";
+import { serveStreams } from "../mcp/stdio.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { closeOnSignal, surviveStrayErrors } from "./process.ts";
+import { createRuntime, toOptions, type CommonOptions } from "./runtime.ts";
+
+export interface ServerOptions extends CommonOptions {
+  /** Added to the app's. */
+  allowedOrigins?: readonly string[];
+  /** Added to the app's. */
+  allowedHosts?: readonly string[];
+}
+
+export interface ListenOptions {
+  /** 62770 unless given; 0 takes a free one. */
+  port?: number;
+  /** 127.0.0.1 unless given. */
+  host?: string;
+  /** `/mcp` unless given. */
+  path?: string;
+}
+
+/** One set of tools, to be served in any number of ways. Every member may be destructured. */
+export interface Server {
+  /** Answers a web-standard request, whatever its path. Pass `parsedBody` if something has read the body already. */
+  readonly fetch: (request: Request, options?: { parsedBody?: unknown }) => Promise<Response>;
+  /** Answers a request of `node:http` or Express, whatever its path. It works behind a body parser too. */
+  readonly handler: (request: IncomingMessage, response: ServerResponse) => void;
+  /** Serves HTTP on a port of its own, and gives the endpoint's URL. */
+  readonly listen: (options?: ListenOptions) => Promise<{ url: string }>;
+  /** Serves the process that started this one. Resolves once that client has left and the server has closed. */
+  readonly stdio: () => Promise<void>;
+  readonly notify: Notify;
+  /** Lets the calls in flight finish, within the grace period, then shuts the services down. */
+  readonly close: () => Promise<void>;
+}
+
+/** A client that closes stdin signals the process two seconds later, while a shell pipe still wants its answers. */
+const GRACE_AFTER_STDIN = 1500;
+
+/** Loads a project, or takes definitions as they are, and opens the app's services. */
+export async function createServer(source: string | URL | ServerOptions = "."): Promise<Server> {
+  const options = toOptions("createServer()", source, { allowedOrigins: is.strings, allowedHosts: is.strings });
+  return startServer(await createRuntime(options), options);
+}
+
+export async function startServer(runtime: Runtime, options: ServerOptions): Promise<Server> {
+  const { limits, log, catalogue } = runtime;
+  const dispatcher = new Dispatcher(runtime);
+  const endpoint = new Endpoint(dispatcher, {
+    allowedOrigins: [catalogue.app.config, options].flatMap(({ allowedOrigins = [] }) => allowedOrigins),
+    allowedHosts: [catalogue.app.config, options].flatMap(({ allowedHosts = [] }) => allowedHosts),
+  });
+  for (const { origin, message } of catalogue.problems) log("error", `${origin}: ${message}`);
+  await runtime.start();
+
+  const transports: (() => Promise<void>)[] = [];
+  let processHooks: (() => void)[] | undefined;
+  let closing: Promise<void> | undefined;
+
+  const close = (grace: number): Promise<void> =>
+    (closing ??= (async () => {
+      await dispatcher.drain(grace);
+      endpoint.close();
+      // Neither a client that does not read nor a shutdown that hangs may keep the process for ever.
+      const timer = new AbortController();
+      const deadline = sleep(asDelay(limits.shutdownGrace), undefined, timer).catch(() => {});
+      await Promise.race([Promise.all([...transports.map((end) => end()), runtime.close()]), deadline]);
+      timer.abort();
+      processHooks?.forEach((undo) => undo());
+    })());
+
+  /** Only for a server that has the process to itself. A mounted one leaves these decisions to its host. */
+  const ownProcess = (): void => {
+    processHooks ??= [surviveStrayErrors(log), closeOnSignal(() => close(limits.shutdownGrace))];
+  };
+
+  return {
+    notify: runtime.notify,
+    close: () => close(limits.shutdownGrace),
+
+    handler(request, response) {
+      void endpoint.handle(new NodeRequest(request), new NodeResponse(response), undefined);
+    },
+
+    fetch(request, fetchOptions) {
+      const response = new FetchResponse(request);
+      void endpoint.handle(new FetchRequest(request, fetchOptions?.parsedBody), response, undefined);
+      return response.ready;
+    },
+
+    async listen({ port = 62770, host = "127.0.0.1", path: given = "/mcp" } = {}) {
+      const path = toPath(given);
+      const { listen } = await import("./listen.ts");
+      const listener = await listen(
+        (request, response) => void endpoint.handle(new NodeRequest(request), new NodeResponse(response), path),
+        host,
+        port,
+      );
+      transports.push(() => listener.close());
+      ownProcess();
+      return { url: listener.origin + path };
+    },
+
+    async stdio() {
+      const { reserveStdout } = await import("./stdout.ts");
+      const stdout = reserveStdout({ stdin: true });
+      transports.push(() => stdout.flush().then(() => void process.stdin.destroy()));
+      ownProcess();
+      await serveStreams(dispatcher, process.stdin, stdout);
+      await close(Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace));
+    },
+  };
+}
+
+function toPath(given: string): string {
+  const path = `/${given.replace(/^\/|\/$/g, "")}`;
+  if (/^[\w/.~%@:-]+$/.test(path)) return path;
+  throw new SetupError(`"${given}" is not a URL path. Use one such as /mcp.`);
+}

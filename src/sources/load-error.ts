@@ -1,0 +1,49 @@
+import { existsSync, readFileSync } from "node:fs";
+import { isAbsolute, relative, resolve } from "node:path";
+import { stripVTControlCharacters } from "node:util";
+import { messageOf } from "../core/errors.ts";
+import type { Problem } from "../core/source.ts";
+import { isInProject } from "./modules.ts";
+
+/** A path as a person would type it from where they are. */
+export function displayPath(path: string): string {
+  const near = relative(process.cwd(), path);
+  return near.startsWith("..") || isAbsolute(near) ? path : near || ".";
+}
+
+/** One line that says where and why loading `file` failed. The place may be in a module that it imports. */
+export function toProblem(error: unknown, file: string, root: string): Problem {
+  const text = stripVTControlCharacters(messageOf(error));
+  const { place, message } = syntaxError(text) ?? missingModule(text, file) ?? thrownError(error, text, root);
+  const origin = place ? `${displayPath(resolve(place.file))}:${place.line}` : displayPath(file);
+  const importer = place && resolve(place.file) !== file ? ` (imported by ${displayPath(file)})` : "";
+  return { origin, message: `${message.replace(/\s*\n\s*/g, " ").trim()}${importer}` };
+}
+
+interface Finding {
+  message: string;
+  place?: { file: string; line: number | string };
+}
+
+function syntaxError(text: string): Finding | undefined {
+  const [, message, file, line] = /^\w+: ([^]*?)\s*\n (.+):(\d+):\d+$/.exec(text) ?? [];
+  return file ? { message: `Syntax error: ${message}`, place: { file, line: line! } } : undefined;
+}
+
+function missingModule(text: string, file: string): Finding | undefined {
+  const [, name, importer = file] =
+    /^Cannot find (?:module|package) '(.+?)'(?:\nRequire stack:\n- (.+))?/.exec(text) ?? [];
+  if (name === undefined) return undefined;
+  const fix = name.startsWith(".") || isAbsolute(name) ? "Check the path." : "Is it installed? Try npm install.";
+  const lines = existsSync(importer) ? readFileSync(importer, "utf8").split("\n") : [];
+  const line = lines.findIndex((source) => source.includes(`"${name}"`) || source.includes(`'${name}'`)) + 1;
+  return { message: `Cannot find "${name}". ${fix}`, ...(line > 0 && { place: { file: importer, line } }) };
+}
+
+function thrownError(error: unknown, message: string, root: string): Finding {
+  const stack = error instanceof Error ? (error.stack ?? "") : "";
+  for (const [, file, line] of stack.matchAll(/^\s+at (?:async )?(?:[^(\n/]* \()?(.+):(\d+):\d+\)?$/gm)) {
+    if (isAbsolute(file!) && isInProject(root, file!)) return { message, place: { file: file!, line: line! } };
+  }
+  return { message };
+}

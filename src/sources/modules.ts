@@ -1,0 +1,103 @@
+import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join, relative, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Jiti, JitiOptions } from "jiti";
+import * as zod from "zod";
+import * as toolwright from "../core/index.ts";
+
+/** Runs a TypeScript or JavaScript file of one project, and gives its exports. */
+export type ImportFile = (file: string) => Promise<unknown>;
+
+type CreateJiti = (
+  root: string,
+  options: JitiOptions,
+  hooks: { onError(error: unknown): never; nativeImport(id: string): Promise<unknown>; createRequire: unknown },
+) => Jiti;
+
+const require = createRequire(import.meta.url);
+
+/**
+ * A loader for the project at `root`, in which `toolwright` always means the running copy, and `zod` means the
+ * project's own zod 4 or else ours. So a project needs no install, and no build.
+ *
+ * It calls jiti's inner factory, which is why jiti is pinned. The public one lets Node import a project's ESM `.js`
+ * files, and those would miss the names supplied here and get a second instance of the config.
+ */
+export function createImporter(root: string): ImportFile {
+  const dist = join(dirname(require.resolve("jiti/package.json")), "dist");
+  const createJiti = require(join(dist, "jiti.cjs")) as CreateJiti;
+  const ownZod = hasZod4(root);
+  const options: JitiOptions = {
+    interopDefault: false,
+    tryNative: false,
+    // Not jiti's default in the temporary folder, where another user could plant code.
+    fsCache: join(cacheFolder(), "toolwright", "modules"),
+    virtualModules: { toolwright, ...(!ownZod && { zod, "zod/v4": zod }) },
+    alias: { ...subpaths(), ...(!ownZod && { zod: dirname(require.resolve("zod/package.json")) }) },
+    // Babel is large, and is not needed while the cache is warm.
+    transform: (input) => (require(join(dist, "babel.cjs")) as NonNullable<JitiOptions["transform"]>)(input),
+  };
+  const hooks: Parameters<CreateJiti>[2] = {
+    createRequire,
+    onError(error) {
+      throw error;
+    },
+    // Jiti transforms a script itself once Node's import of it fails.
+    nativeImport: (id) => (isProjectScript(root, id) ? Promise.reject(new Error("A project file")) : import(id)),
+  };
+  let jiti: Jiti;
+  try {
+    jiti = createJiti(root, { ...options, tsconfigPaths: mayHavePathAliases(root) && root }, hooks);
+  } catch {
+    // A tsconfig that extends a package which is not installed. An import that needed it fails with its own line.
+    jiti = createJiti(root, options, hooks);
+  }
+  return (file) => jiti.import(file);
+}
+
+/** Whether `file` is in the project itself, and not in one of its dependencies. */
+export function isInProject(root: string, file: string): boolean {
+  const path = relative(root, file);
+  return !isAbsolute(path) && !path.split(sep).some((step) => step === ".." || step === "node_modules");
+}
+
+function isProjectScript(root: string, id: string): boolean {
+  const file = id.startsWith("file:") ? fileURLToPath(id) : id;
+  return isAbsolute(file) && /\.[cm]?js$/.test(file) && isInProject(root, file);
+}
+
+function subpaths(): Record<string, string> {
+  const manifest = require.resolve("../../package.json");
+  const { exports } = require(manifest) as { exports: Record<string, string | { default: string }> };
+  return Object.fromEntries(
+    Object.entries(exports).flatMap(([path, target]) =>
+      path === "." || typeof target === "string"
+        ? []
+        : [[`toolwright${path.slice(1)}`, join(manifest, "..", target.default)]],
+    ),
+  );
+}
+
+/** Whether the project has a zod 4 that is another copy than ours. */
+function hasZod4(root: string): boolean {
+  try {
+    const manifest = require.resolve("zod/package.json", { paths: [root] });
+    if (manifest === require.resolve("zod/package.json")) return false;
+    return Number.parseInt((require(manifest) as { version: string }).version) >= 4;
+  } catch {
+    return false;
+  }
+}
+
+/** Jiti reads the tsconfig again for every module, so it is asked to only where that can matter. */
+function mayHavePathAliases(root: string): boolean {
+  const file = join(root, "tsconfig.json");
+  return existsSync(file) && /"(paths|baseUrl|extends)"/.test(readFileSync(file, "utf8"));
+}
+
+function cacheFolder(): string {
+  const { XDG_CACHE_HOME, LOCALAPPDATA } = process.env;
+  return XDG_CACHE_HOME || LOCALAPPDATA || join(homedir(), ".cache");
+}

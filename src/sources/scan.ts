@@ -1,0 +1,35 @@
+import { readdirSync, realpathSync, statSync } from "node:fs";
+import { join } from "node:path";
+
+export const SCRIPT = /\.[cm]?[jt]s$/;
+const SKIPPED_FILE = /^[._]|\.(test|spec|test-d|bench|d)\.[cm]?[jt]s$/;
+const SKIPPED_FOLDER = /^[._]|^(node_modules|tests?|fixtures)$/;
+
+/** The scripts under `folder` that may define something, in the same order on every system. */
+export function findScripts(folder: string, visited = new Set<string>()): string[] {
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return [];
+  // Links are followed, and may form a loop.
+  const real = realpathSync(folder);
+  if (visited.has(real)) return [];
+  visited.add(real);
+  return readdirSync(folder)
+    .toSorted()
+    .flatMap((name) => {
+      const path = join(folder, name);
+      if (SCRIPT.test(name)) return SKIPPED_FILE.test(name) ? [] : path;
+      return SKIPPED_FOLDER.test(name) ? [] : findScripts(path, visited);
+    });
+}
+
+const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?\*\/|`(?:\\[^]|[^`\\])*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/g;
+const TYPE_IMPORT = /\b(?:import|export)\s+type\s*(?:\{[^}]*\}|\*\s*as\s+\w+)\s*from\s*"package"/g;
+const IMPORT = /\b(?:from|import|require)\s*\(?\s*"package"/;
+
+/** Whether a script imports one of `packages`, for more than its types. A mention in a comment or a string is none. */
+export function importsAny(source: string, packages: readonly string[]): boolean {
+  if (!packages.some((name) => source.includes(name))) return false;
+  const code = source.replace(COMMENT_OR_STRING, (token) =>
+    packages.includes(token.slice(1, -1)) ? '"package"' : " ",
+  );
+  return IMPORT.test(code.replace(TYPE_IMPORT, ""));
+}

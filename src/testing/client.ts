@@ -1,0 +1,119 @@
+import type { Client, Progress } from "../core/context.ts";
+import { SetupError } from "../core/errors.ts";
+import { is } from "../core/fields.ts";
+import type { ToolResult } from "../runtime/call-tool.ts";
+import type { LogEntry, Running } from "../runtime/caller.ts";
+import type { CompletionRequest } from "../runtime/complete.ts";
+import type { PromptResult } from "../runtime/get-prompt.ts";
+import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "../runtime/listing.ts";
+import type { ResourceResult } from "../runtime/resources.ts";
+import type { Change } from "../runtime/runtime.ts";
+import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
+import { ScriptedCaller, type AskedQuestion, type Script } from "./script.ts";
+
+export interface TestClientOptions extends CommonOptions {
+  /** Given to the tools instead of the app's own services, which are then not opened. */
+  services?: unknown;
+  /** What `ctx.client` says. By default it can show forms, sample and list roots. */
+  client?: Partial<Client>;
+}
+
+/** A tool's result as a client receives it, with all that happened on the way. */
+export interface CallResult extends ToolResult {
+  isError: boolean;
+  /** The text of the content, a block to a line. */
+  text: string;
+  /** What was thrown, if the call failed. */
+  error?: unknown;
+  progress: Progress[];
+  logs: LogEntry[];
+  questions: AskedQuestion[];
+}
+
+/** A client in the same process. Its calls take the same path as a real client's, from validation to the size cap. */
+export interface TestClient {
+  listTools(): Promise<ToolListing[]>;
+  listPrompts(): Promise<PromptListing[]>;
+  listResources(): Promise<ResourceListing[]>;
+  listResourceTemplates(): Promise<TemplateListing[]>;
+  /** Resolves for a failed call too, with `isError`. Rejects for an unknown tool, or a question with no scripted answer. */
+  call(name: string, args?: Record<string, unknown>, script?: Script): Promise<CallResult>;
+  getPrompt(name: string, args?: Record<string, unknown>, script?: Script): Promise<PromptResult>;
+  readResource(uri: string, script?: Script): Promise<ResourceResult>;
+  complete(
+    of: CompletionRequest["of"],
+    argument: string,
+    typed?: string,
+    args?: Record<string, string>,
+  ): Promise<string[]>;
+  /** What `ctx.notify` has announced so far. */
+  readonly changes: readonly Change[];
+  /** Cancels what still runs, and shuts the services down. */
+  close(): Promise<void>;
+}
+
+const defaultClient: Client = {
+  name: "toolwright-test",
+  version: "0.0.0",
+  capabilities: { elicitation: { form: {} }, sampling: {}, roots: {} },
+};
+
+/** Loads a project, or takes definitions as they are. Unlike a server, it refuses a project with a broken file. */
+export async function createTestClient(source: string | URL | TestClientOptions = "."): Promise<TestClient> {
+  const options = toOptions("createTestClient()", source, { services: ["anything", () => true], client: is.object });
+  const runtime = await createRuntime({ log() {}, ...options });
+  const { problems } = runtime.catalogue;
+  if (problems.length > 0)
+    throw new SetupError(problems.map(({ origin, message }) => `${origin}: ${message}`).join("\n"));
+
+  const client = { ...defaultClient, ...options.client };
+  const changes: Change[] = [];
+  runtime.subscribe((change) => changes.push(change));
+
+  async function perform<Result>(start: (caller: ScriptedCaller) => Running<Result>, script: Script = {}) {
+    const caller = new ScriptedCaller(client, script);
+    const running = start(caller);
+    const cancel = (): void => running.cancel("the client cancelled it");
+    script.signal?.addEventListener("abort", cancel);
+    if (script.signal?.aborted) cancel();
+    const [settled] = await Promise.allSettled([running.result]);
+    script.signal?.removeEventListener("abort", cancel);
+    if (caller.mistake !== undefined) throw caller.mistake;
+    if (settled.status === "rejected") throw settled.reason;
+    return { value: settled.value, seen: caller.seen };
+  }
+
+  const fetch = async <Result>(start: (caller: ScriptedCaller) => Running<Result>, script?: Script): Promise<Result> =>
+    overTheWire((await perform(start, script)).value);
+
+  return {
+    changes,
+    listTools: async () => overTheWire([...runtime.catalogue.listed.tools]),
+    listPrompts: async () => overTheWire([...runtime.catalogue.listed.prompts]),
+    listResources: async () => [...(await fetch((caller) => runtime.listResources(caller)))],
+    listResourceTemplates: async () => overTheWire([...runtime.catalogue.listed.resourceTemplates]),
+    async call(name, args = {}, script) {
+      const { value, seen } = await perform((caller) => runtime.callTool(name, overTheWire(args), caller), script);
+      const result = overTheWire(value.result);
+      const text = result.content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+      return {
+        ...result,
+        isError: result.isError ?? false,
+        text,
+        ...("error" in value && { error: value.error }),
+        ...seen,
+      };
+    },
+    getPrompt: (name, args = {}, script) =>
+      fetch((caller) => runtime.getPrompt(name, overTheWire(args), caller), script),
+    readResource: (uri, script) => fetch((caller) => runtime.readResource(uri, caller), script),
+    complete: (of, argument, typed = "", args = {}) =>
+      fetch((caller) => runtime.complete({ of, argument, typed, args }, caller)),
+    close: () => runtime.close(),
+  };
+}
+
+/** A test should not pass on a value that JSON would have changed. */
+function overTheWire<Value>(value: Value): Value {
+  return JSON.parse(JSON.stringify(value)) as Value;
+}

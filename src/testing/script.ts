@@ -1,0 +1,83 @@
+import type { Client, Progress, Root } from "../core/context.ts";
+import type { MaybePromise } from "../core/definition.ts";
+import { member, type JsonSchema } from "../core/json.ts";
+import type { Caller, LogEntry, Question, SamplingParams } from "../runtime/caller.ts";
+
+/** A question that was put to the user. */
+export interface AskedQuestion {
+  readonly key: string;
+  readonly message: string;
+  readonly form: JsonSchema;
+}
+
+/** The form's values, or the user's refusal. */
+export type Answer = Record<string, unknown> | "decline" | "cancel";
+
+/** How the pretend client responds while a call runs. */
+export interface Script {
+  /** By the question's key. A list answers a key that is asked more than once, in order. */
+  answers?: Readonly<Record<string, Answer | readonly Answer[] | ((question: AskedQuestion) => MaybePromise<Answer>)>>;
+  /** The reply of the client's model. */
+  sample?: string | ((request: SamplingParams) => MaybePromise<string>);
+  roots?: readonly Root[];
+  /** Cancels the call. */
+  signal?: AbortSignal;
+}
+
+/** A caller that follows a script, and records all that it is sent. */
+export class ScriptedCaller implements Caller {
+  readonly client: Client;
+  readonly remote = false;
+  readonly id = "test";
+  readonly seen = { progress: [] as Progress[], logs: [] as LogEntry[], questions: [] as AskedQuestion[] };
+  /** A mistake in the script. It fails the test, even if the tool catches what it is thrown. */
+  mistake: unknown;
+  readonly #script: Script;
+
+  constructor(client: Client, script: Script) {
+    this.client = client;
+    this.#script = script;
+  }
+
+  progress(update: Progress): void {
+    this.seen.progress.push(update);
+  }
+
+  log(entry: LogEntry): void {
+    this.seen.logs.push(entry);
+  }
+
+  async ask(question: Question): Promise<unknown> {
+    try {
+      return await this.#answer(question);
+    } catch (error) {
+      this.mistake ??= error;
+      throw error;
+    }
+  }
+
+  async #answer(question: Question): Promise<unknown> {
+    const { answers, sample, roots = [] } = this.#script;
+    if (question.kind === "roots") return { roots };
+    if (question.kind === "sample") {
+      if (sample === undefined) throw new Error('The tool called ctx.sample(). Pass { sample: "the reply" }.');
+      const text = typeof sample === "string" ? sample : await sample(question.params);
+      return { role: "assistant", model: "scripted", content: { type: "text", text } };
+    }
+
+    const { key, message, form } = question;
+    const turn = this.seen.questions.filter((earlier) => earlier.key === key).length;
+    this.seen.questions.push({ key, message, form });
+    const scripted = member(answers, key) as NonNullable<Script["answers"]>[string] | undefined;
+    const answer: unknown =
+      typeof scripted === "function"
+        ? await scripted({ key, message, form })
+        : Array.isArray(scripted)
+          ? scripted[turn]
+          : scripted;
+    if (answer === undefined) {
+      throw new Error(`No answer is scripted for "${key}" (${message}). Pass { answers: { ${key}: { … } } }.`);
+    }
+    return answer === "decline" || answer === "cancel" ? { action: answer } : { action: "accept", content: answer };
+  }
+}
