@@ -61,7 +61,10 @@ export function createProgram(): Command {
 }
 
 function run(load: () => Promise<{ default: (...args: never[]) => unknown }>): (...args: unknown[]) => Promise<void> {
-  return async (...args) => void (await (await load()).default(...(args as never[])));
+  return async (...args) => {
+    const { default: command } = await load();
+    await command(...(args as never[]));
+  };
 }
 
 function httpOption(flags: string, description: string): Option {

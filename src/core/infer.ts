@@ -43,8 +43,20 @@ export type Parsed<S> = S extends StandardSchema
     ? Fields<S, "output">
     : Record<string, unknown>;
 
-/** The type of a value that `S` accepts. */
-export type Accepted<S> = S extends StandardSchema ? Types<S>["input"] : S extends Shape ? Fields<S, "input"> : unknown;
+/** The type of a value that `S` accepts. It is only read, so a constant will do. */
+export type Accepted<S> = DeepReadonly<
+  S extends StandardSchema ? Types<S>["input"] : S extends Shape ? Fields<S, "input"> : unknown
+>;
+
+type DeepReadonly<T> = T extends Date | ((...args: never) => unknown)
+  ? T
+  : T extends readonly (infer Item)[]
+    ? Item[] extends T
+      ? readonly DeepReadonly<Item>[]
+      : { readonly [K in keyof T]: DeepReadonly<T[K]> }
+    : T extends object
+      ? { readonly [K in keyof T]: DeepReadonly<T[K]> }
+      : T;
 
 /** The schema of something that takes no arguments. */
 export type NoArgs = Record<never, z.ZodType>;

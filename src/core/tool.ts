@@ -29,10 +29,10 @@ interface ToolFields<Args, Output> {
 }
 
 /** What `tool()` takes. */
-export interface ToolDefinition<Args = NoArgs, Output = undefined, Services = unknown>
+export interface ToolDefinition<Args = NoArgs, Output = undefined, Services = unknown, Result = Accepted<Output>>
   extends CommonFields<Services, NoInfer<Parsed<Args>>>, ToolFields<Args, Output> {
   /** Returns a string, content or a list of content, or data. */
-  execute: (args: NoInfer<Parsed<Args>>, ctx: ToolContext<Services>) => MaybePromise<NoInfer<Accepted<Output>>>;
+  execute: (args: NoInfer<Parsed<Args>>, ctx: ToolContext<Services>) => MaybePromise<Result>;
 }
 
 /** A tool, ready to be served. */
@@ -42,8 +42,13 @@ export interface Tool extends Readonly<CommonFields & ToolFields<Schema, Schema>
   readonly app?: AppConfig;
 }
 
-export type DefineTool<Services> = <Args extends Schema = NoArgs, Output extends Schema | undefined = undefined>(
-  definition: ToolDefinition<Args, Output, Services>,
+// `Result` is inferred as a constant, since TypeScript would otherwise widen "on" to string before it knows `Output`.
+export type DefineTool<Services> = <
+  Args extends Schema = NoArgs,
+  Output extends Schema | undefined = undefined,
+  const Result extends Accepted<Output> = Accepted<Output>,
+>(
+  definition: ToolDefinition<Args, Output, Services, Result>,
 ) => Tool;
 
 const rules = {

@@ -26,6 +26,7 @@ export interface ToolOutcome {
 }
 
 const PROGRESS_TEXT = 500;
+const opaque = [Map, Set, Error];
 
 /**
  * The one path of a tool call, whoever makes it:
@@ -91,26 +92,16 @@ export function callTool(
 
 /** Undefined if the value is data. */
 function asContent(value: unknown): ContentBlock[] | undefined {
-  switch (typeof value) {
-    case "undefined":
-      return [];
-    case "number":
-    case "bigint":
-    case "boolean":
-      return toBlocks(String(value));
-    default:
-      if (value === null) return [];
-      return toBlocks(value) ?? void checkIsData(value);
+  if (value === undefined || value === null) return [];
+  if (typeof value === "number" || typeof value === "bigint" || typeof value === "boolean") return toBlocks(`${value}`);
+  // JSON would turn each of these into `{}` or nothing, and the model would never know.
+  if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) {
+    throw new TypeError("The tool returned bytes. Wrap them in image(), audio() or embed().");
   }
-}
-
-/** JSON would turn each of these into `{}` or nothing, and the model would never know. */
-function checkIsData(value: unknown): void {
-  const isBytes = ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
-  if (isBytes) throw new TypeError("The tool returned bytes. Wrap them in image(), audio() or embed().");
-  if (typeof value !== "object" || value instanceof Map || value instanceof Set || value instanceof Error) {
-    throw new TypeError(`The tool returned a ${value?.constructor.name}, which JSON cannot carry.`);
+  if (typeof value === "function" || typeof value === "symbol" || opaque.some((type) => value instanceof type)) {
+    throw new TypeError(`The tool returned a value of type ${value.constructor.name}, which JSON cannot carry.`);
   }
+  return toBlocks(value);
 }
 
 async function checkOutput({ output, subject }: ToolEntry, value: unknown): Promise<unknown> {

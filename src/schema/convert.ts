@@ -15,19 +15,26 @@ function isZod(value: unknown): value is z.ZodType {
   return isStandard(value) && "_zod" in value;
 }
 
+/** Tells JSON Schema from a shape with a mistake in it, which as JSON Schema would accept anything. */
+function isKeyword(name: string, value: unknown): boolean {
+  if (name === "type") return !isRecord(value);
+  return /^(\$\w+|\w*[pP]roperties|\w+Of|not|if|enum|const|items|required|pattern|(min|max)(imum|Length|Items))$/.test(
+    name,
+  );
+}
+
 /** The schema as a Standard Schema, with a shape made into an object; undefined if it is plain JSON Schema. */
 export function toStandard(schema: Schema): StandardSchema | undefined {
   // Zod's own JSON Schema output carries a hidden `~standard`, and is a Standard Schema like any other.
   if (isStandard(schema)) return schema;
   const fields = Object.entries(schema);
-  if (fields.length > 0 && !fields.some(([, field]) => isStandard(field) || typeof field === "function")) {
-    return undefined;
-  }
+  const hasSchemaFields = fields.some(([, field]) => isStandard(field) || typeof field === "function");
+  if (!hasSchemaFields && fields.some(([name, value]) => isKeyword(name, value))) return undefined;
   for (const [name, field] of fields) {
     if (isZod(field)) continue;
     const fix = isStandard(field)
       ? `Use the z that toolwright exports, or pass one whole ${field["~standard"].vendor} object schema.`
-      : "Write it as a call, such as z.string().";
+      : 'Write it as a call, such as z.string(); or, for JSON Schema, begin with { type: "object", properties }.';
     throw new SetupError(`The field "${name}" is not a zod 4 schema. ${fix}`);
   }
   return z.object(schema as z.ZodRawShape);

@@ -16,15 +16,10 @@ export function isDefinition(value: unknown): value is Definition {
   return kind === "tool" || kind === "prompt" || kind === "resource";
 }
 
-/** A module's exports by name. What a CommonJS file assigns to `module.exports` counts as its default. */
-export function exportsOf(module: unknown): Record<string, unknown> {
-  return isRecord(module) && kindOf(module) === undefined ? module : { default: module };
-}
-
 /** The tools, prompts and resources among a file's exports. Anything else is a helper's business. */
-export function findDefinitions(module: unknown, file: string): Export[] {
+export function findDefinitions(module: object, file: string): Export[] {
   const stem = basename(file).replace(SCRIPT, "");
-  return Object.entries(exportsOf(module)).flatMap(([key, value]) => {
+  return Object.entries(module).flatMap(([key, value]) => {
     if (isDefinition(value)) {
       const name = value.name ?? (key === "default" ? stem : `${stem}_${key}`);
       const rank = (stem === "index" ? 0 : 2) + (key === "default" ? 1 : 0);

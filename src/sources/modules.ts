@@ -5,10 +5,12 @@ import { dirname, isAbsolute, join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Jiti, JitiOptions } from "jiti";
 import * as zod from "zod";
+import { kindOf } from "../core/brand.ts";
 import * as toolwright from "../core/index.ts";
+import { isRecord, member } from "../core/json.ts";
 
 /** Runs a TypeScript or JavaScript file of one project, and gives its exports. */
-export type ImportFile = (file: string) => Promise<unknown>;
+export type ImportFile = (file: string) => Promise<Record<string, unknown>>;
 
 type CreateJiti = (
   root: string,
@@ -17,6 +19,7 @@ type CreateJiti = (
 ) => Jiti;
 
 const require = createRequire(import.meta.url);
+const ESM_SYNTAX = /(^|;)\s*(import[\s{*"']|export[\s{*])|\bimport\.meta\b/m;
 
 /**
  * A loader for the project at `root`, in which `toolwright` always means the running copy, and `zod` means the
@@ -44,8 +47,14 @@ export function createImporter(root: string): ImportFile {
     onError(error) {
       throw error;
     },
-    // Jiti transforms a script itself once Node's import of it fails.
-    nativeImport: (id) => (isProjectScript(root, id) ? Promise.reject(new Error("A project file")) : import(id)),
+    async nativeImport(id) {
+      const file = id.startsWith("file:") ? fileURLToPath(id) : id;
+      if (!isAbsolute(file) || !/\.[cm]?js$/.test(file) || !isInProject(root, file)) return import(id);
+      const source = readFileSync(file, "utf8");
+      // Jiti transforms a module itself once Node's import of it fails.
+      if (file.endsWith(".mjs") || ESM_SYNTAX.test(source)) throw new Error("A project's own module");
+      return asNamespace(jiti.evalModule(source, { filename: file, forceTranspile: true }));
+    },
   };
   let jiti: Jiti;
   try {
@@ -54,7 +63,11 @@ export function createImporter(root: string): ImportFile {
     // A tsconfig that extends a package which is not installed. An import that needed it fails with its own line.
     jiti = createJiti(root, options, hooks);
   }
-  return (file) => jiti.import(file);
+  return async (file) => {
+    const module = await jiti.import(file);
+    // A TypeScript file can assign to `module.exports` too.
+    return isRecord(module) && kindOf(module) === undefined ? module : { default: module };
+  };
 }
 
 /** Whether `file` is in the project itself, and not in one of its dependencies. */
@@ -63,9 +76,10 @@ export function isInProject(root: string, file: string): boolean {
   return !isAbsolute(path) && !path.split(sep).some((step) => step === ".." || step === "node_modules");
 }
 
-function isProjectScript(root: string, id: string): boolean {
-  const file = id.startsWith("file:") ? fileURLToPath(id) : id;
-  return isAbsolute(file) && /\.[cm]?js$/.test(file) && isInProject(root, file);
+/** A CommonJS module's exports as an `import` of it sees them. */
+function asNamespace(exports: unknown): unknown {
+  if (member(exports, "__esModule")) return exports;
+  return { ...Object.fromEntries(Object.entries(exports ?? {})), default: exports };
 }
 
 function subpaths(): Record<string, string> {

@@ -5,7 +5,7 @@ import type { AppConfig } from "../core/app.ts";
 import { kindOf } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
 import type { Problem, Source } from "../core/source.ts";
-import { exportsOf, findDefinitions, withoutReexports, type Export } from "./exports.ts";
+import { findDefinitions, withoutReexports, type Export } from "./exports.ts";
 import { displayPath, toProblem } from "./load-error.ts";
 import { createImporter, type ImportFile } from "./modules.ts";
 import { findScripts, importsAny } from "./scan.ts";
@@ -78,7 +78,7 @@ async function loadConfig(root: string, importFile: ImportFile): Promise<AppConf
   if (!file) return undefined;
   try {
     checkEncoding(readFileSync(file));
-    const app = exportsOf(await importFile(file))["default"];
+    const app = (await importFile(file))["default"];
     if (kindOf(app) === "app") return app as AppConfig;
     throw new SetupError("Its default export must be an app. Write: export default defineApp({ … })");
   } catch (error) {

@@ -38,12 +38,10 @@ export default function init(folder: string): void {
 function withoutExisting(root: string, files: Files): Files {
   // The example's test would fail against somebody's own tool of that name.
   const hasExample = isTaken(join(root, "tools/add.ts")) || isTaken(join(root, "tools/add.js"));
-  return Object.fromEntries(
-    Object.entries(files).filter(([path]) => {
-      if (isTaken(join(root, path))) return void announce("keep", join(root, path));
-      return !(hasExample && path.startsWith("tools/"));
-    }),
-  );
+  const kept = Object.keys(files).filter((path) => isTaken(join(root, path)));
+  for (const path of kept) announce("keep", join(root, path));
+  const isWanted = (path: string): boolean => !kept.includes(path) && !(hasExample && path.startsWith("tools/"));
+  return Object.fromEntries(Object.entries(files).filter(([path]) => isWanted(path)));
 }
 
 function writePackageJson(root: string, name: string): void {

@@ -1,0 +1,23 @@
+import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "toolwright";
+
+/** A title is also a file name, so it can hold nothing that leads out of the folder. */
+export const title = z
+  .string()
+  .regex(/^[^\\/:*?"<>|.][^\\/:*?"<>|]{0,79}$/)
+  .describe("The note's title");
+
+/** Markdown notes in a folder, a file each. */
+export async function openNotebook(folder: string) {
+  await mkdir(folder, { recursive: true });
+  const fileOf = (name: string) => join(folder, `${name}.md`);
+  const titles = async () =>
+    (await readdir(folder)).filter((file) => file.endsWith(".md")).map((file) => file.slice(0, -3));
+  return {
+    titles,
+    read: async (name: string) => ((await titles()).includes(name) ? readFile(fileOf(name), "utf8") : undefined),
+    write: (name: string, text: string) => writeFile(fileOf(name), text),
+    remove: (name: string) => rm(fileOf(name)),
+  };
+}

@@ -1,0 +1,20 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { folderWith, serve } from "../support/process.ts";
+import { installed, runOfficial } from "./tools.ts";
+
+test.each([
+  ["2026-07-28", 37, ["json-schema-2020-12", "http-header-validation", "http-custom-header-server-validation"]],
+  ["2025-11-25", 30, ["json-schema-2020-12", "server-session-lifecycle"]],
+])("passes the official conformance suite for %s: all %i scored scenarios", async (version, count, unscored) => {
+  const requirements = readFileSync(installed(`conformance/requirements/${version}.yaml`), "utf8");
+  const scored = /^server:\n((?: {2}- .*\n)+)/m.exec(requirements)[1].match(/(?<=- ).*/g);
+  expect(scored).toHaveLength(count);
+
+  const { url } = await serve("http", { source: "examples/conformance" });
+  const args = ["server", "--url", url, "--requirements", version];
+  const { code, stdout } = await runOfficial("conformance/dist/index.js", args, { cwd: folderWith() });
+  const passed = [...stdout.matchAll(/^✓ (\S+): [1-9]\d* passed, 0 failed/gm)].map(([, name]) => name);
+  expect([...scored, ...unscored].filter((name) => !passed.includes(name))).toEqual([]);
+  expect(code).toBe(0);
+});

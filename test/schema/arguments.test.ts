@@ -1,0 +1,152 @@
+import { toStandardJsonSchema } from "@valibot/to-json-schema";
+import fc from "fast-check";
+import * as v from "valibot";
+import { describe, expect, test } from "vitest";
+import { z as zod3 } from "zod/v3";
+import { z } from "../../src/index.ts";
+import { Arguments } from "../../src/schema/arguments.ts";
+import { fromText } from "../../src/schema/text.ts";
+
+const jsonSchema = {
+  type: "object",
+  properties: { name: { type: "string", minLength: 2 }, size: { type: "integer", default: 3 } },
+  required: ["name"],
+};
+const sameInEach: any = {
+  "a zod shape": { name: z.string().min(2), size: z.int().default(3) },
+  "a zod object": z.object({ name: z.string().min(2), size: z.int().default(3) }),
+  valibot: toStandardJsonSchema(
+    v.object({ name: v.pipe(v.string(), v.minLength(2)), size: v.optional(v.pipe(v.number(), v.integer()), 3) }),
+  ),
+  "JSON Schema": jsonSchema,
+  "draft-07": { $schema: "http://json-schema.org/draft-07/schema#", ...jsonSchema },
+};
+
+describe.each(Object.keys(sameInEach))("with %s", (kind) => {
+  const schema = sameInEach[kind];
+
+  test("lists JSON Schema, applies defaults, and explains a bad value", async () => {
+    const args = new Arguments(schema);
+    expect(args.json).toMatchObject(jsonSchema);
+    expect(await args.parse(Object.freeze({ name: "ab" }))).toMatchObject({
+      args: { name: "ab", size: 3 },
+      dropped: [],
+    });
+    expect((await args.parse({ name: "a" })).problem).toMatch(
+      /^- name: got "a"\..* Allowed: a string \(length at least 2\)\.$/,
+    );
+  });
+
+  test("additionalProperties decides what becomes of undeclared arguments", async () => {
+    const parse = (additional) => new Arguments(schema, additional).parse({ name: "ab", other: [1] });
+    const args = { name: "ab", size: 3 };
+    expect(await parse(undefined)).toEqual({ args, extra: {}, dropped: ["other"] });
+    for (const open of [true, {}, z.array(z.int()), { type: "array" }])
+      expect(await parse(open)).toEqual({ args, extra: { other: [1] }, dropped: [] });
+    expect((await parse(false)).problem).toBe("- other: got [1]. No such argument. The arguments are: name, size.");
+    expect((await parse(z.array(z.boolean()))).problem).toBe("- other[0]: got 1. Allowed: true or false.");
+    expect(new Arguments(schema, z.string()).json.additionalProperties).toEqual({ type: "string" });
+  });
+
+  test("any JSON object gets a verdict, and pollutes no prototype", async () => {
+    const args = new Arguments(schema, true);
+    const objects = fc.dictionary(
+      fc.constantFrom("name", "size", "nmae", "__proto__", "constructor", ""),
+      fc.jsonValue(),
+    );
+    await fc.assert(
+      fc.asyncProperty(objects, async (object) => {
+        const given = JSON.parse(JSON.stringify(object));
+        const parsed: any = await args.parse(given);
+        const { name, size: _size, ...others } = given;
+        expect(parsed.problem ? typeof parsed.problem : [parsed.args.name, parsed.extra]).toEqual(
+          parsed.problem ? "string" : [name, others],
+        );
+        expect(Object.getPrototypeOf(parsed.extra ?? {})).toBe(Object.prototype);
+      }),
+      { seed: 1, numRuns: 200 },
+    );
+  });
+});
+
+test("refinements are enforced with their own messages, also across fields and when async", async () => {
+  const range = z.object({ from: z.int(), to: z.int() }).refine(({ from, to }) => from < to, "from must be below to");
+  expect((await new Arguments(range).parse({ from: 2, to: 1 })).problem).toBe("- from must be below to.");
+  const free = { user: z.string().refine(async (name) => name !== "root", "That name is taken") };
+  expect((await new Arguments(free).parse({ user: "root" })).problem).toBe(
+    '- user: got "root". That name is taken. Allowed: a string.',
+  );
+});
+
+test("a nested value is named by its path, and an enum lists its members", async () => {
+  const args = new Arguments({ stops: z.array(z.object({ by: z.enum(["bus", "train"]).nullable() })) });
+  expect((await args.parse({ stops: [{ by: "bus" }, { by: "boat" }] })).problem).toBe(
+    '- stops[1].by: got "boat". Allowed: "bus", "train" or null.',
+  );
+});
+
+test("a schema that speaks of other keys itself is obeyed", async () => {
+  const parse = (schema): any => new Arguments(schema).parse({ a: 1, b: 2 });
+  for (const open of [z.looseObject({ a: z.int() }), z.record(z.string(), z.int()), { type: "object" }]) {
+    expect((await parse(open)).args).toEqual({ a: 1, b: 2 });
+  }
+  expect((await parse(z.strictObject({ a: z.int() }))).problem).toMatch(/^- b: got 2\. No such argument/);
+  expect(
+    (
+      await parse({
+        allOf: [{ properties: { a: {} } }, { $ref: "#/$defs/b" }],
+        $defs: { b: { properties: { b: {} } } },
+      })
+    ).dropped,
+  ).toEqual([]);
+});
+
+test("a near miss is refused only while the argument that it resembles is absent", async () => {
+  const args = new Arguments({ limit: z.int().optional(), a: z.int().optional() });
+  expect((await args.parse({ limti: 1 })).problem).toMatch(/Did you mean "limit"/);
+  expect(await args.parse({ limit: 1, limti: 1, b: 1 })).toMatchObject({ dropped: ["limti", "b"] });
+});
+
+test("a default that its own type forbids does not refuse the call", async () => {
+  const args = new Arguments({ type: "object", properties: { note: { type: "string", default: null } } });
+  expect(await args.parse({})).toMatchObject({ args: { note: null } });
+});
+
+test.each<[any, string]>([
+  [
+    { when: z.date() },
+    'The field "when" is a z.date(), which JSON cannot carry. Use z.iso.datetime() or z.coerce.date().',
+  ],
+  [{ name: z.string }, 'The field "name" is not a zod 4 schema. Write it as a call'],
+  [{ name: zod3.string() }, 'The field "name" is not a zod 4 schema. Use the z that toolwright exports'],
+  [{ name: "string" }, 'The field "name" is not a zod 4 schema.'],
+  [{ name: { type: "string" } }, 'The field "name" is not a zod 4 schema.'],
+  [v.object({}), "Wrap it in toStandardJsonSchema()."],
+  [z.string(), "The arguments must be an object, not of type string."],
+])("a schema that cannot work is refused with the fix: %#", (schema, message) => {
+  expect(() => new Arguments(schema)).toThrow(message);
+});
+
+test("text is read as what the schema takes", () => {
+  const { json } = new Arguments({
+    id: z.string(),
+    n: z.number().nullable(),
+    on: z.boolean(),
+    tags: z.array(z.string()),
+    ns: z.array(z.int()),
+  });
+  const read = (key, text) => fromText(json, [key], text);
+  expect([read("id", "007"), read("id", "null"), read("n", "1e3"), read("n", "null"), read("on", "false")]).toEqual([
+    "007",
+    "null",
+    1000,
+    null,
+    false,
+  ]);
+  expect([read("tags", "5"), read("tags", '["a"]'), read("ns", "5"), read("n", "9007199254740993")]).toEqual([
+    ["5"],
+    ["a"],
+    [5],
+    "9007199254740993",
+  ]);
+});

@@ -1,0 +1,45 @@
+import { Ajv } from "ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import addFormats from "ajv-formats";
+import { hasSharedData, sharedJson } from "./shared.ts";
+
+const resultTypes = {
+  initialize: "InitializeResult",
+  "server/discover": "DiscoverResult",
+  "subscriptions/listen": "SubscriptionsListenResult",
+  "tools/list": "ListToolsResult",
+  "tools/call": "CallToolResult",
+  "prompts/list": "ListPromptsResult",
+  "prompts/get": "GetPromptResult",
+  "resources/list": "ListResourcesResult",
+  "resources/templates/list": "ListResourceTemplatesResult",
+  "resources/read": "ReadResourceResult",
+  "completion/complete": "CompleteResult",
+};
+
+const specs = new Map();
+
+function specOf(version) {
+  if (!specs.has(version)) {
+    const schema = sharedJson(`mcp/${version}.json`);
+    const ajv = schema.$defs ? new Ajv2020({ strict: false }) : new Ajv({ strict: false });
+    addFormats(ajv);
+    ajv.addSchema(schema, "mcp");
+    specs.set(version, { ajv, base: schema.$defs ? "mcp#/$defs/" : "mcp#/definitions/" });
+  }
+  return specs.get(version);
+}
+
+/** How a server's message departs from the specification's schema; nothing if it does not, or there is no schema. */
+export function violations(version, message, requestMethod?) {
+  if (!hasSharedData || version === "2024-11-05") return [];
+  // Before 2025-11-25 the schema has no form for an error whose request could not be read.
+  const { ajv, base } = specOf(message.error && !("id" in message) && version < "2025-11-25" ? "2025-11-25" : version);
+  const checks = [["JSONRPCMessage", message]];
+  if (message.method) checks.push(["id" in message ? "ServerRequest" : "ServerNotification", message]);
+  if (message.result?.resultType === "input_required") checks.push(["InputRequiredResult", message.result]);
+  else if (message.result) checks.push([resultTypes[requestMethod] ?? "Result", message.result]);
+  return checks.flatMap(([type, value]) =>
+    ajv.validate(base + type, value) ? [] : `${type}: ${ajv.errorsText()} in ${JSON.stringify(value).slice(0, 300)}`,
+  );
+}
