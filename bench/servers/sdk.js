@@ -12,5 +12,6 @@ const handler = createMcpHandler(() => {
   mcp.registerTool("add", { description: "Add two numbers", inputSchema }, add);
   return mcp;
 });
-const server = createServer(toNodeHandler(handler));
+const serve = toNodeHandler(handler);
+const server = createServer((request, response) => void serve(request, response));
 server.listen(0, "127.0.0.1", () => console.error(`http://127.0.0.1:${server.address().port}/mcp`));

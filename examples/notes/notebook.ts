@@ -8,8 +8,15 @@ export const title = z
   .regex(/^[^\\/:*?"<>|.][^\\/:*?"<>|]{0,79}$/)
   .describe("The note's title");
 
+export interface Notebook {
+  titles(): Promise<string[]>;
+  read(title: string): Promise<string | undefined>;
+  write(title: string, text: string): Promise<void>;
+  remove(title: string): Promise<void>;
+}
+
 /** Markdown notes in a folder, a file each. */
-export async function openNotebook(folder: string) {
+export async function openNotebook(folder: string): Promise<Notebook> {
   await mkdir(folder, { recursive: true });
   const fileOf = (name: string) => join(folder, `${name}.md`);
   const titles = async () =>

@@ -47,10 +47,9 @@ test("any input is a message or a JSON-RPC error", () => {
     }
   };
   fc.assert(
-    fc.property(
-      bytes,
-      (input) => void expect(["request", "notification", "response", -32700, -32600]).toContain(read(input)),
-    ),
+    fc.property(bytes, (input) => {
+      expect(["request", "notification", "response", -32700, -32600]).toContain(read(input));
+    }),
     settings,
   );
 });

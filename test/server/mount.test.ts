@@ -102,7 +102,7 @@ test("listen serves on a port of its own, and close leaves the process as it fou
   await expect(server.listen({ port: Number(new URL(url).port) })).rejects.toThrow(/the port is in use/);
 
   let changes = 0;
-  client.setNotificationHandler("notifications/tools/list_changed", () => void changes++);
+  client.setNotificationHandler("notifications/tools/list_changed", () => changes++);
   await client.listen({ toolsListChanged: true });
   server.notify.listChanged("tools");
   await eventually(() => expect(changes).toBe(1));
