@@ -1,6 +1,11 @@
 import { createRequire } from "node:module";
-import type { Ajv, ErrorObject, Options } from "ajv";
+import type { Ajv, ErrorObject, Options, ValidateFunction } from "ajv";
+import { messageOf, SetupError } from "../core/errors.ts";
 import { member, type JsonSchema } from "../core/json.ts";
+import { bundle, type Bundle } from "./bundle.ts";
+import { constrains } from "./keywords.ts";
+import { propertyOf, type Draft, type Node } from "./node.ts";
+import { sizeOf } from "./size.ts";
 import { fromPointer, type Path } from "./tree.ts";
 
 /** One way in which a value fails its schema. */
@@ -13,7 +18,7 @@ export interface Issue {
 const require = createRequire(import.meta.url);
 
 /** Patterns written for other languages often have escapes, such as `\_`, that unicode mode refuses. */
-const regExp = Object.assign(
+export const regExp = Object.assign(
   (pattern: string, flags: string): RegExp => {
     try {
       return new RegExp(pattern, flags);
@@ -27,25 +32,138 @@ const regExp = Object.assign(
 const options: Options = {
   strict: false,
   logger: false,
-  allErrors: true,
   ownProperties: true,
   meta: false,
   validateSchema: false,
+  // Without a tolerance, 0.07 is no multiple of 0.01.
+  multipleOfPrecision: 9,
   code: { regExp },
 };
+
+/**
+ * References can make the work of a check exponential, in the schema or in the depth of the value, so each one that is
+ * followed costs a step. Listing every issue is a courtesy and gets few steps; a verdict gets more for a larger value.
+ */
+const steps = { listing: 10_000, verdict: 100_000, perValue: 50 };
+
+/** A compiled schema. */
+export interface Checker extends Bundle {
+  /** Whether a value is valid. Never throws. */
+  accepts(value: unknown): boolean;
+  /** A value's issues; none if it is valid. Never throws and never changes the value. */
+  issues(value: unknown): Issue[];
+  /** The first issue that `value` has with one node of the bundle. Throws when the allowance runs out. */
+  firstIssue(node: Node, value: unknown): Issue | undefined;
+  /** Starts a new allowance of steps, for work on `value`. */
+  allow(value: unknown): void;
+  /** Takes one step from the allowance, or throws. */
+  step(): void;
+}
 
 /**
  * Compiles a JSON Schema into a function that lists a value's issues and never changes the value.
  * Throws if the schema cannot be compiled. Each schema gets its own Ajv, so ids cannot clash and nothing is retained.
  */
 export function compileJsonSchema(schema: JsonSchema): (value: unknown) => Issue[] {
-  const { $schema, $async: _async, ...rest } = schema;
-  const older = typeof $schema === "string" && /draft-0\d/.test($schema);
-  const Dialect = (require(older ? "ajv" : "ajv/dist/2020.js") as { default: typeof Ajv }).default;
-  const ajv = new Dialect(options);
-  (require("ajv-formats") as (ajv: Ajv) => void)(ajv);
-  const validate = ajv.compile(rest);
-  return (value) => (validate(value) ? [] : (validate.errors ?? []).map((error) => toIssue(error, value)));
+  const checker = checkerFor(schema);
+  return (value) => checker.issues(value);
+}
+
+const checkers = new WeakMap<JsonSchema, Checker>();
+
+/** The checker of a schema, compiled once for each schema object. Throws a `SetupError` if it cannot be compiled. */
+export function checkerFor(schema: JsonSchema): Checker {
+  let checker = checkers.get(schema);
+  if (!checker) checkers.set(schema, (checker = createChecker(schema)));
+  return checker;
+}
+
+function createChecker(schema: JsonSchema): Checker {
+  const bundled = bundle(schema, forAjv);
+  let left = 0;
+  /** The value whose size has yet to be added to the allowance; most checks end before that matters. */
+  let unmeasured: unknown;
+
+  function step(): true {
+    if (left-- > 0) return true;
+    const size = unmeasured === undefined ? Infinity : sizeOf(unmeasured, 10_000_000);
+    if (size === Infinity) throw new RangeError("Out of steps.");
+    [left, unmeasured] = [size * steps.perValue, undefined];
+    return true;
+  }
+
+  function allow(value: unknown): void {
+    left = steps.verdict;
+    unmeasured = value;
+  }
+
+  let quick: Ajv;
+  let verdict: ValidateFunction;
+  let listing: ValidateFunction | undefined;
+  try {
+    if (bundled.faults.length > 0) throw new Error(bundled.faults[0]);
+    quick = createAjv(bundled, step, false);
+    verdict = quick.compile(bundled.root);
+  } catch (cause) {
+    const reason = cause instanceof RangeError ? "its references nest too deeply" : messageOf(cause);
+    throw new SetupError(`The schema cannot be compiled: ${reason}.`, { cause });
+  }
+
+  function accepts(value: unknown): boolean {
+    try {
+      allow(value);
+      return verdict(value);
+    } catch {
+      return false;
+    } finally {
+      unmeasured = undefined;
+    }
+  }
+
+  function issues(value: unknown): Issue[] {
+    let errors: ErrorObject[] | undefined;
+    try {
+      allow(value);
+      if (verdict(value)) return [];
+      errors = verdict.errors!;
+      [left, unmeasured] = [steps.listing, undefined];
+      listing ??= createAjv(bundled, step, true).compile(bundled.root);
+      if (!listing(value)) errors = listing.errors!;
+    } catch {
+      // The issues found on the way to a verdict will do. With no verdict, the value must not pass.
+    } finally {
+      unmeasured = undefined;
+    }
+    if (errors) return errors.map((error) => toIssue(error, value));
+    return [
+      { path: [], message: "cannot be checked: it nests too deeply, or the schema's references multiply or loop" },
+    ];
+  }
+
+  function firstIssue(node: Node, value: unknown): Issue | undefined {
+    const validate = quick.compile(node);
+    // The last error is the node's own; those before it come from the members of a union.
+    return validate(value) ? undefined : toIssue(validate.errors!.at(-1)!, value);
+  }
+
+  return { ...bundled, accepts, issues, firstIssue, allow, step };
+}
+
+function createAjv({ definitions }: Bundle, step: () => true, allErrors: boolean): Ajv {
+  const ajv = new (require("ajv/dist/2020.js") as { default: typeof Ajv }).default({ ...options, allErrors });
+  (require("ajv-formats") as (ajv: Ajv, options: object) => void)(ajv, { keywords: false });
+  ajv.addKeyword({ keyword: "$step", before: "$ref", schema: false, errors: false, validate: step });
+  for (const [ref, definition] of definitions) ajv.addSchema({ ...definition, $step: true }, ref);
+  return ajv;
+}
+
+function forAjv(node: Draft): Node {
+  // Ajv reads ids and anchors out of whatever an unknown keyword holds.
+  for (const keyword of Object.keys(node)) if (!constrains(keyword)) delete node[keyword];
+  // It also passes over a property named `__proto__`, but not over a pattern that matches the name.
+  const proto = propertyOf(node, "__proto__");
+  if (proto) node.patternProperties = { ...node.patternProperties, "^__proto__$": proto };
+  return node;
 }
 
 function toIssue(error: ErrorObject, value: unknown): Issue {

@@ -20,17 +20,34 @@ export function valueAt(value: unknown, path: Path): unknown {
 
 /** What a `$ref` within `root` points at; undefined if it dangles or is remote. Nothing is ever fetched. */
 export function resolveRef(root: JsonSchema, ref: string): unknown {
-  if (!ref.startsWith("#")) return undefined;
+  const [address = "", encoded = ""] = ref.split("#", 2);
+  const resource = address === "" ? root : search(root, (node) => hasAddress(node, address));
   let fragment: string;
   try {
-    fragment = decodeURIComponent(ref.slice(1));
+    fragment = decodeURIComponent(encoded);
   } catch {
     return undefined;
   }
-  if (fragment === "" || fragment.startsWith("/")) return valueAt(root, fromPointer(fragment));
+  if (fragment === "" || fragment.startsWith("/")) return valueAt(resource, fromPointer(fragment));
+  return search(
+    resource,
+    (node) =>
+      [node["$anchor"], node["$dynamicAnchor"]].includes(fragment) || (node["$id"] ?? node["id"]) === `#${fragment}`,
+  );
+}
+
+/** Whether a schema embedded in the document has this address as its id. Either may be the relative one. */
+function hasAddress(node: JsonSchema, address: string): boolean {
+  const id = node["$id"] ?? node["id"];
+  if (typeof id !== "string") return false;
+  const own = id.replace(/#$/, "");
+  return own === address || own.endsWith(`/${address}`) || address.endsWith(`/${own}`);
+}
+
+function search(root: unknown, test: (node: JsonSchema) => boolean): JsonSchema | undefined {
   const nodes = new Set<unknown>([root]);
   for (const node of nodes) {
-    if (member(node, "$anchor") === fragment || member(node, "$id") === ref) return node;
+    if (isRecord(node) && test(node)) return node;
     if (typeof node === "object" && node !== null) for (const child of Object.values(node)) nodes.add(child);
   }
   return undefined;
@@ -75,7 +92,9 @@ function childOf(schema: JsonSchema, step: string | number): unknown {
 
 /** The types that a schema names in `type`, whether as one or as a list. */
 export function typesOf(schema: JsonSchema): string[] {
-  return [schema["type"]].flat().filter((type) => typeof type === "string");
+  const { type } = schema;
+  if (typeof type === "string") return [type];
+  return Array.isArray(type) ? type.filter((name) => typeof name === "string") : [];
 }
 
 /** The values that a schema lists in `enum` or `const`. */

@@ -1,0 +1,15 @@
+/** The ways in which schemas can be listed. `portable` is the default, and `raw` leaves them as written. */
+export const targets = [
+  "portable",
+  "raw",
+  "flat",
+  "openai",
+  "openai-strict",
+  "anthropic",
+  "anthropic-strict",
+  "gemini-parameters",
+  "gemini-json",
+  "bedrock",
+] as const;
+
+export type Target = (typeof targets)[number];

@@ -1,0 +1,85 @@
+import { isRecord, preview, type JsonSchema } from "../core/json.ts";
+import { constrains, keywords } from "./keywords.ts";
+import { mapValues, never, type Draft, type Node } from "./node.ts";
+import { assertSize } from "./size.ts";
+import { resolveRef } from "./tree.ts";
+import { upgrade } from "./upgrade.ts";
+
+/** A schema of any draft, rewritten as well-formed 2020-12 in which every `$ref` is a key of `definitions`. */
+export interface Bundle {
+  readonly root: Node;
+  /** Only those that are used. */
+  readonly definitions: ReadonlyMap<string, Node>;
+  /** The constraints that could not be understood, and that the bundle therefore lacks. */
+  readonly faults: readonly string[];
+}
+
+const scheme = "definition:";
+const takesBoolean = new Set(["additionalProperties", "unevaluatedProperties", "unevaluatedItems"]);
+
+/** The name of a bundle's definition: letters, digits and underscores, and unique within the bundle. */
+export function definitionName(ref: string): string {
+  return ref.slice(scheme.length);
+}
+
+/** Bundles `schema`, passing each node through `finish`. Throws only if it is too large. Nothing is ever fetched. */
+export function bundle(schema: JsonSchema, finish: (node: Draft) => Node = (node) => node): Bundle {
+  assertSize(schema);
+  const faults: string[] = [];
+  const copies = new Map<JsonSchema, Node>();
+  const linked = new Map<unknown, { ref: string; scope: JsonSchema }>();
+  const refs = new Set<string>();
+
+  function link(node: Draft, ref: string, scope: JsonSchema): void {
+    const local = resolveRef(scope, ref);
+    const target = local ?? (scope === schema ? undefined : resolveRef(schema, ref));
+    if (!isRecord(target) && typeof target !== "boolean") {
+      faults.push(`$ref ${preview(ref)} is not in the schema, and references are never fetched`);
+      node.description = `${node.description ?? ""} Defined by ${ref}.`.trimStart();
+      delete node.$ref;
+      return;
+    }
+    if (!linked.has(target)) {
+      const name = target === schema ? "Root" : ref.replace(/^.*[/#]/s, "").replace(/\W/g, "_");
+      let unique = `${scheme}${name || "Definition"}`;
+      while (refs.has(unique)) unique += `_${refs.size}`;
+      refs.add(unique);
+      linked.set(target, { ref: unique, scope: local === undefined ? schema : scope });
+    }
+    node.$ref = linked.get(target)!.ref;
+  }
+
+  function copy(source: unknown, outer: JsonSchema): Node {
+    if (!isRecord(source)) return source === false ? never : {};
+    const known = copies.get(source);
+    if (known) return known;
+    // Pointers inside an embedded resource start from that resource.
+    const scope = typeof source["$id"] === "string" && !source["$id"].startsWith("#") ? source : outer;
+    const upgraded = upgrade(source);
+    const node: Draft = {};
+    for (const name of Object.keys(upgraded)) {
+      const value = upgraded[name];
+      const keyword = keywords.get(name);
+      if (value === undefined || keyword?.role === "document") continue;
+      if (keyword === undefined) {
+        if (name !== "__proto__" && name !== "id" && !name.startsWith("$")) node[name] = value;
+      } else if (!keyword.accepts(value)) {
+        if (value !== null && constrains(name)) faults.push(`"${name}" must be ${keyword.form}, not ${preview(value)}`);
+      } else if (keyword.holds === "list") node[name] = (value as unknown[]).map((child) => copy(child, scope));
+      else if (keyword.holds === "map") node[name] = mapValues(value as JsonSchema, (child) => copy(child, scope));
+      else if (keyword.holds === "one" && !(typeof value === "boolean" && takesBoolean.has(name))) {
+        node[name] = copy(value, scope);
+      } else node[name] = value;
+    }
+    if (node.$ref !== undefined) link(node, node.$ref, scope);
+    const finished = node.enum?.length === 0 ? never : finish(node);
+    copies.set(source, finished);
+    return finished;
+  }
+
+  const root = copy(schema, schema);
+  const definitions = new Map<string, Node>();
+  // Copying one definition may link more, which this loop then reaches: a long chain of them needs no deep stack.
+  for (const [target, { ref, scope }] of linked) definitions.set(ref, copy(target, scope));
+  return { root, definitions, faults };
+}

@@ -1,0 +1,87 @@
+import { unknownTarget } from "../dialects.ts";
+import { toPointer } from "../tree.ts";
+import type { Hit, Rule, Severity } from "./rule.ts";
+import { listRules } from "./rules/list.ts";
+import { rootRules } from "./rules/root.ts";
+import { subsetRules } from "./rules/subset.ts";
+import { syntaxRules } from "./rules/syntax.ts";
+import { toolRules } from "./rules/tool.ts";
+import { subjectOf, toolsIn, type Subject } from "./subject.ts";
+import { consumers, consumersOf, lintTargets, restricted, type Consumer, type LintTarget } from "./targets.ts";
+
+export type { Rule, Severity } from "./rule.ts";
+export { lintTargets, type LintTarget } from "./targets.ts";
+export { estimateTokens } from "./tokens.ts";
+
+/** One way in which a tool, or with `tool` "*" the whole list, troubles a target. */
+export interface Finding {
+  readonly tool: string;
+  readonly target: LintTarget;
+  readonly rule: string;
+  readonly severity: Severity;
+  /** A JSON Pointer into the input schema; empty for the root, and for what lies outside the schema. */
+  readonly path: string;
+  /** The problem, then the fix. */
+  readonly message: string;
+}
+
+export interface LintOptions {
+  /** By default all of them, and what breaks only a restricted mode is then a warning. */
+  readonly target?: LintTarget | readonly LintTarget[] | undefined;
+  /** The name under which clients know the server. They add it to each tool's name, which can then be too long. */
+  readonly server?: string | undefined;
+}
+
+export const rules: readonly Rule[] = [...toolRules, ...rootRules, ...syntaxRules, ...subsetRules, ...listRules];
+
+/**
+ * Reports what providers and clients would refuse or lose. Takes an array of tools, one tool, a `tools/list` result or
+ * its JSON-RPC reply, and throws for anything else. A malformed tool is a finding.
+ */
+export function lint(tools: unknown, options: LintOptions = {}): Finding[] {
+  const asked = [...new Set([options.target ?? []].flat())];
+  for (const target of asked) if (!lintTargets.includes(target)) throw unknownTarget(target, lintTargets);
+  const subjects = Array.from(toolsIn(tools), (tool, index) => subjectOf(tool, index, options.server ?? ""));
+
+  const report = (tool: string, check: (rule: Rule, consumer: Consumer) => readonly Hit[]): Finding[] =>
+    asked.length > 0
+      ? asked.flatMap((target) => judge(tool, target, consumersOf(target), check))
+      : consumers.flatMap((consumer) => judge(tool, consumer, [consumer], check).map(soften));
+  return [
+    ...subjects.flatMap((subject) => report(subject.label, (rule, consumer) => hitsIn(subject, rule, consumer))),
+    ...report("*", (rule, consumer) => rule.list?.(subjects, consumer) ?? []),
+  ];
+}
+
+function hitsIn(subject: Subject, { tool, place }: Rule, consumer: Consumer): readonly Hit[] {
+  return place ? subject.places.flatMap((at) => place(at, consumer, subject)) : (tool?.(subject, consumer) ?? []);
+}
+
+/** The findings for one target. Where it stands for several consumers, the gravest speaks for each rule and place. */
+function judge(
+  tool: string,
+  target: LintTarget,
+  judges: readonly Consumer[],
+  check: (rule: Rule, consumer: Consumer) => readonly Hit[],
+): Finding[] {
+  const findings: Finding[] = [];
+  for (const rule of rules) {
+    const reported = new Set<string>();
+    for (const severity of ["error", "warning"] as const) {
+      for (const consumer of judges.filter((name) => rule.targets[name] === severity)) {
+        const hits = check(rule, consumer).map(([path, problem]) => [toPointer(path), problem] as const);
+        for (const [path, problem] of hits.filter(([at]) => !reported.has(at))) {
+          const speaker =
+            judges.length > 1 && !consumers.every((name) => rule.targets[name]) ? `For ${consumer}: ` : "";
+          findings.push({ tool, target, rule: rule.id, severity, path, message: `${speaker}${problem} ${rule.fix}` });
+          reported.add(path);
+        }
+      }
+    }
+  }
+  return findings;
+}
+
+function soften(finding: Finding): Finding {
+  return restricted.includes(finding.target as Consumer) ? { ...finding, severity: "warning" } : finding;
+}

@@ -1,0 +1,140 @@
+import { charactersOf, rootCombinators, words } from "../../dialects.ts";
+import { constantsOf } from "../../tree.ts";
+import { graphOf } from "../graph.ts";
+import { eachKeyword, errors, warnings, when, type Hit, type Rule } from "../rule.ts";
+import { propertiesOf, type Place, type Subject } from "../subject.ts";
+import { consumers, dialectOf, type Consumer } from "../targets.ts";
+
+/** A check that runs only on a tool that has an input schema. */
+function atRoot(check: (root: Place, consumer: Consumer, tool: Subject) => Hit[]): NonNullable<Rule["tool"]> {
+  return (tool, consumer) => (tool.places[0] ? check(tool.places[0], consumer, tool) : []);
+}
+
+const unions = words("anyOf oneOf allOf");
+const openaiCombinators = new Set([...unions, "enum", "not"]);
+
+/** Rules about an input schema's root, and about the schema as a whole. */
+export const rootRules: readonly Rule[] = [
+  {
+    id: "root-type",
+    summary: 'A root without `"type": "object"`',
+    targets: errors(...consumers),
+    source: "MCP specification; tried on @modelcontextprotocol/sdk 1.32",
+    fix: 'Give the root "type": "object".',
+    tool: atRoot(({ schema }) =>
+      when(schema["type"] !== "object", "type" in schema ? ["type"] : [], "The root is not declared an object."),
+    ),
+  },
+  {
+    id: "root-properties",
+    summary: "A root without `properties`",
+    targets: errors("openai", "openai-strict"),
+    source: "Reports",
+    fix: 'Add "properties": {}.',
+    tool: atRoot(({ schema }) => when(!("properties" in schema), [], "The root has no properties.")),
+  },
+  {
+    id: "root-combinator",
+    summary:
+      "`anyOf`, `oneOf` or `allOf` at the root; for OpenAI also `enum` and `not`; VS Code deletes conditions too",
+    targets: {
+      ...errors("openai", "openai-strict", "anthropic", "anthropic-strict"),
+      ...warnings("claude-code", "vscode"),
+    },
+    source: "Documentation, client source, reports",
+    fix: "List every property at the root, and say in the description which go together.",
+    tool: atRoot((root, consumer) => {
+      const refused =
+        consumer === "vscode" ? rootCombinators : consumer.startsWith("openai") ? openaiCombinators : unions;
+      return eachKeyword(root, (keyword) => refused.has(keyword), "is not supported at the root.");
+    }),
+  },
+  {
+    id: "root-keywords",
+    summary: "Anything but `type`, `properties` and `required` at the root",
+    targets: warnings("bedrock"),
+    source: "Amazon Nova documentation",
+    fix: "Remove it from the root.",
+    tool: atRoot((root, consumer) =>
+      eachKeyword(
+        root,
+        (keyword) => !dialectOf(consumer).rootKeywords!.has(keyword),
+        "at the root may make Nova ignore the tool.",
+      ),
+    ),
+  },
+  {
+    id: "recursion",
+    summary: "A recursive schema; for Gemini, one that recurs through required properties",
+    targets: { ...errors("anthropic-strict"), ...warnings("gemini-json") },
+    source: "Documentation, SDK types",
+    fix: "Spell out a fixed number of levels, or take the value as JSON text.",
+    tool(tool, consumer) {
+      const { recursive } = graphOf(tool, consumer === "gemini-json" ? "required" : "any");
+      return tool.places.flatMap(({ schema, path }) =>
+        when(recursive.has(schema), [...path, "$ref"], "The reference is recursive."),
+      );
+    },
+  },
+  {
+    id: "depth",
+    summary: "Nesting deeper than 10 levels for OpenAI, or 32 for Gemini",
+    targets: { ...errors("openai-strict", "gemini-parameters"), ...warnings("gemini-json") },
+    source: "Documentation, as quoted",
+    fix: "Nest less, or take the deep part as JSON text.",
+    tool(tool, consumer) {
+      const limit = dialectOf(consumer === "gemini-json" ? "gemini-parameters" : consumer).maxDepth!;
+      const { depth } = graphOf(tool);
+      return when(depth > limit, [], `The schema nests ${depth} levels deep; the limit is ${limit}.`);
+    },
+  },
+  {
+    id: "schema-budget",
+    summary:
+      "Over 5,000 properties, 1,000 enum values or 120,000 characters of names and constants; an enum of over 250 values and 15,000 characters",
+    targets: errors("openai-strict"),
+    source: "OpenAI documentation, as quoted",
+    fix: "Move long lists into descriptions, or split the tool.",
+    tool({ places }, consumer) {
+      const { properties, enumValues, characters, longEnum } = dialectOf(consumer).budget!;
+      const names = places.flatMap(({ schema }) => Object.keys(propertiesOf(schema)));
+      const definitions = places.flatMap(({ under, path }) =>
+        under === "$defs" || under === "definitions" ? [path.at(-1)] : [],
+      );
+      const constants = places.flatMap(({ schema }) => constantsOf(schema) ?? []);
+      const members = constants.length - places.filter(({ schema }) => "const" in schema).length;
+      const over = (count: number, limit: number, what: string, path: Hit[0] = []): Hit[] =>
+        when(count > limit, path, `There are ${count} ${what}; the limit is ${limit}.`);
+      return [
+        ...over(names.length, properties, "properties"),
+        ...over(members, enumValues, "enum values"),
+        ...over(
+          charactersOf([...names, ...definitions, ...constants]),
+          characters,
+          "characters of names and constants",
+        ),
+        ...places.flatMap(({ schema, path }) => {
+          const values = constantsOf(schema) ?? [];
+          return values.length > longEnum.values
+            ? over(charactersOf(values), longEnum.characters, "characters in this long enum", [...path, "enum"])
+            : [];
+        }),
+      ];
+    },
+  },
+  {
+    id: "schema-bytes",
+    summary: "A schema over 5,000 bytes, from which the client strips descriptions and then structure",
+    targets: warnings("codex"),
+    source: "Codex source",
+    fix: "Shorten the schema, or split the tool.",
+    tool({ root }) {
+      const bytes = Buffer.byteLength(JSON.stringify(root));
+      return when(
+        bytes > 5000,
+        [],
+        `The schema has about ${bytes} bytes; above 5000 every description in it is removed.`,
+      );
+    },
+  },
+];

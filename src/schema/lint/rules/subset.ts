@@ -1,0 +1,198 @@
+import { isRecord, member, preview } from "../../../core/json.ts";
+import { patternFault, words } from "../../dialects.ts";
+import { constrains } from "../../keywords.ts";
+import { constantsOf, typesOf } from "../../tree.ts";
+import { scalarTypes } from "../../values.ts";
+import { eachKeyword, errors, warnings, when, type Rule } from "../rule.ts";
+import { isObjectSchema, optionalOf, propertiesOf, type Place } from "../subject.ts";
+import { dialectOf, type Consumer } from "../targets.ts";
+
+const codexKeywords = words(
+  "$ref type enum const items minItems properties required additionalProperties anyOf oneOf allOf",
+);
+const typing = words("type enum const $ref anyOf oneOf allOf");
+const valuePlaces = words("properties items anyOf $defs definitions");
+
+function isRefused({ schema }: Place, keyword: string, consumer: Consumer): boolean {
+  const value = schema[keyword];
+  if (consumer === "copilot-studio")
+    return keyword === "$ref" || (keyword === "exclusiveMinimum" && typeof value === "number");
+  const { refused, keywords, maxMinItems = Infinity } = dialectOf(consumer);
+  if (keyword === "minItems" && Number(value) > maxMinItems) return true;
+  // With no list of what fails, whatever is not listed as working does.
+  return refused ? refused.has(keyword) : !keywords!.has(keyword);
+}
+
+function isIgnored(place: Place, keyword: string, consumer: Consumer): boolean {
+  if (consumer === "copilot-studio") return keyword === "enum";
+  if (consumer === "codex") return keyword === "default" || (constrains(keyword) && !codexKeywords.has(keyword));
+  const { keywords, refused } = dialectOf(consumer);
+  if (consumer === "gemini-json" && "$ref" in place.schema) return !keyword.startsWith("$");
+  return constrains(keyword) && !keywords!.has(keyword) && !refused?.has(keyword);
+}
+
+/** Rules for the targets that take only a subset of JSON Schema. */
+export const subsetRules: readonly Rule[] = [
+  {
+    id: "keyword",
+    summary: "A keyword that the target refuses",
+    targets: errors("openai-strict", "anthropic-strict", "gemini-parameters", "copilot-studio"),
+    source: "SDK source, documentation, reports",
+    fix: "Say it in the description instead, or list the tools for this target.",
+    place: (place, consumer) =>
+      eachKeyword(place, (keyword) => isRefused(place, keyword, consumer), "is not supported."),
+  },
+  {
+    id: "keyword-ignored",
+    summary: "A keyword that the target drops, or is not known to honour",
+    targets: warnings("openai-strict", "anthropic-strict", "gemini-json", "codex", "copilot-studio"),
+    source: "SDK types, client source, documentation",
+    fix: "Say it in the description as well.",
+    place: (place, consumer) =>
+      eachKeyword(place, (keyword) => isIgnored(place, keyword, consumer), "may never reach the model."),
+  },
+  {
+    id: "format",
+    summary: "A format outside the target's list; OpenAI's lacks `uri`",
+    targets: { ...errors("openai-strict", "anthropic-strict"), ...warnings("gemini-parameters") },
+    source: "Documentation, reports",
+    fix: "Name the format in the description instead.",
+    place({ schema: { format }, path }, consumer) {
+      const formats = dialectOf(consumer).formats!;
+      if (typeof format !== "string" || formats.has(format)) return [];
+      return [[[...path, "format"], `${preview(format)} is not one of ${[...formats].join(", ")}.`]];
+    },
+  },
+  {
+    id: "pattern",
+    summary: "Lookaround in a pattern; for Anthropic also backreferences, word boundaries and counts of 100 or more",
+    targets: errors("openai-strict", "anthropic-strict"),
+    source: "SDK source, documentation",
+    fix: "Simplify the pattern, or move it into the description.",
+    place({ schema: { pattern }, path }, consumer) {
+      const fault = typeof pattern === "string" ? patternFault(dialectOf(consumer), pattern) : undefined;
+      return when(fault, [...path, "pattern"], `The pattern uses ${fault}, which is not supported.`);
+    },
+  },
+  {
+    id: "enum-values",
+    summary: "Enum members that are not non-empty strings (Gemini), or not scalars (Anthropic)",
+    targets: errors("gemini-parameters", "anthropic-strict"),
+    source: "SDK types, documentation, reports",
+    fix: "Use strings that are not empty.",
+    place({ schema, path }, consumer) {
+      const keyword = "enum" in schema ? "enum" : "const";
+      const gemini = consumer === "gemini-parameters";
+      if (gemini && keyword === "const") return [];
+      const bad = (constantsOf(schema) ?? []).filter((value) =>
+        gemini ? typeof value !== "string" || value === "" : typeof value === "object" && value !== null,
+      );
+      const mistyped = gemini && keyword in schema && typesOf(schema).some((type) => type.toLowerCase() !== "string");
+      if (bad.length > 0) return [[[...path, keyword], `${preview(bad[0], 40)} cannot be a member of an enum.`]];
+      return when(mistyped, [...path, keyword], "Only a string can have an enum.");
+    },
+  },
+  {
+    id: "additional-properties",
+    summary: 'An object without `"additionalProperties": false`',
+    targets: errors("openai-strict", "anthropic-strict"),
+    source: "SDK source, documentation",
+    fix: 'Set "additionalProperties": false, and take free-form data as JSON text.',
+    place: ({ schema, path }) =>
+      when(
+        isObjectSchema(schema) && schema["additionalProperties"] !== false,
+        "additionalProperties" in schema ? [...path, "additionalProperties"] : path,
+        "The object is not closed.",
+      ),
+  },
+  {
+    id: "optional-property",
+    summary: "A property that is not required",
+    targets: errors("openai-strict"),
+    source: "SDK source, documentation",
+    fix: "Require it, and allow null.",
+    place: ({ schema, path }) =>
+      optionalOf(schema).map((key) => [[...path, "properties", key], "The property is optional."]),
+  },
+  {
+    id: "empty-object",
+    summary: "A nested object without properties, for which a model can send only `{}`, or which is refused",
+    targets: { ...errors("gemini-parameters"), ...warnings("openai-strict", "anthropic-strict") },
+    source: "Documentation, reports",
+    fix: "Declare its properties, or take it as JSON text.",
+    place: ({ schema, path }) =>
+      when(
+        path.length > 0 && isObjectSchema(schema) && Object.keys(propertiesOf(schema)).length === 0,
+        path,
+        "The object has no properties.",
+      ),
+  },
+  {
+    id: "untyped",
+    summary: "A value with no type",
+    targets: { ...errors("openai-strict", "anthropic-strict"), ...warnings("gemini-parameters", "codex") },
+    source: "SDK and client source",
+    fix: "Give it a type, or take it as JSON text.",
+    place: ({ schema, path, boolean, under = "" }, consumer) =>
+      when(
+        valuePlaces.has(under) &&
+          (!boolean || consumer === "anthropic-strict") &&
+          !Object.keys(schema).some((keyword) => typing.has(keyword)),
+        path,
+        "The schema has no type.",
+      ),
+  },
+  {
+    id: "union-siblings",
+    summary:
+      "`anyOf` beside `type` or `properties`; for Anthropic also an `allOf` of several schemas that nests a reference or union",
+    targets: errors("anthropic-strict", "gemini-parameters"),
+    source: "SDK source, documentation",
+    fix: "Write each alternative out in full.",
+    place({ schema, path }, consumer) {
+      const parts: unknown[] = consumer === "anthropic-strict" && Array.isArray(schema["allOf"]) ? schema["allOf"] : [];
+      const nests = parts.some((part) => ["$ref", "anyOf", "allOf"].some((keyword) => member(part, keyword)));
+      const types = new Set(parts.map((part) => member(part, "type")).filter((type) => typeof type === "string"));
+      return [
+        ...when(
+          "anyOf" in schema && ("type" in schema || "properties" in schema),
+          [...path, "anyOf"],
+          '"anyOf" must stand alone.',
+        ),
+        ...when(
+          parts.length > 1 && (nests || types.size > 1),
+          [...path, "allOf"],
+          '"allOf" can only merge plain schemas of one type.',
+        ),
+      ];
+    },
+  },
+  {
+    id: "misplaced-keyword",
+    summary: "`properties` or `required` on what is not an object",
+    targets: errors("gemini-parameters"),
+    source: "Reports",
+    fix: 'Remove it, or add "type": "object".',
+    place(place) {
+      if (typesOf(place.schema).some((type) => type.toLowerCase() === "object")) return [];
+      return eachKeyword(
+        place,
+        (keyword) => keyword === "properties" || keyword === "required",
+        "is only for objects.",
+      );
+    },
+  },
+  {
+    id: "nesting",
+    summary: "A parameter that is not a string, number, boolean or list of those, or that is an enum",
+    targets: errors("flat"),
+    source: "Frameworks' guides; MCP itself allows nesting",
+    fix: "Take it as a plain string or as JSON text.",
+    place({ schema, path, under }) {
+      if (under !== "properties" || path.length !== 2) return [];
+      const leaf = schema["type"] === "array" ? schema["items"] : schema;
+      if (!isRecord(leaf) || !scalarTypes.includes(leaf["type"])) return [[path, "The parameter is not flat."]];
+      return when(constantsOf(leaf) ?? leaf["oneOf"] ?? leaf["anyOf"], path, "The parameter is an enum or a union.");
+    },
+  },
+];

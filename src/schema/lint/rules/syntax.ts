@@ -1,0 +1,141 @@
+import { isRecord, preview } from "../../../core/json.ts";
+import { keywords } from "../../keywords.ts";
+import { constantsOf, resolveRef, typesOf } from "../../tree.ts";
+import { intendedType, isUnsigned } from "../../upgrade.ts";
+import { errors, warnings, when, type Rule } from "../rule.ts";
+import { propertiesOf, requiredOf } from "../subject.ts";
+import { consumers, dialectOf, type Consumer } from "../targets.ts";
+import { spell } from "./tool.ts";
+
+const needs2020: readonly Consumer[] = ["anthropic", "anthropic-strict", "claude-code"];
+
+/** Whether a value that draft 2020-12 forbids is a form from an older draft that the consumer lets through. */
+function isTolerated(keyword: string, value: unknown, consumer: Consumer): boolean {
+  if (keyword === "items" && Array.isArray(value)) return !needs2020.includes(consumer) && consumer !== "openai-strict";
+  const oldBound = keyword.startsWith("exclusiveM") && typeof value === "boolean";
+  // VS Code checks against draft-07, which has the list form but not the boolean one.
+  return oldBound && !needs2020.includes(consumer) && consumer !== "vscode";
+}
+
+/** Rules about mistakes and habits that trouble many targets. */
+export const syntaxRules: readonly Rule[] = [
+  {
+    id: "metaschema",
+    summary:
+      'A malformed keyword, such as `"type": "float"`; for Anthropic also list-form `items` and boolean `exclusiveMinimum`',
+    targets: errors(...consumers),
+    source: "JSON Schema 2020-12, client source, reports",
+    fix: "Write it as JSON Schema 2020-12 does.",
+    place: ({ schema, path }, consumer) =>
+      Object.entries(schema).flatMap(([name, value]) => {
+        const keyword = keywords.get(name);
+        if (!keyword || value === undefined || keyword.accepts(value) || isTolerated(name, value, consumer)) return [];
+        const meant = name === "type" && typeof value === "string" ? intendedType(value) : undefined;
+        // OpenAPI, as Gemini has it, spells its types in capitals.
+        if (consumer === "gemini-parameters" && meant?.toUpperCase() === value) return [];
+        const guess = meant ? ` Did you mean "${meant}"?` : "";
+        return [[[...path, name], `"${name}" must be ${keyword.form}, not ${preview(value, 40)}.${guess}`] as const];
+      }),
+  },
+  {
+    id: "boolean-schema",
+    summary: "`true` or `false` as the schema of a top-level property; for Codex and the typed modes, anywhere",
+    targets: { ...errors("mcp-sdk", "claude-code", "openai-strict", "gemini-parameters"), ...warnings("codex") },
+    source: "Tried on @modelcontextprotocol/sdk 1.32; client source",
+    fix: "Write {} instead, or better, a type.",
+    place({ boolean, path, under = "" }, consumer) {
+      const anywhere = consumer !== "mcp-sdk" && consumer !== "claude-code" && !/^(additional|unevaluated)/.test(under);
+      return when(
+        boolean && (anywhere || (under === "properties" && path.length === 2)),
+        path,
+        "A boolean stands for a schema.",
+      );
+    },
+  },
+  {
+    id: "unresolved-ref",
+    summary: "A `$ref` that dangles or points outside the schema",
+    targets: errors(...consumers),
+    source: "MCP specification, documentation, reports",
+    fix: "Put its target in $defs, or inline it.",
+    place({ schema: { $ref }, path }, _, { root }) {
+      if (typeof $ref !== "string") return [];
+      const target = resolveRef(root, $ref);
+      return when(
+        !isRecord(target) && typeof target !== "boolean",
+        [...path, "$ref"],
+        `${preview($ref)} is not in the schema.`,
+      );
+    },
+  },
+  {
+    id: "array-items",
+    summary: "An array without `items`; `prefixItems` alone does not count",
+    targets: { ...errors("openai", "openai-strict", "vscode"), ...warnings("gemini-parameters", "codex") },
+    source: "Client source, reports",
+    fix: 'Add "items", even if only {}.',
+    place: ({ schema, path }) =>
+      when(typesOf(schema).includes("array") && schema["items"] === undefined, path, "The array has no items."),
+  },
+  {
+    id: "property-name",
+    summary: "A top-level key outside `A-Za-z0-9_.-` or over 64 long; Gemini takes no `.` or `-`, at any level",
+    targets: { ...errors("anthropic", "anthropic-strict", "claude-code", "gemini-parameters"), ...warnings("bedrock") },
+    source: "SDK types, reports",
+    fix: "Use letters, digits and underscores.",
+    place({ schema, path }, consumer) {
+      const { propertyName, nestedNames } = dialectOf(consumer);
+      if (path.length > 0 && !nestedNames) return [];
+      return Object.keys(propertiesOf(schema))
+        .filter((key) => !propertyName!.pattern.test(key))
+        .map((key) => [[...path, "properties", key], `A property's name must be ${spell(propertyName!)}.`]);
+    },
+  },
+  {
+    id: "undeclared-required",
+    summary: "A required name that `properties` lacks",
+    targets: { ...errors("openai-strict"), ...warnings("vscode", "gemini-parameters") },
+    source: "SDK and client source",
+    fix: "Declare the property.",
+    place: ({ schema, path }) =>
+      requiredOf(schema).flatMap((key, index) =>
+        when(
+          "properties" in schema && typeof key === "string" && !Object.hasOwn(propertiesOf(schema), key),
+          [...path, "required", index],
+          `${preview(key)} is required but not declared.`,
+        ),
+      ),
+  },
+  {
+    id: "unsigned-format",
+    summary: "A format such as `uint32`, which clients do not know",
+    targets: warnings("mcp-sdk", "gemini-cli"),
+    source: "Reports",
+    fix: 'Remove the format, and write "minimum": 0.',
+    place: ({ schema: { format }, path }) =>
+      when(isUnsigned(format), [...path, "format"], `${preview(format)} is not a standard format.`),
+  },
+  {
+    id: "const-union",
+    summary: "`oneOf` or `anyOf` over constants, as schemars writes a documented enum",
+    targets: warnings("gemini-parameters", "gemini-json", "gemini-cli"),
+    source: "Reports",
+    fix: "Write one enum, and describe its members in the description.",
+    place: ({ schema, path }) =>
+      ["oneOf", "anyOf"].flatMap((keyword) => {
+        const members: unknown[] = Array.isArray(schema[keyword]) ? schema[keyword] : [];
+        const constants = members.filter(isRecord).filter((member) => constantsOf(member));
+        const found = constants.length > 1 && constants.some((member) => "const" in member);
+        return when(found, [...path, keyword], `"${keyword}" over constants is handled badly.`);
+      }),
+  },
+  {
+    id: "type-array",
+    summary: "A list of types",
+    targets: { ...errors("gemini-parameters", "copilot-studio"), ...warnings("cursor") },
+    source: "Documentation, reports",
+    fix: "Give one type, or use anyOf.",
+    place: ({ schema, path }) =>
+      when(Array.isArray(schema["type"]), [...path, "type"], "A list of types is not supported."),
+  },
+];

@@ -1,0 +1,153 @@
+import { isRecord, member } from "../../../core/json.ts";
+import { geminiApiToolName, mcpToolName, type NameRule } from "../../dialects.ts";
+import { tooLarge } from "../../size.ts";
+import { errors, warnings, when, type Rule } from "../rule.ts";
+import { propertiesOf } from "../subject.ts";
+import { consumers, dialectOf, type Consumer } from "../targets.ts";
+
+export function spell({ characters, length, letterFirst }: NameRule): string {
+  return `1 to ${length} of ${characters}${letterFirst ? ", starting with a letter or _" : ""}`;
+}
+
+const nameRules: Partial<Record<Consumer, NameRule>> = {
+  "mcp-sdk": mcpToolName,
+  "gemini-parameters": geminiApiToolName,
+  "gemini-json": geminiApiToolName,
+};
+
+/** How a client builds the name that the model sees, and what it does when that is too long. */
+const prefixes: Partial<
+  Record<Consumer, { full: (server: string, tool: string) => string; limit: number; fate: string }>
+> = {
+  "claude-code": { full: (server, tool) => `mcp__${server}__${tool}`, limit: 128, fate: "is refused" },
+  cursor: { full: (server, tool) => server + tool, limit: 59, fate: "is left out" },
+  codex: { full: (server, tool) => `mcp__${server}__${tool}`, limit: 64, fate: "is shortened with a hash" },
+  "gemini-cli": { full: (server, tool) => `mcp_${server}_${tool}`, limit: 63, fate: "loses its middle" },
+};
+
+/** Rules about a tool's name, description and output. */
+export const toolRules: readonly Rule[] = [
+  {
+    id: "tool-shape",
+    summary: "An entry that is not a tool: no name, no input schema, or a description that is not text",
+    targets: errors(...consumers),
+    source: "MCP specification",
+    fix: "Write it as { name, description, inputSchema }.",
+    tool({ raw, name }) {
+      if (!isRecord(raw)) return [[[], "The entry is not an object."]];
+      const { inputSchema, description = "" } = raw;
+      return [
+        ...when(name === undefined, [], "The tool has no name."),
+        ...when(!isRecord(inputSchema), [], "The tool has no inputSchema object."),
+        ...when(typeof description !== "string", [], "The description is not a string."),
+      ];
+    },
+  },
+  {
+    id: "schema-size",
+    summary: "A schema too deep or too large to be checked",
+    targets: errors(...consumers),
+    source: "Toolwright's own limit",
+    fix: "Simplify it, and write recursion with $ref.",
+    tool: (tool) => when(tool.tooLarge, [], tooLarge),
+  },
+  {
+    id: "tool-name",
+    summary: "A name with characters or a length that the target refuses",
+    targets: {
+      ...errors(
+        "openai",
+        "openai-strict",
+        "anthropic",
+        "anthropic-strict",
+        "gemini-parameters",
+        "gemini-json",
+        "bedrock",
+      ),
+      ...warnings("mcp-sdk"),
+    },
+    source: "SDK types, documentation",
+    fix: "Use up to 64 letters, digits and underscores, starting with a letter.",
+    tool({ name }, consumer) {
+      const rule = nameRules[consumer] ?? dialectOf(consumer).toolName;
+      return when(name !== undefined && !rule.pattern.test(name), [], `The name must be ${spell(rule)}.`);
+    },
+  },
+  {
+    id: "vertex-tool-name",
+    summary: "A name that the Gemini API takes but Vertex AI does not",
+    targets: warnings("gemini-parameters", "gemini-json"),
+    source: "Vertex AI documentation",
+    fix: "Shorten the name, and use no colon.",
+    tool({ name = "" }, consumer) {
+      const { toolName } = dialectOf(consumer);
+      const onlyApi = geminiApiToolName.pattern.test(name) && !toolName.pattern.test(name);
+      return when(onlyApi, [], `On Vertex AI the name must be ${spell(toolName)}.`);
+    },
+  },
+  {
+    id: "prefixed-name",
+    summary:
+      "A name that is too long once the client adds the server's: Claude Code 128, Codex 64, Gemini CLI 63, Cursor 59",
+    targets: { ...warnings("cursor", "codex", "gemini-cli"), ...errors("claude-code") },
+    source: "Client source, documentation, reports",
+    fix: "Shorten the name of the tool or the server.",
+    tool({ name = "", server }, consumer) {
+      const { full, limit, fate } = prefixes[consumer]!;
+      const { length } = full(server, name);
+      return when(
+        length > limit,
+        [],
+        `With the client's prefix the name has ${length} characters; above ${limit} it ${fate}.`,
+      );
+    },
+  },
+  {
+    id: "hyphenated-name",
+    summary: "A hyphen in a name, which the client rewrites",
+    targets: warnings("cursor"),
+    source: "Reports",
+    fix: "Use underscores.",
+    tool: ({ name }) => when(name?.includes("-"), [], "Hyphens in the name are rewritten."),
+  },
+  {
+    id: "description-empty",
+    summary: "A description that is present but empty",
+    targets: errors("bedrock"),
+    source: "Bedrock service model",
+    fix: "Describe the tool.",
+    tool: ({ raw }) => when(member(raw, "description") === "", [], "The description is empty."),
+  },
+  {
+    id: "description-length",
+    summary: "A description over 1,024 characters, or over 2,048 for Claude Code",
+    targets: warnings("openai", "openai-strict", "claude-code", "vscode"),
+    source: "Client source, changelog, reports",
+    fix: "Shorten it, and put what matters most first.",
+    tool({ raw }, consumer) {
+      const description = member(raw, "description");
+      const length = typeof description === "string" ? description.length : 0;
+      const limit = consumer === "claude-code" ? 2048 : 1024;
+      return when(
+        length > limit,
+        [],
+        `The description has ${length} characters; above ${limit} it may be cut or refused.`,
+      );
+    },
+  },
+  {
+    id: "output-schema",
+    summary: "An output schema for which version 1 of the TypeScript client rejects the whole list",
+    targets: errors("mcp-sdk"),
+    source: "Tried on @modelcontextprotocol/sdk 1.32",
+    fix: "Return an object, and write {} for a property that may be anything.",
+    tool({ raw }) {
+      const output = member(raw, "outputSchema");
+      if (output === undefined) return [];
+      if (!isRecord(output) || output["type"] !== "object") return [[[], 'The output schema lacks "type": "object".']];
+      return Object.entries(propertiesOf(output)).flatMap(([key, value]) =>
+        when(typeof value === "boolean", [], `The output property "${key}" has a boolean for a schema.`),
+      );
+    },
+  },
+];

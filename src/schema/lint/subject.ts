@@ -1,0 +1,81 @@
+import { SetupError } from "../../core/errors.ts";
+import { isRecord, member, type JsonSchema } from "../../core/json.ts";
+import { subschemas } from "../keywords.ts";
+import { sizeOf } from "../size.ts";
+import { typesOf, type Path } from "../tree.ts";
+
+/** One schema within an input schema, as it was written. */
+export interface Place {
+  /** Empty for a boolean schema. */
+  readonly schema: JsonSchema;
+  readonly path: Path;
+  readonly boolean: boolean;
+  /** The keyword that holds it; undefined at the root. */
+  readonly under: string | undefined;
+}
+
+/** One entry of a tool list, ready for the rules. It may be malformed in any way. */
+export interface Subject {
+  /** Its name, or its position if it has none. */
+  readonly label: string;
+  readonly name: string | undefined;
+  readonly raw: unknown;
+  readonly tooLarge: boolean;
+  /** The root first. Empty if there is no input schema that can be walked. */
+  readonly places: readonly Place[];
+  readonly root: JsonSchema;
+  readonly server: string;
+}
+
+/** The entries of an array of tools, one tool, a `tools/list` result or a JSON-RPC reply that carries one. */
+export function toolsIn(input: unknown): readonly unknown[] {
+  const result = member(input, "result") ?? input;
+  const list = member(result, "tools") ?? result;
+  if (Array.isArray(list)) return list;
+  if (member(input, "name") !== undefined || member(input, "inputSchema") !== undefined) return [input];
+  const failure = member(member(input, "error"), "message");
+  if (typeof failure === "string")
+    throw new SetupError(`This JSON-RPC reply holds no tools, only an error: ${failure}`);
+  throw new SetupError(
+    "Found no tools to lint. Give an array of tools, one tool ({ name, inputSchema }), a tools/list result or its JSON-RPC reply.",
+  );
+}
+
+export function subjectOf(raw: unknown, index: number, server: string): Subject {
+  const [name, input] = [member(raw, "name"), member(raw, "inputSchema")];
+  const tooLarge = [input, member(raw, "outputSchema")].some((schema) => sizeOf(schema) === Infinity);
+  const places: Place[] =
+    isRecord(input) && !tooLarge ? [{ schema: input, path: [], boolean: false, under: undefined }] : [];
+  for (const { schema, path } of places) {
+    for (const [steps, child] of subschemas(schema)) {
+      const boolean = typeof child === "boolean";
+      places.push({ schema: boolean ? {} : child, path: [...path, ...steps], boolean, under: String(steps[0]) });
+    }
+  }
+  return {
+    label: typeof name === "string" && name !== "" ? name : `#${index}`,
+    name: typeof name === "string" ? name : undefined,
+    raw,
+    tooLarge,
+    places,
+    root: places[0]?.schema ?? {},
+    server,
+  };
+}
+
+export function propertiesOf(schema: JsonSchema): Record<string, unknown> {
+  return isRecord(schema["properties"]) ? schema["properties"] : {};
+}
+
+export function requiredOf(schema: JsonSchema): readonly unknown[] {
+  return Array.isArray(schema["required"]) ? schema["required"] : [];
+}
+
+export function optionalOf(schema: JsonSchema): string[] {
+  const required = new Set(requiredOf(schema));
+  return Object.keys(propertiesOf(schema)).filter((key) => !required.has(key));
+}
+
+export function isObjectSchema(schema: JsonSchema): boolean {
+  return typesOf(schema).includes("object") || (schema["type"] === undefined && "properties" in schema);
+}

@@ -1,0 +1,106 @@
+import { SetupError, messageOf } from "../../core/errors.ts";
+import { isRecord, preview, type JsonSchema } from "../../core/json.ts";
+import { targets, type Target } from "../../core/target.ts";
+import { dialects, unknownTarget, type Dialect } from "../dialects.ts";
+import { restore } from "./mapping.ts";
+import { prose } from "./merge.ts";
+import { legalNames } from "./names.ts";
+import { planInput, planOutput } from "./plan.ts";
+
+/** Maps arguments written for a lowered schema back to the original's form. Never throws or changes its input. */
+export type Restore = (args: unknown) => unknown;
+
+/** An input schema as a target takes it. */
+export interface Lowered {
+  readonly schema: JsonSchema;
+  readonly restore: Restore;
+}
+
+/** A tool as `tools/list` describes it. Other fields pass through. */
+export interface ToolDescription {
+  readonly name: string;
+  readonly description?: string | undefined;
+  readonly inputSchema: JsonSchema;
+  readonly outputSchema?: JsonSchema | undefined;
+}
+
+/** A tool as a target takes it. */
+export interface LoweredTool<Tool extends ToolDescription = ToolDescription> {
+  readonly tool: Omit<Tool, keyof ToolDescription> & ToolDescription;
+  readonly restore: Restore;
+  /** Why a schema was refused. The tool is then listed as taking any arguments, or without its output schema. */
+  readonly error?: string;
+}
+
+/** The `restore` of every schema whose arguments keep their form. */
+export const unchanged: Restore = (args) => args;
+
+/**
+ * Rewrites an input schema, or a list of tools, so that `target` takes it. What the target cannot express moves into
+ * descriptions, so validate the restored arguments against the original. A lone schema that is too large, or that no
+ * object fits, throws; in a list, that is the tool's `error`.
+ */
+export function lower<Tool extends ToolDescription>(tools: readonly Tool[], target?: Target): LoweredTool<Tool>[];
+export function lower(schema: JsonSchema, target?: Target): Lowered;
+export function lower(
+  input: JsonSchema | readonly ToolDescription[],
+  target: Target = "portable",
+): Lowered | LoweredTool[] {
+  if (Array.isArray(input)) return lowerTools(input, target);
+  const schema = input as JsonSchema;
+  return target === "raw" ? { schema, restore: unchanged } : lowerInput(schema, dialectOf(target));
+}
+
+/** Lowers each tool, in order, under a legal name that no other has. One bad schema never fails the list. */
+export function lowerTools<Tool extends ToolDescription>(
+  tools: readonly Tool[],
+  target: Target = "portable",
+): LoweredTool<Tool>[] {
+  if (target === "raw") return tools.map((tool) => ({ tool, restore: unchanged }));
+  const dialect = dialectOf(target);
+  const names = legalNames(
+    tools.map(({ name }) => name),
+    dialect.toolName,
+  );
+  return tools.map((tool, i) => lowerTool(tool, names[i]!, dialect) as LoweredTool<Tool>);
+}
+
+function dialectOf(target: Exclude<Target, "raw">): Dialect {
+  if (Object.hasOwn(dialects, target)) return dialects[target];
+  throw unknownTarget(target, targets);
+}
+
+function lowerInput(original: JsonSchema, dialect: Dialect): Lowered {
+  if (!isRecord(original)) throw new SetupError(`An input schema must be an object, not ${preview(original)}.`);
+  const { schema, mapping } = planInput(original, dialect);
+  return { schema, restore: mapping ? (args) => restore(mapping, args) : unchanged };
+}
+
+function lowerTool(original: ToolDescription, name: string, dialect: Dialect): LoweredTool {
+  const tool: { -readonly [Field in keyof ToolDescription]: ToolDescription[Field] } = { ...original, name };
+  let error: string | undefined;
+  let input: Lowered;
+  try {
+    input = lowerInput(original.inputSchema, dialect);
+  } catch (thrown) {
+    error = `inputSchema: ${messageOf(thrown)}`;
+    input = lowerInput({ type: "object", additionalProperties: true }, dialect);
+  }
+  tool.inputSchema = input.schema;
+  try {
+    if (isRecord(original.outputSchema)) tool.outputSchema = planOutput(original.outputSchema);
+  } catch (thrown) {
+    error ??= `outputSchema: ${messageOf(thrown)}`;
+    delete tool.outputSchema;
+  }
+
+  // Bedrock refuses a description that is empty, but not one that is missing.
+  if ("description" in tool && (typeof tool.description !== "string" || tool.description.trim() === ""))
+    delete tool.description;
+  if (dialect.rootKeywords && "description" in input.schema) {
+    const { description, ...rest } = input.schema;
+    tool.inputSchema = rest;
+    if (description) tool.description = prose(tool.description, description as string);
+  }
+  return { tool, restore: input.restore, ...(error !== undefined && { error }) };
+}

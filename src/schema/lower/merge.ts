@@ -1,0 +1,212 @@
+import { constrains, keywords } from "../keywords.ts";
+import { isNever, never, propertyOf, type Draft, type Node } from "../node.ts";
+import { assertSize } from "../size.ts";
+import { typesOf } from "../tree.ts";
+import { broaden, sameJson, typeOf } from "../values.ts";
+
+// The algebra of simple nodes: those with one type at most, and `anyOf` only alone or beside `properties`.
+// Where a result cannot be exact it admits more than its operands, never less.
+
+/** Joins the parts of a description, leaving out repeats. */
+export function prose(...parts: readonly (string | undefined)[]): string | undefined {
+  const present = [...new Set(parts)].filter(Boolean);
+  return present.length > 0 ? present.join("\n") : undefined;
+}
+
+export function withNotes(node: Node, ...notes: readonly (string | undefined)[]): Node {
+  return notes.some(Boolean) ? { ...node, description: prose(node.description, ...notes) } : node;
+}
+
+/** A node's keywords in two parts: those for readers, and those that limit the value. */
+export function split(node: Node): [annotations: Draft, constraints: Draft] {
+  const parts: [Draft, Draft] = [{}, {}];
+  for (const keyword of Object.keys(node)) parts[constrains(keyword) ? 1 : 0][keyword] = node[keyword];
+  return parts;
+}
+
+/** The simple node for the values that fit both. */
+export function intersect(a: Node, b: Node): Node {
+  return a === b ? a : settle(merge(a, b));
+}
+
+/** Keywords that are read together, so that one node's cannot be mixed with another's. */
+const groups = [
+  ["if", "then", "else"],
+  ["contains", "minContains", "maxContains"],
+];
+
+/** One node with the keywords of both. `a` wins among annotations; constraints that clash go into `allOf`. */
+export function merge(a: Node, b: Node): Node {
+  if (isNever(a) || isNever(b)) return never;
+  const merged: Draft = { ...a };
+  const clashing: Draft = {};
+  const apart = groups.filter((group) => group.some((keyword) => keyword in a)).flat();
+  if (a.prefixItems && b.prefixItems) apart.push("prefixItems", "items");
+  for (const keyword of Object.keys(b)) {
+    const [ours, theirs] = [a[keyword], b[keyword]];
+    if (apart.includes(keyword)) clashing[keyword] = theirs;
+    else if (ours === undefined) merged[keyword] = theirs;
+    else if (!sameJson(ours, theirs)) {
+      const both = combine(keyword, a, b);
+      if (both !== undefined) merged[keyword] = both;
+      else if (constrains(keyword)) clashing[keyword] = theirs;
+    }
+  }
+  if (Object.keys(clashing).length > 0) merged.allOf = distinct([...(merged.allOf ?? []), clashing]);
+  return merged;
+}
+
+/** The value of a keyword that both nodes have, if one value can stand for the two. */
+function combine(keyword: string, a: Node, b: Node): unknown {
+  if (/^(min|exclusiveMin)/.test(keyword) && constrains(keyword))
+    return Math.max(Number(a[keyword]), Number(b[keyword]));
+  if (/^(max|exclusiveMax)/.test(keyword) && constrains(keyword))
+    return Math.min(Number(a[keyword]), Number(b[keyword]));
+  switch (keyword) {
+    case "description":
+      return prose(a.description, b.description);
+    case "type":
+      return [...new Set([...typesOf(a), ...typesOf(b)])].filter((type) => admits(a, type) && admits(b, type));
+    case "enum":
+      return a.enum!.filter((ours) => b.enum!.some((theirs) => sameJson(ours, theirs)));
+    case "required":
+    case "allOf":
+      return distinct([...a[keyword]!, ...b[keyword]!]);
+    case "items":
+      return intersect(a.items!, b.items!);
+    case "additionalProperties": {
+      const [ours, theirs] = [a[keyword]!, b[keyword]!];
+      if (typeof ours === "boolean") return ours && theirs;
+      return typeof theirs === "boolean" ? theirs && ours : intersect(ours, theirs);
+    }
+    case "properties":
+    case "patternProperties": {
+      const entries = new Map(Object.entries(a[keyword]!));
+      for (const [key, node] of Object.entries(b[keyword]!))
+        entries.set(key, intersect(entries.get(key) ?? node, node));
+      return Object.fromEntries(entries);
+    }
+    default:
+      return undefined;
+  }
+}
+
+function admits(node: Node, type: string): boolean {
+  const types = typesOf(node);
+  return types.length === 0 || types.includes(type) || types.includes(broaden(type));
+}
+
+function distinct<T>(values: readonly T[]): T[] {
+  return [...new Map(values.map((value) => [JSON.stringify(value), value])).values()];
+}
+
+/** Makes a node simple, given that its children are. */
+export function settle(node: Node): Node {
+  if (isNever(node)) return never;
+  const types = possibleTypes(node);
+  if (types && types.length !== 1) {
+    const [annotations, constraints] = split(node);
+    return bounded(
+      unite(
+        types.map((type) => settle({ ...constraints, type })),
+        annotations,
+      ),
+    );
+  }
+  const typed = types ? narrow(node, types[0]!) : node;
+  if (!typed.anyOf) return typed;
+  const [annotations, { anyOf, ...shared }] = split(typed);
+  if (Object.keys(shared).length === 0) return unite(anyOf!, annotations);
+  // Repeating an object's properties in each member would cost more tokens than it saves.
+  if (shared.properties) return anyOf!.length === 1 ? intersect({ ...annotations, ...shared }, anyOf![0]!) : typed;
+  return bounded(
+    unite(
+      anyOf!.map((member) => bounded(intersect(shared, member))),
+      annotations,
+    ),
+  );
+}
+
+/** Sharing a node's keywords out among alternatives multiplies its size, at every level where it happens. */
+function bounded(node: Node): Node {
+  assertSize(node);
+  return node;
+}
+
+function possibleTypes(node: Node): readonly string[] | undefined {
+  if (node.type === undefined && node.enum === undefined) return undefined;
+  let types = typesOf(node);
+  if (node.enum) {
+    const found = node.enum.map((value) => (Number.isInteger(value) ? "integer" : typeOf(value)));
+    if (node.type === undefined) types = [...new Set(found)];
+    else types = types.filter((type) => found.includes(type) || (type === "number" && found.includes("integer")));
+  }
+  return types.length > 1 && types.includes("number") ? types.filter((type) => type !== "integer") : types;
+}
+
+/** The node for one type, without what concerns only others. */
+function narrow(node: Node, type: string): Node {
+  const narrowed: Draft = node.type === undefined ? { type } : {};
+  const kind = broaden(type);
+  for (const keyword of Object.keys(node)) {
+    const role = keywords.get(keyword)?.role ?? "any";
+    const applies =
+      keyword === "format" ? kind === "string" || kind === "number" : role === "any" || role === "annotation";
+    if (applies || role === kind) narrowed[keyword] = node[keyword];
+  }
+  narrowed.type = type;
+  if (type === "null") delete narrowed.enum;
+  else if (node.enum) {
+    narrowed.enum = distinct(
+      node.enum.filter((value) => (type === "integer" ? Number.isInteger(value) : typeOf(value) === type)),
+    );
+  }
+  return narrowed;
+}
+
+/** The simple node for the values that fit any of `members`. Constants of one type become one enum. */
+export function unite(members: readonly Node[], annotations: Node = {}): Node {
+  const notes: (string | undefined)[] = [];
+  const flat = distinct(
+    members.flatMap((member) => {
+      if (!member.anyOf || member.properties) return isNever(member) ? [] : [member];
+      notes.push(member.description);
+      return member.anyOf;
+    }),
+  );
+  const constants = new Map<unknown, Node[]>();
+  for (const member of flat.filter(isConstant)) {
+    if (!constants.get(member.type)?.push(member)) constants.set(member.type, [member]);
+  }
+  const anyOf = flat.flatMap((member) => {
+    const group = isConstant(member) ? constants.get(member.type)! : [];
+    if (group.length < 2) return [member];
+    if (group[0] !== member) return [];
+    notes.push(group.map(label).filter(Boolean).join("\n"));
+    return [{ type: member.type, enum: distinct(group.flatMap((constant) => constant.enum!)) }];
+  });
+  if (anyOf.length === 0) return never;
+  return withNotes(anyOf.length === 1 ? merge(annotations, anyOf[0]!) : { ...annotations, anyOf }, ...notes);
+}
+
+function isConstant(node: Node): boolean {
+  return "enum" in node && Object.keys(node).every((key) => ["type", "enum", "title", "description"].includes(key));
+}
+
+function label({ enum: values, title, description }: Node): string {
+  const meaning = [title, description].filter(Boolean).join(": ");
+  return meaning && `${values!.map((value) => JSON.stringify(value)).join(", ")}: ${meaning}`;
+}
+
+/** Whether it is plain, from types and constants alone, that no value fits both. */
+export function disjoint(a: Node, b: Node): boolean {
+  if (typeof a.type === "string" && typeof b.type === "string" && broaden(a.type) !== broaden(b.type)) return true;
+  if (a.enum && b.enum) return !a.enum.some((ours) => b.enum!.some((theirs) => sameJson(ours, theirs)));
+  const excludes = (one: Node, other: Node): boolean =>
+    (one.required ?? []).some((key) => {
+      const [ours, theirs] = [propertyOf(one, key), propertyOf(other, key)];
+      if (!theirs) return other.additionalProperties === false && !other.patternProperties;
+      return ours?.enum !== undefined && theirs.enum !== undefined && disjoint(ours, theirs);
+    });
+  return excludes(a, b) || excludes(b, a);
+}

@@ -1,0 +1,47 @@
+import type { NameRule } from "../dialects.ts";
+
+/**
+ * A legal and distinct name for each of `names`. A legal name stays. Any other is respelled, and gets a hash of the
+ * original when the respelling would be cut short, unreadable or shared, so no result depends on the order.
+ */
+export function legalNames(names: readonly string[], rule: NameRule): readonly string[] {
+  if (names.every((name) => rule.pattern.test(name)) && new Set(names).size === names.length) return names;
+  const wishes = new Map(names.map((name) => [name, rule.pattern.test(name) ? name : respell(name, rule)]));
+  const demand = new Map<string, number>();
+  for (const wish of wishes.values()) demand.set(wish, (demand.get(wish) ?? 0) + 1);
+
+  const taken = new Set<string>();
+  return names.map((name) => {
+    const wish = wishes.get(name)!;
+    const readable = wish.length <= rule.length && /^[ -~]+$/.test(name);
+    let result = wish;
+    if (taken.has(wish) || (wish !== name && (!readable || demand.get(wish)! > 1))) {
+      for (let salt = 0; demand.has(result) || taken.has(result); salt++) {
+        result = `${wish.slice(0, rule.length - 7)}_${hash(`${name}${salt || ""}`)}`;
+      }
+    }
+    taken.add(result);
+    return result;
+  });
+}
+
+function respell(name: string, { characters, letterFirst }: NameRule): string {
+  const pieces = name
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .split(new RegExp(`[^${characters}]+`));
+  const joined = pieces.filter(Boolean).join("_") || "_";
+  return letterFirst && !/^[A-Za-z_]/.test(joined) ? `_${joined}` : joined;
+}
+
+/** Six characters of FNV-1a. */
+function hash(text: string): string {
+  let state = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) state = Math.imul(state ^ text.charCodeAt(i), 0x01000193);
+  return (state >>> 0).toString(36).padStart(6, "0").slice(-6);
+}
+
+/** `name`, with underscores added until it is none of `taken`. */
+export function unusedName(name: string, taken: readonly string[]): string {
+  return taken.includes(name) ? unusedName(`${name}_`, taken) : name;
+}

@@ -1,0 +1,69 @@
+import { messageOf } from "../../core/errors.ts";
+import { nestsDeeperThan, type JsonSchema } from "../../core/json.ts";
+import { checkerFor, type Checker, type Issue } from "../ajv.ts";
+import { toPointer } from "../tree.ts";
+import { mend, type Attempt, type Change } from "./walk.ts";
+
+export type { ChangeKind } from "./readings.ts";
+export type { Change } from "./walk.ts";
+
+/** A valid value, or why there is none. `path` is a JSON Pointer into the value. */
+export type RepairResult =
+  | { readonly outcome: "unchanged" | "repaired"; readonly value: unknown; readonly changes: readonly Change[] }
+  | { readonly outcome: "refused"; readonly path: string; readonly message: string };
+
+/** The repairs that a schema makes clear, whether or not they are enough. */
+export interface Proposal {
+  /** The very value that was given, if there are no changes. */
+  readonly value: unknown;
+  readonly changes: readonly Change[];
+  /** Why a likely repair was not made, as a sentence for the model. */
+  readonly hints: readonly Issue[];
+}
+
+/**
+ * Makes `value` fit `schema` where the schema leaves only one reading of it. A valid value comes back as it is, and
+ * the input is never changed. Never throws: a schema that cannot be compiled refuses every value.
+ */
+export function repair(schema: JsonSchema, value: unknown): RepairResult {
+  let checker: Checker;
+  try {
+    checker = checkerFor(schema);
+  } catch (thrown) {
+    return { outcome: "refused", path: "", message: messageOf(thrown) };
+  }
+  if (checker.accepts(value)) return { outcome: "unchanged", value, changes: [] };
+
+  const { value: mended, changes, hints, fault } = attempt(checker, value, false);
+  const issue = fault ?? checker.issues(mended)[0];
+  if (!issue) return { outcome: "repaired", value: mended, changes };
+  const path = toPointer(issue.path);
+  const hint = hints.find((other) => toPointer(other.path) === path);
+  const sentence = `${path || "The value"} ${issue.message}`.replace(/(?<![.?])$/, ".");
+  return { outcome: "refused", path, message: hint ? `${sentence} ${hint.message}` : sentence };
+}
+
+/**
+ * The walk behind `repair`, for a caller that has its own validator. Unlike `repair`, it also respells a key in an
+ * object that is valid without it, unless the schema says that it takes other keys. Never throws.
+ */
+export function propose(schema: JsonSchema, value: unknown): Proposal {
+  try {
+    const { value: mended, changes, hints } = attempt(checkerFor(schema), value, true);
+    return { value: mended, changes, hints };
+  } catch {
+    return { value, changes: [], hints: [] };
+  }
+}
+
+function attempt(checker: Checker, value: unknown, eager: boolean): Attempt {
+  try {
+    checker.allow(value);
+    if (!nestsDeeperThan(value, 128)) return mend({ checker, eager }, [checker.root], value, []);
+  } catch {
+    // Out of steps or stack. Repair is a courtesy, so the value is judged as it came.
+  } finally {
+    checker.allow(undefined);
+  }
+  return { value, changes: [], hints: [] };
+}

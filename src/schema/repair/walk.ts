@@ -1,0 +1,183 @@
+import { isRecord } from "../../core/json.ts";
+import type { Checker, Issue } from "../ajv.ts";
+import { never, propertyOf, type Node } from "../node.ts";
+import { toPointer, type Path } from "../tree.ts";
+import { sameJson, typeOf } from "../values.ts";
+import { alternatives, constantsIn, schemasForItem, schemasForKey, takes, type Alternative } from "./alternatives.ts";
+import { faultOf, missingFault, strayFault } from "./faults.ts";
+import { isRequired, renames } from "./keys.ts";
+import { mayWrap, readings, type ChangeKind } from "./readings.ts";
+
+/** One repair. It holds no argument's value, so it is safe to log. */
+export interface Change {
+  /** A JSON Pointer into the repaired value. */
+  readonly path: string;
+  readonly kind: ChangeKind;
+}
+
+/** A value after the repairs that were clear. */
+export interface Attempt {
+  readonly value: unknown;
+  readonly changes: readonly Change[];
+  readonly hints: readonly Issue[];
+  /** The first thing that is still wrong. */
+  readonly fault?: Issue | undefined;
+}
+
+export interface Walk {
+  readonly checker: Checker;
+  /** Whether to look for misspelt keys inside values that are valid as they are. */
+  readonly eager: boolean;
+}
+
+const fits = ({ checker }: Walk, nodes: readonly Node[], value: unknown): boolean =>
+  nodes.every((node) => !checker.firstIssue(node, value));
+
+const change = (path: Path, kind: ChangeKind): Change => ({ path: toPointer(path), kind });
+
+/** Repairs a value that has to fit all of `nodes`. What is not repaired is shared with `value`, never changed. */
+export function mend(walk: Walk, nodes: readonly Node[], value: unknown, path: Path, wrap = true): Attempt {
+  const first = mendOnce(walk, nodes, value, path, wrap);
+  if (!first.fault || first.changes.length === 0 || !first.conditional) return first;
+  // A repair can change which conditions hold, and with them what the other keys have to be.
+  const second = mendOnce(walk, nodes, first.value, path, wrap);
+  return { ...second, changes: [...first.changes, ...second.changes] };
+}
+
+function mendOnce(
+  walk: Walk,
+  nodes: readonly Node[],
+  value: unknown,
+  path: Path,
+  wrap: boolean,
+): Attempt & { conditional?: boolean } {
+  const untouched: Attempt = { value, changes: [], hints: [] };
+  const valid = fits(walk, nodes, value);
+  if (nodes.length === 0 || (valid && !(walk.eager && typeof value === "object" && value !== null))) return untouched;
+  const all = alternatives(walk.checker, nodes, value);
+  if (valid) {
+    const attempts = all
+      .filter((option) => fits(walk, option, value))
+      .map((option) => descend(walk, option, value, path));
+    return only(attempts) ?? untouched;
+  }
+
+  const hints: Issue[] = [];
+  const { options, fault: wrongTag } = byTag(walk, all, value, path);
+  const constants = constantsIn(options.flat());
+  const attempts = options.flatMap((option) => {
+    const found = typeof value === "object" && takes(option, typeOf(value)) ? [descend(walk, option, value, path)] : [];
+    for (const reading of readings(value, (type) => takes(option, type), constants)) {
+      if ("hint" in reading) hints.push({ path, message: reading.hint });
+      else if (reading.kind !== "text-to-json")
+        found.push({ ...untouched, value: reading.value, changes: [change(path, reading.kind)] });
+      else found.push(after(change(path, reading.kind), mend(walk, nodes, reading.value, path, false)));
+    }
+    return found;
+  });
+  let good = attempts.filter((attempt) => !attempt.fault && fits(walk, nodes, attempt.value));
+  // Wrapping comes last, and only where the value's own type has no place.
+  if (good.length === 0 && wrap && mayWrap(value) && !all.some((option) => takes(option, typeOf(value)))) {
+    const wrapped = options
+      .filter((option) => takes(option, "array"))
+      .map((option) => wrapInArray(walk, option, value, path));
+    good = wrapped.filter((attempt) => !attempt.fault && fits(walk, nodes, attempt.value));
+    hints.push(...wrapped.flatMap((attempt) => attempt.hints.map(({ message }) => ({ path, message }))));
+  }
+  const clear = only(good);
+  if (clear) return clear;
+  if (good.length > 0)
+    return { ...untouched, fault: { path, message: "does not fit, and can be read in more than one way" } };
+
+  // With one candidate left, its partial repairs stand, so that the error is about what is really wrong.
+  const containers = attempts.filter((attempt) => typeof attempt.value === "object");
+  const sole = typeof value === "string" ? only(containers) : containers.length === 1 ? containers[0] : undefined;
+  const partial = sole ?? { ...untouched, hints: hints.slice(0, 1) };
+  return {
+    ...partial,
+    fault: partial.fault ?? wrongTag ?? faultOf(walk.checker, nodes, all, partial.value, path),
+    conditional: all.some((option) => option.some((node) => node.if ?? node.dependentSchemas)),
+  };
+}
+
+/** The attempt that all of them agree on, if they do. */
+function only(attempts: readonly Attempt[]): Attempt | undefined {
+  return attempts.every((attempt) => sameJson(attempt.value, attempts[0]!.value)) ? attempts[0] : undefined;
+}
+
+function after(first: Change, attempt: Attempt): Attempt {
+  return { ...attempt, changes: [first, ...attempt.changes] };
+}
+
+/** Narrows a union of objects by a key that every member fixes, so that only the intended member is tried. */
+function byTag(
+  walk: Walk,
+  all: readonly Alternative[],
+  value: unknown,
+  path: Path,
+): { options: readonly Alternative[]; fault?: Issue } {
+  if (!isRecord(value)) return { options: all };
+  let objects = all.filter((option) => takes(option, "object"));
+  const others = all.filter((option) => !objects.includes(option));
+  for (const [key, given] of Object.entries(value)) {
+    if (objects.length < 2) break;
+    if (given === null || given === "" || !objects.every((option) => option.some((node) => propertyOf(node, key))))
+      continue;
+    const tags = objects.map((option) => schemasForKey(option, key));
+    const choices = tags.flatMap((tag) => alternatives(walk.checker, tag, given));
+    if (choices.some((choice) => constantsIn(choice).length === 0)) continue;
+    const exact = objects.filter((_, i) => fits(walk, tags[i]!, given));
+    objects = exact.length > 0 ? exact : objects.filter((_, i) => !mend(walk, tags[i]!, given, path).fault);
+    if (objects.length === 0)
+      return { options: others, fault: faultOf(walk.checker, [], choices, given, [...path, key]) };
+  }
+  return { options: [...objects, ...others] };
+}
+
+function wrapInArray(walk: Walk, option: Alternative, value: unknown, path: Path): Attempt {
+  const item = mend(walk, schemasForItem(option, 0), value, [...path, 0], false);
+  return after(change(path, "wrapped-in-array"), { ...item, value: [item.value] });
+}
+
+function descend(walk: Walk, option: Alternative, value: unknown, path: Path): Attempt {
+  if (isRecord(value)) return mendObject(walk, option, value, path);
+  if (!Array.isArray(value)) return { value, changes: [], hints: [] };
+  const items = value.map((item, i) => mend(walk, schemasForItem(option, i), item, [...path, i]));
+  return gather(items, value, () => items.map((item) => item.value));
+}
+
+function mendObject(walk: Walk, option: Alternative, value: Record<string, unknown>, path: Path): Attempt {
+  const renamed = renames(option, value);
+  const entries = new Map<string, unknown>();
+  const parts = Object.entries(value).map(([given, part]): Attempt => {
+    const key = renamed.get(given) ?? given;
+    const place = [...path, key];
+    const nodes = schemasForKey(option, key);
+    let attempt: Attempt = { value: part, changes: [], hints: [] };
+    const optional = option.some((node) => propertyOf(node, key)) && !isRequired(option, key);
+    if ((part === null || part === "") && optional && !fits(walk, nodes, part)) {
+      return { ...attempt, changes: [change(place, part === null ? "dropped-null" : "dropped-empty")] };
+    }
+    if (nodes.includes(never)) attempt = { ...attempt, fault: strayFault(option, key, path) };
+    // To a validator, a key that holds undefined is absent.
+    else if (part !== undefined) attempt = mend(walk, nodes, part, place);
+    entries.set(key, attempt.value);
+    return key === given ? attempt : after(change(place, "renamed-key"), attempt);
+  });
+  const result = gather(parts, value, () => Object.fromEntries(entries));
+  const missing = option.flatMap((node) => node.required ?? []).find((key) => entries.get(key) === undefined);
+  if (result.fault || missing === undefined) return result;
+  const wanted = alternatives(walk.checker, schemasForKey(option, missing), undefined);
+  return { ...result, fault: missingFault(wanted, [...path, missing]) };
+}
+
+/** One attempt for a container, from those for its parts. It is rebuilt only if one of them changed. */
+function gather(parts: readonly Attempt[], value: unknown, rebuild: () => unknown): Attempt {
+  const changes = parts.flatMap((part) => part.changes);
+  return {
+    value: changes.length > 0 ? rebuild() : value,
+    changes,
+    hints: parts.flatMap((part) => part.hints),
+    fault: parts.find((part) => part.fault)?.fault,
+  };
+}
