@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type { Ajv, ErrorObject, Options, ValidateFunction } from "ajv";
 import { messageOf, SetupError } from "../core/errors.ts";
-import { member, type JsonSchema } from "../core/json.ts";
+import { isRecord, member, type JsonSchema } from "../core/json.ts";
 import { bundle, type Bundle } from "./bundle.ts";
 import { constrains } from "./keywords.ts";
 import { propertyOf, type Draft, type Node } from "./node.ts";
@@ -69,17 +69,29 @@ export function compileJsonSchema(schema: JsonSchema): (value: unknown) => Issue
   return (value) => checker.issues(value);
 }
 
-const checkers = new WeakMap<JsonSchema, Checker>();
+const checkers = new WeakMap<JsonSchema, Checker | SetupError>();
 
 /** The checker of a schema, compiled once for each schema object. Throws a `SetupError` if it cannot be compiled. */
 export function checkerFor(schema: JsonSchema): Checker {
   let checker = checkers.get(schema);
-  if (!checker) checkers.set(schema, (checker = createChecker(schema)));
+  if (!checker) {
+    try {
+      checker = createChecker(schema);
+    } catch (cause) {
+      const reason = cause instanceof RangeError ? "its references nest too deeply" : messageOf(cause);
+      checker =
+        cause instanceof SetupError ? cause : new SetupError(`The schema cannot be compiled: ${reason}.`, { cause });
+    }
+    if (isRecord(schema)) checkers.set(schema, checker);
+  }
+  if (checker instanceof SetupError) throw checker;
   return checker;
 }
 
 function createChecker(schema: JsonSchema): Checker {
+  if (!isRecord(schema) && typeof schema !== "boolean") throw new Error("it is not an object");
   const bundled = bundle(schema, forAjv);
+  if (bundled.faults.length > 0) throw new Error(bundled.faults[0]);
   let left = 0;
   /** The value whose size has yet to be added to the allowance; most checks end before that matters. */
   let unmeasured: unknown;
@@ -97,17 +109,9 @@ function createChecker(schema: JsonSchema): Checker {
     unmeasured = value;
   }
 
-  let quick: Ajv;
-  let verdict: ValidateFunction;
+  const quick = createAjv(bundled, step, false);
+  const verdict = quick.compile(bundled.root);
   let listing: ValidateFunction | undefined;
-  try {
-    if (bundled.faults.length > 0) throw new Error(bundled.faults[0]);
-    quick = createAjv(bundled, step, false);
-    verdict = quick.compile(bundled.root);
-  } catch (cause) {
-    const reason = cause instanceof RangeError ? "its references nest too deeply" : messageOf(cause);
-    throw new SetupError(`The schema cannot be compiled: ${reason}.`, { cause });
-  }
 
   function accepts(value: unknown): boolean {
     try {

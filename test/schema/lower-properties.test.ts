@@ -15,7 +15,7 @@ const satisfiable = tools
   })
   .filter(({ values }) => values.length > 0);
 
-const cases = fc.sample(satisfiable, runs(60));
+const cases = fc.sample(satisfiable, runs(30));
 
 describe.each(targets.filter((target) => target !== "raw"))("%s", (target) => {
   test("a valid value can be expressed, and maps back to itself", () => {

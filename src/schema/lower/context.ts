@@ -24,8 +24,8 @@ export interface Context extends Simplified {
   readonly mention: Mention;
   /** The definitions that stay as `$ref`. */
   readonly linked: Set<string>;
-  /** Counts work that references can multiply, and throws when there has been too much. */
-  step(): void;
+  /** Counts work that nesting can multiply, and throws when there has been too much. */
+  step(cost?: number): void;
   /** Takes names or constants from the dialect's budget. Takes nothing, and says so, if they do not fit. */
   spend(kind: "properties" | "enumValues", values: readonly unknown[]): boolean;
 }
@@ -46,8 +46,9 @@ export function createContext(schema: JsonSchema, dialect: Dialect): Context {
       mentioned.add(ref);
       return definitionName(ref);
     },
-    step() {
-      if (++steps > 500) throw new SetupError("The schema's unions expand into too many alternatives. Simplify them.");
+    step(cost = 1) {
+      steps += cost;
+      if (steps > 50_000) throw new SetupError("The schema expands too far. Nest its unions and tuples less deeply.");
     },
     spend(kind, values) {
       const { budget } = dialect;

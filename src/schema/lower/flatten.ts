@@ -35,7 +35,7 @@ export function flatten(node: Node, context: Context, seen = new Set<string>()):
 function expand(node: Node, context: Context, seen: Set<string>): Node {
   const { $ref, ...rest } = node;
   if ($ref === undefined) return node;
-  context.step();
+  context.step(100);
   if (seen.has($ref) || seen.size > 32)
     return withNotes({ additionalProperties: true, ...rest }, `Has the shape ${context.mention($ref)}.`);
   return expand(intersect(rest, context.definition($ref)), context, seen.add($ref));

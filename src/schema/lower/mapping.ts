@@ -17,15 +17,15 @@ export interface ObjectMapping {
   /** By listed name. */
   readonly fields: ReadonlyMap<string, Field>;
   /** The listed property that holds all undeclared keys, as JSON text. */
-  readonly extras: string | undefined;
+  readonly extras?: string | undefined;
 }
 
 export interface Field {
   /** The original name. */
   readonly name: string;
-  readonly mapping: Mapping | undefined;
+  readonly mapping?: Mapping | undefined;
   /** What stands for leaving the property out: null itself, or for a string, the object `{ [absent]: true }`. */
-  readonly absent: null | string | undefined;
+  readonly absent?: null | string | undefined;
 }
 
 interface Member {

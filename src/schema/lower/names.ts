@@ -1,4 +1,6 @@
-import type { NameRule } from "../dialects.ts";
+import type { Dialect, NameRule } from "../dialects.ts";
+import type { Node } from "../node.ts";
+import { withNotes } from "./merge.ts";
 
 /**
  * A legal and distinct name for each of `names`. A legal name stays. Any other is respelled, and gets a hash of the
@@ -15,7 +17,7 @@ export function legalNames(names: readonly string[], rule: NameRule): readonly s
     const wish = wishes.get(name)!;
     const readable = wish.length <= rule.length && /^[ -~]+$/.test(name);
     let result = wish;
-    if (taken.has(wish) || (wish !== name && (!readable || demand.get(wish)! > 1))) {
+    if (taken.has(wish) || (!rule.pattern.test(name) && (!readable || demand.get(wish)! > 1))) {
       for (let salt = 0; demand.has(result) || taken.has(result); salt++) {
         result = `${wish.slice(0, rule.length - 7)}_${hash(`${name}${salt || ""}`)}`;
       }
@@ -39,6 +41,16 @@ function hash(text: string): string {
   let state = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) state = Math.imul(state ^ text.charCodeAt(i), 0x01000193);
   return (state >>> 0).toString(36).padStart(6, "0").slice(-6);
+}
+
+/** The names under which an object's keys are listed: the same array, if they all stay. */
+export function listedKeys(keys: readonly string[], dialect: Dialect, root: boolean): readonly string[] {
+  return dialect.propertyName && (root || dialect.nestedNames) ? legalNames(keys, dialect.propertyName) : keys;
+}
+
+/** Descriptions and error messages go on using the original name, so the model needs to know it. */
+export function withOriginalName(schema: Node, listed: string, name: string): Node {
+  return listed === name ? schema : withNotes(schema, `Also called ${JSON.stringify(name)}.`);
 }
 
 /** `name`, with underscores added until it is none of `taken`. */

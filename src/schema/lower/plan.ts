@@ -16,14 +16,15 @@ export function planInput(schema: JsonSchema, dialect: Dialect): Written {
   const context = createContext(schema, dialect);
   const root = flatten(context.root, context);
   if (isNever(root)) throw new SetupError('No object fits the schema. Give its root "type": "object".');
-  const written = writeObject(root, context, 0, write, true);
+  const written = writeObject(root, context, 0, write);
   return { schema: withDefinitions(written.schema, context), mapping: written.mapping };
 }
 
 /** An output schema in portable words. Results are not mapped, so it admits every value that the original does. */
 export function planOutput(schema: JsonSchema): Node {
   const context = createContext(schema, dialects.portable);
-  const written = withDefinitions(write(context.root, context, 0).schema, context);
+  // At depth 0 it would be written as arguments are, with its keys renamed and its conditions in prose.
+  const written = withDefinitions(write(context.root, context, 1).schema, context);
   // Older clients insist on the type at the root, even when every member of a union has it.
   return typesAdmitted(context.root, context, new Set())?.join() === "object"
     ? { type: "object", ...written }

@@ -12,6 +12,7 @@ import { writeUnion } from "./unions.ts";
 /** Writes a simple node in the context's dialect. `depth` counts the objects and arrays around it. */
 export function write(source: Node, context: Context, depth: number): Written {
   const { dialect } = context;
+  context.step();
   const node = dialect.typed ? withImpliedType(source) : source.$ref === undefined ? source : refer(source, context);
   if (dialect.openApi && node.enum && !node.enum.every(isLabel)) return asChoice(node, context);
   if (dialect.typed && needsText(node, context, depth)) return asText(source, context);

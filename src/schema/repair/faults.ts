@@ -27,7 +27,7 @@ export function faultOf(
   const issue = suspects.map((node) => checker.firstIssue(node, value)).find(Boolean);
   if (!issue) return { path, message: `can be read in more than one way; ${got}` };
   if (issue.path.length > 0) return { path: [...path, ...issue.path], message: issue.message };
-  if (near.length > 1 && isRecord(value)) {
+  if (near.length > 1 && isRecord(value) && near.flat().some((node) => node.required?.length)) {
     const shapes = near.map((option) => `{${option.flatMap((node) => node.required ?? []).join(", ")}}`);
     return { path, message: `${issue.message}, whose required keys are ${list(shapes, " or ")}; ${got}` };
   }

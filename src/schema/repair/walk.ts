@@ -166,7 +166,7 @@ function mendObject(walk: Walk, option: Alternative, value: Record<string, unkno
   });
   const result = gather(parts, value, () => Object.fromEntries(entries));
   const missing = option.flatMap((node) => node.required ?? []).find((key) => entries.get(key) === undefined);
-  if (result.fault || missing === undefined) return result;
+  if (missing === undefined) return result;
   const wanted = alternatives(walk.checker, schemasForKey(option, missing), undefined);
   return { ...result, fault: missingFault(wanted, [...path, missing]) };
 }

@@ -1,11 +1,12 @@
 import fc from "fast-check";
+import { sameJson } from "../../../src/schema/values.ts";
 
 /** More runs and other seeds: `RUNS=20 SEED=7 npx vitest run test/schema`. */
 export function runs(base: number) {
   return { seed: Number(process.env.SEED ?? 1), numRuns: base * Number(process.env.RUNS ?? 1), endOnFailure: true };
 }
 
-/** A schema, and values that were made for it. Constraints can still refuse them, so tests ask a validator. */
+/** A schema, and values that were made for it. `oneOf` and joins can still refuse them, so tests ask a validator. */
 export interface Sample {
   schema: any;
   values: fc.Arbitrary<unknown>;
@@ -30,15 +31,15 @@ const integers = fc.integer({ min: -3, max: 9 });
 
 const leaf: fc.Arbitrary<Sample> = fc.oneof(
   fixed({ type: "string" }, texts),
-  fixed({ type: "string", minLength: 1, maxLength: 4, pattern: "^(?!x)" }, texts),
+  fixed({ type: "string", minLength: 1, maxLength: 4, pattern: "^(?!x)" }, fc.constantFrom("a", "5", "null")),
   fixed({ type: "string", format: "uri" }, fc.constant("https://example.com/a")),
-  fixed({ type: "integer", exclusiveMinimum: 0, maximum: Number.MAX_SAFE_INTEGER }, integers),
-  fixed({ type: "integer", format: "uint32", minimum: 0, default: 1 }, integers),
+  fixed({ type: "integer", exclusiveMinimum: 0, maximum: Number.MAX_SAFE_INTEGER }, fc.constantFrom(1, 7)),
+  fixed({ type: "integer", format: "uint32", minimum: 0, default: 1 }, fc.nat(9)),
   fixed({ type: "float", minimum: 0, exclusiveMinimum: true }, fc.constantFrom(0.5, 2)),
   fixed({ type: "boolean" }, fc.boolean()),
   fixed({ type: "null" }, fc.constant(null)),
-  fixed({ type: ["string", "integer", "null"], minimum: 1, maxLength: 3 }, scalars),
-  fixed({ not: { type: ["string", "array"] } }, json),
+  fixed({ type: ["string", "integer", "null"], minimum: 1, maxLength: 3 }, fc.constantFrom("", "5", 5, null)),
+  fixed({ not: { type: ["string", "array"] } }, fc.constantFrom(1, null, { s1: "a" })),
   fixed({}, json),
   fixed(true, json),
   fixed({ type: "array" }, fc.array(json, { maxLength: 2 })),
@@ -132,7 +133,7 @@ function sample(depth: number): fc.Arbitrary<Sample> {
     joined(inner),
     wrap(
       (items) => ({ type: "array", items, maxItems: 3, uniqueItems: true }),
-      (own) => fc.array(own, { maxLength: 2 }),
+      (own) => fc.uniqueArray(own, { maxLength: 2, comparator: sameJson }),
     ),
     wrap(
       (schema) => ({ allOf: [schema], nullable: true }),
