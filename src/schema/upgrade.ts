@@ -1,6 +1,7 @@
 import { isRecord, member, type JsonSchema } from "../core/json.ts";
 import { constrains, typeNames } from "./keywords.ts";
 import { typesOf } from "./tree.ts";
+import { distinct } from "./values.ts";
 
 type Loose = Record<string, unknown>;
 
@@ -32,7 +33,7 @@ export function isUnsigned(format: unknown): format is string {
  */
 export function upgrade(source: JsonSchema): Loose {
   const schema: Loose = { ...source };
-  for (const step of [types, references, tuples, bounds, unsigned, required, dependencies]) step(schema);
+  for (const step of [types, enums, references, tuples, bounds, unsigned, required, dependencies]) step(schema);
   return "nullable" in schema ? nullable(schema) : schema;
 }
 
@@ -45,6 +46,11 @@ function types(schema: Loose): void {
     const intended = [...new Set(names.map((name) => intendedType(name) ?? name))];
     schema["type"] = intended.length === 1 ? intended[0] : intended;
   }
+}
+
+/** Draft-07, against which some clients check schemas, forbids repeated members. */
+function enums(schema: Loose): void {
+  if (Array.isArray(schema["enum"])) schema["enum"] = distinct(schema["enum"]);
 }
 
 /** Within one document, a dynamic reference leads where a plain one would. */

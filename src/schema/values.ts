@@ -22,6 +22,10 @@ export function sameJson(a: unknown, b: unknown): boolean {
   );
 }
 
+export function distinct<T>(values: readonly T[]): T[] {
+  return [...new Map(values.map((value) => [JSON.stringify(value), value])).values()];
+}
+
 /** Whether `value` holds, at any depth, a number that passes `test`. */
 export function hasNumber(value: unknown, test: (number: number) => boolean): boolean {
   if (typeof value === "number") return test(value);

@@ -7,7 +7,10 @@ import { json, runs, tools } from "./support/arbitraries.ts";
 import { descriptionsOf, expectAccepted } from "./support/checkers.ts";
 import { expressFor } from "./support/express.ts";
 
-/** The generated cases that have at least one valid value, with only those values. */
+/**
+ * The generated cases that have at least one valid value, with only those values. With other seeds, about one value in
+ * thousands is valid only through a union member that does not declare its keys, which lowering does not express.
+ */
 const satisfiable = tools
   .map(({ schema, values }) => {
     const issues = compileJsonSchema(schema);

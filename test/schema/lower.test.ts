@@ -34,6 +34,7 @@ describe("portable", () => {
       { ...number, maximum: 1, description: "Less than 1." },
     ],
     [{ type: "float" }, number],
+    [{ not: { enum: [1, 1] } }, { not: { enum: [1] } }],
     [true, {}],
     [{ type: "array" }, list({})],
     [{ type: "object" }, object({}, { additionalProperties: true })],

@@ -13,6 +13,10 @@ export type Consumer = Exclude<LintTarget, "portable" | "raw">;
 
 export const consumers: readonly Consumer[] = lintTargets.filter((target) => target !== "portable" && target !== "raw");
 
+export const providers: readonly Consumer[] = consumers.filter(
+  (consumer) => consumer in dialects && consumer !== "flat",
+);
+
 /** Those that take only a subset of JSON Schema. What breaks only them is an error only for someone who asks. */
 export const restricted: readonly Consumer[] = [
   "flat",

@@ -2,7 +2,7 @@ import { constrains, keywords } from "../keywords.ts";
 import { isNever, never, propertyOf, type Draft, type Node } from "../node.ts";
 import { assertSize } from "../size.ts";
 import { typesOf } from "../tree.ts";
-import { broaden, sameJson, typeOf } from "../values.ts";
+import { broaden, distinct, sameJson, typeOf } from "../values.ts";
 
 // The algebra of simple nodes: those with one type at most, and `anyOf` only alone or beside `properties`.
 // Where a result cannot be exact it admits more than its operands, never less.
@@ -96,10 +96,6 @@ function admits(node: Node, type: string): boolean {
   return types.length === 0 || types.includes(type) || types.includes(broaden(type));
 }
 
-function distinct<T>(values: readonly T[]): T[] {
-  return [...new Map(values.map((value) => [JSON.stringify(value), value])).values()];
-}
-
 /** Makes a node simple, given that its children are. */
 export function settle(node: Node): Node {
   if (isNever(node)) return never;
@@ -157,8 +153,8 @@ function narrow(node: Node, type: string): Node {
   narrowed.type = type;
   if (type === "null") delete narrowed.enum;
   else if (node.enum) {
-    narrowed.enum = distinct(
-      node.enum.filter((value) => (type === "integer" ? Number.isInteger(value) : typeOf(value) === type)),
+    narrowed.enum = node.enum.filter((value) =>
+      type === "integer" ? Number.isInteger(value) : typeOf(value) === type,
     );
   }
   return narrowed;

@@ -3,7 +3,7 @@ import { geminiApiToolName, mcpToolName, type NameRule } from "../../dialects.ts
 import { tooLarge } from "../../size.ts";
 import { errors, warnings, when, type Rule } from "../rule.ts";
 import { propertiesOf } from "../subject.ts";
-import { consumers, dialectOf, type Consumer } from "../targets.ts";
+import { consumers, dialectOf, providers, type Consumer } from "../targets.ts";
 
 export function spell({ characters, length, letterFirst }: NameRule): string {
   return `1 to ${length} of ${characters}${letterFirst ? ", starting with a letter or _" : ""}`;
@@ -54,18 +54,7 @@ export const toolRules: readonly Rule[] = [
   {
     id: "tool-name",
     summary: "A name with characters or a length that the target refuses",
-    targets: {
-      ...errors(
-        "openai",
-        "openai-strict",
-        "anthropic",
-        "anthropic-strict",
-        "gemini-parameters",
-        "gemini-json",
-        "bedrock",
-      ),
-      ...warnings("mcp-sdk"),
-    },
+    targets: { ...errors(...providers), ...warnings("mcp-sdk") },
     source: "SDK types, documentation",
     fix: "Use up to 64 letters, digits and underscores, starting with a letter.",
     tool({ name }, consumer) {
