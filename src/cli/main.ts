@@ -6,7 +6,9 @@ import { complain, flush } from "./terminal.ts";
 import { UsageError } from "./usage.ts";
 
 try {
-  await createProgram().parseAsync();
+  const dashes = process.argv.indexOf("--");
+  if (dashes < 0) await createProgram(undefined).parseAsync();
+  else await createProgram(process.argv.slice(dashes + 1)).parseAsync(process.argv.slice(0, dashes));
 } catch (error) {
   process.exitCode = report(error);
 }

@@ -1,18 +1,25 @@
+import type { Limits } from "../core/limits.ts";
+import type { Problem } from "../core/source.ts";
+import type { Target } from "../core/target.ts";
 import { stderrLogger } from "../runtime/logger.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { surviveStrayErrors } from "../server/process.ts";
-import { createRuntime, type CommonOptions } from "../server/runtime.ts";
+import { createRuntime } from "../server/runtime.ts";
 import { reserveStdout } from "../server/stdout.ts";
+import { toLocations, type SourceFlags } from "./locations.ts";
 import { complain, remark } from "./terminal.ts";
+
+export type OpenFlags = SourceFlags & { target?: Target };
 
 /** Loads a command's sources. The guards go up first, since a file can print or reject as it loads. */
 export async function openSources(
   sources: readonly string[],
-  { stdio = false, ...options }: CommonOptions & { stdio?: boolean } = {},
+  flags: OpenFlags,
+  { stdio = false, limits }: { stdio?: boolean; limits?: Partial<Limits> } = {},
 ): Promise<Runtime> {
-  reserveStdout({ stdin: stdio });
-  surviveStrayErrors(stderrLogger);
-  const runtime = await createRuntime({ ...options, source: sources.length > 0 ? sources : "." });
+  const source = toLocations(sources, flags);
+  guardProcess(stdio);
+  const runtime = await createRuntime({ source, limits, target: flags.target });
   const { tools, prompts, resources, problems } = runtime.catalogue;
   if (tools.size + prompts.size + resources.size + problems.length === 0) {
     remark(
@@ -22,8 +29,13 @@ export async function openSources(
   return runtime;
 }
 
+export function guardProcess(stdio: boolean): void {
+  reserveStdout({ stdin: stdio });
+  surviveStrayErrors(stderrLogger);
+}
+
 /** Names each file that failed to load, and says whether there was one. */
-export function reportProblems({ catalogue: { problems } }: Runtime): boolean {
+export function reportProblems(problems: readonly Problem[]): boolean {
   for (const { origin, message } of problems) complain(`${origin}: ${message}`);
   return problems.length > 0;
 }

@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
 import { printable } from "../runtime/logger.ts";
 
-type Style = "bold" | "dim" | "red" | "green" | "cyan";
+type Style = "bold" | "dim" | "red" | "green" | "yellow";
 
 // Taken now, because commands that run tools point `process.stdout` at stderr.
 const writeOut = process.stdout.write.bind(process.stdout);

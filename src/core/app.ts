@@ -2,9 +2,11 @@ import { brand, type Branded } from "./brand.ts";
 import type { Icon, MaybePromise } from "./definition.ts";
 import { checkFields, is } from "./fields.ts";
 import { resolveLimits, type Limits } from "./limits.ts";
+import type { SourceLocation } from "./location.ts";
 import type { Middleware } from "./middleware.ts";
 import { prompt, type DefinePrompt } from "./prompt.ts";
 import { resource, type DefineResource } from "./resource.ts";
+import { targets, type Target } from "./target.ts";
 import { tool, type DefineTool } from "./tool.ts";
 
 /** What `defineApp()` takes. */
@@ -22,6 +24,12 @@ export interface AppDefinition<Services = unknown> {
   shutdown?: (services: NoInfer<Services>) => unknown;
   /** Middleware around every tool, prompt and resource. */
   use?: Middleware<NoInfer<Services>> | readonly Middleware<NoInfer<Services>>[];
+  /** How schemas are listed; `portable` unless given. */
+  target?: Target;
+  /** `false` refuses near misses in arguments, such as "5" for 5, instead of repairing them. */
+  repair?: boolean;
+  /** More to serve beside the project's own files. Paths are relative to the config. */
+  sources?: readonly SourceLocation[];
   limits?: Partial<Limits>;
   /** Web origins that may call over HTTP, such as `https://app.example.com`. */
   allowedOrigins?: readonly string[];
@@ -50,6 +58,9 @@ const rules = {
   services: is.function,
   shutdown: is.function,
   use: is.middleware,
+  target: is.oneOf(targets),
+  repair: is.boolean,
+  sources: is.list,
   limits: is.object,
   allowedOrigins: is.strings,
   allowedHosts: is.strings,

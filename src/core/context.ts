@@ -21,6 +21,9 @@ export interface Progress {
 
 export type LogLevel = "debug" | "info" | "warn" | "error";
 
+/** Receives the server's own log. `data` is whatever came with the message, such as an error. */
+export type Logger = (level: LogLevel, message: string, data?: unknown) => void;
+
 /** Each method takes a message and, optionally, data to go with it. */
 export type Log = Readonly<Record<LogLevel, (message: string, data?: unknown) => void>>;
 
@@ -61,6 +64,13 @@ export type ListName = "tools" | "prompts" | "resources";
 export interface Notify {
   readonly listChanged: (list: ListName) => void;
   readonly resourceUpdated: (uri: string) => void;
+}
+
+/** Where a context keeps its caller's id, for this package's own use. Calls with equal ids have the same caller. */
+export const callerId: unique symbol = Symbol("callerId");
+
+export function callerOf(context: Context): string | undefined {
+  return (context as { [callerId]?: string })[callerId];
 }
 
 /** What the code of a tool, prompt or resource is given. Every member may be destructured. */

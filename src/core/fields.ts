@@ -17,6 +17,8 @@ export const is = {
   boolean: ["true or false", (value) => typeof value === "boolean"],
   function: ["a function", isFunction],
   object: ["an object", isRecord],
+  list: ["a list", Array.isArray],
+  oneOf: (values: readonly unknown[]) => [`one of ${values.join(", ")}`, (value) => values.includes(value)],
   strings: ["a list of strings", (value) => isListOf(value, isString)],
   objects: ["a list of objects", (value) => isListOf(value, isRecord)],
   positive: ["a number above 0", (value) => typeof value === "number" && value > 0],
@@ -27,7 +29,7 @@ export const is = {
     "an object whose values are lists of strings or functions",
     (value) => isRecord(value) && Object.values(value).every((item) => isFunction(item) || isListOf(item, isString)),
   ],
-} as const satisfies Record<string, FieldRule>;
+} as const satisfies Record<string, FieldRule | ((values: readonly unknown[]) => FieldRule)>;
 
 /**
  * Checks a definition when it is made. Files run without a type check, and a misspelt field that was silently

@@ -5,7 +5,9 @@ export type { Client, Context, Progress, Root, Sample, SampleRequest, ToolContex
 export { ToolError } from "./errors.ts";
 export type { JsonSchema } from "./json.ts";
 export type { Limits } from "./limits.ts";
+export type { SourceLocation } from "./location.ts";
 export type { Call, Middleware } from "./middleware.ts";
 export { prompt, type Prompt, type PromptDefinition, type PromptMessage } from "./prompt.ts";
 export { resource, type Resource, type ResourceDefinition } from "./resource.ts";
+export type { Target } from "./target.ts";
 export { tool, type Tool, type ToolDefinition } from "./tool.ts";

@@ -1,7 +1,9 @@
 import type { AppConfig } from "./app.ts";
+import type { ListName } from "./context.ts";
 import type { Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
 import type { Tool } from "./tool.ts";
+import type { UriTemplate } from "./uri-template.ts";
 
 export type Definition = Tool | Prompt | Resource;
 
@@ -11,6 +13,10 @@ export interface Item {
   readonly definition: Definition;
   /** Where it came from, for messages. */
   readonly origin: string;
+  /** Another server runs it. That server applies its own defaults, and judges what we cannot. */
+  readonly relayed?: boolean;
+  /** For a resource: how to match URIs, if not by reading its `uri` as one of our templates. */
+  readonly template?: UriTemplate;
 }
 
 /** Something that could not be loaded. The rest of its source is still served. */
@@ -24,8 +30,25 @@ export interface Problem {
 export interface Source {
   /** What to call the server if no app names it. */
   readonly name?: string;
+  /** What to tell the model, after what the app says. */
+  readonly instructions?: string;
   /** The app of the items that do not name their own. */
   readonly app?: AppConfig;
   readonly items: readonly Item[];
   readonly problems: readonly Problem[];
+  /** For another server: its tools exactly as it lists them. */
+  readonly listedTools?: readonly unknown[];
+  /** Resources that are not listed, and are tried in turn for a URI that nothing else has. */
+  readonly fallbacks?: readonly Item[];
+  /** For a source that changes: `listener` is told of each change, once `items` shows it. */
+  onChange?(listener: (change: Change) => void): void;
+  /** A client wants to hear when this resource changes. */
+  watch?(uri: string): void;
+  close?(): Promise<void>;
+}
+
+export type Change = { readonly list: ListName } | { readonly resource: string };
+
+export async function closeSources(sources: readonly Source[]): Promise<void> {
+  await Promise.allSettled(sources.map(async (source) => source.close?.()));
 }

@@ -18,6 +18,8 @@ interface ToolFields<Args, Output> {
   output?: Output;
   /** The output as plain JSON Schema, instead of `output`. */
   outputSchema?: Output;
+  /** `false` refuses near misses, such as "5" for 5, instead of repairing them. The default is the app's. */
+  repair?: boolean;
   /** It changes nothing. */
   readOnly?: boolean;
   /** It may delete or overwrite. */
@@ -58,6 +60,7 @@ const rules = {
   additionalProperties: is.booleanOrSchema,
   output: is.schema,
   outputSchema: is.schema,
+  repair: is.boolean,
   readOnly: is.boolean,
   destructive: is.boolean,
   idempotent: is.boolean,

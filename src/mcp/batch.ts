@@ -1,6 +1,6 @@
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Exchange, Outlet, Peer } from "./exchange.ts";
-import { invalidRequest, toMessage } from "./jsonrpc.ts";
+import { invalidRequest, requestIdOf, toMessage } from "./jsonrpc.ts";
 import type { Session } from "./session.ts";
 
 const MAX_BATCH = 100;
@@ -41,7 +41,7 @@ export function dispatchBatch(
       session.receive(message);
       collector.end(undefined, 202);
     } catch (error) {
-      collector.end(dispatcher.toRpcError(error).encode(), 400);
+      collector.end(dispatcher.toRpcError(error).encode(requestIdOf(value)), 400);
     }
     return [];
   });

@@ -1,5 +1,5 @@
 import type { ListName } from "../core/context.ts";
-import type { Change } from "../runtime/runtime.ts";
+import type { Change } from "../core/source.ts";
 import { invalidParams } from "./jsonrpc.ts";
 
 /** The changes that a client wants to hear of. */

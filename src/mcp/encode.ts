@@ -1,6 +1,6 @@
 import type { ContentBlock } from "../core/content.ts";
 import { isRecord, type JsonSchema } from "../core/json.ts";
-import type { ToolResult } from "../runtime/call-tool.ts";
+import type { ToolResult } from "../core/result.ts";
 import type { Catalogue } from "../runtime/catalogue.ts";
 import type { ToolListing } from "../runtime/listing.ts";
 import { metaKeys, type Revision } from "./revisions.ts";

@@ -1,3 +1,4 @@
+import type { Target } from "../core/target.ts";
 import type { Running } from "../runtime/caller.ts";
 import { encodeNotification, type RpcError, type RpcRequest } from "./jsonrpc.ts";
 
@@ -17,6 +18,8 @@ export interface Peer {
   readonly remote: boolean;
   /** Tells this sender from all others, if the transport can. */
   readonly id: string | undefined;
+  /** How the sender asked for tools to be listed. */
+  readonly target?: Target | undefined;
 }
 
 /** What an exchange needs from the server that it belongs to. */

@@ -35,8 +35,6 @@ interface ErrorDetails {
   data?: unknown;
   /** The HTTP status that goes with it; 200 unless given. */
   status?: number;
-  /** The request that it answers, when it is raised before there is an exchange to say so. */
-  id?: Id;
 }
 
 export class RpcError extends Error {
@@ -51,7 +49,7 @@ export class RpcError extends Error {
   }
 
   /** Without an id the member is left out, as MCP's schema requires, rather than null as in plain JSON-RPC. */
-  encode(id = this.details.id): string {
+  encode(id?: Id): string {
     const { code, message, details } = this;
     return JSON.stringify({ jsonrpc: "2.0", id, error: { code, message, data: details.data } });
   }
@@ -61,12 +59,12 @@ export function invalidParams(message: string, status?: number): RpcError {
   return new RpcError(codes.invalidParams, message, { status });
 }
 
-export function invalidRequest(message: string, status = 400, id?: Id): RpcError {
-  return new RpcError(codes.invalidRequest, message, { status, id });
+export function invalidRequest(message: string, status = 400): RpcError {
+  return new RpcError(codes.invalidRequest, message, { status });
 }
 
-export function tooLarge({ messageBytes }: Limits, id?: Id): RpcError {
-  return invalidRequest(`The message is too large: the limit is ${messageBytes} bytes.`, 413, id);
+export function tooLarge({ messageBytes }: Limits): RpcError {
+  return invalidRequest(`The message is too large: the limit is ${messageBytes} bytes.`, 413);
 }
 
 export function encodeNotification(method: string, params?: object): string {
@@ -87,24 +85,26 @@ export function isId(value: unknown): value is Id {
   return typeof value === "string" || Number.isSafeInteger(value);
 }
 
+/** The id to refuse a message with. That of a client's response is one of ours, and would fail an unrelated request. */
+export function requestIdOf(value: unknown): Id | undefined {
+  const id = member(value, "id");
+  return isId(id) && member(value, "result") === undefined && member(value, "error") === undefined ? id : undefined;
+}
+
 /** Throws an `RpcError` unless `value` is one JSON-RPC message, within the limit on depth. */
 export function toMessage(value: unknown, { messageDepth }: Limits): Message {
   if (!isRecord(value)) throw invalidRequest("A message must be a JSON object.");
   const { jsonrpc, id, method, params = {}, result, error } = value;
-  // The id of a client's response is one of ours. Echoing it would fail an unrelated request of the client's.
-  const refuse = (why: string): RpcError => invalidRequest(why, 400, isId(id) && method !== undefined ? id : undefined);
-
   if (nestsDeeperThan(value, messageDepth))
-    throw refuse(`The message is nested more than ${messageDepth} levels deep.`);
-  if (jsonrpc !== "2.0") throw refuse('A message must have "jsonrpc": "2.0".');
+    throw invalidRequest(`The message is nested more than ${messageDepth} levels deep.`);
+  if (jsonrpc !== "2.0") throw invalidRequest('A message must have "jsonrpc": "2.0".');
   if (method === undefined && (result !== undefined || error !== undefined)) {
     return { type: "response", id: isId(id) ? id : undefined, result, error };
   }
-  if (typeof method !== "string")
-    throw invalidRequest('A request must have a "method".', 400, isId(id) ? id : undefined);
-  if (params !== null && !isRecord(params)) throw refuse('"params" must be an object.');
+  if (typeof method !== "string") throw invalidRequest('A request must have a "method".');
+  if (params !== null && !isRecord(params)) throw invalidRequest('"params" must be an object.');
   if (id === undefined) return { type: "notification", method, params: params ?? {} };
-  if (!isId(id)) throw refuse('"id" must be a string or an integer.');
+  if (!isId(id)) throw invalidRequest('"id" must be a string or an integer.');
   return { type: "request", id, method, params: params ?? {} };
 }
 

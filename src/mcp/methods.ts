@@ -22,12 +22,12 @@ const MAX_COMPLETIONS = 100;
 const methods: ReadonlyMap<string, Method> = new Map(
   Object.entries<Method>({
     "tools/list": (params, scope) =>
-      page(scope, params, "tools", scope.catalogue.listed.tools, (tool) => adaptTool(tool, scope.revision)),
+      page(scope, params, "tools", scope.runtime.tools(scope.caller).listed, (tool) => adaptTool(tool, scope.revision)),
 
     "tools/call"(params, scope) {
       const { runtime, revision, caller } = scope;
       const name = stringParam(params, "name");
-      const tool = runtime.describeTool(name);
+      const tool = runtime.findTool(name, caller).listing;
       return map(runtime.callTool(name, objectParam(params, "arguments"), caller), ({ result, error }) => {
         if (error !== undefined) requireCapability(error, scope);
         return encodeResult(scope, adaptToolResult(result, tool, revision));

@@ -71,6 +71,7 @@ export class Session {
         const subscribed = new Set(this.#subscribed).add(uriParam(params));
         checkSubscriptions(subscribed);
         this.#subscribed = subscribed;
+        this.#runtime.watch(uriParam(params));
         return "{}";
       }
       case "resources/unsubscribe":
@@ -119,16 +120,15 @@ export class Session {
       protocolVersion: this.revision.version,
       capabilities,
       serverInfo: serverInfo(catalogue),
-      instructions: catalogue.app.config.instructions,
+      instructions: catalogue.instructions,
     });
   }
 
-  #callerOf(exchange: Exchange, { remote, id }: Peer): Caller {
+  #callerOf(exchange: Exchange, peer: Peer): Caller {
     const reporter = new Reporter(exchange, this);
     return {
+      ...peer,
       client: this.#client,
-      remote,
-      id,
       progress: (update) => reporter.progress(update),
       log: (entry) => reporter.log(entry),
       ask: (question, withdrawn) => this.#ask(exchange, question, withdrawn),

@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import { dispatchBatch } from "./batch.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Outlet, Peer } from "./exchange.ts";
-import { parseJson, toMessage, tooLarge, type Id } from "./jsonrpc.ts";
+import { parseJson, requestIdOf, toMessage, tooLarge, type Id } from "./jsonrpc.ts";
 import { LineSplitter } from "./lines.ts";
 import { Session } from "./session.ts";
 
@@ -34,17 +34,18 @@ export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Ou
 
   const lines = new LineSplitter(limits.messageBytes, {
     line(bytes) {
+      let value: unknown;
       try {
-        const value = parseJson(bytes);
+        value = parseJson(bytes);
         if (Array.isArray(value)) return void dispatchBatch(value, outlet, { dispatcher, peer, session });
         const message = toMessage(value, limits);
         if (message.type === "request") dispatcher.dispatch(message, outlet, peer, session);
         else session.receive(message);
       } catch (error) {
-        outlet.write(dispatcher.toRpcError(error).encode());
+        outlet.write(dispatcher.toRpcError(error).encode(requestIdOf(value)));
       }
     },
-    overflow: (head, tail) => outlet.write(tooLarge(limits, salvageId(head, tail)).encode()),
+    overflow: (head, tail) => outlet.write(tooLarge(limits).encode(salvageId(head, tail))),
   });
 
   const stopForwarding = session.forwardChanges(outlet);

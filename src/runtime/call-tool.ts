@@ -2,45 +2,41 @@ import { isContent, toBlocks, type ContentBlock } from "../core/content.ts";
 import type { ToolContext } from "../core/context.ts";
 import { ToolError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
-import { explain } from "../schema/explain.ts";
+import type { ToolResult } from "../core/result.ts";
+import type { Change as Repair } from "../schema/repair/index.ts";
 import type { Caller, Running } from "./caller.ts";
 import { execute, reportProgress } from "./context.ts";
-import type { ToolEntry } from "./entries.ts";
 import { disclose } from "./failure.ts";
 import type { Host } from "./host.ts";
 import { Run } from "./run.ts";
-import { checkContentSize, checkDataSize, contentSize } from "./size.ts";
-
-/** MCP's result of a tool call. */
-export interface ToolResult {
-  content: ContentBlock[];
-  structuredContent?: unknown;
-  isError?: boolean;
-  _meta?: Record<string, unknown>;
-}
+import { contentSize } from "./size.ts";
+import { toResult } from "./tool-result.ts";
+import type { ListedTool } from "./view.ts";
 
 export interface ToolOutcome {
   readonly result: ToolResult;
   /** What was thrown, if the call failed. It is for the process's own use, never for the wire. */
   readonly error?: unknown;
+  /** What was changed to make the arguments fit. */
+  readonly repairs: readonly Repair[];
 }
 
 const PROGRESS_TEXT = 500;
-const opaque = [Map, Set, Error];
 
 /**
  * The one path of a tool call, whoever makes it:
- * validate → middleware → execute → check the output → cap the size. It never rejects.
+ * map back, validate and repair → middleware → execute → check the output → cap the size. It never rejects.
  */
 export function callTool(
   host: Host,
-  entry: ToolEntry,
+  { entry, listing, restore }: ListedTool,
   given: Record<string, unknown>,
   caller: Caller,
 ): Running<ToolOutcome> {
   const run = new Run(host, caller, entry);
   const rendered: ContentBlock[] = [];
   const notes: ContentBlock[] = [];
+  let repairs: readonly Repair[] = [];
 
   const render: ToolContext["render"] = (content) => {
     const blocks = (Array.isArray(content) ? content : [content]).flatMap((item: unknown) => {
@@ -56,24 +52,17 @@ export function callTool(
   };
 
   const work = async (): Promise<ToolOutcome> => {
-    const parsed = await entry.arguments.parse(given);
-    if (parsed.problem !== undefined) throw new ToolError(`Invalid arguments for ${entry.name}:\n${parsed.problem}`);
+    const parsed = await entry.arguments.parse(restore(given) as Record<string, unknown>);
+    if (parsed.problem !== undefined) throw new ToolError(`Invalid arguments for ${listing.name}:\n${parsed.problem}`);
     if (parsed.dropped.length > 0) notes.push(droppedNote(parsed.dropped));
+    if (parsed.repairs) logRepairs(run, (repairs = parsed.repairs));
 
     const returned = await execute(run, parsed.args, { extra: parsed.extra, render }, entry.definition);
     run.checkpoint();
 
-    const blocks = entry.output ? undefined : asContent(returned);
-    const content = host.overflow.cap(blocks ? [...rendered, ...blocks] : rendered, caller.id);
-    checkContentSize(run, content);
-    if (blocks) return { result: { content: notes.length > 0 ? [...content, ...notes] : content } };
-
-    const data = entry.output ? await checkOutput(entry, returned) : returned;
-    const json = JSON.stringify(data ?? null);
-    checkDataSize(run, json);
-    return {
-      result: { content: [...content, { type: "text", text: json }, ...notes], structuredContent: data ?? null },
-    };
+    const result = await toResult(run, entry, rendered, returned);
+    if (notes.length > 0) result.content = [...result.content, ...notes];
+    return { result, repairs };
   };
 
   return run.start(work, (error) => {
@@ -86,29 +75,14 @@ export function callTool(
       ...host.overflow.cap(message, caller.id),
       ...notes,
     ];
-    return { result: { content, isError: true }, error };
+    return { result: { content, isError: true }, error, repairs };
   });
 }
 
-/** Undefined if the value is data. */
-function asContent(value: unknown): ContentBlock[] | undefined {
-  if (value === undefined || value === null) return [];
-  if (typeof value === "number" || typeof value === "bigint" || typeof value === "boolean") return toBlocks(`${value}`);
-  // JSON would turn each of these into `{}` or nothing, and the model would never know.
-  if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) {
-    throw new TypeError("The tool returned bytes. Wrap them in image(), audio() or embed().");
-  }
-  if (typeof value === "function" || typeof value === "symbol" || opaque.some((type) => value instanceof type)) {
-    throw new TypeError(`The tool returned a value of type ${value.constructor.name}, which JSON cannot carry.`);
-  }
-  return toBlocks(value);
-}
-
-async function checkOutput({ output, subject }: ToolEntry, value: unknown): Promise<unknown> {
-  const checked = await output!.check(value);
-  if (!checked.issues) return checked.value;
-  const problem = explain(output!.json, value, checked.issues);
-  throw new TypeError(`${subject} returned a value that does not match its output schema:\n${problem}`);
+/** Without the values, which may be secrets. */
+function logRepairs({ host, entry }: Run, repairs: readonly Repair[]): void {
+  const listed = repairs.slice(0, 20).map(({ path, kind }) => `${path.slice(0, 200)} (${kind})`);
+  host.log("info", `${entry.name}: repaired ${listed.join(", ")}${repairs.length > listed.length ? " and more" : ""}`);
 }
 
 function droppedNote(names: readonly string[]): ContentBlock {

@@ -1,6 +1,7 @@
 import type { ContentBlock } from "../core/content.ts";
 import type { Client, LogLevel, Progress, SampleRequest } from "../core/context.ts";
 import type { JsonSchema } from "../core/json.ts";
+import type { Target } from "../core/target.ts";
 
 export interface LogEntry {
   readonly level: LogLevel;
@@ -30,6 +31,8 @@ export interface Caller {
   readonly remote: boolean;
   /** The same for all calls of one caller. Without it, the only key to what a call leaves behind is its random id. */
   readonly id: string | undefined;
+  /** How this caller's tools are listed, if not in the runtime's way. */
+  readonly target?: Target | undefined;
   progress(update: Progress): void;
   log(entry: LogEntry): void;
   /** Resolves with the answer in MCP's shape, unchecked. `withdrawn` fires if the answer is no longer wanted. */

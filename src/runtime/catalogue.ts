@@ -2,8 +2,10 @@ import { defineApp, type AppConfig } from "../core/app.ts";
 import { brand } from "../core/brand.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Problem, Source } from "../core/source.ts";
+import type { Target } from "../core/target.ts";
 import { toEntry, type Entry, type PromptEntry, type ResourceEntry, type ToolEntry } from "./entries.ts";
-import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "./listing.ts";
+import type { PromptListing, ResourceListing, TemplateListing } from "./listing.ts";
+import { createView, type ToolView } from "./view.ts";
 
 /** Everything that a server offers. It never changes, so whatever is derived from it can be cached on it. */
 export class Catalogue {
@@ -11,6 +13,7 @@ export class Catalogue {
   readonly app: AppConfig;
   readonly name: string;
   readonly version: string;
+  readonly instructions: string | undefined;
   readonly problems: readonly Problem[];
   readonly tools = new Map<string, ToolEntry>();
   readonly prompts = new Map<string, PromptEntry>();
@@ -18,12 +21,14 @@ export class Catalogue {
   readonly resources = new Map<string, ResourceEntry>();
   /** In the order of matching: more literal text first, so that `a://{id}/raw` wins over `a://{+path}`. */
   readonly templates: readonly ResourceEntry[];
+  /** All but the tools, whose listing depends on the target. */
   readonly listed: {
-    readonly tools: readonly ToolListing[];
     readonly prompts: readonly PromptListing[];
     readonly resources: readonly ResourceListing[];
     readonly resourceTemplates: readonly TemplateListing[];
   };
+  readonly #fallbacks: readonly ResourceEntry[];
+  readonly #views = new Map<Target, ToolView>();
 
   /** An item that cannot be served becomes a problem. Two with one name are an error, as neither can be preferred. */
   constructor(sources: readonly Source[]) {
@@ -31,6 +36,8 @@ export class Catalogue {
     this.app = apps.find(({ app }) => app)?.app ?? defineApp();
     this.name = this.app.config.name ?? sources.find(({ name }) => name)?.name ?? "toolwright";
     this.version = this.app.config.version ?? "0.0.0";
+    const told = [this.app.config, ...sources].flatMap(({ instructions }) => instructions ?? []);
+    this.instructions = told.length > 0 ? told.join("\n\n") : undefined;
 
     const problems = sources.flatMap((source) => source.problems);
     for (const source of sources) {
@@ -47,16 +54,20 @@ export class Catalogue {
         }
         if (entry.kind === "tool") add(this.tools, entry.name, entry);
         else if (entry.kind === "prompt") add(this.prompts, entry.name, entry);
-        else add(this.resources, entry.definition.uri, entry);
+        // Two servers may well have one URI, and no prefix could tell them apart. The first keeps it.
+        else if (!entry.relayed || !this.resources.has(entry.definition.uri))
+          add(this.resources, entry.definition.uri, entry);
       }
     }
     this.problems = problems;
+    this.#fallbacks = sources.flatMap(({ fallbacks = [] }) =>
+      fallbacks.map((item) => toEntry(item, this.app, this.app) as ResourceEntry),
+    );
 
     const resources = [...this.resources.values()];
     const templates = resources.filter(isTemplate);
     this.templates = templates.toSorted((a, b) => literalLength(b) - literalLength(a));
     this.listed = {
-      tools: [...this.tools.values()].map(({ listing }) => listing),
       prompts: [...this.prompts.values()].map(({ listing }) => listing),
       resources: resources.flatMap((entry) =>
         isTemplate(entry) ? [] : { uri: entry.definition.uri, ...entry.listing },
@@ -71,21 +82,35 @@ export class Catalogue {
     return new Set([this.app, ...entries.map(({ app }) => app)]);
   }
 
-  matchResource(uri: string): { entry: ResourceEntry; variables: Record<string, string> } | undefined {
+  /** The tools as `target` takes them, worked out on first use. */
+  view(target: Target): ToolView {
+    let view = this.#views.get(target);
+    if (!view) this.#views.set(target, (view = createView([...this.tools.values()], target)));
+    return view;
+  }
+
+  /** What may have the resource at `uri`: the one entry that matches it, or else each fallback. */
+  matchResource(uri: string): ResourceMatch[] {
     const fixed = this.resources.get(uri);
-    if (fixed && !isTemplate(fixed)) return { entry: fixed, variables: {} };
+    if (fixed && !isTemplate(fixed)) return [{ entry: fixed, variables: {} }];
     for (const entry of this.templates) {
       const variables = entry.template.match(uri);
-      if (variables) return { entry, variables };
+      if (variables) return [{ entry, variables }];
     }
-    return undefined;
+    return this.#fallbacks.map((entry) => ({ entry, variables: {} }));
   }
+}
+
+export interface ResourceMatch {
+  readonly entry: ResourceEntry;
+  readonly variables: Record<string, string>;
 }
 
 function add<Value extends Entry>(entries: Map<string, Value>, key: string, entry: Value): void {
   const other = entries.get(key);
   if (other) {
-    throw new SetupError(`${other.origin} and ${entry.origin} both define the ${entry.kind} "${key}". Rename one.`);
+    const fix = "Rename one, or give its source a prefix.";
+    throw new SetupError(`${other.origin} and ${entry.origin} both define the ${entry.kind} "${key}". ${fix}`);
   }
   entries.set(key, entry);
 }

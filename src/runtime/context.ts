@@ -1,4 +1,4 @@
-import type { Context, Log, LogLevel, Progress } from "../core/context.ts";
+import { callerId, type Context, type Log, type LogLevel, type Progress } from "../core/context.ts";
 import { isRecord } from "../core/json.ts";
 import { runThrough } from "../core/middleware.ts";
 import { askInput, askRoots, askSample } from "./questions.ts";
@@ -7,7 +7,8 @@ import type { Run } from "./run.ts";
 /** The `ctx` of one run, with the members that are particular to its kind. */
 export function createContext<Own extends object>(run: Run, services: unknown, own: Own): Context & Own {
   let asked = 0;
-  const context: Context = {
+  const context: Context & { [callerId]: unknown } = {
+    [callerId]: run.caller.id,
     get signal() {
       return run.signal;
     },

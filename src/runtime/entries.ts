@@ -1,7 +1,8 @@
 import type { AppConfig } from "../core/app.ts";
 import { brand } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
-import { isRecord, member } from "../core/json.ts";
+import type { Schema } from "../core/infer.ts";
+import { isRecord, member, type JsonSchema } from "../core/json.ts";
 import type { Middleware } from "../core/middleware.ts";
 import type { Prompt } from "../core/prompt.ts";
 import type { Resource } from "../core/resource.ts";
@@ -10,7 +11,7 @@ import { didYouMean } from "../core/spelling.ts";
 import type { Tool } from "../core/tool.ts";
 import { parseTemplate, type UriTemplate } from "../core/uri-template.ts";
 import { Arguments } from "../schema/arguments.ts";
-import { compile, type Compiled } from "../schema/compile.ts";
+import { compile, compileRelayed, type Compiled } from "../schema/compile.ts";
 import type { PromptListing, ResourceListing, ToolListing } from "./listing.ts";
 
 /** A definition with everything worked out that does not depend on the call, so that no call repeats that work. */
@@ -19,6 +20,7 @@ interface BaseEntry {
   /** How messages refer to it, such as `Tool "add"`. */
   readonly subject: string;
   readonly origin: string;
+  readonly relayed: boolean;
   readonly app: AppConfig;
   readonly middleware: readonly Middleware[];
   readonly timeout: number | undefined;
@@ -51,30 +53,34 @@ export type Entry = ToolEntry | PromptEntry | ResourceEntry;
 const nouns = { tool: "Tool", prompt: "Prompt", resource: "Resource" };
 
 /** `app` gives the item its services. The middleware of `serverApp` wraps every item, whichever app is its own. */
-export function toEntry({ name, definition, origin }: Item, app: AppConfig, serverApp: AppConfig): Entry {
+export function toEntry(item: Item, app: AppConfig, serverApp: AppConfig): Entry {
+  const { name, definition, origin, relayed = false } = item;
   const layers = [...new Set([serverApp, app])].map(({ config }) => config.use);
   const base: BaseEntry = {
     name,
     subject: `${nouns[definition[brand]]} "${name}"`,
     origin,
+    relayed,
     app,
     middleware: [...layers, definition.use].flatMap((use) => use ?? []),
     timeout: definition.timeout,
   };
   switch (definition[brand]) {
     case "tool":
-      return toolEntry(base, definition);
+      return toolEntry(base, definition, definition.repair ?? app.config.repair ?? serverApp.config.repair ?? true);
     case "prompt":
       return promptEntry(base, definition);
     case "resource":
-      return resourceEntry(base, definition);
+      return resourceEntry(base, definition, item.template ?? parseTemplate(definition.uri));
   }
 }
 
-function toolEntry(base: BaseEntry, tool: Tool): ToolEntry {
-  const args = new Arguments(tool.args ?? tool.inputSchema, tool.additionalProperties);
+function toolEntry(base: BaseEntry, tool: Tool, repair: boolean): ToolEntry {
+  const compileSide = base.relayed ? (schema: Schema) => compileRelayed(schema as JsonSchema) : compile;
+  const input = compileSide(tool.args ?? tool.inputSchema ?? {}, "input");
+  const args = new Arguments(input, { additional: tool.additionalProperties, repair });
   const outputSchema = tool.output ?? tool.outputSchema;
-  const output = outputSchema && compile(outputSchema, "output");
+  const output = outputSchema && compileSide(outputSchema, "output");
   const hints = defined({
     // Clients of 2025-03-26 look for the title here.
     title: tool.title,
@@ -93,7 +99,7 @@ function toolEntry(base: BaseEntry, tool: Tool): ToolEntry {
 }
 
 function promptEntry(base: BaseEntry, prompt: Prompt): PromptEntry {
-  const args = new Arguments(prompt.args);
+  const args = new Arguments(compile(prompt.args ?? {}, "input"));
   const { properties, required } = args.json;
   const text = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
   const listed = Object.entries(isRecord(properties) ? properties : {}).map(([name, schema]) =>
@@ -112,8 +118,7 @@ function promptEntry(base: BaseEntry, prompt: Prompt): PromptEntry {
   return { ...base, kind: "prompt", definition: prompt, arguments: args, listing };
 }
 
-function resourceEntry(base: BaseEntry, resource: Resource): ResourceEntry {
-  const template = parseTemplate(resource.uri);
+function resourceEntry(base: BaseEntry, resource: Resource, template: UriTemplate): ResourceEntry {
   checkCompleters(resource, template.variables);
   const { mimeType, annotations } = resource;
   const listing = defined({ ...describe(base.name, resource), mimeType, annotations });

@@ -1,6 +1,6 @@
 import { messageOf, ToolError } from "../core/errors.ts";
 import type { Caller } from "./caller.ts";
-import type { Logger } from "./logger.ts";
+import type { Logger } from "../core/context.ts";
 import { randomId } from "./random.ts";
 
 /** A request that cannot be answered with a result. A failed tool call is not one: the model gets to see that. */

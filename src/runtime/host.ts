@@ -1,6 +1,6 @@
 import type { Notify } from "../core/context.ts";
 import type { Limits } from "../core/limits.ts";
-import type { Logger } from "./logger.ts";
+import type { Logger } from "../core/context.ts";
 import type { Overflow } from "./overflow.ts";
 import type { Services } from "./services.ts";
 

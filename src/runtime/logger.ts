@@ -1,8 +1,5 @@
 import { inspect } from "node:util";
-import type { LogLevel } from "../core/context.ts";
-
-/** Receives the server's own log. `data` is whatever came with the message, such as an error. */
-export type Logger = (level: LogLevel, message: string, data?: unknown) => void;
+import type { Logger } from "../core/context.ts";
 
 /** Writes to stderr; `debug` only if TOOLWRIGHT_DEBUG is set. */
 export const stderrLogger: Logger = (level, message, data) => {

@@ -1,7 +1,7 @@
 import { toBase64, toBlocks, type ContentBlock, type ResourceContents } from "../core/content.ts";
 import { preview } from "../core/json.ts";
 import type { Caller, Running } from "./caller.ts";
-import type { Catalogue } from "./catalogue.ts";
+import type { Catalogue, ResourceMatch } from "./catalogue.ts";
 import { createContext, execute } from "./context.ts";
 import type { ResourceEntry } from "./entries.ts";
 import { RequestError } from "./failure.ts";
@@ -20,16 +20,28 @@ export function readResource(host: Host, catalogue: Catalogue, uri: string, call
   const overflow = host.overflow.read(uri, caller.id);
   if (overflow) return finished({ contents: overflow });
 
-  const notFound = (): RequestError =>
-    new RequestError("resource-not-found", `There is no resource ${preview(uri, 200)}.`, { data: { uri } });
-  const match = catalogue.matchResource(uri);
-  if (!match) return finished(Promise.reject(notFound()));
+  let current: Running<ResourceResult | undefined> | undefined;
+  const readFirst = async (): Promise<ResourceResult> => {
+    for (const match of catalogue.matchResource(uri)) {
+      current = read(host, match, uri, caller);
+      const result = await current.result;
+      if (result) return result;
+    }
+    throw new RequestError("resource-not-found", `There is no resource ${preview(uri, 200)}.`, { data: { uri } });
+  };
+  return { result: readFirst(), cancel: (why) => current?.cancel(why) };
+}
 
-  const { entry, variables } = match;
+function read(
+  host: Host,
+  { entry, variables }: ResourceMatch,
+  uri: string,
+  caller: Caller,
+): Running<ResourceResult | undefined> {
   const run = new Run(host, caller, entry);
   return startRequest(run, async () => {
     const value = await execute(run, variables, { uri }, entry.definition);
-    if (value === undefined || value === null) throw notFound();
+    if (value === undefined || value === null) return undefined;
     const contents = toContents(value, uri, entry.definition.mimeType);
     checkContentSize(run, contents);
     return { contents };

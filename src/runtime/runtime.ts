@@ -1,9 +1,10 @@
-import type { ListName, Notify } from "../core/context.ts";
+import type { Notify } from "../core/context.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import { resolveLimits, type Limits } from "../core/limits.ts";
-import type { Source } from "../core/source.ts";
+import { closeSources, type Change, type Source } from "../core/source.ts";
 import { didYouMean } from "../core/spelling.ts";
+import type { Target } from "../core/target.ts";
 import { callTool, type ToolOutcome } from "./call-tool.ts";
 import type { Caller, Running } from "./caller.ts";
 import { Catalogue } from "./catalogue.ts";
@@ -11,36 +12,45 @@ import { complete, type CompletionRequest } from "./complete.ts";
 import { RequestError } from "./failure.ts";
 import { getPrompt, type PromptResult } from "./get-prompt.ts";
 import type { Host } from "./host.ts";
-import type { ResourceListing, ToolListing } from "./listing.ts";
-import { stderrLogger, type Logger } from "./logger.ts";
+import type { ResourceListing } from "./listing.ts";
+import type { Logger } from "../core/context.ts";
+import { stderrLogger } from "./logger.ts";
 import { Overflow } from "./overflow.ts";
 import { listResources, readResource, type ResourceResult } from "./resources.ts";
 import { Services } from "./services.ts";
+import type { ListedTool, ToolView } from "./view.ts";
 
 export interface RuntimeOptions {
   /** Override the app's. */
   readonly limits?: Partial<Limits>;
   readonly log?: Logger;
+  /** Overrides the app's. */
+  readonly target?: Target;
   /** Used instead of the apps' own. */
   readonly services?: unknown;
 }
 
-export type Change = { readonly list: ListName } | { readonly resource: string };
+/** What decides how a list looks to a caller. */
+export type Audience = Pick<Caller, "target">;
 
 /** The catalogue and the calls on it. Transports, the command line and the test client all go through this. */
 export class Runtime {
-  readonly catalogue: Catalogue;
+  readonly target: Target;
   readonly limits: Limits;
   readonly log: Logger;
   readonly notify: Notify = {
     listChanged: (list) => this.#announce({ list }),
     resourceUpdated: (uri) => this.#announce({ resource: uri }),
   };
+  readonly #sources: readonly Source[];
+  #catalogue: Catalogue;
   readonly #host: Host;
   readonly #listeners = new Set<(change: Change) => void>();
 
   constructor(sources: readonly Source[], options: RuntimeOptions = {}) {
-    this.catalogue = new Catalogue(sources);
+    this.#sources = sources;
+    this.#catalogue = new Catalogue(sources);
+    this.target = options.target ?? this.catalogue.app.config.target ?? "portable";
     this.limits = resolveLimits(this.catalogue.app.config.limits, options.limits);
     this.log = options.log ?? stderrLogger;
     this.#host = {
@@ -52,6 +62,12 @@ export class Runtime {
       runs: new Set(),
       questions: new Set(),
     };
+    for (const source of sources) source.onChange?.((change) => this.#onSourceChange(change));
+  }
+
+  /** The current one. A call keeps the entry that it started with. */
+  get catalogue(): Catalogue {
+    return this.#catalogue;
   }
 
   /** Opens the services now, so that a server that cannot work does not start. Otherwise the first call opens them. */
@@ -64,13 +80,18 @@ export class Runtime {
     }
   }
 
+  /** The tools as they are listed to a caller. */
+  tools({ target = this.target }: Audience = {}): ToolView {
+    return this.#catalogue.view(target);
+  }
+
   /** Throws a `RequestError` if there is no such tool. */
-  describeTool(name: string): ToolListing {
-    return find(this.catalogue.tools, "tool", name).listing;
+  findTool(name: string, audience: Audience = {}): ListedTool {
+    return find(this.tools(audience).byName, "tool", name);
   }
 
   callTool(name: string, args: Record<string, unknown>, caller: Caller): Running<ToolOutcome> {
-    return callTool(this.#host, find(this.catalogue.tools, "tool", name), args, caller);
+    return callTool(this.#host, this.findTool(name, caller), args, caller);
   }
 
   getPrompt(name: string, args: Record<string, unknown>, caller: Caller): Running<PromptResult> {
@@ -98,6 +119,11 @@ export class Runtime {
     return () => this.#listeners.delete(listener);
   }
 
+  /** Passes on that a client wants to hear of changes to a resource. */
+  watch(uri: string): void {
+    for (const source of this.#sources) source.watch?.(uri);
+  }
+
   cancelAll(why: string): void {
     for (const run of this.#host.runs) run.cancel(why);
   }
@@ -106,7 +132,16 @@ export class Runtime {
   async close(): Promise<void> {
     this.cancelAll("the server is shutting down");
     this.#host.overflow.clear();
-    await this.#host.services.close(this.log);
+    await Promise.all([this.#host.services.close(this.log), closeSources(this.#sources)]);
+  }
+
+  #onSourceChange(change: Change): void {
+    try {
+      if ("list" in change) this.#catalogue = new Catalogue(this.#sources);
+      this.#announce(change);
+    } catch (error) {
+      this.log("error", `A source has changed, but its old lists are kept: ${messageOf(error)}`);
+    }
   }
 
   #announce(change: Change): void {

@@ -1,5 +1,5 @@
 import type { AppConfig } from "../core/app.ts";
-import type { Logger } from "./logger.ts";
+import type { Logger } from "../core/context.ts";
 
 /** Each app's services: opened once, on first need, and shut down in reverse order. */
 export class Services {

@@ -6,13 +6,26 @@ import type { Issue } from "./ajv.ts";
 import { compile, type Checked, type Compiled } from "./compile.ts";
 import { declaredKeys, type Declared } from "./declared.ts";
 import { explain } from "./explain.ts";
-import { branches, typesOf } from "./tree.ts";
+import type { Change } from "./repair/index.ts";
+import { branches, fromPointer, toPointer, typesOf } from "./tree.ts";
 
 type Values = Record<string, unknown>;
 
-export type ParsedArguments =
-  | { readonly args: Values; readonly extra: Values; readonly dropped: readonly string[]; readonly problem?: undefined }
-  | { readonly problem: string };
+interface Accepted {
+  readonly args: Values;
+  readonly extra: Values;
+  readonly dropped: readonly string[];
+  readonly repairs?: readonly Change[];
+}
+
+export type ParsedArguments = (Accepted & { readonly problem?: undefined }) | { readonly problem: string };
+
+interface Options {
+  /** The tool's `additionalProperties`. */
+  readonly additional?: boolean | Schema;
+  /** Whether near misses are repaired. */
+  readonly repair?: boolean;
+}
 
 const NONE: Values = Object.freeze({});
 
@@ -25,8 +38,11 @@ export class Arguments {
   readonly #undeclared: "drop" | "refuse" | "extra" | "pass";
   readonly #extraSchema: Compiled | undefined;
 
-  constructor(schema: Schema = {}, additional?: boolean | Schema) {
-    this.#schema = compile(schema, "input");
+  readonly #repairs: boolean;
+
+  constructor(schema: Compiled, { additional, repair = false }: Options = {}) {
+    this.#schema = schema;
+    this.#repairs = repair;
     const { json } = this.#schema;
     const types = branches(json, [json]).flatMap(typesOf);
     if (types.length > 0 && !types.includes("object")) {
@@ -46,22 +62,45 @@ export class Arguments {
     }
   }
 
-  /** Checks `given`, and says in words what is wrong with it, if anything. */
+  /** Checks `given`, repairs it if it is a near miss, and otherwise says in words what is wrong with it. */
   async parse(given: Values): Promise<ParsedArguments> {
+    const first = await this.#check(given);
+    if (!first.issues) return first.value;
+    if (!this.#repairs) return { problem: explain(this.json, given, first.issues) };
+
+    // The tool's own validator may take more than its JSON Schema says, so what it had no issue with is left alone.
+    const faulty = new Set(first.issues.map(({ path }) => path[0]));
+    const isSettled = (key: string): boolean =>
+      this.#declared.names.has(key) && Object.hasOwn(given, key) && !faulty.has(key) && !faulty.has(undefined);
+    const { propose } = await import("./repair/index.ts");
+    const { value, changes, hints } = propose(this.json, given);
+    const repairs = changes.filter(({ path }) => !isSettled(fromPointer(path)[0] ?? ""));
+    const mended = { ...(value as Values), ...pick(given, Object.keys(given).filter(isSettled)) };
+
+    const second = repairs.length > 0 ? await this.#check(mended) : first;
+    if (!second.issues) return { ...second.value, repairs };
+    const isRelevant = (hint: Issue): boolean =>
+      second.issues.some(({ path }) => toPointer(path) === toPointer(hint.path));
+    return { problem: explain(this.json, mended, [...second.issues, ...hints.filter(isRelevant)]) };
+  }
+
+  async #check(given: Values): Promise<Checked<Accepted>> {
     const others = Object.keys(given).filter((key) => !this.#declared.names.has(key));
     if (others.length === 0 || this.#undeclared === "pass") {
       const checked = await this.#schema.check(given);
-      if (checked.issues) return { problem: explain(this.json, given, checked.issues) };
-      return { args: checked.value as Values, extra: others.length > 0 ? pick(given, others) : NONE, dropped: [] };
+      if (checked.issues) return checked;
+      return {
+        value: { args: checked.value as Values, extra: others.length > 0 ? pick(given, others) : NONE, dropped: [] },
+      };
     }
 
-    const present = [...this.#declared.names].filter((name) => Object.hasOwn(given, name));
+    const present = Object.keys(given).filter((key) => this.#declared.names.has(key));
     const checked = await this.#schema.check(pick(given, present));
     const extra = this.#undeclared === "extra" ? await this.#checkExtra(given, others) : this.#refuse(given, others);
-    if (checked.issues || extra.issues) {
-      return { problem: explain(this.json, given, [...(extra.issues ?? []), ...(checked.issues ?? [])]) };
-    }
-    return { args: checked.value as Values, extra: extra.value, dropped: this.#undeclared === "drop" ? others : [] };
+    if (checked.issues || extra.issues) return { issues: [...(extra.issues ?? []), ...(checked.issues ?? [])] };
+    return {
+      value: { args: checked.value as Values, extra: extra.value, dropped: this.#undeclared === "drop" ? others : [] },
+    };
   }
 
   async #checkExtra(given: Values, keys: readonly string[]): Promise<Checked<Values>> {

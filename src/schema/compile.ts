@@ -15,6 +15,21 @@ export interface Compiled {
   check(value: unknown): Checked | Promise<Checked>;
 }
 
+/** Another server's schema. No defaults are filled in, and if it cannot be compiled that server is left to judge. */
+export function compileRelayed(json: JsonSchema): Compiled {
+  return {
+    json,
+    check(value) {
+      try {
+        const issues = compileJsonSchema(json)(value);
+        return issues.length > 0 ? { issues } : { value };
+      } catch {
+        return { value };
+      }
+    },
+  };
+}
+
 /** Throws a `SetupError` if the schema cannot be described as JSON Schema. */
 export function compile(schema: Schema, side: Side): Compiled {
   const standard = toStandard(schema);
@@ -39,14 +54,12 @@ function toIssue({ message, path = [] }: StandardIssue): Issue {
 }
 
 function fromJsonSchema(json: JsonSchema, side: Side): Compiled {
-  let findIssues: ((value: unknown) => Issue[]) | undefined;
   return {
     json,
     check(value) {
-      findIssues ??= compileJsonSchema(json);
       // Output is judged as the client will see it: a Date as text, an undefined member as absent.
       const seen: unknown = side === "output" ? JSON.parse(JSON.stringify(value) ?? "null") : value;
-      const issues = findIssues(seen);
+      const issues = compileJsonSchema(json)(seen);
       if (issues.length > 0) return { issues };
       return { value: side === "input" ? withDefaults(json, json, seen) : seen };
     },

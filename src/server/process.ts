@@ -1,4 +1,4 @@
-import type { Logger } from "../runtime/logger.ts";
+import type { Logger } from "../core/context.ts";
 
 const signals = ["SIGTERM", "SIGINT"] as const;
 

@@ -1,6 +1,9 @@
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import type { Limits } from "../core/limits.ts";
-import type { Logger } from "../runtime/logger.ts";
+import { closeSources } from "../core/source.ts";
+import { targets, type Target } from "../core/target.ts";
+import type { Logger } from "../core/context.ts";
+import { stderrLogger } from "../runtime/logger.ts";
 import { Runtime } from "../runtime/runtime.ts";
 import { loadSources, type SourceOptions } from "../sources/load.ts";
 
@@ -8,20 +11,22 @@ import { loadSources, type SourceOptions } from "../sources/load.ts";
 export interface CommonOptions extends SourceOptions {
   /** Overrides the app's limits. */
   limits?: Partial<Limits>;
+  /** Overrides the app's way of listing schemas. */
+  target?: Target;
   /** Receives the server's own log. */
   log?: Logger;
 }
 
-const isLocation = (value: unknown): boolean => typeof value === "string" || value instanceof URL;
 const collection: FieldRule = ["an object or a list", (value) => typeof value === "object" && value !== null];
 
 const commonRules: Readonly<Record<string, FieldRule>> = {
-  source: ["a path or a list of paths", (value) => [value].flat().every(isLocation)],
+  source: ["a source or a list of them", (value) => typeof value === "string" || typeof value === "object"],
   app: is.object,
   tools: collection,
   prompts: collection,
   resources: collection,
   limits: is.object,
+  target: is.oneOf(targets),
   log: is.function,
 };
 
@@ -38,5 +43,11 @@ export function toOptions<Options extends CommonOptions>(
 
 /** Loads the sources into a runtime. No service is opened yet. */
 export async function createRuntime(options: CommonOptions & { services?: unknown }): Promise<Runtime> {
-  return new Runtime(await loadSources(options), options);
+  const sources = await loadSources(options, options.log ?? stderrLogger);
+  try {
+    return new Runtime(sources, options);
+  } catch (error) {
+    await closeSources(sources);
+    throw error;
+  }
 }

@@ -61,6 +61,7 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
     allowedHosts: [catalogue.app.config, options].flatMap(({ allowedHosts = [] }) => allowedHosts),
   });
   for (const { origin, message } of catalogue.problems) log("error", `${origin}: ${message}`);
+  for (const { origin, message } of runtime.tools().problems) log("warn", `${origin}: ${message}`);
   await runtime.start();
 
   const transports: (() => Promise<void>)[] = [];

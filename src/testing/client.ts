@@ -1,13 +1,14 @@
 import type { Client, Progress } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { is } from "../core/fields.ts";
-import type { ToolResult } from "../runtime/call-tool.ts";
+import type { ToolResult } from "../core/result.ts";
+import type { ToolOutcome } from "../runtime/call-tool.ts";
 import type { LogEntry, Running } from "../runtime/caller.ts";
 import type { CompletionRequest } from "../runtime/complete.ts";
 import type { PromptResult } from "../runtime/get-prompt.ts";
 import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "../runtime/listing.ts";
 import type { ResourceResult } from "../runtime/resources.ts";
-import type { Change } from "../runtime/runtime.ts";
+import type { Change } from "../core/source.ts";
 import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
 import { ScriptedCaller, type AskedQuestion, type Script } from "./script.ts";
 
@@ -25,6 +26,8 @@ export interface CallResult extends ToolResult {
   text: string;
   /** What was thrown, if the call failed. */
   error?: unknown;
+  /** What was changed to make the arguments fit. */
+  repairs: ToolOutcome["repairs"];
   progress: Progress[];
   logs: LogEntry[];
   questions: AskedQuestion[];
@@ -63,8 +66,10 @@ export async function createTestClient(source: string | URL | TestClientOptions 
   const options = toOptions("createTestClient()", source, { services: ["anything", () => true], client: is.object });
   const runtime = await createRuntime({ log() {}, ...options });
   const { problems } = runtime.catalogue;
-  if (problems.length > 0)
+  if (problems.length > 0) {
+    await runtime.close();
     throw new SetupError(problems.map(({ origin, message }) => `${origin}: ${message}`).join("\n"));
+  }
 
   const client = { ...defaultClient, ...options.client };
   const changes: Change[] = [];
@@ -88,7 +93,7 @@ export async function createTestClient(source: string | URL | TestClientOptions 
 
   return {
     changes,
-    listTools: async () => overTheWire([...runtime.catalogue.listed.tools]),
+    listTools: async () => overTheWire([...runtime.tools().listed]),
     listPrompts: async () => overTheWire([...runtime.catalogue.listed.prompts]),
     listResources: async () => [...(await fetch((caller) => runtime.listResources(caller)))],
     listResourceTemplates: async () => overTheWire([...runtime.catalogue.listed.resourceTemplates]),
@@ -101,6 +106,7 @@ export async function createTestClient(source: string | URL | TestClientOptions 
         isError: result.isError ?? false,
         text,
         ...("error" in value && { error: value.error }),
+        repairs: value.repairs,
         ...seen,
       };
     },

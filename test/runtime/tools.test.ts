@@ -33,7 +33,7 @@ test("a listing has the title, hints, schemas and _meta, and nothing that was no
     outputSchema: { type: "object" },
     execute: () => ({}),
   });
-  const client = await clientOf({ tools: { full, bare: tool({ execute() {} }) } });
+  const client = await clientOf({ target: "raw", tools: { full, bare: tool({ execute() {} }) } });
   const inputSchema = { type: "object", properties: {} };
   expect(await client.listTools()).toEqual([
     {

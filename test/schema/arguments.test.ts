@@ -5,7 +5,10 @@ import { describe, expect, test } from "vitest";
 import { z as zod3 } from "zod/v3";
 import { z } from "../../src/index.ts";
 import { Arguments } from "../../src/schema/arguments.ts";
+import { compile } from "../../src/schema/compile.ts";
 import { fromText } from "../../src/schema/text.ts";
+
+const argumentsOf = (schema, additional?) => new Arguments(compile(schema, "input"), { additional });
 
 const jsonSchema = {
   type: "object",
@@ -26,7 +29,7 @@ describe.each(Object.keys(sameInEach))("with %s", (kind) => {
   const schema = sameInEach[kind];
 
   test("lists JSON Schema, applies defaults, and explains a bad value", async () => {
-    const args = new Arguments(schema);
+    const args = argumentsOf(schema);
     expect(args.json).toMatchObject(jsonSchema);
     expect(await args.parse(Object.freeze({ name: "ab" }))).toMatchObject({
       args: { name: "ab", size: 3 },
@@ -38,18 +41,18 @@ describe.each(Object.keys(sameInEach))("with %s", (kind) => {
   });
 
   test("additionalProperties decides what becomes of undeclared arguments", async () => {
-    const parse = (additional) => new Arguments(schema, additional).parse({ name: "ab", other: [1] });
+    const parse = (additional) => argumentsOf(schema, additional).parse({ name: "ab", other: [1] });
     const args = { name: "ab", size: 3 };
     expect(await parse(undefined)).toEqual({ args, extra: {}, dropped: ["other"] });
     for (const open of [true, {}, z.array(z.int()), { type: "array" }])
       expect(await parse(open)).toEqual({ args, extra: { other: [1] }, dropped: [] });
     expect((await parse(false)).problem).toBe("- other: got [1]. No such argument. The arguments are: name, size.");
     expect((await parse(z.array(z.boolean()))).problem).toBe("- other[0]: got 1. Allowed: true or false.");
-    expect(new Arguments(schema, z.string()).json.additionalProperties).toEqual({ type: "string" });
+    expect(argumentsOf(schema, z.string()).json.additionalProperties).toEqual({ type: "string" });
   });
 
   test("any JSON object gets a verdict, and pollutes no prototype", async () => {
-    const args = new Arguments(schema, true);
+    const args = argumentsOf(schema, true);
     const objects = fc.dictionary(
       fc.constantFrom("name", "size", "nmae", "__proto__", "constructor", ""),
       fc.jsonValue(),
@@ -71,22 +74,22 @@ describe.each(Object.keys(sameInEach))("with %s", (kind) => {
 
 test("refinements are enforced with their own messages, also across fields and when async", async () => {
   const range = z.object({ from: z.int(), to: z.int() }).refine(({ from, to }) => from < to, "from must be below to");
-  expect((await new Arguments(range).parse({ from: 2, to: 1 })).problem).toBe("- from must be below to.");
+  expect((await argumentsOf(range).parse({ from: 2, to: 1 })).problem).toBe("- from must be below to.");
   const free = { user: z.string().refine(async (name) => name !== "root", "That name is taken") };
-  expect((await new Arguments(free).parse({ user: "root" })).problem).toBe(
+  expect((await argumentsOf(free).parse({ user: "root" })).problem).toBe(
     '- user: got "root". That name is taken. Allowed: a string.',
   );
 });
 
 test("a nested value is named by its path, and an enum lists its members", async () => {
-  const args = new Arguments({ stops: z.array(z.object({ by: z.enum(["bus", "train"]).nullable() })) });
+  const args = argumentsOf({ stops: z.array(z.object({ by: z.enum(["bus", "train"]).nullable() })) });
   expect((await args.parse({ stops: [{ by: "bus" }, { by: "boat" }] })).problem).toBe(
     '- stops[1].by: got "boat". Allowed: "bus", "train" or null.',
   );
 });
 
 test("a schema that speaks of other keys itself is obeyed", async () => {
-  const parse = (schema): any => new Arguments(schema).parse({ a: 1, b: 2 });
+  const parse = (schema): any => argumentsOf(schema).parse({ a: 1, b: 2 });
   for (const open of [z.looseObject({ a: z.int() }), z.record(z.string(), z.int()), { type: "object" }]) {
     expect((await parse(open)).args).toEqual({ a: 1, b: 2 });
   }
@@ -102,13 +105,13 @@ test("a schema that speaks of other keys itself is obeyed", async () => {
 });
 
 test("a near miss is refused only while the argument that it resembles is absent", async () => {
-  const args = new Arguments({ limit: z.int().optional(), a: z.int().optional() });
+  const args = argumentsOf({ limit: z.int().optional(), a: z.int().optional() });
   expect((await args.parse({ limti: 1 })).problem).toMatch(/Did you mean "limit"/);
   expect(await args.parse({ limit: 1, limti: 1, b: 1 })).toMatchObject({ dropped: ["limti", "b"] });
 });
 
 test("a default that its own type forbids does not refuse the call", async () => {
-  const args = new Arguments({ type: "object", properties: { note: { type: "string", default: null } } });
+  const args = argumentsOf({ type: "object", properties: { note: { type: "string", default: null } } });
   expect(await args.parse({})).toMatchObject({ args: { note: null } });
 });
 
@@ -124,11 +127,11 @@ test.each<[any, string]>([
   [v.object({}), "Wrap it in toStandardJsonSchema()."],
   [z.string(), "The arguments must be an object, not of type string."],
 ])("a schema that cannot work is refused with the fix: %#", (schema, message) => {
-  expect(() => new Arguments(schema)).toThrow(message);
+  expect(() => argumentsOf(schema)).toThrow(message);
 });
 
 test("text is read as what the schema takes", () => {
-  const { json } = new Arguments({
+  const { json } = argumentsOf({
     id: z.string(),
     n: z.number().nullable(),
     on: z.boolean(),

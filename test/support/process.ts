@@ -58,3 +58,10 @@ export async function serve(transport, { source = kitchen, limits = {}, args = [
   });
   return Object.assign(handle, { url });
 }
+
+/** The commands that start two servers which are not made with Toolwright. */
+export const foreignServer = [process.execPath, join(repository, "test/fixtures/foreign-server.js")];
+export const everythingServer = [
+  process.execPath,
+  join(repository, "node_modules/@modelcontextprotocol/server-everything/dist/index.js"),
+];

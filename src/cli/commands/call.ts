@@ -5,11 +5,11 @@ import { printable } from "../../runtime/logger.ts";
 import { fromText } from "../../schema/text.ts";
 import { schemasAt, typesOf } from "../../schema/tree.ts";
 import { terminalCaller } from "../caller.ts";
-import { openSources, reportProblems } from "../open.ts";
+import { openSources, reportProblems, type OpenFlags } from "../open.ts";
 import { print, printJson, remark } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 
-interface Options {
+interface Options extends OpenFlags {
   args?: string;
   from?: string;
   json?: boolean;
@@ -20,11 +20,11 @@ export default async function call(name: string, pairs: string[], options: Optio
   const texts = groupPairs(pairs);
   // A link to the rest of a long text would die with this process, so a person gets all of it.
   const limits = options.json ? {} : { textLines: Infinity, textBytes: Infinity, contentBytes: Infinity };
-  const runtime = await openSources(options.from === undefined ? [] : [options.from], { limits });
-  reportProblems(runtime);
+  const runtime = await openSources(options.from === undefined ? [] : [options.from], options, { limits });
+  reportProblems(runtime.catalogue.problems);
 
   try {
-    const { inputSchema } = runtime.describeTool(name);
+    const { inputSchema } = runtime.findTool(name).listing;
     const typed = [...texts].map(([key, values]) => [key, readValues(inputSchema, key, values)] as const);
     const running = runtime.callTool(name, { ...given, ...Object.fromEntries(typed) }, terminalCaller());
     for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => running.cancel("it was interrupted"));

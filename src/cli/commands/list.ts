@@ -1,6 +1,6 @@
 import { isRecord } from "../../core/json.ts";
 import type { ToolListing } from "../../runtime/listing.ts";
-import { openSources, reportProblems } from "../open.ts";
+import { openSources, reportProblems, type OpenFlags } from "../open.ts";
 import { print, printJson, printTable } from "../terminal.ts";
 
 const hints = {
@@ -10,10 +10,10 @@ const hints = {
   openWorldHint: "open-world",
 } as const;
 
-export default async function list(sources: string[], options: { json?: boolean }): Promise<void> {
-  const runtime = await openSources(sources);
-  const { listed } = runtime.catalogue;
-  if (reportProblems(runtime)) process.exitCode = 1;
+export default async function list(sources: string[], options: OpenFlags & { json?: boolean }): Promise<void> {
+  const runtime = await openSources(sources, options);
+  const listed = { tools: runtime.tools().listed, ...runtime.catalogue.listed };
+  if (reportProblems([...runtime.catalogue.problems, ...runtime.tools().problems])) process.exitCode = 1;
   await runtime.close();
   if (options.json) return printJson(listed);
 

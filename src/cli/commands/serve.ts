@@ -1,9 +1,12 @@
 import { startServer, type ListenOptions } from "../../server/server.ts";
-import { openSources } from "../open.ts";
+import { openSources, type OpenFlags } from "../open.ts";
 import { remark } from "../terminal.ts";
 
-export default async function serve(sources: string[], options: ListenOptions & { http?: boolean }): Promise<void> {
-  const runtime = await openSources(sources, { stdio: !options.http });
+export default async function serve(
+  sources: string[],
+  options: OpenFlags & ListenOptions & { http?: boolean },
+): Promise<void> {
+  const runtime = await openSources(sources, options, { stdio: !options.http });
   const server = await startServer(runtime, {});
   const { name, tools } = runtime.catalogue;
   const serving = `Serving ${name} (${tools.size} ${tools.size === 1 ? "tool" : "tools"})`;

@@ -1,7 +1,9 @@
+import { preview } from "../../core/json.ts";
+import { targets } from "../../core/target.ts";
 import { dispatchBatch } from "../batch.ts";
 import { shuttingDown, type Dispatcher } from "../dispatcher.ts";
 import type { Exchange, Peer } from "../exchange.ts";
-import { invalidRequest, parseJson, toMessage, tooLarge, type Id, type RpcRequest } from "../jsonrpc.ts";
+import { invalidRequest, parseJson, requestIdOf, toMessage, tooLarge, type Id, type RpcRequest } from "../jsonrpc.ts";
 import { claimedVersion, isModern, unsupportedVersion } from "../modern/envelope.ts";
 import { revisions } from "../revisions.ts";
 import { Guard, type GuardOptions } from "./guard.ts";
@@ -11,7 +13,6 @@ import { HttpOutlet } from "./outlet.ts";
 import { Sessions } from "./sessions.ts";
 
 const SESSION_HEADER = "mcp-session-id";
-const ANONYMOUS: Peer = { remote: true, id: undefined };
 
 /** MCP over HTTP: both eras on one URL, and `GET /health`. */
 export class Endpoint {
@@ -27,6 +28,7 @@ export class Endpoint {
 
   /** With no `path`, the host app has done the routing, and any path is the endpoint. Never rejects. */
   async handle(request: HttpRequest, response: HttpResponse, path: string | undefined): Promise<void> {
+    let id: Id | undefined;
     try {
       const pathname = request.url === path ? path : request.url.replace(/\?.*$/s, "").replace(/(?<=.)\/$/, "");
       const isProbe = request.method === "GET" || request.method === "HEAD";
@@ -34,11 +36,13 @@ export class Endpoint {
       if (isProbe && pathname !== path && pathname.endsWith("/health")) return this.#health(response);
       this.#guard.check(request, response);
       if (path !== undefined && pathname !== path) throw invalidRequest(`Not found. The MCP endpoint is ${path}.`, 404);
-      if (request.method === "POST") this.#post(request, response, await this.#read(request));
-      else this.#manageSession(request, response);
+      if (request.method !== "POST") return this.#manageSession(request, response);
+      const value = await this.#read(request);
+      id = requestIdOf(value);
+      this.#post(request, response, value);
     } catch (thrown) {
       const error = this.#dispatcher.toRpcError(thrown);
-      response.send(error.details.status ?? 400, error.encode());
+      response.send(error.details.status ?? 400, error.encode(id));
     }
   }
 
@@ -71,7 +75,7 @@ export class Endpoint {
 
     if (Array.isArray(value)) {
       const session = id === undefined ? undefined : this.#sessions.get(id);
-      exchanges = dispatchBatch(value, outlet, { dispatcher, peer: { remote: true, id }, session });
+      exchanges = dispatchBatch(value, outlet, { dispatcher, peer: peerOf(http, id), session });
     } else {
       const message = toMessage(value, dispatcher.runtime.limits);
       if (message.type !== "request") {
@@ -89,18 +93,19 @@ export class Endpoint {
     if (request.method === "initialize" && !isModern(request)) {
       const { id, session } = this.#sessions.create();
       response.setHeader(SESSION_HEADER, id);
-      return dispatcher.dispatch(request, outlet, { remote: true, id }, session);
+      return dispatcher.dispatch(request, outlet, peerOf(http, id), session);
     }
 
     const version = http.header("mcp-protocol-version");
     if (isModern(request) || revisions.get(version)?.modern) {
-      if (claimedVersion(request) !== undefined) checkMirroredHeaders(http, request, dispatcher.runtime.catalogue);
-      return dispatcher.dispatch(request, outlet, ANONYMOUS);
+      const peer = peerOf(http, undefined);
+      if (claimedVersion(request) !== undefined) checkMirroredHeaders(http, request, dispatcher.runtime.tools(peer));
+      return dispatcher.dispatch(request, outlet, peer);
     }
 
-    if (version !== undefined && !revisions.has(version)) throw unsupportedVersion(version, request.id);
-    const id = sessionIdOf(http, request.id);
-    return dispatcher.dispatch(request, outlet, { remote: true, id }, this.#sessions.get(id, request.id));
+    if (version !== undefined && !revisions.has(version)) throw unsupportedVersion(version);
+    const id = sessionIdOf(http);
+    return dispatcher.dispatch(request, outlet, peerOf(http, id), this.#sessions.get(id));
   }
 
   #manageSession(request: HttpRequest, response: HttpResponse): void {
@@ -120,9 +125,16 @@ export class Endpoint {
   }
 }
 
-function sessionIdOf(http: HttpRequest, requestId: Id): string {
+function peerOf({ url }: HttpRequest, id: string | undefined): Peer {
+  const asked = url.includes("?") ? new URLSearchParams(url.slice(url.indexOf("?"))).get("target") : null;
+  const target = targets.find((name) => name === asked);
+  if (asked === null || target) return { remote: true, id, target };
+  throw invalidRequest(`The URL's target ${preview(asked)} is not one of ${targets.join(", ")}.`);
+}
+
+function sessionIdOf(http: HttpRequest): string {
   const id = http.header(SESSION_HEADER);
   if (id !== undefined) return id;
   const message = 'The request has no session. Send "initialize" and then its Mcp-Session-Id, or use MCP 2026-07-28.';
-  throw invalidRequest(message, 400, requestId);
+  throw invalidRequest(message);
 }

@@ -1,7 +1,7 @@
 import { ExpiringMap } from "../../core/expiring-map.ts";
 import { randomId } from "../../runtime/random.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { invalidRequest, type Id } from "../jsonrpc.ts";
+import { invalidRequest } from "../jsonrpc.ts";
 import { Session } from "../session.ts";
 import type { HttpResponse } from "./message.ts";
 import type { HttpOutlet } from "./outlet.ts";
@@ -29,12 +29,11 @@ export class Sessions {
   }
 
   /** Throws the 404 that tells a client to start a new session. */
-  get(id: string, requestId?: Id): Session {
+  get(id: string): Session {
     const streaming = this.#streaming.get(id);
     if (streaming) return streaming.session;
     const session = this.#idle.get(id);
-    if (!session)
-      throw invalidRequest('The session is unknown or has expired. Send "initialize" again.', 404, requestId);
+    if (!session) throw invalidRequest('The session is unknown or has expired. Send "initialize" again.', 404);
     this.#idle.set(id, session);
     return session;
   }

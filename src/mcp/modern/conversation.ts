@@ -3,7 +3,7 @@ import type { ExpiringMap } from "../../core/expiring-map.ts";
 import { member } from "../../core/json.ts";
 import type { Caller, LogEntry, Question, Running } from "../../runtime/caller.ts";
 import { randomId } from "../../runtime/random.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import type { Audience, Runtime } from "../../runtime/runtime.ts";
 import { toClientRequest } from "../client.ts";
 import { encodeResult } from "../encode.ts";
 import type { Exchange, Peer } from "../exchange.ts";
@@ -24,9 +24,9 @@ export function identify({ method, params }: RpcRequest): string {
 }
 
 /** Whether running the request a second time can do no harm. */
-export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime): boolean {
+export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime, audience: Audience): boolean {
   if (method !== "tools/call") return true;
-  const { annotations } = runtime.describeTool(String(params["name"]));
+  const { annotations } = runtime.findTool(String(params["name"]), audience).listing;
   return Boolean(annotations?.readOnlyHint || annotations?.idempotentHint);
 }
 
@@ -38,6 +38,7 @@ export class Conversation implements Caller {
   readonly client: Client;
   readonly remote: boolean;
   readonly id: string | undefined;
+  readonly target: Peer["target"];
   readonly #scope: Scope;
   readonly #parking: Parking;
   readonly #request: RpcRequest;
@@ -57,6 +58,7 @@ export class Conversation implements Caller {
     this.client = envelope.client;
     this.remote = peer.remote;
     this.id = peer.id;
+    this.target = peer.target;
     this.#scope = { runtime, catalogue: runtime.catalogue, revision: envelope.revision, caller: this };
     this.#parking = parking;
     this.#request = request;
@@ -141,7 +143,7 @@ export class Conversation implements Caller {
     const { runtime, revision } = this.#scope;
     const open = [...this.#open!];
     this.#shown = Object.fromEntries(open.map(([key, { question }]) => [key, digest(question)]));
-    const repeatable = isRepeatable(this.#request, runtime);
+    const repeatable = isRepeatable(this.#request, runtime, this);
     const requestState = encodeState({
       nonce: randomId(),
       call: digest(JSON.parse(this.#identity)),

@@ -1,7 +1,7 @@
 import type { Client } from "../../core/context.ts";
 import { isRecord, member } from "../../core/json.ts";
 import { toClient } from "../client.ts";
-import { codes, invalidParams, RpcError, type Id, type RpcRequest } from "../jsonrpc.ts";
+import { codes, invalidParams, RpcError, type RpcRequest } from "../jsonrpc.ts";
 import { toSeverity } from "../reporter.ts";
 import { metaKeys, modernVersions, revisions, type Revision } from "../revisions.ts";
 
@@ -22,11 +22,10 @@ export function isModern(request: RpcRequest): boolean {
   return claimedVersion(request) !== undefined || request.method === "server/discover";
 }
 
-export function unsupportedVersion(requested: string, id?: Id): RpcError {
+export function unsupportedVersion(requested: string): RpcError {
   const message = `Unsupported protocol version. Send ${modernVersions.join(" or ")}, or begin with "initialize".`;
   return new RpcError(codes.unsupportedVersion, message, {
     status: 400,
-    id,
     data: { supported: modernVersions, requested },
   });
 }

@@ -68,7 +68,7 @@ export class ModernEra {
     }
 
     const expired = state.expires <= Date.now();
-    if (!expired && isRepeatable(request, this.#runtime)) {
+    if (!expired && isRepeatable(request, this.#runtime, peer)) {
       const latest = Object.entries(state.asked).map(([key, question]): Answered => [question, member(responses, key)]);
       const replay = [...state.answered, ...latest.filter(([, answer]) => answer !== undefined)];
       return new Conversation(this.#runtime, this.#parking, request, envelope, peer).start(exchange, envelope, replay);
@@ -92,6 +92,7 @@ export class ModernEra {
     const lists = listNames.filter((list) => filter[`${list}ListChanged`] === true);
     const interest = { lists, resources: new Set(uris) };
     checkSubscriptions(interest.resources);
+    for (const uri of interest.resources) this.#runtime.watch(uri);
 
     const _meta = { [metaKeys.subscriptionId]: exchange.request.id };
     const agreed = {
@@ -114,7 +115,7 @@ export class ModernEra {
 }
 
 function discover(dialect: Dialect): string {
-  const { instructions } = dialect.catalogue.app.config;
+  const { instructions } = dialect.catalogue;
   const _meta = { [metaKeys.serverInfo]: serverInfo(dialect.catalogue) };
   return encodeResult(dialect, { supportedVersions: modernVersions, capabilities, instructions, _meta }, uncacheable);
 }

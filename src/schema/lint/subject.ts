@@ -41,6 +41,11 @@ export function toolsIn(input: unknown): readonly unknown[] {
   );
 }
 
+export function labelOf(raw: unknown, index: number): string {
+  const name = member(raw, "name");
+  return typeof name === "string" && name !== "" ? name : `#${index}`;
+}
+
 export function subjectOf(raw: unknown, index: number, server: string): Subject {
   const [name, input] = [member(raw, "name"), member(raw, "inputSchema")];
   const tooLarge = [input, member(raw, "outputSchema")].some((schema) => sizeOf(schema) === Infinity);
@@ -53,7 +58,7 @@ export function subjectOf(raw: unknown, index: number, server: string): Subject 
     }
   }
   return {
-    label: typeof name === "string" && name !== "" ? name : `#${index}`,
+    label: labelOf(raw, index),
     name: typeof name === "string" ? name : undefined,
     raw,
     tooLarge,

@@ -1,0 +1,192 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { createRequire } from "node:module";
+import { Client, type RequestOptions, type Tool } from "@modelcontextprotocol/client";
+import { z } from "zod";
+import { callerOf, type Context, type ListName, type Logger, type LogLevel } from "../../core/context.ts";
+import { member, preview } from "../../core/json.ts";
+import { asDelay } from "../../core/limits.ts";
+import type { ServerLocation } from "../../core/location.ts";
+import type { Change } from "../../core/source.ts";
+import { questionMethods, relayQuestion, type ClientRequest } from "./questions.ts";
+import { createTransport, labelOf } from "./transport.ts";
+
+export type Fields = Record<string, unknown>;
+
+export interface Events {
+  change(change: Change): void;
+  /** The connection is over, whoever ended it. */
+  close(): void;
+  log: Logger;
+}
+
+const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
+
+/** Results are taken as they come. The client's own schemas would refuse a whole list for one odd tool. */
+const anyResult = z.looseObject({});
+const lists: readonly ListName[] = ["tools", "prompts", "resources"];
+const levels: Readonly<Record<string, LogLevel>> = { debug: "debug", info: "info", notice: "info", warning: "warn" };
+const MAX_ROUNDS = 50;
+
+/** One connection to another MCP server, through the official client. It is never reopened. */
+export class Connection {
+  readonly #client: Client;
+  readonly #location: ServerLocation;
+  readonly #events: Events;
+  /** The calls in flight, by their progress tokens. */
+  readonly #calls = new Map<unknown, Context>();
+  /** On HTTP, what a server sends during a call arrives on that call's own stream, and so in its async context. */
+  readonly #current: AsyncLocalStorage<Context> | undefined;
+  #count = 0;
+  #retiring = false;
+
+  constructor(location: ServerLocation, events: Events) {
+    const isHttp = "url" in location;
+    this.#location = location;
+    this.#events = events;
+    this.#current = isHttp ? new AsyncLocalStorage() : undefined;
+    this.#client = new Client(
+      { name: "toolwright", version },
+      {
+        capabilities: { elicitation: { form: {} }, sampling: {}, roots: {} },
+        // Some older servers on stdio never answer a request that they do not know.
+        versionNegotiation: { mode: "auto", probe: { timeoutMs: isHttp ? 20_000 : 5000 } },
+        logger: {},
+      },
+    );
+    this.#listen();
+  }
+
+  get server(): { name?: string; instructions?: string; capabilities: Fields } {
+    const client = this.#client;
+    return {
+      name: client.getServerVersion()?.name,
+      instructions: client.getInstructions(),
+      capabilities: client.getServerCapabilities() ?? {},
+    };
+  }
+
+  get #isModern(): boolean {
+    return this.#client.getProtocolEra() === "modern";
+  }
+
+  async open(): Promise<void> {
+    const client = this.#client;
+    await client.connect(createTransport(this.#location));
+    client.onclose = () => this.#events.close();
+    const changing = lists.filter((list) => member(this.server.capabilities[list], "listChanged"));
+    if (!this.#isModern || changing.length === 0) return;
+    const filter = Object.fromEntries(changing.map((list) => [`${list}ListChanged`, true]));
+    // Without a connection of its own, the end of this stream is the only sign that an HTTP server has gone.
+    await client.listen(filter).then(
+      ({ closed }) => void closed.then(() => this.#retire()),
+      () => {},
+    );
+  }
+
+  /** A request that belongs to no call. */
+  request(method: string, params: Fields = {}): Promise<Fields> {
+    return this.#client.request({ method, params }, anyResult);
+  }
+
+  /** Sends a call once, and passes its progress, logs, questions and cancellation between the server and `ctx`. */
+  async relay(method: string, params: Fields, ctx: Context, tool?: Fields): Promise<Fields> {
+    const progressToken = `call-${++this.#count}`;
+    const _meta = { progressToken, ...(this.#isModern && modernMeta(ctx)) };
+    // Our own time-out applies, through the signal.
+    const options = { signal: ctx.signal, timeout: asDelay(Infinity), allowInputRequired: true };
+    this.#calls.set(progressToken, ctx);
+    try {
+      let retry = {};
+      for (let round = 0; round < MAX_ROUNDS; round++) {
+        const send = (): Promise<Fields> => this.#send(method, { ...params, ...retry, _meta }, options, tool);
+        const result = await (this.#current ? this.#current.run(ctx, send) : send());
+        if (result["resultType"] !== "input_required") return result;
+        const questions = Object.entries((result["inputRequests"] ?? {}) as Record<string, ClientRequest>);
+        const answers = await Promise.all(
+          questions.map(async ([key, question]) => [key, await relayQuestion(key, question, ctx)]),
+        );
+        retry = { requestState: result["requestState"], inputResponses: Object.fromEntries(answers) };
+      }
+      throw new Error(`The server asked more than ${MAX_ROUNDS} rounds of questions.`);
+    } finally {
+      this.#calls.delete(progressToken);
+      if (this.#retiring) this.#retire();
+    }
+  }
+
+  async watch(uri: string): Promise<void> {
+    if (!member(this.server.capabilities["resources"], "subscribe")) return;
+    await (this.#isModern
+      ? this.#client.listen({ resourceSubscriptions: [uri] })
+      : this.#client.subscribeResource({ uri }));
+  }
+
+  async close(): Promise<void> {
+    await this.#client.close().catch(() => {});
+  }
+
+  /** Takes no more calls, and closes after the last one: a server that is shutting down still finishes those. */
+  #retire(): void {
+    this.#retiring = true;
+    this.#events.close();
+    if (this.#calls.size === 0) void this.close();
+  }
+
+  #send(method: string, params: Fields, options: RequestOptions, tool: Fields | undefined): Promise<Fields> {
+    if (!tool) return this.#client.request({ method, params }, anyResult, options);
+    // With a definition the client mirrors arguments into headers, and never retries. The output is ours to check.
+    const toolDefinition = { ...tool, outputSchema: undefined } as Tool;
+    return this.#client.callTool(params as { name: string }, { ...options, toolDefinition });
+  }
+
+  #listen(): void {
+    const client = this.#client;
+    for (const method of questionMethods) {
+      client.setRequestHandler(method, async (request) => {
+        const ctx = this.#asker();
+        if (ctx) return (await relayQuestion(`question-${++this.#count}`, request, ctx)) as never;
+        throw new Error("Toolwright cannot tell which of its callers this request is for.");
+      });
+    }
+    for (const list of lists)
+      client.setNotificationHandler(`notifications/${list}/list_changed`, () => this.#events.change({ list }));
+    client.setNotificationHandler("notifications/resources/updated", ({ params }) =>
+      this.#events.change({ resource: params.uri }),
+    );
+    // Not the client's own handler, which drops a notification that arrives together with the result.
+    client.setNotificationHandler("notifications/progress", ({ params: { progressToken, progress, total, message } }) =>
+      this.#calls.get(progressToken)?.progress({ percent: total ? (100 * progress) / total : undefined, message }),
+    );
+    client.setNotificationHandler("notifications/message", ({ params: { level, data } }) => {
+      const [ours, message] = [levels[level] ?? "error", typeof data === "string" ? data : preview(data, 10_000)];
+      const ctx = this.#asker();
+      if (ctx) ctx.log[ours](message);
+      else this.#events.log(ours, `${labelOf(this.#location)}: ${message}`);
+    });
+  }
+
+  /**
+   * The call that a message from the server belongs to. On stdio nothing says so before 2026-07-28, and one caller
+   * must never see another's question, so there is an answer only while all calls in flight are one caller's.
+   */
+  #asker(): Context | undefined {
+    const exact = this.#current?.getStore();
+    if (exact) return exact;
+    const calls = [...this.#calls.values()];
+    const callers = new Set(calls.map((ctx) => callerOf(ctx) ?? ctx));
+    return callers.size === 1 ? calls.at(-1) : undefined;
+  }
+}
+
+/** On 2026-07-28 each request can say what its own caller is able to answer. */
+function modernMeta({ client: { capabilities } }: Context): Fields {
+  const { elicitation, sampling, roots } = capabilities;
+  return {
+    "io.modelcontextprotocol/logLevel": "debug",
+    "io.modelcontextprotocol/clientCapabilities": {
+      elicitation: elicitation && { form: {} },
+      sampling: sampling && {},
+      roots: roots && {},
+    },
+  };
+}

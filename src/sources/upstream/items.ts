@@ -1,0 +1,199 @@
+import { z } from "zod";
+import { brand } from "../../core/brand.ts";
+import type { ContentBlock, ResourceContents } from "../../core/content.ts";
+import type { Context } from "../../core/context.ts";
+import type { Completer } from "../../core/definition.ts";
+import { member } from "../../core/json.ts";
+import type { Prompt } from "../../core/prompt.ts";
+import type { Resource } from "../../core/resource.ts";
+import { wholeResult } from "../../core/result.ts";
+import type { Definition, Item, Problem } from "../../core/source.ts";
+import type { Tool } from "../../core/tool.ts";
+import { parseTemplate, type UriTemplate } from "../../core/uri-template.ts";
+import type { Lists } from "./lists.ts";
+import { asContent } from "./questions.ts";
+import type { Upstream } from "./upstream.ts";
+
+/** A field that is malformed, or null as some languages write an absent one, is left out; it does not cost the item. */
+const lenient = <Schema extends z.ZodType>(schema: Schema) => schema.optional().catch(undefined);
+const text = lenient(z.string());
+const flag = lenient(z.boolean());
+const object = z.record(z.string(), z.unknown());
+
+const common = {
+  name: z.string().min(1),
+  title: text,
+  description: text,
+  icons: lenient(z.array(z.looseObject({ src: z.string() }))),
+  _meta: lenient(object),
+};
+const hints = z.object({
+  title: text,
+  readOnlyHint: flag,
+  destructiveHint: flag,
+  idempotentHint: flag,
+  openWorldHint: flag,
+});
+const listedTool = z.object({
+  ...common,
+  inputSchema: lenient(object),
+  outputSchema: lenient(object),
+  annotations: lenient(hints),
+});
+const argument = z.object({ name: z.string(), title: text, description: text, required: flag });
+const listedPrompt = z.object({ ...common, arguments: lenient(z.array(argument)) });
+const resourceFields = { ...common, mimeType: text, annotations: lenient(object) };
+const listedResource = z.object({ ...resourceFields, uri: z.string() });
+const listedTemplate = z.object({ ...resourceFields, uriTemplate: z.string() });
+
+const NOT_FOUND = new Set<unknown>([-32002, -32602, -32601]);
+
+/** Each thing that a server lists, as a definition whose `execute` calls that server. */
+export function toItems(upstream: Upstream): { items: Item[]; problems: Problem[] } {
+  const origin = `the server ${upstream.label}`;
+  const problems: Problem[] = [];
+  const convert = <Listed>(
+    field: keyof Lists,
+    schema: z.ZodType<Listed>,
+    make: (listed: Listed) => { definition: Definition; template?: UriTemplate },
+  ): Item[] =>
+    upstream.lists[field].flatMap((entry, index) => {
+      const { data, error } = schema.safeParse(entry);
+      if (error)
+        problems.push({
+          origin,
+          message: `${field}[${index}] has no usable "${error.issues[0]?.path.join(".") || "name"}".`,
+        });
+      const made = data && make(data);
+      return made ? { ...made, name: made.definition.name!, origin, relayed: true } : [];
+    });
+
+  const items = [
+    ...convert("tools", listedTool, (tool) => ({ definition: toTool(upstream, tool) })),
+    ...convert("prompts", listedPrompt, (prompt) => ({ definition: toPrompt(upstream, prompt) })),
+    ...convert("resources", listedResource, (resource) => ({
+      definition: toResource(upstream, resource),
+      template: noVariables,
+    })),
+    ...convert("resourceTemplates", listedTemplate, ({ uriTemplate: uri, ...fields }) => {
+      const template = readTemplate(uri);
+      const complete = completers(upstream, { type: "ref/resource", uri }, template.variables);
+      return { definition: { ...toResource(upstream, { ...fields, uri }), complete }, template };
+    }),
+  ];
+  return { items, problems };
+}
+
+/** A server may have resources that it links to but does not list. */
+export function toFallback(upstream: Upstream): Item {
+  const name = upstream.label.replaceAll('"', "");
+  return {
+    name,
+    origin: name,
+    relayed: true,
+    definition: toResource(upstream, { name, uri: "" }),
+    template: noVariables,
+  };
+}
+
+const noVariables: UriTemplate = { variables: [], match: () => undefined };
+
+function toTool(upstream: Upstream, listed: z.infer<typeof listedTool>): Tool {
+  const { annotations = {}, inputSchema = { type: "object" }, ...fields } = listed;
+  return {
+    ...fields,
+    inputSchema,
+    title: fields.title ?? annotations.title,
+    readOnly: annotations.readOnlyHint,
+    destructive: annotations.destructiveHint,
+    idempotent: annotations.idempotentHint,
+    openWorld: annotations.openWorldHint,
+    async execute(args, ctx) {
+      const { name } = fields;
+      const {
+        content = [],
+        structuredContent,
+        isError,
+        _meta,
+      } = await upstream.relay("tools/call", { name, arguments: args }, ctx, { name, inputSchema });
+      // The protocol's own keys speak of that connection, not of ours.
+      const meta = Object.entries(_meta ?? {}).filter(([key]) => !key.startsWith("io.modelcontextprotocol/"));
+      return wholeResult({
+        content: content as ContentBlock[],
+        ...(structuredContent !== undefined && { structuredContent }),
+        ...(isError === true && { isError }),
+        ...(meta.length > 0 && { _meta: Object.fromEntries(meta) }),
+      });
+    },
+    [brand]: "tool",
+  };
+}
+
+function toPrompt(upstream: Upstream, { arguments: args = [], ...fields }: z.infer<typeof listedPrompt>): Prompt {
+  const { name } = fields;
+  const shape = args.map(({ name, title, description, required }) => {
+    const schema = z.string().meta({ title, description });
+    return [name, required ? schema : schema.optional()] as const;
+  });
+  return {
+    ...fields,
+    args: Object.fromEntries(shape),
+    complete: completers(
+      upstream,
+      { type: "ref/prompt", name },
+      args.map((arg) => arg.name),
+    ),
+    async execute(given, ctx) {
+      const { messages } = await upstream.relay("prompts/get", { name, arguments: given }, ctx);
+      return (messages as { role: string; content: ContentBlock }[]).map(({ role, content }) => ({
+        role,
+        content: asContent(content),
+      }));
+    },
+    [brand]: "prompt",
+  };
+}
+
+function toResource(upstream: Upstream, listed: z.infer<typeof listedResource>): Resource {
+  return {
+    ...listed,
+    async execute(_variables, ctx) {
+      try {
+        const contents = (await upstream.relay("resources/read", { uri: ctx.uri }, ctx))[
+          "contents"
+        ] as ResourceContents[];
+        return contents.length > 0 ? contents.map((resource) => asContent({ type: "resource", resource })) : undefined;
+      } catch (error) {
+        if (NOT_FOUND.has(member(member(error, "cause"), "code"))) return undefined;
+        throw error;
+      }
+    },
+    [brand]: "resource",
+  };
+}
+
+/** A form of template that we cannot match is still listed and completed; reads of it arrive through the fallback. */
+function readTemplate(uri: string): UriTemplate {
+  try {
+    return parseTemplate(uri);
+  } catch {
+    const expressions = uri.match(/(?<=\{).*?(?=\})/g) ?? [];
+    return {
+      ...noVariables,
+      variables: expressions.flatMap((expression) => expression.match(/[A-Za-z_][\w.]*/g) ?? []),
+    };
+  }
+}
+
+function completers(upstream: Upstream, ref: object, names: readonly string[]): Record<string, Completer> {
+  const completer = (name: string) => async (value: string, ctx: Context & { args: object }) => {
+    if (!(await upstream.connect()).server.capabilities["completions"]) return [];
+    const result = await upstream.relay(
+      "completion/complete",
+      { ref, argument: { name, value }, context: { arguments: ctx.args } },
+      ctx,
+    );
+    return (member(result["completion"], "values") ?? []) as string[];
+  };
+  return Object.fromEntries(names.map((name) => [name, completer(name)]));
+}

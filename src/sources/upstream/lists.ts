@@ -1,0 +1,42 @@
+import { ProtocolError } from "@modelcontextprotocol/client";
+import type { Connection, Fields } from "./connection.ts";
+
+/** What a server lists, exactly as it sent it. */
+export type Lists = Readonly<Record<keyof typeof methods, readonly unknown[]>>;
+
+/** For each list: the capability that announces it, and its method. */
+const methods = {
+  tools: ["tools", "tools/list"],
+  prompts: ["prompts", "prompts/list"],
+  resources: ["resources", "resources/list"],
+  resourceTemplates: ["resources", "resources/templates/list"],
+} as const;
+
+const METHOD_NOT_FOUND = -32601;
+const MAX_PAGES = 1000;
+
+export async function fetchLists(connection: Connection): Promise<Lists> {
+  const lists = Object.entries(methods).map(async ([field, [capability, method]]) => {
+    // Tools are asked for regardless, since servers written by hand often declare nothing.
+    const isOffered = field === "tools" || connection.server.capabilities[capability];
+    return [field, isOffered ? await fetchList(connection, method, field) : []];
+  });
+  return Object.fromEntries(await Promise.all(lists)) as Lists;
+}
+
+async function fetchList(connection: Connection, method: string, field: string): Promise<unknown[]> {
+  const items: unknown[] = [];
+  let cursor: unknown;
+  for (let page = 0; page < MAX_PAGES; page++) {
+    const result = await connection.request(method, cursor ? { cursor } : {}).catch(emptyIfUnknown);
+    items.push(...[result[field] ?? []].flat());
+    cursor = result["nextCursor"];
+    if (!cursor) return items;
+  }
+  throw new Error(`Its answer to ${method} goes on for more than ${MAX_PAGES} pages.`);
+}
+
+function emptyIfUnknown(error: unknown): Fields {
+  if (error instanceof ProtocolError && error.code === METHOD_NOT_FOUND) return {};
+  throw error;
+}

@@ -1,0 +1,35 @@
+import type { Logger } from "../../core/context.ts";
+import { messageOf, SetupError } from "../../core/errors.ts";
+import type { ServerLocation } from "../../core/location.ts";
+import type { Source } from "../../core/source.ts";
+import { toFallback, toItems } from "./items.ts";
+import { Upstream } from "./upstream.ts";
+
+/** Connects to another MCP server, and gives what it offers as a source that follows its changes. */
+export async function connectUpstream(location: ServerLocation, log: Logger): Promise<Source> {
+  const upstream = new Upstream(location, log);
+  const { server } = await upstream.connect().catch((error: unknown) => {
+    throw new SetupError(messageOf(error), { cause: error });
+  });
+  let converted = { from: upstream.lists, ...toItems(upstream) };
+  const current = (): typeof converted =>
+    converted.from === upstream.lists ? converted : (converted = { from: upstream.lists, ...toItems(upstream) });
+
+  return {
+    name: server.name,
+    instructions: server.instructions,
+    get items() {
+      return current().items;
+    },
+    get problems() {
+      return current().problems;
+    },
+    get listedTools() {
+      return upstream.lists.tools;
+    },
+    fallbacks: server.capabilities["resources"] ? [toFallback(upstream)] : [],
+    onChange: (listener) => void (upstream.onChange = listener),
+    watch: (uri) => upstream.watch(uri),
+    close: () => upstream.close(),
+  };
+}

@@ -1,0 +1,56 @@
+import { basename } from "node:path";
+import { StreamableHTTPClientTransport, type Transport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { SetupError } from "../../core/errors.ts";
+import type { ServerLocation } from "../../core/location.ts";
+
+/** Stands in for the response to a request whose stream has ended without one. */
+export const STREAM_ENDED = -31_000;
+
+/** Larger than our own limits, so that an oversized result fails its call and not the connection. */
+const MAX_MESSAGE = 128 * 1024 * 1024;
+
+/** How messages name a server. Its arguments, and a URL's path, query and login, may all hold a secret. */
+export function labelOf(location: ServerLocation): string {
+  return "url" in location ? new URL(location.url).origin : `"${basename(location.command[0]!)}"`;
+}
+
+export function createTransport(location: ServerLocation): Transport {
+  if (!("url" in location)) {
+    const [command = "", ...args] = location.command;
+    const env = { ...process.env, ...location.env } as Record<string, string>;
+    return new StdioClientTransport({ command, args, env, cwd: location.cwd, maxBufferSize: MAX_MESSAGE });
+  }
+  const url = new URL(location.url);
+  const headers = new Headers();
+  // Fetch refuses a URL that has a login, and quotes it in the refusal.
+  if (url.username || url.password) {
+    const login = decodeURIComponent(`${url.username}:${url.password}`);
+    headers.set("authorization", `Basic ${Buffer.from(login).toString("base64")}`);
+    [url.username, url.password] = ["", ""];
+  }
+  for (const [name, value] of Object.entries(location.headers ?? {})) {
+    if (typeof value !== "string" || !/^[\w-]+$/.test(name) || !/^[\t -~]*$/.test(value)) {
+      throw new SetupError(`The header "${name}" needs a plain name, and a value that is one line of ASCII text.`);
+    }
+    headers.set(name, value);
+  }
+  return new HttpTransport(url, { requestInit: { headers } });
+}
+
+/** The official transport leaves a request waiting for its time-out when the server dies in mid-stream. */
+class HttpTransport extends StreamableHTTPClientTransport {
+  override send(...[message, options]: Parameters<StreamableHTTPClientTransport["send"]>): Promise<void> {
+    if (!("method" in message && "id" in message)) return super.send(message, options);
+    // If the real response came first, the client ignores this one.
+    const onRequestStreamEnd = (): void =>
+      this.onmessage?.({ jsonrpc: "2.0", id: message.id, error: { code: STREAM_ENDED, message: "Connection lost" } });
+    return super.send(message, { onRequestStreamEnd, ...definedOnly(options) });
+  }
+}
+
+function definedOnly<Options extends object>(options: Options | undefined): Partial<Options> {
+  return Object.fromEntries(
+    Object.entries(options ?? {}).filter(([, value]) => value !== undefined),
+  ) as Partial<Options>;
+}
