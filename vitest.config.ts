@@ -5,6 +5,7 @@ export default defineConfig({
   test: {
     // Most tests spend their time waiting for a child process.
     maxWorkers: Math.max(3, availableParallelism()),
+    globalSetup: "test/support/setup.ts",
     testTimeout: 60_000,
     hookTimeout: 60_000,
     projects: [

@@ -1,29 +1,36 @@
 import { pathToFileURL } from "node:url";
+import type { User } from "../core/access.ts";
 import type { Caller } from "../runtime/caller.ts";
+import { confirm, hasTerminal } from "./confirm.ts";
 import { manifest } from "./package.ts";
 import { remark } from "./terminal.ts";
 
 /** The person at the command line, as a tool's caller. They can be asked only on a terminal. */
-export function terminalCaller(): Caller {
-  const canAsk = process.stdin.isTTY && process.stderr.isTTY;
+export function terminalCaller(user: User | undefined, yes: boolean): Caller {
   // There is one keyboard, so questions asked together take turns.
   let lastQuestion: Promise<unknown> = Promise.resolve();
   return {
     client: {
       name: "toolwright",
       version: manifest.version,
-      capabilities: { roots: {}, ...(canAsk && { elicitation: { form: {} } }) },
+      capabilities: { roots: {}, ...(hasTerminal && { elicitation: { form: {} } }) },
     },
     remote: false,
-    id: "terminal",
+    user,
+    session: "terminal",
+    consent: yes ? "given" : undefined,
     progress({ percent, message }) {
       remark([percent === undefined ? "…" : `${Math.round(percent)}%`.padStart(4), message].filter(Boolean).join(" "));
     },
     // The runtime's own log is on this terminal already.
     log() {},
     async ask(question, withdrawn) {
-      if (question.kind !== "input") return { roots: [{ uri: pathToFileURL(process.cwd()).href }] };
-      const fill = async (): Promise<unknown> => (await import("./form.ts")).fillForm(question, withdrawn);
+      if (question.kind !== "input" && question.kind !== "consent")
+        return { roots: [{ uri: pathToFileURL(process.cwd()).href }] };
+      const fill = async (): Promise<unknown> =>
+        question.kind === "consent"
+          ? { action: "accept", content: { confirm: await confirm(question.message, withdrawn) } }
+          : (await import("./form.ts")).fillForm(question, withdrawn);
       return (lastQuestion = lastQuestion.then(fill, fill));
     },
   };

@@ -9,7 +9,7 @@ import { reserveStdout } from "../server/stdout.ts";
 import { toLocations, type SourceFlags } from "./locations.ts";
 import { complain, remark } from "./terminal.ts";
 
-export type OpenFlags = SourceFlags & { target?: Target };
+export type OpenFlags = SourceFlags & { target?: Target; profile?: string; store?: string; audit?: string | false };
 
 /** Loads a command's sources. The guards go up first, since a file can print or reject as it loads. */
 export async function openSources(
@@ -19,7 +19,8 @@ export async function openSources(
 ): Promise<Runtime> {
   const source = toLocations(sources, flags);
   guardProcess(stdio);
-  const runtime = await createRuntime({ source, limits, target: flags.target });
+  const { target, profile, store, audit } = flags;
+  const runtime = await createRuntime({ source, limits, target, profile, store, audit });
   const { tools, prompts, resources, problems } = runtime.catalogue;
   if (tools.size + prompts.size + resources.size + problems.length === 0) {
     remark(

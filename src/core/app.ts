@@ -1,6 +1,16 @@
+import {
+  checkPolicies,
+  checkProfiles,
+  isUser,
+  type Authenticator,
+  type Policy,
+  type Profile,
+  type User,
+} from "./access.ts";
 import { brand, type Branded } from "./brand.ts";
 import type { Icon, MaybePromise } from "./definition.ts";
-import { checkFields, is } from "./fields.ts";
+import { checkFields, is, type FieldRule } from "./fields.ts";
+import { isRecord } from "./json.ts";
 import { resolveLimits, type Limits } from "./limits.ts";
 import type { SourceLocation } from "./location.ts";
 import type { Middleware } from "./middleware.ts";
@@ -9,8 +19,17 @@ import { resource, type DefineResource } from "./resource.ts";
 import { targets, type Target } from "./target.ts";
 import { tool, type DefineTool } from "./tool.ts";
 
+export interface AuditOptions {
+  /** `audit.jsonl` in the state folder unless given. A relative path starts at the project. */
+  file?: string;
+  /** The size at which the file is rotated; 10 MiB unless given. */
+  maxBytes?: number;
+  /** How many rotated files are kept; 5 unless given. */
+  keep?: number;
+}
+
 /** What `defineApp()` takes. */
-export interface AppDefinition<Services = unknown> {
+export interface AppDefinition<Services = unknown, Who = User, Auth = boolean> {
   /** Defaults to the project folder's name. */
   name?: string;
   title?: string;
@@ -22,8 +41,24 @@ export interface AppDefinition<Services = unknown> {
   services?: () => MaybePromise<Services>;
   /** Closes the services, after the last call has ended. */
   shutdown?: (services: NoInfer<Services>) => unknown;
+  /** Says who sent an HTTP request. */
+  authenticate?: Authenticator<NoInfer<Services>, Who>;
+  /** Who is calling on stdio and from the command line. */
+  localUser?: Who | ((services: NoInfer<Services>) => MaybePromise<Who | undefined>);
+  /** Everything needs a user. */
+  auth?: Auth;
+  /** Named parts of what is served. */
+  profiles?: Readonly<Record<string, Profile>>;
+  /** The profile to serve, or a function that picks one for each caller. One that picks none offers nothing. */
+  profile?: string | ((user: NoInfer<Who> | undefined) => string | undefined);
+  /** Access, consent and limits by name or glob, beside what the definitions say themselves. */
+  policies?: Readonly<Record<string, Policy<NoInfer<Who>>>>;
+  /** A SQLite file or a `postgres://` URL. */
+  store?: string;
+  /** Records each call, refusal and consent. A string names the file. */
+  audit?: boolean | string | AuditOptions;
   /** Middleware around every tool, prompt and resource. */
-  use?: Middleware<NoInfer<Services>> | readonly Middleware<NoInfer<Services>>[];
+  use?: AppMiddleware<NoInfer<Services>, NoInfer<Who>> | readonly AppMiddleware<NoInfer<Services>, NoInfer<Who>>[];
   /** How schemas are listed; `portable` unless given. */
   target?: Target;
   /** `false` refuses near misses in arguments, such as "5" for 5, instead of repairing them. */
@@ -42,14 +77,16 @@ export interface AppConfig extends Branded<"app"> {
   readonly config: Readonly<AppDefinition>;
 }
 
-/** An app. Its `tool`, `prompt` and `resource` are the plain ones with the type of its services bound. */
-export interface App<Services = unknown> extends AppConfig {
-  readonly tool: DefineTool<Services>;
-  readonly prompt: DefinePrompt<Services>;
-  readonly resource: DefineResource<Services>;
+type AppMiddleware<Services, Who> = Middleware<Services, Record<string, unknown>, Who>;
+
+/** An app. Its `tool`, `prompt` and `resource` are the plain ones with the types of its services and users bound. */
+export interface App<Services = unknown, Who = User, Anonymous = undefined> extends AppConfig {
+  readonly tool: DefineTool<Services, Who, Anonymous>;
+  readonly prompt: DefinePrompt<Services, Who, Anonymous>;
+  readonly resource: DefineResource<Services, Who, Anonymous>;
 }
 
-const rules = {
+const rules: Record<keyof AppDefinition, FieldRule> = {
   name: is.name,
   title: is.string,
   version: is.name,
@@ -57,6 +94,17 @@ const rules = {
   instructions: is.string,
   services: is.function,
   shutdown: is.function,
+  authenticate: is.function,
+  localUser: ["a user with an id, or a function", (value) => isUser(value) || typeof value === "function"],
+  auth: is.boolean,
+  profiles: is.object,
+  profile: ["a profile's name, or a function", (value) => typeof value === "string" || typeof value === "function"],
+  policies: is.object,
+  store: is.name,
+  audit: [
+    "true, a file's path or an object",
+    (value) => typeof value === "boolean" || is.name[1](value) || isRecord(value),
+  ],
   use: is.middleware,
   target: is.oneOf(targets),
   repair: is.boolean,
@@ -67,15 +115,21 @@ const rules = {
 };
 
 /** Defines what a project's tools share. Export it as the default of `toolwright.config.ts`. */
-export function defineApp<Services = Record<never, never>>(definition: AppDefinition<Services> = {}): App<Services> {
+export function defineApp<Services = Record<never, never>, Who extends User = User, Auth extends boolean = false>(
+  definition: AppDefinition<Services, Who, Auth> = {},
+): App<Services, Who, [Auth] extends [true] ? never : undefined> {
   checkFields("defineApp()", definition, rules);
   resolveLimits(definition.limits);
+  checkProfiles(definition.profiles);
+  checkPolicies(definition.policies);
+  if (isRecord(definition.audit))
+    checkFields("audit", definition.audit, { file: is.name, maxBytes: is.positive, keep: is.positive });
   // The casts hold because a definition that names its app is always run with that app's services.
   const bind =
     <Value>(define: (definition: never) => Value) =>
     (member: unknown): Value => ({ ...define(member as never), app });
-  const app: App<Services> = {
-    config: definition as AppDefinition,
+  const app: App<Services, Who, never> = {
+    config: definition as unknown as AppDefinition,
     tool: bind(tool),
     prompt: bind(prompt),
     resource: bind(resource),

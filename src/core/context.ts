@@ -1,3 +1,4 @@
+import type { User } from "./access.ts";
 import type { Content, ContentBlock } from "./content.ts";
 import type { Parsed, Schema } from "./infer.ts";
 
@@ -60,6 +61,8 @@ export interface Root {
 
 export type ListName = "tools" | "prompts" | "resources";
 
+export const listNames: readonly ListName[] = ["tools", "prompts", "resources"];
+
 /** Tells the clients that are listening that something has changed. */
 export interface Notify {
   readonly listChanged: (list: ListName) => void;
@@ -74,12 +77,14 @@ export function callerOf(context: Context): string | undefined {
 }
 
 /** What the code of a tool, prompt or resource is given. Every member may be destructured. */
-export interface Context<Services = unknown> {
+export interface Context<Services = unknown, Who = User | undefined> {
   /** Fires when the call is cancelled, times out, or loses its caller. */
   readonly signal: AbortSignal;
   /** Writes to the server's log, and to the client's if it asks for that level. */
   readonly log: Log;
   readonly services: Services;
+  /** Who is calling; undefined for an anonymous caller. With `auth` or `allow` there is always one. */
+  readonly user: Who;
   readonly client: Client;
   readonly notify: Notify;
   /** Reports progress, and restarts the time-out. */
@@ -96,7 +101,9 @@ export interface Context<Services = unknown> {
 }
 
 /** What a tool's `execute` is given. */
-export interface ToolContext<Services = unknown> extends Context<Services> {
+export interface ToolContext<Services = unknown, Who = User | undefined> extends Context<Services, Who> {
+  /** Asks for a yes that only a person can give, by the rules of the `consent` field. Throws a `ToolError` without one. */
+  readonly consent: (key: string, message: string) => Promise<void>;
   /** The undeclared arguments, if the tool's `additionalProperties` admits any. */
   readonly extra: Readonly<Record<string, unknown>>;
   /** Adds to the result, ahead of what `execute` returns. Text also shows as progress. */

@@ -1,3 +1,4 @@
+import { accessRules, type AccessFields, type User } from "./access.ts";
 import type { Context } from "./context.ts";
 import { is } from "./fields.ts";
 import type { Middleware } from "./middleware.ts";
@@ -12,7 +13,11 @@ export interface Icon {
 }
 
 /** The fields that tools, prompts and resources have in common. */
-export interface CommonFields<Services = unknown, Args = Record<string, unknown>> {
+export interface CommonFields<
+  Services = unknown,
+  Args = Record<string, unknown>,
+  Who = User,
+> extends AccessFields<Who> {
   /** Defaults to the file's stem, or to `stem_export` for a named export. */
   name?: string;
   /** A name for people. */
@@ -25,10 +30,11 @@ export interface CommonFields<Services = unknown, Args = Record<string, unknown>
   /** Milliseconds that a call may go without progress. `Infinity` switches the time-out off. */
   timeout?: number;
   /** Middleware, run inside the app's. */
-  use?: Middleware<Services, Args> | readonly Middleware<Services, Args>[];
+  use?: Middleware<Services, Args, Who> | readonly Middleware<Services, Args, Who>[];
 }
 
 export const commonRules = {
+  ...accessRules,
   name: is.name,
   title: is.string,
   description: is.string,
@@ -40,9 +46,19 @@ export const commonRules = {
 };
 
 /** Suggests values for an argument: a list to filter by what was typed, or a function that does its own search. */
-export type Completer<Services = unknown> =
+export type Completer<Services = unknown, Caller = User | undefined> =
   | readonly string[]
   | ((
       typed: string,
-      ctx: Context<Services> & { readonly args: Readonly<Record<string, string>> },
+      ctx: Context<Services, Caller> & { readonly args: Readonly<Record<string, string>> },
     ) => MaybePromise<readonly string[]>);
+
+/** Captures from a definition whether it needs a user: the value of `auth`, and whether it has an `allow`. */
+export type Guarded<Auth, Given extends PropertyKey> = { auth?: Auth } & { [Field in Given]?: unknown };
+
+/** The type of `ctx.user`. `Anonymous` is `undefined`, or `never` in an app that needs a user for everything. */
+export type CallerOf<Who, Anonymous, Auth, Given> = [Auth] extends [true]
+  ? Who
+  : "allow" extends Given
+    ? Who
+    : Who | Anonymous;

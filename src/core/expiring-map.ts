@@ -13,7 +13,7 @@ interface Options<Value> {
 
 /** A map that is bounded in time and size, for whatever a client can make the server hold. It uses one timer. */
 export class ExpiringMap<Key, Value> {
-  readonly #entries = new Map<Key, { value: Value; weight: number; expires: number }>();
+  readonly #entries = new Map<Key, { value: Value; weight: number; setAt: number; expires: number }>();
   readonly #options: Options<Value>;
   #weight = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -26,6 +26,12 @@ export class ExpiringMap<Key, Value> {
     return this.#entries.get(key)?.value;
   }
 
+  /** Milliseconds since the newest entry was set; `Infinity` if there is none. */
+  get youngestAge(): number {
+    const newest = [...this.#entries.values()].at(-1);
+    return newest ? performance.now() - newest.setAt : Infinity;
+  }
+
   /** Adds or renews an entry, which becomes the newest. */
   set(key: Key, value: Value): void {
     this.delete(key);
@@ -33,7 +39,8 @@ export class ExpiringMap<Key, Value> {
     if (this.#weight + weight > this.#options.capacity) {
       this.#evictWhile(() => this.#weight + weight > this.#options.capacity);
     }
-    this.#entries.set(key, { value, weight, expires: performance.now() + this.#options.ttl });
+    const setAt = performance.now();
+    this.#entries.set(key, { value, weight, setAt, expires: setAt + this.#options.ttl });
     this.#weight += weight;
     if (!this.#timer) this.#sweep();
   }

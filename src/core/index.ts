@@ -1,4 +1,5 @@
 export { z } from "zod";
+export type { Authenticator, Policy, Profile, RateLimit, User } from "./access.ts";
 export { defineApp, type App, type AppDefinition } from "./app.ts";
 export { audio, embed, image, link, text, type Content, type ContentBlock } from "./content.ts";
 export type { Client, Context, Progress, Root, Sample, SampleRequest, ToolContext } from "./context.ts";

@@ -27,6 +27,10 @@ export interface Limits {
   questionTtl: number;
   /** Questions open at one time. */
   openQuestions: number;
+  /** How long a call waits for `toolwright consent approve`, and then an approval for its call. */
+  approvalTtl: number;
+  /** How long a remembered or granted consent lasts at most. */
+  grantTtl: number;
   /** Sessions of 2025-era HTTP clients; the least recently used go first. */
   sessions: number;
   /** How long an unused session is kept. */
@@ -49,6 +53,8 @@ export const defaultLimits: Readonly<Limits> = {
   overflowBytes: 64 * MiB,
   questionTtl: 10 * minutes,
   openQuestions: 1000,
+  approvalTtl: 60 * minutes,
+  grantTtl: 24 * 60 * minutes,
   sessions: 10_000,
   sessionTtl: 24 * 60 * minutes,
   pageSize: 500,
@@ -70,4 +76,9 @@ export function resolveLimits(...layers: (Partial<Limits> | undefined)[]): Limit
 /** A limit as a timer's delay. Node fires a timer at once if its delay is over about 25 days. */
 export function asDelay(milliseconds: number): number {
   return Math.min(milliseconds, 2 ** 31 - 1);
+}
+
+/** The time, in milliseconds since 1970, when a limit that starts now runs out. It is finite, so it can be stored. */
+export function expiryAfter(milliseconds: number): number {
+  return Math.min(Date.now() + milliseconds, Number.MAX_SAFE_INTEGER);
 }

@@ -1,17 +1,18 @@
+import type { User } from "./access.ts";
 import type { Context } from "./context.ts";
 
 /** One run of a tool, prompt or resource, as middleware sees it. */
-export interface Call<Services = unknown, Args = Record<string, unknown>> {
+export interface Call<Services = unknown, Args = Record<string, unknown>, Who = User> {
   readonly kind: "tool" | "prompt" | "resource";
   readonly name: string;
   /** Already checked, with defaults applied. */
   readonly args: Args;
-  readonly ctx: Context<Services>;
+  readonly ctx: Context<Services, Who | undefined>;
 }
 
 /** Wraps `execute`. Return what `next()` gives, or a result of your own; throw a `ToolError` to refuse the call. */
-export type Middleware<Services = unknown, Args = Record<string, unknown>> = (
-  call: Call<Services, Args>,
+export type Middleware<Services = unknown, Args = Record<string, unknown>, Who = User> = (
+  call: Call<Services, Args, Who>,
   next: () => Promise<unknown>,
 ) => unknown;
 

@@ -1,8 +1,16 @@
+import type { User } from "./access.ts";
 import type { AppConfig } from "./app.ts";
 import { brand, type Branded } from "./brand.ts";
 import type { Content } from "./content.ts";
 import type { Context } from "./context.ts";
-import { commonRules, type CommonFields, type Completer, type MaybePromise } from "./definition.ts";
+import {
+  commonRules,
+  type CallerOf,
+  type CommonFields,
+  type Guarded,
+  type Completer,
+  type MaybePromise,
+} from "./definition.ts";
 import { checkFields, is } from "./fields.ts";
 import type { NoArgs, Parsed, Schema } from "./infer.ts";
 
@@ -10,17 +18,19 @@ import type { NoArgs, Parsed, Schema } from "./infer.ts";
 export type PromptMessage = string | Content | { role: "user" | "assistant"; content: string | Content };
 
 /** What `prompt()` takes. */
-export interface PromptDefinition<Args = NoArgs, Services = unknown> extends CommonFields<
-  Services,
-  NoInfer<Parsed<Args>>
-> {
+export interface PromptDefinition<
+  Args = NoArgs,
+  Services = unknown,
+  Who = User,
+  Caller = Who | undefined,
+> extends CommonFields<Services, NoInfer<Parsed<Args>>, Who> {
   /** Clients send every argument as text; one declared as a number or a boolean is read from that text. */
   args?: Args;
   /** Suggestions for arguments. An enum needs none. */
-  complete?: NoInfer<{ readonly [Name in keyof Parsed<Args>]?: Completer<Services> }>;
+  complete?: NoInfer<{ readonly [Name in keyof Parsed<Args>]?: Completer<Services, Caller> }>;
   execute: (
     args: NoInfer<Parsed<Args>>,
-    ctx: Context<Services>,
+    ctx: Context<Services, NoInfer<Caller>>,
   ) => MaybePromise<PromptMessage | readonly PromptMessage[]>;
 }
 
@@ -33,8 +43,12 @@ export interface Prompt extends Readonly<CommonFields>, Branded<"prompt"> {
   readonly app?: AppConfig;
 }
 
-export type DefinePrompt<Services> = <Args extends Schema = NoArgs>(
-  definition: PromptDefinition<Args, Services>,
+export type DefinePrompt<Services, Who = User, Anonymous = undefined> = <
+  Args extends Schema = NoArgs,
+  Auth extends boolean = false,
+  Given extends keyof PromptDefinition = never,
+>(
+  definition: PromptDefinition<Args, Services, Who, CallerOf<Who, Anonymous, Auth, Given>> & Guarded<Auth, Given>,
 ) => Prompt;
 
 const rules = { ...commonRules, args: is.schema, complete: is.completers };
@@ -42,5 +56,5 @@ const rules = { ...commonRules, args: is.schema, complete: is.completers };
 /** Defines a prompt. Export it from a file in `prompts/`, or hand it to `createServer`. */
 export const prompt: DefinePrompt<unknown> = (definition) => {
   checkFields("prompt()", definition, rules, ["execute"]);
-  return { ...definition, [brand]: "prompt" } as Prompt;
+  return { ...definition, [brand]: "prompt" } as unknown as Prompt;
 };

@@ -1,31 +1,47 @@
+import type { User } from "./access.ts";
 import type { AppConfig } from "./app.ts";
 import { brand, type Branded } from "./brand.ts";
 import type { ResourceLink } from "./content.ts";
 import type { Context } from "./context.ts";
-import { commonRules, type CommonFields, type Completer, type MaybePromise } from "./definition.ts";
+import {
+  commonRules,
+  type CallerOf,
+  type CommonFields,
+  type Guarded,
+  type Completer,
+  type MaybePromise,
+} from "./definition.ts";
 import { checkFields, is } from "./fields.ts";
 import { parseTemplate, type UriVariables } from "./uri-template.ts";
 
 /** One of the resources that a template stands for. `name` defaults to the URI. */
 export type ListedResource = Omit<ResourceLink, "name"> & { name?: string };
 
-interface ResourceFields<Services> {
+interface ResourceFields<Services, Caller = User | undefined> {
   /** Unless given, it follows from what `execute` returns. */
   mimeType?: string;
   annotations?: ResourceLink["annotations"];
   /** For a template: the resources that exist now, to show in `resources/list`. */
-  list?: (ctx: Context<Services>) => MaybePromise<readonly ListedResource[]>;
+  list?: (ctx: Context<Services, NoInfer<Caller>>) => MaybePromise<readonly ListedResource[]>;
 }
 
 /** What `resource()` takes. */
-export interface ResourceDefinition<Uri extends string = string, Services = unknown>
-  extends CommonFields<Services, NoInfer<UriVariables<Uri>>>, ResourceFields<Services> {
+export interface ResourceDefinition<
+  Uri extends string = string,
+  Services = unknown,
+  Who = User,
+  Caller = Who | undefined,
+>
+  extends CommonFields<Services, NoInfer<UriVariables<Uri>>, Who>, ResourceFields<Services, Caller> {
   /** A URI, or a template with `{name}`, `{+path}` or a final `{?query,keys}` in it. */
   uri: Uri;
   /** Suggestions for a template's variables. */
-  complete?: NoInfer<{ readonly [Name in keyof UriVariables<Uri>]?: Completer<Services> }>;
+  complete?: NoInfer<{ readonly [Name in keyof UriVariables<Uri>]?: Completer<Services, Caller> }>;
   /** Returns text, bytes, data to send as JSON, or content. Returning nothing means that there is no such resource. */
-  execute: (variables: NoInfer<UriVariables<Uri>>, ctx: Context<Services> & { readonly uri: string }) => unknown;
+  execute: (
+    variables: NoInfer<UriVariables<Uri>>,
+    ctx: Context<Services, NoInfer<Caller>> & { readonly uri: string },
+  ) => unknown;
 }
 
 /** A resource or a template of resources, ready to be served. */
@@ -37,7 +53,13 @@ export interface Resource extends Readonly<CommonFields & ResourceFields<unknown
   readonly app?: AppConfig;
 }
 
-export type DefineResource<Services> = <Uri extends string>(definition: ResourceDefinition<Uri, Services>) => Resource;
+export type DefineResource<Services, Who = User, Anonymous = undefined> = <
+  Uri extends string,
+  Auth extends boolean = false,
+  Given extends keyof ResourceDefinition = never,
+>(
+  definition: ResourceDefinition<Uri, Services, Who, CallerOf<Who, Anonymous, Auth, Given>> & Guarded<Auth, Given>,
+) => Resource;
 
 const rules = {
   ...commonRules,

@@ -1,3 +1,4 @@
+import type { Profile } from "./access.ts";
 import type { AppConfig } from "./app.ts";
 import type { ListName } from "./context.ts";
 import type { Prompt } from "./prompt.ts";
@@ -13,6 +14,8 @@ export interface Item {
   readonly definition: Definition;
   /** Where it came from, for messages. */
   readonly origin: string;
+  /** Its names before each prefix was added. */
+  readonly formerNames?: readonly string[];
   /** Another server runs it. That server applies its own defaults, and judges what we cannot. */
   readonly relayed?: boolean;
   /** For a resource: how to match URIs, if not by reading its `uri` as one of our templates. */
@@ -34,6 +37,15 @@ export interface Source {
   readonly instructions?: string;
   /** The app of the items that do not name their own. */
   readonly app?: AppConfig;
+  /** The apps whose configs name this source, outermost first. Their middleware and rules apply to it. */
+  readonly includers?: readonly AppConfig[];
+  /** The folder of the project that it is, or is part of. */
+  readonly root?: string;
+  /** It is only a part of its project. */
+  readonly isPartial?: boolean;
+  /** Profiles that are defined outside the app, and the one of them to serve unless another is chosen. */
+  readonly profiles?: Readonly<Record<string, Profile>>;
+  readonly defaultProfile?: string;
   readonly items: readonly Item[];
   readonly problems: readonly Problem[];
   /** For another server: its tools exactly as it lists them. */

@@ -1,13 +1,14 @@
+import { guardRules, type GuardFields, type User } from "./access.ts";
 import type { AppConfig } from "./app.ts";
 import { brand, type Branded } from "./brand.ts";
 import type { ToolContext } from "./context.ts";
-import { commonRules, type CommonFields, type MaybePromise } from "./definition.ts";
+import { commonRules, type CallerOf, type CommonFields, type Guarded, type MaybePromise } from "./definition.ts";
 import { SetupError } from "./errors.ts";
 import { checkFields, is } from "./fields.ts";
 import type { Accepted, NoArgs, Parsed, Schema, StandardSchema } from "./infer.ts";
 import type { JsonSchema } from "./json.ts";
 
-interface ToolFields<Args, Output> {
+interface ToolFields<Args, Output> extends GuardFields {
   /** The arguments: a zod shape, or any Standard Schema that gives JSON Schema. */
   args?: Args;
   /** The arguments as plain JSON Schema, instead of `args`. */
@@ -31,10 +32,17 @@ interface ToolFields<Args, Output> {
 }
 
 /** What `tool()` takes. */
-export interface ToolDefinition<Args = NoArgs, Output = undefined, Services = unknown, Result = Accepted<Output>>
-  extends CommonFields<Services, NoInfer<Parsed<Args>>>, ToolFields<Args, Output> {
+export interface ToolDefinition<
+  Args = NoArgs,
+  Output = undefined,
+  Services = unknown,
+  Who = User,
+  Caller = Who | undefined,
+  Result = Accepted<Output>,
+>
+  extends CommonFields<Services, NoInfer<Parsed<Args>>, Who>, ToolFields<Args, Output> {
   /** Returns a string, content or a list of content, or data. */
-  execute: (args: NoInfer<Parsed<Args>>, ctx: ToolContext<Services>) => MaybePromise<Result>;
+  execute: (args: NoInfer<Parsed<Args>>, ctx: ToolContext<Services, NoInfer<Caller>>) => MaybePromise<Result>;
 }
 
 /** A tool, ready to be served. */
@@ -45,16 +53,20 @@ export interface Tool extends Readonly<CommonFields & ToolFields<Schema, Schema>
 }
 
 // `Result` is inferred as a constant, since TypeScript would otherwise widen "on" to string before it knows `Output`.
-export type DefineTool<Services> = <
+export type DefineTool<Services, Who = User, Anonymous = undefined> = <
   Args extends Schema = NoArgs,
   Output extends Schema | undefined = undefined,
   const Result extends Accepted<Output> = Accepted<Output>,
+  Auth extends boolean = false,
+  Given extends keyof ToolDefinition = never,
 >(
-  definition: ToolDefinition<Args, Output, Services, Result>,
+  definition: ToolDefinition<Args, Output, Services, Who, CallerOf<Who, Anonymous, Auth, Given>, Result> &
+    Guarded<Auth, Given>,
 ) => Tool;
 
 const rules = {
   ...commonRules,
+  ...guardRules,
   args: is.schema,
   inputSchema: is.schema,
   additionalProperties: is.booleanOrSchema,
@@ -79,5 +91,5 @@ export const tool: DefineTool<unknown> = (definition) => {
   for (const [one, other] of exclusive) {
     if (definition[one] && definition[other]) throw new SetupError(`tool() takes "${one}" or "${other}", not both.`);
   }
-  return { ...definition, [brand]: "tool" } as Tool;
+  return { ...definition, [brand]: "tool" } as unknown as Tool;
 };

@@ -8,15 +8,14 @@ export interface Interest {
   readonly resources: ReadonlySet<string>;
 }
 
-export const listNames: readonly ListName[] = ["tools", "prompts", "resources"];
-
 /** What one session or stream may hold, counting each URI's characters. */
 const MAX_SUBSCRIBED = 32_768;
 
-export function checkSubscriptions(uris: Iterable<string>): void {
-  let size = 0;
-  for (const uri of uris) size += uri.length + 32;
-  if (size > MAX_SUBSCRIBED) throw invalidParams("Too many resource subscriptions. Unsubscribe from some first.");
+/** The URIs, each once. Throws if they are too many. */
+export function checkSubscriptions(uris: readonly string[]): string[] {
+  const unique = [...new Set(uris)];
+  if (unique.reduce((size, uri) => size + uri.length + 32, 0) <= MAX_SUBSCRIBED) return unique;
+  throw invalidParams("Too many resource subscriptions. Unsubscribe from some first.");
 }
 
 /** The notification for `change`, if it is of interest. */

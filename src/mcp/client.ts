@@ -17,7 +17,8 @@ export function toClient(info: unknown, capabilities: unknown): Client {
 /** A question as the request that a client answers. */
 export function toClientRequest(question: Question, revision: Revision): { method: string; params: object } {
   switch (question.kind) {
-    case "input": {
+    case "input":
+    case "consent": {
       const params = { message: question.message, requestedSchema: question.form };
       return { method: "elicitation/create", params: revision.modern ? { mode: "form", ...params } : params };
     }

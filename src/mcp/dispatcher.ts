@@ -16,7 +16,7 @@ export class Dispatcher implements Ledger {
 
   constructor(runtime: Runtime) {
     this.runtime = runtime;
-    this.#modern = new ModernEra(runtime);
+    this.#modern = new ModernEra(runtime, this);
   }
 
   get draining(): boolean {
@@ -50,7 +50,7 @@ export class Dispatcher implements Ledger {
     this.#draining = true;
     this.#modern.endListeners();
     const deadline = performance.now() + grace;
-    while (this.open.size > 0 && performance.now() < deadline) await sleep(10);
+    while ((this.open.size > 0 || this.#modern.expectsRetry) && performance.now() < deadline) await sleep(10);
     this.runtime.cancelAll("the server is shutting down");
     this.#modern.close();
     // Lets the failed results reach their outlets.

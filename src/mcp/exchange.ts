@@ -1,5 +1,5 @@
-import type { Target } from "../core/target.ts";
 import type { Running } from "../runtime/caller.ts";
+import type { Audience } from "../runtime/offer.ts";
 import { encodeNotification, type RpcError, type RpcRequest } from "./jsonrpc.ts";
 
 /** A transport's way back to the client for one request. Messages are JSON text. */
@@ -14,13 +14,10 @@ export interface Outlet {
 }
 
 /** What a transport knows about the sender of a request. */
-export interface Peer {
-  readonly remote: boolean;
-  /** Tells this sender from all others, if the transport can. */
-  readonly id: string | undefined;
-  /** How the sender asked for tools to be listed. */
-  readonly target?: Target | undefined;
-}
+export type Peer = Audience;
+
+/** The bytes that a client may be behind in reading before its outlet is congested. */
+export const CONGESTED_BYTES = 1024 * 1024;
 
 /** What an exchange needs from the server that it belongs to. */
 export interface Ledger {
@@ -78,19 +75,20 @@ export class Exchange {
 
   /** `result` is JSON text, so that a list can be encoded once and sent many times. */
   resolve(result: string): void {
-    this.#finish(`{"jsonrpc":"2.0","id":${JSON.stringify(this.request.id)},"result":${result}}`, 200);
+    this.finish(`{"jsonrpc":"2.0","id":${JSON.stringify(this.request.id)},"result":${result}}`, 200);
   }
 
   reject(thrown: unknown): void {
     const error = this.#ledger.toRpcError(thrown);
-    this.#finish(error.encode(this.request.id), error.details.status ?? 200);
+    this.finish(error.encode(this.request.id), error.details.status ?? 200);
   }
 
   abandon(why: string): void {
-    if (this.#finish(undefined, 200)) this.onAbandon?.(why);
+    if (this.finish(undefined, 200)) this.onAbandon?.(why);
   }
 
-  #finish(response: string | undefined, status: number): boolean {
+  /** Ends it with a response that is encoded already. False if it was over. */
+  finish(response: string | undefined, status: number): boolean {
     const outlet = this.#outlet;
     if (!outlet) return false;
     this.#outlet = undefined;

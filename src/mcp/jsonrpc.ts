@@ -26,6 +26,8 @@ export const codes = {
   internal: -32603,
   /** Before 2026-07-28 only. */
   resourceNotFound: -32002,
+  /** Likewise. */
+  consentRequired: -32002,
   headerMismatch: -32020,
   missingCapability: -32021,
   unsupportedVersion: -32022,

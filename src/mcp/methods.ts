@@ -1,7 +1,8 @@
 import { member, preview } from "../core/json.ts";
 import type { Caller, Running } from "../runtime/caller.ts";
 import type { CompletionRequest } from "../runtime/complete.ts";
-import { MissingCapability, RequestError } from "../runtime/failure.ts";
+import { ConsentRequired, MissingCapability, RequestError } from "../runtime/failure.ts";
+import type { Offer } from "../runtime/offer.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { adaptBlock, adaptTool, adaptToolResult, encodeResult, uncacheable, type Dialect } from "./encode.ts";
 import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
@@ -22,19 +23,22 @@ const MAX_COMPLETIONS = 100;
 const methods: ReadonlyMap<string, Method> = new Map(
   Object.entries<Method>({
     "tools/list": (params, scope) =>
-      page(scope, params, "tools", scope.runtime.tools(scope.caller).listed, (tool) => adaptTool(tool, scope.revision)),
+      page(scope, params, "tools", offer(scope).tools, (tool) => adaptTool(tool, scope.revision)),
 
     "tools/call"(params, scope) {
       const { runtime, revision, caller } = scope;
-      const name = stringParam(params, "name");
-      const tool = runtime.findTool(name, caller).listing;
-      return map(runtime.callTool(name, objectParam(params, "arguments"), caller), ({ result, error }) => {
+      const tool = runtime.findTool(stringParam(params, "name"), caller);
+      return map(runtime.callTool(tool, objectParam(params, "arguments"), caller), ({ result, error }) => {
         if (error !== undefined) requireCapability(error, scope);
-        return encodeResult(scope, adaptToolResult(result, tool, revision));
+        // 2026-07-28 forbids this code, so there it stays a failed result.
+        if (error instanceof ConsentRequired && !revision.modern) {
+          throw new RpcError(codes.consentRequired, error.message, { data: { id: error.id, command: error.command } });
+        }
+        return encodeResult(scope, adaptToolResult(result, tool.listing, revision));
       });
     },
 
-    "prompts/list": (params, scope) => page(scope, params, "prompts", scope.catalogue.listed.prompts),
+    "prompts/list": (params, scope) => page(scope, params, "prompts", offer(scope).prompts),
 
     "prompts/get"(params, scope) {
       const running = scope.runtime.getPrompt(
@@ -52,7 +56,7 @@ const methods: ReadonlyMap<string, Method> = new Map(
       mapRequest(scope.runtime.listResources(scope.caller), scope, (items) => page(scope, params, "resources", items)),
 
     "resources/templates/list": (params, scope) =>
-      page(scope, params, "resourceTemplates", scope.catalogue.listed.resourceTemplates),
+      page(scope, params, "resourceTemplates", offer(scope).resourceTemplates),
 
     "resources/read": (params, scope) =>
       mapRequest(scope.runtime.readResource(uriParam(params), scope.caller), scope, (result) =>
@@ -78,6 +82,10 @@ export function uriParam(params: Params): string {
   const uri = stringParam(params, "uri");
   if (uri.length > MAX_URI_LENGTH) throw invalidParams(`The URI is longer than ${MAX_URI_LENGTH} characters.`);
   return uri;
+}
+
+function offer({ runtime, caller }: Scope): Offer {
+  return runtime.offer(caller);
 }
 
 function page<Item>(scope: Scope, params: Params, field: string, items: readonly Item[], adapt?: (item: Item) => Item) {

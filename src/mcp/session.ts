@@ -1,9 +1,11 @@
-import type { Client } from "../core/context.ts";
+import { listNames, type Client } from "../core/context.ts";
 import { messageOf } from "../core/errors.ts";
 import { member } from "../core/json.ts";
+import { randomId } from "../core/random.ts";
 import type { Caller, Question, Running } from "../runtime/caller.ts";
+import { finished } from "../runtime/request.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { checkSubscriptions, listNames, toNotification } from "./changes.ts";
+import { checkSubscriptions, toNotification } from "./changes.ts";
 import { toClient, toClientRequest } from "./client.ts";
 import { capabilities, serverInfo } from "./encode.ts";
 import type { Exchange, Outlet, Peer } from "./exchange.ts";
@@ -20,8 +22,24 @@ import { callMethod, uriParam } from "./methods.ts";
 import { Reporter, toSeverity } from "./reporter.ts";
 import { negotiate, type Revision } from "./revisions.ts";
 
+/** A message that needs no answer. */
+export type Remark = Exclude<Message, { type: "request" }>;
+
+/** Where a session's settings are kept between requests. */
+export interface Keeper {
+  open(revision: Revision, client: Client, severity: number): Promise<void>;
+  setSeverity(severity: number): Promise<void>;
+  subscriptions(): Promise<readonly string[]>;
+  editSubscriptions(edit: (uris: readonly string[]) => string[]): Promise<void>;
+  /** Gets a remark that is for nothing in this process to the others. */
+  passOn(remark: Remark): void;
+  /** The session's last exchange in this process is over. */
+  onIdle(): void;
+}
+
 const MAX_CLIENT_LENGTH = 16_384;
 const STRANGER = toClient(undefined, undefined);
+const DEFAULT_SEVERITY = toSeverity("info");
 
 /**
  * What a client of the 2025 revisions or earlier has told us, and what is under way with it.
@@ -30,82 +48,101 @@ const STRANGER = toClient(undefined, undefined);
 export class Session {
   revision: Revision = negotiate();
   /** The least severity of log to send. */
-  severity = toSeverity("info");
+  severity = DEFAULT_SEVERITY;
   readonly #runtime: Runtime;
+  readonly #keeper: Keeper;
+  readonly #exchanges = new Map<Id, Exchange>();
+  readonly #awaited = new Map<Id, (response: { result: unknown; error: unknown }) => void>();
   #client: Client = STRANGER;
-  // Made on first use, since most sessions that a server holds are idle or abandoned.
-  #exchanges: Map<Id, Exchange> | undefined;
-  #awaited: Map<Id, (response: { result: unknown; error: unknown }) => void> | undefined;
-  #subscribed: Set<string> | undefined;
-  #lastId = 0;
 
-  constructor(runtime: Runtime) {
+  constructor(runtime: Runtime, keeper: Keeper = inMemory()) {
     this.#runtime = runtime;
+    this.#keeper = keeper;
   }
 
-  get initialized(): boolean {
-    return this.#client !== STRANGER;
+  get isIdle(): boolean {
+    return this.#exchanges.size === 0;
+  }
+
+  restore(revision: Revision, client: Client, severity: number): void {
+    [this.revision, this.#client, this.severity] = [revision, client, severity];
   }
 
   /** Keeps an exchange until it is over, so that it can be cancelled by its id. */
   track(exchange: Exchange): void {
     const { id } = exchange.request;
-    this.#exchanges ??= new Map();
-    const exchanges = this.#exchanges;
-    if (exchanges.has(id)) throw invalidRequest(`A request with the id ${JSON.stringify(id)} is still in progress.`);
-    exchanges.set(id, exchange);
-    exchange.onFinish = () => exchanges.delete(id);
+    if (this.#exchanges.has(id))
+      throw invalidRequest(`A request with the id ${JSON.stringify(id)} is still in progress.`);
+    this.#exchanges.set(id, exchange);
+    exchange.onFinish = () => {
+      this.#exchanges.delete(id);
+      if (this.isIdle) this.#keeper.onIdle();
+    };
   }
 
   serve(exchange: Exchange, peer: Peer): string | Running<string> {
     const { method, params } = exchange.request;
+    const runtime = this.#runtime;
+    const once = (kept: Promise<void>, result = "{}"): Running<string> => finished(kept.then(() => result));
     switch (method) {
-      case "initialize":
-        return this.#initialize(params);
+      case "initialize": {
+        const result = this.#initialize(params);
+        return once(this.#keeper.open(this.revision, this.#client, this.severity), result);
+      }
       case "ping":
         return "{}";
       case "logging/setLevel":
         this.severity = toSeverity(params["level"]);
-        return "{}";
+        return once(this.#keeper.setSeverity(this.severity));
       case "resources/subscribe": {
-        const subscribed = new Set(this.#subscribed).add(uriParam(params));
-        checkSubscriptions(subscribed);
-        this.#subscribed = subscribed;
-        this.#runtime.watch(uriParam(params));
-        return "{}";
+        const uri = uriParam(params);
+        if (!runtime.watch(uri, peer)) return "{}";
+        return once(this.#keeper.editSubscriptions((uris) => checkSubscriptions([...uris, uri])));
       }
-      case "resources/unsubscribe":
-        this.#subscribed?.delete(uriParam(params));
-        return "{}";
+      case "resources/unsubscribe": {
+        const uri = uriParam(params);
+        return once(this.#keeper.editSubscriptions((uris) => uris.filter((other) => other !== uri)));
+      }
       default: {
-        const runtime = this.#runtime;
         const caller = this.#callerOf(exchange, peer);
         return callMethod(method, params, { runtime, catalogue: runtime.catalogue, revision: this.revision, caller });
       }
     }
   }
 
-  /** Takes a message that needs no answer. A response that nobody waits for is ignored. */
-  receive(message: Exclude<Message, { type: "request" }>): void {
-    if (message.type === "response") {
-      if (message.id !== undefined) this.#awaited?.get(message.id)?.(message);
-    } else if (message.method === "notifications/cancelled") {
-      const id = message.params["requestId"];
-      if (isId(id)) this.#exchanges?.get(id)?.abandon("the client cancelled it");
-    }
+  receive(remark: Remark): void {
+    if (!this.take(remark)) this.#keeper.passOn(remark);
   }
 
-  /** Sends change notifications to `outlet` until the returned function is called. */
+  /** False if the remark is about a question or a request that is not open here. */
+  take(remark: Remark): boolean {
+    if (remark.type === "response") {
+      const settle = remark.id === undefined ? undefined : this.#awaited.get(remark.id);
+      settle?.(remark);
+      return settle !== undefined || remark.id === undefined;
+    }
+    const id = remark.params["requestId"];
+    if (remark.method !== "notifications/cancelled" || !isId(id)) return true;
+    const exchange = this.#exchanges.get(id);
+    exchange?.abandon("the client cancelled it");
+    return exchange !== undefined;
+  }
+
+  /** Sends change notifications to `outlet`, in order, until the returned function is called. */
   forwardChanges(outlet: Outlet): () => void {
+    let queue = Promise.resolve();
     return this.#runtime.subscribe((change) => {
-      if (!this.initialized || outlet.congested) return;
-      const notification = toNotification(change, { lists: listNames, resources: this.#subscribed ?? new Set() });
-      if (notification) outlet.write(encodeNotification(notification.method, notification.params));
+      if (this.#client === STRANGER || outlet.congested) return;
+      queue = queue.then(async () => {
+        const uris = "resource" in change ? await this.#keeper.subscriptions().catch(() => []) : [];
+        const notification = toNotification(change, { lists: listNames, resources: new Set(uris) });
+        if (notification) outlet.write(encodeNotification(notification.method, notification.params));
+      });
     });
   }
 
   close(why: string): void {
-    for (const exchange of this.#exchanges?.values() ?? []) exchange.abandon(why);
+    for (const exchange of this.#exchanges.values()) exchange.abandon(why);
   }
 
   #initialize(params: Params): string {
@@ -113,8 +150,7 @@ export class Session {
     if (JSON.stringify(client).length > MAX_CLIENT_LENGTH) {
       throw invalidParams(`The client's name and capabilities are longer than ${MAX_CLIENT_LENGTH} characters.`, 400);
     }
-    this.#client = client;
-    this.revision = negotiate(params["protocolVersion"]);
+    this.restore(negotiate(params["protocolVersion"]), client, this.severity);
     const { catalogue } = this.#runtime;
     return JSON.stringify({
       protocolVersion: this.revision.version,
@@ -138,18 +174,32 @@ export class Session {
   #ask(exchange: Exchange, question: Question, withdrawn: AbortSignal): Promise<unknown> {
     return new Promise((resolve, reject) => {
       if (!exchange.streams) throw new Error("it does not accept text/event-stream, so a question cannot reach it.");
-      const id = ++this.#lastId;
-      this.#awaited ??= new Map();
-      const awaited = this.#awaited;
-      awaited.set(id, ({ result, error }) => {
-        awaited.delete(id);
+      // Random, so that replicas cannot clash, and no answer can be sent ahead of its question.
+      const id = randomId();
+      this.#awaited.set(id, ({ result, error }) => {
+        this.#awaited.delete(id);
         if (error === undefined) resolve(result);
         else reject(new Error(messageOf(member(error, "message") ?? "it gave no reason.")));
       });
       withdrawn.addEventListener("abort", () => {
-        if (awaited.delete(id)) exchange.notify("notifications/cancelled", { requestId: id });
+        if (this.#awaited.delete(id)) exchange.notify("notifications/cancelled", { requestId: id });
       });
       exchange.write(JSON.stringify({ jsonrpc: "2.0", id, ...toClientRequest(question, this.revision) }));
     });
   }
+}
+
+/** For a session that lasts as long as its connection. */
+function inMemory(): Keeper {
+  let uris: readonly string[] = [];
+  return {
+    async open() {},
+    async setSeverity() {},
+    subscriptions: async () => uris,
+    async editSubscriptions(edit) {
+      uris = edit(uris);
+    },
+    passOn() {},
+    onIdle() {},
+  };
 }

@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
 import { dispatchBatch } from "./batch.ts";
 import type { Dispatcher } from "./dispatcher.ts";
-import type { Outlet, Peer } from "./exchange.ts";
+import { CONGESTED_BYTES, type Outlet, type Peer } from "./exchange.ts";
 import { parseJson, requestIdOf, toMessage, tooLarge, type Id } from "./jsonrpc.ts";
 import { LineSplitter } from "./lines.ts";
 import { Session } from "./session.ts";
@@ -12,13 +12,8 @@ export interface Output {
   readonly writableLength: number;
 }
 
-const CONGESTED_BYTES = 1024 * 1024;
-
-/** There is one client, who started this process, so it is trusted with the text of errors. */
-const peer: Peer = { remote: false, id: "stdio" };
-
 /** Serves one client over a pair of streams, a message to a line. Resolves when the input ends. */
-export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Output): Promise<void> {
+export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Output, peer: Peer): Promise<void> {
   const { limits } = dispatcher.runtime;
   const session = new Session(dispatcher.runtime);
   const outlet: Outlet = {
@@ -45,7 +40,12 @@ export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Ou
         outlet.write(dispatcher.toRpcError(error).encode(requestIdOf(value)));
       }
     },
-    overflow: (head, tail) => outlet.write(tooLarge(limits).encode(salvageId(head, tail))),
+    overflow(head, tail) {
+      const [id, error] = [salvageId(head, tail), tooLarge(limits)];
+      const isRequest = `${head}${tail}`.includes('"method"');
+      if (!isRequest) session.receive({ type: "response", id, result: undefined, error: { message: error.message } });
+      outlet.write(error.encode(isRequest ? id : undefined));
+    },
   });
 
   const stopForwarding = session.forwardChanges(outlet);
@@ -68,6 +68,6 @@ const idAtEnd = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${FLAT_MEMBER}\s*)*\}\s
 /** Without its id, a client cannot tell which request an error answers, and would wait for its own time-out. */
 function salvageId(head: string, tail: string): Id | undefined {
   const id = (idAtStart.exec(head) ?? idAtEnd.exec(tail))?.[1];
-  if (id === undefined || !`${head}${tail}`.includes('"method"')) return undefined;
+  if (id === undefined) return undefined;
   return id.startsWith('"') ? id.slice(1, -1) : Number(id);
 }

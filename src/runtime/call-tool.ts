@@ -1,12 +1,14 @@
+import { GATE } from "../access/consent.ts";
+import { checkRate, RateLimited } from "../access/rate-limit.ts";
 import { isContent, toBlocks, type ContentBlock } from "../core/content.ts";
 import type { ToolContext } from "../core/context.ts";
-import { ToolError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import type { ToolResult } from "../core/result.ts";
 import type { Change as Repair } from "../schema/repair/index.ts";
 import type { Caller, Running } from "./caller.ts";
-import { execute, reportProgress } from "./context.ts";
-import { disclose } from "./failure.ts";
+import { consentFor, type RequireConsent } from "./consent.ts";
+import { execute, handled, reportProgress } from "./context.ts";
+import { BadArguments, disclose } from "./failure.ts";
 import type { Host } from "./host.ts";
 import { Run } from "./run.ts";
 import { contentSize } from "./size.ts";
@@ -25,7 +27,7 @@ const PROGRESS_TEXT = 500;
 
 /**
  * The one path of a tool call, whoever makes it:
- * map back, validate and repair → middleware → execute → check the output → cap the size. It never rejects.
+ * rate limit → map back, validate and repair → consent → middleware → execute → check the output → cap the size. It never rejects.
  */
 export function callTool(
   host: Host,
@@ -52,12 +54,26 @@ export function callTool(
   };
 
   const work = async (): Promise<ToolOutcome> => {
-    const parsed = await entry.arguments.parse(restore(given) as Record<string, unknown>);
-    if (parsed.problem !== undefined) throw new ToolError(`Invalid arguments for ${listing.name}:\n${parsed.problem}`);
+    const { rules } = entry;
+    if (rules.rateLimits.length > 0) await checkRate(host.store, entry.name, rules, caller);
+
+    const sent = restore(given) as Record<string, unknown>;
+    const parsed = await entry.arguments.parse(sent);
+    if (parsed.problem !== undefined) throw new BadArguments(listing.name, parsed.problem);
     if (parsed.dropped.length > 0) notes.push(droppedNote(parsed.dropped));
     if (parsed.repairs) logRepairs(run, (repairs = parsed.repairs));
 
-    const returned = await execute(run, parsed.args, { extra: parsed.extra, render }, entry.definition);
+    let requireConsent: RequireConsent | undefined;
+    const askConsent: RequireConsent = (key, question) =>
+      (requireConsent ??= consentFor(run, entry, sent, { ...parsed.args, ...parsed.extra }))(key, question);
+    const consent: ToolContext["consent"] = (key, message) => {
+      if (typeof key !== "string" || typeof message !== "string")
+        throw new TypeError("ctx.consent() takes a key and a message.");
+      return handled(askConsent(key, message));
+    };
+    if (rules.consent) await askConsent(GATE);
+
+    const returned = await execute(run, parsed.args, { extra: parsed.extra, render, consent }, entry.definition);
     run.checkpoint();
 
     const result = await toResult(run, entry, rendered, returned);
@@ -68,14 +84,15 @@ export function callTool(
   return run.start(work, (error) => {
     const message = toBlocks(disclose(error, entry.subject, caller, host.log))!;
     // Capped apart, so that long output cannot push out the reason for the failure.
-    const sofar = host.overflow.cap(rendered, caller.id);
+    const sofar = host.overflow.cap(rendered, run.owner);
     const fits = contentSize(sofar) <= host.limits.contentBytes;
     const content = [
       ...sofar.filter(({ type }) => fits || type === "text"),
-      ...host.overflow.cap(message, caller.id),
+      ...host.overflow.cap(message, run.owner),
       ...notes,
     ];
-    return { result: { content, isError: true }, error, repairs };
+    const meta = error instanceof RateLimited && { _meta: { "toolwright/retryAfterMs": error.retryAfterMs } };
+    return { result: { content, isError: true, ...meta }, error, repairs };
   });
 }
 

@@ -1,7 +1,8 @@
+import type { ConsentQuestion } from "../access/consent.ts";
 import type { ContentBlock } from "../core/content.ts";
 import type { Client, LogLevel, Progress, SampleRequest } from "../core/context.ts";
 import type { JsonSchema } from "../core/json.ts";
-import type { Target } from "../core/target.ts";
+import type { Audience } from "./offer.ts";
 
 export interface LogEntry {
   readonly level: LogLevel;
@@ -22,17 +23,16 @@ export type Question = { readonly key: string } & (
   | { readonly kind: "input"; readonly message: string; readonly form: JsonSchema }
   | { readonly kind: "sample"; readonly params: SamplingParams }
   | { readonly kind: "roots" }
+  | ({ readonly kind: "consent" } & ConsentQuestion)
 );
 
 /** Whoever is on the other end of one call: a transport, the command line or the test client. */
-export interface Caller {
+export interface Caller extends Audience {
   readonly client: Client;
-  /** A remote caller is never shown the text of an unexpected error. */
-  readonly remote: boolean;
-  /** The same for all calls of one caller. Without it, the only key to what a call leaves behind is its random id. */
-  readonly id: string | undefined;
-  /** How this caller's tools are listed, if not in the runtime's way. */
-  readonly target?: Target | undefined;
+  /** `given`: the person said yes to everything beforehand. `cannot-ask`: it shows forms, but not to a person. */
+  readonly consent?: "given" | "cannot-ask" | undefined;
+  /** The answer to a consent that another process asked for, if this call carries one. */
+  redeem?(key: string): { ticket: string; answer: unknown } | undefined;
   progress(update: Progress): void;
   log(entry: LogEntry): void;
   /** Resolves with the answer in MCP's shape, unchecked. `withdrawn` fires if the answer is no longer wanted. */

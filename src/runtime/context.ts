@@ -1,6 +1,7 @@
 import { callerId, type Context, type Log, type LogLevel, type Progress } from "../core/context.ts";
 import { isRecord } from "../core/json.ts";
 import { runThrough } from "../core/middleware.ts";
+import { replaceErrors } from "./logger.ts";
 import { askInput, askRoots, askSample } from "./questions.ts";
 import type { Run } from "./run.ts";
 
@@ -8,12 +9,13 @@ import type { Run } from "./run.ts";
 export function createContext<Own extends object>(run: Run, services: unknown, own: Own): Context & Own {
   let asked = 0;
   const context: Context & { [callerId]: unknown } = {
-    [callerId]: run.caller.id,
+    [callerId]: run.owner,
     get signal() {
       return run.signal;
     },
     log: createLog(run),
     services,
+    user: run.caller.user,
     client: run.caller.client,
     notify: run.host.notify,
     progress: (update) => reportProgress(run, update),
@@ -57,14 +59,14 @@ function createLog(run: Run): Log {
     const source = run.entry.name;
     run.host.log(level, `${source}: ${message}`, data);
     // An error's text may hold a secret, whether it is thrown or logged.
-    const shared = data instanceof Error ? (run.caller.remote ? undefined : data.message) : data;
+    const shared = replaceErrors(data, (error) => (run.caller.remote ? error.name : error.message));
     if (!run.ended) run.caller.log({ level, source, message, ...(shared !== undefined && { data: shared }) });
   };
   return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
 }
 
 /** A question that is still open when its call ends is rejected, and nothing may be waiting for it by then. */
-function handled<Value>(promise: Promise<Value>): Promise<Value> {
+export function handled<Value>(promise: Promise<Value>): Promise<Value> {
   promise.catch(() => {});
   return promise;
 }

@@ -1,3 +1,6 @@
+import { globMatcher } from "../access/glob.ts";
+import { combine, type Rules } from "../access/rules.ts";
+import type { Policy } from "../core/access.ts";
 import type { AppConfig } from "../core/app.ts";
 import { brand } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
@@ -23,7 +26,7 @@ interface BaseEntry {
   readonly relayed: boolean;
   readonly app: AppConfig;
   readonly middleware: readonly Middleware[];
-  readonly timeout: number | undefined;
+  readonly rules: Rules;
 }
 
 export interface ToolEntry extends BaseEntry {
@@ -52,10 +55,25 @@ export type Entry = ToolEntry | PromptEntry | ResourceEntry;
 
 const nouns = { tool: "Tool", prompt: "Prompt", resource: "Resource" };
 
-/** `app` gives the item its services. The middleware of `serverApp` wraps every item, whichever app is its own. */
-export function toEntry(item: Item, app: AppConfig, serverApp: AppConfig): Entry {
+/** What a policy or a profile can call a definition. */
+export function namesOf(name: string, definition: Definition): string[] {
+  return definition[brand] === "resource" ? [name, definition.uri] : [name];
+}
+
+/** `apps` are all that have a say in the item, outermost first. The last gives it its services. */
+export function toEntry(item: Item, apps: readonly AppConfig[]): Entry {
   const { name, definition, origin, relayed = false } = item;
-  const layers = [...new Set([serverApp, app])].map(({ config }) => config.use);
+  const app = apps.at(-1)!;
+  const configs = [...new Set(apps)].map(({ config }) => config);
+  const layers = configs.map(({ use }) => use);
+  // An included project's policies know its definitions by the names that they have there.
+  const names = [name, ...(item.formerNames ?? [])].flatMap((known) => namesOf(known, definition));
+  const policies = configs
+    .toReversed()
+    .flatMap(({ auth, policies: byGlob = {} }): Policy[] => [
+      { auth },
+      ...Object.entries(byGlob).flatMap(([glob, policy]) => (names.some(globMatcher([glob])) ? policy : [])),
+    ]);
   const base: BaseEntry = {
     name,
     subject: `${nouns[definition[brand]]} "${name}"`,
@@ -63,11 +81,15 @@ export function toEntry(item: Item, app: AppConfig, serverApp: AppConfig): Entry
     relayed,
     app,
     middleware: [...layers, definition.use].flatMap((use) => use ?? []),
-    timeout: definition.timeout,
+    rules: combine([definition, ...policies]),
   };
   switch (definition[brand]) {
     case "tool":
-      return toolEntry(base, definition, definition.repair ?? app.config.repair ?? serverApp.config.repair ?? true);
+      return toolEntry(
+        base,
+        definition,
+        [...configs, definition].findLast(({ repair }) => repair !== undefined)?.repair ?? true,
+      );
     case "prompt":
       return promptEntry(base, definition);
     case "resource":

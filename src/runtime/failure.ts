@@ -1,7 +1,7 @@
 import { messageOf, ToolError } from "../core/errors.ts";
 import type { Caller } from "./caller.ts";
 import type { Logger } from "../core/context.ts";
-import { randomId } from "./random.ts";
+import { randomId } from "../core/random.ts";
 
 /** A request that cannot be answered with a result. A failed tool call is not one: the model gets to see that. */
 export class RequestError extends Error {
@@ -13,6 +13,22 @@ export class RequestError extends Error {
     super(message, details);
     this.kind = kind;
     this.data = details?.data;
+  }
+}
+
+export class BadArguments extends ToolError {
+  constructor(name: string, problem: string) {
+    super(`Invalid arguments for ${name}:\n${problem}`);
+  }
+}
+
+/** A call was cancelled, or timed out. */
+export class Stopped extends ToolError {
+  readonly timedOut: boolean;
+
+  constructor(message: string, timedOut: boolean) {
+    super(message);
+    this.timedOut = timedOut;
   }
 }
 
@@ -36,3 +52,5 @@ export function disclose(thrown: unknown, subject: string, caller: Pick<Caller, 
   log("error", `${subject} failed (error id ${id})`, thrown);
   return caller.remote ? `${subject} failed unexpectedly. The server's log has error id ${id}.` : messageOf(thrown);
 }
+
+export { ConsentRequired } from "../access/consent.ts";

@@ -1,10 +1,11 @@
 import { isContent, toBlocks, type ContentBlock } from "../core/content.ts";
-import { ToolError } from "../core/errors.ts";
+
 import { member, preview } from "../core/json.ts";
 import { fromText } from "../schema/text.ts";
 import type { Caller, Running } from "./caller.ts";
 import { execute } from "./context.ts";
 import type { PromptEntry } from "./entries.ts";
+import { BadArguments } from "./failure.ts";
 import type { Host } from "./host.ts";
 import { startRequest } from "./request.ts";
 import { Run } from "./run.ts";
@@ -25,7 +26,7 @@ export function getPrompt(
   const run = new Run(host, caller, entry);
   return startRequest(run, async () => {
     const parsed = await entry.arguments.parse(readArguments(entry, given));
-    if (parsed.problem !== undefined) throw new ToolError(`Invalid arguments for ${entry.name}:\n${parsed.problem}`);
+    if (parsed.problem !== undefined) throw new BadArguments(entry.name, parsed.problem);
     const messages = [await execute(run, parsed.args, {}, entry.definition)].flat().flatMap(toMessages);
     checkContentSize(
       run,

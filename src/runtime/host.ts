@@ -1,3 +1,5 @@
+import type { Audit } from "../access/audit.ts";
+import type { Store } from "../store/store.ts";
 import type { Notify } from "../core/context.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Logger } from "../core/context.ts";
@@ -8,6 +10,8 @@ import type { Services } from "./services.ts";
 export interface Host {
   readonly limits: Limits;
   readonly log: Logger;
+  readonly store: Store;
+  readonly audit: Audit | undefined;
   readonly notify: Notify;
   readonly services: Services;
   readonly overflow: Overflow;

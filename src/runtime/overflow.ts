@@ -1,7 +1,7 @@
 import type { ContentBlock, ResourceContents } from "../core/content.ts";
 import { ExpiringMap } from "../core/expiring-map.ts";
 import type { Limits } from "../core/limits.ts";
-import { randomId } from "./random.ts";
+import { randomId } from "../core/random.ts";
 
 const PREFIX = "toolwright://overflow/";
 const NEWLINE = 0x0a;

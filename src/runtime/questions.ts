@@ -66,7 +66,7 @@ export async function askRoots(run: Run, key: string): Promise<Root[]> {
 }
 
 /** An `elicitation` capability that names no mode means forms. */
-function showsForms({ capabilities: { elicitation } }: Client): boolean {
+export function showsForms({ capabilities: { elicitation } }: Client): boolean {
   return isRecord(elicitation) && ("form" in elicitation || !("url" in elicitation));
 }
 
@@ -92,7 +92,7 @@ function malformed(what: string, answer: unknown): ToolError {
 }
 
 /** Puts one question to the caller, within the limits on how many may be open and for how long. */
-async function ask(run: Run, question: Question): Promise<unknown> {
+export async function ask(run: Run, question: Question): Promise<unknown> {
   const { questions, limits } = run.host;
   if (run.ended) throw new ToolError("The call has already ended.", { reason: "cancelled" });
   if (questions.size >= limits.openQuestions) {

@@ -12,6 +12,6 @@ export function startRequest<Result>(run: Run, work: () => Promise<Result>): Run
 }
 
 /** A request that needed no run. */
-export function finished<Result>(result: Result): Running<Result> {
+export function finished<Result>(result: Result | Promise<Result>): Running<Result> {
   return { result: Promise.resolve(result), cancel() {} };
 }

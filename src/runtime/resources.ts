@@ -1,12 +1,14 @@
+import { callerKey } from "../access/identity.ts";
 import { toBase64, toBlocks, type ContentBlock, type ResourceContents } from "../core/content.ts";
 import { preview } from "../core/json.ts";
 import type { Caller, Running } from "./caller.ts";
-import type { Catalogue, ResourceMatch } from "./catalogue.ts";
+import type { ResourceMatch } from "./catalogue.ts";
 import { createContext, execute } from "./context.ts";
 import type { ResourceEntry } from "./entries.ts";
 import { RequestError } from "./failure.ts";
 import type { Host } from "./host.ts";
 import type { ResourceListing } from "./listing.ts";
+import type { Offer } from "./offer.ts";
 import { finished, startRequest } from "./request.ts";
 import { Run } from "./run.ts";
 import { checkContentSize } from "./size.ts";
@@ -16,13 +18,18 @@ export interface ResourceResult {
   contents: ResourceContents[];
 }
 
-export function readResource(host: Host, catalogue: Catalogue, uri: string, caller: Caller): Running<ResourceResult> {
-  const overflow = host.overflow.read(uri, caller.id);
+export function readResource(
+  host: Host,
+  matches: readonly ResourceMatch[],
+  uri: string,
+  caller: Caller,
+): Running<ResourceResult> {
+  const overflow = host.overflow.read(uri, callerKey(caller));
   if (overflow) return finished({ contents: overflow });
 
   let current: Running<ResourceResult | undefined> | undefined;
   const readFirst = async (): Promise<ResourceResult> => {
-    for (const match of catalogue.matchResource(uri)) {
+    for (const match of matches) {
       current = read(host, match, uri, caller);
       const result = await current.result;
       if (result) return result;
@@ -49,9 +56,9 @@ function read(
 }
 
 /** The fixed resources, then those that templates say exist now. */
-export function listResources(host: Host, catalogue: Catalogue, caller: Caller): Running<readonly ResourceListing[]> {
-  const runs = catalogue.templates.filter((entry) => entry.definition.list).map((entry) => expand(host, entry, caller));
-  const fixed = catalogue.listed.resources;
+export function listResources(host: Host, offer: Offer, caller: Caller): Running<readonly ResourceListing[]> {
+  const runs = offer.templates.filter((entry) => entry.definition.list).map((entry) => expand(host, entry, caller));
+  const fixed = offer.resources;
   if (runs.length === 0) return finished(fixed);
   return {
     result: Promise.all(runs.map(({ result }) => result)).then((lists) => [...fixed, ...lists.flat()]),

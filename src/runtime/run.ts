@@ -1,7 +1,9 @@
+import { callerKey } from "../access/identity.ts";
 import { ToolError } from "../core/errors.ts";
 import { asDelay } from "../core/limits.ts";
 import type { Caller, Running } from "./caller.ts";
 import type { Entry } from "./entries.ts";
+import { Stopped } from "./failure.ts";
 import type { Host } from "./host.ts";
 
 /** The life of one call: its signal, its clock, and the questions that it has open. */
@@ -21,6 +23,11 @@ export class Run {
     this.host = host;
     this.caller = caller;
     this.entry = entry;
+  }
+
+  /** Whose it is, for what it leaves behind. Undefined if the caller cannot be told from others. */
+  get owner(): string | undefined {
+    return callerKey(this.caller);
   }
 
   get ended(): boolean {
@@ -81,7 +88,7 @@ export class Run {
   }
 
   #startClock(): void {
-    const timeout = this.entry.timeout ?? this.host.limits.timeout;
+    const timeout = this.entry.rules.timeout ?? this.host.limits.timeout;
     this.#clock = setTimeout(() => {
       const message = `${this.entry.subject} timed out after ${timeout / 1000} s without progress.`;
       this.host.log("warn", message);
@@ -97,7 +104,7 @@ export class Run {
   #abort(name: string, message: string): void {
     if (this.#ended) return;
     this.#abortReason = new DOMException(message, name);
-    this.#fail?.(new ToolError(message));
+    this.#fail?.(new Stopped(message, name === "TimeoutError"));
     this.#controller?.abort(this.#abortReason);
   }
 

@@ -15,7 +15,7 @@ export async function toResult(
   returned: unknown,
 ): Promise<ToolResult> {
   const withinLimits = (blocks: ContentBlock[]): ContentBlock[] => {
-    const content = run.host.overflow.cap([...rendered, ...blocks], run.caller.id);
+    const content = run.host.overflow.cap([...rendered, ...blocks], run.owner);
     checkContentSize(run, content);
     return content;
   };

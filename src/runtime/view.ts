@@ -14,7 +14,8 @@ export interface ListedTool {
 
 /** All tools as one target sees them. */
 export interface ToolView {
-  readonly listed: readonly ToolListing[];
+  readonly entries: readonly ToolEntry[];
+  readonly items: readonly ToolListing[];
   /** By the listed name, and by the tool's own where that was respelled. */
   readonly byName: ReadonlyMap<string, ListedTool>;
   /** The schemas that could not be lowered. Their tools are still served, and their own schemas enforced. */
@@ -32,7 +33,8 @@ export function createView(entries: readonly ToolEntry[], target: Target): ToolV
     restore,
   }));
   return {
-    listed: tools.map(({ listing }) => listing),
+    entries,
+    items: tools.map(({ listing }) => listing),
     byName: new Map([
       ...tools.map((tool) => [tool.entry.name, tool] as const),
       ...tools.map((tool) => [tool.listing.name, tool] as const),

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import type { Limits } from "../core/limits.ts";
 import { closeSources } from "../core/source.ts";
@@ -13,6 +14,12 @@ export interface CommonOptions extends SourceOptions {
   limits?: Partial<Limits>;
   /** Overrides the app's way of listing schemas. */
   target?: Target;
+  /** Serves only this profile. */
+  profile?: string;
+  /** A SQLite file or a `postgres://` URL. Overrides TOOLWRIGHT_STORE and the app's. */
+  store?: string;
+  /** The audit log's file, or `false` for none. Overrides the app's. */
+  audit?: string | false;
   /** Receives the server's own log. */
   log?: Logger;
 }
@@ -27,6 +34,9 @@ const commonRules: Readonly<Record<string, FieldRule>> = {
   resources: collection,
   limits: is.object,
   target: is.oneOf(targets),
+  profile: is.name,
+  store: is.name,
+  audit: ["a file's path, or false", (value) => value === false || is.name[1](value)],
   log: is.function,
 };
 
@@ -45,7 +55,7 @@ export function toOptions<Options extends CommonOptions>(
 export async function createRuntime(options: CommonOptions & { services?: unknown }): Promise<Runtime> {
   const sources = await loadSources(options, options.log ?? stderrLogger);
   try {
-    return new Runtime(sources, options);
+    return new Runtime(sources, { ...options, audit: options.audit && resolve(options.audit) });
   } catch (error) {
     await closeSources(sources);
     throw error;

@@ -1,3 +1,6 @@
+import type { ConsentApi } from "../access/approvals.ts";
+import { randomId } from "../core/random.ts";
+import { isLoopback } from "../mcp/http/guard.ts";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Notify } from "../core/context.ts";
@@ -10,7 +13,7 @@ import { FetchRequest, FetchResponse } from "../mcp/http/fetch.ts";
 import { NodeRequest, NodeResponse } from "../mcp/http/node.ts";
 import { serveStreams } from "../mcp/stdio.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { closeOnSignal, surviveStrayErrors } from "./process.ts";
+import { closeOnSignal, surviveStrayErrors, withStdoutDiverted } from "./process.ts";
 import { createRuntime, toOptions, type CommonOptions } from "./runtime.ts";
 
 export interface ServerOptions extends CommonOptions {
@@ -27,6 +30,8 @@ export interface ListenOptions {
   host?: string;
   /** `/mcp` unless given. */
   path?: string;
+  /** Needed to listen beyond loopback when the app has no `authenticate`. */
+  allowAnonymous?: boolean;
 }
 
 /** One set of tools, to be served in any number of ways. Every member may be destructured. */
@@ -40,6 +45,7 @@ export interface Server {
   /** Serves the process that started this one. Resolves once that client has left and the server has closed. */
   readonly stdio: () => Promise<void>;
   readonly notify: Notify;
+  readonly consent: ConsentApi;
   /** Lets the calls in flight finish, within the grace period, then shuts the services down. */
   readonly close: () => Promise<void>;
 }
@@ -50,7 +56,8 @@ const GRACE_AFTER_STDIN = 1500;
 /** Loads a project, or takes definitions as they are, and opens the app's services. */
 export async function createServer(source: string | URL | ServerOptions = "."): Promise<Server> {
   const options = toOptions("createServer()", source, { allowedOrigins: is.strings, allowedHosts: is.strings });
-  return startServer(await createRuntime(options), options);
+  // It is not known yet whether stdout will carry the protocol, and a file may print as it loads.
+  return withStdoutDiverted(async () => startServer(await createRuntime(options), options));
 }
 
 export async function startServer(runtime: Runtime, options: ServerOptions): Promise<Server> {
@@ -61,10 +68,15 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
     allowedHosts: [catalogue.app.config, options].flatMap(({ allowedHosts = [] }) => allowedHosts),
   });
   for (const { origin, message } of catalogue.problems) log("error", `${origin}: ${message}`);
-  for (const { origin, message } of runtime.tools().problems) log("warn", `${origin}: ${message}`);
-  await runtime.start();
+  for (const { origin, message } of catalogue.view(runtime.target).problems) log("warn", `${origin}: ${message}`);
+  await runtime.start().catch(async (error: unknown) => {
+    await runtime.close();
+    throw error;
+  });
 
   const transports: (() => Promise<void>)[] = [];
+  /** What has to be stored after the last call, and before the store closes. */
+  const lastWords: (() => Promise<void>)[] = [];
   let processHooks: (() => void)[] | undefined;
   let closing: Promise<void> | undefined;
 
@@ -75,7 +87,8 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
       // Neither a client that does not read nor a shutdown that hangs may keep the process for ever.
       const timer = new AbortController();
       const deadline = sleep(asDelay(limits.shutdownGrace), undefined, timer).catch(() => {});
-      await Promise.race([Promise.all([...transports.map((end) => end()), runtime.close()]), deadline]);
+      const ended = Promise.allSettled(lastWords.map((store) => store())).then(() => runtime.close());
+      await Promise.race([Promise.all([...transports.map((end) => end()), ended]), deadline]);
       timer.abort();
       processHooks?.forEach((undo) => undo());
     })());
@@ -87,6 +100,7 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
 
   return {
     notify: runtime.notify,
+    consent: runtime.approvals.api,
     close: () => close(limits.shutdownGrace),
 
     handler(request, response) {
@@ -99,8 +113,13 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
       return response.ready;
     },
 
-    async listen({ port = 62770, host = "127.0.0.1", path: given = "/mcp" } = {}) {
+    async listen({ port = 62770, host = "127.0.0.1", path: given = "/mcp", allowAnonymous = false } = {}) {
       const path = toPath(given);
+      if (!isLoopback(host) && !runtime.users.authenticator && !allowAnonymous) {
+        const fix = 'Give the app an "authenticate", or pass --allow-anonymous (allowAnonymous in code).';
+        throw new SetupError(`On ${host || "every address"} anyone on the network could call every tool. ${fix}`);
+      }
+      await endpoint.prepare();
       const { listen } = await import("./listen.ts");
       const listener = await listen(
         (request, response) => void endpoint.handle(new NodeRequest(request), new NodeResponse(response), path),
@@ -117,8 +136,14 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
       const stdout = reserveStdout({ stdin: true });
       transports.push(() => stdout.flush().then(() => void process.stdin.destroy()));
       ownProcess();
-      await serveStreams(dispatcher, process.stdin, stdout);
-      await close(Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace));
+      try {
+        // Its one client started this process, so it is trusted with the text of errors.
+        const peer = { remote: false, session: randomId(), user: await runtime.users.local() };
+        lastWords.push(() => runtime.endSession(peer));
+        await serveStreams(dispatcher, process.stdin, stdout, peer);
+      } finally {
+        await close(Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace));
+      }
     },
   };
 }

@@ -25,6 +25,8 @@ export function reserveStdout(options: { stdin: boolean }): Stdout {
   // A reader that has gone away is no reason to crash.
   for (const stream of [stdout, stderr]) stream.on("error", () => {});
   stdout.write = stderr.write.bind(stderr);
+  // A stream that is piped to stdout waits for its "drain".
+  stderr.on("drain", () => stdout.emit("drain"));
 
   rewriteArguments(fs, ["write", "writeSync", "writev", "writevSync", "writeFileSync"], ([descriptor, ...rest]) => [
     descriptor === 1 ? 2 : descriptor,

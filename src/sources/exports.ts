@@ -1,5 +1,6 @@
-import { basename } from "node:path";
+import { basename, dirname } from "node:path";
 import { kindOf } from "../core/brand.ts";
+import { listNames } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
 import type { Definition, Item } from "../core/source.ts";
@@ -11,18 +12,22 @@ export interface Export extends Item {
   readonly rank: number;
 }
 
+const TOP_LEVEL_DEFINITION = /^(const \w+ = )?(app\.)?(tool|prompt|resource)\(\{/m;
+
 export function isDefinition(value: unknown): value is Definition {
   const kind = kindOf(value);
   return kind === "tool" || kind === "prompt" || kind === "resource";
 }
 
 /** The tools, prompts and resources among a file's exports. Anything else is a helper's business. */
-export function findDefinitions(module: object, file: string): Export[] {
-  const stem = basename(file).replace(SCRIPT, "");
-  return Object.entries(module).flatMap(([key, value]) => {
+export function findDefinitions(module: object, file: string, source: string): Export[] {
+  const own = basename(file).replace(SCRIPT, "");
+  const folder = basename(dirname(file));
+  const stem = own === "index" && !(listNames as readonly string[]).includes(folder) ? folder : own;
+  const found = Object.entries(module).flatMap(([key, value]) => {
     if (isDefinition(value)) {
       const name = value.name ?? (key === "default" ? stem : `${stem}_${key}`);
-      const rank = (stem === "index" ? 0 : 2) + (key === "default" ? 1 : 0);
+      const rank = (own === "index" ? 0 : 2) + (key === "default" ? 1 : 0);
       return { name, definition: value, origin: displayPath(file), rank };
     }
     if (key === "default" && isRecord(value) && "description" in value && typeof value["execute"] === "function") {
@@ -30,6 +35,11 @@ export function findDefinitions(module: object, file: string): Export[] {
     }
     return [];
   });
+  const isInList = Object.values(module).some((value) => Array.isArray(value) && value.some(isDefinition));
+  if (found.length === 0 && own !== "index" && (isInList || TOP_LEVEL_DEFINITION.test(source))) {
+    throw new SetupError("It defines a tool, prompt or resource, but does not export it. Export each one by itself.");
+  }
+  return found;
 }
 
 /** Each definition once: a file such as `index.ts` that exports another's tool again does not make a second one. */

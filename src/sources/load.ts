@@ -1,4 +1,5 @@
 import { realpathSync, statSync } from "node:fs";
+import type { AppConfig } from "../core/app.ts";
 import type { Logger } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import type { SourceLocation } from "../core/location.ts";
@@ -19,34 +20,40 @@ export async function loadSources(options: SourceOptions, log: Logger): Promise<
   const hasValues = Boolean(tools ?? prompts ?? resources);
   const sources = app || hasValues ? [fromValues(options)] : [];
 
-  const add = async (location: Location, includers: readonly string[]): Promise<void> => {
+  const add = async (
+    location: Location,
+    parents: readonly Source[],
+    outer: readonly (string | undefined)[],
+  ): Promise<void> => {
+    const prefixes = [...outer, location.prefix];
+    const includers = parents.flatMap((parent) => parent.app ?? []);
     if (!("path" in location)) {
       const { connectUpstream } = await import("./upstream/source.ts");
-      return void sources.push(withPrefix(await connectUpstream(location, log), location.prefix));
+      return void sources.push(placed(await connectUpstream(location, log), prefixes, includers));
     }
-    const { path, prefix } = location;
+    const { path } = location;
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) throw new SetupError(`There is no folder or file ${path}.`);
     if (!stats.isDirectory() && !SCRIPT.test(path)) {
       throw new SetupError(`${path} is neither a project folder nor a TypeScript or JavaScript file.`);
     }
     const real = realpathSync(path);
-    if (includers.includes(real)) throw new SetupError(`The sources of ${path} include that project itself.`);
+    if (parents.some(({ root }) => root === real))
+      throw new SetupError(`The sources of ${path} include that project itself.`);
 
     const { loadFile, loadProject } = await import("./project.ts");
     const source = await (stats.isDirectory() ? loadProject(real) : loadFile(real));
     if (app && source.app)
       throw new SetupError(`${path} has a config of its own, which is loaded with it. Leave "app" out.`);
-    sources.push(withPrefix(source, prefix));
+    sources.push(placed(source, prefixes, includers));
     for (const given of (stats.isDirectory() && source.app?.config.sources) || []) {
-      const included = toLocation(given, real);
-      await add({ ...included, prefix: [prefix, included.prefix].filter(Boolean).join("_") }, [...includers, real]);
+      await add(toLocation(given, real), [...parents, source], prefixes);
     }
   };
 
   try {
     const named = [options.source ?? (hasValues ? [] : "."), app?.config.sources ?? []].flat();
-    for (const given of named) await add(toLocation(given), []);
+    for (const given of named) await add(toLocation(given), [], []);
     return sources;
   } catch (error) {
     await closeSources(sources);
@@ -54,12 +61,17 @@ export async function loadSources(options: SourceOptions, log: Logger): Promise<
   }
 }
 
-function withPrefix(source: Source, prefix: string | undefined): Source {
-  if (!prefix) return source;
+/** A source in its place: under the prefixes, and the apps, of the configs that lead to it. */
+function placed(source: Source, prefixes: readonly (string | undefined)[], includers: readonly AppConfig[]): Source {
   return {
     ...source,
+    includers,
     get items() {
-      return source.items.map((item) => ({ ...item, name: `${prefix}_${item.name}` }));
+      if (!prefixes.some(Boolean)) return source.items;
+      return source.items.map((item) => {
+        const names = prefixes.map((_, index) => [...prefixes.slice(index), item.name].filter(Boolean).join("_"));
+        return { ...item, name: names[0]!, formerNames: [...names.slice(1), item.name] };
+      });
     },
     get problems() {
       return source.problems;

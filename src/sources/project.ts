@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { AppConfig } from "../core/app.ts";
 import { kindOf } from "../core/brand.ts";
@@ -8,6 +8,7 @@ import type { Problem, Source } from "../core/source.ts";
 import { findDefinitions, withoutReexports, type Export } from "./exports.ts";
 import { displayPath, toProblem } from "./load-error.ts";
 import { createImporter, type ImportFile } from "./modules.ts";
+import { readProfiles } from "./profiles-file.ts";
 import { findScripts, importsAny } from "./scan.ts";
 
 const folders = ["tools", "prompts", "resources"];
@@ -22,7 +23,7 @@ export function findConfig(root: string): string | undefined {
 /** Loads a project folder: its config, and the files in `tools/`, `prompts/` and `resources/`. */
 export async function loadProject(root: string): Promise<Source> {
   const config = findConfig(root);
-  if (!config && !folders.some((folder) => existsSync(join(root, folder)))) {
+  if (!isProject(root)) {
     const fix = folders.includes(basename(root)) ? "Name the folder above it." : 'Run "toolwright init" to make one.';
     throw new SetupError(`${root} is not a project: it has no tools/ folder and no toolwright.config.ts. ${fix}`);
   }
@@ -37,19 +38,35 @@ export async function loadProject(root: string): Promise<Source> {
 
 /** Loads one file, with the config of the project that it lies in, so that the app's middleware still guards it. */
 export async function loadFile(file: string): Promise<Source> {
-  const source = await load(projectOf(file), [file], () => true);
-  if (source.items.length > 0) return source;
+  const root = projectAround(file);
+  const source = await load(root ?? dirname(file), [file], () => true);
+  if (source.items.length > 0) return { ...source, root, isPartial: true };
   const [problem] = source.problems;
   if (problem) throw new SetupError(`${problem.origin}: ${problem.message}`);
   throw new SetupError(`${displayPath(file)} exports no tool, prompt or resource. Add: export default tool({ … })`);
 }
 
-function projectOf(file: string): string {
-  for (let folder = dirname(file); folder !== dirname(folder); folder = dirname(folder)) {
-    if (folders.includes(basename(folder))) return dirname(folder);
-    if (findConfig(folder) || existsSync(join(folder, "package.json"))) return folder;
+/** The project that `folder` is or lies in, with its app. No tool is loaded. */
+export async function findHome(folder: string): Promise<Pick<Source, "root" | "app">> {
+  if (!existsSync(folder)) throw new SetupError(`There is no folder ${folder}.`);
+  const real = realpathSync(folder);
+  const root = isProject(real) ? real : projectAround(real);
+  return root === undefined ? {} : { root, app: await loadConfig(root, createImporter(root)) };
+}
+
+function isProject(root: string): boolean {
+  return findConfig(root) !== undefined || folders.some((folder) => existsSync(join(root, folder)));
+}
+
+/** The nearest folder with a config wins over one that only has a tools/ folder, so that no guard is skipped. */
+function projectAround(path: string): string | undefined {
+  let plain: string | undefined;
+  for (let folder = dirname(path); folder !== dirname(folder); folder = dirname(folder)) {
+    if (findConfig(folder)) return folder;
+    if (existsSync(join(folder, "package.json"))) break;
+    if (folders.includes(basename(folder))) plain = dirname(folder);
   }
-  return dirname(file);
+  return plain;
 }
 
 async function load(root: string, files: readonly string[], mayRun: (source: string) => boolean): Promise<Source> {
@@ -64,12 +81,12 @@ async function load(root: string, files: readonly string[], mayRun: (source: str
       // Without its NULs, UTF-16 reads well enough to tell whether the file was meant for us.
       if (!mayRun(bytes.toString().replaceAll("\0", ""))) continue;
       checkEncoding(bytes);
-      found.push(...findDefinitions(await importFile(file), file));
+      found.push(...findDefinitions(await importFile(file), file, bytes.toString()));
     } catch (error) {
       problems.push(toProblem(error, file, root));
     }
   }
-  return { name: basename(root), app, items: withoutReexports(found), problems };
+  return { name: basename(root), root, app, items: withoutReexports(found), problems, ...(await readProfiles(root)) };
 }
 
 /** Unlike a tool file, a config that fails stops everything: tools must not be served without its middleware. */

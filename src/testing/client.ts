@@ -1,3 +1,7 @@
+import type { ConsentApi } from "../access/approvals.ts";
+import { isUser, type User } from "../core/access.ts";
+import { randomId } from "../core/random.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import type { Client, Progress } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { is } from "../core/fields.ts";
@@ -12,11 +16,16 @@ import type { Change } from "../core/source.ts";
 import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
 import { ScriptedCaller, type AskedQuestion, type Script } from "./script.ts";
 
+/** A user with whatever fields the app gives one. */
+type AnyUser = User | (User & Record<string, unknown>);
+
 export interface TestClientOptions extends CommonOptions {
   /** Given to the tools instead of the app's own services, which are then not opened. */
   services?: unknown;
   /** What `ctx.client` says. By default it can show forms, sample and list roots. */
   client?: Partial<Client>;
+  /** Who is calling. The default is the app's `localUser`, and `null` is an anonymous caller. */
+  user?: AnyUser | null;
 }
 
 /** A tool's result as a client receives it, with all that happened on the way. */
@@ -49,6 +58,10 @@ export interface TestClient {
     typed?: string,
     args?: Record<string, string>,
   ): Promise<string[]>;
+  /** A client of the same server for another user, or with `null` for an anonymous caller. */
+  as(user: AnyUser | null): TestClient;
+  /** `grant` and `check` are for this client's user unless they name another. */
+  readonly consent: ConsentApi;
   /** What `ctx.notify` has announced so far. */
   readonly changes: readonly Change[];
   /** Cancels what still runs, and shuts the services down. */
@@ -63,8 +76,12 @@ const defaultClient: Client = {
 
 /** Loads a project, or takes definitions as they are. Unlike a server, it refuses a project with a broken file. */
 export async function createTestClient(source: string | URL | TestClientOptions = "."): Promise<TestClient> {
-  const options = toOptions("createTestClient()", source, { services: ["anything", () => true], client: is.object });
-  const runtime = await createRuntime({ log() {}, ...options });
+  const options = toOptions("createTestClient()", source, {
+    services: ["anything", () => true],
+    client: is.object,
+    user: ["a user with an id, or null", (value) => value === null || isUser(value)],
+  });
+  const runtime = await createRuntime({ log() {}, store: ":memory:", audit: false, ...options });
   const { problems } = runtime.catalogue;
   if (problems.length > 0) {
     await runtime.close();
@@ -74,9 +91,16 @@ export async function createTestClient(source: string | URL | TestClientOptions 
   const client = { ...defaultClient, ...options.client };
   const changes: Change[] = [];
   runtime.subscribe((change) => changes.push(change));
+  const user = options.user === undefined ? await runtime.users.local() : options.user;
+  return clientFor(runtime, changes, client, user ?? undefined);
+}
+
+function clientFor(runtime: Runtime, changes: readonly Change[], client: Client, user: User | undefined): TestClient {
+  const identity = { remote: false, client, user, session: randomId() };
+  const { approvals } = runtime;
 
   async function perform<Result>(start: (caller: ScriptedCaller) => Running<Result>, script: Script = {}) {
-    const caller = new ScriptedCaller(client, script);
+    const caller = new ScriptedCaller(identity, script);
     const running = start(caller);
     const cancel = (): void => running.cancel("the client cancelled it");
     script.signal?.addEventListener("abort", cancel);
@@ -93,12 +117,21 @@ export async function createTestClient(source: string | URL | TestClientOptions 
 
   return {
     changes,
-    listTools: async () => overTheWire([...runtime.tools().listed]),
-    listPrompts: async () => overTheWire([...runtime.catalogue.listed.prompts]),
+    as: (other) => clientFor(runtime, changes, client, other ?? undefined),
+    consent: {
+      grant: (tool, options) => approvals.grant(tool, { user: user?.id, ...options }),
+      revoke: (tool, options) => approvals.revoke(tool, options),
+      check: (tool, options) => approvals.check(tool, { user: user?.id, ...options }),
+    },
+    listTools: async () => overTheWire([...runtime.offer(identity).tools]),
+    listPrompts: async () => overTheWire([...runtime.offer(identity).prompts]),
     listResources: async () => [...(await fetch((caller) => runtime.listResources(caller)))],
-    listResourceTemplates: async () => overTheWire([...runtime.catalogue.listed.resourceTemplates]),
+    listResourceTemplates: async () => overTheWire([...runtime.offer(identity).resourceTemplates]),
     async call(name, args = {}, script) {
-      const { value, seen } = await perform((caller) => runtime.callTool(name, overTheWire(args), caller), script);
+      const { value, seen } = await perform(
+        (caller) => runtime.callTool(runtime.findTool(name, caller), overTheWire(args), caller),
+        script,
+      );
       const result = overTheWire(value.result);
       const text = result.content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
       return {

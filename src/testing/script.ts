@@ -1,3 +1,4 @@
+import type { User } from "../core/access.ts";
 import type { Client, Progress, Root } from "../core/context.ts";
 import type { MaybePromise } from "../core/definition.ts";
 import { member, type JsonSchema } from "../core/json.ts";
@@ -17,6 +18,8 @@ export type Answer = Record<string, unknown> | "decline" | "cancel";
 export interface Script {
   /** By the question's key. A list answers a key that is asked more than once, in order. */
   answers?: Readonly<Record<string, Answer | readonly Answer[] | ((question: AskedQuestion) => MaybePromise<Answer>)>>;
+  /** The user's answer when consent is asked for. Without it, the client is one that cannot ask. */
+  consent?: boolean | "remember" | ((question: AskedQuestion) => MaybePromise<boolean | "remember">);
   /** The reply of the client's model. */
   sample?: string | ((request: SamplingParams) => MaybePromise<string>);
   roots?: readonly Root[];
@@ -28,14 +31,19 @@ export interface Script {
 export class ScriptedCaller implements Caller {
   readonly client: Client;
   readonly remote = false;
-  readonly id = "test";
+  readonly session: string;
+  readonly user: User | undefined;
+  readonly consent: Caller["consent"];
   readonly seen = { progress: [] as Progress[], logs: [] as LogEntry[], questions: [] as AskedQuestion[] };
   /** A mistake in the script. It fails the test, even if the tool catches what it is thrown. */
   mistake: unknown;
   readonly #script: Script;
 
-  constructor(client: Client, script: Script) {
+  constructor({ client, session, user }: { client: Client; session: string; user: User | undefined }, script: Script) {
     this.client = client;
+    this.session = session;
+    this.user = user;
+    this.consent = script.consent === undefined ? "cannot-ask" : undefined;
     this.#script = script;
   }
 
@@ -57,7 +65,7 @@ export class ScriptedCaller implements Caller {
   }
 
   async #answer(question: Question): Promise<unknown> {
-    const { answers, sample, roots = [] } = this.#script;
+    const { answers, consent, sample, roots = [] } = this.#script;
     if (question.kind === "roots") return { roots };
     if (question.kind === "sample") {
       if (sample === undefined) throw new Error('The tool called ctx.sample(). Pass { sample: "the reply" }.');
@@ -68,6 +76,10 @@ export class ScriptedCaller implements Caller {
     const { key, message, form } = question;
     const turn = this.seen.questions.filter((earlier) => earlier.key === key).length;
     this.seen.questions.push({ key, message, form });
+    if (question.kind === "consent") {
+      const verdict = typeof consent === "function" ? await consent({ key, message, form }) : consent;
+      return { action: "accept", content: { confirm: Boolean(verdict), remember: verdict === "remember" } };
+    }
     const scripted = member(answers, key) as NonNullable<Script["answers"]>[string] | undefined;
     const answer: unknown =
       typeof scripted === "function"

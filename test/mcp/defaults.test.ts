@@ -72,13 +72,14 @@ describe.each(everyWire)("$version over $transport", (options) => {
   test("logs an unexpected error with its stack, and shows its text only on stdio", async () => {
     const wire = await connect(options);
     const reply = await wire.call("crash");
-    await logged(wire, /error id \w+\)\n\s+Error: password is swordfish\n\s+at .*unruly\.ts:12/);
+    await logged(wire, /error id \w+\)\n\s+Error: password is swordfish\n\s+at .*unruly\.ts:14/);
     const id = /error id (\w+)/.exec(wire.server.stderr)[1];
     expect(reply.result.isError).toBe(true);
     expect(textOf(reply)).toBe(
       isHttp ? `Tool "crash" failed unexpectedly. The server's log has error id ${id}.` : "password is swordfish",
     );
-    expect(wire.server.stderr).not.toContain("hidden-token");
+    expect(wire.server.stderr + JSON.stringify(wire.inbox)).not.toContain("hidden-token");
+    expect(isHttp && JSON.stringify(wire.inbox).includes("swordfish")).toBe(false);
   });
 
   test("times out a call without progress, but not one that reports it or waits for an answer", async () => {

@@ -1,7 +1,7 @@
 import { request } from "node:http";
 import { expect, test } from "vitest";
 import { serve } from "../support/process.ts";
-import { connect, LEGACY, META, MODERN, textOf, Wire } from "../support/wire.ts";
+import { connect, join, LEGACY, META, MODERN, textOf, Wire } from "../support/wire.ts";
 
 /** Unlike fetch, this can set Host and send a body in chunks of unknown length. */
 function raw(
@@ -80,15 +80,11 @@ test("a session is needed, and can be ended", async () => {
   expect((await wire.call("stock")).status).toBe(404);
 });
 
-test("abandoned sessions make way for new ones, while those in use stay", async () => {
+test("abandoned sessions make way for new ones, while one with an open stream stays", async () => {
   const abandoned = await connect({ transport: "http", version: LEGACY, limits: { sessions: 5 } });
-  const [busy, streaming] = [new Wire(abandoned.server, LEGACY), new Wire(abandoned.server, LEGACY)];
-  await Promise.all([busy.open(), streaming.open()]);
+  const streaming = await join(abandoned.server, { version: LEGACY });
   await streaming.openStream();
-  for (let i = 0; i < 12; i++) {
-    await raw(abandoned.server.url);
-    expect((await busy.request("ping")).status).toBe(200);
-  }
+  for (let i = 0; i < 12; i++) await raw(abandoned.server.url);
   expect((await abandoned.request("ping")).status).toBe(404);
   expect((await streaming.request("ping")).status).toBe(200);
 });

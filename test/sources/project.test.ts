@@ -160,6 +160,34 @@ test("JavaScript and TypeScript tools share one config, also when a single file 
   expect(await call(root, "unbound", "--from", "tools/unbound.ts")).toBe("<ok>");
 });
 
+test("no way of loading a project's tools skips its middleware", async () => {
+  const guard =
+    'import { defineApp, ToolError } from "toolwright"; export default defineApp({ sources: ["../c"], use() { throw new ToolError("Guarded."); } });';
+  const root = folderWith({
+    "a/toolwright.config.ts":
+      'import { defineApp } from "toolwright"; export default defineApp({ sources: ["../b"] });',
+    "b/toolwright.config.ts": guard,
+    "b/tools/resources/purge.ts": toolFile(),
+    "c/tools/included.ts": toolFile(),
+  });
+  for (const [name, source] of [
+    ["included", "a"],
+    ["purge", "b/tools/resources/purge.ts"],
+  ]) {
+    expect(await run(["call", name, "--from", source], { cwd: root })).toMatchObject({ code: 1, stderr: "Guarded.\n" });
+  }
+});
+
+test("a folder's index file is named after it, and a tool that is not exported is pointed out", async () => {
+  const root = folderWith({
+    "tools/users/index.ts": toolFile(),
+    "tools/forgot.ts": `${IMPORT}const forgot = tool({ execute() {} });`,
+    "tools/many.ts": `${IMPORT}export const all = [tool({ execute() {} })];`,
+  });
+  const unexported = expect.stringContaining("does not export it");
+  expect(await list(root)).toMatchObject({ code: 1, names: ["users"], lines: [unexported, unexported] });
+});
+
 test("a project's own zod is the one that it imports, and its descriptions survive", async () => {
   const root = folderWith({
     "tools/greet.ts": `import { tool, z as ours } from "toolwright"; import { z } from "zod";

@@ -45,16 +45,19 @@ export async function run(args, { input = "", ...options }: any = {}) {
 }
 
 /** Starts `toolwright serve`, and gives its URL if it is on HTTP. */
-export async function serve(transport, { source = kitchen, limits = {}, args = [], env = {} }: any = {}) {
+export async function serve(
+  transport,
+  { source = kitchen, store = join(folderWith(), "store.db"), limits = {}, args = [], env = {} }: any = {},
+) {
   const flags = transport === "http" ? ["--http", "--port", "0"] : [];
   const handle = startNode([cli, "serve", ...flags, ...args, ...[source].flat()], {
-    env: { LIMITS: JSON.stringify(limits), ...env },
+    env: { LIMITS: JSON.stringify(limits), TOOLWRIGHT_STORE: store, ...env },
   });
   if (transport !== "http") return Object.assign(handle, { url: undefined });
   const url = await eventually(() => {
     const found = /Serving .* at (http:\S+)\n/.exec(handle.stderr)?.[1];
     if (!found) throw new Error(`The server has not started: ${handle.stderr}`);
-    return found;
+    return found.replace("0.0.0.0", "127.0.0.1");
   });
   return Object.assign(handle, { url });
 }

@@ -172,8 +172,14 @@ export class Wire {
 }
 
 /** Starts a server of its own, and opens a client on it. */
-export async function connect({ transport, version, capabilities, ...options }: any) {
-  const wire = new Wire(await serve(transport, options), version, capabilities);
+export async function connect({ transport, version, capabilities, user, ...options }: any) {
+  return join(await serve(transport, options), { version, capabilities, user });
+}
+
+/** Opens one more client on a server. `user` is sent as a bearer token. */
+export async function join(server, { version, capabilities, user }: any) {
+  const wire = new Wire(server, version, capabilities);
+  if (user) wire.headers = { authorization: `Bearer ${user}` };
   expect((await wire.open()).error).toBeUndefined();
   return wire;
 }

@@ -1,6 +1,6 @@
 import { toStandardJsonSchema } from "@valibot/to-json-schema";
 import { defineApp, prompt, resource, tool, z, type Middleware } from "toolwright";
-import { createServer } from "toolwright/server";
+import { apiKeys, createServer, oauth } from "toolwright/server";
 import * as v from "valibot";
 import { expectTypeOf } from "vitest";
 
@@ -115,3 +115,42 @@ tool({
     return { rows: [1, 2].map(() => ({ state: "on" as const, tags: ["a"] })), ok: true };
   },
 });
+
+type Member = { id: string; admin: boolean };
+const club = defineApp({
+  services: async () => ({ db: { userFor: async (_token: string | null): Promise<Member | undefined> => undefined } }),
+  authenticate: (request, { db }) => db.userFor(request.headers.get("authorization")),
+  profile: (user) => (user?.admin ? "all" : "few"),
+  policies: { "*": { allow: (user) => user.admin } },
+  use: ({ ctx }, next) => (ctx.user?.admin ? next() : "no"),
+});
+club.tool({ execute: (_, { user }) => expectTypeOf(user).toEqualTypeOf<Member | undefined>() });
+club.tool({ auth: true, execute: (_, { user }) => expectTypeOf(user).toEqualTypeOf<Member>() });
+club.tool({
+  auth: Math.random() > 0.5,
+  execute: (_, { user }) => expectTypeOf(user).toEqualTypeOf<Member | undefined>(),
+});
+club.tool({ args: { n: z.int() }, execute: ({ n }, { user }) => user.id + n.toFixed(), allow: (user) => user.admin });
+club.prompt({ allow: (user) => user.admin, execute: (_, { user }) => user.id });
+club.resource({ uri: "x://{id}", auth: true, execute: ({ id }, { user }) => id + user.id });
+// @ts-expect-error: a member has no such field
+club.tool({ allow: (user) => user.owner, execute() {} });
+// @ts-expect-error: a user needs an id
+defineApp({ authenticate: () => ({ name: "Ada" }) });
+
+const closed = defineApp({
+  auth: true,
+  authenticate: apiKeys([{ key: process.env["KEY"], user: { id: "ci", team: "build" } }]),
+});
+closed.tool({ execute: (_, { user }) => expectTypeOf(user.team).toEqualTypeOf<string>() });
+const federated = defineApp({ authenticate: oauth({ issuer: "https://a.example", resource: "https://b.example" }) });
+federated.tool({ allow: (user) => user.scopes.includes("write"), execute() {} });
+const mapped = defineApp({
+  services: () => ({ find: (id: string) => ({ id, plan: "pro" }) }),
+  authenticate: oauth({
+    issuer: "https://a.example",
+    resource: "https://b.example",
+    user: ({ id }, { find }: { find(id: string): { id: string; plan: string } }) => find(id),
+  }),
+});
+mapped.tool({ auth: true, execute: (_, { user }) => user.plan });

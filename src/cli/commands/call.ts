@@ -1,3 +1,4 @@
+import { ConsentRequired } from "../../access/consent.ts";
 import type { ContentBlock } from "../../core/content.ts";
 import { messageOf } from "../../core/errors.ts";
 import { isRecord, preview, type JsonSchema } from "../../core/json.ts";
@@ -13,6 +14,7 @@ interface Options extends OpenFlags {
   args?: string;
   from?: string;
   json?: boolean;
+  yes?: boolean;
 }
 
 export default async function call(name: string, pairs: string[], options: Options): Promise<void> {
@@ -24,11 +26,14 @@ export default async function call(name: string, pairs: string[], options: Optio
   reportProblems(runtime.catalogue.problems);
 
   try {
-    const { inputSchema } = runtime.findTool(name).listing;
+    const caller = terminalCaller(await runtime.users.local(), options.yes ?? false);
+    const tool = runtime.findTool(name, caller);
+    const { inputSchema } = tool.listing;
     const typed = [...texts].map(([key, values]) => [key, readValues(inputSchema, key, values)] as const);
-    const running = runtime.callTool(name, { ...given, ...Object.fromEntries(typed) }, terminalCaller());
+    const running = runtime.callTool(tool, { ...given, ...Object.fromEntries(typed) }, caller);
     for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => running.cancel("it was interrupted"));
-    const { result } = await running.result;
+    const { result, error } = await running.result;
+    if (error instanceof ConsentRequired) remark("There is no terminal to ask for consent on. --yes gives it.");
 
     if (result.isError) process.exitCode = 1;
     if (options.json) return printJson(result);

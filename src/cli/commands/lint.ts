@@ -9,6 +9,7 @@ import { stderrLogger } from "../../runtime/logger.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { lint as findProblems, lintTargets, type Finding, type LintTarget } from "../../schema/lint/index.ts";
 import { toolsIn } from "../../schema/lint/subject.ts";
+import { restricted } from "../../schema/lint/targets.ts";
 import { createRuntime } from "../../server/runtime.ts";
 import { loadSources } from "../../sources/load.ts";
 import { toLocation } from "../../sources/locations.ts";
@@ -31,14 +32,24 @@ export default async function lint(
 
   // Our own tools are judged as they would be served for the target; anyone else's as they are listed.
   const listedFor = (target?: LintTarget): Target | undefined => targets.find((name) => name === target);
+  const viewFor = (target?: LintTarget) => runtime?.catalogue.view(listedFor(target) ?? runtime.target);
   const toolsFor = (target?: LintTarget): unknown[] => [
-    ...(runtime?.tools({ target: listedFor(target) }).listed.map((tool) => adaptTool(tool, negotiate())) ?? []),
+    ...(viewFor(target)?.items.map((tool) => adaptTool(tool, negotiate())) ?? []),
     ...foreign,
   ];
   const passes = asked.length > 0 ? asked : [undefined];
-  const findings: Finding[] = passes.flatMap((target) => findProblems(toolsFor(target), { target, server }));
+  const judge = (target?: LintTarget): Finding[] => findProblems(toolsFor(target), { target, server });
+  // A restricted mode is served with a target of its own, so what that target's lowering settles is not worth a warning.
+  const lowered: LintTarget[] = restricted.filter((target) => listedFor(target));
+  const findings =
+    asked.length > 0 || !runtime
+      ? passes.flatMap(judge)
+      : [
+          ...judge().filter(({ target }) => !lowered.includes(target)),
+          ...lowered.flatMap(judge).map((finding): Finding => ({ ...finding, severity: "warning" })),
+        ];
 
-  const unlisted = passes.flatMap((target) => runtime?.tools({ target: listedFor(target) }).problems ?? []);
+  const unlisted = passes.flatMap((target) => viewFor(target)?.problems ?? []);
   const hasProblems = reportProblems([...(runtime?.catalogue.problems ?? []), ...unlisted]);
   if (hasProblems || findings.some(({ severity }) => severity === "error")) process.exitCode = 1;
   if (options.json) return printJson(findings);
@@ -77,7 +88,7 @@ async function gather(
       own.push(location);
     }
   }
-  const runtime = own.length > 0 ? await createRuntime({ source: own }) : undefined;
+  const runtime = own.length > 0 ? await createRuntime({ source: own, audit: false }) : undefined;
   return { foreign, runtime, server: runtime?.catalogue.name ?? server };
 }
 

@@ -1,7 +1,7 @@
 import { isRecord } from "../../core/json.ts";
 import type { ToolListing } from "../../runtime/listing.ts";
 import { openSources, reportProblems, type OpenFlags } from "../open.ts";
-import { print, printJson, printTable } from "../terminal.ts";
+import { print, printJson, printTable, remark } from "../terminal.ts";
 
 const hints = {
   readOnlyHint: "read-only",
@@ -11,10 +11,15 @@ const hints = {
 } as const;
 
 export default async function list(sources: string[], options: OpenFlags & { json?: boolean }): Promise<void> {
-  const runtime = await openSources(sources, options);
-  const listed = { tools: runtime.tools().listed, ...runtime.catalogue.listed };
-  if (reportProblems([...runtime.catalogue.problems, ...runtime.tools().problems])) process.exitCode = 1;
-  await runtime.close();
+  const runtime = await openSources(sources, { ...options, audit: false });
+  const { catalogue } = runtime;
+  const user = await runtime.users.local().finally(() => runtime.close());
+  const { tools, prompts, resources, resourceTemplates } = runtime.offer({ remote: false, user });
+  const listed = { tools, prompts, resources, resourceTemplates };
+  if (reportProblems([...catalogue.problems, ...catalogue.view(runtime.target).problems])) process.exitCode = 1;
+  const hidden = catalogue.tools.size - tools.length;
+  if (hidden > 0 && options.profile === undefined)
+    remark(`${hidden} of the tools are hidden by a profile, or need another "localUser".`);
   if (options.json) return printJson(listed);
 
   const tables = [

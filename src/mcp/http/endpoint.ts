@@ -3,22 +3,26 @@ import { targets } from "../../core/target.ts";
 import { dispatchBatch } from "../batch.ts";
 import { shuttingDown, type Dispatcher } from "../dispatcher.ts";
 import type { Exchange, Peer } from "../exchange.ts";
-import { invalidRequest, parseJson, requestIdOf, toMessage, tooLarge, type Id, type RpcRequest } from "../jsonrpc.ts";
+import { invalidRequest, parseJson, requestIdOf, toMessage, tooLarge, type Id } from "../jsonrpc.ts";
 import { claimedVersion, isModern, unsupportedVersion } from "../modern/envelope.ts";
 import { revisions } from "../revisions.ts";
+import type { Session } from "../session.ts";
+import { admit, serveMetadata } from "./door.ts";
 import { Guard, type GuardOptions } from "./guard.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 import { checkMirroredHeaders } from "./mirrored.ts";
 import { HttpOutlet } from "./outlet.ts";
-import { Sessions } from "./sessions.ts";
+import { Sessions, type SessionPeer } from "./sessions.ts";
 
 const SESSION_HEADER = "mcp-session-id";
+const methods = ["POST", "GET", "DELETE"];
 
 /** MCP over HTTP: both eras on one URL, and `GET /health`. */
 export class Endpoint {
   readonly #dispatcher: Dispatcher;
   readonly #guard: Guard;
   readonly #sessions: Sessions;
+  #isPrepared = false;
 
   constructor(dispatcher: Dispatcher, options: GuardOptions) {
     this.#dispatcher = dispatcher;
@@ -34,16 +38,31 @@ export class Endpoint {
       const isProbe = request.method === "GET" || request.method === "HEAD";
       // Before the guard, since a load balancer's probe sends whatever Host it likes, and learns nothing here.
       if (isProbe && pathname !== path && pathname.endsWith("/health")) return this.#health(response);
+      const { users } = this.#dispatcher.runtime;
+      if (isProbe && serveMetadata(users, pathname, response)) return;
       this.#guard.check(request, response);
       if (path !== undefined && pathname !== path) throw invalidRequest(`Not found. The MCP endpoint is ${path}.`, 404);
-      if (request.method !== "POST") return this.#manageSession(request, response);
+      if (request.method === "OPTIONS") return response.send(204);
+      if (!methods.includes(request.method)) throw notAllowed(response);
+
+      // Before the body is read, so that a stranger cannot make the server hold one.
+      const user = users.checksRequests ? await admit(users, request, response) : undefined;
+      if (!this.#isPrepared) await this.prepare();
+      if (request.method !== "POST") return await this.#manageSession(request, response, peerOf(request, user));
       const value = await this.#read(request);
       id = requestIdOf(value);
-      this.#post(request, response, value);
+      await this.#post(request, response, value, peerOf(request, user));
     } catch (thrown) {
       const error = this.#dispatcher.toRpcError(thrown);
       response.send(error.details.status ?? 400, error.encode(id));
     }
+  }
+
+  /** Joins the other replicas, if there is a store that they may share. A store that cannot be used is refused here. */
+  async prepare(): Promise<void> {
+    const { store } = this.#dispatcher.runtime;
+    if (store.isExpected) await store.events.start();
+    this.#isPrepared = true;
   }
 
   close(): void {
@@ -67,74 +86,72 @@ export class Endpoint {
     return "parsed" in body ? body.parsed : parseJson(body);
   }
 
-  #post(http: HttpRequest, response: HttpResponse, value: unknown): void {
+  #post(http: HttpRequest, response: HttpResponse, value: unknown, peer: Peer): Promise<void> | void {
     const dispatcher = this.#dispatcher;
     const outlet = new HttpOutlet(http, response);
-    const id = http.header(SESSION_HEADER);
-    let exchanges: Exchange[];
+    const named = withSession(http, peer);
+    // Streams cannot be resumed, so nobody could ever receive the result.
+    const watch = (...exchanges: Exchange[]): void =>
+      response.onLeave(() => exchanges.forEach((exchange) => exchange.abandon("the client disconnected")));
 
     if (Array.isArray(value)) {
-      const session = id === undefined ? undefined : this.#sessions.get(id);
-      exchanges = dispatchBatch(value, outlet, { dispatcher, peer: peerOf(http, id), session });
-    } else {
-      const message = toMessage(value, dispatcher.runtime.limits);
-      if (message.type !== "request") {
-        if (id !== undefined) this.#sessions.get(id).receive(message);
-        return response.send(202);
-      }
-      exchanges = [this.#dispatch(http, response, message, outlet)];
+      const serve = (session?: Session): void =>
+        watch(...dispatchBatch(value, outlet, { dispatcher, peer: named ?? peer, session }));
+      return named ? this.#sessions.use(named, serve) : serve();
     }
-    // Streams cannot be resumed, so nobody could ever receive the result.
-    response.onLeave(() => exchanges.forEach((exchange) => exchange.abandon("the client disconnected")));
-  }
 
-  #dispatch(http: HttpRequest, response: HttpResponse, request: RpcRequest, outlet: HttpOutlet): Exchange {
-    const dispatcher = this.#dispatcher;
-    if (request.method === "initialize" && !isModern(request)) {
-      const { id, session } = this.#sessions.create();
-      response.setHeader(SESSION_HEADER, id);
-      return dispatcher.dispatch(request, outlet, peerOf(http, id), session);
+    const message = toMessage(value, dispatcher.runtime.limits);
+    if (message.type !== "request") {
+      const accept = (session?: Session): void => {
+        session?.receive(message);
+        response.send(202);
+      };
+      return named ? this.#sessions.use(named, accept) : accept();
+    }
+
+    if (message.method === "initialize" && !isModern(message)) {
+      const created = this.#sessions.create(peer);
+      response.setHeader(SESSION_HEADER, created.peer.session);
+      return watch(dispatcher.dispatch(message, outlet, created.peer, created.session));
     }
 
     const version = http.header("mcp-protocol-version");
-    if (isModern(request) || revisions.get(version)?.modern) {
-      const peer = peerOf(http, undefined);
-      if (claimedVersion(request) !== undefined) checkMirroredHeaders(http, request, dispatcher.runtime.tools(peer));
-      return dispatcher.dispatch(request, outlet, peer);
+    if (isModern(message) || revisions.get(version)?.modern) {
+      if (claimedVersion(message) !== undefined) checkMirroredHeaders(http, message, dispatcher.runtime.offer(peer));
+      return watch(dispatcher.dispatch(message, outlet, peer));
     }
 
     if (version !== undefined && !revisions.has(version)) throw unsupportedVersion(version);
-    const id = sessionIdOf(http);
-    return dispatcher.dispatch(request, outlet, peerOf(http, id), this.#sessions.get(id));
+    if (!named)
+      throw invalidRequest(
+        'The request has no session. Send "initialize" and then its Mcp-Session-Id, or use MCP 2026-07-28.',
+      );
+    return this.#sessions.use(named, (session) => watch(dispatcher.dispatch(message, outlet, named, session)));
   }
 
-  #manageSession(request: HttpRequest, response: HttpResponse): void {
-    const id = request.header(SESSION_HEADER);
-    if (request.method === "OPTIONS") {
-      response.send(204);
-    } else if (request.method === "DELETE" && id !== undefined) {
-      this.#sessions.end(id);
-      response.send(204);
-    } else if (request.method === "GET" && id !== undefined) {
-      if (this.#dispatcher.draining) throw shuttingDown();
-      this.#sessions.stream(id, new HttpOutlet(request, response), response);
-    } else {
-      response.setHeader("allow", "POST");
-      throw invalidRequest("This is an MCP endpoint: send JSON-RPC with POST.", 405);
-    }
+  async #manageSession(request: HttpRequest, response: HttpResponse, peer: Peer): Promise<void> {
+    const named = withSession(request, peer);
+    if (!named) throw notAllowed(response);
+    if (this.#dispatcher.draining) throw shuttingDown();
+    if (request.method === "GET") return this.#sessions.stream(named, new HttpOutlet(request, response), response);
+    await this.#sessions.end(named);
+    response.send(204);
   }
 }
 
-function peerOf({ url }: HttpRequest, id: string | undefined): Peer {
+function peerOf({ url, address }: HttpRequest, user: Peer["user"]): Peer {
   const asked = url.includes("?") ? new URLSearchParams(url.slice(url.indexOf("?"))).get("target") : null;
   const target = targets.find((name) => name === asked);
-  if (asked === null || target) return { remote: true, id, target };
+  if (asked === null || target) return { remote: true, user, address, target };
   throw invalidRequest(`The URL's target ${preview(asked)} is not one of ${targets.join(", ")}.`);
 }
 
-function sessionIdOf(http: HttpRequest): string {
-  const id = http.header(SESSION_HEADER);
-  if (id !== undefined) return id;
-  const message = 'The request has no session. Send "initialize" and then its Mcp-Session-Id, or use MCP 2026-07-28.';
-  throw invalidRequest(message);
+function withSession(http: HttpRequest, peer: Peer): SessionPeer | undefined {
+  const session = http.header(SESSION_HEADER);
+  return session === undefined ? undefined : { ...peer, session };
+}
+
+function notAllowed(response: HttpResponse): Error {
+  response.setHeader("allow", "POST");
+  return invalidRequest("This is an MCP endpoint: send JSON-RPC with POST.", 405);
 }

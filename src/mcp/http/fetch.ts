@@ -6,6 +6,7 @@ export class FetchRequest implements HttpRequest {
   readonly method: string;
   readonly url: string;
   readonly loopbackOnly = false;
+  readonly address = undefined;
   readonly #request: Request;
   readonly #host: string;
   readonly #parsedBody: unknown;
@@ -17,6 +18,10 @@ export class FetchRequest implements HttpRequest {
     this.#request = request;
     this.#host = host;
     this.#parsedBody = parsedBody;
+  }
+
+  withoutBody(): Request {
+    return new Request(this.#request.url, { method: this.method, headers: this.#request.headers });
   }
 
   header(name: string): string | undefined {

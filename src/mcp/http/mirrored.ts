@@ -1,5 +1,5 @@
 import { isRecord, member, preview, type JsonSchema } from "../../core/json.ts";
-import type { ToolView } from "../../runtime/view.ts";
+import type { Offer } from "../../runtime/offer.ts";
 import { codes, RpcError, type RpcRequest } from "../jsonrpc.ts";
 import { claimedVersion } from "../modern/envelope.ts";
 import type { HttpRequest } from "./message.ts";
@@ -22,7 +22,7 @@ const mirroredArguments = new WeakMap<JsonSchema, MirroredArgument[]>();
  * On 2026-07-28 parts of the body are repeated in headers, for gateways to route by. If the two differed, a gateway
  * would judge one call and the server run another.
  */
-export function checkMirroredHeaders(http: HttpRequest, request: RpcRequest, tools: ToolView): void {
+export function checkMirroredHeaders(http: HttpRequest, request: RpcRequest, offer: Offer): void {
   const expect = (header: string, expected: unknown): void => {
     const sent = http.header(header);
     if (sent === expected && !sent?.startsWith("=?")) return;
@@ -41,7 +41,7 @@ export function checkMirroredHeaders(http: HttpRequest, request: RpcRequest, too
   if (typeof name !== "string") return;
   expect("mcp-name", name);
 
-  const schema = method === "tools/call" && tools.byName.get(name)?.listing.inputSchema;
+  const schema = method === "tools/call" && offer.tool(name)?.listing.inputSchema;
   if (!schema) return;
   if (!mirroredArguments.has(schema)) mirroredArguments.set(schema, findMirrored(schema, []));
   for (const { header, path } of mirroredArguments.get(schema)!) {

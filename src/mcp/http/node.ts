@@ -12,7 +12,8 @@ export class NodeRequest implements HttpRequest {
 
   constructor(request: IncomingMessage) {
     this.method = request.method ?? "GET";
-    this.url = request.url ?? "/";
+    // Express takes the mount path off `url`.
+    this.url = (request as { originalUrl?: string }).originalUrl ?? request.url ?? "/";
     this.#request = request;
   }
 
@@ -21,6 +22,21 @@ export class NodeRequest implements HttpRequest {
     // A server that has stopped listening has no address, but its connections may go on.
     if (address === null) return isLoopback(this.#request.socket.localAddress ?? "");
     return typeof address === "object" && isLoopback(address.address);
+  }
+
+  get address(): string | undefined {
+    // Express gives the client behind a proxy that it has been told to trust.
+    const { ip } = this.#request as { ip?: unknown };
+    return typeof ip === "string" ? ip : this.#request.socket.remoteAddress;
+  }
+
+  withoutBody(): Request {
+    const headers = Object.keys(this.#request.headers).flatMap((name) =>
+      name.startsWith(":") ? [] : [[name, this.header(name) ?? ""] as [string, string]],
+    );
+    const url = `${"encrypted" in this.#request.socket ? "https" : "http"}://${this.header("host")}${this.url}`;
+    if (!URL.canParse(url) || new URL(url).username) throw invalidRequest("The Host header is not a host name.");
+    return new Request(url, { method: this.method, headers });
   }
 
   header(name: string): string | undefined {

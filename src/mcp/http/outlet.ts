@@ -1,8 +1,7 @@
-import type { Outlet } from "../exchange.ts";
+import { CONGESTED_BYTES, type Outlet } from "../exchange.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 
 const KEEP_ALIVE = 15_000;
-const CONGESTED_BYTES = 1024 * 1024;
 
 const streamHeaders = {
   "content-type": "text/event-stream",

@@ -1,69 +1,156 @@
-import { ExpiringMap } from "../../core/expiring-map.ts";
-import { randomId } from "../../runtime/random.ts";
+import type { Client } from "../../core/context.ts";
+import { asDelay, expiryAfter } from "../../core/limits.ts";
+import { randomId } from "../../core/random.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { digest } from "../../store/digest.ts";
+import type { Peer } from "../exchange.ts";
 import { invalidRequest } from "../jsonrpc.ts";
-import { Session } from "../session.ts";
+import { negotiate } from "../revisions.ts";
+import { Session, type Keeper, type Remark } from "../session.ts";
 import type { HttpResponse } from "./message.ts";
 import type { HttpOutlet } from "./outlet.ts";
 
-/** The sessions of 2025-era HTTP clients. Few clients ever end theirs, so they are bounded in number and age. */
+/** A session's last use is written at most this often. */
+const TOUCH = 5000;
+
+type SessionEvent = { readonly key: string } & ({ readonly remark: Remark } | { readonly end: true });
+
+/** A peer that has named its session. */
+export type SessionPeer = Peer & { readonly session: string };
+
+/**
+ * The sessions of 2025-era HTTP clients. They live in the store, and are read from it for each request, so any replica
+ * can serve any of them. A process holds one in memory only while a request or a stream of it is open there.
+ */
 export class Sessions {
   readonly #runtime: Runtime;
-  readonly #idle: ExpiringMap<string, Session>;
-  /** A session with an open stream has a live client. It is kept apart, where no flood of others can evict it. */
-  readonly #streaming = new Map<string, { session: Session; endStream: () => void }>();
+  readonly #live = new Map<string, { readonly session: Session; endStream?: () => void }>();
+  #created = 0;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.#idle = new ExpiringMap({
-      ttl: runtime.limits.sessionTtl,
-      capacity: runtime.limits.sessions,
-      onEvict: (session) => session.close("its session expired"),
+    runtime.store.events.on<SessionEvent>("session", (event) => {
+      if ("remark" in event) this.#live.get(event.key)?.session.take(event.remark);
+      else this.#stop(event.key);
     });
   }
 
-  create(): { id: string; session: Session } {
-    const [id, session] = [randomId(), new Session(this.#runtime)];
-    this.#idle.set(id, session);
-    return { id, session };
+  /** It is stored once its handshake has succeeded. */
+  create(peer: Peer): { peer: SessionPeer; session: Session } {
+    const named = { ...peer, session: randomId() };
+    return { peer: named, session: new Session(this.#runtime, this.#keeperOf(keyOf(named), named)) };
   }
 
-  /** Throws the 404 that tells a client to start a new session. */
-  get(id: string): Session {
-    const streaming = this.#streaming.get(id);
-    if (streaming) return streaming.session;
-    const session = this.#idle.get(id);
-    if (!session) throw invalidRequest('The session is unknown or has expired. Send "initialize" again.', 404);
-    this.#idle.set(id, session);
-    return session;
+  /** Throws the 404 that tells a client to start anew, also for a session that is somebody else's. */
+  async use(peer: SessionPeer, work: (session: Session) => Promise<void> | void): Promise<void> {
+    const { store, limits } = this.#runtime;
+    const key = keyOf(peer);
+    // An answer or a cancellation may reach another replica.
+    await store.events.start();
+    const row = await store.sessions.get(key);
+    if (row?.owner !== ownerOf(peer))
+      throw invalidRequest('The session is unknown or has expired. Send "initialize" again.', 404);
+    const expiry = expiryAfter(limits.sessionTtl);
+    if (row.expires_at < expiry - Math.min(TOUCH, limits.sessionTtl / 10))
+      await store.sessions.set(key, "expires_at", expiry);
+
+    const live = this.#live.get(key) ?? { session: new Session(this.#runtime, this.#keeperOf(key, peer)) };
+    const [version, client] = JSON.parse(row.handshake) as [string, Client];
+    live.session.restore(negotiate(version), client, row.severity);
+    this.#live.set(key, live);
+    try {
+      return work(live.session);
+    } finally {
+      this.#release(key);
+    }
   }
 
-  /** Opens the session's stream of change notifications, in place of any that it had. */
-  stream(id: string, outlet: HttpOutlet, response: HttpResponse): void {
-    const session = this.get(id);
-    this.#streaming.get(id)?.endStream();
-    const stopForwarding = session.forwardChanges(outlet);
-    const endStream = (): void => {
-      if (this.#streaming.get(id)?.endStream !== endStream) return;
-      stopForwarding();
-      this.#streaming.delete(id);
-      this.#idle.set(id, session);
-      outlet.end(undefined, 200);
-    };
-    this.#idle.delete(id);
-    this.#streaming.set(id, { session, endStream });
-    outlet.open();
-    response.onLeave(endStream);
+  /** Opens the session's stream of change notifications, in place of any that it has in this process. */
+  stream(peer: SessionPeer, outlet: HttpOutlet, response: HttpResponse): Promise<void> {
+    const { store, limits } = this.#runtime;
+    const key = keyOf(peer);
+    const keepFor = (ttl: number): Promise<void> =>
+      store.sessions.set(key, "expires_at", expiryAfter(ttl)).catch(() => {});
+    return this.use(peer, async (session) => {
+      const live = this.#live.get(key)!;
+      const stopForwarding = session.forwardChanges(outlet);
+      const renewal = setInterval(() => void keepFor(2 * limits.sessionTtl), asDelay(limits.sessionTtl)).unref();
+      const endStream = (): void => {
+        stopForwarding();
+        clearInterval(renewal);
+        outlet.end(undefined, 200);
+        if (live.endStream !== endStream) return;
+        delete live.endStream;
+        this.#release(key);
+        void keepFor(limits.sessionTtl);
+      };
+      const earlier = live.endStream;
+      live.endStream = endStream;
+      earlier?.();
+      // A stream shows a live client. With a later expiry than any idle session, no flood of those can evict it.
+      await keepFor(2 * limits.sessionTtl);
+      if (live.endStream !== endStream) return;
+      outlet.open();
+      response.onLeave(() => live.endStream === endStream && endStream());
+    });
   }
 
-  end(id: string): void {
-    this.get(id).close("the client ended its session");
-    this.#streaming.get(id)?.endStream();
-    this.#idle.delete(id);
+  async end(peer: SessionPeer): Promise<void> {
+    const { store } = this.#runtime;
+    const key = keyOf(peer);
+    await this.use(peer, () => store.sessions.remove(key));
+    await this.#runtime.endSession(peer);
+    store.events.publish("session", { key, end: true });
+    this.#stop(key);
   }
 
+  /** The sessions themselves stay, for the next process. */
   close(): void {
-    for (const { endStream } of this.#streaming.values()) endStream();
-    this.#idle.clear();
+    for (const { endStream } of this.#live.values()) endStream?.();
   }
+
+  #stop(key: string): void {
+    const live = this.#live.get(key);
+    live?.session.close("the client ended its session");
+    live?.endStream?.();
+  }
+
+  #release(key: string): void {
+    const live = this.#live.get(key);
+    if (live && live.session.isIdle && !live.endStream) this.#live.delete(key);
+  }
+
+  #keeperOf(key: string, peer: Peer): Keeper {
+    const { store, limits } = this.#runtime;
+    const { sessions } = store;
+    return {
+      open: async (revision, client, severity) => {
+        const handshake = JSON.stringify([revision.version, client]);
+        await sessions.add(key, {
+          owner: ownerOf(peer),
+          handshake,
+          severity,
+          subscriptions: "[]",
+          expires_at: expiryAfter(limits.sessionTtl),
+        });
+        if (Number.isFinite(limits.sessions) && this.#created++ % Math.ceil(limits.sessions / 100) === 0)
+          await sessions.trim(limits.sessions);
+      },
+      setSeverity: (severity) => sessions.set(key, "severity", severity),
+      subscriptions: async () => JSON.parse((await sessions.get(key))?.subscriptions ?? "[]") as string[],
+      editSubscriptions: (edit) =>
+        sessions.editSubscriptions(key, (text) => JSON.stringify(edit(JSON.parse(text) as string[]))),
+      passOn: (remark) => store.events.publish("session", { key, remark }),
+      onIdle: () => this.#release(key),
+    };
+  }
+}
+
+/** The store never holds a session's id itself, which is as good as a password for an anonymous one. */
+function keyOf({ session }: SessionPeer): string {
+  return digest(session);
+}
+
+function ownerOf({ user }: Peer): string {
+  return JSON.stringify(user ? String(user.id) : null);
 }

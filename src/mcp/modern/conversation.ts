@@ -2,8 +2,10 @@ import type { Client, Progress } from "../../core/context.ts";
 import type { ExpiringMap } from "../../core/expiring-map.ts";
 import { member } from "../../core/json.ts";
 import type { Caller, LogEntry, Question, Running } from "../../runtime/caller.ts";
-import { randomId } from "../../runtime/random.ts";
-import type { Audience, Runtime } from "../../runtime/runtime.ts";
+import { randomId } from "../../core/random.ts";
+import { expiryAfter } from "../../core/limits.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { digest } from "../../store/digest.ts";
 import { toClientRequest } from "../client.ts";
 import { encodeResult } from "../encode.ts";
 import type { Exchange, Peer } from "../exchange.ts";
@@ -11,22 +13,28 @@ import type { Params, RpcRequest } from "../jsonrpc.ts";
 import { callMethod, type Scope } from "../methods.ts";
 import { Reporter } from "../reporter.ts";
 import type { Envelope } from "./envelope.ts";
-import { digest, encodeState, type Answered } from "./request-state.ts";
+import { encodeState, type Answered } from "./request-state.ts";
 
 /** Conversations that wait for a retry, by their request state. */
 export type Parking = ExpiringMap<string, Conversation>;
 
 const mayAsk = new Set(["tools/call", "prompts/get", "resources/read"]);
 
-/** What makes a retry the same call, as JSON text. */
-export function identify({ method, params }: RpcRequest): string {
-  return JSON.stringify([method, params["name"] ?? params["uri"], params["arguments"] ?? {}]);
+/** What a call that is run again brings along from the process that began it. */
+export interface Replay {
+  readonly answered: Answered[];
+  readonly consents: Map<string, { ticket: string; answer: unknown }>;
 }
 
-/** Whether running the request a second time can do no harm. */
-export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime, audience: Audience): boolean {
+/** What makes a retry the same call, as JSON text. */
+export function identify({ method, params }: RpcRequest, { user }: Peer): string {
+  return JSON.stringify([user?.id, method, params["name"] ?? params["uri"], params["arguments"] ?? {}]);
+}
+
+/** Whether running the request a second time can do no harm. Throws if its tool is no longer offered to `peer`. */
+export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime, peer: Peer): boolean {
   if (method !== "tools/call") return true;
-  const { annotations } = runtime.findTool(String(params["name"]), audience).listing;
+  const { annotations } = runtime.findTool(String(params["name"]), peer).listing;
   return Boolean(annotations?.readOnlyHint || annotations?.idempotentHint);
 }
 
@@ -37,7 +45,9 @@ export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime, a
 export class Conversation implements Caller {
   readonly client: Client;
   readonly remote: boolean;
-  readonly id: string | undefined;
+  readonly user: Peer["user"];
+  readonly session: Peer["session"];
+  readonly address: Peer["address"];
   readonly target: Peer["target"];
   readonly #scope: Scope;
   readonly #parking: Parking;
@@ -52,22 +62,26 @@ export class Conversation implements Caller {
   /** A digest of each question in the last round, by key. Only these can be answered. */
   #shown: Record<string, string> = {};
   #answered: Answered[] = [];
-  #toReplay: Answered[] = [];
+  #replay: Replay | undefined;
+  /** Once it has asked for consent, its retries may reach any process that shares the store. */
+  #isReachable = false;
 
   constructor(runtime: Runtime, parking: Parking, request: RpcRequest, envelope: Envelope, peer: Peer) {
     this.client = envelope.client;
     this.remote = peer.remote;
-    this.id = peer.id;
+    this.user = peer.user;
+    this.session = peer.session;
+    this.address = peer.address;
     this.target = peer.target;
     this.#scope = { runtime, catalogue: runtime.catalogue, revision: envelope.revision, caller: this };
     this.#parking = parking;
     this.#request = request;
-    this.#identity = identify(request);
+    this.#identity = identify(request, peer);
   }
 
   /** Runs the call from the top. A question that is in `replay` gets its answer from there. */
-  start(exchange: Exchange, envelope: Envelope, replay: Answered[] = []): void {
-    this.#toReplay = replay;
+  start(exchange: Exchange, envelope: Envelope, replay?: Replay): void {
+    this.#replay = replay;
     this.#attach(exchange, envelope);
     const outcome = callMethod(this.#request.method, this.#request.params, this.#scope);
     if (typeof outcome === "string") return exchange.resolve(outcome);
@@ -104,12 +118,23 @@ export class Conversation implements Caller {
     this.#current?.reporter.log(entry);
   }
 
+  redeem(key: string): { ticket: string; answer: unknown } | undefined {
+    const consent = this.#replay?.consents.get(key);
+    this.#replay?.consents.delete(key);
+    return consent;
+  }
+
   async ask(question: Question, withdrawn: AbortSignal): Promise<unknown> {
     if (!mayAsk.has(this.#request.method)) throw new Error(`MCP allows no questions during ${this.#request.method}.`);
     const asked = digest(question);
-    const known = this.#toReplay.findIndex(([earlier]) => earlier === asked);
-    if (known >= 0) {
-      this.#answered.push(...this.#toReplay.splice(known, 1));
+    const earlier = this.#replay?.answered ?? [];
+    const known = earlier.findIndex(([other]) => other === asked);
+    if (question.kind === "consent") {
+      await this.#scope.runtime.store.events.start();
+      withdrawn.throwIfAborted();
+      this.#isReachable = true;
+    } else if (known >= 0) {
+      this.#answered.push(...earlier.splice(known, 1));
       return this.#answered.at(-1)![1];
     }
     return new Promise((resolve) => {
@@ -142,14 +167,18 @@ export class Conversation implements Caller {
   #park(): string {
     const { runtime, revision } = this.#scope;
     const open = [...this.#open!];
+    const consents = open.flatMap(([, { question }]) => (question.kind === "consent" ? question : []));
     this.#shown = Object.fromEntries(open.map(([key, { question }]) => [key, digest(question)]));
     const repeatable = isRepeatable(this.#request, runtime, this);
     const requestState = encodeState({
       nonce: randomId(),
       call: digest(JSON.parse(this.#identity)),
-      expires: Date.now() + Math.min(runtime.limits.questionTtl, Number.MAX_SAFE_INTEGER),
+      expires: expiryAfter(runtime.limits.questionTtl),
       asked: repeatable ? this.#shown : {},
       answered: repeatable ? this.#answered : [],
+      tickets: Object.fromEntries(consents.map(({ key, ticket }) => [key, ticket])),
+      unstarted: consents.some(({ isGate }) => isGate),
+      holder: this.#isReachable ? runtime.store.events.node : undefined,
     });
     this.#current = undefined;
     this.#parking.set(requestState, this);

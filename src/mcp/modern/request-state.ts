@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { isRecord } from "../../core/json.ts";
+import { digest } from "../../store/digest.ts";
 import { invalidParams } from "../jsonrpc.ts";
 
 /** An answer, with a digest of the question that it was given to. */
@@ -9,26 +9,25 @@ export type Answered = readonly [question: string, answer: unknown];
  * What a client carries from a question to its retry.
  *
  * It grants nothing. The process that parked the call finds it by the whole text, which cannot be guessed. Any other
- * process uses it only to run a repeatable call with answers that the same client could have given by being asked.
- * So it needs no key that replicas share, and its checksum is there to refuse a damaged copy.
+ * process uses it only to run a call that the same client could have made anyway, with answers that it could have
+ * given by being asked, and a consent counts only once its ticket is taken from the store. So it needs no key that
+ * replicas share, and its checksum is there to refuse a damaged copy.
  */
 export interface RequestState {
   readonly nonce: string;
-  /** A digest of the method, name and arguments. */
+  /** A digest of the user, method, name and arguments. */
   readonly call: string;
   /** In milliseconds since 1970. */
   readonly expires: number;
   /** A digest of each open question, by key. Empty unless the call is repeatable, as is `answered`. */
   readonly asked: Readonly<Record<string, string>>;
   readonly answered: readonly Answered[];
-}
-
-/** The same for equal JSON values, whatever the order of their keys. */
-export function digest(value: unknown): string {
-  const canonical = JSON.stringify(value, (_key, item: unknown) =>
-    isRecord(item) ? Object.fromEntries(Object.entries(item).toSorted(([a], [b]) => (a < b ? -1 : 1))) : item,
-  );
-  return createHash("sha256").update(canonical).digest("base64url").slice(0, 27);
+  /** The ticket of each open consent, by key. */
+  readonly tickets: Readonly<Record<string, string>>;
+  /** None of the tool's code has run yet. */
+  readonly unstarted: boolean;
+  /** The process that holds the call, if it can be reached through the store. */
+  readonly holder?: string | undefined;
 }
 
 export function encodeState(state: RequestState): string {
@@ -53,7 +52,8 @@ function parse(payload: string): unknown {
 
 function isState(value: unknown): value is RequestState {
   if (!isRecord(value)) return false;
-  const { call, expires, asked, answered } = value;
+  const { call, expires, asked, answered, tickets } = value;
   const isAnswered = Array.isArray(answered) && answered.every(Array.isArray);
-  return typeof call === "string" && typeof expires === "number" && isRecord(asked) && isAnswered;
+  const isTickets = isRecord(tickets) && Object.values(tickets).every((ticket) => typeof ticket === "string");
+  return typeof call === "string" && typeof expires === "number" && isRecord(asked) && isAnswered && isTickets;
 }

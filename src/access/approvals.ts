@@ -1,0 +1,90 @@
+import type { User } from "../core/access.ts";
+import { expiryAfter, type Limits } from "../core/limits.ts";
+import { randomId } from "../core/random.ts";
+import type { RequestRow } from "../store/consents.ts";
+import type { Store } from "../store/store.ts";
+import type { Audit } from "./audit.ts";
+import { inWords, LOCAL, userKey } from "./identity.ts";
+
+/** What is kept of a call that waits for approval. */
+export interface RequestDetails {
+  readonly question: string | undefined;
+  readonly arguments: string;
+  /** The call stopped here after passing these. It will start from the top, so approving it approves them again. */
+  readonly earlier: readonly { readonly digest: string; readonly question: string | undefined }[];
+}
+
+/** Whom a grant is for: a user, by id. Without one, local callers: those on stdio, the command line and the test client. */
+export interface Grantee {
+  user?: User["id"];
+}
+
+/** Standing consent for tools. It does not count for a tool that asks `"always"`. */
+export interface ConsentApi {
+  /** `ttl` is in milliseconds, and defaults to the `grantTtl` limit. */
+  readonly grant: (tool: string, options?: Grantee & { ttl?: number }) => Promise<void>;
+  /** Removes a user's grants and unused approvals for the tool, or with no user everyone's. Gives how many there were. */
+  readonly revoke: (tool: string, options?: Grantee) => Promise<number>;
+  /** Whether the user, or one of their sessions, has a grant for the tool. */
+  readonly check: (tool: string, options?: Grantee) => Promise<boolean>;
+}
+
+/** What the operator of a server can do about consent. None of it can be reached over MCP. */
+export class Approvals {
+  readonly #store: Store;
+  readonly #limits: Limits;
+  readonly #audit: Audit | undefined;
+
+  constructor(store: Store, limits: Limits, audit: Audit | undefined) {
+    this.#store = store;
+    this.#limits = limits;
+    this.#audit = audit;
+  }
+
+  async grant(tool: string, { user, ttl = this.#limits.grantTtl }: Grantee & { ttl?: number } = {}): Promise<void> {
+    const holder = user === undefined ? LOCAL : userKey(user);
+    await this.#store.consents.addGrant({ holder, tool, question: "*", expires_at: expiryAfter(ttl) });
+    this.#record(tool, "granted", holder);
+  }
+
+  async revoke(tool: string, { user }: Grantee = {}): Promise<number> {
+    const holder = user === undefined ? undefined : userKey(user);
+    const count = await this.#store.consents.revoke(tool, holder);
+    this.#record(tool, "revoked", holder ?? "everyone");
+    return count;
+  }
+
+  check(tool: string, { user }: Grantee = {}): Promise<boolean> {
+    return this.#store.consents.isGranted(tool, user === undefined ? LOCAL : userKey(user));
+  }
+
+  get api(): ConsentApi {
+    return { grant: this.grant.bind(this), revoke: this.revoke.bind(this), check: this.check.bind(this) };
+  }
+
+  /** Lets the same call through once. False if the request is no longer pending. */
+  async approve(request: RequestRow): Promise<boolean> {
+    const { consents } = this.#store;
+    const expires_at = expiryAfter(this.#limits.approvalTtl);
+    if (!(await consents.approve(request.id, expires_at))) return false;
+    for (const { digest, question } of detailsOf(request).earlier) {
+      const details = JSON.stringify({ ...detailsOf(request), question, earlier: [] });
+      await consents.addRequest({ ...request, id: randomId(6), state: "approved", digest, details, expires_at });
+    }
+    this.#record(request.tool, "approved", request.owner);
+    return true;
+  }
+
+  async deny(request: RequestRow): Promise<void> {
+    await this.#store.consents.removeRequest(request.id);
+    this.#record(request.tool, "denied", request.owner);
+  }
+
+  #record(name: string, outcome: string, holder: string): void {
+    this.#audit?.({ event: "consent", kind: "tool", name, outcome }, { operatorFor: inWords(holder) });
+  }
+}
+
+export function detailsOf({ details }: RequestRow): RequestDetails {
+  return JSON.parse(details) as RequestDetails;
+}

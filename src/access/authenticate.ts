@@ -1,0 +1,73 @@
+import { isUser, type Authenticator, type User } from "../core/access.ts";
+import type { AppDefinition } from "../core/app.ts";
+import type { Logger } from "../core/context.ts";
+import { messageOf } from "../core/errors.ts";
+import { member } from "../core/json.ts";
+
+/** A request that is turned away at the door. Its message is for the caller. */
+export class AuthError extends Error {
+  // Recognised by its name, since the config may have imported another copy of the package.
+  override name = "ToolwrightAuthError";
+  readonly status: 401 | 403 | 503;
+  /** The error code of RFC 6750, if credentials were sent. */
+  readonly code: "invalid_token" | "insufficient_scope" | undefined;
+
+  constructor(status: AuthError["status"], message: string, code?: AuthError["code"], cause?: unknown) {
+    super(message, { cause });
+    this.status = status;
+    this.code = code;
+  }
+}
+
+export function isAuthError(error: unknown): error is AuthError {
+  return member(error, "name") === "ToolwrightAuthError";
+}
+
+export function badCredentials(): AuthError {
+  return new AuthError(401, "The credentials are not valid.", "invalid_token");
+}
+
+export function bearerToken(request: Request): string | undefined {
+  return /^Bearer +(\S+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
+}
+
+/** Who sent an HTTP request. Throws an `AuthError` unless it is a user, or a caller who may be anonymous. */
+export async function authenticate(
+  config: AppDefinition,
+  request: Request,
+  services: unknown,
+  log: Logger,
+): Promise<User | undefined> {
+  const credentials = request.headers.get("authorization");
+  let user: unknown;
+  try {
+    user = await config.authenticate?.(request, services);
+  } catch (error) {
+    if (isAuthError(error) && error.status === 503) log("error", `${error.message} ${messageOf(error.cause)}`);
+    if (isAuthError(error)) throw error;
+    // Most libraries throw for a bad token, and some quote it.
+    const secret = credentials?.split(" ").at(-1);
+    log("warn", `authenticate() threw: ${secret ? messageOf(error).replaceAll(secret, "…") : messageOf(error)}`);
+    throw badCredentials();
+  }
+  if (isUser(user)) return user;
+  if (user) throw new TypeError("authenticate() must return an object with an id, or nothing.");
+  // Serving a mistyped key as anonymous would only make its owner's tools vanish.
+  if (credentials !== null && config.authenticate) throw badCredentials();
+  if (config.auth ?? config.authenticate?.required) throw new AuthError(401, "This server needs credentials.");
+  return undefined;
+}
+
+/** The `WWW-Authenticate` header that goes with a refusal. */
+export function challengeFor({ code, message }: AuthError, resource: Authenticator["resource"]): string {
+  const params = {
+    error: code,
+    error_description: code && message,
+    scope: resource?.scopes.join(" "),
+    ...(resource ? { resource_metadata: resource.metadataUrl } : { realm: "mcp" }),
+  };
+  const written = Object.entries(params).flatMap(([name, value]) =>
+    value ? `${name}="${value.replace(/[^ -~]|["\\]/g, "")}"` : [],
+  );
+  return `Bearer ${written.join(", ")}`;
+}

@@ -1,0 +1,46 @@
+import { member, type JsonSchema } from "../core/json.ts";
+
+const SHOWN_LENGTH = 8000;
+const SHOWN_TEXT = 1000;
+
+/** Arguments as a person can judge them. Characters that hide or reorder text are written as escapes. */
+export function showArguments(args: object, longestText = Infinity): string {
+  const json = JSON.stringify(
+    args,
+    (_key, value: unknown) => {
+      if (typeof value === "bigint") return String(value);
+      if (typeof value !== "string" || value.length <= longestText) return value;
+      return `${value.slice(0, longestText)}… [${value.length - longestText} more characters are not shown]`;
+    },
+    2,
+  );
+  return escapeInvisible(json);
+}
+
+export function escapeInvisible(text: string): string {
+  return text.replace(/(?!\n)[\p{C}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)!.toString(16)}}`);
+}
+
+/** Undefined if even shortened they would not fit a form: one argument must not push another out of sight. */
+export function consentMessage(tool: string, question: string | undefined, args: object): string | undefined {
+  const shown = [showArguments(args), showArguments(args, SHOWN_TEXT)].find(({ length }) => length <= SHOWN_LENGTH);
+  if (shown === undefined) return undefined;
+  const opening = question === undefined ? `Allow the tool "${tool}" to run?` : `The tool "${tool}" asks: ${question}`;
+  return `${escapeInvisible(opening)}\n\nArguments: ${shown}`;
+}
+
+/** `remembering` says how long a yes can be kept for; without it the form does not offer to. */
+export function consentForm(remembering: string | undefined): JsonSchema {
+  const remember = { type: "boolean", title: "Do not ask again", description: remembering, default: false };
+  return {
+    type: "object",
+    properties: { confirm: { type: "boolean", title: "Allow" }, ...(remembering !== undefined && { remember }) },
+    required: ["confirm"],
+  };
+}
+
+/** Only an accepted form whose `confirm` is exactly true is a yes. */
+export function readConsent(answer: unknown): { confirmed: boolean; remember: boolean } {
+  const content = member(answer, "action") === "accept" ? member(answer, "content") : undefined;
+  return { confirmed: member(content, "confirm") === true, remember: member(content, "remember") === true };
+}

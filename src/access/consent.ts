@@ -1,0 +1,163 @@
+import { ToolError } from "../core/errors.ts";
+import type { JsonSchema } from "../core/json.ts";
+import { expiryAfter, type Limits } from "../core/limits.ts";
+import { randomId } from "../core/random.ts";
+import type { Binding } from "../store/consents.ts";
+import { digest } from "../store/digest.ts";
+import type { Store } from "../store/store.ts";
+import type { RequestDetails } from "./approvals.ts";
+import { consentForm, consentMessage, readConsent, showArguments } from "./consent-form.ts";
+import { holderOf, LOCAL, ownerOf, personOf, type Identity } from "./identity.ts";
+
+/** A call needs a yes that its client cannot ask for. A person can give it on the command line. */
+export class ConsentRequired extends ToolError {
+  readonly id: string;
+  readonly command: string;
+
+  constructor(tool: string, id: string, command: string) {
+    const message = `${tool} needs the user's consent, and this client cannot ask for it. Ask the user to run this themselves, then make the same call again:`;
+    super(`${message}\n${command}`, { reason: "unsupported" });
+    this.id = id;
+    this.command = command;
+  }
+}
+
+export interface ConsentQuestion {
+  readonly key: string;
+  readonly message: string;
+  readonly form: JsonSchema;
+  /** The request's id in the store. */
+  readonly ticket: string;
+  /** It is the tool's `consent` field that asks, so none of the tool's code has run. */
+  readonly isGate: boolean;
+}
+
+/** One call, as consent sees it. */
+export interface ConsentingCall {
+  readonly identity: Identity;
+  readonly tool: string;
+  /** The arguments as they were sent, which a yes is tied to. */
+  readonly sent: unknown;
+  /** The arguments as the tool will get them, which the person is shown. */
+  readonly shown: object;
+  /** Nothing is remembered, and no grant counts. */
+  readonly always: boolean;
+  /** Puts a form to the person, if the client can. */
+  readonly ask: ((question: ConsentQuestion) => Promise<unknown>) | undefined;
+  /** An answer to a form that another process put. It is not trusted until its ticket is found in the store. */
+  readonly redeem: (key: string) => { ticket: string; answer: unknown } | undefined;
+  readonly record: (outcome: string) => void;
+}
+
+/** The key of the question that a tool's `consent` field asks. */
+export const GATE = "consent";
+const MAX_PENDING = 100;
+
+/** The yeses of one call. */
+export class Consents {
+  readonly #store: Store;
+  readonly #limits: Limits;
+  readonly #call: ConsentingCall;
+  readonly #arguments: string;
+  /** What this call has been approved for on the command line so far. */
+  readonly #approved: { digest: string; question: string | undefined }[] = [];
+
+  constructor(store: Store, limits: Limits, call: ConsentingCall) {
+    this.#store = store;
+    this.#limits = limits;
+    this.#call = call;
+    this.#arguments = digest(call.sent);
+  }
+
+  /** Returns once a person has said yes, and throws a `ToolError` otherwise. With no `question`, it is for the call itself. */
+  async require(key: string, question?: string): Promise<void> {
+    const { identity, tool, always, ask, redeem, record } = this.#call;
+    const { consents } = this.#store;
+    const binding = { owner: ownerOf(identity), tool, digest: digest([this.#arguments, key, question ?? null]) };
+    const topic = question === undefined ? "" : `:${key}`;
+
+    let reply = redeem(key);
+    if (!reply) {
+      const holders = [holderOf(identity), identity.user && personOf(identity), !identity.remote && LOCAL].filter(
+        (holder) => typeof holder === "string",
+      );
+      if (!always && (await consents.hasGrant(holders, tool, topic))) return record("remembered");
+      if (await consents.takeApproved(binding)) {
+        this.#approved.push({ digest: binding.digest, question });
+        return record("approved");
+      }
+      const message = ask && consentMessage(tool, question, this.#call.shown);
+      if (!ask || message === undefined) throw await this.#defer(binding, question);
+      const ticket = randomId();
+      await consents.addRequest({
+        ...binding,
+        id: ticket,
+        state: "asked",
+        details: "",
+        expires_at: expiryAfter(this.#limits.questionTtl),
+      });
+      const form = consentForm(always ? undefined : remembering(identity));
+      reply = { ticket, answer: await ask({ key, message, form, ticket, isGate: question === undefined }) };
+    }
+
+    const { confirmed, remember } = readConsent(reply.answer);
+    if (!(await consents.takeAsked(reply.ticket, binding))) {
+      record("rejected");
+      throw new ToolError("That answer has expired, was used already, or is for another call. Make the call again.", {
+        reason: "invalid",
+      });
+    }
+    record(confirmed ? "confirmed" : "declined");
+    if (!confirmed)
+      throw new ToolError(
+        `The user did not allow ${question === undefined ? tool : `this: ${question}`}`.replace(/(?<![.?!])$/, "."),
+        { reason: "declined" },
+      );
+    const holder = remember && !always && holderOf(identity);
+    if (holder)
+      await consents.addGrant({ holder, tool, question: topic, expires_at: expiryAfter(this.#limits.grantTtl) });
+  }
+
+  /** Leaves a request for `toolwright consent approve`. */
+  async #defer(binding: Binding, question: string | undefined): Promise<ToolError> {
+    const { identity, tool, shown, record } = this.#call;
+    const { consents, location } = this.#store;
+    let id = await consents.findPending(binding);
+    if (id === undefined) {
+      if ((await consents.countPending(binding.owner)) >= MAX_PENDING) {
+        return new ToolError(`${MAX_PENDING} of this caller's calls wait for consent already. Try again later.`, {
+          reason: "busy",
+        });
+      }
+      id = randomId(6);
+      const details: RequestDetails = { question, arguments: showArguments(shown), earlier: this.#approved };
+      await consents.addRequest({
+        ...binding,
+        id,
+        state: "pending",
+        details: JSON.stringify(details),
+        expires_at: expiryAfter(this.#limits.approvalTtl),
+      });
+    }
+    record("requested");
+    // A remote caller is not told the server's paths, and nobody a database's password.
+    const namesStore = !identity.remote && !location.isPostgres;
+    return new ConsentRequired(
+      tool,
+      id,
+      `toolwright consent approve ${id}${namesStore ? ` --store ${quote(location.address)}` : ""}`,
+    );
+  }
+}
+
+function remembering({ session, user }: Identity): string {
+  if (session !== undefined) return "For this tool, with any arguments, until this session ends.";
+  return user
+    ? "For this tool, with any arguments, for a limited time."
+    : "This has no effect unless you are signed in.";
+}
+
+function quote(path: string): string {
+  if (/^[\w./:-]+$/.test(path)) return path;
+  return process.platform === "win32" ? `"${path}"` : `'${path.replaceAll("'", "'\\''")}'`;
+}

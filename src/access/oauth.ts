@@ -1,0 +1,137 @@
+import type { JWTVerifyGetKey } from "jose";
+import type { Authenticator, User } from "../core/access.ts";
+import type { MaybePromise } from "../core/definition.ts";
+import { SetupError } from "../core/errors.ts";
+import { checkFields, is } from "../core/fields.ts";
+import { member } from "../core/json.ts";
+import { AuthError, badCredentials, bearerToken } from "./authenticate.ts";
+
+/** Whom a valid access token stands for. */
+export interface TokenUser extends User {
+  /** The token's subject. */
+  readonly id: string;
+  readonly scopes: readonly string[];
+  readonly claims: Readonly<Record<string, unknown>>;
+}
+
+export interface OAuthOptions<Services = unknown, Who = TokenUser> {
+  /** The authorization server, exactly as its tokens name it. */
+  issuer: string;
+  /** This server's public URL, such as `https://mcp.example.com/mcp`. */
+  resource: string;
+  /** The audience that tokens must have; `resource` unless given. */
+  audience?: string;
+  /** The scopes that every token must have. */
+  scopes?: readonly string[];
+  /** Where the issuer's keys are. Unless given, its metadata says. */
+  jwksUri?: string;
+  /** Turns the token's user into your own. Returning nothing refuses the token. */
+  user?: (token: TokenUser, services: Services) => MaybePromise<Who | undefined>;
+}
+
+const CLOCK_TOLERANCE = 5;
+const FETCH_TIMEOUT = 5000;
+
+const isSecureUrl = (value: unknown): boolean =>
+  typeof value === "string" &&
+  URL.canParse(value) &&
+  /^(https:|http:\/\/(localhost|127\.0\.0\.1|\[::1\])([:/]|$))/.test(value);
+const secureUrl = ["an https URL, or an http one on localhost", isSecureUrl] as const;
+const rules = {
+  issuer: secureUrl,
+  resource: secureUrl,
+  audience: is.name,
+  scopes: is.strings,
+  jwksUri: secureUrl,
+  user: is.function,
+};
+
+/** Makes the server an OAuth 2.1 resource server that takes JWT access tokens. */
+export function oauth<Services = unknown, Who extends User = TokenUser>(
+  options: OAuthOptions<Services, Who>,
+): Authenticator<Services, Who> {
+  checkFields("oauth()", options, rules, ["issuer", "resource"]);
+  const { issuer, resource, audience = resource, scopes = [] } = options;
+  if (scopes.some((scope) => !/^[!#-[\]-~]+$/.test(scope)))
+    throw new SetupError("oauth(): give each scope as a string of its own.");
+
+  let keys: Promise<JWTVerifyGetKey> | undefined;
+  /** The keys are fetched only once a token has turned out to be well formed. */
+  const getKey: JWTVerifyGetKey = async (header, token) => {
+    keys ??= findKeys(options).catch((error: unknown) => {
+      keys = undefined;
+      throw error;
+    });
+    return (await keys)(header, token);
+  };
+
+  const authenticator = async (request: Request, services: Services): Promise<Who | undefined> => {
+    const token = bearerToken(request);
+    if (token === undefined) return undefined;
+    const { jwtVerify } = await import("jose");
+    const expected = { issuer, audience, requiredClaims: ["exp", "sub"], clockTolerance: CLOCK_TOLERANCE };
+    const { payload: claims } = await jwtVerify(token, getKey, expected).catch(refuse);
+
+    const granted = [claims["scope"] ?? claims["scp"] ?? []]
+      .flat()
+      .flatMap((scope) => (typeof scope === "string" ? scope.split(" ") : []));
+    const missing = scopes.filter((scope) => !granted.includes(scope));
+    if (missing.length > 0)
+      throw new AuthError(403, `The token lacks the scope ${missing.join(" ")}.`, "insufficient_scope");
+
+    const tokenUser: TokenUser = { id: String(claims.sub), scopes: granted, claims };
+    const user = options.user ? await options.user(tokenUser, services) : (tokenUser as User as Who);
+    if (!user) throw badCredentials();
+    return user;
+  };
+
+  const metadata = {
+    resource,
+    authorization_servers: [issuer],
+    bearer_methods_supported: ["header"],
+    ...(scopes.length > 0 && { scopes_supported: scopes }),
+  };
+  return Object.assign(authenticator, {
+    required: true,
+    resource: { metadataUrl: wellKnown(resource, "oauth-protected-resource"), metadata, scopes },
+  });
+}
+
+/** A client that is told 401 throws its token away, so an issuer that is down is a 503. */
+function refuse(error: unknown): never {
+  const code = String(member(error, "code"));
+  if (!/^ERR_(JW[TS]_|JOSE_(NOT_SUPPORTED|ALG)|JWKS_(NO|MULTIPLE)_MATCHING)/.test(code)) {
+    throw new AuthError(503, "The authorization server's keys cannot be fetched.", undefined, error);
+  }
+  const claim = member(error, "claim");
+  if (code === "ERR_JWT_EXPIRED") throw new AuthError(401, "The token has expired.", "invalid_token");
+  throw typeof claim === "string"
+    ? new AuthError(401, `The token's ${claim} claim is not accepted.`, "invalid_token")
+    : badCredentials();
+}
+
+async function findKeys({ issuer, jwksUri }: Pick<OAuthOptions, "issuer" | "jwksUri">): Promise<JWTVerifyGetKey> {
+  const { createRemoteJWKSet } = await import("jose");
+  return createRemoteJWKSet(new URL(jwksUri ?? (await discoverKeys(issuer))), { timeoutDuration: FETCH_TIMEOUT });
+}
+
+/** The places of RFC 8414 and of OpenID Connect, in the order that MCP's clients try them. */
+async function discoverKeys(issuer: string): Promise<string> {
+  const appended = `${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`;
+  for (const url of new Set([
+    wellKnown(issuer, "oauth-authorization-server"),
+    wellKnown(issuer, "openid-configuration"),
+    appended,
+  ])) {
+    const response = await fetch(url, { signal: AbortSignal.timeout(FETCH_TIMEOUT) });
+    const metadata: unknown = await response.json().catch(() => undefined);
+    const uri = member(metadata, "jwks_uri");
+    if (response.ok && member(metadata, "issuer") === issuer && isSecureUrl(uri)) return uri as string;
+  }
+  throw new Error(`${issuer} publishes no metadata with that exact issuer and a jwks_uri. Give oauth() a jwksUri.`);
+}
+
+function wellKnown(base: string, name: string): string {
+  const { origin, pathname } = new URL(base);
+  return `${origin}/.well-known/${name}${pathname.replace(/\/$/, "")}`;
+}

@@ -1,0 +1,27 @@
+import { ToolError } from "../core/errors.ts";
+import { countCall } from "../store/rates.ts";
+import type { Store } from "../store/store.ts";
+import { personOf, type Identity } from "./identity.ts";
+import type { Rules } from "./rules.ts";
+
+export class RateLimited extends ToolError {
+  readonly retryAfterMs: number;
+
+  constructor(message: string, retryAfterMs: number) {
+    super(message);
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+/** Counts a call against each of its tool's limits, and throws at the first that it is over. */
+export async function checkRate(store: Store, tool: string, { rateLimits }: Rules, identity: Identity): Promise<void> {
+  // Sessions cost nothing to make, so an anonymous caller is known by its address.
+  const caller = identity.user || !identity.remote ? personOf(identity) : (identity.address ?? "");
+  for (const [index, { calls, period }] of rateLimits.entries()) {
+    const window = await countCall(store.query, JSON.stringify([tool, caller, period, index]), period);
+    if (window.calls <= calls) continue;
+    const wait = Math.max(1, Math.ceil(window.expires_at - Date.now()));
+    const limit = `${calls} ${calls === 1 ? "call" : "calls"} in ${period / 1000} s`;
+    throw new RateLimited(`The rate limit of ${tool} is ${limit}. Retry in ${Math.ceil(wait / 1000)} s.`, wait);
+  }
+}

@@ -1,0 +1,45 @@
+import { periods, type Policy, type User } from "../core/access.ts";
+import type { Logger } from "../core/context.ts";
+
+/** All that governs one definition, from its own fields and from the configs. */
+export interface Rules {
+  readonly needsUser: boolean;
+  /** Each has to pass. */
+  readonly allows: readonly ((user: User) => unknown)[];
+  readonly consent: boolean | "always";
+  /** Each has to hold. */
+  readonly rateLimits: readonly { readonly calls: number; readonly period: number }[];
+  readonly timeout: number | undefined;
+}
+
+/** The strictest of `layers`, so that no layer can lift another's guard. The last time-out wins. */
+export function combine(layers: readonly Policy[]): Rules {
+  const allows = layers.flatMap(({ allow }) => allow ?? []);
+  const consents = layers.map(({ consent }) => consent);
+  return {
+    needsUser: allows.length > 0 || layers.some(({ auth }) => auth),
+    allows,
+    consent: consents.includes("always") ? "always" : consents.includes(true),
+    rateLimits: layers
+      .flatMap(({ rateLimit }) => rateLimit ?? [])
+      .map(({ calls, per }) => ({ calls, period: typeof per === "number" ? per : periods[per] })),
+    timeout: layers.findLast(({ timeout }) => timeout !== undefined)?.timeout,
+  };
+}
+
+/** The one rule for listing and for calling. An `allow` that throws, or gives a promise, says no. */
+export function permits({ needsUser, allows }: Rules, user: User | undefined, subject: string, log: Logger): boolean {
+  if (!needsUser) return true;
+  if (!user) return false;
+  try {
+    return allows.every((allow) => {
+      const verdict = allow(user);
+      if (typeof (verdict as Partial<PromiseLike<unknown>> | undefined)?.then !== "function") return verdict;
+      Promise.resolve(verdict).catch(() => {});
+      throw new TypeError("allow() must not return a promise. Load what it needs in authenticate().");
+    });
+  } catch (error) {
+    log("error", `${subject} is hidden, because its allow() failed`, error);
+    return false;
+  }
+}

@@ -1,0 +1,91 @@
+import { checkFields, is, type FieldRule } from "./fields.ts";
+import { isRecord } from "./json.ts";
+
+/** Whoever a caller is known to be. An app adds what it needs, such as roles or an organisation. */
+export interface User {
+  readonly id: string | number;
+}
+
+export const periods = { second: 1000, minute: 60_000, hour: 3_600_000, day: 86_400_000 } as const;
+
+/** How often one caller may call one tool. */
+export interface RateLimit {
+  readonly calls: number;
+  /** Milliseconds, or a unit. */
+  readonly per: number | keyof typeof periods;
+}
+
+/** Who may see and use a tool, prompt or resource. */
+export interface AccessFields<Who = User> {
+  /** It needs a user. */
+  auth?: boolean;
+  /** Which users; implies `auth`. It decides listing as well as calling, so it has to be synchronous and quick. */
+  allow?: (user: Who) => unknown;
+}
+
+/** What guards a tool's call. */
+export interface GuardFields {
+  /** `true`: a person has to say yes, and may have that remembered. `"always"`: on each call. */
+  consent?: boolean | "always";
+  rateLimit?: RateLimit;
+}
+
+/** Rules set from the config, for definitions whose code is not yours. They add to a definition's own. */
+export interface Policy<Who = User> extends AccessFields<Who>, GuardFields {
+  /** Replaces the definition's own. */
+  timeout?: number;
+}
+
+/** A part of what a server offers, as names or globs. A list that is left out is empty. */
+export interface Profile {
+  readonly tools?: readonly string[];
+  readonly prompts?: readonly string[];
+  /** By name, or by URI or URI template. */
+  readonly resources?: readonly string[];
+}
+
+/** Says who sent an HTTP request: a user, or nothing for an anonymous caller. */
+export interface Authenticator<Services = unknown, Who = User> {
+  (request: Request, services: Services): Who | null | undefined | PromiseLike<Who | null | undefined>;
+  /** Anonymous callers get 401, unless the app says `auth: false`. */
+  readonly required?: boolean;
+  /** For OAuth: the protected-resource metadata, and where clients find it. */
+  readonly resource?: { readonly metadataUrl: string; readonly metadata: object; readonly scopes: readonly string[] };
+}
+
+const isPositive = is.positive[1];
+
+function isRateLimit(value: unknown): boolean {
+  if (!isRecord(value) || Object.keys(value).length !== 2 || !isPositive(value["calls"])) return false;
+  const { per } = value;
+  return typeof per === "string" ? Object.hasOwn(periods, per) : isPositive(per) && Number.isFinite(per);
+}
+
+export const accessRules: Readonly<Record<keyof AccessFields, FieldRule>> = {
+  auth: is.boolean,
+  // The promise that an async function returns is truthy, whatever it resolves to.
+  allow: [
+    "a function that is not async",
+    (value) => typeof value === "function" && value.constructor.name !== "AsyncFunction",
+  ],
+};
+
+export const guardRules: Readonly<Record<keyof GuardFields, FieldRule>> = {
+  consent: ['true, false or "always"', (value) => typeof value === "boolean" || value === "always"],
+  rateLimit: ['{ calls, per }, where "per" is milliseconds, "second", "minute", "hour" or "day"', isRateLimit],
+};
+
+export function checkPolicies(policies: object = {}): void {
+  const rules = { ...accessRules, ...guardRules, timeout: is.positive };
+  for (const [glob, policy] of Object.entries(policies)) checkFields(`The policy "${glob}"`, policy, rules);
+}
+
+export function checkProfiles(profiles: object = {}): void {
+  const rules = { tools: is.strings, prompts: is.strings, resources: is.strings };
+  for (const [name, profile] of Object.entries(profiles)) checkFields(`The profile "${name}"`, profile, rules);
+}
+
+export function isUser(value: unknown): value is User {
+  const id = isRecord(value) ? value["id"] : undefined;
+  return (typeof id === "string" && id !== "") || Number.isFinite(id);
+}

@@ -1,0 +1,95 @@
+import { randomId } from "../../core/random.ts";
+import type { Events } from "../../store/events.ts";
+import { Exchange, type Ledger } from "../exchange.ts";
+import { codes, RpcError, type RpcRequest } from "../jsonrpc.ts";
+
+/** How long the holder gets to say that it has the call. After a restart there is nobody to say so. */
+const PICK_UP = 1500;
+const HEARTBEAT = 2000;
+const SILENCE = 4 * HEARTBEAT;
+
+type Reply = { readonly id: string } & (
+  | { readonly kind: "alive" | "missing" }
+  | { readonly kind: "message"; readonly message: string }
+  | { readonly kind: "end"; readonly response: string | undefined; readonly status: number }
+);
+
+/** How the holder of a parked call goes on with it. Undefined if it does not hold the one that `request` retries. */
+export type Claim = (request: RpcRequest) => ((exchange: Exchange) => void) | undefined;
+
+/** Carries a retry, through the store, to the process where its call is parked, and that call's messages back. */
+export class Forwarding {
+  readonly #events: Events;
+  readonly #ledger: Ledger;
+
+  constructor(events: Events, ledger: Ledger, claim: Claim) {
+    this.#events = events;
+    this.#ledger = ledger;
+    events.on<{ id: string; holder: string; request: RpcRequest }>("retry", ({ id, holder, request }) => {
+      if (holder !== events.node) return;
+      const resume = claim(request);
+      events.publish("reply", { id, kind: resume ? "alive" : "missing" });
+      if (resume) this.#serve(id, request, resume);
+    });
+  }
+
+  /** Resolves with true once `holder` has taken the exchange over. The caller must have checked whose retry it is. */
+  async forward(exchange: Exchange, holder: string): Promise<boolean> {
+    const events = this.#events;
+    await events.start();
+    const id = randomId();
+    return new Promise((resolve) => {
+      let isTaken = false;
+      const stop = (): void => {
+        clearTimeout(timer);
+        unsubscribe();
+        resolve(isTaken);
+      };
+      const giveUp = (): void => {
+        const message = "The server process that held this call has stopped. The call may or may not have finished.";
+        if (isTaken) exchange.reject(new RpcError(codes.internal, message));
+        stop();
+      };
+      let timer = setTimeout(giveUp, PICK_UP);
+      const unsubscribe = events.on<Reply>("reply", (reply) => {
+        if (reply.id !== id) return;
+        if (reply.kind === "missing") return stop();
+        isTaken = true;
+        clearTimeout(timer);
+        timer = setTimeout(giveUp, SILENCE);
+        if (reply.kind === "message") exchange.write(reply.message);
+        if (reply.kind !== "end") return resolve(true);
+        exchange.finish(reply.response, reply.status);
+        stop();
+      });
+      exchange.onAbandon = (why) => {
+        events.publish("abandon", { id, why });
+        isTaken = true;
+        stop();
+      };
+      events.publish("retry", { id, holder, request: exchange.request });
+    });
+  }
+
+  #serve(id: string, request: RpcRequest, resume: (exchange: Exchange) => void): void {
+    const events = this.#events;
+    const heartbeat = setInterval(() => events.publish("reply", { id, kind: "alive" }), HEARTBEAT);
+    const outlet = {
+      streams: true,
+      get congested() {
+        return events.isCongested;
+      },
+      write: (message: string) => events.publish("reply", { id, kind: "message", message }),
+      end(response: string | undefined, status: number) {
+        clearInterval(heartbeat);
+        unsubscribe();
+        events.publish("reply", { id, kind: "end", response, status });
+      },
+    };
+    const exchange = new Exchange(request, outlet, this.#ledger);
+    const unsubscribe = events.on<{ id: string; why: string }>("abandon", (event) => {
+      if (event.id === id) exchange.abandon(event.why);
+    });
+    exchange.answer(() => resume(exchange));
+  }
+}

@@ -1,0 +1,44 @@
+import type { Audit, AuditEvent } from "../access/audit.ts";
+import { ConsentRequired } from "../access/consent.ts";
+import { RateLimited } from "../access/rate-limit.ts";
+import { ToolError } from "../core/errors.ts";
+import { member } from "../core/json.ts";
+import type { Caller, Running } from "./caller.ts";
+import { BadArguments, RequestError, Stopped } from "./failure.ts";
+
+type Verdict = Pick<AuditEvent, "event" | "outcome">;
+
+/** Records how a call ends, before its caller hears of it. */
+export function audited<Result>(
+  audit: Audit | undefined,
+  what: Pick<AuditEvent, "kind" | "name">,
+  caller: Caller,
+  running: Running<Result>,
+): Running<Result> {
+  if (!audit) return running;
+  const start = performance.now();
+  const record = ({ event, outcome }: Verdict): void =>
+    audit({ event, ...what, outcome, durationMs: Math.round(performance.now() - start) }, caller);
+  const result = running.result.then(
+    (value) => {
+      const isError = member(member(value, "result"), "isError");
+      record(isError ? judge(member(value, "error") ?? new ToolError("")) : { event: "call", outcome: "ok" });
+      return value;
+    },
+    (error: unknown) => {
+      record(judge(error instanceof RequestError ? (error.cause ?? error) : error));
+      throw error;
+    },
+  );
+  return { result, cancel: (why) => running.cancel(why) };
+}
+
+function judge(error: unknown): Verdict {
+  if (error instanceof RequestError) return { event: "refusal", outcome: "not-found" };
+  if (error instanceof RateLimited) return { event: "refusal", outcome: "rate-limited" };
+  if (error instanceof BadArguments) return { event: "refusal", outcome: "bad-arguments" };
+  if (error instanceof ConsentRequired) return { event: "refusal", outcome: "consent-required" };
+  if (error instanceof Stopped) return { event: "call", outcome: error.timedOut ? "timed-out" : "cancelled" };
+  if (!(error instanceof ToolError)) return { event: "call", outcome: "crashed" };
+  return error.reason === "declined" ? { event: "refusal", outcome: "declined" } : { event: "call", outcome: "failed" };
+}

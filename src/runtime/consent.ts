@@ -1,0 +1,30 @@
+import { Consents } from "../access/consent.ts";
+import type { ToolEntry } from "./entries.ts";
+import { ask, showsForms } from "./questions.ts";
+import type { Run } from "./run.ts";
+
+export type RequireConsent = (key: string, question?: string) => Promise<void>;
+
+/** Connects one call to the rules of consent. `sent` is what a yes is tied to, and `shown` what the person sees. */
+export function consentFor(run: Run, entry: ToolEntry, sent: unknown, shown: object): RequireConsent {
+  const { host, caller } = run;
+  const record = (outcome: string): void =>
+    host.audit?.({ event: "consent", kind: "tool", name: entry.name, outcome }, caller);
+  if (caller.consent === "given") return async () => record("confirmed");
+
+  const canAsk = caller.consent !== "cannot-ask" && showsForms(caller.client);
+  const consents = new Consents(host.store, host.limits, {
+    identity: caller,
+    tool: entry.name,
+    sent,
+    shown,
+    always: entry.rules.consent === "always",
+    ask: canAsk ? (question) => ask(run, { kind: "consent", ...question }) : undefined,
+    redeem: (key) => caller.redeem?.(key),
+    record,
+  });
+  return async (key, question) => {
+    await consents.require(key, question);
+    run.checkpoint();
+  };
+}

@@ -1,0 +1,138 @@
+import type { Identity } from "../access/identity.ts";
+import { permits } from "../access/rules.ts";
+import type { Logger } from "../core/context.ts";
+import type { Target } from "../core/target.ts";
+import type { Catalogue, Listed, ResourceMatch } from "./catalogue.ts";
+import type { Entry, PromptEntry, ResourceEntry } from "./entries.ts";
+import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "./listing.ts";
+import type { ListedTool } from "./view.ts";
+
+/** What decides what a caller is offered, and how it is listed. */
+export interface Audience extends Identity {
+  /** How its tools are listed, if not in the runtime's way. */
+  readonly target?: Target | undefined;
+}
+
+/** The server's own choices, which a caller's cannot widen. */
+export interface OfferSettings {
+  readonly target: Target;
+  readonly profile: string | undefined;
+  readonly log: Logger;
+}
+
+/** Parts of lists, kept so that callers who see the same part share one array, and so one encoding of it. */
+const parts = new WeakMap<readonly unknown[], Map<string, readonly unknown[]>>();
+const MAX_PARTS = 64;
+const NOTHING: ReadonlySet<Entry> = new Set();
+
+/**
+ * The part of a catalogue that one caller sees. Every list and every look-up goes through `sees`, so what cannot be
+ * listed cannot be called, completed or read either, and looks as if it did not exist.
+ */
+export class Offer {
+  readonly #catalogue: Catalogue;
+  readonly #audience: Audience;
+  readonly #settings: OfferSettings;
+  /** An entry has to be in each. */
+  readonly #profiles: readonly ReadonlySet<Entry>[];
+
+  constructor(catalogue: Catalogue, audience: Audience, settings: OfferSettings) {
+    this.#catalogue = catalogue;
+    this.#audience = audience;
+    this.#settings = settings;
+    this.#profiles = this.#chooseProfiles().map((name) => catalogue.profiles.get(name) ?? NOTHING);
+  }
+
+  get tools(): readonly ToolListing[] {
+    return this.#visible(this.#view);
+  }
+
+  get prompts(): readonly PromptListing[] {
+    return this.#visible(this.#catalogue.listed.prompts);
+  }
+
+  get resources(): readonly ResourceListing[] {
+    return this.#visible(this.#catalogue.listed.resources);
+  }
+
+  get resourceTemplates(): readonly TemplateListing[] {
+    return this.#visible(this.#catalogue.listed.resourceTemplates);
+  }
+
+  get templates(): ResourceEntry[] {
+    return this.#catalogue.templates.filter((entry) => this.#sees(entry));
+  }
+
+  tool(name: string): ListedTool | undefined {
+    const tool = this.#view.byName.get(name);
+    return tool && this.#sees(tool.entry) ? tool : undefined;
+  }
+
+  prompt(name: string): PromptEntry | undefined {
+    return this.#ifSeen(this.#catalogue.prompts.get(name));
+  }
+
+  /** By its URI or URI template, as it is listed. */
+  resource(uri: string): ResourceEntry | undefined {
+    return this.#ifSeen(this.#catalogue.resources.get(uri));
+  }
+
+  /** What may have the resource at `uri`. A hidden match is final: a wider template might serve the same thing. */
+  matchResource(uri: string): ResourceMatch[] {
+    const { resources, fallbacks } = this.#catalogue;
+    const match = this.#catalogue.matchResource(uri);
+    if (match) return this.#sees(match.entry) ? [match] : [];
+    // Another server could take a hidden resource's URI in a spelling that we do not know.
+    if (fallbacks.length === 0 || [...resources.values()].some((entry) => entry.relayed && !this.#sees(entry)))
+      return [];
+    return fallbacks.filter((entry) => this.#sees(entry)).map((entry) => ({ entry, variables: {} }));
+  }
+
+  get #view(): ReturnType<Catalogue["view"]> {
+    return this.#catalogue.view(this.#audience.target ?? this.#settings.target);
+  }
+
+  #sees(entry: Entry): boolean {
+    for (const profile of this.#profiles) if (!profile.has(entry)) return false;
+    return permits(entry.rules, this.#audience.user, entry.subject, this.#settings.log);
+  }
+
+  #ifSeen<Found extends Entry>(entry: Found | undefined): Found | undefined {
+    return entry && this.#sees(entry) ? entry : undefined;
+  }
+
+  #visible<Item>({ entries, items }: Listed<Item>): readonly Item[] {
+    const seen = entries.map((entry) => (this.#sees(entry) ? 1 : 0));
+    if (!seen.includes(0)) return items;
+    const known = parts.get(items) ?? new Map<string, readonly unknown[]>();
+    const key = seen.join("");
+    if (!known.has(key)) {
+      if (known.size >= MAX_PARTS) known.clear();
+      parts.set(
+        items,
+        known.set(
+          key,
+          items.filter((_, index) => seen[index]),
+        ),
+      );
+    }
+    return known.get(key) as readonly Item[];
+  }
+
+  /** A choice that names no profile, or that fails, offers nothing. */
+  #chooseProfiles(): (string | undefined)[] {
+    const { profile: fixed, log } = this.#settings;
+    const choice = this.#catalogue.app.config.profile;
+    if (typeof choice !== "function") {
+      const name = fixed ?? choice ?? this.#catalogue.defaultProfile;
+      return name === undefined ? [] : [name];
+    }
+    let chosen: string | undefined;
+    try {
+      chosen = choice(this.#audience.user);
+    } catch (error) {
+      log("error", "The app's profile() failed, so the caller is offered nothing", error);
+    }
+    return fixed === undefined ? [chosen] : [chosen, fixed];
+  }
+}

@@ -1,0 +1,145 @@
+import type { Query } from "./database.ts";
+
+/** What a yes is tied to. */
+export interface Binding {
+  /** Whose call it is. */
+  readonly owner: string;
+  readonly tool: string;
+  /** Of the arguments and the question. */
+  readonly digest: string;
+}
+
+/**
+ * `asked`: a client is showing it. `pending`: it waits for `toolwright consent approve`. `approved`: it waits for the
+ * same call to come again. A request is deleted by its one use.
+ */
+export type RequestState = "asked" | "pending" | "approved";
+
+export interface RequestRow extends Binding {
+  readonly id: string;
+  readonly state: RequestState;
+  /** JSON, for showing the call to a person. */
+  readonly details: string;
+  readonly expires_at: number;
+}
+
+export interface GrantRow {
+  readonly holder: string;
+  readonly tool: string;
+  /** Which of the tool's questions it answers; `*` for all. */
+  readonly question: string;
+  readonly expires_at: number;
+}
+
+const REQUESTS = "toolwright_consent_requests";
+const BOUND = "owner = ? AND tool = ? AND digest = ? AND expires_at > ?";
+
+/** Requests for consent, and grants. Nothing here is cached, so a revocation holds from the next call on. */
+export class ConsentTable {
+  readonly #query: Query;
+
+  constructor(query: Query) {
+    this.#query = query;
+  }
+
+  async addRequest({ id, state, owner, tool, digest, details, expires_at }: RequestRow): Promise<void> {
+    await this.#query(
+      `INSERT INTO ${REQUESTS} VALUES (?, ?, ?, ?, ?, ?, ?)`,
+      id,
+      state,
+      owner,
+      tool,
+      digest,
+      details,
+      expires_at,
+    );
+  }
+
+  async findPending({ owner, tool, digest }: Binding): Promise<string | undefined> {
+    const sql = `SELECT id FROM ${REQUESTS} WHERE state = 'pending' AND ${BOUND}`;
+    return (await this.#query<{ id: string }>(sql, owner, tool, digest, Date.now()))[0]?.id;
+  }
+
+  async countPending(owner: string): Promise<number> {
+    const sql = `SELECT COUNT(*) AS count FROM ${REQUESTS} WHERE state = 'pending' AND owner = ? AND expires_at > ?`;
+    return Number((await this.#query<{ count: unknown }>(sql, owner, Date.now()))[0]?.count);
+  }
+
+  /** Uses up the request that a client was shown. Of any number of tries, from any processes, one gets true. */
+  async takeAsked(id: string, { owner, tool, digest }: Binding): Promise<boolean> {
+    const sql = `DELETE FROM ${REQUESTS} WHERE id = ? AND state = 'asked' AND ${BOUND} RETURNING id`;
+    return (await this.#query(sql, id, owner, tool, digest, Date.now())).length > 0;
+  }
+
+  /** Uses up an approval from the command line, likewise. */
+  async takeApproved({ owner, tool, digest }: Binding): Promise<boolean> {
+    const one = `SELECT id FROM ${REQUESTS} WHERE state = 'approved' AND ${BOUND} LIMIT 1`;
+    return (
+      (await this.#query(`DELETE FROM ${REQUESTS} WHERE id = (${one}) RETURNING id`, owner, tool, digest, Date.now()))
+        .length > 0
+    );
+  }
+
+  /** False unless it was pending. */
+  async approve(id: string, expiresAt: number): Promise<boolean> {
+    const sql = `UPDATE ${REQUESTS} SET state = 'approved', expires_at = ? WHERE id = ? AND state = 'pending' AND expires_at > ? RETURNING id`;
+    return (await this.#query(sql, expiresAt, id, Date.now())).length > 0;
+  }
+
+  /** Those that are pending or approved; with `id`, just that one. */
+  requests(id?: string): Promise<RequestRow[]> {
+    const sql = `SELECT * FROM ${REQUESTS} WHERE state <> 'asked' AND expires_at > ? AND id = COALESCE(?, id) ORDER BY expires_at`;
+    return this.#query(sql, Date.now(), id ?? null);
+  }
+
+  async removeRequest(id: string): Promise<void> {
+    await this.#query(`DELETE FROM ${REQUESTS} WHERE id = ?`, id);
+  }
+
+  async addGrant({ holder, tool, question, expires_at }: GrantRow): Promise<void> {
+    const renew = "ON CONFLICT (holder, tool, question) DO UPDATE SET expires_at = excluded.expires_at";
+    await this.#query(`INSERT INTO toolwright_grants VALUES (?, ?, ?, ?) ${renew}`, holder, tool, question, expires_at);
+  }
+
+  async hasGrant(holders: readonly string[], tool: string, question: string): Promise<boolean> {
+    const sql = `SELECT 1 FROM toolwright_grants
+      WHERE holder IN (${holders.map(() => "?").join(", ")}) AND tool = ? AND question IN (?, '*') AND expires_at > ?`;
+    return holders.length > 0 && (await this.#query(sql, ...holders, tool, question, Date.now())).length > 0;
+  }
+
+  /** Whether `holder`, or a session under it, may skip the tool's own question. */
+  async isGranted(tool: string, holder: string): Promise<boolean> {
+    const rows = await this.#query<GrantRow>(
+      "SELECT holder FROM toolwright_grants WHERE tool = ? AND question IN ('', '*') AND expires_at > ?",
+      tool,
+      Date.now(),
+    );
+    return rows.some((row) => `${row.holder}\n`.startsWith(`${holder}\n`));
+  }
+
+  grants(): Promise<GrantRow[]> {
+    return this.#query("SELECT * FROM toolwright_grants WHERE expires_at > ? ORDER BY tool, holder", Date.now());
+  }
+
+  /**
+   * Removes a tool's grants and unused approvals: everyone's, or those of `holder` and of the sessions under it,
+   * whose holders begin with its own and a newline. Gives how many there were.
+   */
+  async revoke(tool: string, holder?: string): Promise<number> {
+    const prefix = holder === undefined ? "" : `${holder}\n`;
+    const remove = (table: string, column: string, more = ""): Promise<unknown[]> =>
+      this.#query(
+        `DELETE FROM ${table} WHERE tool = ? AND substr(${column} || ?, 1, length(?)) = ? AND expires_at > ? ${more} RETURNING tool`,
+        ...[tool, "\n", prefix, prefix, Date.now()],
+      );
+    return (
+      (await remove("toolwright_grants", "holder")).length +
+      (await remove(REQUESTS, "owner", "AND state = 'approved'")).length
+    );
+  }
+
+  /** A session or connection has ended, and what it was granted ends with it. */
+  async release(holder: string): Promise<void> {
+    await this.#query("DELETE FROM toolwright_grants WHERE holder = ?", holder);
+  }
+}

@@ -1,0 +1,20 @@
+export type Value = string | number | null;
+
+/** Runs one statement, written in the SQL that both databases share, with `?` for each parameter. */
+export type Query = <Row = unknown>(sql: string, ...params: Value[]) => Promise<Row[]>;
+
+/** An open connection to either database. */
+export interface Database {
+  readonly dialect: "sqlite" | "postgres";
+  readonly query: Query;
+  hasTable(name: string): Promise<boolean>;
+  /** Runs `work` in a transaction that no other process's `exclusively` overlaps. Only for use while opening. */
+  exclusively(work: (query: Query) => Promise<void>): Promise<void>;
+  /** Called once the store is known to be ours and sound. Nothing before this may write. */
+  adopt(): Promise<void>;
+  /** Adds an event, such that ids become visible in their order, and wakes those who wait for one. */
+  appendEvent(origin: string, body: string, expiresAt: number): Promise<void>;
+  /** Calls `wake` whenever there may be a new event, until the connection is closed. */
+  watchEvents(wake: () => void): Promise<void>;
+  close(): Promise<void>;
+}

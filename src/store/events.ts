@@ -1,0 +1,102 @@
+import type { Logger } from "../core/context.ts";
+import { messageOf } from "../core/errors.ts";
+import { randomId } from "../core/random.ts";
+import type { Database } from "./database.ts";
+
+const TTL = 30_000;
+const MAX_QUEUED = 200;
+
+/** Short-lived messages between the processes that share a store. Each gets the others', in order, and not its own. */
+export class Events {
+  /** This process, among those. */
+  readonly node: string = randomId(8);
+  readonly #open: () => Promise<Database>;
+  readonly #log: Logger;
+  readonly #listeners = new Map<string, Set<(data: never) => void>>();
+  #started: Promise<void> | undefined;
+  #outbox: Promise<unknown> = Promise.resolve();
+  #queued = 0;
+  #lastId = 0;
+  #state: "idle" | "reading" | "woken" | "closed" = "idle";
+
+  constructor(open: () => Promise<Database>, log: Logger) {
+    this.#open = open;
+    this.#log = log;
+  }
+
+  get isStarted(): boolean {
+    return this.#started !== undefined;
+  }
+
+  /** True while messages are published faster than they can be stored. */
+  get isCongested(): boolean {
+    return this.#queued > MAX_QUEUED;
+  }
+
+  /** Opens the store. Listeners hear of all that is published once this has resolved. */
+  start(): Promise<void> {
+    this.#started ??= (async () => {
+      try {
+        const database = await this.#open();
+        const [row] = await database.query<{ id: unknown }>("SELECT MAX(id) AS id FROM toolwright_events");
+        this.#lastId = Number(row?.id ?? 0);
+        await database.watchEvents(() => void this.#read(database));
+      } catch (error) {
+        this.#started = undefined;
+        throw error;
+      }
+    })();
+    return this.#started;
+  }
+
+  /** Opens nothing by itself. Returns a function that ends the subscription. */
+  on<Data>(topic: string, listener: (data: Data) => void): () => void {
+    const listeners = this.#listeners.get(topic) ?? new Set();
+    this.#listeners.set(topic, listeners.add(listener));
+    return () => listeners.delete(listener);
+  }
+
+  /** Never rejects: a failure is logged, and whoever waits for the message times out. */
+  publish(topic: string, data: object): void {
+    const body = JSON.stringify([topic, data]);
+    this.#queued++;
+    this.#outbox = this.#outbox
+      .then(async () => (await this.#open()).appendEvent(this.node, body, Date.now() + TTL))
+      .catch((error: unknown) => this.#log("error", `Could not reach the other processes: ${messageOf(error)}`))
+      .finally(() => this.#queued--);
+  }
+
+  async close(): Promise<void> {
+    this.#state = "closed";
+    await this.#outbox;
+  }
+
+  async #read(database: Database): Promise<void> {
+    if (this.#state === "reading") this.#state = "woken";
+    if (this.#state !== "idle") return;
+    this.#state = "reading";
+    const sql =
+      "SELECT id, CASE WHEN origin = ? THEN NULL ELSE body END AS body FROM toolwright_events WHERE id > ? ORDER BY id";
+    // If the database is down, the next wake-up finds whatever this one missed.
+    const rows = await database
+      .query<{ id: unknown; body: string | null }>(sql, this.node, this.#lastId)
+      .catch(() => []);
+    for (const { id, body } of rows) {
+      this.#lastId = Number(id);
+      if (body !== null) this.#deliver(body);
+    }
+    const state: string = this.#state;
+    if (state === "closed") return;
+    this.#state = "idle";
+    if (state === "woken") await this.#read(database);
+  }
+
+  #deliver(body: string): void {
+    try {
+      const [topic, data] = JSON.parse(body) as [string, never];
+      for (const listener of this.#listeners.get(topic) ?? []) listener(data);
+    } catch (error) {
+      this.#log("error", "Could not handle a message from another process", error);
+    }
+  }
+}

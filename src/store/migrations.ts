@@ -1,0 +1,75 @@
+import type { Database, Query } from "./database.ts";
+
+/** The column types whose names differ. Times are milliseconds since 1970, in a type that both give as a number. */
+interface Types {
+  readonly serial: string;
+  readonly time: string;
+}
+
+const types: Readonly<Record<Database["dialect"], Types>> = {
+  sqlite: { serial: "INTEGER PRIMARY KEY AUTOINCREMENT", time: "REAL" },
+  postgres: { serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", time: "DOUBLE PRECISION" },
+};
+
+/** A migration's number is its place here, from 1. Only ever append, and only add: old and new processes share a store. */
+const migrations: readonly ((types: Types) => readonly string[])[] = [
+  ({ serial, time }) => [
+    `CREATE TABLE toolwright_sessions (
+      id TEXT PRIMARY KEY, owner TEXT NOT NULL, handshake TEXT NOT NULL, severity INTEGER NOT NULL,
+      subscriptions TEXT NOT NULL, expires_at ${time} NOT NULL)`,
+    "CREATE INDEX toolwright_sessions_expiry ON toolwright_sessions (expires_at)",
+    `CREATE TABLE toolwright_consent_requests (
+      id TEXT PRIMARY KEY, state TEXT NOT NULL, owner TEXT NOT NULL, tool TEXT NOT NULL, digest TEXT NOT NULL,
+      details TEXT NOT NULL, expires_at ${time} NOT NULL)`,
+    "CREATE INDEX toolwright_consent_requests_digest ON toolwright_consent_requests (digest)",
+    `CREATE TABLE toolwright_grants (
+      holder TEXT NOT NULL, tool TEXT NOT NULL, question TEXT NOT NULL, expires_at ${time} NOT NULL,
+      PRIMARY KEY (holder, tool, question))`,
+    `CREATE TABLE toolwright_rates (bucket TEXT PRIMARY KEY, calls INTEGER NOT NULL, expires_at ${time} NOT NULL)`,
+    `CREATE TABLE toolwright_events (id ${serial}, origin TEXT NOT NULL, body TEXT NOT NULL, expires_at ${time} NOT NULL)`,
+  ],
+];
+
+export const latestVersion: number = migrations.length;
+
+/** The tables of the latest version. Each row of each has an `expires_at`. */
+export const tables: readonly string[] = ["sessions", "consent_requests", "grants", "rates", "events"].map(
+  (name) => `toolwright_${name}`,
+);
+
+/** The store's version; 0 if it is empty. Throws for one that must not be used. Writes nothing. */
+export async function inspect(database: Database): Promise<number> {
+  const version = (await database.hasTable("toolwright_migrations")) ? await versionOf(database.query) : 0;
+  if (version < latestVersion) return version;
+  for (const table of tables)
+    if (!(await database.hasTable(table))) throw new Error(`it is damaged: the table ${table} is missing`);
+  return version;
+}
+
+/** Brings the store up to date, whole or not at all, and gives the version that it had. */
+export async function migrate(database: Database): Promise<number> {
+  let found = await inspect(database);
+  await database.adopt();
+  if (found === latestVersion) return found;
+  await database.exclusively(async (query) => {
+    await query(
+      "CREATE TABLE IF NOT EXISTS toolwright_migrations (version INTEGER PRIMARY KEY, applied_at TEXT NOT NULL)",
+    );
+    // Another process may have got the lock first.
+    found = await versionOf(query);
+    for (let version = found + 1; version <= latestVersion; version++) {
+      for (const statement of migrations[version - 1]!(types[database.dialect])) await query(statement);
+      await query("INSERT INTO toolwright_migrations VALUES (?, ?)", version, new Date().toISOString());
+    }
+  });
+  return found;
+}
+
+async function versionOf(query: Query): Promise<number> {
+  const [row] = await query<{ version: number | null }>("SELECT MAX(version) AS version FROM toolwright_migrations");
+  const version = row?.version ?? 0;
+  if (version <= latestVersion) return version;
+  throw new Error(
+    `a newer Toolwright made it (format ${version}; this one knows up to ${latestVersion}). Upgrade Toolwright`,
+  );
+}

@@ -1,0 +1,15 @@
+import type { Query } from "./database.ts";
+
+/** Counts a call in a window of `period` milliseconds that starts with its first call, atomically across processes. */
+export async function countCall(
+  query: Query,
+  bucket: string,
+  period: number,
+): Promise<{ calls: number; expires_at: number }> {
+  const sql = `INSERT INTO toolwright_rates AS rate VALUES (?, 1, ?) ON CONFLICT (bucket) DO UPDATE SET
+      calls = CASE WHEN rate.expires_at > ? THEN rate.calls + 1 ELSE 1 END,
+      expires_at = CASE WHEN rate.expires_at > ? THEN rate.expires_at ELSE excluded.expires_at END
+    RETURNING calls, expires_at`;
+  const now = Date.now();
+  return (await query<{ calls: number; expires_at: number }>(sql, bucket, now + period, now, now))[0]!;
+}

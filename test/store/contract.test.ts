@@ -1,0 +1,180 @@
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { locateStore } from "../../src/store/location.ts";
+import { countCall } from "../../src/store/rates.ts";
+import { Store } from "../../src/store/store.ts";
+import { bank } from "../support/bank.ts";
+import { eventually, folderWith, run } from "../support/process.ts";
+import { emptyStore, storeKinds } from "../support/stores.ts";
+import { connect, LEGACY, textOf } from "../support/wire.ts";
+
+function storeAt(address) {
+  const store = new Store(locateStore(address, undefined, { root: undefined, name: "test" }), () => {});
+  onTestFinished(() => store.close());
+  return store;
+}
+
+const later = () => Date.now() + 60_000;
+const binding = { owner: "me", tool: "pay", digest: "d" };
+const migrate = (address, ...flags) => run(["migrate", "--store", address, ...flags], { cwd: folderWith() });
+
+describe.each(storeKinds)("on %s", (kind) => {
+  const pair = async () => {
+    const address = await emptyStore(kind);
+    const stores = [storeAt(address), storeAt(address)];
+    for (const store of stores) await store.open();
+    return stores;
+  };
+
+  test("several processes migrate an empty store at once, and exactly one does the work", async () => {
+    const address = await emptyStore(kind);
+    expect(await migrate(address, "--check")).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("needs migrating"),
+    });
+    const results = await Promise.all(Array.from({ length: 5 }, () => migrate(address)));
+    expect(results.map(({ code, stderr }) => [code, stderr])).toEqual(results.map(() => [0, ""]));
+    expect(results.filter(({ stdout }) => stdout.startsWith("Migrated"))).toHaveLength(1);
+    expect((await migrate(address, "--check")).code).toBe(0);
+  });
+
+  test.each([
+    ["INSERT INTO toolwright_migrations VALUES (99, '')", /a newer Toolwright made it \(format 99/],
+    ["DROP TABLE toolwright_grants", /damaged: the table toolwright_grants is missing/],
+  ])("after %s it is refused, and left as it was", async (sql, message) => {
+    const address = await emptyStore(kind);
+    const store = storeAt(address);
+    await store.query("INSERT INTO toolwright_rates VALUES ('expired', 1, 0)");
+    await store.query(sql);
+    for (const { code, stderr } of [
+      await migrate(address),
+      await run(["serve", bank, "--port", "0", "--store", address]),
+    ]) {
+      expect([code, stderr.trim().split("\n")]).toEqual([1, [expect.stringMatching(message)]]);
+    }
+    // Opening a store sweeps it, so this row would be gone.
+    expect(await store.query("SELECT bucket FROM toolwright_rates")).toHaveLength(1);
+  });
+
+  test("a request is used once, by its own call, and not after it expires", async () => {
+    const stores = await pair();
+    const { consents } = stores[0];
+    const add = (id, state, expires_at = later()) =>
+      consents.addRequest({ ...binding, id, state, details: "", expires_at });
+    const race = async (take) =>
+      (await Promise.all([0, 1, 0, 1].map((i) => take(stores[i].consents)))).filter(Boolean).length;
+    await Promise.all([add("asked", "asked"), add("old", "asked", 1), add("pending", "pending")]);
+    for (const other of [{ owner: "you" }, { tool: "close" }, { digest: "e" }])
+      expect(await consents.takeAsked("asked", { ...binding, ...other })).toBe(false);
+    expect([
+      await consents.takeAsked("old", binding),
+      await consents.takeAsked("pending", binding),
+      await consents.approve("asked", later()),
+    ]).toEqual([false, false, false]);
+    expect(await race((table) => table.takeAsked("asked", binding))).toBe(1);
+    expect(await consents.takeApproved(binding)).toBe(false);
+    expect(await race((table) => table.approve("pending", later()))).toBe(1);
+    expect(await race((table) => table.takeApproved(binding))).toBe(1);
+  });
+
+  test("a revocation takes a holder's sessions along, and nobody else's", async () => {
+    const [{ consents }] = await pair();
+    const holders = ["ü'%", "ü'%\nsession 1", "ü'%2", "üx"];
+    for (const holder of [...holders, holders[0]])
+      await consents.addGrant({ holder, tool: "pay", question: "", expires_at: later() });
+    expect(await consents.revoke("pay", holders[0])).toBe(2);
+    expect(await Promise.all(holders.map((holder) => consents.hasGrant([holder], "pay", "")))).toEqual([
+      false,
+      false,
+      true,
+      true,
+    ]);
+    expect([await consents.hasGrant(holders, "pay", ":other"), await consents.revoke("pay")]).toEqual([false, 2]);
+  });
+
+  test("no call is lost from a count, and a window ends", async () => {
+    const stores = await pair();
+    const counts = await Promise.all(Array.from({ length: 20 }, (_, i) => countCall(stores[i % 2].query, "b", 60_000)));
+    expect(new Set(counts.map(({ calls }) => calls)).size).toBe(20);
+    await countCall(stores[0].query, "short", 20);
+    await eventually(async () => expect((await countCall(stores[1].query, "short", 20)).calls).toBe(1));
+  });
+
+  test("sessions are trimmed by age, and no edit of one is lost", async () => {
+    const stores = await pair();
+    const { sessions } = stores[0];
+    for (const [i, id] of ["a", "b", "c"].entries())
+      await sessions.add(id, {
+        owner: "",
+        handshake: "",
+        severity: 1,
+        subscriptions: "",
+        expires_at: later() + i * 1000,
+      });
+    await sessions.trim(2);
+    await Promise.all(
+      Array.from({ length: 8 }, (_, i) => stores[i % 2].sessions.editSubscriptions("c", (text) => `${text}x`)),
+    );
+    expect([
+      await sessions.get("a"),
+      (await sessions.get("b")).severity,
+      (await sessions.get("c")).subscriptions,
+    ]).toEqual([undefined, 1, "xxxxxxxx"]);
+  });
+
+  test("events reach the others whole and in order, and not their sender", async () => {
+    const stores = await pair();
+    const heard = [[], []];
+    for (const [i, { events }] of stores.entries()) {
+      events.on("t", (data) => heard[i].push(data));
+      await events.start();
+    }
+    const sent = (from) => Array.from({ length: 40 }, (_, n) => ({ from, n, text: "\0é?" }));
+    for (const [i, { events }] of stores.entries()) for (const data of sent(i)) events.publish("t", data);
+    await eventually(() => expect(heard).toEqual([sent(1), sent(0)]));
+  });
+});
+
+test("a damaged file is refused, and not one byte of it changes", async () => {
+  const original = await emptyStore("sqlite");
+  await migrate(original);
+  const sound = readFileSync(original);
+  const hash = (path) => createHash("sha256").update(readFileSync(path)).digest("hex");
+  for (const bytes of [
+    Buffer.from("These are my notes. ".repeat(50)),
+    Buffer.from(sound).fill(0xff, 12_288, 20_000),
+    sound.subarray(0, 9000),
+  ]) {
+    const path = await emptyStore("sqlite");
+    writeFileSync(path, bytes);
+    const before = hash(path);
+    expect(await migrate(path)).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/^error: Cannot use the store .* damaged[^\n]*\n$/),
+    });
+    expect(hash(path)).toBe(before);
+  }
+});
+
+test("a URL's password is never shown", async () => {
+  for (const url of ["postgres://me:swordfish@127.0.0.1:1/db", "mysql://me:swordfish@127.0.0.1/db"]) {
+    const { code, stderr } = await migrate(url);
+    expect([code, stderr.includes("swordfish"), stderr.trim().split("\n").length]).toEqual([1, false, 1]);
+  }
+});
+
+test("state is opened on first need, in the project, private and ignored by git", async () => {
+  const source = folderWith({
+    "tools/it.ts": `import { tool } from "toolwright";
+      export const plain = tool({ execute: () => "ok" });
+      export const limited = tool({ rateLimit: { calls: 1, per: 1000 }, execute: () => "ok" });`,
+  });
+  const wire = await connect({ transport: "stdio", version: LEGACY, source, store: "" });
+  expect([textOf(await wire.call("it_plain")), readdirSync(source)]).toEqual(["ok", ["tools"]]);
+  await wire.call("it_limited");
+  expect(readFileSync(join(source, ".toolwright/.gitignore"), "utf8")).toBe("*\n");
+  const file = join(source, ".toolwright/store.db");
+  expect(process.platform === "win32" ? existsSync(file) : (statSync(file).mode & 0o077) === 0).toBe(true);
+});

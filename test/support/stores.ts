@@ -1,0 +1,48 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer, request } from "node:http";
+import { join } from "node:path";
+import postgres from "postgres";
+import { onTestFinished } from "vitest";
+import { folderWith } from "./process.ts";
+
+const server = process.env.TEST_POSTGRES_URL;
+if (!server) console.warn("Skipping PostgreSQL. Set TEST_POSTGRES_URL to a server where databases may be made.");
+
+export const storeKinds = server ? ["sqlite", "postgres"] : ["sqlite"];
+
+/** The address of an empty store that is removed after the test. */
+export async function emptyStore(kind) {
+  if (kind === "sqlite") return join(folderWith(), "store.db");
+  const name = `toolwright_${randomUUID().replaceAll("-", "")}`;
+  const admin = postgres(server, { max: 1 });
+  await admin.unsafe(`CREATE DATABASE ${name}`);
+  onTestFinished(async () => {
+    await admin.unsafe(`DROP DATABASE ${name} WITH (FORCE)`);
+    await admin.end();
+  });
+  return Object.assign(new URL(server), { pathname: name }).href;
+}
+
+/** Starts an HTTP server on loopback for the test, and gives its origin. */
+export async function listenFor(handler) {
+  const http = createServer(handler).listen(0, "127.0.0.1");
+  await once(http, "listening");
+  onTestFinished(() => http.close().closeAllConnections());
+  return `http://127.0.0.1:${(http.address() as any).port}`;
+}
+
+/** A proxy that sends each POST to the next of `urls`, and all else to the first. */
+export async function roundRobin(urls) {
+  let posts = 0;
+  const origin = await listenFor((incoming, outgoing) => {
+    const url = urls[incoming.method === "POST" ? posts++ % urls.length : 0];
+    const onward = request(url, { method: incoming.method, headers: incoming.headers }, (response) => {
+      outgoing.writeHead(response.statusCode, response.headers).flushHeaders();
+      response.on("error", () => outgoing.destroy()).pipe(outgoing);
+    });
+    incoming.pipe(onward.on("error", () => outgoing.destroy()));
+    outgoing.on("close", () => outgoing.writableFinished || onward.destroy());
+  });
+  return `${origin}/mcp`;
+}
