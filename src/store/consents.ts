@@ -130,7 +130,11 @@ export class ConsentTable {
     const remove = (table: string, column: string, more = ""): Promise<unknown[]> =>
       this.#query(
         `DELETE FROM ${table} WHERE tool = ? AND substr(${column} || ?, 1, length(?)) = ? AND expires_at > ? ${more} RETURNING tool`,
-        ...[tool, "\n", prefix, prefix, Date.now()],
+        tool,
+        "\n",
+        prefix,
+        prefix,
+        Date.now(),
       );
     return (
       (await remove("toolwright_grants", "holder")).length +

@@ -11,8 +11,7 @@ import { listenFor } from "../support/stores.ts";
 
 /** Serves `whoami` behind the authenticator that `make` builds from the server's own URL. */
 async function protectedServer(make, more = {}) {
-  let handler;
-  const url = `${await listenFor((request, response) => handler(request, response))}/mcp`;
+  const url = `${await listenFor((request, response) => server.handler(request, response))}/mcp`;
   const app = defineApp({ authenticate: make(url), ...more });
   const server = await createServer({
     app,
@@ -21,7 +20,6 @@ async function protectedServer(make, more = {}) {
     log() {},
   });
   onTestFinished(() => server.close());
-  handler = server.handler;
   const knock = async (headers = {}) => {
     const response = await fetch(url, {
       method: "POST",

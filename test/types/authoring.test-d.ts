@@ -150,7 +150,7 @@ const mapped = defineApp({
   authenticate: oauth({
     issuer: "https://a.example",
     resource: "https://b.example",
-    user: ({ id }, { find }: { find(id: string): { id: string; plan: string } }) => find(id),
+    user: ({ id }, { find }: { find: (id: string) => { id: string; plan: string } }) => find(id),
   }),
 });
 mapped.tool({ auth: true, execute: (_, { user }) => user.plan });
