@@ -2,11 +2,12 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { createRequire } from "node:module";
 import { Client, type RequestOptions, type Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
-import { callerOf, type Context, type ListName, type Logger, type LogLevel } from "../../core/context.ts";
+import type { Context, ListName, Logger, LogLevel } from "../../core/context.ts";
 import { member, preview } from "../../core/json.ts";
 import { asDelay } from "../../core/limits.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Change } from "../../core/source.ts";
+import { Attribution } from "./attribution.ts";
 import { questionMethods, relayQuestion, type ClientRequest } from "./questions.ts";
 import { createTransport, labelOf } from "./transport.ts";
 
@@ -36,6 +37,7 @@ export class Connection {
   readonly #calls = new Map<unknown, Context>();
   /** On HTTP, what a server sends during a call arrives on that call's own stream, and so in its async context. */
   readonly #current: AsyncLocalStorage<Context> | undefined;
+  readonly #attribution = new Attribution();
   #count = 0;
   #retiring = false;
 
@@ -95,6 +97,7 @@ export class Connection {
     // Our own time-out applies, through the signal.
     const options = { signal: ctx.signal, timeout: asDelay(Infinity), allowInputRequired: true };
     this.#calls.set(progressToken, ctx);
+    this.#attribution.begin(ctx);
     try {
       let retry = {};
       for (let round = 0; round < MAX_ROUNDS; round++) {
@@ -110,6 +113,7 @@ export class Connection {
       throw new Error(`The server asked more than ${MAX_ROUNDS} rounds of questions.`);
     } finally {
       this.#calls.delete(progressToken);
+      this.#attribution.end(ctx);
       if (this.#retiring) this.#retire();
     }
   }
@@ -143,9 +147,12 @@ export class Connection {
     const client = this.#client;
     for (const method of questionMethods) {
       client.setRequestHandler(method, async (request) => {
-        const ctx = this.#asker();
+        const ctx = this.#current?.getStore() ?? this.#attribution.forQuestion();
         if (ctx) return (await relayQuestion(`question-${++this.#count}`, request, ctx)) as never;
-        throw new Error("Toolwright cannot tell which of its callers this request is for.");
+        const fix = this.#current
+          ? "Send it on the stream of its call: in the official SDKs, with relatedRequestId."
+          : "On stdio, only MCP 2026-07-28 says which call is asking.";
+        throw new Error(`Toolwright cannot tell which of its callers this request is for. ${fix}`);
       });
     }
     for (const list of lists)
@@ -159,22 +166,10 @@ export class Connection {
     );
     client.setNotificationHandler("notifications/message", ({ params: { level, data } }) => {
       const [ours, message] = [levels[level] ?? "error", typeof data === "string" ? data : preview(data, 10_000)];
-      const ctx = this.#asker();
+      const ctx = this.#current?.getStore() ?? this.#attribution.forLog();
       if (ctx) ctx.log[ours](message);
       else this.#events.log(ours, `${labelOf(this.#location)}: ${message}`);
     });
-  }
-
-  /**
-   * The call that a message from the server belongs to. On stdio nothing says so before 2026-07-28, and one caller
-   * must never see another's question, so there is an answer only while all calls in flight are one caller's.
-   */
-  #asker(): Context | undefined {
-    const exact = this.#current?.getStore();
-    if (exact) return exact;
-    const calls = [...this.#calls.values()];
-    const callers = new Set(calls.map((ctx) => callerOf(ctx) ?? ctx));
-    return callers.size === 1 ? calls.at(-1) : undefined;
   }
 }
 

@@ -1,0 +1,35 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { eventually, foreignServer } from "../support/process.ts";
+import { accept, connect, LEGACY, textOf, Wire } from "../support/wire.ts";
+
+async function twoCallers() {
+  const one = await connect({ transport: "http", version: LEGACY, source: ["--", ...foreignServer] });
+  const other = new Wire(one.server, LEGACY);
+  await other.open();
+  one.onQuestion = other.onQuestion = () => accept({});
+  return [one, other];
+}
+
+test("a call that was abandoned may still be the one that asks", async () => {
+  const [one, other] = await twoCallers();
+  void one.call("wait").catch(() => {});
+  await eventually(() => expect(one.server.stderr).toContain("waiting"));
+  await one.cancel(one.lastId);
+  await eventually(() => expect(one.server.stderr).toContain("told to cancel"));
+  expect(textOf(await other.call("ask"))).toMatch(/cannot tell which of its callers/);
+  expect(textOf(await one.call("ask"))).toBe("accept");
+});
+
+test("a log that names no call reaches a caller only while there has been no other", async () => {
+  const [one, other] = await twoCallers();
+  const logs = (wire) => wire.inbox.filter(({ method }) => method === "notifications/message").length;
+  for (const wire of [one, other]) {
+    await wire.request("logging/setLevel", { level: "debug" });
+    await wire.call("chatter");
+  }
+  expect([logs(one), logs(other)]).toEqual([1, 0]);
+  await eventually(() => expect(one.server.stderr).toMatch(/"node.*": a private remark/));
+});
