@@ -33,3 +33,54 @@ test("a log that names no call reaches a caller only while there has been no oth
   expect([logs(one), logs(other)]).toEqual([1, 0]);
   await eventually(() => expect(one.server.stderr).toMatch(/"node.*": a private remark/));
 });
+
+/** A server of the 2025 era on HTTP. Its one tool answers with the status it is given, or when `held` is called. */
+async function httpUpstream(replies = {}) {
+  const state = { session: 1, calls: 0, lost: 404, held: undefined, seen: [] };
+  const server = createServer(async (request, response) => {
+    if (request.method !== "POST") return void response.writeHead(405).end();
+    const { id, method, params } = JSON.parse(Buffer.concat(await request.toArray()).toString());
+    const headers = { "content-type": "application/json", "mcp-session-id": `s${state.session}` };
+    const send = (reply) => void response.writeHead(200, headers).end(JSON.stringify({ jsonrpc: "2.0", id, ...reply }));
+    if (method === "initialize") {
+      const capabilities = { tools: {}, prompts: {}, resources: { subscribe: true } };
+      return send({ result: { protocolVersion: LEGACY, capabilities, serverInfo: { name: "up", version: "1" } } });
+    }
+    const session = request.headers["mcp-session-id"];
+    if (session !== `s${state.session}`) return void response.writeHead(session ? state.lost : 400).end();
+    if (id === undefined) return void response.writeHead(202).end();
+    state.seen.push(`${method} ${params?.uri}`);
+    if (method in replies) return send(replies[method]);
+    if (method === "tools/list") return send({ result: { tools: [{ name: "it", inputSchema: { type: "object" } }] } });
+    if (method !== "tools/call") return send({ result: {} });
+    state.calls++;
+    const done = () => send({ result: { content: [{ type: "text", text: "done" }] } });
+    if (params.arguments.status) response.writeHead(params.arguments.status).end();
+    else if (params.arguments.hold) state.held = done;
+    else done();
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  const source = `http://127.0.0.1:${(server.address() as any).port}/mcp`;
+  return { state, wire: await connect({ transport: "stdio", version: LEGACY, source }) };
+}
+
+test("an HTTP status, or a lost session, fails only its own call", async () => {
+  const { state, wire } = await httpUpstream();
+  const held = wire.call("it", { hold: true });
+  await eventually(() => expect(state.held).toBeDefined());
+  expect(textOf(await wire.call("it", { status: 429 }))).toMatch(/HTTP 429\. The call did not run/);
+  expect(textOf(await wire.call("it", { status: 500 }))).toMatch(/HTTP 500\. The call may or may not have run/);
+  expect(textOf(await wire.call("it", { status: 404 }))).toMatch(/no longer knows this session.*did not run/);
+  expect(textOf(await wire.call("it"))).toBe("done");
+  state.held();
+  expect([textOf(await held), state.calls]).toEqual(["done", 5]);
+});
+
+test.each([404, 400])("a restart while idle costs no call, where a lost session is a %i", async (lost) => {
+  const { state, wire } = await httpUpstream();
+  Object.assign(state, { session: 2, lost });
+  await sleep(2100);
+  expect((await Promise.all([wire.call("it"), wire.call("it")])).map(textOf)).toEqual(["done", "done"]);
+  expect(state.calls).toBe(2);
+});

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createRequire } from "node:module";
-import { Client, type RequestOptions, type Tool } from "@modelcontextprotocol/client";
+import { Client, ProtocolError, SdkError, type RequestOptions, type Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import type { Context, ListName, Logger, LogLevel } from "../../core/context.ts";
 import { member, preview } from "../../core/json.ts";
@@ -8,6 +8,7 @@ import { asDelay } from "../../core/limits.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Change } from "../../core/source.ts";
 import { Attribution } from "./attribution.ts";
+import { statusOf } from "./faults.ts";
 import { questionMethods, relayQuestion, type ClientRequest } from "./questions.ts";
 import { createTransport, labelOf } from "./transport.ts";
 
@@ -27,6 +28,8 @@ const anyResult = z.looseObject({});
 const lists: readonly ListName[] = ["tools", "prompts", "resources"];
 const levels: Readonly<Record<string, LogLevel>> = { debug: "debug", info: "info", notice: "info", warning: "warn" };
 const MAX_ROUNDS = 50;
+/** How long a session is trusted after an answer, and how long a ping may hold up a call. */
+const ping = { after: 2000, timeout: 2000 };
 
 /** One connection to another MCP server, through the official client. It is never reopened. */
 export class Connection {
@@ -40,6 +43,8 @@ export class Connection {
   readonly #attribution = new Attribution();
   #count = 0;
   #retiring = false;
+  #answeredAt = performance.now();
+  #pinging: Promise<void> | undefined;
 
   constructor(location: ServerLocation, events: Events) {
     const isHttp = "url" in location;
@@ -71,6 +76,11 @@ export class Connection {
     return this.#client.getProtocolEra() === "modern";
   }
 
+  /** Only HTTP servers of the 2025 era have them. */
+  get #hasSession(): boolean {
+    return this.#client.transport?.sessionId !== undefined;
+  }
+
   async open(): Promise<void> {
     const client = this.#client;
     await client.connect(createTransport(this.#location));
@@ -80,9 +90,20 @@ export class Connection {
     const filter = Object.fromEntries(changing.map((list) => [`${list}ListChanged`, true]));
     // Without a connection of its own, the end of this stream is the only sign that an HTTP server has gone.
     await client.listen(filter).then(
-      ({ closed }) => void closed.then(() => this.#retire()),
+      ({ closed }) => void closed.then(() => this.retire()),
       () => {},
     );
+  }
+
+  /** The specification says 404 for a session that is not known; servers built on the official SDKs often say 400. */
+  isSessionLost(error: unknown): boolean {
+    return this.#hasSession && [400, 404].includes(statusOf(error) ?? 0);
+  }
+
+  /** Whether this can take a call. A session that has been idle is pinged first. */
+  async isLive(): Promise<boolean> {
+    if (this.#hasSession && performance.now() - this.#answeredAt > ping.after) await (this.#pinging ??= this.#ping());
+    return !this.#retiring;
   }
 
   /** A request that belongs to no call. */
@@ -103,6 +124,7 @@ export class Connection {
       for (let round = 0; round < MAX_ROUNDS; round++) {
         const send = (): Promise<Fields> => this.#send(method, { ...params, ...retry, _meta }, options, tool);
         const result = await (this.#current ? this.#current.run(ctx, send) : send());
+        this.#answeredAt = performance.now();
         if (result["resultType"] !== "input_required") return result;
         const questions = Object.entries((result["inputRequests"] ?? {}) as Record<string, ClientRequest>);
         const answers = await Promise.all(
@@ -114,7 +136,7 @@ export class Connection {
     } finally {
       this.#calls.delete(progressToken);
       this.#attribution.end(ctx);
-      if (this.#retiring) this.#retire();
+      if (this.#retiring) this.retire();
     }
   }
 
@@ -130,10 +152,22 @@ export class Connection {
   }
 
   /** Takes no more calls, and closes after the last one: a server that is shutting down still finishes those. */
-  #retire(): void {
+  retire(): void {
     this.#retiring = true;
     this.#events.close();
     if (this.#calls.size === 0) void this.close();
+  }
+
+  async #ping(): Promise<void> {
+    try {
+      await this.#client.request({ method: "ping" }, anyResult, { timeout: ping.timeout });
+    } catch (error) {
+      // A server that is busy, or that does not know `ping`, is still there.
+      const isUnreachable = !(error instanceof SdkError || error instanceof ProtocolError);
+      if (isUnreachable || this.isSessionLost(error)) this.retire();
+    }
+    this.#answeredAt = performance.now();
+    this.#pinging = undefined;
   }
 
   #send(method: string, params: Fields, options: RequestOptions, tool: Fields | undefined): Promise<Fields> {

@@ -1,10 +1,10 @@
-import { ProtocolError, SdkError, SdkErrorCode } from "@modelcontextprotocol/client";
+import { ProtocolError } from "@modelcontextprotocol/client";
 import type { Context, Logger } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Change } from "../../core/source.ts";
 import { Connection, type Fields } from "./connection.ts";
+import { isConnectionFault, reasonOf, statusOf } from "./faults.ts";
 import { fetchLists, type Lists } from "./lists.ts";
 import { labelOf, STREAM_ENDED } from "./transport.ts";
 
@@ -44,7 +44,7 @@ export class Upstream {
 
   /** Throws a `ToolError` for whatever goes wrong on the way. If the server refused, its error is the `cause`. */
   async relay(method: string, params: Fields, ctx: Context, tool?: Fields): Promise<Fields> {
-    const connection = await this.connect().catch((error: unknown) => {
+    const connection = await this.#connectLive().catch((error: unknown) => {
       throw new ToolError(`${messageOf(error)} The call was not sent.`);
     });
     try {
@@ -53,6 +53,19 @@ export class Upstream {
       if (ctx.signal.aborted || error instanceof ToolError) throw error;
       if (error instanceof ProtocolError && error.code !== STREAM_ENDED)
         throw new ToolError(error.message, { cause: error });
+      if (connection.isSessionLost(error)) {
+        connection.retire();
+        throw new ToolError(
+          `The server ${this.label} no longer knows this session: ${reasonOf(error)} ` +
+            "The call did not run. The next call reconnects.",
+        );
+      }
+      // A status answers one request. The connection, and other callers' calls on it, are as good as before.
+      const status = statusOf(error);
+      if (status !== undefined) {
+        const fate = status < 500 ? "did not run" : "may or may not have run, and was not sent again";
+        throw new ToolError(`The server ${this.label} failed this call: ${reasonOf(error)} The call ${fate}.`);
+      }
       if (!isConnectionFault(error)) throw error;
       this.#log("warn", `Lost the server ${this.label}: ${reasonOf(error)}`);
       void this.#drop(connection);
@@ -72,6 +85,12 @@ export class Upstream {
   async close(): Promise<void> {
     this.#isClosed = true;
     if (this.#current) await this.#drop(this.#current.connection);
+  }
+
+  /** A call cannot be sent twice, so a server that has restarted is best found out before it is sent. */
+  async #connectLive(): Promise<Connection> {
+    const connection = await this.connect();
+    return (await connection.isLive()) ? connection : this.connect();
   }
 
   #open(): { connection: Connection; ready: Promise<void> } {
@@ -118,27 +137,4 @@ export class Upstream {
     if (differs("prompts")) this.onChange({ list: "prompts" });
     if (differs("resources") || differs("resourceTemplates")) this.onChange({ list: "resources" });
   }
-}
-
-/** Anything but an answer that we could not use. */
-function isConnectionFault(error: unknown): boolean {
-  if (error instanceof SdkError)
-    return error.code !== SdkErrorCode.InvalidResult && error.code !== SdkErrorCode.UnsupportedResultType;
-  return error instanceof ProtocolError || /^(fetch failed|terminated|Not connected)/.test(messageOf(error));
-}
-
-/** In a sentence. Never a response's body, which may quote the credentials that it refuses. */
-function reasonOf(error: unknown): string {
-  const status = member(member(error, "data"), "status");
-  if (status === 401 || status === 403) return `it answered HTTP ${status}. It may need a header with credentials.`;
-  if (typeof status === "number") return `it answered HTTP ${status}.`;
-  for (let cause = error; cause; cause = member(cause, "cause") ?? member(member(cause, "data"), "cause")) {
-    const code = member(cause, "code");
-    if (code === "ENOENT") return "there is no such program.";
-    if (code === SdkErrorCode.ConnectionClosed) return "it exited, or closed the connection.";
-    if (typeof code === "string" && /^(E[A-Z]{4,}$|UND_ERR)/.test(code) && !code.startsWith("ERA")) return `${code}.`;
-  }
-  return messageOf(error)
-    .replace(/\s*\n[^]*/, "")
-    .replace(/\.?$/, ".");
 }
