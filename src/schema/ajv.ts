@@ -12,6 +12,8 @@ import { fromPointer, type Path } from "./tree.ts";
 export interface Issue {
   readonly path: Path;
   readonly message: string;
+  /** The message is the validator's own, and says no more than the schema does. Never set for an author's. */
+  readonly restates?: boolean;
 }
 
 // Ajv takes longer to load than the rest of a server, and a project that uses only zod never needs it.
@@ -179,5 +181,6 @@ function toIssue(error: ErrorObject, value: unknown): Issue {
   const { missingProperty, additionalProperty, unevaluatedProperty } = error.params;
   const key: unknown = missingProperty ?? additionalProperty ?? unevaluatedProperty;
   if (typeof key === "string") path.push(key);
-  return { path, message: error.message ?? `fails "${error.keyword}"` };
+  const message = error.message ?? `fails "${error.keyword}"`;
+  return { path, message, restates: /^must (be|match|have required|NOT have (more|fewer) than)/.test(message) };
 }

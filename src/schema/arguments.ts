@@ -109,7 +109,7 @@ export class Arguments {
     for (const key of keys) {
       const checked = (await this.#extraSchema?.check(given[key])) ?? { value: given[key] };
       if (!checked.issues) entries.push([key, checked.value]);
-      for (const { path, message } of checked.issues ?? []) issues.push({ path: [key, ...path], message });
+      for (const issue of checked.issues ?? []) issues.push({ ...issue, path: [key, ...issue.path] });
     }
     return issues.length > 0 ? { issues } : { value: Object.fromEntries(entries) };
   }

@@ -48,9 +48,17 @@ function toChecked(result: StandardResult<unknown>): Checked {
   return result.issues ? { issues: result.issues.map(toIssue) } : result;
 }
 
+/** The stock messages of zod and Valibot, in enough detail that no author's message is taken for one. */
+const stock =
+  /^(Invalid input(: expected (\w+, received \w+|".*"|[-\d.]+|true|false|null))?|Invalid option: expected one of \S.*|Invalid type: Expected .+ but received .+|Too (small|big): expected \w+ to (be|have) ([<>]=?|exactly )\S+( \w+)?)$/;
+
 function toIssue({ message, path = [] }: StandardIssue): Issue {
   const keys = Array.from(path, (step) => (typeof step === "object" ? step.key : step));
-  return { message, path: keys.map((key) => (typeof key === "number" ? key : String(key))) };
+  return {
+    message,
+    restates: stock.test(message),
+    path: keys.map((key) => (typeof key === "number" ? key : String(key))),
+  };
 }
 
 function fromJsonSchema(json: JsonSchema, side: Side): Compiled {

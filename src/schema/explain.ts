@@ -20,23 +20,20 @@ const constraints: Readonly<Record<string, (limit: string) => string>> = {
   maxItems: (n) => `at most ${n} items`,
 };
 
-/** Validators' messages that say no more than "allowed" does. */
-const generic =
-  /^(Invalid input(: expected .*)?$|Invalid option|Invalid type|Too (small|big)|must (be|match|have required|NOT have (more|fewer) than))/;
-
 /** One line for each part of `value` that is wrong: what it got, and what `schema` allows there. */
 export function explain(schema: JsonSchema, value: unknown, issues: readonly Issue[]): string {
-  const byName = new Map<string, { path: Path; messages: Set<string> }>();
-  for (const { path, message } of issues) {
+  const byName = new Map<string, { path: Path; messages: Set<string>; telling: Set<string> }>();
+  for (const { path, message, restates } of issues) {
     const name = nameOf(path);
-    if (!byName.has(name)) byName.set(name, { path, messages: new Set() });
+    if (!byName.has(name)) byName.set(name, { path, messages: new Set(), telling: new Set() });
     byName.get(name)!.messages.add(message);
+    if (!restates) byName.get(name)!.telling.add(message);
   }
-  const lines = [...byName].slice(0, MAX_LINES).map(([name, { path, messages }]) => {
+  const lines = [...byName].slice(0, MAX_LINES).map(([name, { path, messages, telling }]) => {
     if (path.length === 0 && isRecord(value)) return `- ${[...messages].map(sentence).join(" ")}`;
     const got = valueAt(value, path);
     const allowed = describe(schema, schemasAt(schema, path));
-    const details = [...messages].filter((message) => allowed === "" || !generic.test(message));
+    const details = allowed === "" ? messages : telling;
     const parts = [got === undefined ? "missing" : `got ${preview(got)}`, ...details, allowed && `Allowed: ${allowed}`];
     return `- ${name || "value"}: ${parts.filter(Boolean).map(sentence).join(" ")}`;
   });

@@ -153,3 +153,14 @@ test("text is read as what the schema takes", () => {
     "9007199254740993",
   ]);
 });
+
+test.each(["must be digits", "must match the invoice", "Too small a number", "Invalid type of account"])(
+  "an author's message survives, however it starts: %s",
+  async (message) => {
+    const args = argumentsOf({ a: z.string().regex(/^\d+$/, message), b: z.string().refine(() => false, message) });
+    const { problem } = await args.parse({ a: "x", b: "x" });
+    expect(problem).toBe(
+      `- a: got "x". ${message}. Allowed: a string (matching /^\\d+$/).\n- b: got "x". ${message}. Allowed: a string.`,
+    );
+  },
+);
