@@ -5,9 +5,10 @@ import { closest } from "../core/spelling.ts";
 import type { Issue } from "./ajv.ts";
 import { compile, type Checked, type Compiled } from "./compile.ts";
 import { declaredKeys, type Declared } from "./declared.ts";
-import { explain } from "./explain.ts";
+import { explain, nameOf } from "./explain.ts";
 import type { Change } from "./repair/index.ts";
-import { branches, fromPointer, toPointer, typesOf } from "./tree.ts";
+import { strayFinder } from "./strays.ts";
+import { branches, fromPointer, toPointer, typesOf, valueAt, type Path } from "./tree.ts";
 
 type Values = Record<string, unknown>;
 
@@ -27,38 +28,43 @@ interface Options {
   readonly repair?: boolean;
 }
 
+/** Checks the part of the arguments at `at`, and adds the nested keys that it loses to `dropped`. */
+type DeepCheck = (value: unknown, at: Path, dropped: string[]) => Promise<Checked>;
+
 const NONE: Values = Object.freeze({});
 
 /** A tool's or prompt's arguments: the schema to list, and the rules for declared and undeclared ones. */
 export class Arguments {
   readonly json: JsonSchema;
-  readonly #schema: Compiled;
+  readonly #checkDeclared: DeepCheck;
   readonly #declared: Declared;
   /** What becomes of an undeclared argument: `pass` leaves it to a schema that takes such keys itself. */
   readonly #undeclared: "drop" | "refuse" | "extra" | "pass";
-  readonly #extraSchema: Compiled | undefined;
+  readonly #checkOther: DeepCheck | undefined;
 
   readonly #repairs: boolean;
 
   constructor(schema: Compiled, { additional, repair = false }: Options = {}) {
-    this.#schema = schema;
+    this.#checkDeclared = deepCheck(schema, 1);
     this.#repairs = repair;
-    const { json } = this.#schema;
-    const types = branches(json, [json]).flatMap(typesOf);
+    const { json } = schema;
+    const all = branches(json, [json]);
+    const types = all.flatMap(typesOf);
     if (types.length > 0 && !types.includes("object")) {
       throw new SetupError(`The arguments must be an object, not of type ${types[0]}. Write them as { name: schema }.`);
     }
-    this.#declared = declaredKeys(json);
+    this.#declared = declaredKeys(all);
     // As a schema for one value, `{}` means anything, not an object with no fields.
     const isSchema = additional !== undefined && typeof additional !== "boolean";
     const isConstraint = isSchema && ("~standard" in additional || Object.keys(additional).length > 0);
-    this.#extraSchema = isConstraint ? compile(additional, "input") : undefined;
+    const extraSchema = isConstraint ? compile(additional, "input") : undefined;
+    this.#checkOther = extraSchema && deepCheck(extraSchema, 0);
     if (additional === undefined) {
       this.#undeclared = ({ taken: "pass", refused: "refuse", unsaid: "drop" } as const)[this.#declared.others];
       this.json = { type: "object", ...json };
     } else {
       this.#undeclared = additional ? "extra" : "refuse";
-      this.json = { type: "object", ...json, additionalProperties: this.#extraSchema?.json ?? Boolean(additional) };
+      this.json = { type: "object", ...json, additionalProperties: extraSchema?.json ?? Boolean(additional) };
     }
   }
 
@@ -85,29 +91,35 @@ export class Arguments {
   }
 
   async #check(given: Values): Promise<Checked<Accepted>> {
+    const dropped: string[] = [];
     const others = Object.keys(given).filter((key) => !this.#declared.names.has(key));
     if (others.length === 0 || this.#undeclared === "pass") {
-      const checked = await this.#schema.check(given);
+      const checked = await this.#checkDeclared(given, [], dropped);
       if (checked.issues) return checked;
       return {
-        value: { args: checked.value as Values, extra: others.length > 0 ? pick(given, others) : NONE, dropped: [] },
+        value: { args: checked.value as Values, extra: others.length > 0 ? pick(given, others) : NONE, dropped },
       };
     }
 
     const present = Object.keys(given).filter((key) => this.#declared.names.has(key));
-    const checked = await this.#schema.check(pick(given, present));
-    const extra = this.#undeclared === "extra" ? await this.#checkExtra(given, others) : this.#refuse(given, others);
+    const checked = await this.#checkDeclared(pick(given, present), [], dropped);
+    const extra =
+      this.#undeclared === "extra" ? await this.#checkExtra(given, others, dropped) : this.#refuse(given, others);
     if (checked.issues || extra.issues) return { issues: [...(extra.issues ?? []), ...(checked.issues ?? [])] };
     return {
-      value: { args: checked.value as Values, extra: extra.value, dropped: this.#undeclared === "drop" ? others : [] },
+      value: {
+        args: checked.value as Values,
+        extra: extra.value,
+        dropped: this.#undeclared === "drop" ? [...others, ...dropped] : dropped,
+      },
     };
   }
 
-  async #checkExtra(given: Values, keys: readonly string[]): Promise<Checked<Values>> {
+  async #checkExtra(given: Values, keys: readonly string[], dropped: string[]): Promise<Checked<Values>> {
     const entries: [string, unknown][] = [];
     const issues: Issue[] = [];
     for (const key of keys) {
-      const checked = (await this.#extraSchema?.check(given[key])) ?? { value: given[key] };
+      const checked = (await this.#checkOther?.(given[key], [key], dropped)) ?? { value: given[key] };
       if (!checked.issues) entries.push([key, checked.value]);
       for (const issue of checked.issues ?? []) issues.push({ ...issue, path: [key, ...issue.path] });
     }
@@ -126,6 +138,24 @@ export class Arguments {
     });
     return issues.length > 0 ? { issues } : { value: NONE };
   }
+}
+
+/** A schema's own check, with the rule for undeclared keys applied to every object from `depth` down. */
+function deepCheck(schema: Compiled, depth: number): DeepCheck {
+  const findStrays = strayFinder(schema.json, depth);
+  return async (value, at, dropped) => {
+    const strays = findStrays(value);
+    const checked = await schema.check(value);
+    if (strays.length === 0) return checked;
+    const misses = strays.flatMap(({ path, meant }) =>
+      meant === undefined ? [] : { path, message: `No such key. Did you mean "${meant}"?` },
+    );
+    if (checked.issues || misses.length > 0) return { issues: [...misses, ...(checked.issues ?? [])] };
+    // Some validators strip such keys, and others hand them on.
+    for (const { path } of strays)
+      if (valueAt(checked.value, path) === undefined) dropped.push(nameOf([...at, ...path]));
+    return checked;
+  };
 }
 
 function pick(values: Values, keys: readonly string[]): Values {

@@ -1,5 +1,4 @@
 import { isRecord, type JsonSchema } from "../core/json.ts";
-import { branches } from "./tree.ts";
 
 /** What an object's schema says about its keys. */
 export interface Declared {
@@ -8,8 +7,8 @@ export interface Declared {
   readonly others: "taken" | "refused" | "unsaid";
 }
 
-export function declaredKeys(schema: JsonSchema): Declared {
-  const all = branches(schema, [schema]);
+/** `all` is every schema that may apply to the object. */
+export function declaredKeys(all: readonly JsonSchema[]): Declared {
   const names = new Set<string>();
   for (const { properties, required } of all) {
     for (const name of Object.keys(isRecord(properties) ? properties : {})) names.add(name);

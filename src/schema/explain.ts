@@ -41,7 +41,8 @@ export function explain(schema: JsonSchema, value: unknown, issues: readonly Iss
   return lines.join("\n");
 }
 
-function nameOf(path: Path): string {
+/** A path as a model would write it, such as `stops[1].by`. */
+export function nameOf(path: Path): string {
   const name = path.map((step, i) => (typeof step === "number" ? `[${step}]` : i === 0 ? step : `.${step}`)).join("");
   return name.length > 200 || /\p{Cc}/u.test(name) ? preview(name, 200) : name;
 }

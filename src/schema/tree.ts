@@ -84,7 +84,8 @@ export function schemasAt(root: JsonSchema, path: Path): JsonSchema[] {
   return schemas;
 }
 
-function childOf(schema: JsonSchema, step: string | number): unknown {
+/** The schema that `schema` itself gives for one key or item. */
+export function childOf(schema: JsonSchema, step: string | number): unknown {
   if (typeof step === "string") return member(schema["properties"], step) ?? schema["additionalProperties"];
   const { items, prefixItems, additionalItems } = schema;
   return Array.isArray(items) ? (items[step] ?? additionalItems) : (member(prefixItems, step) ?? items);

@@ -164,3 +164,35 @@ test.each(["must be digits", "must match the invoice", "Too small a number", "In
     );
   },
 );
+
+describe("undeclared keys in nested objects", () => {
+  const filter = z.object({ status: z.string().optional(), olderThan: z.int().optional() });
+  const parse = (schema, given): any => new Arguments(compile(schema, "input"), { repair: true }).parse(given);
+
+  test("are respelled, refused or reported", async () => {
+    const shape = { filter: filter.optional(), all: z.array(z.record(z.string(), filter.nullable())).optional() };
+    expect((await parse(shape, { filter: { older_than: 3 } })).args).toEqual({ filter: { olderThan: 3 } });
+    expect((await parse(shape, { filter: { staus: "a", older_than: 3 } })).problem).toBe(
+      '- filter.staus: got "a". No such key. Did you mean "status"?',
+    );
+    const { dropped } = await parse(shape, { top: 1, filter: { colour: 1 }, all: [{ k: { size: 1 } }] });
+    expect(dropped).toEqual(["top", "filter.colour", "all[0].k.size"]);
+  });
+
+  test("are found through recursion, and in additional arguments", async () => {
+    const tree = z.object({ label: z.string().optional(), kids: z.lazy(() => z.array(tree)).optional() });
+    expect((await parse(tree, { kids: [{ kids: [{ lable: "a" }] }] })).problem).toMatch(/^- kids.0..kids.0..lable/);
+    expect(await argumentsOf({}, filter).parse({ any: { colour: 1 } })).toMatchObject({ dropped: ["any.colour"] });
+  });
+
+  test("are left alone where they are taken or handed on", async () => {
+    const listed = { type: "object", properties: { status: {} } };
+    for (const [schema, inner] of [
+      [{ filter: filter.loose() }, { staus: 1 }],
+      [{ properties: { filter: { anyOf: [listed, { type: "object" }] } } }, { staus: 1 }],
+      [{ properties: { filter: listed } }, { colour: 1 }],
+    ]) {
+      expect(await parse(schema, { filter: inner })).toEqual({ args: { filter: inner }, extra: {}, dropped: [] });
+    }
+  });
+});
