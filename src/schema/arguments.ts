@@ -3,6 +3,7 @@ import type { Schema } from "../core/infer.ts";
 import type { JsonSchema } from "../core/json.ts";
 import { closest } from "../core/spelling.ts";
 import type { Issue } from "./ajv.ts";
+import { isMisread } from "./coercion.ts";
 import { compile, type Checked, type Compiled } from "./compile.ts";
 import { declaredKeys, type Declared } from "./declared.ts";
 import { explain, nameOf } from "./explain.ts";
@@ -72,14 +73,26 @@ export class Arguments {
   async parse(given: Values): Promise<ParsedArguments> {
     const first = await this.#check(given);
     if (!first.issues) return first.value;
-    if (!this.#repairs) return { problem: explain(this.json, given, first.issues) };
+    // A field that coerces has asked for its values to be read, even where nothing else is repaired.
+    const repairable = this.#repairs ? first.issues : first.issues.filter(isMisread);
+    if (repairable.length === 0) return { problem: explain(this.json, given, first.issues) };
 
     // The tool's own validator may take more than its JSON Schema says, so what it had no issue with is left alone.
-    const faulty = new Set(first.issues.map(({ path }) => path[0]));
+    const faulty = new Set(repairable.map(({ path }) => path[0]));
     const isSettled = (key: string): boolean =>
-      this.#declared.names.has(key) && Object.hasOwn(given, key) && !faulty.has(key) && !faulty.has(undefined);
+      Object.hasOwn(given, key) &&
+      !faulty.has(key) &&
+      (!this.#repairs || (this.#declared.names.has(key) && !faulty.has(undefined)));
     const { propose } = await import("./repair/index.ts");
-    const { value, changes, hints } = propose(this.json, given);
+    const { value, changes, hints } = propose(
+      this.json,
+      this.#repairs
+        ? given
+        : pick(
+            given,
+            Object.keys(given).filter((key) => faulty.has(key)),
+          ),
+    );
     const repairs = changes.filter(({ path }) => !isSettled(fromPointer(path)[0] ?? ""));
     const mended = { ...(value as Values), ...pick(given, Object.keys(given).filter(isSettled)) };
 
@@ -145,12 +158,14 @@ function deepCheck(schema: Compiled, depth: number): DeepCheck {
   const findStrays = strayFinder(schema.json, depth);
   return async (value, at, dropped) => {
     const strays = findStrays(value);
+    const misread = schema.misread?.(value) ?? [];
     const checked = await schema.check(value);
-    if (strays.length === 0) return checked;
+    if (strays.length + misread.length === 0) return checked;
     const misses = strays.flatMap(({ path, meant }) =>
       meant === undefined ? [] : { path, message: `No such key. Did you mean "${meant}"?` },
     );
-    if (checked.issues || misses.length > 0) return { issues: [...misses, ...(checked.issues ?? [])] };
+    const issues = [...misses, ...misread, ...(checked.issues ?? [])];
+    if (checked.issues || issues.length > 0) return { issues };
     // Some validators strip such keys, and others hand them on.
     for (const { path } of strays)
       if (valueAt(checked.value, path) === undefined) dropped.push(nameOf([...at, ...path]));

@@ -1,6 +1,7 @@
 import type { Schema, StandardIssue, StandardResult } from "../core/infer.ts";
 import { isRecord, member, type JsonSchema } from "../core/json.ts";
 import { compileJsonSchema, type Issue } from "./ajv.ts";
+import { coerces, misreadFinder } from "./coercion.ts";
 import { toJsonSchema, toStandard, type Side } from "./convert.ts";
 import { resolveRef } from "./tree.ts";
 
@@ -13,6 +14,8 @@ export interface Compiled {
   readonly json: JsonSchema;
   /** Never changes `value`. What it returns has the schema's defaults and transforms applied. */
   check(value: unknown): Checked | Promise<Checked>;
+  /** For a schema that coerces: the parts of `value` that `check` would take, but might read wrongly. */
+  readonly misread?: ((value: unknown) => Issue[]) | undefined;
 }
 
 /** Another server's schema. No defaults are filled in, and if it cannot be compiled that server is left to judge. */
@@ -35,8 +38,11 @@ export function compile(schema: Schema, side: Side): Compiled {
   const standard = toStandard(schema);
   if (!standard) return fromJsonSchema(schema as JsonSchema, side);
   const api = standard["~standard"];
+  let isCoercing = false;
+  const json = toJsonSchema(standard, side, (part) => void (isCoercing ||= coerces(part)));
   return {
-    json: toJsonSchema(standard, side),
+    json,
+    misread: isCoercing && side === "input" ? misreadFinder(standard) : undefined,
     check(value) {
       const result = api.validate(value);
       return result instanceof Promise ? result.then(toChecked) : toChecked(result);

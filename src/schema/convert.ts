@@ -40,9 +40,12 @@ export function toStandard(schema: Schema): StandardSchema | undefined {
   return z.object(schema as z.ZodRawShape);
 }
 
+/** Sees each part of a zod schema, inner ones first, with the JSON Schema that is being written for it. */
+export type Observer = (part: z.core.$ZodTypes, json: Record<string, unknown>) => void;
+
 /** The JSON Schema of what `schema` accepts, or of what it gives. */
-export function toJsonSchema(schema: StandardSchema, side: Side): JsonSchema {
-  if (isZod(schema)) return fromZod(schema, side);
+export function toJsonSchema(schema: StandardSchema, side: Side, observe?: Observer): JsonSchema {
+  if (isZod(schema)) return fromZod(schema, side, observe);
   const { vendor, jsonSchema } = schema["~standard"];
   if (!jsonSchema) {
     const fix = vendor === "valibot" ? "Wrap it in toStandardJsonSchema()." : "Use the z that toolwright exports.";
@@ -66,11 +69,12 @@ const notJson: Readonly<Record<string, string>> = {
   file: "z.base64()",
 };
 
-function fromZod(schema: z.ZodType, side: Side): JsonSchema {
+function fromZod(schema: z.ZodType, side: Side, observe: Observer | undefined): JsonSchema {
   const converted = z.toJSONSchema(schema, {
     io: side,
     unrepresentable: "any",
     override({ zodSchema, jsonSchema, path }) {
+      observe?.(zodSchema, jsonSchema);
       // Another copy of zod keeps its descriptions in a registry of its own, which only its getter can read.
       const { description } = zodSchema as { description?: string };
       if (description !== undefined) jsonSchema.description ??= description;

@@ -196,3 +196,29 @@ describe("undeclared keys in nested objects", () => {
     }
   });
 });
+
+test.each([true, false])("z.coerce gets only what the repair policy can read, with repair: %s", async (repair) => {
+  const shape = {
+    at: z.coerce.date().optional(),
+    n: z.coerce.number().optional(),
+    on: z.coerce.boolean().optional(),
+    rows: z.array(z.object({ n: z.coerce.number().nullable() })).optional(),
+    price: z.preprocess((text) => String(text).slice(1), z.coerce.number()).optional(),
+    plain: z.int().optional(),
+  };
+  const args = new Arguments(compile(shape, "input"), { repair });
+  const parse = (given): any => args.parse(given);
+  expect(JSON.stringify(args.json)).not.toContain("coerce");
+  expect((await parse({ at: null, n: null, on: "false" })).args).toEqual({ on: false });
+  expect((await parse({ n: "", at: "" })).args).toEqual({});
+  expect((await parse({ n: "5", at: "2026-01-31", price: "$2", rows: [{ n: null }, { n: "1" }] })).args).toEqual({
+    n: 5,
+    at: new Date("2026-01-31"),
+    price: 2,
+    rows: [{ n: null }, { n: 1 }],
+  });
+  expect((await parse({ on: "no" })).problem).toBe('- on: got "no". Allowed: true or false.');
+  for (const given of [{ n: [] }, { n: true }, { at: "1" }, { at: 0 }])
+    expect((await parse(given)).args).toBeUndefined();
+  expect((await parse({ n: "1", plain: "1" })).args).toEqual(repair ? { n: 1, plain: 1 } : undefined);
+});
