@@ -1,5 +1,6 @@
 import type { ContentBlock, ResourceContents } from "../core/content.ts";
 import { ToolError } from "../core/errors.ts";
+import type { ToolResult } from "../core/result.ts";
 import type { Run } from "./run.ts";
 
 /** Fails a call whose structured data is too large. Data is never cut, since half of it would be wrong. */
@@ -11,6 +12,20 @@ export function checkDataSize(run: Run, json: string): void {
 /** Fails a call whose content, which cannot be cut either, is too large. */
 export function checkContentSize(run: Run, parts: readonly (ContentBlock | ResourceContents)[]): void {
   check(run, "content", contentSize(parts), run.host.limits.contentBytes);
+}
+
+/** Room for escapes. With the default limits it makes 9.5 MiB; the official stdio client hangs up at 10. */
+const ESCAPES = 19 / 16;
+
+/** Fails a call whose result is too large as it is sent: escaped, and with its data, `json`, also as text. */
+export function checkEncodedSize(run: Run, result: ToolResult, json: string): ToolResult {
+  const { dataBytes, contentBytes } = run.host.limits;
+  const limit = Math.floor(Math.max(2 * dataBytes, contentBytes) * ESCAPES);
+  // No character takes more than six bytes, so most results need no measuring.
+  if ((contentSize(result.content) + json.length) * 6 > limit) {
+    check(run, "encoded result", Buffer.byteLength(JSON.stringify(result)), limit);
+  }
+  return result;
 }
 
 export function contentSize(parts: readonly (ContentBlock | ResourceContents)[]): number {

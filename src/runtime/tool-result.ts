@@ -1,9 +1,11 @@
 import { toBlocks, type ContentBlock } from "../core/content.ts";
+import { member, preview } from "../core/json.ts";
 import { isWholeResult, type ToolResult } from "../core/result.ts";
 import { explain } from "../schema/explain.ts";
+import { cannotCarry, toJsonText } from "../schema/json-text.ts";
 import type { ToolEntry } from "./entries.ts";
 import type { Run } from "./run.ts";
-import { checkContentSize, checkDataSize } from "./size.ts";
+import { checkContentSize, checkDataSize, checkEncodedSize } from "./size.ts";
 
 const opaque = [Map, Set, Error];
 
@@ -23,17 +25,19 @@ export async function toResult(
   if (isWholeResult(returned)) {
     const { result } = returned;
     if (entry.output && !result.isError) await checkOutput(entry, result.structuredContent);
-    if (result.structuredContent !== undefined) checkDataSize(run, JSON.stringify(result.structuredContent));
-    return { ...result, content: withinLimits(result.content) };
+    const json = result.structuredContent === undefined ? "" : JSON.stringify(result.structuredContent);
+    checkDataSize(run, json);
+    return checkEncodedSize(run, { ...result, content: withinLimits(result.content) }, json);
   }
 
   const blocks = entry.output ? undefined : asContent(returned);
-  if (blocks) return { content: withinLimits(blocks) };
+  if (blocks) return checkEncodedSize(run, { content: withinLimits(blocks) }, "");
 
   const data = (entry.output ? await checkOutput(entry, returned) : returned) ?? null;
-  const json = JSON.stringify(data);
+  const json = toJsonText(data);
   checkDataSize(run, json);
-  return { content: [...withinLimits([]), { type: "text", text: json }], structuredContent: data };
+  const content: ContentBlock[] = [...withinLimits([]), { type: "text", text: json }];
+  return checkEncodedSize(run, { content, structuredContent: data }, json);
 }
 
 /** Undefined if the value is data. */
@@ -45,7 +49,14 @@ function asContent(value: unknown): ContentBlock[] | undefined {
     throw new TypeError("The tool returned bytes. Wrap them in image(), audio() or embed().");
   }
   if (typeof value === "function" || typeof value === "symbol" || opaque.some((type) => value instanceof type)) {
-    throw new TypeError(`The tool returned a value of type ${value.constructor.name}, which JSON cannot carry.`);
+    throw cannotCarry(Object(value) as object);
+  }
+  // Any plain object is data, but a failure written for the official SDK must not pass for a success.
+  const content = member(value, "content");
+  if (member(value, "isError") === true && Array.isArray(content)) {
+    throw new TypeError(
+      `The tool returned { content, isError: true }. To fail a call, throw new ToolError(message). The content was: ${preview(content, 500)}`,
+    );
   }
   return toBlocks(value);
 }

@@ -3,6 +3,7 @@ import { isRecord, member, type JsonSchema } from "../core/json.ts";
 import { compileJsonSchema, type Issue } from "./ajv.ts";
 import { coerces, misreadFinder } from "./coercion.ts";
 import { toJsonSchema, toStandard, type Side } from "./convert.ts";
+import { toJsonText } from "./json-text.ts";
 import { resolveRef } from "./tree.ts";
 
 export type Checked<Value = unknown> =
@@ -72,7 +73,7 @@ function fromJsonSchema(json: JsonSchema, side: Side): Compiled {
     json,
     check(value) {
       // Output is judged as the client will see it: a Date as text, an undefined member as absent.
-      const seen: unknown = side === "output" ? JSON.parse(JSON.stringify(value) ?? "null") : value;
+      const seen: unknown = side === "output" ? JSON.parse(toJsonText(value)) : value;
       const issues = compileJsonSchema(json)(seen);
       if (issues.length > 0) return { issues };
       return { value: side === "input" ? withDefaults(json, json, seen) : seen };
