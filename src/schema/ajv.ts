@@ -48,6 +48,9 @@ const options: Options = {
  */
 const steps = { listing: 10_000, verdict: 100_000, perValue: 50 };
 
+/** Whether `format` constrains a value, or only describes it. */
+export type Formats = "enforced" | "annotations";
+
 /** A compiled schema. */
 export interface Checker extends Bundle {
   /** Whether a value is valid. Never throws. */
@@ -66,31 +69,34 @@ export interface Checker extends Bundle {
  * Compiles a JSON Schema into a function that lists a value's issues and never changes the value.
  * Throws if the schema cannot be compiled. Each schema gets its own Ajv, so ids cannot clash and nothing is retained.
  */
-export function compileJsonSchema(schema: JsonSchema): (value: unknown) => Issue[] {
-  const checker = checkerFor(schema);
+export function compileJsonSchema(schema: JsonSchema, formats?: Formats): (value: unknown) => Issue[] {
+  const checker = checkerFor(schema, formats);
   return (value) => checker.issues(value);
 }
 
-const checkers = new WeakMap<JsonSchema, Checker | SetupError>();
+const checkers: Record<Formats, WeakMap<JsonSchema, Checker | SetupError>> = {
+  enforced: new WeakMap(),
+  annotations: new WeakMap(),
+};
 
 /** The checker of a schema, compiled once for each schema object. Throws a `SetupError` if it cannot be compiled. */
-export function checkerFor(schema: JsonSchema): Checker {
-  let checker = checkers.get(schema);
+export function checkerFor(schema: JsonSchema, formats: Formats = "enforced"): Checker {
+  let checker = checkers[formats].get(schema);
   if (!checker) {
     try {
-      checker = createChecker(schema);
+      checker = createChecker(schema, formats);
     } catch (cause) {
       const reason = cause instanceof RangeError ? "its references nest too deeply" : messageOf(cause);
       checker =
         cause instanceof SetupError ? cause : new SetupError(`The schema cannot be compiled: ${reason}.`, { cause });
     }
-    if (isRecord(schema)) checkers.set(schema, checker);
+    if (isRecord(schema)) checkers[formats].set(schema, checker);
   }
   if (checker instanceof SetupError) throw checker;
   return checker;
 }
 
-function createChecker(schema: JsonSchema): Checker {
+function createChecker(schema: JsonSchema, formats: Formats): Checker {
   if (!isRecord(schema) && typeof schema !== "boolean") throw new Error("it is not an object");
   const bundled = bundle(schema, forAjv);
   if (bundled.faults.length > 0) throw new Error(bundled.faults[0]);
@@ -111,7 +117,8 @@ function createChecker(schema: JsonSchema): Checker {
     unmeasured = value;
   }
 
-  const quick = createAjv(bundled, step, false);
+  const validateFormats = formats === "enforced";
+  const quick = createAjv(bundled, step, { validateFormats });
   const verdict = quick.compile(bundled.root);
   let listing: ValidateFunction | undefined;
 
@@ -133,7 +140,7 @@ function createChecker(schema: JsonSchema): Checker {
       if (verdict(value)) return [];
       errors = verdict.errors!;
       [left, unmeasured] = [steps.listing, undefined];
-      listing ??= createAjv(bundled, step, true).compile(bundled.root);
+      listing ??= createAjv(bundled, step, { validateFormats, allErrors: true }).compile(bundled.root);
       if (!listing(value)) errors = listing.errors!;
     } catch {
       // The issues found on the way to a verdict will do. With no verdict, the value must not pass.
@@ -155,8 +162,8 @@ function createChecker(schema: JsonSchema): Checker {
   return { ...bundled, accepts, issues, firstIssue, allow, step };
 }
 
-function createAjv({ definitions }: Bundle, step: () => true, allErrors: boolean): Ajv {
-  const ajv = new (require("ajv/dist/2020.js") as { default: typeof Ajv }).default({ ...options, allErrors });
+function createAjv({ definitions }: Bundle, step: () => true, own: Options): Ajv {
+  const ajv = new (require("ajv/dist/2020.js") as { default: typeof Ajv }).default({ ...options, ...own });
   (require("ajv-formats") as (ajv: Ajv, options: object) => void)(ajv, { keywords: false });
   ajv.addKeyword({ keyword: "$step", before: "$ref", schema: false, errors: false, validate: step });
   for (const [ref, definition] of definitions) ajv.addSchema({ ...definition, $step: true }, ref);

@@ -2,7 +2,7 @@ import { SetupError } from "../core/errors.ts";
 import type { Schema } from "../core/infer.ts";
 import type { JsonSchema } from "../core/json.ts";
 import { closest } from "../core/spelling.ts";
-import type { Issue } from "./ajv.ts";
+import type { Formats, Issue } from "./ajv.ts";
 import { isMisread } from "./coercion.ts";
 import { compile, type Checked, type Compiled } from "./compile.ts";
 import { declaredKeys, type Declared } from "./declared.ts";
@@ -44,10 +44,12 @@ export class Arguments {
   readonly #checkOther: DeepCheck | undefined;
 
   readonly #repairs: boolean;
+  readonly #formats: Formats | undefined;
 
   constructor(schema: Compiled, { additional, repair = false }: Options = {}) {
     this.#checkDeclared = deepCheck(schema, 1);
     this.#repairs = repair;
+    this.#formats = schema.formats;
     const { json } = schema;
     const all = branches(json, [json]);
     const types = all.flatMap(typesOf);
@@ -84,15 +86,13 @@ export class Arguments {
       !faulty.has(key) &&
       (!this.#repairs || (this.#declared.names.has(key) && !faulty.has(undefined)));
     const { propose } = await import("./repair/index.ts");
-    const { value, changes, hints } = propose(
-      this.json,
-      this.#repairs
-        ? given
-        : pick(
-            given,
-            Object.keys(given).filter((key) => faulty.has(key)),
-          ),
-    );
+    const open = this.#repairs
+      ? given
+      : pick(
+          given,
+          Object.keys(given).filter((key) => faulty.has(key)),
+        );
+    const { value, changes, hints } = propose(this.json, open, this.#formats);
     const repairs = changes.filter(({ path }) => !isSettled(fromPointer(path)[0] ?? ""));
     const mended = { ...(value as Values), ...pick(given, Object.keys(given).filter(isSettled)) };
 

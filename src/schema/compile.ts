@@ -1,6 +1,6 @@
 import type { Schema, StandardIssue, StandardResult } from "../core/infer.ts";
 import { isRecord, member, type JsonSchema } from "../core/json.ts";
-import { compileJsonSchema, type Issue } from "./ajv.ts";
+import { compileJsonSchema, type Formats, type Issue } from "./ajv.ts";
 import { coerces, misreadFinder } from "./coercion.ts";
 import { toJsonSchema, toStandard, type Side } from "./convert.ts";
 import { toJsonText } from "./json-text.ts";
@@ -13,19 +13,25 @@ export type Checked<Value = unknown> =
 /** Any kind of schema, reduced to what the rest of the code needs. */
 export interface Compiled {
   readonly json: JsonSchema;
+  readonly formats?: Formats;
   /** Never changes `value`. What it returns has the schema's defaults and transforms applied. */
   check(value: unknown): Checked | Promise<Checked>;
   /** For a schema that coerces: the parts of `value` that `check` would take, but might read wrongly. */
   readonly misread?: ((value: unknown) => Issue[]) | undefined;
 }
 
-/** Another server's schema. No defaults are filled in, and if it cannot be compiled that server is left to judge. */
+/**
+ * Another server's schema. No defaults are filled in, and if it cannot be compiled that server is left to judge. So it
+ * is with formats, which each language reads in its own way: Python's date-time needs no zone.
+ */
 export function compileRelayed(json: JsonSchema): Compiled {
+  const formats = "annotations";
   return {
     json,
+    formats,
     check(value) {
       try {
-        const issues = compileJsonSchema(json)(value);
+        const issues = compileJsonSchema(json, formats)(value);
         return issues.length > 0 ? { issues } : { value };
       } catch {
         return { value };

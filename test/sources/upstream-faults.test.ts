@@ -84,3 +84,36 @@ test.each([404, 400])("a restart while idle costs no call, where a lost session 
   expect((await Promise.all([wire.call("it"), wire.call("it")])).map(textOf)).toEqual(["done", "done"]);
   expect(state.calls).toBe(2);
 });
+
+test("formats, null members and a list that fails do not break a server that works unwrapped", async () => {
+  const at = "2026-01-01T10:00:00";
+  const when = { type: "object", properties: { at: { type: "string", format: "date-time" } } };
+  const inputSchema = { type: "object", properties: { when } };
+  const resource = { uri: "a://b", text: "hi" };
+  const { wire } = await httpUpstream({
+    "tools/list": { result: { tools: [{ name: "it", inputSchema, outputSchema: when }] } },
+    "prompts/list": { error: { code: -32603, message: "db down" } },
+    "resources/list": { error: { code: -32603, message: "db down" } },
+    "tools/call": {
+      result: {
+        content: [
+          { type: "text", text: "hi", annotations: null, _meta: null },
+          { type: "resource", resource: { ...resource, mimeType: null }, annotations: { priority: null } },
+        ],
+        structuredContent: { at, content: null },
+        isError: null,
+        _meta: null,
+      },
+    },
+  });
+  for (const given of [{ at }, JSON.stringify({ at })]) {
+    expect((await wire.call("it", { when: given })).result).toEqual({
+      content: [
+        { type: "text", text: "hi" },
+        { type: "resource", resource, annotations: {} },
+      ],
+      structuredContent: { at, content: null },
+    });
+  }
+  await eventually(() => expect(wire.server.stderr).toContain("resources/list failed: db down."));
+});

@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
 import { nestsDeeperThan, type JsonSchema } from "../../core/json.ts";
-import { checkerFor, type Checker, type Issue } from "../ajv.ts";
+import { checkerFor, type Checker, type Formats, type Issue } from "../ajv.ts";
 import { toPointer } from "../tree.ts";
 import { mend, type Attempt, type Change } from "./walk.ts";
 
@@ -47,9 +47,9 @@ export function repair(schema: JsonSchema, value: unknown): RepairResult {
  * The walk behind `repair`, for a caller that has its own validator. Unlike `repair`, it also respells a key in an
  * object that is valid without it, unless the schema says that it takes other keys. Never throws.
  */
-export function propose(schema: JsonSchema, value: unknown): Proposal {
+export function propose(schema: JsonSchema, value: unknown, formats?: Formats): Proposal {
   try {
-    const { value: mended, changes, hints } = attempt(checkerFor(schema), value, true);
+    const { value: mended, changes, hints } = attempt(checkerFor(schema, formats), value, true);
     return { value: mended, changes, hints };
   } catch {
     return { value, changes: [], hints: [] };

@@ -9,6 +9,7 @@ import type { ServerLocation } from "../../core/location.ts";
 import type { Change } from "../../core/source.ts";
 import { Attribution } from "./attribution.ts";
 import { statusOf } from "./faults.ts";
+import { withoutNulls } from "./nulls.ts";
 import { questionMethods, relayQuestion, type ClientRequest } from "./questions.ts";
 import { createTransport, labelOf } from "./transport.ts";
 
@@ -83,7 +84,10 @@ export class Connection {
 
   async open(): Promise<void> {
     const client = this.#client;
-    await client.connect(createTransport(this.#location));
+    const transport = createTransport(this.#location);
+    await client.connect(transport);
+    const deliver = transport.onmessage;
+    transport.onmessage = (message, extra) => deliver?.(withoutNulls(message, this.#isModern), extra);
     client.onclose = () => this.#events.close();
     const changing = lists.filter((list) => member(this.server.capabilities[list], "listChanged"));
     if (!this.#isModern || changing.length === 0) return;

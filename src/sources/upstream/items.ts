@@ -51,7 +51,7 @@ const NOT_FOUND = new Set<unknown>([-32002, -32602, -32601]);
 /** Each thing that a server lists, as a definition whose `execute` calls that server. */
 export function toItems(upstream: Upstream): { items: Item[]; problems: Problem[] } {
   const origin = `the server ${upstream.label}`;
-  const problems: Problem[] = [];
+  const problems: Problem[] = upstream.failures.map((message) => ({ origin, message }));
   const convert = <Listed>(
     field: keyof Lists,
     schema: z.ZodType<Listed>,

@@ -1,5 +1,6 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
 import type { Connection, Fields } from "./connection.ts";
+import { reasonOf } from "./faults.ts";
 
 /** What a server lists, exactly as it sent it. */
 export type Lists = Readonly<Record<keyof typeof methods, readonly unknown[]>>;
@@ -15,13 +16,21 @@ const methods = {
 const METHOD_NOT_FOUND = -32601;
 const MAX_PAGES = 1000;
 
-export async function fetchLists(connection: Connection): Promise<Lists> {
+/** A list other than the tools may fail by itself. It then stays as it was `before`, and `failures` says why. */
+export async function fetchLists(connection: Connection, before: Lists): Promise<{ lists: Lists; failures: string[] }> {
+  const failures: string[] = [];
   const lists = Object.entries(methods).map(async ([field, [capability, method]]) => {
     // Tools are asked for regardless, since servers written by hand often declare nothing.
     const isOffered = field === "tools" || connection.server.capabilities[capability];
-    return [field, isOffered ? await fetchList(connection, method, field) : []];
+    try {
+      return [field, isOffered ? await fetchList(connection, method, field) : []];
+    } catch (error) {
+      if (field === "tools") throw error;
+      failures.push(`${method} failed: ${reasonOf(error)}`);
+      return [field, before[field as keyof Lists]];
+    }
   });
-  return Object.fromEntries(await Promise.all(lists)) as Lists;
+  return { lists: Object.fromEntries(await Promise.all(lists)) as Lists, failures };
 }
 
 async function fetchList(connection: Connection, method: string, field: string): Promise<unknown[]> {

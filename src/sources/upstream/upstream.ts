@@ -14,6 +14,8 @@ const MAX_WATCHED = 200;
 export class Upstream {
   readonly label: string;
   lists: Lists = { tools: [], prompts: [], resources: [], resourceTemplates: [] };
+  /** Why some of `lists` could not be fetched. */
+  failures: readonly string[] = [];
   onChange: (change: Change) => void = () => {};
   readonly #location: ServerLocation;
   readonly #log: Logger;
@@ -130,9 +132,11 @@ export class Upstream {
   }
 
   async #refresh(connection: Connection): Promise<void> {
-    const [before, after] = [this.lists, await fetchLists(connection)];
+    const before = this.lists;
+    const { lists: after, failures } = await fetchLists(connection, before);
     const differs = (field: keyof Lists): boolean => JSON.stringify(before[field]) !== JSON.stringify(after[field]);
     this.lists = after;
+    this.failures = failures;
     if (differs("tools")) this.onChange({ list: "tools" });
     if (differs("prompts")) this.onChange({ list: "prompts" });
     if (differs("resources") || differs("resourceTemplates")) this.onChange({ list: "resources" });
