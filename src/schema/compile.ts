@@ -1,6 +1,8 @@
+import { SetupError } from "../core/errors.ts";
 import type { Schema, StandardIssue, StandardResult } from "../core/infer.ts";
 import { isRecord, member, type JsonSchema } from "../core/json.ts";
 import { compileJsonSchema, type Formats, type Issue } from "./ajv.ts";
+import { bundle } from "./bundle.ts";
 import { coerces, misreadFinder } from "./coercion.ts";
 import { toJsonSchema, toStandard, type Side } from "./convert.ts";
 import { toJsonText } from "./json-text.ts";
@@ -40,7 +42,7 @@ export function compileRelayed(json: JsonSchema): Compiled {
   };
 }
 
-/** Throws a `SetupError` if the schema cannot be described as JSON Schema. */
+/** Throws a `SetupError` if the schema cannot be described as JSON Schema, or could never be enforced. */
 export function compile(schema: Schema, side: Side): Compiled {
   const standard = toStandard(schema);
   if (!standard) return fromJsonSchema(schema as JsonSchema, side);
@@ -75,6 +77,9 @@ function toIssue({ message, path = [] }: StandardIssue): Issue {
 }
 
 function fromJsonSchema(json: JsonSchema, side: Side): Compiled {
+  // Ajv is not loaded until the first call, which is too late to learn this.
+  const [fault] = bundle(json).faults;
+  if (fault !== undefined) throw new SetupError(`The schema cannot be compiled: ${fault}.`);
   return {
     json,
     check(value) {

@@ -222,3 +222,9 @@ test.each([true, false])("z.coerce gets only what the repair policy can read, wi
     expect((await parse(given)).args).toBeUndefined();
   expect((await parse({ n: "1", plain: "1" })).args).toEqual(repair ? { n: 1, plain: 1 } : undefined);
 });
+
+test.each(["#/$defs/gone", "https://schemas.example/a.json"])("a $ref to %s is refused at load", ($ref) => {
+  for (const side of ["input", "output"] as const) {
+    expect(() => compile({ properties: { a: { $ref } } }, side)).toThrow(`$ref "${$ref}" is not in the schema`);
+  }
+});
