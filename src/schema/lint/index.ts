@@ -38,7 +38,9 @@ export const rules: readonly Rule[] = [...toolRules, ...rootRules, ...syntaxRule
  * Reports what providers and clients would refuse or lose. Takes an array of tools, one tool, a `tools/list` result or
  * its JSON-RPC reply, and throws for anything else. A malformed tool is a finding.
  */
-export function lint(tools: unknown, options: LintOptions = {}): Finding[] {
+export function lint(tools: unknown, given: LintOptions | LintOptions["target"] = {}): Finding[] {
+  // A target may stand alone, as it does for `lower`.
+  const options = (typeof given === "string" || Array.isArray(given) ? { target: given } : given) as LintOptions;
   const asked = [...new Set([options.target ?? []].flat())];
   for (const target of asked) if (!lintTargets.includes(target)) throw unknownTarget(target, lintTargets);
   const subjects = Array.from(toolsIn(tools), (tool, index) => subjectOf(tool, index, options.server ?? ""));

@@ -1,7 +1,8 @@
 import { SetupError, messageOf } from "../../core/errors.ts";
-import { isRecord, preview, type JsonSchema } from "../../core/json.ts";
+import { isRecord, member, preview, type JsonSchema } from "../../core/json.ts";
 import { targets, type Target } from "../../core/target.ts";
 import { dialects, unknownTarget, type Dialect } from "../dialects.ts";
+import { assertJsonSchema } from "../mistakes.ts";
 import { restore } from "./mapping.ts";
 import { prose } from "./merge.ts";
 import { legalNames } from "./names.ts";
@@ -38,7 +39,7 @@ export const unchanged: Restore = (args) => args;
 /**
  * Rewrites an input schema, or a list of tools, so that `target` takes it. What the target cannot express moves into
  * descriptions, so validate the restored arguments against the original. A lone schema that is too large, or that no
- * object fits, throws; in a list, that is the tool's `error`.
+ * object fits, throws; in a list, that is the tool's `error`. Anything that is not JSON Schema, such as zod's, throws.
  */
 export function lower<Tool extends ToolDescription>(tools: readonly Tool[], target?: Target): LoweredTool<Tool>[];
 export function lower(schema: JsonSchema, target?: Target): Lowered;
@@ -46,7 +47,15 @@ export function lower(
   input: JsonSchema | readonly ToolDescription[],
   target: Target = "portable",
 ): Lowered | LoweredTool[] {
-  if (Array.isArray(input)) return lowerTools(input, target);
+  if (Array.isArray(input)) {
+    for (const tool of input) {
+      if (typeof member(tool, "name") !== "string") throw new SetupError(`A tool needs a name: ${preview(tool)}`);
+      assertJsonSchema(member(tool, "inputSchema"));
+      assertJsonSchema(member(tool, "outputSchema"));
+    }
+    return lowerTools(input, target);
+  }
+  assertJsonSchema(input);
   const schema = input as JsonSchema;
   return target === "raw" ? { schema, restore: unchanged } : lowerInput(schema, dialectOf(target));
 }

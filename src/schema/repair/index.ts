@@ -1,6 +1,7 @@
 import { messageOf } from "../../core/errors.ts";
 import { nestsDeeperThan, type JsonSchema } from "../../core/json.ts";
 import { checkerFor, type Checker, type Formats, type Issue } from "../ajv.ts";
+import { assertJsonSchema } from "../mistakes.ts";
 import { toPointer } from "../tree.ts";
 import { mend, type Attempt, type Change } from "./walk.ts";
 
@@ -23,9 +24,11 @@ export interface Proposal {
 
 /**
  * Makes `value` fit `schema` where the schema leaves only one reading of it. A valid value comes back as it is, and
- * the input is never changed. Never throws: a schema that cannot be compiled refuses every value.
+ * the input is never changed. A JSON Schema that cannot be compiled refuses every value; only what is no JSON Schema
+ * at all, such as a zod schema, throws.
  */
 export function repair(schema: JsonSchema, value: unknown): RepairResult {
+  assertJsonSchema(schema);
   let checker: Checker;
   try {
     checker = checkerFor(schema);

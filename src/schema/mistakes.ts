@@ -1,0 +1,30 @@
+import { kindOf } from "../core/brand.ts";
+import { SetupError } from "../core/errors.ts";
+import { isRecord } from "../core/json.ts";
+
+/** Refuses what is easily passed in place of a JSON Schema. Read as one, it would have no keywords and take anything. */
+export function assertJsonSchema(value: unknown): void {
+  if (isLibrarySchema(value) || (isRecord(value) && Object.values(value).some(isLibrarySchema))) {
+    throw new SetupError(
+      'Expected JSON Schema, not a zod or Standard Schema. Convert it first, as with z.toJSONSchema(schema, { io: "input" }).',
+    );
+  }
+  if (!isRecord(value)) return;
+  if (kindOf(value) !== undefined) {
+    throw new SetupError("Expected JSON Schema, not a definition. Pass the inputSchema that tools/list gives for it.");
+  }
+  if ("inputSchema" in value) {
+    throw new SetupError("Expected JSON Schema, not a tool. Pass tool.inputSchema; lower() also takes [tool].");
+  }
+  if (Array.isArray(value["tools"]) || "jsonrpc" in value) {
+    throw new SetupError("Expected JSON Schema, not a tools/list result. lower() takes the array in it, result.tools.");
+  }
+}
+
+function isLibrarySchema(value: unknown): boolean {
+  if (!(isRecord(value) || typeof value === "function") || !("~standard" in value)) return false;
+  // What z.toJSONSchema() returns is JSON Schema, with a hidden `~standard`.
+  return (
+    "_zod" in value || !isRecord(value) || Object.getOwnPropertyDescriptor(value, "~standard")?.enumerable !== false
+  );
+}
