@@ -1,6 +1,7 @@
 import { isRecord, preview, type JsonSchema } from "../core/json.ts";
 import type { Issue } from "./ajv.ts";
 import { branches, constantsOf, schemasAt, typesOf, valueAt, type Path } from "./tree.ts";
+import { isSafeIntegerBound } from "./values.ts";
 
 const MAX_LINES = 20;
 const MAX_CONSTANTS = 30;
@@ -68,7 +69,7 @@ function describeType(root: JsonSchema, schema: JsonSchema, type: string, nested
   if (type === "boolean") return "true or false";
   const notes = Object.entries(constraints).flatMap(([keyword, say]) => {
     const limit = schema[keyword];
-    if (typeof limit === "number") return Math.abs(limit) === Number.MAX_SAFE_INTEGER ? [] : say(String(limit));
+    if (typeof limit === "number") return isSafeIntegerBound(keyword, limit) ? [] : say(String(limit));
     // A format's name says more than the long pattern that zod writes beside it.
     return typeof limit === "string" && !(keyword === "pattern" && "format" in schema) ? say(limit) : [];
   });

@@ -2,6 +2,7 @@ import type { Schema } from "../core/infer.ts";
 import { isRecord, type JsonSchema } from "../core/json.ts";
 import { compile, type Compiled } from "./compile.ts";
 import { branches, constantsOf, typesOf } from "./tree.ts";
+import { isSafeIntegerBound } from "./values.ts";
 
 /** The keywords that MCP's forms allow on each type of field, beside `title`, `description` and `default`. */
 const keywords: Readonly<Record<string, readonly string[]>> = {
@@ -47,7 +48,7 @@ function toField(root: JsonSchema, name: string, field: unknown): JsonSchema {
   for (const keyword of ["title", "description", "default", ...keywords[type]!]) {
     // A choice's own title and description do not describe the field.
     const value = (choices ? all.slice(0, 1) : all).find((part) => part[keyword] !== undefined)?.[keyword];
-    const isNoise = typeof value === "number" && Math.abs(value) === Number.MAX_SAFE_INTEGER;
+    const isNoise = isSafeIntegerBound(keyword, value);
     if (value === undefined || value === null || isNoise || (keyword === "format" && !formats.has(value))) continue;
     shown[keyword] = value;
   }

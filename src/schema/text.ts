@@ -1,5 +1,6 @@
 import type { JsonSchema } from "../core/json.ts";
 import { constantsOf, schemasAt, typesOf, type Path } from "./tree.ts";
+import { isRounded, parseJson } from "./values.ts";
 
 /**
  * Reads a value that could only be given as text, as on a command line or in a prompt's arguments.
@@ -18,10 +19,7 @@ export function fromText(schema: JsonSchema, path: Path, text: string): unknown 
 
 /** An integer that a double cannot hold stays text, to be refused rather than rounded. */
 function parseExactly(text: string): unknown {
-  if (/^\s*-?\d+\s*$/.test(text) && !Number.isSafeInteger(Number(text))) return text;
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
+  const value = parseJson(text);
+  const isInexact = typeof value === "number" && isRounded(value) && !/[.e]/i.test(text);
+  return value === undefined || isInexact ? text : value;
 }

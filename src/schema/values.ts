@@ -44,3 +44,16 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+/** Whether a number is too large to be sure of its last digits. */
+export function isRounded(number: number): boolean {
+  return Math.abs(number) > Number.MAX_SAFE_INTEGER;
+}
+
+/** Whether a keyword is a bound that generators put on every integer, and that tells nobody anything. */
+export function isSafeIntegerBound(keyword: string, value: unknown): boolean {
+  if (typeof value !== "number") return false;
+  return keyword === "minimum"
+    ? value <= Number.MIN_SAFE_INTEGER
+    : keyword === "maximum" && value >= Number.MAX_SAFE_INTEGER;
+}

@@ -228,3 +228,9 @@ test.each(["#/$defs/gone", "https://schemas.example/a.json"])("a $ref to %s is r
     expect(() => compile({ properties: { a: { $ref } } }, side)).toThrow(`$ref "${$ref}" is not in the schema`);
   }
 });
+
+test("text is no way around the limit on nesting, nor a way to send Infinity", () => {
+  const deep = `${"[".repeat(65)}${"]".repeat(65)}`;
+  const texts = [deep, "1e999", "1e30", "[[1]]"];
+  expect(texts.map((text) => fromText({}, ["any"], text))).toEqual([deep, "1e999", 1e30, [[1]]]);
+});

@@ -1,7 +1,7 @@
 import type { Bundle } from "../bundle.ts";
 import { mapValues, type Draft, type Node } from "../node.ts";
 import { assertSize, sizeOf } from "../size.ts";
-import { sameJson } from "../values.ts";
+import { isSafeIntegerBound, sameJson } from "../values.ts";
 import { disjoint, merge, settle, withNotes } from "./merge.ts";
 
 /** How many JSON values inlining may add to one schema, and how deep it may reach. Past that, references stay. */
@@ -99,9 +99,8 @@ function exclusive(anyOf: readonly Node[]): Node {
 function isNoise(keyword: string, value: unknown): boolean {
   switch (keyword) {
     case "minimum":
-      return (value as number) <= Number.MIN_SAFE_INTEGER;
     case "maximum":
-      return (value as number) >= Number.MAX_SAFE_INTEGER;
+      return isSafeIntegerBound(keyword, value);
     case "propertyNames":
       return sameJson(value, { type: "string" });
     default:

@@ -1,4 +1,4 @@
-import { hasNumber, parseJson, typeOf } from "../values.ts";
+import { hasNumber, isRounded, parseJson, typeOf } from "../values.ts";
 
 /** What a repair did at one place. */
 export type ChangeKind =
@@ -14,8 +14,6 @@ export type ChangeKind =
 
 /** Another way to read a value; or, with `hint`, why the obvious one is not safe. */
 export type Reading = { readonly kind: ChangeKind; readonly value: unknown } | { readonly hint: string };
-
-const isRounded = (number: number): boolean => Math.abs(number) > Number.MAX_SAFE_INTEGER;
 
 /** What a scalar could have been meant as, given the types and constants that its place takes. */
 export function readings(value: unknown, takes: (type: string) => boolean, constants: readonly unknown[]): Reading[] {
