@@ -105,3 +105,13 @@ test("init keeps what a folder already has", async () => {
   const damaged = folderWith({ "package.json": "{" });
   expect([(await run(["init"], { cwd: damaged })).code, readdirSync(damaged)]).toEqual([1, ["package.json"]]);
 });
+
+test.each([
+  ["toolwright.config.ts", "tools/mail"],
+  ["package.json", "tools/mail"],
+  ["README.md", "tools"],
+])("generate finds the root beside %s from %s", async (marker, below) => {
+  const root = folderWith({ [marker]: "{}", [`${below}/keep.txt`]: "" });
+  expect((await run(["generate", "tool", "Hello"], { cwd: join(root, below) })).code).toBe(0);
+  expect([existsSync(join(root, "tools/hello.ts")), existsSync(join(root, below, "tools"))]).toEqual([true, false]);
+});

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
+import { displayPath } from "../../sources/load-error.ts";
 import { findConfig } from "../../sources/project.ts";
 import { parseFields, toSnakeCase } from "../scaffold/fields.ts";
 import { createFiles } from "../scaffold/files.ts";
@@ -8,6 +9,8 @@ import { scaffold, type Kind } from "../scaffold/templates.ts";
 import { UsageError } from "../usage.ts";
 
 const hintFlags = ["readOnly", "destructive", "idempotent", "openWorld"] as const;
+
+const folders = ["tools", "prompts", "resources"];
 
 type Options = Partial<Record<(typeof hintFlags)[number], boolean>> & { title?: string };
 
@@ -20,10 +23,25 @@ export default function generate(kind: Kind, given: string, specs: string[], opt
   if (kind !== "tool" && hints.length > 0) throw new UsageError(`Only a tool has hints such as --read-only.`);
   const fields = parseFields(specs);
 
-  const root = process.cwd();
+  const root = findRoot(process.cwd());
   // A file of that name in another language would give the same name to two tools.
-  const twin = ["js", "mjs", "cjs", "mts", "cts"].map((end) => join(`${kind}s`, `${name}.${end}`)).find(existsSync);
-  if (twin) throw new SetupError(`${twin} already exists, so nothing was written. Choose another name.`);
+  const twin = ["js", "mjs", "cjs", "mts", "cts"]
+    .map((end) => join(root, `${kind}s`, `${name}.${end}`))
+    .find(existsSync);
+  if (twin) throw new SetupError(`${displayPath(twin)} already exists, so nothing was written. Choose another name.`);
   const config = findConfig(root);
   createFiles(root, scaffold(kind, { name, fields, hints, title: options.title, config: config && basename(config) }));
+}
+
+/** The project that `start` lies in. Outside any, `start` itself becomes one. */
+function findRoot(start: string): string {
+  const hasFolders = (folder: string): boolean => folders.some((name) => existsSync(join(folder, name)));
+  for (let folder = start; folder !== dirname(folder); folder = dirname(folder)) {
+    if (findConfig(folder)) return folder;
+    if (!existsSync(join(folder, "package.json"))) continue;
+    if (folder === start || hasFolders(folder)) return folder;
+    // Some other package, and whatever lies above it is further off still.
+    break;
+  }
+  return folders.includes(basename(start)) && !hasFolders(start) ? dirname(start) : start;
 }
