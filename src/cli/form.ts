@@ -1,11 +1,16 @@
 import { createInterface } from "node:readline/promises";
 import { member, type JsonSchema } from "../core/json.ts";
 import { printable } from "../runtime/logger.ts";
+import { compileJsonSchema } from "../schema/ajv.ts";
+import { explain } from "../schema/explain.ts";
 import { fromText } from "../schema/text.ts";
 import { constantsOf, schemasAt } from "../schema/tree.ts";
 import { remark } from "./terminal.ts";
 
-/** Asks for a form's fields on the terminal, and gives MCP's answer. Ctrl-C or Ctrl-D cancels the question. */
+/**
+ * Asks for a form's fields on the terminal, and gives MCP's answer. A field that does not fit is asked again.
+ * Ctrl-C or Ctrl-D cancels the question.
+ */
 export async function fillForm(
   { message, form }: { message: string; form: JsonSchema },
   withdrawn: AbortSignal,
@@ -17,10 +22,19 @@ export async function fillForm(
     const entries: [string, unknown][] = [];
     for (const [name, field] of Object.entries(form["properties"] as Record<string, JsonSchema>)) {
       terminal.setPrompt(printable(`  ${label(form, name, field)}: `));
-      terminal.prompt();
-      const line = await lines.next();
-      if (line.done) return { action: "cancel" };
-      if (line.value !== "") entries.push([name, read(form, name, field, line.value)]);
+      for (;;) {
+        terminal.prompt();
+        const line = await lines.next();
+        if (line.done) return { action: "cancel" };
+        const value = line.value === "" ? blank(form, name, field) : read(form, name, field, line.value);
+        const problem = problemWith(form, name, value);
+        if (problem !== undefined) {
+          remark(`  ${problem}`);
+          continue;
+        }
+        if (value !== undefined) entries.push([name, value]);
+        break;
+      }
     }
     return { action: "accept", content: Object.fromEntries(entries) };
   } finally {
@@ -35,6 +49,7 @@ function label(form: JsonSchema, name: string, field: JsonSchema): string {
     member(field, "description"),
     field["type"] === "boolean" ? "y/n" : choices.join(isList ? ", " : "/"),
     "default" in field && `default ${JSON.stringify(field["default"])}`,
+    !("default" in field) && !isRequired(form, name) && "optional",
   ].filter(Boolean);
   return `${(field["title"] as string | undefined) ?? name}${notes.length > 0 ? ` (${notes.join("; ")})` : ""}`;
 }
@@ -43,4 +58,19 @@ function read(form: JsonSchema, name: string, field: JsonSchema, text: string): 
   if (field["type"] === "array") return text.split(",").map((item) => item.trim());
   if (field["type"] === "boolean" && /^(y|yes|n|no)$/i.test(text.trim())) return /^y/i.test(text.trim());
   return fromText(form, [name], text);
+}
+
+function isRequired({ required }: JsonSchema, name: string): boolean {
+  return Array.isArray(required) && required.includes(name);
+}
+
+/** What an empty line stands for. Whoever asked fills in the default of a field that may be left out. */
+function blank(form: JsonSchema, name: string, field: JsonSchema): unknown {
+  return isRequired(form, name) ? field["default"] : undefined;
+}
+
+function problemWith(form: JsonSchema, name: string, value: unknown): string | undefined {
+  const answer = value === undefined ? {} : { [name]: value };
+  const issues = compileJsonSchema(form)(answer).filter(({ path }) => path[0] === name);
+  return issues.length > 0 ? explain(form, answer, issues) : undefined;
 }
