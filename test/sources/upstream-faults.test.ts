@@ -117,3 +117,17 @@ test("formats, null members and a list that fails do not break a server that wor
   }
   await eventually(() => expect(wire.server.stderr).toContain("resources/list failed: db down."));
 });
+
+test("past 200 subscriptions, the one asked for longest ago makes room", async () => {
+  const { state, wire } = await httpUpstream();
+  const subscribe = (client, n) => client.request("resources/subscribe", { uri: `a://${n}` });
+  for (const n of [...Array(200).keys(), 0]) {
+    await subscribe(wire, n);
+    await wire.request("resources/unsubscribe", { uri: `a://${n}` });
+  }
+  await subscribe(wire, 200);
+  await eventually(() => {
+    expect(state.seen).toContain("resources/subscribe a://200");
+    expect(state.seen.filter((line) => line.includes("unsubscribe"))).toEqual(["resources/unsubscribe a://1"]);
+  });
+});

@@ -22,6 +22,10 @@ export interface Events {
   log: Logger;
 }
 
+interface Subscription {
+  close(): Promise<unknown>;
+}
+
 const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
 
 /** Results are taken as they come. The client's own schemas would refuse a whole list for one odd tool. */
@@ -42,6 +46,7 @@ export class Connection {
   /** On HTTP, what a server sends during a call arrives on that call's own stream, and so in its async context. */
   readonly #current: AsyncLocalStorage<Context> | undefined;
   readonly #attribution = new Attribution();
+  readonly #subscriptions = new Map<string, Promise<Subscription | undefined>>();
   #count = 0;
   #retiring = false;
   #answeredAt = performance.now();
@@ -144,11 +149,21 @@ export class Connection {
     }
   }
 
-  async watch(uri: string): Promise<void> {
-    if (!member(this.server.capabilities["resources"], "subscribe")) return;
-    await (this.#isModern
-      ? this.#client.listen({ resourceSubscriptions: [uri] })
-      : this.#client.subscribeResource({ uri }));
+  /** A subscription that the server refuses is let be: nobody waits for its outcome. */
+  watch(uri: string): void {
+    if (!member(this.server.capabilities["resources"], "subscribe") || this.#subscriptions.has(uri)) return;
+    this.#subscriptions.set(
+      uri,
+      this.#subscribe(uri).catch(() => undefined),
+    );
+  }
+
+  unwatch(uri: string): void {
+    this.#subscriptions
+      .get(uri)
+      ?.then((subscription) => subscription?.close())
+      .catch(() => {});
+    this.#subscriptions.delete(uri);
   }
 
   async close(): Promise<void> {
@@ -160,6 +175,14 @@ export class Connection {
     this.#retiring = true;
     this.#events.close();
     if (this.#calls.size === 0) void this.close();
+  }
+
+  async #subscribe(uri: string): Promise<Subscription> {
+    const client = this.#client;
+    if (this.#isModern) return client.listen({ resourceSubscriptions: [uri] });
+    await client.subscribeResource({ uri });
+    // Before 2026-07-28 a URI has one subscription, which may have been wanted again meanwhile.
+    return { close: async () => this.#subscriptions.has(uri) || client.unsubscribeResource({ uri }) };
   }
 
   async #ping(): Promise<void> {

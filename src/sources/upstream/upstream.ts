@@ -78,10 +78,16 @@ export class Upstream {
     }
   }
 
+  /** Past the limit, the resource that was asked for longest ago makes room. */
   watch(uri: string): void {
-    if (this.#watched.has(uri) || this.#watched.size >= MAX_WATCHED) return;
+    this.#watched.delete(uri);
     this.#watched.add(uri);
-    this.#current?.connection.watch(uri).catch(() => {});
+    if (this.#watched.size > MAX_WATCHED) {
+      const oldest = this.#watched.values().next().value!;
+      this.#watched.delete(oldest);
+      this.#current?.connection.unwatch(oldest);
+    }
+    this.#current?.connection.watch(uri);
   }
 
   async close(): Promise<void> {
@@ -103,7 +109,7 @@ export class Upstream {
     });
     const ready = connection.open().then(async () => {
       await this.#refresh(connection);
-      for (const uri of this.#watched) connection.watch(uri).catch(() => {});
+      for (const uri of this.#watched) connection.watch(uri);
     });
     // A refresh that the server asks for meanwhile must not be overtaken by this one.
     this.#refreshing = ready.catch(() => {});
