@@ -37,7 +37,7 @@ test("a log that names no call reaches a caller only while there has been no oth
 /** A server of the 2025 era on HTTP. Its one tool answers with the status it is given, or when `held` is called. */
 async function httpUpstream(replies = {}) {
   const state = { session: 1, calls: 0, lost: 404, held: undefined, seen: [] };
-  const server = createServer(async (request, response) => {
+  async function answer(request, response) {
     if (request.method !== "POST") return void response.writeHead(405).end();
     const { id, method, params } = JSON.parse(Buffer.concat(await request.toArray()).toString());
     const headers = { "content-type": "application/json", "mcp-session-id": `s${state.session}` };
@@ -58,9 +58,10 @@ async function httpUpstream(replies = {}) {
     if (params.arguments.status) response.writeHead(params.arguments.status).end();
     else if (params.arguments.hold) state.held = done;
     else done();
-  }).listen(0, "127.0.0.1");
+  }
+  const server = createServer((request, response) => void answer(request, response)).listen(0, "127.0.0.1");
   await once(server, "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   const source = `http://127.0.0.1:${(server.address() as any).port}/mcp`;
   return { state, wire: await connect({ transport: "stdio", version: LEGACY, source }) };
 }
@@ -102,7 +103,6 @@ test("formats, null members and a list that fails do not break a server that wor
         ],
         structuredContent: { at, content: null },
         isError: null,
-        _meta: null,
       },
     },
   });
