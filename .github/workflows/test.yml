@@ -23,6 +23,8 @@ jobs:
           node-version: ${{ matrix.node }}
           cache: npm
       - run: npm ci
+      - if: matrix.os == 'ubuntu-latest'
+        run: echo "TEST_POSTGRES_URL=$(.ci/postgres start "$(mktemp -d)")" >> "$GITHUB_ENV"
       - run: npm test
       - if: matrix.node == 24
         run: npm run test:interop

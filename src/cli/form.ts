@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline/promises";
 import { member, type JsonSchema } from "../core/json.ts";
-import { printable } from "../runtime/logger.ts";
+import { printable } from "../core/printable.ts";
 import { compileJsonSchema } from "../schema/ajv.ts";
 import { explain } from "../schema/explain.ts";
 import { fromText } from "../schema/text.ts";

@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import { printable } from "../runtime/logger.ts";
+import { printable } from "../core/printable.ts";
 
 type Style = "bold" | "dim" | "red" | "green" | "yellow";
 

@@ -1,7 +1,7 @@
-import { messageOf, ToolError } from "../core/errors.ts";
-import type { Caller } from "./caller.ts";
 import type { Logger } from "../core/context.ts";
+import { messageOf, ToolError } from "../core/errors.ts";
 import { randomId } from "../core/random.ts";
+import type { Caller } from "./caller.ts";
 
 /** A request that cannot be answered with a result. A failed tool call is not one: the model gets to see that. */
 export class RequestError extends Error {

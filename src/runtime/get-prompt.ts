@@ -1,5 +1,4 @@
 import { isContent, toBlocks, type ContentBlock } from "../core/content.ts";
-
 import { member, preview } from "../core/json.ts";
 import { fromText } from "../schema/text.ts";
 import type { Caller, Running } from "./caller.ts";

@@ -1,8 +1,7 @@
 import type { Audit } from "../access/audit.ts";
-import type { Store } from "../store/store.ts";
-import type { Notify } from "../core/context.ts";
+import type { Logger, Notify } from "../core/context.ts";
 import type { Limits } from "../core/limits.ts";
-import type { Logger } from "../core/context.ts";
+import type { Store } from "../store/store.ts";
 import type { Overflow } from "./overflow.ts";
 import type { Services } from "./services.ts";
 

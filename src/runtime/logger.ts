@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import type { Logger } from "../core/context.ts";
+import { printable } from "../core/printable.ts";
 
 /** Writes to stderr; `debug` only if TOOLWRIGHT_DEBUG is set. */
 export const stderrLogger: Logger = (level, message, data) => {
@@ -24,9 +25,4 @@ export function replaceErrors(data: unknown, replace: (error: Error) => string, 
   if (Array.isArray(data) || data instanceof Set || data instanceof Map)
     return Array.from(data as Iterable<unknown>, inner);
   return Object.fromEntries(Object.entries(data).map(([key, item]) => [key, inner(item)]));
-}
-
-/** Text from callers and tools must not be able to move a terminal's cursor or recolour it. */
-export function printable(text: string): string {
-  return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]/gu, "\ufffd");
 }

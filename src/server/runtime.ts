@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
+import type { Logger } from "../core/context.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import type { Limits } from "../core/limits.ts";
 import { closeSources } from "../core/source.ts";
 import { targets, type Target } from "../core/target.ts";
-import type { Logger } from "../core/context.ts";
 import { stderrLogger } from "../runtime/logger.ts";
 import { Runtime } from "../runtime/runtime.ts";
 import { loadSources, type SourceOptions } from "../sources/load.ts";

@@ -1,15 +1,15 @@
-import type { ConsentApi } from "../access/approvals.ts";
-import { randomId } from "../core/random.ts";
-import { isLoopback } from "../mcp/http/guard.ts";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ConsentApi } from "../access/approvals.ts";
 import type { Notify } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { is } from "../core/fields.ts";
 import { asDelay } from "../core/limits.ts";
+import { randomId } from "../core/random.ts";
 import { Dispatcher } from "../mcp/dispatcher.ts";
 import { Endpoint } from "../mcp/http/endpoint.ts";
 import { FetchRequest, FetchResponse } from "../mcp/http/fetch.ts";
+import { isLoopback } from "../mcp/http/guard.ts";
 import { NodeRequest, NodeResponse } from "../mcp/http/node.ts";
 import { serveStreams } from "../mcp/stdio.ts";
 import type { Runtime } from "../runtime/runtime.ts";

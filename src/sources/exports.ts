@@ -1,10 +1,10 @@
 import { basename, dirname } from "node:path";
 import { kindOf } from "../core/brand.ts";
-import { listNames } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
 import type { Definition, Item } from "../core/source.ts";
-import { displayPath } from "./load-error.ts";
+import { displayPath } from "./display-path.ts";
+import { folders } from "./layout.ts";
 import { SCRIPT } from "./scan.ts";
 
 /** An item, and how good a claim its export has to naming it, should several files export one definition. */
@@ -23,7 +23,7 @@ export function isDefinition(value: unknown): value is Definition {
 export function findDefinitions(module: object, file: string, source: string): Export[] {
   const own = basename(file).replace(SCRIPT, "");
   const folder = basename(dirname(file));
-  const stem = own === "index" && !(listNames as readonly string[]).includes(folder) ? folder : own;
+  const stem = own === "index" && !folders.includes(folder) ? folder : own;
   const found = Object.entries(module).flatMap(([key, value]) => {
     if (isDefinition(value)) {
       const name = value.name ?? (key === "default" ? stem : `${stem}_${key}`);

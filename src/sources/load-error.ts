@@ -1,15 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
-import { isAbsolute, relative, resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { messageOf } from "../core/errors.ts";
 import type { Problem } from "../core/source.ts";
+import { displayPath } from "./display-path.ts";
 import { isInProject } from "./modules.ts";
-
-/** A path as a person would type it from where they are. */
-export function displayPath(path: string): string {
-  const near = relative(process.cwd(), path);
-  return near.startsWith("..") || isAbsolute(near) ? path : near || ".";
-}
 
 /** One line that says where and why loading `file` failed. The place may be in a module that it imports. */
 export function toProblem(error: unknown, file: string, root: string): Problem {

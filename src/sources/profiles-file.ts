@@ -4,7 +4,7 @@ import type { Profile } from "../core/access.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { isRecord, member } from "../core/json.ts";
 import type { Source } from "../core/source.ts";
-import { displayPath } from "./load-error.ts";
+import { displayPath } from "./display-path.ts";
 import { readTextFile } from "./text-file.ts";
 
 const lists = ["tools", "prompts", "resources"] as const;

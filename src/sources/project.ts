@@ -5,20 +5,13 @@ import type { AppConfig } from "../core/app.ts";
 import { kindOf } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
 import type { Problem, Source } from "../core/source.ts";
+import { displayPath } from "./display-path.ts";
 import { findDefinitions, withoutReexports, type Export } from "./exports.ts";
-import { displayPath, toProblem } from "./load-error.ts";
+import { findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
+import { toProblem } from "./load-error.ts";
 import { createImporter, type ImportFile } from "./modules.ts";
 import { readProfiles } from "./profiles-file.ts";
 import { findScripts, importsAny } from "./scan.ts";
-
-const folders = ["tools", "prompts", "resources"];
-const configNames = ["ts", "mts", "cts", "js", "mjs", "cjs"].map((extension) => `toolwright.config.${extension}`);
-
-export function findConfig(root: string): string | undefined {
-  const [config, other] = configNames.map((name) => join(root, name)).filter((file) => existsSync(file));
-  if (config && other) throw new SetupError(`Both ${displayPath(config)} and ${displayPath(other)} exist. Remove one.`);
-  return config;
-}
 
 /** Loads a project folder: its config, and the files in `tools/`, `prompts/` and `resources/`. */
 export async function loadProject(root: string): Promise<Source> {
@@ -49,24 +42,8 @@ export async function loadFile(file: string): Promise<Source> {
 /** The project that `folder` is or lies in, with its app. No tool is loaded. */
 export async function findHome(folder: string): Promise<Pick<Source, "root" | "app">> {
   if (!existsSync(folder)) throw new SetupError(`There is no folder ${folder}.`);
-  const real = realpathSync(folder);
-  const root = isProject(real) ? real : projectAround(real);
+  const root = projectAt(realpathSync(folder));
   return root === undefined ? {} : { root, app: await loadConfig(root, createImporter(root)) };
-}
-
-function isProject(root: string): boolean {
-  return findConfig(root) !== undefined || folders.some((folder) => existsSync(join(root, folder)));
-}
-
-/** The nearest folder with a config wins over one that only has a tools/ folder, so that no guard is skipped. */
-function projectAround(path: string): string | undefined {
-  let plain: string | undefined;
-  for (let folder = dirname(path); folder !== dirname(folder); folder = dirname(folder)) {
-    if (findConfig(folder)) return folder;
-    if (existsSync(join(folder, "package.json"))) break;
-    if (folders.includes(basename(folder))) plain = dirname(folder);
-  }
-  return plain;
 }
 
 async function load(root: string, files: readonly string[], mayRun: (source: string) => boolean): Promise<Source> {

@@ -1,18 +1,18 @@
 import type { ConsentApi } from "../access/approvals.ts";
 import { isUser, type User } from "../core/access.ts";
-import { randomId } from "../core/random.ts";
-import type { Runtime } from "../runtime/runtime.ts";
 import type { Client, Progress } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { is } from "../core/fields.ts";
+import { randomId } from "../core/random.ts";
 import type { ToolResult } from "../core/result.ts";
+import type { Change } from "../core/source.ts";
 import type { ToolOutcome } from "../runtime/call-tool.ts";
 import type { LogEntry, Running } from "../runtime/caller.ts";
 import type { CompletionRequest } from "../runtime/complete.ts";
 import type { PromptResult } from "../runtime/get-prompt.ts";
 import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "../runtime/listing.ts";
 import type { ResourceResult } from "../runtime/resources.ts";
-import type { Change } from "../core/source.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
 import { ScriptedCaller, type AskedQuestion, type Script } from "./script.ts";
 

@@ -1,6 +1,6 @@
 import { Ajv } from "ajv";
-import { Ajv2020 } from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
+import { Ajv2020 } from "ajv/dist/2020.js";
 import { hasSharedData, sharedJson } from "./shared.ts";
 
 const resultTypes = {

@@ -2,7 +2,7 @@ import { ConsentRequired } from "../../access/consent.ts";
 import type { ContentBlock } from "../../core/content.ts";
 import { messageOf } from "../../core/errors.ts";
 import { isRecord, preview, type JsonSchema } from "../../core/json.ts";
-import { printable } from "../../runtime/logger.ts";
+import { printable } from "../../core/printable.ts";
 import { fromText } from "../../schema/text.ts";
 import { schemasAt, typesOf } from "../../schema/tree.ts";
 import { terminalCaller } from "../caller.ts";

@@ -1,16 +1,14 @@
 import { existsSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import { displayPath } from "../../sources/load-error.ts";
-import { findConfig } from "../../sources/project.ts";
+import { displayPath } from "../../sources/display-path.ts";
+import { findConfig, projectAt } from "../../sources/layout.ts";
 import { parseFields, toSnakeCase } from "../scaffold/fields.ts";
 import { createFiles } from "../scaffold/files.ts";
 import { scaffold, type Kind } from "../scaffold/templates.ts";
 import { UsageError } from "../usage.ts";
 
 const hintFlags = ["readOnly", "destructive", "idempotent", "openWorld"] as const;
-
-const folders = ["tools", "prompts", "resources"];
 
 type Options = Partial<Record<(typeof hintFlags)[number], boolean>> & { title?: string };
 
@@ -23,7 +21,7 @@ export default function generate(kind: Kind, given: string, specs: string[], opt
   if (kind !== "tool" && hints.length > 0) throw new UsageError(`Only a tool has hints such as --read-only.`);
   const fields = parseFields(specs);
 
-  const root = findRoot(process.cwd());
+  const root = projectAt(process.cwd()) ?? process.cwd();
   // A file of that name in another language would give the same name to two tools.
   const twin = ["js", "mjs", "cjs", "mts", "cts"]
     .map((end) => join(root, `${kind}s`, `${name}.${end}`))
@@ -31,17 +29,4 @@ export default function generate(kind: Kind, given: string, specs: string[], opt
   if (twin) throw new SetupError(`${displayPath(twin)} already exists, so nothing was written. Choose another name.`);
   const config = findConfig(root);
   createFiles(root, scaffold(kind, { name, fields, hints, title: options.title, config: config && basename(config) }));
-}
-
-/** The project that `start` lies in. Outside any, `start` itself becomes one. */
-function findRoot(start: string): string {
-  const hasFolders = (folder: string): boolean => folders.some((name) => existsSync(join(folder, name)));
-  for (let folder = start; folder !== dirname(folder); folder = dirname(folder)) {
-    if (findConfig(folder)) return folder;
-    if (!existsSync(join(folder, "package.json"))) continue;
-    if (folder === start || hasFolders(folder)) return folder;
-    // Some other package, and whatever lies above it is further off still.
-    break;
-  }
-  return folders.includes(basename(start)) && !hasFolders(start) ? dirname(start) : start;
 }

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "no
 import { basename, join, resolve } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { isRecord, member } from "../../core/json.ts";
-import { findConfig } from "../../sources/project.ts";
+import { findConfig } from "../../sources/layout.ts";
 import { manifest } from "../package.ts";
 import { announce, createFiles, isTaken, type Files } from "../scaffold/files.ts";
 import { starterFiles } from "../scaffold/starter.ts";

@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import { displayPath } from "../../sources/load-error.ts";
+import { displayPath } from "../../sources/display-path.ts";
 import { paint, print } from "../terminal.ts";
 
 /** Contents by path, relative to a project. */

@@ -1,9 +1,9 @@
 import type { Client, Progress } from "../../core/context.ts";
 import type { ExpiringMap } from "../../core/expiring-map.ts";
 import { member } from "../../core/json.ts";
-import type { Caller, LogEntry, Question, Running } from "../../runtime/caller.ts";
-import { randomId } from "../../core/random.ts";
 import { expiryAfter } from "../../core/limits.ts";
+import { randomId } from "../../core/random.ts";
+import type { Caller, LogEntry, Question, Running } from "../../runtime/caller.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { digest } from "../../store/digest.ts";
 import { toClientRequest } from "../client.ts";

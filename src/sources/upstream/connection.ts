@@ -30,7 +30,6 @@ const { version } = createRequire(import.meta.url)("../../../package.json") as {
 
 /** Results are taken as they come. The client's own schemas would refuse a whole list for one odd tool. */
 const anyResult = z.looseObject({});
-const lists: readonly ListName[] = ["tools", "prompts", "resources"];
 const levels: Readonly<Record<string, LogLevel>> = { debug: "debug", info: "info", notice: "info", warning: "warn" };
 const MAX_ROUNDS = 50;
 /** How long a session is trusted after an answer, and how long a ping may hold up a call. */
@@ -94,7 +93,7 @@ export class Connection {
     const deliver = transport.onmessage;
     transport.onmessage = (message, extra) => deliver?.(withoutNulls(message, this.#isModern), extra);
     client.onclose = () => this.#events.close();
-    const changing = lists.filter((list) => member(this.server.capabilities[list], "listChanged"));
+    const changing = listNames.filter((list) => member(this.server.capabilities[list], "listChanged"));
     if (!this.#isModern || changing.length === 0) return;
     const filter = Object.fromEntries(changing.map((list) => [`${list}ListChanged`, true]));
     // Without a connection of its own, the end of this stream is the only sign that an HTTP server has gone.
@@ -216,7 +215,7 @@ export class Connection {
         throw new Error(`Toolwright cannot tell which of its callers this request is for. ${fix}`);
       });
     }
-    for (const list of lists)
+    for (const list of listNames)
       client.setNotificationHandler(`notifications/${list}/list_changed`, () => this.#events.change({ list }));
     client.setNotificationHandler("notifications/resources/updated", ({ params }) =>
       this.#events.change({ resource: params.uri }),

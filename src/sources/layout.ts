@@ -1,0 +1,35 @@
+import { existsSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { listNames } from "../core/context.ts";
+import { SetupError } from "../core/errors.ts";
+import { displayPath } from "./display-path.ts";
+
+/** The folders of a project that hold definitions. */
+export const folders: readonly string[] = listNames;
+const configNames = ["ts", "mts", "cts", "js", "mjs", "cjs"].map((extension) => `toolwright.config.${extension}`);
+
+export function findConfig(root: string): string | undefined {
+  const [config, other] = configNames.map((name) => join(root, name)).filter((file) => existsSync(file));
+  if (config && other) throw new SetupError(`Both ${displayPath(config)} and ${displayPath(other)} exist. Remove one.`);
+  return config;
+}
+
+export function isProject(root: string): boolean {
+  return findConfig(root) !== undefined || folders.some((folder) => existsSync(join(root, folder)));
+}
+
+/** The nearest folder with a config wins over one that only has a tools/ folder, so that no guard is skipped. */
+export function projectAround(path: string): string | undefined {
+  let plain: string | undefined;
+  for (let folder = dirname(path); folder !== dirname(folder); folder = dirname(folder)) {
+    if (findConfig(folder)) return folder;
+    if (existsSync(join(folder, "package.json"))) break;
+    if (folders.includes(basename(folder))) plain = dirname(folder);
+  }
+  return plain;
+}
+
+/** The project that `folder` is, or lies in. */
+export function projectAt(folder: string): string | undefined {
+  return isProject(folder) ? folder : projectAround(join(folder, "any"));
+}
