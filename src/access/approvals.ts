@@ -1,6 +1,7 @@
 import type { User } from "../core/access.ts";
+import { SetupError } from "../core/errors.ts";
+import { is } from "../core/fields.ts";
 import { expiryAfter, type Limits } from "../core/limits.ts";
-import { randomId } from "../core/random.ts";
 import type { RequestRow } from "../store/consents.ts";
 import type { Store } from "../store/store.ts";
 import type { Audit } from "./audit.ts";
@@ -42,6 +43,8 @@ export class Approvals {
   }
 
   async grant(tool: string, { user, ttl = this.#limits.grantTtl }: Grantee & { ttl?: number } = {}): Promise<void> {
+    if (tool.includes("*")) throw new SetupError("A grant is for one tool, by its name. It takes no glob.");
+    if (!is.positive[1](ttl)) throw new SetupError("A grant's ttl is a number of milliseconds.");
     const holder = user === undefined ? LOCAL : userKey(user);
     await this.#store.consents.addGrant({ holder, tool, question: "*", expires_at: expiryAfter(ttl) });
     this.#record(tool, "granted", holder);
@@ -67,9 +70,16 @@ export class Approvals {
     const { consents } = this.#store;
     const expires_at = expiryAfter(this.#limits.approvalTtl);
     if (!(await consents.approve(request.id, expires_at))) return false;
-    for (const { digest, question } of detailsOf(request).earlier) {
+    for (const [index, { digest, question }] of detailsOf(request).earlier.entries()) {
       const details = JSON.stringify({ ...detailsOf(request), question, earlier: [] });
-      await consents.addRequest({ ...request, id: randomId(6), state: "approved", digest, details, expires_at });
+      await consents.addRequest({
+        ...request,
+        id: `${request.id}-${index + 1}`,
+        state: "approved",
+        digest,
+        details,
+        expires_at,
+      });
     }
     this.#record(request.tool, "approved", request.owner);
     return true;

@@ -1,4 +1,4 @@
-import { appendFileSync, renameSync, statSync } from "node:fs";
+import { appendFileSync, chmodSync, renameSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { AuditOptions } from "../core/app.ts";
 import type { Logger } from "../core/context.ts";
@@ -33,6 +33,7 @@ export function openAudit(setting: true | string | AuditOptions, home: Home, log
   try {
     makeFolderFor(file);
     append("");
+    if (statSync(file).isFile()) chmodSync(file, 0o600);
   } catch (error) {
     throw new SetupError(`Cannot write the audit log ${file}: ${messageOf(error)}`);
   }

@@ -46,8 +46,7 @@ export async function authenticate(
     if (isAuthError(error) && error.status === 503) log("error", `${error.message} ${messageOf(error.cause)}`);
     if (isAuthError(error)) throw error;
     // Most libraries throw for a bad token, and some quote it.
-    const secret = credentials?.split(" ").at(-1);
-    log("warn", `authenticate() threw: ${secret ? messageOf(error).replaceAll(secret, "…") : messageOf(error)}`);
+    log("warn", `authenticate() threw: ${withoutCredentials(messageOf(error), request.headers)}`);
     throw badCredentials();
   }
   if (isUser(user)) return user;
@@ -70,4 +69,12 @@ export function challengeFor({ code, message }: AuthError, resource: Authenticat
     value ? `${name}="${value.replace(/[^ -~]|["\\]/g, "")}"` : [],
   );
   return `Bearer ${written.join(", ")}`;
+}
+
+function withoutCredentials(text: string, headers: Request["headers"]): string {
+  const values = [...headers].flatMap(([name, value]) => (/auth|key|token|secret|cookie|pass/.test(name) ? value : []));
+  const secrets = values
+    .flatMap((value) => value.split(/[\s;,=]+/))
+    .filter((part) => part.length > 2 && !/^(bearer|basic)$/i.test(part));
+  return secrets.reduce((masked, secret) => masked.replaceAll(secret, "…"), text);
 }

@@ -8,7 +8,8 @@ export function showArguments(args: object, longestText = Infinity): string {
   const json = JSON.stringify(
     args,
     (_key, value: unknown) => {
-      if (typeof value === "bigint") return String(value);
+      if (typeof value === "bigint" || value instanceof RegExp) return String(value);
+      if (value instanceof Set || value instanceof Map) return [...(value as Iterable<unknown>)];
       if (typeof value !== "string" || value.length <= longestText) return value;
       return `${value.slice(0, longestText)}… [${value.length - longestText} more characters are not shown]`;
     },

@@ -36,7 +36,7 @@ export interface ConsentQuestion {
 export interface ConsentingCall {
   readonly identity: Identity;
   readonly tool: string;
-  /** The arguments as they were sent, which a yes is tied to. */
+  /** The arguments as they were sent. A yes is tied to these, and to what was shown. */
   readonly sent: unknown;
   /** The arguments as the tool will get them, which the person is shown. */
   readonly shown: object;
@@ -66,7 +66,7 @@ export class Consents {
     this.#store = store;
     this.#limits = limits;
     this.#call = call;
-    this.#arguments = digest(call.sent);
+    this.#arguments = digest([call.sent, showArguments(call.shown)]);
   }
 
   /** Returns once a person has said yes, and throws a `ToolError` otherwise. With no `question`, it is for the call itself. */
@@ -120,33 +120,35 @@ export class Consents {
 
   /** Leaves a request for `toolwright consent approve`. */
   async #defer(binding: Binding, question: string | undefined): Promise<ToolError> {
-    const { identity, tool, shown, record } = this.#call;
+    const { identity, tool, record } = this.#call;
     const { consents, location } = this.#store;
-    let id = await consents.findPending(binding);
-    if (id === undefined) {
-      if ((await consents.countPending(binding.owner)) >= MAX_PENDING) {
-        return new ToolError(`${MAX_PENDING} of this caller's calls wait for consent already. Try again later.`, {
-          reason: "busy",
-        });
-      }
-      id = randomId(6);
-      const details: RequestDetails = { question, arguments: showArguments(shown), earlier: this.#approved };
-      await consents.addRequest({
-        ...binding,
-        id,
-        state: "pending",
-        details: JSON.stringify(details),
-        expires_at: expiryAfter(this.#limits.approvalTtl),
-      });
-    }
+    const id = (await consents.findPending(binding)) ?? (await this.#addPending(binding, question));
+    if (id === undefined)
+      return new ToolError("Too many calls wait for consent already. Try again later.", { reason: "busy" });
     record("requested");
     // A remote caller is not told the server's paths, and nobody a database's password.
-    const namesStore = !identity.remote && !location.isPostgres;
+    const namesStore = !identity.remote && !location.isPostgres && location.address !== ":memory:";
     return new ConsentRequired(
       tool,
       id,
       `toolwright consent approve ${id}${namesStore ? ` --store ${quote(location.address)}` : ""}`,
     );
+  }
+
+  /** Undefined if there is no room. Identical calls that race get one request between them. */
+  async #addPending(binding: Binding, question: string | undefined): Promise<string | undefined> {
+    const { consents } = this.#store;
+    const { own, all } = await consents.countPending(binding.owner);
+    if (own >= MAX_PENDING || all >= this.#limits.openQuestions) return undefined;
+    const details: RequestDetails = { question, arguments: showArguments(this.#call.shown), earlier: this.#approved };
+    await consents.addRequest({
+      ...binding,
+      id: randomId(6),
+      state: "pending",
+      details: JSON.stringify(details),
+      expires_at: expiryAfter(this.#limits.approvalTtl),
+    });
+    return consents.findPending(binding);
   }
 }
 

@@ -128,7 +128,9 @@ async function discoverKeys(issuer: string): Promise<string> {
     const uri = member(metadata, "jwks_uri");
     if (response.ok && member(metadata, "issuer") === issuer && isSecureUrl(uri)) return uri as string;
   }
-  throw new Error(`${issuer} publishes no metadata with that exact issuer and a jwks_uri. Give oauth() a jwksUri.`);
+  throw new Error(
+    `${issuer} publishes no metadata with that exact issuer and a jwks_uri. Check its final slash, or give oauth() a jwksUri.`,
+  );
 }
 
 function wellKnown(base: string, name: string): string {

@@ -1,5 +1,5 @@
 import { ToolError } from "../core/errors.ts";
-import { countCall } from "../store/rates.ts";
+import { countCall, uncountCall } from "../store/rates.ts";
 import type { Store } from "../store/store.ts";
 import { personOf, type Identity } from "./identity.ts";
 import type { Rules } from "./rules.ts";
@@ -14,14 +14,23 @@ export class RateLimited extends ToolError {
 }
 
 /** Counts a call against each of its tool's limits, and throws at the first that it is over. */
-export async function checkRate(store: Store, tool: string, { rateLimits }: Rules, identity: Identity): Promise<void> {
-  // Sessions cost nothing to make, so an anonymous caller is known by its address.
-  const caller = identity.user || !identity.remote ? personOf(identity) : (identity.address ?? "");
-  for (const [index, { calls, period }] of rateLimits.entries()) {
-    const window = await countCall(store.query, JSON.stringify([tool, caller, period, index]), period);
+export async function checkRate(store: Store, tool: string, rules: Rules, identity: Identity): Promise<void> {
+  for (const { bucket, calls, period } of bucketsOf(tool, rules, identity)) {
+    const window = await countCall(store.query, bucket, period);
     if (window.calls <= calls) continue;
     const wait = Math.max(1, Math.ceil(window.expires_at - Date.now()));
     const limit = `${calls} ${calls === 1 ? "call" : "calls"} in ${period / 1000} s`;
     throw new RateLimited(`The rate limit of ${tool} is ${limit}. Retry in ${Math.ceil(wait / 1000)} s.`, wait);
   }
+}
+
+/** For a call that was sent away to be approved, and has to be able to come again. */
+export async function refundRate(store: Store, tool: string, rules: Rules, identity: Identity): Promise<void> {
+  for (const { bucket } of bucketsOf(tool, rules, identity)) await uncountCall(store.query, bucket);
+}
+
+function bucketsOf(tool: string, { rateLimits }: Rules, identity: Identity) {
+  // Sessions cost nothing to make, so an anonymous caller is known by its address.
+  const caller = identity.user || !identity.remote ? personOf(identity) : (identity.address ?? "");
+  return rateLimits.map((limit, index) => ({ ...limit, bucket: JSON.stringify([tool, caller, limit.period, index]) }));
 }

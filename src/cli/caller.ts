@@ -1,5 +1,6 @@
 import { pathToFileURL } from "node:url";
 import type { User } from "../core/access.ts";
+import { randomId } from "../core/random.ts";
 import type { Caller } from "../runtime/caller.ts";
 import { confirm, hasTerminal } from "./confirm.ts";
 import { manifest } from "./package.ts";
@@ -17,7 +18,7 @@ export function terminalCaller(user: User | undefined, yes: boolean): Caller {
     },
     remote: false,
     user,
-    session: "terminal",
+    session: randomId(),
     consent: yes ? "given" : undefined,
     progress({ percent, message }) {
       remark([percent === undefined ? "…" : `${Math.round(percent)}%`.padStart(4), message].filter(Boolean).join(" "));

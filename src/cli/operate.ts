@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import { Approvals } from "../access/approvals.ts";
 import { openAudit } from "../access/audit.ts";
+import { SetupError } from "../core/errors.ts";
 import { resolveLimits } from "../core/limits.ts";
 import { stderrLogger } from "../runtime/logger.ts";
 import { findHome } from "../sources/project.ts";
-import { locateStore } from "../store/location.ts";
+import { locateStore, userStateFolder } from "../store/location.ts";
 import { Store } from "../store/store.ts";
 import { guardProcess } from "./open.ts";
 
@@ -13,6 +14,9 @@ export interface StoreFlags {
   store?: string;
   from?: string;
 }
+
+/** Nothing says which store is meant. */
+export class NoStore extends SetupError {}
 
 export interface Operated {
   readonly store: Store;
@@ -27,8 +31,14 @@ export async function operate<Result>(
   guardProcess(false);
   const { root, app } = await findHome(resolve(flags.from ?? "."));
   const config = app?.config ?? {};
-  const home = { root, name: config.name ?? "toolwright" };
-  const store = new Store(locateStore(flags.store, config.store, home), stderrLogger);
+  const home = { root, name: "toolwright", isNamed: true };
+  const location = locateStore(flags.store, config.store, home);
+  if (root === undefined && location.isDefault) {
+    throw new NoStore(
+      `This folder is not a project. Name one with --from, or a store with --store; those of servers with no project are under ${userStateFolder()}.`,
+    );
+  }
+  const store = new Store(location, stderrLogger);
   const audit = config.audit ? openAudit(config.audit, home, stderrLogger) : undefined;
   try {
     return await work({ store, approvals: new Approvals(store, resolveLimits(config.limits), audit) });

@@ -61,13 +61,14 @@ function isRateLimit(value: unknown): boolean {
   return typeof per === "string" ? Object.hasOwn(periods, per) : isPositive(per) && Number.isFinite(per);
 }
 
+export function isSyncFunction(value: unknown): boolean {
+  return typeof value === "function" && value.constructor.name !== "AsyncFunction";
+}
+
 export const accessRules: Readonly<Record<keyof AccessFields, FieldRule>> = {
   auth: is.boolean,
   // The promise that an async function returns is truthy, whatever it resolves to.
-  allow: [
-    "a function that is not async",
-    (value) => typeof value === "function" && value.constructor.name !== "AsyncFunction",
-  ],
+  allow: ["a function that is not async", isSyncFunction],
 };
 
 export const guardRules: Readonly<Record<keyof GuardFields, FieldRule>> = {

@@ -1,6 +1,7 @@
 import {
   checkPolicies,
   checkProfiles,
+  isSyncFunction,
   isUser,
   type Authenticator,
   type Policy,
@@ -98,7 +99,10 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
   localUser: ["a user with an id, or a function", (value) => isUser(value) || typeof value === "function"],
   auth: is.boolean,
   profiles: is.object,
-  profile: ["a profile's name, or a function", (value) => typeof value === "string" || typeof value === "function"],
+  profile: [
+    "a profile's name, or a function that is not async",
+    (value) => typeof value === "string" || isSyncFunction(value),
+  ],
   policies: is.object,
   store: is.name,
   audit: [

@@ -29,7 +29,7 @@ export interface Limits {
   openQuestions: number;
   /** How long a call waits for `toolwright consent approve`, and then an approval for its call. */
   approvalTtl: number;
-  /** How long a remembered or granted consent lasts at most. */
+  /** How long a remembered consent lasts at most, and a grant unless it is given a time. */
   grantTtl: number;
   /** Sessions of 2025-era HTTP clients; the least recently used go first. */
   sessions: number;

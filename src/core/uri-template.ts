@@ -51,7 +51,10 @@ export function parseTemplate(template: string): UriTemplate {
       const values = uri.startsWith(prefix) ? matchParts(parts, uri.slice(prefix.length, end)) : undefined;
       if (!values) return undefined;
       const given = [...new URLSearchParams(uri.slice(end))].filter(([name]) => queryNames.includes(name));
-      return Object.fromEntries([...given, ...parts.map((part, i) => [part.name, decode(values[i]!)] as const)]);
+      return Object.fromEntries([
+        ...given,
+        ...parts.map((part, i) => [part.name, decodePercents(values[i]!)] as const),
+      ]);
     },
   };
 }
@@ -76,7 +79,7 @@ function matchParts(parts: readonly Part[], text: string): string[] | undefined 
 }
 
 /** A stray `%`, as in `100%`, stands for itself. */
-function decode(value: string): string {
+export function decodePercents(value: string): string {
   try {
     return decodeURIComponent(value);
   } catch {

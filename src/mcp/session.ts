@@ -111,7 +111,11 @@ export class Session {
   }
 
   receive(remark: Remark): void {
-    if (!this.take(remark)) this.#keeper.passOn(remark);
+    if (this.take(remark)) return;
+    if (remark.type === "notification")
+      return this.#keeper.passOn({ ...remark, params: { requestId: remark.params["requestId"] } });
+    const asker = /^([\da-f]+)\.[\da-f]{32}$/.exec(String(remark.id))?.[1];
+    if (asker !== undefined && asker !== this.#runtime.store.events.node) this.#keeper.passOn(remark);
   }
 
   /** False if the remark is about a question or a request that is not open here. */
@@ -174,8 +178,8 @@ export class Session {
   #ask(exchange: Exchange, question: Question, withdrawn: AbortSignal): Promise<unknown> {
     return new Promise((resolve, reject) => {
       if (!exchange.streams) throw new Error("it does not accept text/event-stream, so a question cannot reach it.");
-      // Random, so that replicas cannot clash, and no answer can be sent ahead of its question.
-      const id = randomId();
+      // Random, so that no answer can be sent ahead of its question. It names this process, for the other replicas.
+      const id = `${this.#runtime.store.events.node}.${randomId()}`;
       this.#awaited.set(id, ({ result, error }) => {
         this.#awaited.delete(id);
         if (error === undefined) resolve(result);

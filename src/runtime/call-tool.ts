@@ -1,5 +1,5 @@
-import { GATE } from "../access/consent.ts";
-import { checkRate, RateLimited } from "../access/rate-limit.ts";
+import { ConsentRequired, GATE } from "../access/consent.ts";
+import { checkRate, RateLimited, refundRate } from "../access/rate-limit.ts";
 import { isContent, toBlocks, type ContentBlock } from "../core/content.ts";
 import type { ToolContext } from "../core/context.ts";
 import { preview } from "../core/json.ts";
@@ -71,7 +71,12 @@ export function callTool(
         throw new TypeError("ctx.consent() takes a key and a message.");
       return handled(askConsent(key, message));
     };
-    if (rules.consent) await askConsent(GATE);
+    if (rules.consent) {
+      await askConsent(GATE).catch(async (error: unknown) => {
+        if (error instanceof ConsentRequired) await refundRate(host.store, entry.name, rules, caller);
+        throw error;
+      });
+    }
 
     const returned = await execute(run, parsed.args, { extra: parsed.extra, render, consent }, entry.definition);
     run.checkpoint();

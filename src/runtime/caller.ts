@@ -33,6 +33,8 @@ export interface Caller extends Audience {
   readonly consent?: "given" | "cannot-ask" | undefined;
   /** The answer to a consent that another process asked for, if this call carries one. */
   redeem?(key: string): { ticket: string; answer: unknown } | undefined;
+  /** A question is on its way. Until the returned function is called, others wait for it, to travel in one round. */
+  expectQuestion?(): () => void;
   progress(update: Progress): void;
   log(entry: LogEntry): void;
   /** Resolves with the answer in MCP's shape, unchecked. `withdrawn` fires if the answer is no longer wanted. */

@@ -4,6 +4,7 @@ import { defineApp, type AppConfig } from "../core/app.ts";
 import { brand } from "../core/brand.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Item, Problem, Source } from "../core/source.ts";
+import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";
 import { namesOf, toEntry, type Entry, type PromptEntry, type ResourceEntry, type ToolEntry } from "./entries.ts";
 import type { PromptListing, ResourceListing, TemplateListing } from "./listing.ts";
@@ -29,6 +30,7 @@ export class Catalogue {
   /** The folder of the first project, if there is one. */
   readonly root: string | undefined;
   readonly name: string;
+  readonly isNamed: boolean;
   readonly version: string;
   readonly instructions: string | undefined;
   readonly problems: Problem[];
@@ -56,7 +58,8 @@ export class Catalogue {
     this.apps = new Set([this.app, ...holders.flatMap(({ app }) => app ?? [])]);
     const { config } = this.app;
     this.root = sources.find(({ root }) => root)?.root;
-    this.name = config.name ?? sources.find(({ name }) => name)?.name ?? "toolwright";
+    const name = config.name ?? sources.find((source) => source.name)?.name;
+    [this.name, this.isNamed] = [name ?? "toolwright", name !== undefined];
     this.version = config.version ?? "0.0.0";
     const told = [config, ...sources].flatMap(({ instructions }) => instructions ?? []);
     this.instructions = told.length > 0 ? told.join("\n\n") : undefined;
@@ -80,7 +83,13 @@ export class Catalogue {
     };
 
     const entries = [...this.tools.values(), ...this.prompts.values(), ...resources, ...this.fallbacks];
-    const fromFile = sources.find(({ profiles }) => profiles);
+    const [fromFile, ...later] = sources.filter(({ root }) => root);
+    const narrowed = later.find(({ defaultProfile, root }) => defaultProfile !== undefined && root !== fromFile?.root);
+    if (narrowed) {
+      throw new SetupError(
+        `Only the first project of a server can have a default profile, but ${narrowed.root} has. Serve it first, or alone.`,
+      );
+    }
     const profiles = Object.entries({ ...fromFile?.profiles, ...config.profiles });
     this.profiles = new Map(profiles.map(([name, profile]) => [name, membersOf(profile, entries)]));
     this.defaultProfile = fromFile?.defaultProfile;
@@ -127,15 +136,16 @@ export class Catalogue {
       addOnce(this.resources, entry.definition.uri, entry);
   }
 
-  /** A misspelt name would leave its tool unguarded. */
+  /** A misspelt name would leave its tool unguarded. Any other may be for a tool that a source has yet to offer. */
   #findIdlePolicies(entries: readonly Entry[]): void {
-    const names = entries.flatMap(({ name, definition }) => namesOf(name, definition));
+    const names = entries.flatMap((entry) => entry.names);
+    const isWhole = this.problems.length === 0;
     for (const glob of Object.keys(this.app.config.policies ?? {})) {
       if (names.some(globMatcher([glob]))) continue;
-      this.problems.push({
-        origin: "The config",
-        message: `the policy "${glob}" matches no tool, prompt or resource.`,
-      });
+      const message = `the policy "${glob}" matches no tool, prompt or resource.`;
+      const hint = didYouMean(glob, names);
+      if (hint && isWhole) throw new SetupError(`In the config, ${message}${hint}`);
+      this.problems.push({ origin: "The config", message });
     }
   }
 }

@@ -1,4 +1,4 @@
-import { Consents } from "../access/consent.ts";
+import { Consents, type ConsentQuestion } from "../access/consent.ts";
 import type { ToolEntry } from "./entries.ts";
 import { ask, showsForms } from "./questions.ts";
 import type { Run } from "./run.ts";
@@ -13,18 +13,27 @@ export function consentFor(run: Run, entry: ToolEntry, sent: unknown, shown: obj
   if (caller.consent === "given") return async () => record("confirmed");
 
   const canAsk = caller.consent !== "cannot-ask" && showsForms(caller.client);
+  /** For each consent that is being looked up in the store, how to say that no round need wait for it any longer. */
+  const preparing = new Map<string, (() => void) | undefined>();
+  const put = (question: ConsentQuestion): Promise<unknown> => {
+    const answer = ask(run, { kind: "consent", ...question });
+    preparing.get(question.key)?.();
+    return answer;
+  };
   const consents = new Consents(host.store, host.limits, {
     identity: caller,
     tool: entry.name,
     sent,
     shown,
     always: entry.rules.consent === "always",
-    ask: canAsk ? (question) => ask(run, { kind: "consent", ...question }) : undefined,
+    ask: canAsk ? put : undefined,
     redeem: (key) => caller.redeem?.(key),
     record,
   });
   return async (key, question) => {
-    await consents.require(key, question);
+    const done = caller.expectQuestion?.();
+    preparing.set(key, done);
+    await consents.require(key, question).finally(done);
     run.checkpoint();
   };
 }

@@ -22,6 +22,8 @@ interface BaseEntry {
   readonly name: string;
   /** How messages refer to it, such as `Tool "add"`. */
   readonly subject: string;
+  /** What a policy can call it. */
+  readonly names: readonly string[];
   readonly origin: string;
   readonly relayed: boolean;
   readonly app: AppConfig;
@@ -77,6 +79,7 @@ export function toEntry(item: Item, apps: readonly AppConfig[]): Entry {
   const base: BaseEntry = {
     name,
     subject: `${nouns[definition[brand]]} "${name}"`,
+    names,
     origin,
     relayed,
     app,

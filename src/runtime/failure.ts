@@ -53,4 +53,5 @@ export function disclose(thrown: unknown, subject: string, caller: Pick<Caller, 
   return caller.remote ? `${subject} failed unexpectedly. The server's log has error id ${id}.` : messageOf(thrown);
 }
 
+// For the wire, which has an error code for it and does not import from access.
 export { ConsentRequired } from "../access/consent.ts";

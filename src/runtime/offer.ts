@@ -2,6 +2,7 @@ import type { Identity } from "../access/identity.ts";
 import { permits } from "../access/rules.ts";
 import type { Logger } from "../core/context.ts";
 import type { Target } from "../core/target.ts";
+import { decodePercents } from "../core/uri-template.ts";
 import type { Catalogue, Listed, ResourceMatch } from "./catalogue.ts";
 import type { Entry, PromptEntry, ResourceEntry } from "./entries.ts";
 import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "./listing.ts";
@@ -80,12 +81,19 @@ export class Offer {
   /** What may have the resource at `uri`. A hidden match is final: a wider template might serve the same thing. */
   matchResource(uri: string): ResourceMatch[] {
     const { resources, fallbacks } = this.#catalogue;
+    if (this.hides(uri)) return [];
     const match = this.#catalogue.matchResource(uri);
-    if (match) return this.#sees(match.entry) ? [match] : [];
+    if (match) return [match];
     // Another server could take a hidden resource's URI in a spelling that we do not know.
     if (fallbacks.length === 0 || [...resources.values()].some((entry) => entry.relayed && !this.#sees(entry)))
       return [];
     return fallbacks.filter((entry) => this.#sees(entry)).map((entry) => ({ entry, variables: {} }));
+  }
+
+  /** Also in another spelling: a template decodes its variables, so `a://%73ecret` would reach it as `secret`. */
+  hides(uri: string): boolean {
+    const matches = [...new Set([uri, decodePercents(uri)])].map((spelling) => this.#catalogue.matchResource(spelling));
+    return matches.some((match) => match && !this.#sees(match.entry));
   }
 
   get #view(): ReturnType<Catalogue["view"]> {

@@ -61,7 +61,10 @@ export function listResources(host: Host, offer: Offer, caller: Caller): Running
   const fixed = offer.resources;
   if (runs.length === 0) return finished(fixed);
   return {
-    result: Promise.all(runs.map(({ result }) => result)).then((lists) => [...fixed, ...lists.flat()]),
+    result: Promise.all(runs.map(({ result }) => result)).then((lists) => [
+      ...fixed,
+      ...lists.flat().filter(({ uri }) => !offer.hides(uri)),
+    ]),
     cancel: (why) => runs.forEach((run) => run.cancel(why)),
   };
 }

@@ -183,7 +183,10 @@ export class Runtime {
 
   /** The message is the same whether the thing is hidden or absent. */
   #refuse(kind: string, name: string, offered: readonly { name: string }[], audience: Audience): never {
-    this.#host.audit?.({ event: "refusal", kind, name, outcome: "not-found" }, audience);
+    this.#host.audit?.(
+      { event: "refusal", kind, name: kind === "resource" ? undefined : name, outcome: "not-found" },
+      audience,
+    );
     const names = offered.map((item) => item.name);
     const isFew = names.length > 0 && names.length <= FEW_NAMES;
     const hint = didYouMean(name, names) || (isFew ? ` The ${kind}s are: ${names.join(", ")}.` : "");

@@ -119,6 +119,9 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
         const fix = 'Give the app an "authenticate", or pass --allow-anonymous (allowAnonymous in code).';
         throw new SetupError(`On ${host || "every address"} anyone on the network could call every tool. ${fix}`);
       }
+      if (catalogue.app.config.auth && !runtime.users.authenticator) {
+        throw new SetupError('The app needs a user for everything, but has no "authenticate" to know one over HTTP.');
+      }
       await endpoint.prepare();
       const { listen } = await import("./listen.ts");
       const listener = await listen(

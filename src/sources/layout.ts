@@ -21,10 +21,14 @@ export function isProject(root: string): boolean {
 /** The nearest folder with a config wins over one that only has a tools/ folder, so that no guard is skipped. */
 export function projectAround(path: string): string | undefined {
   let plain: string | undefined;
+  let hasLeftPackage = false;
   for (let folder = dirname(path); folder !== dirname(folder); folder = dirname(folder)) {
-    if (findConfig(folder)) return folder;
-    if (existsSync(join(folder, "package.json"))) break;
-    if (folders.includes(basename(folder))) plain = dirname(folder);
+    const isScanned = folders.includes(basename(folder));
+    if (!hasLeftPackage && findConfig(folder)) return folder;
+    // A project loads all that lies in its tools/, also if that has a package.json of its own.
+    if (isScanned && findConfig(dirname(folder))) return dirname(folder);
+    hasLeftPackage ||= existsSync(join(folder, "package.json"));
+    if (isScanned && !hasLeftPackage) plain = dirname(folder);
   }
   return plain;
 }

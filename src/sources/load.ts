@@ -3,7 +3,7 @@ import type { AppConfig } from "../core/app.ts";
 import type { Logger } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import type { SourceLocation } from "../core/location.ts";
-import { closeSources, type Source } from "../core/source.ts";
+import { closeSources, type Item, type Source } from "../core/source.ts";
 import { toLocation, type Location } from "./locations.ts";
 import { SCRIPT } from "./scan.ts";
 import { fromValues, type Values } from "./values.ts";
@@ -63,15 +63,17 @@ export async function loadSources(options: SourceOptions, log: Logger): Promise<
 
 /** A source in its place: under the prefixes, and the apps, of the configs that lead to it. */
 function placed(source: Source, prefixes: readonly (string | undefined)[], includers: readonly AppConfig[]): Source {
+  const prefixed = (items: readonly Item[]): readonly Item[] =>
+    items.map((item) => {
+      const names = prefixes.map((_, index) => [...prefixes.slice(index), item.name].filter(Boolean).join("_"));
+      return { ...item, name: names[0]!, formerNames: [...names.slice(1), item.name] };
+    });
   return {
     ...source,
     includers,
+    fallbacks: prefixed(source.fallbacks ?? []),
     get items() {
-      if (!prefixes.some(Boolean)) return source.items;
-      return source.items.map((item) => {
-        const names = prefixes.map((_, index) => [...prefixes.slice(index), item.name].filter(Boolean).join("_"));
-        return { ...item, name: names[0]!, formerNames: [...names.slice(1), item.name] };
-      });
+      return prefixed(source.items);
     },
     get problems() {
       return source.problems;

@@ -21,11 +21,17 @@ export async function readProfiles(root: string): Promise<Pick<Source, "profiles
   const name = displayPath(file);
   const top = await parse(readTextFile(file), name);
   const sections = [top, member(top, "shared"), member(top, process.env["NODE_ENV"] || "development")];
-  const short = Object.entries(top).filter(
-    ([key, value]) => key !== "profiles" && lists.some((list) => member(value, list) !== undefined),
-  );
+  const short = Object.entries(top).filter(([key, value]) => key !== "profiles" && isProfile(value));
   const long = sections.map((section) => member(section, "profiles") ?? {});
   if (!long.every(isRecord)) throw new SetupError(`${name}: "profiles" must map each profile's name to its lists.`);
+
+  // A profile in the wrong place would be ignored, and everything offered instead.
+  const isMisplaced = (section: unknown): boolean =>
+    Object.entries(isRecord(section) ? section : {}).some(
+      ([key, value]) => key !== "profiles" && (isProfile(value) || (key === "profile" && isRecord(value))),
+    );
+  if (sections.slice(1).some(isMisplaced) || isRecord(top["profile"]))
+    throw new SetupError(`${name}: in a section, profiles go under "profiles".`);
 
   const profiles = new Map<string, Profile>();
   for (const [key, fields] of [...short, ...long.flatMap(Object.entries)]) {
@@ -48,6 +54,10 @@ async function parse(text: string, name: string): Promise<Record<string, unknown
   }
   if (isRecord(top)) return top;
   throw new SetupError(`${name} must be a mapping of profiles or sections.`);
+}
+
+function isProfile(value: unknown): boolean {
+  return lists.some((list) => member(value, list) !== undefined);
 }
 
 function toProfile(fields: unknown, what: string): Profile {

@@ -42,9 +42,12 @@ export class ConsentTable {
     this.#query = query;
   }
 
+  /** Does nothing if the same call is pending already. */
   async addRequest({ id, state, owner, tool, digest, details, expires_at }: RequestRow): Promise<void> {
+    // One that has expired, but has not been swept yet, must not count as the one that is pending.
+    await this.#query(`DELETE FROM ${REQUESTS} WHERE digest = ? AND expires_at <= ?`, digest, Date.now());
     await this.#query(
-      `INSERT INTO ${REQUESTS} VALUES (?, ?, ?, ?, ?, ?, ?)`,
+      `INSERT INTO ${REQUESTS} VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
       id,
       state,
       owner,
@@ -60,9 +63,10 @@ export class ConsentTable {
     return (await this.#query<{ id: string }>(sql, owner, tool, digest, Date.now()))[0]?.id;
   }
 
-  async countPending(owner: string): Promise<number> {
-    const sql = `SELECT COUNT(*) AS count FROM ${REQUESTS} WHERE state = 'pending' AND owner = ? AND expires_at > ?`;
-    return Number((await this.#query<{ count: unknown }>(sql, owner, Date.now()))[0]?.count);
+  async countPending(owner: string): Promise<{ own: number; all: number }> {
+    const sql = `SELECT COUNT(CASE WHEN owner = ? THEN 1 END) AS own, COUNT(*) AS total FROM ${REQUESTS} WHERE state = 'pending' AND expires_at > ?`;
+    const [row] = await this.#query<{ own: unknown; total: unknown }>(sql, owner, Date.now());
+    return { own: Number(row?.own), all: Number(row?.total) };
   }
 
   /** Uses up the request that a client was shown. Of any number of tries, from any processes, one gets true. */
@@ -92,8 +96,9 @@ export class ConsentTable {
     return this.#query(sql, Date.now(), id ?? null);
   }
 
+  /** With the approvals that came with it, whose ids are its own and a suffix. */
   async removeRequest(id: string): Promise<void> {
-    await this.#query(`DELETE FROM ${REQUESTS} WHERE id = ?`, id);
+    await this.#query(`DELETE FROM ${REQUESTS} WHERE id = ? OR id LIKE ?`, id, `${id}-%`);
   }
 
   async addGrant({ holder, tool, question, expires_at }: GrantRow): Promise<void> {

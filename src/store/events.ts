@@ -56,7 +56,12 @@ export class Events {
     return () => listeners.delete(listener);
   }
 
-  /** Never rejects: a failure is logged, and whoever waits for the message times out. */
+  /** Resolves once all that was published has been stored, or has failed to be. */
+  async flush(): Promise<void> {
+    await this.#outbox;
+  }
+
+  /** A failure is logged, and whoever waits for the message times out. */
   publish(topic: string, data: object): void {
     const body = JSON.stringify([topic, data]);
     this.#queued++;

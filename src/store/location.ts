@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { SetupError } from "../core/errors.ts";
+import { digest } from "./digest.ts";
 
 /** Where a store is. */
 export interface StoreLocation {
@@ -18,6 +19,8 @@ export interface Home {
   /** The project's folder, if there is one. */
   readonly root: string | undefined;
   readonly name: string;
+  /** False if `name` is only a stand-in. */
+  readonly isNamed: boolean;
 }
 
 export function userStateFolder(): string {
@@ -26,10 +29,11 @@ export function userStateFolder(): string {
   return join(XDG_STATE_HOME || LOCALAPPDATA || join(homedir(), usual), "toolwright");
 }
 
-export function stateFolder({ root, name }: Home): string {
-  return root === undefined
-    ? join(userStateFolder(), name.replace(/[^\w-]+/g, "_").slice(0, 100))
-    : join(root, ".toolwright");
+export function stateFolder({ root, name, isNamed }: Home): string {
+  if (root !== undefined) return join(root, ".toolwright");
+  // Servers that share a store share their grants, so those with no name are told apart by their program.
+  const own = isNamed ? "" : `-${digest(process.argv[1] ?? "").slice(0, 12)}`;
+  return join(userStateFolder(), name.replace(/[^\w-]+/g, "_").slice(0, 100) + own);
 }
 
 /** Makes the folder that `file` goes in. A project's state folder keeps itself out of git. */
@@ -44,10 +48,13 @@ export function makeFolderFor(file: string): void {
 export function locateStore(chosen: string | undefined, configured: string | undefined, home: Home): StoreLocation {
   const direct = chosen || process.env["TOOLWRIGHT_STORE"];
   const given = direct || configured;
-  if (given && /^[a-z][a-z\d+.-]+:\/\//i.test(given)) {
+  if (given && /^([a-z][a-z\d+.-]+:\/\/|sqlite:|file:)/i.test(given)) {
     const url = /^postgres(ql)?:/i.test(given) && URL.canParse(given) ? new URL(given) : undefined;
-    if (!url)
-      throw new SetupError("A store is a file's path, or a URL such as postgres://user:password@host/database.");
+    // An "@" anywhere else is the end of a password with a character in it that should have been escaped.
+    if (!url || url.pathname.includes("@") || (!url.username && given.includes("@")))
+      throw new SetupError(
+        "A store is a file's path, or a URL such as postgres://user:password@host/database, with the password percent-encoded.",
+      );
     return { address: given, label: `postgres://${url.host}${url.pathname}`, isPostgres: true, isDefault: false };
   }
   const path = given ? resolve((!direct && home.root) || ".", given) : join(stateFolder(home), "store.db");

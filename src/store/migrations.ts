@@ -22,6 +22,8 @@ const migrations: readonly ((types: Types) => readonly string[])[] = [
       id TEXT PRIMARY KEY, state TEXT NOT NULL, owner TEXT NOT NULL, tool TEXT NOT NULL, digest TEXT NOT NULL,
       details TEXT NOT NULL, expires_at ${time} NOT NULL)`,
     "CREATE INDEX toolwright_consent_requests_digest ON toolwright_consent_requests (digest)",
+    `CREATE UNIQUE INDEX toolwright_consent_requests_pending ON toolwright_consent_requests (owner, tool, digest)
+      WHERE state = 'pending'`,
     `CREATE TABLE toolwright_grants (
       holder TEXT NOT NULL, tool TEXT NOT NULL, question TEXT NOT NULL, expires_at ${time} NOT NULL,
       PRIMARY KEY (holder, tool, question))`,

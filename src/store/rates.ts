@@ -13,3 +13,7 @@ export async function countCall(
   const now = Date.now();
   return (await query<{ calls: number; expires_at: number }>(sql, bucket, now + period, now, now))[0]!;
 }
+
+export async function uncountCall(query: Query, bucket: string): Promise<void> {
+  await query("UPDATE toolwright_rates SET calls = calls - 1 WHERE bucket = ? AND calls > 0", bucket);
+}

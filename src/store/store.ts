@@ -35,9 +35,14 @@ export class Store {
     return this.#opened !== undefined;
   }
 
+  /** False only for a file that is not there. */
+  get exists(): boolean {
+    return this.location.isPostgres || existsSync(this.location.address);
+  }
+
   /** Whether there is reason to think that it is in use: somebody named it, or it exists. */
   get isExpected(): boolean {
-    return !this.location.isDefault || existsSync(this.location.address);
+    return !this.location.isDefault || this.exists;
   }
 
   readonly query: Query = async (sql, ...params) => (await this.open()).database.query(sql, ...params);
@@ -56,7 +61,7 @@ export class Store {
 
   /** Its version, found without changing or creating anything. */
   async version(): Promise<number> {
-    if (!this.location.isPostgres && !existsSync(this.location.address)) return 0;
+    if (!this.exists) return 0;
     return this.#connect(async (database) => {
       const version = await inspect(database);
       await database.close();

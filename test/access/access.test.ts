@@ -236,7 +236,7 @@ test("policies guard tools whose code is not ours, and can only add to a tool's 
 });
 
 test("the audit log has each call, refusal and consent, and no secret", async () => {
-  const file = joinPath(folderWith(), "audit.jsonl");
+  const file = joinPath(folderWith({ "audit.jsonl": "" }), "audit.jsonl");
   const bob = await connect({
     transport: "http",
     version: LEGACY,
@@ -249,6 +249,10 @@ test("the audit log has each call, refusal and consent, and no secret", async ()
   await bob.call("pay", { amount: "swordfish" });
   await bob.call("freeze");
   await bob.request("resources/read", { uri: "vault://swordfish" });
+  await bob.request("completion/complete", {
+    ref: { type: "ref/resource", uri: "db://swordfish" },
+    argument: { name: "", value: "" },
+  });
   await fetch(bob.server.url, { method: "POST", headers: { authorization: "Bearer swordfish" } });
 
   const text = readFileSync(file, "utf8");
@@ -261,6 +265,7 @@ test("the audit log has each call, refusal and consent, and no secret", async ()
     ["call", "pay", "ok", "bob"],
     ["refusal", "pay", "bad-arguments", "bob"],
     ["refusal", "freeze", "not-found", "bob"],
+    ["refusal", undefined, "not-found", "bob"],
     ["refusal", undefined, "not-found", "bob"],
     ["refusal", undefined, "invalid-token", null],
   ]);

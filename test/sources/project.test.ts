@@ -168,6 +168,7 @@ test("no way of loading a project's tools skips its middleware", async () => {
       'import { defineApp } from "toolwright"; export default defineApp({ sources: ["../b"] });',
     "b/toolwright.config.ts": guard,
     "b/tools/resources/purge.ts": toolFile(),
+    "b/tools/package.json": "{}",
     "c/tools/included.ts": toolFile(),
   });
   for (const [name, source] of [

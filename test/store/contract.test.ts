@@ -11,7 +11,7 @@ import { emptyStore, storeKinds } from "../support/stores.ts";
 import { connect, LEGACY, textOf } from "../support/wire.ts";
 
 function storeAt(address) {
-  const store = new Store(locateStore(address, undefined, { root: undefined, name: "test" }), () => {});
+  const store = new Store(locateStore(address, undefined, { root: undefined, name: "test", isNamed: true }), () => {});
   onTestFinished(() => store.close());
   return store;
 }
@@ -159,7 +159,11 @@ test("a damaged file is refused, and not one byte of it changes", async () => {
 });
 
 test("a URL's password is never shown", async () => {
-  for (const url of ["postgres://me:swordfish@127.0.0.1:1/db", "mysql://me:swordfish@127.0.0.1/db"]) {
+  for (const url of [
+    "postgres://me:swordfish@127.0.0.1:1/db",
+    "mysql://me:swordfish@127.0.0.1/db",
+    "postgres://localhost:1/swordfish@127.0.0.1/db",
+  ]) {
     const { code, stderr } = await migrate(url);
     expect([code, stderr.includes("swordfish"), stderr.trim().split("\n").length]).toEqual([1, false, 1]);
   }

@@ -7,7 +7,7 @@ import { SetupError } from "../../core/errors.ts";
 import type { RequestRow } from "../../store/consents.ts";
 import { userStateFolder } from "../../store/location.ts";
 import { confirm, hasTerminal } from "../confirm.ts";
-import { operate, type Operated, type StoreFlags } from "../operate.ts";
+import { NoStore, operate, type Operated, type StoreFlags } from "../operate.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 
@@ -43,7 +43,7 @@ export function deny(id: string, flags: StoreFlags): Promise<void> {
 
 export function list(flags: StoreFlags & { json?: boolean }): Promise<void> {
   return operate(flags, async ({ store }) => {
-    const [requestRows, grantRows] = store.isExpected
+    const [requestRows, grantRows] = store.exists
       ? [await store.consents.requests(), await store.consents.grants()]
       : [[], []];
     const requests = requestRows.map((row) => {
@@ -89,7 +89,7 @@ export function grant(tool: string, flags: StoreFlags & { user?: string; ttl?: n
 
 export function revoke(tool: string, flags: StoreFlags & { user?: string }): Promise<void> {
   return operate(flags, async ({ store, approvals }) => {
-    const count = store.isExpected ? await approvals.revoke(tool, flags) : 0;
+    const count = store.exists ? await approvals.revoke(tool, flags) : 0;
     if (count === 0)
       throw new SetupError(
         `${store.location.label} has no such grant or approval for ${tool}. See: toolwright consent list`,
@@ -111,9 +111,11 @@ async function withRequest(
       : [];
   for (const store of [flags.store, ...others.filter((path) => existsSync(path))]) {
     const isFound = await operate({ ...flags, store }, async (operated) => {
-      const [request] = operated.store.isExpected ? await operated.store.consents.requests(id) : [];
+      const [request] = operated.store.exists ? await operated.store.consents.requests(id) : [];
       if (request) await work(request, operated);
       return request !== undefined;
+    }).catch((error: unknown) => {
+      if (!(error instanceof NoStore)) throw error;
     });
     if (isFound) return;
   }

@@ -140,7 +140,10 @@ export class Sessions {
       subscriptions: async () => JSON.parse((await sessions.get(key))?.subscriptions ?? "[]") as string[],
       editSubscriptions: (edit) =>
         sessions.editSubscriptions(key, (text) => JSON.stringify(edit(JSON.parse(text) as string[]))),
-      passOn: (remark) => store.events.publish("session", { key, remark }),
+      passOn(remark) {
+        if (store.events.isCongested) throw invalidRequest("The server is overloaded. Try again.", 503);
+        store.events.publish("session", { key, remark });
+      },
       onIdle: () => this.#release(key),
     };
   }

@@ -62,6 +62,7 @@ export class Conversation implements Caller {
   /** A digest of each question in the last round, by key. Only these can be answered. */
   #shown: Record<string, string> = {};
   #answered: Answered[] = [];
+  #expected: Set<object> | undefined;
   #replay: Replay | undefined;
   /** Once it has asked for consent, its retries may reach any process that shares the store. */
   #isReachable = false;
@@ -124,13 +125,21 @@ export class Conversation implements Caller {
     return consent;
   }
 
+  expectQuestion(): () => void {
+    const token = {};
+    (this.#expected ??= new Set()).add(token);
+    return () => {
+      if (this.#expected?.delete(token)) this.#scheduleRound();
+    };
+  }
+
   async ask(question: Question, withdrawn: AbortSignal): Promise<unknown> {
     if (!mayAsk.has(this.#request.method)) throw new Error(`MCP allows no questions during ${this.#request.method}.`);
     const asked = digest(question);
     const earlier = this.#replay?.answered ?? [];
     const known = earlier.findIndex(([other]) => other === asked);
     if (question.kind === "consent") {
-      await this.#scope.runtime.store.events.start();
+      await this.#scope.runtime.store.events.start().finally(this.expectQuestion());
       withdrawn.throwIfAborted();
       this.#isReachable = true;
     } else if (known >= 0) {
@@ -160,7 +169,7 @@ export class Conversation implements Caller {
   /** After the pending microtasks, so that questions asked together travel together. */
   #scheduleRound(): void {
     setImmediate(() => {
-      if (this.#current && this.#open?.size) this.#current.exchange.answer(() => this.#park());
+      if (this.#current && this.#open?.size && !this.#expected?.size) this.#current.exchange.answer(() => this.#park());
     });
   }
 

@@ -43,10 +43,12 @@ export class Forwarding {
       const stop = (): void => {
         clearTimeout(timer);
         unsubscribe();
-        resolve(isTaken);
+        void events.flush().then(() => resolve(isTaken));
       };
       const giveUp = (): void => {
         const message = "The server process that held this call has stopped. The call may or may not have finished.";
+        // A holder that was only slow reads this together with the retry, and so does not go on.
+        events.publish("abandon", { id, why: "its retry was given up" });
         if (isTaken) exchange.reject(new RpcError(codes.internal, message));
         stop();
       };

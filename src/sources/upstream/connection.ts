@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { createRequire } from "node:module";
 import { Client, ProtocolError, SdkError, type RequestOptions, type Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
-import type { Context, ListName, Logger, LogLevel } from "../../core/context.ts";
+import { listNames, type Context, type Logger, type LogLevel } from "../../core/context.ts";
 import { member, preview } from "../../core/json.ts";
 import { asDelay } from "../../core/limits.ts";
 import type { ServerLocation } from "../../core/location.ts";
