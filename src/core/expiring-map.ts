@@ -13,7 +13,7 @@ interface Options<Value> {
 
 /** A map that is bounded in time and size, for whatever a client can make the server hold. It uses one timer. */
 export class ExpiringMap<Key, Value> {
-  readonly #entries = new Map<Key, { value: Value; weight: number; setAt: number; expires: number }>();
+  readonly #entries = new Map<Key, { value: Value; weight: number; setAt: number }>();
   readonly #options: Options<Value>;
   #weight = 0;
   #timer: NodeJS.Timeout | undefined;
@@ -39,8 +39,7 @@ export class ExpiringMap<Key, Value> {
     if (this.#weight + weight > this.#options.capacity) {
       this.#evictWhile(() => this.#weight + weight > this.#options.capacity);
     }
-    const setAt = performance.now();
-    this.#entries.set(key, { value, weight, setAt, expires: setAt + this.#options.ttl });
+    this.#entries.set(key, { value, weight, setAt: performance.now() });
     this.#weight += weight;
     if (!this.#timer) this.#sweep();
   }
@@ -57,18 +56,18 @@ export class ExpiringMap<Key, Value> {
   }
 
   /** Entries are in order of expiry, since all live equally long. */
-  #evictWhile(condition: (expires: number) => boolean): void {
-    for (const [key, { value, expires }] of this.#entries) {
-      if (!condition(expires)) return;
+  #evictWhile(condition: (setAt: number) => boolean): void {
+    for (const [key, { value, setAt }] of this.#entries) {
+      if (!condition(setAt)) return;
       this.delete(key);
       this.#options.onEvict?.(value);
     }
   }
 
   #sweep(): void {
-    const now = performance.now();
-    this.#evictWhile((expires) => expires <= now);
+    const cutOff = performance.now() - this.#options.ttl;
+    this.#evictWhile((setAt) => setAt <= cutOff);
     const [oldest] = this.#entries.values();
-    this.#timer = oldest && setTimeout(() => this.#sweep(), asDelay(Math.ceil(oldest.expires - now))).unref();
+    this.#timer = oldest && setTimeout(() => this.#sweep(), asDelay(Math.ceil(oldest.setAt - cutOff))).unref();
   }
 }

@@ -13,6 +13,11 @@ export function member(value: unknown, key: string | number): unknown {
     : undefined;
 }
 
+/** `fields` without the members that are undefined. */
+export function defined<Fields extends object>(fields: Fields): Fields {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Fields;
+}
+
 /** Whether objects and arrays nest more than `limit` levels deep. Never descends further than that. */
 export function nestsDeeperThan(value: unknown, limit: number): boolean {
   if (typeof value !== "object" || value === null) return false;

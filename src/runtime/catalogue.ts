@@ -57,7 +57,8 @@ export class Catalogue {
     this.app = holders.find(({ app }) => app)?.app ?? defineApp();
     this.apps = new Set([this.app, ...holders.flatMap(({ app }) => app ?? [])]);
     const { config } = this.app;
-    this.root = sources.find(({ root }) => root)?.root;
+    const [project, ...later] = sources.filter(({ root }) => root);
+    this.root = project?.root;
     const name = config.name ?? sources.find((source) => source.name)?.name;
     [this.name, this.isNamed] = [name ?? "toolwright", name !== undefined];
     this.version = config.version ?? "0.0.0";
@@ -83,16 +84,15 @@ export class Catalogue {
     };
 
     const entries = [...this.tools.values(), ...this.prompts.values(), ...resources, ...this.fallbacks];
-    const [fromFile, ...later] = sources.filter(({ root }) => root);
-    const narrowed = later.find(({ defaultProfile, root }) => defaultProfile !== undefined && root !== fromFile?.root);
+    const narrowed = later.find(({ defaultProfile, root }) => defaultProfile !== undefined && root !== this.root);
     if (narrowed) {
       throw new SetupError(
         `Only the first project of a server can have a default profile, but ${narrowed.root} has. Serve it first, or alone.`,
       );
     }
-    const profiles = Object.entries({ ...fromFile?.profiles, ...config.profiles });
+    const profiles = Object.entries({ ...project?.profiles, ...config.profiles });
     this.profiles = new Map(profiles.map(([name, profile]) => [name, membersOf(profile, entries)]));
-    this.defaultProfile = fromFile?.defaultProfile;
+    this.defaultProfile = project?.defaultProfile;
     if (!sources.some(({ isPartial }) => isPartial)) this.#findIdlePolicies(entries);
   }
 

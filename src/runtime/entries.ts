@@ -5,7 +5,7 @@ import type { AppConfig } from "../core/app.ts";
 import { brand } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
 import type { Schema } from "../core/infer.ts";
-import { isRecord, member, type JsonSchema } from "../core/json.ts";
+import { defined, isRecord, member, type JsonSchema } from "../core/json.ts";
 import type { Middleware } from "../core/middleware.ts";
 import type { Prompt } from "../core/prompt.ts";
 import type { Resource } from "../core/resource.ts";
@@ -158,8 +158,4 @@ function checkCompleters({ complete = {} }: Prompt | Resource, names: readonly s
   const unknown = Object.keys(complete).find((name) => !names.includes(name));
   if (unknown === undefined) return;
   throw new SetupError(`"complete" names "${unknown}", which is not an argument.${didYouMean(unknown, names)}`);
-}
-
-function defined<Fields extends object>(fields: Fields): Fields {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Fields;
 }

@@ -14,7 +14,7 @@ export interface Export extends Item {
 
 const TOP_LEVEL_DEFINITION = /^(const \w+ = )?(app\.)?(tool|prompt|resource)\(\{/m;
 
-export function isDefinition(value: unknown): value is Definition {
+function isDefinition(value: unknown): value is Definition {
   const kind = kindOf(value);
   return kind === "tool" || kind === "prompt" || kind === "resource";
 }

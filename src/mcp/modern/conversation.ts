@@ -135,16 +135,13 @@ export class Conversation implements Caller {
 
   async ask(question: Question, withdrawn: AbortSignal): Promise<unknown> {
     if (!mayAsk.has(this.#request.method)) throw new Error(`MCP allows no questions during ${this.#request.method}.`);
-    const asked = digest(question);
-    const earlier = this.#replay?.answered ?? [];
-    const known = earlier.findIndex(([other]) => other === asked);
     if (question.kind === "consent") {
       await this.#scope.runtime.store.events.start().finally(this.expectQuestion());
       withdrawn.throwIfAborted();
       this.#isReachable = true;
-    } else if (known >= 0) {
-      this.#answered.push(...earlier.splice(known, 1));
-      return this.#answered.at(-1)![1];
+    } else {
+      const replayed = this.#takeReplayed(question);
+      if (replayed) return replayed[1];
     }
     return new Promise((resolve) => {
       this.#open ??= new Map();
@@ -153,6 +150,17 @@ export class Conversation implements Caller {
       withdrawn.addEventListener("abort", () => open.delete(question.key));
       this.#scheduleRound();
     });
+  }
+
+  /** Uses up the answer that this very question got in the process that began the call, if it got one. */
+  #takeReplayed(question: Question): Answered | undefined {
+    if (!this.#replay) return undefined;
+    const asked = digest(question);
+    const { answered } = this.#replay;
+    const index = answered.findIndex(([earlier]) => earlier === asked);
+    if (index < 0) return undefined;
+    this.#answered.push(...answered.splice(index, 1));
+    return this.#answered.at(-1);
   }
 
   #attach(exchange: Exchange, envelope: Envelope): void {

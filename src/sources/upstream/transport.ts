@@ -2,6 +2,7 @@ import { basename } from "node:path";
 import { StreamableHTTPClientTransport, type Transport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { SetupError } from "../../core/errors.ts";
+import { defined } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
 
 /** Stands in for the response to a request whose stream has ended without one. */
@@ -45,12 +46,6 @@ class HttpTransport extends StreamableHTTPClientTransport {
     // If the real response came first, the client ignores this one.
     const onRequestStreamEnd = (): void =>
       this.onmessage?.({ jsonrpc: "2.0", id: message.id, error: { code: STREAM_ENDED, message: "Connection lost" } });
-    return super.send(message, { onRequestStreamEnd, ...definedOnly(options) });
+    return super.send(message, { onRequestStreamEnd, ...defined(options ?? {}) });
   }
-}
-
-function definedOnly<Options extends object>(options: Options | undefined): Partial<Options> {
-  return Object.fromEntries(
-    Object.entries(options ?? {}).filter(([, value]) => value !== undefined),
-  ) as Partial<Options>;
 }
