@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { decodeState } from "../../src/mcp/modern/request-state.ts";
 import { eventually } from "../support/process.ts";
 import { accept, connect, everyWire, MODERN, textOf, transports } from "../support/wire.ts";
 
@@ -105,6 +106,8 @@ describe.each(transports)("parked calls over %s", (transport) => {
     const first = await wire.call("order_again");
     // The one place is free again only once the first question has expired.
     await eventually(async () => expect((await wire.call("order")).result.resultType).toBe("input_required"));
+    // The state is stamped when the call is parked, a moment after the question's own timer starts.
+    await eventually(() => expect(Date.now()).toBeGreaterThan(decodeState(first.result.requestState).expires));
     expect(textOf(await retry(wire, "order_again", first, dish))).toMatch(/question expired/);
   });
 });
