@@ -82,3 +82,13 @@ test.each([
   });
   expect([code, stderr.trim().split("\n")]).toEqual([exit, [expect.stringMatching(message)]]);
 });
+
+test("a project is not warned of what a restricted mode's own lowering settles, while a file is", async () => {
+  const open = { ...tools[0], inputSchema: { type: "object", properties: { note: { type: "string" } } } };
+  const cwd = folderWith({
+    "t.json": JSON.stringify([open]),
+    "tools/tag.ts": `import { tool } from "toolwright"; export default tool({ ...${JSON.stringify(open)}, execute() {} });`,
+  });
+  const warns = async (source) => (await lint([source], cwd)).findings.some(({ target }) => target === "openai-strict");
+  expect([await warns("."), await warns("t.json")]).toEqual([false, true]);
+});
