@@ -101,6 +101,12 @@ export const keywords: ReadonlyMap<string, Keyword> = new Map(
   ),
 );
 
+/** Keywords that are read together, so that one schema's cannot be mixed with another's. */
+export const keywordGroups: readonly (readonly string[])[] = [
+  ["if", "then", "else"],
+  ["contains", "minContains", "maxContains"],
+];
+
 /** Whether a keyword limits what is valid. One that is not standard never does. */
 export function constrains(keyword: string): boolean {
   const role = keywords.get(keyword)?.role;

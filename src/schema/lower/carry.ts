@@ -1,6 +1,6 @@
 import type { JsonSchema } from "../../core/json.ts";
 import { patternFault, rootCombinators, words, type Dialect } from "../dialects.ts";
-import { keywords, subschemas } from "../keywords.ts";
+import { keywordGroups, keywords, subschemas } from "../keywords.ts";
 import type { Draft, Node } from "../node.ts";
 import { boundPairs } from "../upgrade.ts";
 import type { Context, Written } from "./context.ts";
@@ -9,15 +9,7 @@ import { withNotes } from "./merge.ts";
 import { phrase } from "./prose.ts";
 
 /** Keywords that are read together: all stay, or all move into the description. */
-const conditions = [
-  ["if", "then", "else"],
-  ["contains", "minContains", "maxContains"],
-  ["not"],
-  ["allOf"],
-  ["dependentSchemas"],
-  ["propertyNames"],
-  ["contentSchema"],
-];
+const conditions = [...keywordGroups, ["not"], ["allOf"], ["dependentSchemas"], ["propertyNames"], ["contentSchema"]];
 const conditionOf = new Map(conditions.flatMap((group) => group.map((keyword) => [keyword, group] as const)));
 
 /** These count on everything beside them, so they would refuse too much once anything has moved. */

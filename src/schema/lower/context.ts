@@ -34,11 +34,8 @@ export function createContext(schema: JsonSchema, dialect: Dialect): Context {
   const mentioned = new Set<string>();
   const spent = { properties: 0, enumValues: 0, characters: 0 };
   let steps = 0;
-  const { root, definition, simplify: simplifyNode } = simplify(bundle(schema));
   return {
-    root,
-    definition,
-    simplify: simplifyNode,
+    ...simplify(bundle(schema)),
     dialect,
     mentioned,
     linked: new Set(),

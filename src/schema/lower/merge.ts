@@ -1,4 +1,4 @@
-import { constrains, keywords } from "../keywords.ts";
+import { constrains, keywordGroups, keywords } from "../keywords.ts";
 import { isNever, never, propertyOf, type Draft, type Node } from "../node.ts";
 import { assertSize } from "../size.ts";
 import { typesOf } from "../tree.ts";
@@ -29,18 +29,12 @@ export function intersect(a: Node, b: Node): Node {
   return a === b ? a : settle(merge(a, b));
 }
 
-/** Keywords that are read together, so that one node's cannot be mixed with another's. */
-const groups = [
-  ["if", "then", "else"],
-  ["contains", "minContains", "maxContains"],
-];
-
 /** One node with the keywords of both. `a` wins among annotations; constraints that clash go into `allOf`. */
 export function merge(a: Node, b: Node): Node {
   if (isNever(a) || isNever(b)) return never;
   const merged: Draft = { ...a };
   const clashing: Draft = {};
-  const apart = groups.filter((group) => group.some((keyword) => keyword in a)).flat();
+  const apart = keywordGroups.filter((group) => group.some((keyword) => keyword in a)).flat();
   if (a.prefixItems && b.prefixItems) apart.push("prefixItems", "items");
   for (const keyword of Object.keys(b)) {
     const [ours, theirs] = [a[keyword], b[keyword]];

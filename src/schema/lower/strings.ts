@@ -1,3 +1,4 @@
+import { defined } from "../../core/json.ts";
 import type { Node } from "../node.ts";
 import { typesOf } from "../tree.ts";
 import { broaden } from "../values.ts";
@@ -44,13 +45,7 @@ export function asChoice(node: Node, context: Context): Written {
   const { title, description, default: preset } = node;
   const inner = node.anyOf?.filter((member) => member.description).map((member) => sketch(member, context.mention));
   const fallback = [...values].find(([, constant]) => constant === preset)?.[0];
-  const schema = {
-    type: "string",
-    enum: [...values.keys()],
-    ...(title !== undefined && { title }),
-    ...(description !== undefined && { description }),
-    ...(fallback !== undefined && { default: fallback }),
-  };
+  const schema = defined({ type: "string", enum: [...values.keys()], title, description, default: fallback });
   return { schema: withNotes(schema, ...(inner ?? [])), mapping: { kind: "choice", values } };
 }
 
