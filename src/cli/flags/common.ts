@@ -1,0 +1,63 @@
+import { InvalidArgumentError, Option, type Command } from "commander";
+import { periods } from "../../core/access.ts";
+import { targets } from "../../core/target.ts";
+
+export const STORE = "a SQLite file or a postgres:// URL (default: TOOLWRIGHT_STORE, the app's, or .toolwright/)";
+
+/** An action whose code is loaded only when it runs. */
+export function run(load: () => Promise<object>, name = "default"): (...args: unknown[]) => Promise<void> {
+  return async (...args) => {
+    const commands = (await load()) as Record<string, (...args: unknown[]) => unknown>;
+    await commands[name]!(...args);
+  };
+}
+
+/** The flags that say which tools are offered, and how they are listed. */
+export function offering(command: Command): Command {
+  return command
+    .addOption(
+      new Option("--target <target>", "how schemas are listed (default: the app's, or portable)").choices(targets),
+    )
+    .option("--profile <name>", "offer only this profile");
+}
+
+/** The flags of every command that is a server. */
+export function serving(command: Command): Command {
+  return offering(command)
+    .option("--store <store>", STORE)
+    .option("--audit <file>", "record each call, refusal and consent in this file")
+    .option("--http", "serve HTTP")
+    .option("--allow-anonymous", "listen beyond loopback without authentication")
+    .addOption(httpOption("--port <port>", "0 takes a free one (default: 62770)").argParser(toPort))
+    .addOption(httpOption("--host <host>", "the address to listen on (default: 127.0.0.1)"))
+    .addOption(httpOption("--path <path>", "the endpoint's path (default: /mcp)"));
+}
+
+/** A command that works on a store. */
+export function operating(parent: Command, usage: string, description: string): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option("--store <store>", STORE)
+    .option("--from <folder>", 'the project (default: ".")');
+}
+
+export function toMilliseconds(text: string): number {
+  const [, amount, unit] = /^([1-9]\d*)([smhd])$/.exec(text) ?? [];
+  const period = Object.entries(periods).find(([name]) => name[0] === unit)?.[1];
+  if (period) return Number(amount) * period;
+  throw new InvalidArgumentError("Give a number and a unit, such as 30m, 8h or 7d.");
+}
+
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function httpOption(flags: string, description: string): Option {
+  return new Option(flags, description).implies({ http: true });
+}
+
+function toPort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("Give a number from 0 to 65535.");
+}
