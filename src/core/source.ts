@@ -33,6 +33,8 @@ export interface Problem {
 export interface Source {
   /** What to call the server if no app names it. */
   readonly name?: string;
+  /** The version that goes with `name`. */
+  readonly version?: string;
   /** What to tell the model, after what the app says. */
   readonly instructions?: string;
   /** The app of the items that do not name their own. */
