@@ -2,6 +2,7 @@ import type { ContentBlock, ResourceContents } from "../core/content.ts";
 import { ExpiringMap } from "../core/expiring-map.ts";
 import type { Limits } from "../core/limits.ts";
 import { randomId } from "../core/random.ts";
+import type { TextLimits } from "../core/result.ts";
 
 const PREFIX = "toolwright://overflow/";
 const NEWLINE = 0x0a;
@@ -21,8 +22,9 @@ export class Overflow {
   }
 
   /** `blocks` with their text, taken together, cut to the limits. Other content is left in place. */
-  cap(blocks: ContentBlock[], owner: string | undefined): ContentBlock[] {
-    const { textLines, textBytes, overflowBytes, overflowTtl } = this.#limits;
+  cap(blocks: ContentBlock[], owner: string | undefined, own?: TextLimits): ContentBlock[] {
+    const { overflowBytes, overflowTtl } = this.#limits;
+    const { textLines = this.#limits.textLines, textBytes = this.#limits.textBytes } = own ?? this.#limits;
     let length = 0;
     for (const block of blocks) if (block.type === "text") length += block.text.length + 1;
     // No character takes more than three bytes per UTF-16 unit, or is more than one line.
@@ -76,6 +78,12 @@ export class Overflow {
   clear(): void {
     this.#kept.clear();
   }
+}
+
+/** The URI of the rest, if `cap` has cut these blocks. */
+export function restOf(capped: readonly ContentBlock[]): string | undefined {
+  const last = capped.at(-1);
+  return last?.type === "resource_link" && last.uri.startsWith(PREFIX) ? last.uri : undefined;
 }
 
 /** How much of `text` fits in `room`, which it uses up: whole lines, unless that would waste most of the room. */

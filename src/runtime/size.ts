@@ -17,7 +17,7 @@ export function checkContentSize(run: Run, parts: readonly (ContentBlock | Resou
 /** Room for escapes. With the default limits it makes 9.5 MiB; the official stdio client hangs up at 10. */
 const ESCAPES = 19 / 16;
 
-/** Fails a call whose result is too large as it is sent: escaped, and with its data, `json`, also as text. */
+/** Fails a call whose result is too large as it is sent: escaped, and with `json`, its parts beside the content. */
 export function checkEncodedSize(run: Run, result: ToolResult, json: string): ToolResult {
   const { dataBytes, contentBytes } = run.host.limits;
   const limit = Math.floor(Math.max(2 * dataBytes, contentBytes) * ESCAPES);

@@ -1,9 +1,10 @@
 import { toBlocks, type ContentBlock } from "../core/content.ts";
 import { member, preview } from "../core/json.ts";
-import { isWholeResult, type ToolResult } from "../core/result.ts";
+import { isWholeResult, type TextLimits, type ToolResult } from "../core/result.ts";
 import { explain } from "../schema/explain.ts";
 import { cannotCarry, toJsonText } from "../schema/json-text.ts";
 import type { ToolEntry } from "./entries.ts";
+import { restOf } from "./overflow.ts";
 import type { Run } from "./run.ts";
 import { checkContentSize, checkDataSize, checkEncodedSize } from "./size.ts";
 
@@ -16,18 +17,21 @@ export async function toResult(
   rendered: ContentBlock[],
   returned: unknown,
 ): Promise<ToolResult> {
-  const withinLimits = (blocks: ContentBlock[]): ContentBlock[] => {
-    const content = run.host.overflow.cap([...rendered, ...blocks], run.owner);
+  const withinLimits = (blocks: ContentBlock[], own?: TextLimits): ContentBlock[] => {
+    const content = run.host.overflow.cap([...rendered, ...blocks], run.owner, own);
     checkContentSize(run, content);
     return content;
   };
 
   if (isWholeResult(returned)) {
-    const { result } = returned;
+    const { result, limits, metaIfCut } = returned;
     if (entry.output && !result.isError) await checkOutput(entry, result.structuredContent);
     const json = result.structuredContent === undefined ? "" : JSON.stringify(result.structuredContent);
     checkDataSize(run, json);
-    return checkEncodedSize(run, { ...result, content: withinLimits(result.content) }, json);
+    const capped = { ...result, content: withinLimits(result.content, limits) };
+    const rest = restOf(capped.content);
+    if (metaIfCut && rest !== undefined) capped._meta = metaIfCut(rest);
+    return checkEncodedSize(run, capped, json + JSON.stringify(capped._meta ?? ""));
   }
 
   const blocks = entry.output ? undefined : asContent(returned);
