@@ -1,3 +1,4 @@
+import type { ConsentScope } from "../core/context.ts";
 import { ToolError } from "../core/errors.ts";
 import type { JsonSchema } from "../core/json.ts";
 import { expiryAfter, type Limits } from "../core/limits.ts";
@@ -6,7 +7,7 @@ import type { Binding } from "../store/consents.ts";
 import { digest } from "../store/digest.ts";
 import type { Store } from "../store/store.ts";
 import type { RequestDetails } from "./approvals.ts";
-import { consentForm, consentMessage, readConsent, showArguments } from "./consent-form.ts";
+import { consentForm, consentMessage, escapeInvisible, readConsent, showArguments } from "./consent-form.ts";
 import { holderOf, LOCAL, ownerOf, personOf, type Identity } from "./identity.ts";
 
 /** A call needs a yes that its client cannot ask for. A person can give it on the command line. */
@@ -52,6 +53,8 @@ export interface ConsentingCall {
 /** The key of the question that a tool's `consent` field asks. */
 export const GATE = "consent";
 const MAX_PENDING = 100;
+/** Marks the grants that a scope keeps. */
+const KEPT = "=";
 
 /** The yeses of one call. */
 export class Consents {
@@ -70,18 +73,19 @@ export class Consents {
   }
 
   /** Returns once a person has said yes, and throws a `ToolError` otherwise. With no `question`, it is for the call itself. */
-  async require(key: string, question?: string): Promise<void> {
+  async require(key: string, question?: string, scope?: ConsentScope): Promise<void> {
     const { identity, tool, always, ask, redeem, record } = this.#call;
     const { consents } = this.#store;
     const binding = { owner: ownerOf(identity), tool, digest: digest([this.#arguments, key, question ?? null]) };
     const topic = question === undefined ? "" : `:${key}`;
+    const topics = always ? [] : (scope?.keeps.map((kept) => KEPT + kept) ?? [topic]);
 
     let reply = redeem(key);
     if (!reply) {
       const holders = [holderOf(identity), identity.user && personOf(identity), !identity.remote && LOCAL].filter(
         (holder) => typeof holder === "string",
       );
-      if (!always && (await consents.hasGrant(holders, tool, topic))) return record("remembered");
+      if (!always && answers(await consents.granted(holders, tool), topic, scope)) return record("remembered");
       if (await consents.takeApproved(binding)) {
         this.#approved.push({ digest: binding.digest, question });
         return record("approved");
@@ -96,7 +100,7 @@ export class Consents {
         details: "",
         expires_at: expiryAfter(this.#limits.questionTtl),
       });
-      const form = consentForm(always ? undefined : remembering(identity));
+      const form = consentForm(topics.length === 0 ? undefined : remembering(identity, scope?.label));
       reply = { ticket, answer: await ask({ key, message, form, ticket, isGate: question === undefined }) };
     }
 
@@ -113,9 +117,10 @@ export class Consents {
         `The user did not allow ${question === undefined ? tool : `this: ${question}`}`.replace(/(?<![.?!])$/, "."),
         { reason: "declined" },
       );
-    const holder = remember && !always && holderOf(identity);
-    if (holder)
-      await consents.addGrant({ holder, tool, question: topic, expires_at: expiryAfter(this.#limits.grantTtl) });
+    const holder = remember && holderOf(identity);
+    if (!holder) return;
+    const expires_at = expiryAfter(this.#limits.grantTtl);
+    for (const kept of topics) await consents.addGrant({ holder, tool, question: kept, expires_at });
   }
 
   /** Leaves a request for `toolwright consent approve`. */
@@ -152,11 +157,16 @@ export class Consents {
   }
 }
 
-function remembering({ session, user }: Identity): string {
-  if (session !== undefined) return "For this tool, with any arguments, until this session ends.";
-  return user
-    ? "For this tool, with any arguments, for a limited time."
-    : "This has no effect unless you are signed in.";
+function answers(granted: readonly string[], topic: string, scope: ConsentScope | undefined): boolean {
+  if (granted.includes("*")) return true;
+  if (!scope) return granted.includes(topic);
+  return scope.isAnswered(granted.flatMap((kept) => (kept.startsWith(KEPT) ? kept.slice(KEPT.length) : [])));
+}
+
+function remembering({ session, user }: Identity, what = "with any arguments"): string {
+  const covered = `For this tool, ${escapeInvisible(what)}`;
+  if (session !== undefined) return `${covered}, until this session ends.`;
+  return user ? `${covered}, for a limited time.` : "This has no effect unless you are signed in.";
 }
 
 function quote(path: string): string {

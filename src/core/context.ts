@@ -100,6 +100,19 @@ export interface Context<Services = unknown, Who = User | undefined> {
   readonly roots: () => Promise<Root[]>;
 }
 
+/** What a remembered yes stands for, where that is not simply the same question again. */
+export interface ConsentScope {
+  /** What a yes with `remember` keeps. With none, the form does not offer to remember. */
+  readonly keeps: readonly string[];
+  /** That, in words that fit "For this tool, …, until this session ends". */
+  readonly label: string;
+  /** Whether all that is kept for this caller and tool answers the question. */
+  readonly isAnswered: (kept: readonly string[]) => boolean;
+}
+
+/** `ctx.consent`, as this package's own sources may call it. */
+export type ScopedConsent = (key: string, message: string, scope?: ConsentScope) => Promise<void>;
+
 /** What a tool's `execute` is given. */
 export interface ToolContext<Services = unknown, Who = User | undefined> extends Context<Services, Who> {
   /** Asks for a yes that only a person can give, by the rules of the `consent` field. Throws a `ToolError` without one. */

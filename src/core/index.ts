@@ -1,5 +1,6 @@
 export { z } from "zod";
 export type { Authenticator, Policy, Profile, RateLimit, User } from "./access.ts";
+export type { Action, ActionContext, ActionRequest, ActionResponse, ActionResult } from "./action.ts";
 export { defineApp, type App, type AppDefinition } from "./app.ts";
 export { audio, embed, image, link, text, type Content, type ContentBlock } from "./content.ts";
 export type { Client, Context, Progress, Root, Sample, SampleRequest, ToolContext } from "./context.ts";
@@ -10,5 +11,6 @@ export type { SourceLocation } from "./location.ts";
 export type { Call, Middleware } from "./middleware.ts";
 export { prompt, type Prompt, type PromptDefinition, type PromptMessage } from "./prompt.ts";
 export { resource, type Resource, type ResourceDefinition } from "./resource.ts";
+export { closest } from "./spelling.ts";
 export type { Target } from "./target.ts";
 export { tool, type Tool, type ToolDefinition } from "./tool.ts";

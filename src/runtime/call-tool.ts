@@ -1,7 +1,7 @@
 import { ConsentRequired, GATE } from "../access/consent.ts";
 import { checkRate, RateLimited, refundRate } from "../access/rate-limit.ts";
 import { isContent, toBlocks, type ContentBlock } from "../core/content.ts";
-import type { ToolContext } from "../core/context.ts";
+import type { ScopedConsent, ToolContext } from "../core/context.ts";
 import { preview } from "../core/json.ts";
 import type { ToolResult } from "../core/result.ts";
 import type { Change as Repair } from "../schema/repair/index.ts";
@@ -64,12 +64,12 @@ export function callTool(
     if (parsed.repairs) logRepairs(run, (repairs = parsed.repairs));
 
     let requireConsent: RequireConsent | undefined;
-    const askConsent: RequireConsent = (key, question) =>
-      (requireConsent ??= consentFor(run, entry, sent, { ...parsed.args, ...parsed.extra }))(key, question);
-    const consent: ToolContext["consent"] = (key, message) => {
+    const askConsent: RequireConsent = (key, question, scope) =>
+      (requireConsent ??= consentFor(run, entry, sent, { ...parsed.args, ...parsed.extra }))(key, question, scope);
+    const consent: ScopedConsent = (key, message, scope) => {
       if (typeof key !== "string" || typeof message !== "string")
         throw new TypeError("ctx.consent() takes a key and a message.");
-      return handled(askConsent(key, message));
+      return handled(askConsent(key, message, scope));
     };
     if (rules.consent) {
       await askConsent(GATE).catch(async (error: unknown) => {

@@ -59,9 +59,10 @@ export class Catalogue {
     const { config } = this.app;
     const [project, ...later] = sources.filter(({ root }) => root);
     this.root = project?.root;
-    const name = config.name ?? sources.find((source) => source.name)?.name;
+    const named = config.name === undefined ? sources.find((source) => source.name) : undefined;
+    const name = config.name ?? named?.name;
     [this.name, this.isNamed] = [name ?? "toolwright", name !== undefined];
-    this.version = config.version ?? "0.0.0";
+    this.version = config.version ?? named?.version ?? "0.0.0";
     const told = [config, ...sources].flatMap(({ instructions }) => instructions ?? []);
     this.instructions = told.length > 0 ? told.join("\n\n") : undefined;
 

@@ -1,9 +1,10 @@
 import { Consents, type ConsentQuestion } from "../access/consent.ts";
+import type { ConsentScope } from "../core/context.ts";
 import type { ToolEntry } from "./entries.ts";
 import { ask, showsForms } from "./questions.ts";
 import type { Run } from "./run.ts";
 
-export type RequireConsent = (key: string, question?: string) => Promise<void>;
+export type RequireConsent = (key: string, question?: string, scope?: ConsentScope) => Promise<void>;
 
 /** Connects one call to the rules of consent. `sent` is what a yes is tied to, and `shown` what the person sees. */
 export function consentFor(run: Run, entry: ToolEntry, sent: unknown, shown: object): RequireConsent {
@@ -30,10 +31,10 @@ export function consentFor(run: Run, entry: ToolEntry, sent: unknown, shown: obj
     redeem: (key) => caller.redeem?.(key),
     record,
   });
-  return async (key, question) => {
+  return async (key, question, scope) => {
     const done = caller.expectQuestion?.();
     preparing.set(key, done);
-    await consents.require(key, question).finally(done);
+    await consents.require(key, question, scope).finally(done);
     run.checkpoint();
   };
 }

@@ -106,10 +106,12 @@ export class ConsentTable {
     await this.#query(`INSERT INTO toolwright_grants VALUES (?, ?, ?, ?) ${renew}`, holder, tool, question, expires_at);
   }
 
-  async hasGrant(holders: readonly string[], tool: string, question: string): Promise<boolean> {
-    const sql = `SELECT 1 FROM toolwright_grants
-      WHERE holder IN (${holders.map(() => "?").join(", ")}) AND tool = ? AND question IN (?, '*') AND expires_at > ?`;
-    return holders.length > 0 && (await this.#query(sql, ...holders, tool, question, Date.now())).length > 0;
+  /** The questions of `tool` that any of `holders` has a grant for. */
+  async granted(holders: readonly string[], tool: string): Promise<string[]> {
+    if (holders.length === 0) return [];
+    const sql = `SELECT question FROM toolwright_grants
+      WHERE holder IN (${holders.map(() => "?").join(", ")}) AND tool = ? AND expires_at > ?`;
+    return (await this.#query<GrantRow>(sql, ...holders, tool, Date.now())).map(({ question }) => question);
   }
 
   /** Whether `holder`, or a session under it, may skip the tool's own question. */

@@ -85,13 +85,17 @@ describe.each(storeKinds)("on %s", (kind) => {
     for (const holder of [...holders, holders[0]])
       await consents.addGrant({ holder, tool: "pay", question: "", expires_at: later() });
     expect(await consents.revoke("pay", holders[0])).toBe(2);
-    expect(await Promise.all(holders.map((holder) => consents.hasGrant([holder], "pay", "")))).toEqual([
+    expect(
+      await Promise.all(
+        holders.map((holder) =>
+          consents.granted([holder], "pay").then((all) => all.some((question) => ["", "*"].includes(question))),
+        ),
+      ),
+    ).toEqual([false, false, true, true]);
+    expect([(await consents.granted(holders, "pay")).includes(":other"), await consents.revoke("pay")]).toEqual([
       false,
-      false,
-      true,
-      true,
+      2,
     ]);
-    expect([await consents.hasGrant(holders, "pay", ":other"), await consents.revoke("pay")]).toEqual([false, 2]);
   });
 
   test("no call is lost from a count, and a window ends", async () => {
