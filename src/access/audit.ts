@@ -13,6 +13,8 @@ export interface AuditEvent {
   readonly name?: string;
   readonly outcome: string;
   readonly durationMs?: number;
+  /** The start of a task's id: the whole of it can be a key to the task. */
+  readonly task?: string;
 }
 
 /** Who did it: a caller, or the operator on someone's behalf. */
