@@ -14,9 +14,13 @@ export interface Export extends Item {
 
 const TOP_LEVEL_DEFINITION = /^(const \w+ = )?(app\.)?(tool|prompt|resource)\(\{/m;
 
-function isDefinition(value: unknown): value is Definition {
+export function isDefinition(value: unknown): value is Definition {
   const kind = kindOf(value);
   return kind === "tool" || kind === "prompt" || kind === "resource";
+}
+
+export function looksLikeTool(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && "description" in value && typeof value["execute"] === "function";
 }
 
 /** The tools, prompts and resources among a file's exports. Anything else is a helper's business. */
@@ -30,7 +34,7 @@ export function findDefinitions(module: object, file: string, source: string): E
       const rank = (own === "index" ? 0 : 2) + (key === "default" ? 1 : 0);
       return { name, definition: value, origin: displayPath(file), rank };
     }
-    if (key === "default" && isRecord(value) && "description" in value && typeof value["execute"] === "function") {
+    if (key === "default" && looksLikeTool(value)) {
       throw new SetupError("The default export looks like a tool, but is a plain object. Wrap it in tool().");
     }
     return [];

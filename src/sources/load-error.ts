@@ -1,10 +1,31 @@
 import { existsSync, readFileSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
-import { messageOf } from "../core/errors.ts";
+import { messageOf, SetupError } from "../core/errors.ts";
 import type { Problem } from "../core/source.ts";
 import { displayPath } from "./display-path.ts";
-import { isInProject } from "./modules.ts";
+import { isInProject } from "./scan.ts";
+
+/** A mistake at a known place in a file. */
+export class LocatedError extends SetupError {
+  readonly problem: Problem;
+
+  constructor(origin: string, message: string) {
+    super(`${origin}: ${message}`);
+    this.problem = { origin, message };
+  }
+}
+
+/** What `find` gives; or nothing, if it meets a mistake, which is added to `problems`. */
+export function orProblem<Found>(problems: Problem[], find: () => Found[]): Found[] {
+  try {
+    return find();
+  } catch (error) {
+    if (!(error instanceof LocatedError)) throw error;
+    problems.push(error.problem);
+    return [];
+  }
+}
 
 /** One line that says where and why loading `file` failed. The place may be in a module that it imports. */
 export function toProblem(error: unknown, file: string, root: string): Problem {
@@ -29,10 +50,14 @@ function missingModule(text: string, file: string): Finding | undefined {
   const [, name, importer = file] =
     /^Cannot find (?:module|package) '(.+?)'(?:\nRequire stack:\n- (.+))?/.exec(text) ?? [];
   if (name === undefined) return undefined;
-  const fix = name.startsWith(".") || isAbsolute(name) ? "Check the path." : "Is it installed? Try npm install.";
   const lines = existsSync(importer) ? readFileSync(importer, "utf8").split("\n") : [];
   const line = lines.findIndex((source) => source.includes(`"${name}"`) || source.includes(`'${name}'`)) + 1;
-  return { message: `Cannot find "${name}". ${fix}`, ...(line > 0 && { place: { file: importer, line } }) };
+  return { message: `Cannot find "${name}". ${fixFor(name)}`, ...(line > 0 && { place: { file: importer, line } }) };
+}
+
+function fixFor(missing: string): string {
+  if (missing.startsWith("bun:")) return "Only Bun has it. Run Toolwright under Bun.";
+  return missing.startsWith(".") || isAbsolute(missing) ? "Check the path." : "Is it installed? Try npm install.";
 }
 
 function thrownError(error: unknown, message: string, root: string): Finding {

@@ -1,13 +1,20 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
-import { dirname, isAbsolute, join, relative, sep } from "node:path";
+import { dirname, isAbsolute, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Jiti, JitiOptions } from "jiti";
 import * as zod from "zod";
 import { kindOf } from "../core/brand.ts";
 import * as toolwright from "../core/index.ts";
 import { isRecord, member } from "../core/json.ts";
+import { bun, isBun } from "./bun/index.ts";
+import { READ_TEXT, SYNTAX_REVISION, TEXT_FILE, withBunSyntax, type BunOnly } from "./bun/syntax.ts";
+import { displayPath } from "./display-path.ts";
+import { ancestry } from "./plugin/folders.ts";
+import { pluginModule, pluginPackages } from "./plugin/module.ts";
+import { isInProject } from "./scan.ts";
+import { readTextFile } from "./text-file.ts";
 
 /** Runs a TypeScript or JavaScript file of one project, and gives its exports. */
 export type ImportFile = (file: string) => Promise<Record<string, unknown>>;
@@ -21,14 +28,22 @@ type CreateJiti = (
 const require = createRequire(import.meta.url);
 const ESM_SYNTAX = /(^|;)\s*(import[\s{*"']|export[\s{*])|\bimport\.meta\b/m;
 
+const supplied = {
+  toolwright,
+  ...Object.fromEntries(pluginPackages.map((name) => [name, pluginModule])),
+  bun: isBun ? member(globalThis, "Bun") : bun,
+  [READ_TEXT]: readTextFile,
+};
+
 /**
  * A loader for the project at `root`, in which `toolwright` always means the running copy, and `zod` means the
- * project's own zod 4 or else ours. So a project needs no install, and no build.
+ * project's own zod 4 or else ours. So a project needs no install, and no build. Path aliases come from the
+ * tsconfig in `tsconfigFolder`.
  *
  * It calls jiti's inner factory, which is why jiti is pinned. The public one lets Node import a project's ESM `.js`
  * files, and those would miss the names supplied here and get a second instance of the config.
  */
-export function createImporter(root: string): ImportFile {
+export function createImporter(root: string, tsconfigFolder = root): ImportFile {
   const dist = join(dirname(require.resolve("jiti/package.json")), "dist");
   const createJiti = require(join(dist, "jiti.cjs")) as CreateJiti;
   const ownZod = hasZod4(root);
@@ -36,11 +51,12 @@ export function createImporter(root: string): ImportFile {
     interopDefault: false,
     tryNative: false,
     // Not jiti's default in the temporary folder, where another user could plant code.
-    fsCache: join(cacheFolder(), "toolwright", "modules"),
-    virtualModules: { toolwright, ...(!ownZod && { zod, "zod/v4": zod }) },
+    fsCache: join(cacheFolder(), "toolwright", "modules", SYNTAX_REVISION),
+    virtualModules: { ...supplied, ...(!ownZod && { zod, "zod/v4": zod }) },
     alias: { ...subpaths(), ...(!ownZod && { zod: dirname(require.resolve("zod/package.json")) }) },
     // Babel is large, and is not needed while the cache is warm.
-    transform: (input) => (require(join(dist, "babel.cjs")) as NonNullable<JitiOptions["transform"]>)(input),
+    transform: (input) =>
+      withBunSyntax(require(join(dist, "babel.cjs")) as NonNullable<JitiOptions["transform"]>, input),
   };
   const hooks: Parameters<CreateJiti>[2] = {
     createRequire,
@@ -49,6 +65,7 @@ export function createImporter(root: string): ImportFile {
     },
     async nativeImport(id) {
       const file = id.startsWith("file:") ? fileURLToPath(id) : id;
+      if (TEXT_FILE.test(file)) return { __esModule: true, default: readTextFile(file) };
       if (!isAbsolute(file) || !/\.[cm]?js$/.test(file) || !isInProject(root, file)) return import(id);
       const source = readFileSync(file, "utf8");
       // Jiti transforms a module itself once Node's import of it fails.
@@ -58,7 +75,7 @@ export function createImporter(root: string): ImportFile {
   };
   let jiti: Jiti;
   try {
-    jiti = createJiti(root, { ...options, tsconfigPaths: mayHavePathAliases(root) && root }, hooks);
+    jiti = createJiti(root, { ...options, tsconfigPaths: mayHavePathAliases(tsconfigFolder) && tsconfigFolder }, hooks);
   } catch {
     // A tsconfig that extends a package which is not installed. An import that needed it fails with its own line.
     jiti = createJiti(root, options, hooks);
@@ -70,10 +87,22 @@ export function createImporter(root: string): ImportFile {
   };
 }
 
-/** Whether `file` is in the project itself, and not in one of its dependencies. */
-export function isInProject(root: string, file: string): boolean {
-  const path = relative(root, file);
-  return !isAbsolute(path) && !path.split(sep).some((step) => step === ".." || step === "node_modules");
+/** The folder of the tsconfig that governs `file`. */
+export function nearestTsconfig(file: string): string | undefined {
+  return ancestry(dirname(file)).find((folder) => existsSync(join(folder, "tsconfig.json")));
+}
+
+/** A line for each use of something that only Bun has, in those of `files` that are loaded and in all that they import. */
+export function bunWarnings(files: readonly string[]): string[] {
+  if (isBun) return [];
+  const modules = new Set(files.flatMap((file) => (existsSync(file) && require.cache[realpathSync(file)]) || []));
+  for (const { children } of modules) for (const child of children) modules.add(child);
+  const warnings = [...modules].flatMap(({ filename, bunOnly = [] }: NodeJS.Module & { bunOnly?: BunOnly[] }) =>
+    bunOnly.map(
+      ({ name, line }) => `${displayPath(filename)}:${line}: ${name} works only when Toolwright runs under Bun.`,
+    ),
+  );
+  return [...new Set(warnings)];
 }
 
 /** A CommonJS module's exports as an `import` of it sees them. */

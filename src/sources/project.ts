@@ -3,36 +3,69 @@ import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { AppConfig } from "../core/app.ts";
 import { kindOf } from "../core/brand.ts";
+import type { Logger } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
-import type { Problem, Source } from "../core/source.ts";
+import type { Item, Problem, Source } from "../core/source.ts";
 import { displayPath } from "./display-path.ts";
-import { findDefinitions, withoutReexports, type Export } from "./exports.ts";
+import { findDefinitions, withoutReexports } from "./exports.ts";
 import { findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
 import { toProblem } from "./load-error.ts";
-import { createImporter, type ImportFile } from "./modules.ts";
+import { bunWarnings, createImporter, nearestTsconfig, type ImportFile } from "./modules.ts";
+import { createAdapter } from "./plugin/adapter.ts";
+import { adaptDeclared, findAgentTools, withoutReplaced } from "./plugin/exports.ts";
+import { baseOfToolFile } from "./plugin/folders.ts";
+import { findLayers, isAgentProject, type Layer } from "./plugin/layers.ts";
+import { pluginPackages } from "./plugin/module.ts";
 import { readProfiles } from "./profiles-file.ts";
 import { findScripts, importsAny } from "./scan.ts";
 
-/** Loads a project folder: its config, and the files in `tools/`, `prompts/` and `resources/`. */
-export async function loadProject(root: string): Promise<Source> {
-  const config = findConfig(root);
-  if (!isProject(root)) {
+export interface ProjectOptions {
+  /** Receives the warnings. */
+  readonly log?: Logger;
+  /** Also use the tools and settings in the user's own MendCode and opencode folders. */
+  readonly home?: boolean | undefined;
+  /** The sources before this one. Two projects in one repository share its agents' tools, which are served once. */
+  readonly earlier?: readonly Source[];
+}
+
+/** The files to load. */
+interface Plan {
+  /** Those in `tools/`, `prompts/` and `resources/`. */
+  readonly scripts: readonly string[];
+  readonly mayRun?: ((source: string) => boolean) | undefined;
+  readonly layers: readonly Layer[];
+  readonly problems: Problem[];
+}
+
+/** Loads a project folder: its config, `tools/`, `prompts/` and `resources/`, and what MendCode or opencode would. */
+export async function loadProject(root: string, options: ProjectOptions = {}): Promise<Source> {
+  const { home = false, earlier = [] } = options;
+  if (!home && !isProject(root) && !isAgentProject(root)) {
     const fix = folders.includes(basename(root)) ? "Name the folder above it." : 'Run "toolwright init" to make one.';
-    throw new SetupError(`${root} is not a project: it has no tools/ folder and no toolwright.config.ts. ${fix}`);
+    const wanted = "tools/, .mendcode/tools/ or .opencode/tools/ folder";
+    throw new SetupError(`${root} is not a project: it has no ${wanted} and no toolwright.config.ts. ${fix}`);
   }
+  const scripts = folders.flatMap((folder) => findScripts(join(root, folder)));
   // Many repositories keep scripts in tools/, and only a config says that this one does not.
-  const mayRun = (source: string): boolean => config !== undefined || importsAny(source, ["toolwright"]);
-  return load(
-    root,
-    folders.flatMap((folder) => findScripts(join(root, folder))),
-    mayRun,
-  );
+  const mayRun = findConfig(root)
+    ? undefined
+    : (source: string) => importsAny(source, ["toolwright", ...pluginPackages]);
+
+  const problems: Problem[] = [];
+  const served = new Set(earlier.flatMap(({ items }) => items.map(({ origin }) => origin)));
+  const layers = findLayers(root, home, problems).map((layer) => ({
+    ...layer,
+    files: layer.files.filter((file) => !served.has(displayPath(file))),
+  }));
+  return load(root, { scripts, mayRun, layers, problems }, options);
 }
 
 /** Loads one file, with the config of the project that it lies in, so that the app's middleware still guards it. */
-export async function loadFile(file: string): Promise<Source> {
-  const root = projectAround(file);
-  const source = await load(root ?? dirname(file), [file], () => true);
+export async function loadFile(file: string, options: ProjectOptions = {}): Promise<Source> {
+  const base = baseOfToolFile(file);
+  const root = base ?? projectAround(file);
+  const plan = base ? { scripts: [], layers: [{ files: [file], within: base }] } : { scripts: [file], layers: [] };
+  const source = await load(root ?? dirname(file), { ...plan, problems: [] }, options);
   if (source.items.length > 0) return { ...source, root, isPartial: true };
   const [problem] = source.problems;
   if (problem) throw new SetupError(`${problem.origin}: ${problem.message}`);
@@ -42,37 +75,73 @@ export async function loadFile(file: string): Promise<Source> {
 /** The project that `folder` is or lies in, with its app. No tool is loaded. */
 export async function findHome(folder: string): Promise<Pick<Source, "root" | "app">> {
   if (!existsSync(folder)) throw new SetupError(`There is no folder ${folder}.`);
-  const root = projectAt(realpathSync(folder));
-  return root === undefined ? {} : { root, app: await loadConfig(root, createImporter(root)) };
+  const real = realpathSync(folder);
+  const root = projectAt(real) ?? (isAgentProject(real) ? real : undefined);
+  return root === undefined ? {} : { root, app: await loadConfig(root) };
 }
 
-async function load(root: string, files: readonly string[], mayRun: (source: string) => boolean): Promise<Source> {
+async function load(root: string, plan: Plan, { log = () => {}, home = false }: ProjectOptions): Promise<Source> {
+  const { scripts, mayRun, layers, problems } = plan;
   const importFile = createImporter(root);
   const app = await loadConfig(root, importFile);
-  const found: Export[] = [];
-  const problems: Problem[] = [];
-  // One at a time, so that a helper which several files share is complete before the second one sees it.
+  const adapt = createAdapter(root, home, problems);
+
+  const own = await loadEach(
+    scripts,
+    root,
+    problems,
+    async (file, source) => findDefinitions(adaptDeclared(await importFile(file), adapt), file, source),
+    mayRun,
+  );
+
+  const stacked: Item[][] = [];
+  let isPartial = false;
+  for (const { files, within, base = root } of layers.filter(({ files }) => files.length > 0)) {
+    // The tools of a folder further up stay behind the config that is beside them.
+    const guard = base === root ? undefined : await loadConfig(base);
+    isPartial ||= guard !== undefined && app === undefined;
+    const importTool = createImporter(within, nearestTsconfig(files[0]!));
+    const items = await loadEach(files, within, problems, async (file) =>
+      findAgentTools(await importTool(file), file, adapt),
+    );
+    stacked.push(guard ? items.map((item) => ({ ...item, definition: { app: guard, ...item.definition } })) : items);
+  }
+
+  for (const warning of bunWarnings([...scripts, ...layers.flatMap(({ files }) => files)])) log("warn", warning);
+  const items = [...withoutReexports(own), ...withoutReplaced(stacked, log)];
+  return { name: basename(root), root, app, items, problems, isPartial, ...(await readProfiles(root)) };
+}
+
+/** A file that fails becomes a problem. One at a time, so that a shared helper is complete before a second file sees it. */
+async function loadEach<Found>(
+  files: readonly string[],
+  root: string,
+  problems: Problem[],
+  loadOne: (file: string, source: string) => Promise<Found[]>,
+  mayRun: Plan["mayRun"] = () => true,
+): Promise<Found[]> {
+  const found: Found[] = [];
   for (const file of files) {
     try {
       const bytes = readFileSync(file);
       // Without its NULs, UTF-16 reads well enough to tell whether the file was meant for us.
       if (!mayRun(bytes.toString().replaceAll("\0", ""))) continue;
       checkEncoding(bytes);
-      found.push(...findDefinitions(await importFile(file), file, bytes.toString()));
+      found.push(...(await loadOne(file, bytes.toString())));
     } catch (error) {
       problems.push(toProblem(error, file, root));
     }
   }
-  return { name: basename(root), root, app, items: withoutReexports(found), problems, ...(await readProfiles(root)) };
+  return found;
 }
 
 /** Unlike a tool file, a config that fails stops everything: tools must not be served without its middleware. */
-async function loadConfig(root: string, importFile: ImportFile): Promise<AppConfig | undefined> {
+async function loadConfig(root: string, importFile?: ImportFile): Promise<AppConfig | undefined> {
   const file = findConfig(root);
   if (!file) return undefined;
   try {
     checkEncoding(readFileSync(file));
-    const app = (await importFile(file))["default"];
+    const app = (await (importFile ?? createImporter(root))(file))["default"];
     if (kindOf(app) === "app") return app as AppConfig;
     throw new SetupError("Its default export must be an app. Write: export default defineApp({ … })");
   } catch (error) {

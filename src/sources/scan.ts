@@ -1,8 +1,8 @@
 import { readdirSync, realpathSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { isAbsolute, join, relative, sep } from "node:path";
 
 export const SCRIPT = /\.[cm]?[jt]s$/;
-const SKIPPED_FILE = /^[._]|\.(test|spec|test-d|bench|d)\.[cm]?[jt]s$/;
+export const TEST_OR_TYPES = /\.(test|spec|test-d|bench|d)\.[cm]?[jt]s$/;
 const SKIPPED_FOLDER = /^[._]|^(node_modules|tests?|fixtures)$/;
 
 /** The scripts under `folder` that may define something, in the same order on every system. */
@@ -16,9 +16,20 @@ export function findScripts(folder: string, visited = new Set<string>()): string
     .toSorted()
     .flatMap((name) => {
       const path = join(folder, name);
-      if (SCRIPT.test(name)) return SKIPPED_FILE.test(name) ? [] : path;
+      if (SCRIPT.test(name)) return /^[._]/.test(name) || TEST_OR_TYPES.test(name) ? [] : path;
       return SKIPPED_FOLDER.test(name) ? [] : findScripts(path, visited);
     });
+}
+
+/** Whether `path` is `folder` or lies in it, going by their names alone. */
+export function isInside(folder: string, path: string): boolean {
+  const steps = relative(folder, path);
+  return !isAbsolute(steps) && steps.split(sep)[0] !== "..";
+}
+
+/** Whether `file` is in the project itself, and not in one of its dependencies. */
+export function isInProject(root: string, file: string): boolean {
+  return isInside(root, file) && !relative(root, file).split(sep).includes("node_modules");
 }
 
 const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?\*\/|`(?:\\[^]|[^`\\])*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/g;

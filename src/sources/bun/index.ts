@@ -1,0 +1,8 @@
+import { file, write } from "./file.ts";
+import { createShell } from "./shell.ts";
+import { spawn } from "./spawn.ts";
+
+export const isBun: boolean = process.versions["bun"] !== undefined;
+
+/** The part of Bun's API that works on Node. */
+export const bun = { $: createShell(), spawn, file, write };

@@ -1,0 +1,149 @@
+import { spawn } from "node:child_process";
+import { toScript } from "./script.ts";
+import { exitStatus } from "./spawn.ts";
+
+interface Settings {
+  cwd?: string;
+  env?: NodeJS.ProcessEnv;
+  throws: boolean;
+  quiet?: boolean;
+}
+
+interface Outcome {
+  readonly stdout: Buffer;
+  readonly stderr: Buffer;
+  readonly exitCode: number;
+}
+
+function withReaders(outcome: Outcome) {
+  const { stdout } = outcome;
+  return {
+    ...outcome,
+    text: (encoding?: BufferEncoding): string => stdout.toString(encoding),
+    json: (): unknown => JSON.parse(stdout.toString()),
+    bytes: (): Uint8Array => new Uint8Array(stdout),
+    arrayBuffer: (): ArrayBuffer => new Uint8Array(stdout).buffer,
+    blob: (): Blob => new Blob([stdout]),
+  };
+}
+
+type Output = ReturnType<typeof withReaders>;
+
+class ShellError extends Error {
+  override name = "ShellError";
+
+  constructor(outcome: Outcome) {
+    // Bun gives only the code, which tells a model nothing.
+    const reason = outcome.stderr.toString().trim().slice(-2000);
+    super(`Failed with exit code ${outcome.exitCode}${reason && `: ${reason}`}`);
+    Object.assign(this, withReaders(outcome));
+  }
+}
+
+/** A command, which starts when it is first awaited or read. */
+class Command implements PromiseLike<Output> {
+  readonly #start: (settings: Settings) => Promise<Outcome>;
+  readonly #settings: Settings;
+  #output: Promise<Output> | undefined;
+
+  constructor(start: (settings: Settings) => Promise<Outcome>, settings: Settings) {
+    this.#start = start;
+    this.#settings = { ...settings };
+  }
+
+  readonly cwd = (cwd: string): this => this.#set({ cwd });
+  readonly env = (env: NodeJS.ProcessEnv | undefined): this => this.#set({ env });
+  readonly quiet = (quiet = true): this => this.#set({ quiet });
+  readonly throws = (throws: boolean): this => this.#set({ throws });
+  readonly nothrow = (): this => this.throws(false);
+
+  readonly text = async (encoding?: BufferEncoding): Promise<string> => (await this.quiet()).text(encoding);
+  readonly json = async (): Promise<unknown> => (await this.quiet()).json();
+  readonly bytes = async (): Promise<Uint8Array> => (await this.quiet()).bytes();
+  readonly arrayBuffer = async (): Promise<ArrayBuffer> => (await this.quiet()).arrayBuffer();
+  readonly blob = async (): Promise<Blob> => (await this.quiet()).blob();
+
+  async *lines(): AsyncGenerator<string> {
+    yield* (await this.text()).split(/\r?\n/);
+  }
+
+  // oxlint-disable-next-line unicorn/no-thenable
+  readonly then: Promise<Output>["then"] = (...handlers) => this.#run().then(...handlers);
+  readonly catch: Promise<Output>["catch"] = (handler) => this.#run().catch(handler);
+  readonly finally: Promise<Output>["finally"] = (handler) => this.#run().finally(handler);
+
+  #set(settings: Partial<Settings>): this {
+    Object.assign(this.#settings, settings);
+    return this;
+  }
+
+  #run(): Promise<Output> {
+    return (this.#output ??= this.#start(this.#settings).then((outcome) => {
+      if (outcome.exitCode !== 0 && this.#settings.throws) throw new ShellError(outcome);
+      return withReaders(outcome);
+    }));
+  }
+}
+
+export interface Shell {
+  (template: TemplateStringsArray, ...values: unknown[]): PromiseLike<unknown>;
+  cwd(cwd: string | undefined): Shell;
+  env(env: NodeJS.ProcessEnv | undefined): Shell;
+  throws(throws: boolean): Shell;
+  nothrow(): Shell;
+}
+
+/** `Bun.$`, on zx and bash, whose language includes that of Bun's shell. */
+export function createShell(): Shell {
+  const defaults: Settings = { throws: true };
+  const set = (settings: Partial<Settings>): Shell => (Object.assign(defaults, settings), shell);
+  const tag = (template: TemplateStringsArray, ...values: unknown[]): Command => {
+    if (!Array.isArray(template?.raw)) throw new TypeError("Bun.$ is a template tag. Write: Bun.$`command`");
+    return new Command((settings) => execute(template.raw, values, settings), defaults);
+  };
+  const shell: Shell = Object.assign(tag, {
+    ShellError,
+    cwd: (cwd: string | undefined) => set({ cwd }),
+    env: (env: NodeJS.ProcessEnv | undefined) => set({ env }),
+    throws: (throws: boolean) => set({ throws }),
+    nothrow: () => set({ throws: false }),
+  });
+  return shell;
+}
+
+async function execute(pieces: readonly string[], values: readonly unknown[], settings: Settings): Promise<Outcome> {
+  const { cwd = process.cwd(), env = process.env, quiet } = settings;
+  const [{ $, which }, { text, input }] = await Promise.all([import("zx/core"), toScript(pieces, values)]);
+  const shell = which.sync("bash", { nothrow: true });
+  if (!shell) throw new Error("On Node, Bun.$ needs bash on the PATH. Install it, or run Toolwright under Bun.");
+
+  const store = { stdout: [] as Buffer[], stderr: [] as Buffer[], stdall: [] };
+  const running = $({
+    shell,
+    cwd,
+    // A first-level bash whose input is a socket takes itself for a remote login, and runs ~/.bashrc.
+    env: { ...env, SHLVL: String(Number(env["SHLVL"]) || 1) },
+    input,
+    store,
+    prefix: "",
+    postfix: "",
+    quote: String,
+    nothrow: true,
+    spawn: spawnUnread,
+    log(entry) {
+      // Both streams, since standard output may be the protocol's.
+      if (!quiet && (entry.kind === "stdout" || entry.kind === "stderr")) process.stderr.write(entry.data);
+    },
+  });
+  const { exitCode, signal, cause } = await running`${text}`;
+  if (cause) throw new Error(`Cannot run a command in ${cwd}: ${cause.message}`, { cause });
+  const [stdout, stderr] = [Buffer.concat(store.stdout), Buffer.concat(store.stderr)];
+  return { stdout, stderr, exitCode: exitStatus(exitCode, signal) };
+}
+
+/** A command need not read all of its input, but zx leaves the error that follows unhandled. */
+const spawnUnread = ((...args: Parameters<typeof spawn>) => {
+  const child = spawn(...args);
+  child.stdin?.on("error", () => {});
+  return child;
+}) as typeof spawn;

@@ -1,0 +1,126 @@
+import { spawn as spawnChild, type ChildProcess, type IOType } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
+import { constants } from "node:os";
+import { PassThrough, Readable } from "node:stream";
+import { BodyReader, isBinary, toBuffer, type Body } from "./body.ts";
+import { BunFile } from "./file.ts";
+import { sinkOf, type Sink } from "./sink.ts";
+
+type Stdio = IOType | number | Exclude<Body, string> | null | undefined;
+
+interface SpawnOptions {
+  cmd?: readonly string[];
+  cwd?: string;
+  env?: NodeJS.ProcessEnv;
+  argv0?: string;
+  detached?: boolean;
+  stdin?: Stdio;
+  stdout?: Stdio;
+  stderr?: Stdio;
+  stdio?: readonly Stdio[];
+  signal?: AbortSignal;
+  timeout?: number;
+  killSignal?: NodeJS.Signals | number;
+  onExit?: (subprocess: Subprocess, exitCode: number | null, signalCode: NodeJS.Signals | null) => unknown;
+}
+
+export function spawn(command: readonly string[] | SpawnOptions, given?: SpawnOptions): Subprocess {
+  const options: SpawnOptions = Array.isArray(command) ? { ...given, cmd: command } : (command as SpawnOptions);
+  const { cmd = [], cwd, env, argv0, detached, signal, timeout, killSignal, onExit } = options;
+  const [program, ...args] = cmd.map(String);
+  if (program === undefined) throw new TypeError("Bun.spawn() needs a list of a program and its arguments.");
+
+  const [stdin = "ignore", stdout = "pipe", stderr = "inherit"] = options.stdio ?? [
+    options.stdin,
+    options.stdout,
+    options.stderr,
+  ];
+  const opened: number[] = [];
+  const toSlot = (slot: Stdio, index: number): IOType | number => {
+    if (!(slot instanceof BunFile)) return isBinary(slot) ? "pipe" : ((slot ?? "ignore") as IOType | number);
+    opened.push(openSync(slot.name, index === 0 ? "r" : "w"));
+    return opened.at(-1)!;
+  };
+
+  let child: ChildProcess;
+  try {
+    const stdio = [stdin, stdout, stderr].map(toSlot);
+    child = spawnChild(program, args, { cwd, env, argv0, detached, signal, timeout, killSignal, stdio });
+  } finally {
+    for (const descriptor of opened) closeSync(descriptor);
+  }
+  // A failure to start is thrown at once, as Bun does. An abort shows in how the process exits.
+  child.on("error", () => {});
+  if (child.pid === undefined) {
+    const message = `Cannot start "${program}". Is it installed${cwd === undefined ? "" : `, and does ${cwd} exist`}?`;
+    throw Object.assign(new Error(message), { code: "ENOENT" });
+  }
+
+  const subprocess = new Subprocess(child);
+  if (child.stdin && isBinary(stdin)) void feed(subprocess.stdin!, stdin).catch(() => child.kill());
+  if (onExit) child.on("exit", (code, signalCode) => void onExit(subprocess, code, signalCode));
+  return subprocess;
+}
+
+async function feed(sink: Sink, body: Body): Promise<void> {
+  if (body instanceof ReadableStream) for await (const chunk of body) sink.write(chunk as Uint8Array);
+  else sink.write(await toBuffer(body));
+  await sink.end();
+}
+
+class Subprocess {
+  readonly stdin: Sink | undefined;
+  readonly stdout: ReadableStream | undefined;
+  readonly stderr: ReadableStream | undefined;
+  /** The exit code, or 128 plus the number of the signal. */
+  readonly exited: Promise<number>;
+  readonly #child: ChildProcess;
+
+  constructor(child: ChildProcess) {
+    this.#child = child;
+    this.stdin = child.stdin ? sinkOf(child.stdin) : undefined;
+    this.stdout = child.stdout ? toWebStream(child.stdout) : undefined;
+    this.stderr = child.stderr ? toWebStream(child.stderr) : undefined;
+    this.exited = new Promise((resolve) => child.on("exit", (code, signal) => resolve(exitStatus(code, signal))));
+  }
+
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
+  get exitCode(): number | null {
+    return this.#child.exitCode;
+  }
+
+  get signalCode(): NodeJS.Signals | null {
+    return this.#child.signalCode;
+  }
+
+  /** Whether it has ended, in any way. */
+  get killed(): boolean {
+    return this.exitCode !== null || this.signalCode !== null;
+  }
+
+  kill(signal?: NodeJS.Signals | number): void {
+    this.#child.kill(signal);
+  }
+
+  ref(): void {
+    this.#child.ref();
+  }
+
+  unref(): void {
+    this.#child.unref();
+  }
+}
+
+export function exitStatus(code: number | null, signal: NodeJS.Signals | null): number {
+  return code ?? 128 + (signal ? constants.signals[signal] : 0);
+}
+
+/** As in Bun, output is taken without waiting for a reader, so that awaiting `exited` first cannot block the process. */
+function toWebStream(output: Readable): ReadableStream & BodyReader {
+  const buffered = output.pipe(new PassThrough({ highWaterMark: 2 ** 30 }));
+  const stream = Readable.toWeb(buffered, { strategy: { highWaterMark: 1 } }) as ReadableStream;
+  return Object.assign(stream, new BodyReader(() => toBuffer(stream)));
+}

@@ -1,0 +1,102 @@
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname, join, resolve, win32 } from "node:path";
+import { isRecord } from "../../core/json.ts";
+import type { Problem } from "../../core/source.ts";
+import { displayPath } from "../display-path.ts";
+import { LocatedError, orProblem } from "../load-error.ts";
+import { agentFolders, isFolder, toolFilesIn, toolFoldersIn } from "../plugin/folders.ts";
+import { readJsonc } from "../plugin/jsonc.ts";
+import { isInside, SCRIPT, TEST_OR_TYPES } from "../scan.ts";
+
+/** The first that exists counts. */
+export const manifestNames: readonly string[] = ["mend-package.json", ".mendcode/package.json"];
+
+export interface Manifest {
+  readonly root: string;
+  readonly id: string | undefined;
+  readonly version: string | undefined;
+  readonly description: string | undefined;
+  /** `artifacts.tools`, if it is given. */
+  readonly tools: readonly Listed[] | undefined;
+}
+
+interface Listed {
+  /** Absolute, and not yet known to be inside the package. */
+  readonly path: string;
+  readonly mistake: (what: string) => LocatedError;
+}
+
+export function findManifest(root: string): string | undefined {
+  return manifestNames.map((name) => join(root, name)).find((file) => existsSync(file));
+}
+
+/** The package's folder, if `path` is its manifest. */
+export function packageOfManifest(path: string): string | undefined {
+  const folder = dirname(resolve(path));
+  return [folder, dirname(folder)].find((root) => findManifest(root) === join(folder, basename(path)));
+}
+
+/** Undefined if there is none. `.mendcode/package.json` may be npm's too, so only what is needed is checked. */
+export function readManifest(root: string): Manifest | undefined {
+  const path = findManifest(root);
+  if (!path) return undefined;
+  const file = readJsonc(path);
+  const text = (key: string): string | undefined => {
+    const value = file.value[key];
+    return typeof value === "string" && value.trim() !== "" ? value : undefined;
+  };
+  const artifacts = file.value["artifacts"] ?? {};
+  if (!isRecord(artifacts)) throw file.mistake(["artifacts"], '"artifacts" must be an object.');
+  const given = artifacts["tools"] ?? undefined;
+  if (given !== undefined && !Array.isArray(given)) {
+    throw file.mistake(["artifacts", "tools"], '"tools" must be a list of paths, such as [".mendcode/tools"].');
+  }
+  const tools = given?.map((entry: unknown, index): Listed => {
+    const mistake = (what: string): LocatedError =>
+      file.mistake(["artifacts", "tools", index], `${JSON.stringify(entry)} ${what}`);
+    if (typeof entry !== "string" || entry.includes("\0")) throw mistake("is not a path.");
+    const slashed = entry.replaceAll("\\", "/");
+    // An absolute path could hold on one machine only, so it counts as outside on all.
+    return { path: win32.isAbsolute(slashed) ? dirname(root) : resolve(root, slashed), mistake };
+  });
+  return { root, id: text("id"), version: text("packageVersion"), description: text("description"), tools };
+}
+
+/** The files that a manifest lists. An entry that cannot be used is a problem, and the others still count. */
+export function listedToolFiles({ root, tools = [] }: Manifest, problems: Problem[]): string[] {
+  const files = tools.flatMap(({ path, mistake }) =>
+    orProblem(problems, () => {
+      if (!isInside(root, path) || leaves(root, path))
+        throw mistake("leads out of the package. Give a path inside it.");
+      if (!existsSync(path)) throw mistake("does not exist. Give a file or folder, starting from the package's root.");
+      // MendCode lists a tool's text files beside it.
+      return isFolder(path) ? toolFilesIn(path) : SCRIPT.test(path) && !TEST_OR_TYPES.test(path) ? [path] : [];
+    }),
+  );
+  return confined(root, [...new Set(files)], problems);
+}
+
+/** A package's tool files: those that its manifest lists, or else those in the agents' folders. */
+export function packageToolFiles(root: string, problems: Problem[]): string[] {
+  const manifest = readManifest(root);
+  if (manifest?.tools) return listedToolFiles(manifest, problems);
+  return confined(root, agentFolders(root).flatMap(toolFoldersIn).flatMap(toolFilesIn), problems);
+}
+
+function confined(root: string, files: readonly string[], problems: Problem[]): string[] {
+  return files.flatMap((file) =>
+    orProblem(problems, () => {
+      if (leaves(root, file)) throw linkOut(file);
+      return [file];
+    }),
+  );
+}
+
+/** Whether a link takes `path` out of the package. */
+export function leaves(root: string, path: string): boolean {
+  return existsSync(path) && !isInside(realpathSync(root), realpathSync(path));
+}
+
+export function linkOut(path: string): LocatedError {
+  return new LocatedError(displayPath(path), "This is a link that leads out of the package.");
+}

@@ -1,0 +1,85 @@
+import { createHash } from "node:crypto";
+import { callerOf, type ToolContext } from "../../core/context.ts";
+import { messageOf, ToolError } from "../../core/errors.ts";
+import type { Schema } from "../../core/infer.ts";
+import { isRecord } from "../../core/json.ts";
+import { randomId } from "../../core/random.ts";
+import type { WholeResult } from "../../core/result.ts";
+import type { Problem } from "../../core/source.ts";
+import { tool, type Tool } from "../../core/tool.ts";
+import { Asks } from "./ask.ts";
+import { worktreeOf } from "./folders.ts";
+import type { PluginContext, PluginTool } from "./module.ts";
+import { Report } from "./report.ts";
+import { readSettings, type Settings } from "./settings.ts";
+
+/** Where a project's tools run, and by which settings. */
+interface Workspace extends Settings {
+  readonly directory: string;
+  readonly worktree: string;
+}
+
+/** Turns a tool for MendCode or opencode into one of ours; always the same one. */
+export type Adapt = (plugin: PluginTool) => Tool;
+
+/** The adapter for the project at `directory`. Its settings are read with the first tool, and may add to `problems`. */
+export function createAdapter(directory: string, home: boolean, problems: Problem[]): Adapt {
+  const adapted = new Map<PluginTool, Tool>();
+  let workspace: Workspace | undefined;
+  return (plugin) => {
+    workspace ??= { directory, worktree: worktreeOf(directory), ...readSettings(directory, home, problems) };
+    if (!adapted.has(plugin)) adapted.set(plugin, toTool(plugin, workspace));
+    return adapted.get(plugin)!;
+  };
+}
+
+function toTool(plugin: PluginTool, workspace: Workspace): Tool {
+  return tool({
+    description: plugin.description,
+    args: toSchema(plugin.args ?? {}),
+    execute: (args, ctx) => run(plugin, args as Record<string, unknown>, ctx, workspace),
+  });
+}
+
+/** Opencode takes fields that are not zod's as JSON Schema, and requires each. */
+function toSchema(args: Record<string, unknown>): Schema {
+  const fields = Object.values(args);
+  const isJson = fields.length > 0 && fields.every((field) => isRecord(field) && !("~standard" in field));
+  return (isJson ? { type: "object", properties: args, required: Object.keys(args) } : args) as Schema;
+}
+
+async function run(
+  plugin: PluginTool,
+  args: Record<string, unknown>,
+  ctx: ToolContext,
+  { directory, worktree, rules, limits }: Workspace,
+): Promise<WholeResult> {
+  const asks = new Asks(rules, ctx.consent);
+  const report = new Report(ctx);
+  const context: PluginContext = {
+    sessionID: sessionIdOf(ctx),
+    messageID: `msg_${randomId()}`,
+    agent: ctx.client.name,
+    directory,
+    worktree,
+    abort: ctx.signal,
+    metadata: report.metadata,
+    ask: asks.ask,
+  };
+  try {
+    const returned = await plugin.execute(args, context);
+    await asks.finish();
+    return await report.toResult(returned, limits);
+  } catch (error) {
+    if (error instanceof ToolError || ctx.signal.aborted) throw error;
+    // These files have no other way to fail, so what they throw is written for the model.
+    ctx.log.debug("threw", error);
+    throw new ToolError(messageOf(error), { cause: error });
+  }
+}
+
+/** A session's own id is a secret, and tools write this one to files and logs. */
+function sessionIdOf(ctx: ToolContext): string {
+  const caller = callerOf(ctx) ?? randomId();
+  return `ses_${createHash("sha256").update(`sessionID ${caller}`).digest("hex").slice(0, 26)}`;
+}

@@ -1,0 +1,98 @@
+import type { ConsentScope, ScopedConsent } from "../../core/context.ts";
+import { ToolError } from "../../core/errors.ts";
+import { is } from "../../core/fields.ts";
+import { isRecord } from "../../core/json.ts";
+import { decide, matches, type Rule } from "./permissions.ts";
+
+interface Request {
+  readonly permission: string;
+  readonly patterns: readonly string[];
+  /** The patterns that an "always" allows from then on. */
+  readonly always: readonly string[];
+}
+
+/** A promise that knows whether anything has waited for it. */
+class Answer extends Promise<void> {
+  isHeeded = false;
+
+  static override get [Symbol.species](): PromiseConstructor {
+    return Promise;
+  }
+
+  // oxlint-disable-next-line unicorn/no-thenable
+  override readonly then: Promise<void>["then"] = (...handlers) => {
+    this.isHeeded = true;
+    return super.then(...handlers);
+  };
+}
+
+/** The `ask()`s of one call. */
+export class Asks {
+  readonly #rules: readonly Rule[] | undefined;
+  readonly #consent: ScopedConsent;
+  readonly #asked: { answer: Answer; outcome: Promise<void>; isSettled: boolean }[] = [];
+
+  constructor(rules: readonly Rule[] | undefined, consent: ScopedConsent) {
+    this.#rules = rules;
+    this.#consent = consent;
+  }
+
+  readonly ask = (given: unknown): Promise<void> => {
+    const outcome = this.#permit(`ask-${this.#asked.length + 1}`, given);
+    const answer = new Answer((resolve) => resolve(outcome));
+    const asked = { answer, outcome, isSettled: false };
+    const settle = (): void => void (asked.isSettled = true);
+    void Promise.prototype.then.call(answer, settle, settle);
+    this.#asked.push(asked);
+    return answer;
+  };
+
+  /** For when `execute` has returned: waits for the answers that it has not seen, and rejects if one is a refusal. */
+  async finish(): Promise<void> {
+    const unseen = this.#asked.filter(({ answer, isSettled }) => !(isSettled && answer.isHeeded));
+    await Promise.all(unseen.map(({ outcome }) => outcome));
+  }
+
+  async #permit(key: string, given: unknown): Promise<void> {
+    const request = toRequest(given);
+    const { permission, patterns } = request;
+    const rules = this.#rules;
+    if (!rules) throw refusal(`The permission "${permission}" is refused until the broken settings file is fixed.`);
+
+    const judged = (action: string): string[] => patterns.filter((one) => decide(rules, permission, one) === action);
+    const [denied, open] = [judged("deny"), judged("ask")];
+    if (denied.length > 0) throw refusal(`A rule in the settings denies ${describe(permission, denied)}.`);
+    if (open.length > 0) await this.#consent(key, `Allow ${describe(permission, patterns)}?`, scopeOf(request, open));
+  }
+}
+
+function toRequest(given: unknown): Request {
+  const { permission, patterns = [], always = [] } = isRecord(given) ? given : {};
+  if (!is.name[1](permission) || !is.strings[1](patterns) || !is.strings[1](always)) {
+    throw new TypeError('ask() takes a "permission", and lists of strings as "patterns" and "always".');
+  }
+  const request = { permission, patterns, always } as Request;
+  // With no pattern there would be nothing to refuse.
+  return request.patterns.length > 0 ? request : { ...request, patterns: ["*"] };
+}
+
+function scopeOf({ permission, always }: Request, open: readonly string[]): ConsentScope {
+  const prefix = `${JSON.stringify(permission)} `;
+  return {
+    keeps: always.map((pattern) => prefix + pattern),
+    label: `allow ${describe(permission, always)}`,
+    isAnswered(kept) {
+      const allowed = kept.flatMap((entry) => (entry.startsWith(prefix) ? entry.slice(prefix.length) : []));
+      return open.every((pattern) => allowed.some((wildcard) => matches(pattern, wildcard)));
+    },
+  };
+}
+
+/** Quoted, so that a pattern cannot pass for a part of the question. */
+function describe(permission: string, patterns: readonly string[]): string {
+  return `${JSON.stringify(permission)} for ${patterns.map((pattern) => JSON.stringify(pattern)).join(", ")}`;
+}
+
+function refusal(message: string): ToolError {
+  return new ToolError(message, { reason: "declined" });
+}

@@ -1,0 +1,71 @@
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import type { Problem } from "../../core/source.ts";
+import { orProblem } from "../load-error.ts";
+import { installedPackages, packageFolder, STATE_FILE, verifyPin } from "../packages/installed.ts";
+import { findManifest, listedToolFiles, packageToolFiles, readManifest } from "../packages/manifest.ts";
+import { agentFolders, basesOf, homeFolders, toolFilesIn, toolFoldersIn, worktreeOf } from "./folders.ts";
+
+/** Tool files that belong together. A tool in a later layer replaces one of the same name in an earlier layer. */
+export interface Layer {
+  readonly files: readonly string[];
+  /** The folder that holds their helpers too. */
+  readonly within: string;
+  /** The project folder that they belong to; none for the user's own. */
+  readonly base?: string;
+}
+
+/** Whether `base` has an agent's tool folder, or a package of tools. */
+export function hasAgentTools(base: string): boolean {
+  const hasFolder = agentFolders(base).flatMap(toolFoldersIn).length > 0;
+  return hasFolder || findManifest(base) !== undefined || existsSync(join(base, STATE_FILE));
+}
+
+/** Whether an agent that is started in `folder` would find tools of the project's. */
+export function isAgentProject(folder: string): boolean {
+  return basesOf(folder).some(hasAgentTools);
+}
+
+/** The tool files that an agent would load in `root`, weakest first. No file is in two layers. */
+export function findLayers(root: string, home: boolean, problems: Problem[]): Layer[] {
+  const within = worktreeOf(root);
+  const own = home ? homeFolders().map((folder) => ({ files: agentToolFiles(folder), within: folder })) : [];
+  const project = basesOf(root).flatMap((base) =>
+    [...installedTools(base, problems), ...ownTools(base, problems)].map((files) => ({ files, within, base })),
+  );
+  const seen = new Set<string>();
+  // `.mendcode` is often a link to `.opencode`.
+  const isNew = (file: string): boolean => {
+    const key = join(realpathSync(dirname(file)), basename(file));
+    return !seen.has(key) && Boolean(seen.add(key));
+  };
+  return [...own, ...project]
+    .map((layer) => ({ ...layer, files: layer.files.filter(isNew) }))
+    .filter(({ files }) => files.length > 0);
+}
+
+function agentToolFiles(agentFolder: string): string[] {
+  return toolFoldersIn(agentFolder).flatMap(toolFilesIn);
+}
+
+function installedTools(base: string, problems: Problem[]): string[][] {
+  const enabled = orProblem(problems, () => installedPackages(base)).filter(({ isEnabled }) => isEnabled);
+  return enabled.map((installed) =>
+    orProblem(problems, () => {
+      verifyPin(base, installed);
+      return packageToolFiles(packageFolder(base, installed.id), problems);
+    }),
+  );
+}
+
+/** The agents' folders, and then what else a manifest lists. A folder that it lists is held to a package's rules. */
+function ownTools(base: string, problems: Problem[]): string[][] {
+  const [manifest] = orProblem(problems, () => [readManifest(base)]);
+  const listed = new Set(manifest?.tools?.map(({ path }) => path));
+  const usual = agentFolders(base).map((folder) =>
+    toolFoldersIn(folder)
+      .filter((tools) => !listed.has(tools))
+      .flatMap(toolFilesIn),
+  );
+  return [...usual, manifest ? listedToolFiles(manifest, problems) : []];
+}

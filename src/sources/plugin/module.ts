@@ -1,0 +1,50 @@
+import { z } from "zod";
+import { isRecord } from "../../core/json.ts";
+import { looksLikeTool } from "../exports.ts";
+
+/** The packages that tool files for MendCode and opencode import. We supply them, installed or not. */
+export const pluginPackages: readonly string[] = ["@mendcode/plugin", "@opencode-ai/plugin"].flatMap((name) => [
+  name,
+  `${name}/tool`,
+]);
+
+/** A tool as those agents define one. */
+export interface PluginTool {
+  readonly description?: string;
+  readonly args?: Record<string, unknown>;
+  execute(args: Record<string, unknown>, context: PluginContext): unknown;
+}
+
+export interface PluginContext {
+  readonly sessionID: string;
+  readonly messageID: string;
+  readonly agent: string;
+  readonly directory: string;
+  readonly worktree: string;
+  readonly abort: AbortSignal;
+  readonly metadata: (update: unknown) => void;
+  readonly ask: (request: unknown) => PromiseLike<void>;
+}
+
+const declared = new WeakSet<object>();
+
+function tool(definition: PluginTool): PluginTool {
+  if (!isRecord(definition as unknown) || typeof definition.execute !== "function") {
+    throw new TypeError('tool() takes an object with "description", "args" and an "execute" function.');
+  }
+  declared.add(definition);
+  return definition;
+}
+
+/** What each of `pluginPackages` exports. */
+export const pluginModule = { tool: Object.assign(tool, { schema: z }) };
+
+/** Whether `value` went through the packages' `tool()`. */
+export function isDeclared(value: unknown): value is PluginTool {
+  return isRecord(value) && declared.has(value);
+}
+
+/** Their `tool()` returns its argument, so many files leave it out. */
+export function hasToolShape(value: unknown): value is PluginTool {
+  return looksLikeTool(value) && "args" in value;
+}

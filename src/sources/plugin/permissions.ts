@@ -1,0 +1,39 @@
+export const actions = ["allow", "deny", "ask"] as const;
+export type Action = (typeof actions)[number];
+
+export interface Rule {
+  readonly permission: string;
+  readonly pattern: string;
+  readonly action: Action;
+}
+
+/** The last rule that matches decides. With none, the user is asked. */
+export function decide(rules: readonly Rule[], permission: string, pattern: string): Action {
+  return (
+    rules.findLast((rule) => matches(permission, rule.permission) && matches(pattern, rule.pattern))?.action ?? "ask"
+  );
+}
+
+/** `*` is any run of characters and `?` any one. A last ` *` is optional, so that `ls *` matches `ls` too. */
+export function matches(text: string, wildcard: string): boolean {
+  const [subject, pattern] = [normalise(text), normalise(wildcard)];
+  return fits(subject, pattern) || (pattern.endsWith(" *") && fits(subject, pattern.slice(0, -2)));
+}
+
+function normalise(text: string): string {
+  const slashed = text.replaceAll("\\", "/");
+  return process.platform === "win32" ? slashed.toLowerCase() : slashed;
+}
+
+/** Goes back only to the last `*`. A regular expression would try them all, and a model can choose both texts. */
+function fits(text: string, pattern: string): boolean {
+  let next = 0;
+  let star: { next: number; at: number } | undefined;
+  for (let at = 0; at < text.length;) {
+    if (pattern[next] === "*") star = { next: ++next, at };
+    else if (pattern[next] === "?" || pattern[next] === text[at]) [next, at] = [next + 1, at + 1];
+    else if (star) [next, at] = [star.next, ++star.at];
+    else return false;
+  }
+  return /^\**$/.test(pattern.slice(next));
+}
