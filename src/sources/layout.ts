@@ -3,6 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { listNames } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { displayPath } from "./display-path.ts";
+import { agentFolders, basesOf } from "./plugin/folders.ts";
 
 /** The folders of a project that hold definitions. */
 export const folders: readonly string[] = listNames;
@@ -36,4 +37,11 @@ export function projectAround(path: string): string | undefined {
 /** The project that `folder` is, or lies in. */
 export function projectAt(folder: string): string | undefined {
   return isProject(folder) ? folder : projectAround(join(folder, "any"));
+}
+
+/** Where a package or an agent's tool file goes when it is added from `folder`: the nearest project of either kind. */
+export function agentProjectAt(folder: string): string {
+  const agents = basesOf(folder).findLast((base) => agentFolders(base).length > 0);
+  const own = projectAt(folder);
+  return (own && agents && own.length > agents.length ? own : agents) ?? own ?? folder;
 }

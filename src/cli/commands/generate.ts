@@ -2,15 +2,16 @@ import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { displayPath } from "../../sources/display-path.ts";
-import { findConfig, projectAt } from "../../sources/layout.ts";
+import { agentProjectAt, findConfig, projectAt } from "../../sources/layout.ts";
+import { agentFolders, toolFoldersIn } from "../../sources/plugin/folders.ts";
 import { parseFields, toSnakeCase } from "../scaffold/fields.ts";
 import { createFiles } from "../scaffold/files.ts";
-import { scaffold, type Kind } from "../scaffold/templates.ts";
+import { scaffold, scaffoldPlugin, type Blueprint, type Kind } from "../scaffold/templates.ts";
 import { UsageError } from "../usage.ts";
 
 const hintFlags = ["readOnly", "destructive", "idempotent", "openWorld"] as const;
 
-type Options = Partial<Record<(typeof hintFlags)[number], boolean>> & { title?: string };
+type Options = Partial<Record<(typeof hintFlags)[number], boolean>> & { title?: string; plugin?: boolean };
 
 export default function generate(kind: Kind, given: string, specs: string[], options: Options): void {
   const name = toSnakeCase(given.trim());
@@ -21,12 +22,33 @@ export default function generate(kind: Kind, given: string, specs: string[], opt
   if (kind !== "tool" && hints.length > 0) throw new UsageError(`Only a tool has hints such as --read-only.`);
   const fields = parseFields(specs);
 
+  if (options.plugin) {
+    if (kind !== "tool") throw new UsageError("--plugin is for a tool.");
+    if (hints.length > 0 || options.title)
+      throw new UsageError("A tool in the --plugin form has no hints and no title.");
+    return generatePlugin({ name, fields });
+  }
+
   const root = projectAt(process.cwd()) ?? process.cwd();
-  // A file of that name in another language would give the same name to two tools.
-  const twin = ["js", "mjs", "cjs", "mts", "cts"]
-    .map((end) => join(root, `${kind}s`, `${name}.${end}`))
-    .find(existsSync);
-  if (twin) throw new SetupError(`${displayPath(twin)} already exists, so nothing was written. Choose another name.`);
+  checkUnused(name, [join(root, `${kind}s`)]);
   const config = findConfig(root);
   createFiles(root, scaffold(kind, { name, fields, hints, title: options.title, config: config && basename(config) }));
+}
+
+/** For MendCode, unless only opencode has tools or settings in the project. */
+function generatePlugin(blueprint: Blueprint): void {
+  const root = agentProjectAt(process.cwd());
+  const present = agentFolders(root);
+  const isOpencode = present.length === 1 && basename(present[0]!) === ".opencode";
+  const [folder, from] = isOpencode ? [".opencode", "@opencode-ai/plugin"] : [".mendcode", "@mendcode/plugin"];
+  checkUnused(blueprint.name, [join(root, "tools"), ...present.flatMap(toolFoldersIn)]);
+  createFiles(root, { [`${folder}/tools/${blueprint.name}.ts`]: scaffoldPlugin(from, blueprint) });
+}
+
+/** A file of that name in another language, or another of the folders, would give the same name to two tools. */
+function checkUnused(name: string, folders: readonly string[]): void {
+  const twin = folders
+    .flatMap((folder) => ["ts", "js", "mjs", "cjs", "mts", "cts"].map((end) => join(folder, `${name}.${end}`)))
+    .find(existsSync);
+  if (twin) throw new SetupError(`${displayPath(twin)} already exists, so nothing was written. Choose another name.`);
 }

@@ -1,5 +1,6 @@
 import { Argument, Option, type Command } from "commander";
 import { run } from "./common.ts";
+import { addPackages } from "./packages.ts";
 
 /** The commands that write files. */
 export function addAuthoring(program: Command): void {
@@ -20,5 +21,8 @@ export function addAuthoring(program: Command): void {
     .option("--idempotent", "calling it again has no further effect")
     .option("--open-world", "it reaches outside systems")
     .option("--title <title>", "a name for people")
+    .option("--plugin", "write the tool in the form that MendCode and opencode load too")
     .action(run(() => import("../commands/generate.ts")));
+
+  addPackages(program);
 }

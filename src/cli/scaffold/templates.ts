@@ -79,8 +79,19 @@ export function scaffold(kind: Kind, blueprint: Blueprint): Files {
   };
 }
 
-function argsLines(fields: readonly Field[]): string[] {
-  const lines = fields.map(({ name, schema }) => `${key(name)}: ${schema}.describe(${literal(toWords(name))}),`);
+/** A tool for an agent that loads every script in its folder, and so could not have a test beside it. */
+export function scaffoldPlugin(from: string, { name, fields }: Blueprint): string {
+  const args = fields.length > 0 ? argsLines(fields, "tool.schema") : ["args: {},"];
+  const lines = [`description: ${literal(toWords(name))},`, ...args, ...executeLines("args", name, fields)];
+  return [`import { tool } from ${literal(from)};`, "", "export default tool({", ...indent(lines), "});", ""].join(
+    "\n",
+  );
+}
+
+function argsLines(fields: readonly Field[], zod = "z"): string[] {
+  const lines = fields.map(
+    ({ name, schema }) => `${key(name)}: ${schema.replace(/\bz\./g, `${zod}.`)}.describe(${literal(toWords(name))}),`,
+  );
   return lines.length > 0 ? ["args: {", ...indent(lines), "},"] : [];
 }
 

@@ -1,0 +1,157 @@
+import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, join, relative, sep } from "node:path";
+import { SetupError } from "../../core/errors.ts";
+import { member } from "../../core/json.ts";
+import { printable } from "../../core/printable.ts";
+import type { Problem } from "../../core/source.ts";
+import { didYouMean } from "../../core/spelling.ts";
+import { displayPath } from "../../sources/display-path.ts";
+import { agentProjectAt } from "../../sources/layout.ts";
+import { orProblem } from "../../sources/load-error.ts";
+import {
+  fingerprint,
+  installedPackages,
+  isId,
+  packageFolder,
+  verifyPin,
+  type Installed,
+} from "../../sources/packages/installed.ts";
+import { packageOfManifest } from "../../sources/packages/manifest.ts";
+import { isFolder } from "../../sources/plugin/folders.ts";
+import { confirm, hasTerminal } from "../confirm.ts";
+import { readContents, type Contents } from "../packages/contents.ts";
+import { checkOut, toRemote, withoutCredentials } from "../packages/git.ts";
+import { install, uninstall, type Origin } from "../packages/install.ts";
+import { findLeaks } from "../packages/leaks.ts";
+import { complain, print, printJson, printTable, remark } from "../terminal.ts";
+
+interface Flags {
+  from?: string;
+  yes?: boolean;
+  json?: boolean;
+}
+
+export async function add(source: string, flags: Flags): Promise<void> {
+  const base = projectOf(flags);
+  const remote = toRemote(source);
+  if (!remote) {
+    const root = packageAt(source, " For a git repository, give its whole URL.");
+    if (root === base) throw new SetupError("That package is this project, whose tools are served already.");
+    return review(base, root, { url: relative(base, root).replaceAll(sep, "/") }, flags);
+  }
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "toolwright-package-")));
+  try {
+    await review(base, root, { url: withoutCredentials(remote.url), commit: checkOut(remote, root) }, flags);
+  } finally {
+    rmSync(root, { recursive: true, force: true });
+  }
+}
+
+/** Shows the package in `root`, and installs it after a yes. */
+async function review(base: string, root: string, origin: Origin, { yes }: Flags): Promise<void> {
+  const contents = readContents(root);
+  if (fails(contents.problems)) return;
+  const name = contents.manifest?.id ?? basename(origin.commit ? origin.url.replace(/(\/?\.git)?\/*$/, "") : root);
+  const id = basename(packageFolder(base, name));
+  if (!isId(name)) throw new SetupError(`"${name}" cannot be a package's id. Give it another in mend-package.json.`);
+  const earlier = installedPackages(base).find((other) => packageFolder(base, other.id) === packageFolder(base, id));
+
+  const describe = ({ url, commit }: Record<string, unknown> | Origin): string =>
+    [url, commit].filter(Boolean).join(" at ");
+  print(printable(`Package "${id}", from ${describe(origin)}`));
+  if (earlier) print(printable(`It replaces the one from ${describe(earlier.record)}`));
+  printFiles(contents, earlier);
+  for (const { origin: place, message } of leaksIn(".", contents)) remark(`warning: ${place}: ${message}`);
+
+  if (!yes) {
+    const warning = "Tools are trusted code: these files will run with all your rights.";
+    if (!hasTerminal) throw new SetupError(`${warning} Nothing was added. Read them, then add --yes.`);
+    if (!(await confirm(`${warning} You can read them now in ${displayPath(root)}`)))
+      throw new SetupError("Nothing was added.");
+  }
+  install(base, earlier?.id ?? id, contents, origin);
+  print(`Added "${id}" in ${displayPath(packageFolder(base, id))}`);
+}
+
+function printFiles({ files }: Contents, earlier: Installed | undefined): void {
+  const rows = files.map(({ path, bytes, isTool }) => {
+    const approved = member(earlier?.pin, path);
+    const change = approved === fingerprint(bytes) ? "" : approved ? "changed" : "new";
+    return [path, String(bytes.length), [isTool && "runs on load", earlier?.pin && change].filter(Boolean).join(", ")];
+  });
+  const kept = new Set(files.map(({ path }) => path));
+  const gone = Object.keys(earlier?.pin ?? {}).filter((path) => !kept.has(path));
+  printTable([["FILE", "BYTES", "NOTE"], ...rows, ...gone.map((path) => [path, "", "removed"])]);
+}
+
+export function list(flags: Flags): void {
+  const base = projectOf(flags);
+  const problems: Problem[] = [];
+  const packages = installedPackages(base).map((installed) => {
+    const { id, isEnabled, pin, record } = installed;
+    const [isIntact] = orProblem(problems, () => (verifyPin(base, installed), [true]));
+    const state = !isIntact ? "changed" : !isEnabled ? "disabled" : pin ? "pinned" : "enabled";
+    const [version, source, commit] = ["version", "url", "commit"].map((key) => record[key] ?? undefined) as (
+      | string
+      | undefined
+    )[];
+    return { id, version, state, source, commit };
+  });
+  fails(problems);
+  if (flags.json) return printJson(packages);
+  if (packages.length === 0)
+    return remark("No package is installed. Add one with: toolwright package add PATH|GIT-URL");
+  const rows = packages.map(({ id, version = "", state, source = "", commit }) =>
+    [id, version, state, commit ? `${source}#${commit}` : source].map(String),
+  );
+  printTable([["PACKAGE", "VERSION", "STATE", "SOURCE"], ...rows]);
+}
+
+export function remove(id: string, flags: Flags): void {
+  const base = projectOf(flags);
+  const ids = installedPackages(base).map((installed) => installed.id);
+  if (!ids.includes(id)) {
+    throw new SetupError(`No package "${id}" is installed.${didYouMean(id, ids) || " See: toolwright package list"}`);
+  }
+  uninstall(base, id);
+  print(`Removed "${id}"`);
+}
+
+export function check(folder: string): void {
+  const root = packageAt(folder);
+  const contents = readContents(root);
+  if (fails([...contents.problems, ...leaksIn(root, contents)])) return;
+  const { length } = contents.files;
+  print(`Found nothing that should not be shared in ${length} ${length === 1 ? "file" : "files"}.`);
+}
+
+function leaksIn(root: string, { files }: Contents): Problem[] {
+  return files.flatMap(({ path, bytes }) =>
+    findLeaks(path, bytes).map(({ line, message }) => ({
+      origin: `${displayPath(join(root, path))}:${line}`,
+      message,
+    })),
+  );
+}
+
+/** Names each problem, and says whether there was one. */
+function fails(problems: readonly Problem[]): boolean {
+  for (const { origin, message } of problems) complain(`${origin}: ${message}`);
+  if (problems.length > 0) process.exitCode = 1;
+  return problems.length > 0;
+}
+
+function projectOf({ from = "." }: Flags): string {
+  if (!isFolder(from)) throw new SetupError(`There is no folder ${from}.`);
+  return agentProjectAt(realpathSync(from));
+}
+
+function packageAt(path: string, hint = ""): string {
+  const folder = packageOfManifest(path) ?? path;
+  if (isFolder(folder)) return realpathSync(folder);
+  const shown = withoutCredentials(path);
+  throw new SetupError(
+    existsSync(path) ? `${shown} is not a package's folder.` : `There is no folder ${shown}.${hint}`,
+  );
+}
