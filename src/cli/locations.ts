@@ -2,43 +2,57 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { SetupError } from "../core/errors.ts";
 import type { SourceLocation } from "../core/location.ts";
-import { isWebUrl } from "../sources/locations.ts";
+import { isManifest, isWebUrl } from "../sources/locations.ts";
+import { toDownloadOptions, type ManifestFlags } from "./flags/manifest-options.ts";
 import { UsageError } from "./usage.ts";
 
 /** The flags of every command that reads tools. */
-export interface SourceFlags {
+export interface SourceFlags extends ManifestFlags {
   header?: readonly string[];
   prefix?: string;
+  home?: boolean;
   /** What came after `--`. */
   command?: readonly string[];
 }
 
 /** A command line's sources; the current folder if it names none. */
-export function toLocations(
-  sources: readonly string[],
-  { header = [], prefix, command }: SourceFlags,
-): SourceLocation[] {
+export function toLocations(sources: readonly string[], flags: SourceFlags): SourceLocation[] {
+  const { header = [], prefix, home, command, manifest } = flags;
   if (command?.length === 0) throw new UsageError('Put the command that starts the server after "--".');
   if (prefix !== undefined && !command)
     throw new UsageError('--prefix is for the server after "--". For another source, write PREFIX=SOURCE.');
   const headers = Object.fromEntries(header.map(toHeader));
   const locations = sources.map((source): Exclude<SourceLocation, string | URL> => {
     const [, name, target = source] = (!existsSync(source) && /^(\w+)=(.+)$/s.exec(source)) || [];
+    if (isManifest(target)) return { manifest: target, prefix: name };
     if (isWebUrl(target)) return { url: target, headers, prefix: name };
     const hint = existsSync(target) ? undefined : hintFor(target);
     if (hint) throw new SetupError(`${target} does not exist. ${hint}`);
-    return { path: target, prefix: name };
+    return { path: target, prefix: name, home };
   });
   if (header.length > 0)
     checkOneServer(locations.flatMap((location) => ("url" in location ? String(location.url) : [])));
   if (command) locations.push({ command, prefix });
-  return locations.length > 0 ? locations : ["."];
+  if (manifest !== undefined) locations.push({ manifest });
+  return withDownloadOptions(locations.length > 0 ? locations : [{ path: ".", home }], flags);
+}
+
+/** A pin or a header is meant for one manifest. */
+function withDownloadOptions(locations: SourceLocation[], flags: ManifestFlags): SourceLocation[] {
+  const options = toDownloadOptions(flags);
+  if (Object.keys(options).length === 0) return locations;
+  const [only, other] = locations.filter((location) => typeof location === "object" && "manifest" in location);
+  if (only && !other) return locations.map((location) => (location === only ? { ...only, ...options } : location));
+  throw new UsageError(
+    '--manifest-hash and the headers for downloads need exactly one manifest on the command line. In toolwright.config.ts, each of the "sources" has its own.',
+  );
 }
 
 /** A header is usually one server's token, which no other may see. */
 function checkOneServer(urls: readonly string[]): void {
   const origins = new Set(urls.map((url) => (URL.canParse(url) ? new URL(url).origin : url)));
-  if (origins.size === 0) throw new UsageError("--header is for a source that is a URL.");
+  if (origins.size === 0)
+    throw new UsageError("--header is for a source that is a URL of a server. A manifest takes --manifest-header.");
   if (origins.size > 1) {
     throw new UsageError(
       '--header would be sent to each of these servers. Give each its own "headers" under "sources" in toolwright.config.ts.',

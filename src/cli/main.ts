@@ -6,15 +6,22 @@ import { complain, flush } from "./terminal.ts";
 import { UsageError } from "./usage.ts";
 
 try {
-  const dashes = process.argv.indexOf("--");
-  if (dashes < 0) await createProgram(undefined).parseAsync();
-  else await createProgram(process.argv.slice(dashes + 1)).parseAsync(process.argv.slice(0, dashes));
+  const args = process.argv.slice(2);
+  const dashes = args.indexOf("--");
+  const program = createProgram(dashes < 0 ? undefined : args.slice(dashes + 1));
+  await program.parseAsync(withCommand(dashes < 0 ? args : args.slice(0, dashes)), { from: "user" });
 } catch (error) {
   process.exitCode = report(error);
 }
 await flush();
 // A tool may have left a timer or a connection open.
 process.exit();
+
+/** git-doc-mcp is run with flags alone, and its users should have to change only the program's name. */
+function withCommand(args: string[]): string[] {
+  const isServe = args[0]?.startsWith("-") && args.some((arg) => /^--manifest(=|$)/.test(arg));
+  return isServe ? ["serve", ...args] : args;
+}
 
 /** Gives the exit code. */
 function report(error: unknown): number {

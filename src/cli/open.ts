@@ -6,6 +6,8 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { surviveStrayErrors } from "../server/process.ts";
 import { createRuntime } from "../server/runtime.ts";
 import { reserveStdout } from "../server/stdout.ts";
+import { isAgentProject } from "../sources/plugin/layers.ts";
+import { toManifestOptions } from "./flags/manifest-options.ts";
 import { toLocations, type SourceFlags } from "./locations.ts";
 import { complain, remark } from "./terminal.ts";
 
@@ -20,8 +22,18 @@ export async function openSources(
   const source = toLocations(sources, flags);
   guardProcess(stdio);
   const { target, profile, store, audit } = flags;
-  const runtime = await createRuntime({ source, limits, target, profile, store, audit });
-  const { tools, prompts, resources, problems } = runtime.catalogue;
+  const runtime = await createRuntime({
+    source,
+    manifests: toManifestOptions(flags),
+    limits,
+    target,
+    profile,
+    store,
+    audit,
+  });
+  const { tools, prompts, resources, problems, root } = runtime.catalogue;
+  // An agent's tools count on running in their project, and a client starts its servers anywhere.
+  if (source.length === 1 && root !== undefined && isAgentProject(root)) process.chdir(root);
   if (tools.size + prompts.size + resources.size + problems.length === 0) {
     remark(
       'No tools found. A file in tools/ has to import "toolwright" and export a tool. Try: toolwright generate tool Hello',

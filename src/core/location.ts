@@ -1,18 +1,69 @@
-/** Where tools come from. A string is a path, unless it starts with `http://` or `https://`. */
+/**
+ * Where tools come from. A string is a path, unless it starts with `http://` or `https://`. Either is a manifest if
+ * it ends in `.yml`, `.yaml` or `.json`.
+ */
 export type SourceLocation =
   | string
   | URL
   | ({
       /** Put before each name, with `_` between, to keep apart two sources that use the same names. */
       readonly prefix?: string;
-    } & (PathLocation | ServerLocation));
+    } & (PathLocation | ServerLocation | ManifestLocation));
 
 /** A project folder, or one tool file. */
 export interface PathLocation {
   readonly path: string;
+  /** Also use the tools and settings in the user's own MendCode and opencode folders. */
+  readonly home?: boolean;
 }
 
 /** Another MCP server: its URL, or the program and arguments that start it on stdio. */
 export type ServerLocation =
   | { readonly url: string | URL; readonly headers?: Readonly<Record<string, string>> }
   | { readonly command: readonly string[]; readonly env?: Readonly<Record<string, string>>; readonly cwd?: string };
+
+/** The bounds on a manifest's scripts. Sizes are in bytes, times in milliseconds. */
+export interface SandboxLimits {
+  /** For each call: 128 MiB unless given, and from 8 MiB to 1 GiB. */
+  readonly memoryLimit: number;
+  /** How long a call may compute; 30 s unless given. */
+  readonly cpuLimit: number;
+  /** How long a call may take in all; 60 s unless given. */
+  readonly timeout: number;
+  /** Calls that run at one time; 32 unless given. */
+  readonly maxConcurrent: number;
+  /** Calls that wait for those; 256 unless given. */
+  readonly maxQueued: number;
+  /** The largest reply to `ctx.fetch`; 10 MiB unless given. */
+  readonly maxResponse: number;
+}
+
+/** How a manifest is run. */
+export interface ManifestOptions extends Partial<SandboxLimits> {
+  /** Values by name. One that is not given here is read from `GIT_MCP_SECRET_<NAME>`. */
+  readonly secrets?: Readonly<Record<string, string | undefined>>;
+  /** Private or plain-http hosts that may be reached, each as HOST or HOST:PORT. */
+  readonly allowHosts?: readonly string[];
+  /** Permits downloads, but not `ctx.fetch`, over plain http from public hosts. */
+  readonly allowHttp?: boolean;
+  /** Accepts a manifest that has changed since it was last used. */
+  readonly trustChanged?: boolean;
+  /** Tool calls a minute; 60 unless given, and 0 for no limit. */
+  readonly rateLimit?: number;
+}
+
+/** A git-doc-mcp manifest. */
+export interface ManifestLocation extends ManifestOptions {
+  /** Its path or URL. */
+  readonly manifest: string | URL;
+  /** The `sha256:…` that it must have. Trust on first use then plays no part. */
+  readonly hash?: string;
+  /** For downloading the manifest. */
+  readonly headers?: Readonly<Record<string, string>>;
+  /** For downloading scripts. */
+  readonly actionHeaders?: Readonly<Record<string, string>>;
+  /** For downloading resources. */
+  readonly resourceHeaders?: Readonly<Record<string, string>>;
+  /** Origins that may get `actionHeaders` and `resourceHeaders`, beside the manifest's own. */
+  readonly headerOrigins?: readonly string[];
+}

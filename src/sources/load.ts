@@ -2,21 +2,37 @@ import { realpathSync, statSync } from "node:fs";
 import type { AppConfig } from "../core/app.ts";
 import type { Logger } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
-import type { SourceLocation } from "../core/location.ts";
+import { checkFields } from "../core/fields.ts";
+import { defined } from "../core/json.ts";
+import type { ManifestLocation, ManifestOptions, SourceLocation } from "../core/location.ts";
 import { closeSources, type Item, type Source } from "../core/source.ts";
-import { toLocation, type Location } from "./locations.ts";
+import type { FetchStub } from "../sandbox/net/network.ts";
+import { manifestRules, toLocation, type Location } from "./locations.ts";
+import { packageOfManifest } from "./packages/manifest.ts";
 import { SCRIPT } from "./scan.ts";
 import { fromValues, type Values } from "./values.ts";
 
 /** What to serve. With none of these, the current folder. */
 export interface SourceOptions extends Values {
-  /** A project folder, one tool file or another MCP server; or a list of them. */
+  /** A project folder, one tool file, a manifest or another MCP server; or a list of them. */
   source?: SourceLocation | readonly SourceLocation[];
+  /** For every manifest, also those that a config names. Secrets and hosts are added to a manifest's own. */
+  manifests?: ManifestOptions;
+}
+
+/** What only a test client sets. */
+export interface TestSetting {
+  /** Answers all of a manifest's requests. */
+  fetch?: FetchStub;
+  /** A manifest's trust record, cache and audit log are left alone. */
+  isEphemeral?: boolean;
 }
 
 /** Loads each source, and those that a project's config names. If one fails, none is left open. */
-export async function loadSources(options: SourceOptions, log: Logger): Promise<Source[]> {
-  const { app, tools, prompts, resources } = options;
+export async function loadSources(options: SourceOptions & TestSetting, log: Logger): Promise<Source[]> {
+  const { app, tools, prompts, resources, manifests = {}, fetch, isEphemeral } = options;
+  checkFields("manifests", manifests, manifestRules);
+  let hasManifest = false;
   const hasValues = Boolean(tools ?? prompts ?? resources);
   const sources = app || hasValues ? [fromValues(options)] : [];
 
@@ -27,22 +43,30 @@ export async function loadSources(options: SourceOptions, log: Logger): Promise<
   ): Promise<void> => {
     const prefixes = [...outer, location.prefix];
     const includers = parents.flatMap((parent) => parent.app ?? []);
+    if ("manifest" in location) {
+      hasManifest = true;
+      const { loadManifest } = await import("./manifest/source.ts");
+      const setting = { log, fetch, isEphemeral, isIncluded: parents.length > 0 };
+      const source = await loadManifest(overridden(location, manifests), setting);
+      return void sources.push(placed(source, prefixes, includers));
+    }
     if (!("path" in location)) {
       const { connectUpstream } = await import("./upstream/source.ts");
       return void sources.push(placed(await connectUpstream(location, log), prefixes, includers));
     }
-    const { path } = location;
+    const path = packageOfManifest(location.path) ?? location.path;
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) throw new SetupError(`There is no folder or file ${path}.`);
     if (!stats.isDirectory() && !SCRIPT.test(path)) {
-      throw new SetupError(`${path} is neither a project folder nor a TypeScript or JavaScript file.`);
+      throw new SetupError(`${path} is neither a project folder, a manifest nor a TypeScript or JavaScript file.`);
     }
     const real = realpathSync(path);
     if (parents.some(({ root }) => root === real))
       throw new SetupError(`The sources of ${path} include that project itself.`);
 
     const { loadFile, loadProject } = await import("./project.ts");
-    const source = await (stats.isDirectory() ? loadProject(real) : loadFile(real));
+    const load = stats.isDirectory() ? loadProject : loadFile;
+    const source = await load(real, { log, home: location.home, earlier: sources });
     if (app && source.app)
       throw new SetupError(`${path} has a config of its own, which is loaded with it. Leave "app" out.`);
     sources.push(placed(source, prefixes, includers));
@@ -54,11 +78,22 @@ export async function loadSources(options: SourceOptions, log: Logger): Promise<
   try {
     const named = [options.source ?? (hasValues ? [] : "."), app?.config.sources ?? []].flat();
     for (const given of named) await add(toLocation(given), [], []);
+    if (!hasManifest && Object.keys(defined(manifests)).length > 0)
+      log("warn", "Settings for manifests were given, but no source is a manifest. They have no effect.");
     return sources;
   } catch (error) {
     await closeSources(sources);
     throw error;
   }
+}
+
+function overridden(location: ManifestLocation, shared: ManifestOptions): ManifestLocation {
+  return {
+    ...location,
+    ...defined(shared),
+    secrets: { ...location.secrets, ...defined(shared.secrets ?? {}) },
+    allowHosts: [location, shared].flatMap(({ allowHosts = [] }) => allowHosts),
+  };
 }
 
 /** A source in its place: under the prefixes, and the apps, of the configs that lead to it. */

@@ -7,14 +7,29 @@ export function readTextFile(path: string): string {
   try {
     bytes = readFileSync(path);
   } catch (error) {
-    const isMissing = (error as NodeJS.ErrnoException).code === "ENOENT";
-    throw new SetupError(isMissing ? `There is no file ${path}.` : `Cannot read ${path}: ${messageOf(error)}`);
+    throw cannotRead(path, error);
   }
-  const encoding =
-    bytes[0] === 0xff || bytes[1] === 0 ? "utf-16le" : bytes[0] === 0xfe || bytes[0] === 0 ? "utf-16be" : "utf-8";
+  return withoutBom(decodeText(bytes, path));
+}
+
+export function cannotRead(path: string, error: unknown): SetupError {
+  const isMissing = (error as NodeJS.ErrnoException).code === "ENOENT";
+  return new SetupError(isMissing ? `There is no file ${path}.` : `Cannot read ${path}: ${messageOf(error)}`);
+}
+
+export function encodingOf(bytes: Uint8Array): "utf-8" | "utf-16le" | "utf-16be" {
+  return bytes[0] === 0xff || bytes[1] === 0 ? "utf-16le" : bytes[0] === 0xfe || bytes[0] === 0 ? "utf-16be" : "utf-8";
+}
+
+/** A BOM is kept. */
+export function decodeText(bytes: Uint8Array, name: string): string {
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    return new TextDecoder(encodingOf(bytes), { fatal: true, ignoreBOM: true }).decode(bytes);
   } catch {
-    throw new SetupError(`${path} is neither UTF-8 nor UTF-16. Save it as UTF-8.`);
+    throw new SetupError(`${name} is neither UTF-8 nor UTF-16. Save it as UTF-8.`);
   }
+}
+
+export function withoutBom(text: string): string {
+  return text.replace(/^\ufeff/, "");
 }

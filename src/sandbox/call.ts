@@ -1,0 +1,129 @@
+import { asDelay } from "../core/limits.ts";
+import type { SandboxLimits } from "../core/location.ts";
+import { ScriptError } from "./errors.ts";
+import { allowance, exceeded } from "./limits.ts";
+import type { Pool, Tenant } from "./pool.ts";
+import type { FetchReply, Note, Progress, Turn } from "./protocol.ts";
+
+type FetchNote = Extract<Note, { kind: "fetch" }>;
+
+/** What a call needs done outside the sandbox. */
+export interface Outside {
+  /** It never rejects. */
+  fetch(request: FetchNote, signal: AbortSignal): Promise<FetchReply>;
+  note(note: Extract<Note, { kind: "log" | "secret" }>): void;
+}
+
+/** How long past its CPU time a turn may go before its thread is stopped. The engine cannot interrupt a built-in. */
+const GRACE = 1000;
+/** A call waits for its first turn as long as it may run, but a short timeout must leave a thread time to start. */
+const LEAST_PATIENCE = 30_000;
+
+/** The event loop of one call. It runs on the main thread, so that no script can hold up another's clocks. */
+export class Call implements Tenant {
+  /** The result, as JSON. */
+  readonly result: Promise<string>;
+  readonly #pool: Pool;
+  readonly #limits: SandboxLimits;
+  readonly #outside: Outside;
+  readonly #unsent: FetchNote[] = [];
+  readonly #replies: FetchReply[] = [];
+  #first: Turn | undefined;
+  #state: "ready" | "running" | "waiting" | "ended" = "waiting";
+  #deadline: NodeJS.Timeout;
+  #cpuLeft: number;
+  #openFetches = 0;
+  #fetches: AbortController | undefined;
+  /** While it runs, the last resort against a runaway. While it waits, the script's next timer. */
+  #timer: NodeJS.Timeout | undefined;
+  #resolve!: (json: string) => void;
+  #reject!: (error: unknown) => void;
+
+  constructor(first: Turn, pool: Pool, limits: SandboxLimits, outside: Outside) {
+    [this.#first, this.#pool, this.#limits, this.#outside] = [first, pool, limits, outside];
+    this.#cpuLeft = limits.cpuLimit;
+    this.result = new Promise((resolve, reject) => ([this.#resolve, this.#reject] = [resolve, reject]));
+    const patience = Math.max(limits.timeout, LEAST_PATIENCE);
+    const busy = `The sandbox is busy: the action waited ${patience / 1000} s, and was not run.`;
+    this.#deadline = setTimeout(() => this.fail(new Error(busy)), asDelay(patience));
+  }
+
+  begin(): void {
+    this.#wake();
+  }
+
+  takeTurn(): Turn {
+    if (this.#first) this.#startClock();
+    const replies = this.#replies.splice(0);
+    const turn = this.#first ?? { kind: "resume", replies };
+    [this.#first, this.#state] = [undefined, "running"];
+    this.#after(this.#cpuLeft + GRACE, () => this.fail(new ScriptError(`${exceeded.cpu(this.#limits)}.`)));
+    this.#openFetches -= replies.length;
+    this.#send();
+    return turn;
+  }
+
+  onNote(note: Note): void {
+    if (note.kind === "log" || note.kind === "secret") return this.#outside.note(note);
+    if (note.kind !== "fetch") return this.onProgress(note);
+    this.#unsent.push(note);
+    this.#send();
+  }
+
+  onProgress(progress: Progress): void {
+    if (progress.kind === "failed") return this.fail(new ScriptError(progress.message));
+    if (progress.kind === "returned") return this.#end(() => this.#resolve(progress.json));
+    [this.#state, this.#cpuLeft] = ["waiting", progress.cpuLeft];
+    clearTimeout(this.#timer);
+    if (this.#replies.length > 0) this.#wake();
+    else if (progress.wakeIn !== undefined) this.#after(progress.wakeIn, () => this.#wake());
+    else if (this.#openFetches === 0) this.fail(new ScriptError("The action waits for a promise that never settles."));
+  }
+
+  onLoss(error: Error): void {
+    this.fail(error);
+  }
+
+  fail(error: unknown): void {
+    this.#end(() => this.#reject(error));
+  }
+
+  /** The time that it spent in the queue is not the script's. */
+  #startClock(): void {
+    clearTimeout(this.#deadline);
+    const expire = (): void => this.fail(new ScriptError(`${exceeded.time(this.#limits)}.`));
+    this.#deadline = setTimeout(expire, asDelay(this.#limits.timeout));
+  }
+
+  #send(): void {
+    while (this.#openFetches < allowance.openFetches && this.#unsent.length > 0) {
+      this.#openFetches++;
+      this.#fetches ??= new AbortController();
+      void this.#outside.fetch(this.#unsent.shift()!, this.#fetches.signal).then((reply) => {
+        this.#replies.push(reply);
+        this.#wake();
+      });
+    }
+  }
+
+  #wake(): void {
+    if (this.#state !== "waiting") return;
+    this.#state = "ready";
+    this.#pool.schedule(this);
+  }
+
+  #after(milliseconds: number, act: () => void): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(act, asDelay(Math.ceil(milliseconds)));
+  }
+
+  #end(settle: () => void): void {
+    if (this.#state === "ended") return;
+    this.#state = "ended";
+    clearTimeout(this.#deadline);
+    clearTimeout(this.#timer);
+    this.#fetches?.abort(new Error("The call has ended."));
+    this.#pool.release(this);
+    settle();
+  }
+}

@@ -1,0 +1,68 @@
+import { messageOf } from "../core/errors.ts";
+import { member } from "../core/json.ts";
+import type { Observer } from "./events.ts";
+import type { Network } from "./net/network.ts";
+import { Refused, type Hop } from "./net/rules.ts";
+import type { FetchReply } from "./protocol.ts";
+import type { Secrets } from "./secrets.ts";
+
+interface Means {
+  readonly network: Network;
+  readonly secrets: Secrets;
+  readonly maxResponse: number;
+  readonly signal: AbortSignal;
+  readonly observe: Observer;
+}
+
+/** Carries out one `ctx.fetch`. A failure is a reply too, as scripts expect. */
+export async function fetchForScript(
+  { id, url, options: json }: { id: number; url: string; options: string },
+  { network, secrets, maxResponse, signal, observe }: Means,
+): Promise<FetchReply> {
+  const began = performance.now();
+  const asked = { event: "fetch", url: secrets.mask(url) } as const;
+  const elapsed = (): number => Math.round(performance.now() - began);
+  observe(asked);
+  try {
+    const options: unknown = JSON.parse(json);
+    const { status, statusText, headers, bytes } = await network.fetch(url, {
+      ...toRequest(options),
+      maxBytes: Math.min(positive(member(options, "maxSize")) ?? Infinity, maxResponse),
+      timeout: positive(member(options, "timeout")),
+      signal,
+      inspect: (hop) => checkSecrets(hop, secrets),
+      onRedirect: (from, to) =>
+        observe({ event: "redirect", url: secrets.mask(to.href), details: { from: secrets.mask(from.href) } }),
+    });
+    observe({ ...asked, status: String(status), duration_ms: elapsed() });
+    const head = { ok: status >= 200 && status < 300, status, statusText, headers };
+    return { id, head: JSON.stringify(head), text: new TextDecoder().decode(bytes) };
+  } catch (error) {
+    observe({ ...asked, duration_ms: elapsed() });
+    const head = { ok: false, status: 0, statusText: "Error", error: secrets.mask(messageOf(error)) };
+    return { id, head: JSON.stringify(head) };
+  }
+}
+
+function toRequest(options: unknown): Omit<Hop, "url"> {
+  const method = member(options, "method") ?? "GET";
+  const body = member(options, "body") ?? undefined;
+  if (typeof method !== "string") throw new TypeError('"method" must be a string.');
+  if (body !== undefined && typeof body !== "string")
+    throw new TypeError('"body" must be a string. For data, use JSON.stringify().');
+  const headers = new Headers((member(options, "headers") ?? {}) as Record<string, string>);
+  return { method: method.toUpperCase(), headers: Object.fromEntries(headers), body };
+}
+
+function checkSecrets({ url, headers, body = "" }: Hop, secrets: Secrets): void {
+  for (const text of [url.href, ...Object.entries(headers).flat(), body]) {
+    const stray = secrets.strayIn(text, url.href);
+    if (!stray) continue;
+    const place = `${url.origin}${url.pathname}`;
+    throw new Refused(`Blocked: the request carries the secret ${stray.name}, and ${place} is outside its scope.`);
+  }
+}
+
+function positive(value: unknown): number | undefined {
+  return typeof value === "number" && value > 0 ? value : undefined;
+}

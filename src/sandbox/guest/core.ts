@@ -1,0 +1,112 @@
+import type { Action, ActionContext, ActionRequest, ActionResponse } from "../../core/action.ts";
+import type { consoleLibrary } from "./console.ts";
+import type { Host } from "./host.ts";
+import type { intlLibrary } from "./intl.ts";
+import type { timerLibrary } from "./timers.ts";
+import type { urlLibrary } from "./url.ts";
+
+export interface Libraries {
+  console: typeof consoleLibrary;
+  intl: typeof intlLibrary;
+  timers: typeof timerLibrary;
+  url: typeof urlLibrary;
+}
+
+/** The host's ways in. */
+export interface Entries {
+  /** `script` runs the top level, and gives the default export. */
+  start(script: (ctx: ActionContext) => Promise<[unknown]>, manifest: string, input: string): void;
+  reply(id: number, head: string, text: string | undefined): void;
+  /** Runs the first timer that is due at `now`. Gives -1 if it did, else when the next is due, if there is one. */
+  tick(now: number): number | undefined;
+}
+
+/** Sets up the globals and `ctx`. It runs for every call, so all else is loaded only when a script first uses it. */
+export function core(
+  call: (name: string, args: string) => string,
+  load: <Name extends keyof Libraries>(name: Name) => Libraries[Name],
+): Entries {
+  const { parse, stringify } = JSON;
+  const globals = globalThis as Record<string, unknown>;
+  const loaded: { [Name in keyof Libraries]?: ReturnType<Libraries[Name]> } = {};
+  const awaited = new Map<number, (response: ActionResponse) => void>();
+  let fetches = 0;
+
+  const host: Host = (name, ...args) => {
+    const { value, error } = parse(call(name, stringify(args))) as { value: never; error?: [string, string] };
+    if (error) throw new (error[0] === "RangeError" ? RangeError : TypeError)(error[1]);
+    return value;
+  };
+
+  const fail = (thrown: unknown): void => {
+    const { message, stack } = Object(thrown) as Partial<Error>;
+    host("fail", message || library("console").show(thrown), String(stack));
+  };
+
+  const library = <Name extends keyof Libraries>(name: Name): ReturnType<Libraries[Name]> =>
+    (loaded[name] ??= load(name)(host, fail) as never);
+
+  const supply = (from: keyof Libraries, ...names: string[]): void => {
+    for (const name of names) {
+      const set = (value: unknown): unknown =>
+        Object.defineProperty(globals, name, { value, writable: true, configurable: true })[name];
+      const get = (): unknown => set((library(from) as Record<string, unknown>)[name]);
+      Object.defineProperty(globals, name, { get, set, configurable: true });
+    }
+  };
+  supply("console", "console");
+  supply("intl", "Intl");
+  supply("timers", "setTimeout", "setInterval", "clearTimeout", "clearInterval");
+  supply("url", "URL", "URLSearchParams");
+
+  // The engine has these, but they ignore the locale without a word.
+  const bridge = ({ prototype }: { prototype: object }, ...methods: string[]): void => {
+    for (const method of methods) {
+      const value = function (this: unknown, ...args: unknown[]): unknown {
+        return library("intl").localize(method, this, args);
+      };
+      Object.defineProperty(prototype, method, { value, writable: true, configurable: true });
+    }
+  };
+  bridge(String, "localeCompare", "toLocaleLowerCase", "toLocaleUpperCase");
+  bridge(Date, "toLocaleString", "toLocaleDateString", "toLocaleTimeString");
+  for (const type of [Number, BigInt, Array, Object.getPrototypeOf(Int8Array) as typeof Int8Array])
+    bridge(type, "toLocaleString");
+
+  const fetch = (url: string | URL, options?: ActionRequest): Promise<ActionResponse> =>
+    new Promise((resolve) => {
+      host("fetch", ++fetches, String(url), stringify(loaded.url?.withForm(options) ?? options ?? {}));
+      awaited.set(fetches, resolve);
+    });
+
+  return {
+    start(script, manifest, input) {
+      const ctx: ActionContext = {
+        manifest: parse(manifest) as ActionContext["manifest"],
+        fetch,
+        getSecret: (name, url) => host("secret", String(name), String(url ?? "")),
+        log: (level, message) =>
+          host("log", String(level), typeof message === "string" ? message : library("console").show(message)),
+      };
+      const run = async (): Promise<void> => {
+        const [action] = await script(ctx);
+        if (typeof action !== "function") throw new TypeError("The script's default export must be a function.");
+        host("finish", await (action as Action<unknown>)(parse(input), ctx));
+      };
+      run().catch(fail);
+    },
+
+    reply(id, head, text) {
+      const response = parse(head) as Record<string, unknown>;
+      if (text !== undefined) response["text"] = text;
+      response["json"] = (): unknown => {
+        if (text === undefined) throw new Error(String(response["error"]));
+        return parse(text);
+      };
+      awaited.get(id)?.(response as ActionResponse);
+      awaited.delete(id);
+    },
+
+    tick: (now) => loaded.timers?.tick(now),
+  };
+}

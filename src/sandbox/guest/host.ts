@@ -1,0 +1,34 @@
+// The functions in this folder run inside the sandbox. They travel as source text, so each may use only its own
+// parameters and the language's globals. A script can tamper with them; the host relies on nothing that they do.
+
+/** A value that JSON would change, by its type and its text. */
+export type Packed = readonly [type: "number" | "bigint" | "date" | "undefined" | "json", value?: unknown];
+
+export type UrlParts = Readonly<Record<string, string>>;
+
+/** All that code in the sandbox can ask of the host. Arguments and results travel as JSON. */
+export interface HostCalls {
+  finish(result: unknown): void;
+  fail(message: string, stack: string): void;
+  fetch(id: number, url: string, options: string): void;
+  secret(name: string, url: string): string | undefined;
+  log(level: string, message: string): void;
+  /** Milliseconds on a clock that never goes back. */
+  now(): number;
+  parseUrl(url: string, base: string | null): UrlParts | undefined;
+  changeUrl(href: string, part: string, value: string): UrlParts;
+  parseQuery(query: string): [string, string][];
+  writeQuery(pairs: [string, string][]): string;
+  /** The methods of each of `Intl`'s classes. */
+  intlClasses(): Record<string, readonly string[]>;
+  /** Calls a method of `new Intl[name](...settings)`; with no settings, of the class; with no name, of `Intl`. */
+  intl(name: string | null, settings: Packed[] | null, method: string, args: Packed[]): unknown;
+  intlLocale(tag: string, options: unknown): Record<string, unknown>;
+  /** Calls a method such as `toLocaleString` on the first value. */
+  localize(method: string, values: Packed[]): string;
+}
+
+export type Host = <Name extends keyof HostCalls>(
+  name: Name,
+  ...args: Parameters<HostCalls[Name]>
+) => ReturnType<HostCalls[Name]>;

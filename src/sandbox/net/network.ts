@@ -1,0 +1,134 @@
+import { messageOf } from "../../core/errors.ts";
+import { member } from "../../core/json.ts";
+import { hostMatcher } from "./hosts.ts";
+import { checkUrl, nextHop, Refused, type Hop } from "./rules.ts";
+
+/** As much of a `Response` as is needed, since undici's is not Node's own. */
+interface Incoming {
+  readonly status: number;
+  readonly statusText: string;
+  readonly headers: Iterable<[string, string]> & { get(name: string): string | null };
+  readonly body: (AsyncIterable<Uint8Array> & { cancel(): Promise<void> }) | null;
+}
+
+/** Sends one request, and follows no redirect. */
+export interface Transport {
+  send(hop: Hop, options: { signal: AbortSignal; isAllowedHost: boolean }): Promise<Incoming>;
+  close(): Promise<unknown>;
+}
+
+/** Stands in for the network. */
+export type FetchStub = (request: Request) => Response | Promise<Response>;
+
+export interface FetchOptions extends Partial<Omit<Hop, "url">> {
+  /** Of the body, once it is decompressed. */
+  readonly maxBytes: number;
+  /** Milliseconds for the whole chain, if less than the usual. */
+  readonly timeout?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+  /** Permits plain http to public hosts. */
+  readonly allowHttp?: boolean | undefined;
+  /** Sees each hop before it is sent, and may throw. */
+  readonly inspect?: (hop: Hop) => void;
+  readonly onRedirect?: (from: URL, to: URL) => void;
+}
+
+export interface Reply {
+  readonly status: number;
+  readonly statusText: string;
+  /** By lower-case name. */
+  readonly headers: Readonly<Record<string, string>>;
+  readonly bytes: Buffer;
+}
+
+const MAX_REDIRECTS = 5;
+const TIMEOUT = 30_000;
+
+/** The one way out, for scripts and downloads alike. */
+export class Network {
+  readonly #isAllowed: (url: URL) => boolean;
+  #transport: Promise<Transport> | undefined;
+
+  constructor(allowHosts: readonly string[], stub?: FetchStub) {
+    this.#isAllowed = hostMatcher(allowHosts);
+    this.#transport = stub && Promise.resolve(stubbed(stub));
+  }
+
+  /** Follows redirects, and applies every rule to each hop. Throws `Refused` if a rule forbids one. */
+  async fetch(url: string, options: FetchOptions): Promise<Reply> {
+    if (!URL.canParse(url)) throw new Refused(`"${url}" is not a URL.`);
+    const { method = "GET", headers = {}, body, signal } = options;
+    const first = { url: new URL(url), method, headers, body };
+    const timeout = Math.min(options.timeout ?? TIMEOUT, TIMEOUT);
+
+    const chain = new AbortController();
+    const abort = (): void => chain.abort(signal!.reason);
+    const timer = setTimeout(() => chain.abort(new Error(`it timed out after ${timeout / 1000} s`)), timeout);
+    signal?.addEventListener("abort", abort);
+    try {
+      signal?.throwIfAborted();
+      return await this.#follow(first, options, chain.signal);
+    } catch (error) {
+      throw explain(error, first.url);
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", abort);
+    }
+  }
+
+  async close(): Promise<void> {
+    await (await this.#transport)?.close();
+  }
+
+  async #follow(hop: Hop, options: FetchOptions, signal: AbortSignal): Promise<Reply> {
+    for (let redirects = 0; ; redirects++) {
+      const isAllowedHost = this.#isAllowed(hop.url);
+      checkUrl(hop.url, { isAllowedHost, allowHttp: options.allowHttp });
+      options.inspect?.(hop);
+      this.#transport ??= import("./transport.ts").then(({ openTransport }) => openTransport());
+      const { status, statusText, headers, body } = await (await this.#transport).send(hop, { signal, isAllowedHost });
+      try {
+        const next = nextHop(hop, status, headers.get("location"));
+        if (!next) {
+          const bytes = await readUpTo(body, options.maxBytes);
+          return { status, statusText, headers: Object.fromEntries(headers), bytes };
+        }
+        if (redirects === MAX_REDIRECTS) throw new Refused(`Too many redirects: ${MAX_REDIRECTS} are followed.`);
+        options.onRedirect?.(hop.url, next.url);
+        hop = next;
+      } finally {
+        body?.cancel().catch(() => {});
+      }
+    }
+  }
+}
+
+async function readUpTo(body: Incoming["body"], maxBytes: number): Promise<Buffer> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of body ?? []) {
+    size += chunk.length;
+    if (size > maxBytes) throw new Refused(`The response is too large: it exceeds the limit of ${maxBytes} bytes.`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** `fetch` says only "fetch failed", and keeps the reason in `cause`. */
+function explain(error: unknown, url: URL): Error {
+  const cause = member(error, "cause") ?? error;
+  if (cause instanceof Refused) return cause;
+  const first = cause instanceof AggregateError ? (cause.errors[0] as unknown) : cause;
+  return new Error(`The request to ${url.origin} failed: ${messageOf(first)}`, { cause });
+}
+
+function stubbed(stub: FetchStub): Transport {
+  return {
+    async send({ url, ...init }, { signal }) {
+      const response: unknown = await stub(new Request(url, { ...init, signal }));
+      if (response instanceof Response) return response;
+      throw new TypeError(`the fetch stub gave no Response for ${url.pathname}`);
+    },
+    close: async () => {},
+  };
+}

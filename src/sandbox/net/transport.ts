@@ -1,0 +1,40 @@
+import { lookup as systemLookup, type LookupAddress, type LookupAllOptions } from "node:dns";
+import type { LookupFunction } from "node:net";
+import { Agent, fetch } from "undici";
+import type { Transport } from "./network.ts";
+import { checkAddresses } from "./rules.ts";
+
+type Resolver = (
+  name: string,
+  options: LookupAllOptions,
+  done: (error: NodeJS.ErrnoException | null, addresses: LookupAddress[]) => void,
+) => void;
+
+/** The real network. It uses no proxy, since a proxy would resolve names out of our sight. */
+export function openTransport(): Transport {
+  const guarded = new Agent({ connect: { lookup: guardedLookup(systemLookup) } });
+  const open = new Agent();
+  return {
+    send: ({ url, ...init }, { signal, isAllowedHost }) =>
+      fetch(url, { ...init, signal, redirect: "manual", dispatcher: isAllowedHost ? open : guarded }),
+    close: () => Promise.all([guarded.destroy(), open.destroy()]),
+  };
+}
+
+/** Judges the very answer that the socket connects with, so that a name cannot change its address after the check. */
+export function guardedLookup(resolve: Resolver): LookupFunction {
+  return (name, options, done) =>
+    resolve(name, { ...options, all: true }, (error, found) => {
+      try {
+        if (error) throw error;
+        checkAddresses(
+          name,
+          found.map(({ address }) => address),
+        );
+      } catch (failure) {
+        return done(failure as Error, []);
+      }
+      if (options.all) done(null, found);
+      else done(null, found[0]!.address, found[0]!.family);
+    });
+}

@@ -1,0 +1,73 @@
+// What the main thread and a worker say to each other. Each order gets any number of notes, and then one outcome.
+import type { Snapshot } from "quickjs-wasi";
+import type { SandboxLimits } from "../core/location.ts";
+import type { Secret } from "./secrets.ts";
+
+/** What holds for every call of one sandbox. */
+export interface Setup {
+  readonly manifest: { readonly name: string; readonly version: string };
+  readonly limits: SandboxLimits;
+  readonly secrets: readonly Secret[];
+}
+
+export interface Script {
+  /** It stands for `source` in caches. */
+  readonly hash: string;
+  readonly source: string;
+  /** What errors call it. */
+  readonly file: string;
+}
+
+/** What a call has used of its limits so far. */
+export interface Usage {
+  cpu: number;
+  fetches: number;
+  fetchText: number;
+  secretReads: number;
+  logs: number;
+  logText: number;
+}
+
+/** A call between two turns, lifted out of its thread so that it can go on in any other. */
+export interface Parked {
+  readonly snapshot: Snapshot;
+  /** The engine's token for the guest's entry points. */
+  readonly entries: number;
+  readonly file: string;
+  readonly usage: Usage;
+}
+
+export interface FetchReply {
+  readonly id: number;
+  /** The response without its text, as JSON. */
+  readonly head: string;
+  readonly text?: string;
+}
+
+/** A turn runs a script until it has nothing to do but wait. */
+export type Turn =
+  | { readonly kind: "start"; readonly script: Script; readonly input: string }
+  | { readonly kind: "resume"; readonly replies: readonly FetchReply[] };
+
+export type Order = (Turn & { readonly parked?: Parked }) | { readonly kind: "park" };
+
+/** An ending as a note means that the script may still be running, so its thread has to be stopped. */
+export type Note =
+  | Ending
+  | { readonly kind: "log"; readonly level: string; readonly message: string }
+  | { readonly kind: "secret"; readonly name: string; readonly url: string; readonly isAllowed: boolean }
+  /** `options` is JSON, as the script gave it. */
+  | { readonly kind: "fetch"; readonly id: number; readonly url: string; readonly options: string };
+
+export type Ending =
+  | { readonly kind: "returned"; readonly json: string }
+  | { readonly kind: "failed"; readonly message: string };
+
+export type Progress = Ending | { readonly kind: "waiting"; readonly cpuLeft: number; readonly wakeIn?: number };
+
+export interface Outcome {
+  readonly kind: "outcome";
+  readonly value: Progress | Parked | undefined;
+  /** The size of the instance that the worker has, or has just dropped. */
+  readonly bytes: number;
+}

@@ -1,0 +1,176 @@
+import { randomInt } from "node:crypto";
+import { QuickJS, type JSValueHandle, type QuickJSOptions } from "quickjs-wasi";
+import { messageOf } from "../../core/errors.ts";
+import { member } from "../../core/json.ts";
+import type { Entries } from "../guest/core.ts";
+import type { HostCalls } from "../guest/host.ts";
+import { allowance, exceeded } from "../limits.ts";
+import type { Ending, FetchReply, Parked, Progress, Usage } from "../protocol.ts";
+import { bridge } from "./bridge.ts";
+import { guestCode, runner } from "./engine.ts";
+import { describeFailure } from "./failure.ts";
+import { fitResult } from "./result.ts";
+import { servicesFor, type Surroundings } from "./services.ts";
+
+/** WASI's id for the wall clock. */
+const REAL_TIME = 0;
+
+/** One call's engine, with its limits. It is never used again after the call, so nothing in it is freed one by one. */
+export class Instance {
+  readonly #around: Surroundings;
+  readonly #file: string;
+  readonly #usage: Usage;
+  readonly #calls: HostCalls;
+  #vm!: QuickJS;
+  #entries!: JSValueHandle;
+  /** When this turn will have used up the call's CPU time. */
+  #deadline = Infinity;
+  #isInterrupted = false;
+  #ending: Ending | undefined;
+
+  private constructor(around: Surroundings, file: string, usage: Usage) {
+    [this.#around, this.#file, this.#usage] = [around, file, usage];
+    this.#calls = {
+      ...bridge,
+      ...servicesFor(around, usage, (reason) => this.#stop(reason)),
+      finish: (result) => void (this.#ending = { kind: "returned", json: fitResult(result, around.secrets) }),
+      fail: (message, stack) => void this.#fail(message, stack),
+    };
+  }
+
+  static async create(around: Surroundings, file: string): Promise<Instance> {
+    const usage = { cpu: 0, fetches: 0, fetchText: 0, secretReads: 0, logs: 0, logText: 0 };
+    const instance = new Instance(around, file, usage);
+    const vm = (instance.#vm = await QuickJS.create(instance.#options()));
+    const functions = instance.#hostFunctions().map(([name, callback]) => vm.newFunction(name, callback));
+    instance.#entries = vm.callFunction(vm.evalBytecode(guestCode.get("core")!), vm.undefined, ...functions);
+    return instance;
+  }
+
+  static async restore(around: Surroundings, { snapshot, entries, file, usage }: Parked): Promise<Instance> {
+    const instance = new Instance(around, file, usage);
+    const vm = (instance.#vm = await QuickJS.restore(snapshot, instance.#options()));
+    for (const [name, callback] of instance.#hostFunctions()) vm.registerHostCallback(name, callback);
+    instance.#entries = vm.importHandle(entries);
+    return instance;
+  }
+
+  get bytes(): number {
+    return this.#vm._getMemory().buffer.byteLength;
+  }
+
+  start(bytecode: Uint8Array, input: string): Progress {
+    const manifest = JSON.stringify(this.#around.manifest);
+    return this.#turn(() => this.#enter("start", this.#vm.evalBytecode(bytecode), manifest, input));
+  }
+
+  resume(replies: readonly FetchReply[]): Progress {
+    return this.#turn(() => replies.forEach(({ id, head, text }) => this.#enter("reply", id, head, text)));
+  }
+
+  park(): Parked {
+    const entries = this.#vm.exportHandle(this.#entries);
+    return { snapshot: this.#vm.snapshot(), entries, file: this.#file, usage: this.#usage };
+  }
+
+  /** Does `work`, then runs the timers that are due. */
+  #turn(work: () => void): Progress {
+    const { cpuLimit } = this.#around.limits;
+    const began = bridge.now();
+    this.#deadline = began + cpuLimit - this.#usage.cpu;
+    let due: number | undefined;
+    try {
+      work();
+      while (!this.#isOver() && (due = this.#enter("tick", began)) === -1);
+    } catch (error) {
+      const message = this.#isInterrupted ? exceeded.cpu(this.#around.limits) : messageOf(error);
+      this.#fail(message, (error as Partial<Error>).stack);
+    }
+    if (this.#isOver()) return this.#fail(exceeded.cpu(this.#around.limits));
+    const now = bridge.now();
+    this.#usage.cpu += now - began;
+    return { kind: "waiting", cpuLeft: cpuLimit - this.#usage.cpu, wakeIn: due && Math.max(0, due - now) };
+  }
+
+  /** Calls into the sandbox, and runs the promise jobs that follow from that. */
+  #enter(name: keyof Entries, ...args: (JSValueHandle | string | number | undefined)[]): number | undefined {
+    const vm = this.#vm;
+    const result = vm.withScope(() => {
+      const handles = args.map((arg) => (typeof arg === "object" ? arg : vm.hostToHandle(arg)));
+      const returned = vm.callFunction(this.#entries.getProp(name), vm.undefined, ...handles);
+      return returned.isNumber ? returned.toNumber() : undefined;
+    });
+    vm.executePendingJobs();
+    return result;
+  }
+
+  #options(): QuickJSOptions {
+    return {
+      ...runner,
+      memoryLimit: this.#around.limits.memoryLimit,
+      interruptHandler: () => this.#shouldInterrupt(),
+      wasi: (memory: { buffer: ArrayBuffer }) => ({
+        clock_time_get: (clock: number, _precision: bigint, result: number): number => {
+          // As it starts, the engine seeds Math.random() with the time, which two calls can share.
+          const micros = clock === REAL_TIME && !this.#vm ? randomInt(2 ** 48 - 1) : Date.now() * 1000;
+          new DataView(memory.buffer).setBigUint64(result, BigInt(micros) * 1000n, true);
+          return 0;
+        },
+      }),
+    };
+  }
+
+  #isOver(): boolean {
+    return this.#ending !== undefined || bridge.now() > this.#deadline;
+  }
+
+  /** An interrupt gives the script's line. But a promise's executor swallows it, so it is tried only once. */
+  #shouldInterrupt(): boolean {
+    if (!this.#isOver()) return false;
+    if (this.#isInterrupted) this.#around.post(this.#fail(exceeded.cpu(this.#around.limits)));
+    return (this.#isInterrupted = true);
+  }
+
+  /** Ends the call from within a host call. The script could catch the error, but not the end of its thread. */
+  #stop(reason: string): never {
+    this.#around.post(this.#fail(reason));
+    throw new RangeError(reason);
+  }
+
+  /** The first ending stands. */
+  #fail(message: unknown, stack?: unknown): Ending {
+    return (this.#ending ??= describeFailure({ message, stack }, this.#file, this.#around));
+  }
+
+  #hostFunctions(): [string, (...args: JSValueHandle[]) => JSValueHandle][] {
+    // The engine takes its own reference to what a host function returns, so ours is dropped at the next call.
+    let last: JSValueHandle | undefined;
+    const call = (name?: JSValueHandle, args?: JSValueHandle): JSValueHandle => {
+      last?.dispose();
+      return (last = this.#vm.newString(JSON.stringify(this.#answer(String(name), args))));
+    };
+    const load = (name?: JSValueHandle): JSValueHandle => this.#vm.evalBytecode(guestCode.get(String(name))!);
+    return [
+      ["call", call],
+      ["load", load],
+    ];
+  }
+
+  /** A failure is returned and not thrown, so that the script's error has the script's stack and nothing of ours. */
+  #answer(name: string, args: JSValueHandle | undefined): { value?: unknown; error?: [string, string] } {
+    try {
+      if (this.#ending) throw new RangeError("The call has ended.");
+      if (this.#isOver()) this.#stop(exceeded.cpu(this.#around.limits));
+      const most = name === "finish" ? allowance.result : allowance.hostCall;
+      if (!args?.isString || args.length > most)
+        throw new RangeError(`The value is too large: over ${most} characters.`);
+      const handler = member(this.#calls, name) as (...args: unknown[]) => unknown;
+      const json = args.toString();
+      // It is what the engine gives if it has no room for the copy.
+      if (json === "<null>") this.#stop(exceeded.memory(this.#around.limits));
+      return { value: handler(...(JSON.parse(json) as unknown[])) };
+    } catch (error) {
+      return { error: [(error as Error).name, messageOf(error)] };
+    }
+  }
+}

@@ -1,0 +1,48 @@
+// A worker's entry. It holds one instance at a time, and is given its next order only after it has answered the last.
+import { parentPort, workerData } from "node:worker_threads";
+import { messageOf } from "../../core/errors.ts";
+import type { Order, Outcome, Parked, Progress, Setup, Turn } from "../protocol.ts";
+import { Secrets } from "../secrets.ts";
+import { compileScript } from "./engine.ts";
+import { describeFailure } from "./failure.ts";
+import { Instance } from "./instance.ts";
+import type { Surroundings } from "./services.ts";
+
+const port = parentPort!;
+const setup = workerData as Setup;
+const around: Surroundings = { ...setup, secrets: new Secrets(setup.secrets), post: (note) => port.postMessage(note) };
+let instance: Instance | undefined;
+
+port.on("message", (order: Order) => void obey(order));
+answer(undefined, 0);
+
+async function obey(order: Order): Promise<void> {
+  if (order.kind === "park") {
+    const parked = instance!.park();
+    instance = undefined;
+    return answer(parked, 0, [parked.snapshot.memory.buffer as ArrayBuffer]);
+  }
+  const progress = await takeTurn(order);
+  answer(progress, instance?.bytes ?? 0);
+  if (progress.kind !== "waiting") instance = undefined;
+}
+
+async function takeTurn(turn: Turn & { parked?: Parked }): Promise<Progress> {
+  if (turn.kind === "resume") {
+    if (turn.parked) instance = await Instance.restore(around, turn.parked);
+    return instance!.resume(turn.replies);
+  }
+  const { script, input } = turn;
+  let bytecode: Uint8Array;
+  try {
+    bytecode = await compileScript(script, setup.limits.memoryLimit);
+  } catch (error) {
+    return describeFailure({ message: messageOf(error), stack: (error as Error).stack }, script.file, around);
+  }
+  instance = await Instance.create(around, script.file);
+  return instance.start(bytecode, input);
+}
+
+function answer(value: Outcome["value"], bytes: number, transfer: ArrayBuffer[] = []): void {
+  port.postMessage({ kind: "outcome", value, bytes } satisfies Outcome, transfer);
+}

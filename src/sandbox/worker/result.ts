@@ -1,0 +1,45 @@
+import { isRecord, member, nestsDeeperThan } from "../../core/json.ts";
+import { MiB } from "../limits.ts";
+import type { Secrets } from "../secrets.ts";
+
+const MAX_ITEMS = 100;
+const MAX_DEPTH = 128;
+const MAX_LENGTH = MiB;
+const CUT_TEXT = 10_000;
+
+/** What a script returned, as JSON: masked first, so that no cut leaves half a secret behind, and then cut to size. */
+export function fitResult(result: unknown, secrets: Secrets): string {
+  if (!isRecord(result) || !Array.isArray(result["content"]))
+    throw new TypeError("The action must return { content: [...] }.");
+  if (nestsDeeperThan(result, MAX_DEPTH)) throw new TypeError(`The result nests over ${MAX_DEPTH} levels deep.`);
+
+  const { isError, structuredContent, _meta } = result;
+  const items: unknown[] = result["content"];
+  const content = items.slice(0, MAX_ITEMS).map((item) => masked(item, secrets, true));
+  const extra = items.length - content.length;
+  if (extra > 0) content.push({ type: "text", text: `[Truncated: ${extra} more items]` });
+
+  const data =
+    extra > 0 ? {} : { structuredContent: masked(structuredContent, secrets), _meta: masked(_meta, secrets) };
+  const json = JSON.stringify({ content, isError, ...data });
+  return json.length <= MAX_LENGTH ? json : JSON.stringify({ content: content.map(cut), isError });
+}
+
+/** In a block, the field names and binary data are left alone: a match there is chance, and a mask would break it. */
+function masked(value: unknown, secrets: Secrets, isBlock = false): unknown {
+  if (typeof value === "string") return secrets.mask(value);
+  if (typeof value === "number") return secrets.mask(`${value}`) === `${value}` ? value : secrets.mask(`${value}`);
+  if (Array.isArray(value)) return value.map((item) => masked(item, secrets));
+  if (!isRecord(value)) return value;
+  const entries = Object.entries(value).map(([key, item]) => {
+    if (!isBlock) return [secrets.mask(key), masked(item, secrets)];
+    return [key, ["type", "data", "blob"].includes(key) ? item : masked(item, secrets, key === "resource")];
+  });
+  return Object.fromEntries(entries);
+}
+
+function cut(item: unknown): unknown {
+  const text = member(item, "text");
+  if (typeof text !== "string" || text.length <= CUT_TEXT) return item;
+  return { ...(item as object), text: `${text.slice(0, CUT_TEXT).replace(/[\ud800-\udbff]$/, "")}\n...[truncated]` };
+}

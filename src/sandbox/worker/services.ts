@@ -1,0 +1,56 @@
+import type { HostCalls } from "../guest/host.ts";
+import { allowance, exceeded } from "../limits.ts";
+import type { Note, Setup, Usage } from "../protocol.ts";
+import { mayGoTo, type Secrets } from "../secrets.ts";
+
+/** What a worker knows and can do, for any of its calls. */
+export interface Surroundings extends Omit<Setup, "secrets"> {
+  readonly secrets: Secrets;
+  post(note: Note): void;
+}
+
+const LONGEST_NOTE = 8192;
+
+/** The calls that reach beyond the worker. Each is counted in `usage`, and `stop` ends a script that asks too much. */
+export function servicesFor(
+  around: Surroundings,
+  usage: Usage,
+  stop: (reason: string) => never,
+): Pick<HostCalls, "fetch" | "secret" | "log"> {
+  const { secrets, limits } = around;
+  const shown = (text: unknown): string => shorten(secrets.mask(String(text)));
+  return {
+    fetch(id, ...texts) {
+      const [url = "", options = "{}"] = texts.map(String);
+      if (++usage.fetches > allowance.fetches) stop(`The action made more than ${allowance.fetches} requests`);
+      // The host holds on to a request until it is sent.
+      if ((usage.fetchText += url.length + options.length) > limits.memoryLimit) stop(exceeded.memory(limits));
+      around.post({ kind: "fetch", id: Number(id), url, options });
+    },
+
+    secret(name, url) {
+      const secret = secrets.find(name);
+      if (!secret) return undefined;
+      if (++usage.secretReads > allowance.secretReads)
+        stop(`The action asked for secrets more than ${allowance.secretReads} times`);
+      const isAllowed = mayGoTo(secret, String(url));
+      around.post({ kind: "secret", name, url: shown(url), isAllowed });
+      return isAllowed ? secret.value : undefined;
+    },
+
+    log(level, message) {
+      const isFull = (): boolean => usage.logs > allowance.logs || usage.logText > allowance.logText;
+      if (isFull()) return;
+      const note = { kind: "log", level: shown(level), message: shown(message) } as const;
+      usage.logs++;
+      usage.logText += note.level.length + note.message.length;
+      const last = "The action has logged too much. The rest of this call's log is dropped.";
+      around.post(isFull() ? { kind: "log", level: "warn", message: last } : note);
+    },
+  };
+}
+
+/** For text that is masked already. */
+export function shorten(text: string): string {
+  return text.length > LONGEST_NOTE ? `${text.slice(0, LONGEST_NOTE).toWellFormed()}…` : text;
+}

@@ -1,0 +1,45 @@
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Document, type Node } from "yaml";
+import { SetupError } from "../../core/errors.ts";
+
+export type FieldPath = readonly PropertyKey[];
+
+/** A manifest's YAML, which knows where each field is. */
+export class ManifestDocument {
+  readonly yaml: Document.Parsed;
+  readonly label: string;
+  readonly #lines = new LineCounter();
+
+  /** Throws if `text` is not a YAML mapping. */
+  constructor(text: string, label: string) {
+    this.label = label;
+    this.yaml = parseDocument(text, { lineCounter: this.#lines, merge: true, prettyErrors: false, logLevel: "error" });
+    if (/^\s*<(!doctype|html)/i.test(text))
+      throw new SetupError(`${label} is a web page, not a manifest. Use the address of the raw file.`);
+    const [error] = this.yaml.errors;
+    if (error) {
+      const cause = error.code === "MULTIPLE_DOCS" ? 'a second document starts here, after "---"' : error.message;
+      throw new SetupError(`${label}:${this.#lines.linePos(error.pos[0]).line}: This is not valid YAML: ${cause}.`);
+    }
+    if (!isMap(this.yaml.contents))
+      throw new SetupError(`${label} is not a manifest: it needs schemaVersion, name and version.`);
+  }
+
+  /** The file and line of a field, or of the nearest thing around it that is there. */
+  where(path: FieldPath): string {
+    let node: unknown = this.yaml.contents;
+    let offset = (node as Node).range![0];
+    for (const key of path) {
+      const pair = isMap(node) ? node.items.find((item) => isScalar(item.key) && item.key.value === key) : undefined;
+      node = isSeq(node) ? node.items[key as number] : pair?.value;
+      const start = pair?.key ?? node;
+      if (isNode(start)) offset = start.range?.[0] ?? offset;
+    }
+    return `${this.label}:${this.#lines.linePos(offset).line}`;
+  }
+
+  /** `complaint` goes on from the field's name, as "must be a list" does. */
+  describe(path: FieldPath, complaint: string): string {
+    const field = path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
+    return `${this.where(path)}: ${field.slice(1)} ${complaint}`;
+  }
+}

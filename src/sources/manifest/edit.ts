@@ -1,0 +1,99 @@
+// Changes to a manifest's text. They splice it, so that comments, quotes, indentation and line endings all stay.
+import { isMap, isNode, isScalar, isSeq, stringify, type Pair, type YAMLMap } from "yaml";
+import { SetupError } from "../../core/errors.ts";
+import { member } from "../../core/json.ts";
+import { ManifestDocument } from "./document.ts";
+
+/** A tool, as far as its hash goes. The rest of the manifest need not be valid yet. */
+export interface ToolEntry {
+  readonly index: number;
+  readonly name: string;
+  readonly action: string;
+  readonly hash: unknown;
+  /** Its file and line. */
+  readonly origin: string;
+}
+
+export function listTools(text: string, label: string): ToolEntry[] {
+  const document = new ManifestDocument(text, label);
+  const tools = member(document.yaml.toJS(), "tools") ?? [];
+  if (!Array.isArray(tools)) throw new SetupError(document.describe(["tools"], "must be a list."));
+  return tools.map((tool: unknown, index) => {
+    const [name, action, hash] = ["name", "action", "actionHash"].map((field) => member(tool, field));
+    if (typeof action !== "string") throw new SetupError(document.describe(["tools", index, "action"], "is missing."));
+    return { index, name: String(name), action, hash, origin: document.where(["tools", index, "action"]) };
+  });
+}
+
+export function withHash(text: string, label: string, index: number, hash: string): string {
+  const document = new ManifestDocument(text, label);
+  const tool = document.yaml.getIn(["tools", index], true);
+  if (!isMap(tool)) throw new SetupError(document.describe(["tools", index], "is an alias. Write it out."));
+  const pair = pairOf(tool, "actionHash");
+  if (pair) {
+    const [start, end] = rangeOf(pair.value);
+    if (start === end) return splice(text, text.indexOf(":", rangeOf(pair.key)[0]) + 1, 0, ` "${hash}"`);
+    const [, quote = "", trail = ""] = /^(["']?).*?(\s*)$/s.exec(text.slice(start, end))!;
+    return splice(text, start, end - start, `${quote}${hash}${quote}${trail}`);
+  }
+  const before = pairOf(tool, "action") ?? tool.items.at(-1)!;
+  const [, end] = rangeOf(before.value);
+  if (tool.flow) return splice(text, end, 0, `, "actionHash": "${hash}"`);
+  return withLines(text, end, [`actionHash: "${hash}"`], columnOf(text, rangeOf(before.key)[0]));
+}
+
+export function withTool(text: string, label: string, tool: object): string {
+  const { yaml } = new ManifestDocument(text, label);
+  const root = yaml.contents as YAMLMap;
+  const pair = pairOf(root, "tools");
+  const tools = pair?.value;
+  const block = stringify([tool], { lineWidth: 0 }).trimEnd().split("\n");
+
+  if (isSeq(tools) && !tools.flow) return withLines(text, rangeOf(tools)[1], block, columnOf(text, rangeOf(tools)[0]));
+  if (isSeq(tools) && (root.flow || tools.items.length > 0))
+    return withJsonItem(text, tools, JSON.stringify(tool, null, 2));
+  if (root.flow && !pair) return withJsonItem(text, root, `"tools": ${JSON.stringify([tool], null, 2)}`);
+  if (root.flow) throw new SetupError(`${label}: "tools" must be a list.`);
+
+  const indent = columnOf(text, rangeOf(root)[0]);
+  if (!pair) return withLines(text, rangeOf(root)[1], ["tools:", ...block.map((line) => `  ${line}`)], indent);
+  // It is `tools:` or `tools: []`.
+  const [start, end] = rangeOf(tools);
+  return withLines(splice(text, start, end - start, ""), start, block, indent + 2);
+}
+
+/** Adds lines after the one in which something ends at `end`. */
+function withLines(text: string, end: number, lines: readonly string[], indent: number): string {
+  const last = text.slice(0, end).trimEnd().length;
+  const endOfLine = last + text.slice(last).search(/\r?\n|$/);
+  return splice(text, endOfLine, 0, onNewLines(text, lines, indent));
+}
+
+function withJsonItem(text: string, collection: { items: unknown[] }, json: string): string {
+  const [start, end] = rangeOf(collection);
+  const last = collection.items.at(-1);
+  const after = last === undefined ? start + 1 : rangeOf(isNode(last) ? last : (last as Pair).value)[1];
+  const outer = /^[ \t]*/.exec(text.slice(end - columnOf(text, end)))![0].length;
+  return splice(text, after, 0, `${last === undefined ? "" : ","}${onNewLines(text, json.split("\n"), outer + 2)}`);
+}
+
+function onNewLines(text: string, lines: readonly string[], indent: number): string {
+  const newline = text.includes("\r\n") ? "\r\n" : "\n";
+  return lines.map((line) => `${newline}${" ".repeat(indent)}${line}`).join("");
+}
+
+function pairOf(map: YAMLMap, name: string): Pair | undefined {
+  return map.items.find(({ key }) => isScalar(key) && key.value === name);
+}
+
+function rangeOf(node: unknown): readonly [start: number, end: number, ...number[]] {
+  return (node as { range: [number, number] }).range;
+}
+
+function columnOf(text: string, offset: number): number {
+  return offset - (text.lastIndexOf("\n", offset - 1) + 1);
+}
+
+function splice(text: string, at: number, length: number, insert: string): string {
+  return text.slice(0, at) + insert + text.slice(at + length);
+}

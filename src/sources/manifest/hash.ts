@@ -1,0 +1,32 @@
+import { createHash } from "node:crypto";
+import { withoutBom } from "../text-file.ts";
+
+export const HASH = /^sha256:[\da-f]{64}$/i;
+
+export function hexDigest(text: string): string {
+  return createHash("sha256").update(text).digest("hex");
+}
+
+export function hashOf(text: string): string {
+  return `sha256:${hexDigest(text)}`;
+}
+
+/** If `text` would have the hash but for its line endings or a BOM, a sentence that says so, after a space. */
+export function nearMiss(text: string, expected: string): string {
+  const body = withoutBom(text);
+  const bom = text.slice(0, text.length - body.length);
+  const otherBom = bom ? "" : "\ufeff";
+  const bomFault = bom
+    ? "a byte-order mark (BOM) that it has gained"
+    : "a byte-order mark (BOM) that was hashed with it (in a download, none counts)";
+  if (hashOf(otherBom + body) === expected) return ` It differs only in ${bomFault}.`;
+
+  for (const [name, ending] of Object.entries({ LF: "\n", CRLF: "\r\n" })) {
+    const other = body.replace(/\r\n?|\n/g, ending);
+    const mark = [bom, otherBom].find((start) => hashOf(start + other) === expected);
+    if (mark === undefined) continue;
+    const also = mark === bom ? "" : `, and in ${bomFault}`;
+    return ` It differs only in its line endings, which were ${name} when it was hashed${also}. "* -text" in .gitattributes keeps git from changing them.`;
+  }
+  return "";
+}

@@ -1,0 +1,47 @@
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { cannotRead, decodeText, encodingOf, withoutBom } from "../text-file.ts";
+import { manifestHome, writeWhole } from "./home.ts";
+import { labelOf } from "./place.ts";
+import { Trust } from "./trust.ts";
+
+const usualNames = [".", ".mcp"].flatMap((folder) => ["yml", "yaml"].map((end) => join(folder, `manifest.${end}`)));
+
+export function findManifest(folder: string): string | undefined {
+  return usualNames.map((name) => join(folder, name)).find((path) => existsSync(path));
+}
+
+/** A manifest that its author is changing. */
+export interface Draft {
+  readonly label: string;
+  readonly text: string;
+  /** Writes it in the encoding that it had. What its author has just saved needs no `--trust-changed`. */
+  save(text: string): void;
+}
+
+export function openDraft(path: string): Draft {
+  const label = labelOf(path);
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(path);
+  } catch (error) {
+    throw cannotRead(label, error);
+  }
+  const whole = decodeText(bytes, label);
+  const bom = whole.slice(0, whole.length - withoutBom(whole).length);
+  return {
+    label,
+    text: withoutBom(whole),
+    save(text) {
+      const changed = bom + text;
+      if (changed !== whole) writeWhole(realpathSync(path), encode(changed, encodingOf(bytes)), statSync(path).mode);
+      const trust = new Trust(manifestHome(), path, path);
+      if (trust.recorded().length > 0) trust.accept(changed);
+    },
+  };
+}
+
+function encode(text: string, encoding: ReturnType<typeof encodingOf>): Buffer {
+  const bytes = Buffer.from(text, encoding === "utf-8" ? "utf8" : "utf16le");
+  return encoding === "utf-16be" ? bytes.swap16() : bytes;
+}

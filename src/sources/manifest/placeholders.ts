@@ -1,0 +1,44 @@
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, isAbsolute, relative, sep } from "node:path";
+import { SetupError } from "../../core/errors.ts";
+import { member } from "../../core/json.ts";
+import { toPlace, type Place } from "./place.ts";
+
+export type Values = Readonly<Record<string, string>>;
+
+const PLACEHOLDER = /\{\{(\w+)\}\}/g;
+
+/** In one pass, so that a value is never read as a placeholder. One without a value stays as written. */
+export function fill(template: string, values: Values): string {
+  return template.replace(PLACEHOLDER, (written, name: string) => (member(values, name) as string) ?? written);
+}
+
+/**
+ * Where a prompt's resource is. The arguments come from a caller, so they may choose only within the folder that the
+ * manifest's own words lead to: `docs/{{page}}.md` stays in `docs`.
+ */
+export function placeOfFilled(template: string, values: Values, folder: string | undefined): Place {
+  const filled = fill(template, values);
+  const place = toPlace(filled, folder);
+  if (filled === template) return place;
+  const fixed = template.slice(0, template.search(PLACEHOLDER));
+  // The "x" stands for the rest of the name, of which `fixed` may hold a part.
+  const isWithin =
+    place instanceof URL
+      ? isUrlWithin(place, fixed)
+      : isPathWithin(place, dirname(String(toPlace(`${fixed}x`, folder))));
+  if (isWithin) return place;
+  throw new SetupError(`The arguments lead to ${filled}, which is hidden or outside the folder of ${template}.`);
+}
+
+/** If the manifest leaves even the host open, only the guard restricts it. */
+function isUrlWithin(url: URL, fixed: string): boolean {
+  return !/^https?:\/\/[^/]+\//i.test(fixed) || url.href.startsWith(new URL(".", fixed).href);
+}
+
+function isPathWithin(path: string, folder: string): boolean {
+  // A name with a dot in front is either the way up, or something like .env.
+  const isPlain = (way: string): boolean => !isAbsolute(way) && !way.split(sep).some((name) => name.startsWith("."));
+  if (!isPlain(relative(folder, path))) return false;
+  return !existsSync(path) || isPlain(relative(realpathSync(folder), realpathSync(path)));
+}

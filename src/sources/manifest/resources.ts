@@ -1,0 +1,23 @@
+import { pathToFileURL } from "node:url";
+import { brand } from "../../core/brand.ts";
+import { messageOf, ToolError } from "../../core/errors.ts";
+import type { Resource } from "../../core/resource.ts";
+import { toPlace } from "./place.ts";
+import type { Reader } from "./reader.ts";
+import type { ManifestResource } from "./schema.ts";
+
+/** It is read anew each time. */
+export function toResource(declared: ManifestResource, folder: string | undefined, reader: Reader): Resource {
+  const place = toPlace(declared.uri, folder);
+  return {
+    ...declared,
+    uri: place instanceof URL ? declared.uri : pathToFileURL(place).href,
+    execute: (_variables, { signal }) => reader.contents(place, signal).catch(tellCaller),
+    [brand]: "resource",
+  };
+}
+
+/** Why something cannot be read is no secret, and no fault of the server's. */
+export function tellCaller(cause: unknown): never {
+  throw new ToolError(messageOf(cause), { cause });
+}

@@ -1,0 +1,34 @@
+import type { Logger } from "../../core/context.ts";
+import { SetupError } from "../../core/errors.ts";
+import { member } from "../../core/json.ts";
+import type { ManifestOptions } from "../../core/location.ts";
+import { scopeFault } from "../../sandbox/scope.ts";
+import { SHORTEST_SECRET, type Secret } from "../../sandbox/secrets.ts";
+import type { ManifestDocument } from "./document.ts";
+import type { Manifest } from "./schema.ts";
+
+/** The declared secrets that have a value. To give one is to approve it. */
+export function gatherSecrets(
+  { secrets }: Manifest,
+  given: ManifestOptions["secrets"],
+  document: ManifestDocument,
+  log: Logger,
+): Secret[] {
+  return secrets.flatMap(({ name, required, scope: patterns }, index) => {
+    const variable = `GIT_MCP_SECRET_${name.toUpperCase().replaceAll("-", "_")}`;
+    const value = (member(given, name) as string | undefined) ?? process.env[variable];
+    if (value === undefined && required) {
+      const fix = `Set ${variable}, or pass --secret ${name}=VALUE.`;
+      throw new SetupError(`${document.where(["secrets", index])}: The required secret ${name} is missing. ${fix}`);
+    }
+    const scope = [patterns].flat();
+    for (const pattern of scope) {
+      const fault = scopeFault(pattern);
+      if (fault) log("warn", document.describe(["secrets", index, "scope"], `"${pattern}" will not match: ${fault}.`));
+    }
+    if (!value) return [];
+    if (value.length < SHORTEST_SECRET)
+      log("warn", `The secret ${name} is too short to recognise, so it is neither masked nor kept within its scope.`);
+    return { name, value, scope };
+  });
+}

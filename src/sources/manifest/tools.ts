@@ -1,0 +1,82 @@
+import { brand } from "../../core/brand.ts";
+import type { Context } from "../../core/context.ts";
+import { messageOf, ToolError } from "../../core/errors.ts";
+import { defined } from "../../core/json.ts";
+import { wholeResult, type ToolResult } from "../../core/result.ts";
+import type { Tool } from "../../core/tool.ts";
+import { ScriptError } from "../../sandbox/errors.ts";
+import type { SandboxEvent } from "../../sandbox/events.ts";
+import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { ManifestAudit } from "./audit.ts";
+import type { Cache } from "./cache.ts";
+import { obtainScript } from "./obtain.ts";
+import { toPlace } from "./place.ts";
+import type { Reader } from "./reader.ts";
+import { checkResult } from "./result.ts";
+import type { ManifestTool } from "./schema.ts";
+
+/** What the tools of one manifest share. */
+export interface Workshop {
+  readonly manifestName: string;
+  readonly folder: string | undefined;
+  readonly sandbox: Sandbox;
+  readonly reader: Reader;
+  readonly cache: Cache;
+  readonly audit: ManifestAudit | undefined;
+  countCall(): void;
+}
+
+/** The sandbox has cut the text already, by the rules that scripts are written for. */
+const uncut = { limits: { textLines: Infinity, textBytes: Infinity } };
+
+export function toTool(declared: ManifestTool, shop: Workshop): Tool {
+  const { name, description, annotations, actionHash: hash } = declared;
+  const { audit } = shop;
+  const place = toPlace(declared.action, shop.folder);
+  const file = (place instanceof URL ? place.pathname : place).split(/[/\\]/).at(-1) || `${name}.js`;
+
+  const run = async (args: unknown, ctx: Context): Promise<ToolResult> => {
+    const { signal } = ctx;
+    const source = await obtainScript(place, hash, { ...shop, signal });
+    const observe = (event: SandboxEvent): void => {
+      audit?.record(event);
+      if (event.event !== "action-log") return;
+      // A script's log is never filtered, and ours hides `debug`.
+      const level = event.status === "warn" || event.status === "error" ? event.status : "info";
+      ctx.log[level](`[${shop.manifestName}] ${event.details.message}`);
+    };
+    return checkResult(await shop.sandbox.run({ hash, source, file }, args, signal, observe));
+  };
+
+  return {
+    name,
+    title: declared.title ?? annotations?.title,
+    description,
+    inputSchema: defined(declared.inputSchema),
+    readOnly: annotations?.readOnlyHint,
+    destructive: annotations?.destructiveHint,
+    idempotent: annotations?.idempotentHint,
+    openWorld: annotations?.openWorldHint,
+    // The download and the sandbox have clocks of their own.
+    timeout: Infinity,
+    async execute(args, ctx) {
+      shop.countCall();
+      const began = performance.now();
+      let status: "success" | "error" = "error";
+      audit?.record({ event: "action-start", actionName: name });
+      try {
+        const result = await run(args, ctx);
+        if (!result.isError) status = "success";
+        return wholeResult(result, uncut);
+      } catch (cause) {
+        const error = messageOf(cause);
+        audit?.record({ event: "error", details: { message: "The action failed", toolName: name, error } });
+        throw new ToolError(`${cause instanceof ScriptError ? "Execution error" : "Error"}: ${error}`, { cause });
+      } finally {
+        const duration_ms = Math.round(performance.now() - began);
+        audit?.record({ event: "action-end", actionName: name, status, duration_ms });
+      }
+    },
+    [brand]: "tool",
+  };
+}
