@@ -26,7 +26,7 @@ export function bunProject() {
     failure: [true, 3, "out\n", "err\n", 1],
     settings: `${root}/inner\nhi\n`,
     readers: [["a", "b", ""], { n: 1 }, [255]],
-    redirects: "200006",
+    redirects: "200007",
     files: [false, 11, 11, { é: 1 }, "{", "application/json;charset=utf-8", "ENOENT"],
     writer: "ab",
     spawn: [2, 2, "typed", value, "blob"],
