@@ -11,28 +11,39 @@ import { UsageError } from "../usage.ts";
 
 const hintFlags = ["readOnly", "destructive", "idempotent", "openWorld"] as const;
 
-type Options = Partial<Record<(typeof hintFlags)[number], boolean>> & { title?: string; plugin?: boolean };
+type Options = Partial<Record<(typeof hintFlags)[number], boolean>> & {
+  title?: string;
+  plugin?: boolean;
+  manifest?: string;
+};
 
-export default function generate(kind: Kind, given: string, specs: string[], options: Options): void {
+export default async function generate(
+  kind: Kind | "action",
+  given: string,
+  specs: string[],
+  options: Options,
+): Promise<void> {
   const name = toSnakeCase(given.trim());
   if (!/^[a-z][a-z\d_]{0,63}$/.test(name)) {
     throw new UsageError(`"${given}" cannot be a name. Use up to 64 letters, digits and _, starting with a letter.`);
   }
   const hints = hintFlags.filter((flag) => options[flag]);
-  if (kind !== "tool" && hints.length > 0) throw new UsageError(`Only a tool has hints such as --read-only.`);
-  const fields = parseFields(specs);
+  const { title, plugin, manifest } = options;
+  if (kind !== "tool" && kind !== "action" && hints.length > 0)
+    throw new UsageError("Only a tool has hints such as --read-only.");
+  if (manifest !== undefined && kind !== "action") throw new UsageError("--manifest is for an action.");
+  if (plugin && kind !== "tool") throw new UsageError("--plugin is for a tool.");
+  if (plugin && (hints.length > 0 || title))
+    throw new UsageError("A tool in the --plugin form has no hints and no title.");
+  const blueprint = { name, fields: parseFields(specs), hints, title };
 
-  if (options.plugin) {
-    if (kind !== "tool") throw new UsageError("--plugin is for a tool.");
-    if (hints.length > 0 || options.title)
-      throw new UsageError("A tool in the --plugin form has no hints and no title.");
-    return generatePlugin({ name, fields });
-  }
+  if (plugin) return generatePlugin(blueprint);
+  if (kind === "action") return (await import("./generate-action.ts")).generateAction(blueprint, manifest);
 
   const root = projectAt(process.cwd()) ?? process.cwd();
   checkUnused(name, [join(root, `${kind}s`)]);
   const config = findConfig(root);
-  createFiles(root, scaffold(kind, { name, fields, hints, title: options.title, config: config && basename(config) }));
+  createFiles(root, scaffold(kind, { ...blueprint, config: config && basename(config) }));
 }
 
 /** For MendCode, unless only opencode has tools or settings in the project. */

@@ -1,3 +1,4 @@
+import type { JsonSchema } from "../../core/json.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { UsageError } from "../usage.ts";
 
@@ -7,26 +8,28 @@ export interface Field {
   readonly optional: boolean;
   /** Its zod schema, as source code. */
   readonly schema: string;
+  /** The same as JSON Schema. */
+  readonly json: JsonSchema;
   /** A value that fits, for the generated test. */
   readonly example: unknown;
 }
 
-const integer = { schema: "z.int()", example: 1 };
-const number = { schema: "z.number()", example: 1.5 };
+const integer = { schema: "z.int()", json: { type: "integer" }, example: 1 };
+const number = { schema: "z.number()", json: { type: "number" }, example: 1.5 };
 
-const types: ReadonlyMap<string, Pick<Field, "schema" | "example">> = new Map(
+const types: ReadonlyMap<string, Pick<Field, "schema" | "json" | "example">> = new Map(
   Object.entries({
-    string: { schema: "z.string()", example: "example" },
+    string: { schema: "z.string()", json: { type: "string" }, example: "example" },
     number,
     float: number,
     integer,
     int: integer,
-    boolean: { schema: "z.boolean()", example: true },
-    date: { schema: "z.iso.date()", example: "2030-01-31" },
-    email: { schema: "z.email()", example: "someone@example.com" },
-    url: { schema: "z.url()", example: "https://example.com/" },
-    array: { schema: "z.array(z.string())", example: ["example"] },
-    object: { schema: "z.record(z.string(), z.unknown())", example: { key: "value" } },
+    boolean: { schema: "z.boolean()", json: { type: "boolean" }, example: true },
+    date: { schema: "z.iso.date()", json: { type: "string", format: "date" }, example: "2030-01-31" },
+    email: { schema: "z.email()", json: { type: "string", format: "email" }, example: "someone@example.com" },
+    url: { schema: "z.url()", json: { type: "string", format: "uri" }, example: "https://example.com/" },
+    array: { schema: "z.array(z.string())", json: { type: "array", items: { type: "string" } }, example: ["example"] },
+    object: { schema: "z.record(z.string(), z.unknown())", json: { type: "object" }, example: { key: "value" } },
   }),
 );
 
@@ -51,7 +54,8 @@ function parseField(spec: string): Field {
   }
   const optional = Boolean(early ?? late);
   const schema = `${list ? `z.array(${type.schema})` : type.schema}${optional ? ".optional()" : ""}`;
-  return { name, optional, schema, example: list ? [type.example] : type.example };
+  const json = list ? { type: "array", items: type.json } : type.json;
+  return { name, optional, schema, json, example: list ? [type.example] : type.example };
 }
 
 /** `SendEmail`, `send-email` and `HTTPGet` become `send_email` and `http_get`. */
