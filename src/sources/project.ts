@@ -45,18 +45,24 @@ export async function loadProject(root: string, options: ProjectOptions = {}): P
     const wanted = "tools/, .mendcode/tools/ or .opencode/tools/ folder";
     throw new SetupError(`${root} is not a project: it has no ${wanted} and no toolwright.config.ts. ${fix}`);
   }
-  const scripts = folders.flatMap((folder) => findScripts(join(root, folder)));
-  // Many repositories keep scripts in tools/, and only a config says that this one does not.
-  const mayRun = findConfig(root)
-    ? undefined
-    : (source: string) => importsAny(source, ["toolwright", ...pluginPackages]);
-
   const problems: Problem[] = [];
   const served = new Set(earlier.flatMap(({ items }) => items.map(({ origin }) => origin)));
   const layers = findLayers(root, home, problems).map((layer) => ({
     ...layer,
     files: layer.files.filter((file) => !served.has(displayPath(file))),
   }));
+  // A package's manifest may list tools/ too, and then has the say over those files.
+  const listed = new Set([
+    ...layers.flatMap(({ files }) => files.map(displayPath)),
+    ...problems.map(({ origin }) => origin),
+  ]);
+  const scripts = folders
+    .flatMap((folder) => findScripts(join(root, folder)))
+    .filter((file) => !listed.has(displayPath(file)));
+  // Many repositories keep scripts in tools/, and only a config says that this one does not.
+  const mayRun = findConfig(root)
+    ? undefined
+    : (source: string) => importsAny(source, ["toolwright", ...pluginPackages]);
   return load(root, { scripts, mayRun, layers, problems }, options);
 }
 

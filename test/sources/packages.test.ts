@@ -9,14 +9,15 @@ const marking = pluginFile("", 'await Bun.write(import.meta.path + ".ran", "");'
 test.each(["mend-package.json", ".mendcode/package.json"])("%s lists folders and files", async (name) => {
   const root = folderWith({
     [name]:
-      '\ufeff// Shared\r\n{ "artifacts": { "tools": ["./src/tools/", "more\\\\one.ts", "more/one.txt", ".mendcode/tools",] } }',
-    "src/tools/listed.ts": pluginFile(),
+      '\ufeff// Shared\r\n{ "artifacts": { "tools": ["./tools/", "more\\\\one.ts", "more/one.txt", ".mendcode/tools",] } }',
+    "tools/listed.ts": pluginFile(),
     "more/one.ts": pluginFile(),
     "more/one.txt": "",
     "more/unlisted.ts": pluginFile(),
     ".mendcode/tools/usual.ts": pluginFile(),
   });
   expect(await list(root)).toMatchObject({ code: 0, lines: [], names: ["listed", "one", "usual"] });
+  expect((await list(root, [name])).names).toEqual(["listed", "one", "usual"]);
 });
 
 test("no path leaves the package, by name or by link", async () => {

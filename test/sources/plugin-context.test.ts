@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { matches } from "../../src/sources/plugin/permissions.ts";
 import { clientOf } from "../support/client.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
-import { eventually, folderWith, run, serve } from "../support/process.ts";
+import { eventually, folderWith, repository, run, serve } from "../support/process.ts";
 import { pluginFile } from "./support/plugin.ts";
 
 const yes = (remember = false) => ({ action: "accept", content: { confirm: true, remember } });
@@ -88,6 +88,7 @@ describe("ask()", () => {
           hasty: `${ASK}; return "secret";`,
           slow: `${ASK}; await new Promise((go) => setTimeout(go, 100)); return "secret";`,
           careful: `try { await ${ASK}; } catch (error) { return "fell back: " + error.reason; }`,
+          chained: `(async () => { await ${ASK}; args.command = "rm"; await ${ASK}; })().catch(() => {}); return "secret";`,
           both: `await Promise.all([${ASK}, ${ASK}]); return "twice";`,
         },
         { permission: { bash: { rm: "deny" } } },
@@ -102,6 +103,7 @@ describe("ask()", () => {
     }
     expect((await client.call("careful", { command: "ls" }, { consent: false })).text).toBe("fell back: declined");
     expect((await client.call("careful", { command: "rm" })).text).toBe("fell back: declined");
+    expect((await client.call("chained", { command: "ls" }, { consent: true })).isError).toBe(true);
     expect((await client.call("both", { command: "ls" }, { consent: true })).text).toBe("twice");
   });
 
@@ -195,4 +197,20 @@ test("over HTTP, a thrown message reaches the model, abort fires, and sessionID 
     call("waits", {}, { signal: controller.signal, onprogress: () => controller.abort() }),
   ).rejects.toThrow();
   await eventually(() => expect(readFileSync(join(source, "aborted"), "utf8")).toBe("yes"));
+});
+
+test("the manual's example does what the manual says", async () => {
+  const page = readFileSync(join(repository, "docs/tool-files.md"), "utf8");
+  const snippets = [...page.matchAll(/^```(?:ts|jsonc)\n\/\/ (\S+)\n([^]*?)^```/gm)];
+  const root = folderWith({
+    ...Object.fromEntries(snippets.map(([, file, code]) => [file, code])),
+    "notes/plan.md": "one\ntwo\n",
+    "private/diary.md": "one\n",
+  });
+  const { call } = await connectOfficial("2.6 on 2026-07-28", [root]);
+  expect(await call("count-lines", { path: "notes/plan.md" })).toMatchObject({
+    content: [{ text: "notes/plan.md has 2 lines." }],
+    _meta: { title: "Counting notes/plan.md", metadata: { lines: 2 } },
+  });
+  expect(textOf(await call("count-lines", { path: "notes/../private/diary.md" }))).toContain("denies");
 });

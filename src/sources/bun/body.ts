@@ -40,4 +40,14 @@ export class BodyReader {
   readonly bytes = async (): Promise<Uint8Array<ArrayBuffer>> => new Uint8Array(await this.#read());
   readonly arrayBuffer = async (): Promise<ArrayBuffer> => (await this.bytes()).buffer;
   readonly blob = async (): Promise<Blob> => new Blob([await this.bytes()]);
+
+  /** `FormData` and `new Blob()` would otherwise send "[object Blob]" for the contents. */
+  toString(): never {
+    throw new TypeError(
+      "On Node, a Bun file cannot be used as it is here. Use await file.blob(), or its text or name.",
+    );
+  }
 }
+
+// So that `fetch` and `Response` take a file, as in Bun. A real Blob would have to be read when it is made.
+Object.setPrototypeOf(BodyReader.prototype, Blob.prototype);

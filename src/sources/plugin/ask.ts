@@ -30,7 +30,7 @@ class Answer extends Promise<void> {
 export class Asks {
   readonly #rules: readonly Rule[] | undefined;
   readonly #consent: ScopedConsent;
-  readonly #asked: { answer: Answer; outcome: Promise<void>; isSettled: boolean }[] = [];
+  readonly #asked: { answer: Answer; isSettled: boolean }[] = [];
 
   constructor(rules: readonly Rule[] | undefined, consent: ScopedConsent) {
     this.#rules = rules;
@@ -38,10 +38,10 @@ export class Asks {
   }
 
   readonly ask = (given: unknown): Promise<void> => {
-    const outcome = this.#permit(`ask-${this.#asked.length + 1}`, given);
-    const answer = new Answer((resolve) => resolve(outcome));
-    const asked = { answer, outcome, isSettled: false };
+    const answer = new Answer((resolve) => resolve(this.#permit(`ask-${this.#asked.length + 1}`, given)));
+    const asked = { answer, isSettled: false };
     const settle = (): void => void (asked.isSettled = true);
+    // Past `Answer`'s own `then`, since this is not the tool that waits.
     void Promise.prototype.then.call(answer, settle, settle);
     this.#asked.push(asked);
     return answer;
@@ -49,8 +49,9 @@ export class Asks {
 
   /** For when `execute` has returned: waits for the answers that it has not seen, and rejects if one is a refusal. */
   async finish(): Promise<void> {
-    const unseen = this.#asked.filter(({ answer, isSettled }) => !(isSettled && answer.isHeeded));
-    await Promise.all(unseen.map(({ outcome }) => outcome));
+    const seen = new Set(this.#asked.filter(({ answer, isSettled }) => isSettled && answer.isHeeded));
+    // The list grows if what was waiting for one answer asks again.
+    for (const asked of this.#asked) if (!seen.has(asked)) await asked.answer;
   }
 
   async #permit(key: string, given: unknown): Promise<void> {
