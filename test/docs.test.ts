@@ -49,7 +49,7 @@ test.each(pages)("the links in %s lead somewhere", (page) => {
 });
 
 test("the manual lists each limit with its default", () => {
-  const units = { MiB: 1024 ** 2, s: 1000, min: 60_000, h: 3_600_000 };
+  const units = { MiB: 1024 ** 2, s: 1000, min: 60_000, h: 3_600_000, d: 86_400_000 };
   const rows = [...read("docs/limits.md").matchAll(/^\| `(\w+)` \| ([\d,]+) (\w+ )?\|/gm)];
   const listed = rows.map(([, name, amount, unit]) => [
     name,

@@ -2,6 +2,7 @@ import { member, type JsonSchema } from "../core/json.ts";
 
 const SHOWN_LENGTH = 8000;
 const SHOWN_TEXT = 1000;
+const ARGUMENTS = "\n\nArguments: ";
 
 /** Arguments as a person can judge them. Characters that hide or reorder text are written as escapes. */
 export function showArguments(args: object, longestText = Infinity): string {
@@ -25,9 +26,22 @@ export function escapeInvisible(text: string): string {
 /** Undefined if even shortened they would not fit a form: one argument must not push another out of sight. */
 export function consentMessage(tool: string, question: string | undefined, args: object): string | undefined {
   const shown = [showArguments(args), showArguments(args, SHOWN_TEXT)].find(({ length }) => length <= SHOWN_LENGTH);
-  if (shown === undefined) return undefined;
+  return shown && compose(tool, question, shown);
+}
+
+/** For the command line, which has room for any arguments. */
+export function wholeConsentMessage(tool: string, question: string | undefined, args: object): string {
+  return compose(tool, question, showArguments(args));
+}
+
+function compose(tool: string, question: string | undefined, shown: string): string {
   const opening = question === undefined ? `Allow the tool "${tool}" to run?` : `The tool "${tool}" asks: ${question}`;
-  return `${escapeInvisible(opening)}\n\nArguments: ${shown}`;
+  return `${escapeInvisible(opening)}${ARGUMENTS}${shown}`;
+}
+
+/** As JSON they hold no empty line, so the last such heading is the true one. */
+export function argumentsIn(message: string): string {
+  return message.slice(message.lastIndexOf(ARGUMENTS) + ARGUMENTS.length);
 }
 
 /** `remembering` says how long a yes can be kept for; without it the form does not offer to. */

@@ -5,10 +5,11 @@ import { expiryAfter, type Limits } from "../core/limits.ts";
 import { randomId } from "../core/random.ts";
 import type { Binding } from "../store/consents.ts";
 import { digest } from "../store/digest.ts";
+import type { StoreLocation } from "../store/location.ts";
 import type { Store } from "../store/store.ts";
 import type { RequestDetails } from "./approvals.ts";
 import { consentForm, consentMessage, escapeInvisible, readConsent, showArguments } from "./consent-form.ts";
-import { holderOf, LOCAL, ownerOf, personOf, type Identity } from "./identity.ts";
+import { grantHolders, holderOf, ownerOf, type Identity } from "./identity.ts";
 
 /** A call needs a yes that its client cannot ask for. A person can give it on the command line. */
 export class ConsentRequired extends ToolError {
@@ -77,15 +78,13 @@ export class Consents {
     const { identity, tool, always, ask, redeem, record } = this.#call;
     const { consents } = this.#store;
     const binding = { owner: ownerOf(identity), tool, digest: digest([this.#arguments, key, question ?? null]) };
-    const topic = question === undefined ? "" : `:${key}`;
+    const topic = question === undefined ? "" : topicOf(key);
     const topics = always ? [] : (scope?.keeps.map((kept) => KEPT + kept) ?? [topic]);
 
     let reply = redeem(key);
     if (!reply) {
-      const holders = [holderOf(identity), identity.user && personOf(identity), !identity.remote && LOCAL].filter(
-        (holder) => typeof holder === "string",
-      );
-      if (!always && answers(await consents.granted(holders, tool), topic, scope)) return record("remembered");
+      if (!always && answers(await consents.granted(grantHolders(identity), tool), topic, scope))
+        return record("remembered");
       if (await consents.takeApproved(binding)) {
         this.#approved.push({ digest: binding.digest, question });
         return record("approved");
@@ -112,11 +111,7 @@ export class Consents {
       });
     }
     record(confirmed ? "confirmed" : "declined");
-    if (!confirmed)
-      throw new ToolError(
-        `The user did not allow ${question === undefined ? tool : `this: ${question}`}`.replace(/(?<![.?!])$/, "."),
-        { reason: "declined" },
-      );
+    if (!confirmed) throw declined(tool, question);
     const holder = remember && holderOf(identity);
     if (!holder) return;
     const expires_at = expiryAfter(this.#limits.grantTtl);
@@ -131,13 +126,7 @@ export class Consents {
     if (id === undefined)
       return new ToolError("Too many calls wait for consent already. Try again later.", { reason: "busy" });
     record("requested");
-    // A remote caller is not told the server's paths, and nobody a database's password.
-    const namesStore = !identity.remote && !location.isPostgres && location.address !== ":memory:";
-    return new ConsentRequired(
-      tool,
-      id,
-      `toolwright consent approve ${id}${namesStore ? ` --store ${quote(location.address)}` : ""}`,
-    );
+    return new ConsentRequired(tool, id, approveCommand(id, location, identity));
   }
 
   /** Undefined if there is no room. Identical calls that race get one request between them. */
@@ -155,6 +144,22 @@ export class Consents {
     });
     return consents.findPending(binding);
   }
+}
+
+/** What a remembered yes to `ctx.consent(key, …)` is kept as. */
+export function topicOf(key: string): string {
+  return `:${key}`;
+}
+
+export function declined(tool: string, question: string | undefined): ToolError {
+  const message = `The user did not allow ${question === undefined ? tool : `this: ${question}`}`;
+  return new ToolError(message.replace(/(?<![.?!])$/, "."), { reason: "declined" });
+}
+
+/** A remote caller is not told the server's paths, and nobody a database's password. */
+export function approveCommand(id: string, store: StoreLocation, { remote }: Pick<Identity, "remote">): string {
+  const namesStore = !remote && !store.isPostgres && store.address !== ":memory:";
+  return `toolwright consent approve ${id}${namesStore ? ` --store ${quote(store.address)}` : ""}`;
 }
 
 function answers(granted: readonly string[], topic: string, scope: ConsentScope | undefined): boolean {

@@ -13,15 +13,20 @@ export interface Identity {
 }
 
 export const LOCAL = "local";
+export const ANONYMOUS = "anonymous";
 
 export function userKey(id: User["id"]): string {
   // As JSON, an id cannot hold the newline that sets a session apart.
   return `user ${JSON.stringify(String(id))}`;
 }
 
+export function isUserKey(key: string): boolean {
+  return key.startsWith("user ");
+}
+
 /** The person behind a call, as far as that can be told. All anonymous HTTP callers are one. */
 export function personOf({ user, remote }: Identity): string {
-  return user ? userKey(user.id) : remote ? "anonymous" : LOCAL;
+  return user ? userKey(user.id) : remote ? ANONYMOUS : LOCAL;
 }
 
 /** That person within one session or connection. */
@@ -39,6 +44,12 @@ export function ownerOf(identity: Identity): string {
 /** Who a remembered yes is kept for. Nobody, for an anonymous caller without a session. */
 export function holderOf(identity: Identity): string | undefined {
   return sessionOf(identity) ?? (identity.user && personOf(identity));
+}
+
+/** Whose grants count for a call. */
+export function grantHolders(identity: Identity): string[] {
+  const holders = [holderOf(identity), identity.user && personOf(identity), !identity.remote && LOCAL];
+  return holders.filter((holder) => typeof holder === "string");
 }
 
 /** The same for all calls of one caller, and cheap. Undefined if that cannot be told. */

@@ -4,10 +4,10 @@ import { randomId } from "../core/random.ts";
 import type { Caller } from "../runtime/caller.ts";
 import { confirm, hasTerminal } from "./confirm.ts";
 import { manifest } from "./package.ts";
-import { remark } from "./terminal.ts";
+import type { ProgressBar } from "./progress.ts";
 
 /** The person at the command line, as a tool's caller. They can be asked only on a terminal. */
-export function terminalCaller(user: User | undefined, yes: boolean): Caller {
+export function terminalCaller(user: User | undefined, yes: boolean, bar: ProgressBar): Caller {
   // There is one keyboard, so questions asked together take turns.
   let lastQuestion: Promise<unknown> = Promise.resolve();
   return {
@@ -20,14 +20,13 @@ export function terminalCaller(user: User | undefined, yes: boolean): Caller {
     user,
     session: randomId(),
     consent: yes ? "given" : undefined,
-    progress({ percent, message }) {
-      remark([percent === undefined ? "…" : `${Math.round(percent)}%`.padStart(4), message].filter(Boolean).join(" "));
-    },
+    progress: (update) => bar.show(update),
     // The runtime's own log is on this terminal already.
     log() {},
     async ask(question, withdrawn) {
       if (question.kind !== "input" && question.kind !== "consent")
         return { roots: [{ uri: pathToFileURL(process.cwd()).href }] };
+      bar.clear();
       const fill = async (): Promise<unknown> =>
         question.kind === "consent"
           ? { action: "accept", content: { confirm: await confirm(question.message, withdrawn) } }

@@ -1,5 +1,7 @@
 import { createInterface } from "node:readline";
+import { SetupError } from "../core/errors.ts";
 import { remark } from "./terminal.ts";
+import { UsageError } from "./usage.ts";
 
 export const hasTerminal: boolean = Boolean(process.stdin.isTTY && process.stderr.isTTY);
 
@@ -11,4 +13,12 @@ export async function confirm(message: string, signal?: AbortSignal): Promise<bo
   const { value } = await terminal[Symbol.asyncIterator]().next();
   terminal.close();
   return /^y(es)?$/i.test(String(value).trim());
+}
+
+/** Shows what is to be approved, and throws unless the person, or their `--yes`, approves it. */
+export async function requireYes(shown: string, yes = false): Promise<void> {
+  if (yes || !hasTerminal) remark(shown);
+  if (yes) return;
+  if (!hasTerminal) throw new UsageError("There is no terminal to ask on. Add --yes to approve this call.");
+  if (!(await confirm(shown))) throw new SetupError("Not approved.");
 }

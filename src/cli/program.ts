@@ -24,7 +24,14 @@ export function createProgram(afterDashes: readonly string[] | undefined): Comma
 
   serving(reading("serve", "serve tools to MCP clients, on stdio unless --http is given"))
     .argument("[source...]", `${SOURCE} (default: ".")`)
+    .option("--no-worker", "only accept tasks, and leave running them to other processes")
     .action(run(() => import("./commands/serve.ts")));
+
+  reading("worker", "run tasks, and serve no clients")
+    .argument("[source...]", `${SOURCE} (default: ".")`)
+    .option("--store <store>", STORE)
+    .option("--audit <file>", "record how each task ends in this file")
+    .action(run(() => import("./commands/worker.ts")));
 
   offering(reading("list", "show the tools, prompts and resources"))
     .argument("[source...]", `${SOURCE} (default: ".")`)

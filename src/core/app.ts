@@ -29,6 +29,8 @@ export interface AuditOptions {
   keep?: number;
 }
 
+type IdOf<Who> = Who extends User ? Who["id"] : User["id"];
+
 /** What `defineApp()` takes. */
 export interface AppDefinition<Services = unknown, Who = User, Auth = boolean> {
   /** Defaults to the project folder's name. */
@@ -46,6 +48,8 @@ export interface AppDefinition<Services = unknown, Who = User, Auth = boolean> {
   authenticate?: Authenticator<NoInfer<Services>, Who>;
   /** Who is calling on stdio and from the command line. */
   localUser?: Who | ((services: NoInfer<Services>) => MaybePromise<Who | undefined>);
+  /** Finds a task's user again, each time the task goes on. Without it, a task knows only its user's id. */
+  loadUser?: (id: IdOf<NoInfer<Who>>, services: NoInfer<Services>) => MaybePromise<NoInfer<Who> | null | undefined>;
   /** Everything needs a user. */
   auth?: Auth;
   /** Named parts of what is served. */
@@ -81,8 +85,8 @@ export interface AppConfig extends Branded<"app"> {
 type AppMiddleware<Services, Who> = Middleware<Services, Record<string, unknown>, Who>;
 
 /** An app. Its `tool`, `prompt` and `resource` are the plain ones with the types of its services and users bound. */
-export interface App<Services = unknown, Who = User, Anonymous = undefined> extends AppConfig {
-  readonly tool: DefineTool<Services, Who, Anonymous>;
+export interface App<Services = unknown, Who = User, Anonymous = undefined, Reloaded = Who> extends AppConfig {
+  readonly tool: DefineTool<Services, Who, Anonymous, Reloaded>;
   readonly prompt: DefinePrompt<Services, Who, Anonymous>;
   readonly resource: DefineResource<Services, Who, Anonymous>;
 }
@@ -97,6 +101,7 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
   shutdown: is.function,
   authenticate: is.function,
   localUser: ["a user with an id, or a function", (value) => isUser(value) || typeof value === "function"],
+  loadUser: is.function,
   auth: is.boolean,
   profiles: is.object,
   profile: [
@@ -119,9 +124,14 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
 };
 
 /** Defines what a project's tools share. Export it as the default of `toolwright.config.ts`. */
-export function defineApp<Services = Record<never, never>, Who extends User = User, Auth extends boolean = false>(
-  definition: AppDefinition<Services, Who, Auth> = {},
-): App<Services, Who, [Auth] extends [true] ? never : undefined> {
+export function defineApp<
+  Services = Record<never, never>,
+  Who extends User = User,
+  Auth extends boolean = false,
+  Given extends keyof AppDefinition = never,
+>(
+  definition: AppDefinition<Services, Who, Auth> & { [Field in Given]?: unknown } = {},
+): App<Services, Who, [Auth] extends [true] ? never : undefined, "loadUser" extends Given ? Who : Pick<Who, "id">> {
   checkFields("defineApp()", definition, rules);
   resolveLimits(definition.limits);
   checkProfiles(definition.profiles);
@@ -132,7 +142,7 @@ export function defineApp<Services = Record<never, never>, Who extends User = Us
   const bind =
     <Value>(define: (definition: never) => Value) =>
     (member: unknown): Value => ({ ...define(member as never), app });
-  const app: App<Services, Who, never> = {
+  const app: App<Services, Who, never, never> = {
     config: definition as unknown as AppDefinition,
     tool: bind(tool),
     prompt: bind(prompt),

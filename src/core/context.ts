@@ -1,6 +1,8 @@
 import type { User } from "./access.ts";
 import type { Content, ContentBlock } from "./content.ts";
+import type { Duration } from "./duration.ts";
 import type { Parsed, Schema } from "./infer.ts";
+import type { QuestionOptions, Step } from "./task.ts";
 
 /** The program that is calling, as it describes itself. */
 export interface Client {
@@ -93,7 +95,12 @@ export interface Context<Services = unknown, Who = User | undefined> {
    * Asks the user to fill in a flat form. Throws a `ToolError` with a `reason` if there is no usable answer.
    * A model may relay the answer, so it proves nothing about who gave it.
    */
-  readonly input: <Form extends Schema>(key: string, message: string, form: Form) => Promise<Parsed<Form>>;
+  readonly input: <Form extends Schema>(
+    key: string,
+    message: string,
+    form: Form,
+    options?: QuestionOptions,
+  ) => Promise<Parsed<Form>>;
   /** Asks the client's model. */
   readonly sample: (request: string | SampleRequest) => Promise<Sample>;
   /** The folders that the client has open. */
@@ -101,7 +108,7 @@ export interface Context<Services = unknown, Who = User | undefined> {
 }
 
 /** What a remembered yes stands for, where that is not simply the same question again. */
-export interface ConsentScope {
+export interface ConsentScope extends QuestionOptions {
   /** What a yes with `remember` keeps. With none, the form does not offer to remember. */
   readonly keeps: readonly string[];
   /** That, in words that fit "For this tool, …, until this session ends". */
@@ -114,11 +121,22 @@ export interface ConsentScope {
 export type ScopedConsent = (key: string, message: string, scope?: ConsentScope) => Promise<void>;
 
 /** What a tool's `execute` is given. */
-export interface ToolContext<Services = unknown, Who = User | undefined> extends Context<Services, Who> {
+export interface ToolContext<Services = unknown, Who = User | undefined, Prepared = unknown> extends Context<
+  Services,
+  Who
+> {
   /** Asks for a yes that only a person can give, by the rules of the `consent` field. Throws a `ToolError` without one. */
-  readonly consent: (key: string, message: string) => Promise<void>;
+  readonly consent: (key: string, message: string, options?: QuestionOptions) => Promise<void>;
   /** The undeclared arguments, if the tool's `additionalProperties` admits any. */
   readonly extra: Readonly<Record<string, unknown>>;
   /** Adds to the result, ahead of what `execute` returns. Text also shows as progress. */
   readonly render: (content: string | Content | readonly (string | Content)[]) => void;
+  /** In a task, stores the result of `work`, which is then never run again, and retries it if it throws. Otherwise just calls it. */
+  readonly step: Step;
+  /** In a task, waits without holding a worker, across restarts. */
+  readonly sleep: (name: string, duration: Duration) => Promise<void>;
+  /** Undefined unless the call is a task. */
+  readonly taskId: string | undefined;
+  /** What the task's `prepare` returned. */
+  readonly prepared: Prepared;
 }

@@ -4,6 +4,7 @@ export type { Action, ActionContext, ActionRequest, ActionResponse, ActionResult
 export { defineApp, type App, type AppDefinition } from "./app.ts";
 export { audio, embed, image, link, text, type Content, type ContentBlock } from "./content.ts";
 export type { Client, Context, Progress, Root, Sample, SampleRequest, ToolContext } from "./context.ts";
+export type { Duration } from "./duration.ts";
 export { ToolError } from "./errors.ts";
 export type { JsonSchema } from "./json.ts";
 export type { Limits } from "./limits.ts";
@@ -13,4 +14,5 @@ export { prompt, type Prompt, type PromptDefinition, type PromptMessage } from "
 export { resource, type Resource, type ResourceDefinition } from "./resource.ts";
 export { closest } from "./spelling.ts";
 export type { Target } from "./target.ts";
+export type { QuestionOptions, StepContext, StepOptions, TaskOptions } from "./task.ts";
 export { tool, type Tool, type ToolDefinition } from "./tool.ts";

@@ -2,6 +2,7 @@ import { checkFields, is } from "./fields.ts";
 
 const MiB = 1024 * 1024;
 const minutes = 60_000;
+const days = 24 * 60 * minutes;
 
 /** Every bound that a server keeps. Sizes are in bytes, times in milliseconds; `Infinity` lifts one. */
 export interface Limits {
@@ -35,6 +36,24 @@ export interface Limits {
   sessions: number;
   /** How long an unused session is kept. */
   sessionTtl: number;
+  /** How long a call waits for its task before it gives the task's id instead, for a client that has no tasks. */
+  taskWait: number;
+  /** How long a task is kept once it has ended, unless its tool sets `ttl`. */
+  taskTtl: number;
+  /** How long a task waits for an answer. */
+  taskQuestionTtl: number;
+  /** How long a task may run without progress, unless its tool sets `timeout`; and go without a worker that can run it. */
+  taskTimeout: number;
+  /** The wait before a step's first retry. It doubles with each, up to a hundred times this. */
+  taskRetryDelay: number;
+  /** How long a worker may be silent before its tasks are taken over. */
+  taskLease: number;
+  /** How often in a row a task's process may die before the task is given up. */
+  taskCrashes: number;
+  /** Tasks that one process runs at a time. Those that wait do not count. */
+  taskConcurrency: number;
+  /** Tasks that wait for a worker. */
+  queuedTasks: number;
   /** Entries in one page of a list. */
   pageSize: number;
   /** How long calls in flight get to finish when the server closes. */
@@ -54,9 +73,18 @@ export const defaultLimits: Readonly<Limits> = {
   questionTtl: 10 * minutes,
   openQuestions: 1000,
   approvalTtl: 60 * minutes,
-  grantTtl: 24 * 60 * minutes,
+  grantTtl: days,
   sessions: 10_000,
-  sessionTtl: 24 * 60 * minutes,
+  sessionTtl: days,
+  taskWait: 40_000,
+  taskTtl: 7 * days,
+  taskQuestionTtl: 30 * days,
+  taskTimeout: days,
+  taskRetryDelay: 1000,
+  taskLease: 10_000,
+  taskCrashes: 5,
+  taskConcurrency: 50,
+  queuedTasks: 10_000,
   pageSize: 500,
   shutdownGrace: 10_000,
 };

@@ -7,6 +7,8 @@ export interface Call<Services = unknown, Args = Record<string, unknown>, Who = 
   readonly name: string;
   /** Already checked, with defaults applied. */
   readonly args: Args;
+  /** It is a task whose code has run before, and now runs again from the top. */
+  readonly resumed: boolean;
   readonly ctx: Context<Services, Who | undefined>;
 }
 

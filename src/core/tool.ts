@@ -6,7 +6,8 @@ import { commonRules, type CallerOf, type CommonFields, type Guarded, type Maybe
 import { SetupError } from "./errors.ts";
 import { checkFields, is } from "./fields.ts";
 import type { Accepted, NoArgs, Parsed, Schema, StandardSchema } from "./infer.ts";
-import type { JsonSchema } from "./json.ts";
+import { isRecord, type JsonSchema } from "./json.ts";
+import { checkTaskOptions, type TaskOptions } from "./task.ts";
 
 interface ToolFields<Args, Output> extends GuardFields {
   /** The arguments: a zod shape, or any Standard Schema that gives JSON Schema. */
@@ -31,6 +32,12 @@ interface ToolFields<Args, Output> extends GuardFields {
   openWorld?: boolean;
 }
 
+/** What a task's `prepare` is given. */
+export type BeforeTask<Services = unknown, Who = User | undefined> = Omit<
+  ToolContext<Services, Who>,
+  "render" | "step" | "sleep" | "taskId" | "prepared"
+>;
+
 /** What `tool()` takes. */
 export interface ToolDefinition<
   Args = NoArgs,
@@ -39,28 +46,47 @@ export interface ToolDefinition<
   Who = User,
   Caller = Who | undefined,
   Result = Accepted<Output>,
+  Prepared = undefined,
+  Runner = Caller,
 >
   extends CommonFields<Services, NoInfer<Parsed<Args>>, Who>, ToolFields<Args, Output> {
+  /** Makes each call a durable task, whose steps and questions survive a crash. */
+  task?: boolean | TaskOptions<NoInfer<Parsed<Args>>, BeforeTask<Services, NoInfer<Caller>>, Prepared>;
   /** Returns a string, content or a list of content, or data. */
-  execute: (args: NoInfer<Parsed<Args>>, ctx: ToolContext<Services, NoInfer<Caller>>) => MaybePromise<Result>;
+  execute: (
+    args: NoInfer<Parsed<Args>>,
+    ctx: ToolContext<Services, NoInfer<Runner>, NoInfer<Prepared>>,
+  ) => MaybePromise<Result>;
 }
 
 /** A tool, ready to be served. */
 export interface Tool extends Readonly<CommonFields & ToolFields<Schema, Schema>>, Branded<"tool"> {
   readonly execute: (args: Record<string, unknown>, ctx: ToolContext) => unknown;
+  readonly task?: boolean | TaskOptions<Record<string, unknown>, BeforeTask>;
   /** The app whose `tool` made it. */
   readonly app?: AppConfig;
 }
 
 // `Result` is inferred as a constant, since TypeScript would otherwise widen "on" to string before it knows `Output`.
-export type DefineTool<Services, Who = User, Anonymous = undefined> = <
+// `Reloaded` is what a task knows of its user.
+export type DefineTool<Services, Who = User, Anonymous = undefined, Reloaded = Who> = <
   Args extends Schema = NoArgs,
   Output extends Schema | undefined = undefined,
   const Result extends Accepted<Output> = Accepted<Output>,
   Auth extends boolean = false,
   Given extends keyof ToolDefinition = never,
+  Prepared = undefined,
 >(
-  definition: ToolDefinition<Args, Output, Services, Who, CallerOf<Who, Anonymous, Auth, Given>, Result> &
+  definition: ToolDefinition<
+    Args,
+    Output,
+    Services,
+    Who,
+    CallerOf<Who, Anonymous, Auth, Given>,
+    Result,
+    Prepared,
+    CallerOf<"task" extends Given ? Reloaded : Who, Anonymous, Auth, Given>
+  > &
     Guarded<Auth, Given>,
 ) => Tool;
 
@@ -73,6 +99,7 @@ const rules = {
   output: is.schema,
   outputSchema: is.schema,
   repair: is.boolean,
+  task: ["true, false or an object", (value: unknown) => typeof value === "boolean" || isRecord(value)] as const,
   readOnly: is.boolean,
   destructive: is.boolean,
   idempotent: is.boolean,
@@ -91,5 +118,6 @@ export const tool: DefineTool<unknown> = (definition) => {
   for (const [one, other] of exclusive) {
     if (definition[one] && definition[other]) throw new SetupError(`tool() takes "${one}" or "${other}", not both.`);
   }
+  if (isRecord(definition.task)) checkTaskOptions(definition.task);
   return { ...definition, [brand]: "tool" } as unknown as Tool;
 };

@@ -1,7 +1,7 @@
 import type { Client } from "../core/context.ts";
 import { isRecord, member } from "../core/json.ts";
 import type { Question } from "../runtime/caller.ts";
-import type { Revision } from "./revisions.ts";
+import { metaKeys, type Revision } from "./revisions.ts";
 
 /** A client as tools see it, from what it says about itself. */
 export function toClient(info: unknown, capabilities: unknown): Client {
@@ -16,6 +16,15 @@ export function toClient(info: unknown, capabilities: unknown): Client {
 
 /** A question as the request that a client answers. */
 export function toClientRequest(question: Question, revision: Revision): { method: string; params: object } {
+  const { method, params } = toRequest(question, revision);
+  const { taskId } = question;
+  return {
+    method,
+    params: taskId === undefined ? params : { ...params, _meta: { [metaKeys.relatedTask]: { taskId } } },
+  };
+}
+
+function toRequest(question: Question, revision: Revision): { method: string; params: object } {
   switch (question.kind) {
     case "input":
     case "consent": {

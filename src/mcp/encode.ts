@@ -12,13 +12,22 @@ export interface Dialect {
 }
 
 /** Declared whether or not there is anything to list, as that can change while a client is connected. */
-export const capabilities = {
+const capabilities = {
   tools: { listChanged: true },
   prompts: { listChanged: true },
   resources: { listChanged: true, subscribe: true },
   completions: {},
   logging: {},
 };
+
+/** Tasks are declared only if a tool has them, so that no client changes its ways for a server without any. */
+export function capabilitiesOf({ revision, catalogue }: Dialect): object {
+  if (catalogue.taskTools.length === 0) return capabilities;
+  if (revision.modern) return { ...capabilities, extensions: { [metaKeys.tasks]: {} } };
+  return revision.tasks
+    ? { ...capabilities, tasks: { list: {}, cancel: {}, requests: { tools: { call: {} } } } }
+    : capabilities;
+}
 
 /** For results that 2026-07-28 lets a client cache. None may be: lists and resources can change at any time. */
 export const uncacheable = { ttlMs: 0, cacheScope: "private" };
@@ -46,7 +55,11 @@ export function adaptBlock(block: ContentBlock, revision: Revision): ContentBloc
   return block;
 }
 
-export function adaptToolResult(result: ToolResult, tool: ToolListing, revision: Revision): ToolResult {
+export function adaptToolResult(
+  result: ToolResult,
+  tool: Pick<ToolListing, "outputSchema">,
+  revision: Revision,
+): ToolResult {
   if (revision.structured === "any") return result;
   const { structuredContent: data, ...rest } = result;
   if (revision.structured === "none")
@@ -56,7 +69,8 @@ export function adaptToolResult(result: ToolResult, tool: ToolListing, revision:
 }
 
 /** Where structured output has to be an object, any other kind is listed and sent as `{ result }`. */
-export function adaptTool(tool: ToolListing, revision: Revision): ToolListing {
+export function adaptTool(listing: ToolListing, revision: Revision): ToolListing {
+  const tool = listing.execution && !revision.tasks ? { ...listing, execution: undefined } : listing;
   const { outputSchema, ...rest } = tool;
   if (!outputSchema || revision.structured === "any") return tool;
   if (revision.structured === "none") return rest;

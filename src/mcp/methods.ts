@@ -1,42 +1,25 @@
 import { member, preview } from "../core/json.ts";
-import type { Caller, Running } from "../runtime/caller.ts";
+import type { Running } from "../runtime/caller.ts";
 import type { CompletionRequest } from "../runtime/complete.ts";
-import { ConsentRequired, MissingCapability, RequestError } from "../runtime/failure.ts";
+import { RequestError } from "../runtime/failure.ts";
 import type { Offer } from "../runtime/offer.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import { adaptBlock, adaptTool, adaptToolResult, encodeResult, uncacheable, type Dialect } from "./encode.ts";
+import { callTool, requireCapability } from "./call.ts";
+import { adaptBlock, adaptTool, encodeResult, uncacheable } from "./encode.ts";
 import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
 import { encodePage } from "./pages.ts";
-
-/** Everything a method needs beside its parameters. */
-export interface Scope extends Dialect {
-  readonly runtime: Runtime;
-  readonly caller: Caller;
-}
-
-type Method = (params: Params, scope: Scope) => string | Running<string>;
+import type { Method, Scope } from "./scope.ts";
+import { legacyTaskMethods, modernTaskMethods } from "./tasks/methods.ts";
 
 const MAX_URI_LENGTH = 8192;
 const MAX_COMPLETIONS = 100;
 
-/** The methods that both eras have. Each gives its result as JSON text. */
+/** The methods that both eras have. */
 const methods: ReadonlyMap<string, Method> = new Map(
   Object.entries<Method>({
     "tools/list": (params, scope) =>
       page(scope, params, "tools", offer(scope).tools, (tool) => adaptTool(tool, scope.revision)),
 
-    "tools/call"(params, scope) {
-      const { runtime, revision, caller } = scope;
-      const tool = runtime.findTool(stringParam(params, "name"), caller);
-      return map(runtime.callTool(tool, objectParam(params, "arguments"), caller), ({ result, error }) => {
-        if (error !== undefined) requireCapability(error, scope);
-        // 2026-07-28 forbids this code, so there it stays a failed result.
-        if (error instanceof ConsentRequired && !revision.modern) {
-          throw new RpcError(codes.consentRequired, error.message, { data: { id: error.id, command: error.command } });
-        }
-        return encodeResult(scope, adaptToolResult(result, tool.listing, revision));
-      });
-    },
+    "tools/call": callTool,
 
     "prompts/list": (params, scope) => page(scope, params, "prompts", offer(scope).prompts),
 
@@ -72,7 +55,9 @@ const methods: ReadonlyMap<string, Method> = new Map(
 );
 
 export function callMethod(name: string, params: Params, scope: Scope): string | Running<string> {
-  const method = methods.get(name);
+  const method =
+    methods.get(name) ??
+    (member(scope.revision.modern ? modernTaskMethods : legacyTaskMethods, name) as Method | undefined);
   if (method) return method(params, scope);
   const message = `There is no method ${preview(name)} in MCP ${scope.revision.version} on this server.`;
   throw new RpcError(codes.methodNotFound, message, { status: scope.revision.modern ? 404 : 200 });
@@ -92,11 +77,7 @@ function page<Item>(scope: Scope, params: Params, field: string, items: readonly
   return encodePage(scope, { field, items, adapt, pageSize: scope.runtime.limits.pageSize }, params);
 }
 
-function map<Result>(running: Running<Result>, encode: (result: Result) => string): Running<string> {
-  return { result: running.result.then(encode), cancel: (why) => running.cancel(why) };
-}
-
-/** As `map`, for requests whose failures are errors whose code depends on the era. */
+/** For requests whose failures are errors whose code depends on the era. */
 function mapRequest<Result>(
   running: Running<Result>,
   scope: Scope,
@@ -109,16 +90,6 @@ function mapRequest<Result>(
     throw new RpcError(codes.resourceNotFound, error.message, { data: error.data });
   };
   return { result: running.result.then(encode, recode), cancel: (why) => running.cancel(why) };
-}
-
-/**
- * 2026-07-28 has an error for a capability that the client lacks. A question for the user is the exception:
- * as a failed result it reaches the model, which can then ask the user itself.
- */
-function requireCapability(error: unknown, { revision }: Scope): void {
-  if (!revision.modern || !(error instanceof MissingCapability) || error.capability === "elicitation") return;
-  const data = { requiredCapabilities: { [error.capability]: {} } };
-  throw new RpcError(codes.missingCapability, error.message, { data, status: 400 });
 }
 
 function toCompletionRequest(params: Params): CompletionRequest {

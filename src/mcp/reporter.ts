@@ -18,13 +18,13 @@ const LEAST_RISE = 0.001;
 
 /** Sends one request's progress and logs to the client, as far as it asked for them. */
 export class Reporter {
-  readonly #exchange: Exchange;
+  readonly #exchange: Pick<Exchange, "notify">;
   readonly #token: Id | undefined;
   readonly #threshold: { readonly severity: number };
   #progress = -LEAST_RISE;
   #total: number | undefined;
 
-  constructor(exchange: Exchange, threshold: { readonly severity: number }) {
+  constructor(exchange: Pick<Exchange, "request" | "notify">, threshold: { readonly severity: number }) {
     const token = member(exchange.request.params["_meta"], "progressToken");
     this.#exchange = exchange;
     this.#token = isId(token) ? token : undefined;

@@ -8,14 +8,56 @@ export interface Revision {
   readonly resourceLinks: boolean;
   readonly audio: boolean;
   readonly batches: boolean;
+  /** A client can ask for a call to be a task. 2026-07-28 has an extension instead. */
+  readonly tasks: boolean;
 }
 
 const table: readonly Revision[] = [
-  { version: "2026-07-28", modern: true, structured: "any", resourceLinks: true, audio: true, batches: false },
-  { version: "2025-11-25", modern: false, structured: "object", resourceLinks: true, audio: true, batches: false },
-  { version: "2025-06-18", modern: false, structured: "object", resourceLinks: true, audio: true, batches: false },
-  { version: "2025-03-26", modern: false, structured: "none", resourceLinks: false, audio: true, batches: true },
-  { version: "2024-11-05", modern: false, structured: "none", resourceLinks: false, audio: false, batches: false },
+  {
+    version: "2026-07-28",
+    modern: true,
+    structured: "any",
+    resourceLinks: true,
+    audio: true,
+    batches: false,
+    tasks: false,
+  },
+  {
+    version: "2025-11-25",
+    modern: false,
+    structured: "object",
+    resourceLinks: true,
+    audio: true,
+    batches: false,
+    tasks: true,
+  },
+  {
+    version: "2025-06-18",
+    modern: false,
+    structured: "object",
+    resourceLinks: true,
+    audio: true,
+    batches: false,
+    tasks: false,
+  },
+  {
+    version: "2025-03-26",
+    modern: false,
+    structured: "none",
+    resourceLinks: false,
+    audio: true,
+    batches: true,
+    tasks: false,
+  },
+  {
+    version: "2024-11-05",
+    modern: false,
+    structured: "none",
+    resourceLinks: false,
+    audio: false,
+    batches: false,
+    tasks: false,
+  },
 ];
 
 export const revisions: ReadonlyMap<unknown, Revision> = new Map(table.map((revision) => [revision.version, revision]));
@@ -35,5 +77,8 @@ export const metaKeys = {
   clientInfo: "io.modelcontextprotocol/clientInfo",
   logLevel: "io.modelcontextprotocol/logLevel",
   serverInfo: "io.modelcontextprotocol/serverInfo",
+  relatedTask: "io.modelcontextprotocol/related-task",
+  /** Names an extension, among capabilities. */
+  tasks: "io.modelcontextprotocol/tasks",
   subscriptionId: "io.modelcontextprotocol/subscriptionId",
 } as const;

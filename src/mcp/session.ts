@@ -2,12 +2,13 @@ import { listNames, type Client } from "../core/context.ts";
 import { messageOf } from "../core/errors.ts";
 import { member } from "../core/json.ts";
 import { randomId } from "../core/random.ts";
-import type { Caller, Question, Running } from "../runtime/caller.ts";
+import { CANCELLED, type Caller, type Question, type Running } from "../runtime/caller.ts";
 import { finished } from "../runtime/request.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { Task } from "../runtime/tasks/index.ts";
 import { checkSubscriptions, toNotification } from "./changes.ts";
 import { toClient, toClientRequest } from "./client.ts";
-import { capabilities, serverInfo } from "./encode.ts";
+import { capabilitiesOf, serverInfo } from "./encode.ts";
 import type { Exchange, Outlet, Peer } from "./exchange.ts";
 import {
   encodeNotification,
@@ -21,6 +22,8 @@ import {
 import { callMethod, uriParam } from "./methods.ts";
 import { Reporter, toSeverity } from "./reporter.ts";
 import { negotiate, type Revision } from "./revisions.ts";
+import type { Scope } from "./scope.ts";
+import { TaskStream } from "./tasks/stream.ts";
 
 /** A message that needs no answer. */
 export type Remark = Exclude<Message, { type: "request" }>;
@@ -54,6 +57,7 @@ export class Session {
   readonly #exchanges = new Map<Id, Exchange>();
   readonly #awaited = new Map<Id, (response: { result: unknown; error: unknown }) => void>();
   #client: Client = STRANGER;
+  #stream: TaskStream | undefined;
 
   constructor(runtime: Runtime, keeper: Keeper = inMemory()) {
     this.#runtime = runtime;
@@ -105,7 +109,9 @@ export class Session {
       }
       default: {
         const caller = this.#callerOf(exchange, peer);
-        return callMethod(method, params, { runtime, catalogue: runtime.catalogue, revision: this.revision, caller });
+        const onTask = (task: Task): void => this.#stream?.follow(task, exchange.request, scope);
+        const scope: Scope = { runtime, catalogue: runtime.catalogue, revision: this.revision, caller, onTask };
+        return callMethod(method, params, scope);
       }
     }
   }
@@ -128,14 +134,15 @@ export class Session {
     const id = remark.params["requestId"];
     if (remark.method !== "notifications/cancelled" || !isId(id)) return true;
     const exchange = this.#exchanges.get(id);
-    exchange?.abandon("the client cancelled it");
+    exchange?.abandon(CANCELLED);
     return exchange !== undefined;
   }
 
-  /** Sends change notifications to `outlet`, in order, until the returned function is called. */
+  /** Sends notifications of changes and tasks to `outlet`, in order, until the returned function is called. */
   forwardChanges(outlet: Outlet): () => void {
     let queue = Promise.resolve();
-    return this.#runtime.subscribe((change) => {
+    const stream = (this.#stream = new TaskStream(outlet));
+    const unsubscribe = this.#runtime.subscribe((change) => {
       if (this.#client === STRANGER || outlet.congested) return;
       queue = queue.then(async () => {
         const uris = "resource" in change ? await this.#keeper.subscriptions().catch(() => []) : [];
@@ -143,6 +150,7 @@ export class Session {
         if (notification) outlet.write(encodeNotification(notification.method, notification.params));
       });
     });
+    return () => (unsubscribe(), stream.close());
   }
 
   close(why: string): void {
@@ -158,7 +166,7 @@ export class Session {
     const { catalogue } = this.#runtime;
     return JSON.stringify({
       protocolVersion: this.revision.version,
-      capabilities,
+      capabilities: capabilitiesOf({ revision: this.revision, catalogue }),
       serverInfo: serverInfo(catalogue),
       instructions: catalogue.instructions,
     });

@@ -3,26 +3,35 @@ import { ConsentRequired } from "../access/consent.ts";
 import { RateLimited } from "../access/rate-limit.ts";
 import { ToolError } from "../core/errors.ts";
 import { member } from "../core/json.ts";
+import { brief, type Task } from "../tasks/task.ts";
 import type { Caller, Running } from "./caller.ts";
 import { BadArguments, RequestError, Stopped } from "./failure.ts";
 
-type Verdict = Pick<AuditEvent, "event" | "outcome">;
+type Verdict = Pick<AuditEvent, "event" | "outcome" | "task">;
 
 /** Records how a call ends, before its caller hears of it. */
 export function audited<Result>(
   audit: Audit | undefined,
-  what: Pick<AuditEvent, "kind" | "name">,
+  what: Pick<AuditEvent, "kind" | "name" | "task">,
   caller: Caller,
   running: Running<Result>,
 ): Running<Result> {
   if (!audit) return running;
   const start = performance.now();
-  const record = ({ event, outcome }: Verdict): void =>
-    audit({ event, ...what, outcome, durationMs: Math.round(performance.now() - start) }, caller);
+  const record = ({ event, ...verdict }: Verdict): void =>
+    audit({ event, ...what, ...verdict, durationMs: Math.round(performance.now() - start) }, caller);
   const result = running.result.then(
     (value) => {
-      const isError = member(member(value, "result"), "isError");
-      record(isError ? judge(member(value, "error") ?? new ToolError("")) : { event: "call", outcome: "ok" });
+      const error =
+        member(value, "error") ?? (member(member(value, "result"), "isError") ? new ToolError("") : undefined);
+      const task = member(value, "task") as Task | undefined;
+      if (error !== undefined) record(judge(error));
+      else
+        record({
+          event: "call",
+          outcome: task && task.tool === what.name ? "started" : "ok",
+          task: task && brief(task.id),
+        });
       return value;
     },
     (error: unknown) => {

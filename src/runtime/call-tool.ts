@@ -1,17 +1,20 @@
 import { ConsentRequired, GATE } from "../access/consent.ts";
 import { checkRate, RateLimited, refundRate } from "../access/rate-limit.ts";
-import { isContent, toBlocks, type ContentBlock } from "../core/content.ts";
-import type { ScopedConsent, ToolContext } from "../core/context.ts";
+import type { ContentBlock } from "../core/content.ts";
 import { preview } from "../core/json.ts";
 import type { ToolResult } from "../core/result.ts";
 import type { Change as Repair } from "../schema/repair/index.ts";
+import type { Task } from "../tasks/task.ts";
 import type { Caller, Running } from "./caller.ts";
 import { consentFor, type RequireConsent } from "./consent.ts";
-import { execute, handled, reportProgress } from "./context.ts";
+import { execute } from "./context.ts";
+import { failedResult } from "./failed-result.ts";
 import { BadArguments, disclose } from "./failure.ts";
 import type { Host } from "./host.ts";
 import { Run } from "./run.ts";
-import { contentSize } from "./size.ts";
+import { startTask, type TaskRequest } from "./tasks/start.ts";
+import { Attend } from "./tasks/tools.ts";
+import { toolMembers } from "./tool-context.ts";
 import { toResult } from "./tool-result.ts";
 import type { ListedTool } from "./view.ts";
 
@@ -21,37 +24,27 @@ export interface ToolOutcome {
   readonly error?: unknown;
   /** What was changed to make the arguments fit. */
   readonly repairs: readonly Repair[];
+  /** The task that the call has started or is about, as it was last seen. */
+  readonly task?: Task;
+  /** How long to wait for that task, if the call itself says so. */
+  readonly wait?: number | undefined;
 }
 
-const PROGRESS_TEXT = 500;
-
 /**
- * The one path of a tool call, whoever makes it:
- * rate limit → map back, validate and repair → consent → middleware → execute → check the output → cap the size. It never rejects.
+ * The one path of a tool call, whoever makes it: rate limit → map back, validate and repair → consent →
+ * inline or as a task → middleware → execute → check the output → cap the size. It never rejects.
  */
 export function callTool(
   host: Host,
   { entry, listing, restore }: ListedTool,
   given: Record<string, unknown>,
   caller: Caller,
+  request: TaskRequest | undefined,
 ): Running<ToolOutcome> {
   const run = new Run(host, caller, entry);
   const rendered: ContentBlock[] = [];
   const notes: ContentBlock[] = [];
   let repairs: readonly Repair[] = [];
-
-  const render: ToolContext["render"] = (content) => {
-    const blocks = (Array.isArray(content) ? content : [content]).flatMap((item: unknown) => {
-      if (typeof item === "string" || isContent(item)) return toBlocks(item)!;
-      throw new TypeError(`ctx.render() takes strings and content, such as text() or image(), not ${preview(item)}.`);
-    });
-    if (run.ended) return;
-    run.noteProgress();
-    for (const block of blocks) {
-      rendered.push(block);
-      if (block.type === "text") reportProgress(run, { message: block.text.slice(0, PROGRESS_TEXT).toWellFormed() });
-    }
-  };
 
   const work = async (): Promise<ToolOutcome> => {
     const { rules } = entry;
@@ -66,11 +59,6 @@ export function callTool(
     let requireConsent: RequireConsent | undefined;
     const askConsent: RequireConsent = (key, question, scope) =>
       (requireConsent ??= consentFor(run, entry, sent, { ...parsed.args, ...parsed.extra }))(key, question, scope);
-    const consent: ScopedConsent = (key, message, scope) => {
-      if (typeof key !== "string" || typeof message !== "string")
-        throw new TypeError("ctx.consent() takes a key and a message.");
-      return handled(askConsent(key, message, scope));
-    };
     if (rules.consent) {
       await askConsent(GATE).catch(async (error: unknown) => {
         if (error instanceof ConsentRequired) await refundRate(host.store, entry.name, rules, caller);
@@ -78,8 +66,20 @@ export function callTool(
       });
     }
 
-    const returned = await execute(run, parsed.args, { extra: parsed.extra, render, consent }, entry.definition);
+    const members = toolMembers(run, {
+      extra: parsed.extra,
+      canvas: () => rendered,
+      consent: (key, question, _options, scope) => askConsent(key, question, scope),
+    });
+    if (entry.task) {
+      const task = await startTask(run, entry, { sent, parsed, notes, members }, request);
+      return { result: { content: [] }, repairs, task };
+    }
+
+    const returned = await execute(run, parsed.args, entry.isBuiltIn ? { ...members, run } : members, entry.definition);
     run.checkpoint();
+    if (returned instanceof Attend)
+      return { result: { content: [] }, repairs, task: returned.task, wait: returned.wait };
 
     const result = await toResult(run, entry, rendered, returned);
     if (notes.length > 0) result.content = [...result.content, ...notes];
@@ -87,17 +87,9 @@ export function callTool(
   };
 
   return run.start(work, (error) => {
-    const message = toBlocks(disclose(error, entry.subject, caller, host.log))!;
-    // Capped apart, so that long output cannot push out the reason for the failure.
-    const sofar = host.overflow.cap(rendered, run.owner);
-    const fits = contentSize(sofar) <= host.limits.contentBytes;
-    const content = [
-      ...sofar.filter(({ type }) => fits || type === "text"),
-      ...host.overflow.cap(message, run.owner),
-      ...notes,
-    ];
-    const meta = error instanceof RateLimited && { _meta: { "toolwright/retryAfterMs": error.retryAfterMs } };
-    return { result: { content, isError: true, ...meta }, error, repairs };
+    const result = failedResult(run, rendered, disclose(error, entry.subject, caller, host.log), notes);
+    if (error instanceof RateLimited) result._meta = { "toolwright/retryAfterMs": error.retryAfterMs };
+    return { result, error, repairs };
   });
 }
 

@@ -19,7 +19,7 @@ export interface SamplingParams extends Omit<SampleRequest, "prompt" | "messages
 }
 
 /** Something a call needs from its caller. No two of a call's open questions share a key. */
-export type Question = { readonly key: string } & (
+export type Question = { readonly key: string; readonly taskId?: string } & (
   | { readonly kind: "input"; readonly message: string; readonly form: JsonSchema }
   | { readonly kind: "sample"; readonly params: SamplingParams }
   | { readonly kind: "roots" }
@@ -40,6 +40,9 @@ export interface Caller extends Audience {
   /** Resolves with the answer in MCP's shape, unchecked. `withdrawn` fires if the answer is no longer wanted. */
   ask(question: Question, withdrawn: AbortSignal): Promise<unknown>;
 }
+
+/** Why a call is cancelled when its caller has said so, and not merely gone away. */
+export const CANCELLED = "the client cancelled it";
 
 /** A call that has been started. */
 export interface Running<Result> {

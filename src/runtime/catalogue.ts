@@ -8,6 +8,7 @@ import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";
 import { namesOf, toEntry, type Entry, type PromptEntry, type ResourceEntry, type ToolEntry } from "./entries.ts";
 import type { PromptListing, ResourceListing, TemplateListing } from "./listing.ts";
+import { taskTools } from "./tasks/tools.ts";
 import { createView, type ToolView } from "./view.ts";
 
 /** A whole list, with the entry behind each of its items. */
@@ -35,6 +36,7 @@ export class Catalogue {
   readonly instructions: string | undefined;
   readonly problems: Problem[];
   readonly tools = new Map<string, ToolEntry>();
+  readonly taskTools: readonly ToolEntry[];
   readonly prompts = new Map<string, PromptEntry>();
   /** By URI or URI template. */
   readonly resources = new Map<string, ResourceEntry>();
@@ -68,6 +70,10 @@ export class Catalogue {
 
     this.problems = sources.flatMap((source) => source.problems);
     for (const source of sources) for (const item of source.items) this.#add(item, source);
+    this.taskTools = [...this.tools.values()].filter(({ task }) => task);
+    for (const item of this.taskTools.length > 0 ? taskTools() : []) {
+      addOnce(this.tools, item.name, { ...(toEntry(item, [this.app]) as ToolEntry), isBuiltIn: true });
+    }
     this.fallbacks = sources.flatMap((source) =>
       (source.fallbacks ?? []).map((item) => this.#toEntry(item, source) as ResourceEntry),
     );

@@ -19,7 +19,7 @@ export function createContext<Own extends object>(run: Run, services: unknown, o
     client: run.caller.client,
     notify: run.host.notify,
     progress: (update) => reportProgress(run, update),
-    input: (key, message, form) => handled(askInput(run, key, message, form)) as Promise<never>,
+    input: (key, message, form, options) => handled(askInput(run, key, message, form, options)) as Promise<never>,
     sample: (request) => handled(askSample(run, `sample-${++asked}`, request)),
     roots: () => handled(askRoots(run, `roots-${++asked}`)),
   };
@@ -32,11 +32,12 @@ export async function execute<Own extends object>(
   args: Record<string, unknown>,
   own: Own,
   definition: { readonly execute: (args: Record<string, unknown>, ctx: Context & Own) => unknown },
+  resumed = false,
 ): Promise<unknown> {
   const { kind, name, app, middleware } = run.entry;
   const ctx = createContext(run, await run.host.services.of(app), own);
   run.checkpoint();
-  return runThrough(middleware, { kind, name, args, ctx }, () => {
+  return runThrough(middleware, { kind, name, args, resumed, ctx }, () => {
     run.checkpoint();
     return definition.execute(args, ctx);
   });
@@ -56,6 +57,7 @@ export function reportProgress(run: Run, update: Progress): void {
 
 function createLog(run: Run): Log {
   const at = (level: LogLevel) => (message: string, data?: unknown) => {
+    if (run.host.isReplaying?.()) return;
     const source = run.entry.name;
     run.host.log(level, `${source}: ${message}`, data);
     // An error's text may hold a secret, whether it is thrown or logged.

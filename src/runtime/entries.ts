@@ -36,6 +36,10 @@ export interface ToolEntry extends BaseEntry {
   readonly definition: Tool;
   readonly arguments: Arguments;
   readonly output: Compiled | undefined;
+  /** Set if its calls are tasks. */
+  readonly task: Exclude<Tool["task"], boolean>;
+  /** It is one of the tools that carry on a task. */
+  readonly isBuiltIn: boolean;
   readonly listing: ToolListing;
 }
 
@@ -114,13 +118,15 @@ function toolEntry(base: BaseEntry, tool: Tool, repair: boolean): ToolEntry {
     idempotentHint: tool.idempotent,
     openWorldHint: tool.openWorld,
   });
+  const task = tool.task === true ? {} : tool.task || undefined;
   const listing = defined({
     ...describe(base.name, tool),
     inputSchema: args.json,
     outputSchema: output?.json,
+    execution: task && { taskSupport: task.required ? ("required" as const) : ("optional" as const) },
     annotations: Object.keys(hints).length > 0 ? hints : undefined,
   });
-  return { ...base, kind: "tool", definition: tool, arguments: args, output, listing };
+  return { ...base, kind: "tool", definition: tool, arguments: args, output, task, isBuiltIn: false, listing };
 }
 
 function promptEntry(base: BaseEntry, prompt: Prompt): PromptEntry {

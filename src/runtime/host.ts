@@ -2,6 +2,7 @@ import type { Audit } from "../access/audit.ts";
 import type { Logger, Notify } from "../core/context.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Store } from "../store/store.ts";
+import type { Tasks } from "../tasks/tasks.ts";
 import type { Overflow } from "./overflow.ts";
 import type { Services } from "./services.ts";
 
@@ -10,6 +11,7 @@ export interface Host {
   readonly limits: Limits;
   readonly log: Logger;
   readonly store: Store;
+  readonly tasks: Tasks;
   readonly audit: Audit | undefined;
   readonly notify: Notify;
   readonly services: Services;
@@ -18,4 +20,6 @@ export interface Host {
   readonly runs: Set<{ cancel(why: string): void }>;
   /** The questions that wait for an answer. */
   readonly questions: Set<unknown>;
+  /** For a task: its code is at a point that it has passed before. */
+  readonly isReplaying?: () => boolean;
 }

@@ -14,6 +14,7 @@ interface Listing {
 export interface ToolListing extends Listing {
   inputSchema: JsonSchema;
   outputSchema?: JsonSchema;
+  execution?: { taskSupport: "optional" | "required" };
   annotations?: {
     title?: string;
     readOnlyHint?: boolean;

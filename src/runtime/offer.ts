@@ -44,6 +44,13 @@ export class Offer {
     this.#profiles = this.#chooseProfiles().map((name) => catalogue.profiles.get(name) ?? NOTHING);
   }
 
+  /** Whether the app lets this caller have `entry`, whichever profile any one server of it is fixed to. */
+  static isOpenTo(catalogue: Catalogue, entry: Entry, caller: Identity, log: Logger): boolean {
+    if (typeof catalogue.app.config.profile !== "function")
+      return permits(entry.rules, caller.user, entry.subject, log);
+    return new Offer(catalogue, caller, { target: "raw", profile: undefined, log }).#sees(entry);
+  }
+
   get tools(): readonly ToolListing[] {
     return this.#visible(this.#view);
   }
@@ -100,8 +107,13 @@ export class Offer {
     return this.#catalogue.view(this.#audience.target ?? this.#settings.target);
   }
 
+  /** No profile need name the tools that carry on a task. They come with any tool that starts one. */
   #sees(entry: Entry): boolean {
-    for (const profile of this.#profiles) if (!profile.has(entry)) return false;
+    if (entry.kind === "tool" && entry.isBuiltIn) {
+      if (!this.#catalogue.taskTools.some((tool) => this.#sees(tool))) return false;
+    } else {
+      for (const profile of this.#profiles) if (!profile.has(entry)) return false;
+    }
     return permits(entry.rules, this.#audience.user, entry.subject, this.#settings.log);
   }
 

@@ -1,49 +1,99 @@
+import { showArguments } from "../access/consent-form.ts";
 import { toBlocks, type ContentBlock } from "../core/content.ts";
 import type { Client, Root, Sample, SampleRequest } from "../core/context.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
 import type { Schema } from "../core/infer.ts";
 import { isRecord, member, preview } from "../core/json.ts";
 import { asDelay } from "../core/limits.ts";
+import { checkQuestionOptions, type QuestionOptions } from "../core/task.ts";
 import { explain } from "../schema/explain.ts";
-import { compileForm } from "../schema/form.ts";
+import { compileForm, type Form } from "../schema/form.ts";
 import type { Question, SamplingParams } from "./caller.ts";
 import { MissingCapability } from "./failure.ts";
 import type { Run } from "./run.ts";
 
 /** A client's form cannot check a refinement, so an honest answer can be wrong. The user gets a few tries. */
-const ATTEMPTS = 3;
+export const ATTEMPTS = 3;
 
-export async function askInput(run: Run, key: string, message: string, schema: Schema): Promise<unknown> {
-  if (typeof key !== "string" || typeof message !== "string" || schema === undefined) {
-    throw new TypeError("ctx.input() takes a key, a message and a form.");
-  }
-  const form = compileForm(schema);
+/** Puts a question, and gives the answer unchecked. */
+export type Put = (question: Question) => Promise<unknown>;
+
+export async function askInput(
+  run: Run,
+  key: string,
+  text: string,
+  schema: Schema,
+  options?: QuestionOptions,
+): Promise<unknown> {
+  const { message, form } = toInput(key, text, schema, options);
   if (!showsForms(run.caller.client)) {
     throw new MissingCapability("elicitation", `This client cannot ask the user, and an answer is needed: ${message}`);
   }
-  let problem = "";
+  let problem: string | undefined;
   for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
-    const shown = problem === "" ? message : `${message}\n\nThat answer did not fit:\n${problem}`;
-    const answer = await ask(run, { kind: "input", key, message: shown, form: form.json });
-    const action = member(answer, "action");
-    if (action === "decline" || action === "cancel") {
-      const reason = action === "decline" ? "declined" : "cancelled";
-      throw new ToolError(`The user ${reason} the question: ${message}`, { reason });
-    }
-    if (action !== "accept") throw malformed("answer", answer);
-    const content = member(answer, "content") ?? {};
-    const checked = await form.check(content);
-    if (!checked.issues) return checked.value;
-    problem = explain(form.json, content, checked.issues);
+    const answer = await ask(run, { kind: "input", key, message: withProblem(message, problem), form: form.json });
+    const read = await readInput(form, message, answer);
+    if (read.problem === undefined) return read.value;
+    ({ problem } = read);
   }
   throw new ToolError(`The answer to "${message}" did not fit the form:\n${problem}`, { reason: "invalid" });
 }
 
-export async function askSample(run: Run, key: string, request: string | SampleRequest): Promise<Sample> {
+/** Checks the arguments of `ctx.input`. */
+export function toInput(
+  key: string,
+  message: string,
+  schema: Schema,
+  options: QuestionOptions | undefined,
+): { message: string; form: Form } {
+  if (typeof key !== "string" || typeof message !== "string" || schema === undefined) {
+    throw new TypeError("ctx.input() takes a key, a message and a form.");
+  }
+  return { message: withContext("ctx.input()", message, options), form: compileForm(schema) };
+}
+
+/** In the message itself, since that is all that a client shows beside a form's fields. */
+export function withContext(method: string, message: string, options: QuestionOptions | undefined): string {
+  checkQuestionOptions(method, options);
+  const context = options?.context;
+  if (context === undefined) return message;
+  return `${message}\n\n${typeof context === "string" ? context : showArguments(context as object)}`;
+}
+
+export function withProblem(message: string, problem: string | undefined): string {
+  return problem === undefined ? message : `${message}\n\nThat answer did not fit:\n${problem}`;
+}
+
+/** The form's values, or what is wrong with them. Throws if the user gave none. */
+export async function readInput(
+  form: Form,
+  message: string,
+  answer: unknown,
+): Promise<{ value?: unknown; problem?: string }> {
+  const action = member(answer, "action");
+  if (action === "decline" || action === "cancel") {
+    const reason = action === "decline" ? "declined" : "cancelled";
+    throw new ToolError(`The user ${reason} the question: ${message}`, { reason });
+  }
+  if (action !== "accept") throw malformed("answer", answer);
+  const content = member(answer, "content") ?? {};
+  const checked = await form.check(content);
+  return checked.issues ? { problem: explain(form.json, content, checked.issues) } : { value: checked.value };
+}
+
+export async function askSample(
+  run: Run,
+  key: string,
+  request: string | SampleRequest,
+  put: Put = (question) => ask(run, question),
+): Promise<Sample> {
   if (!run.caller.client.capabilities.sampling) {
     throw new MissingCapability("sampling", "This needs the client's model, and the client does not offer sampling.");
   }
-  const answer = await ask(run, { kind: "sample", key, params: toSamplingParams(request) });
+  return readSample(await put({ kind: "sample", key, params: toSamplingParams(request) }));
+}
+
+export function readSample(answer: unknown): Sample {
   const content = [member(answer, "content")].flat();
   const { model, stopReason } = isRecord(answer) ? answer : {};
   if (typeof model !== "string" || !content.every(isRecord)) throw malformed("sample", answer);
@@ -55,11 +105,14 @@ export async function askSample(run: Run, key: string, request: string | SampleR
   };
 }
 
-export async function askRoots(run: Run, key: string): Promise<Root[]> {
+export async function askRoots(run: Run, key: string, put: Put = (question) => ask(run, question)): Promise<Root[]> {
   if (!run.caller.client.capabilities.roots) {
     throw new MissingCapability("roots", "This needs the client's open folders, and the client does not offer roots.");
   }
-  const answer = await ask(run, { kind: "roots", key });
+  return readRoots(await put({ kind: "roots", key }));
+}
+
+export function readRoots(answer: unknown): Root[] {
   const roots = member(answer, "roots");
   if (Array.isArray(roots) && roots.every((root) => typeof member(root, "uri") === "string")) return roots as Root[];
   throw malformed("list of roots", answer);

@@ -62,6 +62,13 @@ export class Run {
     this.#abort("AbortError", `${this.entry.subject} was cancelled: ${why}.`);
   }
 
+  /** Ends it with no result, as a task that has to wait does. Its signal fires only if `stopped` has. */
+  suspend(stopped: AbortSignal): void {
+    if (!this.#end() || !stopped.aborted) return;
+    this.#abortReason = stopped.reason as DOMException;
+    this.#controller?.abort(this.#abortReason);
+  }
+
   /** Throws if the call was cancelled while it waited, so that code which has not started never does. */
   checkpoint(): void {
     if (this.#abortReason) throw this.#abortReason;

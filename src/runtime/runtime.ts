@@ -10,6 +10,7 @@ import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";
 import { locateStore } from "../store/location.ts";
 import { Store } from "../store/store.ts";
+import { Tasks } from "../tasks/tasks.ts";
 import { audited } from "./audited.ts";
 import { callTool, type ToolOutcome } from "./call-tool.ts";
 import type { Caller, Running } from "./caller.ts";
@@ -24,6 +25,10 @@ import { Offer, type Audience, type OfferSettings } from "./offer.ts";
 import { Overflow } from "./overflow.ts";
 import { listResources, readResource, type ResourceResult } from "./resources.ts";
 import { Services } from "./services.ts";
+import type { Waiting } from "./tasks/follow.ts";
+import { runTask } from "./tasks/run.ts";
+import { TaskService } from "./tasks/service.ts";
+import type { TaskRequest } from "./tasks/start.ts";
 import { Users } from "./users.ts";
 import type { ListedTool } from "./view.ts";
 
@@ -48,6 +53,9 @@ export class Runtime {
   readonly store: Store;
   readonly users: Users;
   readonly approvals: Approvals;
+  readonly tasks: TaskService;
+  /** All tasks, whoever they belong to, and the worker that runs them. */
+  readonly allTasks: Tasks;
   readonly notify: Notify = {
     listChanged: (list) => this.#broadcast({ list }),
     resourceUpdated: (uri) => this.#broadcast({ resource: uri }),
@@ -71,10 +79,12 @@ export class Runtime {
     [this.#sources, this.#catalogue, this.limits, this.log, this.store] = [sources, catalogue, limits, log, store];
     this.target = options.target ?? config.target ?? "portable";
     this.#settings = { target: this.target, profile: options.profile, log };
+    this.allTasks = new Tasks(store, limits, log, (assignment) => runTask(this.#host, this.#catalogue, assignment));
     this.#host = {
       limits,
       log,
       store,
+      tasks: this.allTasks,
       audit,
       notify: this.notify,
       services: new Services(options.services),
@@ -82,6 +92,7 @@ export class Runtime {
       runs: new Set(),
       questions: new Set(),
     };
+    this.tasks = new TaskService(this.#host);
     this.users = new Users(catalogue, this.#host);
     this.approvals = new Approvals(store, limits, audit);
     for (const source of sources) source.onChange?.((change) => this.#onSourceChange(change));
@@ -103,6 +114,7 @@ export class Runtime {
     } catch (error) {
       throw new SetupError(`The app's services failed to start: ${messageOf(error)}`, { cause: error });
     }
+    if (this.catalogue.taskTools.length > 0 && this.store.isExpected) await this.allTasks.open();
   }
 
   offer(audience: Audience): Offer {
@@ -115,13 +127,23 @@ export class Runtime {
     return offer.tool(name) ?? this.#refuse("tool", name, offer.tools, audience);
   }
 
-  callTool(tool: ListedTool, args: Record<string, unknown>, caller: Caller): Running<ToolOutcome> {
-    return audited(
+  /** `options` count only for a call that starts a task, or carries one on. */
+  callTool(
+    tool: ListedTool,
+    args: Record<string, unknown>,
+    caller: Caller,
+    options?: TaskRequest & Partial<Waiting>,
+  ): Running<ToolOutcome> {
+    const { name, task, isBuiltIn } = tool.entry;
+    const call = audited(
       this.#host.audit,
-      { kind: "tool", name: tool.entry.name },
+      { kind: "tool", name },
       caller,
-      callTool(this.#host, tool, args, caller),
+      callTool(this.#host, tool, args, caller, options),
     );
+    if (!task && !isBuiltIn) return call;
+    const waiting = { wait: this.limits.taskWait, questions: "ask", cancelsTask: !isBuiltIn, ...options } as const;
+    return this.tasks.attend(call, tool, caller, waiting);
   }
 
   getPrompt(name: string, args: Record<string, unknown>, caller: Caller): Running<PromptResult> {
@@ -177,6 +199,7 @@ export class Runtime {
   /** Cancels what still runs, and shuts the services down. */
   async close(): Promise<void> {
     this.cancelAll("the server is shutting down");
+    await this.allTasks.close();
     this.#host.overflow.clear();
     await Promise.all([this.#host.services.close(this.log), closeSources(this.#sources), this.store.close()]);
   }

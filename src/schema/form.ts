@@ -15,23 +15,30 @@ const keywords: Readonly<Record<string, readonly string[]>> = {
 
 const formats = new Set<unknown>(["email", "uri", "date", "date-time"]);
 
+export interface Form extends Compiled {
+  /** The schema with what a form cannot show. */
+  readonly whole: JsonSchema;
+}
+
 /**
  * A form as clients can show it: `json` is within MCP's flat subset of JSON Schema, while `check` still enforces
  * all of `schema`. Throws for a field that no client could show.
  */
-export function compileForm(schema: Schema): Compiled {
+export function compileForm(schema: Schema): Form {
   const compiled = compile(schema, "input");
   const { properties, required } = compiled.json;
   if (!isRecord(properties)) throw new TypeError("A form must be an object, such as { name: z.string() }.");
   const fields = Object.entries(properties).map(([name, field]) => [name, toField(compiled.json, name, field)]);
   return {
     json: { type: "object", properties: Object.fromEntries(fields), ...(Array.isArray(required) && { required }) },
-    async check(answer) {
-      // Only the form's own fields reach the tool.
-      const known = isRecord(answer) && Object.entries(answer).filter(([name]) => Object.hasOwn(properties, name));
-      return compiled.check(known ? Object.fromEntries(known) : answer);
-    },
+    whole: compiled.json,
+    check: async (answer) => compiled.check(isRecord(answer) ? ownFields(compiled.json, answer) : answer),
   };
+}
+
+/** Only a form's own fields reach the tool. */
+export function ownFields({ properties }: JsonSchema, answer: object): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(answer).filter(([name]) => Object.hasOwn(properties as object, name)));
 }
 
 function toField(root: JsonSchema, name: string, field: unknown): JsonSchema {

@@ -1,3 +1,4 @@
+import { isPlain } from "../core/storable.ts";
 import { nameOf } from "./explain.ts";
 import type { Path } from "./tree.ts";
 
@@ -28,10 +29,4 @@ function findHollow(value: unknown): { value: object; path: Path } | undefined {
     if (found) return { value: found.value, path: [isList ? Number(key) : key, ...found.path] };
   }
   return undefined;
-}
-
-/** Not by comparing with `Object.prototype`, since each realm has its own. */
-function isPlain(value: object): boolean {
-  const prototype: unknown = Object.getPrototypeOf(value);
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
 }

@@ -21,6 +21,8 @@ export interface ServerOptions extends CommonOptions {
   allowedOrigins?: readonly string[];
   /** Added to the app's. */
   allowedHosts?: readonly string[];
+  /** `false` only accepts tasks, and leaves running them to other processes on the same store. */
+  worker?: boolean;
 }
 
 export interface ListenOptions {
@@ -55,7 +57,11 @@ const GRACE_AFTER_STDIN = 1500;
 
 /** Loads a project, or takes definitions as they are, and opens the app's services. */
 export async function createServer(source: string | URL | ServerOptions = "."): Promise<Server> {
-  const options = toOptions("createServer()", source, { allowedOrigins: is.strings, allowedHosts: is.strings });
+  const options = toOptions("createServer()", source, {
+    allowedOrigins: is.strings,
+    allowedHosts: is.strings,
+    worker: is.boolean,
+  });
   // It is not known yet whether stdout will carry the protocol, and a file may print as it loads.
   return withStdoutDiverted(async () => startServer(await createRuntime(options), options));
 }
@@ -69,6 +75,8 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
   });
   for (const { origin, message } of catalogue.problems) log("error", `${origin}: ${message}`);
   for (const { origin, message } of catalogue.view(runtime.target).problems) log("warn", `${origin}: ${message}`);
+  const isWorker = options.worker ?? true;
+  runtime.allTasks.duty = isWorker ? "all" : "none";
   await runtime.start().catch(async (error: unknown) => {
     await runtime.close();
     throw error;
@@ -82,7 +90,10 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
 
   const close = (grace: number): Promise<void> =>
     (closing ??= (async () => {
+      const graceEnds = performance.now() + grace;
+      if (isWorker) runtime.allTasks.duty = "attended";
       await dispatcher.drain(grace);
+      await runtime.allTasks.close(graceEnds - performance.now());
       endpoint.close();
       // Neither a client that does not read nor a shutdown that hangs may keep the process for ever.
       const timer = new AbortController();

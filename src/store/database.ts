@@ -3,10 +3,19 @@ export type Value = string | number | null;
 /** Runs one statement, written in the SQL that both databases share, with `?` for each parameter. */
 export type Query = <Row = unknown>(sql: string, ...params: Value[]) => Promise<Row[]>;
 
+/** SQLite's own, synchronous interface. Statements are prepared once. */
+export interface SqliteConnection {
+  readonly exec: (sql: string) => void;
+  readonly prepare: (sql: string) => { all(...params: Value[]): unknown[] };
+  /** Runs `work` in a write transaction. It must not await, as other callers share the connection. */
+  readonly atomically: <Result>(work: () => Result) => Result;
+}
+
 /** An open connection to either database. */
 export interface Database {
   readonly dialect: "sqlite" | "postgres";
   readonly query: Query;
+  readonly sqlite?: SqliteConnection;
   hasTable(name: string): Promise<boolean>;
   /** Runs `work` in a transaction that no other process's `exclusively` overlaps. Only for use while opening. */
   exclusively(work: (query: Query) => Promise<void>): Promise<void>;

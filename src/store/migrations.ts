@@ -1,4 +1,5 @@
 import type { Database, Query } from "./database.ts";
+import { TASKS } from "./tasks.ts";
 
 /** The column types whose names differ. Times are milliseconds since 1970, in a type that both give as a number. */
 interface Types {
@@ -30,12 +31,21 @@ const migrations: readonly ((types: Types) => readonly string[])[] = [
     `CREATE TABLE toolwright_rates (bucket TEXT PRIMARY KEY, calls INTEGER NOT NULL, expires_at ${time} NOT NULL)`,
     `CREATE TABLE toolwright_events (id ${serial}, origin TEXT NOT NULL, body TEXT NOT NULL, expires_at ${time} NOT NULL)`,
   ],
+  ({ time }) => [
+    // A task expires `ttl` after it has ended, so `kept_until` is only the earliest that it can.
+    `CREATE TABLE toolwright_tasks (
+      id TEXT PRIMARY KEY, owner TEXT NOT NULL, tool TEXT NOT NULL, ttl ${time} NOT NULL, progress TEXT NOT NULL,
+      health TEXT NOT NULL, created_at ${time} NOT NULL, kept_until ${time} NOT NULL)`,
+    "CREATE INDEX toolwright_tasks_owner ON toolwright_tasks (owner, created_at, id)",
+    "CREATE INDEX toolwright_tasks_age ON toolwright_tasks (created_at, id)",
+    "CREATE INDEX toolwright_tasks_expiry ON toolwright_tasks (kept_until)",
+  ],
 ];
 
 export const latestVersion: number = migrations.length;
 
-/** The tables of the latest version. Each row of each has an `expires_at`. */
-export const tables: readonly string[] = ["sessions", "consent_requests", "grants", "rates", "events"].map(
+/** The tables in which each row has an `expires_at`. */
+export const expiring: readonly string[] = ["sessions", "consent_requests", "grants", "rates", "events"].map(
   (name) => `toolwright_${name}`,
 );
 
@@ -43,7 +53,7 @@ export const tables: readonly string[] = ["sessions", "consent_requests", "grant
 export async function inspect(database: Database): Promise<number> {
   const version = (await database.hasTable("toolwright_migrations")) ? await versionOf(database.query) : 0;
   if (version < latestVersion) return version;
-  for (const table of tables)
+  for (const table of [...expiring, TASKS])
     if (!(await database.hasTable(table))) throw new Error(`it is damaged: the table ${table} is missing`);
   return version;
 }

@@ -7,21 +7,24 @@ const CHANNEL = "toolwright_events";
 /** For notifications that are lost while a connection is down. */
 const POLL = 1000;
 
-export function openPostgres(url: string): Database {
-  const pool = postgres(url, { onnotice() {}, connect_timeout: 10, idle_timeout: 60, max: 8 });
-  let poll: NodeJS.Timeout | undefined;
+const options = { onnotice() {}, connect_timeout: 10, idle_timeout: 60, max: 8 };
 
-  const queryOn =
-    (connection: Pick<postgres.Sql, "unsafe">): Query =>
-    async <Row>(sql: string, ...params: Value[]) => {
-      let count = 0;
-      const rows = await connection.unsafe(
-        sql.replaceAll("?", () => `$${++count}`),
-        params,
-        { prepare: true },
-      );
-      return [...rows] as Row[];
-    };
+/** For a library that expects its columns in camel case. */
+export function camelCasePool(url: string): postgres.Sql {
+  return postgres(url, { ...options, transform: { column: { from: postgres.toCamel } } });
+}
+
+export function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
+  return async <Row>(sql: string, ...params: Value[]) => {
+    let count = 0;
+    const numbered = sql.replaceAll("?", () => `$${++count}`);
+    return [...(await connection.unsafe(numbered, params, { prepare: true }))] as Row[];
+  };
+}
+
+export function openPostgres(url: string): Database {
+  const pool = postgres(url, options);
+  let poll: NodeJS.Timeout | undefined;
   const query = queryOn(pool);
 
   return {

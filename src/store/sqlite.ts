@@ -2,7 +2,7 @@ import { closeSync, openSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../core/errors.ts";
-import type { Database, Query, Value } from "./database.ts";
+import type { Database, Query, SqliteConnection, Value } from "./database.ts";
 
 /** The part of `node:sqlite` that is used here. The add-on has the same interface. */
 interface Driver {
@@ -39,16 +39,39 @@ export function openSqlite(path: string): Database {
   let isAdopted = false;
   let poll: NodeJS.Timeout | undefined;
 
-  const query: Query = async <Row>(sql: string, ...params: Value[]) => {
+  const prepare: SqliteConnection["prepare"] = (sql) => {
     let statement = statements.get(sql);
     if (!statement) statements.set(sql, (statement = connection.prepare(sql)));
-    return statement.all(...params) as Row[];
+    return statement;
+  };
+  const query: Query = async <Row>(sql: string, ...params: Value[]) => prepare(sql).all(...params) as Row[];
+  const rollBack = (error: unknown): never => {
+    try {
+      connection.exec("ROLLBACK");
+    } catch {
+      // After some faults, such as a full disk, SQLite has rolled back by itself.
+    }
+    throw error;
   };
   connection.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT}`);
 
   return {
     dialect: "sqlite",
     query,
+    sqlite: {
+      prepare,
+      exec: (sql) => connection.exec(sql),
+      atomically(work) {
+        connection.exec("BEGIN IMMEDIATE");
+        try {
+          const result = work();
+          connection.exec("COMMIT");
+          return result;
+        } catch (error) {
+          return rollBack(error);
+        }
+      },
+    },
     hasTable: async (name) => (await query("SELECT 1 FROM sqlite_master WHERE name = ?", name)).length > 0,
 
     async exclusively(work) {
@@ -57,8 +80,7 @@ export function openSqlite(path: string): Database {
         await work(query);
         connection.exec("COMMIT");
       } catch (error) {
-        connection.exec("ROLLBACK");
-        throw error;
+        rollBack(error);
       }
     },
 

@@ -7,8 +7,9 @@ import { ConsentTable } from "./consents.ts";
 import type { Database, Query } from "./database.ts";
 import { Events } from "./events.ts";
 import { makeFolderFor, type StoreLocation } from "./location.ts";
-import { inspect, migrate, tables } from "./migrations.ts";
+import { expiring, inspect, migrate } from "./migrations.ts";
 import { SessionTable } from "./sessions.ts";
+import { TaskTable } from "./tasks.ts";
 
 const SWEEP = 60_000;
 
@@ -17,6 +18,7 @@ export class Store {
   readonly location: StoreLocation;
   readonly sessions: SessionTable;
   readonly consents: ConsentTable;
+  readonly tasks: TaskTable;
   readonly events: Events;
   readonly #log: Logger;
   #opened: Promise<{ database: Database; found: number }> | undefined;
@@ -28,6 +30,7 @@ export class Store {
     this.#log = log;
     this.sessions = new SessionTable(this.query);
     this.consents = new ConsentTable(this.query);
+    this.tasks = new TaskTable(this.query);
     this.events = new Events(async () => (await this.open()).database, log);
   }
 
@@ -59,6 +62,12 @@ export class Store {
     return this.#opened;
   }
 
+  /** Opens it for a library that keeps tables of its own there. */
+  async extend<Extension>(setUp: (database: Database) => Promise<Extension>): Promise<Extension> {
+    const { database } = await this.open();
+    return setUp(database).catch((cause: unknown) => Promise.reject(this.#unusable(cause)));
+  }
+
   /** Its version, found without changing or creating anything. */
   async version(): Promise<number> {
     if (!this.exists) return 0;
@@ -80,7 +89,7 @@ export class Store {
   }
 
   async #connect<Result>(use: (database: Database) => Promise<Result>): Promise<Result> {
-    const { address, label, isPostgres } = this.location;
+    const { address, isPostgres } = this.location;
     let database: Database | undefined;
     try {
       database = isPostgres
@@ -90,8 +99,14 @@ export class Store {
     } catch (cause) {
       this.#opened = undefined;
       await database?.close().catch(() => {});
-      throw new SetupError(`Cannot use the store ${label}: ${reasonOf(cause)}. Nothing in it was changed.`);
+      throw this.#unusable(cause);
     }
+  }
+
+  #unusable(cause: unknown): SetupError {
+    return new SetupError(
+      `Cannot use the store ${this.location.label}: ${reasonOf(cause)}. Nothing in it was changed.`,
+    );
   }
 
   /** A server on a read-only file system should still serve, if nobody has asked for a store. */
@@ -111,7 +126,7 @@ export class Store {
 }
 
 async function sweep(database: Database): Promise<void> {
-  for (const table of tables) await database.query(`DELETE FROM ${table} WHERE expires_at <= ?`, Date.now());
+  for (const table of expiring) await database.query(`DELETE FROM ${table} WHERE expires_at <= ?`, Date.now());
 }
 
 function reasonOf(error: unknown): string {

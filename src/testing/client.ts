@@ -1,20 +1,21 @@
 import type { ConsentApi } from "../access/approvals.ts";
 import { isUser, type User } from "../core/access.ts";
-import type { Client, Progress } from "../core/context.ts";
+import type { Client } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { is } from "../core/fields.ts";
 import { randomId } from "../core/random.ts";
-import type { ToolResult } from "../core/result.ts";
 import type { Change } from "../core/source.ts";
-import type { ToolOutcome } from "../runtime/call-tool.ts";
-import type { LogEntry, Running } from "../runtime/caller.ts";
+import { CANCELLED, type Running } from "../runtime/caller.ts";
 import type { CompletionRequest } from "../runtime/complete.ts";
 import type { PromptResult } from "../runtime/get-prompt.ts";
 import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "../runtime/listing.ts";
 import type { ResourceResult } from "../runtime/resources.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
-import { ScriptedCaller, type AskedQuestion, type Script } from "./script.ts";
+import type { Task } from "../tasks/task.ts";
+import { overTheWire, toCallResult, type CallResult } from "./result.ts";
+import { ScriptedCaller, type Script } from "./script.ts";
+import { DrivenTask, skipSleeps, type TestTask } from "./task.ts";
 
 /** A user with whatever fields the app gives one. */
 type AnyUser = User | (User & Record<string, unknown>);
@@ -28,28 +29,21 @@ export interface TestClientOptions extends CommonOptions {
   user?: AnyUser | null;
 }
 
-/** A tool's result as a client receives it, with all that happened on the way. */
-export interface CallResult extends ToolResult {
-  isError: boolean;
-  /** The text of the content, a block to a line. */
-  text: string;
-  /** What was thrown, if the call failed. */
-  error?: unknown;
-  /** What was changed to make the arguments fit. */
-  repairs: ToolOutcome["repairs"];
-  progress: Progress[];
-  logs: LogEntry[];
-  questions: AskedQuestion[];
-}
-
 /** A client in the same process. Its calls take the same path as a real client's, from validation to the size cap. */
 export interface TestClient {
   listTools(): Promise<ToolListing[]>;
   listPrompts(): Promise<PromptListing[]>;
   listResources(): Promise<ResourceListing[]>;
   listResourceTemplates(): Promise<TemplateListing[]>;
-  /** Resolves for a failed call too, with `isError`. Rejects for an unknown tool, or a question with no scripted answer. */
+  /**
+   * Resolves for a failed call too, with `isError`. Rejects for an unknown tool, or a question with no scripted answer.
+   * A task is followed to its end, and its sleeps are skipped.
+   */
   call(name: string, args?: Record<string, unknown>, script?: Script): Promise<CallResult>;
+  /** Starts a task, to be taken through its questions and sleeps one at a time. The script's answers are for `prepare`. */
+  start(name: string, args?: Record<string, unknown>, script?: Script): Promise<TestTask>;
+  /** A task that was started earlier, such as by another client on the same store. */
+  task(id: string): Promise<TestTask>;
   getPrompt(name: string, args?: Record<string, unknown>, script?: Script): Promise<PromptResult>;
   readResource(uri: string, script?: Script): Promise<ResourceResult>;
   complete(
@@ -81,13 +75,20 @@ export async function createTestClient(source: string | URL | TestClientOptions 
     client: is.object,
     user: ["a user with an id, or null", (value) => value === null || isUser(value)],
   });
-  const runtime = await createRuntime({ log() {}, store: ":memory:", audit: false, ...options });
+  const runtime = await createRuntime({
+    log() {},
+    store: ":memory:",
+    audit: false,
+    ...options,
+    limits: { taskRetryDelay: 1, ...options.limits },
+  });
   const { problems } = runtime.catalogue;
   if (problems.length > 0) {
     await runtime.close();
     throw new SetupError(problems.map(({ origin, message }) => `${origin}: ${message}`).join("\n"));
   }
 
+  runtime.allTasks.duty = "all";
   const client = { ...defaultClient, ...options.client };
   const changes: Change[] = [];
   runtime.subscribe((change) => changes.push(change));
@@ -102,7 +103,7 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
   async function perform<Result>(start: (caller: ScriptedCaller) => Running<Result>, script: Script = {}) {
     const caller = new ScriptedCaller(identity, script);
     const running = start(caller);
-    const cancel = (): void => running.cancel("the client cancelled it");
+    const cancel = (): void => running.cancel(CANCELLED);
     script.signal?.addEventListener("abort", cancel);
     if (script.signal?.aborted) cancel();
     const [settled] = await Promise.allSettled([running.result]);
@@ -127,22 +128,32 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
     listPrompts: async () => overTheWire([...runtime.offer(identity).prompts]),
     listResources: async () => [...(await fetch((caller) => runtime.listResources(caller)))],
     listResourceTemplates: async () => overTheWire([...runtime.offer(identity).resourceTemplates]),
-    async call(name, args = {}, script) {
-      const { value, seen } = await perform(
-        (caller) => runtime.callTool(runtime.findTool(name, caller), overTheWire(args), caller),
-        script,
-      );
-      const result = overTheWire(value.result);
-      const text = result.content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
-      return {
-        ...result,
-        isError: result.isError ?? false,
-        text,
-        ...("error" in value && { error: value.error }),
-        repairs: value.repairs,
-        ...seen,
-      };
+    async call(name, args = {}, script = {}) {
+      let stopSkipping: (() => void) | undefined;
+      const { value, seen } = await perform((caller) => {
+        const { crashAfter } = script;
+        const onTask = (task: Task): void => void (stopSkipping = skipSleeps(runtime, task));
+        return runtime.callTool(runtime.findTool(name, caller), overTheWire(args), caller, {
+          wait: Infinity,
+          crashAfter,
+          onTask,
+        });
+      }, script).finally(() => stopSkipping?.());
+      return toCallResult(value, seen);
     },
+    async start(name, args = {}, script = {}) {
+      const tool = runtime.findTool(name, identity);
+      if (!tool.entry.task) throw new TypeError(`${name} is not a task. Use call().`);
+      let task: TestTask | undefined;
+      const { value, seen } = await perform((caller) => {
+        const onTask = (created: Task): void => void (task = new DrivenTask(runtime, created, caller));
+        return runtime.callTool(tool, overTheWire(args), caller, { wait: 0, crashAfter: script.crashAfter, onTask });
+      }, script);
+      if (!task) throw new Error(`No task was started: ${toCallResult(value, seen).text}`, { cause: value.error });
+      return task;
+    },
+    task: async (id) =>
+      new DrivenTask(runtime, await runtime.tasks.get(id, identity), new ScriptedCaller(identity, {})),
     getPrompt: (name, args = {}, script) =>
       fetch((caller) => runtime.getPrompt(name, overTheWire(args), caller), script),
     readResource: (uri, script) => fetch((caller) => runtime.readResource(uri, caller), script),
@@ -150,9 +161,4 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
       fetch((caller) => runtime.complete({ of, argument, typed, args }, caller)),
     close: () => runtime.close(),
   };
-}
-
-/** A test should not pass on a value that JSON would have changed. */
-function overTheWire<Value>(value: Value): Value {
-  return JSON.parse(JSON.stringify(value)) as Value;
 }

@@ -23,6 +23,8 @@ export interface Script {
   /** The reply of the client's model. */
   sample?: string | ((request: SamplingParams) => MaybePromise<string>);
   roots?: readonly Root[];
+  /** For a task: the step after which it stops as if its process had died, once, and is run again from the top. */
+  crashAfter?: string;
   /** Cancels the call. */
   signal?: AbortSignal;
 }
@@ -90,6 +92,10 @@ export class ScriptedCaller implements Caller {
     if (answer === undefined) {
       throw new Error(`No answer is scripted for "${key}" (${message}). Pass { answers: { ${key}: { … } } }.`);
     }
-    return answer === "decline" || answer === "cancel" ? { action: answer } : { action: "accept", content: answer };
+    return toResponse(answer as Answer);
   }
+}
+
+export function toResponse(answer: Answer): object {
+  return answer === "decline" || answer === "cancel" ? { action: answer } : { action: "accept", content: answer };
 }

@@ -18,3 +18,22 @@ test.each([
   expect([...scored, ...unscored].filter((name) => !passed.includes(name))).toEqual([]);
   expect(code).toBe(0);
 });
+
+// They are not scored, so a run for a whole revision exits 0 whatever becomes of them.
+test.each([
+  "tasks-lifecycle",
+  "tasks-capability-negotiation",
+  "tasks-wire-fields",
+  "tasks-request-state-removal",
+  "tasks-mrtr-input",
+  "tasks-request-headers",
+  "tasks-dispatch-and-envelope",
+  "tasks-required-task-error",
+  "tasks-mrtr-composition",
+])("passes the scenario %s", async (scenario) => {
+  const { url } = await serve("http", { source: "examples/conformance" });
+  const args = ["server", "--url", url, "--scenario", scenario];
+  const { code, stdout } = await runOfficial("conformance/dist/index.js", args, { cwd: folderWith() });
+  expect(stdout).toMatch(/^Passed: ([1-9]\d*)\/\1, 0 failed, 0 warnings/m);
+  expect(code).toBe(0);
+});

@@ -1,14 +1,14 @@
 import { ConsentRequired } from "../../access/consent.ts";
-import type { ContentBlock } from "../../core/content.ts";
-import { messageOf } from "../../core/errors.ts";
-import { isRecord, preview, type JsonSchema } from "../../core/json.ts";
-import { printable } from "../../core/printable.ts";
-import { fromText } from "../../schema/text.ts";
-import { schemasAt, typesOf } from "../../schema/tree.ts";
+import { CANCELLED } from "../../runtime/caller.ts";
+import { approvalCommand } from "../../runtime/tasks/report.ts";
+import type { Store } from "../../store/store.ts";
+import { hasEnded, type Task } from "../../tasks/task.ts";
 import { terminalCaller } from "../caller.ts";
 import { openSources, reportProblems, type OpenFlags } from "../open.ts";
-import { print, printJson, remark } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
+import { ProgressBar } from "../progress.ts";
+import { printResult } from "../result.ts";
+import { printJson, remark } from "../terminal.ts";
+import { toValues } from "../values.ts";
 
 interface Options extends OpenFlags {
   args?: string;
@@ -18,75 +18,51 @@ interface Options extends OpenFlags {
 }
 
 export default async function call(name: string, pairs: string[], options: Options): Promise<void> {
-  const given = parseObject(options.args ?? "{}");
-  const texts = groupPairs(pairs);
+  const valuesFor = toValues(pairs, options.args);
   // A link to the rest of a long text would die with this process, so a person gets all of it.
   const limits = options.json ? {} : { textLines: Infinity, textBytes: Infinity, contentBytes: Infinity };
   const runtime = await openSources(options.from === undefined ? [] : [options.from], options, { limits });
   reportProblems(runtime.catalogue.problems);
 
   try {
-    const caller = terminalCaller(await runtime.users.local(), options.yes ?? false);
+    const bar = new ProgressBar();
+    const caller = terminalCaller(await runtime.users.local(), options.yes ?? false, bar);
     const tool = runtime.findTool(name, caller);
-    const { inputSchema } = tool.listing;
-    const typed = [...texts].map(([key, values]) => [key, readValues(inputSchema, key, values)] as const);
-    const running = runtime.callTool(tool, { ...given, ...Object.fromEntries(typed) }, caller);
-    for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => running.cancel("it was interrupted"));
-    const { result, error } = await running.result;
+    runtime.allTasks.duty = "attended";
+    const running = runtime.callTool(
+      tool,
+      valuesFor(tool.listing.inputSchema),
+      caller,
+      tool.entry.task && { wait: Infinity },
+    );
+    // Ctrl-C is a person's word, and so cancels a task too. After SIGTERM a task is left for a worker.
+    process.once("SIGINT", () => running.cancel(tool.entry.task ? CANCELLED : "it was interrupted"));
+    process.once("SIGTERM", () => running.cancel("it was interrupted"));
+    const { result, error, task } = await running.result;
+    bar.clear();
     if (error instanceof ConsentRequired) remark("There is no terminal to ask for consent on. --yes gives it.");
 
-    if (result.isError) process.exitCode = 1;
-    if (options.json) return printJson(result);
-    for (const text of result.content.map(describe)) {
-      if (result.isError) remark(text);
-      else print(process.stdout.isTTY ? printable(text) : text);
-    }
+    const isLeft = tool.entry.task && task && !hasEnded(task);
+    if (result.isError || isLeft) process.exitCode = 1;
+    if (options.json) printJson(result);
+    else if (isLeft) remark(whatNext(task, runtime.store));
+    else printResult(result);
   } finally {
     await runtime.close();
   }
 }
 
-function parseObject(json: string): Record<string, unknown> {
-  let value: unknown;
-  try {
-    value = JSON.parse(json.replace(/^\ufeff/, ""));
-  } catch (error) {
-    throw new UsageError(`--args is not valid JSON: ${messageOf(error)}. Write it as '{"key": "value"}'.`);
-  }
-  if (isRecord(value)) return value;
-  throw new UsageError(`--args must be a JSON object, not ${preview(value)}.`);
-}
-
-function groupPairs(pairs: readonly string[]): Map<string, string[]> {
-  const groups = new Map<string, string[]>();
-  for (const pair of pairs) {
-    const split = pair.indexOf("=");
-    if (split < 1)
-      throw new UsageError(`The argument ${preview(pair)} is not key=value. Quote a value that has spaces.`);
-    const key = pair.slice(0, split);
-    groups.set(key, [...(groups.get(key) ?? []), pair.slice(split + 1)]);
-  }
-  return groups;
-}
-
-function readValues(schema: JsonSchema, key: string, texts: readonly string[]): unknown {
-  if (texts.length === 1) return fromText(schema, [key], texts[0]!);
-  const types = schemasAt(schema, [key]).flatMap(typesOf);
-  if (types.length > 0 && !types.includes("array")) throw new UsageError(`"${key}" is given twice, but is not a list.`);
-  return texts.map((text, index) => fromText(schema, [key, index], text));
-}
-
-function describe(block: ContentBlock): string {
-  const binary = (label: string, base64: string): string =>
-    `[${label}, ${Buffer.byteLength(base64, "base64")} bytes; --json prints the data]`;
-  switch (block.type) {
-    case "text":
-      return block.text;
-    case "resource_link":
-      return `[link to ${block.uri}]`;
-    case "resource":
-      return "text" in block.resource ? block.resource.text : binary(block.resource.uri, block.resource.blob);
-    default:
-      return binary(block.mimeType, block.data);
-  }
+function whatNext(task: Task, store: Store): string {
+  const questions = task.questions.flatMap((open) => {
+    if (open.kind === "consent")
+      return [`It needs consent: ${open.question}`, `  ${approvalCommand(store, task, { remote: false })}`];
+    if (open.kind !== "input") return [];
+    const fields = Object.keys(open.form["properties"] as object).map((field) => `${field}=…`);
+    return [`It asks: ${open.message}`, `  toolwright tasks answer ${[task.id, ...fields].join(" ")}`];
+  });
+  return [
+    `${task.tool} has not finished, and is kept as the task ${task.id}.`,
+    ...questions,
+    'It goes on while a server or "toolwright worker" runs.',
+  ].join("\n");
 }

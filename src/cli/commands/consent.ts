@@ -1,15 +1,12 @@
-import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
 import { detailsOf } from "../../access/approvals.ts";
-import { escapeInvisible } from "../../access/consent-form.ts";
+import { argumentsIn, escapeInvisible } from "../../access/consent-form.ts";
 import { inWords } from "../../access/identity.ts";
 import { SetupError } from "../../core/errors.ts";
 import type { RequestRow } from "../../store/consents.ts";
-import { userStateFolder } from "../../store/location.ts";
-import { confirm, hasTerminal } from "../confirm.ts";
-import { NoStore, operate, type Operated, type StoreFlags } from "../operate.ts";
+import { answerOnTerminal } from "../answer.ts";
+import { requireYes } from "../confirm.ts";
+import { operate, operateOn, type Operated, type StoreFlags } from "../operate.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
 
 export function approve(id: string, flags: StoreFlags & { yes?: boolean }): Promise<void> {
   return withRequest(id, flags, async (request, { approvals }) => {
@@ -23,11 +20,7 @@ export function approve(id: string, flags: StoreFlags & { yes?: boolean }): Prom
       ...questions,
       `Arguments: ${args}`,
     ];
-    const shown = escapeInvisible(lines.join("\n"));
-    if (flags.yes || !hasTerminal) remark(shown);
-    if (!flags.yes && !hasTerminal)
-      throw new UsageError("There is no terminal to ask on. Add --yes to approve this call.");
-    if (!flags.yes && !(await confirm(shown))) throw new SetupError("Not approved.");
+    await requireYes(escapeInvisible(lines.join("\n")), flags.yes);
     if (request.state !== "approved" && !(await approvals.approve(request)))
       throw new SetupError("The request has expired. Have the call made again.");
     print("Approved. The same call will now go through, once.");
@@ -35,14 +28,14 @@ export function approve(id: string, flags: StoreFlags & { yes?: boolean }): Prom
 }
 
 export function deny(id: string, flags: StoreFlags): Promise<void> {
-  return withRequest(id, flags, async (request, { approvals }) => {
+  return withRequest(id, { ...flags, decline: true }, async (request, { approvals }) => {
     await approvals.deny(request);
     print(`Removed the request for ${request.tool}.`);
   });
 }
 
 export function list(flags: StoreFlags & { json?: boolean }): Promise<void> {
-  return operate(flags, async ({ store }) => {
+  return operate(flags, async ({ store, tasks }) => {
     const [requestRows, grantRows] = store.exists
       ? [await store.consents.requests(), await store.consents.grants()]
       : [[], []];
@@ -58,6 +51,21 @@ export function list(flags: StoreFlags & { json?: boolean }): Promise<void> {
         expires: when(row.expires_at),
       };
     });
+    for (const { id, tool, owner, questions } of await tasks.awaitingConsent()) {
+      for (const open of questions) {
+        if (open.kind !== "consent") continue;
+        const { question, message, until } = open;
+        requests.push({
+          id,
+          state: "pending",
+          tool,
+          caller: inWords(owner),
+          question,
+          arguments: argumentsIn(message),
+          expires: when(until),
+        });
+      }
+    }
     const grants = grantRows.map(({ tool, holder, expires_at }) => ({
       tool,
       caller: inWords(holder),
@@ -98,27 +106,23 @@ export function revoke(tool: string, flags: StoreFlags & { user?: string }): Pro
   });
 }
 
-/** Unless a store is named, a request is also looked for in those of servers that have no project. */
+/** `id` may also be that of a task which waits for consent. */
 async function withRequest(
   id: string,
-  flags: StoreFlags,
+  flags: StoreFlags & { yes?: boolean; decline?: boolean },
   work: (request: RequestRow, operated: Operated) => Promise<void>,
 ): Promise<void> {
-  const folder = userStateFolder();
-  const others =
-    flags.store === undefined && existsSync(folder)
-      ? readdirSync(folder).map((name) => join(folder, name, "store.db"))
-      : [];
-  for (const store of [flags.store, ...others.filter((path) => existsSync(path))]) {
-    const isFound = await operate({ ...flags, store }, async (operated) => {
-      const [request] = operated.store.exists ? await operated.store.consents.requests(id) : [];
-      if (request) await work(request, operated);
-      return request !== undefined;
-    }).catch((error: unknown) => {
-      if (!(error instanceof NoStore)) throw error;
-    });
-    if (isFound) return;
-  }
+  const isFound = await operateOn(
+    flags,
+    async ({ store, tasks }) => (await store.consents.requests(id))[0] ?? (await tasks.get(id)),
+    async (found, operated) => {
+      if (!("questions" in found)) return work(found, operated);
+      const question = found.questions.find(({ kind }) => kind === "consent");
+      if (!question) throw new SetupError(`That task is not waiting for consent. See: toolwright tasks show ${id}`);
+      await answerOnTerminal(operated, found, question, flags);
+    },
+  );
+  if (isFound) return;
   throw new SetupError(
     `There is no request ${id}. It may have expired or been used; or run this in the server's project, or with --store.`,
   );

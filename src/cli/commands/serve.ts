@@ -4,10 +4,10 @@ import { remark } from "../terminal.ts";
 
 export default async function serve(
   sources: string[],
-  options: OpenFlags & ListenOptions & { http?: boolean },
+  options: OpenFlags & ListenOptions & { http?: boolean; worker?: boolean },
 ): Promise<void> {
   const runtime = await openSources(sources, options, { stdio: !options.http });
-  const server = await startServer(runtime, {});
+  const server = await startServer(runtime, { worker: options.worker });
   const { name, tools } = runtime.catalogue;
   const serving = `Serving ${name} (${tools.size} ${tools.size === 1 ? "tool" : "tools"})`;
 

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { periods } from "../../core/access.ts";
+import { readDuration } from "../../core/duration.ts";
 import { targets } from "../../core/target.ts";
 
 export const STORE = "a SQLite file or a postgres:// URL (default: TOOLWRIGHT_STORE, the app's, or .toolwright/)";
@@ -43,10 +43,14 @@ export function operating(parent: Command, usage: string, description: string): 
 }
 
 export function toMilliseconds(text: string): number {
-  const [, amount, unit] = /^([1-9]\d*)([smhd])$/.exec(text) ?? [];
-  const period = Object.entries(periods).find(([name]) => name[0] === unit)?.[1];
-  if (period) return Number(amount) * period;
+  const milliseconds = readDuration(text);
+  if (milliseconds) return milliseconds;
   throw new InvalidArgumentError("Give a number and a unit, such as 30m, 8h or 7d.");
+}
+
+export function toCount(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number above 0.");
 }
 
 export function collect(value: string, earlier: string[] = []): string[] {

@@ -1,14 +1,33 @@
-import type { Command } from "commander";
-import { operating, run, toMilliseconds } from "./common.ts";
+import { Option, type Command } from "commander";
+import { statuses } from "../../tasks/task.ts";
+import { operating, run, toCount, toMilliseconds } from "./common.ts";
 
 /** The commands that operate a store. */
 export function addOperating(program: Command): void {
+  const tasks = program.command("tasks").description("show, answer and cancel tasks");
+  const taskCommands = (): Promise<object> => import("../commands/tasks.ts");
+  operating(tasks, "list", "show the newest tasks")
+    .addOption(new Option("--status <status>", "only those in this state").choices(statuses))
+    .option("--limit <count>", "how many", toCount, 50)
+    .option("--json", "print them as JSON")
+    .action(run(taskCommands, "list"));
+  operating(tasks, "show <id>", "show a task with its steps; the start of an id will do")
+    .option("--json", "print it as JSON")
+    .action(run(taskCommands, "show"));
+  operating(tasks, "answer <id> [key=value...]", "answer a task's question, or give it consent")
+    .option("--args <json>", "the answer as a JSON object")
+    .option("--key <key>", "which question, if it has several")
+    .option("--yes", "give consent without being asked first")
+    .addOption(new Option("--decline", "say no").conflicts(["yes", "args"]))
+    .action(run(taskCommands, "answer"));
+  operating(tasks, "cancel <id>", "stop a task").action(run(taskCommands, "cancel"));
+
   const consent = program.command("consent").description("approve calls, and manage standing consent");
   const consentCommands = (): Promise<object> => import("../commands/consent.ts");
   operating(consent, "list", "show the requests and grants")
     .option("--json", "print them as JSON")
     .action(run(consentCommands, "list"));
-  operating(consent, "approve <id>", "show a call, and let it through once")
+  operating(consent, "approve <id>", "show a call or a task, and let it through once")
     .option("--yes", "do not ask first")
     .action(run(consentCommands, "approve"));
   operating(consent, "deny <id>", "remove a request").action(run(consentCommands, "deny"));

@@ -10,8 +10,9 @@ import { toClientRequest } from "../client.ts";
 import { encodeResult } from "../encode.ts";
 import type { Exchange, Peer } from "../exchange.ts";
 import type { Params, RpcRequest } from "../jsonrpc.ts";
-import { callMethod, type Scope } from "../methods.ts";
+import { callMethod } from "../methods.ts";
 import { Reporter } from "../reporter.ts";
+import type { Scope } from "../scope.ts";
 import type { Envelope } from "./envelope.ts";
 import { encodeState, type Answered } from "./request-state.ts";
 
@@ -49,7 +50,7 @@ export class Conversation implements Caller {
   readonly session: Peer["session"];
   readonly address: Peer["address"];
   readonly target: Peer["target"];
-  readonly #scope: Scope;
+  readonly scope: Scope;
   readonly #parking: Parking;
   readonly #request: RpcRequest;
   /** Taken at the start, since the tool may change the arguments that it is given. */
@@ -74,7 +75,7 @@ export class Conversation implements Caller {
     this.session = peer.session;
     this.address = peer.address;
     this.target = peer.target;
-    this.#scope = { runtime, catalogue: runtime.catalogue, revision: envelope.revision, caller: this };
+    this.scope = { runtime, catalogue: runtime.catalogue, revision: envelope.revision, caller: this };
     this.#parking = parking;
     this.#request = request;
     this.#identity = identify(request, peer);
@@ -84,7 +85,7 @@ export class Conversation implements Caller {
   start(exchange: Exchange, envelope: Envelope, replay?: Replay): void {
     this.#replay = replay;
     this.#attach(exchange, envelope);
-    const outcome = callMethod(this.#request.method, this.#request.params, this.#scope);
+    const outcome = callMethod(this.#request.method, this.#request.params, this.scope);
     if (typeof outcome === "string") return exchange.resolve(outcome);
     this.#running = outcome;
     outcome.result.then(
@@ -136,7 +137,7 @@ export class Conversation implements Caller {
   async ask(question: Question, withdrawn: AbortSignal): Promise<unknown> {
     if (!mayAsk.has(this.#request.method)) throw new Error(`MCP allows no questions during ${this.#request.method}.`);
     if (question.kind === "consent") {
-      await this.#scope.runtime.store.events.start().finally(this.expectQuestion());
+      await this.scope.runtime.store.events.start().finally(this.expectQuestion());
       withdrawn.throwIfAborted();
       this.#isReachable = true;
     } else {
@@ -182,7 +183,7 @@ export class Conversation implements Caller {
   }
 
   #park(): string {
-    const { runtime, revision } = this.#scope;
+    const { runtime, revision } = this.scope;
     const open = [...this.#open!];
     const consents = open.flatMap(([, { question }]) => (question.kind === "consent" ? question : []));
     this.#shown = Object.fromEntries(open.map(([key, { question }]) => [key, digest(question)]));
@@ -201,6 +202,6 @@ export class Conversation implements Caller {
     this.#parking.set(requestState, this);
     const inputRequests = open.map(([key, { question }]) => [key, toClientRequest(question, revision)]);
     const result = { resultType: "input_required", inputRequests: Object.fromEntries(inputRequests), requestState };
-    return encodeResult(this.#scope, result);
+    return encodeResult(this.scope, result);
   }
 }

@@ -1,16 +1,17 @@
-import { listNames } from "../../core/context.ts";
 import { ExpiringMap } from "../../core/expiring-map.ts";
 import { member } from "../../core/json.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { digest } from "../../store/digest.ts";
-import { checkSubscriptions, toNotification } from "../changes.ts";
-import { capabilities, encodeResult, serverInfo, uncacheable, type Dialect } from "../encode.ts";
+import { taskOfState } from "../call.ts";
+import { capabilitiesOf, encodeResult, serverInfo, uncacheable, type Dialect } from "../encode.ts";
 import type { Exchange, Ledger, Peer } from "../exchange.ts";
-import { invalidParams, invalidRequest, objectParam, type Params, type RpcRequest } from "../jsonrpc.ts";
+import { invalidParams, objectParam, type Params, type RpcRequest } from "../jsonrpc.ts";
 import { metaKeys, modernVersions } from "../revisions.ts";
+import type { Scope } from "../scope.ts";
 import { Conversation, identify, isRepeatable, type Parking, type Replay } from "./conversation.ts";
 import { readEnvelope, type Envelope } from "./envelope.ts";
 import { Forwarding, type Claim } from "./forwarding.ts";
+import { listen } from "./listen.ts";
 import { decodeState, type Answered, type RequestState } from "./request-state.ts";
 
 const PROMPT_RETRY = 2000;
@@ -39,11 +40,13 @@ export class ModernEra {
     const envelope = readEnvelope(request);
     const dialect = { revision: envelope.revision, catalogue: this.#runtime.catalogue };
     if (request.method === "server/discover") return discover(dialect);
-    if (request.method === "subscriptions/listen") return this.#listen(exchange, peer, dialect);
     // Without a request state nothing was asked, so any answers that came along are ignored.
-    const isRetry = request.params["requestState"] !== undefined;
-    if (isRetry) return this.#retry(exchange, envelope, peer, dialect);
-    new Conversation(this.#runtime, this.#parking, request, envelope, peer).start(exchange, envelope);
+    const state = request.params["requestState"];
+    const isForTask = request.method === "tools/call" && taskOfState(state) !== undefined;
+    if (state !== undefined && !isForTask) return this.#retry(exchange, envelope, peer, dialect);
+    const conversation = new Conversation(this.#runtime, this.#parking, request, envelope, peer);
+    if (request.method === "subscriptions/listen") return this.#listen(exchange, conversation.scope);
+    conversation.start(exchange, envelope);
   }
 
   /** Whether a request carries on a call that is parked here. */
@@ -100,41 +103,20 @@ export class ModernEra {
     return (exchange) => parked.resume(exchange, readEnvelope(request), objectParam(request.params, "inputResponses"));
   }
 
-  #listen(exchange: Exchange, peer: Peer, dialect: Dialect): void {
-    if (!exchange.streams) throw invalidRequest("subscriptions/listen needs Accept: text/event-stream.", 406);
-    const filter = objectParam(exchange.request.params, "notifications");
-    const uris = filter["resourceSubscriptions"];
-    if (uris !== undefined && !(Array.isArray(uris) && uris.every((uri) => typeof uri === "string"))) {
-      throw invalidParams('"resourceSubscriptions" must be a list of URIs.');
-    }
-    const lists = listNames.filter((list) => filter[`${list}ListChanged`] === true);
-    const watched = checkSubscriptions(uris ?? []).filter((uri) => this.#runtime.watch(uri, peer));
-    const interest = { lists, resources: new Set(watched) };
-
-    const _meta = { [metaKeys.subscriptionId]: exchange.request.id };
-    const agreed = {
-      ...Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])),
-      resourceSubscriptions: uris,
-    };
-    exchange.notify("notifications/subscriptions/acknowledged", { _meta, notifications: agreed });
-    const unsubscribe = this.#runtime.subscribe((change) => {
-      const notification = toNotification(change, interest);
-      if (notification) exchange.notify(notification.method, { ...notification.params, _meta });
-    });
-    const end = (): void => {
-      unsubscribe();
-      this.#listeners.delete(end);
-      exchange.resolve(encodeResult(dialect, { _meta }));
-    };
+  #listen(exchange: Exchange, scope: Scope): void {
+    const end = listen(exchange, scope, () => this.#listeners.delete(end));
     this.#listeners.add(end);
-    exchange.onAbandon = end;
   }
 }
 
 function discover(dialect: Dialect): string {
   const { instructions } = dialect.catalogue;
   const _meta = { [metaKeys.serverInfo]: serverInfo(dialect.catalogue) };
-  return encodeResult(dialect, { supportedVersions: modernVersions, capabilities, instructions, _meta }, uncacheable);
+  return encodeResult(
+    dialect,
+    { supportedVersions: modernVersions, capabilities: capabilitiesOf(dialect), instructions, _meta },
+    uncacheable,
+  );
 }
 
 function toReplay({ answered, asked, tickets }: RequestState, responses: Params, repeatable: boolean): Replay {

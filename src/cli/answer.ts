@@ -1,0 +1,43 @@
+import { inWords } from "../access/identity.ts";
+import { SetupError } from "../core/errors.ts";
+import type { JsonSchema } from "../core/json.ts";
+import { answer, type Desk } from "../runtime/tasks/answers.ts";
+import type { OpenQuestion, Task } from "../tasks/task.ts";
+import { hasTerminal, requireYes } from "./confirm.ts";
+import { print } from "./terminal.ts";
+import { UsageError } from "./usage.ts";
+
+export interface Given {
+  yes?: boolean;
+  decline?: boolean;
+  /** The form's values, if the command line has any. */
+  values?: ((schema: JsonSchema) => object) | undefined;
+}
+
+/** Answers a task's question for its caller, with what the command line says or else by asking. */
+export async function answerOnTerminal(desk: Desk, task: Task, question: OpenQuestion, given: Given): Promise<void> {
+  const response = given.decline ? { action: "decline" } : await respond(task, question, given);
+  // A person may have taken a while.
+  const isOpen = (await desk.tasks.get(task.id))?.questions.some(({ key }) => key === question.key);
+  if (!isOpen || !(await answer(desk, task, question, response, { operatorFor: inWords(task.owner) })))
+    throw new SetupError(`The question is no longer open. See: toolwright tasks show ${task.id}`);
+  const done = given.decline ? "Declined" : question.kind === "consent" ? "Approved" : "Answered";
+  print(`${done}. The task goes on while a server or "toolwright worker" runs.`);
+}
+
+async function respond(task: Task, question: OpenQuestion, { yes, values }: Given): Promise<object> {
+  if (question.kind === "consent") {
+    if (values) throw new UsageError("This question asks for consent, and takes no values. Give --yes or --decline.");
+    await requireYes(`Caller: ${inWords(task.owner)}\n${question.message}`, yes);
+    return { action: "accept", content: { confirm: true } };
+  }
+  if (question.kind !== "input") throw new SetupError("The task waits for its client, and not for a person.");
+  if (values) return { action: "accept", content: values(question.form) };
+  if (!hasTerminal) {
+    const fields = Object.keys(question.form["properties"] as object).map((name) => `${name}=…`);
+    throw new UsageError(`There is no terminal to ask on. Give the answer as ${fields.join(" ")}, or with --args.`);
+  }
+  const response = await (await import("./form.ts")).fillForm(question, new AbortController().signal);
+  if ("content" in response) return response;
+  throw new SetupError("Not answered. The task is still waiting.");
+}

@@ -1,0 +1,23 @@
+import { SetupError } from "../../core/errors.ts";
+import { closeOnSignal } from "../../server/process.ts";
+import { startServer } from "../../server/server.ts";
+import { openSources, type OpenFlags } from "../open.ts";
+import { remark } from "../terminal.ts";
+
+export default async function worker(sources: string[], flags: OpenFlags): Promise<void> {
+  const runtime = await openSources(sources, flags);
+  const { name, tools, taskTools } = runtime.catalogue;
+  const server = await startServer(runtime, {});
+  try {
+    if (tools.size === 0) throw new SetupError("There are no tools to run tasks with.");
+    await runtime.allTasks.open();
+  } catch (error) {
+    await server.close();
+    throw error;
+  }
+  closeOnSignal(server.close);
+  const count = `${taskTools.length} ${taskTools.length === 1 ? "task tool" : "task tools"}`;
+  remark(`Running the tasks of ${name} (${count}) from ${runtime.store.location.label}`);
+  // An idle worker has nothing open that would keep the process alive.
+  await new Promise(() => setInterval(() => {}, 2 ** 30));
+}

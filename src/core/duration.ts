@@ -1,0 +1,32 @@
+import { preview } from "./json.ts";
+
+const units = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 } as const;
+const words = { millisecond: "ms", second: "s", sec: "s", minute: "m", min: "m", hour: "h", day: "d" } as const;
+
+type Word = keyof typeof words;
+
+/** Milliseconds, or a number and a unit: "500ms", "30s", "5m", "2h", "3d" or "3 days". */
+export type Duration = number | `${number}${"" | " "}${keyof typeof units | Word | `${Word}s`}`;
+
+export const DURATION = 'milliseconds, or a number and a unit such as "30s", "5m", "2h" or "3d"';
+
+/** In milliseconds. Undefined if `value` is no duration. */
+export function readDuration(value: unknown): number | undefined {
+  if (typeof value === "number") return value >= 0 ? value : undefined;
+  const [, amount, name = ""] = (typeof value === "string" && /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(value)) || [];
+  const unit = Object.entries(words).find(([word, short]) => [short, word, `${word}s`].includes(name))?.[1];
+  return unit && Number(amount) * units[unit];
+}
+
+/** `what` names the value in the error for one that is no duration. */
+export function toMilliseconds(what: string, value: unknown): number {
+  const milliseconds = readDuration(value);
+  if (milliseconds === undefined) throw new TypeError(`${what} must be ${DURATION}, not ${preview(value)}.`);
+  return milliseconds;
+}
+
+/** In the largest unit that fits, such as "1.5 h". */
+export function inUnits(milliseconds: number): string {
+  const [unit, size] = Object.entries(units).findLast(([, length]) => milliseconds >= length) ?? ["ms", 1];
+  return `${Number((milliseconds / size).toFixed(unit === "ms" ? 0 : 1))} ${unit === "m" ? "min" : unit}`;
+}

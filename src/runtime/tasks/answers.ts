@@ -1,0 +1,111 @@
+import type { Actor } from "../../access/audit.ts";
+import { readConsent } from "../../access/consent-form.ts";
+import { holderOf } from "../../access/identity.ts";
+import { ToolError } from "../../core/errors.ts";
+import { isRecord, member, preview } from "../../core/json.ts";
+import { expiryAfter } from "../../core/limits.ts";
+import { compileJsonSchema } from "../../schema/ajv.ts";
+import { explain } from "../../schema/explain.ts";
+import { ownFields } from "../../schema/form.ts";
+import { brief, hasEnded, type OpenQuestion, type Task } from "../../tasks/task.ts";
+import type { Host } from "../host.ts";
+import { readRoots, readSample } from "../questions.ts";
+import { approvalCommand } from "./report.ts";
+
+/** What answering needs, which a command that has loaded no tools has too. */
+export type Desk = Pick<Host, "tasks" | "store" | "limits" | "audit">;
+
+/** An answer is refused, and its task keeps waiting. */
+export class WrongAnswer extends ToolError {
+  readonly problem: string;
+
+  constructor(key: string, problem: string) {
+    super(`The answer to "${key}" does not fit, so the task is still waiting:\n${problem}`, { reason: "invalid" });
+    this.problem = problem;
+  }
+}
+
+/** What is stored of `response`, an answer in MCP's shape. Throws a `WrongAnswer` if it is none to this question. */
+export function checkAnswer(question: OpenQuestion, response: unknown): unknown {
+  const { key } = question;
+  if (question.kind === "sample" || question.kind === "roots") {
+    try {
+      (question.kind === "sample" ? readSample : readRoots)(response);
+      return response;
+    } catch (error) {
+      throw error instanceof ToolError ? new WrongAnswer(key, error.message) : error;
+    }
+  }
+  const action = member(response, "action");
+  if (action === "decline" || action === "cancel") return { action };
+  if (action !== "accept") throw new WrongAnswer(key, 'Its "action" must be "accept", "decline" or "cancel".');
+  const given = member(response, "content") ?? {};
+  if (!isRecord(given)) throw new WrongAnswer(key, `It must be an object of the form's fields, not ${preview(given)}.`);
+  const schema = question.kind === "input" ? question.schema : question.form;
+  const content = ownFields(schema, given);
+  const issues = compileJsonSchema(schema)(content);
+  if (issues.length > 0) throw new WrongAnswer(key, explain(schema, content, issues));
+  return { action, content };
+}
+
+/** Gives a task the answer to one of its questions. False if another answer got there first. */
+export async function answer(
+  desk: Desk,
+  task: Task,
+  question: OpenQuestion,
+  response: unknown,
+  actor: Actor,
+): Promise<boolean> {
+  const checked = checkAnswer(question, response);
+  if (!(await desk.tasks.resolve(task.id, { kind: "question", name: question.key }, checked))) return false;
+  if (question.kind !== "consent") return true;
+
+  const { confirmed, remember } = readConsent(checked);
+  const isOperator = "operatorFor" in actor;
+  const outcome = confirmed ? (isOperator ? "approved" : "confirmed") : isOperator ? "denied" : "declined";
+  desk.audit?.({ event: "consent", kind: "tool", name: task.tool, task: brief(task.id), outcome }, actor);
+  const holder = confirmed && remember && !isOperator && holderOf(actor);
+  if (holder && question.topic !== undefined) {
+    const expires_at = expiryAfter(desk.limits.grantTtl);
+    await desk.store.consents.addGrant({ holder, tool: task.tool, question: question.topic, expires_at });
+  }
+  return true;
+}
+
+/** The open question that `key` names, or the only one. Throws a `ToolError` that says why there is none. */
+export function pickQuestion(task: Task, key: string | undefined, among = task.questions): OpenQuestion {
+  const named = task.questions.filter((open) =>
+    key === undefined ? among.includes(open) : [open.key, open.name].includes(key),
+  );
+  if (named.length === 1) return named[0]!;
+  if (task.questions.length === 0) {
+    throw new ToolError(`The task is not waiting for an answer: it is ${hasEnded(task) ? task.status : "working"}.`);
+  }
+  const keys = (named.length > 0 ? named : task.questions).map((open) => `"${open.key}"`).join(", ");
+  throw new ToolError(
+    key === undefined || named.length > 0
+      ? `Say which question this answers: ${keys}.`
+      : `The task has no open question ${preview(key)}. It waits for: ${keys}.`,
+  );
+}
+
+/** For an answer that a model may have made up. It can fill in a form, and never gives consent. */
+export async function relayAnswer(
+  desk: Desk,
+  task: Task,
+  key: string | undefined,
+  response: unknown,
+  actor: Actor & { remote: boolean },
+): Promise<void> {
+  const forms = task.questions.filter(({ kind }) => kind === "input");
+  const question = pickQuestion(task, key, forms.length > 0 ? forms : task.questions.slice(0, 1));
+  if (question.kind === "consent") {
+    const command = approvalCommand(desk.store, task, actor);
+    throw new ToolError(
+      `The task waits for consent, which only the user can give. Ask them to run this themselves:\n${command}`,
+    );
+  }
+  if (question.kind !== "input") throw new ToolError("The task waits for the client itself, and not for a form.");
+  if (!(await answer(desk, task, question, response, actor)))
+    throw new ToolError("That question has been answered already.");
+}

@@ -1,0 +1,154 @@
+import { asDelay } from "../../core/limits.ts";
+import { hasEnded, type OpenQuestion, type Stamped, type Task } from "../../tasks/task.ts";
+import { CANCELLED, type Caller, type LogEntry, type Question, type Running } from "../caller.ts";
+import type { Host } from "../host.ts";
+import { ATTEMPTS, showsForms, withProblem } from "../questions.ts";
+import { answer, WrongAnswer } from "./answers.ts";
+import { withoutRound } from "./questions.ts";
+
+/** How a caller waits for a task. */
+export interface Waiting {
+  /** In milliseconds, at most. */
+  readonly wait: number;
+  /** `ask`: questions are put to the caller meanwhile. `return`: one ends the wait, to travel in the result. */
+  readonly questions: "ask" | "return";
+  /** It goes on waiting while the task needs an answer that it cannot give. */
+  readonly isPatient?: boolean;
+  /** The caller does not know the task's id yet, so if it cancels its call, it means the task. */
+  readonly cancelsTask?: boolean;
+}
+
+export interface Followed {
+  readonly task: Task;
+  /** What its code threw, if that was in this process. */
+  readonly error?: unknown;
+}
+
+/** For news that was lost, and to show a client that its call is alive. */
+const RECHECK = 5000;
+
+export function canBeAsked(caller: Pick<Caller, "client" | "consent">, question: OpenQuestion): boolean {
+  const { capabilities } = caller.client;
+  if (question.kind === "sample") return Boolean(capabilities.sampling);
+  if (question.kind === "roots") return Boolean(capabilities.roots);
+  if (question.kind === "input") return showsForms(caller.client);
+  return (
+    caller.consent === "given" || (caller.consent !== "cannot-ask" && showsForms(caller.client) && !question.isTooLong)
+  );
+}
+
+/** A stored question, as a caller is asked it. `problem` is what was wrong with the last answer. */
+export function toQuestion(open: OpenQuestion, problem?: string): Question {
+  const key = open.name;
+  if (open.kind === "roots") return { kind: "roots", key };
+  if (open.kind === "sample") return { kind: "sample", key, params: open.params } as Question;
+  const form = { key, message: withProblem(open.message, problem), form: open.form };
+  return open.kind === "input"
+    ? { kind: "input", ...form }
+    : { kind: "consent", ...form, ticket: open.key, isGate: false };
+}
+
+/** A caller's wait for a task, which may run in any process. The task goes on when the wait ends, however it ends. */
+export class Follower implements Running<Followed> {
+  readonly result: Promise<Followed>;
+  readonly #host: Host;
+  readonly #caller: Caller;
+  readonly #waiting: Waiting;
+  /** The questions that the caller has before it, by key. */
+  readonly #asking = new Map<string, AbortController>();
+  readonly #tries = new Map<string, number>();
+  readonly #release: () => void;
+  #task: Task;
+  #error: unknown;
+  #reportedAt = 0;
+  #looking: Promise<void> = Promise.resolve();
+  #isLookQueued = false;
+  #resolve: ((followed: Followed) => void) | undefined;
+
+  constructor(host: Host, task: Task, caller: Caller, waiting: Waiting) {
+    [this.#host, this.#task, this.#caller, this.#waiting] = [host, task, caller, waiting];
+    this.result = new Promise((resolve) => (this.#resolve = resolve));
+    const leave = host.tasks.attend(task.id, ({ progress, log, error }) => {
+      if (progress) this.#report(progress);
+      else if (log) caller.log(log as LogEntry);
+      else if (error !== undefined) this.#error = error;
+      else this.#lookAgain();
+    });
+    const deadline = Number.isFinite(waiting.wait) ? setTimeout(() => this.#end(), asDelay(waiting.wait)) : undefined;
+    const recheck = setInterval(() => (caller.progress({}), this.#lookAgain()), RECHECK);
+    host.runs.add(this);
+    this.#release = () => (leave(), clearTimeout(deadline), clearInterval(recheck), void host.runs.delete(this));
+    this.#lookAgain();
+  }
+
+  cancel(why: string): void {
+    if (why !== CANCELLED || !this.#waiting.cancelsTask || !this.#resolve) return this.#end();
+    this.#host.tasks.cancel(this.#task.id).then(
+      () => this.#lookAgain(),
+      () => this.#end(),
+    );
+  }
+
+  /** If the store is down, the next look finds what this one missed. */
+  #lookAgain(): void {
+    if (this.#isLookQueued || !this.#resolve) return;
+    this.#isLookQueued = true;
+    this.#looking = this.#looking.then(() => ((this.#isLookQueued = false), this.#look())).catch(() => {});
+  }
+
+  async #look(): Promise<void> {
+    const task = await this.#host.tasks.get(this.#task.id, { evenIfExpired: true });
+    if (!task || !this.#resolve) return this.#end();
+    this.#task = task;
+    if (hasEnded(task)) return this.#end();
+    this.#report(task.progress);
+
+    const { questions, isPatient } = this.#waiting;
+    for (const [key, asking] of this.#asking) if (!task.questions.some((open) => open.key === key)) asking.abort();
+    const askable = task.questions.filter((open) => this.#asking.has(open.key) || this.#mayAsk(open));
+    if (task.questions.length > 0 && (questions === "return" || askable.length === 0) && !isPatient) return this.#end();
+    for (const open of askable) if (!this.#asking.has(open.key)) void this.#ask(open);
+  }
+
+  #mayAsk(open: OpenQuestion): boolean {
+    return canBeAsked(this.#caller, open) && (this.#tries.get(withoutRound(open.key)) ?? 0) < ATTEMPTS;
+  }
+
+  async #ask(open: OpenQuestion): Promise<void> {
+    const [caller, asking, question] = [this.#caller, new AbortController(), withoutRound(open.key)];
+    this.#asking.set(open.key, asking);
+    for (let problem: string | undefined; this.#mayAsk(open) && !asking.signal.aborted;) {
+      this.#tries.set(question, (this.#tries.get(question) ?? 0) + 1);
+      try {
+        const response =
+          open.kind === "consent" && caller.consent === "given"
+            ? { action: "accept", content: { confirm: true } }
+            : await caller.ask(toQuestion(open, problem), asking.signal);
+        if (!asking.signal.aborted) await answer(this.#host, this.#task, open, response, caller);
+        // It stays among those being asked, since a look that began before the answer may still find it open.
+        return;
+      } catch (error) {
+        if (error instanceof WrongAnswer) ({ problem } = error);
+        else this.#tries.set(question, ATTEMPTS);
+      }
+    }
+    this.#asking.delete(open.key);
+    this.#lookAgain();
+  }
+
+  #report({ at = 0, ...update }: Stamped): void {
+    if (at <= this.#reportedAt || !this.#resolve) return;
+    this.#reportedAt = at;
+    this.#task = { ...this.#task, progress: { ...this.#task.progress, ...update } };
+    this.#caller.progress(update);
+  }
+
+  #end(): void {
+    const resolve = this.#resolve;
+    if (!resolve) return;
+    this.#resolve = undefined;
+    this.#release();
+    for (const asking of this.#asking.values()) asking.abort();
+    resolve({ task: this.#task, ...(this.#error !== undefined && { error: this.#error }) });
+  }
+}

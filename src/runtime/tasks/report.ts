@@ -1,0 +1,84 @@
+import { approveCommand } from "../../access/consent.ts";
+import { callerKey, type Identity } from "../../access/identity.ts";
+import { inUnits } from "../../core/duration.ts";
+import type { ToolResult } from "../../core/result.ts";
+import type { Store } from "../../store/store.ts";
+import { hasEnded, type OpenQuestion, type Task } from "../../tasks/task.ts";
+import type { Host } from "../host.ts";
+
+/** Why a task failed, as far as `reader` may know. */
+export function failureOf({ ending }: Task, reader: Pick<Identity, "remote">): string | undefined {
+  return ending?.failure && (reader.remote ? ending.failure.masked : ending.failure.message);
+}
+
+/** One line or so on what a task is doing. */
+export function statusMessage(task: Task, reader: Pick<Identity, "remote">): string | undefined {
+  const { questions, sleeps, progress } = task;
+  if (hasEnded(task)) return failureOf(task, reader);
+  if (questions.length > 0) return questions.map(inWords).join("\n");
+  const waking =
+    sleeps.length > 0
+      ? `Waiting until ${new Date(Math.min(...sleeps.map(({ until }) => until))).toISOString()}`
+      : undefined;
+  return (
+    progress.message ?? waking ?? (progress.percent === undefined ? undefined : `${Math.round(progress.percent)}%`)
+  );
+}
+
+function inWords(question: OpenQuestion): string {
+  if (question.kind === "input") return question.message;
+  if (question.kind === "consent") return question.question;
+  return question.kind === "sample" ? "Waiting for the client's model." : "Waiting for the client's folders.";
+}
+
+export function approvalCommand(store: Store, { id }: Task, reader: Pick<Identity, "remote">): string {
+  return approveCommand(id, store.location, reader);
+}
+
+/** An ended task's result. Its text is stored whole, and capped here, so that the reader can get at the rest. */
+export function resultOf({ overflow }: Host, task: Task, reader: Identity): ToolResult {
+  const text = failureOf(task, reader) ?? "The task was cancelled.";
+  const result = task.ending?.result ?? { content: [{ type: "text", text }], isError: true };
+  const { content, structuredContent: data, isError } = result;
+  const json = data === undefined ? undefined : JSON.stringify(data);
+  // Data is never cut, and nor may long output push out the reason for a failure.
+  const found = content.findLastIndex((block) => block.type === "text" && (isError || block.text === json));
+  const [start, rest] = found < 0 ? [content, []] : [content.slice(0, found), content.slice(found)];
+  const owner = callerKey(reader);
+  return { ...result, content: [...overflow.cap(start, owner), ...(isError ? overflow.cap(rest, owner) : rest)] };
+}
+
+/** What a model is told about a task that has not ended: what it is doing, and what to call next. */
+export function handOff(store: Store, task: Task, reader: Identity, hasOutputSchema: boolean): ToolResult {
+  const { id, tool, status, questions, sleeps, progress } = task;
+  const call = (more = ""): string => `{"taskId": "${id}"${more}}`;
+  const lines = [`${tool} has not finished. It goes on as the task ${id}, so do not call ${tool} again.`];
+  for (const question of questions) {
+    if (question.kind === "input") {
+      const key = questions.length > 1 ? `, "key": ${JSON.stringify(question.key)}` : "";
+      lines.push(
+        `It has a question for the user: ${question.message}`,
+        `Call task_answer with ${call(`${key}, "input": {…}`)}, where input fits this schema: ${JSON.stringify(question.form)}`,
+      );
+    } else if (question.kind === "consent") {
+      lines.push(
+        `It needs the user's consent: ${question.question}`,
+        `You cannot give it. Ask the user to run this themselves:\n${approvalCommand(store, task, reader)}`,
+      );
+    }
+  }
+  if (questions.length === 0) {
+    const percent = progress.percent === undefined ? [] : `${Math.round(progress.percent)}%`;
+    const doing = [percent, progress.message ?? []].flat().join(", ");
+    if (doing !== "") lines.push(`Progress: ${doing}`);
+    const left = Math.min(...sleeps.map(({ until }) => until)) - Date.now();
+    if (Number.isFinite(left)) lines.push(`It is waiting for another ${inUnits(Math.max(left, 0))}.`);
+  }
+  lines.push(`Call task_status with ${call()} to wait for the result, or task_cancel to stop it.`);
+  return {
+    content: [{ type: "text", text: lines.join("\n") }],
+    // Clients refuse any other result that lacks the data which the tool's output schema promises.
+    ...(hasOutputSchema && { isError: true }),
+    _meta: { "toolwright/task": { taskId: id, status } },
+  };
+}

@@ -1,0 +1,111 @@
+import { ANONYMOUS, isUserKey, ownerOf, personOf, type Identity } from "../../access/identity.ts";
+import { ToolError } from "../../core/errors.ts";
+import { preview } from "../../core/json.ts";
+import type { ToolResult } from "../../core/result.ts";
+import { brief, hasEnded, type Task } from "../../tasks/task.ts";
+import type { ToolOutcome } from "../call-tool.ts";
+import type { Caller, Running } from "../caller.ts";
+import type { Host } from "../host.ts";
+import type { ListedTool } from "../view.ts";
+import { answer, checkAnswer, relayAnswer } from "./answers.ts";
+import { Follower, type Followed, type Waiting } from "./follow.ts";
+import { handOff, resultOf } from "./report.ts";
+
+/** What callers can do with tasks. Each method that refuses throws a `ToolError`. */
+export class TaskService {
+  readonly #host: Host;
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  /** A user's task is that user's alone. The key to any other is its id. Somebody else's looks as if it did not exist. */
+  async get(id: string, caller: Identity): Promise<Task> {
+    const task = await this.#host.tasks.get(id);
+    if (task && (!isUserKey(task.owner) || task.owner === personOf(caller))) return task;
+    throw new ToolError(`There is no task ${preview(id)}. It may have expired.`);
+  }
+
+  /** The caller's own, newest first. Anonymous callers without a session cannot be told apart, so they have none. */
+  async list(caller: Identity, count: number, after?: Pick<Task, "id" | "createdAt">): Promise<Task[]> {
+    const owner = ownerOf(caller);
+    const tasks: Task[] = [];
+    if (owner !== ANONYMOUS)
+      for await (const task of this.#host.tasks.list(owner, after)) if (tasks.push(task) >= count) break;
+    return tasks;
+  }
+
+  /** False if it had ended already. */
+  async cancel(task: Task, caller: Identity): Promise<boolean> {
+    const wasOpen = await this.#host.tasks.cancel(task.id);
+    if (wasOpen)
+      this.#host.audit?.(
+        { event: "call", kind: "tool", name: task.tool, task: brief(task.id), outcome: "cancelled" },
+        caller,
+      );
+    return wasOpen;
+  }
+
+  /** Answers from the client itself, by key. One that is wrong refuses all; one for no open question is ignored. */
+  async answer(task: Task, responses: Readonly<Record<string, unknown>>, caller: Identity): Promise<void> {
+    const answered = task.questions.filter(({ key }) => Object.hasOwn(responses, key));
+    for (const question of answered) checkAnswer(question, responses[question.key]);
+    for (const question of answered) await answer(this.#host, task, question, responses[question.key], caller);
+  }
+
+  /** An answer that a model may have relayed. */
+  relay(task: Task, key: string | undefined, response: unknown, caller: Identity): Promise<void> {
+    return relayAnswer(this.#host, task, key, response, caller);
+  }
+
+  /** For a task that has ended. */
+  result(task: Task, caller: Identity): ToolResult {
+    return resultOf(this.#host, task, caller);
+  }
+
+  follow(task: Task, caller: Caller, waiting: Waiting): Running<Followed> {
+    return new Follower(this.#host, task, caller, waiting);
+  }
+
+  /** Carries on a call that has ended on a task, until it has the task's result or has to give its id instead. */
+  attend(call: Running<ToolOutcome>, { listing }: ListedTool, caller: Caller, waiting: Waiting): Running<ToolOutcome> {
+    let current: Pick<Running<unknown>, "cancel"> = call;
+    let cancelled: string | undefined;
+    const result = call.result.then(async (outcome): Promise<ToolOutcome> => {
+      if (!outcome.task) return outcome;
+      const wait = Math.min(waiting.wait, outcome.wait ?? Infinity);
+      let followed: Followed = { task: outcome.task };
+      if (wait > 0 && !hasEnded(outcome.task)) {
+        const follower = (current = this.follow(outcome.task, caller, { ...waiting, wait }));
+        if (cancelled !== undefined) follower.cancel(cancelled);
+        followed = await follower.result;
+      }
+      const { task } = followed;
+      const reply = hasEnded(task)
+        ? this.result(task, caller)
+        : handOff(this.#host.store, task, caller, "outputSchema" in listing);
+      return { ...outcome, ...followed, result: reply };
+    });
+    return { result, cancel: (why) => current.cancel((cancelled = why)) };
+  }
+
+  /** Tells `listener` of the task now and after each change, until it has ended or the returned function is called. */
+  observe({ id }: Task, listener: (task: Task) => void): () => void {
+    const { tasks } = this.#host;
+    let [reading, isQueued, isOver] = [Promise.resolve(), false, false];
+    const stop = (): void => void ((isOver = true), unwatch());
+    const read = async (): Promise<void> => {
+      isQueued = false;
+      const task = await tasks.get(id, { evenIfExpired: true });
+      if (task && !isOver) listener(task);
+      if (!task || hasEnded(task)) stop();
+    };
+    const queue = (): void => {
+      if (!isQueued) reading = reading.then(read).catch(() => {});
+      isQueued = true;
+    };
+    const unwatch = tasks.watch(id, (news) => Object.keys(news).length === 0 && queue());
+    queue();
+    return stop;
+  }
+}

@@ -1,0 +1,90 @@
+import { grantHolders, ownerOf } from "../../access/identity.ts";
+import type { User } from "../../core/access.ts";
+import type { ContentBlock } from "../../core/content.ts";
+import type { Client, ToolContext } from "../../core/context.ts";
+import { readDuration } from "../../core/duration.ts";
+import { member } from "../../core/json.ts";
+import { findUnstorable } from "../../core/storable.ts";
+import type { Task } from "../../tasks/task.ts";
+import { createContext } from "../context.ts";
+import type { ToolEntry } from "../entries.ts";
+import type { Run } from "../run.ts";
+
+type Values = Record<string, unknown>;
+
+/** What a caller may say about the task that its call starts. */
+export interface TaskRequest {
+  /** It can only shorten the tool's. */
+  readonly ttl?: number | undefined;
+  readonly crashAfter?: string | undefined;
+  /** Hears of the task once it is stored, before a worker in this process can take it. */
+  readonly onTask?: ((task: Task) => void) | undefined;
+}
+
+/** The call, as its task stores it. Of the caller there are only ids and digests, and never a credential. */
+export interface StoredCall {
+  readonly tool: string;
+  readonly sent: Values;
+  /** The arguments that checking changed or added, such as defaults, which have to be the same on each replay. */
+  readonly settled: Values;
+  readonly prepared?: unknown;
+  /** What goes at the end of its result. */
+  readonly notes: readonly ContentBlock[];
+  readonly userId?: User["id"] | undefined;
+  readonly remote: boolean;
+  /** Whose grants count for it. */
+  readonly holders: readonly string[];
+  readonly client: Client;
+}
+
+interface CheckedCall {
+  readonly sent: Values;
+  readonly parsed: { readonly args: Values };
+  readonly notes: readonly ContentBlock[];
+  readonly members: Pick<ToolContext, "consent" | "extra">;
+}
+
+/** Runs the tool's `prepare`, and stores the call as a task. */
+export async function startTask(
+  run: Run,
+  entry: ToolEntry,
+  { sent, parsed: { args }, notes, members }: CheckedCall,
+  { ttl = Infinity, crashAfter, onTask }: TaskRequest = {},
+): Promise<Task> {
+  const { host, caller } = run;
+  const { prepare, ttl: own } = entry.task!;
+  const differs = ([name, value]: [string, unknown]): boolean =>
+    !findUnstorable(value) && JSON.stringify(value) !== JSON.stringify(member(sent, name));
+  // Copied first, as `prepare` may change what it is given.
+  const values = structuredClone({ sent, settled: Object.fromEntries(Object.entries(args).filter(differs)) });
+
+  const { consent, extra } = members;
+  const prepared =
+    prepare && (await prepare(args, createContext(run, await host.services.of(entry.app), { consent, extra })));
+  const unstorable = findUnstorable(prepared);
+  if (unstorable) throw new TypeError(`The task's prepare() returned ${unstorable}, which JSON cannot carry.`);
+  run.checkpoint();
+
+  const { user, remote, client } = caller;
+  const input = {
+    ...values,
+    tool: entry.name,
+    prepared,
+    notes,
+    userId: user?.id,
+    remote,
+    holders: grantHolders(caller),
+    client,
+  };
+  const task = await host.tasks.create({
+    owner: ownerOf(caller),
+    tool: entry.name,
+    ttl: Math.min(ttl, readDuration(own) ?? host.limits.taskTtl),
+    input: input satisfies StoredCall,
+    crashAfter,
+  });
+  // Its caller has been told that the call failed.
+  if (run.ended) await host.tasks.cancel(task.id);
+  else onTask?.(task);
+  return task;
+}

@@ -1,0 +1,413 @@
+// All that knows OpenWorkflow's internals: its tables, its migrations and its executor. It is why the version is pinned.
+import { createRequire } from "node:module";
+import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
+import type { Workflow, Backend, StepAttempt, WorkflowRun } from "openworkflow/internal";
+import { member } from "../core/json.ts";
+import type { Database, Query, SqliteConnection, Value } from "../store/database.ts";
+import { TASKS } from "../store/tasks.ts";
+import type { Attempt, Claim, Journal, RunState } from "./journal.ts";
+
+const NAMESPACE = "toolwright";
+/** Not the engine's default, which a database may already have at another version. */
+const SCHEMA = "toolwright_engine";
+const RUNS_OF_OURS = `namespace_id = '${NAMESPACE}'`;
+const PURGED_AT_ONCE = 500;
+const REWRITE = 200;
+/** Later times have no four-digit year, and SQLite compares them as text. */
+const LAST_TIME = Date.UTC(9999, 0);
+
+const entry = pathToFileURL(createRequire(import.meta.url).resolve("openworkflow"));
+const internal = <Module>(path: string): Promise<Module> => import(new URL(path, entry).href) as Promise<Module>;
+
+const { executeWorkflow, WORKFLOW_STEP_LIMIT } = await internal<{
+  executeWorkflow(options: {
+    backend: Backend;
+    workflowRun: WorkflowRun;
+    workflowFn: Workflow<unknown, string, unknown>["fn"];
+    workerId: string;
+  }): Promise<void>;
+  WORKFLOW_STEP_LIMIT: number;
+}>("worker/execution.js");
+
+type Insertion = (id: string) => [string, ...Value[]];
+
+/** What differs between the engine's two back ends. */
+interface Driver {
+  readonly backend: Backend;
+  /** Goes before the name of each of its tables. */
+  readonly schema: string;
+  /** The database's time, and a column's as milliseconds since 1970, in SQL. */
+  readonly now: string;
+  readonly time: (column: string) => string;
+  /** Stores a run and runs `insertion`, in one transaction. */
+  create(run: Parameters<Backend["createWorkflowRun"]>[0], insertion: Insertion): Promise<string>;
+  close(): Promise<void>;
+}
+
+/** Each claim looks for runs past their deadline. Ours have none, and without this it would read every waiting one. */
+const deadlineIndex = (schema: string): string =>
+  `CREATE INDEX IF NOT EXISTS toolwright_runs_deadline ON ${schema}workflow_runs (namespace_id, status, deadline_at)
+    WHERE deadline_at IS NOT NULL`;
+
+/** The engine's migrations each commit by themselves. Without that, they all run in the transaction that holds our lock. */
+const inOurTransaction = (sql: string): string => sql.replace(/^\s*BEGIN;|COMMIT;\s*$/g, "");
+
+/** Whether there is anything to migrate. */
+async function isBehind(database: Database, schema: string, known: readonly string[]): Promise<boolean> {
+  const table = `${schema}openworkflow_migrations`;
+  if (!(await database.hasTable(table))) return true;
+  const [row] = await database.query<{ version: unknown }>(`SELECT MAX(version) AS version FROM ${table}`);
+  if (Number(row?.version) >= known.length) throw new Error("a newer Toolwright made its tasks. Upgrade Toolwright");
+  return Number(row?.version) < known.length - 1;
+}
+
+/** On the store's own connection, which waits for locks, caches its statements, and exists on Node 20. */
+async function onSqlite(database: Database, connection: SqliteConnection): Promise<Driver> {
+  const [{ BackendSqlite }, { migrate, migrations }] = await Promise.all([
+    import("openworkflow/sqlite"),
+    internal<{ migrate(database: object): void; migrations(): string[] }>("sqlite/sqlite.js"),
+  ]);
+  if (await isBehind(database, "", migrations())) {
+    connection.atomically(() => {
+      migrate({ ...connection, exec: (sql: string) => connection.exec(inOurTransaction(sql)) });
+      connection.exec(deadlineIndex(""));
+    });
+  }
+  const backend = Reflect.construct(BackendSqlite, [connection, NAMESPACE]) as Backend & {
+    insertWorkflowRun(run: object): WorkflowRun;
+  };
+  return {
+    backend,
+    schema: "",
+    now: "strftime('%Y-%m-%dT%H:%M:%fZ', 'now')",
+    time: (column) => `round(unixepoch(${column}, 'subsec') * 1000)`,
+    create: async (run, insertion) =>
+      connection.atomically(() => {
+        const { id } = backend.insertWorkflowRun(run);
+        const [sql, ...params] = insertion(id);
+        connection.prepare(sql).all(...params);
+        return id;
+      }),
+    async close() {},
+  };
+}
+
+async function onPostgres(database: Database, url: string): Promise<Driver> {
+  const [{ BackendPostgres }, { migrate, migrations }, { camelCasePool, queryOn }] = await Promise.all([
+    import("openworkflow/postgres"),
+    internal<{ migrate(pool: object, schema: string): Promise<void>; migrations(schema: string): string[] }>(
+      "postgres/postgres.js",
+    ),
+    import("../store/postgres.ts"),
+  ]);
+  const schema = `${SCHEMA}.`;
+  if (await isBehind(database, schema, migrations(SCHEMA))) {
+    await database.exclusively(async (query) => {
+      await migrate({ unsafe: (sql: string, params: Value[] = []) => query(inOurTransaction(sql), ...params) }, SCHEMA);
+      await query(deadlineIndex(schema));
+    });
+  }
+  const pool = camelCasePool(url);
+  const over = (connection: object): Backend =>
+    BackendPostgres.fromPool(connection as typeof pool, { namespaceId: NAMESPACE, schema: SCHEMA });
+  return {
+    backend: over(pool),
+    schema,
+    now: "now()",
+    time: (column) => `CAST(round(extract(epoch FROM ${column}) * 1000) AS DOUBLE PRECISION)`,
+    create: (run, insertion) =>
+      pool.begin(async (transaction) => {
+        const { id } = await over(transaction).createWorkflowRun(run);
+        await queryOn(transaction)(...insertion(id));
+        return id;
+      }),
+    close: () => pool.end({ timeout: 2 }),
+  };
+}
+
+/** Creates the engine's tables if need be. */
+export async function openEngine(database: Database, address: string): Promise<Engine> {
+  const driver = await (database.sqlite ? onSqlite(database, database.sqlite) : onPostgres(database, address));
+  return new Engine(driver, database.query);
+}
+
+/**
+ * The queue of runs, with their leases and histories. Every value that it is given is JSON text, since PostgreSQL
+ * would reorder an object's keys and refuse a NUL.
+ */
+export class Engine {
+  readonly #driver: Driver;
+  readonly #query: Query;
+  readonly #runs: string;
+
+  constructor(driver: Driver, query: Query) {
+    [this.#driver, this.#query, this.#runs] = [driver, query, `${driver.schema}workflow_runs`];
+  }
+
+  /** There is one workflow for all tools, so that what a worker can run is not fixed when it starts. */
+  create(input: string, insertion: Insertion): Promise<string> {
+    const none = { version: null, idempotencyKey: null, context: null, availableAt: null, deadlineAt: null };
+    const parent = { parentStepAttemptNamespaceId: null, parentStepAttemptId: null };
+    return this.#driver.create({ workflowName: "tool", config: {}, input, ...none, ...parent }, insertion);
+  }
+
+  async state(id: string): Promise<RunState | undefined> {
+    const { time, now } = this.#driver;
+    const sql = `SELECT status, worker_id, CAST(output AS TEXT) AS output, ${time("finished_at")} AS ended,
+        ${time("available_at")} - ${time(now)} AS wait
+      FROM ${this.#runs}
+      WHERE ${RUNS_OF_OURS} AND id = ?`;
+    type Row = { status: string; worker_id: string | null; output: string | null; ended: number | null; wait: number };
+    const [run] = await this.#query<Row>(sql, id);
+    return (
+      run && {
+        isParked: run.status === "running" && run.worker_id === null && run.wait > 0,
+        endedAt: run.ended ?? undefined,
+        output: run.output ? (JSON.parse(run.output) as string) : undefined,
+      }
+    );
+  }
+
+  async input(id: string): Promise<string | undefined> {
+    return (await this.#driver.backend.getWorkflowRun({ workflowRunId: id }))?.input as string | undefined;
+  }
+
+  /** The waits that have no signal yet: of one run, or of all. The engine calls such a run "running" too. */
+  async waits(id?: string): Promise<(Pick<Attempt, "name" | "note" | "startedAt" | "until"> & { run: string })[]> {
+    const { schema, time } = this.#driver;
+    const sql = `SELECT workflow_run_id AS run, step_name AS name, CAST(config AS TEXT) AS config,
+        CAST(context AS TEXT) AS context, ${time("created_at")} AS started
+      FROM ${schema}step_attempts AS a
+      WHERE ${RUNS_OF_OURS} ${id === undefined ? "" : "AND workflow_run_id = ?"} AND kind = 'signal-wait' AND status = 'running'
+        AND NOT EXISTS (SELECT 1 FROM ${schema}workflow_signals WHERE ${RUNS_OF_OURS} AND step_attempt_id = a.id)
+      ORDER BY created_at, step_name`;
+    type Row = { run: string; name: string; config: string; context: string; started: number };
+    return (await this.#query<Row>(sql, ...(id === undefined ? [] : [id]))).map(
+      ({ run, name, config, context, started }) => ({
+        run,
+        name,
+        note: member(JSON.parse(config), "note") as string,
+        startedAt: started,
+        until: untilOf(JSON.parse(context)),
+      }),
+    );
+  }
+
+  async history(id: string): Promise<Attempt[]> {
+    const { data } = await this.#driver.backend.listStepAttempts({ workflowRunId: id, limit: WORKFLOW_STEP_LIMIT });
+    return data.map(toAttempt);
+  }
+
+  /** Ends a wait. False if there is no such wait, or another signal got there first. */
+  async signal(id: string, name: string, data: string): Promise<boolean> {
+    const { backend, now } = this.#driver;
+    const { workflowRunIds } = await backend.sendSignal({ signal: `${id} ${name}`, data, idempotencyKey: null });
+    if (workflowRunIds.length === 0) return false;
+    // On PostgreSQL, a run that parks while the signal's transaction is open is woken by neither side.
+    const isParked = `status = 'running' AND worker_id IS NULL AND available_at > ${now}`;
+    await this.#query(
+      `UPDATE ${this.#runs} SET available_at = ${now} WHERE ${RUNS_OF_OURS} AND id = ? AND ${isParked}`,
+      id,
+    );
+    return true;
+  }
+
+  /** False if it has ended already. */
+  async cancel(id: string): Promise<boolean> {
+    const isOpen = async (): Promise<boolean> => (await this.state(id))?.endedAt === undefined;
+    if (!(await isOpen())) return false;
+    try {
+      return Boolean(await this.#driver.backend.cancelWorkflowRun({ workflowRunId: id }));
+    } catch (error) {
+      if (await isOpen()) throw error;
+      return false;
+    }
+  }
+
+  /** How many runs have yet to start, or to be tried again. */
+  async backlog(): Promise<number> {
+    const sql = `SELECT COUNT(*) AS size FROM ${this.#runs} WHERE ${RUNS_OF_OURS} AND status = 'pending'`;
+    return Number((await this.#query<{ size: unknown }>(sql))[0]?.size);
+  }
+
+  /** Milliseconds until each of the next runs can be claimed, soonest first. It takes no lock, unlike a claim. */
+  async upcoming(count: number, only?: string): Promise<number[]> {
+    const { now, time } = this.#driver;
+    const next = (status: string): string => `SELECT * FROM (
+      SELECT status, ${time("available_at")} - ${time(now)} AS wait FROM ${this.#runs}
+      WHERE ${RUNS_OF_OURS} AND status = '${status}' ${only ? "AND id = ?" : ""} ORDER BY available_at LIMIT ${count}) AS next`;
+    const sql = `${next("pending")} UNION ALL ${next("running")} ORDER BY wait`;
+    const runs = await this.#query<{ status: string; wait: number }>(sql, ...(only ? [only, only] : []));
+    const due = runs.filter(({ wait }) => wait <= 0);
+    if (due.length > count) await this.#putBegunFirst();
+    return runs.map(({ wait }) => wait);
+  }
+
+  /** The engine takes new runs first. Behind a backlog, a dead worker's runs and answered ones would wait for all of it. */
+  async #putBegunFirst(): Promise<void> {
+    const isDue = `status = 'running' AND available_at <= ${this.#driver.now}`;
+    await this.#query(
+      `UPDATE ${this.#runs} SET status = 'pending', worker_id = NULL, available_at = created_at WHERE ${RUNS_OF_OURS} AND ${isDue}`,
+    );
+  }
+
+  /** Takes the next run that is due, for `lease` milliseconds. */
+  async claim(lease: number): Promise<Claim | undefined> {
+    // A new id for each claim, so that nothing which an earlier one left running can write.
+    const workerId = crypto.randomUUID();
+    const run = await this.#driver.backend.claimWorkflowRun({ workerId, leaseDurationMs: lease });
+    return run ? toClaim(this.#driver.backend, run, workerId, lease) : undefined;
+  }
+
+  /** Deletes some of the tasks that have outlived their `ttl`, which the engine has no call for. True if more may remain. */
+  async purge(): Promise<boolean> {
+    const { schema, time } = this.#driver;
+    const sql = `SELECT t.id FROM ${TASKS} AS t LEFT JOIN ${this.#runs} AS r ON ${RUNS_OF_OURS} AND r.id = t.id
+      WHERE t.kept_until <= ? AND (r.id IS NULL OR ${time("r.finished_at")} + t.ttl <= ?) LIMIT ${PURGED_AT_ONCE}`;
+    const ids = (await this.#query<{ id: string }>(sql, Date.now(), Date.now())).map(({ id }) => id);
+    if (ids.length === 0) return false;
+    // Of one length, so that there is one statement to prepare.
+    const params = Array.from({ length: PURGED_AT_ONCE }, (_, index) => ids[index] ?? null);
+    const listed = `IN (${params.map(() => "?").join()})`;
+    const attempts = `FROM ${schema}step_attempts WHERE ${RUNS_OF_OURS} AND workflow_run_id ${listed}`;
+    // Our own row goes last, so that a purge that is cut short is finished by the next.
+    for (const rows of [
+      `FROM ${schema}workflow_signals WHERE ${RUNS_OF_OURS} AND step_attempt_id IN (SELECT id ${attempts})`,
+      attempts,
+      `FROM ${this.#runs} WHERE ${RUNS_OF_OURS} AND id ${listed}`,
+      `FROM ${TASKS} WHERE id ${listed}`,
+    ]) {
+      await this.#query(`DELETE ${rows}`, ...params);
+    }
+    return ids.length === PURGED_AT_ONCE;
+  }
+
+  close(): Promise<void> {
+    return this.#driver.close();
+  }
+}
+
+function toClaim(backend: Backend, run: WorkflowRun, workerId: string, lease: number): Claim {
+  const own = { workflowRunId: run.id, workerId };
+  const release = (delay: number): Promise<WorkflowRun> =>
+    backend.sleepWorkflowRun({ ...own, availableAt: new Date(Date.now() + delay) });
+
+  return {
+    id: run.id,
+    input: run.input as string,
+    count: run.attempts,
+    renew: () =>
+      backend.extendWorkflowRunLease({ ...own, leaseDurationMs: lease }).then(
+        () => true,
+        (error: unknown) => (isRefusal(error) ? false : Promise.reject(error)),
+      ),
+
+    async run(work, { isHeld, retryDelay }) {
+      const notes = new Map<string, string>();
+      let history: Attempt[] = [];
+      let releaseAfter = retryDelay;
+      let fault: unknown;
+
+      /** For a write that may be repeated, so that work which is done is not lost while the database restarts. */
+      const insist =
+        <Params, Result>(write: (params: Params) => Promise<Result>) =>
+        async (params: Params): Promise<Result> => {
+          for (; ; await sleep(REWRITE)) {
+            try {
+              return await write.call(backend, params);
+            } catch (error) {
+              if (isRefusal(error) || !isHeld()) throw error;
+            }
+          }
+        };
+      /* oxlint-disable typescript/unbound-method -- `insist` binds them */
+      const overrides: Partial<Backend> = {
+        async listStepAttempts(params) {
+          if (run.attempts === 1) return { data: [], pagination: { next: null, prev: null } };
+          const page = await backend.listStepAttempts(params);
+          history = page.data.map(toAttempt);
+          return page;
+        },
+        createStepAttempt: (params) =>
+          backend.createStepAttempt({ ...params, config: { note: notes.get(params.stepName)! } }),
+        completeStepAttempt: insist(backend.completeStepAttempt),
+        completeWorkflowRun: insist(backend.completeWorkflowRun),
+        sleepWorkflowRun: insist(backend.sleepWorkflowRun),
+        // A task's own failure is its output. What the engine would fail a run for is no fault of the task's.
+        failWorkflowRun({ error }) {
+          if (error.name !== "Released") fault = new Error(error.message);
+          return release(releaseAfter);
+        },
+      };
+      /* oxlint-enable typescript/unbound-method */
+
+      const backoff = { initialInterval: `${retryDelay}ms`, maximumInterval: `${retryDelay * 100}ms` } as const;
+      await executeWorkflow({
+        backend: Object.assign(Object.create(backend) as Backend, overrides),
+        workflowRun: run,
+        workerId,
+        workflowFn: ({ step }) =>
+          work({
+            history,
+            capacity: WORKFLOW_STEP_LIMIT,
+            step(name, note, attempt) {
+              notes.set(name, note);
+              return step.run({ name, retryPolicy: { ...backoff, maximumAttempts: 0 } }, attempt);
+            },
+            async wait(name, note, milliseconds) {
+              notes.set(name, note);
+              const timeout = new Date(Math.min(Date.now() + milliseconds, LAST_TIME));
+              return (await step.waitForSignal<string>({ name, signal: `${run.id} ${name}`, timeout }))?.data;
+            },
+            release(delay) {
+              releaseAfter = delay;
+              return Object.assign(new Error("The run is left for later."), { name: "Released" });
+            },
+            explain(error) {
+              const name = member(error, "name");
+              if (name === "SleepSignalError") return { kind: "wait", until: Number(member(error, "resumeAt")) };
+              return name === "StepError" ? { kind: "retry" } : undefined;
+            },
+          } satisfies Journal),
+      });
+      if (fault) throw fault;
+    },
+  };
+}
+
+/** The engine's word for a write by a worker that no longer holds the run. */
+function isRefusal(error: unknown): boolean {
+  return error instanceof Error && error.constructor === Error && error.message.startsWith("Failed to ");
+}
+
+function toAttempt({
+  stepName,
+  kind,
+  status,
+  config,
+  context,
+  output,
+  error,
+  createdAt,
+  finishedAt,
+}: StepAttempt): Attempt {
+  const isWait = kind === "signal-wait";
+  return {
+    name: stepName,
+    note: member(config, "note") as string,
+    isWait,
+    state: status === "running" || status === "failed" ? status : "done",
+    value: (status === "failed" ? member(error, "message") : isWait ? member(output, "data") : output) as
+      | string
+      | undefined,
+    startedAt: createdAt.getTime(),
+    endedAt: finishedAt?.getTime(),
+    until: untilOf(context),
+  };
+}
+
+function untilOf(context: unknown): number | undefined {
+  const time = member(context, "timeoutAt");
+  return typeof time === "string" ? Date.parse(time) : undefined;
+}

@@ -1,0 +1,38 @@
+import type { ContentBlock } from "../core/content.ts";
+import { messageOf, ToolError, type UnansweredReason } from "../core/errors.ts";
+import { member } from "../core/json.ts";
+
+interface StoredError {
+  readonly name: string;
+  readonly message: string;
+  readonly stack?: string | undefined;
+  readonly code?: string | number | undefined;
+  readonly isToolError: boolean;
+  readonly reason?: UnansweredReason | undefined;
+}
+
+/** How a step ended for good. An error is stored as a result is, so that every replay meets the same one. */
+export interface Outcome {
+  readonly value?: unknown;
+  readonly error?: StoredError;
+  /** What it rendered, which a replay would otherwise lack. */
+  readonly rendered?: readonly ContentBlock[] | undefined;
+}
+
+const MAX_TEXT = 10_000;
+
+export function toStored(thrown: unknown): StoredError {
+  const code = member(thrown, "code");
+  return {
+    name: thrown instanceof Error ? thrown.name : "Error",
+    message: thrown instanceof ToolError ? thrown.message : messageOf(thrown).slice(0, MAX_TEXT),
+    stack: thrown instanceof Error ? thrown.stack?.slice(0, MAX_TEXT) : undefined,
+    code: typeof code === "string" || typeof code === "number" ? code : undefined,
+    isToolError: thrown instanceof ToolError,
+    reason: thrown instanceof ToolError ? thrown.reason : undefined,
+  };
+}
+
+export function fromStored({ message, isToolError, reason, ...rest }: StoredError): Error {
+  return Object.assign(isToolError ? new ToolError(message, { reason }) : new Error(message), rest);
+}

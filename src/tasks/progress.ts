@@ -1,0 +1,51 @@
+import type { Progress } from "../core/context.ts";
+import type { TaskTable } from "../store/tasks.ts";
+import type { Feed } from "./feed.ts";
+import type { Stamped } from "./task.ts";
+
+const THROTTLE = 100;
+const MAX_MESSAGE = 1000;
+
+/** One execution's progress. Watchers in this process hear of each update; the store gets only the latest, now and then. */
+export class ProgressWriter {
+  readonly #id: string;
+  readonly #table: TaskTable;
+  readonly #feed: Feed;
+  #latest: Stamped = {};
+  #timer: NodeJS.Timeout | undefined;
+  #written: Promise<void> = Promise.resolve();
+  #isClosed = false;
+
+  constructor(id: string, table: TaskTable, feed: Feed) {
+    [this.#id, this.#table, this.#feed] = [id, table, feed];
+  }
+
+  /** What a replay reports again is only kept, so that a later update without a percentage still has the last one. */
+  report(update: Progress, isReplay: boolean): void {
+    if (this.#isClosed) return;
+    const at = Math.max(Date.now(), (this.#latest.at ?? 0) + 0.01);
+    const message = update.message?.slice(0, MAX_MESSAGE).toWellFormed();
+    this.#latest = { percent: update.percent ?? this.#latest.percent, message: message ?? this.#latest.message, at };
+    if (isReplay) return;
+    this.#feed.tell(this.#id, { progress: { ...update, at } });
+    this.#timer ??= setTimeout(() => this.#write(), THROTTLE);
+  }
+
+  /** With `keep`, what has not been stored yet is. */
+  close(keep: boolean): Promise<void> {
+    this.#isClosed = true;
+    clearTimeout(this.#timer);
+    if (this.#timer && keep) this.#write();
+    this.#timer = undefined;
+    return this.#written;
+  }
+
+  /** Progress that cannot be stored is no reason to stop the work. */
+  #write(): void {
+    this.#timer = undefined;
+    this.#written = this.#written
+      .then(() => this.#table.set(this.#id, "progress", JSON.stringify(this.#latest)))
+      .then(() => this.#feed.changed(this.#id))
+      .catch(() => {});
+  }
+}

@@ -1,0 +1,176 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger, Progress } from "../core/context.ts";
+import { inUnits } from "../core/duration.ts";
+import { messageOf } from "../core/errors.ts";
+import { asDelay, type Limits } from "../core/limits.ts";
+import type { TaskTable } from "../store/tasks.ts";
+import { Execution } from "./execution.ts";
+import type { Feed, News } from "./feed.ts";
+import { Health } from "./health.ts";
+import type { Claim, Journal } from "./journal.ts";
+import { ProgressWriter } from "./progress.ts";
+import { brief, type Ending } from "./task.ts";
+
+/** A task, as it is handed to the function that runs it. */
+export interface Assignment {
+  /** What it was created with. */
+  readonly input: unknown;
+  /** Its code has run before. */
+  readonly resumed: boolean;
+  readonly execution: Execution;
+  progress(update: Progress): void;
+  tell(news: News): void;
+}
+
+/** Runs a task's code. If it throws, the task cannot be run here and now, and is offered again later. */
+export type RunTask = (assignment: Assignment) => Promise<Ending>;
+
+/** What the shifts of one worker share. */
+export interface Workplace {
+  readonly table: TaskTable;
+  readonly feed: Feed;
+  readonly limits: Limits;
+  readonly log: Logger;
+  readonly runTask: RunTask;
+  /** The tasks that are to crash, each after the step with this name. */
+  readonly crashes: Map<string, string>;
+  /** The task here that may be what has crashed other workers. */
+  suspect?: string | undefined;
+  wants(id: string): boolean;
+}
+
+/** For questions that are asked together to be announced together. It matters only while another branch is busy. */
+const GATHERING = 50;
+const SUSPECT_AFTER = 2;
+/** For the suspects that were claimed with this one to be put back, before it can crash the process. */
+const QUARANTINE = 250;
+const [MIN_POSTPONEMENT, MAX_POSTPONEMENT] = [1000, 60_000];
+
+/** One worker's time with one task: it keeps the lease, and runs the task until that ends or has to wait. */
+export class Shift {
+  readonly id: string;
+  readonly #claim: Claim;
+  readonly #place: Workplace;
+  readonly #progress: ProgressWriter;
+  #execution: Execution | undefined;
+  #stoppedFor: string | undefined;
+  #renewedAt = performance.now();
+  #isLost = false;
+
+  constructor(claim: Claim, place: Workplace) {
+    [this.id, this.#claim, this.#place] = [claim.id, claim, place];
+    this.#progress = new ProgressWriter(claim.id, place.table, place.feed);
+  }
+
+  /** It never rejects. */
+  async run(): Promise<void> {
+    const { limits, log, feed } = this.#place;
+    const heartbeat = setInterval(() => void this.renew(), asDelay(limits.taskLease / 4));
+    try {
+      const options = { isHeld: () => !this.#isLost && !this.#isOverdue, retryDelay: limits.taskRetryDelay };
+      await this.#claim.run((journal) => this.#attend(journal), options);
+    } catch (error) {
+      if (!this.#isLost)
+        log("warn", `Task ${brief(this.id)} will go on from its last stored step: ${messageOf(error)}`);
+    } finally {
+      clearInterval(heartbeat);
+      if (this.#place.suspect === this.id) this.#place.suspect = undefined;
+      feed.changed(this.id);
+    }
+  }
+
+  /** Also how a cancel is noticed. */
+  async renew(): Promise<void> {
+    const askedAt = performance.now();
+    const isHeld = await Promise.race([
+      this.#claim.renew().catch(() => undefined),
+      sleep(asDelay(this.#place.limits.taskLease / 4), undefined, { ref: false }),
+    ]);
+    if (isHeld) this.#renewedAt = Math.max(this.#renewedAt, askedAt);
+    else if (isHeld === false || this.#isOverdue) {
+      this.#isLost = true;
+      this.stop(isHeld === false ? "it was cancelled, or another worker took it over" : "the store cannot be reached");
+    }
+  }
+
+  stop(why: string): void {
+    this.#stoppedFor ??= why;
+    this.#execution?.abort(why);
+  }
+
+  get #isOverdue(): boolean {
+    return performance.now() - this.#renewedAt > this.#place.limits.taskLease;
+  }
+
+  async #attend(journal: Journal): Promise<string> {
+    const place = this.#place;
+    const health = await Health.of(place.table, this.#claim, journal.history);
+    if (health.crashes >= place.limits.taskCrashes) {
+      return this.#fail(`The process that ran it died ${health.crashes} times in a row, so it is not run again.`);
+    }
+    let isStranded = false;
+    try {
+      if (!place.wants(this.id) || !(await this.#mayBegin(health))) throw journal.release(MIN_POSTPONEMENT);
+      if (this.#stoppedFor !== undefined) throw journal.release(0);
+      const ending = await this.#execute(journal);
+      if (!(ending instanceof Error)) return JSON.stringify(ending);
+      const waited = health.strandedFor;
+      if (waited >= place.limits.taskTimeout)
+        return this.#fail(`No worker could run it for ${inUnits(waited)}.`, ending);
+      if (waited === 0) place.log("warn", `Task ${brief(this.id)} is put off: ${ending.message}`);
+      isStranded = true;
+      throw journal.release(Math.min(Math.max(waited / 10, MIN_POSTPONEMENT), MAX_POSTPONEMENT));
+    } catch (interruption) {
+      await this.#progress.close(!this.#isLost);
+      if (!this.#isLost) await health.spare(isStranded);
+      throw interruption;
+    } finally {
+      await this.#progress.close(false);
+    }
+  }
+
+  /** Tasks that died together are run one at a time, so that only the one at fault is given up. */
+  async #mayBegin({ crashes }: Health): Promise<boolean> {
+    if (crashes < SUSPECT_AFTER) return true;
+    this.#place.suspect ??= this.id;
+    return this.#place.suspect === this.id && sleep(QUARANTINE, true);
+  }
+
+  /** Gives an error if the task cannot be run here, and throws if it has to stop. */
+  async #execute(journal: Journal): Promise<Ending | Error> {
+    const { id } = this;
+    const place = this.#place;
+    const execution = new Execution(id, journal, {
+      resultBytes: place.limits.dataBytes,
+      shouldLeave: () => !place.wants(id),
+      shouldCrash: (step) => place.crashes.get(id) === step && place.crashes.delete(id),
+      onRetry: (step, attempt, error) =>
+        place.log(
+          "warn",
+          `Task ${brief(id)}: try ${attempt} of the step "${step}" failed, and it will be retried`,
+          error,
+        ),
+      onWait: () => void setTimeout(() => place.feed.changed(id), GATHERING).unref(),
+    });
+    this.#execution = execution;
+    const ended = place.runTask({
+      input: JSON.parse(this.#claim.input),
+      resumed: this.#claim.count > 1,
+      execution,
+      progress: (update) => this.#progress.report(update, execution.isReplaying),
+      tell: (news) => place.feed.tell(id, news),
+    });
+    try {
+      return await Promise.race([execution.interrupted, ended.catch((error: unknown) => new Error(messageOf(error)))]);
+    } finally {
+      execution.finish();
+    }
+  }
+
+  #fail(why: string, cause?: Error): string {
+    const masked = `The task failed. ${why}`;
+    const message = cause ? `${masked} ${cause.message}` : masked;
+    this.#place.log("error", `Task ${brief(this.id)}: ${message}`);
+    return JSON.stringify({ failure: { message, masked } } satisfies Ending);
+  }
+}

@@ -1,0 +1,116 @@
+import type { Progress } from "../core/context.ts";
+import type { JsonSchema } from "../core/json.ts";
+import type { ToolResult } from "../core/result.ts";
+import type { TaskRow } from "../store/tasks.ts";
+import type { Attempt, RunState } from "./journal.ts";
+
+export const statuses = ["working", "input_required", "completed", "failed", "cancelled"] as const;
+
+export type TaskStatus = (typeof statuses)[number];
+
+/** What a task needs from its caller. It is stored, so it is all JSON. */
+export type Need = { readonly name: string } & (
+  | (Form & {
+      readonly kind: "input";
+      /** All that the answer has to fit, which is more than a form can show. */ readonly schema: JsonSchema;
+    })
+  | (Form & {
+      readonly kind: "consent";
+      /** The tool's own words. `message` has the arguments too. */
+      readonly question: string;
+      /** What a remembered yes is kept as, if it may be. */
+      readonly topic: string | undefined;
+      /** No form would show all of `message`. */
+      readonly isTooLong: boolean;
+    })
+  | { readonly kind: "sample"; readonly params: object }
+  | { readonly kind: "roots" }
+);
+
+interface Form {
+  readonly message: string;
+  readonly form: JsonSchema;
+}
+
+/** Its `name` is the tool's key for it. No two of a task's questions ever share a `key`. */
+export type OpenQuestion = Need & { readonly key: string; readonly until: number };
+
+/** `at` rises with each update. */
+export type Stamped = Progress & { readonly at?: number };
+
+/** How a task ended, unless it was cancelled. A failure's `masked` message is for callers who may not see `message`. */
+export type Ending =
+  | { readonly result: ToolResult; readonly failure?: undefined }
+  | { readonly failure: { readonly message: string; readonly masked: string }; readonly result?: undefined };
+
+/** A task at one moment. Times are milliseconds since 1970. */
+export interface Task {
+  readonly id: string;
+  readonly tool: string;
+  readonly owner: string;
+  readonly status: TaskStatus;
+  /** Nothing more happens to it until it is answered, or time passes. */
+  readonly isIdle: boolean;
+  readonly progress: Stamped;
+  readonly questions: readonly OpenQuestion[];
+  /** Its durable sleeps. */
+  readonly sleeps: readonly { readonly name: string; readonly until: number }[];
+  readonly ending: Ending | undefined;
+  readonly createdAt: number;
+  readonly updatedAt: number;
+  /** For a task that has not ended, the earliest that this could be. */
+  readonly expiresAt: number;
+}
+
+/** What is stored with each attempt, to say what it is. */
+export type Note =
+  | { readonly kind: "step" | "sleep"; readonly name: string; readonly label?: string | undefined }
+  | { readonly kind: "question"; readonly name: string; readonly need: Need };
+
+/** What the engine knows a step, sleep or question by. As JSON, a name holds nothing that a database would refuse. */
+export function engineName({ kind, name }: Pick<Note, "kind" | "name">): string {
+  return `${kind} ${JSON.stringify(name)}`;
+}
+
+export function noteOf({ note }: Pick<Attempt, "note">): Note {
+  return JSON.parse(note) as Note;
+}
+
+export function hasEnded({ status }: Pick<Task, "status">): boolean {
+  return status !== "working" && status !== "input_required";
+}
+
+/** Enough of an id to find its task by. The whole of it can be the key to the task, so logs never have it. */
+export function brief(id: string): string {
+  return id.slice(0, 8);
+}
+
+type Wait = Pick<Attempt, "note" | "startedAt" | "until">;
+
+/** A task's status is stored nowhere: it follows from its run, and from the waits that the run has open. */
+export function toTask(row: TaskRow, { endedAt, output, isParked }: RunState, waits: readonly Wait[]): Task {
+  const now = Date.now();
+  const open = waits.filter(({ until }) => until! > now).map((wait) => ({ ...noteOf(wait), until: wait.until! }));
+  const questions = open.flatMap((wait) =>
+    wait.kind === "question" ? { ...wait.need, key: wait.name, until: wait.until } : [],
+  );
+  const ending = output === undefined ? undefined : (JSON.parse(output) as Ending);
+  const progress = JSON.parse(row.progress) as Stamped;
+  let status: TaskStatus = questions.length > 0 ? "input_required" : "working";
+  if (endedAt !== undefined) status = !ending ? "cancelled" : ending.failure ? "failed" : "completed";
+  const changes = [row.created_at, endedAt ?? Math.floor(progress.at ?? 0), ...waits.map(({ startedAt }) => startedAt)];
+  return {
+    id: row.id,
+    tool: row.tool,
+    owner: row.owner,
+    status,
+    isIdle: endedAt !== undefined || (isParked && open.length > 0),
+    progress,
+    questions,
+    sleeps: open.flatMap(({ kind, name, until }) => (kind === "sleep" ? { name, until } : [])),
+    ending,
+    createdAt: row.created_at,
+    updatedAt: Math.max(...changes),
+    expiresAt: (endedAt ?? now) + row.ttl,
+  };
+}

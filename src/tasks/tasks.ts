@@ -1,0 +1,220 @@
+import type { Logger } from "../core/context.ts";
+import { ToolError } from "../core/errors.ts";
+import type { Limits } from "../core/limits.ts";
+import type { Store } from "../store/store.ts";
+import type { TaskRow } from "../store/tasks.ts";
+import type { Engine } from "./engine.ts";
+import { Feed, type News } from "./feed.ts";
+import type { RunTask } from "./shift.ts";
+import { engineName, hasEnded, noteOf, toTask, type Note, type Task } from "./task.ts";
+import { toTimeline, type TimelineEntry } from "./timeline.ts";
+import type { Worker } from "./worker.ts";
+
+/** Which tasks a process runs: all that are due, those that a call in it is waiting for, or none. */
+export type Duty = "all" | "attended" | "none";
+
+export interface NewTask extends Pick<TaskRow, "owner" | "tool" | "ttl"> {
+  /** JSON, for the function that runs it. */
+  readonly input: object;
+  /** For tests: the step after which its execution ends, once, as if the process had died. */
+  readonly crashAfter?: string | undefined;
+}
+
+const ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
+const PURGE = 60_000;
+const RECOUNT = 1000;
+const PAGE = 100;
+/** It keeps a time finite, and exact as a double. */
+const MAX_TTL = 100 * 365 * 86_400_000;
+
+/** The tasks in a store. It knows nothing of who may see them. The engine is loaded when one is first needed. */
+export class Tasks {
+  readonly #store: Store;
+  readonly #limits: Limits;
+  readonly #log: Logger;
+  readonly #feed: Feed;
+  readonly #runTask: RunTask | undefined;
+  readonly #crashes = new Map<string, string>();
+  /** One entry for each call that waits for a task. */
+  readonly #attended = new Set<{ id: string }>();
+  #duty: Duty = "none";
+  #opened: Promise<Engine> | undefined;
+  #worker: Worker | undefined;
+  #purger: NodeJS.Timeout | undefined;
+  #backlog = { size: 0, countedAt: -Infinity };
+
+  constructor(store: Store, limits: Limits, log: Logger, runTask?: RunTask) {
+    [this.#store, this.#limits, this.#log, this.#runTask] = [store, limits, log, runTask];
+    this.#feed = new Feed(store.events, (ids) => this.#worker?.check(ids));
+  }
+
+  /** A task that is running, and is no longer this process's duty, is handed back before its next step. */
+  set duty(duty: Duty) {
+    this.#duty = duty;
+    this.#worker?.wake();
+  }
+
+  /** From here on, the tasks that are this process's duty are run. A failure is not remembered. */
+  open(): Promise<Engine> {
+    this.#opened ??= this.#connect().catch((error: unknown) => {
+      this.#opened = undefined;
+      throw error;
+    });
+    return this.#opened;
+  }
+
+  /** Resolves once the task is stored. */
+  async create({ input, crashAfter, ...fields }: NewTask): Promise<Task> {
+    const engine = await this.open();
+    await this.#checkRoom(engine);
+    const row = { ...fields, ttl: Math.ceil(Math.min(fields.ttl, MAX_TTL)), created_at: Date.now() };
+    const id = await engine.create(JSON.stringify(input), (run) => this.#store.tasks.insertion({ ...row, id: run }));
+    if (crashAfter !== undefined) this.#crashes.set(id, crashAfter);
+    this.#changed(id);
+    const task = toTask(
+      { ...row, id, progress: "{}", health: "{}" },
+      { isParked: false, endedAt: undefined, output: undefined },
+      [],
+    );
+    return { ...task, expiresAt: row.created_at + row.ttl };
+  }
+
+  /** Undefined if there is no such task, or it has expired. Whoever was waiting for it gets it even with the shortest `ttl`. */
+  async get(id: string, { evenIfExpired = false } = {}): Promise<Task | undefined> {
+    const row = ID.test(id) && this.#isInUse ? await this.#store.tasks.get(id) : undefined;
+    return row && this.#read(row, evenIfExpired);
+  }
+
+  /** The newest first, from the one after `last`. Without an `owner`, everyone's. */
+  async *list(owner?: string, last?: Pick<Task, "id" | "createdAt">): AsyncGenerator<Task> {
+    if (!this.#isInUse) return;
+    for (let from = last && { id: last.id, created_at: last.createdAt }; ;) {
+      const rows = await this.#store.tasks.page(owner, from, PAGE);
+      for (const row of rows) {
+        const task = await this.#read(row);
+        if (task) yield task;
+      }
+      if (rows.length < PAGE) return;
+      from = rows.at(-1)!;
+    }
+  }
+
+  /** The tasks whose ids start with `start`; at most two. */
+  async find(start: string): Promise<Task[]> {
+    const rows = /^[\da-f-]+$/.test(start) && this.#isInUse ? await this.#store.tasks.startingWith(start) : [];
+    return (await Promise.all(rows.map((row) => this.#read(row)))).flatMap((task) => task ?? []);
+  }
+
+  /** The tasks that wait for a person's yes. */
+  async awaitingConsent(): Promise<Task[]> {
+    if (!this.#isInUse || (await this.#store.tasks.page(undefined, undefined, 1)).length === 0) return [];
+    const waits = await (await this.open()).waits();
+    const isConsent = (note: Note): boolean => note.kind === "question" && note.need.kind === "consent";
+    const ids = new Set(waits.flatMap((wait) => (isConsent(noteOf(wait)) ? wait.run : [])));
+    const tasks = await Promise.all([...ids].map((id) => this.get(id)));
+    return tasks.flatMap((task) => (task?.questions.some(({ kind }) => kind === "consent") ? task : []));
+  }
+
+  /** What it was created with. */
+  async input({ id }: Task): Promise<unknown> {
+    return JSON.parse((await (await this.open()).input(id)) ?? "{}");
+  }
+
+  async timeline(task: Task): Promise<TimelineEntry[]> {
+    return toTimeline(await (await this.open()).history(task.id), hasEnded(task));
+  }
+
+  /** Ends a question with `value`, or with null as if its time were up; or a sleep. Of any number of tries, from any processes, one gets true. */
+  async resolve(id: string, wait: Pick<Note, "kind" | "name">, value: unknown): Promise<boolean> {
+    const isFirst = await (await this.open()).signal(id, engineName(wait), JSON.stringify(value));
+    if (isFirst) this.#changed(id);
+    return isFirst;
+  }
+
+  /** False if it had ended already. */
+  async cancel(id: string): Promise<boolean> {
+    const wasOpen = await (await this.open()).cancel(id);
+    if (wasOpen) this.#changed(id);
+    return wasOpen;
+  }
+
+  /** Returns a function that ends the subscription. */
+  watch(id: string, listener: (news: News) => void): () => void {
+    return this.#feed.watch(id, listener);
+  }
+
+  /** As `watch`, for a call that waits for the task. */
+  attend(id: string, listener: (news: News) => void): () => void {
+    const [entry, unwatch] = [{ id }, this.watch(id, listener)];
+    this.#attended.add(entry);
+    if (this.#duty === "attended") this.#worker?.wake();
+    return () => void (this.#attended.delete(entry), unwatch());
+  }
+
+  /** Steps that are running get `grace` milliseconds. Their tasks are then left for the next worker. */
+  async close(grace = 0): Promise<void> {
+    this.#duty = "none";
+    const opened = this.#opened;
+    this.#opened = Promise.reject(new Error("The store is closed."));
+    this.#opened.catch(() => {});
+    const engine = await opened?.catch(() => undefined);
+    clearInterval(this.#purger);
+    await this.#worker?.close(grace);
+    this.#feed.flush();
+    await engine?.close();
+  }
+
+  /** A look for a task makes no store where there is none. */
+  get #isInUse(): boolean {
+    return this.#store.isOpen || this.#store.exists;
+  }
+
+  async #connect(): Promise<Engine> {
+    const [{ openEngine }, { Worker }] = await Promise.all([import("./engine.ts"), import("./worker.ts")]);
+    const store = this.#store;
+    await store.events.start();
+    const engine = await store.extend((database) => openEngine(database, store.location.address));
+    const purge = async (): Promise<void> => {
+      while (await engine.purge()) await new Promise(setImmediate);
+    };
+    const runTask = this.#runTask;
+    if (!runTask) return engine;
+    purge().catch(() => {});
+    this.#purger = setInterval(() => void purge().catch(() => {}), PURGE).unref();
+    const place = {
+      table: store.tasks,
+      feed: this.#feed,
+      limits: this.#limits,
+      log: this.#log,
+      crashes: this.#crashes,
+    };
+    this.#worker = new Worker(engine, { ...place, runTask }, () => {
+      if (this.#duty === "all") return undefined;
+      return this.#duty === "none" ? [] : [...new Set([...this.#attended].map(({ id }) => id))];
+    });
+    this.#worker.wake();
+    return engine;
+  }
+
+  async #read(row: TaskRow, evenIfExpired = false): Promise<Task | undefined> {
+    const engine = await this.open();
+    const state = await engine.state(row.id);
+    const task = state && toTask(row, state, state.endedAt === undefined ? await engine.waits(row.id) : []);
+    return task && (evenIfExpired || !hasEnded(task) || task.expiresAt > Date.now()) ? task : undefined;
+  }
+
+  /** Counting takes longer the more there are, so in between the count is only added to. */
+  async #checkRoom(engine: Engine): Promise<void> {
+    if (performance.now() - this.#backlog.countedAt > RECOUNT) {
+      this.#backlog.countedAt = performance.now();
+      this.#backlog.size = await engine.backlog();
+    }
+    if (this.#backlog.size++ < this.#limits.queuedTasks) return;
+    throw new ToolError("Too many tasks are waiting for a worker already. Try again later.", { reason: "busy" });
+  }
+
+  #changed(id: string): void {
+    this.#feed.changed(id);
+    this.#worker?.check([id]);
+  }
+}

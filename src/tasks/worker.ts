@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../core/errors.ts";
+import { asDelay } from "../core/limits.ts";
+import type { Engine } from "./engine.ts";
+import { Shift, type Workplace } from "./shift.ts";
+
+/** For changes whose news was lost. It is one read, however many tasks wait. */
+const POLL = 1000;
+const CLAIMED_AT_ONCE = 10;
+/** For a run that is due, but that another worker is just claiming. */
+const RECHECK = 10;
+/** For runs that were cut short to be handed back. */
+const HANDOVER = 1000;
+const MAX_LEASE = 86_400_000;
+
+/** Claims the tasks that are due, when there is room for them. It sleeps until the next one is, or until it is woken. */
+export class Worker {
+  readonly #engine: Engine;
+  readonly #place: Workplace;
+  readonly #only: () => readonly string[] | undefined;
+  readonly #shifts = new Map<Shift, Promise<void>>();
+  #round: Promise<void> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #isWoken = false;
+  #isFailing = false;
+  #isClosed = false;
+
+  /** `only` gives the tasks that it is there for, or nothing if it is there for all. */
+  constructor(engine: Engine, place: Omit<Workplace, "wants">, only: () => readonly string[] | undefined) {
+    this.#engine = engine;
+    this.#only = only;
+    this.#place = { ...place, wants: (id) => only()?.includes(id) ?? true };
+  }
+
+  wake(): void {
+    if (this.#isWoken || this.#isClosed) return;
+    this.#isWoken = true;
+    const earlier = this.#round;
+    this.#round = (async () => {
+      // A turn later, so that one round serves all that has happened in this one.
+      await Promise.all([earlier, new Promise(setImmediate)]);
+      this.#isWoken = false;
+      clearTimeout(this.#timer);
+      const delay = await this.#claimDue().then(
+        (next) => ((this.#isFailing = false), next),
+        (error: unknown) => this.#report(error),
+      );
+      if (!this.#isClosed) this.#timer = setTimeout(() => this.wake(), Math.min(delay, POLL)).unref();
+    })();
+  }
+
+  /** These tasks have been changed from outside, and may have been cancelled. */
+  check(ids: readonly string[]): void {
+    for (const shift of this.#shifts.keys()) if (ids.includes(shift.id)) void shift.renew();
+    this.wake();
+  }
+
+  /** Gives the steps that are running `grace` milliseconds, and hands every task back. */
+  async close(grace: number): Promise<void> {
+    this.#isClosed = true;
+    clearTimeout(this.#timer);
+    await this.#settle(grace);
+    for (const shift of this.#shifts.keys()) shift.stop("the server is shutting down");
+    await this.#settle(HANDOVER);
+  }
+
+  async #settle(limit: number): Promise<void> {
+    const timer = new AbortController();
+    const idle = Promise.resolve(this.#round).then(() => Promise.all(this.#shifts.values()));
+    await Promise.race([idle, sleep(asDelay(limit), undefined, timer).catch(() => {})]);
+    timer.abort();
+  }
+
+  /** Gives the time until it should look again. */
+  async #claimDue(): Promise<number> {
+    const { taskConcurrency, taskLease } = this.#place.limits;
+    for (;;) {
+      const room = Math.min(taskConcurrency - this.#shifts.size, CLAIMED_AT_ONCE);
+      if (room <= 0 || this.#isClosed) return POLL;
+      const lists = this.#only()?.map((id) => this.#engine.upcoming(1, id)) ?? [this.#engine.upcoming(room)];
+      const waits = (await Promise.all(lists)).flat();
+      const due = waits.filter((wait) => wait <= 0).slice(0, room);
+      if (due.length === 0) return Math.min(...waits) + 1;
+      const claims = await Promise.all(due.map(() => this.#claimOne(Math.min(taskLease, MAX_LEASE))));
+      if (!claims.includes(true)) return RECHECK;
+      await new Promise(setImmediate);
+    }
+  }
+
+  async #claimOne(lease: number): Promise<boolean> {
+    const claim = await this.#engine.claim(lease);
+    if (!claim) return false;
+    const shift = new Shift(claim, this.#place);
+    const over = shift.run().then(() => {
+      this.#shifts.delete(shift);
+      this.wake();
+    });
+    this.#shifts.set(shift, over);
+    return true;
+  }
+
+  #report(error: unknown): number {
+    if (!this.#isFailing && !this.#isClosed)
+      this.#place.log("error", `Tasks are held up until the store answers again: ${messageOf(error)}`);
+    this.#isFailing = true;
+    return POLL;
+  }
+}

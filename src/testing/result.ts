@@ -1,0 +1,36 @@
+import type { Progress } from "../core/context.ts";
+import type { ToolResult } from "../core/result.ts";
+import type { ToolOutcome } from "../runtime/call-tool.ts";
+import type { LogEntry } from "../runtime/caller.ts";
+import type { AskedQuestion, ScriptedCaller } from "./script.ts";
+
+/** A tool's result as a client receives it, with all that happened on the way. */
+export interface CallResult extends ToolResult {
+  isError: boolean;
+  /** The text of the content, a block to a line. */
+  text: string;
+  /** What was thrown, if the call failed. */
+  error?: unknown;
+  /** What was changed to make the arguments fit. */
+  repairs: ToolOutcome["repairs"];
+  progress: Progress[];
+  logs: LogEntry[];
+  questions: AskedQuestion[];
+}
+
+export function toCallResult(outcome: ToolOutcome, seen: ScriptedCaller["seen"]): CallResult {
+  const result = overTheWire(outcome.result);
+  return {
+    ...result,
+    isError: result.isError ?? false,
+    text: result.content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n"),
+    ...("error" in outcome && { error: outcome.error }),
+    repairs: outcome.repairs,
+    ...seen,
+  };
+}
+
+/** A test should not pass on a value that JSON would have changed. */
+export function overTheWire<Value>(value: Value): Value {
+  return JSON.parse(JSON.stringify(value)) as Value;
+}

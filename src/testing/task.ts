@@ -1,0 +1,137 @@
+import { toMilliseconds, type Duration } from "../core/duration.ts";
+import { ToolError } from "../core/errors.ts";
+import type { LogEntry } from "../runtime/caller.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { pickQuestion } from "../runtime/tasks/answers.ts";
+import { statusMessage } from "../runtime/tasks/report.ts";
+import { hasEnded, type OpenQuestion, type Task, type TaskStatus } from "../tasks/task.ts";
+import type { TimelineEntry } from "../tasks/timeline.ts";
+import { toCallResult, type CallResult } from "./result.ts";
+import { toResponse, type Answer, type AskedQuestion, type ScriptedCaller } from "./script.ts";
+
+/** A task that has ended, or that waits for an answer or for time to pass. */
+export interface TaskSnapshot {
+  readonly status: TaskStatus;
+  readonly statusMessage: string | undefined;
+  /** Those that it waits for. */
+  readonly questions: readonly AskedQuestion[];
+  /** Each try at a step, each sleep and each question so far. */
+  readonly steps: readonly TimelineEntry[];
+  /** Set once it has ended. */
+  readonly result: CallResult | undefined;
+}
+
+/** A task under test. Each method lets it run as far as it can, acts, lets it run again, and gives what it is then. */
+export interface TestTask {
+  readonly id: string;
+  settled(): Promise<TaskSnapshot>;
+  /** Answers a `ctx.input`. Rejects if the answer does not fit, or the task has no such question. */
+  answer(key: string, answer: Answer): Promise<TaskSnapshot>;
+  /** Answers a `ctx.consent`. */
+  consent(key: string, yes?: boolean): Promise<TaskSnapshot>;
+  /** Lets time pass for its sleeps, and for its questions' time-outs. The clock itself is not changed. */
+  skip(duration: Duration): Promise<TaskSnapshot>;
+  cancel(): Promise<TaskSnapshot>;
+}
+
+/** For changes that another process makes. It also keeps this one alive meanwhile. */
+const POLL = 200;
+
+export class DrivenTask implements TestTask {
+  readonly id: string;
+  readonly #runtime: Runtime;
+  readonly #caller: ScriptedCaller;
+  /** The time that has been skipped for each open wait. */
+  readonly #skipped = new Map<string, number>();
+  #thrown: { error?: unknown } = {};
+  #onChange: (() => void) | undefined;
+
+  constructor(runtime: Runtime, { id }: Task, caller: ScriptedCaller) {
+    [this.id, this.#runtime, this.#caller] = [id, runtime, caller];
+    runtime.allTasks.watch(id, ({ progress, log, error }) => {
+      const { at: _, ...update } = progress ?? {};
+      if (progress) caller.progress(update);
+      else if (log) caller.log(log as LogEntry);
+      else if (error !== undefined) this.#thrown = { error };
+      else this.#onChange?.();
+    });
+  }
+
+  async settled(): Promise<TaskSnapshot> {
+    const task = await this.#idle();
+    const [runtime, caller] = [this.#runtime, this.#caller];
+    const outcome = hasEnded(task) && { result: runtime.tasks.result(task, caller), repairs: [], ...this.#thrown };
+    return {
+      status: task.status,
+      statusMessage: statusMessage(task, caller),
+      questions: task.questions.flatMap((open) =>
+        "form" in open ? { key: open.name, message: open.message, form: open.form } : [],
+      ),
+      steps: await runtime.allTasks.timeline(task),
+      result: outcome ? toCallResult(outcome, caller.seen) : undefined,
+    };
+  }
+
+  answer(key: string, answer: Answer): Promise<TaskSnapshot> {
+    return this.#respond("input", key, toResponse(answer));
+  }
+
+  consent(key: string, yes = true): Promise<TaskSnapshot> {
+    return this.#respond("consent", key, toResponse({ confirm: yes }));
+  }
+
+  async skip(duration: Duration): Promise<TaskSnapshot> {
+    for (let left = toMilliseconds("The time to skip", duration); ;) {
+      const { sleeps, questions } = await this.#idle();
+      const waits = [
+        ...sleeps.map(({ name, until }) => ({ kind: "sleep" as const, name, until })),
+        ...questions.map(({ key, until }) => ({ kind: "question" as const, name: key, until })),
+      ].map((wait) => {
+        const id = `${wait.kind} ${wait.name}`;
+        return { ...wait, id, due: wait.until - Date.now() - (this.#skipped.get(id) ?? 0) };
+      });
+      const [next] = waits.toSorted((a, b) => a.due - b.due);
+      const passed = Math.max(Math.min(next?.due ?? 0, left), 0);
+      for (const { id } of waits) this.#skipped.set(id, (this.#skipped.get(id) ?? 0) + passed);
+      if (!next || next.due > left) return this.settled();
+      left -= passed;
+      await this.#runtime.allTasks.resolve(this.id, next, null);
+    }
+  }
+
+  async cancel(): Promise<TaskSnapshot> {
+    await this.#runtime.allTasks.cancel(this.id);
+    return this.settled();
+  }
+
+  async #respond(kind: OpenQuestion["kind"], key: string, response: object): Promise<TaskSnapshot> {
+    const task = await this.#idle();
+    const question = pickQuestion(task, key);
+    if (question.kind !== kind) throw new ToolError(`"${key}" asks for ${question.kind}, and not for ${kind}.`);
+    await this.#runtime.tasks.answer(task, { [question.key]: response }, this.#caller);
+    return this.settled();
+  }
+
+  async #idle(): Promise<Task> {
+    for (;;) {
+      let timer: NodeJS.Timeout | undefined;
+      const changed = new Promise<void>((resolve) => (timer = setTimeout((this.#onChange = resolve), POLL)));
+      try {
+        const task = await this.#runtime.allTasks.get(this.id, { evenIfExpired: true });
+        if (!task) throw new Error("The task has expired.");
+        if (task.isIdle) return task;
+        await changed;
+      } finally {
+        clearTimeout(timer);
+      }
+    }
+  }
+}
+
+/** Ends each of a task's sleeps as soon as the task has come to rest, until the returned function is called. */
+export function skipSleeps({ tasks, allTasks }: Runtime, task: Task): () => void {
+  return tasks.observe(task, ({ id, sleeps, isIdle }) => {
+    const [next] = sleeps.toSorted((a, b) => a.until - b.until);
+    if (next && isIdle) allTasks.resolve(id, { kind: "sleep", name: next.name }, null).catch(() => {});
+  });
+}
