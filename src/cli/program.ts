@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { addAuthoring } from "./flags/authoring.ts";
 import { collect, offering, run, serving, STORE } from "./flags/common.ts";
+import { addManifestCommands } from "./flags/manifest.ts";
 import { addOperating } from "./flags/operating.ts";
 import { readingSources, SOURCE } from "./flags/sources.ts";
 import { manifest } from "./package.ts";
@@ -21,6 +22,7 @@ export function createProgram(afterDashes: readonly string[] | undefined): Comma
   });
 
   addAuthoring(program);
+  addManifestCommands(program);
 
   serving(reading("serve", "serve tools to MCP clients, on stdio unless --http is given"))
     .argument("[source...]", `${SOURCE} (default: ".")`)

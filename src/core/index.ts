@@ -8,7 +8,7 @@ export type { Duration } from "./duration.ts";
 export { ToolError } from "./errors.ts";
 export type { JsonSchema } from "./json.ts";
 export type { Limits } from "./limits.ts";
-export type { SourceLocation } from "./location.ts";
+export type { ManifestOptions, SourceLocation } from "./location.ts";
 export type { Call, Middleware } from "./middleware.ts";
 export { prompt, type Prompt, type PromptDefinition, type PromptMessage } from "./prompt.ts";
 export { resource, type Resource, type ResourceDefinition } from "./resource.ts";

@@ -1,7 +1,8 @@
 import childProcess from "node:child_process";
+import { Console } from "node:console";
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
-import { isRecord } from "../core/json.ts";
+import { isRecord, member } from "../core/json.ts";
 
 /** The real standard output, once it is reserved. */
 export interface Stdout {
@@ -39,6 +40,7 @@ export function reserveStdout(options: { stdin: boolean }): Stdout {
   rewriteArguments(childProcess, ["spawnSync", "execSync", "execFileSync"], redirect);
   rewriteArguments(childProcess.ChildProcess.prototype, ["spawn"], redirect);
   syncBuiltinESMExports();
+  if (process.versions["bun"]) divertBun(member(globalThis, "Bun") as Bun, options.stdin);
 
   reserved = {
     write: (text) => void write(text),
@@ -48,6 +50,36 @@ export function reserveStdout(options: { stdin: boolean }): Stdout {
     flush: () => new Promise((resolve) => write("", () => resolve())),
   };
   return reserved;
+}
+
+interface Bun {
+  stdout: unknown;
+  readonly stderr: unknown;
+  readonly $: { readonly ShellPromise: { readonly prototype: { quiet(): unknown } } };
+}
+
+/** Under Bun, the console, the shell and Bun's own ways to start a process all pass `process.stdout` by. */
+function divertBun(bun: Bun, withholdStdin: boolean): void {
+  const { stderr } = process;
+  Object.assign(console, new Console(stderr), { write: (...texts: string[]) => stderr.write(texts.join("")) });
+  bun.stdout = bun.stderr;
+  rewriteArguments(bun, ["spawn", "spawnSync"], (args) =>
+    args.map((arg) => {
+      if (!isRecord(arg)) return arg;
+      const slots = arg["stdio"] ?? [arg["stdin"], arg["stdout"], arg["stderr"]];
+      const redirected = childStdio(slots, withholdStdin) as unknown[];
+      return arg["stdio"] ? { ...arg, stdio: redirected } : { ...arg, stdin: redirected[0], stdout: redirected[1] };
+    }),
+  );
+
+  // A command echoes its output unless it is made quiet, which can be done only before it starts.
+  const { prototype } = bun.$.ShellPromise;
+  const started = new WeakSet<object>();
+  rewriteArguments(prototype, ["then", "run"], (args, command) => {
+    if (!started.has(command)) prototype.quiet.call(command);
+    started.add(command);
+    return args;
+  });
 }
 
 function childStdio(stdio: unknown, withholdStdin: boolean): unknown {
@@ -60,10 +92,16 @@ function childStdio(stdio: unknown, withholdStdin: boolean): unknown {
   });
 }
 
-function rewriteArguments(owner: object, names: readonly string[], rewrite: (args: unknown[]) => unknown[]): void {
+function rewriteArguments(
+  owner: object,
+  names: readonly string[],
+  rewrite: (args: unknown[], self: object) => unknown[],
+): void {
   const functions = owner as Record<string, (...args: unknown[]) => unknown>;
   for (const name of names) {
     // A proxy keeps the function's own properties, which `promisify` reads.
-    functions[name] = new Proxy(functions[name]!, { apply: (target, self, args) => target.apply(self, rewrite(args)) });
+    functions[name] = new Proxy(functions[name]!, {
+      apply: (target, self, args) => target.apply(self, rewrite(args, self)),
+    });
   }
 }

@@ -27,6 +27,8 @@ export interface TestClientOptions extends CommonOptions {
   client?: Partial<Client>;
   /** Who is calling. The default is the app's `localUser`, and `null` is an anonymous caller. */
   user?: AnyUser | null;
+  /** Answers a manifest's requests in place of the network: each `ctx.fetch`, and its downloads. */
+  fetch?: (request: Request) => Response | Promise<Response>;
 }
 
 /** A client in the same process. Its calls take the same path as a real client's, from validation to the size cap. */
@@ -73,12 +75,14 @@ export async function createTestClient(source: string | URL | TestClientOptions 
   const options = toOptions("createTestClient()", source, {
     services: ["anything", () => true],
     client: is.object,
+    fetch: is.function,
     user: ["a user with an id, or null", (value) => value === null || isUser(value)],
   });
   const runtime = await createRuntime({
     log() {},
     store: ":memory:",
     audit: false,
+    isEphemeral: true,
     ...options,
     limits: { taskRetryDelay: 1, ...options.limits },
   });

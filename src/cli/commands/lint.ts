@@ -1,5 +1,5 @@
 import { messageOf, SetupError } from "../../core/errors.ts";
-import type { SourceLocation } from "../../core/location.ts";
+import type { ManifestOptions, SourceLocation } from "../../core/location.ts";
 import { closeSources } from "../../core/source.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { targets, type Target } from "../../core/target.ts";
@@ -13,6 +13,7 @@ import { restricted } from "../../schema/lint/targets.ts";
 import { createRuntime } from "../../server/runtime.ts";
 import { loadSources } from "../../sources/load.ts";
 import { toLocation } from "../../sources/locations.ts";
+import { toManifestOptions } from "../flags/manifest-options.ts";
 import { readJsonFile } from "../json-file.ts";
 import { printReport } from "../lint-report.ts";
 import { toLocations, type SourceFlags } from "../locations.ts";
@@ -27,7 +28,7 @@ export default async function lint(
   const asked = [...new Set(options.target?.flatMap((names) => names.split(",")))].map(toLintTarget);
   const locations = toLocations(sources, options);
   guardProcess(false);
-  const { foreign, server, runtime } = await gather(locations);
+  const { foreign, server, runtime } = await gather(locations, toManifestOptions(options));
   await runtime?.close();
 
   // Our own tools are judged as they would be served for the target; anyone else's as they are listed.
@@ -72,12 +73,15 @@ function toLintTarget(name: string): LintTarget {
 /** The tools of JSON files and other servers, untouched, and a runtime for the rest. */
 async function gather(
   locations: readonly SourceLocation[],
+  manifests: ManifestOptions,
 ): Promise<{ foreign: unknown[]; server?: string; runtime?: Runtime }> {
   const foreign: unknown[] = [];
   const own: SourceLocation[] = [];
   let server: string | undefined;
   for (const location of locations.map((given) => toLocation(given))) {
-    if (!("path" in location)) {
+    if ("manifest" in location) {
+      own.push(location);
+    } else if (!("path" in location)) {
       const sources = await loadSources({ source: location }, stderrLogger);
       foreign.push(...sources.flatMap(({ listedTools = [] }) => listedTools));
       server ??= sources[0]?.name;
@@ -88,7 +92,7 @@ async function gather(
       own.push(location);
     }
   }
-  const runtime = own.length > 0 ? await createRuntime({ source: own, audit: false }) : undefined;
+  const runtime = own.length > 0 ? await createRuntime({ source: own, manifests, audit: false }) : undefined;
   return { foreign, runtime, server: runtime?.catalogue.name ?? server };
 }
 
