@@ -8,8 +8,8 @@ import type { ListedTool } from "../runtime/view.ts";
 import { adaptToolResult, encodeResult } from "./encode.ts";
 import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
 import { map, type Scope } from "./scope.ts";
-import { findTask } from "./tasks/methods.ts";
-import { declaresTasks, describeTask, tasksNeeded, toInputRequests } from "./tasks/shapes.ts";
+import { findTask } from "./task/methods.ts";
+import { declaresTasks, describeTask, tasksNeeded, toInputRequests } from "./task/shapes.ts";
 
 /** Starts the request state of a call whose task has a question. The task is in the store, so nothing need be parked. */
 const TASK_STATE = "task.";

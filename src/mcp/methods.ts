@@ -8,7 +8,7 @@ import { adaptBlock, adaptTool, encodeResult, uncacheable } from "./encode.ts";
 import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
 import { encodePage } from "./pages.ts";
 import type { Method, Scope } from "./scope.ts";
-import { legacyTaskMethods, modernTaskMethods } from "./tasks/methods.ts";
+import { legacyTaskMethods, modernTaskMethods } from "./task/methods.ts";
 
 const MAX_URI_LENGTH = 8192;
 const MAX_COMPLETIONS = 100;

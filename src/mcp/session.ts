@@ -23,7 +23,7 @@ import { callMethod, uriParam } from "./methods.ts";
 import { Reporter, toSeverity } from "./reporter.ts";
 import { negotiate, type Revision } from "./revisions.ts";
 import type { Scope } from "./scope.ts";
-import { TaskStream } from "./tasks/stream.ts";
+import { TaskStream } from "./task/stream.ts";
 
 /** A message that needs no answer. */
 export type Remark = Exclude<Message, { type: "request" }>;
@@ -150,7 +150,10 @@ export class Session {
         if (notification) outlet.write(encodeNotification(notification.method, notification.params));
       });
     });
-    return () => (unsubscribe(), stream.close());
+    return () => {
+      unsubscribe();
+      stream.close();
+    };
   }
 
   close(why: string): void {

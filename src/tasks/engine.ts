@@ -21,12 +21,12 @@ const entry = pathToFileURL(createRequire(import.meta.url).resolve("openworkflow
 const internal = <Module>(path: string): Promise<Module> => import(new URL(path, entry).href) as Promise<Module>;
 
 const { executeWorkflow, WORKFLOW_STEP_LIMIT } = await internal<{
-  executeWorkflow(options: {
+  executeWorkflow: (options: {
     backend: Backend;
     workflowRun: WorkflowRun;
     workflowFn: Workflow<unknown, string, unknown>["fn"];
     workerId: string;
-  }): Promise<void>;
+  }) => Promise<void>;
   WORKFLOW_STEP_LIMIT: number;
 }>("worker/execution.js");
 
@@ -66,7 +66,7 @@ async function isBehind(database: Database, schema: string, known: readonly stri
 async function onSqlite(database: Database, connection: SqliteConnection): Promise<Driver> {
   const [{ BackendSqlite }, { migrate, migrations }] = await Promise.all([
     import("openworkflow/sqlite"),
-    internal<{ migrate(database: object): void; migrations(): string[] }>("sqlite/sqlite.js"),
+    internal<{ migrate: (database: object) => void; migrations: () => string[] }>("sqlite/sqlite.js"),
   ]);
   if (await isBehind(database, "", migrations())) {
     connection.atomically(() => {
@@ -96,7 +96,7 @@ async function onSqlite(database: Database, connection: SqliteConnection): Promi
 async function onPostgres(database: Database, url: string): Promise<Driver> {
   const [{ BackendPostgres }, { migrate, migrations }, { camelCasePool, queryOn }] = await Promise.all([
     import("openworkflow/postgres"),
-    internal<{ migrate(pool: object, schema: string): Promise<void>; migrations(schema: string): string[] }>(
+    internal<{ migrate: (pool: object, schema: string) => Promise<void>; migrations: (schema: string) => string[] }>(
       "postgres/postgres.js",
     ),
     import("../store/postgres.ts"),
@@ -310,18 +310,15 @@ function toClaim(backend: Backend, run: WorkflowRun, workerId: string, lease: nu
       let fault: unknown;
 
       /** For a write that may be repeated, so that work which is done is not lost while the database restarts. */
-      const insist =
-        <Params, Result>(write: (params: Params) => Promise<Result>) =>
-        async (params: Params): Promise<Result> => {
-          for (; ; await sleep(REWRITE)) {
-            try {
-              return await write.call(backend, params);
-            } catch (error) {
-              if (isRefusal(error) || !isHeld()) throw error;
-            }
+      const insist = async <Result>(write: () => Promise<Result>): Promise<Result> => {
+        for (; ; await sleep(REWRITE)) {
+          try {
+            return await write();
+          } catch (error) {
+            if (isRefusal(error) || !isHeld()) throw error;
           }
-        };
-      /* oxlint-disable typescript/unbound-method -- `insist` binds them */
+        }
+      };
       const overrides: Partial<Backend> = {
         async listStepAttempts(params) {
           if (run.attempts === 1) return { data: [], pagination: { next: null, prev: null } };
@@ -331,16 +328,15 @@ function toClaim(backend: Backend, run: WorkflowRun, workerId: string, lease: nu
         },
         createStepAttempt: (params) =>
           backend.createStepAttempt({ ...params, config: { note: notes.get(params.stepName)! } }),
-        completeStepAttempt: insist(backend.completeStepAttempt),
-        completeWorkflowRun: insist(backend.completeWorkflowRun),
-        sleepWorkflowRun: insist(backend.sleepWorkflowRun),
+        completeStepAttempt: (params) => insist(() => backend.completeStepAttempt(params)),
+        completeWorkflowRun: (params) => insist(() => backend.completeWorkflowRun(params)),
+        sleepWorkflowRun: (params) => insist(() => backend.sleepWorkflowRun(params)),
         // A task's own failure is its output. What the engine would fail a run for is no fault of the task's.
         failWorkflowRun({ error }) {
           if (error.name !== "Released") fault = new Error(error.message);
           return release(releaseAfter);
         },
       };
-      /* oxlint-enable typescript/unbound-method */
 
       const backoff = { initialInterval: `${retryDelay}ms`, maximumInterval: `${retryDelay * 100}ms` } as const;
       await executeWorkflow({

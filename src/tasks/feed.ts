@@ -32,7 +32,9 @@ export class Feed {
   watch(id: string, listener: (news: News) => void): () => void {
     const watchers = this.#watchers.get(id) ?? new Set();
     this.#watchers.set(id, watchers.add(listener));
-    return () => void (watchers.delete(listener) && watchers.size === 0 && this.#watchers.delete(id));
+    return () => {
+      if (watchers.delete(listener) && watchers.size === 0) this.#watchers.delete(id);
+    };
   }
 
   /** Reaches only this process. */

@@ -148,7 +148,10 @@ export class Tasks {
     const [entry, unwatch] = [{ id }, this.watch(id, listener)];
     this.#attended.add(entry);
     if (this.#duty === "attended") this.#worker?.wake();
-    return () => void (this.#attended.delete(entry), unwatch());
+    return () => {
+      this.#attended.delete(entry);
+      unwatch();
+    };
   }
 
   /** Steps that are running get `grace` milliseconds. Their tasks are then left for the next worker. */

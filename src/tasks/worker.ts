@@ -1,4 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { coalesce } from "../core/coalesce.ts";
 import { messageOf } from "../core/errors.ts";
 import { asDelay } from "../core/limits.ts";
 import type { Engine } from "./engine.ts";
@@ -19,9 +20,13 @@ export class Worker {
   readonly #place: Workplace;
   readonly #only: () => readonly string[] | undefined;
   readonly #shifts = new Map<Shift, Promise<void>>();
+  readonly #nextRound = coalesce(async () => {
+    clearTimeout(this.#timer);
+    const delay = await this.#claimDue().catch((error: unknown) => this.#report(error));
+    if (!this.#isClosed) this.#timer = setTimeout(() => this.wake(), Math.min(delay, POLL)).unref();
+  });
   #round: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
-  #isWoken = false;
   #isFailing = false;
   #isClosed = false;
 
@@ -33,20 +38,7 @@ export class Worker {
   }
 
   wake(): void {
-    if (this.#isWoken || this.#isClosed) return;
-    this.#isWoken = true;
-    const earlier = this.#round;
-    this.#round = (async () => {
-      // A turn later, so that one round serves all that has happened in this one.
-      await Promise.all([earlier, new Promise(setImmediate)]);
-      this.#isWoken = false;
-      clearTimeout(this.#timer);
-      const delay = await this.#claimDue().then(
-        (next) => ((this.#isFailing = false), next),
-        (error: unknown) => this.#report(error),
-      );
-      if (!this.#isClosed) this.#timer = setTimeout(() => this.wake(), Math.min(delay, POLL)).unref();
-    })();
+    if (!this.#isClosed) this.#round = this.#nextRound();
   }
 
   /** These tasks have been changed from outside, and may have been cancelled. */
@@ -75,15 +67,17 @@ export class Worker {
   async #claimDue(): Promise<number> {
     const { taskConcurrency, taskLease } = this.#place.limits;
     for (;;) {
+      // So that one look serves all that has happened in this turn.
+      await nextTurn();
       const room = Math.min(taskConcurrency - this.#shifts.size, CLAIMED_AT_ONCE);
       if (room <= 0 || this.#isClosed) return POLL;
       const lists = this.#only()?.map((id) => this.#engine.upcoming(1, id)) ?? [this.#engine.upcoming(room)];
       const waits = (await Promise.all(lists)).flat();
+      this.#isFailing = false;
       const due = waits.filter((wait) => wait <= 0).slice(0, room);
       if (due.length === 0) return Math.min(...waits) + 1;
       const claims = await Promise.all(due.map(() => this.#claimOne(Math.min(taskLease, MAX_LEASE))));
       if (!claims.includes(true)) return RECHECK;
-      await new Promise(setImmediate);
     }
   }
 

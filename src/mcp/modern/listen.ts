@@ -6,7 +6,7 @@ import type { Exchange } from "../exchange.ts";
 import { invalidParams, invalidRequest, objectParam, type Params } from "../jsonrpc.ts";
 import { metaKeys } from "../revisions.ts";
 import type { Scope } from "../scope.ts";
-import { declaresTasks, detailTask, observeTask, tasksNeeded } from "../tasks/shapes.ts";
+import { declaresTasks, detailTask, observeTask, tasksNeeded } from "../task/shapes.ts";
 
 /** Serves `subscriptions/listen`, until its client leaves or the returned function is called. */
 export function listen(exchange: Exchange, scope: Scope, onEnd: () => void): () => void {

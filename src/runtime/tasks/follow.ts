@@ -1,3 +1,4 @@
+import { coalesce } from "../../core/coalesce.ts";
 import { asDelay } from "../../core/limits.ts";
 import { hasEnded, type OpenQuestion, type Stamped, type Task } from "../../tasks/task.ts";
 import { CANCELLED, type Caller, type LogEntry, type Question, type Running } from "../caller.ts";
@@ -57,12 +58,12 @@ export class Follower implements Running<Followed> {
   /** The questions that the caller has before it, by key. */
   readonly #asking = new Map<string, AbortController>();
   readonly #tries = new Map<string, number>();
+  /** If the store is down, the next look finds what this one missed. */
+  readonly #lookAgain = coalesce(() => this.#look());
   readonly #release: () => void;
   #task: Task;
   #error: unknown;
   #reportedAt = 0;
-  #looking: Promise<void> = Promise.resolve();
-  #isLookQueued = false;
   #resolve: ((followed: Followed) => void) | undefined;
 
   constructor(host: Host, task: Task, caller: Caller, waiting: Waiting) {
@@ -72,13 +73,21 @@ export class Follower implements Running<Followed> {
       if (progress) this.#report(progress);
       else if (log) caller.log(log as LogEntry);
       else if (error !== undefined) this.#error = error;
-      else this.#lookAgain();
+      else void this.#lookAgain();
     });
     const deadline = Number.isFinite(waiting.wait) ? setTimeout(() => this.#end(), asDelay(waiting.wait)) : undefined;
-    const recheck = setInterval(() => (caller.progress({}), this.#lookAgain()), RECHECK);
+    const recheck = setInterval(() => {
+      caller.progress({});
+      void this.#lookAgain();
+    }, RECHECK);
     host.runs.add(this);
-    this.#release = () => (leave(), clearTimeout(deadline), clearInterval(recheck), void host.runs.delete(this));
-    this.#lookAgain();
+    this.#release = () => {
+      leave();
+      clearTimeout(deadline);
+      clearInterval(recheck);
+      host.runs.delete(this);
+    };
+    void this.#lookAgain();
   }
 
   cancel(why: string): void {
@@ -89,14 +98,8 @@ export class Follower implements Running<Followed> {
     );
   }
 
-  /** If the store is down, the next look finds what this one missed. */
-  #lookAgain(): void {
-    if (this.#isLookQueued || !this.#resolve) return;
-    this.#isLookQueued = true;
-    this.#looking = this.#looking.then(() => ((this.#isLookQueued = false), this.#look())).catch(() => {});
-  }
-
   async #look(): Promise<void> {
+    if (!this.#resolve) return;
     const task = await this.#host.tasks.get(this.#task.id, { evenIfExpired: true });
     if (!task || !this.#resolve) return this.#end();
     this.#task = task;
@@ -133,7 +136,7 @@ export class Follower implements Running<Followed> {
       }
     }
     this.#asking.delete(open.key);
-    this.#lookAgain();
+    void this.#lookAgain();
   }
 
   #report({ at = 0, ...update }: Stamped): void {

@@ -1,4 +1,5 @@
 import { ANONYMOUS, isUserKey, ownerOf, personOf, type Identity } from "../../access/identity.ts";
+import { coalesce } from "../../core/coalesce.ts";
 import { ToolError } from "../../core/errors.ts";
 import { preview } from "../../core/json.ts";
 import type { ToolResult } from "../../core/result.ts";
@@ -92,20 +93,18 @@ export class TaskService {
   /** Tells `listener` of the task now and after each change, until it has ended or the returned function is called. */
   observe({ id }: Task, listener: (task: Task) => void): () => void {
     const { tasks } = this.#host;
-    let [reading, isQueued, isOver] = [Promise.resolve(), false, false];
-    const stop = (): void => void ((isOver = true), unwatch());
-    const read = async (): Promise<void> => {
-      isQueued = false;
+    let isOver = false;
+    const look = coalesce(async () => {
       const task = await tasks.get(id, { evenIfExpired: true });
       if (task && !isOver) listener(task);
       if (!task || hasEnded(task)) stop();
+    });
+    const unwatch = tasks.watch(id, (news) => Object.keys(news).length === 0 && void look());
+    const stop = (): void => {
+      isOver = true;
+      unwatch();
     };
-    const queue = (): void => {
-      if (!isQueued) reading = reading.then(read).catch(() => {});
-      isQueued = true;
-    };
-    const unwatch = tasks.watch(id, (news) => Object.keys(news).length === 0 && queue());
-    queue();
+    void look();
     return stop;
   }
 }
