@@ -1,0 +1,67 @@
+import { SetupError } from "../../core/errors.ts";
+import { check } from "../../gramps/check.ts";
+import { gramps, type GrampsOptions } from "../../gramps/index.ts";
+import { missingSettings, resolveSettings } from "../../gramps/settings.ts";
+import { Tree } from "../../gramps/tree.ts";
+import { isLoopback } from "../../mcp/http/guard.ts";
+import { createServer, type ListenOptions } from "../../server/index.ts";
+import type { OpenFlags } from "../open.ts";
+import { print, remark } from "../terminal.ts";
+
+type Flags = OpenFlags & ListenOptions & { http?: boolean; check?: boolean };
+
+const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined;
+
+export default async function serveGramps(flags: Flags): Promise<void> {
+  const options = { profile: flags.profile as GrampsOptions["profile"] };
+  const settings = resolveSettings(options);
+  if (flags.check) return print(await check(new Tree(settings)));
+
+  const listening = flags.http || wantsHttp() ? toListenOptions(flags) : undefined;
+  const missing = missingSettings(settings);
+  // On stdio a failure to start is buried in the client's log, whereas the assistant can pass a tool's error on.
+  if (missing && listening) throw new SetupError(missing);
+  if (missing) remark(missing);
+  if (listening?.host && !isLoopback(listening.host) && !settings.apiKey && !flags.allowAnonymous) {
+    const fix = "Set MCP_API_KEY to a long random text, or pass --allow-anonymous.";
+    throw new SetupError(`On ${listening.host} anyone on the network could use your family tree. ${fix}`);
+  }
+
+  const served = gramps(options);
+  const { target, store, audit } = flags;
+  const allowedHosts = variable("MCP_ALLOWED_HOSTS")?.split(/[\s,]+/);
+  const server = await createServer({ ...served, target, store, audit, allowedHosts });
+  const serving = `Serving gramps (${served.tools.length} tools)`;
+  if (!listening) {
+    if (process.stdin.isTTY) remark(`${serving} on stdio. An MCP client starts this command itself; or add --check.`);
+    return server.stdio();
+  }
+  try {
+    remark(`${serving} at ${(await server.listen(listening)).url}`);
+  } catch (error) {
+    await server.close();
+    throw error;
+  }
+  // The server ends the process when it is signalled.
+  await new Promise(() => {});
+}
+
+function wantsHttp(): boolean {
+  const transport = variable("MCP_TRANSPORT") ?? "stdio";
+  if (/^(?:stdio|(?:streamable[-_]?)?http)$/i.test(transport)) return /http/i.test(transport);
+  throw new SetupError(`MCP_TRANSPORT is "${transport}". It has to be stdio or http.`);
+}
+
+/** A flag wins over its variable. */
+function toListenOptions({ host, port, path, allowAnonymous }: Flags): ListenOptions {
+  const givenPort = variable("MCP_PORT");
+  if (givenPort && !(/^\d+$/.test(givenPort) && Number(givenPort) <= 65_535)) {
+    throw new SetupError(`MCP_PORT is "${givenPort}". It has to be a number from 0 to 65535.`);
+  }
+  return {
+    host: host ?? variable("MCP_HOST"),
+    port: port ?? (givenPort === undefined ? undefined : Number(givenPort)),
+    path: path ?? variable("MCP_PATH"),
+    allowAnonymous,
+  };
+}

@@ -1,0 +1,83 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { ToolError } from "../../index.ts";
+import { asData, asList, asNumber, asText } from "../data.ts";
+import { missingSettings, type Settings } from "../settings.ts";
+import { parse, Refusal, send, type Answer, type Request } from "./transport.ts";
+
+export interface Session {
+  readonly token: string;
+  readonly tree: string;
+  /** Undefined if the token does not say. */
+  readonly permissions: readonly unknown[] | undefined;
+  readonly renewAt: number;
+}
+
+/** The API takes one login a second, and does not say when to try again. */
+const PAUSE = 1100;
+const ATTEMPTS = 5;
+
+/** The one login that all calls share. */
+export class Login {
+  readonly #settings: Settings;
+  #session: Session | undefined;
+  #renewal: Promise<Session> | undefined;
+  #refreshToken = "";
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+  }
+
+  /** A session that is good as far as is known, and is not `rejected`. */
+  async session(rejected?: Session): Promise<Session> {
+    const current = this.#session;
+    if (current && current !== rejected && Date.now() < current.renewAt) return current;
+    this.#renewal ??= this.#renew().finally(() => (this.#renewal = undefined));
+    return this.#renewal;
+  }
+
+  async #renew(): Promise<Session> {
+    const token = (await this.#refresh()) || (await this.#logIn());
+    const claims = asData(parse(Buffer.from(token.split(".")[1] ?? "", "base64url")));
+    // Counted from now, since the two machines' clocks may differ.
+    const lifetime = claims["iat"] && claims["exp"] ? asNumber(claims["exp"]) - asNumber(claims["iat"]) : Infinity;
+    return (this.#session = {
+      token,
+      tree: asText(claims["tree"]),
+      permissions: "permissions" in claims ? asList(claims["permissions"]) : undefined,
+      renewAt: Date.now() + lifetime * 900,
+    });
+  }
+
+  /** Empty if there is no refresh token, or it is no longer good. */
+  async #refresh(): Promise<string> {
+    if (!this.#refreshToken) return "";
+    const { json } = await this.#post({ path: "/token/refresh/", token: this.#refreshToken });
+    return asText(asData(json)["access_token"]);
+  }
+
+  async #logIn(): Promise<string> {
+    const { url, username, password } = this.#settings;
+    const missing = missingSettings(this.#settings);
+    if (missing) throw new ToolError(missing);
+
+    const answer = await this.#post({ path: "/token/", json: { username, password } });
+    const { access_token: token, refresh_token: refreshToken } = asData(answer.json);
+    this.#refreshToken = asText(refreshToken);
+    if (typeof token === "string") return token;
+    if (answer.status === 403 && answer.json) {
+      const fix = "Check GRAMPS_USERNAME and GRAMPS_PASSWORD by signing in with them in a browser.";
+      throw new ToolError(`Gramps Web did not accept the user name "${username}" with that password. ${fix}`);
+    }
+    if (answer.status >= 500 || answer.status === 429) throw new ToolError(new Refusal(answer).message);
+    const fix = "GRAMPS_API_URL should be the address of its home page.";
+    throw new ToolError(`What answers at ${url} is not Gramps Web (its login gave status ${answer.status}). ${fix}`);
+  }
+
+  async #post(request: Omit<Request, "method">): Promise<Answer> {
+    for (let attempt = 1; ; attempt++) {
+      const answer = await send(this.#settings.url, { ...request, method: "POST" });
+      if (answer.status !== 429 || attempt === ATTEMPTS) return answer;
+      await sleep(PAUSE);
+    }
+  }
+}

@@ -1,0 +1,90 @@
+import { asData, asList, asNumber, asText } from "../data.ts";
+import { joined, remarked } from "../wording.ts";
+import { calendars, GREGORIAN } from "./calendars.ts";
+
+/** A date as Gramps stores it. */
+export interface GrampsDate {
+  calendar: number;
+  modifier: number;
+  quality: number;
+  /** `[day, month, year, dual]`, with 0 for what is unknown; twice over for a range or span. */
+  dateval: (number | boolean)[];
+  /** The Julian day number of its start, or 0. */
+  sortval: number;
+  /** An index into `newYears`, or `[month, day]`. */
+  newyear: number | number[];
+  text: string;
+  format: null;
+}
+
+export const modifiers = { none: 0, before: 1, after: 2, about: 3, range: 4, span: 5, text: 6, from: 7, to: 8 };
+export const qualities = ["", "estimated", "calculated"];
+
+/** The days on which a year may start that Gramps has a name for. */
+export const newYears = [
+  { name: "Jan1", start: [1, 1] },
+  { name: "Mar1", start: [3, 1] },
+  { name: "Mar25", start: [3, 25] },
+  { name: "Sep1", start: [9, 1] },
+];
+
+/** By modifier. */
+const phrasings = ["1", "before 1", "after 1", "about 1", "between 1 and 2", "from 1 to 2", "", "from 1", "to 1"];
+
+/** A date as Gramps Web shows it, or with its months in words. It is empty if there is no date. */
+export function formatDate(value: unknown, style: "iso" | "words" = "iso"): string {
+  if (typeof value === "string") return value;
+  const date = asData(value);
+  const parts = asList(date["dateval"]);
+  if (date["modifier"] === modifiers.text || !parts.some(Boolean)) return asText(date["text"]);
+
+  const calendar = calendars[asNumber(date["calendar"])];
+  const end = (which: string): string => {
+    const [day = 0, month = 0, year = 0] = parts.slice(which === "1" ? 0 : 4).map(asNumber);
+    if (!day && !month && !year) return "?";
+    const years = parts[which === "1" ? 3 : 7] ? dualYear(year) : `${Math.abs(year)}`;
+    const monthName = calendar?.months[month - 1]?.split("|")[0];
+    const numbers = [month, day].slice(0, day ? 2 : month ? 1 : 0).map((part) => `${part}`.padStart(2, "0"));
+    const shown =
+      style === "words" && monthName ? joined(" ", day && `${day}`, monthName, years) : [years, ...numbers].join("-");
+    return year < 0 ? `${shown} B.C.E.` : shown;
+  };
+  const phrase = (phrasings[asNumber(date["modifier"])] ?? "1").replace(/[12]/g, end);
+  const { newyear } = date;
+  const yearStart = Array.isArray(newyear) ? newyear.join("-") : newyear && newYears[asNumber(newyear)]?.name;
+  return remarked(
+    joined(" ", qualities[asNumber(date["quality"])], phrase),
+    joined(", ", calendar !== calendars[GREGORIAN] && calendar?.name, yearStart),
+  );
+}
+
+/** 1731/2, 1709/10 or 1699/700. */
+function dualYear(year: number): string {
+  return `${year - 1}/${year % (year % 100 === 0 ? 1000 : year % 10 === 0 ? 100 : 10)}`;
+}
+
+/** The Julian day number of a date's start, or 0 if it has none. */
+export function sortValueOf(date: unknown): number {
+  return asData(date)["modifier"] === modifiers.text ? 0 : asNumber(asData(date)["sortval"]);
+}
+
+/** The Gregorian year, month and day of a Julian day number. */
+export function toGregorian(dayNumber: number): [year: number, month: number, day: number] {
+  const date = new Date((dayNumber - 2_440_588) * 86_400_000);
+  const year = date.getUTCFullYear();
+  return [year > 0 ? year : year - 1, date.getUTCMonth() + 1, date.getUTCDate()];
+}
+
+/** A date cut down to its year, marked if it is not certain: `1850`, `c. 1850` or `bef. 1850`. */
+export function formatYear(value: unknown): string {
+  const date = asData(value);
+  if (!sortValueOf(date)) return "";
+  const isRoman = calendars[asNumber(date["calendar"])]?.months === calendars[GREGORIAN]!.months;
+  const year = isRoman ? asNumber(asList(date["dateval"])[2]) : toGregorian(sortValueOf(date))[0];
+  const mark = { [modifiers.before]: "bef.", [modifiers.after]: "aft." }[asNumber(date["modifier"])];
+  return year ? joined(" ", mark ?? (!isCertain(date) && "c."), `${Math.abs(year)}`, year < 0 && "B.C.E.") : "";
+}
+
+export function isCertain(date: unknown): boolean {
+  return !asData(date)["modifier"] && !asData(date)["quality"];
+}

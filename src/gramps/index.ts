@@ -1,0 +1,74 @@
+import { defineApp, type App, type Prompt, type Resource, type Tool } from "../index.ts";
+import { apiKeys } from "../server/index.ts";
+import { instructions } from "./guide.ts";
+import { kinds } from "./model/kinds.ts";
+import { recordingPrompt, researchPrompts } from "./prompts.ts";
+import { resourcesOf } from "./resources.ts";
+import { resolveSettings, type GrampsOptions } from "./settings.ts";
+import { compactTools } from "./tools/compact.ts";
+import { compositeTools } from "./tools/composite.ts";
+import { findingTools } from "./tools/finding.ts";
+import { kinshipTools } from "./tools/kinship.ts";
+import { mediaTools } from "./tools/media.ts";
+import { overviewTools } from "./tools/overview.ts";
+import { recordTools } from "./tools/records.ts";
+import { Tree } from "./tree.ts";
+
+export type { GrampsOptions, MediaOptions } from "./settings.ts";
+
+/** What `createServer` and `createTestClient` take. The app's services are a `GrampsServices`. */
+export interface Gramps {
+  readonly app: App<GrampsServices>;
+  readonly tools: readonly Tool[];
+  readonly prompts: readonly Prompt[];
+  readonly resources: readonly Resource[];
+}
+
+/** For tools of your own. It cannot write, since a write that goes round the checks can damage the tree. */
+export interface GrampsServices {
+  /** The JSON of a GET under `/api`, such as `get("/people/", { page: 1 })`, with the login that the tools share. */
+  readonly get: (path: string, query?: Readonly<Record<string, string | number>>) => Promise<unknown>;
+}
+
+/** With the four of `compactTools`, these make fifteen. */
+const keptInCompact = new Set([
+  "search",
+  "list_objects",
+  "get_ancestors",
+  "get_descendants",
+  "get_relations",
+  "get_person_timeline",
+  "get_media_thumbnail",
+  "get_recent_changes",
+  "quick_add_person",
+  "add_event_to_person",
+  "undo",
+]);
+
+/** The tools, prompts and resources for one Gramps Web tree. Nothing is sent until one of them is used. */
+export function gramps(options: GrampsOptions = {}): Gramps {
+  const tree = new Tree(resolveSettings(options));
+  const { profile, readOnly, apiKey, media } = tree.settings;
+
+  const general = [findingTools, kinshipTools, overviewTools, mediaTools, compositeTools].flatMap((make) => make(tree));
+  const tools =
+    profile === "compact"
+      ? [...general.filter(({ name }) => keptInCompact.has(name!)), ...compactTools(tree)]
+      : [...general, ...kinds.flatMap((kind) => recordTools(tree, kind))];
+  // Base64 is a third larger than the file.
+  const fileBytes = Math.ceil(media.maxBytes * 1.4) + 2 ** 20;
+
+  return {
+    app: defineApp({
+      name: "gramps",
+      title: "Gramps Web",
+      instructions,
+      services: (): GrampsServices => ({ get: (path, query) => tree.api.get(path, query) }),
+      limits: { messageBytes: fileBytes, contentBytes: fileBytes },
+      ...(apiKey && { authenticate: apiKeys([{ key: apiKey, user: { id: "gramps" } }]) }),
+    }),
+    tools: tools.filter((tool) => tool.readOnly || !readOnly),
+    prompts: readOnly ? researchPrompts : [...researchPrompts, recordingPrompt],
+    resources: resourcesOf(tree),
+  };
+}

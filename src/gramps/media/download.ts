@@ -1,0 +1,62 @@
+import { ToolError } from "../../index.ts";
+import { Refusal, TooLarge } from "../api/transport.ts";
+import { asText, handleOf, idOf, type Data } from "../data.ts";
+import { kindOf } from "../model/kinds.ts";
+import { find } from "../read/find.ts";
+import type { Tree } from "../tree.ts";
+import { avifToJpeg } from "./avif.ts";
+import { checkType, sniff, tooLarge } from "./policy.ts";
+
+export interface MediaFile {
+  readonly record: Data;
+  /** The record's ID and summary. */
+  readonly label: string;
+  readonly bytes: Buffer;
+  readonly type: string;
+}
+
+/** The types of picture that models read. */
+export const readableImages = new Set(["image/jpeg", "image/png", "image/gif", "image/webp"]);
+
+async function download(tree: Tree, reference: string, path: string): Promise<MediaFile> {
+  const { media } = tree.settings;
+  const [reader, kind] = [tree.reader(), kindOf("media")];
+  const record = await find(reader, kind, reference);
+  const id = idOf(record);
+  if (record["private"] && !media.allowPrivate) {
+    throw new ToolError(`${id} is marked private. Its file is shown only if GRAMPS_MEDIA_ALLOW_PRIVATE is true.`);
+  }
+  const type = asText(record["mime"]).toLowerCase().split(";")[0]!.trim();
+  checkType(media, type);
+  try {
+    const { bytes } = await tree.api.download(`/media/${encodeURIComponent(handleOf(record))}/${path}`, media.maxBytes);
+    // A model's provider refuses a picture whose type is stated wrongly.
+    return { record, label: await reader.line(kind, record), bytes, type: sniff(bytes) ?? type };
+  } catch (error) {
+    if (error instanceof TooLarge) throw tooLarge(media, "A small thumbnail may do.");
+    if (!(error instanceof Refusal)) throw error;
+    if (error.status === 404) throw new ToolError(`The file of ${id} is missing from the Gramps Web server.`);
+    throw error.status === 415 ? new ToolError(`${id} is ${type}, which has no thumbnail. Use get_media_file.`) : error;
+  }
+}
+
+export function loadFile(tree: Tree, reference: string): Promise<MediaFile> {
+  return download(tree, reference, "file");
+}
+
+/** `region` is left, top, right and bottom, in per cent. */
+export async function loadThumbnail(
+  tree: Tree,
+  reference: string,
+  size: number,
+  region: readonly number[] = [],
+): Promise<MediaFile> {
+  const crop = region.length > 0 ? `cropped/${region.join("/")}/` : "";
+  const file = await download(tree, reference, `${crop}thumbnail/${size}`);
+  // Older servers send JPEG.
+  if (readableImages.has(sniff(file.bytes) ?? "")) return file;
+  const bytes = await avifToJpeg(file.bytes).catch((cause: unknown) => {
+    throw new ToolError(`The thumbnail of ${idOf(file.record)} could not be read. Try get_media_file.`, { cause });
+  });
+  return { ...file, bytes, type: "image/jpeg" };
+}

@@ -1,0 +1,221 @@
+// The forms of values that have parts. Each may be given as text or as an object.
+import { ToolError, z } from "../../index.ts";
+import { asData, asEntries, asHandle, asHandles, asList, asText, idOf, type Data } from "../data.ts";
+import { formatDate } from "../dates/date.ts";
+import { joined, remarked } from "../wording.ts";
+import { argumentsOf, writeFields, type Field, type Fields, type Form, type View } from "./form.ts";
+import { standardType, typeLists, typeName, type TypeList } from "./types.ts";
+import { date, flag, reference, region, text, type } from "./values.ts";
+
+interface EntryDefinition {
+  class: string;
+  fields: Fields;
+  /** The fields that a text stands for. */
+  fromText(text: string, current: Data): Data;
+  /** What a new one has where nothing was said, if Gramps' own default would mislead. */
+  defaults?(entry: Data): Data;
+  /** Its main content as text, or the handle that it refers to. */
+  identify(entry: Data): string;
+  /** The kind that it refers to. */
+  refersTo?: string;
+  remarks?(entry: Data): unknown[];
+}
+
+export function entry(definition: EntryDefinition): Form<string | Data> {
+  const { fields, refersTo } = definition;
+  const identify = (value: unknown): string => (typeof value === "string" ? value : definition.identify(asData(value)));
+  return {
+    schema: z.union([z.string().min(1), z.strictObject(argumentsOf(fields, "create"))]),
+    identify,
+    async write(input, current, edit) {
+      const written = { _class: definition.class, ...asData(current) };
+      const args = typeof input === "string" ? definition.fromText(input.trim(), written) : input;
+      await writeFields(fields, args, written, edit);
+      if (identify(written) === "") throw new ToolError("It cannot be empty.");
+      return current ? written : { ...definition.defaults?.(written), ...written };
+    },
+    async show(value, view) {
+      const parts = asData(value);
+      const [main, citations, notes] = await Promise.all([
+        refersTo ? view.label(refersTo, identify(value)) : identify(value),
+        idsOf("citation", parts["citation_list"], view),
+        idsOf("note", parts["note_list"], view),
+      ]);
+      return remarked(
+        main,
+        ...(definition.remarks?.(parts) ?? []),
+        formatDate(parts["date"]),
+        ...asEntries(parts["attribute_list"]).map(attributeText),
+        parts["private"] && "private",
+        citations && `cites ${citations}`,
+        notes && `notes ${notes}`,
+      );
+    },
+  };
+}
+
+async function idsOf(kind: string, list: unknown, view: View): Promise<string> {
+  const ids = asHandles(list).map(async (handle) => idOf((await view.get(kind, handle)) ?? { handle }));
+  return (await Promise.all(ids)).join(", ");
+}
+
+export const citationIds: Field = { key: "citation_list", form: reference("citation"), isList: true };
+
+const target = (kind: string): Field => ({ key: "ref", form: reference(kind), isRequired: true });
+const plainText = (key: string): Field => ({ key, form: text });
+
+/** Splits `Witness: E0001` into its label and the rest. */
+function labelled(input: string): [label: string | undefined, rest: string] {
+  const [, label, rest = input] = /^(.+?):\s+(.*)$/s.exec(input) ?? [];
+  return [label, rest];
+}
+
+/** A type's name, unless it is the usual one. */
+function unusual(value: unknown, ...usual: string[]): string {
+  return usual.includes(typeName(value)) ? "" : typeName(value);
+}
+
+function attributeText(attribute: Data): string {
+  return joined(": ", typeName(attribute["type"]), asText(attribute["value"]));
+}
+
+export function attribute(name: "Attribute" | "SrcAttribute", types: TypeList): Form<string | Data> {
+  return entry({
+    class: name,
+    fields: {
+      type: { key: "type", form: type(types), isRequired: true },
+      value: { ...plainText("value"), isRequired: true },
+      ...(name === "Attribute" && { citations: citationIds }),
+      private: { key: "private", form: flag },
+    },
+    fromText(input) {
+      const [, label, value] = /^((?:custom:)?[^:=]+)[:=](.+)$/is.exec(input) ?? [];
+      if (label) return { type: label, value };
+      throw new ToolError(`Write "${input}" as a type and a value, such as "Occupation: Weaver".`);
+    },
+    identify: attributeText,
+  });
+}
+
+export const url = entry({
+  class: "Url",
+  fields: {
+    path: { ...plainText("path"), isRequired: true },
+    description: plainText("desc"),
+    type: { key: "type", form: type(typeLists.url) },
+  },
+  fromText: (input) => ({ type: labelled(input)[0], path: labelled(input)[1] }),
+  defaults: ({ path }) => ({ type: standardType(typeLists.url, /^[^/]+@/.test(asText(path)) ? "E-mail" : "Web Home") }),
+  identify: ({ path }) => asText(path),
+  remarks: (parts) => [parts["desc"], unusual(parts["type"], "Web Home", "Unknown")],
+});
+
+const addressParts = ["street", "locality", "city", "county", "state", "postal", "country", "phone"];
+
+export const address = entry({
+  class: "Address",
+  fields: {
+    ...Object.fromEntries(addressParts.map((part) => [part, plainText(part)])),
+    date: { key: "date", form: date },
+  },
+  // An address that is there already is given as the text that it is shown as, and keeps its parts.
+  fromText: (input, current) => (addressParts.some((part) => current[part]) ? {} : { street: input }),
+  identify: (parts) => joined(", ", ...addressParts.map((part) => parts[part])),
+});
+
+export const placeName = entry({
+  class: "PlaceName",
+  fields: {
+    value: { ...plainText("value"), isRequired: true },
+    language: plainText("lang"),
+    date: { key: "date", form: date },
+  },
+  fromText: (value) => ({ value }),
+  identify: ({ value }) => asText(value),
+  remarks: ({ lang }) => [lang],
+});
+
+export function eventLink(usualRole: "Primary" | "Family"): Form<string | Data> {
+  return entry({
+    class: "EventRef",
+    refersTo: "event",
+    fields: { event: target("event"), role: { key: "role", form: type(typeLists.event_role) } },
+    fromText: (input) => ({ role: labelled(input)[0], event: labelled(input)[1] }),
+    defaults: () => ({ role: standardType(typeLists.event_role, usualRole) }),
+    identify: asHandle,
+    remarks: ({ role }) => [unusual(role, usualRole) && `as ${typeName(role)}`],
+  });
+}
+
+export const child = entry({
+  class: "ChildRef",
+  refersTo: "person",
+  fields: {
+    person: target("person"),
+    father_relation: { key: "frel", form: type(typeLists.child_reference) },
+    mother_relation: { key: "mrel", form: type(typeLists.child_reference) },
+  },
+  fromText(input) {
+    const [relation, person] = labelled(input);
+    return { person, father_relation: relation, mother_relation: relation };
+  },
+  identify: asHandle,
+  remarks: childRelations,
+});
+
+/** How a child belongs to each parent, unless by birth. */
+export function childRelations({ frel, mrel }: Data): string[] {
+  const [father, mother] = [unusual(frel, "Birth"), unusual(mrel, "Birth")];
+  return father === mother ? [father] : [father && `to father: ${father}`, mother && `to mother: ${mother}`];
+}
+
+export const association = entry({
+  class: "PersonRef",
+  refersTo: "person",
+  fields: { person: target("person"), relation: plainText("rel") },
+  fromText: (input) => ({ relation: labelled(input)[0], person: labelled(input)[1] }),
+  identify: asHandle,
+  remarks: ({ rel }) => [rel],
+});
+
+export const mediaLink = entry({
+  class: "MediaRef",
+  refersTo: "media",
+  fields: { media: target("media"), region: { key: "rect", form: region } },
+  fromText: (media) => ({ media }),
+  identify: asHandle,
+  remarks: ({ rect }) => [asList(rect).length > 0 && `region ${asList(rect).map(asText).join(",")}`],
+});
+
+export const enclosure = entry({
+  class: "PlaceRef",
+  refersTo: "place",
+  fields: { place: target("place"), date: { key: "date", form: date } },
+  fromText: (place) => ({ place }),
+  identify: asHandle,
+});
+
+export const holding = entry({
+  class: "RepoRef",
+  refersTo: "repository",
+  fields: {
+    repository: target("repository"),
+    call_number: plainText("call_number"),
+    media_type: { key: "media_type", form: type(typeLists.source_media) },
+  },
+  fromText: (repository) => ({ repository }),
+  defaults: () => ({ media_type: standardType(typeLists.source_media, "Unknown") }),
+  identify: asHandle,
+  remarks: (parts) => [parts["call_number"], unusual(parts["media_type"], "Unknown")],
+});
+
+const ordinances = ["Baptism", "Endowment", "Sealed to Parents", "Sealed to Spouse", "Confirmation", "Initiatory"];
+
+/** Only ever shown. */
+export const ordinance = entry({
+  class: "LdsOrd",
+  fields: {},
+  fromText: () => ({}),
+  identify: (parts) => ordinances[Number(parts["type"])] ?? "Ordinance",
+  remarks: ({ temple }) => [temple],
+});

@@ -1,0 +1,152 @@
+import { ToolError, z } from "../../index.ts";
+import { asList, isData, type Data } from "../data.ts";
+import { plain } from "../wording.ts";
+import type { TypeList } from "./types.ts";
+
+/** What is needed to word a value: the records that it refers to. */
+export interface View {
+  get(kind: string, handle: string): Promise<Data | undefined>;
+  /** The record's ID and a line about it. */
+  label(kind: string, handle: string): Promise<string>;
+  /** What refers to a record, as kinds and handles. */
+  referrers(kind: string, handle: string): Promise<Link[]>;
+  /** Every record of a kind that has names instead of IDs. */
+  named(kind: string): Promise<Data[]>;
+}
+
+export interface Link {
+  readonly kind: string;
+  readonly handle: string;
+}
+
+/** A change in the making. Nothing is saved until all of it is ready. */
+export interface Edit {
+  /** Shows the tree as it will be. */
+  readonly view: View;
+  /** It puts back what was there before, which may have been a duplicate. */
+  readonly isUndo: boolean;
+  /** The handle of the record that a handle or ID names. Throws if there is none. */
+  resolve(kind: string, reference: string): Promise<string>;
+  type(list: TypeList, text: string): Promise<Data>;
+  date(text: string): Data;
+  /** Adds a record, from the arguments of its kind's `create_` tool. */
+  create(kind: string, args: Data): Promise<Data>;
+  /** Those of the records that exist, to be changed in place. */
+  open(kind: string, handles: readonly string[]): Promise<Data[]>;
+  warn(message: string): void;
+}
+
+/** One sort of value: how a tool takes it, how Gramps stores it, and how an answer words it. */
+export interface Form<Input = unknown> {
+  readonly schema: z.ZodType<Input>;
+  /** The value to store. Whatever of `current` the input does not speak of has to be kept. */
+  write(input: Input, current: unknown, edit: Edit): unknown;
+  /** Takes the value as stored or as a GET gives it, or anything else. Empty if there is nothing to say. */
+  show(value: unknown, view: View): string | Promise<string>;
+  /** For an item of a list: what makes two values the same item. */
+  identify?(value: unknown): string;
+}
+
+export interface Field {
+  /** Where Gramps keeps it. */
+  readonly key: string;
+  /** For a list, the form of an item. */
+  readonly form: Form;
+  readonly isList?: boolean;
+  /** A new record has to have it. */
+  readonly isRequired?: boolean;
+  /** It is shown, and no tool sets it. */
+  readonly isReadOnly?: boolean;
+  /** Wherever its record is mentioned, that says it already. */
+  readonly inSummary?: boolean;
+  readonly about?: string;
+}
+
+/** By the name of the argument, which is also its label in answers. */
+export type Fields = Readonly<Record<string, Field>>;
+
+/** The arguments that set `fields`. To update, none is required, and each list also has `add_` and `remove_`. */
+export function argumentsOf(fields: Fields, purpose: "create" | "update"): Record<string, z.ZodType> {
+  const shape: Record<string, z.ZodType> = {};
+  for (const [name, { form, isList, isRequired, isReadOnly, about }] of Object.entries(fields)) {
+    if (isReadOnly) continue;
+    const value = isList ? z.array(form.schema) : form.schema;
+    const schema = isRequired && purpose === "create" ? value : value.optional();
+    shape[name] = about ? schema.describe(about) : schema;
+    if (!isList || purpose === "create") continue;
+    shape[`add_${name}`] = value.optional();
+    shape[`remove_${name}`] = z.array(z.string()).optional();
+  }
+  return shape;
+}
+
+/** Writes the arguments into `target`, and touches nothing else in it. */
+export async function writeFields(fields: Fields, args: Data, target: Data, edit: Edit): Promise<void> {
+  for (const [name, { key, form, isList, isRequired }] of Object.entries(fields)) {
+    const [whole, added, removed] = [args[name], args[`add_${name}`], args[`remove_${name}`]];
+    try {
+      if (isRequired && typeof whole === "string" && whole.trim() === "") throw new ToolError("It cannot be empty.");
+      if (whole !== undefined) target[key] = await (isList ? replaceItems : writeOne)(form, whole, target[key], edit);
+      if (removed !== undefined) target[key] = await removeItems(form, removed as string[], target[key], edit);
+      if (added !== undefined) target[key] = await addItems(form, added, target[key], edit);
+    } catch (error) {
+      if (error instanceof ToolError) error.message = `${name}: ${error.message}`;
+      throw error;
+    }
+  }
+}
+
+function writeOne(form: Form, input: unknown, current: unknown, edit: Edit): unknown {
+  return form.write(input, current, edit);
+}
+
+function indexIn(items: readonly unknown[], item: unknown, form: Form): number {
+  return items.findIndex((other) => form.identify?.(other) === form.identify?.(item));
+}
+
+/** An input as an item, and its place among `items` if it is there. It then keeps all that it had, such as citations. */
+async function toItem(form: Form, input: unknown, items: readonly unknown[], edit: Edit): Promise<[unknown, number]> {
+  if (typeof input === "string" && input.trim() === "") throw new ToolError("An item cannot be empty.");
+  const fresh = await form.write(input, undefined, edit);
+  const index = indexIn(items, fresh, form);
+  return [isData(items[index]) ? await form.write(input, items[index], edit) : fresh, index];
+}
+
+async function replaceItems(form: Form, inputs: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
+  const unused = [...asList(current)];
+  const items: unknown[] = [];
+  for (const input of asList(inputs)) {
+    const [item, index] = await toItem(form, input, unused, edit);
+    if (index >= 0) unused.splice(index, 1);
+    else if (indexIn(items, item, form) >= 0)
+      throw new ToolError(`${await form.show(item, edit.view)} is listed twice.`);
+    items.push(item);
+  }
+  return items;
+}
+
+async function addItems(form: Form, inputs: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
+  const items = [...asList(current)];
+  for (const input of asList(inputs)) {
+    const [item, index] = await toItem(form, input, items, edit);
+    items[index < 0 ? items.length : index] = item;
+  }
+  return items;
+}
+
+async function removeItems(form: Form, names: readonly string[], current: unknown, edit: Edit): Promise<unknown[]> {
+  let items = asList(current);
+  const without = (identity = ""): unknown[] =>
+    items.filter((item) => plain(form.identify?.(item) ?? "") !== plain(identity));
+  for (const name of names) {
+    // As it stands first, since a reference to a record that is gone cannot be looked up.
+    let rest = without(name);
+    if (rest.length === items.length) rest = without(form.identify?.(await form.write(name, undefined, edit)));
+    if (rest.length === items.length) {
+      const shown = await Promise.all(items.map(async (item) => form.show(item, edit.view)));
+      throw new ToolError(`"${name}" is not in the list, which has: ${shown.join("; ") || "nothing"}.`);
+    }
+    items = rest;
+  }
+  return items;
+}

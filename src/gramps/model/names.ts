@@ -1,0 +1,115 @@
+import { z } from "../../index.ts";
+import { asData, asEntries, asText, type Data } from "../data.ts";
+import { joined } from "../wording.ts";
+import { citationIds, entry } from "./entries.ts";
+import type { Form } from "./form.ts";
+import { standardType, typeLists, typeName } from "./types.ts";
+import { date, text, type } from "./values.ts";
+
+const TITLE = /^(?:dr|prof|rev|mr|mrs|ms|sir|capt|col|lt|sgt|gen|hon)\.?(?= \S+ )/i;
+const SUFFIX = /,? ((?:[JS]r|Esq)\.?|II|III|IV)$/;
+const NICKNAME = / ?["“]([^"”]+)["”]/;
+const PARTICLES = "van|von|de|del|della|der|den|des|di|da|du|dos|la|le|ten|ter|zu|af";
+const PREFIX = new RegExp(`^((?:(?:${PARTICLES}) )+)(.+)$`);
+const LAST_NAME = new RegExp(`^(.+?) ((?:(?:${PARTICLES}) )*\\S+)$`, "i");
+
+function surnamesOf(name: Data): string {
+  const parts = asEntries(name["surname_list"]).flatMap(({ prefix, surname, connector }) => [
+    prefix,
+    surname,
+    connector,
+  ]);
+  return joined(" ", ...parts);
+}
+
+export function primarySurname(surnames: unknown): Data | undefined {
+  return asEntries(surnames).find(({ primary }) => primary) ?? asEntries(surnames)[0];
+}
+
+/** `Anna Maria van Berg Jr.` */
+export function formatName(name: unknown): string {
+  if (typeof name === "string") return name;
+  return joined(" ", asData(name)["first_name"], surnamesOf(asData(name)), asData(name)["suffix"]);
+}
+
+/** Reads `Given Surname`, `Surname, Given` or `Given /Surname/`. What the text does not hold is left out. */
+function readName(input: string, current: Data): Data {
+  let rest = input.replace(/\s+/g, " ");
+  if (rest === formatName(current)) return {};
+  const take = (pattern: RegExp): string | undefined => {
+    const match = pattern.exec(rest);
+    if (match) rest = rest.replace(pattern, "").trim();
+    return match?.at(-1);
+  };
+  const extras = { nick: take(NICKNAME), title: take(TITLE), suffix: take(SUFFIX) };
+
+  // No rule can tell where several surnames start, but the ones that a person has already can be recognised.
+  const known = surnamesOf(current);
+  if (known.includes(" ") && rest.endsWith(` ${known}`)) return { ...extras, first_name: rest.slice(0, -known.length) };
+
+  const [, given = rest, last, after] =
+    /^([^/]*)\/([^/]*)\/(.*)$/.exec(rest) ?? /^(?=[^,]*, ?(.*))([^,]*)/.exec(rest) ?? LAST_NAME.exec(rest) ?? [];
+  if (last === undefined || last.trim() === known) return { ...extras, first_name: given };
+  const [, prefix = "", surname = last] = PREFIX.exec(last.trim()) ?? [];
+  return { ...extras, first_name: given, prefix, surname, suffix: after?.trim() || extras.suffix };
+}
+
+/** A part of the primary surname. The other surnames stay as they are. */
+function surnamePart(key: "surname" | "prefix"): Form<string> {
+  return {
+    ...text,
+    write(input, current) {
+      const primary = primarySurname(current);
+      if (!primary) return [{ _class: "Surname", primary: true, [key]: input.trim() }];
+      return asEntries(current).map((surname) => (surname === primary ? { ...surname, [key]: input.trim() } : surname));
+    },
+  };
+}
+
+const otherSurnames: Form<string[]> = {
+  schema: z.array(z.string().min(1)),
+  write(inputs, current) {
+    const primary = primarySurname(current) ?? { _class: "Surname", primary: true };
+    const others = asEntries(current).filter((surname) => surname !== primary);
+    const kept = (input: string): Data | undefined =>
+      others.find(({ prefix, surname }) => surname === input || joined(" ", prefix, surname) === input);
+    // Gramps would otherwise make each of them primary.
+    return [primary, ...inputs.map((surname) => kept(surname) ?? { _class: "Surname", surname, primary: false })];
+  },
+  show: () => "",
+};
+
+export function personName(usualType: "Birth Name" | "Also Known As"): Form<string | Data> {
+  return entry({
+    class: "Name",
+    fields: {
+      first_name: { key: "first_name", form: text },
+      surname: { key: "surname_list", form: surnamePart("surname") },
+      prefix: { key: "surname_list", form: surnamePart("prefix") },
+      other_surnames: { key: "surname_list", form: otherSurnames },
+      suffix: { key: "suffix", form: text },
+      title: { key: "title", form: text },
+      nick: { key: "nick", form: text },
+      call: { key: "call", form: text },
+      type: { key: "type", form: type(typeLists.name) },
+      date: { key: "date", form: date },
+      citations: citationIds,
+    },
+    fromText(input, current) {
+      const [, label, name = input] = /^([^:]+): (.+)$/.exec(input) ?? [];
+      return { type: label, ...readName(name, current) };
+    },
+    // Gramps' editors expect at least one surname, even if it is empty.
+    defaults: () => ({
+      type: standardType(typeLists.name, usualType),
+      surname_list: [{ _class: "Surname", primary: true }],
+    }),
+    identify: formatName,
+    remarks: (name) => [
+      typeName(name["type"]) !== "Birth Name" && typeName(name["type"]),
+      ...Object.entries({ title: "title", call: "called", nick: "nickname", famnick: "family nickname" }).map(
+        ([key, label]) => asText(name[key]) && `${label} ${asText(name[key])}`,
+      ),
+    ],
+  });
+}

@@ -1,0 +1,110 @@
+// What Gramps' own editors see to, and the API does not. Each rule runs on a record that an edit has added or changed.
+// It refuses only what the edit makes wrong, so that a record that is damaged already can still be repaired.
+import { isDeepStrictEqual } from "node:util";
+import { ToolError } from "../../index.ts";
+import { asData, asHandle, asHandles, asList, asText, handleOf, type Data } from "../data.ts";
+import { plain } from "../wording.ts";
+import type { Edit, View } from "./form.ts";
+import { childrenOf, parentsOf } from "./summaries.ts";
+import { typeName } from "./types.ts";
+
+/** `old` is empty for a new record. */
+export type Rule = (record: Data, old: Data, edit: Edit) => Promise<void>;
+
+const differs = (record: Data, old: Data, key: string): boolean => !isDeepStrictEqual(record[key], old[key]);
+
+/** A person's birth and death are the first such events in which they have the primary role. */
+async function indexVitals(person: Data, view: View): Promise<void> {
+  const types = await Promise.all(
+    asList(person["event_ref_list"]).map(async (link) => {
+      const event = await view.get("event", asHandle(link));
+      return typeName(asData(link)["role"]) === "Primary" && typeName(event?.["type"]);
+    }),
+  );
+  person["birth_ref_index"] = types.indexOf("Birth");
+  person["death_ref_index"] = types.indexOf("Death");
+}
+
+export const personRule: Rule = async (person, old, { view }) => {
+  const isRestored = differs(person, old, "birth_ref_index") || differs(person, old, "death_ref_index");
+  if (differs(person, old, "event_ref_list") && !isRestored) await indexVitals(person, view);
+};
+
+export const eventRule: Rule = async (event, old, edit) => {
+  const isVital = [event, old].some(({ type }) => ["Birth", "Death"].includes(typeName(type)));
+  if (!handleOf(old) || !isVital || !differs(event, old, "type")) return;
+  const people = (await edit.view.referrers("event", handleOf(event))).filter(({ kind }) => kind === "person");
+  const handles = people.map(({ handle }) => handle);
+  for (const person of await edit.open("person", handles)) await indexVitals(person, edit.view);
+};
+
+export const familyRule: Rule = async (family, old, edit) => {
+  const [parents, children] = [parentsOf(family), childrenOf(family)];
+  const newParents = parents.filter((parent) => !parentsOf(old).includes(parent));
+  const newChildren = children.filter((child) => !childrenOf(old).includes(child));
+  const hadMembers = !handleOf(old) || parentsOf(old).length + childrenOf(old).length > 0;
+
+  if (parents.length + children.length === 0 && hadMembers && !edit.isUndo) {
+    throw new ToolError("A family needs a father, a mother or a child.");
+  }
+  if (parents.length === 2 && !isDeepStrictEqual(parents, parentsOf(old))) await checkCouple(family, edit);
+  if (newParents.length + newChildren.length > 0) {
+    const above = await reachable(parents, (person) => parentsOfPerson(person, handleOf(family), edit.view));
+    const looped = children.find((child) => above.has(child));
+    if (looped) throw new ToolError(`${await edit.view.label("person", looped)} would be their own ancestor.`);
+  }
+  await relink(family, "family_list", parentsOf(old), parents, edit);
+  await relink(family, "parent_family_list", childrenOf(old), children, edit);
+};
+
+async function checkCouple(family: Data, { view, isUndo }: Edit): Promise<void> {
+  const [father = "", mother = ""] = parentsOf(family);
+  if (father === mother) throw new ToolError(`${await view.label("person", father)} cannot be both parents.`);
+  for (const handle of isUndo ? [] : asHandles((await view.get("person", father))?.["family_list"])) {
+    const parents = parentsOf((await view.get("family", handle)) ?? {});
+    if (handle === handleOf(family) || !parents.includes(father) || !parents.includes(mother)) continue;
+    throw new ToolError(`This couple has a family already: ${await view.label("family", handle)}. Update that one.`);
+  }
+}
+
+async function parentsOfPerson(handle: string, exceptFamily: string, view: View): Promise<string[]> {
+  const families = asHandles((await view.get("person", handle))?.["parent_family_list"]);
+  const loaded = families.filter((family) => family !== exceptFamily).map((family) => view.get("family", family));
+  return (await Promise.all(loaded)).flatMap((family) => parentsOf(family ?? {}));
+}
+
+/** Each member lists the family too. */
+async function relink(family: Data, key: string, before: string[], now: string[], edit: Edit): Promise<void> {
+  const handle = handleOf(family);
+  const moved = [...before, ...now].filter((member) => before.includes(member) !== now.includes(member));
+  for (const person of await edit.open("person", moved)) {
+    const listed = asList(person[key]);
+    if (!now.includes(handleOf(person))) person[key] = listed.filter((other) => other !== handle);
+    else if (!listed.includes(handle)) person[key] = [...listed, handle];
+  }
+}
+
+export const placeRule: Rule = async (place, old, { view }) => {
+  const added = asHandles(place["placeref_list"]).filter((outer) => !asHandles(old["placeref_list"]).includes(outer));
+  const around = await reachable(added, async (outer) =>
+    asHandles((await view.get("place", outer))?.["placeref_list"]),
+  );
+  if (around.has(handleOf(place))) throw new ToolError("The place would lie inside itself.");
+};
+
+export const tagRule: Rule = async (tag, old, { view, isUndo }) => {
+  if (isUndo || !differs(tag, old, "name")) return;
+  const others = (await view.named("tag")).filter((other) => handleOf(other) !== handleOf(tag));
+  const twin = others.find(({ name }) => plain(asText(name)) === plain(asText(tag["name"])));
+  if (twin) throw new ToolError(`There is a tag "${asText(twin["name"])}" already.`);
+};
+
+/** `start` and all that can be reached from it, a whole level at a time so that its reads travel together. */
+async function reachable(start: string[], next: (handle: string) => Promise<string[]>): Promise<Set<string>> {
+  const seen = new Set<string>();
+  for (let level = start; level.length > 0;) {
+    for (const handle of level) seen.add(handle);
+    level = [...new Set((await Promise.all(level.map(next))).flat())].filter((handle) => !seen.has(handle));
+  }
+  return seen;
+}

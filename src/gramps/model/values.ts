@@ -1,0 +1,98 @@
+// The forms of single values.
+import { ToolError, z } from "../../index.ts";
+import { asHandle, asText, handleOf, type Data } from "../data.ts";
+import { formatDate } from "../dates/date.ts";
+import type { Form } from "./form.ts";
+import { typeName, type TypeList } from "./types.ts";
+
+export const text: Form<string> = {
+  schema: z.string(),
+  write: (input) => input.trim(),
+  show: asText,
+};
+
+export const flag: Form<boolean> = {
+  schema: z.boolean(),
+  write: (input) => input,
+  show: (value) => (value ? "yes" : ""),
+};
+
+export const integer: Form<number> = { schema: z.int(), write: (input) => input, show: asText };
+
+/** A number that Gramps stores for a word: the word's place in the list. */
+export function choice(...words: [string, ...string[]]): Form<string> {
+  return {
+    schema: z.preprocess((input) => (typeof input === "string" ? input.replaceAll("_", " ") : input), z.enum(words)),
+    write: (input) => words.indexOf(input),
+    show: (value) => words[Number(value ?? -1)] ?? asText(value),
+  };
+}
+
+export const date: Form<string> = {
+  schema: z.string(),
+  write(input, current, edit) {
+    const written = edit.date(input);
+    return current && formatDate(written) === formatDate(current) ? current : written;
+  },
+  show: (value) => formatDate(value),
+};
+
+export function type(list: TypeList): Form<string> {
+  return {
+    schema: z.string().min(1),
+    write: (input, _, edit) => edit.type(list, input),
+    show: (value) => typeName(value).replace(/^Unknown$/, ""),
+  };
+}
+
+/** A handle, given as a handle or a Gramps ID. An empty one clears it, to `none`. */
+export function reference(kind: string, none: "" | null = ""): Form<string> {
+  return {
+    schema: z.string(),
+    write: (input, current, edit) => (input.trim() ? edit.resolve(kind, input) : current ? none : (current ?? none)),
+    show: (value, view) => asHandle(value) && view.label(kind, asHandle(value)),
+    identify: asHandle,
+  };
+}
+
+/** A reference, or the fields of a record to be made for it. */
+export function referenceOrNew(kind: string, fields: Record<string, z.ZodType>): Form<string | Data> {
+  const existing = reference(kind);
+  return {
+    ...existing,
+    schema: z.union([z.string(), z.strictObject(fields)]),
+    write: async (input, current, edit) =>
+      typeof input === "string" ? existing.write(input, current, edit) : handleOf(await edit.create(kind, input)),
+  };
+}
+
+export function coordinate(most: 90 | 180): Form<string | number> {
+  return {
+    schema: z.union([z.number(), z.string()]),
+    write(input) {
+      const written = `${input}`.trim();
+      const degrees = /^[NSEW+-]? ?(\d+(?:[.,]\d+)?)(?:[°:][\d.,:'"′″ ]*)? ?[NSEW]?$/i.exec(written)?.[1];
+      if (written === "" || (degrees && Number.parseFloat(degrees) <= most)) return written;
+      throw new ToolError(`"${written}" is not a number of degrees from -${most} to ${most}.`);
+    },
+    show: asText,
+  };
+}
+
+export const colour: Form<string> = {
+  schema: z.string().regex(/^#(?:[0-9a-fA-F]{6}){1,2}$/),
+  write: (input) => input,
+  show: asText,
+};
+
+const isRegion = (sides: number[]): boolean => sides.length === 4 && sides[0]! < sides[2]! && sides[1]! < sides[3]!;
+
+/** A part of a picture. An empty list is all of it. */
+export const region: Form<number[]> = {
+  schema: z
+    .array(z.int().min(0).max(100))
+    .refine((sides) => sides.length === 0 || isRegion(sides), "Give left, top, right and bottom")
+    .describe("Left, top, right and bottom, in per cent"),
+  write: (sides) => (sides.length > 0 ? sides : null),
+  show: () => "",
+};

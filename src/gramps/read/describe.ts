@@ -1,0 +1,88 @@
+import { asList, asText, handleOf, type Data } from "../data.ts";
+import type { Field, Link, View } from "../model/form.ts";
+import { kindOf, type Kind } from "../model/kinds.ts";
+import { keyOf, linksIn } from "../model/links.ts";
+import { bullets, capitalised, joined, someBullets } from "../wording.ts";
+import type { Reader } from "./reader.ts";
+
+const MOST_REFERRERS = 15;
+
+export function labelOf(name: string): string {
+  return capitalised(name.replaceAll("_", " ")).replace("Urls", "URLs").replace(/ id$/, " ID");
+}
+
+/** A field's value in words: a line for each item, or one line, or none. */
+export async function showField({ key, form, isList }: Field, record: Data, view: View): Promise<string[]> {
+  const values = isList ? asList(record[key]) : [record[key]];
+  return (await Promise.all(values.map(async (value) => form.show(value, view)))).filter(Boolean);
+}
+
+async function showFields(fields: [string, Field][], record: Data, view: View): Promise<string[]> {
+  const lines = fields.map(async ([name, field]) => {
+    const items = await showField(field, record, view);
+    if (items.length === 0) return "";
+    const isShort = items.length === 1 && !(field.isList && items[0]!.includes("\n"));
+    return `${labelOf(name)}:${isShort ? ` ${items[0]}` : `\n${bullets(items)}`}`;
+  });
+  return (await Promise.all(lines)).filter(Boolean);
+}
+
+/** All that a record holds, with a line for each record that it refers to or that refers to it. */
+export async function describe(reader: Reader, kind: Kind, record: Data): Promise<string> {
+  const fields = Object.entries(kind.fields).filter(([name]) => name !== "gramps_id");
+  const mentioned = new Set(linksIn(record).map(keyOf));
+  const usedBy = async (): Promise<string> => {
+    const links = (await reader.referrers(kind.name, handleOf(record))).filter((link) => !mentioned.has(keyOf(link)));
+    return links.length > 0 ? `Used by:\n${await listLinks(reader, links, MOST_REFERRERS)}` : "";
+  };
+  const [lines, users] = await Promise.all([showFields(fields, record, reader), usedBy()]);
+  const heading = joined(" ", capitalised(kind.name), asText(record["gramps_id"]), `(handle ${handleOf(record)})`);
+  return joined("\n", heading, ...lines, users);
+}
+
+export function listLinks(view: View, links: readonly Link[], most: number): Promise<string> {
+  return someBullets(links, most, async ({ kind, handle }) => `${kind} ${await view.label(kind, handle)}`);
+}
+
+/** The kinds that hold the evidence for a record, as opposed to its relatives. */
+const evidence = new Set(["event", "citation", "source", "media", "note"]);
+
+/** The details of a record's events, citations, sources, media and notes, and of theirs in turn. */
+export async function describeEvidence(reader: Reader, record: Data): Promise<string> {
+  const ownFamilies = linksIn({ family_list: record["family_list"] });
+  const found = new Map<string, { kind: Kind; record: Data }>();
+  const seen = new Set<string>();
+  for (let level = [...ownFamilies, ...linksIn(record).filter(isEvidence)]; level.length > 0;) {
+    const fresh = level.filter((link) => !seen.has(keyOf(link)) && seen.add(keyOf(link)));
+    const records = await Promise.all(fresh.map(({ kind, handle }) => reader.get(kind, handle)));
+    for (const [index, link] of fresh.entries()) {
+      if (records[index]) found.set(keyOf(link), { kind: kindOf(link.kind), record: records[index] });
+    }
+    level = linksIn(records).filter(isEvidence);
+  }
+
+  const sections = ["family", ...evidence].map(async (name) => {
+    const members = [...found.values()].filter(({ kind }) => kind.name === name);
+    const items = await Promise.all(members.map((member) => details(reader, member.kind, member.record)));
+    return items.length > 0 ? `${capitalised(kindOf(name).plural)} in detail:\n${bullets(items)}` : "";
+  });
+  return joined("\n\n", ...(await Promise.all(sections)));
+}
+
+function isEvidence({ kind }: Link): boolean {
+  return evidence.has(kind);
+}
+
+/** A record's summary, and what that leaves out. Evidence that it refers to has its own entry, so an ID will do. */
+async function details(reader: Reader, kind: Kind, record: Data): Promise<string> {
+  const brief: View = {
+    get: (other, handle) => reader.get(other, handle),
+    referrers: (other, handle) => reader.referrers(other, handle),
+    named: (other) => reader.named(other),
+    label: async (other, handle) =>
+      (evidence.has(other) && asText((await reader.get(other, handle))?.["gramps_id"])) || reader.label(other, handle),
+  };
+  const fields = Object.entries(kind.fields).filter(([, { inSummary }]) => !inSummary);
+  const [line, lines] = await Promise.all([reader.line(kind, record), showFields(fields, record, brief)]);
+  return [line, ...lines].join("\n");
+}

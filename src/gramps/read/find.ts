@@ -1,0 +1,76 @@
+import { closest, ToolError } from "../../index.ts";
+import { Refusal, type Query } from "../api/transport.ts";
+import { asText, handleOf, type Data } from "../data.ts";
+import { kinds, type Kind } from "../model/kinds.ts";
+import { excerpt, plain } from "../wording.ts";
+import { isCrash, type Reader } from "./reader.ts";
+import { search } from "./search.ts";
+
+/** The record that a handle or a Gramps ID names, or a tag's name. Throws, with what may have been meant, if none. */
+export async function find(reader: Reader, kind: Kind, reference: string, query?: Query): Promise<Data> {
+  const record = await lookUp(reader, kind, reference, query);
+  if (record) return record;
+  const text = reference.trim();
+  const hint = await suggest(reader, kind, text).catch(() => "");
+  const missing = `There is no ${kind.name} with the ${kind.prefix ? "ID" : "name"} or handle "${excerpt(text, 80)}".`;
+  throw new ToolError(`${missing} ${hint || `Use ${kind.prefix ? "search" : "list_objects"} to find it.`}`);
+}
+
+export async function lookUp(reader: Reader, kind: Kind, reference: string, query?: Query): Promise<Data | undefined> {
+  const text = reference.trim();
+  if (text === "" || text.length > 200) return undefined;
+  const options = { extend: kind.extend, ...query };
+  const byHandle = async (): Promise<Data | undefined> =>
+    (await reader.load(kind, [text], options)).find((record) => handleOf(record) === text);
+  const byName = async (): Promise<Data | undefined> => {
+    if (kind.prefix) return byId(reader, kind, text, options);
+    const all = await reader.named(kind.name);
+    return all.find(({ name }) => name === text) ?? all.find(({ name }) => plain(asText(name)) === plain(text));
+  };
+  // Both are free text, so the look of it only decides which is tried first.
+  return /^[\w-]{16,}$/.test(text) ? ((await byHandle()) ?? byName()) : ((await byName()) ?? byHandle());
+}
+
+export async function byId(reader: Reader, kind: Kind, id: string, query: Query = {}): Promise<Data | undefined> {
+  try {
+    return (await reader.fetch(kind, { ...query, gramps_id: id }))[0];
+  } catch (error) {
+    if (error instanceof Refusal && error.status === 404) return undefined;
+    if (isCrash(error) && query["extend"]) return byId(reader, kind, id, { ...query, extend: undefined });
+    throw error;
+  }
+}
+
+/** The kind whose IDs look like this one, and the ID as Gramps would write it: `i44` is the person `I0044`. */
+export function readId(text: string): { kind: Kind; id: string } | undefined {
+  const [, letter = "", number = ""] = /^@?([a-z]) ?(\d+)@?$/i.exec(text) ?? [];
+  const kind = kinds.find(({ prefix }) => prefix === letter.toUpperCase());
+  return kind && { kind, id: `${kind.prefix}${`${Number(number)}`.padStart(4, "0")}` };
+}
+
+async function suggest(reader: Reader, kind: Kind, text: string): Promise<string> {
+  if (!kind.prefix) {
+    const names = (await reader.named(kind.name)).map(({ name }) => asText(name));
+    const meant = closest(text, names);
+    return meant
+      ? `Did you mean "${meant}"?`
+      : `There are: ${names.join(", ") || "none"}. create_${kind.name} adds one.`;
+  }
+
+  const likely = readId(/^\d+$/.test(text) ? kind.prefix + text : text);
+  if (likely) {
+    const record = await byId(reader, likely.kind, likely.id);
+    const line = record && (await reader.line(likely.kind, record));
+    if (likely.kind !== kind)
+      return `IDs that start with ${likely.kind.prefix} belong to ${likely.kind.plural}${line ? `: ${line}` : ""}.`;
+    return line ? `Did you mean ${line}?` : "";
+  }
+
+  for (const other of /^[\w-]{16,}$/.test(text) ? kinds : []) {
+    const record = await reader.get(other.name, text);
+    if (record) return `That is the handle of the ${other.name} ${await reader.line(other, record)}.`;
+  }
+  const { hits } = await search(reader, text, { kinds: [kind], page: 1, pagesize: 5 });
+  const lines = await Promise.all(hits.map(({ record }) => reader.line(kind, record)));
+  return lines.length > 0 ? `Did you mean ${lines.join("; or ")}? Give its ID.` : "";
+}

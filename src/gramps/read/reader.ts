@@ -1,0 +1,154 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { ToolError } from "../../index.ts";
+import type { Api } from "../api/api.ts";
+import { Refusal, type Query } from "../api/transport.ts";
+import { asData, asEntries, asHandles, asText, handleOf, type Data } from "../data.ts";
+import type { Link, View } from "../model/form.ts";
+import { findKind, kindOf, type Kind } from "../model/kinds.ts";
+import { keyOf } from "../model/links.ts";
+import { joined } from "../wording.ts";
+
+/** Web servers refuse a request line of more than 4,094 or 8,190 bytes. */
+const URL_ROOM = 3800;
+
+/** What the keys of `extended` hold, where a key is not a kind's own name. */
+const extensions = new Map([
+  ["children", "person"],
+  ["father", "person"],
+  ["mother", "person"],
+  ["parent_families", "family"],
+]);
+
+/**
+ * Reads records for one call, each at most once. Those that are asked for in the same turn travel in one request, so
+ * code that words a record can simply await whatever it mentions.
+ *
+ * It never asks for the API's `profile`, which fails a whole list for one broken reference or date.
+ */
+export class Reader implements View {
+  readonly api: Api;
+  readonly #records = new Map<string, Promise<Data | undefined>>();
+  readonly #referrers = new Map<string, Link[]>();
+  readonly #batches = new Map<string, { handles: string[]; loaded: Promise<Data[]> }>();
+  readonly #named = new Map<string, Promise<Data[]>>();
+
+  constructor(api: Api) {
+    this.api = api;
+  }
+
+  get(kind: string, handle: string): Promise<Data | undefined> {
+    if (handle === "") return Promise.resolve(undefined);
+    const key = keyOf({ kind, handle });
+    if (!this.#records.has(key)) this.#records.set(key, this.#join(kindOf(kind), handle));
+    return this.#records.get(key)!;
+  }
+
+  /** Those of the records that exist. */
+  async all(kind: string, handles: readonly string[]): Promise<Data[]> {
+    return asEntries(await Promise.all(handles.map((handle) => this.get(kind, handle))));
+  }
+
+  async label(kind: string, handle: string): Promise<string> {
+    const record = await this.get(kind, handle);
+    return record ? this.line(kindOf(kind), record) : `(missing or hidden ${kind} ${handle})`;
+  }
+
+  async line(kind: Kind, record: Data): Promise<string> {
+    return joined(" ", asText(record["gramps_id"]), await kind.summary(record, this)) || handleOf(record);
+  }
+
+  async referrers(kind: string, handle: string): Promise<Link[]> {
+    const key = keyOf({ kind, handle });
+    if (!this.#referrers.has(key)) await this.load(kindOf(kind), [handle], { backlinks: 1 });
+    return this.#referrers.get(key) ?? [];
+  }
+
+  /** What refers to any of the records, each once. */
+  async referrersOfAll(links: readonly Link[]): Promise<Link[]> {
+    for (const kind of new Set(links.map((link) => link.kind))) {
+      const handles = links.filter((link) => link.kind === kind).map(({ handle }) => handle);
+      await this.load(kindOf(kind), handles, { backlinks: 1 });
+    }
+    const all = links.flatMap((link) => {
+      const referrers = this.#referrers.get(keyOf(link));
+      // To delete on the strength of no answer could leave references behind.
+      if (!referrers) throw new ToolError(`Gramps Web did not say what refers to the ${link.kind} ${link.handle}.`);
+      return referrers;
+    });
+    return [...new Map(all.map((link) => [keyOf(link), link])).values()];
+  }
+
+  named(kind: string): Promise<Data[]> {
+    if (!this.#named.has(kind)) this.#named.set(kind, this.fetch(kindOf(kind), {}));
+    return this.#named.get(kind)!;
+  }
+
+  /** Has `get` give this record from now on. */
+  remember(kind: string, record: Data): void {
+    this.#records.set(keyOf({ kind, handle: handleOf(record) }), Promise.resolve(record));
+  }
+
+  /** Fetches records afresh. One that the server fails on is left out, and does not take the others with it. */
+  async load(kind: Kind, handles: readonly string[], query: Query = {}): Promise<Data[]> {
+    if (handles.length === 0) return [];
+    const list = handles.join(",");
+    if (handles.length === 1 || encodeURI(list).length <= URL_ROOM) {
+      try {
+        return await this.fetch(kind, { ...query, handles: list });
+      } catch (error) {
+        if (!isCrash(error)) throw error;
+        if (handles.length === 1)
+          return query["extend"] ? this.load(kind, handles, { ...query, extend: undefined }) : [];
+      }
+    }
+    const half = Math.ceil(handles.length / 2);
+    const first = await this.load(kind, handles.slice(0, half), query);
+    return [...first, ...(await this.load(kind, handles.slice(half), query))];
+  }
+
+  async fetch(kind: Kind, query: Query): Promise<Data[]> {
+    return this.absorb(kind, await this.api.get(`/${kind.plural}/`, query));
+  }
+
+  /** Keeps the records of an answer, and those that were sent along with them. Gives the former, as they are stored. */
+  absorb(kind: Kind, answer: unknown): Data[] {
+    // A record that is hidden or missing comes as an empty object.
+    return asEntries([answer].flat())
+      .filter(handleOf)
+      .map(({ extended, backlinks, ...record }) => {
+        const key = keyOf({ kind: kind.name, handle: handleOf(record) });
+        if (!this.#records.has(key)) this.remember(kind.name, record);
+        if (backlinks) this.#referrers.set(key, toLinks(backlinks));
+        for (const [name, records] of Object.entries(asData(extended))) {
+          const other = findKind(extensions.get(name) ?? name);
+          if (other) this.absorb(other, records);
+        }
+        return record;
+      });
+  }
+
+  async #join(kind: Kind, handle: string): Promise<Data | undefined> {
+    let batch = this.#batches.get(kind.name);
+    if (!batch) {
+      const handles: string[] = [];
+      const loaded = nextTurn().then(() => {
+        this.#batches.delete(kind.name);
+        return this.load(kind, handles, { extend: kind.extend });
+      });
+      this.#batches.set(kind.name, (batch = { handles, loaded }));
+    }
+    batch.handles.push(handle);
+    return (await batch.loaded).find((record) => handleOf(record) === handle);
+  }
+}
+
+/** The API itself failed, as it does on a damaged record. A proxy's 502 to 504 mean that it is down. */
+export function isCrash(error: unknown): boolean {
+  return error instanceof Refusal && error.status === 500;
+}
+
+function toLinks(backlinks: unknown): Link[] {
+  return Object.entries(asData(backlinks)).flatMap(([kind, handles]) =>
+    findKind(kind) ? [...new Set(asHandles(handles))].map((handle) => ({ kind, handle })) : [],
+  );
+}

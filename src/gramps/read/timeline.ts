@@ -1,0 +1,100 @@
+import { asData, asHandle, asHandles, asList, handleOf, idOf, type Data } from "../data.ts";
+import { formatDate, isCertain, sortValueOf, toGregorian } from "../dates/date.ts";
+import { childrenOf, nameOf, parentsOf, vitalEvent } from "../model/summaries.ts";
+import { typeName } from "../model/types.ts";
+import { bullets, joined, remarked } from "../wording.ts";
+import type { Reader } from "./reader.ts";
+
+// The API has timelines of its own, but one damaged date fails them, and they leave undated events out.
+
+interface Moment {
+  readonly event: Data;
+  /** Whose it is, or in what role. */
+  readonly remark: string;
+}
+
+/** How long someone whose death is unknown is taken to have lived, in days. */
+const LIFETIME = 100 * 365;
+
+const whenOf = (event: Data | undefined): number => sortValueOf(event?.["date"]);
+
+async function eventsOf(reader: Reader, owner: Data, whose = ""): Promise<Moment[]> {
+  const moments = asList(owner["event_ref_list"]).map(async (link) => {
+    const event = await reader.get("event", asHandle(link));
+    const role = typeName(asData(link)["role"]).replace(/^(?:Primary|Family)$/, "");
+    return event ? [{ event, remark: joined(" ", whose, role && `as ${role}`) }] : [];
+  });
+  return (await Promise.all(moments)).flat();
+}
+
+async function vitalsOf(reader: Reader, handles: readonly string[], relation: string): Promise<Moment[]> {
+  const moments = (await reader.all("person", handles)).map(async (person) => {
+    const events = await Promise.all([vitalEvent(person, "birth", reader), vitalEvent(person, "death", reader)]);
+    return events.flatMap((event) =>
+      event ? [{ event, remark: `${relation} ${idOf(person)} ${nameOf(person)}` }] : [],
+    );
+  });
+  return (await Promise.all(moments)).flat();
+}
+
+export async function personTimeline(reader: Reader, person: Data, withRelatives: boolean): Promise<string> {
+  const [own, above, birth, death] = await Promise.all([
+    reader.all("family", asHandles(person["family_list"])),
+    reader.all("family", asHandles(person["parent_family_list"])),
+    vitalEvent(person, "birth", reader),
+    vitalEvent(person, "death", reader),
+  ]);
+  const relatives = {
+    parent: above.flatMap(parentsOf),
+    sibling: above.flatMap(childrenOf),
+    partner: own.flatMap(parentsOf),
+    child: own.flatMap(childrenOf),
+  };
+  const [mine, theirs] = await Promise.all([
+    Promise.all([eventsOf(reader, person), ...own.map((family) => eventsOf(reader, family, `family ${idOf(family)}`))]),
+    Promise.all(
+      Object.entries(withRelatives ? relatives : {}).map(([relation, handles]) => vitalsOf(reader, handles, relation)),
+    ),
+  ]);
+  const from = whenOf(birth) || (whenOf(death) ? whenOf(death) - LIFETIME : 1);
+  const until = whenOf(death) || (whenOf(birth) ? from + LIFETIME : Infinity);
+  const inLifetime = theirs.flat().filter(({ event }) => whenOf(event) >= from && whenOf(event) <= until);
+  const age = (event: Data): string => (whenOf(event) <= until && event !== birth ? ageAt(birth, event) : "");
+  return render(reader, await reader.label("person", handleOf(person)), [...mine.flat(), ...inLifetime], age);
+}
+
+export async function familyTimeline(reader: Reader, family: Data): Promise<string> {
+  const [label, ...moments] = await Promise.all([
+    reader.label("family", handleOf(family)),
+    eventsOf(reader, family),
+    vitalsOf(reader, parentsOf(family), "parent"),
+    vitalsOf(reader, childrenOf(family), "child"),
+  ]);
+  return render(reader, label, moments.flat(), () => "");
+}
+
+function ageAt(birth: Data | undefined, event: Data): string {
+  if (!whenOf(birth) || whenOf(event) < whenOf(birth)) return "";
+  const [born, then] = [toGregorian(whenOf(birth)), toGregorian(whenOf(event))];
+  const isExact = [birth!, event].every(({ date }) => isCertain(date) && asList(asData(date)["dateval"])[0]);
+  const beforeBirthday = isExact && (then[1] - born[1] || then[2] - born[2]) < 0;
+  return `age ${isExact ? "" : "about "}${then[0] - born[0] - (beforeBirthday ? 1 : 0)}`;
+}
+
+async function render(reader: Reader, whose: string, moments: Moment[], age: (event: Data) => string): Promise<string> {
+  const seen = new Set<string>();
+  const lines = moments
+    .filter(({ event }) => !seen.has(handleOf(event)) && seen.add(handleOf(event)))
+    .toSorted((one, other) => (whenOf(one.event) || Number.MAX_VALUE) - (whenOf(other.event) || Number.MAX_VALUE))
+    .map(async ({ event, remark }) => {
+      const place = asHandle(event["place"]);
+      const what = joined(
+        " ",
+        idOf(event),
+        typeName(event["type"]),
+        place && `at ${await reader.label("place", place)}`,
+      );
+      return `${formatDate(event["date"]) || "undated"}: ${remarked(what, remark || event["description"], age(event))}`;
+    });
+  return `Timeline of ${whose}:\n${bullets(await Promise.all(lines)) || "No events."}`;
+}

@@ -1,0 +1,122 @@
+import { toDateOrder, type DateOrder } from "./dates/day.ts";
+
+/** Which files the tools may send and receive. */
+export interface MediaOptions {
+  /** 5 MiB unless given. */
+  maxBytes?: number;
+  /** MIME types, or families such as `image/*`. Pictures, sound, PDF and plain text unless given. */
+  allowedTypes?: readonly string[];
+  /** Whether the files of media marked private may be read. */
+  allowPrivate?: boolean;
+  /** A folder from which files may be uploaded by name. Without it, no local file is ever read. */
+  uploadFolder?: string;
+}
+
+/** What is left out comes from the environment variable of the same meaning. */
+export interface GrampsOptions {
+  /** The address of Gramps Web, with or without `/api`. */
+  url?: string;
+  username?: string;
+  password?: string;
+  /** Offers no tool that writes, whatever the profile. */
+  readOnly?: boolean;
+  dateOrder?: DateOrder;
+  media?: MediaOptions;
+  /** `full` unless given. */
+  profile?: "full" | "read" | "compact";
+  /** Makes HTTP callers send this key. */
+  apiKey?: string;
+  /** Where the variables are read; `process.env` unless given. */
+  env?: Readonly<Record<string, string | undefined>>;
+}
+
+export interface Settings extends Required<Omit<GrampsOptions, "media" | "dateOrder" | "env">> {
+  /** Ends in `/api`. It is empty, like the other texts, if it is not set. */
+  url: string;
+  treeId: string;
+  dateOrder: DateOrder | undefined;
+  media: Required<MediaOptions>;
+}
+
+const profiles = ["full", "read", "compact"] as const;
+
+/** Throws for a value that makes no sense. One that is missing is left for `missingSettings`. */
+export function resolveSettings({ env = process.env, media = {}, ...given }: GrampsOptions): Settings {
+  /** The first of the variables that is set, read by `read`. */
+  const variable = <Value>(names: string, allowed: string, read: (text: string) => Value | undefined) => {
+    const name = names.split(" ").find((candidate) => env[candidate]?.trim());
+    if (name === undefined) return undefined;
+    const value = read(env[name]!.trim());
+    if (value === undefined) throw new Error(`${name} is "${env[name]!.trim()}". It has to be ${allowed}.`);
+    return value;
+  };
+  const text = (name: string): string => env[name]?.trim() ?? "";
+  const flag = (names: string): boolean => variable(names, "true or false", toBoolean) ?? false;
+
+  const profile = profiles.find((name) => name === (given.profile ?? (text("GRAMPS_PROFILE").toLowerCase() || "full")));
+  if (!profile) {
+    throw new Error(`There is no profile "${given.profile ?? text("GRAMPS_PROFILE")}". Use full, read or compact.`);
+  }
+  const apiKey = given.apiKey ?? text("MCP_API_KEY");
+  if (!/^(?:[!-~]{16,})?$/.test(apiKey))
+    throw new Error("MCP_API_KEY needs 16 or more ASCII characters, and no spaces.");
+
+  return {
+    url: toApiUrl(given.url ?? text("GRAMPS_API_URL")),
+    username: given.username ?? text("GRAMPS_USERNAME"),
+    password: given.password ?? env["GRAMPS_PASSWORD"]?.replace(/\r$/, "") ?? "",
+    treeId: text("GRAMPS_TREE_ID"),
+    // Another server spells it without the underscore, and to overlook that would let an assistant write.
+    readOnly: profile === "read" || (given.readOnly ?? flag("GRAMPS_READ_ONLY GRAMPS_READONLY")),
+    dateOrder: given.dateOrder ?? variable("GRAMPS_DATE_ORDER", "DMY, MDY or YMD", toDateOrder),
+    profile,
+    apiKey,
+    media: {
+      maxBytes:
+        media.maxBytes ?? variable("GRAMPS_MEDIA_MAX_BYTES", "a size such as 5000000 or 5MB", toBytes) ?? 5 * 1024 ** 2,
+      allowedTypes: media.allowedTypes ??
+        variable("GRAMPS_MEDIA_ALLOWED_TYPES", "a list such as image/*,application/pdf", toTypes) ?? [
+          "image/*",
+          "audio/*",
+          "application/pdf",
+          "text/plain",
+        ],
+      allowPrivate: media.allowPrivate ?? flag("GRAMPS_MEDIA_ALLOW_PRIVATE"),
+      uploadFolder: media.uploadFolder ?? text("GRAMPS_MEDIA_UPLOAD_DIR"),
+    },
+  };
+}
+
+/** Says which of the settings for the connection are not set, if any. */
+export function missingSettings({ url, username, password }: Settings): string | undefined {
+  const needed = { GRAMPS_API_URL: url, GRAMPS_USERNAME: username, GRAMPS_PASSWORD: password };
+  const names = Object.entries(needed).flatMap(([name, value]) => (value ? [] : [name]));
+  if (names.length === 0) return undefined;
+  const fix = "Give the address of Gramps Web, and a user name and password for it, in the server's environment.";
+  return `${names.join(", ")} ${names.length > 1 ? "are" : "is"} not set. ${fix}`;
+}
+
+function toApiUrl(text: string): string {
+  if (text === "") return "";
+  // The text is never quoted, since it may hold a password.
+  const url = /^https?:\/\//i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+  if (!url) throw new Error("GRAMPS_API_URL has to be a web address that starts with https:// or http://.");
+  if (url.username || url.password) {
+    throw new Error("GRAMPS_API_URL cannot hold a login. Use GRAMPS_USERNAME and GRAMPS_PASSWORD.");
+  }
+  return `${url.origin}${url.pathname.replace(/(?:\/api)?\/*$/, "")}/api`;
+}
+
+function toBoolean(text: string): boolean | undefined {
+  return /^(?:true|yes|on|1)$/i.test(text) ? true : /^(?:false|no|off|0)$/i.test(text) ? false : undefined;
+}
+
+function toBytes(text: string): number | undefined {
+  const [, amount, unit = ""] = /^([1-9]\d*) ?(?:([km])i?)?b?$/.exec(text.toLowerCase()) ?? [];
+  return amount ? Number(amount) * 1024 ** ["", "k", "m"].indexOf(unit) : undefined;
+}
+
+function toTypes(text: string): string[] | undefined {
+  const types = text.toLowerCase().match(/[^\s,;]+/g) ?? [];
+  return types.every((type) => /^(?:\*|[\w*-]+\/[\w*.+-]+)$/.test(type)) ? types : undefined;
+}

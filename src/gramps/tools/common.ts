@@ -1,0 +1,24 @@
+import { z } from "../../index.ts";
+import { findKind, kinds } from "../model/kinds.ts";
+
+// Repair is what lets null stand for an argument that is left out, so it stays on in any app.
+const strict = { additionalProperties: false, repair: true, openWorld: false } as const;
+
+/** What every tool that only reads has. */
+export const reading = { ...strict, readOnly: true } as const;
+
+// A write that has been sent has to be waited for. Each of its requests has a time-out of its own.
+const writing = { ...strict, readOnly: false, timeout: Infinity } as const;
+
+export const adding = { ...writing, destructive: false } as const;
+export const overwriting = { ...writing, destructive: true } as const;
+
+export const handle = z.string().min(1).describe("A Gramps ID or a handle");
+
+/** A kind's name. Its plural is understood too. */
+export const kind = z.preprocess((input) => findKind(input)?.name ?? input, z.enum(kinds.map(({ name }) => name)));
+
+export const paging = {
+  page: z.int().min(1).max(1_000_000).default(1),
+  pagesize: z.int().min(1).max(200).default(20),
+};

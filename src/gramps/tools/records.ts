@@ -1,0 +1,134 @@
+// Reading, creating, updating and deleting one record, of any kind.
+import { tool, z, type Tool } from "../../index.ts";
+import { idOf, type Data } from "../data.ts";
+import { upload, uploadArguments } from "../media/upload.ts";
+import { argumentsOf, writeFields } from "../model/form.ts";
+import type { Kind } from "../model/kinds.ts";
+import { describe, describeEvidence, showField } from "../read/describe.ts";
+import { find } from "../read/find.ts";
+import type { Reader } from "../read/reader.ts";
+import type { Tree } from "../tree.ts";
+import { excerpt, joined } from "../wording.ts";
+import { planDelete } from "../write/delete.ts";
+import { Conflict } from "../write/stored.ts";
+import { adding, handle, overwriting, reading } from "./common.ts";
+
+export const UPDATE_RULES =
+  'What is omitted or null stays as it is; "" clears a value and [] a list. ' +
+  "A list replaces the whole list: to keep the rest, use its add_ or remove_ argument.";
+
+export const DELETE_RULES = "If it is in use, nothing is deleted and the answer says what would be affected.";
+
+export const force = z.boolean().default(false).describe("Delete it even if it is in use, and every reference to it");
+
+/** What a record's description mentions, in its first request. `all` would add the whole of everything that uses it. */
+export const WHOLE = {
+  backlinks: 1,
+  extend:
+    "event_ref_list,family_list,parent_family_list,father_handle,mother_handle,child_ref_list,person_ref_list," +
+    "place,placeref_list,source_handle,reporef_list,citation_list,media_list,note_list,tag_list",
+};
+
+export async function showRecord(
+  tree: Tree,
+  reader: Reader,
+  kind: Kind,
+  record: Data,
+  extended = false,
+): Promise<string> {
+  const parts = await Promise.all([describe(reader, kind, record), extended && describeEvidence(reader, record)]);
+  tree.noteShown(kind, record);
+  return joined("\n\n", ...parts);
+}
+
+export async function getRecord(tree: Tree, kind: Kind, reference: string, extended = false): Promise<string> {
+  const reader = tree.reader();
+  return showRecord(tree, reader, kind, await find(reader, kind, reference, WHOLE), extended);
+}
+
+export function createArguments(kind: Kind): Record<string, z.ZodType> {
+  return { ...(kind.name === "media" && uploadArguments), ...argumentsOf(kind.fields, "create") };
+}
+
+export function createRecord(tree: Tree, kind: Kind, args: Data, signal: AbortSignal): Promise<string> {
+  if (kind.name === "media") return upload(tree, args, signal);
+  return tree.writer.write(signal, async (draft) => {
+    await draft.create(kind.name, args);
+    return `add a ${kind.name}`;
+  });
+}
+
+export function updateRecord(
+  tree: Tree,
+  kind: Kind,
+  reference: string,
+  args: Data,
+  signal: AbortSignal,
+): Promise<string> {
+  return tree.writer.write(signal, async (draft) => {
+    const found = await find(draft.view, kind, reference);
+    for (const [name, field] of Object.entries(kind.fields)) {
+      if (args[name] === undefined || !tree.hasChangedUnseen(kind, found, field.key)) continue;
+      const now = excerpt((await showField(field, found, draft.view)).join("; "), 300) || "empty";
+      throw new Conflict(`the ${name} of the ${kind.name} ${idOf(found)} (now: ${now})`);
+    }
+    await writeFields(kind.fields, args, await draft.target(kind, reference, found), draft);
+    return `update ${kind.name} ${idOf(found)}`;
+  });
+}
+
+export function deleteRecord(
+  tree: Tree,
+  kind: Kind,
+  reference: string,
+  isForced: boolean,
+  signal: AbortSignal,
+): Promise<string> {
+  return tree.writer.write(signal, async (draft) => {
+    const record = await draft.target(kind, reference);
+    await planDelete(draft, kind, record, isForced);
+    return `delete ${kind.name} ${idOf(record)}`;
+  });
+}
+
+export function recordTools(tree: Tree, kind: Kind): Tool[] {
+  const { name, about } = kind;
+  const one = name === "media" ? "a media object" : `${/^[aeiou]/.test(name) ? "an" : "a"} ${name}`;
+  const which = kind.prefix
+    ? handle.describe(`A Gramps ID, such as ${kind.prefix}0001, or a handle`)
+    : handle.describe("Its name or handle");
+  return [
+    tool({
+      ...reading,
+      name: `get_${name}`,
+      title: `Get ${name}`,
+      description: `Read ${one}: all its fields, what it refers to, and what uses it.`,
+      args: { handle: which },
+      execute: (args) => getRecord(tree, kind, args.handle),
+    }),
+    tool({
+      ...adding,
+      name: `create_${name}`,
+      title: `Create ${name}`,
+      description: `${name === "media" ? "Upload a file as" : "Add"} ${one}. ${about} References are Gramps IDs or handles.`,
+      args: createArguments(kind),
+      execute: (args, { signal }) => createRecord(tree, kind, args, signal),
+    }),
+    tool({
+      ...overwriting,
+      name: `update_${name}`,
+      title: `Update ${name}`,
+      description: `Change ${one}. ${UPDATE_RULES}`,
+      args: { handle: which, ...argumentsOf(kind.fields, "update") },
+      execute: ({ handle: reference, ...args }, { signal }) => updateRecord(tree, kind, reference, args, signal),
+    }),
+    tool({
+      ...overwriting,
+      name: `delete_${name}`,
+      title: `Delete ${name}`,
+      description: `Delete ${one}. ${DELETE_RULES}`,
+      args: { handle: which, force },
+      execute: (args, { signal }) => deleteRecord(tree, kind, args.handle, args.force, signal),
+    }),
+  ];
+}

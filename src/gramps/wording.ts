@@ -1,0 +1,40 @@
+/** The parts that are not empty, joined. */
+export function joined(separator: string, ...parts: readonly unknown[]): string {
+  return parts.filter((part) => typeof part === "string" && part !== "").join(separator);
+}
+
+/** Text, with whichever remarks are not empty in brackets after it. */
+export function remarked(text: string, ...remarks: readonly unknown[]): string {
+  const inside = joined("; ", ...remarks);
+  return joined(" ", text, inside && `(${inside})`);
+}
+
+/** A line for each item. An item's further lines are indented beneath it. */
+export function bullets(items: readonly string[]): string {
+  return items.map((item) => `- ${item.replaceAll("\n", "\n  ")}`).join("\n");
+}
+
+/** Bullets for the first few items, and a count of the rest, which are never worded. */
+export async function someBullets<Item>(
+  items: readonly Item[],
+  most: number,
+  word: (item: Item) => string | Promise<string>,
+): Promise<string> {
+  const shown = await Promise.all(items.slice(0, most).map(async (item) => word(item)));
+  return bullets(items.length > most ? [...shown, `and ${items.length - most} more`] : shown);
+}
+
+/** The start of a text, on one line. */
+export function excerpt(text: string, length: number): string {
+  const line = text.replace(/\s+/g, " ").trim();
+  return line.length > length ? `${line.slice(0, length - 1).toWellFormed()}…` : line;
+}
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** Text without its letter case, accents and extra spaces, for comparing. */
+export function plain(text: string): string {
+  return text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replace(/\s+/g, " ").trim();
+}

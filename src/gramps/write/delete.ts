@@ -1,0 +1,82 @@
+import { ToolError } from "../../index.ts";
+import { asData, asHandles, handleOf, type Data } from "../data.ts";
+import type { Link } from "../model/form.ts";
+import { kindOf, kinds, type Kind } from "../model/kinds.ts";
+import { unlink } from "../model/links.ts";
+import { listLinks } from "../read/describe.ts";
+import { joined } from "../wording.ts";
+import type { Change } from "./changes.ts";
+import type { Draft } from "./draft.ts";
+import { report } from "./report.ts";
+
+// The API's own DELETE is not used: it ignores a meanwhile edit, and leaves references to an enclosing place behind.
+
+/** Deletes a record, what cannot stand without it, and every reference to these. Without `force`, only an unused one. */
+export async function planDelete(draft: Draft, kind: Kind, record: Data, force: boolean): Promise<void> {
+  const { view } = draft;
+  const handle = handleOf(record);
+  const isHome = kind.name === "person" && asData(await view.api.get("/metadata/"))["default_person"] === handle;
+  const home = isHome && "This is the tree's home person. Undo brings them back, but not as the home person.";
+
+  draft.put(kind, handle, undefined);
+  let gone = [{ kind, record }];
+  const events: string[] = [];
+  while (gone.length > 0) {
+    events.push(...gone.flatMap((each) => asHandles(each.record["event_ref_list"])));
+    gone = await detach(
+      draft,
+      gone.map((each) => ({ kind: each.kind.name, handle: handleOf(each.record) })),
+    );
+  }
+
+  const changes = force ? [] : await draft.finish();
+  if (changes.length > 1 || (isHome && !force)) {
+    const what = `Nothing was deleted: the ${kind.name} ${await view.label(kind.name, handle)} is in use.`;
+    const effects = `Deleting it would ${tally(changes)}:\n${await report(view, changes, "planned")}`;
+    throw new ToolError(
+      joined("\n", what, effects, home, "If that is what the user wants, call again with force: true."),
+    );
+  }
+  if (home) draft.warn(home);
+  await warnOfUnused(draft, events);
+}
+
+/** Takes the references to deleted records out of all others. Deletes and gives those that this leaves meaningless. */
+async function detach(draft: Draft, gone: readonly Link[]): Promise<{ kind: Kind; record: Data }[]> {
+  const referrers = await draft.view.referrersOfAll(gone);
+  const orphans: { kind: Kind; record: Data }[] = [];
+  for (const kind of kinds) {
+    const handles = referrers.filter((link) => link.kind === kind.name).map(({ handle }) => handle);
+    for (const record of await draft.open(kind.name, handles)) {
+      const wasOrphaned = kind.isOrphaned?.(record);
+      unlink(record, (link) => draft.isDeleted(link));
+      if (!wasOrphaned && kind.isOrphaned?.(record)) orphans.push({ kind, record });
+    }
+  }
+  for (const { kind, record } of orphans) draft.put(kind, handleOf(record), undefined);
+  return orphans;
+}
+
+function tally(changes: readonly Change[]): string {
+  const count = (chosen: readonly Change[]): string[] =>
+    kinds.flatMap((kind) => {
+      const { length } = chosen.filter((change) => change.kind === kind);
+      return length > 0 ? `${length} ${length === 1 ? kind.name : kind.plural}` : [];
+    });
+  const [deleted, updated] = [count(changes.filter(({ now }) => !now)), count(changes.filter(({ now }) => now))];
+  return joined(", and ", `delete ${deleted.join(", ")}`, updated.length > 0 && `update ${updated.join(", ")}`);
+}
+
+/** Events are evidence, so they stay. But the user should know of those that now belong to nobody. */
+async function warnOfUnused(draft: Draft, events: readonly string[]): Promise<void> {
+  const existing = await draft.view.load(kindOf("event"), [...new Set(events)], { backlinks: 1 });
+  const unused: Link[] = [];
+  for (const handle of existing.map(handleOf)) {
+    const referrers = await draft.view.referrers("event", handle);
+    if (referrers.every((link) => draft.isDeleted(link))) unused.push({ kind: "event", handle });
+  }
+  if (unused.length === 0) return;
+  draft.warn(
+    `These now belong to nobody, and stay until they are deleted:\n${await listLinks(draft.view, unused, 25)}`,
+  );
+}

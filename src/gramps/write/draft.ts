@@ -1,0 +1,149 @@
+import { randomBytes } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import { ToolError } from "../../index.ts";
+import { asText, handleOf, isData, type Data } from "../data.ts";
+import type { DateOrder } from "../dates/day.ts";
+import { parseDate } from "../dates/parse.ts";
+import { writeFields, type Edit, type Link } from "../model/form.ts";
+import { kindOf, kinds, type Kind } from "../model/kinds.ts";
+import { keyOf, linksIn } from "../model/links.ts";
+import { toType, type TypeList } from "../model/types.ts";
+import { find } from "../read/find.ts";
+import type { Reader } from "../read/reader.ts";
+import type { Change } from "./changes.ts";
+import { freeIds, holdersOf } from "./ids.ts";
+import { classOf, loadStored } from "./stored.ts";
+
+/** The records that one call adds, changes and deletes. It only reads: a `Writer` saves it, all at once. */
+export class Draft implements Edit {
+  readonly view: Reader;
+  readonly warnings = new Set<string>();
+  isUndo = false;
+  readonly #dateOrder: DateOrder | undefined;
+  readonly #changes = new Map<string, Change>();
+  #customTypes: Promise<unknown> | undefined;
+
+  constructor(view: Reader, dateOrder: DateOrder | undefined) {
+    this.view = view;
+    this.#dateOrder = dateOrder;
+  }
+
+  async resolve(kind: string, reference: string): Promise<string> {
+    if (this.#changes.get(keyOf({ kind, handle: reference }))?.now) return reference;
+    return handleOf(await find(this.view, kindOf(kind), reference));
+  }
+
+  type(list: TypeList, text: string): Promise<Data> {
+    return toType(list, text, () => (this.#customTypes ??= this.view.api.get("/types/custom/")));
+  }
+
+  date(text: string): Data {
+    const { date, warning } = parseDate(text, this.#dateOrder);
+    if (warning) this.warn(warning);
+    return { _class: "Date", ...date };
+  }
+
+  warn(message: string): void {
+    this.warnings.add(message);
+  }
+
+  /** The server fills in the keys that are left out. */
+  async create(name: string, args: Data): Promise<Data> {
+    const kind = kindOf(name);
+    const record = {
+      _class: classOf(kind),
+      handle: randomBytes(10).toString("hex"),
+      ...structuredClone(kind.defaults),
+    };
+    await writeFields(kind.fields, args, record, this);
+    this.put(kind, record.handle, record);
+    return record;
+  }
+
+  /** The record that a tool's caller has named, to be changed in place. It may have been found already. */
+  async target(kind: Kind, reference: string, known?: Data): Promise<Data> {
+    const found = known ?? (await find(this.view, kind, reference));
+    const id = asText(found["gramps_id"]);
+    const holders = id === reference.trim() ? await holdersOf(this.view.api, kind, [id]) : [];
+    if (holders.length > 1) {
+      const handles = holders.map(({ handle }) => handle).join(", ");
+      throw new ToolError(`${holders.length} ${kind.plural} share the ID ${id}. Give the handle of one: ${handles}.`);
+    }
+    return (await this.open(kind.name, [handleOf(found)]))[0]!;
+  }
+
+  async open(name: string, handles: readonly string[]): Promise<Data[]> {
+    const kind = kindOf(name);
+    const unique = [...new Set(handles)];
+    const changeOf = (handle: string): Change | undefined => this.#changes.get(keyOf({ kind: name, handle }));
+    const unopened = unique.filter((handle) => !changeOf(handle));
+    for (const old of await loadStored(this.view, kind, unopened)) {
+      const [handle, now] = [handleOf(old), structuredClone(old)];
+      this.#changes.set(keyOf({ kind: name, handle }), { kind, handle, old, now });
+      this.view.remember(name, now);
+    }
+    return unique.map((handle) => changeOf(handle)?.now).filter(isData);
+  }
+
+  /** Says what a record is to be; undefined deletes it. One that exists has to have been opened. */
+  put(kind: Kind, handle: string, now: Data | undefined): void {
+    const key = keyOf({ kind: kind.name, handle });
+    this.#changes.set(key, { kind, handle, old: this.#changes.get(key)?.old, now });
+    if (now) this.view.remember(kind.name, now);
+  }
+
+  isDeleted(link: Link): boolean {
+    const change = this.#changes.get(keyOf(link));
+    return change !== undefined && !change.now;
+  }
+
+  /** The API has a simpler write for that, which gives out IDs itself and which a contributor may use. */
+  get isOnlyAdding(): boolean {
+    return !this.isUndo && [...this.#changes.values()].every(({ old }) => !old);
+  }
+
+  /** Applies each kind's rule, refuses what would damage the tree, and gives what is then to be written. */
+  async finish(): Promise<Change[]> {
+    const isReal = ({ old, now }: Change): boolean => !isDeepStrictEqual(old, now);
+    for (const change of this.#changes.values()) {
+      if (change.now && isReal(change)) await change.kind.rule?.(change.now, change.old ?? {}, this);
+    }
+    const changes = [...this.#changes.values()].filter(isReal);
+    await Promise.all(changes.map((change) => this.#checkLinks(change)));
+    for (const kind of kinds) await this.#settleIds(kind, changes);
+    return changes;
+  }
+
+  async #checkLinks({ kind, handle, old, now }: Change): Promise<void> {
+    const before = new Set(linksIn(old).map(keyOf));
+    const added = linksIn(now).filter((link) => !before.has(keyOf(link)));
+    const targets = await Promise.all(added.map((link) => this.view.get(link.kind, link.handle)));
+    const broken = added.find((link, index) => !targets[index] || this.isDeleted(link));
+    if (!broken) return;
+    const label = await this.view.label(kind.name, handle);
+    throw new ToolError(`The ${kind.name} ${label} would refer to the ${broken.kind} ${broken.handle}, which is gone.`);
+  }
+
+  /** No two records of a kind may share a Gramps ID. */
+  async #settleIds(kind: Kind, changes: readonly Change[]): Promise<void> {
+    const { api } = this.view;
+    const renamed = changes.flatMap(({ kind: its, old, now }) =>
+      its === kind && kind.prefix && now && (!old || now["gramps_id"] !== old["gramps_id"]) ? [now] : [],
+    );
+    const wanted = renamed.map((record) => asText(record["gramps_id"])).filter(Boolean);
+    for (const { id, handle } of await holdersOf(api, kind, wanted)) {
+      if (!this.isUndo) throw new ToolError(`The ID ${id} is taken by ${await this.view.label(kind.name, handle)}.`);
+      this.warn(`The ID ${id} belongs to another ${kind.name} now, so the restored one has a new ID.`);
+      for (const record of renamed) if (record["gramps_id"] === id) record["gramps_id"] = "";
+    }
+
+    if (this.isOnlyAdding) return;
+    const ids = freeIds(api, kind);
+    for (const record of renamed) {
+      while (!record["gramps_id"]) {
+        const { value: id } = await ids.next();
+        if (!wanted.includes(id)) record["gramps_id"] = id;
+      }
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import { isDeepStrictEqual } from "node:util";
+import { asList, idOf } from "../data.ts";
+import type { Form } from "../model/form.ts";
+import { labelOf } from "../read/describe.ts";
+import type { Reader } from "../read/reader.ts";
+import { bullets, excerpt, joined, someBullets } from "../wording.ts";
+import { actionOf, type Change } from "./changes.ts";
+
+/** For each of adding, deleting and updating. */
+const MOST_RECORDS = 15;
+
+const verbs = {
+  done: { add: "Created", delete: "Deleted", update: "Updated" },
+  undone: { add: "Restored", delete: "Deleted", update: "Updated" },
+  planned: { add: "Create", delete: "Delete", update: "Update" },
+};
+
+/** What a write did, or what it would do. */
+export async function report(reader: Reader, changes: readonly Change[], tense: keyof typeof verbs): Promise<string> {
+  for (const { kind, old, now } of changes) reader.remember(kind.name, (now ?? old)!);
+  const groups = Object.entries(verbs[tense]).map(([action, verb]) => {
+    const group = changes.filter((change) => actionOf(change) === action);
+    // A new record is made after those that it needs, and is the one that was asked for.
+    if (action === "add" && tense === "done") group.reverse();
+    return someBullets(group, MOST_RECORDS, async (change) => `${verb} ${await reportOne(reader, change)}`);
+  });
+  return joined("\n", ...(await Promise.all(groups)));
+}
+
+async function reportOne(reader: Reader, { kind, handle, old, now }: Change): Promise<string> {
+  try {
+    const line = `${kind.name} ${await reader.label(kind.name, handle)}`;
+    if (!old || !now) return old ? line : `${line}, handle ${handle}`;
+    const changed = Object.entries(kind.fields).filter(([, { key }]) => !isDeepStrictEqual(old[key], now[key]));
+    const lines = changed.map(async ([name, { key, form, isList }]) => {
+      const differences = await (isList ? compareLists : compare)(form, old[key], now[key], reader);
+      return differences.map((difference) => `${labelOf(name)}: ${difference}`);
+    });
+    return joined("\n", line, bullets((await Promise.all(lines)).flat()));
+  } catch {
+    // The write is done, and must not look as if it had failed because a name could not be looked up.
+    return `${kind.name} ${idOf((now ?? old)!)}`;
+  }
+}
+
+/** `old → new`, from shortly before the first difference if they are long. */
+async function compare(form: Form, old: unknown, now: unknown, reader: Reader): Promise<string[]> {
+  const [before, after] = await Promise.all([form.show(old, reader), form.show(now, reader)]);
+  if (before === after) return ["details changed"];
+  let same = 0;
+  while (before[same] === after[same]) same++;
+  const from = (text: string): string => (same > 100 ? `…${text.slice(same - 30).toWellFormed()}` : text);
+  return [[before, after].map((text) => excerpt(from(text), 200) || "(none)").join(" → ")];
+}
+
+async function compareLists(form: Form, old: unknown, now: unknown, reader: Reader): Promise<string[]> {
+  const [before, after] = [asList(old), asList(now)];
+  const has = (items: unknown[], item: unknown): boolean =>
+    items.some((other) => form.identify?.(other) === form.identify?.(item));
+  const say = async (verb: string, item: unknown): Promise<string> =>
+    `${verb} ${(await form.show(item, reader)).split("\n")[0]}`;
+
+  const removed = before.filter((item) => !has(after, item));
+  const written = after.filter((item) => !before.some((other) => isDeepStrictEqual(item, other)));
+  const lines = await Promise.all([
+    ...removed.map((item) => say("removed", item)),
+    ...written.map((item) => say(has(before, item) ? "changed to" : "added", item)),
+  ]);
+  return lines.length > 0 ? lines : [after.length < before.length ? "removed a repeat" : "reordered"];
+}

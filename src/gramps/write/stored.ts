@@ -1,0 +1,69 @@
+// A raw transaction is the API's only write that is atomic and notices another's edit. It takes records in the form in
+// which they are stored, and no one request gives that form.
+import { ToolError } from "../../index.ts";
+import { handleOf, isData, type Data } from "../data.ts";
+import { modifiers } from "../dates/date.ts";
+import type { Kind } from "../model/kinds.ts";
+import type { Reader } from "../read/reader.ts";
+import { capitalised } from "../wording.ts";
+
+/** The keys whose values a GET turns into text: types, and handles that are null. */
+const reworded = new Set(["type", "place_type", "media_type", "role", "father_handle", "mother_handle"]);
+
+export class Conflict extends ToolError {
+  constructor(what: string) {
+    super(`Nothing was saved: someone else has changed ${what} in the meantime. Read it again before you retry.`);
+  }
+}
+
+/**
+ * Those of the records that exist, exactly as they are stored. A GET tells which keys a record has, unknown ones too,
+ * and gives its simple values. A structured query gives the others, but would make a number of the text "12".
+ */
+export async function loadStored(reader: Reader, kind: Kind, handles: readonly string[]): Promise<Data[]> {
+  const shown = await reader.all(kind.name, handles);
+  const isNested = ([key, value]: [string, unknown]): boolean =>
+    reworded.has(key) || (!!value && typeof value === "object");
+  const keys = new Set(shown.flatMap((record) => Object.entries(record).filter(isNested)).map(([key]) => key));
+  const select = ["handle", ...[...keys].map((key) => ({ json_path: [key], as: key }))];
+
+  const rows = await reader.api.selectAmong(kind.plural, select, "handle", shown.map(handleOf));
+  const byHandle = new Map(rows.map((row) => [handleOf(row), row]));
+  return shown.map((record) => {
+    const row = byHandle.get(handleOf(record));
+    if (!row) throw new Conflict(`a ${kind.name}`);
+    const entries = Object.entries(record).map((entry) => (isNested(entry) ? [entry[0], row[entry[0]]] : entry));
+    return { ...(Object.fromEntries(entries) as Data), _class: classOf(kind) };
+  });
+}
+
+export function classOf({ name }: Kind): string {
+  return capitalised(name);
+}
+
+/**
+ * A record as the `old` of a transaction, which the server only compares with what it has.
+ *
+ * Gramps takes two dates for equal if either their days or their texts are, so it misses most edits of a date. Each date
+ * here has the one of the two that does not matter to it spoiled, which leaves the other to decide.
+ */
+export function asGuard(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(asGuard);
+  if (!isData(value)) return value;
+  const { date, ...rest } = value;
+  const guard = Object.fromEntries(Object.entries(rest).map(([key, member]) => [key, asGuard(member)]));
+  if (!isData(date)) return { ...value, ...guard };
+  const spoiled = date["modifier"] === modifiers.text ? { dateval: [] } : { text: null };
+  return { ...guard, date: { ...date, ...spoiled } };
+}
+
+/** Whether two stored records hold the same, apart from what the server works out by itself. */
+export function isSameRecord(one: unknown, other: unknown): boolean {
+  const derived = new Set(["change", "sortval", "thumb"]);
+  const canonical = (_: string, value: unknown): unknown => {
+    if (!isData(value)) return value;
+    const keys = Object.keys(value).filter((key) => !derived.has(key));
+    return Object.fromEntries(keys.toSorted().map((key) => [key, value[key]]));
+  };
+  return JSON.stringify(one, canonical) === JSON.stringify(other, canonical);
+}

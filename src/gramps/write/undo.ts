@@ -1,0 +1,82 @@
+import { ToolError } from "../../index.ts";
+import type { Api } from "../api/api.ts";
+import { asData, handleOf, idOf } from "../data.ts";
+import type { Link } from "../model/form.ts";
+import { kinds } from "../model/kinds.ts";
+import { keyOf } from "../model/links.ts";
+import { listLinks } from "../read/describe.ts";
+import { history, type Transaction } from "../read/history.ts";
+import { toChanges, type Change } from "./changes.ts";
+import type { Draft } from "./draft.ts";
+import { isSameRecord } from "./stored.ts";
+import type { Writer } from "./writer.ts";
+
+// The API's own undo is not used. It fails on a delete unless it is forced, which discards later edits, and it removes
+// a record that others have come to refer to.
+
+/** Ends the description of a change that only completes another, so that the two are undone as one. */
+export function completing(number: number): string {
+  return `(completes change ${number})`;
+}
+
+/** Reverses a change in the history: by default, the last one that this writer made and has not undone. */
+export function undo(writer: Writer, given: number | undefined, signal: AbortSignal): Promise<string> {
+  return writer.inTurn(async () => {
+    const number = given ?? writer.undoable.at(-1);
+    if (number === undefined) {
+      const fix = "Find its number with get_recent_changes, and give that as change.";
+      throw new ToolError(`This server knows of no last change of its own to undo. ${fix}`);
+    }
+    const draft = writer.draft();
+    await planUndo(draft, number);
+    const saved = await writer.save(draft, `undo change ${number}`, signal);
+    if (writer.undoable.includes(number)) writer.undoable.splice(writer.undoable.indexOf(number), 1);
+    return `Undid change ${number}. ${await writer.answer(draft, saved)}`;
+  });
+}
+
+async function load(api: Api, number: number): Promise<Transaction["items"]> {
+  // The list, unlike the single entry, has the description.
+  const query = { page: 1, pagesize: 1, after_id: number - 1, before_id: number + 1, old: 1, new: 1 };
+  const [entry] = (await history(api, query)).entries;
+  if (entry?.id !== number) throw new ToolError(`There is no change ${number}. get_recent_changes lists them.`);
+  const first = Number(/\(completes change (\d+)\)$/.exec(entry.description)?.[1]);
+  return first < number ? [...(await load(api, first)), ...entry.items] : entry.items;
+}
+
+async function planUndo(draft: Draft, number: number): Promise<void> {
+  const { view } = draft;
+  const changes = toChanges(await load(view.api, number));
+  if (changes.length === 0)
+    throw new ToolError(`The history does not say what change ${number} did, as after an import.`);
+  const refuse = (reason: string): ToolError => new ToolError(`Change ${number} was not undone: ${reason}`);
+  draft.isUndo = true;
+
+  for (const kind of kinds) {
+    const own = changes.filter((change) => change.kind === kind);
+    const opened = await draft.open(
+      kind.name,
+      own.map(({ handle }) => handle),
+    );
+    const current = new Map(opened.map((record) => [handleOf(record), record]));
+    for (const { handle, old, now } of own) {
+      if (!isSameRecord(now, current.get(handle))) {
+        const fix = "Undo the later change first, or edit the record instead.";
+        throw refuse(
+          `the ${kind.name} ${idOf(asData(now ?? old))} has changed since, or this was undone already. ${fix}`,
+        );
+      }
+      draft.put(kind, handle, old);
+    }
+  }
+
+  const users = await laterReferrers(draft, changes);
+  if (users.length > 0) throw refuse(`what it added has since been used by:\n${await listLinks(view, users, 10)}`);
+}
+
+async function laterReferrers(draft: Draft, changes: readonly Change[]): Promise<Link[]> {
+  const linkTo = ({ kind, handle }: Change): Link => ({ kind: kind.name, handle });
+  const reversed = new Set(changes.map(linkTo).map(keyOf));
+  const referrers = await draft.view.referrersOfAll(changes.filter(({ old }) => !old).map(linkTo));
+  return referrers.filter((link) => !reversed.has(keyOf(link)));
+}

@@ -1,0 +1,134 @@
+import { ToolError } from "../../index.ts";
+import { UnknownOutcome, type Api } from "../api/api.ts";
+import { Refusal } from "../api/transport.ts";
+import type { DateOrder } from "../dates/day.ts";
+import { history } from "../read/history.ts";
+import { Reader } from "../read/reader.ts";
+import { joined } from "../wording.ts";
+import { actionOf, toChanges, type Change } from "./changes.ts";
+import { Draft } from "./draft.ts";
+import { report } from "./report.ts";
+import { asGuard, classOf, Conflict, isSameRecord, loadStored } from "./stored.ts";
+
+/** Every write goes through here. */
+export class Writer {
+  /** The numbers of the changes made here that are not undone, oldest first. Undefined where it could not be found. */
+  readonly undoable: (number | undefined)[] = [];
+  readonly #api: Api;
+  readonly #dateOrder: DateOrder | undefined;
+  readonly #onWrite: (changes: readonly Change[]) => void;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(api: Api, dateOrder: DateOrder | undefined, onWrite: (changes: readonly Change[]) => void) {
+    this.#api = api;
+    this.#dateOrder = dateOrder;
+    this.#onWrite = onWrite;
+  }
+
+  /** Has `plan` fill in a draft and name it for the history, saves that, and says what changed. */
+  write(signal: AbortSignal, plan: (draft: Draft) => Promise<string>): Promise<string> {
+    return this.inTurn(async () => {
+      await this.requireRole("contributor");
+      const draft = this.draft();
+      const message = await plan(draft);
+      return this.answer(draft, await this.save(draft, message, signal));
+    });
+  }
+
+  /** Two writes at once can lock a SQLite tree until its server is restarted. A job's reads wait too, to be current. */
+  inTurn<Result>(job: () => Promise<Result>): Promise<Result> {
+    const result = this.#queue.then(job);
+    this.#queue = result.catch(() => {});
+    return result;
+  }
+
+  draft(): Draft {
+    return new Draft(new Reader(this.#api), this.#dateOrder);
+  }
+
+  async requireRole(role: "contributor" | "editor"): Promise<void> {
+    const { permissions } = await this.#api.session();
+    const needed = role === "editor" ? ["AddObject", "EditObject", "DeleteObject"] : ["AddObject"];
+    if (!permissions || needed.every((permission) => permissions.includes(permission))) return;
+    const may = permissions.includes("AddObject") ? "add records but not families or files" : "read";
+    throw new ToolError(`Nothing was saved: this Gramps Web user may only ${may}. The role of editor allows more.`);
+  }
+
+  /** Writes all of a draft or none of it. A call can be cancelled until it is sent. */
+  async save(draft: Draft, message: string, signal?: AbortSignal): Promise<Change[]> {
+    const changes = await draft.finish();
+    if (changes.length === 0) return [];
+    const hasFamily = changes.some(({ kind }) => kind.name === "family");
+    await this.requireRole(draft.isOnlyAdding && !hasFamily ? "contributor" : "editor");
+    signal?.throwIfAborted();
+    this.#onWrite(changes);
+    if (!draft.isOnlyAdding) return this.#transact(changes, `Assistant: ${message}`);
+    return this.send({ path: "/objects/", json: changes.map(({ now }) => now) });
+  }
+
+  async send(request: Parameters<Api["write"]>[0]): Promise<Change[]> {
+    try {
+      return toChanges(await this.#api.write(request));
+    } catch (error) {
+      // An undo with no number must not then reach past it, to the change before.
+      if (error instanceof UnknownOutcome) this.undoable.push(undefined);
+      throw error;
+    }
+  }
+
+  async #transact(changes: readonly Change[], message: string): Promise<Change[]> {
+    for (const guard of [asGuard, (old: unknown) => old]) {
+      const json = changes.map((change) => ({
+        type: actionOf(change),
+        _class: classOf(change.kind),
+        handle: change.handle,
+        old: guard(change.old ?? null),
+        new: change.now ?? null,
+      }));
+      try {
+        return await this.send({ path: "/transactions/", query: { message }, json });
+      } catch (error) {
+        if (!(error instanceof Refusal) || error.detail !== "Object has changed") throw error;
+      }
+      // That wrote nothing. If nothing has changed either, this Gramps compares dates in full and needs no help.
+      await this.#blame(changes);
+    }
+    throw new Conflict("one of the records");
+  }
+
+  /** Throws a `Conflict` that names the first record which is not as the changes expect. */
+  async #blame(changes: readonly Change[]): Promise<void> {
+    const reader = new Reader(this.#api);
+    for (const kind of new Set(changes.map((change) => change.kind))) {
+      const expected = changes.filter((change) => change.kind === kind && change.old);
+      const stored = await loadStored(
+        reader,
+        kind,
+        expected.map(({ handle }) => handle),
+      );
+      const stale = expected.find(({ old }, index) => !isSameRecord(old, stored[index]));
+      if (stale) throw new Conflict(`the ${kind.name} ${await reader.label(kind.name, stale.handle)}`);
+    }
+  }
+
+  /** The number that the history gave to changes just saved. A write's own answer does not have it. */
+  async numberOf(saved: readonly Change[]): Promise<number | undefined> {
+    const recent = await history(this.#api, { page: 1, pagesize: 5 }).catch(() => undefined);
+    return recent?.entries.find(({ user, items }) => {
+      const handles = new Set(items.map((item) => item["handle"]));
+      return user === this.#api.user && saved.every(({ handle }) => handles.has(handle));
+    })?.id;
+  }
+
+  async answer(draft: Draft, saved: readonly Change[]): Promise<string> {
+    const warnings = [...draft.warnings].map((warning) => `Note: ${warning}`);
+    if (saved.length === 0) return joined("\n", "Nothing changed: the tree says that already.", ...warnings);
+    const [lines, number] = await Promise.all([
+      report(draft.view, saved, draft.isUndo ? "undone" : "done"),
+      this.numberOf(saved),
+    ]);
+    if (!draft.isUndo) this.undoable.push(number);
+    const heading = number === undefined ? "Saved:" : `Saved as change ${number}, which undo can reverse:`;
+    return joined("\n", heading, lines, ...warnings);
+  }
+}
