@@ -7,11 +7,11 @@ import type { Logger } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import type { Item, Problem, Source } from "../core/source.ts";
 import { displayPath } from "./display-path.ts";
-import { findDefinitions, withoutReexports } from "./exports.ts";
+import { findDefinitions, withoutReexports, type Export } from "./exports.ts";
 import { findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
 import { toProblem } from "./load-error.ts";
 import { bunWarnings, createImporter, nearestTsconfig, type ImportFile } from "./modules.ts";
-import { createAdapter } from "./plugin/adapter.ts";
+import { createAdapter, type Adapt } from "./plugin/adapter.ts";
 import { adaptDeclared, findAgentTools, withoutReplaced } from "./plugin/exports.ts";
 import { baseOfToolFile } from "./plugin/folders.ts";
 import { findLayers, isAgentProject, type Layer } from "./plugin/layers.ts";
@@ -39,12 +39,15 @@ interface Plan {
 
 /** Loads a project folder: its config, `tools/`, `prompts/` and `resources/`, and what MendCode or opencode would. */
 export async function loadProject(root: string, options: ProjectOptions = {}): Promise<Source> {
-  const { home = false, earlier = [] } = options;
-  if (!home && !isProject(root) && !isAgentProject(root)) {
+  if (!options.home && !isProject(root) && !isAgentProject(root)) {
     const fix = folders.includes(basename(root)) ? "Name the folder above it." : 'Run "toolwright init" to make one.';
     const wanted = "tools/, .mendcode/tools/ or .opencode/tools/ folder";
     throw new SetupError(`${root} is not a project: it has no ${wanted} and no toolwright.config.ts. ${fix}`);
   }
+  return load(root, planProject(root, options), options);
+}
+
+function planProject(root: string, { home = false, earlier = [] }: ProjectOptions): Plan {
   const problems: Problem[] = [];
   const served = new Set(earlier.flatMap(({ items }) => items.map(({ origin }) => origin)));
   const layers = findLayers(root, home, problems).map((layer) => ({
@@ -63,7 +66,7 @@ export async function loadProject(root: string, options: ProjectOptions = {}): P
   const mayRun = findConfig(root)
     ? undefined
     : (source: string) => importsAny(source, ["toolwright", ...pluginPackages]);
-  return load(root, { scripts, mayRun, layers, problems }, options);
+  return { scripts, mayRun, layers, problems };
 }
 
 /** Loads one file, with the config of the project that it lies in, so that the app's middleware still guards it. */
@@ -92,30 +95,29 @@ async function load(root: string, plan: Plan, { log = () => {}, home = false }: 
   const app = await loadConfig(root, importFile);
   const adapt = createAdapter(root, home, problems);
 
-  const own = await loadEach(
-    scripts,
-    root,
-    problems,
-    async (file, source) => findDefinitions(adaptDeclared(await importFile(file), adapt), file, source),
-    mayRun,
-  );
-
+  const loadScript = async (file: string, source: string): Promise<Export[]> =>
+    findDefinitions(adaptDeclared(await importFile(file), adapt), file, source);
+  const own = withoutReexports(await loadEach(scripts, root, problems, loadScript, mayRun));
   const stacked: Item[][] = [];
-  let isPartial = false;
-  for (const { files, within, base = root } of layers.filter(({ files }) => files.length > 0)) {
-    // The tools of a folder further up stay behind the config that is beside them.
-    const guard = base === root ? undefined : await loadConfig(base);
-    isPartial ||= guard !== undefined && app === undefined;
-    const importTool = createImporter(within, nearestTsconfig(files[0]!));
-    const items = await loadEach(files, within, problems, async (file) =>
-      findAgentTools(await importTool(file), file, adapt),
-    );
-    stacked.push(guard ? items.map((item) => ({ ...item, definition: { app: guard, ...item.definition } })) : items);
-  }
-
+  for (const layer of layers) stacked.push(await loadLayer(layer, root, adapt, problems));
   for (const warning of bunWarnings([...scripts, ...layers.flatMap(({ files }) => files)])) log("warn", warning);
-  const items = [...withoutReexports(own), ...withoutReplaced(stacked, log)];
+
+  const items = [...own, ...withoutReplaced(stacked, log)];
+  // An app from further up may have policies for tools that are not here.
+  const isPartial = !app && stacked.flat().some(({ definition }) => definition.app);
   return { name: basename(root), root, app, items, problems, isPartial, ...(await readProfiles(root)) };
+}
+
+async function loadLayer(layer: Layer, root: string, adapt: Adapt, problems: Problem[]): Promise<Item[]> {
+  const { files, within, base = root } = layer;
+  if (files.length === 0) return [];
+  // The tools of a folder further up stay behind the config that is beside them.
+  const app = base === root ? undefined : await loadConfig(base);
+  const importFile = createImporter(within, nearestTsconfig(files[0]!));
+  const items = await loadEach(files, within, problems, async (file) =>
+    findAgentTools(await importFile(file), file, adapt),
+  );
+  return app ? items.map((item) => ({ ...item, definition: { app, ...item.definition } })) : items;
 }
 
 /** A file that fails becomes a problem. One at a time, so that a shared helper is complete before a second file sees it. */

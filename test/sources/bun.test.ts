@@ -69,7 +69,8 @@ test("each use of another Bun API is a warning with its line, also from the cach
       'try { await import("bun:sqlite"); } catch {}\nreturn `${Bun.hash("Bun.inText")}`;',
       'import { Glob, $, type BunFile, Subprocess } from "bun";\nimport "../lib/helper";\nlet s: Subprocess, t: Bun.Server; () => [new Glob(), $]; // Bun.inComment',
     ),
-    ".opencode/lib/helper.ts": "declare const Bun: any;\nexport const { file, sleep } = Bun;",
+    ".opencode/lib/helper.ts":
+      "declare const Bun: any;\nexport const { file, sleep } = Bun;\nasync () => [(Bun as any).serve, (await import('bun')).sql];",
   });
   const warning = (place, name) => expect.stringContaining(`.opencode/${place}: ${name} works only when`);
   const lines = [
@@ -77,6 +78,8 @@ test("each use of another Bun API is a warning with its line, also from the cach
     warning("tools/server.ts:5", "bun:sqlite"),
     warning("tools/server.ts:6", "Bun.hash"),
     warning("lib/helper.ts:2", "Bun.sleep"),
+    warning("lib/helper.ts:3", "Bun.serve"),
+    warning("lib/helper.ts:3", "Bun.sql"),
   ];
   for (let turn = 0; turn < 2; turn++) expect(await list(root)).toMatchObject({ code: 0, names: ["server"], lines });
 });

@@ -75,7 +75,9 @@ test("the config beside the tools guards them, however they are reached", async 
 test("helpers, path aliases, text imports and import.meta work as under Bun", async () => {
   const imports = `import { a } from "./_shared"; import { b } from "./_shared.js"; import { c } from "@/c";
     import { d } from "../../lib/d.js"; import notes from "./notes.txt"; import query from "@/query.sql" with { type: "text" };
-    import raw from "./data.json" with { type: "text" }; import data from "./data.json";`;
+    import raw from "./data.json" with { type: "text" }; import data from "./data.json";
+    import { createRequire } from "node:module"; const require = createRequire(import.meta.url), __dirname = import.meta.dir;
+    await Bun.file(__dirname + require("node:path").sep + "notes.txt").text();`;
   const root = folderWith({
     "tsconfig.json": '{ "compilerOptions": { "paths": { "@/*": ["./lib/*"] } } }',
     "lib/c.ts": "export const c = 3;",

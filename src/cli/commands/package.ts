@@ -52,9 +52,8 @@ export async function add(source: string, flags: Flags): Promise<void> {
 async function review(base: string, root: string, origin: Origin, { yes }: Flags): Promise<void> {
   const contents = readContents(root);
   if (fails(contents.problems)) return;
-  const name = contents.manifest?.id ?? basename(origin.commit ? origin.url.replace(/(\/?\.git)?\/*$/, "") : root);
-  const id = basename(packageFolder(base, name));
-  if (!isId(name)) throw new SetupError(`"${name}" cannot be a package's id. Give it another in mend-package.json.`);
+  const id = contents.manifest?.id ?? basename(origin.commit ? origin.url.replace(/(\/?\.git)?\/*$/, "") : root);
+  if (!isId(id)) throw new SetupError(`"${id}" cannot be a package's id. Give it another in mend-package.json.`);
   const earlier = installedPackages(base).find((other) => packageFolder(base, other.id) === packageFolder(base, id));
 
   const describe = ({ url, commit }: Record<string, unknown> | Origin): string =>
@@ -71,7 +70,7 @@ async function review(base: string, root: string, origin: Origin, { yes }: Flags
       throw new SetupError("Nothing was added.");
   }
   install(base, earlier?.id ?? id, contents, origin);
-  print(`Added "${id}" in ${displayPath(packageFolder(base, id))}`);
+  print(printable(`Added "${id}" in ${displayPath(packageFolder(base, id))}`));
 }
 
 function printFiles({ files }: Contents, earlier: Installed | undefined): void {
