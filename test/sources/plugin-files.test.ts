@@ -119,6 +119,11 @@ test("descriptions survive any copy of zod, defaults are applied, and JSON Schem
   expect((await callTool("mixed")).content[0].text).toBe('1 {"ours":2,"theirs":{"deep":"d"}}');
 });
 
+test("an object with no fields keeps what it is given", async () => {
+  const file = pluginFile("return JSON.stringify(args);", "", "{ data: tool.schema.object({}).optional() }");
+  expect(await call(folderWith({ ".opencode/tools/any.ts": file }), "any", 'data={"a":1}')).toBe('{"data":{"a":1}}');
+});
+
 test("a broken file gives its file and line, and the other tools keep working", async () => {
   const root = folderWith({
     ".opencode/tools/a.ts": `${IMPORT}\nconst = 1;`,

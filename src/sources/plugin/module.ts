@@ -36,8 +36,13 @@ function tool(definition: PluginTool): PluginTool {
   return definition;
 }
 
+/** The agents pass arguments on unparsed, so files write `object({})` for any object, which parsing would empty. */
+function object(shape: z.ZodRawShape = {}, params?: string | z.core.$ZodObjectParams): z.ZodType {
+  return Object.keys(shape).length === 0 ? z.looseObject(shape, params) : z.object(shape, params);
+}
+
 /** What each of `pluginPackages` exports. */
-export const pluginModule = { tool: Object.assign(tool, { schema: z }) };
+export const pluginModule: object = { tool: Object.assign(tool, { schema: { ...z, object } }) };
 
 /** Whether `value` went through the packages' `tool()`. */
 export function isDeclared(value: unknown): value is PluginTool {
