@@ -21,8 +21,10 @@ export const allowance = {
   logs: 1000,
   /** This and the next two are in characters. */
   logText: MiB,
-  hostCall: 16 * MiB,
-  result: 64 * MiB,
+  /** A result or a request. */
+  message: 16 * MiB,
+  /** What `URL` or `Intl` is given, which can take many times its size on the host. */
+  bridged: 2 * MiB,
 } as const;
 
 export function resolveSandboxLimits(given: Partial<SandboxLimits>): SandboxLimits {

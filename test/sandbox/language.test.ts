@@ -202,9 +202,9 @@ describe("results", () => {
   });
 
   test("of 30 MB are cut, and not within a character", async () => {
-    const result = await resultOf('{ content: [text("a".repeat(9999) + "😀"), text("b".repeat(2e6))], _meta: {} }');
+    const result = await resultOf('{ content: [text("a".repeat(9999) + "😀"), text("b".repeat(30e6))], _meta: {} }');
     expect(result.text).toBe(`${"a".repeat(9999)}\n...[truncated]\n${"b".repeat(10_000)}\n...[truncated]`);
     expect(result).not.toHaveProperty("_meta");
-    expect((await resultOf('{ content: [text("b".repeat(30e6))] }')).text).toHaveLength(10_015);
+    expect((await resultOf('{ content: [text("b".repeat(2e6))] }')).text).toHaveLength(10_015);
   });
 });

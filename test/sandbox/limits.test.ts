@@ -5,6 +5,15 @@ import { actionsOf, evaluate, returning, site } from "./support.ts";
 const MiB = 1024 * 1024;
 const fine = returning('return "fine"');
 const uninterruptible = '"a".repeat(4e6).indexOf("a".repeat(2e6) + "b")';
+/** It never holds over 5 MB, but each round's blocks are too large for the gaps that the last one left. */
+const gaps = `
+  const pins = [];
+  for (let size = 2000; size < 4e5; size *= 1.5) {
+    const blocks = [];
+    for (let held = 0; held < 4e6; held += size) blocks.push(new ArrayBuffer(size), new ArrayBuffer(size / 4));
+    pins.push(blocks.filter((_, index) => index % 2).map((block) => block.transfer(600)));
+    for (let i = 0; i < 2e4; i++);
+  }`;
 const sleep = (ms) => `await new Promise((done) => setTimeout(done, ${ms}));`;
 
 /** A server whose /wait answers nobody until it is opened. */
@@ -36,6 +45,8 @@ describe("a buggy action is stopped, has run once, and leaves the sandbox workin
     ["piling up objects", "for (const all = []; ; ) all.push({ at: all.length })", memory, "out of memory"],
     ["piling up timers", "for (;;) setTimeout(() => {}, 1e6)", memory, "out of memory"],
     ["piling up requests", 'for (;;) ctx.fetch("x", { body: "x".repeat(1e6) })', memory, "out of memory"],
+    ["leaving gaps in memory", gaps, { memoryLimit: 8 * MiB, maxResponse: 1 }, "out of memory"],
+    ["a huge argument to the host", 'new URLSearchParams("a&".repeat(2e6))', {}, "too large"],
     ["a growing Map", "for (const map = new Map(); ; ) map.set(map.size, map.size)", memory, "out of memory"],
     ["one array of 50 million", "new Array(50e6).fill(0)", {}, "limit is 128 MiB"],
     ["endless recursion", "(function again() { again() })()", {}, /call stack size exceeded \(bug.js:1\)/],
@@ -58,6 +69,10 @@ test("the memory limit is in bytes, and what fits in it works", async () => {
   const hold = (size) => evaluate(`return new Uint8Array(${size}).length`, { memoryLimit: 8 * MiB });
   expect(await hold(4 * MiB)).toBe(4 * MiB);
   await expect(hold(9 * MiB)).rejects.toThrow("limit is 8 MiB");
+});
+
+test("gaps in memory count only when they are large beside the limits", async () => {
+  expect(await evaluate(`${gaps} return "done"`, { memoryLimit: 8 * MiB, maxResponse: 256 * MiB })).toBe("done");
 });
 
 test("a reply counts against the memory limit", async () => {

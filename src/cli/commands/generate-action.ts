@@ -1,21 +1,16 @@
 import { dirname, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import type { JsonSchema } from "../../core/json.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { projectAt } from "../../sources/layout.ts";
 import { listTools, withTool } from "../../sources/manifest/edit.ts";
 import { findManifest, openDraft } from "../../sources/manifest/local.ts";
 import { newManifest, scaffoldAction } from "../scaffold/action.ts";
-import type { Field } from "../scaffold/fields.ts";
 import { announce, createFiles, isTaken } from "../scaffold/files.ts";
 import type { Blueprint } from "../scaffold/templates.ts";
 import { remark } from "../terminal.ts";
 
 /** Writes a script and its test, and adds the tool to a manifest, which is made if there is none. */
-export function generateAction(
-  blueprint: Blueprint & { fields: readonly (Field & { json: JsonSchema })[] },
-  given: string | undefined,
-): void {
+export function generateAction(blueprint: Blueprint, given: string | undefined): void {
   const project = projectAt(process.cwd());
   const usual = findManifest(process.cwd()) ?? (project && findManifest(project));
   const path = given === undefined ? (usual ?? resolve(project ?? ".", "manifest.yml")) : resolve(given);

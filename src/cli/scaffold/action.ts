@@ -1,19 +1,14 @@
 import { basename, dirname } from "node:path";
 import { stringify } from "yaml";
-import { defined, type JsonSchema } from "../../core/json.ts";
+import { defined } from "../../core/json.ts";
 import { hashOf } from "../../sources/manifest/hash.ts";
-import { toWords, type Field } from "./fields.ts";
+import { toWords } from "./fields.ts";
 import type { Files } from "./files.ts";
 import type { Blueprint } from "./templates.ts";
 
 /** A script that works as it is, a test of it that passes, and its entry. Paths start at the manifest's folder. */
 export function scaffoldAction(
-  {
-    name,
-    title,
-    fields,
-    hints = [],
-  }: Omit<Blueprint, "fields"> & { fields: readonly (Field & { json: JsonSchema })[] },
+  { name, title, fields, hints = [] }: Blueprint,
   manifest: string,
 ): { entry: object; files: Files } {
   const words = toWords(name);

@@ -79,6 +79,15 @@ export function core(
       awaited.set(fetches, resolve);
     });
 
+  /** Text that the host is sure to cut need not be copied first. Enough is left for it to mask secrets at the cut. */
+  const finish = (result: { content?: unknown } | undefined): void => {
+    const items = (Array.isArray(result?.content) ? result.content : []) as ({ text?: string } | undefined)[];
+    const length = items.reduce((sum, item) => sum + (item?.text?.length ?? 0), 0);
+    if (length < 4_000_000) return host("finish", result, false);
+    const content = items.map((item) => (item?.text ? { ...item, text: item.text.slice(0, 40_000) } : item));
+    host("finish", { ...result, content }, true);
+  };
+
   return {
     start(script, manifest, input) {
       const ctx: ActionContext = {
@@ -91,7 +100,7 @@ export function core(
       const run = async (): Promise<void> => {
         const [action] = await script(ctx);
         if (typeof action !== "function") throw new TypeError("The script's default export must be a function.");
-        host("finish", await (action as Action<unknown>)(parse(input), ctx));
+        finish(await (action as Action<unknown>)(parse(input), ctx));
       };
       run().catch(fail);
     },

@@ -8,7 +8,8 @@ export type UrlParts = Readonly<Record<string, string>>;
 
 /** All that code in the sandbox can ask of the host. Arguments and results travel as JSON. */
 export interface HostCalls {
-  finish(result: unknown): void;
+  /** `isTrimmed`: its texts were far too long, and only their starts are here. */
+  finish(result: unknown, isTrimmed: boolean): void;
   fail(message: string, stack: string): void;
   fetch(id: number, url: string, options: string): void;
   secret(name: string, url: string): string | undefined;

@@ -33,7 +33,8 @@ export class Instance {
     this.#calls = {
       ...bridge,
       ...servicesFor(around, usage, (reason) => this.#stop(reason)),
-      finish: (result) => void (this.#ending = { kind: "returned", json: fitResult(result, around.secrets) }),
+      finish: (result, isTrimmed) =>
+        void (this.#ending = { kind: "returned", json: fitResult(result, isTrimmed, around.secrets) }),
       fail: (message, stack) => void this.#fail(message, stack),
     };
   }
@@ -126,8 +127,11 @@ export class Instance {
 
   /** An interrupt gives the script's line. But a promise's executor swallows it, so it is tried only once. */
   #shouldInterrupt(): boolean {
+    const { limits } = this.#around;
+    // The engine counts what is in use, but not the gaps between, and its memory never shrinks.
+    if (this.bytes > 3 * (limits.memoryLimit + limits.maxResponse)) this.#fail(exceeded.memory(limits));
     if (!this.#isOver()) return false;
-    if (this.#isInterrupted) this.#around.post(this.#fail(exceeded.cpu(this.#around.limits)));
+    if (this.#isInterrupted) this.#around.post(this.#fail(exceeded.cpu(limits)));
     return (this.#isInterrupted = true);
   }
 
@@ -161,7 +165,7 @@ export class Instance {
     try {
       if (this.#ending) throw new RangeError("The call has ended.");
       if (this.#isOver()) this.#stop(exceeded.cpu(this.#around.limits));
-      const most = name === "finish" ? allowance.result : allowance.hostCall;
+      const most = name in bridge ? allowance.bridged : allowance.message;
       if (!args?.isString || args.length > most)
         throw new RangeError(`The value is too large: over ${most} characters.`);
       const handler = member(this.#calls, name) as (...args: unknown[]) => unknown;

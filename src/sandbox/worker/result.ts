@@ -8,7 +8,7 @@ const MAX_LENGTH = MiB;
 const CUT_TEXT = 10_000;
 
 /** What a script returned, as JSON: masked first, so that no cut leaves half a secret behind, and then cut to size. */
-export function fitResult(result: unknown, secrets: Secrets): string {
+export function fitResult(result: unknown, isTrimmed: boolean, secrets: Secrets): string {
   if (!isRecord(result) || !Array.isArray(result["content"]))
     throw new TypeError("The action must return { content: [...] }.");
   if (nestsDeeperThan(result, MAX_DEPTH)) throw new TypeError(`The result nests over ${MAX_DEPTH} levels deep.`);
@@ -22,7 +22,7 @@ export function fitResult(result: unknown, secrets: Secrets): string {
   const data =
     extra > 0 ? {} : { structuredContent: masked(structuredContent, secrets), _meta: masked(_meta, secrets) };
   const json = JSON.stringify({ content, isError, ...data });
-  return json.length <= MAX_LENGTH ? json : JSON.stringify({ content: content.map(cut), isError });
+  return json.length <= MAX_LENGTH && !isTrimmed ? json : JSON.stringify({ content: content.map(cut), isError });
 }
 
 /** In a block, the field names and binary data are left alone: a match there is chance, and a mask would break it. */

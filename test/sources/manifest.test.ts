@@ -1,0 +1,283 @@
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { defineApp } from "../../src/index.ts";
+import { parseManifest } from "../../src/sources/manifest/parse.ts";
+import { rateLimiter } from "../../src/sources/manifest/rate.ts";
+import { actionsOf, entry, manifestText, manifestWith, returning, sha256, site } from "../sandbox/support.ts";
+import { clientOf } from "../support/client.ts";
+import { folderWith, repository } from "../support/process.ts";
+import { hasSharedData } from "../support/shared.ts";
+
+const echo = returning("return input");
+const cafe = join(repository, "test/fixtures/manifest");
+const clean = readFileSync(join(cafe, "manifest.yml"), "utf8");
+
+const lists = async (client) => ({
+  tools: await client.listTools(),
+  prompts: await client.listPrompts(),
+  resources: (await client.listResources()).map(({ name }) => name),
+});
+const saved = (contents, name = "manifest.yml") => clientOf(join(folderWith({ [name]: contents }), name));
+
+describe("reading a manifest", () => {
+  test("lists what it declares, with whole schemas", async () => {
+    const { tools, prompts, resources } = await lists(await clientOf(join(cafe, "manifest.yml")));
+    expect(tools).toMatchObject([
+      {
+        name: "order",
+        title: "Order",
+        description: "Commande un café.\nÇa arrive tout de suite.\n",
+        inputSchema: { properties: { size: { enum: ["small", "large"] }, cups: { minimum: 1 } }, required: ["size"] },
+        annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: false, openWorldHint: true },
+      },
+    ]);
+    expect(prompts).toMatchObject([{ name: "recommend", arguments: [{ name: "mood", required: true }] }]);
+    expect(resources).toEqual(["menu"]);
+  });
+
+  test.skipIf(!hasSharedData)("git-doc-mcp's own loads and lists, with no request", async () => {
+    const asked: string[] = [];
+    const fetch = ({ url }) => (asked.push(url), Response.error());
+    const source = join(repository, "../shared/data/actions/manifest.yml");
+    const { tools, prompts, resources } = await lists(await clientOf({ source, fetch }));
+    expect([tools.length, prompts.length, resources.length, asked]).toEqual([5, 3, 3, []]);
+  });
+
+  test.each(
+    Object.entries({
+      "a BOM": `\ufeff${clean}`,
+      CRLF: clean.replaceAll("\n", "\r\n"),
+      "CR alone": clean.replaceAll("\n", "\r"),
+      "UTF-16": Buffer.from(`\ufeff${clean.replaceAll("\n", "\r\n")}`, "utf16le"),
+      "big-endian UTF-16": Buffer.from(`\ufeff${clean}`, "utf16le").swap16(),
+      "an unquoted 1.0": clean.replace('"1.0"', "1.0"),
+      "an upper-case hash": clean.replace(/sha256:\w+/, (hash) => hash.toUpperCase()),
+      "empty and unknown keys": `---\n${clean}secrets:\nauthor: someone\n`,
+    }),
+  )("with %s reads like a clean one", async (_, contents) => {
+    expect(await lists(await saved(contents))).toEqual(await lists(await saved(clean)));
+  });
+
+  test.each([
+    [Buffer.from(clean, "latin1"), "is neither UTF-8 nor UTF-16. Save it as UTF-8."],
+    [
+      clean.replace("version: 2.1.0", "version: 2.10"),
+      ':4: version must be three numbers, such as 1.0.0; it is "2.10".',
+    ],
+    [clean.replace("actionHash", "actionhash"), /:8: tools\[0\].actionHash is missing. Is "actionhash" a misspelling/],
+    [clean.replace("name: order", "name: my order"), ":8: tools[0].name must be 1 to 64 letters"],
+    [clean.replace("type: object", "type: array"), ':14: tools[0].inputSchema.type must be "object", not "array".'],
+    [clean.replace("required: true", "required: yes"), 'prompts[0].args[0].required must be true or false, not "yes".'],
+    [clean.replace("./order.v1.js", "file:///order.js"), ":19: tools[0].action must be an http or https URL, or a"],
+    [clean.replace("    title", "\ttitle"), /:9: This is not valid YAML: Tabs/],
+    [`${clean}name: again\n`, "This is not valid YAML: Map keys must be unique"],
+    [
+      clean.replace(/tools:\n([^]*?\n)\n/, "tools:\n$1$1"),
+      'tools[1].name is a duplicate: tools[0] is named "order" too.',
+    ],
+    [clean.replace("size: {", "size: &a { items: *a,"), "an alias refers to itself"],
+    [manifestText({}), "must have at least one tool, resource or prompt."],
+    ["<!DOCTYPE html>\n<html>", "is a web page, not a manifest"],
+    ["", "is not a manifest"],
+  ])("a mistake is named with its line and field: %#", async (contents, message) => {
+    await expect(saved(contents)).rejects.toThrow(message);
+  });
+
+  test("damaged text is read, or refused in words", () => {
+    const junk = fc.constantFrom(
+      "",
+      "\n",
+      " ",
+      ":",
+      "- ",
+      "[",
+      "{",
+      '"',
+      "*a",
+      "&a ",
+      "!!x ",
+      "<<: ",
+      "null",
+      "1",
+      "? ",
+    );
+    const property = fc.property(fc.nat(clean.length), fc.nat(30), junk, (at, length, insert) => {
+      try {
+        parseManifest(clean.slice(0, at) + insert + clean.slice(at + length), "m.yml", { isRemote: false });
+      } catch (error) {
+        expect(error).toMatchObject({ name: "SetupError", message: expect.stringMatching(/^m\.yml/) });
+      }
+    });
+    fc.assert(property, { seed: 3, numRuns: 500 });
+  });
+
+  test("JSON is read too, and a Windows path is a path", async () => {
+    const tools = [entry("it", echo, { action: "C:\\scripts\\it.js" })];
+    const json = JSON.stringify({ schemaVersion: "1.0", name: "j", version: "1.0.0-beta.1", tools }, null, "\t");
+    expect(await (await saved(json, "kit.json")).listTools()).toMatchObject([{ name: "it" }]);
+  });
+});
+
+describe("tools", () => {
+  test("arguments are repaired, completed and enforced before the script runs", async () => {
+    const client = await clientOf(join(cafe, "manifest.yml"));
+    expect((await client.call("order", { size: "small" })).text).toBe("café 2.1.0: 1 × small");
+    expect((await client.call("order", { size: "large", cups: "3" })).text).toBe("café 2.1.0: 3 × large");
+    expect((await client.call("order", { size: "huge", cups: 0 })).text).toMatch(/^Invalid arguments[^]*size[^]*cups/);
+  });
+
+  test("an app serves a manifest under its prefix, policies and middleware", async () => {
+    const app = defineApp({
+      sources: [{ manifest: manifestWith({ open: echo, shut: echo }), prefix: "kit" }],
+      policies: { kit_shut: { auth: true } },
+      use: (call, next) => (call.ctx.log.info(call.name), next()),
+    });
+    const client = await clientOf({ app, tools: {} });
+    expect((await client.listTools()).map(({ name }) => name)).toEqual(["kit_open"]);
+    expect(await client.call("kit_open", { a: 1 })).toMatchObject({ text: '{"a":1}', logs: [{ message: "kit_open" }] });
+  });
+
+  test("a local script is hashed for each call", async () => {
+    const manifest = manifestWith({ it: echo });
+    const client = await clientOf(manifest);
+    expect((await client.call("it")).isError).toBe(false);
+    writeFileSync(join(dirname(manifest), "it.js"), `${echo} `);
+    expect((await client.call("it")).text).toMatch(/^Error: Hash mismatch .*toolwright rehash/);
+  });
+
+  test.each([
+    [echo, echo.replace("\n", "\r\n"), "only in its line endings, which were LF"],
+    [echo.replace("\n", "\r\n"), echo, "only in its line endings, which were CRLF"],
+    [echo, `\ufeff${echo}`, "only in a byte-order mark (BOM) that it has gained"],
+    [`\ufeff${echo}`, echo, "only in a byte-order mark (BOM) that was hashed with it"],
+    [echo, `\ufeff${echo.replace("\n", "\r\n")}`, "when it was hashed, and in a byte-order mark"],
+  ])("a hash that fails only by how the file was saved says so: %#", async (hashed, onDisk, message) => {
+    const client = await clientOf(manifestWith({ it: hashed }, {}, { "it.js": onDisk }));
+    expect((await client.call("it")).text).toContain(message);
+  });
+
+  test("a download is kept by its hash, not by its URL, and without its BOM", async () => {
+    const { url, host, requests } = await site({ "/it.js": `\ufeff${echo}`, "/big.js": " ".repeat(512_001) });
+    const tools = [
+      entry("right", echo, { action: `${url}/it.js` }),
+      entry("wrong", "another", { action: `${url}/it.js` }),
+      entry("big", " ".repeat(512_001), { action: `${url}/big.js` }),
+    ];
+    const client = await actionsOf({}, { allowHosts: [host] }, { tools });
+    expect([(await client.call("right")).text, (await client.call("right")).text]).toEqual(["{}", "{}"]);
+    expect(requests).toHaveLength(1);
+    expect((await client.call("wrong")).text).toContain(`expected ${sha256("another")}, but it is ${sha256(echo)}`);
+    expect((await client.call("big")).text).toContain("the limit is 512000 characters");
+  });
+
+  test("the rate limit is one window for all tools", async () => {
+    const client = await actionsOf({ a: echo, b: echo }, { rateLimit: 2 });
+    const texts = [await client.call("a"), await client.call("b"), await client.call("a")].map(({ text }) => text);
+    expect(texts).toEqual(["{}", "{}", expect.stringMatching(/^Rate limit exceeded/)]);
+  });
+
+  test("the window slides, holds 60 unless told, and gives a refused call no slot", () => {
+    const count = rateLimiter();
+    for (let second = 0; second < 60; second++) count(second * 1000);
+    expect(() => count(59_999)).toThrow("Retry in 1 s");
+    count(60_000);
+    expect(() => count(60_001)).toThrow("Rate limit exceeded");
+    count(61_000);
+  });
+});
+
+describe("resources and prompts", () => {
+  const embedding = (uri, fields = {}) => ({
+    prompts: [
+      {
+        name: "read",
+        description: "Read",
+        args: [{ name: "page" }],
+        messages: [{ role: "user", content: { type: "resource", resource: { uri, ...fields } } }],
+      },
+    ],
+  });
+  const read = async (client, page) => (await client.getPrompt("read", { page })).messages[0].content.resource;
+
+  test("a resource is read each time, as text or as bytes", async () => {
+    const png = Buffer.from([0x89, 0x50, 0x4e, 0x47, 0, 0xff]);
+    const { url, host, routes } = await site({ "/a": "one", "/logo": png });
+    const uris = [`${url}/a`, `${url}/logo`, "my {notes}.md", "gone.md"];
+    const resources = uris.map((uri, index) => ({ name: `r${index}`, uri }));
+    const manifest = manifestWith({}, { resources }, { "my {notes}.md": Buffer.from("\ufeffné", "utf16le") });
+    const client = await clientOf({ source: { manifest, allowHosts: [host] } });
+    const listed = (await client.listResources()).map(({ uri }) => uri);
+    const contents = async (index) => (await client.readResource(listed[index]!)).contents[0];
+
+    expect(listed[2]).toBe(pathToFileURL(join(dirname(manifest), uris[2]!)).href);
+    expect(await contents(0)).toMatchObject({ text: "one" });
+    routes["/a"] = "two";
+    expect(await contents(0)).toMatchObject({ text: "two" });
+    expect(await contents(1)).toMatchObject({ blob: png.toString("base64") });
+    expect(await contents(2)).toMatchObject({ text: "né" });
+    await expect(contents(3)).rejects.toThrow("There is no file");
+  });
+
+  test("placeholders are filled in one pass, and a prompt without messages lists its arguments", async () => {
+    const args = [{ name: "a" }, { name: "b" }, { name: "c" }];
+    const text = "{{a}} {{b}} {{c}} {{ a }} {{constructor}}";
+    const messages = [
+      { role: "assistant", content: { type: "text", text } },
+      { role: "user", content: { type: "resource", resource: { uri: "x://{{b}}", text: "{{b}}" } } },
+    ];
+    const prompts = [
+      { name: "full", description: "Full", args, messages },
+      { name: "bare", description: "Bare", args },
+      { name: "none", description: "None" },
+    ];
+    const client = await actionsOf({}, {}, { prompts });
+    const said = async (name, given = {}) => (await client.getPrompt(name, given)).messages;
+    expect(await said("full", { a: "{{b}}$&", b: "<2>" })).toEqual([
+      { role: "assistant", content: { type: "text", text: "{{b}}$& <2> {{c}} {{ a }} {{constructor}}" } },
+      { role: "user", content: { type: "resource", resource: { uri: "x://<2>", text: "<2>" } } },
+    ]);
+    expect(await said("bare", { b: "2" })).toMatchObject([{ content: { text: "Bare\n\nArguments:\n- b: 2" } }]);
+    expect(await said("none")).toMatchObject([{ role: "user", content: { text: "None" } }]);
+  });
+
+  test("an argument cannot lead out of the folder that the manifest names", async () => {
+    const files = { "docs/in/a.md": "inside", "docs/.env": "hidden", "private/b.md": "outside" };
+    const manifest = manifestWith({}, embedding("docs/{{page}}", { mimeType: "text/markdown" }), files);
+    symlinkSync(join(dirname(manifest), "private"), join(dirname(manifest), "docs/link"), "junction");
+    const client = await clientOf(manifest);
+    expect(await read(client, "in/a.md")).toEqual({ uri: "docs/in/a.md", mimeType: "text/markdown", text: "inside" });
+    for (const page of ["../private/b.md", "in/../../private/b.md", "link/b.md", ".env"])
+      await expect(read(client, page)).rejects.toThrow("hidden or outside the folder");
+
+    const outside = join(dirname(manifest), "private/b.md");
+    const open = await clientOf(manifestWith({}, embedding("{{page}}")));
+    for (const page of [outside, pathToFileURL(outside).href])
+      await expect(read(open, page)).rejects.toThrow("outside");
+  });
+
+  test("nor out of a URL's folder", async () => {
+    const { url, host, requests } = await site({ "/docs/a": "inside" });
+    const client = await actionsOf({}, { allowHosts: [host] }, embedding(`${url}/docs/{{page}}`));
+    expect(await read(client, "a")).toMatchObject({ text: "inside" });
+    await expect(read(client, "%2e%2e/admin")).rejects.toThrow("outside");
+    expect(requests).toHaveLength(1);
+  });
+
+  test("a remote manifest can read no local file", async () => {
+    const file = join(folderWith({ "a.js": echo }), "a.js");
+    const { url, host } = await site({
+      "/action.yml": manifestText({ tools: [entry("it", echo, { action: file })] }),
+      "/resource.yml": manifestText({ resources: [{ name: "it", uri: file }] }),
+      "/fixed.yml": manifestText(embedding(pathToFileURL(file).href)),
+      "/filled.yml": manifestText(embedding("{{page}}")),
+    });
+    const load = (name) => clientOf({ source: `${url}/${name}.yml`, manifests: { allowHosts: [host] } });
+    for (const name of ["action", "resource"])
+      await expect(load(name)).rejects.toThrow(/:\d+: .* cannot read local files/);
+    for (const name of ["fixed", "filled"])
+      await expect(read(await load(name), file)).rejects.toThrow("cannot read local files");
+  });
+});
