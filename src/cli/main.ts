@@ -19,6 +19,7 @@ process.exit();
 
 /** git-doc-mcp is run with flags alone, and its users should have to change only the program's name. */
 function withCommand(args: string[]): string[] {
+  if (args.length === 0) return ["--help"];
   const isServe = args[0]?.startsWith("-") && args.some((arg) => /^--manifest(=|$)/.test(arg));
   return isServe ? ["serve", ...args] : args;
 }

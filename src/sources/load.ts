@@ -7,8 +7,10 @@ import { defined } from "../core/json.ts";
 import type { ManifestLocation, ManifestOptions, SourceLocation } from "../core/location.ts";
 import { closeSources, type Item, type Source } from "../core/source.ts";
 import type { FetchStub } from "../sandbox/net/network.ts";
-import { manifestRules, toLocation, type Location } from "./locations.ts";
+import { isProject } from "./layout.ts";
+import { findManifest, manifestRules, toLocation, type Location } from "./locations.ts";
 import { packageOfManifest } from "./packages/manifest.ts";
+import { isAgentProject } from "./plugin/layers.ts";
 import { SCRIPT } from "./scan.ts";
 import { fromValues, type Values } from "./values.ts";
 
@@ -61,6 +63,9 @@ export async function loadSources(options: SourceOptions & TestSetting, log: Log
       throw new SetupError(`${path} is neither a project folder, a manifest nor a TypeScript or JavaScript file.`);
     }
     const real = realpathSync(path);
+    // A folder that is no project may be a manifest's, as a repository with .mcp/manifest.yml is.
+    const manifest = stats.isDirectory() && !isProject(real) && !isAgentProject(real) && findManifest(real);
+    if (manifest && !location.home) return add({ manifest, prefix: location.prefix }, parents, outer);
     if (parents.some(({ root }) => root === real))
       throw new SetupError(`The sources of ${path} include that project itself.`);
 

@@ -1,5 +1,5 @@
-import { readFileSync, statSync } from "node:fs";
-import { resolve } from "node:path";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
@@ -80,6 +80,12 @@ export function isManifest(target: string): boolean {
   if (!/\.json$/i.test(target)) return !stats?.isDirectory();
   // Without its NULs, UTF-16 reads well enough for this.
   return stats?.isFile() === true && readFileSync(target, "latin1").replaceAll("\0", "").includes('"schemaVersion"');
+}
+
+const usualNames = [".", ".mcp"].flatMap((folder) => ["yml", "yaml"].map((end) => join(folder, `manifest.${end}`)));
+
+export function findManifest(folder: string): string | undefined {
+  return usualNames.map((name) => join(folder, name)).find((path) => existsSync(path));
 }
 
 /** A location written out and checked. With a `base`, paths and commands are taken from that folder. */

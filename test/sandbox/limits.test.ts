@@ -5,14 +5,13 @@ import { actionsOf, evaluate, returning, site } from "./support.ts";
 const MiB = 1024 * 1024;
 const fine = returning('return "fine"');
 const uninterruptible = '"a".repeat(4e6).indexOf("a".repeat(2e6) + "b")';
-/** It never holds over 5 MB, but each round's blocks are too large for the gaps that the last one left. */
+/** It never holds 8 MiB, but each round's blocks are too large for the gaps that the last one left. */
 const gaps = `
   const pins = [];
-  for (let size = 2000; size < 4e5; size *= 1.5) {
+  for (let size = 8000; size < 1e6; size *= 1.5) {
     const blocks = [];
-    for (let held = 0; held < 4e6; held += size) blocks.push(new ArrayBuffer(size), new ArrayBuffer(size / 4));
-    pins.push(blocks.filter((_, index) => index % 2).map((block) => block.transfer(600)));
-    for (let i = 0; i < 2e4; i++);
+    for (let held = 0; held < 5e6; held += size) blocks.push(new ArrayBuffer(size));
+    pins.push(blocks.map((block) => block.transfer(600)));
   }`;
 const sleep = (ms) => `await new Promise((done) => setTimeout(done, ${ms}));`;
 
@@ -45,7 +44,7 @@ describe("a buggy action is stopped, has run once, and leaves the sandbox workin
     ["piling up objects", "for (const all = []; ; ) all.push({ at: all.length })", memory, "out of memory"],
     ["piling up timers", "for (;;) setTimeout(() => {}, 1e6)", memory, "out of memory"],
     ["piling up requests", 'for (;;) ctx.fetch("x", { body: "x".repeat(1e6) })', memory, "out of memory"],
-    ["leaving gaps in memory", gaps, { memoryLimit: 8 * MiB, maxResponse: 1 }, "out of memory"],
+    ["leaving gaps in memory", gaps, { memoryLimit: 8 * MiB }, "out of memory"],
     ["a huge argument to the host", 'new URLSearchParams("a&".repeat(2e6))', {}, "too large"],
     ["a growing Map", "for (const map = new Map(); ; ) map.set(map.size, map.size)", memory, "out of memory"],
     ["one array of 50 million", "new Array(50e6).fill(0)", {}, "limit is 128 MiB"],

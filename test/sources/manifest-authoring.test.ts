@@ -15,7 +15,7 @@ describe("generate action", () => {
     const cwd = folderWith();
     const { stdout } = await run(["generate", "action", "GetUser", "id:int", "tags:string[]?", "--read-only"], { cwd });
     expect(stdout).toMatch(/get_user\.v1\.js[^]*get_user\.test\.ts[^]*manifest\.yml/);
-    const call = (...args) => run(["call", ...args, "--from", "manifest.yml"], { cwd });
+    const call = (...args) => run(["call", ...args], { cwd });
     expect((await call("get_user", "id=5")).stdout).toBe('Get user: {"id":5}\n');
 
     await run(["generate", "action", "ping"], { cwd });

@@ -32,6 +32,10 @@ describe("the command line", () => {
     });
   });
 
+  test("prints its help when given nothing", async () => {
+    expect(await user().run([])).toMatchObject({ code: 0, stdout: expect.stringContaining("--manifest") });
+  });
+
   test("finds a file URL with a space in it, and lints a manifest", async () => {
     const { run } = user();
     const manifest = pathToFileURL(manifestWith({ it: echo })).href;

@@ -1,11 +1,11 @@
 import { dirname, resolve } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { Network } from "../../sandbox/net/network.ts";
-import { isWebUrl } from "../../sources/locations.ts";
+import { findManifest, isWebUrl } from "../../sources/locations.ts";
 import { listTools, withHash } from "../../sources/manifest/edit.ts";
 import { hashOf } from "../../sources/manifest/hash.ts";
 import { checkHeaders, headerOrigins } from "../../sources/manifest/headers.ts";
-import { findManifest, openDraft } from "../../sources/manifest/local.ts";
+import { openDraft } from "../../sources/manifest/local.ts";
 import { toPlace } from "../../sources/manifest/place.ts";
 import { Reader } from "../../sources/manifest/reader.ts";
 import { toDownloadOptions, type ManifestFlags } from "../flags/manifest-options.ts";

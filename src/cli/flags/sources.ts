@@ -7,10 +7,11 @@ export const SOURCE =
 
 /** The flags of a command that reads tools, from its sources or from the server that `-- command…` starts. */
 export function readingSources(command: Command, afterDashes: readonly string[] | undefined): Command {
-  return readingManifests(command)
+  command
     .option("--header <name:value>", "a header for the servers given by URL; may be repeated", collect)
     .option("--prefix <prefix>", "a prefix for the names of the server given after --")
     .option("--home", "also use the MendCode and opencode tools and settings in your home folder")
     .setOptionValue("command", afterDashes)
     .addHelpText("after", "\nEnd with -- and a command to use the MCP server that it starts.");
+  return readingManifests(command);
 }

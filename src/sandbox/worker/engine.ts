@@ -1,21 +1,32 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { workerData } from "node:worker_threads";
 import { CompileFlags, EvalFlags, Intrinsics, MAX_STACK_SIZE, QuickJS, type QuickJSOptions } from "quickjs-wasi";
 import { consoleLibrary } from "../guest/console.ts";
 import { core, type Libraries } from "../guest/core.ts";
 import { intlLibrary } from "../guest/intl.ts";
 import { timerLibrary } from "../guest/timers.ts";
 import { urlLibrary } from "../guest/url.ts";
-import type { Script } from "../protocol.ts";
+import { MiB } from "../limits.ts";
+import type { Script, Setup } from "../protocol.ts";
+import { withCeiling } from "./ceiling.ts";
 import { toFunction } from "./module.ts";
 
 // Node has it, but only the types of the DOM declare it.
 declare const WebAssembly: { Module: new (bytes: Uint8Array) => object };
 
 const { resolve } = createRequire(import.meta.url);
-const compileWasm = (name: string): object => new WebAssembly.Module(readFileSync(resolve(`quickjs-wasi/${name}`)));
+const readWasm = (name: string): Uint8Array => readFileSync(resolve(`quickjs-wasi/${name}`));
 
-const base = { wasm: compileWasm("quickjs.wasm"), maxStackSize: MAX_STACK_SIZE } as QuickJSOptions;
+const { memoryLimit, maxResponse } = (workerData as Setup).limits;
+/** Room for ordinary gaps, and for a reply on its way in. The library cannot address more than 2 GiB. */
+const ceiling = Math.min(2 * memoryLimit + maxResponse, 2048 * MiB);
+
+const base = {
+  wasm: new WebAssembly.Module(withCeiling(readWasm("quickjs.wasm"), ceiling)),
+  maxStackSize: MAX_STACK_SIZE,
+  memoryLimit,
+} as QuickJSOptions;
 
 /**
  * The settings of an instance that runs a script. It has no compiler, so `eval` and the `Function` constructors cannot
@@ -24,7 +35,7 @@ const base = { wasm: compileWasm("quickjs.wasm"), maxStackSize: MAX_STACK_SIZE }
 export const runner = {
   ...base,
   intrinsics: (Intrinsics.ALL & ~Intrinsics.EVAL) >>> 0,
-  extensions: [{ name: "encoding", wasm: compileWasm("encoding.so") }],
+  extensions: [{ name: "encoding", wasm: new WebAssembly.Module(readWasm("encoding.so")) }],
 } as QuickJSOptions;
 
 const libraries: Libraries = { console: consoleLibrary, intl: intlLibrary, timers: timerLibrary, url: urlLibrary };
@@ -43,12 +54,12 @@ compiler.dispose();
 const compiled = new Map<string, Uint8Array>();
 
 /** The script is not trusted here either, so it gets an instance of its own. */
-export async function compileScript({ hash, source, file }: Script, memoryLimit: number): Promise<Uint8Array> {
+export async function compileScript({ hash, source, file }: Script): Promise<Uint8Array> {
   const key = `${hash} ${file}`;
   const known = compiled.get(key);
   if (known) return known;
   const code = toFunction(source, file);
-  const vm = await QuickJS.create({ ...base, memoryLimit });
+  const vm = await QuickJS.create(base);
   try {
     // Unlike `compile`, this throws an error that has its line.
     vm.evalCode(code, file, EvalFlags.COMPILE_ONLY);

@@ -3,11 +3,11 @@ import type { Ending } from "../protocol.ts";
 import { shorten, type Surroundings } from "./services.ts";
 
 /** What the engine says, where that would not tell an author what to do. */
-const clearer: Readonly<Record<string, string>> = {
-  "eval is not supported": "Code generation is off: eval() and new Function() are not allowed",
-  "fetch is not defined": "fetch is not defined. Use ctx.fetch",
-  "require is not defined": "require is not defined. An action cannot import anything",
-};
+const clearer: ReadonlyMap<string, string> = new Map([
+  ["eval is not supported", "Code generation is off: eval() and new Function() are not allowed"],
+  ["fetch is not defined", "fetch is not defined. Use ctx.fetch"],
+  ["require is not defined", "require is not defined. An action cannot import anything"],
+]);
 
 /** A failure as its caller is told of it: with the script's line, and without secrets. */
 export function describeFailure(
@@ -16,8 +16,8 @@ export function describeFailure(
   { secrets, limits }: Surroundings,
 ): Ending {
   const said = String(message);
-  const text =
-    said === "out of memory" ? exceeded.memory(limits) : Object.hasOwn(clearer, said) ? clearer[said]! : said;
+  const isFull = said === "out of memory" || said === "wasm_malloc failed";
+  const text = isFull ? exceeded.memory(limits) : (clearer.get(said) ?? said);
   const frame = String(stack)
     .split("\n")
     .find((line) => line.includes(`(${file}:`) || line.includes(`at ${file}:`));

@@ -108,7 +108,6 @@ export class Instance {
   #options(): QuickJSOptions {
     return {
       ...runner,
-      memoryLimit: this.#around.limits.memoryLimit,
       interruptHandler: () => this.#shouldInterrupt(),
       wasi: (memory: { buffer: ArrayBuffer }) => ({
         clock_time_get: (clock: number, _precision: bigint, result: number): number => {
@@ -127,11 +126,8 @@ export class Instance {
 
   /** An interrupt gives the script's line. But a promise's executor swallows it, so it is tried only once. */
   #shouldInterrupt(): boolean {
-    const { limits } = this.#around;
-    // The engine counts what is in use, but not the gaps between, and its memory never shrinks.
-    if (this.bytes > 3 * (limits.memoryLimit + limits.maxResponse)) this.#fail(exceeded.memory(limits));
     if (!this.#isOver()) return false;
-    if (this.#isInterrupted) this.#around.post(this.#fail(exceeded.cpu(limits)));
+    if (this.#isInterrupted) this.#around.post(this.#fail(exceeded.cpu(this.#around.limits)));
     return (this.#isInterrupted = true);
   }
 

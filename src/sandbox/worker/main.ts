@@ -35,7 +35,7 @@ async function takeTurn(turn: Turn & { parked?: Parked }): Promise<Progress> {
   const { script, input } = turn;
   let bytecode: Uint8Array;
   try {
-    bytecode = await compileScript(script, setup.limits.memoryLimit);
+    bytecode = await compileScript(script);
   } catch (error) {
     return describeFailure({ message: messageOf(error), stack: (error as Error).stack }, script.file, around);
   }

@@ -1,15 +1,8 @@
-import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync, realpathSync, statSync } from "node:fs";
 import { cannotRead, decodeText, encodingOf, withoutBom } from "../text-file.ts";
 import { manifestHome, writeWhole } from "./home.ts";
 import { labelOf } from "./place.ts";
 import { Trust } from "./trust.ts";
-
-const usualNames = [".", ".mcp"].flatMap((folder) => ["yml", "yaml"].map((end) => join(folder, `manifest.${end}`)));
-
-export function findManifest(folder: string): string | undefined {
-  return usualNames.map((name) => join(folder, name)).find((path) => existsSync(path));
-}
 
 /** A manifest that its author is changing. */
 export interface Draft {
