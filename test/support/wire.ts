@@ -108,7 +108,7 @@ export class Wire {
   async sendText(body, { id, method, params }: any = {}) {
     if (!this.server.url)
       return void this.server.child.stdin.write(Buffer.concat([Buffer.from(body), Buffer.from("\n")]));
-    const name = params?.name ?? params?.uri;
+    const name = params?.name ?? params?.uri ?? params?.taskId;
     const mirrored =
       this.version === MODERN && method ? { "mcp-method": method, ...(name && { "mcp-name": name }) } : {};
     const response = await this.#fetch(method ? id : Symbol(), { method: "POST", body }, mirrored);
