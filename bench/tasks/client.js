@@ -4,11 +4,20 @@ import { once } from "node:events";
 import { join } from "node:path";
 
 const META = "io.modelcontextprotocol/";
-const _meta = { [`${META}protocolVersion`]: "2026-07-28", [`${META}clientCapabilities`]: { extensions: { [`${META}tasks`]: {} } } };
+const _meta = {
+  [`${META}protocolVersion`]: "2026-07-28",
+  [`${META}clientCapabilities`]: { extensions: { [`${META}tasks`]: {} } },
+};
 
 /** Resolves once it serves. */
 export function startServer(env) {
-  const args = [join(import.meta.dirname, "../../dist/cli/main.js"), "serve", join(import.meta.dirname, "project"), "--port", "0"];
+  const args = [
+    join(import.meta.dirname, "../../dist/cli/main.js"),
+    "serve",
+    join(import.meta.dirname, "project"),
+    "--port",
+    "0",
+  ];
   const child = spawn(process.execPath, args, { env: { ...process.env, ...env }, stdio: ["ignore", "ignore", "pipe"] });
   const exited = once(child, "exit");
   return new Promise((resolve, reject) => {

@@ -1,5 +1,5 @@
 // Takes three-step tasks through three servers on one store, while one after another is killed with SIGKILL and replaced.
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
@@ -10,7 +10,18 @@ const pick = (count) => Math.floor(Math.random() * count);
 
 export async function faultRun({ store, tasks, kills, stepMs = 200, limits = {} }) {
   const folder = mkdtempSync(join(tmpdir(), "toolwright-faults-"));
-  const env = { TOOLWRIGHT_STORE: store, TRAIL: join(folder, "trail"), STEP_MS: stepMs, LIMITS: JSON.stringify(limits) };
+  const env = {
+    TOOLWRIGHT_STORE: store,
+    TRAIL: join(folder, "trail"),
+    STEP_MS: stepMs,
+    LIMITS: JSON.stringify(limits),
+  };
+  writeFileSync(env.TRAIL, "");
+  const readTrail = () =>
+    readFileSync(env.TRAIL, "utf8")
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
   const servers = await Promise.all([0, 1, 2].map(() => startServer(env)));
   try {
     const killedAt = new Map();
@@ -25,9 +36,15 @@ export async function faultRun({ store, tasks, kills, stepMs = 200, limits = {} 
     for (let round = 1; round <= kills; round++) {
       const share = Math.round((tasks * round) / kills);
       const calls = Array.from({ length: share - ids.length }, () => submit(servers[pick(3)]));
-      await Promise.race(calls);
-      await delay(stepMs / 2 + pick(2 * stepMs));
-      const victim = pick(3);
+      // One of those that have just begun a step, so that no kill is wasted on an idle server.
+      const seen = readTrail().length;
+      let busy = [];
+      for (; busy.length === 0; await delay(pick(stepMs / 2)))
+        busy = readTrail()
+          .slice(seen)
+          .filter(({ event }) => event === "begun");
+      const { pid } = busy[pick(busy.length)];
+      const victim = servers.findIndex((server) => server.pid === pid);
       await servers[victim].kill();
       killedAt.set(servers[victim].pid, Date.now());
       servers[victim] = await startServer(env);
@@ -40,8 +57,7 @@ export async function faultRun({ store, tasks, kills, stepMs = 200, limits = {} 
       const look = () => request(servers[0], "tasks/get", { taskId: entry.taskId });
       while ((entry.task = await look())?.status === "working" && Date.now() < deadline) await delay(100);
     }
-    const trail = readFileSync(env.TRAIL, "utf8").trim().split("\n").map((line) => JSON.parse(line));
-    return judge(ids, trail, killedAt);
+    return judge(ids, readTrail(), killedAt);
   } finally {
     await Promise.all(servers.map((server) => server.kill()));
     rmSync(folder, { recursive: true });
@@ -49,7 +65,15 @@ export async function faultRun({ store, tasks, kills, stepMs = 200, limits = {} 
 }
 
 function judge(ids, trail, killedAt) {
-  const outcome = { tasks: ids.length, kills: killedAt.size, lost: 0, wrong: 0, repeated: 0, takenOver: 0, slowestTakeoverMs: 0 };
+  const outcome = {
+    tasks: ids.length,
+    kills: killedAt.size,
+    lost: 0,
+    wrong: 0,
+    repeated: 0,
+    takenOver: 0,
+    slowestTakeoverMs: 0,
+  };
   for (const { number, task } of ids) {
     const kept = task?.result?.structuredContent?.tries;
     if (!kept) {
@@ -60,8 +84,10 @@ function judge(ids, trail, killedAt) {
     if (kept.some((id, index) => !tries.some((line) => line.id === id && line.index === index))) outcome.wrong++;
     for (const [position, line] of tries.entries()) {
       const earlier = tries.slice(0, position);
-      // A step had finished if its result is the one that was kept, or if a later step had begun.
-      if (earlier.some(({ id, index }) => id === kept[line.index] || index > line.index)) outcome.repeated++;
+      const hasFinished = earlier.some(
+        ({ event, id, index }) => index === line.index && (event === "finished" || id === kept[index]),
+      );
+      if (line.event === "begun" && hasFinished) outcome.repeated++;
       const death = earlier.at(-1)?.pid !== line.pid && killedAt.get(earlier.at(-1)?.pid);
       if (!death) continue;
       outcome.takenOver++;

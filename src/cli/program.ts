@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { addAuthoring } from "./flags/authoring.ts";
 import { collect, offering, run, serving, STORE } from "./flags/common.ts";
+import { addGramps } from "./flags/gramps.ts";
 import { addManifestCommands } from "./flags/manifest.ts";
 import { addOperating } from "./flags/operating.ts";
 import { readingSources, SOURCE } from "./flags/sources.ts";
@@ -63,6 +64,7 @@ export function createProgram(afterDashes: readonly string[] | undefined): Comma
     .action(run(() => import("./commands/lint.ts")));
 
   addOperating(program);
+  addGramps(program);
 
   return program;
 }

@@ -41,7 +41,7 @@ export class Tasks {
   #opened: Promise<Engine> | undefined;
   #worker: Worker | undefined;
   #purger: NodeJS.Timeout | undefined;
-  #backlog = { size: 0, countedAt: -Infinity };
+  #backlog: { counted: Promise<number>; countedAt: number; added: number } | undefined;
 
   constructor(store: Store, limits: Limits, log: Logger, runTask?: RunTask) {
     [this.#store, this.#limits, this.#log, this.#runTask] = [store, limits, log, runTask];
@@ -208,11 +208,12 @@ export class Tasks {
 
   /** Counting takes longer the more there are, so in between the count is only added to. */
   async #checkRoom(engine: Engine): Promise<void> {
-    if (performance.now() - this.#backlog.countedAt > RECOUNT) {
-      this.#backlog.countedAt = performance.now();
-      this.#backlog.size = await engine.backlog();
+    if (!this.#backlog || performance.now() - this.#backlog.countedAt > RECOUNT) {
+      this.#backlog = { counted: engine.backlog(), countedAt: performance.now(), added: 0 };
     }
-    if (this.#backlog.size++ < this.#limits.queuedTasks) return;
+    const backlog = this.#backlog;
+    // If the store is down, storing the task says so.
+    if ((await backlog.counted.catch(() => 0)) + backlog.added++ < this.#limits.queuedTasks) return;
     throw new ToolError("Too many tasks are waiting for a worker already. Try again later.", { reason: "busy" });
   }
 

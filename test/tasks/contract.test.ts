@@ -53,26 +53,29 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect(depot.trail()).toEqual(["pack", "load", "load", "loaded", "send"]);
   });
 
-  test.skipIf(process.platform === "win32")("a frozen worker loses its task, and what it then writes is refused", async () => {
-    const depot = await openDepot(kind, { limits });
-    const [client, frozen] = await Promise.all([depot.client("--no-worker"), depot.worker()]);
-    const id = await client.start("ship");
-    await client.until(id, { statusMessage: "Loading" });
-    const store = storeAt(depot.store);
-    // A process that is frozen within a write to SQLite would hold up every other.
-    await (await store.open()).database.exclusively(async () => void (frozen.child.kill("SIGSTOP"), await delay(50)));
-    const other = await depot.worker();
-    await depot.reached("pack", "load", "load");
-    depot.openGate();
-    await client.until(id, "completed");
+  test.skipIf(process.platform === "win32")(
+    "a frozen worker loses its task, and what it then writes is refused",
+    async () => {
+      const depot = await openDepot(kind, { limits });
+      const [client, frozen] = await Promise.all([depot.client("--no-worker"), depot.worker()]);
+      const id = await client.start("ship");
+      await client.until(id, { statusMessage: "Loading" });
+      const store = storeAt(depot.store);
+      // A process that is frozen within a write to SQLite would hold up every other.
+      await (await store.open()).database.exclusively(async () => void (frozen.child.kill("SIGSTOP"), await delay(50)));
+      const other = await depot.worker();
+      await depot.reached("pack", "load", "load");
+      depot.openGate();
+      await client.until(id, "completed");
 
-    frozen.child.kill("SIGCONT");
-    await eventually(() => expect(depot.trail().length).toBeGreaterThan(5));
-    frozen.child.kill("SIGTERM");
-    await frozen.exited;
-    expect(depot.trail().filter((line) => line === "send")).toHaveLength(1);
-    expect((await client.get(id)).result.structuredContent).toEqual({ loadedBy: other.child.pid });
-  });
+      frozen.child.kill("SIGCONT");
+      await eventually(() => expect(depot.trail().length).toBeGreaterThan(5));
+      frozen.child.kill("SIGTERM");
+      await frozen.exited;
+      expect(depot.trail().filter((line) => line === "send")).toHaveLength(1);
+      expect((await client.get(id)).result.structuredContent).toEqual({ loadedBy: other.child.pid });
+    },
+  );
 
   test("a cancel on one node fires the signal on another, which only accepted the task", async () => {
     const depot = await openDepot(kind, { limits: { taskLease: 600_000 } });
@@ -96,14 +99,19 @@ describe.each(storeKinds)("on %s", (kind) => {
     await kill(first.server);
 
     const nodes = await Promise.all([1, 2].map(async () => tasksClient(await depot.server(), "ada.other-token")));
-    const replies = await Promise.all([1, 2, 3, 4, 5, 6].map((count) => nodes[count % 2].request("tasks/resume", { taskId, input: { count } })));
+    const replies = await Promise.all(
+      [1, 2, 3, 4, 5, 6].map((count) => nodes[count % 2].request("tasks/resume", { taskId, input: { count } })),
+    );
     const winners = replies.flatMap(({ error }, index) => (error ? [] : index + 1));
     expect(winners).toHaveLength(1);
     await nodes[0].until(taskId, { statusMessage: `Buy ${winners[0]}?` });
     await nodes[1].update(taskId, { buy: accept({ confirm: true }) });
     await depot.reached("look", `buy ${winners[0]}`);
 
-    const tables = ["toolwright_tasks", ...["workflow_runs", "step_attempts", "workflow_signals"].map((name) => engine + name)];
+    const tables = [
+      "toolwright_tasks",
+      ...["workflow_runs", "step_attempts", "workflow_signals"].map((name) => engine + name),
+    ];
     expect(JSON.stringify(await Promise.all(tables.map((table) => rows(depot.store, table))))).not.toContain("-token");
   });
 
@@ -154,7 +162,13 @@ describe.each(storeKinds)("on %s", (kind) => {
     const code = (name, args, body) => `import { tool, z } from "toolwright";
       export default tool({ name: "${name}", task: true, args: ${args}, async execute({ n, unit }, { step, input, sleep }) { ${body} } });`;
     const ask = `const { word } = await input("word", "Word?", { word: z.string() });`;
-    const source = folderWith({ "tools/it.ts": code("it", "{ n: z.int() }", `await step("gone", () => 0); await step("kept", () => "old"); await Promise.all([sleep("dropped", 2000), (async () => { ${ask} })()]);`) });
+    const source = folderWith({
+      "tools/it.ts": code(
+        "it",
+        "{ n: z.int() }",
+        `await step("gone", () => 0); await step("kept", () => "old"); await Promise.all([sleep("dropped", 2000), (async () => { ${ask} })()]);`,
+      ),
+    });
     const depot = await openDepot(kind, { source });
     const old = await depot.client();
     const id = await old.start("it", { n: 9 });
@@ -180,7 +194,9 @@ describe.each(storeKinds)("on %s", (kind) => {
     const depot = await openDepot(kind);
     const client = await depot.client();
     const [ended, sleeping] = [await client.start("brief"), await client.start("brief", { nap: 600_000 })];
-    await eventually(async () => expect((await client.request("tasks/get", { taskId: ended })).error?.code).toBe(-32602));
+    await eventually(async () =>
+      expect((await client.request("tasks/get", { taskId: ended })).error?.code).toBe(-32602),
+    );
     await depot.worker();
     await eventually(async () => expect(await rows(depot.store, "toolwright_tasks")).toMatchObject([{ id: sleeping }]));
     expect(await rows(depot.store, `${engine}workflow_runs`)).toMatchObject([{ id: sleeping }]);
@@ -195,7 +211,10 @@ describe.each(storeKinds)("on %s", (kind) => {
     await store.query("DELETE FROM toolwright_migrations WHERE version > 1");
     expect((await depot.cli("migrate")).stdout).toContain("from format 1 to");
     await store.query(`INSERT INTO ${engine}openworkflow_migrations VALUES (99)`);
-    expect(await depot.cli("worker")).toMatchObject({ code: 1, stderr: expect.stringContaining("a newer Toolwright made its tasks") });
+    expect(await depot.cli("worker")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("a newer Toolwright made its tasks"),
+    });
   });
 
   test("under random kill -9 no task is lost, and no finished step is repeated", async () => {
@@ -220,7 +239,8 @@ test.skipIf(!storeKinds.includes("postgres") || !existsSync("/usr/lib/postgresql
   "tasks ride out a restart of PostgreSQL, also the one whose step ends meanwhile",
   async () => {
     const folder = mkdtempSync(join(tmpdir(), "toolwright-postgres-"));
-    const postgres = async (action) => (await promisify(execFile)(join(repository, ".ci/postgres"), [action, folder])).stdout.trim();
+    const postgres = async (action) =>
+      (await promisify(execFile)(join(repository, ".ci/postgres"), [action, folder])).stdout.trim();
     onTestFinished(() => postgres("stop").then(() => rmSync(folder, { recursive: true })));
     const depot = await openDepot("postgres", { store: await postgres("start"), limits: { taskLease: 60_000 } });
     const client = await depot.client();

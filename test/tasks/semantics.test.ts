@@ -5,12 +5,19 @@ import { callOnce, clientOf } from "../support/client.ts";
 import { eventually } from "../support/process.ts";
 import { emptyStore, storeKinds } from "../support/stores.ts";
 
-const untilAborted = (signal) => new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+const untilAborted = (signal) =>
+  new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
 const states = ({ steps }) => steps.map(({ name, state }) => `${name} ${state}`);
 
 describe.each(storeKinds)("on %s", (kind) => {
   const open = async (execute, { app, limits, user, ...fields }: any = {}) =>
-    clientOf({ store: await emptyStore(kind), app, limits, user, tools: { it: tool({ task: true, execute, ...fields }) } });
+    clientOf({
+      store: await emptyStore(kind),
+      app,
+      limits,
+      user,
+      tools: { it: tool({ task: true, execute, ...fields }) },
+    });
   const call = async (execute, script = {}, fields = {}) => (await open(execute, fields)).call("it", {}, script);
   const start = async (execute, fields = {}) => (await open(execute, fields)).start("it");
 
@@ -32,7 +39,13 @@ describe.each(storeKinds)("on %s", (kind) => {
     );
     expect([result.text, ran, runs]).toEqual(["before\nin a\nHello, Ada", ["a", "b"], [false, true, true, true]]);
     expect(result.content.map(({ type }) => type)).toEqual(["text", "text", "image", "text"]);
-    expect(result.progress).toEqual([{ message: "before" }, { message: "Doing a" }, { message: "in a" }, { percent: 50 }, { percent: 70 }]);
+    expect(result.progress).toEqual([
+      { message: "before" },
+      { message: "Doing a" },
+      { message: "in a" },
+      { percent: 50 },
+      { percent: 70 },
+    ]);
     expect([result.logs.length, result.questions.length]).toEqual([1, 1]);
   });
 
@@ -63,13 +76,19 @@ describe.each(storeKinds)("on %s", (kind) => {
     };
     const ended = await (await start(execute, { task: { retries: 3 }, limits: { taskRetryDelay: 50 } })).settled();
     expect([ended.status, ended.statusMessage, times.a.length, times.b.length]).toEqual(["failed", "b", 4, 1]);
-    for (const [index, least] of [50, 100, 200].entries()) expect(times.a[index + 1] - times.a[index]).toBeGreaterThanOrEqual(least);
+    for (const [index, least] of [50, 100, 200].entries())
+      expect(times.a[index + 1] - times.a[index]).toBeGreaterThanOrEqual(least);
   });
 
   test("a ToolError is not retried, and ends the task with a failed result", async () => {
     let tries = 0;
-    const task = await start((_, { step }) => step("a", () => (tries++, Promise.reject(new ToolError("No such order.")))));
-    expect(await task.settled()).toMatchObject({ status: "completed", result: { isError: true, text: "No such order." } });
+    const task = await start((_, { step }) =>
+      step("a", () => (tries++, Promise.reject(new ToolError("No such order.")))),
+    );
+    expect(await task.settled()).toMatchObject({
+      status: "completed",
+      result: { isError: true, text: "No such order." },
+    });
     expect(tries).toBe(1);
   });
 
@@ -102,7 +121,16 @@ describe.each(storeKinds)("on %s", (kind) => {
   test("steps run in parallel, and those that are running finish before the task waits or retries", async () => {
     const ran = [];
     const task = await start(async (_, { step, input, sleep }) => {
-      const slow = (name) => step(name, async () => (ran.push(`${name}<`), await eventually(() => expect(ran).toContain("b<")), await delay(30), ran.push(">")));
+      const slow = (name) =>
+        step(
+          name,
+          async () => (
+            ran.push(`${name}<`),
+            await eventually(() => expect(ran).toContain("b<")),
+            await delay(30),
+            ran.push(">")
+          ),
+        );
       const flaky = step("c", ({ attempt }) => (attempt === 1 ? Promise.reject(new Error("once")) : "c"));
       const questions = ["x", "y"].map((key) => input(key, key, { n: z.number() }));
       return (await Promise.all([slow("a"), slow("b"), sleep("nap", "1d"), flaky, ...questions])).slice(3);
@@ -110,7 +138,10 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect((await task.settled()).questions.map(({ key }) => key).toSorted()).toEqual(["x", "y"]);
     expect(ran.toSorted()).toEqual([">", ">", "a<", "b<"]);
     expect((await task.answer("y", { n: 2 })).questions.map(({ key }) => key)).toEqual(["x"]);
-    expect(await task.answer("x", { n: 1 })).toMatchObject({ status: "working", statusMessage: expect.stringMatching(/^Waiting until/) });
+    expect(await task.answer("x", { n: 1 })).toMatchObject({
+      status: "working",
+      statusMessage: expect.stringMatching(/^Waiting until/),
+    });
     expect((await task.skip("1d")).result.structuredContent).toEqual(["c", { n: 1 }, { n: 2 }]);
     expect(ran).toHaveLength(4);
   });
@@ -129,10 +160,19 @@ describe.each(storeKinds)("on %s", (kind) => {
   });
 
   test("a wrong answer is refused, one that fails a refinement is asked for again, and a key can be reused", async () => {
-    const form = { code: z.string().regex(/^\d+$/).refine((code) => code !== "0", "Not zero") };
-    const task = await start(async (_, { input }) => [await input("code", "Code?", form, { context: { for: "door" } }), await input("code", "Again?", form)]);
+    const form = {
+      code: z
+        .string()
+        .regex(/^\d+$/)
+        .refine((code) => code !== "0", "Not zero"),
+    };
+    const task = await start(async (_, { input }) => [
+      await input("code", "Code?", form, { context: { for: "door" } }),
+      await input("code", "Again?", form),
+    ]);
     expect((await task.settled()).questions[0].message).toBe('Code?\n\n{\n  "for": "door"\n}');
-    for (const wrong of [{}, { code: 5 }, { code: "x" }]) await expect(task.answer("code", wrong)).rejects.toThrow(/still waiting:\n.*code/);
+    for (const wrong of [{}, { code: 5 }, { code: "x" }])
+      await expect(task.answer("code", wrong)).rejects.toThrow(/still waiting:\n.*code/);
     await expect(task.answer("other", {})).rejects.toThrow('It waits for: "code"');
     await expect(task.consent("code")).rejects.toThrow("asks for input");
     expect((await task.answer("code", { code: "0" })).questions[0].message).toMatch(/did not fit:\n.*Not zero/);
@@ -141,11 +181,17 @@ describe.each(storeKinds)("on %s", (kind) => {
   });
 
   test("a question expires, by the clock or by skipped time", async () => {
-    const ask = (timeout) => (_, { input }) => input("q", "?", { ok: z.boolean() }, { timeout }).catch(({ reason }) => reason);
+    const ask =
+      (timeout) =>
+      (_, { input }) =>
+        input("q", "?", { ok: z.boolean() }, { timeout }).catch(({ reason }) => reason);
     const quick = await start(ask(50));
     await eventually(async () => expect((await quick.settled()).result?.text).toBe("expired"));
     const slow = await start(ask(undefined));
-    expect([(await slow.skip("15d")).status, (await slow.skip("14 days")).status]).toEqual(["input_required", "input_required"]);
+    expect([(await slow.skip("15d")).status, (await slow.skip("14 days")).status]).toEqual([
+      "input_required",
+      "input_required",
+    ]);
     expect(states(await slow.skip("1d"))).toEqual(["q expired"]);
   });
 
@@ -158,7 +204,9 @@ describe.each(storeKinds)("on %s", (kind) => {
   });
 
   test("consent waits, can be refused or remembered, and a grant that has let a task pass is not needed again", async () => {
-    const client = await open(async (_, { consent, sleep }) => (await consent("go", "Go?"), await sleep("nap", "1h"), "gone"));
+    const client = await open(
+      async (_, { consent, sleep }) => (await consent("go", "Go?"), await sleep("nap", "1h"), "gone"),
+    );
     const refused = await (await client.start("it")).consent("go", false);
     expect([refused.result.text, states(refused)]).toEqual(["The user did not allow this: Go?", ["go declined"]]);
     expect((await client.call("it")).text).toMatch(/needs the user's consent: Go\?\n.*\ntoolwright consent approve/);
@@ -196,10 +244,15 @@ describe.each(storeKinds)("on %s", (kind) => {
     const users = { ada: { id: "ada", admin: true, token: "secret" } };
     let isDown = false;
     const app = defineApp({ loadUser: (id) => (isDown ? Promise.reject(new Error("down")) : users[id]) });
-    const client = await open(async (_, { sleep, user }) => (await sleep("nap", "1d"), user), { app, user: users.ada, allow: (user) => user.admin });
+    const client = await open(async (_, { sleep, user }) => (await sleep("nap", "1d"), user), {
+      app,
+      user: users.ada,
+      allow: (user) => user.admin,
+    });
     const [kept, demoted, removed] = [await client.start("it"), await client.start("it"), await client.start("it")];
     for (const task of [kept, demoted, removed]) await task.settled();
-    for (const other of [{ id: "bob" }, null]) await expect(client.as(other).task(kept.id)).rejects.toThrow("There is no task");
+    for (const other of [{ id: "bob" }, null])
+      await expect(client.as(other).task(kept.id)).rejects.toThrow("There is no task");
 
     users.ada = { ...users.ada, token: "new" };
     isDown = true;
@@ -208,7 +261,10 @@ describe.each(storeKinds)("on %s", (kind) => {
     isDown = false;
     expect((await resumed).result.structuredContent).toEqual(users.ada);
     users.ada.admin = false;
-    expect((await demoted.skip("1d")).result).toMatchObject({ isError: true, text: expect.stringContaining("may no longer use it") });
+    expect((await demoted.skip("1d")).result).toMatchObject({
+      isError: true,
+      text: expect.stringContaining("may no longer use it"),
+    });
     delete users.ada;
     expect((await removed.skip("1d")).result.text).toContain("no longer exists");
   });
@@ -224,26 +280,43 @@ describe("whatever the store", () => {
 
   test.each([
     [async ({ step }) => (await step("a", () => 1), step("a", () => 2)), /Two steps of this task are named "a"/],
-    [({ step }) => step("a", () => ({ rows: [{ seen: new Date() }] })), /"a" returned an instance of Date at rows\[0\].seen, which JSON/],
+    [
+      ({ step }) => step("a", () => ({ rows: [{ seen: new Date() }] })),
+      /"a" returned an instance of Date at rows\[0\].seen, which JSON/,
+    ],
     [({ step }) => step("a", () => [Number.NaN]), /returned NaN at \[0\]/],
     [({ step }) => step("a", () => 1n), /returned a bigint,/],
     [({ step }) => step("a", () => ((value: any) => (value.self = value))({})), /returned a cycle,/],
     [({ step }) => step("a", () => "x".repeat(5 * 2 ** 20)), /over the limit of 4194304/],
-    [({ step, sleep }) => step("a", async () => (await delay(1), sleep("b", 1))), /The sleep "b" is inside the step "a"/],
+    [
+      ({ step, sleep }) => step("a", async () => (await delay(1), sleep("b", 1))),
+      /The sleep "b" is inside the step "a"/,
+    ],
     [({ step }) => step("a", () => 1, { lable: "" }), /no field "lable". Did you mean "label"/],
     [({ step }) => step(() => 1), /takes a name of 1 to 200 characters first/],
     [({ sleep }) => sleep("a", "soon"), /must be milliseconds, or a number and a unit/],
-    [async ({ step }) => {
-      for (let index = 0; ; index++) await step(`item ${index}`, () => index);
-    }, /A task can have 1000 steps/],
+    [
+      async ({ step }) => {
+        for (let index = 0; ; index++) await step(`item ${index}`, () => index);
+      },
+      /A task can have 1000 steps/,
+    ],
   ])("a mistake is named: %#", async (execute: any, message) => {
     expect(await task((_, ctx) => execute(ctx))).toMatchObject({ isError: true, text: expect.stringMatching(message) });
   });
 
   test("arguments are the same on each replay, with their defaults and transforms", async () => {
     const seen = [];
-    const args = { id: z.number().default(Math.random), at: z.string().transform((text) => new Date(text)), list: z.array(z.int()) };
-    const execute = async (given, { sleep }) => (seen.push(structuredClone(given)), given.list.push(2), sleep("nap", "1h"));
+    const args = {
+      id: z.number().default(Math.random),
+      at: z.string().transform((text) => new Date(text)),
+      list: z.array(z.int()),
+    };
+    const execute = async (given, { sleep }) => (
+      seen.push(structuredClone(given)),
+      given.list.push(2),
+      sleep("nap", "1h")
+    );
     const result = await callOnce({ task: true, args, execute }, { at: "2020-01-01", list: ["1"], stray: 1 });
     expect(seen).toEqual([0, 1].map(() => ({ id: seen[0].id, at: new Date("2020-01-01"), list: [1] })));
     expect(result.text).toContain('ignored "stray"');
@@ -252,16 +325,22 @@ describe("whatever the store", () => {
   test("prepare runs once and may ask; a task can sample, and its output is checked", async () => {
     let prepares = 0;
     const prepare = (_, { input }) => (prepares++, input("who", "Who?", { name: z.string() }));
-    const execute = async (_, { prepared, sample, roots }) => ({ said: `${prepared.name} ${(await sample("?")).text} ${(await roots())[0].uri}` });
+    const execute = async (_, { prepared, sample, roots }) => ({
+      said: `${prepared.name} ${(await sample("?")).text} ${(await roots())[0].uri}`,
+    });
     const script = { answers: { who: { name: "Ada" } }, sample: "hi", roots: [{ uri: "file:///a" }] };
     const result = await task(execute, script, { task: { prepare }, output: { said: z.string() } });
     expect([result.structuredContent, prepares]).toEqual([{ said: "Ada hi file:///a" }, 1]);
-    expect((await task(() => ({ said: 1 }), {}, { output: { said: z.string() } })).text).toContain("does not match its output schema");
+    expect((await task(() => ({ said: 1 }), {}, { output: { said: z.string() } })).text).toContain(
+      "does not match its output schema",
+    );
   });
 
   test("long text is cut for its reader, and data never is", async () => {
     const long = "line\n".repeat(3000);
-    const client = await clientOf({ tools: { it: tool({ task: true, execute: (_, { render }) => (render(long), { long }) }) } });
+    const client = await clientOf({
+      tools: { it: tool({ task: true, execute: (_, { render }) => (render(long), { long }) }) },
+    });
     const { content } = await client.call("it");
     expect(content.at(-1)).toEqual({ type: "text", text: JSON.stringify({ long }) });
     const rest: any = await client.readResource((content.at(-2) as any).uri);
@@ -269,16 +348,22 @@ describe("whatever the store", () => {
   });
 
   test("only its own time-out applies to a task, and a step that hangs is told", async () => {
-    expect((await task((_, { step }) => step("a", () => delay(60, "done")), { limits: { timeout: 10 } })).text).toBe("done");
+    expect((await task((_, { step }) => step("a", () => delay(60, "done")), { limits: { timeout: 10 } })).text).toBe(
+      "done",
+    );
     let reason;
-    const hanging = (_, { step }) => step("a", ({ signal }) => untilAborted(signal).catch((error) => void (reason = error)));
+    const hanging = (_, { step }) =>
+      step("a", ({ signal }) => untilAborted(signal).catch((error) => void (reason = error)));
     expect((await task(hanging, {}, { timeout: 300 })).text).toContain("timed out after 0.3 s");
     expect(reason.name).toBe("AbortError");
   });
 
   test("past the limit of its queue, a task is refused", async () => {
     const execute = (_, { step }) => step("a", ({ signal }) => untilAborted(signal));
-    const client = await clientOf({ tools: { it: tool({ task: true, execute }) }, limits: { queuedTasks: 2, taskConcurrency: 1 } });
+    const client = await clientOf({
+      tools: { it: tool({ task: true, execute }) },
+      limits: { queuedTasks: 2, taskConcurrency: 1 },
+    });
     const started = await Promise.allSettled([1, 2, 3, 4].map(() => client.start("it")));
     expect(started.map((start) => start.status)).toEqual(["fulfilled", "fulfilled", "rejected", "rejected"]);
     expect((started[3] as any).reason.message).toContain("Too many tasks");
@@ -293,15 +378,25 @@ describe("whatever the store", () => {
         return `${taskId} ${await step("a", ({ idempotencyKey }) => idempotencyKey)}`;
       },
     });
-    expect([result.text, result.progress, tries]).toEqual([expect.stringMatching(/^undefined \w{32}:a$/), [{ message: "Trying" }], 1]);
+    expect([result.text, result.progress, tries]).toEqual([
+      expect.stringMatching(/^undefined \w{32}:a$/),
+      [{ message: "Trying" }],
+      1,
+    ]);
   });
 
   test("the tools for tasks are listed to those who see a task tool, whatever the profile", async () => {
     const tools = { plain: tool({ execute() {} }), durable: tool({ task: true, auth: true, execute() {} }) };
     const app = defineApp({ profiles: { one: { tools: ["durable"] } } });
-    const names = async (options) => (await (await clientOf({ tools, app, ...options })).listTools()).map(({ name }) => name);
+    const names = async (options) =>
+      (await (await clientOf({ tools, app, ...options })).listTools()).map(({ name }) => name);
     expect(await names({})).toEqual(["plain"]);
-    expect(await names({ user: { id: 1 }, profile: "one" })).toEqual(["durable", "task_status", "task_answer", "task_cancel"]);
+    expect(await names({ user: { id: 1 }, profile: "one" })).toEqual([
+      "durable",
+      "task_status",
+      "task_answer",
+      "task_cancel",
+    ]);
   });
 
   test.each([{ retries: -1 }, { ttl: "soon" }, { require: true }, "yes"])("task: %j is refused", (given) => {
