@@ -24,7 +24,7 @@ export async function openDepot(kind = "sqlite", { limits = {}, source = depot, 
     openGate: () => writeFileSync(`${trailFile}.gate`, ""),
     cli: (...args) => run(args, { cwd: source, env }),
     spawn: (...args) => startNode([cli, ...args], { cwd: source, env }),
-    async worker() {
+    worker: async () => {
       const handle = startNode([cli, "worker"], { cwd: source, env });
       await eventually(() => expect(handle.stderr).toContain("Running the tasks"));
       return handle;

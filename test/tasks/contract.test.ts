@@ -62,7 +62,7 @@ describe.each(storeKinds)("on %s", (kind) => {
       await client.until(id, { statusMessage: "Loading" });
       const store = storeAt(depot.store);
       // A process that is frozen within a write to SQLite would hold up every other.
-      await (await store.open()).database.exclusively(async () => void (frozen.child.kill("SIGSTOP"), await delay(50)));
+      await (await store.open()).database.exclusively(() => (frozen.child.kill("SIGSTOP"), delay(50)));
       const other = await depot.worker();
       await depot.reached("pack", "load", "load");
       depot.openGate();

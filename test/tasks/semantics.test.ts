@@ -119,7 +119,7 @@ describe.each(storeKinds)("on %s", (kind) => {
   });
 
   test("steps run in parallel, and those that are running finish before the task waits or retries", async () => {
-    const ran = [];
+    const ran: string[] = [];
     const task = await start(async (_, { step, input, sleep }) => {
       const slow = (name) =>
         step(
@@ -229,7 +229,7 @@ describe.each(storeKinds)("on %s", (kind) => {
   });
 
   test("a cancel fires the signals, and no later step runs", async () => {
-    const seen = [];
+    const seen: string[] = [];
     const task = await start(async (_, { step, signal }) => {
       signal.addEventListener("abort", () => seen.push("task"));
       await step("a", (own) => (seen.push("begun"), untilAborted(own.signal).catch(() => void seen.push("step"))));
