@@ -1,7 +1,8 @@
 import { messageOf } from "../core/errors.ts";
 import { member } from "../core/json.ts";
+import type { SandboxLimits } from "../core/location.ts";
 import type { Observer } from "./events.ts";
-import type { Network } from "./net/network.ts";
+import { USUAL_TIMEOUT, type Network } from "./net/network.ts";
 import { Refused, type Hop } from "./net/rules.ts";
 import type { FetchReply } from "./protocol.ts";
 import type { Secrets } from "./secrets.ts";
@@ -9,7 +10,7 @@ import type { Secrets } from "./secrets.ts";
 interface Means {
   readonly network: Network;
   readonly secrets: Secrets;
-  readonly maxResponse: number;
+  readonly limits: SandboxLimits;
   readonly signal: AbortSignal;
   readonly observe: Observer;
 }
@@ -17,7 +18,7 @@ interface Means {
 /** Carries out one `ctx.fetch`. A failure is a reply too, as scripts expect. */
 export async function fetchForScript(
   { id, url, options: json }: { id: number; url: string; options: string },
-  { network, secrets, maxResponse, signal, observe }: Means,
+  { network, secrets, limits, signal, observe }: Means,
 ): Promise<FetchReply> {
   const began = performance.now();
   const asked = { event: "fetch", url: secrets.mask(url) } as const;
@@ -27,8 +28,9 @@ export async function fetchForScript(
     const options: unknown = JSON.parse(json);
     const { status, statusText, headers, bytes } = await network.fetch(url, {
       ...toRequest(options),
-      maxBytes: Math.min(positive(member(options, "maxSize")) ?? Infinity, maxResponse),
-      timeout: positive(member(options, "timeout")),
+      maxBytes: lowered(limits.maxResponse, member(options, "maxSize")),
+      // Short of the call's own, so that the script gets to handle the failure.
+      timeout: lowered(Math.max(USUAL_TIMEOUT, limits.timeout / 2), member(options, "timeout")),
       signal,
       inspect: (hop) => checkSecrets(hop, secrets),
       onRedirect: (from, to) =>
@@ -63,6 +65,6 @@ function checkSecrets({ url, headers, body = "" }: Hop, secrets: Secrets): void 
   }
 }
 
-function positive(value: unknown): number | undefined {
-  return typeof value === "number" && value > 0 ? value : undefined;
+function lowered(limit: number, asked: unknown): number {
+  return typeof asked === "number" && asked > 0 ? Math.min(asked, limit) : limit;
 }

@@ -67,9 +67,9 @@ export class Sandbox {
   }
 
   #outside(observe: Observer): Outside {
-    const [network, secrets, { maxResponse }] = [this.#network, this.#secrets, this.#setup.limits];
+    const [network, secrets, limits] = [this.#network, this.#secrets, this.#setup.limits];
     return {
-      fetch: (request, signal) => fetchForScript(request, { network, secrets, maxResponse, signal, observe }),
+      fetch: (request, signal) => fetchForScript(request, { network, secrets, limits, signal, observe }),
       note: (note) =>
         observe(
           note.kind === "log"

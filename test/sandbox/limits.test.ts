@@ -27,10 +27,10 @@ async function gate() {
 }
 
 describe("a buggy action is stopped, has run once, and leaves the sandbox working", () => {
-  const cpu = { cpuLimit: 200 };
+  const cpu = { cpuLimit: 400 };
   const memory = { memoryLimit: 16 * MiB };
   test.each([
-    ["an endless loop", "for (;;);", cpu, /0.2 s of CPU time \(bug.js:1\)/],
+    ["an endless loop", "for (;;);", cpu, /0.4 s of CPU time \(bug.js:1\)/],
     ["an endless loop that catches", "for (;;) try { for (;;); } catch {}", cpu, "CPU time"],
     ["an endless loop after an await", `${sleep(1)} for (;;);`, cpu, "CPU time"],
     ["an endless loop of awaits", "for (;;) await null;", cpu, "CPU time"],

@@ -81,6 +81,9 @@ describe("reading a manifest", () => {
     [clean.replace("size: {", "size: &a { items: *a,"), "an alias refers to itself"],
     [manifestText({}), "must have at least one tool, resource or prompt."],
     ["<!DOCTYPE html>\n<html>", "is a web page, not a manifest"],
+    [clean.replace("name: café", "name:\u00a0café"), ":3: This line has a no-break space"],
+    [clean.replace("title: Order", "title: Order\n    description:\u00a0x"), ":10: This line has a no-break space"],
+    [`\`\`\`yaml\n${clean}\`\`\``, ":1: This is a Markdown code block"],
     ["", "is not a manifest"],
   ])("a mistake is named with its line and field: %#", async (contents, message) => {
     await expect(saved(contents)).rejects.toThrow(message);
@@ -127,6 +130,13 @@ describe("tools", () => {
     expect((await client.call("order", { size: "small" })).text).toBe("café 2.1.0: 1 × small");
     expect((await client.call("order", { size: "large", cups: "3" })).text).toBe("café 2.1.0: 3 × large");
     expect((await client.call("order", { size: "huge", cups: 0 })).text).toMatch(/^Invalid arguments[^]*size[^]*cups/);
+  });
+
+  test("an argument with no schema takes anything", async () => {
+    const tools = [entry("it", echo, { inputSchema: { type: "object", properties: { a: null, b: "string" } } })];
+    expect((await (await actionsOf({ it: echo }, {}, { tools })).call("it", { a: 1, b: 2 })).text).toBe(
+      '{"a":1,"b":2}',
+    );
   });
 
   test("an app serves a manifest under its prefix, policies and middleware", async () => {

@@ -1,5 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
 import { member } from "../../core/json.ts";
+import { asDelay } from "../../core/limits.ts";
 import { hostMatcher } from "./hosts.ts";
 import { checkUrl, nextHop, Refused, type Hop } from "./rules.ts";
 
@@ -23,7 +24,7 @@ export type FetchStub = (request: Request) => Response | Promise<Response>;
 export interface FetchOptions extends Partial<Omit<Hop, "url">> {
   /** Of the body, once it is decompressed. */
   readonly maxBytes: number;
-  /** Milliseconds for the whole chain, if less than the usual. */
+  /** Milliseconds for the whole chain; `USUAL_TIMEOUT` unless given. */
   readonly timeout?: number | undefined;
   readonly signal?: AbortSignal | undefined;
   /** Permits plain http to public hosts. */
@@ -42,7 +43,7 @@ export interface Reply {
 }
 
 const MAX_REDIRECTS = 5;
-const TIMEOUT = 30_000;
+export const USUAL_TIMEOUT = 30_000;
 
 /** The one way out, for scripts and downloads alike. */
 export class Network {
@@ -57,13 +58,12 @@ export class Network {
   /** Follows redirects, and applies every rule to each hop. Throws `Refused` if a rule forbids one. */
   async fetch(url: string, options: FetchOptions): Promise<Reply> {
     if (!URL.canParse(url)) throw new Refused(`"${url}" is not a URL.`);
-    const { method = "GET", headers = {}, body, signal } = options;
+    const { method = "GET", headers = {}, body, signal, timeout = USUAL_TIMEOUT } = options;
     const first = { url: new URL(url), method, headers, body };
-    const timeout = Math.min(options.timeout ?? TIMEOUT, TIMEOUT);
 
     const chain = new AbortController();
     const abort = (): void => chain.abort(signal!.reason);
-    const timer = setTimeout(() => chain.abort(new Error(`it timed out after ${timeout / 1000} s`)), timeout);
+    const timer = setTimeout(() => chain.abort(new Error(`it timed out after ${timeout / 1000} s`)), asDelay(timeout));
     signal?.addEventListener("abort", abort);
     try {
       signal?.throwIfAborted();

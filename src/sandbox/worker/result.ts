@@ -20,7 +20,12 @@ export function fitResult(result: unknown, isTrimmed: boolean, secrets: Secrets)
   if (extra > 0) content.push({ type: "text", text: `[Truncated: ${extra} more items]` });
 
   const data =
-    extra > 0 ? {} : { structuredContent: masked(structuredContent, secrets), _meta: masked(_meta, secrets) };
+    extra > 0
+      ? {}
+      : {
+          structuredContent: masked(structuredContent ?? undefined, secrets),
+          _meta: masked(_meta ?? undefined, secrets),
+        };
   const json = JSON.stringify({ content, isError, ...data });
   return json.length <= MAX_LENGTH && !isTrimmed ? json : JSON.stringify({ content: content.map(cut), isError });
 }

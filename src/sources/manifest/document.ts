@@ -3,25 +3,39 @@ import { SetupError } from "../../core/errors.ts";
 
 export type FieldPath = readonly PropertyKey[];
 
+const miscopied: readonly (readonly [sign: RegExp, cause: string])[] = [
+  [/^\s*<(!doctype|html)/i, "This is a web page, not a manifest. Use the address of the raw file."],
+  [/^\s*```/, "This is a Markdown code block. Remove its ``` lines."],
+  [/^ *(-|(- )?\w+:)? *\u00a0/m, "This line has a no-break space, as text from a web page does. Use a plain one."],
+];
+
 /** A manifest's YAML, which knows where each field is. */
 export class ManifestDocument {
   readonly yaml: Document.Parsed;
   readonly label: string;
+  readonly #text: string;
   readonly #lines = new LineCounter();
 
   /** Throws if `text` is not a YAML mapping. */
   constructor(text: string, label: string) {
-    this.label = label;
+    [this.#text, this.label] = [text, label];
     this.yaml = parseDocument(text, { lineCounter: this.#lines, merge: true, prettyErrors: false, logLevel: "error" });
-    if (/^\s*<(!doctype|html)/i.test(text))
-      throw new SetupError(`${label} is a web page, not a manifest. Use the address of the raw file.`);
     const [error] = this.yaml.errors;
+    if (error || !isMap(this.yaml.contents)) this.checkCopying();
     if (error) {
       const cause = error.code === "MULTIPLE_DOCS" ? 'a second document starts here, after "---"' : error.message;
       throw new SetupError(`${label}:${this.#lines.linePos(error.pos[0]).line}: This is not valid YAML: ${cause}.`);
     }
     if (!isMap(this.yaml.contents))
       throw new SetupError(`${label} is not a manifest: it needs schemaVersion, name and version.`);
+  }
+
+  /** For a manifest that is faulty: throws if that comes of how it was copied, which an editor may not show. */
+  checkCopying(): void {
+    for (const [sign, cause] of miscopied) {
+      const at = this.#text.search(sign);
+      if (at >= 0) throw new SetupError(`${this.label}:${this.#text.slice(0, at).split("\n").length}: ${cause}`);
+    }
   }
 
   /** The file and line of a field, or of the nearest thing around it that is there. */

@@ -37,7 +37,10 @@ export function parseManifest(
   let checked = manifestSchema.safeParse(data);
   if (checked.error && readAsText(checked.error.issues, document))
     checked = manifestSchema.safeParse((data = toData(document)));
-  if (checked.error) throw refuse(checked.error.issues.map((issue) => [issue.path, complaintOf(issue, data)]));
+  if (checked.error) {
+    document.checkCopying();
+    throw refuse(checked.error.issues.map((issue) => [issue.path, complaintOf(issue, data)]));
+  }
 
   const manifest = checked.data;
   if (manifest.tools.length + manifest.resources.length + manifest.prompts.length === 0)

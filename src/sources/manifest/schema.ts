@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isRecord } from "../../core/json.ts";
 import { HASH } from "./hash.ts";
 import { isLocation } from "./place.ts";
 
@@ -24,6 +25,9 @@ const secret = z.object({
   required: flag,
 });
 
+/** git-doc-mcp takes any value for an argument whose schema is not a mapping, such as an empty one. */
+const property = z.unknown().transform((schema) => (isRecord(schema) ? schema : {}));
+
 const tool = z.object({
   name: id,
   title: text,
@@ -31,7 +35,7 @@ const tool = z.object({
   inputSchema: z.looseObject({
     type: z.literal("object"),
     properties: z
-      .record(z.string(), z.unknown())
+      .record(z.string(), property)
       .nullish()
       .transform((properties) => properties ?? {}),
     required: optional(z.array(z.string())),
