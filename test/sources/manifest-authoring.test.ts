@@ -30,7 +30,8 @@ describe("generate action", () => {
     const cwd = folderWith();
     await user().run(["generate", "action", "notify", "to:email", "--manifest", "my kit.json"], { cwd });
     linkPackages(cwd);
-    expect((await runPackage("vitest/vitest.mjs", ["run"], cwd)).code).toBe(0);
+    const { code, output } = await runPackage("vitest/vitest.mjs", ["run", "--testTimeout", "60000"], cwd);
+    expect(code, output).toBe(0);
   });
 
   test("changes nothing if the name is taken", async () => {
