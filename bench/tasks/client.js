@@ -1,7 +1,9 @@
 // Starts servers, and calls them as a 2026-07-28 client with the tasks extension.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { Agent, request as post } from "node:http";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 
 const META = "io.modelcontextprotocol/";
 const _meta = {
@@ -30,17 +32,20 @@ export function startServer(env) {
   });
 }
 
+const agent = new Agent({ keepAlive: true });
+
+/** With `node:http`, since `fetch` would cost more than the server's own work. */
 export async function request({ url }, method, params) {
-  const response = await fetch(url, {
-    method: "POST",
-    headers: {
-      "content-type": "application/json",
-      accept: "application/json",
-      "mcp-protocol-version": "2026-07-28",
-      "mcp-method": method,
-      "mcp-name": params.name ?? params.taskId,
-    },
-    body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } }),
-  });
-  return (await response.json()).result;
+  const headers = {
+    "content-type": "application/json",
+    accept: "application/json",
+    "mcp-protocol-version": "2026-07-28",
+    "mcp-method": method,
+    "mcp-name": params.name ?? params.taskId,
+  };
+  const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } });
+  const response = await new Promise((resolve, reject) =>
+    post(url, { method: "POST", headers, agent }, resolve).on("error", reject).end(body),
+  );
+  return (await json(response)).result;
 }
