@@ -1,10 +1,12 @@
-import { existsSync } from "node:fs";
+import { once } from "node:events";
+import { existsSync, readFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { bun } from "../../src/sources/bun/index.ts";
 import { connectOfficial } from "../support/official.ts";
-import { folderWith, run } from "../support/process.ts";
+import { eventually, folderWith, run } from "../support/process.ts";
 import { bunProject, list, pluginFile } from "./support/plugin.ts";
 
 const $: any = bun.$;
@@ -34,6 +36,7 @@ describe.skipIf(process.platform === "win32")("commands", () => {
   test("no value is ever run", async () => {
     const cwd = folderWith({ ".bashrc": "touch ran" });
     const subscript = "a[$(touch ran)]";
+    const substitution = "$(touch ran)";
     const attempts = [
       $`${"touch ran"}`,
       $`echo ${{ raw: "; touch ran" }}`,
@@ -43,6 +46,23 @@ describe.skipIf(process.platform === "win32")("commands", () => {
       $`[ ${"-v"} ${subscript} ]`,
       $`echo ${"a\0b"} ${"c"}`,
       $`true`.env({ HOME: cwd }),
+      $`echo a >&${substitution}`,
+      $`echo a 1>& "${substitution}"`,
+      $`a=${substitution}; echo a >&$a`,
+      $`echo a >&${"$"}${"(touch ran)"}`,
+      $`echo "$(( ${subscript} ))" "$[${subscript}]"`,
+      $`a[${subscript}]=1`,
+      $`a=([${subscript}]=1)`,
+      $`OPTIND=${subscript}`,
+      $`PS4=${substitution}; set -x; true`,
+      $`export ${`RANDOM=${subscript}`}`,
+      $`export ${["-a", `a=(${substitution})`]}`,
+      $`let ${subscript}`,
+      $`declare ${subscript}=1`,
+      $`unset ${`DIRSTACK[${substitution}]`}`,
+      $`echo 1 | read ${subscript}`,
+      $`eval echo ${substitution}`,
+      $`trap ${"touch ran"} EXIT`,
     ];
     const outcomes = await Promise.allSettled(attempts.map((command) => command.cwd(cwd).quiet()));
     expect(existsSync(join(cwd, "ran"))).toBe(false);
@@ -50,9 +70,50 @@ describe.skipIf(process.platform === "win32")("commands", () => {
     expect(outcomes[6]).toMatchObject({ reason: { message: expect.stringContaining("NUL") } });
   });
 
+  test("what only looks like such syntax takes any value", async () => {
+    const v = "[$(a)]";
+    const command = $`export A=${v}; echo ${v} 2>&1 | awk '{ a[$1]=((1)); print }'; echo "a[0]=((<<" read $A;#it's ((
+      echo ${v} \\$${v} $'a'`;
+    expect(await command.text()).toBe(`${v}\na[0]=((<< read ${v}\n${v} \\$${v} $a\n`);
+    expect(await $`echo $(( ${2} + 1 ))`.text()).toBe("3\n");
+    await expect($`cat <<END\n${v}\nEND`.text()).rejects.toThrow("no here-documents");
+  });
+
+  test("a variable is one argument, as in Bun", async () => {
+    const command = $`a=${"b  *"}; printf '<%s>' $a $FOLDER/c "$FOLDER" '$a' $UNSET`;
+    expect(await command.env({ ...process.env, FOLDER: "d e" }).text()).toBe("<b  *><d e/c><d e><$a>");
+  });
+
+  test("a path to redirect to is never a connection", async () => {
+    const server = createServer((socket) => socket.end("reached")).listen(0, "127.0.0.1");
+    onTestFinished(() => void server.close());
+    await once(server, "listening");
+    const path = `tcp/127.0.0.1/${server.address()["port"]}`;
+    for (const command of [$`cat < ${`/dev/${path}`}`, $`cat < "${"/dev"}/${path}"`])
+      await expect(command.text()).rejects.toThrow("files only");
+    expect(await $`echo ${`> /dev/${path}`}`.text()).toBe(`> /dev/${path}\n`);
+  });
+
+  test("cancelling a call stops its command and that command's children, but not its clean-up", async () => {
+    const root = folderWith({
+      ".opencode/tools/slow.ts": pluginFile(`try {
+        await Bun.$\`sh -c 'trap "touch stopped; exit" TERM; touch started; sleep 60 & wait'; touch next\`.nothrow();
+        await Bun.write("next", "");
+      } finally { await Bun.$\`echo done > cleaned\`; }`),
+    });
+    const { call } = await connectOfficial("1.32", [root]);
+    const controller = new AbortController();
+    const calling = call("slow", {}, { signal: controller.signal });
+    await eventually(() => expect(existsSync(join(root, "started"))).toBe(true));
+    controller.abort();
+    await expect(calling).rejects.toThrow();
+    await eventually(() => expect(readFileSync(join(root, "cleaned"), "utf8")).toBe("done\n"));
+    expect(["stopped", "next"].map((name) => existsSync(join(root, name)))).toEqual([true, false]);
+  });
+
   test("a failure says why, and unread input is none", async () => {
     await expect($`echo broken >&2; exit 4`.text()).rejects.toThrow("Failed with exit code 4: broken");
-    await expect($`pwd`.cwd(join(folderWith(), "gone")).text()).rejects.toThrow(/gone/);
+    await expect($`pwd`.cwd(join(folderWith(), "gone")).text()).rejects.toThrow("gone: there is no such folder");
     expect(await $`head -c 1 < ${Buffer.alloc(5_000_000, "x")}`.text()).toBe("x");
   });
 });
@@ -67,21 +128,30 @@ test("each use of another Bun API is a warning with its line, also from the cach
   const root = folderWith({
     ".opencode/tools/server.ts": pluginFile(
       'try { await import("bun:sqlite"); } catch {}\nreturn `${Bun.hash("Bun.inText")}`;',
-      'import { Glob, $, type BunFile, Subprocess } from "bun";\nimport "../lib/helper";\nlet s: Subprocess, t: Bun.Server; () => [new Glob(), $]; // Bun.inComment',
+      'import { Glob, $, type BunFile, Subprocess } from "bun";\nimport "../lib/helper";\nlet s: Subprocess, t: Bun.Server; () => [new Glob(), $.escape, $.cwd]; // Bun.inComment',
     ),
     ".opencode/lib/helper.ts":
-      "declare const Bun: any;\nexport const { file, sleep } = Bun;\nasync () => [(Bun as any).serve, (await import('bun')).sql];",
+      "declare const Bun: any;\nexport const { file, sleep } = Bun;\nasync () => [(Bun as any).serve, (await import('bun')).sql, Bun.$.braces];",
   });
   const warning = (place, name) => expect.stringContaining(`.opencode/${place}: ${name} works only when`);
   const lines = [
     warning("tools/server.ts:2", "Bun.Glob"),
+    warning("tools/server.ts:4", "Bun.$.escape"),
     warning("tools/server.ts:5", "bun:sqlite"),
     warning("tools/server.ts:6", "Bun.hash"),
     warning("lib/helper.ts:2", "Bun.sleep"),
     warning("lib/helper.ts:3", "Bun.serve"),
     warning("lib/helper.ts:3", "Bun.sql"),
+    warning("lib/helper.ts:3", "Bun.$.braces"),
   ];
   for (let turn = 0; turn < 2; turn++) expect(await list(root)).toMatchObject({ code: 0, names: ["server"], lines });
+});
+
+test("bun has a default export", async () => {
+  const file = pluginFile("return [typeof all.file, typeof write].join();", 'import all, { write } from "bun";');
+  expect((await run(["call", "a"], { cwd: folderWith({ ".opencode/tools/a.ts": file }) })).stdout).toBe(
+    "function,function\n",
+  );
 });
 
 test("code that asks whether it runs under Bun is told that it does not", async () => {

@@ -1,6 +1,7 @@
 import { isRecord, preview } from "../../core/json.ts";
 import { isBinary, toBuffer, type Body } from "./body.ts";
 import { BunFile } from "./file.ts";
+import { HOLE, translate } from "./translate.ts";
 
 /** A template as bash runs it. No interpolated value is in `text`: it reads them from `input`, into variables. */
 export interface Script {
@@ -8,42 +9,43 @@ export interface Script {
   readonly input: Buffer;
 }
 
-// Bun has no such builtins, and bash's own evaluate the name that follows a -v.
-const SETUP = "enable -n printf test [; shopt -s globstar 2>/dev/null;";
-/** Where bash evaluates a variable's value, in which a subscript can hold a command. Bun's shell has none of these. */
-const ARITHMETIC = /\(\(|\$\[|\[\[[^]*\s-(eq|ne|[lg][te]|v)\s/;
+/** Bash's builtins that evaluate their arguments. Bun has none of them, and looks for a program of that name. */
+const BUILTINS =
+  "[ alias compgen declare eval fc getopts jobs let local mapfile printf read readarray readonly test trap typeset unset wait enable";
+
+/** Syntax of bash's own, in which it expands a value for a second time, and so would run a `$(…)` in it. */
+const EXPANDS_AGAIN = [
+  /\(\(|\$\[|\[\[[^]*\s-(eq|ne|[lg][te]|v)\s/,
+  /\]\+?=|=\(/,
+  /\b(S?RANDOM|SECONDS|OPTIND|HISTCMD|BASHPID|PS4)\+?=/,
+  new RegExp(String.raw`\bexport\s([^;&|\n]*\s)?[\w-]*[$${HOLE}]`),
+  />&(?!\s*[\d-]+([\s;&|)]|$))/,
+];
 
 export async function toScript(pieces: readonly string[], values: readonly unknown[]): Promise<Script> {
-  const words: string[] = [];
+  const holes: string[][] = [];
   let body: Body | undefined;
-  let text = pieces[0]!;
-
-  const refer = (word: string): string => {
-    const name = `__value${words.push(word)}`;
-    // One word, unsplit and unexpanded, both inside double quotes and outside them.
-    return `\${${name}+"$${name}"}`;
-  };
+  let template = pieces[0]!;
   for (const [index, value] of values.entries()) {
     if (isBinary(value) && !(value instanceof BunFile)) {
-      if (body || !/<\s*$/.test(text)) throw new TypeError("Bun.$ takes bytes only as input, after <, and only once.");
-      [body, text] = [value, `${text.trimEnd()}&3`];
+      if (body || !/<\s*$/.test(template))
+        throw new TypeError("Bun.$ takes bytes only as input, after <, and only once.");
+      [body, template] = [value, `${template.trimEnd()}&3`];
     } else {
-      const references = [value].flat(Infinity).map(toWord).map(refer);
-      const joined = references.join(" ");
-      text = isInSingleQuotes(text)
-        ? `${text}'${references.join("' '")}'`
-        : text.replace(/(?<!\\)\$$/, () => "\\$") + joined;
+      holes.push([value].flat(Infinity).map(toWord));
+      template += HOLE;
     }
-    text += pieces[index + 1]!;
-  }
-  if (ARITHMETIC.test(pieces.join(" ")) && words.some((word) => word.includes("["))) {
-    throw new TypeError('Bun.$ cannot take a value with "[" in a command that does arithmetic.');
+    template += pieces[index + 1]!;
   }
 
-  const reads = words.map((_, index) => `LC_ALL=C IFS= read -r -d '' __value${index + 1};`).join(" ");
+  const names = holes.map((hole, index) => hole.map((_, place) => `__value${index}_${place}`));
+  const { text, syntax } = translate(template, names);
+  checkSyntax(syntax, holes.flat());
+  checkRedirects(template, holes);
+  const reads = names.flat().map((name) => `LC_ALL=C IFS= read -r -d '' ${name};`);
   return {
-    text: `${SETUP} ${reads} exec 3<&0 </dev/null\n${text}`,
-    input: await toBuffer([...words.map((word) => `${word}\0`), body ?? ""]),
+    text: `${reads.join(" ")} exec 3<&0 </dev/null; { shopt -s globstar; enable -n ${BUILTINS}; } 2>/dev/null\n${text}`,
+    input: await toBuffer([...holes.flat().map((word) => `${word}\0`), body ?? ""]),
   };
 }
 
@@ -59,20 +61,22 @@ function toWord(value: unknown): string {
   return word;
 }
 
-/** Whether `text` ends inside single quotes. A wrong answer would garble a value, but could not run it. */
-function isInSingleQuotes(text: string): boolean {
-  const open: string[] = [];
-  for (let index = 0; index < text.length; index++) {
-    const [character, before = " ", inside] = [text[index]!, text[index - 1], open.at(-1)];
-    if (inside === "'" || inside === "\n") {
-      if (character === inside) open.pop();
-    } else if (character === "\\") index++;
-    else if (character === inside) open.pop();
-    else if (character === "`") open.push("`");
-    else if (character === "(" && (inside !== '"' || before === "$")) open.push(")");
-    else if (inside === '"') continue;
-    else if (character === "'" || character === '"') open.push(character);
-    else if (character === "#" && /\s/.test(before)) open.push("\n");
+function checkSyntax(syntax: string, words: readonly string[]): void {
+  if (/(?<!<)<<(?!<)/.test(syntax))
+    throw new TypeError("Bun.$ has no here-documents. Give the text as input: < ${Buffer.from(text)}");
+  const [sign] = /[$`\\([{]/.exec(words.join("")) ?? [];
+  if (sign && EXPANDS_AGAIN.some((pattern) => pattern.test(syntax))) {
+    throw new TypeError(
+      `Bun.$ cannot take a value with "${sign}" in this command: bash would evaluate it, in arithmetic, an array, a variable's name or after >&.`,
+    );
   }
-  return open.at(-1) === "'";
+}
+
+/** To Bun these paths are files, and to bash connections. */
+function checkRedirects(template: string, holes: readonly (readonly string[])[]): void {
+  const filled = template
+    .split(HOLE)
+    .map((piece, index) => piece + (holes[index]?.join(" ").replace(/[<>]/g, "_") ?? ""));
+  if (/[<>][&|]?\s*\/dev\/(tcp|udp)\//.test(filled.join("").replace(/["']/g, "")))
+    throw new TypeError("Bun.$ redirects to files only, and not to /dev/tcp or /dev/udp.");
 }

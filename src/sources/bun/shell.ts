@@ -1,4 +1,6 @@
 import { spawn } from "node:child_process";
+import { isFolder } from "../plugin/folders.ts";
+import { callSignal } from "./cancel.ts";
 import { toScript } from "./script.ts";
 import { exitStatus } from "./spawn.ts";
 
@@ -7,6 +9,7 @@ interface Settings {
   env?: NodeJS.ProcessEnv;
   throws: boolean;
   quiet?: boolean;
+  signal?: AbortSignal;
 }
 
 interface Outcome {
@@ -48,7 +51,7 @@ class Command implements PromiseLike<Output> {
 
   constructor(start: (settings: Settings) => Promise<Outcome>, settings: Settings) {
     this.#start = start;
-    this.#settings = { ...settings };
+    this.#settings = settings;
   }
 
   readonly cwd = (cwd: string): this => this.#set({ cwd });
@@ -99,7 +102,8 @@ export function createShell(): Shell {
   const set = (settings: Partial<Settings>): Shell => (Object.assign(defaults, settings), shell);
   const tag = (template: TemplateStringsArray, ...values: unknown[]): Command => {
     if (!Array.isArray(template?.raw)) throw new TypeError("Bun.$ is a template tag. Write: Bun.$`command`");
-    return new Command((settings) => execute(template.raw, values, settings), defaults);
+    const signal = callSignal.getStore();
+    return new Command((settings) => execute(template.raw, values, settings), { ...defaults, signal });
   };
   const shell: Shell = Object.assign(tag, {
     ShellError,
@@ -113,13 +117,19 @@ export function createShell(): Shell {
 
 async function execute(pieces: readonly string[], values: readonly unknown[], settings: Settings): Promise<Outcome> {
   const { cwd = process.cwd(), env = process.env, quiet } = settings;
+  // What a tool starts after it was cancelled is its clean-up.
+  const abort = settings.signal?.aborted ? undefined : settings.signal;
   const [{ $, which }, { text, input }] = await Promise.all([import("zx/core"), toScript(pieces, values)]);
   const shell = which.sync("bash", { nothrow: true });
   if (!shell) throw new Error("On Node, Bun.$ needs bash on the PATH. Install it, or run Toolwright under Bun.");
+  if (!isFolder(cwd)) throw new Error(`Cannot run a command in ${cwd}: there is no such folder.`);
+  abort?.throwIfAborted();
 
   const store = { stdout: [] as Buffer[], stderr: [] as Buffer[], stdall: [] };
-  const running = $({
+  const hasGroup = abort !== undefined && process.platform !== "win32";
+  const tag = $({
     shell,
+    detached: hasGroup,
     cwd,
     // A first-level bash whose input is a socket takes itself for a remote login, and runs ~/.bashrc.
     env: { ...env, SHLVL: String(Number(env["SHLVL"]) || 1) },
@@ -135,7 +145,14 @@ async function execute(pieces: readonly string[], values: readonly unknown[], se
       if (!quiet && (entry.kind === "stdout" || entry.kind === "stderr")) process.stderr.write(entry.data);
     },
   });
-  const { exitCode, signal, cause } = await running`${text}`;
+  const running = tag`${text}`;
+  // A group needs no ps, with which zx looks for the children. Either fails if all have just ended.
+  const kill = async (): Promise<unknown> => (hasGroup ? process.kill(-running.pid!) : running.kill());
+  const stop = (): void => void kill().catch(() => {});
+  abort?.addEventListener("abort", stop);
+  const { exitCode, signal, cause } = await running;
+  abort?.removeEventListener("abort", stop);
+  abort?.throwIfAborted();
   if (cause) throw new Error(`Cannot run a command in ${cwd}: ${cause.message}`, { cause });
   const [stdout, stderr] = [Buffer.concat(store.stdout), Buffer.concat(store.stderr)];
   return { stdout, stderr, exitCode: exitStatus(exitCode, signal) };

@@ -3,7 +3,7 @@ import type { Babel, Node, Path } from "./babel.ts";
 import { findBunOnly, isGlobalBun, type BunOnly } from "./uses.ts";
 
 /** Part of the cache's path. Raise it whenever this file or `uses.ts` changes what a module is turned into. */
-export const SYNTAX_REVISION = "2";
+export const SYNTAX_REVISION = "3";
 /** The virtual module whose export reads a text file. */
 export const READ_TEXT = "toolwright:read-text";
 /** Files that are imported as text without an attribute that says so. */
@@ -60,6 +60,8 @@ function rewrite(program: Path, { template: { statement, expression } }: Babel):
     },
     ImportDeclaration(path) {
       const { source, specifiers: [first] = [], attributes = [] } = path.node;
+      if (source?.value === "bun" && first?.type === "ImportDefaultSpecifier")
+        Object.assign(first, { type: "ImportNamespaceSpecifier" });
       const type = attributes.find(({ key }) => (key?.name ?? key?.value) === "type")?.value as Node | undefined;
       const isText = type ? type.value === "text" : TEXT_FILE.test(String(source?.value));
       if (!isText || first?.type !== "ImportDefaultSpecifier") return;

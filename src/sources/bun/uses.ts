@@ -25,11 +25,17 @@ export function findBunOnly(program: Path): BunOnly[] {
   const noteMember = (name: unknown, node: Node): void => {
     if (typeof name === "string" && !Object.hasOwn(bun, name)) note(`Bun.${name}`, node);
   };
+  /** Notes what is taken from an expression that is `Bun.$`. */
+  const noteShellUse = ({ node, parent }: Path): void => {
+    const name = parent.object === node && !parent.computed ? parent.property?.name : undefined;
+    if (name !== undefined && !(name in bun.$)) note(`Bun.$.${name}`, parent);
+  };
   /** Notes what is taken from an expression that is the whole of Bun. */
   const noteUse = ({ parent, parentPath }: Path): void => {
     if (WRAPPER.test(parent.type)) return noteUse(parentPath);
     const { property, computed, id } = parent;
     if (property) noteMember(computed ? property.value : property.name, parent);
+    if (property?.name === "$") noteShellUse(parentPath);
     for (const taken of id?.properties ?? []) noteMember(taken.key?.name, taken);
   };
 
@@ -52,6 +58,7 @@ export function findBunOnly(program: Path): BunOnly[] {
       for (const specifier of specifiers) {
         const uses = scope.getBinding(specifier.local!.name!)?.referencePaths.filter(isValue) ?? [];
         if (!specifier.imported) uses.forEach(noteUse);
+        else if (specifier.imported.name === "$") uses.forEach(noteShellUse);
         else if (uses.length > 0) noteMember(specifier.imported.name, specifier);
       }
     },
