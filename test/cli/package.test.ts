@@ -158,6 +158,15 @@ test("add refuses what leads out of the package or the project, and leaves out w
   ]).toEqual([["installed", "state.json"], false, false]);
 });
 
+test("a tool that would be neither shown nor pinned is refused", async () => {
+  const { source, packages } = setUp({
+    "mend-package.json": '{ "artifacts": { "tools": ["tools", "node_modules/more"] } }',
+    "node_modules/more/unseen.ts": pluginFile(),
+  });
+  const refused = { code: 1, stderr: expect.stringContaining("unseen.ts: This tool is in a folder that is never") };
+  expect([await packages("add", source, "--yes"), await packages("check", source)]).toMatchObject([refused, refused]);
+});
+
 // In parts, so that no scanner takes this file for a leak.
 const token = ["ghp", "a1B2c3D4e5".repeat(4)].join("_");
 
@@ -183,6 +192,9 @@ test.each([
   [true, `Authorization: "Bearer ${"a1".repeat(12)}"`],
   [true, 'const dbPassword = "hunter2hunter2";'],
   [true, `//registry.example.com/:_authToken=${"a1".repeat(12)}`],
+  [true, `process.env.API_KEY ?? "${"a1".repeat(12)}"`],
+  [true, `process.env["DB_PASSWORD"] || "hunter2hunter2"`],
+  [true, `const token: string = "${"a1".repeat(12)}";`],
   [true, "postgres://app:s3cr3t@db/app"],
   [true, String.raw`"C:\\Users\\ann\\notes"`],
   [true, "file:///home/ann/notes"],

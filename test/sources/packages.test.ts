@@ -45,6 +45,7 @@ test.each([
   ['{\n  "id": "a"\n  "version": 0\n}', "3: This is not valid JSON: comma expected."],
   ['{\n"artifacts": {\n"tools": "tools" } }', '3: "tools" must be a list of paths, such as [".mendcode/tools"].'],
   ['{ "artifacts": { "tools": [\n5] } }', "2: 5 is not a path."],
+  ['{ "artifacts": {\n"tool": [] } }', '2: Write "tools", also for a folder named tool.'],
   ["[]", "1: The file must hold a JSON object."],
 ])("a broken manifest gives its line, and the other tools keep working: %#", async (manifest, message) => {
   const root = folderWith({ "mend-package.json": manifest, ".mendcode/tools/good.ts": pluginFile() });

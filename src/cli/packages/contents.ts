@@ -45,6 +45,10 @@ export function readContents(root: string): Contents {
       'It has no tool files. Put them in .mendcode/tools, or list them under "artifacts.tools" in mend-package.json.';
     problems.push({ origin: displayPath(root), message });
   }
+  for (const path of [...tools].filter(isApart)) {
+    const message = "This tool is in a folder that is never shared, such as node_modules. Move it.";
+    problems.push({ origin: displayPath(join(root, path)), message });
+  }
 
   const files = new Map<string, PackageFile>();
   let size = 0;

@@ -2,6 +2,8 @@
 export interface Leak {
   readonly line: number;
   readonly message: string;
+  /** Else it is only of no use elsewhere. */
+  readonly isSecret: boolean;
 }
 
 /** A comment with this in it vouches for its line. */
@@ -15,7 +17,7 @@ const privateFiles: readonly (readonly [what: string, path: RegExp])[] = [
 
 /** A value that could be real: it has a digit, and does not say that it is a stand-in. */
 const REAL = String.raw`(?![^\s"'\`@]{0,200}(?:example|your|xxx|dummy|placeholder|changeme))(?=[^\s"'\`@]{0,200}\d)`;
-const SECRET_NAME = String.raw`(?:(?:api|access|private|secret)[_-]?key|secret|token|passw(?:or)?d)["']?[ \t]{0,40}[:=][ \t]{0,40}`;
+const SECRET_NAME = String.raw`(?:(?:api|access|private|secret)[_-]?key|secret|token|passw(?:or)?d)(?:["']\]?)?[ \t]{0,40}(?:: ?string ?=|[:=]|\?\?=?|\|\|=?)[ \t]{0,40}`;
 
 const secrets: readonly (readonly [what: string, text: RegExp])[] = [
   ["a private key", /-----BEGIN [A-Z ]{0,20}PRIVATE KEY/],
@@ -36,10 +38,15 @@ const secrets: readonly (readonly [what: string, text: RegExp])[] = [
 const MACHINE_PATH =
   /(?<![\w.)}~-])(\/(home|Users|Volumes|var\/folders|mnt\/[a-z]\/Users)\/\w|\/root\/|[A-Za-z]:(\\{1,2}|\/)[Uu]sers(\\{1,2}|\/)\w)/;
 
+/** What a file is, if its name says that it holds secrets. */
+export function privateKind(path: string): string | undefined {
+  return privateFiles.find(([, pattern]) => pattern.test(path))?.[0];
+}
+
 export function findLeaks(path: string, bytes: Buffer): Leak[] {
-  const [kind] = privateFiles.find(([, pattern]) => pattern.test(path)) ?? [];
+  const kind = privateKind(path);
   const leaks = kind
-    ? [{ line: 1, message: `This is ${kind}. Move it out of the package, or have git ignore it.` }]
+    ? [{ line: 1, message: `This is ${kind}. Move it out of the package, or have git ignore it.`, isSecret: true }]
     : [];
   // Without its NULs, UTF-16 reads as well as any other text.
   const lines = bytes
@@ -50,9 +57,14 @@ export function findLeaks(path: string, bytes: Buffer): Leak[] {
     if (text.includes(VOUCHED)) continue;
     const line = index + 1;
     const [secret] = secrets.find(([, pattern]) => pattern.test(text)) ?? [];
-    if (secret) leaks.push({ line, message: `This looks like ${secret}. Read it from the environment instead.` });
+    if (secret)
+      leaks.push({ line, message: `This looks like ${secret}. Read it from the environment instead.`, isSecret: true });
     if (MACHINE_PATH.test(text)) {
-      leaks.push({ line, message: "This path holds on one machine only. Start from context.directory or homedir()." });
+      leaks.push({
+        line,
+        message: "This path holds on one machine only. Start from context.directory or homedir().",
+        isSecret: false,
+      });
     }
   }
   return leaks;

@@ -47,6 +47,7 @@ export function readManifest(root: string): Manifest | undefined {
   };
   const artifacts = file.value["artifacts"] ?? {};
   if (!isRecord(artifacts)) throw file.mistake(["artifacts"], '"artifacts" must be an object.');
+  if ("tool" in artifacts) throw file.mistake(["artifacts", "tool"], 'Write "tools", also for a folder named tool.');
   const given = artifacts["tools"] ?? undefined;
   if (given !== undefined && !Array.isArray(given)) {
     throw file.mistake(["artifacts", "tools"], '"tools" must be a list of paths, such as [".mendcode/tools"].');
