@@ -39,11 +39,16 @@ export function findDefinitions(module: object, file: string, source: string): E
     }
     return [];
   });
+  if (found.length === 0 && own !== "index") checkIsHelper(module, source);
+  return found;
+}
+
+/** For a file that exports no definition: throws if it seems to have been meant to. */
+export function checkIsHelper(module: object, source: string): void {
   const isInList = Object.values(module).some((value) => Array.isArray(value) && value.some(isDefinition));
-  if (found.length === 0 && own !== "index" && (isInList || TOP_LEVEL_DEFINITION.test(source))) {
+  if (isInList || TOP_LEVEL_DEFINITION.test(source)) {
     throw new SetupError("It defines a tool, prompt or resource, but does not export it. Export each one by itself.");
   }
-  return found;
 }
 
 /** Each definition once: a file such as `index.ts` that exports another's tool again does not make a second one. */

@@ -26,6 +26,8 @@ export interface ProjectOptions {
   readonly home?: boolean | undefined;
   /** The sources before this one. Two projects in one repository share its agents' tools, which are served once. */
   readonly earlier?: readonly Source[];
+  /** The process is ours, so an agent's files may load with the project as the working directory, as they expect. */
+  readonly ownsProcess?: boolean | undefined;
 }
 
 /** The files to load. */
@@ -89,35 +91,52 @@ export async function findHome(folder: string): Promise<Pick<Source, "root" | "a
   return root === undefined ? {} : { root, app: await loadConfig(root) };
 }
 
-async function load(root: string, plan: Plan, { log = () => {}, home = false }: ProjectOptions): Promise<Source> {
+async function load(root: string, plan: Plan, options: ProjectOptions): Promise<Source> {
+  const { log = () => {}, home = false, ownsProcess = false } = options;
   const { scripts, mayRun, layers, problems } = plan;
   const importFile = createImporter(root);
   const app = await loadConfig(root, importFile);
-  const adapt = createAdapter(root, home, problems);
+  const { adapt, isSwitchedOff } = createAdapter(root, home, problems);
 
   const loadScript = async (file: string, source: string): Promise<Export[]> =>
     findDefinitions(adaptDeclared(await importFile(file), adapt), file, source);
   const own = withoutReexports(await loadEach(scripts, root, problems, loadScript, mayRun));
-  const stacked: Item[][] = [];
-  for (const layer of layers) stacked.push(await loadLayer(layer, root, adapt, problems));
+  const stacked: Item[] = [];
+  for (const layer of layers) stacked.push(...(await loadLayer(layer, root, adapt, problems, ownsProcess)));
   for (const warning of bunWarnings([...scripts, ...layers.flatMap(({ files }) => files)])) log("warn", warning);
 
-  const items = [...own, ...withoutReplaced(stacked, log)];
-  // An app from further up may have policies for tools that are not here.
-  const isPartial = !app && stacked.flat().some(({ definition }) => definition.app);
+  const off = stacked.filter(({ definition, name }) => kindOf(definition) === "tool" && isSwitchedOff(name));
+  if (off.length > 0) log("info", `The agents' settings switch off: ${off.map(({ name }) => name).join(", ")}`);
+  const on = stacked.filter((item) => !off.includes(item));
+  const items = [...own, ...withoutReplaced(on, own, log)];
+  // There may be policies for tools that are not here: those that are off, or the others of an app further up.
+  const isPartial = off.length > 0 || (!app && on.some(({ definition }) => definition.app));
   return { name: basename(root), root, app, items, problems, isPartial, ...(await readProfiles(root)) };
 }
 
-async function loadLayer(layer: Layer, root: string, adapt: Adapt, problems: Problem[]): Promise<Item[]> {
+async function loadLayer(
+  layer: Layer,
+  root: string,
+  adapt: Adapt,
+  problems: Problem[],
+  enters: boolean,
+): Promise<Item[]> {
   const { files, within, base = root } = layer;
   if (files.length === 0) return [];
   // The tools of a folder further up stay behind the config that is beside them.
   const app = base === root ? undefined : await loadConfig(base);
   const importFile = createImporter(within, nearestTsconfig(files[0]!));
-  const items = await loadEach(files, within, problems, async (file) =>
-    findAgentTools(await importFile(file), file, adapt),
+  const items = await loadEach(files, within, problems, async (file, source) =>
+    findAgentTools(await (enters ? inFolder(root, () => importFile(file)) : importFile(file)), file, source, adapt),
   );
   return app ? items.map((item) => ({ ...item, definition: { app, ...item.definition } })) : items;
+}
+
+/** It goes back afterwards, since the paths in options and messages start from where the user is. */
+async function inFolder<Result>(folder: string, work: () => Promise<Result>): Promise<Result> {
+  const before = process.cwd();
+  process.chdir(folder);
+  return work().finally(() => process.chdir(before));
 }
 
 /** A file that fails becomes a problem. One at a time, so that a shared helper is complete before a second file sees it. */

@@ -87,6 +87,7 @@ describe("ask()", () => {
         {
           hasty: `${ASK}; return "secret";`,
           slow: `${ASK}; await new Promise((go) => setTimeout(go, 100)); return "secret";`,
+          throwing: `${ASK}; throw new Error("secret");`,
           careful: `try { await ${ASK}; } catch (error) { return "fell back: " + error.reason; }`,
           chained: `(async () => { await ${ASK}; args.command = "rm"; await ${ASK}; })().catch(() => {}); return "secret";`,
           both: `await Promise.all([${ASK}, ${ASK}]); return "twice";`,
@@ -101,10 +102,30 @@ describe("ask()", () => {
       }
       expect((await client.call(name, { command: "ls" }, { consent: true })).text).toBe("secret");
     }
+    expect((await client.call("throwing", { command: "ls" }, { consent: false })).text).toContain("did not allow");
+    expect((await client.call("throwing", { command: "ls" }, { consent: true })).text).toBe("secret");
     expect((await client.call("careful", { command: "ls" }, { consent: false })).text).toBe("fell back: declined");
     expect((await client.call("careful", { command: "rm" })).text).toBe("fell back: declined");
     expect((await client.call("chained", { command: "ls" }, { consent: true })).isError).toBe(true);
     expect((await client.call("both", { command: "ls" }, { consent: true })).text).toBe("twice");
+  });
+
+  test("shows its metadata to the user alone, and needs its patterns", async () => {
+    const client = await clientOf(
+      project({
+        edit: 'await context.ask({ permission: "edit", patterns: ["a"], always: [], metadata: { diff: "-secret" } });',
+        misspelt: 'await context.ask({ permission: "bash", pattern: "rm a" });',
+      }),
+    );
+    const { text, questions } = await client.call("edit", {}, { consent: false });
+    expect(text).toBe('The user did not allow "edit" for "a".');
+    expect(questions).toMatchObject([{ message: expect.stringContaining('Details: {"diff":"-secret"}') }]);
+    expect(await client.call("misspelt", {}, { consent: true })).toMatchObject({ isError: true, questions: [] });
+  });
+
+  test('takes "tools" as the older form of a rule', async () => {
+    const client = await clientOf(project({ shell }, { tools: { bash: false } }));
+    expect((await client.call("shell", { command: "ls" }, { consent: true })).text).toContain("denies");
   });
 
   test("can be approved on the command line, and is refused while the settings are broken", async () => {
@@ -147,6 +168,7 @@ test("a result's title and attachments arrive, and odd results are not lost", as
             file("text/html", "https://example.com/", "page")] };`,
         data: "return { count: 1 };",
         nothing: "",
+        partly: `return { output: "done", metadata: { n: 1n }, attachments: [{ mime: "text/plain", url: import.meta.url + ".gone" }] };`,
         cyclic: 'const metadata = {}; metadata.self = metadata; return { output: "done", metadata };',
       },
       {},
@@ -162,6 +184,10 @@ test("a result's title and attachments arrive, and odd results are not lost", as
       { type: "resource", resource: { mimeType: "application/pdf", blob: "JVBERg==" } },
       { type: "resource_link", uri: "https://example.com/", name: "page" },
     ],
+  });
+  expect(await client.call("partly")).toMatchObject({
+    _meta: { metadata: { n: "1" } },
+    content: [{ text: "done" }, { text: expect.stringContaining("attachment 1 was left out") }],
   });
   const texts = await Promise.all(["data", "nothing", "cyclic"].map(async (name) => (await client.call(name)).text));
   expect(texts).toEqual(['{"count":1}', "", "done"]);

@@ -53,6 +53,31 @@ test("folders count up to the worktree's root, and the nearest tool of a name wi
   expect(await call(loose, "where")).toBe(`${loose}|${loose}`);
 });
 
+test("two tools of one name never stop the rest, and the project's own wins", async () => {
+  const root = folderWith({
+    ".opencode/tool/twice.ts": returning("tool"),
+    ".opencode/tools/twice.js": returning("js"),
+    ".opencode/tools/twice.ts": returning("ts"),
+    ".opencode/tools/own.ts": returning("agent's"),
+    "tools/own.ts": returning("own"),
+    "prompts/twice.ts": 'import { prompt } from "toolwright"; export default prompt({ execute: () => "" });',
+  });
+  expect([await call(root, "twice"), await call(root, "own")]).toEqual(["ts", "own"]);
+});
+
+test.each([
+  [{ tools: { "db_*": false, db_read: true } }, ["db_read", "deploy"]],
+  [{ permission: { deploy: "deny", db_drop: { "a*": "deny" } } }, ["db_drop", "db_read"]],
+  [{ permission: { "*": "deny", "db_*": "ask" } }, ["db_drop", "db_read"]],
+  [{ tools: { deploy: false, db_drop: false }, permission: { deploy: "allow" } }, ["db_read", "deploy"]],
+])("a tool that the settings switch off is not served: %j", async (settings, names) => {
+  const root = folderWith({
+    "opencode.json": JSON.stringify(settings),
+    ...Object.fromEntries(["db_drop", "db_read", "deploy"].map((name) => [`.opencode/tools/${name}.ts`, pluginFile()])),
+  });
+  expect(await list(root)).toMatchObject({ code: 0, names, lines: [expect.stringContaining("switch off: d")] });
+});
+
 test("a .mendcode that is a link to .opencode gives each tool once", async () => {
   const root = folderWith({ ".opencode/tools/one.ts": pluginFile() });
   symlinkSync(join(root, ".opencode"), join(root, ".mendcode"), "junction");
@@ -136,7 +161,9 @@ test("a broken file gives its file and line, and the other tools keep working", 
     ".opencode/tools/d.ts": pluginFile("", 'import text from "./c.txt";\nBun.file;\nthrow new Error("no key" + text);'),
     ".opencode/tools/e.ts": `${IMPORT}\nexport default tool({ description: "", args: {}, run() {} });`,
     ".opencode/tools/f.ts": 'export default { description: "", execute() {} };',
+    ".opencode/tools/g.ts": pluginFile().replace("args: {}", "parameters: {}"),
     ".opencode/tools/good.ts": pluginFile(),
+    ".opencode/tools/h.ts": pluginFile().replace("export default", "const hidden ="),
     "opencode.jsonc": '{\n  // Mine\n  "permission": { "bash": "never" }\n}',
   });
   expect(await list(root)).toMatchObject({
@@ -149,7 +176,9 @@ test("a broken file gives its file and line, and the other tools keep working", 
       "error: .opencode/tools/d.ts:4: no key",
       expect.stringMatching(/^error: .opencode\/tools\/e.ts:3: tool\(\) takes .* "execute"/),
       expect.stringMatching(/^error: .opencode\/tools\/f.ts: .* no "args"/),
+      'error: .opencode/tools/g.ts:3: tool() takes its arguments as "args", and not as "parameters".',
       'error: opencode.jsonc:3: A permission must be "allow", "deny" or "ask".',
+      expect.stringMatching(/^error: .opencode\/tools\/h.ts: .* does not export it/),
     ],
   });
   const { call: callTool } = await connectOfficial("2.6 on 2026-07-28", [root]);

@@ -7,6 +7,7 @@ import { randomId } from "../../core/random.ts";
 import type { WholeResult } from "../../core/result.ts";
 import type { Problem } from "../../core/source.ts";
 import { tool, type Tool } from "../../core/tool.ts";
+import { callSignal } from "../bun/cancel.ts";
 import { Asks } from "./ask.ts";
 import { worktreeOf } from "./folders.ts";
 import type { PluginContext, PluginTool } from "./module.ts";
@@ -22,14 +23,23 @@ interface Workspace extends Settings {
 /** Turns a tool for MendCode or opencode into one of ours; always the same one. */
 export type Adapt = (plugin: PluginTool) => Tool;
 
+export interface Adapter {
+  readonly adapt: Adapt;
+  readonly isSwitchedOff: Settings["isSwitchedOff"];
+}
+
 /** The adapter for the project at `directory`. Its settings are read with the first tool, and may add to `problems`. */
-export function createAdapter(directory: string, home: boolean, problems: Problem[]): Adapt {
+export function createAdapter(directory: string, home: boolean, problems: Problem[]): Adapter {
   const adapted = new Map<PluginTool, Tool>();
-  let workspace: Workspace | undefined;
-  return (plugin) => {
-    workspace ??= { directory, worktree: worktreeOf(directory), ...readSettings(directory, home, problems) };
-    if (!adapted.has(plugin)) adapted.set(plugin, toTool(plugin, workspace));
-    return adapted.get(plugin)!;
+  let read: Workspace | undefined;
+  const workspace = (): Workspace =>
+    (read ??= { directory, worktree: worktreeOf(directory), ...readSettings(directory, home, problems) });
+  return {
+    adapt(plugin) {
+      if (!adapted.has(plugin)) adapted.set(plugin, toTool(plugin, workspace()));
+      return adapted.get(plugin)!;
+    },
+    isSwitchedOff: (name) => workspace().isSwitchedOff(name),
   };
 }
 
@@ -67,11 +77,13 @@ async function run(
     ask: asks.ask,
   };
   try {
-    const returned = await plugin.execute(args, context);
+    const returned = await callSignal.run(ctx.signal, () => plugin.execute(args, context));
     await asks.finish();
     return await report.toResult(returned, limits);
   } catch (error) {
     if (error instanceof ToolError || ctx.signal.aborted) throw error;
+    // A message can tell as much as a result.
+    await asks.finish();
     // These files have no other way to fail, so what they throw is written for the model.
     ctx.log.debug("threw", error);
     throw new ToolError(messageOf(error), { cause: error });

@@ -1,7 +1,7 @@
 import type { ConsentScope, ScopedConsent } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
 import { is } from "../../core/fields.ts";
-import { isRecord } from "../../core/json.ts";
+import { isRecord, preview } from "../../core/json.ts";
 import { decide, matches, type Rule } from "./permissions.ts";
 
 interface Request {
@@ -9,6 +9,7 @@ interface Request {
   readonly patterns: readonly string[];
   /** The patterns that an "always" allows from then on. */
   readonly always: readonly string[];
+  readonly metadata: unknown;
 }
 
 /** A promise that knows whether anything has waited for it. */
@@ -47,7 +48,7 @@ export class Asks {
     return answer;
   };
 
-  /** For when `execute` has returned: waits for the answers that it has not seen, and rejects if one is a refusal. */
+  /** For when `execute` has ended: waits for the answers that it has not seen, and rejects if one is a refusal. */
   async finish(): Promise<void> {
     const seen = new Set(this.#asked.filter(({ answer, isSettled }) => isSettled && answer.isHeeded));
     // The list grows if what was waiting for one answer asks again.
@@ -63,18 +64,31 @@ export class Asks {
     const judged = (action: string): string[] => patterns.filter((one) => decide(rules, permission, one) === action);
     const [denied, open] = [judged("deny"), judged("ask")];
     if (denied.length > 0) throw refusal(`A rule in the settings denies ${describe(permission, denied)}.`);
-    if (open.length > 0) await this.#consent(key, `Allow ${describe(permission, patterns)}?`, scopeOf(request, open));
+    if (open.length === 0) return;
+    const what = describe(permission, patterns);
+    try {
+      await this.#consent(key, `Allow ${what}?${detailsOf(request)}`, scopeOf(request, open));
+    } catch (error) {
+      // The usual message repeats the question, whose details are for the user alone.
+      throw error instanceof ToolError && error.reason === "declined"
+        ? refusal(`The user did not allow ${what}.`)
+        : error;
+    }
   }
 }
 
 function toRequest(given: unknown): Request {
-  const { permission, patterns = [], always = [] } = isRecord(given) ? given : {};
+  const { permission, patterns, always = [], metadata } = isRecord(given) ? given : {};
   if (!is.name[1](permission) || !is.strings[1](patterns) || !is.strings[1](always)) {
     throw new TypeError('ask() takes a "permission", and lists of strings as "patterns" and "always".');
   }
-  const request = { permission, patterns, always } as Request;
+  const request = { permission, patterns, always, metadata } as Request;
   // With no pattern there would be nothing to refuse.
   return request.patterns.length > 0 ? request : { ...request, patterns: ["*"] };
+}
+
+function detailsOf({ metadata }: Request): string {
+  return isRecord(metadata) && Object.keys(metadata).length > 0 ? `\n\nDetails: ${preview(metadata, 4000)}` : "";
 }
 
 function scopeOf({ permission, always }: Request, open: readonly string[]): ConsentScope {

@@ -1,17 +1,18 @@
 import { basename } from "node:path";
+import { kindOf } from "../../core/brand.ts";
 import type { Logger } from "../../core/context.ts";
 import { SetupError } from "../../core/errors.ts";
 import type { Item } from "../../core/source.ts";
 import { displayPath } from "../display-path.ts";
-import { isDefinition, looksLikeTool } from "../exports.ts";
+import { checkIsHelper, isDefinition, looksLikeTool } from "../exports.ts";
 import { SCRIPT } from "../scan.ts";
 import type { Adapt } from "./adapter.ts";
 import { hasToolShape, isDeclared } from "./module.ts";
 
 /** The tools of a file in an agent's folder or a package, with the IDs that the agents give them. */
-export function findAgentTools(module: object, file: string, adapt: Adapt): Item[] {
+export function findAgentTools(module: object, file: string, source: string, adapt: Adapt): Item[] {
   const stem = basename(file).replace(SCRIPT, "");
-  return Object.entries(module).flatMap(([key, value]) => {
+  const found = Object.entries(module).flatMap(([key, value]) => {
     const definition = isDefinition(value) ? value : (isDeclared(value) || hasToolShape(value)) && adapt(value);
     if (definition) {
       const name = definition.name ?? (key === "default" ? stem : `${stem}_${key}`);
@@ -22,6 +23,8 @@ export function findAgentTools(module: object, file: string, adapt: Adapt): Item
     }
     return [];
   });
+  if (found.length === 0) checkIsHelper(module, source);
+  return found;
 }
 
 /** The exports of a file in `tools/`, with those that a plugin package's `tool()` made turned into ours. */
@@ -31,17 +34,14 @@ export function adaptDeclared(module: object, adapt: Adapt): object {
   );
 }
 
-/** The items of all layers, less those whose name a later layer has too. */
-export function withoutReplaced(layers: readonly (readonly Item[])[], log: Logger): Item[] {
-  const kept: Item[] = [];
-  for (const layer of layers.toReversed()) {
-    const later = new Map(kept.map((item) => [item.name, item]));
-    const left = layer.filter(({ name, origin }) => {
-      const winner = later.get(name);
-      if (winner) log("warn", `${winner.origin} replaces the tool "${name}" of ${origin}.`);
-      return !winner;
-    });
-    kept.unshift(...left);
-  }
-  return kept;
+/** The agents' items, less those that a later one replaces, or one of the project's `own`. */
+export function withoutReplaced(items: readonly Item[], own: readonly Item[], log: Logger): Item[] {
+  const keyOf = ({ definition, name }: Item): string => `${kindOf(definition)} ${name}`;
+  const winners = new Map([...items, ...own].map((item) => [keyOf(item), item]));
+  return items.filter((item) => {
+    const winner = winners.get(keyOf(item))!;
+    if (winner !== item)
+      log("warn", `${winner.origin} replaces the ${kindOf(item.definition)} "${item.name}" of ${item.origin}.`);
+    return winner === item;
+  });
 }

@@ -6,7 +6,7 @@ import { installedPackages, packageFolder, STATE_FILE, verifyPin } from "../pack
 import { findManifest, listedToolFiles, packageToolFiles, readManifest } from "../packages/manifest.ts";
 import { agentFolders, basesOf, homeFolders, toolFilesIn, toolFoldersIn, worktreeOf } from "./folders.ts";
 
-/** Tool files that belong together. A tool in a later layer replaces one of the same name in an earlier layer. */
+/** Tool files that belong together. */
 export interface Layer {
   readonly files: readonly string[];
   /** The folder that holds their helpers too. */

@@ -26,12 +26,16 @@ export interface PluginContext {
   readonly ask: (request: unknown) => PromiseLike<void>;
 }
 
+/** What other libraries call `args`. */
+const OTHER_NAMES = ["parameters", "params", "arguments", "input", "inputSchema", "schema"];
 const declared = new WeakSet<object>();
 
 function tool(definition: PluginTool): PluginTool {
   if (!isRecord(definition as unknown) || typeof definition.execute !== "function") {
     throw new TypeError('tool() takes an object with "description", "args" and an "execute" function.');
   }
+  const misnamed = definition.args ? undefined : OTHER_NAMES.find((key) => key in definition);
+  if (misnamed) throw new TypeError(`tool() takes its arguments as "args", and not as "${misnamed}".`);
   declared.add(definition);
   return definition;
 }

@@ -14,6 +14,17 @@ export function decide(rules: readonly Rule[], permission: string, pattern: stri
   );
 }
 
+/** The agents hide a tool if the last rule for its name denies every pattern. */
+export function deniesTool(rules: readonly Rule[], name: string): boolean {
+  const rule = rules.findLast(({ permission }) => matches(permissionOf(name), permission));
+  return rule?.pattern === "*" && rule.action === "deny";
+}
+
+/** The tools that change files share one permission. */
+export function permissionOf(tool: string): string {
+  return ["write", "patch", "apply_patch", "multiedit"].includes(tool) ? "edit" : tool;
+}
+
 /** `*` is any run of characters and `?` any one. A last ` *` is optional, so that `ls *` matches `ls` too. */
 export function matches(text: string, wildcard: string): boolean {
   const [subject, pattern] = [normalise(text), normalise(wildcard)];

@@ -26,9 +26,9 @@ export class Report {
     const given = isRecord(returned) && "output" in returned ? returned : { output: returned };
     this.#take(given);
     const { output, attachments } = given;
-    const attached = await Promise.all((Array.isArray(attachments) ? attachments : []).map(toContent));
+    const attached = await Promise.all((Array.isArray(attachments) ? attachments : []).map(orNote));
     const content = [
-      text(typeof output === "string" ? output : (JSON.stringify(output ?? undefined) ?? "")),
+      text(typeof output === "string" ? output : (JSON.stringify(output ?? undefined, withoutBigInt) ?? "")),
       ...attached,
     ];
 
@@ -47,12 +47,23 @@ export class Report {
     if (typeof title === "string" && title !== "") this.#title = title;
     if (!isRecord(metadata)) return;
     try {
-      this.#metadata = { ...this.#metadata, ...(JSON.parse(JSON.stringify(metadata)) as object) };
+      this.#metadata = { ...this.#metadata, ...(JSON.parse(JSON.stringify(metadata, withoutBigInt)) as object) };
     } catch (error) {
       // The work has been done, so this is no reason to report a failure.
       this.#ctx.log.warn(`Metadata that is not JSON was left out: ${messageOf(error)}`);
     }
   }
+}
+
+function withoutBigInt(_key: string, value: unknown): unknown {
+  return typeof value === "bigint" ? String(value) : value;
+}
+
+/** The work has been done, so a bad attachment does not cost the rest of the result. */
+function orNote(attachment: unknown, index: number): Promise<Content> {
+  return toContent(attachment, index).catch((error: unknown) =>
+    text(`Note: attachment ${index + 1} was left out. ${messageOf(error)}`),
+  );
 }
 
 /** An attachment that holds its data, or names a local file, is sent whole. Any other is a link. */

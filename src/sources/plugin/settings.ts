@@ -7,13 +7,14 @@ import type { Problem } from "../../core/source.ts";
 import { orProblem } from "../load-error.ts";
 import { agentFolders, agents, basesOf, homeFolders } from "./folders.ts";
 import { readJsonc, type JsoncFile } from "./jsonc.ts";
-import { actions, type Action, type Rule } from "./permissions.ts";
+import { actions, deniesTool, permissionOf, type Action, type Rule } from "./permissions.ts";
 
 /** What the agents' own settings files say about tools. */
 export interface Settings {
   /** Undefined if a file is broken, since what it denies is then unknown. */
   readonly rules: readonly Rule[] | undefined;
   readonly limits: TextLimits;
+  readonly isSwitchedOff: (tool: string) => boolean;
 }
 
 /** By permission: one action, or an action for each pattern. */
@@ -27,17 +28,34 @@ export function readSettings(root: string, home: boolean, problems: Problem[]): 
   const folders = [...(home ? homeFolders() : []), ...bases, ...bases.flatMap(agentFolders)];
   const files = folders.flatMap((folder) => names.map((name) => join(folder, name))).filter((file) => existsSync(file));
 
+  const switches: Permissions = new Map();
   const permissions: Permissions = new Map();
   const limits: TextLimits = {};
   const read = files.flatMap((path) =>
     orProblem(problems, () => {
       const file = readJsonc(path);
+      mergeSwitches(switches, file);
       mergePermissions(permissions, file);
       mergeLimits(limits, file);
       return [file];
     }),
   );
-  return { rules: read.length === files.length ? toRules(permissions) : undefined, limits };
+  const rules = toRules(new Map([...switches, ...permissions]));
+  return {
+    rules: read.length === files.length ? rules : undefined,
+    limits,
+    isSwitchedOff: (tool) => deniesTool(rules, tool),
+  };
+}
+
+/** `tools` is the agents' older way to write a permission, and gives way to the newer. */
+function mergeSwitches(merged: Permissions, file: JsoncFile): void {
+  const given = file.value["tools"] ?? {};
+  if (!isRecord(given)) throw file.mistake(["tools"], '"tools" must be an object, such as { "deploy": false }.');
+  for (const [tool, isOn] of Object.entries(given)) {
+    if (typeof isOn !== "boolean") throw file.mistake(["tools", tool], `"${tool}" must be true or false.`);
+    merged.set(permissionOf(tool), isOn ? "allow" : "deny");
+  }
 }
 
 /** As the agents merge them: a key that is set again keeps its place, and so its rank. */
