@@ -64,7 +64,7 @@ export function resolveSettings({ env = process.env, media = {}, ...given }: Gra
   return {
     url: toApiUrl(given.url ?? text("GRAMPS_API_URL")),
     username: given.username ?? text("GRAMPS_USERNAME"),
-    password: given.password ?? env["GRAMPS_PASSWORD"]?.replace(/\r$/, "") ?? "",
+    password: given.password ?? env["GRAMPS_PASSWORD"] ?? "",
     treeId: text("GRAMPS_TREE_ID"),
     // Another server spells it without the underscore, and to overlook that would let an assistant write.
     readOnly: profile === "read" || (given.readOnly ?? flag("GRAMPS_READ_ONLY GRAMPS_READONLY")),
@@ -92,7 +92,7 @@ export function missingSettings({ url, username, password }: Settings): string |
   const needed = { GRAMPS_API_URL: url, GRAMPS_USERNAME: username, GRAMPS_PASSWORD: password };
   const names = Object.entries(needed).flatMap(([name, value]) => (value ? [] : [name]));
   if (names.length === 0) return undefined;
-  const fix = "Give the address of Gramps Web, and a user name and password for it, in the server's environment.";
+  const fix = "Give the address of Gramps Web, and a user name and password for it, in the server's settings.";
   return `${names.join(", ")} ${names.length > 1 ? "are" : "is"} not set. ${fix}`;
 }
 

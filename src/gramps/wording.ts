@@ -1,3 +1,5 @@
+import { closest } from "../index.ts";
+
 /** The parts that are not empty, joined. */
 export function joined(separator: string, ...parts: readonly unknown[]): string {
   return parts.filter((part) => typeof part === "string" && part !== "").join(separator);
@@ -37,4 +39,10 @@ export function capitalised(text: string): string {
 /** Text without its letter case, accents and extra spaces, for comparing. */
 export function plain(text: string): string {
   return text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replace(/\s+/g, " ").trim();
+}
+
+/** ` Did you mean "x"?`, or nothing. Short of a near spelling, a name that holds the text will do. */
+export function didYouMean(text: string, names: readonly string[]): string {
+  const meant = closest(text, names) ?? names.find((name) => text.length > 2 && plain(name).includes(plain(text)));
+  return meant === undefined ? "" : ` Did you mean "${meant}"?`;
 }

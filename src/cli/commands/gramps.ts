@@ -1,3 +1,5 @@
+import { realpathSync } from "node:fs";
+import { resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { check } from "../../gramps/check.ts";
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
@@ -5,17 +7,24 @@ import { missingSettings, resolveSettings } from "../../gramps/settings.ts";
 import { Tree } from "../../gramps/tree.ts";
 import { isLoopback } from "../../mcp/http/guard.ts";
 import { createServer, type ListenOptions } from "../../server/index.ts";
+import { readTextFile } from "../../sources/text-file.ts";
 import type { OpenFlags } from "../open.ts";
 import { print, remark } from "../terminal.ts";
 
-type Flags = OpenFlags & ListenOptions & { http?: boolean; check?: boolean };
+type Flags = OpenFlags & ListenOptions & { http?: boolean; worker?: boolean; check?: boolean; settings?: string };
 
 const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined;
 
 export default async function serveGramps(flags: Flags): Promise<void> {
+  if (flags.settings) Object.assign(process.env, readSettings(flags.settings));
   const options = { profile: flags.profile as GrampsOptions["profile"] };
   const settings = resolveSettings(options);
-  if (flags.check) return print(await check(new Tree(settings)));
+  if (flags.check) {
+    print(await check(new Tree(settings)));
+    if (flags.settings)
+      print(`\nGive your assistant this configuration:\n\n${clientConfig(flags.settings, flags.profile)}`);
+    return;
+  }
 
   const listening = flags.http || wantsHttp() ? toListenOptions(flags) : undefined;
   const missing = missingSettings(settings);
@@ -28,9 +37,9 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   }
 
   const served = gramps(options);
-  const { target, store, audit } = flags;
+  const { target, store, audit, worker } = flags;
   const allowedHosts = variable("MCP_ALLOWED_HOSTS")?.split(/[\s,]+/);
-  const server = await createServer({ ...served, target, store, audit, allowedHosts });
+  const server = await createServer({ ...served, target, store, audit, worker, allowedHosts });
   const serving = `Serving gramps (${served.tools.length} tools)`;
   if (!listening) {
     if (process.stdin.isTTY) remark(`${serving} on stdio. An MCP client starts this command itself; or add --check.`);
@@ -44,6 +53,35 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   }
   // The server ends the process when it is signalled.
   await new Promise(() => {});
+}
+
+/** Unlike in a shell's file, a value is the whole rest of its line, so that no character of a password needs care. */
+function readSettings(path: string): Record<string, string> {
+  const entries = readTextFile(path)
+    .split(/\r\n?|\n/)
+    .flatMap((line, index) => {
+      if (/^\s*(?:#|$)/.test(line)) return [];
+      const [, name, value] = /^\s*(?:export )?((?:GRAMPS|MCP)_\w+)\s*=(.*)$/i.exec(line) ?? [];
+      // The line is not quoted, since it may hold the password.
+      if (!name)
+        throw new SetupError(
+          `Line ${index + 1} of ${path} is not a setting such as GRAMPS_USERNAME=ada. The file has to be plain text.`,
+        );
+      return [[name.toUpperCase(), value!.trim().replace(/^(?:"(.*)"|'(.*)'|“(.*)”)$/, "$1$2$3")]];
+    });
+  return Object.fromEntries(entries) as Record<string, string>;
+}
+
+/** With full paths, since a desktop client has neither the user's PATH nor their folder. */
+function clientConfig(settings: string, profile: string | undefined): string {
+  const args = [
+    realpathSync(process.argv[1]!),
+    "gramps",
+    "--settings",
+    resolve(settings),
+    ...(profile ? ["--profile", profile] : []),
+  ];
+  return JSON.stringify({ mcpServers: { gramps: { command: process.execPath, args } } }, null, 2);
 }
 
 function wantsHttp(): boolean {

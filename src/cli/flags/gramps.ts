@@ -14,6 +14,7 @@ The profiles are full (the default), read and compact. docs/gramps.md has the ot
 
 export function addGramps(program: Command): void {
   serving(program.command("gramps").description("serve a Gramps Web family tree, on stdio unless --http is given"))
+    .option("--settings <file>", "read the variables below from this file of NAME=value lines")
     .option("--check", "test the connection, explain a failure, and exit")
     .addHelpText("after", ENVIRONMENT)
     .action(run(() => import("../commands/gramps.ts")));

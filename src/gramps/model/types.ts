@@ -1,6 +1,6 @@
-import { closest, ToolError } from "../../index.ts";
+import { ToolError } from "../../index.ts";
 import { asData, asList, asText, isData, type Data } from "../data.ts";
-import { plain } from "../wording.ts";
+import { didYouMean, plain } from "../wording.ts";
 
 /** One of Gramps' lists of types. */
 export interface TypeList {
@@ -119,9 +119,8 @@ export async function toType(list: TypeList, text: string, loadCustom: () => Pro
   if (custom) return { ...standardType(list, "Custom"), string: custom };
 
   const all = [...standardNames(list), ...known];
-  const meant = closest(wanted, all) ?? all.find((name) => wanted.length > 2 && plain(name).includes(plain(wanted)));
   throw new ToolError(
-    `"${wanted}" is not a known type.${meant ? ` Did you mean "${meant}"?` : ""} Known: ${all.join(", ")}. ` +
+    `"${wanted}" is not a known type.${didYouMean(wanted, all)} Known: ${all.join(", ")}. ` +
       `To add a new type to the tree for good, write "custom:${wanted}".`,
   );
 }

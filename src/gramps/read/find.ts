@@ -1,8 +1,8 @@
-import { closest, ToolError } from "../../index.ts";
+import { ToolError } from "../../index.ts";
 import { Refusal, type Query } from "../api/transport.ts";
 import { asText, handleOf, type Data } from "../data.ts";
 import { kinds, type Kind } from "../model/kinds.ts";
-import { excerpt, plain } from "../wording.ts";
+import { didYouMean, excerpt, plain } from "../wording.ts";
 import { isCrash, type Reader } from "./reader.ts";
 import { search } from "./search.ts";
 
@@ -51,10 +51,7 @@ export function readId(text: string): { kind: Kind; id: string } | undefined {
 async function suggest(reader: Reader, kind: Kind, text: string): Promise<string> {
   if (!kind.prefix) {
     const names = (await reader.named(kind.name)).map(({ name }) => asText(name));
-    const meant = closest(text, names);
-    return meant
-      ? `Did you mean "${meant}"?`
-      : `There are: ${names.join(", ") || "none"}. create_${kind.name} adds one.`;
+    return didYouMean(text, names).trim() || `There are: ${names.join(", ") || "none"}. create_${kind.name} adds one.`;
   }
 
   const likely = readId(/^\d+$/.test(text) ? kind.prefix + text : text);

@@ -97,7 +97,7 @@ export async function lineage(reader: Reader, root: Data, direction: Direction, 
   await outline(handleOf(root), 0, "", "0.", []);
 
   const count = depths.size - 1;
-  const heading = `${count} ${direction} of ${idOf(root)}, numbered by generation:`;
+  const heading = `${count} ${count === 1 ? direction.slice(0, -1) : direction} of ${idOf(root)}, numbered by generation:`;
   const edge = await Promise.all(level.map(familiesOf));
   const more = edge.flat().some((family) => next(family).length > 0);
   return [heading, ...lines, ...(more ? [`There are more beyond generation ${depth}.`] : [])].join("\n");

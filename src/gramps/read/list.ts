@@ -1,4 +1,4 @@
-import { closest, ToolError } from "../../index.ts";
+import { ToolError } from "../../index.ts";
 import { Refusal, type Query } from "../api/transport.ts";
 import { asText, handleOf, type Data } from "../data.ts";
 import { calendars, daysIn } from "../dates/calendars.ts";
@@ -7,7 +7,7 @@ import type { DateOrder } from "../dates/day.ts";
 import { parseDate } from "../dates/parse.ts";
 import { kindOf, type Kind } from "../model/kinds.ts";
 import { toType } from "../model/types.ts";
-import { bullets, excerpt, joined } from "../wording.ts";
+import { bullets, didYouMean, excerpt, joined } from "../wording.ts";
 import { find } from "./find.ts";
 import { isCrash, type Reader } from "./reader.ts";
 
@@ -72,9 +72,8 @@ function checkSort(kind: Kind, sort: string): string {
   const keys = sort.toLowerCase().match(/[^\s,]+/g) ?? [];
   const wrong = keys.map((key) => key.replace(/^-/, "")).find((key) => !allowed.includes(key));
   if (wrong === undefined) return keys.join(",");
-  const meant = closest(wrong, allowed);
   throw new ToolError(
-    `There is no sort key "${wrong}" for ${kind.plural}.${meant ? ` Did you mean "${meant}"?` : ""} Use: ${allowed.join(", ")}.`,
+    `There is no sort key "${wrong}" for ${kind.plural}.${didYouMean(wrong, allowed)} Use: ${allowed.join(", ")}.`,
   );
 }
 

@@ -94,7 +94,11 @@ export class Reader implements View {
     const list = handles.join(",");
     if (handles.length === 1 || encodeURI(list).length <= URL_ROOM) {
       try {
-        return await this.fetch(kind, { ...query, handles: list });
+        const records = await this.fetch(kind, { ...query, handles: list });
+        for (const key of handles.map((handle) => keyOf({ kind: kind.name, handle }))) {
+          if (!this.#records.has(key)) this.#records.set(key, Promise.resolve(undefined));
+        }
+        return records;
       } catch (error) {
         if (!isCrash(error)) throw error;
         if (handles.length === 1)

@@ -1,10 +1,11 @@
 // The four tools that stand in for the forty of `records.ts`, for clients that take few tools.
-import { closest, tool, ToolError, z, type Tool } from "../../index.ts";
+import { tool, ToolError, z, type Tool } from "../../index.ts";
 import { repair, type JsonSchema } from "../../schema/index.ts";
 import type { Data } from "../data.ts";
 import { argumentsOf } from "../model/form.ts";
 import { kindOf, kinds } from "../model/kinds.ts";
 import type { Tree } from "../tree.ts";
+import { didYouMean } from "../wording.ts";
 import { adding, handle, kind, overwriting, reading } from "./common.ts";
 import {
   createArguments,
@@ -33,17 +34,15 @@ export function fieldList(): string {
 function check(shape: Record<string, z.ZodType>, fields: Data): Data {
   const names = Object.keys(shape);
   const schema = z.strictObject(shape);
-  const first = schema.safeParse(fields);
-  if (first.success) return first.data;
   const repaired = repair(z.toJSONSchema(schema, { io: "input" }) as JsonSchema, fields);
-  if (repaired.outcome !== "refused") return schema.parse(repaired.value);
+  const { data, error } = schema.safeParse(repaired.outcome === "refused" ? fields : repaired.value);
+  if (data) return data;
 
   const unknown = Object.keys(fields).find((name) => !names.includes(name));
-  if (unknown === undefined) throw new ToolError(`Invalid fields: ${repaired.message}`);
-  const meant = closest(unknown, names);
-  throw new ToolError(
-    `There is no field "${unknown}".${meant ? ` Did you mean "${meant}"?` : ""} Fields: ${names.join(", ")}.`,
-  );
+  if (unknown !== undefined && repaired.outcome === "refused") {
+    throw new ToolError(`There is no field "${unknown}".${didYouMean(unknown, names)} Fields: ${names.join(", ")}.`);
+  }
+  throw new ToolError(`Invalid fields: ${repaired.outcome === "refused" ? repaired.message : z.prettifyError(error)}`);
 }
 
 export function compactTools(tree: Tree): Tool[] {

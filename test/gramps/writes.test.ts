@@ -1,0 +1,314 @@
+import { isDeepStrictEqual } from "node:util";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { connect, isWrite, smallTree } from "./support/tree.ts";
+
+describe("an update", () => {
+  test("keeps what is null, clears with an empty value, and says what changed", async () => {
+    const { ok, stored } = await connect();
+    const edith = stored("I0003");
+    const text = await ok("update_person", { handle: "edith", name: null, notes: null, urls: [], private: false });
+    expect(stored("I0003")).toEqual({ ...edith, urls: [], private: false });
+    expect(text).toBe(
+      [
+        "Saved as change 1, which undo can reverse:",
+        "- Updated person I0003 Edith Hale de Núñez (1850–1920)",
+        "  - URLs: removed https://example.org/edith",
+        "  - Private: yes → (none)",
+      ].join("\n"),
+    );
+    await ok("update_event", { handle: "E0002", date: "", place: "" });
+    expect(stored("E0002")).toMatchObject({ place: "", date: { modifier: 0, sortval: 0, text: "" } });
+  });
+
+  test("that changes nothing writes nothing", async () => {
+    const { ok, writes } = await connect();
+    const same = { handle: "E0002", type: "birth", date: "15 March 1850", place: "P0003", add_citations: ["C0001"] };
+    expect(await ok("update_event", same)).toMatch(/Nothing changed/);
+    expect(await ok("update_person", { handle: "I0003", name: "Edith Hale de Núñez" })).toMatch(/Nothing changed/);
+    expect(writes()).toEqual([]);
+  });
+
+  test("adds to a list, changes an item and removes one, without the rest being sent", async () => {
+    const { ok, refused, stored } = await connect();
+    const text = await ok("update_family", {
+      handle: "F0002",
+      add_children: [{ person: "I0005", mother_relation: "foster" }, "I0006"],
+    });
+    expect(text).toMatch(
+      /Children: changed to I0005.*to father: Stepchild; to mother: Foster; cites C0001.*\n.*added I0006/,
+    );
+    await ok("update_person", {
+      handle: "I0003",
+      remove_attributes: ["occupation: weaver"],
+      add_notes: [{ text: "New" }],
+    });
+    expect(stored("I0003")).toMatchObject({ attribute_list: [], note_list: ["story", stored("N0002").handle] });
+    expect(await refused("update_person", { handle: "I0003", remove_events: ["E0006"] })).toMatch(
+      /not in the list, which has: E0002/,
+    );
+  });
+
+  test("can repair a record that is damaged already", async () => {
+    const tree: any = smallTree();
+    tree.people[5].note_list = ["gone"];
+    tree.people[0].family_list = [];
+    tree.events[5].place = "Somewhere";
+    const { api, ok } = await connect({ tree });
+    await ok("update_person", { handle: "I0006", gender: "male" });
+    await ok("update_person", { handle: "I0006", remove_notes: ["gone"] });
+    await ok("update_family", { handle: "F0001", father: "" });
+    await ok("update_event", { handle: "E0006", place: "P0001" });
+    expect(api.db.damage()).toEqual([]);
+  });
+
+  test("does not overwrite a field that has changed since the model read it", async () => {
+    const { ok, other, refused, stored } = await connect();
+    await ok("get_event", { handle: "E0006" });
+    await other("PUT", "/events/fair", { ...(await other("GET", "/events/fair")).body, description: "Theirs" });
+    expect(await refused("update_event", { handle: "E0006", description: "Ours" })).toMatch(
+      /someone else.*now: Theirs/,
+    );
+    await ok("get_event", { handle: "E0006" });
+    await ok("update_event", { handle: "E0006", description: "Ours" });
+    expect(stored("E0006").description).toBe("Ours");
+  });
+
+  test("works with a Gramps that compares dates in full", async () => {
+    const { api, ok, stored } = await connect();
+    api.differs = (old, now) => !isDeepStrictEqual(old, now);
+    await ok("update_event", { handle: "E0002", description: "At home" });
+    expect(stored("E0002").description).toBe("At home");
+  });
+});
+
+test.each([
+  ["Anna Maria Berg", { first_name: "Anna Maria", surname_list: [{ surname: "Berg", prefix: "" }] }],
+  ["Berg, Anna Maria", { first_name: "Anna Maria", surname_list: [{ surname: "Berg" }] }],
+  ["Ana /García López/ II", { first_name: "Ana", suffix: "II", surname_list: [{ surname: "García López" }] }],
+  [
+    'Dr. Jan "Hans" van der Berg, Jr.',
+    {
+      title: "Dr.",
+      first_name: "Jan",
+      nick: "Hans",
+      suffix: "Jr.",
+      surname_list: [{ prefix: "van der", surname: "Berg" }],
+    },
+  ],
+  ["Martin Van Buren", { first_name: "Martin", surname_list: [{ prefix: "", surname: "Van Buren" }] }],
+  ["Mary", { first_name: "Mary", surname_list: [{ surname: "" }] }],
+  ["/Berg/", { first_name: "", surname_list: [{ surname: "Berg" }] }],
+  ["Married Name: Eva Roth", { first_name: "Eva", type: { value: 3 } }],
+  [
+    { first_name: "Eva", call: "Evi", nick: null, citations: ["C0001"] },
+    { call: "Evi", citation_list: ["entry"] },
+  ],
+])("the name %j", async (name, expected) => {
+  const { ok, stored } = await connect();
+  await ok("create_person", { gramps_id: "X", name });
+  expect(stored("X").primary_name).toMatchObject(expected);
+});
+
+test("every kind is created from text and from structure, and reads back", async () => {
+  const { ok } = await connect();
+  const cases = {
+    person: [
+      {
+        name: "A B",
+        gender: "Female",
+        urls: ["a@example.org"],
+        associations: ["Godmother: I0002"],
+        addresses: [{ city: "Hull" }],
+      },
+      /female[^]*I0002 Ruth.*Godmother[^]*Hull[^]*a@example.org \(E-mail\)/,
+    ],
+    family: [{ mother: "I0006", type: "unmarried", children: ["Adopted: I0005"] }, /Unmarried[^]*I0005.*Adopted/],
+    event: [
+      {
+        type: "Census",
+        date: "abt 1881",
+        attributes: [{ type: "Age", value: "31" }],
+        citations: [{ source: "S0001", page: "p. 9" }],
+      },
+      /about 1881[^]*Age: 31[^]*p. 9 in S0001/,
+    ],
+    place: [
+      { name: "Hull", type: "Town", enclosed_by: [{ place: "P0002", date: "before 1974" }], latitude: 53.7 },
+      /P0002.*before 1974[^]*53.7/,
+    ],
+    source: [
+      { title: "1881", repositories: [{ repository: "R0001", call_number: "RG11" }], attributes: ["custom:Shelf: 4"] },
+      /RG11[^]*Shelf: 4/,
+    ],
+    citation: [{ source: "S0001", confidence: "very high" }, /very high/],
+    repository: [{ name: "12", addresses: ["1 Mill Lane"] }, /Name: 12\nAddresses: 1 Mill Lane/],
+    note: [{ text: "One\nTwo", type: "research", tags: ["ToDo"] }, /Research\nText: One\nTwo\nTags: ToDo/],
+    tag: [{ name: "Done", color: "#00aa00" }, /#00aa00/],
+  };
+  for (const [kind, [args, shown]] of Object.entries<any>(cases)) {
+    const [, handle] = /handle (\w+)/.exec(await ok(`create_${kind}`, args));
+    expect(await ok(`get_${kind}`, { handle })).toMatch(shown);
+  }
+});
+
+describe("quick_add_person and add_event_to_person", () => {
+  test("reuse places, add those that are missing, and list what they made in one write", async () => {
+    const { ok, stored, writes } = await connect();
+    const args = {
+      name: "Ann Lee",
+      birth_date: "1850",
+      birth_place: "jorvik, England",
+      death_place: "Otley, Yorkshire",
+    };
+    const text = await ok("quick_add_person", args);
+    expect(text.match(/Created \w+/g)).toEqual(["Created person", "Created event", "Created place", "Created event"]);
+    expect(text).toMatch(/Birth, 1850 at P0004 York/);
+    expect(stored("P0000")).toMatchObject({ name: { value: "Otley" }, placeref_list: [{ ref: "yorkshire" }] });
+    expect(stored("I0000")).toMatchObject({ birth_ref_index: 0, death_ref_index: 1 });
+    expect(writes()).toHaveLength(1);
+  });
+
+  test("add a new place once, and refuse a place that is ambiguous or a mistyped ID", async () => {
+    const { ok, refused } = await connect();
+    const text = await ok("quick_add_person", {
+      name: "A B",
+      birth_place: "York, Ontario",
+      death_place: "York, Ontario",
+    });
+    expect(text.match(/Created place/g)).toHaveLength(2);
+    expect(text).toMatch(/Check that it is none of:\n.*P0004/);
+    expect(await refused("quick_add_person", { name: "A B", birth_place: "York" })).toMatch(/P0004[^]*P0006/);
+    expect(await refused("add_event_to_person", { handle: "I0006", type: "Census", place: "P0404" })).toMatch(
+      /no place/,
+    );
+  });
+
+  test("warn of likely duplicates, and only of those", async () => {
+    const { ok } = await connect();
+    expect(await ok("quick_add_person", { name: "tom James WARD", birth_date: "abt 1878" })).toMatch(
+      /duplicate[^]*I0005/,
+    );
+    expect(await ok("quick_add_person", { name: "Ruth O'Neill" })).toMatch(/duplicate[^]*I0002/);
+    expect(await ok("quick_add_person", { name: "Amos Hale", birth_date: "1900" })).not.toMatch(/duplicate/);
+    expect(await ok("quick_add_person", { name: "A B", birth_date: "1900", death_date: "1890" })).toMatch(
+      /before the birth/,
+    );
+    expect(await ok("add_event_to_person", { handle: "I0005", type: "Birth", date: "1877" })).toMatch(
+      /duplicate[^]*E0005/,
+    );
+  });
+
+  test("give a new event an ID that is free, and make it the person's death", async () => {
+    const { ok, stored } = await connect();
+    const args = { handle: "I0005", type: "Death", date: "1940", place: "Hull, England", notes: [{ text: "At sea" }] };
+    expect(await ok("add_event_to_person", args)).toMatch(
+      /Created event E0007[^]*Updated person I0005 Tom Ward \(1876–1940\)/,
+    );
+    expect(stored("E0007")).toMatchObject({ place: stored("P0007").handle, note_list: [stored("N0002").handle] });
+  });
+
+  test("leave nothing behind if a late part is wrong, or the server refuses", async () => {
+    const { api, refused } = await connect();
+    await refused("quick_add_person", { name: "A B", birth_place: "Hull", death_date: "3/4/1900" });
+    await refused("add_event_to_person", { handle: "I0006", type: "Census", place: "Hull", role: "Bystander" });
+    api.intercept = (request) =>
+      isWrite(request) ? { status: 405, body: { error: { message: "Over quota" } } } : undefined;
+    expect(await refused("quick_add_person", { name: "A B", birth_place: "Hull" })).toMatch(/Over quota/);
+  });
+});
+
+test.each([["hang up"], [{ status: 500, body: "Internal Server Error" }], [{ status: 504, body: "" }]])(
+  "a write that is saved and answered with %j is not sent again",
+  async (answer) => {
+    const { api, call, ok, refused, stored, writes } = await connect();
+    await ok("create_note", { text: "Earlier" });
+    api.intercept = async (request, serve) => (isWrite(request) ? (await serve(), answer) : undefined);
+    const result = await call("create_note", { gramps_id: "X", text: "Once" });
+    expect(result).toMatchObject({ isError: true, text: expect.stringMatching(/unknown whether.*get_recent_changes/) });
+    expect([writes().length, stored("X").text.string]).toEqual([2, "Once"]);
+    expect(await refused("undo")).toMatch(/no last change/);
+  },
+);
+
+test("a write that is saved says so even if the reads after it fail", async () => {
+  const { api, ok, writes } = await connect();
+  api.intercept = (request) => (writes().length > 0 && !isWrite(request) ? { status: 503, body: "" } : undefined);
+  expect(await ok("update_event", { handle: "E0002", private: true })).toBe("Saved:\n- Updated event E0002");
+});
+
+test("each role may write what Gramps Web lets it, and an old server nothing that is unguarded", async () => {
+  const contributor = await connect({ user: "contributor" });
+  await contributor.ok("quick_add_person", { name: "A B", birth_place: "Hull" });
+  expect(await contributor.refused("update_person", { handle: "I0006", gender: "male" })).toMatch(/only add.*editor/);
+  expect(await (await connect({ user: "member" })).refused("create_note", { text: "A" })).toMatch(/only read/);
+  const old = await connect();
+  old.api.version = "3.20.0";
+  expect(await old.refused("update_person", { handle: "I0006", gender: "male" })).toMatch(/3\.21 or later/);
+});
+
+describe("undo", () => {
+  test("walks back through this server's changes only, and takes anyone's by number", async () => {
+    const { ok, other, refused, stored } = await connect();
+    await ok("update_tag", { handle: "ToDo", priority: 1 });
+    await ok("update_tag", { handle: "ToDo", priority: 2 });
+    await other("DELETE", "/sources/register");
+    await ok("undo");
+    expect(await ok("undo")).toMatch(/Undid change 1[^]*Priority: 1 → 0/);
+    expect(await refused("undo")).toMatch(/get_recent_changes/);
+    expect(await ok("undo", { change: 3 })).toMatch(/Restored citation C0001/);
+    expect(stored("I0003").primary_name.citation_list).toEqual(["entry"]);
+    expect(await refused("undo", { change: 3 })).toMatch(/undone already/);
+    expect(await refused("undo", { change: 99 })).toMatch(/no change 99/);
+  });
+
+  test("refuses to lose a later edit, to strand a later reference, or to restore a broken one", async () => {
+    const { ok, other, refused } = await connect();
+    await ok("update_event", { handle: "E0006", date: "1881" });
+    await other("PUT", "/events/fair", { ...(await other("GET", "/events/fair")).body, description: "Theirs" });
+    expect(await refused("undo")).toMatch(/E0006 has changed since/);
+
+    await ok("create_note", { gramps_id: "X", text: "New" });
+    await ok("update_person", { handle: "I0006", add_notes: ["X"] });
+    expect(await refused("undo", { change: 3 })).toMatch(/since been used by:\n- person I0006/);
+
+    await ok("update_person", { handle: "I0006", notes: [] });
+    await ok("delete_note", { handle: "X" });
+    expect(await refused("undo", { change: 5 })).toMatch(/would refer to the note/);
+  });
+
+  test("restores the tree after any run of writes, none of which damages it", async () => {
+    const { api, call, ok, snapshot } = await connect();
+    const before = snapshot();
+    const id = (letter, most) => fc.integer({ min: 1, max: most }).map((number) => `${letter}000${number}`);
+    const [someone, event] = [id("I", 7), id("E", 7)];
+    const step = (name, args, requiredKeys = ["handle"]) =>
+      fc.tuple(fc.constant(name), fc.record<any>(args, { requiredKeys }));
+    const members = { father: someone, mother: someone };
+    const write = fc.oneof(
+      step("create_family", { ...members, children: fc.array(someone, { maxLength: 2 }) }, []),
+      step("update_family", {
+        handle: id("F", 3),
+        ...members,
+        add_children: fc.tuple(someone),
+        remove_children: fc.tuple(someone),
+      }),
+      step("update_person", { handle: someone, events: fc.array(event, { maxLength: 3 }), gramps_id: someone }),
+      step("update_event", { handle: event, type: fc.constantFrom("Birth", "Death", "Will"), place: id("P", 6) }),
+      step("add_event_to_person", { handle: someone, type: fc.constantFrom("Birth", "Death") }, ["handle", "type"]),
+      ...Object.entries({ person: someone, family: id("F", 3), event, place: id("P", 6), source: id("S", 1) }).map(
+        ([kind, handle]) => step(`delete_${kind}`, { handle, force: fc.constant(true) }, ["handle", "force"]),
+      ),
+    );
+    const run = fc.asyncProperty(fc.array(write, { minLength: 3, maxLength: 8 }), async (writes) => {
+      let saved = 0;
+      for (const [name, args] of writes) {
+        if ((await call(name, { ...args })).text.startsWith("Saved")) saved++;
+        expect(api.db.damage()).toEqual([]);
+      }
+      while (saved-- > 0) await ok("undo");
+      expect(snapshot()).toEqual(before);
+    });
+    await fc.assert(run, { seed: 6, numRuns: 15, endOnFailure: true });
+  });
+});
