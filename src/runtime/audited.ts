@@ -42,7 +42,7 @@ export function audited<Result>(
   return { result, cancel: (why) => running.cancel(why) };
 }
 
-function judge(error: unknown): Verdict {
+export function judge(error: unknown): Verdict {
   if (error instanceof RequestError) return { event: "refusal", outcome: "not-found" };
   if (error instanceof RateLimited) return { event: "refusal", outcome: "rate-limited" };
   if (error instanceof BadArguments) return { event: "refusal", outcome: "bad-arguments" };

@@ -55,6 +55,7 @@ export function callTool(
     if (parsed.problem !== undefined) throw new BadArguments(listing.name, parsed.problem);
     if (parsed.dropped.length > 0) notes.push(droppedNote(parsed.dropped));
     if (parsed.repairs) logRepairs(run, (repairs = parsed.repairs));
+    caller.accepted?.({ ...parsed.args, ...parsed.extra });
 
     let requireConsent: RequireConsent | undefined;
     const askConsent: RequireConsent = (key, question, scope) =>

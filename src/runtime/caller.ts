@@ -35,6 +35,8 @@ export interface Caller extends Audience {
   redeem?(key: string): { ticket: string; answer: unknown } | undefined;
   /** A question is on its way. Until the returned function is called, others wait for it, to travel in one round. */
   expectQuestion?(): () => void;
+  /** Told a tool's arguments once they are repaired and valid, as the tool will get them. */
+  accepted?(args: object): void;
   progress(update: Progress): void;
   log(entry: LogEntry): void;
   /** Resolves with the answer in MCP's shape, unchecked. `withdrawn` fires if the answer is no longer wanted. */

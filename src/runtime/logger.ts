@@ -10,7 +10,7 @@ export const stderrLogger: Logger = (level, message, data) => {
 };
 
 /** An error's other properties are left out: HTTP libraries hang whole requests on them, credentials included. */
-function render(data: unknown, causes = 4): string {
+export function render(data: unknown, causes = 4): string {
   if (!(data instanceof Error)) return inspect(replaceErrors(data, String), { breakLength: Infinity, depth: 4 });
   const cause = data.cause instanceof Error && causes > 0 ? `\nCaused by ${render(data.cause, causes - 1)}` : "";
   return `${data.stack ?? String(data)}${cause}`;

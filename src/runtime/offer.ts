@@ -12,6 +12,8 @@ import type { ListedTool } from "./view.ts";
 export interface Audience extends Identity {
   /** How its tools are listed, if not in the runtime's way. */
   readonly target?: Target | undefined;
+  /** For the console, and never from the wire: these profiles in place of those that the server and the app choose. */
+  readonly profiles?: readonly string[] | undefined;
 }
 
 /** The server's own choices, which a caller's cannot widen. */
@@ -41,7 +43,8 @@ export class Offer {
     this.#catalogue = catalogue;
     this.#audience = audience;
     this.#settings = settings;
-    this.#profiles = this.#chooseProfiles().map((name) => catalogue.profiles.get(name) ?? NOTHING);
+    const names = audience.profiles ?? this.#chooseProfiles();
+    this.#profiles = names.map((name) => catalogue.profiles.get(name) ?? NOTHING);
   }
 
   /** Whether the app lets this caller have `entry`, whichever profile any one server of it is fixed to. */

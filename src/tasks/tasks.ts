@@ -22,6 +22,7 @@ export interface NewTask extends Pick<TaskRow, "owner" | "tool" | "ttl"> {
 
 const ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 const PURGE = 60_000;
+const LOOKOUT = 1000;
 const RECOUNT = 1000;
 const PAGE = 100;
 /** It keeps a time finite, and exact as a double. */
@@ -40,6 +41,7 @@ export class Tasks {
   #duty: Duty = "none";
   #opened: Promise<Engine> | undefined;
   #worker: Worker | undefined;
+  #lookout: NodeJS.Timeout | undefined;
   #purger: NodeJS.Timeout | undefined;
   #backlog: { counted: Promise<number>; countedAt: number; added: number } | undefined;
 
@@ -61,6 +63,16 @@ export class Tasks {
       throw error;
     });
     return this.#opened;
+  }
+
+  /** Opens the store if there is one, or else as soon as another process has made it. */
+  async resume(): Promise<void> {
+    if (this.#store.isExpected) await this.open();
+    if (this.#opened) return;
+    this.#lookout ??= setInterval(() => {
+      if (this.#opened) clearInterval(this.#lookout);
+      else if (this.#store.exists) this.open().catch(() => {});
+    }, LOOKOUT).unref();
   }
 
   /** Resolves once the task is stored. */

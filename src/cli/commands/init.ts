@@ -12,7 +12,7 @@ import { print } from "../terminal.ts";
 type Section = Record<string, string>;
 type PackageJson = { scripts?: Section; dependencies?: Section; devDependencies?: Section };
 
-const scripts: Section = { start: "toolwright serve", test: "vitest run", typecheck: "tsc" };
+const scripts: Section = { dev: "toolwright dev", start: "toolwright serve", test: "vitest run", typecheck: "tsc" };
 const devTools = ["@types/node", "typescript", "vitest"];
 
 /** Adds what a project needs to a folder. Files that are there already are kept; package.json is added to. */

@@ -61,7 +61,7 @@ function httpOption(flags: string, description: string): Option {
   return new Option(flags, description).implies({ http: true });
 }
 
-function toPort(text: string): number {
+export function toPort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError("Give a number from 0 to 65535.");
 }
