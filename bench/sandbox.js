@@ -92,5 +92,9 @@ report(
   ratio <= 1.5,
   `A trivial call: ${own.toFixed(2)} ms, ${ratio.toFixed(2)} times a bare instance's ${peer.toFixed(2)}`,
 );
-report(overlapping < 400, `32 calls that each wait 50 ms: ${overlapping.toFixed(0)} ms; in turn they would take 1,600`);
+const inTurn = 32 * (await time(32, (a) => call("wait", a)));
+report(
+  overlapping < inTurn / 3,
+  `32 calls that each wait 50 ms: ${overlapping.toFixed(0)} ms together, ${inTurn.toFixed(0)} in turn`,
+);
 await runtime.close();

@@ -6,6 +6,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { surviveStrayErrors } from "../server/process.ts";
 import { createRuntime } from "../server/runtime.ts";
 import { reserveStdout } from "../server/stdout.ts";
+import type { DevSetting } from "../sources/load.ts";
 import { isAgentProject } from "../sources/plugin/layers.ts";
 import { toManifestOptions } from "./flags/manifest-options.ts";
 import { toLocations, type SourceFlags } from "./locations.ts";
@@ -17,7 +18,7 @@ export type OpenFlags = SourceFlags & { target?: Target; profile?: string; store
 export async function openSources(
   sources: readonly string[],
   flags: OpenFlags,
-  { stdio = false, limits }: { stdio?: boolean; limits?: Partial<Limits> } = {},
+  { stdio = false, limits, through }: { stdio?: boolean; limits?: Partial<Limits> } & DevSetting = {},
 ): Promise<Runtime> {
   const source = toLocations(sources, flags);
   guardProcess(stdio);
@@ -26,10 +27,12 @@ export async function openSources(
     source,
     manifests: toManifestOptions(flags),
     limits,
+    through,
     target,
     profile,
     store,
     audit,
+    ownsProcess: true,
   });
   const { tools, prompts, resources, problems, root } = runtime.catalogue;
   // An agent's tools count on running in their project, and a client starts its servers anywhere.

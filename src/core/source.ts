@@ -27,6 +27,8 @@ export interface Problem {
   /** A file, with its line where that is known. */
   readonly origin: string;
   readonly message: string;
+  /** The `origin` of the items that are missing because of it. The mistake itself may be in a file that they import. */
+  readonly affects?: string;
 }
 
 /** What every kind of source is turned into. */

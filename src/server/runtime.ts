@@ -6,7 +6,7 @@ import { closeSources } from "../core/source.ts";
 import { targets, type Target } from "../core/target.ts";
 import { stderrLogger } from "../runtime/logger.ts";
 import { Runtime } from "../runtime/runtime.ts";
-import { loadSources, type SourceOptions, type TestSetting } from "../sources/load.ts";
+import { loadSources, type LoadOptions, type SourceOptions } from "../sources/load.ts";
 
 /** The options that a server and a test client have in common. */
 export interface CommonOptions extends SourceOptions {
@@ -53,7 +53,7 @@ export function toOptions<Options extends CommonOptions>(
 }
 
 /** Loads the sources into a runtime. No service is opened yet. */
-export async function createRuntime(options: CommonOptions & TestSetting & { services?: unknown }): Promise<Runtime> {
+export async function createRuntime(options: CommonOptions & LoadOptions & { services?: unknown }): Promise<Runtime> {
   const sources = await loadSources(options, options.log ?? stderrLogger);
   try {
     return new Runtime(sources, { ...options, audit: options.audit && resolve(options.audit) });

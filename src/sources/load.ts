@@ -4,13 +4,14 @@ import type { Logger } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields } from "../core/fields.ts";
 import { defined } from "../core/json.ts";
-import type { ManifestLocation, ManifestOptions, SourceLocation } from "../core/location.ts";
+import type { ManifestLocation, ManifestOptions, ServerLocation, SourceLocation } from "../core/location.ts";
 import { closeSources, type Item, type Source } from "../core/source.ts";
 import type { FetchStub } from "../sandbox/net/network.ts";
 import { isProject } from "./layout.ts";
 import { findManifest, manifestRules, toLocation, type Location } from "./locations.ts";
 import { packageOfManifest } from "./packages/manifest.ts";
 import { isAgentProject } from "./plugin/layers.ts";
+import type { ProjectOptions } from "./project.ts";
 import { SCRIPT } from "./scan.ts";
 import { fromValues, type Values } from "./values.ts";
 
@@ -23,16 +24,29 @@ export interface SourceOptions extends Values {
 }
 
 /** What only a test client sets. */
-export interface TestSetting {
+interface TestSetting {
   /** Answers all of a manifest's requests. */
   fetch?: FetchStub;
   /** A manifest's trust record, cache and audit log are left alone. */
   isEphemeral?: boolean;
 }
 
+/** What only `toolwright dev` sets. */
+export interface DevSetting {
+  /** Stands between each manifest or server and its opening, so that one which is open already can be kept. */
+  through?: <Place extends ManifestLocation | ServerLocation>(
+    location: Place,
+    open: (location: Place) => Promise<Source>,
+  ) => Promise<Source>;
+}
+
+/** The options of `loadSources`, with those that users do not set. */
+export type LoadOptions = SourceOptions & TestSetting & DevSetting & Pick<ProjectOptions, "ownsProcess">;
+
 /** Loads each source, and those that a project's config names. If one fails, none is left open. */
-export async function loadSources(options: SourceOptions & TestSetting, log: Logger): Promise<Source[]> {
-  const { app, tools, prompts, resources, manifests = {}, fetch, isEphemeral } = options;
+export async function loadSources(options: LoadOptions, log: Logger): Promise<Source[]> {
+  const { app, tools, prompts, resources, manifests = {}, fetch, isEphemeral, ownsProcess } = options;
+  const { through = (location, open) => open(location) } = options;
   checkFields("manifests", manifests, manifestRules);
   let hasManifest = false;
   const hasValues = Boolean(tools ?? prompts ?? resources);
@@ -49,12 +63,13 @@ export async function loadSources(options: SourceOptions & TestSetting, log: Log
       hasManifest = true;
       const { loadManifest } = await import("./manifest/source.ts");
       const setting = { log, fetch, isEphemeral, isIncluded: parents.length > 0 };
-      const source = await loadManifest(overridden(location, manifests), setting);
+      const source = await through(overridden(location, manifests), (place) => loadManifest(place, setting));
       return void sources.push(placed(source, prefixes, includers));
     }
     if (!("path" in location)) {
       const { connectUpstream } = await import("./upstream/source.ts");
-      return void sources.push(placed(await connectUpstream(location, log), prefixes, includers));
+      const source = await through(location, (place) => connectUpstream(place, log));
+      return void sources.push(placed(source, prefixes, includers));
     }
     const path = packageOfManifest(location.path) ?? location.path;
     const stats = statSync(path, { throwIfNoEntry: false });
@@ -71,7 +86,7 @@ export async function loadSources(options: SourceOptions & TestSetting, log: Log
 
     const { loadFile, loadProject } = await import("./project.ts");
     const load = stats.isDirectory() ? loadProject : loadFile;
-    const source = await load(real, { log, home: location.home, earlier: sources });
+    const source = await load(real, { log, home: location.home, earlier: sources, ownsProcess });
     if (app && source.app)
       throw new SetupError(`${path} has a config of its own, which is loaded with it. Leave "app" out.`);
     sources.push(placed(source, prefixes, includers));

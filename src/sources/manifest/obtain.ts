@@ -24,7 +24,12 @@ export async function obtainScript(
   const kept = isRemote ? cache.get(hash) : undefined;
   if (kept !== undefined) return kept;
   const text = await reader.text(place, signal);
-  verify(text, hash, place, isRemote ? "" : ' If the change is yours, run "toolwright rehash" and restart.');
+  verify(
+    text,
+    hash,
+    place,
+    isRemote ? "" : ' If the change is yours, run "toolwright rehash" and load the manifest again.',
+  );
   if (isRemote) cache.add(text);
   return text;
 }

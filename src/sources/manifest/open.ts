@@ -15,6 +15,7 @@ import { Trust } from "./trust.ts";
 export interface OpenedManifest {
   readonly manifest: Manifest;
   readonly document: ManifestDocument;
+  readonly text: string;
   readonly place: Place;
   /** Where its paths start. A remote manifest has none. */
   readonly folder: string | undefined;
@@ -53,5 +54,5 @@ export async function openManifest(location: ManifestLocation, means: Means): Pr
   if (location.trustChanged) trust()?.accept(text);
   else trust()?.check(text);
   if (isRemote) cache.add(text);
-  return { ...parsed, place, folder: isRemote ? undefined : dirname(place) };
+  return { ...parsed, text, place, folder: isRemote ? undefined : dirname(place) };
 }

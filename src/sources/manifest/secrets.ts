@@ -7,6 +7,11 @@ import { SHORTEST_SECRET, type Secret } from "../../sandbox/secrets.ts";
 import type { ManifestDocument } from "./document.ts";
 import type { Manifest } from "./schema.ts";
 
+/** The environment variable that gives a secret its value. */
+export function secretVariable(name: string): string {
+  return `GIT_MCP_SECRET_${name.toUpperCase().replaceAll("-", "_")}`;
+}
+
 /** The declared secrets that have a value. To give one is to approve it. */
 export function gatherSecrets(
   { secrets }: Manifest,
@@ -15,7 +20,7 @@ export function gatherSecrets(
   log: Logger,
 ): Secret[] {
   return secrets.flatMap(({ name, required, scope: patterns }, index) => {
-    const variable = `GIT_MCP_SECRET_${name.toUpperCase().replaceAll("-", "_")}`;
+    const variable = secretVariable(name);
     const value = (member(given, name) as string | undefined) ?? process.env[variable];
     if (value === undefined && required) {
       const fix = `Set ${variable}, or pass --secret ${name}=VALUE.`;
