@@ -25,7 +25,7 @@ test("nothing goes out before it is approved, and bounces are counted an hour la
     ["me@example.com"],
   ]);
 
-  expect((await task.consent("send")).statusMessage).toBe("Sent 150 of 150");
+  expect((await task.consent("send")).statusMessage).toContain("Sent 150 of 150");
   expect((await task.skip("59m")).status).toBe("working");
   expect((await task.skip("1m")).result?.structuredContent).toEqual({ sent: 150, bounced: ["reader7@example.com"] });
 });

@@ -1,12 +1,22 @@
+interface NotJson {
+  "This is stored, so it has to be JSON": never;
+}
+
 type Scalar = string | number | boolean | null;
 
-/** `Value` with `never` wherever JSON would change it, so that only a value that survives storing is assignable. */
+/** `Value`, but for the parts that JSON would change, so that only a value that survives storing is assignable. */
 export type Storable<Value> = unknown extends Value
   ? Value
   : Value extends Scalar | undefined | void
     ? Value
-    : Value extends bigint | symbol | ((...args: never) => unknown)
-      ? never
+    : Value extends
+          | bigint
+          | symbol
+          | Date
+          | ReadonlyMap<unknown, unknown>
+          | ReadonlySet<unknown>
+          | ((...args: never) => unknown)
+      ? NotJson
       : { [Key in keyof Value]: Storable<Value[Key]> };
 
 const MAX_DEPTH = 200;

@@ -1,9 +1,9 @@
-import { isRecord } from "../core/json.ts";
+import { isRecord, member } from "../core/json.ts";
 import type { ToolOutcome } from "../runtime/call-tool.ts";
 import type { Running } from "../runtime/caller.ts";
 import { ConsentRequired, MissingCapability } from "../runtime/failure.ts";
 import { finished } from "../runtime/request.ts";
-import { canBeAsked, WrongAnswer, type Waiting } from "../runtime/tasks/index.ts";
+import { canBeAsked, isDismissal, WrongAnswer, type Waiting } from "../runtime/tasks/index.ts";
 import type { ListedTool } from "../runtime/view.ts";
 import { adaptToolResult, encodeResult } from "./encode.ts";
 import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
@@ -73,22 +73,29 @@ function waitingIn({ revision }: Scope): Partial<Waiting> {
 /** A retry that brings the answers to a task's questions. It may reach any process, at any time. */
 function continueTask(id: string, params: Params, tool: ListedTool, scope: Scope): Running<string> {
   const { runtime, caller } = scope;
+  const responses = objectParam(params, "inputResponses");
   let problem: string | undefined;
   const answered = findTask(id, scope).then(async (task): Promise<ToolOutcome> => {
     if (task.tool !== tool.entry.name && !tool.entry.isBuiltIn)
       throw invalidParams("The requestState belongs to another call.");
-    const questions = task.questions.filter((open) => canBeAsked(caller, open));
-    await runtime.tasks
-      .answer({ ...task, questions }, objectParam(params, "inputResponses"), caller)
-      .catch((error: unknown) => {
-        if (!(error instanceof WrongAnswer)) throw error;
-        ({ problem } = error);
-      });
+    const questions = task.questions.filter(
+      (open) => canBeAsked(caller, open) && !isDismissal(member(responses, open.key)),
+    );
+    await runtime.tasks.answer({ ...task, questions }, responses, caller).catch((error: unknown) => {
+      if (!(error instanceof WrongAnswer)) throw error;
+      ({ problem } = error);
+    });
     return { result: { content: [] }, repairs: [], task };
   });
   const waiting = { wait: runtime.limits.taskWait, questions: "return" } as const;
   return map(runtime.tasks.attend(finished(answered), tool, caller, waiting), (outcome) =>
-    encodeOutcome(outcome, tool, scope, problem),
+    // After a dismissal the model is told of the question, and the client is not asked again.
+    encodeOutcome(
+      Object.values(responses).some(isDismissal) ? { ...outcome, task: undefined } : outcome,
+      tool,
+      scope,
+      problem,
+    ),
   );
 }
 

@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { isObserved } from "../core/telemetry.ts";
+import type { Running } from "../runtime/caller.ts";
 import { disclose, RequestError } from "../runtime/failure.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { Exchange, type Ledger, type Outlet, type Peer } from "./exchange.ts";
 import { codes, RpcError, type RpcRequest } from "./jsonrpc.ts";
 import { isModern } from "./modern/envelope.ts";
 import { ModernEra } from "./modern/era.ts";
+import { observeRequest } from "./observe.ts";
 import type { Session } from "./session.ts";
 
 /** Where every transport hands in its requests. It picks the era, and knows what is in flight. */
@@ -26,11 +29,13 @@ export class Dispatcher implements Ledger {
   /** Without a session, the request is served as 2026-07-28. The transport abandons the exchange if the client leaves. */
   dispatch(request: RpcRequest, outlet: Outlet, peer: Peer, session?: Session): Exchange {
     const exchange = new Exchange(request, outlet, this);
-    exchange.answer(() => {
+    const serve = (): string | Running<string> | void => {
       if (this.#draining && !this.#modern.holds(request.params["requestState"])) throw shuttingDown();
       session?.track(exchange);
       return session && !isModern(request) ? session.serve(exchange, peer) : this.#modern.serve(exchange, peer);
-    });
+    };
+    if (isObserved()) observeRequest(this.runtime, exchange, peer, session).within(() => exchange.answer(serve));
+    else exchange.answer(serve);
     return exchange;
   }
 

@@ -14,7 +14,10 @@ export interface Outlet {
 }
 
 /** What a transport knows about the sender of a request. */
-export type Peer = Audience;
+export interface Peer extends Audience {
+  /** The `traceparent` and `tracestate` that came beside it, if anything is observing. */
+  readonly traceHeaders?: object | undefined;
+}
 
 /** The bytes that a client may be behind in reading before its outlet is congested. */
 export const CONGESTED_BYTES = 1024 * 1024;
@@ -33,6 +36,8 @@ export class Exchange {
   onAbandon: ((why: string) => void) | undefined;
   /** Called once it is over, in whichever way. */
   onFinish: (() => void) | undefined;
+  /** Likewise, with its response if it had one. */
+  onResponse: ((response: string | undefined) => void) | undefined;
   readonly #ledger: Ledger;
   #outlet: Outlet | undefined;
 
@@ -95,6 +100,7 @@ export class Exchange {
     this.#ledger.open.delete(this);
     outlet.end(response, status);
     this.onFinish?.();
+    this.onResponse?.(response);
     return true;
   }
 }

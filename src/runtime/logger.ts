@@ -1,13 +1,36 @@
 import { inspect } from "node:util";
-import type { Logger } from "../core/context.ts";
+import type { Logger, LogLevel } from "../core/context.ts";
 import { printable } from "../core/printable.ts";
+import { currentSpan } from "../core/telemetry.ts";
 
-/** Writes to stderr; `debug` only if TOOLWRIGHT_DEBUG is set. */
+/** Writes to stderr: as text on a terminal, and otherwise as a line of JSON. `debug` only if TOOLWRIGHT_DEBUG is set. */
 export const stderrLogger: Logger = (level, message, data) => {
-  if (level === "debug" && !process.env["TOOLWRIGHT_DEBUG"]) return;
-  const details = data === undefined ? "" : `${data instanceof Error ? "\n" : " "}${render(data)}`;
-  process.stderr.write(`${printable(`${level}: ${message}${details}`).replaceAll("\n", "\n  ")}\n`);
+  const { TOOLWRIGHT_DEBUG, TOOLWRIGHT_LOG } = process.env;
+  if (level === "debug" && !TOOLWRIGHT_DEBUG) return;
+  const isText = TOOLWRIGHT_LOG === "text" || (TOOLWRIGHT_LOG !== "json" && process.stderr.isTTY);
+  process.stderr.write(`${(isText ? asText : asJson)(level, message, data)}\n`);
 };
+
+function asText(level: LogLevel, message: string, data: unknown): string {
+  const details = data === undefined ? "" : `${data instanceof Error ? "\n" : " "}${render(data)}`;
+  return printable(`${level}: ${message}${details}`).replaceAll("\n", "\n  ");
+}
+
+function asJson(level: LogLevel, message: string, data: unknown): string {
+  const details = data instanceof Error ? { error: render(data) } : { data: replaceErrors(data, String) };
+  const span = currentSpan();
+  const record = {
+    time: new Date().toISOString(),
+    level,
+    message,
+    ...details,
+    trace_id: span?.traceId,
+    span_id: span?.spanId,
+  };
+  return printable(
+    JSON.stringify(record, (_key, value: unknown) => (typeof value === "bigint" ? String(value) : value)),
+  );
+}
 
 /** An error's other properties are left out: HTTP libraries hang whole requests on them, credentials included. */
 export function render(data: unknown, causes = 4): string {

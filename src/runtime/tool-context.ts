@@ -6,7 +6,10 @@ import { preview } from "../core/json.ts";
 import { asDelay } from "../core/limits.ts";
 import { randomId } from "../core/random.ts";
 import { checkName, checkStep, type QuestionOptions, type StepContext, type StepOptions } from "../core/task.ts";
+import { observed } from "../core/telemetry.ts";
+import { digest } from "../store/digest.ts";
 import { handled, reportProgress } from "./context.ts";
+import { stepOperation } from "./operations.ts";
 import { withContext } from "./questions.ts";
 import type { Run } from "./run.ts";
 
@@ -61,11 +64,18 @@ export function toolMembers(run: Run, means: Means): Pick<ToolContext, Own> {
       const begin = (step: StepContext): unknown => {
         if (options.label === undefined) run.noteProgress();
         else reportProgress(run, { message: options.label });
-        return work(step);
+        return observed<unknown>(
+          () => stepOperation(run.entry.name, name, step.attempt),
+          () => work(step),
+        );
       };
       if (means.step) return means.step(name, begin, options) as Promise<never>;
       run.checkpoint();
-      return begin({ signal: run.signal, idempotencyKey: `${(callId ??= randomId())}:${name}`, attempt: 1 }) as never;
+      return begin({
+        signal: run.signal,
+        idempotencyKey: digest([(callId ??= randomId()), name]),
+        attempt: 1,
+      }) as never;
     },
 
     async sleep(name, duration) {

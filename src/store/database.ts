@@ -9,6 +9,8 @@ export interface SqliteConnection {
   readonly prepare: (sql: string) => { all(...params: Value[]): unknown[] };
   /** Runs `work` in a write transaction. It must not await, as other callers share the connection. */
   readonly atomically: <Result>(work: () => Result) => Result;
+  /** What `work` commits before it awaits is not flushed to disk until a later commit is. Only a power cut can lose it. */
+  readonly unsynced: <Result>(work: () => Result) => Result;
 }
 
 /** An open connection to either database. */

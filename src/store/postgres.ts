@@ -7,14 +7,14 @@ const CHANNEL = "toolwright_events";
 /** For notifications that are lost while a connection is down. */
 const POLL = 1000;
 
-const options = { onnotice() {}, connect_timeout: 10, idle_timeout: 60, max: 8 };
+const options = { onnotice() {}, connect_timeout: 10, idle_timeout: 60, max: 10 };
 
 /** For a library that expects its columns in camel case. */
 export function camelCasePool(url: string): postgres.Sql {
   return postgres(url, { ...options, transform: { column: { from: postgres.toCamel } } });
 }
 
-export function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
+function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
   return async <Row>(sql: string, ...params: Value[]) => {
     let count = 0;
     const numbered = sql.replaceAll("?", () => `$${++count}`);

@@ -53,6 +53,14 @@ export function openSqlite(path: string): Database {
     }
     throw error;
   };
+  const unsynced: SqliteConnection["unsynced"] = (work) => {
+    connection.exec("PRAGMA synchronous = NORMAL");
+    try {
+      return work();
+    } finally {
+      connection.exec("PRAGMA synchronous = FULL");
+    }
+  };
   connection.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT}`);
 
   return {
@@ -60,6 +68,7 @@ export function openSqlite(path: string): Database {
     query,
     sqlite: {
       prepare,
+      unsynced,
       exec: (sql) => connection.exec(sql),
       atomically(work) {
         connection.exec("BEGIN IMMEDIATE");
@@ -103,7 +112,8 @@ export function openSqlite(path: string): Database {
     },
 
     async appendEvent(origin, body, expiresAt) {
-      await query("INSERT INTO toolwright_events (origin, body, expires_at) VALUES (?, ?, ?)", origin, body, expiresAt);
+      const sql = "INSERT INTO toolwright_events (origin, body, expires_at) VALUES (?, ?, ?)";
+      await unsynced(() => query(sql, origin, body, expiresAt));
     },
 
     async watchEvents(wake) {

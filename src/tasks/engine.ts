@@ -11,6 +11,8 @@ import type { Attempt, Claim, Journal, RunState } from "./journal.ts";
 const NAMESPACE = "toolwright";
 /** Not the engine's default, which a database may already have at another version. */
 const SCHEMA = "toolwright_engine";
+/** There is one for all tools, so that what a worker can run is not fixed when it starts. */
+const WORKFLOW = "tool";
 const RUNS_OF_OURS = `namespace_id = '${NAMESPACE}'`;
 const PURGED_AT_ONCE = 500;
 const REWRITE = 200;
@@ -41,7 +43,11 @@ interface Driver {
   readonly now: string;
   readonly time: (column: string) => string;
   /** Stores a run and runs `insertion`, in one transaction. */
-  create(run: Parameters<Backend["createWorkflowRun"]>[0], insertion: Insertion): Promise<string>;
+  create(input: string, insertion: Insertion): Promise<string>;
+  /** Runs a write that is only bookkeeping: if a power cut loses it, a step is tried again, as it would be anyway. */
+  lightly<Result>(write: () => Result): Result;
+  /** The time that a number of milliseconds, given as a parameter, is from now. */
+  readonly later: string;
   close(): Promise<void>;
 }
 
@@ -82,9 +88,17 @@ async function onSqlite(database: Database, connection: SqliteConnection): Promi
     schema: "",
     now: "strftime('%Y-%m-%dT%H:%M:%fZ', 'now')",
     time: (column) => `round(unixepoch(${column}, 'subsec') * 1000)`,
-    create: async (run, insertion) =>
+    later: "strftime('%Y-%m-%dT%H:%M:%fZ', 'now', (? / 1000.0) || ' seconds')",
+    lightly: connection.unsynced,
+    create: async (input, insertion) =>
       connection.atomically(() => {
-        const { id } = backend.insertWorkflowRun(run);
+        const { id } = backend.insertWorkflowRun({
+          workflowName: WORKFLOW,
+          version: null,
+          idempotencyKey: null,
+          config: {},
+          input,
+        });
         const [sql, ...params] = insertion(id);
         connection.prepare(sql).all(...params);
         return id;
@@ -94,7 +108,7 @@ async function onSqlite(database: Database, connection: SqliteConnection): Promi
 }
 
 async function onPostgres(database: Database, url: string): Promise<Driver> {
-  const [{ BackendPostgres }, { migrate, migrations }, { camelCasePool, queryOn }] = await Promise.all([
+  const [{ BackendPostgres }, { migrate, migrations }, { camelCasePool }] = await Promise.all([
     import("openworkflow/postgres"),
     internal<{ migrate: (pool: object, schema: string) => Promise<void>; migrations: (schema: string) => string[] }>(
       "postgres/postgres.js",
@@ -109,19 +123,24 @@ async function onPostgres(database: Database, url: string): Promise<Driver> {
     });
   }
   const pool = camelCasePool(url);
-  const over = (connection: object): Backend =>
-    BackendPostgres.fromPool(connection as typeof pool, { namespaceId: NAMESPACE, schema: SCHEMA });
   return {
-    backend: over(pool),
+    backend: BackendPostgres.fromPool(pool, { namespaceId: NAMESPACE, schema: SCHEMA }),
     schema,
     now: "now()",
     time: (column) => `CAST(round(extract(epoch FROM ${column}) * 1000) AS DOUBLE PRECISION)`,
-    create: (run, insertion) =>
-      pool.begin(async (transaction) => {
-        const { id } = await over(transaction).createWorkflowRun(run);
-        await queryOn(transaction)(...insertion(id));
-        return id;
-      }),
+    later: "now() + CAST(? AS DOUBLE PRECISION) * interval '1 millisecond'",
+    // Its commits share their flushes anyway.
+    lightly: (write) => write(),
+    // As the engine's own call would, but in one statement with ours, which saves three round trips.
+    async create(input, insertion) {
+      const id = crypto.randomUUID();
+      const [sql, ...params] = insertion(id);
+      const run = `INSERT INTO ${schema}workflow_runs
+        (namespace_id, id, workflow_name, status, config, input, attempts, available_at, created_at, updated_at)
+        VALUES ('${NAMESPACE}', ?, '${WORKFLOW}', 'pending', '{}', to_jsonb(CAST(? AS TEXT)), 0, now(), date_trunc('milliseconds', now()), now())`;
+      await database.query(`WITH run AS (${run}) ${sql}`, id, input, ...params);
+      return id;
+    },
     close: () => pool.end({ timeout: 2 }),
   };
 }
@@ -145,11 +164,8 @@ export class Engine {
     [this.#driver, this.#query, this.#runs] = [driver, query, `${driver.schema}workflow_runs`];
   }
 
-  /** There is one workflow for all tools, so that what a worker can run is not fixed when it starts. */
   create(input: string, insertion: Insertion): Promise<string> {
-    const none = { version: null, idempotencyKey: null, context: null, availableAt: null, deadlineAt: null };
-    const parent = { parentStepAttemptNamespaceId: null, parentStepAttemptId: null };
-    return this.#driver.create({ workflowName: "tool", config: {}, input, ...none, ...parent }, insertion);
+    return this.#driver.create(input, insertion);
   }
 
   async state(id: string): Promise<RunState | undefined> {
@@ -162,6 +178,7 @@ export class Engine {
     const [run] = await this.#query<Row>(sql, id);
     return (
       run && {
+        isHeld: run.worker_id !== null,
         isParked: run.status === "running" && run.worker_id === null && run.wait > 0,
         endedAt: run.ended ?? undefined,
         output: run.output ? (JSON.parse(run.output) as string) : undefined,
@@ -252,12 +269,25 @@ export class Engine {
     );
   }
 
-  /** Takes the next run that is due, for `lease` milliseconds. */
-  async claim(lease: number): Promise<Claim | undefined> {
+  /** Takes the next run that is due, or `only` that one, for `lease` milliseconds. */
+  async claim(lease: number, only?: string): Promise<Claim | undefined> {
+    const { backend } = this.#driver;
     // A new id for each claim, so that nothing which an earlier one left running can write.
     const workerId = crypto.randomUUID();
-    const run = await this.#driver.backend.claimWorkflowRun({ workerId, leaseDurationMs: lease });
-    return run ? toClaim(this.#driver.backend, run, workerId, lease) : undefined;
+    const run = await (only === undefined
+      ? this.#driver.lightly(() => backend.claimWorkflowRun({ workerId, leaseDurationMs: lease }))
+      : this.#claimById(only, workerId, lease));
+    return run ? toClaim(this.#driver, run, workerId, lease) : undefined;
+  }
+
+  /** The engine can only claim whichever run is next. */
+  async #claimById(id: string, workerId: string, lease: number): Promise<WorkflowRun | null> {
+    const { backend, now, later } = this.#driver;
+    const sql = `UPDATE ${this.#runs} SET status = 'running', attempts = attempts + 1, worker_id = ?, available_at = ${later}
+      WHERE ${RUNS_OF_OURS} AND id = ? AND status IN ('pending', 'running') AND available_at <= ${now} RETURNING id`;
+    return (await this.#query(sql, workerId, lease, id)).length > 0
+      ? backend.getWorkflowRun({ workflowRunId: id })
+      : null;
   }
 
   /** Deletes some of the tasks that have outlived their `ttl`, which the engine has no call for. True if more may remain. */
@@ -288,20 +318,28 @@ export class Engine {
   }
 }
 
-function toClaim(backend: Backend, run: WorkflowRun, workerId: string, lease: number): Claim {
+function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: number): Claim {
+  const { backend } = driver;
   const own = { workflowRunId: run.id, workerId };
+  // Not as a sleep, which the engine cuts short for as long as the run has an answer that it has not read.
   const release = (delay: number): Promise<WorkflowRun> =>
-    backend.sleepWorkflowRun({ ...own, availableAt: new Date(Date.now() + delay) });
+    backend.rescheduleWorkflowRunAfterFailedStepAttempt({
+      ...own,
+      error: { message: "Released" },
+      availableAt: delay > 0 ? new Date(Date.now() + delay) : run.createdAt,
+    });
 
   return {
     id: run.id,
     input: run.input as string,
     count: run.attempts,
     renew: () =>
-      backend.extendWorkflowRunLease({ ...own, leaseDurationMs: lease }).then(
-        () => true,
-        (error: unknown) => (isRefusal(error) ? false : Promise.reject(error)),
-      ),
+      driver
+        .lightly(() => backend.extendWorkflowRunLease({ ...own, leaseDurationMs: lease }))
+        .then(
+          () => true,
+          (error: unknown) => (isRefusal(error) ? false : Promise.reject(error)),
+        ),
 
     async run(work, { isHeld, retryDelay }) {
       const notes = new Map<string, string>();
@@ -327,7 +365,7 @@ function toClaim(backend: Backend, run: WorkflowRun, workerId: string, lease: nu
           return page;
         },
         createStepAttempt: (params) =>
-          backend.createStepAttempt({ ...params, config: { note: notes.get(params.stepName)! } }),
+          driver.lightly(() => backend.createStepAttempt({ ...params, config: { note: notes.get(params.stepName)! } })),
         completeStepAttempt: (params) => insist(() => backend.completeStepAttempt(params)),
         completeWorkflowRun: (params) => insist(() => backend.completeWorkflowRun(params)),
         sleepWorkflowRun: (params) => insist(() => backend.sleepWorkflowRun(params)),

@@ -6,6 +6,7 @@ import { preview } from "../core/json.ts";
 import { printable } from "../core/printable.ts";
 import { findUnstorable } from "../core/storable.ts";
 import type { StepContext } from "../core/task.ts";
+import { digest } from "../store/digest.ts";
 import type { Attempt, Journal } from "./journal.ts";
 import { toStored, type Outcome } from "./outcome.ts";
 import { engineName, noteOf, type Need, type Note } from "./task.ts";
@@ -22,6 +23,8 @@ export interface Supervisor {
   /** A question or a sleep has begun. */
   onWait(): void;
 }
+
+type StepNote = Extract<Note, { kind: "step" | "check" }> & { readonly retries: number };
 
 /** The step whose code is running. */
 const running = new AsyncLocalStorage<{ execution: Execution; name: string; rendered: ContentBlock[] }>();
@@ -43,6 +46,7 @@ export class Execution {
   readonly #past = new Map<string, Attempt[]>();
   /** The engine's answer for each wait that was open when this began. */
   readonly #reopened = new Map<string, Promise<string | undefined>>();
+  readonly #steps = new Set<Promise<Outcome>>();
   readonly #used = new Set<string>();
   /** What earlier executions got to, and this one has not. */
   readonly #unreached: Set<string>;
@@ -77,17 +81,33 @@ export class Execution {
     return this.#unreached.size > 0;
   }
 
+  /** The questions that earlier executions have put, by key. */
+  get asked(): Map<string, Need> {
+    const notes = this.#journal.history.map(noteOf);
+    return new Map(notes.flatMap((note) => (note.kind === "question" ? [[note.name, note.need] as const] : [])));
+  }
+
   /** Where what is rendered now has to go, if a step is running. */
   get renderedInStep(): ContentBlock[] | undefined {
     const step = running.getStore();
     return step?.execution === this ? step.rendered : undefined;
   }
 
-  async step(
-    { name, label, retries }: { name: string; label: string | undefined; retries: number },
-    work: (context: StepContext) => unknown,
-  ): Promise<Outcome> {
-    const note = { kind: "step", name, label } as const;
+  step(step: StepNote, work: (context: StepContext) => unknown): Promise<Outcome> {
+    const outcome = this.#step(step, work);
+    const forget = (): boolean => this.#steps.delete(outcome);
+    this.#steps.add(outcome);
+    outcome.then(forget, forget);
+    return outcome;
+  }
+
+  /** For code that has returned without awaiting a step, which would run to its end in a plain call too. */
+  async stepsDone(): Promise<void> {
+    while (this.#steps.size > 0) await Promise.allSettled(this.#steps).then(() => this.whileBusy(nextTurn()));
+  }
+
+  async #step({ retries, ...note }: StepNote, work: (context: StepContext) => unknown): Promise<Outcome> {
+    const { name } = note;
     const key = this.#enter(note);
     const past = this.#past.get(key) ?? [];
     const stored = past.find(({ state }) => state === "done");
@@ -97,7 +117,8 @@ export class Execution {
       if (this.#isOver) return never();
       this.#unreached.clear();
       const rendered: ContentBlock[] = [];
-      const context = { signal: this.signal, idempotencyKey: `${this.id}:${name}`, attempt: past.length + 1 };
+      // A digest, since the key is handed to others, and a task's id can be the key to the task.
+      const context = { signal: this.signal, idempotencyKey: digest([this.id, name]), attempt: past.length + 1 };
       let outcome: Outcome;
       try {
         outcome = { value: await running.run({ execution: this, name, rendered }, work, context) };
@@ -117,7 +138,7 @@ export class Execution {
     await this.whileBusy(nextTurn());
     if (this.#supervisor.shouldLeave()) return this.#stop("leave", this.#journal.release(0));
     const json = await this.#record(() => this.#journal.step(key, JSON.stringify(note), attempt), true);
-    if (this.#supervisor.shouldCrash(name)) this.abort("its process was made to crash");
+    if (note.kind === "step" && this.#supervisor.shouldCrash(name)) this.abort("its process was made to crash");
     return this.#deliver(key, JSON.parse(json) as Outcome);
   }
 
@@ -204,7 +225,7 @@ export class Execution {
     const { capacity } = this.#journal;
     if (isNew && ++this.#size > capacity) {
       throw new Misuse(
-        `A task can have ${capacity} steps, sleeps and questions, counting each retry. Do more in each step, such as a batch of items.`,
+        `A task can have ${capacity} steps, sleeps and questions, counting each retry. Do more in each step, such as a batch of items, and keep each name the same on every replay.`,
       );
     }
     try {
@@ -232,9 +253,14 @@ export class Execution {
   #encode(name: string, outcome: Outcome): string {
     const failure = (problem: string): string =>
       JSON.stringify({ error: toStored(new TypeError(`The step "${name}" returned ${problem}`)) });
-    const unstorable = findUnstorable(outcome.value);
-    if (unstorable) return failure(`${unstorable}, which JSON cannot carry. A step's result is stored as JSON.`);
-    const json = JSON.stringify(outcome);
+    let json: string;
+    try {
+      const unstorable = findUnstorable(outcome.value);
+      if (unstorable) return failure(`${unstorable}, which JSON cannot carry. A step's result is stored as JSON.`);
+      json = JSON.stringify(outcome);
+    } catch (error) {
+      return failure(`or rendered what cannot be stored: ${messageOf(error)}`);
+    }
     const [bytes, limit] = [Buffer.byteLength(json), this.#supervisor.resultBytes];
     return bytes <= limit
       ? json

@@ -11,6 +11,8 @@ export interface News {
 
 /** Changes are passed to the other processes in batches, so that a busy worker does not write an event for each. */
 const BATCH = 25;
+/** News is lost if a process dies before passing it on. So watchers are also told in turn, at a cost that does not grow with them. */
+const [RECHECK, RECHECKED_AT_ONCE] = [5000, 50];
 
 /** Tells those who watch a task, in any process that shares the store, when to look at it again. */
 export class Feed {
@@ -18,6 +20,7 @@ export class Feed {
   readonly #watchers = new Map<string, Set<(news: News) => void>>();
   readonly #unsent = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
+  #recheck: NodeJS.Timeout | undefined;
 
   /** `onRemote` hears of the tasks that other processes have changed. */
   constructor(events: Events, onRemote: (ids: readonly string[]) => void) {
@@ -32,6 +35,7 @@ export class Feed {
   watch(id: string, listener: (news: News) => void): () => void {
     const watchers = this.#watchers.get(id) ?? new Set();
     this.#watchers.set(id, watchers.add(listener));
+    this.#recheck ??= setTimeout(() => this.#tellSome(), RECHECK).unref();
     return () => {
       if (watchers.delete(listener) && watchers.size === 0) this.#watchers.delete(id);
     };
@@ -54,5 +58,15 @@ export class Feed {
     this.#timer = undefined;
     if (this.#unsent.size > 0) this.#events.publish("tasks", [...this.#unsent]);
     this.#unsent.clear();
+  }
+
+  #tellSome(): void {
+    for (const [id, watchers] of [...this.#watchers].slice(0, RECHECKED_AT_ONCE)) {
+      this.#watchers.delete(id);
+      this.#watchers.set(id, watchers);
+      this.tell(id, {});
+    }
+    if (this.#watchers.size > 0) this.#recheck?.refresh();
+    else this.#recheck = undefined;
   }
 }

@@ -17,6 +17,8 @@ export interface Attempt {
 }
 
 export interface RunState {
+  /** A worker has it. */
+  readonly isHeld: boolean;
   /** No worker has it, and none will until a wait ends. */
   readonly isParked: boolean;
   readonly endedAt: number | undefined;

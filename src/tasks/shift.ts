@@ -53,7 +53,7 @@ export class Shift {
   readonly #place: Workplace;
   readonly #progress: ProgressWriter;
   #execution: Execution | undefined;
-  #stoppedFor: string | undefined;
+  #isStopped = false;
   #renewedAt = performance.now();
   #isLost = false;
 
@@ -94,7 +94,7 @@ export class Shift {
   }
 
   stop(why: string): void {
-    this.#stoppedFor ??= why;
+    this.#isStopped = true;
     this.#execution?.abort(why);
   }
 
@@ -108,21 +108,22 @@ export class Shift {
     if (health.crashes >= place.limits.taskCrashes) {
       return this.#fail(`The process that ran it died ${health.crashes} times in a row, so it is not run again.`);
     }
-    let isStranded = false;
+    let obstacle: string | undefined;
     try {
-      if (!place.wants(this.id) || !(await this.#mayBegin(health))) throw journal.release(MIN_POSTPONEMENT);
-      if (this.#stoppedFor !== undefined) throw journal.release(0);
-      const ending = await this.#execute(journal);
+      if (!(await this.#mayBegin(health))) throw journal.release(MIN_POSTPONEMENT);
+      if (this.#isStopped || !place.wants(this.id)) throw journal.release(0);
+      const ending = await this.#execute(journal, health.hasRun);
       if (!(ending instanceof Error)) return JSON.stringify(ending);
       const waited = health.strandedFor;
       if (waited >= place.limits.taskTimeout)
         return this.#fail(`No worker could run it for ${inUnits(waited)}.`, ending);
       if (waited === 0) place.log("warn", `Task ${brief(this.id)} is put off: ${ending.message}`);
-      isStranded = true;
+      obstacle = ending.message.slice(0, 1000);
       throw journal.release(Math.min(Math.max(waited / 10, MIN_POSTPONEMENT), MAX_POSTPONEMENT));
     } catch (interruption) {
       await this.#progress.close(!this.#isLost);
-      if (!this.#isLost) await health.spare(isStranded);
+      if (!this.#isLost)
+        await health.spare({ obstacle, hasRun: this.#execution !== undefined && obstacle === undefined });
       throw interruption;
     } finally {
       await this.#progress.close(false);
@@ -137,7 +138,7 @@ export class Shift {
   }
 
   /** Gives an error if the task cannot be run here, and throws if it has to stop. */
-  async #execute(journal: Journal): Promise<Ending | Error> {
+  async #execute(journal: Journal, resumed: boolean): Promise<Ending | Error> {
     const { id } = this;
     const place = this.#place;
     const execution = new Execution(id, journal, {
@@ -155,7 +156,7 @@ export class Shift {
     this.#execution = execution;
     const ended = place.runTask({
       input: JSON.parse(this.#claim.input),
-      resumed: this.#claim.count > 1,
+      resumed,
       execution,
       progress: (update) => this.#progress.report(update, execution.isReplaying),
       tell: (news) => place.feed.tell(id, news),

@@ -2,6 +2,7 @@ import type { Progress } from "../core/context.ts";
 import type { JsonSchema } from "../core/json.ts";
 import type { ToolResult } from "../core/result.ts";
 import type { TaskRow } from "../store/tasks.ts";
+import type { HealthRecord } from "./health.ts";
 import type { Attempt, RunState } from "./journal.ts";
 
 export const statuses = ["working", "input_required", "completed", "failed", "cancelled"] as const;
@@ -51,6 +52,8 @@ export interface Task {
   readonly status: TaskStatus;
   /** Nothing more happens to it until it is answered, or time passes. */
   readonly isIdle: boolean;
+  /** Why it was put off, if the last worker that took it could not run it. It may hold what a caller must not see. */
+  readonly obstacle: string | undefined;
   readonly progress: Stamped;
   readonly questions: readonly OpenQuestion[];
   /** Its durable sleeps. */
@@ -64,7 +67,9 @@ export interface Task {
 
 /** What is stored with each attempt, to say what it is. */
 export type Note =
-  | { readonly kind: "step" | "sleep"; readonly name: string; readonly label?: string | undefined }
+  /** A `check` is the verdict on an answer. */
+  | { readonly kind: "step" | "check"; readonly name: string; readonly label?: string | undefined }
+  | { readonly kind: "sleep"; readonly name: string; readonly label?: undefined }
   | { readonly kind: "question"; readonly name: string; readonly need: Need };
 
 /** What the engine knows a step, sleep or question by. As JSON, a name holds nothing that a database would refuse. */
@@ -88,7 +93,7 @@ export function brief(id: string): string {
 type Wait = Pick<Attempt, "note" | "startedAt" | "until">;
 
 /** A task's status is stored nowhere: it follows from its run, and from the waits that the run has open. */
-export function toTask(row: TaskRow, { endedAt, output, isParked }: RunState, waits: readonly Wait[]): Task {
+export function toTask(row: TaskRow, { endedAt, output, isParked, isHeld }: RunState, waits: readonly Wait[]): Task {
   const now = Date.now();
   const open = waits.filter(({ until }) => until! > now).map((wait) => ({ ...noteOf(wait), until: wait.until! }));
   const questions = open.flatMap((wait) =>
@@ -105,6 +110,7 @@ export function toTask(row: TaskRow, { endedAt, output, isParked }: RunState, wa
     owner: row.owner,
     status,
     isIdle: endedAt !== undefined || (isParked && open.length > 0),
+    obstacle: isHeld ? undefined : (JSON.parse(row.health) as HealthRecord).obstacle,
     progress,
     questions,
     sleeps: open.flatMap(({ kind, name, until }) => (kind === "sleep" ? { name, until } : [])),

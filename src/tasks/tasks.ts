@@ -85,7 +85,7 @@ export class Tasks {
     this.#changed(id);
     const task = toTask(
       { ...row, id, progress: "{}", health: "{}" },
-      { isParked: false, endedAt: undefined, output: undefined },
+      { isHeld: false, isParked: false, endedAt: undefined, output: undefined },
       [],
     );
     return { ...task, expiresAt: row.created_at + row.ttl };
@@ -133,7 +133,7 @@ export class Tasks {
   }
 
   async timeline(task: Task): Promise<TimelineEntry[]> {
-    return toTimeline(await (await this.open()).history(task.id), hasEnded(task));
+    return toTimeline(await (await this.open()).history(task.id), task);
   }
 
   /** Ends a question with `value`, or with null as if its time were up; or a sleep. Of any number of tries, from any processes, one gets true. */

@@ -1,36 +1,45 @@
 import { member } from "../core/json.ts";
 import type { Attempt } from "./journal.ts";
 import type { Outcome } from "./outcome.ts";
-import { noteOf, type Note } from "./task.ts";
+import { hasEnded, noteOf, type Note, type Task } from "./task.ts";
 
 /** One try at a step, one sleep or one question. */
 export interface TimelineEntry {
-  readonly kind: Note["kind"];
+  readonly kind: "step" | "sleep" | "question";
   readonly name: string;
   /** A step's label, or a question's message. */
   readonly label?: string | undefined;
-  /** `interrupted`: its worker died, or the task ended first. */
-  readonly state: "running" | "waiting" | "done" | "failed" | "declined" | "expired" | "interrupted";
+  /** `answered`: no worker has read the answer yet. `interrupted`: its worker died, or the task ended first. */
+  readonly state: "running" | "waiting" | "answered" | "done" | "failed" | "declined" | "expired" | "interrupted";
   readonly error?: string | undefined;
   readonly startedAt: number;
   readonly endedAt?: number | undefined;
 }
 
-export function toTimeline(history: readonly Attempt[], hasEnded: boolean): TimelineEntry[] {
+export function toTimeline(history: readonly Attempt[], task: Task): TimelineEntry[] {
   // A failure can be stored within the millisecond in which the next try begins.
   const ordered = history.toSorted(
     (a, b) => a.startedAt - b.startedAt || (a.endedAt ?? Infinity) - (b.endedAt ?? Infinity),
   );
   const latest = new Map(ordered.map((attempt) => [attempt.name, attempt]));
-  return ordered.map((attempt) => {
+  return ordered.flatMap((attempt) => {
     const { startedAt, endedAt } = attempt;
     const note = noteOf(attempt);
+    const { kind } = note;
+    if (kind === "check") return [];
     const label =
       note.kind === "question"
         ? ((member(note.need, "question") ?? member(note.need, "message")) as string | undefined)
         : note.label;
-    const isOver = hasEnded || latest.get(attempt.name) !== attempt;
-    return { kind: note.kind, name: note.name, label, ...verdict(attempt, note, isOver), startedAt, endedAt };
+    const isOver = hasEnded(task) || latest.get(attempt.name) !== attempt;
+    const isAnswered =
+      kind === "question" &&
+      !isOver &&
+      attempt.state === "running" &&
+      attempt.until! > Date.now() &&
+      !task.questions.some(({ key }) => key === note.name);
+    if (isAnswered) return { kind, name: note.name, label, state: "answered", startedAt };
+    return { kind, name: note.name, label, ...verdict(attempt, note, isOver), startedAt, endedAt };
   });
 }
 

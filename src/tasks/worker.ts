@@ -2,6 +2,7 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 import { coalesce } from "../core/coalesce.ts";
 import { messageOf } from "../core/errors.ts";
 import { asDelay } from "../core/limits.ts";
+import { unobserved } from "../core/telemetry.ts";
 import type { Engine } from "./engine.ts";
 import { Shift, type Workplace } from "./shift.ts";
 
@@ -22,7 +23,7 @@ export class Worker {
   readonly #shifts = new Map<Shift, Promise<void>>();
   readonly #nextRound = coalesce(async () => {
     clearTimeout(this.#timer);
-    const delay = await this.#claimDue().catch((error: unknown) => this.#report(error));
+    const delay = await unobserved(() => this.#claimDue()).catch((error: unknown) => this.#report(error));
     if (!this.#isClosed) this.#timer = setTimeout(() => this.wake(), Math.min(delay, POLL)).unref();
   });
   #round: Promise<void> | undefined;
@@ -71,18 +72,19 @@ export class Worker {
       await nextTurn();
       const room = Math.min(taskConcurrency - this.#shifts.size, CLAIMED_AT_ONCE);
       if (room <= 0 || this.#isClosed) return POLL;
-      const lists = this.#only()?.map((id) => this.#engine.upcoming(1, id)) ?? [this.#engine.upcoming(room)];
-      const waits = (await Promise.all(lists)).flat();
+      const look = async (count: number, only?: string): Promise<{ wait: number; only?: string | undefined }[]> =>
+        (await this.#engine.upcoming(count, only)).map((wait) => ({ wait, only }));
+      const next = (await Promise.all(this.#only()?.map((id) => look(1, id)) ?? [look(room)])).flat();
       this.#isFailing = false;
-      const due = waits.filter((wait) => wait <= 0).slice(0, room);
-      if (due.length === 0) return Math.min(...waits) + 1;
-      const claims = await Promise.all(due.map(() => this.#claimOne(Math.min(taskLease, MAX_LEASE))));
+      const due = next.filter(({ wait }) => wait <= 0).slice(0, room);
+      if (due.length === 0) return Math.min(...next.map(({ wait }) => wait)) + 1;
+      const claims = await Promise.all(due.map(({ only }) => this.#claimOne(Math.min(taskLease, MAX_LEASE), only)));
       if (!claims.includes(true)) return RECHECK;
     }
   }
 
-  async #claimOne(lease: number): Promise<boolean> {
-    const claim = await this.#engine.claim(lease);
+  async #claimOne(lease: number, only: string | undefined): Promise<boolean> {
+    const claim = await this.#engine.claim(lease, only);
     if (!claim) return false;
     const shift = new Shift(claim, this.#place);
     const over = shift.run().then(() => {

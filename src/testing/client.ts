@@ -9,13 +9,14 @@ import { CANCELLED, type Running } from "../runtime/caller.ts";
 import type { CompletionRequest } from "../runtime/complete.ts";
 import type { PromptResult } from "../runtime/get-prompt.ts";
 import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "../runtime/listing.ts";
+import { observedCall } from "../runtime/operations.ts";
 import type { ResourceResult } from "../runtime/resources.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
 import type { Task } from "../tasks/task.ts";
 import { overTheWire, toCallResult, type CallResult } from "./result.ts";
 import { ScriptedCaller, type Script } from "./script.ts";
-import { DrivenTask, skipSleeps, type TestTask } from "./task.ts";
+import { checkCrashed, DrivenTask, skipSleeps, type TestTask } from "./task.ts";
 
 /** A user with whatever fields the app gives one. */
 type AnyUser = User | (User & Record<string, unknown>);
@@ -137,12 +138,15 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
       const { value, seen } = await perform((caller) => {
         const { crashAfter } = script;
         const onTask = (task: Task): void => void (stopSkipping = skipSleeps(runtime, task));
-        return runtime.callTool(runtime.findTool(name, caller), overTheWire(args), caller, {
-          wait: Infinity,
-          crashAfter,
-          onTask,
-        });
+        return observedCall(name, () =>
+          runtime.callTool(runtime.findTool(name, caller), overTheWire(args), caller, {
+            wait: Infinity,
+            crashAfter,
+            onTask,
+          }),
+        );
       }, script).finally(() => stopSkipping?.());
+      if (value.task) checkCrashed(value.task, await runtime.allTasks.timeline(value.task), script.crashAfter);
       return toCallResult(value, seen);
     },
     async start(name, args = {}, script = {}) {
@@ -150,8 +154,11 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
       if (!tool.entry.task) throw new TypeError(`${name} is not a task. Use call().`);
       let task: TestTask | undefined;
       const { value, seen } = await perform((caller) => {
-        const onTask = (created: Task): void => void (task = new DrivenTask(runtime, created, caller));
-        return runtime.callTool(tool, overTheWire(args), caller, { wait: 0, crashAfter: script.crashAfter, onTask });
+        const onTask = (created: Task): void =>
+          void (task = new DrivenTask(runtime, created, caller, script.crashAfter));
+        return observedCall(name, () =>
+          runtime.callTool(tool, overTheWire(args), caller, { wait: 0, crashAfter: script.crashAfter, onTask }),
+        );
       }, script);
       if (!task) throw new Error(`No task was started: ${toCallResult(value, seen).text}`, { cause: value.error });
       return task;

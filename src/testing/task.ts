@@ -1,5 +1,6 @@
 import { toMilliseconds, type Duration } from "../core/duration.ts";
 import { ToolError } from "../core/errors.ts";
+import { didYouMean } from "../core/spelling.ts";
 import type { LogEntry } from "../runtime/caller.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { pickQuestion } from "../runtime/tasks/answers.ts";
@@ -43,10 +44,12 @@ export class DrivenTask implements TestTask {
   readonly #caller: ScriptedCaller;
   /** The time that has been skipped for each open wait. */
   readonly #skipped = new Map<string, number>();
+  readonly #crashAfter: string | undefined;
   #thrown: { error?: unknown } = {};
   #onChange: (() => void) | undefined;
 
-  constructor(runtime: Runtime, { id }: Task, caller: ScriptedCaller) {
+  constructor(runtime: Runtime, { id }: Task, caller: ScriptedCaller, crashAfter?: string) {
+    this.#crashAfter = crashAfter;
     [this.id, this.#runtime, this.#caller] = [id, runtime, caller];
     runtime.allTasks.watch(id, ({ progress, log, error }) => {
       const { at: _, ...update } = progress ?? {};
@@ -60,6 +63,8 @@ export class DrivenTask implements TestTask {
   async settled(): Promise<TaskSnapshot> {
     const task = await this.#idle();
     const [runtime, caller] = [this.#runtime, this.#caller];
+    const steps = await runtime.allTasks.timeline(task);
+    checkCrashed(task, steps, this.#crashAfter);
     const outcome = hasEnded(task) && { result: runtime.tasks.result(task, caller), repairs: [], ...this.#thrown };
     return {
       status: task.status,
@@ -67,7 +72,7 @@ export class DrivenTask implements TestTask {
       questions: task.questions.flatMap((open) =>
         "form" in open ? { key: open.name, message: open.message, form: open.form } : [],
       ),
-      steps: await runtime.allTasks.timeline(task),
+      steps,
       result: outcome ? toCallResult(outcome, caller.seen) : undefined,
     };
   }
@@ -106,7 +111,7 @@ export class DrivenTask implements TestTask {
 
   async #respond(kind: OpenQuestion["kind"], key: string, response: object): Promise<TaskSnapshot> {
     const task = await this.#idle();
-    const question = pickQuestion(task, key);
+    const question = pickQuestion(task, task.questions.find(({ name }) => name === key)?.key ?? key);
     if (question.kind !== kind) throw new ToolError(`"${key}" asks for ${question.kind}, and not for ${kind}.`);
     await this.#runtime.tasks.answer(task, { [question.key]: response }, this.#caller);
     return this.settled();
@@ -126,6 +131,13 @@ export class DrivenTask implements TestTask {
       }
     }
   }
+}
+
+/** A test of a crash must not pass without one. */
+export function checkCrashed(task: Task, timeline: readonly TimelineEntry[], crashAfter: string | undefined): void {
+  const steps = timeline.flatMap(({ kind, name }) => (kind === "step" ? name : []));
+  if (crashAfter === undefined || !hasEnded(task) || steps.includes(crashAfter)) return;
+  throw new Error(`The task ran no step "${crashAfter}" to crash after.${didYouMean(crashAfter, steps)}`);
 }
 
 /** Ends each of a task's sleeps as soon as the task has come to rest, until the returned function is called. */

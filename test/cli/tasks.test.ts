@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { openDepot } from "../support/depot.ts";
-import { eventually } from "../support/process.ts";
+import { eventually, folderWith, run, serve } from "../support/process.ts";
 
 const ID = /[\da-f-]{36}/;
 
@@ -76,6 +76,16 @@ test.skipIf(process.platform === "win32")("Ctrl-C cancels the task of a call", a
   calling.child.kill("SIGINT");
   expect(await calling.exited).toBe(1);
   expect((await depot.cli("tasks", "list")).stdout).toContain("cancelled");
+});
+
+test("a server runs the tasks of a store that is made after it has started", async () => {
+  const source = folderWith({
+    "tools/it.ts": `import { tool } from "toolwright"; export default tool({ task: true, execute: (_, { consent }) => consent("go", "Go?") });`,
+  });
+  await serve("http", { source, store: "" });
+  const id = ID.exec((await run(["call", "it"], { cwd: source })).stderr)[0];
+  await run(["consent", "approve", id, "--yes"], { cwd: source });
+  await eventually(async () => expect((await run(["tasks", "list"], { cwd: source })).stdout).toContain("completed"));
 });
 
 test("the tools for tasks pass lint", async () => {

@@ -6,6 +6,7 @@ import { join } from "node:path";
 export default function setup() {
   const folder = mkdtempSync(join(tmpdir(), "toolwright-state-"));
   process.env.XDG_STATE_HOME = folder;
+  process.env.TOOLWRIGHT_LOG = "text";
   delete process.env.TOOLWRIGHT_STORE;
   return () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
 }

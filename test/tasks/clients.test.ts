@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
+import { setTimeout as delay } from "node:timers/promises";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openDepot, tasksClient, WITH_TASKS } from "../support/depot.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
-import { eventually, serve } from "../support/process.ts";
+import { eventually, folderWith, serve } from "../support/process.ts";
 import { accept, everyWire, join, LEGACY, META, MODERN, textOf, transports } from "../support/wire.ts";
 
 const fillIn = ({ params }) => accept("count" in params.requestedSchema.properties ? { count: 3 } : { confirm: true });
@@ -242,7 +243,7 @@ describe("clients without tasks", () => {
       const taskId = idIn(first.result);
       expect([first.result.isError, textOf(first)]).toEqual([
         undefined,
-        expect.stringMatching(/How many nails\?\nCall task_answer with .*"count"/),
+        expect.stringMatching(/How many nails\?\nCall task_answer with .*"key": "amount".*"count"/),
       ]);
       expect(textOf(await wire.call("task_answer", { taskId, input: { count: "many" } }))).toContain("still waiting");
 
@@ -285,6 +286,14 @@ describe("clients without tasks", () => {
     expect([Object.keys(result.inputRequests), depot.trail()]).toEqual([["buy"], ["look"]]);
   });
 
+  test.each([MODERN, LEGACY])("on %s a form that is dismissed leaves the task waiting", async (version) => {
+    const wire = await join(await (await openDepot()).server("stdio"), { version });
+    wire.onQuestion = () => ({ action: "cancel" });
+    const taskId = idIn((await wire.converse("order")).result);
+    wire.onQuestion = fillIn;
+    expect(textOf(await wire.converse("task_status", { taskId }))).toBe("Bought 3 nails.");
+  });
+
   test("an open form is withdrawn when the wait is over, and put again by task_status", async () => {
     const depot = await openDepot("sqlite", { limits: { taskWait: 2000 } });
     const wire = await join(await depot.server("stdio"), { version: LEGACY });
@@ -292,6 +301,32 @@ describe("clients without tasks", () => {
     wire.onQuestion = fillIn;
     await eventually(async () => expect(textOf(await wire.call("task_status", { taskId }))).toBe("Bought 3 nails."));
     expect(sent(wire, "elicitation/create").length - sent(wire, "notifications/cancelled").length).toBe(2);
+  });
+
+  test("a consent that no form could show is not for the client to give", async () => {
+    const source = folderWith({
+      "tools/it.ts": `import { tool } from "toolwright"; export default tool({ task: true, execute: (_, { consent }) => consent("go", "Go?"), additionalProperties: true });`,
+    });
+    const client = await (await openDepot("sqlite", { source })).client();
+    const id = await client.start(
+      "it",
+      Object.fromEntries(Array.from({ length: 50 }, (_, index) => [index, "x".repeat(500)])),
+    );
+    expect(
+      (await client.until(id, { statusMessage: expect.stringContaining(`consent approve ${id}`) })).inputRequests,
+    ).toEqual({});
+    await client.update(id, { go: accept({ confirm: true }) });
+    expect((await client.get(id)).status).toBe("input_required");
+  });
+
+  test("the time that a question before the task takes is taken from the wait", async () => {
+    const source = folderWith({
+      "toolwright.config.ts": `import { defineApp } from "toolwright"; export default defineApp({ limits: { taskWait: 4000 } });`,
+      "tools/it.ts": `import { tool } from "toolwright"; export default tool({ task: true, consent: true, execute: (_, { sleep }) => sleep("nap", "3s") });`,
+    });
+    const wire = await join(await serve("stdio", { source }), { version: LEGACY });
+    wire.onQuestion = () => delay(3500, accept({ confirm: true }));
+    expect(textOf(await wire.call("it"))).toContain("has not finished");
   });
 
   test("cancelling the call cancels its task, but leaving or a shutdown does not", async () => {

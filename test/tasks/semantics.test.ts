@@ -62,7 +62,8 @@ describe.each(storeKinds)("on %s", (kind) => {
       return `${error.name} ${error.code} ${error.message}`;
     });
     const ended = await task.skip("1s");
-    expect(tries).toEqual([1, 2, 3].map((attempt) => [attempt, `${task.id}:flaky`]));
+    expect(tries).toEqual([1, 2, 3].map((attempt) => [attempt, tries[0][1]]));
+    expect(tries[0][1]).toMatch(/^[\w-]{43}$/);
     expect(ended.result.text).toBe("try 3\nRangeError E_NO no 3\0");
     expect(states(ended)).toEqual(["flaky failed", "flaky failed", "flaky failed", "again done"]);
   });
@@ -180,6 +181,34 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect((await task.answer("code", { code: "2" })).result.structuredContent).toEqual([{ code: "1" }, { code: "2" }]);
   });
 
+  test("questions with one key in parallel branches each get their own answer", async () => {
+    const pay = async ({ step, input, sample }, who, wait) => {
+      await step(who, () => delay(wait));
+      const [{ amount }, { text }] = await Promise.all([input("amount", who, { amount: z.int() }), sample(who)]);
+      return `${who} ${amount} ${text}`;
+    };
+    const script = {
+      answers: { amount: ({ message }) => ({ amount: message.length }) },
+      sample: ({ messages }) => messages[0].content.text,
+    };
+    const result = await call((_, ctx) => Promise.all([pay(ctx, "alice", 60), pay(ctx, "bob", 0)]), script);
+    expect([result.structuredContent, result.questions.length]).toEqual([["alice 5 alice", "bob 3 bob"], 2]);
+  });
+
+  test("an answer that was accepted stands, also once its refinement or its wording has changed", async () => {
+    const taken = new Set();
+    const task = await start(async (_, { input, step, sleep }) => {
+      const { name } = await input("name", `Name? ${Math.random()}`, {
+        name: z.string().refine((given) => !taken.has(given)),
+      });
+      await step("create", () => void taken.add(name));
+      await sleep("nap", "1h");
+      return name;
+    });
+    await task.answer("name", { name: "a" });
+    expect((await task.skip("1h")).result.text).toBe("a");
+  });
+
   test("a question expires, by the clock or by skipped time", async () => {
     const ask =
       (timeout) =>
@@ -219,13 +248,17 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect((await (await client.start("it")).settled()).status).toBe("input_required");
   });
 
-  test("a yes does not count for a question that has changed meanwhile", async () => {
+  test("a yes does not count for a question that has changed meanwhile, but stands once it has been read", async () => {
     let count = 3;
-    const task = await start(async (_, { consent }) => (await consent("go", `Delete ${count}?`), "deleted"));
+    const task = await start(
+      async (_, { consent, sleep }) => (await consent("go", `Delete ${count}?`), await sleep("nap", "1h"), "deleted"),
+    );
     await task.settled();
     count = 500;
     expect((await task.consent("go")).statusMessage).toBe("Delete 500?");
-    expect((await task.consent("go")).result.text).toBe("deleted");
+    await task.consent("go");
+    count = 0;
+    expect((await task.skip("1h")).result.text).toBe("deleted");
   });
 
   test("a cancel fires the signals, and no later step runs", async () => {
@@ -285,6 +318,11 @@ describe("whatever the store", () => {
       /"a" returned an instance of Date at rows\[0\].seen, which JSON/,
     ],
     [({ step }) => step("a", () => [Number.NaN]), /returned NaN at \[0\]/],
+    [
+      ({ step }) => step("a", () => Object.defineProperty({}, "x", { enumerable: true, get: () => JSON.parse("{") })),
+      /what cannot be stored/,
+    ],
+    [() => image("AAAA", "image/png", { _meta: { n: 1n } }), /BigInt/],
     [({ step }) => step("a", () => 1n), /returned a bigint,/],
     [({ step }) => step("a", () => ((value: any) => (value.self = value))({})), /returned a cycle,/],
     [({ step }) => step("a", () => "x".repeat(5 * 2 ** 20)), /over the limit of 4194304/],
@@ -358,6 +396,71 @@ describe("whatever the store", () => {
     expect(reason.name).toBe("AbortError");
   });
 
+  test("a loadUser that hangs puts the task off, and its first run is still its first", async () => {
+    const loads = [new Promise(() => {})];
+    const app = defineApp({
+      loadUser: (id): any => loads.shift() ?? { id },
+      use: (call) => `resumed: ${call.resumed}`,
+    });
+    const client = await clientOf({
+      app,
+      tools: { it: tool({ task: true, timeout: 60_000, execute() {} }) },
+      user: { id: 1 },
+      limits: { timeout: 50 },
+    });
+    expect((await client.call("it")).text).toBe("resumed: false");
+  });
+
+  test("steps that nothing awaits still run to their end", async () => {
+    const ran = [];
+    const execute = (_, { step }) => {
+      const work = ({ attempt }) => (attempt === 1 ? Promise.reject(new Error("once")) : void ran.push("a"));
+      void step("a", work).then(() => step("b", () => void ran.push("b")));
+      return "done";
+    };
+    expect([(await task(execute)).text, ran]).toEqual(["done", ["a", "b"]]);
+  });
+
+  test("a consent whose words never stay the same is a mistake, and so is a crash after no step", async () => {
+    const restless = (_, { consent }) => consent("go", "Go?", { context: Math.random() });
+    expect(
+      (
+        await (
+          await clientOf({ tools: { it: tool({ task: true, execute: restless }) } })
+        )
+          .start("it")
+          .then(async (started) => {
+            for (const _ of [1, 2]) await started.consent("go");
+            return started.consent("go");
+          })
+      ).result.text,
+    ).toContain("has other words each time");
+    await expect(task((_, { step }) => step("find", () => 1), { crashAfter: "fnd" })).rejects.toThrow(
+      'Did you mean "find"',
+    );
+  });
+
+  test("a task goes on under a stricter schema, with its new defaults, or else waits for one that it fits", async () => {
+    const store = await emptyStore("sqlite");
+    const execute = async (args, { input }) => (await input("go", "Go?", { ok: z.boolean() }), args);
+    const deploy = (args) => clientOf({ store, tools: { it: tool({ task: true, args, execute }) } });
+    const first = await deploy({ name: z.string() });
+    const started = await first.start("it", { name: "ab" });
+    await started.settled();
+    await first.close();
+
+    const second = await deploy({ name: z.string(), carrier: z.string() });
+    await second.call("task_answer", { taskId: started.id, input: { ok: true } }, { signal: AbortSignal.timeout(200) });
+    const status = async () => (await second.call("task_status", { taskId: started.id, wait: 0 })).text;
+    await eventually(async () => expect(await status()).toContain("Its arguments no longer fit"));
+    await second.close();
+    const third = await deploy({ name: z.string().min(3), carrier: z.string().default("post") });
+    expect((await (await third.task(started.id)).settled()).result.structuredContent).toEqual({
+      name: "ab",
+      carrier: "post",
+    });
+  });
+
   test("past the limit of its queue, a task is refused", async () => {
     const execute = (_, { step }) => step("a", ({ signal }) => untilAborted(signal));
     const client = await clientOf({
@@ -379,7 +482,7 @@ describe("whatever the store", () => {
       },
     });
     expect([result.text, result.progress, tries]).toEqual([
-      expect.stringMatching(/^undefined \w{32}:a$/),
+      expect.stringMatching(/^undefined [\w-]{43}$/),
       [{ message: "Trying" }],
       1,
     ]);

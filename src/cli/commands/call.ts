@@ -1,5 +1,6 @@
 import { ConsentRequired } from "../../access/consent.ts";
 import { CANCELLED } from "../../runtime/caller.ts";
+import { observedCall } from "../../runtime/operations.ts";
 import { approvalCommand } from "../../runtime/tasks/report.ts";
 import type { Store } from "../../store/store.ts";
 import { hasEnded, type Task } from "../../tasks/task.ts";
@@ -29,11 +30,8 @@ export default async function call(name: string, pairs: string[], options: Optio
     const caller = terminalCaller(await runtime.users.local(), options.yes ?? false, bar);
     const tool = runtime.findTool(name, caller);
     runtime.allTasks.duty = "attended";
-    const running = runtime.callTool(
-      tool,
-      valuesFor(tool.listing.inputSchema),
-      caller,
-      tool.entry.task && { wait: Infinity },
+    const running = observedCall(tool.entry.name, () =>
+      runtime.callTool(tool, valuesFor(tool.listing.inputSchema), caller, tool.entry.task && { wait: Infinity }),
     );
     // Ctrl-C is a person's word, and so cancels a task too. After SIGTERM a task is left for a worker.
     process.once("SIGINT", () => running.cancel(tool.entry.task ? CANCELLED : "it was interrupted"));

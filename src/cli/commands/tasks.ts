@@ -3,7 +3,7 @@ import { inWords } from "../../access/identity.ts";
 import { inUnits } from "../../core/duration.ts";
 import { SetupError } from "../../core/errors.ts";
 import { printable } from "../../core/printable.ts";
-import { pickQuestion } from "../../runtime/tasks/answers.ts";
+import { cancelTask, pickQuestion } from "../../runtime/tasks/answers.ts";
 import { statusMessage } from "../../runtime/tasks/report.ts";
 import type { StoredCall } from "../../runtime/tasks/start.ts";
 import { brief, hasEnded, type Task, type TaskStatus } from "../../tasks/task.ts";
@@ -21,14 +21,16 @@ export function list(flags: StoreFlags & { status?: TaskStatus; limit: number; j
   return operate(flags, async ({ tasks, store }) => {
     const found: Task[] = [];
     for await (const task of tasks.list()) {
-      if ((flags.status ?? task.status) === task.status && found.push(task) >= flags.limit) break;
+      const states = [task.status, task.ending?.result?.isError && "failed"];
+      if ((!flags.status || states.includes(flags.status)) && found.push(task) >= flags.limit) break;
     }
+    if (!store.exists) remark(`${store.location.label} does not exist yet.`);
     if (flags.json) return printJson(found.map(summary));
     if (found.length === 0)
       return remark(`No ${flags.status ? `${flags.status} ` : ""}tasks in ${store.location.label}.`);
     const rows = found.map((task) => {
-      const { taskId, tool, status, caller, statusMessage: said = "" } = summary(task);
-      return [taskId, tool, status, caller, `${inUnits(Date.now() - task.createdAt)} ago`, said];
+      const { taskId, tool, caller, statusMessage: said = "" } = summary(task);
+      return [taskId, tool, statusInWords(task), caller, `${inUnits(Date.now() - task.createdAt)} ago`, said];
     });
     printTable([["TASK", "TOOL", "STATUS", "CALLER", "STARTED", ""], ...rows]);
   });
@@ -63,7 +65,7 @@ export function show(id: string, flags: StoreFlags & { json?: boolean }): Promis
       Task: about.taskId,
       Tool: about.tool,
       Status: [
-        about.status,
+        statusInWords(task),
         about.percent === undefined ? [] : `${Math.round(about.percent)}%`,
         (questions.length === 0 && about.statusMessage) || [],
       ]
@@ -84,7 +86,10 @@ export function show(id: string, flags: StoreFlags & { json?: boolean }): Promis
     if (timeline.length > 0)
       printTable([["AT", "KIND", "NAME", "STATE", "TOOK", ""], ...timeline.map((entry) => toRow(entry, task))]);
     for (const open of task.questions) {
-      if (open.kind === "consent") show(`\nIt needs consent (${open.key}): ${open.question}`);
+      if (open.kind === "consent")
+        show(
+          `\nIt needs consent (${open.key}): ${open.question}\nTo give it: toolwright tasks answer ${brief(task.id)} --yes`,
+        );
       if (open.kind === "input")
         show(`\nIt asks (${open.key}): ${open.message}\nFields: ${JSON.stringify(open.form["properties"])}`);
     }
@@ -109,10 +114,9 @@ export function answer(
 }
 
 export function cancel(id: string, flags: StoreFlags): Promise<void> {
-  return withTask(id, flags, async (task, { tasks, audit }) => {
-    if (!(await tasks.cancel(task.id))) throw new SetupError("The task has ended already.");
-    const event = { event: "call", kind: "tool", name: task.tool, task: brief(task.id), outcome: "cancelled" } as const;
-    audit?.(event, { operatorFor: inWords(task.owner) });
+  return withTask(id, flags, async (task, operated) => {
+    if (!(await cancelTask(operated, task, { operatorFor: inWords(task.owner) })))
+      throw new SetupError("The task has ended already.");
     print(`Cancelled ${task.id}.`);
   });
 }
@@ -138,6 +142,7 @@ function summary(task: Task) {
     taskId: task.id,
     tool: task.tool,
     status: task.status,
+    isError: task.ending?.result?.isError,
     statusMessage: task.ending?.result?.isError
       ? task.ending.result.content.map(describeBlock).at(-1)
       : statusMessage(task, OPERATOR),
@@ -146,6 +151,10 @@ function summary(task: Task) {
     createdAt: iso(task.createdAt),
     updatedAt: iso(task.updatedAt),
   };
+}
+
+function statusInWords({ status, ending }: Task): string {
+  return ending?.result?.isError ? `${status} with an error` : status;
 }
 
 function toRow({ kind, name, label, state, error, startedAt, endedAt }: TimelineEntry, task: Task): string[] {

@@ -1,5 +1,6 @@
 import { preview } from "../../core/json.ts";
 import { targets } from "../../core/target.ts";
+import { currentSpan, isObserved } from "../../core/telemetry.ts";
 import { dispatchBatch } from "../batch.ts";
 import { shuttingDown, type Dispatcher } from "../dispatcher.ts";
 import type { Exchange, Peer } from "../exchange.ts";
@@ -86,7 +87,8 @@ export class Endpoint {
     return "parsed" in body ? body.parsed : parseJson(body);
   }
 
-  #post(http: HttpRequest, response: HttpResponse, value: unknown, peer: Peer): Promise<void> | void {
+  #post(http: HttpRequest, response: HttpResponse, value: unknown, sender: Peer): Promise<void> | void {
+    const peer = isObserved() ? withTrace(http, sender) : sender;
     const dispatcher = this.#dispatcher;
     const outlet = new HttpOutlet(http, response);
     const named = withSession(http, peer);
@@ -144,6 +146,12 @@ function peerOf({ url, address }: HttpRequest, user: Peer["user"]): Peer {
   const target = targets.find((name) => name === asked);
   if (asked === null || target) return { remote: true, user, address, target };
   throw invalidRequest(`The URL's target ${preview(asked)} is not one of ${targets.join(", ")}.`);
+}
+
+/** Unless the HTTP server is traced itself, and has continued the trace already. */
+function withTrace(http: HttpRequest, peer: Peer): Peer {
+  if (currentSpan()) return peer;
+  return { ...peer, traceHeaders: { traceparent: http.header("traceparent"), tracestate: http.header("tracestate") } };
 }
 
 function withSession(http: HttpRequest, peer: Peer): SessionPeer | undefined {

@@ -1,5 +1,5 @@
 import { member } from "../../core/json.ts";
-import { statusMessage, toQuestion, type OpenQuestion, type Task } from "../../runtime/tasks/index.ts";
+import { fitsForm, statusMessage, toQuestion, type OpenQuestion, type Task } from "../../runtime/tasks/index.ts";
 import { toClientRequest } from "../client.ts";
 import { codes, RpcError } from "../jsonrpc.ts";
 import { metaKeys } from "../revisions.ts";
@@ -52,7 +52,7 @@ export function detailTask(task: Task, scope: Scope): Record<string, unknown> {
   if (!scope.revision.modern) return fields;
   switch (task.status) {
     case "input_required":
-      return { ...fields, inputRequests: toInputRequests(task.questions, scope) };
+      return { ...fields, inputRequests: toInputRequests(task.questions.filter(fitsForm), scope) };
     case "completed":
       return { ...fields, result: { resultType: "complete", ...scope.runtime.tasks.result(task, scope.caller) } };
     case "failed":

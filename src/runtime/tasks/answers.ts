@@ -10,6 +10,7 @@ import { ownFields } from "../../schema/form.ts";
 import { brief, hasEnded, type OpenQuestion, type Task } from "../../tasks/task.ts";
 import type { Host } from "../host.ts";
 import { readRoots, readSample } from "../questions.ts";
+import { withoutRound } from "./keys.ts";
 import { approvalCommand } from "./report.ts";
 
 /** What answering needs, which a command that has loaded no tools has too. */
@@ -72,10 +73,17 @@ export async function answer(
   return true;
 }
 
+/** False if it had ended already. */
+export async function cancelTask({ tasks, audit }: Desk, { id, tool }: Task, actor: Actor): Promise<boolean> {
+  const wasOpen = await tasks.cancel(id);
+  if (wasOpen) audit?.({ event: "call", kind: "tool", name: tool, task: brief(id), outcome: "cancelled" }, actor);
+  return wasOpen;
+}
+
 /** The open question that `key` names, or the only one. Throws a `ToolError` that says why there is none. */
 export function pickQuestion(task: Task, key: string | undefined, among = task.questions): OpenQuestion {
   const named = task.questions.filter((open) =>
-    key === undefined ? among.includes(open) : [open.key, open.name].includes(key),
+    key === undefined ? among.includes(open) : [open.key, withoutRound(open.key)].includes(key),
   );
   if (named.length === 1) return named[0]!;
   if (task.questions.length === 0) {

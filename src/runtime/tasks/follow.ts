@@ -1,11 +1,12 @@
 import { coalesce } from "../../core/coalesce.ts";
+import { member } from "../../core/json.ts";
 import { asDelay } from "../../core/limits.ts";
 import { hasEnded, type OpenQuestion, type Stamped, type Task } from "../../tasks/task.ts";
 import { CANCELLED, type Caller, type LogEntry, type Question, type Running } from "../caller.ts";
 import type { Host } from "../host.ts";
 import { ATTEMPTS, showsForms, withProblem } from "../questions.ts";
-import { answer, WrongAnswer } from "./answers.ts";
-import { withoutRound } from "./questions.ts";
+import { answer, cancelTask, WrongAnswer } from "./answers.ts";
+import { withoutRound } from "./keys.ts";
 
 /** How a caller waits for a task. */
 export interface Waiting {
@@ -28,13 +29,23 @@ export interface Followed {
 /** For news that was lost, and to show a client that its call is alive. */
 const RECHECK = 5000;
 
+/** A consent that no form could show whole can only be given on the command line. */
+export function fitsForm(question: OpenQuestion): boolean {
+  return question.kind !== "consent" || !question.isTooLong;
+}
+
+/** A form that is closed without a choice is no answer, where the model can be told that the task still waits. */
+export function isDismissal(response: unknown): boolean {
+  return member(response, "action") === "cancel";
+}
+
 export function canBeAsked(caller: Pick<Caller, "client" | "consent">, question: OpenQuestion): boolean {
   const { capabilities } = caller.client;
   if (question.kind === "sample") return Boolean(capabilities.sampling);
   if (question.kind === "roots") return Boolean(capabilities.roots);
   if (question.kind === "input") return showsForms(caller.client);
   return (
-    caller.consent === "given" || (caller.consent !== "cannot-ask" && showsForms(caller.client) && !question.isTooLong)
+    caller.consent === "given" || (caller.consent !== "cannot-ask" && showsForms(caller.client) && fitsForm(question))
   );
 }
 
@@ -92,7 +103,7 @@ export class Follower implements Running<Followed> {
 
   cancel(why: string): void {
     if (why !== CANCELLED || !this.#waiting.cancelsTask || !this.#resolve) return this.#end();
-    this.#host.tasks.cancel(this.#task.id).then(
+    cancelTask(this.#host, this.#task, this.#caller).then(
       () => this.#lookAgain(),
       () => this.#end(),
     );
@@ -127,6 +138,7 @@ export class Follower implements Running<Followed> {
           open.kind === "consent" && caller.consent === "given"
             ? { action: "accept", content: { confirm: true } }
             : await caller.ask(toQuestion(open, problem), asking.signal);
+        if (isDismissal(response) && !this.#waiting.isPatient) throw new Error("The form was dismissed.");
         if (!asking.signal.aborted) await answer(this.#host, this.#task, open, response, caller);
         // It stays among those being asked, since a look that began before the answer may still find it open.
         return;

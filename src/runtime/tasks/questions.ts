@@ -4,12 +4,15 @@ import type { Context } from "../../core/context.ts";
 import { inUnits, readDuration } from "../../core/duration.ts";
 import { ToolError } from "../../core/errors.ts";
 import type { Schema } from "../../core/infer.ts";
+import { findUnstorable } from "../../core/storable.ts";
 import { checkName, type QuestionOptions } from "../../core/task.ts";
 import type { Execution } from "../../tasks/execution.ts";
+import { fromStored } from "../../tasks/outcome.ts";
 import type { Need } from "../../tasks/task.ts";
 import { handled } from "../context.ts";
-import { askRoots, askSample, readInput, toInput, withProblem, type Put } from "../questions.ts";
+import { askRoots, askSample, ATTEMPTS, readInput, toInput, withProblem, type Put } from "../questions.ts";
 import type { Run } from "../run.ts";
+import { QuestionKeys, rounds } from "./keys.ts";
 import type { StoredCall } from "./start.ts";
 
 const YES = { action: "accept", content: { confirm: true } };
@@ -20,28 +23,30 @@ export class DurableQuestions {
   readonly #execution: Execution;
   readonly #call: StoredCall;
   readonly #shown: object;
-  /** How often each key has been used. */
-  readonly #uses = new Map<string, number>();
-  #unnamed = 0;
+  readonly #keys: QuestionKeys;
 
   /** `shown` is what a person sees of the arguments when asked for consent. */
   constructor(run: Run, execution: Execution, call: StoredCall, shown: object) {
     [this.#run, this.#execution, this.#call, this.#shown] = [run, execution, call, shown];
+    this.#keys = new QuestionKeys(execution);
   }
 
   get members(): Pick<Context, "input" | "sample" | "roots"> {
-    const put: Put = async ({ key, ...need }) => (await this.#ask(key, { ...need, name: key } as Need, {})).answer;
+    const put: Put = async ({ key: name, ...question }) => {
+      const need = { ...question, name } as Need;
+      return (await this.#ask(await this.#keys.for(need), need, {})).answer;
+    };
     return {
       input: (key, message, form, options) => handled(this.#input(key, message, form, options)) as Promise<never>,
-      sample: (request) => handled(askSample(this.#run, `sample-${++this.#unnamed}`, request, put)),
-      roots: () => handled(askRoots(this.#run, `roots-${++this.#unnamed}`, put)),
+      sample: (request) => handled(askSample(this.#run, "sample", request, put)),
+      roots: () => handled(askRoots(this.#run, "roots", put)),
     };
   }
 
-  /** A yes is for the question that was put. If the code now asks another, that is put too. */
+  /** A yes is for the question that was put. If the code asks another by the time that it reads the yes, that is put too. */
   async consent(name: string, question: string, options: QuestionOptions): Promise<void> {
     const { entry, host, caller } = this.#run;
-    const keys = this.#keysFor("ctx.consent()", name);
+    checkName("ctx.consent()", name);
     const always = entry.rules.consent === "always";
     const topic = topicOf(name);
     const short = consentMessage(entry.name, question, this.#shown);
@@ -60,30 +65,43 @@ export class DurableQuestions {
       host.audit?.({ event: "consent", kind: "tool", name: entry.name, outcome: "remembered" }, caller);
       return YES;
     };
-    for (;;) {
-      const { answer, asked } = await this.#ask(keys.next().value, need, options, known);
+    let changes = 0;
+    for (const key of rounds(await this.#keys.for(need))) {
+      const { answer, asked } = await this.#ask(key, need, options, known);
       if (!readConsent(answer).confirmed) throw declined(entry.name, question);
-      if (asked.kind === "consent" && asked.question === question) return;
+      if (await this.#judge(key, async () => asked.kind === "consent" && asked.question === question)) return;
+      if (++changes < ATTEMPTS) continue;
+      throw new TypeError(
+        `The consent "${name}" has other words each time that the task runs. Work out its message and context in a step.`,
+      );
     }
   }
 
   /** An answer is checked against the form's JSON Schema when it is given. What that cannot say is found here. */
   async #input(name: string, text: string, schema: Schema, options: QuestionOptions = {}): Promise<unknown> {
     const { message, form } = toInput(name, text, schema, options);
-    const keys = this.#keysFor("ctx.input()", name);
-    for (let problem: string | undefined; ;) {
-      const need: Need = {
-        kind: "input",
-        name,
-        message: withProblem(message, problem),
-        form: form.json,
-        schema: form.whole,
-      };
-      const { answer } = await this.#ask(keys.next().value, need, options);
-      const read = await this.#execution.whileBusy(readInput(form, message, answer));
+    checkName("ctx.input()", name);
+    const need: Need = { kind: "input", name, message, form: form.json, schema: form.whole };
+    let problem: string | undefined;
+    for (const key of rounds(await this.#keys.for(need))) {
+      const { answer } = await this.#ask(key, { ...need, message: withProblem(message, problem) }, options);
+      const read = await this.#judge(key, () => readInput(form, message, answer));
       if (read.problem === undefined) return read.value;
       ({ problem } = read);
     }
+  }
+
+  /**
+   * The verdict on an answer is stored, so that it stands once the task has gone on. A refinement such as "the name is
+   * free" would not hold a second time.
+   */
+  async #judge<Verdict>(key: string, read: () => Promise<Verdict>): Promise<Verdict> {
+    const { value, error } = await this.#execution.step({ kind: "check", name: key, retries: 0 }, async () => {
+      const verdict = await read();
+      return findUnstorable(verdict) ? undefined : verdict;
+    });
+    if (error) throw fromStored(error);
+    return (value as Verdict | undefined) ?? this.#execution.whileBusy(read());
   }
 
   async #ask(
@@ -99,22 +117,4 @@ export class DurableQuestions {
       reason: "expired",
     });
   }
-
-  /** A key for each time that one question has to be put. Clients are promised that a task never uses a key twice. */
-  #keysFor(method: string, name: string): Generator<string, never> {
-    checkName(method, name);
-    const use = (this.#uses.get(name) ?? 0) + 1;
-    this.#uses.set(name, use);
-    return rounds(use === 1 ? name : `${name}#${use}`);
-  }
-}
-
-function* rounds(key: string): Generator<string, never> {
-  yield key;
-  for (let round = 2; ; round++) yield `${key}~${round}`;
-}
-
-/** The same for all keys of one question. */
-export function withoutRound(key: string): string {
-  return key.replace(/~\d+$/, "");
 }

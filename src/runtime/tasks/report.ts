@@ -15,19 +15,21 @@ export function failureOf({ ending }: Task, reader: Pick<Identity, "remote">): s
 export function statusMessage(task: Task, reader: Pick<Identity, "remote">): string | undefined {
   const { questions, sleeps, progress } = task;
   if (hasEnded(task)) return failureOf(task, reader);
-  if (questions.length > 0) return questions.map(inWords).join("\n");
-  const waking =
-    sleeps.length > 0
-      ? `Waiting until ${new Date(Math.min(...sleeps.map(({ until }) => until))).toISOString()}`
-      : undefined;
-  return (
-    progress.message ?? waking ?? (progress.percent === undefined ? undefined : `${Math.round(progress.percent)}%`)
-  );
+  if (questions.length > 0) return questions.map((open) => inWords(open, task)).join("\n");
+  if (task.obstacle !== undefined)
+    return `Waiting for a worker that can run it.${reader.remote ? "" : ` ${task.obstacle}`}`;
+  const said = progress.message ?? (progress.percent === undefined ? undefined : `${Math.round(progress.percent)}%`);
+  if (sleeps.length === 0) return said;
+  const waking = `Waiting until ${new Date(Math.min(...sleeps.map(({ until }) => until))).toISOString()}`;
+  return said === undefined ? waking : `${waking}, after: ${said}`;
 }
 
-function inWords(question: OpenQuestion): string {
+function inWords(question: OpenQuestion, { id }: Task): string {
   if (question.kind === "input") return question.message;
-  if (question.kind === "consent") return question.question;
+  if (question.kind === "consent") {
+    const how = `It is too long for a form. To see and allow it, run: toolwright consent approve ${id}`;
+    return question.isTooLong ? `${question.question.slice(0, 1000)}\n${how}` : question.question;
+  }
   return question.kind === "sample" ? "Waiting for the client's model." : "Waiting for the client's folders.";
 }
 
@@ -55,7 +57,8 @@ export function handOff(store: Store, task: Task, reader: Identity, hasOutputSch
   const lines = [`${tool} has not finished. It goes on as the task ${id}, so do not call ${tool} again.`];
   for (const question of questions) {
     if (question.kind === "input") {
-      const key = questions.length > 1 ? `, "key": ${JSON.stringify(question.key)}` : "";
+      // Always with its key, so that an answer which is sent twice cannot land on the next question.
+      const key = `, "key": ${JSON.stringify(question.key)}`;
       lines.push(
         `It has a question for the user: ${question.message}`,
         `Call task_answer with ${call(`${key}, "input": {…}`)}, where input fits this schema: ${JSON.stringify(question.form)}`,
@@ -71,6 +74,7 @@ export function handOff(store: Store, task: Task, reader: Identity, hasOutputSch
     const percent = progress.percent === undefined ? [] : `${Math.round(progress.percent)}%`;
     const doing = [percent, progress.message ?? []].flat().join(", ");
     if (doing !== "") lines.push(`Progress: ${doing}`);
+    if (task.obstacle !== undefined) lines.push(statusMessage(task, reader)!);
     const left = Math.min(...sleeps.map(({ until }) => until)) - Date.now();
     if (Number.isFinite(left)) lines.push(`It is waiting for another ${inUnits(Math.max(left, 0))}.`);
   }

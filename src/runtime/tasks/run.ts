@@ -1,8 +1,12 @@
 import { permits } from "../../access/rules.ts";
 import { isUser, type User } from "../../core/access.ts";
 import type { ContentBlock } from "../../core/content.ts";
+import { inUnits } from "../../core/duration.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
+import { member } from "../../core/json.ts";
+import { asDelay } from "../../core/limits.ts";
 import { DEFAULT_RETRIES } from "../../core/task.ts";
+import { begin, isObserved } from "../../core/telemetry.ts";
 import { fromStored } from "../../tasks/outcome.ts";
 import type { Assignment } from "../../tasks/shift.ts";
 import { brief, type Ending } from "../../tasks/task.ts";
@@ -12,9 +16,10 @@ import type { Catalogue } from "../catalogue.ts";
 import { execute } from "../context.ts";
 import type { ToolEntry } from "../entries.ts";
 import { failedResult } from "../failed-result.ts";
-import { BadArguments, disclose } from "../failure.ts";
+import { disclose } from "../failure.ts";
 import type { Host } from "../host.ts";
 import { Offer } from "../offer.ts";
+import { taskOperation, TOOL_ERROR } from "../operations.ts";
 import { Overflow } from "../overflow.ts";
 import { Run } from "../run.ts";
 import { toolMembers } from "../tool-context.ts";
@@ -23,15 +28,31 @@ import { DurableQuestions } from "./questions.ts";
 import type { StoredCall } from "./start.ts";
 
 /** The second half of a call's path, for a task: middleware → execute → check the output. A worker runs it for each replay. */
-export async function runTask(shared: Host, catalogue: Catalogue, assignment: Assignment): Promise<Ending> {
+export function runTask(host: Host, catalogue: Catalogue, assignment: Assignment): Promise<Ending> {
+  if (!isObserved()) return replay(host, catalogue, assignment);
+  const { execution } = assignment;
+  const { tool, trace } = assignment.input as StoredCall;
+  const observation = begin(taskOperation(tool, brief(execution.id), trace));
+  const ended = observation.within(() => replay(host, catalogue, assignment));
+  const outcome = ended.then(
+    ({ failure, result }) => (failure ? { "error.type": "_OTHER" } : result.isError ? TOOL_ERROR : {}),
+    () => ({ "error.type": "put_off" }),
+  );
+  void Promise.race([outcome, execution.interrupted.catch(() => ({ "toolwright.task.suspended": "true" }))]).then(
+    (attributes) => observation.end(attributes),
+  );
+  return ended;
+}
+
+async function replay(shared: Host, catalogue: Catalogue, assignment: Assignment): Promise<Ending> {
   const { execution, resumed } = assignment;
   const call = assignment.input as StoredCall;
   // Whatever this process's profile is, since any worker can be handed any task.
   const entry = catalogue.tools.get(call.tool);
   if (!entry) throw new Error(`This process has no tool "${call.tool}".`);
   const host = hostFor(shared, assignment);
-  await host.services.of(entry.app);
-  const { user, refusal } = await reload(host, catalogue, entry, call);
+  const { user, refusal } = await inTime(reload(host, catalogue, entry, call), shared.limits.timeout);
+  const { args, extra } = await inTime(argumentsOf(entry, call), shared.limits.timeout);
 
   const caller: Caller = {
     client: call.client,
@@ -46,7 +67,6 @@ export async function runTask(shared: Host, catalogue: Catalogue, assignment: As
 
   const work = async (): Promise<Ending> => {
     if (refusal) throw new ToolError(refusal);
-    const { args, extra } = await argumentsOf(entry, call, resumed);
     const questions = new DurableQuestions(run, execution, call, { ...args, ...extra });
     const members = toolMembers(run, {
       extra,
@@ -56,7 +76,7 @@ export async function runTask(shared: Host, catalogue: Catalogue, assignment: As
       consent: (key, question, options) => questions.consent(key, question, options),
       sleep: (name, milliseconds) => execution.sleep(name, milliseconds),
       async step(name, attempt, { label, retries = entry.task?.retries ?? DEFAULT_RETRIES }) {
-        const outcome = await execution.step({ name, label, retries }, attempt);
+        const outcome = await execution.step({ kind: "step", name, label, retries }, attempt);
         run.noteProgress();
         rendered.push(...(outcome.rendered ?? []));
         if (outcome.error) throw fromStored(outcome.error);
@@ -64,8 +84,10 @@ export async function runTask(shared: Host, catalogue: Catalogue, assignment: As
       },
     });
     const returned = await execute(run, args, { ...members, ...questions.members }, entry.definition, resumed);
+    await execution.stepsDone();
     const result = await toResult(run, entry, rendered, returned);
-    return { result: { ...result, content: [...result.content, ...call.notes] } };
+    // Here, so that a result which cannot be stored fails the task.
+    return JSON.parse(JSON.stringify({ result: { ...result, content: [...result.content, ...call.notes] } })) as Ending;
   };
 
   const running = run.start<Ending & { error?: unknown }>(work, (error) => {
@@ -95,6 +117,7 @@ async function reload(
   entry: ToolEntry,
   { userId, remote }: StoredCall,
 ): Promise<{ user?: User; refusal?: string | undefined }> {
+  await host.services.of(entry.app);
   const { loadUser } = catalogue.app.config;
   const denied = `The task was stopped, because its caller may no longer use ${entry.name}.`;
   if (userId === undefined)
@@ -106,14 +129,33 @@ async function reload(
   return { user, refusal: Offer.isOpenTo(catalogue, entry, { user, remote }, host.log) ? undefined : denied };
 }
 
-/** Checked again, since a schema can make values that JSON does not hold. A stricter one does not end a task that was accepted. */
+async function inTime<Result>(work: Promise<Result>, limit: number): Promise<Result> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<never>((_, reject) => {
+    timer = setTimeout(
+      () =>
+        reject(
+          new Error(`The app's services, its loadUser or the check of the arguments took over ${inUnits(limit)}.`),
+        ),
+      asDelay(limit),
+    );
+  });
+  return Promise.race([work, late]).finally(() => clearTimeout(timer));
+}
+
+/** Checked again, since a schema can make values that JSON does not hold. A task that was accepted
+ * goes on under a stricter schema, unless its tool would lack a value. Then it is put off, for a deploy that mends that. */
 async function argumentsOf(
-  { arguments: schema, name }: ToolEntry,
-  { sent, settled }: StoredCall,
-  resumed: boolean,
+  { arguments: schema }: ToolEntry,
+  { sent, settled, isJson }: StoredCall,
 ): Promise<Record<"args" | "extra", Record<string, unknown>>> {
   const parsed = await schema.parse(sent);
   if (parsed.problem === undefined) return { args: { ...parsed.args, ...settled }, extra: parsed.extra };
-  if (!resumed) throw new BadArguments(name, parsed.problem);
-  return { args: { ...sent, ...settled }, extra: {} };
+  const { properties = {}, required = [] } = schema.json as { properties?: object; required?: string[] };
+  const defaults = Object.entries(properties).flatMap(([name, field]) =>
+    member(field, "default") === undefined ? [] : [[name, member(field, "default")]],
+  );
+  const args: Record<string, unknown> = { ...Object.fromEntries(defaults), ...sent, ...settled };
+  if (isJson && required.every((name) => Object.hasOwn(args, name))) return { args, extra: {} };
+  throw new Error("Its arguments no longer fit the tool's schema.");
 }

@@ -3,14 +3,16 @@ import { coalesce } from "../../core/coalesce.ts";
 import { ToolError } from "../../core/errors.ts";
 import { preview } from "../../core/json.ts";
 import type { ToolResult } from "../../core/result.ts";
-import { brief, hasEnded, type Task } from "../../tasks/task.ts";
+import { hasEnded, type Task } from "../../tasks/task.ts";
 import type { ToolOutcome } from "../call-tool.ts";
 import type { Caller, Running } from "../caller.ts";
 import type { Host } from "../host.ts";
 import type { ListedTool } from "../view.ts";
-import { answer, checkAnswer, relayAnswer } from "./answers.ts";
-import { Follower, type Followed, type Waiting } from "./follow.ts";
+import { answer, cancelTask, checkAnswer, relayAnswer } from "./answers.ts";
+import { fitsForm, Follower, type Followed, type Waiting } from "./follow.ts";
 import { handOff, resultOf } from "./report.ts";
+
+const LEAST_WAIT = 1000;
 
 /** What callers can do with tasks. Each method that refuses throws a `ToolError`. */
 export class TaskService {
@@ -37,19 +39,13 @@ export class TaskService {
   }
 
   /** False if it had ended already. */
-  async cancel(task: Task, caller: Identity): Promise<boolean> {
-    const wasOpen = await this.#host.tasks.cancel(task.id);
-    if (wasOpen)
-      this.#host.audit?.(
-        { event: "call", kind: "tool", name: task.tool, task: brief(task.id), outcome: "cancelled" },
-        caller,
-      );
-    return wasOpen;
+  cancel(task: Task, caller: Identity): Promise<boolean> {
+    return cancelTask(this.#host, task, caller);
   }
 
   /** Answers from the client itself, by key. One that is wrong refuses all; one for no open question is ignored. */
   async answer(task: Task, responses: Readonly<Record<string, unknown>>, caller: Identity): Promise<void> {
-    const answered = task.questions.filter(({ key }) => Object.hasOwn(responses, key));
+    const answered = task.questions.filter((open) => fitsForm(open) && Object.hasOwn(responses, open.key));
     for (const question of answered) checkAnswer(question, responses[question.key]);
     for (const question of answered) await answer(this.#host, task, question, responses[question.key], caller);
   }
@@ -72,9 +68,13 @@ export class TaskService {
   attend(call: Running<ToolOutcome>, { listing }: ListedTool, caller: Caller, waiting: Waiting): Running<ToolOutcome> {
     let current: Pick<Running<unknown>, "cancel"> = call;
     let cancelled: string | undefined;
+    const calledAt = performance.now();
     const result = call.result.then(async (outcome): Promise<ToolOutcome> => {
       if (!outcome.task) return outcome;
-      const wait = Math.min(waiting.wait, outcome.wait ?? Infinity);
+      const allowed = Math.min(waiting.wait, outcome.wait ?? Infinity);
+      // A client's time-out has been running during any question before the task, unless that ended its request.
+      const spent = waiting.questions === "ask" ? performance.now() - calledAt : 0;
+      const wait = Math.max(allowed - spent, Math.min(allowed, LEAST_WAIT));
       let followed: Followed = { task: outcome.task };
       if (wait > 0 && !hasEnded(outcome.task)) {
         const follower = (current = this.follow(outcome.task, caller, { ...waiting, wait }));

@@ -5,6 +5,7 @@ import type { Client, ToolContext } from "../../core/context.ts";
 import { readDuration } from "../../core/duration.ts";
 import { member } from "../../core/json.ts";
 import { findUnstorable } from "../../core/storable.ts";
+import { currentCarrier } from "../../core/telemetry.ts";
 import type { Task } from "../../tasks/task.ts";
 import { createContext } from "../context.ts";
 import type { ToolEntry } from "../entries.ts";
@@ -27,6 +28,8 @@ export interface StoredCall {
   readonly sent: Values;
   /** The arguments that checking changed or added, such as defaults, which have to be the same on each replay. */
   readonly settled: Values;
+  /** Checking made no value that JSON cannot hold, so `sent` and `settled` are all of them. */
+  readonly isJson: boolean;
   readonly prepared?: unknown;
   /** What goes at the end of its result. */
   readonly notes: readonly ContentBlock[];
@@ -35,6 +38,8 @@ export interface StoredCall {
   /** Whose grants count for it. */
   readonly holders: readonly string[];
   readonly client: Client;
+  /** The trace that its runs continue. */
+  readonly trace?: object | undefined;
 }
 
 interface CheckedCall {
@@ -56,7 +61,11 @@ export async function startTask(
   const differs = ([name, value]: [string, unknown]): boolean =>
     !findUnstorable(value) && JSON.stringify(value) !== JSON.stringify(member(sent, name));
   // Copied first, as `prepare` may change what it is given.
-  const values = structuredClone({ sent, settled: Object.fromEntries(Object.entries(args).filter(differs)) });
+  const values = structuredClone({
+    sent,
+    isJson: !findUnstorable(args),
+    settled: Object.fromEntries(Object.entries(args).filter(differs)),
+  });
 
   const { consent, extra } = members;
   const prepared =
@@ -74,6 +83,7 @@ export async function startTask(
     userId: user?.id,
     remote,
     holders: grantHolders(caller),
+    trace: currentCarrier(),
     client,
   };
   const task = await host.tasks.create({

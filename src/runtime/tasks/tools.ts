@@ -60,7 +60,7 @@ export function taskTools(): Item[] {
           .record(z.string(), z.unknown())
           .optional()
           .describe("The answer: an object that fits the question's schema"),
-        key: z.string().optional().describe("Which question, if the task has several"),
+        key: z.string().optional().describe("The question's key, as it was given with the question"),
         decline: z.boolean().optional().describe("True if the user will not answer"),
       },
       async execute({ taskId: id, input, key, decline }, ctx) {

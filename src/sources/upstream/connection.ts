@@ -7,6 +7,7 @@ import { member, preview } from "../../core/json.ts";
 import { asDelay } from "../../core/limits.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Change } from "../../core/source.ts";
+import { currentCarrier } from "../../core/telemetry.ts";
 import { Attribution } from "./attribution.ts";
 import { statusOf } from "./faults.ts";
 import { withoutNulls } from "./nulls.ts";
@@ -122,7 +123,7 @@ export class Connection {
   /** Sends a call once, and passes its progress, logs, questions and cancellation between the server and `ctx`. */
   async relay(method: string, params: Fields, ctx: Context, tool?: Fields): Promise<Fields> {
     const progressToken = `call-${++this.#count}`;
-    const _meta = { progressToken, ...(this.#isModern && modernMeta(ctx)) };
+    const _meta = { progressToken, ...currentCarrier(), ...(this.#isModern && modernMeta(ctx)) };
     // Our own time-out applies, through the signal.
     const options = { signal: ctx.signal, timeout: asDelay(Infinity), allowInputRequired: true };
     this.#calls.set(progressToken, ctx);
