@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { Workflow, Backend, StepAttempt, WorkflowRun } from "openworkflow/internal";
 import { member } from "../core/json.ts";
+import { keepContext, unobserved } from "../core/telemetry.ts";
 import type { Database, Query, SqliteConnection, Value } from "../store/database.ts";
 import { TASKS } from "../store/tasks.ts";
 import type { Attempt, Claim, Journal, RunState } from "./journal.ts";
@@ -387,7 +388,11 @@ function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: numb
             capacity: WORKFLOW_STEP_LIMIT,
             step(name, note, attempt) {
               notes.set(name, note);
-              return step.run({ name, retryPolicy: { ...backoff, maximumAttempts: 0 } }, attempt);
+              // The engine's own spans would hold the task's whole id.
+              const within = keepContext();
+              return unobserved(() =>
+                step.run({ name, retryPolicy: { ...backoff, maximumAttempts: 0 } }, () => within(attempt)),
+              );
             },
             async wait(name, note, milliseconds) {
               notes.set(name, note);
