@@ -1,8 +1,10 @@
-import { cpSync, symlinkSync } from "node:fs";
+import { cpSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, test } from "vitest";
 import { connectOfficial } from "../support/official.ts";
-import { folderWith, repository, run } from "../support/process.ts";
+import { cli, folderWith, repository, run } from "../support/process.ts";
 import { IMPORT, list, pluginFile } from "./support/plugin.ts";
 
 const returning = (text) => pluginFile(`return ${JSON.stringify(text)};`);
@@ -205,10 +207,22 @@ test("tools run in their project, and two projects of one repository share its t
   const native = 'import { tool } from "toolwright"; export default tool({ execute() {} });';
   const root = folderWith({
     ".git/HEAD": "",
-    ".opencode/tools/cwd.ts": pluginFile("return process.cwd();"),
+    ".opencode/tools/cwd.ts": pluginFile("return [atLoad, process.cwd()].join();", "const atLoad = process.cwd();"),
     "a/tools/a.ts": native,
     "b/tools/b.ts": native,
   });
-  expect(await call(folderWith(), "cwd", "--from", root)).toBe(root);
+  expect(await call(folderWith(), "cwd", "--from", root)).toBe(`${root},${root}`);
   expect(await list(root, ["a", "b"])).toMatchObject({ code: 0, names: ["a", "b", "cwd"] });
+});
+
+test("a relative --store and --audit start from where the command was given", async () => {
+  const asking = pluginFile('await context.ask({ permission: "edit", patterns: ["a"] });');
+  const [root, cwd] = [folderWith({ ".opencode/tools/asks.ts": asking }), folderWith()];
+  const client = new Client({ name: "official", version: "1" });
+  const args = [cli, "serve", root, "--store", "kept.db", "--audit", "calls.jsonl"];
+  await client.connect(new StdioClientTransport({ command: process.execPath, args, cwd, stderr: "ignore" }));
+  await expect(client.callTool({ name: "asks" })).rejects.toThrow("consent approve");
+  await client.close();
+  expect(readdirSync(cwd)).toEqual(expect.arrayContaining(["kept.db", "calls.jsonl"]));
+  expect(readdirSync(root)).toEqual([".opencode"]);
 });
