@@ -33,7 +33,7 @@ export function toProblem(error: unknown, file: string, root: string): Problem {
   const { place, message } = syntaxError(text) ?? missingModule(text, file) ?? thrownError(error, text, root);
   const origin = place ? `${displayPath(resolve(place.file))}:${place.line}` : displayPath(file);
   const importer = place && resolve(place.file) !== file ? ` (imported by ${displayPath(file)})` : "";
-  return { origin, message: `${message.replace(/\s*\n\s*/g, " ").trim()}${importer}` };
+  return { origin, message: `${message.replace(/\s*\n\s*/g, " ").trim()}${importer}`, affects: displayPath(file) };
 }
 
 interface Finding {
