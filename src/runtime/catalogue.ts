@@ -24,6 +24,7 @@ export interface ResourceMatch {
 
 /** Everything that a server has, for any caller. It never changes, so whatever is derived from it can be cached on it. */
 export class Catalogue {
+  readonly sources: readonly Source[];
   /** The app that names the server, knows its users and sets its limits: the first that the sources give. */
   readonly app: AppConfig;
   /** Every app that has a say in some entry. */
@@ -55,6 +56,7 @@ export class Catalogue {
 
   /** An item that cannot be served becomes a problem. Two with one name are an error, as neither can be preferred. */
   constructor(sources: readonly Source[]) {
+    this.sources = sources;
     const holders = [...sources, ...sources.flatMap(({ items }) => items.map((item) => item.definition))];
     this.app = holders.find(({ app }) => app)?.app ?? defineApp();
     this.apps = new Set([this.app, ...holders.flatMap(({ app }) => app ?? [])]);
@@ -133,6 +135,7 @@ export class Catalogue {
       this.problems.push({
         origin: item.origin,
         message: `${item.definition[brand]} "${item.name}": ${messageOf(error)}`,
+        affects: item.origin,
       });
       return;
     }

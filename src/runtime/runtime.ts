@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Approvals } from "../access/approvals.ts";
 import { openAudit } from "../access/audit.ts";
 import { sessionOf, type Identity } from "../access/identity.ts";
+import type { AppConfig } from "../core/app.ts";
 import { listNames, type Logger, type Notify } from "../core/context.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
@@ -10,6 +12,8 @@ import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";
 import { locateStore } from "../store/location.ts";
 import { Store } from "../store/store.ts";
+import type { Assignment } from "../tasks/shift.ts";
+import type { Ending } from "../tasks/task.ts";
 import { Tasks } from "../tasks/tasks.ts";
 import { audited } from "./audited.ts";
 import { callTool, type ToolOutcome } from "./call-tool.ts";
@@ -21,10 +25,12 @@ import { getPrompt, type PromptResult } from "./get-prompt.ts";
 import type { Host } from "./host.ts";
 import type { ResourceListing } from "./listing.ts";
 import { stderrLogger } from "./logger.ts";
+import type { Call, Observer } from "./observer.ts";
 import { Offer, type Audience, type OfferSettings } from "./offer.ts";
 import { Overflow } from "./overflow.ts";
 import { listResources, readResource, type ResourceResult } from "./resources.ts";
 import { Services } from "./services.ts";
+import type { Desk } from "./tasks/answers.ts";
 import type { Waiting } from "./tasks/follow.ts";
 import { runTask } from "./tasks/run.ts";
 import { TaskService } from "./tasks/service.ts";
@@ -44,14 +50,14 @@ export interface RuntimeOptions {
 }
 
 const FEW_NAMES = 12;
+const RETIRE_POLL = 25;
 
 /** The catalogue and the calls on it. Transports, the command line and the test client all go through this. */
 export class Runtime {
-  readonly target: Target;
+  observer: Observer | undefined;
   readonly limits: Limits;
   readonly log: Logger;
   readonly store: Store;
-  readonly users: Users;
   readonly approvals: Approvals;
   readonly tasks: TaskService;
   /** All tasks, whoever they belong to, and the worker that runs them. */
@@ -60,11 +66,15 @@ export class Runtime {
     listChanged: (list) => this.#broadcast({ list }),
     resourceUpdated: (uri) => this.#broadcast({ resource: uri }),
   };
-  readonly #sources: readonly Source[];
-  readonly #settings: OfferSettings;
+  readonly #options: RuntimeOptions;
   readonly #host: Host;
   readonly #listeners = new Set<(change: Change) => void>();
+  /** The tasks whose code is running. */
+  readonly #executions = new Set<Assignment>();
+  #retirements: Promise<void> = Promise.resolve();
   #catalogue: Catalogue;
+  #settings: OfferSettings;
+  #users: Users;
 
   constructor(sources: readonly Source[], options: RuntimeOptions = {}) {
     const catalogue = new Catalogue(sources);
@@ -74,12 +84,10 @@ export class Runtime {
     const auditSetting = options.audit ?? config.audit;
     const audit = auditSetting ? openAudit(auditSetting, catalogue, log) : undefined;
     const store = new Store(locateStore(options.store, config.store, catalogue), log);
-    checkProfile(catalogue, options.profile ?? config.profile ?? catalogue.defaultProfile);
 
-    [this.#sources, this.#catalogue, this.limits, this.log, this.store] = [sources, catalogue, limits, log, store];
-    this.target = options.target ?? config.target ?? "portable";
-    this.#settings = { target: this.target, profile: options.profile, log };
-    this.allTasks = new Tasks(store, limits, log, (assignment) => runTask(this.#host, this.#catalogue, assignment));
+    [this.#options, this.#catalogue, this.limits, this.log, this.store] = [options, catalogue, limits, log, store];
+    this.#settings = settingsFor(catalogue, options, log);
+    this.allTasks = new Tasks(store, limits, log, (assignment) => this.#runTask(assignment));
     this.#host = {
       limits,
       log,
@@ -93,9 +101,9 @@ export class Runtime {
       questions: new Set(),
     };
     this.tasks = new TaskService(this.#host);
-    this.users = new Users(catalogue, this.#host);
+    this.#users = new Users(catalogue, this.#host);
     this.approvals = new Approvals(store, limits, audit);
-    for (const source of sources) source.onChange?.((change) => this.#onSourceChange(change));
+    this.#follow(sources);
     store.events.on<Change>("change", (change) => this.#announce(change));
   }
 
@@ -104,17 +112,45 @@ export class Runtime {
     return this.#catalogue;
   }
 
+  get target(): Target {
+    return this.#settings.target;
+  }
+
+  get users(): Users {
+    return this.#users;
+  }
+
+  /** What an operator needs to answer a task. */
+  get desk(): Desk {
+    return this.#host;
+  }
+
   /** Opens now what calls will need, so that a server that cannot work does not start. Otherwise the first call does. */
   async start(): Promise<void> {
     const { apps, tools } = this.catalogue;
     const needsStore = [...tools.values()].some(({ rules }) => rules.consent || rules.rateLimits.length > 0);
     if (needsStore && this.store.isExpected) await this.store.open();
-    try {
-      for (const app of apps) await this.#host.services.of(app);
-    } catch (error) {
-      throw new SetupError(`The app's services failed to start: ${messageOf(error)}`, { cause: error });
-    }
-    if (this.catalogue.taskTools.length > 0 && this.store.isExpected) await this.allTasks.open();
+    await this.#host.services.open(apps);
+    if (this.catalogue.taskTools.length > 0) await this.allTasks.resume();
+  }
+
+  /**
+   * Serves `next` from now on, and tells the clients. If that throws, nothing has changed. The old sources and services
+   * are closed once the calls in flight have ended. The store, the audit log and the limits stay as they were.
+   */
+  async replace(next: Catalogue): Promise<void> {
+    const { services } = this.#host;
+    const [settings, users] = [settingsFor(next, this.#options, this.log), new Users(next, this.#host)];
+    await services.open(next.apps).catch(async (error: unknown) => {
+      await services.close(this.log, appsOnlyIn(next, this.#catalogue));
+      throw error;
+    });
+    this.#retire(this.#catalogue.sources, appsOnlyIn(this.#catalogue, next));
+    [this.#catalogue, this.#settings, this.#users] = [next, settings, users];
+    this.#follow(next.sources);
+    for (const list of listNames) this.#announce({ list });
+    for (const { uri } of next.listed.resources.items) this.#announce({ resource: uri });
+    await this.start().catch((error: unknown) => this.log("error", messageOf(error)));
   }
 
   offer(audience: Audience): Offer {
@@ -135,21 +171,20 @@ export class Runtime {
     options?: TaskRequest & Partial<Waiting>,
   ): Running<ToolOutcome> {
     const { name, task, isBuiltIn } = tool.entry;
-    const call = audited(
-      this.#host.audit,
-      { kind: "tool", name },
-      caller,
-      callTool(this.#host, tool, args, caller, options),
-    );
-    if (!task && !isBuiltIn) return call;
-    const waiting = { wait: this.limits.taskWait, questions: "ask", cancelsTask: !isBuiltIn, ...options } as const;
-    return this.tasks.attend(call, tool, caller, waiting);
+    return this.#observed({ kind: "tool", name, args }, caller, (host, caller) => {
+      const call = audited(host.audit, { kind: "tool", name }, caller, callTool(host, tool, args, caller, options));
+      if (!task && !isBuiltIn) return call;
+      const waiting = { wait: this.limits.taskWait, questions: "ask", cancelsTask: !isBuiltIn, ...options } as const;
+      return this.tasks.attend(call, tool, caller, waiting);
+    });
   }
 
   getPrompt(name: string, args: Record<string, unknown>, caller: Caller): Running<PromptResult> {
     const offer = this.offer(caller);
     const entry = offer.prompt(name) ?? this.#refuse("prompt", name, offer.prompts, caller);
-    return audited(this.#host.audit, { kind: "prompt", name }, caller, getPrompt(this.#host, entry, args, caller));
+    return this.#observed({ kind: "prompt", name, args }, caller, (host, caller) =>
+      audited(host.audit, { kind: "prompt", name }, caller, getPrompt(host, entry, args, caller)),
+    );
   }
 
   listResources(caller: Caller): Running<readonly ResourceListing[]> {
@@ -160,7 +195,9 @@ export class Runtime {
     const matches = this.offer(caller).matchResource(uri);
     // By its name, since a URI can hold a secret.
     const what = { kind: "resource", name: matches[0]?.entry.name };
-    return audited(this.#host.audit, what, caller, readResource(this.#host, matches, uri, caller));
+    return this.#observed({ kind: "resource", name: uri, args: {} }, caller, (host, caller) =>
+      audited(host.audit, what, caller, readResource(host, matches, uri, caller)),
+    );
   }
 
   complete(request: CompletionRequest, caller: Caller): Running<string[]> {
@@ -182,7 +219,7 @@ export class Runtime {
   /** A caller wants to hear of changes to a resource. False if it has no such resource, and so must hear nothing. */
   watch(uri: string, audience: Audience): boolean {
     const [match] = this.offer(audience).matchResource(uri);
-    if (match?.entry.relayed) for (const source of this.#sources) source.watch?.(uri);
+    if (match?.entry.relayed) for (const source of this.#catalogue.sources) source.watch?.(uri);
     return match !== undefined;
   }
 
@@ -201,11 +238,38 @@ export class Runtime {
     this.cancelAll("the server is shutting down");
     await this.allTasks.close();
     this.#host.overflow.clear();
-    await Promise.all([this.#host.services.close(this.log), closeSources(this.#sources), this.store.close()]);
+    await this.#retirements;
+    await Promise.all([this.#host.services.close(this.log), closeSources(this.#catalogue.sources), this.store.close()]);
+  }
+
+  #observed<Result>(call: Call, caller: Caller, start: (host: Host, caller: Caller) => Running<Result>) {
+    if (!this.observer) return start(this.#host, caller);
+    return this.observer.call(call, caller, (tapped, log) => start({ ...this.#host, log }, tapped));
+  }
+
+  #runTask(assignment: Assignment): Promise<Ending> {
+    const { id, interrupted } = assignment.execution;
+    const host = this.observer ? { ...this.#host, log: this.observer.taskLog(id) } : this.#host;
+    const ending = runTask(host, this.#catalogue, assignment);
+    const done = (): boolean => this.#executions.delete(assignment);
+    this.#executions.add(assignment);
+    Promise.race([ending, interrupted]).then(done, done);
+    return ending;
+  }
+
+  #retire(sources: readonly Source[], apps: readonly AppConfig[]): void {
+    const { runs, services } = this.#host;
+    const [calls, tasks] = [[...runs], [...this.#executions]];
+    const isInUse = (): boolean =>
+      calls.some((run) => runs.has(run)) || tasks.some((task) => this.#executions.has(task));
+    this.#retirements = this.#retirements.then(async () => {
+      while (isInUse()) await sleep(RETIRE_POLL);
+      await Promise.all([services.close(this.log, apps), closeSources(sources)]);
+    });
   }
 
   /** The message is the same whether the thing is hidden or absent. */
-  #refuse(kind: string, name: string, offered: readonly { name: string }[], audience: Audience): never {
+  #refuse(kind: Call["kind"], name: string, offered: readonly { name: string }[], audience: Audience): never {
     this.#host.audit?.(
       { event: "refusal", kind, name: kind === "resource" ? undefined : name, outcome: "not-found" },
       audience,
@@ -213,12 +277,18 @@ export class Runtime {
     const names = offered.map((item) => item.name);
     const isFew = names.length > 0 && names.length <= FEW_NAMES;
     const hint = didYouMean(name, names) || (isFew ? ` The ${kind}s are: ${names.join(", ")}.` : "");
-    throw new RequestError("invalid", `Unknown ${kind} ${preview(name)}.${hint}`);
+    const error = new RequestError("invalid", `Unknown ${kind} ${preview(name)}.${hint}`);
+    this.observer?.refused({ kind, name, args: {} }, audience, error);
+    throw error;
+  }
+
+  #follow(sources: readonly Source[]): void {
+    for (const source of sources) source.onChange?.((change) => this.#onSourceChange(change));
   }
 
   #onSourceChange(change: Change): void {
     try {
-      if ("list" in change) this.#catalogue = new Catalogue(this.#sources);
+      if ("list" in change) this.#catalogue = new Catalogue(this.#catalogue.sources);
       this.#announce(change);
     } catch (error) {
       this.log("error", `A source has changed, but its old lists are kept: ${messageOf(error)}`);
@@ -237,6 +307,16 @@ export class Runtime {
   #announce(change: Change): void {
     for (const listener of this.#listeners) listener(change);
   }
+}
+
+function settingsFor(catalogue: Catalogue, { profile, target }: RuntimeOptions, log: Logger): OfferSettings {
+  const { config } = catalogue.app;
+  checkProfile(catalogue, profile ?? config.profile ?? catalogue.defaultProfile);
+  return { target: target ?? config.target ?? "portable", profile, log };
+}
+
+function appsOnlyIn(catalogue: Catalogue, other: Catalogue): AppConfig[] {
+  return [...catalogue.apps].filter((app) => !other.apps.has(app));
 }
 
 function checkProfile({ profiles }: Catalogue, name: unknown): void {

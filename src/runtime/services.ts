@@ -1,5 +1,6 @@
 import type { AppConfig } from "../core/app.ts";
 import type { Logger } from "../core/context.ts";
+import { messageOf, SetupError } from "../core/errors.ts";
 
 /** Each app's services: opened once, on first need, and shut down in reverse order. */
 export class Services {
@@ -23,9 +24,19 @@ export class Services {
     return services;
   }
 
-  async close(log: Logger): Promise<void> {
-    const opened = [...this.#opened].toReversed();
-    this.#opened.clear();
+  /** Opens them now, and not at the first call, so that a failure is seen before anything is served. */
+  async open(apps: Iterable<AppConfig>): Promise<void> {
+    try {
+      for (const app of apps) await this.of(app);
+    } catch (error) {
+      throw new SetupError(`The app's services failed to start: ${messageOf(error)}`, { cause: error });
+    }
+  }
+
+  /** Shuts down those of `apps`, or all. */
+  async close(log: Logger, apps?: readonly AppConfig[]): Promise<void> {
+    const opened = [...this.#opened].filter(([app]) => !apps || apps.includes(app)).toReversed();
+    for (const [app] of opened) this.#opened.delete(app);
     for (const [app, services] of opened) {
       try {
         await services.then(app.config.shutdown, () => {});

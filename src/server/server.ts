@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ConsentApi } from "../access/approvals.ts";
+import type { AppDefinition } from "../core/app.ts";
 import type { Notify } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { is } from "../core/fields.ts";
@@ -126,13 +127,7 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
 
     async listen({ port = 62770, host = "127.0.0.1", path: given = "/mcp", allowAnonymous = false } = {}) {
       const path = toPath(given);
-      if (!isLoopback(host) && !runtime.users.authenticator && !allowAnonymous) {
-        const fix = 'Give the app an "authenticate", or pass --allow-anonymous (allowAnonymous in code).';
-        throw new SetupError(`On ${host || "every address"} anyone on the network could call every tool. ${fix}`);
-      }
-      if (catalogue.app.config.auth && !runtime.users.authenticator) {
-        throw new SetupError('The app needs a user for everything, but has no "authenticate" to know one over HTTP.');
-      }
+      checkExposure(runtime.catalogue.app.config, { host, allowAnonymous });
       await endpoint.prepare();
       const { listen } = await import("./listen.ts");
       const listener = await listen(
@@ -160,6 +155,17 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
       }
     },
   };
+}
+
+/** Throws if an app with these settings must not be served over HTTP at that address. */
+export function checkExposure({ authenticate, auth }: AppDefinition, { host, allowAnonymous }: ListenOptions): void {
+  if (authenticate) return;
+  if (host !== undefined && !isLoopback(host) && !allowAnonymous) {
+    const fix = 'Give the app an "authenticate", or pass --allow-anonymous (allowAnonymous in code).';
+    throw new SetupError(`On ${host || "every address"} anyone on the network could call every tool. ${fix}`);
+  }
+  if (auth)
+    throw new SetupError('The app needs a user for everything, but has no "authenticate" to know one over HTTP.');
 }
 
 function toPath(given: string): string {

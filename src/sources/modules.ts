@@ -15,7 +15,7 @@ import { displayPath } from "./display-path.ts";
 import { ancestry } from "./plugin/folders.ts";
 import { pluginModule, pluginPackages } from "./plugin/module.ts";
 import { isInProject } from "./scan.ts";
-import { readTextFile } from "./text-file.ts";
+import { importText, noteImportsOfConfig } from "./watched-modules.ts";
 
 /** Runs a TypeScript or JavaScript file of one project, and gives its exports. */
 export type ImportFile = (file: string) => Promise<Record<string, unknown>>;
@@ -33,7 +33,7 @@ const supplied = {
   toolwright,
   ...Object.fromEntries(pluginPackages.map((name) => [name, pluginModule])),
   bun: isBun ? member(globalThis, "Bun") : bun,
-  [READ_TEXT]: readTextFile,
+  [READ_TEXT]: importText,
 };
 
 /**
@@ -66,7 +66,7 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
     },
     async nativeImport(id) {
       const file = id.startsWith("file:") ? fileURLToPath(id) : id;
-      if (TEXT_FILE.test(file)) return { __esModule: true, default: readTextFile(file) };
+      if (TEXT_FILE.test(file)) return { __esModule: true, default: importText(file) };
       if (!isAbsolute(file) || !/\.[cm]?js$/.test(file) || !isInProject(root, file)) return import(id);
       const source = readFileSync(file, "utf8");
       // Jiti transforms a module itself once Node's import of it fails.
@@ -82,7 +82,7 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
     jiti = createJiti(root, options, hooks);
   }
   return async (file) => {
-    const module = await jiti.import(file);
+    const module = await noteImportsOfConfig(file, () => jiti.import(file));
     // A TypeScript file can assign to `module.exports` too.
     return isRecord(module) && kindOf(module) === undefined ? module : { default: module };
   };
