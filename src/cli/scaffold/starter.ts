@@ -55,6 +55,7 @@ Tools for language models, served over MCP by Toolwright. Each file in \`tools/\
 | Command | Does |
 | --- | --- |
 | \`npm install\` | Installs Toolwright, whose manual is in \`node_modules/toolwright/docs/\` |
+| \`npm run dev\` | Serves the tools, reloads them on save, and prints the address of the web console |
 | \`npx toolwright generate tool SendEmail to:string\` | Writes a tool and its test |
 | \`npx toolwright list\` | Shows the tools |
 | \`npx toolwright call add a=2 b=3\` | Calls one |

@@ -1,0 +1,36 @@
+import { resolve } from "node:path";
+import type { LoadProblem } from "../../console/protocol.ts";
+import type { Problem } from "../../core/source.ts";
+import { readTextFile } from "../../sources/text-file.ts";
+
+const CONTEXT = 2;
+const WIDTH = 160;
+
+/** Each mistake once, however many files import it, with the lines around it. */
+export function explainProblems(
+  problems: readonly Problem[],
+  cwd: string,
+  keptFor: (problem: Problem) => LoadProblem["kept"] = () => undefined,
+): LoadProblem[] {
+  const byPlace = new Map<string, LoadProblem>();
+  for (const problem of problems) {
+    const { origin, message } = problem;
+    const key = `${origin} ${message.replace(/ \(imported by .+\)$/, "")}`;
+    if (!byPlace.has(key)) byPlace.set(key, { origin, message, kept: keptFor(problem), lines: linesAt(origin, cwd) });
+  }
+  return [...byPlace.values()];
+}
+
+function linesAt(origin: string, cwd: string): LoadProblem["lines"] {
+  const [, file, line] = /^(.+):(\d+)$/.exec(origin) ?? [];
+  if (file === undefined) return [];
+  try {
+    return readTextFile(resolve(cwd, file))
+      .split(/\r?\n/)
+      .map((text, index) => ({ number: index + 1, text: text.slice(0, WIDTH), isAt: index + 1 === Number(line) }))
+      .filter(({ number }) => Math.abs(number - Number(line)) <= CONTEXT);
+  } catch {
+    // A manifest on the web, or a file that has gone again.
+    return [];
+  }
+}

@@ -1,0 +1,44 @@
+import { resolve } from "node:path";
+import type { Item, Problem, Source } from "../../core/source.ts";
+import { Catalogue } from "../../runtime/catalogue.ts";
+import { displayPath } from "../../sources/display-path.ts";
+
+/** What is served, and the folder that its items' origins are relative to. */
+export interface Loaded {
+  readonly catalogue: Catalogue;
+  readonly cwd: string;
+}
+
+export interface Patched {
+  readonly catalogue: Catalogue;
+  readonly problems: readonly Problem[];
+  /** The files that are served as they last were without a problem. */
+  readonly stale: ReadonlySet<string>;
+}
+
+/** A catalogue of `sources`, in which each file with a problem has the items that it had in `last`. */
+export function withLastGood(sources: readonly Source[], last: Loaded): Patched {
+  const fresh = new Catalogue(sources);
+  const broken = new Set(fresh.problems.flatMap(({ affects }) => affects ?? []));
+  const stale = new Set<string>();
+  const patched = sources.map((source): Source => {
+    const before = last.catalogue.sources.find(({ root, name }) => root === source.root && name === source.name);
+    // Only a project's items each have a file of their own.
+    if (!before || source.close) return source;
+    const standIns = before.items
+      .map((item) => ({ ...item, origin: displayPath(resolve(last.cwd, item.origin)) }))
+      .filter(({ origin }) => broken.has(origin))
+      .map((item) => rebound(item, before, source));
+    for (const { origin } of standIns) stale.add(origin);
+    return { ...source, items: [...source.items.filter(({ origin }) => !stale.has(origin)), ...standIns] };
+  });
+  return { catalogue: stale.size > 0 ? new Catalogue(patched) : fresh, problems: fresh.problems, stale };
+}
+
+/** A definition from `app.tool()` names its app. The config may have been loaded again, and its rules must hold. */
+function rebound(item: Item, before: Source, now: Source): Item {
+  const { definition } = item;
+  return definition.app && definition.app === before.app
+    ? { ...item, definition: { ...definition, app: now.app } }
+    : item;
+}

@@ -1,0 +1,97 @@
+import { readConsent } from "../access/consent-form.ts";
+import { defined, isRecord, member } from "../core/json.ts";
+import type { Target } from "../core/target.ts";
+import type { Output } from "./protocol.ts";
+import type { CallRecord } from "./record.ts";
+
+const SECRET = /token|secret|password|key|credential/i;
+/** A longer text would bury the test, so only its start is expected. */
+const QUOTED_TEXT = 400;
+const WIDTH = 90;
+
+/** A Vitest file that makes the same call, gives the same answers, and expects what came back. */
+export function asTest(record: CallRecord, server: { sources: readonly string[]; target: Target }): string {
+  const { call, audience } = record;
+  const { output = {}, outcome } = record.detail;
+  const options = defined({
+    source: server.sources.length > 1 ? server.sources : server.sources[0],
+    user: audience.user && withoutSecrets(audience.user),
+    profile: audience.profiles?.[0],
+    target: audience.target === server.target || audience.target === "raw" ? undefined : audience.target,
+  });
+  const method = { tool: "call", prompt: "getPrompt", resource: "readResource" }[call.kind];
+  const script = scriptOf(record);
+  const args = [call.name, ...(call.kind === "resource" ? [] : [call.args]), ...(script ? [script] : [])];
+  const request = `client.${method}(${args.map((arg) => literal(arg)).join(", ")})`;
+
+  const checks =
+    call.kind !== "tool" && output.isError
+      ? [`await expect(${request}).rejects.toThrow();`]
+      : [`const result = await ${request};`, ...expectations(output, outcome)];
+  const body = [
+    `const client = await createTestClient(${Object.keys(options).length > 0 ? literal(options) : ""});`,
+    "onTestFinished(() => client.close());",
+    ...checks,
+  ];
+  return `import { createTestClient } from "toolwright/testing";
+import { expect, onTestFinished, test } from "vitest";
+
+test(${literal(call.name)}, async () => {
+${indent(body.join("\n"))}
+});
+`;
+}
+
+function scriptOf({ answers: given }: CallRecord): object | undefined {
+  const script: { answers?: Record<string, unknown>; consent?: boolean; sample?: unknown; roots?: unknown } = {};
+  for (const { question, response } of given) {
+    if (question.kind === "consent") script.consent = readConsent(response).confirmed;
+    else if (question.kind === "sample") script.sample = member(member(response, "content"), "text");
+    else if (question.kind === "roots") script.roots = member(response, "roots");
+    else
+      script.answers = { ...script.answers, [question.key]: member(response, "content") ?? member(response, "action") };
+  }
+  return given.length > 0 ? script : undefined;
+}
+
+function expectations({ isError = false, content, structuredContent, messages, contents }: Output, outcome: string) {
+  if (messages) return [`expect(result.messages).toEqual(${literal(messages)});`];
+  if (contents) return [`expect(result.contents).toEqual(${literal(contents)});`];
+  // A crash is a fault to be mended, and a task's result had not come.
+  if (outcome === "crashed" || outcome === "task") return ["expect(result.isError).toBe(false);"];
+  const verdict = `expect(result.isError).toBe(${isError});`;
+  if (structuredContent !== undefined)
+    return [verdict, `expect(result.structuredContent).toEqual(${literal(structuredContent)});`];
+  const text = (content ?? []).flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+  const matcher = text.length > QUOTED_TEXT ? "toContain" : "toBe";
+  // The request's id is another each time.
+  if (outcome === "consent-required") return [verdict];
+  return [verdict, `expect(result.text).${matcher}(${literal(text.slice(0, QUOTED_TEXT))});`];
+}
+
+/** A test gets committed, and an app's user may carry its credentials. */
+function withoutSecrets(user: object): unknown {
+  return JSON.parse(JSON.stringify(user, (key, value: unknown) => (SECRET.test(key) ? undefined : value)));
+}
+
+/** JSON as a person would write it in JavaScript. */
+function literal(value: unknown): string {
+  if (Array.isArray(value)) return enclose("[", value.map(literal), "]", "");
+  if (!isRecord(value)) return JSON.stringify(value);
+  const fields = Object.entries(value).map(([key, item]) => `${keyOf(key)}: ${literal(item)}`);
+  return enclose("{", fields, "}", fields.length > 0 ? " " : "");
+}
+
+function keyOf(key: string): string {
+  if (key === "__proto__") return '["__proto__"]';
+  return /^[a-z_$][\w$]*$/i.test(key) ? key : JSON.stringify(key);
+}
+
+function enclose(open: string, parts: readonly string[], close: string, padding: string): string {
+  const line = `${open}${padding}${parts.join(", ")}${padding}${close}`;
+  return line.length <= WIDTH ? line : `${open}\n${indent(parts.map((part) => `${part},`).join("\n"))}\n${close}`;
+}
+
+function indent(text: string): string {
+  return `  ${text.replaceAll("\n", "\n  ")}`;
+}

@@ -1,0 +1,129 @@
+import { detailsOf } from "../access/approvals.ts";
+import { argumentsIn, escapeInvisible } from "../access/consent-form.ts";
+import { inWords } from "../access/identity.ts";
+import { SetupError } from "../core/errors.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { answer } from "../runtime/tasks/answers.ts";
+import { toQuestion } from "../runtime/tasks/follow.ts";
+import type { StoredCall } from "../runtime/tasks/start.ts";
+import type { RequestRow } from "../store/consents.ts";
+import { brief, hasEnded, type Task } from "../tasks/task.ts";
+import { SESSION } from "./caller.ts";
+import type { Journal } from "./journal.ts";
+import type { Api, ConsentRequest, Grant, TaskSummary } from "./protocol.ts";
+import { toAsk } from "./questions.ts";
+import type { Handlers } from "./routes.ts";
+
+const LISTED_TASKS = 100;
+
+type Operations = Pick<Handlers<Api>, "desk" | "task" | "answerTask" | "cancelTask" | "decide" | "revoke">;
+
+/** Tasks and consent, whoever they belong to: what `toolwright tasks` and `toolwright consent` do. */
+export function deskOperations(runtime: Runtime, journal: Journal): Operations {
+  const { store, allTasks: tasks, approvals, desk } = runtime;
+  const find = async (id: string): Promise<Task> => (await tasks.get(id)) ?? gone("That task has expired.");
+
+  return {
+    async desk() {
+      // Looking must not make a store where there is none.
+      if (!store.isOpen && !store.exists) return { tasks: [], requests: [], grants: [] };
+      const latest: Task[] = [];
+      for await (const task of tasks.list()) if (latest.push(task) >= LISTED_TASKS) break;
+      const grants = (await store.consents.grants()).map(({ tool, holder, expires_at }): [string, Grant] => [
+        `${tool} ${holder}`,
+        { tool, holder, caller: inWords(holder), expiresAt: expires_at },
+      ]);
+      return {
+        tasks: latest.map(summaryOf),
+        requests: [
+          ...(await store.consents.requests()).map(toRequest),
+          ...(await tasks.awaitingConsent()).flatMap(requestsOf),
+        ],
+        grants: [...new Map(grants).values()],
+      };
+    },
+
+    async task({ task: id }) {
+      const task = await tasks.get(id);
+      if (!task) return null;
+      return {
+        ...summaryOf(task),
+        sent: ((await tasks.input(task)) as StoredCall).sent,
+        progress: task.status === "working" ? task.progress : undefined,
+        questions: task.questions.map((open) => {
+          const ask = toAsk(open.key, toQuestion(open), true);
+          // An operator's yes is not remembered for the task's caller.
+          return open.kind === "consent" ? { ...ask, form: undefined } : ask;
+        }),
+        timeline: await tasks.timeline(task),
+        logs: journal.logOfTask(id),
+        output: hasEnded(task) ? runtime.tasks.result(task, { remote: false, session: SESSION }) : undefined,
+      };
+    },
+
+    async answerTask({ task: id, question: key, response }) {
+      const task = await find(id);
+      const question = task.questions.find((open) => open.key === key);
+      if (!question || !(await answer(desk, task, question, response, { operatorFor: inWords(task.owner) })))
+        gone("That question is no longer open.");
+    },
+
+    async cancelTask({ task: id }) {
+      const { tool: name, owner } = await find(id);
+      if (!(await tasks.cancel(id))) gone("The task has ended already.");
+      const event = { event: "call", kind: "tool", name, task: brief(id), outcome: "cancelled" } as const;
+      desk.audit?.(event, { operatorFor: inWords(owner) });
+    },
+
+    async decide({ request: id, isApproved }) {
+      const [request = gone("That request has expired, or has been used.")] = await store.consents.requests(id);
+      if (!isApproved) await approvals.deny(request);
+      else if (!(await approvals.approve(request))) gone("That request is no longer pending.");
+    },
+
+    async revoke({ tool, holder }) {
+      await store.consents.revoke(tool, holder);
+      desk.audit?.(
+        { event: "consent", kind: "tool", name: tool, outcome: "revoked" },
+        { operatorFor: inWords(holder) },
+      );
+    },
+  };
+}
+
+export function gone(message: string): never {
+  throw new SetupError(message);
+}
+
+function summaryOf({ id, tool, status, owner, createdAt }: Task): TaskSummary {
+  return { id, tool, status, caller: inWords(owner), createdAt };
+}
+
+function toRequest(row: RequestRow): ConsentRequest {
+  const details = detailsOf(row);
+  return {
+    id: row.id,
+    task: undefined,
+    tool: row.tool,
+    caller: inWords(row.owner),
+    questions: [...details.earlier, details].flatMap(({ question }) => (question ? escapeInvisible(question) : [])),
+    arguments: details.arguments,
+    isApproved: row.state === "approved",
+    expiresAt: row.expires_at,
+  };
+}
+
+function requestsOf({ id: task, tool, owner, questions }: Task): ConsentRequest[] {
+  return questions
+    .filter((open) => open.kind === "consent")
+    .map(({ key, question, message, until }) => ({
+      id: key,
+      task,
+      tool,
+      caller: inWords(owner),
+      questions: [escapeInvisible(question)],
+      arguments: argumentsIn(message),
+      isApproved: false,
+      expiresAt: until,
+    }));
+}

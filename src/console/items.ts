@@ -1,0 +1,80 @@
+import type { JsonSchema } from "../core/json.ts";
+import { targets } from "../core/target.ts";
+import { adaptTool } from "../mcp/encode.ts";
+import { negotiate } from "../mcp/revisions.ts";
+import type { Caller } from "../runtime/caller.ts";
+import type { Entry, ToolEntry } from "../runtime/entries.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { createView } from "../runtime/view.ts";
+import { estimateTokens, lint } from "../schema/lint/index.ts";
+import type { Inspection, Item } from "./protocol.ts";
+
+/** All that `caller` is offered. */
+export async function itemsFor(runtime: Runtime, caller: Caller): Promise<Item[]> {
+  const offer = runtime.offer(caller);
+  const tools = offer.tools.map(({ name }) => offer.tool(name)!.entry);
+  const prompts = offer.prompts.map(({ name }) => offer.prompt(name)!);
+  // A template's `list` is the user's code. If it fails, that is logged, and the rest is still worth showing.
+  const resources = await runtime.listResources(caller).result.catch(() => offer.resources);
+  return [
+    ...[...tools, ...prompts].map((entry) => toItem(entry, entry.name, entry.arguments.json)),
+    ...offer.templates.map((entry) => toItem(entry, entry.definition.uri, formOf(entry.template.variables))),
+    ...resources.map(({ uri, title, name, description }): Item => {
+      const origin = offer.resource(uri)?.origin;
+      return { kind: "resource", id: uri, title: title ?? name, description, origin, traits: [], form: {} };
+    }),
+  ];
+}
+
+function toItem(entry: Entry, id: string, form: JsonSchema): Item {
+  const { kind, origin, listing } = entry;
+  return { kind, id, title: listing.title, description: listing.description, origin, traits: traitsOf(entry), form };
+}
+
+function traitsOf(entry: Entry): string[] {
+  if (entry.kind !== "tool") return entry.kind === "resource" ? ["template"] : [];
+  const { definition, rules, task, isBuiltIn } = entry;
+  const traits = {
+    "read-only": definition.readOnly,
+    destructive: definition.destructive,
+    idempotent: definition.idempotent,
+    "open world": definition.openWorld,
+    consent: rules.consent,
+    "rate limit": rules.rateLimits.length > 0,
+    "built in": isBuiltIn,
+    task,
+  };
+  return Object.entries(traits).flatMap(([name, holds]) => (holds ? name : []));
+}
+
+function formOf(variables: readonly string[]): JsonSchema {
+  return { type: "object", properties: Object.fromEntries(variables.map((name) => [name, { type: "string" }])) };
+}
+
+/** The URI that a template stands for with these variables. */
+export function expand(template: string, values: Readonly<Record<string, unknown>>): string {
+  const text = (name: string): string => (typeof values[name] === "string" ? values[name] : "");
+  return template.replace(/\{([+?]?)([\w,]+)\}/g, (_, operator: string, names: string) => {
+    if (operator !== "?") return (operator === "+" ? encodeURI : encodeURIComponent)(text(names));
+    const query = new URLSearchParams(
+      names.split(",").flatMap((name): [string, string][] => (text(name) ? [[name, text(name)]] : [])),
+    );
+    return query.size > 0 ? `?${query.toString()}` : "";
+  });
+}
+
+/** Lowers this tool alone, so that looking at one of 500 costs no more than at one of 5. */
+export function inspect(entry: ToolEntry, { catalogue, target: served }: Runtime): Inspection {
+  const shapeOf = (listing: ToolEntry["listing"]) => {
+    const sent = adaptTool(listing, negotiate());
+    return { listing: sent, tokens: estimateTokens(sent) };
+  };
+  return {
+    served,
+    original: shapeOf(entry.listing),
+    targets: targets.map((target) => {
+      const shape = shapeOf(createView([entry], target).items[0]!);
+      return { ...shape, target, findings: lint([shape.listing], { target, server: catalogue.name }) };
+    }),
+  };
+}

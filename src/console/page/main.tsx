@@ -1,0 +1,9 @@
+import { render } from "preact";
+import { App } from "./app.tsx";
+import { connect } from "./server.ts";
+import "./styles/base.css";
+import "./styles/layout.css";
+import "./styles/parts.css";
+
+connect();
+render(<App />, document.body);

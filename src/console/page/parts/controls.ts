@@ -1,0 +1,96 @@
+import { isRecord, member, type JsonSchema } from "../../../core/json.ts";
+
+export interface Choice {
+  readonly value: unknown;
+  readonly label: string;
+}
+
+/** How a value is entered. Whatever has no simpler control is typed as JSON. */
+export type Control =
+  | { readonly kind: "text" | "number" | "json" }
+  | { readonly kind: "choice" | "choices"; readonly choices: readonly Choice[] }
+  | { readonly kind: "object" }
+  | { readonly kind: "list"; readonly items: unknown }
+  | { readonly kind: "variants"; readonly tag: string; readonly variants: readonly JsonSchema[] };
+
+const MAX_REFERENCES = 16;
+
+/** `schema` with its local reference followed, and without the alternative of being null. */
+export function simplify(given: unknown, root: JsonSchema, followed = 0): JsonSchema {
+  if (!isRecord(given) || followed > MAX_REFERENCES) return {};
+  const { $ref, anyOf, oneOf, type, ...rest } = given;
+  if (typeof $ref === "string" && $ref.startsWith("#")) {
+    const keys = $ref.split("/").slice(1);
+    const target = keys.reduce<unknown>((at, key) => member(at, key.replaceAll("~1", "/").replaceAll("~0", "~")), root);
+    return { ...simplify(target, root, followed + 1), ...rest };
+  }
+  const types = [type ?? []].flat().filter((name) => name !== "null");
+  const branches = [anyOf ?? oneOf ?? []].flat().filter((branch) => member(branch, "type") !== "null");
+  if (branches.length === 1) return { ...simplify(branches[0], root, followed + 1), ...rest };
+  return { ...rest, ...(types.length === 1 && { type: types[0] }), ...(branches.length > 1 && { anyOf: branches }) };
+}
+
+/** For a schema that has been simplified. */
+export function controlFor(schema: JsonSchema, root: JsonSchema): Control {
+  const branches = branchesOf(schema, root);
+  const choices = choicesOf(schema, branches);
+  if (choices) return { kind: "choice", choices };
+  const tag = propertiesOf(branches[0]).find(([name]) => branches.every((branch) => tagOf(branch, name) !== undefined));
+  if (tag) return { kind: "variants", tag: tag[0], variants: branches };
+
+  const { type, items, prefixItems } = schema;
+  if (type === "string") return { kind: "text" };
+  if (type === "number" || type === "integer") return { kind: "number" };
+  if (propertiesOf(schema).length > 0) return { kind: "object" };
+  if (type !== "array" || !isRecord(items) || prefixItems) return { kind: "json" };
+  const item = simplify(items, root);
+  const several = item["type"] === "boolean" ? undefined : choicesOf(item, branchesOf(item, root));
+  return several ? { kind: "choices", choices: several } : { kind: "list", items };
+}
+
+export function propertiesOf(schema: unknown): [string, unknown][] {
+  const properties = member(schema, "properties");
+  return isRecord(properties) ? Object.entries(properties) : [];
+}
+
+/** The constant by which one branch of a union is told from the others. */
+export function tagOf(branch: JsonSchema, name: string): unknown {
+  return member(member(branch["properties"], name), "const");
+}
+
+export function toChoice(value: unknown, title?: unknown): Choice {
+  return {
+    value,
+    label: typeof title === "string" ? title : typeof value === "string" ? value : JSON.stringify(value),
+  };
+}
+
+/** Such as `integer, 1 to 10`. */
+export function typeInWords({ type, format, minimum, maximum }: JsonSchema): string {
+  // Zod gives every integer the bounds of a safe one.
+  const [low, high] = [minimum, maximum].map((bound) =>
+    Math.abs(Number(bound)) < Number.MAX_SAFE_INTEGER ? Number(bound) : undefined,
+  );
+  const range =
+    low === undefined
+      ? high === undefined
+        ? []
+        : `at most ${high}`
+      : high === undefined
+        ? `at least ${low}`
+        : `${low} to ${high}`;
+  return [format ?? type, range].filter((part) => typeof part === "string").join(", ");
+}
+
+function branchesOf({ anyOf }: JsonSchema, root: JsonSchema): JsonSchema[] {
+  return Array.isArray(anyOf) ? anyOf.map((branch) => simplify(branch, root)) : [];
+}
+
+function choicesOf(schema: JsonSchema, branches: readonly JsonSchema[]): Choice[] | undefined {
+  if ("const" in schema) return [toChoice(schema["const"])];
+  if (Array.isArray(schema["enum"]))
+    return schema["enum"].map((value, index) => toChoice(value, member(schema["enumNames"], index)));
+  if (schema["type"] === "boolean") return [toChoice(true), toChoice(false)];
+  const areConstants = branches.length > 0 && branches.every((branch) => "const" in branch);
+  return areConstants ? branches.map((branch) => toChoice(branch["const"], branch["title"])) : undefined;
+}

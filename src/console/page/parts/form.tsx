@@ -1,0 +1,162 @@
+import type { VNode } from "preact";
+import { useId } from "preact/hooks";
+import { isRecord, member, type JsonSchema } from "../../../core/json.ts";
+import type { Values } from "../../protocol.ts";
+import { controlFor, propertiesOf, simplify, tagOf, toChoice, typeInWords, type Control } from "./controls.ts";
+import { Checkboxes, JsonInput, NumberInput, Select, TextInput, type InputProps } from "./inputs.tsx";
+
+interface FormProps {
+  schema: JsonSchema;
+  value: Values;
+  onChange: (value: Values) => void;
+  /** Shows more below an argument's input. */
+  below?: ((name: string) => VNode | null) | undefined;
+}
+
+type EditorProps = InputProps & { schema: JsonSchema; root: JsonSchema };
+
+/** The fields for a schema. Nothing is checked here: the server's verdict is the one worth seeing. */
+export function Form({ schema: root, value, onChange, below }: FormProps): VNode {
+  const schema = simplify(root, root);
+  const props = { schema, root, value, onChange: (next: unknown) => onChange(isRecord(next) ? next : {}) };
+  const control = controlFor(schema, root);
+  if (control.kind === "object") return <Fields {...props} below={below} />;
+  if (control.kind === "variants") return <Variants {...props} {...control} />;
+  const isOpen = schema["anyOf"] ?? schema["allOf"] ?? schema["patternProperties"] ?? schema["additionalProperties"];
+  return isOpen ? <JsonInput {...props} label="JSON" isObject /> : <p class="muted">It takes no arguments.</p>;
+}
+
+function Fields({
+  schema,
+  root,
+  value,
+  onChange,
+  except,
+  below,
+}: EditorProps & Pick<FormProps, "below"> & { except?: string }): VNode {
+  const required = [schema["required"]].flat();
+  return (
+    <div class="fields">
+      {propertiesOf(schema)
+        .filter(([name]) => name !== except)
+        .map(([name, property]) => (
+          <Field
+            key={name}
+            {...{ name, root }}
+            schema={simplify(property, root)}
+            isRequired={required.includes(name)}
+            value={member(value, name)}
+            onChange={(next) => onChange({ ...(isRecord(value) && value), [name]: next })}
+            below={below?.(name)}
+          />
+        ))}
+    </div>
+  );
+}
+
+function Field({
+  name,
+  isRequired,
+  below,
+  ...props
+}: EditorProps & { name: string; isRequired: boolean; below: VNode | null | undefined }): VNode {
+  const id = useId();
+  const { schema, root, value, onChange } = props;
+  const { title, description } = schema;
+  const control = controlFor(schema, root);
+  const isGroup = ["object", "list", "choices"].includes(control.kind);
+  // An object that may be left out unfolds on request, which also ends a schema that refers to itself.
+  const isFoldable = control.kind === "object" && (!isRequired || schema["properties"] === root["properties"]);
+  const placeholder = "default" in schema ? `Default: ${toChoice(schema["default"]).label}` : undefined;
+  return (
+    <div class="field" role={isGroup ? "group" : undefined} aria-label={isGroup ? name : undefined}>
+      <div class="name">
+        <label for={id}>{typeof title === "string" ? title : name}</label>
+        <span>{[typeInWords(schema) || [], isRequired ? [] : "optional"].flat().join(" · ")}</span>
+      </div>
+      <div class="value">
+        {(!isFoldable || value !== undefined) && <Editor {...props} {...{ id, control, placeholder }} />}
+        {isFoldable && (
+          <button type="button" class="quiet" onClick={() => onChange(value === undefined ? {} : undefined)}>
+            {value === undefined ? "+ Fill in" : "Leave out"}
+          </button>
+        )}
+        {below}
+        {typeof description === "string" && <p class="hint">{description}</p>}
+      </div>
+    </div>
+  );
+}
+
+function Editor({ control, ...props }: EditorProps & { control: Control }): VNode {
+  switch (control.kind) {
+    case "text":
+      return <TextInput {...props} />;
+    case "number":
+      return <NumberInput {...props} />;
+    case "choice":
+      return <Select {...props} choices={control.choices} />;
+    case "choices":
+      return <Checkboxes {...props} choices={control.choices} />;
+    case "object":
+      return <Fields {...props} />;
+    case "list":
+      return <List {...props} schema={simplify(control.items, props.root)} />;
+    case "variants":
+      return <Variants {...props} {...control} />;
+    case "json":
+      return <JsonInput {...props} />;
+  }
+}
+
+/** `schema` is that of an item. */
+function List({ schema, root, value, onChange }: EditorProps): VNode {
+  const items: unknown[] = Array.isArray(value) ? value : [];
+  const control = controlFor(schema, root);
+  const blank = control.kind === "object" ? {} : control.kind === "text" ? "" : undefined;
+  return (
+    <div class="items">
+      {items.map((item, index) => (
+        <div class="item">
+          <div>
+            <Editor
+              {...{ schema, root, control }}
+              label={`Item ${index + 1}`}
+              value={item}
+              onChange={(next) => onChange(items.with(index, next ?? blank))}
+            />
+          </div>
+          <button
+            type="button"
+            class="quiet"
+            aria-label={`Remove item ${index + 1}`}
+            onClick={() => onChange(items.toSpliced(index, 1))}
+          >
+            ✕
+          </button>
+        </div>
+      ))}
+      <button type="button" class="quiet" onClick={() => onChange([...items, blank])}>
+        + Add item
+      </button>
+    </div>
+  );
+}
+
+function Variants({ tag, variants, ...props }: EditorProps & { tag: string; variants: readonly JsonSchema[] }): VNode {
+  const chosen = member(props.value, tag);
+  const variant = variants.find((branch) => tagOf(branch, tag) === chosen);
+  return (
+    <>
+      <Select
+        id={props.id}
+        label={props.id === undefined ? tag : undefined}
+        placeholder={`Choose a ${tag}`}
+        choices={variants.map((branch) => toChoice(tagOf(branch, tag)))}
+        value={chosen}
+        onChange={(next) => props.onChange(next === undefined ? undefined : { [tag]: next })}
+      />
+      {variant && <Fields {...props} schema={variant} except={tag} />}
+    </>
+  );
+}

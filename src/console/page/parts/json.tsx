@@ -1,0 +1,48 @@
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import { isRecord, member } from "../../../core/json.ts";
+
+interface Line {
+  readonly depth: number;
+  readonly key: string | undefined;
+  readonly text: string;
+  readonly isChanged: boolean;
+}
+
+const MAX_LINES = 2000;
+const INLINE = 60;
+
+/** A value as JSON. With `other`, the lines that differ from it are marked as `mark`. */
+export function Json({ value, other = value, mark }: { value: unknown; other?: unknown; mark?: "old" | "new" }): VNode {
+  const lines = useMemo(() => linesOf(value, other, 0, undefined, ""), [value, other]);
+  return (
+    <pre class="code json" tabIndex={0}>
+      {lines.slice(0, MAX_LINES).map(({ depth, key, text, isChanged }) => (
+        <div class={isChanged ? mark : undefined} style={{ "--depth": depth }}>
+          {"  ".repeat(depth)}
+          {key !== undefined && <span class="key">{JSON.stringify(key)}: </span>}
+          <span class={text.startsWith('"') ? "string" : /^[\w-]/.test(text) ? "scalar" : undefined}>{text}</span>
+        </div>
+      ))}
+      {lines.length > MAX_LINES && <div class="key">… {lines.length - MAX_LINES} more lines</div>}
+    </pre>
+  );
+}
+
+function linesOf(value: unknown, other: unknown, depth: number, key: string | undefined, comma: string): Line[] {
+  const isList = Array.isArray(value);
+  const entries = isList || isRecord(value) ? Object.entries(value) : [];
+  const isFlat = isList && value.every((item) => typeof item !== "object") && JSON.stringify(value).length <= INLINE;
+  if (entries.length === 0 || isFlat) {
+    const text = isFlat ? `[${value.map((item) => JSON.stringify(item)).join(", ")}]` : JSON.stringify(value);
+    return [{ depth, key, text: text + comma, isChanged: JSON.stringify(value) !== JSON.stringify(other) }];
+  }
+  const isChanged = isList ? !Array.isArray(other) : !isRecord(other);
+  return [
+    { depth, key, text: isList ? "[" : "{", isChanged },
+    ...entries.flatMap(([name, item], index) =>
+      linesOf(item, member(other, name), depth + 1, isList ? undefined : name, index < entries.length - 1 ? "," : ""),
+    ),
+    { depth, key: undefined, text: (isList ? "]" : "}") + comma, isChanged },
+  ];
+}

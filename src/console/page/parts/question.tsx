@@ -1,0 +1,69 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { member } from "../../../core/json.ts";
+import type { Ask, Values } from "../../protocol.ts";
+import { propertiesOf } from "./controls.ts";
+import { Form } from "./form.tsx";
+
+const headings = {
+  input: "It has a question",
+  consent: "It needs consent",
+  sample: "It asks the client’s model",
+  roots: "It asks for the client’s folders",
+};
+
+/** At the console, the person stands in for the client's model and its folders too. */
+const standIns = {
+  sample: { properties: { reply: { type: "string", title: "The model’s reply" } }, required: ["reply"] },
+  roots: {
+    properties: {
+      uris: { type: "array", title: "Folders", items: { type: "string" }, description: "As file:// URIs" },
+    },
+  },
+};
+
+function toResponse({ kind }: Ask, values: Values): unknown {
+  if (kind === "sample")
+    return { role: "assistant", model: "console", content: { type: "text", text: values["reply"] ?? "" } };
+  if (kind === "roots") return { roots: [values["uris"] ?? []].flat().map((uri) => ({ uri })) };
+  return { action: "accept", content: kind === "consent" ? { ...values, confirm: true } : values };
+}
+
+/** An open question. `onAnswer` gets the answer in MCP's shape. */
+export function Question({ ask, onAnswer }: { ask: Ask; onAnswer: (response: unknown) => unknown }): VNode {
+  const { kind, message, form, isOurs } = ask;
+  const defaults = propertiesOf(form).map(([name, schema]) => [name, member(schema, "default")]);
+  const [values, setValues] = useState<Values>(Object.fromEntries(defaults));
+  const remember = kind === "consent" && member(member(form, "properties"), "remember");
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    onAnswer(toResponse(ask, values));
+  };
+  return (
+    <form class="question" aria-label={headings[kind]} onSubmit={submit}>
+      <h2>{headings[kind]}</h2>
+      <p class="message">{message}</p>
+      {isOurs && kind !== "consent" && (
+        <Form schema={kind === "input" ? form! : standIns[kind]} value={values} onChange={setValues} />
+      )}
+      {isOurs ? (
+        <div class="actions">
+          <button class="primary">{kind === "consent" ? "Allow" : "Answer"}</button>
+          {(kind === "consent" || kind === "input") && (
+            <button type="button" onClick={() => onAnswer({ action: "decline" })}>
+              Decline
+            </button>
+          )}
+          {Boolean(remember) && (
+            <label title={String(member(remember, "description"))}>
+              <input type="checkbox" onChange={({ currentTarget }) => setValues({ remember: currentTarget.checked })} />
+              Do not ask again
+            </label>
+          )}
+        </div>
+      ) : (
+        <p class="muted">Its own client is showing this question.</p>
+      )}
+    </form>
+  );
+}

@@ -1,0 +1,102 @@
+import type { VNode } from "preact";
+import type { TaskDetail, TaskSummary } from "../../protocol.ts";
+import { clock, duration } from "../format.ts";
+import { Empty, Logs, Part, ProgressBar, Status, toneOf } from "../parts/basics.tsx";
+import { Browser } from "../parts/browser.tsx";
+import { Json } from "../parts/json.tsx";
+import { Result } from "../parts/output.tsx";
+import { Question } from "../parts/question.tsx";
+import { act, useReply, versions } from "../server.ts";
+
+export function Tasks({ tasks }: { tasks: readonly TaskSummary[] }): VNode {
+  const rows = tasks.map(({ id, tool, status, createdAt }) => ({
+    id,
+    title: tool,
+    tone: toneOf(status),
+    aside: id.slice(0, 8),
+    note: `${clock(createdAt)} · ${status.replace("_", " ")}`,
+  }));
+  return (
+    <Browser section="tasks" rows={rows} fallback={rows[0]?.id}>
+      {(id) =>
+        id === undefined ? (
+          <Empty title="No tasks yet">
+            Each call of a tool with <code>task: true</code> appears here, with its steps and its questions.
+          </Empty>
+        ) : (
+          <TaskView id={id} />
+        )
+      }
+    </Browser>
+  );
+}
+
+function TaskView({ id }: { id: string }): VNode | null {
+  const task = useReply("task", { task: id }, versions.store.value);
+  if (task === null) return <Empty title="There is no such task">It may have expired.</Empty>;
+  if (!task) return null;
+  const { progress, questions, output } = task;
+  return (
+    <article aria-label="Task">
+      <header class="heading">
+        <h1>{task.tool}</h1>
+        {!output && <button onClick={() => void act("cancelTask", { task: id })}>Cancel task</button>}
+        <p class="facts" role="status">
+          <Status state={task.status} />
+          <span>{clock(task.createdAt)}</span>
+          <span>for {task.caller}</span>
+        </p>
+      </header>
+      {progress && <ProgressBar {...progress} />}
+      {questions.map((ask) => (
+        <Question
+          key={ask.id}
+          ask={ask}
+          onAnswer={(response) => act("answerTask", { task: id, question: ask.id, response })}
+        />
+      ))}
+      {task.timeline.length > 0 && <Timeline {...task} />}
+      {output && (
+        <Part title="Result">
+          <Result {...output} />
+        </Part>
+      )}
+      <Part title="Arguments">
+        <Json value={task.sent} />
+      </Part>
+      <Logs lines={task.logs} />
+    </article>
+  );
+}
+
+function Timeline({ timeline }: TaskDetail): VNode {
+  const endOf = ({ state, startedAt, endedAt }: (typeof timeline)[number]): number =>
+    endedAt ?? (state === "interrupted" ? startedAt : Date.now());
+  const start = timeline[0]!.startedAt;
+  const whole = Math.max(1, ...timeline.map((entry) => endOf(entry) - start));
+  const percent = (span: number): string => `${(100 * span) / whole}%`;
+  return (
+    <Part title="Steps">
+      <ol class="timeline">
+        {timeline.map((entry) => (
+          <li class={toneOf(entry.state)}>
+            <span class="dot" />
+            <div>
+              <strong>{entry.name}</strong>{" "}
+              <span class="muted">
+                {entry.kind} · {entry.state}
+              </span>
+              <p class={entry.error ? "problem" : "hint"}>{entry.error ?? entry.label}</p>
+            </div>
+            <div class="track" aria-hidden="true">
+              <span
+                style={{ left: percent(entry.startedAt - start), width: percent(endOf(entry) - entry.startedAt) }}
+              />
+            </div>
+            <time>{duration(endOf(entry) - entry.startedAt)}</time>
+          </li>
+        ))}
+      </ol>
+    </Part>
+  );
+}

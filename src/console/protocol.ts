@@ -1,0 +1,197 @@
+// What the console's page and its server say to each other. The page bundles this file, so it imports only types.
+import type { ContentBlock, ResourceContents } from "../core/content.ts";
+import type { LogLevel, Progress } from "../core/context.ts";
+import type { JsonSchema } from "../core/json.ts";
+import type { Target } from "../core/target.ts";
+import type { Finding } from "../schema/lint/index.ts";
+import type { Change as Repair } from "../schema/repair/index.ts";
+import type { TaskStatus } from "../tasks/task.ts";
+import type { TimelineEntry } from "../tasks/timeline.ts";
+
+export type Kind = "tool" | "prompt" | "resource";
+export type Values = Record<string, unknown>;
+
+/** Each is `POST /api/NAME`, with its argument and its result as JSON. */
+export interface Api {
+  overview(request: { as: Persona }): Overview;
+  inspect(request: { tool: string }): Inspection;
+  complete(request: { kind: Kind; id: string; argument: string; args: Values; as: Persona }): string[];
+  /** Gives the call's id. A resource's `name` is its URI, or a template whose variables are in `args`. */
+  start(request: { kind: Kind; name: string; args: Values; as: Persona }): number;
+  again(request: { call: number }): number;
+  answer(request: { call: number; question: string; response: unknown }): void;
+  cancel(request: { call: number }): void;
+  calls(request: object): CallSummary[];
+  call(request: { call: number }): CallDetail | null;
+  clear(request: object): void;
+  asTest(request: { call: number }): string;
+  desk(request: object): DeskView;
+  task(request: { task: string }): TaskDetail | null;
+  answerTask(request: { task: string; question: string; response: unknown }): void;
+  cancelTask(request: { task: string }): void;
+  decide(request: { request: string; isApproved: boolean }): void;
+  revoke(request: { tool: string; holder: string }): void;
+}
+
+/** `GET /events` names each of these when what the page has of it is out of date. */
+export type Topic = "overview" | "calls";
+
+/** Who the console calls as. Left out, each is what a local client would get. */
+export interface Persona {
+  /** An empty list is everything. */
+  readonly profiles?: readonly string[] | undefined;
+  /** `null` is an anonymous caller. */
+  readonly user?: Values | null | undefined;
+}
+
+export interface Overview {
+  readonly name: string;
+  /** None on stdio. */
+  readonly endpoint: string | undefined;
+  readonly profiles: readonly string[];
+  readonly user: string | undefined;
+  readonly load: LoadReport;
+  readonly items: readonly Item[];
+}
+
+export interface Item {
+  readonly kind: Kind;
+  /** A name, or a resource's URI or template. */
+  readonly id: string;
+  readonly title: string | undefined;
+  readonly description: string | undefined;
+  readonly origin: string | undefined;
+  readonly traits: readonly string[];
+  readonly form: JsonSchema;
+}
+
+export interface LoadReport {
+  readonly at: number;
+  readonly took?: number;
+  readonly changed: readonly string[];
+  readonly problems: readonly LoadProblem[];
+  /** Settings that have changed, and are read only at the start. */
+  readonly needRestart: readonly string[];
+}
+
+export interface LoadProblem {
+  readonly origin: string;
+  readonly message: string;
+  /** How much is served in its last good version because of it. */
+  readonly kept: keyof typeof keptNotes | undefined;
+  readonly lines: readonly { readonly number: number; readonly text: string; readonly isAt: boolean }[];
+}
+
+export const keptNotes = {
+  file: "Its last good version is still served.",
+  everything: "Nothing was reloaded. The last good version is still served.",
+};
+
+/** One tool as it is written, and as each target receives it. */
+export interface Inspection {
+  readonly served: Target;
+  readonly original: Shape;
+  readonly targets: readonly (Shape & { readonly target: Target; readonly findings: readonly Finding[] })[];
+}
+
+export interface Shape {
+  readonly listing: object;
+  readonly tokens: number;
+}
+
+export interface CallSummary {
+  readonly id: number;
+  /** Rises whenever its detail changes. */
+  readonly revision: number;
+  readonly kind: Kind;
+  readonly name: string;
+  readonly client: string;
+  readonly startedAt: number;
+  readonly took: number | undefined;
+  /** `running`, `asking`, `task`, or an outcome of the audit log. */
+  readonly outcome: string;
+}
+
+export interface CallDetail extends CallSummary {
+  readonly user: string | undefined;
+  readonly sent: Values;
+  /** The arguments as the tool got them. */
+  readonly accepted: Values | undefined;
+  readonly repairs: readonly Repair[];
+  readonly progress: Progress | undefined;
+  readonly questions: readonly Ask[];
+  readonly logs: readonly LogLine[];
+  readonly output: Output | undefined;
+  /** Set if the call threw something other than a `ToolError`. */
+  readonly stack: string | undefined;
+  readonly task: string | undefined;
+  readonly canRepeat: boolean;
+}
+
+/** The result of a call of any kind, as its client got it. */
+export interface Output {
+  readonly isError?: boolean | undefined;
+  readonly content?: readonly ContentBlock[];
+  readonly structuredContent?: unknown;
+  readonly messages?: readonly { readonly role: string; readonly content: ContentBlock }[];
+  readonly contents?: readonly ResourceContents[];
+}
+
+/** A question that is open. */
+export interface Ask {
+  readonly id: string;
+  readonly kind: "input" | "consent" | "sample" | "roots";
+  readonly message: string;
+  readonly form: JsonSchema | undefined;
+  /** False if it was put to another client. */
+  readonly isOurs: boolean;
+}
+
+export interface LogLine {
+  readonly at: number;
+  readonly level: LogLevel;
+  readonly text: string;
+}
+
+/** What is in the store. */
+export interface DeskView {
+  readonly tasks: readonly TaskSummary[];
+  readonly requests: readonly ConsentRequest[];
+  readonly grants: readonly Grant[];
+}
+
+export interface TaskSummary {
+  readonly id: string;
+  readonly tool: string;
+  readonly status: TaskStatus;
+  readonly caller: string;
+  readonly createdAt: number;
+}
+
+export interface TaskDetail extends TaskSummary {
+  readonly sent: unknown;
+  readonly progress: Progress | undefined;
+  readonly questions: readonly Ask[];
+  readonly timeline: readonly TimelineEntry[];
+  readonly logs: readonly LogLine[];
+  readonly output: Output | undefined;
+}
+
+export interface ConsentRequest {
+  readonly id: string;
+  /** Set if it is a task that waits, and `id` is then its question's. */
+  readonly task: string | undefined;
+  readonly tool: string;
+  readonly caller: string;
+  readonly questions: readonly string[];
+  readonly arguments: string;
+  readonly isApproved: boolean;
+  readonly expiresAt: number;
+}
+
+export interface Grant {
+  readonly tool: string;
+  readonly holder: string;
+  readonly caller: string;
+  readonly expiresAt: number;
+}

@@ -1,0 +1,186 @@
+import type { Client, Logger, Progress } from "../core/context.ts";
+import { messageOf, ToolError } from "../core/errors.ts";
+import { member } from "../core/json.ts";
+import { judge } from "../runtime/audited.ts";
+import type { ToolOutcome } from "../runtime/call-tool.ts";
+import { CANCELLED, type Caller, type Question, type Running } from "../runtime/caller.ts";
+import { RequestError } from "../runtime/failure.ts";
+import { render } from "../runtime/logger.ts";
+import type { Call } from "../runtime/observer.ts";
+import type { Audience } from "../runtime/offer.ts";
+import { hasEnded } from "../tasks/task.ts";
+import { Logbook } from "./logbook.ts";
+import type { CallDetail, CallSummary, Output, Values } from "./protocol.ts";
+import { toAsk } from "./questions.ts";
+
+type Ending = Pick<CallDetail, "outcome" | "output"> & Partial<Pick<CallDetail, "repairs" | "stack" | "task">>;
+
+/** One call, from its start on. Once it has ended it holds only data, so it keeps no reloaded code alive. */
+export class CallRecord {
+  readonly id: number;
+  readonly call: Call;
+  readonly audience: Pick<Audience, "user" | "target" | "profiles">;
+  /** Each question that was answered, and how. */
+  readonly answers: { question: Question; response: unknown }[] = [];
+  /** Roughly the bytes that it holds. */
+  size = 0;
+  readonly #client: string;
+  readonly #onChange: () => void;
+  readonly #logbook = new Logbook();
+  readonly #asking = new Map<string, { question: Question; answer: ((response: unknown) => void) | undefined }>();
+  readonly #startedAt = Date.now();
+  readonly #began = performance.now();
+  #asked = 0;
+  #revision = 0;
+  #running: Running<unknown> | undefined;
+  #accepted: Values | undefined;
+  #progress: Progress | undefined;
+  #ending: (Ending & { took: number }) | undefined;
+
+  constructor(id: number, call: Call, audience: Audience & { client?: Client }, onChange: () => void) {
+    const { user, target, profiles, client } = audience;
+    [this.id, this.#onChange, this.audience] = [id, onChange, { user, target, profiles }];
+    this.call = { ...call, args: this.#copy(call.args) };
+    this.#client = client?.name ?? "unknown";
+  }
+
+  get hasEnded(): boolean {
+    return this.#ending !== undefined;
+  }
+
+  get summary(): CallSummary {
+    const { kind, name } = this.call;
+    const { outcome = this.#asking.size > 0 ? "asking" : "running", took } = this.#ending ?? {};
+    const [client, startedAt] = [this.#client, this.#startedAt];
+    return { id: this.id, revision: this.#revision, kind, name, client, startedAt, took, outcome };
+  }
+
+  get detail(): CallDetail {
+    const { output, repairs = [], stack, task } = this.#ending ?? {};
+    const { user } = this.audience;
+    return {
+      ...this.summary,
+      user: user && String(user.id),
+      sent: this.call.args,
+      accepted: this.#accepted,
+      repairs,
+      progress: this.#ending ? undefined : this.#progress,
+      questions: [...this.#asking].map(([id, { question, answer }]) => toAsk(id, question, answer !== undefined)),
+      logs: this.#logbook.lines,
+      output,
+      stack,
+      task,
+      // The name is refused before the arguments are read.
+      canRepeat: this.hasEnded && this.summary.outcome !== "not-found",
+    };
+  }
+
+  /** Starts the call and listens in. With `isOurs`, its questions wait for `answer`, and `caller` is not asked. */
+  follow<Result>(
+    start: (caller: Caller, log: Logger) => Running<Result>,
+    { caller, log, isOurs }: { caller: Caller; log: Logger; isOurs: boolean },
+  ): Running<Result> {
+    const tapped = overriding(caller, {
+      accepted: (args) => {
+        this.#accepted = this.#copy(args as Values);
+        this.#changed();
+      },
+      progress: (update) => {
+        this.#progress = { ...this.#progress, ...update };
+        this.#changed();
+        caller.progress(update);
+      },
+      ask: (question, withdrawn) => this.#ask(question, withdrawn, isOurs ? undefined : caller),
+    });
+    const teed = this.#logbook.tee((...line) => {
+      this.#changed();
+      log(...line);
+    });
+    const running = (this.#running = start(tapped, teed));
+    running.result.then(
+      (value) =>
+        this.#end(this.call.kind === "tool" ? ofTool(value as ToolOutcome) : { outcome: "ok", output: value! }),
+      (error: unknown) => this.fail(error),
+    );
+    return running;
+  }
+
+  fail(error: unknown): void {
+    const cause = error instanceof RequestError ? (error.cause ?? error) : error;
+    this.#end({ ...ofError(cause), output: { isError: true, content: [{ type: "text", text: messageOf(error) }] } });
+  }
+
+  /** False if that question is not open, or is another client's. */
+  answer(question: string, response: unknown): boolean {
+    const { answer } = this.#asking.get(question) ?? {};
+    answer?.(response);
+    return answer !== undefined;
+  }
+
+  cancel(): void {
+    this.#running?.cancel(CANCELLED);
+  }
+
+  async #ask(question: Question, withdrawn: AbortSignal, other: Caller | undefined): Promise<unknown> {
+    const id = String(++this.#asked);
+    try {
+      const response = await new Promise((resolve, reject) => {
+        this.#asking.set(id, { question, answer: other ? undefined : resolve });
+        this.#changed();
+        withdrawn.addEventListener("abort", () => reject(withdrawn.reason));
+        other?.ask(question, withdrawn).then(resolve, reject);
+      });
+      this.answers.push({ question, response });
+      return response;
+    } finally {
+      this.#asking.delete(id);
+      this.#changed();
+    }
+  }
+
+  #end(ending: Ending): void {
+    this.#ending = { ...this.#copy(ending), took: performance.now() - this.#began };
+    this.#running = undefined;
+    this.#changed();
+  }
+
+  #changed(): void {
+    this.#revision++;
+    this.#onChange();
+  }
+
+  /** As JSON, since a tool may change its arguments, and a schema may make of them what JSON does not hold. */
+  #copy<Value extends object>(value: Value): Value {
+    let json: string;
+    try {
+      json = JSON.stringify(value, (_key, item: unknown) => (typeof item === "bigint" ? String(item) : item));
+    } catch (error) {
+      json = JSON.stringify({ "(not shown)": messageOf(error) });
+    }
+    this.size += json.length;
+    return JSON.parse(json) as Value;
+  }
+}
+
+function ofTool({ result, error, repairs, task }: ToolOutcome): Ending {
+  const ending = { output: result as Output, repairs, task: task?.id };
+  if (error !== undefined) return { ...ending, ...ofError(error) };
+  if (task && !hasEnded(task)) return { ...ending, outcome: "task" };
+  return { ...ending, outcome: task?.status === "cancelled" ? "cancelled" : result.isError ? "failed" : "ok" };
+}
+
+function ofError(error: unknown): Pick<Ending, "outcome" | "stack"> {
+  // A `ToolError` was meant, but what caused it may not have been.
+  const fault = error instanceof ToolError || error instanceof RequestError ? member(error, "cause") : error;
+  return { outcome: judge(error).outcome, stack: fault === undefined ? undefined : render(fault) };
+}
+
+/** Callers are instances with private fields, which no copy would have. */
+function overriding(caller: Caller, overrides: Partial<Caller>): Caller {
+  return new Proxy(caller, {
+    get(target, key) {
+      const value: unknown = Reflect.get(Object.hasOwn(overrides, key) ? overrides : target, key);
+      return typeof value === "function" ? (value.bind(target) as unknown) : value;
+    },
+  });
+}
