@@ -1,0 +1,43 @@
+/** The keys that lead to a value, from the top of a file. */
+export type Path = readonly string[];
+
+/** Edits the text of a settings file, and leaves every other character of it as it is. */
+export interface Format {
+  /** Throws a `SyntaxFault`. A blank text is an empty object. */
+  parse(text: string): Record<string, unknown>;
+  /** Adds a value, or replaces one that is not an object. */
+  set(text: string, path: Path, value: unknown): string;
+  remove(text: string, path: Path): string;
+}
+
+/** Its message never quotes the file, which may hold secrets. */
+export class SyntaxFault extends Error {
+  readonly line: number;
+
+  constructor(message: string, text: string, offset: number) {
+    super(message);
+    this.line = text.slice(0, offset).split("\n").length;
+  }
+}
+
+/** Replaces a range. What is put in gets the text's own line ends. */
+export function splice(text: string, start: number, end: number, added = ""): string {
+  return text.slice(0, start) + (text.includes("\r\n") ? added.replaceAll("\n", "\r\n") : added) + text.slice(end);
+}
+
+/** Removes a range, and its line too if nothing else is on it. */
+export function cut(text: string, start: number, end: number): string {
+  const from = lineStart(text, start);
+  const rest = /^[ \t]*(\r?\n|$)/.exec(text.slice(end))?.[0];
+  const isAlone = rest !== undefined && text.slice(from, start).trim() === "";
+  return isAlone ? splice(text, from, end + rest.length) : splice(text, start, end);
+}
+
+export function lineStart(text: string, offset: number): number {
+  return text.slice(0, offset).lastIndexOf("\n") + 1;
+}
+
+/** `value` under each of `keys` in turn. */
+export function nest(keys: Path, value: unknown): unknown {
+  return keys.reduceRight((inner, key) => ({ [key]: inner }), value);
+}

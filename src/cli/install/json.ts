@@ -1,0 +1,85 @@
+import { createScanner, parse, parseTree, printParseErrorCode, type Node, type ParseError } from "jsonc-parser";
+import { isRecord } from "../../core/json.ts";
+import { cut, lineStart, nest, splice, SyntaxFault, type Format, type Path } from "./format.ts";
+
+const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };
+
+/** JSON with comments. The parser's own `modify` is not used, as it drops the comments next to what it removes. */
+export const json: Format = {
+  parse(text) {
+    const errors: ParseError[] = [];
+    const value: unknown = parse(text, errors, LENIENT);
+    if (errors[0]) {
+      const words = printParseErrorCode(errors[0].error).replace(/\B[A-Z]/g, " $&");
+      throw new SyntaxFault(`This is not valid JSON: ${words.toLowerCase()}.`, text, errors[0].offset);
+    }
+    if (value === undefined) return {};
+    if (isRecord(value)) return value;
+    throw new SyntaxFault("The file must hold a JSON object.", text, 0);
+  },
+
+  set(text, path, value) {
+    const root = parseTree(text, [], LENIENT);
+    if (!root)
+      return json.set(splice(text, text.length, text.length, /[^\n]$/.test(text) ? "\n{}\n" : "{}\n"), path, value);
+    const { node, rest } = descend(root, path);
+    const [key, ...inner] = rest;
+    if (key !== undefined && node.type === "object") return addMember(text, node, key, nest(inner, value));
+    return splice(text, node.offset, endOf(node), print(nest(rest, value), text, indentAt(text, node.offset)));
+  },
+
+  remove(text, path) {
+    const root = parseTree(text, [], LENIENT);
+    const found = root && descend(root, path);
+    // An earlier member of the same name would come into force.
+    return found?.rest.length === 0 ? json.remove(removeMember(text, found.node.parent!), path) : text;
+  },
+};
+
+/** The deepest value on `path`, and the keys that are left. Of two members with one name, the last counts. */
+function descend(node: Node, rest: Path): { node: Node; rest: Path } {
+  const members = node.type === "object" && rest.length > 0 ? node.children! : [];
+  const value = members.findLast(({ children }) => children![0]!.value === rest[0])?.children![1];
+  return value ? descend(value, rest.slice(1)) : { node, rest };
+}
+
+function addMember(text: string, object: Node, key: string, value: unknown): string {
+  const last = object.children!.at(-1);
+  const outer = indentAt(text, object.offset);
+  const isOnOwnLine = last && lineStart(text, last.offset) > object.offset;
+  const indent = isOnOwnLine ? indentAt(text, last.offset) : outer + indentStep(text);
+  const hasTrailingComma = last && commaAfter(text, last) !== undefined;
+  const member = `\n${indent}${JSON.stringify(key)}: ${print(value, text, indent)}${hasTrailingComma ? "," : ""}`;
+
+  // After any comments, so that each stays with the member that it is about.
+  const brace = endOf(object) - 1;
+  const at = text.slice(0, brace).trimEnd().length;
+  const added = text.slice(at, brace).includes("\n")
+    ? splice(text, at, at, member)
+    : splice(text, at, brace, `${member}\n${outer}`);
+  return last && !hasTrailingComma ? splice(added, endOf(last), endOf(last), ",") : added;
+}
+
+function removeMember(text: string, member: Node): string {
+  const own = commaAfter(text, member);
+  if (own !== undefined) return cut(splice(text, own, own + 1), member.offset, endOf(member));
+  const rest = cut(text, member.offset, endOf(member));
+  const previous = member.parent!.children!.at(-2);
+  const spare = previous && commaAfter(text, previous);
+  return spare === undefined ? rest : splice(rest, spare, spare + 1);
+}
+
+function commaAfter(text: string, node: Node): number | undefined {
+  const scanner = createScanner(text, true);
+  scanner.setPosition(endOf(node));
+  scanner.scan();
+  return text[scanner.getTokenOffset()] === "," ? scanner.getTokenOffset() : undefined;
+}
+
+const endOf = (node: Node): number => node.offset + node.length;
+const indentAt = (text: string, offset: number): string => /^[ \t]*/.exec(text.slice(lineStart(text, offset)))![0];
+const indentStep = (text: string): string => /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
+
+function print(value: unknown, text: string, indent: string): string {
+  return JSON.stringify(value, null, indentStep(text)).replaceAll("\n", `\n${indent}`);
+}

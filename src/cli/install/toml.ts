@@ -1,0 +1,105 @@
+import { getStaticTOMLValue, ParseError, parseTOML, type AST } from "toml-eslint-parser";
+import { isRecord } from "../../core/json.ts";
+import { cut, lineStart, splice, SyntaxFault, type Format, type Path } from "./format.ts";
+
+type Table = AST.TOMLTopLevelTable | AST.TOMLTable | AST.TOMLInlineTable;
+
+/** A table or a `key = value`, with its whole path however the file spells it. */
+interface Part {
+  readonly node: Table | AST.TOMLKeyValue;
+  readonly path: Path;
+}
+
+export const toml: Format = {
+  parse: (text) => getStaticTOMLValue(parseTree(text)),
+
+  set(text, path, value) {
+    const { node, path: reached } = partsOf(text)
+      .filter((part) => startsWith(path, part.path))
+      .reduce((deepest, part) => (part.path.length >= deepest.path.length ? part : deepest));
+    if (node.type === "TOMLKeyValue") return splice(text, ...node.value.range, printValue(value));
+
+    const pair = printPair(path.slice(reached.length), value);
+    const last = node.body.findLast(({ type }) => type === "TOMLKeyValue");
+    if (node.type === "TOMLInlineTable") {
+      const at = last?.range[1] ?? node.range[0] + 1;
+      return splice(text, at, at, last ? `, ${pair}` : ` ${pair} `);
+    }
+    if (isRecord(value)) {
+      const gap = text.trim() === "" ? "" : text.endsWith("\n") ? "\n" : "\n\n";
+      return splice(text, text.length, text.length, gap + printTable(path, value));
+    }
+    const at = lineEnd(text, (last ?? node).range[1]);
+    return splice(text, at, at, `\n${pair}`);
+  },
+
+  remove(text, path) {
+    const node = partsOf(text).find((part) => startsWith(part.path, path))?.node;
+    return node ? toml.remove(removeNode(text, node), path) : text;
+  },
+};
+
+function parseTree(text: string): AST.TOMLProgram {
+  try {
+    return parseTOML(text, { tomlVersion: "1.1" });
+  } catch (error) {
+    if (!(error instanceof ParseError)) throw error;
+    throw new SyntaxFault(`This is not valid TOML: ${error.message.toLowerCase()}.`, text, error.index);
+  }
+}
+
+/** Each comes before those that it holds. */
+function partsOf(text: string): Part[] {
+  const within = (table: Table, path: Path): Part[] => [
+    { node: table, path },
+    ...table.body.flatMap((node) => {
+      if (node.type === "TOMLTable") return within(node, node.resolvedKey.map(String));
+      const own = [...path, ...getStaticTOMLValue(node.key)];
+      return [{ node, path: own }, ...(node.value.type === "TOMLInlineTable" ? within(node.value, own) : [])];
+    }),
+  ];
+  return within(parseTree(text).body[0], []);
+}
+
+function removeNode(text: string, node: Part["node"]): string {
+  const [start, end] = node.range;
+  if (node.parent.type === "TOMLInlineTable") {
+    const siblings: readonly Part["node"][] = node.parent.body;
+    const [previous, next] = [-1, 1].map((step) => siblings[siblings.indexOf(node) + step]);
+    return next ? splice(text, start, next.range[0]) : splice(text, previous?.range[1] ?? start, end);
+  }
+  const rest = cut(text, start, lineEnd(text, end));
+  if (node.type !== "TOMLTable") return rest;
+  // The blank line that set the table apart goes with it.
+  const at = lineStart(text, start);
+  const isLast = /^(\r?\n|$)/.test(rest.slice(at));
+  return isLast ? rest.slice(0, at).replace(/(?<=\n)\r?\n$/, "") + rest.slice(at) : rest;
+}
+
+const startsWith = (path: Path, start: Path): boolean => start.every((key, index) => key === path[index]);
+const lineEnd = (text: string, offset: number): number => offset + text.slice(offset).search(/\r?\n|$/);
+
+function printTable(path: Path, table: Record<string, unknown>): string {
+  const members = Object.entries(table);
+  const pairs = members.flatMap(([key, value]) => (isRecord(value) ? [] : `${printPair([key], value)}\n`));
+  const tables = members.flatMap(([key, value]) => (isRecord(value) ? `\n${printTable([...path, key], value)}` : []));
+  return [`[${printKey(path)}]\n`, ...pairs, ...tables].join("");
+}
+
+function printPair(path: Path, value: unknown): string {
+  return `${printKey(path)} = ${printValue(value)}`;
+}
+
+function printKey(path: Path): string {
+  return path.map((key) => (/^[\w-]+$/.test(key) ? key : printValue(key))).join(".");
+}
+
+function printValue(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(printValue).join(", ")}]`;
+  if (isRecord(value))
+    return `{ ${Object.entries(value)
+      .map(([key, inner]) => printPair([key], inner))
+      .join(", ")} }`;
+  // A JSON string is a TOML string, but for DEL.
+  return JSON.stringify(value).replaceAll("\x7f", String.raw`\u007f`);
+}
