@@ -1,0 +1,104 @@
+import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { join, posix, sep } from "node:path";
+import { SetupError } from "../../core/errors.ts";
+import { member } from "../../core/json.ts";
+import { displayPath } from "../../sources/display-path.ts";
+import { ancestry, isFolder } from "../../sources/plugin/folders.ts";
+import { pluginPackages } from "../../sources/plugin/module.ts";
+import { readJsonFile } from "../json-file.ts";
+import { packageRoot } from "../package.ts";
+import { ownFiles } from "./own-files.ts";
+import type { Contents, Dependent } from "./plan.ts";
+
+export const TOOLWRIGHT = "node_modules/toolwright";
+
+/** A project gets these from the Toolwright that serves it. */
+const SUPPLIED = new Set(["toolwright", ...pluginPackages]);
+/** Types and source maps; then the AVIF encoder and SQLite's C source, which Toolwright never loads. */
+const UNUSED =
+  /\.d\.[cm]?ts$|\.([cm]?[jt]s|css)\.map$|(^|\/)(@jsquash\/avif\/codec\/enc|@photostructure\/sqlite\/src)$/;
+const MAX_DEPTH = 32;
+
+export interface Dependencies {
+  readonly contents: Contents;
+  readonly withheld: readonly string[];
+  /** The packages that were built or chosen for this machine. */
+  readonly native: readonly string[];
+}
+
+/**
+ * Toolwright and what it and the `dependents` need to run, as they are installed now, laid out as a node_modules with
+ * no links. Each package gets the very copies that it resolves to here, whichever package manager installed them.
+ * Nothing is downloaded, and nothing is compiled into one file, since much of it is loaded by path.
+ */
+export function gatherDependencies(dependents: readonly Dependent[]): Dependencies {
+  const contents: Contents = new Map();
+  const [withheld, native] = [[] as string[], new Set<string>()];
+  for (const name of ["package.json", "LICENSE", "dist"])
+    addAll(contents, join(packageRoot, name), `${TOOLWRIGHT}/${name}`);
+
+  const placed = new Map<string, string>();
+  // Breadth first, so that a package's own node_modules is complete before anything in it looks upwards.
+  const queue: Dependent[] = [{ folder: packageRoot, at: TOOLWRIGHT }, ...dependents];
+  for (const dependent of queue) {
+    for (const [name, folder] of installedFor(dependent)) {
+      const nearest = searchPaths(dependent.at, name).find((path) => placed.has(path));
+      if (nearest && placed.get(nearest) === folder) continue;
+      const at = posix.join(nearest ? dependent.at : "", "node_modules", name);
+      if (at.split("node_modules").length > MAX_DEPTH)
+        throw new SetupError(`Two versions of ${name} depend on each other, so they cannot be packed.`);
+      placed.set(at, folder);
+      queue.push({ folder, at });
+      if (isForThisMachine(folder)) native.add(name);
+      if (folder.split(sep).includes("node_modules")) addAll(contents, folder, at);
+      else {
+        // A workspace or a linked folder, with whatever its author keeps there.
+        const own = ownFiles(folder, at, { isLibrary: true });
+        for (const [path, packed] of own.contents) contents.set(path, packed);
+        withheld.push(...own.withheld);
+      }
+    }
+  }
+  return { contents, withheld, native: [...native] };
+}
+
+/** The real folder of each of a package's dependencies. */
+function installedFor({ folder }: Dependent): [name: string, folder: string][] {
+  const manifest = readJsonFile(join(folder, "package.json"));
+  const namesIn = (section: string): string[] => Object.keys(member(manifest, section) ?? {});
+  const optional = namesIn("optionalDependencies");
+  // An optional peer is packed only if something else needs it, since it is often a compiler.
+  const peers = namesIn("peerDependencies").filter(
+    (name) => !member(member(member(manifest, "peerDependenciesMeta"), name), "optional"),
+  );
+  const required = namesIn("dependencies").filter((name) => !optional.includes(name));
+  return [...new Set([...required, ...optional, ...peers])].flatMap((name) => {
+    if (SUPPLIED.has(name)) return [];
+    const found = ancestry(folder)
+      .map((base) => join(base, "node_modules", name))
+      .find((path) => existsSync(join(path, "package.json")));
+    if (found) return [[name, realpathSync(found)]];
+    // Toolwright supplies zod to a project that has none.
+    if (!required.includes(name) || name === "zod") return [];
+    throw new SetupError(
+      `${displayPath(join(folder, "package.json"))} needs ${name}, which is not installed. Run "npm install".`,
+    );
+  });
+}
+
+/** Where Node looks for `name` from a folder of the bundle, the nearest first. */
+function searchPaths(at: string, name: string): string[] {
+  return [posix.join(at, "node_modules", name), ...(at === "." ? [] : searchPaths(posix.dirname(at), name))];
+}
+
+function isForThisMachine(folder: string): boolean {
+  const systems = [member(readJsonFile(join(folder, "package.json")), "os")].flat();
+  return (systems.length === 1 && systems[0] === process.platform) || existsSync(join(folder, "build", "Release"));
+}
+
+function addAll(contents: Contents, file: string, at: string): void {
+  if (UNUSED.test(at) || !existsSync(file)) return;
+  if (!isFolder(file)) return void contents.set(at, { file });
+  for (const name of readdirSync(file).toSorted())
+    if (name !== "node_modules") addAll(contents, join(file, name), `${at}/${name}`);
+}

@@ -1,0 +1,37 @@
+import { join } from "node:path";
+import { stateFolder } from "../../store/location.ts";
+
+/** A word of a command line: as it is, or with a place in the bundle or a variable's value at its end. */
+export type Word =
+  | string
+  | { readonly start: string; readonly path: string }
+  | { readonly start: string; readonly variable: string };
+
+/** How a bundle starts its server. It is written into the bundle's entry point. */
+export interface Start {
+  readonly words: readonly Word[];
+  /** The variables that the host fills from its user's settings. */
+  readonly variables: readonly string[];
+  /** Keeps the store in the user's state folder, under this name. An update replaces the bundle's own folder. */
+  readonly stateName?: string;
+}
+
+export function toArguments(words: readonly Word[], root: string, env: NodeJS.ProcessEnv): string[] {
+  return words.map((word) =>
+    typeof word === "string"
+      ? word
+      : word.start + ("path" in word ? join(root, word.path) : (env[word.variable] ?? "")),
+  );
+}
+
+/** Runs in the unpacked bundle at `root`. */
+export function launch(root: string, { words, variables, stateName }: Start): void {
+  const { env } = process;
+  // For a setting that was left blank, a host passes an empty text or the placeholder itself.
+  for (const name of variables) if (/^(\$\{user_config\.\w+\})?$/.test(env[name] ?? "")) delete env[name];
+  if (stateName)
+    env["TOOLWRIGHT_STORE"] ||= join(stateFolder({ root: undefined, name: stateName, isNamed: true }), "store.db");
+  // Claude Desktop imports the entry point into a process of its own, which has other arguments, and waits for the import.
+  process.argv = [process.execPath, join(import.meta.dirname, "..", "main.js"), ...toArguments(words, root, env)];
+  void import("../main.ts");
+}

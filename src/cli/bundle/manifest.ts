@@ -1,0 +1,78 @@
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { SetupError } from "../../core/errors.ts";
+import { defined } from "../../core/json.ts";
+import type { ManifestLocation } from "../../core/location.ts";
+import { stderrLogger } from "../../runtime/logger.ts";
+import { Network } from "../../sandbox/net/network.ts";
+import { isProject } from "../../sources/layout.ts";
+import { findManifest, isWebUrl, type Location } from "../../sources/locations.ts";
+import { Cache } from "../../sources/manifest/cache.ts";
+import { hashOf } from "../../sources/manifest/hash.ts";
+import { openManifest, type OpenedManifest } from "../../sources/manifest/open.ts";
+import { ancestry, isFolder } from "../../sources/plugin/folders.ts";
+import { isAgentProject } from "../../sources/plugin/layers.ts";
+import { toManifestOptions, type ManifestFlags } from "../flags/manifest-options.ts";
+import { ownFiles } from "./own-files.ts";
+import { isInside, pathIn } from "./paths.ts";
+import { NO_CARGO, SOURCE_FOLDER, type Survey } from "./plan.ts";
+import { publicAddress, secretSettings } from "./settings.ts";
+
+/** A local manifest is packed with the files that it names and no others, since it often lies in a large repository. */
+export async function surveyManifest(location: ManifestLocation & Location, flags: ManifestFlags): Promise<Survey> {
+  const opened = await readManifest(location, flags);
+  const { name, version, description, secrets: declared } = opened.manifest;
+  const common = { settings: secretSettings(declared), about: { name, version, description } };
+  // Unpinned, each update of the bundle would count as a manifest that has changed.
+  const pin = location.hash === undefined ? ["--manifest-hash", hashOf(opened.text)] : [];
+  if (opened.folder === undefined)
+    return { ...common, words: [...pin, ...publicAddress(location)], gather: () => NO_CARGO };
+
+  const file = join(realpathSync(opened.folder), basename(String(opened.place)));
+  const only = [file, ...namedFiles(opened)];
+  const root = ancestry(dirname(file)).find((folder) => only.every((named) => isInside(folder, named)))!;
+  const start = `${location.prefix ?? "--manifest"}=`;
+  return {
+    ...common,
+    words: [...pin, { start, path: `${SOURCE_FOLDER}/${pathIn(root, file)}` }],
+    gather: (secrets) => ({ ...ownFiles(root, SOURCE_FOLDER, { only, secrets }), dependents: [] }),
+  };
+}
+
+/** The manifest that a folder stands for, if it is no project. */
+export function manifestOfFolder(path: string): string | undefined {
+  return isFolder(path) && !isProject(path) && !isAgentProject(path) ? findManifest(path) : undefined;
+}
+
+/** Its secrets need no values for this, and no trust is recorded. */
+export async function readManifest(location: ManifestLocation, flags: ManifestFlags): Promise<OpenedManifest> {
+  const { allowHosts = [], ...options } = defined(toManifestOptions(flags));
+  const network = new Network([...allowHosts, ...(location.allowHosts ?? [])]);
+  const means = { network, cache: new Cache(undefined, stderrLogger), log: stderrLogger, trustHome: undefined };
+  return openManifest({ ...location, ...options }, means).finally(() => network.close());
+}
+
+/** Where a prompt's arguments choose the file, this gives the folder that they choose from. */
+export function namedFiles({ manifest, folder, document }: OpenedManifest): string[] {
+  const embedded = manifest.prompts
+    .flatMap(({ messages = [] }) => messages)
+    .flatMap(({ content }) =>
+      content.type === "resource" && content.resource.text === undefined ? content.resource.uri : [],
+    );
+  const named = [
+    ...manifest.tools.map(({ action }) => action),
+    ...manifest.resources.map(({ uri }) => uri),
+    ...embedded,
+  ];
+  return named
+    .filter((location) => folder !== undefined && !isWebUrl(location))
+    .map((location) => {
+      if (isAbsolute(location) || /^file:/i.test(location))
+        throw new SetupError(
+          `${document.label} names ${location}, which other machines lack. Give its path from the manifest.`,
+        );
+      const file = resolve(realpathSync(folder!), location.replace(/[^/]*\{\{.*/s, ""));
+      if (!existsSync(file)) throw new SetupError(`${document.label} names ${location}, which does not exist.`);
+      return file;
+    });
+}

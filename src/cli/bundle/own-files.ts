@@ -1,0 +1,102 @@
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { SetupError } from "../../core/errors.ts";
+import { displayPath } from "../../sources/display-path.ts";
+import { readTextFile } from "../../sources/text-file.ts";
+import { BACKUP } from "../install/config-file.ts";
+import { json } from "../install/json.ts";
+import { findLeaks, privateKind } from "../packages/leaks.ts";
+import { checkSize } from "./archive.ts";
+import { IgnoreFiles } from "./ignore-files.ts";
+import { isInside, pathIn } from "./paths.ts";
+import type { Cargo, Contents, Dependent, Packed } from "./plan.ts";
+
+/** No ignore file brings these back. */
+const NEVER = /(^|\/)(\.git|\.hg|\.svn|node_modules|\.toolwright|\.git-doc-mcp|[^/]*\.mcpb)(\/|$)/i;
+const LOGINS =
+  /(^|\/)(\.npmrc|\.yarnrc(\.yml)?|\.pypirc|\.dev\.vars|\.mcp\.json|\.ssh|\.aws|\.(claude|codex|cursor|gemini|vscode))$/i;
+
+const LIKELY_STATE = /\.(db|sqlite3?)(-wal|-shm|-journal)?$|\.log(\.\d+)?$|(^|\/)audit[^/]*\.jsonl(\.\d+)?$/i;
+const AGENT_SETTINGS = /(^|\/)(opencode|mendcode)\.jsonc?$/;
+
+export interface Choice {
+  /** The files and folders to take, if not all of the root. One that is named here is not ignored. */
+  readonly only?: readonly string[];
+  /** The server's store and audit log, whose companions start with the same path. */
+  readonly state?: readonly string[];
+  /** A library's .gitignore names what it builds, which is what has to be packed. */
+  readonly isLibrary?: boolean;
+  /** Values that may be in no file. */
+  readonly secrets?: readonly string[];
+}
+
+/** The files of a folder that somebody works in, to go `at` a path in the bundle. Throws if one holds a secret. */
+export function ownFiles(
+  root: string,
+  at: string,
+  { only = [root], state = [], isLibrary, secrets = [] }: Choice = {},
+): Cargo {
+  const contents: Contents = new Map();
+  const withheld: string[] = [];
+  const dependents: Dependent[] = [];
+  const leaks: string[] = [];
+  const rules = new IgnoreFiles(root, { usesGit: !isLibrary });
+  let size = 0;
+
+  const visit = (file: string, ancestors: readonly string[]): void => {
+    const path = pathIn(root, file);
+    if (NEVER.test(path) || !existsSync(file)) return;
+    const [real, stats] = [realpathSync(file), statSync(file)];
+    const verdict = only.includes(file) ? "wanted" : rules.judge(file, stats.isDirectory());
+    if (verdict === "ignored" || ancestors.includes(real)) return;
+    const reason =
+      whyPrivate(path) ??
+      (isInside(root, real) ? whyPrivate(pathIn(root, real)) : "a link that leads out of the folder") ??
+      (state.some((kept) => real.startsWith(kept)) ? "the server's state" : undefined) ??
+      (LIKELY_STATE.test(path) && verdict !== "wanted"
+        ? `a database or log; "!${path}" in .mcpbignore packs it`
+        : undefined);
+    if (reason) return void withheld.push(`${displayPath(file)}: ${reason}`);
+
+    if (stats.isDirectory()) {
+      if (existsSync(join(file, "package.json")) && (path === "" || existsSync(join(file, "node_modules"))))
+        dependents.push({ folder: real, at: path ? `${at}/${path}` : at });
+      for (const name of readdirSync(file).toSorted()) visit(join(file, name), [...ancestors, real]);
+    } else if (stats.isFile()) {
+      checkSize(contents.size + 1, (size += stats.size));
+      const packed = AGENT_SETTINGS.test(path) ? withoutLogins(file) : { file };
+      const bytes = "text" in packed ? Buffer.from(packed.text) : readFileSync(file);
+      if (isStore(bytes)) return void withheld.push(`${displayPath(file)}: the server's state`);
+      leaks.push(...leaksIn(file, bytes, secrets));
+      contents.set(`${at}/${path}`, packed);
+    }
+  };
+  for (const file of only) visit(file, []);
+
+  if (leaks.length === 0) return { contents, withheld, dependents };
+  const fix =
+    'Ask for a secret with --env NAME, list its file in .mcpbignore, or mark a harmless line "toolwright: shareable".';
+  throw new SetupError(`Nothing was packed, since secrets would have been.\n${leaks.join("\n")}\n${fix}`);
+}
+
+function whyPrivate(path: string): string | undefined {
+  if (NEVER.test(path)) return "a link to what is never packed";
+  return LOGINS.test(path) || path.endsWith(BACKUP) ? "settings that may hold logins" : privateKind(path);
+}
+
+function isStore(bytes: Buffer): boolean {
+  return bytes.toString("latin1", 0, 15) === "SQLite format 3" && bytes.includes("CREATE TABLE toolwright_");
+}
+
+function leaksIn(file: string, bytes: Buffer, secrets: readonly string[]): string[] {
+  const found = findLeaks(basename(file), bytes).filter(({ isSecret }) => isSecret);
+  const lines = found.map(({ line, message }) => `  ${displayPath(file)}:${line}: ${message}`);
+  if (secrets.some((secret) => bytes.includes(secret)))
+    lines.push(`  ${displayPath(file)}: This holds the value of a setting.`);
+  return lines;
+}
+
+/** The agents keep their permission rules, which the tools need, in one file with their providers' keys. */
+function withoutLogins(file: string): Packed {
+  return { text: ["provider", "mcp"].reduce((text, key) => json.remove(text, [key]), readTextFile(file)) };
+}

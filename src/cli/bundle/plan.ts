@@ -1,0 +1,66 @@
+import type { Start, Word } from "./launch.ts";
+
+/** A file on disk, or the contents of one. */
+export type Packed = { readonly file: string } | { readonly text: string };
+
+/** By path in the bundle, with forward slashes. */
+export type Contents = Map<string, Packed>;
+
+/** Something that the host asks its user for, and passes to the server as a variable. */
+export interface Setting {
+  readonly variable: string;
+  readonly type: "string" | "boolean" | "directory";
+  readonly title: string;
+  readonly description: string;
+  readonly required?: boolean;
+  /** The host hides it, and keeps it in the system's keychain. */
+  readonly sensitive?: boolean;
+}
+
+/** A folder with a package.json, whose dependencies are packed. */
+export interface Dependent {
+  readonly folder: string;
+  /** Its path in the bundle. */
+  readonly at: string;
+}
+
+/** The source's own share of a bundle. */
+export interface Cargo {
+  readonly contents: Contents;
+  /** What was left out although no ignore file asks for that, each with the reason. */
+  readonly withheld: readonly string[];
+  readonly dependents: readonly Dependent[];
+}
+
+/** What people are told about a bundle. */
+export interface About {
+  readonly name: string;
+  readonly title?: string;
+  readonly version?: string;
+  readonly description?: string;
+  readonly author?: string;
+  readonly license?: string;
+}
+
+/** What depends on the kind of source. */
+export interface Survey {
+  readonly words: readonly Word[];
+  readonly settings: readonly Setting[];
+  readonly about: Partial<About>;
+  /** Its store would be in the bundle's folder. */
+  readonly needsStore?: boolean;
+  gather(secrets: readonly string[]): Cargo;
+}
+
+/** All that a bundle is made from, but for Toolwright and the dependencies. */
+export interface Plan extends Cargo {
+  readonly about: About;
+  readonly tools: readonly { readonly name: string; readonly description?: string }[];
+  readonly settings: readonly Setting[];
+  readonly start: Omit<Start, "variables">;
+}
+
+export const NO_CARGO: Cargo = { contents: new Map(), withheld: [], dependents: [] };
+
+/** Where the source's files are in a bundle. */
+export const SOURCE_FOLDER = "source";

@@ -1,0 +1,86 @@
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import type { AppConfig } from "../../core/app.ts";
+import { SetupError } from "../../core/errors.ts";
+import { member } from "../../core/json.ts";
+import { displayPath } from "../../sources/display-path.ts";
+import { findConfig, projectAround } from "../../sources/layout.ts";
+import { toLocation, type Location } from "../../sources/locations.ts";
+import { baseOfToolFile, isFolder } from "../../sources/plugin/folders.ts";
+import { findHome } from "../../sources/project.ts";
+import type { ManifestFlags } from "../flags/manifest-options.ts";
+import { readJsonFile } from "../json-file.ts";
+import { manifestOfFolder, namedFiles, readManifest } from "./manifest.ts";
+import { ownFiles } from "./own-files.ts";
+import { isInside, pathIn } from "./paths.ts";
+import { SOURCE_FOLDER, type About, type Setting, type Survey } from "./plan.ts";
+import { secretSettings } from "./settings.ts";
+
+/** A project is packed whole, also for one of its files, which runs behind its config. */
+export async function surveyProject(path: string, prefix: string | undefined, flags: ManifestFlags): Promise<Survey> {
+  const project = isFolder(path) ? path : (baseOfToolFile(path) ?? projectAround(path));
+  const root = project ?? dirname(path);
+  const config = project && findConfig(project) ? (await findHome(project)).app?.config : undefined;
+  const packageJson = join(root, "package.json");
+  const hasPackage = existsSync(packageJson);
+  return {
+    words: [{ start: prefix ? `${prefix}=` : "", path: `${SOURCE_FOLDER}/${pathIn(root, path)}` }],
+    settings: await includedSettings(path, root, flags),
+    about: project && hasPackage ? aboutPackage(readJsonFile(packageJson)) : {},
+    needsStore: config?.store === undefined,
+    gather(secrets) {
+      if (project) return ownFiles(root, SOURCE_FOLDER, { state: stateOf(root, config), secrets });
+      // A file that is in no project may lie among anything, as in a folder of downloads.
+      const cargo = ownFiles(root, SOURCE_FOLDER, { only: [path], secrets });
+      return { ...cargo, dependents: hasPackage ? [{ folder: root, at: SOURCE_FOLDER }] : [] };
+    },
+  };
+}
+
+/** The secrets of the manifests that the config in `folder` includes. Throws for a source that would not be packed. */
+async function includedSettings(
+  folder: string,
+  root: string,
+  flags: ManifestFlags,
+  seen: readonly string[] = [],
+): Promise<Setting[]> {
+  const mustBeInside = (file: string): void => {
+    if (isInside(root, file)) return;
+    throw new SetupError(`The config's sources need ${displayPath(file)}, which is outside the project. Move it in.`);
+  };
+  const settingsOf = async (location: Location): Promise<Setting[]> => {
+    if ("path" in location) {
+      mustBeInside(location.path);
+      const manifest = manifestOfFolder(location.path);
+      return manifest ? settingsOf({ manifest }) : includedSettings(location.path, root, flags, [...seen, folder]);
+    }
+    if (!("manifest" in location)) return [];
+    const opened = await readManifest(location, flags);
+    if (opened.folder !== undefined) [opened.folder, ...namedFiles(opened)].forEach(mustBeInside);
+    // A secret that the config passes has a variable of the author's choosing.
+    return secretSettings(opened.manifest.secrets.filter(({ name }) => !Object.hasOwn(location.secrets ?? {}, name)));
+  };
+
+  if (seen.includes(folder) || !isFolder(folder) || !findConfig(folder)) return [];
+  const { sources = [] } = (await findHome(folder)).app!.config;
+  return (await Promise.all(sources.map((given) => settingsOf(toLocation(given, folder))))).flat();
+}
+
+function stateOf(root: string, config: AppConfig["config"] | undefined): string[] {
+  const audit = typeof config?.audit === "object" ? config.audit.file : config?.audit;
+  return [config?.store, process.env["TOOLWRIGHT_STORE"], audit].flatMap((file) =>
+    file && typeof file === "string" ? resolve(root, file) : [],
+  );
+}
+
+function aboutPackage(json: unknown): Partial<About> {
+  const text = (value: unknown): string | undefined => (typeof value === "string" && value.trim()) || undefined;
+  const author = member(json, "author");
+  return {
+    name: text(member(json, "name"))?.replace(/^@.*\//, ""),
+    version: text(member(json, "version")),
+    description: text(member(json, "description")),
+    author: text(text(member(author, "name") ?? author)?.replace(/\s*[<(].*/, "")),
+    license: text(member(json, "license")),
+  };
+}

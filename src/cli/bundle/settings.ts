@@ -1,0 +1,80 @@
+import { SetupError } from "../../core/errors.ts";
+import type { Location } from "../../sources/locations.ts";
+import type { Manifest } from "../../sources/manifest/schema.ts";
+import { secretVariable } from "../../sources/manifest/secrets.ts";
+import { isHeaderFlag, toAssignment, type Flag } from "../install/passed-flags.ts";
+import { asArguments, wordsOf } from "../install/served.ts";
+import { findLeaks } from "../packages/leaks.ts";
+import { UsageError } from "../usage.ts";
+import type { Word } from "./launch.ts";
+import type { Setting } from "./plan.ts";
+
+/** Any other variable is taken to be a secret. */
+const HARMLESS = /(^|_)(USER|USERNAME|NAME|EMAIL|HOST|PORT|REGION|ID|DIR|FOLDER|PATH|LANG|MODE|LEVEL)$/i;
+
+/** For `--env NAME` and `--env NAME?`. */
+export function variableSetting(text: string): Setting {
+  const [, variable, optional] = /^([A-Za-z_]\w*)(\?)?$/.exec(text) ?? [];
+  if (variable === undefined)
+    throw new UsageError("Write --env NAME, with no value. A bundle asks its user for the value, and never holds one.");
+  return {
+    variable,
+    type: /(^|_)(DIR|FOLDER)$/i.test(variable) ? "directory" : "string",
+    title: variable,
+    description: `The server gets this as the variable ${variable}.`,
+    required: !optional,
+    sensitive: !HARMLESS.test(variable),
+  };
+}
+
+export function secretSettings(secrets: Manifest["secrets"]): Setting[] {
+  return secrets.map(({ name, description, scope, required }) => ({
+    variable: secretVariable(name),
+    type: "string",
+    title: name,
+    description: [description?.replace(/\.?$/, "."), `It is sent only to ${[scope].flat().join(", ")}`]
+      .filter(Boolean)
+      .join(" "),
+    required,
+    sensitive: true,
+  }));
+}
+
+/** The server's flags with no secret left in them. */
+export interface Lifted {
+  readonly words: Word[];
+  readonly settings: Setting[];
+  /** What was taken out, by variable. */
+  readonly values: Record<string, string>;
+}
+
+/** A header's value becomes a setting. A manifest's secrets are settings already. */
+export function liftSecrets(flags: readonly Flag[]): Lifted {
+  const { words, settings, values }: Lifted = { words: [], settings: [], values: {} };
+  for (const [flag, text] of flags) {
+    if (text === undefined) words.push(flag);
+    else if (flag === "--secret") {
+      const [name, value = ""] = toAssignment(text, flag);
+      values[secretVariable(name)] = value;
+    } else if (isHeaderFlag(flag)) {
+      const [, name, value = ""] = /^([\w-]+):\s*(.*)$/s.exec(text) ?? [];
+      if (name === undefined) throw new UsageError(`Write ${flag} "Name: value".`);
+      const variable = `${flag.slice(2)}_${name}`.replaceAll("-", "_").toUpperCase();
+      const description = `The whole value of the HTTP header ${name}.`;
+      values[variable] = value;
+      words.push(flag, { start: `${name}: `, variable });
+      settings.push({ variable, type: "string", title: name, description, required: true, sensitive: true });
+    } else words.push(flag, text);
+  }
+  return { words, settings, values };
+}
+
+/** The arguments for a source that is a URL. */
+export function publicAddress(location: Location): string[] {
+  const { href, username, password, search } = new URL(wordsOf(location)[0]!);
+  const isSecret = username || password || search || findLeaks("", Buffer.from(href)).some((leak) => leak.isSecret);
+  if (!isSecret) return asArguments(location);
+  throw new SetupError(
+    "A URL with a login, a query or a key may be a secret, and is not packed. Pass that as a header instead.",
+  );
+}

@@ -1,0 +1,68 @@
+import { join, resolve } from "node:path";
+import type { Command } from "commander";
+import { messageOf, SetupError } from "../../core/errors.ts";
+import { printable } from "../../core/printable.ts";
+import { displayPath } from "../../sources/display-path.ts";
+import { writeWhole } from "../../sources/manifest/home.ts";
+import { isFolder } from "../../sources/plugin/folders.ts";
+import { checkSize, sizeOf, toZip } from "../bundle/archive.ts";
+import { gatherDependencies } from "../bundle/dependencies.ts";
+import { mcpbFiles } from "../bundle/mcpb.ts";
+import type { Plan } from "../bundle/plan.ts";
+import { variableSetting } from "../bundle/settings.ts";
+import { tryAlone } from "../bundle/trial.ts";
+import { BUNDLE_FLAGS } from "../flags/bundle.ts";
+import { passedFlags } from "../install/passed-flags.ts";
+import { toServed, type Served } from "../install/served.ts";
+import type { OpenFlags } from "../open.ts";
+import { paint, print, remark } from "../terminal.ts";
+import { UsageError } from "../usage.ts";
+
+type Flags = OpenFlags & { out?: string; env?: string[]; dryRun?: boolean };
+
+export default async function bundle(source: string | undefined, flags: Flags, command: Command): Promise<void> {
+  const served = toServed(source === undefined ? [] : [source], flags);
+  // Before any of the source runs, since that may change the working folder.
+  const out = resolve(flags.out ?? ".");
+  if (!isFolder(out) && !/\.mcpb$/i.test(out))
+    throw new UsageError("--out is a folder that exists, or a file that ends in .mcpb.");
+
+  const plan = await toPlan(served, flags, command);
+  const { native, ...dependencies } = gatherDependencies(plan.dependents);
+  const contents = new Map([...mcpbFiles(plan, native.length > 0), ...plan.contents, ...dependencies.contents]);
+  checkSize(contents.size, sizeOf(contents));
+  for (const line of [...plan.withheld, ...dependencies.withheld]) remark(`Left out ${line}`);
+  if (native.length > 0)
+    remark(`warn: It runs only on ${process.platform} ${process.arch}, because of ${native.join(", ")}.`);
+
+  const file = isFolder(out) ? join(out, `${plan.about.name.replace(/[^\p{L}\p{N}_.-]+/gu, "-")}.mcpb`) : out;
+  if (flags.dryRun) {
+    print(`Would write ${displayPath(file)}: ${summary(plan)}`);
+    for (const path of plan.contents.keys()) print(`  ${printable(path)}`);
+    return print(`  and ${dependencies.contents.size} files of Toolwright and the dependencies`);
+  }
+
+  if (served !== "gramps") tryAlone(contents, plan);
+  const zip = toZip(contents);
+  try {
+    writeWhole(file, zip, 0o666);
+  } catch (error) {
+    throw new SetupError(`Cannot write ${displayPath(file)}: ${messageOf(error)}`);
+  }
+  print(`${paint("green", `Wrote ${displayPath(file)}`)} (${(zip.length / 1e6).toFixed(1)} MB): ${summary(plan)}`);
+  print("To install it, open it with Claude Desktop.");
+}
+
+async function toPlan(served: Served, flags: Flags, command: Command): Promise<Plan> {
+  const passed = passedFlags(command, BUNDLE_FLAGS, served === "gramps");
+  const asked = (flags.env ?? []).map(variableSetting);
+  if (served === "gramps") return (await import("../bundle/gramps.ts")).planGramps(passed, flags.profile, asked);
+  if (served.length > 1)
+    throw new UsageError('A bundle has one source. Name the others under "sources" in its config.');
+  return (await import("../bundle/source.ts")).planSource(served[0]!, flags, passed, asked);
+}
+
+function summary({ tools, settings }: Plan): string {
+  const asks = settings.length > 0 ? ` It asks for: ${settings.map(({ title }) => title).join(", ")}.` : "";
+  return printable(`${tools.length} ${tools.length === 1 ? "tool" : "tools"}.${asks}`);
+}
