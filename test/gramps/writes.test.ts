@@ -74,6 +74,16 @@ describe("an update", () => {
     expect(stored("E0006").description).toBe("Ours");
   });
 
+  test("does not overwrite an edit that falls between its two reads of the record", async () => {
+    const { api, call, other, stored } = await connect();
+    api.intercept = async ({ body }) => {
+      if (body?.where?.[0].column !== "handle") return;
+      await other("PUT", "/people/lone", { handle: "lone", primary_name: { first_name: "Theirs" } });
+    };
+    expect((await call("update_person", { handle: "I0006", name: "Ours Wolf" })).text).toMatch(/someone else/);
+    expect(stored("I0006").primary_name.first_name).toBe("Theirs");
+  });
+
   test("works with a Gramps that compares dates in full", async () => {
     const { api, ok, stored } = await connect();
     api.differs = (old, now) => !isDeepStrictEqual(old, now);
@@ -230,6 +240,13 @@ test.each([["hang up"], [{ status: 500, body: "Internal Server Error" }], [{ sta
     expect(await refused("undo")).toMatch(/no last change/);
   },
 );
+
+test("a record that cannot be read is not taken for one that is not there", async () => {
+  const { api, refused } = await connect();
+  api.intercept = ({ path }) => (path === "/people/" ? { status: 500, body: "Internal Server Error" } : undefined);
+  expect(await refused("delete_note", { handle: "N0001", force: true })).toMatch(/failed on \/people/);
+  expect(await refused("get_person", { handle: "a-handle-of-some-length" })).toMatch(/failed on \/people/);
+});
 
 test("a write that is saved says so even if the reads after it fail", async () => {
   const { api, ok, writes } = await connect();

@@ -37,6 +37,12 @@ export interface Kind {
   readonly isOrphaned?: (record: Data) => boolean;
 }
 
+/** A record together with its kind. */
+export interface Found {
+  readonly kind: Kind;
+  readonly record: Data;
+}
+
 const one = (key: string, form: Form, more?: Partial<Field>): Field => ({ key, form, ...more });
 const many = (key: string, form: Form, about?: string): Field => ({ key, form, about, isList: true });
 const main = { isRequired: true, inSummary: true };

@@ -1,6 +1,6 @@
 import { asList, asText, handleOf, type Data } from "../data.ts";
 import type { Field, Link, View } from "../model/form.ts";
-import { kindOf, type Kind } from "../model/kinds.ts";
+import { kindOf, type Found, type Kind } from "../model/kinds.ts";
 import { keyOf, linksIn } from "../model/links.ts";
 import { bullets, capitalised, joined, someBullets } from "../wording.ts";
 import type { Reader } from "./reader.ts";
@@ -50,7 +50,7 @@ const evidence = new Set(["event", "citation", "source", "media", "note"]);
 /** The details of a record's events, citations, sources, media and notes, and of theirs in turn. */
 export async function describeEvidence(reader: Reader, record: Data): Promise<string> {
   const ownFamilies = linksIn({ family_list: record["family_list"] });
-  const found = new Map<string, { kind: Kind; record: Data }>();
+  const found = new Map<string, Found>();
   const seen = new Set<string>();
   for (let level = [...ownFamilies, ...linksIn(record).filter(isEvidence)]; level.length > 0;) {
     const fresh = level.filter((link) => !seen.has(keyOf(link)) && seen.add(keyOf(link)));

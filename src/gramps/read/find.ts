@@ -3,8 +3,10 @@ import { Refusal, type Query } from "../api/transport.ts";
 import { asText, handleOf, type Data } from "../data.ts";
 import { kinds, type Kind } from "../model/kinds.ts";
 import { didYouMean, excerpt, plain } from "../wording.ts";
-import { isCrash, type Reader } from "./reader.ts";
+import type { Reader } from "./reader.ts";
 import { search } from "./search.ts";
+
+const LIKE_A_HANDLE = /^[\w-]{16,}$/;
 
 /** The record that a handle or a Gramps ID names, or a tag's name. Throws, with what may have been meant, if none. */
 export async function find(reader: Reader, kind: Kind, reference: string, query?: Query): Promise<Data> {
@@ -21,14 +23,14 @@ export async function lookUp(reader: Reader, kind: Kind, reference: string, quer
   if (text === "" || text.length > 200) return undefined;
   const options = { extend: kind.extend, ...query };
   const byHandle = async (): Promise<Data | undefined> =>
-    (await reader.load(kind, [text], options)).find((record) => handleOf(record) === text);
+    (await reader.fetch(kind, { ...options, handles: text })).find((record) => handleOf(record) === text);
   const byName = async (): Promise<Data | undefined> => {
     if (kind.prefix) return byId(reader, kind, text, options);
     const all = await reader.named(kind.name);
     return all.find(({ name }) => name === text) ?? all.find(({ name }) => plain(asText(name)) === plain(text));
   };
   // Both are free text, so the look of it only decides which is tried first.
-  return /^[\w-]{16,}$/.test(text) ? ((await byHandle()) ?? byName()) : ((await byName()) ?? byHandle());
+  return LIKE_A_HANDLE.test(text) ? ((await byHandle()) ?? byName()) : ((await byName()) ?? byHandle());
 }
 
 export async function byId(reader: Reader, kind: Kind, id: string, query: Query = {}): Promise<Data | undefined> {
@@ -36,7 +38,6 @@ export async function byId(reader: Reader, kind: Kind, id: string, query: Query 
     return (await reader.fetch(kind, { ...query, gramps_id: id }))[0];
   } catch (error) {
     if (error instanceof Refusal && error.status === 404) return undefined;
-    if (isCrash(error) && query["extend"]) return byId(reader, kind, id, { ...query, extend: undefined });
     throw error;
   }
 }
@@ -63,7 +64,7 @@ async function suggest(reader: Reader, kind: Kind, text: string): Promise<string
     return line ? `Did you mean ${line}?` : "";
   }
 
-  for (const other of /^[\w-]{16,}$/.test(text) ? kinds : []) {
+  for (const other of LIKE_A_HANDLE.test(text) ? kinds : []) {
     const record = await reader.get(other.name, text);
     if (record) return `That is the handle of the ${other.name} ${await reader.line(other, record)}.`;
   }

@@ -27,13 +27,16 @@ const extensions = new Map([
  */
 export class Reader implements View {
   readonly api: Api;
+  readonly #isStrict: boolean;
   readonly #records = new Map<string, Promise<Data | undefined>>();
   readonly #referrers = new Map<string, Link[]>();
   readonly #batches = new Map<string, { handles: string[]; loaded: Promise<Data[]> }>();
   readonly #named = new Map<string, Promise<Data[]>>();
 
-  constructor(api: Api) {
+  /** An answer can do without a record that the server fails on. A write cannot, and needs `isStrict`. */
+  constructor(api: Api, { isStrict = false } = {}) {
     this.api = api;
+    this.#isStrict = isStrict;
   }
 
   get(kind: string, handle: string): Promise<Data | undefined> {
@@ -100,9 +103,8 @@ export class Reader implements View {
         }
         return records;
       } catch (error) {
-        if (!isCrash(error)) throw error;
-        if (handles.length === 1)
-          return query["extend"] ? this.load(kind, handles, { ...query, extend: undefined }) : [];
+        if (!isCrash(error) || this.#isStrict) throw error;
+        if (handles.length === 1) return [];
       }
     }
     const half = Math.ceil(handles.length / 2);
@@ -111,10 +113,16 @@ export class Reader implements View {
   }
 
   async fetch(kind: Kind, query: Query): Promise<Data[]> {
-    return this.absorb(kind, await this.api.get(`/${kind.plural}/`, query));
+    try {
+      return this.absorb(kind, await this.api.get(`/${kind.plural}/`, query));
+    } catch (error) {
+      // What was to be sent along may be what the server fails on.
+      if (isCrash(error) && query["extend"]) return this.fetch(kind, { ...query, extend: undefined });
+      throw error;
+    }
   }
 
-  /** Keeps the records of an answer, and those that were sent along with them. Gives the former, as they are stored. */
+  /** Keeps the records of an answer, and those that were sent along with them. Gives the former. */
   absorb(kind: Kind, answer: unknown): Data[] {
     // A record that is hidden or missing comes as an empty object.
     return asEntries([answer].flat())

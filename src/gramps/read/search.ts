@@ -1,11 +1,5 @@
-import type { Data } from "../data.ts";
-import { findKind, type Kind } from "../model/kinds.ts";
+import { findKind, type Found, type Kind } from "../model/kinds.ts";
 import type { Reader } from "./reader.ts";
-
-export interface Hit {
-  readonly kind: Kind;
-  readonly record: Data;
-}
 
 /**
  * Text as the index's query language, in which a bare apostrophe, hyphen, comma or full stop crashes the server.
@@ -24,7 +18,7 @@ export async function search(
   reader: Reader,
   text: string,
   { kinds = [], page, pagesize }: { kinds?: readonly Kind[]; page: number; pagesize: number },
-): Promise<{ hits: Hit[]; total: number }> {
+): Promise<{ hits: Found[]; total: number }> {
   const query = toIndexQuery(text);
   if (query === "") return { hits: [], total: 0 };
   const type = kinds.map(({ name }) => name).join(",") || undefined;

@@ -1,7 +1,7 @@
 import { ToolError } from "../../index.ts";
 import { asData, asHandles, handleOf, type Data } from "../data.ts";
 import type { Link } from "../model/form.ts";
-import { kindOf, kinds, type Kind } from "../model/kinds.ts";
+import { kindOf, kinds, type Found, type Kind } from "../model/kinds.ts";
 import { unlink } from "../model/links.ts";
 import { listLinks } from "../read/describe.ts";
 import { joined } from "../wording.ts";
@@ -9,7 +9,7 @@ import type { Change } from "./changes.ts";
 import type { Draft } from "./draft.ts";
 import { report } from "./report.ts";
 
-// The API's own DELETE is not used: it ignores a meanwhile edit, and leaves references to an enclosing place behind.
+// The API's own DELETE is not used: it ignores another's edit, and leaves references to an enclosing place behind.
 
 /** Deletes a record, what cannot stand without it, and every reference to these. Without `force`, only an unused one. */
 export async function planDelete(draft: Draft, kind: Kind, record: Data, force: boolean): Promise<void> {
@@ -19,14 +19,9 @@ export async function planDelete(draft: Draft, kind: Kind, record: Data, force: 
   const home = isHome && "This is the tree's home person. Undo brings them back, but not as the home person.";
 
   draft.put(kind, handle, undefined);
-  let gone = [{ kind, record }];
   const events: string[] = [];
-  while (gone.length > 0) {
+  for (let gone = [{ kind, record }]; gone.length > 0; gone = await detach(draft, gone)) {
     events.push(...gone.flatMap((each) => asHandles(each.record["event_ref_list"])));
-    gone = await detach(
-      draft,
-      gone.map((each) => ({ kind: each.kind.name, handle: handleOf(each.record) })),
-    );
   }
 
   const changes = force ? [] : await draft.finish();
@@ -42,9 +37,10 @@ export async function planDelete(draft: Draft, kind: Kind, record: Data, force: 
 }
 
 /** Takes the references to deleted records out of all others. Deletes and gives those that this leaves meaningless. */
-async function detach(draft: Draft, gone: readonly Link[]): Promise<{ kind: Kind; record: Data }[]> {
-  const referrers = await draft.view.referrersOfAll(gone);
-  const orphans: { kind: Kind; record: Data }[] = [];
+async function detach(draft: Draft, gone: readonly Found[]): Promise<Found[]> {
+  const links = gone.map(({ kind, record }) => ({ kind: kind.name, handle: handleOf(record) }));
+  const referrers = await draft.view.referrersOfAll(links);
+  const orphans: Found[] = [];
   for (const kind of kinds) {
     const handles = referrers.filter((link) => link.kind === kind.name).map(({ handle }) => handle);
     for (const record of await draft.open(kind.name, handles)) {

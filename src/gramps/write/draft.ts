@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { ToolError } from "../../index.ts";
-import { asText, handleOf, isData, type Data } from "../data.ts";
+import { asText, handleOf, idOf, isData, type Data } from "../data.ts";
 import type { DateOrder } from "../dates/day.ts";
 import { parseDate } from "../dates/parse.ts";
 import { writeFields, type Edit, type Link } from "../model/form.ts";
@@ -12,7 +12,7 @@ import { find } from "../read/find.ts";
 import type { Reader } from "../read/reader.ts";
 import type { Change } from "./changes.ts";
 import { freeIds, holdersOf } from "./ids.ts";
-import { classOf, loadStored } from "./stored.ts";
+import { classOf, Conflict, loadStored } from "./stored.ts";
 
 /** The records that one call adds, changes and deletes. It only reads: a `Writer` saves it, all at once. */
 export class Draft implements Edit {
@@ -69,7 +69,11 @@ export class Draft implements Edit {
       const handles = holders.map(({ handle }) => handle).join(", ");
       throw new ToolError(`${holders.length} ${kind.plural} share the ID ${id}. Give the handle of one: ${handles}.`);
     }
-    return (await this.open(kind.name, [handleOf(found)]))[0]!;
+    const [record] = await this.open(kind.name, [handleOf(found)]);
+    // Opening takes a second request, and the guard on the write only covers what comes after that.
+    const [again] = await this.view.load(kind, [handleOf(found)]);
+    if (!record || !isDeepStrictEqual(again, found)) throw new Conflict(`the ${kind.name} ${idOf(found)}`);
+    return record;
   }
 
   async open(name: string, handles: readonly string[]): Promise<Data[]> {

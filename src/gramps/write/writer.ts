@@ -43,7 +43,7 @@ export class Writer {
   }
 
   draft(): Draft {
-    return new Draft(new Reader(this.#api), this.#dateOrder);
+    return new Draft(new Reader(this.#api, { isStrict: true }), this.#dateOrder);
   }
 
   async requireRole(role: "contributor" | "editor"): Promise<void> {
@@ -98,14 +98,11 @@ export class Writer {
 
   /** Throws a `Conflict` that names the first record which is not as the changes expect. */
   async #blame(changes: readonly Change[]): Promise<void> {
-    const reader = new Reader(this.#api);
+    const reader = new Reader(this.#api, { isStrict: true });
     for (const kind of new Set(changes.map((change) => change.kind))) {
       const expected = changes.filter((change) => change.kind === kind && change.old);
-      const stored = await loadStored(
-        reader,
-        kind,
-        expected.map(({ handle }) => handle),
-      );
+      const handles = expected.map(({ handle }) => handle);
+      const stored = await loadStored(reader, kind, handles);
       const stale = expected.find(({ old }, index) => !isSameRecord(old, stored[index]));
       if (stale) throw new Conflict(`the ${kind.name} ${await reader.label(kind.name, stale.handle)}`);
     }
