@@ -5,7 +5,7 @@ import { StandIn } from "./support/stand-in.js";
 
 /** What the stand-in does not imitate, because the server never asks for it. The contract test holds it to that. */
 const unusedPaths = [
-  /[?&](profile|rules|filter|oql|skipkeys|soundex|formats|locale|filemissing|semantic|name_format)=/,
+  /[?&](profile|dates|rules|filter|oql|skipkeys|soundex|formats|locale|filemissing|semantic|name_format)=/,
   /^\/api\/(users|trees|name-|exporters|types\/(?!custom\/$)|bookmarks\/.|living|facts|timelines|objects\/delete)/,
   /\/(timeline|merge|span|undo)\b/,
   /^\/api\/transactions\/history\/\d|extend=backlinks/,

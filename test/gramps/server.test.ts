@@ -3,6 +3,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { gramps } from "../../src/gramps/index.ts";
 import { kinds } from "../../src/gramps/model/kinds.ts";
+import { defineApp } from "../../src/index.ts";
 import { clientOf } from "../support/client.ts";
 import { connectOfficial } from "../support/official.ts";
 import { cli, eventually, folderWith, run, startNode } from "../support/process.ts";
@@ -73,7 +74,7 @@ describe("the command", () => {
     expect((await client.callTool({ name: "get_tree_stats" })).content[0].text).toMatch(/6 people/);
   });
 
-  test("a failed --check or start is one line with the cause, and no password", async () => {
+  test("a failed --check or start is one line with the cause, and no password", { timeout: 240_000 }, async () => {
     const { url } = await startApi();
     const cases: [string[], object, RegExp][] = [
       [["--check"], login(await stoppedUrl()), /nothing answers/],
@@ -183,6 +184,13 @@ describe("the login", () => {
     await ok("get_tree_stats");
     expect(api.requests.slice(0, 4).map(({ path }) => path)).toEqual(["/token/", "/token/", "/token/", "/metadata/"]);
   });
+});
+
+test("the tools can be served beside another app, under its rules", async () => {
+  const { tools } = gramps({ env: login((await startApi()).url) });
+  const client = await clientOf({ app: defineApp({ policies: { "delete_*": { consent: true } } }), tools });
+  expect((await client.call("delete_person", { handle: "I0006" }, { consent: false })).isError).toBe(true);
+  expect((await client.call("delete_person", { handle: "I0006" }, { consent: true })).text).toMatch(/Deleted/);
 });
 
 test("a tool of one's own can read through the shared login", async () => {

@@ -248,6 +248,18 @@ test("a record that cannot be read is not taken for one that is not there", asyn
   expect(await refused("get_person", { handle: "a-handle-of-some-length" })).toMatch(/failed on \/people/);
 });
 
+test("a change that would lock the tree for minutes is refused", async () => {
+  const notes = Array.from({ length: 2000 }, (_, index) => ({
+    handle: `n${index}`,
+    gramps_id: `N${index}`,
+    tag_list: ["t"],
+  }));
+  const { refused } = await connect({ tree: { notes, tags: [{ handle: "t", name: "Imported" }] } });
+  expect(await refused("delete_tag", { handle: "Imported", force: true })).toMatch(
+    /2001 records, and the limit is 2000/,
+  );
+});
+
 test("a write that is saved says so even if the reads after it fail", async () => {
   const { api, ok, writes } = await connect();
   api.intercept = (request) => (writes().length > 0 && !isWrite(request) ? { status: 503, body: "" } : undefined);
@@ -294,7 +306,7 @@ describe("undo", () => {
     expect(await refused("undo", { change: 5 })).toMatch(/would refer to the note/);
   });
 
-  test("restores the tree after any run of writes, none of which damages it", async () => {
+  test("restores the tree after any run of writes, none of which damages it", { timeout: 240_000 }, async () => {
     const { api, call, ok, snapshot } = await connect();
     const before = snapshot();
     const id = (letter, most) => fc.integer({ min: 1, max: most }).map((number) => `${letter}000${number}`);

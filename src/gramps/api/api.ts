@@ -14,7 +14,7 @@ export class UnknownOutcome extends ToolError {
   }
 }
 
-/** The server indexes each record of a change before it answers, and a forced delete may touch thousands. */
+/** The server indexes each record of a change before it answers, and a forced delete may touch many. */
 const WRITE_TIMEOUT = 280_000;
 const ROWS = 1000;
 

@@ -2,7 +2,7 @@ import { ToolError } from "../../index.ts";
 import { Refusal, type Query } from "../api/transport.ts";
 import { asText, handleOf, type Data } from "../data.ts";
 import { calendars, daysIn } from "../dates/calendars.ts";
-import { modifiers, toGregorian } from "../dates/date.ts";
+import { modifiers } from "../dates/date.ts";
 import type { DateOrder } from "../dates/day.ts";
 import { parseDate } from "../dates/parse.ts";
 import { kindOf, type Kind } from "../model/kinds.ts";
@@ -31,13 +31,8 @@ export function pageOf(things: string, lines: readonly string[], total: number, 
 }
 
 export async function list(reader: Reader, kind: Kind, options: ListOptions, order?: DateOrder): Promise<string> {
-  const { page, pagesize, sort, date, gql } = options;
-  const filters = {
-    page,
-    pagesize,
-    gql: await toGql(reader, kind, options),
-    dates: date && toDates(kind, date, order),
-  };
+  const { page, pagesize, sort, gql } = options;
+  const filters = { page, pagesize, gql: await toGql(reader, kind, options, order) };
   const fetchPage = (query: Query): Promise<{ items: Data[]; total: number }> =>
     reader.api.page(`/${kind.plural}/`, { ...filters, ...query });
 
@@ -77,8 +72,9 @@ function checkSort(kind: Kind, sort: string): string {
   );
 }
 
-async function toGql(reader: Reader, kind: Kind, { gql, type, tag }: ListOptions): Promise<string | undefined> {
-  const conditions = gql ? [gql] : [];
+async function toGql(reader: Reader, kind: Kind, options: ListOptions, order?: DateOrder): Promise<string | undefined> {
+  const { gql, type, tag, date } = options;
+  const conditions = [...(gql ? [gql] : []), ...(date ? dateConditions(kind, date, order) : [])];
   if (type) {
     if (!kind.types) throw new ToolError(`There is no type to filter ${kind.plural} by.`);
     // The filter sees the stored form, in which a standard type is a number and has no name.
@@ -97,21 +93,20 @@ function quoted(text: string): string {
   return text.includes('"') ? `'${text}'` : `"${text}"`;
 }
 
-/** A date or period as the API's `dates` takes it: Gregorian days, either of which may be left out. */
-function toDates(kind: Kind, text: string, order: DateOrder | undefined): string {
+/** For dates that start within a period. The API's own `dates` filter crashes if any record's date is damaged. */
+function dateConditions(kind: Kind, text: string, order: DateOrder | undefined): string[] {
   if (!kind.fields["date"]) throw new ToolError(`There is no date to filter ${kind.plural} by. Filter events instead.`);
   const { dateval, modifier, sortval: first, calendar: index } = parseDate(text, order).date;
   const [day, month, year] = dateval.slice(-4) as [number, number, number];
-  if (modifier === modifiers.text || year < 1)
-    throw new ToolError(`"${text}" is not a date or a period, such as 1850-1860.`);
+  if (!first) throw new ToolError(`"${text}" is not a date or a period, such as 1850-1860.`);
   const calendar = calendars[index]!;
   const lastMonth = month || calendar.months.length;
   const last = calendar.dayNumber(year, lastMonth, day || daysIn(calendar, year, lastMonth));
-  const [from, to] = {
-    [modifiers.before]: [0, first - 1],
-    [modifiers.to]: [0, last],
-    [modifiers.after]: [last + 1, 0],
-    [modifiers.from]: [first, 0],
+  const [from = 1, to] = {
+    [modifiers.before]: [undefined, first - 1],
+    [modifiers.to]: [undefined, last],
+    [modifiers.after]: [last + 1],
+    [modifiers.from]: [first],
   }[modifier] ?? [first, last];
-  return [from, to].map((dayNumber) => (dayNumber ? toGregorian(dayNumber).join("/") : "")).join("-");
+  return [`date.sortval > ${from - 1}`, ...(to ? [`date.sortval < ${to + 1}`] : [])];
 }

@@ -116,9 +116,9 @@ export class Reader implements View {
     try {
       return this.absorb(kind, await this.api.get(`/${kind.plural}/`, query));
     } catch (error) {
-      // What was to be sent along may be what the server fails on.
-      if (isCrash(error) && query["extend"]) return this.fetch(kind, { ...query, extend: undefined });
-      throw error;
+      // It may have failed on what was to be sent along, as it does for a record that is hidden from a guest.
+      if (!isCrash(error) || !query["extend"]) throw error;
+      return this.fetch(kind, { ...query, extend: undefined, backlinks: undefined });
     }
   }
 

@@ -10,6 +10,9 @@ import { Draft } from "./draft.ts";
 import { report } from "./report.ts";
 import { asGuard, classOf, Conflict, isSameRecord, loadStored } from "./stored.ts";
 
+/** The tree is locked while a change is saved, and one of several thousand records takes minutes. */
+const MOST_RECORDS = 2000;
+
 /** Every write goes through here. */
 export class Writer {
   /** The numbers of the changes made here that are not undone, oldest first. Undefined where it could not be found. */
@@ -58,6 +61,12 @@ export class Writer {
   async save(draft: Draft, message: string, signal?: AbortSignal): Promise<Change[]> {
     const changes = await draft.finish();
     if (changes.length === 0) return [];
+    if (changes.length > MOST_RECORDS) {
+      const limit = `the limit is ${MOST_RECORDS}, since more would lock the tree for minutes`;
+      throw new ToolError(
+        `Nothing was saved: this touches ${changes.length} records, and ${limit}. Use Gramps itself.`,
+      );
+    }
     const hasFamily = changes.some(({ kind }) => kind.name === "family");
     await this.requireRole(draft.isOnlyAdding && !hasFamily ? "contributor" : "editor");
     signal?.throwIfAborted();

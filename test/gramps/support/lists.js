@@ -24,6 +24,7 @@ function prune(value, isDropped, items) {
 
 /** One object as a GET gives it. What is missing, or private for a guest, is `{}`. */
 export function present(db, object, query, isGuest) {
+  if (isGuest && object?.private && (query.extend || query.backlinks)) throw new TypeError("It has no attributes.");
   if (!object || (isGuest && object.private)) return {};
   let shown = toSimple(object);
   if (isGuest) shown = prune(shown, (item) => item?.private, true);
@@ -62,14 +63,6 @@ export function select(db, _class, query) {
   if (query.handles) return query.handles.split(",").flatMap((handle) => table.get(handle) ?? []);
   let objects = [...table.values()];
   if (query.gql) objects = objects.filter(gql(query.gql));
-  if (query.dates) {
-    const [from, to] = query.dates
-      .split("-")
-      .map((day) => day && Date.UTC(...day.split("/").map((n, at) => n - (at % 2))) / 864e5 + 2_440_588);
-    objects = objects.filter(
-      ({ date: { sortval } }) => sortval && sortval >= (from || 0) && sortval <= (to || Infinity),
-    );
-  }
   for (const key of query.sort?.split(",").toReversed() ?? []) {
     const by = {
       gramps_id: (object) => object.gramps_id,

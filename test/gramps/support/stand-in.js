@@ -13,7 +13,7 @@ const roles = ["guest", "member", "contributor", "editor", "owner"];
 const permissions = [[], ["ViewPrivate"], ["AddObject"], ["EditObject", "DeleteObject"], []];
 const classOf = Object.fromEntries(Object.entries(plurals).map(([_class, plural]) => [plural, _class]));
 const KIND = `(${Object.values(plurals).join("|")})`;
-const LIST_KEYS = "backlinks dates extend gql gramps_id handles keys page pagesize sort strip".split(" ");
+const LIST_KEYS = "backlinks extend gql gramps_id handles keys page pagesize sort strip".split(" ");
 
 /** 32 by 16 pixels: the left half red, the right half clear. */
 const THUMBNAIL = Buffer.from(
