@@ -1,8 +1,9 @@
 import { messageOf } from "../core/errors.ts";
 import { member } from "../core/json.ts";
 import type { SandboxLimits } from "../core/location.ts";
+import { observed, type Operation } from "../core/telemetry.ts";
 import type { Observer } from "./events.ts";
-import { USUAL_TIMEOUT, type Network } from "./net/network.ts";
+import { USUAL_TIMEOUT, type FetchOptions, type Network } from "./net/network.ts";
 import { Refused, type Hop } from "./net/rules.ts";
 import type { FetchReply } from "./protocol.ts";
 import type { Secrets } from "./secrets.ts";
@@ -15,6 +16,8 @@ interface Means {
   readonly observe: Observer;
 }
 
+const usualMethods = new Set(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]);
+
 /** Carries out one `ctx.fetch`. A failure is a reply too, as scripts expect. */
 export async function fetchForScript(
   { id, url, options: json }: { id: number; url: string; options: string },
@@ -26,7 +29,7 @@ export async function fetchForScript(
   observe(asked);
   try {
     const options: unknown = JSON.parse(json);
-    const { status, statusText, headers, bytes } = await network.fetch(url, {
+    const request: FetchOptions = {
       ...toRequest(options),
       maxBytes: lowered(limits.maxResponse, member(options, "maxSize")),
       // Short of the call's own, so that the script gets to handle the failure.
@@ -35,7 +38,15 @@ export async function fetchForScript(
       inspect: (hop) => checkSecrets(hop, secrets),
       onRedirect: (from, to) =>
         observe({ event: "redirect", url: secrets.mask(to.href), details: { from: secrets.mask(from.href) } }),
-    });
+    };
+    const { status, statusText, headers, bytes } = await observed(
+      () => operationOf(request, url, secrets),
+      () => network.fetch(url, request),
+      (reply) => ({
+        "http.response.status_code": reply.status,
+        "error.type": reply.status >= 400 ? String(reply.status) : undefined,
+      }),
+    );
     observe({ ...asked, status: String(status), duration_ms: elapsed() });
     const head = { ok: status >= 200 && status < 300, status, statusText, headers };
     return { id, head: JSON.stringify(head), text: new TextDecoder().decode(bytes) };
@@ -54,6 +65,18 @@ function toRequest(options: unknown): Omit<Hop, "url"> {
     throw new TypeError('"body" must be a string. For data, use JSON.stringify().');
   const headers = new Headers((member(options, "headers") ?? {}) as Record<string, string>);
   return { method: method.toUpperCase(), headers: Object.fromEntries(headers), body };
+}
+
+/** Of the URL only the host is recorded, since the rest can hold what a caller gave. */
+function operationOf({ method = "GET" }: FetchOptions, url: string, secrets: Secrets): Operation {
+  const isUsual = usualMethods.has(method);
+  return {
+    name: isUsual ? method : "HTTP",
+    kind: "client",
+    metric: "toolwright.sandbox.fetch.duration",
+    attributes: { "http.request.method": isUsual ? method : "_OTHER" },
+    details: { "server.address": URL.canParse(url) ? secrets.mask(new URL(url).hostname) : undefined },
+  };
 }
 
 function checkSecrets({ url, headers, body = "" }: Hop, secrets: Secrets): void {

@@ -1,5 +1,6 @@
+import { keepContext } from "../core/telemetry.ts";
 import { Call, type Outside } from "./call.ts";
-import type { Observer } from "./events.ts";
+import type { Observer, SandboxEvent } from "./events.ts";
 import { fetchForScript } from "./fetch.ts";
 import type { Network } from "./net/network.ts";
 import { Pool } from "./pool.ts";
@@ -68,19 +69,17 @@ export class Sandbox {
 
   #outside(observe: Observer): Outside {
     const [network, secrets, limits] = [this.#network, this.#secrets, this.#setup.limits];
+    // A thread's messages arrive in the trace of whichever call started it.
+    const within = keepContext();
     return {
-      fetch: (request, signal) => fetchForScript(request, { network, secrets, limits, signal, observe }),
-      note: (note) =>
-        observe(
-          note.kind === "log"
-            ? { event: "action-log", status: note.level, details: { message: note.message } }
-            : {
-                event: "secret-access",
-                secretName: note.name,
-                url: note.url,
-                status: note.isAllowed ? "allowed" : "denied",
-              },
-        ),
+      fetch: (request, signal) => within(() => fetchForScript(request, { network, secrets, limits, signal, observe })),
+      note: (note) => within(() => observe(toEvent(note))),
     };
   }
+}
+
+function toEvent(note: Parameters<Outside["note"]>[0]): SandboxEvent {
+  if (note.kind === "log") return { event: "action-log", status: note.level, details: { message: note.message } };
+  const { name: secretName, url, isAllowed } = note;
+  return { event: "secret-access", secretName, url, status: isAllowed ? "allowed" : "denied" };
 }
