@@ -69,7 +69,7 @@ export function begin({ name, kind, metric, attributes, details, carrier }: Oper
   const continued = ambient && carrier !== undefined ? propagation?.extract(ambient, carrier, reader) : undefined;
   const parent = continued ?? ambient;
   const around = spanIn(ambient);
-  const links = around && around !== spanIn(parent) ? [{ context: around.spanContext() }] : [];
+  const links = kind === "server" && around && around !== spanIn(parent) ? [{ context: around.spanContext() }] : [];
   const span = trace
     ?.getTracer(SCOPE)
     .startSpan(name, { kind: kinds[kind], attributes: { ...attributes, ...details }, links }, parent);

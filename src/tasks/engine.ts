@@ -8,6 +8,7 @@ import { keepContext, unobserved } from "../core/telemetry.ts";
 import type { Database, Query, SqliteConnection, Value } from "../store/database.ts";
 import { TASKS } from "../store/tasks.ts";
 import type { Attempt, Claim, Journal, RunState } from "./journal.ts";
+import { brief } from "./task.ts";
 
 const NAMESPACE = "toolwright";
 /** Not the engine's default, which a database may already have at another version. */
@@ -358,18 +359,33 @@ function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: numb
           }
         }
       };
+      // The engine makes a span of each execution, which cannot be switched off. So it is told neither the task's whole id
+      // nor why a step failed, and each of its calls gets them back here.
+      const reasons = new Map<string, string>();
       const overrides: Partial<Backend> = {
         async listStepAttempts(params) {
           if (run.attempts === 1) return { data: [], pagination: { next: null, prev: null } };
-          const page = await backend.listStepAttempts(params);
+          const page = await backend.listStepAttempts({ ...params, ...own });
           history = page.data.map(toAttempt);
           return page;
         },
         createStepAttempt: (params) =>
-          driver.lightly(() => backend.createStepAttempt({ ...params, config: { note: notes.get(params.stepName)! } })),
-        completeStepAttempt: (params) => insist(() => backend.completeStepAttempt(params)),
-        completeWorkflowRun: (params) => insist(() => backend.completeWorkflowRun(params)),
-        sleepWorkflowRun: (params) => insist(() => backend.sleepWorkflowRun(params)),
+          driver.lightly(() =>
+            backend.createStepAttempt({ ...params, ...own, config: { note: notes.get(params.stepName)! } }),
+          ),
+        failStepAttempt: ({ error, ...params }) =>
+          backend.failStepAttempt({
+            ...params,
+            ...own,
+            error: { message: reasons.get(error.message) ?? error.message },
+          }),
+        completeStepAttempt: (params) => insist(() => backend.completeStepAttempt({ ...params, ...own })),
+        completeWorkflowRun: (params) => insist(() => backend.completeWorkflowRun({ ...params, ...own })),
+        sleepWorkflowRun: (params) => insist(() => backend.sleepWorkflowRun({ ...params, ...own })),
+        rescheduleWorkflowRunAfterFailedStepAttempt: (params) =>
+          backend.rescheduleWorkflowRunAfterFailedStepAttempt({ ...params, ...own }),
+        getWorkflowRun: () => backend.getWorkflowRun(own),
+        getSignalDelivery: (params) => backend.getSignalDelivery(params),
         // A task's own failure is its output. What the engine would fail a run for is no fault of the task's.
         failWorkflowRun({ error }) {
           if (error.name !== "Released") fault = new Error(error.message);
@@ -379,8 +395,8 @@ function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: numb
 
       const backoff = { initialInterval: `${retryDelay}ms`, maximumInterval: `${retryDelay * 100}ms` } as const;
       await executeWorkflow({
-        backend: Object.assign(Object.create(backend) as Backend, overrides),
-        workflowRun: run,
+        backend: overrides as Backend,
+        workflowRun: { ...run, id: brief(run.id) },
         workerId,
         workflowFn: ({ step }) =>
           work({
@@ -388,11 +404,13 @@ function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: numb
             capacity: WORKFLOW_STEP_LIMIT,
             step(name, note, attempt) {
               notes.set(name, note);
-              // The engine's own spans would hold the task's whole id.
               const within = keepContext();
-              return unobserved(() =>
-                step.run({ name, retryPolicy: { ...backoff, maximumAttempts: 0 } }, () => within(attempt)),
-              );
+              const hidden = (reason: unknown): never => {
+                reasons.set(`The ${name} failed.`, String(reason));
+                throw new Error(`The ${name} failed.`);
+              };
+              const retryPolicy = { ...backoff, maximumAttempts: 0 };
+              return unobserved(() => step.run({ name, retryPolicy }, () => within(attempt).catch(hidden)));
             },
             async wait(name, note, milliseconds) {
               notes.set(name, note);

@@ -116,7 +116,9 @@ test("a task's runs and steps stay in the trace of its call, and no span has its
     [idOf(spans("task durable")[1]), "flaky", undefined],
   ]);
   expect((await metric("toolwright.step.duration")).dataPoints).toHaveLength(2);
-  expect(JSON.stringify(spans().map(({ attributes }) => attributes))).not.toMatch(/[\da-f]{8}-[\da-f]{4}-|hunter2/);
+  expect(JSON.stringify(spans().map(({ attributes, status, events }) => [attributes, status, events]))).not.toMatch(
+    /[\da-f]{8}-[\da-f]{4}-|hunter2/,
+  );
 });
 
 test("the test client's calls are traced, and a wrapped server continues the trace", async () => {
