@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { addAuthoring } from "./flags/authoring.ts";
 import { collect, offering, run, serving, STORE } from "./flags/common.ts";
+import { addDev } from "./flags/dev.ts";
 import { addGramps } from "./flags/gramps.ts";
 import { addManifestCommands } from "./flags/manifest.ts";
 import { addOperating } from "./flags/operating.ts";
@@ -29,6 +30,8 @@ export function createProgram(afterDashes: readonly string[] | undefined): Comma
     .argument("[source...]", `${SOURCE} (default: ".")`)
     .option("--no-worker", "only accept tasks, and leave running them to other processes")
     .action(run(() => import("./commands/serve.ts")));
+
+  addDev(program, afterDashes);
 
   reading("worker", "run tasks, and serve no clients")
     .argument("[source...]", `${SOURCE} (default: ".")`)
