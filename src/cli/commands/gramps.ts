@@ -11,7 +11,7 @@ import { readTextFile } from "../../sources/text-file.ts";
 import type { OpenFlags } from "../open.ts";
 import { print, remark } from "../terminal.ts";
 
-type Flags = OpenFlags & ListenOptions & { http?: boolean; worker?: boolean; check?: boolean; settings?: string };
+type Flags = OpenFlags & ListenOptions & { http?: boolean; check?: boolean; settings?: string };
 
 const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined;
 
@@ -37,9 +37,9 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   }
 
   const served = gramps(options);
-  const { target, store, audit, worker } = flags;
+  const { target, store, audit } = flags;
   const allowedHosts = variable("MCP_ALLOWED_HOSTS")?.split(/[\s,]+/);
-  const server = await createServer({ ...served, target, store, audit, worker, allowedHosts });
+  const server = await createServer({ ...served, target, store, audit, allowedHosts });
   const serving = `Serving gramps (${served.tools.length} tools)`;
   if (!listening) {
     if (process.stdin.isTTY) remark(`${serving} on stdio. An MCP client starts this command itself; or add --check.`);

@@ -66,7 +66,7 @@ export class TooLarge extends ToolError {}
 const unsentReasons: readonly [RegExp, string][] = [
   [/ECONNREFUSED|bad port/, "nothing answers there. Check that it is running, and the port in GRAMPS_API_URL."],
   [/ENOTFOUND|EAI_AGAIN/, "there is no such host. Check the spelling of GRAMPS_API_URL, and the network."],
-  [/CONNECT_TIMEOUT/, "the host does not respond. Check that it is switched on, and the network."],
+  [/CONNECT_TIMEOUT/, "the host does not respond. Check the network, and whether the address has https:// or http://."],
   [/WRONG_VERSION_NUMBER|PACKET_LENGTH/, "it does not speak https. Try http:// in GRAMPS_API_URL."],
   [/CERT|UNABLE_TO_VERIFY/, "its certificate is not trusted. NODE_EXTRA_CA_CERTS can name a private authority's."],
 ];
