@@ -17,7 +17,9 @@ const LOGINS =
   /(^|\/)(\.npmrc|\.yarnrc(\.yml)?|\.pypirc|\.dev\.vars|\.mcp\.json|\.ssh|\.aws|\.(claude|codex|cursor|gemini|vscode))$/i;
 
 const LIKELY_STATE = /\.(db|sqlite3?)(-wal|-shm|-journal)?$|\.log(\.\d+)?$|(^|\/)audit[^/]*\.jsonl(\.\d+)?$/i;
-const AGENT_SETTINGS = /(^|\/)(opencode|mendcode)\.jsonc?$/;
+export const AGENT_SETTINGS = /(^|\/)(opencode|mendcode)\.jsonc?$/;
+
+const STATE = "the server's state";
 
 export interface Choice {
   /** The files and folders to take, if not all of the root. One that is named here is not ignored. */
@@ -43,19 +45,20 @@ export function ownFiles(
   const rules = new IgnoreFiles(root, { usesGit: !isLibrary });
   let size = 0;
 
+  const whyWithheld = (path: string, real: string, isWanted: boolean): string | undefined => {
+    if (!isInside(root, real)) return "a link that leads out of the folder";
+    if (state.some((kept) => real.startsWith(kept) && /^($|[.-])/.test(real.slice(kept.length)))) return STATE;
+    if (LIKELY_STATE.test(path) && !isWanted) return `a database or log; "!${path}" in .mcpbignore packs it`;
+    return whyPrivate(path) ?? whyPrivate(pathIn(root, real));
+  };
+
   const visit = (file: string, ancestors: readonly string[]): void => {
     const path = pathIn(root, file);
-    if (NEVER.test(path) || !existsSync(file)) return;
+    if (NEVER.test(path) || !existsSync(file) || contents.has(`${at}/${path}`)) return;
     const [real, stats] = [realpathSync(file), statSync(file)];
     const verdict = only.includes(file) ? "wanted" : rules.judge(file, stats.isDirectory());
     if (verdict === "ignored" || ancestors.includes(real)) return;
-    const reason =
-      whyPrivate(path) ??
-      (isInside(root, real) ? whyPrivate(pathIn(root, real)) : "a link that leads out of the folder") ??
-      (state.some((kept) => real.startsWith(kept)) ? "the server's state" : undefined) ??
-      (LIKELY_STATE.test(path) && verdict !== "wanted"
-        ? `a database or log; "!${path}" in .mcpbignore packs it`
-        : undefined);
+    const reason = whyWithheld(path, real, verdict === "wanted");
     if (reason) return void withheld.push(`${displayPath(file)}: ${reason}`);
 
     if (stats.isDirectory()) {
@@ -66,7 +69,7 @@ export function ownFiles(
       checkSize(contents.size + 1, (size += stats.size));
       const packed = AGENT_SETTINGS.test(path) ? withoutLogins(file) : { file };
       const bytes = "text" in packed ? Buffer.from(packed.text) : readFileSync(file);
-      if (isStore(bytes)) return void withheld.push(`${displayPath(file)}: the server's state`);
+      if (isStore(bytes)) return void withheld.push(`${displayPath(file)}: ${STATE}`);
       leaks.push(...leaksIn(file, bytes, secrets));
       contents.set(`${at}/${path}`, packed);
     }

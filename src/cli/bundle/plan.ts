@@ -49,6 +49,7 @@ export interface Survey {
   readonly about: Partial<About>;
   /** Its store would be in the bundle's folder. */
   readonly needsStore?: boolean;
+  /** Is called once the source has been loaded. */
   gather(secrets: readonly string[]): Cargo;
 }
 

@@ -1,4 +1,5 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
+import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import type { AppConfig } from "../../core/app.ts";
 import { SetupError } from "../../core/errors.ts";
@@ -6,14 +7,16 @@ import { member } from "../../core/json.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { findConfig, projectAround } from "../../sources/layout.ts";
 import { toLocation, type Location } from "../../sources/locations.ts";
-import { baseOfToolFile, isFolder } from "../../sources/plugin/folders.ts";
+import { agentFolders, baseOfToolFile, basesOf, isFolder } from "../../sources/plugin/folders.ts";
+import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { findHome } from "../../sources/project.ts";
 import type { ManifestFlags } from "../flags/manifest-options.ts";
 import { readJsonFile } from "../json-file.ts";
+import { packageRoot } from "../package.ts";
 import { manifestOfFolder, namedFiles, readManifest } from "./manifest.ts";
-import { ownFiles } from "./own-files.ts";
+import { AGENT_SETTINGS, ownFiles, type Choice } from "./own-files.ts";
 import { isInside, pathIn } from "./paths.ts";
-import { SOURCE_FOLDER, type About, type Setting, type Survey } from "./plan.ts";
+import { SOURCE_FOLDER, type About, type Cargo, type Setting, type Survey } from "./plan.ts";
 import { secretSettings } from "./settings.ts";
 
 /** A project is packed whole, also for one of its files, which runs behind its config. */
@@ -22,19 +25,43 @@ export async function surveyProject(path: string, prefix: string | undefined, fl
   const root = project ?? dirname(path);
   const config = project && findConfig(project) ? (await findHome(project)).app?.config : undefined;
   const packageJson = join(root, "package.json");
-  const hasPackage = existsSync(packageJson);
+
   return {
     words: [{ start: prefix ? `${prefix}=` : "", path: `${SOURCE_FOLDER}/${pathIn(root, path)}` }],
     settings: await includedSettings(path, root, flags),
-    about: project && hasPackage ? aboutPackage(readJsonFile(packageJson)) : {},
+    about: project && existsSync(packageJson) ? aboutPackage(readJsonFile(packageJson)) : {},
     needsStore: config?.store === undefined,
-    gather(secrets) {
-      if (project) return ownFiles(root, SOURCE_FOLDER, { state: stateOf(root, config), secrets });
-      // A file that is in no project may lie among anything, as in a folder of downloads.
-      const cargo = ownFiles(root, SOURCE_FOLDER, { only: [path], secrets });
-      return { ...cargo, dependents: hasPackage ? [{ folder: root, at: SOURCE_FOLDER }] : [] };
-    },
+    gather: (secrets) =>
+      project ? projectCargo(root, { state: stateOf(root, config), secrets }) : loneCargo(path, secrets),
   };
+}
+
+/** Without one of the files that restrict its tools, a project would still run. So none may stay behind. */
+function projectCargo(root: string, choice: Choice): Cargo {
+  const folders = isAgentProject(root) ? basesOf(root).flatMap((base) => [base, ...agentFolders(base)]) : [];
+  const settings = folders.flatMap((folder) =>
+    readdirSync(folder)
+      .filter((name) => AGENT_SETTINGS.test(name))
+      .map((name) => join(folder, name)),
+  );
+  const guards = [findConfig(root) ?? [], settings].flat();
+  const cargo = ownFiles(root, SOURCE_FOLDER, {
+    ...choice,
+    only: [root, ...guards.filter((file) => isInside(root, file))],
+  });
+  const lost = guards.find((file) => !cargo.contents.has(`${SOURCE_FOLDER}/${pathIn(root, file)}`));
+  if (lost)
+    throw new SetupError(`${displayPath(lost)} has rules for these tools, and is outside the project. Move it in.`);
+  return cargo;
+}
+
+/** A file that is in no project may lie among anything, as in a folder of downloads. It brings only what it has loaded. */
+function loneCargo(file: string, secrets: readonly string[]): Cargo {
+  const root = dirname(file);
+  const loaded = Object.keys(createRequire(import.meta.url).cache).map((id) => resolve(id));
+  const helpers = loaded.filter((id) => isInside(root, id) && !isInside(packageRoot, id));
+  const cargo = ownFiles(root, SOURCE_FOLDER, { only: [file, ...helpers], secrets });
+  return { ...cargo, dependents: existsSync(join(root, "package.json")) ? [{ folder: root, at: SOURCE_FOLDER }] : [] };
 }
 
 /** The secrets of the manifests that the config in `folder` includes. Throws for a source that would not be packed. */

@@ -8,8 +8,7 @@ import { TOOLWRIGHT } from "./dependencies.ts";
 import { toArguments } from "./launch.ts";
 import { SOURCE_FOLDER, type Contents, type Plan } from "./plan.ts";
 
-const FIX =
-  'What it imports belongs under "dependencies" in package.json, and a "!" in .mcpbignore packs a file that is ignored.';
+const UNIGNORE = 'A "!" in .mcpbignore packs an ignored file.';
 
 /** Loads the source from a copy of the bundle, far from the project, and throws unless it has the same tools there. */
 export function tryAlone(contents: Contents, { start, tools }: Plan): void {
@@ -36,15 +35,22 @@ export function tryAlone(contents: Contents, { start, tools }: Plan): void {
         .replaceAll(folder + sep, "")
         .replaceAll(`error: ${SOURCE_FOLDER}${sep}`, "  ")
         .trimEnd();
-      throw new SetupError(`The bundle would not run on its own.\n${told}\n${FIX}`);
-    }
-    const found = new Set((JSON.parse(stdout) as Pick<Plan, "tools">).tools.map(({ name }) => name));
-    const lost = tools.filter(({ name }) => !found.has(name)).map(({ name }) => name);
-    if (lost.length > 0)
       throw new SetupError(
-        `The bundle would lack ${lost.join(", ")}, whose files are ignored or outside the folder. A "!" in .mcpbignore packs a file that is ignored.`,
+        `The bundle would not run on its own.\n${told}\nEach package that it imports belongs under "dependencies" in package.json. ${UNIGNORE}`,
       );
+    }
+    const [here, there] = [tools, (JSON.parse(stdout) as Pick<Plan, "tools">).tools];
+    const differing = [...onlyIn(here, there), ...onlyIn(there, here)];
+    if (differing.length > 0) {
+      const cause = `A file that decides this is ignored, or outside the folder. ${UNIGNORE}`;
+      throw new SetupError(`The bundle and its source do not both offer ${differing.join(", ")}. ${cause}`);
+    }
   } finally {
     rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
   }
+}
+
+function onlyIn(these: Plan["tools"], those: Plan["tools"]): string[] {
+  const names = new Set(those.map(({ name }) => name));
+  return these.map(({ name }) => name).filter((name) => !names.has(name));
 }
