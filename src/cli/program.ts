@@ -1,8 +1,10 @@
 import { Command } from "commander";
 import { addAuthoring } from "./flags/authoring.ts";
+import { addBundle } from "./flags/bundle.ts";
 import { collect, offering, run, serving, STORE } from "./flags/common.ts";
 import { addDev } from "./flags/dev.ts";
 import { addGramps } from "./flags/gramps.ts";
+import { addInstall } from "./flags/install.ts";
 import { addManifestCommands } from "./flags/manifest.ts";
 import { addOperating } from "./flags/operating.ts";
 import { readingSources, SOURCE } from "./flags/sources.ts";
@@ -66,6 +68,8 @@ export function createProgram(afterDashes: readonly string[] | undefined): Comma
     .option("--json", "print the findings as JSON")
     .action(run(() => import("./commands/lint.ts")));
 
+  addInstall(program, afterDashes);
+  addBundle(program, afterDashes);
   addOperating(program);
   addGramps(program);
 

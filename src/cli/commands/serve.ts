@@ -1,6 +1,6 @@
 import { startServer, type ListenOptions } from "../../server/server.ts";
 import { openSources, type OpenFlags } from "../open.ts";
-import { remark } from "../terminal.ts";
+import { runServer } from "../run-server.ts";
 
 export default async function serve(
   sources: string[],
@@ -9,18 +9,5 @@ export default async function serve(
   const runtime = await openSources(sources, options, { stdio: !options.http });
   const server = await startServer(runtime, { worker: options.worker });
   const { name, tools } = runtime.catalogue;
-  const serving = `Serving ${name} (${tools.size} ${tools.size === 1 ? "tool" : "tools"})`;
-
-  if (!options.http) {
-    if (process.stdin.isTTY) remark(`${serving} on stdio. An MCP client starts this command itself; or add --http.`);
-    return server.stdio();
-  }
-  try {
-    remark(`${serving} at ${(await server.listen(options)).url}`);
-  } catch (error) {
-    await server.close();
-    throw error;
-  }
-  // The server ends the process when it is signalled.
-  await new Promise(() => {});
+  await runServer(server, name, tools.size, options.http ? options : undefined);
 }
