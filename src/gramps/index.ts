@@ -56,7 +56,7 @@ export function gramps(options: GrampsOptions = {}): Gramps {
       ? [...general.filter(({ name }) => keptInCompact.has(name!)), ...compactTools(tree)]
       : [...general, ...kinds.flatMap((kind) => recordTools(tree, kind))];
   // Base64 is a third larger than the file.
-  const fileBytes = Math.ceil(media.maxBytes * 1.4) + 2 ** 20;
+  const fileBytes = Math.max(8 * 2 ** 20, Math.ceil(media.maxBytes * 1.4));
 
   return {
     app: defineApp({

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -82,6 +83,11 @@ describe("the command", () => {
       [["--check"], login(`${url}/wiki`), /is not Gramps Web/],
       [["--check"], { ...login(url), GRAMPS_USERNAME: "" }, /GRAMPS_USERNAME is not set/],
       [["--host", "0.0.0.0"], login(url), /MCP_API_KEY/],
+      [
+        ["--settings", join(folderWith({ "a.txt": "\nGRAMPS_READ_ONY=true" }), "a.txt")],
+        {},
+        /Line 2.*"GRAMPS_READ_ONLY"/,
+      ],
       [[], { MCP_TRANSPORT: "sse" }, /stdio or http/],
     ];
     for (const [flags, env, cause] of cases) {

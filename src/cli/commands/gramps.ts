@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
+import { didYouMean } from "../../core/spelling.ts";
 import { check } from "../../gramps/check.ts";
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
 import { missingSettings, resolveSettings } from "../../gramps/settings.ts";
@@ -21,8 +22,8 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   const settings = resolveSettings(options);
   if (flags.check) {
     print(await check(new Tree(settings)));
-    if (flags.settings)
-      print(`\nGive your assistant this configuration:\n\n${clientConfig(flags.settings, flags.profile)}`);
+    const config = flags.settings && clientConfig(flags.settings, flags.profile);
+    if (config) print(`\nGive your assistant this configuration:\n\n${config}`);
     return;
   }
 
@@ -55,21 +56,26 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   await new Promise(() => {});
 }
 
+const settingNames = `GRAMPS_API_URL GRAMPS_USERNAME GRAMPS_PASSWORD GRAMPS_TREE_ID GRAMPS_READ_ONLY GRAMPS_PROFILE
+  GRAMPS_DATE_ORDER GRAMPS_MEDIA_MAX_BYTES GRAMPS_MEDIA_ALLOWED_TYPES GRAMPS_MEDIA_ALLOW_PRIVATE GRAMPS_MEDIA_UPLOAD_DIR
+  MCP_TRANSPORT MCP_HOST MCP_PORT MCP_PATH MCP_API_KEY MCP_ALLOWED_HOSTS`.split(/\s+/);
+
 /** Unlike in a shell's file, a value is the whole rest of its line, so that no character of a password needs care. */
 function readSettings(path: string): Record<string, string> {
-  const entries = readTextFile(path)
-    .split(/\r\n?|\n/)
-    .flatMap((line, index) => {
-      if (/^\s*(?:#|$)/.test(line)) return [];
-      const [, name, value] = /^\s*(?:export )?((?:GRAMPS|MCP)_\w+)\s*=(.*)$/i.exec(line) ?? [];
-      // The line is not quoted, since it may hold the password.
-      if (!name)
-        throw new SetupError(
-          `Line ${index + 1} of ${path} is not a setting such as GRAMPS_USERNAME=ada. The file has to be plain text.`,
-        );
-      return [[name.toUpperCase(), value!.trim().replace(/^(?:"(.*)"|'(.*)'|“(.*)”)$/, "$1$2$3")]];
-    });
-  return Object.fromEntries(entries) as Record<string, string>;
+  const settings: Record<string, string> = {};
+  const lines = readTextFile(path).split(/\r\n?|\n/);
+  for (const [index, line] of lines.entries()) {
+    if (/^\s*(?:#|$)/.test(line)) continue;
+    const [, given = "", value = ""] = /^\s*(?:export )?(\w+)\s*=(.*)$/.exec(line) ?? [];
+    const name = given.toUpperCase();
+    // A misspelt GRAMPS_READ_ONLY must not pass. The line is not quoted, since it may hold the password.
+    if (!settingNames.includes(name)) {
+      const hint = didYouMean(name, settingNames) || " The file has to be plain text, with lines of NAME=value.";
+      throw new SetupError(`Line ${index + 1} of ${path} is not a known setting.${hint}`);
+    }
+    settings[name] = value.trim().replace(/^(?:"(.*)"|'(.*)'|“(.*)”)$/, "$1$2$3");
+  }
+  return settings;
 }
 
 /** With full paths, since a desktop client has neither the user's PATH nor their folder. */

@@ -15,7 +15,8 @@ import { adding, handle, overwriting, reading } from "./common.ts";
 
 export const UPDATE_RULES =
   'What is omitted or null stays as it is; "" clears a value and [] a list. ' +
-  "A list replaces the whole list: to keep the rest, use its add_ or remove_ argument.";
+  "A list replaces the whole list: to keep the rest, use its add_ or remove_ argument. " +
+  "Adding an item that is there already edits it.";
 
 export const DELETE_RULES = "If it is in use, nothing is deleted and the answer says what would be affected.";
 
