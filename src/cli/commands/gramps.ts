@@ -10,6 +10,7 @@ import { isLoopback } from "../../mcp/http/guard.ts";
 import { createServer, type ListenOptions } from "../../server/index.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import type { OpenFlags } from "../open.ts";
+import { runServer } from "../run-server.ts";
 import { print, remark } from "../terminal.ts";
 
 type Flags = OpenFlags & ListenOptions & { http?: boolean; check?: boolean; settings?: string };
@@ -41,19 +42,7 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   const { target, store, audit } = flags;
   const allowedHosts = variable("MCP_ALLOWED_HOSTS")?.split(/[\s,]+/);
   const server = await createServer({ ...served, target, store, audit, allowedHosts });
-  const serving = `Serving gramps (${served.tools.length} tools)`;
-  if (!listening) {
-    if (process.stdin.isTTY) remark(`${serving} on stdio. An MCP client starts this command itself; or add --check.`);
-    return server.stdio();
-  }
-  try {
-    remark(`${serving} at ${(await server.listen(listening)).url}`);
-  } catch (error) {
-    await server.close();
-    throw error;
-  }
-  // The server ends the process when it is signalled.
-  await new Promise(() => {});
+  await runServer(server, "gramps", served.tools.length, listening);
 }
 
 const settingNames = `GRAMPS_API_URL GRAMPS_USERNAME GRAMPS_PASSWORD GRAMPS_TREE_ID GRAMPS_READ_ONLY GRAMPS_PROFILE
