@@ -1,0 +1,331 @@
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { parse } from "jsonc-parser";
+import { describe, expect, test } from "vitest";
+import { clients } from "../../src/cli/install/clients.ts";
+import { defaultName } from "../../src/cli/install/served.ts";
+import { toml } from "../../src/cli/install/toml.ts";
+import { startApi } from "../gramps/support/tree.ts";
+import { cli, folderWith, foreignServer, repository, run, serve } from "../support/process.ts";
+
+const tool = (before = "") => `import { tool } from "toolwright";
+${before}
+export default tool({ description: "Greets", execute: () => "hello" });`;
+
+/** A home and a project of their own, so that no real client's file can be touched. */
+function setUp(files = {}) {
+  const home = folderWith({ "shop/tools/greet.ts": tool(), ...files });
+  const blank = [
+    "XDG_CONFIG_HOME",
+    "APPDATA",
+    "LOCALAPPDATA",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "VSCODE_PORTABLE",
+    "VSCODE_APPDATA",
+  ];
+  const isolated = { ...Object.fromEntries(blank.map((name) => [name, ""])), HOME: home, USERPROFILE: home };
+  const project = join(home, "shop");
+  const cursor = join(home, ".cursor/mcp.json");
+  return {
+    home,
+    project,
+    cursor,
+    servers: () => parse(read(cursor)).mcpServers,
+    install: (args, env = {}) => run(["install", ...args], { cwd: project, env: { ...isolated, ...env } }),
+  };
+}
+
+const read = (file) => readFileSync(file, "utf8");
+function write(file, contents) {
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, contents);
+}
+
+const jsonWith = (key, other) => `{
+    // Mine
+    "theme": "dark",
+    "${key}": {
+        "other": ${other} // Theirs
+    },
+    "id": 12345678901234567890
+}
+`;
+const usual = jsonWith("mcpServers", '{ "command": "other" }');
+const plain = (args) => ({ command: expect.stringMatching(/node(\.exe)?$/), args, env: { KEY: "a=b c" } });
+const typed = (args) => ({ type: "stdio", ...plain(args) });
+
+describe.each<[keyof typeof clients, string, string, (args) => object]>([
+  ["claude-code", "mcpServers", usual, typed],
+  ["claude-desktop", "mcpServers", usual, plain],
+  ["cursor", "mcpServers", usual.replaceAll("\n", "\r\n"), typed],
+  ["vscode", "servers", jsonWith("servers", '{ "type": "http", "url": "${input:url}" },'), typed],
+  ["codex", "mcp_servers", '# Mine\nmodel = "o"\n\n[mcp_servers.other] # Theirs\ncommand = "other"\n', plain],
+  ["gemini-cli", "mcpServers", usual, plain],
+  [
+    "opencode",
+    "mcp",
+    jsonWith("mcp", '{ "type": "local", "command": ["other"] }'),
+    (args) => ({ type: "local", command: [expect.any(String), ...args], environment: { KEY: "a=b c" } }),
+  ],
+])("%s", (id, key, before, entry) => {
+  test("gets an entry that starts, keeps all else, and is as it was after --remove", async () => {
+    const { home, project, install } = setUp();
+    const [file] = clients[id].userFiles({ platform: process.platform, home, env: {} });
+    write(file, before);
+
+    const added = await install([id, "--env", "KEY=a=b c"]);
+    expect(added).toMatchObject({ code: 0, stderr: "", stdout: expect.stringContaining("has 1 tool: greet") });
+    const parsed = (text): any => (id === "codex" ? toml.parse(text) : parse(text));
+    const old = parsed(before);
+    expect(parsed(read(file))).toEqual({ ...old, [key]: { ...old[key], shop: entry([cli, "serve", project]) } });
+    expect(read(`${file}.toolwright.bak`)).toBe(before);
+
+    rmSync(project + "/tools", { recursive: true });
+    expect(await install([id, "--remove"])).toMatchObject({ code: 0, stdout: expect.stringContaining("Removed") });
+    expect(read(file)).toBe(before);
+  });
+
+  test("a file that does not parse is left alone, and its line is named", async () => {
+    const { home, install } = setUp();
+    const [file] = clients[id].userFiles({ platform: process.platform, home, env: {} });
+    const broken = before.replace('"other"', '"other').replace(/^([^]*)$/, "$1\nhunter2");
+    write(file, broken);
+    const { code, stderr } = await install([id]);
+    expect({ code, stderr }).toEqual({
+      code: 1,
+      stderr: expect.stringMatching(/^error: .*:\d: This is not valid .*\n$/),
+    });
+    expect(stderr).not.toContain("hunter2");
+    expect([read(file), readdirSync(dirname(file)).filter((name) => name.includes(".bak"))]).toEqual([broken, []]);
+  });
+});
+
+describe("where the files are", () => {
+  const at = (id, platform, env = {}, home = "/h") =>
+    clients[id].userFiles({ platform, home, env }).at(-1).replaceAll("\\", "/");
+
+  test.each([
+    ["claude-code", "win32", {}, "/h/.claude.json"],
+    ["claude-code", "linux", { CLAUDE_CONFIG_DIR: "/c" }, "/c/.claude.json"],
+    ["claude-desktop", "darwin", {}, "/h/Library/Application Support/Claude/claude_desktop_config.json"],
+    ["claude-desktop", "win32", { APPDATA: "/r" }, "/r/Claude/claude_desktop_config.json"],
+    ["claude-desktop", "linux", {}, "/h/.config/Claude/claude_desktop_config.json"],
+    ["cursor", "darwin", {}, "/h/.cursor/mcp.json"],
+    ["vscode", "darwin", { XDG_CONFIG_HOME: "/x" }, "/h/Library/Application Support/Code/User/mcp.json"],
+    ["vscode", "win32", {}, "/h/AppData/Roaming/Code/User/mcp.json"],
+    ["vscode", "linux", { XDG_CONFIG_HOME: "/x" }, "/x/Code/User/mcp.json"],
+    ["vscode", "linux", { VSCODE_PORTABLE: "/p" }, "/p/user-data/User/mcp.json"],
+    ["codex", "linux", {}, "/h/.codex/config.toml"],
+    ["codex", "win32", { CODEX_HOME: "/c" }, "/c/config.toml"],
+    ["gemini-cli", "darwin", { GEMINI_CLI_HOME: "/g" }, "/g/.gemini/settings.json"],
+    ["opencode", "win32", { APPDATA: "/r" }, "/h/.config/opencode/opencode.json"],
+  ])("%s on %s with %j", (id, platform, env, file) => expect(at(id, platform, env)).toBe(file));
+
+  test("Claude Desktop as a Windows package", () => {
+    const folder = "AppData/Local/Packages/Claude_abc/LocalCache/Roaming/Claude";
+    const home = folderWith({ [`${folder}/config.json`]: "{}" });
+    expect(at("claude-desktop", "win32", {}, home)).toContain(`${folder}/claude_desktop_config.json`);
+  });
+
+  test("--scope project and --file", async () => {
+    const { project, install } = setUp();
+    const { stderr } = await install(["VS Code", "--scope", "project", "--env", "A=1"]);
+    expect(stderr).toContain("out of version control");
+    expect(parse(read(join(project, ".vscode/mcp.json"))).servers).toHaveProperty("shop");
+    expect((await install(["gemini", "--file", "a/b.json", "--dry-run"])).stdout).toContain(join(project, "a/b.json"));
+    expect((await install(["claude-desktop", "--scope", "project"])).code).toBe(2);
+  });
+});
+
+describe("the file", () => {
+  test("--dry-run writes nothing, runs nothing and shows no secret", async () => {
+    const { home, install } = setUp({ "shop/tools/greet.ts": tool('console.error("ran")') });
+    const secrets = [
+      "--env",
+      "A=hunter2",
+      "--header",
+      "X-Key: hunter2",
+      "--store",
+      "postgres://me:hunter2@127.0.0.1/db",
+    ];
+    const { code, stdout, stderr } = await install([
+      "cursor",
+      ".",
+      "http://127.0.0.1:1/mcp?k=hunter2",
+      ...secrets,
+      "--dry-run",
+    ]);
+    expect({ code, stderr, files: readdirSync(home) }).toEqual({ code: 0, stderr: "", files: ["shop"] });
+    expect(stdout).toMatch(/^Would add "shop"[^]*"A": "\*\*\*"/);
+    expect(stdout).not.toContain("hunter2");
+  });
+
+  test("a second run keeps the user's own fields, and a third changes nothing", async () => {
+    const { cursor, servers, install } = setUp();
+    await install(["cursor", "--name", "mine", "--env", "A=1", "--env", "B"], { B: "from the shell" });
+    write(cursor, read(cursor).replace('"type"', '"timeout": 5, // Slow\n"type"'));
+    expect((await install(["cursor", "--env", "A=2"])).stdout).toContain('Updated "mine"');
+    expect(servers()).toEqual({ mine: expect.objectContaining({ timeout: 5, env: { A: "2", B: "from the shell" } }) });
+    expect(read(cursor)).toContain("// Slow");
+    const backup = read(`${cursor}.toolwright.bak`);
+    expect((await install(["cursor"])).stdout).toContain("already has");
+    expect(read(`${cursor}.toolwright.bak`)).toBe(backup);
+  });
+
+  test("another server of the same name is replaced or removed only by --name", async () => {
+    const before = '{"mcpServers": {"shop": {"command": "other", "env": {"THEIRS": "x"}}}}';
+    const { cursor, servers, install } = setUp({ ".cursor/mcp.json": before });
+    for (const flags of [[], ["--remove"]])
+      expect(await install(["cursor", ...flags])).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining("--name shop"),
+      });
+    expect(read(cursor)).toBe(before);
+    expect((await install(["cursor", "--name", "shop"])).stdout).toContain("Replaced");
+    expect(servers().shop).not.toHaveProperty("env");
+  });
+
+  test.each([
+    ["a BOM", Buffer.from(`\ufeff${usual}`)],
+    ["UTF-16", Buffer.from(`\ufeff${usual}`, "utf16le")],
+  ])("one with %s becomes plain UTF-8, and its backup is exact", async (_, bytes) => {
+    const { cursor, install } = setUp({ ".cursor/mcp.json": bytes });
+    await install(["cursor", "--remove", "--name", "other"]);
+    expect(read(cursor)).toMatch(/^\{\n {4}\/\/ Mine/);
+    expect(readFileSync(`${cursor}.toolwright.bak`)).toEqual(bytes);
+  });
+
+  test.each(["[]", '{"mcpServers": []}', '{"mcpServers": "x"}'])("%s is refused", async (before) => {
+    const { cursor, install } = setUp({ ".cursor/mcp.json": before });
+    expect([(await install(["cursor"])).code, read(cursor)]).toEqual([1, before]);
+  });
+
+  test.skipIf(process.platform === "win32")(
+    "a link stays a link, and no file becomes readable to more people",
+    async () => {
+      const { home, cursor, install } = setUp({ "dotfiles/mcp.json": usual, ".cursor/other": "" });
+      chmodSync(join(home, "dotfiles/mcp.json"), 0o640);
+      symlinkSync("../dotfiles/mcp.json", cursor);
+      await install(["cursor", "--remove", "--name", "other"]);
+      await install(["codex"]);
+      expect([lstatSync(cursor).isSymbolicLink(), parse(read(cursor)).mcpServers]).toEqual([true, {}]);
+      const modes = [cursor, `${cursor}.toolwright.bak`, join(home, ".codex/config.toml")].map(
+        (file) => statSync(file).mode & 0o777,
+      );
+      expect(modes).toEqual([0o640, 0o600, 0o600]);
+    },
+  );
+
+  test.each([
+    [["cursor", "nowhere"], 1, /There is no folder or file/],
+    [["cursor", ".."], 1, /is not a project/],
+    [["cursor", "--", "no-such-program"], 1, /There is no program/],
+    [["cursor", "--env", "hunter2!"], 2, /^(?!.*hunter2).*NAME=value/],
+    [["cursor", "--env", "NOT_SET_ANYWHERE"], 2, /is not set/],
+    [["cursor", "gramps", "."], 2, /takes no other source/],
+    [["cursor", "gramps", "--home"], 2, /gramps takes no --home/],
+    [["claude"], 2, /claude-code, claude-desktop/],
+    [["cursor", "--remove"], 0, /^$/],
+  ])("%j writes nothing", async (args, code, message) => {
+    const { cursor, install } = setUp();
+    expect(await install(args)).toMatchObject({ code, stderr: expect.stringMatching(message) });
+    expect(existsSync(dirname(cursor))).toBe(false);
+  });
+});
+
+describe("the server", () => {
+  const needsKey = `import { defineApp } from "toolwright";
+if (process.env.SHOP_KEY !== "right") throw new Error("SHOP_KEY is missing");
+export default defineApp({});`;
+
+  test("is started with the environment that the client would give it", async () => {
+    const { install } = setUp({ "shop/toolwright.config.ts": needsKey });
+    const shell = { SHOP_KEY: "right" };
+    const failed = await install(["cursor"], shell);
+    expect(failed).toMatchObject({ code: 1, stderr: expect.stringMatching(/SHOP_KEY is missing[^]*does not start/) });
+    expect((await install(["claude-code"], shell)).code).toBe(0);
+    const filled = await install(["cursor", "--env", "SHOP_KEY=${env:SHOP_KEY}"], shell);
+    expect(filled).toMatchObject({ code: 0, stderr: expect.stringContaining("a part of SHOP_KEY as a variable") });
+  });
+
+  test("several sources and serve's flags get absolute paths", async () => {
+    const { project, servers, install } = setUp();
+    const { url } = await serve("http");
+    const script = relative(project, foreignServer[1]);
+    const flags = ["--store", "state.db", "--target", "portable", "--prefix", "f"];
+    expect((await install(["cursor", "a=tools/greet.ts", `b=${url}`, ...flags, "--", "node", script])).code).toBe(0);
+    const { args, env } = servers().greet;
+    const program = expect.stringMatching(/[\\/]node(\.exe)?$/);
+    expect(args.slice(2)).toEqual(
+      [
+        "--target",
+        "portable",
+        "--store",
+        join(project, "state.db"),
+        `a=${join(project, "tools/greet.ts")}`,
+        `b=${url}`,
+      ].concat(["--prefix", "f", "--", program, foreignServer[1]]),
+    );
+    expect(env.PATH).not.toContain("node_modules");
+  });
+
+  test("a manifest's secret goes into the environment, and --trust-changed holds for one start", async () => {
+    const { home, servers, install } = setUp();
+    cpSync(join(repository, "examples/manifest"), join(home, "releases"), { recursive: true });
+    const manifest = join(home, "releases/manifest.yml");
+    expect((await install(["cursor", "../releases/manifest.yml", "--secret", "GITHUB_TOKEN=long-enough"])).code).toBe(
+      0,
+    );
+    write(manifest, `${read(manifest)}# Changed\n`);
+    expect((await install(["cursor", manifest, "--trust-changed"])).stdout).toContain("latest_release");
+    expect(servers().releases).toMatchObject({
+      args: [cli, "serve", manifest],
+      env: { GIT_MCP_SECRET_GITHUB_TOKEN: "long-enough" },
+    });
+  });
+
+  test("gramps is logged in to, even beside a folder of that name", async () => {
+    const { url } = await startApi();
+    const settings = `GRAMPS_API_URL=${url}\nGRAMPS_USERNAME=owner`;
+    const { project, servers, install } = setUp({ "shop/gramps/tree.txt": settings });
+    const args = ["cursor", "gramps", "--settings", "gramps/tree.txt", "--profile", "compact", "--env"];
+    const wrong = await install([...args, "GRAMPS_PASSWORD=wrong-pw"]);
+    expect(wrong).toMatchObject({ code: 0, stderr: expect.stringMatching(/cannot log in yet.*did not accept/) });
+    const right = await install([...args, "GRAMPS_PASSWORD=owner-pw"]);
+    expect(right.stdout).toMatch(/has 15 tools.*\nConnected to .* as owner/);
+    expect(JSON.stringify([wrong, right])).not.toContain("-pw");
+    expect(servers().gramps.args).toEqual([
+      cli,
+      "gramps",
+      "--profile",
+      "compact",
+      "--settings",
+      join(project, "gramps/tree.txt"),
+    ]);
+  });
+
+  test.each([
+    [{ path: "/a/My Café_tools" }, "My-Cafe-tools"],
+    [{ path: "/a/orders/mcp" }, "orders"],
+    [{ path: "/a/工具" }, "tools"],
+    [{ manifest: "https://example.org/me/docs/main/.mcp/manifest.yml" }, "docs"],
+    [{ url: "https://mcp.linear.app/mcp" }, "linear"],
+    [{ url: "http://127.0.0.1:8000/mcp" }, "tools"],
+    [{ command: ["npx", "-y", "@scope/server-files@1.2.3", "/tmp"] }, "server-files"],
+    [{ command: ["node", "/a/weather/dist/index.js"] }, "weather"],
+  ])("%j is called %s", (location, name) => expect(defaultName([location])).toBe(name));
+});
