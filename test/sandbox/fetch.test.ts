@@ -145,6 +145,19 @@ describe("secrets", () => {
     expect(own.requests.map(({ url }) => url)).toEqual(["/api/ok", "/api/out", "/api/up"]);
   });
 
+  test("one that was given with a line break is known without it", async () => {
+    const other = await site();
+    const body = `
+      const key = ctx.getSecret("KEY", "https://a.test/api");
+      return [key.trim(), (await ctx.fetch("${other.url}", { headers: { "X-Key": key } })).error]`;
+    const options = { allowHosts: [other.host], secrets: { KEY: `${value}\r\n` } };
+    expect(await evaluate(body, options, declared("https://a.test"))).toEqual([
+      "[secret KEY]",
+      expect.stringContaining("carries the secret KEY"),
+    ]);
+    expect(other.connections()).toBe(0);
+  });
+
   test("are masked in results, errors and logs, before anything is cut", async () => {
     const key = 'const key = ctx.getSecret("KEY", "https://a.test/api");';
     const client = await actionsOf(

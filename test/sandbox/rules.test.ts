@@ -142,7 +142,10 @@ describe("secrets", () => {
     encodeURIComponent,
     encodeURI,
     (text) => new URLSearchParams({ text }).toString(),
+    (text) => encodeURIComponent(new URLSearchParams({ text }).toString()),
     (text) => JSON.stringify({ text }),
+    (text) => JSON.stringify({ text }).replaceAll("/", "\\/"),
+    (text) => text.replace(/\W/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
     (text) => Buffer.from(text).toString("base64"),
     (text) => Buffer.from(text).toString("base64url"),
   ];
@@ -157,6 +160,13 @@ describe("secrets", () => {
       expect(secrets.mask(text)).toContain("[secret K]");
     });
     fc.assert(property, { seed: 1, numRuns: 500 });
+  });
+
+  test("a value as long as a key file is masked whole", () => {
+    const value = JSON.stringify(Array.from({ length: 3000 }, (_, part) => ({ part, of: "a/b+é" })));
+    const secrets = new Secrets([{ name: "K", value, scope }]);
+    expect(secrets.mask(`<${value}|${value}>`)).toBe("<[secret K]|[secret K]>");
+    for (const encode of encodings) expect(secrets.mask(encode(value))).toMatch(/^.{0,12}\[secret K\].{0,4}$/);
   });
 
   test("a value that holds another is found whole, and one with two names has both scopes", () => {
