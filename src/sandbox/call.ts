@@ -18,6 +18,7 @@ export interface Outside {
 const GRACE = 1000;
 /** A call waits for its first turn as long as it may run, but a short timeout must leave a thread time to start. */
 const LEAST_PATIENCE = 30_000;
+const STUCK = "The action waits for a promise that never settles.";
 
 /** The event loop of one call. It runs on the main thread, so that no script can hold up another's clocks. */
 export class Call implements Tenant {
@@ -77,7 +78,7 @@ export class Call implements Tenant {
     clearTimeout(this.#timer);
     if (this.#replies.length > 0) this.#wake();
     else if (progress.wakeIn !== undefined) this.#after(progress.wakeIn, () => this.#wake());
-    else if (this.#openFetches === 0) this.fail(new ScriptError("The action waits for a promise that never settles."));
+    else if (this.#openFetches === 0) this.fail(new ScriptError(progress.rejection ?? STUCK));
   }
 
   onLoss(error: Error): void {

@@ -40,6 +40,8 @@ export function resolveSandboxLimits(given: Partial<SandboxLimits>): SandboxLimi
 export const exceeded = {
   memory: ({ memoryLimit }: SandboxLimits): string =>
     `The action ran out of memory: its limit is ${Math.round(memoryLimit / MiB)} MiB`,
+  sent: ({ memoryLimit }: SandboxLimits): string =>
+    `The action's requests add up to more than its memory limit of ${Math.round(memoryLimit / MiB)} MiB`,
   cpu: ({ cpuLimit }: SandboxLimits): string => `The action timed out: it used its ${cpuLimit / 1000} s of CPU time`,
   time: ({ timeout }: SandboxLimits): string => `The action timed out after ${timeout / 1000} s`,
 };

@@ -63,7 +63,15 @@ export type Ending =
   | { readonly kind: "returned"; readonly json: string }
   | { readonly kind: "failed"; readonly message: string };
 
-export type Progress = Ending | { readonly kind: "waiting"; readonly cpuLeft: number; readonly wakeIn?: number };
+export interface Waiting {
+  readonly kind: "waiting";
+  readonly cpuLeft: number;
+  readonly wakeIn?: number;
+  /** An error in this turn that nothing has caught. If the script now waits in vain, that is why. */
+  readonly rejection?: string;
+}
+
+export type Progress = Ending | Waiting;
 
 export interface Outcome {
   readonly kind: "outcome";

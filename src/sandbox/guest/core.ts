@@ -1,6 +1,6 @@
 import type { Action, ActionContext, ActionRequest, ActionResponse } from "../../core/action.ts";
 import type { consoleLibrary } from "./console.ts";
-import type { Host } from "./host.ts";
+import type { Compare, Host } from "./host.ts";
 import type { intlLibrary } from "./intl.ts";
 import type { timerLibrary } from "./timers.ts";
 import type { urlLibrary } from "./url.ts";
@@ -10,6 +10,14 @@ export interface Libraries {
   intl: typeof intlLibrary;
   timers: typeof timerLibrary;
   url: typeof urlLibrary;
+}
+
+/** What each library is made with. */
+export interface Kit {
+  readonly host: Host;
+  readonly compare: Compare;
+  /** Ends the call with an error that nothing has caught. */
+  readonly fail: (thrown: unknown) => void;
 }
 
 /** The host's ways in. */
@@ -25,6 +33,7 @@ export interface Entries {
 export function core(
   call: (name: string, args: string) => string,
   load: <Name extends keyof Libraries>(name: Name) => Libraries[Name],
+  compare: Compare,
 ): Entries {
   const { parse, stringify } = JSON;
   const globals = globalThis as Record<string, unknown>;
@@ -44,7 +53,7 @@ export function core(
   };
 
   const library = <Name extends keyof Libraries>(name: Name): ReturnType<Libraries[Name]> =>
-    (loaded[name] ??= load(name)(host, fail) as never);
+    (loaded[name] ??= load(name)({ host, fail, compare }) as never);
 
   const supply = (from: keyof Libraries, ...names: string[]): void => {
     for (const name of names) {

@@ -29,6 +29,12 @@ export interface HostCalls {
   localize(method: string, values: Packed[]): string;
 }
 
+/**
+ * A collator's `compare`, without the JSON, since a sort calls it so often. `settings` is its packed arguments as JSON.
+ * It gives nothing if anything is amiss, and the same call through `Host` then says what.
+ */
+export type Compare = (settings: string, a: string, b: string) => number | undefined;
+
 export type Host = <Name extends keyof HostCalls>(
   name: Name,
   ...args: Parameters<HostCalls[Name]>

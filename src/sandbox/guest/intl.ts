@@ -1,4 +1,5 @@
-import type { Host, Packed } from "./host.ts";
+import type { Kit } from "./core.ts";
+import type { Packed } from "./host.ts";
 
 interface Locales {
   Intl: object;
@@ -7,7 +8,7 @@ interface Locales {
 }
 
 /** The engine has no `Intl`, so each of its methods is a call to the host's. */
-export function intlLibrary(host: Host): Locales {
+export function intlLibrary({ host, compare }: Kit): Locales {
   const pack = (value: unknown): Packed => {
     if (value instanceof Date) return ["date", String(value.getTime())];
     if (value instanceof Number || value instanceof String) return pack(value.valueOf());
@@ -29,6 +30,12 @@ export function intlLibrary(host: Host): Locales {
         segments.find(({ index, segment }) => index <= at && at < index + segment.length);
       return Object.assign(segments, { containing });
     };
+
+  const comparer = (settings: Packed[]): ((a: unknown, b: unknown) => unknown) => {
+    const json = JSON.stringify(settings);
+    return (a, b) => compare(json, `${a}`, `${b}`) ?? method("Collator", settings, "compare")(`${a}`, `${b}`);
+  };
+  const usualComparer = comparer([]);
 
   class Locale {
     readonly #tag: string;
@@ -68,7 +75,8 @@ export function intlLibrary(host: Host): Locales {
       // Bad settings throw here, and not on first use.
       method(name, settings, "resolvedOptions")();
       const formatter = Object.create(Formatter.prototype as object) as Record<string, unknown>;
-      for (const called of methods) formatter[called] = method(name, settings, called);
+      for (const called of methods)
+        formatter[called] = called === "compare" ? comparer(settings) : method(name, settings, called);
       return formatter;
     };
     Intl[name] = Object.assign(Formatter, { supportedLocalesOf: method(name, null, "supportedLocalesOf") });
@@ -77,10 +85,8 @@ export function intlLibrary(host: Host): Locales {
   return {
     Intl,
     localize(called, self, args) {
-      if (called === "localeCompare") {
-        const [other, ...settings] = args;
-        return method("Collator", settings.map(pack), "compare")(String(self), String(other));
-      }
+      if (called === "localeCompare")
+        return (args.length > 1 ? comparer(args.slice(1, 3).map(pack)) : usualComparer)(self, args[0]);
       if (!Array.isArray(self) && !ArrayBuffer.isView(self)) return host("localize", called, [self, ...args].map(pack));
       const items = self as ArrayLike<{ toLocaleString(...args: unknown[]): string } | undefined>;
       return Array.from(items, (item) => item?.toLocaleString(...args)).join();

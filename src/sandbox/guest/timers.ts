@@ -1,4 +1,4 @@
-import type { Host } from "./host.ts";
+import type { Kit } from "./core.ts";
 
 type Start = (callback: unknown, delay?: unknown, ...args: unknown[]) => number;
 
@@ -11,7 +11,7 @@ interface Timers {
 }
 
 /** Timers live in the script's own memory. The host only learns when to wake it next. */
-export function timerLibrary(host: Host, fail: (thrown: unknown) => void): Timers {
+export function timerLibrary({ host, fail }: Kit): Timers {
   interface Timer {
     readonly id: number;
     readonly run: () => void;

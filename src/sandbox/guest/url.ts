@@ -1,5 +1,6 @@
 import type { ActionRequest } from "../../core/action.ts";
-import type { Host, UrlParts } from "./host.ts";
+import type { Kit } from "./core.ts";
+import type { UrlParts } from "./host.ts";
 
 interface Urls {
   URL: unknown;
@@ -9,7 +10,7 @@ interface Urls {
 }
 
 /** `URL` and `URLSearchParams`. The host does all parsing and writing, so they read a URL just as the guard does. */
-export function urlLibrary(host: Host): Urls {
+export function urlLibrary({ host }: Kit): Urls {
   type Pair = [string, string];
   const text = (value: unknown): string => String(value).toWellFormed();
   /** Ties parameters to their URL: sets their pairs, and what to call when they change. */

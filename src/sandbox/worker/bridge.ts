@@ -67,6 +67,15 @@ export const bridge = {
   },
 } satisfies Partial<HostCalls>;
 
+let collator: { settings: string; methods: Methods } | undefined;
+
+/** A sort asks for the same collator many times over. */
+export function collate(settings: string, a: string, b: string): number {
+  if (collator?.settings !== settings)
+    collator = { settings, methods: receiverOf("Collator", JSON.parse(settings) as Packed[], "compare") };
+  return collator.methods["compare"]!(a, b) as number;
+}
+
 function known(name: string, names: readonly string[]): string {
   if (names.includes(name)) return name;
   throw new TypeError(`There is no "${name}".`);

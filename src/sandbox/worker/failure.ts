@@ -1,3 +1,4 @@
+import type { JSValueHandle } from "quickjs-wasi";
 import { exceeded } from "../limits.ts";
 import type { Ending } from "../protocol.ts";
 import { shorten, type Surroundings } from "./services.ts";
@@ -14,7 +15,7 @@ export function describeFailure(
   { message, stack }: { message: unknown; stack?: unknown },
   file: string,
   { secrets, limits }: Surroundings,
-): Ending {
+): Extract<Ending, { kind: "failed" }> {
   const said = String(message);
   const isFull = said === "out of memory" || said === "wasm_malloc failed";
   const text = isFull ? exceeded.memory(limits) : (clearer.get(said) ?? said);
@@ -23,4 +24,14 @@ export function describeFailure(
     .find((line) => line.includes(`(${file}:`) || line.includes(`at ${file}:`));
   const line = frame && /:(\d+):\d+\)?$/.exec(frame)?.[1];
   return { kind: "failed", message: `${shorten(secrets.mask(text))}${line ? ` (${file}:${line})` : ""}` };
+}
+
+/** Reading a field can run the script's code, and so can fail. */
+export function readError(error: JSValueHandle): { message: string; stack: string } | undefined {
+  const read = (name: string): string => error.getProp(name).consume(String);
+  try {
+    return error.isError ? { message: read("message"), stack: read("stack") } : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -6,14 +6,16 @@ import type { Entries } from "../guest/core.ts";
 import type { HostCalls } from "../guest/host.ts";
 import { allowance, exceeded } from "../limits.ts";
 import type { Ending, FetchReply, Parked, Progress, Usage } from "../protocol.ts";
-import { bridge } from "./bridge.ts";
+import { bridge, collate } from "./bridge.ts";
 import { guestCode, runner } from "./engine.ts";
-import { describeFailure } from "./failure.ts";
+import { describeFailure, readError } from "./failure.ts";
 import { fitResult } from "./result.ts";
 import { servicesFor, type Surroundings } from "./services.ts";
 
 /** WASI's id for the wall clock. */
 const REAL_TIME = 0;
+/** What the engine gives for a string that it has no room to copy. */
+const NO_ROOM = "<null>";
 
 /** One call's engine, with its limits. It is never used again after the call, so nothing in it is freed one by one. */
 export class Instance {
@@ -27,6 +29,8 @@ export class Instance {
   #deadline = Infinity;
   #isInterrupted = false;
   #ending: Ending | undefined;
+  /** The last rejection of this turn, unless it has been handled since. */
+  #rejection: { message: string; stack: string } | undefined;
 
   private constructor(around: Surroundings, file: string, usage: Usage) {
     [this.#around, this.#file, this.#usage] = [around, file, usage];
@@ -79,6 +83,7 @@ export class Instance {
     const { cpuLimit } = this.#around.limits;
     const began = bridge.now();
     this.#deadline = began + cpuLimit - this.#usage.cpu;
+    this.#rejection = undefined;
     let due: number | undefined;
     try {
       work();
@@ -90,7 +95,12 @@ export class Instance {
     if (this.#isOver()) return this.#fail(exceeded.cpu(this.#around.limits));
     const now = bridge.now();
     this.#usage.cpu += now - began;
-    return { kind: "waiting", cpuLeft: cpuLimit - this.#usage.cpu, wakeIn: due && Math.max(0, due - now) };
+    return {
+      kind: "waiting",
+      cpuLeft: cpuLimit - this.#usage.cpu,
+      wakeIn: due && Math.max(0, due - now),
+      rejection: this.#rejection && describeFailure(this.#rejection, this.#file, this.#around).message,
+    };
   }
 
   /** Calls into the sandbox, and runs the promise jobs that follow from that. */
@@ -109,6 +119,8 @@ export class Instance {
     return {
       ...runner,
       interruptHandler: () => this.#shouldInterrupt(),
+      onUnhandledRejection: (_promise, reason, isHandled) =>
+        void (this.#rejection = isHandled ? undefined : readError(reason)),
       wasi: (memory: { buffer: ArrayBuffer }) => ({
         clock_time_get: (clock: number, _precision: bigint, result: number): number => {
           // As it starts, the engine seeds Math.random() with the time, which two calls can share.
@@ -150,10 +162,23 @@ export class Instance {
       return (last = this.#vm.newString(JSON.stringify(this.#answer(String(name), args))));
     };
     const load = (name?: JSValueHandle): JSValueHandle => this.#vm.evalBytecode(guestCode.get(String(name))!);
-    return [
-      ["call", call],
-      ["load", load],
-    ];
+    const compare = (...args: JSValueHandle[]): JSValueHandle => {
+      last?.dispose();
+      const order = this.#compare(args);
+      return order === undefined ? this.#vm.undefined : (last = this.#vm.newNumber(order));
+    };
+    return Object.entries({ call, load, compare });
+  }
+
+  #compare(args: readonly JSValueHandle[]): number | undefined {
+    try {
+      // Asking a string for its length would cost more than the rest, and a copy is within the memory limit.
+      const texts = args.map((arg) => arg.toString());
+      const isSound = texts.every((text) => text !== NO_ROOM && text.length <= allowance.bridged);
+      return isSound && !this.#isOver() ? collate(...(texts as [string, string, string])) : undefined;
+    } catch {
+      return undefined;
+    }
   }
 
   /** A failure is returned and not thrown, so that the script's error has the script's stack and nothing of ours. */
@@ -166,8 +191,7 @@ export class Instance {
         throw new RangeError(`The value is too large: over ${most} characters.`);
       const handler = member(this.#calls, name) as (...args: unknown[]) => unknown;
       const json = args.toString();
-      // It is what the engine gives if it has no room for the copy.
-      if (json === "<null>") this.#stop(exceeded.memory(this.#around.limits));
+      if (json === NO_ROOM) this.#stop(exceeded.memory(this.#around.limits));
       return { value: handler(...(JSON.parse(json) as unknown[])) };
     } catch (error) {
       return { error: [(error as Error).name, messageOf(error)] };

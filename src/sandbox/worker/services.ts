@@ -24,7 +24,7 @@ export function servicesFor(
       const [url = "", options = "{}"] = texts.map(String);
       if (++usage.fetches > allowance.fetches) stop(`The action made more than ${allowance.fetches} requests`);
       // The host holds on to a request until it is sent.
-      if ((usage.fetchText += url.length + options.length) > limits.memoryLimit) stop(exceeded.memory(limits));
+      if ((usage.fetchText += url.length + options.length) > limits.memoryLimit) stop(exceeded.sent(limits));
       around.post({ kind: "fetch", id: Number(id), url, options });
     },
 
