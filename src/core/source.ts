@@ -18,6 +18,8 @@ export interface Item {
   readonly formerNames?: readonly string[];
   /** Another server runs it. That server applies its own defaults, and judges what we cannot. */
   readonly relayed?: boolean;
+  /** For a tool: the title in its annotations, where that is not simply its `title`. */
+  readonly annotationsTitle?: string;
   /** For a resource: how to match URIs, if not by reading its `uri` as one of our templates. */
   readonly template?: UriTemplate;
 }

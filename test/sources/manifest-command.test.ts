@@ -76,6 +76,11 @@ describe("the command line", () => {
     expect(await run([...call, "--secret", "api-key="])).toMatchObject({ code: 0, stdout: "undefined\n" });
   });
 
+  test("many manifests load without a warning", async () => {
+    const sources = Array.from({ length: 12 }, (_, index) => `kit${index}=${manifestWith({ it: echo })}`);
+    expect(await user().run(["list", ...sources])).toMatchObject({ code: 0, stderr: "" });
+  });
+
   test("a project's config includes a manifest, and flags reach it", async () => {
     const cwd = folderWith({
       "toolwright.config.ts": `import { defineApp } from "toolwright"; export default defineApp({ sources: ["kit/m.yml"] });`,
@@ -145,6 +150,8 @@ describe("a remote manifest", () => {
     await call();
     delete routes["/m.yml"];
     expect(await call()).toMatchObject({ code: 1, stderr: expect.stringContaining("404") });
+    routes["/m.yml"] = (response) => response.writeHead(429).end();
+    expect((await call()).stdout).toBe("{}\n");
     routes["/m.yml"] = routes["/it.js"] = (response) => response.destroy();
     expect(await call()).toMatchObject({ stdout: "{}\n", stderr: expect.stringContaining("last verified copy") });
     writeFileSync(join(state, "cache", sha256(echo).replace(":", "-")), returning("return 666"));

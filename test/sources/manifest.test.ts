@@ -8,7 +8,7 @@ import { parseManifest } from "../../src/sources/manifest/parse.ts";
 import { rateLimiter } from "../../src/sources/manifest/rate.ts";
 import { actionsOf, entry, manifestText, manifestWith, returning, sha256, site } from "../sandbox/support.ts";
 import { clientOf } from "../support/client.ts";
-import { folderWith, repository } from "../support/process.ts";
+import { eventually, folderWith, repository } from "../support/process.ts";
 import { hasSharedData } from "../support/shared.ts";
 
 const echo = returning("return input");
@@ -79,6 +79,10 @@ describe("reading a manifest", () => {
       'tools[1].name is a duplicate: tools[0] is named "order" too.',
     ],
     [clean.replace("size: {", "size: &a { items: *a,"), "an alias refers to itself"],
+    [
+      manifestText({ resources: ["a", "b"].map((name) => ({ name, uri: "a.md" })) }),
+      ':8: resources[1].uri is a duplicate: resources[0] has the URI "a.md" too.',
+    ],
     [manifestText({}), "must have at least one tool, resource or prompt."],
     ["<!DOCTYPE html>\n<html>", "is a web page, not a manifest"],
     [clean.replace("name: café", "name:\u00a0café"), ":3: This line has a no-break space"],
@@ -183,6 +187,29 @@ describe("tools", () => {
     expect((await client.call("big")).text).toContain("the limit is 512000 characters");
   });
 
+  test("calls share a download, which none of them can cancel, and a failed one is not kept", async () => {
+    const held: any[] = [];
+    const { url, host } = await site({ "/it.js": (response) => held.push(response) });
+    const client = await actionsOf(
+      {},
+      { allowHosts: [host] },
+      { tools: [entry("it", echo, { action: `${url}/it.js` })] },
+    );
+    const failed = client.call("it");
+    await eventually(() => held[0].writeHead(503).end());
+    expect((await failed).text).toContain("answered 503");
+
+    const leaver = new AbortController();
+    const left = client.call("it", {}, { signal: leaver.signal });
+    await eventually(() => expect(held).toHaveLength(2));
+    const calls = Array.from({ length: 10 }, () => client.call("it"));
+    leaver.abort();
+    await left;
+    held[1].end(echo);
+    expect((await Promise.all(calls)).map(({ text }) => text)).toEqual(calls.map(() => "{}"));
+    expect(held).toHaveLength(2);
+  });
+
   test("the rate limit is one window for all tools", async () => {
     const client = await actionsOf({ a: echo, b: echo }, { rateLimit: 2 });
     const texts = [await client.call("a"), await client.call("b"), await client.call("a")].map(({ text }) => text);
@@ -272,7 +299,8 @@ describe("resources and prompts", () => {
     const { url, host, requests } = await site({ "/docs/a": "inside" });
     const client = await actionsOf({}, { allowHosts: [host] }, embedding(`${url}/docs/{{page}}`));
     expect(await read(client, "a")).toMatchObject({ text: "inside" });
-    await expect(read(client, "%2e%2e/admin")).rejects.toThrow("outside");
+    for (const page of ["%2e%2e/admin", "..%2Fadmin", "in%2f%2e.%5c..%5cadmin"])
+      await expect(read(client, page)).rejects.toThrow("outside");
     expect(requests).toHaveLength(1);
   });
 

@@ -27,12 +27,10 @@ export class ManifestAudit {
   readonly #log: Logger;
   readonly #lines: string[] = [];
   #timer: NodeJS.Timeout | undefined;
-  #isClosed = false;
   #hasWarned = false;
 
   constructor(home: string, manifestName: string, log: Logger) {
     [this.#file, this.#manifestName, this.#log] = [join(home, "logs", "audit.jsonl"), manifestName, log];
-    process.on("exit", this.#flush);
   }
 
   record(event: ManifestEvent): void {
@@ -40,18 +38,14 @@ export class ManifestAudit {
     this.#lines.push(
       JSON.stringify(line, (_key, it: unknown) => (typeof it === "string" ? it.slice(0, MAX_FIELD) : it)),
     );
-    // The calls that closing has cancelled still say how they ended.
-    if (this.#lines.length >= BATCH || this.#isClosed) this.#flush();
-    else this.#timer ??= setTimeout(this.#flush, DELAY).unref();
+    if (this.#lines.length >= BATCH) return this.flush();
+    if (this.#timer) return;
+    this.#timer = setTimeout(this.flush, DELAY).unref();
+    process.on("exit", this.flush);
   }
 
-  close(): void {
-    this.#isClosed = true;
-    process.off("exit", this.#flush);
-    this.#flush();
-  }
-
-  readonly #flush = (): void => {
+  readonly flush = (): void => {
+    process.off("exit", this.flush);
     clearTimeout(this.#timer);
     this.#timer = undefined;
     const lines = this.#lines.splice(0);

@@ -14,24 +14,26 @@ export function verify(text: string, expected: string, place: Place, fix = ""): 
   );
 }
 
-/** A script that has its hash. A file is read for each call; a download is kept, by its hash and not by its URL. */
-export async function obtainScript(
-  place: Place,
-  hash: string,
-  { reader, cache, signal }: { reader: Reader; cache: Cache; signal: AbortSignal },
-): Promise<string> {
-  const isRemote = place instanceof URL;
-  const kept = isRemote ? cache.get(hash) : undefined;
-  if (kept !== undefined) return kept;
-  const text = await reader.text(place, signal);
-  verify(
-    text,
-    hash,
-    place,
-    isRemote ? "" : ' If the change is yours, run "toolwright rehash" and load the manifest again.',
-  );
-  if (isRemote) cache.add(text);
-  return text;
+/** Gives scripts that have their hash. A file is read for each call; a download is kept, by its hash and not by its URL. */
+export function scriptSupply(reader: Reader, cache: Cache): (place: Place, hash: string) => Promise<string> {
+  // Calls come here before the sandbox's queue, so they share a download. It belongs to none, and none can cancel it.
+  const downloads = new Map<string, Promise<string>>();
+  const read = async (place: Place, hash: string, fix?: string): Promise<string> => {
+    const text = await reader.text(place);
+    verify(text, hash, place, fix);
+    if (place instanceof URL) cache.add(text);
+    return text;
+  };
+  return async (place, hash) => {
+    if (!(place instanceof URL))
+      return read(place, hash, ' If the change is yours, run "toolwright rehash" and load the manifest again.');
+    const key = `${hash} ${place.href}`;
+    const known = cache.get(hash) ?? downloads.get(key);
+    if (known !== undefined) return known;
+    const download = read(place, hash).finally(() => downloads.delete(key));
+    downloads.set(key, download);
+    return download;
+  };
 }
 
 /** A manifest's text. If its server cannot be reached, the copy with the hash that is `expected` will do. */

@@ -85,13 +85,15 @@ function complaintOf(issue: z.core.$ZodIssue, data: unknown): string {
   return `${issue.message}; it is ${preview(value)}.`;
 }
 
-function findRepeats({ tools, prompts, secrets }: Manifest): Fault[] {
-  return Object.entries({ tools, prompts, secrets }).flatMap(([list, items]) => {
-    const firsts = new Map(items.map(({ name }, index) => [name, index] as const).toReversed());
-    return items.flatMap(({ name }, index): Fault[] =>
-      firsts.get(name) === index
+function findRepeats(manifest: Manifest): Fault[] {
+  return (["tools", "prompts", "secrets", "resources"] as const).flatMap((list) => {
+    const [field, has] = list === "resources" ? ["uri", "has the URI"] : ["name", "is named"];
+    const keys = manifest[list].map((item) => member(item, field));
+    const firsts = new Map(keys.map((key, index) => [key, index] as const).toReversed());
+    return keys.flatMap((key, index): Fault[] =>
+      firsts.get(key) === index
         ? []
-        : [[[list, index, "name"], `is a duplicate: ${list}[${firsts.get(name)}] is named ${preview(name)} too.`]],
+        : [[[list, index, field], `is a duplicate: ${list}[${firsts.get(key)}] ${has} ${preview(key)} too.`]],
     );
   });
 }

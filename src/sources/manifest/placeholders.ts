@@ -33,6 +33,8 @@ export function placeOfFilled(template: string, values: Values, folder: string |
 
 /** If the manifest leaves even the host open, only the guard restricts it. */
 function isUrlWithin(url: URL, fixed: string): boolean {
+  // Many servers decode a slash before they look for the way up.
+  if (url.pathname.split(/\/|%2f|%5c/i).some((name) => /^(\.|%2e){2}$/i.test(name))) return false;
   return !/^https?:\/\/[^/]+\//i.test(fixed) || url.href.startsWith(new URL(".", fixed).href);
 }
 

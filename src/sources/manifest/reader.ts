@@ -5,7 +5,7 @@ import { Refused } from "../../sandbox/net/rules.ts";
 import { cannotRead, decodeText, withoutBom } from "../text-file.ts";
 import { labelOf, type Place } from "./place.ts";
 
-/** A download failed in a way that may pass: no reply came, or the server is in trouble. */
+/** A download failed in a way that may pass: no reply came, or the server is busy or in trouble. */
 export class Unreachable extends SetupError {}
 
 export interface ReaderOptions {
@@ -29,8 +29,8 @@ export class Reader {
   }
 
   /** The text as it is hashed: a BOM counts in a file, but not in a download. */
-  async text(place: Place, signal?: AbortSignal): Promise<string> {
-    const text = this.#checked(decodeText(await this.#bytes(place, signal), labelOf(place)), place);
+  async text(place: Place): Promise<string> {
+    const text = this.#checked(decodeText(await this.#bytes(place), labelOf(place)), place);
     return place instanceof URL ? withoutBom(text) : text;
   }
 
@@ -49,7 +49,7 @@ export class Reader {
     return new SetupError(`${labelOf(place)} is too large: the limit is ${this.#maxCharacters} characters.`);
   }
 
-  async #bytes(place: Place, signal: AbortSignal | undefined): Promise<Buffer> {
+  async #bytes(place: Place, signal?: AbortSignal): Promise<Buffer> {
     // No character takes more than three bytes for each of its UTF-16 units.
     const maxBytes = this.#maxCharacters * 3;
     return place instanceof URL ? this.#download(place, maxBytes, signal) : this.#readFile(place, maxBytes);
@@ -81,7 +81,8 @@ export class Reader {
       ? ` Your headers were not sent there. To send them, pass --header-origin ${url.origin}`
       : "";
     const answer = `${status} ${statusText}`.trim();
-    throw new (status >= 500 ? Unreachable : SetupError)(`${failed} The server answered ${answer}.${hint}`);
+    const mayPass = status >= 500 || status === 408 || status === 429;
+    throw new (mayPass ? Unreachable : SetupError)(`${failed} The server answered ${answer}.${hint}`);
   }
 }
 

@@ -10,6 +10,7 @@ import { ManifestAudit } from "./audit.ts";
 import { Cache } from "./cache.ts";
 import { checkHeaders, headerOrigins } from "./headers.ts";
 import { manifestHome } from "./home.ts";
+import { scriptSupply } from "./obtain.ts";
 import { openManifest, type OpenedManifest } from "./open.ts";
 import { toPrompt } from "./prompts.ts";
 import { rateLimiter } from "./rate.ts";
@@ -56,7 +57,8 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
   const readers = readersFor(opened, location, network);
   const sandbox = new Sandbox({ manifest: { name, version }, limits, secrets }, network);
   const audit = home === undefined ? undefined : new ManifestAudit(home, name, log);
-  const shop = { manifestName: name, folder, sandbox, reader: readers.scripts, cache, audit, countCall };
+  const obtainScript = scriptSupply(readers.scripts, cache);
+  const shop = { manifestName: name, folder, sandbox, audit, obtainScript, countCall };
 
   const lists: Record<string, readonly Definition[]> = {
     tools: manifest.tools.map((tool) => toTool(tool, shop)),
@@ -69,6 +71,7 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
       definition,
       origin: document.where([list, index]),
       template: fixed,
+      annotationsTitle: list === "tools" ? manifest.tools[index]!.annotations?.title : undefined,
     })),
   );
 
@@ -81,7 +84,7 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
     async close() {
       await sandbox.close();
       await network.close();
-      audit?.close();
+      audit?.flush();
     },
   };
 }
@@ -99,7 +102,9 @@ function readersFor(
     });
   const embedded = manifest.prompts
     .flatMap(({ messages = [] }) => messages)
-    .flatMap(({ content }) => (content.type === "resource" && !content.resource.text ? content.resource : []));
+    .flatMap(({ content }) =>
+      content.type === "resource" && content.resource.text === undefined ? content.resource : [],
+    );
   return {
     scripts: reader(
       location.actionHeaders,

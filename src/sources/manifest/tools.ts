@@ -8,10 +8,7 @@ import { ScriptError } from "../../sandbox/errors.ts";
 import type { SandboxEvent } from "../../sandbox/events.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import type { ManifestAudit } from "./audit.ts";
-import type { Cache } from "./cache.ts";
-import { obtainScript } from "./obtain.ts";
-import { toPlace } from "./place.ts";
-import type { Reader } from "./reader.ts";
+import { toPlace, type Place } from "./place.ts";
 import { checkResult } from "./result.ts";
 import type { ManifestTool } from "./schema.ts";
 
@@ -20,9 +17,8 @@ export interface Workshop {
   readonly manifestName: string;
   readonly folder: string | undefined;
   readonly sandbox: Sandbox;
-  readonly reader: Reader;
-  readonly cache: Cache;
   readonly audit: ManifestAudit | undefined;
+  obtainScript(place: Place, hash: string): Promise<string>;
   countCall(): void;
 }
 
@@ -36,8 +32,7 @@ export function toTool(declared: ManifestTool, shop: Workshop): Tool {
   const file = (place instanceof URL ? place.pathname : place).split(/[/\\]/).at(-1) || `${name}.js`;
 
   const run = async (args: unknown, ctx: Context): Promise<ToolResult> => {
-    const { signal } = ctx;
-    const source = await obtainScript(place, hash, { ...shop, signal });
+    const source = await shop.obtainScript(place, hash);
     const observe = (event: SandboxEvent): void => {
       audit?.record(event);
       if (event.event !== "action-log") return;
@@ -45,7 +40,7 @@ export function toTool(declared: ManifestTool, shop: Workshop): Tool {
       const level = event.status === "warn" || event.status === "error" ? event.status : "info";
       ctx.log[level](`[${shop.manifestName}] ${event.details.message}`);
     };
-    return checkResult(await shop.sandbox.run({ hash, source, file }, args, signal, observe));
+    return checkResult(await shop.sandbox.run({ hash, source, file }, args, ctx.signal, observe));
   };
 
   return {
