@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { messageOf } from "../core/errors.ts";
 import { member } from "../core/json.ts";
 import type { SandboxLimits } from "../core/location.ts";
@@ -49,11 +50,21 @@ export async function fetchForScript(
     );
     observe({ ...asked, status: String(status), duration_ms: elapsed() });
     const head = { ok: status >= 200 && status < 300, status, statusText, headers };
-    return { id, head: JSON.stringify(head), text: new TextDecoder().decode(bytes) };
+    return { id, head: JSON.stringify(head), text: decode(bytes, headers["content-type"]) };
   } catch (error) {
     observe({ ...asked, duration_ms: elapsed() });
     const head = { ok: false, status: 0, statusText: "Error", error: secrets.mask(messageOf(error)) };
     return { id, head: JSON.stringify(head) };
+  }
+}
+
+/** A declared charset counts only for what is not UTF-8, since servers often declare the wrong one. */
+function decode(bytes: Buffer, contentType = ""): string {
+  const charset = isUtf8(bytes) ? undefined : /;\s*charset="?([\w-]+)/i.exec(contentType)?.[1];
+  try {
+    return new TextDecoder(charset).decode(bytes);
+  } catch {
+    return new TextDecoder().decode(bytes);
   }
 }
 

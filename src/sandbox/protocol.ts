@@ -8,6 +8,8 @@ export interface Setup {
   readonly manifest: { readonly name: string; readonly version: string };
   readonly limits: SandboxLimits;
   readonly secrets: readonly Secret[];
+  /** The names of those too that have no value. */
+  readonly declaredSecrets: readonly string[];
 }
 
 export interface Script {

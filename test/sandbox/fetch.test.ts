@@ -36,6 +36,18 @@ describe("ctx.fetch", () => {
     ]);
   });
 
+  test("keeps every cookie, reads a declared charset, and says when a reply is not JSON", async () => {
+    const headers = { "set-cookie": ["a=1", "b=2"], "content-type": "text/html; charset=ISO-8859-1" };
+    const sending = (encoding) => (response) => response.writeHead(200, headers).end(Buffer.from("café", encoding));
+    const { url, host } = await site({ "/": sending("latin1"), "/mislabelled": sending("utf8") });
+    const fetch = await fetcher({ allowHosts: [host] });
+    for (const path of ["/", "/mislabelled"])
+      expect(await fetch(url + path)).toMatchObject({ text: "café", headers: { "set-cookie": "a=1, b=2" } });
+    await expect(evaluate(`(await ctx.fetch("${url}")).json()`, { allowHosts: [host] })).rejects.toThrow(
+      /The reply \(status 200\) is not JSON: .*\(it.js:1\)/,
+    );
+  });
+
   test("resolves for a failure too, and names the cause", async () => {
     const { url, host } = await site({ "/cut": (response) => response.destroy(), "/slow": () => {} });
     const fetch = await fetcher({ allowHosts: [host] });
@@ -122,6 +134,16 @@ describe("secrets", () => {
         ["OTHER", "https://a.test/api"]].map((args) => getSecret(...args)?.length ?? "none")`;
     const secrets = { KEY: value, UNSET: "", OTHER: "undeclared" };
     expect(await evaluate(body, { secrets }, declared("https://a.test"))).toEqual([14, "none", "none", "none", "none"]);
+  });
+
+  test("asking for an undeclared one, or without a URL, gets a warning", async () => {
+    const body =
+      'ctx.getSecret("KYE", "https://a.test/api"); ctx.getSecret("KEY"); ctx.getSecret("UNSET", "https://a.test")';
+    const client = await actionsOf({ it: returning(body) }, { secrets: { KEY: value } }, declared("https://a.test"));
+    expect((await client.call("it")).logs.map(({ message }) => message)).toEqual([
+      expect.stringContaining('declares no secret "KYE"'),
+      expect.stringContaining("without the URL"),
+    ]);
   });
 
   test("a request that takes one outside its scope is not sent", async () => {

@@ -57,7 +57,7 @@ describe("how a script is written", () => {
     const cases = {
       'export default () => {\n  throw new Error("boom");\n}': "boom (s0.js:2)",
       "export {\n f as default\n};\r\nasync function f() {\r\n await 1;\r\n null.x;\r\n}": /null \(s1.js:6\)$/,
-      "\n\nconst = 1;": "SyntaxError: Unexpected token (s2.js:3)",
+      "\n\nconst = 1;": "SyntaxError: Unexpected token at column 7 (s2.js:3)",
       '\nimport fs from "node:fs";\nexport default () => {}': /cannot import anything.* \(s3.js:2\)$/,
       '\n\nthrow new Error("early");\nexport default () => {}': "early (s4.js:3)",
       'export default () => new Promise(() =>\n setTimeout(() => {\n throw new Error("late") }))': "late (s5.js:3)",
@@ -71,7 +71,11 @@ describe("how a script is written", () => {
       "export default () => { throw null }": "Execution error: null",
       "module.exports = () => {}": "has no default export",
       "export default 5": "must be a function",
-      'export default () => "text"': "must return { content: [...] }",
+      'export default () => "text"': "must return { content: [...] }, not a string",
+      "export default () => {}": "not nothing",
+      'export default () => Buffer.from("a")': "Use btoa",
+      'export default () => ctx.fetch("x").json()': "ctx.fetch needs await",
+      "export default () => ctx.nothing()": /not a function \(s/,
       'export default () => ({ content: [{ type: "text", text: 5 }] })': "invalid at content[0].text",
     };
     const texts = await outcomes(Object.keys(cases));
@@ -113,15 +117,25 @@ describe("what a script has", () => {
   test("a console and a log, neither filtered", async () => {
     const body = `
       const { log } = ctx;
-      log("debug", "quiet"); log("odd", { a: 1 });
+      log("debug", "quiet"); log("odd", { a: 1 }); log("bare");
       console.log("%s of %d", "one", 2, new Map([[1, 2n]])); console.error(new TypeError("bad"))`;
     const { logs } = await (await actionsOf({ it: returning(body) })).call("it");
     expect(logs.map(({ level, message }) => `${level} ${message}`)).toEqual([
       "info [kit] quiet",
       'info [kit] {"a":1}',
+      "info [kit] bare",
       'info [kit] one of 2 [[1,"2"]]',
       "error [kit] TypeError: bad",
     ]);
+  });
+
+  test("an error that nothing catches is logged, and one that is caught is not", async () => {
+    const body = `[1].forEach(async () => { throw new Error("lost") });
+      for (let i = 0; i < 20; i++) try { await (async () => { throw new Error("caught") })() } catch {}`;
+    expect(await (await actionsOf({ it: returning(body) })).call("it")).toMatchObject({
+      isError: false,
+      logs: [{ level: "warn", message: "[kit] Uncaught in a promise: lost (it.js:1)" }],
+    });
   });
 
   const likeNode = {

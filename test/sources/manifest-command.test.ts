@@ -5,7 +5,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { entry, manifestText, manifestWith, redirect, returning, sha256, site, user } from "../sandbox/support.ts";
-import { cli, folderWith, repository } from "../support/process.ts";
+import { cli, eventually, folderWith, repository } from "../support/process.ts";
 
 const echo = returning("return input");
 const cafe = join(repository, "test/fixtures/manifest/manifest.yml");
@@ -95,6 +95,20 @@ describe("the command line", () => {
   });
 });
 
+test("under dev, a call in flight finishes on the manifest that it began with", async () => {
+  const held: any[] = [];
+  const { url, host } = await site({ "/": (response) => held.push(response) });
+  const manifest = manifestWith({ it: returning(`await ctx.fetch("${url}"); return "old"`) }, {}, { "new.js": echo });
+  const client = await connect(["dev", "--stdio", "--no-console", manifest, "--allow-host", host], user());
+  const call = client.callTool({ name: "it" });
+  await eventually(() => expect(held).toHaveLength(1));
+  writeFileSync(manifest, manifestText({ tools: [entry("new", echo)] }));
+  await eventually(async () => expect((await client.listTools()).tools).toMatchObject([{ name: "new" }]));
+  expect(await client.callTool({ name: "new" })).toMatchObject({ content: [{ text: "{}" }] });
+  held[0].end();
+  expect(await call).toEqual({ content: [{ type: "text", text: '"old"' }] });
+});
+
 describe("a remote manifest", () => {
   async function published(scripts?) {
     const home = await site({ "/it.js": echo, "/notes": "notes" });
@@ -179,6 +193,16 @@ describe("trust", () => {
     expect((await run(["--manifest", manifest])).code).toBe(0);
     // Another project, with the same relative path.
     expect((await run(["--manifest", "manifest.yml"], { cwd: dirname(cafe) })).code).toBe(0);
+  });
+
+  test("rehash accepts an edit by hand, and says so", async () => {
+    const { run } = user();
+    const manifest = manifestWith({ it: echo });
+    await run(["list", manifest]);
+    change(manifest);
+    expect((await run(["list", manifest])).stderr).toContain("toolwright rehash");
+    expect((await run(["rehash", manifest])).stderr).toContain("now trusted");
+    expect((await run(["list", manifest])).code).toBe(0);
   });
 
   test("git-doc-mcp's records count, and one that cannot be read stops the start", async () => {

@@ -73,6 +73,7 @@ describe("reading a manifest", () => {
     [clean.replace("required: true", "required: yes"), 'prompts[0].args[0].required must be true or false, not "yes".'],
     [clean.replace("./order.v1.js", "file:///order.js"), ":19: tools[0].action must be an http or https URL, or a"],
     [clean.replace("    title", "\ttitle"), /:9: This is not valid YAML: Tabs/],
+    [clean.replace("title: Order", "title: Order: now"), /:9: .*needs quotes/],
     [`${clean}name: again\n`, "This is not valid YAML: Map keys must be unique"],
     [
       clean.replace(/tools:\n([^]*?\n)\n/, "tools:\n$1$1"),
@@ -91,6 +92,35 @@ describe("reading a manifest", () => {
     ["", "is not a manifest"],
   ])("a mistake is named with its line and field: %#", async (contents, message) => {
     await expect(saved(contents)).rejects.toThrow(message);
+  });
+
+  test("a likely slip gets a warning, and what may be meant gets none", async () => {
+    const text = "{{page}} {{ page }} {{pgae}} {{other}}";
+    const fields = {
+      author: "someone",
+      secrets: [{ name: "TOKEN", scope: "https://a.test/*" }],
+      tools: [entry("it", echo), entry("gone", echo, { annotations: { readonlyHint: true } })],
+      prompts: [
+        {
+          name: "p",
+          description: "P",
+          args: [{ name: "page" }],
+          messages: [{ role: "user", content: { type: "text", text } }],
+        },
+      ],
+    };
+    const warnings: string[] = [];
+    await clientOf({
+      source: { manifest: manifestWith({ it: echo }, fields), secrets: { TOKN: "a-token", OTHER: "another" } },
+      log: (_level, message) => warnings.push(message.replace(/^.*manifest.yml:\d+: /, "")),
+    });
+    expect(warnings).toEqual([
+      'tools[1].annotations.readonlyHint is ignored. Did you mean "readOnlyHint"?',
+      "tools[1].action names no file that exists.",
+      "prompts[0].messages[0].content has {{ page }}, which is never filled in. Did you mean {{page}}?",
+      "prompts[0].messages[0].content has {{pgae}}, which is never filled in. Did you mean {{page}}?",
+      'The secret TOKEN has no value. Is "TOKN" a misspelling of it?',
+    ]);
   });
 
   test("damaged text is read, or refused in words", () => {

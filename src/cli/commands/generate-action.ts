@@ -20,6 +20,7 @@ export function generateAction(blueprint: Blueprint, given: string | undefined):
   if (!isTaken(path)) {
     createFiles(dirname(path), { ...files, ...newManifest(path, entry) });
     if (project) remark(`To serve it with this project, add it to "sources" in toolwright.config.ts.`);
+    else remark("To run its test: npm install --save-dev toolwright vitest, and then npx vitest run");
     return;
   }
   const draft = openDraft(path);

@@ -47,9 +47,10 @@ export default async function rehash(
     lines.push(`${options.check ? paint("red", "stale ") : paint("green", "update")}  ${name}  ${hash}`);
   }
 
-  if (!options.check) draft.save(text);
-  else if (lines.length > 0) process.exitCode = 1;
+  const wasEdited = !options.check && draft.save(text);
+  if (options.check && lines.length > 0) process.exitCode = 1;
   print(lines.join("\n") || `No hash in ${draft.label} is out of date.`);
+  if (wasEdited) remark(`${draft.label} had changed since it was last used. It is now trusted as it is.`);
   if (tools.length < all.length)
     remark(`Scripts given by URL were not checked (${all.length - tools.length}). To download them, add --remote.`);
 }

@@ -103,8 +103,10 @@ export function core(
         manifest: parse(manifest) as ActionContext["manifest"],
         fetch,
         getSecret: (name, url) => host("secret", String(name), String(url ?? "")),
-        log: (level, message) =>
-          host("log", String(level), typeof message === "string" ? message : library("console").show(message)),
+        log(...given: unknown[]) {
+          const [level, message] = given.length === 1 ? ["info", ...given] : given;
+          host("log", String(level), typeof message === "string" ? message : library("console").show(message));
+        },
       };
       const run = async (): Promise<void> => {
         const [action] = await script(ctx);
@@ -119,7 +121,13 @@ export function core(
       if (text !== undefined) response["text"] = text;
       response["json"] = (): unknown => {
         if (text === undefined) throw new Error(String(response["error"]));
-        return parse(text);
+        try {
+          return parse(text);
+        } catch (error) {
+          if (error instanceof SyntaxError)
+            error.message = `The reply (status ${String(response["status"])}) is not JSON: ${error.message}`;
+          throw error;
+        }
       };
       awaited.get(id)?.(response as ActionResponse);
       awaited.delete(id);

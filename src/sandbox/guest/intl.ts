@@ -33,7 +33,8 @@ export function intlLibrary({ host, compare }: Kit): Locales {
 
   const comparer = (settings: Packed[]): ((a: unknown, b: unknown) => unknown) => {
     const json = JSON.stringify(settings);
-    return (a, b) => compare(json, `${a}`, `${b}`) ?? method("Collator", settings, "compare")(`${a}`, `${b}`);
+    return (a, b) =>
+      compare(json, String(a), String(b)) ?? method("Collator", settings, "compare")(String(a), String(b));
   };
   const usualComparer = comparer([]);
 

@@ -91,7 +91,9 @@ export class Network {
         const next = nextHop(hop, status, headers.get("location"));
         if (!next) {
           const bytes = await readUpTo(body, options.maxBytes);
-          return { status, statusText, headers: Object.fromEntries(headers), bytes };
+          // Set-Cookie is listed once for each value, but `get` joins them.
+          const joined = Array.from(headers, ([name]) => [name, headers.get(name)!] as const);
+          return { status, statusText, headers: Object.fromEntries(joined), bytes };
         }
         if (redirects === MAX_REDIRECTS) throw new Refused(`Too many redirects: ${MAX_REDIRECTS} are followed.`);
         options.onRedirect?.(hop.url, next.url);

@@ -3,20 +3,32 @@ import { exceeded } from "../limits.ts";
 import type { Ending } from "../protocol.ts";
 import { shorten, type Surroundings } from "./services.ts";
 
+export type Failure = Extract<Ending, { kind: "failed" }>;
+
+export interface Thrown {
+  readonly message: unknown;
+  readonly stack?: unknown;
+}
+
 /** What the engine says, where that would not tell an author what to do. */
 const clearer: ReadonlyMap<string, string> = new Map([
   ["eval is not supported", "Code generation is off: eval() and new Function() are not allowed"],
   ["fetch is not defined", "fetch is not defined. Use ctx.fetch"],
   ["require is not defined", "require is not defined. An action cannot import anything"],
+  ["Buffer is not defined", "Buffer is not defined. Use btoa, atob and TextEncoder"],
 ]);
+/** The engine does not say what was called. After a request, it is usually one of these. */
+const NOT_A_RESPONSE =
+  "not a function. Note that ctx.fetch needs await, and gives text as a string and headers as a plain object";
 
 /** A failure as its caller is told of it: with the script's line, and without secrets. */
 export function describeFailure(
-  { message, stack }: { message: unknown; stack?: unknown },
+  { message, stack }: Thrown,
   file: string,
   { secrets, limits }: Surroundings,
-): Extract<Ending, { kind: "failed" }> {
-  const said = String(message);
+  hasFetched = false,
+): Failure {
+  const said = hasFetched && message === "not a function" ? NOT_A_RESPONSE : String(message);
   const isFull = said === "out of memory" || said === "wasm_malloc failed";
   const text = isFull ? exceeded.memory(limits) : (clearer.get(said) ?? said);
   const frame = String(stack)
@@ -27,7 +39,7 @@ export function describeFailure(
 }
 
 /** Reading a field can run the script's code, and so can fail. */
-export function readError(error: JSValueHandle): { message: string; stack: string } | undefined {
+export function readError(error: JSValueHandle): Thrown | undefined {
   const read = (name: string): string => error.getProp(name).consume(String);
   try {
     return error.isError ? { message: read("message"), stack: read("stack") } : undefined;

@@ -8,12 +8,13 @@ import { allowance, exceeded } from "../limits.ts";
 import type { Ending, FetchReply, Parked, Progress, Usage } from "../protocol.ts";
 import { bridge, collate } from "./bridge.ts";
 import { guestCode, runner } from "./engine.ts";
-import { describeFailure, readError } from "./failure.ts";
+import { describeFailure, readError, type Failure, type Thrown } from "./failure.ts";
 import { fitResult } from "./result.ts";
 import { servicesFor, type Surroundings } from "./services.ts";
 
 /** WASI's id for the wall clock. */
 const REAL_TIME = 0;
+const KEPT_REJECTIONS = 4;
 /** What the engine gives for a string that it has no room to copy. */
 const NO_ROOM = "<null>";
 
@@ -29,8 +30,8 @@ export class Instance {
   #deadline = Infinity;
   #isInterrupted = false;
   #ending: Ending | undefined;
-  /** The last rejection of this turn, unless it has been handled since. */
-  #rejection: { message: string; stack: string } | undefined;
+  /** The errors of this turn that nothing has caught yet. */
+  readonly #rejections: { promise: number; thrown: Thrown | undefined }[] = [];
 
   private constructor(around: Surroundings, file: string, usage: Usage) {
     [this.#around, this.#file, this.#usage] = [around, file, usage];
@@ -83,7 +84,6 @@ export class Instance {
     const { cpuLimit } = this.#around.limits;
     const began = bridge.now();
     this.#deadline = began + cpuLimit - this.#usage.cpu;
-    this.#rejection = undefined;
     let due: number | undefined;
     try {
       work();
@@ -92,6 +92,7 @@ export class Instance {
       const message = this.#isInterrupted ? exceeded.cpu(this.#around.limits) : messageOf(error);
       this.#fail(message, (error as Partial<Error>).stack);
     }
+    const rejection = this.#reportRejections();
     if (this.#isOver()) return this.#fail(exceeded.cpu(this.#around.limits));
     const now = bridge.now();
     this.#usage.cpu += now - began;
@@ -99,8 +100,24 @@ export class Instance {
       kind: "waiting",
       cpuLeft: cpuLimit - this.#usage.cpu,
       wakeIn: due && Math.max(0, due - now),
-      rejection: this.#rejection && describeFailure(this.#rejection, this.#file, this.#around).message,
+      rejection,
     };
+  }
+
+  /** A promise is known by its address, which an earlier one that has been freed may have had too. */
+  #track(promise: number, reason: JSValueHandle, isHandled: boolean): void {
+    const list = this.#rejections;
+    const at = list.findLastIndex((known) => known.promise === promise);
+    if (isHandled && at >= 0) list.splice(at, 1);
+    if (!isHandled && list.length < KEPT_REJECTIONS) list.push({ promise, thrown: readError(reason) });
+  }
+
+  /** They do not end the call, since a script may yet await the promise. Gives the last. */
+  #reportRejections(): string | undefined {
+    const messages = this.#rejections.splice(0).flatMap(({ thrown }) => (thrown ? this.#describe(thrown).message : []));
+    if (this.#ending?.kind === "failed") return undefined;
+    for (const message of messages) this.#calls.log("warn", `Uncaught in a promise: ${message}`);
+    return messages.at(-1);
   }
 
   /** Calls into the sandbox, and runs the promise jobs that follow from that. */
@@ -119,8 +136,7 @@ export class Instance {
     return {
       ...runner,
       interruptHandler: () => this.#shouldInterrupt(),
-      onUnhandledRejection: (_promise, reason, isHandled) =>
-        void (this.#rejection = isHandled ? undefined : readError(reason)),
+      onUnhandledRejection: ({ identity }, reason, isHandled) => this.#track(identity, reason, isHandled),
       wasi: (memory: { buffer: ArrayBuffer }) => ({
         clock_time_get: (clock: number, _precision: bigint, result: number): number => {
           // As it starts, the engine seeds Math.random() with the time, which two calls can share.
@@ -151,7 +167,11 @@ export class Instance {
 
   /** The first ending stands. */
   #fail(message: unknown, stack?: unknown): Ending {
-    return (this.#ending ??= describeFailure({ message, stack }, this.#file, this.#around));
+    return (this.#ending ??= this.#describe({ message, stack }));
+  }
+
+  #describe(thrown: Thrown): Failure {
+    return describeFailure(thrown, this.#file, this.#around, this.#usage.fetches > 0);
   }
 
   #hostFunctions(): [string, (...args: JSValueHandle[]) => JSValueHandle][] {

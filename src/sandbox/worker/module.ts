@@ -69,8 +69,9 @@ function read(source: string, file: string): Pick<Program, "body"> & { tokens: T
     });
     return { body, tokens };
   } catch (error) {
-    const { message, loc } = error as SyntaxError & { loc?: { line: number } };
-    throw new ScriptError(`SyntaxError: ${message.replace(/ \(\d+:\d+\)$/, "")} (${file}:${loc?.line ?? 1})`);
+    const { message, loc } = error as SyntaxError & { loc?: { line: number; column: number } };
+    const column = loc ? ` at column ${loc.column + 1}` : "";
+    throw new ScriptError(`SyntaxError: ${message.replace(/ \(\d+:\d+\)$/, "")}${column} (${file}:${loc?.line ?? 1})`);
   }
 }
 

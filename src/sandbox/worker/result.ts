@@ -10,7 +10,7 @@ const CUT_TEXT = 10_000;
 /** What a script returned, as JSON: masked first, so that no cut leaves half a secret behind, and then cut to size. */
 export function fitResult(result: unknown, isTrimmed: boolean, secrets: Secrets): string {
   if (!isRecord(result) || !Array.isArray(result["content"]))
-    throw new TypeError("The action must return { content: [...] }.");
+    throw new TypeError(`The action must return { content: [...] }, not ${kindOf(result)}.`);
   if (nestsDeeperThan(result, MAX_DEPTH)) throw new TypeError(`The result nests over ${MAX_DEPTH} levels deep.`);
 
   const { isError, structuredContent, _meta } = result;
@@ -28,6 +28,13 @@ export function fitResult(result: unknown, isTrimmed: boolean, secrets: Secrets)
         };
   const json = JSON.stringify({ content, isError, ...data });
   return json.length <= MAX_LENGTH && !isTrimmed ? json : JSON.stringify({ content: content.map(cut), isError });
+}
+
+/** Not the value itself, whose cut could leave half a secret. */
+function kindOf(result: unknown): string {
+  if (result === null) return "nothing";
+  if (Array.isArray(result)) return "a list";
+  return isRecord(result) ? "an object without that list" : `a ${typeof result}`;
 }
 
 /** In a block, the field names and binary data are left alone: a match there is chance, and a mask would break it. */

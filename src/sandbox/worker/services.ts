@@ -9,17 +9,15 @@ export interface Surroundings extends Omit<Setup, "secrets"> {
   post(note: Note): void;
 }
 
+type Services = Pick<HostCalls, "fetch" | "secret" | "log">;
+
 const LONGEST_NOTE = 8192;
 
 /** The calls that reach beyond the worker. Each is counted in `usage`, and `stop` ends a script that asks too much. */
-export function servicesFor(
-  around: Surroundings,
-  usage: Usage,
-  stop: (reason: string) => never,
-): Pick<HostCalls, "fetch" | "secret" | "log"> {
+export function servicesFor(around: Surroundings, usage: Usage, stop: (reason: string) => never): Services {
   const { secrets, limits } = around;
   const shown = (text: unknown): string => shorten(secrets.mask(String(text)));
-  return {
+  const services: Services = {
     fetch(id, ...texts) {
       const [url = "", options = "{}"] = texts.map(String);
       if (++usage.fetches > allowance.fetches) stop(`The action made more than ${allowance.fetches} requests`);
@@ -30,6 +28,9 @@ export function servicesFor(
 
     secret(name, url) {
       const secret = secrets.find(name);
+      // Else all that the author sees is a 401.
+      if (!around.declaredSecrets.includes(name)) services.log("warn", `The manifest declares no secret "${name}".`);
+      else if (!url) services.log("warn", `getSecret("${name}") gives nothing without the URL that it is for.`);
       if (!secret) return undefined;
       if (++usage.secretReads > allowance.secretReads)
         stop(`The action asked for secrets more than ${allowance.secretReads} times`);
@@ -48,6 +49,7 @@ export function servicesFor(
       around.post(isFull() ? { kind: "log", level: "warn", message: last } : note);
     },
   };
+  return services;
 }
 
 /** For text that is masked already. */

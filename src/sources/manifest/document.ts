@@ -1,4 +1,14 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Document, type Node } from "yaml";
+import {
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseDocument,
+  type Document,
+  type ErrorCode,
+  type Node,
+} from "yaml";
 import { SetupError } from "../../core/errors.ts";
 
 export type FieldPath = readonly PropertyKey[];
@@ -8,6 +18,11 @@ const miscopied: readonly (readonly [sign: RegExp, cause: string])[] = [
   [/^\s*```/, "This is a Markdown code block. Remove its ``` lines."],
   [/^ *(-|(- )?\w+:)? *\u00a0/m, "This line has a no-break space, as text from a web page does. Use a plain one."],
 ];
+
+const clearer: Readonly<Partial<Record<ErrorCode, string>>> = {
+  MULTIPLE_DOCS: 'a second document starts here, after "---"',
+  BLOCK_AS_IMPLICIT_KEY: 'either text with ": " in it needs quotes, or the next line is indented too far',
+};
 
 /** A manifest's YAML, which knows where each field is. */
 export class ManifestDocument {
@@ -23,7 +38,7 @@ export class ManifestDocument {
     const [error] = this.yaml.errors;
     if (error || !isMap(this.yaml.contents)) this.checkCopying();
     if (error) {
-      const cause = error.code === "MULTIPLE_DOCS" ? 'a second document starts here, after "---"' : error.message;
+      const cause = clearer[error.code] ?? error.message;
       throw new SetupError(`${label}:${this.#lines.linePos(error.pos[0]).line}: This is not valid YAML: ${cause}.`);
     }
     if (!isMap(this.yaml.contents))

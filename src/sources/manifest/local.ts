@@ -1,5 +1,6 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { cannotRead, decodeText, encodingOf, withoutBom } from "../text-file.ts";
+import { hashOf } from "./hash.ts";
 import { manifestHome, writeWhole } from "./home.ts";
 import { labelOf } from "./place.ts";
 import { Trust } from "./trust.ts";
@@ -8,8 +9,11 @@ import { Trust } from "./trust.ts";
 export interface Draft {
   readonly label: string;
   readonly text: string;
-  /** Writes it in the encoding that it had. What its author has just saved needs no `--trust-changed`. */
-  save(text: string): void;
+  /**
+   * Writes it in the encoding that it had. What its author has just saved needs no `--trust-changed`.
+   * Says whether it would have needed that.
+   */
+  save(text: string): boolean;
 }
 
 export function openDraft(path: string): Draft {
@@ -29,7 +33,9 @@ export function openDraft(path: string): Draft {
       const changed = bom + text;
       if (changed !== whole) writeWhole(realpathSync(path), encode(changed, encodingOf(bytes)), statSync(path).mode);
       const trust = new Trust(manifestHome(), path, path);
-      if (trust.recorded().length > 0) trust.accept(changed);
+      const recorded = trust.recorded();
+      if (recorded.length > 0) trust.accept(changed);
+      return recorded.some((hash) => hash !== hashOf(whole));
     },
   };
 }

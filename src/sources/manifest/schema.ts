@@ -28,6 +28,14 @@ const secret = z.object({
 /** git-doc-mcp takes any value for an argument whose schema is not a mapping, such as an empty one. */
 const property = z.unknown().transform((schema) => (isRecord(schema) ? schema : {}));
 
+const annotations = z.object({
+  title: text,
+  readOnlyHint: flag,
+  destructiveHint: flag,
+  idempotentHint: flag,
+  openWorldHint: flag,
+});
+
 const tool = z.object({
   name: id,
   title: text,
@@ -45,9 +53,7 @@ const tool = z.object({
     .string()
     .regex(HASH, 'must be "sha256:" and 64 hex digits, which "toolwright rehash" fills in')
     .toLowerCase(),
-  annotations: optional(
-    z.object({ title: text, readOnlyHint: flag, destructiveHint: flag, idempotentHint: flag, openWorldHint: flag }),
-  ),
+  annotations: optional(annotations),
 });
 
 const resource = z.object({ name: filled, uri: location, description: text, mimeType: text });
@@ -81,6 +87,11 @@ export const manifestSchema = z.object({
   resources: list(resource),
   prompts: list(prompt),
 });
+
+/** The fields whose misspelling would go unnoticed. */
+export const optionalFields = [manifestSchema, secret, tool, annotations, resource, prompt].flatMap(({ shape }) =>
+  Object.entries<z.ZodType>(shape).flatMap(([name, schema]) => (schema.safeParse(undefined).success ? name : [])),
+);
 
 export type Manifest = z.output<typeof manifestSchema>;
 export type ManifestTool = z.output<typeof tool>;

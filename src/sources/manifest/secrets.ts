@@ -2,6 +2,7 @@ import type { Logger } from "../../core/context.ts";
 import { SetupError } from "../../core/errors.ts";
 import { member } from "../../core/json.ts";
 import type { ManifestOptions } from "../../core/location.ts";
+import { closest } from "../../core/spelling.ts";
 import { scopeFault } from "../../sandbox/scope.ts";
 import { SHORTEST_SECRET, type Secret } from "../../sandbox/secrets.ts";
 import type { ManifestDocument } from "./document.ts";
@@ -19,9 +20,13 @@ export function gatherSecrets(
   document: ManifestDocument,
   log: Logger,
 ): Secret[] {
+  // They may be for another manifest, so they are no mistake in themselves.
+  const strangers = Object.keys(given ?? {}).filter((typed) => !secrets.some(({ name }) => name === typed));
   return secrets.flatMap(({ name, required, scope: patterns }, index) => {
     const variable = secretVariable(name);
     const value = (member(given, name) as string | undefined) ?? process.env[variable];
+    const typed = value === undefined ? closest(name, strangers) : undefined;
+    if (typed) log("warn", `The secret ${name} has no value. Is "${typed}" a misspelling of it?`);
     if (value === undefined && required) {
       const fix = `Set ${variable}, or pass --secret ${name}=VALUE.`;
       throw new SetupError(`${document.where(["secrets", index])}: The required secret ${name} is missing. ${fix}`);

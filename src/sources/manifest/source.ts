@@ -17,6 +17,7 @@ import { rateLimiter } from "./rate.ts";
 import { Reader } from "./reader.ts";
 import { toResource } from "./resources.ts";
 import { gatherSecrets } from "./secrets.ts";
+import { findSlips } from "./slips.ts";
 import { toTool } from "./tools.ts";
 
 export interface ManifestSetting {
@@ -53,9 +54,11 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
   const opened = await openManifest(location, { network, cache, log, trustHome });
   const { manifest, document, folder } = opened;
   const { name, version, instructions } = manifest;
+  for (const slip of findSlips(opened)) log("warn", slip);
   const secrets = gatherSecrets(manifest, location.secrets, document, log);
   const readers = readersFor(opened, location, network);
-  const sandbox = new Sandbox({ manifest: { name, version }, limits, secrets }, network);
+  const declaredSecrets = manifest.secrets.map((secret) => secret.name);
+  const sandbox = new Sandbox({ manifest: { name, version }, limits, secrets, declaredSecrets }, network);
   const audit = home === undefined ? undefined : new ManifestAudit(home, name, log);
   const obtainScript = scriptSupply(readers.scripts, cache);
   const shop = { manifestName: name, folder, sandbox, audit, obtainScript, countCall };

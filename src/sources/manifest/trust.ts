@@ -13,11 +13,12 @@ import { labelOf, type Place } from "./place.ts";
 export class Trust {
   readonly #home: string;
   readonly #label: string;
+  readonly #isLocal: boolean;
   readonly #names: readonly string[];
   readonly #spellings: readonly string[];
 
   constructor(home: string, place: Place, typed: string) {
-    [this.#home, this.#label] = [home, labelOf(place)];
+    [this.#home, this.#label, this.#isLocal] = [home, labelOf(place), !(place instanceof URL)];
     if (place instanceof URL) {
       [this.#names, this.#spellings] = [[place.href.replace(/#.*/s, "")], [typed]];
     } else {
@@ -39,9 +40,10 @@ export class Trust {
     const hash = hashOf(text);
     const previous = this.recorded().find((recorded) => recorded !== hash);
     if (previous === undefined) return this.accept(text);
+    const own = this.#isLocal ? ' After an edit of your own, "toolwright rehash" accepts it too.' : "";
     throw new SetupError(
       `The manifest ${this.#label} has changed since it was last used: it was ${previous}, and is now ${hash}.` +
-        `${nearMiss(text, previous)} If you expected that, pass --trust-changed.`,
+        `${nearMiss(text, previous)} If you expected that, pass --trust-changed.${own}`,
     );
   }
 
