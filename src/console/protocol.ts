@@ -142,6 +142,8 @@ export interface Ask {
   readonly id: string;
   readonly kind: "input" | "consent" | "sample" | "roots";
   readonly message: string;
+  /** For consent: those of the call. */
+  readonly arguments?: string;
   readonly form: JsonSchema | undefined;
   /** False if it was put to another client. */
   readonly isOurs: boolean;

@@ -1,9 +1,18 @@
+import { argumentsIn } from "../access/consent-form.ts";
 import type { Question, SamplingParams } from "../runtime/caller.ts";
 import type { Ask } from "./protocol.ts";
 
 export function toAsk(id: string, question: Question, isOurs: boolean): Ask {
   const { kind } = question;
-  if ("form" in question) return { id, kind, message: question.message, form: question.form, isOurs };
+  if (question.kind === "consent") {
+    const args = argumentsIn(question.message);
+    const message = question.message.slice(
+      0,
+      question.message.lastIndexOf("\n\n", question.message.length - args.length),
+    );
+    return { id, kind, message, arguments: args, form: question.form, isOurs };
+  }
+  if (question.kind === "input") return { id, kind, message: question.message, form: question.form, isOurs };
   const message = question.kind === "sample" ? transcript(question.params) : "Which folders are open?";
   return { id, kind, message, form: undefined, isOurs };
 }

@@ -4,7 +4,7 @@ import { checkExposure, startServer, type ListenOptions } from "../../server/ser
 import { loadSources } from "../../sources/load.ts";
 import { toLocation } from "../../sources/locations.ts";
 import { KeptSources } from "../dev/kept-sources.ts";
-import { countTools, printCall, printReload } from "../dev/print.ts";
+import { countTools, logCall, logReload } from "../dev/log.ts";
 import { Reloader } from "../dev/reloader.ts";
 import { Watcher } from "../dev/watcher.ts";
 import { toManifestOptions } from "../flags/manifest-options.ts";
@@ -32,7 +32,7 @@ export default async function dev(sources: string[], options: Options): Promise<
     manifests: files,
     cwd,
   });
-  const journal = (runtime.observer = new Journal(runtime.log, printCall));
+  const journal = (runtime.observer = new Journal(runtime.log, (call) => logCall(runtime, call)));
   const server = await startServer(runtime, { worker: options.worker });
 
   try {
@@ -41,14 +41,12 @@ export default async function dev(sources: string[], options: Options): Promise<
     const page = options.console ? await openConsole(setting, options.consolePort) : undefined;
     const onChange = async (changed: string[]): Promise<void> => {
       await reloader.reload(changed);
-      printReload(reloader.report, runtime.catalogue);
+      logReload(runtime, reloader.report);
       page?.refresh();
     };
     new Watcher(() => reloader.inputs(), loadedAt, onChange).start();
 
-    remark(
-      `Serving ${runtime.catalogue.name} (${countTools(runtime.catalogue)}) ${endpoint ? `at ${endpoint}` : "on stdio"}`,
-    );
+    remark(`Serving ${runtime.catalogue.name} (${countTools(runtime)}) ${endpoint ? `at ${endpoint}` : "on stdio"}`);
     if (page) remark(`Console: ${page.url}`);
   } catch (error) {
     await server.close();

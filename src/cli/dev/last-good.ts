@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { kindOf } from "../../core/brand.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
 import { Catalogue } from "../../runtime/catalogue.ts";
 import { displayPath } from "../../sources/display-path.ts";
@@ -25,14 +26,21 @@ export function withLastGood(sources: readonly Source[], last: Loaded): Patched 
     const before = last.catalogue.sources.find(({ root, name }) => root === source.root && name === source.name);
     // Only a project's items each have a file of their own.
     if (!before || source.close) return source;
+    const sound = source.items.filter(({ origin }) => !broken.has(origin));
+    // A definition may have moved out of the file that is broken.
+    const taken = new Set(sound.map(keyOf));
     const standIns = before.items
       .map((item) => ({ ...item, origin: displayPath(resolve(last.cwd, item.origin)) }))
-      .filter(({ origin }) => broken.has(origin))
+      .filter((item) => broken.has(item.origin) && !taken.has(keyOf(item)))
       .map((item) => rebound(item, before, source));
     for (const { origin } of standIns) stale.add(origin);
     return { ...source, items: [...source.items.filter(({ origin }) => !stale.has(origin)), ...standIns] };
   });
   return { catalogue: stale.size > 0 ? new Catalogue(patched) : fresh, problems: fresh.problems, stale };
+}
+
+function keyOf({ definition, name }: Item): string {
+  return `${kindOf(definition)} ${name}`;
 }
 
 /** A definition from `app.tool()` names its app. The config may have been loaded again, and its rules must hold. */

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { LoadReport } from "../../console/protocol.ts";
 import type { AppDefinition } from "../../core/app.ts";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf, SetupError } from "../../core/errors.ts";
 import { closeSources, type Problem, type Source } from "../../core/source.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { displayPath } from "../../sources/display-path.ts";
@@ -23,6 +23,8 @@ export interface Recipe {
 
 /** Settings that are read once, as the server starts. */
 const FIXED = ["store", "audit", "limits", "allowedOrigins", "allowedHosts"] as const;
+
+const LOAD_TIMEOUT = 60_000;
 
 /** Keeps a runtime in step with the files that it was made from. */
 export class Reloader {
@@ -68,7 +70,7 @@ export class Reloader {
   }
 
   async #replace(): Promise<LoadReport["problems"]> {
-    const sources = await this.#recipe.load();
+    const sources = await inTime(this.#recipe.load());
     try {
       const last = { catalogue: this.#runtime.catalogue, cwd: this.#cwd };
       const { catalogue, problems, stale } = withLastGood(sources, last);
@@ -81,6 +83,19 @@ export class Reloader {
       throw error;
     }
   }
+}
+
+/** A top-level `await` that never ends must not hold up the save that mends it. */
+function inTime(loading: Promise<Source[]>): Promise<Source[]> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => {
+      loading.then(closeSources, () => {});
+      reject(
+        new SetupError(`Loading took over ${LOAD_TIMEOUT / 1000} s. Does a file await something at its top level?`),
+      );
+    }, LOAD_TIMEOUT);
+    void loading.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }
 
 /** An error that stops a whole load starts with its place, if it has one. */

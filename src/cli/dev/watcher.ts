@@ -1,5 +1,6 @@
 import { watch, type FSWatcher } from "node:fs";
 import { dirname } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { coalesce } from "../../core/coalesce.ts";
 import { stampOf, wasTouchedSince } from "./stamps.ts";
 
@@ -11,8 +12,9 @@ export interface Inputs {
   readonly used: readonly string[];
 }
 
-/** An editor's save is several events, and a formatter's follows it. */
-const SETTLE = 40;
+/** A save is several steps, such as emptying a file and then filling it. Nothing is loaded until they have paused for this long. */
+const SETTLE = 20;
+const MAX_ROUNDS = 50;
 const SWEEP = 1000;
 
 /**
@@ -25,7 +27,7 @@ export class Watcher {
   readonly #onChange: (files: string[]) => Promise<void>;
   readonly #stamps = new Map<string, string>();
   readonly #folders = new Map<string, FSWatcher>();
-  readonly #look = coalesce(() => this.#compare());
+  readonly #look = coalesce(() => this.#reloadIfChanged());
   #settling: NodeJS.Timeout | undefined;
   #loadedAt: number;
 
@@ -42,8 +44,22 @@ export class Watcher {
     void this.#look();
   }
 
-  async #compare(): Promise<void> {
-    const began = Date.now();
+  async #reloadIfChanged(): Promise<void> {
+    const changed = new Set<string>();
+    for (let round = 0; round < MAX_ROUNDS; round++) {
+      const files = this.#compare();
+      if (files.length === 0) break;
+      for (const file of files) changed.add(file);
+      await sleep(SETTLE);
+    }
+    if (changed.size === 0) return;
+    this.#loadedAt = Date.now();
+    await this.#onChange([...changed]);
+    this.#lookSoon();
+  }
+
+  /** The files that have changed since this was last asked. */
+  #compare(): string[] {
     const { found, used } = this.#inputs();
     for (const file of found) if (!this.#stamps.has(file)) this.#stamps.set(file, "");
     for (const file of used) {
@@ -57,10 +73,7 @@ export class Watcher {
       if (stamp !== before) changed.push(file);
       this.#stamps.set(file, stamp);
     }
-    if (changed.length === 0) return;
-    this.#loadedAt = began;
-    await this.#onChange(changed);
-    this.#lookSoon();
+    return changed;
   }
 
   /** Not put off by later events, since a busy log file beside the tools would put it off for ever. */

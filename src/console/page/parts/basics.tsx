@@ -8,9 +8,9 @@ import { failure } from "../server.ts";
 /** For the outcomes of calls, and the states of tasks and steps. Any other is a failure. */
 const tones = {
   good: ["ok", "completed", "done", "approved"],
-  busy: ["running", "working", "task"],
+  busy: ["running", "working"],
   waiting: ["asking", "waiting", "input_required", "consent-required", "pending"],
-  neutral: ["cancelled", "declined", "interrupted"],
+  neutral: ["task", "cancelled", "declined", "interrupted"],
 };
 
 export function toneOf(state: string): string {

@@ -10,7 +10,8 @@ interface Line {
 }
 
 const MAX_LINES = 2000;
-const INLINE = 60;
+const INLINE = 36;
+const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*":?|[\w.+-]+)/;
 
 /** A value as JSON. With `other`, the lines that differ from it are marked as `mark`. */
 export function Json({ value, other = value, mark }: { value: unknown; other?: unknown; mark?: "old" | "new" }): VNode {
@@ -21,7 +22,7 @@ export function Json({ value, other = value, mark }: { value: unknown; other?: u
         <div class={isChanged ? mark : undefined} style={{ "--depth": depth }}>
           {"  ".repeat(depth)}
           {key !== undefined && <span class="key">{JSON.stringify(key)}: </span>}
-          <span class={text.startsWith('"') ? "string" : /^[\w-]/.test(text) ? "scalar" : undefined}>{text}</span>
+          {coloured(text)}
         </div>
       ))}
       {lines.length > MAX_LINES && <div class="key">… {lines.length - MAX_LINES} more lines</div>}
@@ -29,12 +30,19 @@ export function Json({ value, other = value, mark }: { value: unknown; other?: u
   );
 }
 
+function coloured(text: string): VNode[] {
+  const toneOf = (token: string): string => (token.endsWith(":") ? "key" : token.startsWith('"') ? "string" : "scalar");
+  return text.split(TOKEN).map((part, index) => <span class={index % 2 === 1 ? toneOf(part) : undefined}>{part}</span>);
+}
+
 function linesOf(value: unknown, other: unknown, depth: number, key: string | undefined, comma: string): Line[] {
   const isList = Array.isArray(value);
   const entries = isList || isRecord(value) ? Object.entries(value) : [];
-  const isFlat = isList && value.every((item) => typeof item !== "object") && JSON.stringify(value).length <= INLINE;
-  if (entries.length === 0 || isFlat) {
-    const text = isFlat ? `[${value.map((item) => JSON.stringify(item)).join(", ")}]` : JSON.stringify(value);
+  // Both sides of a comparison are laid out alike.
+  if (entries.length === 0 || (depth > 0 && fitsLine(value) && fitsLine(other))) {
+    const text = JSON.stringify(value, null, 1)
+      .replace(/(?<=\[)\n |\n(?=\])/g, "")
+      .replace(/\n ?/g, " ");
     return [{ depth, key, text: text + comma, isChanged: JSON.stringify(value) !== JSON.stringify(other) }];
   }
   const isChanged = isList ? !Array.isArray(other) : !isRecord(other);
@@ -45,4 +53,9 @@ function linesOf(value: unknown, other: unknown, depth: number, key: string | un
     ),
     { depth, key: undefined, text: (isList ? "]" : "}") + comma, isChanged },
   ];
+}
+
+function fitsLine(value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return true;
+  return Object.values(value).every((item) => typeof item !== "object") && JSON.stringify(value).length <= INLINE;
 }

@@ -40,9 +40,10 @@ export function Question({ ask, onAnswer }: { ask: Ask; onAnswer: (response: unk
     onAnswer(toResponse(ask, values));
   };
   return (
-    <form class="question" aria-label={headings[kind]} onSubmit={submit}>
+    <form class="question" aria-label={headings[kind]} tabIndex={-1} onSubmit={submit}>
       <h2>{headings[kind]}</h2>
       <p class="message">{message}</p>
+      {ask.arguments && <pre class="code text">{ask.arguments}</pre>}
       {isOurs && kind !== "consent" && (
         <Form schema={kind === "input" ? form! : standIns[kind]} value={values} onChange={setValues} />
       )}

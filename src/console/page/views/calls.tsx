@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { CallDetail } from "../../protocol.ts";
 import { clock, duration } from "../format.ts";
 import { CopyButton, Empty, Logs, Part, ProgressBar, Status, toneOf } from "../parts/basics.tsx";
@@ -8,6 +9,8 @@ import { Result } from "../parts/output.tsx";
 import { Question } from "../parts/question.tsx";
 import { act, useReply, versions } from "../server.ts";
 import { calls, changeDraft, linkTo } from "../state.ts";
+
+const RECENT = 2000;
 
 export function Calls({ endpoint }: { endpoint: string | undefined }): VNode {
   const rows = calls.value.map(({ id, name, outcome, client, startedAt, took }) => ({
@@ -55,6 +58,14 @@ export function CallView({
   const summary = calls.value.find((listed) => listed.id === id);
   // A task goes on logging after its call has ended.
   const call = useReply("call", { call: id }, summary?.outcome === "task" ? versions.store.value : summary?.revision);
+  const [isStale] = useState(summary?.took !== undefined && Date.now() - summary.startedAt > RECENT);
+  const article = useRef<HTMLElement>(null);
+  // Whoever has just pressed Run should see what comes of it, and be able to answer without the mouse.
+  useEffect(() => {
+    if (!isBrief || !document.activeElement?.matches("body, .runner *") || isStale) return;
+    article.current?.scrollIntoView({ block: "nearest" });
+    article.current?.querySelector("form")?.focus();
+  }, [call?.outcome, call?.questions[0]?.id]);
   if (call === null && !isBrief) return <Empty title="That call is no longer kept" />;
   if (!call) return null;
 
@@ -95,7 +106,7 @@ export function CallView({
   );
 
   return (
-    <article class="call" aria-label="Call">
+    <article ref={article} class="call" aria-label="Call">
       <header class={isBrief ? "verdict" : "heading"}>
         {isBrief ? facts : <h1>{name}</h1>}
         {actions}
@@ -135,6 +146,8 @@ function Arguments({
       </Part>
     );
   }
+  const shared = Object.keys(sent).filter((name) => Object.hasOwn(accepted, name));
+  const inOrder = { ...Object.fromEntries(shared.map((name) => [name, undefined])), ...accepted };
   const mended = repairs.map(({ path, kind }) => `${path} (${kind})`).join(", ");
   return (
     <div class="pair">
@@ -142,7 +155,7 @@ function Arguments({
         <Json value={sent} other={accepted} mark="old" />
       </Part>
       <Part title={mended ? "As repaired" : "As the tool got them"}>
-        <Json value={accepted} other={sent} mark="new" />
+        <Json value={inOrder} other={sent} mark="new" />
         {mended && <p class="hint">Repaired {mended}</p>}
       </Part>
     </div>

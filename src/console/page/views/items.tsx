@@ -17,7 +17,7 @@ const MAX_SUGGESTIONS = 8;
 export function Items({ section, kind, overview }: { section: Section; kind: Kind; overview: Overview }): VNode {
   const items = overview.items.filter((item) => item.kind === kind);
   const rows = items.map(({ id, title, description }) => ({ id, title: id, note: description ?? title }));
-  const [tab, setTab] = useState<"Run" | "Schema">("Run");
+  const [tab, setTab] = useState<"Try" | "Schema">("Try");
   return (
     <Browser {...{ section, rows }} fallback={items[0]?.id}>
       {(id) => {
@@ -27,10 +27,10 @@ export function Items({ section, kind, overview }: { section: Section; kind: Kin
           <>
             <Heading {...item}>
               {kind === "tool" && (
-                <Switch label="View" choices={["Run", "Schema"] as const} value={tab} onChange={setTab} />
+                <Switch label="View" choices={["Try", "Schema"] as const} value={tab} onChange={setTab} />
               )}
             </Heading>
-            {tab === "Run" ? <Runner item={item} /> : <Schemas tool={item.id} />}
+            {tab === "Try" ? <Runner item={item} /> : <Schemas tool={item.id} />}
           </>
         );
       }}
@@ -94,7 +94,7 @@ function Runner({ item }: { item: Item }): VNode {
   const suggest = (name: string): VNode => <Suggestions {...{ item, name, args, onChange }} />;
 
   return (
-    <>
+    <div class="bench">
       <form class="runner" aria-label="Arguments" {...{ onSubmit, onKeyDown }} onFocusIn={() => setFocused(true)}>
         {(kind !== "resource" || names.length > 0) && (
           <Part
@@ -121,7 +121,7 @@ function Runner({ item }: { item: Item }): VNode {
       {call !== undefined && (
         <CallView key={call} id={call} onAgain={(next) => changeDraft(item, { call: next })} isBrief />
       )}
-    </>
+    </div>
   );
 }
 

@@ -7,7 +7,9 @@ export function Problems({ load: { problems, needRestart } }: { load: LoadReport
       {problems.map(({ origin, message, lines, kept }) => (
         <section>
           <p>
-            <strong>{origin}</strong> {message} <span class="muted">{kept && keptNotes[kept]}</span>
+            {origin && <strong>{origin}</strong>}
+            <span>{message}</span>
+            {kept && <span class="muted">{keptNotes[kept]}</span>}
           </p>
           {lines.length > 0 && (
             <pre class="code">

@@ -1,0 +1,268 @@
+import { existsSync, readFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { chromium, type Browser } from "playwright-core";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { eventually, folderWith } from "../support/process.ts";
+import { MODERN, textOf, Wire } from "../support/wire.ts";
+import { bookshop, dev, toolFile } from "./support.ts";
+
+const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
+  (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name)),
+);
+const executablePath = process.env.CHROMIUM ?? onPath.find((path) => existsSync(path));
+if (!executablePath) {
+  if (process.env.REQUIRE_CHROMIUM) throw new Error("Chromium is not on the PATH.");
+  console.warn("Skipping the console's browser tests. Put chromium on the PATH, or name a browser in CHROMIUM.");
+}
+
+describe.skipIf(!executablePath)("in a browser", { timeout: 120_000 }, () => {
+  let browser: Browser;
+  beforeAll(async () => {
+    browser = await chromium.launch({ executablePath });
+    return () => browser.close();
+  });
+
+  /** The console of a project. The test fails if the page has an error, or asks anything of another server. */
+  async function open(root = bookshop(), viewport = { width: 1200, height: 800 }) {
+    const server = await dev(root);
+    const page = await browser.newPage({ viewport, permissions: ["clipboard-read", "clipboard-write"] });
+    const faults: string[] = [];
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
+    page.on("request", (sent) => {
+      if (!sent.url().startsWith(new URL(server.page).origin) && !sent.url().startsWith("data:"))
+        faults.push(sent.url());
+    });
+    onTestFinished(async () => {
+      await page.close();
+      expect(faults).toEqual([]);
+    });
+    await page.goto(server.page);
+    const start = (name) => new RegExp(`^${name}`);
+    return {
+      root,
+      server,
+      page,
+      /** A client that can show no questions. */
+      client: new Wire(server, MODERN, {}),
+      follow: (name) =>
+        page
+          .getByRole("link", { name: start(name) })
+          .first()
+          .click(),
+      press: (name) => page.getByRole("button", { name, exact: true }).click(),
+      field: (name) => page.getByLabel(name, { exact: true }),
+      sees: (text) => page.getByText(text).first().waitFor(),
+      shows: (part, text) => page.getByRole("region", { name: part, exact: true }).filter({ hasText: text }).waitFor(),
+    };
+  }
+
+  test("edit a file, see the new tool, call it, approve a consent and answer a task", async () => {
+    const { root, server, page, client, follow, press, field, sees, shows } = await open();
+    await sees("Watching for changes");
+    const file = "tools/stock.ts";
+    const greet = `export const greet = tool({ description: "Greet", args: { who: z.string() }, execute: ({ who }) => "Hello, " + who });`;
+    const edited = readFileSync(join(root, file), "utf8") + greet;
+    await server.save(file, edited);
+    await follow("stock_greet");
+    await field("who").fill("Ada");
+    await press("Run");
+    await shows("Result", "Hello, Ada");
+
+    await server.save(file, `${edited}\nconst = ;`, "last good");
+    await page
+      .getByRole("alert")
+      .filter({ hasText: /stock.ts:\d+Syntax error.*const = ;/ })
+      .waitFor();
+    await server.save(file, edited.replace("Hello", "Welcome"));
+    await sees("Reloaded tools");
+    await press("Run");
+    await shows("Result", "Welcome, Ada");
+
+    await follow("orders_refund");
+    await field("order").fill("7");
+    await press("Run");
+    await field("Do not ask again").check();
+    await press("Allow");
+    await field("reason").fill("Torn");
+    await press("Answer");
+    await shows("Result", "Refunded 7: Torn");
+
+    const refund = async () =>
+      textOf(await client.request("tools/call", { name: "orders_refund", arguments: { order: 8 } }));
+    expect(await refund()).toContain("needs the user's consent");
+    await follow("Consent");
+    await press("Approve");
+    await sees("will now go through");
+    expect(await refund()).toContain("Why is it refunded?");
+    await press("Revoke");
+    await shows("Grants", "None.");
+
+    await client.request("tools/call", { name: "stock_reorder", arguments: {} });
+    await follow("Tasks");
+    await shows("Steps", "Counting the shelves");
+    await press("Answer");
+    await page.getByRole("alert").filter({ hasText: "does not fit" }).waitFor();
+    await field("supplier").selectOption("Marlowe");
+    await press("Answer");
+    await press("Allow");
+    await shows("Result", "Ordered 12 titles from Marlowe");
+    await shows("Log", "12 titles are low");
+
+    await client.request("tools/call", { name: "stock_reorder", arguments: {} });
+    await press("Cancel task");
+    await shows("Result", "cancelled");
+  });
+
+  test("forms give nested values, and raw JSON gives anything", async () => {
+    const { server, page, follow, press, field, sees, shows } = await open();
+    await follow("orders_place");
+    for (const _ of [1, 2]) await press("+ Add item");
+    await field("isbn").last().fill("978");
+    await field("copies").last().pressSequentially("2.0");
+    await press("Remove item 1");
+    await field("delivery").selectOption("post");
+    await field("address").fill("1 High St");
+    await field("bookmark").check();
+    await field("express").selectOption("false");
+    await field("notes").fill('{"a": "b"}');
+    await press("Run");
+    await shows("Result", "High St");
+    expect((await server.api("call", { call: 1 })).sent).toEqual({
+      lines: [{ isbn: "978", copies: 2 }],
+      delivery: { by: "post", address: "1 High St" },
+      extras: ["bookmark"],
+      express: false,
+      notes: { a: "b" },
+    });
+
+    await press("JSON");
+    expect(await field("Arguments as JSON").inputValue()).toContain("High St");
+    await field("Arguments as JSON").fill("[1]");
+    await sees("It has to be an object.");
+    await press("Run");
+    await field("Arguments as JSON").fill('{"lines": 1}');
+    await page.keyboard.press("Control+Enter");
+    await shows("Result", "Invalid arguments");
+    expect(await server.api("calls")).toHaveLength(2);
+
+    await press("Schema");
+    await page
+      .getByRole("button", { name: /^portable/ })
+      .getByText("1")
+      .waitFor();
+    await shows("Lint", "warning");
+    await press("openai-strict");
+    await shows("For openai-strict", /about \d+ tokens.*"additionalProperties": false/);
+  });
+
+  test("progress, cancelling, media, prompts and resources; a tool's text stays text", async () => {
+    const { server, page, follow, press, field, sees, shows } = await open();
+    await follow("stock_audit");
+    await press("Run");
+    await sees("Shelf 4 of 10");
+    await press("Cancel");
+    await shows("Result", "was cancelled");
+
+    const markup = `<img src=x onerror="document.title='taken'"><b>bold</b>`;
+    await follow("stock_preview");
+    await field("title").fill(markup);
+    await press("Run");
+    await shows("Result", markup);
+    await eventually(async () => {
+      expect(await page.locator("img").evaluate((img: any) => img.naturalWidth)).toBe(60);
+      expect(await page.locator("audio").evaluate((audio: any) => audio.readyState)).toBeGreaterThan(0);
+    });
+    await follow("Its page");
+    await press("Read");
+    await shows("Result", "About emma");
+
+    await follow("Prompts");
+    await field("genre").fill("p");
+    await press("poetry");
+    await press("Get");
+    await shows("Result", "three books of poetry");
+
+    await server.save(
+      "tools/ask.ts",
+      toolFile(
+        `async (_, ctx) => (await ctx.sample(${JSON.stringify(markup)})).text, title: ${JSON.stringify(markup)}`,
+      ),
+    );
+    await follow("Tools");
+    await follow("ask");
+    await press("Run");
+    await field("The model’s reply").fill("Sampled");
+    expect(await page.locator("b, img").count()).toBe(0);
+    await press("Answer");
+    await shows("Result", "Sampled");
+  });
+
+  test("another client's calls show as they happen, and can be run again and copied", async () => {
+    const { page, client, follow, press, sees, shows } = await open();
+    await follow("Calls");
+    await sees("No calls yet");
+    await client.request("tools/call", { name: "orders_total", arguments: { order: 1 } });
+    await shows("Stack", /tax table.*orders.ts/);
+    await client.request("tools/call", { name: "orders_find", arguments: { customer: "Ada", limit: "5" } });
+    await shows("As sent", '"limit": "5"');
+    await shows("As repaired", '"limit": 5');
+    await press("Run again");
+    await sees("from console");
+    await press("Copy as test");
+    await sees("Copied");
+    expect(await page.evaluate("navigator.clipboard.readText()")).toContain(
+      'call("orders_find", { customer: "Ada", limit: "5" })',
+    );
+    await press("Clear");
+    await sees("No calls yet");
+  });
+
+  test("it runs as any profile and user", async () => {
+    const { page, follow, press, field, shows } = await open();
+    const runAs = async (choose) => {
+      await page.getByRole("button", { name: /^Run as/ }).click();
+      await choose();
+      await press("Apply");
+    };
+    const listed = () => page.getByRole("list", { name: "tools" }).locator("strong").allTextContents();
+    await runAs(() => field("Profile").selectOption("support"));
+    await eventually(async () => expect(await listed()).toEqual(["orders_find", "orders_refund"]));
+    await runAs(async () => {
+      await field("Profile").selectOption("Everything");
+      await field("User").selectOption("Another user");
+      await field("The user as JSON").fill('{ "id": "grace", "role": "owner" }');
+    });
+    await follow("orders_purge");
+    await press("Run");
+    await shows("Result", "Purged by grace");
+  });
+
+  test("one of 500 tools is found and run by keyboard alone, in a narrow window", async () => {
+    const exported = Array.from({ length: 500 }, (_, n) => `export const n${n} = make(${n});`);
+    const make =
+      "const make = (n) => tool({ description: 'Number ' + n, args: { a: z.int() }, execute: ({ a }) => `sum ${a + n}` });";
+    const root = folderWith({ "tools/t.ts": ['import { tool, z } from "toolwright";', make, ...exported].join("\n") });
+    const { server, page, field, sees, shows } = await open(root, { width: 360, height: 700 });
+    const { keyboard } = page;
+    await sees("Number 0");
+    await eventually(async () => {
+      await keyboard.press("/");
+      expect(await page.evaluate("document.activeElement.type")).toBe("search");
+    });
+    await keyboard.type("number 437");
+    await eventually(async () => expect(await page.getByRole("listitem").count()).toBe(1));
+    for (const key of ["ArrowDown", "Enter"]) await keyboard.press(key);
+    await field("a").waitFor();
+    for (let tabs = 0; tabs < 12 && !(await field("a").evaluate((input) => input.matches(":focus"))); tabs++)
+      await keyboard.press("Tab");
+    await keyboard.type("3\n");
+    await shows("Result", "sum 440");
+    expect(
+      await page.evaluate("[...document.querySelectorAll('html, .detail')].some((e) => e.scrollWidth > e.clientWidth)"),
+    ).toBe(false);
+
+    server.child.kill();
+    await sees("The server has stopped");
+  });
+});
