@@ -1,10 +1,11 @@
 import { createRequire } from "node:module";
 import { basename, normalize } from "node:path";
+import { fileURLToPath } from "node:url";
 import { readTextFile } from "./text-file.ts";
 
 /** Jiti keeps its modules in Node's cache for CommonJS, which all of its instances share. */
 const { cache } = createRequire(import.meta.url);
-const NOT_RELOADED = /[/\\]node_modules[/\\]|\.node$/;
+const ownManifest = fileURLToPath(new URL("../../package.json", import.meta.url));
 
 const texts = new Set<string>();
 /** Each config that has loaded, with itself and all that it was the first to import. */
@@ -26,7 +27,7 @@ export async function noteImportsOfConfig<Module>(file: string, load: () => Prom
 
 /** The files that projects have imported so far, apart from installed packages. */
 export function importedFiles(): string[] {
-  return [...Object.keys(cache), ...texts].filter((file) => !NOT_RELOADED.test(file)).map((file) => normalize(file));
+  return [...Object.keys(cache), ...texts].filter((file) => isReloadable(file)).map((file) => normalize(file));
 }
 
 /**
@@ -40,10 +41,14 @@ export function forgetImports(changed: readonly string[]): void {
   // One config may use what another has imported, so they go together.
   if (changed.some((file) => kept.has(file))) for (const known of [configs, kept]) known.clear();
   for (const file of texts) if (!kept.has(file)) texts.delete(file);
-  for (const file of Object.keys(cache)) if (!NOT_RELOADED.test(file) && !kept.has(normalize(file))) delete cache[file];
+  for (const file of Object.keys(cache)) if (isReloadable(file) && !kept.has(normalize(file))) delete cache[file];
 }
 
 /** Jiti writes paths with forward slashes on Windows too. */
 function moduleOf(file: string): NodeJS.Module | undefined {
   return cache[file] ?? cache[file.replaceAll("\\", "/")];
+}
+
+function isReloadable(file: string): boolean {
+  return !/[/\\]node_modules[/\\]|\.node$/.test(file) && file !== ownManifest;
 }

@@ -18,3 +18,7 @@ export function stampOf(file: string): string {
 export function wasTouchedSince(file: string, time: number): boolean {
   return (stat(file)?.ctimeMs ?? 0) > time;
 }
+
+export function isEmpty(file: string): boolean {
+  return stat(file)?.size === 0;
+}

@@ -2,7 +2,7 @@ import { watch, type FSWatcher } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { coalesce } from "../../core/coalesce.ts";
-import { stampOf, wasTouchedSince } from "./stamps.ts";
+import { isEmpty, stampOf, wasTouchedSince } from "./stamps.ts";
 
 /** The files that a server is made from. */
 export interface Inputs {
@@ -12,9 +12,9 @@ export interface Inputs {
   readonly used: readonly string[];
 }
 
-/** A save is several steps, such as emptying a file and then filling it. Nothing is loaded until they have paused for this long. */
+/** A save is several steps. Nothing is loaded until they have paused for this long. */
 const SETTLE = 20;
-const MAX_ROUNDS = 50;
+const MAX_ROUNDS = 25;
 const SWEEP = 1000;
 
 /**
@@ -48,7 +48,8 @@ export class Watcher {
     const changed = new Set<string>();
     for (let round = 0; round < MAX_ROUNDS; round++) {
       const files = this.#compare();
-      if (files.length === 0) break;
+      // An empty file is most likely about to be filled.
+      if (files.length === 0 && ![...changed].some(isEmpty)) break;
       for (const file of files) changed.add(file);
       await sleep(SETTLE);
     }
