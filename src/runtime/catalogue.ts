@@ -122,6 +122,18 @@ export class Catalogue {
     return undefined;
   }
 
+  /** Throws if `choice` is a name that no profile has. */
+  checkProfile(choice: unknown): void {
+    const { profiles } = this;
+    if (typeof choice !== "string" || profiles.has(choice)) return;
+    const known = profiles.size > 0 ? `The profiles are: ${[...profiles.keys()].join(", ")}.` : "None is defined.";
+    throw new SetupError(`There is no profile "${choice}". ${known}`);
+  }
+
+  appsNotIn(other: Catalogue): AppConfig[] {
+    return [...this.apps].filter((app) => !other.apps.has(app));
+  }
+
   #toEntry(item: Item, { includers = [], app }: Source): Entry {
     const apps = [this.app, ...includers, app, item.definition.app].filter((given) => given !== undefined);
     return toEntry(item, apps);

@@ -4,7 +4,7 @@ import { openAudit } from "../access/audit.ts";
 import { sessionOf, type Identity } from "../access/identity.ts";
 import type { AppConfig } from "../core/app.ts";
 import { listNames, type Logger, type Notify } from "../core/context.ts";
-import { messageOf, SetupError } from "../core/errors.ts";
+import { messageOf } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import { resolveLimits, type Limits } from "../core/limits.ts";
 import { closeSources, type Change, type Source } from "../core/source.ts";
@@ -142,10 +142,10 @@ export class Runtime {
     const { services } = this.#host;
     const [settings, users] = [settingsFor(next, this.#options, this.log), new Users(next, this.#host)];
     await services.open(next.apps).catch(async (error: unknown) => {
-      await services.close(this.log, appsOnlyIn(next, this.#catalogue));
+      await services.close(this.log, next.appsNotIn(this.#catalogue));
       throw error;
     });
-    this.#retire(this.#catalogue.sources, appsOnlyIn(this.#catalogue, next));
+    this.#retire(this.#catalogue.sources, this.#catalogue.appsNotIn(next));
     [this.#catalogue, this.#settings, this.#users] = [next, settings, users];
     this.#follow(next.sources);
     for (const list of listNames) this.#announce({ list });
@@ -311,16 +311,6 @@ export class Runtime {
 
 function settingsFor(catalogue: Catalogue, { profile, target }: RuntimeOptions, log: Logger): OfferSettings {
   const { config } = catalogue.app;
-  checkProfile(catalogue, profile ?? config.profile ?? catalogue.defaultProfile);
+  catalogue.checkProfile(profile ?? config.profile ?? catalogue.defaultProfile);
   return { target: target ?? config.target ?? "portable", profile, log };
-}
-
-function appsOnlyIn(catalogue: Catalogue, other: Catalogue): AppConfig[] {
-  return [...catalogue.apps].filter((app) => !other.apps.has(app));
-}
-
-function checkProfile({ profiles }: Catalogue, name: unknown): void {
-  if (typeof name !== "string" || profiles.has(name)) return;
-  const known = profiles.size > 0 ? `The profiles are: ${[...profiles.keys()].join(", ")}.` : "None is defined.";
-  throw new SetupError(`There is no profile "${name}". ${known}`);
 }

@@ -146,6 +146,13 @@ describe.skipIf(!executablePath)("in a browser", { timeout: 120_000 }, () => {
     await shows("Result", "Invalid arguments");
     expect(await server.api("calls")).toHaveLength(2);
 
+    const chain = "const link = z.object({ id: z.int(), get next() { return link.nullable(); } });";
+    await server.save("tools/chain.ts", toolFile("() => 'ok', args: { link }", chain));
+    await follow("chain");
+    for (const _ of [1, 2]) await press("+ Fill in");
+    await eventually(async () => expect(await field("id").count()).toBe(2));
+
+    await follow("orders_place");
     await press("Schema");
     await page
       .getByRole("button", { name: /^portable/ })

@@ -21,9 +21,11 @@ interface Options extends OpenFlags, ListenOptions {
 
 export default async function dev(sources: string[], options: Options): Promise<void> {
   const { stdio } = options;
-  // Opening an agent's project moves the process there.
   const [cwd, loadedAt] = [process.cwd(), Date.now()];
-  const source = toLocations(sources, options).map((location) => toLocation(location, cwd));
+  // Opening an agent's project moves the process there.
+  const source = toLocations(sources, options).map((given) =>
+    "path" in toLocation(given) ? toLocation(given, cwd) : given,
+  );
   const { through, files } = new KeptSources();
   const runtime = await openSources(sources, options, { stdio, through });
   const reloader = new Reloader(runtime, {

@@ -45,6 +45,7 @@ function Fields({
             {...{ name, root }}
             schema={simplify(property, root)}
             isRequired={required.includes(name)}
+            isInline={member(property, "properties") !== undefined}
             value={member(value, name)}
             onChange={(next) => onChange({ ...(isRecord(value) && value), [name]: next })}
             below={below?.(name)}
@@ -54,19 +55,22 @@ function Fields({
   );
 }
 
-function Field({
-  name,
-  isRequired,
-  below,
-  ...props
-}: EditorProps & { name: string; isRequired: boolean; below: VNode | null | undefined }): VNode {
+interface FieldProps extends EditorProps {
+  name: string;
+  isRequired: boolean;
+  /** Its schema is written in place, and not reached through a reference or a union. */
+  isInline: boolean;
+  below: VNode | null | undefined;
+}
+
+function Field({ name, isRequired, isInline, below, ...props }: FieldProps): VNode {
   const id = useId();
   const { schema, root, value, onChange } = props;
   const { title, description } = schema;
   const control = controlFor(schema, root);
   const isGroup = ["object", "list", "choices"].includes(control.kind);
-  // An object that may be left out unfolds on request, which also ends a schema that refers to itself.
-  const isFoldable = control.kind === "object" && (!isRequired || schema["properties"] === root["properties"]);
+  // An object that is optional or referred to unfolds on request, or a schema that refers to itself would never end.
+  const isFoldable = control.kind === "object" && !(isRequired && isInline);
   const placeholder = "default" in schema ? `Default: ${toChoice(schema["default"]).label}` : undefined;
   return (
     <div class="field" role={isGroup ? "group" : undefined} aria-label={isGroup ? name : undefined}>

@@ -47,6 +47,7 @@ function Missing({ section, kind, id }: { section: Section; kind: Kind; id: stri
   return id === undefined ? (
     <Empty title={`No ${section} for this caller`}>
       Save a file in <code>{section}/</code> and it appears here, or try <code>toolwright generate {kind} Name</code>.
+      “Run as” chooses another profile or user.
     </Empty>
   ) : (
     <Empty title={`There is no ${kind} ${id}`}>It has been removed, or this caller is not offered it.</Empty>
