@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { dev, toolFile } from "../console/support.ts";
@@ -116,6 +116,20 @@ describe("a mistake", () => {
     await save("word.ts", "export { word } from './lib/new/word.ts';", "Cannot find");
     await save("lib/new/word.ts", "export const word = 'b';");
     expect(await call("b")).toBe("b");
+  });
+
+  test("that an install mends is gone after the install", async () => {
+    const { root, call, save } = await start({
+      "package.json": "{}",
+      "node_modules/other/index.js": "",
+      "tools/one.ts": toolFile("() => '1'"),
+    });
+    await save("tools/one.ts", toolFile("() => word", 'import { word } from "words";'), 'Cannot find "words"');
+    mkdirSync(join(root, "node_modules/words"));
+    writeFileSync(join(root, "node_modules/words/package.json"), '{ "type": "module", "exports": "./words.js" }');
+    writeFileSync(join(root, "node_modules/words/words.js"), "export const word = 'installed';");
+    await save("package-lock.json", "{}");
+    expect(await call("one")).toBe("installed");
   });
 
   test("in the config, in its services or across files leaves everything as it was", async () => {
