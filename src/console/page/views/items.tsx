@@ -8,7 +8,7 @@ import { Form } from "../parts/form.tsx";
 import { JsonInput } from "../parts/inputs.tsx";
 import { act, useReply } from "../server.ts";
 import { changeDraft, draftOf, persona, type Section } from "../state.ts";
-import { CallView } from "./calls.tsx";
+import { CallOutcome } from "./call.tsx";
 import { Schemas } from "./schemas.tsx";
 
 const verbs = { tool: "Run", prompt: "Get", resource: "Read" };
@@ -74,6 +74,7 @@ function Runner({ item }: { item: Item }): VNode {
   const { kind, id, form } = item;
   const { args: typed, call } = draftOf(item);
   const [mode, setMode] = useState<"Form" | "JSON">("Form");
+  const [earlier] = useState(call);
   const [focused, setFocused] = useState(false);
   // A reload may have taken a field away, and what cannot be seen must not be sent.
   const names = propertiesOf(form).map(([name]) => name);
@@ -119,9 +120,7 @@ function Runner({ item }: { item: Item }): VNode {
           <kbd>{/Mac/.test(navigator.userAgent) ? "⌘" : "Ctrl"} ↵</kbd>
         </div>
       </form>
-      {call !== undefined && (
-        <CallView key={call} id={call} onAgain={(next) => changeDraft(item, { call: next })} isBrief />
-      )}
+      {call !== undefined && <CallOutcome key={call} id={call} isFresh={call !== earlier} />}
     </div>
   );
 }
