@@ -178,7 +178,7 @@ test("services outlast a tool's save; after the config's, calls in flight end on
   await save("tools/count.ts", count("b"));
   expect(await call("count")).toBe("b first 2");
 
-  let inFlight;
+  let inFlight!: Promise<string>;
   await server.after(() => (inFlight = call("slow")), "began");
   await save("tools/slow.ts", slow("new"));
   await save("toolwright.config.ts", services("second"));
