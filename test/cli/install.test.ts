@@ -1,7 +1,9 @@
 import {
   chmodSync,
+  chownSync,
   cpSync,
   existsSync,
+  linkSync,
   lstatSync,
   mkdirSync,
   readdirSync,
@@ -14,7 +16,11 @@ import {
 import { dirname, join, relative } from "node:path";
 import { parse } from "jsonc-parser";
 import { describe, expect, test } from "vitest";
-import { clients } from "../../src/cli/install/clients.ts";
+import { chooseFile, clients } from "../../src/cli/install/clients.ts";
+import { ConfigFile } from "../../src/cli/install/config-file.ts";
+import { serves } from "../../src/cli/install/entry.ts";
+import { json } from "../../src/cli/install/json.ts";
+import { hideSecrets } from "../../src/cli/install/secrets.ts";
 import { defaultName } from "../../src/cli/install/served.ts";
 import { toml } from "../../src/cli/install/toml.ts";
 import { startApi } from "../gramps/support/tree.ts";
@@ -29,6 +35,7 @@ function setUp(files = {}) {
   const home = folderWith({ "shop/tools/greet.ts": tool(), ...files });
   const blank = [
     "XDG_CONFIG_HOME",
+    "XDG_CACHE_HOME",
     "APPDATA",
     "LOCALAPPDATA",
     "CLAUDE_CONFIG_DIR",
@@ -141,6 +148,21 @@ describe("where the files are", () => {
     expect(at("claude-desktop", "win32", {}, home)).toContain(`${folder}/claude_desktop_config.json`);
   });
 
+  test("a file in the usual place is not hidden by a new one in that package", () => {
+    const usualPlace = "AppData/Roaming/Claude/claude_desktop_config.json";
+    const packaged = "AppData/Local/Packages/Claude_abc/LocalCache/Roaming/Claude/claude_desktop_config.json";
+    const home = folderWith({ [usualPlace]: "{}", [`${dirname(packaged)}/config.json`]: "{}" });
+    const chosen = () => chooseFile(clients["claude-desktop"].userFiles({ platform: "win32", home, env: {} }));
+    expect(chosen()).toBe(join(home, usualPlace));
+    write(join(home, packaged), "{}");
+    expect(chosen()).toBe(join(home, packaged));
+  });
+
+  test("a secret among the arguments of a project's entry gets a warning", async () => {
+    const args = ["cursor", "http://127.0.0.1:1/mcp", "--header", "X-Key: a", "--scope", "project", "--dry-run"];
+    expect((await setUp().install(args)).stderr).toContain("out of version control");
+  });
+
   test("--scope project and --file", async () => {
     const { project, install } = setUp();
     const { stderr } = await install(["VS Code", "--scope", "project", "--env", "A=1"]);
@@ -148,6 +170,86 @@ describe("where the files are", () => {
     expect(parse(read(join(project, ".vscode/mcp.json"))).servers).toHaveProperty("shop");
     expect((await install(["gemini", "--file", "a/b.json", "--dry-run"])).stdout).toContain(join(project, "a/b.json"));
     expect((await install(["claude-desktop", "--scope", "project"])).code).toBe(2);
+  });
+});
+
+describe("which entry is the server's", () => {
+  const [a, b, command] = [{ path: "/a" }, { path: "/b" }, { command: ["no-such-program", "x"] }];
+
+  test.each([
+    ["npx toolwright serve /a --profile p", [a], true],
+    ["node /old/dist/cli/main.js serve --home /b p=/a", [a, b], true],
+    ["toolwright serve --manifest /a", [{ manifest: "/a" }], true],
+    ["toolwright serve --prefix p -- no-such-program x", [command], true],
+    ["npx toolwright@1 gramps --profile p", "gramps", true],
+    ["toolwright serve /a /b", [a], false],
+    ["toolwright serve /a", [a, b], false],
+    ["toolwright serve --store /a /b", [a, b], false],
+    ["toolwright serve -- no-such-program x /a", [command], false],
+    ["toolwright serve -- no-such-program /a", [a], false],
+    ["npx other serve /a", [a], false],
+    ["npx other gramps", "gramps", false],
+  ])("%s, for %j: %s", (line, served: any, expected) => {
+    const [program, ...args] = line.split(" ");
+    const valued = ["--profile", "--manifest", "--prefix", "--store"];
+    expect(serves({ command: program, args, env: {} }, served, valued)).toBe(expected);
+  });
+
+  test("one that has a second source is neither narrowed nor removed", async () => {
+    const { project, cursor, install } = setUp();
+    const args = [cli, "serve", project, "/more"];
+    const before = JSON.stringify({ mcpServers: { shop: { command: "node", args } } });
+    write(cursor, before);
+    for (const flags of [[], ["--remove"]]) expect((await install(["cursor", ...flags])).code).toBe(1);
+    expect(read(cursor)).toBe(before);
+  });
+});
+
+test.each([
+  [
+    ["-H", "Authorization: Basic hunter2"],
+    ["-H", "Authorization: ***"],
+  ],
+  [["--header=X-Auth: hunter2"], ["--header=X-Auth: ***"]],
+  [
+    ["-e", "PAT=hunter2", "--pass", "hunter2=="],
+    ["-e", "PAT=***", "--pass", "***"],
+  ],
+  [
+    ["p=/a", "--", "env", "PIN=hunter2"],
+    ["p=/a", "--", "env", "PIN=***"],
+  ],
+  [
+    ["Host=db;Password=hunter2", '{"apiKey":"hunter2"}'],
+    ["Host=db;Password=***", '{"apiKey":***'],
+  ],
+  [[`ghp_${"a1".repeat(18)}`], ["***"]],
+  [[`https://example.org/s/${"a1".repeat(12)}/mcp`], ["https://example.org/s/***/mcp"]],
+  [["--path", "/a", "https://example.org/a-long-name-of-a-server-v2/mcp"], undefined],
+])("%j is shown as %j", (words, shown) => expect(hideSecrets(words)).toEqual(shown ?? words));
+
+describe.skipIf(process.platform === "win32")("a changed file", () => {
+  function changed(prepare) {
+    const path = join(folderWith({ "mcp.json": usual }), "mcp.json");
+    prepare(path);
+    const file = new ConfigFile(path, json, "mcpServers");
+    file.remove("other");
+    file.save();
+    expect(read(path)).not.toBe(usual);
+    return path;
+  }
+
+  test.each([0o666, 0o664, 0o600])("keeps the mode %d, whatever the umask", (mode) => {
+    expect(statSync(changed((path) => chmodSync(path, mode))).mode & 0o777).toBe(mode);
+  });
+
+  test.runIf(process.getuid?.() === 0)("keeps its owner under sudo", () => {
+    expect(statSync(changed((path) => chownSync(path, 1234, 5678)))).toMatchObject({ uid: 1234, gid: 5678 });
+  });
+
+  test("keeps its hard links", () => {
+    const path = changed((file) => linkSync(file, `${file}.linked`));
+    expect(read(`${path}.linked`)).toBe(read(path));
   });
 });
 
@@ -327,5 +429,7 @@ export default defineApp({});`;
     [{ url: "http://127.0.0.1:8000/mcp" }, "tools"],
     [{ command: ["npx", "-y", "@scope/server-files@1.2.3", "/tmp"] }, "server-files"],
     [{ command: ["node", "/a/weather/dist/index.js"] }, "weather"],
+    [{ command: ["npx", "--token", "hunter2", "weather"] }, "weather"],
+    [{ command: ["docker", "run", "-e", "API_KEY", "example.org/me/weather"] }, "weather"],
   ])("%j is called %s", (location, name) => expect(defaultName([location])).toBe(name));
 });

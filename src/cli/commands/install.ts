@@ -1,12 +1,14 @@
 import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import { SetupError } from "../../core/errors.ts";
 import { INSTALL_FLAGS, type ClientName } from "../flags/install.ts";
 import { chooseFile, clients, thisMachine, toLaunch, type Client, type Launch } from "../install/clients.ts";
 import { ConfigFile } from "../install/config-file.ts";
-import { describeLaunch, serves, withoutSecrets } from "../install/entry.ts";
+import { describeLaunch, serves } from "../install/entry.ts";
 import { json } from "../install/json.ts";
 import { passedFlags } from "../install/passed-flags.ts";
+import { withoutSecrets } from "../install/secrets.ts";
 import { checkPresent, defaultName, toServed, type Served } from "../install/served.ts";
 import { toml } from "../install/toml.ts";
 import type { SourceFlags } from "../locations.ts";
@@ -41,7 +43,7 @@ export default async function install(
   const format = formats[client.format];
   const file = new ConfigFile(locate(client, flags), format, client.key);
 
-  const { name, state } = findSlot(file, served, flags);
+  const { name, state } = findSlot(file, served, flags, command);
   if (flags.remove)
     return state === "free"
       ? print(`${client.title} has no "${name}" in ${file.path}.`)
@@ -80,8 +82,10 @@ function findSlot(
   { servers, path }: ConfigFile,
   served: Served,
   flags: Flags,
+  { options }: Command,
 ): { name: string; state: keyof typeof wording } {
-  const own = Object.keys(servers).filter((key) => serves(toLaunch(servers[key]), served));
+  const valued = options.flatMap(({ required, long }) => (required ? long! : []));
+  const own = Object.keys(servers).filter((key) => serves(toLaunch(servers[key]), served, valued));
   const name = flags.name ?? (own.length === 1 ? own[0]! : defaultName(served));
   const state = own.includes(name) ? "own" : Object.hasOwn(servers, name) ? "foreign" : "free";
   if (flags.name !== undefined || state === "own") return { name, state };
@@ -103,11 +107,12 @@ function save(file: ConfigFile, what: string): void {
   if (backup) print(paint("dim", `The file as it was: ${backup}`));
 }
 
-function* warnings({ title, placeholder }: Client, { args, env }: Launch, { scope }: Flags): Generator<string> {
+function* warnings({ title, placeholder }: Client, launch: Launch, { scope }: Flags): Generator<string> {
+  const { args, env } = launch;
   if (/[\\/](_npx|dlx)[\\/]/.test(packageRoot))
     yield "This copy of Toolwright is in a cache, and the entry ends with it. Install Toolwright, and run this again.";
-  if (scope === "project" && Object.keys(env).length > 0)
-    yield "The variables' values are in a file of the project. Keep it and its backup out of version control.";
+  if (scope === "project" && !isDeepStrictEqual(withoutSecrets(launch), launch))
+    yield "The entry may hold secrets, and is in a file of the project. Keep it and its backup out of version control.";
   for (const [name, value] of Object.entries({ "an argument": args.join(" "), ...env }))
     if (placeholder && value.match(placeholder))
       yield `${title} reads a part of ${name} as a variable, and replaces it.`;

@@ -167,5 +167,6 @@ function claudeFolders(machine: Machine): string[] {
     .filter((name) => name.startsWith("Claude_"))
     .map((name) => join(packages, name, "LocalCache", "Roaming", "Claude"))
     .find((folder) => existsSync(folder));
-  return [packaged ?? usual];
+  // So none is made there while the usual place has one.
+  return packaged ? [packaged, usual, packaged] : [usual];
 }

@@ -1,4 +1,15 @@
-import { accessSync, constants, existsSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import {
+  accessSync,
+  chmodSync,
+  chownSync,
+  constants,
+  existsSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, SetupError } from "../../core/errors.ts";
@@ -65,10 +76,12 @@ export class ConfigFile {
         // A rename would replace a read-only file too.
         accessSync(target, constants.W_OK);
         writeWhole(backup, this.#bytes);
-      }
-      writeWhole(target, this.#text, backup ? statSync(target).mode : undefined);
+        replace(target, this.#text);
+      } else writeWhole(target, this.#text);
     } catch (error) {
-      throw new SetupError(`Cannot write ${this.path}: ${messageOf(error)}. ${UNTOUCHED}`);
+      const isIntact = isDeepStrictEqual(readIfThere(this.path), this.#bytes);
+      const state = isIntact ? UNTOUCHED : `The file as it was: ${backup}`;
+      throw new SetupError(`Cannot write ${this.path}: ${messageOf(error)}. ${state}`);
     }
     return backup;
   }
@@ -104,6 +117,19 @@ function readIfThere(path: string): Buffer | undefined {
     if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
     throw cannotRead(path, error);
   }
+}
+
+/** Keeps the file's owner, permissions and other names. Where a new file could not have those, it writes in place. */
+function replace(file: string, text: string): void {
+  const { uid, gid, mode, nlink } = statSync(file);
+  const me = process.getuid?.() ?? 0;
+  const canOwn = me === 0 || (me === uid && process.getgroups!().includes(gid));
+  if (nlink > 1 || !canOwn) return writeFileSync(file, text);
+  writeWhole(file, text);
+  // Only what differs is set, since some file systems refuse these calls.
+  const now = statSync(file);
+  if (now.uid !== uid || now.gid !== gid) chownSync(file, uid, gid);
+  if (now.mode !== mode) chmodSync(file, mode);
 }
 
 /** People link these files into a repository of their own, and the link has to stay. */

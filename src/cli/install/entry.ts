@@ -1,13 +1,14 @@
 import { existsSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { secretVariable } from "../../sources/manifest/secrets.ts";
 import { packageRoot } from "../package.ts";
 import { UsageError } from "../usage.ts";
 import type { Launch } from "./clients.ts";
-import { isHeaderFlag, toAssignment, type Flag } from "./passed-flags.ts";
+import { toAssignment, type Flag } from "./passed-flags.ts";
 import { asArguments, wordsOf, type Served } from "./served.ts";
 
-const HIDDEN = "***";
+const PROGRAM = /(^|[\\/])(toolwright(\.cmd|@[\w.-]+)?|dist[\\/]cli[\\/]main\.js)$/;
 
 /** How to start this copy of Toolwright on `served`, from any folder and with any PATH. */
 export function describeLaunch(served: Served, flags: readonly Flag[], variables: readonly string[]): Launch {
@@ -36,29 +37,28 @@ export function describeLaunch(served: Served, flags: readonly Flag[], variables
   };
 }
 
-/** Whether an entry is Toolwright's for the same sources, whatever its flags and wherever Toolwright was then. */
-export function serves(launch: Launch | undefined, served: Served): boolean {
-  const args = launch ? [launch.command, ...launch.args] : [];
-  if (served === "gramps") return /(toolwright|cli[\\/]main\.js)$/.test(args[args.indexOf(served) - 1] ?? "");
-  const has = (word: string): boolean => args.some((arg) => arg === word || arg.endsWith(`=${word}`));
-  return args.includes("serve") && served.flatMap(wordsOf).every(has);
+/**
+ * Whether an entry is Toolwright's for just these sources, whatever its flags and prefixes, and wherever Toolwright was
+ * then. `valued` are the flags that take a value.
+ */
+export function serves(launch: Launch | undefined, served: Served, valued: readonly string[]): boolean {
+  const words = launch ? [launch.command, ...launch.args] : [];
+  const verb = served === "gramps" ? served : "serve";
+  const at = words.findIndex((word, index) => word === verb && PROGRAM.test(words[index - 1] ?? ""));
+  if (at < 0 || served === "gramps") return at >= 0;
+  const [found, wanted] = [sourcesIn(words.slice(at + 1), valued), served.map(wordsOf)].map(
+    (sources) => new Set(sources.map((source) => source.join("\0"))),
+  );
+  return isDeepStrictEqual(found, wanted);
 }
 
-/** For showing. Any variable, header, login or query may be a secret. */
-export function withoutSecrets({ command, args, env }: Launch): Launch {
-  const hide = (arg: string, before = ""): string => {
-    if (isHeaderFlag(before)) return arg.replace(/^([\w-]+:)?.*/s, `$1 ${HIDDEN}`);
-    if (/^-[\w-]*(key|token|secret|password)$/i.test(before)) return HIDDEN;
-    return arg
-      .replace(/^([\w-]*(?:key|token|secret|password)=).*/is, `$1${HIDDEN}`)
-      .replace(/:\/\/.*@/s, `://${HIDDEN}@`)
-      .replace(/(:\/\/[^?]*\?).*/s, `$1${HIDDEN}`);
-  };
-  return {
-    command,
-    args: args.map((arg, index) => hide(arg, args[index - 1])),
-    env: Object.fromEntries(Object.keys(env).map((name) => [name, HIDDEN])),
-  };
+/** The words of each source among `serve`'s arguments. */
+function sourcesIn([arg, ...rest]: readonly string[], valued: readonly string[]): (readonly string[])[] {
+  if (arg === undefined) return [];
+  if (arg === "--") return [rest];
+  const source = arg.replace(/^(\w+|--manifest)=/, "");
+  if (!source.startsWith("-")) return [[source], ...sourcesIn(rest, valued)];
+  return sourcesIn(arg !== "--manifest" && valued.includes(arg) ? rest.slice(1) : rest, valued);
 }
 
 /** A name alone takes the value that it has now, which keeps that out of the shell's history. */

@@ -6,6 +6,7 @@ import { findManifest, isWebUrl, toLocation, type Location } from "../../sources
 import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { toLocations, type SourceFlags } from "../locations.ts";
 import { UsageError } from "../usage.ts";
+import { hideSecrets } from "./secrets.ts";
 
 /** What an entry or a bundle serves: the built-in Gramps Web server, or sources. */
 export type Served = "gramps" | readonly Location[];
@@ -77,7 +78,9 @@ function nameParts(location: Location): string[] {
   const parts = (word: string): string[] =>
     (isWebUrl(word) ? new URL(word).pathname : word).split(/[\\/]/).toReversed();
   if (!("command" in location)) return parts(first);
-  return [parts(first)[0]!, ...rest.filter((word) => !/^-|=|:/.test(word) || existsSync(word)).flatMap(parts)];
+  // The name is shown, so no secret may become it.
+  const shown = hideSecrets(rest).filter((word, index) => word === rest[index]);
+  return [parts(first)[0]!, ...shown.filter((word) => !/^-|=|:/.test(word) || existsSync(word)).flatMap(parts)];
 }
 
 /** A client that is started from the desktop has a shorter PATH than a shell has. */
