@@ -61,7 +61,13 @@ prompts:
   "src/unrelated.c": "",
 };
 
-const foldersIn = (home) => ({ HOME: home, USERPROFILE: home, LOCALAPPDATA: home, XDG_STATE_HOME: home });
+const foldersIn = (home) =>
+  Object.fromEntries(
+    ["HOME", "USERPROFILE", "LOCALAPPDATA", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"].map((name) => [
+      name,
+      home,
+    ]),
+  );
 
 /** Runs `toolwright bundle` with a home of its own. */
 export function bundle(args, { cwd, env = {} }) {

@@ -103,6 +103,7 @@ test.each([
   [["--home"], {}, 2, /your own settings/],
   [["--out", "package.json"], {}, 2, /ends in \.mcpb/],
   [["http://me:hunter2@127.0.0.1:1/mcp"], {}, 1, /may be a secret/],
+  [[`http://127.0.0.1:1/s/${"hunter2".repeat(4)}/mcp`], {}, 1, /may be a secret/],
   [[], { "tools/bad.ts": "export default (" }, 1, /bad\.ts:1[^]*not all of the source loads/],
   [[], { "package.json": pkg({ dependencies: { absent: "*" } }) }, 1, /needs absent, which is not installed/],
   [[], { "keys.ts": `\nconst token = "${TOKEN}";` }, 1, /keys\.ts:2: This looks like a GitHub token/],
@@ -139,6 +140,30 @@ describe("a project's files", () => {
       ".mcpbignore": "!*\n.mcpbignore",
     });
     expect(pathsOf(ownFiles(root, "source", { state: [join(root, "calls.txt")] }))).toEqual([".env.example"]);
+  });
+
+  test("state is known by its contents, under any name", () => {
+    const root = folderWith({
+      young: "SQLite format 3\0",
+      "young-wal": "CREATE TABLE toolwright_events",
+      "young-shm": "",
+      "calls.txt": '{"time":"2027-01-01T00:00:00.000Z","event":"call","user":"ada"}\n',
+      "people.dat": "SQLite format 3\0",
+      "people.dat-wal": "",
+      "words.dat": "SQLite format 3\0",
+      ".mcpbignore": "!young*\n!calls.txt\n!words.dat",
+    });
+    expect(pathsOf(ownFiles(root, "source"))).toEqual(["words.dat"]);
+  });
+
+  test("clients' settings, editors' copies and what git excludes stay behind", () => {
+    const root = folderWith({
+      ...blank("mcp.json", "claude_desktop_config.json", ".claude.json", ".kiro/settings/a.json", "mine.txt"),
+      ...blank(".env~", "#.env#", ".npmrc.bak", ".npmrc.swp", "opencode.json.orig"),
+      ".git/info/exclude": "mine.txt",
+      "a/mcp.json": '{"schemaVersion": "1.0"}',
+    });
+    expect(pathsOf(ownFiles(root, "source"))).toEqual(["a/mcp.json"]);
   });
 
   test("follow .gitignore at each level, and .mcpbignore has the last word", () => {
@@ -182,9 +207,10 @@ test("dependencies that are links, as pnpm and workspaces make them, become fold
     "app/package.json": pkg({ dependencies: { a: "*", shared: "*" } }),
     "node_modules/.pnpm/a@1/node_modules/a/package.json": pkg({ dependencies: { b: "*" } }),
     "node_modules/.pnpm/a@1/node_modules/b/package.json": pkg({ dependencies: { a: "*" }, os: [process.platform] }),
-    "shared/package.json": pkg({}),
-    "shared/.gitignore": "dist",
-    ...blank("shared/dist/index.js", "shared/.env"),
+    "shared/package.json": pkg({ exports: { ".": { default: "./dist/index.js" } } }),
+    "shared/.gitignore": "dist\nlocal.json",
+    "shared/dist/index.js": "// hunter2",
+    ...blank("shared/.env", "shared/local.json"),
   });
   mkdirSync(join(root, "app/node_modules"));
   symlinkSync(join(root, "node_modules/.pnpm/a@1/node_modules/a"), join(root, "app/node_modules/a"), "junction");
@@ -197,4 +223,8 @@ test("dependencies that are links, as pnpm and workspaces make them, become fold
     "node_modules/b/package.json",
   ]);
   expect(gathered.native).toEqual(["b"]);
+  expect(gathered.linked).toEqual(["node_modules/shared/dist/index.js", "node_modules/shared/package.json"]);
+  expect(() => gatherDependencies([{ folder: join(root, "app"), at: "source" }], ["hunter2"])).toThrow(
+    "holds the value of a setting",
+  );
 });

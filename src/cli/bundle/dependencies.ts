@@ -22,6 +22,8 @@ const MAX_DEPTH = 32;
 export interface Dependencies {
   readonly contents: Contents;
   readonly withheld: readonly string[];
+  /** The paths of the files that come from a workspace or a linked folder. */
+  readonly linked: readonly string[];
   /** The packages that were built or chosen for this machine. */
   readonly native: readonly string[];
 }
@@ -31,9 +33,9 @@ export interface Dependencies {
  * no links. Each package gets the very copies that it resolves to here, whichever package manager installed them.
  * Nothing is downloaded, and nothing is compiled into one file, since much of it is loaded by path.
  */
-export function gatherDependencies(dependents: readonly Dependent[]): Dependencies {
+export function gatherDependencies(dependents: readonly Dependent[], secrets?: readonly string[]): Dependencies {
   const contents: Contents = new Map();
-  const [withheld, native] = [[] as string[], new Set<string>()];
+  const [withheld, linked, native] = [[] as string[], [] as string[], new Set<string>()];
   for (const name of ["package.json", "LICENSE", "dist"])
     addAll(contents, join(packageRoot, name), `${TOOLWRIGHT}/${name}`);
 
@@ -53,13 +55,14 @@ export function gatherDependencies(dependents: readonly Dependent[]): Dependenci
       if (folder.split(sep).includes("node_modules")) addAll(contents, folder, at);
       else {
         // A workspace or a linked folder, with whatever its author keeps there.
-        const own = ownFiles(folder, at, { isLibrary: true });
+        const own = ownFiles(folder, at, { only: [folder, ...builtParts(folder)], secrets });
+        linked.push(...own.contents.keys());
         for (const [path, packed] of own.contents) contents.set(path, packed);
         withheld.push(...own.withheld);
       }
     }
   }
-  return { contents, withheld, native: [...native] };
+  return { contents, withheld, linked, native: [...native] };
 }
 
 /** The real folder of each of a package's dependencies. */
@@ -84,6 +87,20 @@ function installedFor({ folder }: Dependent): [name: string, folder: string][] {
       `${displayPath(join(folder, "package.json"))} needs ${name}, which is not installed. Run "npm install".`,
     );
   });
+}
+
+/** What a library's package.json points to at its top level. Git often ignores these, and they have to be packed. */
+function builtParts(folder: string): string[] {
+  const manifest = readJsonFile(join(folder, "package.json"));
+  const pathsIn = (value: unknown): string[] =>
+    typeof value === "string" ? [value] : Object.values(value ?? {}).flatMap(pathsIn);
+  const named = ["main", "module", "exports", "imports", "bin", "files"]
+    .flatMap((field) => pathsIn(member(manifest, field)))
+    .map((path) => path.replace(/^\.?\//, "").split("/")[0]);
+  return readdirSync(folder)
+    .filter((name) => ["index.js", "build", ...named].includes(name))
+    .toSorted()
+    .map((name) => join(folder, name));
 }
 
 /** Where Node looks for `name` from a folder of the bundle, the nearest first. */

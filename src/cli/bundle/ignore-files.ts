@@ -10,6 +10,12 @@ type Verdict = "ignored" | "wanted" | undefined;
 /** Of no use to a server. A "!" in .mcpbignore brings one back. */
 const CLUTTER = ignore().add([
   ".DS_Store",
+  // Editors' copies, which may be of a file that is never packed.
+  "*~",
+  "*.sw[op]",
+  "*.bak",
+  "*.orig",
+  "[#]*#",
   ".github/",
   ".idea/",
   ".gitignore",
@@ -22,15 +28,14 @@ const CLUTTER = ignore().add([
   "/vendor/toolwright-*.tgz",
 ]);
 
-/** What the .gitignore files, and after them the .mcpbignore, say about the files under a folder. */
+/** What git's ignore files, and after them the .mcpbignore, say about the files under a folder. */
 export class IgnoreFiles {
   readonly #root: string;
-  readonly #usesGit: boolean;
   readonly #above: readonly string[];
   readonly #rules = new Map<string, Ignore>();
 
-  constructor(root: string, { usesGit }: { usesGit: boolean }) {
-    [this.#root, this.#usesGit] = [root, usesGit];
+  constructor(root: string) {
+    this.#root = root;
     this.#above = basesOf(root).slice(0, -1).toReversed();
   }
 
@@ -40,13 +45,12 @@ export class IgnoreFiles {
     if (own) return own;
     if (CLUTTER.ignores(pathIn(this.#root, file) + (isFolder ? "/" : ""))) return "ignored";
     const folder = dirname(file);
-    const bases = this.#usesGit
-      ? [...ancestry(folder).filter((base) => isInside(this.#root, base)), ...this.#above]
-      : [];
-    const nearest = bases
+    const bases = [...ancestry(folder).filter((base) => isInside(this.#root, base)), ...this.#above];
+    const nearest = [".gitignore", ".git/info/exclude"]
+      .flatMap((name) => bases.map((base) => [base, name] as const))
       // A folder that is packed although a file ignores it is out of that file's reach.
-      .filter((base) => base === folder || this.#ask(base, ".gitignore", folder, true) !== "ignored")
-      .map((base) => this.#ask(base, ".gitignore", file, isFolder))
+      .filter(([base, name]) => base === folder || this.#ask(base, name, folder, true) !== "ignored")
+      .map(([base, name]) => this.#ask(base, name, file, isFolder))
       .find(Boolean);
     return nearest === "ignored" ? nearest : undefined;
   }

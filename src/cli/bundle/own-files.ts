@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "n
 import { basename, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { displayPath } from "../../sources/display-path.ts";
+import { isManifest } from "../../sources/locations.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import { BACKUP } from "../install/config-file.ts";
 import { json } from "../install/json.ts";
@@ -10,11 +11,13 @@ import { checkSize } from "./archive.ts";
 import { IgnoreFiles } from "./ignore-files.ts";
 import { isInside, pathIn } from "./paths.ts";
 import type { Cargo, Contents, Dependent, Packed } from "./plan.ts";
+import { stateKind } from "./state.ts";
 
 /** No ignore file brings these back. */
 const NEVER = /(^|\/)(\.git|\.hg|\.svn|node_modules|\.toolwright|\.git-doc-mcp|[^/]*\.mcpb)(\/|$)/i;
-const LOGINS =
-  /(^|\/)(\.npmrc|\.yarnrc(\.yml)?|\.pypirc|\.dev\.vars|\.mcp\.json|\.ssh|\.aws|\.(claude|codex|cursor|gemini|vscode))$/i;
+const LOGINS = /(^|\/)(\.npmrc|\.yarnrc(\.yml)?|\.pypirc|\.dev\.vars|\.ssh|\.aws)$/i;
+const CLIENT_SETTINGS =
+  /(^|\/)(\.(claude|codex|cursor|gemini|vscode|kiro|roo)|(\.?mcp|\.claude|(mcp|claude_desktop)_config)\.json)$/i;
 
 const LIKELY_STATE = /\.(db|sqlite3?)(-wal|-shm|-journal)?$|\.log(\.\d+)?$|(^|\/)audit[^/]*\.jsonl(\.\d+)?$/i;
 export const AGENT_SETTINGS = /(^|\/)(opencode|mendcode)\.jsonc?$/;
@@ -26,30 +29,28 @@ export interface Choice {
   readonly only?: readonly string[];
   /** The server's store and audit log, whose companions start with the same path. */
   readonly state?: readonly string[];
-  /** A library's .gitignore names what it builds, which is what has to be packed. */
-  readonly isLibrary?: boolean;
   /** Values that may be in no file. */
   readonly secrets?: readonly string[];
 }
 
 /** The files of a folder that somebody works in, to go `at` a path in the bundle. Throws if one holds a secret. */
-export function ownFiles(
-  root: string,
-  at: string,
-  { only = [root], state = [], isLibrary, secrets = [] }: Choice = {},
-): Cargo {
+export function ownFiles(root: string, at: string, { only = [root], state = [], secrets = [] }: Choice = {}): Cargo {
   const contents: Contents = new Map();
   const withheld: string[] = [];
   const dependents: Dependent[] = [];
   const leaks: string[] = [];
-  const rules = new IgnoreFiles(root, { usesGit: !isLibrary });
+  const rules = new IgnoreFiles(root);
   let size = 0;
 
   const whyWithheld = (path: string, real: string, isWanted: boolean): string | undefined => {
     if (!isInside(root, real)) return "a link that leads out of the folder";
     if (state.some((kept) => real.startsWith(kept) && /^($|[.-])/.test(real.slice(kept.length)))) return STATE;
-    if (LIKELY_STATE.test(path) && !isWanted) return `a database or log; "!${path}" in .mcpbignore packs it`;
-    return whyPrivate(path) ?? whyPrivate(pathIn(root, real));
+    const reason = whyPrivate(path, real) ?? whyPrivate(pathIn(root, real), real);
+    if (reason) return reason;
+    const kind = stateKind(real);
+    if (kind === "own") return STATE;
+    const isLeft = (kind || LIKELY_STATE.test(path)) && !isWanted;
+    return isLeft ? `a database or log; "!${path}" in .mcpbignore packs it` : undefined;
   };
 
   const visit = (file: string, ancestors: readonly string[]): void => {
@@ -67,9 +68,8 @@ export function ownFiles(
       for (const name of readdirSync(file).toSorted()) visit(join(file, name), [...ancestors, real]);
     } else if (stats.isFile()) {
       checkSize(contents.size + 1, (size += stats.size));
-      const packed = AGENT_SETTINGS.test(path) ? withoutLogins(file) : { file };
+      const packed = [path, basename(real)].some((name) => AGENT_SETTINGS.test(name)) ? withoutLogins(file) : { file };
       const bytes = "text" in packed ? Buffer.from(packed.text) : readFileSync(file);
-      if (isStore(bytes)) return void withheld.push(`${displayPath(file)}: ${STATE}`);
       leaks.push(...leaksIn(file, bytes, secrets));
       contents.set(`${at}/${path}`, packed);
     }
@@ -82,13 +82,10 @@ export function ownFiles(
   throw new SetupError(`Nothing was packed, since secrets would have been.\n${leaks.join("\n")}\n${fix}`);
 }
 
-function whyPrivate(path: string): string | undefined {
+function whyPrivate(path: string, file: string): string | undefined {
   if (NEVER.test(path)) return "a link to what is never packed";
-  return LOGINS.test(path) || path.endsWith(BACKUP) ? "settings that may hold logins" : privateKind(path);
-}
-
-function isStore(bytes: Buffer): boolean {
-  return bytes.toString("latin1", 0, 15) === "SQLite format 3" && bytes.includes("CREATE TABLE toolwright_");
+  const mayHoldLogins = LOGINS.test(path) || path.endsWith(BACKUP) || (CLIENT_SETTINGS.test(path) && !isManifest(file));
+  return mayHoldLogins ? "settings that may hold logins" : privateKind(path);
 }
 
 function leaksIn(file: string, bytes: Buffer, secrets: readonly string[]): string[] {

@@ -58,6 +58,8 @@ export interface Plan extends Cargo {
   readonly about: About;
   readonly tools: readonly { readonly name: string; readonly description?: string }[];
   readonly settings: readonly Setting[];
+  /** Values that may be in no file. */
+  readonly secrets?: readonly string[];
   readonly start: Omit<Start, "variables">;
 }
 

@@ -3,6 +3,7 @@ import type { Location } from "../../sources/locations.ts";
 import type { Manifest } from "../../sources/manifest/schema.ts";
 import { secretVariable } from "../../sources/manifest/secrets.ts";
 import { isHeaderFlag, toAssignment, type Flag } from "../install/passed-flags.ts";
+import { hasKeyInPath } from "../install/secrets.ts";
 import { asArguments, wordsOf } from "../install/served.ts";
 import { findLeaks } from "../packages/leaks.ts";
 import { UsageError } from "../usage.ts";
@@ -72,9 +73,11 @@ export function liftSecrets(flags: readonly Flag[]): Lifted {
 /** The arguments for a source that is a URL. */
 export function publicAddress(location: Location): string[] {
   const { href, username, password, search } = new URL(wordsOf(location)[0]!);
-  const isSecret = username || password || search || findLeaks("", Buffer.from(href)).some((leak) => leak.isSecret);
-  if (!isSecret) return asArguments(location);
+  // In a manifest's URL, a long part is the hash of a commit.
+  const hasKey =
+    ("url" in location && hasKeyInPath(href)) || findLeaks("", Buffer.from(href)).some((leak) => leak.isSecret);
+  if (!(username || password || search || hasKey)) return asArguments(location);
   throw new SetupError(
-    "A URL with a login, a query or a key may be a secret, and is not packed. Pass that as a header instead.",
+    'A URL with a login, a query or a key may be a secret, and is not packed. Pass that as a header, or name the URL under "sources" in a config.',
   );
 }

@@ -52,6 +52,7 @@ export async function planSource(
     about,
     tools,
     settings,
+    secrets,
     start: {
       words: ["serve", ...lifted.words, ...survey.words],
       stateName: survey.needsStore ? about.name : undefined,

@@ -28,7 +28,7 @@ export default async function bundle(source: string | undefined, flags: Flags, c
     throw new UsageError("--out is a folder that exists, or a file that ends in .mcpb.");
 
   const plan = await toPlan(served, flags, command);
-  const { native, ...dependencies } = gatherDependencies(plan.dependents);
+  const { native, linked, ...dependencies } = gatherDependencies(plan.dependents, plan.secrets);
   const contents = new Map([...mcpbFiles(plan, native.length > 0), ...plan.contents, ...dependencies.contents]);
   checkSize(contents.size, sizeOf(contents));
   for (const line of [...plan.withheld, ...dependencies.withheld]) remark(`Left out ${line}`);
@@ -38,8 +38,8 @@ export default async function bundle(source: string | undefined, flags: Flags, c
   const file = isFolder(out) ? join(out, `${plan.about.name.replace(/[^\p{L}\p{N}_.-]+/gu, "-")}.mcpb`) : out;
   if (flags.dryRun) {
     print(`Would write ${displayPath(file)}: ${summary(plan)}`);
-    for (const path of plan.contents.keys()) print(`  ${printable(path)}`);
-    return print(`  and ${dependencies.contents.size} files of Toolwright and the dependencies`);
+    for (const path of [...plan.contents.keys(), ...linked]) print(`  ${printable(path)}`);
+    return print(`  and ${dependencies.contents.size - linked.length} files of Toolwright and the dependencies`);
   }
 
   if (served !== "gramps") tryAlone(contents, plan);
