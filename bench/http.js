@@ -1,61 +1,58 @@
-// HTTP calls per second, beside the peers and a bare echo, in alternating rounds on loopback.
-import { spawn } from "node:child_process";
-import { availableParallelism, cpus } from "node:os";
-import { callsPerSecond } from "./load.js";
+// Calls and lists over HTTP, beside the peers and a bare echo, in alternating rounds on loopback.
+import { execFileSync } from "node:child_process";
+import { echo, LEGACY, machine, median, MODERN, ours, peers, rounded, ROUNDS, serve } from "./contestants.js";
+import { load } from "./load.js";
 
-const ROUNDS = Number(process.env.ROUNDS ?? 5);
-const settings = { connections: 16, seconds: 1.5 };
-const versions = ["2026-07-28", "2025-11-25"];
+const SECONDS = 1.5;
+const residentMiB = ({ pid }) => Number(execFileSync("ps", ["-o", "rss=", "-p", `${pid}`])) / 1024;
 
-const toolwright = ["../dist/cli/main.js", "serve", "project", "--port", "0"];
-const servers = [
-  { name: "toolwright", args: toolwright },
-  { name: "toolwright, 1,000 tools", args: toolwright, env: { TOOLS: "1000" } },
-  { name: "tmcp", args: ["servers/tmcp.js"], isPeer: true },
-  { name: "official SDK", args: ["servers/sdk.js"], isPeer: true },
-  { name: "node:http echo", args: ["servers/echo.js"], versions: [versions[0]] },
-];
+/** Gives a row for each server and revision. */
+async function compare(servers, settings) {
+  const rows = [];
+  for (const server of servers) {
+    const started = await serve(server, { TOOLS: server.tools ?? settings.tools });
+    for (const version of server.versions ?? [MODERN, LEGACY]) rows.push({ server, ...started, version, runs: [] });
+  }
+  // The first round warms the servers up, and is not counted.
+  for (let round = 0; round <= ROUNDS; round++) {
+    for (const { url, version, child, runs } of rows) {
+      const run = await load(url, { version, seconds: SECONDS, ...settings });
+      if (round > 0) runs.push({ ...run, memory: residentMiB(child) });
+    }
+  }
+  for (const { child } of rows) child.kill("SIGKILL");
+  const of = (runs, name) => median(runs.map((run) => run[name]));
+  return rows.map(({ server, version, runs }) => ({
+    server,
+    version,
+    rate: of(runs, "rate"),
+    p99: of(runs, "p99"),
+    memory: of(runs, "memory"),
+  }));
+}
 
-function start({ args, env }) {
-  const child = spawn(process.execPath, args, { cwd: import.meta.dirname, env: { ...process.env, ...env } });
-  process.on("exit", () => child.kill("SIGKILL"));
-  return new Promise((resolve, reject) => {
-    let output = "";
-    child.stderr.on("data", (text) => {
-      const url = /http:\S+(?=\n)/.exec((output += text));
-      if (url) resolve(new URL(url[0]));
+function show(title, all) {
+  const ceiling = all.find(({ server }) => server === echo)?.rate;
+  for (const version of [MODERN, LEGACY]) {
+    const rows = all.filter((row) => row.version === version);
+    const bestPeer = Math.max(...rows.filter(({ server }) => peers.includes(server)).map(({ rate }) => rate));
+    const columns = ({ rate, p99, memory }) => ({
+      "per second": Math.round(rate),
+      "× best peer": rounded(rate / bestPeer),
+      ...(ceiling && { "% of echo": Math.round((100 * rate) / ceiling) }),
+      "p99, ms": rounded(p99, 1),
+      "memory, MiB": Math.round(memory),
     });
-    child.on("exit", () => reject(new Error(`${args[0]} did not start:\n${output}`)));
-  });
-}
-
-const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
-
-const cases = [];
-for (const server of servers) {
-  const url = await start(server);
-  for (const version of server.versions ?? versions) cases.push({ ...server, url, version, rates: [] });
-}
-// The first round warms the servers up, and is not counted.
-for (let round = 0; round <= ROUNDS; round++) {
-  for (const { url, version, rates } of cases) {
-    const rate = await callsPerSecond(url, { version, ...settings });
-    if (round > 0) rates.push(rate);
+    console.log(`\n${title}, MCP ${version}`);
+    console.table(Object.fromEntries(rows.map((row) => [row.server.name, columns(row)])));
   }
 }
 
-console.log(`Node ${process.versions.node}, ${availableParallelism()} cores (${cpus()[0].model}).`);
-console.log(`${settings.connections} connections, median of ${ROUNDS} rounds of ${settings.seconds} s.\n`);
-const echo = median(cases.at(-1).rates);
-for (const version of versions) {
-  const rows = cases.filter((row) => row.version === version);
-  const bestPeer = Math.max(...rows.filter(({ isPeer }) => isPeer).map(({ rates }) => median(rates)));
-  const columns = (rate) => ({
-    "calls/s": Math.round(rate),
-    "× best peer": Number((rate / bestPeer).toFixed(2)),
-    "% of echo": Math.round((100 * rate) / echo),
-  });
-  console.log(`MCP ${version}`);
-  console.table(Object.fromEntries(rows.map(({ name, rates }) => [name, columns(median(rates))])));
-}
+console.log(`${machine}. Each figure is the median of ${ROUNDS} rounds of ${SECONDS} s.`);
+const crowded = { ...ours, name: "Toolwright, 1,000 tools", tools: 1000 };
+show("tools/call", await compare([ours, crowded, ...peers, echo], { method: "tools/call", tools: 1, connections: 16 }));
+show(
+  "tools/list with 500 tools",
+  await compare([ours, ...peers], { method: "tools/list", tools: 500, connections: 4 }),
+);
 process.exit();

@@ -4,17 +4,22 @@ import { connect } from "node:net";
 const MODERN = "2026-07-28";
 const META = "io.modelcontextprotocol/";
 
-/** Calls `add` on several connections, each with one request in flight, and checks every sum. Gives calls a second. */
-export async function callsPerSecond(url, { version, connections, seconds }) {
-  const request = await requestMaker(url, version);
-  const start = performance.now();
-  const counts = await Promise.all(
-    Array.from({ length: connections }, () => drive(url, request, start + seconds * 1000)),
-  );
-  return (counts.reduce((sum, count) => sum + count) * 1000) / (performance.now() - start);
+/**
+ * Calls `add`, or lists `tools` tools, on several connections with one request in flight on each, and checks every
+ * answer. Gives requests a second, and the 99th percentile of their times in milliseconds.
+ */
+export async function load(url, { version, method, tools, connections, seconds }) {
+  const request = await requestMaker(url, version, method);
+  const wanted = method === "tools/call" ? (id) => `"text":"${id + 1}"` : () => `"name":"add_${tools - 1}"`;
+  const [start, times] = [performance.now(), []];
+  const job = { request, wanted, times, deadline: start + seconds * 1000 };
+  await Promise.all(Array.from({ length: connections }, () => drive(url, job)));
+  const rate = (times.length * 1000) / (performance.now() - start);
+  return { rate, p99: times.toSorted((a, b) => a - b)[Math.floor(times.length * 0.99)] };
 }
 
-async function requestMaker(url, version) {
+async function requestMaker(url, version, method) {
+  const isCall = method === "tools/call";
   const headers = {
     "content-type": "application/json",
     accept: "application/json, text/event-stream",
@@ -23,13 +28,13 @@ async function requestMaker(url, version) {
   const clientInfo = { name: "bench", version: "1.0.0" };
   let meta = "";
   if (version === MODERN) {
-    Object.assign(headers, { "mcp-method": "tools/call", "mcp-name": "add" });
+    Object.assign(headers, { "mcp-method": method, ...(isCall && { "mcp-name": "add" }) });
     const fields = {
       [`${META}protocolVersion`]: version,
       [`${META}clientCapabilities`]: {},
       [`${META}clientInfo`]: clientInfo,
     };
-    meta = `,"_meta":${JSON.stringify(fields)}`;
+    meta = `${isCall ? "," : ""}"_meta":${JSON.stringify(fields)}`;
   } else {
     const post = (message) =>
       fetch(url, { method: "POST", headers, body: JSON.stringify({ jsonrpc: "2.0", ...message }) });
@@ -45,35 +50,43 @@ async function requestMaker(url, version) {
   const lines = Object.entries({ host: url.host, ...headers }).map(([name, value]) => `${name}: ${value}\r\n`);
   const head = `POST ${url.pathname} HTTP/1.1\r\n${lines.join("")}content-length: `;
   return (id) => {
-    const body = `{"jsonrpc":"2.0","id":${id},"method":"tools/call","params":{"name":"add","arguments":{"a":${id},"b":1}${meta}}}`;
+    const call = isCall ? `"name":"add","arguments":{"a":${id},"b":1}` : "";
+    const body = `{"jsonrpc":"2.0","id":${id},"method":"${method}","params":{${call}${meta}}}`;
     return `${head}${body.length}\r\n\r\n${body}`;
   };
 }
 
 let lastId = 0;
 
-function drive(url, request, deadline) {
+function drive(url, { request, wanted, times, deadline }) {
   return new Promise((resolve, reject) => {
-    let [count, id, response] = [0, 0, ""];
-    const socket = connect({ host: url.hostname, port: url.port, noDelay: true }, () =>
-      socket.write(request((id = ++lastId))),
-    );
+    let [id, sentAt, response, length] = [0, 0, "", undefined];
+    const send = () => {
+      [id, sentAt, response, length] = [++lastId, performance.now(), "", undefined];
+      socket.write(request(id));
+    };
+    const socket = connect({ host: url.hostname, port: url.port, noDelay: true }, send);
     socket.setEncoding("latin1").on("error", reject);
     socket.setTimeout(10_000, () => socket.destroy(new Error("The server stopped answering.")));
     socket.on("data", (text) => {
-      if (!isComplete((response += text))) return;
-      if (!response.includes(`"text":"${id + 1}"`)) return socket.destroy(new Error(`A wrong answer:\n${response}`));
-      [count, response] = [count + 1, ""];
-      if (performance.now() < deadline) return socket.write(request((id = ++lastId)));
+      length ??= lengthOf(response + text);
+      response += text;
+      const isComplete = length === Infinity ? response.endsWith("\r\n0\r\n\r\n") : response.length >= length;
+      if (!isComplete) return;
+      if (!response.includes(wanted(id)))
+        return socket.destroy(new Error(`A wrong answer:\n${response.slice(0, 2000)}`));
+      const now = performance.now();
+      times.push(now - sentAt);
+      if (now < deadline) return send();
       socket.destroy();
-      resolve(count);
+      resolve();
     });
   });
 }
 
-function isComplete(response) {
+/** With its head; `Infinity` if it comes in chunks, and nothing while the head is incomplete. */
+function lengthOf(response) {
   const bodyStart = response.indexOf("\r\n\r\n") + 4;
-  if (bodyStart < 4) return false;
-  const length = /content-length: (\d+)/i.exec(response)?.[1];
-  return length === undefined ? response.endsWith("\r\n0\r\n\r\n") : response.length >= bodyStart + Number(length);
+  if (bodyStart < 4) return undefined;
+  return bodyStart + Number(/content-length: (\d+)/i.exec(response.slice(0, bodyStart))?.[1] ?? Infinity);
 }
