@@ -39,9 +39,22 @@ export function serverInfo({ name, version, app }: Catalogue): object {
 /** A result as JSON text. `modernFields` are added only where the revision has them. */
 export function encodeResult(dialect: Dialect, result: object, modernFields?: object): string {
   if (!dialect.revision.modern) return JSON.stringify(result);
-  const { name, version } = dialect.catalogue;
-  const _meta = { [metaKeys.serverInfo]: { name, version }, ...(result as { _meta?: object })._meta };
-  return JSON.stringify({ resultType: "complete", ...result, ...modernFields, _meta });
+  const { catalogue } = dialect;
+  if (modernFields || "_meta" in result || "resultType" in result) {
+    const _meta = { ...signatureOf(catalogue), ...(result as { _meta?: object })._meta };
+    return JSON.stringify({ resultType: "complete", ...result, ...modernFields, _meta });
+  }
+  // Most results, and every plain call's: only what is theirs needs encoding.
+  let ending = endings.get(catalogue);
+  if (ending === undefined) endings.set(catalogue, (ending = `"_meta":${JSON.stringify(signatureOf(catalogue))}}`));
+  const own = JSON.stringify(result).slice(1, -1);
+  return `{"resultType":"complete",${own}${own && ","}${ending}`;
+}
+
+const endings = new WeakMap<Catalogue, string>();
+
+function signatureOf({ name, version }: Catalogue): object {
+  return { [metaKeys.serverInfo]: { name, version } };
 }
 
 /** A client rejects a whole result for one block that its revision lacks, so each such block becomes an older kind. */

@@ -175,10 +175,14 @@ export class Session {
     });
   }
 
-  #callerOf(exchange: Exchange, peer: Peer): Caller {
+  #callerOf(exchange: Exchange, { remote, user, session, address, target }: Peer): Caller {
     const reporter = new Reporter(exchange, this);
     return {
-      ...peer,
+      remote,
+      user,
+      session,
+      address,
+      target,
       client: this.#client,
       progress: (update) => reporter.progress(update),
       log: (entry) => reporter.log(entry),

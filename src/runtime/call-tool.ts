@@ -77,7 +77,7 @@ export function callTool(
       return { result: { content: [] }, repairs, task };
     }
 
-    const returned = await execute(run, parsed.args, entry.isBuiltIn ? { ...members, run } : members, entry.definition);
+    const returned = await execute(run, parsed.args, members, entry.definition);
     run.checkpoint();
     if (returned instanceof Attend)
       return { result: { content: [] }, repairs, task: returned.task, wait: returned.wait };

@@ -5,14 +5,21 @@ import { replaceErrors } from "./logger.ts";
 import { askInput, askRoots, askSample } from "./questions.ts";
 import type { Run } from "./run.ts";
 
+const RUN = Symbol("run");
+
+/** One getter for all contexts. With one each, every context is a slow object that outlives its call. */
+const signalProperty: PropertyDescriptor & ThisType<{ [RUN]: Run }> = {
+  enumerable: true,
+  configurable: true,
+  get() {
+    return this[RUN].signal;
+  },
+};
+
 /** The `ctx` of one run, with the members that are particular to its kind. */
 export function createContext<Own extends object>(run: Run, services: unknown, own: Own): Context & Own {
   let asked = 0;
-  const context: Context & { [callerId]: unknown } = {
-    [callerId]: run.owner,
-    get signal() {
-      return run.signal;
-    },
+  const context: Omit<Context, "signal"> & { [callerId]?: unknown; [RUN]?: Run } = {
     log: createLog(run),
     services,
     user: run.caller.user,
@@ -23,7 +30,14 @@ export function createContext<Own extends object>(run: Run, services: unknown, o
     sample: (request) => handled(askSample(run, `sample-${++asked}`, request)),
     roots: () => handled(askRoots(run, `roots-${++asked}`)),
   };
-  return Object.assign(context, own);
+  context[callerId] = run.owner;
+  context[RUN] = run;
+  return Object.assign(Object.defineProperty(context, "signal", signalProperty) as Context, own);
+}
+
+/** For this package's own tools. */
+export function runOf(context: Context): Run {
+  return (context as unknown as { [RUN]: Run })[RUN];
 }
 
 /** Opens the entry's services, then runs its `execute` inside its middleware. */

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Query } from "./database.ts";
 
 /** A 2025-era HTTP session. What its text fields hold is the wire's business. */
@@ -9,8 +10,11 @@ export interface SessionRow {
   readonly expires_at: number;
 }
 
+const BATCH = 32;
+
 export class SessionTable {
   readonly #query: Query;
+  #batch: { ids: Set<string>; read: Promise<(SessionRow & { id: string })[]> } | undefined;
 
   constructor(query: Query) {
     this.#query = query;
@@ -28,10 +32,27 @@ export class SessionTable {
     );
   }
 
-  async get(id: string): Promise<SessionRow | undefined> {
-    const sql =
-      "SELECT owner, handshake, severity, subscriptions, expires_at FROM toolwright_sessions WHERE id = ? AND expires_at > ?";
-    return (await this.#query<SessionRow>(sql, id, Date.now()))[0];
+  /**
+   * The sessions that are asked for in one turn of the event loop are read together, at its end. Nothing is cached,
+   * so a request still sees every change that was made before it came.
+   */
+  get(id: string): Promise<SessionRow | undefined> {
+    if (!this.#batch || this.#batch.ids.size >= BATCH) {
+      const ids = new Set<string>();
+      const read = nextTurn().then(() => {
+        if (this.#batch?.ids === ids) this.#batch = undefined;
+        return this.#read([...ids]);
+      });
+      this.#batch = { ids, read };
+    }
+    this.#batch.ids.add(id);
+    return this.#batch.read.then((rows) => rows.find((row) => row.id === id));
+  }
+
+  #read(ids: readonly string[]): Promise<(SessionRow & { id: string })[]> {
+    const sql = `SELECT id, owner, handshake, severity, subscriptions, expires_at FROM toolwright_sessions
+      WHERE id IN (${ids.map(() => "?").join()}) AND expires_at > ?`;
+    return this.#query(sql, ...ids, Date.now());
   }
 
   async set(id: string, field: "severity" | "expires_at", value: number): Promise<void> {

@@ -154,9 +154,13 @@ function withTrace(http: HttpRequest, peer: Peer): Peer {
   return { ...peer, traceHeaders: { traceparent: http.header("traceparent"), tracestate: http.header("tracestate") } };
 }
 
-function withSession(http: HttpRequest, peer: Peer): SessionPeer | undefined {
+/** Written out, since a spread with more members costs as much as the rest of a call. */
+function withSession(
+  http: HttpRequest,
+  { remote, user, address, target, traceHeaders }: Peer,
+): SessionPeer | undefined {
   const session = http.header(SESSION_HEADER);
-  return session === undefined ? undefined : { ...peer, session };
+  return session === undefined ? undefined : { remote, user, address, target, traceHeaders, session };
 }
 
 function notAllowed(response: HttpResponse): Error {

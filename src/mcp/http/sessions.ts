@@ -3,6 +3,7 @@ import { asDelay, expiryAfter } from "../../core/limits.ts";
 import { randomId } from "../../core/random.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { digest } from "../../store/digest.ts";
+import type { SessionRow } from "../../store/sessions.ts";
 import type { Peer } from "../exchange.ts";
 import { invalidRequest } from "../jsonrpc.ts";
 import { negotiate } from "../revisions.ts";
@@ -24,7 +25,7 @@ export type SessionPeer = Peer & { readonly session: string };
  */
 export class Sessions {
   readonly #runtime: Runtime;
-  readonly #live = new Map<string, { readonly session: Session; endStream?: () => void }>();
+  readonly #live = new Map<string, { readonly session: Session; row?: SessionRow; endStream?: () => void }>();
   #created = 0;
 
   constructor(runtime: Runtime) {
@@ -55,8 +56,11 @@ export class Sessions {
       await store.sessions.set(key, "expires_at", expiry);
 
     const live = this.#live.get(key) ?? { session: new Session(this.#runtime, this.#keeperOf(key, peer)) };
-    const [version, client] = JSON.parse(row.handshake) as [string, Client];
-    live.session.restore(negotiate(version), client, row.severity);
+    if (live.row !== row) {
+      const [version, client] = JSON.parse(row.handshake) as [string, Client];
+      live.session.restore(negotiate(version), client, row.severity);
+      live.row = row;
+    }
     this.#live.set(key, live);
     try {
       return work(live.session);
@@ -155,5 +159,5 @@ function keyOf({ session }: SessionPeer): string {
 }
 
 function ownerOf({ user }: Peer): string {
-  return JSON.stringify(user ? String(user.id) : null);
+  return user ? JSON.stringify(String(user.id)) : "null";
 }

@@ -1,9 +1,11 @@
 import { z } from "zod";
+import type { Context } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
 import type { Item } from "../../core/source.ts";
 import { tool, type Tool } from "../../core/tool.ts";
 import type { Task } from "../../tasks/task.ts";
-import type { Run } from "../run.ts";
+import type { Caller } from "../caller.ts";
+import { runOf } from "../context.ts";
 import { statusMessage } from "./report.ts";
 import { TaskService } from "./service.ts";
 
@@ -19,8 +21,8 @@ export class Attend {
 
 const LISTED = 20;
 
-function deskOf(ctx: object): { tasks: TaskService; caller: Run["caller"] } {
-  const { host, caller } = (ctx as { run: Run }).run;
+function deskOf(ctx: Context): { tasks: TaskService; caller: Caller } {
+  const { host, caller } = runOf(ctx);
   return { tasks: new TaskService(host), caller };
 }
 
