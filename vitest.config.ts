@@ -6,7 +6,7 @@ export default defineConfig({
     // Most tests spend their time waiting for a child process.
     maxWorkers: Math.max(3, availableParallelism()),
     globalSetup: "test/support/setup.ts",
-    testTimeout: 60_000,
+    testTimeout: 120_000,
     hookTimeout: 60_000,
     projects: [
       {

@@ -62,7 +62,8 @@ function drive(url, { request, wanted, times, deadline }) {
   return new Promise((resolve, reject) => {
     let [id, sentAt, response, length] = [0, 0, "", undefined];
     const send = () => {
-      [id, sentAt, response, length] = [++lastId, performance.now(), "", undefined];
+      id = ++lastId;
+      [sentAt, response, length] = [performance.now(), "", undefined];
       socket.write(request(id));
     };
     const socket = connect({ host: url.hostname, port: url.port, noDelay: true }, send);

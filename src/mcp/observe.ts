@@ -20,7 +20,7 @@ export function observeRequest(
 ): Observation {
   const { request } = exchange;
   const { id, method, params } = request;
-  const name = String(member(params, "name"));
+  const name = typeof params["name"] === "string" ? params["name"] : "";
   const offer = runtime.offer(peer);
   const target =
     method === "tools/call" ? offer.tool(name)?.entry : method === "prompts/get" ? offer.prompt(name) : undefined;

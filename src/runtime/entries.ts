@@ -96,6 +96,7 @@ export function toEntry(item: Item, apps: readonly AppConfig[]): Entry {
         base,
         definition,
         [...configs, definition].findLast(({ repair }) => repair !== undefined)?.repair ?? true,
+        item.annotationsTitle,
       );
     case "prompt":
       return promptEntry(base, definition);
@@ -104,7 +105,7 @@ export function toEntry(item: Item, apps: readonly AppConfig[]): Entry {
   }
 }
 
-function toolEntry(base: BaseEntry, tool: Tool, repair: boolean): ToolEntry {
+function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, title = tool.title): ToolEntry {
   const compileSide = base.relayed ? (schema: Schema) => compileRelayed(schema as JsonSchema) : compile;
   const input = compileSide(tool.args ?? tool.inputSchema ?? {}, "input");
   const args = new Arguments(input, { additional: tool.additionalProperties, repair });
@@ -112,7 +113,7 @@ function toolEntry(base: BaseEntry, tool: Tool, repair: boolean): ToolEntry {
   const output = outputSchema && compileSide(outputSchema, "output");
   const hints = defined({
     // Clients of 2025-03-26 look for the title here.
-    title: tool.title,
+    title,
     readOnlyHint: tool.readOnly,
     destructiveHint: tool.destructive,
     idempotentHint: tool.idempotent,

@@ -8,7 +8,12 @@ export const stderrLogger: Logger = (level, message, data) => {
   const { TOOLWRIGHT_DEBUG, TOOLWRIGHT_LOG } = process.env;
   if (level === "debug" && !TOOLWRIGHT_DEBUG) return;
   const isText = TOOLWRIGHT_LOG === "text" || (TOOLWRIGHT_LOG !== "json" && process.stderr.isTTY);
-  process.stderr.write(`${(isText ? asText : asJson)(level, message, data)}\n`);
+  const format = isText ? asText : asJson;
+  try {
+    process.stderr.write(`${format(level, message, data)}\n`);
+  } catch {
+    process.stderr.write(`${format(level, message, "[data that could not be read]")}\n`);
+  }
 };
 
 function asText(level: LogLevel, message: string, data: unknown): string {
@@ -42,7 +47,9 @@ export function render(data: unknown, causes = 4): string {
 /** Log data with each error in it replaced, at any depth that is shown. */
 export function replaceErrors(data: unknown, replace: (error: Error) => string, depth = 5): unknown {
   if (data instanceof Error) return replace(data);
-  if (typeof data !== "object" || data === null || data instanceof Date || data instanceof URL) return data;
+  // Without its login and its query, where keys are put.
+  if (data instanceof URL) return `${data.protocol}//${data.host}${data.pathname}`;
+  if (typeof data !== "object" || data === null || data instanceof Date) return data;
   if (depth === 0 || ArrayBuffer.isView(data)) return "…";
   const inner = (item: unknown): unknown => replaceErrors(item, replace, depth - 1);
   if (Array.isArray(data) || data instanceof Set || data instanceof Map)

@@ -132,12 +132,17 @@ test("the test client's calls are traced, and a wrapped server continues the tra
 test("the log is JSON unless stderr is a terminal, or text is asked for", async () => {
   const cwd = folderWith({
     "tools/it.ts": `import { tool } from "toolwright";
-      export default tool({ execute(_, { log }) { log.warn("two\\nlines", { n: 1n, cause: Object.assign(new Error("no"), { token: "secret" }) }); throw new Error("fault"); } });`,
+      export default tool({ execute(_, { log }) { log.warn("two\\nlines", { n: 1n, url: new URL("https://me:secret@example.com/a?key=secret"), cause: Object.assign(new Error("no"), { token: "secret" }) }); throw new Error("fault"); } });`,
   });
   const lines = async (format) =>
     (await run(["call", "it", "--json"], { cwd, env: { TOOLWRIGHT_LOG: format } })).stderr.trimEnd().split("\n");
   expect((await lines("")).map((line) => JSON.parse(line))).toEqual([
-    { time: expect.any(String), level: "warn", message: "it: two\nlines", data: { n: "1", cause: "Error: no" } },
+    {
+      time: expect.any(String),
+      level: "warn",
+      message: "it: two\nlines",
+      data: { n: "1", url: "https://example.com/a", cause: "Error: no" },
+    },
     {
       time: expect.any(String),
       level: "error",
