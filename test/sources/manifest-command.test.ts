@@ -195,6 +195,13 @@ describe("trust", () => {
     expect((await run(["--manifest", "manifest.yml"], { cwd: dirname(cafe) })).code).toBe(0);
   });
 
+  test("rehash keeps a manifest's permissions", async () => {
+    const manifest = manifestWith({ it: echo }, {}, { "it.js": `${echo} ` });
+    chmodSync(manifest, 0o666);
+    expect((await user().run(["rehash", manifest])).stdout).toContain("update");
+    expect(statSync(manifest).mode & 0o777).toBe(0o666);
+  });
+
   test("rehash accepts an edit by hand, and says so", async () => {
     const { run } = user();
     const manifest = manifestWith({ it: echo });

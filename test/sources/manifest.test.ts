@@ -1,9 +1,10 @@
-import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { defineApp } from "../../src/index.ts";
+import { writeWhole } from "../../src/sources/manifest/home.ts";
 import { parseManifest } from "../../src/sources/manifest/parse.ts";
 import { rateLimiter } from "../../src/sources/manifest/rate.ts";
 import { actionsOf, entry, manifestText, manifestWith, returning, sha256, site } from "../sandbox/support.ts";
@@ -158,12 +159,25 @@ describe("reading a manifest", () => {
   });
 });
 
+test("a file that cannot be replaced leaves no draft behind", () => {
+  const folder = folderWith({ "taken/file": "" });
+  expect(() => writeWhole(join(folder, "taken"), "text")).toThrow("rename");
+  expect(readdirSync(folder)).toEqual(["taken"]);
+});
+
 describe("tools", () => {
   test("arguments are repaired, completed and enforced before the script runs", async () => {
     const client = await clientOf(join(cafe, "manifest.yml"));
     expect((await client.call("order", { size: "small" })).text).toBe("café 2.1.0: 1 × small");
     expect((await client.call("order", { size: "large", cups: "3" })).text).toBe("café 2.1.0: 3 × large");
     expect((await client.call("order", { size: "huge", cups: 0 })).text).toMatch(/^Invalid arguments[^]*size[^]*cups/);
+  });
+
+  test("a title in the annotations is listed beside the tool's own", async () => {
+    const tools = [entry("it", echo, { title: "Own", annotations: { title: "Other" } })];
+    expect(await (await actionsOf({ it: echo }, {}, { tools })).listTools()).toMatchObject([
+      { title: "Own", annotations: { title: "Other" } },
+    ]);
   });
 
   test("an argument with no schema takes anything", async () => {

@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { randomId } from "../../core/random.ts";
@@ -12,6 +12,11 @@ export function manifestHome(): string {
 export function writeWhole(file: string, contents: string | Uint8Array, mode = 0o600): void {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const draft = `${file}.${randomId(6)}.tmp`;
-  writeFileSync(draft, contents, { mode });
-  renameSync(draft, file);
+  try {
+    writeFileSync(draft, contents, { mode });
+    renameSync(draft, file);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
+  }
 }

@@ -1,4 +1,4 @@
-import { readFileSync, realpathSync, statSync } from "node:fs";
+import { chmodSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { cannotRead, decodeText, encodingOf, withoutBom } from "../text-file.ts";
 import { hashOf } from "./hash.ts";
 import { manifestHome, writeWhole } from "./home.ts";
@@ -31,13 +31,20 @@ export function openDraft(path: string): Draft {
     text: withoutBom(whole),
     save(text) {
       const changed = bom + text;
-      if (changed !== whole) writeWhole(realpathSync(path), encode(changed, encodingOf(bytes)), statSync(path).mode);
+      if (changed !== whole) replace(realpathSync(path), encode(changed, encodingOf(bytes)));
       const trust = new Trust(manifestHome(), path, path);
       const recorded = trust.recorded();
       if (recorded.length > 0) trust.accept(changed);
       return recorded.some((hash) => hash !== hashOf(whole));
     },
   };
+}
+
+function replace(file: string, bytes: Buffer): void {
+  const { mode } = statSync(file);
+  writeWhole(file, bytes, mode);
+  // The umask may have narrowed it.
+  if (statSync(file).mode !== mode) chmodSync(file, mode);
 }
 
 function encode(text: string, encoding: ReturnType<typeof encodingOf>): Buffer {
