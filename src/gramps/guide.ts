@@ -14,7 +14,9 @@ Give a Gramps ID (I0001) or a handle, and a tag by its name. The record has to e
 ## Updates
 What is omitted or null stays. "" clears a value and [] a list. A list replaces the whole list, though items that stay
 keep their details. \`add_notes\` and \`remove_notes\`, and likewise for every list, leave the rest alone. Adding an item
-that is there already changes the parts that you give, such as a child's relation.
+that is there already changes the parts that you give, such as a child's relation, and adds to its citations. A name,
+address, association, enclosing place, repository or media link that differs in its type, date, language, relation, call
+number or region is added as a second item: to correct one of those, send the whole list.
 
 ## Text or structure
 | Field | As text | As structure |

@@ -63,6 +63,7 @@ test("an order settles only what is ambiguous", () => {
 
 test("a date that is read but doubtful comes with a warning", () => {
   expect(parseDate("between 1860 and 1850").warning).toMatch(/ends before it starts/);
+  expect(parseDate("between 15 and 1 Mar 1850").warning).toMatch(/ends before it starts/);
   expect(parseDate("15 March 50").warning).toMatch(/first century/);
   expect(parseDate("from Jun 1850 to 1850").warning).toBeUndefined();
 });

@@ -60,6 +60,7 @@ test("search takes punctuation, prefixes, phrases and a kind", async () => {
   expect(await ok("search", { query: "nun*" })).toMatch(/I0003/);
   expect(await ok("search", { query: '"parish register" OR Wolf' })).toMatch(/I0006[^]*S0001/);
   expect(await ok("search", { query: "Leeds", kind: "places" })).toMatch(/^1–1 of 1/);
+  expect(await ok("search", { query: "AND OR Wolf OR AND" })).toMatch(/No matches/);
   const query = fc.string({ unit: fc.constantFrom(..."ab\"'*-.,( ".split(""), " OR "), minLength: 1 });
   const neverCrashes = fc.asyncProperty(query, async (text) => !(await call("search", { query: text })).isError);
   await fc.assert(neverCrashes, { seed: 6, numRuns: 60 });

@@ -36,7 +36,7 @@ describe("an update", () => {
       add_children: [{ person: "I0005", mother_relation: "foster" }, "I0006"],
     });
     expect(text).toMatch(
-      /Children: changed to I0005.*to father: Stepchild; to mother: Foster; cites C0001.*\n.*added I0006/,
+      /Children: changed I0005.*Stepchild; cites C0001\) → I0005.*to father: Stepchild; to mother: Foster; cites C0001.*\n.*added I0006/,
     );
     await ok("update_person", {
       handle: "I0003",
@@ -72,6 +72,64 @@ describe("an update", () => {
     await ok("get_event", { handle: "E0006" });
     await ok("update_event", { handle: "E0006", description: "Ours" });
     expect(stored("E0006").description).toBe("Ours");
+  });
+
+  test("still knows of such a change after writes of its own, and a delete heeds it too", async () => {
+    const { ok, other, refused } = await connect();
+    const handle = "E0006";
+    await ok("get_event", { handle });
+    const theirs = { description: "Theirs", note_list: ["story"] };
+    await other("PUT", "/events/fair", { ...(await other("GET", "/events/fair")).body, ...theirs });
+    await ok("update_event", { handle, date: "1881", add_notes: [{ text: "Ours" }], add_tags: ["ToDo"] });
+    await ok("update_event", { handle, date: "1882", tags: [] });
+    expect(await refused("update_event", { handle, description: "Ours" })).toMatch(/now: Theirs/);
+    expect(await refused("update_event", { handle, notes: [] })).toMatch(/someone else.*N0001/);
+    expect(await refused("delete_event", { handle, force: true })).toMatch(/someone else/);
+    await ok("get_event", { handle });
+    await ok("update_event", { handle, description: "Ours" });
+    await ok("delete_event", { handle });
+  });
+
+  test.each([
+    ["get_person", { handle: "I0003" }],
+    ["get_person_timeline", { handle: "I0003" }],
+    ["list_objects", { kind: "event" }],
+  ])("does not overwrite a date that has changed since %s showed it", async (tool, args) => {
+    const { ok, other, refused } = await connect();
+    await ok(tool, args);
+    const theirs = { date: { dateval: [0, 0, 1921, false] } };
+    await other("PUT", "/events/edith-death", { ...(await other("GET", "/events/edith-death")).body, ...theirs });
+    expect(await refused("update_event", { handle: "E0003", date: "1922" })).toMatch(/now: 1921/);
+    await ok(tool, args);
+    await ok("update_event", { handle: "E0003", date: "1922" });
+  });
+
+  test("does not take the start of a note, as a list shows it, for a reading of its text", async () => {
+    const { ok, other, refused } = await connect();
+    await ok("get_person_extended", { handle: "I0003" });
+    await other("PUT", "/notes/story", { ...(await other("GET", "/notes/story")).body, text: { string: "Theirs" } });
+    await ok("list_objects", { kind: "note" });
+    expect(await refused("update_note", { handle: "N0001", text: "Ours" })).toMatch(/now: Theirs/);
+  });
+
+  test("that met another's edit is refused again until the record has been read", async () => {
+    const { api, call, ok, other, refused } = await connect();
+    await ok("get_event", { handle: "E0006" });
+    api.intercept = async ({ path }) => {
+      if (path !== "/transactions/") return;
+      await other("PUT", "/events/fair", { ...(await other("GET", "/events/fair")).body, description: "Theirs" });
+    };
+    expect((await call("update_event", { handle: "E0006", description: "Ours" })).text).toMatch(/someone else/);
+    api.intercept = () => undefined;
+    expect(await refused("update_event", { handle: "E0006", description: "Ours" })).toMatch(/now: Theirs/);
+  });
+
+  test("keeps an unknown list whose key a query cannot name", async () => {
+    const tree: any = smallTree();
+    tree.events[5]["org.example.marks"] = ["x"];
+    const { ok, stored } = await connect({ tree });
+    await ok("update_event", { handle: "E0006", description: "Ours" });
+    expect(stored("E0006")["org.example.marks"]).toEqual(["x"]);
   });
 
   test("does not overwrite an edit that falls between its two reads of the record", async () => {
@@ -118,6 +176,44 @@ test.each([
   const { ok, stored } = await connect();
   await ok("create_person", { gramps_id: "X", name });
   expect(stored("X").primary_name).toMatchObject(expected);
+});
+
+test.each([
+  ["Edith Hall de Núñez", "Edith", "Hall"],
+  ["Hall de Núñez, Edith May", "Edith May", "Hall"],
+  ["Edith May /Hall/", "Edith May", "Hall"],
+  ["Edith May Hall de Núñez", "Edith May", "Hall"],
+  ["Edith May Hale", "Edith May", "Hale"],
+])("the name %j, for someone with two surnames, changes the right one", async (name, first_name, surname) => {
+  const { ok, stored } = await connect();
+  await ok("update_person", { handle: "I0003", name });
+  expect(stored("I0003").primary_name).toMatchObject({ first_name, surname_list: [{ surname }, { surname: "Núñez" }] });
+});
+
+test("a name whose parts cannot be told apart is refused", async () => {
+  const { refused } = await connect();
+  for (const name of ["Edith Hale de Nunez", "Edith Hall de Nunez", "Hale de Nunez, Edith"]) {
+    expect(await refused("update_person", { handle: "I0003", name })).toMatch(/"other_surnames":\["de Núñez"\]/);
+  }
+  expect(await refused("quick_add_person", { name: "Mary Hale (née Brown)" })).toMatch(/alternate name/);
+});
+
+test("the ID of a deleted record does not go to a new one", async () => {
+  const { ok, refused } = await connect();
+  const [, id] = /person (\w+)/.exec(await ok("create_person", { name: "A B" }));
+  await ok("delete_person", { handle: id });
+  await ok("delete_person", { handle: "I0006" });
+  expect(await ok("quick_add_person", { name: "C D" })).toMatch(/Created person I0007/);
+  await refused("update_person", { handle: id, gender: "male" });
+});
+
+test.each([
+  ["create_family", { father: "I0002" }, /The father, I0002, is recorded as female/],
+  ["update_event", { handle: "E0002", type: "Baptism" }, /I0003 now has no Birth event/],
+  ["add_event_to_person", { handle: "I0006", type: "Marriage" }, /event of the couple's family/],
+  ["update_person", { handle: "I0003", attributes: ["Occupation: Spinner"] }, /Weaver.* is gone.*citations or privacy/],
+])("%s with %j is saved with a warning", async (tool, args, warning) => {
+  expect(await (await connect()).ok(tool, args)).toMatch(warning);
 });
 
 test("every kind is created from text and from structure, and reads back", async () => {
@@ -194,6 +290,31 @@ describe("quick_add_person and add_event_to_person", () => {
     );
   });
 
+  test("take an ID among a place's names for that place, never for a name", async () => {
+    const { ok, refused, stored } = await connect();
+    const text = await ok("quick_add_person", {
+      name: "A B",
+      birth_place: "P0003 Leeds, Yorkshire, England",
+      death_place: "Otley, P0002",
+    });
+    expect(text.match(/Created place/g)).toHaveLength(1);
+    expect(stored("P0000").placeref_list).toMatchObject([{ ref: "yorkshire" }]);
+    for (const place of ["Otley, P0404", "P0003 York", "P0003, Maine"]) {
+      expect(await refused("quick_add_person", { name: "A B", birth_place: place })).toMatch(/No place matches/);
+    }
+  });
+
+  test("build no second hierarchy for a place whose surroundings are spelt otherwise", async () => {
+    const { ok, refused } = await connect();
+    for (const place of ["Leeds, Yorks, England", "Leeds, Yorkshire, UK"]) {
+      expect(await refused("quick_add_person", { name: "A B", birth_place: place })).toMatch(/partly matches[^]*P0003/);
+    }
+    await ok("create_place", { name: "Kent", enclosed_by: ["P0001"] });
+    expect(await ok("quick_add_person", { name: "A B", birth_place: "Leeds, Kent, England" })).toMatch(/Created place/);
+    await ok("create_place", { name: "Leeds", enclosed_by: ["P0003"] });
+    expect(await ok("quick_add_person", { name: "C D", birth_place: "Leeds, Yorkshire" })).toMatch(/at P0003/);
+  });
+
   test("warn of likely duplicates, and only of those", async () => {
     const { ok } = await connect();
     expect(await ok("quick_add_person", { name: "tom James WARD", birth_date: "abt 1878" })).toMatch(
@@ -241,6 +362,25 @@ test.each([["hang up"], [{ status: 500, body: "Internal Server Error" }], [{ sta
   },
 );
 
+test("a reference by an ID that two records share is refused", async () => {
+  const tree: any = smallTree();
+  tree.people[5].gramps_id = "I0005";
+  const { refused } = await connect({ tree });
+  expect(await refused("create_family", { father: "I0005" })).toMatch(/2 people share the ID I0005.*tom, lone/);
+});
+
+test("a second family of parents is pointed out", async () => {
+  const { ok } = await connect();
+  expect(await ok("create_family", { mother: "I0006", children: ["I0005"] })).toMatch(/I0005.* also a child in F0002/);
+  expect(await ok("update_family", { handle: "F0001", add_children: ["I0006"] })).not.toMatch(/also a child/);
+});
+
+test("text that is cut in the middle of a character is never sent", async () => {
+  const { refused, writes } = await connect();
+  expect(await refused("create_note", { text: "Tree \ud83c" })).toMatch(/half of a character/);
+  expect(writes()).toEqual([]);
+});
+
 test("a record that cannot be read is not taken for one that is not there", async () => {
   const { api, refused } = await connect();
   api.intercept = ({ path }) => (path === "/people/" ? { status: 500, body: "Internal Server Error" } : undefined);
@@ -268,7 +408,7 @@ test("a write that is saved says so even if the reads after it fail", async () =
 
 test("each role may write what Gramps Web lets it, and an old server nothing that is unguarded", async () => {
   const contributor = await connect({ user: "contributor" });
-  await contributor.ok("quick_add_person", { name: "A B", birth_place: "Hull" });
+  expect(await contributor.ok("quick_add_person", { name: "A B", birth_place: "Hull" })).toMatch(/only an editor can/);
   expect(await contributor.refused("update_person", { handle: "I0006", gender: "male" })).toMatch(/only add.*editor/);
   expect(await (await connect({ user: "member" })).refused("create_note", { text: "A" })).toMatch(/only read/);
   const old = await connect();
@@ -289,6 +429,15 @@ describe("undo", () => {
     expect(stored("I0003").primary_name.citation_list).toEqual(["entry"]);
     expect(await refused("undo", { change: 3 })).toMatch(/undone already/);
     expect(await refused("undo", { change: 99 })).toMatch(/no change 99/);
+  });
+
+  test("reverses one change, whatever the record's ID says", async () => {
+    const { ok, stored } = await connect();
+    const handle = "X (completes change 1)";
+    await ok("create_note", { gramps_id: handle, text: "First" });
+    await ok("update_note", { handle, text: "Second" });
+    await ok("undo");
+    expect(stored(handle).text.string).toBe("First");
   });
 
   test("refuses to lose a later edit, to strand a later reference, or to restore a broken one", async () => {

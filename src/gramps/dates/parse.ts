@@ -61,7 +61,8 @@ export function parseDate(input: string, order?: DateOrder): Reading {
     sortval: sortValue(start, rest),
   };
   const shown = formatDate(date, "words");
-  const isBackwards = (end.year - start.year || (end.month && end.month - start.month)) < 0;
+  const isBackwards =
+    (end.year - start.year || (end.month && (end.month - start.month || (end.day && end.day - start.day)))) < 0;
   if (isBackwards) return { date, warning: `"${shown}" ends before it starts.` };
   const isShort = rest.calendar === GREGORIAN && ends.some(({ year }) => year > 0 && year < 100);
   return isShort ? { date, warning: `"${text}" was read as ${shown}, in the first century.` } : { date };

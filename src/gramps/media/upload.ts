@@ -9,7 +9,7 @@ import { kindOf } from "../model/kinds.ts";
 import type { MediaOptions } from "../settings.ts";
 import type { Tree } from "../tree.ts";
 import type { Change } from "../write/changes.ts";
-import { completing } from "../write/undo.ts";
+import { describingUpload } from "../write/undo.ts";
 import type { Writer } from "../write/writer.ts";
 import { checkType, sniff, tooLarge } from "./policy.ts";
 
@@ -46,7 +46,7 @@ export async function upload(tree: Tree, args: Data, signal: AbortSignal): Promi
       const number = await writer.numberOf([added]);
       const draft = writer.draft();
       await writeFields(kind.fields, args, await draft.target(kind, added.handle), draft);
-      const saved = await writer.save(draft, `describe an upload ${number ? completing(number) : ""}`.trim());
+      const saved = await writer.save(draft, describingUpload(number));
       const final = saved.find(({ handle }) => handle === added.handle) ?? added;
       return await writer.answer(draft, [...saved.filter((change) => change !== final), { ...final, old: undefined }]);
     } catch (error) {

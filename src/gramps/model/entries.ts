@@ -2,7 +2,7 @@
 import { ToolError, z } from "../../index.ts";
 import { asData, asEntries, asHandle, asHandles, asList, asText, idOf, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
-import { joined, remarked } from "../wording.ts";
+import { joined, plain, remarked } from "../wording.ts";
 import { argumentsOf, writeFields, type Field, type Fields, type Form, type View } from "./form.ts";
 import { standardType, typeLists, typeName, type TypeList } from "./types.ts";
 import { date, flag, reference, region, text, type } from "./values.ts";
@@ -16,6 +16,8 @@ interface EntryDefinition {
   defaults?(entry: Data): Data;
   /** Its main content as text, or the handle that it refers to. */
   identify(entry: Data): string;
+  /** The details in which two with one identity may differ and both be wanted. */
+  distinguish?(entry: Data): string[];
   /** The kind that it refers to. */
   refersTo?: string;
   remarks?(entry: Data): unknown[];
@@ -27,6 +29,7 @@ export function entry(definition: EntryDefinition): Form<string | Data> {
   return {
     schema: z.union([z.string().min(1), z.strictObject(argumentsOf(fields, "create"))]),
     identify,
+    distinguish: (value) => definition.distinguish?.(asData(value)) ?? [],
     async write(input, current, edit) {
       const written = { _class: definition.class, ...asData(current) };
       const args = typeof input === "string" ? definition.fromText(input.trim(), written) : input;
@@ -121,6 +124,7 @@ export const address = entry({
   // An address that is there already is given as the text that it is shown as, and keeps its parts.
   fromText: (input, current) => (addressParts.some((part) => current[part]) ? {} : { street: input }),
   identify: (parts) => joined(", ", ...addressParts.map((part) => parts[part])),
+  distinguish: (parts) => [formatDate(parts["date"])],
 });
 
 export const placeName = entry({
@@ -132,6 +136,7 @@ export const placeName = entry({
   },
   fromText: (value) => ({ value }),
   identify: ({ value }) => asText(value),
+  distinguish: (parts) => [asText(parts["lang"]), formatDate(parts["date"])],
   remarks: ({ lang }) => [lang],
 });
 
@@ -175,6 +180,7 @@ export const association = entry({
   fields: { person: target("person"), relation: plainText("rel") },
   fromText: (input) => ({ relation: labelled(input)[0], person: labelled(input)[1] }),
   identify: asHandle,
+  distinguish: ({ rel }) => [plain(asText(rel))],
   remarks: ({ rel }) => [rel],
 });
 
@@ -184,6 +190,7 @@ export const mediaLink = entry({
   fields: { media: target("media"), region: { key: "rect", form: region } },
   fromText: (media) => ({ media }),
   identify: asHandle,
+  distinguish: ({ rect }) => [asList(rect).map(asText).join()],
   remarks: ({ rect }) => [asList(rect).length > 0 && `region ${asList(rect).map(asText).join(",")}`],
 });
 
@@ -193,6 +200,7 @@ export const enclosure = entry({
   fields: { place: target("place"), date: { key: "date", form: date } },
   fromText: (place) => ({ place }),
   identify: asHandle,
+  distinguish: (parts) => [formatDate(parts["date"])],
 });
 
 export const holding = entry({
@@ -206,6 +214,7 @@ export const holding = entry({
   fromText: (repository) => ({ repository }),
   defaults: () => ({ media_type: standardType(typeLists.source_media, "Unknown") }),
   identify: asHandle,
+  distinguish: (parts) => [asText(parts["call_number"]), unusual(parts["media_type"], "Unknown")],
   remarks: (parts) => [parts["call_number"], unusual(parts["media_type"], "Unknown")],
 });
 

@@ -1,6 +1,6 @@
 import { ToolError, z } from "../../index.ts";
-import { asList, isData, type Data } from "../data.ts";
-import { plain } from "../wording.ts";
+import type { Data } from "../data.ts";
+import { addItems, removeItems, replaceItems } from "./items.ts";
 import type { TypeList } from "./types.ts";
 
 /** What is needed to word a value: the records that it refers to. */
@@ -45,6 +45,8 @@ export interface Form<Input = unknown> {
   show(value: unknown, view: View): string | Promise<string>;
   /** For an item of a list: what makes two values the same item. */
   identify?(value: unknown): string;
+  /** What tells apart two items with one identity, such as the dates at which someone lived at one address. */
+  distinguish?(value: unknown): string[];
 }
 
 export interface Field {
@@ -87,7 +89,7 @@ export async function writeFields(fields: Fields, args: Data, target: Data, edit
     try {
       if (isRequired && typeof whole === "string" && whole.trim() === "") throw new ToolError("It cannot be empty.");
       if (whole !== undefined) target[key] = await (isList ? replaceItems : writeOne)(form, whole, target[key], edit);
-      if (removed !== undefined) target[key] = await removeItems(form, removed as string[], target[key], edit);
+      if (removed !== undefined) target[key] = await removeItems(form, removed, target[key], edit);
       if (added !== undefined) target[key] = await addItems(form, added, target[key], edit);
     } catch (error) {
       if (error instanceof ToolError) error.message = `${name}: ${error.message}`;
@@ -98,55 +100,4 @@ export async function writeFields(fields: Fields, args: Data, target: Data, edit
 
 function writeOne(form: Form, input: unknown, current: unknown, edit: Edit): unknown {
   return form.write(input, current, edit);
-}
-
-function indexIn(items: readonly unknown[], item: unknown, form: Form): number {
-  return items.findIndex((other) => form.identify?.(other) === form.identify?.(item));
-}
-
-/** An input as an item, and its place among `items` if it is there. It then keeps all that it had, such as citations. */
-async function toItem(form: Form, input: unknown, items: readonly unknown[], edit: Edit): Promise<[unknown, number]> {
-  if (typeof input === "string" && input.trim() === "") throw new ToolError("An item cannot be empty.");
-  const fresh = await form.write(input, undefined, edit);
-  const index = indexIn(items, fresh, form);
-  return [isData(items[index]) ? await form.write(input, items[index], edit) : fresh, index];
-}
-
-async function replaceItems(form: Form, inputs: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
-  const unused = [...asList(current)];
-  const items: unknown[] = [];
-  for (const input of asList(inputs)) {
-    const [item, index] = await toItem(form, input, unused, edit);
-    if (index >= 0) unused.splice(index, 1);
-    else if (indexIn(items, item, form) >= 0)
-      throw new ToolError(`${await form.show(item, edit.view)} is listed twice.`);
-    items.push(item);
-  }
-  return items;
-}
-
-async function addItems(form: Form, inputs: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
-  const items = [...asList(current)];
-  for (const input of asList(inputs)) {
-    const [item, index] = await toItem(form, input, items, edit);
-    items[index < 0 ? items.length : index] = item;
-  }
-  return items;
-}
-
-async function removeItems(form: Form, names: readonly string[], current: unknown, edit: Edit): Promise<unknown[]> {
-  let items = asList(current);
-  const without = (identity = ""): unknown[] =>
-    items.filter((item) => plain(form.identify?.(item) ?? "") !== plain(identity));
-  for (const name of names) {
-    // As it stands first, since a reference to a record that is gone cannot be looked up.
-    let rest = without(name);
-    if (rest.length === items.length) rest = without(form.identify?.(await form.write(name, undefined, edit)));
-    if (rest.length === items.length) {
-      const shown = await Promise.all(items.map(async (item) => form.show(item, edit.view)));
-      throw new ToolError(`"${name}" is not in the list, which has: ${shown.join("; ") || "nothing"}.`);
-    }
-    items = rest;
-  }
-  return items;
 }

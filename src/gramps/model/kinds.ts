@@ -84,8 +84,8 @@ export const kinds: readonly Kind[] = [
     sorts: ["gramps_id", "surname", "name", "birth", "death", "gender"],
     fields: {
       name: one("primary_name", personName("Birth Name"), {
-        isRequired: true,
-        about: '"Given Surname", "Surname, Given" or "Given /Surname/"',
+        ...main,
+        about: '"Given Surname", "Surname, Given", "Given /Surname/", or parts such as {surname}',
       }),
       gender: one("gender", choice("female", "male", "unknown", "other")),
       alternate_names: many("alternate_names", personName("Also Known As"), 'Such as "Married Name: Eva Roth"'),
@@ -143,7 +143,7 @@ export const kinds: readonly Kind[] = [
     sorts: ["gramps_id", "date", "type", "place", "description"],
     types: typeLists.event,
     fields: {
-      type: one("type", type(typeLists.event), { ...main, about: "Such as Birth, Marriage or Census" }),
+      type: one("type", type(typeLists.event), { ...main, about: "Such as Birth, Burial or Census" }),
       date: { ...when, ...summarised },
       place: one("place", reference("place"), { ...summarised, about: "The ID of an existing place" }),
       description: one("description", text, summarised),
@@ -270,7 +270,7 @@ export const kinds: readonly Kind[] = [
     types: typeLists.note,
     fields: {
       type: one("type", type(typeLists.note), { ...summarised, about: "Such as General, Research or Transcript" }),
-      text: one("text", styledText, { isRequired: true }),
+      text: one("text", styledText, { isRequired: true, about: "The whole text" }),
       ...common,
     },
     summary: (note) => joined(": ", typeName(note["type"]), excerpt(noteText(note["text"]), 100)),

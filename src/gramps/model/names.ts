@@ -1,5 +1,6 @@
-import { z } from "../../index.ts";
+import { ToolError, z } from "../../index.ts";
 import { asData, asEntries, asText, type Data } from "../data.ts";
+import { formatDate } from "../dates/date.ts";
 import { joined } from "../wording.ts";
 import { citationIds, entry } from "./entries.ts";
 import type { Form } from "./form.ts";
@@ -47,11 +48,45 @@ function readName(input: string, current: Data): Data {
   const known = surnamesOf(current);
   if (known.includes(" ") && rest.endsWith(` ${known}`)) return { ...extras, first_name: rest.slice(0, -known.length) };
 
-  const [, given = rest, last, after] =
-    /^([^/]*)\/([^/]*)\/(.*)$/.exec(rest) ?? /^(?=[^,]*, ?(.*))([^,]*)/.exec(rest) ?? LAST_NAME.exec(rest) ?? [];
+  const surnames = asEntries(current["surname_list"]).filter(({ surname }) => surname);
+  const primary = primarySurname(surnames);
+  const others = surnames.filter((each) => each !== primary).map((each) => surnamesOf({ surname_list: [each] }));
+  const words = others.reduce(withoutWords, rest);
+  const marked = /^([^/]*)\/([^/]*)\/(.*)$/.exec(words) ?? /^(?=[^,]*, ?(.*))([^,]*)/.exec(words);
+  const [, given = words, last, after] = marked ?? LAST_NAME.exec(words) ?? [];
   if (last === undefined || last.trim() === known) return { ...extras, first_name: given };
+  if (!marked && /\)$|\sn[ée]e\s/i.test(words)) {
+    throw new ToolError(`"${input}" holds more than one name. Give one, and the other as an alternate name.`);
+  }
+
   const [, prefix = "", surname = last] = PREFIX.exec(last.trim()) ?? [];
+  // A word that is gained may be a respelt part of the surnames, which would then be there twice.
+  const isKept = surname === primary?.["surname"] && primary === surnames[0];
+  const mayBeRespelt = wordsIn(primary?.["surname"]) > 1 || !others.every((other) => rest.includes(other));
+  const gainsGiven = !marked && !isKept && mayBeRespelt && wordsIn(given) > wordsIn(current["first_name"]);
+  if (gainsGiven || (others.length > 0 && wordsIn(surname) > wordsIn(primary?.["surname"]))) {
+    const parts = JSON.stringify({
+      first_name: current["first_name"],
+      surname: primary?.["surname"],
+      other_surnames: others,
+    });
+    throw new ToolError(
+      `It is unclear where the surnames start in "${input}". Give the parts that change, of ${parts}.`,
+    );
+  }
   return { ...extras, first_name: given, prefix, surname, suffix: after?.trim() || extras.suffix };
+}
+
+function wordsIn(value: unknown): number {
+  return asText(value).match(/\S+/g)?.length ?? 0;
+}
+
+/** Takes out the last place where the words stand whole, unless no surname would be left. */
+function withoutWords(name: string, words: string): string {
+  const at = name.lastIndexOf(words);
+  const [before, after] = [name.slice(0, at), name.slice(at + words.length)];
+  const rest = `${before}${after}`.replace(/ +/g, " ").trim();
+  return at >= 0 && /(?:^|[ /])$/.test(before) && /^(?:[ /,]|$)/.test(after) && rest.includes(" ") ? rest : name;
 }
 
 /** A part of the primary surname. The other surnames stay as they are. */
@@ -105,6 +140,7 @@ export function personName(usualType: "Birth Name" | "Also Known As"): Form<stri
       surname_list: [{ _class: "Surname", primary: true }],
     }),
     identify: formatName,
+    distinguish: (name) => [typeName(name["type"]), formatDate(name["date"])],
     remarks: (name) => [
       typeName(name["type"]) !== "Birth Name" && typeName(name["type"]),
       ...Object.entries({ title: "title", call: "called", nick: "nickname", famnick: "family nickname" }).map(

@@ -2,7 +2,7 @@
 // It refuses only what the edit makes wrong, so that a record that is damaged already can still be repaired.
 import { isDeepStrictEqual } from "node:util";
 import { ToolError } from "../../index.ts";
-import { asData, asHandle, asHandles, asList, asText, handleOf, type Data } from "../data.ts";
+import { asData, asHandle, asHandles, asList, asText, handleOf, idOf, type Data } from "../data.ts";
 import { plain } from "../wording.ts";
 import type { Edit, View } from "./form.ts";
 import { childrenOf, parentsOf } from "./summaries.ts";
@@ -14,20 +14,23 @@ export type Rule = (record: Data, old: Data, edit: Edit) => Promise<void>;
 const differs = (record: Data, old: Data, key: string): boolean => !isDeepStrictEqual(record[key], old[key]);
 
 /** A person's birth and death are the first such events in which they have the primary role. */
-async function indexVitals(person: Data, view: View): Promise<void> {
+async function indexVitals(person: Data, edit: Edit): Promise<void> {
+  const { view } = edit;
   const types = await Promise.all(
     asList(person["event_ref_list"]).map(async (link) => {
       const event = await view.get("event", asHandle(link));
       return typeName(asData(link)["role"]) === "Primary" && typeName(event?.["type"]);
     }),
   );
-  person["birth_ref_index"] = types.indexOf("Birth");
-  person["death_ref_index"] = types.indexOf("Death");
+  for (const [key, type] of Object.entries({ birth_ref_index: "Birth", death_ref_index: "Death" })) {
+    if (Number(person[key]) >= 0 && !types.includes(type)) edit.warn(`${idOf(person)} now has no ${type} event.`);
+    person[key] = types.indexOf(type);
+  }
 }
 
-export const personRule: Rule = async (person, old, { view }) => {
+export const personRule: Rule = async (person, old, edit) => {
   const isRestored = differs(person, old, "birth_ref_index") || differs(person, old, "death_ref_index");
-  if (differs(person, old, "event_ref_list") && !isRestored) await indexVitals(person, view);
+  if (differs(person, old, "event_ref_list") && !isRestored) await indexVitals(person, edit);
 };
 
 export const eventRule: Rule = async (event, old, edit) => {
@@ -35,7 +38,7 @@ export const eventRule: Rule = async (event, old, edit) => {
   if (!handleOf(old) || !isVital || !differs(event, old, "type")) return;
   const people = (await edit.view.referrers("event", handleOf(event))).filter(({ kind }) => kind === "person");
   const handles = people.map(({ handle }) => handle);
-  for (const person of await edit.open("person", handles)) await indexVitals(person, edit.view);
+  for (const person of await edit.open("person", handles)) await indexVitals(person, edit);
 };
 
 export const familyRule: Rule = async (family, old, edit) => {
@@ -53,6 +56,10 @@ export const familyRule: Rule = async (family, old, edit) => {
     const looped = children.find((child) => above.has(child));
     if (looped) throw new ToolError(`${await edit.view.label("person", looped)} would be their own ancestor.`);
   }
+  if (!edit.isUndo) {
+    await Promise.all(newChildren.map((child) => warnOfOtherParents(child, handleOf(family), edit)));
+    await warnOfSwappedParents(family, old, edit);
+  }
   await relink(family, "family_list", parentsOf(old), parents, edit);
   await relink(family, "parent_family_list", childrenOf(old), children, edit);
 };
@@ -64,6 +71,25 @@ async function checkCouple(family: Data, { view, isUndo }: Edit): Promise<void> 
     const parents = parentsOf((await view.get("family", handle)) ?? {});
     if (handle === handleOf(family) || !parents.includes(father) || !parents.includes(mother)) continue;
     throw new ToolError(`This couple has a family already: ${await view.label("family", handle)}. Update that one.`);
+  }
+}
+
+/** That is right for an adoption, but more often the family should have been looked for first. */
+async function warnOfOtherParents(child: string, family: string, edit: Edit): Promise<void> {
+  const [other] = asHandles((await edit.view.get("person", child))?.["parent_family_list"]);
+  if (other === undefined || other === family) return;
+  const [who, whose] = await Promise.all([edit.view.label("person", child), edit.view.label("family", other)]);
+  edit.warn(`${who} is also a child in ${whose}, which stays their main family.`);
+}
+
+async function warnOfSwappedParents(family: Data, old: Data, edit: Edit): Promise<void> {
+  for (const [role, gender, word] of [
+    ["father", 0, "female"],
+    ["mother", 1, "male"],
+  ] as const) {
+    const key = `${role}_handle`;
+    const parent = differs(family, old, key) && (await edit.view.get("person", asHandle(family[key])));
+    if (parent && parent["gender"] === gender) edit.warn(`The ${role}, ${idOf(parent)}, is recorded as ${word}.`);
   }
 }
 

@@ -30,6 +30,7 @@ async function showFields(fields: [string, Field][], record: Data, view: View): 
 /** All that a record holds, with a line for each record that it refers to or that refers to it. */
 export async function describe(reader: Reader, kind: Kind, record: Data): Promise<string> {
   const fields = Object.entries(kind.fields).filter(([name]) => name !== "gramps_id");
+  reader.noteShown(kind, record, "whole");
   const mentioned = new Set(linksIn(record).map(keyOf));
   const usedBy = async (): Promise<string> => {
     const links = (await reader.referrers(kind.name, handleOf(record))).filter((link) => !mentioned.has(keyOf(link)));
@@ -75,6 +76,7 @@ function isEvidence({ kind }: Link): boolean {
 
 /** A record's summary, and what that leaves out. Evidence that it refers to has its own entry, so an ID will do. */
 async function details(reader: Reader, kind: Kind, record: Data): Promise<string> {
+  reader.noteShown(kind, record, "whole");
   const brief: View = {
     get: (other, handle) => reader.get(other, handle),
     referrers: (other, handle) => reader.referrers(other, handle),

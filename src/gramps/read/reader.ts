@@ -19,6 +19,8 @@ const extensions = new Map([
   ["parent_families", "family"],
 ]);
 
+type OnShow = (kind: Kind, record: Data, extent: "summary" | "whole") => void;
+
 /**
  * Reads records for one call, each at most once. Those that are asked for in the same turn travel in one request, so
  * code that words a record can simply await whatever it mentions.
@@ -27,6 +29,8 @@ const extensions = new Map([
  */
 export class Reader implements View {
   readonly api: Api;
+  /** To be called for each record that an answer shows. */
+  readonly noteShown: OnShow;
   readonly #isStrict: boolean;
   readonly #records = new Map<string, Promise<Data | undefined>>();
   readonly #referrers = new Map<string, Link[]>();
@@ -34,7 +38,8 @@ export class Reader implements View {
   readonly #named = new Map<string, Promise<Data[]>>();
 
   /** An answer can do without a record that the server fails on. A write cannot, and needs `isStrict`. */
-  constructor(api: Api, { isStrict = false } = {}) {
+  constructor(api: Api, { isStrict = false, onShow }: { isStrict?: boolean; onShow?: OnShow } = {}) {
+    this.noteShown = onShow ?? (() => {});
     this.api = api;
     this.#isStrict = isStrict;
   }
@@ -57,6 +62,7 @@ export class Reader implements View {
   }
 
   async line(kind: Kind, record: Data): Promise<string> {
+    this.noteShown(kind, record, "summary");
     return joined(" ", asText(record["gramps_id"]), await kind.summary(record, this)) || handleOf(record);
   }
 

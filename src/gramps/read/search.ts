@@ -6,12 +6,14 @@ import type { Reader } from "./reader.ts";
  * Phrases in quotes, a final `*` and `OR` keep their meaning.
  */
 function toIndexQuery(text: string): string {
-  const terms = (text.match(/"[^"]*"\*?|[^\s"]+/g) ?? []).filter((term) => /[\p{L}\p{N}]/u.test(term));
+  const terms = (text.match(/"[^"]*"\*?|[^\s"]+/g) ?? []).filter(
+    (term) => /[\p{L}\p{N}]/u.test(term) && term !== "AND",
+  );
   const quoted = terms.map((term, index) => {
     const isOperator = term === "OR" && index > 0 && index < terms.length - 1 && terms[index - 1] !== "OR";
     return isOperator ? term : `"${term.replace(/["*\p{Cc}]/gu, "")}"${term.endsWith("*") ? "*" : ""}`;
   });
-  return quoted.filter((term) => term !== '"AND"').join(" ");
+  return quoted.join(" ");
 }
 
 export async function search(

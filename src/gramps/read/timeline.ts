@@ -1,5 +1,6 @@
 import { asData, asHandle, asHandles, asList, handleOf, idOf, type Data } from "../data.ts";
 import { formatDate, isCertain, sortValueOf, toGregorian } from "../dates/date.ts";
+import { kindOf } from "../model/kinds.ts";
 import { childrenOf, nameOf, parentsOf, vitalEvent } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
 import { bullets, joined, remarked } from "../wording.ts";
@@ -87,6 +88,7 @@ async function render(reader: Reader, whose: string, moments: Moment[], age: (ev
     .filter(({ event }) => !seen.has(handleOf(event)) && seen.add(handleOf(event)))
     .toSorted((one, other) => (whenOf(one.event) || Number.MAX_VALUE) - (whenOf(other.event) || Number.MAX_VALUE))
     .map(async ({ event, remark }) => {
+      reader.noteShown(kindOf("event"), event, "summary");
       const place = asHandle(event["place"]);
       const what = joined(
         " ",

@@ -4,6 +4,7 @@ import { handleOf, idOf, type Data } from "../data.ts";
 import { sortValueOf } from "../dates/date.ts";
 import { writeFields } from "../model/form.ts";
 import { kindOf } from "../model/kinds.ts";
+import { typeName } from "../model/types.ts";
 import type { Tree } from "../tree.ts";
 import { warnOfLikeEvents, warnOfLikePeople } from "../write/duplicates.ts";
 import { Gazetteer } from "../write/places.ts";
@@ -73,6 +74,9 @@ export function compositeTools({ writer }: Tree): Tool[] {
           const owner = await draft.target(kind, reference);
           const added = await draft.create("event", { ...fields, place: await new Gazetteer(draft).handleFor(where) });
           await warnOfLikeEvents(draft, owner, added);
+          if (!role && /^(?:Marriage|Engagement|Divorce|Annulment)/.test(typeName(added["type"]))) {
+            draft.warn("This is usually an event of the couple's family, where both partners have it.");
+          }
           await writeFields(kind.fields, { add_events: [{ event: handleOf(added), role }] }, owner, draft);
           return `add an event to ${idOf(owner)}`;
         }),

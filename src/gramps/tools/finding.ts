@@ -65,9 +65,9 @@ export function findingTools(tree: Tree): Tool[] {
         const likely = readId(id)?.kind;
         for (const each of new Set([likely ?? [], kinds.filter(({ prefix }) => prefix)].flat())) {
           const record = await byId(reader, each, id, WHOLE);
-          if (record) return showRecord(tree, reader, each, record);
+          if (record) return showRecord(reader, each, record);
         }
-        if (likely) return showRecord(tree, reader, likely, await find(reader, likely, id, WHOLE));
+        if (likely) return showRecord(reader, likely, await find(reader, likely, id, WHOLE));
         throw new ToolError(`No record has the Gramps ID "${id}". Use search to find it by its words.`);
       },
     }),

@@ -4,19 +4,18 @@ import { idOf, type Data } from "../data.ts";
 import { upload, uploadArguments } from "../media/upload.ts";
 import { argumentsOf, writeFields } from "../model/form.ts";
 import type { Kind } from "../model/kinds.ts";
-import { describe, describeEvidence, showField } from "../read/describe.ts";
+import { describe, describeEvidence } from "../read/describe.ts";
 import { find } from "../read/find.ts";
 import type { Reader } from "../read/reader.ts";
 import type { Tree } from "../tree.ts";
-import { excerpt, joined } from "../wording.ts";
+import { joined } from "../wording.ts";
 import { planDelete } from "../write/delete.ts";
-import { Conflict } from "../write/stored.ts";
 import { adding, handle, overwriting, reading } from "./common.ts";
 
 export const UPDATE_RULES =
   'What is omitted or null stays as it is; "" clears a value and [] a list. ' +
   "A list replaces the whole list: to keep the rest, use its add_ or remove_ argument. " +
-  "Adding an item that is there already edits it.";
+  "Adding a child or event that is there already edits its relation or role.";
 
 export const DELETE_RULES = "If it is in use, nothing is deleted and the answer says what would be affected.";
 
@@ -30,21 +29,14 @@ export const WHOLE = {
     "place,placeref_list,source_handle,reporef_list,citation_list,media_list,note_list,tag_list",
 };
 
-export async function showRecord(
-  tree: Tree,
-  reader: Reader,
-  kind: Kind,
-  record: Data,
-  extended = false,
-): Promise<string> {
+export async function showRecord(reader: Reader, kind: Kind, record: Data, extended = false): Promise<string> {
   const parts = await Promise.all([describe(reader, kind, record), extended && describeEvidence(reader, record)]);
-  tree.noteShown(kind, record);
   return joined("\n\n", ...parts);
 }
 
 export async function getRecord(tree: Tree, kind: Kind, reference: string, extended = false): Promise<string> {
   const reader = tree.reader();
-  return showRecord(tree, reader, kind, await find(reader, kind, reference, WHOLE), extended);
+  return showRecord(reader, kind, await find(reader, kind, reference, WHOLE), extended);
 }
 
 export function createArguments(kind: Kind): Record<string, z.ZodType> {
@@ -68,11 +60,8 @@ export function updateRecord(
 ): Promise<string> {
   return tree.writer.write(signal, async (draft) => {
     const found = await find(draft.view, kind, reference);
-    for (const [name, field] of Object.entries(kind.fields)) {
-      if (args[name] === undefined || !tree.hasChangedUnseen(kind, found, field.key)) continue;
-      const now = excerpt((await showField(field, found, draft.view)).join("; "), 300) || "empty";
-      throw new Conflict(`the ${name} of the ${kind.name} ${idOf(found)} (now: ${now})`);
-    }
+    const replaced = Object.keys(args).filter((name) => args[name] !== undefined);
+    await tree.shown.check(kind, found, replaced, draft.view);
     await writeFields(kind.fields, args, await draft.target(kind, reference, found), draft);
     return `update ${kind.name} ${idOf(found)}`;
   });
@@ -86,8 +75,10 @@ export function deleteRecord(
   signal: AbortSignal,
 ): Promise<string> {
   return tree.writer.write(signal, async (draft) => {
-    const record = await draft.target(kind, reference);
+    const found = await find(draft.view, kind, reference);
+    const record = await draft.target(kind, reference, found);
     await planDelete(draft, kind, record, isForced);
+    await tree.shown.check(kind, found, Object.keys(kind.fields), draft.view);
     return `delete ${kind.name} ${idOf(record)}`;
   });
 }

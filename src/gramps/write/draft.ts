@@ -10,6 +10,7 @@ import { keyOf, linksIn } from "../model/links.ts";
 import { toType, type TypeList } from "../model/types.ts";
 import { find } from "../read/find.ts";
 import type { Reader } from "../read/reader.ts";
+import { excerpt } from "../wording.ts";
 import type { Change } from "./changes.ts";
 import { freeIds, holdersOf } from "./ids.ts";
 import { classOf, Conflict, loadStored } from "./stored.ts";
@@ -20,17 +21,31 @@ export class Draft implements Edit {
   readonly warnings = new Set<string>();
   isUndo = false;
   readonly #dateOrder: DateOrder | undefined;
+  readonly #deleted: ReadonlyMap<Kind, ReadonlySet<string>>;
   readonly #changes = new Map<string, Change>();
   #customTypes: Promise<unknown> | undefined;
 
-  constructor(view: Reader, dateOrder: DateOrder | undefined) {
+  /** `deleted` has the IDs, by kind, that the model may still take for records that are gone. */
+  constructor(view: Reader, dateOrder: DateOrder | undefined, deleted: ReadonlyMap<Kind, ReadonlySet<string>>) {
+    this.#deleted = deleted;
     this.view = view;
     this.#dateOrder = dateOrder;
   }
 
   async resolve(kind: string, reference: string): Promise<string> {
     if (this.#changes.get(keyOf({ kind, handle: reference }))?.now) return reference;
-    return handleOf(await find(this.view, kindOf(kind), reference));
+    const found = await find(this.view, kindOf(kind), reference);
+    await this.#refuseSharedId(kindOf(kind), reference, found);
+    return handleOf(found);
+  }
+
+  /** A look-up by an ID that two records share gives either of them. */
+  async #refuseSharedId(kind: Kind, reference: string, found: Data): Promise<void> {
+    const id = asText(found["gramps_id"]);
+    const holders = id === reference.trim() ? await holdersOf(this.view.api, kind, [id]) : [];
+    if (holders.length < 2) return;
+    const handles = holders.map(({ handle }) => handle).join(", ");
+    throw new ToolError(`${holders.length} ${kind.plural} share the ID ${id}. Give the handle of one: ${handles}.`);
   }
 
   type(list: TypeList, text: string): Promise<Data> {
@@ -63,12 +78,7 @@ export class Draft implements Edit {
   /** The record that a tool's caller has named, to be changed in place. It may have been found already. */
   async target(kind: Kind, reference: string, known?: Data): Promise<Data> {
     const found = known ?? (await find(this.view, kind, reference));
-    const id = asText(found["gramps_id"]);
-    const holders = id === reference.trim() ? await holdersOf(this.view.api, kind, [id]) : [];
-    if (holders.length > 1) {
-      const handles = holders.map(({ handle }) => handle).join(", ");
-      throw new ToolError(`${holders.length} ${kind.plural} share the ID ${id}. Give the handle of one: ${handles}.`);
-    }
+    await this.#refuseSharedId(kind, reference, found);
     const [record] = await this.open(kind.name, [handleOf(found)]);
     // Opening takes a second request, and the guard on the write only covers what comes after that.
     const [again] = await this.view.load(kind, [handleOf(found)]);
@@ -113,6 +123,7 @@ export class Draft implements Edit {
       if (change.now && isReal(change)) await change.kind.rule?.(change.now, change.old ?? {}, this);
     }
     const changes = [...this.#changes.values()].filter(isReal);
+    for (const { now } of changes) JSON.stringify(now, refuseBrokenText);
     await Promise.all(changes.map((change) => this.#checkLinks(change)));
     for (const kind of kinds) await this.#settleIds(kind, changes);
     return changes;
@@ -141,13 +152,21 @@ export class Draft implements Edit {
       for (const record of renamed) if (record["gramps_id"] === id) record["gramps_id"] = "";
     }
 
-    if (this.isOnlyAdding) return;
+    // The API would give out the first ID that is free.
+    const deleted = this.#deleted.get(kind);
+    if (this.isOnlyAdding && !deleted) return;
     const ids = freeIds(api, kind);
     for (const record of renamed) {
       while (!record["gramps_id"]) {
         const { value: id } = await ids.next();
-        if (!wanted.includes(id)) record["gramps_id"] = id;
+        if (!wanted.includes(id) && !deleted?.has(id)) record["gramps_id"] = id;
       }
     }
   }
+}
+
+/** Half of a surrogate pair crashes the server, which leaves the outcome of the write unknown. */
+function refuseBrokenText(_key: string, value: unknown): unknown {
+  if (typeof value !== "string" || value.isWellFormed()) return value;
+  throw new ToolError(`The text "${excerpt(value.toWellFormed(), 80)}" holds half of a character.`);
 }

@@ -1,6 +1,7 @@
 import { ToolError } from "../../index.ts";
-import { asData, asEntries, asHandles, asText, handleOf, type Data } from "../data.ts";
+import { asData, asEntries, asHandles, asText, handleOf, idOf, type Data } from "../data.ts";
 import { kindOf } from "../model/kinds.ts";
+import { placeNameOf } from "../model/summaries.ts";
 import { listLinks } from "../read/describe.ts";
 import { find, lookUp, readId } from "../read/find.ts";
 import { plain } from "../wording.ts";
@@ -24,12 +25,11 @@ export class Gazetteer {
         .filter(Boolean) ?? [];
     if (!text || names.length === 0) return undefined;
     const [{ view }, kind] = [this.#draft, kindOf("place")];
-    // A mistyped ID or handle must not become the name of a new place.
-    const isReference = readId(text.trim()) !== undefined || /^(?=.*\d)\w{16,}$/.test(text.trim());
-    const named = names.length === 1 ? await (isReference ? find : lookUp)(view, kind, text) : undefined;
+    const named =
+      names.length === 1 ? await (isReference(names[0]!) ? find : lookUp)(view, kind, names[0]!) : undefined;
     if (named) return handleOf(named);
 
-    const keys = "handle,name,alt_names,title,placeref_list";
+    const keys = "handle,gramps_id,name,alt_names,title,placeref_list";
     this.#places ??= new Map(
       asEntries(await view.api.get("/places/", { keys, strip: 1 })).map((place) => [handleOf(place), place]),
     );
@@ -52,35 +52,56 @@ export class Gazetteer {
       );
 
     const unique = [...new Set(matches)];
-    if (unique.length === 1) return handleOf(unique[0]!);
+    // A town and its county may share a name, and then the county's full name fits the town too.
+    const direct = unique.filter((place) => around(place, places).some((next) => isCalled(next, outer[0] ?? "")));
+    const [only, second] = direct.length === 1 ? direct : unique;
+    if (only && !second) return handleOf(only);
     if (unique.length > 1) {
       throw new ToolError(
         `"${names.join(", ")}" may be any of these. Give an ID, or more of the name.\n${await list(unique)}`,
       );
+    }
+    if (isReference(name) || readId(name.split(" ")[0]!)?.kind.name === "place") {
+      throw new ToolError(`No place matches "${names.join(", ")}". Give a place's ID alone, or names without an ID.`);
+    }
+    const near = namesakes.filter((place) => outer.some((other) => liesIn(place, [other], places)));
+    if (near.length > 0 && !all.some((place) => isCalled(place, outer[0]!) && liesIn(place, outer.slice(1), places))) {
+      const fix = "If it is one of these, give its ID. If not, add it with create_place first.";
+      throw new ToolError(`"${names.join(", ")}" partly matches the tree's places. ${fix}\n${await list(near)}`);
     }
     if (namesakes.length > 0) {
       this.#draft.warn(
         `"${names.join(", ")}" was added as a new place. Check that it is none of:\n${await list(namesakes)}`,
       );
     }
-    const around = outer.length > 0 ? [await this.#findOrAdd(outer, places)] : [];
-    const place = await this.#draft.create("place", { name, enclosed_by: around });
+    const enclosing = outer.length > 0 ? [await this.#findOrAdd(outer, places)] : [];
+    const place = await this.#draft.create("place", { name, enclosed_by: enclosing });
     places.set(handleOf(place), place);
     return handleOf(place);
   }
 }
 
+/** A mistyped ID or handle must not become the name of a new place. */
+function isReference(text: string): boolean {
+  return readId(text) !== undefined || /^(?=.*\d)\w{16,}$/.test(text);
+}
+
+/** By a name, by its ID or handle, or by its ID and name as answers show it. */
 function isCalled(place: Data, name: string): boolean {
   const names = [place["name"], ...asEntries(place["alt_names"])].map((entry) => asData(entry)["value"]);
+  if ([handleOf(place), idOf(place), `${idOf(place)} ${placeNameOf(place)}`].includes(name)) return true;
   return [...names, place["title"]].some((each) => each && plain(asText(each)) === plain(name));
+}
+
+function around(place: Data, places: Map<string, Data>): Data[] {
+  return asEntries(asHandles(place["placeref_list"]).map((handle) => places.get(handle)));
 }
 
 /** Whether the names are those of places around this one, in order. Levels may be left out. */
 function liesIn(place: Data, names: readonly string[], places: Map<string, Data>, path: readonly Data[] = []): boolean {
   if (names.length === 0) return true;
-  return asHandles(place["placeref_list"]).some((handle) => {
-    const outer = places.get(handle);
-    if (!outer || path.includes(outer)) return false;
+  return around(place, places).some((outer) => {
+    if (path.includes(outer)) return false;
     return liesIn(outer, isCalled(outer, names[0]!) ? names.slice(1) : names, places, [...path, place]);
   });
 }

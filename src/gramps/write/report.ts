@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { asList, idOf } from "../data.ts";
 import type { Form } from "../model/form.ts";
+import { isSameItem } from "../model/items.ts";
 import { labelOf } from "../read/describe.ts";
 import type { Reader } from "../read/reader.ts";
 import { bullets, excerpt, joined, someBullets } from "../wording.ts";
@@ -55,8 +56,7 @@ async function compare(form: Form, old: unknown, now: unknown, reader: Reader): 
 
 async function compareLists(form: Form, old: unknown, now: unknown, reader: Reader): Promise<string[]> {
   const [before, after] = [asList(old), asList(now)];
-  const has = (items: unknown[], item: unknown): boolean =>
-    items.some((other) => form.identify?.(other) === form.identify?.(item));
+  const has = (items: unknown[], item: unknown): boolean => items.some((other) => isSameItem(form, item, other));
   const say = async (verb: string, item: unknown): Promise<string> =>
     `${verb} ${(await form.show(item, reader)).split("\n")[0]}`;
 
@@ -64,7 +64,10 @@ async function compareLists(form: Form, old: unknown, now: unknown, reader: Read
   const written = after.filter((item) => !before.some((other) => isDeepStrictEqual(item, other)));
   const lines = await Promise.all([
     ...removed.map((item) => say("removed", item)),
-    ...written.map((item) => say(has(before, item) ? "changed to" : "added", item)),
+    ...written.map(async (item) => {
+      const was = before.find((other) => isSameItem(form, item, other));
+      return was === undefined ? say("added", item) : `${await say("changed", was)} ${await say("→", item)}`;
+    }),
   ]);
   return lines.length > 0 ? lines : [after.length < before.length ? "removed a repeat" : "reordered"];
 }

@@ -18,12 +18,12 @@ export class Conflict extends ToolError {
 
 /**
  * Those of the records that exist, exactly as they are stored. A GET tells which keys a record has, unknown ones too,
- * and gives its simple values. A structured query gives the others, but would make a number of the text "12".
+ * and gives its simple values and lists of them. A structured query gives the others, but would make a number of the
+ * text "12", and cannot reach a key with a full stop in it.
  */
 export async function loadStored(reader: Reader, kind: Kind, handles: readonly string[]): Promise<Data[]> {
   const shown = await reader.all(kind.name, handles);
-  const isNested = ([key, value]: [string, unknown]): boolean =>
-    reworded.has(key) || (!!value && typeof value === "object");
+  const isNested = ([key, value]: [string, unknown]): boolean => reworded.has(key) || [value].flat().some(isData);
   const keys = new Set(shown.flatMap((record) => Object.entries(record).filter(isNested)).map(([key]) => key));
   const select = ["handle", ...[...keys].map((key) => ({ json_path: [key], as: key }))];
 

@@ -14,10 +14,13 @@ import type { Writer } from "./writer.ts";
 // The API's own undo is not used. It fails on a delete unless it is forced, which discards later edits, and it removes
 // a record that others have come to refer to.
 
-/** Ends the description of a change that only completes another, so that the two are undone as one. */
-export function completing(number: number): string {
-  return `(completes change ${number})`;
+/** The description of the second write of an upload, by which the two are undone as one. */
+export function describingUpload(number: number | undefined): string {
+  return `describe an upload${number === undefined ? "" : ` (completes change ${number})`}`;
 }
+
+/** It has to match the whole, since other descriptions end in an ID, which is free text. */
+const DESCRIBING_UPLOAD = /^Assistant: describe an upload \(completes change (\d+)\)$/;
 
 /** Reverses a change in the history: by default, the last one that this writer made and has not undone. */
 export function undo(writer: Writer, given: number | undefined, signal: AbortSignal): Promise<string> {
@@ -40,7 +43,7 @@ async function load(api: Api, number: number): Promise<Transaction["items"]> {
   const query = { page: 1, pagesize: 1, after_id: number - 1, before_id: number + 1, old: 1, new: 1 };
   const [entry] = (await history(api, query)).entries;
   if (entry?.id !== number) throw new ToolError(`There is no change ${number}. get_recent_changes lists them.`);
-  const first = Number(/\(completes change (\d+)\)$/.exec(entry.description)?.[1]);
+  const first = Number(DESCRIBING_UPLOAD.exec(entry.description)?.[1]);
   return first < number ? [...(await load(api, first)), ...entry.items] : entry.items;
 }
 
@@ -61,7 +64,8 @@ async function planUndo(draft: Draft, number: number): Promise<void> {
     const current = new Map(opened.map((record) => [handleOf(record), record]));
     for (const { handle, old, now } of own) {
       if (!isSameRecord(now, current.get(handle))) {
-        const fix = "Undo the later change first, or edit the record instead.";
+        const fix =
+          "get_recent_changes shows by whom. Edit the record instead, or ask the user before undoing that too.";
         throw refuse(
           `the ${kind.name} ${idOf(asData(now ?? old))} has changed since, or this was undone already. ${fix}`,
         );

@@ -1,7 +1,9 @@
 import { ToolError } from "../../index.ts";
 import { UnknownOutcome, type Api } from "../api/api.ts";
 import { Refusal } from "../api/transport.ts";
+import { idOf } from "../data.ts";
 import type { DateOrder } from "../dates/day.ts";
+import type { Kind } from "../model/kinds.ts";
 import { history } from "../read/history.ts";
 import { Reader } from "../read/reader.ts";
 import { joined } from "../wording.ts";
@@ -20,6 +22,7 @@ export class Writer {
   readonly #api: Api;
   readonly #dateOrder: DateOrder | undefined;
   readonly #onWrite: (changes: readonly Change[]) => void;
+  readonly #deletedIds = new Map<Kind, Set<string>>();
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(api: Api, dateOrder: DateOrder | undefined, onWrite: (changes: readonly Change[]) => void) {
@@ -46,15 +49,21 @@ export class Writer {
   }
 
   draft(): Draft {
-    return new Draft(new Reader(this.#api, { isStrict: true }), this.#dateOrder);
+    return new Draft(new Reader(this.#api, { isStrict: true }), this.#dateOrder, this.#deletedIds);
   }
 
   async requireRole(role: "contributor" | "editor"): Promise<void> {
+    if (await this.#hasRole(role)) return;
+    const limit = (await this.#hasRole("contributor"))
+      ? "add records. To change one, even by linking something to it, or to add a family or a file,"
+      : "read. To make changes";
+    throw new ToolError(`Nothing was saved: this Gramps Web user may only ${limit} takes the role of editor.`);
+  }
+
+  async #hasRole(role: "contributor" | "editor"): Promise<boolean> {
     const { permissions } = await this.#api.session();
     const needed = role === "editor" ? ["AddObject", "EditObject", "DeleteObject"] : ["AddObject"];
-    if (!permissions || needed.every((permission) => permissions.includes(permission))) return;
-    const may = permissions.includes("AddObject") ? "add records but not families or files" : "read";
-    throw new ToolError(`Nothing was saved: this Gramps Web user may only ${may}. The role of editor allows more.`);
+    return !permissions || needed.every((permission) => permissions.includes(permission));
   }
 
   /** Writes all of a draft or none of it. A call can be cancelled until it is sent. */
@@ -70,14 +79,18 @@ export class Writer {
     const hasFamily = changes.some(({ kind }) => kind.name === "family");
     await this.requireRole(draft.isOnlyAdding && !hasFamily ? "contributor" : "editor");
     signal?.throwIfAborted();
-    this.#onWrite(changes);
     if (!draft.isOnlyAdding) return this.#transact(changes, `Assistant: ${message}`);
     return this.send({ path: "/objects/", json: changes.map(({ now }) => now) });
   }
 
   async send(request: Parameters<Api["write"]>[0]): Promise<Change[]> {
     try {
-      return toChanges(await this.#api.write(request));
+      const saved = toChanges(await this.#api.write(request));
+      this.#onWrite(saved);
+      for (const { kind, old, now } of saved) {
+        if (!now) this.#deletedIds.set(kind, (this.#deletedIds.get(kind) ?? new Set<string>()).add(idOf(old!)));
+      }
+      return saved;
     } catch (error) {
       // An undo with no number must not then reach past it, to the change before.
       if (error instanceof UnknownOutcome) this.undoable.push(undefined);
@@ -128,13 +141,16 @@ export class Writer {
 
   async answer(draft: Draft, saved: readonly Change[]): Promise<string> {
     const warnings = [...draft.warnings].map((warning) => `Note: ${warning}`);
-    if (saved.length === 0) return joined("\n", "Nothing changed: the tree says that already.", ...warnings);
+    if (saved.length === 0)
+      return joined("\n", "Nothing changed, since no new value was given. Only [] clears a list.", ...warnings);
     const [lines, number] = await Promise.all([
       report(draft.view, saved, draft.isUndo ? "undone" : "done"),
       this.numberOf(saved),
     ]);
     if (!draft.isUndo) this.undoable.push(number);
-    const heading = number === undefined ? "Saved:" : `Saved as change ${number}, which undo can reverse:`;
+    const canUndo = await this.#hasRole("editor").catch(() => true);
+    const undoing = canUndo ? "which undo can reverse" : "which only an editor can undo";
+    const heading = number === undefined ? "Saved:" : `Saved as change ${number}, ${undoing}:`;
     return joined("\n", heading, lines, ...warnings);
   }
 }

@@ -126,7 +126,12 @@ export function structuredQuery(db, _class, { select: wanted, where = [], order_
   }
   const cell = (object, entry) => {
     if (typeof entry === "string") return [entry, column(object, entry)];
-    const value = entry.json_path.reduce((at, key) => at?.[key], object) ?? null;
+    // The path is joined with full stops, so one in a key splits it.
+    const value =
+      entry.json_path
+        .join(".")
+        .split(".")
+        .reduce((at, key) => at?.[key], object) ?? null;
     return [entry.as, typeof value === "boolean" ? Number(value) : value];
   };
   const items = objects.slice(0, limit).map((object) => Object.fromEntries(wanted.map((entry) => cell(object, entry))));
@@ -143,7 +148,7 @@ const tokens = (text) =>
 
 /** Whole words, of an object's own text. It crashes on punctuation outside quotes. */
 export function search(db, { query, type }) {
-  if (/['.,"-]/.test(query.replace(/"[^"]*"/g, ""))) throw new TypeError("fts5: syntax error");
+  if (/['.,"-]|^OR | OR$/.test(query.replace(/"[^"]*"/g, "word"))) throw new TypeError("fts5: syntax error");
   const alternatives = query
     .split(" OR ")
     .map((part) => part.match(/"[^"]*"\*?|\S+/g).map((term) => ` ${tokens(term)}${term.endsWith("*") ? "" : " "}`));
