@@ -1,6 +1,7 @@
 // What common questions about Gramps' example tree cost: requests, and the answer's size beside the JSON behind it.
 // It asks the Gramps Web that GRAMPS_API_URL names, and only reads. Without one, it asks the tests' stand-in.
 import { existsSync, readFileSync } from "node:fs";
+import { buffer } from "node:stream/consumers";
 import { gramps } from "../dist/gramps/index.js";
 import { createTestClient } from "../dist/testing/index.js";
 import { StandIn } from "../test/gramps/support/stand-in.js";
@@ -32,8 +33,9 @@ if (!process.env.GRAMPS_API_URL) {
 let bodies = [];
 globalThis.fetch = async (url, init) => {
   const response = await send(url, init);
-  bodies.push(await response.clone().text());
-  return response;
+  const bytes = await buffer(response.body);
+  bodies.push(bytes.toString());
+  return new Response(bytes, response);
 };
 
 const client = await createTestClient(gramps({ ...login, profile: "read" }));

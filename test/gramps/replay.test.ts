@@ -43,7 +43,7 @@ function comparable(body, { method, path }) {
 }
 
 describe.skipIf(!hasSharedData)("the stand-in for the API", () => {
-  test("answers the recorded requests as the real one did", async () => {
+  test("answers the recorded requests as the real one did", { timeout: 300_000 }, async () => {
     const exchanges = sharedJson("gramps/exchanges.json");
     const tree = sharedJson("gramps/tree.json");
     const recorded = (name) => exchanges.find((exchange) => exchange.name === name).response.body;

@@ -52,11 +52,13 @@ export class Database {
     }
     if (object) table.set(handle, object);
     else table.delete(handle);
-    JSON.stringify(object, (_, value) => {
-      if (value?._class?.endsWith("Type") && value.string)
-        (this.customTypes[value._class] ??= new Set()).add(value.string);
-      return value;
-    });
+    this.#noteTypes(object);
+  }
+
+  #noteTypes(value) {
+    if (value?.string && value._class?.endsWith("Type"))
+      (this.customTypes[value._class] ??= new Set()).add(value.string);
+    for (const key in value) if (typeof value[key] === "object") this.#noteTypes(value[key]);
   }
 
   /** As `[handle, class]`. */

@@ -12,8 +12,13 @@ export class HttpError extends Error {
 }
 
 export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
-const mapValues = (object, map) => Object.fromEntries(Object.entries(object).map(([key, v]) => [key, map(v, key)]));
 const words = (text) => text.split(/\s+/).filter(Boolean);
+
+function mapValues(object, map) {
+  const mapped = {};
+  for (const key in object) mapped[key] = map(object[key], key);
+  return mapped;
+}
 
 export const plurals = {
   Person: "people",
@@ -204,15 +209,19 @@ export function complete(value) {
 export function toSimple(value) {
   if (Array.isArray(value)) return value.map(toSimple);
   if (!isObject(value)) return value;
-  const { _class, thumb: _, ...rest } = value;
+  const { _class } = value;
   if (typeNames[_class]) {
-    const name = typeNames[_class][rest.value] ?? (_class === "NameOriginType" ? "Unknown " : "Unknown");
-    return name === "Custom" ? rest.string : (respelt[name] ?? name);
+    const name = typeNames[_class][value.value] ?? (_class === "NameOriginType" ? "Unknown " : "Unknown");
+    return name === "Custom" ? value.string : (respelt[name] ?? name);
   }
-  const empty = { rect: [], father_handle: "", mother_handle: "", famc: "" };
-  const simple = mapValues(rest, (member, key) => toSimple(member) ?? empty[key] ?? null);
-  return _class === "Date" ? { year: rest.dateval?.[2], ...simple } : simple;
+  const simple = _class === "Date" ? { year: value.dateval?.[2] } : {};
+  for (const key in value) {
+    if (key !== "_class" && key !== "thumb") simple[key] = toSimple(value[key]) ?? shownForNull[key] ?? null;
+  }
+  return simple;
 }
+
+const shownForNull = { rect: [], father_handle: "", mother_handle: "", famc: "" };
 
 export const classByReference = {
   ...all("Person", "father_handle mother_handle child_ref_list person_ref_list"),
@@ -236,10 +245,12 @@ export const linkedBy = (tag) => /^gramps:\/\/\w+\/handle\/(.+)/.exec(tag?.value
 
 /** The handles that an object refers to, at any depth. */
 export function referencesOf(value, found = []) {
-  for (const [key, member] of Object.entries(value)) {
+  for (const key in value) {
+    const member = value[key];
+    if (member?.length === 0) continue;
     if (classByReference[key]) found.push(...handlesIn(member));
     if (key === "tags") found.push(...handlesIn(member.map(linkedBy)));
-    for (const part of [member].flat()) if (isObject(part)) referencesOf(part, found);
+    if (typeof member === "object") referencesOf(member, found);
   }
   return found;
 }

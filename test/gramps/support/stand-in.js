@@ -76,10 +76,16 @@ export class StandIn {
     return (await this.intercept(request, serve)) ?? serve();
   }
 
-  /** For `vi.stubGlobal("fetch", …)`, where sockets would be too slow. */
+  /** For `vi.stubGlobal("fetch", …)`, where sockets, and even a `Response` with its stream, would be too slow. */
   fetch = async (url, { method, headers, body }) => {
     const answer = encode(await this.answer({ method, url, headers, bytes: body && Buffer.from(body) }));
-    return new Response(answer.body, answer);
+    const { status } = answer;
+    return {
+      status,
+      ok: status < 300,
+      headers: new Map(Object.entries(answer.headers)),
+      body: [Buffer.from(answer.body)],
+    };
   };
 
   async listen() {
@@ -106,7 +112,7 @@ export class StandIn {
     };
     const call = { ...request, need, user: claims.sub, isGuest: claims.sub === "guest" };
     const matches = this.#routes.flatMap(([verb, pattern, serve]) => {
-      const parts = new RegExp(`^${pattern}$`).exec(path)?.slice(1).map(decodeURIComponent);
+      const parts = pattern.exec(path)?.slice(1).map(decodeURIComponent);
       return parts ? [{ verb, serve: () => serve(call, ...parts) }] : [];
     });
     if (matches.length === 0) throw new HttpError(classOf[path.slice(1)] ? 308 : 404);
@@ -213,7 +219,7 @@ export class StandIn {
         return this.#change(call, `Delete ${_class}`, 200, () => this.db.remove(_class, handle));
       },
     ],
-  ];
+  ].map(([verb, pattern, serve]) => [verb, new RegExp(`^${pattern}$`), serve]);
 
   #metadata() {
     const counts = Object.entries(plurals).map(([_class, plural]) => [plural, this.db.tables[_class].size]);
