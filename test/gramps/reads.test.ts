@@ -203,7 +203,7 @@ test("a record that the server crashes on does not fail the list that holds it",
   expect(text).toMatch(/damaged record/);
 });
 
-test("no shape of any field fails a read, or shows as JSON", { timeout: 240_000 }, { timeout: 240_000 }, async () => {
+test("no shape of any field fails a read, or shows as JSON", { timeout: 240_000 }, async () => {
   const { api, call } = await connect();
   const anyShape = fc.asyncProperty(
     fc.infiniteStream(

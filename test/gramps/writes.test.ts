@@ -221,6 +221,12 @@ test("a reference by an ID that two records share is refused", async () => {
   expect(await refused("create_family", { father: "I0005" })).toMatch(/2 people share the ID I0005.*tom, lone/);
 });
 
+test("a note's text or a source, given in place of an ID, is answered with the form for a new one", async () => {
+  const { refused } = await connect();
+  expect(await refused("update_person", { handle: "I0006", notes: ["Check the census"] })).toMatch(/note is \{text\}/);
+  expect(await refused("update_person", { handle: "I0006", add_citations: ["S0001"] })).toMatch(/\{source, page/);
+});
+
 test("a second family of parents is pointed out", async () => {
   const { ok } = await connect();
   expect(await ok("create_family", { mother: "I0006", children: ["I0005"] })).toMatch(/I0005.* also a child in F0002/);

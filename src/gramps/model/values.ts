@@ -61,8 +61,15 @@ export function referenceOrNew(kind: string, fields: Record<string, z.ZodType>):
   return {
     ...existing,
     schema: z.union([z.string(), z.strictObject(fields)]),
-    write: async (input, current, edit) =>
-      typeof input === "string" ? existing.write(input, current, edit) : handleOf(await edit.create(kind, input)),
+    async write(input, current, edit) {
+      if (typeof input !== "string") return handleOf(await edit.create(kind, input));
+      try {
+        return await existing.write(input, current, edit);
+      } catch (error) {
+        if (error instanceof ToolError) error.message += ` A new ${kind} is {${Object.keys(fields).join(", ")}}.`;
+        throw error;
+      }
+    },
   };
 }
 

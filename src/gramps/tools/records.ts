@@ -110,7 +110,7 @@ export function recordTools(tree: Tree, kind: Kind): Tool[] {
       ...overwriting,
       name: `update_${name}`,
       title: `Update ${name}`,
-      description: `Change ${one}. ${UPDATE_RULES}`,
+      description: `Change ${one}. ${about} ${UPDATE_RULES}`,
       args: { handle: which, ...argumentsOf(kind.fields, "update") },
       execute: ({ handle: reference, ...args }, { signal }) => updateRecord(tree, kind, reference, args, signal),
     }),
