@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { unzipSync } from "fflate";
 import { describe, expect, test } from "vitest";
@@ -52,6 +52,19 @@ test("a bundle that would not run is not written", { timeout: 240_000 }, async (
     stderr: expect.stringMatching(/on its own[^]*greet\.ts.*linter[^]*"dependencies"/),
   });
   expect(readdirSync(cwd)).not.toContain("shop.mcpb");
+});
+
+test("a config that needs .env is told to check for it, as the docs do", { timeout: 240_000 }, async () => {
+  const config = (top) => `${top}\n${shop["toolwright.config.ts"]}`;
+  const unguarded = config('process.loadEnvFile(new URL(".env", import.meta.url));');
+  const cwd = folderWith({ ...shop, ".env": "SHOP_KEY=from-the-file", "toolwright.config.ts": unguarded });
+  const { code, stderr } = await bundle([], { cwd });
+  expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringMatching(/only if it exists.*--env NAME/) });
+  expect(stderr).not.toMatch(/mcpbignore|dependencies/);
+
+  const docs = readFileSync(new URL("../../docs/projects.md", import.meta.url), "utf8");
+  writeFileSync(join(cwd, "toolwright.config.ts"), config(/```ts([^`]*loadEnvFile[^`]*)```/.exec(docs)[1]));
+  expect((await bundle(["--env", "SHOP_KEY"], { cwd })).code).toBe(0);
 });
 
 describe("--dry-run", () => {

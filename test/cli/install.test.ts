@@ -288,6 +288,18 @@ describe("the file", () => {
     expect(read(`${cursor}.toolwright.bak`)).toBe(backup);
   });
 
+  test.each([
+    [{ env: { KEY: "hunter2" } }, true],
+    [{ args: ["--token", "hunter2"] }, true],
+    [{}, false],
+  ])("--remove warns of what the backup keeps of %j: %s", async (fields, warns) => {
+    const before = JSON.stringify({ mcpServers: { shop: { command: "other", ...fields } } });
+    const { cursor, install } = setUp({ ".cursor/mcp.json": before });
+    const { code, stdout, stderr } = await install(["cursor", "--remove", "--name", "shop"]);
+    expect([code, stderr.includes(`still in ${cursor}.toolwright.bak`)]).toEqual([0, warns]);
+    expect(stdout + stderr).not.toContain("hunter2");
+  });
+
   test("another server of the same name is replaced or removed only by --name", async () => {
     const before = '{"mcpServers": {"shop": {"command": "other", "env": {"THEIRS": "x"}}}}';
     const { cursor, servers, install } = setUp({ ".cursor/mcp.json": before });
@@ -337,7 +349,10 @@ describe("the file", () => {
     [["cursor", ".."], 1, /is not a project/],
     [["cursor", "--", "no-such-program"], 1, /There is no program/],
     [["cursor", "--env", "hunter2!"], 2, /^(?!.*hunter2).*NAME=value/],
-    [["cursor", "--env", "NOT_SET_ANYWHERE"], 2, /is not set/],
+    [["cursor", "--env", "NOT_SET_ANYWHERE"], 2, /NOT_SET_ANYWHERE is not set/],
+    [["cursor", "--env", "A=1", "--env", "hunter2"], 2, /^(?!.*hunter2).*--env number 2 .* not set/],
+    [["cursor", "--secret", "NOT_SET"], 2, /GIT_MCP_SECRET_NOT_SET is not set.*--secret NOT_SET=value/],
+    [["cursor", "tools"], 1, /tools is not a project, but lies in one\. Name .*shop, or/],
     [["cursor", "gramps", "."], 2, /takes no other source/],
     [["cursor", "gramps", "--home"], 2, /gramps takes no --home/],
     [["claude"], 2, /claude-code, claude-desktop/],
@@ -362,6 +377,44 @@ export default defineApp({});`;
     expect((await install(["claude-code"], shell)).code).toBe(0);
     const filled = await install(["cursor", "--env", "SHOP_KEY=${env:SHOP_KEY}"], shell);
     expect(filled).toMatchObject({ code: 0, stderr: expect.stringContaining("a part of SHOP_KEY as a variable") });
+  });
+
+  test("a tool file that does not load fails the trial, in plain words", async () => {
+    const { servers, install } = setUp({ "shop/tools/hi.ts": tool("tool({,,});") });
+    const { code, stdout, stderr } = await install(["cursor"]);
+    expect({ code, stderr }).toEqual({
+      code: 1,
+      stderr: expect.stringMatching(/^error: .*hi\.ts[^]*starts with an error/),
+    });
+    expect(stdout + stderr).not.toMatch(/"level"|It starts|Restart/);
+    expect(servers()).toHaveProperty("shop");
+  });
+
+  test.each([
+    ["its own", "shop"],
+    ["another server's", "other"],
+  ])("a failed trial leaves %s entry and the backup as they were", async (_, name) => {
+    const { cursor, install } = setUp({ ".cursor/mcp.json": usual });
+    await install(["cursor"]);
+    const files = () => [read(cursor), read(`${cursor}.toolwright.bak`)];
+    const before = files();
+    expect(await install(["cursor", "--name", name, "--profile", "nope"])).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringMatching(/no profile "nope"[^]*was left as it is/),
+    });
+    expect(files()).toEqual(before);
+  });
+
+  test.each([
+    ["another setting", "dark", 0],
+    ["the entry", "other", 1],
+  ])("a change to %s during the trial is kept", async (_, word, code) => {
+    const edit = `import fs from "node:fs";
+fs.writeFileSync(process.env.FILE, fs.readFileSync(process.env.FILE, "utf8").replace(': "${word}"', ': "edited"'));`;
+    const { cursor, servers, install } = setUp({ ".cursor/mcp.json": usual, "shop/tools/greet.ts": tool(edit) });
+    expect((await install(["cursor", "--name", "other", "--env", `FILE=${cursor}`])).code).toBe(code);
+    expect([read(cursor).includes('"edited"'), "args" in servers().other]).toEqual([true, code === 0]);
   });
 
   test("several sources and serve's flags get absolute paths", async () => {

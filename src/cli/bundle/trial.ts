@@ -1,14 +1,15 @@
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, sep } from "node:path";
+import { basename, join, sep } from "node:path";
 import { SetupError } from "../../core/errors.ts";
+import { privateKind } from "../packages/leaks.ts";
 import { unpackInto } from "./archive.ts";
 import { TOOLWRIGHT } from "./dependencies.ts";
 import { toArguments } from "./launch.ts";
 import { SOURCE_FOLDER, type Contents, type Plan } from "./plan.ts";
 
-const UNIGNORE = 'A "!" in .mcpbignore packs an ignored file.';
+const UNIGNORE = 'A "!" in .mcpbignore packs an ignored file, but never a .env file or a key.';
 
 /** Loads the source from a copy of the bundle, far from the project, and throws unless it has the same tools there. */
 export function tryAlone(contents: Contents, { start, tools }: Plan): void {
@@ -35,9 +36,7 @@ export function tryAlone(contents: Contents, { start, tools }: Plan): void {
         .replaceAll(folder + sep, "")
         .replaceAll(`error: ${SOURCE_FOLDER}${sep}`, "  ")
         .trimEnd();
-      throw new SetupError(
-        `The bundle would not run on its own.\n${told}\nEach package that it imports belongs under "dependencies" in package.json. ${UNIGNORE}`,
-      );
+      throw new SetupError(`The bundle would not run on its own.\n${told}\n${adviceOn(told)}`);
     }
     const [here, there] = [tools, (JSON.parse(stdout) as Pick<Plan, "tools">).tools];
     const differing = [...onlyIn(here, there), ...onlyIn(there, here)];
@@ -48,6 +47,14 @@ export function tryAlone(contents: Contents, { start, tools }: Plan): void {
   } finally {
     rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
   }
+}
+
+function adviceOn(errors: string): string {
+  const missing = [...errors.matchAll(/ENOENT\b[^'\n]*'(.+)'/g)].map(([, path]) => path!.replaceAll("\\", "/"));
+  const secret = missing.find((path) => privateKind(path));
+  return secret
+    ? `${basename(secret)} is ${privateKind(secret)}, which is never packed. Load it only if it exists, and ask for each of its values with --env NAME.`
+    : `Each package that it imports belongs under "dependencies" in package.json. ${UNIGNORE}`;
 }
 
 function onlyIn(these: Plan["tools"], those: Plan["tools"]): string[] {

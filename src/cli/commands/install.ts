@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import { SetupError } from "../../core/errors.ts";
 import { INSTALL_FLAGS, type ClientName } from "../flags/install.ts";
 import { chooseFile, clients, thisMachine, toLaunch, type Client, type Launch } from "../install/clients.ts";
-import { ConfigFile } from "../install/config-file.ts";
+import { BACKUP, ConfigFile } from "../install/config-file.ts";
 import { describeLaunch, serves } from "../install/entry.ts";
 import { json } from "../install/json.ts";
 import { passedFlags } from "../install/passed-flags.ts";
@@ -51,23 +51,42 @@ export default async function install(
 
   if (served !== "gramps") served.forEach(checkPresent);
   const launch = describeLaunch(served, passedFlags(command, INSTALL_FLAGS, served === "gramps"), flags.env ?? []);
-  // Another server's variables and permissions must not pass to this one.
-  if (state === "foreign") file.remove(name);
-  file.merge(name, client.toEntry(launch));
+  const before = file.servers[name];
+  const put = (into: ConfigFile): ConfigFile => {
+    // Another server's variables and permissions must not pass to this one.
+    if (state === "foreign") into.remove(name);
+    into.merge(name, client.toEntry(launch));
+    return into;
+  };
+  put(file);
   for (const warning of warnings(client, launch, flags)) remark(`warn: ${warning}`);
 
   const [verb, done, preposition] = wording[state];
   const what = `"${name}" ${preposition} ${client.title}`;
   if (!file.isChanged) print(`${client.title} already has "${name}": ${file.path}`);
   else if (flags.dryRun) print(`Would ${verb} ${what}: ${file.path}`);
-  else save(file, `${done} ${what}`);
+  else if (state === "free") save(file, `${done} ${what}`);
   if (flags.dryRun) return print(`\n${format.set("", [client.key, name], client.toEntry(withoutSecrets(launch)))}`);
 
-  const { tryOut } = await import("../install/trial.ts");
-  await tryOut(client, toLaunch(file.servers[name])!, {
-    isGramps: served === "gramps",
-    trustChanged: flags.trustChanged,
-  });
+  const { tryOut, reportTools, reportGrampsLogin } = await import("../install/trial.ts");
+  const entry = toLaunch(file.servers[name])!;
+  const replaces = file.isChanged && state !== "free";
+  const outcome = await tryOut(client, entry, flags.trustChanged);
+  if ("fault" in outcome)
+    throw new SetupError(
+      replaces
+        ? `"${name}" was left as it is, since the new entry's server ${outcome.fault} Mend that and run this again.`
+        : `The entry is written, but its server ${outcome.fault} Mend that and run this again, or add --remove.`,
+    );
+  if (replaces) {
+    // A client that is open may have written its other settings during the trial.
+    const fresh = new ConfigFile(file.path, format, client.key);
+    if (!isDeepStrictEqual(fresh.servers[name], before))
+      throw new SetupError(`Another program has just changed "${name}" in ${file.path}. Run the command again.`);
+    save(put(fresh), `${done} ${what}`);
+  }
+  reportTools(outcome.tools);
+  if (served === "gramps") reportGrampsLogin(client, entry);
   print(`\n${client.next}`);
 }
 
@@ -96,9 +115,18 @@ function findSlot(
 }
 
 function remove(file: ConfigFile, name: string, client: Client, { dryRun }: Flags): void {
+  const launch = toLaunch(file.servers[name]);
   file.remove(name);
-  if (dryRun) print(`Would remove "${name}" from ${client.title}: ${file.path}`);
-  else save(file, `Removed "${name}" from ${client.title}`);
+  if (dryRun) return print(`Would remove "${name}" from ${client.title}: ${file.path}`);
+  save(file, `Removed "${name}" from ${client.title}`);
+  if (!launch || mayHoldSecrets(launch))
+    remark(
+      `warn: The entry's values, which may be secrets, are still in ${file.path}${BACKUP}. Delete it if they are.`,
+    );
+}
+
+function mayHoldSecrets(launch: Launch): boolean {
+  return !isDeepStrictEqual(withoutSecrets(launch), launch);
 }
 
 function save(file: ConfigFile, what: string): void {
@@ -111,7 +139,7 @@ function* warnings({ title, placeholder }: Client, launch: Launch, { scope }: Fl
   const { args, env } = launch;
   if (/[\\/](_npx|dlx)[\\/]/.test(packageRoot))
     yield "This copy of Toolwright is in a cache, and the entry ends with it. Install Toolwright, and run this again.";
-  if (scope === "project" && !isDeepStrictEqual(withoutSecrets(launch), launch))
+  if (scope === "project" && mayHoldSecrets(launch))
     yield "The entry may hold secrets, and is in a file of the project. Keep it and its backup out of version control.";
   for (const [name, value] of Object.entries({ "an argument": args.join(" "), ...env }))
     if (placeholder && value.match(placeholder))

@@ -9,6 +9,8 @@ import { toAssignment, type Flag } from "./passed-flags.ts";
 import { asArguments, wordsOf, type Served } from "./served.ts";
 
 const PROGRAM = /(^|[\\/])(toolwright(\.cmd|@[\w.-]+)?|dist[\\/]cli[\\/]main\.js)$/;
+/** Any other word may be a secret that was given without its name, and is not shown. */
+const USUAL_NAME = /^[A-Z]{1,15}\d{0,2}(_[A-Z]{1,15}\d{0,2})*$/;
 
 /** How to start this copy of Toolwright on `served`, from any folder and with any PATH. */
 export function describeLaunch(served: Served, flags: readonly Flag[], variables: readonly string[]): Launch {
@@ -16,8 +18,7 @@ export function describeLaunch(served: Served, flags: readonly Flag[], variables
   // Other users of the machine can read a process's arguments, but not its environment.
   const secrets = flags
     .filter(([name]) => name === "--secret")
-    .map(([flag, text = ""]) => toAssignment(text, flag))
-    .map(([name, value]) => withValue(secretVariable(name), value));
+    .map(([flag, text = ""], index) => toVariable(flag, text, index, secretVariable));
   const locations =
     served === "gramps" ? [] : served.toSorted((a, b) => Number("command" in a) - Number("command" in b));
   return {
@@ -32,7 +33,7 @@ export function describeLaunch(served: Served, flags: readonly Flag[], variables
       // Launchers such as npx look for their interpreter there.
       ...(locations.some((location) => "command" in location) ? [["PATH", lastingPath()] as const] : []),
       ...secrets,
-      ...variables.map((text) => withValue(...toAssignment(text, "--env"))),
+      ...variables.map((text, index) => toVariable("--env", text, index)),
     ]),
   };
 }
@@ -62,10 +63,15 @@ function sourcesIn([arg, ...rest]: readonly string[], valued: readonly string[])
 }
 
 /** A name alone takes the value that it has now, which keeps that out of the shell's history. */
-function withValue(name: string, value = process.env[name]): readonly [string, string] {
-  if (value === undefined)
-    throw new UsageError("A variable that was named with no value is not set. Write NAME=value.");
-  return [name, value];
+function toVariable(flag: string, text: string, index: number, rename = (name: string) => name): [string, string] {
+  const [name, given] = toAssignment(text, flag);
+  const value = given ?? process.env[rename(name)];
+  if (value !== undefined) return [rename(name), value];
+  throw new UsageError(
+    USUAL_NAME.test(name)
+      ? `${rename(name)} is not set. Set it, or write ${flag} ${name}=value.`
+      : `${flag} number ${index + 1} names a variable that is not set. Write ${flag} NAME=value.`,
+  );
 }
 
 function withAbsolutePath([name, value]: Flag): string[] {

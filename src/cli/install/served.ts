@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import { isProject } from "../../sources/layout.ts";
+import { isProject, projectAt } from "../../sources/layout.ts";
 import { findManifest, isWebUrl, toLocation, type Location } from "../../sources/locations.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { toLocations, type SourceFlags } from "../locations.ts";
@@ -63,8 +63,13 @@ export function checkPresent(location: Location): void {
   if (!existsSync(target))
     throw new SetupError(`There is no ${"command" in location ? "program" : "folder or file"} ${target}.`);
   if (!("path" in location) || location.home || !statSync(target).isDirectory()) return;
-  if (!isProject(target) && !isAgentProject(target) && !findManifest(target))
-    throw new SetupError(`${target} is not a project. Name the folder that has the tools, or run "toolwright init".`);
+  if (isProject(target) || isAgentProject(target) || findManifest(target)) return;
+  const around = projectAt(target);
+  throw new SetupError(
+    around
+      ? `${target} is not a project, but lies in one. Name ${around}, or run this there.`
+      : `${target} is not a project. Name the folder that has the tools, or run "toolwright init".`,
+  );
 }
 
 /** The most telling first. */

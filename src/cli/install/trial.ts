@@ -1,36 +1,51 @@
 import { spawnSync } from "node:child_process";
 import { homedir } from "node:os";
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
 import { Client as McpClient } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { SetupError } from "../../core/errors.ts";
 import { printable } from "../../core/printable.ts";
 import { reasonOf } from "../../sources/upstream/faults.ts";
 import { manifest } from "../package.ts";
-import { print, remark } from "../terminal.ts";
+import { complain, print, remark } from "../terminal.ts";
 import type { Client, Launch } from "./clients.ts";
 
 const TIMEOUT = 60_000;
 const NAMES_SHOWN = 12;
+/** The start of a line of `stderrLogger`'s JSON. */
+const LOG_RECORD = /^\{"time":"[^"]+","level":"\w+","message":"/;
 
-/** Starts an entry as `client` would, and reports what it has. Throws if it does not start. */
-export async function tryOut(
-  client: Client,
-  entry: Launch,
-  { isGramps, trustChanged }: { isGramps: boolean; trustChanged?: boolean },
-): Promise<void> {
+/** A server's tools, or what is wrong with it, as the rest of a sentence. */
+export type Outcome = { readonly tools: readonly string[] } | { readonly fault: string };
+
+/** Starts an entry as `client` would. What it logs is shown. */
+export async function tryOut(client: Client, entry: Launch, trustChanged = false): Promise<Outcome> {
   const launch = asStartedBy(client, entry);
   // In the entry, this flag would accept every later change too.
   const args = trustChanged ? launch.args.toSpliced(2, 0, "--trust-changed") : launch.args;
-  const tools = await listTools({ ...launch, args }).catch((error: unknown) => {
-    const fix = "Mend that and run this again, or add --remove. Variables that it needs are given with --env.";
-    throw new SetupError(`The entry is written, but its server does not start: ${reasonOf(error)} ${fix}`);
-  });
+  // A server goes on without a file that fails to load, and only its log tells of that.
+  let errors = 0;
+  try {
+    const tools = await listTools({ ...launch, args, env: { ...launch.env, TOOLWRIGHT_LOG: "json" } }, (line) => {
+      const { level, text } = readLogLine(line);
+      if (level !== "error") return remark(level ? `${level}: ${text}` : text);
+      errors++;
+      complain(text);
+    });
+    return errors === 0 ? { tools } : { fault: `starts with ${errors === 1 ? "an error" : `${errors} errors`}.` };
+  } catch (error) {
+    return { fault: `does not start: ${reasonOf(error)} Variables that it needs are given with --env.` };
+  }
+}
+
+export function reportTools(tools: readonly string[]): void {
   const more = tools.length > NAMES_SHOWN ? ` and ${tools.length - NAMES_SHOWN} more` : "";
   const names = tools.length > 0 ? `: ${printable(tools.slice(0, NAMES_SHOWN).join(", "))}${more}` : ".";
   print(`It starts, and has ${tools.length} ${tools.length === 1 ? "tool" : "tools"}${names}`);
-  if (!isGramps) return;
+}
 
-  const { isConnected, report } = logInToGramps(launch);
+export function reportGrampsLogin(client: Client, entry: Launch): void {
+  const { isConnected, report } = logInToGramps(asStartedBy(client, entry));
   if (isConnected) print(printable(report));
   else remark(`warn: It cannot log in yet. ${report} Settings are given with --env NAME=value or --settings FILE.`);
 }
@@ -44,13 +59,24 @@ function asStartedBy({ placeholder, passesEnvironment }: Client, launch: Launch)
   return { command: launch.command, args: launch.args.map(fill), env: { ...inherited, ...Object.fromEntries(own) } };
 }
 
-/** Starts a server outside its project, and gives the names of its tools. What it logs is shown. */
-async function listTools({ command, args, env }: Launch): Promise<string[]> {
-  const client = new McpClient({ name: "toolwright", version: manifest.version }, { logger: {} });
+/** A line that the server's own code printed has no level. */
+function readLogLine(line: string): { level?: string; text: string } {
+  if (!LOG_RECORD.test(line)) return { text: line };
   try {
-    await client.connect(new StdioClientTransport({ command, args: [...args], env, cwd: homedir() }), {
-      timeout: TIMEOUT,
-    });
+    const { level, message, error, data } = JSON.parse(line) as Record<string, unknown>;
+    return { level: String(level), text: [message, error ?? JSON.stringify(data)].filter(Boolean).join("\n") };
+  } catch {
+    return { text: line };
+  }
+}
+
+/** Starts a server outside its project, and gives the names of its tools. */
+async function listTools({ command, args, env }: Launch, onLog: (line: string) => void): Promise<string[]> {
+  const client = new McpClient({ name: "toolwright", version: manifest.version }, { logger: {} });
+  const transport = new StdioClientTransport({ command, args: [...args], env, cwd: homedir(), stderr: "pipe" });
+  createInterface({ input: transport.stderr as Readable }).on("line", onLog);
+  try {
+    await client.connect(transport, { timeout: TIMEOUT });
     const { tools } = await client.listTools(undefined, { timeout: TIMEOUT });
     return tools.map(({ name }) => name);
   } finally {
