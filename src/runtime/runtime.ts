@@ -1,13 +1,11 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Approvals } from "../access/approvals.ts";
 import { openAudit } from "../access/audit.ts";
 import { sessionOf, type Identity } from "../access/identity.ts";
-import type { AppConfig } from "../core/app.ts";
-import { listNames, type Logger, type Notify } from "../core/context.ts";
+import type { Logger, Notify } from "../core/context.ts";
 import { messageOf } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import { resolveLimits, type Limits } from "../core/limits.ts";
-import { closeSources, type Change, type Source } from "../core/source.ts";
+import type { Change, Source } from "../core/source.ts";
 import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";
 import { locateStore } from "../store/location.ts";
@@ -26,16 +24,17 @@ import type { Host } from "./host.ts";
 import type { ResourceListing } from "./listing.ts";
 import { stderrLogger } from "./logger.ts";
 import type { Call, Observer } from "./observer.ts";
-import { Offer, type Audience, type OfferSettings } from "./offer.ts";
+import { Offer, type Audience } from "./offer.ts";
 import { Overflow } from "./overflow.ts";
 import { listResources, readResource, type ResourceResult } from "./resources.ts";
+import { Served, type Gate } from "./served.ts";
 import { Services } from "./services.ts";
 import type { Desk } from "./tasks/answers.ts";
 import type { Waiting } from "./tasks/follow.ts";
 import { runTask } from "./tasks/run.ts";
 import { TaskService } from "./tasks/service.ts";
 import type { TaskRequest } from "./tasks/start.ts";
-import { Users } from "./users.ts";
+import type { Users } from "./users.ts";
 import type { ListedTool } from "./view.ts";
 
 /** Each overrides the app's. */
@@ -50,7 +49,6 @@ export interface RuntimeOptions {
 }
 
 const FEW_NAMES = 12;
-const RETIRE_POLL = 25;
 
 /** The catalogue and the calls on it. Transports, the command line and the test client all go through this. */
 export class Runtime {
@@ -63,18 +61,11 @@ export class Runtime {
   /** All tasks, whoever they belong to, and the worker that runs them. */
   readonly allTasks: Tasks;
   readonly notify: Notify = {
-    listChanged: (list) => this.#broadcast({ list }),
-    resourceUpdated: (uri) => this.#broadcast({ resource: uri }),
+    listChanged: (list) => this.#served.broadcast({ list }),
+    resourceUpdated: (uri) => this.#served.broadcast({ resource: uri }),
   };
-  readonly #options: RuntimeOptions;
   readonly #host: Host;
-  readonly #listeners = new Set<(change: Change) => void>();
-  /** The tasks whose code is running. */
-  readonly #executions = new Set<Assignment>();
-  #retirements: Promise<void> = Promise.resolve();
-  #catalogue: Catalogue;
-  #settings: OfferSettings;
-  #users: Users;
+  readonly #served: Served;
 
   constructor(sources: readonly Source[], options: RuntimeOptions = {}) {
     const catalogue = new Catalogue(sources);
@@ -85,8 +76,7 @@ export class Runtime {
     const audit = auditSetting ? openAudit(auditSetting, catalogue, log) : undefined;
     const store = new Store(locateStore(options.store, config.store, catalogue), log);
 
-    [this.#options, this.#catalogue, this.limits, this.log, this.store] = [options, catalogue, limits, log, store];
-    this.#settings = settingsFor(catalogue, options, log);
+    [this.limits, this.log, this.store] = [limits, log, store];
     this.allTasks = new Tasks(store, limits, log, (assignment) => this.#runTask(assignment));
     this.#host = {
       limits,
@@ -101,23 +91,21 @@ export class Runtime {
       questions: new Set(),
     };
     this.tasks = new TaskService(this.#host);
-    this.#users = new Users(catalogue, this.#host);
+    this.#served = new Served(catalogue, this.#host, options);
     this.approvals = new Approvals(store, limits, audit);
-    this.#follow(sources);
-    store.events.on<Change>("change", (change) => this.#announce(change));
   }
 
   /** The current one. A call keeps the entry that it started with. */
   get catalogue(): Catalogue {
-    return this.#catalogue;
+    return this.#served.current.catalogue;
   }
 
   get target(): Target {
-    return this.#settings.target;
+    return this.#served.current.settings.target;
   }
 
   get users(): Users {
-    return this.#users;
+    return this.#served.current.users;
   }
 
   /** What an operator needs to answer a task. */
@@ -138,23 +126,14 @@ export class Runtime {
    * Serves `next` from now on, and tells the clients. If that throws, nothing has changed. The old sources and services
    * are closed once the calls in flight have ended. The store, the audit log and the limits stay as they were.
    */
-  async replace(next: Catalogue): Promise<void> {
-    const { services } = this.#host;
-    const [settings, users] = [settingsFor(next, this.#options, this.log), new Users(next, this.#host)];
-    await services.open(next.apps).catch(async (error: unknown) => {
-      await services.close(this.log, next.appsNotIn(this.#catalogue));
-      throw error;
-    });
-    this.#retire(this.#catalogue.sources, this.#catalogue.appsNotIn(next));
-    [this.#catalogue, this.#settings, this.#users] = [next, settings, users];
-    this.#follow(next.sources);
-    for (const list of listNames) this.#announce({ list });
-    for (const { uri } of next.listed.resources.items) this.#announce({ resource: uri });
+  async replace(next: Catalogue, gate: Gate): Promise<void> {
+    await this.#served.replace(next, gate);
     await this.start().catch((error: unknown) => this.log("error", messageOf(error)));
   }
 
   offer(audience: Audience): Offer {
-    return new Offer(this.#catalogue, audience, this.#settings);
+    const { catalogue, settings } = this.#served.current;
+    return new Offer(catalogue, audience, settings);
   }
 
   /** Throws a `RequestError` if the caller has no such tool. */
@@ -212,14 +191,13 @@ export class Runtime {
 
   /** Returns a function that ends the subscription. */
   subscribe(listener: (change: Change) => void): () => void {
-    this.#listeners.add(listener);
-    return () => this.#listeners.delete(listener);
+    return this.#served.subscribe(listener);
   }
 
   /** A caller wants to hear of changes to a resource. False if it has no such resource, and so must hear nothing. */
   watch(uri: string, audience: Audience): boolean {
     const [match] = this.offer(audience).matchResource(uri);
-    if (match?.entry.relayed) for (const source of this.#catalogue.sources) source.watch?.(uri);
+    if (match?.entry.relayed) for (const source of this.catalogue.sources) source.watch?.(uri);
     return match !== undefined;
   }
 
@@ -238,8 +216,7 @@ export class Runtime {
     this.cancelAll("the server is shutting down");
     await this.allTasks.close();
     this.#host.overflow.clear();
-    await this.#retirements;
-    await Promise.all([this.#host.services.close(this.log), closeSources(this.#catalogue.sources), this.store.close()]);
+    await Promise.all([this.#served.close(), this.store.close()]);
   }
 
   #observed<Result>(call: Call, caller: Caller, start: (host: Host, caller: Caller) => Running<Result>) {
@@ -250,22 +227,9 @@ export class Runtime {
   #runTask(assignment: Assignment): Promise<Ending> {
     const { id, interrupted } = assignment.execution;
     const host = this.observer ? { ...this.#host, log: this.observer.taskLog(id) } : this.#host;
-    const ending = runTask(host, this.#catalogue, assignment);
-    const done = (): boolean => this.#executions.delete(assignment);
-    this.#executions.add(assignment);
-    Promise.race([ending, interrupted]).then(done, done);
+    const ending = runTask(host, this.catalogue, assignment);
+    this.#served.retirements.waitFor(Promise.race([ending, interrupted]));
     return ending;
-  }
-
-  #retire(sources: readonly Source[], apps: readonly AppConfig[]): void {
-    const { runs, services } = this.#host;
-    const [calls, tasks] = [[...runs], [...this.#executions]];
-    const isInUse = (): boolean =>
-      calls.some((run) => runs.has(run)) || tasks.some((task) => this.#executions.has(task));
-    this.#retirements = this.#retirements.then(async () => {
-      while (isInUse()) await sleep(RETIRE_POLL);
-      await Promise.all([services.close(this.log, apps), closeSources(sources)]);
-    });
   }
 
   /** The message is the same whether the thing is hidden or absent. */
@@ -281,36 +245,4 @@ export class Runtime {
     this.observer?.refused({ kind, name, args: {} }, audience, error);
     throw error;
   }
-
-  #follow(sources: readonly Source[]): void {
-    for (const source of sources) source.onChange?.((change) => this.#onSourceChange(change));
-  }
-
-  #onSourceChange(change: Change): void {
-    try {
-      if ("list" in change) this.#catalogue = new Catalogue(this.#catalogue.sources);
-      this.#announce(change);
-    } catch (error) {
-      this.log("error", `A source has changed, but its old lists are kept: ${messageOf(error)}`);
-    }
-  }
-
-  /** A client's stream may be held by another replica. */
-  #broadcast(change: Change): void {
-    if ("list" in change && !listNames.includes(change.list)) {
-      throw new TypeError(`listChanged() takes one of ${listNames.join(", ")}, not ${preview(change.list)}.`);
-    }
-    this.#announce(change);
-    if (this.store.events.isStarted) this.store.events.publish("change", change);
-  }
-
-  #announce(change: Change): void {
-    for (const listener of this.#listeners) listener(change);
-  }
-}
-
-function settingsFor(catalogue: Catalogue, { profile, target }: RuntimeOptions, log: Logger): OfferSettings {
-  const { config } = catalogue.app;
-  catalogue.checkProfile(profile ?? config.profile ?? catalogue.defaultProfile);
-  return { target: target ?? config.target ?? "portable", profile, log };
 }

@@ -18,16 +18,16 @@ export class Services {
     let services = this.#opened.get(app);
     if (!services) {
       services = Promise.resolve().then(() => (app.config.services ? app.config.services() : {}));
-      services.catch(() => this.#opened.delete(app));
+      services.catch(() => this.#opened.get(app) === services && this.#opened.delete(app));
       this.#opened.set(app, services);
     }
     return services;
   }
 
   /** Opens them now, and not at the first call, so that a failure is seen before anything is served. */
-  async open(apps: Iterable<AppConfig>): Promise<void> {
+  async open(apps: Iterable<AppConfig>, givenUp?: AbortSignal): Promise<void> {
     try {
-      for (const app of apps) await this.of(app);
+      for (const app of apps) if (!givenUp?.aborted) await this.of(app);
     } catch (error) {
       throw new SetupError(`The app's services failed to start: ${messageOf(error)}`, { cause: error });
     }

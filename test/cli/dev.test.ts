@@ -1,4 +1,5 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { dev, toolFile } from "../console/support.ts";
@@ -118,6 +119,33 @@ describe("a mistake", () => {
     expect(await call("b")).toBe("b");
   });
 
+  test("is mended by a data file that was missing, or in a helper outside the project", async () => {
+    const files = { "app/tools/one.ts": toolFile("() => '1'"), "far.ts": "const = ;" };
+    const { call, save } = await start(files, { args: ["app"] });
+    await save("app/tools/one.ts", toolFile("() => data.word", 'import data from "../data.json";'), "Cannot find");
+    await save("app/data.json", '{ "word": "data" }');
+    expect(await call("one")).toBe("data");
+    await save("app/tools/one.ts", toolFile("() => word", 'import { word } from "../../far.ts";'), "far.ts:1");
+    await save("far.ts", "export const word = 'far';");
+    expect(await call("one")).toBe("far");
+  });
+
+  test("leaves no watch behind on files that nothing imports", async () => {
+    const { root, save } = await start({ "tools/one.ts": "import 'toolwright'; const = ;", "script.ts": "" });
+    await save("tools/one.ts", toolFile("() => '1'"));
+    await save("tools/one.ts", toolFile("() => '2'"));
+    writeFileSync(join(root, "script.ts"), "// Changed");
+    expect(await save("tools/one.ts", toolFile("() => '3'"))).toMatch(/Reloaded tools.one.ts in/);
+  });
+
+  test.skipIf(process.platform === "win32")("in a folder, which cannot be searched, is told", async () => {
+    const { root, server, call, save } = await start({ "tools/one.ts": toolFile("() => '1'") });
+    await server.after(() => symlinkSync("loop", join(root, "tools/loop")), /ELOOP[^]*Nothing was reloaded/);
+    await save("tools/one.ts", toolFile("() => '2'"), "ELOOP");
+    await server.after(() => rmSync(join(root, "tools/loop")));
+    expect(await call("one")).toBe("2");
+  });
+
   test("that an install mends is gone after the install", async () => {
     const { root, call, save } = await start({
       "package.json": "{}",
@@ -187,6 +215,54 @@ test("services outlast a tool's save; after the config's, calls in flight end on
   expect([await inFlight, await call("slow")]).toEqual(["old first", "new second"]);
 });
 
+describe("a save during a load", () => {
+  const waitForGo = `console.error("waiting"); while (!existsSync("go")) await new Promise((go) => setTimeout(go, 10));`;
+  const head = 'import { existsSync } from "node:fs";';
+
+  test("voids that load, so that no mix of old and new is served or announced", async () => {
+    const { root, server, call, save } = await start({
+      "tools/a.ts": toolFile("() => '1'"),
+      "tools/b.ts": toolFile("() => '1'"),
+    });
+    await save("tools/a.ts", toolFile("() => '2'", `${head} ${waitForGo}`), "waiting");
+    const said = await server.after(() => {
+      for (const name of ["a", "b"])
+        writeFileSync(join(root, `tools/${name}.ts`), toolFile("() => '3'", `console.error("${name} is 3");`));
+      writeFileSync(join(root, "go"), "");
+    });
+    expect(said.split("Reloaded")[0]).toContain("a is 3");
+    expect([await call("a"), await call("b")]).toEqual(["3", "3"]);
+  });
+
+  test("does not wait for services that hang, which are shut down if they ever open", async () => {
+    const { root, server, call, save } = await start({
+      "toolwright.config.ts": config("services: () => 1"),
+      "tools/one.ts": appTool("execute: (_, ctx) => `${ctx.services}`"),
+    });
+    const hanging = `async services() { ${waitForGo} return 2; }, shutdown: (n) => console.error("closed " + n)`;
+    await save("toolwright.config.ts", config(hanging, head), "waiting");
+    expect(await call("one")).toBe("1");
+    await save("toolwright.config.ts", config("services: () => 3"));
+    await server.after(() => writeFileSync(join(root, "go"), ""), "closed 2");
+    expect(await call("one")).toBe("3");
+  });
+
+  test("that every load causes does not keep the code from being served", async () => {
+    const { call, save } = await start({ "tools/one.ts": toolFile("() => '1'"), "log.md": "" });
+    const restless =
+      'import { appendFileSync } from "node:fs"; import log from "../log.md"; appendFileSync("log.md", ".");';
+    await save("tools/one.ts", toolFile("() => log.slice(0, 0) + '2'", restless));
+    expect(await call("one")).toBe("2");
+  });
+});
+
+test("a shutdown that hangs holds up no later one", async () => {
+  const { server, save } = await start({ "toolwright.config.ts": config("shutdown: () => new Promise(() => {})") });
+  await save("toolwright.config.ts", config("shutdown: () => console.error('closed')"));
+  await save("toolwright.config.ts", config(""), "closed");
+  server.child.kill("SIGKILL");
+});
+
 test("a config's access rules reload, but never so as to open a public server; fixed settings say so", async () => {
   const keyed = (key, more = "") =>
     config(`authenticate: (r) => r.headers.get("x-key") === "${key}" && { id: 1 }, ${more}`);
@@ -199,6 +275,15 @@ test("a config's access rules reload, but never so as to open a public server; f
   expect(await names()).toEqual(["one"]);
   await save("toolwright.config.ts", config(""), /anyone on the network[^]*Nothing was reloaded/);
   expect(await names()).toEqual(["one"]);
+});
+
+test("a config that has registered an OpenTelemetry SDK needs a restart after its own save, and says so", async () => {
+  const api = JSON.stringify(createRequire(import.meta.url).resolve("@opentelemetry/api"));
+  const head = `import { ProxyTracerProvider, trace } from ${api}; trace.setGlobalTracerProvider(new ProxyTracerProvider());`;
+  const { server, save } = await start({ "toolwright.config.ts": config("shutdown() {}", head) });
+  for (const n of [1, 2]) await save("tools/one.ts", toolFile(`() => '${n}'`));
+  expect(server.stderr).not.toContain("Restart");
+  await save("toolwright.config.ts", config("name: 'new', shutdown() {}", head), /Restart .* OpenTelemetry SDK/);
 });
 
 test("a first task tool works without a restart, and a waiting task goes on in the new code", async () => {
@@ -249,19 +334,22 @@ test("an opencode project that is named by a relative path reloads, and keeps it
   expect(await call("more")).toBe("b");
 });
 
-test("code that has been replaced is let go of, however it was called", async () => {
+test("code that has been replaced is let go of, however it was called, and while an older call goes on", async () => {
   const probe = (n) =>
     toolFile(
       `() => (gc(), \`\${versions.filter((ref) => ref.deref()).length} of \${versions.length} \${payload.n}\`), args: { n: z.int().max(${99 + n}) }`,
       `const payload = { n: ${n} }; (globalThis.versions ??= []).push(new WeakRef(payload));`,
     );
-  const { call, save } = await start({ "tools/probe.ts": probe(0) }, { node: ["--expose-gc"] });
+  const files = { "tools/probe.ts": probe(0), "tools/endless.ts": toolFile("() => new Promise(() => {})") };
+  const { server, call, save } = await start(files, { node: ["--expose-gc"] });
+  const endless = await server.api("start", { kind: "tool", name: "endless", args: {}, as: {} });
   for (let n = 1; n <= 12; n++) {
     await save("tools/probe.ts", probe(n));
     await call("probe", { n: "1" });
   }
   // The first version stays, since the server was started with it.
   await eventually(async () => expect(await call("probe", { n: 1 })).toMatch(/^[12] of 13 12$/));
+  await server.api("cancel", { call: endless });
 });
 
 test("--no-console only reloads, a look at the console makes no store, and wrong flags are refused", async () => {

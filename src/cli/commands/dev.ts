@@ -1,12 +1,13 @@
 import { openConsole } from "../../console/index.ts";
 import { Journal } from "../../console/journal.ts";
+import { isObserved } from "../../core/telemetry.ts";
 import { checkExposure, startServer, type ListenOptions } from "../../server/server.ts";
 import { loadSources } from "../../sources/load.ts";
 import { toLocation } from "../../sources/locations.ts";
 import { KeptSources } from "../dev/kept-sources.ts";
 import { countTools, logCall, logReload } from "../dev/log.ts";
 import { Reloader } from "../dev/reloader.ts";
-import { Watcher } from "../dev/watcher.ts";
+import { Watcher, type Reload } from "../dev/watcher.ts";
 import { toManifestOptions } from "../flags/manifest-options.ts";
 import { toLocations } from "../locations.ts";
 import { openSources, type OpenFlags } from "../open.ts";
@@ -21,7 +22,7 @@ interface Options extends OpenFlags, ListenOptions {
 
 export default async function dev(sources: string[], options: Options): Promise<void> {
   const { stdio } = options;
-  const [cwd, loadedAt] = [process.cwd(), Date.now()];
+  const [cwd, loadedAt, wasObserved] = [process.cwd(), Date.now(), isObserved()];
   // Opening an agent's project moves the process there.
   const source = toLocations(sources, options).map((given) =>
     "path" in toLocation(given) ? toLocation(given, cwd) : given,
@@ -33,6 +34,7 @@ export default async function dev(sources: string[], options: Options): Promise<
     check: (config) => stdio || checkExposure(config, options),
     manifests: files,
     cwd,
+    wasObserved,
   });
   const journal = (runtime.observer = new Journal(runtime.log, (call) => logCall(runtime, call)));
   const server = await startServer(runtime, { worker: options.worker });
@@ -41,12 +43,13 @@ export default async function dev(sources: string[], options: Options): Promise<
     const endpoint = stdio ? undefined : (await server.listen(options)).url;
     const setting = { runtime, journal, endpoint, sources, load: () => reloader.report };
     const page = options.console ? await openConsole(setting, options.consolePort) : undefined;
-    const onChange = async (changed: string[]): Promise<void> => {
-      await reloader.reload(changed);
+    const reload: Reload = async (changed, isOvertaken) => {
+      if (!(await reloader.reload(changed, isOvertaken))) return false;
       logReload(runtime, reloader.report);
       page?.refresh();
+      return true;
     };
-    new Watcher(() => reloader.inputs(), loadedAt, onChange).start();
+    new Watcher(() => reloader.inputs(), loadedAt, reload).start();
 
     remark(`Serving ${runtime.catalogue.name} (${countTools(runtime)}) ${endpoint ? `at ${endpoint}` : "on stdio"}`);
     if (page) remark(`Console: ${page.url}`);

@@ -21,14 +21,20 @@ export function explainProblems(
   return [...byPlace.values()];
 }
 
+/** An origin is a file, with a line if that is known. */
+export function placeOf(origin: string): { file: string; line: number | undefined } {
+  const [, file = origin, line] = /^(.+):(\d+)$/.exec(origin) ?? [];
+  return { file, line: line === undefined ? undefined : Number(line) };
+}
+
 function linesAt(origin: string, cwd: string): LoadProblem["lines"] {
-  const [, file, line] = /^(.+):(\d+)$/.exec(origin) ?? [];
-  if (file === undefined) return [];
+  const { file, line } = placeOf(origin);
+  if (line === undefined) return [];
   try {
     return readTextFile(resolve(cwd, file))
       .split(/\r?\n/)
-      .map((text, index) => ({ number: index + 1, text: text.slice(0, WIDTH), isAt: index + 1 === Number(line) }))
-      .filter(({ number }) => Math.abs(number - Number(line)) <= CONTEXT);
+      .map((text, index) => ({ number: index + 1, text: text.slice(0, WIDTH), isAt: index + 1 === line }))
+      .filter(({ number }) => Math.abs(number - line) <= CONTEXT);
   } catch {
     // A manifest on the web, or a file that has gone again.
     return [];

@@ -1,5 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { TEXT_FILE } from "../../sources/bun/syntax.ts";
 import { folders } from "../../sources/layout.ts";
 import { STATE_FILE } from "../../sources/packages/installed.ts";
 import { agentFolders, basesOf, toolFilesIn, toolFoldersIn } from "../../sources/plugin/folders.ts";
@@ -19,18 +20,31 @@ export function projectFiles(root: string): string[] {
   return [
     ...settings,
     ...bases.map((base) => join(base, STATE_FILE)),
-    ...folders.flatMap((folder) => findScripts(join(root, folder))),
-    ...agents.flatMap(toolFoldersIn).flatMap(toolFilesIn),
+    ...folders.flatMap((folder) => searched(join(root, folder), findScripts)),
+    ...agents.flatMap(toolFoldersIn).flatMap((folder) => searched(folder, toolFilesIn)),
   ];
 }
 
-/** The scripts that could be the missing import of a file that does not load. */
+/** A folder that cannot be searched stands for its files. So the watch goes on, and a load says what is wrong. */
+function searched(folder: string, find: (folder: string) => readonly string[]): readonly string[] {
+  try {
+    return find(folder);
+  } catch {
+    return [folder];
+  }
+}
+
+/** The files that could be the missing import of a file that does not load. */
 export function possibleHelpers(folder: string, depth = 3): string[] {
   return entriesOf(folder).flatMap((entry) => {
     const path = join(folder, entry.name);
-    if (!entry.isDirectory()) return SCRIPT.test(path) && !TEST_OR_TYPES.test(path) ? path : [];
+    if (!entry.isDirectory()) return isImportable(path) ? path : [];
     return depth > 0 && !/^(\.|node_modules$)/.test(entry.name) ? possibleHelpers(path, depth - 1) : [];
   });
+}
+
+function isImportable(file: string): boolean {
+  return [SCRIPT, TEXT_FILE, /\.json$/].some((kind) => kind.test(file)) && !TEST_OR_TYPES.test(file);
 }
 
 function entriesOf(folder: string) {

@@ -1,12 +1,16 @@
+import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { LoadReport } from "../../console/protocol.ts";
 import type { AppDefinition } from "../../core/app.ts";
-import { messageOf, SetupError } from "../../core/errors.ts";
+import { messageOf } from "../../core/errors.ts";
 import { closeSources, type Problem, type Source } from "../../core/source.ts";
+import { isObserved } from "../../core/telemetry.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import type { Gate } from "../../runtime/served.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { forgetImports, importedFiles } from "../../sources/watched-modules.ts";
-import { explainProblems } from "./explain.ts";
+import { explainProblems, placeOf } from "./explain.ts";
+import { inTime, Overtaken } from "./in-time.ts";
 import { possibleHelpers, projectFiles } from "./inputs.ts";
 import { withLastGood } from "./last-good.ts";
 import type { Inputs } from "./watcher.ts";
@@ -19,12 +23,15 @@ export interface Recipe {
   readonly manifests: ReadonlySet<string>;
   /** Where the process was when it first loaded them. */
   readonly cwd: string;
+  /** An OpenTelemetry SDK was registered before that, and so not by a config. */
+  readonly wasObserved: boolean;
 }
 
 /** Settings that are read once, as the server starts. */
 const FIXED = ["store", "audit", "limits", "allowedOrigins", "allowedHosts"] as const;
 
-const LOAD_TIMEOUT = 60_000;
+/** Files that never stop changing must still be served at some point. */
+const MAX_DROPS = 3;
 
 /** Keeps a runtime in step with the files that it was made from. */
 export class Reloader {
@@ -33,6 +40,10 @@ export class Reloader {
   readonly #firstConfig: Pick<AppDefinition, (typeof FIXED)[number]>;
   #cwd: string;
   #report: LoadReport;
+  /** How many loads in a row were overtaken by a save. */
+  #drops = 0;
+  /** A process can register only one SDK, so none follows one that a config has shut down. */
+  #hasLostSdk = false;
 
   constructor(runtime: Runtime, recipe: Recipe) {
     const { app, problems } = runtime.catalogue;
@@ -48,34 +59,64 @@ export class Reloader {
 
   inputs(): Inputs {
     const roots = this.#runtime.catalogue.sources.flatMap(({ root }) => root ?? []);
-    const helpers = this.#report.problems.length > 0 ? roots.flatMap((root) => possibleHelpers(root)) : [];
-    return { found: roots.flatMap(projectFiles), used: [...importedFiles(), ...this.#recipe.manifests, ...helpers] };
+    const { problems } = this.#report;
+    const isComplete = problems.length === 0;
+    // A module that failed is not among the imported ones.
+    const suspects = [
+      ...problems.flatMap(({ origin }) => (origin ? resolve(this.#cwd, placeOf(origin).file) : [])),
+      ...(isComplete ? [] : roots.flatMap((root) => possibleHelpers(root))),
+    ];
+    const used = [...importedFiles(), ...this.#recipe.manifests, ...suspects];
+    return { found: roots.flatMap(projectFiles), used, isComplete };
   }
 
-  /** Never rejects: what cannot be loaded is in the report, and stays as it was. */
-  async reload(changed: readonly string[]): Promise<void> {
+  /**
+   * Never rejects: what cannot be loaded is in the report, and stays as it was. A load that a save has overtaken may be
+   * part old and part new, so it is neither served nor reported, and the result is false.
+   */
+  async reload(changed: readonly string[], isOvertaken: () => boolean): Promise<boolean> {
     const began = performance.now();
+    const isVoid = (): boolean => this.#drops < MAX_DROPS && isOvertaken();
+    const gate: Gate = async (opening) => {
+      await inTime(opening, "Opening the services", "Does services() wait for something?", isVoid);
+      if (isVoid()) throw new Overtaken();
+    };
+    const { app: last } = this.#runtime.catalogue;
+    const mayStopSdk = last.config.shutdown && isObserved() && !this.#recipe.wasObserved;
     forgetImports(changed);
-    const problems = await this.#replace().catch((error: unknown) =>
-      explainProblems([toProblem(error)], process.cwd(), () => "everything"),
+    const problems = await this.#replace(gate).catch((error: unknown) =>
+      isVoid() ? undefined : explainProblems([toProblem(error)], process.cwd(), () => "everything"),
     );
-    const { config } = this.#runtime.catalogue.app;
+    this.#drops = problems ? 0 : this.#drops + 1;
+    if (!problems) return false;
+
+    const { app } = this.#runtime.catalogue;
+    if (mayStopSdk && app !== last) this.#hasLostSdk = true;
+    const unapplied = FIXED.filter((name) => !isDeepStrictEqual(app.config[name], this.#firstConfig[name]));
     this.#report = {
       at: Date.now(),
       took: Math.round(performance.now() - began),
       changed: changed.map(displayPath),
       problems,
-      needRestart: FIXED.filter((name) => !isDeepStrictEqual(config[name], this.#firstConfig[name])),
+      needRestart: this.#hasLostSdk ? [...unapplied, "OpenTelemetry SDK"] : unapplied,
     };
+    return true;
   }
 
-  async #replace(): Promise<LoadReport["problems"]> {
-    const sources = await inTime(this.#recipe.load());
+  async #replace(gate: Gate): Promise<LoadReport["problems"]> {
+    const loading = this.#recipe.load();
+    // A save does not cut this short: loads share one cache of modules, and two at once would mix their versions.
+    const sources = await inTime(loading, "Loading", "Does a file await something at its top level?").catch(
+      (error: unknown) => {
+        loading.then(closeSources, () => {});
+        throw error;
+      },
+    );
     try {
       const last = { catalogue: this.#runtime.catalogue, cwd: this.#cwd };
       const { catalogue, problems, stale } = withLastGood(sources, last);
       this.#recipe.check(catalogue.app.config);
-      await this.#runtime.replace(catalogue);
+      await this.#runtime.replace(catalogue, gate);
       this.#cwd = process.cwd();
       return explainProblems(problems, this.#cwd, ({ affects = "" }) => (stale.has(affects) ? "file" : undefined));
     } catch (error) {
@@ -83,19 +124,6 @@ export class Reloader {
       throw error;
     }
   }
-}
-
-/** A top-level `await` that never ends must not hold up the save that mends it. */
-function inTime(loading: Promise<Source[]>): Promise<Source[]> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => {
-      loading.then(closeSources, () => {});
-      reject(
-        new SetupError(`Loading took over ${LOAD_TIMEOUT / 1000} s. Does a file await something at its top level?`),
-      );
-    }, LOAD_TIMEOUT);
-    void loading.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }
 
 /** An error that stops a whole load starts with its place, if it has one. */

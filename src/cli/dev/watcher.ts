@@ -10,7 +10,15 @@ export interface Inputs {
   readonly found: readonly string[];
   /** Those that have turned out to matter. One can appear without being new, as when a call imports it. */
   readonly used: readonly string[];
+  /** False if something failed to load, and may have more imports than are known. */
+  readonly isComplete: boolean;
 }
+
+/**
+ * Loads the files. `isOvertaken` says whether there has been another save since. If it gives up for that, it resolves
+ * to false, and is called again with the files of both.
+ */
+export type Reload = (changed: readonly string[], isOvertaken: () => boolean) => Promise<boolean>;
 
 /** A save is several steps. Nothing is loaded until they have paused for this long. */
 const SETTLE = 20;
@@ -18,13 +26,15 @@ const MAX_ROUNDS = 25;
 const SWEEP = 1000;
 
 /**
- * Calls `onChange` when inputs have changed, never twice at once. Events only say when to look, and the files' stamps
+ * Calls `reload` when inputs have changed, never twice at once. Events only say when to look, and the files' stamps
  * decide. So a tool that writes into its project causes no reload, a large repository costs nothing, and the sweep
  * covers mounts that send no events.
  */
 export class Watcher {
   readonly #inputs: () => Inputs;
-  readonly #onChange: (files: string[]) => Promise<void>;
+  readonly #reload: Reload;
+  /** Those that have changed, and have not been loaded since. */
+  readonly #changed = new Set<string>();
   readonly #stamps = new Map<string, string>();
   readonly #folders = new Map<string, FSWatcher>();
   readonly #look = coalesce(() => this.#reloadIfChanged());
@@ -32,8 +42,8 @@ export class Watcher {
   #loadedAt: number;
 
   /** `loadedAt` is when the files began to be read. One that was saved after that counts as changed. */
-  constructor(inputs: () => Inputs, loadedAt: number, onChange: (files: string[]) => Promise<void>) {
-    [this.#inputs, this.#loadedAt, this.#onChange] = [inputs, loadedAt, onChange];
+  constructor(inputs: () => Inputs, loadedAt: number, reload: Reload) {
+    [this.#inputs, this.#loadedAt, this.#reload] = [inputs, loadedAt, reload];
   }
 
   /** It goes on for the life of the process, and does not keep that alive. */
@@ -45,36 +55,46 @@ export class Watcher {
   }
 
   async #reloadIfChanged(): Promise<void> {
-    const changed = new Set<string>();
     for (let round = 0; round < MAX_ROUNDS; round++) {
-      const files = this.#compare();
+      const inputs = this.#inputs();
+      const hasChanged = this.#compare(inputs);
+      if (inputs.isComplete) this.#forgetOthers(inputs);
       // An empty file is most likely about to be filled.
-      if (files.length === 0 && ![...changed].some(isEmpty)) break;
-      for (const file of files) changed.add(file);
+      if (!hasChanged && ![...this.#changed].some(isEmpty)) break;
       await sleep(SETTLE);
     }
-    if (changed.size === 0) return;
+    if (this.#changed.size === 0) return;
+
+    const changed = [...this.#changed];
+    this.#changed.clear();
     this.#loadedAt = Date.now();
-    await this.#onChange([...changed]);
+    const isDone = await this.#reload(changed, () => this.#compare(this.#inputs()) || this.#changed.size > 0);
+    if (!isDone) for (const file of changed) this.#changed.add(file);
     this.#lookSoon();
   }
 
-  /** The files that have changed since this was last asked. */
-  #compare(): string[] {
-    const { found, used } = this.#inputs();
+  /** Notes the files that have changed since the last comparison. False if there are none. */
+  #compare({ found, used }: Inputs): boolean {
     for (const file of found) if (!this.#stamps.has(file)) this.#stamps.set(file, "");
     for (const file of used) {
       if (!this.#stamps.has(file)) this.#stamps.set(file, wasTouchedSince(file, this.#loadedAt) ? "" : stampOf(file));
     }
     this.#watch(new Set([...found, ...used].map((file) => dirname(file))));
 
-    const changed: string[] = [];
+    let hasChanged = false;
     for (const [file, before] of this.#stamps) {
       const stamp = stampOf(file);
-      if (stamp !== before) changed.push(file);
+      if (stamp === before) continue;
       this.#stamps.set(file, stamp);
+      this.#changed.add(file);
+      hasChanged = true;
     }
-    return changed;
+    return hasChanged;
+  }
+
+  #forgetOthers({ found, used }: Inputs): void {
+    const wanted = new Set([...found, ...used, ...this.#changed]);
+    for (const file of this.#stamps.keys()) if (!wanted.has(file)) this.#stamps.delete(file);
   }
 
   /** Not put off by later events, since a busy log file beside the tools would put it off for ever. */
