@@ -145,6 +145,8 @@ export interface Ask {
   /** For consent: those of the call. */
   readonly arguments?: string;
   readonly form: JsonSchema | undefined;
+  /** If it is asked again, the values of the last answer. */
+  readonly given?: Values | undefined;
   /** False if it was put to another client. */
   readonly isOurs: boolean;
 }

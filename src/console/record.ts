@@ -1,6 +1,6 @@
 import type { Client, Logger, Progress } from "../core/context.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
-import { member } from "../core/json.ts";
+import { isRecord, member } from "../core/json.ts";
 import { judge } from "../runtime/audited.ts";
 import type { ToolOutcome } from "../runtime/call-tool.ts";
 import { CANCELLED, type Caller, type Question, type Running } from "../runtime/caller.ts";
@@ -65,7 +65,10 @@ export class CallRecord {
       accepted: this.#accepted,
       repairs,
       progress: this.#ending ? undefined : this.#progress,
-      questions: [...this.#asking].map(([id, { question, answer }]) => toAsk(id, question, answer !== undefined)),
+      questions: [...this.#asking].map(([id, { question, answer }]) => ({
+        ...toAsk(id, question, answer !== undefined),
+        given: this.#givenTo(question),
+      })),
       logs: this.#logbook.lines,
       output,
       stack,
@@ -119,6 +122,12 @@ export class CallRecord {
 
   cancel(): void {
     this.#running?.cancel(CANCELLED);
+  }
+
+  #givenTo({ kind, key }: Question): Values | undefined {
+    const last = this.answers.findLast(({ question }) => question.key === key);
+    const content = member(last?.response, "content");
+    return kind === "input" && isRecord(content) ? content : undefined;
   }
 
   async #ask(question: Question, withdrawn: AbortSignal, other: Caller | undefined): Promise<unknown> {

@@ -83,7 +83,7 @@ describe.skipIf(!executablePath)("in a browser", { timeout: 120_000 }, () => {
     await field("order").fill("7");
     await press("Run");
     await field("Do not ask again").check();
-    await press("Allow");
+    await press("Approve");
     await field("reason").fill("Torn");
     await press("Answer");
     await shows("Result", "Refunded 7: Torn");
@@ -105,13 +105,29 @@ describe.skipIf(!executablePath)("in a browser", { timeout: 120_000 }, () => {
     await page.getByRole("alert").filter({ hasText: "does not fit" }).waitFor();
     await field("supplier").selectOption("Marlowe");
     await press("Answer");
-    await press("Allow");
+    await press("Approve");
     await shows("Result", "Ordered 12 titles from Marlowe");
     await shows("Log", "12 titles are low");
 
     await client.request("tools/call", { name: "stock_reorder", arguments: {} });
     await press("Cancel task");
     await shows("Result", "cancelled");
+  });
+
+  test("a question shows its context apart, and keeps what was typed when it is asked again", async () => {
+    const form = "{ guests: z.int().min(1), seat: z.enum(['in', 'out']).default('in') }";
+    const book = `async (_, { input }) => "Seat " + (await input("q", "Where?", ${form}, { context: { free: 3 } })).seat`;
+    const { page, follow, press, field, sees, shows } = await open(folderWith({ "tools/book.ts": toolFile(book) }));
+    await follow("book");
+    await press("Run");
+    await field("guests").fill("0");
+    await field("seat").selectOption("out");
+    await press("Answer");
+    await sees("did not fit");
+    expect(await page.locator("figure").textContent()).toMatch(/^Context{\s+"free": 3\s+}$/);
+    await field("guests").fill("2");
+    await press("Answer");
+    await shows("Result", "Seat out");
   });
 
   test("forms give nested values, and raw JSON gives anything", async () => {
@@ -203,6 +219,12 @@ describe.skipIf(!executablePath)("in a browser", { timeout: 120_000 }, () => {
     expect(await page.locator("b, img").count()).toBe(0);
     await press("Answer");
     await shows("Result", "Sampled");
+
+    // Half of a surrogate pair, as cutting a text leaves one, cannot be put in an address.
+    const cut = String.raw`() => link({ uri: "a://\ud83d", name: "Cut short" })`;
+    await server.save("tools/ask.ts", toolFile(cut, 'import { link } from "toolwright";'));
+    await press("Run");
+    await page.getByRole("link", { name: "Cut short" }).waitFor();
   });
 
   test("another client's calls show as they happen, and can be run again and copied", async () => {

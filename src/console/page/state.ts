@@ -29,7 +29,7 @@ export function changeDraft(item: Pick<Item, "kind" | "id">, change: Partial<Dra
 }
 
 export function linkTo(section: Section, id?: string | number): string {
-  return id === undefined ? `#${section}` : `#${section}/${encodeURIComponent(id)}`;
+  return id === undefined ? `#${section}` : `#${section}/${encodeURIComponent(String(id).toWellFormed())}`;
 }
 
 function readRoute(): { section: Section; id: string | undefined } {

@@ -4,6 +4,7 @@ import { member } from "../../../core/json.ts";
 import type { Ask, Values } from "../../protocol.ts";
 import { propertiesOf } from "./controls.ts";
 import { Form } from "./form.tsx";
+import { Message, Quoted } from "./message.tsx";
 
 const headings = {
   input: "It has a question",
@@ -33,7 +34,7 @@ function toResponse({ kind }: Ask, values: Values): unknown {
 export function Question({ ask, onAnswer }: { ask: Ask; onAnswer: (response: unknown) => unknown }): VNode {
   const { kind, message, form, isOurs } = ask;
   const defaults = propertiesOf(form).map(([name, schema]) => [name, member(schema, "default")]);
-  const [values, setValues] = useState<Values>(Object.fromEntries(defaults));
+  const [values, setValues] = useState<Values>(ask.given ?? Object.fromEntries(defaults));
   const remember = kind === "consent" && member(member(form, "properties"), "remember");
   const submit = (event: Event): void => {
     event.preventDefault();
@@ -42,17 +43,17 @@ export function Question({ ask, onAnswer }: { ask: Ask; onAnswer: (response: unk
   return (
     <form class="question" aria-label={headings[kind]} tabIndex={-1} onSubmit={submit}>
       <h2>{headings[kind]}</h2>
-      <p class="message">{message}</p>
-      {ask.arguments && <pre class="code text">{ask.arguments}</pre>}
+      <Message text={message} />
+      {ask.arguments && <Quoted caption="Arguments" text={ask.arguments} />}
       {isOurs && kind !== "consent" && (
         <Form schema={kind === "input" ? form! : standIns[kind]} value={values} onChange={setValues} />
       )}
       {isOurs ? (
         <div class="actions">
-          <button class="primary">{kind === "consent" ? "Allow" : "Answer"}</button>
+          <button class="primary">{kind === "consent" ? "Approve" : "Answer"}</button>
           {(kind === "consent" || kind === "input") && (
             <button type="button" onClick={() => onAnswer({ action: "decline" })}>
-              Decline
+              {kind === "consent" ? "Deny" : "Decline"}
             </button>
           )}
           {Boolean(remember) && (

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import type { ConsentRequest, DeskView } from "../../protocol.ts";
 import { expiry } from "../format.ts";
 import { Part, Status } from "../parts/basics.tsx";
+import { Message, Quoted } from "../parts/message.tsx";
 import { act } from "../server.ts";
 import { linkTo } from "../state.ts";
 
@@ -60,9 +61,9 @@ function Request({ id, task, tool, caller, questions, arguments: args, isApprove
         </p>
       </header>
       {questions.map((question) => (
-        <p class="message">{question}</p>
+        <Message text={question} />
       ))}
-      <pre class="code text">{args}</pre>
+      <Quoted caption="Arguments" text={args} />
       {isApproved && <p class="hint">The same call will now go through, once.</p>}
     </article>
   );

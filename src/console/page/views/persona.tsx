@@ -14,7 +14,7 @@ export function RunAs({ profiles, user }: Overview): VNode {
     ...profiles.map((name) => ({ value: [name], label: name })),
   ];
   const userChoices = [
-    { value: "anonymous", label: "Anonymous" },
+    { value: "anonymous", label: "No user" },
     { value: "other", label: "Another user" },
   ];
   const apply = (event: Event): void => {
@@ -30,7 +30,7 @@ export function RunAs({ profiles, user }: Overview): VNode {
     <div class="persona">
       <button popovertarget="persona">
         <span class="muted">Run as</span>{" "}
-        {[user ?? "anonymous", chosen ? (chosen[0] ?? "everything") : []].flat().join(" · ")}
+        {[user ?? "local", chosen ? (chosen[0] ?? "everything") : []].flat().join(" · ")}
       </button>
       <form id="persona" popover="auto" onSubmit={apply}>
         <label for="profile">Profile</label>

@@ -86,7 +86,7 @@ function Timeline({ timeline }: TaskDetail): VNode {
               <span class="muted">
                 {entry.kind} · {entry.state}
               </span>
-              <p class={entry.error ? "problem" : "hint"}>{entry.error ?? entry.label}</p>
+              <p class={entry.error ? "problem" : "hint"}>{entry.error ?? entry.label?.split("\n\n")[0]}</p>
             </div>
             <div class="track" aria-hidden="true">
               <span
