@@ -24,7 +24,7 @@ const measure = (what, subject, kind) =>
 
 const parts = {
   async speed(kind) {
-    const runs = { toolwright: [], stock: [] };
+    const runs = { direct: [], http: [], stock: [] };
     for (let round = 0; round < ROUNDS; round++)
       for (const subject in runs) runs[subject].push(await measure("speed", subject, kind));
     const of = (subject, name) => median(runs[subject].map((run) => run[name]));
@@ -34,11 +34,11 @@ const parts = {
         "× stock": of(subject, "rate") / of("stock", "rate"),
         "first step, ms": of(subject, "firstStepMs"),
       });
-    return { Toolwright: row("toolwright"), "stock OpenWorkflow": row("stock") };
+    return { Toolwright: row("direct"), "Toolwright, over HTTP": row("http"), "stock OpenWorkflow": row("stock") };
   },
 
   async idle(kind) {
-    const { none, many } = await measure("idle", "toolwright", kind);
+    const { none, many } = await measure("idle", "http", kind);
     const row = ({ statements, cpuMs, firstStepMs }) =>
       rounded({ "statements/s": statements, "CPU, ms/s": cpuMs, "first step, ms": firstStepMs });
     return { "none waiting": row(none), "10,000 waiting": row(many) };

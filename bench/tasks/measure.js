@@ -1,12 +1,12 @@
-// One measurement in a process of its own:  measure.js speed|idle toolwright|stock STORE
+// One measurement in a process of its own:  measure.js speed|idle direct|http|stock STORE
 import { Socket } from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
-import { DatabaseSync, stock, toolwright } from "./subjects.js";
+import { DatabaseSync, direct, http, stock } from "./subjects.js";
 
 const [TASKS, CALLERS, WAITING, IDLE_SECONDS] = [1000, 16, 10_000, 5];
 const [what, subject, store] = process.argv.slice(2);
 const hooks = { onFirst() {}, onLast() {} };
-const engine = await { stock, toolwright }[subject](store, {
+const engine = await { direct, http, stock }[subject](store, {
   onFirst: () => hooks.onFirst(),
   onLast: () => hooks.onLast(),
 });

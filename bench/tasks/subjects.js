@@ -6,6 +6,7 @@ import { BackendSqlite } from "openworkflow/sqlite";
 import { defaultLimits } from "../../dist/core/limits.js";
 import { tool, z } from "../../dist/index.js";
 import { createServer } from "../../dist/server/index.js";
+import { createTestClient } from "../../dist/testing/index.js";
 import { request } from "./client.js";
 
 /** The driver that Toolwright picks. Node 20 has none of its own, so stock OpenWorkflow is handed this one too. */
@@ -21,13 +22,26 @@ async function threeSteps(step, n, { onFirst, onLast }) {
   return c;
 }
 
-/** Through its whole path, from a `tools/call` request on. */
-export async function toolwright(store, hooks) {
-  const tools = {
+function toolsWith(hooks) {
+  return {
     three: tool({ task: true, args: { n: z.int() }, execute: ({ n }, { step }) => threeSteps(step, n, hooks) }),
     waiting: tool({ task: true, execute: (_, { input }) => input("go", "Go on?", { go: z.boolean() }) }),
   };
-  const server = await createServer({ tools, store });
+}
+
+/** Called directly, as stock is, but down the whole path of a call. */
+export async function direct(store, hooks) {
+  const client = await createTestClient({ tools: toolsWith(hooks), store });
+  return {
+    start: (n) => client.start("three", { n }),
+    result: async (task) => (await task.settled()).result.text,
+    close: () => client.close(),
+  };
+}
+
+/** With the HTTP server, and its client, in the same process as the worker. */
+export async function http(store, hooks) {
+  const server = await createServer({ tools: toolsWith(hooks), store });
   const target = await server.listen({ port: 0 });
   const call = async (name, args) => (await request(target, "tools/call", { name, arguments: args })).taskId;
   const get = (taskId) => request(target, "tasks/get", { taskId });

@@ -53,10 +53,20 @@ interface Driver {
   close(): Promise<void>;
 }
 
-/** Each claim looks for runs past their deadline. Ours have none, and without this it would read every waiting one. */
-const deadlineIndex = (schema: string): string =>
+/** They serve lists that we never ask the engine for. Each slows every write, and misleads a planner that has no statistics yet. */
+const UNUSED_INDEXES = [
+  "workflow_runs_workflow_name_idempotency_key_created_at_idx",
+  "workflow_runs_created_at_desc_idx",
+  "workflow_runs_status_created_at_desc_idx",
+  "workflow_runs_workflow_name_status_created_at_desc_idx",
+  "step_attempts_workflow_run_step_name_created_at_idx",
+];
+
+/** Each claim looks for runs past their deadline. Ours have none, and without an index it would read every waiting one. */
+const ourIndexes = (schema: string): string =>
   `CREATE INDEX IF NOT EXISTS toolwright_runs_deadline ON ${schema}workflow_runs (namespace_id, status, deadline_at)
-    WHERE deadline_at IS NOT NULL`;
+    WHERE deadline_at IS NOT NULL;
+  ${UNUSED_INDEXES.map((name) => `DROP INDEX IF EXISTS ${schema}${name};`).join("\n")}`;
 
 /** The engine's migrations each commit by themselves. Without that, they all run in the transaction that holds our lock. */
 const inOurTransaction = (sql: string): string => sql.replace(/^\s*BEGIN;|COMMIT;\s*$/g, "");
@@ -79,7 +89,7 @@ async function onSqlite(database: Database, connection: SqliteConnection): Promi
   if (await isBehind(database, "", migrations())) {
     connection.atomically(() => {
       migrate({ ...connection, exec: (sql: string) => connection.exec(inOurTransaction(sql)) });
-      connection.exec(deadlineIndex(""));
+      connection.exec(ourIndexes(""));
     });
   }
   const backend = Reflect.construct(BackendSqlite, [connection, NAMESPACE]) as Backend & {
@@ -121,12 +131,15 @@ async function onPostgres(database: Database, url: string): Promise<Driver> {
   if (await isBehind(database, schema, migrations(SCHEMA))) {
     await database.exclusively(async (query) => {
       await migrate({ unsafe: (sql: string, params: Value[] = []) => query(inOurTransaction(sql), ...params) }, SCHEMA);
-      await query(deadlineIndex(schema));
+      await query(ourIndexes(schema));
     });
   }
   const pool = camelCasePool(url);
+  // It would make these fragments anew for each statement.
+  const [runs, attempts] = ["workflow_runs", "step_attempts"].map((table) => pool`${pool(SCHEMA)}.${pool(table)}`);
+  const backend = BackendPostgres.fromPool(pool, { namespaceId: NAMESPACE, schema: SCHEMA });
   return {
-    backend: BackendPostgres.fromPool(pool, { namespaceId: NAMESPACE, schema: SCHEMA }),
+    backend: Object.assign(backend as Backend, { workflowRunsTable: () => runs, stepAttemptsTable: () => attempts }),
     schema,
     now: "now()",
     time: (column) => `CAST(round(extract(epoch FROM ${column}) * 1000) AS DOUBLE PRECISION)`,

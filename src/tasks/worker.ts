@@ -9,6 +9,8 @@ import { Shift, type Workplace } from "./shift.ts";
 /** For changes whose news was lost. It is one read, however many tasks wait. */
 const POLL = 1000;
 const CLAIMED_AT_ONCE = 10;
+/** Once it has seen a backlog, it claims for this long without looking first. */
+const BACKLOG = 250;
 /** For a run that is due, but that another worker is just claiming. */
 const RECHECK = 10;
 /** For runs that were cut short to be handed back. */
@@ -28,6 +30,7 @@ export class Worker {
   });
   #round: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #backlogUntil = 0;
   #isFailing = false;
   #isClosed = false;
 
@@ -72,15 +75,27 @@ export class Worker {
       await nextTurn();
       const room = Math.min(taskConcurrency - this.#shifts.size, CLAIMED_AT_ONCE);
       if (room <= 0 || this.#isClosed) return POLL;
-      const look = async (count: number, only?: string): Promise<{ wait: number; only?: string | undefined }[]> =>
-        (await this.#engine.upcoming(count, only)).map((wait) => ({ wait, only }));
-      const next = (await Promise.all(this.#only()?.map((id) => look(1, id)) ?? [look(room)])).flat();
+      const next = await this.#next(room);
       this.#isFailing = false;
       const due = next.filter(({ wait }) => wait <= 0).slice(0, room);
       if (due.length === 0) return Math.min(...next.map(({ wait }) => wait)) + 1;
       const claims = await Promise.all(due.map(({ only }) => this.#claimOne(Math.min(taskLease, MAX_LEASE), only)));
+      if (claims.includes(false)) this.#backlogUntil = 0;
       if (!claims.includes(true)) return RECHECK;
     }
+  }
+
+  /** The runs that it could claim next, each with the time until then. */
+  async #next(room: number): Promise<{ wait: number; only?: string }[]> {
+    const ids = this.#only();
+    if (ids) {
+      const look = async (only: string) => (await this.#engine.upcoming(1, only)).map((wait) => ({ wait, only }));
+      return (await Promise.all(ids.map(look))).flat();
+    }
+    if (performance.now() < this.#backlogUntil) return Array.from({ length: room }, () => ({ wait: 0 }));
+    const waits = await this.#engine.upcoming(CLAIMED_AT_ONCE);
+    if ((waits[CLAIMED_AT_ONCE - 1] ?? Infinity) <= 0) this.#backlogUntil = performance.now() + BACKLOG;
+    return waits.map((wait) => ({ wait }));
   }
 
   async #claimOne(lease: number, only: string | undefined): Promise<boolean> {
