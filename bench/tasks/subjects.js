@@ -14,6 +14,8 @@ export const { DatabaseSync } = createRequire(import.meta.url)(
   process.versions.sqlite ? "node:sqlite" : "@photostructure/sqlite",
 );
 
+const limits = { taskConcurrency: Number(process.env.CONCURRENCY ?? defaultLimits.taskConcurrency) };
+
 async function threeSteps(step, n, { onFirst, onLast }) {
   const a = await step("a", () => (onFirst(), n + 1));
   const b = await step("b", () => a * 2);
@@ -31,7 +33,7 @@ function toolsWith(hooks) {
 
 /** Called directly, as stock is, but down the whole path of a call. */
 export async function direct(store, hooks) {
-  const client = await createTestClient({ tools: toolsWith(hooks), store });
+  const client = await createTestClient({ tools: toolsWith(hooks), store, limits });
   return {
     start: (n) => client.start("three", { n }),
     result: async (task) => (await task.settled()).result.text,
@@ -41,7 +43,7 @@ export async function direct(store, hooks) {
 
 /** With the HTTP server, and its client, in the same process as the worker. */
 export async function http(store, hooks) {
-  const server = await createServer({ tools: toolsWith(hooks), store });
+  const server = await createServer({ tools: toolsWith(hooks), store, limits });
   const target = await server.listen({ port: 0 });
   const call = async (name, args) => (await request(target, "tools/call", { name, arguments: args })).taskId;
   const get = (taskId) => request(target, "tasks/get", { taskId });
@@ -54,14 +56,14 @@ export async function http(store, hooks) {
   };
 }
 
-/** Called directly, with its own worker at Toolwright's concurrency. */
+/** Called directly, with its own worker at the same concurrency. */
 export async function stock(store, hooks) {
   const backend = store.startsWith("postgres") ? await BackendPostgres.connect(store) : await openSqlite(store);
   const engine = new OpenWorkflow({ backend });
   const workflow = engine.defineWorkflow({ name: "three" }, ({ input, step }) =>
     threeSteps((name, work) => step.run({ name }, work), input.n, hooks),
   );
-  const worker = engine.newWorker({ concurrency: defaultLimits.taskConcurrency });
+  const worker = engine.newWorker({ concurrency: limits.taskConcurrency });
   await worker.start();
   return {
     start: async (n) => (await workflow.run({ n })).workflowRun.id,

@@ -37,6 +37,8 @@ export interface Caller extends Audience {
   expectQuestion?(): () => void;
   /** Told a tool's arguments once they are repaired and valid, as the tool will get them. */
   accepted?(args: object): void;
+  /** For a task: its code is at a point that it has passed before. */
+  isReplaying?(): boolean;
   progress(update: Progress): void;
   log(entry: LogEntry): void;
   /** Resolves with the answer in MCP's shape, unchecked. `withdrawn` fires if the answer is no longer wanted. */

@@ -71,7 +71,7 @@ export function reportProgress(run: Run, update: Progress): void {
 
 function createLog(run: Run): Log {
   const at = (level: LogLevel) => (message: string, data?: unknown) => {
-    if (run.host.isReplaying?.()) return;
+    if (run.caller.isReplaying?.()) return;
     const source = run.entry.name;
     run.host.log(level, `${source}: ${message}`, data);
     // An error's text may hold a secret, whether it is thrown or logged.

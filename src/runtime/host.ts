@@ -20,6 +20,4 @@ export interface Host {
   readonly runs: Set<{ cancel(why: string): void }>;
   /** The questions that wait for an answer. */
   readonly questions: Set<unknown>;
-  /** For a task: its code is at a point that it has passed before. */
-  readonly isReplaying?: () => boolean;
 }

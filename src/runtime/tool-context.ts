@@ -73,7 +73,7 @@ export function toolMembers(run: Run, means: Means): Pick<ToolContext, Own> {
       run.checkpoint();
       return begin({
         signal: run.signal,
-        idempotencyKey: digest([(callId ??= randomId()), name]),
+        idempotencyKey: digest(`${(callId ??= randomId())} ${name}`),
         attempt: 1,
       }) as never;
     },

@@ -12,7 +12,8 @@ export interface Export extends Item {
   readonly rank: number;
 }
 
-const TOP_LEVEL_DEFINITION = /^(const \w+ = )?(app\.)?(tool|prompt|resource)\(\{/m;
+/** A single space before it is what deleting "export default" leaves, and no block is indented by that. */
+const TOP_LEVEL_DEFINITION = /^ ?(const \w+ = )?(app\.)?(tool|prompt|resource)\(\{/m;
 
 export function isDefinition(value: unknown): value is Definition {
   const kind = kindOf(value);

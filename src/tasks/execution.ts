@@ -118,7 +118,7 @@ export class Execution {
       this.#unreached.clear();
       const rendered: ContentBlock[] = [];
       // A digest, since the key is handed to others, and a task's id can be the key to the task.
-      const context = { signal: this.signal, idempotencyKey: digest([this.id, name]), attempt: past.length + 1 };
+      const context = { signal: this.signal, idempotencyKey: digest(`${this.id} ${name}`), attempt: past.length + 1 };
       let outcome: Outcome;
       try {
         outcome = { value: await running.run({ execution: this, name, rendered }, work, context) };

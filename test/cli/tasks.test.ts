@@ -90,5 +90,5 @@ test("a server runs the tasks of a store that is made after it has started", asy
 
 test("the tools for tasks pass lint", async () => {
   const findings = JSON.parse((await (await openDepot()).cli("lint", "--json")).stdout);
-  expect(findings.filter(({ severity }) => severity === "error")).toEqual([]);
+  expect(findings.filter(({ tool }) => tool.startsWith("task_"))).toEqual([]);
 });

@@ -183,10 +183,11 @@ test("a folder's index file is named after it, and a tool that is not exported i
   const root = folderWith({
     "tools/users/index.ts": toolFile(),
     "tools/forgot.ts": `${IMPORT}const forgot = tool({ execute() {} });`,
+    "tools/spaced.ts": `${IMPORT}\n tool({ execute() {} });`,
     "tools/many.ts": `${IMPORT}export const all = [tool({ execute() {} })];`,
   });
   const unexported = expect.stringContaining("does not export it");
-  expect(await list(root)).toMatchObject({ code: 1, names: ["users"], lines: [unexported, unexported] });
+  expect(await list(root)).toMatchObject({ code: 1, names: ["users"], lines: [unexported, unexported, unexported] });
 });
 
 test("a project's own zod is the one that it imports, and its descriptions survive", async () => {

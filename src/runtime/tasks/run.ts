@@ -27,6 +27,8 @@ import { toResult } from "../tool-result.ts";
 import { DurableQuestions } from "./questions.ts";
 import type { StoredCall } from "./start.ts";
 
+const taskHosts = new WeakMap<Host, Host>();
+
 /** The second half of a call's path, for a task: middleware → execute → check the output. A worker runs it for each replay. */
 export function runTask(host: Host, catalogue: Catalogue, assignment: Assignment): Promise<Ending> {
   if (!isObserved()) return replay(host, catalogue, assignment);
@@ -50,7 +52,7 @@ async function replay(shared: Host, catalogue: Catalogue, assignment: Assignment
   // Whatever this process's profile is, since any worker can be handed any task.
   const entry = catalogue.tools.get(call.tool);
   if (!entry) throw new Error(`This process has no tool "${call.tool}".`);
-  const host = hostFor(shared, assignment);
+  const host = taskHosts.get(shared) ?? hostFor(shared);
   const { user, refusal } = await inTime(reload(host, catalogue, entry, call), shared.limits.timeout);
   const { args, extra } = await inTime(argumentsOf(entry, call), shared.limits.timeout);
 
@@ -58,6 +60,7 @@ async function replay(shared: Host, catalogue: Catalogue, assignment: Assignment
     client: call.client,
     remote: call.remote,
     user,
+    isReplaying: () => execution.isReplaying,
     progress: (update) => assignment.progress(update),
     log: (log) => assignment.tell({ log }),
     ask: () => Promise.reject(new Error("A task has no caller to ask.")),
@@ -105,9 +108,11 @@ async function replay(shared: Host, catalogue: Catalogue, assignment: Assignment
 }
 
 /** A task is not one of the process's calls, and its text is capped for whoever reads it, where they read it. */
-function hostFor(host: Host, { execution }: Assignment): Host {
-  const limits = { ...host.limits, timeout: host.limits.taskTimeout, textLines: Infinity, textBytes: Infinity };
-  return { ...host, limits, overflow: new Overflow(limits), runs: new Set(), isReplaying: () => execution.isReplaying };
+function hostFor(shared: Host): Host {
+  const limits = { ...shared.limits, timeout: shared.limits.taskTimeout, textLines: Infinity, textBytes: Infinity };
+  const host = { ...shared, limits, overflow: new Overflow(limits), runs: new Set<never>() };
+  taskHosts.set(shared, host);
+  return host;
 }
 
 /** The task's user as they are now, or why it may not go on. A `loadUser` that throws puts the task off. */

@@ -37,7 +37,6 @@ export function taskTools(): Item[] {
         taskId: taskId.optional(),
         wait: z
           .number()
-          .min(0)
           .optional()
           .describe("Seconds to wait at most; 0 only looks. Leave it out to wait as long as is safe"),
       },
