@@ -135,16 +135,14 @@ async function onPostgres(database: Database, url: string): Promise<Driver> {
     });
   }
   const pool = camelCasePool(url);
-  // It would make these fragments anew for each statement.
-  const [runs, attempts] = ["workflow_runs", "step_attempts"].map((table) => pool`${pool(SCHEMA)}.${pool(table)}`);
   const backend = BackendPostgres.fromPool(pool, { namespaceId: NAMESPACE, schema: SCHEMA });
   return {
-    backend: Object.assign(backend as Backend, { workflowRunsTable: () => runs, stepAttemptsTable: () => attempts }),
+    backend: Object.assign(backend as Backend, leanStepWrites(database.query, schema)),
     schema,
     now: "now()",
     time: (column) => `CAST(round(extract(epoch FROM ${column}) * 1000) AS DOUBLE PRECISION)`,
     later: "now() + CAST(? AS DOUBLE PRECISION) * interval '1 millisecond'",
-    // Its commits share their flushes anyway.
+    // Here that is a setting of each statement, which only our own for the start of a step has.
     lightly: (write) => write(),
     // As the engine's own call would, but in one statement with ours, which saves three round trips.
     async create(input, insertion) {
@@ -157,6 +155,44 @@ async function onPostgres(database: Database, url: string): Promise<Driver> {
       return id;
     },
     close: () => pool.end({ timeout: 2 }),
+  };
+}
+
+/**
+ * The two writes of each step, fenced as the engine fences them. Its own statements read whole rows back, and are put
+ * together anew each time, which on PostgreSQL is most of what a task costs.
+ */
+function leanStepWrites(query: Query, schema: string): Pick<Backend, "createStepAttempt" | "completeStepAttempt"> {
+  const held = `WITH held AS (SELECT id FROM ${schema}workflow_runs
+    WHERE ${RUNS_OF_OURS} AND id = ? AND worker_id = ? AND finished_at IS NULL FOR NO KEY UPDATE)`;
+  const json = "CAST(CAST(? AS TEXT) AS JSONB)";
+  const create = `${held} INSERT INTO ${schema}step_attempts
+    (namespace_id, id, workflow_run_id, step_name, kind, status, config, context, started_at, created_at, updated_at)
+    SELECT '${NAMESPACE}', gen_random_uuid(), id, ?, ?, 'running', ${json}, ${json}, now(), date_trunc('milliseconds', now()), now()
+    FROM held RETURNING id, set_config('synchronous_commit', 'off', true)`;
+  const complete = `${held} UPDATE ${schema}step_attempts AS a
+    SET status = 'completed', output = ${json}, finished_at = COALESCE(finished_at, now()), updated_at = now()
+    FROM held WHERE ${RUNS_OF_OURS} AND a.id = ? AND a.status <> 'failed' RETURNING step_name AS "stepName"`;
+  const write = async (sql: string, ...params: Value[]): Promise<StepAttempt> =>
+    (await query<StepAttempt>(sql, ...params))[0] ??
+    Promise.reject(new Error("Failed to store a step: the run is not held"));
+  return {
+    async createStepAttempt({ workflowRunId, workerId, stepName, kind, config, context }) {
+      const { id } = await write(
+        create,
+        workflowRunId,
+        workerId,
+        stepName,
+        kind,
+        JSON.stringify(config),
+        JSON.stringify(context),
+      );
+      return { id, stepName, kind, context, status: "running" } as StepAttempt;
+    },
+    async completeStepAttempt({ workflowRunId, workerId, stepAttemptId, output }) {
+      const { stepName } = await write(complete, workflowRunId, workerId, JSON.stringify(output), stepAttemptId);
+      return { stepName, output } as StepAttempt;
+    },
   };
 }
 

@@ -247,7 +247,7 @@ test.skipIf(!storeKinds.includes("postgres") || !existsSync("/usr/lib/postgresql
     const waiting = await client.start("order");
     await client.until(waiting, "input_required");
     const running = await client.start("ship");
-    await depot.reached("look", "pack", "load");
+    await client.until(running, { statusMessage: "Loading" });
 
     await postgres("stop");
     depot.openGate();
