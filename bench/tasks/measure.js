@@ -1,10 +1,13 @@
 // One measurement in a process of its own:  measure.js speed|idle direct|http|stock STORE
-import { Socket } from "node:net";
 import { setTimeout as delay } from "node:timers/promises";
-import { DatabaseSync, direct, http, stock } from "./subjects.js";
+import { countStatements } from "./statements.js";
+import { direct, http, stock } from "./subjects.js";
 
 const [TASKS, CALLERS, WAITING, IDLE_SECONDS] = [1000, 16, 10_000, 5];
 const [what, subject, store] = process.argv.slice(2);
+// A server that listens would only log it.
+process.on("uncaughtException", () => setImmediate(() => process.exit(1)));
+const statementsSoFar = what === "idle" && countStatements(store);
 const hooks = { onFirst() {}, onLast() {} };
 const engine = await { direct, http, stock }[subject](store, {
   onFirst: () => hooks.onFirst(),
@@ -50,24 +53,13 @@ async function firstStepMs() {
   return times.toSorted((a, b) => a - b)[5];
 }
 
-/** Statements are counted at the driver: on SQLite as they are run, and on PostgreSQL as writes to its sockets. */
 async function idleCost() {
   await delay(1000);
-  const [owner, names] = store.startsWith("postgres")
-    ? [Socket.prototype, ["write"]]
-    : [Object.getPrototypeOf(new DatabaseSync(":memory:").prepare("SELECT 1")), ["all", "get", "run"]];
-  const originals = Object.fromEntries(names.map((name) => [name, owner[name]]));
-  let statements = 0;
-  for (const name of names) {
-    owner[name] = function (...args) {
-      statements++;
-      return originals[name].apply(this, args);
-    };
-  }
+  const counted = statementsSoFar();
   const before = process.cpuUsage();
   await delay(IDLE_SECONDS * 1000);
   const { user, system } = process.cpuUsage(before);
-  Object.assign(owner, originals);
+  const statements = statementsSoFar() - counted;
   return {
     statements: statements / IDLE_SECONDS,
     cpuMs: (user + system) / 1000 / IDLE_SECONDS,

@@ -1,5 +1,4 @@
 // The same three-step task on Toolwright and on stock OpenWorkflow. Each gives `start`, `result` and `close`.
-import { createRequire } from "node:module";
 import { OpenWorkflow } from "openworkflow";
 import { BackendPostgres } from "openworkflow/postgres";
 import { BackendSqlite } from "openworkflow/sqlite";
@@ -8,13 +7,9 @@ import { tool, z } from "../../dist/index.js";
 import { createServer } from "../../dist/server/index.js";
 import { createTestClient } from "../../dist/testing/index.js";
 import { request } from "./client.js";
+import { sqlite } from "./statements.js";
 
-/** The driver that Toolwright picks. Node 20 has none of its own, so stock OpenWorkflow is handed this one too. */
-export const { DatabaseSync } = createRequire(import.meta.url)(
-  process.versions.sqlite ? "node:sqlite" : "@photostructure/sqlite",
-);
-
-const limits = { taskConcurrency: Number(process.env.CONCURRENCY ?? defaultLimits.taskConcurrency) };
+const limits = { taskConcurrency: defaultLimits.taskConcurrency };
 
 async function threeSteps(step, n, { onFirst, onLast }) {
   const a = await step("a", () => (onFirst(), n + 1));
@@ -74,7 +69,7 @@ export async function stock(store, hooks) {
 
 /** As its own opener does, and as durably as Toolwright's store. */
 async function openSqlite(path) {
-  const database = new DatabaseSync(path);
+  const database = new sqlite.DatabaseSync(path);
   database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
   (await import(new URL("sqlite/sqlite.js", import.meta.resolve("openworkflow")))).migrate(database);
   return new BackendSqlite(database, "default");
