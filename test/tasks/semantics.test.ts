@@ -461,6 +461,12 @@ describe("whatever the store", () => {
     });
   });
 
+  test("services that cannot open fail the call, and no task is made", async () => {
+    const app = defineApp({ services: () => Promise.reject(new Error("no database")) });
+    const client = await clientOf({ app, tools: { it: tool({ task: true, execute() {} }) } });
+    await expect(client.start("it")).rejects.toThrow("No task was started: no database");
+  });
+
   test("past the limit of its queue, a task is refused", async () => {
     const execute = (_, { step }) => step("a", ({ signal }) => untilAborted(signal));
     const client = await clientOf({

@@ -148,8 +148,10 @@ async function inTime<Result>(work: Promise<Result>, limit: number): Promise<Res
   return Promise.race([work, late]).finally(() => clearTimeout(timer));
 }
 
-/** Checked again, since a schema can make values that JSON does not hold. A task that was accepted
- * goes on under a stricter schema, unless its tool would lack a value. Then it is put off, for a deploy that mends that. */
+/**
+ * Checked again, since a schema can make values that JSON does not hold. A task that was accepted goes on under a
+ * stricter schema, unless its tool would lack a value. Then it is put off, for a deploy that mends that.
+ */
 async function argumentsOf(
   { arguments: schema }: ToolEntry,
   { sent, settled, isJson }: StoredCall,

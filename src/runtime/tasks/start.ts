@@ -67,9 +67,10 @@ export async function startTask(
     settled: Object.fromEntries(Object.entries(args).filter(differs)),
   });
 
+  // Also without a `prepare`: services that cannot open fail the call, where a worker would only put the task off.
+  const services = await host.services.of(entry.app);
   const { consent, extra } = members;
-  const prepared =
-    prepare && (await prepare(args, createContext(run, await host.services.of(entry.app), { consent, extra })));
+  const prepared = prepare && (await prepare(args, createContext(run, services, { consent, extra })));
   const unstorable = findUnstorable(prepared);
   if (unstorable) throw new TypeError(`The task's prepare() returned ${unstorable}, which JSON cannot carry.`);
   run.checkpoint();
