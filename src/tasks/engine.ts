@@ -464,7 +464,8 @@ function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: numb
             async wait(name, note, milliseconds) {
               notes.set(name, note);
               const timeout = new Date(Math.min(Date.now() + milliseconds, LAST_TIME));
-              return (await step.waitForSignal<string>({ name, signal: `${run.id} ${name}`, timeout }))?.data;
+              const signal = step.waitForSignal<string>({ name, signal: `${run.id} ${name}`, timeout });
+              return (await signal.catch((error: unknown) => Promise.reject(withoutIds(error))))?.data;
             },
             release(delay) {
               releaseAfter = delay;
@@ -480,6 +481,14 @@ function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: numb
       if (fault) throw fault;
     },
   };
+}
+
+/** A suspension carries its attempt only for the engine's span, and that names the run and its signal. */
+function withoutIds(error: unknown): unknown {
+  const attempt = member(error, "attempt") as StepAttempt | undefined;
+  return attempt
+    ? Object.assign(error as Error, { attempt: { stepName: attempt.stepName, kind: attempt.kind } })
+    : error;
 }
 
 /** The engine's word for a write by a worker that no longer holds the run. */

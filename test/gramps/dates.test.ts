@@ -69,10 +69,9 @@ test("a date that is read but doubtful comes with a warning", () => {
 });
 
 test("Gregorian, Hebrew and Islamic sort values agree with JavaScript's own calendars", () => {
-  const styles = [
-    [2, "hebrew"],
-    [5, "islamic-civil"],
-  ].map(([index, calendar]: any) => ({
+  // ICU 75 starts some Hebrew years, such as 4545 and 5807, on the wrong day. ICU 78 has them right.
+  const hebrew = Number.parseInt(process.versions.icu) >= 78 ? [[2, "hebrew"]] : [];
+  const styles = [...hebrew, [5, "islamic-civil"]].map(([index, calendar]: any) => ({
     ours: calendars[index],
     format: new Intl.DateTimeFormat("en", { calendar, timeZone: "UTC", year: "numeric", day: "numeric" }),
   }));

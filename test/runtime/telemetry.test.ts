@@ -37,7 +37,7 @@ const tools = {
     task: true,
     async execute(_, { step, sleep }) {
       await step("flaky", ({ attempt }) => (attempt === 1 ? Promise.reject(new RangeError("hunter2")) : undefined));
-      await sleep("nap", 1);
+      await sleep("nap", 500);
     },
   }),
 };
