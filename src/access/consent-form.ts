@@ -54,6 +54,9 @@ export function consentForm(remembering: string | undefined): JsonSchema {
   };
 }
 
+/** The answer that gives consent, for a yes that did not come through a form. */
+export const YES = { action: "accept", content: { confirm: true } } as const;
+
 /** Only an accepted form whose `confirm` is exactly true is a yes. */
 export function readConsent(answer: unknown): { confirmed: boolean; remember: boolean } {
   const content = member(answer, "action") === "accept" ? member(answer, "content") : undefined;

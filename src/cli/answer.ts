@@ -1,3 +1,4 @@
+import { YES } from "../access/consent-form.ts";
 import { inWords } from "../access/identity.ts";
 import { SetupError } from "../core/errors.ts";
 import type { JsonSchema } from "../core/json.ts";
@@ -29,7 +30,7 @@ async function respond(task: Task, question: OpenQuestion, { yes, values }: Give
   if (question.kind === "consent") {
     if (values) throw new UsageError("This question asks for consent, and takes no values. Give --yes or --decline.");
     await requireYes(`Caller: ${inWords(task.owner)}\n${question.message}`, yes);
-    return { action: "accept", content: { confirm: true } };
+    return YES;
   }
   if (question.kind !== "input") throw new SetupError("The task waits for its client, and not for a person.");
   if (values) return { action: "accept", content: values(question.form) };

@@ -1,3 +1,4 @@
+import { YES } from "../../access/consent-form.ts";
 import { coalesce } from "../../core/coalesce.ts";
 import { member } from "../../core/json.ts";
 import { asDelay } from "../../core/limits.ts";
@@ -136,7 +137,7 @@ export class Follower implements Running<Followed> {
       try {
         const response =
           open.kind === "consent" && caller.consent === "given"
-            ? { action: "accept", content: { confirm: true } }
+            ? YES
             : await caller.ask(toQuestion(open, problem), asking.signal);
         if (isDismissal(response) && !this.#waiting.isPatient) throw new Error("The form was dismissed.");
         if (!asking.signal.aborted) await answer(this.#host, this.#task, open, response, caller);

@@ -1,4 +1,4 @@
-import { consentForm, consentMessage, readConsent, wholeConsentMessage } from "../../access/consent-form.ts";
+import { consentForm, consentMessage, readConsent, wholeConsentMessage, YES } from "../../access/consent-form.ts";
 import { declined, topicOf } from "../../access/consent.ts";
 import type { Context } from "../../core/context.ts";
 import { inUnits, readDuration } from "../../core/duration.ts";
@@ -14,8 +14,6 @@ import { askRoots, askSample, ATTEMPTS, readInput, toInput, withProblem, type Pu
 import type { Run } from "../run.ts";
 import { QuestionKeys, rounds } from "./keys.ts";
 import type { StoredCall } from "./start.ts";
-
-const YES = { action: "accept", content: { confirm: true } };
 
 /** A task's questions. Each is stored, and waits for its answer without a worker and without a caller. */
 export class DurableQuestions {
