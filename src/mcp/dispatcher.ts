@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isObserved } from "../core/telemetry.ts";
+import { until } from "../core/waiting.ts";
 import type { Running } from "../runtime/caller.ts";
 import { disclose, RequestError } from "../runtime/failure.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -54,8 +55,7 @@ export class Dispatcher implements Ledger {
   async drain(grace: number): Promise<void> {
     this.#draining = true;
     this.#modern.endListeners();
-    const deadline = performance.now() + grace;
-    while ((this.open.size > 0 || this.#modern.expectsRetry) && performance.now() < deadline) await sleep(10);
+    await until(() => this.open.size === 0 && !this.#modern.expectsRetry, grace);
     this.runtime.cancelAll("the server is shutting down");
     this.#modern.close();
     // Lets the failed results reach their outlets.

@@ -1,9 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { AppConfig } from "../core/app.ts";
 import { closeSources, type Source } from "../core/source.ts";
+import { until } from "../core/waiting.ts";
 import type { Host } from "./host.ts";
-
-const POLL = 25;
 
 /** Closes the services and sources that have been replaced, once the work that began before has ended. */
 export class Retirements {
@@ -39,7 +37,7 @@ export class Retirements {
   async #close(apps: readonly AppConfig[], sources: readonly Source[]): Promise<void> {
     const { runs, services, log } = this.#host;
     const [calls, tasks] = [[...runs], [...this.#executions]];
-    while (calls.some((run) => runs.has(run)) || tasks.some((task) => this.#executions.has(task))) await sleep(POLL);
+    await until(() => !calls.some((run) => runs.has(run)) && !tasks.some((task) => this.#executions.has(task)));
     await Promise.all([services.close(log, apps), closeSources(sources)]);
   }
 }
