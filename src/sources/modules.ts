@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import type { Jiti, JitiOptions } from "jiti";
 import * as zod from "zod";
 import { kindOf } from "../core/brand.ts";
-import * as toolwright from "../core/index.ts";
+import * as core from "../core/index.ts";
 import { isRecord, member } from "../core/json.ts";
 import { bun, isBun } from "./bun/index.ts";
 import { READ_TEXT, SYNTAX_REVISION, TEXT_FILE, withBunSyntax } from "./bun/syntax.ts";
@@ -30,7 +30,7 @@ const require = createRequire(import.meta.url);
 const ESM_SYNTAX = /(^|;)\s*(import[\s{*"']|export[\s{*])|\bimport\.meta\b/m;
 
 const supplied = {
-  toolwright,
+  toolwright: { ...core, z: zod.z },
   ...Object.fromEntries(pluginPackages.map((name) => [name, pluginModule])),
   bun: isBun ? member(globalThis, "Bun") : bun,
   [READ_TEXT]: importText,
