@@ -27,12 +27,27 @@ export function remark(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
 
+export function warn(message: string): void {
+  process.stderr.write(`${paint("yellow", "warn:", process.stderr)} ${printable(message)}\n`);
+}
+
 export function complain(message: string): void {
   process.stderr.write(`${paint("red", "error:", process.stderr)} ${printable(message)}\n`);
 }
 
-/** Prints rows in aligned columns, under a bold first row. On a terminal, the last column is cut to fit. */
-export function printTable(rows: readonly (readonly string[])[]): void {
+/** The headings, and then the rows. */
+type Table = readonly (readonly string[])[];
+
+/** Prints those that have rows, with an empty line between. */
+export function printTables(...tables: Table[]): void {
+  for (const [index, table] of tables.filter((rows) => rows.length > 1).entries()) {
+    if (index > 0) print("");
+    printTable(table);
+  }
+}
+
+/** Prints aligned columns. On a terminal, the last is cut to fit. */
+export function printTable(rows: Table): void {
   const cells = rows.map((row) => row.map((cell) => printable(cell).replace(/\s+/g, " ").trim()));
   const widths = cells[0]!.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]!.length), 0));
   const room = process.stdout.columns || Infinity;

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { json } from "../../src/cli/install/json.ts";
-import { toml } from "../../src/cli/install/toml.ts";
+import { json } from "../../src/cli/edit/json.ts";
+import { toml } from "../../src/cli/edit/toml.ts";
 
 const seeded = { seed: 9, numRuns: 300 };
 const text = fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom('C:\\a b\\"c"', "// #", "\x7f\n", "'''"));

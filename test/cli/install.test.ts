@@ -16,13 +16,13 @@ import {
 import { dirname, join, relative } from "node:path";
 import { parse } from "jsonc-parser";
 import { describe, expect, test } from "vitest";
+import { json } from "../../src/cli/edit/json.ts";
+import { toml } from "../../src/cli/edit/toml.ts";
 import { chooseFile, clients } from "../../src/cli/install/clients.ts";
 import { ConfigFile } from "../../src/cli/install/config-file.ts";
 import { serves } from "../../src/cli/install/entry.ts";
-import { json } from "../../src/cli/install/json.ts";
-import { hideSecrets } from "../../src/cli/install/secrets.ts";
-import { defaultName } from "../../src/cli/install/served.ts";
-import { toml } from "../../src/cli/install/toml.ts";
+import { defaultName } from "../../src/cli/served/name.ts";
+import { hideSecrets } from "../../src/cli/served/secrets.ts";
 import { startApi } from "../gramps/support/tree.ts";
 import { cli, folderWith, foreignServer, repository, run, serve } from "../support/process.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { toLocations } from "../../src/cli/locations.ts";
+import { toLocations } from "../../src/cli/flags/locations.ts";
 
 test("a header goes to one origin only", () => {
   const flags = { header: ["X-Key: secret"] };

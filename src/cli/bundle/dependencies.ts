@@ -5,7 +5,7 @@ import { member } from "../../core/json.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { ancestry, isFolder } from "../../sources/plugin/folders.ts";
 import { pluginPackages } from "../../sources/plugin/module.ts";
-import { readJsonFile } from "../json-file.ts";
+import { readJsonFile } from "../open/json-file.ts";
 import { packageRoot } from "../package.ts";
 import { ownFiles } from "./own-files.ts";
 import type { Contents, Dependent } from "./plan.ts";

@@ -2,8 +2,9 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { ancestry, basesOf } from "../../sources/plugin/folders.ts";
+import { isInside } from "../../sources/scan.ts";
 import { readTextFile } from "../../sources/text-file.ts";
-import { isInside, pathIn } from "./paths.ts";
+import { pathIn } from "./paths.ts";
 
 type Verdict = "ignored" | "wanted" | undefined;
 

@@ -1,5 +1,6 @@
 import { member } from "../../core/json.ts";
 import { manifest as toolwright } from "../package.ts";
+import { firstLine } from "../print/words.ts";
 import { TOOLWRIGHT } from "./dependencies.ts";
 import type { Start } from "./launch.ts";
 import type { Contents, Plan, Setting } from "./plan.ts";
@@ -44,7 +45,7 @@ function toManifest({ about, tools, settings }: Plan, isNative: boolean): object
         env: Object.fromEntries(settings.map((setting) => [setting.variable, `\${user_config.${keyOf(setting)}}`])),
       },
     },
-    tools: tools.map(({ name, description }) => ({ name, description: description?.trim().split("\n")[0] })),
+    tools: tools.map(({ name, description }) => ({ name, description: description && firstLine(description) })),
     // Settings can change which tools there are, and the prompts are not listed here.
     tools_generated: true,
     prompts_generated: true,

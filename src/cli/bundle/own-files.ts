@@ -3,15 +3,16 @@ import { basename, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { isManifest } from "../../sources/locations.ts";
+import { isInside } from "../../sources/scan.ts";
 import { readTextFile } from "../../sources/text-file.ts";
+import { json } from "../edit/json.ts";
 import { BACKUP } from "../install/config-file.ts";
-import { json } from "../install/json.ts";
 import { findLeaks, privateKind } from "../packages/leaks.ts";
 import { checkSize } from "./archive.ts";
 import { IgnoreFiles } from "./ignore-files.ts";
-import { isInside, pathIn } from "./paths.ts";
+import { pathIn } from "./paths.ts";
 import type { Cargo, Contents, Dependent, Packed } from "./plan.ts";
-import { stateKind } from "./state.ts";
+import { stateKind } from "./state-files.ts";
 
 /** No ignore file brings these back. */
 const NEVER = /(^|\/)(\.git|\.hg|\.svn|node_modules|\.toolwright|\.git-doc-mcp|[^/]*\.mcpb)(\/|$)/i;

@@ -2,10 +2,10 @@ import { SetupError } from "../../core/errors.ts";
 import type { Location } from "../../sources/locations.ts";
 import type { Manifest } from "../../sources/manifest/schema.ts";
 import { secretVariable } from "../../sources/manifest/secrets.ts";
-import { isHeaderFlag, toAssignment, type Flag } from "../install/passed-flags.ts";
-import { hasKeyInPath } from "../install/secrets.ts";
-import { asArguments, wordsOf } from "../install/served.ts";
-import { findLeaks } from "../packages/leaks.ts";
+import { toHeader } from "../flags/locations.ts";
+import { toAssignment, type Flag } from "../served/flags.ts";
+import { hasKeyInPath, looksSecret } from "../served/secrets.ts";
+import { asArguments, wordsOf } from "../served/sources.ts";
 import { UsageError } from "../usage.ts";
 import type { Word } from "./launch.ts";
 import type { Setting } from "./plan.ts";
@@ -57,9 +57,8 @@ export function liftSecrets(flags: readonly Flag[]): Lifted {
     else if (flag === "--secret") {
       const [name, value = ""] = toAssignment(text, flag);
       values[secretVariable(name)] = value;
-    } else if (isHeaderFlag(flag)) {
-      const [, name, value = ""] = /^([\w-]+):\s*(.*)$/s.exec(text) ?? [];
-      if (name === undefined) throw new UsageError(`Write ${flag} "Name: value".`);
+    } else if (/^--(.+-)?header$/.test(flag)) {
+      const [name, value] = toHeader(text, flag);
       const variable = `${flag.slice(2)}_${name}`.replaceAll("-", "_").toUpperCase();
       const description = `The whole value of the HTTP header ${name}.`;
       values[variable] = value;
@@ -74,8 +73,7 @@ export function liftSecrets(flags: readonly Flag[]): Lifted {
 export function publicAddress(location: Location): string[] {
   const { href, username, password, search } = new URL(wordsOf(location)[0]!);
   // In a manifest's URL, a long part is the hash of a commit.
-  const hasKey =
-    ("url" in location && hasKeyInPath(href)) || findLeaks("", Buffer.from(href)).some((leak) => leak.isSecret);
+  const hasKey = ("url" in location && hasKeyInPath(href)) || looksSecret(href);
   if (!(username || password || search || hasKey)) return asArguments(location);
   throw new SetupError(
     'A URL with a login, a query or a key may be a secret, and is not packed. Pass that as a header, or name the URL under "sources" in a config.',

@@ -10,12 +10,13 @@ import { gatherDependencies } from "../bundle/dependencies.ts";
 import { mcpbFiles } from "../bundle/mcpb.ts";
 import type { Plan } from "../bundle/plan.ts";
 import { variableSetting } from "../bundle/settings.ts";
-import { tryAlone } from "../bundle/trial.ts";
+import { tryAlone } from "../bundle/try-alone.ts";
 import { BUNDLE_FLAGS } from "../flags/bundle.ts";
-import { passedFlags } from "../install/passed-flags.ts";
-import { toServed, type Served } from "../install/served.ts";
-import type { OpenFlags } from "../open.ts";
-import { paint, print, remark } from "../terminal.ts";
+import type { OpenFlags } from "../open/sources.ts";
+import { count } from "../print/words.ts";
+import { passedFlags } from "../served/flags.ts";
+import { toServed, type Served } from "../served/sources.ts";
+import { paint, print, remark, warn } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 
 type Flags = OpenFlags & { out?: string; env?: string[]; dryRun?: boolean };
@@ -32,8 +33,7 @@ export default async function bundle(source: string | undefined, flags: Flags, c
   const contents = new Map([...mcpbFiles(plan, native.length > 0), ...plan.contents, ...dependencies.contents]);
   checkSize(contents.size, sizeOf(contents));
   for (const line of [...plan.withheld, ...dependencies.withheld]) remark(`Left out ${line}`);
-  if (native.length > 0)
-    remark(`warn: It runs only on ${process.platform} ${process.arch}, because of ${native.join(", ")}.`);
+  if (native.length > 0) warn(`It runs only on ${process.platform} ${process.arch}, because of ${native.join(", ")}.`);
 
   const file = isFolder(out) ? join(out, `${plan.about.name.replace(/[^\p{L}\p{N}_.-]+/gu, "-")}.mcpb`) : out;
   if (flags.dryRun) {
@@ -42,7 +42,7 @@ export default async function bundle(source: string | undefined, flags: Flags, c
     return print(`  and ${dependencies.contents.size - linked.length} files of Toolwright and the dependencies`);
   }
 
-  if (served !== "gramps") tryAlone(contents, plan);
+  if (served !== "gramps") await tryAlone(contents, plan);
   const zip = toZip(contents);
   try {
     writeWhole(file, zip, 0o666);
@@ -56,13 +56,13 @@ export default async function bundle(source: string | undefined, flags: Flags, c
 async function toPlan(served: Served, flags: Flags, command: Command): Promise<Plan> {
   const passed = passedFlags(command, BUNDLE_FLAGS, served === "gramps");
   const asked = (flags.env ?? []).map(variableSetting);
-  if (served === "gramps") return (await import("../bundle/gramps.ts")).planGramps(passed, flags.profile, asked);
+  if (served === "gramps") return (await import("../bundle/plan-gramps.ts")).planGramps(passed, flags.profile, asked);
   if (served.length > 1)
     throw new UsageError('A bundle has one source. Name the others under "sources" in its config.');
-  return (await import("../bundle/source.ts")).planSource(served[0]!, flags, passed, asked);
+  return (await import("../bundle/plan-source.ts")).planSource(served[0]!, flags, passed, asked);
 }
 
 function summary({ tools, settings }: Plan): string {
   const asks = settings.length > 0 ? ` It asks for: ${settings.map(({ title }) => title).join(", ")}.` : "";
-  return printable(`${tools.length} ${tools.length === 1 ? "tool" : "tools"}.${asks}`);
+  return printable(`${count(tools.length, "tool")}.${asks}`);
 }

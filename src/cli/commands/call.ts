@@ -4,30 +4,31 @@ import { observedCall } from "../../runtime/operations.ts";
 import { approvalCommand } from "../../runtime/tasks/report.ts";
 import type { Store } from "../../store/store.ts";
 import { hasEnded, type Task } from "../../tasks/task.ts";
-import { terminalCaller } from "../caller.ts";
-import { openSources, reportProblems, type OpenFlags } from "../open.ts";
-import { ProgressBar } from "../progress.ts";
-import { printResult } from "../result.ts";
+import { terminalCaller } from "../ask/caller.ts";
+import { toValues } from "../flags/values.ts";
+import { openSources, type OpenFlags } from "../open/sources.ts";
+import { reportProblems } from "../print/problems.ts";
+import { ProgressBar } from "../print/progress-bar.ts";
+import { printResult } from "../print/result.ts";
 import { printJson, remark } from "../terminal.ts";
-import { toValues } from "../values.ts";
 
-interface Options extends OpenFlags {
+interface Flags extends OpenFlags {
   args?: string;
   from?: string;
   json?: boolean;
   yes?: boolean;
 }
 
-export default async function call(name: string, pairs: string[], options: Options): Promise<void> {
-  const valuesFor = toValues(pairs, options.args);
+export default async function call(name: string, pairs: string[], flags: Flags): Promise<void> {
+  const valuesFor = toValues(pairs, flags.args);
   // A link to the rest of a long text would die with this process, so a person gets all of it.
-  const limits = options.json ? {} : { textLines: Infinity, textBytes: Infinity, contentBytes: Infinity };
-  const runtime = await openSources(options.from === undefined ? [] : [options.from], options, { limits });
+  const limits = flags.json ? {} : { textLines: Infinity, textBytes: Infinity, contentBytes: Infinity };
+  const runtime = await openSources(flags.from === undefined ? [] : [flags.from], flags, { limits });
   reportProblems(runtime.catalogue.problems);
 
   try {
     const bar = new ProgressBar();
-    const caller = terminalCaller(await runtime.users.local(), options.yes ?? false, bar);
+    const caller = terminalCaller(await runtime.users.local(), flags.yes ?? false, bar);
     const tool = runtime.findTool(name, caller);
     runtime.allTasks.duty = "attended";
     const running = observedCall(tool.entry.name, () =>
@@ -42,7 +43,7 @@ export default async function call(name: string, pairs: string[], options: Optio
 
     const isLeft = tool.entry.task && task && !hasEnded(task);
     if (result.isError || isLeft) process.exitCode = 1;
-    if (options.json) printJson(result);
+    if (flags.json) printJson(result);
     else if (isLeft) remark(whatNext(task, runtime.store));
     else printResult(result);
   } finally {

@@ -3,9 +3,9 @@ import { argumentsIn, escapeInvisible } from "../../access/consent-form.ts";
 import { inWords } from "../../access/identity.ts";
 import { SetupError } from "../../core/errors.ts";
 import type { RequestRow } from "../../store/consents.ts";
-import { answerOnTerminal } from "../answer.ts";
-import { requireYes } from "../confirm.ts";
-import { operate, operateOn, type Operated, type StoreFlags } from "../operate.ts";
+import { requireYes } from "../ask/confirm.ts";
+import { answerOnTerminal } from "../ask/task-question.ts";
+import { operate, operateOn, type Operated, type StoreFlags } from "../open/store.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
 
 export function approve(id: string, flags: StoreFlags & { yes?: boolean }): Promise<void> {

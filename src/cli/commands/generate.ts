@@ -1,17 +1,14 @@
-import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
-import { SetupError } from "../../core/errors.ts";
-import { displayPath } from "../../sources/display-path.ts";
 import { agentProjectAt, findConfig, projectAt } from "../../sources/layout.ts";
 import { agentFolders, toolFoldersIn } from "../../sources/plugin/folders.ts";
 import { parseFields, toSnakeCase } from "../scaffold/fields.ts";
-import { createFiles } from "../scaffold/files.ts";
+import { checkFree, createFiles } from "../scaffold/files.ts";
 import { scaffold, scaffoldPlugin, type Blueprint, type Kind } from "../scaffold/templates.ts";
 import { UsageError } from "../usage.ts";
 
 const hintFlags = ["readOnly", "destructive", "idempotent", "openWorld"] as const;
 
-type Options = Partial<Record<(typeof hintFlags)[number], boolean>> & {
+type Flags = Partial<Record<(typeof hintFlags)[number], boolean>> & {
   title?: string;
   plugin?: boolean;
   manifest?: string;
@@ -21,14 +18,14 @@ export default async function generate(
   kind: Kind | "action",
   given: string,
   specs: string[],
-  options: Options,
+  flags: Flags,
 ): Promise<void> {
   const name = toSnakeCase(given.trim());
   if (!/^[a-z][a-z\d_]{0,63}$/.test(name)) {
     throw new UsageError(`"${given}" cannot be a name. Use up to 64 letters, digits and _, starting with a letter.`);
   }
-  const hints = hintFlags.filter((flag) => options[flag]);
-  const { title, plugin, manifest } = options;
+  const hints = hintFlags.filter((flag) => flags[flag]);
+  const { title, plugin, manifest } = flags;
   if (kind !== "tool" && kind !== "action" && hints.length > 0)
     throw new UsageError("Only a tool has hints such as --read-only.");
   if (manifest !== undefined && kind !== "action") throw new UsageError("--manifest is for an action.");
@@ -58,8 +55,6 @@ function generatePlugin(blueprint: Blueprint): void {
 
 /** A file of that name in another language, or another of the folders, would give the same name to two tools. */
 function checkUnused(name: string, folders: readonly string[]): void {
-  const twin = folders
-    .flatMap((folder) => ["ts", "js", "mjs", "cjs", "mts", "cts"].map((end) => join(folder, `${name}.${end}`)))
-    .find(existsSync);
-  if (twin) throw new SetupError(`${displayPath(twin)} already exists, so nothing was written. Choose another name.`);
+  const endings = ["ts", "js", "mjs", "cjs", "mts", "cts"];
+  checkFree(folders.flatMap((folder) => endings.map((ending) => join(folder, `${name}.${ending}`))));
 }

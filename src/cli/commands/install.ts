@@ -2,18 +2,18 @@ import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import { SetupError } from "../../core/errors.ts";
+import { json } from "../edit/json.ts";
+import { toml } from "../edit/toml.ts";
 import { INSTALL_FLAGS, type ClientName } from "../flags/install.ts";
+import type { SourceFlags } from "../flags/locations.ts";
 import { chooseFile, clients, thisMachine, toLaunch, type Client, type Launch } from "../install/clients.ts";
 import { BACKUP, ConfigFile } from "../install/config-file.ts";
-import { describeLaunch, serves } from "../install/entry.ts";
-import { json } from "../install/json.ts";
-import { passedFlags } from "../install/passed-flags.ts";
-import { withoutSecrets } from "../install/secrets.ts";
-import { checkPresent, defaultName, toServed, type Served } from "../install/served.ts";
-import { toml } from "../install/toml.ts";
-import type { SourceFlags } from "../locations.ts";
+import { describeLaunch, serves, withoutSecrets } from "../install/entry.ts";
 import { packageRoot } from "../package.ts";
-import { paint, print, remark } from "../terminal.ts";
+import { passedFlags } from "../served/flags.ts";
+import { defaultName } from "../served/name.ts";
+import { checkPresent, toServed, type Served } from "../served/sources.ts";
+import { paint, print, warn } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 
 interface Flags extends SourceFlags {
@@ -59,7 +59,7 @@ export default async function install(
     return into;
   };
   put(file);
-  for (const warning of warnings(client, launch, flags)) remark(`warn: ${warning}`);
+  for (const warning of warnings(client, launch, flags)) warn(warning);
 
   const [verb, done, preposition] = wording[state];
   const what = `"${name}" ${preposition} ${client.title}`;
@@ -120,9 +120,7 @@ function remove(file: ConfigFile, name: string, client: Client, { dryRun }: Flag
   if (dryRun) return print(`Would remove "${name}" from ${client.title}: ${file.path}`);
   save(file, `Removed "${name}" from ${client.title}`);
   if (!launch || mayHoldSecrets(launch))
-    remark(
-      `warn: The entry's values, which may be secrets, are still in ${file.path}${BACKUP}. Delete it if they are.`,
-    );
+    warn(`The entry's values, which may be secrets, are still in ${file.path}${BACKUP}. Delete it if they are.`);
 }
 
 function mayHoldSecrets(launch: Launch): boolean {

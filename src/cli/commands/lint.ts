@@ -13,22 +13,23 @@ import { restricted } from "../../schema/lint/targets.ts";
 import { createRuntime } from "../../server/runtime.ts";
 import { loadSources } from "../../sources/load.ts";
 import { toLocation } from "../../sources/locations.ts";
+import { toLocations, type SourceFlags } from "../flags/locations.ts";
 import { toManifestOptions } from "../flags/manifest-options.ts";
-import { readJsonFile } from "../json-file.ts";
-import { printReport } from "../lint-report.ts";
-import { toLocations, type SourceFlags } from "../locations.ts";
-import { guardProcess, reportProblems } from "../open.ts";
+import { guardProcess } from "../open/guard.ts";
+import { readJsonFile } from "../open/json-file.ts";
+import { printReport } from "../print/lint-report.ts";
+import { reportProblems } from "../print/problems.ts";
 import { printJson, remark } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 
 export default async function lint(
   sources: string[],
-  options: SourceFlags & { target?: string[]; json?: boolean },
+  flags: SourceFlags & { target?: string[]; json?: boolean },
 ): Promise<void> {
-  const asked = [...new Set(options.target?.flatMap((names) => names.split(",")))].map(toLintTarget);
-  const locations = toLocations(sources, options);
-  guardProcess(false);
-  const { foreign, server, runtime } = await gather(locations, toManifestOptions(options));
+  const asked = [...new Set(flags.target?.flatMap((names) => names.split(",")))].map(toLintTarget);
+  const locations = toLocations(sources, flags);
+  guardProcess();
+  const { foreign, server, runtime } = await gather(locations, toManifestOptions(flags));
   await runtime?.close();
 
   // Our own tools are judged as they would be served for the target; anyone else's as they are listed.
@@ -53,7 +54,7 @@ export default async function lint(
   const unlisted = passes.flatMap((target) => viewFor(target)?.problems ?? []);
   const hasProblems = reportProblems([...(runtime?.catalogue.problems ?? []), ...unlisted]);
   if (hasProblems || findings.some(({ severity }) => severity === "error")) process.exitCode = 1;
-  if (options.json) return printJson(findings);
+  if (flags.json) return printJson(findings);
 
   printReport(toolsFor(passes[0]), findings);
   for (const target of asked.map(listedFor)) {

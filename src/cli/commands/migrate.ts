@@ -1,5 +1,5 @@
 import { latestVersion } from "../../store/migrations.ts";
-import { operate, type StoreFlags } from "../operate.ts";
+import { operate, type StoreFlags } from "../open/store.ts";
 import { print } from "../terminal.ts";
 
 export default function migrate(flags: StoreFlags & { check?: boolean }): Promise<void> {

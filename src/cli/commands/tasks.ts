@@ -8,12 +8,12 @@ import { statusMessage } from "../../runtime/tasks/report.ts";
 import type { StoredCall } from "../../runtime/tasks/start.ts";
 import { brief, hasEnded, type Task, type TaskStatus } from "../../tasks/task.ts";
 import type { TimelineEntry } from "../../tasks/timeline.ts";
-import { answerOnTerminal } from "../answer.ts";
-import { operate, operateOn, type Operated, type StoreFlags } from "../operate.ts";
-import { describeBlock } from "../result.ts";
+import { answerOnTerminal } from "../ask/task-question.ts";
+import { toValues } from "../flags/values.ts";
+import { operate, operateOn, type Operated, type StoreFlags } from "../open/store.ts";
+import { describeBlock } from "../print/result.ts";
 import { print, printJson, printTable, remark } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
-import { toValues } from "../values.ts";
 
 const OPERATOR = { remote: false };
 

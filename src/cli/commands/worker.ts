@@ -1,7 +1,8 @@
 import { SetupError } from "../../core/errors.ts";
 import { closeOnSignal } from "../../server/process.ts";
 import { startServer } from "../../server/server.ts";
-import { openSources, type OpenFlags } from "../open.ts";
+import { openSources, type OpenFlags } from "../open/sources.ts";
+import { count } from "../print/words.ts";
 import { remark } from "../terminal.ts";
 
 export default async function worker(sources: string[], flags: OpenFlags): Promise<void> {
@@ -16,8 +17,7 @@ export default async function worker(sources: string[], flags: OpenFlags): Promi
     throw error;
   }
   closeOnSignal(server.close);
-  const count = `${taskTools.length} ${taskTools.length === 1 ? "task tool" : "task tools"}`;
-  remark(`Running the tasks of ${name} (${count}) from ${runtime.store.location.label}`);
+  remark(`Running the tasks of ${name} (${count(taskTools.length, "task tool")}) from ${runtime.store.location.label}`);
   // An idle worker has nothing open that would keep the process alive.
   await new Promise(() => setInterval(() => {}, 2 ** 30));
 }

@@ -1,8 +1,8 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { readDuration } from "../../core/duration.ts";
 import { targets } from "../../core/target.ts";
 
 export const STORE = "a SQLite file or a postgres:// URL (default: TOOLWRIGHT_STORE, the app's, or .toolwright/)";
+export const AUDIT = "record each call, refusal and consent in this file";
 
 /** An action whose code is loaded only when it runs. */
 export function run(load: () => Promise<object>, name = "default"): (...args: unknown[]) => Promise<void> {
@@ -25,32 +25,12 @@ export function offering(command: Command): Command {
 export function serving(command: Command): Command {
   return offering(command)
     .option("--store <store>", STORE)
-    .option("--audit <file>", "record each call, refusal and consent in this file")
+    .option("--audit <file>", AUDIT)
     .option("--http", "serve HTTP")
     .option("--allow-anonymous", "listen beyond loopback without authentication")
     .addOption(httpOption("--port <port>", "0 takes a free one (default: 62770)").argParser(toPort))
     .addOption(httpOption("--host <host>", "the address to listen on (default: 127.0.0.1)"))
     .addOption(httpOption("--path <path>", "the endpoint's path (default: /mcp)"));
-}
-
-/** A command that works on a store. */
-export function operating(parent: Command, usage: string, description: string): Command {
-  return parent
-    .command(usage)
-    .description(description)
-    .option("--store <store>", STORE)
-    .option("--from <folder>", 'the project (default: ".")');
-}
-
-export function toMilliseconds(text: string): number {
-  const milliseconds = readDuration(text);
-  if (milliseconds) return milliseconds;
-  throw new InvalidArgumentError("Give a number and a unit, such as 30m, 8h or 7d.");
-}
-
-export function toCount(text: string): number {
-  if (/^[1-9]\d*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Give a whole number above 0.");
 }
 
 export function collect(value: string, earlier: string[] = []): string[] {

@@ -1,6 +1,6 @@
 import { Argument, InvalidArgumentError, Option, type Command } from "commander";
-import { collect, offering, run, STORE } from "./common.ts";
-import { readingSources, SOURCE } from "./sources.ts";
+import { AUDIT, collect, offering, run, STORE } from "./common.ts";
+import { readingSources, SOURCES } from "./sources.ts";
 
 const clientNames = ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini-cli", "opencode"] as const;
 export type ClientName = (typeof clientNames)[number];
@@ -13,7 +13,7 @@ export function addInstall(program: Command, afterDashes: readonly string[] | un
     .command("install")
     .description("add a server to an MCP client, and check that it starts")
     .addArgument(new Argument("<client>", clientNames.join(", ")).argParser(toClientName))
-    .argument("[source...]", `gramps, or ${SOURCE} (default: ".")`)
+    .argument("[source...]", `gramps, or ${SOURCES}`)
     .option("--name <name>", "what the client calls it (default: after the source)", toName)
     .option("--env <name[=value]>", "a variable for it, by default with its present value; may be repeated", collect)
     .addOption(
@@ -28,7 +28,7 @@ export function addInstall(program: Command, afterDashes: readonly string[] | un
   readingSources(offering(install), afterDashes)
     .option("--settings <file>", "for gramps: a file of its settings, as NAME=value lines")
     .option("--store <store>", STORE)
-    .option("--audit <file>", "record each call, refusal and consent in this file")
+    .option("--audit <file>", AUDIT)
     .action(run(() => import("../commands/install.ts")));
 }
 

@@ -1,6 +1,7 @@
-import { Option, type Command } from "commander";
+import { InvalidArgumentError, Option, type Command } from "commander";
+import { readDuration } from "../../core/duration.ts";
 import { statuses } from "../../tasks/task.ts";
-import { operating, run, toCount, toMilliseconds } from "./common.ts";
+import { run, STORE } from "./common.ts";
 
 /** The commands that operate a store. */
 export function addOperating(program: Command): void {
@@ -42,4 +43,23 @@ export function addOperating(program: Command): void {
   operating(program, "migrate", "bring the store up to date")
     .option("--check", "change nothing; exit 1 if it is not up to date")
     .action(run(() => import("../commands/migrate.ts")));
+}
+
+function operating(parent: Command, usage: string, description: string): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option("--store <store>", STORE)
+    .option("--from <folder>", 'the project (default: ".")');
+}
+
+function toMilliseconds(text: string): number {
+  const milliseconds = readDuration(text);
+  if (milliseconds) return milliseconds;
+  throw new InvalidArgumentError("Give a number and a unit, such as 30m, 8h or 7d.");
+}
+
+function toCount(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number above 0.");
 }

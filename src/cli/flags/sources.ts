@@ -4,6 +4,7 @@ import { readingManifests } from "./manifest.ts";
 
 export const SOURCE =
   "a project folder, a tool file or package, a manifest or an MCP server's URL, as SOURCE or PREFIX=SOURCE";
+export const SOURCES = `${SOURCE} (default: ".")`;
 
 /** The flags of a command that reads tools, from its sources or from the server that `-- command…` starts. */
 export function readingSources(command: Command, afterDashes: readonly string[] | undefined): Command {

@@ -16,8 +16,8 @@ import { messageOf, SetupError } from "../../core/errors.ts";
 import { isRecord, member } from "../../core/json.ts";
 import { writeWhole } from "../../sources/manifest/home.ts";
 import { cannotRead, decodeText, withoutBom } from "../../sources/text-file.ts";
+import { SyntaxFault, type Format, type Path } from "../edit/format.ts";
 import { isTaken } from "../scaffold/files.ts";
-import { SyntaxFault, type Format, type Path } from "./format.ts";
 
 export const BACKUP = ".toolwright.bak";
 const UNTOUCHED = "The file was left as it is.";

@@ -3,10 +3,11 @@ import { delimiter, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { secretVariable } from "../../sources/manifest/secrets.ts";
 import { packageRoot } from "../package.ts";
+import { toAssignment, type Flag } from "../served/flags.ts";
+import { HIDDEN, hideSecrets } from "../served/secrets.ts";
+import { asArguments, wordsOf, type Served } from "../served/sources.ts";
 import { UsageError } from "../usage.ts";
 import type { Launch } from "./clients.ts";
-import { toAssignment, type Flag } from "./passed-flags.ts";
-import { asArguments, wordsOf, type Served } from "./served.ts";
 
 const PROGRAM = /(^|[\\/])(toolwright(\.cmd|@[\w.-]+)?|dist[\\/]cli[\\/]main\.js)$/;
 /** Any other word may be a secret that was given without its name, and is not shown. */
@@ -51,6 +52,11 @@ export function serves(launch: Launch | undefined, served: Served, valued: reado
     (sources) => new Set(sources.map((source) => source.join("\0"))),
   );
   return isDeepStrictEqual(found, wanted);
+}
+
+/** For showing. Any variable may be a secret. */
+export function withoutSecrets({ command, args, env }: Launch): Launch {
+  return { command, args: hideSecrets(args), env: Object.fromEntries(Object.keys(env).map((name) => [name, HIDDEN])) };
 }
 
 /** The words of each source among `serve`'s arguments. */

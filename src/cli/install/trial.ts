@@ -7,7 +7,8 @@ import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotoc
 import { printable } from "../../core/printable.ts";
 import { reasonOf } from "../../sources/upstream/faults.ts";
 import { manifest } from "../package.ts";
-import { complain, print, remark } from "../terminal.ts";
+import { count } from "../print/words.ts";
+import { complain, print, remark, warn } from "../terminal.ts";
 import type { Client, Launch } from "./clients.ts";
 
 const TIMEOUT = 60_000;
@@ -32,7 +33,7 @@ export async function tryOut(client: Client, entry: Launch, trustChanged = false
       errors++;
       complain(text);
     });
-    return errors === 0 ? { tools } : { fault: `starts with ${errors === 1 ? "an error" : `${errors} errors`}.` };
+    return errors === 0 ? { tools } : { fault: `starts with ${errors === 1 ? "an error" : count(errors, "error")}.` };
   } catch (error) {
     return { fault: `does not start: ${reasonOf(error)} Variables that it needs are given with --env.` };
   }
@@ -41,13 +42,13 @@ export async function tryOut(client: Client, entry: Launch, trustChanged = false
 export function reportTools(tools: readonly string[]): void {
   const more = tools.length > NAMES_SHOWN ? ` and ${tools.length - NAMES_SHOWN} more` : "";
   const names = tools.length > 0 ? `: ${printable(tools.slice(0, NAMES_SHOWN).join(", "))}${more}` : ".";
-  print(`It starts, and has ${tools.length} ${tools.length === 1 ? "tool" : "tools"}${names}`);
+  print(`It starts, and has ${count(tools.length, "tool")}${names}`);
 }
 
 export function reportGrampsLogin(client: Client, entry: Launch): void {
   const { isConnected, report } = logInToGramps(asStartedBy(client, entry));
   if (isConnected) print(printable(report));
-  else remark(`warn: It cannot log in yet. ${report} Settings are given with --env NAME=value or --settings FILE.`);
+  else warn(`It cannot log in yet. ${report} Settings are given with --env NAME=value or --settings FILE.`);
 }
 
 /** A launch as `client` carries it out: with its placeholders filled, and no more of the environment than it passes on. */

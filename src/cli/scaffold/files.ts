@@ -12,14 +12,15 @@ export function isTaken(path: string): boolean {
   return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 }
 
+/** Throws if there is something at any of the paths. */
+export function checkFree(paths: readonly string[]): void {
+  const taken = paths.find(isTaken);
+  if (taken) throw new SetupError(`${displayPath(taken)} already exists, so nothing was written. Choose another name.`);
+}
+
 /** Writes all of the files or, if any exists, none. */
 export function createFiles(root: string, files: Files): void {
-  const taken = Object.keys(files).find((path) => isTaken(join(root, path)));
-  if (taken !== undefined) {
-    throw new SetupError(
-      `${displayPath(join(root, taken))} already exists, so nothing was written. Choose another name.`,
-    );
-  }
+  checkFree(Object.keys(files).map((path) => join(root, path)));
   for (const [path, text] of Object.entries(files)) {
     mkdirSync(dirname(join(root, path)), { recursive: true });
     writeFileSync(join(root, path), text, { flag: "wx" });

@@ -1,38 +1,38 @@
 import { execSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { cpSync, existsSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
+import { inTemporaryFolder } from "../open/temporary-folder.ts";
 import { manifest, packageRoot } from "../package.ts";
+import { firstLine } from "../print/words.ts";
 import { announce, isTaken } from "./files.ts";
 
 /**
  * Packs the running copy of toolwright into a project, and gives the dependency on it.
  * The package is not on the npm registry, and a path to this copy would break on any other machine.
  */
-export function vendorSelf(root: string): string {
-  const name = `toolwright-${manifest.version}.tgz`;
-  const target = join(root, "vendor", name);
+export async function vendorSelf(root: string): Promise<string> {
+  const path = `vendor/toolwright-${manifest.version}.tgz`;
+  const target = join(root, path);
   if (!isTaken(target)) {
-    const stage = mkdtempSync(join(tmpdir(), "toolwright-"));
-    try {
-      for (const path of [...manifest.files, "README.md", "LICENSE"]) {
-        if (existsSync(join(packageRoot, path)))
-          cpSync(join(packageRoot, path), join(stage, path), { recursive: true });
-      }
-      // Without its scripts: it is built already, and an installed copy has no compiler.
-      writeFileSync(join(stage, "package.json"), JSON.stringify({ ...manifest, scripts: undefined }, null, 2));
-      execSync("npm pack", { cwd: stage, stdio: "pipe" });
-      mkdirSync(dirname(target), { recursive: true });
-      cpSync(join(stage, name), target);
-    } catch (error) {
-      throw new SetupError(
-        `Could not pack toolwright for the project. Is npm installed? ${messageOf(error).split("\n")[0]}`,
-      );
-    } finally {
-      rmSync(stage, { recursive: true, force: true });
-    }
+    await inTemporaryFolder((stage) => {
+      pack(stage);
+      cpSync(join(stage, basename(path)), target);
+    });
     announce("create", target);
   }
-  return `file:vendor/${name}`;
+  return `file:${path}`;
+}
+
+function pack(stage: string): void {
+  for (const path of [...manifest.files, "README.md", "LICENSE"]) {
+    if (existsSync(join(packageRoot, path))) cpSync(join(packageRoot, path), join(stage, path), { recursive: true });
+  }
+  // Without its scripts: it is built already, and an installed copy has no compiler.
+  writeFileSync(join(stage, "package.json"), JSON.stringify({ ...manifest, scripts: undefined }, null, 2));
+  try {
+    execSync("npm pack", { cwd: stage, stdio: "pipe" });
+  } catch (error) {
+    throw new SetupError(`Could not pack toolwright for the project. Is npm installed? ${firstLine(messageOf(error))}`);
+  }
 }

@@ -1,7 +1,8 @@
-import { printable } from "../core/printable.ts";
-import { estimateTokens, type Finding } from "../schema/lint/index.ts";
-import { labelOf } from "../schema/lint/subject.ts";
-import { paint, print } from "./terminal.ts";
+import { printable } from "../../core/printable.ts";
+import { estimateTokens, type Finding } from "../../schema/lint/index.ts";
+import { labelOf } from "../../schema/lint/subject.ts";
+import { paint, print } from "../terminal.ts";
+import { count } from "./words.ts";
 
 /** Prints each tool with its cost and findings. A finding that several targets share is printed once. */
 export function printReport(listed: readonly unknown[], findings: readonly Finding[]): void {
@@ -17,7 +18,7 @@ export function printReport(listed: readonly unknown[], findings: readonly Findi
   const costs = new Map(tools.map(({ label, cost }) => [label, cost]));
   const counts = { error: 0, warning: 0 };
   for (const [label, groups] of byTool) {
-    const cost = costs.has(label) ? paint("dim", `  ~${costs.get(label)!.toLocaleString("en")} tokens`) : "";
+    const cost = costs.has(label) ? paint("dim", `  ~${count(costs.get(label)!, "token")}`) : "";
     print(`${paint("bold", label === "*" ? "The whole list" : printable(label))}${cost}`);
     // The keys begin with the severity, so errors come first.
     for (const [, same] of [...groups].toSorted(([a], [b]) => a.localeCompare(b))) {
@@ -36,8 +37,4 @@ export function printReport(listed: readonly unknown[], findings: readonly Findi
     count(counts.warning, "warning"),
   ];
   print(`\n${summary.join(", ")}`);
-}
-
-function count(amount: number, noun: string): string {
-  return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
 }

@@ -1,16 +1,16 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { Approvals } from "../access/approvals.ts";
-import { openAudit } from "../access/audit.ts";
-import { SetupError } from "../core/errors.ts";
-import { resolveLimits } from "../core/limits.ts";
-import { stderrLogger } from "../runtime/logger.ts";
-import type { Desk } from "../runtime/tasks/answers.ts";
-import { findHome } from "../sources/project.ts";
-import { locateStore, userStateFolder } from "../store/location.ts";
-import { Store } from "../store/store.ts";
-import { Tasks } from "../tasks/tasks.ts";
-import { guardProcess } from "./open.ts";
+import { Approvals } from "../../access/approvals.ts";
+import { openAudit } from "../../access/audit.ts";
+import { SetupError } from "../../core/errors.ts";
+import { resolveLimits } from "../../core/limits.ts";
+import { stderrLogger } from "../../runtime/logger.ts";
+import type { Desk } from "../../runtime/tasks/answers.ts";
+import { findHome } from "../../sources/project.ts";
+import { locateStore, userStateFolder } from "../../store/location.ts";
+import { Store } from "../../store/store.ts";
+import { Tasks } from "../../tasks/tasks.ts";
+import { guardProcess } from "./guard.ts";
 
 /** The flags of the commands that operate a store. */
 export interface StoreFlags {
@@ -30,7 +30,7 @@ export async function operate<Result>(
   flags: StoreFlags,
   work: (operated: Operated) => Promise<Result>,
 ): Promise<Result> {
-  guardProcess(false);
+  guardProcess();
   const { root, app } = await findHome(resolve(flags.from ?? "."));
   const config = app?.config ?? {};
   const home = { root, name: "toolwright", isNamed: true };

@@ -1,6 +1,6 @@
-import type { Progress } from "../core/context.ts";
-import { printable } from "../core/printable.ts";
-import { remark } from "./terminal.ts";
+import type { Progress } from "../../core/context.ts";
+import { printable } from "../../core/printable.ts";
+import { remark } from "../terminal.ts";
 
 const CELLS = 24;
 

@@ -1,12 +1,12 @@
-import { YES } from "../access/consent-form.ts";
-import { inWords } from "../access/identity.ts";
-import { SetupError } from "../core/errors.ts";
-import type { JsonSchema } from "../core/json.ts";
-import { answer, type Desk } from "../runtime/tasks/answers.ts";
-import type { OpenQuestion, Task } from "../tasks/task.ts";
+import { YES } from "../../access/consent-form.ts";
+import { inWords } from "../../access/identity.ts";
+import { SetupError } from "../../core/errors.ts";
+import type { JsonSchema } from "../../core/json.ts";
+import { answer, type Desk } from "../../runtime/tasks/answers.ts";
+import type { OpenQuestion, Task } from "../../tasks/task.ts";
+import { print } from "../terminal.ts";
+import { UsageError } from "../usage.ts";
 import { hasTerminal, requireYes } from "./confirm.ts";
-import { print } from "./terminal.ts";
-import { UsageError } from "./usage.ts";
 
 export interface Given {
   yes?: boolean;

@@ -5,14 +5,17 @@ import { createRuntime } from "../../server/runtime.ts";
 import type { Location } from "../../sources/locations.ts";
 import { packageOfManifest } from "../../sources/packages/manifest.ts";
 import { toManifestOptions } from "../flags/manifest-options.ts";
-import type { Flag } from "../install/passed-flags.ts";
-import { checkPresent, defaultName } from "../install/served.ts";
-import { guardProcess, reportProblems, type OpenFlags } from "../open.ts";
+import { guardProcess } from "../open/guard.ts";
+import type { OpenFlags } from "../open/sources.ts";
+import { reportProblems } from "../print/problems.ts";
+import type { Flag } from "../served/flags.ts";
+import { defaultName } from "../served/name.ts";
+import { checkPresent } from "../served/sources.ts";
 import { UsageError } from "../usage.ts";
-import { manifestOfFolder, surveyManifest } from "./manifest.ts";
 import { NO_CARGO, type About, type Plan, type Setting, type Survey } from "./plan.ts";
-import { surveyProject } from "./project.ts";
 import { liftSecrets, publicAddress } from "./settings.ts";
+import { manifestOfFolder, surveyManifest } from "./survey-manifest.ts";
+import { surveyProject } from "./survey-project.ts";
 
 /** Stands in for a required setting that has no value on this machine. */
 const STAND_IN = "not-set-while-bundling";
@@ -31,7 +34,7 @@ export async function planSource(
     );
   if (flags.home) throw new UsageError("--home would pack your own settings. Copy the tools into the project instead.");
   checkPresent(location);
-  guardProcess(false);
+  guardProcess();
 
   const lifted = liftSecrets(passed);
   // A config may read these as it loads.

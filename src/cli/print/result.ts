@@ -1,7 +1,7 @@
-import type { ContentBlock } from "../core/content.ts";
-import { printable } from "../core/printable.ts";
-import type { ToolResult } from "../core/result.ts";
-import { print, remark } from "./terminal.ts";
+import type { ContentBlock } from "../../core/content.ts";
+import { printable } from "../../core/printable.ts";
+import type { ToolResult } from "../../core/result.ts";
+import { print, remark } from "../terminal.ts";
 
 /** A failed result goes to stderr. */
 export function printResult({ content, isError }: ToolResult): void {

@@ -1,8 +1,8 @@
-import { messageOf } from "../core/errors.ts";
-import { isRecord, preview, type JsonSchema } from "../core/json.ts";
-import { fromText } from "../schema/text.ts";
-import { schemasAt, typesOf } from "../schema/tree.ts";
-import { UsageError } from "./usage.ts";
+import { messageOf } from "../../core/errors.ts";
+import { isRecord, preview, type JsonSchema } from "../../core/json.ts";
+import { fromText } from "../../schema/text.ts";
+import { schemasAt, typesOf } from "../../schema/tree.ts";
+import { UsageError } from "../usage.ts";
 
 /** Checks a command's `key=value` pairs and its `--args`. The function that it gives reads them as a schema's types. */
 export function toValues(pairs: readonly string[], json = "{}"): (schema: JsonSchema) => Record<string, unknown> {

@@ -22,10 +22,6 @@ export function passedFlags(command: Command, own: readonly string[], isGramps: 
   });
 }
 
-export function isHeaderFlag(name: string): boolean {
-  return /^--(.+-)?header$/.test(name);
-}
-
 /** Splits `NAME=value`. An error does not show the text, which may be a bare secret. */
 export function toAssignment(text: string, flag: string): [name: string, value: string | undefined] {
   const [, name, value] = /^([A-Za-z_][\w-]*)(?:=(.*))?$/s.exec(text) ?? [];

@@ -1,6 +1,6 @@
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
-import type { Flag } from "../install/passed-flags.ts";
 import { manifest } from "../package.ts";
+import type { Flag } from "../served/flags.ts";
 import { NO_CARGO, type Plan, type Setting } from "./plan.ts";
 
 const settings: readonly Setting[] = [

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { SetupError } from "../core/errors.ts";
-import type { SourceLocation } from "../core/location.ts";
-import { isManifest, isWebUrl } from "../sources/locations.ts";
-import { toDownloadOptions, type ManifestFlags } from "./flags/manifest-options.ts";
-import { UsageError } from "./usage.ts";
+import { SetupError } from "../../core/errors.ts";
+import type { SourceLocation } from "../../core/location.ts";
+import { isManifest, isWebUrl } from "../../sources/locations.ts";
+import { UsageError } from "../usage.ts";
+import { findOnPath } from "./find-on-path.ts";
+import { toDownloadOptions, type ManifestFlags } from "./manifest-options.ts";
 
 /** The flags of every command that reads tools. */
 export interface SourceFlags extends ManifestFlags {
@@ -21,7 +21,7 @@ export function toLocations(sources: readonly string[], flags: SourceFlags): Sou
   if (command?.length === 0) throw new UsageError('Put the command that starts the server after "--".');
   if (prefix !== undefined && !command)
     throw new UsageError('--prefix is for the server after "--". For another source, write PREFIX=SOURCE.');
-  const headers = Object.fromEntries(header.map(toHeader));
+  const headers = Object.fromEntries(header.map((text) => toHeader(text, "--header")));
   const locations = sources.map((source): Exclude<SourceLocation, string | URL> => {
     const [, name, target = source] = (!existsSync(source) && /^(\w+)=(.+)$/s.exec(source)) || [];
     if (isManifest(target)) return { manifest: target, prefix: name };
@@ -72,12 +72,12 @@ function hintFor(target: string): string | undefined {
 function isProgram(name: string): boolean {
   // The usual launchers count even where they are not installed.
   if (/^(python3?|uvx?|npx|node|deno|bunx?|docker)$/.test(name)) return true;
-  const folders = /^[\w.-]+$/.test(name) ? (process.env["PATH"] ?? "").split(delimiter) : [];
-  return folders.some((folder) => ["", ".exe", ".cmd"].some((end) => existsSync(join(folder, name + end))));
+  return /^[\w.-]+$/.test(name) && findOnPath(name) !== undefined;
 }
 
-function toHeader(text: string): [string, string] {
-  const [, name, value] = /^([\w-]+):\s*(.*)$/.exec(text) ?? [];
-  if (name === undefined) throw new UsageError('Write a header as --header "Name: value".');
+/** Splits `Name: value`. An error does not show the text, which may be a bare token. */
+export function toHeader(text: string, flag: string): [name: string, value: string] {
+  const [, name, value] = /^\s*([\w-]+)\s*:\s*(.*?)\s*$/.exec(text) ?? [];
+  if (name === undefined) throw new UsageError(`Write a header as ${flag} "Name: value".`);
   return [name, value!];
 }

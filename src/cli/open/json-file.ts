@@ -1,5 +1,5 @@
-import { messageOf, SetupError } from "../core/errors.ts";
-import { readTextFile } from "../sources/text-file.ts";
+import { messageOf, SetupError } from "../../core/errors.ts";
+import { readTextFile } from "../../sources/text-file.ts";
 
 export function readJsonFile(path: string): unknown {
   const text = readTextFile(path);

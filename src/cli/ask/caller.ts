@@ -1,10 +1,10 @@
 import { pathToFileURL } from "node:url";
-import type { User } from "../core/access.ts";
-import { randomId } from "../core/random.ts";
-import type { Caller } from "../runtime/caller.ts";
+import type { User } from "../../core/access.ts";
+import { randomId } from "../../core/random.ts";
+import type { Caller } from "../../runtime/caller.ts";
+import { manifest } from "../package.ts";
+import type { ProgressBar } from "../print/progress-bar.ts";
 import { confirm, hasTerminal } from "./confirm.ts";
-import { manifest } from "./package.ts";
-import type { ProgressBar } from "./progress.ts";
 
 /** The person at the command line, as a tool's caller. They can be asked only on a terminal. */
 export function terminalCaller(user: User | undefined, yes: boolean, bar: ProgressBar): Caller {

@@ -12,9 +12,10 @@ import { hashOf } from "../../sources/manifest/hash.ts";
 import { openManifest, type OpenedManifest } from "../../sources/manifest/open.ts";
 import { ancestry, isFolder } from "../../sources/plugin/folders.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
+import { isInside } from "../../sources/scan.ts";
 import { toManifestOptions, type ManifestFlags } from "../flags/manifest-options.ts";
 import { ownFiles } from "./own-files.ts";
-import { isInside, pathIn } from "./paths.ts";
+import { pathIn } from "./paths.ts";
 import { NO_CARGO, SOURCE_FOLDER, type Survey } from "./plan.ts";
 import { publicAddress, secretSettings } from "./settings.ts";
 

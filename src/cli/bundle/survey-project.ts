@@ -10,14 +10,15 @@ import { toLocation, type Location } from "../../sources/locations.ts";
 import { agentFolders, baseOfToolFile, basesOf, isFolder } from "../../sources/plugin/folders.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { findHome } from "../../sources/project.ts";
+import { isInside } from "../../sources/scan.ts";
 import type { ManifestFlags } from "../flags/manifest-options.ts";
-import { readJsonFile } from "../json-file.ts";
+import { readJsonFile } from "../open/json-file.ts";
 import { packageRoot } from "../package.ts";
-import { manifestOfFolder, namedFiles, readManifest } from "./manifest.ts";
 import { AGENT_SETTINGS, ownFiles, type Choice } from "./own-files.ts";
-import { isInside, pathIn } from "./paths.ts";
+import { pathIn } from "./paths.ts";
 import { SOURCE_FOLDER, type About, type Cargo, type Setting, type Survey } from "./plan.ts";
 import { secretSettings } from "./settings.ts";
+import { manifestOfFolder, namedFiles, readManifest } from "./survey-manifest.ts";
 
 /** A project is packed whole, also for one of its files, which runs behind its config. */
 export async function surveyProject(path: string, prefix: string | undefined, flags: ManifestFlags): Promise<Survey> {

@@ -1,19 +1,15 @@
 import { existsSync, statSync } from "node:fs";
-import { delimiter, join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { isProject, projectAt } from "../../sources/layout.ts";
 import { findManifest, isWebUrl, toLocation, type Location } from "../../sources/locations.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
-import { toLocations, type SourceFlags } from "../locations.ts";
+import { findOnPath } from "../flags/find-on-path.ts";
+import { toLocations, type SourceFlags } from "../flags/locations.ts";
 import { UsageError } from "../usage.ts";
-import { hideSecrets } from "./secrets.ts";
 
 /** What an entry or a bundle serves: the built-in Gramps Web server, or sources. */
 export type Served = "gramps" | readonly Location[];
-
-/** Parts of a path, a host or a command that say nothing about which server it is. */
-const GENERIC =
-  /^(\.?mcp|index|main|master|head|refs|heads|raw|dist|build|src|bin|server|www|api|run|exec|node|npx|bunx?|deno|uvx?|python[\d.]*|docker|\d*)$/i;
 
 /** The word `gramps` never means a folder, since a genealogist is likely to have one of that name. */
 export function toServed(sources: readonly string[], flags: SourceFlags): Served {
@@ -38,24 +34,6 @@ export function asArguments(location: Location, [target = "", ...rest] = wordsOf
   return "manifest" in location && !/\.(ya?ml|json)([?#]|$)/i.test(target) ? ["--manifest", target] : [target];
 }
 
-/** A name that every client accepts. Finding it runs nothing, and works for a folder that is gone. */
-export function defaultName(served: Served): string {
-  if (served === "gramps") return served;
-  const telling = nameParts(served[0]!)
-    .filter((part) => !/^manifest\./i.test(part))
-    .map((part) => part.replace(/(?<=.)(\.([cm]?[jt]s|py|ya?ml|json|exe|cmd)|@[\w.^~-]+)$/i, ""))
-    .find((part) => !GENERIC.test(part));
-  // Gemini CLI's rules mistake an underscore for the end of the name.
-  return (
-    (telling ?? "")
-      .normalize("NFKD")
-      .replace(/\p{M}/gu, "")
-      .match(/[a-z\d]+/gi)
-      ?.join("-")
-      .slice(0, 64) ?? "tools"
-  );
-}
-
 /** Catches a slip before anything is written. Whether the source loads shows only when it runs. */
 export function checkPresent(location: Location): void {
   const [target = ""] = wordsOf(location);
@@ -72,29 +50,9 @@ export function checkPresent(location: Location): void {
   );
 }
 
-/** The most telling first. */
-function nameParts(location: Location): string[] {
-  if ("url" in location)
-    return new URL(location.url).hostname
-      .replace(/(?<=[a-z])\.[a-z]+$/, "")
-      .split(".")
-      .toReversed();
-  const [first = "", ...rest] = wordsOf(location);
-  const parts = (word: string): string[] =>
-    (isWebUrl(word) ? new URL(word).pathname : word).split(/[\\/]/).toReversed();
-  if (!("command" in location)) return parts(first);
-  // The name is shown, so no secret may become it.
-  const shown = hideSecrets(rest).filter((word, index) => word === rest[index]);
-  return [parts(first)[0]!, ...shown.filter((word) => !/^-|=|:/.test(word) || existsSync(word)).flatMap(parts)];
-}
-
 /** A client that is started from the desktop has a shorter PATH than a shell has. */
 function findProgram(name: string): string {
-  if (/[\\/]/.test(name)) return resolve(name);
-  const endings = process.platform === "win32" ? [".exe", ".cmd", ".bat", ""] : [""];
-  const folders = (process.env["PATH"] ?? "").split(delimiter);
-  const files = folders.flatMap((folder) => endings.map((ending) => resolve(join(folder, name + ending))));
-  return files.find((file) => existsSync(file) && statSync(file).isFile()) ?? name;
+  return /[\\/]/.test(name) ? resolve(name) : (findOnPath(name) ?? name);
 }
 
 /** A bare word such as `run` stays as it is, even if a folder has that name. */

@@ -1,11 +1,11 @@
 import { createInterface } from "node:readline/promises";
-import { member, type JsonSchema } from "../core/json.ts";
-import { printable } from "../core/printable.ts";
-import { compileJsonSchema } from "../schema/ajv.ts";
-import { explain } from "../schema/explain.ts";
-import { fromText } from "../schema/text.ts";
-import { constantsOf, schemasAt } from "../schema/tree.ts";
-import { remark } from "./terminal.ts";
+import { member, type JsonSchema } from "../../core/json.ts";
+import { printable } from "../../core/printable.ts";
+import { compileJsonSchema } from "../../schema/ajv.ts";
+import { explain } from "../../schema/explain.ts";
+import { fromText } from "../../schema/text.ts";
+import { constantsOf, schemasAt } from "../../schema/tree.ts";
+import { remark } from "../terminal.ts";
 
 /**
  * Asks for a form's fields on the terminal, and gives MCP's answer. A field that does not fit is asked again.

@@ -1,15 +1,9 @@
 import { findLeaks } from "../packages/leaks.ts";
-import type { Launch } from "./clients.ts";
 
-const HIDDEN = "***";
+export const HIDDEN = "***";
 const SECRET_FLAG = /^-(e|H|-env|[\w-]*(key|token|secret|pass(word|wd)?|-pat|auth|bearer|credentials?|headers?))$/i;
 /** Some services put the key in the server's URL, as a long part of its path with letters and digits mixed. */
 const KEY_IN_PATH = /(?<=:\/\/[^/]+\/(?:[^?#]*\/)?)(?=[^/]*\d[a-z]+\d)[\w=+%-]{20,}/gi;
-
-/** For showing. Any variable may be a secret. */
-export function withoutSecrets({ command, args, env }: Launch): Launch {
-  return { command, args: hideSecrets(args), env: Object.fromEntries(Object.keys(env).map((name) => [name, HIDDEN])) };
-}
 
 /** A command line without what may be a secret, going by a word's shape and by the flag before it. */
 export function hideSecrets(words: readonly string[]): string[] {
@@ -28,11 +22,15 @@ export function hasKeyInPath(url: string): boolean {
   return url.match(KEY_IN_PATH) !== null;
 }
 
+export function looksSecret(text: string): boolean {
+  return findLeaks("", Buffer.from(text)).some(({ isSecret }) => isSecret);
+}
+
 function hideIn(word: string): string {
   const shown = word
     .replace(/:\/\/.*@/s, `://${HIDDEN}@`)
     .replace(/(:\/\/[^?#]*[?#]).*/s, `$1${HIDDEN}`)
     .replace(KEY_IN_PATH, HIDDEN)
     .replace(/((?:key|token|secret|password)["']?\s*[=:]).*/is, `$1${HIDDEN}`);
-  return findLeaks("", Buffer.from(shown)).some(({ isSecret }) => isSecret) ? HIDDEN : shown;
+  return looksSecret(shown) ? HIDDEN : shown;
 }

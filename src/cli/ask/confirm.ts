@@ -1,0 +1,24 @@
+import { createInterface } from "node:readline";
+import { SetupError } from "../../core/errors.ts";
+import { remark } from "../terminal.ts";
+import { UsageError } from "../usage.ts";
+
+export const hasTerminal: boolean = Boolean(process.stdin.isTTY && process.stderr.isTTY);
+
+/** Asks a person for a yes. Anything else, also Ctrl-C or Ctrl-D, is a no. */
+export async function confirm(message: string, signal?: AbortSignal): Promise<boolean> {
+  remark(message);
+  const terminal = createInterface({ input: process.stdin, output: process.stderr, prompt: "Allow? (y/N) ", signal });
+  terminal.prompt();
+  const { value } = await terminal[Symbol.asyncIterator]().next();
+  terminal.close();
+  return /^y(es)?$/i.test(String(value).trim());
+}
+
+/** Shows what is to be approved, and throws unless the person, or their `--yes`, approves it. */
+export async function requireYes(shown: string, yes = false): Promise<void> {
+  if (yes || !hasTerminal) remark(shown);
+  if (yes) return;
+  if (!hasTerminal) throw new UsageError("There is no terminal to ask on. Add --yes to approve this call.");
+  if (!(await confirm(shown))) throw new SetupError("Not approved.");
+}

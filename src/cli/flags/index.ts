@@ -1,0 +1,40 @@
+import type { Command } from "commander";
+import { UsageError } from "../usage.ts";
+import { addAuthoring } from "./authoring.ts";
+import { addBundle } from "./bundle.ts";
+import { addGramps } from "./gramps.ts";
+import { addInspecting } from "./inspecting.ts";
+import { addInstall } from "./install.ts";
+import { addManifestCommands } from "./manifest.ts";
+import { addOperating } from "./operating.ts";
+import { addServing } from "./serving.ts";
+
+type AddCommands = (program: Command, afterDashes: readonly string[] | undefined) => void;
+
+/** By their heading in the help. */
+const groups: Readonly<Record<string, readonly AddCommands[]>> = {
+  "Write tools:": [addAuthoring, addManifestCommands],
+  "Try them:": [addInspecting],
+  "Serve them:": [addServing, addGramps],
+  "Share them:": [addInstall, addBundle],
+  "Operate a store:": [addOperating],
+};
+
+/** Declares every command with its flags. A command's code is loaded only when it runs. */
+export function addCommands(program: Command, afterDashes: readonly string[] | undefined): void {
+  for (const [heading, adders] of Object.entries(groups)) {
+    program.commandsGroup(heading);
+    for (const add of adders) add(program, afterDashes);
+  }
+  program.commandsGroup("Get help:").helpCommand(true);
+  program.hook("preAction", (_, command) => {
+    if (afterDashes && !command.getOptionValue("command")) throw new UsageError(`${command.name()} takes no "--".`);
+    refuseEmptyValues(command);
+  });
+}
+
+/** An empty value is mostly a shell variable that is not set. Taken as no flag, it could switch a safeguard off. */
+function refuseEmptyValues(command: Command): void {
+  const empty = command.options.find((option) => command.getOptionValue(option.attributeName()) === "");
+  if (empty) throw new UsageError(`${empty.long} is empty. Give it a value, or leave it out.`);
+}

@@ -1,0 +1,39 @@
+import type { Command } from "commander";
+import { collect, offering, run, STORE } from "./common.ts";
+import { readingSources, SOURCE, SOURCES } from "./sources.ts";
+
+/** The commands that look at tools, or try one. */
+export function addInspecting(program: Command, afterDashes: readonly string[] | undefined): void {
+  const add = (name: string, description: string): Command =>
+    readingSources(program.command(name).description(description), afterDashes);
+
+  offering(add("list", "show the tools, prompts and resources"))
+    .argument("[source...]", SOURCES)
+    .option("--json", "print them as clients receive them")
+    .action(run(() => import("../commands/list.ts")));
+
+  const call = offering(add("call", "call a tool"));
+  const output = call.configureOutput();
+  call
+    .argument("<name>", "the tool")
+    .argument("[key=value...]", "its arguments; repeat a key to make a list")
+    .option("--args <json>", "its arguments as a JSON object")
+    .option("--from <source>", SOURCES)
+    .option("--store <store>", STORE)
+    .option("--yes", "give any consent that the tool asks for")
+    .option("--json", "print the MCP result object")
+    .configureOutput({
+      outputError: (text, write) =>
+        output.outputError!(
+          text.includes("unknown option") ? `${text}A tool's arguments are written key=value.` : text,
+          write,
+        ),
+    })
+    .action(run(() => import("../commands/call.ts")));
+
+  add("lint", "report what providers and clients would refuse or lose")
+    .argument("[source...]", `${SOURCE}, or a JSON file of tools (default: ".")`)
+    .option("--target <target>", "a provider or client to check for; may be repeated (default: all)", collect)
+    .option("--json", "print the findings as JSON")
+    .action(run(() => import("../commands/lint.ts")));
+}

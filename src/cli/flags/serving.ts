@@ -1,0 +1,31 @@
+import { Option, type Command } from "commander";
+import { run, serving, STORE, toPort } from "./common.ts";
+import { readingSources, SOURCES } from "./sources.ts";
+
+const NO_WORKER = "only accept tasks, and leave running them to other processes";
+
+/** The commands that go on running. */
+export function addServing(program: Command, afterDashes: readonly string[] | undefined): void {
+  const add = (name: string, description: string): Command =>
+    readingSources(program.command(name).description(description).argument("[source...]", SOURCES), afterDashes);
+
+  serving(add("serve", "serve tools to MCP clients, on stdio unless --http is given"))
+    .option("--no-worker", NO_WORKER)
+    .action(run(() => import("../commands/serve.ts")));
+
+  serving(add("dev", "serve tools on HTTP, reload them on save, and run the web console"))
+    .option("--no-worker", NO_WORKER)
+    .addOption(new Option("--stdio", "serve stdio instead of HTTP").conflicts(["port", "host", "path", "http"]))
+    .addOption(
+      new Option("--console-port <port>", "the console's port (default: 62771, or a free one if that is taken)")
+        .argParser(toPort)
+        .conflicts("console"),
+    )
+    .option("--no-console", "only reload")
+    .action(run(() => import("../commands/dev.ts")));
+
+  add("worker", "run tasks, and serve no clients")
+    .option("--store <store>", STORE)
+    .option("--audit <file>", "record how each task ends in this file")
+    .action(run(() => import("../commands/worker.ts")));
+}

@@ -1,0 +1,43 @@
+import type { Limits } from "../../core/limits.ts";
+import type { Target } from "../../core/target.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { createRuntime } from "../../server/runtime.ts";
+import type { DevSetting } from "../../sources/load.ts";
+import { isAgentProject } from "../../sources/plugin/layers.ts";
+import { toLocations, type SourceFlags } from "../flags/locations.ts";
+import { toManifestOptions } from "../flags/manifest-options.ts";
+import { remark } from "../terminal.ts";
+import { guardProcess } from "./guard.ts";
+
+export type OpenFlags = SourceFlags & { target?: Target; profile?: string; store?: string; audit?: string | false };
+
+/** Loads a command's sources. */
+export async function openSources(
+  sources: readonly string[],
+  flags: OpenFlags,
+  { stdio, limits, through }: { stdio?: boolean; limits?: Partial<Limits> } & DevSetting = {},
+): Promise<Runtime> {
+  const source = toLocations(sources, flags);
+  guardProcess({ stdio });
+  const { target, profile, store, audit } = flags;
+  const runtime = await createRuntime({
+    source,
+    manifests: toManifestOptions(flags),
+    limits,
+    through,
+    target,
+    profile,
+    store,
+    audit,
+    ownsProcess: true,
+  });
+  const { tools, prompts, resources, problems, root } = runtime.catalogue;
+  // An agent's tools count on running in their project, and a client starts its servers anywhere.
+  if (source.length === 1 && root !== undefined && isAgentProject(root)) process.chdir(root);
+  if (tools.size + prompts.size + resources.size + problems.length === 0) {
+    remark(
+      'No tools found. A file in tools/ has to import "toolwright" and export a tool. Try: toolwright generate tool Hello',
+    );
+  }
+  return runtime;
+}
