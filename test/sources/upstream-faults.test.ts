@@ -1,8 +1,12 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { eventually, foreignServer } from "../support/process.ts";
+import { lineRewriter } from "../../src/sources/upstream/rewrite.ts";
+import { clientOf } from "../support/client.ts";
+import { eventually, folderWith, foreignServer } from "../support/process.ts";
 import { accept, connect, LEGACY, textOf, Wire } from "../support/wire.ts";
 
 async function twoCallers() {
@@ -35,13 +39,18 @@ test("a log that names no call reaches a caller only while there has been no oth
 });
 
 /** A server of the 2025 era on HTTP. Its one tool answers with the status it is given, or when `held` is called. */
-async function httpUpstream(replies = {}) {
-  const state = { session: 1, calls: 0, lost: 404, held: undefined, seen: [] };
+async function httpUpstream(replies = {}, { isStream = false, login = "" } = {}) {
+  const state = { session: 1, calls: 0, lost: 404, held: undefined, seen: [], authorization: undefined };
   async function answer(request, response) {
     if (request.method !== "POST") return void response.writeHead(405).end();
     const { id, method, params } = JSON.parse(Buffer.concat(await request.toArray()).toString());
-    const headers = { "content-type": "application/json", "mcp-session-id": `s${state.session}` };
-    const send = (reply) => void response.writeHead(200, headers).end(JSON.stringify({ jsonrpc: "2.0", id, ...reply }));
+    state.authorization = request.headers.authorization;
+    const type = isStream ? "text/event-stream" : "application/json";
+    const send = (reply) => {
+      const json = JSON.stringify({ jsonrpc: "2.0", id, ...reply });
+      response.writeHead(200, { "content-type": type, "mcp-session-id": `s${state.session}` });
+      response.end(isStream ? `event: message\r\ndata: ${json}\r\n\r\n` : json);
+    };
     if (method === "initialize") {
       const capabilities = { tools: {}, prompts: {}, resources: { subscribe: true } };
       return send({ result: { protocolVersion: LEGACY, capabilities, serverInfo: { name: "up", version: "1" } } });
@@ -62,7 +71,7 @@ async function httpUpstream(replies = {}) {
   const server = createServer((request, response) => void answer(request, response)).listen(0, "127.0.0.1");
   await once(server, "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  const source = `http://127.0.0.1:${(server.address() as any).port}/mcp`;
+  const source = `http://${login}127.0.0.1:${(server.address() as any).port}/mcp`;
   return { state, wire: await connect({ transport: "stdio", version: LEGACY, source }) };
 }
 
@@ -116,6 +125,41 @@ test("formats, null members and a list that fails do not break a server that wor
     });
   }
   await eventually(() => expect(wire.server.stderr).toContain("resources/list failed: db down."));
+});
+
+test("a server on stdio may write null for any member that is absent", async () => {
+  const client = await clientOf({ source: { command: foreignServer, env: { NULLS: "1" } }, log() {} });
+  expect(await client.call("chatter")).toMatchObject({ text: "said", logs: [{ message: "a private remark" }] });
+  expect(await client.call("refuse")).toMatchObject({ isError: true, text: "Out of quota" });
+  await client.call("grow");
+  await eventually(async () => expect((await client.listTools()).map(({ name }) => name)).toContain("grown"));
+});
+
+test.each([false, true])("so may one on HTTP (in a stream: %s)", async (isStream) => {
+  const result = { content: [{ type: "text", text: 'é "a":null' }], structuredContent: { a: null } };
+  const reply = { result: { ...result, _meta: null }, error: null };
+  const { wire } = await httpUpstream({ "tools/call": reply }, { isStream });
+  expect((await wire.call("it")).result).toEqual(result);
+});
+
+test("lines are rewritten whole, wherever their chunks end", () => {
+  const text = fc.string({ unit: fc.constantFrom(..."a é😀\u2028\r\n") }).map((lines) => `${lines}\n`);
+  const property = fc.property(text, fc.integer({ min: 1, max: 9 }), (lines, size) => {
+    const [bytes, take, taken] = [Buffer.from(lines), lineRewriter((line) => `<${line}>`), []];
+    for (let at = 0; at < bytes.length; at += size) taken.push(take(bytes.subarray(at, at + size)));
+    expect(Buffer.concat(taken).toString()).toBe(lines.replace(/[^\r\n]+/g, "<$&>"));
+  });
+  fc.assert(property, { seed: 4 });
+});
+
+test("a login in the URL is sent as typed, also with a bare %", async () => {
+  const { state } = await httpUpstream({}, { login: "a%40b:100%@" });
+  expect(state.authorization).toBe(`Basic ${btoa("a@b:100%")}`);
+});
+
+test("a missing folder to start in is not taken for a missing program", async () => {
+  const source = { command: foreignServer, cwd: join(folderWith(), "gone") };
+  await expect(clientOf({ source })).rejects.toThrow(/there is no folder .*gone to start it in/);
 });
 
 test("past 200 subscriptions, the one asked for longest ago makes room", async () => {

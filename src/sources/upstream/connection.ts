@@ -12,6 +12,7 @@ import { Attribution } from "./attribution.ts";
 import { statusOf } from "./faults.ts";
 import { withoutNulls } from "./nulls.ts";
 import { questionMethods, relayQuestion, type ClientRequest } from "./questions.ts";
+import { Subscriptions } from "./subscriptions.ts";
 import { createTransport, labelOf } from "./transport.ts";
 
 export type Fields = Record<string, unknown>;
@@ -21,10 +22,6 @@ export interface Events {
   /** The connection is over, whoever ended it. */
   close(): void;
   log: Logger;
-}
-
-interface Subscription {
-  close(): Promise<unknown>;
 }
 
 const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
@@ -38,6 +35,7 @@ const ping = { after: 2000, timeout: 2000 };
 
 /** One connection to another MCP server, through the official client. It is never reopened. */
 export class Connection {
+  readonly subscriptions: Subscriptions;
   readonly #client: Client;
   readonly #location: ServerLocation;
   readonly #events: Events;
@@ -46,9 +44,8 @@ export class Connection {
   /** On HTTP, what a server sends during a call arrives on that call's own stream, and so in its async context. */
   readonly #current: AsyncLocalStorage<Context> | undefined;
   readonly #attribution = new Attribution();
-  readonly #subscriptions = new Map<string, Promise<Subscription | undefined>>();
   #count = 0;
-  #retiring = false;
+  #isRetiring = false;
   #answeredAt = performance.now();
   #pinging: Promise<void> | undefined;
 
@@ -66,6 +63,7 @@ export class Connection {
         logger: {},
       },
     );
+    this.subscriptions = new Subscriptions(this.#client);
     this.#listen();
   }
 
@@ -89,10 +87,7 @@ export class Connection {
 
   async open(): Promise<void> {
     const client = this.#client;
-    const transport = createTransport(this.#location);
-    await client.connect(transport);
-    const deliver = transport.onmessage;
-    transport.onmessage = (message, extra) => deliver?.(withoutNulls(message, this.#isModern), extra);
+    await client.connect(createTransport(this.#location, (json) => withoutNulls(json, this.#isModern)));
     client.onclose = () => this.#events.close();
     const changing = listNames.filter((list) => member(this.server.capabilities[list], "listChanged"));
     if (!this.#isModern || changing.length === 0) return;
@@ -112,7 +107,7 @@ export class Connection {
   /** Whether this can take a call. A session that has been idle is pinged first. */
   async isLive(): Promise<boolean> {
     if (this.#hasSession && performance.now() - this.#answeredAt > ping.after) await (this.#pinging ??= this.#ping());
-    return !this.#retiring;
+    return !this.#isRetiring;
   }
 
   /** A request that belongs to no call. */
@@ -145,25 +140,8 @@ export class Connection {
     } finally {
       this.#calls.delete(progressToken);
       this.#attribution.end(ctx);
-      if (this.#retiring) this.retire();
+      if (this.#isRetiring) this.retire();
     }
-  }
-
-  /** A subscription that the server refuses is let be: nobody waits for its outcome. */
-  watch(uri: string): void {
-    if (!member(this.server.capabilities["resources"], "subscribe") || this.#subscriptions.has(uri)) return;
-    this.#subscriptions.set(
-      uri,
-      this.#subscribe(uri).catch(() => undefined),
-    );
-  }
-
-  unwatch(uri: string): void {
-    this.#subscriptions
-      .get(uri)
-      ?.then((subscription) => subscription?.close())
-      .catch(() => {});
-    this.#subscriptions.delete(uri);
   }
 
   async close(): Promise<void> {
@@ -172,17 +150,9 @@ export class Connection {
 
   /** Takes no more calls, and closes after the last one: a server that is shutting down still finishes those. */
   retire(): void {
-    this.#retiring = true;
+    this.#isRetiring = true;
     this.#events.close();
     if (this.#calls.size === 0) void this.close();
-  }
-
-  async #subscribe(uri: string): Promise<Subscription> {
-    const client = this.#client;
-    if (this.#isModern) return client.listen({ resourceSubscriptions: [uri] });
-    await client.subscribeResource({ uri });
-    // Before 2026-07-28 a URI has one subscription, which may have been wanted again meanwhile.
-    return { close: async () => this.#subscriptions.has(uri) || client.unsubscribeResource({ uri }) };
   }
 
   async #ping(): Promise<void> {

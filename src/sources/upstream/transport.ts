@@ -4,29 +4,35 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { SetupError } from "../../core/errors.ts";
 import { defined } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
+import { decodePercents } from "../../core/uri-template.ts";
+import { isFolder } from "../plugin/folders.ts";
+import { MAX_MESSAGE, rewriteOutput, rewritingFetch, type Rewrite } from "./rewrite.ts";
 
 /** Stands in for the response to a request whose stream has ended without one. */
 export const STREAM_ENDED = -31_000;
-
-/** Larger than our own limits, so that an oversized result fails its call and not the connection. */
-const MAX_MESSAGE = 128 * 1024 * 1024;
 
 /** How messages name a server. Its arguments, and a URL's path, query and login, may all hold a secret. */
 export function labelOf(location: ServerLocation): string {
   return "url" in location ? new URL(location.url).origin : `"${basename(location.command[0]!)}"`;
 }
 
-export function createTransport(location: ServerLocation): Transport {
+/** What the server sends goes through `rewrite` before the client reads it. */
+export function createTransport(location: ServerLocation, rewrite: Rewrite): Transport {
   if (!("url" in location)) {
     const [command = "", ...args] = location.command;
     const env = { ...process.env, ...location.env } as Record<string, string>;
-    return new StdioClientTransport({ command, args, env, cwd: location.cwd, maxBufferSize: MAX_MESSAGE });
+    const { cwd } = location;
+    // Node would report that the program is missing.
+    if (cwd !== undefined && !isFolder(cwd)) throw new SetupError(`there is no folder ${cwd} to start it in.`);
+    const transport = new StdioClientTransport({ command, args, env, cwd, maxBufferSize: MAX_MESSAGE });
+    rewriteOutput(transport, rewrite);
+    return transport;
   }
   const url = new URL(location.url);
   const headers = new Headers();
   // Fetch refuses a URL that has a login, and quotes it in the refusal.
   if (url.username || url.password) {
-    const login = decodeURIComponent(`${url.username}:${url.password}`);
+    const login = [url.username, url.password].map(decodePercents).join(":");
     headers.set("authorization", `Basic ${Buffer.from(login).toString("base64")}`);
     [url.username, url.password] = ["", ""];
   }
@@ -36,7 +42,7 @@ export function createTransport(location: ServerLocation): Transport {
     }
     headers.set(name, value);
   }
-  return new HttpTransport(url, { requestInit: { headers } });
+  return new HttpTransport(url, { requestInit: { headers }, fetch: rewritingFetch(rewrite) });
 }
 
 /** The official transport leaves a request waiting for its time-out when the server dies in mid-stream. */

@@ -1,4 +1,5 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
+import { coalesce } from "../../core/coalesce.ts";
 import type { Context, Logger } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { ServerLocation } from "../../core/location.ts";
@@ -9,6 +10,9 @@ import { fetchLists, type Lists } from "./lists.ts";
 import { labelOf, STREAM_ENDED } from "./transport.ts";
 
 const MAX_WATCHED = 200;
+const NOT_RUN = "The call did not run.";
+const MAY_HAVE_RUN = "The call may or may not have run, and was not sent again.";
+const RECONNECTS = "The next call reconnects.";
 
 /** Another MCP server, and what it lists. A lost connection is opened again by the next call; no call is ever resent. */
 export class Upstream {
@@ -21,8 +25,6 @@ export class Upstream {
   readonly #log: Logger;
   readonly #watched = new Set<string>();
   #current: { connection: Connection; ready: Promise<void> } | undefined;
-  #refreshing: Promise<void> = Promise.resolve();
-  #isRefreshQueued = false;
   #isClosed = false;
 
   constructor(location: ServerLocation, log: Logger) {
@@ -52,29 +54,7 @@ export class Upstream {
     try {
       return await connection.relay(method, params, ctx, tool);
     } catch (error) {
-      if (ctx.signal.aborted || error instanceof ToolError) throw error;
-      if (error instanceof ProtocolError && error.code !== STREAM_ENDED)
-        throw new ToolError(error.message, { cause: error });
-      if (connection.isSessionLost(error)) {
-        connection.retire();
-        throw new ToolError(
-          `The server ${this.label} no longer knows this session: ${reasonOf(error)} ` +
-            "The call did not run. The next call reconnects.",
-        );
-      }
-      // A status answers one request. The connection, and other callers' calls on it, are as good as before.
-      const status = statusOf(error);
-      if (status !== undefined) {
-        const fate = status < 500 ? "did not run" : "may or may not have run, and was not sent again";
-        throw new ToolError(`The server ${this.label} failed this call: ${reasonOf(error)} The call ${fate}.`);
-      }
-      if (!isConnectionFault(error)) throw error;
-      this.#log("warn", `Lost the server ${this.label}: ${reasonOf(error)}`);
-      void this.#drop(connection);
-      throw new ToolError(
-        `The connection to the server ${this.label} was lost during this call: ${reasonOf(error)} ` +
-          "The call may or may not have run, and was not sent again. The next call reconnects.",
-      );
+      throw ctx.signal.aborted || error instanceof ToolError ? error : this.#handleFailure(error, connection);
     }
   }
 
@@ -85,14 +65,35 @@ export class Upstream {
     if (this.#watched.size > MAX_WATCHED) {
       const oldest = this.#watched.values().next().value!;
       this.#watched.delete(oldest);
-      this.#current?.connection.unwatch(oldest);
+      this.#current?.connection.subscriptions.delete(oldest);
     }
-    this.#current?.connection.watch(uri);
+    this.#current?.connection.subscriptions.add(uri);
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
     if (this.#current) await this.#drop(this.#current.connection);
+  }
+
+  /** Gives up a connection that is at fault. The error that it gives says whether the call may have run. */
+  #handleFailure(error: unknown, connection: Connection): unknown {
+    if (error instanceof ProtocolError && error.code !== STREAM_ENDED)
+      return new ToolError(error.message, { cause: error });
+    const [server, reason] = [`server ${this.label}`, reasonOf(error)];
+    if (connection.isSessionLost(error)) {
+      connection.retire();
+      return new ToolError(`The ${server} no longer knows this session: ${reason} ${NOT_RUN} ${RECONNECTS}`);
+    }
+    // A status answers one request. The connection, and other callers' calls on it, are as good as before.
+    const status = statusOf(error);
+    if (status !== undefined)
+      return new ToolError(`The ${server} failed this call: ${reason} ${status < 500 ? NOT_RUN : MAY_HAVE_RUN}`);
+    if (!isConnectionFault(error)) return error;
+    this.#log("warn", `Lost the ${server}: ${reason}`);
+    void this.#drop(connection);
+    return new ToolError(
+      `The connection to the ${server} was lost during this call: ${reason} ${MAY_HAVE_RUN} ${RECONNECTS}`,
+    );
   }
 
   /** A call cannot be sent twice, so a server that has restarted is best found out before it is sent. */
@@ -104,15 +105,20 @@ export class Upstream {
   #open(): { connection: Connection; ready: Promise<void> } {
     const connection: Connection = new Connection(this.#location, {
       log: this.#log,
-      change: (change) => ("list" in change ? this.#queueRefresh(connection) : this.onChange(change)),
+      change: (change) => ("list" in change ? void refreshSoon() : this.onChange(change)),
       close: () => this.#forget(connection),
     });
     const ready = connection.open().then(async () => {
       await this.#refresh(connection);
-      for (const uri of this.#watched) connection.watch(uri);
+      for (const uri of this.#watched) connection.subscriptions.add(uri);
     });
-    // A refresh that the server asks for meanwhile must not be overtaken by this one.
-    this.#refreshing = ready.catch(() => {});
+    const refreshSoon = coalesce(async () => {
+      // The first listing must not overtake one that the server asks for meanwhile.
+      await ready;
+      await this.#refresh(connection).catch((error: unknown) => {
+        if (!this.#isClosed) this.#log("warn", `Could not list ${this.label} again: ${reasonOf(error)}`);
+      });
+    });
     return { connection, ready };
   }
 
@@ -123,18 +129,6 @@ export class Upstream {
   #drop(connection: Connection): Promise<void> {
     this.#forget(connection);
     return connection.close();
-  }
-
-  /** One at a time, and at most one waiting, however many notifications come. */
-  #queueRefresh(connection: Connection): void {
-    if (this.#isRefreshQueued) return;
-    this.#isRefreshQueued = true;
-    this.#refreshing = this.#refreshing.then(async () => {
-      this.#isRefreshQueued = false;
-      await this.#refresh(connection).catch((error: unknown) => {
-        if (!this.#isClosed) this.#log("warn", `Could not list ${this.label} again: ${reasonOf(error)}`);
-      });
-    });
   }
 
   async #refresh(connection: Connection): Promise<void> {
