@@ -24,7 +24,7 @@ export interface Events {
   log: Logger;
 }
 
-const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
+const { version } = createRequire(import.meta.url)("toolwright/package.json") as { version: string };
 
 /** Results are taken as they come. The client's own schemas would refuse a whole list for one odd tool. */
 const anyResult = z.looseObject({});
