@@ -3,8 +3,11 @@ import { createHash } from "node:crypto";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, tmpdir } from "node:os";
 import { join } from "node:path";
+import { createJiti } from "jiti";
 import { EvalFlags, QuickJS } from "quickjs-wasi";
-import { createRuntime } from "../dist/server/runtime.js";
+
+// Not the test client, which writes no audit log, and so would flatter the figures.
+const { createRuntime } = await createJiti(import.meta.url).import("../src/server/runtime.ts");
 
 const ROUNDS = Number(process.env.ROUNDS ?? 15);
 const CALLS_A_ROUND = 200;

@@ -143,7 +143,9 @@ test.each([false, true])("so may one on HTTP (in a stream: %s)", async (isStream
 });
 
 test("lines are rewritten whole, wherever their chunks end", () => {
-  const text = fc.string({ unit: fc.constantFrom(..."a é😀\u2028\r\n") }).map((lines) => `${lines}\n`);
+  const text = fc
+    .string({ unit: fc.constantFrom("a", " ", "é", "😀", "\u2028", "\r", "\n") })
+    .map((lines) => `${lines}\n`);
   const property = fc.property(text, fc.integer({ min: 1, max: 9 }), (lines, size) => {
     const [bytes, take, taken] = [Buffer.from(lines), lineRewriter((line) => `<${line}>`), []];
     for (let at = 0; at < bytes.length; at += size) taken.push(take(bytes.subarray(at, at + size)));
