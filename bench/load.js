@@ -9,11 +9,12 @@ const META = "io.modelcontextprotocol/";
  * answer. Gives requests a second, and the 99th percentile of their times in milliseconds.
  */
 export async function load(url, { version, method, tools, connections, seconds }) {
-  const request = await requestMaker(url, version, method);
+  // Each connection is a client with a session of its own, where the revision has sessions.
+  const clients = await Promise.all(Array.from({ length: connections }, () => requestMaker(url, version, method)));
   const wanted = method === "tools/call" ? (id) => `"text":"${id + 1}"` : () => `"name":"add_${tools - 1}"`;
   const [start, times] = [performance.now(), []];
-  const job = { request, wanted, times, deadline: start + seconds * 1000 };
-  await Promise.all(Array.from({ length: connections }, () => drive(url, job)));
+  const job = { wanted, times, deadline: start + seconds * 1000 };
+  await Promise.all(clients.map((request) => drive(url, request, job)));
   const rate = (times.length * 1000) / (performance.now() - start);
   return { rate, p99: times.toSorted((a, b) => a - b)[Math.floor(times.length * 0.99)] };
 }
@@ -58,7 +59,7 @@ async function requestMaker(url, version, method) {
 
 let lastId = 0;
 
-function drive(url, { request, wanted, times, deadline }) {
+function drive(url, request, { wanted, times, deadline }) {
   return new Promise((resolve, reject) => {
     let [id, sentAt, response, length] = [0, 0, "", undefined];
     const send = () => {
