@@ -35,15 +35,19 @@ export class Approvals {
   readonly #store: Store;
   readonly #limits: Limits;
   readonly #audit: Audit | undefined;
+  readonly #checkTool: ((tool: string) => void) | undefined;
 
-  constructor(store: Store, limits: Limits, audit: Audit | undefined) {
+  /** `checkTool` is asked before a grant. It is absent where only the store is known. */
+  constructor(store: Store, limits: Limits, audit: Audit | undefined, checkTool?: (tool: string) => void) {
     this.#store = store;
     this.#limits = limits;
     this.#audit = audit;
+    this.#checkTool = checkTool;
   }
 
   async grant(tool: string, { user, ttl = this.#limits.grantTtl }: Grantee & { ttl?: number } = {}): Promise<void> {
     if (tool.includes("*")) throw new SetupError("A grant is for one tool, by its name. It takes no glob.");
+    this.#checkTool?.(tool);
     if (!is.positive[1](ttl)) throw new SetupError("A grant's ttl is a number of milliseconds.");
     const holder = user === undefined ? LOCAL : userKey(user);
     await this.#store.consents.addGrant({ holder, tool, question: "*", expires_at: expiryAfter(ttl) });

@@ -1,4 +1,5 @@
 import { member, type JsonSchema } from "../core/json.ts";
+import { headOf } from "../core/text.ts";
 
 const SHOWN_LENGTH = 8000;
 const SHOWN_TEXT = 1000;
@@ -12,7 +13,7 @@ export function showArguments(args: object, longestText = Infinity): string {
       if (typeof value === "bigint" || value instanceof RegExp) return String(value);
       if (value instanceof Set || value instanceof Map) return [...(value as Iterable<unknown>)];
       if (typeof value !== "string" || value.length <= longestText) return value;
-      return `${value.slice(0, longestText)}… [${value.length - longestText} more characters are not shown]`;
+      return `${headOf(value, longestText)}… [${value.length - longestText} more characters are not shown]`;
     },
     2,
   );

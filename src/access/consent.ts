@@ -156,10 +156,13 @@ export function declined(tool: string, question: string | undefined): ToolError 
   return new ToolError(message.replace(/(?<![.?!])$/, "."), { reason: "declined" });
 }
 
-/** A remote caller is not told the server's paths, and nobody a database's password. */
-export function approveCommand(id: string, store: StoreLocation, { remote }: Pick<Identity, "remote">): string {
-  const namesStore = !remote && !store.isPostgres && store.address !== ":memory:";
-  return `toolwright consent approve ${id}${namesStore ? ` --store ${quote(store.address)}` : ""}`;
+export function approveCommand(id: string, store: StoreLocation, caller: Pick<Identity, "remote">): string {
+  return `toolwright consent approve ${id}${storeFlag(store, caller)}`;
+}
+
+/** Makes a command work from any folder. A remote caller is not told the server's paths, and nobody a database's password. */
+export function storeFlag(store: StoreLocation, { remote }: Pick<Identity, "remote">): string {
+  return remote || store.isPostgres || store.address === ":memory:" ? "" : ` --store ${quote(store.address)}`;
 }
 
 function answers(granted: readonly string[], topic: string, scope: ConsentScope | undefined): boolean {

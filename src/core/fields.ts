@@ -22,6 +22,7 @@ export const is = {
   strings: ["a list of strings", (value) => isListOf(value, isString)],
   objects: ["a list of objects", (value) => isListOf(value, isRecord)],
   positive: ["a number above 0", (value) => typeof value === "number" && value > 0],
+  notNegative: ["a number, 0 or more", (value) => typeof value === "number" && value >= 0],
   schema: ["a zod shape, a Standard Schema or a JSON Schema", isSchema],
   booleanOrSchema: ["true, false or a schema", (value) => typeof value === "boolean" || isSchema(value)],
   middleware: ["a function or a list of functions", (value) => isListOf([value].flat(), isFunction)],

@@ -1,4 +1,3 @@
-export { z } from "zod";
 export type { Authenticator, Policy, Profile, RateLimit, User } from "./access.ts";
 export type { Action, ActionContext, ActionRequest, ActionResponse, ActionResult } from "./action.ts";
 export { defineApp, type App, type AppDefinition } from "./app.ts";

@@ -1,3 +1,5 @@
+import { shorten } from "./text.ts";
+
 /** A JSON Schema, as plain data. Draft 2020-12 unless `$schema` names another. */
 export type JsonSchema = { readonly [keyword: string]: unknown };
 
@@ -29,6 +31,5 @@ export function nestsDeeperThan(value: unknown, limit: number): boolean {
 
 /** A value as short JSON, for quoting in a message. */
 export function preview(value: unknown, length = 80): string {
-  const text = (JSON.stringify(value) as string | undefined) ?? String(value);
-  return text.length > length ? `${text.slice(0, length).replace(/[\ud800-\udbff]$/, "")}…` : text;
+  return shorten((JSON.stringify(value) as string | undefined) ?? String(value), length);
 }

@@ -56,6 +56,8 @@ export interface Limits {
   queuedTasks: number;
   /** Entries in one page of a list. */
   pageSize: number;
+  /** How long a closing server goes on serving while its health check fails, for a balancer to notice. */
+  shutdownDelay: number;
   /** How long calls in flight get to finish when the server closes. */
   shutdownGrace: number;
 }
@@ -86,10 +88,14 @@ export const defaultLimits: Readonly<Limits> = {
   taskConcurrency: 50,
   queuedTasks: 10_000,
   pageSize: 500,
+  shutdownDelay: 0,
   shutdownGrace: 10_000,
 };
 
-const rules = Object.fromEntries(Object.keys(defaultLimits).map((name) => [name, is.positive]));
+const rules = {
+  ...Object.fromEntries(Object.keys(defaultLimits).map((name) => [name, is.positive])),
+  shutdownDelay: is.notNegative,
+};
 
 /** The defaults, overridden by each of `layers` in turn. */
 export function resolveLimits(...layers: (Partial<Limits> | undefined)[]): Limits {

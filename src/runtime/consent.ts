@@ -1,5 +1,9 @@
 import { Consents, type ConsentQuestion } from "../access/consent.ts";
-import type { ConsentScope } from "../core/context.ts";
+import type { ConsentScope, Logger } from "../core/context.ts";
+import { SetupError } from "../core/errors.ts";
+import { preview } from "../core/json.ts";
+import { didYouMean } from "../core/spelling.ts";
+import type { Catalogue } from "./catalogue.ts";
 import type { ToolEntry } from "./entries.ts";
 import { ask, showsForms } from "./questions.ts";
 import type { Run } from "./run.ts";
@@ -37,4 +41,15 @@ export function consentFor(run: Run, entry: ToolEntry, sent: unknown, shown: obj
     await consents.require(key, question, scope).finally(done);
     run.checkpoint();
   };
+}
+
+/** A misspelt name is refused. Any other may be for a tool that another server on the store has, and gets a warning. */
+export function checkGrantable({ tools }: Catalogue, name: string, log: Logger): void {
+  const entry = tools.get(name);
+  if (entry?.rules.consent === "always")
+    log("warn", `${name} asks for consent on each call, so no grant counts for it.`);
+  if (entry) return;
+  const [missing, hint] = [`There is no tool ${preview(name)} here.`, didYouMean(name, tools.keys())];
+  if (hint) throw new SetupError(missing + hint);
+  log("warn", `${missing} The grant counts only where there is one.`);
 }

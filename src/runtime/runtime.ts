@@ -18,6 +18,7 @@ import { callTool, type ToolOutcome } from "./call-tool.ts";
 import type { Caller, Running } from "./caller.ts";
 import { Catalogue } from "./catalogue.ts";
 import { complete, type CompletionRequest } from "./complete.ts";
+import { checkGrantable } from "./consent.ts";
 import { RequestError } from "./failure.ts";
 import { getPrompt, type PromptResult } from "./get-prompt.ts";
 import type { Host } from "./host.ts";
@@ -92,7 +93,7 @@ export class Runtime {
     };
     this.tasks = new TaskService(this.#host);
     this.#served = new Served(catalogue, this.#host, options);
-    this.approvals = new Approvals(store, limits, audit);
+    this.approvals = new Approvals(store, limits, audit, (tool) => checkGrantable(this.catalogue, tool, log));
   }
 
   /** The current one. A call keeps the entry that it started with. */

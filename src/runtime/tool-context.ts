@@ -7,6 +7,7 @@ import { asDelay } from "../core/limits.ts";
 import { randomId } from "../core/random.ts";
 import { checkName, checkStep, type QuestionOptions, type StepContext, type StepOptions } from "../core/task.ts";
 import { observed } from "../core/telemetry.ts";
+import { headOf } from "../core/text.ts";
 import { digest } from "../store/digest.ts";
 import { handled, reportProgress } from "./context.ts";
 import { stepOperation } from "./operations.ts";
@@ -46,7 +47,7 @@ export function toolMembers(run: Run, means: Means): Pick<ToolContext, Own> {
       run.noteProgress();
       for (const block of blocks) {
         means.canvas().push(block);
-        if (block.type === "text") reportProgress(run, { message: block.text.slice(0, PROGRESS_TEXT).toWellFormed() });
+        if (block.type === "text") reportProgress(run, { message: headOf(block.text, PROGRESS_TEXT) });
       }
     },
 

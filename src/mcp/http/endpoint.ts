@@ -20,6 +20,8 @@ const methods = ["POST", "GET", "DELETE"];
 
 /** MCP over HTTP: both eras on one URL, and `GET /health`. */
 export class Endpoint {
+  /** The server is about to close. Its health check fails, while it still serves. */
+  isLeaving = false;
   readonly #dispatcher: Dispatcher;
   readonly #guard: Guard;
   readonly #sessions: Sessions;
@@ -71,7 +73,7 @@ export class Endpoint {
   }
 
   #health(response: HttpResponse): void {
-    const { draining } = this.#dispatcher;
+    const draining = this.isLeaving || this.#dispatcher.draining;
     response.send(draining ? 503 : 200, JSON.stringify({ status: draining ? "draining" : "ok" }));
   }
 

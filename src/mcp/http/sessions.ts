@@ -52,8 +52,9 @@ export class Sessions {
     if (row?.owner !== ownerOf(peer))
       throw invalidRequest('The session is unknown or has expired. Send "initialize" again.', 404);
     const expiry = expiryAfter(limits.sessionTtl);
+    // A store that cannot be written, as on a full disk, must not fail a call that needs no write.
     if (row.expires_at < expiry - Math.min(TOUCH, limits.sessionTtl / 10))
-      await store.sessions.set(key, "expires_at", expiry);
+      await store.sessions.set(key, "expires_at", expiry).catch(() => {});
 
     const live = this.#live.get(key) ?? { session: new Session(this.#runtime, this.#keeperOf(key, peer)) };
     if (live.row !== row) {
