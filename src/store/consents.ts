@@ -32,6 +32,9 @@ export interface GrantRow {
 }
 
 const REQUESTS = "toolwright_consent_requests";
+const REQUEST_COLUMNS = "id, state, owner, tool, digest, details, expires_at";
+const GRANTS = "toolwright_grants";
+const GRANT_COLUMNS = "holder, tool, question, expires_at";
 const BOUND = "owner = ? AND tool = ? AND digest = ? AND expires_at > ?";
 
 /** Requests for consent, and grants. Nothing here is cached, so a revocation holds from the next call on. */
@@ -47,7 +50,7 @@ export class ConsentTable {
     // One that has expired, but has not been swept yet, must not count as the one that is pending.
     await this.#query(`DELETE FROM ${REQUESTS} WHERE digest = ? AND expires_at <= ?`, digest, Date.now());
     await this.#query(
-      `INSERT INTO ${REQUESTS} VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+      `INSERT INTO ${REQUESTS} (${REQUEST_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
       id,
       state,
       owner,
@@ -64,7 +67,8 @@ export class ConsentTable {
   }
 
   async countPending(owner: string): Promise<{ own: number; all: number }> {
-    const sql = `SELECT COUNT(CASE WHEN owner = ? THEN 1 END) AS own, COUNT(*) AS total FROM ${REQUESTS} WHERE state = 'pending' AND expires_at > ?`;
+    const sql = `SELECT COUNT(CASE WHEN owner = ? THEN 1 END) AS own, COUNT(*) AS total FROM ${REQUESTS}
+      WHERE state = 'pending' AND expires_at > ?`;
     const [row] = await this.#query<{ own: unknown; total: unknown }>(sql, owner, Date.now());
     return { own: Number(row?.own), all: Number(row?.total) };
   }
@@ -78,10 +82,8 @@ export class ConsentTable {
   /** Uses up an approval from the command line, likewise. */
   async takeApproved({ owner, tool, digest }: Binding): Promise<boolean> {
     const one = `SELECT id FROM ${REQUESTS} WHERE state = 'approved' AND ${BOUND} LIMIT 1`;
-    return (
-      (await this.#query(`DELETE FROM ${REQUESTS} WHERE id = (${one}) RETURNING id`, owner, tool, digest, Date.now()))
-        .length > 0
-    );
+    const sql = `DELETE FROM ${REQUESTS} WHERE id = (${one}) RETURNING id`;
+    return (await this.#query(sql, owner, tool, digest, Date.now())).length > 0;
   }
 
   /** False unless it was pending. */
@@ -92,7 +94,8 @@ export class ConsentTable {
 
   /** Those that are pending or approved; with `id`, just that one. */
   requests(id?: string): Promise<RequestRow[]> {
-    const sql = `SELECT * FROM ${REQUESTS} WHERE state <> 'asked' AND expires_at > ? AND id = COALESCE(?, id) ORDER BY expires_at`;
+    const sql = `SELECT ${REQUEST_COLUMNS} FROM ${REQUESTS}
+      WHERE state <> 'asked' AND expires_at > ? AND id = COALESCE(?, id) ORDER BY expires_at`;
     return this.#query(sql, Date.now(), id ?? null);
   }
 
@@ -102,30 +105,28 @@ export class ConsentTable {
   }
 
   async addGrant({ holder, tool, question, expires_at }: GrantRow): Promise<void> {
-    const renew = "ON CONFLICT (holder, tool, question) DO UPDATE SET expires_at = excluded.expires_at";
-    await this.#query(`INSERT INTO toolwright_grants VALUES (?, ?, ?, ?) ${renew}`, holder, tool, question, expires_at);
+    const sql = `INSERT INTO ${GRANTS} (${GRANT_COLUMNS}) VALUES (?, ?, ?, ?)
+      ON CONFLICT (holder, tool, question) DO UPDATE SET expires_at = excluded.expires_at`;
+    await this.#query(sql, holder, tool, question, expires_at);
   }
 
   /** The questions of `tool` that any of `holders` has a grant for. */
   async granted(holders: readonly string[], tool: string): Promise<string[]> {
     if (holders.length === 0) return [];
-    const sql = `SELECT question FROM toolwright_grants
+    const sql = `SELECT question FROM ${GRANTS}
       WHERE holder IN (${holders.map(() => "?").join(", ")}) AND tool = ? AND expires_at > ?`;
     return (await this.#query<GrantRow>(sql, ...holders, tool, Date.now())).map(({ question }) => question);
   }
 
   /** Whether `holder`, or a session under it, may skip the tool's own question. */
   async isGranted(tool: string, holder: string): Promise<boolean> {
-    const rows = await this.#query<GrantRow>(
-      "SELECT holder FROM toolwright_grants WHERE tool = ? AND question IN ('', '*') AND expires_at > ?",
-      tool,
-      Date.now(),
-    );
+    const sql = `SELECT holder FROM ${GRANTS} WHERE tool = ? AND question IN ('', '*') AND expires_at > ?`;
+    const rows = await this.#query<GrantRow>(sql, tool, Date.now());
     return rows.some((row) => `${row.holder}\n`.startsWith(`${holder}\n`));
   }
 
   grants(): Promise<GrantRow[]> {
-    return this.#query("SELECT * FROM toolwright_grants WHERE expires_at > ? ORDER BY tool, holder", Date.now());
+    return this.#query(`SELECT ${GRANT_COLUMNS} FROM ${GRANTS} WHERE expires_at > ? ORDER BY tool, holder`, Date.now());
   }
 
   /**
@@ -143,14 +144,13 @@ export class ConsentTable {
         prefix,
         Date.now(),
       );
-    return (
-      (await remove("toolwright_grants", "holder")).length +
-      (await remove(REQUESTS, "owner", "AND state = 'approved'")).length
-    );
+    const grants = await remove(GRANTS, "holder");
+    const approvals = await remove(REQUESTS, "owner", "AND state = 'approved'");
+    return grants.length + approvals.length;
   }
 
   /** A session or connection has ended, and what it was granted ends with it. */
   async release(holder: string): Promise<void> {
-    await this.#query("DELETE FROM toolwright_grants WHERE holder = ?", holder);
+    await this.#query(`DELETE FROM ${GRANTS} WHERE holder = ?`, holder);
   }
 }

@@ -1,12 +1,18 @@
 export type Value = string | number | null;
 
-/** Runs one statement, written in the SQL that both databases share, with `?` for each parameter. */
+/** Runs one statement, written in the SQL that both databases share, with `?` for each parameter. May throw a `StoreOutage`. */
 export type Query = <Row = unknown>(sql: string, ...params: Value[]) => Promise<Row[]>;
+
+export interface SqliteStatement {
+  all(...params: Value[]): unknown[];
+  get(...params: Value[]): unknown;
+  run(...params: Value[]): unknown;
+}
 
 /** SQLite's own, synchronous interface. Statements are prepared once. */
 export interface SqliteConnection {
   readonly exec: (sql: string) => void;
-  readonly prepare: (sql: string) => { all(...params: Value[]): unknown[] };
+  readonly prepare: (sql: string) => SqliteStatement;
   /** Runs `work` in a write transaction. It must not await, as other callers share the connection. */
   readonly atomically: <Result>(work: () => Result) => Result;
   /** What `work` commits before it awaits is not flushed to disk until a later commit is. Only a power cut can lose it. */

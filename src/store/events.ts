@@ -4,7 +4,7 @@ import { randomId } from "../core/random.ts";
 import type { Database } from "./database.ts";
 
 const TTL = 30_000;
-const MAX_QUEUED = 200;
+const CONGESTED = 200;
 
 /** Short-lived messages between the processes that share a store. Each gets the others', in order, and not its own. */
 export class Events {
@@ -16,6 +16,7 @@ export class Events {
   #started: Promise<void> | undefined;
   #outbox: Promise<unknown> = Promise.resolve();
   #queued = 0;
+  #isFailing = false;
   #lastId = 0;
   #state: "idle" | "reading" | "woken" | "closed" = "idle";
 
@@ -30,7 +31,7 @@ export class Events {
 
   /** True while messages are published faster than they can be stored. */
   get isCongested(): boolean {
-    return this.#queued > MAX_QUEUED;
+    return this.#queued > CONGESTED;
   }
 
   /** Opens the store. Listeners hear of all that is published once this has resolved. */
@@ -61,19 +62,30 @@ export class Events {
     await this.#outbox;
   }
 
-  /** A failure is logged, and whoever waits for the message times out. */
+  /** If it cannot be stored, whoever waits for the message times out. */
   publish(topic: string, data: object): void {
-    const body = JSON.stringify([topic, data]);
+    const [body, expiresAt] = [JSON.stringify([topic, data]), Date.now() + TTL];
     this.#queued++;
-    this.#outbox = this.#outbox
-      .then(async () => (await this.#open()).appendEvent(this.node, body, Date.now() + TTL))
-      .catch((error: unknown) => this.#log("error", `Could not reach the other processes: ${messageOf(error)}`))
-      .finally(() => this.#queued--);
+    this.#outbox = this.#outbox.then(() => this.#append(body, expiresAt));
   }
 
   async close(): Promise<void> {
     this.#state = "closed";
     await this.#outbox;
+  }
+
+  async #append(body: string, expiresAt: number): Promise<void> {
+    try {
+      // While the database is down each try takes its time, and the queue would only grow.
+      if (expiresAt <= Date.now()) return;
+      await (await this.#open()).appendEvent(this.node, body, expiresAt);
+      this.#isFailing = false;
+    } catch (error) {
+      if (!this.#isFailing) this.#log("error", `Could not reach the other processes: ${messageOf(error)}`);
+      this.#isFailing = true;
+    } finally {
+      this.#queued--;
+    }
   }
 
   async #read(database: Database): Promise<void> {

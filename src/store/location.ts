@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { SetupError } from "../core/errors.ts";
@@ -23,12 +23,14 @@ export interface Home {
   readonly isNamed: boolean;
 }
 
+/** Holds the state folders of the servers that have no project. */
 export function userStateFolder(): string {
   const { XDG_STATE_HOME, LOCALAPPDATA } = process.env;
   const usual = process.platform === "darwin" ? "Library/Application Support" : ".local/state";
   return join(XDG_STATE_HOME || LOCALAPPDATA || join(homedir(), usual), "toolwright");
 }
 
+/** Where a server's store and audit log are, unless others are named. */
 export function stateFolder({ root, name, isNamed }: Home): string {
   if (root !== undefined) return join(root, ".toolwright");
   // Servers that share a store share their grants, so those with no name are told apart by their program.
@@ -41,7 +43,9 @@ export function makeFolderFor(file: string): void {
   const folder = dirname(file);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const ignore = join(folder, ".gitignore");
-  if (folder.endsWith(".toolwright") && !existsSync(ignore)) writeFileSync(ignore, "*\n");
+  // A full disk leaves the file empty.
+  if (folder.endsWith(".toolwright") && !statSync(ignore, { throwIfNoEntry: false })?.size)
+    writeFileSync(ignore, "*\n");
 }
 
 /** The first that is given: the flag or option, TOOLWRIGHT_STORE, the app's `store`, the default. */

@@ -12,7 +12,11 @@ const types: Readonly<Record<Database["dialect"], Types>> = {
   postgres: { serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", time: "DOUBLE PRECISION" },
 };
 
-/** A migration's number is its place here, from 1. Only ever append, and only add: old and new processes share a store. */
+/**
+ * A migration's number is its place here, from 1, and the store's format is the last that it has had. Only append, and
+ * only add: old and new processes share a store during a deploy. So statements name the columns that they insert.
+ * Each format has a fixture, which test/store/fixtures/make.js makes.
+ */
 const migrations: readonly ((types: Types) => readonly string[])[] = [
   ({ serial, time }) => [
     `CREATE TABLE toolwright_sessions (
@@ -30,8 +34,6 @@ const migrations: readonly ((types: Types) => readonly string[])[] = [
       PRIMARY KEY (holder, tool, question))`,
     `CREATE TABLE toolwright_rates (bucket TEXT PRIMARY KEY, calls INTEGER NOT NULL, expires_at ${time} NOT NULL)`,
     `CREATE TABLE toolwright_events (id ${serial}, origin TEXT NOT NULL, body TEXT NOT NULL, expires_at ${time} NOT NULL)`,
-  ],
-  ({ time }) => [
     // A task expires `ttl` after it has ended, so `kept_until` is only the earliest that it can.
     `CREATE TABLE toolwright_tasks (
       id TEXT PRIMARY KEY, owner TEXT NOT NULL, tool TEXT NOT NULL, ttl ${time} NOT NULL, progress TEXT NOT NULL,
@@ -71,7 +73,11 @@ export async function migrate(database: Database): Promise<number> {
     found = await versionOf(query);
     for (let version = found + 1; version <= latestVersion; version++) {
       for (const statement of migrations[version - 1]!(types[database.dialect])) await query(statement);
-      await query("INSERT INTO toolwright_migrations VALUES (?, ?)", version, new Date().toISOString());
+      await query(
+        "INSERT INTO toolwright_migrations (version, applied_at) VALUES (?, ?)",
+        version,
+        new Date().toISOString(),
+      );
     }
   });
   return found;

@@ -1,5 +1,6 @@
 import postgres from "postgres";
 import type { Database, Query, Value } from "./database.ts";
+import { asOutage } from "./outage.ts";
 
 /** Advisory locks are numbered across the whole database; these two are ours. */
 const [MIGRATION_LOCK, EVENT_LOCK] = [6_277_000_001, 6_277_000_002];
@@ -18,7 +19,11 @@ function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
   return async <Row>(sql: string, ...params: Value[]) => {
     let count = 0;
     const numbered = sql.replaceAll("?", () => `$${++count}`);
-    return [...(await connection.unsafe(numbered, params, { prepare: true }))] as Row[];
+    try {
+      return [...(await connection.unsafe(numbered, params, { prepare: true }))] as Row[];
+    } catch (error) {
+      throw asOutage(error);
+    }
   };
 }
 

@@ -2,12 +2,12 @@ import { accessSync, constants, existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Logger } from "../core/context.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
-import { member } from "../core/json.ts";
 import { ConsentTable } from "./consents.ts";
 import type { Database, Query } from "./database.ts";
 import { Events } from "./events.ts";
 import { makeFolderFor, type StoreLocation } from "./location.ts";
 import { expiring, inspect, migrate } from "./migrations.ts";
+import { asOutage, StoreOutage } from "./outage.ts";
 import { SessionTable } from "./sessions.ts";
 import { TaskTable } from "./tasks.ts";
 
@@ -56,7 +56,7 @@ export class Store {
     this.#opened ??= this.#connect(async (database) => {
       const found = await migrate(database);
       await sweep(database);
-      this.#sweeper = setInterval(() => void sweep(database).catch(() => {}), SWEEP).unref();
+      this.#sweeper = setInterval(() => void sweep(database), SWEEP).unref();
       return { database, found };
     });
     return this.#opened;
@@ -104,12 +104,12 @@ export class Store {
   }
 
   #unusable(cause: unknown): SetupError {
-    return new SetupError(
-      `Cannot use the store ${this.location.label}: ${reasonOf(cause)}. Nothing in it was changed.`,
-    );
+    const fault = asOutage(cause);
+    const message = `Cannot use the store ${this.location.label}: ${reasonOf(fault)}. Nothing in it was changed.`;
+    return fault instanceof StoreOutage ? new StoreOutage(message, fault.summary) : new SetupError(message);
   }
 
-  /** A server on a read-only file system should still serve, if nobody has asked for a store. */
+  /** A server on a read-only file system should still serve, if nobody has asked for a store. A full disk is no such case. */
   #file(): string {
     const { address, isDefault } = this.location;
     if (address === ":memory:") return address;
@@ -118,19 +118,21 @@ export class Store {
       accessSync(dirname(address), constants.W_OK);
       return address;
     } catch (error) {
-      if (!isDefault) throw error;
+      if (!isDefault || asOutage(error) instanceof StoreOutage) throw error;
       this.#log("warn", `Cannot write to ${dirname(address)}, so state is kept in memory. Name a store with --store.`);
       return ":memory:";
     }
   }
 }
 
+/** No read sees an expired row, so what cannot be deleted now can wait for the next time. */
 async function sweep(database: Database): Promise<void> {
-  for (const table of expiring) await database.query(`DELETE FROM ${table} WHERE expires_at <= ?`, Date.now());
+  for (const table of expiring)
+    await database.query(`DELETE FROM ${table} WHERE expires_at <= ?`, Date.now()).catch(() => {});
 }
 
 function reasonOf(error: unknown): string {
-  const message = member(error, "errors") ? String(member(error, "code")) : messageOf(error).replace(/\.$/, "");
+  const message = messageOf(error).replace(/\.$/, "");
   if (!/not a database|malformed/.test(message)) return message;
   return "the file is damaged, or is not a SQLite database. Restore it from a backup, or move it away to start afresh";
 }

@@ -1,20 +1,12 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
-import { locateStore } from "../../src/store/location.ts";
+import { describe, expect, test } from "vitest";
 import { countCall } from "../../src/store/rates.ts";
-import { Store } from "../../src/store/store.ts";
 import { bank } from "../support/bank.ts";
 import { eventually, folderWith, run } from "../support/process.ts";
-import { emptyStore, storeKinds } from "../support/stores.ts";
+import { emptyStore, storeAt, storeKinds } from "../support/stores.ts";
 import { connect, LEGACY, textOf } from "../support/wire.ts";
-
-function storeAt(address) {
-  const store = new Store(locateStore(address, undefined, { root: undefined, name: "test", isNamed: true }), () => {});
-  onTestFinished(() => store.close());
-  return store;
-}
 
 const later = () => Date.now() + 60_000;
 const binding = { owner: "me", tool: "pay", digest: "d" };
@@ -56,6 +48,21 @@ describe.each(storeKinds)("on %s", (kind) => {
     }
     // Opening a store sweeps it, so this row would be gone.
     expect(await store.query("SELECT bucket FROM toolwright_rates")).toHaveLength(1);
+  });
+
+  test("a process goes on after a later format has added a column to every table", async () => {
+    const [store] = await pair();
+    for (const table of ["consent_requests", "grants", "rates", "events"])
+      await store.query(`ALTER TABLE toolwright_${table} ADD COLUMN later TEXT`);
+    const request = { ...binding, id: "r", state: "pending" as const, details: "", expires_at: later() };
+    const grant = { holder: "me", tool: "pay", question: "", expires_at: later() };
+    await store.consents.addRequest(request);
+    await store.consents.addGrant(grant);
+    store.events.publish("t", {});
+    await store.events.flush();
+    expect([await store.consents.requests(), await store.consents.grants()]).toEqual([[request], [grant]]);
+    expect((await countCall(store.query, "b", 1000)).calls).toBe(1);
+    expect(await store.query("SELECT id FROM toolwright_events")).toHaveLength(1);
   });
 
   test("a request is used once, by its own call, and not after it expires", async () => {

@@ -4,6 +4,8 @@ import { createServer, request } from "node:http";
 import { join } from "node:path";
 import postgres from "postgres";
 import { onTestFinished } from "vitest";
+import { locateStore } from "../../src/store/location.ts";
+import { Store } from "../../src/store/store.ts";
 import { folderWith } from "./process.ts";
 
 const server = process.env.TEST_POSTGRES_URL;
@@ -22,6 +24,13 @@ export async function emptyStore(kind) {
     await admin.end();
   });
   return Object.assign(new URL(server), { pathname: name }).href;
+}
+
+/** The store at an address, which is closed after the test. */
+export function storeAt(address, log: any = () => {}) {
+  const store = new Store(locateStore(address, undefined, { root: undefined, name: "test", isNamed: true }), log);
+  onTestFinished(() => store.close());
+  return store;
 }
 
 /** Starts an HTTP server on loopback for the test, and gives its origin. */

@@ -1,0 +1,70 @@
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { asOutage, StoreOutage } from "../../src/store/outage.ts";
+import { connectSqlite } from "../../src/store/sqlite-connection.ts";
+import { folderWith, repository } from "../support/process.ts";
+import { storeAt } from "../support/stores.ts";
+
+const isFull = { name: "StoreOutage", summary: expect.stringContaining("its disk is full") };
+
+test.skipIf(process.platform === "win32")("a write whose commit finds no room throws, however it is run", () => {
+  const script = `
+    const { connectSqlite } = require("jiti").createJiti(process.cwd(), { fsCache: false })("./src/store/sqlite-connection.ts");
+    const { exec, prepare } = connectSqlite(process.argv[1]);
+    exec("PRAGMA journal_mode = WAL; CREATE TABLE t (a)");
+    for (const way of ["get", "all", "run"]) {
+      try { prepare("INSERT INTO t VALUES (zeroblob(500000)) RETURNING 1")[way](); } catch (error) { console.log(way, error.name); }
+    }`;
+  const limited = ["-c", 'ulimit -f 200 && exec "$@"', "sh", process.execPath, "-e", script, join(folderWith(), "db")];
+  expect(execFileSync("sh", limited, { cwd: repository, encoding: "utf8" })).toBe(
+    "get StoreOutage\nall StoreOutage\nrun StoreOutage\n",
+  );
+});
+
+test("a transaction that finds no room reports that, leaves nothing, and the next one works", () => {
+  const connection = connectSqlite(":memory:");
+  onTestFinished(() => connection.close());
+  connection.exec("CREATE TABLE t (a); PRAGMA max_page_count = 10");
+  const insert = (...sizes) =>
+    connection.atomically(() =>
+      sizes.map((size) => connection.prepare("INSERT INTO t VALUES (zeroblob(?))").run(size)),
+    );
+  expect(() => insert(1, 500_000)).toThrow(expect.objectContaining(isFull));
+  insert(2);
+  expect(connection.prepare("SELECT length(a) AS size FROM t").all()).toEqual([{ size: 2 }]);
+});
+
+test("a database that is down is an outage whose summary names no host, and a wrong statement is none", async () => {
+  await expect(storeAt("postgres://127.0.0.1:1/db").query("SELECT 1")).rejects.toMatchObject({
+    message: expect.stringContaining("127.0.0.1:1"),
+    summary: "The server's store is unavailable: it cannot be reached. Try again later.",
+  });
+  await expect(storeAt(":memory:").query("SELECT 'database is locked' FROM nowhere")).rejects.not.toBeInstanceOf(
+    StoreOutage,
+  );
+});
+
+test.each([
+  ["53100", "its disk is full"],
+  ["53300", "it is too busy"],
+  ["57P01", "it cannot be reached"],
+  ["CONNECTION_CLOSED", "it cannot be reached"],
+  ["23505", undefined],
+])("PostgreSQL's code %s means: %s", (code, reason) => {
+  const { summary } = asOutage(Object.assign(new Error("…"), { code })) as StoreOutage;
+  expect(summary).toEqual(reason && expect.stringContaining(reason));
+});
+
+test("messages for other processes that cannot be stored are logged once, and later ones go out", async () => {
+  const lines = [];
+  const store = storeAt(":memory:", (_level, message) => lines.push(message));
+  await store.query("PRAGMA max_page_count = 1");
+  for (let count = 0; count < 5; count++) store.events.publish("t", { text: "x".repeat(50_000) });
+  await store.events.flush();
+  expect(lines).toEqual([expect.stringContaining("disk is full")]);
+  await store.query("PRAGMA max_page_count = 1000");
+  store.events.publish("t", { text: "x".repeat(50_000) });
+  await store.events.flush();
+  expect(await store.query("SELECT id FROM toolwright_events")).toHaveLength(1);
+});
