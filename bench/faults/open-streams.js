@@ -30,7 +30,7 @@ export default async function openStreams(trial) {
 
   const last = await open(server);
   const code = await server.stop("SIGTERM");
-  const broken = (await Promise.allSettled(last.ends)).flatMap(({ reason }) => reason ?? []);
+  const broken = await repeat(last.ends.length, 1, (n) => last.ends[n]);
   trial.none("Streams not ended cleanly by SIGTERM", code === 0 ? broken : [`The server ended with ${code}.`]);
 }
 

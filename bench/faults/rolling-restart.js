@@ -41,7 +41,7 @@ async function restartBoth(trial, kind, store) {
   const options = { store, limits: { shutdownDelay: trial.control ? 0 : SHUTDOWN_DELAY }, env: { TRAIL: trail } };
   const servers = [await trial.serve(options), await trial.serve(options)];
   const balancer = await startBalancer(servers.map(({ url }) => url));
-  trial.afterwards(balancer.close);
+  trial.afterwards(() => balancer.close());
 
   const faults = [];
   let [calls, isOver] = [0, false];

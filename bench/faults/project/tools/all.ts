@@ -56,7 +56,7 @@ export const hold = tool({
   execute(_, { signal, progress }) {
     holding++;
     progress({ message: "holding" });
-    return new Promise<void>((resolve) => signal.addEventListener("abort", () => resolve(void holding--)));
+    return new Promise((resolve) => signal.addEventListener("abort", () => resolve(holding--)));
   },
 });
 
