@@ -1,20 +1,21 @@
 import { defineApp, type App, type Prompt, type Resource, type Tool } from "../index.ts";
 import { apiKeys } from "../server/index.ts";
 import { instructions } from "./guide.ts";
-import { kinds } from "./model/kinds.ts";
 import { recordingPrompt, researchPrompts } from "./prompts.ts";
 import { resourcesOf } from "./resources.ts";
 import { resolveSettings, type GrampsOptions } from "./settings.ts";
 import { compactTools } from "./tools/compact.ts";
 import { compositeTools } from "./tools/composite.ts";
 import { findingTools } from "./tools/finding.ts";
+import { historyTools } from "./tools/history.ts";
 import { kinshipTools } from "./tools/kinship.ts";
 import { mediaTools } from "./tools/media.ts";
 import { overviewTools } from "./tools/overview.ts";
 import { recordTools } from "./tools/records.ts";
+import { referenceTools } from "./tools/reference.ts";
 import { Tree } from "./tree.ts";
 
-export type { GrampsOptions, MediaOptions } from "./settings.ts";
+export type { GrampsOptions } from "./settings.ts";
 
 /** What `createServer` and `createTestClient` take. The app's services are a `GrampsServices`. */
 export interface Gramps {
@@ -29,6 +30,16 @@ export interface GrampsServices {
   /** The JSON of a GET under `/api`, such as `get("/people/", { page: 1 })`, with the login that the tools share. */
   readonly get: (path: string, query?: Readonly<Record<string, string | number>>) => Promise<unknown>;
 }
+
+const generalTools = [
+  findingTools,
+  kinshipTools,
+  overviewTools,
+  referenceTools,
+  mediaTools,
+  compositeTools,
+  historyTools,
+];
 
 /** With the four of `compactTools`, these make fifteen. */
 const keptInCompact = new Set([
@@ -50,11 +61,11 @@ export function gramps(options: GrampsOptions = {}): Gramps {
   const tree = new Tree(resolveSettings(options));
   const { profile, readOnly, apiKey, media } = tree.settings;
 
-  const general = [findingTools, kinshipTools, overviewTools, mediaTools, compositeTools].flatMap((make) => make(tree));
+  const general = generalTools.flatMap((make) => make(tree));
   const tools =
     profile === "compact"
       ? [...general.filter(({ name }) => keptInCompact.has(name!)), ...compactTools(tree)]
-      : [...general, ...kinds.flatMap((kind) => recordTools(tree, kind))];
+      : [...general, ...recordTools(tree)];
   // Base64 is a third larger than the file.
   const fileBytes = Math.max(8 * 2 ** 20, Math.ceil(media.maxBytes * 1.4));
 

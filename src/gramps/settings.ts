@@ -1,4 +1,5 @@
 import { toDateOrder, type DateOrder } from "./dates/day.ts";
+import { meansReadOnly, textOf, valueOf } from "./environment.ts";
 
 /** Which files the tools may send and receive. */
 export interface MediaOptions {
@@ -9,17 +10,19 @@ export interface MediaOptions {
   /** Whether the files of media marked private may be read. */
   allowPrivate?: boolean;
   /** A folder from which files may be uploaded by name. Without it, no local file is ever read. */
-  uploadFolder?: string;
+  uploadDir?: string;
 }
 
 /** What is left out comes from the environment variable of the same meaning. */
 export interface GrampsOptions {
   /** The address of Gramps Web, with or without `/api`. */
   url?: string;
+  /** A user of Gramps Web, whose role decides what the tools can do. */
   username?: string;
   password?: string;
   /** Offers no tool that writes, whatever the profile. */
   readOnly?: boolean;
+  /** How to read a date such as 3/4/1850. Without it, such a date is refused. */
   dateOrder?: DateOrder;
   media?: MediaOptions;
   /** `full` unless given. */
@@ -39,50 +42,42 @@ export interface Settings extends Required<Omit<GrampsOptions, "media" | "dateOr
 }
 
 const profiles = ["full", "read", "compact"] as const;
+const USUAL_TYPES = ["image/*", "audio/*", "application/pdf", "text/plain"];
+const USUAL_MAX_BYTES = 5 * 1024 ** 2;
 
 /** Throws for a value that makes no sense. One that is missing is left for `missingSettings`. */
 export function resolveSettings({ env = process.env, media = {}, ...given }: GrampsOptions): Settings {
-  /** The first of the variables that is set, read by `read`. */
-  const variable = <Value>(names: string, allowed: string, read: (text: string) => Value | undefined) => {
-    const name = names.split(" ").find((candidate) => env[candidate]?.trim());
-    if (name === undefined) return undefined;
-    const value = read(env[name]!.trim());
-    if (value === undefined) throw new Error(`${name} is "${env[name]!.trim()}". It has to be ${allowed}.`);
-    return value;
-  };
-  const text = (name: string): string => env[name]?.trim() ?? "";
-  const flag = (names: string): boolean => variable(names, "true or false", toBoolean) ?? false;
+  const text = (name: string): string => textOf(env, name) ?? "";
+  const flag = (name: string): boolean => valueOf(env, name, "true or false", toBoolean) ?? false;
 
-  const profile = profiles.find((name) => name === (given.profile ?? (text("GRAMPS_PROFILE").toLowerCase() || "full")));
-  if (!profile) {
-    throw new Error(`There is no profile "${given.profile ?? text("GRAMPS_PROFILE")}". Use full, read or compact.`);
-  }
+  const wanted = given.profile ?? (text("GRAMPS_PROFILE").toLowerCase() || "full");
+  const profile = profiles.find((name) => name === wanted);
+  if (!profile) throw new Error(`There is no profile "${wanted}". Use full, read or compact.`);
   const apiKey = given.apiKey ?? text("MCP_API_KEY");
-  if (!/^(?:[!-~]{16,})?$/.test(apiKey))
+  if (!/^(?:[!-~]{16,})?$/.test(apiKey)) {
     throw new Error("MCP_API_KEY needs 16 or more ASCII characters, and no spaces.");
+  }
 
   return {
     url: toApiUrl(given.url ?? text("GRAMPS_API_URL")),
     username: given.username ?? text("GRAMPS_USERNAME"),
     password: given.password ?? env["GRAMPS_PASSWORD"] ?? "",
     treeId: text("GRAMPS_TREE_ID"),
-    // Another server spells it without the underscore, and to overlook that would let an assistant write.
-    readOnly: profile === "read" || (given.readOnly ?? flag("GRAMPS_READ_ONLY GRAMPS_READONLY")),
-    dateOrder: given.dateOrder ?? variable("GRAMPS_DATE_ORDER", "DMY, MDY or YMD", toDateOrder),
+    readOnly: profile === "read" || (given.readOnly ?? Object.keys(env).filter(meansReadOnly).some(flag)),
+    dateOrder: given.dateOrder ?? valueOf(env, "GRAMPS_DATE_ORDER", "DMY, MDY or YMD", toDateOrder),
     profile,
     apiKey,
     media: {
       maxBytes:
-        media.maxBytes ?? variable("GRAMPS_MEDIA_MAX_BYTES", "a size such as 5000000 or 5MB", toBytes) ?? 5 * 1024 ** 2,
-      allowedTypes: media.allowedTypes ??
-        variable("GRAMPS_MEDIA_ALLOWED_TYPES", "a list such as image/*,application/pdf", toTypes) ?? [
-          "image/*",
-          "audio/*",
-          "application/pdf",
-          "text/plain",
-        ],
+        media.maxBytes ??
+        valueOf(env, "GRAMPS_MEDIA_MAX_BYTES", "a size such as 5000000 or 5MB", toBytes) ??
+        USUAL_MAX_BYTES,
+      allowedTypes:
+        media.allowedTypes ??
+        valueOf(env, "GRAMPS_MEDIA_ALLOWED_TYPES", "a list such as image/*,application/pdf", toTypes) ??
+        USUAL_TYPES,
       allowPrivate: media.allowPrivate ?? flag("GRAMPS_MEDIA_ALLOW_PRIVATE"),
-      uploadFolder: media.uploadFolder ?? text("GRAMPS_MEDIA_UPLOAD_DIR"),
+      uploadDir: media.uploadDir ?? text("GRAMPS_MEDIA_UPLOAD_DIR"),
     },
   };
 }

@@ -14,11 +14,11 @@ export class Tree {
   constructor(settings: Settings) {
     this.settings = settings;
     this.api = new Api(settings);
-    this.writer = new Writer(this.api, settings.dateOrder, (changes) => this.shown.noteWritten(changes));
+    this.writer = new Writer(this.api, settings.dateOrder, this.shown);
   }
 
   /** For one call. */
   reader(): Reader {
-    return new Reader(this.api, { onShow: (...shown) => this.shown.note(...shown) });
+    return new Reader(this.api, { onShow: (...shown) => this.shown.noteRead(...shown) });
   }
 }

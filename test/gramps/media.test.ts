@@ -69,7 +69,7 @@ test("an upload whose description is refused is taken back", async () => {
 
 test("a file is uploaded by name only from the folder set aside for that", async () => {
   const root = folderWith({ "scans/old photo.png": PNG, "private.txt": "Not for the tree" });
-  const { ok, refused } = await connect({ media: { uploadFolder: join(root, "scans") } });
+  const { ok, refused } = await connect({ media: { uploadDir: join(root, "scans") } });
   expect(await ok("create_media", { filename: "old photo.png" })).toMatch(/Created media/);
   if (process.platform !== "win32") symlinkSync(join(root, "private.txt"), join(root, "scans/link.txt"));
   for (const filename of ["../private.txt", join(root, "private.txt"), "link.txt", ".", "none.png"]) {

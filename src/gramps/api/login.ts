@@ -1,20 +1,22 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolError } from "../../index.ts";
-import { asData, asList, asNumber, asText } from "../data.ts";
+import { asData, asNumber, asText, parseJson } from "../data.ts";
 import { missingSettings, type Settings } from "../settings.ts";
-import { parse, Refusal, send, type Answer, type Request } from "./transport.ts";
+import { roleOf, type Role } from "./roles.ts";
+import { Refusal, send, type Answer, type Request } from "./transport.ts";
 
 export interface Session {
   readonly token: string;
-  readonly tree: string;
-  /** Undefined if the token does not say. */
-  readonly permissions: readonly unknown[] | undefined;
+  readonly treeId: string;
+  readonly role: Role;
   readonly renewAt: number;
 }
 
 /** The API takes one login a second, and does not say when to try again. */
 const PAUSE = 1100;
 const ATTEMPTS = 5;
+/** The part of a token's life after which it is renewed. */
+const RENEW_AFTER = 0.9;
 
 /** The one login that all calls share. */
 export class Login {
@@ -37,14 +39,14 @@ export class Login {
 
   async #renew(): Promise<Session> {
     const token = (await this.#refresh()) || (await this.#logIn());
-    const claims = asData(parse(Buffer.from(token.split(".")[1] ?? "", "base64url")));
+    const claims = asData(parseJson(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()));
     // Counted from now, since the two machines' clocks may differ.
     const lifetime = claims["iat"] && claims["exp"] ? asNumber(claims["exp"]) - asNumber(claims["iat"]) : Infinity;
     return (this.#session = {
       token,
-      tree: asText(claims["tree"]),
-      permissions: "permissions" in claims ? asList(claims["permissions"]) : undefined,
-      renewAt: Date.now() + lifetime * 900,
+      treeId: asText(claims["tree"]),
+      role: roleOf(claims["permissions"]),
+      renewAt: Date.now() + lifetime * 1000 * RENEW_AFTER,
     });
   }
 

@@ -1,5 +1,5 @@
 import { ToolError } from "../../index.ts";
-import { asData, asText } from "../data.ts";
+import { asData, asText, parseJson } from "../data.ts";
 import { excerpt } from "../wording.ts";
 
 export type Query = Readonly<Record<string, string | number | undefined>>;
@@ -66,7 +66,10 @@ export class TooLarge extends ToolError {}
 const unsentReasons: readonly [RegExp, string][] = [
   [/ECONNREFUSED|bad port/, "nothing answers there. Check that it is running, and the port in GRAMPS_API_URL."],
   [/ENOTFOUND|EAI_AGAIN/, "there is no such host. Check the spelling of GRAMPS_API_URL, and the network."],
-  [/CONNECT_TIMEOUT/, "the host does not respond. Check the network, and whether the address has https:// or http://."],
+  [
+    /CONNECT_TIMEOUT|connect E/,
+    "the host does not respond. Check the network, and whether the address has https:// or http://.",
+  ],
   [/WRONG_VERSION_NUMBER|PACKET_LENGTH/, "it does not speak https. Try http:// in GRAMPS_API_URL."],
   [/CERT|UNABLE_TO_VERIFY/, "its certificate is not trusted. NODE_EXTRA_CA_CERTS can name a private authority's."],
 ];
@@ -116,14 +119,6 @@ export async function send(url: string, request: Request): Promise<Answer> {
     status,
     headers,
     bytes,
-    json: headers.get("content-type")?.includes("json") ? parse(bytes) : undefined,
+    json: headers.get("content-type")?.includes("json") ? parseJson(bytes.toString()) : undefined,
   };
-}
-
-export function parse(bytes: Buffer): unknown {
-  try {
-    return JSON.parse(bytes.toString());
-  } catch {
-    return undefined;
-  }
 }

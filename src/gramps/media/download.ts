@@ -5,7 +5,8 @@ import { kindOf } from "../model/kinds.ts";
 import { find } from "../read/find.ts";
 import type { Tree } from "../tree.ts";
 import { avifToJpeg } from "./avif.ts";
-import { checkType, sniff, tooLarge } from "./policy.ts";
+import { checkType, tooLarge } from "./policy.ts";
+import { sniff } from "./signatures.ts";
 
 export interface MediaFile {
   readonly record: Data;

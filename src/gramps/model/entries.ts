@@ -2,10 +2,11 @@
 import { ToolError, z } from "../../index.ts";
 import { asData, asEntries, asHandle, asHandles, asList, asText, idOf, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
-import { joined, plain, remarked } from "../wording.ts";
-import { argumentsOf, writeFields, type Field, type Fields, type Form, type View } from "./form.ts";
+import { excerpt, joined, plain, remarked } from "../wording.ts";
+import { argumentsOf, writeFields, type Field, type Fields } from "./fields.ts";
+import type { Form, View } from "./form.ts";
 import { standardType, typeLists, typeName, type TypeList } from "./types.ts";
-import { date, flag, reference, region, text, type } from "./values.ts";
+import { date, flag, reference, region, text, textOr, type } from "./values.ts";
 
 interface EntryDefinition {
   class: string;
@@ -27,12 +28,12 @@ export function entry(definition: EntryDefinition): Form<string | Data> {
   const { fields, refersTo } = definition;
   const identify = (value: unknown): string => (typeof value === "string" ? value : definition.identify(asData(value)));
   return {
-    schema: z.union([z.string().min(1), z.strictObject(argumentsOf(fields, "create"))]),
+    schema: textOr(argumentsOf(fields, "create")),
     identify,
     distinguish: (value) => definition.distinguish?.(asData(value)) ?? [],
     async write(input, current, edit) {
       const written = { _class: definition.class, ...asData(current) };
-      const args = typeof input === "string" ? definition.fromText(input.trim(), written) : input;
+      const args = typeof input === "string" ? definition.fromText(oneItem(input), written) : input;
       await writeFields(fields, args, written, edit);
       if (identify(written) === "") throw new ToolError("It cannot be empty.");
       return current ? written : { ...definition.defaults?.(written), ...written };
@@ -55,6 +56,14 @@ export function entry(definition: EntryDefinition): Form<string | Data> {
       );
     },
   };
+}
+
+/** Text that is several items, or an object written badly, would otherwise be stored as it stands. */
+function oneItem(input: string): string {
+  const item = input.trim();
+  if (!/\n|^\{|^\[\s*["'{]/.test(item)) return item;
+  const fix = "Give each item as one line of text, or as an object of its parts.";
+  throw new ToolError(`"${excerpt(item, 80)}" cannot be read as one item. ${fix}`);
 }
 
 async function idsOf(kind: string, list: unknown, view: View): Promise<string> {
@@ -107,7 +116,11 @@ export const url = entry({
     description: plainText("desc"),
     type: { key: "type", form: type(typeLists.url) },
   },
-  fromText: (input) => ({ type: labelled(input)[0], path: labelled(input)[1] }),
+  fromText(input) {
+    const [label, path] = labelled(input);
+    if (!/\s/.test(path)) return { type: label, path };
+    throw new ToolError(`"${excerpt(path, 80)}" is more than one address. To describe one, give {path, description}.`);
+  },
   defaults: ({ path }) => ({ type: standardType(typeLists.url, /^[^/]+@/.test(asText(path)) ? "E-mail" : "Web Home") }),
   identify: ({ path }) => asText(path),
   remarks: (parts) => [parts["desc"], unusual(parts["type"], "Web Home", "Unknown")],

@@ -2,7 +2,8 @@ import { z } from "../../index.ts";
 import { asText, type Data } from "../data.ts";
 import { excerpt, joined, remarked } from "../wording.ts";
 import * as entries from "./entries.ts";
-import type { Field, Fields, Form, View } from "./form.ts";
+import type { Field, Fields } from "./fields.ts";
+import type { Form, View } from "./form.ts";
 import { personName } from "./names.ts";
 import { noteText, styledText } from "./note-text.ts";
 import * as rules from "./rules.ts";
@@ -169,8 +170,8 @@ export const kinds: readonly Kind[] = [
       type: one("place_type", type(typeLists.place), { about: "Such as City, Parish or Country" }),
       enclosed_by: many("placeref_list", entries.enclosure, "IDs of the places directly around it"),
       alternate_names: many("alt_names", entries.placeName),
-      latitude: one("lat", coordinate(90)),
-      longitude: one("long", coordinate(180)),
+      latitude: one("lat", coordinate(90, "NS")),
+      longitude: one("long", coordinate(180, "EW")),
       code: one("code", text),
       title: one("title", text),
       urls,

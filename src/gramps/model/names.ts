@@ -54,6 +54,9 @@ function readName(input: string, current: Data): Data {
   const words = others.reduce(withoutWords, rest);
   const marked = /^([^/]*)\/([^/]*)\/(.*)$/.exec(words) ?? /^(?=[^,]*, ?(.*))([^,]*)/.exec(words);
   const [, given = words, last, after] = marked ?? LAST_NAME.exec(words) ?? [];
+  if (last === undefined && primary && rest !== asText(current["first_name"])) {
+    throw new ToolError(`"${input}" may be a given name or a surname. Give {first_name} or {surname}.`);
+  }
   if (last === undefined || last.trim() === known) return { ...extras, first_name: given };
   if (!marked && /\)$|\sn[ée]e\s/i.test(words)) {
     throw new ToolError(`"${input}" holds more than one name. Give one, and the other as an alternate name.`);
@@ -109,7 +112,10 @@ const otherSurnames: Form<string[]> = {
     const kept = (input: string): Data | undefined =>
       others.find(({ prefix, surname }) => surname === input || joined(" ", prefix, surname) === input);
     // Gramps would otherwise make each of them primary.
-    return [primary, ...inputs.map((surname) => kept(surname) ?? { _class: "Surname", surname, primary: false })];
+    const written = inputs.map((surname) => kept(surname) ?? { _class: "Surname", surname, primary: false });
+    // The primary one need not be the first, and in Portuguese names it seldom is.
+    const at = asEntries(current).indexOf(primary);
+    return written.toSpliced(at > 0 && at === others.length ? written.length : Math.max(at, 0), 0, primary);
   },
   show: () => "",
 };

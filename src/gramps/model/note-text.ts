@@ -2,6 +2,8 @@ import { z } from "../../index.ts";
 import { asData, asEntries, asList, asNumber, asText } from "../data.ts";
 import type { Form } from "./form.ts";
 
+const MUCH_SHORTER = 1000;
+
 export function noteText(value: unknown): string {
   return asText(value) || asText(asData(value)["string"]);
 }
@@ -20,6 +22,10 @@ export const styledText: Form<string> = {
       return ranges.length > 0 || before.length === 0 ? [{ ...tag, ranges }] : [];
     });
     if (lost > 0) edit.warn(`Links or styles dropped along with the words that they covered: ${lost}.`);
+    // A long note is cut short in an answer, so the model may have sent back only the part that it saw.
+    const shortening = noteText(current).length - string.length;
+    if (shortening > MUCH_SHORTER)
+      edit.warn(`The text is ${shortening} characters shorter. If that was not meant, undo it.`);
     return { _class: "StyledText", ...asData(current), string, tags };
   },
 };

@@ -5,7 +5,7 @@ import { ToolError } from "../../index.ts";
 import { asData, asHandle, asHandles, asList, asText, handleOf, idOf, type Data } from "../data.ts";
 import { plain } from "../wording.ts";
 import type { Edit, View } from "./form.ts";
-import { childrenOf, parentsOf } from "./summaries.ts";
+import { childrenOf, parentsOf, vitalEvent } from "./summaries.ts";
 import { typeName } from "./types.ts";
 
 /** `old` is empty for a new record. */
@@ -13,24 +13,33 @@ export type Rule = (record: Data, old: Data, edit: Edit) => Promise<void>;
 
 const differs = (record: Data, old: Data, key: string): boolean => !isDeepStrictEqual(record[key], old[key]);
 
+const vitals = Object.entries({ birth_ref_index: "Birth", death_ref_index: "Death" });
+
 /** A person's birth and death are the first such events in which they have the primary role. */
 async function indexVitals(person: Data, edit: Edit): Promise<void> {
-  const { view } = edit;
   const types = await Promise.all(
     asList(person["event_ref_list"]).map(async (link) => {
-      const event = await view.get("event", asHandle(link));
+      const event = await edit.view.get("event", asHandle(link));
       return typeName(asData(link)["role"]) === "Primary" && typeName(event?.["type"]);
     }),
   );
-  for (const [key, type] of Object.entries({ birth_ref_index: "Birth", death_ref_index: "Death" })) {
+  for (const [key, type] of vitals) {
     if (Number(person[key]) >= 0 && !types.includes(type)) edit.warn(`${idOf(person)} now has no ${type} event.`);
     person[key] = types.indexOf(type);
   }
 }
 
+/** Whether a person's birth and death, where they have them, are events of those types. */
+async function vitalsHold(person: Data, view: View): Promise<boolean> {
+  const events = await Promise.all([vitalEvent(person, "birth", view), vitalEvent(person, "death", view)]);
+  return vitals.every(([, type], index) => !events[index] || typeName(events[index]["type"]) === type);
+}
+
 export const personRule: Rule = async (person, old, edit) => {
-  const isRestored = differs(person, old, "birth_ref_index") || differs(person, old, "death_ref_index");
-  if (differs(person, old, "event_ref_list") && !isRestored) await indexVitals(person, edit);
+  if (!differs(person, old, "event_ref_list")) return;
+  // An undo puts back the birth and death that were there, unless one of the events has changed its type since.
+  const isRestored = vitals.some(([key]) => differs(person, old, key));
+  if (!isRestored || !(await vitalsHold(person, edit.view))) await indexVitals(person, edit);
 };
 
 export const eventRule: Rule = async (event, old, edit) => {

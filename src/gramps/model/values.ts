@@ -1,6 +1,6 @@
 // The forms of single values.
 import { ToolError, z } from "../../index.ts";
-import { asHandle, asText, handleOf, type Data } from "../data.ts";
+import { asHandle, asText, handleOf, parseJson, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
 import type { Form } from "./form.ts";
 import { typeName, type TypeList } from "./types.ts";
@@ -55,12 +55,19 @@ export function reference(kind: string, none: "" | null = ""): Form<string> {
   };
 }
 
+/** Text, or an object. Where text is allowed, some clients send an object as its JSON, which no repair would notice. */
+export function textOr(shape: Record<string, z.ZodType>): z.ZodType<string | Data> {
+  const fromJson = (input: unknown): unknown =>
+    (typeof input === "string" && /^\s*\{/.test(input) && parseJson(input)) || input;
+  return z.preprocess(fromJson, z.union([z.string().min(1), z.strictObject(shape)]));
+}
+
 /** A reference, or the fields of a record to be made for it. */
 export function referenceOrNew(kind: string, fields: Record<string, z.ZodType>): Form<string | Data> {
   const existing = reference(kind);
   return {
     ...existing,
-    schema: z.union([z.string(), z.strictObject(fields)]),
+    schema: textOr(fields),
     async write(input, current, edit) {
       if (typeof input !== "string") return handleOf(await edit.create(kind, input));
       try {
@@ -73,14 +80,17 @@ export function referenceOrNew(kind: string, fields: Record<string, z.ZodType>):
   };
 }
 
-export function coordinate(most: 90 | 180): Form<string | number> {
+export function coordinate(most: 90 | 180, letters: "NS" | "EW"): Form<string | number> {
+  const pattern = new RegExp(`^[${letters}+-]? ?(\\d+(?:[.,]\\d+)?)(?:[°:][\\d.,:'"′″ ]*)? ?[${letters}]?$`, "i");
   return {
     schema: z.union([z.number(), z.string()]),
     write(input) {
       const written = `${input}`.trim();
-      const degrees = /^[NSEW+-]? ?(\d+(?:[.,]\d+)?)(?:[°:][\d.,:'"′″ ]*)? ?[NSEW]?$/i.exec(written)?.[1];
+      const degrees = pattern.exec(written)?.[1];
       if (written === "" || (degrees && Number.parseFloat(degrees) <= most)) return written;
-      throw new ToolError(`"${written}" is not a number of degrees from -${most} to ${most}.`);
+      throw new ToolError(
+        `"${written}" is not a number of degrees from -${most} to ${most}, or ${letters[0]} or ${letters[1]}.`,
+      );
     },
     show: asText,
   };

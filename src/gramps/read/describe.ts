@@ -1,5 +1,6 @@
 import { asList, asText, handleOf, type Data } from "../data.ts";
-import type { Field, Link, View } from "../model/form.ts";
+import type { Field } from "../model/fields.ts";
+import type { Link, View } from "../model/form.ts";
 import { kindOf, type Found, type Kind } from "../model/kinds.ts";
 import { keyOf, linksIn } from "../model/links.ts";
 import { bullets, capitalised, joined, someBullets } from "../wording.ts";

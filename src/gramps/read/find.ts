@@ -27,10 +27,19 @@ export async function lookUp(reader: Reader, kind: Kind, reference: string, quer
   const byName = async (): Promise<Data | undefined> => {
     if (kind.prefix) return byId(reader, kind, text, options);
     const all = await reader.named(kind.name);
-    return all.find(({ name }) => name === text) ?? all.find(({ name }) => plain(asText(name)) === plain(text));
+    const exact = all.filter(({ name }) => name === text);
+    const named = exact.length > 0 ? exact : all.filter(({ name }) => plain(asText(name)) === plain(text));
+    if (named.length > 1) throw ambiguous(kind, `name "${text}"`, named.map(handleOf));
+    return named[0];
   };
   // Both are free text, so the look of it only decides which is tried first.
   return LIKE_A_HANDLE.test(text) ? ((await byHandle()) ?? byName()) : ((await byName()) ?? byHandle());
+}
+
+/** Gramps does not see to it that IDs and names are unique. */
+export function ambiguous(kind: Kind, shared: string, handles: readonly string[]): ToolError {
+  const fix = `Give the handle of one: ${handles.join(", ")}.`;
+  return new ToolError(`${handles.length} ${kind.plural} share the ${shared}. ${fix}`);
 }
 
 export async function byId(reader: Reader, kind: Kind, id: string, query: Query = {}): Promise<Data | undefined> {

@@ -8,7 +8,7 @@ import { pageOf, type Paging } from "./list.ts";
 import type { Reader } from "./reader.ts";
 
 /** One entry of the tree's history. */
-export interface Transaction {
+export interface HistoryEntry {
   readonly id: number;
   readonly description: string;
   readonly user: string;
@@ -20,17 +20,17 @@ export interface Transaction {
 const actions = ["add", "update", "delete"];
 
 /** Newest first. */
-export async function history(api: Api, query: Query & Paging): Promise<{ entries: Transaction[]; total: number }> {
+export async function history(api: Api, query: Query & Paging): Promise<{ entries: HistoryEntry[]; total: number }> {
   const { items, total } = await api
     .page("/transactions/history/", { sort: "-id", ...query })
     .catch((error: unknown) => {
       if (!(error instanceof Refusal) || error.status !== 403) throw error;
       throw new ToolError("A guest of Gramps Web cannot see the history. It takes the role of member or above.");
     });
-  return { entries: items.map(toTransaction), total };
+  return { entries: items.map(toEntry), total };
 }
 
-function toTransaction(entry: Data): Transaction {
+function toEntry(entry: Data): HistoryEntry {
   const user = asData(asData(entry["connection"])["user"]);
   return {
     id: asNumber(entry["id"]),

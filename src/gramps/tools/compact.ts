@@ -2,33 +2,13 @@
 import { tool, ToolError, z, type Tool } from "../../index.ts";
 import { repair, type JsonSchema } from "../../schema/index.ts";
 import type { Data } from "../data.ts";
-import { argumentsOf } from "../model/form.ts";
-import { kindOf, kinds } from "../model/kinds.ts";
+import { fieldList } from "../guide.ts";
+import { argumentsOf } from "../model/fields.ts";
+import { kindOf } from "../model/kinds.ts";
+import { createArguments, createRecord, deleteRecord, getRecord, updateRecord } from "../records.ts";
 import type { Tree } from "../tree.ts";
 import { didYouMean } from "../wording.ts";
-import { adding, handle, kind, overwriting, reading } from "./common.ts";
-import {
-  createArguments,
-  createRecord,
-  DELETE_RULES,
-  deleteRecord,
-  force,
-  getRecord,
-  UPDATE_RULES,
-  updateRecord,
-} from "./records.ts";
-
-/** Each kind's fields on a line. */
-export function fieldList(): string {
-  const lines = kinds.map((each) => {
-    const names = Object.keys(createArguments(each)).map((name) => {
-      const { isRequired, isList } = each.fields[name] ?? {};
-      return `${name}${isList ? "[]" : ""}${isRequired ? "*" : ""}`;
-    });
-    return `${each.name}: ${names.join(", ")}`;
-  });
-  return ["Fields by kind ([] is a list, * is required):", ...lines].join("\n");
-}
+import { adding, DELETE_RULES, force, handle, kind, overwriting, reading, UPDATE_RULES } from "./common.ts";
 
 /** Holds `fields` to the arguments of the kind's own tool, with the same repairs. */
 function check(shape: Record<string, z.ZodType>, fields: Data): Data {

@@ -2,15 +2,14 @@
 import { tool, z, type Tool } from "../../index.ts";
 import { handleOf, idOf, type Data } from "../data.ts";
 import { sortValueOf } from "../dates/date.ts";
-import { writeFields } from "../model/form.ts";
+import { writeFields } from "../model/fields.ts";
 import { kindOf } from "../model/kinds.ts";
 import { typeName } from "../model/types.ts";
+import { createArguments } from "../records.ts";
 import type { Tree } from "../tree.ts";
 import { warnOfLikeEvents, warnOfLikePeople } from "../write/duplicates.ts";
 import { Gazetteer } from "../write/places.ts";
-import { undo } from "../write/undo.ts";
-import { adding, handle, overwriting } from "./common.ts";
-import { createArguments } from "./records.ts";
+import { adding, handle } from "./common.ts";
 
 const date = z.string().optional();
 const place = z.string().optional();
@@ -80,16 +79,6 @@ export function compositeTools({ writer }: Tree): Tool[] {
           await writeFields(kind.fields, { add_events: [{ event: handleOf(added), role }] }, owner, draft);
           return `add an event to ${idOf(owner)}`;
         }),
-    }),
-    tool({
-      ...overwriting,
-      name: "undo",
-      title: "Undo a change",
-      description:
-        "Reverse a change, even a delete. Without a number, it is the last one made through this server that is " +
-        "not undone yet. It refuses if that would lose a later edit.",
-      args: { change: z.int().min(1).optional().describe("The number from a write's answer or get_recent_changes") },
-      execute: ({ change }, { signal }) => undo(writer, change, signal),
     }),
   ];
 }

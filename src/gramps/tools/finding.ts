@@ -1,11 +1,10 @@
-import { tool, ToolError, z, type Tool } from "../../index.ts";
-import { kindOf, kinds } from "../model/kinds.ts";
-import { byId, find, readId } from "../read/find.ts";
+import { tool, z, type Tool } from "../../index.ts";
+import { kindOf } from "../model/kinds.ts";
 import { list, pageOf } from "../read/list.ts";
 import { search } from "../read/search.ts";
+import { getRecordById } from "../records.ts";
 import type { Tree } from "../tree.ts";
 import { kind, paging, reading } from "./common.ts";
-import { showRecord, WHOLE } from "./records.ts";
 
 export function findingTools(tree: Tree): Tool[] {
   return [
@@ -59,17 +58,7 @@ export function findingTools(tree: Tree): Tool[] {
       title: "Find by Gramps ID",
       description: "Read the record that has a Gramps ID, whatever its kind.",
       args: { gramps_id: z.string().trim().min(1).max(200).describe("Such as I0001 or F0023") },
-      async execute({ gramps_id: id }) {
-        const reader = tree.reader();
-        // An ID is free text, so its letter only says where to look first.
-        const likely = readId(id)?.kind;
-        for (const each of new Set([likely ?? [], kinds.filter(({ prefix }) => prefix)].flat())) {
-          const record = await byId(reader, each, id, WHOLE);
-          if (record) return showRecord(reader, each, record);
-        }
-        if (likely) return showRecord(reader, likely, await find(reader, likely, id, WHOLE));
-        throw new ToolError(`No record has the Gramps ID "${id}". Use search to find it by its words.`);
-      },
+      execute: (args) => getRecordById(tree, args.gramps_id),
     }),
   ];
 }

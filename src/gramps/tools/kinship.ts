@@ -6,21 +6,10 @@ import { relations } from "../read/relations.ts";
 import { familyTimeline, personTimeline } from "../read/timeline.ts";
 import type { Tree } from "../tree.ts";
 import { handle, reading } from "./common.ts";
-import { getRecord } from "./records.ts";
 
 export function kinshipTools(tree: Tree): Tool[] {
   const [person, family] = [kindOf("person"), kindOf("family")];
   return [
-    ...[person, family].map((kind) =>
-      tool({
-        ...reading,
-        name: `get_${kind.name}_extended`,
-        title: `Get ${kind.name} with evidence`,
-        description: `Read a ${kind.name} with the details of all its events and their places, citations and their sources, media and notes.`,
-        args: { handle },
-        execute: (args) => getRecord(tree, kind, args.handle, true),
-      }),
-    ),
     ...(["ancestors", "descendants"] as const).map((direction) =>
       tool({
         ...reading,

@@ -1,89 +1,25 @@
-// Reading, creating, updating and deleting one record, of any kind.
-import { tool, z, type Tool } from "../../index.ts";
-import { idOf, type Data } from "../data.ts";
-import { upload, uploadArguments } from "../media/upload.ts";
-import { argumentsOf, writeFields } from "../model/form.ts";
-import type { Kind } from "../model/kinds.ts";
-import { describe, describeEvidence } from "../read/describe.ts";
-import { find } from "../read/find.ts";
-import type { Reader } from "../read/reader.ts";
+import { tool, type Tool } from "../../index.ts";
+import { argumentsOf } from "../model/fields.ts";
+import { kindOf, kinds, type Kind } from "../model/kinds.ts";
+import { createArguments, createRecord, deleteRecord, getRecord, updateRecord } from "../records.ts";
 import type { Tree } from "../tree.ts";
-import { joined } from "../wording.ts";
-import { planDelete } from "../write/delete.ts";
-import { adding, handle, overwriting, reading } from "./common.ts";
+import { adding, DELETE_RULES, force, handle, overwriting, reading, UPDATE_RULES } from "./common.ts";
 
-export const UPDATE_RULES =
-  'What is omitted or null stays as it is; "" clears a value and [] a list. ' +
-  "A list replaces the whole list: to keep the rest, use its add_ or remove_ argument. " +
-  "Adding a child or event that is there already edits its relation or role.";
-
-export const DELETE_RULES = "If it is in use, nothing is deleted and the answer says what would be affected.";
-
-export const force = z.boolean().default(false).describe("Delete it even if it is in use, and every reference to it");
-
-/** What a record's description mentions, in its first request. `all` would add the whole of everything that uses it. */
-export const WHOLE = {
-  backlinks: 1,
-  extend:
-    "event_ref_list,family_list,parent_family_list,father_handle,mother_handle,child_ref_list,person_ref_list," +
-    "place,placeref_list,source_handle,reporef_list,citation_list,media_list,note_list,tag_list",
-};
-
-export async function showRecord(reader: Reader, kind: Kind, record: Data, extended = false): Promise<string> {
-  const parts = await Promise.all([describe(reader, kind, record), extended && describeEvidence(reader, record)]);
-  return joined("\n\n", ...parts);
+export function recordTools(tree: Tree): Tool[] {
+  const extended = ["person", "family"].map((name) =>
+    tool({
+      ...reading,
+      name: `get_${name}_extended`,
+      title: `Get ${name} with evidence`,
+      description: `Read a ${name} with the details of all its events and their places, citations and their sources, media and notes.`,
+      args: { handle },
+      execute: (args) => getRecord(tree, kindOf(name), args.handle, true),
+    }),
+  );
+  return [...extended, ...kinds.flatMap((kind) => toolsOfKind(tree, kind))];
 }
 
-export async function getRecord(tree: Tree, kind: Kind, reference: string, extended = false): Promise<string> {
-  const reader = tree.reader();
-  return showRecord(reader, kind, await find(reader, kind, reference, WHOLE), extended);
-}
-
-export function createArguments(kind: Kind): Record<string, z.ZodType> {
-  return { ...(kind.name === "media" && uploadArguments), ...argumentsOf(kind.fields, "create") };
-}
-
-export function createRecord(tree: Tree, kind: Kind, args: Data, signal: AbortSignal): Promise<string> {
-  if (kind.name === "media") return upload(tree, args, signal);
-  return tree.writer.write(signal, async (draft) => {
-    await draft.create(kind.name, args);
-    return `add a ${kind.name}`;
-  });
-}
-
-export function updateRecord(
-  tree: Tree,
-  kind: Kind,
-  reference: string,
-  args: Data,
-  signal: AbortSignal,
-): Promise<string> {
-  return tree.writer.write(signal, async (draft) => {
-    const found = await find(draft.view, kind, reference);
-    const replaced = Object.keys(args).filter((name) => args[name] !== undefined);
-    await tree.shown.check(kind, found, replaced, draft.view);
-    await writeFields(kind.fields, args, await draft.target(kind, reference, found), draft);
-    return `update ${kind.name} ${idOf(found)}`;
-  });
-}
-
-export function deleteRecord(
-  tree: Tree,
-  kind: Kind,
-  reference: string,
-  isForced: boolean,
-  signal: AbortSignal,
-): Promise<string> {
-  return tree.writer.write(signal, async (draft) => {
-    const found = await find(draft.view, kind, reference);
-    const record = await draft.target(kind, reference, found);
-    await planDelete(draft, kind, record, isForced);
-    await tree.shown.check(kind, found, Object.keys(kind.fields), draft.view);
-    return `delete ${kind.name} ${idOf(record)}`;
-  });
-}
-
-export function recordTools(tree: Tree, kind: Kind): Tool[] {
+function toolsOfKind(tree: Tree, kind: Kind): Tool[] {
   const { name, about } = kind;
   const one = name === "media" ? "a media object" : `${/^[aeiou]/.test(name) ? "an" : "a"} ${name}`;
   const which = kind.prefix

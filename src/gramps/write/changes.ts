@@ -1,3 +1,4 @@
+import { ToolError } from "../../index.ts";
 import { asText, isData, type Data } from "../data.ts";
 import { findKind, type Kind } from "../model/kinds.ts";
 import { keyOf } from "../model/links.ts";
@@ -10,7 +11,14 @@ export interface Change {
   now: Data | undefined;
 }
 
-export type Action = "add" | "update" | "delete";
+/** A record is not as a write expects it to be. */
+export class Conflict extends ToolError {
+  constructor(what: string) {
+    super(`Nothing was saved: someone else has changed ${what} in the meantime. Read it again before you retry.`);
+  }
+}
+
+type Action = "add" | "update" | "delete";
 
 export function actionOf({ old, now }: Change): Action {
   return !old ? "add" : now ? "update" : "delete";

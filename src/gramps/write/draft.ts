@@ -4,16 +4,17 @@ import { ToolError } from "../../index.ts";
 import { asText, handleOf, idOf, isData, type Data } from "../data.ts";
 import type { DateOrder } from "../dates/day.ts";
 import { parseDate } from "../dates/parse.ts";
-import { writeFields, type Edit, type Link } from "../model/form.ts";
+import { writeFields } from "../model/fields.ts";
+import type { Edit, Link } from "../model/form.ts";
 import { kindOf, kinds, type Kind } from "../model/kinds.ts";
 import { keyOf, linksIn } from "../model/links.ts";
 import { toType, type TypeList } from "../model/types.ts";
-import { find } from "../read/find.ts";
+import { ambiguous, find } from "../read/find.ts";
 import type { Reader } from "../read/reader.ts";
 import { excerpt } from "../wording.ts";
-import type { Change } from "./changes.ts";
+import { Conflict, type Change } from "./changes.ts";
 import { freeIds, holdersOf } from "./ids.ts";
-import { classOf, Conflict, loadStored } from "./stored.ts";
+import { classOf, loadStored } from "./stored.ts";
 
 /** The records that one call adds, changes and deletes. It only reads: a `Writer` saves it, all at once. */
 export class Draft implements Edit {
@@ -43,9 +44,8 @@ export class Draft implements Edit {
   async #refuseSharedId(kind: Kind, reference: string, found: Data): Promise<void> {
     const id = asText(found["gramps_id"]);
     const holders = id === reference.trim() ? await holdersOf(this.view.api, kind, [id]) : [];
-    if (holders.length < 2) return;
-    const handles = holders.map(({ handle }) => handle).join(", ");
-    throw new ToolError(`${holders.length} ${kind.plural} share the ID ${id}. Give the handle of one: ${handles}.`);
+    const handles = holders.map(({ handle }) => handle);
+    if (handles.length > 1) throw ambiguous(kind, `ID ${id}`, handles);
   }
 
   type(list: TypeList, text: string): Promise<Data> {

@@ -5,47 +5,60 @@ import type { Kind } from "../model/kinds.ts";
 import { keyOf } from "../model/links.ts";
 import { showField } from "../read/describe.ts";
 import { excerpt } from "../wording.ts";
-import type { Change } from "./changes.ts";
-import { Conflict } from "./stored.ts";
+import { Conflict, type Change } from "./changes.ts";
+import { isSameStored } from "./stored.ts";
 
 const MOST_RECORDS = 5000;
 
-/** Records as the model last read them. A write's own guard covers only the moments of that call. */
-export class Shown {
-  readonly #records = new Map<string, Data>();
+/** A field's value as a GET gave it or, if the model wrote it, as it is stored. */
+interface Known {
+  readonly value: unknown;
+  readonly form: "fetched" | "stored";
+}
 
-  note(kind: Kind, record: Data, extent: "summary" | "whole"): void {
-    const key = keyOf({ kind: kind.name, handle: handleOf(record) });
-    const shown = this.#records.get(key) ?? {};
-    for (const field of Object.values(kind.fields)) {
-      if (extent === "whole" || (field.inSummary && !field.isList)) shown[field.key] = record[field.key];
+/** Records as the model last read or wrote them. A write's own guard covers only the moments of that call. */
+export class Shown {
+  /** By record, then by key. The longest unused is first. */
+  readonly #records = new Map<string, Map<string, Known>>();
+
+  noteRead(kind: Kind, record: Data, extent: "summary" | "whole"): void {
+    const known = this.#renew(kind, handleOf(record));
+    for (const { key, inSummary, isList } of Object.values(kind.fields)) {
+      if (extent === "whole" || (inSummary && !isList)) known.set(key, { value: record[key], form: "fetched" });
     }
-    this.#records.delete(key);
-    this.#records.set(key, shown);
-    if (this.#records.size > MOST_RECORDS) this.#records.delete(this.#records.keys().next().value!);
   }
 
-  /** Stops watching the fields that the model has changed itself. */
   noteWritten(changes: readonly Change[]): void {
-    for (const { kind, handle, old = {}, now = {} } of changes) {
-      const shown = this.#records.get(keyOf({ kind: kind.name, handle })) ?? {};
+    for (const { kind, handle, old = {}, now } of changes) {
+      if (!now) continue;
+      const known = this.#renew(kind, handle);
       for (const { key, form } of Object.values(kind.fields)) {
-        const items = (record: Data): unknown[] => asList(record[key]).map((item) => form.identify?.(item));
+        const items = (list: unknown): unknown[] => asList(list).map((item) => form.identify?.(item));
         // Adding to a list does not show the model what someone else has added.
-        if (!isDeepStrictEqual(old[key], now[key]) && isDeepStrictEqual(items(shown), items(old))) delete shown[key];
+        const knewItems = !handleOf(old) || isDeepStrictEqual(items(known.get(key)?.value), items(old[key]));
+        if (knewItems && !isSameStored(old[key], now[key])) known.set(key, { value: now[key], form: "stored" });
       }
     }
   }
 
-  /** Throws if one of the named fields, which are about to be lost, is no longer what the model read. */
-  async check(kind: Kind, record: Data, names: readonly string[], view: View): Promise<void> {
-    const shown = this.#records.get(keyOf({ kind: kind.name, handle: handleOf(record) })) ?? {};
+  /** Throws if one of the named fields, which are about to be lost, is no longer what the model knows. */
+  async check(kind: Kind, record: Record<Known["form"], Data>, names: readonly string[], view: View): Promise<void> {
+    const { fetched } = record;
+    const knownFields = this.#records.get(keyOf({ kind: kind.name, handle: handleOf(fetched) }));
     for (const [name, field] of Object.entries(kind.fields)) {
-      const { key, isReadOnly } = field;
-      if (isReadOnly || !names.includes(name) || !(key in shown) || isDeepStrictEqual(shown[key], record[key]))
-        continue;
-      const now = excerpt((await showField(field, record, view)).join("; "), 300) || "empty";
-      throw new Conflict(`the ${name} of the ${kind.name} ${idOf(record)} (now: ${now})`);
+      const known = names.includes(name) && !field.isReadOnly && knownFields?.get(field.key);
+      if (!known || isSameStored(known.value, record[known.form][field.key])) continue;
+      const now = excerpt((await showField(field, fetched, view)).join("; "), 300) || "empty";
+      throw new Conflict(`the ${name} of the ${kind.name} ${idOf(fetched)} (now: ${now})`);
     }
+  }
+
+  #renew(kind: Kind, handle: string): Map<string, Known> {
+    const key = keyOf({ kind: kind.name, handle });
+    const known = this.#records.get(key) ?? new Map<string, Known>();
+    this.#records.delete(key);
+    this.#records.set(key, known);
+    if (this.#records.size > MOST_RECORDS) this.#records.delete(this.#records.keys().next().value!);
+    return known;
   }
 }

@@ -1,20 +1,12 @@
-// A raw transaction is the API's only write that is atomic and notices another's edit. It takes records in the form in
-// which they are stored, and no one request gives that form.
-import { ToolError } from "../../index.ts";
+// Records in the form in which they are stored. A raw transaction takes that form, and no one request gives it.
 import { handleOf, isData, type Data } from "../data.ts";
-import { modifiers } from "../dates/date.ts";
 import type { Kind } from "../model/kinds.ts";
 import type { Reader } from "../read/reader.ts";
 import { capitalised } from "../wording.ts";
+import { Conflict } from "./changes.ts";
 
 /** The keys whose values a GET turns into text: types, and handles that are null. */
 const reworded = new Set(["type", "place_type", "media_type", "role", "father_handle", "mother_handle"]);
-
-export class Conflict extends ToolError {
-  constructor(what: string) {
-    super(`Nothing was saved: someone else has changed ${what} in the meantime. Read it again before you retry.`);
-  }
-}
 
 /**
  * Those of the records that exist, exactly as they are stored. A GET tells which keys a record has, unknown ones too,
@@ -41,24 +33,8 @@ export function classOf({ name }: Kind): string {
   return capitalised(name);
 }
 
-/**
- * A record as the `old` of a transaction, which the server only compares with what it has.
- *
- * Gramps takes two dates for equal if either their days or their texts are, so it misses most edits of a date. Each date
- * here has the one of the two that does not matter to it spoiled, which leaves the other to decide.
- */
-export function asGuard(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(asGuard);
-  if (!isData(value)) return value;
-  const { date, ...rest } = value;
-  const guard = Object.fromEntries(Object.entries(rest).map(([key, member]) => [key, asGuard(member)]));
-  if (!isData(date)) return { ...value, ...guard };
-  const spoiled = date["modifier"] === modifiers.text ? { dateval: [] } : { text: null };
-  return { ...guard, date: { ...date, ...spoiled } };
-}
-
-/** Whether two stored records hold the same, apart from what the server works out by itself. */
-export function isSameRecord(one: unknown, other: unknown): boolean {
+/** Whether two stored records, or parts of them, hold the same, apart from what the server works out by itself. */
+export function isSameStored(one: unknown, other: unknown): boolean {
   const derived = new Set(["change", "sortval", "thumb"]);
   const canonical = (_: string, value: unknown): unknown => {
     if (!isData(value)) return value;

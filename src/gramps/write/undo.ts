@@ -5,10 +5,10 @@ import type { Link } from "../model/form.ts";
 import { kinds } from "../model/kinds.ts";
 import { keyOf } from "../model/links.ts";
 import { listLinks } from "../read/describe.ts";
-import { history, type Transaction } from "../read/history.ts";
+import { history, type HistoryEntry } from "../read/history.ts";
 import { toChanges, type Change } from "./changes.ts";
 import type { Draft } from "./draft.ts";
-import { isSameRecord } from "./stored.ts";
+import { isSameStored } from "./stored.ts";
 import type { Writer } from "./writer.ts";
 
 // The API's own undo is not used. It fails on a delete unless it is forced, which discards later edits, and it removes
@@ -24,7 +24,7 @@ const DESCRIBING_UPLOAD = /^Assistant: describe an upload \(completes change (\d
 
 /** Reverses a change in the history: by default, the last one that this writer made and has not undone. */
 export function undo(writer: Writer, given: number | undefined, signal: AbortSignal): Promise<string> {
-  return writer.inTurn(async () => {
+  return writer.inTurn("editor", async () => {
     const number = given ?? writer.undoable.at(-1);
     if (number === undefined) {
       const fix = "Find its number with get_recent_changes, and give that as change.";
@@ -38,7 +38,7 @@ export function undo(writer: Writer, given: number | undefined, signal: AbortSig
   });
 }
 
-async function load(api: Api, number: number): Promise<Transaction["items"]> {
+async function load(api: Api, number: number): Promise<HistoryEntry["items"]> {
   // The list, unlike the single entry, has the description.
   const query = { page: 1, pagesize: 1, after_id: number - 1, before_id: number + 1, old: 1, new: 1 };
   const [entry] = (await history(api, query)).entries;
@@ -50,20 +50,18 @@ async function load(api: Api, number: number): Promise<Transaction["items"]> {
 async function planUndo(draft: Draft, number: number): Promise<void> {
   const { view } = draft;
   const changes = toChanges(await load(view.api, number));
-  if (changes.length === 0)
+  if (changes.length === 0) {
     throw new ToolError(`The history does not say what change ${number} did, as after an import.`);
+  }
   const refuse = (reason: string): ToolError => new ToolError(`Change ${number} was not undone: ${reason}`);
   draft.isUndo = true;
 
   for (const kind of kinds) {
     const own = changes.filter((change) => change.kind === kind);
-    const opened = await draft.open(
-      kind.name,
-      own.map(({ handle }) => handle),
-    );
-    const current = new Map(opened.map((record) => [handleOf(record), record]));
+    const handles = own.map(({ handle }) => handle);
+    const current = new Map((await draft.open(kind.name, handles)).map((record) => [handleOf(record), record]));
     for (const { handle, old, now } of own) {
-      if (!isSameRecord(now, current.get(handle))) {
+      if (!isSameStored(now, current.get(handle))) {
         const fix =
           "get_recent_changes shows by whom. Edit the record instead, or ask the user before undoing that too.";
         throw refuse(

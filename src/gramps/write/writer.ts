@@ -1,16 +1,17 @@
 import { ToolError } from "../../index.ts";
 import { UnknownOutcome, type Api } from "../api/api.ts";
-import { Refusal } from "../api/transport.ts";
-import { idOf } from "../data.ts";
+import { requireRole } from "../api/roles.ts";
+import { idOf, type Data } from "../data.ts";
 import type { DateOrder } from "../dates/day.ts";
 import type { Kind } from "../model/kinds.ts";
 import { history } from "../read/history.ts";
 import { Reader } from "../read/reader.ts";
 import { joined } from "../wording.ts";
-import { actionOf, toChanges, type Change } from "./changes.ts";
+import { toChanges, type Change } from "./changes.ts";
 import { Draft } from "./draft.ts";
 import { report } from "./report.ts";
-import { asGuard, classOf, Conflict, isSameRecord, loadStored } from "./stored.ts";
+import type { Shown } from "./shown.ts";
+import { transact } from "./transaction.ts";
 
 /** The tree is locked while a change is saved, and one of several thousand records takes minutes. */
 const MOST_RECORDS = 2000;
@@ -21,20 +22,19 @@ export class Writer {
   readonly undoable: (number | undefined)[] = [];
   readonly #api: Api;
   readonly #dateOrder: DateOrder | undefined;
-  readonly #onWrite: (changes: readonly Change[]) => void;
+  readonly #shown: Shown;
   readonly #deletedIds = new Map<Kind, Set<string>>();
   #queue: Promise<unknown> = Promise.resolve();
 
-  constructor(api: Api, dateOrder: DateOrder | undefined, onWrite: (changes: readonly Change[]) => void) {
+  constructor(api: Api, dateOrder: DateOrder | undefined, shown: Shown) {
     this.#api = api;
     this.#dateOrder = dateOrder;
-    this.#onWrite = onWrite;
+    this.#shown = shown;
   }
 
   /** Has `plan` fill in a draft and name it for the history, saves that, and says what changed. */
   write(signal: AbortSignal, plan: (draft: Draft) => Promise<string>): Promise<string> {
-    return this.inTurn(async () => {
-      await this.requireRole("contributor");
+    return this.inTurn("contributor", async () => {
       const draft = this.draft();
       const message = await plan(draft);
       return this.answer(draft, await this.save(draft, message, signal));
@@ -42,28 +42,17 @@ export class Writer {
   }
 
   /** Two writes at once can lock a SQLite tree until its server is restarted. A job's reads wait too, to be current. */
-  inTurn<Result>(job: () => Promise<Result>): Promise<Result> {
-    const result = this.#queue.then(job);
+  inTurn(role: "contributor" | "editor", job: () => Promise<string>): Promise<string> {
+    const result = this.#queue.then(async () => {
+      requireRole((await this.#api.session()).role, role);
+      return job();
+    });
     this.#queue = result.catch(() => {});
     return result;
   }
 
   draft(): Draft {
     return new Draft(new Reader(this.#api, { isStrict: true }), this.#dateOrder, this.#deletedIds);
-  }
-
-  async requireRole(role: "contributor" | "editor"): Promise<void> {
-    if (await this.#hasRole(role)) return;
-    const limit = (await this.#hasRole("contributor"))
-      ? "add records. To change one, even by linking something to it, or to add a family or a file,"
-      : "read. To make changes";
-    throw new ToolError(`Nothing was saved: this Gramps Web user may only ${limit} takes the role of editor.`);
-  }
-
-  async #hasRole(role: "contributor" | "editor"): Promise<boolean> {
-    const { permissions } = await this.#api.session();
-    const needed = role === "editor" ? ["AddObject", "EditObject", "DeleteObject"] : ["AddObject"];
-    return !permissions || needed.every((permission) => permissions.includes(permission));
   }
 
   /** Writes all of a draft or none of it. A call can be cancelled until it is sent. */
@@ -77,16 +66,26 @@ export class Writer {
       );
     }
     const hasFamily = changes.some(({ kind }) => kind.name === "family");
-    await this.requireRole(draft.isOnlyAdding && !hasFamily ? "contributor" : "editor");
+    if (hasFamily || !draft.isOnlyAdding) requireRole((await this.#api.session()).role, "editor");
     signal?.throwIfAborted();
-    if (!draft.isOnlyAdding) return this.#transact(changes, `Assistant: ${message}`);
-    return this.send({ path: "/objects/", json: changes.map(({ now }) => now) });
+    return this.#note(
+      draft.isOnlyAdding
+        ? this.#api.write({ path: "/objects/", json: changes.map(({ now }) => now) })
+        : transact(this.#api, changes, `Assistant: ${message}`),
+    );
   }
 
-  async send(request: Parameters<Api["write"]>[0]): Promise<Change[]> {
+  /** Uploads a file, which adds a media record with no description. */
+  async addFile(file: { bytes: Uint8Array; type: string }): Promise<Change> {
+    const [added] = await this.#note(this.#api.write({ path: "/media/", file }));
+    return added!;
+  }
+
+  /** Waits for a write, and keeps what later writes have to know of it. */
+  async #note(write: Promise<Data[]>): Promise<Change[]> {
     try {
-      const saved = toChanges(await this.#api.write(request));
-      this.#onWrite(saved);
+      const saved = toChanges(await write);
+      this.#shown.noteWritten(saved);
       for (const { kind, old, now } of saved) {
         if (!now) this.#deletedIds.set(kind, (this.#deletedIds.get(kind) ?? new Set<string>()).add(idOf(old!)));
       }
@@ -95,38 +94,6 @@ export class Writer {
       // An undo with no number must not then reach past it, to the change before.
       if (error instanceof UnknownOutcome) this.undoable.push(undefined);
       throw error;
-    }
-  }
-
-  async #transact(changes: readonly Change[], message: string): Promise<Change[]> {
-    for (const guard of [asGuard, (old: unknown) => old]) {
-      const json = changes.map((change) => ({
-        type: actionOf(change),
-        _class: classOf(change.kind),
-        handle: change.handle,
-        old: guard(change.old ?? null),
-        new: change.now ?? null,
-      }));
-      try {
-        return await this.send({ path: "/transactions/", query: { message }, json });
-      } catch (error) {
-        if (!(error instanceof Refusal) || error.detail !== "Object has changed") throw error;
-      }
-      // That wrote nothing. If nothing has changed either, this Gramps compares dates in full and needs no help.
-      await this.#blame(changes);
-    }
-    throw new Conflict("one of the records");
-  }
-
-  /** Throws a `Conflict` that names the first record which is not as the changes expect. */
-  async #blame(changes: readonly Change[]): Promise<void> {
-    const reader = new Reader(this.#api, { isStrict: true });
-    for (const kind of new Set(changes.map((change) => change.kind))) {
-      const expected = changes.filter((change) => change.kind === kind && change.old);
-      const handles = expected.map(({ handle }) => handle);
-      const stored = await loadStored(reader, kind, handles);
-      const stale = expected.find(({ old }, index) => !isSameRecord(old, stored[index]));
-      if (stale) throw new Conflict(`the ${kind.name} ${await reader.label(kind.name, stale.handle)}`);
     }
   }
 
@@ -139,16 +106,21 @@ export class Writer {
     })?.id;
   }
 
+  /** Says what a draft's write changed, and makes that the change that an undo reverses next. */
   async answer(draft: Draft, saved: readonly Change[]): Promise<string> {
     const warnings = [...draft.warnings].map((warning) => `Note: ${warning}`);
-    if (saved.length === 0)
+    if (saved.length === 0) {
       return joined("\n", "Nothing changed, since no new value was given. Only [] clears a list.", ...warnings);
+    }
     const [lines, number] = await Promise.all([
       report(draft.view, saved, draft.isUndo ? "undone" : "done"),
       this.numberOf(saved),
     ]);
     if (!draft.isUndo) this.undoable.push(number);
-    const canUndo = await this.#hasRole("editor").catch(() => true);
+    const canUndo = await this.#api.session().then(
+      ({ role }) => role === "editor",
+      () => true,
+    );
     const undoing = canUndo ? "which undo can reverse" : "which only an editor can undo";
     const heading = number === undefined ? "Saved:" : `Saved as change ${number}, ${undoing}:`;
     return joined("\n", heading, lines, ...warnings);

@@ -1,0 +1,89 @@
+// Reading, creating, updating and deleting one record, of any kind.
+import { ToolError, type z } from "../index.ts";
+import { idOf, type Data } from "./data.ts";
+import { fileArguments } from "./media/given-file.ts";
+import { upload } from "./media/upload.ts";
+import { argumentsOf, writeFields } from "./model/fields.ts";
+import { kinds, type Kind } from "./model/kinds.ts";
+import { describe, describeEvidence } from "./read/describe.ts";
+import { byId, find, readId } from "./read/find.ts";
+import type { Reader } from "./read/reader.ts";
+import type { Tree } from "./tree.ts";
+import { joined } from "./wording.ts";
+import { planDelete } from "./write/delete.ts";
+
+/** What a record's description mentions, in its first request. `all` would add the whole of everything that uses it. */
+const WHOLE = {
+  backlinks: 1,
+  extend:
+    "event_ref_list,family_list,parent_family_list,father_handle,mother_handle,child_ref_list,person_ref_list," +
+    "place,placeref_list,source_handle,reporef_list,citation_list,media_list,note_list,tag_list",
+};
+
+async function showRecord(reader: Reader, kind: Kind, record: Data, extended = false): Promise<string> {
+  const parts = await Promise.all([describe(reader, kind, record), extended && describeEvidence(reader, record)]);
+  return joined("\n\n", ...parts);
+}
+
+export async function getRecord(tree: Tree, kind: Kind, reference: string, extended = false): Promise<string> {
+  const reader = tree.reader();
+  return showRecord(reader, kind, await find(reader, kind, reference, WHOLE), extended);
+}
+
+export async function getRecordById(tree: Tree, id: string): Promise<string> {
+  const reader = tree.reader();
+  // An ID is free text, so its letter only says where to look first.
+  const likely = readId(id)?.kind;
+  for (const kind of new Set([likely ?? [], kinds.filter(({ prefix }) => prefix)].flat())) {
+    const record = await byId(reader, kind, id, WHOLE);
+    if (record) return showRecord(reader, kind, record);
+  }
+  // It fails with a suggestion.
+  if (likely) return getRecord(tree, likely, id);
+  throw new ToolError(`No record has the Gramps ID "${id}". Use search to find it by its words.`);
+}
+
+export function createArguments(kind: Kind): Record<string, z.ZodType> {
+  return { ...(kind.name === "media" && fileArguments), ...argumentsOf(kind.fields, "create") };
+}
+
+export function createRecord(tree: Tree, kind: Kind, args: Data, signal: AbortSignal): Promise<string> {
+  if (kind.name === "media") return upload(tree, args, signal);
+  return tree.writer.write(signal, async (draft) => {
+    await draft.create(kind.name, args);
+    return `add a ${kind.name}`;
+  });
+}
+
+export function updateRecord(
+  tree: Tree,
+  kind: Kind,
+  reference: string,
+  args: Data,
+  signal: AbortSignal,
+): Promise<string> {
+  return tree.writer.write(signal, async (draft) => {
+    const fetched = await find(draft.view, kind, reference);
+    const stored = await draft.target(kind, reference, fetched);
+    const replaced = Object.keys(args).filter((name) => args[name] !== undefined);
+    await tree.shown.check(kind, { fetched, stored }, replaced, draft.view);
+    await writeFields(kind.fields, args, stored, draft);
+    return `update ${kind.name} ${idOf(fetched)}`;
+  });
+}
+
+export function deleteRecord(
+  tree: Tree,
+  kind: Kind,
+  reference: string,
+  isForced: boolean,
+  signal: AbortSignal,
+): Promise<string> {
+  return tree.writer.write(signal, async (draft) => {
+    const fetched = await find(draft.view, kind, reference);
+    const stored = await draft.target(kind, reference, fetched);
+    await planDelete(draft, kind, stored, isForced);
+    await tree.shown.check(kind, { fetched, stored }, Object.keys(kind.fields), draft.view);
+    return `delete ${kind.name} ${idOf(fetched)}`;
+  });
+}
