@@ -2,9 +2,9 @@
 // It asks the Gramps Web that GRAMPS_API_URL names, and only reads. Without one, it asks the tests' stand-in.
 import { existsSync, readFileSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
+import { createJiti } from "jiti";
 import { gramps } from "../dist/gramps/index.js";
 import { createTestClient } from "../dist/testing/index.js";
-import { StandIn } from "../test/gramps/support/stand-in.js";
 
 const questions = {
   "A person": ["get_person", { handle: "I0044" }],
@@ -26,6 +26,7 @@ if (!process.env.GRAMPS_API_URL) {
     console.error("Set GRAMPS_API_URL, GRAMPS_USERNAME and GRAMPS_PASSWORD for a Gramps Web with the example tree.");
     process.exit(1);
   }
+  const { StandIn } = await createJiti(import.meta.url).import("../test/gramps/support/stand-in.js");
   send = new StandIn(JSON.parse(readFileSync(file, "utf8"))).fetch;
   login = { url: "http://gramps.test", username: "member", password: "member-pw" };
 }

@@ -74,7 +74,9 @@ function refusalOf(
 
 /** One document, whose policy lets nothing else run or load. */
 function assemblePage(): { html: string; policy: string } {
-  const [script, style] = ["js", "css"].map((type) => readFileSync(new URL(`page.${type}`, import.meta.url), "utf8"));
+  const [script, style] = ["js", "css"].map((type) =>
+    readFileSync(new URL(`../../dist/console/page.${type}`, import.meta.url), "utf8"),
+  );
   const only = (text: string): string => `'sha256-${sha256(text).toString("base64")}'`;
   return {
     html: `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">

@@ -112,7 +112,7 @@ async function tour() {
   for (const tool of ["person_extended", "person_timeline", "ancestors", "descendants"])
     await use(`get_${tool}`, { handle: "I0003" });
   for (const tool of ["family_extended", "family_timeline"]) await use(`get_${tool}`, { handle: "F0002" });
-  for (const tool of ["tree_stats", "bookmarks", "types", "recent_changes"]) await use(`get_${tool}`);
+  for (const tool of ["input_guide", "tree_stats", "bookmarks", "types", "recent_changes"]) await use(`get_${tool}`);
   await use("get_relations", { handle: "I0005", other_handle: "I0001" });
   await use("get_media_file", { handle: "O0001" });
   await use("get_media_thumbnail", { handle: "O0001" });

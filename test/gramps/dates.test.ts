@@ -127,7 +127,10 @@ test("parse_date gives the Gramps date as structured content, and needs no conne
   const { api, call, refused } = await connect({ url: "" });
   expect(await call("parse_date", { text: "3/4/1850", date_order: "DayMonthYear" })).toMatchObject({
     text: expect.stringMatching(/^Read as 3 April 1850/),
-    structuredContent: { date: { dateval: [3, 4, 1850, false], sortval: 2_396_851, modifier: 0 } },
+    structuredContent: {
+      reading: expect.stringMatching(/^Read as 3 April 1850/),
+      date: { dateval: [3, 4, 1850, false], sortval: 2_396_851, modifier: 0 },
+    },
   });
   expect((await call("parse_date", { text: "harvest time" })).text).toMatch(/kept as text/);
   expect(await refused("parse_date", { text: "3/4/1850" })).toMatch(/"3 April 1850" or "4 March 1850"/);

@@ -50,12 +50,14 @@ test("what is private, missing, too large or of another type is refused, with th
 test("an upload is checked before it is sent, and undone as one change", async () => {
   const { ok, refused, snapshot, writes } = await connect();
   expect(await refused("create_media", { data, notes: ["N0404"] })).toMatch(/no note/);
-  expect(await refused("create_media", { data: "not base64!" })).toMatch(/base64/);
+  for (const bad of ["not base64!", `${data.slice(0, 22)}==${data.slice(24)}`, data.slice(0, 41)]) {
+    expect(await refused("create_media", { data: bad })).toMatch(/base64/);
+  }
   expect(await refused("create_media", { data: btoa("{}"), mime_type: "image/png" })).toMatch(/not image\/png/);
   expect(writes()).toEqual([]);
 
   const before = snapshot();
-  const args = { data: `data:image/png;base64,${data}`, description: "Scan", notes: [{ text: "Torn" }] };
+  const args = { data: `data:image/png;name=scan;base64,${data}`, description: "Scan", notes: [{ text: "Torn" }] };
   expect(await ok("create_media", args)).toMatch(/Created media O0000 Scan.*\n- Created note/);
   await ok("undo");
   expect(snapshot()).toEqual(before);
@@ -65,6 +67,17 @@ test("an upload whose description is refused is taken back", async () => {
   const { api, refused } = await connect();
   api.intercept = ({ query }) => (query.message?.includes("describe") ? { status: 400, body: {} } : undefined);
   expect(await refused("create_media", { data, description: "Scan" })).toMatch(/taken back/);
+});
+
+test("an upload that can be neither described nor taken back is what undo reverses next", async () => {
+  const { api, call, ok, snapshot } = await connect();
+  await ok("create_note", { text: "Earlier" });
+  const before = snapshot();
+  api.intercept = ({ path }) => (path === "/transactions/" ? { status: 400, body: {} } : undefined);
+  expect((await call("create_media", { data, description: "Scan" })).text).toMatch(/is in the tree as O0000/);
+  api.intercept = () => undefined;
+  await ok("undo");
+  expect(snapshot()).toEqual(before);
 });
 
 test("a file is uploaded by name only from the folder set aside for that", async () => {

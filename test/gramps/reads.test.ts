@@ -147,6 +147,7 @@ test("statistics, bookmarks, types, recent changes, resources and prompts", asyn
   expect(await read("gramps://metadata")).toBe(stats);
   expect(await read("gramps://types")).toMatch(/^event_role: Primary/m);
   expect(await read("gramps://input-guide")).toMatch(/^citation: source\*, page/m);
+  expect(await ok("get_input_guide")).toBe(await read("gramps://input-guide"));
   const { prompts } = await client.listPrompts();
   expect(prompts).toHaveLength(4);
   for (const {

@@ -56,10 +56,11 @@ describe("the command", () => {
 
   test("--check reports the tree and what the user may do", async () => {
     const { url } = await startApi();
-    expect(await run(["gramps", "--check"], { env: login(url, "contributor") })).toMatchObject({
-      code: 0,
-      stdout: expect.stringMatching(/Connected to .* as contributor[^]*6 people[^]*can read and add but not edit/),
-    });
+    const env = { ...login(url, "contributor"), GRAMPS_CONFIRMATION: "true" };
+    const { code, stdout } = await run(["gramps", "--check"], { env });
+    expect(code).toBe(0);
+    expect(stdout).toMatch(/^Connected to .* as contributor[^]*6 people[^]*can read and add but not edit/);
+    expect(stdout).toMatch(/GRAMPS_CONFIRMATION is not a setting of this server, and is ignored/);
   });
 
   test("--check with a file of settings, as Notepad saves one, gives a configuration that works", async () => {
@@ -127,11 +128,24 @@ describe("profiles", () => {
     expect([wanted.length, names({})]).toEqual([40, expect.arrayContaining(wanted)]);
   });
 
+  test("each tool has a title, and says whether it only reads and whether it may overwrite", async () => {
+    const { tools } = await (await connect()).client.listTools();
+    for (const { name, title, annotations } of tools) {
+      expect({ name, title, ...annotations }).toMatchObject({
+        name,
+        title: expect.any(String),
+        readOnlyHint: /^(get_|search|list_|find_|parse_)/.test(name),
+        destructiveHint: /^(update_|delete_|undo)/.test(name),
+      });
+    }
+  });
+
   test("read and GRAMPS_READ_ONLY leave out every write", () => {
     const read = names({ profile: "read" });
     expect(read.filter((name) => !/^(get_|search|list_|find_|parse_)/.test(name))).toEqual([]);
     expect(names({ env: { GRAMPS_READ_ONLY: "True\r" } })).toEqual(read);
     expect(names({ env: { GRAMPS_READONLY: "1" }, profile: "compact" })).not.toContain("update_object");
+    expect(names({ env: { GRAMPS_READ_ONLY: "false", GRAMPS_READ_ONY: "true" } })).toEqual(read);
   });
 
   test("compact does all that with four tools, and checks their fields as strictly", async () => {

@@ -90,6 +90,37 @@ describe("an update", () => {
   });
 
   test.each([
+    ["description", "First", "Second"],
+    ["type", "Census", "Will"],
+    ["date", "1881", "1882"],
+    ["attributes", ["Age: 3"], []],
+  ])(
+    "does not overwrite the %s that someone else has changed since the model wrote it",
+    async (field, first, second) => {
+      const { ok, other, refused } = await connect();
+      const handle = "E0006";
+      for (const value of [first, second, first]) await ok("update_event", { handle, [field]: value });
+      await other("PUT", "/events/fair", { handle: "fair", description: "Theirs" });
+      expect(await refused("update_event", { handle, [field]: second })).toMatch(/someone else/);
+    },
+  );
+
+  test("does not delete a record that the model made and someone else has added to", async () => {
+    const { ok, other, refused, stored } = await connect();
+    await ok("create_source", { gramps_id: "X", title: "Ours" });
+    const path = `/sources/${stored("X").handle}`;
+    await other("PUT", path, { ...(await other("GET", path)).body, author: "Theirs" });
+    expect(await refused("delete_source", { handle: "X" })).toMatch(/now: Theirs/);
+  });
+
+  test("says so if it cuts much from a note", async () => {
+    const { ok } = await connect();
+    await ok("create_note", { gramps_id: "X", text: "word ".repeat(400) });
+    expect(await ok("update_note", { handle: "X", text: "word ".repeat(390) })).not.toMatch(/shorter/);
+    expect(await ok("update_note", { handle: "X", text: "word ".repeat(90) })).toMatch(/1500 characters shorter/);
+  });
+
+  test.each([
     ["get_person", { handle: "I0003" }],
     ["get_person_timeline", { handle: "I0003" }],
     ["list_objects", { kind: "event" }],

@@ -48,6 +48,45 @@ test("a name whose parts cannot be told apart is refused", async () => {
     expect(await refused("update_person", { handle: "I0003", name })).toMatch(/"other_surnames":\["de Núñez"\]/);
   }
   expect(await refused("quick_add_person", { name: "Mary Hale (née Brown)" })).toMatch(/alternate name/);
+  expect(await refused("update_person", { handle: "I0006", name: "Wolfe" })).toMatch(/a given name or a surname/);
+});
+
+test("a primary surname that comes last stays last", async () => {
+  const tree: any = smallTree();
+  tree.people[5].primary_name.surname_list.unshift({ surname: "Silva", primary: false });
+  const { ok } = await connect({ tree });
+  const name = { other_surnames: ["Costa", "Silva"] };
+  expect(await ok("update_person", { handle: "I0006", name })).toMatch(/→ Lone Costa Silva Wolf/);
+});
+
+test.each([
+  ["one text", "Occupation: Weaver"],
+  ["one object", { type: "Occupation", value: "Weaver" }],
+  ["a list", ["Occupation: Weaver"]],
+  ["an object's JSON", '{"type": "Occupation", "value": "Weaver"}'],
+  ["a list's JSON", '[{"type": "Occupation", "value": "Weaver"}]'],
+])("a list can be given as %s", async (_, attributes) => {
+  const { ok, stored } = await connect();
+  await ok("update_person", { handle: "I0006", attributes });
+  expect(stored("I0006").attribute_list).toMatchObject([{ type: { value: 15 }, value: "Weaver" }]);
+});
+
+test("an object that arrives as its JSON is read as the object", async () => {
+  const { ok, stored } = await connect();
+  await ok("update_person", { handle: "I0006", name: '{"first_name": "Lena"}', notes: ['{"text": "New"}'] });
+  expect(stored("I0006").primary_name).toMatchObject({ first_name: "Lena", surname_list: [{ surname: "Wolf" }] });
+  expect(stored("N0002").text.string).toBe("New");
+});
+
+test.each([
+  ["person", "I0006", { name: "{'first_name': 'Lena'}" }, /cannot be read as one item/],
+  ["person", "I0006", { name: '["Lena Wolf"]' }, /cannot be read as one item/],
+  ["person", "I0006", { add_attributes: "Age: 3\nTime: noon" }, /cannot be read as one item/],
+  ["person", "I0006", { add_urls: "https://example.org/a https://example.org/b" }, /more than one address/],
+  ["event", "E0002", { date: "null" }, /"null" is not a value/],
+  ["place", "P0003", { latitude: "E1.5" }, /N or S/],
+])("text that only looks like a value is not stored (%s %s, %j)", async (kind, handle, args, reason) => {
+  expect(await (await connect()).refused(`update_${kind}`, { handle, ...args })).toMatch(reason);
 });
 
 test("the ID of a deleted record does not go to a new one", async () => {
@@ -214,11 +253,13 @@ test.each([["hang up"], [{ status: 500, body: "Internal Server Error" }], [{ sta
   },
 );
 
-test("a reference by an ID that two records share is refused", async () => {
+test("a reference by an ID or a name that two records share is refused", async () => {
   const tree: any = smallTree();
   tree.people[5].gramps_id = "I0005";
+  tree.tags.push({ handle: "twin", name: "ToDo" });
   const { refused } = await connect({ tree });
   expect(await refused("create_family", { father: "I0005" })).toMatch(/2 people share the ID I0005.*tom, lone/);
+  expect(await refused("delete_tag", { handle: "ToDo", force: true })).toMatch(/2 tags share the name.*todo, twin/);
 });
 
 test("a note's text or a source, given in place of an ID, is answered with the form for a new one", async () => {
@@ -311,6 +352,14 @@ describe("undo", () => {
     await ok("update_person", { handle: "I0006", notes: [] });
     await ok("delete_note", { handle: "X" });
     expect(await refused("undo", { change: 5 })).toMatch(/would refer to the note/);
+  });
+
+  test("does not restore as a birth an event that has become something else", async () => {
+    const { ok, stored } = await connect();
+    await ok("update_person", { handle: "I0005", events: [] });
+    await ok("update_event", { handle: "E0005", type: "Baptism" });
+    await ok("undo", { change: 1 });
+    expect(stored("I0005")).toMatchObject({ event_ref_list: [{ ref: "tom-birth" }], birth_ref_index: -1 });
   });
 
   test("restores the tree after any run of writes, none of which damages it", { timeout: 240_000 }, async () => {

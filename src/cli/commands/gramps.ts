@@ -8,9 +8,9 @@ import { missingSettings, resolveSettings } from "../../gramps/settings.ts";
 import { isLoopback } from "../../mcp/http/guard.ts";
 import { createServer, type ListenOptions } from "../../server/index.ts";
 import { readTextFile } from "../../sources/text-file.ts";
-import type { OpenFlags } from "../open.ts";
-import { runServer } from "../run-server.ts";
-import { print, remark } from "../terminal.ts";
+import { runServer } from "../open/server.ts";
+import type { OpenFlags } from "../open/sources.ts";
+import { print, warn } from "../terminal.ts";
 
 type Flags = OpenFlags & ListenOptions & { http?: boolean; check?: boolean; settings?: string };
 
@@ -33,8 +33,8 @@ export default async function serveGramps(flags: Flags): Promise<void> {
     const fix = "Set MCP_API_KEY to a long random text, or pass --allow-anonymous.";
     throw new SetupError(`On ${listening.host} anyone on the network could use your family tree. ${fix}`);
   }
-  if (missing) remark(missing);
-  for (const ignored of ignoredVariables(env)) remark(ignored);
+  if (missing) warn(missing);
+  for (const ignored of ignoredVariables(env)) warn(ignored);
 
   const served = gramps(options);
   const allowedHosts = textOf(env, "MCP_ALLOWED_HOSTS")?.match(/[^\s,]+/g) ?? undefined;

@@ -18,7 +18,7 @@ let decoder: Promise<Decoder> | undefined;
 async function loadDecoder(): Promise<Decoder> {
   const library = (await import("@jsquash/avif/decode.js")) as unknown as Decoder;
   // Left to itself it would fetch its WebAssembly, which Node cannot do from a file.
-  const wasm = createRequire(import.meta.url).resolve("@jsquash/avif/codec/dec/avif_dec.wasm");
+  const wasm = createRequire(import.meta.url).resolve("#avif-decoder");
   await library.init({ wasmBinary: await readFile(wasm) });
   return library;
 }

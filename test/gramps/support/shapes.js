@@ -1,6 +1,6 @@
 // The two forms of a Gramps object, and what the API does to one on its way in and out.
-import { calendars } from "../../../dist/gramps/dates/calendars.js";
-import { typeLists } from "../../../dist/gramps/model/types.js";
+import { calendars } from "../../../src/gramps/dates/calendars.ts";
+import { typeLists } from "../../../src/gramps/model/types.ts";
 
 export class HttpError extends Error {
   /** With no message, the body is the framework's short one. With a `body`, it is that. */

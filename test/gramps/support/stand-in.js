@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { typeLists } from "../../../dist/gramps/model/types.js";
+import { typeLists } from "../../../src/gramps/model/types.ts";
 import { Database } from "./database.js";
 import { paged, present, search, select, structuredQuery } from "./lists.js";
 import { complete, differs, fromSimple, HttpError, plurals, validate } from "./shapes.js";
