@@ -1,5 +1,5 @@
 // The forms of values that have parts. Each may be given as text or as an object.
-import { ToolError, z } from "../../index.ts";
+import { ToolError } from "../../index.ts";
 import { asData, asEntries, asHandle, asHandles, asList, asText, idOf, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
 import { excerpt, joined, plain, remarked } from "../wording.ts";
