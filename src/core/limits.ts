@@ -10,6 +10,16 @@ export interface Limits {
   messageBytes: number;
   /** How deeply an incoming message may nest. */
   messageDepth: number;
+  /** Requests in progress. One more is refused. */
+  openRequests: number;
+  /** The size of their messages, taken together. */
+  requestBytes: number;
+  /** Streams of change notifications. One more is refused. */
+  openStreams: number;
+  /** The memory for bodies that clients have half sent and responses that they have not read; the oldest go first. */
+  transferBytes: number;
+  /** How long an HTTP client may take to send a request, or to read a response. */
+  transferTimeout: number;
   /** How long a call may go without progress, unless its tool sets `timeout`. */
   timeout: number;
   /** Lines of text in a result, past which the rest goes to a linked resource. */
@@ -65,6 +75,11 @@ export interface Limits {
 export const defaultLimits: Readonly<Limits> = {
   messageBytes: 4 * MiB,
   messageDepth: 64,
+  openRequests: 2000,
+  requestBytes: 128 * MiB,
+  openStreams: 10_000,
+  transferBytes: 128 * MiB,
+  transferTimeout: 2 * minutes,
   timeout: minutes,
   textLines: 2000,
   textBytes: 51_200,

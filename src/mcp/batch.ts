@@ -1,9 +1,18 @@
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Exchange, Outlet, Peer } from "./exchange.ts";
+import { toRpcError } from "./failure.ts";
 import { invalidRequest, requestIdOf, toMessage } from "./jsonrpc.ts";
 import type { Session } from "./session.ts";
 
 const MAX_BATCH = 100;
+
+interface Delivery {
+  readonly dispatcher: Dispatcher;
+  readonly peer: Peer;
+  readonly session: Session | undefined;
+  /** Of the whole batch, in bytes. */
+  readonly size: number;
+}
 
 /**
  * Serves a list of messages, which 2025-03-26 alone allows, and ends `outlet` with the list of their responses.
@@ -12,12 +21,13 @@ const MAX_BATCH = 100;
 export function dispatchBatch(
   values: readonly unknown[],
   outlet: Outlet,
-  { dispatcher, peer, session }: { dispatcher: Dispatcher; peer: Peer; session: Session | undefined },
+  { dispatcher, peer, session, size }: Delivery,
 ): Exchange[] {
   if (!session?.revision.batches) throw invalidRequest("Send one message at a time: only MCP 2025-03-26 has batches.");
   if (values.length === 0 || values.length > MAX_BATCH)
     throw invalidRequest(`A batch holds 1 to ${MAX_BATCH} messages.`);
 
+  const { limits, log } = dispatcher.runtime;
   const responses: string[] = [];
   let pending = values.length;
   const collector: Outlet = {
@@ -36,12 +46,14 @@ export function dispatchBatch(
 
   return values.flatMap((value) => {
     try {
-      const message = toMessage(value, dispatcher.runtime.limits);
+      const message = toMessage(value, limits, Math.ceil(size / values.length));
+      if (message.type === "request" && message.method === "initialize")
+        throw invalidRequest('"initialize" cannot be part of a batch.');
       if (message.type === "request") return dispatcher.dispatch(message, collector, peer, session);
       session.receive(message);
       collector.end(undefined, 202);
     } catch (error) {
-      collector.end(dispatcher.toRpcError(error).encode(requestIdOf(value)), 400);
+      collector.end(toRpcError(error, log).encode(requestIdOf(value)), 400);
     }
     return [];
   });

@@ -1,6 +1,8 @@
 import type { Running } from "../runtime/caller.ts";
 import type { Audience } from "../runtime/offer.ts";
-import { encodeNotification, type RpcError, type RpcRequest } from "./jsonrpc.ts";
+import { toRpcError } from "./failure.ts";
+import { encodeNotification, type RpcRequest } from "./jsonrpc.ts";
+import type { Ledger, Tally } from "./ledger.ts";
 
 /** A transport's way back to the client for one request. Messages are JSON text. */
 export interface Outlet {
@@ -22,13 +24,6 @@ export interface Peer extends Audience {
 /** The bytes that a client may be behind in reading before its outlet is congested. */
 export const CONGESTED_BYTES = 1024 * 1024;
 
-/** What an exchange needs from the server that it belongs to. */
-export interface Ledger {
-  /** The exchanges that are not finished yet. */
-  readonly open: Set<Exchange>;
-  toRpcError(error: unknown): RpcError;
-}
-
 /** One request and its answer. It is answered at most once, and never after the client has given up on it. */
 export class Exchange {
   readonly request: RpcRequest;
@@ -39,13 +34,15 @@ export class Exchange {
   /** Likewise, with its response if it had one. */
   onResponse: ((response: string | undefined) => void) | undefined;
   readonly #ledger: Ledger;
+  readonly #tally: Tally;
   #outlet: Outlet | undefined;
 
   constructor(request: RpcRequest, outlet: Outlet, ledger: Ledger) {
     this.request = request;
     this.#outlet = outlet;
     this.#ledger = ledger;
-    ledger.open.add(this);
+    this.#tally = ledger.tallyOf(request);
+    this.#tally.add(request.size);
   }
 
   get streams(): boolean {
@@ -80,11 +77,12 @@ export class Exchange {
 
   /** `result` is JSON text, so that a list can be encoded once and sent many times. */
   resolve(result: string): void {
-    this.finish(`{"jsonrpc":"2.0","id":${JSON.stringify(this.request.id)},"result":${result}}`, 200);
+    const { id } = this.request;
+    this.finish(`{"jsonrpc":"2.0","id":${typeof id === "number" ? id : JSON.stringify(id)},"result":${result}}`, 200);
   }
 
   reject(thrown: unknown): void {
-    const error = this.#ledger.toRpcError(thrown);
+    const error = toRpcError(thrown, this.#ledger.log);
     this.finish(error.encode(this.request.id), error.details.status ?? 200);
   }
 
@@ -97,7 +95,7 @@ export class Exchange {
     const outlet = this.#outlet;
     if (!outlet) return false;
     this.#outlet = undefined;
-    this.#ledger.open.delete(this);
+    this.#tally.remove(this.request.size);
     outlet.end(response, status);
     this.onFinish?.();
     this.onResponse?.(response);

@@ -11,6 +11,8 @@ export interface RpcRequest {
   readonly id: Id;
   readonly method: string;
   readonly params: Params;
+  /** Of the message, in bytes. */
+  readonly size: number;
 }
 
 export type Message =
@@ -65,6 +67,11 @@ export function invalidRequest(message: string, status = 400): RpcError {
   return new RpcError(codes.invalidRequest, message, { status });
 }
 
+/** The request has not been acted on, and can be sent again. */
+export function unavailable(message: string): RpcError {
+  return new RpcError(codes.internal, message, { status: 503 });
+}
+
 export function tooLarge({ messageBytes }: Limits): RpcError {
   return invalidRequest(`The message is too large: the limit is ${messageBytes} bytes.`, 413);
 }
@@ -94,7 +101,7 @@ export function requestIdOf(value: unknown): Id | undefined {
 }
 
 /** Throws an `RpcError` unless `value` is one JSON-RPC message, within the limit on depth. */
-export function toMessage(value: unknown, { messageDepth }: Limits): Message {
+export function toMessage(value: unknown, { messageDepth }: Limits, size = 0): Message {
   if (!isRecord(value)) throw invalidRequest("A message must be a JSON object.");
   const { jsonrpc, id, method, params = {}, result, error } = value;
   if (nestsDeeperThan(value, messageDepth))
@@ -107,7 +114,7 @@ export function toMessage(value: unknown, { messageDepth }: Limits): Message {
   if (params !== null && !isRecord(params)) throw invalidRequest('"params" must be an object.');
   if (id === undefined) return { type: "notification", method, params: params ?? {} };
   if (!isId(id)) throw invalidRequest('"id" must be a string or an integer.');
-  return { type: "request", id, method, params: params ?? {} };
+  return { type: "request", id, method, params: params ?? {}, size };
 }
 
 export function stringParam(params: unknown, name: string): string {

@@ -36,8 +36,6 @@ export interface Keeper {
   editSubscriptions(edit: (uris: readonly string[]) => string[]): Promise<void>;
   /** Gets a remark that is for nothing in this process to the others. */
   passOn(remark: Remark): void;
-  /** The session's last exchange in this process is over. */
-  onIdle(): void;
 }
 
 const MAX_CLIENT_LENGTH = 16_384;
@@ -78,10 +76,7 @@ export class Session {
     if (this.#exchanges.has(id))
       throw invalidRequest(`A request with the id ${JSON.stringify(id)} is still in progress.`);
     this.#exchanges.set(id, exchange);
-    exchange.onFinish = () => {
-      this.#exchanges.delete(id);
-      if (this.isIdle) this.#keeper.onIdle();
-    };
+    exchange.onFinish = () => void this.#exchanges.delete(id);
   }
 
   serve(exchange: Exchange, peer: Peer): string | Running<string> {
@@ -219,6 +214,5 @@ function inMemory(): Keeper {
       uris = edit(uris);
     },
     passOn() {},
-    onIdle() {},
   };
 }

@@ -1,7 +1,9 @@
 import type { Readable } from "node:stream";
+import { until } from "../core/waiting.ts";
 import { dispatchBatch } from "./batch.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { CONGESTED_BYTES, type Outlet, type Peer } from "./exchange.ts";
+import { toRpcError } from "./failure.ts";
 import { parseJson, requestIdOf, toMessage, tooLarge, type Id } from "./jsonrpc.ts";
 import { LineSplitter } from "./lines.ts";
 import { Session } from "./session.ts";
@@ -14,7 +16,7 @@ export interface Output {
 
 /** Serves one client over a pair of streams, a message to a line. Resolves when the input ends. */
 export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Output, peer: Peer): Promise<void> {
-  const { limits } = dispatcher.runtime;
+  const { limits, log } = dispatcher.runtime;
   const session = new Session(dispatcher.runtime);
   const outlet: Outlet = {
     streams: true,
@@ -32,12 +34,13 @@ export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Ou
       let value: unknown;
       try {
         value = parseJson(bytes);
-        if (Array.isArray(value)) return void dispatchBatch(value, outlet, { dispatcher, peer, session });
-        const message = toMessage(value, limits);
+        if (Array.isArray(value))
+          return void dispatchBatch(value, outlet, { dispatcher, peer, session, size: bytes.length });
+        const message = toMessage(value, limits, bytes.length);
         if (message.type === "request") dispatcher.dispatch(message, outlet, peer, session);
         else session.receive(message);
       } catch (error) {
-        outlet.write(dispatcher.toRpcError(error).encode(requestIdOf(value)));
+        outlet.write(toRpcError(error, log).encode(requestIdOf(value)));
       }
     },
     overflow(head, tail) {
@@ -48,6 +51,8 @@ export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Ou
     },
   });
 
+  // A client that writes and does not read is made to wait, or its responses would fill the memory.
+  const isKeepingUp = (): boolean => output.writableLength <= limits.transferBytes;
   const stopForwarding = session.forwardChanges(outlet);
   return new Promise((resolve) => {
     const end = (): void => {
@@ -55,7 +60,12 @@ export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Ou
       stopForwarding();
       resolve();
     };
-    input.on("data", (chunk: Buffer | string) => lines.push(typeof chunk === "string" ? Buffer.from(chunk) : chunk));
+    input.on("data", (chunk: Buffer | string) => {
+      lines.push(typeof chunk === "string" ? Buffer.from(chunk) : chunk);
+      if (isKeepingUp()) return;
+      input.pause();
+      void until(() => isKeepingUp() || input.destroyed).then(() => input.resume());
+    });
     input.once("end", end).once("close", end).on("error", end);
   });
 }

@@ -54,3 +54,6 @@ export interface Running<Result> {
   /** Fires the call's signal, and fails it at once with a message that gives `why`. */
   cancel(why: string): void;
 }
+
+// For the wire, which ties a session to its user and does not import from access.
+export { personOf } from "../access/identity.ts";

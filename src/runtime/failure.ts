@@ -1,6 +1,7 @@
 import type { Logger } from "../core/context.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
 import { randomId } from "../core/random.ts";
+import { StoreOutage } from "../store/outage.ts";
 import type { Caller } from "./caller.ts";
 
 /** A request that cannot be answered with a result. A failed tool call is not one: the model gets to see that. */
@@ -48,6 +49,11 @@ export class MissingCapability extends ToolError {
  */
 export function disclose(thrown: unknown, subject: string, caller: Pick<Caller, "remote">, log: Logger): string {
   if (thrown instanceof ToolError) return thrown.message;
+  if (thrown instanceof StoreOutage) {
+    const whole = `${thrown.summary} (${thrown.message})`;
+    log("error", `${subject} failed: ${whole}`);
+    return caller.remote ? thrown.summary : whole;
+  }
   const id = randomId(6);
   log("error", `${subject} failed (error id ${id})`, thrown);
   return caller.remote ? `${subject} failed unexpectedly. The server's log has error id ${id}.` : messageOf(thrown);

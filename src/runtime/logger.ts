@@ -3,12 +3,25 @@ import type { Logger, LogLevel } from "../core/context.ts";
 import { printable } from "../core/printable.ts";
 import { currentSpan } from "../core/telemetry.ts";
 
+/** How much of the log may wait for a reader. Some clients never read a server's stderr. */
+const BACKLOG = 8 * 1024 * 1024;
+let dropped = 0;
+
 /** Writes to stderr: as text on a terminal, and otherwise as a line of JSON. `debug` only if TOOLWRIGHT_DEBUG is set. */
 export const stderrLogger: Logger = (level, message, data) => {
   const { TOOLWRIGHT_DEBUG, TOOLWRIGHT_LOG } = process.env;
   if (level === "debug" && !TOOLWRIGHT_DEBUG) return;
+  if (process.stderr.writableLength > BACKLOG) {
+    dropped++;
+    return;
+  }
   const isText = TOOLWRIGHT_LOG === "text" || (TOOLWRIGHT_LOG !== "json" && process.stderr.isTTY);
   const format = isText ? asText : asJson;
+  if (dropped > 0)
+    process.stderr.write(
+      `${format("warn", `${dropped} entries of the log were dropped, as nothing was reading it.`, undefined)}\n`,
+    );
+  dropped = 0;
   try {
     process.stderr.write(`${format(level, message, data)}\n`);
   } catch {

@@ -43,7 +43,8 @@ export class Run {
   /** Runs `work` until it settles, times out or is cancelled. `recover` turns a failure into a result, or throws. */
   start<Result>(work: () => Promise<Result>, recover: (error: unknown) => Result): Running<Result> {
     this.host.runs.add(this);
-    this.#startClock();
+    // Most calls are over by then, and so never need a timer.
+    process.nextTick(() => this.#startClock());
     const result = new Promise<Result>((resolve, reject) => {
       this.#fail = (error) => {
         if (!this.#end()) return this.#reportLate(error);
@@ -90,11 +91,12 @@ export class Run {
       return await ask(controller);
     } finally {
       questions.delete(key);
-      if (questions.size === 0 && !this.#ended) this.#startClock();
+      this.#startClock();
     }
   }
 
   #startClock(): void {
+    if (this.#ended || this.#clock || this.#questions?.size) return;
     const timeout = this.entry.rules.timeout ?? this.host.limits.timeout;
     this.#clock = setTimeout(() => {
       const message = `${this.entry.subject} timed out after ${timeout / 1000} s without progress.`;

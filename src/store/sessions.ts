@@ -10,33 +10,35 @@ export interface SessionRow {
   readonly expires_at: number;
 }
 
+type Rows = Map<string, SessionRow>;
+
 const BATCH = 32;
+const CACHED = 1000;
+/** Differs after any write to the file, whether by this connection or by another. */
+const STAMP = "SELECT data_version || ' ' || total_changes() AS stamp FROM pragma_data_version";
 
 export class SessionTable {
   readonly #query: Query;
-  #batch: { ids: Set<string>; read: Promise<(SessionRow & { id: string })[]> } | undefined;
+  readonly #isPostgres: boolean;
+  #batch: { ids: Set<string>; read: Promise<Rows> } | undefined;
+  #cache: { readonly stamp: string; readonly rows: Rows } | undefined;
 
-  constructor(query: Query) {
+  constructor(query: Query, isPostgres = true) {
     this.#query = query;
+    this.#isPostgres = isPostgres;
   }
 
   async add(id: string, { owner, handshake, severity, subscriptions, expires_at }: SessionRow): Promise<void> {
-    await this.#query(
-      "INSERT INTO toolwright_sessions VALUES (?, ?, ?, ?, ?, ?)",
-      id,
-      owner,
-      handshake,
-      severity,
-      subscriptions,
-      expires_at,
-    );
+    const sql = `INSERT INTO toolwright_sessions (id, owner, handshake, severity, subscriptions, expires_at)
+      VALUES (?, ?, ?, ?, ?, ?)`;
+    await this.#query(sql, id, owner, handshake, severity, subscriptions, expires_at);
   }
 
   /**
-   * The sessions that are asked for in one turn of the event loop are read together, at its end. Nothing is cached,
-   * so a request still sees every change that was made before it came.
+   * The sessions that are asked for in one turn of the event loop are read together, at its end.
+   * A request sees every change that any process made before it came.
    */
-  get(id: string): Promise<SessionRow | undefined> {
+  async get(id: string): Promise<SessionRow | undefined> {
     if (!this.#batch || this.#batch.ids.size >= BATCH) {
       const ids = new Set<string>();
       const read = nextTurn().then(() => {
@@ -46,13 +48,25 @@ export class SessionTable {
       this.#batch = { ids, read };
     }
     this.#batch.ids.add(id);
-    return this.#batch.read.then((rows) => rows.find((row) => row.id === id));
+    const row = (await this.#batch.read).get(id);
+    return row && row.expires_at > Date.now() ? row : undefined;
   }
 
-  #read(ids: readonly string[]): Promise<(SessionRow & { id: string })[]> {
+  async #read(ids: readonly string[]): Promise<Rows> {
+    const rows: Rows = this.#isPostgres ? new Map() : await this.#unchangedRows();
+    const missing = ids.filter((id) => !rows.has(id));
+    if (missing.length === 0) return rows;
     const sql = `SELECT id, owner, handshake, severity, subscriptions, expires_at FROM toolwright_sessions
-      WHERE id IN (${ids.map(() => "?").join()}) AND expires_at > ?`;
-    return this.#query(sql, ...ids, Date.now());
+      WHERE id IN (${missing.map(() => "?").join()})`;
+    for (const row of await this.#query<SessionRow & { id: string }>(sql, ...missing)) rows.set(row.id, row);
+    return rows;
+  }
+
+  /** The rows read so far, unless the file has been written since. Asking SQLite that costs less than one row does. */
+  async #unchangedRows(): Promise<Rows> {
+    const [{ stamp }] = (await this.#query(STAMP)) as [{ stamp: string }];
+    if (this.#cache?.stamp !== stamp || this.#cache.rows.size > CACHED) this.#cache = { stamp, rows: new Map() };
+    return this.#cache.rows;
   }
 
   async set(id: string, field: "severity" | "expires_at", value: number): Promise<void> {

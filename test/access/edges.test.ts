@@ -156,7 +156,7 @@ test.each(["shared:\n  primary: { tools: [a] }\n", "shared:\n  profile:\n    pri
 );
 
 test("a grant that could not work is refused, and looking creates no store", async () => {
-  const { consent } = await clientOf({ tools: {} });
+  const { consent } = await clientOf({ tools: { it: tool({ consent: true, execute: () => "" }) } });
   await expect(consent.grant("It")).rejects.toThrow('Did you mean "it"?');
   await expect(consent.grant("orders_*")).rejects.toThrow("no glob");
   await expect(consent.grant("it", { ttl: "8h" as any })).rejects.toThrow("milliseconds");

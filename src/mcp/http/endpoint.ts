@@ -1,19 +1,23 @@
 import { preview } from "../../core/json.ts";
+import type { Limits } from "../../core/limits.ts";
 import { targets } from "../../core/target.ts";
 import { currentSpan, isObserved } from "../../core/telemetry.ts";
 import { dispatchBatch } from "../batch.ts";
-import { shuttingDown, type Dispatcher } from "../dispatcher.ts";
+import type { Dispatcher } from "../dispatcher.ts";
 import type { Exchange, Peer } from "../exchange.ts";
+import { toRpcError } from "../failure.ts";
 import { invalidRequest, parseJson, requestIdOf, toMessage, tooLarge, type Id } from "../jsonrpc.ts";
+import { shuttingDown } from "../ledger.ts";
 import { claimedVersion, isModern, unsupportedVersion } from "../modern/envelope.ts";
 import { revisions } from "../revisions.ts";
 import type { Session } from "../session.ts";
-import { admit, serveMetadata } from "./door.ts";
+import { admit, serveMetadata } from "./authentication.ts";
 import { Guard, type GuardOptions } from "./guard.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
-import { checkMirroredHeaders } from "./mirrored.ts";
-import { HttpOutlet } from "./outlet.ts";
+import { checkMirroredHeaders } from "./mirrored-headers.ts";
+import { HttpOutlet, respond } from "./outlet.ts";
 import { Sessions, type SessionPeer } from "./sessions.ts";
+import { createTransfers, type Transfers } from "./transfers.ts";
 
 const SESSION_HEADER = "mcp-session-id";
 const methods = ["POST", "GET", "DELETE"];
@@ -22,6 +26,7 @@ const methods = ["POST", "GET", "DELETE"];
 export class Endpoint {
   /** The server is about to close. Its health check fails, while it still serves. */
   isLeaving = false;
+  readonly transfers: Transfers;
   readonly #dispatcher: Dispatcher;
   readonly #guard: Guard;
   readonly #sessions: Sessions;
@@ -30,18 +35,20 @@ export class Endpoint {
   constructor(dispatcher: Dispatcher, options: GuardOptions) {
     this.#dispatcher = dispatcher;
     this.#guard = new Guard(options);
-    this.#sessions = new Sessions(dispatcher.runtime);
+    this.#sessions = new Sessions(dispatcher.runtime, dispatcher.ledger);
+    this.transfers = createTransfers(dispatcher.runtime.limits);
   }
 
   /** With no `path`, the host app has done the routing, and any path is the endpoint. Never rejects. */
   async handle(request: HttpRequest, response: HttpResponse, path: string | undefined): Promise<void> {
+    const { runtime, ledger } = this.#dispatcher;
+    const { users, limits } = runtime;
     let id: Id | undefined;
     try {
       const pathname = request.url === path ? path : request.url.replace(/\?.*$/s, "").replace(/(?<=.)\/$/, "");
       const isProbe = request.method === "GET" || request.method === "HEAD";
       // Before the guard, since a load balancer's probe sends whatever Host it likes, and learns nothing here.
       if (isProbe && pathname !== path && pathname.endsWith("/health")) return this.#health(response);
-      const { users } = this.#dispatcher.runtime;
       if (isProbe && serveMetadata(users, pathname, response)) return;
       this.#guard.check(request, response);
       if (path !== undefined && pathname !== path) throw invalidRequest(`Not found. The MCP endpoint is ${path}.`, 404);
@@ -49,15 +56,21 @@ export class Endpoint {
       if (!methods.includes(request.method)) throw notAllowed(response);
 
       // Before the body is read, so that a stranger cannot make the server hold one.
-      const user = users.checksRequests ? await admit(users, request, response) : undefined;
-      if (!this.#isPrepared) await this.prepare();
+      const user = users.checksRequests
+        ? await ledger.arriving.during(() => admit(users, request, response))
+        : undefined;
+      if (!this.#isPrepared) await ledger.arriving.during(() => this.prepare());
       if (request.method !== "POST") return await this.#manageSession(request, response, peerOf(request, user));
-      const value = await this.#read(request);
+      checkBody(request, limits);
+      const body = await request.body(limits.messageBytes);
+      if (!body) throw tooLarge(limits);
+      const value = "parsed" in body ? body.parsed : parseJson(body);
+      const size = "parsed" in body ? Number(request.header("content-length")) || 0 : body.length;
       id = requestIdOf(value);
-      await this.#post(request, response, value, peerOf(request, user));
+      await this.#post(request, response, value, size, peerOf(request, user));
     } catch (thrown) {
-      const error = this.#dispatcher.toRpcError(thrown);
-      response.send(error.details.status ?? 400, error.encode(id));
+      const error = toRpcError(thrown, runtime.log);
+      respond(response, error.details.status ?? 400, error.encode(id));
     }
   }
 
@@ -77,19 +90,7 @@ export class Endpoint {
     response.send(draining ? 503 : 200, JSON.stringify({ status: draining ? "draining" : "ok" }));
   }
 
-  async #read(request: HttpRequest): Promise<unknown> {
-    const { limits } = this.#dispatcher.runtime;
-    // A web page can send other types to any address without asking the browser's leave.
-    if (!/^application\/json\s*(;|$)/i.test(request.header("content-type") ?? "")) {
-      throw invalidRequest("The Content-Type must be application/json.", 415);
-    }
-    if (Number(request.header("content-length")) > limits.messageBytes) throw tooLarge(limits);
-    const body = await request.body(limits.messageBytes);
-    if (!body) throw tooLarge(limits);
-    return "parsed" in body ? body.parsed : parseJson(body);
-  }
-
-  #post(http: HttpRequest, response: HttpResponse, value: unknown, sender: Peer): Promise<void> | void {
+  #post(http: HttpRequest, response: HttpResponse, value: unknown, size: number, sender: Peer): Promise<void> | void {
     const peer = isObserved() ? withTrace(http, sender) : sender;
     const dispatcher = this.#dispatcher;
     const outlet = new HttpOutlet(http, response);
@@ -100,17 +101,17 @@ export class Endpoint {
 
     if (Array.isArray(value)) {
       const serve = (session?: Session): void =>
-        watch(...dispatchBatch(value, outlet, { dispatcher, peer: named ?? peer, session }));
-      return named ? this.#sessions.use(named, serve) : serve();
+        watch(...dispatchBatch(value, outlet, { dispatcher, peer: named ?? peer, session, size }));
+      return named ? this.#sessions.use(named, serve, size) : serve();
     }
 
-    const message = toMessage(value, dispatcher.runtime.limits);
+    const message = toMessage(value, dispatcher.runtime.limits, size);
     if (message.type !== "request") {
       const accept = (session?: Session): void => {
         session?.receive(message);
         response.send(202);
       };
-      return named ? this.#sessions.use(named, accept) : accept();
+      return named ? this.#sessions.use(named, accept, size) : accept();
     }
 
     if (message.method === "initialize" && !isModern(message)) {
@@ -130,7 +131,7 @@ export class Endpoint {
       throw invalidRequest(
         'The request has no session. Send "initialize" and then its Mcp-Session-Id, or use MCP 2026-07-28.',
       );
-    return this.#sessions.use(named, (session) => watch(dispatcher.dispatch(message, outlet, named, session)));
+    return this.#sessions.use(named, (session) => watch(dispatcher.dispatch(message, outlet, named, session)), size);
   }
 
   async #manageSession(request: HttpRequest, response: HttpResponse, peer: Peer): Promise<void> {
@@ -141,6 +142,15 @@ export class Endpoint {
     await this.#sessions.end(named);
     response.send(204);
   }
+}
+
+/** What can be refused from the headers alone. */
+function checkBody(request: HttpRequest, limits: Limits): void {
+  // A web page can send other types to any address without asking the browser's leave.
+  if (!/^application\/json\s*(;|$)/i.test(request.header("content-type") ?? "")) {
+    throw invalidRequest("The Content-Type must be application/json.", 415);
+  }
+  if (Number(request.header("content-length")) > limits.messageBytes) throw tooLarge(limits);
 }
 
 function peerOf({ url, address }: HttpRequest, user: Peer["user"]): Peer {

@@ -1,5 +1,17 @@
 import { codes, invalidRequest, RpcError } from "../jsonrpc.ts";
+import type { Endpoint } from "./endpoint.ts";
 import type { Headers, HttpRequest, HttpResponse } from "./message.ts";
+
+/** Any path is the endpoint, since the host app has done the routing. */
+export function fetchHandler(
+  endpoint: Endpoint,
+): (request: Request, options?: { parsedBody?: unknown }) => Promise<Response> {
+  return (request, options) => {
+    const response = new FetchResponse(request);
+    void endpoint.handle(new FetchRequest(request, options?.parsedBody), response, undefined);
+    return response.ready;
+  };
+}
 
 /** A web-standard request. It does not say what address the server listens on. */
 export class FetchRequest implements HttpRequest {

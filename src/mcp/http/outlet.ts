@@ -10,6 +10,12 @@ const streamHeaders = {
   "x-accel-buffering": "no",
 };
 
+/** Sends a whole response. A client that is turned away for now is told when to try again. */
+export function respond(response: HttpResponse, status: number, json: string | undefined): void {
+  if (status === 503) response.setHeader("retry-after", "1");
+  response.send(status, json);
+}
+
 /** Answers with plain JSON, and turns into an event stream only if something is sent ahead of the response. */
 export class HttpOutlet implements Outlet {
   readonly #request: HttpRequest;
@@ -43,7 +49,7 @@ export class HttpOutlet implements Outlet {
   end(response: string | undefined, status: number): void {
     // A cancelled request has no response, and only a stream can be empty.
     const isCancelled = response === undefined && status === 200;
-    if (!this.#keepAlive && !isCancelled) return this.#response.send(status, response);
+    if (!this.#keepAlive && !isCancelled) return respond(this.#response, status, response);
     if (response === undefined) this.open();
     else this.write(response);
     clearInterval(this.#keepAlive);

@@ -1,11 +1,13 @@
 import type { Client } from "../../core/context.ts";
 import { asDelay, expiryAfter } from "../../core/limits.ts";
 import { randomId } from "../../core/random.ts";
+import { personOf } from "../../runtime/caller.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { digest } from "../../store/digest.ts";
 import type { SessionRow } from "../../store/sessions.ts";
 import type { Peer } from "../exchange.ts";
 import { invalidRequest } from "../jsonrpc.ts";
+import { overloaded, type Ledger } from "../ledger.ts";
 import { negotiate } from "../revisions.ts";
 import { Session, type Keeper, type Remark } from "../session.ts";
 import type { HttpResponse } from "./message.ts";
@@ -13,23 +15,37 @@ import type { HttpOutlet } from "./outlet.ts";
 
 /** A session's last use is written at most this often. */
 const TOUCH = 5000;
+/** How many idle sessions a process remembers, to save hashing their ids and reading their handshakes again. */
+const REMEMBERED = 500;
 
 type SessionEvent = { readonly key: string } & ({ readonly remark: Remark } | { readonly end: true });
 
 /** A peer that has named its session. */
 export type SessionPeer = Peer & { readonly session: string };
 
+/** A session as this process has it. */
+interface Live {
+  readonly session: Session;
+  endStream?: (() => void) | undefined;
+}
+
 /**
- * The sessions of 2025-era HTTP clients. They live in the store, and are read from it for each request, so any replica
- * can serve any of them. A process holds one in memory only while a request or a stream of it is open there.
+ * The sessions of 2025-era HTTP clients. They live in the store, and are checked against it for each request, so any
+ * replica can serve any of them. A process needs one in memory only while a request or a stream of it is open there.
  */
 export class Sessions {
   readonly #runtime: Runtime;
-  readonly #live = new Map<string, { readonly session: Session; row?: SessionRow; endStream?: () => void }>();
+  readonly #ledger: Ledger;
+  /** By key. */
+  readonly #live = new Map<string, Live>();
+  /** The keys of those, by id. */
+  readonly #keys = new Map<string, string>();
+  #forgetAt = REMEMBERED;
   #created = 0;
 
-  constructor(runtime: Runtime) {
+  constructor(runtime: Runtime, ledger: Ledger) {
     this.#runtime = runtime;
+    this.#ledger = ledger;
     runtime.store.events.on<SessionEvent>("session", (event) => {
       if ("remark" in event) this.#live.get(event.key)?.session.take(event.remark);
       else this.#stop(event.key);
@@ -39,57 +55,41 @@ export class Sessions {
   /** It is stored once its handshake has succeeded. */
   create(peer: Peer): { peer: SessionPeer; session: Session } {
     const named = { ...peer, session: randomId() };
-    return { peer: named, session: new Session(this.#runtime, this.#keeperOf(keyOf(named), named)) };
+    return { peer: named, session: new Session(this.#runtime, this.#keeperOf(this.#keyOf(named), named)) };
   }
 
   /** Throws the 404 that tells a client to start anew, also for a session that is somebody else's. */
-  async use(peer: SessionPeer, work: (session: Session) => Promise<void> | void): Promise<void> {
-    const { store, limits } = this.#runtime;
-    const key = keyOf(peer);
-    // An answer or a cancellation may reach another replica.
-    await store.events.start();
-    const row = await store.sessions.get(key);
-    if (row?.owner !== ownerOf(peer))
-      throw invalidRequest('The session is unknown or has expired. Send "initialize" again.', 404);
-    const expiry = expiryAfter(limits.sessionTtl);
-    // A store that cannot be written, as on a full disk, must not fail a call that needs no write.
-    if (row.expires_at < expiry - Math.min(TOUCH, limits.sessionTtl / 10))
-      await store.sessions.set(key, "expires_at", expiry).catch(() => {});
-
-    const live = this.#live.get(key) ?? { session: new Session(this.#runtime, this.#keeperOf(key, peer)) };
-    if (live.row !== row) {
-      const [version, client] = JSON.parse(row.handshake) as [string, Client];
-      live.session.restore(negotiate(version), client, row.severity);
-      live.row = row;
-    }
-    this.#live.set(key, live);
-    try {
-      return work(live.session);
-    } finally {
-      this.#release(key);
-    }
+  async use(peer: SessionPeer, work: (session: Session) => Promise<void> | void, size = 0): Promise<void> {
+    const key = this.#keyOf(peer);
+    const row = await this.#ledger.arriving.during(() => this.#read(key, peer), size);
+    const { session } = this.#live.get(key) ?? this.#restore(key, peer, row);
+    session.severity = row.severity;
+    return work(session);
   }
 
   /** Opens the session's stream of change notifications, in place of any that it has in this process. */
   stream(peer: SessionPeer, outlet: HttpOutlet, response: HttpResponse): Promise<void> {
     const { store, limits } = this.#runtime;
-    const key = keyOf(peer);
+    const { streams } = this.#ledger;
+    const key = this.#keyOf(peer);
     const keepFor = (ttl: number): Promise<void> =>
       store.sessions.set(key, "expires_at", expiryAfter(ttl)).catch(() => {});
     return this.use(peer, async (session) => {
       const live = this.#live.get(key)!;
+      const earlier = live.endStream;
+      if (!earlier && !streams.hasRoom()) throw overloaded();
+      streams.add();
       const stopForwarding = session.forwardChanges(outlet);
       const renewal = setInterval(() => void keepFor(2 * limits.sessionTtl), asDelay(limits.sessionTtl)).unref();
       const endStream = (): void => {
+        streams.remove();
         stopForwarding();
         clearInterval(renewal);
         outlet.end(undefined, 200);
         if (live.endStream !== endStream) return;
-        delete live.endStream;
-        this.#release(key);
+        live.endStream = undefined;
         void keepFor(limits.sessionTtl);
       };
-      const earlier = live.endStream;
       live.endStream = endStream;
       earlier?.();
       // A stream shows a live client. With a later expiry than any idle session, no flood of those can evict it.
@@ -102,7 +102,7 @@ export class Sessions {
 
   async end(peer: SessionPeer): Promise<void> {
     const { store } = this.#runtime;
-    const key = keyOf(peer);
+    const key = this.#keyOf(peer);
     await this.use(peer, () => store.sessions.remove(key));
     await this.#runtime.endSession(peer);
     store.events.publish("session", { key, end: true });
@@ -120,9 +120,39 @@ export class Sessions {
     live?.endStream?.();
   }
 
-  #release(key: string): void {
-    const live = this.#live.get(key);
-    if (live && live.session.isIdle && !live.endStream) this.#live.delete(key);
+  /** The store never holds a session's id itself, which is as good as a password for an anonymous one. */
+  #keyOf({ session }: SessionPeer): string {
+    return this.#keys.get(session) ?? digest(session);
+  }
+
+  async #read(key: string, peer: Peer): Promise<SessionRow> {
+    const { store, limits } = this.#runtime;
+    // An answer or a cancellation may reach another replica.
+    await store.events.start();
+    const row = await store.sessions.get(key);
+    if (row?.owner !== personOf(peer))
+      throw invalidRequest('The session is unknown or has expired. Send "initialize" again.', 404);
+    const expiry = expiryAfter(limits.sessionTtl);
+    // A store that cannot be written, as on a full disk, must not fail a call that needs no write.
+    if (row.expires_at < expiry - Math.min(TOUCH, limits.sessionTtl / 10))
+      await store.sessions.set(key, "expires_at", expiry).catch(() => {});
+    return row;
+  }
+
+  #restore(key: string, peer: SessionPeer, { handshake, severity }: SessionRow): Live {
+    if (this.#live.size >= this.#forgetAt) this.#forgetIdle();
+    const live = { session: new Session(this.#runtime, this.#keeperOf(key, peer)) };
+    const [version, client] = JSON.parse(handshake) as [string, Client];
+    live.session.restore(negotiate(version), client, severity);
+    this.#live.set(key, live);
+    this.#keys.set(peer.session, key);
+    return live;
+  }
+
+  #forgetIdle(): void {
+    for (const [key, { session, endStream }] of this.#live) if (session.isIdle && !endStream) this.#live.delete(key);
+    for (const [id, key] of this.#keys) if (!this.#live.has(key)) this.#keys.delete(id);
+    this.#forgetAt = this.#live.size + REMEMBERED;
   }
 
   #keeperOf(key: string, peer: Peer): Keeper {
@@ -132,7 +162,7 @@ export class Sessions {
       open: async (revision, client, severity) => {
         const handshake = JSON.stringify([revision.version, client]);
         await sessions.add(key, {
-          owner: ownerOf(peer),
+          owner: personOf(peer),
           handshake,
           severity,
           subscriptions: "[]",
@@ -146,19 +176,9 @@ export class Sessions {
       editSubscriptions: (edit) =>
         sessions.editSubscriptions(key, (text) => JSON.stringify(edit(JSON.parse(text) as string[]))),
       passOn(remark) {
-        if (store.events.isCongested) throw invalidRequest("The server is overloaded. Try again.", 503);
+        if (store.events.isCongested) throw overloaded();
         store.events.publish("session", { key, remark });
       },
-      onIdle: () => this.#release(key),
     };
   }
-}
-
-/** The store never holds a session's id itself, which is as good as a password for an anonymous one. */
-function keyOf({ session }: SessionPeer): string {
-  return digest(session);
-}
-
-function ownerOf({ user }: Peer): string {
-  return user ? JSON.stringify(String(user.id)) : "null";
 }

@@ -1,6 +1,6 @@
 import type { Client, Progress } from "../../core/context.ts";
 import type { ExpiringMap } from "../../core/expiring-map.ts";
-import { member } from "../../core/json.ts";
+import { copyJson, member } from "../../core/json.ts";
 import { expiryAfter } from "../../core/limits.ts";
 import { randomId } from "../../core/random.ts";
 import type { Caller, LogEntry, Question, Running } from "../../runtime/caller.ts";
@@ -27,9 +27,9 @@ export interface Replay {
   readonly consents: Map<string, { ticket: string; answer: unknown }>;
 }
 
-/** What makes a retry the same call, as JSON text. */
-export function identify({ method, params }: RpcRequest, { user }: Peer): string {
-  return JSON.stringify([user?.id, method, params["name"] ?? params["uri"], params["arguments"] ?? {}]);
+/** What makes a retry the same call. It is a copy, since a tool may change the arguments that it is given. */
+export function identify({ method, params }: RpcRequest, { user }: Peer): unknown[] {
+  return [user?.id, method, params["name"] ?? params["uri"], copyJson(params["arguments"] ?? {})];
 }
 
 /** Whether running the request a second time can do no harm. Throws if its tool is no longer offered to `peer`. */
@@ -53,8 +53,7 @@ export class Conversation implements Caller {
   readonly scope: Scope;
   readonly #parking: Parking;
   readonly #request: RpcRequest;
-  /** Taken at the start, since the tool may change the arguments that it is given. */
-  readonly #identity: string;
+  readonly #identity: unknown[];
   #current: { exchange: Exchange; reporter: Reporter } | undefined;
   #running: Running<string> | undefined;
   /** How to answer the next request, if the call ended while it was parked. */
@@ -190,7 +189,7 @@ export class Conversation implements Caller {
     const repeatable = isRepeatable(this.#request, runtime, this);
     const requestState = encodeState({
       nonce: randomId(),
-      call: digest(JSON.parse(this.#identity)),
+      call: digest(this.#identity),
       expires: expiryAfter(runtime.limits.questionTtl),
       asked: repeatable ? this.#shown : {},
       answered: repeatable ? this.#answered : [],

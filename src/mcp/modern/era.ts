@@ -4,8 +4,9 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { digest } from "../../store/digest.ts";
 import { taskOfState } from "../call.ts";
 import { capabilitiesOf, encodeResult, serverInfo, uncacheable, type Dialect } from "../encode.ts";
-import type { Exchange, Ledger, Peer } from "../exchange.ts";
+import type { Exchange, Peer } from "../exchange.ts";
 import { invalidParams, objectParam, type Params, type RpcRequest } from "../jsonrpc.ts";
+import type { Ledger } from "../ledger.ts";
 import { metaKeys, modernVersions } from "../revisions.ts";
 import type { Scope } from "../scope.ts";
 import { Conversation, identify, isRepeatable, type Parking, type Replay } from "./conversation.ts";
@@ -71,7 +72,7 @@ export class ModernEra {
     const { request } = exchange;
     const state = decodeState(request.params["requestState"]);
     const responses = objectParam(request.params, "inputResponses");
-    if (state.call !== digest(JSON.parse(identify(request, peer)))) {
+    if (state.call !== digest(identify(request, peer))) {
       throw invalidParams(
         "The requestState belongs to another call. A retry must come from the same user, and repeat the name and the arguments.",
       );

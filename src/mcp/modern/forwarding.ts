@@ -1,7 +1,8 @@
 import { randomId } from "../../core/random.ts";
 import type { Events } from "../../store/events.ts";
-import { Exchange, type Ledger } from "../exchange.ts";
+import { Exchange } from "../exchange.ts";
 import { codes, RpcError, type RpcRequest } from "../jsonrpc.ts";
+import type { Ledger } from "../ledger.ts";
 
 /** How long the holder gets to say that it has the call. After a restart there is nobody to say so. */
 const PICK_UP = 1500;
