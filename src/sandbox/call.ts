@@ -1,8 +1,9 @@
 import { asDelay } from "../core/limits.ts";
 import type { SandboxLimits } from "../core/location.ts";
+import { CpuBudget } from "./cpu-budget.ts";
 import { ScriptError } from "./errors.ts";
 import { allowance, exceeded } from "./limits.ts";
-import type { Pool, Tenant } from "./pool.ts";
+import type { Pool, PooledCall } from "./pool.ts";
 import type { FetchReply, Note, Progress, Turn } from "./protocol.ts";
 
 type FetchNote = Extract<Note, { kind: "fetch" }>;
@@ -17,11 +18,11 @@ export interface Outside {
 /** How long past its CPU time a turn may go before its thread is stopped. The engine cannot interrupt a built-in. */
 const GRACE = 1000;
 /** A call waits for its first turn as long as it may run, but a short timeout must leave a thread time to start. */
-const LEAST_PATIENCE = 30_000;
+const LEAST_QUEUE_TIME = 30_000;
 const STUCK = "The action waits for a promise that never settles.";
 
 /** The event loop of one call. It runs on the main thread, so that no script can hold up another's clocks. */
-export class Call implements Tenant {
+export class Call implements PooledCall {
   /** The result, as JSON. */
   readonly result: Promise<string>;
   readonly #pool: Pool;
@@ -41,12 +42,15 @@ export class Call implements Tenant {
   #reject!: (error: unknown) => void;
 
   constructor(first: Turn, pool: Pool, limits: SandboxLimits, outside: Outside) {
-    [this.#first, this.#pool, this.#limits, this.#outside] = [first, pool, limits, outside];
+    this.#first = first;
+    this.#pool = pool;
+    this.#limits = limits;
+    this.#outside = outside;
     this.#cpuLeft = limits.cpuLimit;
     this.result = new Promise((resolve, reject) => ([this.#resolve, this.#reject] = [resolve, reject]));
-    const patience = Math.max(limits.timeout, LEAST_PATIENCE);
-    const busy = `The sandbox is busy: the action waited ${patience / 1000} s, and was not run.`;
-    this.#deadline = setTimeout(() => this.fail(new Error(busy)), asDelay(patience));
+    const queueTime = Math.max(limits.timeout, LEAST_QUEUE_TIME);
+    const busy = `The sandbox is busy: the action waited ${queueTime / 1000} s, and was not run.`;
+    this.#deadline = setTimeout(() => this.fail(new Error(busy)), asDelay(queueTime));
   }
 
   begin(): void {
@@ -57,10 +61,11 @@ export class Call implements Tenant {
     if (this.#first) this.#startClock();
     const replies = this.#replies.splice(0);
     const turn = this.#first ?? { kind: "resume", replies };
-    [this.#first, this.#state] = [undefined, "running"];
-    this.#after(this.#cpuLeft + GRACE, () => this.fail(new ScriptError(`${exceeded.cpu(this.#limits)}.`)));
+    this.#first = undefined;
+    this.#state = "running";
+    this.#stopWhenSpent(new CpuBudget(this.#cpuLeft + GRACE));
     this.#openFetches -= replies.length;
-    this.#send();
+    this.#sendFetches();
     return turn;
   }
 
@@ -68,21 +73,18 @@ export class Call implements Tenant {
     if (note.kind === "log" || note.kind === "secret") return this.#outside.note(note);
     if (note.kind !== "fetch") return this.onProgress(note);
     this.#unsent.push(note);
-    this.#send();
+    this.#sendFetches();
   }
 
   onProgress(progress: Progress): void {
     if (progress.kind === "failed") return this.fail(new ScriptError(progress.message));
     if (progress.kind === "returned") return this.#end(() => this.#resolve(progress.json));
-    [this.#state, this.#cpuLeft] = ["waiting", progress.cpuLeft];
+    this.#state = "waiting";
+    this.#cpuLeft = progress.cpuLeft;
     clearTimeout(this.#timer);
     if (this.#replies.length > 0) this.#wake();
     else if (progress.wakeIn !== undefined) this.#after(progress.wakeIn, () => this.#wake());
     else if (this.#openFetches === 0) this.fail(new ScriptError(progress.rejection ?? STUCK));
-  }
-
-  onLoss(error: Error): void {
-    this.fail(error);
   }
 
   fail(error: unknown): void {
@@ -96,7 +98,13 @@ export class Call implements Tenant {
     this.#deadline = setTimeout(expire, asDelay(this.#limits.timeout));
   }
 
-  #send(): void {
+  #stopWhenSpent(budget: CpuBudget): void {
+    const { left } = budget;
+    if (left > 0) this.#after(left, () => this.#stopWhenSpent(budget));
+    else this.fail(new ScriptError(`${exceeded.cpu(this.#limits)}.`));
+  }
+
+  #sendFetches(): void {
     while (this.#openFetches < allowance.openFetches && this.#unsent.length > 0) {
       this.#openFetches++;
       this.#fetches ??= new AbortController();

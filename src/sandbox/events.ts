@@ -10,4 +10,4 @@ export type SandboxEvent =
     }
   | { readonly event: "action-log"; readonly status: string; readonly details: { readonly message: string } };
 
-export type Observer = (event: SandboxEvent) => void;
+export type OnEvent = (event: SandboxEvent) => void;

@@ -3,18 +3,18 @@ import { messageOf } from "../core/errors.ts";
 import { member } from "../core/json.ts";
 import type { SandboxLimits } from "../core/location.ts";
 import { observed, type Operation } from "../core/telemetry.ts";
-import type { Observer } from "./events.ts";
+import type { OnEvent } from "./events.ts";
 import { USUAL_TIMEOUT, type FetchOptions, type Network } from "./net/network.ts";
 import { Refused, type Hop } from "./net/rules.ts";
 import type { FetchReply } from "./protocol.ts";
 import type { Secrets } from "./secrets.ts";
 
-interface Means {
+interface FetchContext {
   readonly network: Network;
   readonly secrets: Secrets;
   readonly limits: SandboxLimits;
   readonly signal: AbortSignal;
-  readonly observe: Observer;
+  readonly onEvent: OnEvent;
 }
 
 const usualMethods = new Set(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]);
@@ -22,12 +22,12 @@ const usualMethods = new Set(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "
 /** Carries out one `ctx.fetch`. A failure is a reply too, as scripts expect. */
 export async function fetchForScript(
   { id, url, options: json }: { id: number; url: string; options: string },
-  { network, secrets, limits, signal, observe }: Means,
+  { network, secrets, limits, signal, onEvent }: FetchContext,
 ): Promise<FetchReply> {
   const began = performance.now();
   const asked = { event: "fetch", url: secrets.mask(url) } as const;
   const elapsed = (): number => Math.round(performance.now() - began);
-  observe(asked);
+  onEvent(asked);
   try {
     const options: unknown = JSON.parse(json);
     const request: FetchOptions = {
@@ -38,7 +38,7 @@ export async function fetchForScript(
       signal,
       inspect: (hop) => checkSecrets(hop, secrets),
       onRedirect: (from, to) =>
-        observe({ event: "redirect", url: secrets.mask(to.href), details: { from: secrets.mask(from.href) } }),
+        onEvent({ event: "redirect", url: secrets.mask(to.href), details: { from: secrets.mask(from.href) } }),
     };
     const { status, statusText, headers, bytes } = await observed(
       () => operationOf(request, url, secrets),
@@ -48,11 +48,11 @@ export async function fetchForScript(
         "error.type": reply.status >= 400 ? String(reply.status) : undefined,
       }),
     );
-    observe({ ...asked, status: String(status), duration_ms: elapsed() });
+    onEvent({ ...asked, status: String(status), duration_ms: elapsed() });
     const head = { ok: status >= 200 && status < 300, status, statusText, headers };
     return { id, head: JSON.stringify(head), text: decode(bytes, headers["content-type"]) };
   } catch (error) {
-    observe({ ...asked, duration_ms: elapsed() });
+    onEvent({ ...asked, duration_ms: elapsed() });
     const head = { ok: false, status: 0, statusText: "Error", error: secrets.mask(messageOf(error)) };
     return { id, head: JSON.stringify(head) };
   }

@@ -31,7 +31,9 @@ export function resolveSandboxLimits(given: Partial<SandboxLimits>): SandboxLimi
   const entries = Object.entries(ranges).map(([name, { usual, least, most = Infinity, what }]) => {
     const value = given[name as keyof SandboxLimits] ?? usual;
     if (value >= least && value <= most) return [name, Math.floor(value)];
-    throw new SetupError(`${what} must be ${most === Infinity ? `at least ${least}` : `from ${least} to ${most}`}.`);
+    throw new SetupError(
+      `${what} must be a number ${most === Infinity ? `of at least ${least}` : `from ${least} to ${most}`}.`,
+    );
   });
   return Object.fromEntries(entries) as SandboxLimits;
 }

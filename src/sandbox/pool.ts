@@ -4,21 +4,22 @@ import type { Note, Outcome, Parked, Progress, Setup, Turn } from "./protocol.ts
 import { Thread } from "./thread.ts";
 
 /** A call, as the pool sees it. */
-export interface Tenant {
+export interface PooledCall {
   /** It has a thread. What it gives is run at once. */
   takeTurn(): Turn;
   onNote(note: Note): void;
   onProgress(progress: Progress): void;
-  /** Its instance is gone. */
-  onLoss(error: Error): void;
+  /** Its thread was lost, or could not start. */
+  fail(error: Error): void;
 }
 
-interface Room {
+/** A thread, and the call whose instance it holds. */
+interface Slot {
   readonly thread: Thread;
   state: "starting" | "idle" | "running" | "parking";
   /** When its turn began. */
   since: number;
-  tenant: Tenant | undefined;
+  call: PooledCall | undefined;
   bytes: number;
 }
 
@@ -30,53 +31,53 @@ const LARGE = 32 * MiB;
 
 /**
  * Shares a few threads among many calls, so that a thread holds one instance at a time. A call that is waiting is
- * parked, as a snapshot, when another needs its thread, and goes on wherever there is room. So a runaway holds up
+ * parked, as a snapshot, when another needs its thread, and goes on in any that is free. So a runaway holds up
  * nobody else, and stopping its thread loses nothing else. While it runs, a new thread stands in for that one.
  */
 export class Pool {
   readonly #setup: Setup;
-  readonly #rooms = new Set<Room>();
-  readonly #ready = new Set<Tenant>();
-  readonly #parked = new Map<Tenant, Parked>();
+  readonly #slots = new Set<Slot>();
+  readonly #ready = new Set<PooledCall>();
+  readonly #parked = new Map<PooledCall, Parked>();
   #review: NodeJS.Timeout | undefined;
 
   constructor(setup: Setup) {
     this.#setup = setup;
   }
 
-  /** Gives `tenant` one turn, in order of asking. */
-  schedule(tenant: Tenant): void {
-    this.#ready.add(tenant);
+  /** Gives `call` one turn, in order of asking. */
+  schedule(call: PooledCall): void {
+    this.#ready.add(call);
     this.#dispatch();
   }
 
-  /** Drops the instance of `tenant`, also in the middle of a turn. */
-  release(tenant: Tenant): void {
-    this.#ready.delete(tenant);
-    this.#parked.delete(tenant);
-    const room = this.#roomOf(tenant);
-    if (!room) return;
-    room.tenant = undefined;
-    const isSpare = room.state === "idle" && this.#shared().length > SIZE;
-    if (room.state === "running" || room.bytes > LARGE || isSpare) void this.#close(room);
+  /** Drops the instance of `call`, also in the middle of a turn. */
+  release(call: PooledCall): void {
+    this.#ready.delete(call);
+    this.#parked.delete(call);
+    const slot = this.#slotOf(call);
+    if (!slot) return;
+    slot.call = undefined;
+    const isSpare = slot.state === "idle" && this.#shared().length > SIZE;
+    if (slot.state === "running" || slot.bytes > LARGE || isSpare) void this.#close(slot);
     this.#dispatch();
   }
 
-  /** Every tenant has to be released first. */
+  /** Every call has to be released first. */
   async close(): Promise<void> {
     clearTimeout(this.#review);
-    await Promise.all([...this.#rooms].map((room) => this.#close(room)));
+    await Promise.all([...this.#slots].map((slot) => this.#close(slot)));
   }
 
   #dispatch(): void {
-    let homeless = 0;
-    for (const tenant of this.#ready) {
-      const own = this.#roomOf(tenant);
-      const room = own ?? this.#find((other) => other.state === "idle" && !other.tenant);
-      if (room?.state === "idle") this.#run(room, tenant);
-      else if (!own) this.#makeRoom(++homeless);
+    let unplaced = 0;
+    for (const call of this.#ready) {
+      const own = this.#slotOf(call);
+      const slot = own ?? this.#find((other) => other.state === "idle" && !other.call);
+      if (slot?.state === "idle") this.#run(slot, call);
+      else if (!own) this.#freeThreads(++unplaced);
     }
-    if (homeless === 0 || this.#review) return;
+    if (unplaced === 0 || this.#review) return;
     // No event says that a turn has become long.
     this.#review = setTimeout(() => {
       this.#review = undefined;
@@ -85,71 +86,74 @@ export class Pool {
   }
 
   /** Sees to it that `wanted` threads are on their way to being free, as far as that can be. */
-  #makeRoom(wanted: number): void {
+  #freeThreads(wanted: number): void {
     const shared = this.#shared();
-    const count = (state: Room["state"]): number => shared.filter((room) => room.state === state).length;
+    const count = (state: Slot["state"]): number => shared.filter((slot) => slot.state === state).length;
     if (count("starting") < wanted && shared.length < SIZE) this.#open();
-    const sleeper = count("parking") < wanted && shared.find((room) => room.state === "idle");
-    if (!sleeper) return;
-    sleeper.state = "parking";
-    sleeper.thread.send({ kind: "park" });
+    const idle = count("parking") < wanted && shared.find((slot) => slot.state === "idle");
+    if (!idle) return;
+    idle.state = "parking";
+    idle.thread.send({ kind: "park" });
   }
 
-  #run(room: Room, tenant: Tenant): void {
-    const parked = this.#parked.get(tenant);
-    this.#ready.delete(tenant);
-    this.#parked.delete(tenant);
-    [room.state, room.since, room.tenant] = ["running", performance.now(), tenant];
-    room.thread.send({ ...tenant.takeTurn(), parked });
+  #run(slot: Slot, call: PooledCall): void {
+    const parked = this.#parked.get(call);
+    this.#ready.delete(call);
+    this.#parked.delete(call);
+    slot.state = "running";
+    slot.since = performance.now();
+    slot.call = call;
+    slot.thread.send({ ...call.takeTurn(), parked });
   }
 
   #open(): void {
     const thread = new Thread(this.#setup, {
-      onNote: (note) => room.tenant?.onNote(note),
-      onOutcome: (outcome) => this.#settle(room, outcome),
+      onNote: (note) => slot.call?.onNote(note),
+      onOutcome: (outcome) => this.#settle(slot, outcome),
       onLoss: (error) => {
-        this.#rooms.delete(room);
+        this.#slots.delete(slot);
         // If a thread cannot start, the next one would not either.
-        const losers = room.state === "starting" ? [...this.#ready].filter((it) => !this.#roomOf(it)) : [room.tenant];
-        for (const tenant of losers) tenant?.onLoss(error);
+        const failed = slot.state === "starting" ? [...this.#ready].filter((it) => !this.#slotOf(it)) : [slot.call];
+        for (const call of failed) call?.fail(error);
         this.#dispatch();
       },
     });
-    const room: Room = { thread, state: "starting", since: 0, tenant: undefined, bytes: 0 };
-    this.#rooms.add(room);
+    const slot: Slot = { thread, state: "starting", since: 0, call: undefined, bytes: 0 };
+    this.#slots.add(slot);
   }
 
-  #settle(room: Room, { value, bytes }: Outcome): void {
-    const { state, tenant } = room;
-    [room.state, room.bytes] = ["idle", bytes];
+  #settle(slot: Slot, { value, bytes }: Outcome): void {
+    const { state, call } = slot;
+    slot.state = "idle";
+    slot.bytes = bytes;
     if (state === "parking") {
-      if (tenant) this.#parked.set(tenant, value as Parked);
-      room.tenant = undefined;
+      if (call) this.#parked.set(call, value as Parked);
+      slot.call = undefined;
     } else {
-      tenant?.onProgress(value as Progress);
+      call?.onProgress(value as Progress);
     }
     this.#dispatch();
   }
 
-  #close(room: Room): Promise<void> {
-    this.#rooms.delete(room);
-    return room.thread.stop();
+  #close(slot: Slot): Promise<void> {
+    this.#slots.delete(slot);
+    return slot.thread.stop();
   }
 
   /** The threads that others can expect to get soon. Each of the rest has a call, so their number is bounded too. */
-  #shared(): Room[] {
+  #shared(): Slot[] {
     const now = performance.now();
-    return [...this.#rooms].filter(
+    return [...this.#slots].filter(
       ({ state, since, bytes }) => bytes <= LARGE && !(state === "running" && now - since > LONG_TURN),
     );
   }
 
-  #roomOf(tenant: Tenant): Room | undefined {
-    return this.#find((room) => room.tenant === tenant);
+  #slotOf(call: PooledCall): Slot | undefined {
+    return this.#find((slot) => slot.call === call);
   }
 
-  #find(test: (room: Room) => boolean): Room | undefined {
-    for (const room of this.#rooms) if (test(room)) return room;
+  #find(test: (slot: Slot) => boolean): Slot | undefined {
+    for (const slot of this.#slots) if (test(slot)) return slot;
     return undefined;
   }
 }

@@ -20,9 +20,9 @@ export interface Script {
   readonly file: string;
 }
 
-/** What a call has used of its limits so far. */
+/** Where a call stands with its limits. */
 export interface Usage {
-  cpu: number;
+  cpuLeft: number;
   fetches: number;
   fetchText: number;
   secretReads: number;

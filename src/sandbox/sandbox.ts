@@ -1,6 +1,6 @@
 import { keepContext } from "../core/telemetry.ts";
 import { Call, type Outside } from "./call.ts";
-import type { Observer, SandboxEvent } from "./events.ts";
+import type { OnEvent, SandboxEvent } from "./events.ts";
 import { fetchForScript } from "./fetch.ts";
 import type { Network } from "./net/network.ts";
 import { Pool } from "./pool.ts";
@@ -18,7 +18,8 @@ export class Sandbox {
   #isClosed = false;
 
   constructor(setup: Setup, network: Network) {
-    [this.#setup, this.#network] = [setup, network];
+    this.#setup = setup;
+    this.#network = network;
     this.#secrets = new Secrets(setup.secrets);
     this.#pool = new Pool(setup);
   }
@@ -27,7 +28,7 @@ export class Sandbox {
    * Calls the script's default export, at most once. Gives what it returned, cut to the limits and with secrets masked.
    * Rejects with a `ScriptError` if the script is at fault.
    */
-  async run(script: Script, input: unknown, signal: AbortSignal, observe: Observer): Promise<unknown> {
+  async run(script: Script, input: unknown, signal: AbortSignal, onEvent: OnEvent): Promise<unknown> {
     const { limits } = this.#setup;
     signal.throwIfAborted();
     if (this.#isClosed) throw new Error("The sandbox has been closed.");
@@ -37,7 +38,7 @@ export class Sandbox {
     }
 
     const first = { kind: "start", script, input: JSON.stringify(input) } as const;
-    const call = new Call(first, this.#pool, limits, this.#outside(observe));
+    const call = new Call(first, this.#pool, limits, this.#outside(onEvent));
     const cancel = (): void => call.fail(signal.reason);
     signal.addEventListener("abort", cancel);
     this.#queue.add(call);
@@ -67,13 +68,13 @@ export class Sandbox {
     }
   }
 
-  #outside(observe: Observer): Outside {
-    const [network, secrets, limits] = [this.#network, this.#secrets, this.#setup.limits];
+  #outside(onEvent: OnEvent): Outside {
+    const context = { network: this.#network, secrets: this.#secrets, limits: this.#setup.limits, onEvent };
     // A thread's messages arrive in the trace of whichever call started it.
     const within = keepContext();
     return {
-      fetch: (request, signal) => within(() => fetchForScript(request, { network, secrets, limits, signal, observe })),
-      note: (note) => within(() => observe(toEvent(note))),
+      fetch: (request, signal) => within(() => fetchForScript(request, { ...context, signal })),
+      note: (note) => within(() => onEvent(toEvent(note))),
     };
   }
 }

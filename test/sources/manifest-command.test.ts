@@ -45,8 +45,8 @@ describe("the command line", () => {
   });
 
   test.each([
-    [["--memory-limit", "128"], "must be from 8388608 to 1073741824"],
-    [["--timeout", "soon"], "The timeout, in milliseconds, must be at least 1"],
+    [["--memory-limit", "128"], "must be a number from 8388608 to 1073741824"],
+    [["--timeout", "soon"], "The timeout, in milliseconds, must be a number of at least 1"],
     [["--rate-limit", "-1"], "The rate limit must be"],
     [["--allow-host", "http://localhost"], "Write HOST or HOST:PORT"],
     [["--manifest", "gone.yml"], "There is no file gone.yml"],

@@ -1,7 +1,6 @@
-import type { JSValueHandle } from "quickjs-wasi";
 import { exceeded } from "../limits.ts";
 import type { Ending } from "../protocol.ts";
-import { shorten, type Surroundings } from "./services.ts";
+import { shorten, type WorkerContext } from "./services.ts";
 
 export type Failure = Extract<Ending, { kind: "failed" }>;
 
@@ -25,7 +24,7 @@ const NOT_A_RESPONSE =
 export function describeFailure(
   { message, stack }: Thrown,
   file: string,
-  { secrets, limits }: Surroundings,
+  { secrets, limits }: WorkerContext,
   hasFetched = false,
 ): Failure {
   const said = hasFetched && message === "not a function" ? NOT_A_RESPONSE : String(message);
@@ -36,14 +35,4 @@ export function describeFailure(
     .find((line) => line.includes(`(${file}:`) || line.includes(`at ${file}:`));
   const line = frame && /:(\d+):\d+\)?$/.exec(frame)?.[1];
   return { kind: "failed", message: `${shorten(secrets.mask(text))}${line ? ` (${file}:${line})` : ""}` };
-}
-
-/** Reading a field can run the script's code, and so can fail. */
-export function readError(error: JSValueHandle): Thrown | undefined {
-  const read = (name: string): string => error.getProp(name).consume(String);
-  try {
-    return error.isError ? { message: read("message"), stack: read("stack") } : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -2,59 +2,61 @@ import { randomInt } from "node:crypto";
 import { QuickJS, type JSValueHandle, type QuickJSOptions } from "quickjs-wasi";
 import { messageOf } from "../../core/errors.ts";
 import { member } from "../../core/json.ts";
+import { CpuBudget } from "../cpu-budget.ts";
 import type { Entries } from "../guest/core.ts";
 import type { HostCalls } from "../guest/host.ts";
 import { allowance, exceeded } from "../limits.ts";
 import type { Ending, FetchReply, Parked, Progress, Usage } from "../protocol.ts";
 import { bridge, collate } from "./bridge.ts";
 import { guestCode, runner } from "./engine.ts";
-import { describeFailure, readError, type Failure, type Thrown } from "./failure.ts";
+import { describeFailure, type Failure, type Thrown } from "./failure.ts";
+import { Rejections } from "./rejections.ts";
 import { fitResult } from "./result.ts";
-import { servicesFor, type Surroundings } from "./services.ts";
+import { servicesFor, type WorkerContext } from "./services.ts";
 
 /** WASI's id for the wall clock. */
 const REAL_TIME = 0;
-const KEPT_REJECTIONS = 4;
 /** What the engine gives for a string that it has no room to copy. */
 const NO_ROOM = "<null>";
 
 /** One call's engine, with its limits. It is never used again after the call, so nothing in it is freed one by one. */
 export class Instance {
-  readonly #around: Surroundings;
+  readonly #worker: WorkerContext;
   readonly #file: string;
   readonly #usage: Usage;
   readonly #calls: HostCalls;
   #vm!: QuickJS;
   #entries!: JSValueHandle;
-  /** When this turn will have used up the call's CPU time. */
-  #deadline = Infinity;
+  /** What this turn has of the call's CPU time. There is none before the first. */
+  #budget: CpuBudget | undefined;
   #isInterrupted = false;
   #ending: Ending | undefined;
-  /** The errors of this turn that nothing has caught yet. */
-  readonly #rejections: { promise: number; thrown: Thrown | undefined }[] = [];
+  readonly #rejections = new Rejections();
 
-  private constructor(around: Surroundings, file: string, usage: Usage) {
-    [this.#around, this.#file, this.#usage] = [around, file, usage];
+  private constructor(worker: WorkerContext, file: string, usage: Usage) {
+    this.#worker = worker;
+    this.#file = file;
+    this.#usage = usage;
     this.#calls = {
       ...bridge,
-      ...servicesFor(around, usage, (reason) => this.#stop(reason)),
+      ...servicesFor(worker, usage, (reason) => this.#stop(reason)),
       finish: (result, isTrimmed) =>
-        void (this.#ending = { kind: "returned", json: fitResult(result, isTrimmed, around.secrets) }),
+        void (this.#ending = { kind: "returned", json: fitResult(result, isTrimmed, worker.secrets) }),
       fail: (message, stack) => void this.#fail(message, stack),
     };
   }
 
-  static async create(around: Surroundings, file: string): Promise<Instance> {
-    const usage = { cpu: 0, fetches: 0, fetchText: 0, secretReads: 0, logs: 0, logText: 0 };
-    const instance = new Instance(around, file, usage);
+  static async create(worker: WorkerContext, file: string): Promise<Instance> {
+    const usage = { cpuLeft: worker.limits.cpuLimit, fetches: 0, fetchText: 0, secretReads: 0, logs: 0, logText: 0 };
+    const instance = new Instance(worker, file, usage);
     const vm = (instance.#vm = await QuickJS.create(instance.#options()));
     const functions = instance.#hostFunctions().map(([name, callback]) => vm.newFunction(name, callback));
     instance.#entries = vm.callFunction(vm.evalBytecode(guestCode.get("core")!), vm.undefined, ...functions);
     return instance;
   }
 
-  static async restore(around: Surroundings, { snapshot, entries, file, usage }: Parked): Promise<Instance> {
-    const instance = new Instance(around, file, usage);
+  static async restore(worker: WorkerContext, { snapshot, entries, file, usage }: Parked): Promise<Instance> {
+    const instance = new Instance(worker, file, usage);
     const vm = (instance.#vm = await QuickJS.restore(snapshot, instance.#options()));
     for (const [name, callback] of instance.#hostFunctions()) vm.registerHostCallback(name, callback);
     instance.#entries = vm.importHandle(entries);
@@ -66,7 +68,7 @@ export class Instance {
   }
 
   start(bytecode: Uint8Array, input: string): Progress {
-    const manifest = JSON.stringify(this.#around.manifest);
+    const manifest = JSON.stringify(this.#worker.manifest);
     return this.#turn(() => this.#enter("start", this.#vm.evalBytecode(bytecode), manifest, input));
   }
 
@@ -81,40 +83,25 @@ export class Instance {
 
   /** Does `work`, then runs the timers that are due. */
   #turn(work: () => void): Progress {
-    const { cpuLimit } = this.#around.limits;
     const began = bridge.now();
-    this.#deadline = began + cpuLimit - this.#usage.cpu;
+    const budget = (this.#budget = new CpuBudget(this.#usage.cpuLeft));
     let due: number | undefined;
     try {
       work();
       while (!this.#isOver() && (due = this.#enter("tick", began)) === -1);
     } catch (error) {
-      const message = this.#isInterrupted ? exceeded.cpu(this.#around.limits) : messageOf(error);
+      const message = this.#isInterrupted ? exceeded.cpu(this.#worker.limits) : messageOf(error);
       this.#fail(message, (error as Partial<Error>).stack);
     }
     const rejection = this.#reportRejections();
-    if (this.#isOver()) return this.#fail(exceeded.cpu(this.#around.limits));
-    const now = bridge.now();
-    this.#usage.cpu += now - began;
-    return {
-      kind: "waiting",
-      cpuLeft: cpuLimit - this.#usage.cpu,
-      wakeIn: due && Math.max(0, due - now),
-      rejection,
-    };
-  }
-
-  /** A promise is known by its address, which an earlier one that has been freed may have had too. */
-  #track(promise: number, reason: JSValueHandle, isHandled: boolean): void {
-    const list = this.#rejections;
-    const at = list.findLastIndex((known) => known.promise === promise);
-    if (isHandled && at >= 0) list.splice(at, 1);
-    if (!isHandled && list.length < KEPT_REJECTIONS) list.push({ promise, thrown: readError(reason) });
+    if (this.#isOver()) return this.#fail(exceeded.cpu(this.#worker.limits));
+    const cpuLeft = (this.#usage.cpuLeft = budget.left);
+    return { kind: "waiting", cpuLeft, wakeIn: due && Math.max(0, due - bridge.now()), rejection };
   }
 
   /** They do not end the call, since a script may yet await the promise. Gives the last. */
   #reportRejections(): string | undefined {
-    const messages = this.#rejections.splice(0).flatMap(({ thrown }) => (thrown ? this.#describe(thrown).message : []));
+    const messages = this.#rejections.take().map((thrown) => this.#describe(thrown).message);
     if (this.#ending?.kind === "failed") return undefined;
     for (const message of messages) this.#calls.log("warn", `Uncaught in a promise: ${message}`);
     return messages.at(-1);
@@ -136,7 +123,7 @@ export class Instance {
     return {
       ...runner,
       interruptHandler: () => this.#shouldInterrupt(),
-      onUnhandledRejection: ({ identity }, reason, isHandled) => this.#track(identity, reason, isHandled),
+      onUnhandledRejection: ({ identity }, reason, isHandled) => this.#rejections.track(identity, reason, isHandled),
       wasi: (memory: { buffer: ArrayBuffer }) => ({
         clock_time_get: (clock: number, _precision: bigint, result: number): number => {
           // As it starts, the engine seeds Math.random() with the time, which two calls can share.
@@ -149,19 +136,19 @@ export class Instance {
   }
 
   #isOver(): boolean {
-    return this.#ending !== undefined || bridge.now() > this.#deadline;
+    return this.#ending !== undefined || this.#budget?.isSpent === true;
   }
 
   /** An interrupt gives the script's line. But a promise's executor swallows it, so it is tried only once. */
   #shouldInterrupt(): boolean {
     if (!this.#isOver()) return false;
-    if (this.#isInterrupted) this.#around.post(this.#fail(exceeded.cpu(this.#around.limits)));
+    if (this.#isInterrupted) this.#worker.post(this.#fail(exceeded.cpu(this.#worker.limits)));
     return (this.#isInterrupted = true);
   }
 
   /** Ends the call from within a host call. The script could catch the error, but not the end of its thread. */
   #stop(reason: string): never {
-    this.#around.post(this.#fail(reason));
+    this.#worker.post(this.#fail(reason));
     throw new RangeError(reason);
   }
 
@@ -171,7 +158,7 @@ export class Instance {
   }
 
   #describe(thrown: Thrown): Failure {
-    return describeFailure(thrown, this.#file, this.#around, this.#usage.fetches > 0);
+    return describeFailure(thrown, this.#file, this.#worker, this.#usage.fetches > 0);
   }
 
   #hostFunctions(): [string, (...args: JSValueHandle[]) => JSValueHandle][] {
@@ -205,13 +192,13 @@ export class Instance {
   #answer(name: string, args: JSValueHandle | undefined): { value?: unknown; error?: [string, string] } {
     try {
       if (this.#ending) throw new RangeError("The call has ended.");
-      if (this.#isOver()) this.#stop(exceeded.cpu(this.#around.limits));
+      if (this.#isOver()) this.#stop(exceeded.cpu(this.#worker.limits));
       const most = name in bridge ? allowance.bridged : allowance.message;
       if (!args?.isString || args.length > most)
         throw new RangeError(`The value is too large: over ${most} characters.`);
       const handler = member(this.#calls, name) as (...args: unknown[]) => unknown;
       const json = args.toString();
-      if (json === NO_ROOM) this.#stop(exceeded.memory(this.#around.limits));
+      if (json === NO_ROOM) this.#stop(exceeded.memory(this.#worker.limits));
       return { value: handler(...(JSON.parse(json) as unknown[])) };
     } catch (error) {
       return { error: [(error as Error).name, messageOf(error)] };

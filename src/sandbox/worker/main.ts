@@ -6,11 +6,11 @@ import { Secrets } from "../secrets.ts";
 import { compileScript } from "./engine.ts";
 import { describeFailure } from "./failure.ts";
 import { Instance } from "./instance.ts";
-import type { Surroundings } from "./services.ts";
+import type { WorkerContext } from "./services.ts";
 
 const port = parentPort!;
 const setup = workerData as Setup;
-const around: Surroundings = { ...setup, secrets: new Secrets(setup.secrets), post: (note) => port.postMessage(note) };
+const worker: WorkerContext = { ...setup, secrets: new Secrets(setup.secrets), post: (note) => port.postMessage(note) };
 let instance: Instance | undefined;
 
 port.on("message", (order: Order) => void obey(order));
@@ -29,7 +29,7 @@ async function obey(order: Order): Promise<void> {
 
 async function takeTurn(turn: Turn & { parked?: Parked }): Promise<Progress> {
   if (turn.kind === "resume") {
-    if (turn.parked) instance = await Instance.restore(around, turn.parked);
+    if (turn.parked) instance = await Instance.restore(worker, turn.parked);
     return instance!.resume(turn.replies);
   }
   const { script, input } = turn;
@@ -37,9 +37,9 @@ async function takeTurn(turn: Turn & { parked?: Parked }): Promise<Progress> {
   try {
     bytecode = await compileScript(script);
   } catch (error) {
-    return describeFailure({ message: messageOf(error), stack: (error as Error).stack }, script.file, around);
+    return describeFailure({ message: messageOf(error), stack: (error as Error).stack }, script.file, worker);
   }
-  instance = await Instance.create(around, script.file);
+  instance = await Instance.create(worker, script.file);
   return instance.start(bytecode, input);
 }
 

@@ -10,7 +10,7 @@ const CUT_TEXT = 10_000;
 /** What a script returned, as JSON: masked first, so that no cut leaves half a secret behind, and then cut to size. */
 export function fitResult(result: unknown, isTrimmed: boolean, secrets: Secrets): string {
   if (!isRecord(result) || !Array.isArray(result["content"]))
-    throw new TypeError(`The action must return { content: [...] }, not ${kindOf(result)}.`);
+    throw new TypeError(`The action must return { content: [...] }, not ${describeType(result)}.`);
   if (nestsDeeperThan(result, MAX_DEPTH)) throw new TypeError(`The result nests over ${MAX_DEPTH} levels deep.`);
 
   const { isError, structuredContent, _meta } = result;
@@ -31,7 +31,7 @@ export function fitResult(result: unknown, isTrimmed: boolean, secrets: Secrets)
 }
 
 /** Not the value itself, whose cut could leave half a secret. */
-function kindOf(result: unknown): string {
+function describeType(result: unknown): string {
   if (result === null) return "nothing";
   if (Array.isArray(result)) return "a list";
   return isRecord(result) ? "an object without that list" : `a ${typeof result}`;

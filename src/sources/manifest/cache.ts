@@ -12,7 +12,8 @@ export class Cache {
   readonly #log: Logger;
 
   constructor(home: string | undefined, log: Logger) {
-    [this.#home, this.#log] = [home, log];
+    this.#home = home;
+    this.#log = log;
   }
 
   /** What is on disk is hashed again, so a damaged file is only a miss. */

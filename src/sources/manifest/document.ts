@@ -33,7 +33,8 @@ export class ManifestDocument {
 
   /** Throws if `text` is not a YAML mapping. */
   constructor(text: string, label: string) {
-    [this.#text, this.label] = [text, label];
+    this.#text = text;
+    this.label = label;
     this.yaml = parseDocument(text, { lineCounter: this.#lines, merge: true, prettyErrors: false, logLevel: "error" });
     const [error] = this.yaml.errors;
     if (error || !isMap(this.yaml.contents)) this.checkCopying();

@@ -24,7 +24,8 @@ export class Reader {
   readonly #maxCharacters: number;
 
   constructor(network: Network, options: ReaderOptions) {
-    [this.#network, this.#options] = [network, options];
+    this.#network = network;
+    this.#options = options;
     this.#maxCharacters = options.maxCharacters ?? 512_000;
   }
 
