@@ -19,8 +19,10 @@ export const allowance = {
   openFetches: 8,
   secretReads: 1000,
   logs: 1000,
-  /** This and the next two are in characters. */
+  /** This and the rest are in characters. */
   logText: MiB,
+  /** One message in the log, or one error. It is cut after it is masked, so that no half of a secret is left. */
+  noteText: 8192,
   /** A result or a request. */
   message: 16 * MiB,
   /** What `URL` or `Intl` is given, which can take many times its size on the host. */

@@ -41,7 +41,7 @@ function setUp(files = {}) {
 test("add shows the files and runs nothing; after a yes the package is served until it is removed", async () => {
   const { cwd, source, installed, hasRun, packages } = setUp({ "node_modules/a/a.js": "" });
   const refused = await packages("add", source);
-  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("--yes") });
+  expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining("--yes") });
   expect(refused.stdout).toMatch(/tools\/greet.ts +\d+ +runs on load\nmend-package.json +\d+\nword.txt +5\n$/);
   expect(readdirSync(cwd)).toEqual([]);
 

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { withHash, withTool } from "../../src/sources/manifest/edit.ts";
+import { withHashes, withTool } from "../../src/sources/manifest/edit.ts";
 import { entry, manifestText, sha256, site, user } from "../sandbox/support.ts";
 import { folderWith, repository } from "../support/process.ts";
 import { linkPackages, runPackage } from "../support/typescript.ts";
@@ -100,12 +100,22 @@ describe("rehash", () => {
   });
 
   test.each([
-    ["- action: a\n  actionHash: 'old' # why", "- action: a\n  actionHash: 'H' # why"],
-    ["- action: a\n  actionHash: >-\n    old\n  name: n", "- action: a\n  actionHash: H\n  name: n"],
-    ["- action: a\n  actionHash: # later\n  name: n", '- action: a\n  actionHash: "H" # later\n  name: n'],
-    ["- action: a # why\n  name: n", '- action: a # why\n  actionHash: "H"\n  name: n'],
-    ['- { "action": "a" }', '- { "action": "a", "actionHash": "H" }'],
+    ["- action: a\n  actionHash: 'old' # why", "- action: a\n  actionHash: 'h' # why"],
+    ["- action: a\n  actionHash: >-\n    old\n  name: n", "- action: a\n  actionHash: h\n  name: n"],
+    ["- action: a\n  actionHash: # later\n  name: n", '- action: a\n  actionHash: "h" # later\n  name: n'],
+    ["- action: a # why\n  name: n", '- action: a # why\n  actionHash: "h"\n  name: n'],
+    ['- { "action": "a" }', '- { "action": "a", "actionHash": "h" }'],
   ])("fills in %j", (before, after) => {
-    expect(withHash(`tools:\n${before}\n`, "m", 0, "H")).toBe(`tools:\n${after}\n`);
+    expect(withHashes(`tools:\n${before}\n`, "m", new Map([[0, "h"]]))).toBe(`tools:\n${after}\n`);
+  });
+
+  test.each([
+    [["h", "h", "h"], "&one h", "*one", ""],
+    [["h", "old", "old"], "&one h", "old", '\n  actionHash: "old"'],
+    [["old", "h", "old"], "&one old", "h", ""],
+  ])("tools that share a hash by an alias or a merge get %j", (hashes, first, second, third) => {
+    const text = (a, b, c) =>
+      `tools:\n- &tool\n  action: a\n  actionHash: ${a}\n- action: b\n  actionHash: ${b}\n- <<: *tool\n  action: c${c}\n`;
+    expect(withHashes(text("&one old", "*one", ""), "m", new Map(hashes.entries()))).toBe(text(first, second, third));
   });
 });

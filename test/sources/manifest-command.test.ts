@@ -157,6 +157,27 @@ describe("a remote manifest", () => {
     expect(sites[0]!.requests.map(({ headers }) => headers["x-key"])).toEqual(["k", undefined]);
   });
 
+  test("after its first call, the scripts of its other tools are kept too, if they have their hash", async () => {
+    const person = user();
+    const other = returning('return "other"');
+    const { url, host, routes, requests, close } = await site({ "/it": echo, "/swapped": other, "/other": other });
+    const tools = Object.entries({ it: echo, swapped: "as hashed", other }).map(([name, source]) =>
+      entry(name, source, { action: `${url}/${name}` }),
+    );
+    routes["/m.yml"] = manifestText({ tools });
+    const flags = ["--manifest", `${url}/m.yml`, "--allow-host", host];
+    const client = await connect(flags, person);
+    await client.listTools();
+    expect(requests).toHaveLength(1);
+    await client.callTool({ name: "it" });
+    await eventually(() => expect(readdirSync(join(person.state, "cache"))).toContain(sha256(other).replace(":", "-")));
+    expect(requests.map(({ url }) => url)).toEqual(["/m.yml", "/it", "/swapped", "/other"]);
+
+    close();
+    expect((await person.run(["call", "other", ...flags])).stdout).toBe('"other"\n');
+    expect((await person.run(["call", "swapped", ...flags])).stderr).toContain("Cannot download");
+  });
+
   test("works offline after a restart, but not once it is withdrawn or the cache is damaged", async () => {
     const { run, state } = user();
     const { flags, routes } = await published();

@@ -4,9 +4,9 @@ import { pathToFileURL } from "node:url";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { defineApp } from "../../src/index.ts";
-import { writeWhole } from "../../src/sources/manifest/home.ts";
 import { parseManifest } from "../../src/sources/manifest/parse.ts";
-import { rateLimiter } from "../../src/sources/manifest/rate.ts";
+import { rateLimiter } from "../../src/sources/manifest/rate-limit.ts";
+import { writeWhole } from "../../src/sources/write-whole.ts";
 import { actionsOf, entry, manifestText, manifestWith, returning, sha256, site } from "../sandbox/support.ts";
 import { clientOf } from "../support/client.ts";
 import { eventually, folderWith, repository } from "../support/process.ts";
@@ -163,6 +163,12 @@ test("a file that cannot be replaced leaves no draft behind", () => {
   const folder = folderWith({ "taken/file": "" });
   expect(() => writeWhole(join(folder, "taken"), "text")).toThrow("rename");
   expect(readdirSync(folder)).toEqual(["taken"]);
+});
+
+test("a header whose variable is not set is refused, and not sent as a word", async () => {
+  await expect(actionsOf({ it: echo }, { actionHeaders: { "X-Key": undefined } })).rejects.toThrow(
+    'The header "X-Key" needs text',
+  );
 });
 
 describe("tools", () => {

@@ -142,6 +142,18 @@ test.each([false, true])("so may one on HTTP (in a stream: %s)", async (isStream
   expect((await wire.call("it")).result).toEqual(result);
 });
 
+test("a prompt or resource without its list is empty, and one with something else there says so", async () => {
+  const { wire } = await httpUpstream({
+    "tools/list": { result: { tools: [{ name: "it", title: "Own", annotations: { title: "Other" } }] } },
+    "prompts/list": { result: { prompts: [{ name: "p" }] } },
+    "prompts/get": { result: { messages: "hello" } },
+    "resources/read": { result: { contents: null } },
+  });
+  expect((await wire.request("tools/list")).result.tools).toMatchObject([{ annotations: { title: "Other" } }]);
+  expect((await wire.request("prompts/get", { name: "p" })).error.message).toContain('"messages" that are not a list');
+  expect((await wire.request("resources/read", { uri: "a://b" })).error.code).toBe(-32002);
+});
+
 test("lines are rewritten whole, wherever their chunks end", () => {
   const text = fc
     .string({ unit: fc.constantFrom("a", " ", "é", "😀", "\u2028", "\r", "\n") })

@@ -1,5 +1,4 @@
-import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, realpathSync } from "node:fs";
 import { basename, join, relative, sep } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { member } from "../../core/json.ts";
@@ -18,13 +17,17 @@ import {
   type Installed,
 } from "../../sources/packages/installed.ts";
 import { packageOfManifest } from "../../sources/packages/manifest.ts";
-import { isFolder } from "../../sources/plugin/folders.ts";
-import { confirm, hasTerminal } from "../confirm.ts";
+import { isFolder } from "../../sources/paths.ts";
+import { confirm, hasTerminal } from "../ask/confirm.ts";
+import { inTemporaryFolder } from "../open/temporary-folder.ts";
 import { readContents, type Contents } from "../packages/contents.ts";
 import { checkOut, toRemote, withoutCredentials } from "../packages/git.ts";
 import { install, uninstall, type Origin } from "../packages/install.ts";
 import { findLeaks } from "../packages/leaks.ts";
-import { complain, print, printJson, printTable, remark } from "../terminal.ts";
+import { reportProblems } from "../print/problems.ts";
+import { count } from "../print/words.ts";
+import { print, printJson, printTable, remark, warn } from "../terminal.ts";
+import { UsageError } from "../usage.ts";
 
 interface Flags {
   from?: string;
@@ -40,12 +43,8 @@ export async function add(source: string, flags: Flags): Promise<void> {
     if (root === base) throw new SetupError("That package is this project, whose tools are served already.");
     return review(base, root, { url: relative(base, root).replaceAll(sep, "/") }, flags);
   }
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "toolwright-package-")));
-  try {
-    await review(base, root, { url: withoutCredentials(remote.url), commit: checkOut(remote, root) }, flags);
-  } finally {
-    rmSync(root, { recursive: true, force: true });
-  }
+  const url = withoutCredentials(remote.url);
+  await inTemporaryFolder((root) => review(base, root, { url, commit: checkOut(remote, root) }, flags));
 }
 
 /** Shows the package in `root`, and installs it after a yes. */
@@ -61,11 +60,11 @@ async function review(base: string, root: string, origin: Origin, { yes }: Flags
   print(printable(`Package "${id}", from ${describe(origin)}`));
   if (earlier) print(printable(`It replaces the one from ${describe(earlier.record)}`));
   printFiles(contents, earlier);
-  for (const { origin: place, message } of leaksIn(".", contents)) remark(`warning: ${place}: ${message}`);
+  for (const { origin: place, message } of leaksIn(".", contents)) warn(`${place}: ${message}`);
 
   if (!yes) {
     const warning = "Tools are trusted code: these files will run with all your rights.";
-    if (!hasTerminal) throw new SetupError(`${warning} Nothing was added. Read them, then add --yes.`);
+    if (!hasTerminal) throw new UsageError(`${warning} Nothing was added. Read them, then add --yes.`);
     if (!(await confirm(`${warning} You can read them now in ${displayPath(root)}`)))
       throw new SetupError("Nothing was added.");
   }
@@ -91,11 +90,8 @@ export function list(flags: Flags): void {
     const { id, isEnabled, pin, record } = installed;
     const [isIntact] = orProblem(problems, () => (verifyPin(base, installed), [true]));
     const state = !isIntact ? "changed" : !isEnabled ? "disabled" : pin ? "pinned" : "enabled";
-    const [version, source, commit] = ["version", "url", "commit"].map((key) => record[key] ?? undefined) as (
-      | string
-      | undefined
-    )[];
-    return { id, version, state, source, commit };
+    const { version, url, commit } = record as Partial<Record<string, string | null>>;
+    return { id, version: version ?? undefined, state, source: url ?? undefined, commit: commit ?? undefined };
   });
   fails(problems);
   if (flags.json) return printJson(packages);
@@ -121,8 +117,7 @@ export function check(folder: string): void {
   const root = packageAt(folder);
   const contents = readContents(root);
   if (fails([...contents.problems, ...leaksIn(root, contents)])) return;
-  const { length } = contents.files;
-  print(`Found nothing that should not be shared in ${length} ${length === 1 ? "file" : "files"}.`);
+  print(`Found nothing that should not be shared in ${count(contents.files.length, "file")}.`);
 }
 
 function leaksIn(root: string, { files }: Contents): Problem[] {
@@ -134,11 +129,11 @@ function leaksIn(root: string, { files }: Contents): Problem[] {
   );
 }
 
-/** Names each problem, and says whether there was one. */
+/** Names each problem, and has the command exit 1 if there is one. */
 function fails(problems: readonly Problem[]): boolean {
-  for (const { origin, message } of problems) complain(`${origin}: ${message}`);
-  if (problems.length > 0) process.exitCode = 1;
-  return problems.length > 0;
+  const hasProblem = reportProblems(problems);
+  if (hasProblem) process.exitCode = 1;
+  return hasProblem;
 }
 
 function projectOf({ from = "." }: Flags): string {

@@ -1,11 +1,13 @@
 import { dirname, resolve } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
+import { printable } from "../../core/printable.ts";
 import { Network } from "../../sandbox/net/network.ts";
+import { checkHeaders } from "../../sources/headers.ts";
 import { findManifest, isWebUrl } from "../../sources/locations.ts";
-import { listTools, withHash } from "../../sources/manifest/edit.ts";
+import { openDraft } from "../../sources/manifest/draft.ts";
+import { listTools, withHashes, type ToolEntry } from "../../sources/manifest/edit.ts";
 import { hashOf } from "../../sources/manifest/hash.ts";
-import { checkHeaders, headerOrigins } from "../../sources/manifest/headers.ts";
-import { openDraft } from "../../sources/manifest/local.ts";
+import { headerOrigins } from "../../sources/manifest/header-origins.ts";
 import { toPlace } from "../../sources/manifest/place.ts";
 import { Reader } from "../../sources/manifest/reader.ts";
 import { toDownloadOptions, type ManifestFlags } from "../flags/manifest-options.ts";
@@ -14,7 +16,7 @@ import { UsageError } from "../usage.ts";
 
 export default async function rehash(
   given: string | undefined,
-  options: ManifestFlags & { check?: boolean; remote?: boolean },
+  flags: ManifestFlags & { check?: boolean; remote?: boolean },
 ): Promise<void> {
   if (isWebUrl(given)) throw new UsageError("rehash changes a file. Give the manifest's path, not its URL.");
   const path = given === undefined ? findManifest(process.cwd()) : resolve(given);
@@ -22,35 +24,40 @@ export default async function rehash(
   const draft = openDraft(path);
   const all = listTools(draft.text, draft.label);
   // A new hash approves a script, and that is not done for someone else's server without being asked.
-  const tools = all.filter(({ action }) => options.remote || !isWebUrl(action));
+  const tools = all.filter(({ action }) => flags.remote || !isWebUrl(action));
 
-  const reader = new Reader(new Network(options.allowHost ?? []), {
-    headers: checkHeaders(toDownloadOptions(options).actionHeaders),
-    origins: headerOrigins(
-      path,
-      all.map(({ action }) => action),
-      options.headerOrigin,
-    ),
-  });
-  let { text } = draft;
-  const lines: string[] = [];
-  for (const { index, name, action, origin } of tools) {
-    let hash: string;
-    try {
-      hash = hashOf(await reader.text(toPlace(action, dirname(path))));
-    } catch (error) {
-      throw new SetupError(`${origin}: ${messageOf(error)} Nothing was changed.`);
-    }
-    // Read again, since the last change may have been to an anchor that this tool refers to.
-    if (listTools(text, draft.label)[index]!.hash === hash) continue;
-    text = withHash(text, draft.label, index, hash);
-    lines.push(`${options.check ? paint("red", "stale ") : paint("green", "update")}  ${name}  ${hash}`);
-  }
+  const hashes = await hashScripts(tools, path, flags);
+  const stale = tools.filter(({ index, hash }) => hash !== hashes.get(index));
+  const verb = flags.check ? paint("red", "stale ") : paint("green", "update");
 
-  const wasEdited = !options.check && draft.save(text);
-  if (options.check && lines.length > 0) process.exitCode = 1;
-  print(lines.join("\n") || `No hash in ${draft.label} is out of date.`);
+  const wasEdited = !flags.check && draft.save(withHashes(draft.text, draft.label, hashes));
+  if (flags.check && stale.length > 0) process.exitCode = 1;
+  for (const { index, name } of stale) print(`${verb}  ${printable(name)}  ${hashes.get(index)}`);
+  if (stale.length === 0) print(`No hash in ${draft.label} is out of date.`);
   if (wasEdited) remark(`${draft.label} had changed since it was last used. It is now trusted as it is.`);
   if (tools.length < all.length)
     remark(`Scripts given by URL were not checked (${all.length - tools.length}). To download them, add --remote.`);
+}
+
+/** The hash of each tool's script, by the tool's index. */
+async function hashScripts(
+  tools: readonly ToolEntry[],
+  path: string,
+  flags: ManifestFlags,
+): Promise<Map<number, string>> {
+  const locations = tools.map(({ action }) => action);
+  const reader = new Reader(new Network(flags.allowHost ?? []), {
+    allowHttp: flags.allowHttp,
+    headers: checkHeaders(toDownloadOptions(flags).actionHeaders),
+    origins: headerOrigins(path, locations, flags.headerOrigin),
+  });
+  const hashes = new Map<number, string>();
+  for (const { index, action, origin } of tools) {
+    try {
+      hashes.set(index, hashOf(await reader.text(toPlace(action, dirname(path)))));
+    } catch (error) {
+      throw new SetupError(`${origin}: ${messageOf(error)} Nothing was changed.`);
+    }
+  }
+  return hashes;
 }

@@ -1,6 +1,6 @@
 import { defined } from "../../core/json.ts";
 import type { ManifestLocation, ManifestOptions, SandboxLimits } from "../../core/location.ts";
-import { remark } from "../terminal.ts";
+import { warn } from "../terminal.ts";
 
 export interface ManifestFlags extends Partial<Record<keyof SandboxLimits | "rateLimit", string>> {
   manifest?: string;
@@ -50,7 +50,7 @@ export function toDownloadOptions(flags: ManifestFlags): Partial<ManifestLocatio
 function toPairs(texts: string[] | undefined, pattern: RegExp, form: string): Record<string, string> | undefined {
   const pairs = texts?.flatMap((text) => {
     const [, name, value = ""] = pattern.exec(text) ?? [];
-    if (name === undefined) remark(`warn: Ignored a flag that is not of the form ${form}.`);
+    if (name === undefined) warn(`Ignored a flag that is not of the form ${form}.`);
     return name === undefined ? [] : [[name, value] as const];
   });
   return pairs && Object.fromEntries(pairs);

@@ -6,12 +6,12 @@ import { displayPath } from "../../sources/display-path.ts";
 import { orProblem } from "../../sources/load-error.ts";
 import { filesUnder, isApart } from "../../sources/packages/installed.ts";
 import {
-  findManifest,
-  leaves,
+  findPackageManifest,
+  leavesPackage,
   linkOut,
   packageToolFiles,
-  readManifest,
-  type Manifest,
+  readPackageManifest,
+  type PackageManifest,
 } from "../../sources/packages/manifest.ts";
 import { unignoredFiles } from "./git.ts";
 
@@ -29,7 +29,7 @@ export interface PackageFile {
 
 /** A package, read whole, so that what is installed is what was shown. */
 export interface Contents {
-  readonly manifest: Manifest | undefined;
+  readonly manifest: PackageManifest | undefined;
   readonly files: readonly PackageFile[];
   readonly problems: readonly Problem[];
 }
@@ -38,7 +38,7 @@ export interface Contents {
 export function readContents(root: string): Contents {
   const problems: Problem[] = [];
   const inPackage = (file: string): string => relative(root, file).replaceAll(sep, "/");
-  const [manifest] = orProblem(problems, () => [readManifest(root)]);
+  const [manifest] = orProblem(problems, () => [readPackageManifest(root)]);
   const tools = new Set(problems.length > 0 ? [] : packageToolFiles(root, problems).map(inPackage));
   if (tools.size + problems.length === 0) {
     const message =
@@ -56,7 +56,7 @@ export function readContents(root: string): Contents {
     const file = join(root, path);
     if (files.has(path) || isApart(path) || !existsSync(file)) return;
     const real = realpathSync(file);
-    if (leaves(root, file) || isApart(inPackage(real))) return void problems.push(linkOut(file).problem);
+    if (leavesPackage(root, file) || isApart(inPackage(real))) return void problems.push(linkOut(file).problem);
     const stats = statSync(file);
     if (stats.isDirectory() && !followed.includes(real)) {
       for (const inner of filesUnder(root, `${path.replace(/\/$/, "")}/`)) add(inner, [...followed, real]);
@@ -77,7 +77,7 @@ export function readContents(root: string): Contents {
 
   const unignored = unignoredFiles(root);
   // The agents have git ignore the package.json in their folders.
-  const needed = [...tools, ...[findManifest(root) ?? []].flat().map(inPackage)];
+  const needed = [...tools, ...[findPackageManifest(root) ?? []].flat().map(inPackage)];
   for (const path of [...needed, ...(unignored.length > 0 ? unignored : filesUnder(root))]) add(path, [root]);
   const unique = new Map(problems.map((problem) => [problem.origin + problem.message, problem]));
   return { manifest, files: [...files.values()], problems: [...unique.values()] };

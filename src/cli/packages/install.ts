@@ -1,6 +1,7 @@
 import { chmodSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import { fingerprint, packageFolder, readState, STATE_FILE, type State } from "../../sources/packages/installed.ts";
+import { writeWhole } from "../../sources/write-whole.ts";
 import type { Contents } from "./contents.ts";
 
 /** Where a package came from. */
@@ -64,7 +65,5 @@ function without(state: State, id: string): State {
 }
 
 function writeState(base: string, state: State): void {
-  const file = join(base, STATE_FILE);
-  writeFileSync(`${file}.${process.pid}`, `${JSON.stringify({ version: 0, ...state }, null, 2)}\n`);
-  renameSync(`${file}.${process.pid}`, file);
+  writeWhole(join(base, STATE_FILE), `${JSON.stringify({ version: 0, ...state }, null, 2)}\n`, 0o644);
 }

@@ -1,6 +1,7 @@
-import { exceeded } from "../limits.ts";
+import { shorten } from "../../core/text.ts";
+import { allowance, exceeded } from "../limits.ts";
 import type { Ending } from "../protocol.ts";
-import { shorten, type WorkerContext } from "./services.ts";
+import type { WorkerContext } from "./services.ts";
 
 export type Failure = Extract<Ending, { kind: "failed" }>;
 
@@ -34,5 +35,8 @@ export function describeFailure(
     .split("\n")
     .find((line) => line.includes(`(${file}:`) || line.includes(`at ${file}:`));
   const line = frame && /:(\d+):\d+\)?$/.exec(frame)?.[1];
-  return { kind: "failed", message: `${shorten(secrets.mask(text))}${line ? ` (${file}:${line})` : ""}` };
+  return {
+    kind: "failed",
+    message: `${shorten(secrets.mask(text), allowance.noteText)}${line ? ` (${file}:${line})` : ""}`,
+  };
 }

@@ -1,4 +1,5 @@
 import { isRecord, member, nestsDeeperThan } from "../../core/json.ts";
+import { headOf } from "../../core/text.ts";
 import { MiB } from "../limits.ts";
 import type { Secrets } from "../secrets.ts";
 
@@ -53,5 +54,5 @@ function masked(value: unknown, secrets: Secrets, isBlock = false): unknown {
 function cut(item: unknown): unknown {
   const text = member(item, "text");
   if (typeof text !== "string" || text.length <= CUT_TEXT) return item;
-  return { ...(item as object), text: `${text.slice(0, CUT_TEXT).replace(/[\ud800-\udbff]$/, "")}\n...[truncated]` };
+  return { ...(item as object), text: `${headOf(text, CUT_TEXT)}\n...[truncated]` };
 }

@@ -1,3 +1,4 @@
+import { shorten } from "../../core/text.ts";
 import type { HostCalls } from "../guest/host.ts";
 import { allowance, exceeded } from "../limits.ts";
 import type { Note, Setup, Usage } from "../protocol.ts";
@@ -11,12 +12,10 @@ export interface WorkerContext extends Omit<Setup, "secrets"> {
 
 type Services = Pick<HostCalls, "fetch" | "secret" | "log">;
 
-const LONGEST_NOTE = 8192;
-
 /** The calls that reach beyond the worker. Each is counted in `usage`, and `stop` ends a script that asks too much. */
 export function servicesFor(worker: WorkerContext, usage: Usage, stop: (reason: string) => never): Services {
   const { secrets, limits } = worker;
-  const shown = (text: unknown): string => shorten(secrets.mask(String(text)));
+  const shown = (text: unknown): string => shorten(secrets.mask(String(text)), allowance.noteText);
   const services: Services = {
     fetch(id, ...texts) {
       const [url = "", options = "{}"] = texts.map(String);
@@ -50,9 +49,4 @@ export function servicesFor(worker: WorkerContext, usage: Usage, stop: (reason: 
     },
   };
   return services;
-}
-
-/** For text that is masked already. */
-export function shorten(text: string): string {
-  return text.length > LONGEST_NOTE ? `${text.slice(0, LONGEST_NOTE).toWellFormed()}…` : text;
 }

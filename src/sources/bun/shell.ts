@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { isFolder } from "../plugin/folders.ts";
+import { isFolder } from "../paths.ts";
 import { callSignal } from "./cancel.ts";
 import { toScript } from "./script.ts";
 import { exitStatus } from "./spawn.ts";

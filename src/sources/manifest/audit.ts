@@ -2,9 +2,10 @@ import { appendFileSync, chmodSync, mkdirSync, renameSync, statSync } from "node
 import { dirname, join } from "node:path";
 import type { Logger } from "../../core/context.ts";
 import { messageOf } from "../../core/errors.ts";
+import { headOf } from "../../core/text.ts";
 import type { SandboxEvent } from "../../sandbox/events.ts";
 
-export type ManifestEvent =
+type ManifestEvent =
   | SandboxEvent
   | { readonly event: "action-start"; readonly actionName: string }
   | {
@@ -30,13 +31,15 @@ export class ManifestAudit {
   #hasWarned = false;
 
   constructor(home: string, manifestName: string, log: Logger) {
-    [this.#file, this.#manifestName, this.#log] = [join(home, "logs", "audit.jsonl"), manifestName, log];
+    this.#file = join(home, "logs", "audit.jsonl");
+    this.#manifestName = manifestName;
+    this.#log = log;
   }
 
   record(event: ManifestEvent): void {
     const line = { timestamp: new Date().toISOString(), ...event, manifestName: this.#manifestName };
     this.#lines.push(
-      JSON.stringify(line, (_key, it: unknown) => (typeof it === "string" ? it.slice(0, MAX_FIELD) : it)),
+      JSON.stringify(line, (_key, it: unknown) => (typeof it === "string" ? headOf(it, MAX_FIELD) : it)),
     );
     if (this.#lines.length >= BATCH) return this.flush();
     if (this.#timer) return;
@@ -63,7 +66,15 @@ function append(file: string, text: string): void {
   if (!stats) mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   // git-doc-mcp leaves it open to everyone.
   if (stats?.isFile() && stats.mode & 0o077) chmodSync(file, 0o600);
-  if (stats && stats.size >= MAX_BYTES)
-    renameSync(file, join(dirname(file), `audit-${new Date().toISOString().replace(/[:.]/g, "-")}.jsonl`));
+  if (stats && stats.size >= MAX_BYTES) rotate(file);
   appendFileSync(file, text, { mode: 0o600 });
+}
+
+function rotate(file: string): void {
+  try {
+    renameSync(file, join(dirname(file), `audit-${new Date().toISOString().replace(/[:.]/g, "-")}.jsonl`));
+  } catch (error) {
+    // All servers of a user share the file, and another may have been quicker.
+    if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+  }
 }

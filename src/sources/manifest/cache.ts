@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Logger } from "../../core/context.ts";
 import { messageOf } from "../../core/errors.ts";
+import { writeWhole } from "../write-whole.ts";
 import { HASH, hashOf } from "./hash.ts";
-import { writeWhole } from "./home.ts";
 
 /** Downloads that have been verified, by hash. Without a `home` they last only as long as this object. */
 export class Cache {

@@ -9,9 +9,15 @@ import {
   type ErrorCode,
   type Node,
 } from "yaml";
-import { SetupError } from "../../core/errors.ts";
+import { messageOf, SetupError } from "../../core/errors.ts";
+import { nestsDeeperThan } from "../../core/json.ts";
 
 export type FieldPath = readonly PropertyKey[];
+
+/** Something that is wrong with a field, in the words that `describe` takes. */
+export type Fault = readonly [path: FieldPath, complaint: string];
+
+const MAX_DEPTH = 100;
 
 const miscopied: readonly (readonly [sign: RegExp, cause: string])[] = [
   [/^\s*<(!doctype|html)/i, "This is a web page, not a manifest. Use the address of the raw file."],
@@ -44,6 +50,17 @@ export class ManifestDocument {
     }
     if (!isMap(this.yaml.contents))
       throw new SetupError(`${label} is not a manifest: it needs schemaVersion, name and version.`);
+  }
+
+  /** As plain values, with aliases resolved. */
+  toData(): unknown {
+    try {
+      const data: unknown = this.yaml.toJS();
+      if (nestsDeeperThan(data, MAX_DEPTH)) throw new Error("it nests too deeply, or an alias refers to itself");
+      return data;
+    } catch (error) {
+      throw new SetupError(`${this.label} cannot be read: ${messageOf(error)}.`);
+    }
   }
 
   /** For a manifest that is faulty: throws if that comes of how it was copied, which an editor may not show. */

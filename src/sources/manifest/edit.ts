@@ -9,24 +9,51 @@ export interface ToolEntry {
   readonly index: number;
   readonly name: string;
   readonly action: string;
-  readonly hash: unknown;
+  /** In lower case. */
+  readonly hash: string | undefined;
   /** Its file and line. */
   readonly origin: string;
 }
 
 export function listTools(text: string, label: string): ToolEntry[] {
-  const document = new ManifestDocument(text, label);
-  const tools = member(document.yaml.toJS(), "tools") ?? [];
+  return toolsOf(new ManifestDocument(text, label));
+}
+
+function toolsOf(document: ManifestDocument): ToolEntry[] {
+  const tools = member(document.toData(), "tools") ?? [];
   if (!Array.isArray(tools)) throw new SetupError(document.describe(["tools"], "must be a list."));
   return tools.map((tool: unknown, index) => {
     const [name, action, hash] = ["name", "action", "actionHash"].map((field) => member(tool, field));
     if (typeof action !== "string") throw new SetupError(document.describe(["tools", index, "action"], "is missing."));
-    return { index, name: String(name), action, hash, origin: document.where(["tools", index, "action"]) };
+    const origin = document.where(["tools", index, "action"]);
+    return {
+      index,
+      name: String(name),
+      action,
+      hash: typeof hash === "string" ? hash.toLowerCase() : undefined,
+      origin,
+    };
   });
 }
 
-export function withHash(text: string, label: string, index: number, hash: string): string {
-  const document = new ManifestDocument(text, label);
+/** Gives each tool the hash that `hashes` has under its index. A hash that tools share stays shared where it can. */
+export function withHashes(text: string, label: string, hashes: ReadonlyMap<number, string>): string {
+  // The second pass is for the tools that refer to another's hash, which the first may have put right or wrong.
+  for (const isFirstPass of [true, false]) {
+    const document = new ManifestDocument(text, label);
+    // From the end, so that the offsets of what is still to change hold.
+    for (const { index, hash } of toolsOf(document).toReversed()) {
+      const wanted = hashes.get(index);
+      const tool = document.yaml.getIn(["tools", index], true);
+      const isBorrowed = !isMap(tool) || (hash !== undefined && !isScalar(tool.get("actionHash", true)));
+      if (wanted !== undefined && wanted !== hash && !(isFirstPass && isBorrowed))
+        text = withHash(text, document, index, wanted);
+    }
+  }
+  return text;
+}
+
+function withHash(text: string, document: ManifestDocument, index: number, hash: string): string {
   const tool = document.yaml.getIn(["tools", index], true);
   if (!isMap(tool)) throw new SetupError(document.describe(["tools", index], "is an alias. Write it out."));
   const pair = pairOf(tool, "actionHash");

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { SetupError } from "../../core/errors.ts";
 import { withoutBom } from "../text-file.ts";
 
 export const HASH = /^sha256:[\da-f]{64}$/i;
@@ -9,6 +10,14 @@ export function hexDigest(text: string): string {
 
 export function hashOf(text: string): string {
   return `sha256:${hexDigest(text)}`;
+}
+
+/** Throws unless `text` has the hash. `fix` is said where line endings or a BOM do not explain the mismatch. */
+export function checkHash(text: string, expected: string, label: string, fix = ""): void {
+  const actual = hashOf(text);
+  if (actual === expected) return;
+  const advice = nearMiss(text, expected) || fix;
+  throw new SetupError(`Hash mismatch for ${label}: expected ${expected}, but it is ${actual}.${advice}`);
 }
 
 /** If `text` would have the hash but for its line endings or a BOM, a sentence that says so, after a space. */

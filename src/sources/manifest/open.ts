@@ -2,13 +2,13 @@ import { dirname } from "node:path";
 import type { Logger } from "../../core/context.ts";
 import type { ManifestLocation } from "../../core/location.ts";
 import type { Network } from "../../sandbox/net/network.ts";
+import { checkHeaders } from "../headers.ts";
 import type { Cache } from "./cache.ts";
 import type { ManifestDocument } from "./document.ts";
-import { checkHeaders } from "./headers.ts";
-import { obtainManifest, verify } from "./obtain.ts";
+import { checkHash } from "./hash.ts";
 import { parseManifest } from "./parse.ts";
 import { labelOf, toPlace, type Place } from "./place.ts";
-import { Reader } from "./reader.ts";
+import { Reader, Unreachable } from "./reader.ts";
 import type { Manifest } from "./schema.ts";
 import { Trust } from "./trust.ts";
 
@@ -21,7 +21,7 @@ export interface OpenedManifest {
   readonly folder: string | undefined;
 }
 
-interface Means {
+interface OpenOptions {
   readonly network: Network;
   readonly cache: Cache;
   readonly log: Logger;
@@ -29,11 +29,11 @@ interface Means {
   readonly trustHome: string | undefined;
 }
 
-export const MAX_MANIFEST = 4 * 1024 * 1024;
+const MAX_MANIFEST = 4 * 1024 * 1024;
 
 /** Reads a manifest, and checks it against its pin or else against what it was when last used. */
-export async function openManifest(location: ManifestLocation, means: Means): Promise<OpenedManifest> {
-  const { network, cache, log, trustHome } = means;
+export async function openManifest(location: ManifestLocation, options: OpenOptions): Promise<OpenedManifest> {
+  const { network, cache, log, trustHome } = options;
   const typed = String(location.manifest);
   const place = toPlace(typed, process.cwd());
   const isRemote = place instanceof URL;
@@ -47,8 +47,14 @@ export async function openManifest(location: ManifestLocation, means: Means): Pr
     headers: checkHeaders(location.headers),
     origins: isRemote ? [place.origin] : [],
   });
-  const text = await obtainManifest(place, { reader, cache, log, expected: () => pin ?? trust()?.recorded()[0] });
-  if (pin !== undefined) verify(text, pin, place);
+  const text = await reader.text(place).catch((error: unknown) => {
+    if (!(error instanceof Unreachable)) throw error;
+    const kept = cache.get(pin ?? trust()?.recorded()[0] ?? "");
+    if (kept === undefined) throw error;
+    log("warn", `Using the last verified copy of the manifest. ${error.message}`);
+    return kept;
+  });
+  if (pin !== undefined) checkHash(text, pin, labelOf(place));
   // Before it is trusted, so that mending a broken manifest does not count as a change.
   const parsed = parseManifest(text, labelOf(place), { isRemote });
   if (location.trustChanged) trust()?.accept(text);

@@ -1,17 +1,14 @@
 import { isScalar } from "yaml";
 import type { z } from "zod";
-import { messageOf, SetupError } from "../../core/errors.ts";
-import { isRecord, member, nestsDeeperThan, preview } from "../../core/json.ts";
+import { SetupError } from "../../core/errors.ts";
+import { isRecord, member, preview } from "../../core/json.ts";
 import { closest } from "../../core/spelling.ts";
 import { isWebUrl } from "../locations.ts";
 import { withoutBom } from "../text-file.ts";
-import { ManifestDocument, type FieldPath } from "./document.ts";
+import { ManifestDocument, type Fault } from "./document.ts";
 import { manifestSchema, type Manifest } from "./schema.ts";
 
-type Fault = readonly [path: FieldPath, complaint: string];
-
 const SHOWN_FAULTS = 10;
-const MAX_DEPTH = 100;
 const typeNames: Readonly<Record<string, string>> = {
   string: "text",
   boolean: "true or false",
@@ -33,10 +30,10 @@ export function parseManifest(
     return new SetupError(lines.join("\n"));
   };
 
-  let data = toData(document);
+  let data = document.toData();
   let checked = manifestSchema.safeParse(data);
   if (checked.error && readAsText(checked.error.issues, document))
-    checked = manifestSchema.safeParse((data = toData(document)));
+    checked = manifestSchema.safeParse((data = document.toData()));
   if (checked.error) {
     document.checkCopying();
     throw refuse(checked.error.issues.map((issue) => [issue.path, complaintOf(issue, data)]));
@@ -48,16 +45,6 @@ export function parseManifest(
   const faults = [...findRepeats(manifest), ...(isRemote ? findLocalFiles(manifest) : [])];
   if (faults.length > 0) throw refuse(faults);
   return { manifest, document };
-}
-
-function toData({ yaml, label }: ManifestDocument): unknown {
-  try {
-    const data: unknown = yaml.toJS();
-    if (nestsDeeperThan(data, MAX_DEPTH)) throw new Error("it nests too deeply, or an alias refers to itself");
-    return data;
-  } catch (error) {
-    throw new SetupError(`${label} cannot be read: ${messageOf(error)}.`);
-  }
 }
 
 /** Where text is wanted, an unquoted `1.0` is taken as it was typed. Says whether there was any such value. */

@@ -1,10 +1,10 @@
-import { z } from "zod";
 import { brand } from "../../core/brand.ts";
 import { embed, type Content } from "../../core/content.ts";
 import type { Prompt } from "../../core/prompt.ts";
+import { fromArguments } from "../listed.ts";
 import { fill, placeOfFilled, type Values } from "./placeholders.ts";
 import type { Reader } from "./reader.ts";
-import { tellCaller } from "./resources.ts";
+import { throwAsToolError } from "./resources.ts";
 import type { ManifestPrompt } from "./schema.ts";
 
 type Block = NonNullable<ManifestPrompt["messages"]>[number]["content"];
@@ -21,16 +21,11 @@ export function toPrompt(declared: ManifestPrompt, folder: string | undefined, r
     return embed(typeof contents === "string" ? { ...resource, text: contents } : { ...resource, blob: contents });
   };
 
-  const shape = args.map((arg) => {
-    const schema = z.string().meta({ description: arg.description });
-    return [arg.name, arg.required ? schema : schema.optional()] as const;
-  });
-
   return {
     name,
     title,
     description,
-    args: Object.fromEntries(shape),
+    args: fromArguments(args),
     execute(given, { signal }) {
       const values = given as Values;
       if (!messages) return summary(declared, values);
@@ -38,10 +33,19 @@ export function toPrompt(declared: ManifestPrompt, folder: string | undefined, r
         role,
         content: await toContent(content, values, signal),
       }));
-      return Promise.all(turns).catch(tellCaller);
+      return Promise.all(turns).catch(throwAsToolError);
     },
     [brand]: "prompt",
   };
+}
+
+/** The locations, still with their placeholders, of the resources that prompts read and embed. */
+export function embeddedLocations(prompts: readonly ManifestPrompt[]): string[] {
+  return prompts
+    .flatMap(({ messages = [] }) => messages)
+    .flatMap(({ content }) =>
+      content.type === "resource" && content.resource.text === undefined ? content.resource.uri : [],
+    );
 }
 
 /** What a prompt with no messages says. */

@@ -8,7 +8,7 @@ import { labelOf, type Place } from "./place.ts";
 /** A download failed in a way that may pass: no reply came, or the server is busy or in trouble. */
 export class Unreachable extends SetupError {}
 
-export interface ReaderOptions {
+interface ReaderOptions {
   readonly allowHttp?: boolean | undefined;
   /** The longest text; 512,000 unless given. */
   readonly maxCharacters?: number;

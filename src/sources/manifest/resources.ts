@@ -12,12 +12,12 @@ export function toResource(declared: ManifestResource, folder: string | undefine
   return {
     ...declared,
     uri: place instanceof URL ? declared.uri : pathToFileURL(place).href,
-    execute: (_variables, { signal }) => reader.contents(place, signal).catch(tellCaller),
+    execute: (_variables, { signal }) => reader.contents(place, signal).catch(throwAsToolError),
     [brand]: "resource",
   };
 }
 
 /** Why something cannot be read is no secret, and no fault of the server's. */
-export function tellCaller(cause: unknown): never {
+export function throwAsToolError(cause: unknown): never {
   throw new ToolError(messageOf(cause), { cause });
 }

@@ -1,26 +1,28 @@
 import type { Logger } from "../../core/context.ts";
 import type { ManifestLocation } from "../../core/location.ts";
 import type { Definition, Item, Source } from "../../core/source.ts";
-import type { UriTemplate } from "../../core/uri-template.ts";
 import { resolveSandboxLimits } from "../../sandbox/limits.ts";
 import { Network, type FetchStub } from "../../sandbox/net/network.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
+import { checkHeaders } from "../headers.ts";
+import { noTemplate } from "../listed.ts";
 import { isWebUrl } from "../locations.ts";
 import { ManifestAudit } from "./audit.ts";
 import { Cache } from "./cache.ts";
-import { checkHeaders, headerOrigins } from "./headers.ts";
+import { headerOrigins } from "./header-origins.ts";
 import { manifestHome } from "./home.ts";
-import { scriptSupply } from "./obtain.ts";
 import { openManifest, type OpenedManifest } from "./open.ts";
-import { toPrompt } from "./prompts.ts";
-import { rateLimiter } from "./rate.ts";
+import { toPlace } from "./place.ts";
+import { embeddedLocations, toPrompt } from "./prompts.ts";
+import { rateLimiter } from "./rate-limit.ts";
 import { Reader } from "./reader.ts";
 import { toResource } from "./resources.ts";
+import { Scripts } from "./scripts.ts";
 import { gatherSecrets } from "./secrets.ts";
-import { findSlips } from "./slips.ts";
 import { toTool } from "./tools.ts";
+import { findWarnings } from "./warnings.ts";
 
-export interface ManifestSetting {
+interface ManifestSetting {
   readonly log: Logger;
   /** A config names it. A config is code, so a file that it names needs no trust of its own. */
   readonly isIncluded: boolean;
@@ -28,9 +30,6 @@ export interface ManifestSetting {
   readonly isEphemeral?: boolean | undefined;
   readonly fetch?: FetchStub | undefined;
 }
-
-/** A resource's URI is never a template, whatever is in it. */
-const fixed: UriTemplate = { variables: [], match: () => undefined };
 
 /** Loads a git-doc-mcp manifest. No script is fetched, and no thread started, until a tool is called. */
 export async function loadManifest(location: ManifestLocation, setting: ManifestSetting): Promise<Source> {
@@ -54,17 +53,22 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
   const opened = await openManifest(location, { network, cache, log, trustHome });
   const { manifest, document, folder } = opened;
   const { name, version, instructions } = manifest;
-  for (const slip of findSlips(opened)) log("warn", slip);
+  for (const warning of findWarnings(opened)) log("warn", warning);
   const secrets = gatherSecrets(manifest, location.secrets, document, log);
   const readers = readersFor(opened, location, network);
   const declaredSecrets = manifest.secrets.map((secret) => secret.name);
   const sandbox = new Sandbox({ manifest: { name, version }, limits, secrets, declaredSecrets }, network);
   const audit = home === undefined ? undefined : new ManifestAudit(home, name, log);
-  const obtainScript = scriptSupply(readers.scripts, cache);
-  const shop = { manifestName: name, folder, sandbox, audit, obtainScript, countCall };
+  const references = manifest.tools.map(({ action, actionHash }) => ({
+    place: toPlace(action, folder),
+    hash: actionHash,
+  }));
+  // Downloading ahead is of no use where nothing is kept.
+  const scripts = new Scripts(readers.scripts, cache, home === undefined ? [] : references);
+  const shared = { manifestName: name, folder, scripts, sandbox, audit, countCall };
 
   const lists: Record<string, readonly Definition[]> = {
-    tools: manifest.tools.map((tool) => toTool(tool, shop)),
+    tools: manifest.tools.map((tool) => toTool(tool, shared)),
     prompts: manifest.prompts.map((prompt) => toPrompt(prompt, folder, readers.resources)),
     resources: manifest.resources.map((resource) => toResource(resource, folder, readers.resources)),
   };
@@ -73,7 +77,7 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
       name: definition.name!,
       definition,
       origin: document.where([list, index]),
-      template: fixed,
+      template: noTemplate,
       annotationsTitle: list === "tools" ? manifest.tools[index]!.annotations?.title : undefined,
     })),
   );
@@ -85,6 +89,7 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
     items,
     problems: [],
     async close() {
+      scripts.close();
       await sandbox.close();
       await network.close();
       audit?.flush();
@@ -103,19 +108,7 @@ function readersFor(
       headers: checkHeaders(headers),
       origins: headerOrigins(place, locations, location.headerOrigins),
     });
-  const embedded = manifest.prompts
-    .flatMap(({ messages = [] }) => messages)
-    .flatMap(({ content }) =>
-      content.type === "resource" && content.resource.text === undefined ? content.resource : [],
-    );
-  return {
-    scripts: reader(
-      location.actionHeaders,
-      manifest.tools.map(({ action }) => action),
-    ),
-    resources: reader(
-      location.resourceHeaders,
-      [...manifest.resources, ...embedded].map(({ uri }) => uri),
-    ),
-  };
+  const scripts = manifest.tools.map(({ action }) => action);
+  const resources = [...manifest.resources.map(({ uri }) => uri), ...embeddedLocations(manifest.prompts)];
+  return { scripts: reader(location.actionHeaders, scripts), resources: reader(location.resourceHeaders, resources) };
 }

@@ -7,55 +7,54 @@ import type { Tool } from "../../core/tool.ts";
 import { ScriptError } from "../../sandbox/errors.ts";
 import type { SandboxEvent } from "../../sandbox/events.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { fromAnnotations } from "../listed.ts";
 import type { ManifestAudit } from "./audit.ts";
-import { toPlace, type Place } from "./place.ts";
+import { toPlace } from "./place.ts";
 import { checkResult } from "./result.ts";
 import type { ManifestTool } from "./schema.ts";
+import type { Scripts } from "./scripts.ts";
 
 /** What the tools of one manifest share. */
-export interface Workshop {
+interface Shared {
   readonly manifestName: string;
   readonly folder: string | undefined;
+  readonly scripts: Scripts;
   readonly sandbox: Sandbox;
   readonly audit: ManifestAudit | undefined;
-  obtainScript(place: Place, hash: string): Promise<string>;
+  /** Throws for a call that is over the rate limit. */
   countCall(): void;
 }
 
 /** The sandbox has cut the text already, by the rules that scripts are written for. */
 const uncut = { limits: { textLines: Infinity, textBytes: Infinity } };
 
-export function toTool(declared: ManifestTool, shop: Workshop): Tool {
+export function toTool(declared: ManifestTool, shared: Shared): Tool {
   const { name, description, annotations, actionHash: hash } = declared;
-  const { audit } = shop;
-  const place = toPlace(declared.action, shop.folder);
+  const { audit } = shared;
+  const place = toPlace(declared.action, shared.folder);
   const file = (place instanceof URL ? place.pathname : place).split(/[/\\]/).at(-1) || `${name}.js`;
 
   const run = async (args: unknown, ctx: Context): Promise<ToolResult> => {
-    const source = await shop.obtainScript(place, hash);
-    const observe = (event: SandboxEvent): void => {
+    const source = await shared.scripts.get({ place, hash });
+    const onEvent = (event: SandboxEvent): void => {
       audit?.record(event);
       if (event.event !== "action-log") return;
       // A script's log is never filtered, and ours hides `debug`.
       const level = event.status === "warn" || event.status === "error" ? event.status : "info";
-      ctx.log[level](`[${shop.manifestName}] ${event.details.message}`);
+      ctx.log[level](`[${shared.manifestName}] ${event.details.message}`);
     };
-    return checkResult(await shop.sandbox.run({ hash, source, file }, args, ctx.signal, observe));
+    return checkResult(await shared.sandbox.run({ hash, source, file }, args, ctx.signal, onEvent));
   };
 
   return {
     name,
-    title: declared.title ?? annotations?.title,
     description,
     inputSchema: defined(declared.inputSchema),
-    readOnly: annotations?.readOnlyHint,
-    destructive: annotations?.destructiveHint,
-    idempotent: annotations?.idempotentHint,
-    openWorld: annotations?.openWorldHint,
+    ...fromAnnotations(declared.title, annotations),
     // The download and the sandbox have clocks of their own.
     timeout: Infinity,
     async execute(args, ctx) {
-      shop.countCall();
+      shared.countCall();
       const began = performance.now();
       let status: "success" | "error" = "error";
       audit?.record({ event: "action-start", actionName: name });

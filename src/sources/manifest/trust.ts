@@ -2,8 +2,8 @@ import { readFileSync, realpathSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf, SetupError } from "../../core/errors.ts";
+import { writeWhole } from "../write-whole.ts";
 import { hashOf, hexDigest, nearMiss } from "./hash.ts";
-import { writeWhole } from "./home.ts";
 import { labelOf, type Place } from "./place.ts";
 
 /**
@@ -12,15 +12,18 @@ import { labelOf, type Place } from "./place.ts";
  */
 export class Trust {
   readonly #home: string;
-  readonly #label: string;
-  readonly #isLocal: boolean;
+  readonly #place: Place;
+  /** What our records are kept under. */
   readonly #names: readonly string[];
+  /** What those of git-doc-mcp may be kept under. */
   readonly #spellings: readonly string[];
 
   constructor(home: string, place: Place, typed: string) {
-    [this.#home, this.#label, this.#isLocal] = [home, labelOf(place), !(place instanceof URL)];
+    this.#home = home;
+    this.#place = place;
     if (place instanceof URL) {
-      [this.#names, this.#spellings] = [[place.href.replace(/#.*/s, "")], [typed]];
+      this.#names = [place.href.replace(/#.*/s, "")];
+      this.#spellings = [typed];
     } else {
       const near = relative(process.cwd(), place);
       // Under both, so that neither another link to the file nor a link put in its place is a first use.
@@ -40,9 +43,9 @@ export class Trust {
     const hash = hashOf(text);
     const previous = this.recorded().find((recorded) => recorded !== hash);
     if (previous === undefined) return this.accept(text);
-    const own = this.#isLocal ? ' After an edit of your own, "toolwright rehash" accepts it too.' : "";
+    const own = this.#place instanceof URL ? "" : ' After an edit of your own, "toolwright rehash" accepts it too.';
     throw new SetupError(
-      `The manifest ${this.#label} has changed since it was last used: it was ${previous}, and is now ${hash}.` +
+      `The manifest ${labelOf(this.#place)} has changed since it was last used: it was ${previous}, and is now ${hash}.` +
         `${nearMiss(text, previous)} If you expected that, pass --trust-changed.${own}`,
     );
   }

@@ -5,11 +5,11 @@ import { is } from "../../core/fields.ts";
 import { isRecord, member } from "../../core/json.ts";
 import { displayPath } from "../display-path.ts";
 import { LocatedError } from "../load-error.ts";
-import { isFolder } from "../plugin/folders.ts";
+import { isFolder } from "../paths.ts";
 import { readJsonc } from "../plugin/jsonc.ts";
 
 /** MendCode's own places, so that each of us sees what the other has installed. */
-export const PACKAGES = ".mendcode/packages";
+const PACKAGES = ".mendcode/packages";
 export const STATE_FILE = `${PACKAGES}/state.json`;
 
 /** MendCode's record of a project's packages. Members that we do not know are kept. */

@@ -4,14 +4,15 @@ import { isRecord } from "../../core/json.ts";
 import type { Problem } from "../../core/source.ts";
 import { displayPath } from "../display-path.ts";
 import { LocatedError, orProblem } from "../load-error.ts";
-import { agentFolders, isFolder, toolFilesIn, toolFoldersIn } from "../plugin/folders.ts";
+import { isFolder } from "../paths.ts";
+import { agentFolders, toolFilesIn, toolFoldersIn } from "../plugin/folders.ts";
 import { readJsonc } from "../plugin/jsonc.ts";
 import { isInside, SCRIPT, TEST_OR_TYPES } from "../scan.ts";
 
 /** The first that exists counts. */
-export const manifestNames: readonly string[] = ["mend-package.json", ".mendcode/package.json"];
+const manifestNames: readonly string[] = ["mend-package.json", ".mendcode/package.json"];
 
-export interface Manifest {
+export interface PackageManifest {
   readonly root: string;
   readonly id: string | undefined;
   readonly version: string | undefined;
@@ -26,19 +27,19 @@ interface Listed {
   readonly mistake: (what: string) => LocatedError;
 }
 
-export function findManifest(root: string): string | undefined {
+export function findPackageManifest(root: string): string | undefined {
   return manifestNames.map((name) => join(root, name)).find((file) => existsSync(file));
 }
 
 /** The package's folder, if `path` is its manifest. */
 export function packageOfManifest(path: string): string | undefined {
   const folder = dirname(resolve(path));
-  return [folder, dirname(folder)].find((root) => findManifest(root) === join(folder, basename(path)));
+  return [folder, dirname(folder)].find((root) => findPackageManifest(root) === join(folder, basename(path)));
 }
 
 /** Undefined if there is none. `.mendcode/package.json` may be npm's too, so only what is needed is checked. */
-export function readManifest(root: string): Manifest | undefined {
-  const path = findManifest(root);
+export function readPackageManifest(root: string): PackageManifest | undefined {
+  const path = findPackageManifest(root);
   if (!path) return undefined;
   const file = readJsonc(path);
   const text = (key: string): string | undefined => {
@@ -64,10 +65,10 @@ export function readManifest(root: string): Manifest | undefined {
 }
 
 /** The files that a manifest lists. An entry that cannot be used is a problem, and the others still count. */
-export function listedToolFiles({ root, tools = [] }: Manifest, problems: Problem[]): string[] {
+export function listedToolFiles({ root, tools = [] }: PackageManifest, problems: Problem[]): string[] {
   const files = tools.flatMap(({ path, mistake }) =>
     orProblem(problems, () => {
-      if (!isInside(root, path) || leaves(root, path))
+      if (!isInside(root, path) || leavesPackage(root, path))
         throw mistake("leads out of the package. Give a path inside it.");
       if (!existsSync(path)) throw mistake("does not exist. Give a file or folder, starting from the package's root.");
       // MendCode lists a tool's text files beside it.
@@ -79,7 +80,7 @@ export function listedToolFiles({ root, tools = [] }: Manifest, problems: Proble
 
 /** A package's tool files: those that its manifest lists, or else those in the agents' folders. */
 export function packageToolFiles(root: string, problems: Problem[]): string[] {
-  const manifest = readManifest(root);
+  const manifest = readPackageManifest(root);
   if (manifest?.tools) return listedToolFiles(manifest, problems);
   return confined(root, agentFolders(root).flatMap(toolFoldersIn).flatMap(toolFilesIn), problems);
 }
@@ -87,14 +88,14 @@ export function packageToolFiles(root: string, problems: Problem[]): string[] {
 function confined(root: string, files: readonly string[], problems: Problem[]): string[] {
   return files.flatMap((file) =>
     orProblem(problems, () => {
-      if (leaves(root, file)) throw linkOut(file);
+      if (leavesPackage(root, file)) throw linkOut(file);
       return [file];
     }),
   );
 }
 
 /** Whether a link takes `path` out of the package. */
-export function leaves(root: string, path: string): boolean {
+export function leavesPackage(root: string, path: string): boolean {
   return existsSync(path) && !isInside(realpathSync(root), realpathSync(path));
 }
 

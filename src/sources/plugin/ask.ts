@@ -4,7 +4,7 @@ import { is } from "../../core/fields.ts";
 import { isRecord, preview } from "../../core/json.ts";
 import { decide, matches, type Rule } from "./permissions.ts";
 
-interface Request {
+interface AskRequest {
   readonly permission: string;
   readonly patterns: readonly string[];
   /** The patterns that an "always" allows from then on. */
@@ -77,21 +77,21 @@ export class Asks {
   }
 }
 
-function toRequest(given: unknown): Request {
+function toRequest(given: unknown): AskRequest {
   const { permission, patterns, always = [], metadata } = isRecord(given) ? given : {};
   if (!is.name[1](permission) || !is.strings[1](patterns) || !is.strings[1](always)) {
     throw new TypeError('ask() takes a "permission", and lists of strings as "patterns" and "always".');
   }
-  const request = { permission, patterns, always, metadata } as Request;
+  const request = { permission, patterns, always, metadata } as AskRequest;
   // With no pattern there would be nothing to refuse.
   return request.patterns.length > 0 ? request : { ...request, patterns: ["*"] };
 }
 
-function detailsOf({ metadata }: Request): string {
+function detailsOf({ metadata }: AskRequest): string {
   return isRecord(metadata) && Object.keys(metadata).length > 0 ? `\n\nDetails: ${preview(metadata, 4000)}` : "";
 }
 
-function scopeOf({ permission, always }: Request, open: readonly string[]): ConsentScope {
+function scopeOf({ permission, always }: AskRequest, open: readonly string[]): ConsentScope {
   const prefix = `${JSON.stringify(permission)} `;
   return {
     keeps: always.map((pattern) => prefix + pattern),

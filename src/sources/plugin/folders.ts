@@ -1,15 +1,14 @@
-import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
+import { ancestry, isFolder } from "../paths.ts";
 import { TEST_OR_TYPES } from "../scan.ts";
+
+export { ancestry, isFolder };
 
 /** In this order, so that MendCode's files win over opencode's, as they do in MendCode. */
 export const agents = ["opencode", "mendcode"] as const;
 const toolFolders = ["tool", "tools"];
-
-export function isFolder(path: string): boolean {
-  return existsSync(path) && statSync(path).isDirectory();
-}
 
 /** The `.opencode` and `.mendcode` that `base` has. */
 export function agentFolders(base: string): string[] {
@@ -20,11 +19,6 @@ export function agentFolders(base: string): string[] {
 export function homeFolders(): string[] {
   const config = process.env["XDG_CONFIG_HOME"] || join(homedir(), ".config");
   return [...agents.map((agent) => join(config, agent)).filter(isFolder), ...agentFolders(homedir())];
-}
-
-/** `folder` and those above it, the nearest first. */
-export function ancestry(folder: string): string[] {
-  return folder === dirname(folder) ? [folder] : [folder, ...ancestry(dirname(folder))];
 }
 
 /** The root of the git worktree that `folder` lies in, or else `folder`. */

@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import type { Problem } from "../../core/source.ts";
 import { orProblem } from "../load-error.ts";
 import { installedPackages, packageFolder, STATE_FILE, verifyPin } from "../packages/installed.ts";
-import { findManifest, listedToolFiles, packageToolFiles, readManifest } from "../packages/manifest.ts";
+import { findPackageManifest, listedToolFiles, packageToolFiles, readPackageManifest } from "../packages/manifest.ts";
 import { agentFolders, basesOf, homeFolders, toolFilesIn, toolFoldersIn, worktreeOf } from "./folders.ts";
 
 /** Tool files that belong together. */
@@ -16,9 +16,9 @@ export interface Layer {
 }
 
 /** Whether `base` has an agent's tool folder, or a package of tools. */
-export function hasAgentTools(base: string): boolean {
+function hasAgentTools(base: string): boolean {
   const hasFolder = agentFolders(base).flatMap(toolFoldersIn).length > 0;
-  return hasFolder || findManifest(base) !== undefined || existsSync(join(base, STATE_FILE));
+  return hasFolder || findPackageManifest(base) !== undefined || existsSync(join(base, STATE_FILE));
 }
 
 /** Whether an agent that is started in `folder` would find tools of the project's. */
@@ -60,7 +60,7 @@ function installedTools(base: string, problems: Problem[]): string[][] {
 
 /** The agents' folders, and then what else a manifest lists. A folder that it lists is held to a package's rules. */
 function ownTools(base: string, problems: Problem[]): string[][] {
-  const [manifest] = orProblem(problems, () => [readManifest(base)]);
+  const [manifest] = orProblem(problems, () => [readPackageManifest(base)]);
   const listed = new Set(manifest?.tools?.map(({ path }) => path));
   const usual = agentFolders(base).map((folder) =>
     toolFoldersIn(folder)

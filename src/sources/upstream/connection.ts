@@ -67,10 +67,11 @@ export class Connection {
     this.#listen();
   }
 
-  get server(): { name?: string; instructions?: string; capabilities: Fields } {
+  get server(): { name?: string; version?: string; instructions?: string; capabilities: Fields } {
     const client = this.#client;
     return {
       name: client.getServerVersion()?.name,
+      version: client.getServerVersion()?.version,
       instructions: client.getInstructions(),
       capabilities: client.getServerCapabilities() ?? {},
     };

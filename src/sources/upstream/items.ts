@@ -3,13 +3,16 @@ import { brand } from "../../core/brand.ts";
 import type { ContentBlock, ResourceContents } from "../../core/content.ts";
 import type { Context } from "../../core/context.ts";
 import type { Completer } from "../../core/definition.ts";
-import { member } from "../../core/json.ts";
+import { ToolError } from "../../core/errors.ts";
+import { isRecord, member } from "../../core/json.ts";
 import type { Prompt } from "../../core/prompt.ts";
 import type { Resource } from "../../core/resource.ts";
 import { wholeResult } from "../../core/result.ts";
-import type { Definition, Item, Problem } from "../../core/source.ts";
+import type { Item, Problem } from "../../core/source.ts";
 import type { Tool } from "../../core/tool.ts";
 import { parseTemplate, type UriTemplate } from "../../core/uri-template.ts";
+import { fromAnnotations, fromArguments, noTemplate } from "../listed.ts";
+import type { Fields } from "./connection.ts";
 import type { Lists } from "./lists.ts";
 import { asContent } from "./questions.ts";
 import type { Upstream } from "./upstream.ts";
@@ -55,25 +58,28 @@ export function toItems(upstream: Upstream): { items: Item[]; problems: Problem[
   const convert = <Listed>(
     field: keyof Lists,
     schema: z.ZodType<Listed>,
-    make: (listed: Listed) => { definition: Definition; template?: UriTemplate },
+    make: (listed: Listed) => Pick<Item, "definition" | "template" | "annotationsTitle">,
   ): Item[] =>
     upstream.lists[field].flatMap((entry, index) => {
       const { data, error } = schema.safeParse(entry);
-      if (error)
-        problems.push({
-          origin,
-          message: `${field}[${index}] has no usable "${error.issues[0]?.path.join(".") || "name"}".`,
-        });
-      const made = data && make(data);
-      return made ? { ...made, name: made.definition.name!, origin, relayed: true } : [];
+      if (error) {
+        const unusable = error.issues[0]?.path.join(".") || "name";
+        problems.push({ origin, message: `${field}[${index}] has no usable "${unusable}".` });
+        return [];
+      }
+      const made = make(data);
+      return { ...made, name: made.definition.name!, origin, relayed: true };
     });
 
   const items = [
-    ...convert("tools", listedTool, (tool) => ({ definition: toTool(upstream, tool) })),
+    ...convert("tools", listedTool, (tool) => ({
+      definition: toTool(upstream, tool),
+      annotationsTitle: tool.annotations?.title,
+    })),
     ...convert("prompts", listedPrompt, (prompt) => ({ definition: toPrompt(upstream, prompt) })),
     ...convert("resources", listedResource, (resource) => ({
       definition: toResource(upstream, resource),
-      template: noVariables,
+      template: noTemplate,
     })),
     ...convert("resourceTemplates", listedTemplate, ({ uriTemplate: uri, ...fields }) => {
       const template = readTemplate(uri);
@@ -92,30 +98,20 @@ export function toFallback(upstream: Upstream): Item {
     origin: name,
     relayed: true,
     definition: toResource(upstream, { name, uri: "" }),
-    template: noVariables,
+    template: noTemplate,
   };
 }
 
-const noVariables: UriTemplate = { variables: [], match: () => undefined };
-
 function toTool(upstream: Upstream, listed: z.infer<typeof listedTool>): Tool {
-  const { annotations = {}, inputSchema = { type: "object" }, ...fields } = listed;
+  const { annotations, inputSchema = { type: "object" }, ...fields } = listed;
   return {
     ...fields,
     inputSchema,
-    title: fields.title ?? annotations.title,
-    readOnly: annotations.readOnlyHint,
-    destructive: annotations.destructiveHint,
-    idempotent: annotations.idempotentHint,
-    openWorld: annotations.openWorldHint,
+    ...fromAnnotations(fields.title, annotations),
     async execute(args, ctx) {
       const { name } = fields;
-      const {
-        content = [],
-        structuredContent,
-        isError,
-        _meta,
-      } = await upstream.relay("tools/call", { name, arguments: args }, ctx, { name, inputSchema });
+      const result = await upstream.relay("tools/call", { name, arguments: args }, ctx, { name, inputSchema });
+      const { content = [], structuredContent, isError, _meta } = result;
       // The protocol's own keys speak of that connection, not of ours.
       const meta = Object.entries(_meta ?? {}).filter(([key]) => !key.startsWith("io.modelcontextprotocol/"));
       return wholeResult({
@@ -131,24 +127,15 @@ function toTool(upstream: Upstream, listed: z.infer<typeof listedTool>): Tool {
 
 function toPrompt(upstream: Upstream, { arguments: args = [], ...fields }: z.infer<typeof listedPrompt>): Prompt {
   const { name } = fields;
-  const shape = args.map(({ name, title, description, required }) => {
-    const schema = z.string().meta({ title, description });
-    return [name, required ? schema : schema.optional()] as const;
-  });
+  const names = args.map((arg) => arg.name);
   return {
     ...fields,
-    args: Object.fromEntries(shape),
-    complete: completers(
-      upstream,
-      { type: "ref/prompt", name },
-      args.map((arg) => arg.name),
-    ),
+    args: fromArguments(args),
+    complete: completers(upstream, { type: "ref/prompt", name }, names),
     async execute(given, ctx) {
-      const { messages } = await upstream.relay("prompts/get", { name, arguments: given }, ctx);
-      return (messages as { role: string; content: ContentBlock }[]).map(({ role, content }) => ({
-        role,
-        content: asContent(content),
-      }));
+      const result = await upstream.relay("prompts/get", { name, arguments: given }, ctx);
+      const messages = listIn<{ role: string; content: ContentBlock }>(upstream, result, "messages");
+      return messages.map(({ role, content }) => ({ role, content: asContent(content) }));
     },
     [brand]: "prompt",
   };
@@ -159,9 +146,8 @@ function toResource(upstream: Upstream, listed: z.infer<typeof listedResource>):
     ...listed,
     async execute(_variables, ctx) {
       try {
-        const contents = (await upstream.relay("resources/read", { uri: ctx.uri }, ctx))[
-          "contents"
-        ] as ResourceContents[];
+        const result = await upstream.relay("resources/read", { uri: ctx.uri }, ctx);
+        const contents = listIn<ResourceContents>(upstream, result, "contents");
         return contents.length > 0 ? contents.map((resource) => asContent({ type: "resource", resource })) : undefined;
       } catch (error) {
         if (NOT_FOUND.has(member(member(error, "cause"), "code"))) return undefined;
@@ -172,6 +158,13 @@ function toResource(upstream: Upstream, listed: z.infer<typeof listedResource>):
   };
 }
 
+/** Go writes an empty list as null, so one that is absent is empty. */
+function listIn<Entry>({ label }: Upstream, result: Fields, field: string): Entry[] {
+  const list = result[field] ?? [];
+  if (Array.isArray(list) && list.every(isRecord)) return list as Entry[];
+  throw new ToolError(`The server ${label} gave "${field}" that are not a list of objects.`);
+}
+
 /** A form of template that we cannot match is still listed and completed; reads of it arrive through the fallback. */
 function readTemplate(uri: string): UriTemplate {
   try {
@@ -179,7 +172,7 @@ function readTemplate(uri: string): UriTemplate {
   } catch {
     const expressions = uri.match(/(?<=\{).*?(?=\})/g) ?? [];
     return {
-      ...noVariables,
+      ...noTemplate,
       variables: expressions.flatMap((expression) => expression.match(/[A-Za-z_][\w.]*/g) ?? []),
     };
   }

@@ -17,6 +17,7 @@ export async function connectUpstream(location: ServerLocation, log: Logger): Pr
 
   return {
     name: server.name,
+    version: server.version,
     instructions: server.instructions,
     get items() {
       return current().items;

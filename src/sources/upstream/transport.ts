@@ -5,7 +5,8 @@ import { SetupError } from "../../core/errors.ts";
 import { defined } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import { decodePercents } from "../../core/uri-template.ts";
-import { isFolder } from "../plugin/folders.ts";
+import { checkHeaders } from "../headers.ts";
+import { isFolder } from "../paths.ts";
 import { MAX_MESSAGE, rewriteOutput, rewritingFetch, type Rewrite } from "./rewrite.ts";
 
 /** Stands in for the response to a request whose stream has ended without one. */
@@ -29,18 +30,12 @@ export function createTransport(location: ServerLocation, rewrite: Rewrite): Tra
     return transport;
   }
   const url = new URL(location.url);
-  const headers = new Headers();
+  const headers = checkHeaders(location.headers);
   // Fetch refuses a URL that has a login, and quotes it in the refusal.
   if (url.username || url.password) {
     const login = [url.username, url.password].map(decodePercents).join(":");
-    headers.set("authorization", `Basic ${Buffer.from(login).toString("base64")}`);
+    headers["authorization"] ??= `Basic ${Buffer.from(login).toString("base64")}`;
     [url.username, url.password] = ["", ""];
-  }
-  for (const [name, value] of Object.entries(location.headers ?? {})) {
-    if (typeof value !== "string" || !/^[\w-]+$/.test(name) || !/^[\t -~]*$/.test(value)) {
-      throw new SetupError(`The header "${name}" needs a plain name, and a value that is one line of ASCII text.`);
-    }
-    headers.set(name, value);
   }
   return new HttpTransport(url, { requestInit: { headers }, fetch: rewritingFetch(rewrite) });
 }

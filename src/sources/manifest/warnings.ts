@@ -1,36 +1,34 @@
 import { existsSync } from "node:fs";
 import { isRecord, member } from "../../core/json.ts";
 import { closest } from "../../core/spelling.ts";
-import type { FieldPath } from "./document.ts";
+import type { Fault, FieldPath } from "./document.ts";
 import type { OpenedManifest } from "./open.ts";
 import { toPlace } from "./place.ts";
 import { optionalFields, type Manifest } from "./schema.ts";
 
-type Slip = readonly [path: FieldPath, complaint: string];
-
 /** What the format allows, but its author can hardly have meant. Each is a sentence with its line and field. */
-export function findSlips({ manifest, document, folder }: OpenedManifest): string[] {
+export function findWarnings({ manifest, document, folder }: OpenedManifest): string[] {
   return [
-    ...misspeltFields(document.yaml.toJS(), manifest, []),
+    ...misspeltFields(document.toData(), manifest, []),
     ...missingScripts(manifest, folder),
     ...strayPlaceholders(manifest),
   ].map(([path, complaint]) => document.describe(path, complaint));
 }
 
 /** The fields that were dropped on the way from `written` to `read`. */
-function misspeltFields(written: unknown, read: unknown, path: FieldPath): Slip[] {
+function misspeltFields(written: unknown, read: unknown, path: FieldPath): Fault[] {
   if (Array.isArray(written))
     return written.flatMap((item, index) => misspeltFields(item, member(read, index), [...path, index]));
   if (!isRecord(written) || !isRecord(read)) return [];
-  return Object.entries(written).flatMap(([key, value]): Slip[] => {
+  return Object.entries(written).flatMap(([key, value]): Fault[] => {
     if (Object.hasOwn(read, key)) return misspeltFields(value, read[key], [...path, key]);
     const meant = closest(key, optionalFields);
     return meant && meant !== key ? [[[...path, key], `is ignored. Did you mean "${meant}"?`]] : [];
   });
 }
 
-function missingScripts({ tools }: Manifest, folder: string | undefined): Slip[] {
-  return tools.flatMap(({ action }, index): Slip[] => {
+function missingScripts({ tools }: Manifest, folder: string | undefined): Fault[] {
+  return tools.flatMap(({ action }, index): Fault[] => {
     const place = toPlace(action, folder);
     return place instanceof URL || existsSync(place)
       ? []
@@ -39,11 +37,11 @@ function missingScripts({ tools }: Manifest, folder: string | undefined): Slip[]
 }
 
 /** Only what is close to an argument's name, since a prompt may well quote a template. */
-function strayPlaceholders({ prompts }: Manifest): Slip[] {
+function strayPlaceholders({ prompts }: Manifest): Fault[] {
   return prompts.flatMap(({ args, messages = [] }, prompt) => {
     const names = args.map(({ name }) => name).filter((name) => /^\w+$/.test(name));
     return messages.flatMap(({ content }, message) =>
-      [...JSON.stringify(content).matchAll(/\{\{([\w -]{1,64})\}\}/g)].flatMap(([written, name]): Slip[] => {
+      [...JSON.stringify(content).matchAll(/\{\{([\w -]{1,64})\}\}/g)].flatMap(([written, name]): Fault[] => {
         const meant = names.includes(name!) ? undefined : closest(name!, names);
         const path = ["prompts", prompt, "messages", message, "content"];
         return meant ? [[path, `has ${written}, which is never filled in. Did you mean {{${meant}}}?`]] : [];

@@ -1,7 +1,8 @@
 import { chmodSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { cannotRead, decodeText, encodingOf, withoutBom } from "../text-file.ts";
+import { writeWhole } from "../write-whole.ts";
 import { hashOf } from "./hash.ts";
-import { manifestHome, writeWhole } from "./home.ts";
+import { manifestHome } from "./home.ts";
 import { labelOf } from "./place.ts";
 import { Trust } from "./trust.ts";
 

@@ -2,19 +2,6 @@ import { SetupError } from "../../core/errors.ts";
 import { isWebUrl } from "../locations.ts";
 import type { Place } from "./place.ts";
 
-/** By lower-case name. The error for a bad one leaves out its value, which is usually a token. */
-export function checkHeaders(headers: Readonly<Record<string, string>> = {}): Record<string, string> {
-  const checked = new Headers();
-  for (const [name, value] of Object.entries(headers)) {
-    try {
-      checked.set(name, value);
-    } catch {
-      throw new SetupError(`The header "${name}" has a character that HTTP does not allow.`);
-    }
-  }
-  return Object.fromEntries(checked);
-}
-
 /**
  * Who may get the user's download headers: a manifest must not be able to choose that. They go to the origins that the
  * user names, and to the manifest's own. A local manifest has none, so if all its `locations` agree on one, that is it.
