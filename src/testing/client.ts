@@ -2,9 +2,10 @@ import type { ConsentApi } from "../access/approvals.ts";
 import { isUser, type User } from "../core/access.ts";
 import type { Client } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
-import { is } from "../core/fields.ts";
+import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { randomId } from "../core/random.ts";
 import type { Change } from "../core/source.ts";
+import type { ToolOutcome } from "../runtime/call-tool.ts";
 import { CANCELLED, type Running } from "../runtime/caller.ts";
 import type { CompletionRequest } from "../runtime/complete.ts";
 import type { PromptResult } from "../runtime/get-prompt.ts";
@@ -12,11 +13,13 @@ import type { PromptListing, ResourceListing, TemplateListing, ToolListing } fro
 import { observedCall } from "../runtime/operations.ts";
 import type { ResourceResult } from "../runtime/resources.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { Waiting } from "../runtime/tasks/follow.ts";
+import type { TaskRequest } from "../runtime/tasks/start.ts";
 import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
 import type { Task } from "../tasks/task.ts";
 import { overTheWire, toCallResult, type CallResult } from "./result.ts";
 import { ScriptedCaller, type Script } from "./script.ts";
-import { checkCrashed, DrivenTask, skipSleeps, type TestTask } from "./task.ts";
+import { checkCrashed, DrivenTask, hurry, type TestTask } from "./task.ts";
 
 /** A user with whatever fields the app gives one. */
 type AnyUser = User | (User & Record<string, unknown>);
@@ -39,8 +42,8 @@ export interface TestClient {
   listResources(): Promise<ResourceListing[]>;
   listResourceTemplates(): Promise<TemplateListing[]>;
   /**
-   * Resolves for a failed call too, with `isError`. Rejects for an unknown tool, or a question with no scripted answer.
-   * A task is followed to its end, and its sleeps are skipped.
+   * Resolves for a failed call too, with `isError`. Rejects for an unknown tool, a question with no scripted answer,
+   * or a task that cannot run. A task is followed to its end, and its sleeps are skipped.
    */
   call(name: string, args?: Record<string, unknown>, script?: Script): Promise<CallResult>;
   /** Starts a task, to be taken through its questions and sleeps one at a time. The script's answers are for `prepare`. */
@@ -57,13 +60,15 @@ export interface TestClient {
   ): Promise<string[]>;
   /** A client of the same server for another user, or with `null` for an anonymous caller. */
   as(user: AnyUser | null): TestClient;
-  /** `grant` and `check` are for this client's user unless they name another. */
+  /** Each is for this client's user unless it names another. */
   readonly consent: ConsentApi;
   /** What `ctx.notify` has announced so far. */
   readonly changes: readonly Change[];
   /** Cancels what still runs, and shuts the services down. */
   close(): Promise<void>;
 }
+
+const USER: FieldRule = ["a user with an id, or null", (value) => value === null || isUser(value)];
 
 const defaultClient: Client = {
   name: "toolwright-test",
@@ -77,7 +82,7 @@ export async function createTestClient(source: string | URL | TestClientOptions 
     services: ["anything", () => true],
     client: is.object,
     fetch: is.function,
-    user: ["a user with an id, or null", (value) => value === null || isUser(value)],
+    user: USER,
   });
   const runtime = await createRuntime({
     log() {},
@@ -118,47 +123,55 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
     return { value: settled.value, seen: caller.seen };
   }
 
-  const fetch = async <Result>(start: (caller: ScriptedCaller) => Running<Result>, script?: Script): Promise<Result> =>
-    overTheWire((await perform(start, script)).value);
+  const request = async <Result>(
+    start: (caller: ScriptedCaller) => Running<Result>,
+    script?: Script,
+  ): Promise<Result> => overTheWire((await perform(start, script)).value);
+
+  const callTool = (
+    name: string,
+    args: Record<string, unknown>,
+    caller: ScriptedCaller,
+    options: TaskRequest & Pick<Waiting, "wait">,
+  ): Running<ToolOutcome> =>
+    observedCall(name, () => runtime.callTool(runtime.findTool(name, caller), overTheWire(args), caller, options));
 
   return {
     changes,
-    as: (other) => clientFor(runtime, changes, client, other ?? undefined),
+    as(other) {
+      checkFields("as()", { user: other }, { user: USER }, ["user"]);
+      return clientFor(runtime, changes, client, other ?? undefined);
+    },
     consent: {
       grant: (tool, options) => approvals.grant(tool, { user: user?.id, ...options }),
-      revoke: (tool, options) => approvals.revoke(tool, options),
+      revoke: (tool, options) => approvals.revoke(tool, { user: user?.id, ...options }),
       check: (tool, options) => approvals.check(tool, { user: user?.id, ...options }),
     },
     listTools: async () => overTheWire([...runtime.offer(identity).tools]),
     listPrompts: async () => overTheWire([...runtime.offer(identity).prompts]),
-    listResources: async () => [...(await fetch((caller) => runtime.listResources(caller)))],
+    listResources: async () => [...(await request((caller) => runtime.listResources(caller)))],
     listResourceTemplates: async () => overTheWire([...runtime.offer(identity).resourceTemplates]),
     async call(name, args = {}, script = {}) {
-      let stopSkipping: (() => void) | undefined;
+      let stopHurrying: (() => void) | undefined;
       const { value, seen } = await perform((caller) => {
-        const { crashAfter } = script;
-        const onTask = (task: Task): void => void (stopSkipping = skipSleeps(runtime, task));
-        return observedCall(name, () =>
-          runtime.callTool(runtime.findTool(name, caller), overTheWire(args), caller, {
-            wait: Infinity,
-            crashAfter,
-            onTask,
-          }),
-        );
-      }, script).finally(() => stopSkipping?.());
+        const onStuck = (error: unknown): void => {
+          caller.mistake ??= error;
+          running.cancel(CANCELLED);
+        };
+        const onTask = (task: Task): void => void (stopHurrying = hurry(runtime, task, onStuck));
+        const running = callTool(name, args, caller, { wait: Infinity, crashAfter: script.crashAfter, onTask });
+        return running;
+      }, script).finally(() => stopHurrying?.());
       if (value.task) checkCrashed(value.task, await runtime.allTasks.timeline(value.task), script.crashAfter);
       return toCallResult(value, seen);
     },
     async start(name, args = {}, script = {}) {
-      const tool = runtime.findTool(name, identity);
-      if (!tool.entry.task) throw new TypeError(`${name} is not a task. Use call().`);
+      if (!runtime.findTool(name, identity).entry.task) throw new TypeError(`${name} is not a task. Use call().`);
+      const { crashAfter } = script;
       let task: TestTask | undefined;
       const { value, seen } = await perform((caller) => {
-        const onTask = (created: Task): void =>
-          void (task = new DrivenTask(runtime, created, caller, script.crashAfter));
-        return observedCall(name, () =>
-          runtime.callTool(tool, overTheWire(args), caller, { wait: 0, crashAfter: script.crashAfter, onTask }),
-        );
+        const onTask = (created: Task): void => void (task = new DrivenTask(runtime, created, caller, crashAfter));
+        return callTool(name, args, caller, { wait: 0, crashAfter, onTask });
       }, script);
       if (!task) throw new Error(`No task was started: ${toCallResult(value, seen).text}`, { cause: value.error });
       return task;
@@ -166,10 +179,10 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
     task: async (id) =>
       new DrivenTask(runtime, await runtime.tasks.get(id, identity), new ScriptedCaller(identity, {})),
     getPrompt: (name, args = {}, script) =>
-      fetch((caller) => runtime.getPrompt(name, overTheWire(args), caller), script),
-    readResource: (uri, script) => fetch((caller) => runtime.readResource(uri, caller), script),
+      request((caller) => runtime.getPrompt(name, overTheWire(args), caller), script),
+    readResource: (uri, script) => request((caller) => runtime.readResource(uri, caller), script),
     complete: (of, argument, typed = "", args = {}) =>
-      fetch((caller) => runtime.complete({ of, argument, typed, args }, caller)),
+      request((caller) => runtime.complete({ of, argument, typed, args }, caller)),
     close: () => runtime.close(),
   };
 }

@@ -1,6 +1,7 @@
 import type { User } from "../core/access.ts";
 import type { Client, Progress, Root } from "../core/context.ts";
 import type { MaybePromise } from "../core/definition.ts";
+import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { member, type JsonSchema } from "../core/json.ts";
 import type { Caller, LogEntry, Question, SamplingParams } from "../runtime/caller.ts";
 
@@ -29,6 +30,18 @@ export interface Script {
   signal?: AbortSignal;
 }
 
+const rules: Readonly<Record<keyof Script, FieldRule>> = {
+  answers: is.object,
+  consent: [
+    'true, false, "remember" or a function',
+    (value) => typeof value === "boolean" || value === "remember" || typeof value === "function",
+  ],
+  sample: ["a string or a function", (value) => typeof value === "string" || typeof value === "function"],
+  roots: is.objects,
+  crashAfter: is.name,
+  signal: is.object,
+};
+
 /** A caller that follows a script, and records all that it is sent. */
 export class ScriptedCaller implements Caller {
   readonly client: Client;
@@ -42,6 +55,7 @@ export class ScriptedCaller implements Caller {
   readonly #script: Script;
 
   constructor({ client, session, user }: { client: Client; session: string; user: User | undefined }, script: Script) {
+    checkFields("A script", script, rules);
     this.client = client;
     this.session = session;
     this.user = user;
