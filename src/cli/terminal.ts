@@ -1,5 +1,6 @@
 import { styleText } from "node:util";
 import { printable } from "../core/printable.ts";
+import { shorten } from "../core/text.ts";
 
 type Style = "bold" | "dim" | "red" | "green" | "yellow";
 
@@ -58,7 +59,7 @@ export function printTable(rows: Table): void {
       .join("");
     const fits = Math.max(room - start.length, 24);
     const last = row.at(-1)!;
-    const line = `${start}${last.length > fits ? `${last.slice(0, fits - 1)}…` : last}`.trimEnd();
+    const line = `${start}${last.length > fits ? shorten(last, fits - 1) : last}`.trimEnd();
     print(index === 0 ? paint("bold", line) : line);
   }
 }

@@ -54,6 +54,11 @@ test("a failed call exits 1", async () => {
 test.each([
   [["serve", "--htpp"], /unknown option '--htpp'.*Did you mean --http/],
   [["serve", "--port", "eighty"], /0 to 65535/],
+  [["serve", "--audit", ""], /--audit is empty/],
+  [["consent", "grant", "add", "--user="], /--user is empty/],
+  [["dev", "--no-console", "--console-port", "1"], /cannot be used with/],
+  [["init", "--", "x"], /init takes no "--"/],
+  [["call", "add", "--a=1"], /unknown option '--a=1'.* written key=value/],
   [["lsit"], /Did you mean list/],
   [["call"], /missing required argument 'name'/],
   [["call", "add", "a"], /is not key=value/],

@@ -102,8 +102,17 @@ test("init keeps what a folder already has", async () => {
   expect([read(cwd, "README.md"), existsSync(join(cwd, "vendor"))]).toEqual(["mine", false]);
   expect(await run(["init"], { cwd })).toMatchObject({ code: 1, stderr: expect.stringContaining("a project already") });
 
+  expect((await run(["init", "README.md/inner"], { cwd })).stderr).toContain("README.md is a file");
+
   const damaged = folderWith({ "package.json": "{" });
   expect([(await run(["init"], { cwd: damaged })).code, readdirSync(damaged)]).toEqual([1, ["package.json"]]);
+});
+
+test("init only adds to a package.json, also one in UTF-16", async () => {
+  const own = '{\n    "files": ["a", "b"],\n    "dependencies": { "toolwright": "*" }';
+  const cwd = folderWith({ "package.json": Buffer.from(`\ufeff${own}\n}\n`, "utf16le") });
+  expect((await run(["init"], { cwd })).code).toBe(0);
+  expect(read(cwd, "package.json")).toContain(`${own},\n    "scripts": {\n        "dev": "toolwright dev",`);
 });
 
 test.each([

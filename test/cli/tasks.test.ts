@@ -54,6 +54,28 @@ test("a task that call leaves waiting is listed, shown, answered and approved", 
   });
 });
 
+test("the commands that call prints for a waiting task work from any folder, and consent takes the start of an id", async () => {
+  const source = folderWith({
+    "tools/it.ts": `import { tool, z } from "toolwright";
+export default tool({ task: true, execute: (_, ctx) => Promise.all([ctx.consent("go", "Go?"), ctx.input("n", "N?", { n: z.int() })]) });`,
+  });
+  const elsewhere = (...args) => run(args, { cwd: folderWith() });
+  await elsewhere("call", "it", "--from", source);
+  await serve("http", { source, store: "" });
+  const [{ taskId }] = JSON.parse((await elsewhere("tasks", "list", "--json", "--from", source)).stdout);
+  const [, key, store] = await eventually(async () => {
+    const { stdout } = await elsewhere("tasks", "show", taskId, "--from", source);
+    return /tasks answer \S+ n=… --key "(\w+)" --store ['"](.+)['"]/.exec(stdout) ?? expect.unreachable(stdout);
+  });
+  expect((await elsewhere("tasks", "answer", taskId, "n=1", "--key", key, "--store", store)).code).toBe(0);
+  expect((await elsewhere("consent", "approve", taskId.slice(0, 8), "--yes", "--store", store)).code).toBe(0);
+  await eventually(async () =>
+    expect(JSON.parse((await elsewhere("tasks", "list", "--json", "--store", store)).stdout)).toMatchObject([
+      { status: "completed", expiresAt: expect.stringMatching(/Z$/) },
+    ]),
+  );
+});
+
 test("call runs its own task and no other, shows its progress, and ends when that is cancelled", async () => {
   const depot = await openDepot();
   await (await depot.client("--no-worker")).start("order");

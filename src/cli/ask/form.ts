@@ -13,7 +13,7 @@ import { remark } from "../terminal.ts";
  */
 export async function fillForm(
   { message, form }: { message: string; form: JsonSchema },
-  withdrawn: AbortSignal,
+  withdrawn?: AbortSignal,
 ): Promise<object> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr, signal: withdrawn });
   const lines = terminal[Symbol.asyncIterator]();

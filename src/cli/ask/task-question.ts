@@ -4,11 +4,14 @@ import { SetupError } from "../../core/errors.ts";
 import type { JsonSchema } from "../../core/json.ts";
 import { answer, type Desk } from "../../runtime/tasks/answers.ts";
 import type { OpenQuestion, Task } from "../../tasks/task.ts";
+import { GOES_ON } from "../print/task.ts";
+import { blanksOf } from "../print/words.ts";
 import { print } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 import { hasTerminal, requireYes } from "./confirm.ts";
 
-export interface Given {
+/** What the command line says to the question. */
+interface Given {
   yes?: boolean;
   decline?: boolean;
   /** The form's values, if the command line has any. */
@@ -23,7 +26,7 @@ export async function answerOnTerminal(desk: Desk, task: Task, question: OpenQue
   if (!isOpen || !(await answer(desk, task, question, response, { operatorFor: inWords(task.owner) })))
     throw new SetupError(`The question is no longer open. See: toolwright tasks show ${task.id}`);
   const done = given.decline ? "Declined" : question.kind === "consent" ? "Approved" : "Answered";
-  print(`${done}. The task goes on while a server or "toolwright worker" runs.`);
+  print(`${done}. ${GOES_ON}`);
 }
 
 async function respond(task: Task, question: OpenQuestion, { yes, values }: Given): Promise<object> {
@@ -34,11 +37,11 @@ async function respond(task: Task, question: OpenQuestion, { yes, values }: Give
   }
   if (question.kind !== "input") throw new SetupError("The task waits for its client, and not for a person.");
   if (values) return { action: "accept", content: values(question.form) };
-  if (!hasTerminal) {
-    const fields = Object.keys(question.form["properties"] as object).map((name) => `${name}=…`);
-    throw new UsageError(`There is no terminal to ask on. Give the answer as ${fields.join(" ")}, or with --args.`);
-  }
-  const response = await (await import("./form.ts")).fillForm(question, new AbortController().signal);
+  if (!hasTerminal)
+    throw new UsageError(
+      `There is no terminal to ask on. Give the answer as ${blanksOf(question.form)}, or with --args.`,
+    );
+  const response = await (await import("./form.ts")).fillForm(question);
   if ("content" in response) return response;
   throw new SetupError("Not answered. The task is still waiting.");
 }

@@ -1,7 +1,6 @@
 import { ConsentRequired } from "../../access/consent.ts";
 import { CANCELLED } from "../../runtime/caller.ts";
 import { observedCall } from "../../runtime/operations.ts";
-import { approvalCommand } from "../../runtime/tasks/report.ts";
 import type { Store } from "../../store/store.ts";
 import { hasEnded, type Task } from "../../tasks/task.ts";
 import { terminalCaller } from "../ask/caller.ts";
@@ -10,6 +9,7 @@ import { openSources, type OpenFlags } from "../open/sources.ts";
 import { reportProblems } from "../print/problems.ts";
 import { ProgressBar } from "../print/progress-bar.ts";
 import { printResult } from "../print/result.ts";
+import { GOES_ON, howToAnswer } from "../print/task.ts";
 import { printJson, remark } from "../terminal.ts";
 
 interface Flags extends OpenFlags {
@@ -52,16 +52,9 @@ export default async function call(name: string, pairs: string[], flags: Flags):
 }
 
 function whatNext(task: Task, store: Store): string {
-  const questions = task.questions.flatMap((open) => {
-    if (open.kind === "consent")
-      return [`It needs consent: ${open.question}`, `  ${approvalCommand(store, task, { remote: false })}`];
-    if (open.kind !== "input") return [];
-    const fields = Object.keys(open.form["properties"] as object).map((field) => `${field}=…`);
-    return [`It asks: ${open.message}`, `  toolwright tasks answer ${[task.id, ...fields].join(" ")}`];
-  });
   return [
     `${task.tool} has not finished, and is kept as the task ${task.id}.`,
-    ...questions,
-    'It goes on while a server or "toolwright worker" runs.',
+    ...howToAnswer(task, store),
+    GOES_ON,
   ].join("\n");
 }

@@ -2,11 +2,51 @@ import { detailsOf } from "../../access/approvals.ts";
 import { argumentsIn, escapeInvisible } from "../../access/consent-form.ts";
 import { inWords } from "../../access/identity.ts";
 import { SetupError } from "../../core/errors.ts";
+import { checkGrantable } from "../../runtime/consent.ts";
 import type { RequestRow } from "../../store/consents.ts";
+import type { Task } from "../../tasks/task.ts";
 import { requireYes } from "../ask/confirm.ts";
 import { answerOnTerminal } from "../ask/task-question.ts";
-import { operate, operateOn, type Operated, type StoreFlags } from "../open/store.ts";
-import { print, printJson, printTable, remark } from "../terminal.ts";
+import { openSources } from "../open/sources.ts";
+import { describeStore, findTask, withFound, withStore, type OpenStore, type StoreFlags } from "../open/store.ts";
+import { reportProblems } from "../print/problems.ts";
+import { expiry } from "../print/words.ts";
+import { print, printJson, printTables, remark, warn } from "../terminal.ts";
+
+/** A call or a task that waits for a yes, or has got one. */
+interface Request {
+  readonly id: string;
+  readonly state: string;
+  readonly tool: string;
+  readonly caller: string;
+  readonly question: string | undefined;
+  /** As the text that a person is shown. */
+  readonly arguments: string;
+  readonly expiresAt: string | null;
+}
+
+export function list(flags: StoreFlags & { json?: boolean }): Promise<void> {
+  return withStore(flags, async ({ store, tasks }) => {
+    const requests = [
+      ...(store.exists ? await store.consents.requests() : []).map(requestOfCall),
+      ...(await tasks.awaitingConsent()).flatMap(requestsOfTask),
+    ];
+    const grants = (store.exists ? await store.consents.grants() : []).map(({ tool, holder, expires_at }) => ({
+      tool,
+      caller: inWords(holder),
+      expiresAt: expiry(expires_at),
+    }));
+    if (requests.length + grants.length === 0) remark(`No requests and no grants in ${describeStore(store)}.`);
+    if (flags.json) return printJson({ requests, grants });
+    printTables(
+      [
+        ["REQUEST", "STATE", "TOOL", "CALLER", "ARGUMENTS"],
+        ...requests.map((row) => [row.id, row.state, row.tool, row.caller, row.arguments]),
+      ],
+      [["GRANTED", "CALLER", "EXPIRES"], ...grants.map((row) => [row.tool, row.caller, row.expiresAt ?? "never"])],
+    );
+  });
+}
 
 export function approve(id: string, flags: StoreFlags & { yes?: boolean }): Promise<void> {
   return withRequest(id, flags, async (request, { approvals }) => {
@@ -34,100 +74,71 @@ export function deny(id: string, flags: StoreFlags): Promise<void> {
   });
 }
 
-export function list(flags: StoreFlags & { json?: boolean }): Promise<void> {
-  return operate(flags, async ({ store, tasks }) => {
-    const [requestRows, grantRows] = store.exists
-      ? [await store.consents.requests(), await store.consents.grants()]
-      : [[], []];
-    const requests = requestRows.map((row) => {
-      const { question, arguments: args } = detailsOf(row);
-      return {
-        id: row.id,
-        state: row.state,
-        tool: row.tool,
-        caller: inWords(row.owner),
-        question,
-        arguments: args,
-        expires: when(row.expires_at),
-      };
-    });
-    for (const { id, tool, owner, questions } of await tasks.awaitingConsent()) {
-      for (const open of questions) {
-        if (open.kind !== "consent") continue;
-        const { question, message, until } = open;
-        requests.push({
-          id,
-          state: "pending",
-          tool,
-          caller: inWords(owner),
-          question,
-          arguments: argumentsIn(message),
-          expires: when(until),
-        });
-      }
-    }
-    const grants = grantRows.map(({ tool, holder, expires_at }) => ({
-      tool,
-      caller: inWords(holder),
-      expires: when(expires_at),
-    }));
-    if (flags.json) return printJson({ requests, grants });
-
-    if (requests.length + grants.length === 0) remark(`No requests and no grants in ${store.location.label}.`);
-    if (requests.length > 0) {
-      printTable([
-        ["REQUEST", "STATE", "TOOL", "CALLER", "ARGUMENTS"],
-        ...requests.map((row) => [row.id, row.state, row.tool, row.caller, row.arguments]),
-      ]);
-    }
-    if (requests.length > 0 && grants.length > 0) print("");
-    if (grants.length > 0)
-      printTable([["GRANTED", "CALLER", "EXPIRES"], ...grants.map((row) => [row.tool, row.caller, row.expires])]);
-  });
-}
-
 export function grant(tool: string, flags: StoreFlags & { user?: string; ttl?: number }): Promise<void> {
-  return operate(flags, async ({ store, approvals }) => {
+  return withStore(flags, async ({ store, approvals, root }) => {
+    // A store that is named alone may be any server's, whatever folder this runs in.
+    const project = flags.store === undefined || flags.from !== undefined ? root : undefined;
+    if (project) await checkAgainst(project, tool);
     await approvals.grant(tool, flags);
-    print(
-      `Granted ${tool} to ${flags.user === undefined ? "local callers" : `the user ${flags.user}`}, in ${store.location.label}.`,
-    );
+    const grantee = flags.user === undefined ? "local callers" : `the user ${flags.user}`;
+    print(`Granted ${tool} to ${grantee}, in ${store.location.label}.`);
+    if (!project) remark("The name was not checked. Add --from to check it against a project's tools.");
   });
 }
 
 export function revoke(tool: string, flags: StoreFlags & { user?: string }): Promise<void> {
-  return operate(flags, async ({ store, approvals }) => {
-    const count = store.exists ? await approvals.revoke(tool, flags) : 0;
-    if (count === 0)
+  return withStore(flags, async ({ store, approvals }) => {
+    const removed = store.exists ? await approvals.revoke(tool, flags) : 0;
+    if (removed === 0)
       throw new SetupError(
-        `${store.location.label} has no such grant or approval for ${tool}. See: toolwright consent list`,
+        `There is no such grant or approval for ${tool} in ${describeStore(store)}. See: toolwright consent list`,
       );
-    print(`Revoked ${count} for ${tool}.`);
+    print(`Revoked ${removed} for ${tool}.`);
   });
 }
 
-/** `id` may also be that of a task which waits for consent. */
-async function withRequest(
+async function checkAgainst(project: string, tool: string): Promise<void> {
+  const runtime = await openSources([project], { audit: false });
+  await runtime.close();
+  reportProblems(runtime.catalogue.problems);
+  checkGrantable(runtime.catalogue, tool, (_level, message) => warn(message));
+}
+
+/** `id` may also be that of a task which waits for consent, or its start. */
+function withRequest(
   id: string,
   flags: StoreFlags & { yes?: boolean; decline?: boolean },
-  work: (request: RequestRow, operated: Operated) => Promise<void>,
+  work: (request: RequestRow, open: OpenStore) => Promise<void>,
 ): Promise<void> {
-  const isFound = await operateOn(
+  return withFound(
+    `request ${id}`,
     flags,
-    async ({ store, tasks }) => (await store.consents.requests(id))[0] ?? (await tasks.get(id)),
-    async (found, operated) => {
-      if (!("questions" in found)) return work(found, operated);
+    async (open) => (await open.store.consents.requests(id))[0] ?? (await findTask(open, id)),
+    async (found, open) => {
+      if (!("questions" in found)) return work(found, open);
       const question = found.questions.find(({ kind }) => kind === "consent");
       if (!question) throw new SetupError(`That task is not waiting for consent. See: toolwright tasks show ${id}`);
-      await answerOnTerminal(operated, found, question, flags);
+      await answerOnTerminal(open, found, question, flags);
     },
-  );
-  if (isFound) return;
-  throw new SetupError(
-    `There is no request ${id}. It may have expired or been used; or run this in the server's project, or with --store.`,
   );
 }
 
-function when(time: number): string {
-  return time > 8e15 ? "never" : new Date(time).toISOString();
+function requestOfCall(row: RequestRow): Request {
+  const { id, state, tool, owner, expires_at } = row;
+  const { question, arguments: args } = detailsOf(row);
+  return { id, state, tool, caller: inWords(owner), question, arguments: args, expiresAt: expiry(expires_at) };
+}
+
+function requestsOfTask({ id, tool, owner, questions }: Task): Request[] {
+  return questions
+    .filter((open) => open.kind === "consent")
+    .map(({ question, message, until }) => ({
+      id,
+      state: "pending",
+      tool,
+      caller: inWords(owner),
+      question,
+      arguments: argumentsIn(message),
+      expiresAt: expiry(until),
+    }));
 }

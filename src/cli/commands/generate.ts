@@ -22,7 +22,9 @@ export default async function generate(
 ): Promise<void> {
   const name = toSnakeCase(given.trim());
   if (!/^[a-z][a-z\d_]{0,63}$/.test(name)) {
-    throw new UsageError(`"${given}" cannot be a name. Use up to 64 letters, digits and _, starting with a letter.`);
+    throw new UsageError(
+      `"${given}" cannot be a name. Use up to 64 ASCII letters, digits and _, starting with a letter.`,
+    );
   }
   const hints = hintFlags.filter((flag) => flags[flag]);
   const { title, plugin, manifest } = flags;

@@ -1,7 +1,9 @@
-import { mkdirSync, statSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
+import { displayPath } from "../../sources/display-path.ts";
 import { findConfig } from "../../sources/layout.ts";
+import { ancestry, isFolder } from "../../sources/plugin/folders.ts";
 import { announce, createFiles, isTaken, type Files } from "../scaffold/files.ts";
 import { writePackageJson } from "../scaffold/package-json.ts";
 import { starterFiles } from "../scaffold/starter.ts";
@@ -10,7 +12,8 @@ import { print } from "../terminal.ts";
 /** Adds what a project needs to a folder. Files that are there already are kept; package.json is added to. */
 export default async function init(folder: string): Promise<void> {
   const root = resolve(folder);
-  if (statSync(root, { throwIfNoEntry: false })?.isFile()) throw new SetupError(`${folder} is a file, not a folder.`);
+  const file = ancestry(root).find((path) => existsSync(path) && !isFolder(path));
+  if (file) throw new SetupError(`${displayPath(file)} is a file, not a folder.`);
   if (findConfig(root)) throw new SetupError(`${root} is a project already. Add to it with "toolwright generate".`);
   const name =
     basename(root)

@@ -7,6 +7,7 @@ import { adaptTool } from "../../mcp/encode.ts";
 import { negotiate } from "../../mcp/revisions.ts";
 import { stderrLogger } from "../../runtime/logger.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import type { ToolView } from "../../runtime/view.ts";
 import { lint as findProblems, lintTargets, type Finding, type LintTarget } from "../../schema/lint/index.ts";
 import { toolsIn } from "../../schema/lint/subject.ts";
 import { restricted } from "../../schema/lint/targets.ts";
@@ -22,6 +23,16 @@ import { reportProblems } from "../print/problems.ts";
 import { printJson, remark } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 
+/** What is judged. */
+interface Subject {
+  /** Has the tools that Toolwright serves itself. */
+  readonly runtime: Runtime | undefined;
+  /** The tools of JSON files and other servers, untouched. */
+  readonly foreign: readonly unknown[];
+  /** The name under which clients know the server. */
+  readonly server: string | undefined;
+}
+
 export default async function lint(
   sources: string[],
   flags: SourceFlags & { target?: string[]; json?: boolean },
@@ -29,38 +40,51 @@ export default async function lint(
   const asked = [...new Set(flags.target?.flatMap((names) => names.split(",")))].map(toLintTarget);
   const locations = toLocations(sources, flags);
   guardProcess();
-  const { foreign, server, runtime } = await gather(locations, toManifestOptions(flags));
+  const subject = await gather(locations, toManifestOptions(flags));
+  const { runtime } = subject;
   await runtime?.close();
 
-  // Our own tools are judged as they would be served for the target; anyone else's as they are listed.
-  const listedFor = (target?: LintTarget): Target | undefined => targets.find((name) => name === target);
-  const viewFor = (target?: LintTarget) => runtime?.catalogue.view(listedFor(target) ?? runtime.target);
-  const toolsFor = (target?: LintTarget): unknown[] => [
-    ...(viewFor(target)?.items.map((tool) => adaptTool(tool, negotiate())) ?? []),
-    ...foreign,
-  ];
-  const passes = asked.length > 0 ? asked : [undefined];
-  const judge = (target?: LintTarget): Finding[] => findProblems(toolsFor(target), { target, server });
-  // A restricted mode is served with a target of its own, so what that target's lowering settles is not worth a warning.
-  const lowered: LintTarget[] = restricted.filter((target) => listedFor(target));
-  const findings =
-    asked.length > 0 || !runtime
-      ? passes.flatMap(judge)
-      : [
-          ...judge().filter(({ target }) => !lowered.includes(target)),
-          ...lowered.flatMap(judge).map((finding): Finding => ({ ...finding, severity: "warning" })),
-        ];
-
-  const unlisted = passes.flatMap((target) => viewFor(target)?.problems ?? []);
+  const findings = asked.length > 0 ? asked.flatMap((target) => judge(subject, target)) : judgeForAll(subject);
+  const unlisted = (asked.length > 0 ? asked : [undefined]).flatMap(
+    (target) => viewOf(subject, target)?.problems ?? [],
+  );
   const hasProblems = reportProblems([...(runtime?.catalogue.problems ?? []), ...unlisted]);
   if (hasProblems || findings.some(({ severity }) => severity === "error")) process.exitCode = 1;
   if (flags.json) return printJson(findings);
 
-  printReport(toolsFor(passes[0]), findings);
-  for (const target of asked.map(listedFor)) {
+  printReport(toolsOf(subject, asked[0]), findings);
+  for (const target of asked.map(loweringFor)) {
     if (runtime && target && target !== runtime.target)
       remark(`For ${target}, judged as served with --target ${target}.`);
   }
+}
+
+function judge(subject: Subject, target?: LintTarget): Finding[] {
+  return findProblems(toolsOf(subject, target), { target, server: subject.server });
+}
+
+/** A restricted mode is served with a target of its own, so what that target's lowering settles is not worth a warning. */
+function judgeForAll(subject: Subject): Finding[] {
+  const lowered: readonly LintTarget[] = subject.runtime ? restricted.filter(loweringFor) : [];
+  const warnings = lowered.flatMap((target) => judge(subject, target));
+  return [
+    ...judge(subject).filter(({ target }) => !lowered.includes(target)),
+    ...warnings.map((finding): Finding => ({ ...finding, severity: "warning" })),
+  ];
+}
+
+/** Our own tools as they would be served for the target, and anyone else's as they are listed. */
+function toolsOf(subject: Subject, target?: LintTarget): unknown[] {
+  const own = viewOf(subject, target)?.items ?? [];
+  return [...own.map((tool) => adaptTool(tool, negotiate())), ...subject.foreign];
+}
+
+function viewOf({ runtime }: Subject, target?: LintTarget): ToolView | undefined {
+  return runtime?.catalogue.view(loweringFor(target) ?? runtime.target);
+}
+
+function loweringFor(target?: LintTarget): Target | undefined {
+  return targets.find((name) => name === target);
 }
 
 function toLintTarget(name: string): LintTarget {
@@ -71,11 +95,7 @@ function toLintTarget(name: string): LintTarget {
   );
 }
 
-/** The tools of JSON files and other servers, untouched, and a runtime for the rest. */
-async function gather(
-  locations: readonly SourceLocation[],
-  manifests: ManifestOptions,
-): Promise<{ foreign: unknown[]; server?: string; runtime?: Runtime }> {
+async function gather(locations: readonly SourceLocation[], manifests: ManifestOptions): Promise<Subject> {
   const foreign: unknown[] = [];
   const own: SourceLocation[] = [];
   let server: string | undefined;

@@ -1,9 +1,9 @@
 import { latestVersion } from "../../store/migrations.ts";
-import { operate, type StoreFlags } from "../open/store.ts";
+import { withStore, type StoreFlags } from "../open/store.ts";
 import { print } from "../terminal.ts";
 
 export default function migrate(flags: StoreFlags & { check?: boolean }): Promise<void> {
-  return operate(flags, async ({ store, tasks }) => {
+  return withStore(flags, async ({ store, tasks }) => {
     const { label } = store.location;
     const found = flags.check ? await store.version() : (await store.open()).found;
     if (!flags.check) await tasks.open();

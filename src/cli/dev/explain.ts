@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { LoadProblem } from "../../console/protocol.ts";
 import type { Problem } from "../../core/source.ts";
+import { headOf } from "../../core/text.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 
 const CONTEXT = 2;
@@ -33,7 +34,7 @@ function linesAt(origin: string, cwd: string): LoadProblem["lines"] {
   try {
     return readTextFile(resolve(cwd, file))
       .split(/\r?\n/)
-      .map((text, index) => ({ number: index + 1, text: text.slice(0, WIDTH), isAt: index + 1 === line }))
+      .map((text, index) => ({ number: index + 1, text: headOf(text, WIDTH), isAt: index + 1 === line }))
       .filter(({ number }) => Math.abs(number - line) <= CONTEXT);
   } catch {
     // A manifest on the web, or a file that has gone again.

@@ -33,7 +33,11 @@ export function addInspecting(program: Command, afterDashes: readonly string[] |
 
   add("lint", "report what providers and clients would refuse or lose")
     .argument("[source...]", `${SOURCE}, or a JSON file of tools (default: ".")`)
-    .option("--target <target>", "a provider or client to check for; may be repeated (default: all)", collect)
+    .option(
+      "--target <target>",
+      "providers or clients to check for, with commas between; may be repeated (default: all)",
+      collect,
+    )
     .option("--json", "print the findings as JSON")
     .action(run(() => import("../commands/lint.ts")));
 }

@@ -18,7 +18,7 @@ export function addOperating(program: Command): void {
   operating(tasks, "answer <id> [key=value...]", "answer a task's question, or give it consent")
     .option("--args <json>", "the answer as a JSON object")
     .option("--key <key>", "which question, if it has several")
-    .option("--yes", "give consent without being asked first")
+    .option("--yes", "give consent, and do not ask first")
     .addOption(new Option("--decline", "say no").conflicts(["yes", "args"]))
     .action(run(taskCommands, "answer"));
   operating(tasks, "cancel <id>", "stop a task").action(run(taskCommands, "cancel"));
@@ -28,10 +28,10 @@ export function addOperating(program: Command): void {
   operating(consent, "list", "show the requests and grants")
     .option("--json", "print them as JSON")
     .action(run(consentCommands, "list"));
-  operating(consent, "approve <id>", "show a call or a task, and let it through once")
+  operating(consent, "approve <id>", "show a call or a task, ask, and let it through once")
     .option("--yes", "do not ask first")
     .action(run(consentCommands, "approve"));
-  operating(consent, "deny <id>", "remove a request").action(run(consentCommands, "deny"));
+  operating(consent, "deny <id>", "remove a request, or tell a task no").action(run(consentCommands, "deny"));
   operating(consent, "grant <tool>", "let a tool run without asking")
     .option("--user <id>", "for this user (default: local callers)")
     .option("--ttl <duration>", "for this long, such as 30m, 8h or 7d (default: 24h)", toMilliseconds)

@@ -36,7 +36,7 @@ export async function openSources(
   if (source.length === 1 && root !== undefined && isAgentProject(root)) process.chdir(root);
   if (tools.size + prompts.size + resources.size + problems.length === 0) {
     remark(
-      'No tools found. A file in tools/ has to import "toolwright" and export a tool. Try: toolwright generate tool Hello',
+      'No tools found. A file in tools/ has to import "toolwright" and export a tool; .mendcode/tools/ and .opencode/tools/ are read too. Try: toolwright generate tool Hello',
     );
   }
   return runtime;

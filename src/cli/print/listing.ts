@@ -1,4 +1,5 @@
 import { isRecord } from "../../core/json.ts";
+import { shorten } from "../../core/text.ts";
 import type { ToolListing } from "../../runtime/listing.ts";
 import type { Offer } from "../../runtime/offer.ts";
 import { printTables } from "../terminal.ts";
@@ -39,7 +40,7 @@ function argumentsOf({ inputSchema: { properties, required } }: ToolListing): st
 
 function signature(args: readonly { name: string; required: boolean }[]): string {
   const text = args.map(({ name, required }) => (required ? name : `${name}?`)).join(", ");
-  return text.length > 48 ? `${text.slice(0, 47)}…` : text;
+  return shorten(text, 48);
 }
 
 function hintsOf({ annotations }: ToolListing): string {

@@ -1,0 +1,118 @@
+import { showArguments } from "../../access/consent-form.ts";
+import { storeFlag } from "../../access/consent.ts";
+import { inWords } from "../../access/identity.ts";
+import { inUnits } from "../../core/duration.ts";
+import { printable } from "../../core/printable.ts";
+import { statusMessage } from "../../runtime/tasks/report.ts";
+import type { Store } from "../../store/store.ts";
+import { hasEnded, type OpenQuestion, type Task } from "../../tasks/task.ts";
+import type { TimelineEntry } from "../../tasks/timeline.ts";
+import { print, printTable } from "../terminal.ts";
+import { describeBlock } from "./result.ts";
+import { blanksOf, expiry, iso } from "./words.ts";
+
+/** All that is stored of a task. */
+export interface WholeTask {
+  readonly task: Task;
+  /** Its arguments, as they were sent. */
+  readonly sent: object;
+  readonly timeline: readonly TimelineEntry[];
+}
+
+export const GOES_ON = 'The task goes on while a server or "toolwright worker" runs.';
+const OPERATOR = { remote: false };
+
+/** What `tasks list --json` says of a task. */
+export function taskSummary(task: Task) {
+  const result = task.ending?.result;
+  return {
+    taskId: task.id,
+    tool: task.tool,
+    status: task.status,
+    isError: result?.isError,
+    statusMessage: result?.isError ? result.content.map(describeBlock).at(-1) : statusMessage(task, OPERATOR),
+    percent: hasEnded(task) ? undefined : task.progress.percent,
+    caller: inWords(task.owner),
+    createdAt: iso(task.createdAt),
+    updatedAt: iso(task.updatedAt),
+    expiresAt: hasEnded(task) ? expiry(task.expiresAt) : undefined,
+  };
+}
+
+/** What `tasks show --json` says of it. */
+export function taskDetails({ task, sent, timeline }: WholeTask): object {
+  return {
+    ...taskSummary(task),
+    arguments: sent,
+    questions: task.questions.map((open) => ({
+      key: open.key,
+      kind: open.kind,
+      ...("form" in open && { message: open.message, form: open.form }),
+    })),
+    steps: timeline.map((entry) => ({
+      ...entry,
+      startedAt: iso(entry.startedAt),
+      endedAt: entry.endedAt && iso(entry.endedAt),
+    })),
+    result: task.ending?.result,
+    error: task.ending?.failure?.message,
+  };
+}
+
+export function printTasks(tasks: readonly Task[]): void {
+  const rows = tasks.map((task) => {
+    const { taskId, tool, caller, statusMessage: said = "" } = taskSummary(task);
+    return [taskId, tool, statusInWords(task), caller, `${inUnits(Date.now() - task.createdAt)} ago`, said];
+  });
+  printTable([["TASK", "TOOL", "STATUS", "CALLER", "STARTED", ""], ...rows]);
+}
+
+export function printTask({ task, sent, timeline }: WholeTask, store: Store): void {
+  const { percent, statusMessage: said, caller, createdAt, updatedAt, expiresAt } = taskSummary(task);
+  const status = [
+    statusInWords(task),
+    percent !== undefined && `${Math.round(percent)}%`,
+    task.questions.length === 0 && said,
+  ];
+  const facts = {
+    Task: task.id,
+    Tool: task.tool,
+    Status: status.filter(Boolean).join(", "),
+    Caller: caller,
+    Started: createdAt,
+    ...(hasEnded(task) && { Ended: updatedAt, Expires: expiresAt ?? "never" }),
+    Arguments: showArguments(sent, 200).replace(/\n\s*/g, " "),
+  };
+  for (const [name, value] of Object.entries(facts)) print(printable(`${`${name}:`.padEnd(11)}${value}`));
+  if (timeline.length > 0) {
+    print("");
+    printTable([["AT", "KIND", "NAME", "STATE", "TOOK", ""], ...timeline.map((entry) => toRow(entry, task))]);
+  }
+  const result = task.ending?.result;
+  const ending =
+    result && `${result.isError ? "Failed result" : "Result"}:\n${result.content.map(describeBlock).join("\n")}`;
+  for (const part of [howToAnswer(task, store), ending ?? []].flat()) print(printable(`\n${part}`));
+}
+
+/** Each question that a person can answer, with a command that does so from any folder. */
+export function howToAnswer({ id, questions }: Task, store: Store): string[] {
+  const command = (words: string, { key }: OpenQuestion): string => {
+    const which = questions.length > 1 ? ` --key ${JSON.stringify(key)}` : "";
+    return `  toolwright tasks answer ${id}${words}${which}${storeFlag(store.location, OPERATOR)}`;
+  };
+  return questions.flatMap((open) => {
+    if (open.kind === "consent") return `It needs consent: ${open.question}\n${command("", open)}`;
+    if (open.kind !== "input") return [];
+    const fields = JSON.stringify(open.form["properties"]);
+    return `It asks: ${open.message}\nFields: ${fields}\n${command(` ${blanksOf(open.form)}`, open)}`;
+  });
+}
+
+function statusInWords({ status, ending }: Task): string {
+  return ending?.result?.isError ? `${status} with an error` : status;
+}
+
+function toRow({ kind, name, label, state, error, startedAt, endedAt }: TimelineEntry, task: Task): string[] {
+  const took = state === "interrupted" ? "" : inUnits(Math.max((endedAt ?? Date.now()) - startedAt, 0));
+  return [`+${inUnits(Math.max(startedAt - task.createdAt, 0))}`, kind, name, state, took, error ?? label ?? ""];
+}
