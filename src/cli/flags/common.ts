@@ -41,7 +41,13 @@ function httpOption(flags: string, description: string): Option {
   return new Option(flags, description).implies({ http: true });
 }
 
+/** Undefined if `text` is no port. */
+export function readPort(text: string): number | undefined {
+  return /^\d+$/.test(text) && Number(text) <= 65_535 ? Number(text) : undefined;
+}
+
 export function toPort(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
-  throw new InvalidArgumentError("Give a number from 0 to 65535.");
+  const port = readPort(text);
+  if (port === undefined) throw new InvalidArgumentError("Give a number from 0 to 65535.");
+  return port;
 }

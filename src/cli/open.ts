@@ -1,1 +1,0 @@
-export type { OpenFlags } from "./open/sources.ts";
