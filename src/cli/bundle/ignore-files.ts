@@ -58,7 +58,8 @@ export class IgnoreFiles {
 
   #ask(base: string, name: string, file: string, isFolder: boolean): Verdict {
     const path = join(base, name);
-    if (!this.#rules.has(path)) this.#rules.set(path, ignore().add(existsSync(path) ? readTextFile(path) : ""));
+    if (!this.#rules.has(path))
+      this.#rules.set(path, ignore().add(existsSync(path) ? readTextFile(path).split(/\r\n?|\n/) : []));
     const { ignored, unignored } = this.#rules.get(path)!.test(pathIn(base, file) + (isFolder ? "/" : ""));
     return ignored ? "ignored" : unignored ? "wanted" : undefined;
   }

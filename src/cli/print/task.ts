@@ -5,7 +5,7 @@ import { inUnits } from "../../core/duration.ts";
 import { printable } from "../../core/printable.ts";
 import { statusMessage } from "../../runtime/tasks/report.ts";
 import type { Store } from "../../store/store.ts";
-import { hasEnded, type OpenQuestion, type Task } from "../../tasks/task.ts";
+import { hasEnded, type OpenQuestion, type Task, type TaskStatus } from "../../tasks/task.ts";
 import type { TimelineEntry } from "../../tasks/timeline.ts";
 import { print, printTable } from "../terminal.ts";
 import { describeBlock } from "./result.ts";
@@ -19,11 +19,24 @@ export interface WholeTask {
   readonly timeline: readonly TimelineEntry[];
 }
 
+/** What `tasks list --json` says of a task. */
+interface TaskSummary {
+  readonly taskId: string;
+  readonly tool: string;
+  readonly status: TaskStatus;
+  readonly isError: boolean | undefined;
+  readonly statusMessage: string | undefined;
+  readonly percent: number | undefined;
+  readonly caller: string;
+  readonly createdAt: string;
+  readonly updatedAt: string;
+  readonly expiresAt: string | null | undefined;
+}
+
 export const GOES_ON = 'The task goes on while a server or "toolwright worker" runs.';
 const OPERATOR = { remote: false };
 
-/** What `tasks list --json` says of a task. */
-export function taskSummary(task: Task) {
+export function taskSummary(task: Task): TaskSummary {
   const result = task.ending?.result;
   return {
     taskId: task.id,
