@@ -4,14 +4,15 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { asTest } from "./as-test.ts";
 import { PageCaller } from "./caller.ts";
 import { deskOperations, gone } from "./desk.ts";
-import { expand, inspect, itemsFor } from "./items.ts";
+import { inspect } from "./inspect.ts";
+import { expand, itemsFor } from "./items.ts";
 import type { Journal } from "./journal.ts";
 import type { Api, LoadReport } from "./protocol.ts";
 import type { CallRecord } from "./record.ts";
 import type { Handlers } from "./routes.ts";
 
 /** The server that a console shows. */
-export interface Setting {
+export interface Shown {
   readonly runtime: Runtime;
   /** The runtime's observer. */
   readonly journal: Journal;
@@ -21,8 +22,8 @@ export interface Setting {
   load(): LoadReport;
 }
 
-export function createApi(setting: Setting): Handlers<Api> {
-  const { runtime, journal, endpoint, sources } = setting;
+export function createApi(shown: Shown): Handlers<Api> {
+  const { runtime, journal, endpoint, sources } = shown;
   const recordOf = (id: number): CallRecord => journal.get(id) ?? gone("That call is no longer kept.");
 
   /** It takes the path of any client's call, and so the journal has its result, or why it was refused. */
@@ -53,7 +54,7 @@ export function createApi(setting: Setting): Handlers<Api> {
         endpoint,
         profiles: [...profiles.keys()].filter((profile) => profile !== undefined),
         user: caller.user && String(caller.user.id),
-        load: setting.load(),
+        load: shown.load(),
         items: await itemsFor(runtime, caller),
       };
     },

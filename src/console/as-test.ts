@@ -1,6 +1,7 @@
 import { readConsent } from "../access/consent-form.ts";
 import { defined, isRecord, member } from "../core/json.ts";
 import type { Target } from "../core/target.ts";
+import { headOf } from "../core/text.ts";
 import type { Output } from "./protocol.ts";
 import type { CallRecord } from "./record.ts";
 
@@ -66,7 +67,7 @@ function expectations({ isError = false, content, structuredContent, messages, c
   const matcher = text.length > QUOTED_TEXT ? "toContain" : "toBe";
   // The request's id is another each time.
   if (outcome === "consent-required") return [verdict];
-  return [verdict, `expect(result.text).${matcher}(${literal(text.slice(0, QUOTED_TEXT))});`];
+  return [verdict, `expect(result.text).${matcher}(${literal(headOf(text, QUOTED_TEXT))});`];
 }
 
 /** A test gets committed, and an app's user may carry its credentials. */

@@ -25,7 +25,9 @@ export class PageCaller implements Caller {
   readonly profiles: readonly string[] | undefined;
 
   constructor({ user, target, profiles }: Pick<Audience, "user" | "target" | "profiles">) {
-    [this.user, this.target, this.profiles] = [user, target, profiles];
+    this.user = user;
+    this.target = target;
+    this.profiles = profiles;
   }
 
   /** Its forms are made from the schemas as they are written, so it calls by those. */

@@ -1,7 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { randomId } from "../core/random.ts";
 import { listen } from "../server/listen.ts";
-import { createApi, type Setting } from "./api.ts";
+import { createApi, type Shown } from "./api.ts";
 import type { Topic } from "./protocol.ts";
 import { createRoutes } from "./routes.ts";
 
@@ -14,11 +14,8 @@ const BATCH = 50;
  * Serves the console for the life of the process. It has a port of its own, so that it stays on loopback wherever the
  * MCP endpoint listens. `refresh` tells the open pages that there has been a load.
  */
-export async function openConsole(
-  setting: Setting,
-  port: number | undefined,
-): Promise<{ url: string; refresh(): void }> {
-  const { runtime, journal } = setting;
+export async function openConsole(shown: Shown, port: number | undefined): Promise<{ url: string; refresh(): void }> {
+  const { runtime, journal } = shown;
   const token = randomId();
   const pages = new Set<ServerResponse>();
   const due = new Set<Topic>();
@@ -36,7 +33,7 @@ export async function openConsole(
 
   const routes = createRoutes({
     token,
-    api: createApi(setting),
+    api: createApi(shown),
     limits: runtime.limits,
     subscribe(page) {
       page.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();

@@ -1,13 +1,8 @@
 import type { JsonSchema } from "../core/json.ts";
-import { targets } from "../core/target.ts";
-import { adaptTool } from "../mcp/encode.ts";
-import { negotiate } from "../mcp/revisions.ts";
 import type { Caller } from "../runtime/caller.ts";
-import type { Entry, ToolEntry } from "../runtime/entries.ts";
+import type { Entry } from "../runtime/entries.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { createView } from "../runtime/view.ts";
-import { estimateTokens, lint } from "../schema/lint/index.ts";
-import type { Inspection, Item } from "./protocol.ts";
+import type { Item } from "./protocol.ts";
 
 /** All that `caller` is offered. */
 export async function itemsFor(runtime: Runtime, caller: Caller): Promise<Item[]> {
@@ -18,7 +13,9 @@ export async function itemsFor(runtime: Runtime, caller: Caller): Promise<Item[]
   const resources = await runtime.listResources(caller).result.catch(() => offer.resources);
   return [
     ...[...tools, ...prompts].map((entry) => toItem(entry, entry.name, entry.arguments.json)),
-    ...offer.templates.map((entry) => toItem(entry, entry.definition.uri, formOf(entry.template.variables))),
+    ...offer.templates.map((entry) =>
+      toItem(entry, entry.definition.uri, formOf(entry.definition.uri, entry.template.variables)),
+    ),
     ...resources.map(({ uri, title, name, description }): Item => {
       const origin = offer.resource(uri)?.origin;
       return { kind: "resource", id: uri, title: title ?? name, description, origin, traits: [], form: {} };
@@ -47,8 +44,13 @@ function traitsOf(entry: Entry): string[] {
   return Object.entries(traits).flatMap(([name, holds]) => (holds ? name : []));
 }
 
-function formOf(variables: readonly string[]): JsonSchema {
-  return { type: "object", properties: Object.fromEntries(variables.map((name) => [name, { type: "string" }])) };
+/** Only the variables of a template's query may be left out. */
+function formOf(template: string, variables: readonly string[]): JsonSchema {
+  return {
+    type: "object",
+    properties: Object.fromEntries(variables.map((name) => [name, { type: "string" }])),
+    required: variables.filter((name) => new RegExp(`\\{\\+?${name}\\}`).test(template)),
+  };
 }
 
 /** The URI that a template stands for with these variables. */
@@ -61,20 +63,4 @@ export function expand(template: string, values: Readonly<Record<string, unknown
     );
     return query.size > 0 ? `?${query.toString()}` : "";
   });
-}
-
-/** Lowers this tool alone, so that looking at one of 500 costs no more than at one of 5. */
-export function inspect(entry: ToolEntry, { catalogue, target: served }: Runtime): Inspection {
-  const shapeOf = (listing: ToolEntry["listing"]) => {
-    const sent = adaptTool(listing, negotiate());
-    return { listing: sent, tokens: estimateTokens(sent) };
-  };
-  return {
-    served,
-    original: shapeOf(entry.listing),
-    targets: targets.map((target) => {
-      const shape = shapeOf(createView([entry], target).items[0]!);
-      return { ...shape, target, findings: lint([shape.listing], { target, server: catalogue.name }) };
-    }),
-  };
 }

@@ -22,7 +22,8 @@ export class Journal implements Observer {
   #lastId = 0;
 
   constructor(log: Logger, onEnd: (call: CallSummary) => void) {
-    [this.#log, this.#onEnd] = [log, onEnd];
+    this.#log = log;
+    this.#onEnd = onEnd;
   }
 
   /** The id of the call that was begun last. */

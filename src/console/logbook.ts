@@ -1,4 +1,5 @@
 import type { Logger } from "../core/context.ts";
+import { shorten } from "../core/text.ts";
 import { render } from "../runtime/logger.ts";
 import type { LogLine } from "./protocol.ts";
 
@@ -13,7 +14,7 @@ export class Logbook {
   tee(next: Logger): Logger {
     return (level, message, data) => {
       const text = data === undefined ? message : `${message}${data instanceof Error ? "\n" : " "}${render(data)}`;
-      if (this.lines.push({ at: Date.now(), level, text: text.slice(0, MAX_TEXT) }) > MAX_LINES) this.lines.shift();
+      if (this.lines.push({ at: Date.now(), level, text: shorten(text, MAX_TEXT) }) > MAX_LINES) this.lines.shift();
       next(level, message, data);
     };
   }

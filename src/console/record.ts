@@ -39,7 +39,9 @@ export class CallRecord {
 
   constructor(id: number, call: Call, audience: Audience & { client?: Client }, onChange: () => void) {
     const { user, target, profiles, client } = audience;
-    [this.id, this.#onChange, this.audience] = [id, onChange, { user, target, profiles }];
+    this.id = id;
+    this.audience = { user, target, profiles };
+    this.#onChange = onChange;
     this.call = { ...call, args: this.#copy(call.args) };
     this.#client = client?.name ?? "unknown";
   }

@@ -17,7 +17,7 @@ export type Handlers<Methods> = {
     : never;
 };
 
-export interface Site {
+interface Site {
   readonly token: string;
   readonly api: Handlers<Api>;
   readonly limits: Limits;

@@ -110,6 +110,7 @@ describe.skipIf(!executablePath)("in a browser", { timeout: 120_000 }, () => {
     await shows("Log", "12 titles are low");
 
     await client.request("tools/call", { name: "stock_reorder", arguments: {} });
+    await page.getByRole("link", { name: /^stock_reorder.*(input required|working)/ }).click();
     await press("Cancel task");
     await shows("Result", "cancelled");
   });
@@ -128,6 +129,32 @@ describe.skipIf(!executablePath)("in a browser", { timeout: 120_000 }, () => {
     await field("guests").fill("2");
     await press("Answer");
     await shows("Result", "Seat out");
+  });
+
+  test("a task's question stays in view, with what was chosen, when another task starts", async () => {
+    const { page, client, follow, press, field, sees } = await open();
+    await client.request("tools/call", { name: "stock_reorder", arguments: { below: 1 } });
+    await follow("Tasks");
+    await field("supplier").selectOption("Ashby");
+    await client.request("tools/call", { name: "stock_reorder", arguments: { below: 2 } });
+    await page.getByRole("list", { name: "tasks" }).getByRole("link").nth(1).waitFor();
+    await press("Answer");
+    await sees("Order 4 titles from Ashby?");
+  });
+
+  test("a new item of a list takes the focus, and one that is removed takes its mistake along", async () => {
+    const root = folderWith({
+      "tools/t.ts": toolFile("({ all }) => `got ${all}`, args: { all: z.array(z.unknown()) }"),
+    });
+    const { page, press, sees, shows } = await open(root);
+    for (const text of ["oops", "2"]) {
+      await press("+ Add item");
+      await page.keyboard.type(text);
+    }
+    await sees("is not valid JSON");
+    await press("Remove item 1");
+    await press("Run");
+    await shows("Result", "got 2");
   });
 
   test("forms give nested values, and raw JSON gives anything", async () => {
@@ -272,7 +299,7 @@ describe.skipIf(!executablePath)("in a browser", { timeout: 120_000 }, () => {
     const make =
       "const make = (n) => tool({ description: 'Number ' + n, args: { a: z.int() }, execute: ({ a }) => `sum ${a + n}` });";
     const root = folderWith({ "tools/t.ts": ['import { tool, z } from "toolwright";', make, ...exported].join("\n") });
-    const { server, page, field, sees, shows } = await open(root, { width: 360, height: 700 });
+    const { server, page, sees, shows } = await open(root, { width: 360, height: 700 });
     const { keyboard } = page;
     await sees("Number 0");
     await eventually(async () => {
@@ -282,14 +309,15 @@ describe.skipIf(!executablePath)("in a browser", { timeout: 120_000 }, () => {
     await keyboard.type("number 437");
     await eventually(async () => expect(await page.getByRole("listitem").count()).toBe(1));
     for (const key of ["ArrowDown", "Enter"]) await keyboard.press(key);
-    await field("a").waitFor();
-    for (let tabs = 0; tabs < 12 && !(await field("a").evaluate((input) => input.matches(":focus"))); tabs++)
-      await keyboard.press("Tab");
     await keyboard.type("3\n");
     await shows("Result", "sum 440");
     expect(
       await page.evaluate("[...document.querySelectorAll('html, .detail')].some((e) => e.scrollWidth > e.clientWidth)"),
     ).toBe(false);
+
+    await keyboard.press("Tab");
+    await keyboard.type("/number 499\n1\n");
+    await shows("Result", "sum 500");
 
     server.child.kill();
     await sees("The server has stopped");

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
 import type { DeskView, Overview } from "../protocol.ts";
 import { clock } from "./format.ts";
-import { CopyButton } from "./parts/basics.tsx";
+import { CopyButton } from "./parts/buttons.tsx";
 import { failure, isConnected, useReply, versions } from "./server.ts";
 import { calls, linkTo, persona, route, sections, type Section } from "./state.ts";
 import { Calls } from "./views/calls.tsx";
@@ -68,23 +68,16 @@ function Brand({ name }: Overview): VNode {
 
 /** How many there are; for tasks and consent, how many wait for a person. */
 function Tally({ section, overview, desk }: { section: Section; overview: Overview; desk: DeskView }): VNode | null {
-  const tally = (items: readonly unknown[], style: string): VNode | null =>
-    items.length > 0 ? <span class={style}>{items.length}</span> : null;
-  const { tasks, requests } = desk;
-  if (section === "calls") return tally(calls.value, "tally");
-  if (section === "tasks")
-    return tally(
-      tasks.filter(({ status }) => status === "input_required"),
-      "tally waiting",
-    );
-  if (section === "consent")
-    return tally(
-      requests.filter(({ isApproved }) => !isApproved),
-      "tally waiting",
-    );
+  const waiting = {
+    tasks: desk.tasks.filter(({ status }) => status === "input_required"),
+    consent: desk.requests.filter(({ isApproved }) => !isApproved),
+  };
+  const tally = (style: string, { length }: readonly unknown[]): VNode | null =>
+    length > 0 ? <span class={style}>{length}</span> : null;
+  if (section === "tasks" || section === "consent") return tally("tally waiting", waiting[section]);
   return tally(
-    overview.items.filter(({ kind }) => kind === kinds[section]),
     "tally",
+    section === "calls" ? calls.value : overview.items.filter(({ kind }) => kind === kinds[section]),
   );
 }
 

@@ -32,6 +32,12 @@ export function linkTo(section: Section, id?: string | number): string {
   return id === undefined ? `#${section}` : `#${section}/${encodeURIComponent(String(id).toWellFormed())}`;
 }
 
+/** Unlike following a link, this changes `route` at once. */
+export function goTo(section: Section, id?: string | number): void {
+  location.assign(linkTo(section, id));
+  route.value = readRoute();
+}
+
 function readRoute(): { section: Section; id: string | undefined } {
   const [name, id] = location.hash.slice(1).split("/");
   const section = sections.find((known) => known === name) ?? "tools";

@@ -71,15 +71,12 @@ export function typeInWords({ type, format, minimum, maximum }: JsonSchema): str
   const [low, high] = [minimum, maximum].map((bound) =>
     Math.abs(Number(bound)) < Number.MAX_SAFE_INTEGER ? Number(bound) : undefined,
   );
-  const range =
-    low === undefined
-      ? high === undefined
-        ? []
-        : `at most ${high}`
-      : high === undefined
-        ? `at least ${low}`
-        : `${low} to ${high}`;
-  return [format ?? type, range].filter((part) => typeof part === "string").join(", ");
+  return [format ?? type, rangeInWords(low, high)].filter((part) => typeof part === "string").join(", ");
+}
+
+function rangeInWords(low: number | undefined, high: number | undefined): string | undefined {
+  if (high === undefined) return low === undefined ? undefined : `at least ${low}`;
+  return low === undefined ? `at most ${high}` : `${low} to ${high}`;
 }
 
 function branchesOf({ anyOf }: JsonSchema, root: JsonSchema): JsonSchema[] {

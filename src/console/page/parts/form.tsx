@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
-import { useId } from "preact/hooks";
+import { useId, useRef } from "preact/hooks";
 import { isRecord, member, type JsonSchema } from "../../../core/json.ts";
 import type { Values } from "../../protocol.ts";
+import { afterRender, FIELD } from "../focus.ts";
 import { controlFor, propertiesOf, simplify, tagOf, toChoice, typeInWords, type Control } from "./controls.ts";
 import { Checkboxes, JsonInput, NumberInput, Select, TextInput, type InputProps } from "./inputs.tsx";
 
@@ -118,6 +119,15 @@ function List({ schema, root, value, onChange }: EditorProps): VNode {
   const items: unknown[] = Array.isArray(value) ? value : [];
   const control = controlFor(schema, root);
   const blank = control.kind === "object" ? {} : control.kind === "text" ? "" : undefined;
+  const adder = useRef<HTMLButtonElement>(null);
+  const add = (): void => {
+    onChange([...items, blank]);
+    afterRender(() => adder.current?.previousElementSibling?.querySelector<HTMLElement>(FIELD)?.focus());
+  };
+  const remove = (index: number): void => {
+    adder.current?.focus();
+    onChange(items.toSpliced(index, 1));
+  };
   return (
     <div class="items">
       {items.map((item, index) => (
@@ -130,17 +140,12 @@ function List({ schema, root, value, onChange }: EditorProps): VNode {
               onChange={(next) => onChange(items.with(index, next ?? blank))}
             />
           </div>
-          <button
-            type="button"
-            class="quiet"
-            aria-label={`Remove item ${index + 1}`}
-            onClick={() => onChange(items.toSpliced(index, 1))}
-          >
+          <button type="button" class="quiet" aria-label={`Remove item ${index + 1}`} onClick={() => remove(index)}>
             ✕
           </button>
         </div>
       ))}
-      <button type="button" class="quiet" onClick={() => onChange([...items, blank])}>
+      <button ref={adder} type="button" class="quiet" onClick={add}>
         + Add item
       </button>
     </div>
@@ -155,7 +160,7 @@ function Variants({ tag, variants, ...props }: EditorProps & { tag: string; vari
       <Select
         id={props.id}
         label={props.id === undefined ? tag : undefined}
-        placeholder={`Choose a ${tag}`}
+        placeholder={`Choose “${tag}”`}
         choices={variants.map((branch) => toChoice(tagOf(branch, tag)))}
         value={chosen}
         onChange={(next) => props.onChange(next === undefined ? undefined : { [tag]: next })}

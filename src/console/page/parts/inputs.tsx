@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isRecord } from "../../../core/json.ts";
 import type { Choice } from "./controls.ts";
 
@@ -72,19 +72,12 @@ export function JsonInput({
   isObject,
 }: InputProps & { isObject?: boolean }): VNode {
   const [text, setText] = useText(value, (given) => JSON.stringify(given, null, 2));
-  const [problem, setProblem] = useState("");
+  const { problem = "" } = readJson(text, isObject);
   const area = useRef<HTMLTextAreaElement>(null);
+  useLayoutEffect(() => area.current?.setCustomValidity(problem), [problem]);
   const onInput = (next: string): void => {
-    let [read, message] = [value, ""];
-    try {
-      const parsed: unknown = next.trim() === "" ? undefined : JSON.parse(next);
-      if (isObject && parsed !== undefined && !isRecord(parsed)) throw new Error("It has to be an object.");
-      read = isObject ? (parsed ?? {}) : parsed;
-    } catch (error) {
-      ({ message } = error as Error);
-    }
-    area.current?.setCustomValidity(message);
-    setProblem(message);
+    const reading = readJson(next, isObject);
+    const read = reading.problem ? value : reading.value;
     setText(next, read);
     onChange(read);
   };
@@ -103,6 +96,16 @@ export function JsonInput({
       {problem && <p class="problem">{problem}</p>}
     </>
   );
+}
+
+function readJson(text: string, isObject: boolean | undefined): { value?: unknown; problem?: string } {
+  if (text.trim() === "") return { value: isObject ? {} : undefined };
+  try {
+    const value: unknown = JSON.parse(text);
+    return isObject && !isRecord(value) ? { problem: "It has to be an object." } : { value };
+  } catch (error) {
+    return { problem: (error as Error).message };
+  }
 }
 
 export function Select({

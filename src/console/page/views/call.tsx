@@ -2,23 +2,24 @@ import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { CallDetail } from "../../protocol.ts";
 import { clock, duration } from "../format.ts";
-import { CopyButton, Empty, Logs, Part, ProgressBar, Status } from "../parts/basics.tsx";
+import { CopyButton } from "../parts/buttons.tsx";
 import { Json } from "../parts/json.tsx";
 import { Result } from "../parts/output.tsx";
 import { Question } from "../parts/question.tsx";
+import { Empty, Part } from "../parts/section.tsx";
+import { Logs, ProgressBar, Status } from "../parts/status.tsx";
 import { act, useReply, versions } from "../server.ts";
-import { calls, changeDraft, linkTo } from "../state.ts";
+import { calls, changeDraft, goTo, linkTo } from "../state.ts";
 
 /** A call by itself. */
 export function CallPage({ id }: { id: number }): VNode | null {
   const call = useCall(id);
   if (!call) return call === null ? <Empty title="That call is no longer kept" /> : null;
   const { kind, name, sent, client, user } = call;
-  const again = (): void =>
-    void act("again", { call: id }).then((next) => next && location.assign(linkTo("calls", next)));
+  const again = (): void => void act("again", { call: id }).then((next) => next && goTo("calls", next));
   const edit = (): void => {
     changeDraft({ kind, id: name }, { args: sent, call: undefined });
-    location.assign(linkTo(`${kind}s`, name));
+    goTo(`${kind}s`, name);
   };
   return (
     <article aria-label="Call">
@@ -139,7 +140,7 @@ function Arguments({ sent, accepted = sent, repairs }: CallDetail): VNode {
 
 /** The frames of libraries, and of Toolwright and Node, step back so that the author's own stand out. */
 function Stack({ text }: { text: string }): VNode {
-  const isForeign = (line: string): boolean => /^\s+at (.*(node_modules|node:|file:\/\/|<anonymous>\)))/.test(line);
+  const isForeign = (line: string): boolean => /^\s+at (.*(node_modules|node:|\/dist\/|<anonymous>\)))/.test(line);
   return (
     <Part title="Stack">
       <pre class="code text">

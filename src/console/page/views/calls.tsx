@@ -1,9 +1,10 @@
 import type { VNode } from "preact";
 import { clock, duration } from "../format.ts";
-import { Empty, toneOf } from "../parts/basics.tsx";
-import { Browser } from "../parts/browser.tsx";
+import { ListAndDetail } from "../parts/list-and-detail.tsx";
+import { Empty } from "../parts/section.tsx";
+import { toneOf } from "../parts/status.tsx";
 import { act } from "../server.ts";
-import { calls, linkTo } from "../state.ts";
+import { calls, goTo } from "../state.ts";
 import { CallPage } from "./call.tsx";
 
 export function Calls({ endpoint }: { endpoint: string | undefined }): VNode {
@@ -11,16 +12,17 @@ export function Calls({ endpoint }: { endpoint: string | undefined }): VNode {
     id: String(id),
     title: name,
     tone: toneOf(outcome),
+    isAsking: outcome === "asking",
     aside: took === undefined ? undefined : duration(took),
     note: `${clock(startedAt)} · ${client} · ${outcome.replace("-", " ")}`,
   }));
   const clear = rows.length > 0 && (
-    <button class="quiet" onClick={() => void act("clear", {}).then(() => location.assign(linkTo("calls")))}>
+    <button class="quiet" onClick={() => void act("clear", {}).then(() => goTo("calls"))}>
       Clear
     </button>
   );
   return (
-    <Browser section="calls" rows={rows} fallback={rows[0]?.id} action={clear}>
+    <ListAndDetail section="calls" rows={rows} action={clear}>
       {(id) =>
         id === undefined ? (
           <Empty title="No calls yet">
@@ -35,6 +37,6 @@ export function Calls({ endpoint }: { endpoint: string | undefined }): VNode {
           <CallPage id={Number(id)} />
         )
       }
-    </Browser>
+    </ListAndDetail>
   );
 }

@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
 import type { ConsentRequest, DeskView } from "../../protocol.ts";
 import { expiry } from "../format.ts";
-import { Part, Status } from "../parts/basics.tsx";
 import { Message, Quoted } from "../parts/message.tsx";
+import { Part } from "../parts/section.tsx";
+import { Status } from "../parts/status.tsx";
 import { act } from "../server.ts";
 import { linkTo } from "../state.ts";
 

@@ -2,8 +2,8 @@ import { signal } from "@preact/signals";
 import type { VNode } from "preact";
 import type { Target } from "../../../core/target.ts";
 import { count } from "../format.ts";
-import { Part } from "../parts/basics.tsx";
 import { Json } from "../parts/json.tsx";
+import { Part } from "../parts/section.tsx";
 import { useReply, versions } from "../server.ts";
 
 /** It stays chosen from one tool to the next. */

@@ -1,11 +1,12 @@
 import type { VNode } from "preact";
 import type { TaskDetail, TaskSummary } from "../../protocol.ts";
 import { clock, duration } from "../format.ts";
-import { Empty, Logs, Part, ProgressBar, Status, toneOf } from "../parts/basics.tsx";
-import { Browser } from "../parts/browser.tsx";
 import { Json } from "../parts/json.tsx";
+import { ListAndDetail } from "../parts/list-and-detail.tsx";
 import { Result } from "../parts/output.tsx";
 import { Question } from "../parts/question.tsx";
+import { Empty, Part } from "../parts/section.tsx";
+import { Logs, ProgressBar, Status, toneOf } from "../parts/status.tsx";
 import { act, useReply, versions } from "../server.ts";
 
 export function Tasks({ tasks }: { tasks: readonly TaskSummary[] }): VNode {
@@ -13,11 +14,12 @@ export function Tasks({ tasks }: { tasks: readonly TaskSummary[] }): VNode {
     id,
     title: tool,
     tone: toneOf(status),
+    isAsking: status === "input_required",
     aside: id.slice(0, 8),
     note: `${clock(createdAt)} · ${status.replace("_", " ")}`,
   }));
   return (
-    <Browser section="tasks" rows={rows} fallback={rows[0]?.id}>
+    <ListAndDetail section="tasks" rows={rows}>
       {(id) =>
         id === undefined ? (
           <Empty title="No tasks yet">
@@ -27,7 +29,7 @@ export function Tasks({ tasks }: { tasks: readonly TaskSummary[] }): VNode {
           <TaskView id={id} />
         )
       }
-    </Browser>
+    </ListAndDetail>
   );
 }
 

@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { linkTo, route, type Section } from "../state.ts";
+import { afterRender, FIELD } from "../focus.ts";
+import { goTo, linkTo, route, type Section } from "../state.ts";
 
 export interface Row {
   readonly id: string;
@@ -8,13 +9,13 @@ export interface Row {
   readonly note: string | undefined;
   readonly tone?: string;
   readonly aside?: string | undefined;
+  /** It has a question open. */
+  readonly isAsking?: boolean;
 }
 
 interface Props {
   section: Section;
   rows: readonly Row[];
-  /** The row that is shown while the address names none. */
-  fallback: string | undefined;
   action?: ComponentChildren;
   /** The detail of a row. */
   children: (id: string | undefined) => ComponentChildren;
@@ -23,21 +24,25 @@ interface Props {
 const steps: Readonly<Record<string, number>> = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
 
 /** A list with a search, beside the detail of one row. A narrow window shows one or the other. */
-export function Browser({ section, rows, fallback, action, children }: Props): VNode {
+export function ListAndDetail({ section, rows, action, children }: Props): VNode {
   const [query, setQuery] = useState("");
   const search = useRef<HTMLInputElement>(null);
   const list = useRef<HTMLUListElement>(null);
+  const detail = useRef<HTMLDivElement>(null);
   const { id: chosen } = route.value;
-  const current = chosen ?? fallback;
+  const current = useShownRow(rows, chosen);
   const found = matching(rows, query);
   const tabStop = found.find(({ id }) => id === current) ?? found[0];
 
   useEffect(() => {
     const focusSearch = (event: KeyboardEvent): void => {
-      if (event.key !== "/" || (event.target as Element).matches("input, textarea, select")) return;
+      if (event.key !== "/" || (event.target as Element).matches(FIELD)) return;
       event.preventDefault();
-      search.current?.focus();
-      search.current?.select();
+      if (!search.current!.checkVisibility()) goTo(section);
+      afterRender(() => {
+        search.current?.focus();
+        search.current?.select();
+      });
     };
     addEventListener("keydown", focusSearch);
     return () => removeEventListener("keydown", focusSearch);
@@ -47,14 +52,22 @@ export function Browser({ section, rows, fallback, action, children }: Props): V
     const links = [...list.current!.querySelectorAll("a")];
     const index = links.indexOf(event.target as HTMLAnchorElement);
     const step = steps[event.key];
-    if (event.key === "Enter" && event.target === search.current) links[0]?.click();
+    const opened = event.target === search.current ? found[0] : found[index];
+    if (event.key === "Enter" && opened && !event.isComposing) {
+      event.preventDefault();
+      goTo(section, opened.id);
+      afterRender(() => (detail.current?.querySelector<HTMLElement>(FIELD) ?? detail.current)?.focus());
+    }
     if (step === undefined) return;
     event.preventDefault();
     (index + step < 0 ? search.current : links[Math.min(index + step, links.length - 1)])?.focus();
   };
 
+  // Whoever has answered or run something wants to see what comes of it, whichever row is first by then.
+  const keepOpen = (): void => goTo(section, current);
+
   return (
-    <main class={`browser ${chosen === undefined ? "" : "open"}`}>
+    <main class={`split ${chosen === undefined ? "" : "open"}`}>
       <div class="list" onKeyDown={onKeyDown}>
         <div class="search">
           <input
@@ -81,7 +94,7 @@ export function Browser({ section, rows, fallback, action, children }: Props): V
           {found.length === 0 && <li class="none">{rows.length > 0 ? "Nothing matches." : `No ${section}.`}</li>}
         </ul>
       </div>
-      <div class="detail" key={current}>
+      <div ref={detail} class="detail" key={current} tabIndex={-1} onSubmit={keepOpen}>
         <a class="back" href={linkTo(section)}>
           ← All {section}
         </a>
@@ -89,6 +102,13 @@ export function Browser({ section, rows, fallback, action, children }: Props): V
       </div>
     </main>
   );
+}
+
+/** The chosen row, or else the first. A new first row must not take the place of a question that is being answered. */
+function useShownRow(rows: readonly Row[], chosen: string | undefined): string | undefined {
+  const last = useRef<string | undefined>(undefined);
+  last.current = chosen ?? (rows.find(({ id, isAsking }) => isAsking && id === last.current) ?? rows[0])?.id;
+  return last.current;
 }
 
 /** The rows that have each word, with those first that have them all in the title. */
