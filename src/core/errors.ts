@@ -6,7 +6,7 @@ export type UnansweredReason = "declined" | "cancelled" | "unsupported" | "expir
 /** A failure that is meant for the model: the call ends with a failed result that carries this message. */
 export class ToolError extends Error {
   override name = "ToolError";
-  /** Set when `ctx.input`, `ctx.sample` or `ctx.roots` threw this error. */
+  /** Set when `ctx.input`, `ctx.consent`, `ctx.sample` or `ctx.roots` threw this error. */
   readonly reason: UnansweredReason | undefined;
 
   constructor(message: string, options?: { cause?: unknown; reason?: UnansweredReason }) {

@@ -4,10 +4,10 @@ import { defineApp, type AppConfig } from "../core/app.ts";
 import { brand } from "../core/brand.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Item, Problem, Source } from "../core/source.ts";
-import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";
 import { namesOf, toEntry, type Entry, type PromptEntry, type ResourceEntry, type ToolEntry } from "./entries.ts";
 import type { PromptListing, ResourceListing, TemplateListing } from "./listing.ts";
+import { checkPolicyNames, checkProfileNames } from "./name-check.ts";
 import { taskTools } from "./tasks/tools.ts";
 import { createView, type ToolView } from "./view.ts";
 
@@ -102,7 +102,10 @@ export class Catalogue {
     const profiles = Object.entries({ ...project?.profiles, ...config.profiles });
     this.profiles = new Map(profiles.map(([name, profile]) => [name, membersOf(profile, entries)]));
     this.defaultProfile = project?.defaultProfile;
-    if (!sources.some(({ isPartial }) => isPartial)) this.#findIdlePolicies(entries);
+    if (sources.some(({ isPartial }) => isPartial)) return;
+    const isWhole = this.problems.length === 0;
+    this.problems.push(...checkPolicyNames(Object.keys(config.policies ?? {}), entries, isWhole));
+    if (isWhole) this.problems.push(...checkProfileNames(profiles, entries));
   }
 
   /** All tools as `target` takes them, worked out on first use. */
@@ -156,19 +159,6 @@ export class Catalogue {
     // Two servers may well have one URI, and no prefix could tell them apart. The first keeps it.
     if (!entry.relayed || !this.resources.has(entry.definition.uri))
       addOnce(this.resources, entry.definition.uri, entry);
-  }
-
-  /** A misspelt name would leave its tool unguarded. Any other may be for a tool that a source has yet to offer. */
-  #findIdlePolicies(entries: readonly Entry[]): void {
-    const names = entries.flatMap((entry) => entry.names);
-    const isWhole = this.problems.length === 0;
-    for (const glob of Object.keys(this.app.config.policies ?? {})) {
-      if (names.some(globMatcher([glob]))) continue;
-      const message = `the policy "${glob}" matches no tool, prompt or resource.`;
-      const hint = didYouMean(glob, names);
-      if (hint && isWhole) throw new SetupError(`In the config, ${message}${hint}`);
-      this.problems.push({ origin: "The config", message });
-    }
   }
 }
 

@@ -146,6 +146,18 @@ test.each<[any, string]>([
   );
 });
 
+test("a misspelt name in a profile is reported, and the server still starts", async () => {
+  const logged = [];
+  const app = defineApp({ profiles: { staff: { tools: ["delte", "from_elsewhere", "del*"] } } });
+  const server = await createServer({
+    app,
+    tools: { delete: tool({ execute() {} }) },
+    log: (_, text) => logged.push(text),
+  });
+  await server.close();
+  expect(logged).toEqual(['The config: the profile "staff" has no tool "delte". Did you mean "delete"?']);
+});
+
 test.each(["shared:\n  primary: { tools: [a] }\n", "shared:\n  profile:\n    primary: { tools: [a] }\n"])(
   "a misplaced profile is an error: %#",
   async (yaml) => {

@@ -1,25 +1,17 @@
-import { preview } from "../../core/json.ts";
-import type { Limits } from "../../core/limits.ts";
-import { targets } from "../../core/target.ts";
-import { currentSpan, isObserved } from "../../core/telemetry.ts";
-import { dispatchBatch } from "../batch.ts";
 import type { Dispatcher } from "../dispatcher.ts";
-import type { Exchange, Peer } from "../exchange.ts";
+import type { Peer } from "../exchange.ts";
 import { toRpcError } from "../failure.ts";
-import { invalidRequest, parseJson, requestIdOf, toMessage, tooLarge, type Id } from "../jsonrpc.ts";
+import { invalidRequest, requestIdOf } from "../jsonrpc.ts";
 import { shuttingDown } from "../ledger.ts";
-import { claimedVersion, isModern, unsupportedVersion } from "../modern/envelope.ts";
-import { revisions } from "../revisions.ts";
-import type { Session } from "../session.ts";
 import { admit, serveMetadata } from "./authentication.ts";
 import { Guard, type GuardOptions } from "./guard.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
-import { checkMirroredHeaders } from "./mirrored-headers.ts";
 import { HttpOutlet, respond } from "./outlet.ts";
-import { Sessions, type SessionPeer } from "./sessions.ts";
+import { peerOf, withSession } from "./peer.ts";
+import { readPost, servePost, type Post } from "./post.ts";
+import { Sessions } from "./sessions.ts";
 import { createTransfers, type Transfers } from "./transfers.ts";
 
-const SESSION_HEADER = "mcp-session-id";
 const methods = ["POST", "GET", "DELETE"];
 
 /** MCP over HTTP: both eras on one URL, and `GET /health`. */
@@ -43,7 +35,7 @@ export class Endpoint {
   async handle(request: HttpRequest, response: HttpResponse, path: string | undefined): Promise<void> {
     const { runtime, ledger } = this.#dispatcher;
     const { users, limits } = runtime;
-    let id: Id | undefined;
+    let post: Post | undefined;
     try {
       const pathname = request.url === path ? path : request.url.replace(/\?.*$/s, "").replace(/(?<=.)\/$/, "");
       const isProbe = request.method === "GET" || request.method === "HEAD";
@@ -60,17 +52,13 @@ export class Endpoint {
         ? await ledger.arriving.during(() => admit(users, request, response))
         : undefined;
       if (!this.#isPrepared) await ledger.arriving.during(() => this.prepare());
-      if (request.method !== "POST") return await this.#manageSession(request, response, peerOf(request, user));
-      checkBody(request, limits);
-      const body = await request.body(limits.messageBytes);
-      if (!body) throw tooLarge(limits);
-      const value = "parsed" in body ? body.parsed : parseJson(body);
-      const size = "parsed" in body ? Number(request.header("content-length")) || 0 : body.length;
-      id = requestIdOf(value);
-      await this.#post(request, response, value, size, peerOf(request, user));
+      const peer = peerOf(request, user);
+      if (request.method !== "POST") return await this.#manageSession(request, response, peer);
+      post = await readPost(request, response, peer, limits);
+      await servePost(post, this.#dispatcher, this.#sessions);
     } catch (thrown) {
       const error = toRpcError(thrown, runtime.log);
-      respond(response, error.details.status ?? 400, error.encode(id));
+      respond(response, error.details.status ?? 400, error.encode(requestIdOf(post?.value)));
     }
   }
 
@@ -90,50 +78,6 @@ export class Endpoint {
     response.send(draining ? 503 : 200, JSON.stringify({ status: draining ? "draining" : "ok" }));
   }
 
-  #post(http: HttpRequest, response: HttpResponse, value: unknown, size: number, sender: Peer): Promise<void> | void {
-    const peer = isObserved() ? withTrace(http, sender) : sender;
-    const dispatcher = this.#dispatcher;
-    const outlet = new HttpOutlet(http, response);
-    const named = withSession(http, peer);
-    // Streams cannot be resumed, so nobody could ever receive the result.
-    const watch = (...exchanges: Exchange[]): void =>
-      response.onLeave(() => exchanges.forEach((exchange) => exchange.abandon("the client disconnected")));
-
-    if (Array.isArray(value)) {
-      const serve = (session?: Session): void =>
-        watch(...dispatchBatch(value, outlet, { dispatcher, peer: named ?? peer, session, size }));
-      return named ? this.#sessions.use(named, serve, size) : serve();
-    }
-
-    const message = toMessage(value, dispatcher.runtime.limits, size);
-    if (message.type !== "request") {
-      const accept = (session?: Session): void => {
-        session?.receive(message);
-        response.send(202);
-      };
-      return named ? this.#sessions.use(named, accept, size) : accept();
-    }
-
-    if (message.method === "initialize" && !isModern(message)) {
-      const created = this.#sessions.create(peer);
-      response.setHeader(SESSION_HEADER, created.peer.session);
-      return watch(dispatcher.dispatch(message, outlet, created.peer, created.session));
-    }
-
-    const version = http.header("mcp-protocol-version");
-    if (isModern(message) || revisions.get(version)?.modern) {
-      if (claimedVersion(message) !== undefined) checkMirroredHeaders(http, message, dispatcher.runtime.offer(peer));
-      return watch(dispatcher.dispatch(message, outlet, peer));
-    }
-
-    if (version !== undefined && !revisions.has(version)) throw unsupportedVersion(version);
-    if (!named)
-      throw invalidRequest(
-        'The request has no session. Send "initialize" and then its Mcp-Session-Id, or use MCP 2026-07-28.',
-      );
-    return this.#sessions.use(named, (session) => watch(dispatcher.dispatch(message, outlet, named, session)), size);
-  }
-
   async #manageSession(request: HttpRequest, response: HttpResponse, peer: Peer): Promise<void> {
     const named = withSession(request, peer);
     if (!named) throw notAllowed(response);
@@ -142,37 +86,6 @@ export class Endpoint {
     await this.#sessions.end(named);
     response.send(204);
   }
-}
-
-/** What can be refused from the headers alone. */
-function checkBody(request: HttpRequest, limits: Limits): void {
-  // A web page can send other types to any address without asking the browser's leave.
-  if (!/^application\/json\s*(;|$)/i.test(request.header("content-type") ?? "")) {
-    throw invalidRequest("The Content-Type must be application/json.", 415);
-  }
-  if (Number(request.header("content-length")) > limits.messageBytes) throw tooLarge(limits);
-}
-
-function peerOf({ url, address }: HttpRequest, user: Peer["user"]): Peer {
-  const asked = url.includes("?") ? new URLSearchParams(url.slice(url.indexOf("?"))).get("target") : null;
-  const target = targets.find((name) => name === asked);
-  if (asked === null || target) return { remote: true, user, address, target };
-  throw invalidRequest(`The URL's target ${preview(asked)} is not one of ${targets.join(", ")}.`);
-}
-
-/** Unless the HTTP server is traced itself, and has continued the trace already. */
-function withTrace(http: HttpRequest, peer: Peer): Peer {
-  if (currentSpan()) return peer;
-  return { ...peer, traceHeaders: { traceparent: http.header("traceparent"), tracestate: http.header("tracestate") } };
-}
-
-/** Written out, since a spread with more members costs as much as the rest of a call. */
-function withSession(
-  http: HttpRequest,
-  { remote, user, address, target, traceHeaders }: Peer,
-): SessionPeer | undefined {
-  const session = http.header(SESSION_HEADER);
-  return session === undefined ? undefined : { remote, user, address, target, traceHeaders, session };
 }
 
 function notAllowed(response: HttpResponse): Error {

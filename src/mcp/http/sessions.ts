@@ -12,6 +12,7 @@ import { negotiate } from "../revisions.ts";
 import { Session, type Keeper, type Remark } from "../session.ts";
 import type { HttpResponse } from "./message.ts";
 import type { HttpOutlet } from "./outlet.ts";
+import type { SessionPeer } from "./peer.ts";
 
 /** A session's last use is written at most this often. */
 const TOUCH = 5000;
@@ -19,9 +20,6 @@ const TOUCH = 5000;
 const REMEMBERED = 500;
 
 type SessionEvent = { readonly key: string } & ({ readonly remark: Remark } | { readonly end: true });
-
-/** A peer that has named its session. */
-export type SessionPeer = Peer & { readonly session: string };
 
 /** A session as this process has it. */
 interface Live {
