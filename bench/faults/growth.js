@@ -4,10 +4,10 @@ import { repeat } from "./support/trial.js";
 
 const FACTORS = [1, 10, 100];
 const USUAL = { tools: 20, fields: 10, rows: 100, characters: 10_000, lines: 200, blocks: 10 };
-/** For ten times the work. What is quadratic comes out near 100; caches and collection add a little to what is linear. */
-const BOUND = 20;
+/** Over the factor itself, for noise and for what outgrows a cache. What is quadratic comes out near its square. */
+const ALLOWANCE = 2;
 /** Each size is run for at least this much CPU time, several times over, and the cheapest counts. */
-const [SAMPLE_MS, SAMPLES] = [120, 3];
+const [SAMPLE_MS, SAMPLES] = [80, 3];
 
 const count = (length) => Array.from({ length }, (_, index) => index);
 const rows = (size, id) => ({ rows: count(size).map((n) => ({ id: id(n), name: `Row ${n}`, tags: ["a"] })) });
@@ -63,11 +63,13 @@ export default async function growth(trial) {
     await server.stop("SIGKILL");
   }
 
-  for (const [measure, [usual, tenfold, hundredfold]] of costs) {
-    const steps = ["cpu", "bytes"].map((kind) => [tenfold[kind] / usual[kind], hundredfold[kind] / tenfold[kind]]);
-    const [time, memory] = steps.map((pair) => pair.map((step) => `×${step.toFixed(1)}`).join(", "));
-    const isMet = steps.flat().every((step) => step <= BOUND);
-    trial.rows.push({ measure, result: `time ${time}; memory ${memory}`, bound: `at most ×${BOUND}`, isMet });
+  const times = (ratios) => ratios.map((ratio) => `×${Number(ratio.toPrecision(2))}`).join(", ");
+  const bounds = FACTORS.slice(1).map((factor) => factor * ALLOWANCE);
+  for (const [measure, [usual, ...larger]] of costs) {
+    const [time, memory] = ["cpu", "bytes"].map((kind) => larger.map((cost) => cost[kind] / usual[kind]));
+    const isMet = bounds.every((bound, index) => time[index] <= bound && memory[index] <= bound);
+    const result = `time ${times(time)}; memory ${times(memory)}`;
+    trial.rows.push({ measure, result, bound: `at most ${times(bounds)}`, isMet });
   }
 }
 

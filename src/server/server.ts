@@ -1,22 +1,22 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
-import { setTimeout as sleep } from "node:timers/promises";
+import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { ConsentApi } from "../access/approvals.ts";
 import type { AppDefinition } from "../core/app.ts";
 import type { Notify } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
-import { is } from "../core/fields.ts";
-import { asDelay } from "../core/limits.ts";
+import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { randomId } from "../core/random.ts";
 import { Dispatcher } from "../mcp/dispatcher.ts";
 import { Endpoint } from "../mcp/http/endpoint.ts";
-import { FetchRequest, FetchResponse } from "../mcp/http/fetch.ts";
+import { fetchHandler } from "../mcp/http/fetch.ts";
 import { isLoopback } from "../mcp/http/guard.ts";
-import { NodeRequest, NodeResponse } from "../mcp/http/node.ts";
+import { nodeHandler } from "../mcp/http/node.ts";
 import { serveStreams } from "../mcp/stdio.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { closeOnSignal, surviveStrayErrors, withStdoutDiverted } from "./process.ts";
+import { withStdoutDiverted } from "./process.ts";
 import { createRuntime, toOptions, type CommonOptions } from "./runtime.ts";
+import { Shutdown } from "./shutdown.ts";
 
+/** What `createServer()` takes. */
 export interface ServerOptions extends CommonOptions {
   /** Added to the app's. */
   allowedOrigins?: readonly string[];
@@ -26,6 +26,7 @@ export interface ServerOptions extends CommonOptions {
   worker?: boolean;
 }
 
+/** Where `listen()` serves. */
 export interface ListenOptions {
   /** 62770 unless given; 0 takes a free one. */
   port?: number;
@@ -47,7 +48,9 @@ export interface Server {
   readonly listen: (options?: ListenOptions) => Promise<{ url: string }>;
   /** Serves the process that started this one. Resolves once that client has left and the server has closed. */
   readonly stdio: () => Promise<void>;
+  /** Tells the clients that a list or a resource has changed. */
   readonly notify: Notify;
+  /** Grants, revokes and checks standing consent. */
   readonly consent: ConsentApi;
   /** Lets the calls in flight finish, within the grace period, then shuts the services down. */
   readonly close: () => Promise<void>;
@@ -56,17 +59,30 @@ export interface Server {
 /** A client that closes stdin signals the process two seconds later, while a shell pipe still wants its answers. */
 const GRACE_AFTER_STDIN = 1500;
 
+const serverRules = { allowedOrigins: is.strings, allowedHosts: is.strings, worker: is.boolean };
+const listenRules: Record<keyof ListenOptions, FieldRule> = {
+  // Digits count too, since a port so often comes from the environment.
+  port: ["a whole number from 0 to 65535", (value) => /^\d+$/.test(String(value)) && Number(value) <= 65_535],
+  host: is.string,
+  path: is.string,
+  allowAnonymous: is.boolean,
+};
+
 /** Loads a project, or takes definitions as they are, and opens the app's services. */
 export async function createServer(source: string | URL | ServerOptions = "."): Promise<Server> {
-  const options = toOptions("createServer()", source, {
-    allowedOrigins: is.strings,
-    allowedHosts: is.strings,
-    worker: is.boolean,
-  });
+  const options = toOptions("createServer()", source, serverRules);
   // It is not known yet whether stdout will carry the protocol, and a file may print as it loads.
-  return withStdoutDiverted(async () => startServer(await createRuntime(options), options));
+  const server = await withStdoutDiverted(async () => startServer(await createRuntime(options), options));
+  return {
+    ...server,
+    async listen(address = {}) {
+      checkFields("listen()", address, listenRules);
+      return server.listen(address);
+    },
+  };
 }
 
+/** For the commands, which load the runtime themselves and have checked their flags. */
 export async function startServer(runtime: Runtime, options: ServerOptions): Promise<Server> {
   const { limits, log, catalogue } = runtime;
   const dispatcher = new Dispatcher(runtime);
@@ -83,75 +99,46 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
     throw error;
   });
 
-  const transports: (() => Promise<void>)[] = [];
-  /** What has to be stored after the last call, and before the store closes. */
-  const lastWords: (() => Promise<void>)[] = [];
-  let processHooks: (() => void)[] | undefined;
-  let closing: Promise<void> | undefined;
-
-  const close = (grace: number): Promise<void> =>
-    (closing ??= (async () => {
-      const graceEnds = performance.now() + grace;
-      if (isWorker) runtime.allTasks.duty = "attended";
-      await dispatcher.drain(grace);
-      await runtime.allTasks.close(graceEnds - performance.now());
-      endpoint.close();
-      // Neither a client that does not read nor a shutdown that hangs may keep the process for ever.
-      const timer = new AbortController();
-      const deadline = sleep(asDelay(limits.shutdownGrace), undefined, timer).catch(() => {});
-      const ended = Promise.allSettled(lastWords.map((store) => store())).then(() => runtime.close());
-      await Promise.race([Promise.all([...transports.map((end) => end()), ended]), deadline]);
-      timer.abort();
-      processHooks?.forEach((undo) => undo());
-    })());
-
-  /** Only for a server that has the process to itself. A mounted one leaves these decisions to its host. */
-  const ownProcess = (): void => {
-    processHooks ??= [surviveStrayErrors(log), closeOnSignal(() => close(limits.shutdownGrace))];
-  };
+  const shutdown = new Shutdown(dispatcher, endpoint, isWorker);
 
   return {
     notify: runtime.notify,
     consent: runtime.approvals.api,
-    close: () => close(limits.shutdownGrace),
+    close: () => shutdown.run(),
 
-    handler(request, response) {
-      void endpoint.handle(new NodeRequest(request), new NodeResponse(response), undefined);
-    },
-
-    fetch(request, fetchOptions) {
-      const response = new FetchResponse(request);
-      void endpoint.handle(new FetchRequest(request, fetchOptions?.parsedBody), response, undefined);
-      return response.ready;
-    },
+    handler: nodeHandler(endpoint),
+    fetch: fetchHandler(endpoint),
 
     async listen({ port = 62770, host = "127.0.0.1", path: given = "/mcp", allowAnonymous = false } = {}) {
+      if (shutdown.hasBegun) throw new SetupError("The server is closed. Make another with createServer().");
       const path = toPath(given);
       checkExposure(runtime.catalogue.app.config, { host, allowAnonymous });
       await endpoint.prepare();
       const { listen } = await import("./listen.ts");
-      const listener = await listen(
-        (request, response) => void endpoint.handle(new NodeRequest(request), new NodeResponse(response), path),
-        host,
-        port,
-      );
-      transports.push(() => listener.close());
-      ownProcess();
+      const answer = nodeHandler(endpoint, path);
+      const handler: RequestListener = (request, response) => {
+        // A balancer that only passes bytes on cannot move a connection, but the client's next one goes elsewhere.
+        if (endpoint.isLeaving) response.setHeader("connection", "close");
+        answer(request, response);
+      };
+      const listener = await listen(handler, host, port, limits.transferTimeout);
+      shutdown.transports.push(() => listener.close());
+      shutdown.ownProcess();
       return { url: listener.origin + path };
     },
 
     async stdio() {
       const { reserveStdout } = await import("./stdout.ts");
       const stdout = reserveStdout({ stdin: true });
-      transports.push(() => stdout.flush().then(() => void process.stdin.destroy()));
-      ownProcess();
+      shutdown.transports.push(() => stdout.flush().then(() => void process.stdin.destroy()));
+      shutdown.ownProcess();
       try {
         // Its one client started this process, so it is trusted with the text of errors.
         const peer = { remote: false, session: randomId(), user: await runtime.users.local() };
-        lastWords.push(() => runtime.endSession(peer));
+        shutdown.lastWrites.push(() => runtime.endSession(peer));
         await serveStreams(dispatcher, process.stdin, stdout, peer);
       } finally {
-        await close(Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace));
+        await shutdown.run({ delay: 0, grace: Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace) });
       }
     },
   };

@@ -28,7 +28,7 @@ export class Store {
   constructor(location: StoreLocation, log: Logger) {
     this.location = location;
     this.#log = log;
-    this.sessions = new SessionTable(this.query);
+    this.sessions = new SessionTable(this.query, location.isPostgres);
     this.consents = new ConsentTable(this.query);
     this.tasks = new TaskTable(this.query);
     this.events = new Events(async () => (await this.open()).database, log);

@@ -1,0 +1,52 @@
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished, test } from "vitest";
+import { tool } from "../../src/index.ts";
+import { createServer } from "../../src/server/index.ts";
+import { eventually, serve } from "../support/process.ts";
+import { join, LEGACY, MODERN, textOf } from "../support/wire.ts";
+
+test.skipIf(process.platform === "win32")(
+  "during shutdownDelay the health check fails while calls are served, and a second signal ends it",
+  async () => {
+    const server = await serve("http", { limits: { shutdownDelay: 600_000 } });
+    server.child.kill("SIGTERM");
+    const health = () => fetch(new URL("/health", server.url));
+    await eventually(async () => expect((await health()).status).toBe(503));
+    expect((await health()).headers.get("connection")).toBe("close");
+    for (const version of [MODERN, LEGACY])
+      expect(textOf(await (await join(server, { version })).call("cook"))).toBe("cooked");
+    server.child.kill("SIGTERM");
+    await server.exited;
+  },
+);
+
+test("a server that has closed after its delay does not listen again", async () => {
+  const server = await createServer({ tools: { hi: tool({ execute: () => "hi" }) }, limits: { shutdownDelay: 50 } });
+  const { url } = await server.listen({ port: 0 });
+  await server.close();
+  await expect(fetch(url)).rejects.toThrow("fetch failed");
+  await expect(server.listen({ port: 0 })).rejects.toThrow("The server is closed.");
+});
+
+test("a connection that does not finish its request is closed after transferTimeout", async () => {
+  const server = await createServer({ tools: {}, limits: { transferTimeout: 100 } });
+  onTestFinished(server.close);
+  const { hostname, port } = new URL((await server.listen({ port: 0 })).url);
+  const head = "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n";
+  for (const start of ["", head, `${head}content-length: 9\r\n\r\n{`]) {
+    const socket = connect(Number(port), hostname);
+    socket.write(start);
+    expect(await text(socket)).toMatch(/^HTTP\/1.1 408/);
+  }
+});
+
+test.each<[any, string]>([
+  [3000, "listen() takes an object, not 3000."],
+  [{ hostname: "::1" }, 'listen() has no field "hostname".'],
+  [{ port: 70_000 }, '"port" must be a whole number from 0 to 65535.'],
+  [{ port: 0, path: "/a b" }, '"/a b" is not a URL path.'],
+])("listen(%j) is refused", async (options, message) => {
+  const server = await createServer({ tools: {} });
+  await expect(server.listen(options)).rejects.toThrow(message);
+});
