@@ -6,6 +6,11 @@ import type { Problem } from "../core/source.ts";
 import { displayPath } from "./display-path.ts";
 import { isInProject } from "./scan.ts";
 
+interface Place {
+  readonly file: string;
+  readonly line: number | string;
+}
+
 /** A mistake at a known place in a file. */
 export class LocatedError extends SetupError {
   readonly problem: Problem;
@@ -13,6 +18,16 @@ export class LocatedError extends SetupError {
   constructor(origin: string, message: string) {
     super(`${origin}: ${message}`);
     this.problem = { origin, message };
+  }
+}
+
+/** A module imports a name that the other does not export. */
+export class ImportError extends Error {
+  readonly place: Place;
+
+  constructor(message: string, place: Place) {
+    super(message);
+    this.place = place;
   }
 }
 
@@ -38,7 +53,7 @@ export function toProblem(error: unknown, file: string, root: string): Problem {
 
 interface Finding {
   message: string;
-  place?: { file: string; line: number | string };
+  place?: Place;
 }
 
 function syntaxError(text: string): Finding | undefined {
@@ -61,6 +76,7 @@ function fixFor(missing: string): string {
 }
 
 function thrownError(error: unknown, message: string, root: string): Finding {
+  if (error instanceof ImportError) return { message, place: error.place };
   const stack = error instanceof Error ? (error.stack ?? "") : "";
   for (const [, file, line] of stack.matchAll(/^\s+at (?:async )?(?:[^(\n/]* \()?(.+):(\d+):\d+\)?$/gm)) {
     if (isAbsolute(file!) && isInProject(root, file!)) return { message, place: { file: file!, line: line! } };

@@ -1,11 +1,12 @@
+import { existsSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
-import { basename, normalize } from "node:path";
-import { fileURLToPath } from "node:url";
+import { basename, join, normalize } from "node:path";
+import { packageRoot } from "./own-package.ts";
 import { readTextFile } from "./text-file.ts";
 
 /** Jiti keeps its modules in Node's cache for CommonJS, which all of its instances share. */
 const { cache } = createRequire(import.meta.url);
-const ownManifest = fileURLToPath(new URL("../../package.json", import.meta.url));
+const ownManifest = join(packageRoot, "package.json");
 
 const texts = new Set<string>();
 /** Each config that has loaded, with itself and all that it was the first to import. */
@@ -42,6 +43,13 @@ export function forgetImports(changed: readonly string[]): void {
   if (changed.some((file) => kept.has(file))) for (const known of [configs, kept]) known.clear();
   for (const file of texts) if (!kept.has(file)) texts.delete(file);
   for (const file of Object.keys(cache)) if (isReloadable(file) && !kept.has(normalize(file))) delete cache[file];
+}
+
+/** The modules of those `files` that have loaded, and all that they were the first to import. */
+export function loadedWith(files: readonly string[]): NodeJS.Module[] {
+  const modules = new Set(files.flatMap((file) => (existsSync(file) && moduleOf(realpathSync(file))) || []));
+  for (const { children } of modules) for (const child of children) modules.add(child);
+  return [...modules].filter(({ loaded }) => loaded);
 }
 
 /** Jiti writes paths with forward slashes on Windows too. */

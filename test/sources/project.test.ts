@@ -206,3 +206,55 @@ test("a project's own zod is the one that it imports, and its descriptions survi
   });
   expect(await call(root, "greet")).toBe("you 1 false");
 });
+
+test("a name that a module does not export fails at its import, in a helper and in a config too", async () => {
+  const root = folderWith({
+    "lib/prices.ts": "export const total = () => 1;",
+    "lib/helper.js": '\nimport prices from "./prices.ts";\nexport const sum = () => prices.total();',
+    "tools/a.ts": toolFile("totl()", 'import {\n  totl } from "../lib/prices.ts";'),
+    "tools/b.ts": toolFile("sum()", 'import { sum } from "../lib/helper.js";'),
+    "tools/c.ts": toolFile("new Failure()", 'import { ToolErorr as Failure } from "toolwright";'),
+    "tools/d.ts": toolFile("(readFil as any)()", 'import { readFil } from "node:fs/promises";'),
+    "tools/good.ts": toolFile(),
+  });
+  const expected = {
+    code: 1,
+    names: ["good"],
+    lines: [
+      'error: tools/a.ts:3: "../lib/prices.ts" does not export "totl". Did you mean "total"?',
+      'error: lib/helper.js:2: "./prices.ts" does not export "default". (imported by tools/b.ts)',
+      'error: tools/c.ts:2: "toolwright" does not export "ToolErorr". Did you mean "ToolError"?',
+      'error: tools/d.ts:2: "node:fs/promises" does not export "readFil". Did you mean "readFile"?',
+    ],
+  };
+  expect(await list(root)).toMatchObject(expected);
+  // Now from the cache.
+  expect(await list(root)).toMatchObject(expected);
+
+  const guarded = folderWith({
+    "toolwright.config.ts": `import { guard } from "./guards.ts"; ${config.replace("{}", "{ use: guard }")}`,
+    "guards.ts": "export const other = 1;",
+    "tools/good.ts": toolFile(),
+  });
+  expect(await list(guarded)).toMatchObject({
+    code: 1,
+    names: [],
+    stderr: expect.stringContaining('toolwright.config.ts:1: "./guards.ts" does not export "guard".'),
+  });
+});
+
+test("types, undefined values and cycles are not taken for missing exports", async () => {
+  const root = folderWith({
+    "lib/index.ts": 'export * from "./early.ts"; export * from "./late.ts";',
+    "lib/early.ts": 'import { late } from "./index.ts"; export const early = () => late;',
+    "lib/late.ts": "export const late = 7; export let unset; export interface Shape {} export type Id = string;",
+    "lib/again.ts": 'import { Shape } from "./late.ts"; export { Shape }; export { Id } from "./late.ts";',
+    "tools/it.ts": toolFile(
+      "`${early()} ${unset} ${typeof module.createRequire} ${new Square() as Shape}` as Id",
+      `import module from "node:module"; import "../lib/again.ts";
+       import { early, unset, Shape, Id, type Gone, unused } from "../lib/index.ts";
+       interface Round extends Shape {} class Square implements Shape { id?: Id; kind?: typeof unused }`,
+    ),
+  });
+  expect(await call(root, "it")).toBe("7 undefined function [object Object]");
+});

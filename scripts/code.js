@@ -1,0 +1,76 @@
+// Bundles all that runs in Node. A start costs Node far more for each file than for each line, so the path from
+// `toolwright serve` to its first answer lies in a few chunks. Nothing is minified, so that a stack can be read.
+import { relative, resolve } from "node:path";
+import { build } from "rolldown";
+import * as locales from "zod/v4/locales";
+import packageJson from "../package.json" with { type: "json" };
+
+/** The files that something names by their path in dist/. */
+const entries = [
+  ...Object.values(packageJson.exports).flatMap((target) => /^\.\/dist\/(.+)\.js$/.exec(target.default)?.[1] ?? []),
+  "cli/main",
+  "cli/bundle/launch",
+  "sandbox/worker/main",
+];
+
+/** Each takes the files that match, and what those import that no earlier one has. The rest is split by use. */
+const chunks = {
+  "cache-folder": /^src\/sources\/cache-folder\.ts/,
+  zod: /node_modules\/zod\/index\.js$/,
+  core: /^src\/core\/(?!index)/,
+  schema: /^src\/schema\/(?!index|lint|repair)/,
+  server: /^src\/(server\/(server|stdout)|sources\/project)\.ts/,
+  command: /^src\/cli\/(program|commands\/serve)\.ts/,
+};
+
+/**
+ * A dependency is imported from node_modules, and a devDependency is compiled in. Zod is both: its 95 files take a
+ * sixth of a start, so only the root entry, which hands it to programs, imports the installed one.
+ */
+function isExternal(id, importer) {
+  const name = /^(@[^/]+\/)?[^/]+/.exec(id)?.[0];
+  return name === "zod" ? importer === resolve("src/index.ts") : Object.hasOwn(packageJson.dependencies, name);
+}
+
+/** Zod's translations are half of its code. Each is fetched from the installed zod when it is called. */
+const lazyLocales = {
+  name: "lazy-locales",
+  load: {
+    filter: { id: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ },
+    handler: () => `import { createRequire } from "node:module";
+      const installed = () => createRequire(import.meta.url)("zod/v4/locales");
+      ${Object.keys(locales)
+        .map((name) => `export const ${name} = () => installed().${name}();`)
+        .join("\n")}`,
+  },
+};
+
+export async function bundleCode() {
+  const { output } = await build({
+    input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
+    platform: "node",
+    external: isExternal,
+    plugins: [lazyLocales],
+    // The root entry goes straight to the core's chunk, and so loads none of the server's.
+    treeshake: { moduleSideEffects: (id) => nameOf(id) !== "src/core/index.ts" && undefined },
+    // A module that is imported on demand may lie in a chunk of the start path. That is meant.
+    checks: { ineffectiveDynamicImport: false },
+    output: {
+      dir: "dist",
+      // As deep as src/FOLDER/FILE.ts, so that "../../" is the package's root from both.
+      chunkFileNames: "chunks/[name].js",
+      comments: { legal: true, annotation: false, jsdoc: false },
+      minifyInternalExports: false,
+      // Node reads a file of pure ASCII faster.
+      charset: "ascii",
+      codeSplitting: {
+        groups: Object.entries(chunks).map(([name, pattern]) => ({ name, test: (id) => pattern.test(nameOf(id)) })),
+      },
+    },
+  });
+  return output;
+}
+
+function nameOf(file) {
+  return relative(".", file).replaceAll("\\", "/");
+}

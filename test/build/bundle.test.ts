@@ -1,0 +1,84 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import packageJson from "../../package.json" with { type: "json" };
+import { cli, folderWith, repository, run, startNode } from "../support/process.ts";
+import { linkPackages } from "../support/typescript.ts";
+
+const project = (result = "`${a + 1}`") => ({
+  "tools/add.ts": `import { tool, z } from "toolwright";
+    export default tool({ args: { a: z.number() }, execute: ({ a }) => ${result} });`,
+});
+
+test("a start on stdio imports a few chunks and no package, and does not wake ICU", async () => {
+  const cwd = folderWith({
+    ...project(),
+    "hooks.mjs": `import { writeSync } from "node:fs";
+      export const load = (url, context, next) => (writeSync(2, url + "\\n"), next(url, context));`,
+    // The first use of any of these reads ICU's data, which takes as long as loading jiti.
+    "watch.mjs": `import { register } from "node:module"; register("./hooks.mjs", import.meta.url);
+      globalThis.Intl = Number.prototype.toLocaleString = Date.prototype.toLocaleString = undefined;`,
+  });
+  await run(["list"], { cwd });
+  const handle = startNode(["--import", "./watch.mjs", cli, "serve"], { cwd });
+  handle.child.stdin.end('{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n');
+  await handle.exited;
+  expect(JSON.parse(handle.stdout).result.tools).toMatchObject([{ name: "add" }]);
+  const files = handle.stderr.split("\n").filter((line) => line.startsWith("file:"));
+  expect(files.filter((url) => url.includes("node_modules"))).toEqual([]);
+  expect(files.length).toBeGreaterThan(5);
+  expect(files.length).toBeLessThan(16);
+});
+
+test("the zod that is compiled in is the installed version, with all its exports and translations", async () => {
+  const describe = `JSON.stringify([z.core.version, Object.keys(z).sort(), Object.keys(z.locales).sort(),
+    (z.config(z.locales.fr()), z.string().safeParse(1).error.issues[0].message)])`;
+  const cwd = folderWith({
+    ...project(describe),
+    "main.mjs": `import { z } from "toolwright"; import * as installed from "zod";
+      if (z === installed.z) console.log(${describe});`,
+  });
+  const { stdout } = await run(["call", "add", "a=1"], { cwd });
+  expect(stdout).toContain("Entrée invalide");
+  linkPackages(cwd);
+  const program = startNode(["main.mjs"], { cwd });
+  await program.exited;
+  expect(stdout).toBe(program.stdout);
+  expect(Object.values(JSON.parse(stdout)[0]).join(".")).toBe(packageJson.dependencies.zod);
+});
+
+test("the build imports each dependency and nothing else, and has the licence of what it carries", () => {
+  const dist = join(repository, "dist");
+  const code = readdirSync(dist, { recursive: true })
+    .filter((file) => file.endsWith(".js"))
+    .map((file) => readFileSync(join(dist, file), "utf8"))
+    .join("\n");
+  const dependencies = Object.keys({ ...packageJson.dependencies, ...packageJson.optionalDependencies });
+  expect(dependencies.filter((name) => !new RegExp(`["\`]${name}["/]`).test(code))).toEqual([]);
+
+  const notices = readFileSync(join(dist, "NOTICES.txt"), "utf8");
+  const carried = [...code.matchAll(/^\/\/\S* node_modules\/((?:@[^/]+\/)?[^/]+)/gm)].map(([, name]) => name);
+  expect(carried).toContain("commander");
+  for (const name of new Set([...carried, "preact"])) expect(notices).toContain(`== ${name} `);
+});
+
+test("a cache that is damaged, or cannot be written, changes nothing", async () => {
+  const [cwd, cache] = [folderWith(project()), folderWith({ file: "" })];
+  const add = (XDG_CACHE_HOME) => run(["call", "add", "a=1"], { cwd, env: { XDG_CACHE_HOME } });
+  const fine = { code: 0, stdout: "2\n", stderr: "" };
+  expect(await add(cache)).toMatchObject(fine);
+
+  const compiled = join(cache, "toolwright/compiled");
+  const file = join(
+    compiled,
+    readdirSync(compiled).find((name) => name.startsWith("jiti")),
+  );
+  const kept = readFileSync(file);
+  expect(await add(cache)).toMatchObject(fine);
+  expect(readFileSync(file).equals(kept)).toBe(true);
+  writeFileSync(file, kept.fill(0, 1000, 20_000));
+  expect(await add(cache)).toMatchObject(fine);
+  expect(readFileSync(file).equals(kept)).toBe(false);
+
+  expect(await add(join(cache, "file"))).toMatchObject(fine);
+});
