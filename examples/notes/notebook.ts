@@ -1,5 +1,6 @@
+import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { z } from "toolwright";
 
 /** A title is also a file name, so it can hold nothing that leads out of the folder. */
@@ -23,7 +24,9 @@ export async function openNotebook(folder: string): Promise<Notebook> {
     (await readdir(folder)).filter((file) => file.endsWith(".md")).map((file) => file.slice(0, -3));
   return {
     titles,
-    read: async (name: string) => ((await titles()).includes(name) ? readFile(fileOf(name), "utf8") : undefined),
+    // The file system decides, since on some "Plans" and "plans" are one file.
+    read: async (name: string) =>
+      basename(name) === name && existsSync(fileOf(name)) ? readFile(fileOf(name), "utf8") : undefined,
     write: (name: string, text: string) => writeFile(fileOf(name), text),
     remove: (name: string) => rm(fileOf(name)),
   };

@@ -194,7 +194,7 @@ describe("a project's files", () => {
       ".gitignore": "*.tmp\n",
       "app/.gitignore": "\ufeffbuilt/\r\n!keep.tmp\r\n",
       "app/sub/.gitignore": "/b.txt",
-      "app/.mcpbignore": "big.bin\n!built/\n!words.db",
+      "app/.mcpbignore": "big.bin\r!built/\n!words.db",
     });
     expect(pathsOf(ownFiles(join(root, "app"), "source"))).toEqual(["built/a.js", "keep.tmp", "sub/c.txt", "words.db"]);
   });

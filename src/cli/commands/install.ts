@@ -6,13 +6,14 @@ import { json } from "../edit/json.ts";
 import { toml } from "../edit/toml.ts";
 import { INSTALL_FLAGS, type ClientName } from "../flags/install.ts";
 import type { SourceFlags } from "../flags/locations.ts";
-import { chooseFile, clients, thisMachine, toLaunch, type Client, type Launch } from "../install/clients.ts";
+import { chooseFile, clients, toLaunch, type Client, type Launch } from "../install/clients.ts";
 import { BACKUP, ConfigFile } from "../install/config-file.ts";
-import { describeLaunch, serves, withoutSecrets } from "../install/entry.ts";
+import { describeLaunch, mayHoldSecrets, withoutSecrets } from "../install/entry.ts";
+import { thisMachine } from "../install/machine.ts";
+import { findSlot } from "../install/slot.ts";
 import { packageRoot } from "../package.ts";
 import { passedFlags } from "../served/flags.ts";
-import { defaultName } from "../served/name.ts";
-import { checkPresent, toServed, type Served } from "../served/sources.ts";
+import { checkPresent, toServed } from "../served/sources.ts";
 import { paint, print, warn } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 
@@ -96,24 +97,6 @@ function locate(client: Client, { file, scope }: Flags): string {
   return resolve(chosen);
 }
 
-/** The entry's name, and what has that name now. An entry for these sources is found again, whatever it was called. */
-function findSlot(
-  { servers, path }: ConfigFile,
-  served: Served,
-  flags: Flags,
-  { options }: Command,
-): { name: string; state: keyof typeof wording } {
-  const valued = options.flatMap(({ required, long }) => (required ? long! : []));
-  const own = Object.keys(servers).filter((key) => serves(toLaunch(servers[key]), served, valued));
-  const name = flags.name ?? (own.length === 1 ? own[0]! : defaultName(served));
-  const state = own.includes(name) ? "own" : Object.hasOwn(servers, name) ? "foreign" : "free";
-  if (flags.name !== undefined || state === "own") return { name, state };
-  if (own.length > 1) throw new SetupError(`${path} has this server as ${own.join(" and ")}. Choose one with --name.`);
-  if (state === "free") return { name, state };
-  const fix = flags.remove ? "to remove it all the same" : "to replace it, or another name to keep both";
-  throw new SetupError(`"${name}" in ${path} is another server. Pass --name ${name} ${fix}.`);
-}
-
 function remove(file: ConfigFile, name: string, client: Client, { dryRun }: Flags): void {
   const launch = toLaunch(file.servers[name]);
   file.remove(name);
@@ -121,10 +104,6 @@ function remove(file: ConfigFile, name: string, client: Client, { dryRun }: Flag
   save(file, `Removed "${name}" from ${client.title}`);
   if (!launch || mayHoldSecrets(launch))
     warn(`The entry's values, which may be secrets, are still in ${file.path}${BACKUP}. Delete it if they are.`);
-}
-
-function mayHoldSecrets(launch: Launch): boolean {
-  return !isDeepStrictEqual(withoutSecrets(launch), launch);
 }
 
 function save(file: ConfigFile, what: string): void {

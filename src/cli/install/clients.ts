@@ -1,22 +1,15 @@
-import { existsSync, readdirSync } from "node:fs";
-import { homedir } from "node:os";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { is } from "../../core/fields.ts";
 import { isRecord, member } from "../../core/json.ts";
 import type { ClientName } from "../flags/install.ts";
+import { claudeFolders, vscodeData, xdgConfig, type Machine } from "./machine.ts";
 
 /** How a server is started. */
 export interface Launch {
   readonly command: string;
   readonly args: readonly string[];
   readonly env: Readonly<Record<string, string>>;
-}
-
-/** What decides where a client keeps its files. */
-export interface Machine {
-  readonly platform: NodeJS.Platform;
-  readonly home: string;
-  readonly env: Readonly<Record<string, string | undefined>>;
 }
 
 export interface Client {
@@ -122,8 +115,6 @@ export const clients: Readonly<Record<ClientName, Client>> = {
   },
 };
 
-export const thisMachine = (): Machine => ({ platform: process.platform, home: homedir(), env: process.env });
-
 export function chooseFile(files: readonly string[]): string | undefined {
   return files.find((file) => existsSync(file)) ?? files.at(-1);
 }
@@ -140,33 +131,4 @@ export function toLaunch(entry: unknown): Launch | undefined {
 
 function unlessEmpty(field: string, values: object): Record<string, object> {
   return Object.keys(values).length > 0 ? { [field]: values } : {};
-}
-
-function xdgConfig({ home, env }: Machine): string {
-  return env["XDG_CONFIG_HOME"] || join(home, ".config");
-}
-
-/** Where Electron apps keep their data. */
-function appData(machine: Machine): string {
-  const { platform, home, env } = machine;
-  if (platform === "win32") return env["APPDATA"] || join(home, "AppData", "Roaming");
-  return platform === "darwin" ? join(home, "Library", "Application Support") : xdgConfig(machine);
-}
-
-function vscodeData(machine: Machine): string {
-  const { VSCODE_PORTABLE, VSCODE_APPDATA } = machine.env;
-  return VSCODE_PORTABLE ? join(VSCODE_PORTABLE, "user-data") : join(VSCODE_APPDATA || appData(machine), "Code");
-}
-
-/** Windows gives a packaged app its own copy of AppData, and a file in that hides the one in the usual place. */
-function claudeFolders(machine: Machine): string[] {
-  const usual = join(appData(machine), "Claude");
-  const packages = join(machine.env["LOCALAPPDATA"] || join(machine.home, "AppData", "Local"), "Packages");
-  const names = machine.platform === "win32" && existsSync(packages) ? readdirSync(packages) : [];
-  const packaged = names
-    .filter((name) => name.startsWith("Claude_"))
-    .map((name) => join(packages, name, "LocalCache", "Roaming", "Claude"))
-    .find((folder) => existsSync(folder));
-  // So none is made there while the usual place has one.
-  return packaged ? [packaged, usual, packaged] : [usual];
 }

@@ -5,11 +5,10 @@ import { secretVariable } from "../../sources/manifest/secrets.ts";
 import { packageRoot } from "../package.ts";
 import { toAssignment, type Flag } from "../served/flags.ts";
 import { HIDDEN, hideSecrets } from "../served/secrets.ts";
-import { asArguments, wordsOf, type Served } from "../served/sources.ts";
+import { asArguments, type Served } from "../served/sources.ts";
 import { UsageError } from "../usage.ts";
 import type { Launch } from "./clients.ts";
 
-const PROGRAM = /(^|[\\/])(toolwright(\.cmd|@[\w.-]+)?|dist[\\/]cli[\\/]main\.js)$/;
 /** Any other word may be a secret that was given without its name, and is not shown. */
 const USUAL_NAME = /^[A-Z]{1,15}\d{0,2}(_[A-Z]{1,15}\d{0,2})*$/;
 
@@ -39,33 +38,13 @@ export function describeLaunch(served: Served, flags: readonly Flag[], variables
   };
 }
 
-/**
- * Whether an entry is Toolwright's for just these sources, whatever its flags and prefixes, and wherever Toolwright was
- * then. `valued` are the flags that take a value.
- */
-export function serves(launch: Launch | undefined, served: Served, valued: readonly string[]): boolean {
-  const words = launch ? [launch.command, ...launch.args] : [];
-  const verb = served === "gramps" ? served : "serve";
-  const at = words.findIndex((word, index) => word === verb && PROGRAM.test(words[index - 1] ?? ""));
-  if (at < 0 || served === "gramps") return at >= 0;
-  const [found, wanted] = [sourcesIn(words.slice(at + 1), valued), served.map(wordsOf)].map(
-    (sources) => new Set(sources.map((source) => source.join("\0"))),
-  );
-  return isDeepStrictEqual(found, wanted);
-}
-
 /** For showing. Any variable may be a secret. */
 export function withoutSecrets({ command, args, env }: Launch): Launch {
   return { command, args: hideSecrets(args), env: Object.fromEntries(Object.keys(env).map((name) => [name, HIDDEN])) };
 }
 
-/** The words of each source among `serve`'s arguments. */
-function sourcesIn([arg, ...rest]: readonly string[], valued: readonly string[]): (readonly string[])[] {
-  if (arg === undefined) return [];
-  if (arg === "--") return [rest];
-  const source = arg.replace(/^(\w+|--manifest)=/, "");
-  if (!source.startsWith("-")) return [[source], ...sourcesIn(rest, valued)];
-  return sourcesIn(arg !== "--manifest" && valued.includes(arg) ? rest.slice(1) : rest, valued);
+export function mayHoldSecrets(launch: Launch): boolean {
+  return !isDeepStrictEqual(withoutSecrets(launch), launch);
 }
 
 /** A name alone takes the value that it has now, which keeps that out of the shell's history. */
