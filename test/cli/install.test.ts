@@ -21,8 +21,8 @@ import { toml } from "../../src/cli/edit/toml.ts";
 import { chooseFile, clients } from "../../src/cli/install/clients.ts";
 import { ConfigFile } from "../../src/cli/install/config-file.ts";
 import { serves } from "../../src/cli/install/slot.ts";
+import { hideSecrets } from "../../src/cli/secrets/hide.ts";
 import { defaultName } from "../../src/cli/served/name.ts";
-import { hideSecrets } from "../../src/cli/served/secrets.ts";
 import { startApi } from "../gramps/support/tree.ts";
 import { cli, folderWith, foreignServer, repository, run, serve } from "../support/process.ts";
 

@@ -3,7 +3,7 @@ import { join, posix, sep } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { member } from "../../core/json.ts";
 import { displayPath } from "../../sources/display-path.ts";
-import { ancestry, isFolder } from "../../sources/plugin/folders.ts";
+import { ancestry, isFolder } from "../../sources/paths.ts";
 import { pluginPackages } from "../../sources/plugin/module.ts";
 import { readJsonFile } from "../open/json-file.ts";
 import { packageRoot } from "../package.ts";

@@ -7,7 +7,7 @@ import { isInside } from "../../sources/scan.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import { json } from "../edit/json.ts";
 import { BACKUP } from "../install/config-file.ts";
-import { findLeaks, privateKind } from "../packages/leaks.ts";
+import { findLeaks, privateKind } from "../secrets/leaks.ts";
 import { checkSize } from "./archive.ts";
 import { IgnoreFiles } from "./ignore-files.ts";
 import { pathIn } from "./paths.ts";

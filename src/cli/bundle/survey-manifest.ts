@@ -10,7 +10,8 @@ import { findManifest, isWebUrl, type Location } from "../../sources/locations.t
 import { Cache } from "../../sources/manifest/cache.ts";
 import { hashOf } from "../../sources/manifest/hash.ts";
 import { openManifest, type OpenedManifest } from "../../sources/manifest/open.ts";
-import { ancestry, isFolder } from "../../sources/plugin/folders.ts";
+import { embeddedLocations } from "../../sources/manifest/prompts.ts";
+import { ancestry, isFolder } from "../../sources/paths.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { isInside } from "../../sources/scan.ts";
 import { toManifestOptions, type ManifestFlags } from "../flags/manifest-options.ts";
@@ -55,15 +56,10 @@ export async function readManifest(location: ManifestLocation, flags: ManifestFl
 
 /** Where a prompt's arguments choose the file, this gives the folder that they choose from. */
 export function namedFiles({ manifest, folder, document }: OpenedManifest): string[] {
-  const embedded = manifest.prompts
-    .flatMap(({ messages = [] }) => messages)
-    .flatMap(({ content }) =>
-      content.type === "resource" && content.resource.text === undefined ? content.resource.uri : [],
-    );
   const named = [
     ...manifest.tools.map(({ action }) => action),
     ...manifest.resources.map(({ uri }) => uri),
-    ...embedded,
+    ...embeddedLocations(manifest.prompts),
   ];
   return named
     .filter((location) => folder !== undefined && !isWebUrl(location))

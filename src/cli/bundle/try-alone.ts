@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { basename, join, sep } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { inTemporaryFolder } from "../open/temporary-folder.ts";
-import { privateKind } from "../packages/leaks.ts";
+import { privateKind } from "../secrets/leaks.ts";
 import { unpackInto } from "./archive.ts";
 import { TOOLWRIGHT } from "./dependencies.ts";
 import { toArguments, type Word } from "./launch.ts";

@@ -3,7 +3,7 @@ import { basename, join, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { findConfig } from "../../sources/layout.ts";
-import { ancestry, isFolder } from "../../sources/plugin/folders.ts";
+import { ancestry, isFolder } from "../../sources/paths.ts";
 import { announce, createFiles, isTaken, type Files } from "../scaffold/files.ts";
 import { writePackageJson } from "../scaffold/package-json.ts";
 import { starterFiles } from "../scaffold/starter.ts";

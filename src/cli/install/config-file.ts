@@ -14,8 +14,8 @@ import { dirname, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { isRecord, member } from "../../core/json.ts";
-import { writeWhole } from "../../sources/manifest/home.ts";
 import { cannotRead, decodeText, withoutBom } from "../../sources/text-file.ts";
+import { writeWhole } from "../../sources/write-whole.ts";
 import { SyntaxFault, type Format, type Path } from "../edit/format.ts";
 import { isTaken } from "../scaffold/files.ts";
 

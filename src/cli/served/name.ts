@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { isWebUrl, type Location } from "../../sources/locations.ts";
-import { hideSecrets } from "./secrets.ts";
+import { hideSecrets } from "../secrets/hide.ts";
 import { wordsOf, type Served } from "./sources.ts";
 
 /** Parts of a path, a host or a command that say nothing about which server it is. */

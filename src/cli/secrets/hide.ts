@@ -1,4 +1,4 @@
-import { findLeaks } from "../packages/leaks.ts";
+import { looksSecret } from "./leaks.ts";
 
 export const HIDDEN = "***";
 const SECRET_FLAG = /^-(e|H|-env|[\w-]*(key|token|secret|pass(word|wd)?|-pat|auth|bearer|credentials?|headers?))$/i;
@@ -20,10 +20,6 @@ export function hideSecrets(words: readonly string[]): string[] {
 
 export function hasKeyInPath(url: string): boolean {
   return url.match(KEY_IN_PATH) !== null;
-}
-
-export function looksSecret(text: string): boolean {
-  return findLeaks("", Buffer.from(text)).some(({ isSecret }) => isSecret);
 }
 
 function hideIn(word: string): string {

@@ -1,1 +1,0 @@
-export { confirm, hasTerminal } from "./ask/confirm.ts";

@@ -1,0 +1,75 @@
+/** Something in a file that should not be shared. It is named, never quoted. */
+export interface Leak {
+  readonly line: number;
+  readonly message: string;
+  /** Else it is only of no use elsewhere. */
+  readonly isSecret: boolean;
+}
+
+/** A comment with this in it vouches for its line. */
+const VOUCHED = "toolwright: shareable";
+
+const privateFiles: readonly (readonly [what: string, path: RegExp])[] = [
+  ["an environment file", /(^|\/)(\.env(rc|[.-](?!(.*\.)?(example|sample|template)$)[^/]+)?|[^/]+\.env)$/i],
+  ["a private key", /(^|\/)id_(rsa|dsa|ecdsa|ed25519)$|\.(key|p12|pfx|jks|ppk)$/i],
+  ["a file of credentials", /(^|\/)((mcp-)?auth\.json|\.?credentials(\.json)?|[._]netrc|\.git-credentials|\.pgpass)$/i],
+];
+
+/** A value that could be real: it has a digit, and does not say that it is a stand-in. */
+const REAL = String.raw`(?![^\s"'\`@]{0,200}(?:example|your|xxx|dummy|placeholder|changeme))(?=[^\s"'\`@]{0,200}\d)`;
+const SECRET_NAME = String.raw`(?:(?:api|access|private|secret)[_-]?key|secret|token|passw(?:or)?d)(?:["']\]?)?[ \t]{0,40}(?:: ?string ?=|[:=]|\?\?=?|\|\|=?)[ \t]{0,40}`;
+
+const secrets: readonly (readonly [what: string, text: RegExp])[] = [
+  ["a private key", /-----BEGIN [A-Z ]{0,20}PRIVATE KEY/],
+  ["an AWS access key", /\b(AKIA|ASIA)[A-Z\d]{16}\b/],
+  ["a GitHub token", /\b(gh[pousr]_[A-Za-z\d]{20}|github_pat_\w{20})/],
+  ["a GitLab token", /\bglpat-[\w-]{20}/],
+  ["a Slack token", /\bxox[abeprs]-[\w-]{10}|hooks\.slack\.com\/services\/\w+\/\w+\/\w{20}/],
+  ["a Google API key", /\bAIza[\w-]{35}/],
+  ["an npm or Hugging Face token", /\b(npm|hf)_[A-Za-z\d]{30}/],
+  ["an API key", /(?<![\w-])(sk-(?=[\w-]{0,200}[A-Z\d])[\w-]{20}|[rs]k_live_\w{16})/],
+  ["a JSON web token", /(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8}/],
+  ["a bearer token", new RegExp(String.raw`\bBearer ${REAL}[\w.~+/-]{16}`, "i")],
+  ["a password in a URL", /:\/\/[\w.%-]{0,100}:(?!(?:pass|password|secret)@)[^\s/@"'`${}<>]{3,200}@/],
+  ["a key, token or password", new RegExp(String.raw`${SECRET_NAME}["'\`]${REAL}[^\s"'\`$<{]{8,200}["'\`]`, "i")],
+  ["a key, token or password", new RegExp(String.raw`${SECRET_NAME}${REAL}[\w+/=-]{16,200}$`, "i")],
+];
+
+const MACHINE_PATH =
+  /(?<![\w.)}~-])(\/(home|Users|Volumes|var\/folders|mnt\/[a-z]\/Users)\/\w|\/root\/|[A-Za-z]:(\\{1,2}|\/)[Uu]sers(\\{1,2}|\/)\w)/;
+
+/** What a file is, if its name says that it holds secrets. */
+export function privateKind(path: string): string | undefined {
+  return privateFiles.find(([, pattern]) => pattern.test(path))?.[0];
+}
+
+export function findLeaks(path: string, bytes: Buffer): Leak[] {
+  const kind = privateKind(path);
+  const leaks = kind
+    ? [{ line: 1, message: `This is ${kind}. Move it out of the package, or have git ignore it.`, isSecret: true }]
+    : [];
+  // Without its NULs, UTF-16 reads as well as any other text.
+  const lines = bytes
+    .toString("latin1")
+    .replaceAll("\0", "")
+    .split(/\r\n?|\n/);
+  for (const [index, text] of lines.entries()) {
+    if (text.includes(VOUCHED)) continue;
+    const line = index + 1;
+    const [secret] = secrets.find(([, pattern]) => pattern.test(text)) ?? [];
+    if (secret)
+      leaks.push({ line, message: `This looks like ${secret}. Read it from the environment instead.`, isSecret: true });
+    if (MACHINE_PATH.test(text)) {
+      leaks.push({
+        line,
+        message: "This path holds on one machine only. Start from context.directory or homedir().",
+        isSecret: false,
+      });
+    }
+  }
+  return leaks;
+}
+
+export function looksSecret(text: string): boolean {
+  return findLeaks("", Buffer.from(text)).some(({ isSecret }) => isSecret);
+}
