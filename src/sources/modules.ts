@@ -14,7 +14,7 @@ import { displayPath } from "./display-path.ts";
 import { createJiti } from "./jiti.ts";
 import { checkImports } from "./named-imports.ts";
 import { packageJson, packageRoot } from "./own-package.ts";
-import { ancestry } from "./plugin/folders.ts";
+import { ancestry } from "./paths.ts";
 import { pluginModule, pluginPackages } from "./plugin/module.ts";
 import { isInProject } from "./scan.ts";
 import { importText, loadedWith, noteImportsOfConfig } from "./watched-modules.ts";
