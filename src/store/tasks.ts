@@ -15,6 +15,9 @@ export interface TaskRow {
 
 export const TASKS = "toolwright_tasks";
 
+/** Always named, so that a later release can add a column while this one still runs. */
+const COLUMNS = "id, owner, tool, ttl, progress, health, created_at";
+
 export class TaskTable {
   readonly #query: Query;
 
@@ -24,17 +27,17 @@ export class TaskTable {
 
   /** The statement that adds a task, for the transaction that creates its run. */
   insertion({ id, owner, tool, ttl, created_at }: Omit<TaskRow, "progress" | "health">): [string, ...Value[]] {
-    const sql = `INSERT INTO ${TASKS} VALUES (?, ?, ?, ?, '{}', '{}', ?, ?)`;
+    const sql = `INSERT INTO ${TASKS} (${COLUMNS}, kept_until) VALUES (?, ?, ?, ?, '{}', '{}', ?, ?)`;
     return [sql, id, owner, tool, ttl, created_at, created_at + ttl];
   }
 
   async get(id: string): Promise<TaskRow | undefined> {
-    return (await this.#query<TaskRow>(`SELECT * FROM ${TASKS} WHERE id = ?`, id))[0];
+    return (await this.#query<TaskRow>(`SELECT ${COLUMNS} FROM ${TASKS} WHERE id = ?`, id))[0];
   }
 
   /** At most two. `start` holds no wildcard. */
   startingWith(start: string): Promise<TaskRow[]> {
-    return this.#query(`SELECT * FROM ${TASKS} WHERE id LIKE ? LIMIT 2`, `${start}%`);
+    return this.#query(`SELECT ${COLUMNS} FROM ${TASKS} WHERE id LIKE ? LIMIT 2`, `${start}%`);
   }
 
   /** The newest first, from the one after `last`. Without an `owner`, everyone's. */
@@ -43,7 +46,7 @@ export class TaskTable {
     last: Pick<TaskRow, "id" | "created_at"> | undefined,
     size: number,
   ): Promise<TaskRow[]> {
-    const sql = `SELECT * FROM ${TASKS} WHERE ${owner === undefined ? "" : "owner = ? AND"} (created_at, id) < (?, ?)
+    const sql = `SELECT ${COLUMNS} FROM ${TASKS} WHERE ${owner === undefined ? "" : "owner = ? AND"} (created_at, id) < (?, ?)
       ORDER BY created_at DESC, id DESC LIMIT ${size}`;
     const { created_at = Number.MAX_SAFE_INTEGER, id = "" } = last ?? {};
     return this.#query(sql, ...(owner === undefined ? [] : [owner]), created_at, id);

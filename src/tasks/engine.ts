@@ -1,14 +1,15 @@
 // All that knows OpenWorkflow's internals: its tables, its migrations and its executor. It is why the version is pinned.
 import { createRequire } from "node:module";
-import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { Workflow, Backend, StepAttempt, WorkflowRun } from "openworkflow/internal";
 import { member } from "../core/json.ts";
 import { keepContext, unobserved } from "../core/telemetry.ts";
 import type { Database, Query, SqliteConnection, Value } from "../store/database.ts";
 import { TASKS } from "../store/tasks.ts";
-import type { Attempt, Claim, Journal, RunState } from "./journal.ts";
+import { clocks, dateAfter, type Clock } from "./clock.ts";
+import type { Attempt, Claim, Done, Journal, OpenWait, RunState } from "./journal.ts";
 import { brief } from "./task.ts";
+import { Writer } from "./writer.ts";
 
 const NAMESPACE = "toolwright";
 /** Not the engine's default, which a database may already have at another version. */
@@ -17,9 +18,6 @@ const SCHEMA = "toolwright_engine";
 const WORKFLOW = "tool";
 const RUNS_OF_OURS = `namespace_id = '${NAMESPACE}'`;
 const PURGED_AT_ONCE = 500;
-const REWRITE = 200;
-/** Later times have no four-digit year, and SQLite compares them as text. */
-const LAST_TIME = Date.UTC(9999, 0);
 
 const entry = pathToFileURL(createRequire(import.meta.url).resolve("openworkflow"));
 const internal = <Module>(path: string): Promise<Module> => import(new URL(path, entry).href) as Promise<Module>;
@@ -37,19 +35,14 @@ const { executeWorkflow, WORKFLOW_STEP_LIMIT } = await internal<{
 type Insertion = (id: string) => [string, ...Value[]];
 
 /** What differs between the engine's two back ends. */
-interface Driver {
+interface Driver extends Clock {
   readonly backend: Backend;
   /** Goes before the name of each of its tables. */
   readonly schema: string;
-  /** The database's time, and a column's as milliseconds since 1970, in SQL. */
-  readonly now: string;
-  readonly time: (column: string) => string;
   /** Stores a run and runs `insertion`, in one transaction. */
   create(input: string, insertion: Insertion): Promise<string>;
   /** Runs a write that is only bookkeeping: if a power cut loses it, a step is tried again, as it would be anyway. */
   lightly<Result>(write: () => Result): Result;
-  /** The time that a number of milliseconds, given as a parameter, is from now. */
-  readonly later: string;
   close(): Promise<void>;
 }
 
@@ -96,11 +89,9 @@ async function onSqlite(database: Database, connection: SqliteConnection): Promi
     insertWorkflowRun(run: object): WorkflowRun;
   };
   return {
+    ...clocks.sqlite,
     backend,
     schema: "",
-    now: "strftime('%Y-%m-%dT%H:%M:%fZ', 'now')",
-    time: (column) => `round(unixepoch(${column}, 'subsec') * 1000)`,
-    later: "strftime('%Y-%m-%dT%H:%M:%fZ', 'now', (? / 1000.0) || ' seconds')",
     lightly: connection.unsynced,
     create: async (input, insertion) =>
       connection.atomically(() => {
@@ -137,11 +128,9 @@ async function onPostgres(database: Database, url: string): Promise<Driver> {
   const pool = camelCasePool(url);
   const backend = BackendPostgres.fromPool(pool, { namespaceId: NAMESPACE, schema: SCHEMA });
   return {
+    ...clocks.postgres,
     backend: Object.assign(backend as Backend, leanStepWrites(database.query, schema)),
     schema,
-    now: "now()",
-    time: (column) => `CAST(round(extract(epoch FROM ${column}) * 1000) AS DOUBLE PRECISION)`,
-    later: "now() + CAST(? AS DOUBLE PRECISION) * interval '1 millisecond'",
     // Here that is a setting of each statement, which only our own for the start of a step has.
     lightly: (write) => write(),
     // As the engine's own call would, but in one statement with ours, which saves three round trips.
@@ -241,25 +230,17 @@ export class Engine {
     return (await this.#driver.backend.getWorkflowRun({ workflowRunId: id }))?.input as string | undefined;
   }
 
-  /** The waits that have no signal yet: of one run, or of all. The engine calls such a run "running" too. */
-  async waits(id?: string): Promise<(Pick<Attempt, "name" | "note" | "startedAt" | "until"> & { run: string })[]> {
+  /** Those of one run, or of all. The engine calls a run that waits "running" too. */
+  async waits(id?: string): Promise<OpenWait[]> {
     const { schema, time } = this.#driver;
-    const sql = `SELECT workflow_run_id AS run, step_name AS name, CAST(config AS TEXT) AS config,
-        CAST(context AS TEXT) AS context, ${time("created_at")} AS started
+    const sql = `SELECT workflow_run_id AS run, config ->> 'note' AS note, context ->> 'timeoutAt' AS until,
+        ${time("created_at")} AS "startedAt"
       FROM ${schema}step_attempts AS a
       WHERE ${RUNS_OF_OURS} ${id === undefined ? "" : "AND workflow_run_id = ?"} AND kind = 'signal-wait' AND status = 'running'
         AND NOT EXISTS (SELECT 1 FROM ${schema}workflow_signals WHERE ${RUNS_OF_OURS} AND step_attempt_id = a.id)
       ORDER BY created_at, step_name`;
-    type Row = { run: string; name: string; config: string; context: string; started: number };
-    return (await this.#query<Row>(sql, ...(id === undefined ? [] : [id]))).map(
-      ({ run, name, config, context, started }) => ({
-        run,
-        name,
-        note: member(JSON.parse(config), "note") as string,
-        startedAt: started,
-        until: untilOf(JSON.parse(context)),
-      }),
-    );
+    const rows = await this.#query<Omit<OpenWait, "until"> & { until: string }>(sql, ...(id === undefined ? [] : [id]));
+    return rows.map((row) => ({ ...row, until: Date.parse(row.until) }));
   }
 
   async history(id: string): Promise<Attempt[]> {
@@ -328,7 +309,7 @@ export class Engine {
     const run = await (only === undefined
       ? this.#driver.lightly(() => backend.claimWorkflowRun({ workerId, leaseDurationMs: lease }))
       : this.#claimById(only, workerId, lease));
-    return run ? toClaim(this.#driver, run, workerId, lease) : undefined;
+    return run ? toClaim(this, this.#driver, run, workerId, lease) : undefined;
   }
 
   /** The engine can only claim whichever run is next. */
@@ -369,7 +350,7 @@ export class Engine {
   }
 }
 
-function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: number): Claim {
+function toClaim(engine: Engine, driver: Driver, run: WorkflowRun, workerId: string, lease: number): Claim {
   const { backend } = driver;
   const own = { workflowRunId: run.id, workerId };
   // Not as a sleep, which the engine cuts short for as long as the run has an answer that it has not read.
@@ -398,16 +379,7 @@ function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: numb
       let releaseAfter = retryDelay;
       let fault: unknown;
 
-      /** For a write that may be repeated, so that work which is done is not lost while the database restarts. */
-      const insist = async <Result>(write: () => Promise<Result>): Promise<Result> => {
-        for (; ; await sleep(REWRITE)) {
-          try {
-            return await write();
-          } catch (error) {
-            if (isRefusal(error) || !isHeld()) throw error;
-          }
-        }
-      };
+      const writer = new Writer((error) => !isRefusal(error) && isHeld());
       // The engine makes a span of each execution, which cannot be switched off. So it is told neither the task's whole id
       // nor why a step failed, and each of its calls gets them back here.
       const reasons = new Map<string, string>();
@@ -415,7 +387,7 @@ function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: numb
         async listStepAttempts(params) {
           if (run.attempts === 1) return { data: [], pagination: { next: null, prev: null } };
           const page = await backend.listStepAttempts({ ...params, ...own });
-          history = page.data.map(toAttempt);
+          writer.follow((history = page.data.map(toAttempt)));
           return page;
         },
         createStepAttempt: (params) =>
@@ -428,9 +400,15 @@ function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: numb
             ...own,
             error: { message: reasons.get(error.message) ?? error.message },
           }),
-        completeStepAttempt: (params) => insist(() => backend.completeStepAttempt({ ...params, ...own })),
-        completeWorkflowRun: (params) => insist(() => backend.completeWorkflowRun({ ...params, ...own })),
-        sleepWorkflowRun: (params) => insist(() => backend.sleepWorkflowRun({ ...params, ...own })),
+        // The engine gives a step's result or a wait's `{ data }`, and hands on whatever was stored in its place.
+        completeStepAttempt: ({ output, ...params }) =>
+          writer.inOrder((order) => {
+            const value = typeof output === "string" ? output : (member(output, "data") as string | undefined);
+            const done = { order, ...(value !== undefined && { value }) } satisfies Done;
+            return backend.completeStepAttempt({ ...params, ...own, output: done });
+          }),
+        completeWorkflowRun: (params) => writer.insist(() => backend.completeWorkflowRun({ ...params, ...own })),
+        sleepWorkflowRun: (params) => writer.insist(() => backend.sleepWorkflowRun({ ...params, ...own })),
         rescheduleWorkflowRunAfterFailedStepAttempt: (params) =>
           backend.rescheduleWorkflowRunAfterFailedStepAttempt({ ...params, ...own }),
         getWorkflowRun: () => backend.getWorkflowRun(own),
@@ -459,14 +437,16 @@ function toClaim(driver: Driver, run: WorkflowRun, workerId: string, lease: numb
                 throw new Error(`The ${name} failed.`);
               };
               const retryPolicy = { ...backoff, maximumAttempts: 0 };
-              return unobserved(() => step.run({ name, retryPolicy }, () => within(attempt).catch(hidden)));
+              const tried = (): Promise<unknown> => within(attempt).catch(hidden);
+              return unobserved(() => step.run({ name, retryPolicy }, tried)) as Promise<Done>;
             },
-            async wait(name, note, milliseconds) {
+            wait(name, note, milliseconds) {
               notes.set(name, note);
-              const timeout = new Date(Math.min(Date.now() + milliseconds, LAST_TIME));
-              const signal = step.waitForSignal<string>({ name, signal: `${run.id} ${name}`, timeout });
-              return (await signal.catch((error: unknown) => Promise.reject(withoutIds(error))))?.data;
+              const options = { name, signal: `${run.id} ${name}`, timeout: dateAfter(milliseconds) };
+              const done: Promise<unknown> = step.waitForSignal(options);
+              return done.catch((error: unknown) => Promise.reject(withoutIds(error))) as Promise<Done>;
             },
+            signal: (name, value) => engine.signal(run.id, name, value),
             release(delay) {
               releaseAfter = delay;
               return Object.assign(new Error("The run is left for later."), { name: "Released" });
@@ -496,33 +476,18 @@ function isRefusal(error: unknown): boolean {
   return error instanceof Error && error.constructor === Error && error.message.startsWith("Failed to ");
 }
 
-function toAttempt({
-  stepName,
-  kind,
-  status,
-  config,
-  context,
-  output,
-  error,
-  createdAt,
-  finishedAt,
-}: StepAttempt): Attempt {
-  const isWait = kind === "signal-wait";
+function toAttempt(attempt: StepAttempt): Attempt {
+  const { status, output } = attempt;
+  const until = member(attempt.context, "timeoutAt");
   return {
-    name: stepName,
-    note: member(config, "note") as string,
-    isWait,
+    name: attempt.stepName,
+    note: member(attempt.config, "note") as string,
+    isWait: attempt.kind === "signal-wait",
     state: status === "running" || status === "failed" ? status : "done",
-    value: (status === "failed" ? member(error, "message") : isWait ? member(output, "data") : output) as
-      | string
-      | undefined,
-    startedAt: createdAt.getTime(),
-    endedAt: finishedAt?.getTime(),
-    until: untilOf(context),
+    value: (status === "failed" ? member(attempt.error, "message") : member(output, "value")) as string | undefined,
+    order: member(output, "order") as number | undefined,
+    startedAt: attempt.createdAt.getTime(),
+    endedAt: attempt.finishedAt?.getTime(),
+    until: typeof until === "string" ? Date.parse(until) : undefined,
   };
-}
-
-function untilOf(context: unknown): number | undefined {
-  const time = member(context, "timeoutAt");
-  return typeof time === "string" ? Date.parse(time) : undefined;
 }

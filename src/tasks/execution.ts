@@ -1,15 +1,14 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ContentBlock } from "../core/content.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import { printable } from "../core/printable.ts";
-import { findUnstorable } from "../core/storable.ts";
 import type { StepContext } from "../core/task.ts";
 import { digest } from "../store/digest.ts";
-import type { Attempt, Journal } from "./journal.ts";
-import { toStored, type Outcome } from "./outcome.ts";
-import { engineName, noteOf, type Need, type Note } from "./task.ts";
+import type { Attempt, Done, Journal } from "./journal.ts";
+import { encodeOutcome, toStored, type Outcome } from "./outcome.ts";
+import { engineName, noteOf, WITHDRAWN, type Need, type Note } from "./task.ts";
+import { Turns } from "./turns.ts";
 
 /** What an execution needs from the worker that holds its run. */
 export interface Supervisor {
@@ -20,7 +19,7 @@ export interface Supervisor {
   /** Asked once a step is stored. If so, the execution ends there, as if its process had died. */
   shouldCrash(step: string): boolean;
   onRetry(step: string, attempt: number, error: unknown): void;
-  /** A question or a sleep has begun. */
+  /** A question or a sleep has begun, or a question was withdrawn. */
   onWait(): void;
 }
 
@@ -28,6 +27,9 @@ type StepNote = Extract<Note, { kind: "step" | "check" }> & { readonly retries: 
 
 /** The step whose code is running. */
 const running = new AsyncLocalStorage<{ execution: Execution; name: string; rendered: ContentBlock[] }>();
+
+/** The waits that the running code has begun, if they are to be dropped when it ends. */
+const begun = new AsyncLocalStorage<string[]>();
 
 /** A new one each time, since each keeps whatever awaits it. */
 const never = (): Promise<never> => new Promise(() => {});
@@ -43,18 +45,22 @@ export class Execution {
   readonly #journal: Journal;
   readonly #supervisor: Supervisor;
   readonly #controller = new AbortController();
+  readonly #turns = new Turns();
   readonly #past = new Map<string, Attempt[]>();
   /** The engine's answer for each wait that was open when this began. */
-  readonly #reopened = new Map<string, Promise<string | undefined>>();
+  readonly #reopened = new Map<string, Promise<Done>>();
   readonly #steps = new Set<Promise<Outcome>>();
   readonly #used = new Set<string>();
   /** What earlier executions got to, and this one has not. */
   readonly #unreached: Set<string>;
-  /** Why the code cannot go on, by kind. The first of these that is set decides. */
-  readonly #stops: { retry?: unknown; leave?: unknown; wait?: unknown } = {};
+  /** The questions that are still open, and that the code has not asked this time. */
+  readonly #unasked = new Set<string>();
+  /** Why the code cannot go on, beside its waits. Each is what the engine has to be thrown. */
+  readonly #stops: { leave?: unknown; retry?: unknown } = {};
+  /** The waits that the code has begun; with an end, once it is known that one has to be sat out. */
+  readonly #waits = new Map<string, { until: number; reason: unknown } | undefined>();
   #interrupt!: (reason: unknown) => void;
   #size: number;
-  #wakesAt = Infinity;
   #busy = 0;
   #isOver = false;
 
@@ -62,13 +68,11 @@ export class Execution {
     [this.id, this.#journal, this.#supervisor, this.#size] = [id, journal, supervisor, journal.history.length];
     this.interrupted = new Promise((_, reject) => (this.#interrupt = reject));
     this.interrupted.catch(() => {});
-    for (const attempt of journal.history)
-      this.#past.set(attempt.name, [...(this.#past.get(attempt.name) ?? []), attempt]);
-    this.#unreached = new Set(this.#past.keys());
-    // Also those that new code no longer asks for: a wait that is due, and is left open, wakes its run without end.
-    for (const { name, note, isWait, state } of journal.history) {
-      if (isWait && state === "running") this.#reopened.set(name, this.whileBusy(journal.wait(name, note, 0)));
+    for (const attempt of journal.history) {
+      if (!this.#past.get(attempt.name)?.push(attempt)) this.#past.set(attempt.name, [attempt]);
     }
+    this.#unreached = new Set(this.#past.keys());
+    this.#reopen(journal.history.filter(({ isWait, state }) => isWait && state === "running"));
   }
 
   /** Fires if the execution is cut short, but not when it waits. */
@@ -103,15 +107,31 @@ export class Execution {
 
   /** For code that has returned without awaiting a step, which would run to its end in a plain call too. */
   async stepsDone(): Promise<void> {
-    while (this.#steps.size > 0) await Promise.allSettled(this.#steps).then(() => this.whileBusy(nextTurn()));
+    while (this.#steps.size > 0) await Promise.allSettled(this.#steps).then(() => this.#turn());
+  }
+
+  /** Runs `work`. The waits that it leaves behind, such as a race's losers, do not hold up what comes after it. */
+  async droppingWaits<Result>(work: () => Result): Promise<Result> {
+    const keys: string[] = [];
+    try {
+      return await begun.run(keys, work);
+    } finally {
+      for (const key of keys) this.#waits.delete(key);
+    }
+  }
+
+  /** Resolves once a replay has got as far as whichever branch put the question `key` must have, to put it again. */
+  justBefore(key: string): Promise<void> {
+    const done = this.#done(engineName({ kind: "question", name: key }));
+    return this.#turn(done && done.order - 0.5);
   }
 
   async #step({ retries, ...note }: StepNote, work: (context: StepContext) => unknown): Promise<Outcome> {
     const { name } = note;
     const key = this.#enter(note);
     const past = this.#past.get(key) ?? [];
-    const stored = past.find(({ state }) => state === "done");
-    if (stored) return this.#deliver(key, JSON.parse(stored.value!) as Outcome);
+    const stored = this.#done(key);
+    if (stored) return JSON.parse((await this.#deliver(key, stored))!) as Outcome;
 
     const attempt = async (): Promise<string> => {
       if (this.#isOver) return never();
@@ -131,15 +151,18 @@ export class Execution {
         }
         outcome = { error: toStored(error) };
       }
-      return this.#encode(name, { ...outcome, rendered: rendered.length > 0 ? rendered : undefined });
+      return encodeOutcome(
+        name,
+        rendered.length > 0 ? { ...outcome, rendered } : outcome,
+        this.#supervisor.resultBytes,
+      );
     };
 
-    // A turn of the event loop, so that quick steps on SQLite do not starve the rest of the process.
-    await this.whileBusy(nextTurn());
+    await this.#turn();
     if (this.#supervisor.shouldLeave()) return this.#stop("leave", this.#journal.release(0));
-    const json = await this.#record(() => this.#journal.step(key, JSON.stringify(note), attempt), true);
+    const done = await this.#record(key, () => this.#journal.step(key, JSON.stringify(note), attempt));
     if (note.kind === "step" && this.#supervisor.shouldCrash(name)) this.abort("its process was made to crash");
-    return this.#deliver(key, JSON.parse(json) as Outcome);
+    return JSON.parse((await this.#deliver(key, done))!) as Outcome;
   }
 
   /** It is a wait for a signal that never comes: while one of the engine's own sleeps lasts, it runs no other branch. */
@@ -149,16 +172,17 @@ export class Execution {
 
   /**
    * Gives the answer, or none if the time ran out, and the question as it was put, which may have been by older code.
-   * `known` is tried before a question is put for the first time. An answer from it is stored like any other.
+   * Gives nothing if it was withdrawn. `known` is tried before it is first put, and an answer from that is stored too.
    */
   async ask(
     name: string,
     need: Need,
     { timeout, known }: { timeout: number; known?: (() => Promise<unknown>) | undefined },
-  ): Promise<{ answer: unknown; asked: Need }> {
+  ): Promise<{ answer: unknown; asked: Need } | undefined> {
     const note = { kind: "question", name, need } as const;
     const past = this.#past.get(engineName(note))?.at(-1);
     const json = await this.#wait(note, timeout, known);
+    if (json === WITHDRAWN) return undefined;
     const asked = past ? (noteOf(past) as typeof note).need : need;
     return { answer: (JSON.parse(json ?? "null") as unknown) ?? undefined, asked };
   }
@@ -188,21 +212,45 @@ export class Execution {
     if (this.#busy > 0) this.#controller.abort(new DOMException("The task has ended.", "AbortError"));
   }
 
+  /** Also those that new code no longer has: a wait that is due, and is left open, wakes its run without end. */
+  #reopen(waits: readonly Attempt[]): void {
+    let before: Promise<unknown> = Promise.resolve();
+    for (const attempt of waits.toSorted((a, b) => a.until! - b.until!)) {
+      const { name, note, until } = attempt;
+      // Those whose time has run out end in the order in which it did.
+      const ended = before.then(() => this.#journal.wait(name, note, 0));
+      if (until! <= Date.now()) before = ended.catch(() => {});
+      if (noteOf(attempt).kind === "question") this.#unasked.add(name);
+      ended.then(() => this.#unasked.delete(name)).catch(() => {});
+      this.#reopened.set(name, this.whileBusy(ended));
+    }
+  }
+
   async #wait(note: Note, milliseconds: number, known?: () => Promise<unknown>): Promise<string | undefined> {
     const key = this.#enter(note);
-    const stored = this.#past.get(key)?.find(({ state }) => state === "done");
-    if (stored) return this.#deliver(key, stored.value);
+    const stored = this.#done(key);
+    if (stored) return this.#deliver(key, stored);
 
-    const reopened = this.#reopened.get(key);
-    const begin = async (): Promise<string | undefined> => {
+    const begin = async (): Promise<Done> => {
       const answer = await known?.();
       if (answer !== undefined)
         return this.#journal.step(key, JSON.stringify(note), async () => JSON.stringify(answer));
       return this.#journal.wait(key, JSON.stringify(note), milliseconds).finally(() => this.#supervisor.onWait());
     };
-    const value = await this.#record(reopened ? () => reopened : begin, !reopened);
+    this.#unasked.delete(key);
+    this.#waits.set(key, undefined);
+    begun.getStore()?.push(key);
+    const value = await this.#deliver(key, await this.#record(key, () => this.#reopened.get(key) ?? begin()));
     this.#unreached.clear();
-    return this.#deliver(key, value);
+    return value;
+  }
+
+  #done(key: string): Done | undefined {
+    return this.#past.get(key)?.find(({ state }) => state === "done") as Done | undefined;
+  }
+
+  #turn(order?: number): Promise<void> {
+    return this.whileBusy(this.#turns.take(order));
   }
 
   #enter(note: Note): string {
@@ -220,10 +268,10 @@ export class Execution {
     return key;
   }
 
-  async #record<Value>(write: () => Promise<Value>, isNew: boolean): Promise<Value> {
+  async #record(key: string, write: () => Promise<Done>): Promise<Done> {
     if (this.#isOver) return never();
     const { capacity } = this.#journal;
-    if (isNew && ++this.#size > capacity) {
+    if (!this.#reopened.has(key) && ++this.#size > capacity) {
       throw new Misuse(
         `A task can have ${capacity} steps, sleeps and questions, counting each retry. Do more in each step, such as a batch of items, and keep each name the same on every replay.`,
       );
@@ -234,9 +282,9 @@ export class Execution {
       const why = this.#journal.explain(error);
       if (why?.kind === "retry") return this.#stop("retry", error);
       if (why) {
-        const soonest = why.until < this.#wakesAt ? error : this.#stops.wait;
-        this.#wakesAt = Math.min(this.#wakesAt, why.until);
-        return this.#stop("wait", soonest);
+        if (this.#waits.has(key)) this.#waits.set(key, { until: why.until, reason: error });
+        this.#suspendIfStuck();
+        return never();
       }
       this.#end(error);
       this.#controller.abort(new DOMException("The task was stopped: its progress could not be stored.", "AbortError"));
@@ -244,30 +292,13 @@ export class Execution {
     }
   }
 
-  #deliver<Value>(key: string, value: Value): Value | Promise<never> {
+  async #deliver(key: string, { order, value }: Done): Promise<string | undefined> {
+    await this.#turn(order);
     this.#unreached.delete(key);
     return this.#isOver ? never() : value;
   }
 
-  /** A result that cannot be stored fails its step for good, since the step's work is done. */
-  #encode(name: string, outcome: Outcome): string {
-    const failure = (problem: string): string =>
-      JSON.stringify({ error: toStored(new TypeError(`The step "${name}" returned ${problem}`)) });
-    let json: string;
-    try {
-      const unstorable = findUnstorable(outcome.value);
-      if (unstorable) return failure(`${unstorable}, which JSON cannot carry. A step's result is stored as JSON.`);
-      json = JSON.stringify(outcome);
-    } catch (error) {
-      return failure(`or rendered what cannot be stored: ${messageOf(error)}`);
-    }
-    const [bytes, limit] = [Buffer.byteLength(json), this.#supervisor.resultBytes];
-    return bytes <= limit
-      ? json
-      : failure(`${bytes} bytes, over the limit of ${limit}. Keep it elsewhere, and return its key.`);
-  }
-
-  #stop(kind: "retry" | "leave" | "wait", reason: unknown): Promise<never> {
+  #stop(kind: "retry" | "leave", reason: unknown): Promise<never> {
     this.#stops[kind] = reason;
     this.#suspendIfStuck();
     return never();
@@ -275,8 +306,21 @@ export class Execution {
 
   /** Other branches first get as far as they can, so that their steps finish and their questions are put together. */
   #suspendIfStuck(): void {
-    const reason = (): unknown => this.#busy === 0 && (this.#stops.leave ?? this.#stops.retry ?? this.#stops.wait);
-    if (reason()) setImmediate(() => reason() && this.#end(reason()));
+    const { leave, retry } = this.#stops;
+    if (this.#busy === 0 && (leave ?? retry ?? this.#waits.size > 0)) setImmediate(() => this.#suspend());
+  }
+
+  #suspend(): void {
+    if (this.#busy > 0 || this.#isOver) return;
+    const stop = this.#stops.leave ?? this.#stops.retry;
+    if (stop) return this.#end(stop);
+    const [soonest] = [...this.#waits.values()].flatMap((wait) => wait ?? []).sort((a, b) => a.until - b.until);
+    if (!soonest) return;
+    if (this.#unasked.size === 0) return this.#end(soonest.reason);
+    // The code has got as far as it can without them, so a deploy has removed them.
+    const withdrawals = [...this.#unasked].map((key) => this.#journal.signal(key, WITHDRAWN));
+    this.#unasked.clear();
+    void this.whileBusy(Promise.allSettled(withdrawals).then(() => this.#supervisor.onWait()));
   }
 
   #end(reason: unknown): void {

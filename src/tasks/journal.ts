@@ -10,10 +10,24 @@ export interface Attempt {
   readonly state: "running" | "done" | "failed";
   /** Its result, its signal or its error. Nothing for a wait that timed out. */
   readonly value: string | undefined;
+  /** Once it is done: its place among the run's attempts that are. */
+  readonly order: number | undefined;
   readonly startedAt: number;
   readonly endedAt: number | undefined;
   /** When a wait times out. */
   readonly until: number | undefined;
+}
+
+/** What is stored of an attempt that is done. */
+export interface Done {
+  readonly order: number;
+  readonly value?: string | undefined;
+}
+
+/** A wait that has no signal yet. */
+export interface OpenWait extends Pick<Attempt, "note" | "startedAt"> {
+  readonly run: string;
+  readonly until: number;
 }
 
 export interface RunState {
@@ -26,15 +40,17 @@ export interface RunState {
   readonly output: string | undefined;
 }
 
-/** A run's past, and the way to add to it. A name may be used once. What these reject with has to reach the engine. */
+/** A run's past, and the way to add to it. A name may be used once, and not if it is done. What these reject with has to reach the engine. */
 export interface Journal {
   readonly history: readonly Attempt[];
   /** How many attempts a run can have. */
   readonly capacity: number;
-  /** Gives the stored result, or else runs `attempt`. If that throws, its message is stored and the run is to be retried. */
-  step(name: string, note: string, attempt: () => Promise<string>): Promise<string>;
-  /** Gives the signal, or nothing once the time is up. Until then it rejects. */
-  wait(name: string, note: string, milliseconds: number): Promise<string | undefined>;
+  /** Runs `attempt`, and stores its result. If it throws, its message is stored and the run is to be retried. */
+  step(name: string, note: string, attempt: () => Promise<string>): Promise<Done>;
+  /** Gives the signal, or no value once the time is up. Until then it rejects. */
+  wait(name: string, note: string, milliseconds: number): Promise<Done>;
+  /** Ends a wait, for the next claim to find. False if another signal got there first. */
+  signal(name: string, value: string): Promise<boolean>;
   /** What to throw to leave the run for any worker, after `delay`. */
   release(delay: number): Error;
   /** Why a step or wait rejected. Nothing, if it was a fault of the store's. */

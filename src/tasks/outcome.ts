@@ -1,6 +1,7 @@
 import type { ContentBlock } from "../core/content.ts";
 import { messageOf, ToolError, type UnansweredReason } from "../core/errors.ts";
 import { member } from "../core/json.ts";
+import { findUnstorable } from "../core/storable.ts";
 
 interface StoredError {
   readonly name: string;
@@ -20,6 +21,23 @@ export interface Outcome {
 }
 
 const MAX_TEXT = 10_000;
+
+/** As JSON of at most `limit` bytes. A result that cannot be stored fails its step for good, since the step's work is done. */
+export function encodeOutcome(step: string, outcome: Outcome, limit: number): string {
+  const failure = (problem: string): string =>
+    JSON.stringify({ error: toStored(new TypeError(`The step "${step}" returned ${problem}`)) });
+  let json: string;
+  try {
+    const unstorable = findUnstorable(outcome.value);
+    if (unstorable) return failure(`${unstorable}, which JSON cannot carry. A step's result is stored as JSON.`);
+    json = JSON.stringify(outcome);
+  } catch (error) {
+    return failure(`or rendered what cannot be stored: ${messageOf(error)}`);
+  }
+  const bytes = Buffer.byteLength(json);
+  if (bytes <= limit) return json;
+  return failure(`${bytes} bytes, over the limit of ${limit}. Keep it elsewhere, and return its key.`);
+}
 
 export function toStored(thrown: unknown): StoredError {
   const code = member(thrown, "code");

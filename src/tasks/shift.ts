@@ -3,6 +3,7 @@ import type { Logger, Progress } from "../core/context.ts";
 import { inUnits } from "../core/duration.ts";
 import { messageOf } from "../core/errors.ts";
 import { asDelay, type Limits } from "../core/limits.ts";
+import { atMost } from "../core/waiting.ts";
 import type { TaskTable } from "../store/tasks.ts";
 import { Execution } from "./execution.ts";
 import type { Feed, News } from "./feed.ts";
@@ -82,10 +83,7 @@ export class Shift {
   /** Also how a cancel is noticed. */
   async renew(): Promise<void> {
     const askedAt = performance.now();
-    const isHeld = await Promise.race([
-      this.#claim.renew().catch(() => undefined),
-      sleep(asDelay(this.#place.limits.taskLease / 4), undefined, { ref: false }),
-    ]);
+    const isHeld = await atMost(this.#place.limits.taskLease / 4, this.#claim.renew()).catch(() => undefined);
     if (isHeld) this.#renewedAt = Math.max(this.#renewedAt, askedAt);
     else if (isHeld === false || this.#isOverdue) {
       this.#isLost = true;

@@ -3,7 +3,7 @@ import type { JsonSchema } from "../core/json.ts";
 import type { ToolResult } from "../core/result.ts";
 import type { TaskRow } from "../store/tasks.ts";
 import type { HealthRecord } from "./health.ts";
-import type { Attempt, RunState } from "./journal.ts";
+import type { Attempt, OpenWait, RunState } from "./journal.ts";
 
 export const statuses = ["working", "input_required", "completed", "failed", "cancelled"] as const;
 
@@ -50,10 +50,12 @@ export interface Task {
   readonly tool: string;
   readonly owner: string;
   readonly status: TaskStatus;
-  /** Nothing more happens to it until it is answered, or time passes. */
+  /** Nothing more happens to it until it is answered, time passes or its obstacle is removed. */
   readonly isIdle: boolean;
   /** Why it was put off, if the last worker that took it could not run it. It may hold what a caller must not see. */
   readonly obstacle: string | undefined;
+  /** It has been put off again and again, for as long as this process has been there to run it. */
+  readonly isStuck: boolean;
   readonly progress: Stamped;
   readonly questions: readonly OpenQuestion[];
   /** Its durable sleeps. */
@@ -71,6 +73,12 @@ export type Note =
   | { readonly kind: "step" | "check"; readonly name: string; readonly label?: string | undefined }
   | { readonly kind: "sleep"; readonly name: string; readonly label?: undefined }
   | { readonly kind: "question"; readonly name: string; readonly need: Need };
+
+/** What is stored in place of the answer to a question that the task's code no longer asks. An answer is an object. */
+export const WITHDRAWN = '"withdrawn"';
+
+/** Long enough for a task that is put off to have been tried three times. */
+const STUCK_AFTER = 2500;
 
 /** What the engine knows a step, sleep or question by. As JSON, a name holds nothing that a database would refuse. */
 export function engineName({ kind, name }: Pick<Note, "kind" | "name">): string {
@@ -90,17 +98,21 @@ export function brief(id: string): string {
   return id.slice(0, 8);
 }
 
-type Wait = Pick<Attempt, "note" | "startedAt" | "until">;
-
-/** A task's status is stored nowhere: it follows from its run, and from the waits that the run has open. */
-export function toTask(row: TaskRow, { endedAt, output, isParked, isHeld }: RunState, waits: readonly Wait[]): Task {
+/**
+ * A task's status is stored nowhere: it follows from its run, and from the waits that the run has open.
+ * `openedAt` is when this process began to run tasks.
+ */
+export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], openedAt: number): Task {
+  const { endedAt, output, isParked, isHeld } = run;
   const now = Date.now();
-  const open = waits.filter(({ until }) => until! > now).map((wait) => ({ ...noteOf(wait), until: wait.until! }));
+  const open = waits.filter(({ until }) => until > now).map((wait) => ({ ...noteOf(wait), until: wait.until }));
   const questions = open.flatMap((wait) =>
     wait.kind === "question" ? { ...wait.need, key: wait.name, until: wait.until } : [],
   );
   const ending = output === undefined ? undefined : (JSON.parse(output) as Ending);
   const progress = JSON.parse(row.progress) as Stamped;
+  const { obstacle, strandedAt }: HealthRecord = isHeld || endedAt !== undefined ? {} : JSON.parse(row.health);
+  const isStuck = strandedAt !== undefined && now - Math.max(strandedAt, openedAt) > STUCK_AFTER;
   let status: TaskStatus = questions.length > 0 ? "input_required" : "working";
   if (endedAt !== undefined) status = !ending ? "cancelled" : ending.failure ? "failed" : "completed";
   const changes = [row.created_at, endedAt ?? Math.floor(progress.at ?? 0), ...waits.map(({ startedAt }) => startedAt)];
@@ -109,8 +121,9 @@ export function toTask(row: TaskRow, { endedAt, output, isParked, isHeld }: RunS
     tool: row.tool,
     owner: row.owner,
     status,
-    isIdle: endedAt !== undefined || (isParked && open.length > 0),
-    obstacle: isHeld ? undefined : (JSON.parse(row.health) as HealthRecord).obstacle,
+    isIdle: endedAt !== undefined || isStuck || (isParked && open.length > 0),
+    obstacle,
+    isStuck,
     progress,
     questions,
     sleeps: open.flatMap(({ kind, name, until }) => (kind === "sleep" ? { name, until } : [])),

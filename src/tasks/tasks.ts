@@ -1,3 +1,4 @@
+import { coalesce } from "../core/coalesce.ts";
 import type { Logger } from "../core/context.ts";
 import { ToolError } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
@@ -7,7 +8,7 @@ import type { Engine } from "./engine.ts";
 import { Feed, type News } from "./feed.ts";
 import type { RunTask } from "./shift.ts";
 import { engineName, hasEnded, noteOf, toTask, type Note, type Task } from "./task.ts";
-import { toTimeline, type TimelineEntry } from "./timeline.ts";
+import type { TimelineEntry } from "./timeline.ts";
 import type { Worker } from "./worker.ts";
 
 /** Which tasks a process runs: all that are due, those that a call in it is waiting for, or none. */
@@ -40,6 +41,7 @@ export class Tasks {
   readonly #attended = new Set<{ id: string }>();
   #duty: Duty = "none";
   #opened: Promise<Engine> | undefined;
+  #openedAt = Infinity;
   #worker: Worker | undefined;
   #lookout: NodeJS.Timeout | undefined;
   #purger: NodeJS.Timeout | undefined;
@@ -87,6 +89,7 @@ export class Tasks {
       { ...row, id, progress: "{}", health: "{}" },
       { isHeld: false, isParked: false, endedAt: undefined, output: undefined },
       [],
+      this.#openedAt,
     );
     return { ...task, expiresAt: row.created_at + row.ttl };
   }
@@ -133,6 +136,7 @@ export class Tasks {
   }
 
   async timeline(task: Task): Promise<TimelineEntry[]> {
+    const { toTimeline } = await import("./timeline.ts");
     return toTimeline(await (await this.open()).history(task.id), task);
   }
 
@@ -169,6 +173,7 @@ export class Tasks {
   /** Steps that are running get `grace` milliseconds. Their tasks are then left for the next worker. */
   async close(grace = 0): Promise<void> {
     this.#duty = "none";
+    clearInterval(this.#lookout);
     const opened = this.#opened;
     this.#opened = Promise.reject(new Error("The store is closed."));
     this.#opened.catch(() => {});
@@ -189,13 +194,15 @@ export class Tasks {
     const store = this.#store;
     await store.events.start();
     const engine = await store.extend((database) => openEngine(database, store.location.address));
-    const purge = async (): Promise<void> => {
-      while (await engine.purge()) await new Promise(setImmediate);
-    };
     const runTask = this.#runTask;
     if (!runTask) return engine;
-    purge().catch(() => {});
-    this.#purger = setInterval(() => void purge().catch(() => {}), PURGE).unref();
+    // What one purge cannot delete, the next does.
+    const purge = coalesce(async () => {
+      while (await engine.purge()) await new Promise(setImmediate);
+    });
+    void purge();
+    this.#purger = setInterval(() => void purge(), PURGE).unref();
+    this.#openedAt = Date.now();
     const place = {
       table: store.tasks,
       feed: this.#feed,
@@ -214,8 +221,9 @@ export class Tasks {
   async #read(row: TaskRow, evenIfExpired = false): Promise<Task | undefined> {
     const engine = await this.open();
     const state = await engine.state(row.id);
-    const task = state && toTask(row, state, state.endedAt === undefined ? await engine.waits(row.id) : []);
-    return task && (evenIfExpired || !hasEnded(task) || task.expiresAt > Date.now()) ? task : undefined;
+    if (!state) return undefined;
+    const task = toTask(row, state, state.endedAt === undefined ? await engine.waits(row.id) : [], this.#openedAt);
+    return evenIfExpired || !hasEnded(task) || task.expiresAt > Date.now() ? task : undefined;
   }
 
   /** Counting takes longer the more there are, so in between the count is only added to. */

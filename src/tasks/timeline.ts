@@ -1,7 +1,7 @@
 import { member } from "../core/json.ts";
 import type { Attempt } from "./journal.ts";
 import type { Outcome } from "./outcome.ts";
-import { hasEnded, noteOf, type Note, type Task } from "./task.ts";
+import { hasEnded, noteOf, WITHDRAWN, type Note, type Task } from "./task.ts";
 
 /** One try at a step, one sleep or one question. */
 export interface TimelineEntry {
@@ -9,8 +9,20 @@ export interface TimelineEntry {
   readonly name: string;
   /** A step's label, or a question's message. */
   readonly label?: string | undefined;
-  /** `answered`: no worker has read the answer yet. `interrupted`: its worker died, or the task ended first. */
-  readonly state: "running" | "waiting" | "answered" | "done" | "failed" | "declined" | "expired" | "interrupted";
+  /**
+   * `answered`: no worker has read the answer yet. `withdrawn`: the task's code no longer asks it.
+   * `interrupted`: its worker died, or the task ended first.
+   */
+  readonly state:
+    | "running"
+    | "waiting"
+    | "answered"
+    | "done"
+    | "failed"
+    | "declined"
+    | "expired"
+    | "withdrawn"
+    | "interrupted";
   readonly error?: string | undefined;
   readonly startedAt: number;
   readonly endedAt?: number | undefined;
@@ -52,6 +64,7 @@ function verdict(
   if (state === "failed") return { state, error: value };
   if (note.kind === "sleep") return { state };
   if (value === undefined || value === "null") return { state: "expired" };
+  if (value === WITHDRAWN) return { state: "withdrawn" };
   if (note.kind === "question") {
     const { action, content } = JSON.parse(value) as { action?: string; content?: unknown };
     const isNo =

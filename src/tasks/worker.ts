@@ -1,8 +1,8 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { coalesce } from "../core/coalesce.ts";
 import { messageOf } from "../core/errors.ts";
-import { asDelay } from "../core/limits.ts";
 import { unobserved } from "../core/telemetry.ts";
+import { atMost } from "../core/waiting.ts";
 import type { Engine } from "./engine.ts";
 import { Shift, type Workplace } from "./shift.ts";
 
@@ -61,10 +61,10 @@ export class Worker {
   }
 
   async #settle(limit: number): Promise<void> {
-    const timer = new AbortController();
-    const idle = Promise.resolve(this.#round).then(() => Promise.all(this.#shifts.values()));
-    await Promise.race([idle, sleep(asDelay(limit), undefined, timer).catch(() => {})]);
-    timer.abort();
+    await atMost(
+      limit,
+      Promise.resolve(this.#round).then(() => Promise.all(this.#shifts.values())),
+    );
   }
 
   /** Gives the time until it should look again. */

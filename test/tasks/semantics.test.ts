@@ -160,6 +160,53 @@ describe.each(storeKinds)("on %s", (kind) => {
     await eventually(() => expect(ran).toEqual(["after"]));
   });
 
+  test("a race of steps has the same winner on each replay", async () => {
+    const winners = [];
+    const result = await call(async (_, { step, sleep }) => {
+      const slow = step("slow", () => eventually(() => expect(winners).toHaveLength(1)).then(() => "slow"));
+      const chain = step("one", () => {}).then(() => step("two", () => "quick"));
+      winners.push(await Promise.race([slow, chain]));
+      await sleep("nap", "1h");
+      return slow;
+    });
+    expect([result.text, winners]).toEqual(["slow", ["quick", "quick"]]);
+  });
+
+  test.each(["answer", "time"])("a race of a question and a sleep stays won by the %s", async (first) => {
+    const winners = new Set();
+    const task = await start(async (_, { input, sleep }) => {
+      const racers = [
+        input("q", `Reworded ${Math.random()}`, {}).then(() => "answer"),
+        sleep("deadline", "1h").then(() => "time"),
+      ];
+      winners.add(await Promise.race(first === "time" ? racers : racers.toReversed()));
+      await sleep("later", "1d");
+    });
+    const moves = [() => task.answer("q", {}), () => task.skip("1h")];
+    for (const move of first === "answer" ? moves : moves.toReversed()) await move();
+    expect([(await task.skip("1d")).status, [...winners]]).toEqual(["completed", [first]]);
+  });
+
+  test("a race's loser does not hold up middleware, whose own waits still count", async () => {
+    const execute = (_, { input, sleep }) => Promise.race([input("q", "?", {}), sleep("deadline", "1h")]);
+    const use = async ({ ctx }, next) => (await Promise.all([ctx.sleep("own", "2h"), next()]), delay(20, "through"));
+    const task = await start(execute, { use });
+    expect((await task.skip("1h")).result).toBeUndefined();
+    expect((await task.skip("1h")).result?.text).toBe("through");
+  });
+
+  test("a question that the code no longer asks is withdrawn, and is put anew if it comes back", async () => {
+    let keys = ["a", "b", "c"];
+    const task = await start((_, { input }) => Promise.all(keys.map((key) => input(key, key, { n: z.int() }))));
+    await task.settled();
+    keys = ["a", "b"];
+    const without = await task.answer("a", { n: 1 });
+    expect([without.statusMessage, states(without).toSorted()]).toEqual(["b", ["a done", "b waiting", "c withdrawn"]]);
+    keys = ["a", "b", "c"];
+    expect(states(await task.answer("b", { n: 2 })).at(-1)).toBe("c~2 waiting");
+    expect((await task.answer("c", { n: 3 })).result.structuredContent).toEqual([{ n: 1 }, { n: 2 }, { n: 3 }]);
+  });
+
   test("a wrong answer is refused, one that fails a refinement is asked for again, and a key can be reused", async () => {
     const form = {
       code: z
@@ -409,6 +456,14 @@ describe("whatever the store", () => {
       limits: { timeout: 50 },
     });
     expect((await client.call("it")).text).toBe("resumed: false");
+  });
+
+  test("a wait with no time limit ends once its task has been put off again and again", async () => {
+    const app = defineApp({ loadUser: () => Promise.reject(new Error("The directory is down.")) });
+    const client = await clientOf({ app, tools: { it: tool({ task: true, execute() {} }) }, user: { id: 1 } });
+    const [called, started] = await Promise.all([client.call("it"), (await client.start("it")).settled()]);
+    const why = "Waiting for a worker that can run it. The directory is down.";
+    expect([called.text, started.statusMessage]).toEqual([expect.stringContaining(why), why]);
   });
 
   test("steps that nothing awaits still run to their end", async () => {

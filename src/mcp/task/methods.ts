@@ -97,10 +97,11 @@ function awaitResult(params: Params, scope: Scope): Running<string> {
     ...scope.caller,
     ask: (question, withdrawn) => scope.caller.ask({ ...question, taskId }, withdrawn),
   };
-  let [follower, cancelled]: [Running<{ task: Task }>?, string?] = [];
+  let follower: Running<{ task: Task }> | undefined;
+  let isCancelled = false;
 
   const result = findTask(taskId, scope).then(async (found) => {
-    if (!hasEnded(found) && cancelled === undefined)
+    if (!hasEnded(found) && !isCancelled)
       follower = runtime.tasks.follow(found, caller, { wait: Infinity, questions: "ask", isPatient: true });
     const task = (await follower?.result)?.task ?? found;
     if (!hasEnded(task))
@@ -114,5 +115,11 @@ function awaitResult(params: Params, scope: Scope): Running<string> {
       _meta: { ...(member(adapted, "_meta") as object), [metaKeys.relatedTask]: { taskId } },
     });
   });
-  return { result, cancel: (why) => follower?.cancel((cancelled = why)) };
+  return {
+    result,
+    cancel(why) {
+      isCancelled = true;
+      follower?.cancel(why);
+    },
+  };
 }

@@ -7,7 +7,7 @@ import { expiryAfter } from "../../core/limits.ts";
 import { compileJsonSchema } from "../../schema/ajv.ts";
 import { explain } from "../../schema/explain.ts";
 import { ownFields } from "../../schema/form.ts";
-import { brief, hasEnded, type OpenQuestion, type Task } from "../../tasks/task.ts";
+import { brief, type OpenQuestion, type Task } from "../../tasks/task.ts";
 import type { Host } from "../host.ts";
 import { readRoots, readSample } from "../questions.ts";
 import { withoutRound } from "./keys.ts";
@@ -27,7 +27,7 @@ export class WrongAnswer extends ToolError {
 }
 
 /** What is stored of `response`, an answer in MCP's shape. Throws a `WrongAnswer` if it is none to this question. */
-export function checkAnswer(question: OpenQuestion, response: unknown): unknown {
+function checkAnswer(question: OpenQuestion, response: unknown): unknown {
   const { key } = question;
   if (question.kind === "sample" || question.kind === "roots") {
     try {
@@ -57,7 +57,27 @@ export async function answer(
   response: unknown,
   actor: Actor,
 ): Promise<boolean> {
-  const checked = checkAnswer(question, response);
+  return deliver(desk, task, question, checkAnswer(question, response), actor);
+}
+
+/** Gives a task several answers, or none if one of them is wrong. */
+export async function answerAll(
+  desk: Desk,
+  task: Task,
+  responses: readonly (readonly [OpenQuestion, unknown])[],
+  actor: Actor,
+): Promise<void> {
+  const checked = responses.map(([question, response]) => [question, checkAnswer(question, response)] as const);
+  for (const [question, content] of checked) await deliver(desk, task, question, content, actor);
+}
+
+async function deliver(
+  desk: Desk,
+  task: Task,
+  question: OpenQuestion,
+  checked: unknown,
+  actor: Actor,
+): Promise<boolean> {
   if (!(await desk.tasks.resolve(task.id, { kind: "question", name: question.key }, checked))) return false;
   if (question.kind !== "consent") return true;
 
@@ -87,7 +107,7 @@ export function pickQuestion(task: Task, key: string | undefined, among = task.q
   );
   if (named.length === 1) return named[0]!;
   if (task.questions.length === 0) {
-    throw new ToolError(`The task is not waiting for an answer: it is ${hasEnded(task) ? task.status : "working"}.`);
+    throw new ToolError(`The task is not waiting for an answer: it is ${task.status}.`);
   }
   const keys = (named.length > 0 ? named : task.questions).map((open) => `"${open.key}"`).join(", ");
   throw new ToolError(

@@ -118,7 +118,9 @@ export class Follower implements Running<Followed> {
     if (hasEnded(task)) return this.#end();
     this.#report(task.progress);
 
-    const { questions, isPatient } = this.#waiting;
+    const { wait, questions, isPatient } = this.#waiting;
+    // With no time limit, it would wait until the task is given up.
+    if (task.isStuck && wait === Infinity && !isPatient) return this.#end();
     for (const [key, asking] of this.#asking) if (!task.questions.some((open) => open.key === key)) asking.abort();
     const askable = task.questions.filter((open) => this.#asking.has(open.key) || this.#mayAsk(open));
     if (task.questions.length > 0 && (questions === "return" || askable.length === 0) && !isPatient) return this.#end();

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Execution } from "../../tasks/execution.ts";
 import type { Need } from "../../tasks/task.ts";
 
@@ -23,10 +22,12 @@ export class QuestionKeys {
     const free = (): string[] => earlier.filter((key) => !this.#taken.has(key) && asked.get(key)!.kind === need.kind);
 
     let key = free().find((candidate) => wordsOf(asked.get(candidate)!) === wordsOf(need));
-    if (key === undefined && free().length > 0) {
-      // What is still free once the other branches have taken their own was reworded, as by a deploy.
-      await this.#execution.whileBusy(nextTurn());
-      [key] = free();
+    // What is still free once the other branches have taken their own was reworded, as by a deploy.
+    for (const candidate of key === undefined ? free() : []) {
+      await this.#execution.justBefore(candidate);
+      if (this.#taken.has(candidate)) continue;
+      key = candidate;
+      break;
     }
     for (let count = earlier.length + 1; key === undefined; count++) if (!this.#taken.has(nth(count))) key = nth(count);
     this.#taken.add(key);
@@ -40,7 +41,7 @@ function wordsOf(need: Need): string {
 }
 
 /** A key for each time that one question has to be put. Clients are promised that a task never uses a key twice. */
-export function* rounds(key: string): Generator<string> {
+export function* rounds(key: string): Generator<string, never> {
   yield key;
   for (let round = 2; ; round++) yield `${key}~${round}`;
 }

@@ -32,7 +32,7 @@ export class DurableQuestions {
   get members(): Pick<Context, "input" | "sample" | "roots"> {
     const put: Put = async ({ key: name, ...question }) => {
       const need = { ...question, name } as Need;
-      return (await this.#ask(await this.#keys.for(need), need, {})).answer;
+      return (await this.#ask(rounds(await this.#keys.for(need)), need, {})).answer;
     };
     return {
       input: (key, message, form, options) => handled(this.#input(key, message, form, options)) as Promise<never>,
@@ -63,16 +63,15 @@ export class DurableQuestions {
       host.audit?.({ event: "consent", kind: "tool", name: entry.name, outcome: "remembered" }, caller);
       return YES;
     };
-    let changes = 0;
-    for (const key of rounds(await this.#keys.for(need))) {
-      const { answer, asked } = await this.#ask(key, need, options, known);
+    const keys = rounds(await this.#keys.for(need));
+    for (let changes = 0; changes < ATTEMPTS; changes++) {
+      const { key, answer, asked } = await this.#ask(keys, need, options, known);
       if (!readConsent(answer).confirmed) throw declined(entry.name, question);
       if (await this.#judge(key, async () => asked.kind === "consent" && asked.question === question)) return;
-      if (++changes < ATTEMPTS) continue;
-      throw new TypeError(
-        `The consent "${name}" has other words each time that the task runs. Work out its message and context in a step.`,
-      );
     }
+    throw new TypeError(
+      `The consent "${name}" has other words each time that the task runs. Work out its message and context in a step.`,
+    );
   }
 
   /** An answer is checked against the form's JSON Schema when it is given. What that cannot say is found here. */
@@ -80,9 +79,9 @@ export class DurableQuestions {
     const { message, form } = toInput(name, text, schema, options);
     checkName("ctx.input()", name);
     const need: Need = { kind: "input", name, message, form: form.json, schema: form.whole };
-    let problem: string | undefined;
-    for (const key of rounds(await this.#keys.for(need))) {
-      const { answer } = await this.#ask(key, { ...need, message: withProblem(message, problem) }, options);
+    const keys = rounds(await this.#keys.for(need));
+    for (let problem: string | undefined; ;) {
+      const { key, answer } = await this.#ask(keys, { ...need, message: withProblem(message, problem) }, options);
       const read = await this.#judge(key, () => readInput(form, message, answer));
       if (read.problem === undefined) return read.value;
       ({ problem } = read);
@@ -102,15 +101,18 @@ export class DurableQuestions {
     return (value as Verdict | undefined) ?? this.#execution.whileBusy(read());
   }
 
+  /** Puts a question under the next of `keys`. One that a deploy has removed, and another brought back, is put again. */
   async #ask(
-    key: string,
+    keys: Iterator<string, never>,
     need: Need,
     options: QuestionOptions,
     known?: () => Promise<unknown>,
-  ): ReturnType<Execution["ask"]> {
+  ): Promise<{ key: string; answer: unknown; asked: Need }> {
     const timeout = readDuration(options.timeout) ?? this.#run.host.limits.taskQuestionTtl;
+    const key = keys.next().value;
     const reply = await this.#execution.ask(key, need, { timeout, known });
-    if (reply.answer !== undefined) return reply;
+    if (!reply) return this.#ask(keys, need, options, known);
+    if (reply.answer !== undefined) return { key, ...reply };
     throw new ToolError(`The question "${need.name}" expired: it got no answer within ${inUnits(timeout)}.`, {
       reason: "expired",
     });

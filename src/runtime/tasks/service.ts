@@ -8,7 +8,7 @@ import type { ToolOutcome } from "../call-tool.ts";
 import type { Caller, Running } from "../caller.ts";
 import type { Host } from "../host.ts";
 import type { ListedTool } from "../view.ts";
-import { answer, cancelTask, checkAnswer, relayAnswer } from "./answers.ts";
+import { answerAll, cancelTask, relayAnswer } from "./answers.ts";
 import { fitsForm, Follower, type Followed, type Waiting } from "./follow.ts";
 import { handOff, resultOf } from "./report.ts";
 
@@ -44,10 +44,14 @@ export class TaskService {
   }
 
   /** Answers from the client itself, by key. One that is wrong refuses all; one for no open question is ignored. */
-  async answer(task: Task, responses: Readonly<Record<string, unknown>>, caller: Identity): Promise<void> {
+  answer(task: Task, responses: Readonly<Record<string, unknown>>, caller: Identity): Promise<void> {
     const answered = task.questions.filter((open) => fitsForm(open) && Object.hasOwn(responses, open.key));
-    for (const question of answered) checkAnswer(question, responses[question.key]);
-    for (const question of answered) await answer(this.#host, task, question, responses[question.key], caller);
+    return answerAll(
+      this.#host,
+      task,
+      answered.map((open) => [open, responses[open.key]]),
+      caller,
+    );
   }
 
   /** An answer that a model may have relayed. */
