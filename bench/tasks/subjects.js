@@ -2,14 +2,14 @@
 import { OpenWorkflow } from "openworkflow";
 import { BackendPostgres } from "openworkflow/postgres";
 import { BackendSqlite } from "openworkflow/sqlite";
-import { defaultLimits } from "../../dist/core/limits.js";
 import { tool, z } from "../../dist/index.js";
 import { createServer } from "../../dist/server/index.js";
 import { createTestClient } from "../../dist/testing/index.js";
 import { request } from "./client.js";
 import { sqlite } from "./statements.js";
 
-const limits = { taskConcurrency: defaultLimits.taskConcurrency };
+/** Toolwright's default, which stock is given too. */
+const limits = { taskConcurrency: 50 };
 
 async function threeSteps(step, n, { onFirst, onLast }) {
   const a = await step("a", () => (onFirst(), n + 1));
