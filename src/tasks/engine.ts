@@ -5,6 +5,7 @@ import type { Workflow, Backend, StepAttempt, WorkflowRun } from "openworkflow/i
 import { member } from "../core/json.ts";
 import { keepContext, unobserved } from "../core/telemetry.ts";
 import type { Database, Query, SqliteConnection, Value } from "../store/database.ts";
+import { asOutage } from "../store/outage.ts";
 import { TASKS } from "../store/tasks.ts";
 import { clocks, dateAfter, type Clock } from "./clock.ts";
 import type { Attempt, Claim, Done, Journal, OpenWait, RunState } from "./journal.ts";
@@ -46,8 +47,17 @@ interface Driver extends Clock {
   close(): Promise<void>;
 }
 
-/** They serve lists that we never ask the engine for. Each slows every write, and misleads a planner that has no statistics yet. */
+/** The engine's claim takes runs of the lower rank first: those that have yet to start, or to be tried again. */
+const RANK = "(CASE WHEN status = 'pending' THEN 0 ELSE 1 END)";
+/** A run that has ended has no such time. */
+const QUEUED = "available_at IS NOT NULL";
+
+/**
+ * The first gives way to ours, and the rest serve lists that we never ask for. Each slows every write, and a planner that
+ * has no statistics yet would read all of one to find a single run.
+ */
 const UNUSED_INDEXES = [
+  "workflow_runs_status_available_at_created_at_idx",
   "workflow_runs_workflow_name_idempotency_key_created_at_idx",
   "workflow_runs_created_at_desc_idx",
   "workflow_runs_status_created_at_desc_idx",
@@ -55,9 +65,14 @@ const UNUSED_INDEXES = [
   "step_attempts_workflow_run_step_name_created_at_idx",
 ];
 
-/** Each claim looks for runs past their deadline. Ours have none, and without an index it would read every waiting one. */
+/**
+ * Both fit the engine's claim word for word. Without the first it would sort the whole backlog each time; without the
+ * second it would read every waiting run, in search of a deadline that ours never have.
+ */
 const ourIndexes = (schema: string): string =>
-  `CREATE INDEX IF NOT EXISTS toolwright_runs_deadline ON ${schema}workflow_runs (namespace_id, status, deadline_at)
+  `CREATE INDEX IF NOT EXISTS toolwright_runs_next ON ${schema}workflow_runs
+    (namespace_id, ${RANK}, available_at, created_at) WHERE ${QUEUED};
+  CREATE INDEX IF NOT EXISTS toolwright_runs_deadline ON ${schema}workflow_runs (namespace_id, status, deadline_at)
     WHERE deadline_at IS NOT NULL;
   ${UNUSED_INDEXES.map((name) => `DROP INDEX IF EXISTS ${schema}${name};`).join("\n")}`;
 
@@ -129,9 +144,9 @@ async function onPostgres(database: Database, url: string): Promise<Driver> {
   const backend = BackendPostgres.fromPool(pool, { namespaceId: NAMESPACE, schema: SCHEMA });
   return {
     ...clocks.postgres,
-    backend: Object.assign(backend as Backend, leanStepWrites(database.query, schema)),
+    backend: Object.assign(backend as Backend, leanWrites(database.query, schema)),
     schema,
-    // Here that is a setting of each statement, which only our own for the start of a step has.
+    // Here that is a setting of each statement, which only our own have.
     lightly: (write) => write(),
     // As the engine's own call would, but in one statement with ours, which saves three round trips.
     async create(input, insertion) {
@@ -148,24 +163,38 @@ async function onPostgres(database: Database, url: string): Promise<Driver> {
 }
 
 /**
- * The two writes of each step, fenced as the engine fences them. Its own statements read whole rows back, and are put
- * together anew each time, which on PostgreSQL is most of what a task costs.
+ * A claim, and the two writes of each step, locked and fenced as the engine's are. Its own statements are put together
+ * anew each time and read whole rows back, and on a table that has no statistics yet their joins read all of it.
  */
-function leanStepWrites(query: Query, schema: string): Pick<Backend, "createStepAttempt" | "completeStepAttempt"> {
+function leanWrites(
+  query: Query,
+  schema: string,
+): Pick<Backend, "claimWorkflowRun" | "createStepAttempt" | "completeStepAttempt"> {
+  const lightly = "set_config('synchronous_commit', 'off', true)";
+  const claim = `UPDATE ${schema}workflow_runs
+    SET status = 'running', attempts = attempts + 1, worker_id = ?, available_at = ${clocks.postgres.later}
+    WHERE ${RUNS_OF_OURS} AND id = (SELECT id FROM ${schema}workflow_runs WHERE available_at <= now()
+      ORDER BY namespace_id, ${RANK}, available_at, created_at LIMIT 1 FOR UPDATE SKIP LOCKED)
+    RETURNING id, workflow_name AS "workflowName", input, attempts, created_at AS "createdAt", ${lightly}`;
   const held = `WITH held AS (SELECT id FROM ${schema}workflow_runs
     WHERE ${RUNS_OF_OURS} AND id = ? AND worker_id = ? AND finished_at IS NULL FOR NO KEY UPDATE)`;
   const json = "CAST(CAST(? AS TEXT) AS JSONB)";
   const create = `${held} INSERT INTO ${schema}step_attempts
     (namespace_id, id, workflow_run_id, step_name, kind, status, config, context, started_at, created_at, updated_at)
     SELECT '${NAMESPACE}', gen_random_uuid(), id, ?, ?, 'running', ${json}, ${json}, now(), date_trunc('milliseconds', now()), now()
-    FROM held RETURNING id, set_config('synchronous_commit', 'off', true)`;
+    FROM held RETURNING id, ${lightly}`;
   const complete = `${held} UPDATE ${schema}step_attempts AS a
     SET status = 'completed', output = ${json}, finished_at = COALESCE(finished_at, now()), updated_at = now()
-    FROM held WHERE ${RUNS_OF_OURS} AND a.id = ? AND a.status <> 'failed' RETURNING step_name AS "stepName"`;
+    FROM held WHERE ${RUNS_OF_OURS} AND a.workflow_run_id = ? AND a.id = ? AND a.status <> 'failed'
+    RETURNING step_name AS "stepName"`;
   const write = async (sql: string, ...params: Value[]): Promise<StepAttempt> =>
     (await query<StepAttempt>(sql, ...params))[0] ??
     Promise.reject(new Error("Failed to store a step: the run is not held"));
   return {
+    async claimWorkflowRun({ workerId, leaseDurationMs }) {
+      const [run] = await query<WorkflowRun>(claim, workerId, leaseDurationMs);
+      return run ? { ...run, namespaceId: NAMESPACE, version: null, context: null, deadlineAt: null } : null;
+    },
     async createStepAttempt({ workflowRunId, workerId, stepName, kind, config, context }) {
       const { id } = await write(
         create,
@@ -179,7 +208,14 @@ function leanStepWrites(query: Query, schema: string): Pick<Backend, "createStep
       return { id, stepName, kind, context, status: "running" } as StepAttempt;
     },
     async completeStepAttempt({ workflowRunId, workerId, stepAttemptId, output }) {
-      const { stepName } = await write(complete, workflowRunId, workerId, JSON.stringify(output), stepAttemptId);
+      const { stepName } = await write(
+        complete,
+        workflowRunId,
+        workerId,
+        JSON.stringify(output),
+        workflowRunId,
+        stepAttemptId,
+      );
       return { stepName, output } as StepAttempt;
     },
   };
@@ -227,7 +263,9 @@ export class Engine {
   }
 
   async input(id: string): Promise<string | undefined> {
-    return (await this.#driver.backend.getWorkflowRun({ workflowRunId: id }))?.input as string | undefined;
+    return (await this.#driver.backend.getWorkflowRun({ workflowRunId: id }).catch(outage))?.input as
+      | string
+      | undefined;
   }
 
   /** Those of one run, or of all. The engine calls a run that waits "running" too. */
@@ -244,14 +282,18 @@ export class Engine {
   }
 
   async history(id: string): Promise<Attempt[]> {
-    const { data } = await this.#driver.backend.listStepAttempts({ workflowRunId: id, limit: WORKFLOW_STEP_LIMIT });
+    const { data } = await this.#driver.backend
+      .listStepAttempts({ workflowRunId: id, limit: WORKFLOW_STEP_LIMIT })
+      .catch(outage);
     return data.map(toAttempt);
   }
 
   /** Ends a wait. False if there is no such wait, or another signal got there first. */
   async signal(id: string, name: string, data: string): Promise<boolean> {
     const { backend, now } = this.#driver;
-    const { workflowRunIds } = await backend.sendSignal({ signal: `${id} ${name}`, data, idempotencyKey: null });
+    const { workflowRunIds } = await backend
+      .sendSignal({ signal: `${id} ${name}`, data, idempotencyKey: null })
+      .catch(outage);
     if (workflowRunIds.length === 0) return false;
     // On PostgreSQL, a run that parks while the signal's transaction is open is woken by neither side.
     const isParked = `status = 'running' AND worker_id IS NULL AND available_at > ${now}`;
@@ -267,7 +309,7 @@ export class Engine {
     const isOpen = async (): Promise<boolean> => (await this.state(id))?.endedAt === undefined;
     if (!(await isOpen())) return false;
     try {
-      return Boolean(await this.#driver.backend.cancelWorkflowRun({ workflowRunId: id }));
+      return Boolean(await this.#driver.backend.cancelWorkflowRun({ workflowRunId: id }).catch(outage));
     } catch (error) {
       if (await isOpen()) throw error;
       return false;
@@ -276,26 +318,26 @@ export class Engine {
 
   /** How many runs have yet to start, or to be tried again. */
   async backlog(): Promise<number> {
-    const sql = `SELECT COUNT(*) AS size FROM ${this.#runs} WHERE ${RUNS_OF_OURS} AND status = 'pending'`;
+    const sql = `SELECT COUNT(*) AS size FROM ${this.#runs} WHERE ${RUNS_OF_OURS} AND ${RANK} = 0 AND ${QUEUED}`;
     return Number((await this.#query<{ size: unknown }>(sql))[0]?.size);
   }
 
   /** Milliseconds until each of the next runs can be claimed, soonest first. It takes no lock, unlike a claim. */
   async upcoming(count: number, only?: string): Promise<number[]> {
     const { now, time } = this.#driver;
-    const next = (status: string): string => `SELECT * FROM (
-      SELECT status, ${time("available_at")} - ${time(now)} AS wait FROM ${this.#runs}
-      WHERE ${RUNS_OF_OURS} AND status = '${status}' ${only ? "AND id = ?" : ""} ORDER BY available_at LIMIT ${count}) AS next`;
-    const sql = `${next("pending")} UNION ALL ${next("running")} ORDER BY wait`;
-    const runs = await this.#query<{ status: string; wait: number }>(sql, ...(only ? [only, only] : []));
-    const due = runs.filter(({ wait }) => wait <= 0);
-    if (due.length > count) await this.#putBegunFirst();
+    const waits = `SELECT ${time("available_at")} - ${time(now)} AS wait FROM ${this.#runs} WHERE ${RUNS_OF_OURS}`;
+    const next = (rank: number): string =>
+      `SELECT * FROM (${waits} AND ${RANK} = ${rank} AND ${QUEUED} ORDER BY available_at LIMIT ${count}) AS next`;
+    const runs = await (only === undefined
+      ? this.#query<{ wait: number }>(`${next(0)} UNION ALL ${next(1)} ORDER BY wait`)
+      : this.#query<{ wait: number }>(`${waits} AND id = ? AND finished_at IS NULL`, only));
+    if (runs.filter(({ wait }) => wait <= 0).length > count) await this.#putBegunFirst();
     return runs.map(({ wait }) => wait);
   }
 
   /** The engine takes new runs first. Behind a backlog, a dead worker's runs and answered ones would wait for all of it. */
   async #putBegunFirst(): Promise<void> {
-    const isDue = `status = 'running' AND available_at <= ${this.#driver.now}`;
+    const isDue = `${RANK} = 1 AND available_at <= ${this.#driver.now}`;
     await this.#query(
       `UPDATE ${this.#runs} SET status = 'pending', worker_id = NULL, available_at = created_at WHERE ${RUNS_OF_OURS} AND ${isDue}`,
     );
@@ -469,6 +511,11 @@ function withoutIds(error: unknown): unknown {
   return attempt
     ? Object.assign(error as Error, { attempt: { stepName: attempt.stepName, kind: attempt.kind } })
     : error;
+}
+
+/** The engine has connections of its own, whose failures the store does not see. */
+function outage(error: unknown): never {
+  throw asOutage(error);
 }
 
 /** The engine's word for a write by a worker that no longer holds the run. */

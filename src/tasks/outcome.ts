@@ -2,6 +2,7 @@ import type { ContentBlock } from "../core/content.ts";
 import { messageOf, ToolError, type UnansweredReason } from "../core/errors.ts";
 import { member } from "../core/json.ts";
 import { findUnstorable } from "../core/storable.ts";
+import { headOf } from "../core/text.ts";
 
 interface StoredError {
   readonly name: string;
@@ -43,8 +44,8 @@ export function toStored(thrown: unknown): StoredError {
   const code = member(thrown, "code");
   return {
     name: thrown instanceof Error ? thrown.name : "Error",
-    message: thrown instanceof ToolError ? thrown.message : messageOf(thrown).slice(0, MAX_TEXT),
-    stack: thrown instanceof Error ? thrown.stack?.slice(0, MAX_TEXT) : undefined,
+    message: thrown instanceof ToolError ? thrown.message : headOf(messageOf(thrown), MAX_TEXT),
+    stack: thrown instanceof Error ? thrown.stack && headOf(thrown.stack, MAX_TEXT) : undefined,
     code: typeof code === "string" || typeof code === "number" ? code : undefined,
     isToolError: thrown instanceof ToolError,
     reason: thrown instanceof ToolError ? thrown.reason : undefined,

@@ -1,4 +1,5 @@
 import type { Progress } from "../core/context.ts";
+import { headOf } from "../core/text.ts";
 import type { TaskTable } from "../store/tasks.ts";
 import type { Feed } from "./feed.ts";
 import type { Stamped } from "./task.ts";
@@ -24,7 +25,7 @@ export class ProgressWriter {
   report(update: Progress, isReplay: boolean): void {
     if (this.#isClosed) return;
     const at = Math.max(Date.now(), (this.#latest.at ?? 0) + 0.01);
-    const message = update.message?.slice(0, MAX_MESSAGE).toWellFormed();
+    const message = update.message && headOf(update.message, MAX_MESSAGE);
     this.#latest = { percent: update.percent ?? this.#latest.percent, message: message ?? this.#latest.message, at };
     if (isReplay) return;
     this.#feed.tell(this.#id, { progress: { ...update, at } });

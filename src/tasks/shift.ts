@@ -3,6 +3,7 @@ import type { Logger, Progress } from "../core/context.ts";
 import { inUnits } from "../core/duration.ts";
 import { messageOf } from "../core/errors.ts";
 import { asDelay, type Limits } from "../core/limits.ts";
+import { shorten } from "../core/text.ts";
 import { atMost } from "../core/waiting.ts";
 import type { TaskTable } from "../store/tasks.ts";
 import { Execution } from "./execution.ts";
@@ -42,6 +43,7 @@ export interface Workplace {
 
 /** For questions that are asked together to be announced together. It matters only while another branch is busy. */
 const GATHERING = 50;
+const MAX_OBSTACLE = 1000;
 const SUSPECT_AFTER = 2;
 /** For the suspects that were claimed with this one to be put back, before it can crash the process. */
 const QUARANTINE = 250;
@@ -116,7 +118,7 @@ export class Shift {
       if (waited >= place.limits.taskTimeout)
         return this.#fail(`No worker could run it for ${inUnits(waited)}.`, ending);
       if (waited === 0) place.log("warn", `Task ${brief(this.id)} is put off: ${ending.message}`);
-      obstacle = ending.message.slice(0, 1000);
+      obstacle = shorten(ending.message, MAX_OBSTACLE);
       throw journal.release(Math.min(Math.max(waited / 10, MIN_POSTPONEMENT), MAX_POSTPONEMENT));
     } catch (interruption) {
       await this.#progress.close(!this.#isLost);

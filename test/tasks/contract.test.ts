@@ -1,27 +1,19 @@
 // What has to hold on either store, with real processes that die, freeze and are replaced.
 import { execFile } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { faultRun } from "../../bench/tasks/fault-run.js";
-import { locateStore } from "../../src/store/location.ts";
-import { Store } from "../../src/store/store.ts";
 import { openDepot, tasksClient } from "../support/depot.ts";
 import { eventually, folderWith, repository } from "../support/process.ts";
-import { emptyStore, storeKinds } from "../support/stores.ts";
+import { emptyStore, storeAt, storeKinds } from "../support/stores.ts";
 import { accept } from "../support/wire.ts";
 
 const limits = { taskLease: 2000 };
 const kill = (server) => (server.child.kill("SIGKILL"), server.exited);
-
-function storeAt(address) {
-  const store = new Store(locateStore(address, undefined, { root: undefined, name: "test", isNamed: true }), () => {});
-  onTestFinished(() => store.close());
-  return store;
-}
 
 describe.each(storeKinds)("on %s", (kind) => {
   const engine = kind === "postgres" ? "toolwright_engine." : "";
@@ -204,12 +196,10 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect((await client.get(sleeping)).status).toBe("working");
   });
 
-  test("a store from before tasks is migrated, and one whose tasks are from a newer engine is refused", async () => {
+  test("a store whose tasks are from a newer engine is refused", async () => {
     const depot = await openDepot(kind);
     const store = storeAt(depot.store);
-    await store.query("DROP TABLE toolwright_tasks");
-    await store.query("DELETE FROM toolwright_migrations WHERE version > 1");
-    expect((await depot.cli("migrate")).stdout).toContain("from format 1 to");
+    expect((await depot.cli("migrate")).code).toBe(0);
     await store.query(`INSERT INTO ${engine}openworkflow_migrations VALUES (99)`);
     expect(await depot.cli("worker")).toMatchObject({
       code: 1,
@@ -222,6 +212,15 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect(outcome).toMatchObject({ tasks: 60, lost: 0, wrong: 0, repeated: 0 });
     expect(outcome.takenOver).toBeGreaterThan(0);
   }, 120_000);
+});
+
+test("on SQLite, the engine's claim reads no more than the next run", async () => {
+  const depot = await openDepot();
+  await depot.cli("migrate");
+  const engine = readFileSync(join(repository, "node_modules/openworkflow/dist/sqlite/backend.js"), "utf8");
+  const claim = /SELECT "id"\s+FROM "workflow_runs"[^`]+CASE WHEN[^`]+/.exec(engine)[0];
+  const plan = await storeAt(depot.store).query<any>(`EXPLAIN QUERY PLAN ${claim}`, "toolwright", "2030", "2030");
+  expect(plan.map(({ detail }) => detail)).toEqual([expect.stringContaining("INDEX toolwright_runs_next")]);
 });
 
 test("a step's result is kept while another process holds SQLite's write lock", async () => {

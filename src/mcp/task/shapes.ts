@@ -1,4 +1,5 @@
 import { member } from "../../core/json.ts";
+import { shorten } from "../../core/text.ts";
 import { fitsForm, statusMessage, toQuestion, type OpenQuestion, type Task } from "../../runtime/tasks/index.ts";
 import { toClientRequest } from "../client.ts";
 import { codes, RpcError } from "../jsonrpc.ts";
@@ -41,7 +42,7 @@ export function describeTask(task: Task, { revision, caller }: Scope): Record<st
   const reason = ending?.result?.isError ? ending.result.content.findLast(({ type }) => type === "text") : undefined;
   const failed = reason && {
     status: "failed",
-    statusMessage: String(member(reason, "text")).slice(0, 1000).toWellFormed(),
+    statusMessage: shorten(String(member(reason, "text")), 1000),
   };
   return { ...common, ...failed, ttl, pollInterval: POLL_INTERVAL };
 }

@@ -2,6 +2,7 @@ import { approveCommand } from "../../access/consent.ts";
 import { callerKey, type Identity } from "../../access/identity.ts";
 import { inUnits } from "../../core/duration.ts";
 import type { ToolResult } from "../../core/result.ts";
+import { shorten } from "../../core/text.ts";
 import type { Store } from "../../store/store.ts";
 import { hasEnded, type OpenQuestion, type Task } from "../../tasks/task.ts";
 import type { Host } from "../host.ts";
@@ -28,7 +29,7 @@ function inWords(question: OpenQuestion, { id }: Task): string {
   if (question.kind === "input") return question.message;
   if (question.kind === "consent") {
     const how = `It is too long for a form. To see and allow it, run: toolwright consent approve ${id}`;
-    return question.isTooLong ? `${question.question.slice(0, 1000)}\n${how}` : question.question;
+    return question.isTooLong ? `${shorten(question.question, 1000)}\n${how}` : question.question;
   }
   return question.kind === "sample" ? "Waiting for the client's model." : "Waiting for the client's folders.";
 }
