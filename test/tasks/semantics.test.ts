@@ -461,7 +461,8 @@ describe("whatever the store", () => {
   test("a wait with no time limit ends once its task has been put off again and again", async () => {
     const app = defineApp({ loadUser: () => Promise.reject(new Error("The directory is down.")) });
     const client = await clientOf({ app, tools: { it: tool({ task: true, execute() {} }) }, user: { id: 1 } });
-    const [called, started] = await Promise.all([client.call("it"), (await client.start("it")).settled()]);
+    const settled = client.start("it").then((started) => started.settled());
+    const [called, started] = await Promise.all([client.call("it"), settled]);
     const why = "Waiting for a worker that can run it. The directory is down.";
     expect([called.text, started.statusMessage]).toEqual([expect.stringContaining(why), why]);
   });
