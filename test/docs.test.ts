@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { Command } from "commander";
-import { transformSync } from "esbuild";
+import { parseSync } from "rolldown/utils";
 import { describe, expect, test } from "vitest";
 import { parse as parseYaml } from "yaml";
 import { json } from "../src/cli/edit/json.ts";
@@ -53,7 +53,11 @@ describe("snippets", () => {
     }),
   );
 
-  const parseScript = ({ code }) => transformSync(/^\{/m.test(code) ? `(${code})` : code, { loader: "ts" });
+  function parseScript({ code }) {
+    const [error] = parseSync("snippet.ts", /^\{/m.test(code) ? `(${code})` : code).errors;
+    if (error) throw new Error(error.message);
+  }
+
   const parsers = {
     ts: parseScript,
     js: parseScript,

@@ -2,7 +2,7 @@ import { pathToFileURL } from "node:url";
 import type { User } from "../../core/access.ts";
 import { randomId } from "../../core/random.ts";
 import type { Caller } from "../../runtime/caller.ts";
-import { manifest } from "../package.ts";
+import { packageJson } from "../../sources/own-package.ts";
 import type { ProgressBar } from "../print/progress-bar.ts";
 import { confirm, hasTerminal } from "./confirm.ts";
 
@@ -13,7 +13,7 @@ export function terminalCaller(user: User | undefined, yes: boolean, bar: Progre
   return {
     client: {
       name: "toolwright",
-      version: manifest.version,
+      version: packageJson.version,
       capabilities: { roots: {}, ...(hasTerminal && { elicitation: { form: {} } }) },
     },
     remote: false,

@@ -3,10 +3,10 @@ import { join, posix, sep } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { member } from "../../core/json.ts";
 import { displayPath } from "../../sources/display-path.ts";
+import { packageRoot } from "../../sources/own-package.ts";
 import { ancestry, isFolder } from "../../sources/paths.ts";
 import { pluginPackages } from "../../sources/plugin/module.ts";
 import { readJsonFile } from "../open/json-file.ts";
-import { packageRoot } from "../package.ts";
 import { ownFiles } from "./own-files.ts";
 import type { Contents, Dependent } from "./plan.ts";
 
@@ -14,9 +14,8 @@ export const TOOLWRIGHT = "node_modules/toolwright";
 
 /** A project gets these from the Toolwright that serves it. */
 const SUPPLIED = new Set(["toolwright", ...pluginPackages]);
-/** Types and source maps; then the AVIF encoder and SQLite's C source, which Toolwright never loads. */
-const UNUSED =
-  /\.d\.[cm]?ts$|\.([cm]?[jt]s|css)\.map$|(^|\/)(@jsquash\/avif\/codec\/enc|@photostructure\/sqlite\/src)$/;
+/** Types and source maps; then SQLite's C source, which is never loaded. */
+const UNUSED = /\.d\.[cm]?ts$|\.([cm]?[jt]s|css)\.map$|(^|\/)@photostructure\/sqlite\/src$/;
 const MAX_DEPTH = 32;
 
 export interface Dependencies {

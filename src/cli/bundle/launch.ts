@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { packageRoot } from "../../sources/own-package.ts";
 import { stateFolder } from "../../store/location.ts";
 
 /** A word of a command line: as it is, or with a place in the bundle or a variable's value at its end. */
@@ -32,6 +33,6 @@ export function launch(root: string, { words, variables, stateName }: Start): vo
   if (stateName)
     env["TOOLWRIGHT_STORE"] ||= join(stateFolder({ root: undefined, name: stateName, isNamed: true }), "store.db");
   // Claude Desktop imports the entry point into a process of its own, which has other arguments, and waits for the import.
-  process.argv = [process.execPath, join(import.meta.dirname, "..", "main.js"), ...toArguments(words, root, env)];
+  process.argv = [process.execPath, join(packageRoot, "dist", "cli", "main.js"), ...toArguments(words, root, env)];
   void import("../main.ts");
 }

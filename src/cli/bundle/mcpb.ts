@@ -1,5 +1,5 @@
 import { member } from "../../core/json.ts";
-import { manifest as toolwright } from "../package.ts";
+import { packageJson } from "../../sources/own-package.ts";
 import { firstLine } from "../print/words.ts";
 import { TOOLWRIGHT } from "./dependencies.ts";
 import type { Start } from "./launch.ts";
@@ -51,7 +51,7 @@ function toManifest({ about, tools, settings }: Plan, isNative: boolean): object
     prompts_generated: true,
     compatibility: {
       platforms: isNative ? [process.platform] : ["darwin", "win32", "linux"],
-      runtimes: { node: member(toolwright["engines"], "node") },
+      runtimes: { node: member(packageJson["engines"], "node") },
     },
     user_config: Object.fromEntries(fields),
   };

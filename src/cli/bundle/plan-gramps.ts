@@ -1,5 +1,5 @@
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
-import { manifest } from "../package.ts";
+import { packageJson } from "../../sources/own-package.ts";
 import type { Flag } from "../served/flags.ts";
 import { NO_CARGO, type Plan, type Setting } from "./plan.ts";
 
@@ -54,10 +54,10 @@ export function planGramps(flags: readonly Flag[], profile: string | undefined, 
     about: {
       name: "gramps",
       title: "Gramps Web",
-      version: manifest.version,
+      version: packageJson.version,
       description: "Search, explore and edit your family tree on Gramps Web.",
       author: "Toolwright",
-      license: manifest["license"] as string,
+      license: packageJson["license"] as string,
     },
     tools: tools.map(({ name, description }) => ({ name: name!, description })),
     settings: [...settings, ...asked.filter(({ variable }) => !settings.some((own) => own.variable === variable))],

@@ -1,6 +1,5 @@
 import { Argument, Option, type Command } from "commander";
 import { run } from "./common.ts";
-import { addPackages } from "./packages.ts";
 
 /** The commands that write files. */
 export function addAuthoring(program: Command): void {
@@ -24,6 +23,4 @@ export function addAuthoring(program: Command): void {
     .option("--manifest <path>", "for an action: its manifest (default: manifest.yml, here or in .mcp/)")
     .option("--plugin", "write the tool in the form that MendCode and opencode load too")
     .action(run(() => import("../commands/generate.ts")));
-
-  addPackages(program);
 }

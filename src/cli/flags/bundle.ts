@@ -5,7 +5,7 @@ import { readingSources, SOURCES } from "./sources.ts";
 /** All other flags are for the server, and go into the bundle. */
 export const BUNDLE_FLAGS = ["--out", "--env", "--dry-run"];
 
-export function addBundle(program: Command, afterDashes: readonly string[] | undefined): void {
+export function addBundle(program: Command): void {
   const bundle = program
     .command("bundle")
     .description("build an .mcpb file, which Claude Desktop installs with a double click")
@@ -13,5 +13,5 @@ export function addBundle(program: Command, afterDashes: readonly string[] | und
     .option("-o, --out <file>", "where to write it (default: NAME.mcpb)")
     .option("--env <name>", "a variable to ask its user for, optional if it ends in ?; may be repeated", collect)
     .option("--dry-run", "list what would be packed, and write nothing");
-  readingSources(offering(bundle), afterDashes).action(run(() => import("../commands/bundle.ts")));
+  readingSources(offering(bundle)).action(run(() => import("../commands/bundle.ts")));
 }

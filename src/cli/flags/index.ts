@@ -7,16 +7,18 @@ import { addInspecting } from "./inspecting.ts";
 import { addInstall } from "./install.ts";
 import { addManifestCommands } from "./manifest.ts";
 import { addOperating } from "./operating.ts";
+import { addPackages } from "./packages.ts";
 import { addServing } from "./serving.ts";
+import { passAfterDashes } from "./sources.ts";
 
-type AddCommands = (program: Command, afterDashes: readonly string[] | undefined) => void;
+type AddCommands = (program: Command) => void;
 
 /** By their heading in the help. */
 const groups: Readonly<Record<string, readonly AddCommands[]>> = {
   "Write tools:": [addAuthoring, addManifestCommands],
   "Try them:": [addInspecting],
   "Serve them:": [addServing, addGramps],
-  "Share them:": [addInstall, addBundle],
+  "Share them:": [addInstall, addBundle, addPackages],
   "Operate a store:": [addOperating],
 };
 
@@ -24,11 +26,11 @@ const groups: Readonly<Record<string, readonly AddCommands[]>> = {
 export function addCommands(program: Command, afterDashes: readonly string[] | undefined): void {
   for (const [heading, adders] of Object.entries(groups)) {
     program.commandsGroup(heading);
-    for (const add of adders) add(program, afterDashes);
+    for (const add of adders) add(program);
   }
   program.commandsGroup("Get help:").helpCommand(true);
   program.hook("preAction", (_, command) => {
-    if (afterDashes && !command.getOptionValue("command")) throw new UsageError(`${command.name()} takes no "--".`);
+    if (afterDashes) passAfterDashes(command, afterDashes);
     refuseEmptyValues(command);
   });
 }

@@ -3,9 +3,9 @@ import { collect, offering, run, STORE } from "./common.ts";
 import { readingSources, SOURCE, SOURCES } from "./sources.ts";
 
 /** The commands that look at tools, or try one. */
-export function addInspecting(program: Command, afterDashes: readonly string[] | undefined): void {
+export function addInspecting(program: Command): void {
   const add = (name: string, description: string): Command =>
-    readingSources(program.command(name).description(description), afterDashes);
+    readingSources(program.command(name).description(description));
 
   offering(add("list", "show the tools, prompts and resources"))
     .argument("[source...]", SOURCES)

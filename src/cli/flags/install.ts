@@ -8,7 +8,7 @@ export type ClientName = (typeof clientNames)[number];
 /** All other flags are for the server, and go into its entry. */
 export const INSTALL_FLAGS = ["--name", "--env", "--scope", "--file", "--dry-run", "--remove"];
 
-export function addInstall(program: Command, afterDashes: readonly string[] | undefined): void {
+export function addInstall(program: Command): void {
   const install = program
     .command("install")
     .description("add a server to an MCP client, and check that it starts")
@@ -25,7 +25,7 @@ export function addInstall(program: Command, afterDashes: readonly string[] | un
     .addOption(new Option("--file <file>", "the client's file, if it is not in its usual place").conflicts("scope"))
     .option("--dry-run", "show the change; write and start nothing")
     .option("--remove", "take it out again");
-  readingSources(offering(install), afterDashes)
+  readingSources(offering(install))
     .option("--settings <file>", "for gramps: a file of its settings, as NAME=value lines")
     .option("--store <store>", STORE)
     .option("--audit <file>", AUDIT)

@@ -5,9 +5,9 @@ import { readingSources, SOURCES } from "./sources.ts";
 const NO_WORKER = "only accept tasks, and leave running them to other processes";
 
 /** The commands that go on running. */
-export function addServing(program: Command, afterDashes: readonly string[] | undefined): void {
+export function addServing(program: Command): void {
   const add = (name: string, description: string): Command =>
-    readingSources(program.command(name).description(description).argument("[source...]", SOURCES), afterDashes);
+    readingSources(program.command(name).description(description).argument("[source...]", SOURCES));
 
   serving(add("serve", "serve tools to MCP clients, on stdio unless --http is given"))
     .option("--no-worker", NO_WORKER)

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { UsageError } from "../usage.ts";
 import { collect } from "./common.ts";
 import { readingManifests } from "./manifest.ts";
 
@@ -6,13 +7,21 @@ export const SOURCE =
   "a project folder, a tool file or package, a manifest or an MCP server's URL, as SOURCE or PREFIX=SOURCE";
 export const SOURCES = `${SOURCE} (default: ".")`;
 
+const readers = new WeakSet<Command>();
+
 /** The flags of a command that reads tools, from its sources or from the server that `-- command…` starts. */
-export function readingSources(command: Command, afterDashes: readonly string[] | undefined): Command {
+export function readingSources(command: Command): Command {
   command
     .option("--header <name:value>", "a header for the servers given by URL; may be repeated", collect)
     .option("--prefix <prefix>", "a prefix for the names of the server given after --")
     .option("--home", "also use the MendCode and opencode tools and settings in your home folder")
-    .setOptionValue("command", afterDashes)
     .addHelpText("after", "\nEnd with -- and a command to use the MCP server that it starts.");
+  readers.add(command);
   return readingManifests(command);
+}
+
+/** Gives a command that is about to run the words after `--`, as its flag `command`. */
+export function passAfterDashes(command: Command, words: readonly string[]): void {
+  if (!readers.has(command)) throw new UsageError(`${command.name()} takes no "--".`);
+  command.setOptionValue("command", words);
 }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { secretVariable } from "../../sources/manifest/secrets.ts";
-import { packageRoot } from "../package.ts";
+import { packageRoot } from "../../sources/own-package.ts";
 import { HIDDEN, hideSecrets } from "../secrets/hide.ts";
 import { toAssignment, type Flag } from "../served/flags.ts";
 import { asArguments, type Served } from "../served/sources.ts";

@@ -5,8 +5,8 @@ import type { Readable } from "node:stream";
 import { Client as McpClient } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { printable } from "../../core/printable.ts";
+import { packageJson } from "../../sources/own-package.ts";
 import { reasonOf } from "../../sources/upstream/faults.ts";
-import { manifest } from "../package.ts";
 import { count } from "../print/words.ts";
 import { complain, print, remark, warn } from "../terminal.ts";
 import type { Client, Launch } from "./clients.ts";
@@ -73,7 +73,7 @@ function readLogLine(line: string): { level?: string; text: string } {
 
 /** Starts a server outside its project, and gives the names of its tools. */
 async function listTools({ command, args, env }: Launch, onLog: (line: string) => void): Promise<string[]> {
-  const client = new McpClient({ name: "toolwright", version: manifest.version }, { logger: {} });
+  const client = new McpClient({ name: "toolwright", version: packageJson.version }, { logger: {} });
   const transport = new StdioClientTransport({ command, args: [...args], env, cwd: homedir(), stderr: "pipe" });
   createInterface({ input: transport.stderr as Readable }).on("line", onLog);
   try {

@@ -2,11 +2,11 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { isRecord, member } from "../../core/json.ts";
+import { packageJson } from "../../sources/own-package.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import type { Path } from "../edit/format.ts";
 import { json } from "../edit/json.ts";
 import { readJsonFile } from "../open/json-file.ts";
-import { manifest } from "../package.ts";
 import { announce } from "./files.ts";
 import { vendorSelf } from "./vendor.ts";
 
@@ -31,7 +31,7 @@ export async function writePackageJson(root: string, name: string): Promise<void
     if (typeof own !== "string" || own.includes("no test specified")) add(["scripts", script], command);
   }
   if (lacks("toolwright")) add(["dependencies", "toolwright"], await vendorSelf(root));
-  for (const tool of DEV_TOOLS.filter(lacks)) add(["devDependencies", tool], `^${manifest.devDependencies?.[tool]}`);
+  for (const tool of DEV_TOOLS.filter(lacks)) add(["devDependencies", tool], `^${packageJson.devDependencies?.[tool]}`);
 
   writeFileSync(file, text);
   announce(isNew ? "create" : "update", file);

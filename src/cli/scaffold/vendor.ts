@@ -2,8 +2,8 @@ import { execSync } from "node:child_process";
 import { cpSync, existsSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
+import { packageJson, packageRoot } from "../../sources/own-package.ts";
 import { inTemporaryFolder } from "../open/temporary-folder.ts";
-import { manifest, packageRoot } from "../package.ts";
 import { firstLine } from "../print/words.ts";
 import { announce, isTaken } from "./files.ts";
 
@@ -12,7 +12,7 @@ import { announce, isTaken } from "./files.ts";
  * The package is not on the npm registry, and a path to this copy would break on any other machine.
  */
 export async function vendorSelf(root: string): Promise<string> {
-  const path = `vendor/toolwright-${manifest.version}.tgz`;
+  const path = `vendor/toolwright-${packageJson.version}.tgz`;
   const target = join(root, path);
   if (!isTaken(target)) {
     await inTemporaryFolder((stage) => {
@@ -25,11 +25,11 @@ export async function vendorSelf(root: string): Promise<string> {
 }
 
 function pack(stage: string): void {
-  for (const path of [...manifest.files, "README.md", "LICENSE"]) {
+  for (const path of [...packageJson.files, "README.md", "LICENSE"]) {
     if (existsSync(join(packageRoot, path))) cpSync(join(packageRoot, path), join(stage, path), { recursive: true });
   }
   // Without its scripts: it is built already, and an installed copy has no compiler.
-  writeFileSync(join(stage, "package.json"), JSON.stringify({ ...manifest, scripts: undefined }, null, 2));
+  writeFileSync(join(stage, "package.json"), JSON.stringify({ ...packageJson, scripts: undefined }, null, 2));
   try {
     execSync("npm pack", { cwd: stage, stdio: "pipe" });
   } catch (error) {
