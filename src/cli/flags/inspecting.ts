@@ -4,10 +4,9 @@ import { readingSources, SOURCE, SOURCES } from "./sources.ts";
 
 /** The commands that look at tools, or try one. */
 export function addInspecting(program: Command): void {
-  const add = (name: string, description: string): Command =>
-    readingSources(program.command(name).description(description));
+  const add = (name: string, description: string): Command => program.command(name).description(description);
 
-  offering(add("list", "show the tools, prompts and resources"))
+  const list = offering(add("list", "show the tools, prompts and resources"))
     .argument("[source...]", SOURCES)
     .option("--json", "print them as clients receive them")
     .action(run(() => import("../commands/list.ts")));
@@ -31,7 +30,7 @@ export function addInspecting(program: Command): void {
     })
     .action(run(() => import("../commands/call.ts")));
 
-  add("lint", "report what providers and clients would refuse or lose")
+  const lint = add("lint", "report what providers and clients would refuse or lose")
     .argument("[source...]", `${SOURCE}, or a JSON file of tools (default: ".")`)
     .option(
       "--target <target>",
@@ -40,4 +39,6 @@ export function addInspecting(program: Command): void {
     )
     .option("--json", "print the findings as JSON")
     .action(run(() => import("../commands/lint.ts")));
+
+  [list, call, lint].forEach(readingSources);
 }

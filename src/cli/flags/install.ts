@@ -25,11 +25,12 @@ export function addInstall(program: Command): void {
     .addOption(new Option("--file <file>", "the client's file, if it is not in its usual place").conflicts("scope"))
     .option("--dry-run", "show the change; write and start nothing")
     .option("--remove", "take it out again");
-  readingSources(offering(install))
+  offering(install)
     .option("--settings <file>", "for gramps: a file of its settings, as NAME=value lines")
     .option("--store <store>", STORE)
     .option("--audit <file>", AUDIT)
     .action(run(() => import("../commands/install.ts")));
+  readingSources(install);
 }
 
 /** Also takes "gemini", "VS Code" and the like. */

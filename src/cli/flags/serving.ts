@@ -7,13 +7,13 @@ const NO_WORKER = "only accept tasks, and leave running them to other processes"
 /** The commands that go on running. */
 export function addServing(program: Command): void {
   const add = (name: string, description: string): Command =>
-    readingSources(program.command(name).description(description).argument("[source...]", SOURCES));
+    program.command(name).description(description).argument("[source...]", SOURCES);
 
-  serving(add("serve", "serve tools to MCP clients, on stdio unless --http is given"))
+  const serve = serving(add("serve", "serve tools to MCP clients, on stdio unless --http is given"))
     .option("--no-worker", NO_WORKER)
     .action(run(() => import("../commands/serve.ts")));
 
-  serving(add("dev", "serve tools on HTTP, reload them on save, and run the web console"))
+  const dev = serving(add("dev", "serve tools on HTTP, reload them on save, and run the web console"))
     .option("--no-worker", NO_WORKER)
     .addOption(new Option("--stdio", "serve stdio instead of HTTP").conflicts(["port", "host", "path", "http"]))
     .addOption(
@@ -24,8 +24,10 @@ export function addServing(program: Command): void {
     .option("--no-console", "only reload")
     .action(run(() => import("../commands/dev.ts")));
 
-  add("worker", "run tasks, and serve no clients")
+  const worker = add("worker", "run tasks, and serve no clients")
     .option("--store <store>", STORE)
     .option("--audit <file>", "record how each task ends in this file")
     .action(run(() => import("../commands/worker.ts")));
+
+  [serve, dev, worker].forEach(readingSources);
 }

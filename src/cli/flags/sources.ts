@@ -9,9 +9,13 @@ export const SOURCES = `${SOURCE} (default: ".")`;
 
 const readers = new WeakSet<Command>();
 
-/** The flags of a command that reads tools, from its sources or from the server that `-- command…` starts. */
+/**
+ * The flags of a command that reads tools, from its sources or from the server that `-- command…` starts. They are added
+ * after the command's own, since the help keeps that order.
+ */
 export function readingSources(command: Command): Command {
   command
+    .optionsGroup("Options for sources:")
     .option("--header <name:value>", "a header for the servers given by URL; may be repeated", collect)
     .option("--prefix <prefix>", "a prefix for the names of the server given after --")
     .option("--home", "also use the MendCode and opencode tools and settings in your home folder")
