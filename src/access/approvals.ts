@@ -1,6 +1,6 @@
 import type { User } from "../core/access.ts";
+import { DURATION, readDuration, type Duration } from "../core/duration.ts";
 import { SetupError } from "../core/errors.ts";
-import { is } from "../core/fields.ts";
 import { expiryAfter, type Limits } from "../core/limits.ts";
 import type { RequestRow } from "../store/consents.ts";
 import type { Store } from "../store/store.ts";
@@ -22,8 +22,8 @@ export interface Grantee {
 
 /** Standing consent for tools. It does not count for a tool that asks `"always"`. */
 export interface ConsentApi {
-  /** `ttl` is in milliseconds, and defaults to the `grantTtl` limit. */
-  readonly grant: (tool: string, options?: Grantee & { ttl?: number }) => Promise<void>;
+  /** `ttl` defaults to the `grantTtl` limit. */
+  readonly grant: (tool: string, options?: Grantee & { ttl?: Duration }) => Promise<void>;
   /** Removes a user's grants and unused approvals for the tool, or with no user everyone's. Gives how many there were. */
   readonly revoke: (tool: string, options?: Grantee) => Promise<number>;
   /** Whether the user, or one of their sessions, has a grant for the tool. */
@@ -45,12 +45,13 @@ export class Approvals {
     this.#checkTool = checkTool;
   }
 
-  async grant(tool: string, { user, ttl = this.#limits.grantTtl }: Grantee & { ttl?: number } = {}): Promise<void> {
+  async grant(tool: string, { user, ttl = this.#limits.grantTtl }: Grantee & { ttl?: Duration } = {}): Promise<void> {
     if (tool.includes("*")) throw new SetupError("A grant is for one tool, by its name. It takes no glob.");
     this.#checkTool?.(tool);
-    if (!is.positive[1](ttl)) throw new SetupError("A grant's ttl is a number of milliseconds.");
+    const lasts = readDuration(ttl);
+    if (!lasts) throw new SetupError(`A grant's ttl must be ${DURATION}, and above 0.`);
     const holder = user === undefined ? LOCAL : userKey(user);
-    await this.#store.consents.addGrant({ holder, tool, question: "*", expires_at: expiryAfter(ttl) });
+    await this.#store.consents.addGrant({ holder, tool, question: "*", expires_at: expiryAfter(lasts) });
     this.#record(tool, "granted", holder);
   }
 

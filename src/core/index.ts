@@ -1,8 +1,20 @@
 export type { Authenticator, Policy, Profile, RateLimit, User } from "./access.ts";
 export type { Action, ActionContext, ActionRequest, ActionResponse, ActionResult } from "./action.ts";
-export { defineApp, type App, type AppDefinition } from "./app.ts";
-export { audio, embed, image, link, text, type Content, type ContentBlock } from "./content.ts";
-export type { Client, Context, Progress, Root, Sample, SampleRequest, ToolContext } from "./context.ts";
+export { defineApp, type App, type AppDefinition, type AuditOptions } from "./app.ts";
+export { audio, embed, image, link, text, type Content, type ContentBlock, type ContentOptions } from "./content.ts";
+export type {
+  Client,
+  Context,
+  Logger,
+  LogLevel,
+  Notify,
+  Progress,
+  Root,
+  Sample,
+  SampleRequest,
+  ToolContext,
+} from "./context.ts";
+export type { Icon } from "./definition.ts";
 export type { Duration } from "./duration.ts";
 export { ToolError } from "./errors.ts";
 export type { JsonSchema } from "./json.ts";

@@ -14,7 +14,7 @@ export function closest(name: string, candidates: Iterable<string>): string | un
     // Among very short names one edit turns anything into anything: `c` is no misspelling of `b`.
     const allowed = length < 4 ? 0 : length < 8 ? 1 : 2;
     if (Math.abs(folded.length - other.length) > allowed) continue;
-    const distance = edits(folded, other);
+    const distance = edits(folded, other, allowed);
     if (distance <= allowed && distance < bestDistance) [best, bestDistance] = [candidate, distance];
   }
   return best;
@@ -26,18 +26,15 @@ export function didYouMean(name: string, candidates: Iterable<string>): string {
   return match === undefined ? "" : ` Did you mean "${match}"?`;
 }
 
-/** Edit distance in which swapping two neighbours, the commonest typo, counts as one edit. */
-function edits(a: string, b: string): number {
-  let before: number[] = [];
-  let above = Array.from({ length: b.length + 1 }, (_, j) => j);
-  for (let i = 1; i <= a.length; i++) {
-    const row = [i];
-    for (let j = 1; j <= b.length; j++) {
-      const swapped = i > 1 && j > 1 && a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1];
-      const replace = above[j - 1]! + (a[i - 1] === b[j - 1] ? 0 : 1);
-      row[j] = Math.min(above[j]! + 1, row[j - 1]! + 1, replace, swapped ? before[j - 2]! + 1 : Infinity);
-    }
-    [before, above] = [above, row];
-  }
-  return above[b.length]!;
+/**
+ * The edit distance of `a` from `i` on and `b` from `j` on, or anything larger if that is over `most`. Swapping two
+ * neighbours, the commonest typo, counts as one edit. It takes linear time, since `most` is small.
+ */
+function edits(a: string, b: string, most: number, i = 0, j = 0): number {
+  while (i < a.length && a[i] === b[j]) [i, j] = [i + 1, j + 1];
+  if (i >= a.length || j >= b.length) return a.length - i + b.length - j;
+  if (most === 0) return 1;
+  const after = (inA: number, inB: number): number => edits(a, b, most - 1, i + inA, j + inB);
+  const isSwap = a[i] === b[j + 1] && a[i + 1] === b[j];
+  return 1 + Math.min(after(1, 1), after(1, 0), after(0, 1), isSwap ? after(2, 2) : Infinity);
 }

@@ -23,7 +23,7 @@ export class SessionTable {
   #batch: { ids: Set<string>; read: Promise<Rows> } | undefined;
   #cache: { readonly stamp: string; readonly rows: Rows } | undefined;
 
-  constructor(query: Query, isPostgres = true) {
+  constructor(query: Query, isPostgres: boolean) {
     this.#query = query;
     this.#isPostgres = isPostgres;
   }

@@ -171,7 +171,9 @@ test("a grant that could not work is refused, and looking creates no store", asy
   const { consent } = await clientOf({ tools: { it: tool({ consent: true, execute: () => "" }) } });
   await expect(consent.grant("It")).rejects.toThrow('Did you mean "it"?');
   await expect(consent.grant("orders_*")).rejects.toThrow("no glob");
-  await expect(consent.grant("it", { ttl: "8h" as any })).rejects.toThrow("milliseconds");
+  await expect(consent.grant("it", { ttl: "soon" as any })).rejects.toThrow("milliseconds");
+  await consent.grant("it", { ttl: "8h" });
+  expect(await consent.check("it")).toBe(true);
   const cwd = folderWith();
   expect([
     (await run(["consent", "list", "--store", "typo.db"], { cwd })).code,

@@ -14,7 +14,7 @@ export function fetchHandler(
 }
 
 /** A web-standard request. It does not say what address the server listens on. */
-export class FetchRequest implements HttpRequest {
+class FetchRequest implements HttpRequest {
   readonly method: string;
   readonly url: string;
   readonly loopbackOnly = false;
@@ -63,7 +63,7 @@ export class FetchRequest implements HttpRequest {
 }
 
 /** Builds a web-standard response, which is ready as soon as its headers are. */
-export class FetchResponse implements HttpResponse {
+class FetchResponse implements HttpResponse {
   readonly ready: Promise<Response>;
   readonly #headers: Headers = {};
   readonly #request: Request;

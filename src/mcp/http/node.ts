@@ -104,12 +104,12 @@ function parsedByHost(body: unknown, limit: number): Buffer | { parsed: unknown 
   return Buffer.byteLength(body) > limit ? undefined : Buffer.from(body);
 }
 
-export class NodeResponse implements HttpResponse {
+class NodeResponse implements HttpResponse {
   readonly #response: ServerResponse;
-  readonly #transfers: Transfers | undefined;
+  readonly #transfers: Transfers;
   #isWatched = false;
 
-  constructor(response: ServerResponse, transfers?: Transfers) {
+  constructor(response: ServerResponse, transfers: Transfers) {
     this.#response = response;
     this.#transfers = transfers;
   }
@@ -158,10 +158,10 @@ export class NodeResponse implements HttpResponse {
   #noteBacklog(): void {
     const [response, bytes] = [this.#response, this.backlog];
     if (bytes <= NOTABLE_BYTES || response.destroyed) return;
-    this.#transfers?.set(response, { bytes, drop: () => void response.destroy() });
+    this.#transfers.set(response, { bytes, drop: () => void response.destroy() });
     if (this.#isWatched) return;
     this.#isWatched = true;
-    const release = (): void => this.#transfers?.delete(response);
+    const release = (): void => this.#transfers.delete(response);
     response.on("drain", release).on("close", release);
   }
 }

@@ -9,7 +9,7 @@ import { digest } from "../../store/digest.ts";
 import { toClientRequest } from "../client.ts";
 import { encodeResult } from "../encode.ts";
 import type { Exchange, Peer } from "../exchange.ts";
-import type { Params, RpcRequest } from "../jsonrpc.ts";
+import { stringParam, type Params, type RpcRequest } from "../jsonrpc.ts";
 import { callMethod } from "../methods.ts";
 import { Reporter } from "../reporter.ts";
 import type { Scope } from "../scope.ts";
@@ -35,7 +35,7 @@ export function identify({ method, params }: RpcRequest, { user }: Peer): unknow
 /** Whether running the request a second time can do no harm. Throws if its tool is no longer offered to `peer`. */
 export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime, peer: Peer): boolean {
   if (method !== "tools/call") return true;
-  const { annotations } = runtime.findTool(String(params["name"]), peer).listing;
+  const { annotations } = runtime.findTool(stringParam(params, "name"), peer).listing;
   return Boolean(annotations?.readOnlyHint || annotations?.idempotentHint);
 }
 
