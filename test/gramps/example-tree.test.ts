@@ -1,7 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { Api } from "../../src/gramps/api/api.ts";
 import { gramps } from "../../src/gramps/index.ts";
 import { kinds } from "../../src/gramps/model/kinds.ts";
+import { describe as inWords } from "../../src/gramps/read/describe.ts";
+import { Reader } from "../../src/gramps/read/reader.ts";
+import { resolveSettings } from "../../src/gramps/settings.ts";
 import { clientOf } from "../support/client.ts";
 import { hasSharedData, sharedJson } from "../support/shared.ts";
 import { toSimple } from "./support/shapes.js";
@@ -19,32 +23,39 @@ const edits = {
   tag: ["priority", "priority", 9],
 };
 
-describe.skipIf(!hasSharedData)("Gramps' example tree", () => {
-  // Some 100,000 requests, so this test does without sockets.
-  test("every object is shown, and an update of one field changes that field alone", { timeout: 900_000 }, async () => {
-    const tree = sharedJson("gramps/tree.json");
-    const api = new StandIn(tree);
-    vi.stubGlobal("fetch", api.fetch);
-    onTestFinished(() => void vi.unstubAllGlobals());
-    const client = await clientOf(
-      gramps({ url: "http://gramps.test", username: "owner", password: "owner-pw", env: {} }),
-    );
+const login = { url: "http://gramps.test", username: "owner", password: "owner-pw", env: {} };
 
+/** Tens of thousands of requests follow, so these tests do without sockets. */
+function exampleTree() {
+  const tree = sharedJson("gramps/tree.json");
+  const api = new StandIn(tree);
+  vi.stubGlobal("fetch", api.fetch);
+  onTestFinished(() => void vi.unstubAllGlobals());
+  return { tree, api };
+}
+
+describe.skipIf(!hasSharedData)("in Gramps' example tree", () => {
+  test("every object is shown", async () => {
+    exampleTree();
+    // One reader for all, so that each object is fetched once.
+    const reader = new Reader(new Api(resolveSettings(login)));
+    const shown = [];
+    for (const kind of kinds) {
+      for (const record of await reader.fetch(kind, { backlinks: 1 })) shown.push(await inWords(reader, kind, record));
+    }
+    expect(shown).toHaveLength(10_536);
+    expect(shown.filter((text) => /undefined|\[object|NaN|missing or hidden/.test(text))).toEqual([]);
+  });
+
+  test("an update of one field of any object changes that field alone", { timeout: 900_000 }, async () => {
+    const { tree, api } = exampleTree();
+    const client = await clientOf(gramps(login));
     const faults = [];
     let count = 0;
     for (const { name, plural } of kinds) {
       const [argument, key, value, stored = value] = edits[name] ?? ["private", "private", true];
       for (const original of tree[plural]) {
-        const { handle } = original;
-        const shown = await client.call(`get_${name}`, { handle });
-        if (
-          shown.isError ||
-          !shown.text.includes(handle) ||
-          /undefined|\[object|NaN|missing or hidden/.test(shown.text)
-        )
-          faults.push(shown.text);
-
-        const updated = await client.call(`update_${name}`, { handle, [argument]: value });
+        const updated = await client.call(`update_${name}`, { handle: original.handle, [argument]: value });
         const [change, ...others] = api.db.history.pop()?.changes ?? [];
         const now = toSimple(change?.new);
         const isExact =

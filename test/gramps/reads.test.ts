@@ -37,6 +37,13 @@ test("the extended reads add events with their places, citations with their sour
   expect(await ok("get_family_extended", { handle: "F0002" })).toMatch(/Children: I0005[^]*Sources in detail/);
 });
 
+test("what the API does not send along with a record is fetched by its handle", async () => {
+  const { api, ok } = await connect();
+  const usual = await ok("get_person_extended", { handle: "I0003" });
+  api.intercept = (request) => void delete request.query.extend;
+  expect(await ok("get_person_extended", { handle: "I0003" })).toBe(usual);
+});
+
 test.each([
   ["get_person", { handle: "i3" }, /Did you mean I0003 Edith/],
   ["get_person", { handle: "F0001" }, /belong to families: F0001/],

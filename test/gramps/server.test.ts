@@ -160,6 +160,8 @@ describe("profiles", () => {
     const region = { media: [{ media: "O0001", region: [9, 9] }] };
     expect(await refused("update_object", { kind: "person", handle: "X", fields: region })).toMatch(/left, top/);
     expect(await ok("get_object", { kind: "person", handle: "X", extended: true })).toMatch(/Notes in detail/);
+    await ok("update_object", { kind: "event", handle: "E0002", fields: { place: "", citations: [] } });
+    expect(stored("E0002")).toMatchObject({ place: "", citation_list: [] });
     await ok("delete_object", { kind: "person", handle: "X" });
     expect(stored("X")).toBeUndefined();
   });

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { connect, isWrite, smallTree } from "./support/tree.ts";
 
 test.each([
@@ -252,6 +252,16 @@ test.each([["hang up"], [{ status: 500, body: "Internal Server Error" }], [{ sta
     expect(await refused("undo")).toMatch(/no last change/);
   },
 );
+
+test("a write that gets no answer in time is not sent again", async () => {
+  const { api, call, ok, writes } = await connect();
+  await ok("get_tree_stats");
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  api.intercept = (request) => (isWrite(request) ? new Promise(() => vi.advanceTimersByTime(280_000)) : undefined);
+  const result = await call("create_note", { text: "Once" }, { timeout: 600_000 });
+  expect([result.text, writes().length]).toEqual([expect.stringMatching(/unknown whether.*too long/), 1]);
+});
 
 test("a reference by an ID or a name that two records share is refused", async () => {
   const tree: any = smallTree();

@@ -8,6 +8,7 @@ import { missingSettings, resolveSettings } from "../../gramps/settings.ts";
 import { isLoopback } from "../../mcp/http/guard.ts";
 import { createServer, type ListenOptions } from "../../server/index.ts";
 import { readTextFile } from "../../sources/text-file.ts";
+import { readPort } from "../flags/common.ts";
 import { runServer } from "../open/server.ts";
 import type { OpenFlags } from "../open/sources.ts";
 import { print, warn } from "../terminal.ts";
@@ -54,7 +55,7 @@ function toListenOptions(flags: Flags, env: Environment): ListenOptions | undefi
   if (!(flags.http ?? valueOf(env, "MCP_TRANSPORT", "stdio or http", isHttp))) return undefined;
   return {
     host: flags.host ?? textOf(env, "MCP_HOST"),
-    port: flags.port ?? valueOf(env, "MCP_PORT", "a number from 0 to 65535", toPort),
+    port: flags.port ?? valueOf(env, "MCP_PORT", "a number from 0 to 65535", readPort),
     path: flags.path ?? textOf(env, "MCP_PATH"),
     allowAnonymous: flags.allowAnonymous,
   };
@@ -62,8 +63,4 @@ function toListenOptions(flags: Flags, env: Environment): ListenOptions | undefi
 
 function isHttp(transport: string): boolean | undefined {
   return /^(?:stdio|(?:streamable[-_]?)?http)$/i.test(transport) ? /http/i.test(transport) : undefined;
-}
-
-function toPort(text: string): number | undefined {
-  return /^\d+$/.test(text) && Number(text) <= 65_535 ? Number(text) : undefined;
 }

@@ -10,7 +10,7 @@ Environment:
   GRAMPS_DATE_ORDER    DMY or MDY, for dates such as 3/4/1850
   MCP_API_KEY          the key that HTTP clients have to send
 
-The profiles are full (the default), read and compact. docs/gramps.md has the other settings.`;
+The profiles are full (the default), read and compact. docs/gramps-settings.md has the other settings.`;
 
 export function addGramps(program: Command): void {
   serving(program.command("gramps").description("serve a Gramps Web family tree, on stdio unless --http is given"))

@@ -49,9 +49,8 @@ export class NoAnswer extends ToolError {
   readonly mayHaveArrived: boolean;
   readonly isTimeout: boolean;
 
-  constructor(url: string, error: unknown) {
+  constructor(url: string, error: unknown, isTimeout: boolean) {
     const cause = asData(asData(error)["cause"] ?? error);
-    const isTimeout = cause["name"] === "TimeoutError";
     const code = `${asText(cause["code"])} ${asText(cause["message"])}`;
     const unsent = unsentReasons.find(([pattern]) => pattern.test(code))?.[1];
     const reason = unsent ?? (isTimeout ? "it took too long to answer." : "the connection was lost.");
@@ -89,20 +88,25 @@ export async function send(url: string, request: Request): Promise<Answer> {
   let response: Response;
   const chunks: Uint8Array[] = [];
   let size = 0;
+  // The timer of `AbortSignal.timeout` would outlive the request.
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), timeout);
   try {
     response = await fetch(target, {
       method,
       headers: { ...(token && { authorization: `Bearer ${token}` }), ...(type && { "content-type": type }) },
       ...(type && { body: file?.bytes ?? JSON.stringify(json) }),
       redirect: "manual",
-      signal: AbortSignal.timeout(timeout),
+      signal: deadline.signal,
     });
     for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
       if ((size += chunk.length) > maxBytes && response.ok) break;
       chunks.push(chunk);
     }
   } catch (error) {
-    throw new NoAnswer(url, error);
+    throw new NoAnswer(url, error, deadline.signal.aborted);
+  } finally {
+    clearTimeout(timer);
   }
 
   const { status, headers } = response;

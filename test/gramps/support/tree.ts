@@ -142,8 +142,8 @@ export async function connect({ tree = smallTree() as any, user = "owner", ...op
   await client.connect(new StreamableHTTPClientTransport(new URL("http://localhost/mcp"), { fetch }));
   onTestFinished(() => client.close().then(server.close));
 
-  const call = async (name, args = {}) => {
-    const result = await client.callTool({ name, arguments: args });
+  const call = async (name, args = {}, options?) => {
+    const result = await client.callTool({ name, arguments: args }, options);
     return { ...result, text: result.content.flatMap((block) => block.text ?? []).join("\n") };
   };
   /** The whole tree, apart from when each object was last written. */
