@@ -7,7 +7,6 @@ import { randomId } from "../core/random.ts";
 import type { Change } from "../core/source.ts";
 import type { ToolOutcome } from "../runtime/call-tool.ts";
 import { CANCELLED, type Running } from "../runtime/caller.ts";
-import type { CompletionRequest } from "../runtime/complete.ts";
 import type { PromptResult } from "../runtime/get-prompt.ts";
 import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "../runtime/listing.ts";
 import { observedCall } from "../runtime/operations.ts";
@@ -24,6 +23,7 @@ import { checkCrashed, DrivenTask, hurry, type TestTask } from "./task.ts";
 /** A user with whatever fields the app gives one. */
 type AnyUser = User | (User & Record<string, unknown>);
 
+/** What `createTestClient()` takes. */
 export interface TestClientOptions extends CommonOptions {
   /** Given to the tools instead of the app's own services, which are then not opened. */
   services?: unknown;
@@ -50,10 +50,12 @@ export interface TestClient {
   start(name: string, args?: Record<string, unknown>, script?: Script): Promise<TestTask>;
   /** A task that was started earlier, such as by another client on the same store. */
   task(id: string): Promise<TestTask>;
+  /** Rejects if it fails, as `readResource` does. */
   getPrompt(name: string, args?: Record<string, unknown>, script?: Script): Promise<PromptResult>;
   readResource(uri: string, script?: Script): Promise<ResourceResult>;
+  /** The suggestions for an argument of a prompt, or a variable of a resource's template. `args` are the others so far. */
   complete(
-    of: CompletionRequest["of"],
+    of: { prompt: string } | { resource: string },
     argument: string,
     typed?: string,
     args?: Record<string, string>,

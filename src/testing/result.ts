@@ -2,6 +2,7 @@ import type { Progress } from "../core/context.ts";
 import type { ToolResult } from "../core/result.ts";
 import type { ToolOutcome } from "../runtime/call-tool.ts";
 import type { LogEntry } from "../runtime/caller.ts";
+import type { Change as Repair } from "../schema/repair/index.ts";
 import type { AskedQuestion, ScriptedCaller } from "./script.ts";
 
 /** A tool's result as a client receives it, with all that happened on the way. */
@@ -12,7 +13,7 @@ export interface CallResult extends ToolResult {
   /** What was thrown, if the call failed. */
   error?: unknown;
   /** What was changed to make the arguments fit. */
-  repairs: ToolOutcome["repairs"];
+  repairs: readonly Repair[];
   progress: Progress[];
   logs: LogEntry[];
   questions: AskedQuestion[];
