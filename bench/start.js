@@ -17,8 +17,11 @@ async function timeToList({ args }) {
     if (id === 1) [{ method: "notifications/initialized" }, { id: 2, method: "tools/list" }].forEach(send);
     if (id !== 2 || result?.tools[0]?.name !== "add") continue;
     const elapsed = performance.now() - began;
-    child.kill("SIGKILL");
+    // As a client ends it. Node writes its cache of compiled code only at a proper exit.
+    child.stdin.end();
+    const deadline = setTimeout(() => child.kill("SIGKILL"), 1000);
     await once(child, "exit");
+    clearTimeout(deadline);
     return elapsed;
   }
   throw new Error(`${args[0]} did not list its tool.`);
@@ -30,13 +33,13 @@ for (let round = 0; round <= 2 * ROUNDS + 1; round++)
   for (const [server, runs] of times) runs.push(await timeToList(server));
 
 const of = (server) => median(times.get(server).slice(1));
-const sdk = of(peers.find(({ name }) => name === "official SDK"));
+const [sdk, tmcp] = ["official SDK", "tmcp"].map((wanted) => of(peers.find(({ name }) => name === wanted)));
 console.log(`\nstdio, start to tools/list. ${machine}.`);
 console.table(
   Object.fromEntries(
     [...times.keys()].map((server) => [
       server.name,
-      { ms: Math.round(of(server)), "× official SDK": rounded(of(server) / sdk) },
+      { ms: Math.round(of(server)), "× official SDK": rounded(of(server) / sdk), "× tmcp": rounded(of(server) / tmcp) },
     ]),
   ),
 );
