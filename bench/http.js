@@ -1,9 +1,13 @@
 // Calls and lists over HTTP, beside the peers and a bare echo, in alternating rounds on loopback.
+// With CHART set to a file's path, it draws the calls there.
 import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { drawChart } from "./chart.js";
 import { echo, LEGACY, machine, median, MODERN, ours, peers, rounded, ROUNDS, serve } from "./contestants.js";
 import { load } from "./load.js";
 
 const SECONDS = 1.5;
+const crowded = { ...ours, name: "Toolwright, 1,000 tools", tools: 1000 };
 const residentMiB = ({ pid }) => Number(execFileSync("ps", ["-o", "rss=", "-p", `${pid}`])) / 1024;
 
 /** Gives a row for each server and revision. */
@@ -48,11 +52,42 @@ function show(title, all) {
   }
 }
 
+/** Ours as a ratio, on each revision, beside what it has to reach. For times and sizes, less is better. */
+function showGoals(calls, lists) {
+  const goals = {};
+  for (const version of [MODERN, LEGACY]) {
+    const figures = (rows, servers, name) =>
+      rows.filter((row) => row.version === version && servers.includes(row.server)).map((row) => row[name]);
+    const ratio = (rows, name, best) => figures(rows, [ours], name)[0] / best(...figures(rows, peers, name));
+    const [one, thousand] = figures(calls, [ours, crowded], "rate");
+    const measures = [
+      ["calls ÷ best peer", ratio(calls, "rate", Math.max), 3],
+      ["1,000 tools ÷ 1", thousand / one, 0.9],
+      ["lists ÷ best peer", ratio(lists, "rate", Math.max), 1],
+      ["best peer's p99 ÷ ours", 1 / ratio(calls, "p99", Math.min), 1],
+      ["best peer's memory ÷ ours", 1 / ratio(calls, "memory", Math.min), 1],
+    ];
+    for (const [name, value, least] of measures) {
+      goals[`${name}, ${version}`] = { ratio: rounded(value), "at least": least, met: value >= least };
+    }
+  }
+  console.log("\nGoals");
+  console.table(goals);
+}
+
+function chartOf(calls) {
+  const barsOf = (version) =>
+    calls
+      .filter((row) => row.version === version && [ours, ...peers].includes(row.server))
+      .map(({ server, rate }) => ({ name: server.name, rate, isOwn: server === ours }));
+  return drawChart([MODERN, LEGACY].map((version) => ({ title: `Calls per second, MCP ${version}`, bars: barsOf(version) })));
+}
+
 console.log(`${machine}. Each figure is the median of ${ROUNDS} rounds of ${SECONDS} s.`);
-const crowded = { ...ours, name: "Toolwright, 1,000 tools", tools: 1000 };
-show("tools/call", await compare([ours, crowded, ...peers, echo], { method: "tools/call", tools: 1, connections: 16 }));
-show(
-  "tools/list with 500 tools",
-  await compare([ours, ...peers], { method: "tools/list", tools: 500, connections: 4 }),
-);
+const calls = await compare([ours, crowded, ...peers, echo], { method: "tools/call", tools: 1, connections: 16 });
+show("tools/call", calls);
+const lists = await compare([ours, ...peers], { method: "tools/list", tools: 500, connections: 4 });
+show("tools/list with 500 tools", lists);
+showGoals(calls, lists);
+if (process.env.CHART) writeFileSync(process.env.CHART, chartOf(calls));
 process.exit();
