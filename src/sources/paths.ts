@@ -1,8 +1,13 @@
 import { existsSync, statSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, relative, sep } from "node:path";
 
 export function isFolder(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
+}
+
+/** The way from `root` to `path`, with forward slashes on every system. */
+export function pathIn(root: string, path: string): string {
+  return relative(root, path).replaceAll(sep, "/");
 }
 
 /** `folder` and those above it, the nearest first. */

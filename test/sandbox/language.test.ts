@@ -91,7 +91,14 @@ describe("what a script has", () => {
     const makers = ["eval", "(0, eval)", "Function", "ctx.log.constructor", "(async function* () {}).constructor"];
     const texts = await outcomes(makers.map((maker) => returning(`return ${maker}("1")`)));
     for (const text of texts) expect(text).toContain("Code generation is off");
-    await expect(evaluate('await import("node:fs")')).rejects.toThrow("node:fs");
+    await expect(evaluate('await import("node:fs")')).rejects.toThrow("'node:fs'. An action cannot import");
+  });
+
+  test("a manifest that it cannot change", async () => {
+    expect(await evaluate('ctx.manifest.name = "other"; return ctx.manifest')).toEqual({
+      name: "kit",
+      version: "1.2.3",
+    });
   });
 
   test("nothing of Node or a browser", async () => {

@@ -90,6 +90,8 @@ describe("reading a manifest", () => {
     [clean.replace("name: café", "name:\u00a0café"), ":3: This line has a no-break space"],
     [clean.replace("title: Order", "title: Order\n    description:\u00a0x"), ":10: This line has a no-break space"],
     [`\`\`\`yaml\n${clean}\`\`\``, ":1: This is a Markdown code block"],
+    ['{\n  "name": "n", // why\n  "secrets": []\n}', ":2: A comment in a manifest starts with #"],
+    ['// why\n{\n  "name": "n"\n}', ":1: A comment in a manifest starts with #"],
     ["", "is not a manifest"],
   ])("a mistake is named with its line and field: %#", async (contents, message) => {
     await expect(saved(contents)).rejects.toThrow(message);

@@ -156,6 +156,10 @@ describe("ask()", () => {
     );
     expect(matches("a".repeat(5000), `${"*a".repeat(50)}b`)).toBe(false);
   });
+
+  test("an accent matches however it is encoded", () => {
+    expect([matches("cafe\u0301/a", "caf\u00e9/*"), matches("caf\u00e9/a", "cafe\u0301/*")]).toEqual([true, true]);
+  });
 });
 
 test("a result's title and attachments arrive, and odd results are not lost", async () => {

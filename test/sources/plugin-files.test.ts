@@ -179,7 +179,7 @@ test("a broken file gives its file and line, and the other tools keep working", 
       expect.stringMatching(/^error: .opencode\/tools\/e.ts:3: tool\(\) takes .* "execute"/),
       expect.stringMatching(/^error: .opencode\/tools\/f.ts: .* no "args"/),
       'error: .opencode/tools/g.ts:3: tool() takes its arguments as "args", and not as "parameters".',
-      'error: opencode.jsonc:3: A permission must be "allow", "deny" or "ask".',
+      'error: opencode.jsonc:3: A permission must be "allow", "deny" or "ask", not "never".',
       expect.stringMatching(/^error: .opencode\/tools\/h.ts: .* does not export it/),
     ],
   });

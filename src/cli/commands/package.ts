@@ -1,5 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
-import { basename, join, relative, sep } from "node:path";
+import { basename, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { member } from "../../core/json.ts";
 import { printable } from "../../core/printable.ts";
@@ -8,24 +8,18 @@ import { didYouMean } from "../../core/spelling.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { agentProjectAt } from "../../sources/layout.ts";
 import { orProblem } from "../../sources/load-error.ts";
-import {
-  fingerprint,
-  installedPackages,
-  isId,
-  packageFolder,
-  verifyPin,
-  type Installed,
-} from "../../sources/packages/installed.ts";
+import { installedPackages, isId, packageFolder, type Installed } from "../../sources/packages/installed.ts";
 import { packageOfManifest } from "../../sources/packages/manifest.ts";
-import { isFolder } from "../../sources/paths.ts";
+import { fingerprint, verifyPin } from "../../sources/packages/pins.ts";
+import { isFolder, pathIn } from "../../sources/paths.ts";
 import { confirm, hasTerminal } from "../ask/confirm.ts";
 import { inTemporaryFolder } from "../open/temporary-folder.ts";
 import { readContents, type Contents } from "../packages/contents.ts";
 import { checkOut, toRemote, withoutCredentials } from "../packages/git.ts";
 import { install, uninstall, type Origin } from "../packages/install.ts";
-import { findLeaks } from "../packages/leaks.ts";
 import { reportProblems } from "../print/problems.ts";
 import { count } from "../print/words.ts";
+import { findLeaks } from "../secrets/leaks.ts";
 import { print, printJson, printTable, remark, warn } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 
@@ -41,7 +35,7 @@ export async function add(source: string, flags: Flags): Promise<void> {
   if (!remote) {
     const root = packageAt(source, " For a git repository, give its whole URL.");
     if (root === base) throw new SetupError("That package is this project, whose tools are served already.");
-    return review(base, root, { url: relative(base, root).replaceAll(sep, "/") }, flags);
+    return review(base, root, { url: pathIn(base, root) }, flags);
   }
   const url = withoutCredentials(remote.url);
   await inTemporaryFolder((root) => review(base, root, { url, commit: checkOut(remote, root) }, flags));

@@ -1,10 +1,10 @@
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { join, relative, sep } from "node:path";
+import { join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import type { Problem } from "../../core/source.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { orProblem } from "../../sources/load-error.ts";
-import { filesUnder, isApart } from "../../sources/packages/installed.ts";
+import { filesUnder, isApart } from "../../sources/packages/files.ts";
 import {
   findPackageManifest,
   leavesPackage,
@@ -13,10 +13,11 @@ import {
   readPackageManifest,
   type PackageManifest,
 } from "../../sources/packages/manifest.ts";
+import { pathIn } from "../../sources/paths.ts";
 import { unignoredFiles } from "./git.ts";
 
 const MAX_FILES = 5000;
-const MAX_BYTES = 64 * 1024 * 1024;
+const MAX_MIB = 64;
 
 export interface PackageFile {
   /** From the package's root, with forward slashes. */
@@ -37,7 +38,7 @@ export interface Contents {
 /** What sharing the folder would share: in a repository, all that git does not ignore. Nothing is run. */
 export function readContents(root: string): Contents {
   const problems: Problem[] = [];
-  const inPackage = (file: string): string => relative(root, file).replaceAll(sep, "/");
+  const inPackage = (file: string): string => pathIn(root, file);
   const [manifest] = orProblem(problems, () => [readPackageManifest(root)]);
   const tools = new Set(problems.length > 0 ? [] : packageToolFiles(root, problems).map(inPackage));
   if (tools.size + problems.length === 0) {
@@ -62,9 +63,9 @@ export function readContents(root: string): Contents {
       for (const inner of filesUnder(root, `${path.replace(/\/$/, "")}/`)) add(inner, [...followed, real]);
     }
     if (!stats.isFile()) return;
-    if ((size += stats.size) > MAX_BYTES || files.size >= MAX_FILES) {
+    if ((size += stats.size) > MAX_MIB * 2 ** 20 || files.size >= MAX_FILES) {
       throw new SetupError(
-        `A package may have ${MAX_FILES} files and 64 MiB, and this has more. Give the tools a folder of their own.`,
+        `A package may have ${MAX_FILES} files and ${MAX_MIB} MiB, and this has more. Give the tools a folder of their own.`,
       );
     }
     files.set(path, {

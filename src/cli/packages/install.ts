@@ -1,6 +1,8 @@
 import { chmodSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join, relative, sep } from "node:path";
-import { fingerprint, packageFolder, readState, STATE_FILE, type State } from "../../sources/packages/installed.ts";
+import { dirname, join } from "node:path";
+import { packageFolder, readState, STATE_FILE, type State } from "../../sources/packages/installed.ts";
+import { fingerprint } from "../../sources/packages/pins.ts";
+import { pathIn } from "../../sources/paths.ts";
 import { writeWhole } from "../../sources/write-whole.ts";
 import type { Contents } from "./contents.ts";
 
@@ -39,7 +41,7 @@ export function install(base: string, id: string, { manifest, files }: Contents,
       description: manifest?.description,
       installedAt: state.installed[id]?.["installedAt"] ?? now,
       updatedAt: now,
-      root: relative(base, folder).replaceAll(sep, "/"),
+      root: pathIn(base, folder),
       digest: { algorithm: "sha256", value: fingerprint(Buffer.from(JSON.stringify(pin))) },
       copied: Object.keys(pin),
       skipped: [],

@@ -100,7 +100,7 @@ export function core(
   return {
     start(script, manifest, input) {
       const ctx: ActionContext = {
-        manifest: parse(manifest) as ActionContext["manifest"],
+        manifest: Object.freeze(parse(manifest) as ActionContext["manifest"]),
         fetch,
         getSecret: (name, url) => host("secret", String(name), String(url ?? "")),
         log(...given: unknown[]) {

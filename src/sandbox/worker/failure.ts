@@ -11,12 +11,12 @@ export interface Thrown {
 }
 
 /** What the engine says, where that would not tell an author what to do. */
-const clearer: ReadonlyMap<string, string> = new Map([
-  ["eval is not supported", "Code generation is off: eval() and new Function() are not allowed"],
-  ["fetch is not defined", "fetch is not defined. Use ctx.fetch"],
-  ["require is not defined", "require is not defined. An action cannot import anything"],
-  ["Buffer is not defined", "Buffer is not defined. Use btoa, atob and TextEncoder"],
-]);
+const clearer: readonly (readonly [said: RegExp, instead: string])[] = [
+  [/^eval is not supported$/, "Code generation is off: eval() and new Function() are not allowed"],
+  [/^fetch is not defined$/, "$&. Use ctx.fetch"],
+  [/^(require is not defined|could not load module '.*')$/, "$&. An action cannot import anything"],
+  [/^Buffer is not defined$/, "$&. Use btoa, atob and TextEncoder"],
+];
 /** The engine does not say what was called. After a request, it is usually one of these. */
 const NOT_A_RESPONSE =
   "not a function. Note that ctx.fetch needs await, and gives text as a string and headers as a plain object";
@@ -30,7 +30,8 @@ export function describeFailure(
 ): Failure {
   const said = hasFetched && message === "not a function" ? NOT_A_RESPONSE : String(message);
   const isFull = said === "out of memory" || said === "wasm_malloc failed";
-  const text = isFull ? exceeded.memory(limits) : (clearer.get(said) ?? said);
+  const rewording = clearer.find(([pattern]) => pattern.test(said));
+  const text = isFull ? exceeded.memory(limits) : rewording ? said.replace(...rewording) : said;
   const frame = String(stack)
     .split("\n")
     .find((line) => line.includes(`(${file}:`) || line.includes(`at ${file}:`));

@@ -1,21 +1,8 @@
-import { spawn } from "node:child_process";
-import { isFolder } from "../paths.ts";
+import { runInBash, type Outcome, type RunSettings } from "./bash.ts";
 import { callSignal } from "./cancel.ts";
-import { toScript } from "./script.ts";
-import { exitStatus } from "./spawn.ts";
 
-interface Settings {
-  cwd?: string;
-  env?: NodeJS.ProcessEnv;
+interface Settings extends RunSettings {
   throws: boolean;
-  quiet?: boolean;
-  signal?: AbortSignal;
-}
-
-interface Outcome {
-  readonly stdout: Buffer;
-  readonly stderr: Buffer;
-  readonly exitCode: number;
 }
 
 function withReaders(outcome: Outcome) {
@@ -96,14 +83,14 @@ export interface Shell {
   nothrow(): Shell;
 }
 
-/** `Bun.$`, on zx and bash, whose language includes that of Bun's shell. */
+/** `Bun.$`. It runs on bash, whose language includes that of Bun's shell. */
 export function createShell(): Shell {
   const defaults: Settings = { throws: true };
   const set = (settings: Partial<Settings>): Shell => (Object.assign(defaults, settings), shell);
   const tag = (template: TemplateStringsArray, ...values: unknown[]): Command => {
     if (!Array.isArray(template?.raw)) throw new TypeError("Bun.$ is a template tag. Write: Bun.$`command`");
     const signal = callSignal.getStore();
-    return new Command((settings) => execute(template.raw, values, settings), { ...defaults, signal });
+    return new Command((settings) => runInBash(template.raw, values, settings), { ...defaults, signal });
   };
   const shell: Shell = Object.assign(tag, {
     ShellError,
@@ -114,53 +101,3 @@ export function createShell(): Shell {
   });
   return shell;
 }
-
-async function execute(pieces: readonly string[], values: readonly unknown[], settings: Settings): Promise<Outcome> {
-  const { cwd = process.cwd(), env = process.env, quiet } = settings;
-  // What a tool starts after it was cancelled is its clean-up.
-  const abort = settings.signal?.aborted ? undefined : settings.signal;
-  const [{ $, which }, { text, input }] = await Promise.all([import("zx/core"), toScript(pieces, values)]);
-  const shell = which.sync("bash", { nothrow: true });
-  if (!shell) throw new Error("On Node, Bun.$ needs bash on the PATH. Install it, or run Toolwright under Bun.");
-  if (!isFolder(cwd)) throw new Error(`Cannot run a command in ${cwd}: there is no such folder.`);
-  abort?.throwIfAborted();
-
-  const store = { stdout: [] as Buffer[], stderr: [] as Buffer[], stdall: [] };
-  const hasGroup = abort !== undefined && process.platform !== "win32";
-  const tag = $({
-    shell,
-    detached: hasGroup,
-    cwd,
-    // A first-level bash whose input is a socket takes itself for a remote login, and runs ~/.bashrc.
-    env: { ...env, SHLVL: String(Number(env["SHLVL"]) || 1) },
-    input,
-    store,
-    prefix: "",
-    postfix: "",
-    quote: String,
-    nothrow: true,
-    spawn: spawnUnread,
-    log(entry) {
-      // Both streams, since standard output may be the protocol's.
-      if (!quiet && (entry.kind === "stdout" || entry.kind === "stderr")) process.stderr.write(entry.data);
-    },
-  });
-  const running = tag`${text}`;
-  // A group needs no ps, with which zx looks for the children. Either fails if all have just ended.
-  const kill = async (): Promise<unknown> => (hasGroup ? process.kill(-running.pid!) : running.kill());
-  const stop = (): void => void kill().catch(() => {});
-  abort?.addEventListener("abort", stop);
-  const { exitCode, signal, cause } = await running;
-  abort?.removeEventListener("abort", stop);
-  abort?.throwIfAborted();
-  if (cause) throw new Error(`Cannot run a command in ${cwd}: ${cause.message}`, { cause });
-  const [stdout, stderr] = [Buffer.concat(store.stdout), Buffer.concat(store.stderr)];
-  return { stdout, stderr, exitCode: exitStatus(exitCode, signal) };
-}
-
-/** A command need not read all of its input, but zx leaves the error that follows unhandled. */
-const spawnUnread = ((...args: Parameters<typeof spawn>) => {
-  const child = spawn(...args);
-  child.stdin?.on("error", () => {});
-  return child;
-}) as typeof spawn;

@@ -5,6 +5,7 @@ import {
   isSeq,
   LineCounter,
   parseDocument,
+  visit,
   type Document,
   type ErrorCode,
   type Node,
@@ -42,11 +43,12 @@ export class ManifestDocument {
     this.#text = text;
     this.label = label;
     this.yaml = parseDocument(text, { lineCounter: this.#lines, merge: true, prettyErrors: false, logLevel: "error" });
+    this.#checkComments();
     const [error] = this.yaml.errors;
     if (error || !isMap(this.yaml.contents)) this.checkCopying();
     if (error) {
       const cause = clearer[error.code] ?? error.message;
-      throw new SetupError(`${label}:${this.#lines.linePos(error.pos[0]).line}: This is not valid YAML: ${cause}.`);
+      throw new SetupError(`${this.#at(error.pos[0])}: This is not valid YAML: ${cause}.`);
     }
     if (!isMap(this.yaml.contents))
       throw new SetupError(`${label} is not a manifest: it needs schemaVersion, name and version.`);
@@ -67,7 +69,7 @@ export class ManifestDocument {
   checkCopying(): void {
     for (const [sign, cause] of miscopied) {
       const at = this.#text.search(sign);
-      if (at >= 0) throw new SetupError(`${this.label}:${this.#text.slice(0, at).split("\n").length}: ${cause}`);
+      if (at >= 0) throw new SetupError(`${this.#at(at)}: ${cause}`);
     }
   }
 
@@ -81,12 +83,26 @@ export class ManifestDocument {
       const start = pair?.key ?? node;
       if (isNode(start)) offset = start.range?.[0] ?? offset;
     }
-    return `${this.label}:${this.#lines.linePos(offset).line}`;
+    return this.#at(offset);
   }
 
   /** `complaint` goes on from the field's name, as "must be a list" does. */
   describe(path: FieldPath, complaint: string): string {
     const field = path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
     return `${this.where(path)}: ${field.slice(1)} ${complaint}`;
+  }
+
+  #at(offset: number): string {
+    return `${this.label}:${this.#lines.linePos(offset).line}`;
+  }
+
+  /** YAML reads a comment of JavaScript's as the start of the next key, so that field would be lost without a word. */
+  #checkComments(): void {
+    visit(this.yaml, {
+      Scalar: (role, { range }) => {
+        if (role === "key" && range && /^\/[/*].*\r?\n/.test(this.#text.slice(range[0], range[1])))
+          throw new SetupError(`${this.#at(range[0])}: A comment in a manifest starts with #, also in JSON.`);
+      },
+    });
   }
 }

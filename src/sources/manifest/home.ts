@@ -1,8 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 
-export { writeWhole } from "../write-whole.ts";
-
 /** Where trust, the audit log and the cache are kept. It is git-doc-mcp's folder, so that its records go on counting. */
 export function manifestHome(): string {
   return join(homedir(), ".git-doc-mcp");

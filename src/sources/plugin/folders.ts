@@ -4,8 +4,6 @@ import { basename, join } from "node:path";
 import { ancestry, isFolder } from "../paths.ts";
 import { TEST_OR_TYPES } from "../scan.ts";
 
-export { ancestry, isFolder };
-
 /** In this order, so that MendCode's files win over opencode's, as they do in MendCode. */
 export const agents = ["opencode", "mendcode"] as const;
 const toolFolders = ["tool", "tools"];

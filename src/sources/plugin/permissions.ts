@@ -31,8 +31,9 @@ export function matches(text: string, wildcard: string): boolean {
   return fits(subject, pattern) || (pattern.endsWith(" *") && fits(subject, pattern.slice(0, -2)));
 }
 
+/** macOS can give a path with its accents apart from their letters, which must not slip past a rule that denies it. */
 function normalise(text: string): string {
-  const slashed = text.replaceAll("\\", "/");
+  const slashed = text.normalize().replaceAll("\\", "/");
   return process.platform === "win32" ? slashed.toLowerCase() : slashed;
 }
 

@@ -1,10 +1,9 @@
-import { isUtf8 } from "node:buffer";
-import { readFile } from "node:fs/promises";
-import { audio, embed, image, link, text, type Content } from "../../core/content.ts";
+import { text } from "../../core/content.ts";
 import type { ToolContext } from "../../core/context.ts";
 import { messageOf } from "../../core/errors.ts";
 import { defined, isRecord, member, preview } from "../../core/json.ts";
 import { wholeResult, type TextLimits, type WholeResult } from "../../core/result.ts";
+import { fromAttachments } from "./attachments.ts";
 
 /** What one call has said about itself, through `metadata()` and in what it returns. */
 export class Report {
@@ -26,10 +25,9 @@ export class Report {
     const given = isRecord(returned) && "output" in returned ? returned : { output: returned };
     this.#take(given);
     const { output, attachments } = given;
-    const attached = await Promise.all((Array.isArray(attachments) ? attachments : []).map(orNote));
     const content = [
       text(typeof output === "string" ? output : (JSON.stringify(output ?? undefined, withoutBigInt) ?? "")),
-      ...attached,
+      ...(await fromAttachments(attachments)),
     ];
 
     const _meta = defined({ title: this.#title, metadata: this.#metadata });
@@ -57,30 +55,4 @@ export class Report {
 
 function withoutBigInt(_key: string, value: unknown): unknown {
   return typeof value === "bigint" ? String(value) : value;
-}
-
-/** The work has been done, so a bad attachment does not cost the rest of the result. */
-function orNote(attachment: unknown, index: number): Promise<Content> {
-  return toContent(attachment, index).catch((error: unknown) =>
-    text(`Note: attachment ${index + 1} was left out. ${messageOf(error)}`),
-  );
-}
-
-/** An attachment that holds its data, or names a local file, is sent whole. Any other is a link. */
-async function toContent(attachment: unknown, index: number): Promise<Content> {
-  const { url, mime, filename } = isRecord(attachment) ? attachment : {};
-  if (typeof url !== "string" || typeof mime !== "string" || !URL.canParse(url)) {
-    throw new TypeError(`An attachment needs a "mime" and a whole "url", but the tool gave ${preview(attachment)}.`);
-  }
-  const name = typeof filename === "string" ? filename : undefined;
-  const location = new URL(url);
-  const isFile = location.protocol === "file:";
-  if (!isFile && location.protocol !== "data:") return link({ uri: url, name, mimeType: mime });
-
-  const bytes = isFile ? await readFile(location) : Buffer.from(await (await fetch(location)).arrayBuffer());
-  if (mime.startsWith("image/")) return image(bytes, mime);
-  if (mime.startsWith("audio/")) return audio(bytes, mime);
-  const uri = isFile ? url : `attachment:///${encodeURIComponent(name ?? index + 1)}`;
-  const isText = /^text\/|^application\/json\b/.test(mime) && isUtf8(bytes);
-  return embed({ uri, mimeType: mime, ...(isText ? { text: bytes.toString() } : { blob: bytes }) });
 }

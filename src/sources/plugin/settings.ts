@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { isRecord, member } from "../../core/json.ts";
+import { isRecord, member, preview } from "../../core/json.ts";
 import type { TextLimits } from "../../core/result.ts";
 import type { Problem } from "../../core/source.ts";
 import { orProblem } from "../load-error.ts";
@@ -62,7 +62,10 @@ function mergeSwitches(merged: Permissions, file: JsoncFile): void {
 function mergePermissions(merged: Permissions, file: JsoncFile): void {
   const toAction = (value: unknown, ...path: string[]): Action => {
     if (actions.includes(value as Action)) return value as Action;
-    throw file.mistake(["permission", ...path], 'A permission must be "allow", "deny" or "ask".');
+    throw file.mistake(
+      ["permission", ...path],
+      `A permission must be "allow", "deny" or "ask", not ${preview(value)}.`,
+    );
   };
   const given = file.value["permission"] ?? {};
   if (!isRecord(given)) return void merged.set("*", toAction(given));
@@ -93,6 +96,7 @@ function mergeLimits(merged: TextLimits, file: JsoncFile): void {
     const value = member(file.value["tool_output"], theirs);
     if (value === undefined) continue;
     if (typeof value === "number" && Number.isInteger(value) && value > 0) merged[ours] = value;
-    else throw file.mistake(["tool_output", theirs], `"${theirs}" must be a whole number above 0.`);
+    else
+      throw file.mistake(["tool_output", theirs], `"${theirs}" must be a whole number above 0, not ${preview(value)}.`);
   }
 }

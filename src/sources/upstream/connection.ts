@@ -1,5 +1,4 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { createRequire } from "node:module";
 import { Client, ProtocolError, SdkError, type RequestOptions, type Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { listNames, type Context, type Logger, type LogLevel } from "../../core/context.ts";
@@ -8,6 +7,7 @@ import { asDelay } from "../../core/limits.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Change } from "../../core/source.ts";
 import { currentCarrier } from "../../core/telemetry.ts";
+import { packageJson } from "../own-package.ts";
 import { Attribution } from "./attribution.ts";
 import { statusOf } from "./faults.ts";
 import { withoutNulls } from "./nulls.ts";
@@ -23,8 +23,6 @@ export interface Events {
   close(): void;
   log: Logger;
 }
-
-const { version } = createRequire(import.meta.url)("toolwright/package.json") as { version: string };
 
 /** Results are taken as they come. The client's own schemas would refuse a whole list for one odd tool. */
 const anyResult = z.looseObject({});
@@ -55,7 +53,7 @@ export class Connection {
     this.#events = events;
     this.#current = isHttp ? new AsyncLocalStorage() : undefined;
     this.#client = new Client(
-      { name: "toolwright", version },
+      { name: "toolwright", version: packageJson.version },
       {
         capabilities: { elicitation: { form: {} }, sampling: {}, roots: {} },
         // Some older servers on stdio never answer a request that they do not know.

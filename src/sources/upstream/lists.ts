@@ -34,13 +34,13 @@ export async function fetchLists(connection: Connection, before: Lists): Promise
 }
 
 async function fetchList(connection: Connection, method: string, field: string): Promise<unknown[]> {
-  const items: unknown[] = [];
+  const pages: unknown[] = [];
   let cursor: unknown;
   for (let page = 0; page < MAX_PAGES; page++) {
     const result = await connection.request(method, cursor ? { cursor } : {}).catch(emptyIfUnknown);
-    items.push(...[result[field] ?? []].flat());
+    pages.push(result[field] ?? []);
     cursor = result["nextCursor"];
-    if (!cursor) return items;
+    if (!cursor) return pages.flat();
   }
   throw new Error(`Its answer to ${method} goes on for more than ${MAX_PAGES} pages.`);
 }
