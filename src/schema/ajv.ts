@@ -5,8 +5,10 @@ import { isRecord, member, type JsonSchema } from "../core/json.ts";
 import { bundle, type Bundle } from "./bundle.ts";
 import { constrains } from "./keywords.ts";
 import { propertyOf, type Draft, type Node } from "./node.ts";
+import { fromPointer, type Path } from "./path.ts";
 import { sizeOf } from "./size.ts";
-import { fromPointer, type Path } from "./tree.ts";
+import { constantsOf, typesOf } from "./tree.ts";
+import { typeOf } from "./values.ts";
 
 /** One way in which a value fails its schema. */
 export interface Issue {
@@ -39,7 +41,8 @@ const options: Options = {
   validateSchema: false,
   // Without a tolerance, 0.07 is no multiple of 0.01.
   multipleOfPrecision: 9,
-  code: { regExp },
+  // Tidying the code that it writes takes time that grows faster than the schema, and V8 does the same.
+  code: { regExp, optimize: false },
 };
 
 /**
@@ -57,7 +60,9 @@ export interface Checker extends Bundle {
   accepts(value: unknown): boolean;
   /** A value's issues; none if it is valid. Never throws and never changes the value. */
   issues(value: unknown): Issue[];
-  /** The first issue that `value` has with one node of the bundle. Throws when the allowance runs out. */
+  /** Whether `value` fits one node of the bundle. Throws when the allowance runs out. */
+  fits(node: Node, value: unknown): boolean;
+  /** The first issue that it has with that node; likewise. */
   firstIssue(node: Node, value: unknown): Issue | undefined;
   /** Starts a new allowance of steps, for work on `value`. */
   allow(value: unknown): void;
@@ -153,13 +158,29 @@ function createChecker(schema: JsonSchema, formats: Formats): Checker {
     ];
   }
 
+  function fits(node: Node, value: unknown): boolean {
+    return atAGlance(node, value) ?? quick.compile(node)(value);
+  }
+
   function firstIssue(node: Node, value: unknown): Issue | undefined {
+    if (atAGlance(node, value)) return undefined;
     const validate = quick.compile(node);
     // The last error is the node's own; those before it come from the members of a union.
     return validate(value) ? undefined : toIssue(validate.errors!.at(-1)!, value);
   }
 
-  return { ...bundled, accepts, issues, firstIssue, allow, step };
+  return { ...bundled, accepts, issues, fits, firstIssue, allow, step };
+}
+
+/** The verdict, if a node's type and constants are enough for one. Compiling a node takes a thousand times as long. */
+function atAGlance(node: Node, value: unknown): boolean | undefined {
+  const isOfType = (type: string): boolean => (type === "integer" ? Number.isInteger(value) : type === typeOf(value));
+  if (node.type !== undefined && !typesOf(node).some(isOfType)) return false;
+  const isContainer = typeof value === "object" && value !== null;
+  if (!isContainer && constantsOf(node)?.includes(value) === false) return false;
+  const isRead = (keyword: string): boolean =>
+    keyword === "type" || (!isContainer && keyword === ("const" in node ? "const" : "enum"));
+  return Object.keys(node).every(isRead) ? true : undefined;
 }
 
 function createAjv({ definitions }: Bundle, step: () => true, own: Options): Ajv {

@@ -1,8 +1,8 @@
 import { isRecord, preview, type JsonSchema } from "../core/json.ts";
 import { constrains, keywords } from "./keywords.ts";
 import { mapValues, never, type Draft, type Node } from "./node.ts";
+import { resolverFor, type Resolve } from "./references.ts";
 import { assertSize } from "./size.ts";
-import { resolveRef } from "./tree.ts";
 import { upgrade } from "./upgrade.ts";
 
 /** A schema of any draft, rewritten as well-formed 2020-12 in which every `$ref` is a key of `definitions`. */
@@ -27,12 +27,13 @@ export function bundle(schema: JsonSchema, finish: (node: Draft) => Node = (node
   assertSize(schema);
   const faults: string[] = [];
   const copies = new Map<JsonSchema, Node>();
-  const linked = new Map<unknown, { ref: string; scope: JsonSchema }>();
+  const linked = new Map<unknown, { ref: string; scope: Resolve }>();
   const refs = new Set<string>();
+  const document = resolverFor(schema);
 
-  function link(node: Draft, ref: string, scope: JsonSchema): void {
-    const local = resolveRef(scope, ref);
-    const target = local ?? (scope === schema ? undefined : resolveRef(schema, ref));
+  function link(node: Draft, ref: string, scope: Resolve): void {
+    const local = scope(ref);
+    const target = local ?? document(ref);
     if (!isRecord(target) && typeof target !== "boolean") {
       faults.push(`$ref ${preview(ref)} is not in the schema, and references are never fetched`);
       node.description = `${node.description ?? ""} Defined by ${ref}.`.trimStart();
@@ -44,17 +45,17 @@ export function bundle(schema: JsonSchema, finish: (node: Draft) => Node = (node
       let unique = `${scheme}${name || "Definition"}`;
       while (refs.has(unique)) unique += `_${refs.size}`;
       refs.add(unique);
-      linked.set(target, { ref: unique, scope: local === undefined ? schema : scope });
+      linked.set(target, { ref: unique, scope: local === undefined ? document : scope });
     }
     node.$ref = linked.get(target)!.ref;
   }
 
-  function copy(source: unknown, outer: JsonSchema): Node {
+  function copy(source: unknown, outer: Resolve): Node {
     if (!isRecord(source)) return source === false ? never : {};
     const known = copies.get(source);
     if (known) return known;
     // Pointers inside an embedded resource start from that resource.
-    const scope = typeof source["$id"] === "string" && !source["$id"].startsWith("#") ? source : outer;
+    const scope = typeof source["$id"] === "string" && !source["$id"].startsWith("#") ? resolverFor(source) : outer;
     const upgraded = upgrade(source);
     const node: Draft = {};
     for (const name of Object.keys(upgraded)) {
@@ -77,7 +78,7 @@ export function bundle(schema: JsonSchema, finish: (node: Draft) => Node = (node
     return finished;
   }
 
-  const root = copy(schema, schema);
+  const root = copy(schema, document);
   const definitions = new Map<string, Node>();
   // Copying one definition may link more, which this loop then reaches: a long chain of them needs no deep stack.
   for (const [target, { ref, scope }] of linked) definitions.set(ref, copy(target, scope));

@@ -27,7 +27,7 @@ export function coerces(part: z.core.$ZodTypes): boolean {
  * Makes a function that finds the values which `z.coerce` would take although the listed schema forbids them. It reads
  * them as JavaScript does: null as 0 or as 1970, and "false" as true.
  */
-export function misreadFinder(schema: StandardSchema): (value: unknown) => Issue[] {
+export function misreadFinder(schema: StandardSchema): (value: unknown) => readonly Issue[] {
   const marked = toJsonSchema(schema, "input", (part, json) => {
     const { def } = part._zod;
     if (coerces(part)) json[MARK] = def.type;

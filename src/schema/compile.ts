@@ -1,12 +1,12 @@
 import { SetupError } from "../core/errors.ts";
-import type { Schema, StandardIssue, StandardResult } from "../core/infer.ts";
-import { isRecord, member, type JsonSchema } from "../core/json.ts";
-import { compileJsonSchema, type Formats, type Issue } from "./ajv.ts";
+import type { Schema, StandardIssue, StandardResult, StandardSchema } from "../core/infer.ts";
+import type { JsonSchema } from "../core/json.ts";
+import { checkerFor, type Formats, type Issue } from "./ajv.ts";
 import { bundle } from "./bundle.ts";
 import { coerces, misreadFinder } from "./coercion.ts";
 import { toJsonSchema, toStandard, type Side } from "./convert.ts";
+import { defaultsFiller } from "./defaults.ts";
 import { toJsonText } from "./json-text.ts";
-import { resolveRef } from "./tree.ts";
 
 export type Checked<Value = unknown> =
   | { readonly value: Value; readonly issues?: undefined }
@@ -19,7 +19,7 @@ export interface Compiled {
   /** Never changes `value`. What it returns has the schema's defaults and transforms applied. */
   check(value: unknown): Checked | Promise<Checked>;
   /** For a schema that coerces: the parts of `value` that `check` would take, but might read wrongly. */
-  readonly misread?: ((value: unknown) => Issue[]) | undefined;
+  readonly misread?: ((value: unknown) => readonly Issue[]) | undefined;
 }
 
 /**
@@ -33,7 +33,7 @@ export function compileRelayed(json: JsonSchema): Compiled {
     formats,
     check(value) {
       try {
-        const issues = compileJsonSchema(json, formats)(value);
+        const issues = checkerFor(json, formats).issues(value);
         return issues.length > 0 ? { issues } : { value };
       } catch {
         return { value };
@@ -45,18 +45,28 @@ export function compileRelayed(json: JsonSchema): Compiled {
 /** Throws a `SetupError` if the schema cannot be described as JSON Schema, or could never be enforced. */
 export function compile(schema: Schema, side: Side): Compiled {
   const standard = toStandard(schema);
-  if (!standard) return fromJsonSchema(schema as JsonSchema, side);
-  const api = standard["~standard"];
-  let isCoercing = false;
-  const json = toJsonSchema(standard, side, (part) => void (isCoercing ||= coerces(part)));
-  return {
-    json,
-    misread: isCoercing && side === "input" ? misreadFinder(standard) : undefined,
-    check(value) {
-      const result = api.validate(value);
-      return result instanceof Promise ? result.then(toChecked) : toChecked(result);
-    },
-  };
+  return standard ? new FromLibrary(schema, standard, side) : fromJsonSchema(schema as JsonSchema, side);
+}
+
+/** A Standard Schema, or a shape of zod's. */
+class FromLibrary implements Compiled {
+  readonly json: JsonSchema;
+  readonly misread: Compiled["misread"];
+  readonly #schema: Schema;
+  /** The object that is made of a shape is larger than all else that a tool holds, so it is made anew for the first check. */
+  #api: StandardSchema["~standard"] | undefined;
+
+  constructor(schema: Schema, standard: StandardSchema, side: Side) {
+    let isCoercing = false;
+    this.#schema = schema;
+    this.json = toJsonSchema(standard, side, (part) => void (isCoercing ||= coerces(part)));
+    this.misread = isCoercing && side === "input" ? misreadFinder(standard) : undefined;
+  }
+
+  check(value: unknown): Checked | Promise<Checked> {
+    const result = (this.#api ??= toStandard(this.#schema)!["~standard"]).validate(value);
+    return result instanceof Promise ? result.then(toChecked) : toChecked(result);
+  }
 }
 
 function toChecked(result: StandardResult<unknown>): Checked {
@@ -80,31 +90,15 @@ function fromJsonSchema(json: JsonSchema, side: Side): Compiled {
   // Ajv is not loaded until the first call, which is too late to learn this.
   const [fault] = bundle(json).faults;
   if (fault !== undefined) throw new SetupError(`The schema cannot be compiled: ${fault}.`);
+  let withDefaults: ((value: unknown) => unknown) | undefined;
   return {
     json,
     check(value) {
       // Output is judged as the client will see it: a Date as text, an undefined member as absent.
       const seen: unknown = side === "output" ? JSON.parse(toJsonText(value)) : value;
-      const issues = compileJsonSchema(json)(seen);
+      const issues = checkerFor(json).issues(seen);
       if (issues.length > 0) return { issues };
-      return { value: side === "input" ? withDefaults(json, json, seen) : seen };
+      return { value: side === "input" ? (withDefaults ??= defaultsFiller(json))(seen) : seen };
     },
   };
-}
-
-/** Filled in after the check, because generators often declare a default, such as null, that the type forbids. */
-function withDefaults(root: JsonSchema, schema: unknown, value: unknown): unknown {
-  const resolve = (node: unknown, keyword: string): unknown => {
-    const ref = member(node, "$ref");
-    const own = member(node, keyword);
-    return own === undefined && typeof ref === "string" ? member(resolveRef(root, ref), keyword) : own;
-  };
-  if (Array.isArray(value)) return value.map((item) => withDefaults(root, resolve(schema, "items"), item));
-  const properties = resolve(schema, "properties");
-  if (!isRecord(value) || !isRecord(properties)) return value;
-  const given = Object.entries(value).map(([key, item]) => [key, withDefaults(root, member(properties, key), item)]);
-  const defaults = Object.entries(properties)
-    .map(([key, property]) => [key, resolve(property, "default")] as const)
-    .filter(([key, fallback]) => fallback !== undefined && !Object.hasOwn(value, key));
-  return Object.fromEntries([...given, ...structuredClone(defaults)]);
 }

@@ -1,4 +1,5 @@
-import { isRecord, type JsonSchema } from "../core/json.ts";
+import type { JsonSchema } from "../core/json.ts";
+import { propertiesOf, requiredOf } from "./tree.ts";
 
 /** What an object's schema says about its keys. */
 export interface Declared {
@@ -10,9 +11,8 @@ export interface Declared {
 /** `all` is every schema that may apply to the object. */
 export function declaredKeys(all: readonly JsonSchema[]): Declared {
   const names = new Set<string>();
-  for (const { properties, required } of all) {
-    for (const name of Object.keys(isRecord(properties) ? properties : {})) names.add(name);
-    for (const name of Array.isArray(required) ? required : []) names.add(String(name));
+  for (const schema of all) {
+    for (const name of [...Object.keys(propertiesOf(schema)), ...requiredOf(schema)]) names.add(String(name));
   }
   const rules = all.flatMap((branch) => [
     branch["additionalProperties"],

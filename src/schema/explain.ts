@@ -1,6 +1,7 @@
 import { isRecord, preview, type JsonSchema } from "../core/json.ts";
 import type { Issue } from "./ajv.ts";
-import { branches, constantsOf, schemasAt, typesOf, valueAt, type Path } from "./tree.ts";
+import { nameOf, valueAt, type Path } from "./path.ts";
+import { branches, constantsOf, propertiesOf, schemasAt, typesOf } from "./tree.ts";
 import { isSafeIntegerBound } from "./values.ts";
 
 const MAX_LINES = 20;
@@ -42,12 +43,6 @@ export function explain(schema: JsonSchema, value: unknown, issues: readonly Iss
   return lines.join("\n");
 }
 
-/** A path as a model would write it, such as `stops[1].by`. */
-export function nameOf(path: Path): string {
-  const name = path.map((step, i) => (typeof step === "number" ? `[${step}]` : i === 0 ? step : `.${step}`)).join("");
-  return name.length > 200 || /\p{Cc}/u.test(name) ? preview(name, 200) : name;
-}
-
 function sentence(text: string): string {
   return /[.?!]$/.test(text) ? text : `${text}.`;
 }
@@ -75,7 +70,7 @@ function describeType(root: JsonSchema, schema: JsonSchema, type: string, nested
   });
   const items = type === "array" && !nested && describe(root, branches(root, [schema["items"]]), true);
   if (items) notes.push(`each ${items}`);
-  const keys = type === "object" && isRecord(schema["properties"]) ? Object.keys(schema["properties"]) : [];
+  const keys = type === "object" ? Object.keys(propertiesOf(schema)) : [];
   if (keys.length > 0) notes.push(`with ${keys.slice(0, MAX_CONSTANTS).join(", ")}`);
   return `${/^[aio]/.test(type) ? "an" : "a"} ${type}${notes.length > 0 ? ` (${notes.join(", ")})` : ""}`;
 }

@@ -1,6 +1,5 @@
 import { isPlain } from "../core/storable.ts";
-import { nameOf } from "./explain.ts";
-import type { Path } from "./tree.ts";
+import { nameOf, type Path } from "./path.ts";
 
 /** What a tool returned, as JSON. Throws for a part whose contents JSON would silently turn into `{}`. */
 export function toJsonText(data: unknown): string {

@@ -1,8 +1,10 @@
-import { isRecord, type JsonSchema } from "../core/json.ts";
-import { branches, childOf } from "./tree.ts";
+import type { JsonSchema } from "../core/json.ts";
+import type { Path } from "./path.ts";
+import { resolverFor } from "./references.ts";
+import { branches, childOf, propertiesOf } from "./tree.ts";
 
 /** What to do with one part of a value. `path` is reused, so copy it to keep it. */
-export type Visit<Found> = (value: unknown, path: readonly (string | number)[], found: Found[]) => void;
+export type Visit<Found> = (value: unknown, path: Path, found: Found[]) => void;
 
 /** The schemas that may apply to one part of a value, worked out once for all values. */
 interface Place<Found> {
@@ -21,22 +23,24 @@ interface Parts<Found> {
   readonly isBare: boolean;
 }
 
+const NOTHING: readonly never[] = Object.freeze([]);
 const MAX_DEPTH = 128;
 const containers = ["properties", "additionalProperties", "items", "prefixItems"];
 
 /**
  * Makes a function that searches values of `root`. `plan` is asked once for each kind of place what to do there, and a
- * search enters only the parts that may hold such a place.
+ * search enters only the parts that may hold such a place. One that finds nothing allocates nothing.
  */
 export function searcher<Found>(
   root: JsonSchema,
   plan: (schemas: readonly JsonSchema[]) => Visit<Found> | undefined,
-): (value: unknown) => Found[] {
+): (value: unknown) => readonly Found[] {
+  const resolve = resolverFor(root);
   const ids = new Map<JsonSchema, number>();
   const places = new Map<string, Place<Found> | undefined>();
 
   function placeOf(heads: readonly unknown[]): Place<Found> | undefined {
-    const schemas = branches(root, heads);
+    const schemas = branches(root, heads, resolve);
     for (const schema of schemas) if (!ids.has(schema)) ids.set(schema, ids.size);
     const key = schemas.map((schema) => ids.get(schema)).join();
     if (!places.has(key)) {
@@ -50,33 +54,38 @@ export function searcher<Found>(
   function partsOf({ schemas }: Place<Found>): Parts<Found> {
     const at = (step: string | number): Place<Found> | undefined =>
       placeOf(schemas.map((schema) => childOf(schema, step)));
-    const names = schemas.flatMap(({ properties }) => (isRecord(properties) ? Object.keys(properties) : []));
+    const names = new Set(schemas.flatMap((schema) => Object.keys(propertiesOf(schema))));
     const tuples = schemas.flatMap(({ items, prefixItems }) => [items, prefixItems]).filter(Array.isArray);
-    const named = new Map(names.map((name) => [name, at(name)]));
+    const named = new Map([...names].map((name) => [name, at(name)]));
     const others = placeOf(schemas.map((schema) => schema["additionalProperties"]));
     const items = Array.from({ length: Math.max(0, ...tuples.map(({ length }) => length)) + 1 }, (_, i) => at(i));
     return { named, others, items, isBare: ![...named.values(), others, ...items].some(Boolean) };
   }
 
-  function search(place: Place<Found> | undefined, value: unknown, path: (string | number)[], found: Found[]): void {
-    if (!place) return;
+  function search(place: Place<Found>, value: unknown): void {
     place.visit?.(value, path, found);
     if (typeof value !== "object" || value === null || path.length >= MAX_DEPTH) return;
     const { named, others, items, isBare } = (place.parts ??= partsOf(place));
     if (isBare) return;
-    for (const step of Array.isArray(value) ? value.keys() : Object.keys(value)) {
-      const next =
-        typeof step === "number" ? items[Math.min(step, items.length - 1)] : named.has(step) ? named.get(step) : others;
-      path.push(step);
-      search(next, (value as Record<string | number, unknown>)[step], path, found);
-      path.pop();
+    if (Array.isArray(value)) {
+      for (let i = 0; i < value.length; i++) enter(items[Math.min(i, items.length - 1)], i, value[i]);
+    } else {
+      for (const key in value) enter(named.has(key) ? named.get(key) : others, key, (value as JsonSchema)[key]);
     }
   }
 
-  let top: Place<Found> | undefined;
+  function enter(place: Place<Found> | undefined, step: string | number, part: unknown): void {
+    if (!place) return;
+    path.push(step);
+    search(place, part);
+    path.pop();
+  }
+
+  const top = placeOf([root]);
+  const path: (string | number)[] = [];
+  const found: Found[] = [];
   return (value) => {
-    const found: Found[] = [];
-    search((top ??= placeOf([root])), value, [], found);
-    return found;
+    if (top) search(top, value);
+    return found.length === 0 ? NOTHING : found.splice(0);
   };
 }

@@ -1,5 +1,6 @@
 import type { JsonSchema } from "../core/json.ts";
-import { constantsOf, schemasAt, typesOf, type Path } from "./tree.ts";
+import type { Path } from "./path.ts";
+import { constantsOf, schemasAt, typesOf } from "./tree.ts";
 import { isRounded, parseJson } from "./values.ts";
 
 /**

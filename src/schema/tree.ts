@@ -1,65 +1,14 @@
 import { isRecord, member, type JsonSchema } from "../core/json.ts";
-
-/** The steps from the root of a value, or of a schema, to one of its parts. */
-export type Path = readonly (string | number)[];
-
-export function toPointer(path: Path): string {
-  return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
-}
-
-export function fromPointer(pointer: string): string[] {
-  return pointer
-    .split("/")
-    .slice(1)
-    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
-}
-
-export function valueAt(value: unknown, path: Path): unknown {
-  return path.reduce<unknown>((parent, step) => member(parent, step), value);
-}
-
-/** What a `$ref` within `root` points at; undefined if it dangles or is remote. Nothing is ever fetched. */
-export function resolveRef(root: JsonSchema, ref: string): unknown {
-  const [address = "", encoded = ""] = ref.split("#", 2);
-  const resource = address === "" ? root : search(root, (node) => hasAddress(node, address));
-  let fragment: string;
-  try {
-    fragment = decodeURIComponent(encoded);
-  } catch {
-    return undefined;
-  }
-  if (fragment === "" || fragment.startsWith("/")) return valueAt(resource, fromPointer(fragment));
-  return search(
-    resource,
-    (node) =>
-      [node["$anchor"], node["$dynamicAnchor"]].includes(fragment) || (node["$id"] ?? node["id"]) === `#${fragment}`,
-  );
-}
-
-/** Whether a schema embedded in the document has this address as its id. Either may be the relative one. */
-function hasAddress(node: JsonSchema, address: string): boolean {
-  const id = node["$id"] ?? node["id"];
-  if (typeof id !== "string") return false;
-  const own = id.replace(/#$/, "");
-  return own === address || own.endsWith(`/${address}`) || address.endsWith(`/${own}`);
-}
-
-function search(root: unknown, test: (node: JsonSchema) => boolean): JsonSchema | undefined {
-  const nodes = new Set<unknown>([root]);
-  for (const node of nodes) {
-    if (isRecord(node) && test(node)) return node;
-    if (typeof node === "object" && node !== null) for (const child of Object.values(node)) nodes.add(child);
-  }
-  return undefined;
-}
+import type { Path } from "./path.ts";
+import { resolverFor } from "./references.ts";
 
 /** `schemas` and every schema that may apply to the same value, through references, combinators and conditions. */
-export function branches(root: JsonSchema, schemas: readonly unknown[]): JsonSchema[] {
+export function branches(root: JsonSchema, schemas: readonly unknown[], resolve = resolverFor(root)): JsonSchema[] {
   const found = new Set<JsonSchema>(schemas.filter(isRecord));
   for (const schema of found) {
     const { $ref, allOf, anyOf, oneOf, dependentSchemas } = schema;
     const next = [
-      typeof $ref === "string" ? resolveRef(root, $ref) : undefined,
+      typeof $ref === "string" ? resolve($ref) : undefined,
       allOf,
       anyOf,
       oneOf,
@@ -96,6 +45,16 @@ export function typesOf(schema: JsonSchema): string[] {
   const { type } = schema;
   if (typeof type === "string") return [type];
   return Array.isArray(type) ? type.filter((name) => typeof name === "string") : [];
+}
+
+/** Empty if the keyword is absent or malformed. */
+export function propertiesOf(schema: JsonSchema): Record<string, unknown> {
+  return isRecord(schema["properties"]) ? schema["properties"] : {};
+}
+
+/** Likewise. */
+export function requiredOf(schema: JsonSchema): readonly unknown[] {
+  return Array.isArray(schema["required"]) ? schema["required"] : [];
 }
 
 /** The values that a schema lists in `enum` or `const`. */

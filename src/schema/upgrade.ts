@@ -113,9 +113,10 @@ function required(schema: Loose): void {
 
 function dependencies(schema: Loose): void {
   if (!isRecord(schema["dependencies"])) return;
-  for (const [key, value] of Object.entries(schema["dependencies"])) {
-    const keyword = Array.isArray(value) ? "dependentRequired" : "dependentSchemas";
-    schema[keyword] = { ...(schema[keyword] as Loose | undefined), [key]: value };
+  const entries = Object.entries(schema["dependencies"]);
+  for (const keyword of ["dependentRequired", "dependentSchemas"]) {
+    const own = entries.filter(([, value]) => Array.isArray(value) === (keyword === "dependentRequired"));
+    if (own.length > 0) schema[keyword] = { ...(schema[keyword] as Loose | undefined), ...Object.fromEntries(own) };
   }
   delete schema["dependencies"];
 }

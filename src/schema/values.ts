@@ -22,6 +22,13 @@ export function sameJson(a: unknown, b: unknown): boolean {
   );
 }
 
+/** Makes a test for being one of `values`, which takes no longer for many scalars than for a few. */
+export function among(values: readonly unknown[]): (value: unknown) => boolean {
+  const all = new Set(values);
+  const containers = values.filter((value) => typeof value === "object");
+  return (value) => all.has(value) || (typeof value === "object" && containers.some((other) => sameJson(value, other)));
+}
+
 export function distinct<T>(values: readonly T[]): T[] {
   return [...new Map(values.map((value) => [JSON.stringify(value), value])).values()];
 }

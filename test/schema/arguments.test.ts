@@ -72,6 +72,23 @@ describe.each(Object.keys(sameInEach))("with %s", (kind) => {
   });
 });
 
+test("valid arguments get their verdict with no promise, and a validator runs once", async () => {
+  let runs = 0;
+  const args = argumentsOf({ rows: z.array(z.object({ n: z.int().refine((n) => ++runs > 0 && n > 0) })) });
+  expect(args.parse({ rows: [{ n: 1 }] })).toEqual({ args: { rows: [{ n: 1 }] }, extra: {}, dropped: [] });
+  expect([(await args.parse({ rows: [{ n: 0 }] })).problem, runs]).toEqual([expect.stringContaining("rows[0].n"), 2]);
+});
+
+test("defaults are filled in through references and lists, each as a copy", async () => {
+  const row = JSON.parse(
+    '{ "$anchor": "row", "properties": { "tags": { "default": [] }, "__proto__": { "default": 1 } } }',
+  );
+  const args = argumentsOf({ properties: { rows: { items: { $ref: "#row" } } }, $defs: { row } });
+  const { rows } = ((await args.parse({ rows: [{}, {}] })) as any).args;
+  rows[0].tags.push("a");
+  expect(JSON.stringify(rows)).toBe('[{"tags":["a"],"__proto__":1},{"tags":[],"__proto__":1}]');
+});
+
 test("refinements are enforced with their own messages, also across fields and when async", async () => {
   const range = z.object({ from: z.int(), to: z.int() }).refine(({ from, to }) => from < to, "from must be below to");
   expect((await argumentsOf(range).parse({ from: 2, to: 1 })).problem).toBe("- from must be below to.");
@@ -183,6 +200,20 @@ describe("undeclared keys in nested objects", () => {
     const tree = z.object({ label: z.string().optional(), kids: z.lazy(() => z.array(tree)).optional() });
     expect((await parse(tree, { kids: [{ kids: [{ lable: "a" }] }] })).problem).toMatch(/^- kids.0..kids.0..lable/);
     expect(await argumentsOf({}, filter).parse({ any: { colour: 1 } })).toMatchObject({ dropped: ["any.colour"] });
+  });
+
+  test("are reported where only another member of a union declares them", async () => {
+    const [byId, byName] = [z.object({ id: z.int() }), z.object({ name: z.string() })];
+    const tagged = z.discriminatedUnion("by", [
+      byId.extend({ by: z.literal("id") }),
+      byName.extend({ by: z.literal("name") }),
+    ]);
+    const both = { id: 1, name: "a" };
+    expect(await parse({ who: tagged }, { who: { by: "name", ...both } })).toMatchObject({ dropped: ["who.id"] });
+    expect(await parse({ who: z.union([byId, byName]) }, { who: both })).toMatchObject({ dropped: ["who.name"] });
+    expect(await parse(tagged, { by: "id", ...both })).toMatchObject({ dropped: ["name"] });
+    const renamed = tagged.transform(({ by }) => ({ kind: by }));
+    expect(await parse({ who: renamed }, { who: { by: "id", id: 1 } })).toMatchObject({ dropped: [] });
   });
 
   test("are left alone where they are taken or handed on", async () => {

@@ -1,7 +1,10 @@
 import { isRecord, type JsonSchema } from "../../core/json.ts";
 import { subschemas } from "../keywords.ts";
-import { resolveRef } from "../tree.ts";
-import { requiredOf, type Subject } from "./subject.ts";
+import type { Resolve } from "../references.ts";
+import { requiredOf } from "../tree.ts";
+
+/** Which properties are followed. */
+export type Through = "any" | "required";
 
 /** What only shows when references are followed. */
 export interface Graph {
@@ -13,17 +16,17 @@ export interface Graph {
 
 const descending = new Set(["properties", "patternProperties", "additionalProperties", "items", "prefixItems"]);
 
-/** Searches depth first with a stack of its own, since a chain of references can be any length. */
-export function graphOf({ root, places }: Subject, through: "any" | "required" = "any"): Graph {
+/** `schemas` are all that a document has, its root first. The search has a stack of its own, since a chain of references can be any length. */
+export function graphOf(schemas: readonly JsonSchema[], resolve: Resolve, through: Through): Graph {
   const recursive = new Set<JsonSchema>();
   /** Undefined while a schema is on the stack. */
   const depths = new Map<JsonSchema, number | undefined>();
   const stack: { schema: JsonSchema; edges: Edge[]; next: number }[] = [];
   const enter = (schema: JsonSchema): void => {
     depths.set(schema, undefined);
-    stack.push({ schema, edges: edgesOf(root, schema, through), next: 0 });
+    stack.push({ schema, edges: edgesOf(schema, resolve, through), next: 0 });
   };
-  for (const { schema: start } of places) {
+  for (const start of schemas) {
     if (!depths.has(start)) enter(start);
     for (let top = stack.at(-1); top; top = stack.at(-1)) {
       const edge = top.edges[top.next++];
@@ -36,7 +39,7 @@ export function graphOf({ root, places }: Subject, through: "any" | "required" =
       }
     }
   }
-  return { recursive, depth: depths.get(root) ?? 0 };
+  return { recursive, depth: depths.get(schemas[0]!) ?? 0 };
 }
 
 interface Edge {
@@ -45,13 +48,14 @@ interface Edge {
   readonly isRef: boolean;
 }
 
-function edgesOf(root: JsonSchema, schema: JsonSchema, through: "any" | "required"): Edge[] {
+function edgesOf(schema: JsonSchema, resolve: Resolve, through: Through): Edge[] {
+  const required = through === "required" ? new Set(requiredOf(schema)) : undefined;
   const edges: Edge[] = [];
   for (const [[keyword, key], to] of subschemas(schema)) {
     if (!isRecord(to) || keyword === "$defs" || keyword === "definitions") continue;
-    if (through === "required" && keyword === "properties" && !requiredOf(schema).includes(key)) continue;
+    if (keyword === "properties" && required?.has(key) === false) continue;
     edges.push({ to, levels: descending.has(String(keyword)) ? 1 : 0, isRef: false });
   }
-  const target = typeof schema["$ref"] === "string" ? resolveRef(root, schema["$ref"]) : undefined;
+  const target = typeof schema["$ref"] === "string" ? resolve(schema["$ref"]) : undefined;
   return isRecord(target) ? [...edges, { to: target, levels: 0, isRef: true }] : edges;
 }

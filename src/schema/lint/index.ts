@@ -1,5 +1,5 @@
 import { unknownTarget } from "../dialects.ts";
-import { toPointer } from "../tree.ts";
+import { toPointer } from "../path.ts";
 import type { Hit, Rule, Severity } from "./rule.ts";
 import { listRules } from "./rules/list.ts";
 import { rootRules } from "./rules/root.ts";

@@ -1,4 +1,4 @@
-import type { Path } from "../tree.ts";
+import type { Path } from "../path.ts";
 import type { Place, Subject } from "./subject.ts";
 import type { Consumer } from "./targets.ts";
 

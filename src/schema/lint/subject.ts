@@ -1,8 +1,11 @@
 import { SetupError } from "../../core/errors.ts";
 import { isRecord, member, type JsonSchema } from "../../core/json.ts";
 import { subschemas } from "../keywords.ts";
+import type { Path } from "../path.ts";
+import { resolverFor, type Resolve } from "../references.ts";
 import { sizeOf } from "../size.ts";
-import { typesOf, type Path } from "../tree.ts";
+import { propertiesOf, requiredOf, typesOf } from "../tree.ts";
+import { graphOf, type Graph, type Through } from "./graph.ts";
 
 /** One schema within an input schema, as it was written. */
 export interface Place {
@@ -25,6 +28,9 @@ export interface Subject {
   readonly places: readonly Place[];
   readonly root: JsonSchema;
   readonly server: string;
+  readonly resolve: Resolve;
+  /** It is worked out once, for the first rule that asks. */
+  graph(through: Through): Graph;
 }
 
 /** The entries of an array of tools, one tool, a `tools/list` result or a JSON-RPC reply that carries one. */
@@ -57,23 +63,25 @@ export function subjectOf(raw: unknown, index: number, server: string): Subject 
       places.push({ schema: boolean ? {} : child, path: [...path, ...steps], boolean, under: String(steps[0]) });
     }
   }
+  const root = places[0]?.schema ?? {};
+  const resolve = resolverFor(root);
+  const graphs: Partial<Record<Through, Graph>> = {};
   return {
     label: labelOf(raw, index),
     name: typeof name === "string" ? name : undefined,
     raw,
     tooLarge,
     places,
-    root: places[0]?.schema ?? {},
+    root,
     server,
+    resolve,
+    graph: (through) =>
+      (graphs[through] ??= graphOf(
+        places.map(({ schema }) => schema),
+        resolve,
+        through,
+      )),
   };
-}
-
-export function propertiesOf(schema: JsonSchema): Record<string, unknown> {
-  return isRecord(schema["properties"]) ? schema["properties"] : {};
-}
-
-export function requiredOf(schema: JsonSchema): readonly unknown[] {
-  return Array.isArray(schema["required"]) ? schema["required"] : [];
 }
 
 export function optionalOf(schema: JsonSchema): string[] {

@@ -16,15 +16,23 @@ export function flatten(node: Node, context: Context, seen = new Set<string>()):
   if (members.length === 0) return never;
 
   const properties = new Map(Object.entries(base.properties ?? {}));
-  for (const key of new Set(members.flatMap((member) => Object.keys(member.properties ?? {})))) {
-    // A member that is silent on a key leaves it free, but only counts if the key is part of that alternative.
-    const options = members.flatMap<Node>((member) => propertyOf(member, key) ?? (isOpen(member) ? {} : []));
-    if (!properties.has(key)) properties.set(key, unite(options));
+  const openMembers = members.filter(isOpen).length;
+  const declarers = new Map<string, Node[]>();
+  for (const member of members) {
+    for (const key of Object.keys(member.properties ?? {}))
+      if (!declarers.get(key)?.push(member)) declarers.set(key, [member]);
   }
-  const always = members[0]!.required?.filter((key) => members.every((member) => member.required?.includes(key)));
+  for (const [key, declaring] of declarers) {
+    // A member that is silent on a key leaves it free, but only counts if the key is part of that alternative.
+    const free = declaring.filter(isOpen).length < openMembers ? [{}] : [];
+    if (!properties.has(key))
+      properties.set(key, unite([...declaring.map((member) => propertyOf(member, key)!), ...free]));
+  }
+  const needs = members.map((member) => new Set(member.required));
+  const always = members[0]!.required?.filter((key) => needs.every((keys) => keys.has(key)));
   const flat: Draft = { type: "object", ...base, properties: Object.fromEntries(properties) };
   if (always?.length) flat.required = [...new Set([...(base.required ?? []), ...always])];
-  if (members.some(isOpen)) flat.additionalProperties ??= true;
+  if (openMembers > 0) flat.additionalProperties ??= true;
   else if (members.every((member) => member.additionalProperties === false)) flat.additionalProperties ??= false;
 
   const alternatives = members.map((member) => `- ${outline(member, flat, context)}`);

@@ -2,7 +2,7 @@ import { constrains, keywordGroups, keywords } from "../keywords.ts";
 import { isNever, never, propertyOf, type Draft, type Node } from "../node.ts";
 import { assertSize } from "../size.ts";
 import { typesOf } from "../tree.ts";
-import { broaden, distinct, sameJson, typeOf } from "../values.ts";
+import { among, broaden, distinct, sameJson, typeOf } from "../values.ts";
 
 // The algebra of simple nodes: those with one type at most, and `anyOf` only alone or beside `properties`.
 // Where a result cannot be exact it admits more than its operands, never less.
@@ -50,6 +50,13 @@ export function merge(a: Node, b: Node): Node {
   return merged;
 }
 
+/** Merges by halves, since adding one node at a time would copy all the earlier ones for each. */
+export function mergeAll(nodes: readonly Node[]): Node {
+  if (nodes.length === 1) return nodes[0]!;
+  const half = Math.ceil(nodes.length / 2);
+  return merge(mergeAll(nodes.slice(0, half)), mergeAll(nodes.slice(half)));
+}
+
 /** The value of a keyword that both nodes have, if one value can stand for the two. */
 function combine(keyword: string, a: Node, b: Node): unknown {
   if (/^(min|exclusiveMin)/.test(keyword) && constrains(keyword))
@@ -62,7 +69,7 @@ function combine(keyword: string, a: Node, b: Node): unknown {
     case "type":
       return [...new Set([...typesOf(a), ...typesOf(b)])].filter((type) => admits(a, type) && admits(b, type));
     case "enum":
-      return a.enum!.filter((ours) => b.enum!.some((theirs) => sameJson(ours, theirs)));
+      return a.enum!.filter(among(b.enum!));
     case "required":
     case "allOf":
       return distinct([...a[keyword]!, ...b[keyword]!]);
@@ -191,7 +198,7 @@ function label({ enum: values, title, description }: Node): string {
 /** Whether it is plain, from types and constants alone, that no value fits both. */
 export function disjoint(a: Node, b: Node): boolean {
   if (typeof a.type === "string" && typeof b.type === "string" && broaden(a.type) !== broaden(b.type)) return true;
-  if (a.enum && b.enum) return !a.enum.some((ours) => b.enum!.some((theirs) => sameJson(ours, theirs)));
+  if (a.enum && b.enum) return !a.enum.some(among(b.enum));
   const excludes = (one: Node, other: Node): boolean =>
     (one.required ?? []).some((key) => {
       const [ours, theirs] = [propertyOf(one, key), propertyOf(other, key)];

@@ -13,12 +13,13 @@ export function legalNames(names: readonly string[], rule: NameRule): readonly s
   for (const wish of wishes.values()) demand.set(wish, (demand.get(wish) ?? 0) + 1);
 
   const taken = new Set<string>();
+  const salts = new Map<string, number>();
   return names.map((name) => {
     const wish = wishes.get(name)!;
     const readable = wish.length <= rule.length && /^[ -~]+$/.test(name);
     let result = wish;
     if (taken.has(wish) || (!rule.pattern.test(name) && (!readable || demand.get(wish)! > 1))) {
-      for (let salt = 0; demand.has(result) || taken.has(result); salt++) {
+      for (let salt = salts.get(name) ?? 0; demand.has(result) || taken.has(result); salts.set(name, ++salt)) {
         result = `${wish.slice(0, rule.length - 7)}_${hash(`${name}${salt || ""}`)}`;
       }
     }

@@ -105,10 +105,9 @@ function shape(node: Node, type: string, show: (node: Node) => string): string {
   }
   if (type !== "object") return type;
   const { properties = {}, required = [], additionalProperties: others } = node;
+  const needed = new Set(required);
   const fields = [
-    ...Object.entries(properties).map(
-      ([key, value]) => `${json(key)}${required.includes(key) ? "" : "?"}: ${show(value)}`,
-    ),
+    ...Object.entries(properties).map(([key, value]) => `${json(key)}${needed.has(key) ? "" : "?"}: ${show(value)}`),
     ...required.filter((key) => !Object.hasOwn(properties, key)).map((key) => `${json(key)}: any`),
     ...(others ? [`[key]: ${show(others === true ? {} : others)}`] : []),
   ];

@@ -2,7 +2,7 @@ import type { Bundle } from "../bundle.ts";
 import { mapValues, type Draft, type Node } from "../node.ts";
 import { assertSize, sizeOf } from "../size.ts";
 import { isSafeIntegerBound, sameJson } from "../values.ts";
-import { disjoint, merge, settle, withNotes } from "./merge.ts";
+import { disjoint, mergeAll, settle, withNotes } from "./merge.ts";
 
 /** How many JSON values inlining may add to one schema, and how deep it may reach. Past that, references stay. */
 const inlining = { values: 10_000, depth: 48 };
@@ -22,6 +22,7 @@ export interface Simplified {
 export function simplify({ root, definitions }: Bundle): Simplified {
   /** A node that is present but undefined is being simplified: a reference to it is recursive. */
   const done = new Map<Node, Node | undefined>();
+  const tooLarge = new Set<Node>();
   let allowance = inlining.values;
 
   function whole(node: Node, depth: number): Node | undefined {
@@ -36,10 +37,14 @@ export function simplify({ root, definitions }: Bundle): Simplified {
 
   function inline($ref: string, depth: number): Node {
     const target = depth < inlining.depth ? whole(definitions.get($ref)!, depth + 1) : undefined;
-    const size = target ? sizeOf(target, allowance, inlining.depth) : Infinity;
-    if (size > allowance) return { $ref };
+    if (!target || tooLarge.has(target)) return { $ref };
+    const size = sizeOf(target, allowance, inlining.depth);
+    if (size > allowance) {
+      tooLarge.add(target);
+      return { $ref };
+    }
     allowance -= size;
-    return target!;
+    return target;
   }
 
   function visit(node: Node, depth: number): Node {
@@ -78,7 +83,7 @@ export function simplify({ root, definitions }: Bundle): Simplified {
           if (!isNoise(keyword, value)) own[keyword] = value;
       }
     }
-    return settle(parts.reduce(merge, own));
+    return settle(mergeAll([own, ...parts]));
   }
 
   return {

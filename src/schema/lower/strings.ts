@@ -33,12 +33,13 @@ export function typesAdmitted(node: Node, context: Context, seen: Set<string>): 
 export function asChoice(node: Node, context: Context): Written {
   const members = node.anyOf ?? [node];
   const constants = members.flatMap((member) => member.enum!);
+  const taken = new Set(constants);
   const values = new Map<string, unknown>();
   for (const constant of constants) {
     let label = constant as string;
     if (!isLabel(constant)) {
       label = JSON.stringify(constant);
-      while (constants.includes(label)) label = `(${label})`;
+      while (taken.has(label)) label = `(${label})`;
     }
     values.set(label, constant);
   }

@@ -1,9 +1,9 @@
-import type { Node } from "../node.ts";
+import { propertyOf, type Node } from "../node.ts";
 import { carry } from "./carry.ts";
 import type { Context, Write, Written } from "./context.ts";
 import type { Mapping } from "./mapping.ts";
 import { disjoint, merge, withNotes } from "./merge.ts";
-import { asChoice, asText } from "./strings.ts";
+import { asChoice, asText, isLabel } from "./strings.ts";
 
 export function writeUnion(node: Node, context: Context, depth: number, write: Write): Written {
   const { anyOf, ...annotations } = node;
@@ -21,10 +21,27 @@ export function writeUnion(node: Node, context: Context, depth: number, write: W
       return asChoice(node, context);
   }
   const members = anyOf!.map((member) => write(member, context, depth));
-  const mapped = members.filter((member) => member.mapping);
-  if (mapped.some((a) => members.some((b) => a !== b && confusable(a.schema, b.schema)))) return asText(node, context);
-  const mapping: Mapping | undefined = mapped.length > 0 ? { kind: "union", members } : undefined;
+  const isMapped = members.some((member) => member.mapping);
+  const isAmbiguous = (rivals: readonly Written[]): boolean =>
+    rivals.some((a) => a.mapping && rivals.some((b) => a !== b && confusable(a.schema, b.schema)));
+  if (isMapped && byTag(members).some(isAmbiguous)) return asText(node, context);
+  const mapping: Mapping | undefined = isMapped ? { kind: "union", members } : undefined;
   return carry({ ...node, anyOf: members.map(({ schema }) => schema) }, context, mapping);
+}
+
+/** Groups the members such that those of different groups are told apart by a tag, and need not be compared. */
+function byTag(members: readonly Written[]): (readonly Written[])[] {
+  const objects = members.filter(({ schema }) => schema.type === "object");
+  const isTag = (key: string): boolean =>
+    objects.every(({ schema }) => propertyOf(schema, key)?.enum?.every(isLabel) && schema.required?.includes(key));
+  const tag = objects[0]?.schema.required?.find(isTag);
+  if (tag === undefined) return [members];
+  const groups = new Map<unknown, Written[]>();
+  for (const member of objects) {
+    for (const label of propertyOf(member.schema, tag)!.enum!)
+      if (!groups.get(label)?.push(member)) groups.set(label, [member]);
+  }
+  return [members.filter(({ schema }) => schema.type !== "object"), ...groups.values()];
 }
 
 /** Whether a value written for one member could be taken for the other's, and so be mapped back wrongly. */

@@ -1,6 +1,6 @@
 import { isRecord } from "../../core/json.ts";
-import { regExp, type Checker } from "../ajv.ts";
-import { never, propertyOf, type Node } from "../node.ts";
+import type { Checker } from "../ajv.ts";
+import type { Node } from "../node.ts";
 import { constantsOf, typesOf } from "../tree.ts";
 import { broaden, typeOf } from "../values.ts";
 
@@ -35,7 +35,7 @@ export function alternatives(checker: Checker, nodes: readonly Node[], value: un
 function companions(checker: Checker, node: Node, value: unknown): Node[] {
   const found = [...(node.allOf ?? [])];
   if (node.$ref !== undefined) found.push(checker.definitions.get(node.$ref)!);
-  const consequence = node.if && node[checker.firstIssue(node.if, value) ? "else" : "then"];
+  const consequence = node.if && node[checker.fits(node.if, value) ? "then" : "else"];
   if (consequence) found.push(consequence as Node);
   for (const [key, dependent] of Object.entries(node.dependentSchemas ?? {})) {
     if (isRecord(value) && Object.hasOwn(value, key)) found.push(dependent);
@@ -54,23 +54,6 @@ export function takes(alternative: Alternative, type: string): boolean {
 
 export function constantsIn(nodes: readonly Node[]): unknown[] {
   return nodes.flatMap((node) => constantsOf(node) ?? []);
-}
-
-/** The schemas that name `key`, outright or by a pattern. */
-export function declarations(node: Node, key: string): Node[] {
-  const matching = Object.entries(node.patternProperties ?? {}).filter(([pattern]) => regExp(pattern, "u").test(key));
-  const named = propertyOf(node, key);
-  return [...(named ? [named] : []), ...matching.map(([, schema]) => schema)];
-}
-
-export function schemasForKey(alternative: Alternative, key: string): Node[] {
-  const declared = alternative.some((node) => declarations(node, key).length > 0);
-  return alternative.flatMap((node) => {
-    const own = declarations(node, key);
-    const others = node.additionalProperties ?? (declared ? undefined : node.unevaluatedProperties);
-    if (own.length > 0 || others === undefined || others === true) return own;
-    return [others || never];
-  });
 }
 
 export function schemasForItem(alternative: Alternative, index: number): Node[] {

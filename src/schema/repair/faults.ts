@@ -2,10 +2,10 @@ import { isRecord, preview } from "../../core/json.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import type { Checker, Issue } from "../ajv.ts";
 import { isNever, type Node } from "../node.ts";
-import { constantsOf, typesOf, type Path } from "../tree.ts";
+import type { Path } from "../path.ts";
+import { constantsOf, typesOf } from "../tree.ts";
 import { broaden, typeOf } from "../values.ts";
 import { constantsIn, takes, type Alternative } from "./alternatives.ts";
-import { declaredKeys } from "./keys.ts";
 
 /** Why `value` fits none of the alternatives of `nodes`, naming what would. */
 export function faultOf(
@@ -24,7 +24,8 @@ export function faultOf(
 
   // The innermost schema comes last, and has the most to say.
   const suspects = near.length === 1 ? near[0]!.toReversed() : nodes;
-  const issue = suspects.map((node) => checker.firstIssue(node, value)).find(Boolean);
+  const culprit = suspects.find((node) => !checker.fits(node, value));
+  const issue = culprit && checker.firstIssue(culprit, value);
   if (!issue) return { path, message: `can be read in more than one way; ${got}` };
   if (issue.path.length > 0) return { path: [...path, ...issue.path], message: issue.message };
   if (near.length > 1 && isRecord(value) && near.flat().some((node) => node.required?.length)) {
@@ -34,8 +35,7 @@ export function faultOf(
   return { path, message: `${issue.message}; ${got}` };
 }
 
-export function strayFault(option: Alternative, key: string, path: Path): Issue {
-  const keys = declaredKeys(option);
+export function strayFault(keys: readonly string[], key: string, path: Path): Issue {
   const allowed =
     keys.length > 0 ? `the keys are ${list(keys, ", ")}.${didYouMean(key, keys)}` : "no keys are declared";
   return { path: [...path, key], message: `is not allowed; ${allowed}` };

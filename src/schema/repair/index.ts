@@ -2,7 +2,7 @@ import { messageOf } from "../../core/errors.ts";
 import { nestsDeeperThan, type JsonSchema } from "../../core/json.ts";
 import { checkerFor, type Checker, type Formats, type Issue } from "../ajv.ts";
 import { assertJsonSchema } from "../mistakes.ts";
-import { toPointer } from "../tree.ts";
+import { toPointer } from "../path.ts";
 import { mend, type Attempt, type Change } from "./walk.ts";
 
 export type { ChangeKind } from "./readings.ts";

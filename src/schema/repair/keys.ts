@@ -1,32 +1,72 @@
 import { fold } from "../../core/spelling.ts";
-import { isOpen } from "../node.ts";
-import { declarations, type Alternative } from "./alternatives.ts";
+import { regExp } from "../ajv.ts";
+import { isOpen, never, propertyOf, type Node } from "../node.ts";
+import type { Alternative } from "./alternatives.ts";
 
-export function declaredKeys(alternative: Alternative): string[] {
-  return [...new Set(alternative.flatMap((node) => [...Object.keys(node.properties ?? {}), ...(node.required ?? [])]))];
-}
+/** What an alternative says of an object's keys, indexed so that a look-up does not grow with the schema. */
+export class Keys {
+  readonly required: ReadonlySet<string>;
+  readonly #properties = new Map<string, Node[]>();
+  /** The nodes that speak of keys beside their own properties. */
+  readonly #general: readonly Node[];
 
-export function isRequired(alternative: Alternative, key: string): boolean {
-  return alternative.some((node) => node.required?.includes(key));
-}
-
-/** The undeclared keys of `value` that each spell exactly one absent key, with the key that each stands for. */
-export function renames(alternative: Alternative, value: Record<string, unknown>): Map<string, string> {
-  const declared = declaredKeys(alternative);
-  const strays = Object.keys(value).filter(
-    (key) => !declared.includes(key) && alternative.every((node) => declarations(node, key).length === 0),
-  );
-  const found = new Map<string, string>();
-  if (strays.length === 0) return found;
-  // Where other keys are welcome, a near miss may be meant as it stands. Only a missing requirement shows otherwise.
-  const open = alternative.some((node) => isOpen({ ...node, patternProperties: undefined }));
-  const candidates = uniqueByFold(strays);
-  for (const [folded, name] of uniqueByFold(declared)) {
-    const stray = candidates.get(folded);
-    if (name === undefined || stray === undefined || Object.hasOwn(value, name)) continue;
-    if (!open || isRequired(alternative, name)) found.set(stray, name);
+  constructor(alternative: Alternative) {
+    this.required = new Set(alternative.flatMap((node) => node.required ?? []));
+    for (const [key, schema] of alternative.flatMap((node) => Object.entries(node.properties ?? {}))) {
+      if (!this.#properties.get(key)?.push(schema)) this.#properties.set(key, [schema]);
+    }
+    this.#general = alternative.filter(
+      (node) => (node.patternProperties ?? node.additionalProperties ?? node.unevaluatedProperties) !== undefined,
+    );
   }
-  return found;
+
+  /** The keys that it names. */
+  get declared(): string[] {
+    return [...new Set([...this.#properties.keys(), ...this.required])];
+  }
+
+  isProperty(key: string): boolean {
+    return this.#properties.has(key);
+  }
+
+  /** The schemas that the value of `key` has to fit. */
+  schemasFor(key: string): Node[] {
+    const isDeclared = this.#isDescribed(key);
+    const general = this.#general.flatMap((node) => {
+      const matching = matches(node, key);
+      const others = node.additionalProperties ?? (isDeclared ? undefined : node.unevaluatedProperties);
+      if (matching.length > 0 || propertyOf(node, key) || others === undefined || others === true) return matching;
+      return [others || never];
+    });
+    return [...(this.#properties.get(key) ?? []), ...general];
+  }
+
+  /** The undeclared keys of `value` that each spell exactly one absent key, with the key that each stands for. */
+  renames(value: Record<string, unknown>): Map<string, string> {
+    const strays = Object.keys(value).filter((key) => !this.required.has(key) && !this.#isDescribed(key));
+    const found = new Map<string, string>();
+    if (strays.length === 0) return found;
+    // Where other keys are welcome, a near miss may be meant as it stands. Only a missing requirement shows otherwise.
+    const open = this.#general.some((node) => isOpen({ ...node, patternProperties: undefined }));
+    const candidates = uniqueByFold(strays);
+    for (const [folded, name] of uniqueByFold(this.declared)) {
+      const stray = candidates.get(folded);
+      if (name === undefined || stray === undefined || Object.hasOwn(value, name)) continue;
+      if (!open || this.required.has(name)) found.set(stray, name);
+    }
+    return found;
+  }
+
+  #isDescribed(key: string): boolean {
+    return this.isProperty(key) || this.#general.some((node) => matches(node, key).length > 0);
+  }
+}
+
+/** The schemas whose patterns match `key`. */
+function matches({ patternProperties = {} }: Node, key: string): Node[] {
+  return Object.entries(patternProperties).flatMap<Node>(([pattern, schema]) =>
+    regExp(pattern, "u").test(key) ? schema : [],
+  );
 }
 
 /** Each name under its folded form; undefined where two share one. */

@@ -1,11 +1,11 @@
 import { isRecord } from "../../core/json.ts";
 import type { Checker, Issue } from "../ajv.ts";
-import { never, propertyOf, type Node } from "../node.ts";
-import { toPointer, type Path } from "../tree.ts";
+import { never, type Node } from "../node.ts";
+import { toPointer, type Path } from "../path.ts";
 import { sameJson, typeOf } from "../values.ts";
-import { alternatives, constantsIn, schemasForItem, schemasForKey, takes, type Alternative } from "./alternatives.ts";
+import { alternatives, constantsIn, schemasForItem, takes, type Alternative } from "./alternatives.ts";
 import { faultOf, missingFault, strayFault } from "./faults.ts";
-import { isRequired, renames } from "./keys.ts";
+import { Keys } from "./keys.ts";
 import { mayWrap, readings, type ChangeKind } from "./readings.ts";
 
 /** One repair. It holds no argument's value, so it is safe to log. */
@@ -31,7 +31,7 @@ export interface Walk {
 }
 
 const fits = ({ checker }: Walk, nodes: readonly Node[], value: unknown): boolean =>
-  nodes.every((node) => !checker.firstIssue(node, value));
+  nodes.every((node) => checker.fits(node, value));
 
 const change = (path: Path, kind: ChangeKind): Change => ({ path: toPointer(path), kind });
 
@@ -56,25 +56,26 @@ function mendOnce(
   if (nodes.length === 0 || (valid && !(walk.eager && typeof value === "object" && value !== null))) return untouched;
   const all = alternatives(walk.checker, nodes, value);
   if (valid) {
-    const attempts = all
-      .filter((option) => fits(walk, option, value))
-      .map((option) => descend(walk, option, value, path));
+    // The alternatives share their outer nodes, and each of those would otherwise check every member again.
+    const verdicts = new Map(nodes.map((node) => [node, true]));
+    const holds = (node: Node): boolean =>
+      verdicts.get(node) ?? verdicts.set(node, walk.checker.fits(node, value)).get(node)!;
+    const attempts = all.filter((option) => option.every(holds)).map((option) => descend(walk, option, value, path));
     return only(attempts) ?? untouched;
   }
 
   const hints: Issue[] = [];
   const { options, fault: wrongTag } = byTag(walk, all, value, path);
-  const constants = constantsIn(options.flat());
-  const attempts = options.flatMap((option) => {
-    const found = typeof value === "object" && takes(option, typeOf(value)) ? [descend(walk, option, value, path)] : [];
-    for (const reading of readings(value, (type) => takes(option, type), constants)) {
-      if ("hint" in reading) hints.push({ path, message: reading.hint });
-      else if (reading.kind !== "text-to-json")
-        found.push({ ...untouched, value: reading.value, changes: [change(path, reading.kind)] });
-      else found.push(after(change(path, reading.kind), mend(walk, nodes, reading.value, path, false)));
-    }
-    return found;
-  });
+  const attempts = options
+    .filter((option) => typeof value === "object" && takes(option, typeOf(value)))
+    .map((option) => descend(walk, option, value, path));
+  const isTaken = (type: string): boolean => options.some((option) => takes(option, type));
+  for (const reading of readings(value, isTaken, constantsIn(options.flat()))) {
+    if ("hint" in reading) hints.push({ path, message: reading.hint });
+    else if (reading.kind !== "text-to-json")
+      attempts.push({ ...untouched, value: reading.value, changes: [change(path, reading.kind)] });
+    else attempts.push(after(change(path, reading.kind), mend(walk, nodes, reading.value, path, false)));
+  }
   let good = attempts.filter((attempt) => !attempt.fault && fits(walk, nodes, attempt.value));
   // Wrapping comes last, and only where the value's own type has no place.
   if (good.length === 0 && wrap && mayWrap(value) && !all.some((option) => takes(option, typeOf(value)))) {
@@ -82,7 +83,7 @@ function mendOnce(
       .filter((option) => takes(option, "array"))
       .map((option) => wrapInArray(walk, option, value, path));
     good = wrapped.filter((attempt) => !attempt.fault && fits(walk, nodes, attempt.value));
-    hints.push(...wrapped.flatMap((attempt) => attempt.hints.map(({ message }) => ({ path, message }))));
+    for (const { message } of wrapped.flatMap((attempt) => attempt.hints)) hints.push({ path, message });
   }
   const clear = only(good);
   if (clear) return clear;
@@ -117,13 +118,13 @@ function byTag(
   path: Path,
 ): { options: readonly Alternative[]; fault?: Issue } {
   if (!isRecord(value)) return { options: all };
-  let objects = all.filter((option) => takes(option, "object"));
-  const others = all.filter((option) => !objects.includes(option));
+  const others = all.filter((option) => !takes(option, "object"));
+  if (all.length - others.length < 2) return { options: all };
+  let objects = all.filter((option) => takes(option, "object")).map((option) => ({ option, keys: new Keys(option) }));
   for (const [key, given] of Object.entries(value)) {
     if (objects.length < 2) break;
-    if (given === null || given === "" || !objects.every((option) => option.some((node) => propertyOf(node, key))))
-      continue;
-    const tags = objects.map((option) => schemasForKey(option, key));
+    if (given === null || given === "" || !objects.every(({ keys }) => keys.isProperty(key))) continue;
+    const tags = objects.map(({ keys }) => keys.schemasFor(key));
     const choices = tags.flatMap((tag) => alternatives(walk.checker, tag, given));
     if (choices.some((choice) => constantsIn(choice).length === 0)) continue;
     const exact = objects.filter((_, i) => fits(walk, tags[i]!, given));
@@ -131,7 +132,7 @@ function byTag(
     if (objects.length === 0)
       return { options: others, fault: faultOf(walk.checker, [], choices, given, [...path, key]) };
   }
-  return { options: [...objects, ...others] };
+  return { options: [...objects.map(({ option }) => option), ...others] };
 }
 
 function wrapInArray(walk: Walk, option: Alternative, value: unknown, path: Path): Attempt {
@@ -147,27 +148,30 @@ function descend(walk: Walk, option: Alternative, value: unknown, path: Path): A
 }
 
 function mendObject(walk: Walk, option: Alternative, value: Record<string, unknown>, path: Path): Attempt {
-  const renamed = renames(option, value);
+  const keys = new Keys(option);
+  const renamed = keys.renames(value);
+  let stray: Issue | undefined;
   const entries = new Map<string, unknown>();
   const parts = Object.entries(value).map(([given, part]): Attempt => {
     const key = renamed.get(given) ?? given;
     const place = [...path, key];
-    const nodes = schemasForKey(option, key);
+    const nodes = keys.schemasFor(key);
     let attempt: Attempt = { value: part, changes: [], hints: [] };
-    const optional = option.some((node) => propertyOf(node, key)) && !isRequired(option, key);
+    const optional = keys.isProperty(key) && !keys.required.has(key);
     if ((part === null || part === "") && optional && !fits(walk, nodes, part)) {
       return { ...attempt, changes: [change(place, part === null ? "dropped-null" : "dropped-empty")] };
     }
-    if (nodes.includes(never)) attempt = { ...attempt, fault: strayFault(option, key, path) };
+    // Only the first fault is told.
+    if (nodes.includes(never)) attempt = { ...attempt, fault: (stray ??= strayFault(keys.declared, key, path)) };
     // To a validator, a key that holds undefined is absent.
     else if (part !== undefined) attempt = mend(walk, nodes, part, place);
     entries.set(key, attempt.value);
     return key === given ? attempt : after(change(place, "renamed-key"), attempt);
   });
   const result = gather(parts, value, () => Object.fromEntries(entries));
-  const missing = option.flatMap((node) => node.required ?? []).find((key) => entries.get(key) === undefined);
+  const missing = [...keys.required].find((key) => entries.get(key) === undefined);
   if (missing === undefined) return result;
-  const wanted = alternatives(walk.checker, schemasForKey(option, missing), undefined);
+  const wanted = alternatives(walk.checker, keys.schemasFor(missing), undefined);
   return { ...result, fault: missingFault(wanted, [...path, missing]) };
 }
 

@@ -1,8 +1,7 @@
 import { charactersOf, rootCombinators, words } from "../../dialects.ts";
-import { constantsOf } from "../../tree.ts";
-import { graphOf } from "../graph.ts";
+import { constantsOf, propertiesOf } from "../../tree.ts";
 import { eachKeyword, errors, warnings, when, type Hit, type Rule } from "../rule.ts";
-import { propertiesOf, type Place, type Subject } from "../subject.ts";
+import type { Place, Subject } from "../subject.ts";
 import { consumers, dialectOf, type Consumer } from "../targets.ts";
 
 /** A check that runs only on a tool that has an input schema. */
@@ -70,7 +69,7 @@ export const rootRules: readonly Rule[] = [
     source: "Documentation, SDK types",
     fix: "Spell out a fixed number of levels, or take the value as JSON text.",
     tool(tool, consumer) {
-      const { recursive } = graphOf(tool, consumer === "gemini-json" ? "required" : "any");
+      const { recursive } = tool.graph(consumer === "gemini-json" ? "required" : "any");
       return tool.places.flatMap(({ schema, path }) =>
         when(recursive.has(schema), [...path, "$ref"], "The reference is recursive."),
       );
@@ -84,7 +83,7 @@ export const rootRules: readonly Rule[] = [
     fix: "Nest less, or take the deep part as JSON text.",
     tool(tool, consumer) {
       const limit = dialectOf(consumer === "gemini-json" ? "gemini-parameters" : consumer).maxDepth!;
-      const { depth } = graphOf(tool);
+      const { depth } = tool.graph("any");
       return when(depth > limit, [], `The schema nests ${depth} levels deep; the limit is ${limit}.`);
     },
   },

@@ -1,10 +1,10 @@
 import { isRecord, member, preview } from "../../../core/json.ts";
 import { patternFault, words } from "../../dialects.ts";
 import { constrains } from "../../keywords.ts";
-import { constantsOf, typesOf } from "../../tree.ts";
+import { constantsOf, propertiesOf, typesOf } from "../../tree.ts";
 import { scalarTypes } from "../../values.ts";
 import { eachKeyword, errors, warnings, when, type Rule } from "../rule.ts";
-import { isObjectSchema, optionalOf, propertiesOf, type Place } from "../subject.ts";
+import { isObjectSchema, optionalOf, type Place } from "../subject.ts";
 import { dialectOf, type Consumer } from "../targets.ts";
 
 const codexKeywords = words(

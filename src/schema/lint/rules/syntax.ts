@@ -1,9 +1,8 @@
 import { isRecord, preview } from "../../../core/json.ts";
 import { keywords } from "../../keywords.ts";
-import { constantsOf, resolveRef, typesOf } from "../../tree.ts";
+import { constantsOf, propertiesOf, requiredOf, typesOf } from "../../tree.ts";
 import { intendedType, isUnsigned } from "../../upgrade.ts";
 import { errors, warnings, when, type Rule } from "../rule.ts";
-import { propertiesOf, requiredOf } from "../subject.ts";
 import { consumers, dialectOf, type Consumer } from "../targets.ts";
 import { spell } from "./tool.ts";
 
@@ -58,9 +57,9 @@ export const syntaxRules: readonly Rule[] = [
     targets: errors(...consumers),
     source: "MCP specification, documentation, reports",
     fix: "Put its target in $defs, or inline it.",
-    place({ schema: { $ref }, path }, _, { root }) {
+    place({ schema: { $ref }, path }, _, { resolve }) {
       if (typeof $ref !== "string") return [];
-      const target = resolveRef(root, $ref);
+      const target = resolve($ref);
       return when(
         !isRecord(target) && typeof target !== "boolean",
         [...path, "$ref"],

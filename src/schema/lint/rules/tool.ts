@@ -1,8 +1,8 @@
 import { isRecord, member } from "../../../core/json.ts";
 import { geminiApiToolName, mcpToolName, type NameRule } from "../../dialects.ts";
 import { tooLarge } from "../../size.ts";
+import { propertiesOf } from "../../tree.ts";
 import { errors, warnings, when, type Rule } from "../rule.ts";
-import { propertiesOf } from "../subject.ts";
 import { consumers, dialectOf, providers, type Consumer } from "../targets.ts";
 
 export function spell({ characters, length, letterFirst }: NameRule): string {
