@@ -80,7 +80,9 @@ function chartOf(calls) {
     calls
       .filter((row) => row.version === version && [ours, ...peers].includes(row.server))
       .map(({ server, rate }) => ({ name: server.name, rate, isOwn: server === ours }));
-  return drawChart([MODERN, LEGACY].map((version) => ({ title: `Calls per second, MCP ${version}`, bars: barsOf(version) })));
+  return drawChart(
+    [MODERN, LEGACY].map((version) => ({ title: `Calls per second, MCP ${version}`, bars: barsOf(version) })),
+  );
 }
 
 console.log(`${machine}. Each figure is the median of ${ROUNDS} rounds of ${SECONDS} s.`);

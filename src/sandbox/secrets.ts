@@ -65,7 +65,7 @@ export function mayGoTo({ scope }: Secret, url: string): boolean {
 function formsOf(value: string): string[] {
   return [...new Set([value, value.trim()])]
     .filter(({ length }) => length >= SHORTEST_SECRET)
-    .flatMap((form) => [spellings(form), ...inBase64(form)])
+    .flatMap((form) => [...backslashesFor(form).map((backslash) => spellings(form, backslash)), ...inBase64(form)])
     .map(joined);
 }
 
@@ -75,15 +75,21 @@ function joined(characters: readonly string[]): string {
   return characters.toSpliced(END, skipped, `[^]{${skipped},${skipped * LONGEST_SPELLING}}?`).join("");
 }
 
+/** All single or all doubled: were both allowed at each place, a run of them would take exponential time to match. */
+function backslashesFor(value: string): string[] {
+  return value.includes("\\") ? ["\\\\", "\\"] : ["\\"];
+}
+
 /** Encoders differ in which characters they escape, so each character may be written in any of its ways. */
-function spellings(value: string): string[] {
+function spellings(value: string, backslash: string): string[] {
   const anyOf = (character: string): string => {
     if (/[a-z\d]/i.test(character)) return character;
     const percent = Buffer.from(character).toString("hex").replace(/../g, "%$&");
     const units = Buffer.from(character, "utf16le").swap16().toString("hex").replace(/.{4}/g, "\\u$&");
     // A URL inside another's query is encoded twice.
     const twice = encodeURIComponent(percent);
-    const ways = new Set([twice, percent, units, JSON.stringify(character).slice(1, -1), character]);
+    const plain = character === "\\" ? [backslash] : [JSON.stringify(character).slice(1, -1), character];
+    const ways = new Set([twice, percent, units, ...plain]);
     if (character === " ") ways.add("+").add("%2b");
     if (character === "/") ways.add("\\/");
     return `(?:${[...ways].map(escape).join("|")})`;

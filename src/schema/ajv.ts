@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import type { Ajv, ErrorObject, Options, ValidateFunction } from "ajv";
+import type { Ajv, ErrorObject, Options, SchemaValidateFunction, ValidateFunction } from "ajv";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { isRecord, member, type JsonSchema } from "../core/json.ts";
 import { bundle, type Bundle } from "./bundle.ts";
@@ -187,9 +187,28 @@ function createAjv({ definitions }: Bundle, step: () => true, own: Options): Ajv
   const ajv = new (require("ajv/dist/2020.js") as { default: typeof Ajv }).default({ ...options, ...own });
   (require("ajv-formats") as (ajv: Ajv, options: object) => void)(ajv, { keywords: false });
   ajv.addKeyword({ keyword: "$step", before: "$ref", schema: false, errors: false, validate: step });
+  ajv
+    .removeKeyword("uniqueItems")
+    .addKeyword({ keyword: "uniqueItems", type: "array", schemaType: "boolean", validate: hasUniqueItems });
   for (const [ref, definition] of definitions) ajv.addSchema({ ...definition, $step: true }, ref);
   return ajv;
 }
+
+/** Ajv's own compares each item with each other, which takes minutes for a message full of them. */
+const hasUniqueItems: SchemaValidateFunction = (isAsked: boolean, items: unknown[]) => {
+  if (!isAsked) return true;
+  const places = new Map<string, number>();
+  return items.every((item, index) => {
+    const text = JSON.stringify(item, (_key, part: unknown) =>
+      isRecord(part) ? Object.fromEntries(Object.entries(part).toSorted(([a], [b]) => (a < b ? -1 : 1))) : part,
+    );
+    const earlier = places.get(text);
+    if (earlier === undefined) return places.set(text, index);
+    const message = `must NOT have duplicate items (items ## ${earlier} and ${index} are identical)`;
+    hasUniqueItems.errors = [{ keyword: "uniqueItems", params: {}, message }];
+    return false;
+  });
+};
 
 function forAjv(node: Draft): Node {
   // Ajv reads ids and anchors out of whatever an unknown keyword holds.

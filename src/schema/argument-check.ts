@@ -1,9 +1,8 @@
-import { closest } from "../core/spelling.ts";
 import type { Issue } from "./ajv.ts";
 import type { Checked, Compiled } from "./compile.ts";
 import type { Declared } from "./declared.ts";
 import { nameOf, valueAt, type Path } from "./path.ts";
-import { absentFrom, strayFinder, type Stray } from "./strays.ts";
+import { guesser, strayFinder, type Stray } from "./strays.ts";
 
 export type Values = Record<string, unknown>;
 
@@ -78,10 +77,10 @@ export class ArgumentCheck {
   /** Even where others are dropped, a likely misspelling is refused: dropping it would silently change the call. */
   #refuse(given: Values, keys: readonly string[]): Checked<Values> {
     const names = [...this.names];
-    const absent = absentFrom(given, this.names);
+    const guess = guesser(given, this.names);
     const known = names.length > 0 ? `The arguments are: ${names.join(", ")}` : "There are no arguments";
     const issues = keys.flatMap((key) => {
-      const meant = closest(key, absent);
+      const meant = guess(key);
       if (meant !== undefined) return { path: [key], message: `No such argument. Did you mean "${meant}"?` };
       return this.#undeclared === "refuse" ? { path: [key], message: `No such argument. ${known}` } : [];
     });

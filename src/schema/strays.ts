@@ -12,6 +12,11 @@ export interface Stray {
   readonly meant?: string | undefined;
 }
 
+type Guess = (key: string) => string | undefined;
+
+/** Of one object's undeclared keys, only so many are checked for spelling: each is compared with every absent name. */
+const MAX_GUESSES = 20;
+
 /** A member of a union of objects, which strips the keys that only other members declare. */
 interface Member {
   readonly names: ReadonlySet<string>;
@@ -31,7 +36,7 @@ export function strayFinder(root: JsonSchema, depth: number): (value: unknown) =
       if (!isRecord(value)) return;
       const mayBeUndeclared = isListed && path.length >= depth;
       if (!mayBeUndeclared && members.length === 0) return;
-      let absent: string[] | undefined;
+      let guess: Guess | undefined;
       let likely: Member[] | undefined;
       for (const key in value) {
         if (value[key] === undefined) continue;
@@ -39,16 +44,19 @@ export function strayFinder(root: JsonSchema, depth: number): (value: unknown) =
           likely ??= likelyMembers(members, value);
           if (!isInEach(likely, key)) found.push({ path: [...path, key] });
         } else if (mayBeUndeclared && !names.has(key)) {
-          absent ??= absentFrom(value, names);
-          found.push({ path: [...path, key], meant: closest(key, absent) });
+          guess ??= guesser(value, names);
+          found.push({ path: [...path, key], meant: guess(key) });
         }
       }
     };
   });
 }
 
-export function absentFrom(value: object, names: ReadonlySet<string>): string[] {
-  return [...names].filter((name) => !Object.hasOwn(value, name));
+/** Makes a function that gives the name, among those that `value` lacks, of which a key is a near miss. */
+export function guesser(value: object, names: ReadonlySet<string>): Guess {
+  const absent = [...names].filter((name) => !Object.hasOwn(value, name));
+  let guesses = 0;
+  return (key) => (guesses++ < MAX_GUESSES ? closest(key, absent) : undefined);
 }
 
 /** The members of the unions among `schemas` that strip keys, and the keys that any member declares. */

@@ -1,0 +1,191 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { SetupError } from "../../src/core/errors.ts";
+import { targets } from "../../src/core/target.ts";
+import { tool } from "../../src/index.ts";
+import { lint, lower, repair } from "../../src/schema/index.ts";
+import { createTestClient } from "../../src/testing/index.ts";
+import { mutations, nested, oddValues, promptly, runs, stretched } from "./support.ts";
+
+// The tests of src/schema use schemas that are sound. These are not.
+
+const refs = [
+  "#",
+  "#/$defs/a",
+  "#/$defs/b",
+  "#/properties/x",
+  "#/$defs",
+  "#/$defs/none",
+  "#a",
+  "#/%",
+  "other.json",
+  "#/__proto__",
+];
+const values = { x: "5", y: ["a", "1", { x: null }], z: { x: '{"x":1}', kind: "A" } };
+
+const sound = {
+  type: "object",
+  properties: {
+    x: { anyOf: [{ type: "integer", minimum: 1, multipleOf: 1, default: 1 }, { $ref: "#/$defs/a" }] },
+    y: { type: "array", prefixItems: [{ enum: ["a", 1] }], items: { $ref: "#/$defs/b" }, uniqueItems: true },
+    z: {
+      allOf: [{ $ref: "#/$defs/a" }],
+      oneOf: [{ properties: { kind: { const: "a" } } }, { not: { required: ["kind"] } }],
+    },
+  },
+  patternProperties: { "^p": { type: ["string", "null"], pattern: "^a", format: "date", description: "A day" } },
+  required: ["x"],
+  dependentRequired: { x: ["y"] },
+  additionalProperties: false,
+  $defs: {
+    a: { $anchor: "a", type: "object", properties: { x: { $ref: "#" } } },
+    b: { type: "number", nullable: true },
+  },
+};
+
+const keywords =
+  `type properties items prefixItems additionalProperties patternProperties propertyNames required enum const anyOf oneOf
+  allOf not if then else contains dependencies dependentSchemas unevaluatedProperties unevaluatedItems $defs definitions $ref $dynamicRef
+  $dynamicAnchor $id $schema default description title pattern format minimum exclusiveMinimum minItems nullable`.split(
+    /\s+/,
+  );
+
+const { part } = fc.letrec<any>((tie) => ({
+  part: fc.oneof(
+    { maxDepth: 3 },
+    fc.constantFrom(...refs).map(($ref) => ({ $ref })),
+    fc.constantFrom(...oddValues, ...refs, "object", "array", "integer", "(", ["x", "x"]),
+    fc.dictionary(fc.constantFrom(...keywords, "x"), tie("part"), { minKeys: 1, maxKeys: 3 }),
+    fc
+      .tuple(fc.constantFrom("anyOf", "oneOf", "allOf"), fc.array(tie("part"), { maxLength: 3 }))
+      .map(([keyword, list]) => ({ [keyword]: list })),
+  ),
+}));
+const damaged = mutations(part).map((mutate) => mutate(sound));
+
+/** Everything that `toolwright/schema` does. It may refuse the schema, but only with a `SetupError`. */
+function tryAll(schema, value) {
+  const attempt = (what, work) => {
+    try {
+      return promptly(work);
+    } catch (error) {
+      if (!(error instanceof SetupError)) throw new Error(`${what}: ${error}`, { cause: error });
+    }
+  };
+  const findings = attempt("lint", () => lint([{ name: "it", description: "It", inputSchema: schema }]));
+  expect(findings).toBeInstanceOf(Array);
+  for (const target of targets) attempt(`lower for ${target}`, () => lower(schema, target).restore(value));
+  const repaired = attempt("repair", () => repair(schema, value));
+  return repaired?.outcome;
+}
+
+test("a damaged schema is linted, and is lowered and repaired against or else refused", () => {
+  const outcomes = new Set();
+  const property = fc.property(damaged, mutations(), (schema, mutate) => {
+    outcomes.add(tryAll(schema, mutate(values)));
+    expect(({} as any).polluted).toBeUndefined();
+  });
+  fc.assert(property, runs(80));
+  expect([...outcomes]).toEqual(expect.arrayContaining(["repaired", "refused"]));
+});
+
+test("a tool with a damaged schema is refused, or answers calls with no error of its own", async () => {
+  const property = fc.asyncProperty(damaged, mutations(), async (inputSchema, mutate) => {
+    const errors = [];
+    const log = (level, message, data) => level === "error" && data && errors.push([message, data]);
+    const open = async () => createTestClient({ tools: { it: tool({ inputSchema, execute: () => "ok" }) }, log });
+    const client = await open().catch((error) => void expect(error).toBeInstanceOf(SetupError));
+    await client?.call("it", mutate(values));
+    await client?.close();
+    expect(errors).toEqual([]);
+  });
+  await fc.assert(property, runs(50));
+});
+
+const range = (length) => Array.from({ length }, (_, index) => index);
+const named = (length, make, prefix = "p") =>
+  Object.fromEntries(range(length).map((index) => [`${prefix}${index}`, make(index)]));
+const ref = (index) => ({ $ref: `#/$defs/p${index}` });
+const holding = (x, $defs = {}) => ({ type: "object", properties: { x }, $defs });
+/** Each definition uses the next twice, so that written out there would be 2^40 of the last. */
+const doubling = (join) =>
+  holding(ref(0), { ...named(40, (index) => join(ref(index + 1), ref(index + 1))), p40: { type: "integer" } });
+const cyclic: any = holding({});
+cyclic.properties.x = cyclic;
+
+test.each<[string, any, any?]>([
+  ["itself", cyclic],
+  ["a reference to itself", { $ref: "#" }],
+  ["references in a circle", holding(ref(0), { p0: { allOf: [ref(1)] }, p1: { anyOf: [ref(0), { not: ref(1) }] } })],
+  [
+    "a long chain of references",
+    holding(ref(0), { ...named(2000, (index) => ref(index + 1)), p2000: { type: "integer" } }),
+  ],
+  ...["anyOf", "oneOf", "allOf", "prefixItems"].map((keyword): any => [
+    `a doubling ${keyword}`,
+    doubling((...both) => ({ [keyword]: both })),
+  ]),
+  [
+    "doubling properties",
+    doubling((x, y) => ({ type: "object", properties: { x, y } })),
+    nested(40, (x) => ({ x }), "5"),
+  ],
+  [
+    "unions that multiply",
+    holding({
+      allOf: range(30).map((index) => ({ anyOf: [{ required: [`a${index}`] }, { required: [`b${index}`] }] })),
+    }),
+  ],
+  [
+    "a recursive union",
+    holding(ref(0), { p0: { anyOf: [holding(ref(0)), { ...holding(ref(0)), title: "Other" }] } }),
+    nested(50, (x) => ({ x }), "5"),
+  ],
+  ["deep nesting", nested(20_000, (inner) => holding(inner))],
+  [
+    "nesting just within the limit",
+    nested(90, (inner) => holding({ ...inner }), { type: "integer" }),
+    nested(90, (x) => ({ x }), "5"),
+  ],
+  [
+    "2,000 properties",
+    { type: "object", properties: named(2000, () => ({ type: "integer" })) },
+    named(2000, () => "5"),
+  ],
+  [
+    "500 properties, all misspelt",
+    { type: "object", properties: named(500, () => ({}), "field"), additionalProperties: false },
+    named(500, () => 5, "feild"),
+  ],
+  ["an enum of 30,000", holding({ enum: range(30_000).map((index) => `v${index}`) }), { x: "V29999" }],
+  ["a union of 300", holding({ oneOf: range(300).map((index) => holding({ const: index })) }), { x: { x: "5" } }],
+  [
+    "an allOf of 300",
+    { allOf: range(300).map((index) => ({ properties: { [`p${index}`]: {} }, required: [`p${index}`] })) },
+  ],
+  [
+    "names that collide when made legal",
+    {
+      type: "object",
+      properties: Object.fromEntries(range(2000).map((index) => [`a${String.fromCodePoint(0x4e00 + index)}`, {}])),
+    },
+  ],
+])("a schema with %s is dealt with", (_, schema, value = { x: "5" }) => {
+  expect(["unchanged", "repaired", "refused", undefined]).toContain(tryAll(schema, value));
+});
+
+test("a very long text in a schema or a value is dealt with", () => {
+  const text = stretched([...'a 0 . - ( ) [ ] { } \\ / ~ % # ? " _'.split(" "), " ", "\n", "(?", "```"], 100_000);
+  const property = fc.property(text, (long) => {
+    const properties = {
+      [long]: { description: long, type: "string", format: long, default: long },
+      x: { type: "number" },
+      y: { type: "array" },
+      z: { enum: [long] },
+    };
+    tryAll({ type: "object", properties }, { x: long, y: long, z: `${long} ` });
+    tryAll(holding({ $ref: `#/${long}` }), {});
+    tryAll(holding({ type: "string", pattern: long }), {});
+  });
+  fc.assert(property, runs(8));
+});
