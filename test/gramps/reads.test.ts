@@ -40,7 +40,9 @@ test("the extended reads add events with their places, citations with their sour
 test("what the API does not send along with a record is fetched by its handle", async () => {
   const { api, ok } = await connect();
   const usual = await ok("get_person_extended", { handle: "I0003" });
-  api.intercept = (request) => void delete request.query.extend;
+  api.intercept = (request) => {
+    delete request.query.extend;
+  };
   expect(await ok("get_person_extended", { handle: "I0003" })).toBe(usual);
 });
 
