@@ -98,9 +98,12 @@ describe.each(everyWire)("on $transport, $version", (wire) => {
       { jsonrpc: "2.0", id: "none", error: { code: 1, message: "No." } },
     );
     await fc.assert(
-      fc.asyncProperty(remarks, mutations(), async (remark, mutate) => void (await peer.exchange(mutate(remark)))),
+      fc.asyncProperty(remarks, mutations(), async (remark, mutate) => {
+        await peer.exchange(mutate(remark));
+      }),
       runs(60),
     );
+    expect((await peer.request("prompts/list")).result.prompts).toHaveLength(1);
   });
 
   test("a damaged answer to a question fails the call, or is asked for again", async () => {
@@ -116,7 +119,7 @@ describe.each(everyWire)("on $transport, $version", (wire) => {
           return { result: method === which ? mutate(answers[method]) : answers[method] };
         };
         const { result } = await peer.request("tools/call", params);
-        if (wire.version === LEGACY) return void expect(result.content).toBeDefined();
+        if (wire.version === LEGACY) return expect(result.content).toBeDefined();
         const { requestState } = result;
         await peer.request("tools/call", { ...params, requestState, inputResponses: mutate(answersTo(result)) });
       },

@@ -94,7 +94,10 @@ test("a tool with a damaged schema is refused, or answers calls with no error of
     const errors = [];
     const log = (level, message, data) => level === "error" && data && errors.push([message, data]);
     const open = async () => createTestClient({ tools: { it: tool({ inputSchema, execute: () => "ok" }) }, log });
-    const client = await open().catch((error) => void expect(error).toBeInstanceOf(SetupError));
+    const client = await open().catch((error) => {
+      expect(error).toBeInstanceOf(SetupError);
+      return undefined;
+    });
     await client?.call("it", mutate(values));
     await client?.close();
     expect(errors).toEqual([]);

@@ -14,7 +14,9 @@ import { listenFor } from "../support/stores.ts";
 import { oddValues, promptly, runs, stretched } from "./support.ts";
 
 const textOf = (pieces, maxLength = 12) => fc.string({ unit: fc.constantFrom(...pieces), maxLength });
-const check = (count, ...rest) => fc.assert((fc.property as any)(...rest), runs(count));
+function check<Values extends [unknown, ...unknown[]]>(count, ...rest: Parameters<typeof fc.property<Values>>) {
+  fc.assert(fc.property(...rest), runs(count));
+}
 
 /** Gives undefined if `work` refuses its input in the proper way. */
 function unlessRefused(kind, work) {
@@ -38,17 +40,7 @@ test("a duration is a number of milliseconds, or none", () => {
 });
 
 test("a Gramps date of any length is read, kept as text, or called ambiguous", () => {
-  const pieces = [
-    ..."1 0 - / . , ( ) a i x \u0301".split(" "),
-    " ",
-    " to ",
-    " and ",
-    " - ",
-    "from ",
-    "bet ",
-    "an ",
-    "mar",
-  ];
+  const pieces = "1|0|-|/|.|,|(|)|a|i|x|\u0301| | to | and | - |from |bet |an |mar".split("|");
   const texts = fc.oneof(
     stretched(pieces, 180),
     stretched(pieces, 180),
@@ -62,26 +54,7 @@ test("a Gramps date of any length is read, kept as text, or called ambiguous", (
 });
 
 test("a secret's scope lets it go to its own origin and below its own path, and nowhere else", () => {
-  const pieces = [
-    "/",
-    "/",
-    "v1",
-    "..",
-    ".",
-    "%2e",
-    "%2f",
-    "\\",
-    "@",
-    ":",
-    "443",
-    "?",
-    "#",
-    "*",
-    "/*",
-    ".b.test",
-    "\t",
-    "x",
-  ];
+  const pieces = "/ / v1 .. . %2e %2f \\ @ : 443 ? # * /* .b.test \t x".split(" ");
   const starts = fc.constantFrom("https://a.test", "https://a.test/v1", "https://A.test:443/v1/", "http://a.test", "");
   const address = fc
     .tuple(starts, fc.oneof(textOf(pieces, 4), textOf(pieces, 4), stretched(pieces, 50_000)))
@@ -152,7 +125,7 @@ test("a glob matches what its definition says, and many stars do not make it slo
       : glob[0] === "*"
         ? byDefinition(glob.slice(1), name) || (name !== "" && byDefinition(glob, name.slice(1)))
         : glob[0] === name[0] && byDefinition(glob.slice(1), name.slice(1));
-  const letters = [..."aab.$|\\(\n?[".split("")];
+  const letters = "aab.$|\\(\n?[".split("");
   check(
     1000,
     fc.array(textOf([...letters, "*", "*", "*", "*"], 4), { maxLength: 2 }),

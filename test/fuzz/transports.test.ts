@@ -10,14 +10,12 @@ import { runs, stretched } from "./support.ts";
 
 const pieces = [
   ...'a 0 . : / ? # % @ [ ] , ; = * \\ " \xff'.split(" "),
-  ...[" ", "\t", "=?base64?", "?=", "Bearer ", "ada", "http://", "localhost", "127.0.0.1", "application/json"],
-  ...["text/event-stream", MODERN, LEGACY, "2025-03-26", "https://app.example", "__proto__"],
+  ..." |\t|=?base64?|?=|Bearer |ada|http://|localhost|127.0.0.1|https://app.example|__proto__".split("|"),
+  ...`application/json text/event-stream ${MODERN} ${LEGACY} 2025-03-26`.split(" "),
 ];
 const text = fc.oneof(fc.string({ unit: fc.constantFrom(...pieces), maxLength: 5 }), stretched(pieces, 3000));
-const names = [
-  ...["host", "origin", "accept", "content-type", "authorization", "traceparent", "access-control-request-headers"],
-  ...["mcp-protocol-version", "mcp-session-id", "mcp-method", "mcp-name", "mcp-param-region", "last-event-id"],
-];
+const names = `host origin accept content-type authorization traceparent access-control-request-headers
+  mcp-protocol-version mcp-session-id mcp-method mcp-name mcp-param-region last-event-id`.split(/\s+/);
 
 test.each([MODERN, LEGACY])("any headers, verb and URL get a result or a refusal on %s", async (version) => {
   const peer = await Peer.open({ transport: "http", version });
