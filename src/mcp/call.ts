@@ -7,8 +7,6 @@ import { codes, objectParam, RpcError, stringParam, type Params } from "./jsonrp
 import { map, type Scope } from "./scope.ts";
 import { callWithTask, concernsTask } from "./task/call.ts";
 
-export { taskOfState } from "./task/call.ts";
-
 /** `tools/call`. */
 export function callTool(params: Params, scope: Scope): Running<string> {
   const { runtime, caller } = scope;

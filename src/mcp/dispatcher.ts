@@ -6,10 +6,10 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { Exchange, type Outlet, type Peer } from "./exchange.ts";
 import type { RpcRequest } from "./jsonrpc.ts";
 import { Ledger, overloaded, shuttingDown } from "./ledger.ts";
+import type { Session } from "./legacy/session.ts";
 import { isModern } from "./modern/envelope.ts";
 import { ModernEra } from "./modern/era.ts";
 import { observeRequest } from "./observe.ts";
-import type { Session } from "./session.ts";
 
 /** Where every transport hands in its requests. It refuses those that there is no room for, and picks the era. */
 export class Dispatcher {

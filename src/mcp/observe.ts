@@ -3,9 +3,9 @@ import { begin, type Attributes, type Observation } from "../core/telemetry.ts";
 import { requestOperation, TOOL_ERROR } from "../runtime/operations.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Exchange, Peer } from "./exchange.ts";
+import type { Session } from "./legacy/session.ts";
 import { claimedVersion } from "./modern/envelope.ts";
 import { revisions } from "./revisions.ts";
-import type { Session } from "./session.ts";
 
 /** A method that a client has made up must not become a metric's label. */
 const KNOWN =

@@ -7,7 +7,7 @@ import type { Change as Repair } from "../schema/repair/index.ts";
 import type { Task } from "../tasks/task.ts";
 import type { Caller, Running } from "./caller.ts";
 import { consentFor, type RequireConsent } from "./consent.ts";
-import { execute } from "./context.ts";
+import { execute } from "./execute.ts";
 import { failedResult } from "./failed-result.ts";
 import { BadArguments, disclose } from "./failure.ts";
 import type { Host } from "./host.ts";

@@ -1,6 +1,5 @@
 import { callerId, type Context, type Log, type LogLevel, type Progress } from "../core/context.ts";
 import { isRecord } from "../core/json.ts";
-import { runThrough } from "../core/middleware.ts";
 import { replaceErrors } from "./logger.ts";
 import { askInput, askRoots, askSample } from "./questions.ts";
 import type { Run } from "./run.ts";
@@ -38,23 +37,6 @@ export function createContext<Own extends object>(run: Run, services: unknown, o
 /** For this package's own tools. */
 export function runOf(context: Context): Run {
   return (context as unknown as { [RUN]: Run })[RUN];
-}
-
-/** Opens the entry's services, then runs its `execute` inside its middleware. */
-export async function execute<Own extends object>(
-  run: Run,
-  args: Record<string, unknown>,
-  own: Own,
-  definition: { readonly execute: (args: Record<string, unknown>, ctx: Context & Own) => unknown },
-  resumed = false,
-): Promise<unknown> {
-  const { kind, name, app, middleware } = run.entry;
-  const ctx = createContext(run, await run.host.services.of(app), own);
-  run.checkpoint();
-  return runThrough(middleware, { kind, name, args, resumed, ctx }, () => {
-    run.checkpoint();
-    return definition.execute(args, ctx);
-  });
 }
 
 export function reportProgress(run: Run, update: Progress): void {

@@ -3,8 +3,9 @@ import { toBase64, toBlocks, type ContentBlock, type ResourceContents } from "..
 import { preview } from "../core/json.ts";
 import type { Caller, Running } from "./caller.ts";
 import type { ResourceMatch } from "./catalogue.ts";
-import { createContext, execute } from "./context.ts";
+import { createContext } from "./context.ts";
 import type { ResourceEntry } from "./entries.ts";
+import { execute } from "./execute.ts";
 import { RequestError } from "./failure.ts";
 import type { Host } from "./host.ts";
 import type { ResourceListing } from "./listing.ts";

@@ -10,7 +10,7 @@ import { Endpoint } from "../mcp/http/endpoint.ts";
 import { fetchHandler } from "../mcp/http/fetch.ts";
 import { isLoopback } from "../mcp/http/guard.ts";
 import { nodeHandler } from "../mcp/http/node.ts";
-import { serveStreams } from "../mcp/stdio.ts";
+import { serveStreams } from "../mcp/stdio/connection.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { withStdoutDiverted } from "./process.ts";
 import { createRuntime, toOptions, type CommonOptions } from "./runtime.ts";

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { defaultLimits } from "../../src/core/limits.ts";
 import { parseJson, RpcError, toMessage } from "../../src/mcp/jsonrpc.ts";
-import { LineSplitter } from "../../src/mcp/lines.ts";
+import { LineSplitter } from "../../src/mcp/stdio/lines.ts";
 import { kitchen, run } from "../support/process.ts";
 
 const settings = { seed: 1, numRuns: 500 };

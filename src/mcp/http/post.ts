@@ -1,11 +1,11 @@
 import type { Limits } from "../../core/limits.ts";
-import { dispatchBatch } from "../batch.ts";
 import type { Dispatcher } from "../dispatcher.ts";
 import type { Exchange, Peer } from "../exchange.ts";
 import { invalidRequest, parseJson, toMessage, tooLarge } from "../jsonrpc.ts";
+import { dispatchBatch } from "../legacy/batch.ts";
+import type { Session } from "../legacy/session.ts";
 import { claimedVersion, isModern, unsupportedVersion } from "../modern/envelope.ts";
 import { revisions } from "../revisions.ts";
-import type { Session } from "../session.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 import { checkMirroredHeaders } from "./mirrored-headers.ts";
 import { HttpOutlet } from "./outlet.ts";

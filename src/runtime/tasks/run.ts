@@ -9,7 +9,7 @@ import { brief, type Ending } from "../../tasks/task.ts";
 import { audited } from "../audited.ts";
 import type { Caller } from "../caller.ts";
 import type { Catalogue } from "../catalogue.ts";
-import { execute } from "../context.ts";
+import { execute } from "../execute.ts";
 import { failedResult } from "../failed-result.ts";
 import { disclose } from "../failure.ts";
 import type { Host } from "../host.ts";

@@ -1,42 +1,20 @@
-import { listNames, type Client } from "../core/context.ts";
-import { messageOf } from "../core/errors.ts";
-import { member } from "../core/json.ts";
-import { randomId } from "../core/random.ts";
-import { CANCELLED, type Caller, type Question, type Running } from "../runtime/caller.ts";
-import { finished } from "../runtime/request.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import type { Task } from "../runtime/tasks/index.ts";
-import { checkSubscriptions, toNotification } from "./changes.ts";
-import { toClient, toClientRequest } from "./client.ts";
-import { capabilitiesOf, serverInfo } from "./encode.ts";
-import type { Exchange, Outlet, Peer } from "./exchange.ts";
-import {
-  encodeNotification,
-  invalidParams,
-  invalidRequest,
-  isId,
-  type Id,
-  type Message,
-  type Params,
-} from "./jsonrpc.ts";
-import { callMethod, uriParam } from "./methods.ts";
-import { Reporter, toSeverity } from "./reporter.ts";
-import { negotiate, type Revision } from "./revisions.ts";
-import type { Scope } from "./scope.ts";
-import { TaskStream } from "./task/stream.ts";
-
-/** A message that needs no answer. */
-export type Remark = Exclude<Message, { type: "request" }>;
-
-/** Where a session's settings are kept between requests. */
-export interface Keeper {
-  open(revision: Revision, client: Client, severity: number): Promise<void>;
-  setSeverity(severity: number): Promise<void>;
-  subscriptions(): Promise<readonly string[]>;
-  editSubscriptions(edit: (uris: readonly string[]) => string[]): Promise<void>;
-  /** Gets a remark that is for nothing in this process to the others. */
-  passOn(remark: Remark): void;
-}
+import { listNames, type Client } from "../../core/context.ts";
+import { CANCELLED, type Caller, type Running } from "../../runtime/caller.ts";
+import { finished } from "../../runtime/request.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Task } from "../../runtime/tasks/index.ts";
+import { checkSubscriptions, toNotification } from "../changes.ts";
+import { toClient, toClientRequest } from "../client.ts";
+import { capabilitiesOf, serverInfo } from "../encode.ts";
+import type { Exchange, Outlet, Peer } from "../exchange.ts";
+import { encodeNotification, invalidParams, invalidRequest, isId, type Id, type Params } from "../jsonrpc.ts";
+import { callMethod, uriParam } from "../methods.ts";
+import { Reporter, toSeverity } from "../reporter.ts";
+import { negotiate, type Revision } from "../revisions.ts";
+import type { Scope } from "../scope.ts";
+import { TaskStream } from "../task/stream.ts";
+import { inMemory, type Keeper, type Remark } from "./keeper.ts";
+import { OpenQuestions } from "./questions.ts";
 
 const MAX_CLIENT_LENGTH = 16_384;
 const STRANGER = toClient(undefined, undefined);
@@ -53,13 +31,14 @@ export class Session {
   readonly #runtime: Runtime;
   readonly #keeper: Keeper;
   readonly #exchanges = new Map<Id, Exchange>();
-  readonly #awaited = new Map<Id, (response: { result: unknown; error: unknown }) => void>();
+  readonly #questions: OpenQuestions;
   #client: Client = STRANGER;
   #stream: TaskStream | undefined;
 
   constructor(runtime: Runtime, keeper: Keeper = inMemory()) {
     this.#runtime = runtime;
     this.#keeper = keeper;
+    this.#questions = new OpenQuestions(runtime.store.events.node);
   }
 
   get isIdle(): boolean {
@@ -115,17 +94,12 @@ export class Session {
     if (this.take(remark)) return;
     if (remark.type === "notification")
       return this.#keeper.passOn({ ...remark, params: { requestId: remark.params["requestId"] } });
-    const asker = /^([\da-f]+)\.[\da-f]{32}$/.exec(String(remark.id))?.[1];
-    if (asker !== undefined && asker !== this.#runtime.store.events.node) this.#keeper.passOn(remark);
+    if (this.#questions.isFromElsewhere(remark.id)) this.#keeper.passOn(remark);
   }
 
   /** False if the remark is about a question or a request that is not open here. */
   take(remark: Remark): boolean {
-    if (remark.type === "response") {
-      const settle = remark.id === undefined ? undefined : this.#awaited.get(remark.id);
-      settle?.(remark);
-      return settle !== undefined || remark.id === undefined;
-    }
+    if (remark.type === "response") return remark.id === undefined || this.#questions.settle(remark.id, remark);
     const id = remark.params["requestId"];
     if (remark.method !== "notifications/cancelled" || !isId(id)) return true;
     const exchange = this.#exchanges.get(id);
@@ -181,38 +155,7 @@ export class Session {
       client: this.#client,
       progress: (update) => reporter.progress(update),
       log: (entry) => reporter.log(entry),
-      ask: (question, withdrawn) => this.#ask(exchange, question, withdrawn),
+      ask: (question, withdrawn) => this.#questions.ask(exchange, toClientRequest(question, this.revision), withdrawn),
     };
   }
-
-  #ask(exchange: Exchange, question: Question, withdrawn: AbortSignal): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      if (!exchange.streams) throw new Error("it does not accept text/event-stream, so a question cannot reach it.");
-      // Random, so that no answer can be sent ahead of its question. It names this process, for the other replicas.
-      const id = `${this.#runtime.store.events.node}.${randomId()}`;
-      this.#awaited.set(id, ({ result, error }) => {
-        this.#awaited.delete(id);
-        if (error === undefined) resolve(result);
-        else reject(new Error(messageOf(member(error, "message") ?? "it gave no reason.")));
-      });
-      withdrawn.addEventListener("abort", () => {
-        if (this.#awaited.delete(id)) exchange.notify("notifications/cancelled", { requestId: id });
-      });
-      exchange.write(JSON.stringify({ jsonrpc: "2.0", id, ...toClientRequest(question, this.revision) }));
-    });
-  }
-}
-
-/** For a session that lasts as long as its connection. */
-function inMemory(): Keeper {
-  let uris: readonly string[] = [];
-  return {
-    async open() {},
-    async setSeverity() {},
-    subscriptions: async () => uris,
-    async editSubscriptions(edit) {
-      uris = edit(uris);
-    },
-    passOn() {},
-  };
 }

@@ -1,12 +1,13 @@
 import type { Readable } from "node:stream";
-import { until } from "../core/waiting.ts";
-import { dispatchBatch } from "./batch.ts";
-import type { Dispatcher } from "./dispatcher.ts";
-import { CONGESTED_BYTES, type Outlet, type Peer } from "./exchange.ts";
-import { toRpcError } from "./failure.ts";
-import { parseJson, requestIdOf, toMessage, tooLarge, type Id } from "./jsonrpc.ts";
+import { until } from "../../core/waiting.ts";
+import type { Dispatcher } from "../dispatcher.ts";
+import { CONGESTED_BYTES, type Outlet, type Peer } from "../exchange.ts";
+import { toRpcError } from "../failure.ts";
+import { parseJson, requestIdOf, toMessage, tooLarge } from "../jsonrpc.ts";
+import { dispatchBatch } from "../legacy/batch.ts";
+import { Session } from "../legacy/session.ts";
 import { LineSplitter } from "./lines.ts";
-import { Session } from "./session.ts";
+import { salvageId } from "./salvage.ts";
 
 /** The parts of a writable stream that a connection uses. */
 export interface Output {
@@ -68,16 +69,4 @@ export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Ou
     });
     input.once("end", end).once("close", end).on("error", end);
   });
-}
-
-const ID = String.raw`"id"\s*:\s*(-?\d{1,15}|"[^"\\\p{Cc}]*")`;
-const FLAT_MEMBER = String.raw`"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"`;
-const idAtStart = new RegExp(String.raw`^\s*\{\s*(?:${FLAT_MEMBER}\s*,\s*)*${ID}\s*,`, "u");
-const idAtEnd = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${FLAT_MEMBER}\s*)*\}\s*$`, "u");
-
-/** Without its id, a client cannot tell which request an error answers, and would wait for its own time-out. */
-function salvageId(head: string, tail: string): Id | undefined {
-  const id = (idAtStart.exec(head) ?? idAtEnd.exec(tail))?.[1];
-  if (id === undefined) return undefined;
-  return id.startsWith('"') ? id.slice(1, -1) : Number(id);
 }

@@ -1,7 +1,7 @@
-import type { Dispatcher } from "./dispatcher.ts";
-import type { Exchange, Outlet, Peer } from "./exchange.ts";
-import { toRpcError } from "./failure.ts";
-import { invalidRequest, requestIdOf, toMessage } from "./jsonrpc.ts";
+import type { Dispatcher } from "../dispatcher.ts";
+import type { Exchange, Outlet, Peer } from "../exchange.ts";
+import { toRpcError } from "../failure.ts";
+import { invalidRequest, requestIdOf, toMessage } from "../jsonrpc.ts";
 import type { Session } from "./session.ts";
 
 const MAX_BATCH = 100;
