@@ -119,7 +119,8 @@ describe.each(everyWire)("on $transport, $version", (wire) => {
           return { result: method === which ? mutate(answers[method]) : answers[method] };
         };
         const { result } = await peer.request("tools/call", params);
-        if (wire.version === LEGACY) return expect(result.content).toBeDefined();
+        expect(result[wire.version === LEGACY ? "content" : "inputRequests"]).toBeDefined();
+        if (wire.version === LEGACY) return;
         const { requestState } = result;
         await peer.request("tools/call", { ...params, requestState, inputResponses: mutate(answersTo(result)) });
       },

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { SetupError } from "../../src/core/errors.ts";
@@ -21,7 +22,7 @@ const refs = [
   "other.json",
   "#/__proto__",
 ];
-const values = { x: "5", y: ["a", "1", { x: null }], z: { x: '{"x":1}', kind: "A" } };
+const values = { x: "5", y: ["a", "1", null], z: { x: '{"x":1,"y":[]}', kind: "a" } };
 
 const sound = {
   type: "object",
@@ -80,6 +81,7 @@ function tryAll(schema, value) {
 }
 
 test("a damaged schema is linted, and is lowered and repaired against or else refused", () => {
+  expect(tryAll(sound, values)).toBe("repaired");
   const outcomes = new Set();
   const property = fc.property(damaged, mutations(), (schema, mutate) => {
     outcomes.add(tryAll(schema, mutate(values)));
@@ -191,4 +193,15 @@ test("a very long text in a schema or a value is dealt with", () => {
     tryAll(holding({ type: "string", pattern: long }), {});
   });
   fc.assert(property, runs(8));
+});
+
+test("uniqueItems finds what deep equality does, and deals with a long list", () => {
+  const schema = holding({ type: "array", uniqueItems: true });
+  const isAccepted = (x) => promptly(() => repair(schema, { x }).outcome) === "unchanged";
+  const texts = `1 1.0 "1" true null "null" [] {} [1,2] [2,1] {"a":1,"b":[{"c":1,"d":2}]} {"b":[{"d":2,"c":1}],"a":1}
+    {"__proto__":1} {"__proto__":2} {"toJSON":1} {"1":1,"0":2} {"0":2,"1":1} [2,1,null]`.split(/\s+/);
+  for (const [a, b] of texts.flatMap((first) => texts.map((second) => JSON.parse(`[${first},${second}]`))))
+    expect(isAccepted([a, "between", b]), JSON.stringify([a, b])).toBe(!isDeepStrictEqual(a, b));
+  const long = range(100_000).map((id) => ({ id }));
+  expect([isAccepted(long), isAccepted([...long, { id: 0 }])]).toEqual([true, false]);
 });

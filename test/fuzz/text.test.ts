@@ -74,14 +74,25 @@ test("a secret's scope lets it go to its own origin and below its own path, and 
   expect(matches).toBeGreaterThan(20);
 });
 
+const masked = (value, text) => promptly(() => new Secrets([{ name: "K", value, scope: [] }]).mask(text));
+
 test("a secret is looked for in text that is made of its own beginnings", () => {
   const pieces = ["a", "%", "%25", "\\", "\\\\", "/", " ", "+", "%2b", '"'];
-  check(40, stretched(pieces, 60), fc.constantFrom(1, 20), (start, times) => {
-    const value = `${start.repeat(times)}!end`;
-    const secrets = new Secrets([{ name: "K", value, scope: [] }]);
-    const masked = promptly(() => secrets.mask(`${start.repeat(300)} ${value}`));
-    expect(masked.endsWith("[secret K]")).toBe(true);
+  // A long secret is known by its two ends, which in a real one are not alike.
+  const ends = fc.constantFrom("!end", "0123456789".repeat(120));
+  check(30, stretched(pieces, 60), ends, (start, end) => {
+    expect(masked(start + end, `${start.repeat(300)} ${start + end}`)).toMatch(/\[secret K\]$/);
   });
+});
+
+test("a secret with a run of backslashes is found as it is and in JSON, and a near miss does not hang", () => {
+  const value = `key${"\\".repeat(60)}end`;
+  const miss = `key${"\\".repeat(90)}!`;
+  expect([value, JSON.stringify(value), miss].map((text) => masked(value, text))).toEqual([
+    "[secret K]",
+    '"[secret K]"',
+    miss,
+  ]);
 });
 
 test("a token is let in only if its scopes hold the required one, whatever else they hold", async () => {
