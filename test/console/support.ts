@@ -17,13 +17,13 @@ export const toolFile = (execute, head = "") =>
 export async function dev(root, { args = [] as string[], cwd = root, node = [] as string[] } = {}) {
   const home = folderWith();
   const transport = args.includes("--stdio") ? [] : ["--port", "0"];
-  const handle = startNode([...node, cli, "dev", ...transport, "--console-port", "0", ...args], {
+  const hasConsole = !args.includes("--no-console");
+  const ports = hasConsole ? [...transport, "--console-port", "0"] : transport;
+  const handle = startNode([...node, cli, "dev", ...ports, ...args], {
     cwd,
     env: { HOME: home, USERPROFILE: home },
   });
-  await eventually(() =>
-    expect(handle.stderr).toMatch(args.includes("--no-console") ? /Serving .*\n/ : /Console: .*\n/),
-  );
+  await eventually(() => expect(handle.stderr).toMatch(hasConsole ? /Console: .*\n/ : /Serving .*\n/));
   const page = /Console: (\S+)/.exec(handle.stderr)?.[1];
 
   /** Runs `action`, and waits until the server has said `expected` since. */
