@@ -32,6 +32,8 @@ describe("how a script is written", () => {
       `await 0; loose = ${ok}; const f = () => loose; export { f as default }`,
       `#!/usr/bin/env node\r\nexport default () => ${ok};\r\n`,
       `\ufeffexport default () => ${ok}`,
+      `\ufeff#!/usr/bin/env node\nexport default () => ${ok}`,
+      `export\u00a0default\u00a0async\u00a0function\u00a0f() { return \`\u00a0\${1}\u00a0\` === "\\xa01\u00a0" && ${ok} }`,
     ];
     expect(await outcomes(scripts)).toEqual(scripts.map(() => "ok"));
   });

@@ -10,6 +10,7 @@ interface Edit {
 
 const DEFAULT = "$toolwright$default";
 const META = "$toolwright$meta";
+const ODD_SPACE = /(?! )[\p{Zs}\ufeff]/gu;
 
 /**
  * Turns a script into an expression: a function that takes `ctx`, runs the top level, and gives the default export.
@@ -18,8 +19,9 @@ const META = "$toolwright$meta";
  * That shows only as they run, and a script is never run twice. So the `export`s are taken out, and the rest runs as
  * the body of an async function, which allows both. Every line keeps its number.
  */
-export function toFunction(source: string, file: string): string {
-  const edits: Edit[] = source.startsWith("#!") ? [{ start: 0, end: 2, text: "//" }] : [];
+export function toFunction(script: string, file: string): string {
+  const source = script.replace(/^\ufeff?#!/, "//");
+  const edits: Edit[] = [];
   const fault = (message: string, { loc }: Node): ScriptError =>
     new ScriptError(`${message} (${file}:${loc!.start.line})`);
   let exported: string | undefined;
@@ -53,7 +55,8 @@ export function toFunction(source: string, file: string): string {
     if (type === tokTypes._import && tokens[index + 1]?.type === tokTypes.dot)
       edits.push({ start, end: tokens[index + 2]!.end, text: META });
   }
-  return `((ctx, ${META} = {}) => (async function () {${apply(edits, source)}\n;return [${exported}];})())`;
+  const code = apply(edits, withPlainSpaces(source, tokens));
+  return `((ctx, ${META} = {}) => (async function () {${code}\n;return [${exported}];})())`;
 }
 
 function read(source: string, file: string): Pick<Program, "body"> & { tokens: Token[] } {
@@ -73,6 +76,17 @@ function read(source: string, file: string): Pick<Program, "body"> & { tokens: T
     const column = loc ? ` at column ${loc.column + 1}` : "";
     throw new ScriptError(`SyntaxError: ${message.replace(/ \(\d+:\d+\)$/, "")}${column} (${file}:${loc?.line ?? 1})`);
   }
+}
+
+/** Code from a web page has no-break spaces. The language allows them, but the engine misreads one after `async`. */
+function withPlainSpaces(source: string, tokens: readonly Token[]): string {
+  if (!source.match(ODD_SPACE)) return source;
+  return tokens
+    .map(({ start, end }, index) => {
+      const gap = source.slice(tokens[index - 1]?.end ?? 0, start);
+      return gap.replace(ODD_SPACE, " ") + source.slice(start, end);
+    })
+    .join("");
 }
 
 function apply(edits: readonly Edit[], source: string): string {
