@@ -1,13 +1,17 @@
 // Jiti's inner factory, which is why jiti is pinned. The public one lets Node import a project's ESM `.js` files, and
 // those would miss the packages that we supply and get a second instance of the config.
+import { isUtf8 } from "node:buffer";
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import type { Jiti, JitiOptions, TransformOptions, TransformResult } from "jiti";
-import { SYNTAX_REVISION, withBunSyntax } from "./bun/syntax.ts";
+import { withBunSyntax } from "./bun/syntax.ts";
 import { cacheFolder } from "./cache-folder.ts";
 import { requireCached } from "./code-cache.ts";
+import { ModuleError } from "./load-error.ts";
 import { listImports } from "./named-imports.ts";
 import { packageJson } from "./own-package.ts";
+import { lineAt, withoutBom } from "./text-file.ts";
 
 /** Imports what jiti leaves to Node. If it rejects, jiti transforms the module itself. */
 type NativeImport = (id: string) => Promise<unknown>;
@@ -18,12 +22,15 @@ type Factory = (
 ) => Jiti;
 type Transform = (input: TransformOptions) => TransformResult;
 
+/** Part of the cache's path. Raise it whenever one of our plugins changes what a module is turned into. */
+const REVISION = "4";
+
 let factory: Factory | undefined;
 let babel: Transform | undefined;
 
 export function createJiti(root: string, options: JitiOptions, nativeImport: NativeImport): Jiti {
   factory ??= load("jiti.cjs") as Factory;
-  const fsCache = cacheFolder("modules", `${packageJson.version}-${SYNTAX_REVISION}`);
+  const fsCache = cacheFolder("modules", `${packageJson.version}-${REVISION}`);
   return factory(
     root,
     {
@@ -45,8 +52,18 @@ export function createJiti(root: string, options: JitiOptions, nativeImport: Nat
 
 /** Babel is large, and is not needed while the cache is warm. */
 function transform(input: TransformOptions): TransformResult {
+  checkEncoding(input);
   babel ??= load("babel.cjs") as Transform;
-  return babel({ ...input, babel: { ...input.babel, plugins: [...(input.babel?.["plugins"] ?? []), listImports] } });
+  const plugins = [...(input.babel?.["plugins"] ?? []), listImports];
+  return babel({ ...input, source: withoutBom(input.source), babel: { ...input.babel, plugins } });
+}
+
+/** Jiti puts U+FFFD for what it cannot decode, which would garble the module's texts without a word. */
+function checkEncoding({ source, filename: file }: TransformOptions): void {
+  const at = source.search(/^.?\0|\ufffd/);
+  if (at < 0 || file === undefined || /[/\\]node_modules[/\\]/.test(file)) return;
+  if (source[at] === "\ufffd" && isUtf8(readFileSync(file))) return;
+  throw new ModuleError("The file is not UTF-8. Save it with that encoding.", { file, line: lineAt(source, at) });
 }
 
 function load(name: string): unknown {

@@ -21,8 +21,8 @@ export class LocatedError extends SetupError {
   }
 }
 
-/** A module imports a name that the other does not export. */
-export class ImportError extends Error {
+/** The loader has found a mistake in a module, whose place no stack would tell. */
+export class ModuleError extends Error {
   readonly place: Place;
 
   constructor(message: string, place: Place) {
@@ -76,7 +76,7 @@ function fixFor(missing: string): string {
 }
 
 function thrownError(error: unknown, message: string, root: string): Finding {
-  if (error instanceof ImportError) return { message, place: error.place };
+  if (error instanceof ModuleError) return { message, place: error.place };
   const stack = error instanceof Error ? (error.stack ?? "") : "";
   for (const [, file, line] of stack.matchAll(/^\s+at (?:async )?(?:[^(\n/]* \()?(.+):(\d+):\d+\)?$/gm)) {
     if (isAbsolute(file!) && isInProject(root, file!)) return { message, place: { file: file!, line: line! } };

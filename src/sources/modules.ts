@@ -17,7 +17,7 @@ import { packageJson, packageRoot } from "./own-package.ts";
 import { ancestry } from "./paths.ts";
 import { pluginModule, pluginPackages } from "./plugin/module.ts";
 import { isInProject } from "./scan.ts";
-import { importText, loadedWith, noteImportsOfConfig } from "./watched-modules.ts";
+import { forgetModules, importText, loadedWith, noteImportsOfConfig } from "./watched-modules.ts";
 
 /** Runs a TypeScript or JavaScript file of one project, and gives its exports. */
 export type ImportFile = (file: string) => Promise<Record<string, unknown>>;
@@ -62,7 +62,12 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
   return (file) =>
     noteImportsOfConfig(file, async () => {
       const module = await jiti.import(file);
-      await checkImports(loadedWith([file]));
+      const loaded = loadedWith([file]);
+      await checkImports(loaded).catch((error: unknown) => {
+        // Or the next file to import the faulty module would get it from the cache, unchecked.
+        forgetModules(loaded);
+        throw error;
+      });
       // A TypeScript file can assign to `module.exports` too.
       return isRecord(module) && kindOf(module) === undefined ? module : { default: module };
     });

@@ -3,7 +3,7 @@
 import type { Jiti } from "jiti";
 import { didYouMean } from "../core/spelling.ts";
 import type { Babel, Path } from "./bun/babel.ts";
-import { ImportError } from "./load-error.ts";
+import { ModuleError } from "./load-error.ts";
 
 type NamedImport = readonly [from: string, name: string, line: number, read: () => unknown];
 
@@ -43,7 +43,7 @@ export async function checkImports(modules: Iterable<NodeJS.Module & { namedImpo
       if (read() !== undefined) continue;
       const exports = Object(await (module as unknown as { require: Jiti }).require.import(from)) as object;
       if (name in exports) continue;
-      throw new ImportError(`"${from}" does not export "${name}".${didYouMean(name, Object.keys(exports))}`, {
+      throw new ModuleError(`"${from}" does not export "${name}".${didYouMean(name, Object.keys(exports))}`, {
         file: module.filename,
         line,
       });

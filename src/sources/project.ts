@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { AppConfig } from "../core/app.ts";
@@ -150,11 +149,9 @@ async function loadEach<Found>(
   const found: Found[] = [];
   for (const file of files) {
     try {
-      const bytes = readFileSync(file);
+      const source = readFileSync(file, "utf8");
       // Without its NULs, UTF-16 reads well enough to tell whether the file was meant for us.
-      if (!mayRun(bytes.toString().replaceAll("\0", ""))) continue;
-      checkEncoding(bytes);
-      found.push(...(await loadOne(file, bytes.toString())));
+      if (mayRun(source.replaceAll("\0", ""))) found.push(...(await loadOne(file, source)));
     } catch (error) {
       problems.push(toProblem(error, file, root));
     }
@@ -167,7 +164,6 @@ async function loadConfig(root: string, importFile?: ImportFile): Promise<AppCon
   const file = findConfig(root);
   if (!file) return undefined;
   try {
-    checkEncoding(readFileSync(file));
     const app = (await (importFile ?? createImporter(root))(file))["default"];
     if (kindOf(app) === "app") return app as AppConfig;
     throw new SetupError("Its default export must be an app. Write: export default defineApp({ … })");
@@ -175,8 +171,4 @@ async function loadConfig(root: string, importFile?: ImportFile): Promise<AppCon
     const { origin, message } = toProblem(error, file, root);
     throw new SetupError(`${origin}: ${message}`, { cause: error });
   }
-}
-
-function checkEncoding(bytes: Buffer): void {
-  if (!isUtf8(bytes) || bytes[1] === 0) throw new SetupError("The file is not UTF-8. Save it with that encoding.");
 }

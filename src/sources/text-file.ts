@@ -33,3 +33,7 @@ export function decodeText(bytes: Uint8Array, name: string): string {
 export function withoutBom(text: string): string {
   return text.replace(/^\ufeff/, "");
 }
+
+export function lineAt(text: string, offset: number): number {
+  return text.slice(0, offset).split(/\r\n?|\n/).length;
+}

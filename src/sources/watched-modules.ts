@@ -45,6 +45,11 @@ export function forgetImports(changed: readonly string[]): void {
   for (const file of Object.keys(cache)) if (isReloadable(file) && !kept.has(normalize(file))) delete cache[file];
 }
 
+/** Has `modules` run again when they are next imported, as one that has thrown does. */
+export function forgetModules(modules: readonly NodeJS.Module[]): void {
+  for (const { filename } of modules) if (isReloadable(filename)) delete cache[filename];
+}
+
 /** The modules of those `files` that have loaded, and all that they were the first to import. */
 export function loadedWith(files: readonly string[]): NodeJS.Module[] {
   const modules = new Set(files.flatMap((file) => (existsSync(file) && moduleOf(realpathSync(file))) || []));

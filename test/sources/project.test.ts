@@ -115,7 +115,7 @@ test("list names the file and line of each that fails to load, shows the rest, a
       'error: tools/c_missing.js:2: Cannot find "left-pad". Is it installed? Try npm install.',
       'error: tools/d_field.ts:5: tool() has no field "descripton". Did you mean "description"?',
       expect.stringMatching(/^error: tools\/_bad.ts:6: .* \(imported by tools\/e_helper.ts\)$/),
-      "error: tools/f_utf16.ts: The file is not UTF-8. Save it with that encoding.",
+      "error: tools/f_utf16.ts:1: The file is not UTF-8. Save it with that encoding.",
       expect.stringMatching(/^error: tools\/g_plain.ts: .* Wrap it in tool\(\)\.$/),
       expect.stringMatching(/^error: tools\/h_schema.ts: tool "h_schema": The field "when"/),
     ],
@@ -213,6 +213,7 @@ test("a name that a module does not export fails at its import, in a helper and 
     "lib/helper.js": '\nimport prices from "./prices.ts";\nexport const sum = () => prices.total();',
     "tools/a.ts": toolFile("totl()", 'import {\n  totl } from "../lib/prices.ts";'),
     "tools/b.ts": toolFile("sum()", 'import { sum } from "../lib/helper.js";'),
+    "tools/b2.ts": toolFile("sum()", 'import { sum } from "../lib/helper.js";'),
     "tools/c.ts": toolFile("new Failure()", 'import { ToolErorr as Failure } from "toolwright";'),
     "tools/d.ts": toolFile("(readFil as any)()", 'import { readFil } from "node:fs/promises";'),
     "tools/good.ts": toolFile(),
@@ -223,6 +224,7 @@ test("a name that a module does not export fails at its import, in a helper and 
     lines: [
       'error: tools/a.ts:3: "../lib/prices.ts" does not export "totl". Did you mean "total"?',
       'error: lib/helper.js:2: "./prices.ts" does not export "default". (imported by tools/b.ts)',
+      'error: lib/helper.js:2: "./prices.ts" does not export "default". (imported by tools/b2.ts)',
       'error: tools/c.ts:2: "toolwright" does not export "ToolErorr". Did you mean "ToolError"?',
       'error: tools/d.ts:2: "node:fs/promises" does not export "readFil". Did you mean "readFile"?',
     ],
@@ -257,4 +259,23 @@ test("types, undefined values and cycles are not taken for missing exports", asy
     ),
   });
   expect(await call(root, "it")).toBe("7 undefined function [object Object]");
+});
+
+test("a module in another encoding is refused wherever it lies, and UTF-8 is read however it starts", async () => {
+  const latin = (code) => Buffer.from(`\n${code} "café";`, "latin1");
+  const root = folderWith({
+    "lib/a.ts": latin("export const word ="),
+    "lib/b.cjs": latin("exports.word ="),
+    "tools/a.ts": toolFile("word", 'import { word } from "../lib/a.ts";'),
+    "tools/b.ts": toolFile("word", 'import { word } from "../lib/b.cjs";'),
+    "tools/c.ts": Buffer.from(toolFile(), "utf16le"),
+    "tools/good.ts": `\ufeff#!/usr/bin/env node\r\n${toolFile('"café \ufffd"')}`,
+  });
+  const fix = "The file is not UTF-8. Save it with that encoding.";
+  expect((await list(root)).lines).toEqual([
+    `error: lib/a.ts:2: ${fix} (imported by tools/a.ts)`,
+    `error: lib/b.cjs:2: ${fix} (imported by tools/b.ts)`,
+    `error: tools/c.ts:1: ${fix}`,
+  ]);
+  expect(await call(root, "good")).toBe("café \ufffd");
 });

@@ -2,8 +2,6 @@ import type { TransformOptions, TransformResult } from "jiti";
 import type { Babel, Node, Path } from "./babel.ts";
 import { findBunOnly, isGlobalBun, type BunOnly } from "./uses.ts";
 
-/** Part of the cache's path. Raise it whenever this file or `uses.ts` changes what a module is turned into. */
-export const SYNTAX_REVISION = "3";
 /** The virtual module whose export reads a text file. */
 export const READ_TEXT = "toolwright:read-text";
 /** Files that are imported as text without an attribute that says so. */
