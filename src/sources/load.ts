@@ -75,7 +75,10 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) throw new SetupError(`There is no folder or file ${path}.`);
     if (!stats.isDirectory() && !SCRIPT.test(path)) {
-      throw new SetupError(`${path} is neither a project folder, a manifest nor a TypeScript or JavaScript file.`);
+      const hint = /\.json$/i.test(path) ? ' A manifest has a "schemaVersion".' : "";
+      throw new SetupError(
+        `${path} is neither a project folder, a manifest nor a TypeScript or JavaScript file.${hint}`,
+      );
     }
     const real = realpathSync(path);
     // A folder that is no project may be a manifest's, as a repository with .mcp/manifest.yml is.

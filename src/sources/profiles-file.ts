@@ -4,7 +4,9 @@ import type { Profile } from "../core/access.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { isRecord, member } from "../core/json.ts";
 import type { Source } from "../core/source.ts";
+import { closest } from "../core/spelling.ts";
 import { displayPath } from "./display-path.ts";
+import { findMiscopied } from "./miscopied.ts";
 import { readTextFile } from "./text-file.ts";
 
 const lists = ["tools", "prompts", "resources"] as const;
@@ -33,6 +35,8 @@ export async function readProfiles(root: string): Promise<Pick<Source, "profiles
   if (sections.slice(1).some(isMisplaced) || isRecord(top["profile"]))
     throw new SetupError(`${name}: in a section, profiles go under "profiles".`);
 
+  for (const section of sections) checkSpelling(section, ["profiles", "profile"], name);
+
   const profiles = new Map<string, Profile>();
   for (const [key, fields] of [...short, ...long.flatMap(Object.entries)]) {
     profiles.set(key, { ...profiles.get(key), ...toProfile(fields, `${name}: the profile "${key}"`) });
@@ -48,8 +52,10 @@ async function parse(text: string, name: string): Promise<Record<string, unknown
   const { parse: parseYaml } = await import("yaml");
   let top: unknown;
   try {
-    top = parseYaml(text, { merge: true, logLevel: "error" }) ?? {};
+    top = parseYaml(text.replace(/\r\n?/g, "\n"), { merge: true, logLevel: "error" }) ?? {};
   } catch (error) {
+    const found = findMiscopied(text);
+    if (found) throw new SetupError(`${name}:${found.line}: ${found.cause}`);
     throw new SetupError(`${name} is not valid YAML: ${messageOf(error).split(":\n")[0]}.`);
   }
   if (isRecord(top)) return top;
@@ -60,9 +66,18 @@ function isProfile(value: unknown): boolean {
   return lists.some((list) => member(value, list) !== undefined);
 }
 
+/** Other fields are ActionMCP's own, and are ignored. But a limit must not be lost to a slip of the finger. */
+function checkSpelling(fields: unknown, known: readonly string[], what: string): void {
+  for (const [key, value] of Object.entries(isRecord(fields) ? fields : {})) {
+    const meant = known.includes(key) || isProfile(value) ? undefined : closest(key, known);
+    if (meant) throw new SetupError(`${what} has no field "${key}". Did you mean "${meant}"?`);
+  }
+}
+
 function toProfile(fields: unknown, what: string): Profile {
   if (fields !== null && !isRecord(fields))
     throw new SetupError(`${what} must have "tools", "prompts" or "resources".`);
+  checkSpelling(fields, lists, what);
   const entries = lists.flatMap((list) => {
     const value = member(fields, list);
     if (value === undefined) return [];

@@ -43,6 +43,10 @@ test("no path leaves the package, by name or by link", async () => {
 
 test.each([
   ['{\n  "id": "a"\n  "version": 0\n}', "3: This is not valid JSON: comma expected."],
+  ['```json\n{ "id": "a" }\n```', "1: This is a Markdown code block. Remove its ``` lines."],
+  ['{\n\u00a0 "id": "a"\n}', "2: This line has a no-break space, as text from a web page does. Use a plain one."],
+  ['{\n  "id":\u00a0"a"\n}', "2: This line has a no-break space, as text from a web page does. Use a plain one."],
+  ["{\n  “id”: “a”\n}", "2: This line has curly quotes, as a word processor writes them. Use straight ones."],
   ['{\n"artifacts": {\n"tools": "tools" } }', '3: "tools" must be a list of paths, such as [".mendcode/tools"].'],
   ['{ "artifacts": { "tools": [\n5] } }', "2: 5 is not a path."],
   ['{ "artifacts": {\n"tool": [] } }', '2: Write "tools", also for a folder named tool.'],

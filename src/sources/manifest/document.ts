@@ -12,6 +12,7 @@ import {
 } from "yaml";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { nestsDeeperThan } from "../../core/json.ts";
+import { findMiscopied } from "../miscopied.ts";
 
 export type FieldPath = readonly PropertyKey[];
 
@@ -19,12 +20,6 @@ export type FieldPath = readonly PropertyKey[];
 export type Fault = readonly [path: FieldPath, complaint: string];
 
 const MAX_DEPTH = 100;
-
-const miscopied: readonly (readonly [sign: RegExp, cause: string])[] = [
-  [/^\s*<(!doctype|html)/i, "This is a web page, not a manifest. Use the address of the raw file."],
-  [/^\s*```/, "This is a Markdown code block. Remove its ``` lines."],
-  [/^ *(-|(- )?\w+:)? *\u00a0/m, "This line has a no-break space, as text from a web page does. Use a plain one."],
-];
 
 const clearer: Readonly<Partial<Record<ErrorCode, string>>> = {
   MULTIPLE_DOCS: 'a second document starts here, after "---"',
@@ -65,12 +60,10 @@ export class ManifestDocument {
     }
   }
 
-  /** For a manifest that is faulty: throws if that comes of how it was copied, which an editor may not show. */
+  /** For a manifest that is faulty: throws if that comes of how it was copied. */
   checkCopying(): void {
-    for (const [sign, cause] of miscopied) {
-      const at = this.#text.search(sign);
-      if (at >= 0) throw new SetupError(`${this.#at(at)}: ${cause}`);
-    }
+    const found = findMiscopied(this.#text);
+    if (found) throw new SetupError(`${this.label}:${found.line}: ${found.cause}`);
   }
 
   /** The file and line of a field, or of the nearest thing around it that is there. */
@@ -96,12 +89,17 @@ export class ManifestDocument {
     return `${this.label}:${this.#lines.linePos(offset).line}`;
   }
 
-  /** YAML reads a comment of JavaScript's as the start of the next key, so that field would be lost without a word. */
+  /** YAML reads a comment of JavaScript's as a part of the key or value beside it, which would change without a word. */
   #checkComments(): void {
+    const isJson = isMap(this.yaml.contents) && this.yaml.contents.flow;
     visit(this.yaml, {
-      Scalar: (role, { range }) => {
-        if (role === "key" && range && /^\/[/*].*\r?\n/.test(this.#text.slice(range[0], range[1])))
-          throw new SetupError(`${this.#at(range[0])}: A comment in a manifest starts with #, also in JSON.`);
+      Scalar: (role, { type, range }) => {
+        if (type !== "PLAIN" || !range || !(isJson || role === "key")) return;
+        const at = this.#text
+          .slice(range[0], range[1])
+          .search(isJson ? /(?<=^|\s|^(?:[\d.]+|true|false|null))\/[/*]/ : /^\/[/*].*\r?\n/);
+        if (at >= 0)
+          throw new SetupError(`${this.#at(range[0] + at)}: A comment in a manifest starts with #, also in JSON.`);
       },
     });
   }

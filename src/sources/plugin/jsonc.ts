@@ -4,7 +4,8 @@ import { messageOf } from "../../core/errors.ts";
 import { isRecord } from "../../core/json.ts";
 import { displayPath } from "../display-path.ts";
 import { LocatedError } from "../load-error.ts";
-import { readTextFile } from "../text-file.ts";
+import { findMiscopied } from "../miscopied.ts";
+import { lineAt, readTextFile } from "../text-file.ts";
 
 /** A JSON object from a file that may have comments and trailing commas. */
 export interface JsoncFile {
@@ -17,11 +18,13 @@ export function readJsonc(file: string): JsoncFile {
   const jsonc = createRequire(import.meta.url)("jsonc-parser") as typeof Jsonc;
   const text = read(file);
   const at = (offset: number, message: string): LocatedError =>
-    new LocatedError(`${displayPath(file)}:${text.slice(0, offset).split(/\r\n?|\n/).length}`, message);
+    new LocatedError(`${displayPath(file)}:${lineAt(text, offset)}`, message);
 
   const errors: Jsonc.ParseError[] = [];
   const tree = jsonc.parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
   if (errors[0]) {
+    const found = findMiscopied(text);
+    if (found) throw new LocatedError(`${displayPath(file)}:${found.line}`, found.cause);
     const words = jsonc.printParseErrorCode(errors[0].error).replace(/\B[A-Z]/g, " $&");
     throw at(errors[0].offset, `This is not valid JSON: ${words.toLowerCase()}.`);
   }
