@@ -5,8 +5,10 @@ import { preview } from "../core/json.ts";
 import { printable } from "../core/printable.ts";
 import type { StepContext } from "../core/task.ts";
 import { digest } from "../store/digest.ts";
-import type { Attempt, Done, Journal } from "./journal.ts";
+import { Flow, never } from "./flow.ts";
+import type { Done, Journal } from "./journal.ts";
 import { encodeOutcome, toStored, type Outcome } from "./outcome.ts";
+import { Past } from "./past.ts";
 import { engineName, noteOf, WITHDRAWN, type Need, type Note } from "./task.ts";
 import { Turns } from "./turns.ts";
 
@@ -28,67 +30,44 @@ type StepNote = Extract<Note, { kind: "step" | "check" }> & { readonly retries: 
 /** The step whose code is running. */
 const running = new AsyncLocalStorage<{ execution: Execution; name: string; rendered: ContentBlock[] }>();
 
-/** The waits that the running code has begun, if they are to be dropped when it ends. */
-const begun = new AsyncLocalStorage<string[]>();
-
-/** A new one each time, since each keeps whatever awaits it. */
-const never = (): Promise<never> => new Promise(() => {});
-
 /**
  * One run of a task's code, from the top until it ends or has to wait. The code never sees why it stops: the promise
  * that it awaits just stays pending, so no `catch` of its own can turn a suspension into a result.
  */
 export class Execution {
   readonly id: string;
-  /** Rejects, with what the engine has to be thrown, once the code can get no further. */
-  readonly interrupted: Promise<never>;
+  readonly flow = new Flow(() => this.#withdrawUnasked());
   readonly #journal: Journal;
   readonly #supervisor: Supervisor;
-  readonly #controller = new AbortController();
   readonly #turns = new Turns();
-  readonly #past = new Map<string, Attempt[]>();
+  readonly #past: Past;
   /** The engine's answer for each wait that was open when this began. */
   readonly #reopened = new Map<string, Promise<Done>>();
   readonly #steps = new Set<Promise<Outcome>>();
   readonly #used = new Set<string>();
-  /** What earlier executions got to, and this one has not. */
-  readonly #unreached: Set<string>;
   /** The questions that are still open, and that the code has not asked this time. */
   readonly #unasked = new Set<string>();
-  /** Why the code cannot go on, beside its waits. Each is what the engine has to be thrown. */
-  readonly #stops: { leave?: unknown; retry?: unknown } = {};
-  /** The waits that the code has begun; with an end, once it is known that one has to be sat out. */
-  readonly #waits = new Map<string, { until: number; reason: unknown } | undefined>();
-  #interrupt!: (reason: unknown) => void;
   #size: number;
-  #busy = 0;
-  #isOver = false;
 
   constructor(id: string, journal: Journal, supervisor: Supervisor) {
     [this.id, this.#journal, this.#supervisor, this.#size] = [id, journal, supervisor, journal.history.length];
-    this.interrupted = new Promise((_, reject) => (this.#interrupt = reject));
-    this.interrupted.catch(() => {});
-    for (const attempt of journal.history) {
-      if (!this.#past.get(attempt.name)?.push(attempt)) this.#past.set(attempt.name, [attempt]);
-    }
-    this.#unreached = new Set(this.#past.keys());
-    this.#reopen(journal.history.filter(({ isWait, state }) => isWait && state === "running"));
+    this.#past = new Past(journal.history);
+    this.#reopen();
   }
 
-  /** Fires if the execution is cut short, but not when it waits. */
-  get signal(): AbortSignal {
-    return this.#controller.signal;
+  /** Rejects, with what the engine has to be thrown, once the code can get no further. */
+  get interrupted(): Promise<never> {
+    return this.flow.interrupted;
   }
 
   /** Whether the code is at a point that an earlier execution has passed, so that what it reports is old news. */
   get isReplaying(): boolean {
-    return this.#unreached.size > 0;
+    return this.#past.isAhead;
   }
 
   /** The questions that earlier executions have put, by key. */
   get asked(): Map<string, Need> {
-    const notes = this.#journal.history.map(noteOf);
-    return new Map(notes.flatMap((note) => (note.kind === "question" ? [[note.name, note.need] as const] : [])));
+    return this.#past.questions;
   }
 
   /** Where what is rendered now has to go, if a step is running. */
@@ -110,40 +89,34 @@ export class Execution {
     while (this.#steps.size > 0) await Promise.allSettled(this.#steps).then(() => this.#turn());
   }
 
-  /** Runs `work`. The waits that it leaves behind, such as a race's losers, do not hold up what comes after it. */
-  async droppingWaits<Result>(work: () => Result): Promise<Result> {
-    const keys: string[] = [];
-    try {
-      return await begun.run(keys, work);
-    } finally {
-      for (const key of keys) this.#waits.delete(key);
-    }
-  }
-
   /** Resolves once a replay has got as far as whichever branch put the question `key` must have, to put it again. */
   justBefore(key: string): Promise<void> {
-    const done = this.#done(engineName({ kind: "question", name: key }));
+    const done = this.#past.done(engineName({ kind: "question", name: key }));
     return this.#turn(done && done.order - 0.5);
   }
 
   async #step({ retries, ...note }: StepNote, work: (context: StepContext) => unknown): Promise<Outcome> {
     const { name } = note;
     const key = this.#enter(note);
-    const past = this.#past.get(key) ?? [];
-    const stored = this.#done(key);
+    const past = this.#past.attemptsAt(key);
+    const stored = this.#past.done(key);
     if (stored) return JSON.parse((await this.#deliver(key, stored))!) as Outcome;
 
     const attempt = async (): Promise<string> => {
-      if (this.#isOver) return never();
-      this.#unreached.clear();
+      if (this.flow.isOver) return never();
+      this.#past.overtake();
       const rendered: ContentBlock[] = [];
       // A digest, since the key is handed to others, and a task's id can be the key to the task.
-      const context = { signal: this.signal, idempotencyKey: digest(`${this.id} ${name}`), attempt: past.length + 1 };
+      const context = {
+        signal: this.flow.signal,
+        idempotencyKey: digest(`${this.id} ${name}`),
+        attempt: past.length + 1,
+      };
       let outcome: Outcome;
       try {
         outcome = { value: await running.run({ execution: this, name, rendered }, work, context) };
       } catch (error) {
-        if (this.#isOver) return never();
+        if (this.flow.isOver) return never();
         const mayRetry = past.filter(({ state }) => state === "failed").length < retries;
         if (mayRetry && !(error instanceof ToolError) && !(error instanceof Misuse)) {
           this.#supervisor.onRetry(name, context.attempt, error);
@@ -159,7 +132,7 @@ export class Execution {
     };
 
     await this.#turn();
-    if (this.#supervisor.shouldLeave()) return this.#stop("leave", this.#journal.release(0));
+    if (this.#supervisor.shouldLeave()) return this.flow.stop("leave", this.#journal.release(0));
     const done = await this.#record(key, () => this.#journal.step(key, JSON.stringify(note), attempt));
     if (note.kind === "step" && this.#supervisor.shouldCrash(name)) this.abort("its process was made to crash");
     return JSON.parse((await this.#deliver(key, done))!) as Outcome;
@@ -180,55 +153,35 @@ export class Execution {
     { timeout, known }: { timeout: number; known?: (() => Promise<unknown>) | undefined },
   ): Promise<{ answer: unknown; asked: Need } | undefined> {
     const note = { kind: "question", name, need } as const;
-    const past = this.#past.get(engineName(note))?.at(-1);
+    const past = this.#past.attemptsAt(engineName(note)).at(-1);
     const json = await this.#wait(note, timeout, known);
     if (json === WITHDRAWN) return undefined;
     const asked = past ? (noteOf(past) as typeof note).need : need;
     return { answer: (JSON.parse(json ?? "null") as unknown) ?? undefined, asked };
   }
 
-  /** Keeps the execution from being suspended while `work` is under way. */
-  whileBusy<Result>(work: Promise<Result>): Promise<Result> {
-    this.#busy++;
-    const done = (): void => {
-      this.#busy--;
-      this.#suspendIfStuck();
-    };
-    work.then(done, done);
-    return work;
-  }
-
-  /** Ends it now, and leaves its run for any worker. Steps that are running are told, and their results are dropped. */
+  /** Ends it now, and leaves its run for any worker. */
   abort(why: string): void {
-    if (this.#isOver) return;
-    this.#end(this.#journal.release(0));
-    this.#controller.abort(new DOMException(`The task was stopped: ${why}.`, "AbortError"));
-  }
-
-  /** The code has returned or thrown. */
-  finish(): void {
-    if (this.#isOver) return;
-    this.#isOver = true;
-    if (this.#busy > 0) this.#controller.abort(new DOMException("The task has ended.", "AbortError"));
+    if (!this.flow.isOver) this.flow.abort(this.#journal.release(0), why);
   }
 
   /** Also those that new code no longer has: a wait that is due, and is left open, wakes its run without end. */
-  #reopen(waits: readonly Attempt[]): void {
+  #reopen(): void {
     let before: Promise<unknown> = Promise.resolve();
-    for (const attempt of waits.toSorted((a, b) => a.until! - b.until!)) {
+    for (const attempt of this.#past.openWaits) {
       const { name, note, until } = attempt;
       // Those whose time has run out end in the order in which it did.
       const ended = before.then(() => this.#journal.wait(name, note, 0));
       if (until! <= Date.now()) before = ended.catch(() => {});
       if (noteOf(attempt).kind === "question") this.#unasked.add(name);
       ended.then(() => this.#unasked.delete(name)).catch(() => {});
-      this.#reopened.set(name, this.whileBusy(ended));
+      this.#reopened.set(name, this.flow.whileBusy(ended));
     }
   }
 
   async #wait(note: Note, milliseconds: number, known?: () => Promise<unknown>): Promise<string | undefined> {
     const key = this.#enter(note);
-    const stored = this.#done(key);
+    const stored = this.#past.done(key);
     if (stored) return this.#deliver(key, stored);
 
     const begin = async (): Promise<Done> => {
@@ -238,19 +191,14 @@ export class Execution {
       return this.#journal.wait(key, JSON.stringify(note), milliseconds).finally(() => this.#supervisor.onWait());
     };
     this.#unasked.delete(key);
-    this.#waits.set(key, undefined);
-    begun.getStore()?.push(key);
+    this.flow.beginWait(key);
     const value = await this.#deliver(key, await this.#record(key, () => this.#reopened.get(key) ?? begin()));
-    this.#unreached.clear();
+    this.#past.overtake();
     return value;
   }
 
-  #done(key: string): Done | undefined {
-    return this.#past.get(key)?.find(({ state }) => state === "done") as Done | undefined;
-  }
-
   #turn(order?: number): Promise<void> {
-    return this.whileBusy(this.#turns.take(order));
+    return this.flow.whileBusy(this.#turns.take(order));
   }
 
   #enter(note: Note): string {
@@ -269,7 +217,7 @@ export class Execution {
   }
 
   async #record(key: string, write: () => Promise<Done>): Promise<Done> {
-    if (this.#isOver) return never();
+    if (this.flow.isOver) return never();
     const { capacity } = this.#journal;
     if (!this.#reopened.has(key) && ++this.#size > capacity) {
       throw new Misuse(
@@ -277,55 +225,28 @@ export class Execution {
       );
     }
     try {
-      return await this.whileBusy(write());
+      return await this.flow.whileBusy(write());
     } catch (error) {
       const why = this.#journal.explain(error);
-      if (why?.kind === "retry") return this.#stop("retry", error);
-      if (why) {
-        if (this.#waits.has(key)) this.#waits.set(key, { until: why.until, reason: error });
-        this.#suspendIfStuck();
-        return never();
-      }
-      this.#end(error);
-      this.#controller.abort(new DOMException("The task was stopped: its progress could not be stored.", "AbortError"));
+      if (why?.kind === "retry") return this.flow.stop("retry", error);
+      if (why) return this.flow.sitOut(key, why.until, error);
+      this.flow.abort(error, "its progress could not be stored");
       return never();
     }
   }
 
   async #deliver(key: string, { order, value }: Done): Promise<string | undefined> {
     await this.#turn(order);
-    this.#unreached.delete(key);
-    return this.#isOver ? never() : value;
+    this.#past.reach(key);
+    return this.flow.isOver ? never() : value;
   }
 
-  #stop(kind: "retry" | "leave", reason: unknown): Promise<never> {
-    this.#stops[kind] = reason;
-    this.#suspendIfStuck();
-    return never();
-  }
-
-  /** Other branches first get as far as they can, so that their steps finish and their questions are put together. */
-  #suspendIfStuck(): void {
-    const { leave, retry } = this.#stops;
-    if (this.#busy === 0 && (leave ?? retry ?? this.#waits.size > 0)) setImmediate(() => this.#suspend());
-  }
-
-  #suspend(): void {
-    if (this.#busy > 0 || this.#isOver) return;
-    const stop = this.#stops.leave ?? this.#stops.retry;
-    if (stop) return this.#end(stop);
-    const [soonest] = [...this.#waits.values()].flatMap((wait) => wait ?? []).sort((a, b) => a.until - b.until);
-    if (!soonest) return;
-    if (this.#unasked.size === 0) return this.#end(soonest.reason);
-    // The code has got as far as it can without them, so a deploy has removed them.
+  /** The code has got as far as it can without asking them, so a deploy has removed them. */
+  #withdrawUnasked(): Promise<void> | undefined {
+    if (this.#unasked.size === 0) return undefined;
     const withdrawals = [...this.#unasked].map((key) => this.#journal.signal(key, WITHDRAWN));
     this.#unasked.clear();
-    void this.whileBusy(Promise.allSettled(withdrawals).then(() => this.#supervisor.onWait()));
-  }
-
-  #end(reason: unknown): void {
-    if (!this.#isOver) this.#interrupt(reason);
-    this.#isOver = true;
+    return Promise.allSettled(withdrawals).then(() => this.#supervisor.onWait());
   }
 }
 

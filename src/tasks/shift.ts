@@ -164,7 +164,7 @@ export class Shift {
     try {
       return await Promise.race([execution.interrupted, ended.catch((error: unknown) => new Error(messageOf(error)))]);
     } finally {
-      execution.finish();
+      execution.flow.finish();
     }
   }
 

@@ -4,7 +4,7 @@ import { ToolError } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Store } from "../store/store.ts";
 import type { TaskRow } from "../store/tasks.ts";
-import type { Engine } from "./engine.ts";
+import type { Engine } from "./engine/index.ts";
 import { Feed, type News } from "./feed.ts";
 import type { RunTask } from "./shift.ts";
 import { engineName, hasEnded, noteOf, toTask, type Note, type Task } from "./task.ts";
@@ -190,7 +190,7 @@ export class Tasks {
   }
 
   async #connect(): Promise<Engine> {
-    const [{ openEngine }, { Worker }] = await Promise.all([import("./engine.ts"), import("./worker.ts")]);
+    const [{ openEngine }, { Worker }] = await Promise.all([import("./engine/index.ts"), import("./worker.ts")]);
     const store = this.#store;
     await store.events.start();
     const engine = await store.extend((database) => openEngine(database, store.location.address));

@@ -3,7 +3,7 @@ import { coalesce } from "../core/coalesce.ts";
 import { messageOf } from "../core/errors.ts";
 import { unobserved } from "../core/telemetry.ts";
 import { atMost } from "../core/waiting.ts";
-import type { Engine } from "./engine.ts";
+import type { Engine } from "./engine/index.ts";
 import { Shift, type Workplace } from "./shift.ts";
 
 /** For changes whose news was lost. It is one read, however many tasks wait. */

@@ -98,7 +98,7 @@ export class DurableQuestions {
       return findUnstorable(verdict) ? undefined : verdict;
     });
     if (error) throw fromStored(error);
-    return (value as Verdict | undefined) ?? this.#execution.whileBusy(read());
+    return (value as Verdict | undefined) ?? this.#execution.flow.whileBusy(read());
   }
 
   /** Puts a question under the next of `keys`. One that a deploy has removed, and another brought back, is put again. */

@@ -81,7 +81,7 @@ async function replay(shared: Host, catalogue: Catalogue, assignment: Assignment
       },
     });
     const tool: Pick<Tool, "execute"> = {
-      execute: (given, ctx) => execution.droppingWaits(() => entry.definition.execute(given, ctx)),
+      execute: (given, ctx) => execution.flow.droppingWaits(() => entry.definition.execute(given, ctx)),
     };
     const returned = await execute(run, args, { ...members, ...questions.members }, tool, resumed);
     await execution.stepsDone();
@@ -97,7 +97,7 @@ async function replay(shared: Host, catalogue: Catalogue, assignment: Assignment
       error,
     };
   });
-  void execution.interrupted.catch(() => run.suspend(execution.signal));
+  void execution.interrupted.catch(() => run.suspend(execution.flow.signal));
   const what = { kind: "tool", name: entry.name, task: brief(execution.id) };
   const { error, ...ending } = await audited(host.audit, what, caller, running).result;
   if (error !== undefined) assignment.tell({ error });

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Attempt } from "./journal.ts";
+import type { Attempt } from "../journal.ts";
 
 const REWRITE = 200;
 

@@ -1,0 +1,155 @@
+import type { Backend, StepAttempt, Workflow, WorkflowRun } from "openworkflow/internal";
+import { member } from "../../core/json.ts";
+import { keepContext, unobserved } from "../../core/telemetry.ts";
+import type { Attempt, Claim, Done, Journal } from "../journal.ts";
+import { brief } from "../task.ts";
+import { toAttempt, toDone } from "./attempts.ts";
+import { dateAfter } from "./clock.ts";
+import type { Driver } from "./driver.ts";
+import { executeWorkflow, WORKFLOW_STEP_LIMIT } from "./internals.ts";
+import { signalName } from "./tables.ts";
+import { Writer } from "./writer.ts";
+
+type Steps = Parameters<Workflow<unknown, string, unknown>["fn"]>[0]["step"];
+
+/** The terms on which a run is held. */
+interface Lease {
+  readonly workerId: string;
+  readonly leaseDurationMs: number;
+}
+
+/**
+ * A run that this worker holds, carried out once by the engine's executor. That makes a span of each execution, which cannot
+ * be switched off. So it is told neither the task's whole id nor why a step failed, and each of its writes gets them back here.
+ */
+export class HeldRun implements Claim {
+  readonly id: string;
+  readonly input: string;
+  readonly count: number;
+  readonly #driver: Driver;
+  readonly #run: WorkflowRun;
+  readonly #lease: Lease;
+  readonly #signal: Journal["signal"];
+  /** By the name of their attempt. */
+  readonly #notes = new Map<string, string>();
+  /** Why steps failed, by what the executor was told instead. */
+  readonly #reasons = new Map<string, string>();
+  #history: Attempt[] = [];
+  #releaseAfter: number | undefined;
+  #fault: Error | undefined;
+
+  constructor(driver: Driver, run: WorkflowRun, lease: Lease, signal: Journal["signal"]) {
+    [this.id, this.input, this.count] = [run.id, run.input as string, run.attempts];
+    [this.#driver, this.#run, this.#lease, this.#signal] = [driver, run, lease, signal];
+  }
+
+  renew(): Promise<boolean> {
+    const { backend, lightly } = this.#driver;
+    return lightly(() => backend.extendWorkflowRunLease({ workflowRunId: this.id, ...this.#lease })).then(
+      () => true,
+      (error: unknown) => (isRefusal(error) ? false : Promise.reject(error)),
+    );
+  }
+
+  async run(...[work, { isHeld, retryDelay }]: Parameters<Claim["run"]>): Promise<void> {
+    const writer = new Writer((error) => !isRefusal(error) && isHeld());
+    await executeWorkflow({
+      backend: this.#backend(writer, retryDelay) as Backend,
+      workflowRun: { ...this.#run, id: brief(this.id) },
+      workerId: this.#lease.workerId,
+      workflowFn: ({ step }) => work(this.#journal(step, retryDelay)),
+    });
+    if (this.#fault) throw this.#fault;
+  }
+
+  /** All that the executor asks of a back end. */
+  #backend(writer: Writer, retryDelay: number): Partial<Backend> {
+    const { backend, lightly } = this.#driver;
+    const own = { workflowRunId: this.id, workerId: this.#lease.workerId };
+    return {
+      listStepAttempts: async (params) => {
+        if (this.count === 1) return { data: [], pagination: { next: null, prev: null } };
+        const page = await backend.listStepAttempts({ ...params, ...own });
+        writer.follow((this.#history = page.data.map(toAttempt)));
+        return page;
+      },
+      createStepAttempt: (params) =>
+        lightly(() =>
+          backend.createStepAttempt({ ...params, ...own, config: { note: this.#notes.get(params.stepName)! } }),
+        ),
+      failStepAttempt: ({ error: { message }, ...params }) =>
+        backend.failStepAttempt({ ...params, ...own, error: { message: this.#reasons.get(message) ?? message } }),
+      // The executor hands on whatever was stored in place of its output.
+      completeStepAttempt: ({ output, ...params }) =>
+        writer.inOrder((order) => backend.completeStepAttempt({ ...params, ...own, output: toDone(order, output) })),
+      completeWorkflowRun: (params) => writer.insist(() => backend.completeWorkflowRun({ ...params, ...own })),
+      sleepWorkflowRun: (params) => writer.insist(() => backend.sleepWorkflowRun({ ...params, ...own })),
+      rescheduleWorkflowRunAfterFailedStepAttempt: (params) =>
+        backend.rescheduleWorkflowRunAfterFailedStepAttempt({ ...params, ...own }),
+      getWorkflowRun: () => backend.getWorkflowRun(own),
+      getSignalDelivery: (params) => backend.getSignalDelivery(params),
+      // A task's own failure is its output. What the engine would fail a run for is no fault of the task's.
+      failWorkflowRun: ({ error }) => {
+        if (error.name !== "Released") this.#fault = new Error(error.message);
+        const delay = this.#releaseAfter ?? retryDelay;
+        // Not as a sleep, which the engine cuts short for as long as the run has an answer that it has not read.
+        return backend.rescheduleWorkflowRunAfterFailedStepAttempt({
+          ...own,
+          error: { message: "Released" },
+          availableAt: delay > 0 ? new Date(Date.now() + delay) : this.#run.createdAt,
+        });
+      },
+    };
+  }
+
+  #journal(steps: Steps, retryDelay: number): Journal {
+    const retryPolicy = {
+      initialInterval: `${retryDelay}ms`,
+      maximumInterval: `${retryDelay * 100}ms`,
+      maximumAttempts: 0,
+    } as const;
+    return {
+      history: this.#history,
+      capacity: WORKFLOW_STEP_LIMIT,
+      step: (name, note, attempt) => {
+        this.#notes.set(name, note);
+        const within = keepContext();
+        const hidden = (reason: unknown): never => {
+          this.#reasons.set(`The ${name} failed.`, String(reason));
+          throw new Error(`The ${name} failed.`);
+        };
+        const tried = (): Promise<unknown> => within(attempt).catch(hidden);
+        return unobserved(() => steps.run({ name, retryPolicy }, tried)) as Promise<Done>;
+      },
+      wait: (name, note, milliseconds) => {
+        this.#notes.set(name, note);
+        const options = { name, signal: signalName(this.id, name), timeout: dateAfter(milliseconds) };
+        const done: Promise<unknown> = steps.waitForSignal(options);
+        return done.catch((error: unknown) => Promise.reject(withoutIds(error))) as Promise<Done>;
+      },
+      signal: this.#signal,
+      release: (delay) => {
+        this.#releaseAfter = delay;
+        return Object.assign(new Error("The run is left for later."), { name: "Released" });
+      },
+      explain(error) {
+        const name = member(error, "name");
+        if (name === "SleepSignalError") return { kind: "wait", until: Number(member(error, "resumeAt")) };
+        return name === "StepError" ? { kind: "retry" } : undefined;
+      },
+    };
+  }
+}
+
+/** A suspension carries its attempt only for the engine's span, and that names the run and its signal. */
+function withoutIds(error: unknown): unknown {
+  const attempt = member(error, "attempt") as StepAttempt | undefined;
+  return attempt
+    ? Object.assign(error as Error, { attempt: { stepName: attempt.stepName, kind: attempt.kind } })
+    : error;
+}
+
+/** The engine's word for a write by a worker that no longer holds the run. */
+function isRefusal(error: unknown): boolean {
+  return error instanceof Error && error.constructor === Error && error.message.startsWith("Failed to ");
+}
