@@ -1,10 +1,9 @@
-import { createRequire } from "node:module";
-import type { Ajv, ErrorObject, Options, SchemaValidateFunction, ValidateFunction } from "ajv";
+import type { ErrorObject, ValidateFunction } from "ajv";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { isRecord, member, type JsonSchema } from "../core/json.ts";
+import { createAjv, forAjv } from "./ajv-setup.ts";
 import { bundle, type Bundle } from "./bundle.ts";
-import { constrains } from "./keywords.ts";
-import { propertyOf, type Draft, type Node } from "./node.ts";
+import type { Node } from "./node.ts";
 import { fromPointer, type Path } from "./path.ts";
 import { sizeOf } from "./size.ts";
 import { constantsOf, typesOf } from "./tree.ts";
@@ -17,33 +16,6 @@ export interface Issue {
   /** The message is the validator's own, and says no more than the schema does. Never set for an author's. */
   readonly restates?: boolean;
 }
-
-// Ajv takes longer to load than the rest of a server, and a project that uses only zod never needs it.
-const require = createRequire(import.meta.url);
-
-/** Patterns written for other languages often have escapes, such as `\_`, that unicode mode refuses. */
-export const regExp = Object.assign(
-  (pattern: string, flags: string): RegExp => {
-    try {
-      return new RegExp(pattern, flags);
-    } catch {
-      return new RegExp(pattern);
-    }
-  },
-  { code: "new RegExp" },
-);
-
-const options: Options = {
-  strict: false,
-  logger: false,
-  ownProperties: true,
-  meta: false,
-  validateSchema: false,
-  // Without a tolerance, 0.07 is no multiple of 0.01.
-  multipleOfPrecision: 9,
-  // Tidying the code that it writes takes time that grows faster than the schema, and V8 does the same.
-  code: { regExp, optimize: false },
-};
 
 /**
  * References can make the work of a check exponential, in the schema or in the depth of the value, so each one that is
@@ -74,8 +46,8 @@ export interface Checker extends Bundle {
  * Compiles a JSON Schema into a function that lists a value's issues and never changes the value.
  * Throws if the schema cannot be compiled. Each schema gets its own Ajv, so ids cannot clash and nothing is retained.
  */
-export function compileJsonSchema(schema: JsonSchema, formats?: Formats): (value: unknown) => Issue[] {
-  const checker = checkerFor(schema, formats);
+export function compileJsonSchema(schema: JsonSchema): (value: unknown) => Issue[] {
+  const checker = checkerFor(schema);
   return (value) => checker.issues(value);
 }
 
@@ -174,49 +146,16 @@ function createChecker(schema: JsonSchema, formats: Formats): Checker {
 
 /** The verdict, if a node's type and constants are enough for one. Compiling a node takes a thousand times as long. */
 function atAGlance(node: Node, value: unknown): boolean | undefined {
-  const isOfType = (type: string): boolean => (type === "integer" ? Number.isInteger(value) : type === typeOf(value));
+  const isOfType = (type: string): boolean => {
+    if (type === "integer") return Number.isInteger(value);
+    return type === "number" ? Number.isFinite(value) : type === typeOf(value);
+  };
   if (node.type !== undefined && !typesOf(node).some(isOfType)) return false;
   const isContainer = typeof value === "object" && value !== null;
   if (!isContainer && constantsOf(node)?.includes(value) === false) return false;
   const isRead = (keyword: string): boolean =>
     keyword === "type" || (!isContainer && keyword === ("const" in node ? "const" : "enum"));
   return Object.keys(node).every(isRead) ? true : undefined;
-}
-
-function createAjv({ definitions }: Bundle, step: () => true, own: Options): Ajv {
-  const ajv = new (require("ajv/dist/2020.js") as { default: typeof Ajv }).default({ ...options, ...own });
-  (require("ajv-formats") as (ajv: Ajv, options: object) => void)(ajv, { keywords: false });
-  ajv.addKeyword({ keyword: "$step", before: "$ref", schema: false, errors: false, validate: step });
-  ajv
-    .removeKeyword("uniqueItems")
-    .addKeyword({ keyword: "uniqueItems", type: "array", schemaType: "boolean", validate: hasUniqueItems });
-  for (const [ref, definition] of definitions) ajv.addSchema({ ...definition, $step: true }, ref);
-  return ajv;
-}
-
-/** Ajv's own compares each item with each other, which takes minutes for a message full of them. */
-const hasUniqueItems: SchemaValidateFunction = (isAsked: boolean, items: unknown[]) => {
-  if (!isAsked) return true;
-  const places = new Map<string, number>();
-  return items.every((item, index) => {
-    const text = JSON.stringify(item, (_key, part: unknown) =>
-      isRecord(part) ? Object.fromEntries(Object.entries(part).toSorted(([a], [b]) => (a < b ? -1 : 1))) : part,
-    );
-    const earlier = places.get(text);
-    if (earlier === undefined) return places.set(text, index);
-    const message = `must NOT have duplicate items (items ## ${earlier} and ${index} are identical)`;
-    hasUniqueItems.errors = [{ keyword: "uniqueItems", params: {}, message }];
-    return false;
-  });
-};
-
-function forAjv(node: Draft): Node {
-  // Ajv reads ids and anchors out of whatever an unknown keyword holds.
-  for (const keyword of Object.keys(node)) if (!constrains(keyword)) delete node[keyword];
-  // It also passes over a property named `__proto__`, but not over a pattern that matches the name.
-  const proto = propertyOf(node, "__proto__");
-  if (proto) node.patternProperties = { ...node.patternProperties, "^__proto__$": proto };
-  return node;
 }
 
 function toIssue(error: ErrorObject, value: unknown): Issue {

@@ -1,38 +1,64 @@
-import { isRecord, member, type JsonSchema } from "../core/json.ts";
+import { isRecord, type JsonSchema } from "../core/json.ts";
 import { resolverFor } from "./references.ts";
+import { childOf, propertiesOf } from "./tree.ts";
 
 /**
- * Makes a function that copies a value, with the defaults that a JSON Schema gives for absent properties. They are
- * filled in after the check, because generators often declare a default, such as null, that the type forbids.
+ * Makes a function that gives a value with the defaults that a JSON Schema has for absent properties, and never changes
+ * the value. They are filled in after the check, because generators often declare a default, such as null, that the type
+ * forbids. Those of a union's members or of a condition are not, unless the union's only other member is null.
  */
 export function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
   const resolve = resolverFor(root);
+  const known = new Map<unknown, readonly JsonSchema[]>();
 
-  function read(schema: unknown, keyword: string): unknown {
-    const own = member(schema, keyword);
-    const ref = own === undefined ? member(schema, "$ref") : undefined;
-    return typeof ref === "string" ? member(resolve(ref), keyword) : own;
+  /** `schema`, and the schemas that are sure to apply with it to an object or a list. The nearest comes first. */
+  function sureOf(schema: unknown): readonly JsonSchema[] {
+    if (!known.has(schema)) {
+      const found = new Set([schema].filter(isRecord));
+      for (const { $ref, allOf, anyOf, oneOf } of found) {
+        const next = [typeof $ref === "string" ? resolve($ref) : undefined, allOf, soleOf(anyOf), soleOf(oneOf)];
+        for (const part of next.flat()) if (isRecord(part)) found.add(part);
+      }
+      known.set(schema, [...found]);
+    }
+    return known.get(schema)!;
   }
 
-  function fill(schema: unknown, value: unknown): unknown {
-    if (Array.isArray(value)) {
-      const items = read(schema, "items");
-      return value.map((item) => fill(items, item));
-    }
-    const properties = isRecord(value) ? read(schema, "properties") : undefined;
-    if (!isRecord(properties)) return value;
-    const filled = { ...(value as Record<string, unknown>) };
-    for (const key in properties) {
-      const isGiven = Object.hasOwn(filled, key);
-      const part = isGiven ? filled[key] : read(properties[key], "default");
-      if (isGiven && typeof part === "object") filled[key] = fill(properties[key], part);
-      if (isGiven || part === undefined) continue;
-      const fallback = typeof part === "object" ? structuredClone(part) : part;
-      // Assigning would set the prototype for the key `__proto__`.
-      Object.defineProperty(filled, key, { value: fallback, enumerable: true, writable: true, configurable: true });
+  function fillPart(schemas: readonly JsonSchema[], step: string | number, part: unknown): unknown {
+    if (typeof part !== "object" || part === null) return part;
+    const own = new Set(schemas.flatMap((schema) => (isPatterned(schema, step) ? [] : sureOf(childOf(schema, step)))));
+    return own.size === 0 ? part : fill([...own], part);
+  }
+
+  function fill(schemas: readonly JsonSchema[], value: unknown): unknown {
+    if (Array.isArray(value)) return value.map((item, index) => fillPart(schemas, index, item));
+    if (!isRecord(value)) return value;
+    const filled = { ...value };
+    for (const key in filled) if (typeof filled[key] === "object") filled[key] = fillPart(schemas, key, filled[key]);
+    for (const schema of schemas) {
+      const properties = propertiesOf(schema);
+      for (const key in properties) {
+        if (Object.hasOwn(filled, key)) continue;
+        const given = sureOf(properties[key]).find((part) => part["default"] !== undefined)?.["default"];
+        if (given === undefined) continue;
+        const fallback = typeof given === "object" ? structuredClone(given) : given;
+        // Assigning would set the prototype for the key `__proto__`.
+        Object.defineProperty(filled, key, { value: fallback, enumerable: true, writable: true, configurable: true });
+      }
     }
     return filled;
   }
 
-  return (value) => fill(root, value);
+  return (value) => fill(sureOf(root), value);
+}
+
+/** The member of a union that is left beside null, as generators write an optional value. */
+function soleOf(union: unknown): unknown {
+  const members = Array.isArray(union) ? union.filter((member) => !isRecord(member) || member["type"] !== "null") : [];
+  return members.length === 1 ? members[0] : undefined;
+}
+
+/** Whether a key may be one of `patternProperties`, to which `additionalProperties` does not apply. */
+function isPatterned(schema: JsonSchema, step: string | number): boolean {
+  return typeof step === "string" && "patternProperties" in schema && !Object.hasOwn(propertiesOf(schema), step);
 }

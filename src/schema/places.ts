@@ -6,6 +6,9 @@ import { branches, childOf, propertiesOf } from "./tree.ts";
 /** What to do with one part of a value. `path` is reused, so copy it to keep it. */
 export type Visit<Found> = (value: unknown, path: Path, found: Found[]) => void;
 
+/** A schema within the root, and every other that may apply to the same value. */
+export type BranchesOf = (schema: unknown) => JsonSchema[];
+
 /** The schemas that may apply to one part of a value, worked out once for all values. */
 interface Place<Found> {
   readonly visit: Visit<Found> | undefined;
@@ -33,9 +36,10 @@ const containers = ["properties", "additionalProperties", "items", "prefixItems"
  */
 export function searcher<Found>(
   root: JsonSchema,
-  plan: (schemas: readonly JsonSchema[]) => Visit<Found> | undefined,
+  plan: (schemas: readonly JsonSchema[], branchesOf: BranchesOf) => Visit<Found> | undefined,
 ): (value: unknown) => readonly Found[] {
   const resolve = resolverFor(root);
+  const branchesOf: BranchesOf = (schema) => branches(root, [schema], resolve);
   const ids = new Map<JsonSchema, number>();
   const places = new Map<string, Place<Found> | undefined>();
 
@@ -44,7 +48,7 @@ export function searcher<Found>(
     for (const schema of schemas) if (!ids.has(schema)) ids.set(schema, ids.size);
     const key = schemas.map((schema) => ids.get(schema)).join();
     if (!places.has(key)) {
-      const visit = plan(schemas);
+      const visit = plan(schemas, branchesOf);
       const hasParts = schemas.some((schema) => containers.some((keyword) => keyword in schema));
       places.set(key, visit || hasParts ? { visit, schemas } : undefined);
     }
@@ -85,7 +89,13 @@ export function searcher<Found>(
   const path: (string | number)[] = [];
   const found: Found[] = [];
   return (value) => {
-    if (top) search(top, value);
+    try {
+      if (top) search(top, value);
+    } catch (error) {
+      // Or the next search, for another caller, would start with this one's keys.
+      path.length = found.length = 0;
+      throw error;
+    }
     return found.length === 0 ? NOTHING : found.splice(0);
   };
 }

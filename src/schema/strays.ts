@@ -2,8 +2,8 @@ import { isRecord, type JsonSchema } from "../core/json.ts";
 import { closest } from "../core/spelling.ts";
 import { declaredKeys } from "./declared.ts";
 import type { Path } from "./path.ts";
-import { searcher } from "./places.ts";
-import { branches, constantsOf, propertiesOf, requiredOf, typesOf } from "./tree.ts";
+import { searcher, type BranchesOf } from "./places.ts";
+import { constantsOf, propertiesOf, requiredOf, typesOf } from "./tree.ts";
 
 /** A key that a validator may strip, since the schema that it goes by lists its properties and says nothing of others. */
 export interface Stray {
@@ -27,10 +27,10 @@ interface Member {
 
 /** Makes a function that finds a value's stray keys. Those that nothing declares count only from `depth` steps in. */
 export function strayFinder(root: JsonSchema, depth: number): (value: unknown) => readonly Stray[] {
-  return searcher<Stray>(root, (schemas) => {
+  return searcher<Stray>(root, (schemas, branchesOf) => {
     const { names, others } = declaredKeys(schemas);
-    const isListed = others === "unsaid" && !schemas.some((schema) => hasFreeMember(root, schema));
-    const { members, contested } = unionOf(root, schemas);
+    const isListed = others === "unsaid" && !schemas.some((schema) => hasFreeMember(schema, branchesOf));
+    const { members, contested } = unionOf(schemas, branchesOf);
     if (!isListed && members.length === 0) return undefined;
     return (value, path, found) => {
       if (!isRecord(value)) return;
@@ -60,11 +60,14 @@ export function guesser(value: object, names: ReadonlySet<string>): Guess {
 }
 
 /** The members of the unions among `schemas` that strip keys, and the keys that any member declares. */
-function unionOf(root: JsonSchema, schemas: readonly JsonSchema[]): { members: Member[]; contested: Set<string> } {
+function unionOf(
+  schemas: readonly JsonSchema[],
+  branchesOf: BranchesOf,
+): { members: Member[]; contested: Set<string> } {
   const members: Member[] = [];
   const contested = new Set<string>();
   for (const member of schemas.flatMap(membersOf)) {
-    const all = branches(root, [member]);
+    const all = branchesOf(member);
     // Its own members are among `schemas` too.
     if (all.some((part) => membersOf(part).length > 0)) continue;
     const { names, others } = declaredKeys(all);
@@ -96,10 +99,10 @@ function membersOf(schema: JsonSchema): unknown[] {
 }
 
 /** Whether a union has a member that takes any object, for which no key is a stray. */
-function hasFreeMember(root: JsonSchema, schema: JsonSchema): boolean {
+function hasFreeMember(schema: JsonSchema, branchesOf: BranchesOf): boolean {
   if ("properties" in schema) return false;
   return membersOf(schema).some((member) => {
-    const all = branches(root, [member]);
+    const all = branchesOf(member);
     const types = all.flatMap(typesOf);
     if (all.some((part) => "properties" in part || "required" in part || constantsOf(part))) return false;
     return types.length === 0 || types.includes("object");

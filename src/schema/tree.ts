@@ -23,12 +23,11 @@ export function branches(root: JsonSchema, schemas: readonly unknown[], resolve 
 
 /** Every schema that may apply to the part of a value at `path`. */
 export function schemasAt(root: JsonSchema, path: Path): JsonSchema[] {
-  let schemas = branches(root, [root]);
+  const resolve = resolverFor(root);
+  let schemas = branches(root, [root], resolve);
   for (const step of path) {
-    schemas = branches(
-      root,
-      schemas.map((schema) => childOf(schema, step)),
-    );
+    const children = schemas.map((schema) => childOf(schema, step));
+    schemas = branches(root, children, resolve);
   }
   return schemas;
 }

@@ -89,6 +89,48 @@ test("defaults are filled in through references and lists, each as a copy", asyn
   expect(JSON.stringify(rows)).toBe('[{"tags":["a"],"__proto__":1},{"tags":[],"__proto__":1}]');
 });
 
+const row = { properties: { size: { default: 3 } } };
+test.each<[string, object, unknown, unknown]>([
+  ["a chain of references", { $ref: "#/$defs/alias" }, {}, { size: 3 }],
+  ["allOf", { allOf: [{ $ref: "#/$defs/row" }, { properties: { on: { default: true } } }] }, {}, { size: 3, on: true }],
+  ["a nullable value", { anyOf: [row, { type: "null" }] }, {}, { size: 3 }],
+  ["a map", { additionalProperties: row }, { a: {} }, { a: { size: 3 } }],
+  ["a tuple, by position", { prefixItems: [{}], items: row }, [{}, {}], [{}, { size: 3 }]],
+  ["no member of a union", { anyOf: [row, { properties: { on: { default: true } } }] }, {}, {}],
+  ["no key that a pattern has", { patternProperties: { "^a": {} }, additionalProperties: row }, { a: {} }, { a: {} }],
+  ["no value that is given", row, { size: null }, { size: null }],
+])("defaults come from %s", async (_, it, given, filled) => {
+  const args = argumentsOf({ properties: { it }, $defs: { row, alias: { $ref: "#/$defs/row" } } });
+  const sent = { it: structuredClone(given) };
+  expect([((await args.parse(sent)) as any).args, sent]).toEqual([{ it: filled }, { it: given }]);
+});
+
+test("a property's own default comes before that of its reference", async () => {
+  const unit = { $ref: "#/$defs/unit" };
+  const args = argumentsOf({
+    properties: { a: unit, b: { ...unit, default: "mi" } },
+    $defs: { unit: { default: "km" } },
+  });
+  expect(await args.parse({})).toMatchObject({ args: { a: "km", b: "mi" } });
+});
+
+test("a shape's validator is made at the first call, and kept", async () => {
+  let reads = 0;
+  const n = z.int();
+  const args = argumentsOf(Object.defineProperty({}, "n", { enumerable: true, get: () => (reads++, n) }));
+  const counts = [reads];
+  for (const _ of [1, 2]) {
+    expect(await args.parse({ n: 1 })).toMatchObject({ args: { n: 1 } });
+    counts.push(reads);
+  }
+  expect([counts[1] > counts[0], counts[2]]).toEqual([true, counts[1]]);
+});
+
+test.each(["integer", "number"])("1e999 is no %s, although JSON.parse reads it", async (type) => {
+  const args = new Arguments(compile({ properties: { n: { type } } }, "input"), { repair: true });
+  expect((await args.parse(JSON.parse('{ "n": 1e999 }'))).problem).toMatch(/^- n: got /);
+});
+
 test("refinements are enforced with their own messages, also across fields and when async", async () => {
   const range = z.object({ from: z.int(), to: z.int() }).refine(({ from, to }) => from < to, "from must be below to");
   expect((await argumentsOf(range).parse({ from: 2, to: 1 })).problem).toBe("- from must be below to.");
@@ -214,6 +256,21 @@ describe("undeclared keys in nested objects", () => {
     expect(await parse(tagged, { by: "id", ...both })).toMatchObject({ dropped: ["name"] });
     const renamed = tagged.transform(({ by }) => ({ kind: by }));
     expect(await parse({ who: renamed }, { who: { by: "id", id: 1 } })).toMatchObject({ dropped: [] });
+  });
+
+  test("are not reported where the member that fits takes them, however the union is reached", async () => {
+    const [short, long] = [z.object({ id: z.int() }), z.object({ id: z.int(), name: z.string() })];
+    const both = { id: 1, name: "a" };
+    expect(await parse({ who: z.union([long, short]) }, { who: both })).toMatchObject({ dropped: [] });
+    const shape = { all: z.array(z.union([z.union([short, z.null()]), long])) };
+    expect(await parse(shape, { all: [null, both] })).toMatchObject({ dropped: ["all[1].name"] });
+  });
+
+  test("of one call never show in the next, even if their search failed", async () => {
+    const args = argumentsOf({ first: filter, second: filter });
+    const failing = Object.defineProperty({}, "status", { enumerable: true, get: () => JSON.parse("{") });
+    await expect(async () => args.parse({ first: { staus: 1 }, second: failing })).rejects.toThrow(SyntaxError);
+    expect(await args.parse({ first: { colour: 1 }, second: {} })).toMatchObject({ dropped: ["first.colour"] });
   });
 
   test("are left alone where they are taken or handed on", async () => {

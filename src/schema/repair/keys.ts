@@ -1,5 +1,5 @@
 import { fold } from "../../core/spelling.ts";
-import { regExp } from "../ajv.ts";
+import { regExp } from "../ajv-setup.ts";
 import { isOpen, never, propertyOf, type Node } from "../node.ts";
 import type { Alternative } from "./alternatives.ts";
 

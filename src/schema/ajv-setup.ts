@@ -1,0 +1,73 @@
+import { createRequire } from "node:module";
+import type { Ajv, Options, SchemaValidateFunction } from "ajv";
+import { isRecord } from "../core/json.ts";
+import type { Bundle } from "./bundle.ts";
+import { constrains } from "./keywords.ts";
+import { propertyOf, type Draft, type Node } from "./node.ts";
+
+// Ajv takes longer to load than the rest of a server, and a project that uses only zod never needs it.
+const require = createRequire(import.meta.url);
+
+/** Patterns written for other languages often have escapes, such as `\_`, that unicode mode refuses. */
+export const regExp = Object.assign(
+  (pattern: string, flags: string): RegExp => {
+    try {
+      return new RegExp(pattern, flags);
+    } catch {
+      return new RegExp(pattern);
+    }
+  },
+  { code: "new RegExp" },
+);
+
+const options: Options = {
+  strict: false,
+  logger: false,
+  // JSON.parse reads 1e999 as Infinity.
+  strictNumbers: true,
+  ownProperties: true,
+  meta: false,
+  validateSchema: false,
+  // Without a tolerance, 0.07 is no multiple of 0.01.
+  multipleOfPrecision: 9,
+  // Tidying the code that it writes takes time that grows faster than the schema, and V8 does the same.
+  code: { regExp, optimize: false },
+};
+
+/** An Ajv that knows a bundle's definitions, and calls `step` for each reference that it follows. */
+export function createAjv({ definitions }: Bundle, step: () => true, own: Options): Ajv {
+  const ajv = new (require("ajv/dist/2020.js") as { default: typeof Ajv }).default({ ...options, ...own });
+  (require("ajv-formats") as (ajv: Ajv, options: object) => void)(ajv, { keywords: false });
+  ajv.addKeyword({ keyword: "$step", before: "$ref", schema: false, errors: false, validate: step });
+  ajv
+    .removeKeyword("uniqueItems")
+    .addKeyword({ keyword: "uniqueItems", type: "array", schemaType: "boolean", validate: hasUniqueItems });
+  for (const [ref, definition] of definitions) ajv.addSchema({ ...definition, $step: true }, ref);
+  return ajv;
+}
+
+/** Ajv's own compares each item with each other, which takes minutes for a message full of them. */
+const hasUniqueItems: SchemaValidateFunction = (isAsked: boolean, items: unknown[]) => {
+  if (!isAsked) return true;
+  const places = new Map<string, number>();
+  return items.every((item, index) => {
+    const text = JSON.stringify(item, (_key, part: unknown) =>
+      isRecord(part) ? Object.fromEntries(Object.entries(part).toSorted(([a], [b]) => (a < b ? -1 : 1))) : part,
+    );
+    const earlier = places.get(text);
+    if (earlier === undefined) return places.set(text, index);
+    const message = `must NOT have duplicate items (items ## ${earlier} and ${index} are identical)`;
+    hasUniqueItems.errors = [{ keyword: "uniqueItems", params: {}, message }];
+    return false;
+  });
+};
+
+/** Finishes a node of a bundle that Ajv is to compile. */
+export function forAjv(node: Draft): Node {
+  // Ajv reads ids and anchors out of whatever an unknown keyword holds.
+  for (const keyword of Object.keys(node)) if (!constrains(keyword)) delete node[keyword];
+  // It also passes over a property named `__proto__`, but not over a pattern that matches the name.
+  const proto = propertyOf(node, "__proto__");
+  if (proto) node.patternProperties = { ...node.patternProperties, "^__proto__$": proto };
+  return node;
+}
