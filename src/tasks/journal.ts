@@ -25,7 +25,7 @@ export interface Done {
 }
 
 /** A wait that has no signal yet. */
-export interface OpenWait extends Pick<Attempt, "note" | "startedAt"> {
+export interface OpenWait extends Pick<Attempt, "note"> {
   readonly run: string;
   readonly until: number;
 }
@@ -35,6 +35,8 @@ export interface RunState {
   readonly isHeld: boolean;
   /** No worker has it, and none will until a wait ends. */
   readonly isParked: boolean;
+  /** When it was last written to, or began an attempt. */
+  readonly changedAt: number;
   readonly endedAt: number | undefined;
   /** A run that has ended without one was cancelled. */
   readonly output: string | undefined;

@@ -115,7 +115,6 @@ export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], 
   const isStuck = strandedAt !== undefined && now - Math.max(strandedAt, openedAt) > STUCK_AFTER;
   let status: TaskStatus = questions.length > 0 ? "input_required" : "working";
   if (endedAt !== undefined) status = !ending ? "cancelled" : ending.failure ? "failed" : "completed";
-  const changes = [row.created_at, endedAt ?? Math.floor(progress.at ?? 0), ...waits.map(({ startedAt }) => startedAt)];
   return {
     id: row.id,
     tool: row.tool,
@@ -129,7 +128,7 @@ export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], 
     sleeps: open.flatMap(({ kind, name, until }) => (kind === "sleep" ? { name, until } : [])),
     ending,
     createdAt: row.created_at,
-    updatedAt: Math.max(...changes),
+    updatedAt: Math.max(row.created_at, endedAt ?? Math.max(run.changedAt, Math.floor(progress.at ?? 0))),
     expiresAt: (endedAt ?? now) + row.ttl,
   };
 }

@@ -87,7 +87,7 @@ export class Tasks {
     this.#changed(id);
     const task = toTask(
       { ...row, id, progress: "{}", health: "{}" },
-      { isHeld: false, isParked: false, endedAt: undefined, output: undefined },
+      { isHeld: false, isParked: false, changedAt: 0, endedAt: undefined, output: undefined },
       [],
       this.#openedAt,
     );

@@ -107,6 +107,18 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect(JSON.stringify(await Promise.all(tables.map((table) => rows(depot.store, table))))).not.toContain("-token");
   });
 
+  test("the time of a task's last update moves on when it is answered, with no worker to read the answer", async () => {
+    const depot = await openDepot(kind);
+    const [client, worker] = await Promise.all([depot.client("--no-worker"), depot.worker()]);
+    const id = await client.start("order");
+    const asking = await client.until(id, "input_required");
+    worker.child.kill("SIGTERM");
+    await worker.exited;
+    await client.update(id, { amount: accept({ count: 2 }) });
+    const answered = await client.until(id, "working");
+    expect(Date.parse(answered.lastUpdatedAt)).toBeGreaterThan(Date.parse(asking.lastUpdatedAt));
+  });
+
   test("a task that kills its process every time is given up, and the one beside it is not", async () => {
     const depot = await openDepot(kind, { limits: { taskLease: 1000, taskCrashes: 3 } });
     const client = await depot.client("--no-worker");

@@ -14,6 +14,16 @@ import { QUEUED, RANK, RUNS_OF_OURS, signalName } from "./tables.ts";
 
 const PURGED_AT_ONCE = 500;
 
+interface StateRow {
+  readonly status: string;
+  readonly worker_id: string | null;
+  readonly output: string | null;
+  readonly wait: number;
+  readonly updated: number;
+  readonly attempted: number | null;
+  readonly ended: number | null;
+}
+
 /** Creates the engine's tables if need be. */
 export async function openEngine(database: Database, address: string): Promise<Engine> {
   const driver = await (database.sqlite ? onSqlite(database, database.sqlite) : onPostgres(database, address));
@@ -38,17 +48,19 @@ export class Engine {
   }
 
   async state(id: string): Promise<RunState | undefined> {
-    const { time, now } = this.#driver;
+    const { schema, time, now } = this.#driver;
+    const lastAttempt = `(SELECT MAX(created_at) FROM ${schema}step_attempts WHERE ${RUNS_OF_OURS} AND workflow_run_id = r.id)`;
     const sql = `SELECT status, worker_id, CAST(output AS TEXT) AS output, ${time("finished_at")} AS ended,
-        ${time("available_at")} - ${time(now)} AS wait
-      FROM ${this.#runs}
+        ${time("available_at")} - ${time(now)} AS wait, ${time("updated_at")} AS updated,
+        CASE WHEN finished_at IS NULL THEN ${time(lastAttempt)} END AS attempted
+      FROM ${this.#runs} AS r
       WHERE ${RUNS_OF_OURS} AND id = ?`;
-    type Row = { status: string; worker_id: string | null; output: string | null; ended: number | null; wait: number };
-    const [run] = await this.#query<Row>(sql, id);
+    const [run] = await this.#query<StateRow>(sql, id);
     return (
       run && {
         isHeld: run.worker_id !== null,
         isParked: run.status === "running" && run.worker_id === null && run.wait > 0,
+        changedAt: Math.max(run.updated, run.attempted ?? 0),
         endedAt: run.ended ?? undefined,
         output: run.output ? (JSON.parse(run.output) as string) : undefined,
       }
@@ -63,9 +75,8 @@ export class Engine {
 
   /** Those of one run, or of all. The engine calls a run that waits "running" too. */
   async waits(id?: string): Promise<OpenWait[]> {
-    const { schema, time } = this.#driver;
-    const sql = `SELECT workflow_run_id AS run, config ->> 'note' AS note, context ->> 'timeoutAt' AS until,
-        ${time("created_at")} AS "startedAt"
+    const { schema } = this.#driver;
+    const sql = `SELECT workflow_run_id AS run, config ->> 'note' AS note, context ->> 'timeoutAt' AS until
       FROM ${schema}step_attempts AS a
       WHERE ${RUNS_OF_OURS} ${id === undefined ? "" : "AND workflow_run_id = ?"} AND kind = 'signal-wait' AND status = 'running'
         AND NOT EXISTS (SELECT 1 FROM ${schema}workflow_signals WHERE ${RUNS_OF_OURS} AND step_attempt_id = a.id)
