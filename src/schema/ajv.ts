@@ -167,6 +167,9 @@ function toIssue(error: ErrorObject, value: unknown): Issue {
   const { missingProperty, additionalProperty, unevaluatedProperty } = error.params;
   const key: unknown = missingProperty ?? additionalProperty ?? unevaluatedProperty;
   if (typeof key === "string") path.push(key);
+  // Each member of a union reports what it lacks, and said plainly it would seem that all of that is needed.
+  if (/\/(anyOf|oneOf)\/\d+\/required$/.test(error.schemaPath))
+    return { path, message: "is required by one of the alternatives" };
   const message = error.message ?? `fails "${error.keyword}"`;
   return { path, message, restates: /^must (be|match|have required|NOT have (more|fewer) than)/.test(message) };
 }

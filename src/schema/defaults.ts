@@ -1,6 +1,6 @@
 import { isRecord, type JsonSchema } from "../core/json.ts";
 import { resolverFor } from "./references.ts";
-import { childOf, propertiesOf } from "./tree.ts";
+import { besideNull, childOf, propertiesOf } from "./tree.ts";
 
 /**
  * Makes a function that gives a value with the defaults that a JSON Schema has for absent properties, and never changes
@@ -16,7 +16,12 @@ export function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
     if (!known.has(schema)) {
       const found = new Set([schema].filter(isRecord));
       for (const { $ref, allOf, anyOf, oneOf } of found) {
-        const next = [typeof $ref === "string" ? resolve($ref) : undefined, allOf, soleOf(anyOf), soleOf(oneOf)];
+        const next = [
+          typeof $ref === "string" ? resolve($ref) : undefined,
+          allOf,
+          besideNull(anyOf),
+          besideNull(oneOf),
+        ];
         for (const part of next.flat()) if (isRecord(part)) found.add(part);
       }
       known.set(schema, [...found]);
@@ -50,12 +55,6 @@ export function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
   }
 
   return (value) => fill(sureOf(root), value);
-}
-
-/** The member of a union that is left beside null, as generators write an optional value. */
-function soleOf(union: unknown): unknown {
-  const members = Array.isArray(union) ? union.filter((member) => !isRecord(member) || member["type"] !== "null") : [];
-  return members.length === 1 ? members[0] : undefined;
 }
 
 /** Whether a key may be one of `patternProperties`, to which `additionalProperties` does not apply. */

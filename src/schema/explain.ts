@@ -2,6 +2,7 @@ import { isRecord, preview, type JsonSchema } from "../core/json.ts";
 import type { Issue } from "./ajv.ts";
 import { nameOf, valueAt, type Path } from "./path.ts";
 import { branches, constantsOf, propertiesOf, schemasAt, typesOf } from "./tree.ts";
+import { upgrade } from "./upgrade.ts";
 import { isSafeIntegerBound } from "./values.ts";
 
 const MAX_LINES = 20;
@@ -62,8 +63,10 @@ function describe(root: JsonSchema, schemas: readonly JsonSchema[], nested = fal
 function describeType(root: JsonSchema, schema: JsonSchema, type: string, nested: boolean): string {
   if (type === "null") return "null";
   if (type === "boolean") return "true or false";
+  // As it is enforced, which for an unsigned format or an older draft's bound is not as it is written.
+  const enforced = upgrade(schema);
   const notes = Object.entries(constraints).flatMap(([keyword, say]) => {
-    const limit = schema[keyword];
+    const limit = enforced[keyword];
     if (typeof limit === "number") return isSafeIntegerBound(keyword, limit) ? [] : say(String(limit));
     // A format's name says more than the long pattern that zod writes beside it.
     return typeof limit === "string" && !(keyword === "pattern" && "format" in schema) ? say(limit) : [];

@@ -61,3 +61,9 @@ export function constantsOf(schema: JsonSchema): unknown[] | undefined {
   if ("const" in schema) return [schema["const"]];
   return Array.isArray(schema["enum"]) ? schema["enum"] : undefined;
 }
+
+/** The only member of a union that is not for null, if it has only one. */
+export function besideNull(union: unknown): JsonSchema | undefined {
+  const [first, ...others] = Array.isArray(union) ? union.filter((part) => member(part, "type") !== "null") : [];
+  return others.length === 0 && isRecord(first) ? first : undefined;
+}

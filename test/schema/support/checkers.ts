@@ -29,6 +29,8 @@ export function expectAccepted(tool, target): void {
   expect(ListToolsResultSchema.safeParse({ tools: [tool] }).error).toBeUndefined();
   if (target === "raw") return;
   for (const metaschema of metaschemas) expect(metaschema(tool.inputSchema) || metaschema.errors).toBe(true);
+  // Lint lets a flat parameter be null too, which lowering has no need of.
+  for (const node of target === "flat" ? nodesOf(tool.inputSchema) : []) expect(node.type).toBeTypeOf("string");
   if (target === "openai-strict") expect(toStrictJsonSchema(tool.inputSchema)).toEqual(tool.inputSchema);
   if (target === "anthropic-strict") {
     // The transform also moves legal keywords into descriptions, so only the structure can be compared.

@@ -1,7 +1,7 @@
-import { isRecord, member, preview } from "../../../core/json.ts";
+import { isRecord, member, preview, type JsonSchema } from "../../../core/json.ts";
 import { patternFault, words } from "../../dialects.ts";
 import { constrains } from "../../keywords.ts";
-import { constantsOf, propertiesOf, typesOf } from "../../tree.ts";
+import { besideNull, constantsOf, propertiesOf, typesOf } from "../../tree.ts";
 import { scalarTypes } from "../../values.ts";
 import { eachKeyword, errors, warnings, when, type Rule } from "../rule.ts";
 import { isObjectSchema, optionalOf, type Place } from "../subject.ts";
@@ -29,6 +29,13 @@ function isIgnored(place: Place, keyword: string, consumer: Consumer): boolean {
   const { keywords, refused } = dialectOf(consumer);
   if (consumer === "gemini-json" && "$ref" in place.schema) return !keyword.startsWith("$");
   return constrains(keyword) && !keywords!.has(keyword) && !refused?.has(keyword);
+}
+
+/** Generators write an optional parameter as one that may also be null, in either of two ways. */
+function withoutNull(schema: JsonSchema): JsonSchema {
+  const [type, ...others] = typesOf(schema).filter((name) => name !== "null");
+  if (type !== undefined) return others.length === 0 ? { ...schema, type } : schema;
+  return besideNull(schema["anyOf"]) ?? schema;
 }
 
 /** Rules for the targets that take only a subset of JSON Schema. */
@@ -184,13 +191,14 @@ export const subsetRules: readonly Rule[] = [
   },
   {
     id: "nesting",
-    summary: "A parameter that is not a string, number, boolean or list of those, or that is an enum",
+    summary: "A parameter that is not a string, number, boolean or list of those, null aside; or that is an enum",
     targets: errors("flat"),
     source: "Frameworks' guides; MCP itself allows nesting",
     fix: "Take it as a plain string or as JSON text.",
     place({ schema, path, under }) {
       if (under !== "properties" || path.length !== 2) return [];
-      const leaf = schema["type"] === "array" ? schema["items"] : schema;
+      const value = withoutNull(schema);
+      const leaf = value["type"] === "array" ? value["items"] : value;
       if (!isRecord(leaf) || !scalarTypes.includes(leaf["type"])) return [[path, "The parameter is not flat."]];
       return when(constantsOf(leaf) ?? leaf["oneOf"] ?? leaf["anyOf"], path, "The parameter is an enum or a union.");
     },
