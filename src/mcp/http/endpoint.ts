@@ -31,11 +31,6 @@ export class Endpoint {
     this.transfers = createTransfers(dispatcher.runtime.limits);
   }
 
-  /** Whether it listens, or has had a request. */
-  get isInUse(): boolean {
-    return this.#isPrepared;
-  }
-
   /** With no `path`, the host app has done the routing, and any path is the endpoint. Never rejects. */
   async handle(request: HttpRequest, response: HttpResponse, path: string | undefined): Promise<void> {
     const { runtime, ledger } = this.#dispatcher;

@@ -70,7 +70,7 @@ export class ModernEra {
 
   #retry(exchange: Exchange, envelope: Envelope, peer: Peer, dialect: Dialect): string | void {
     const { request } = exchange;
-    const state = decodeState(request.params["requestState"]);
+    const state = decodeState(request.params["requestState"], this.#runtime.limits.messageDepth);
     const responses = objectParam(request.params, "inputResponses");
     if (state.call !== digest(identify(request, peer))) {
       throw invalidParams(

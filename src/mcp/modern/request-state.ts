@@ -1,4 +1,4 @@
-import { isRecord } from "../../core/json.ts";
+import { isRecord, nestsDeeperThan } from "../../core/json.ts";
 import { digest } from "../../store/digest.ts";
 import { invalidParams } from "../jsonrpc.ts";
 
@@ -35,10 +35,11 @@ export function encodeState(state: RequestState): string {
   return `${payload}.${digest(payload)}`;
 }
 
-export function decodeState(text: unknown): RequestState {
+/** `depth` is the limit on a message's. An answer lies as deep in a state as it did in the message that brought it. */
+export function decodeState(text: unknown, depth: number): RequestState {
   const [, payload, checksum] = (typeof text === "string" && /^([\w-]+)\.([\w-]+)$/.exec(text)) || [];
   const state = payload !== undefined && checksum === digest(payload) ? parse(payload) : undefined;
-  if (isState(state)) return state;
+  if (isState(state) && !nestsDeeperThan(state, depth)) return state;
   throw invalidParams("The requestState was altered, or is not from this server. Send it back exactly as it came.");
 }
 
