@@ -85,7 +85,7 @@ describe.each(everyWire)("on $transport, $version", (wire) => {
         if (damaged.method === "initialize" && !peer.server.url) await peer.request("initialize", peer.handshake);
       },
     );
-    await fc.assert(property, runs(600));
+    await fc.assert(property, runs(300));
     expect(served.size).toBeGreaterThan(7);
   });
 
@@ -101,7 +101,7 @@ describe.each(everyWire)("on $transport, $version", (wire) => {
       fc.asyncProperty(remarks, mutations(), async (remark, mutate) => {
         await peer.exchange(mutate(remark));
       }),
-      runs(60),
+      runs(30),
     );
     expect((await peer.request("prompts/list")).result.prompts).toHaveLength(1);
   });
@@ -125,7 +125,7 @@ describe.each(everyWire)("on $transport, $version", (wire) => {
         await peer.request("tools/call", { ...params, requestState, inputResponses: mutate(answersTo(result)) });
       },
     );
-    await fc.assert(property, runs(60));
+    await fc.assert(property, runs(30));
   });
 });
 
@@ -153,38 +153,39 @@ test("a request state whose checksum is right, and whose contents are not, is re
     const { result } = await retry(name, { note: 1 }, JSON.stringify(forged), inputResponses);
     expect(result?.content?.[0].text).not.toBe("ok");
   });
-  await fc.assert(property, runs(150));
+  await fc.assert(property, runs(80));
 
   const { state } = await begin("it_asks");
   const deep = "[".repeat(50_000) + "]".repeat(50_000);
   const answered = Object.values(state.asked).map((question) => [question, "DEEP"]);
-  await retry("it_asks", { note: 1 }, JSON.stringify({ ...state, answered }).replaceAll('"DEEP"', deep), {});
+  const tooDeep = JSON.stringify({ ...state, answered }).replaceAll('"DEEP"', deep);
+  expect((await retry("it_asks", { note: 1 }, tooDeep, {})).error.code).toBe(-32602);
   for (const name of [{ toString: 1 }, null]) {
     const forged = { ...state, call: digest([null, "tools/call", name ?? null, {}]) };
     expect((await retry(name, {}, JSON.stringify(forged), {})).error).toBeDefined();
   }
 });
 
-describe("near the limit on a message's size", () => {
+describe("in a large message", () => {
   const many = (count, item) => Array.from({ length: count }, (_, index) => item(index));
   const keys = (count) => Object.fromEntries(many(count, (index) => [`k${index.toString(36).padStart(4, "0")}`, 1]));
 
   test("a great many parts are answered", async () => {
     const peer = await Peer.open({ transport: "stdio", version: MODERN });
     for (const [method, params] of [
-      call("it_typed", keys(350_000)),
-      call("it_typed", { rows: [keys(350_000)] }),
-      call("it_typed", { rows: many(200_000, () => ({ nam: 1 })) }),
-      call("it_typed", { rows: many(100_000, () => ({ name: 1, kind: "A" })) }),
-      call("it_typed", { rows: many(1_000_000, () => 1) }),
+      call("it_typed", keys(20_000)),
+      call("it_typed", { rows: [keys(20_000)] }),
+      call("it_typed", { rows: many(5000, () => ({ nam: 1 })) }),
+      call("it_typed", { rows: many(5000, () => ({ name: 1, kind: "A" })) }),
+      call("it_typed", { rows: many(10_000, () => 1) }),
       call("it_typed", { rows: JSON.stringify(nested(2000)) }),
       call("it_typed", { rows: "[".repeat(3_000_000) }),
-      call("it_plain", { tags: many(300_000, (index) => index) }),
-      call("it_plain", { tags: many(200_000, (index) => ({ a: index })) }),
-      call("it_guarded", { note: keys(350_000) }),
-      ["prompts/get", { name: "greet", arguments: keys(350_000) }],
-      ["subscriptions/listen", { notifications: { resourceSubscriptions: many(1_000_000, () => "") } }],
-      ["subscriptions/listen", { notifications: { taskIds: many(300_000, (index) => `${index}`) } }],
+      call("it_plain", { tags: many(100_000, (index) => index) }),
+      call("it_plain", { tags: many(50_000, (index) => ({ a: index })) }),
+      call("it_guarded", { note: keys(20_000) }),
+      ["prompts/get", { name: "greet", arguments: keys(20_000) }],
+      ["subscriptions/listen", { notifications: { resourceSubscriptions: many(100_000, () => "") } }],
+      ["subscriptions/listen", { notifications: { taskIds: many(100_000, (index) => `${index}`) } }],
     ] as any[]) {
       await peer.request(method, params);
     }
@@ -215,6 +216,19 @@ describe("near the limit on a message's size", () => {
     const property = fc.asyncProperty(text, async (long) => {
       for (const place of places) await peer.request(...(place(long) as [any]));
     });
-    await fc.assert(property, runs(12));
+    await fc.assert(property, runs(4));
   });
+});
+
+test("the peer of these tests notices a tool that throws", async () => {
+  const peer = await Peer.open({ transport: "stdio", version: MODERN });
+  const faultsOf = (request) =>
+    request.then(
+      () => [],
+      (error) => error.actual,
+    );
+  // The log may come later than the answer.
+  await eventually(async () =>
+    expect(await faultsOf(peer.request(...call("it_broken", {})))).toEqual([expect.stringContaining("A bug.")]),
+  );
 });

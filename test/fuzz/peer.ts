@@ -5,7 +5,7 @@ import { expect, onTestFinished } from "vitest";
 import { atMost } from "../../src/core/waiting.ts";
 import { serve } from "../support/process.ts";
 import { META, MODERN } from "../support/wire.ts";
-import { HANG } from "./support.ts";
+import { ERRORS, HANG } from "./support.ts";
 
 export const project = join(import.meta.dirname, "project");
 
@@ -74,7 +74,7 @@ export class Peer {
     const faults = [
       reply.hasHung && "no answer",
       (reply.status >= 500 || reply.error?.code === -32603) && JSON.stringify(reply),
-      ...(this.server.stderr.match(/^.*"level":"error".*$/gm) ?? []),
+      ...(this.server.stderr.match(ERRORS) ?? []),
     ];
     this.server.stderr = "";
     expect(faults.filter(Boolean), JSON.stringify([message, options]).slice(0, 3000)).toEqual([]);

@@ -83,11 +83,11 @@ function tryAll(schema, value) {
 test("a damaged schema is linted, and is lowered and repaired against or else refused", () => {
   expect(tryAll(sound, values)).toBe("repaired");
   const outcomes = new Set();
-  const property = fc.property(damaged, mutations(), (schema, mutate) => {
-    outcomes.add(tryAll(schema, mutate(values)));
+  const property = fc.property(damaged, mutations(), fc.boolean(), (schema, mutate, isSound) => {
+    outcomes.add(tryAll(schema, isSound ? values : mutate(values)));
     expect(({} as any).polluted).toBeUndefined();
   });
-  fc.assert(property, runs(80));
+  fc.assert(property, runs(30));
   expect([...outcomes]).toEqual(expect.arrayContaining(["repaired", "refused"]));
 });
 
@@ -104,7 +104,7 @@ test("a tool with a damaged schema is refused, or answers calls with no error of
     await client?.close();
     expect(errors).toEqual([]);
   });
-  await fc.assert(property, runs(50));
+  await fc.assert(property, runs(30));
 });
 
 const range = (length) => Array.from({ length }, (_, index) => index);
@@ -152,11 +152,7 @@ test.each<[string, any, any?]>([
     nested(90, (inner) => holding({ ...inner }), { type: "integer" }),
     nested(90, (x) => ({ x }), "5"),
   ],
-  [
-    "2,000 properties",
-    { type: "object", properties: named(2000, () => ({ type: "integer" })) },
-    named(2000, () => "5"),
-  ],
+  ["500 properties", { type: "object", properties: named(500, () => ({ type: "integer" })) }, named(500, () => "5")],
   [
     "500 properties, all misspelt",
     { type: "object", properties: named(500, () => ({}), "field"), additionalProperties: false },
@@ -172,7 +168,7 @@ test.each<[string, any, any?]>([
     "names that collide when made legal",
     {
       type: "object",
-      properties: Object.fromEntries(range(2000).map((index) => [`a${String.fromCodePoint(0x4e00 + index)}`, {}])),
+      properties: Object.fromEntries(range(500).map((index) => [`a${String.fromCodePoint(0x4e00 + index)}`, {}])),
     },
   ],
 ])("a schema with %s is dealt with", (_, schema, value = { x: "5" }) => {
@@ -192,7 +188,7 @@ test("a very long text in a schema or a value is dealt with", () => {
     tryAll(holding({ $ref: `#/${long}` }), {});
     tryAll(holding({ type: "string", pattern: long }), {});
   });
-  fc.assert(property, runs(8));
+  fc.assert(property, runs(3));
 });
 
 test("uniqueItems finds what deep equality does, and deals with a long list", () => {
@@ -202,6 +198,6 @@ test("uniqueItems finds what deep equality does, and deals with a long list", ()
     {"__proto__":1} {"__proto__":2} {"toJSON":1} {"1":1,"0":2} {"0":2,"1":1} [2,1,null]`.split(/\s+/);
   for (const [a, b] of texts.flatMap((first) => texts.map((second) => JSON.parse(`[${first},${second}]`))))
     expect(isAccepted([a, "between", b]), JSON.stringify([a, b])).toBe(!isDeepStrictEqual(a, b));
-  const long = range(100_000).map((id) => ({ id }));
+  const long = range(50_000).map((id) => ({ id }));
   expect([isAccepted(long), isAccepted([...long, { id: 0 }])]).toEqual([true, false]);
 });

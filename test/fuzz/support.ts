@@ -1,4 +1,4 @@
-import { runInNewContext } from "node:vm";
+import { createContext, Script } from "node:vm";
 import fc from "fast-check";
 
 /** For a long run with another seed: `RUNS=20 SEED=7 npx vitest run test/fuzz --test-timeout 0`. */
@@ -9,9 +9,14 @@ export function runs(base) {
 /** What takes longer has hung. Each input here takes milliseconds in linear time, and minutes in quadratic. */
 export const HANG = 30_000;
 
+/** Finds the errors in a server's log, with their stacks. */
+export const ERRORS = /^error: .*(\n  .*)*/gm;
+
+const [script, context] = [new Script("work()"), createContext()];
+
 /** Runs `work`, and throws if it hangs. A test's own time-out cannot stop code that never yields. */
 export function promptly(work) {
-  return runInNewContext("work()", { work }, { timeout: HANG });
+  return script.runInContext(Object.assign(context, { work }), { timeout: HANG });
 }
 
 /** Text made of `pieces`, any of which may be repeated to `length` characters, as backtracking needs. */

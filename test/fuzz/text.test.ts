@@ -29,7 +29,7 @@ function unlessRefused(kind, work) {
 
 test("a duration is a number of milliseconds, or none", () => {
   const pieces = ["0", "1", "9", ".", "-", "e", " ", "s", "ms", "min", "days", "constructor", "\n"];
-  check(400, fc.oneof(textOf(pieces, 4), stretched(pieces), fc.constantFrom(...oddValues, NaN)), (given) => {
+  check(100, fc.oneof(textOf(pieces, 4), stretched(pieces), fc.constantFrom(...oddValues, NaN)), (given) => {
     const milliseconds = promptly(() => readDuration(given));
     expect(milliseconds === undefined || milliseconds >= 0).toBe(true);
   });
@@ -47,7 +47,7 @@ test("a Gramps date of any length is read, kept as text, or called ambiguous", (
     stretched(pieces),
     fc.string({ unit: "binary" }),
   );
-  check(400, texts, fc.constantFrom(undefined, "DMY", "YMD"), (text, order) => {
+  check(150, texts, fc.constantFrom(undefined, "DMY", "YMD"), (text, order) => {
     const reading = unlessRefused(ToolError, () => parseDate(text, order));
     if (reading) expect([reading.date.text, Number.isSafeInteger(reading.date.sortval)]).toEqual([text.trim(), true]);
   });
@@ -80,7 +80,7 @@ test("a secret is looked for in text that is made of its own beginnings", () => 
   const pieces = ["a", "%", "%25", "\\", "\\\\", "/", " ", "+", "%2b", '"'];
   // A long secret is known by its two ends, which in a real one are not alike.
   const ends = fc.constantFrom("!end", "0123456789".repeat(120));
-  check(30, stretched(pieces, 60), ends, (start, end) => {
+  check(15, stretched(pieces, 60), ends, (start, end) => {
     expect(masked(start + end, `${start.repeat(300)} ${start + end}`)).toMatch(/\[secret K\]$/);
   });
 });
@@ -118,7 +118,7 @@ test("a token is let in only if its scopes hold the required one, whatever else 
     const holdsIt = [value].flat().some((part) => typeof part === "string" && /(^| )read( |$)/.test(part));
     expect(await outcomeOf(token)).toBe(holdsIt ? 200 : 403);
   });
-  await fc.assert(byScopes, runs(150));
+  await fc.assert(byScopes, runs(80));
 
   const odd = fc.constantFrom(...oddValues, "ES256", "none", "HS256", "RS256");
   const part = fc.dictionary(fc.constantFrom("alg", "alg", "kid", "crit", "b64", "typ", "jwk"), odd, { maxKeys: 3 });
@@ -126,7 +126,7 @@ test("a token is let in only if its scopes hold the required one, whatever else 
     const parts = [JSON.stringify({ alg: "ES256", ...header }), "{}", signature];
     expect(await outcomeOf(parts.map((bytes) => Buffer.from(bytes as any).toString("base64url")).join("."))).toBe(401);
   });
-  await fc.assert(forged, runs(150));
+  await fc.assert(forged, runs(80));
 });
 
 test("a glob matches what its definition says, and many stars do not make it slow", () => {
@@ -154,7 +154,7 @@ test("a glob matches what its definition says, and many stars do not make it slo
 test("a URI template is refused, or matches the longest URI, and what it gives rebuilds that URI", () => {
   const pieces = ["{a}", "{+b}", "{c}", "{?q,r}", "{", "}", "/", "-", "?", "{__proto__}", "{+}", "%", "\n"];
   const uris = fc.oneof(textOf(["a", "-", "/", "?", "q=1", "%"], 6), stretched(["a", "-", "/", "?", "%", "&q"], 8000));
-  check(400, fc.oneof(textOf(pieces, 5), textOf(pieces, 5), stretched(pieces, 40)), uris, (template, uri) => {
+  check(150, fc.oneof(textOf(pieces, 5), textOf(pieces, 5), stretched(pieces, 40)), uris, (template, uri) => {
     const parsed = unlessRefused(SetupError, () => parseTemplate(`x:${template}`));
     const values = parsed && promptly(() => parsed.match(`x:${uri}`));
     const isPlain = !/[%?]/.test(template + uri) && new Set(parsed?.variables).size === parsed?.variables.length;

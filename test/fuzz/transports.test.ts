@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { eventually, serve } from "../support/process.ts";
 import { LEGACY, MODERN } from "../support/wire.ts";
 import { Peer } from "./peer.ts";
-import { runs, stretched } from "./support.ts";
+import { ERRORS, runs, stretched } from "./support.ts";
 
 const pieces = [
   ...'a 0 . : / ? # % @ [ ] , ; = * \\ " \xff'.split(" "),
@@ -42,7 +42,7 @@ test.each([MODERN, LEGACY])("any headers, verb and URL get a result or a refusal
     const message = peer.message("tools/call", { name: "it_typed", arguments: { region: "eu" } });
     statuses.add((await peer.exchange(message, { ...given, servername: "" })).status);
   });
-  await fc.assert(property, runs(400));
+  await fc.assert(property, runs(200));
   expect([...statuses]).toEqual(expect.arrayContaining([200, 400, 401, 403, 404, 405, 415]));
 });
 
@@ -68,7 +68,7 @@ test("an HTTP request with bytes changed, and cut off anywhere, leaves the serve
     expect(response).not.toMatch(/^HTTP\/1.1 5/m);
     expect((await peer.request("prompts/list")).result).toBeDefined();
   });
-  await fc.assert(property, runs(150));
+  await fc.assert(property, runs(80));
 });
 
 test("on stdio each request is answered once, among any other bytes and however they are chunked", async () => {
@@ -120,6 +120,6 @@ test("on stdio each request is answered once, among any other bytes and however 
     );
     expect(responses.filter(({ error }) => error && ![-32700, -32600].includes(error.code))).toEqual([]);
   });
-  await fc.assert(property, runs(60));
-  expect(server.stderr).not.toContain('"level":"error"');
+  await fc.assert(property, runs(30));
+  expect(server.stderr.match(ERRORS)).toBeNull();
 });

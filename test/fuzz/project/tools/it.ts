@@ -6,7 +6,7 @@ export const typed = tool({
     count: z.int().default(1),
     rows: z.array(z.object({ name: z.string(), kind: z.enum(["a", "b"]).optional() })).optional(),
   },
-  execute: ({ count }, { progress, log }) => (progress({ percent: 1 }), log("info", "Ran"), `${count}`),
+  execute: ({ count }, { progress, log }) => (progress({ percent: 1 }), log.info("Ran"), `${count}`),
 });
 
 export const plain = tool({
@@ -33,3 +33,5 @@ export const job = tool({
   args: { asks: z.boolean().default(false), note: z.unknown().optional() },
   execute: async (args, { input }) => (args.asks ? input("who", "Who?", { name: z.string() }) : "ok"),
 });
+
+export const broken = tool({ execute: () => Promise.reject(new TypeError("A bug.")) });
