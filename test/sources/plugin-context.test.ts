@@ -230,7 +230,9 @@ test("over HTTP, a thrown message reaches the model, abort fires, and sessionID 
 });
 
 test("the manual's example does what the manual says", async () => {
-  const page = readFileSync(join(repository, "docs/tool-files.md"), "utf8");
+  const page = ["tool-files", "tool-permissions"]
+    .map((name) => readFileSync(join(repository, `docs/${name}.md`), "utf8"))
+    .join("\n");
   const snippets = [...page.matchAll(/^```(?:ts|jsonc)\n\/\/ (\S+)\n([^]*?)^```/gm)];
   const root = folderWith({
     ...Object.fromEntries(snippets.map(([, file, code]) => [file, code])),
