@@ -1,5 +1,6 @@
 import { toDateOrder, type DateOrder } from "./dates/day.ts";
 import { meansReadOnly, textOf, valueOf } from "./environment.ts";
+import { didYouMean } from "./wording.ts";
 
 /** Which files the tools may send and receive. */
 export interface MediaOptions {
@@ -47,6 +48,8 @@ const USUAL_MAX_BYTES = 5 * 1024 ** 2;
 
 /** Throws for a value that makes no sense. One that is missing is left for `missingSettings`. */
 export function resolveSettings({ env = process.env, media = {}, ...given }: GrampsOptions): Settings {
+  checkNames(given, ["url", "username", "password", "readOnly", "dateOrder", "profile", "apiKey", "media", "env"]);
+  checkNames(media, ["maxBytes", "allowedTypes", "allowPrivate", "uploadDir"]);
   const text = (name: string): string => textOf(env, name) ?? "";
   const flag = (name: string): boolean => valueOf(env, name, "true or false", toBoolean) ?? false;
 
@@ -89,6 +92,12 @@ export function missingSettings({ url, username, password }: Settings): string |
   if (names.length === 0) return undefined;
   const fix = "Give the address of Gramps Web, and a user name and password for it, in the server's settings.";
   return `${names.join(", ")} ${names.length > 1 ? "are" : "is"} not set. ${fix}`;
+}
+
+/** Nothing checks the types of a config or a script, and to overlook a misspelt `readOnly` would let an assistant write. */
+function checkNames(given: object, names: readonly (keyof GrampsOptions | keyof MediaOptions)[]): void {
+  const unknown = Object.keys(given).find((key) => !names.some((name) => name === key));
+  if (unknown !== undefined) throw new Error(`gramps() has no option "${unknown}".${didYouMean(unknown, names)}`);
 }
 
 function toApiUrl(text: string): string {

@@ -120,6 +120,13 @@ test.each([
   expect(() => gramps({ env })).toThrow(message);
 });
 
+test.each<[object, string]>([
+  [{ readonly: true }, 'no option "readonly". Did you mean "readOnly"?'],
+  [{ media: { maxbytes: 1 } }, 'no option "maxbytes". Did you mean "maxBytes"?'],
+])("a misspelt option is refused: %j", (options, message) => {
+  expect(() => gramps({ env: {}, ...options })).toThrow(message);
+});
+
 describe("profiles", () => {
   const names = (options) => gramps({ env: {}, ...options }).tools.map(({ name }) => name);
 
