@@ -65,5 +65,6 @@ function inWords({ date, warning = "" }: Reading): string {
   if (date.modifier === modifiers.text) return warning;
   const [iso, words] = [formatDate(date), formatDate(date, "words")];
   if (!words) return "No date.";
-  return joined(" ", `Read as ${joined(", shown in Gramps as ", words, iso !== words && iso)}.`, warning);
+  const sentence = `Read as ${joined(", shown in Gramps as ", words, iso !== words && iso)}`;
+  return joined(" ", sentence.replace(/\.?$/, "."), warning);
 }
