@@ -44,9 +44,10 @@ export class ExpiringMap<Key, Value> {
     if (!this.#timer) this.#sweep();
   }
 
-  delete(key: Key): void {
+  /** False if it was not there. */
+  delete(key: Key): boolean {
     this.#weight -= this.#entries.get(key)?.weight ?? 0;
-    this.#entries.delete(key);
+    return this.#entries.delete(key);
   }
 
   clear(): void {

@@ -30,12 +30,13 @@ export class Dispatcher {
 
   /** Without a session, the request is served as 2026-07-28. The transport abandons the exchange if the client leaves. */
   dispatch(request: RpcRequest, outlet: Outlet, peer: Peer, session?: Session): Exchange {
-    const refusal = this.#refusalOf(request);
+    const legacy = isModern(request) ? undefined : session;
+    const refusal = this.#refusalOf(request, legacy !== undefined);
     const exchange = new Exchange(request, outlet, this.ledger);
     const serve = (): string | Running<string> | void => {
       if (refusal) throw refusal;
       session?.track(exchange);
-      return session && !isModern(request) ? session.serve(exchange, peer) : this.#modern.serve(exchange, peer);
+      return legacy ? legacy.serve(exchange, peer) : this.#modern.serve(exchange, peer);
     };
     if (isObserved()) observeRequest(this.runtime, exchange, peer, session).within(() => exchange.answer(serve));
     else exchange.answer(serve);
@@ -54,9 +55,9 @@ export class Dispatcher {
   }
 
   /** A retry that brings a parked call its answer is no new work. Nor is a ping, by which a client tells busy from dead. */
-  #refusalOf(request: RpcRequest): Error | undefined {
-    if (!this.#draining && this.ledger.tallyOf(request).hasRoom(request.size)) return undefined;
-    if (this.#modern.holds(request.params["requestState"])) return undefined;
+  #refusalOf(request: RpcRequest, isLegacy: boolean): Error | undefined {
+    if (!this.#draining && this.ledger.hasRoomFor(request)) return undefined;
+    if (!isLegacy && this.#modern.holds(request.params["requestState"])) return undefined;
     if (this.#draining) return shuttingDown();
     return request.method === "ping" ? undefined : overloaded();
   }

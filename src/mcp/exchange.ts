@@ -78,6 +78,7 @@ export class Exchange {
   /** `result` is JSON text, so that a list can be encoded once and sent many times. */
   resolve(result: string): void {
     const { id } = this.request;
+    this.#ledger.noteResult(this.request, result);
     this.finish(`{"jsonrpc":"2.0","id":${typeof id === "number" ? id : JSON.stringify(id)},"result":${result}}`, 200);
   }
 

@@ -1,6 +1,7 @@
 import type { Logger } from "../core/context.ts";
 import type { Limits } from "../core/limits.ts";
 import { unavailable, type RpcError, type RpcRequest } from "./jsonrpc.ts";
+import { NOTABLE_BYTES, Transfers } from "./transfers.ts";
 
 /** One kind of work in progress: how much there is, and the size of the messages that it holds on to. */
 export class Tally {
@@ -32,17 +33,6 @@ export class Tally {
     this.#count--;
     this.#bytes -= bytes;
   }
-
-  /** Counts `work` until it settles, or throws a 503 and does not start it. */
-  async during<Result>(work: () => Promise<Result>, bytes = 0): Promise<Result> {
-    if (!this.hasRoom(bytes)) throw overloaded();
-    this.add(bytes);
-    try {
-      return await work();
-    } finally {
-      this.remove(bytes);
-    }
-  }
 }
 
 /**
@@ -50,24 +40,38 @@ export class Tally {
  * room: a server that is full of calls has to take the answers and cancellations that would end them.
  */
 export class Ledger {
-  /** HTTP messages that wait for `authenticate` or for their session to be read. */
-  readonly arriving: Tally;
   /** Requests that have not been answered yet. */
   readonly requests: Tally;
   /** Streams of change notifications. */
   readonly streams: Tally;
+  readonly transfers: Transfers;
   readonly log: Logger;
+  /** The kinds of request that have had a large result. Only these need wait while clients are behind in reading. */
+  readonly #bulky = new Set<string>();
 
-  constructor({ openRequests, openStreams, requestBytes }: Limits, log: Logger) {
+  constructor(limits: Limits, log: Logger) {
     this.log = log;
-    this.arriving = new Tally(openRequests, requestBytes);
-    this.requests = new Tally(openRequests, requestBytes);
-    this.streams = new Tally(openStreams, requestBytes);
+    this.requests = new Tally(limits.openRequests, limits.requestBytes);
+    this.streams = new Tally(limits.openStreams, limits.requestBytes);
+    this.transfers = new Transfers(limits, log);
+  }
+
+  hasRoomFor(request: RpcRequest): boolean {
+    if (!this.tallyOf(request).hasRoom(request.size)) return false;
+    return this.transfers.makeRoom() || !this.#bulky.has(kindOf(request));
+  }
+
+  noteResult(request: RpcRequest, result: string): void {
+    if (result.length > NOTABLE_BYTES) this.#bulky.add(kindOf(request));
   }
 
   tallyOf({ method }: RpcRequest): Tally {
     return method === "subscriptions/listen" ? this.streams : this.requests;
   }
+}
+
+function kindOf({ method, params: { name } }: RpcRequest): string {
+  return method === "tools/call" && typeof name === "string" ? `${method} ${name}` : method;
 }
 
 export function overloaded(): RpcError {

@@ -16,6 +16,7 @@ export class Run {
   // Made on first use: most calls never look at their signal, and one costs a tenth of a whole call.
   #controller: AbortController | undefined;
   #clock: NodeJS.Timeout | undefined;
+  #progressAt = performance.now();
   #questions: Map<string, AbortController> | undefined;
   #fail: ((error: unknown) => void) | undefined;
 
@@ -43,7 +44,7 @@ export class Run {
   /** Runs `work` until it settles, times out or is cancelled. `recover` turns a failure into a result, or throws. */
   start<Result>(work: () => Promise<Result>, recover: (error: unknown) => Result): Running<Result> {
     this.host.runs.add(this);
-    // Most calls are over by then, and so never need a timer.
+    // Over HTTP most calls are over by then, and so never need a timer.
     process.nextTick(() => this.#startClock());
     const result = new Promise<Result>((resolve, reject) => {
       this.#fail = (error) => {
@@ -76,7 +77,7 @@ export class Run {
   }
 
   noteProgress(): void {
-    this.#clock?.refresh();
+    this.#progressAt = performance.now();
   }
 
   /** Stops the clock while `ask` waits for an answer. The signal it gets fires when the call ends. */
@@ -91,6 +92,7 @@ export class Run {
       return await ask(controller);
     } finally {
       questions.delete(key);
+      this.noteProgress();
       this.#startClock();
     }
   }
@@ -98,11 +100,15 @@ export class Run {
   #startClock(): void {
     if (this.#ended || this.#clock || this.#questions?.size) return;
     const timeout = this.entry.rules.timeout ?? this.host.limits.timeout;
-    this.#clock = setTimeout(() => {
+    const progressAt = this.#progressAt;
+    const expire = (): void => {
+      this.#clock = undefined;
+      if (this.#progressAt !== progressAt) return this.#startClock();
       const message = `${this.entry.subject} timed out after ${timeout / 1000} s without progress.`;
       this.host.log("warn", message);
       this.#abort("TimeoutError", message);
-    }, asDelay(timeout));
+    };
+    this.#clock = setTimeout(expire, asDelay(Math.max(0, Math.ceil(progressAt + timeout - performance.now()))));
   }
 
   #stopClock(): void {

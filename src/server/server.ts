@@ -5,6 +5,7 @@ import type { Notify } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { randomId } from "../core/random.ts";
+import { atMost } from "../core/waiting.ts";
 import { Dispatcher } from "../mcp/dispatcher.ts";
 import { Endpoint } from "../mcp/http/endpoint.ts";
 import { fetchHandler } from "../mcp/http/fetch.ts";
@@ -59,6 +60,9 @@ export interface Server {
 /** A client that closes stdin signals the process two seconds later, while a shell pipe still wants its answers. */
 const GRACE_AFTER_STDIN = 1500;
 
+const ANONYMOUS_WELCOME =
+  'Callers without credentials can use everything that has no "auth" or "allow". Set "auth" on the app: true refuses them, and false keeps them.';
+
 const serverRules = { allowedOrigins: is.strings, allowedHosts: is.strings, worker: is.boolean };
 const listenRules: Record<keyof ListenOptions, FieldRule> = {
   // Digits count too, since a port so often comes from the environment.
@@ -112,7 +116,10 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
     async listen({ port = 62770, host = "127.0.0.1", path: given = "/mcp", allowAnonymous = false } = {}) {
       if (shutdown.hasBegun) throw new SetupError("The server is closed. Make another with createServer().");
       const path = toPath(given);
-      checkExposure(runtime.catalogue.app.config, { host, allowAnonymous });
+      const { config } = runtime.catalogue.app;
+      checkExposure(config, { host, allowAnonymous });
+      const isUnstated = (config.auth ?? config.authenticate?.required) === undefined;
+      if (isUnstated && !isLoopback(host) && !allowAnonymous) log("warn", ANONYMOUS_WELCOME);
       await endpoint.prepare();
       const { listen } = await import("./listen.ts");
       const answer = nodeHandler(endpoint, path);
@@ -139,6 +146,7 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
         await serveStreams(dispatcher, process.stdin, stdout, peer);
       } finally {
         await shutdown.run({ delay: 0, grace: Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace) });
+        await atMost(limits.transferTimeout, stdout.flush());
       }
     },
   };

@@ -1,8 +1,27 @@
-import { homedir } from "node:os";
-import { join } from "node:path";
+import { mkdirSync } from "node:fs";
+import { homedir, userInfo } from "node:os";
+import { isAbsolute, join } from "node:path";
 
-/** Where compiled code is kept. It is the user's own: in the temporary folder, another user could plant code. */
+let root: string | undefined;
+
+/**
+ * Where compiled code is kept. It is the user's own: in the temporary folder another user could plant code, and a
+ * compiled config may hold a secret.
+ */
 export function cacheFolder(...names: string[]): string {
-  const { XDG_CACHE_HOME, LOCALAPPDATA } = process.env;
-  return join(XDG_CACHE_HOME || LOCALAPPDATA || join(homedir(), ".cache"), "toolwright", ...names);
+  if (root === undefined) {
+    const { XDG_CACHE_HOME = "", LOCALAPPDATA = "" } = process.env;
+    const base = [XDG_CACHE_HOME, LOCALAPPDATA].find((path) => isAbsolute(path)) ?? join(home(), ".cache");
+    root = join(base, "toolwright");
+    try {
+      mkdirSync(root, { recursive: true, mode: 0o700 });
+    } catch {
+      // Each cache is done without if it cannot be written.
+    }
+  }
+  return join(root, ...names);
+}
+
+function home(): string {
+  return isAbsolute(homedir()) ? homedir() : userInfo().homedir;
 }

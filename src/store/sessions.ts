@@ -85,9 +85,10 @@ export class SessionTable {
     await this.#query("DELETE FROM toolwright_sessions WHERE id = ?", id);
   }
 
-  /** Keeps the `count` sessions that expire last. */
-  async trim(count: number): Promise<void> {
-    const cutOff = "SELECT expires_at FROM toolwright_sessions ORDER BY expires_at DESC LIMIT 1 OFFSET ?";
-    await this.#query(`DELETE FROM toolwright_sessions WHERE expires_at < (${cutOff})`, count - 1);
+  /** Of the sessions that expire by `latest`, keeps the `count` that expire last. */
+  async trim(count: number, latest: number): Promise<void> {
+    const cutOff = `SELECT expires_at FROM toolwright_sessions WHERE expires_at <= ?
+      ORDER BY expires_at DESC LIMIT 1 OFFSET ?`;
+    await this.#query(`DELETE FROM toolwright_sessions WHERE expires_at < (${cutOff})`, latest, count - 1);
   }
 }

@@ -5,7 +5,7 @@ import { defineApp, tool } from "../../src/index.ts";
 import { createServer } from "../../src/server/index.ts";
 import { bank, openBank } from "../support/bank.ts";
 import { clientOf } from "../support/client.ts";
-import { eventually, folderWith, foreignServer, kitchen, run } from "../support/process.ts";
+import { eventually, folderWith, foreignServer, kitchen, run, serve } from "../support/process.ts";
 import { accept, connect, join, LEGACY, MODERN, textOf, Wire } from "../support/wire.ts";
 
 const names = (list) => list.map(({ name }) => name);
@@ -136,6 +136,19 @@ test("listening beyond loopback without authentication needs a flag", async () =
   });
   const wire = await connect({ transport: "http", version: MODERN, args: ["--host", "0.0.0.0", "--allow-anonymous"] });
   expect(textOf(await wire.call("add", { a: 1, b: 1 }))).toBe("2");
+});
+
+test.each([
+  [undefined, 1],
+  [true, 0],
+  [false, 0],
+])("beyond loopback, an app with authenticate and auth: %s gets %i warnings", async (auth, count) => {
+  const source = folderWith({
+    "toolwright.config.ts": `import { defineApp } from "toolwright";
+      export default defineApp({ authenticate: () => undefined, auth: ${auth} });`,
+  });
+  const { stderr } = await serve("http", { source, args: ["--host", "0.0.0.0"] });
+  expect(stderr.split("Callers without credentials")).toHaveLength(count + 1);
 });
 
 test("an allow that fails, or gives a promise, says no", async () => {

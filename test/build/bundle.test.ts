@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import packageJson from "../../package.json" with { type: "json" };
@@ -60,6 +60,13 @@ test("the build imports each dependency and nothing else, and has the licence of
   const carried = [...code.matchAll(/^\/\/\S* node_modules\/((?:@[^/]+\/)?[^/]+)/gm)].map(([, name]) => name);
   expect(carried).toContain("commander");
   for (const name of new Set([...carried, "preact"])) expect(notices).toContain(`== ${name} `);
+});
+
+test.skipIf(process.platform === "win32")("the cache is private, and never lies in the working folder", async () => {
+  const [cwd, HOME] = [folderWith(project()), folderWith()];
+  await run(["list"], { cwd, env: { HOME, XDG_CACHE_HOME: "relative", LOCALAPPDATA: "" } });
+  expect(readdirSync(cwd)).toEqual(["tools"]);
+  expect(statSync(join(HOME, ".cache/toolwright")).mode & 0o077).toBe(0);
 });
 
 test("a cache that is damaged, or cannot be written, changes nothing", async () => {

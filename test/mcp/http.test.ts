@@ -89,6 +89,13 @@ test("abandoned sessions make way for new ones, while one with an open stream st
   expect((await streaming.request("ping")).status).toBe(200);
 });
 
+test("sessions with a stream leave room for a new one", async () => {
+  const streaming = await connect({ transport: "http", version: LEGACY, limits: { sessions: 1 } });
+  await streaming.openStream();
+  const newer = await join(streaming.server, { version: LEGACY });
+  for (const wire of [newer, streaming]) expect((await wire.request("ping")).status).toBe(200);
+});
+
 test("a session cannot be made to hold much", async () => {
   const wire = await connect({ transport: "http", version: LEGACY });
   const subscribe = (n) => wire.request("resources/subscribe", { uri: `recipe://${n}${"x".repeat(8000)}` });

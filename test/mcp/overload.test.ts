@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { connect as dial } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { createServer } from "../../src/server/index.ts";
 import { eventually, folderWith, serve } from "../support/process.ts";
 import { accept, connect, everyWire, join, LEGACY, MODERN, textOf, Wire } from "../support/wire.ts";
 
@@ -106,19 +107,75 @@ test("a stream that was pipelined behind another gives up its place when the con
   }
 });
 
-test("requests do not pile up behind a slow authenticate", async () => {
+test("requests do not pile up behind an authenticate that hangs, nor keep their places for ever", async () => {
   const source = folderWith({
     "toolwright.config.ts": `import { defineApp } from "toolwright";
       export default defineApp({
-        limits: { openRequests: 1 },
-        authenticate: () => (console.error("checking"), new Promise(() => {})),
+        limits: { openRequests: 1, timeout: 5000 },
+        authenticate: ({ headers }) => (headers.has("mcp-name") ? (console.error("checking"), new Promise(() => {})) : null),
       });`,
     "tools/a.ts": `import { tool } from "toolwright"; export default tool({ execute: () => "" });`,
   });
   const server = await serve("http", { source });
-  await sendRaw(server, encode(server, "tools/list", {}));
+  const hung = once(await sendRaw(server, encode(server, "tools/call", { name: "a" })), "data");
   await eventually(() => expect(server.stderr).toContain("checking"));
   expect((await fetch(server.url, { method: "POST" })).status).toBe(503);
+  expect(`${await hung}`).toMatch(/^HTTP\S+ 503[^]*took too long/);
+  await join(server, { version: MODERN });
+});
+
+test("a parked call's state lets no other call past the limit", async () => {
+  const modern = await connect({ transport: "http", version: MODERN, limits: { openRequests: 1 } });
+  const legacy = await join(modern.server, { version: LEGACY });
+  const { requestState } = (await modern.call("order")).result;
+  await hang(modern);
+  expect(await legacy.call("add", { a: 1, b: 2 }, { requestState })).toMatchObject(overloaded);
+});
+
+test("the requests of parked calls are bounded in size, until they are answered", async () => {
+  const wire = await connect({ transport: "http", version: MODERN, limits: { requestBytes: 150_000 } });
+  const order = (more = {}) => wire.call("order", {}, { padding: "x".repeat(100_000), ...more });
+  const { requestState } = (await order()).result;
+  expect(textOf(await order())).toMatch(/too many calls that wait for an answer/);
+  await order({ requestState, inputResponses: { dish: { action: "decline" } } });
+  expect((await order()).result.resultType).toBe("input_required");
+});
+
+test("fetch refuses a body that stalls", async () => {
+  const { fetch, close } = await createServer({ tools: {}, limits: { transferTimeout: 50 }, log() {} });
+  onTestFinished(close);
+  const body = new ReadableStream({ start: (controller) => controller.enqueue(new Uint8Array(MiB)) });
+  const init = { method: "POST", headers: { "content-type": "application/json" }, body, duplex: "half" };
+  expect((await fetch(new Request("http://localhost/mcp", init))).status).toBe(503);
+});
+
+test("a burst of large results loses none: past the limit, calls are refused before they run", async () => {
+  const limits = { transferBytes: 8 * MiB, textBytes: 16 * MiB, contentBytes: 16 * MiB };
+  const wire = await connect({ transport: "http", version: MODERN, limits });
+  const replies = await Promise.all(
+    Array.from({ length: 6 }, () => wire.call("repeat", { text: "x", times: 8 * MiB })),
+  );
+  for (const reply of replies) {
+    if (reply.error) expect(reply).toMatchObject({ ...overloaded, status: 503 });
+    else expect(textOf(reply)).toHaveLength(8 * MiB);
+  }
+});
+
+test("while unread results fill the memory, only calls that have had large results are refused", async () => {
+  const limits = { transferBytes: MiB, textBytes: 16 * MiB, contentBytes: 16 * MiB };
+  const wire = await connect({ transport: "http", version: MODERN, limits });
+  const large = { name: "repeat", arguments: { text: "x", times: 16 * MiB } };
+  const statuses = [];
+  await eventually(async () => {
+    const socket = await sendRaw(wire.server, encode(wire.server, "tools/call", large));
+    await once(socket, "readable");
+    statuses.push(`${socket.read(12)}`.slice(-3));
+    expect(statuses.at(-1)).toBe("503");
+  });
+  expect(statuses.slice(0, 2)).toEqual(["200", "200"]);
+  expect(await add(wire)).toBe("3");
+  await eventually(async () => expect((await wire.call("repeat", { text: "x", times: 1 })).status).toBe(200));
+  await eventually(() => expect(wire.server.stderr).toContain("A client was slow with a response"));
 });
 
 test("the oldest half-sent body is refused when a newer one needs its memory", async () => {
@@ -151,4 +208,14 @@ test("on stdio, a client that does not read is made to wait, and loses nothing",
   expect(server.child.stdin.writableLength).toBeGreaterThan(0);
   server.child.stdout.resume();
   expect((await Promise.all(replies)).map(textOf)).toEqual(Array(200).fill(args.text));
+});
+
+test("on stdio, a client that has stopped reading for good is given up", async () => {
+  const server = await serve("stdio", { limits: { transferBytes: 100_000, transferTimeout: 300, shutdownGrace: 300 } });
+  const wire = await join(server, { version: MODERN });
+  server.child.stdout.pause();
+  server.child.stdin.on("error", () => {});
+  for (let count = 0; count < 200; count++) void wire.call("repeat", { text: "x".repeat(20_000), times: 1 });
+  await eventually(() => expect(server.child.exitCode).toBe(0));
+  expect(server.stderr).toContain("has stopped reading");
 });

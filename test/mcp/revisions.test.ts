@@ -137,6 +137,18 @@ test("discovery on stdio does not fix the era, and an unknown handshake gets the
   expect((await wire.call("add", { a: 1, b: 1 })).result).toEqual({ content: [{ type: "text", text: "2" }] });
 });
 
+test("a batch whose responses are too large together says which did not fit", async () => {
+  const limits = { textBytes: 2 ** 25, contentBytes: 2 ** 25 };
+  const wire = await connect({ transport: "http", version: "2025-03-26", limits });
+  const call = (times) => wire.message("tools/call", { name: "repeat", arguments: { text: "x", times } });
+  await wire.sendText(JSON.stringify([call(2e7), call(2e7), call(1)]));
+  expect(wire.inbox.map(({ id, result, error }) => [id, error?.message ?? result.content[0].text.length])).toEqual([
+    [2, 2e7],
+    [3, "The request was carried out, but its response did not fit in the batch."],
+    [4, 1],
+  ]);
+});
+
 test.each(transports)("only 2025-03-26 takes a batch over %s", async (transport) => {
   const wire = await connect({ transport, version: "2025-03-26" });
   const batch = [

@@ -99,6 +99,14 @@ test("ctx has the client, the extra arguments and a log", async () => {
   expect(result.logs).toEqual([{ level: "info", source: "it", message: "seen", data: { n: 1 } }]);
 });
 
+test("a time-out counts the time in which the tool did not yield", async () => {
+  async function execute() {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 250);
+    await new Promise((resolve) => setTimeout(resolve, 150));
+  }
+  expect((await callOnce({ timeout: 200, execute })).text).toMatch(/timed out/);
+});
+
 test("a tool's own time-out wins, and a cancelled call never starts late", async () => {
   expect((await callOnce({ timeout: 20, execute: () => new Promise(() => {}) })).text).toMatch(
     /timed out after 0.02 s/,

@@ -124,7 +124,7 @@ describe.each(storeKinds)("on %s", (kind) => {
         subscriptions: "",
         expires_at: later() + i * 1000,
       });
-    await sessions.trim(2);
+    await sessions.trim(2, later() + 5000);
     await Promise.all(
       Array.from({ length: 8 }, (_, i) => stores[i % 2].sessions.editSubscriptions("c", (text) => `${text}x`)),
     );

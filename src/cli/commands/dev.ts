@@ -10,6 +10,7 @@ import { Reloader } from "../dev/reloader.ts";
 import { Watcher, type Reload } from "../dev/watcher.ts";
 import { toLocations } from "../flags/locations.ts";
 import { toManifestOptions } from "../flags/manifest-options.ts";
+import { runOnStdio } from "../open/server.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
 import { count } from "../print/words.ts";
 import { remark } from "../terminal.ts";
@@ -60,5 +61,5 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
     throw error;
   }
   // Over HTTP, the server ends the process when it is signalled.
-  await (stdio ? server.stdio() : new Promise(() => {}));
+  await (stdio ? runOnStdio(server) : new Promise(() => {}));
 }

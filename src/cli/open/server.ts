@@ -7,7 +7,7 @@ export async function runServer(server: Server, name: string, tools: number, lis
   const serving = `Serving ${name} (${count(tools, "tool")})`;
   if (!listening) {
     if (process.stdin.isTTY) remark(`${serving} on stdio. An MCP client starts this command itself; or add --http.`);
-    return server.stdio();
+    return runOnStdio(server);
   }
   try {
     remark(`${serving} at ${(await server.listen(listening)).url}`);
@@ -17,4 +17,10 @@ export async function runServer(server: Server, name: string, tools: number, lis
   }
   // The server ends the process when it is signalled.
   await new Promise(() => {});
+}
+
+export async function runOnStdio(server: Server): Promise<void> {
+  await server.stdio();
+  // The client has had its time to read, and the command must not wait for it again as it ends.
+  if (process.stdout.writableLength > 0) process.exit();
 }

@@ -3,6 +3,8 @@ import type { Peer } from "../exchange.ts";
 import { toRpcError } from "../failure.ts";
 import { invalidRequest, requestIdOf } from "../jsonrpc.ts";
 import { shuttingDown } from "../ledger.ts";
+import type { Transfers } from "../transfers.ts";
+import { Arrivals } from "./arrivals.ts";
 import { admit, serveMetadata } from "./authentication.ts";
 import { Guard, type GuardOptions } from "./guard.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
@@ -10,7 +12,6 @@ import { HttpOutlet, respond } from "./outlet.ts";
 import { peerOf, withSession } from "./peer.ts";
 import { readPost, servePost, type Post } from "./post.ts";
 import { Sessions } from "./sessions.ts";
-import { createTransfers, type Transfers } from "./transfers.ts";
 
 const methods = ["POST", "GET", "DELETE"];
 
@@ -21,19 +22,21 @@ export class Endpoint {
   readonly transfers: Transfers;
   readonly #dispatcher: Dispatcher;
   readonly #guard: Guard;
+  readonly #arrivals: Arrivals;
   readonly #sessions: Sessions;
   #isPrepared = false;
 
   constructor(dispatcher: Dispatcher, options: GuardOptions) {
     this.#dispatcher = dispatcher;
     this.#guard = new Guard(options);
-    this.#sessions = new Sessions(dispatcher.runtime, dispatcher.ledger);
-    this.transfers = createTransfers(dispatcher.runtime.limits);
+    this.#arrivals = new Arrivals(dispatcher.runtime.limits);
+    this.#sessions = new Sessions(dispatcher.runtime, this.#arrivals, dispatcher.ledger.streams);
+    this.transfers = dispatcher.ledger.transfers;
   }
 
   /** With no `path`, the host app has done the routing, and any path is the endpoint. Never rejects. */
   async handle(request: HttpRequest, response: HttpResponse, path: string | undefined): Promise<void> {
-    const { runtime, ledger } = this.#dispatcher;
+    const { runtime } = this.#dispatcher;
     const { users, limits } = runtime;
     let post: Post | undefined;
     try {
@@ -48,10 +51,8 @@ export class Endpoint {
       if (!methods.includes(request.method)) throw notAllowed(response);
 
       // Before the body is read, so that a stranger cannot make the server hold one.
-      const user = users.checksRequests
-        ? await ledger.arriving.during(() => admit(users, request, response))
-        : undefined;
-      if (!this.#isPrepared) await ledger.arriving.during(() => this.prepare());
+      const user = users.checksRequests ? await this.#arrivals.wait(() => admit(users, request, response)) : undefined;
+      if (!this.#isPrepared) await this.#arrivals.wait(() => this.prepare());
       const peer = peerOf(request, user);
       if (request.method !== "POST") return await this.#manageSession(request, response, peer);
       post = await readPost(request, response, peer, limits);

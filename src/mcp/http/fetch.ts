@@ -1,6 +1,8 @@
-import { codes, invalidRequest, RpcError } from "../jsonrpc.ts";
+import { codes, RpcError } from "../jsonrpc.ts";
+import type { Transfers } from "../transfers.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { Headers, HttpRequest, HttpResponse } from "./message.ts";
+import { Upload } from "./upload.ts";
 
 /** Any path is the endpoint, since the host app has done the routing. */
 export function fetchHandler(
@@ -8,7 +10,7 @@ export function fetchHandler(
 ): (request: Request, options?: { parsedBody?: unknown }) => Promise<Response> {
   return (request, options) => {
     const response = new FetchResponse(request);
-    void endpoint.handle(new FetchRequest(request, options?.parsedBody), response, undefined);
+    void endpoint.handle(new FetchRequest(request, options?.parsedBody, endpoint.transfers), response, undefined);
     return response.ready;
   };
 }
@@ -22,14 +24,16 @@ class FetchRequest implements HttpRequest {
   readonly #request: Request;
   readonly #host: string;
   readonly #parsedBody: unknown;
+  readonly #transfers: Transfers;
 
-  constructor(request: Request, parsedBody: unknown) {
+  constructor(request: Request, parsedBody: unknown, transfers: Transfers) {
     const { host, pathname, search } = new URL(request.url);
     this.method = request.method;
     this.url = pathname + search;
     this.#request = request;
     this.#host = host;
     this.#parsedBody = parsedBody;
+    this.#transfers = transfers;
   }
 
   withoutBody(): Request {
@@ -46,20 +50,19 @@ class FetchRequest implements HttpRequest {
       const message = "Something read the request's body before the MCP handler. Call fetch(request, { parsedBody }).";
       throw new RpcError(codes.internal, message, { status: 500 });
     }
-    const chunks: Uint8Array[] = [];
-    let length = 0;
-    try {
-      // Not cancelled on an early exit: some servers would close the connection before the refusal is sent.
-      for await (const chunk of this.#request.body?.values({ preventCancel: true }) ?? []) {
-        length += (chunk as Uint8Array).length;
-        if (length > limit) return undefined;
-        chunks.push(chunk as Uint8Array);
-      }
-    } catch {
-      throw invalidRequest("The request ended before its body did.");
-    }
-    return Buffer.concat(chunks);
+    const upload = new Upload(limit, this.#transfers);
+    readInto(upload, this.#request.body).catch(() => upload.breakOff());
+    return upload.body;
   }
+}
+
+async function readInto(upload: Upload, body: ReadableStream<Uint8Array> | null): Promise<void> {
+  // Not cancelled on an early exit: some servers would close the connection before the refusal is sent.
+  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+    upload.add(Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length));
+    if (upload.isOver) return;
+  }
+  upload.end();
 }
 
 /** Builds a web-standard response, which is ready as soon as its headers are. */

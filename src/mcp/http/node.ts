@@ -1,14 +1,11 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { Server, Socket } from "node:net";
 import { codes, invalidRequest, RpcError } from "../jsonrpc.ts";
-import { overloaded } from "../ledger.ts";
+import { NOTABLE_BYTES, type Transfer, type Transfers } from "../transfers.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { isLoopback } from "./guard.ts";
 import type { Headers, HttpRequest, HttpResponse } from "./message.ts";
-import type { Transfers } from "./transfers.ts";
-
-/** A client that holds less than this is not tracked. Node announces "drain" only after more than this was waiting. */
-const NOTABLE_BYTES = 64 * 1024;
+import { Upload } from "./upload.ts";
 
 /** With no `path`, the host app has done the routing, and any path is the endpoint. */
 export function nodeHandler(endpoint: Endpoint, path?: string): RequestListener {
@@ -62,35 +59,12 @@ export class NodeRequest implements HttpRequest {
   body(limit: number): ReturnType<HttpRequest["body"]> {
     const request = this.#request;
     if (request.readableEnded) return Promise.resolve(parsedByHost(request.body, limit));
-    return new Promise((resolve, reject) => {
-      // Undefined once the body is refused. The rest is then read and dropped, so that the client sees the refusal.
-      let chunks: Buffer[] | undefined = [];
-      let length = 0;
-      const release = (): void => {
-        if (length > NOTABLE_BYTES) this.#transfers?.delete(request);
-        chunks = undefined;
-      };
-      const refuse = (error: Error): void => {
-        release();
-        reject(error);
-      };
-      request.on("data", (chunk: Buffer) => {
-        if (!chunks) return;
-        chunks.push(chunk);
-        length += chunk.length;
-        if (length > limit) {
-          release();
-          resolve(undefined);
-        } else if (length > NOTABLE_BYTES) {
-          this.#transfers?.set(request, { bytes: length, drop: () => refuse(overloaded()) });
-        }
-      });
-      request.on("end", () => {
-        if (chunks) resolve(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks));
-        release();
-      });
-      request.on("error", () => refuse(invalidRequest("The request ended before its body did.")));
-    });
+    const upload = new Upload(limit, this.#transfers);
+    // Of a body that is refused, the rest is still read, so that the client sees the refusal.
+    request.on("data", (chunk: Buffer) => upload.add(chunk));
+    request.on("end", () => upload.end());
+    request.on("error", () => upload.breakOff());
+    return upload.body;
   }
 }
 
@@ -104,7 +78,8 @@ function parsedByHost(body: unknown, limit: number): Buffer | { parsed: unknown 
   return Buffer.byteLength(body) > limit ? undefined : Buffer.from(body);
 }
 
-class NodeResponse implements HttpResponse {
+class NodeResponse implements HttpResponse, Transfer {
+  readonly kind = "response";
   readonly #response: ServerResponse;
   readonly #transfers: Transfers;
   #isWatched = false;
@@ -155,13 +130,17 @@ class NodeResponse implements HttpResponse {
     response.once("socket", () => socket.off("close", listener));
   }
 
+  drop(): void {
+    this.#response.destroy();
+  }
+
   #noteBacklog(): void {
     const [response, bytes] = [this.#response, this.backlog];
     if (bytes <= NOTABLE_BYTES || response.destroyed) return;
-    this.#transfers.set(response, { bytes, drop: () => void response.destroy() });
+    this.#transfers.hold(this, bytes);
     if (this.#isWatched) return;
     this.#isWatched = true;
-    const release = (): void => this.#transfers.delete(response);
+    const release = (): void => this.#transfers.release(this);
     response.on("drain", release).on("close", release);
   }
 }

@@ -7,10 +7,11 @@ import { digest } from "../../store/digest.ts";
 import type { SessionRow } from "../../store/sessions.ts";
 import type { Peer } from "../exchange.ts";
 import { invalidRequest } from "../jsonrpc.ts";
-import { overloaded, type Ledger } from "../ledger.ts";
-import type { Keeper, Remark } from "../legacy/keeper.ts";
+import { overloaded, type Tally } from "../ledger.ts";
+import { storeKeepers, type Keeper, type Remark } from "../legacy/keeper.ts";
 import { Session } from "../legacy/session.ts";
 import { negotiate } from "../revisions.ts";
+import type { Arrivals } from "./arrivals.ts";
 import type { HttpResponse } from "./message.ts";
 import type { HttpOutlet } from "./outlet.ts";
 import type { SessionPeer } from "./peer.ts";
@@ -34,17 +35,20 @@ interface Live {
  */
 export class Sessions {
   readonly #runtime: Runtime;
-  readonly #ledger: Ledger;
+  readonly #arrivals: Arrivals;
+  readonly #streams: Tally;
+  readonly #keeperOf: (key: string, owner: string) => Keeper;
   /** By key. */
   readonly #live = new Map<string, Live>();
   /** The keys of those, by id. */
   readonly #keys = new Map<string, string>();
   #forgetAt = REMEMBERED;
-  #created = 0;
 
-  constructor(runtime: Runtime, ledger: Ledger) {
+  constructor(runtime: Runtime, arrivals: Arrivals, streams: Tally) {
     this.#runtime = runtime;
-    this.#ledger = ledger;
+    this.#arrivals = arrivals;
+    this.#streams = streams;
+    this.#keeperOf = storeKeepers(runtime);
     runtime.store.events.on<SessionEvent>("session", (event) => {
       if ("remark" in event) this.#live.get(event.key)?.session.take(event.remark);
       else this.#stop(event.key);
@@ -54,13 +58,13 @@ export class Sessions {
   /** It is stored once its handshake has succeeded. */
   create(peer: Peer): { peer: SessionPeer; session: Session } {
     const named = { ...peer, session: randomId() };
-    return { peer: named, session: new Session(this.#runtime, this.#keeperOf(this.#keyOf(named), named)) };
+    return { peer: named, session: new Session(this.#runtime, this.#keeperOf(this.#keyOf(named), personOf(named))) };
   }
 
   /** Throws the 404 that tells a client to start anew, also for a session that is somebody else's. */
   async use(peer: SessionPeer, work: (session: Session) => Promise<void> | void, size = 0): Promise<void> {
     const key = this.#keyOf(peer);
-    const row = await this.#ledger.arriving.during(() => this.#read(key, peer), size);
+    const row = await this.#arrivals.wait(() => this.#read(key, peer), size);
     const { session } = this.#live.get(key) ?? this.#restore(key, peer, row);
     session.severity = row.severity;
     return work(session);
@@ -69,7 +73,7 @@ export class Sessions {
   /** Opens the session's stream of change notifications, in place of any that it has in this process. */
   stream(peer: SessionPeer, outlet: HttpOutlet, response: HttpResponse): Promise<void> {
     const { store, limits } = this.#runtime;
-    const { streams } = this.#ledger;
+    const streams = this.#streams;
     const key = this.#keyOf(peer);
     const keepFor = (ttl: number): Promise<void> =>
       store.sessions.set(key, "expires_at", expiryAfter(ttl)).catch(() => {});
@@ -91,7 +95,7 @@ export class Sessions {
       };
       live.endStream = endStream;
       earlier?.();
-      // A stream shows a live client. With a later expiry than any idle session, no flood of those can evict it.
+      // A stream shows a live client. With a later expiry than any idle session can have, it is never trimmed.
       await keepFor(2 * limits.sessionTtl);
       if (live.endStream !== endStream) return;
       outlet.open();
@@ -140,7 +144,7 @@ export class Sessions {
 
   #restore(key: string, peer: SessionPeer, { handshake, severity }: SessionRow): Live {
     if (this.#live.size >= this.#forgetAt) this.#forgetIdle();
-    const live = { session: new Session(this.#runtime, this.#keeperOf(key, peer)) };
+    const live = { session: new Session(this.#runtime, this.#keeperOf(key, personOf(peer))) };
     const [version, client] = JSON.parse(handshake) as [string, Client];
     live.session.restore(negotiate(version), client, severity);
     this.#live.set(key, live);
@@ -152,32 +156,5 @@ export class Sessions {
     for (const [key, { session, endStream }] of this.#live) if (session.isIdle && !endStream) this.#live.delete(key);
     for (const [id, key] of this.#keys) if (!this.#live.has(key)) this.#keys.delete(id);
     this.#forgetAt = this.#live.size + REMEMBERED;
-  }
-
-  #keeperOf(key: string, peer: Peer): Keeper {
-    const { store, limits } = this.#runtime;
-    const { sessions } = store;
-    return {
-      open: async (revision, client, severity) => {
-        const handshake = JSON.stringify([revision.version, client]);
-        await sessions.add(key, {
-          owner: personOf(peer),
-          handshake,
-          severity,
-          subscriptions: "[]",
-          expires_at: expiryAfter(limits.sessionTtl),
-        });
-        if (Number.isFinite(limits.sessions) && this.#created++ % Math.ceil(limits.sessions / 100) === 0)
-          await sessions.trim(limits.sessions);
-      },
-      setSeverity: (severity) => sessions.set(key, "severity", severity),
-      subscriptions: async () => JSON.parse((await sessions.get(key))?.subscriptions ?? "[]") as string[],
-      editSubscriptions: (edit) =>
-        sessions.editSubscriptions(key, (text) => JSON.stringify(edit(JSON.parse(text) as string[]))),
-      passOn(remark) {
-        if (store.events.isCongested) throw overloaded();
-        store.events.publish("session", { key, remark });
-      },
-    };
   }
 }

@@ -1,10 +1,13 @@
 import type { Dispatcher } from "../dispatcher.ts";
 import type { Exchange, Outlet, Peer } from "../exchange.ts";
 import { toRpcError } from "../failure.ts";
-import { invalidRequest, requestIdOf, toMessage } from "../jsonrpc.ts";
+import { codes, RpcError, invalidRequest, requestIdOf, toMessage } from "../jsonrpc.ts";
 import type { Session } from "./session.ts";
 
 const MAX_BATCH = 100;
+/** The characters of all its responses together. One that is small is always let in. */
+const MAX_LENGTH = 32 * 2 ** 20;
+const SMALL = 4096;
 
 interface Delivery {
   readonly dispatcher: Dispatcher;
@@ -30,21 +33,27 @@ export function dispatchBatch(
   const { limits, log } = dispatcher.runtime;
   const responses: string[] = [];
   let pending = values.length;
-  const collector: Outlet = {
+  let length = 0;
+  const collectorOf = (value: unknown): Outlet => ({
     streams: outlet.streams,
     get congested() {
       return outlet.congested;
     },
     write: (message) => outlet.write(message),
     end(response) {
-      if (response !== undefined) responses.push(response);
+      if (response !== undefined) {
+        const fits = length === 0 || response.length < SMALL || length + response.length <= MAX_LENGTH;
+        responses.push(fits ? response : noRoom().encode(requestIdOf(value)));
+        length += responses.at(-1)!.length;
+      }
       if (--pending > 0) return;
       if (responses.length > 0) outlet.end(`[${responses.join(",")}]`, 200);
       else outlet.end(undefined, 202);
     },
-  };
+  });
 
   return values.flatMap((value) => {
+    const collector = collectorOf(value);
     try {
       const message = toMessage(value, limits, Math.ceil(size / values.length));
       if (message.type === "request" && message.method === "initialize")
@@ -57,4 +66,8 @@ export function dispatchBatch(
     }
     return [];
   });
+}
+
+function noRoom(): RpcError {
+  return new RpcError(codes.internal, "The request was carried out, but its response did not fit in the batch.");
 }

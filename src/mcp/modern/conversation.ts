@@ -1,5 +1,5 @@
 import type { Client, Progress } from "../../core/context.ts";
-import type { ExpiringMap } from "../../core/expiring-map.ts";
+import { ToolError } from "../../core/errors.ts";
 import { copyJson, member } from "../../core/json.ts";
 import { expiryAfter } from "../../core/limits.ts";
 import { randomId } from "../../core/random.ts";
@@ -14,10 +14,8 @@ import { callMethod } from "../methods.ts";
 import { Reporter } from "../reporter.ts";
 import type { Scope } from "../scope.ts";
 import type { Envelope } from "./envelope.ts";
+import type { Parking } from "./parking.ts";
 import { encodeState, type Answered } from "./request-state.ts";
-
-/** Conversations that wait for a retry, by their request state. */
-export type Parking = ExpiringMap<string, Conversation>;
 
 const mayAsk = new Set(["tools/call", "prompts/get", "resources/read"]);
 
@@ -51,7 +49,7 @@ export class Conversation implements Caller {
   readonly address: Peer["address"];
   readonly target: Peer["target"];
   readonly scope: Scope;
-  readonly #parking: Parking;
+  readonly #parking: Parking<Conversation>;
   readonly #request: RpcRequest;
   readonly #identity: unknown[];
   #current: { exchange: Exchange; reporter: Reporter } | undefined;
@@ -67,7 +65,7 @@ export class Conversation implements Caller {
   /** Once it has asked for consent, its retries may reach any process that shares the store. */
   #isReachable = false;
 
-  constructor(runtime: Runtime, parking: Parking, request: RpcRequest, envelope: Envelope, peer: Peer) {
+  constructor(runtime: Runtime, parking: Parking<Conversation>, request: RpcRequest, envelope: Envelope, peer: Peer) {
     this.client = envelope.client;
     this.remote = peer.remote;
     this.user = peer.user;
@@ -78,6 +76,10 @@ export class Conversation implements Caller {
     this.#parking = parking;
     this.#request = request;
     this.#identity = identify(request, peer);
+  }
+
+  get size(): number {
+    return this.#request.size;
   }
 
   /** Runs the call from the top. A question that is in `replay` gets its answer from there. */
@@ -143,6 +145,11 @@ export class Conversation implements Caller {
       const replayed = this.#takeReplayed(question);
       if (replayed) return replayed[1];
     }
+    // One that is parked already has its room.
+    if (this.#current && !this.#parking.hasRoomFor(this))
+      throw new ToolError("The server holds too many calls that wait for an answer. Try again later.", {
+        reason: "busy",
+      });
     return new Promise((resolve) => {
       this.#open ??= new Map();
       const open = this.#open;
@@ -198,7 +205,7 @@ export class Conversation implements Caller {
       holder: this.#isReachable ? runtime.store.events.node : undefined,
     });
     this.#current = undefined;
-    this.#parking.set(requestState, this);
+    this.#parking.park(requestState, this);
     const inputRequests = open.map(([key, { question }]) => [key, toClientRequest(question, revision)]);
     const result = { resultType: "input_required", inputRequests: Object.fromEntries(inputRequests), requestState };
     return encodeResult(this.scope, result);

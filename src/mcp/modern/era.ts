@@ -1,4 +1,3 @@
-import { ExpiringMap } from "../../core/expiring-map.ts";
 import { member } from "../../core/json.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { digest } from "../../store/digest.ts";
@@ -9,10 +8,11 @@ import type { Ledger } from "../ledger.ts";
 import { metaKeys, modernVersions } from "../revisions.ts";
 import type { Scope } from "../scope.ts";
 import { taskOfState } from "../task/call.ts";
-import { Conversation, identify, isRepeatable, type Parking, type Replay } from "./conversation.ts";
+import { Conversation, identify, isRepeatable, type Replay } from "./conversation.ts";
 import { readEnvelope, type Envelope } from "./envelope.ts";
 import { Forwarding, type Claim } from "./forwarding.ts";
 import { listen } from "./listen.ts";
+import { Parking } from "./parking.ts";
 import { decodeState, type Answered, type RequestState } from "./request-state.ts";
 
 const PROMPT_RETRY = 2000;
@@ -20,18 +20,14 @@ const PROMPT_RETRY = 2000;
 /** Serves 2026-07-28, where every request stands alone. */
 export class ModernEra {
   readonly #runtime: Runtime;
-  readonly #parking: Parking;
+  readonly #parking: Parking<Conversation>;
   readonly #forwarding: Forwarding;
   /** For each open `subscriptions/listen`, a function that ends it. */
   readonly #listeners = new Set<() => void>();
 
   constructor(runtime: Runtime, ledger: Ledger) {
     this.#runtime = runtime;
-    this.#parking = new ExpiringMap({
-      ttl: runtime.limits.questionTtl,
-      capacity: runtime.limits.openQuestions,
-      onEvict: (conversation) => conversation.cancel("its question was not answered"),
-    });
+    this.#parking = new Parking(runtime.limits);
     this.#forwarding = new Forwarding(runtime.store.events, ledger, (request) => this.#claim(request));
   }
 
@@ -52,7 +48,7 @@ export class ModernEra {
 
   /** Whether a request carries on a call that is parked here. */
   holds(requestState: unknown): boolean {
-    return typeof requestState === "string" && this.#parking.get(requestState) !== undefined;
+    return typeof requestState === "string" && this.#parking.holds(requestState);
   }
 
   /** Whether a call has only just been parked, so that its client may be answering by itself. */
@@ -97,10 +93,8 @@ export class ModernEra {
 
   /** Takes the call that `request` retries out of its parking, if it is parked here. */
   #claim(request: RpcRequest): ReturnType<Claim> {
-    const state = String(request.params["requestState"]);
-    const parked = this.#parking.get(state);
+    const parked = this.#parking.take(String(request.params["requestState"]));
     if (!parked) return undefined;
-    this.#parking.delete(state);
     return (exchange) => parked.resume(exchange, readEnvelope(request), objectParam(request.params, "inputResponses"));
   }
 

@@ -65,7 +65,12 @@ export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Ou
       lines.push(typeof chunk === "string" ? Buffer.from(chunk) : chunk);
       if (isKeepingUp()) return;
       input.pause();
-      void until(() => isKeepingUp() || input.destroyed).then(() => input.resume());
+      // While it is paused, the end of the input cannot be seen.
+      void until(() => isKeepingUp() || input.destroyed, limits.transferTimeout).then(() => {
+        if (isKeepingUp() || input.destroyed) return void input.resume();
+        log("warn", 'The client has stopped reading, and was given up at the limit "transferTimeout".');
+        input.destroy();
+      });
     });
     input.once("end", end).once("close", end).on("error", end);
   });

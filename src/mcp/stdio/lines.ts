@@ -1,3 +1,5 @@
+import { Gathered } from "../gathered.ts";
+
 const NEWLINE = 0x0a;
 /** How much of each end of an over-long line is kept. */
 const END = 256;
@@ -12,8 +14,7 @@ interface Handlers {
 export class LineSplitter {
   readonly #limit: number;
   readonly #handlers: Handlers;
-  #pieces: Buffer[] = [];
-  #length = 0;
+  #line = new Gathered();
   /** Set while the rest of an over-long line is skipped. */
   #head: string | undefined;
 
@@ -34,19 +35,18 @@ export class LineSplitter {
 
   /** Ends the current line, as at the end of the input. */
   flush(): void {
-    const bytes = this.#pieces.length === 1 ? this.#pieces[0]! : Buffer.concat(this.#pieces);
-    const head = this.#head;
-    [this.#pieces, this.#length, this.#head] = [[], 0, undefined];
+    const [{ bytes }, head] = [this.#line, this.#head];
+    [this.#line, this.#head] = [new Gathered(), undefined];
     if (head !== undefined) this.#handlers.overflow(head, bytes.toString());
     else if (bytes.some((byte) => byte > 0x20)) this.#handlers.line(bytes);
   }
 
   #add(piece: Buffer): void {
-    this.#pieces.push(piece);
-    this.#length += piece.length;
-    if (this.#length <= this.#limit) return;
-    const held = Buffer.concat(this.#pieces);
-    this.#head ??= held.toString("utf8", 0, END);
-    this.#pieces = [Buffer.from(held.subarray(-END))];
+    this.#line.add(piece);
+    if (this.#head === undefined && this.#line.length <= this.#limit) return;
+    const { bytes } = this.#line;
+    this.#head ??= bytes.toString("utf8", 0, END);
+    this.#line = new Gathered();
+    this.#line.add(Buffer.from(bytes.subarray(-END)));
   }
 }

@@ -1,1 +1,0 @@
-export { packageJson as manifest, packageRoot } from "../sources/own-package.ts";
