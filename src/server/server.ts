@@ -13,7 +13,7 @@ import { isLoopback } from "../mcp/http/guard.ts";
 import { nodeHandler } from "../mcp/http/node.ts";
 import { serveStreams } from "../mcp/stdio/connection.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { withStdoutDiverted } from "./process.ts";
+import { withStdoutDiverted } from "./diversion.ts";
 import { createRuntime, toOptions, type CommonOptions } from "./runtime.ts";
 import { Shutdown } from "./shutdown.ts";
 
@@ -145,7 +145,7 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
         shutdown.lastWrites.push(() => runtime.endSession(peer));
         await serveStreams(dispatcher, process.stdin, stdout, peer);
       } finally {
-        await shutdown.run({ delay: 0, grace: Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace) });
+        await shutdown.run(Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace));
         await atMost(limits.transferTimeout, stdout.flush());
       }
     },

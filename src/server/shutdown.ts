@@ -32,17 +32,17 @@ export class Shutdown {
     this.#processHooks ??= [surviveStrayErrors(this.#dispatcher.runtime.log), closeOnSignal(() => this.run())];
   }
 
-  /** Closes the server, by its limits unless given other times. Only the first call counts. */
-  run(times?: { delay: number; grace: number }): Promise<void> {
-    const { shutdownDelay, shutdownGrace } = this.#dispatcher.runtime.limits;
-    const { delay, grace } = times ?? { delay: shutdownDelay, grace: shutdownGrace };
-    return (this.#done ??= this.#close(delay, grace));
+  /** Closes the server. Calls in flight get `grace` milliseconds. Only the first call counts. */
+  run(grace: number = this.#dispatcher.runtime.limits.shutdownGrace): Promise<void> {
+    return (this.#done ??= this.#close(grace));
   }
 
-  async #close(delay: number, grace: number): Promise<void> {
+  async #close(grace: number): Promise<void> {
     const { runtime } = this.#dispatcher;
     this.#endpoint.isLeaving = true;
     if (this.#isWorker) runtime.allTasks.duty = "attended";
+    // One app is often run as a worker or on stdio too, where no balancer has to notice anything.
+    const delay = this.#endpoint.isInUse ? runtime.limits.shutdownDelay : 0;
     if (delay > 0) await sleep(asDelay(delay));
 
     const graceEnds = performance.now() + grace;

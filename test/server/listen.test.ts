@@ -3,7 +3,9 @@ import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { tool } from "../../src/index.ts";
 import { createServer } from "../../src/server/index.ts";
+import { openDepot } from "../support/depot.ts";
 import { eventually, serve } from "../support/process.ts";
+import { listenFor } from "../support/stores.ts";
 import { join, LEGACY, MODERN, textOf } from "../support/wire.ts";
 
 test.skipIf(process.platform === "win32")(
@@ -20,6 +22,27 @@ test.skipIf(process.platform === "win32")(
     await server.exited;
   },
 );
+
+test.skipIf(process.platform === "win32")("shutdownDelay holds up neither a stdio server nor a worker", async () => {
+  const depot = await openDepot("sqlite", { limits: { shutdownDelay: 600_000 } });
+  const { server } = await join(await depot.server("stdio"), { version: MODERN });
+  for (const { child, exited } of [server, await depot.worker()]) {
+    child.kill("SIGTERM");
+    expect(await exited).toBe(0);
+  }
+});
+
+test("a mounted server that has had only health checks still serves during its delay", async () => {
+  const server = await createServer({
+    tools: { hi: tool({ execute: () => "hi" }) },
+    limits: { shutdownDelay: 600_000 },
+  });
+  const url = await listenFor(server.handler);
+  expect((await fetch(`${url}/health`)).status).toBe(200);
+  void server.close();
+  expect((await fetch(`${url}/health`)).status).toBe(503);
+  expect(textOf(await (await join({ url }, { version: MODERN })).call("hi"))).toBe("hi");
+});
 
 test("a server that has closed after its delay does not listen again", async () => {
   const server = await createServer({ tools: { hi: tool({ execute: () => "hi" }) }, limits: { shutdownDelay: 50 } });

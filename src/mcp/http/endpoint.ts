@@ -19,6 +19,8 @@ const methods = ["POST", "GET", "DELETE"];
 export class Endpoint {
   /** The server is about to close. Its health check fails, while it still serves. */
   isLeaving = false;
+  /** It listens, or has had a request, so a load balancer may know of it. */
+  isInUse = false;
   readonly transfers: Transfers;
   readonly #dispatcher: Dispatcher;
   readonly #guard: Guard;
@@ -39,6 +41,7 @@ export class Endpoint {
     const { runtime } = this.#dispatcher;
     const { users, limits } = runtime;
     let post: Post | undefined;
+    this.isInUse = true;
     try {
       const pathname = request.url === path ? path : request.url.replace(/\?.*$/s, "").replace(/(?<=.)\/$/, "");
       const isProbe = request.method === "GET" || request.method === "HEAD";
@@ -67,7 +70,7 @@ export class Endpoint {
   async prepare(): Promise<void> {
     const { store } = this.#dispatcher.runtime;
     if (store.isExpected) await store.events.start();
-    this.#isPrepared = true;
+    this.isInUse = this.#isPrepared = true;
   }
 
   close(): void {
