@@ -27,6 +27,6 @@ export interface HttpResponse {
   open(headers: Headers): void;
   write(text: string): void;
   end(): void;
-  /** `listener` is called if the client goes away before the response is complete. */
+  /** The one `listener` is called if the client goes away before the whole response has been written. */
   onLeave(listener: () => void): void;
 }

@@ -78,11 +78,18 @@ function parsedByHost(body: unknown, limit: number): Buffer | { parsed: unknown 
   return Buffer.byteLength(body) > limit ? undefined : Buffer.from(body);
 }
 
+/** While text waits to be read, Node holds it several times over, and counts its characters. Bytes are held once. */
+function forSending(text: string): string | Buffer {
+  return text.length > NOTABLE_BYTES ? Buffer.from(text) : text;
+}
+
 class NodeResponse implements HttpResponse, Transfer {
   readonly kind = "response";
   readonly #response: ServerResponse;
   readonly #transfers: Transfers;
   #isWatched = false;
+  /** Let go once all is written: it holds the call and its result, which an unread response would otherwise keep. */
+  #onLeave: (() => void) | undefined;
 
   constructor(response: ServerResponse, transfers: Transfers) {
     this.#response = response;
@@ -99,10 +106,13 @@ class NodeResponse implements HttpResponse, Transfer {
 
   send(status: number, json?: string): void {
     if (this.#response.headersSent) return this.end();
-    if (json === undefined)
-      return void this.#response.writeHead(status, status === 204 ? {} : { "content-length": 0 }).end();
-    this.#response.writeHead(status, { "content-type": "application/json", "content-length": Buffer.byteLength(json) });
-    this.#response.end(json);
+    if (json === undefined) {
+      this.#response.writeHead(status, status === 204 ? {} : { "content-length": 0 });
+      return this.end();
+    }
+    const body = forSending(json);
+    this.#response.writeHead(status, { "content-type": "application/json", "content-length": Buffer.byteLength(body) });
+    this.end(body);
     this.#noteBacklog();
   }
 
@@ -111,23 +121,27 @@ class NodeResponse implements HttpResponse, Transfer {
   }
 
   write(text: string): void {
-    if (!this.#response.writableEnded) this.#response.write(text);
+    if (!this.#response.writableEnded) this.#response.write(forSending(text));
     this.#noteBacklog();
   }
 
-  end(): void {
-    this.#response.end();
+  end(body?: string | Buffer): void {
+    this.#onLeave = undefined;
+    this.#response.end(body);
   }
 
   onLeave(listener: () => void): void {
     const response = this.#response;
     const { socket } = response.req;
     if (response.destroyed || socket.destroyed) return listener();
-    response.on("close", () => response.writableFinished || listener());
-    if (response.socket || response.writableEnded) return;
+    if (response.writableEnded) return;
+    this.#onLeave = listener;
+    const leave = (): void => this.#onLeave?.();
+    response.on("close", leave);
+    if (response.socket) return;
     // A pipelined request's response hears nothing of its connection until those before it have been sent.
-    socket.setMaxListeners(0).once("close", listener);
-    response.once("socket", () => socket.off("close", listener));
+    socket.setMaxListeners(0).once("close", leave);
+    response.once("socket", () => socket.off("close", leave));
   }
 
   drop(): void {
