@@ -1,6 +1,7 @@
 // HTTP clients that stall, read slowly, never read or vanish, while a good one goes on calling.
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Pool } from "undici";
 import { check, Client, eras, MODERN, textOf } from "./support/client.js";
 import { MiB, until } from "./support/trial.js";
 
@@ -34,7 +35,8 @@ export default async function badHttpClients(trial) {
     limits: trial.control ? { transferTimeout: Infinity, transferBytes: Infinity } : limits,
   });
   const clients = await Promise.all(eras.map((version) => Client.open(server.url, version)));
-  const good = await Client.open(server.url, MODERN);
+  const good = await Client.open(server.url, MODERN, { pool: new Pool(server.url.origin, { connections: 1 }) });
+  for (const { pool } of clients) await pool.close();
   const faults = [];
   let isOver = false;
   const goodCalls = (async () => {
@@ -59,19 +61,16 @@ export default async function badHttpClients(trial) {
     await Promise.all(Object.values(vanishers).map((vanish) => vanish(client)));
     if (n % 10 === 9) await measure();
   }
-  const spare = 5;
-  await until(async () => (await server.memory()).sockets <= before.sockets + spare, 25);
+  const stillOpen = (reading) => Math.max(0, reading.sockets - 1);
+  // One that was refused has had its whole response, and is kept for 65 s as any idle connection is.
+  await until(async () => stillOpen(await server.memory()) === 0 || sleep(1000), 90);
   const after = await server.memory();
   isOver = true;
   await goodCalls;
 
   trial.none("Failed calls of the good client", faults);
-  trial.atMost("Most heap held for them, with `transferBytes` at 32 MiB", (most - before.heap) / MiB, 80, "MiB");
-  trial.atMost(
-    `Connections still open, of ${sockets.length} stalled`,
-    Math.max(0, after.sockets - before.sockets),
-    spare,
-  );
+  trial.atMost("Most heap held for them, with `transferBytes` at 32 MiB", (most - before.heap) / MiB, 64, "MiB");
+  trial.atMost(`Connections still open, of ${sockets.length} stalled`, stillOpen(after), 0);
   trial.atMost("Calls that still run for a client that is gone", Number(textOf(await good.call("held"))), 0);
   trial.atMost("Heap left afterwards", (after.heap - before.heap) / MiB, 8, "MiB");
   for (const socket of sockets) socket.destroy();

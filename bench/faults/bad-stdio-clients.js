@@ -10,7 +10,8 @@ const call = (id, name, args) =>
   `${JSON.stringify({ jsonrpc: "2.0", id, method: "tools/call", params: { name, arguments: args, _meta: { progressToken: id } } })}\n`;
 
 export default async function badStdioClients(trial) {
-  const server = await trial.serve({ stdio: true, limits: trial.control ? { messageBytes: Infinity } : {} });
+  const limits = trial.control ? { messageBytes: Infinity, transferBytes: Infinity } : { transferBytes: 32 * MiB };
+  const server = await trial.serve({ stdio: true, limits });
   const { stdin, stdout, stderr } = server.child;
   const answers = new Map();
   createInterface(stdout).on("line", (line) => {
@@ -31,7 +32,8 @@ export default async function badStdioClients(trial) {
     if (n % 10 === 0) await sleep(5);
   }
   await sleep(1000);
-  trial.atMost("Heap held while 400 MB of answers and progress go unread", await held(), 160, "MiB");
+  // The calls in its last two reads, of 64 KiB each, are still answered, which is up to 90 MB more.
+  trial.atMost("Heap held while 400 MB go unread, with `transferBytes` at 32 MiB", await held(), 128, "MiB");
   stdout.resume();
   await answered("report", ...ids("data", CALLS));
   trial.none(
@@ -40,11 +42,12 @@ export default async function badStdioClients(trial) {
   );
 
   stderr.pause();
-  for (let round = 0; round < 40; round++) {
+  for (let round = 0; round < 80; round++) {
     for (const id of ids(`crash${round}.`, 500)) stdin.write(call(id, "crash"));
     await answered(`crash${round}.499`);
   }
-  trial.atMost("Heap held while the log of 20,000 errors goes unread", await held(), 6, "MiB");
+  // The log keeps 8 MiB for a reader, of the 25 that these make.
+  trial.atMost("Heap held while the log of 40,000 errors goes unread", await held(), 14, "MiB");
   stderr.resume();
 
   const [head, tail] = call("endless", "add", { a: "|" }).split("|");

@@ -8,7 +8,9 @@ import { finishErrand, repeated, stepsRun } from "./support/errands.js";
 import { until } from "./support/trial.js";
 
 /** Longer than the balancer takes to notice. */
-const SHUTDOWN_DELAY = 1500;
+const SHUTDOWN_DELAY = 2000;
+/** How many requests a replica has had before the next step. */
+const SETTLED = 200;
 
 const calling = (name, args, wanted) => async (client) => {
   const reply = await client.call(name, args);
@@ -52,14 +54,14 @@ async function restartBoth(trial, kind, store) {
   const callers = Promise.all(eras.flatMap((version) => habits.map((habit) => keepCalling(version, habit))));
 
   const served = [];
-  await sleep(1000);
+  await until(() => balancer.replicas.every((replica) => replica.served >= SETTLED), 60);
   for (const [index, replica] of balancer.replicas.entries()) {
     const code = await servers[index].stop("SIGTERM");
     if (code !== 0) faults.push(`A replica ended with ${code}.`);
     servers[index] = await trial.serve({ ...options, port: replica.url.port });
     await until(() => replica.isHealthy);
     const before = replica.served;
-    await sleep(1000);
+    await until(() => replica.served - before >= SETTLED, 60);
     served.push(replica.served - before);
   }
   isOver = true;
@@ -68,5 +70,5 @@ async function restartBoth(trial, kind, store) {
 
   trial.none(`${kind}: failed calls of ${calls.toLocaleString("en-GB")}`, faults);
   trial.none(`${kind}: steps that ran twice, of ${stepsRun(trail).length}`, repeated(stepsRun(trail)));
-  trial.atLeast(`${kind}: requests to each new replica`, Math.min(...served), 20);
+  trial.atLeast(`${kind}: requests to each new replica`, Math.min(...served), SETTLED);
 }
