@@ -1,6 +1,7 @@
 // Calls and lists over HTTP, beside the peers and a bare echo, in alternating rounds on loopback.
 // With CHART set to a file's path, it draws the calls there.
 import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { drawChart } from "./chart.js";
 import { echo, LEGACY, machine, median, MODERN, ours, peers, rounded, ROUNDS, serve } from "./contestants.js";
@@ -8,19 +9,25 @@ import { load } from "./load.js";
 
 const SECONDS = 1.5;
 const crowded = { ...ours, name: "Toolwright, 1,000 tools", tools: 1000 };
+const keyed = {
+  ...ours,
+  name: "Toolwright, with an API key",
+  args: ours.args.with(-1, "keyed"),
+  key: randomUUID(),
+};
 const residentMiB = ({ pid }) => Number(execFileSync("ps", ["-o", "rss=", "-p", `${pid}`])) / 1024;
 
 /** Gives a row for each server and revision. */
 async function compare(servers, settings) {
   const rows = [];
   for (const server of servers) {
-    const started = await serve(server, { TOOLS: server.tools ?? settings.tools });
+    const started = await serve(server, { TOOLS: server.tools ?? settings.tools, API_KEY: server.key });
     for (const version of server.versions ?? [MODERN, LEGACY]) rows.push({ server, ...started, version, runs: [] });
   }
   // The first round warms the servers up, and is not counted.
   for (let round = 0; round <= ROUNDS; round++) {
-    for (const { url, version, child, runs } of rows) {
-      const run = await load(url, { version, seconds: SECONDS, ...settings });
+    for (const { server, url, version, child, runs } of rows) {
+      const run = await load(url, { version, seconds: SECONDS, key: server.key, ...settings });
       if (round > 0) runs.push({ ...run, memory: residentMiB(child) });
     }
   }
@@ -86,7 +93,11 @@ function chartOf(calls) {
 }
 
 console.log(`${machine}. Each figure is the median of ${ROUNDS} rounds of ${SECONDS} s.`);
-const calls = await compare([ours, crowded, ...peers, echo], { method: "tools/call", tools: 1, connections: 16 });
+const calls = await compare([ours, crowded, keyed, ...peers, echo], {
+  method: "tools/call",
+  tools: 1,
+  connections: 16,
+});
 show("tools/call", calls);
 const lists = await compare([ours, ...peers], { method: "tools/list", tools: 500, connections: 4 });
 show("tools/list with 500 tools", lists);

@@ -8,9 +8,9 @@ const META = "io.modelcontextprotocol/";
  * Calls `add`, or lists `tools` tools, on several connections with one request in flight on each, and checks every
  * answer. Gives requests a second, and the 99th percentile of their times in milliseconds.
  */
-export async function load(url, { version, method, tools, connections, seconds }) {
+export async function load(url, { version, method, tools, connections, seconds, key }) {
   // Each connection is a client with a session of its own, where the revision has sessions.
-  const clients = await Promise.all(Array.from({ length: connections }, () => requestMaker(url, version, method)));
+  const clients = await Promise.all(Array.from({ length: connections }, () => requestMaker(url, version, method, key)));
   const wanted = method === "tools/call" ? (id) => `"text":"${id + 1}"` : () => `"name":"add_${tools - 1}"`;
   const [start, times] = [performance.now(), []];
   const job = { wanted, times, deadline: start + seconds * 1000 };
@@ -19,12 +19,13 @@ export async function load(url, { version, method, tools, connections, seconds }
   return { rate, p99: times.toSorted((a, b) => a - b)[Math.floor(times.length * 0.99)] };
 }
 
-async function requestMaker(url, version, method) {
+async function requestMaker(url, version, method, key) {
   const isCall = method === "tools/call";
   const headers = {
     "content-type": "application/json",
     accept: "application/json, text/event-stream",
     "mcp-protocol-version": version,
+    ...(key && { authorization: `Bearer ${key}` }),
   };
   const clientInfo = { name: "bench", version: "1.0.0" };
   let meta = "";
