@@ -1,4 +1,4 @@
-# The Gramps Web server. docs/gramps.md says how to run it.
+# The Gramps Web server. docs/gramps-settings.md says how to run it.
 FROM node:24-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json ./

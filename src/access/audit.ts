@@ -1,8 +1,8 @@
 import { appendFileSync, chmodSync, renameSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { AuditOptions } from "../core/app.ts";
-import type { Logger } from "../core/context.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
+import type { Logger } from "../core/log.ts";
 import { makeFolderFor, stateFolder, type Home } from "../store/location.ts";
 import { sessionOf, type Identity } from "./identity.ts";
 

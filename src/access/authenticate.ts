@@ -1,8 +1,8 @@
 import { isUser, type Authenticator, type User } from "../core/access.ts";
 import type { AppDefinition } from "../core/app.ts";
-import type { Logger } from "../core/context.ts";
 import { messageOf } from "../core/errors.ts";
 import { member } from "../core/json.ts";
+import type { Logger } from "../core/log.ts";
 
 /** A request that is turned away at the door. Its message is for the caller. */
 export class AuthError extends Error {

@@ -1,5 +1,5 @@
 import { periods, type Policy, type User } from "../core/access.ts";
-import type { Logger } from "../core/context.ts";
+import type { Logger } from "../core/log.ts";
 
 /** All that governs one definition, from its own fields and from the configs. */
 export interface Rules {

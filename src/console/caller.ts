@@ -1,5 +1,5 @@
 import { isUser, type User } from "../core/access.ts";
-import type { Client } from "../core/context.ts";
+import type { Client } from "../core/client.ts";
 import { SetupError } from "../core/errors.ts";
 import { randomId } from "../core/random.ts";
 import type { Target } from "../core/target.ts";

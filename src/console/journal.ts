@@ -1,4 +1,4 @@
-import type { Logger } from "../core/context.ts";
+import type { Logger } from "../core/log.ts";
 import type { Caller, Running } from "../runtime/caller.ts";
 import type { Call, Observer } from "../runtime/observer.ts";
 import type { Audience } from "../runtime/offer.ts";

@@ -1,4 +1,4 @@
-import type { Logger } from "../core/context.ts";
+import type { Logger } from "../core/log.ts";
 import { shorten } from "../core/text.ts";
 import { render } from "../runtime/logger.ts";
 import type { LogLine } from "./protocol.ts";

@@ -1,10 +1,11 @@
 // What the console's page and its server say to each other. The page bundles this file, so it imports only types.
 import type { ContentBlock, ResourceContents } from "../core/content.ts";
-import type { LogLevel, Progress } from "../core/context.ts";
+import type { Progress } from "../core/context.ts";
 import type { JsonSchema } from "../core/json.ts";
+import type { LogLevel } from "../core/log.ts";
 import type { Target } from "../core/target.ts";
 import type { Finding } from "../schema/lint/index.ts";
-import type { Change as Repair } from "../schema/repair/index.ts";
+import type { Repair } from "../schema/repair/index.ts";
 import type { TaskStatus } from "../tasks/task.ts";
 import type { TimelineEntry } from "../tasks/timeline.ts";
 

@@ -1,6 +1,8 @@
-import type { Client, Logger, Progress } from "../core/context.ts";
+import type { Client } from "../core/client.ts";
+import type { Progress } from "../core/context.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
 import { isRecord, member } from "../core/json.ts";
+import type { Logger } from "../core/log.ts";
 import { judge } from "../runtime/audited.ts";
 import type { ToolOutcome } from "../runtime/call-tool.ts";
 import { CANCELLED, type Caller, type Question, type Running } from "../runtime/caller.ts";

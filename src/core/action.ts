@@ -1,5 +1,5 @@
 import type { ContentBlock } from "./content.ts";
-import type { LogLevel } from "./context.ts";
+import type { LogLevel } from "./log.ts";
 
 /** The options of an action's `ctx.fetch`. */
 export interface ActionRequest {

@@ -1,74 +1,16 @@
 import type { User } from "./access.ts";
-import type { Content, ContentBlock } from "./content.ts";
+import type { Client, Root, Sample, SampleRequest } from "./client.ts";
+import type { Content } from "./content.ts";
 import type { Duration } from "./duration.ts";
 import type { Parsed, Schema } from "./infer.ts";
+import type { Log } from "./log.ts";
+import type { Notify } from "./notify.ts";
 import type { QuestionOptions, Step } from "./task.ts";
-
-/** The program that is calling, as it describes itself. */
-export interface Client {
-  readonly name: string;
-  readonly version: string;
-  readonly capabilities: {
-    readonly elicitation?: { readonly form?: object; readonly url?: object };
-    readonly sampling?: object;
-    readonly roots?: object;
-    readonly [capability: string]: unknown;
-  };
-}
 
 export interface Progress {
   /** From 0 to 100. Leave it out when the total is unknown. */
   percent?: number;
   message?: string;
-}
-
-export type LogLevel = "debug" | "info" | "warn" | "error";
-
-/** Receives the server's own log. `data` is whatever came with the message, such as an error. */
-export type Logger = (level: LogLevel, message: string, data?: unknown) => void;
-
-/** Each method takes a message and, optionally, data to go with it. */
-export type Log = Readonly<Record<LogLevel, (message: string, data?: unknown) => void>>;
-
-/** A request to the client's model. Give `prompt`, or `messages` for a conversation. */
-export interface SampleRequest {
-  prompt?: string;
-  messages?: readonly { role: "user" | "assistant"; content: string | Content }[];
-  systemPrompt?: string;
-  /** 1,024 unless given. */
-  maxTokens?: number;
-  temperature?: number;
-  stopSequences?: readonly string[];
-  modelPreferences?: {
-    hints?: readonly { name?: string }[];
-    costPriority?: number;
-    speedPriority?: number;
-    intelligencePriority?: number;
-  };
-}
-
-export interface Sample {
-  /** The text of the reply; empty if it has none. */
-  text: string;
-  content: ContentBlock[];
-  model: string;
-  stopReason?: string;
-}
-
-/** A folder or file that the client has open. */
-export interface Root {
-  uri: string;
-  name?: string;
-}
-
-export type ListName = "tools" | "prompts" | "resources";
-
-export const listNames: readonly ListName[] = ["tools", "prompts", "resources"];
-
-/** Tells the clients that are listening that something has changed. */
-export interface Notify {
-  readonly listChanged: (list: ListName) => void;
-  readonly resourceUpdated: (uri: string) => void;
 }
 
 /** Where a context keeps its caller's id, for this package's own use. Calls with equal ids have the same caller. */

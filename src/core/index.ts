@@ -2,18 +2,10 @@ export type { Authenticator, Policy, Profile, RateLimit, User } from "./access.t
 export type { Action, ActionContext, ActionRequest, ActionResponse, ActionResult } from "./action.ts";
 export { defineApp, type App, type AppDefinition, type AuditOptions } from "./app.ts";
 export { audio, embed, image, link, text, type Content, type ContentBlock, type ContentOptions } from "./content.ts";
-export type {
-  Client,
-  Context,
-  Logger,
-  LogLevel,
-  Notify,
-  Progress,
-  Root,
-  Sample,
-  SampleRequest,
-  ToolContext,
-} from "./context.ts";
+export type { Client, Root, Sample, SampleRequest } from "./client.ts";
+export type { Context, Progress, ToolContext } from "./context.ts";
+export type { Logger, LogLevel } from "./log.ts";
+export type { Notify } from "./notify.ts";
 export type { Icon } from "./definition.ts";
 export type { Duration } from "./duration.ts";
 export { ToolError } from "./errors.ts";

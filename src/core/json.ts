@@ -40,5 +40,7 @@ export function nestsDeeperThan(value: unknown, limit: number): boolean {
 
 /** A value as short JSON, for quoting in a message. */
 export function preview(value: unknown, length = 80): string {
-  return shorten((JSON.stringify(value) as string | undefined) ?? String(value), length);
+  // JSON would show a number that is not finite as null.
+  const json = typeof value === "number" ? undefined : (JSON.stringify(value) as string | undefined);
+  return shorten(json ?? String(value), length);
 }

@@ -1,6 +1,6 @@
 import type { Profile } from "./access.ts";
 import type { AppConfig } from "./app.ts";
-import type { ListName } from "./context.ts";
+import type { ListName } from "./notify.ts";
 import type { Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
 import type { Tool } from "./tool.ts";

@@ -1,4 +1,4 @@
-import type { ListName } from "../core/context.ts";
+import type { ListName } from "../core/notify.ts";
 import type { Change } from "../core/source.ts";
 import { invalidParams } from "./jsonrpc.ts";
 

@@ -1,4 +1,4 @@
-import type { Client } from "../core/context.ts";
+import type { Client } from "../core/client.ts";
 import { isRecord, member } from "../core/json.ts";
 import type { Question } from "../runtime/caller.ts";
 import { metaKeys, type Revision } from "./revisions.ts";

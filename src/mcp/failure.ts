@@ -1,4 +1,4 @@
-import type { Logger } from "../core/context.ts";
+import type { Logger } from "../core/log.ts";
 import { disclose, RequestError } from "../runtime/failure.ts";
 import { StoreOutage } from "../store/outage.ts";
 import { codes, RpcError } from "./jsonrpc.ts";

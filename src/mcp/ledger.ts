@@ -1,5 +1,5 @@
-import type { Logger } from "../core/context.ts";
 import type { Limits } from "../core/limits.ts";
+import type { Logger } from "../core/log.ts";
 import { unavailable, type RpcError, type RpcRequest } from "./jsonrpc.ts";
 import { NOTABLE_BYTES, Transfers } from "./transfers.ts";
 

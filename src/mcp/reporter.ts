@@ -1,5 +1,6 @@
-import type { LogLevel, Progress } from "../core/context.ts";
+import type { Progress } from "../core/context.ts";
 import { member, preview } from "../core/json.ts";
+import type { LogLevel } from "../core/log.ts";
 import type { LogEntry } from "../runtime/caller.ts";
 import type { Exchange } from "./exchange.ts";
 import { invalidParams, isId, type Id } from "./jsonrpc.ts";

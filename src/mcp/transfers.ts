@@ -1,5 +1,5 @@
-import type { Logger } from "../core/context.ts";
 import { asDelay, type Limits } from "../core/limits.ts";
+import type { Logger } from "../core/log.ts";
 
 /** A client that holds less than this is not tracked. Node announces "drain" only after more than this was waiting. */
 export const NOTABLE_BYTES = 64 * 1024;

@@ -3,7 +3,7 @@ import { checkRate, RateLimited, refundRate } from "../access/rate-limit.ts";
 import type { ContentBlock } from "../core/content.ts";
 import { preview } from "../core/json.ts";
 import type { ToolResult } from "../core/result.ts";
-import type { Change as Repair } from "../schema/repair/index.ts";
+import type { Repair } from "../schema/repair/index.ts";
 import type { Task } from "../tasks/task.ts";
 import type { Caller, Running } from "./caller.ts";
 import { consentFor, type RequireConsent } from "./consent.ts";

@@ -1,7 +1,9 @@
 import type { ConsentQuestion } from "../access/consent.ts";
+import type { Client, SampleRequest } from "../core/client.ts";
 import type { ContentBlock } from "../core/content.ts";
-import type { Client, LogLevel, Progress, SampleRequest } from "../core/context.ts";
+import type { Progress } from "../core/context.ts";
 import type { JsonSchema } from "../core/json.ts";
+import type { LogLevel } from "../core/log.ts";
 import type { Audience } from "./offer.ts";
 
 export interface LogEntry {

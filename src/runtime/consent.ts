@@ -1,7 +1,8 @@
 import { Consents, type ConsentQuestion } from "../access/consent.ts";
-import type { ConsentScope, Logger } from "../core/context.ts";
+import type { ConsentScope } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
+import type { Logger } from "../core/log.ts";
 import { didYouMean } from "../core/spelling.ts";
 import type { Catalogue } from "./catalogue.ts";
 import type { ToolEntry } from "./entries.ts";

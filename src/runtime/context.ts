@@ -1,5 +1,6 @@
-import { callerId, type Context, type Log, type LogLevel, type Progress } from "../core/context.ts";
+import { callerId, type Context, type Progress } from "../core/context.ts";
 import { isRecord } from "../core/json.ts";
+import type { Log, LogLevel } from "../core/log.ts";
 import { replaceErrors } from "./logger.ts";
 import { askInput, askRoots, askSample } from "./questions.ts";
 import type { Run } from "./run.ts";

@@ -1,5 +1,5 @@
-import type { Logger } from "../core/context.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
+import type { Logger } from "../core/log.ts";
 import { randomId } from "../core/random.ts";
 import { StoreOutage } from "../store/outage.ts";
 import type { Caller } from "./caller.ts";

@@ -1,6 +1,7 @@
 import type { Audit } from "../access/audit.ts";
-import type { Logger, Notify } from "../core/context.ts";
 import type { Limits } from "../core/limits.ts";
+import type { Logger } from "../core/log.ts";
+import type { Notify } from "../core/notify.ts";
 import type { Store } from "../store/store.ts";
 import type { Tasks } from "../tasks/tasks.ts";
 import type { Overflow } from "./overflow.ts";

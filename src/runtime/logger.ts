@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import type { Logger, LogLevel } from "../core/context.ts";
+import type { Logger, LogLevel } from "../core/log.ts";
 import { printable } from "../core/printable.ts";
 import { currentSpan } from "../core/telemetry.ts";
 

@@ -1,4 +1,4 @@
-import type { Logger } from "../core/context.ts";
+import type { Logger } from "../core/log.ts";
 import type { Caller, Running } from "./caller.ts";
 import type { Entry } from "./entries.ts";
 import type { Audience } from "./offer.ts";

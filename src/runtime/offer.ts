@@ -1,6 +1,6 @@
 import type { Identity } from "../access/identity.ts";
 import { permits } from "../access/rules.ts";
-import type { Logger } from "../core/context.ts";
+import type { Logger } from "../core/log.ts";
 import type { Target } from "../core/target.ts";
 import { decodePercents } from "../core/uri-template.ts";
 import type { Catalogue, Listed, ResourceMatch } from "./catalogue.ts";

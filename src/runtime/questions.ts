@@ -1,6 +1,6 @@
 import { showArguments } from "../access/consent-form.ts";
+import type { Client, Root, Sample, SampleRequest } from "../core/client.ts";
 import { toBlocks, type ContentBlock } from "../core/content.ts";
-import type { Client, Root, Sample, SampleRequest } from "../core/context.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
 import type { Schema } from "../core/infer.ts";
 import { isRecord, member, preview } from "../core/json.ts";

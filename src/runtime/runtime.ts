@@ -1,10 +1,11 @@
 import { Approvals } from "../access/approvals.ts";
 import { openAudit } from "../access/audit.ts";
 import { sessionOf, type Identity } from "../access/identity.ts";
-import type { Logger, Notify } from "../core/context.ts";
 import { messageOf } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import { resolveLimits, type Limits } from "../core/limits.ts";
+import type { Logger } from "../core/log.ts";
+import type { Notify } from "../core/notify.ts";
 import type { Change, Source } from "../core/source.ts";
 import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";

@@ -1,6 +1,6 @@
-import { listNames } from "../core/context.ts";
 import { messageOf } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
+import { listNames } from "../core/notify.ts";
 import { closeSources, type Change } from "../core/source.ts";
 import { Catalogue } from "./catalogue.ts";
 import type { Host } from "./host.ts";

@@ -1,6 +1,6 @@
 import type { AppConfig } from "../core/app.ts";
-import type { Logger } from "../core/context.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
+import type { Logger } from "../core/log.ts";
 
 /** Each app's services: opened once, on first need, and shut down in reverse order. */
 export class Services {

@@ -6,13 +6,13 @@ import { ArgumentCheck, pick, type Accepted, type Additional, type Values, type 
 import { isMisread } from "./coercion.ts";
 import { compile, type Compiled } from "./compile.ts";
 import { declaredKeys } from "./declared.ts";
-import { explain } from "./explain.ts";
+import { explain, MAX_ISSUES } from "./explain.ts";
 import { fromPointer, toPointer } from "./path.ts";
-import type { Change } from "./repair/index.ts";
+import type { Repair } from "./repair/index.ts";
 import { branches, typesOf } from "./tree.ts";
 
 export type ParsedArguments =
-  | (Accepted & { readonly repairs?: readonly Change[]; readonly problem?: undefined })
+  | (Accepted & { readonly repairs?: readonly Repair[]; readonly problem?: undefined })
   | { readonly problem: string };
 
 interface Options {
@@ -58,7 +58,8 @@ export class Arguments {
     if (!first.issues) return first;
     // A field that coerces has asked for its values to be read, even where nothing else is repaired.
     const repairable = this.#repairs ? first.issues : first.issues.filter(isMisread);
-    if (repairable.length === 0) return { problem: explain(this.json, given, first.issues) };
+    if (repairable.length === 0 || first.issues.length > MAX_ISSUES)
+      return { problem: explain(this.json, given, first.issues) };
 
     // The tool's own validator may take more than its JSON Schema says, so what it had no issue with is left alone.
     const faulty = new Set(repairable.map(({ path }) => path[0]));

@@ -6,6 +6,7 @@ import { bundle } from "./bundle.ts";
 import { coerces, misreadFinder } from "./coercion.ts";
 import { toJsonSchema, toStandard, type Side } from "./convert.ts";
 import { defaultsFiller } from "./defaults.ts";
+import { MAX_ISSUES } from "./explain.ts";
 import { toJsonText } from "./json-text.ts";
 
 export type Checked<Value = unknown> =
@@ -70,7 +71,7 @@ class FromLibrary implements Compiled {
 }
 
 function toChecked(result: StandardResult<unknown>): Checked {
-  return result.issues ? { issues: result.issues.map(toIssue) } : result;
+  return result.issues ? { issues: result.issues.slice(0, MAX_ISSUES + 1).map(toIssue) } : result;
 }
 
 /** The stock messages of zod and Valibot, in enough detail that no author's message is taken for one. */

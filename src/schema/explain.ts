@@ -5,6 +5,8 @@ import { branches, constantsOf, propertiesOf, schemasAt, typesOf } from "./tree.
 import { upgrade } from "./upgrade.ts";
 import { isSafeIntegerBound } from "./values.ts";
 
+/** A value with more issues is neither repaired nor explained in full: a message can hold a million of them. */
+export const MAX_ISSUES = 10_000;
 const MAX_LINES = 20;
 const MAX_CONSTANTS = 30;
 
@@ -26,7 +28,7 @@ const constraints: Readonly<Record<string, (limit: string) => string>> = {
 /** One line for each part of `value` that is wrong: what it got, and what `schema` allows there. */
 export function explain(schema: JsonSchema, value: unknown, issues: readonly Issue[]): string {
   const byName = new Map<string, { path: Path; messages: Set<string>; telling: Set<string> }>();
-  for (const { path, message, restates } of issues) {
+  for (const { path, message, restates } of issues.slice(0, MAX_ISSUES)) {
     const name = nameOf(path);
     if (!byName.has(name)) byName.set(name, { path, messages: new Set(), telling: new Set() });
     byName.get(name)!.messages.add(message);
@@ -40,7 +42,8 @@ export function explain(schema: JsonSchema, value: unknown, issues: readonly Iss
     const parts = [got === undefined ? "missing" : `got ${preview(got)}`, ...details, allowed && `Allowed: ${allowed}`];
     return `- ${name || "value"}: ${parts.filter(Boolean).map(sentence).join(" ")}`;
   });
-  if (byName.size > MAX_LINES) lines.push(`- and ${byName.size - MAX_LINES} more.`);
+  if (issues.length > MAX_ISSUES) lines.push("- and thousands more.");
+  else if (byName.size > MAX_LINES) lines.push(`- and ${byName.size - MAX_LINES} more.`);
   return lines.join("\n");
 }
 

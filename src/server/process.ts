@@ -1,4 +1,4 @@
-import type { Logger } from "../core/context.ts";
+import type { Logger } from "../core/log.ts";
 
 const signals = ["SIGTERM", "SIGINT"] as const;
 

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
-import type { Logger } from "../core/context.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import type { Limits } from "../core/limits.ts";
+import type { Logger } from "../core/log.ts";
 import { closeSources } from "../core/source.ts";
 import { targets, type Target } from "../core/target.ts";
 import { stderrLogger } from "../runtime/logger.ts";

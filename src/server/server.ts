@@ -1,9 +1,9 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { ConsentApi } from "../access/approvals.ts";
 import type { AppDefinition } from "../core/app.ts";
-import type { Notify } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
+import type { Notify } from "../core/notify.ts";
 import { randomId } from "../core/random.ts";
 import { atMost } from "../core/waiting.ts";
 import { Dispatcher } from "../mcp/dispatcher.ts";

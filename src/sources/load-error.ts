@@ -4,7 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Problem } from "../core/source.ts";
 import { displayPath } from "./display-path.ts";
-import { isInProject } from "./scan.ts";
+import { isInProject } from "./paths.ts";
 
 interface Place {
   readonly file: string;

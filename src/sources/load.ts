@@ -1,10 +1,10 @@
 import { realpathSync, statSync } from "node:fs";
 import type { AppConfig } from "../core/app.ts";
-import type { Logger } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields } from "../core/fields.ts";
 import { defined } from "../core/json.ts";
 import type { ManifestLocation, ManifestOptions, ServerLocation, SourceLocation } from "../core/location.ts";
+import type { Logger } from "../core/log.ts";
 import { closeSources, type Item, type Source } from "../core/source.ts";
 import type { FetchStub } from "../sandbox/net/network.ts";
 import { isProject } from "./layout.ts";

@@ -14,9 +14,8 @@ import { displayPath } from "./display-path.ts";
 import { createJiti } from "./jiti.ts";
 import { checkImports } from "./named-imports.ts";
 import { packageJson, packageRoot } from "./own-package.ts";
-import { ancestry } from "./paths.ts";
+import { ancestry, isInProject } from "./paths.ts";
 import { pluginModule, pluginPackages } from "./plugin/module.ts";
-import { isInProject } from "./scan.ts";
 import { forgetModules, importText, loadedWith, noteImportsOfConfig } from "./watched-modules.ts";
 
 /** Runs a TypeScript or JavaScript file of one project, and gives its exports. */

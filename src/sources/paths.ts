@@ -1,5 +1,5 @@
 import { existsSync, statSync } from "node:fs";
-import { dirname, relative, sep } from "node:path";
+import { dirname, isAbsolute, relative, sep } from "node:path";
 
 export function isFolder(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
@@ -13,4 +13,15 @@ export function pathIn(root: string, path: string): string {
 /** `folder` and those above it, the nearest first. */
 export function ancestry(folder: string): string[] {
   return folder === dirname(folder) ? [folder] : [folder, ...ancestry(dirname(folder))];
+}
+
+/** Whether `path` is `folder` or lies in it, going by their names alone. */
+export function isInside(folder: string, path: string): boolean {
+  const steps = relative(folder, path);
+  return !isAbsolute(steps) && steps.split(sep)[0] !== "..";
+}
+
+/** Whether `file` is in the project itself, and not in one of its dependencies. */
+export function isInProject(root: string, file: string): boolean {
+  return isInside(root, file) && !relative(root, file).split(sep).includes("node_modules");
 }

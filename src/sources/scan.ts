@@ -1,5 +1,5 @@
 import { readdirSync, realpathSync, statSync } from "node:fs";
-import { isAbsolute, join, relative, sep } from "node:path";
+import { join } from "node:path";
 
 export const SCRIPT = /\.[cm]?[jt]s$/;
 export const TEST_OR_TYPES = /\.(test|spec|test-d|bench|d)\.[cm]?[jt]s$/;
@@ -19,17 +19,6 @@ export function findScripts(folder: string, visited = new Set<string>()): string
       if (SCRIPT.test(name)) return /^[._]/.test(name) || TEST_OR_TYPES.test(name) ? [] : path;
       return SKIPPED_FOLDER.test(name) ? [] : findScripts(path, visited);
     });
-}
-
-/** Whether `path` is `folder` or lies in it, going by their names alone. */
-export function isInside(folder: string, path: string): boolean {
-  const steps = relative(folder, path);
-  return !isAbsolute(steps) && steps.split(sep)[0] !== "..";
-}
-
-/** Whether `file` is in the project itself, and not in one of its dependencies. */
-export function isInProject(root: string, file: string): boolean {
-  return isInside(root, file) && !relative(root, file).split(sep).includes("node_modules");
 }
 
 const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?\*\/|`(?:\\[^]|[^`\\])*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/g;

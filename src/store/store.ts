@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname } from "node:path";
-import type { Logger } from "../core/context.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
+import type { Logger } from "../core/log.ts";
 import { ConsentTable } from "./consents.ts";
 import type { Database, Query } from "./database.ts";
 import { Events } from "./events.ts";

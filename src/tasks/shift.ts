@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Logger, Progress } from "../core/context.ts";
+import type { Progress } from "../core/context.ts";
 import { inUnits } from "../core/duration.ts";
 import { messageOf } from "../core/errors.ts";
 import { asDelay, type Limits } from "../core/limits.ts";
+import type { Logger } from "../core/log.ts";
 import { shorten } from "../core/text.ts";
 import { atMost } from "../core/waiting.ts";
 import type { TaskTable } from "../store/tasks.ts";

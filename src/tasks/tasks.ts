@@ -1,7 +1,7 @@
 import { coalesce } from "../core/coalesce.ts";
-import type { Logger } from "../core/context.ts";
 import { ToolError } from "../core/errors.ts";
 import type { Limits } from "../core/limits.ts";
+import type { Logger } from "../core/log.ts";
 import type { Store } from "../store/store.ts";
 import type { TaskRow } from "../store/tasks.ts";
 import type { Engine } from "./engine/index.ts";

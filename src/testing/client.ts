@@ -1,6 +1,6 @@
 import type { ConsentApi } from "../access/approvals.ts";
 import { isUser, type User } from "../core/access.ts";
-import type { Client } from "../core/context.ts";
+import type { Client } from "../core/client.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { randomId } from "../core/random.ts";

@@ -2,7 +2,7 @@ import type { Progress } from "../core/context.ts";
 import type { ToolResult } from "../core/result.ts";
 import type { ToolOutcome } from "../runtime/call-tool.ts";
 import type { LogEntry } from "../runtime/caller.ts";
-import type { Change as Repair } from "../schema/repair/index.ts";
+import type { Repair } from "../schema/repair/index.ts";
 import type { AskedQuestion, ScriptedCaller } from "./script.ts";
 
 /** A tool's result as a client receives it, with all that happened on the way. */

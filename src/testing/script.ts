@@ -1,5 +1,6 @@
 import type { User } from "../core/access.ts";
-import type { Client, Progress, Root } from "../core/context.ts";
+import type { Client, Root } from "../core/client.ts";
+import type { Progress } from "../core/context.ts";
 import type { MaybePromise } from "../core/definition.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { member, type JsonSchema } from "../core/json.ts";

@@ -128,7 +128,17 @@ test("a shape's validator is made at the first call, and kept", async () => {
 
 test.each(["integer", "number"])("1e999 is no %s, although JSON.parse reads it", async (type) => {
   const args = new Arguments(compile({ properties: { n: { type } } }, "input"), { repair: true });
-  expect((await args.parse(JSON.parse('{ "n": 1e999 }'))).problem).toMatch(/^- n: got /);
+  expect((await args.parse(JSON.parse('{ "n": 1e999 }'))).problem).toMatch(/^- n: got Infinity/);
+});
+
+test.each([
+  ["zod", { list: z.array(z.number()) }],
+  ["JSON Schema", { type: "object", properties: { list: { type: "array", items: { type: "number" } } } }],
+])("with %s, arguments with too many faults are refused without repair", async (_, schema) => {
+  const parse = (length) =>
+    new Arguments(compile(schema, "input"), { repair: true }).parse({ list: Array(length).fill("1") });
+  expect((await parse(10_000)).repairs).toHaveLength(10_000);
+  expect((await parse(10_001)).problem).toMatch(/^- list\[0\]: got "1"[^]*thousands more\.$/);
 });
 
 test("refinements are enforced with their own messages, also across fields and when async", async () => {

@@ -1,9 +1,8 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import ignore, { type Ignore } from "ignore";
-import { ancestry } from "../../sources/paths.ts";
+import { ancestry, isInside } from "../../sources/paths.ts";
 import { basesOf } from "../../sources/plugin/folders.ts";
-import { isInside } from "../../sources/scan.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import { pathIn } from "./paths.ts";
 

@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { isManifest } from "../../sources/locations.ts";
-import { isInside } from "../../sources/scan.ts";
+import { isInside } from "../../sources/paths.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import { json } from "../edit/json.ts";
 import { BACKUP } from "../install/config-file.ts";

@@ -1,6 +1,7 @@
 import { openSources, type OpenFlags } from "../open/sources.ts";
 import { printListing } from "../print/listing.ts";
 import { reportProblems } from "../print/problems.ts";
+import { count } from "../print/words.ts";
 import { printJson, remark } from "../terminal.ts";
 
 export default async function list(sources: string[], flags: OpenFlags & { json?: boolean }): Promise<void> {
@@ -12,7 +13,7 @@ export default async function list(sources: string[], flags: OpenFlags & { json?
   if (reportProblems([...catalogue.problems, ...catalogue.view(runtime.target).problems])) process.exitCode = 1;
   const hidden = catalogue.tools.size - tools.length;
   if (hidden > 0 && flags.profile === undefined)
-    remark(`${hidden} of the tools are hidden by a profile, or need another "localUser".`);
+    remark(`Not shown: ${count(hidden, "tool")} that a profile hides, or that this "localUser" may not use.`);
   if (flags.json) printJson(listed);
   else printListing(listed);
 }

@@ -1,4 +1,4 @@
-import type { Client } from "../../core/context.ts";
+import type { Client } from "../../core/client.ts";
 import { asDelay, expiryAfter } from "../../core/limits.ts";
 import { randomId } from "../../core/random.ts";
 import { personOf } from "../../runtime/caller.ts";

@@ -1,4 +1,4 @@
-import type { Client } from "../../core/context.ts";
+import type { Client } from "../../core/client.ts";
 import { expiryAfter } from "../../core/limits.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Message } from "../jsonrpc.ts";

@@ -1,4 +1,5 @@
-import { listNames, type Client } from "../../core/context.ts";
+import type { Client } from "../../core/client.ts";
+import { listNames } from "../../core/notify.ts";
 import { CANCELLED, type Caller, type Running } from "../../runtime/caller.ts";
 import { finished } from "../../runtime/request.ts";
 import type { Runtime } from "../../runtime/runtime.ts";

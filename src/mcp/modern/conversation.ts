@@ -1,4 +1,5 @@
-import type { Client, Progress } from "../../core/context.ts";
+import type { Client } from "../../core/client.ts";
+import type { Progress } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
 import { copyJson, member } from "../../core/json.ts";
 import { expiryAfter } from "../../core/limits.ts";

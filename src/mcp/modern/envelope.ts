@@ -1,4 +1,4 @@
-import type { Client } from "../../core/context.ts";
+import type { Client } from "../../core/client.ts";
 import { isRecord, member } from "../../core/json.ts";
 import { toClient } from "../client.ts";
 import { codes, invalidParams, RpcError, type RpcRequest } from "../jsonrpc.ts";

@@ -1,4 +1,4 @@
-import { listNames } from "../../core/context.ts";
+import { listNames } from "../../core/notify.ts";
 import type { Task } from "../../runtime/tasks/index.ts";
 import { checkSubscriptions, toNotification } from "../changes.ts";
 import { encodeResult } from "../encode.ts";

@@ -1,7 +1,8 @@
 import { grantHolders, ownerOf } from "../../access/identity.ts";
 import type { User } from "../../core/access.ts";
+import type { Client } from "../../core/client.ts";
 import type { ContentBlock } from "../../core/content.ts";
-import type { Client, ToolContext } from "../../core/context.ts";
+import type { ToolContext } from "../../core/context.ts";
 import { readDuration } from "../../core/duration.ts";
 import { member } from "../../core/json.ts";
 import { findUnstorable } from "../../core/storable.ts";

@@ -3,21 +3,21 @@ import { nestsDeeperThan, type JsonSchema } from "../../core/json.ts";
 import { checkerFor, type Checker, type Formats, type Issue } from "../ajv.ts";
 import { assertJsonSchema } from "../mistakes.ts";
 import { toPointer } from "../path.ts";
-import { mend, type Attempt, type Change } from "./walk.ts";
+import { mend, type Attempt, type Repair } from "./walk.ts";
 
-export type { ChangeKind } from "./readings.ts";
-export type { Change } from "./walk.ts";
+export type { RepairKind } from "./readings.ts";
+export type { Repair } from "./walk.ts";
 
 /** A valid value, or why there is none. `path` is a JSON Pointer into the value. */
 export type RepairResult =
-  | { readonly outcome: "unchanged" | "repaired"; readonly value: unknown; readonly changes: readonly Change[] }
+  | { readonly outcome: "unchanged" | "repaired"; readonly value: unknown; readonly changes: readonly Repair[] }
   | { readonly outcome: "refused"; readonly path: string; readonly message: string };
 
 /** The repairs that a schema makes clear, whether or not they are enough. */
 export interface Proposal {
   /** The very value that was given, if there are no changes. */
   readonly value: unknown;
-  readonly changes: readonly Change[];
+  readonly changes: readonly Repair[];
   /** Why a likely repair was not made, as a sentence for the model. */
   readonly hints: readonly Issue[];
 }

@@ -1,7 +1,7 @@
 import { hasNumber, isRounded, parseJson, typeOf } from "../values.ts";
 
 /** What a repair did at one place. */
-export type ChangeKind =
+export type RepairKind =
   | "text-to-number"
   | "text-to-boolean"
   | "text-to-json"
@@ -13,7 +13,7 @@ export type ChangeKind =
   | "renamed-key";
 
 /** Another way to read a value; or, with `hint`, why the obvious one is not safe. */
-export type Reading = { readonly kind: ChangeKind; readonly value: unknown } | { readonly hint: string };
+export type Reading = { readonly kind: RepairKind; readonly value: unknown } | { readonly hint: string };
 
 /** What a scalar could have been meant as, given the types and constants that its place takes. */
 export function readings(value: unknown, takes: (type: string) => boolean, constants: readonly unknown[]): Reading[] {

@@ -6,19 +6,19 @@ import { sameJson, typeOf } from "../values.ts";
 import { alternatives, constantsIn, schemasForItem, takes, type Alternative } from "./alternatives.ts";
 import { faultOf, missingFault, strayFault } from "./faults.ts";
 import { Keys } from "./keys.ts";
-import { mayWrap, readings, type ChangeKind } from "./readings.ts";
+import { mayWrap, readings, type RepairKind } from "./readings.ts";
 
 /** One repair. It holds no argument's value, so it is safe to log. */
-export interface Change {
+export interface Repair {
   /** A JSON Pointer into the repaired value. */
   readonly path: string;
-  readonly kind: ChangeKind;
+  readonly kind: RepairKind;
 }
 
 /** A value after the repairs that were clear. */
 export interface Attempt {
   readonly value: unknown;
-  readonly changes: readonly Change[];
+  readonly changes: readonly Repair[];
   readonly hints: readonly Issue[];
   /** The first thing that is still wrong. */
   readonly fault?: Issue | undefined;
@@ -33,7 +33,7 @@ export interface Walk {
 const fits = ({ checker }: Walk, nodes: readonly Node[], value: unknown): boolean =>
   nodes.every((node) => checker.fits(node, value));
 
-const change = (path: Path, kind: ChangeKind): Change => ({ path: toPointer(path), kind });
+const change = (path: Path, kind: RepairKind): Repair => ({ path: toPointer(path), kind });
 
 /** Repairs a value that has to fit all of `nodes`. What is not repaired is shared with `value`, never changed. */
 export function mend(walk: Walk, nodes: readonly Node[], value: unknown, path: Path, wrap = true): Attempt {
@@ -106,7 +106,7 @@ function only(attempts: readonly Attempt[]): Attempt | undefined {
   return attempts.every((attempt) => sameJson(attempt.value, attempts[0]!.value)) ? attempts[0] : undefined;
 }
 
-function after(first: Change, attempt: Attempt): Attempt {
+function after(first: Repair, attempt: Attempt): Attempt {
   return { ...attempt, changes: [first, ...attempt.changes] };
 }
 

@@ -1,7 +1,7 @@
 import { appendFileSync, chmodSync, mkdirSync, renameSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Logger } from "../../core/context.ts";
 import { messageOf } from "../../core/errors.ts";
+import type { Logger } from "../../core/log.ts";
 import { headOf } from "../../core/text.ts";
 import type { SandboxEvent } from "../../sandbox/events.ts";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Logger } from "../../core/context.ts";
 import { messageOf } from "../../core/errors.ts";
+import type { Logger } from "../../core/log.ts";
 import { writeWhole } from "../write-whole.ts";
 import { HASH, hashOf } from "./hash.ts";
 

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
-import type { Logger } from "../../core/context.ts";
 import type { ManifestLocation } from "../../core/location.ts";
+import type { Logger } from "../../core/log.ts";
 import type { Network } from "../../sandbox/net/network.ts";
 import { checkHeaders } from "../headers.ts";
 import type { Cache } from "./cache.ts";

@@ -1,7 +1,7 @@
-import type { Logger } from "../../core/context.ts";
 import { SetupError } from "../../core/errors.ts";
 import { member } from "../../core/json.ts";
 import type { ManifestOptions } from "../../core/location.ts";
+import type { Logger } from "../../core/log.ts";
 import { closest } from "../../core/spelling.ts";
 import { scopeFault } from "../../sandbox/scope.ts";
 import { SHORTEST_SECRET, type Secret } from "../../sandbox/secrets.ts";

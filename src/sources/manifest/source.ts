@@ -1,5 +1,5 @@
-import type { Logger } from "../../core/context.ts";
 import type { ManifestLocation } from "../../core/location.ts";
+import type { Logger } from "../../core/log.ts";
 import type { Definition, Item, Source } from "../../core/source.ts";
 import { resolveSandboxLimits } from "../../sandbox/limits.ts";
 import { Network, type FetchStub } from "../../sandbox/net/network.ts";

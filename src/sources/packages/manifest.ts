@@ -4,10 +4,10 @@ import { isRecord } from "../../core/json.ts";
 import type { Problem } from "../../core/source.ts";
 import { displayPath } from "../display-path.ts";
 import { LocatedError, orProblem } from "../load-error.ts";
-import { isFolder } from "../paths.ts";
+import { isFolder, isInside } from "../paths.ts";
 import { agentFolders, toolFilesIn, toolFoldersIn } from "../plugin/folders.ts";
 import { readJsonc } from "../plugin/jsonc.ts";
-import { isInside, SCRIPT, TEST_OR_TYPES } from "../scan.ts";
+import { SCRIPT, TEST_OR_TYPES } from "../scan.ts";
 
 /** The first that exists counts. */
 const manifestNames: readonly string[] = ["mend-package.json", ".mendcode/package.json"];

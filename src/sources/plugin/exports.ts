@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { kindOf } from "../../core/brand.ts";
-import type { Logger } from "../../core/context.ts";
 import { SetupError } from "../../core/errors.ts";
+import type { Logger } from "../../core/log.ts";
 import type { Item } from "../../core/source.ts";
 import { displayPath } from "../display-path.ts";
 import { checkIsHelper, isDefinition, looksLikeTool } from "../exports.ts";

@@ -1,10 +1,12 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { Client, ProtocolError, SdkError, type RequestOptions, type Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
-import { listNames, type Context, type Logger, type LogLevel } from "../../core/context.ts";
+import type { Context } from "../../core/context.ts";
 import { member, preview } from "../../core/json.ts";
 import { asDelay } from "../../core/limits.ts";
 import type { ServerLocation } from "../../core/location.ts";
+import type { Logger, LogLevel } from "../../core/log.ts";
+import { listNames } from "../../core/notify.ts";
 import type { Change } from "../../core/source.ts";
 import { currentCarrier } from "../../core/telemetry.ts";
 import { packageJson } from "../own-package.ts";

@@ -1,6 +1,6 @@
-import type { Logger } from "../../core/context.ts";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import type { ServerLocation } from "../../core/location.ts";
+import type { Logger } from "../../core/log.ts";
 import type { Source } from "../../core/source.ts";
 import { toFallback, toItems } from "./items.ts";
 import { Upstream } from "./upstream.ts";

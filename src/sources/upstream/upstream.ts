@@ -1,8 +1,9 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
 import { coalesce } from "../../core/coalesce.ts";
-import type { Context, Logger } from "../../core/context.ts";
+import type { Context } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { ServerLocation } from "../../core/location.ts";
+import type { Logger } from "../../core/log.ts";
 import type { Change } from "../../core/source.ts";
 import { Connection, type Fields } from "./connection.ts";
 import { isConnectionFault, reasonOf, statusOf } from "./faults.ts";
