@@ -43,6 +43,8 @@ const calls = [
 export default async function growth(trial) {
   const costs = new Map();
   const record = (measure, cost) => costs.set(measure, [...(costs.get(measure) ?? []), cost]);
+  // So that the first size does not pay for compiling the project.
+  await (await trial.serve({ project: "sized" })).stop("SIGKILL");
   for (const factor of FACTORS) {
     // The control does more work than it owns up to.
     const sizeOf = (unit) => USUAL[unit] * (trial.control && unit === "rows" && factor === 10 ? 100 : factor);

@@ -28,13 +28,16 @@ export function didYouMean(name: string, candidates: Iterable<string>): string {
 
 /**
  * The edit distance of `a` from `i` on and `b` from `j` on, or anything larger if that is over `most`. Swapping two
- * neighbours, the commonest typo, counts as one edit. It takes linear time, since `most` is small.
+ * neighbours, the commonest typo, counts as one edit. It takes linear time, since `most` is small, and makes no object,
+ * since it runs for each pair of a name and a candidate.
  */
 function edits(a: string, b: string, most: number, i = 0, j = 0): number {
-  while (i < a.length && a[i] === b[j]) [i, j] = [i + 1, j + 1];
+  for (; i < a.length && a[i] === b[j]; i++) j++;
   if (i >= a.length || j >= b.length) return a.length - i + b.length - j;
   if (most === 0) return 1;
-  const after = (inA: number, inB: number): number => edits(a, b, most - 1, i + inA, j + inB);
+  const left = most - 1;
   const isSwap = a[i] === b[j + 1] && a[i + 1] === b[j];
-  return 1 + Math.min(after(1, 1), after(1, 0), after(0, 1), isSwap ? after(2, 2) : Infinity);
+  const replaced = edits(a, b, left, i + 1, j + 1);
+  const swapped = isSwap ? edits(a, b, left, i + 2, j + 2) : replaced;
+  return 1 + Math.min(replaced, swapped, edits(a, b, left, i + 1, j), edits(a, b, left, i, j + 1));
 }

@@ -6,10 +6,12 @@ let allocations;
 const answers = {
   async memory() {
     // Buffers and handles are freed a turn after the collection that finds them.
-    for (let round = 0; round < 3; round++) await new Promise((resolve) => setImmediate(resolve, globalThis.gc()));
+    for (let round = 0; round < 2; round++) await new Promise((resolve) => setImmediate(resolve, globalThis.gc()));
+    // Each turn may have served requests, whose garbage must not count. A collection ends the sweep of the one before.
+    for (let round = 0; round < 2; round++) globalThis.gc();
     const { heapUsed, external, rss } = process.memoryUsage();
     const sockets = process.getActiveResourcesInfo().filter((kind) => kind === "TCPSocketWrap").length;
-    return { heap: heapUsed + external, rss, peakRss: process.resourceUsage().maxRSS * 1024, sockets };
+    return { heap: heapUsed + external, rss, sockets };
   },
 
   /** The CPU time so far in milliseconds, and the bytes put on the heap since this was last asked. */

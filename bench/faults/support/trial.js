@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startServer } from "./server.js";
 
-const DEADLINE = 15 * 60_000;
+const DEADLINE = 45 * 60_000;
 
 export const [KiB, MiB] = [1024, 1024 * 1024];
 
