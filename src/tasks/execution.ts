@@ -20,6 +20,8 @@ export interface Supervisor {
   shouldLeave(): boolean;
   /** Asked once a step is stored. If so, the execution ends there, as if its process had died. */
   shouldCrash(step: string): boolean;
+  /** A new step is stored. */
+  onStep(): void;
   onRetry(step: string, attempt: number, error: unknown): void;
   /** A question or a sleep has begun, or a question was withdrawn. */
   onWait(): void;
@@ -134,6 +136,7 @@ export class Execution {
     await this.#turn();
     if (this.#supervisor.shouldLeave()) return this.flow.stop("leave", this.#journal.release(0));
     const done = await this.#record(key, () => this.#journal.step(key, JSON.stringify(note), attempt));
+    this.#supervisor.onStep();
     if (note.kind === "step" && this.#supervisor.shouldCrash(name)) this.abort("its process was made to crash");
     return JSON.parse((await this.#deliver(key, done))!) as Outcome;
   }

@@ -53,8 +53,8 @@ export interface Journal {
   wait(name: string, note: string, milliseconds: number): Promise<Done>;
   /** Ends a wait, for the next claim to find. False if another signal got there first. */
   signal(name: string, value: string): Promise<boolean>;
-  /** What to throw to leave the run for any worker, after `delay`. */
-  release(delay: number): Error;
+  /** What to throw to leave the run for any worker, after `delay`. With a delay it then queues anew, unless it `keepsPlace`. */
+  release(delay: number, options?: { keepsPlace?: boolean }): Error;
   /** Why a step or wait rejected. Nothing, if it was a fault of the store's. */
   explain(error: unknown): { kind: "wait"; until: number } | { kind: "retry" } | undefined;
 }

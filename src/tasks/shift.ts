@@ -78,7 +78,7 @@ export class Shift {
         log("warn", `Task ${brief(this.id)} will go on from its last stored step: ${messageOf(error)}`);
     } finally {
       clearInterval(heartbeat);
-      if (this.#place.suspect === this.id) this.#place.suspect = undefined;
+      this.#clearSuspicion();
       feed.changed(this.id);
     }
   }
@@ -111,7 +111,7 @@ export class Shift {
     }
     let obstacle: string | undefined;
     try {
-      if (!(await this.#mayBegin(health))) throw journal.release(MIN_POSTPONEMENT);
+      if (!(await this.#mayBegin(health))) throw journal.release(MIN_POSTPONEMENT, { keepsPlace: true });
       if (this.#isStopped || !place.wants(this.id)) throw journal.release(0);
       const ending = await this.#execute(journal, health.hasRun);
       if (!(ending instanceof Error)) return JSON.stringify(ending);
@@ -138,6 +138,10 @@ export class Shift {
     return this.#place.suspect === this.id && sleep(QUARANTINE, true);
   }
 
+  #clearSuspicion(): void {
+    if (this.#place.suspect === this.id) this.#place.suspect = undefined;
+  }
+
   /** Gives an error if the task cannot be run here, and throws if it has to stop. */
   async #execute(journal: Journal, resumed: boolean): Promise<Ending | Error> {
     const { id } = this;
@@ -146,6 +150,7 @@ export class Shift {
       resultBytes: place.limits.dataBytes,
       shouldLeave: () => !place.wants(id),
       shouldCrash: (step) => place.crashes.get(id) === step && place.crashes.delete(id),
+      onStep: () => this.#clearSuspicion(),
       onRetry: (step, attempt, error) =>
         place.log(
           "warn",

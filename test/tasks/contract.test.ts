@@ -139,6 +139,37 @@ describe.each(storeKinds)("on %s", (kind) => {
     await client.until(innocent, "completed");
   }, 120_000);
 
+  test("a task that has woken goes ahead of new ones, however few they are", async () => {
+    const depot = await openDepot(kind, { limits: { taskConcurrency: 1 } });
+    const client = await depot.client();
+    const asking = await client.start("order");
+    const [key] = Object.keys((await client.until(asking, "input_required")).inputRequests);
+    await client.start("ship");
+    await depot.reached("look", "pack", "load");
+    const newer = await client.start("ship");
+    await client.update(asking, { [key]: { action: "decline" } });
+    depot.openGate();
+    const ended = async (id) => Date.parse((await client.until(id, "completed")).lastUpdatedAt);
+    expect(await ended(asking)).toBeLessThan(await ended(newer));
+  });
+
+  test("tasks that were killed twice, and so run one at a time, still go ahead of a backlog", async () => {
+    const depot = await openDepot(kind, { limits: { taskLease: 1000, taskConcurrency: 2 } });
+    const client = await depot.client("--no-worker");
+    const victims = [await client.start("ship"), await client.start("ship")];
+    for (const loads of [2, 4]) {
+      const worker = await depot.worker();
+      await eventually(() => expect(depot.trail().filter((line) => line === "load")).toHaveLength(loads));
+      await kill(worker);
+    }
+    const backlog = await Promise.all(Array.from({ length: 60 }, () => client.start("dawdle")));
+    await delay(1000);
+    depot.openGate();
+    await depot.worker();
+    for (const id of victims) await client.until(id, "completed");
+    expect(depot.trail().filter((line) => line === "dawdle").length).toBeLessThan(backlog.length);
+  });
+
   test("SIGTERM lets a running step finish, and leaves the rest for the next worker", async () => {
     const depot = await openDepot(kind, { limits: { taskLease: 600_000 } });
     const client = await depot.client();

@@ -18,6 +18,12 @@ interface Lease {
   readonly leaseDurationMs: number;
 }
 
+/** What is done to the run past the executor. */
+interface Controls {
+  readonly signal: Journal["signal"];
+  readonly keepPlace: () => Promise<void>;
+}
+
 /**
  * A run that this worker holds, carried out once by the engine's executor. That makes a span of each execution, which cannot
  * be switched off. So it is told neither the task's whole id nor why a step failed, and each of its writes gets them back here.
@@ -29,18 +35,18 @@ export class HeldRun implements Claim {
   readonly #driver: Driver;
   readonly #run: WorkflowRun;
   readonly #lease: Lease;
-  readonly #signal: Journal["signal"];
+  readonly #controls: Controls;
   /** By the name of their attempt. */
   readonly #notes = new Map<string, string>();
   /** Why steps failed, by what the executor was told instead. */
   readonly #reasons = new Map<string, string>();
   #history: Attempt[] = [];
-  #releaseAfter: number | undefined;
+  #release: { readonly delay: number; readonly keepsPlace: boolean } | undefined;
   #fault: Error | undefined;
 
-  constructor(driver: Driver, run: WorkflowRun, lease: Lease, signal: Journal["signal"]) {
+  constructor(driver: Driver, run: WorkflowRun, lease: Lease, controls: Controls) {
     [this.id, this.input, this.count] = [run.id, run.input as string, run.attempts];
-    [this.#driver, this.#run, this.#lease, this.#signal] = [driver, run, lease, signal];
+    [this.#driver, this.#run, this.#lease, this.#controls] = [driver, run, lease, controls];
   }
 
   renew(): Promise<boolean> {
@@ -89,15 +95,17 @@ export class HeldRun implements Claim {
       getWorkflowRun: () => backend.getWorkflowRun(own),
       getSignalDelivery: (params) => backend.getSignalDelivery(params),
       // A task's own failure is its output. What the engine would fail a run for is no fault of the task's.
-      failWorkflowRun: ({ error }) => {
+      failWorkflowRun: async ({ error }) => {
         if (error.name !== "Released") this.#fault = new Error(error.message);
-        const delay = this.#releaseAfter ?? retryDelay;
+        const { delay, keepsPlace } = this.#release ?? { delay: retryDelay, keepsPlace: false };
         // Not as a sleep, which the engine cuts short for as long as the run has an answer that it has not read.
-        return backend.rescheduleWorkflowRunAfterFailedStepAttempt({
+        const run = await backend.rescheduleWorkflowRunAfterFailedStepAttempt({
           ...own,
           error: { message: "Released" },
           availableAt: delay > 0 ? new Date(Date.now() + delay) : this.#run.createdAt,
         });
+        if (keepsPlace) await this.#controls.keepPlace();
+        return run;
       },
     };
   }
@@ -127,9 +135,9 @@ export class HeldRun implements Claim {
         const done: Promise<unknown> = steps.waitForSignal(options);
         return done.catch((error: unknown) => Promise.reject(withoutIds(error))) as Promise<Done>;
       },
-      signal: this.#signal,
-      release: (delay) => {
-        this.#releaseAfter = delay;
+      signal: this.#controls.signal,
+      release: (delay, { keepsPlace = false } = {}) => {
+        this.#release = { delay, keepsPlace };
         return Object.assign(new Error("The run is left for later."), { name: "Released" });
       },
       explain(error) {

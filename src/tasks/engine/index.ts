@@ -24,6 +24,11 @@ interface StateRow {
   readonly ended: number | null;
 }
 
+interface Upcoming {
+  readonly wait: number;
+  readonly rank: number;
+}
+
 /** Creates the engine's tables if need be. */
 export async function openEngine(database: Database, address: string): Promise<Engine> {
   const driver = await (database.sqlite ? onSqlite(database, database.sqlite) : onPostgres(database, address));
@@ -129,17 +134,17 @@ export class Engine {
   /** Milliseconds until each of the next runs can be claimed, soonest first. It takes no lock, unlike a claim. */
   async upcoming(count: number, only?: string): Promise<number[]> {
     const { now, time } = this.#driver;
-    const waits = `SELECT ${time("available_at")} - ${time(now)} AS wait FROM ${this.#runs} WHERE ${RUNS_OF_OURS}`;
+    const waits = `SELECT ${time("available_at")} - ${time(now)} AS wait, ${RANK} AS rank FROM ${this.#runs} WHERE ${RUNS_OF_OURS}`;
     const next = (rank: number): string =>
       `SELECT * FROM (${waits} AND ${RANK} = ${rank} AND ${QUEUED} ORDER BY available_at LIMIT ${count}) AS next`;
     const runs = await (only === undefined
-      ? this.#query<{ wait: number }>(`${next(0)} UNION ALL ${next(1)} ORDER BY wait`)
-      : this.#query<{ wait: number }>(`${waits} AND id = ? AND finished_at IS NULL`, only));
-    if (runs.filter(({ wait }) => wait <= 0).length > count) await this.#putBegunFirst();
+      ? this.#query<Upcoming>(`${next(0)} UNION ALL ${next(1)} ORDER BY wait`)
+      : this.#query<Upcoming>(`${waits} AND id = ? AND finished_at IS NULL`, only));
+    if (new Set(runs.flatMap(({ wait, rank }) => (wait <= 0 ? rank : []))).size > 1) await this.#putBegunFirst();
     return runs.map(({ wait }) => wait);
   }
 
-  /** The engine takes new runs first. Behind a backlog, a dead worker's runs and answered ones would wait for all of it. */
+  /** The engine takes new runs first. While those keep coming, a dead worker's runs and answered ones would never get a turn. */
   async #putBegunFirst(): Promise<void> {
     const isDue = `${RANK} = 1 AND available_at <= ${this.#driver.now}`;
     await this.#query(
@@ -157,7 +162,19 @@ export class Engine {
       : this.#claimById(only, workerId, lease));
     if (!run) return undefined;
     const terms = { workerId, leaseDurationMs: lease };
-    return new HeldRun(this.#driver, run, terms, (name, value) => this.signal(run.id, name, value));
+    return new HeldRun(this.#driver, run, terms, {
+      signal: (name, value) => this.signal(run.id, name, value),
+      keepPlace: () => this.#keepPlace(run.id),
+    });
+  }
+
+  /** A run that was put off counts as begun again, and so goes first once it is due. */
+  async #keepPlace(id: string): Promise<void> {
+    const isPutOff = `status = 'pending' AND available_at > ${this.#driver.now}`;
+    await this.#query(
+      `UPDATE ${this.#runs} SET status = 'running' WHERE ${RUNS_OF_OURS} AND id = ? AND ${isPutOff}`,
+      id,
+    );
   }
 
   /** The engine can only claim whichever run is next. */
