@@ -45,7 +45,7 @@ export function valueOf<Value>(
 
 /** A near spelling counts too, such as another server's `GRAMPS_READONLY`: to overlook one would let an assistant write. */
 export function meansReadOnly(name: string): boolean {
-  return closest(name, ["GRAMPS_READ_ONLY"]) !== undefined;
+  return /^GRAMPS_.*READ_?ONLY/.test(name) || closest(name, ["GRAMPS_READ_ONLY"]) !== undefined;
 }
 
 /** A sentence for each variable that looks like a setting and is none. Gramps has some of its own, so it is no error. */

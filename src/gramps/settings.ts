@@ -42,14 +42,32 @@ export interface Settings extends Required<Omit<GrampsOptions, "media" | "dateOr
   media: Required<MediaOptions>;
 }
 
+const optionTypes: Record<keyof GrampsOptions, string> = {
+  url: "string",
+  username: "string",
+  password: "string",
+  readOnly: "boolean",
+  dateOrder: "string",
+  media: "object",
+  profile: "string",
+  apiKey: "string",
+  env: "object",
+};
+const mediaTypes: Record<keyof MediaOptions, string> = {
+  maxBytes: "number",
+  allowedTypes: "list",
+  allowPrivate: "boolean",
+  uploadDir: "string",
+};
 const profiles = ["full", "read", "compact"] as const;
 const USUAL_TYPES = ["image/*", "audio/*", "application/pdf", "text/plain"];
 const USUAL_MAX_BYTES = 5 * 1024 ** 2;
 
 /** Throws for a value that makes no sense. One that is missing is left for `missingSettings`. */
-export function resolveSettings({ env = process.env, media = {}, ...given }: GrampsOptions): Settings {
-  checkNames(given, ["url", "username", "password", "readOnly", "dateOrder", "profile", "apiKey", "media", "env"]);
-  checkNames(media, ["maxBytes", "allowedTypes", "allowPrivate", "uploadDir"]);
+export function resolveSettings(given: GrampsOptions): Settings {
+  const { env = process.env, media = {} } = given;
+  checkOptions(given, optionTypes);
+  checkOptions(media, mediaTypes);
   const text = (name: string): string => textOf(env, name) ?? "";
   const flag = (name: string): boolean => valueOf(env, name, "true or false", toBoolean) ?? false;
 
@@ -94,10 +112,14 @@ export function missingSettings({ url, username, password }: Settings): string |
   return `${names.join(", ")} ${names.length > 1 ? "are" : "is"} not set. ${fix}`;
 }
 
-/** Nothing checks the types of a config or a script, and to overlook a misspelt `readOnly` would let an assistant write. */
-function checkNames(given: object, names: readonly (keyof GrampsOptions | keyof MediaOptions)[]): void {
-  const unknown = Object.keys(given).find((key) => !names.some((name) => name === key));
-  if (unknown !== undefined) throw new Error(`gramps() has no option "${unknown}".${didYouMean(unknown, names)}`);
+/** Nothing checks the types of a config or a script, and to overlook a wrong `readOnly` would let an assistant write. */
+function checkOptions(given: object, types: Readonly<Record<string, string>>): void {
+  const names = Object.keys(types);
+  for (const [name, value] of Object.entries(given)) {
+    if (!names.includes(name)) throw new Error(`gramps() has no option "${name}".${didYouMean(name, names)}`);
+    if (value !== undefined && (Array.isArray(value) ? "list" : typeof value) !== types[name])
+      throw new Error(`The option "${name}" of gramps() has to be of type ${types[name]}.`);
+  }
 }
 
 function toApiUrl(text: string): string {

@@ -123,7 +123,9 @@ test.each([
 test.each<[object, string]>([
   [{ readonly: true }, 'no option "readonly". Did you mean "readOnly"?'],
   [{ media: { maxbytes: 1 } }, 'no option "maxbytes". Did you mean "maxBytes"?'],
-])("a misspelt option is refused: %j", (options, message) => {
+  [{ media: { allowPrivate: "false" } }, '"allowPrivate" of gramps() has to be of type boolean'],
+  [{ media: { maxBytes: "5MB" } }, '"maxBytes" of gramps() has to be of type number'],
+])("a wrong option is refused: %j", (options, message) => {
   expect(() => gramps({ env: {}, ...options })).toThrow(message);
 });
 
@@ -151,6 +153,7 @@ describe("profiles", () => {
     const read = names({ profile: "read" });
     expect(read.filter((name) => !/^(get_|search|list_|find_|parse_)/.test(name))).toEqual([]);
     expect(names({ env: { GRAMPS_READ_ONLY: "True\r" } })).toEqual(read);
+    expect(names({ env: { GRAMPS_MCP_READ_ONLY_MODE: "true" } })).toEqual(read);
     expect(names({ env: { GRAMPS_READONLY: "1" }, profile: "compact" })).not.toContain("update_object");
     expect(names({ env: { GRAMPS_READ_ONLY: "false", GRAMPS_READ_ONY: "true" } })).toEqual(read);
   });

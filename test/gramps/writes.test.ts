@@ -83,11 +83,19 @@ test.each([
   ["person", "I0006", { name: '["Lena Wolf"]' }, /cannot be read as one item/],
   ["person", "I0006", { add_attributes: "Age: 3\nTime: noon" }, /cannot be read as one item/],
   ["person", "I0006", { add_urls: "https://example.org/a https://example.org/b" }, /more than one address/],
+  ["person", "I0006", { add_urls: "https://example.org/a,https://example.org/b" }, /more than one address/],
   ["event", "E0002", { date: "null" }, /"null" is not a value/],
   ["place", "P0003", { latitude: "E1.5" }, /N or S/],
 ])("text that only looks like a value is not stored (%s %s, %j)", async (kind, handle, args, reason) => {
   expect(await (await connect()).refused(`update_${kind}`, { handle, ...args })).toMatch(reason);
 });
+
+test.each(["file:///My Scans/a.pdf", "https://example.org/?from=a,https://example.com"])(
+  "%s is one address",
+  async (url) => {
+    expect(await (await connect()).ok("update_person", { handle: "I0006", add_urls: url })).toContain(url);
+  },
+);
 
 test("the ID of a deleted record does not go to a new one", async () => {
   const { ok, refused } = await connect();

@@ -109,6 +109,11 @@ export function attribute(name: "Attribute" | "SrcAttribute", types: TypeList): 
   });
 }
 
+/** Only a file's address has spaces, and only a query has another address in it. */
+function isOneAddress(text: string): boolean {
+  return !/^[^?]*[\s,;][a-z]+:\/\//i.test(text) && (/^file:/i.test(text) || !/\s/.test(text));
+}
+
 export const url = entry({
   class: "Url",
   fields: {
@@ -118,7 +123,7 @@ export const url = entry({
   },
   fromText(input) {
     const [label, path] = labelled(input);
-    if (!/\s/.test(path)) return { type: label, path };
+    if (isOneAddress(path)) return { type: label, path };
     throw new ToolError(`"${excerpt(path, 80)}" is more than one address. To describe one, give {path, description}.`);
   },
   defaults: ({ path }) => ({ type: standardType(typeLists.url, /^[^/]+@/.test(asText(path)) ? "E-mail" : "Web Home") }),
