@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { latestVersion } from "../../src/store/migrations.ts";
 import { connectSqlite } from "../../src/store/sqlite-connection.ts";
 import { openDepot, tasksClient } from "../support/depot.ts";
-import { folderWith, run } from "../support/process.ts";
+import { eventually, folderWith, run } from "../support/process.ts";
 import { emptyStore, storeKinds } from "../support/stores.ts";
 import { accept, join as joinServer, LEGACY, MODERN, textOf, Wire } from "../support/wire.ts";
 
@@ -102,7 +102,7 @@ describe.each(storeKinds)("on %s", (kind) => {
     });
 
     test("ended tasks can be read, and the others finish without repeating a finished step", async () => {
-      const { server, tasks, trail } = await open();
+      const { server, tasks, trail, idempotencyKey } = await open();
       const dee = await tasksClient(server, "dee");
       const resultOf = async (order) => textOf(await dee.until(tasks[order], "completed"));
       const shipped = (order, town = "Bern") => `№ ${order}\0 of dee went to ${town} by post.`;
@@ -126,8 +126,13 @@ describe.each(storeKinds)("on %s", (kind) => {
         statusMessage: expect.stringContaining("Packed"),
       });
 
-      const sent = ["answered", "asking", "consenting", "interrupted", "queued"].map((order) => `send ${order}`);
-      expect(trail().toSorted()).toEqual(["pack queued", ...sent]);
+      expect(await resultOf("flaky")).toBe("Try 2.");
+      await answer("inventory", "Who signs?", { name: "Dee" });
+      await eventually(() => answer("inventory", "Which aisle?", { aisle: 4 }));
+      expect(await resultOf("inventory")).toBe("counted\nprepared, ToolError: no scales, quick, top, 4");
+
+      const sent = ["answered", "asking", "consenting", `interrupted ${idempotencyKey}`, "queued"];
+      expect(trail().toSorted()).toEqual(["pack queued", ...sent.map((order) => `send ${order}`)]);
     });
   });
 });
