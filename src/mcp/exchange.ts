@@ -88,14 +88,16 @@ export class Exchange {
   }
 
   abandon(why: string): void {
-    if (this.finish(undefined, 200)) this.onAbandon?.(why);
+    const { onAbandon } = this;
+    if (this.finish(undefined, 200)) onAbandon?.(why);
   }
 
   /** Ends it with a response that is encoded already. False if it was over. */
   finish(response: string | undefined, status: number): boolean {
     const outlet = this.#outlet;
     if (!outlet) return false;
-    this.#outlet = undefined;
+    // The listener holds the call and its result, and a transport may hold on to the exchange.
+    this.#outlet = this.onAbandon = undefined;
     this.#tally.remove(this.request.size);
     outlet.end(response, status);
     this.onFinish?.();

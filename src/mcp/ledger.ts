@@ -29,6 +29,11 @@ export class Tally {
     this.#bytes += bytes;
   }
 
+  /** For bytes that belong to no one piece of work. They are negative when they are let go. */
+  adjust(bytes: number): void {
+    this.#bytes += bytes;
+  }
+
   remove(bytes = 0): void {
     this.#count--;
     this.#bytes -= bytes;

@@ -64,7 +64,7 @@ export class Transfers {
 
   #drop(transfer: Transfer, limit: keyof Limits): void {
     this.release(transfer);
-    this.#log("warn", `A client was slow with a ${transfer.kind}, which was dropped at the limit "${limit}".`);
+    this.#log("warn", `A ${transfer.kind} that was still under way was dropped at the limit "${limit}".`);
     transfer.drop();
   }
 }

@@ -100,15 +100,15 @@ export class Run {
   #startClock(): void {
     if (this.#ended || this.#clock || this.#questions?.size) return;
     const timeout = this.entry.rules.timeout ?? this.host.limits.timeout;
-    const progressAt = this.#progressAt;
+    const left = (): number => this.#progressAt + timeout - performance.now();
     const expire = (): void => {
       this.#clock = undefined;
-      if (this.#progressAt !== progressAt) return this.#startClock();
+      if (left() > 0) return this.#startClock();
       const message = `${this.entry.subject} timed out after ${timeout / 1000} s without progress.`;
       this.host.log("warn", message);
       this.#abort("TimeoutError", message);
     };
-    this.#clock = setTimeout(expire, asDelay(Math.max(0, Math.ceil(progressAt + timeout - performance.now()))));
+    this.#clock = setTimeout(expire, asDelay(Math.max(0, Math.ceil(left()))));
   }
 
   #stopClock(): void {

@@ -104,6 +104,9 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
   });
 
   const shutdown = new Shutdown(dispatcher, endpoint, isWorker);
+  const checkOpen = (): void => {
+    if (shutdown.hasBegun) throw new SetupError("The server is closed. Make another with createServer().");
+  };
 
   return {
     notify: runtime.notify,
@@ -114,13 +117,13 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
     fetch: fetchHandler(endpoint),
 
     async listen({ port = 62770, host = "127.0.0.1", path: given = "/mcp", allowAnonymous = false } = {}) {
-      if (shutdown.hasBegun) throw new SetupError("The server is closed. Make another with createServer().");
+      checkOpen();
       const path = toPath(given);
       const { config } = runtime.catalogue.app;
       checkExposure(config, { host, allowAnonymous });
       const isUnstated = (config.auth ?? config.authenticate?.required) === undefined;
       if (isUnstated && !isLoopback(host) && !allowAnonymous) log("warn", ANONYMOUS_WELCOME);
-      await endpoint.prepare();
+      await endpoint.prepare().finally(checkOpen);
       const { listen } = await import("./listen.ts");
       const answer = nodeHandler(endpoint, path);
       const handler: RequestListener = (request, response) => {
@@ -129,6 +132,8 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
         answer(request, response);
       };
       const listener = await listen(handler, host, port, limits.transferTimeout);
+      if (shutdown.hasBegun) await listener.close();
+      checkOpen();
       shutdown.transports.push(() => listener.close());
       shutdown.ownProcess();
       return { url: listener.origin + path };

@@ -35,7 +35,7 @@ export function connectSqlite(path: string): SqliteConnection & { close(): void 
 
     prepare(sql) {
       let statement = statements.get(sql);
-      if (!statement) statements.set(sql, (statement = guarded(connection.prepare(sql))));
+      if (!statement) statements.set(sql, (statement = guarded(attempt(() => connection.prepare(sql)))));
       return statement;
     },
 
@@ -62,14 +62,15 @@ export function connectSqlite(path: string): SqliteConnection & { close(): void 
   };
 }
 
+function attempt<Result>(run: () => Result): Result {
+  try {
+    return run();
+  } catch (error) {
+    throw asOutage(error);
+  }
+}
+
 function guarded(statement: SqliteStatement): SqliteStatement {
-  const attempt = <Result>(run: () => Result): Result => {
-    try {
-      return run();
-    } catch (error) {
-      throw asOutage(error);
-    }
-  };
   return {
     all: (...params) => attempt(() => statement.all(...params)),
     run: (...params) => attempt(() => statement.run(...params)),

@@ -73,6 +73,18 @@ describe.each(everyWire)("$version over $transport", (options) => {
   });
 });
 
+test("a batch counts whole, with the responses that it has so far, until its last request is answered", async () => {
+  const wire = await connect({ transport: "stdio", version: "2025-03-26", limits: { requestBytes: 90_000 } });
+  const call = (name, args) => wire.message("tools/call", { name, arguments: args });
+  const remark = { jsonrpc: "2.0", method: "notifications/x", params: { padding: "x".repeat(50_000) } };
+  const batch = [call("hang", { quiet: true }), call("repeat", { text: "x", times: 50_000 }), remark];
+  await wire.sendText(JSON.stringify(batch));
+  await eventually(async () => expect(await wire.call("add", { a: 1, b: 2 })).toMatchObject(overloaded));
+  await wire.cancel(batch[0].id);
+  await hang(wire);
+  expect(await add(wire)).toBe("3");
+});
+
 test("streams of both eras share a limit of their own, and a refusal says when to try again", async () => {
   const server = await serve("http", { limits: { openStreams: 2, openRequests: 1 } });
   const [legacy, modern] = [await join(server, { version: LEGACY }), await join(server, { version: MODERN })];
@@ -175,7 +187,7 @@ test("while unread results fill the memory, only calls that have had large resul
   expect(statuses.slice(0, 2)).toEqual(["200", "200"]);
   expect(await add(wire)).toBe("3");
   await eventually(async () => expect((await wire.call("repeat", { text: "x", times: 1 })).status).toBe(200));
-  await eventually(() => expect(wire.server.stderr).toContain("A client was slow with a response"));
+  await eventually(() => expect(wire.server.stderr).toContain("A response that was still under way was dropped"));
 });
 
 test("the oldest half-sent body is refused when a newer one needs its memory", async () => {

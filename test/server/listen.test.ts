@@ -52,6 +52,16 @@ test("a server that has closed after its delay does not listen again", async () 
   await expect(server.listen({ port: 0 })).rejects.toThrow("The server is closed.");
 });
 
+test.each([0, 1, 2, 5, 20])("a close() that comes %i turns after listen() leaves no port open", async (turns) => {
+  const server = await createServer({ tools: {} });
+  const listening = server.listen({ port: 0 }).catch((error) => error);
+  for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate);
+  await server.close();
+  const outcome = await listening;
+  if (outcome instanceof Error) expect(outcome.message).toContain("The server is closed");
+  else await expect(fetch(outcome.url)).rejects.toThrow("fetch failed");
+});
+
 test("a connection that does not finish its request is closed after transferTimeout", async () => {
   const server = await createServer({ tools: {}, limits: { transferTimeout: 100 } });
   onTestFinished(server.close);

@@ -34,6 +34,9 @@ export function dispatchBatch(
   const responses: string[] = [];
   let pending = values.length;
   let length = 0;
+  // All of it is held until its last request has been answered.
+  const { requests } = dispatcher.ledger;
+  requests.adjust(size);
   const collectorOf = (value: unknown): Outlet => ({
     streams: outlet.streams,
     get congested() {
@@ -43,10 +46,13 @@ export function dispatchBatch(
     end(response) {
       if (response !== undefined) {
         const fits = length === 0 || response.length < SMALL || length + response.length <= MAX_LENGTH;
-        responses.push(fits ? response : noRoom().encode(requestIdOf(value)));
-        length += responses.at(-1)!.length;
+        const kept = fits ? response : noRoom().encode(requestIdOf(value));
+        responses.push(kept);
+        length += kept.length;
+        requests.adjust(kept.length);
       }
       if (--pending > 0) return;
+      requests.adjust(-size - length);
       if (responses.length > 0) outlet.end(`[${responses.join(",")}]`, 200);
       else outlet.end(undefined, 202);
     },
@@ -55,7 +61,7 @@ export function dispatchBatch(
   return values.flatMap((value) => {
     const collector = collectorOf(value);
     try {
-      const message = toMessage(value, limits, Math.ceil(size / values.length));
+      const message = toMessage(value, limits);
       if (message.type === "request" && message.method === "initialize")
         throw invalidRequest('"initialize" cannot be part of a batch.');
       if (message.type === "request") return dispatcher.dispatch(message, collector, peer, session);
