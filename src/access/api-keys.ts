@@ -13,7 +13,7 @@ export function apiKeys<Who extends User>(
   // Looked up by digest, so that the time a guess takes says nothing about a key.
   const users = new Map<string, Who>();
   for (const { key, user } of keys) {
-    if (!isUser(user)) throw new SetupError("apiKeys(): each user needs an id.");
+    if (!isUser(user)) throw new SetupError("apiKeys(): each entry is { key, user }, and each user needs an id.");
     if (typeof key !== "string" || !new RegExp(`^[!-~]{${MIN_LENGTH},}$`).test(key)) {
       const problem = key ? `must be ${MIN_LENGTH} or more ASCII characters, without spaces` : "is not set";
       throw new SetupError(`apiKeys(): the key of the user "${user.id}" ${problem}.`);

@@ -8,7 +8,7 @@ import { sessionOf, type Identity } from "./identity.ts";
 
 /** What happened. It never holds arguments, results, messages or credentials, as any of them can be a secret. */
 export interface AuditEvent {
-  readonly event: "call" | "refusal" | "consent";
+  readonly event: "call" | "refusal" | "consent" | "answer";
   readonly kind?: string;
   readonly name?: string;
   readonly outcome: string;

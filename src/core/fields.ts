@@ -32,6 +32,22 @@ export const is = {
   ],
 } as const satisfies Record<string, FieldRule | ((values: readonly unknown[]) => FieldRule)>;
 
+/** Other frameworks' names for our fields. */
+const elsewhere: ReadonlyMap<string, readonly string[]> = new Map(
+  Object.entries({
+    parameters: ["args"],
+    arguments: ["args"],
+    schema: ["args"],
+    handler: ["execute"],
+    run: ["execute"],
+    load: ["execute"],
+    annotations: ["readOnly", "destructive", "idempotent", "openWorld"],
+    authentication: ["authenticate"],
+    canAccess: ["allow"],
+    middleware: ["use"],
+  }),
+);
+
 /**
  * Checks a definition when it is made. Files run without a type check, and a misspelt field that was silently
  * ignored could leave a tool without a safeguard that its author believes it has.
@@ -45,7 +61,12 @@ export function checkFields(
   if (!isRecord(definition)) throw new SetupError(`${what} takes an object, not ${preview(definition)}.`);
   for (const [field, value] of Object.entries(definition)) {
     if (!Object.hasOwn(rules, field)) {
-      const hint = didYouMean(field, Object.keys(rules)) || ` It has: ${Object.keys(rules).join(", ")}.`;
+      const names = Object.keys(rules);
+      const ours = elsewhere.get(field)?.filter((name) => names.includes(name)) ?? [];
+      const hint =
+        ours.length > 0
+          ? ` Use ${ours.map((name) => `"${name}"`).join(", ")}.`
+          : didYouMean(field, names) || ` It has: ${names.join(", ")}.`;
       throw new SetupError(`${what} has no field "${field}".${hint}`);
     }
     const [expected, test] = rules[field]!;

@@ -1,4 +1,4 @@
-import { checkFields, is } from "./fields.ts";
+import { checkFields, is, type FieldRule } from "./fields.ts";
 
 const MiB = 1024 * 1024;
 const minutes = 60_000;
@@ -107,9 +107,13 @@ export const defaultLimits: Readonly<Limits> = {
   shutdownGrace: 10_000,
 };
 
+const withUnits = ([expected, test]: FieldRule): FieldRule => [
+  `${expected}. Times are in milliseconds, and sizes in bytes`,
+  test,
+];
 const rules = {
-  ...Object.fromEntries(Object.keys(defaultLimits).map((name) => [name, is.positive])),
-  shutdownDelay: is.notNegative,
+  ...Object.fromEntries(Object.keys(defaultLimits).map((name) => [name, withUnits(is.positive)])),
+  shutdownDelay: withUnits(is.notNegative),
 };
 
 /** The defaults, overridden by each of `layers` in turn. */

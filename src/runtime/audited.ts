@@ -30,7 +30,7 @@ export function audited<Result>(
         record({
           event: "call",
           outcome: task && task.tool === what.name ? "started" : "ok",
-          task: task && brief(task.id),
+          task: task ? brief(task.id) : what.task,
         });
       return value;
     },

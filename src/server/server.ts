@@ -1,6 +1,5 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { ConsentApi } from "../access/approvals.ts";
-import type { AppDefinition } from "../core/app.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import type { Notify } from "../core/notify.ts";
@@ -9,11 +8,11 @@ import { atMost } from "../core/waiting.ts";
 import { Dispatcher } from "../mcp/dispatcher.ts";
 import { Endpoint } from "../mcp/http/endpoint.ts";
 import { fetchHandler } from "../mcp/http/fetch.ts";
-import { isLoopback } from "../mcp/http/guard.ts";
 import { nodeHandler } from "../mcp/http/node.ts";
 import { serveStreams } from "../mcp/stdio/connection.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { withStdoutDiverted } from "./diversion.ts";
+import { checkExposure, exposureWarning } from "./exposure.ts";
 import { createRuntime, toOptions, type CommonOptions } from "./runtime.ts";
 import { Shutdown } from "./shutdown.ts";
 
@@ -60,9 +59,6 @@ export interface Server {
 /** A client that closes stdin signals the process two seconds later, while a shell pipe still wants its answers. */
 const GRACE_AFTER_STDIN = 1500;
 
-const ANONYMOUS_WELCOME =
-  'Callers without credentials can use everything that has no "auth" or "allow". Set "auth" on the app: true refuses them, and false keeps them.';
-
 const serverRules = { allowedOrigins: is.strings, allowedHosts: is.strings, worker: is.boolean };
 const listenRules: Record<keyof ListenOptions, FieldRule> = {
   // Digits count too, since a port so often comes from the environment.
@@ -90,10 +86,9 @@ export async function createServer(source: string | URL | ServerOptions = "."): 
 export async function startServer(runtime: Runtime, options: ServerOptions): Promise<Server> {
   const { limits, log, catalogue } = runtime;
   const dispatcher = new Dispatcher(runtime);
-  const endpoint = new Endpoint(dispatcher, {
-    allowedOrigins: [catalogue.app.config, options].flatMap(({ allowedOrigins = [] }) => allowedOrigins),
-    allowedHosts: [catalogue.app.config, options].flatMap(({ allowedHosts = [] }) => allowedHosts),
-  });
+  const allowedOrigins = [catalogue.app.config, options].flatMap((layer) => layer.allowedOrigins ?? []);
+  const allowedHosts = [catalogue.app.config, options].flatMap((layer) => layer.allowedHosts ?? []);
+  const endpoint = new Endpoint(dispatcher, { allowedOrigins, allowedHosts });
   for (const { origin, message } of catalogue.problems) log("error", `${origin}: ${message}`);
   for (const { origin, message } of catalogue.view(runtime.target).problems) log("warn", `${origin}: ${message}`);
   const isWorker = options.worker ?? true;
@@ -121,8 +116,8 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
       const path = toPath(given);
       const { config } = runtime.catalogue.app;
       checkExposure(config, { host, allowAnonymous });
-      const isUnstated = (config.auth ?? config.authenticate?.required) === undefined;
-      if (isUnstated && !isLoopback(host) && !allowAnonymous) log("warn", ANONYMOUS_WELCOME);
+      const warning = exposureWarning(config, { host, allowAnonymous }, allowedHosts);
+      if (warning) log("warn", warning);
       await endpoint.prepare().finally(checkOpen);
       const { listen } = await import("./listen.ts");
       const answer = nodeHandler(endpoint, path);
@@ -155,17 +150,6 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
       }
     },
   };
-}
-
-/** Throws if an app with these settings must not be served over HTTP at that address. */
-export function checkExposure({ authenticate, auth }: AppDefinition, { host, allowAnonymous }: ListenOptions): void {
-  if (authenticate) return;
-  if (host !== undefined && !isLoopback(host) && !allowAnonymous) {
-    const fix = 'Give the app an "authenticate", or pass --allow-anonymous (allowAnonymous in code).';
-    throw new SetupError(`On ${host || "every address"} anyone on the network could call every tool. ${fix}`);
-  }
-  if (auth)
-    throw new SetupError('The app needs a user for everything, but has no "authenticate" to know one over HTTP.');
 }
 
 function toPath(given: string): string {

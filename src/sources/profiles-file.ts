@@ -11,11 +11,16 @@ import { readTextFile } from "./text-file.ts";
 
 const lists = ["tools", "prompts", "resources"] as const;
 
+interface ProfilesFile extends Pick<Source, "profiles" | "defaultProfile"> {
+  /** The file's name, if it has ActionMCP ask for a login. */
+  readonly authentication?: string | undefined;
+}
+
 /**
  * Reads `config/mcp.yml`. ActionMCP keeps `profiles` under `shared` and under each environment's name;
  * its guide puts each profile at the top.
  */
-export async function readProfiles(root: string): Promise<Pick<Source, "profiles" | "defaultProfile">> {
+export async function readProfiles(root: string): Promise<ProfilesFile> {
   const file = ["yml", "yaml"]
     .map((extension) => join(root, "config", `mcp.${extension}`))
     .find((path) => existsSync(path));
@@ -42,7 +47,9 @@ export async function readProfiles(root: string): Promise<Pick<Source, "profiles
     profiles.set(key, { ...profiles.get(key), ...toProfile(fields, `${name}: the profile "${key}"`) });
   }
   const chosen = sections.map((section) => member(section, "profile")).findLast((value) => typeof value === "string");
+  const logins = [sections.map((section) => member(section, "authentication")).findLast(Boolean) ?? []].flat();
   return {
+    authentication: logins.some((login) => login !== "none") ? name : undefined,
     profiles: Object.fromEntries(profiles),
     defaultProfile: chosen ?? (profiles.has("primary") ? "primary" : undefined),
   };

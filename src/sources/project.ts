@@ -7,7 +7,7 @@ import type { Logger } from "../core/log.ts";
 import type { Item, Problem, Source } from "../core/source.ts";
 import { displayPath } from "./display-path.ts";
 import { findDefinitions, withoutReexports, type Export } from "./exports.ts";
-import { findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
+import { checkNoMisnamedConfig, findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
 import { toProblem } from "./load-error.ts";
 import { bunWarnings, createImporter, nearestTsconfig, type ImportFile } from "./modules.ts";
 import { createAdapter, type Adapt } from "./plugin/adapter.ts";
@@ -110,7 +110,13 @@ async function load(root: string, plan: Plan, options: ProjectOptions): Promise<
   const items = [...own, ...withoutReplaced(on, own, log)];
   // There may be policies for tools that are not here: those that are off, or the others of an app further up.
   const isPartial = off.length > 0 || (!app && on.some(({ definition }) => definition.app));
-  return { name: basename(root), root, app, items, problems, isPartial, ...(await readProfiles(root)) };
+  const { authentication, ...profiles } = await readProfiles(root);
+  if (authentication && !app?.config.authenticate)
+    log(
+      "warn",
+      `${authentication}: "authentication" is not read, so HTTP callers need no login. Give the app an "authenticate".`,
+    );
+  return { name: basename(root), root, app, items, problems, isPartial, ...profiles };
 }
 
 async function loadLayer(
@@ -162,7 +168,10 @@ async function loadEach<Found>(
 /** Unlike a tool file, a config that fails stops everything: tools must not be served without its middleware. */
 async function loadConfig(root: string, importFile?: ImportFile): Promise<AppConfig | undefined> {
   const file = findConfig(root);
-  if (!file) return undefined;
+  if (!file) {
+    checkNoMisnamedConfig(root);
+    return undefined;
+  }
   try {
     const app = (await (importFile ?? createImporter(root))(file))["default"];
     if (kindOf(app) === "app") return app as AppConfig;

@@ -151,6 +151,17 @@ test.each([
   expect(stderr.split("Callers without credentials")).toHaveLength(count + 1);
 });
 
+test("a public name in allowedHosts, with no authenticate, gets a warning", async () => {
+  const logged = [];
+  const server = await createServer({
+    tools: {},
+    allowedHosts: ["mcp.example.com"],
+    log: (...line) => logged.push(line),
+  });
+  await server.listen({ port: 0 }).finally(server.close);
+  expect(logged).toEqual([["warn", expect.stringContaining('Give the app an "authenticate"')]]);
+});
+
 test("an allow that fails, or gives a promise, says no", async () => {
   const guarded = (allow) => tool({ allow, execute() {} });
   expect(() => guarded(async () => false)).toThrow("not async");

@@ -68,6 +68,13 @@ test("a config that needs .env is told to check for it, as the docs do", { timeo
 });
 
 describe("--dry-run", () => {
+  test("settings that are not set get stand-ins that differ", async () => {
+    const config = `import { defineApp } from "toolwright"; import { apiKeys } from "toolwright/server";
+      export default defineApp({ authenticate: apiKeys(["A", "B"].map((id) => ({ key: process.env[id], user: { id } }))) });`;
+    const [first] = await listed({ ...shop, "toolwright.config.ts": config }, "--env", "A", "--env", "B");
+    expect(first).toContain("It asks for: A, B.");
+  });
+
   const listed = async (files, ...args) => {
     const { stdout, stderr } = await bundle(["--dry-run", ...args], { cwd: folderWith(files) });
     return [stdout.split("\n")[0] || stderr, ...(stdout.match(/(?<=^ {2}source\/).*/gm) ?? [])];

@@ -61,6 +61,7 @@ test.each([
   [["call", "add", "--a=1"], /unknown option '--a=1'.* written key=value/],
   [["lsit"], /Did you mean list/],
   [["call"], /missing required argument 'name'/],
+  [["call", "add", '{"a":"b=c"}'], /Put --args before/],
   [["call", "add", "a"], /is not key=value/],
   [["call", "add", "--args", "{a:1}"], /--args is not valid JSON/],
   [["call", "add", "--args", "[]"], /must be a JSON object/],

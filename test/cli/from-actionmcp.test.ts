@@ -192,3 +192,15 @@ test("a client of the old server works at the root path: profiles, -32002, maske
   expect(textOf(await wire.request("tasks/result", { taskId }))).toBe("go");
   await wire.seen("notifications/tasks/status");
 });
+
+test.each([
+  ["jwt", "", true],
+  ["none", "", false],
+  ["jwt", "authenticate: () => undefined", false],
+])("authentication: [%s] in config/mcp.yml, in an app with {%s}, is warned of: %s", async (login, fields, isWarned) => {
+  const cwd = folderWith({
+    "config/mcp.yml": `shared:\n  authentication: [${login}]\n`,
+    "toolwright.config.ts": `import { defineApp } from "toolwright"; export default defineApp({ ${fields} });`,
+  });
+  expect((await run(["list"], { cwd })).stderr.includes("need no login")).toBe(isWarned);
+});

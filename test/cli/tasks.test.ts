@@ -1,6 +1,7 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { openDepot } from "../support/depot.ts";
-import { eventually, folderWith, run, serve } from "../support/process.ts";
+import { eventually, folderWith, folderWith, run, serve } from "../support/process.ts";
 
 const ID = /[\da-f-]{36}/;
 
@@ -113,4 +114,28 @@ test("a server runs the tasks of a store that is made after it has started", asy
 test("the tools for tasks pass lint", async () => {
   const findings = JSON.parse((await (await openDepot()).cli("lint", "--json")).stdout);
   expect(findings.filter(({ tool }) => tool.startsWith("task_"))).toEqual([]);
+});
+
+test("the audit log ties a task's start, an operator's answer and its end together", async () => {
+  const source = folderWith({
+    "toolwright.config.ts": `import { defineApp } from "toolwright"; export default defineApp({ audit: "audit.jsonl" });`,
+    "tools/ask.ts": `import { tool, z } from "toolwright";
+      export default tool({ task: true, execute: (_, { input }) => input("n", "How many?", { n: z.int() }) });`,
+  });
+  const { cli, worker } = await openDepot("sqlite", { source });
+  const task = ID.exec((await cli("call", "ask")).stderr)[0].slice(0, 8);
+  await cli("tasks", "answer", task, "n=1");
+  await worker();
+  const records = () =>
+    readFileSync(`${source}/audit.jsonl`, "utf8")
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line));
+  await eventually(() =>
+    expect(records()).toMatchObject([
+      { event: "call", outcome: "started", task },
+      { event: "answer", outcome: "given", task, via: "operator" },
+      { event: "call", outcome: "ok", task },
+    ]),
+  );
 });

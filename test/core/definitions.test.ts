@@ -6,6 +6,8 @@ const execute = () => "";
 test.each<[() => unknown, string]>([
   [() => tool({ readonly: true, execute } as any), 'tool() has no field "readonly". Did you mean "readOnly"?'],
   [() => tool({ description: "x" } as any), 'tool() needs "execute": a function.'],
+  [() => tool({ parameters: {}, execute } as any), 'tool() has no field "parameters". Use "args".'],
+  [() => defineApp({ limits: { taskTtl: "7d" } } as any), "Times are in milliseconds"],
   [() => tool({ timeout: "5s", execute } as any), 'tool(): "timeout" must be a number above 0.'],
   [() => tool({ args: {}, inputSchema: {}, execute }), 'tool() takes "args" or "inputSchema", not both.'],
   [() => tool({ readOnly: true, destructive: true, execute }), 'tool() takes "readOnly" or "destructive", not both.'],

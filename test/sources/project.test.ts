@@ -136,6 +136,8 @@ test.each<[object, RegExp]>([
   [{ "toolwright.config.ts": "\nthrow new Error('no database');" }, /toolwright.config.ts:2: no database/],
   [{ "toolwright.config.ts": "export default {};" }, /export default defineApp/],
   [{ "toolwright.config.ts": config, "toolwright.config.js": config }, /Both .* exist/],
+  [{ "toolwright.conf.ts": config, "tools/a.ts": toolFile() }, /toolwright.conf.ts would be ignored/],
+  [{ "toolwright.config.json": "{}", "tools/a.ts": toolFile() }, /named toolwright.config.ts/],
   [{}, /is not a project.*toolwright init/],
 ])("what cannot be served at all is one line and exit 1: %#", async (files, message) => {
   for (const command of ["serve", "list"]) {

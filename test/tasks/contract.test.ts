@@ -153,11 +153,11 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect(await ended(asking)).toBeLessThan(await ended(newer));
   });
 
-  test("tasks that were killed twice, and so run one at a time, still go ahead of a backlog", async () => {
+  test("tasks that were killed again and again, and so run one at a time, still go ahead of a backlog", async () => {
     const depot = await openDepot(kind, { limits: { taskLease: 1000, taskConcurrency: 2 } });
     const client = await depot.client("--no-worker");
     const victims = [await client.start("ship"), await client.start("ship")];
-    for (const loads of [2, 4]) {
+    for (const loads of [2, 4, 6]) {
       const worker = await depot.worker();
       await eventually(() => expect(depot.trail().filter((line) => line === "load")).toHaveLength(loads));
       await kill(worker);

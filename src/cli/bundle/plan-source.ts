@@ -46,7 +46,7 @@ export async function planSource(
   fillIn(settings);
   const secrets = settings
     .flatMap(({ variable, sensitive }) => (sensitive && process.env[variable]) || [])
-    .filter((value) => value.length >= TELLING_LENGTH && value !== STAND_IN);
+    .filter((value) => value.length >= TELLING_LENGTH && !value.startsWith(STAND_IN));
 
   const { about: served, tools } = await describe(location, flags);
   const about = { name: defaultName([location]), ...defined(survey.about), ...defined(served) };
@@ -63,10 +63,10 @@ export async function planSource(
   };
 }
 
-/** Gives each required setting a value in this process and its children, so that the source loads. */
+/** Gives each required setting a value in this process and its children, so that the source loads. No two are alike. */
 function fillIn(settings: readonly Setting[], given: Record<string, string> = {}): void {
   Object.assign(process.env, given);
-  for (const { variable, required } of settings) if (required) process.env[variable] ||= STAND_IN;
+  for (const { variable, required } of settings) if (required) process.env[variable] ||= `${STAND_IN}-${variable}`;
 }
 
 async function describe(source: Location, flags: OpenFlags): Promise<{ about: Partial<About>; tools: Plan["tools"] }> {

@@ -1,7 +1,8 @@
 import { openConsole } from "../../console/index.ts";
 import { Journal } from "../../console/journal.ts";
 import { isObserved } from "../../core/telemetry.ts";
-import { checkExposure, startServer, type ListenOptions } from "../../server/server.ts";
+import { checkExposure } from "../../server/exposure.ts";
+import { startServer, type ListenOptions } from "../../server/server.ts";
 import { loadSources } from "../../sources/load.ts";
 import { toLocation } from "../../sources/locations.ts";
 import { KeptSources } from "../dev/kept-sources.ts";

@@ -12,7 +12,7 @@ export default async function list(sources: string[], flags: OpenFlags & { json?
   const listed = { tools, prompts, resources, resourceTemplates };
   if (reportProblems([...catalogue.problems, ...catalogue.view(runtime.target).problems])) process.exitCode = 1;
   const hidden = catalogue.tools.size - tools.length;
-  if (hidden > 0 && flags.profile === undefined)
+  if (hidden > 0 && (flags.profile === undefined || tools.length === 0))
     remark(`Not shown: ${count(hidden, "tool")} that a profile hides, or that this "localUser" may not use.`);
   if (flags.json) printJson(listed);
   else printListing(listed);

@@ -24,7 +24,9 @@ export function addInspecting(program: Command): void {
     .configureOutput({
       outputError: (text, write) =>
         output.outputError!(
-          text.includes("unknown option") ? `${text}A tool's arguments are written key=value.` : text,
+          text.includes("unknown option")
+            ? `${text.trim().replace(/'$/, "'.")} A tool's arguments are written key=value.`
+            : text,
           write,
         ),
     })

@@ -29,6 +29,7 @@ function groupPairs(pairs: readonly string[]): Map<string, string[]> {
   const groups = new Map<string, string[]>();
   for (const pair of pairs) {
     const split = pair.indexOf("=");
+    if (pair.startsWith("{")) throw new UsageError("Put --args before arguments that are JSON.");
     if (split < 1)
       throw new UsageError(`The argument ${preview(pair)} is not key=value. Quote a value that has spaces.`);
     const key = pair.slice(0, split);

@@ -68,7 +68,7 @@ export async function withFound<Found>(
     if (isFound) return;
   }
   throw new SetupError(
-    `There is no ${what}. It may have expired or been used; or run this in the server's project, or with --store.`,
+    `There is no ${what}. It may be over and gone. Otherwise, run this in the server's project, or with --store.`,
   );
 }
 

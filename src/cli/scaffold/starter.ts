@@ -47,7 +47,7 @@ export default defineApp({
     "tools/add.ts": tool,
     "tools/add.test.ts": test,
     "tsconfig.json": tsconfig,
-    ".gitignore": "node_modules/\n.env\n",
+    ".gitignore": "node_modules/\n.env\n*.mcpb\n",
     "README.md": `# ${name}
 
 Tools for language models, served over MCP by Toolwright. Each file in \`tools/\` is a tool.

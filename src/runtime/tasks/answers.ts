@@ -79,12 +79,18 @@ async function deliver(
   actor: Actor,
 ): Promise<boolean> {
   if (!(await desk.tasks.resolve(task.id, { kind: "question", name: question.key }, checked))) return false;
-  if (question.kind !== "consent") return true;
+  const what = { kind: "tool", name: task.tool, task: brief(task.id) };
+  const isOperator = "operatorFor" in actor;
+  if (question.kind !== "consent") {
+    const outcome = member(checked, "action") === "accept" ? "given" : "declined";
+    // Any other answer is the task's owner's.
+    if (isOperator) desk.audit?.({ event: "answer", ...what, outcome }, actor);
+    return true;
+  }
 
   const { confirmed, remember } = readConsent(checked);
-  const isOperator = "operatorFor" in actor;
   const outcome = confirmed ? (isOperator ? "approved" : "confirmed") : isOperator ? "denied" : "declined";
-  desk.audit?.({ event: "consent", kind: "tool", name: task.tool, task: brief(task.id), outcome }, actor);
+  desk.audit?.({ event: "consent", ...what, outcome }, actor);
   const holder = confirmed && remember && !isOperator && holderOf(actor);
   if (holder && question.topic !== undefined) {
     const expires_at = expiryAfter(desk.limits.grantTtl);
