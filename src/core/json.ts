@@ -29,6 +29,15 @@ export function copyJson(value: unknown): unknown {
   return copy;
 }
 
+/** The same text for equal values, whatever the order of their keys. Stored digests depend on it. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, typeof value === "object" ? withSortedKeys : undefined);
+}
+
+function withSortedKeys(_key: string, item: unknown): unknown {
+  return isRecord(item) ? Object.fromEntries(Object.entries(item).toSorted(([a], [b]) => (a < b ? -1 : 1))) : item;
+}
+
 /** Whether objects and arrays nest more than `limit` levels deep. Never descends further than that. */
 export function nestsDeeperThan(value: unknown, limit: number): boolean {
   if (typeof value !== "object" || value === null) return false;

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type { Ajv, Options, SchemaValidateFunction } from "ajv";
-import { isRecord } from "../core/json.ts";
+import { canonicalJson } from "../core/json.ts";
 import type { Bundle } from "./bundle.ts";
 import { constrains } from "./keywords.ts";
 import { propertyOf, type Draft, type Node } from "./node.ts";
@@ -51,9 +51,7 @@ const hasUniqueItems: SchemaValidateFunction = (isAsked: boolean, items: unknown
   if (!isAsked) return true;
   const places = new Map<string, number>();
   return items.every((item, index) => {
-    const text = JSON.stringify(item, (_key, part: unknown) =>
-      isRecord(part) ? Object.fromEntries(Object.entries(part).toSorted(([a], [b]) => (a < b ? -1 : 1))) : part,
-    );
+    const text = canonicalJson(item);
     const earlier = places.get(text);
     if (earlier === undefined) return places.set(text, index);
     const message = `must NOT have duplicate items (items ## ${earlier} and ${index} are identical)`;

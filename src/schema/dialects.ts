@@ -152,5 +152,5 @@ export function unknownTarget(target: unknown, known: readonly string[]): SetupE
 
 /** The first feature of a regular expression that the dialect refuses, if any. */
 export function patternFault({ patternFaults }: Dialect, pattern: string): string | undefined {
-  return patternFaults?.exec(pattern.replace(/\\[^1-9kbB]|\[(\\.|[^\]\\])*\]/g, "_"))?.[0];
+  return patternFaults?.exec(pattern.replace(/\\[^1-9kbB]|\[(\\.|[^\]\\])*\]?/g, "_"))?.[0];
 }

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Query } from "./database.ts";
 
 /** A 2025-era HTTP session. What its text fields hold is the wire's business. */
@@ -35,13 +34,13 @@ export class SessionTable {
   }
 
   /**
-   * The sessions that are asked for in one turn of the event loop are read together, at its end.
+   * The sessions that are asked for together, before the pending microtasks have run out, are read together.
    * A request sees every change that any process made before it came.
    */
   async get(id: string): Promise<SessionRow | undefined> {
     if (!this.#batch || this.#batch.ids.size >= BATCH) {
       const ids = new Set<string>();
-      const read = nextTurn().then(() => {
+      const read = new Promise((resolve) => process.nextTick(resolve)).then(() => {
         if (this.#batch?.ids === ids) this.#batch = undefined;
         return this.#read([...ids]);
       });

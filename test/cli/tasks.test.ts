@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { openDepot } from "../support/depot.ts";
-import { eventually, folderWith, folderWith, run, serve } from "../support/process.ts";
+import { eventually, folderWith, run, serve } from "../support/process.ts";
 
 const ID = /[\da-f-]{36}/;
 

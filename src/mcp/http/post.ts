@@ -11,6 +11,7 @@ import { checkMirroredHeaders } from "./mirrored-headers.ts";
 import { HttpOutlet } from "./outlet.ts";
 import { SESSION_HEADER, withSession } from "./peer.ts";
 import type { Sessions } from "./sessions.ts";
+import { endOfTurn } from "./turn.ts";
 
 /** A POST whose sender has been let in, and whose body has been read. */
 export interface Post {
@@ -36,6 +37,7 @@ export async function readPost(
   const declared = Number(request.header("content-length") ?? 0);
   const body = declared > limits.messageBytes ? undefined : await request.body(limits.messageBytes);
   if (!body) throw tooLarge(limits);
+  await endOfTurn();
   if ("parsed" in body) return { request, response, peer, value: body.parsed, size: declared || 0 };
   return { request, response, peer, value: parseJson(body), size: body.length };
 }
