@@ -1,7 +1,8 @@
 import { isUser, type Authenticator, type User } from "../core/access.ts";
 import { SetupError } from "../core/errors.ts";
 import { digest } from "../store/digest.ts";
-import { badCredentials, bearerToken } from "./authenticate.ts";
+import { badCredentials } from "./authenticate.ts";
+import { bearerToken, byHeaders } from "./credentials.ts";
 
 const MIN_LENGTH = 16;
 
@@ -22,12 +23,11 @@ export function apiKeys<Who extends User>(
     users.set(digest(key), user);
   }
 
-  const authenticator = (request: Request): Who | undefined => {
-    const key = request.headers.get("x-api-key") ?? bearerToken(request);
+  return byHeaders((header) => {
+    const key = header("x-api-key") ?? bearerToken(header);
     if (key === undefined) return undefined;
     const user = users.get(digest(key));
     if (!user) throw badCredentials();
     return user;
-  };
-  return Object.assign(authenticator, { required: true });
+  });
 }

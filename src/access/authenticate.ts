@@ -3,6 +3,7 @@ import type { AppDefinition } from "../core/app.ts";
 import { messageOf } from "../core/errors.ts";
 import { member } from "../core/json.ts";
 import type { Logger } from "../core/log.ts";
+import { prepareCheck, type RequestHead } from "./credentials.ts";
 
 /** A request that is turned away at the door. Its message is for the caller. */
 export class AuthError extends Error {
@@ -27,32 +28,28 @@ export function badCredentials(): AuthError {
   return new AuthError(401, "The credentials are not valid.", "invalid_token");
 }
 
-export function bearerToken(request: Request): string | undefined {
-  return /^Bearer +(\S+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
-}
-
 /** Who sent an HTTP request. Throws an `AuthError` unless it is a user, or a caller who may be anonymous. */
 export async function authenticate(
   config: AppDefinition,
-  request: Request,
+  request: RequestHead,
   services: unknown,
   log: Logger,
 ): Promise<User | undefined> {
-  const credentials = request.headers.get("authorization");
+  const check = config.authenticate && prepareCheck(config.authenticate, request);
   let user: unknown;
   try {
-    user = await config.authenticate?.(request, services);
+    user = await check?.(services);
   } catch (error) {
     if (isAuthError(error) && error.status === 503) log("error", `${error.message} ${messageOf(error.cause)}`);
     if (isAuthError(error)) throw error;
     // Most libraries throw for a bad token, and some quote it.
-    log("warn", `authenticate() threw: ${withoutCredentials(messageOf(error), request.headers)}`);
+    log("warn", `authenticate() threw: ${withoutCredentials(messageOf(error), request.withoutBody().headers)}`);
     throw badCredentials();
   }
   if (isUser(user)) return user;
   if (user) throw new TypeError("authenticate() must return an object with an id, or nothing.");
   // Serving a mistyped key as anonymous would only make its owner's tools vanish.
-  if (credentials !== null && config.authenticate) throw badCredentials();
+  if (check && request.header("authorization") !== undefined) throw badCredentials();
   if (config.auth ?? config.authenticate?.required) throw new AuthError(401, "This server needs credentials.");
   return undefined;
 }

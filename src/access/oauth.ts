@@ -4,7 +4,8 @@ import type { MaybePromise } from "../core/definition.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is } from "../core/fields.ts";
 import { member } from "../core/json.ts";
-import { AuthError, badCredentials, bearerToken } from "./authenticate.ts";
+import { AuthError, badCredentials } from "./authenticate.ts";
+import { bearerToken, byHeaders } from "./credentials.ts";
 
 /** Whom a valid access token stands for. */
 export interface TokenUser extends User {
@@ -65,8 +66,8 @@ export function oauth<Services = unknown, Who extends User = TokenUser>(
     return (await keys)(header, token);
   };
 
-  const authenticator = async (request: Request, services: Services): Promise<Who | undefined> => {
-    const token = bearerToken(request);
+  const authenticator = byHeaders<Services, Who>(async (header, services) => {
+    const token = bearerToken(header);
     if (token === undefined) return undefined;
     const { jwtVerify } = await import("jose");
     const expected = { issuer, audience, requiredClaims: ["exp", "sub"], clockTolerance: CLOCK_TOLERANCE };
@@ -83,7 +84,7 @@ export function oauth<Services = unknown, Who extends User = TokenUser>(
     const user = options.user ? await options.user(tokenUser, services) : (tokenUser as User as Who);
     if (!user) throw badCredentials();
     return user;
-  };
+  });
 
   const metadata = {
     resource,
@@ -92,7 +93,6 @@ export function oauth<Services = unknown, Who extends User = TokenUser>(
     ...(scopes.length > 0 && { scopes_supported: scopes }),
   };
   return Object.assign(authenticator, {
-    required: true,
     resource: { metadataUrl: wellKnown(resource, "oauth-protected-resource"), metadata, scopes },
   });
 }

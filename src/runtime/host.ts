@@ -2,6 +2,7 @@ import type { Audit } from "../access/audit.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 import type { Notify } from "../core/notify.ts";
+import type { Roster } from "../core/roster.ts";
 import type { Store } from "../store/store.ts";
 import type { Tasks } from "../tasks/tasks.ts";
 import type { Overflow } from "./overflow.ts";
@@ -18,7 +19,7 @@ export interface Host {
   readonly services: Services;
   readonly overflow: Overflow;
   /** The calls in flight. */
-  readonly runs: Set<{ cancel(why: string): void }>;
+  readonly runs: Roster<{ cancel(why: string): void }>;
   /** The questions that wait for an answer. */
   readonly questions: Set<unknown>;
 }

@@ -36,8 +36,8 @@ export class Retirements {
 
   async #close(apps: readonly AppConfig[], sources: readonly Source[]): Promise<void> {
     const { runs, services, log } = this.#host;
-    const [calls, tasks] = [[...runs], [...this.#executions]];
-    await until(() => !calls.some((run) => runs.has(run)) && !tasks.some((task) => this.#executions.has(task)));
+    const [calls, tasks] = [new Set(runs.items), [...this.#executions]];
+    await until(() => !runs.items.some((run) => calls.has(run)) && !tasks.some((task) => this.#executions.has(task)));
     await Promise.all([services.close(log, apps), closeSources(sources)]);
   }
 }

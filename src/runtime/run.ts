@@ -11,6 +11,7 @@ export class Run {
   readonly host: Host;
   readonly caller: Caller;
   readonly entry: Entry;
+  #place = 0;
   #ended = false;
   #abortReason: DOMException | undefined;
   // Made on first use: most calls never look at their signal, and one costs a tenth of a whole call.
@@ -43,7 +44,7 @@ export class Run {
 
   /** Runs `work` until it settles, times out or is cancelled. `recover` turns a failure into a result, or throws. */
   start<Result>(work: () => Promise<Result>, recover: (error: unknown) => Result): Running<Result> {
-    this.host.runs.add(this);
+    this.#place = this.host.runs.add(this);
     // Over HTTP most calls are over by then, and so never need a timer.
     process.nextTick(() => this.#startClock());
     const result = new Promise<Result>((resolve, reject) => {
@@ -128,7 +129,7 @@ export class Run {
     if (this.#ended) return false;
     this.#ended = true;
     this.#stopClock();
-    this.host.runs.delete(this);
+    this.host.runs.remove(this, this.#place);
     for (const question of this.#questions?.values() ?? []) {
       question.abort(new ToolError("The call ended before its question was answered.", { reason: "cancelled" }));
     }

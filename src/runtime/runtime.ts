@@ -6,6 +6,7 @@ import { preview } from "../core/json.ts";
 import { resolveLimits, type Limits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 import type { Notify } from "../core/notify.ts";
+import { Roster } from "../core/roster.ts";
 import type { Change, Source } from "../core/source.ts";
 import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";
@@ -89,7 +90,7 @@ export class Runtime {
       notify: this.notify,
       services: new Services(options.services),
       overflow: new Overflow(limits),
-      runs: new Set(),
+      runs: new Roster(),
       questions: new Set(),
     };
     this.tasks = new TaskService(this.#host);
@@ -210,7 +211,7 @@ export class Runtime {
   }
 
   cancelAll(why: string): void {
-    for (const run of this.#host.runs) run.cancel(why);
+    for (const run of this.#host.runs.items) run.cancel(why);
   }
 
   /** Cancels what still runs, and shuts the services down. */

@@ -1,4 +1,5 @@
 import { authenticate, challengeFor, isAuthError } from "../access/authenticate.ts";
+import type { RequestHead } from "../access/credentials.ts";
 import { isUser, type Authenticator, type User } from "../core/access.ts";
 import type { AppConfig } from "../core/app.ts";
 import { SetupError } from "../core/errors.ts";
@@ -33,7 +34,7 @@ export class Users {
     this.checksRequests = Boolean(app.config.authenticate ?? app.config.auth);
   }
 
-  async admit(request: Request, address: string | undefined): Promise<Admission> {
+  async admit(request: RequestHead, address: string | undefined): Promise<Admission> {
     const { services, log, audit } = this.#host;
     try {
       return { user: await authenticate(this.#app.config, request, await services.of(this.#app), log) };

@@ -1,17 +1,24 @@
-import { ExpiringMap } from "../../core/expiring-map.ts";
-import type { Limits } from "../../core/limits.ts";
+import { asDelay, type Limits } from "../../core/limits.ts";
+import { Roster } from "../../core/roster.ts";
 import { unavailable } from "../jsonrpc.ts";
 import { overloaded, Tally } from "../ledger.ts";
+
+interface Arrival {
+  readonly deadline: number;
+  giveUp(): void;
+}
 
 /** The HTTP messages that wait to be let in: for `authenticate`, or for their session to be read. */
 export class Arrivals {
   readonly #tally: Tally;
-  /** For each, a function that gives it up. Without that, a backend that hangs would keep their places for ever. */
-  readonly #waiting: ExpiringMap<object, () => void>;
+  readonly #timeout: number;
+  readonly #waiting = new Roster<Arrival>();
+  /** One for all. Without it, a backend that hangs would keep their places for ever. */
+  #timer: NodeJS.Timeout | undefined;
 
   constructor({ openRequests, requestBytes, timeout }: Limits) {
     this.#tally = new Tally(openRequests, requestBytes);
-    this.#waiting = new ExpiringMap({ ttl: timeout, capacity: Infinity, onEvict: (giveUp) => giveUp() });
+    this.#timeout = timeout;
   }
 
   /** Settles as `work` does. It is a 503 if there is no room to start that, or if it takes too long. */
@@ -19,17 +26,31 @@ export class Arrivals {
     if (!this.#tally.hasRoom(bytes)) return Promise.reject(overloaded());
     return new Promise((resolve, reject) => {
       const running = work();
-      const giveUp = (): void => {
-        this.#tally.remove(bytes);
-        reject(unavailable("The server took too long to check the request. Try again."));
-      };
       const leave = (): void => {
-        if (this.#waiting.delete(giveUp)) this.#tally.remove(bytes);
+        if (this.#waiting.remove(arrival, place)) this.#tally.remove(bytes);
       };
+      const arrival: Arrival = {
+        deadline: performance.now() + this.#timeout,
+        giveUp() {
+          leave();
+          reject(unavailable("The server took too long to check the request. Try again."));
+        },
+      };
+      const place = this.#waiting.add(arrival);
       this.#tally.add(bytes);
-      this.#waiting.set(giveUp, giveUp);
+      this.#timer ??= this.#sweepAfter(this.#timeout);
       running.then(leave, leave);
       running.then(resolve, reject);
     });
+  }
+
+  #sweepAfter(milliseconds: number): NodeJS.Timeout {
+    const sweep = (): void => {
+      const now = performance.now();
+      for (const arrival of this.#waiting.items) if (arrival.deadline <= now) arrival.giveUp();
+      const next = this.#waiting.items.reduce((least, { deadline }) => Math.min(least, deadline), Infinity);
+      this.#timer = next === Infinity ? undefined : this.#sweepAfter(Math.ceil(next - now));
+    };
+    return setTimeout(sweep, asDelay(milliseconds)).unref();
   }
 }

@@ -92,12 +92,12 @@ export class Follower implements Running<Followed> {
       caller.progress({});
       void this.#lookAgain();
     }, RECHECK);
-    host.runs.add(this);
+    const place = host.runs.add(this);
     this.#release = () => {
       leave();
       clearTimeout(deadline);
       clearInterval(recheck);
-      host.runs.delete(this);
+      host.runs.remove(this, place);
     };
     void this.#lookAgain();
   }

@@ -1,5 +1,6 @@
 import type { ContentBlock } from "../../core/content.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
+import { Roster } from "../../core/roster.ts";
 import { DEFAULT_RETRIES } from "../../core/task.ts";
 import { begin, isObserved } from "../../core/telemetry.ts";
 import type { Tool } from "../../core/tool.ts";
@@ -107,7 +108,7 @@ async function replay(shared: Host, catalogue: Catalogue, assignment: Assignment
 /** A task is not one of the process's calls, and its text is capped for whoever reads it, where they read it. */
 function hostFor(shared: Host): Host {
   const limits = { ...shared.limits, timeout: shared.limits.taskTimeout, textLines: Infinity, textBytes: Infinity };
-  const host = { ...shared, limits, overflow: new Overflow(limits), runs: new Set<never>() };
+  const host = { ...shared, limits, overflow: new Overflow(limits), runs: new Roster<never>() };
   taskHosts.set(shared, host);
   return host;
 }
