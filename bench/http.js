@@ -5,9 +5,9 @@ import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { drawChart } from "./chart.js";
 import { echo, LEGACY, machine, median, MODERN, ours, peers, rounded, ROUNDS, serve } from "./contestants.js";
-import { load } from "./load.js";
+import { prepareLoad } from "./load.js";
 
-const SECONDS = 1.5;
+const [WARM_UP, SECONDS] = [3, 0.4];
 const crowded = { ...ours, name: "Toolwright, 1,000 tools", tools: 1000 };
 const keyed = {
   ...ours,
@@ -18,28 +18,33 @@ const keyed = {
 const residentMiB = ({ pid }) => Number(execFileSync("ps", ["-o", "rss=", "-p", `${pid}`])) / 1024;
 
 /** Gives a row for each server and revision. */
-async function compare(servers, settings) {
+async function compare(servers, rounds, settings) {
   const rows = [];
   for (const server of servers) {
-    const started = await serve(server, { TOOLS: server.tools ?? settings.tools, API_KEY: server.key });
-    for (const version of server.versions ?? [MODERN, LEGACY]) rows.push({ server, ...started, version, runs: [] });
+    const { url, child } = await serve(server, { TOOLS: server.tools ?? settings.tools, API_KEY: server.key });
+    for (const version of server.versions ?? [MODERN, LEGACY]) {
+      const load = await prepareLoad(url, { version, key: server.key, ...settings });
+      await load(WARM_UP);
+      rows.push({ server, version, child, load, runs: [] });
+    }
   }
-  // The first round warms the servers up, and is not counted.
-  for (let round = 0; round <= ROUNDS; round++) {
-    for (const { server, url, version, child, runs } of rows) {
-      const run = await load(url, { version, seconds: SECONDS, key: server.key, ...settings });
-      if (round > 0) runs.push({ ...run, memory: residentMiB(child) });
+  // A shared machine's speed swings from second to second, so the rounds are many and short, and their order turns.
+  for (let round = 0; round < rounds; round++) {
+    for (const { child, load, runs } of round % 2 ? rows.toReversed() : rows) {
+      runs.push({ ...(await load(SECONDS)), memory: residentMiB(child) });
     }
   }
   for (const { child } of rows) child.kill("SIGKILL");
-  const of = (runs, name) => median(runs.map((run) => run[name]));
-  return rows.map(({ server, version, runs }) => ({
-    server,
-    version,
-    rate: of(runs, "rate"),
-    p99: of(runs, "p99"),
-    memory: of(runs, "memory"),
-  }));
+  return rows.map(({ server, version, runs }) => {
+    const times = Float64Array.from(runs.flatMap((run) => run.times)).toSorted();
+    return {
+      server,
+      version,
+      rate: (1000 * times.length) / runs.reduce((sum, { elapsed }) => sum + elapsed, 0),
+      p99: times[Math.floor(times.length * 0.99)],
+      memory: median(runs.map(({ memory }) => memory)),
+    };
+  });
 }
 
 function show(title, all) {
@@ -92,14 +97,14 @@ function chartOf(calls) {
   );
 }
 
-console.log(`${machine}. Each figure is the median of ${ROUNDS} rounds of ${SECONDS} s.`);
-const calls = await compare([ours, crowded, keyed, ...peers, echo], {
+console.log(machine);
+const calls = await compare([ours, crowded, keyed, ...peers, echo], 10 * ROUNDS, {
   method: "tools/call",
   tools: 1,
   connections: 16,
 });
 show("tools/call", calls);
-const lists = await compare([ours, ...peers], { method: "tools/list", tools: 500, connections: 4 });
+const lists = await compare([ours, ...peers], 3 * ROUNDS, { method: "tools/list", tools: 500, connections: 4 });
 show("tools/list with 500 tools", lists);
 showGoals(calls, lists);
 if (process.env.CHART) writeFileSync(process.env.CHART, chartOf(calls));

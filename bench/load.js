@@ -5,18 +5,19 @@ const MODERN = "2026-07-28";
 const META = "io.modelcontextprotocol/";
 
 /**
- * Calls `add`, or lists `tools` tools, on several connections with one request in flight on each, and checks every
- * answer. Gives requests a second, and the 99th percentile of their times in milliseconds.
+ * Makes clients that call `add`, or list `tools` tools, each with one request in flight, and that check every answer.
+ * The function that it gives runs them for a while, and gives the time of each request and of all, in milliseconds.
  */
-export async function load(url, { version, method, tools, connections, seconds, key }) {
-  // Each connection is a client with a session of its own, where the revision has sessions.
+export async function prepareLoad(url, { version, method, tools, connections, key }) {
+  // Each has a session of its own, where the revision has sessions.
   const clients = await Promise.all(Array.from({ length: connections }, () => requestMaker(url, version, method, key)));
   const wanted = method === "tools/call" ? (id) => `"text":"${id + 1}"` : () => `"name":"add_${tools - 1}"`;
-  const [start, times] = [performance.now(), []];
-  const job = { wanted, times, deadline: start + seconds * 1000 };
-  await Promise.all(clients.map((request) => drive(url, request, job)));
-  const rate = (times.length * 1000) / (performance.now() - start);
-  return { rate, p99: times.toSorted((a, b) => a - b)[Math.floor(times.length * 0.99)] };
+  return async (seconds) => {
+    const [start, times] = [performance.now(), []];
+    const job = { wanted, times, deadline: start + seconds * 1000 };
+    await Promise.all(clients.map((request) => drive(url, request, job)));
+    return { times, elapsed: performance.now() - start };
+  };
 }
 
 async function requestMaker(url, version, method, key) {
