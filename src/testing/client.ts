@@ -18,7 +18,7 @@ import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.
 import type { Task } from "../tasks/task.ts";
 import { overTheWire, toCallResult, type CallResult } from "./result.ts";
 import { ScriptedCaller, type Script } from "./script.ts";
-import { checkCrashed, DrivenTask, hurry, type TestTask } from "./task.ts";
+import { checkCrashed, checkRuns, DrivenTask, hurry, type TestTask } from "./task.ts";
 
 /** A user with whatever fields the app gives one. */
 type AnyUser = User | (User & Record<string, unknown>);
@@ -156,15 +156,13 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
     async call(name, args = {}, script = {}) {
       let stopHurrying: (() => void) | undefined;
       const { value, seen } = await perform((caller) => {
-        const onStuck = (error: unknown): void => {
-          caller.mistake ??= error;
-          running.cancel(CANCELLED);
-        };
-        const onTask = (task: Task): void => void (stopHurrying = hurry(runtime, task, onStuck));
-        const running = callTool(name, args, caller, { wait: Infinity, crashAfter: script.crashAfter, onTask });
-        return running;
+        const onTask = (task: Task): void => void (stopHurrying = hurry(runtime, task));
+        return callTool(name, args, caller, { wait: Infinity, crashAfter: script.crashAfter, onTask });
       }, script).finally(() => stopHurrying?.());
-      if (value.task) checkCrashed(value.task, await runtime.allTasks.timeline(value.task), script.crashAfter);
+      if (value.task) {
+        if (runtime.findTool(name, identity).entry.task) checkRuns(value.task);
+        checkCrashed(value.task, await runtime.allTasks.timeline(value.task), script.crashAfter);
+      }
       return toCallResult(value, seen);
     },
     async start(name, args = {}, script = {}) {

@@ -37,8 +37,6 @@ export interface TestTask {
 
 /** For changes that another process makes. It also keeps this one alive meanwhile. */
 const POLL = 200;
-/** A server puts off a task that cannot run for a day. A test is told why before its own time is up. */
-const PATIENCE = 3000;
 
 export class DrivenTask implements TestTask {
   readonly id: string;
@@ -120,15 +118,14 @@ export class DrivenTask implements TestTask {
   }
 
   async #idle(): Promise<Task> {
-    const checkRuns = runCheck();
     for (;;) {
       let timer: NodeJS.Timeout | undefined;
       const changed = new Promise<void>((resolve) => (timer = setTimeout((this.#onChange = resolve), POLL)));
       try {
         const task = await this.#runtime.allTasks.get(this.id, { evenIfExpired: true });
         if (!task) throw new Error("The task has expired.");
-        if (task.isIdle) return task;
         checkRuns(task);
+        if (task.isIdle) return task;
         await changed;
       } finally {
         clearTimeout(timer);
@@ -144,29 +141,15 @@ export function checkCrashed(task: Task, timeline: readonly TimelineEntry[], cra
   throw new Error(`The task ran no step "${crashAfter}" to crash after.${didYouMean(crashAfter, steps)}`);
 }
 
-/** Gives a function that throws if the task that it is shown keeps being put off, as when `loadUser` always throws. */
-function runCheck(): (task: Task | undefined) => void {
-  let deadline: number | undefined;
-  return (task) => {
-    if (task?.obstacle === undefined) return;
-    deadline ??= performance.now() + PATIENCE;
-    if (performance.now() > deadline) throw new Error(`The task cannot run: ${task.obstacle}`);
-  };
+/** Throws if it keeps being put off, as when `loadUser` always throws. */
+export function checkRuns({ isStuck, obstacle }: Task): void {
+  if (isStuck) throw new Error(`The task cannot run: ${obstacle}`);
 }
 
-/**
- * Ends each of a task's sleeps as soon as the task has come to rest, and calls `onStuck` if it cannot run. That goes on
- * until the returned function is called.
- */
-export function hurry({ tasks, allTasks }: Runtime, task: Task, onStuck: (error: unknown) => void): () => void {
-  const checkRuns = runCheck();
-  const timer = setInterval(() => void allTasks.get(task.id).then(checkRuns).catch(onStuck), POLL);
-  const stopObserving = tasks.observe(task, ({ id, sleeps, isIdle }) => {
+/** Ends each of a task's sleeps as soon as the task has come to rest, until the returned function is called. */
+export function hurry({ tasks, allTasks }: Runtime, task: Task): () => void {
+  return tasks.observe(task, ({ id, sleeps, isIdle }) => {
     const [next] = sleeps.toSorted((a, b) => a.until - b.until);
     if (next && isIdle) allTasks.resolve(id, { kind: "sleep", name: next.name }, null).catch(() => {});
   });
-  return () => {
-    clearInterval(timer);
-    stopObserving();
-  };
 }
