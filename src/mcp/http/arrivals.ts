@@ -38,7 +38,7 @@ export class Arrivals {
       };
       const place = this.#waiting.add(arrival);
       this.#tally.add(bytes);
-      this.#timer ??= this.#sweepAfter(this.#timeout);
+      if (!this.#timer) this.#timer = this.#sweepAfter(this.#timeout);
       running.then(leave, leave);
       running.then(resolve, reject);
     });

@@ -56,10 +56,9 @@ export class Endpoint {
       // Before the body is read, so that a stranger cannot make the server hold one.
       const user = users.checksRequests ? await this.#arrivals.wait(() => admit(users, request, response)) : undefined;
       if (!this.#isPrepared) await this.#arrivals.wait(() => this.prepare());
-      const peer = peerOf(request, user);
-      if (request.method !== "POST") return await this.#manageSession(request, response, peer);
-      post = await readPost(request, response, peer, limits);
-      await servePost(post, this.#dispatcher, this.#sessions);
+      if (request.method !== "POST") return await this.#manageSession(request, response, peerOf(request, user));
+      post = await readPost(request, response, limits);
+      await servePost(post, peerOf(request, user), this.#dispatcher, this.#sessions);
     } catch (thrown) {
       const error = toRpcError(thrown, runtime.log);
       respond(response, error.details.status ?? 400, error.encode(requestIdOf(post?.value)));

@@ -17,19 +17,13 @@ import { endOfTurn } from "./turn.ts";
 export interface Post {
   readonly request: HttpRequest;
   readonly response: HttpResponse;
-  readonly peer: Peer;
   /** The body's JSON. */
   readonly value: unknown;
   /** The body's size in bytes. */
   readonly size: number;
 }
 
-export async function readPost(
-  request: HttpRequest,
-  response: HttpResponse,
-  peer: Peer,
-  limits: Limits,
-): Promise<Post> {
+export async function readPost(request: HttpRequest, response: HttpResponse, limits: Limits): Promise<Post> {
   // A web page can send other types to any address without asking the browser's leave.
   if (!/^application\/json\s*(;|$)/i.test(request.header("content-type") ?? "")) {
     throw invalidRequest("The Content-Type must be application/json.", 415);
@@ -38,13 +32,13 @@ export async function readPost(
   const body = declared > limits.messageBytes ? undefined : await request.body(limits.messageBytes);
   if (!body) throw tooLarge(limits);
   await endOfTurn();
-  if ("parsed" in body) return { request, response, peer, value: body.parsed, size: declared || 0 };
-  return { request, response, peer, value: parseJson(body), size: body.length };
+  if ("parsed" in body) return { request, response, value: body.parsed, size: declared || 0 };
+  return { request, response, value: parseJson(body), size: body.length };
 }
 
 /** Hands a message to the dispatcher, with its session if its era has one. Throws if it cannot be served at all. */
-export function servePost(post: Post, dispatcher: Dispatcher, sessions: Sessions): Promise<void> | void {
-  const { request, response, peer, value, size } = post;
+export function servePost(post: Post, peer: Peer, dispatcher: Dispatcher, sessions: Sessions): Promise<void> | void {
+  const { request, response, value, size } = post;
   const outlet = new HttpOutlet(request, response);
   const named = withSession(request, peer);
   // Streams cannot be resumed, so nobody could ever receive the result.
