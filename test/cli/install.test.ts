@@ -271,7 +271,9 @@ describe("the file", () => {
       ...secrets,
       "--dry-run",
     ]);
-    expect({ code, stderr, files: readdirSync(home) }).toEqual({ code: 0, stderr: "", files: ["shop"] });
+    // From 22.8, Node keeps what it compiles of any command there.
+    const files = readdirSync(home).filter((name) => name !== ".cache");
+    expect({ code, stderr, files }).toEqual({ code: 0, stderr: "", files: ["shop"] });
     expect(stdout).toMatch(/^Would add "shop"[^]*"A": "\*\*\*"/);
     expect(stdout).not.toContain("hunter2");
   });
