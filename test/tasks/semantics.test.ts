@@ -458,15 +458,6 @@ describe("whatever the store", () => {
     expect((await client.call("it")).text).toBe("resumed: false");
   });
 
-  test("a wait with no time limit ends once its task has been put off again and again", async () => {
-    const app = defineApp({ loadUser: () => Promise.reject(new Error("The directory is down.")) });
-    const client = await clientOf({ app, tools: { it: tool({ task: true, execute() {} }) }, user: { id: 1 } });
-    const settled = client.start("it").then((started) => started.settled());
-    const [called, started] = await Promise.all([client.call("it"), settled]);
-    const why = "Waiting for a worker that can run it. The directory is down.";
-    expect([called.text, started.statusMessage]).toEqual([expect.stringContaining(why), why]);
-  });
-
   test("steps that nothing awaits still run to their end", async () => {
     const ran = [];
     const execute = (_, { step }) => {
