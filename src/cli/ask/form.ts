@@ -17,13 +17,16 @@ export async function fillForm(
 ): Promise<object> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr, signal: withdrawn });
   const lines = terminal[Symbol.asyncIterator]();
+  // Lines that were typed ahead outlast the end of the input, after which newer versions of Node refuse to prompt.
+  let prompt = (): unknown => terminal.prompt();
+  terminal.once("close", () => (prompt = () => process.stderr.write(terminal.getPrompt())));
   try {
     remark(message);
     const entries: [string, unknown][] = [];
     for (const [name, field] of Object.entries(form["properties"] as Record<string, JsonSchema>)) {
       terminal.setPrompt(printable(`  ${label(form, name, field)}: `));
       for (;;) {
-        terminal.prompt();
+        prompt();
         const line = await lines.next();
         if (line.done) return { action: "cancel" };
         const value = line.value === "" ? blank(form, name, field) : read(form, name, field, line.value);
