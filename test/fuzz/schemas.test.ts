@@ -191,6 +191,10 @@ test("a very long text in a schema or a value is dealt with", () => {
   fc.assert(property, runs(3));
 });
 
+test("a pattern full of brackets that never close is dealt with", () => {
+  tryAll(holding({ type: "string", pattern: "[".repeat(200_000) }), {});
+});
+
 test("uniqueItems finds what deep equality does, and deals with a long list", () => {
   const schema = holding({ type: "array", uniqueItems: true });
   const isAccepted = (x) => promptly(() => repair(schema, { x }).outcome) === "unchanged";
