@@ -5,6 +5,8 @@ export type ReadHeader = (name: string) => string | undefined;
 
 /** What is known of an HTTP request before its body is read. */
 export interface RequestHead {
+  /** The sender's network address, where the host app tells it. */
+  readonly address: string | undefined;
   header: ReadHeader;
   /** As a web-standard request. Making one costs half as much as the rest of a call. */
   withoutBody(): Request;

@@ -25,8 +25,7 @@ export function deskOperations(runtime: Runtime, journal: Journal): Operations {
 
   return {
     async desk() {
-      // Looking must not make a store where there is none.
-      if (!store.isOpen && !store.exists) return { tasks: [], requests: [], grants: [] };
+      if (!store.mayHaveData) return { tasks: [], requests: [], grants: [] };
       const latest: Task[] = [];
       for await (const task of tasks.list()) if (latest.push(task) >= LISTED_TASKS) break;
       const grants = (await store.consents.grants()).map(({ tool, holder, expires_at }): [string, Grant] => [

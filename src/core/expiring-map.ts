@@ -44,10 +44,9 @@ export class ExpiringMap<Key, Value> {
     if (!this.#timer) this.#sweep();
   }
 
-  /** False if it was not there. */
-  delete(key: Key): boolean {
+  delete(key: Key): void {
     this.#weight -= this.#entries.get(key)?.weight ?? 0;
-    return this.#entries.delete(key);
+    this.#entries.delete(key);
   }
 
   clear(): void {

@@ -18,7 +18,7 @@ export interface Limits {
   openStreams: number;
   /** The memory for bodies that clients have half sent and responses that they have not read; the oldest go first. */
   transferBytes: number;
-  /** How long an HTTP client may take to send a request, or to read a response. */
+  /** How long a client may take to send a request, or to read a response. */
   transferTimeout: number;
   /** How long a call may go without progress, unless its tool sets `timeout`. */
   timeout: number;

@@ -6,6 +6,8 @@ import { SetupError } from "../core/errors.ts";
 import type { Catalogue } from "./catalogue.ts";
 import type { Host } from "./host.ts";
 
+export type { RequestHead };
+
 export type Admission =
   | { readonly user: User | undefined; readonly refusal?: undefined }
   | { readonly refusal: { readonly status: number; readonly message: string; readonly challenge: string | undefined } };
@@ -34,13 +36,14 @@ export class Users {
     this.checksRequests = Boolean(app.config.authenticate ?? app.config.auth);
   }
 
-  async admit(request: RequestHead, address: string | undefined): Promise<Admission> {
+  async admit(request: RequestHead): Promise<Admission> {
     const { services, log, audit } = this.#host;
     try {
       return { user: await authenticate(this.#app.config, request, await services.of(this.#app), log) };
     } catch (error) {
       if (!isAuthError(error)) throw error;
       const { status, message, code } = error;
+      const { address } = request;
       audit?.({ event: "refusal", outcome: code?.replace("_", "-") ?? "unauthenticated" }, { remote: true, address });
       return {
         refusal: {

@@ -43,6 +43,11 @@ export class Store {
     return this.location.isPostgres || existsSync(this.location.address);
   }
 
+  /** Whether it can hold anything. Ask before only looking, so that a look makes no store where there is none. */
+  get mayHaveData(): boolean {
+    return this.isOpen || this.exists;
+  }
+
   /** Whether there is reason to think that it is in use: somebody named it, or it exists. */
   get isExpected(): boolean {
     return !this.location.isDefault || this.exists;

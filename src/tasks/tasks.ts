@@ -96,13 +96,13 @@ export class Tasks {
 
   /** Undefined if there is no such task, or it has expired. Whoever was waiting for it gets it even with the shortest `ttl`. */
   async get(id: string, { evenIfExpired = false } = {}): Promise<Task | undefined> {
-    const row = ID.test(id) && this.#isInUse ? await this.#store.tasks.get(id) : undefined;
+    const row = ID.test(id) && this.#store.mayHaveData ? await this.#store.tasks.get(id) : undefined;
     return row && this.#read(row, evenIfExpired);
   }
 
   /** The newest first, from the one after `last`. Without an `owner`, everyone's. */
   async *list(owner?: string, last?: Pick<Task, "id" | "createdAt">): AsyncGenerator<Task> {
-    if (!this.#isInUse) return;
+    if (!this.#store.mayHaveData) return;
     for (let from = last && { id: last.id, created_at: last.createdAt }; ;) {
       const rows = await this.#store.tasks.page(owner, from, PAGE);
       for (const row of rows) {
@@ -116,13 +116,14 @@ export class Tasks {
 
   /** The tasks whose ids start with `start`; at most two. */
   async find(start: string): Promise<Task[]> {
-    const rows = /^[\da-f-]+$/.test(start) && this.#isInUse ? await this.#store.tasks.startingWith(start) : [];
+    const rows =
+      /^[\da-f-]+$/.test(start) && this.#store.mayHaveData ? await this.#store.tasks.startingWith(start) : [];
     return (await Promise.all(rows.map((row) => this.#read(row)))).flatMap((task) => task ?? []);
   }
 
   /** The tasks that wait for a person's yes. */
   async awaitingConsent(): Promise<Task[]> {
-    if (!this.#isInUse || (await this.#store.tasks.page(undefined, undefined, 1)).length === 0) return [];
+    if (!this.#store.mayHaveData || (await this.#store.tasks.page(undefined, undefined, 1)).length === 0) return [];
     const waits = await (await this.open()).waits();
     const isConsent = (note: Note): boolean => note.kind === "question" && note.need.kind === "consent";
     const ids = new Set(waits.flatMap((wait) => (isConsent(noteOf(wait)) ? wait.run : [])));
@@ -182,11 +183,6 @@ export class Tasks {
     await this.#worker?.close(grace);
     this.#feed.flush();
     await engine?.close();
-  }
-
-  /** A look for a task makes no store where there is none. */
-  get #isInUse(): boolean {
-    return this.#store.isOpen || this.#store.exists;
   }
 
   async #connect(): Promise<Engine> {

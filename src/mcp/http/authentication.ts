@@ -8,7 +8,7 @@ const NOT_ADMITTED = -31_001;
 
 /** Who sent a request. Throws the 401 or 403 that turns it away, with its challenge set. */
 export async function admit(users: Users, request: HttpRequest, response: HttpResponse): Promise<User | undefined> {
-  const admission = await users.admit(request, request.address);
+  const admission = await users.admit(request);
   if (!admission.refusal) return admission.user;
   const { status, message, challenge } = admission.refusal;
   if (challenge !== undefined) response.setHeader("www-authenticate", challenge);

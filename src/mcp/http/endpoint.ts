@@ -17,7 +17,7 @@ const methods = ["POST", "GET", "DELETE"];
 
 /** MCP over HTTP: both eras on one URL, and `GET /health`. */
 export class Endpoint {
-  /** The server is about to close. Its health check fails, while it still serves. */
+  /** The server has begun to close. Its health check fails from then on, even while it still serves. */
   isLeaving = false;
   /** It listens, or has had a request, so a load balancer may know of it. */
   isInUse = false;
@@ -77,8 +77,7 @@ export class Endpoint {
   }
 
   #health(response: HttpResponse): void {
-    const draining = this.isLeaving || this.#dispatcher.draining;
-    response.send(draining ? 503 : 200, JSON.stringify({ status: draining ? "draining" : "ok" }));
+    response.send(this.isLeaving ? 503 : 200, JSON.stringify({ status: this.isLeaving ? "draining" : "ok" }));
   }
 
   async #manageSession(request: HttpRequest, response: HttpResponse, peer: Peer): Promise<void> {

@@ -1,16 +1,12 @@
+import type { RequestHead } from "../../runtime/users.ts";
+
 /** An HTTP request, whichever server it came through. */
-export interface HttpRequest {
+export interface HttpRequest extends RequestHead {
   readonly method: string;
   /** The path and query. */
   readonly url: string;
   /** Whether it reached a server that listens on a loopback address only. */
   readonly loopbackOnly: boolean;
-  /** The sender's network address, where the host app tells it. */
-  readonly address: string | undefined;
-  /** As a web-standard request, for `authenticate`. */
-  withoutBody(): Request;
-  /** `name` is in lower case. */
-  header(name: string): string | undefined;
   /** The body's bytes, or its value if the host app has parsed it already. Undefined if it is over `limit`. */
   body(limit: number): Promise<Buffer | { readonly parsed: unknown } | undefined>;
 }

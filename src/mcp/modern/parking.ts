@@ -45,7 +45,9 @@ export class Parking<Call extends Parked> {
 
   take(state: string): Call | undefined {
     const call = this.#calls.get(state);
-    if (this.#calls.delete(state)) this.#tally.remove(call!.size);
+    if (!call) return undefined;
+    this.#calls.delete(state);
+    this.#tally.remove(call.size);
     return call;
   }
 
