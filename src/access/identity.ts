@@ -29,6 +29,14 @@ export function personOf({ user, remote }: Identity): string {
   return user ? userKey(user.id) : remote ? ANONYMOUS : LOCAL;
 }
 
+/**
+ * The caller whose share of a limit a call counts against: its user, or all anonymous callers together. Undefined if
+ * limits are not shared out, because the caller is local or the server has no users.
+ */
+export function shareOf(identity: Identity, hasUsers: boolean): string | undefined {
+  return identity.remote && hasUsers ? personOf(identity) : undefined;
+}
+
 /** That person within one session or connection. */
 export function sessionOf(identity: Identity): string | undefined {
   return identity.session === undefined

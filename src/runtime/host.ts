@@ -1,4 +1,5 @@
 import type { Audit } from "../access/audit.ts";
+import type { Identity } from "../access/identity.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 import type { Notify } from "../core/notify.ts";
@@ -18,6 +19,8 @@ export interface Host {
   readonly notify: Notify;
   readonly services: Services;
   readonly overflow: Overflow;
+  /** The caller whose share of a limit a call counts against. Undefined if limits are not shared out. */
+  readonly shareOf: (identity: Identity) => string | undefined;
   /** The calls in flight. */
   readonly runs: Roster<{ cancel(why: string): void }>;
   /** The questions that wait for an answer. */

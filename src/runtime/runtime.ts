@@ -1,6 +1,6 @@
 import { Approvals } from "../access/approvals.ts";
 import { openAudit } from "../access/audit.ts";
-import { sessionOf, type Identity } from "../access/identity.ts";
+import { sessionOf, shareOf, type Identity } from "../access/identity.ts";
 import { messageOf } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import { resolveLimits, type Limits } from "../core/limits.ts";
@@ -90,6 +90,7 @@ export class Runtime {
       notify: this.notify,
       services: new Services(options.services),
       overflow: new Overflow(limits),
+      shareOf: (identity) => this.shareOf(identity),
       runs: new Roster(),
       questions: new Set(),
     };
@@ -132,6 +133,11 @@ export class Runtime {
   async replace(next: Catalogue, gate: Gate): Promise<void> {
     await this.#served.replace(next, gate);
     await this.start().catch((error: unknown) => this.log("error", messageOf(error)));
+  }
+
+  /** The caller whose share of a limit a call counts against. Undefined if limits are not shared out. */
+  shareOf(identity: Identity): string | undefined {
+    return shareOf(identity, this.users.authenticator !== undefined);
   }
 
   offer(audience: Audience): Offer {
