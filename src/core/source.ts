@@ -18,6 +18,10 @@ export interface Item {
   readonly formerNames?: readonly string[];
   /** Another server runs it. That server applies its own defaults, and judges what we cannot. */
   readonly relayed?: boolean;
+  /** For a tool that somebody else wrote and can change: a hash of its code. A remembered consent ends when it changes. */
+  readonly codeHash?: string;
+  /** Toolwright itself adds this tool, to go with the app's own. */
+  readonly isBuiltIn?: boolean;
   /** For a tool: the title in its annotations, where that is not simply its `title`. */
   readonly annotationsTitle?: string;
   /** For a resource: how to match URIs, if not by reading its `uri` as one of our templates. */
@@ -47,8 +51,15 @@ export interface Source {
   readonly includers?: readonly AppConfig[];
   /** The folder of the project that it is, or is part of. */
   readonly root?: string;
-  /** It is only a part of its project. */
+  /** It is only a part of its project, so the config may name tools of which it knows nothing. */
   readonly isPartial?: boolean;
+  /**
+   * Names that the project has but does not serve: tools that are switched off, and the stems of the files that failed
+   * or were not loaded. A guard may name these, or a stem followed by `_` and an export's name.
+   */
+  readonly absentNames?: readonly string[];
+  /** The file and line of a setting, such as `toolwright.config.ts:7` for `["policies", "files_delete"]`. */
+  readonly locate?: (path: readonly string[]) => string | undefined;
   /** Profiles that are defined outside the app, and the one of them to serve unless another is chosen. */
   readonly profiles?: Readonly<Record<string, Profile>>;
   readonly defaultProfile?: string;
