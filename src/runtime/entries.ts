@@ -40,6 +40,8 @@ export interface ToolEntry extends BaseEntry {
   readonly task: Exclude<Tool["task"], boolean>;
   /** It is one of the tools that carry on a task. */
   readonly isBuiltIn: boolean;
+  /** Stands for the tool's code, where its source knows that. */
+  readonly codeHash: string | undefined;
   readonly listing: ToolListing;
 }
 
@@ -74,12 +76,14 @@ export function toEntry(item: Item, apps: readonly AppConfig[]): Entry {
   const layers = configs.map(({ use }) => use);
   // An included project's policies know its definitions by the names that they have there.
   const names = [name, ...(item.formerNames ?? [])].flatMap((known) => namesOf(known, definition));
-  const policies = configs
-    .toReversed()
-    .flatMap(({ auth, policies: byGlob = {} }): Policy[] => [
-      { auth },
-      ...Object.entries(byGlob).flatMap(([glob, policy]) => (names.some(globMatcher([glob])) ? policy : [])),
-    ]);
+  const policies = configs.toReversed().flatMap(({ auth, policies: byGlob = {} }): Policy[] => {
+    const matching = Object.entries(byGlob).filter(([glob]) => names.some(globMatcher([glob])));
+    // The call that started a task has had its consent, so a policy for everything does not ask for each look at it.
+    const applied = matching.map(([glob, policy]) =>
+      glob === "*" && item.isBuiltIn ? { ...policy, consent: undefined } : policy,
+    );
+    return [{ auth }, ...applied];
+  });
   const base: BaseEntry = {
     name,
     subject: `${nouns[definition[brand]]} "${name}"`,
@@ -96,7 +100,7 @@ export function toEntry(item: Item, apps: readonly AppConfig[]): Entry {
         base,
         definition,
         [...configs, definition].findLast(({ repair }) => repair !== undefined)?.repair ?? true,
-        item.annotationsTitle,
+        item,
       );
     case "prompt":
       return promptEntry(base, definition);
@@ -105,7 +109,8 @@ export function toEntry(item: Item, apps: readonly AppConfig[]): Entry {
   }
 }
 
-function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, title = tool.title): ToolEntry {
+function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, item: Item): ToolEntry {
+  const { annotationsTitle: title = tool.title, isBuiltIn = false, codeHash } = item;
   const compileSide = base.relayed ? (schema: Schema) => compileRelayed(schema as JsonSchema) : compile;
   const input = compileSide(tool.args ?? tool.inputSchema ?? {}, "input");
   const args = new Arguments(input, { additional: tool.additionalProperties, repair });
@@ -127,7 +132,7 @@ function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, title = tool.ti
     execution: task && { taskSupport: task.required ? ("required" as const) : ("optional" as const) },
     annotations: Object.keys(hints).length > 0 ? hints : undefined,
   });
-  return { ...base, kind: "tool", definition: tool, arguments: args, output, task, isBuiltIn: false, listing };
+  return { ...base, kind: "tool", definition: tool, arguments: args, output, task, isBuiltIn, codeHash, listing };
 }
 
 function promptEntry(base: BaseEntry, prompt: Prompt): PromptEntry {
