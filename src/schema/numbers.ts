@@ -1,0 +1,114 @@
+import type { JsonSchema } from "../core/json.ts";
+import { digitsOf, isIntegerText, isUnsafe, keepsDigits, toNumeral } from "../core/numerals.ts";
+import type { Issue } from "./ajv.ts";
+import type { Checked, Compiled } from "./compile.ts";
+import { MAX_ISSUES } from "./explain.ts";
+import type { Path } from "./path.ts";
+import { resolverFor } from "./references.ts";
+import { branches, childOf, constantsOf, typesOf } from "./tree.ts";
+
+/** What a number becomes, or why it is refused. */
+type Reading = { readonly value: unknown; readonly problem?: undefined } | { readonly problem: string };
+
+export const SEND_QUOTED = "A number above 2^53 may already have lost digits: send it quoted, as a string.";
+const TOO_LONG = `Above ${Number.MAX_SAFE_INTEGER}, a number cannot be held exactly here.`;
+const OUT_OF_RANGE = "That number is too large or too small to be held.";
+
+/**
+ * Gives `schema` a check that never rounds an integer. One above 2^53 becomes a bigint where the schema takes such an
+ * integer, and is refused elsewhere. The arguments of another server, which are `relayed`, keep all their digits.
+ */
+export function withExactNumbers(schema: Compiled, relayed = false): Compiled {
+  const { json, formats, misread } = schema;
+  return {
+    json,
+    formats,
+    misread,
+    check: (value) => (hasInexactNumber(value) ? checkExactly(schema, value, relayed) : schema.check(value)),
+  };
+}
+
+function hasInexactNumber(value: unknown): boolean {
+  if (typeof value === "number") return isUnsafe(value);
+  if (typeof value !== "object" || value === null) return typeof value === "bigint";
+  if (Array.isArray(value)) return value.some(hasInexactNumber);
+  for (const key in value) if (hasInexactNumber((value as Record<string, unknown>)[key])) return true;
+  return digitsOf(value) !== undefined;
+}
+
+async function checkExactly(schema: Compiled, given: unknown, relayed: boolean): Promise<Checked> {
+  const root = schema.json;
+  const resolve = resolverFor(root);
+  const issues: Issue[] = [];
+
+  function read(value: unknown, heads: readonly unknown[], path: Path): unknown {
+    if (!hasInexactNumber(value)) return value;
+    const schemas = relayed ? [] : branches(root, heads, resolve);
+    const digits = digitsOf(value);
+    if (digits !== undefined || typeof value === "number") {
+      const reading = readNumber(digits ?? knownDigits(value as number), schemas, relayed);
+      if (reading.problem === undefined) return reading.value;
+      if (issues.length <= MAX_ISSUES) issues.push({ path, message: reading.problem });
+      // The call is refused, and the check goes on only to find its other faults.
+      return Number(digits ?? value);
+    }
+    const readPart = (part: unknown, step: string | number): unknown => {
+      const children = schemas.map((parent) => childOf(parent, step));
+      return read(part, children, [...path, step]);
+    };
+    if (Array.isArray(value)) return value.map(readPart);
+    return Object.fromEntries(Object.entries(value as object).map(([key, part]) => [key, readPart(part, key)]));
+  }
+
+  const checked = await schema.check(read(given, [root], []));
+  return issues.length > 0 ? { issues: [...issues, ...(checked.issues ?? [])] } : checked;
+}
+
+/**
+ * A large double comes from a parser other than ours, such as a host app's, which may have rounded it. Only a short
+ * one that is beyond every 64-bit id, such as 6.02e23, is taken for what was written.
+ */
+function knownDigits(number: number): string | undefined {
+  const isShort = Number(number.toPrecision(15)) === number;
+  return Math.abs(number) > 2 ** 65 && isShort ? number.toExponential() : undefined;
+}
+
+function readNumber(digits: string | undefined, schemas: readonly JsonSchema[], relayed: boolean): Reading {
+  if (digits === undefined) return { problem: SEND_QUOTED };
+  const number = Number(digits);
+  if (!Number.isFinite(number) || (number === 0 && !keepsDigits(digits))) return { problem: OUT_OF_RANGE };
+  const integer = isUnsafe(number) && isIntegerText(digits) ? BigInt(digits) : undefined;
+  if (relayed) return { value: integer ?? (keepsDigits(digits) ? number : comparableNumeral(digits)) };
+  // A long fraction is read as every JSON parser reads it.
+  if (!isUnsafe(number)) return { value: number };
+  if (integer !== undefined && schemas.some((schema) => takesInteger(schema, integer))) return { value: integer };
+
+  const types = schemas.flatMap(typesOf);
+  const takesDouble = types.length === 0 || types.includes("number");
+  const isExact = keepsDigits(digits) && (integer === undefined || BigInt(number) === integer);
+  if (takesDouble && isExact) return { value: number };
+  if (types.length === 0 || types.includes("string")) return { problem: SEND_QUOTED };
+  const isMisspelt = integer === undefined && !takesDouble;
+  return { problem: isMisspelt ? "Write an integer in full, with no fraction or exponent." : TOO_LONG };
+}
+
+/** Ajv judges the nearest double, so the bounds are compared here, and no constraint that needs each digit is allowed. */
+function takesInteger(schema: JsonSchema, integer: bigint): boolean {
+  if (!typesOf(schema).includes("integer") || constantsOf(schema) || "multipleOf" in schema) return false;
+  const bound = (keyword: string, none: number): number =>
+    typeof schema[keyword] === "number" ? schema[keyword] : none;
+  return (
+    integer >= bound("minimum", -Infinity) &&
+    integer > bound("exclusiveMinimum", -Infinity) &&
+    integer <= bound("maximum", Infinity) &&
+    integer < bound("exclusiveMaximum", Infinity)
+  );
+}
+
+/** Middleware may compare an argument with a limit, which would always be false for a plain object. */
+function comparableNumeral(digits: string): unknown {
+  return Object.defineProperties(toNumeral(digits), {
+    valueOf: { value: () => Number(digits) },
+    toString: { value: () => digits },
+  });
+}
