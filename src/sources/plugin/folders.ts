@@ -13,10 +13,15 @@ export function agentFolders(base: string): string[] {
   return agents.map((agent) => join(base, `.${agent}`)).filter(isFolder);
 }
 
+/** The agents' folders among the user's configuration. */
+export function globalFolders(): string[] {
+  const config = process.env["XDG_CONFIG_HOME"] || join(homedir(), ".config");
+  return agents.map((agent) => join(config, agent)).filter(isFolder);
+}
+
 /** The user's own agent folders, the weakest first. */
 export function homeFolders(): string[] {
-  const config = process.env["XDG_CONFIG_HOME"] || join(homedir(), ".config");
-  return [...agents.map((agent) => join(config, agent)).filter(isFolder), ...agentFolders(homedir())];
+  return [...globalFolders(), ...agentFolders(homedir())];
 }
 
 /** The root of the git worktree that `folder` lies in, or else `folder`. */

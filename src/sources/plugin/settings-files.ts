@@ -1,0 +1,196 @@
+// Where MendCode and opencode keep their settings, and how a document from each of those places is read.
+import { execFileSync } from "node:child_process";
+import { existsSync, realpathSync } from "node:fs";
+import { homedir, userInfo } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { messageOf, SetupError } from "../../core/errors.ts";
+import { isRecord } from "../../core/json.ts";
+import { closest } from "../../core/spelling.ts";
+import { displayPath } from "../display-path.ts";
+import { LocatedError } from "../load-error.ts";
+import { ancestry } from "../paths.ts";
+import { lineAt, readTextFile } from "../text-file.ts";
+import { parseYaml } from "../yaml-file.ts";
+import { agentFolders, agents, basesOf, globalFolders, homeFolders } from "./folders.ts";
+import { parseJsonc, readJsonc, type JsoncFile } from "./jsonc.ts";
+import { ruleKeys, usedPaths, valueAt, type SettingsDocument } from "./settings-format.ts";
+
+export interface FoundDocument extends SettingsDocument {
+  /** It is neither the project's nor asked for, so it can deny or ask, but cannot allow. */
+  readonly onlyRestricts: boolean;
+}
+
+const REFERENCE = /\{(env|file):([^{}\n]+)\}/g;
+const STRING_COMMENT_OR_REFERENCE = new RegExp(
+  String.raw`"(?:\\.|[^"\\\n])*"|//.*|/\*[^]*?\*/|${REFERENCE.source}`,
+  "g",
+);
+
+/** Every settings document that an agent would read if it were started in `root`, the weakest first. */
+export function findSettings(root: string, home: boolean): FoundDocument[] {
+  const bases = basesOf(root);
+  const above = ancestry(bases[0]!).slice(1).toReversed();
+  const own = projectSettingsFiles(root);
+  const ofHome = [
+    ...globalFolders().flatMap((folder) => [...existing([join(folder, "config.json")]), ...filesIn([folder])]),
+    ...filesIn(agentFolders(homedir())),
+  ];
+  const seen = new Set([...own, ...ofHome].map((file) => realpathSync(file)));
+  const ofAbove = filesIn([...above, ...above.flatMap(agentFolders)]).filter((file) => !seen.has(realpathSync(file)));
+
+  const restricting = (file: string): FoundDocument => ({ ...readFile(file), onlyRestricts: true });
+  const full = (document: SettingsDocument): FoundDocument => ({ ...document, onlyRestricts: false });
+  const fullFile = (file: string): FoundDocument => full(readFile(file));
+  return [
+    ...ofHome.map(home ? fullFile : restricting),
+    ...namedPaths("CONFIG").map(fullFile),
+    ...ofAbove.map(restricting),
+    ...own.map(fullFile),
+    ...filesIn(namedPaths("CONFIG_DIR")).map(fullFile),
+    ...variables("CONFIG_CONTENT").map(({ name, text }) => full(readText(text, name, root))),
+    ...filesIn([managedFolder()]).map(restricting),
+    ...managedPreferences().map((document) => ({ ...document, onlyRestricts: true })),
+    ...variables("PERMISSION").map(({ name, text }) => full(readText(`{ "permission": ${text}\n}`, name, root))),
+  ];
+}
+
+/** The settings files from the worktree's root down to `root`, the weakest first. */
+export function projectSettingsFiles(root: string): string[] {
+  const bases = basesOf(root);
+  const beside = agents.flatMap((agent) => filesIn(bases, [agent]));
+  return [...beside, ...filesIn(bases.flatMap(agentFolders))];
+}
+
+/** The Markdown files that define the agent `name`, the weakest first. Their front matter may hold rules. */
+export function agentFiles(root: string, name: string): string[] {
+  const folders = [...homeFolders(), ...basesOf(root).flatMap(agentFolders), ...namedPaths("CONFIG_DIR")];
+  const kinds = ["agent", "agents", "mode", "modes"];
+  return existing(folders.flatMap((folder) => kinds.map((kind) => join(folder, kind, `${name}.md`))));
+}
+
+/** Only the keys that are about rules are parsed, since the agents accept a `description` that is not valid YAML. */
+export function readAgentFile(file: string): SettingsDocument {
+  const [, frontMatter = ""] = /^---[ \t]*(\r?\n[^]*?)\r?\n---/.exec(readTextFile(file)) ?? [];
+  const blocks = frontMatter.split(/^(?=["']?\w)/m).map((block) => {
+    const key = /\w+/.exec(block)?.[0] ?? "";
+    return closest(key, ruleKeys) ? block : block.replace(/.+/g, "");
+  });
+  return { ...parseYaml(blocks.join(""), displayPath(file)), fillIn: (text) => text };
+}
+
+/** A settings file as JSON text that has only what we read, and so none of the logins that the agents keep there. */
+export function usedSettings(file: string): string {
+  const document = readFile(file);
+  const used: Record<string, unknown> = Object.create(null);
+  for (const path of usedPaths(document)) {
+    let holder = used;
+    for (const key of path.slice(0, -1)) {
+      if (!isRecord(holder[key])) holder[key] = Object.create(null);
+      holder = holder[key] as Record<string, unknown>;
+    }
+    holder[path.at(-1)!] = valueAt(document.value, path);
+  }
+  return `${JSON.stringify(used, undefined, 2)}\n`;
+}
+
+function existing(paths: readonly string[]): string[] {
+  return paths.filter((path) => existsSync(path));
+}
+
+function filesIn(folders: readonly string[], owners: readonly string[] = agents): string[] {
+  const names = owners.flatMap((agent) => [`${agent}.json`, `${agent}.jsonc`]);
+  return existing(folders.flatMap((folder) => names.map((name) => join(folder, name))));
+}
+
+/** Those of `OPENCODE_SUFFIX` and `MENDCODE_SUFFIX` that are set. */
+function variables(suffix: string): { name: string; text: string }[] {
+  return agents
+    .map((agent) => `${agent.toUpperCase()}_${suffix}`)
+    .map((name) => ({ name, text: process.env[name] ?? "" }))
+    .filter(({ text }) => text.trim() !== "");
+}
+
+function namedPaths(suffix: string): string[] {
+  return variables(suffix).map(({ name, text }) => {
+    const path = toPath(text, ".");
+    if (!existsSync(path)) throw new SetupError(`${name} names ${path}, which does not exist. Correct it or unset it.`);
+    return path;
+  });
+}
+
+function toPath(written: string, folder: string): string {
+  return resolve(
+    folder,
+    written.replace(/^~(?=[/\\])/, () => homedir()),
+  );
+}
+
+/** Where an administrator puts settings for every user of the machine. */
+function managedFolder(): string {
+  if (process.platform === "darwin") return "/Library/Application Support/opencode";
+  if (process.platform === "win32") return join(process.env["ProgramData"] || "C:\\ProgramData", "opencode");
+  return "/etc/opencode";
+}
+
+/** The settings that device management installs on macOS. */
+function managedPreferences(): SettingsDocument[] {
+  const folder = "/Library/Managed Preferences";
+  if (!existsSync(folder)) return [];
+  const folders = [folder, join(folder, userInfo().username)];
+  const files = folders.flatMap((one) => agents.map((agent) => join(one, `ai.${agent}.managed.plist`)));
+  return existing(files).map((file) => {
+    const text = execFileSync("plutil", ["-convert", "json", "-o", "-", file], { encoding: "utf8" });
+    return readText(text, file, folder);
+  });
+}
+
+function readFile(file: string): SettingsDocument {
+  const folder = dirname(file);
+  const parsed = readJsonc(file, (text) => fillInUnquoted(text, displayPath(file), folder));
+  return toDocument(parsed, folder);
+}
+
+function readText(text: string, name: string, folder: string): SettingsDocument {
+  return toDocument(parseJsonc(fillInUnquoted(text, name, folder), name), folder);
+}
+
+function toDocument(file: JsoncFile, folder: string): SettingsDocument {
+  checkRepeatedKeys(file);
+  const fillIn: SettingsDocument["fillIn"] = (text, path) =>
+    text.replace(REFERENCE, (_, kind: string, name: string) => lookUp(kind, name, folder, () => file.locate(path)));
+  return { ...file, fillIn };
+}
+
+function checkRepeatedKeys(file: JsoncFile): void {
+  const used = usedPaths(file);
+  for (const { path, origin } of file.repeatedKeys()) {
+    const isUsed = used.some((other) => other.every((key, index) => index >= path.length || key === path[index]));
+    if (isUsed)
+      throw new LocatedError(origin, `"${path.at(-1)}" is set twice, and the first would be lost. Join them.`);
+  }
+}
+
+/**
+ * The agents fill references in before they parse, so one can stand for a whole value. Those inside strings are left
+ * until a rule needs them, so that a provider's key is never read.
+ */
+function fillInUnquoted(text: string, name: string, folder: string): string {
+  return text.replace(STRING_COMMENT_OR_REFERENCE, (token, kind: string | undefined, target: string, at: number) => {
+    if (kind === undefined) return token;
+    const value = lookUp(kind, target, folder, () => `${name}:${lineAt(text, at)}`);
+    return value.replace(/[\r\n]/g, " ");
+  });
+}
+
+/** The agents take a missing value as empty. But a client may start us without the user's variables, and a rule would be lost. */
+function lookUp(kind: string, name: string, folder: string, origin: () => string): string {
+  let value: string | undefined;
+  try {
+    value = kind === "env" ? process.env[name] : readTextFile(toPath(name, folder)).trim();
+  } catch (error) {
+    throw new LocatedError(origin(), `{file:${name}} cannot be filled in. ${messageOf(error)}`);
+  }
+  if (value) return value;
+  const cause = kind === "env" ? "the variable is not set. Set it for this server" : "the file is empty";
+  throw new LocatedError(origin(), `{${kind}:${name}} cannot be filled in, since ${cause}.`);
+}

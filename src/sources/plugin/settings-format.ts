@@ -1,0 +1,176 @@
+// What one settings document of MendCode or opencode says about tools, in each form that their versions accept.
+import { homedir } from "node:os";
+import { isRecord, member, preview } from "../../core/json.ts";
+import type { TextLimits } from "../../core/result.ts";
+import { closest, didYouMean } from "../../core/spelling.ts";
+import type { DataFile, KeyPath } from "./jsonc.ts";
+import { actions, permissionOf, type Action, type Rule } from "./permissions.ts";
+
+/** A settings file, or a variable that stands for one. */
+export interface SettingsDocument extends DataFile {
+  /** Fills in the `{env:…}` and `{file:…}` of a text that is written at `path`. */
+  fillIn(text: string, path: KeyPath): string;
+}
+
+export interface WrittenRule extends Rule {
+  /** The file and line. */
+  readonly origin: () => string;
+  /** It is written as `"name": "deny"`, and so replaces all that earlier files say about that name. */
+  readonly isWhole?: boolean;
+}
+
+/** The rules of a document or of one agent in it, by the key that holds them, the weakest first. */
+export type RuleLists = Readonly<Record<(typeof ruleKeys)[number], readonly WrittenRule[]>>;
+
+export const ruleKeys = ["tools", "permission", "permissions"] as const;
+/** The keys that map an agent's name to its own settings. */
+export const agentKeys = ["agent", "mode", "agents"] as const;
+const limitNames = { max_lines: "textLines", max_bytes: "textBytes" } as const;
+const policyPaths = [["experimental", "policies"], ["policies"]] as const;
+const topKeys = [...ruleKeys, "tool_output", "policies", "default_agent"];
+/** The actions of a policy that are about tools. Others are about providers, skills and the like. */
+const toolActions = ["tool.use", "permission"];
+
+/** The path of each member of a document that we read. Its other members may hold logins. */
+export function usedPaths({ value }: DataFile): KeyPath[] {
+  const ofAgents = agentKeys.flatMap((key) =>
+    Object.keys(isRecord(value[key]) ? value[key] : {}).flatMap((name) => ruleKeys.map((rules) => [key, name, rules])),
+  );
+  const paths = [...topKeys.map((key) => [key]), policyPaths[0], ...ofAgents];
+  return paths.filter((path) => valueAt(value, path) !== undefined);
+}
+
+export function valueAt(value: unknown, path: KeyPath): unknown {
+  return path.reduce(member, value);
+}
+
+/** The rules at the top of `document`, or those of the agent at the path `at`. */
+export function readRules(document: SettingsDocument, at: KeyPath = []): RuleLists {
+  checkKeys(document, at, at.length === 0 ? [...topKeys, "agent", "agents"] : ruleKeys);
+  return {
+    tools: readSwitches(document, [...at, "tools"]),
+    permission: readPermissionMap(document, [...at, "permission"]),
+    permissions: readRuleList(document, [...at, "permissions"], actions),
+  };
+}
+
+/** The policies of opencode 2 that are about tools. Each names its resource as `permission:pattern`. */
+export function readPolicies(document: SettingsDocument): WrittenRule[] {
+  checkKeys(document, ["experimental"], ["policies"]);
+  const policies = policyPaths.flatMap((path) => readRuleList(document, path, ["allow", "deny"]));
+  return policies
+    .filter(({ permission }) => closest(permission, toolActions))
+    .map((policy) => {
+      const [permission = "", ...pattern] = policy.pattern.split(":");
+      return { ...policy, permission, pattern: withHome(pattern.join(":") || "*") };
+    });
+}
+
+export function readLimits(document: SettingsDocument): TextLimits {
+  checkKeys(document, ["tool_output"], Object.keys(limitNames));
+  const limits: TextLimits = {};
+  for (const [theirs, ours] of Object.entries(limitNames)) {
+    const path = ["tool_output", theirs];
+    const value = valueAt(document.value, path);
+    if (value === undefined) continue;
+    if (typeof value !== "number" || !Number.isInteger(value) || value <= 0)
+      throw document.mistake(path, `"${theirs}" must be a whole number above 0, not ${preview(value)}.`);
+    limits[ours] = value;
+  }
+  return limits;
+}
+
+/** Most keys are the agents' own business. Throws for one that is nearly a `known` one, or that holds a denial. */
+function checkKeys(document: SettingsDocument, at: KeyPath, known: readonly string[]): void {
+  const fields = valueAt(document.value, at);
+  for (const [key, value] of Object.entries(isRecord(fields) ? fields : {})) {
+    if (known.includes(key)) continue;
+    const hint = didYouMean(key, known);
+    if (hint) throw document.mistake([...at, key], `There is no setting ${preview(key)}.${hint}`);
+    if (holdsDenial(value))
+      throw document.mistake([...at, key], `The denial in ${preview(key)} has no effect. Put it under "permission".`);
+  }
+}
+
+function holdsDenial(value: unknown): boolean {
+  const members = typeof value === "object" ? Object.values(value ?? {}) : [value];
+  return members.includes("deny");
+}
+
+/** `tools` is the oldest form: `{ "deploy": false }`. */
+function readSwitches(document: SettingsDocument, at: KeyPath): WrittenRule[] {
+  const given = valueAt(document.value, at) ?? {};
+  if (!isRecord(given)) throw document.mistake(at, '"tools" must be an object, such as { "deploy": false }.');
+  return Object.entries(given).map(([tool, isOn]) => {
+    const path = [...at, tool];
+    if (typeof isOn !== "boolean") throw document.mistake(path, `${preview(tool)} must be true or false.`);
+    const rule = toRule(document, path, tool, "*", isOn ? "allow" : "deny");
+    return { ...rule, permission: permissionOf(rule.permission), isWhole: true };
+  });
+}
+
+/** `permission` is one action, or maps each permission to an action or to an action for each pattern. */
+function readPermissionMap(document: SettingsDocument, at: KeyPath): WrittenRule[] {
+  const ruleAt = (path: KeyPath, permission: string, pattern: string): WrittenRule =>
+    toRule(document, path, permission, pattern, readAction(document, path, actions));
+  const given = valueAt(document.value, at) ?? {};
+  if (Array.isArray(given)) throw document.mistake(at, 'A list of rules goes under "permissions".');
+  if (!isRecord(given)) return [{ ...ruleAt(at, "*", "*"), isWhole: true }];
+  return Object.entries(given).flatMap(([permission, value]) =>
+    isRecord(value)
+      ? Object.keys(value).map((pattern) => ruleAt([...at, permission, pattern], permission, pattern))
+      : [{ ...ruleAt([...at, permission], permission, "*"), isWhole: true }],
+  );
+}
+
+/** The form of opencode 2: a list of `{ action, resource, effect }`, whose `action` is what we call the permission. */
+function readRuleList(document: SettingsDocument, at: KeyPath, effects: readonly Action[]): WrittenRule[] {
+  const given = valueAt(document.value, at) ?? [];
+  if (!Array.isArray(given)) {
+    const hint = at.at(-1) === "permissions" ? ' Did you mean "permission"?' : "";
+    throw document.mistake(at, `"${at.at(-1)}" must be a list of { "action", "resource", "effect" }.${hint}`);
+  }
+  return given.map((rule: unknown, index) => {
+    const path = [...at, index];
+    const textOf = (field: string): string => {
+      const value = member(rule, field);
+      if (typeof value === "string" && value !== "") return value;
+      const misspelt = closest(field, Object.keys(isRecord(rule) ? rule : {}));
+      const hint = misspelt && misspelt !== field ? ` It has ${preview(misspelt)}.` : "";
+      throw document.mistake([...path, misspelt ?? field], `A rule needs a text as its "${field}".${hint}`);
+    };
+    const permission = textOf("action");
+    const pattern = textOf("resource");
+    textOf("effect");
+    return toRule(document, path, permission, pattern, readAction(document, [...path, "effect"], effects));
+  });
+}
+
+function readAction(document: SettingsDocument, path: KeyPath, allowed: readonly Action[]): Action {
+  const written = valueAt(document.value, path);
+  const filled = typeof written === "string" ? document.fillIn(written, path) : written;
+  const action = allowed.find((candidate) => candidate === filled);
+  if (action) return action;
+  const choices = allowed.includes("ask") ? '"allow", "deny" or "ask"' : '"allow" or "deny"';
+  // The message quotes what is written, since what is filled in may be a secret.
+  throw document.mistake(path, `A permission must be ${choices}, not ${preview(written)}.`);
+}
+
+function toRule(
+  document: SettingsDocument,
+  path: KeyPath,
+  permission: string,
+  pattern: string,
+  action: Action,
+): WrittenRule {
+  return {
+    permission: document.fillIn(permission, path),
+    pattern: withHome(document.fillIn(pattern, path)),
+    action,
+    origin: () => document.locate(path),
+  };
+}
+
+function withHome(pattern: string): string {
+  return pattern.replace(/^(~(?=[/\\]|$)|\$HOME)/, () => homedir());
+}
