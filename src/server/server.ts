@@ -11,10 +11,10 @@ import { fetchHandler } from "../mcp/http/fetch.ts";
 import { nodeHandler } from "../mcp/http/node.ts";
 import { serveStreams } from "../mcp/stdio/connection.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { withStdoutDiverted } from "./diversion.ts";
-import { checkExposure, exposureWarning } from "./exposure.ts";
+import { checkExposure } from "./exposure.ts";
 import { createRuntime, toOptions, type CommonOptions } from "./runtime.ts";
 import { Shutdown } from "./shutdown.ts";
+import { divertingStdoutOf, reserveStdout } from "./stdout.ts";
 
 /** What `createServer()` takes. */
 export interface ServerOptions extends CommonOptions {
@@ -34,7 +34,7 @@ export interface ListenOptions {
   host?: string;
   /** `/mcp` unless given. */
   path?: string;
-  /** Needed to listen beyond loopback when the app has no `authenticate`. */
+  /** Needed to listen beyond loopback, or under a public name in `allowedHosts`, when the app has no `authenticate`. */
   allowAnonymous?: boolean;
 }
 
@@ -72,7 +72,7 @@ const listenRules: Record<keyof ListenOptions, FieldRule> = {
 export async function createServer(source: string | URL | ServerOptions = "."): Promise<Server> {
   const options = toOptions("createServer()", source, serverRules);
   // It is not known yet whether stdout will carry the protocol, and a file may print as it loads.
-  const server = await withStdoutDiverted(async () => startServer(await createRuntime(options), options));
+  const server = await divertingStdoutOf(async () => startServer(await createRuntime(options), options));
   return {
     ...server,
     async listen(address = {}) {
@@ -114,10 +114,8 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
     async listen({ port = 62770, host = "127.0.0.1", path: given = "/mcp", allowAnonymous = false } = {}) {
       checkOpen();
       const path = toPath(given);
-      const { config } = runtime.catalogue.app;
-      checkExposure(config, { host, allowAnonymous });
-      const warning = exposureWarning(config, { host, allowAnonymous }, allowedHosts);
-      if (warning) log("warn", warning);
+      const exposure = { host, allowAnonymous, allowedHosts };
+      checkExposure(runtime.catalogue.app.config, exposure);
       await endpoint.prepare().finally(checkOpen);
       const { listen } = await import("./listen.ts");
       const answer = nodeHandler(endpoint, path);
@@ -135,7 +133,6 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
     },
 
     async stdio() {
-      const { reserveStdout } = await import("./stdout.ts");
       const stdout = reserveStdout({ stdin: true });
       shutdown.transports.push(() => stdout.flush().then(() => void process.stdin.destroy()));
       shutdown.ownProcess();

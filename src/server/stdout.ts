@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import childProcess from "node:child_process";
 import { Console } from "node:console";
 import fs from "node:fs";
@@ -13,6 +14,15 @@ export interface Stdout {
 }
 
 let reserved: Stdout | undefined;
+let isWritingReserved = false;
+
+/** Marks the code that a load has started. The mark stops counting when that load ends. */
+const loads = new AsyncLocalStorage<{ isRunning: boolean }>();
+let runningLoads = 0;
+
+/** Set while the ways to write to standard output are intercepted. */
+let restore: (() => void) | undefined;
+let withholdsStdin = true;
 
 /**
  * Keeps standard output for results and protocol messages, for the rest of the process. Whatever else would write
@@ -22,34 +32,100 @@ let reserved: Stdout | undefined;
 export function reserveStdout(options: { stdin: boolean }): Stdout {
   if (reserved) return reserved;
   const { stdout, stderr } = process;
-  const write = stdout.write.bind(stdout);
   // A reader that has gone away is no reason to crash.
   for (const stream of [stdout, stderr]) stream.on("error", () => {});
-  stdout.write = stderr.write.bind(stderr);
-  // A stream that is piped to stdout waits for its "drain".
-  stderr.on("drain", () => stdout.emit("drain"));
-
-  rewriteArguments(fs, ["write", "writeSync", "writev", "writevSync", "writeFileSync"], ([descriptor, ...rest]) => [
-    descriptor === 1 ? 2 : descriptor,
-    ...rest,
-  ]);
-  const redirect = (args: unknown[]): unknown[] =>
-    args.map((arg) =>
-      isRecord(arg) && arg["stdio"] ? { ...arg, stdio: childStdio(arg["stdio"], options.stdin) } : arg,
-    );
-  rewriteArguments(childProcess, ["spawnSync", "execSync", "execFileSync"], redirect);
-  rewriteArguments(childProcess.ChildProcess.prototype, ["spawn"], redirect);
-  syncBuiltinESMExports();
+  withholdsStdin = options.stdin;
+  restore ??= intercept();
   if (process.versions["bun"]) divertBun(member(globalThis, "Bun") as Bun, options.stdin);
 
+  const intercepted = stdout.write.bind(stdout);
+  const write = (text: string, onWritten?: () => void): void => {
+    isWritingReserved = true;
+    try {
+      intercepted(text, onWritten);
+    } finally {
+      isWritingReserved = false;
+    }
+  };
   reserved = {
-    write: (text) => void write(text),
+    write: (text) => write(text),
     get writableLength() {
       return stdout.writableLength;
     },
     flush: () => new Promise((resolve) => write("", () => resolve())),
   };
   return reserved;
+}
+
+/**
+ * Runs `load` for a server that may go on to serve stdio. What `load` and the code that it starts print meanwhile goes to
+ * stderr. What the rest of the program prints is not affected, and the process is left as it was found.
+ */
+export async function divertingStdoutOf<Result>(load: () => Promise<Result>): Promise<Result> {
+  if (reserved || !mayHaveStdioClient()) return load();
+  const mark = { isRunning: true };
+  runningLoads++;
+  restore ??= intercept();
+  try {
+    return await loads.run(mark, load);
+  } finally {
+    mark.isRunning = false;
+    runningLoads--;
+    if (runningLoads === 0) endLoads();
+  }
+}
+
+function endLoads(): void {
+  // While it is enabled, it slows every promise in the process.
+  loads.disable();
+  if (reserved) return;
+  restore?.();
+  restore = undefined;
+}
+
+/** No client can be on the other end of a terminal or of /dev/null, which is what a service usually has for stdin. */
+function mayHaveStdioClient(): boolean {
+  try {
+    return !fs.fstatSync(0).isCharacterDevice();
+  } catch {
+    // On Windows, a process may have no stdin at all.
+    return false;
+  }
+}
+
+function isDiverted(): boolean {
+  return reserved ? !isWritingReserved : loads.getStore()?.isRunning === true;
+}
+
+/** Sends each write to standard output to stderr whenever `isDiverted()`. Returns a function that undoes it. */
+function intercept(): () => void {
+  const { stdout, stderr } = process;
+  const toStderr = ([descriptor, ...rest]: unknown[]): unknown[] => [
+    descriptor === 1 && isDiverted() ? 2 : descriptor,
+    ...rest,
+  ];
+  const redirectChild = (args: unknown[]): unknown[] =>
+    args.map((arg) =>
+      isRecord(arg) && arg["stdio"] && isDiverted() ? { ...arg, stdio: childStdio(arg["stdio"], withholdsStdin) } : arg,
+    );
+  const undos = [
+    wrapMethod(stdout, "write", (write, self, args) =>
+      isDiverted() ? Reflect.apply(stderr.write.bind(stderr), undefined, args) : write.apply(self, args),
+    ),
+    ...rewriteArguments(fs, ["write", "writeSync", "writev", "writevSync", "writeFileSync"], toStderr),
+    ...rewriteArguments(childProcess, ["spawnSync", "execSync", "execFileSync"], redirectChild),
+    ...rewriteArguments(childProcess.ChildProcess.prototype, ["spawn"], redirectChild),
+  ];
+  syncBuiltinESMExports();
+  // A stream that is piped to stdout waits for its "drain".
+  const relayDrain = (): void => void stdout.emit("drain");
+  stderr.on("drain", relayDrain);
+
+  return () => {
+    for (const undo of undos) undo();
+    syncBuiltinESMExports();
+    stderr.off("drain", relayDrain);
+  };
 }
 
 interface Bun {
@@ -92,16 +168,31 @@ function childStdio(stdio: unknown, withholdStdin: boolean): unknown {
   });
 }
 
+type Method = (...args: unknown[]) => unknown;
+
 function rewriteArguments(
   owner: object,
   names: readonly string[],
   rewrite: (args: unknown[], self: object) => unknown[],
-): void {
-  const functions = owner as Record<string, (...args: unknown[]) => unknown>;
-  for (const name of names) {
-    // A proxy keeps the function's own properties, which `promisify` reads.
-    functions[name] = new Proxy(functions[name]!, {
-      apply: (target, self, args) => target.apply(self, rewrite(args, self)),
-    });
-  }
+): (() => void)[] {
+  return names.map((name) => wrapMethod(owner, name, (method, self, args) => method.apply(self, rewrite(args, self))));
+}
+
+/** Returns a function that puts the method back, unless other code has replaced it again since. */
+function wrapMethod(
+  owner: object,
+  name: string,
+  apply: (method: Method, self: object, args: unknown[]) => unknown,
+): () => void {
+  const methods = owner as Record<string, Method>;
+  const original = methods[name]!;
+  const wasOwn = Object.hasOwn(owner, name);
+  // A proxy keeps the function's own properties, which `promisify` reads.
+  const wrapper = new Proxy(original, { apply });
+  methods[name] = wrapper;
+  return () => {
+    if (methods[name] !== wrapper) return;
+    if (wasOwn) methods[name] = original;
+    else delete methods[name];
+  };
 }
