@@ -32,7 +32,6 @@ const PROGRESS_TEXT = 500;
 
 /** The members that a tool's context has beside those of any other. */
 export function toolMembers(run: Run, means: Means): Pick<ToolContext, Own> {
-  let callId: string | undefined;
   return {
     extra: means.extra,
     taskId: means.taskId,
@@ -72,11 +71,8 @@ export function toolMembers(run: Run, means: Means): Pick<ToolContext, Own> {
       };
       if (means.step) return means.step(name, begin, options) as Promise<never>;
       run.checkpoint();
-      return begin({
-        signal: run.signal,
-        idempotencyKey: digest(`${(callId ??= randomId())} ${name}`),
-        attempt: 1,
-      }) as never;
+      // A plain call never retries or replays a step, so each one gets a new key, even if its name was used before.
+      return begin({ signal: run.signal, idempotencyKey: digest(randomId()), attempt: 1 }) as never;
     },
 
     async sleep(name, duration) {
