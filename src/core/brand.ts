@@ -4,7 +4,7 @@
  */
 export const brand: unique symbol = Symbol.for("toolwright.kind");
 
-export type Kind = "tool" | "prompt" | "resource" | "app" | "content" | "result" | "error";
+export type Kind = "tool" | "prompt" | "resource" | "app" | "content" | "result" | "source-result" | "error";
 
 export interface Branded<K extends Kind> {
   readonly [brand]: K;

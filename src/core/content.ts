@@ -1,4 +1,5 @@
 import { brand, kindOf, type Branded } from "./brand.ts";
+import { toJsonData } from "./json-data.ts";
 import { preview } from "./json.ts";
 
 /** Optional details of any piece of content. */
@@ -40,7 +41,7 @@ export type Binary = Uint8Array | ArrayBuffer | string;
 
 /** Text. Returning a plain string does the same, unless you need `options`. */
 export function text(value: string, options?: ContentOptions): Content {
-  return { ...options, type: "text", text: required("text", "its text", value), [brand]: "content" };
+  return { ...sendable("text", options), type: "text", text: required("text", "its text", value), [brand]: "content" };
 }
 
 /** A picture, such as `image(bytes, "image/png")`. */
@@ -63,13 +64,13 @@ export function embed(
     "blob" in resource
       ? { ...resource, blob: toBase64("embed", resource.blob) }
       : { ...resource, text: required("embed", "text or a blob", resource.text) };
-  return { ...options, type: "resource", resource: contents, [brand]: "content" };
+  return { ...sendable("embed", { ...options, resource: contents }), type: "resource", [brand]: "content" };
 }
 
 /** A pointer to a resource, which the client may read if it wants to. `name` defaults to the URI. */
 export function link(resource: Omit<ResourceLink, "name"> & { name?: string }): Content {
   const uri = required("link", "a uri", resource.uri);
-  return { ...resource, type: "resource_link", name: resource.name ?? uri, [brand]: "content" };
+  return { ...sendable("link", resource), type: "resource_link", name: resource.name ?? uri, [brand]: "content" };
 }
 
 export function isContent(value: unknown): value is Content {
@@ -98,7 +99,11 @@ export function toBase64(maker: string, data: Binary): string {
 
 function media(type: "image" | "audio", data: Binary, mimeType: string, options?: ContentOptions): Content {
   required(type, "a MIME type as its second argument", mimeType);
-  return { ...options, type, data: toBase64(type, data), mimeType, [brand]: "content" };
+  return { ...sendable(type, options), type, data: toBase64(type, data), mimeType, [brand]: "content" };
+}
+
+function sendable<Fields>(maker: string, fields: Fields): Fields {
+  return fields && toJsonData(fields, `${maker}() was given`);
 }
 
 /** Tool files are not type-checked when they load, and one malformed block makes a client reject the whole result. */

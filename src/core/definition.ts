@@ -1,6 +1,8 @@
 import { accessRules, type AccessFields, type User } from "./access.ts";
 import type { Context } from "./context.ts";
+import { SetupError } from "./errors.ts";
 import { is } from "./fields.ts";
+import { convertToJson } from "./json-data.ts";
 import type { Middleware } from "./middleware.ts";
 
 export type MaybePromise<T> = T | PromiseLike<T>;
@@ -44,6 +46,14 @@ export const commonRules = {
   use: is.middleware,
   execute: is.function,
 };
+
+/** The definition with its `_meta` as JSON data. One value that JSON cannot carry would otherwise spoil the whole list. */
+export function withJsonMeta(maker: string, definition: Pick<CommonFields, "_meta">): object {
+  if (!definition._meta) return definition;
+  const converted = convertToJson(definition._meta, false);
+  if (converted.fault === undefined) return { ...definition, _meta: converted.data };
+  throw new SetupError(`${maker}: "_meta" holds ${converted.fault}, which JSON cannot carry.`);
+}
 
 /** Suggests values for an argument: a list to filter by what was typed, or a function that does its own search. */
 export type Completer<Services = unknown, Caller = User | undefined> =

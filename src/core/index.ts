@@ -15,6 +15,7 @@ export type { ManifestOptions, SourceLocation } from "./location.ts";
 export type { Call, Middleware } from "./middleware.ts";
 export { prompt, type Prompt, type PromptDefinition, type PromptMessage } from "./prompt.ts";
 export { resource, type Resource, type ResourceDefinition } from "./resource.ts";
+export { result, type Result } from "./result.ts";
 export { closest } from "./spelling.ts";
 export type { Target } from "./target.ts";
 export type { QuestionOptions, StepContext, StepOptions, TaskOptions } from "./task.ts";

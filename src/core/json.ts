@@ -1,3 +1,4 @@
+import { stringifyExact } from "./numerals.ts";
 import { shorten } from "./text.ts";
 
 /** A JSON Schema, as plain data. Draft 2020-12 unless `$schema` names another. */
@@ -49,7 +50,7 @@ export function nestsDeeperThan(value: unknown, limit: number): boolean {
 
 /** A value as short JSON, for quoting in a message. */
 export function preview(value: unknown, length = 80): string {
-  // JSON would show a number that is not finite as null.
-  const json = typeof value === "number" ? undefined : (JSON.stringify(value) as string | undefined);
-  return shorten(json ?? String(value), length);
+  // JSON would show each of these as null.
+  const isJson = !["number", "undefined", "function", "symbol"].includes(typeof value);
+  return shorten(isJson ? stringifyExact(value) : String(value), length);
 }

@@ -5,6 +5,7 @@ import type { Content } from "./content.ts";
 import type { Context } from "./context.ts";
 import {
   commonRules,
+  withJsonMeta,
   type CallerOf,
   type CommonFields,
   type Guarded,
@@ -56,5 +57,5 @@ const rules = { ...commonRules, args: is.schema, complete: is.completers };
 /** Defines a prompt. Export it from a file in `prompts/`, or hand it to `createServer`. */
 export const prompt: DefinePrompt<unknown> = (definition) => {
   checkFields("prompt()", definition, rules, ["execute"]);
-  return { ...definition, [brand]: "prompt" } as unknown as Prompt;
+  return { ...withJsonMeta("prompt()", definition), [brand]: "prompt" } as unknown as Prompt;
 };

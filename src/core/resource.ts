@@ -5,6 +5,7 @@ import type { ResourceLink } from "./content.ts";
 import type { Context } from "./context.ts";
 import {
   commonRules,
+  withJsonMeta,
   type CallerOf,
   type CommonFields,
   type Guarded,
@@ -74,5 +75,5 @@ const rules = {
 export const resource: DefineResource<unknown> = (definition) => {
   checkFields("resource()", definition, rules, ["uri", "execute"]);
   parseTemplate(definition.uri);
-  return { ...definition, [brand]: "resource" } as unknown as Resource;
+  return { ...withJsonMeta("resource()", definition), [brand]: "resource" } as unknown as Resource;
 };

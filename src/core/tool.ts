@@ -2,11 +2,19 @@ import { guardRules, type GuardFields, type User } from "./access.ts";
 import type { AppConfig } from "./app.ts";
 import { brand, type Branded } from "./brand.ts";
 import type { ToolContext } from "./context.ts";
-import { commonRules, type CallerOf, type CommonFields, type Guarded, type MaybePromise } from "./definition.ts";
+import {
+  commonRules,
+  withJsonMeta,
+  type CallerOf,
+  type CommonFields,
+  type Guarded,
+  type MaybePromise,
+} from "./definition.ts";
 import { SetupError } from "./errors.ts";
 import { checkFields, is } from "./fields.ts";
 import type { Accepted, NoArgs, Parsed, Schema, StandardSchema } from "./infer.ts";
 import { isRecord, type JsonSchema } from "./json.ts";
+import type { Result, SdkResult } from "./result.ts";
 import { checkTaskOptions, type TaskOptions } from "./task.ts";
 
 interface ToolFields<Args, Output> extends GuardFields {
@@ -14,7 +22,10 @@ interface ToolFields<Args, Output> extends GuardFields {
   args?: Args;
   /** The arguments as plain JSON Schema, instead of `args`. */
   inputSchema?: Args;
-  /** `true` or a schema: undeclared arguments arrive in `ctx.extra`. `false`: they are refused. Unset: dropped. */
+  /**
+   * `true` or a schema: undeclared arguments arrive in `ctx.extra`. `false`: they are refused. Unset: they are refused,
+   * unless the tool is `readOnly`, which ignores them and says so.
+   */
   additionalProperties?: boolean | StandardSchema | JsonSchema;
   /** What `execute` returns. The value is checked, and sent as structured content beside its JSON text. */
   output?: Output;
@@ -22,9 +33,9 @@ interface ToolFields<Args, Output> extends GuardFields {
   outputSchema?: Output;
   /** `false` refuses near misses, such as "5" for 5, instead of repairing them. The default is the app's. */
   repair?: boolean;
-  /** It changes nothing. */
+  /** It changes nothing, so an undeclared argument is ignored instead of refused. */
   readOnly?: boolean;
-  /** It may delete or overwrite. */
+  /** It may delete or overwrite, so its arguments get only the repairs that lose nothing. */
   destructive?: boolean;
   /** Calling it again with the same arguments has no further effect. */
   idempotent?: boolean;
@@ -38,6 +49,9 @@ export type BeforeTask<Services = unknown, Who = User | undefined> = Omit<
   "render" | "step" | "sleep" | "taskId" | "prepared"
 >;
 
+/** What `execute` may return: the output itself, or a whole result that holds it. */
+type Returnable<Output> = Accepted<Output> | Result<Accepted<Output>> | SdkResult<Accepted<Output>>;
+
 /** What `tool()` takes. */
 export interface ToolDefinition<
   Args = NoArgs,
@@ -45,18 +59,18 @@ export interface ToolDefinition<
   Services = unknown,
   Who = User,
   Caller = Who | undefined,
-  Result = Accepted<Output>,
+  Returned = Returnable<Output>,
   Prepared = undefined,
   Runner = Caller,
 >
   extends CommonFields<Services, NoInfer<Parsed<Args>>, Who>, ToolFields<Args, Output> {
   /** Makes each call a durable task, whose steps and questions survive a crash. */
   task?: boolean | TaskOptions<NoInfer<Parsed<Args>>, BeforeTask<Services, NoInfer<Caller>>, Prepared>;
-  /** Returns a string, content or a list of content, or data. */
+  /** Returns a string, content or a list of content, data, or a whole `result()`. */
   execute: (
     args: NoInfer<Parsed<Args>>,
     ctx: ToolContext<Services, NoInfer<Runner>, NoInfer<Prepared>>,
-  ) => MaybePromise<Result>;
+  ) => MaybePromise<Returned>;
 }
 
 /** A tool, ready to be served. */
@@ -67,12 +81,12 @@ export interface Tool extends Readonly<CommonFields & ToolFields<Schema, Schema>
   readonly app?: AppConfig;
 }
 
-// `Result` is inferred as a constant, since TypeScript would otherwise widen "on" to string before it knows `Output`.
+// `Returned` is inferred as a constant, since TypeScript would otherwise widen "on" to string before it knows `Output`.
 // `Reloaded` is what a task knows of its user.
 export type DefineTool<Services, Who = User, Anonymous = undefined, Reloaded = Who> = <
   Args extends Schema = NoArgs,
   Output extends Schema | undefined = undefined,
-  const Result extends Accepted<Output> = Accepted<Output>,
+  const Returned extends Returnable<Output> = Returnable<Output>,
   Auth extends boolean = false,
   Given extends keyof ToolDefinition = never,
   Prepared = undefined,
@@ -83,7 +97,7 @@ export type DefineTool<Services, Who = User, Anonymous = undefined, Reloaded = W
     Services,
     Who,
     CallerOf<Who, Anonymous, Auth, Given>,
-    Result,
+    Returned,
     Prepared,
     CallerOf<"task" extends Given ? Reloaded : Who, Anonymous, Auth, Given>
   > &
@@ -119,5 +133,5 @@ export const tool: DefineTool<unknown> = (definition) => {
     if (definition[one] && definition[other]) throw new SetupError(`tool() takes "${one}" or "${other}", not both.`);
   }
   if (isRecord(definition.task)) checkTaskOptions(definition.task);
-  return { ...definition, [brand]: "tool" } as unknown as Tool;
+  return { ...withJsonMeta("tool()", definition), [brand]: "tool" } as unknown as Tool;
 };

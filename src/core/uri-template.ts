@@ -19,6 +19,8 @@ export interface UriTemplate {
   readonly variables: readonly string[];
   /** The decoded variables, if `uri` fits the template. */
   match(uri: string): Record<string, string> | undefined;
+  /** Says which of those variables would lead out of its folder if it were used in a file's path or in a URL. */
+  findEscape?(variables: Readonly<Record<string, string>>): string | undefined;
 }
 
 /** A variable of the path, with the literal text that follows it. */
@@ -55,6 +57,17 @@ export function parseTemplate(template: string): UriTemplate {
         ...given,
         ...parts.map((part, i) => [part.name, decodePercents(values[i]!)] as const),
       ]);
+    },
+    findEscape(variables) {
+      for (const [index, { name, spansSlashes }] of parts.entries()) {
+        const value = variables[name]!;
+        if (value.split(/[/\\]/).includes("..")) return `its "${name}" has ".." as a part of a path`;
+        // In `file://{+path}` and `docs://pages{+path}`, the first slash of the path belongs to the variable.
+        const before = parts[index - 1]?.after ?? prefix;
+        const mayBeAbsolute = spansSlashes && (!before.endsWith("/") || /^file:\/\/$/i.test(before));
+        if (!mayBeAbsolute && /^[/\\]/.test(value)) return `its "${name}" is an absolute path`;
+      }
+      return undefined;
     },
   };
 }

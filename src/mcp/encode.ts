@@ -1,5 +1,6 @@
 import type { ContentBlock } from "../core/content.ts";
 import { isRecord, type JsonSchema } from "../core/json.ts";
+import { digitsOf, withBareNumerals } from "../core/numerals.ts";
 import type { ToolResult } from "../core/result.ts";
 import type { Catalogue } from "../runtime/catalogue.ts";
 import type { ToolListing } from "../runtime/listing.ts";
@@ -38,6 +39,10 @@ export function serverInfo({ name, version, app }: Catalogue): object {
 
 /** A result as JSON text. `modernFields` are added only where the revision has them. */
 export function encodeResult(dialect: Dialect, result: object, modernFields?: object): string {
+  return withBareNumerals(stringifyResult(dialect, result, modernFields));
+}
+
+function stringifyResult(dialect: Dialect, result: object, modernFields: object | undefined): string {
   if (!dialect.revision.modern) return JSON.stringify(result);
   const { catalogue } = dialect;
   if (modernFields || "_meta" in result || "resultType" in result) {
@@ -99,7 +104,7 @@ function isObjectSchema(schema: JsonSchema): boolean {
   return schema["type"] === "object";
 }
 
-/** A value with `toJSON`, such as a Date, is an object here but may be text once it is sent. */
+/** A `Numeral` is an object here, but a number once it is sent. */
 function isPlainObject(value: unknown): boolean {
-  return isRecord(value) && (typeof value["toJSON"] !== "function" || isRecord(JSON.parse(JSON.stringify(value))));
+  return isRecord(value) && digitsOf(value) === undefined;
 }

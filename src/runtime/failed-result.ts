@@ -13,9 +13,13 @@ export function failedResult(
   const sofar = host.overflow.cap(rendered, owner);
   const fits = contentSize(sofar) <= host.limits.contentBytes;
   const content = [
-    ...sofar.filter(({ type }) => fits || type === "text"),
+    ...sofar.map((block) => (fits || block.type === "text" || block.type === "resource_link" ? block : leftOut(block))),
     ...host.overflow.cap([{ type: "text", text: message }], owner),
     ...notes,
   ];
   return { content, isError: true };
+}
+
+function leftOut({ type }: ContentBlock): ContentBlock {
+  return { type: "text", text: `[Content of type ${type} was left out, because the result is too large.]` };
 }

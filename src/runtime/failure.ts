@@ -1,4 +1,5 @@
 import { messageOf, ToolError } from "../core/errors.ts";
+import { NotJsonError } from "../core/json-data.ts";
 import type { Logger } from "../core/log.ts";
 import { randomId } from "../core/random.ts";
 import { StoreOutage } from "../store/outage.ts";
@@ -53,6 +54,10 @@ export function disclose(thrown: unknown, subject: string, caller: Pick<Caller, 
     const whole = `${thrown.summary} (${thrown.message})`;
     log("error", `${subject} failed: ${whole}`);
     return caller.remote ? thrown.summary : whole;
+  }
+  if (thrown instanceof NotJsonError) {
+    log("error", `${subject} failed: ${thrown.message}`);
+    return thrown.message;
   }
   const id = randomId(6);
   log("error", `${subject} failed (error id ${id})`, thrown);

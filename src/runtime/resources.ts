@@ -1,6 +1,10 @@
 import { callerKey } from "../access/identity.ts";
 import { toBase64, toBlocks, type ContentBlock, type ResourceContents } from "../core/content.ts";
+import { ToolError } from "../core/errors.ts";
+import { toJsonData } from "../core/json-data.ts";
 import { preview } from "../core/json.ts";
+import { isResult } from "../core/result.ts";
+import { isResourceResult, parseResourceResult } from "../schema/result.ts";
 import type { Caller, Running } from "./caller.ts";
 import type { ResourceMatch } from "./catalogue.ts";
 import { createContext } from "./context.ts";
@@ -18,6 +22,8 @@ import { checkContentSize } from "./size.ts";
 export interface ResourceResult {
   contents: ResourceContents[];
 }
+
+const ORIGIN = "The resource returned";
 
 export function readResource(
   host: Host,
@@ -48,11 +54,16 @@ function read(
 ): Running<ResourceResult | undefined> {
   const run = new Run(host, caller, entry);
   return startRequest(run, async () => {
+    // A wrapped server knows what its own variables mean.
+    const escaping = entry.relayed ? undefined : entry.template.findEscape?.(variables);
+    if (escaping !== undefined) throw new ToolError(`The URI ${preview(uri, 200)} is refused: ${escaping}.`);
     const value = await execute(run, variables, { uri }, entry.definition);
     if (value === undefined || value === null) return undefined;
-    const contents = toContents(value, uri, entry.definition.mimeType);
-    checkContentSize(run, contents);
-    return { contents };
+    const result = isResourceResult(value)
+      ? parseResourceResult(toJsonData(value, ORIGIN), "The resource's result")
+      : { contents: toContents(value, uri, entry.definition.mimeType) };
+    checkContentSize(run, result.contents);
+    return result;
   });
 }
 
@@ -77,7 +88,11 @@ function expand(host: Host, entry: ResourceEntry, caller: Caller): Running<Resou
     const resources = await list!(createContext(run, await host.services.of(entry.app), {}));
     return resources.map((resource) => {
       if (typeof resource.uri !== "string") throw new TypeError(`list() must give { uri }, not ${preview(resource)}.`);
-      return { ...(mimeType && { mimeType }), ...resource, name: resource.name ?? resource.uri };
+      return {
+        ...(mimeType && { mimeType }),
+        ...toJsonData(resource, "list() returned"),
+        name: resource.name ?? resource.uri,
+      };
     });
   });
 }
@@ -92,7 +107,8 @@ function toContents(value: unknown, uri: string, mimeType: string | undefined): 
     if (block.type === "resource_link") throw new TypeError("A resource cannot return link(). Use embed().");
     return { uri, mimeType: block.mimeType, blob: block.data };
   };
-  return (
-    toBlocks(value)?.map(fromBlock) ?? [{ uri, mimeType: mimeType ?? "application/json", text: JSON.stringify(value) }]
-  );
+  const blocks = toBlocks(value);
+  if (blocks) return blocks.map(fromBlock);
+  if (isResult(value)) throw new TypeError("result() is for tools. A resource returns its text, bytes or data.");
+  return [{ uri, mimeType: mimeType ?? "application/json", text: JSON.stringify(toJsonData(value, ORIGIN)) }];
 }

@@ -1,5 +1,6 @@
 import { SetupError } from "../core/errors.ts";
 import type { Schema, StandardIssue, StandardResult, StandardSchema } from "../core/infer.ts";
+import { toJsonData } from "../core/json-data.ts";
 import type { JsonSchema } from "../core/json.ts";
 import { checkerFor, type Formats, type Issue } from "./ajv.ts";
 import { bundle } from "./bundle.ts";
@@ -7,7 +8,6 @@ import { coerces, misreadFinder } from "./coercion.ts";
 import { toJsonSchema, toStandard, type Side } from "./convert.ts";
 import { defaultsFiller } from "./defaults.ts";
 import { MAX_ISSUES } from "./explain.ts";
-import { toJsonText } from "./json-text.ts";
 
 export type Checked<Value = unknown> =
   | { readonly value: Value; readonly issues?: undefined }
@@ -96,7 +96,7 @@ function fromJsonSchema(json: JsonSchema, side: Side): Compiled {
     json,
     check(value) {
       // Output is judged as the client will see it: a Date as text, an undefined member as absent.
-      const seen: unknown = side === "output" ? JSON.parse(toJsonText(value)) : value;
+      const seen: unknown = side === "output" ? toJsonData(value ?? null, "The tool returned") : value;
       const issues = checkerFor(json).issues(seen);
       if (issues.length > 0) return { issues };
       return { value: side === "input" ? (withDefaults ??= defaultsFiller(json))(seen) : seen };

@@ -17,7 +17,7 @@ import type { TaskRequest } from "../runtime/tasks/start.ts";
 import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
 import type { Task } from "../tasks/task.ts";
 import { overTheWire, toCallResult, type CallResult } from "./result.ts";
-import { ScriptedCaller, type Script } from "./script.ts";
+import { asReceived, ScriptedCaller, type Script } from "./script.ts";
 import { checkCrashed, checkRuns, DrivenTask, hurry, type TestTask } from "./task.ts";
 
 /** A user with whatever fields the app gives one. */
@@ -136,7 +136,7 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
     caller: ScriptedCaller,
     options: TaskRequest & Pick<Waiting, "wait">,
   ): Running<ToolOutcome> =>
-    observedCall(name, () => runtime.callTool(runtime.findTool(name, caller), overTheWire(args), caller, options));
+    observedCall(name, () => runtime.callTool(runtime.findTool(name, caller), asReceived(args), caller, options));
 
   return {
     changes,
@@ -179,7 +179,7 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
     task: async (id) =>
       new DrivenTask(runtime, await runtime.tasks.get(id, identity), new ScriptedCaller(identity, {})),
     getPrompt: (name, args = {}, script) =>
-      request((caller) => runtime.getPrompt(name, overTheWire(args), caller), script),
+      request((caller) => runtime.getPrompt(name, asReceived(args), caller), script),
     readResource: (uri, script) => request((caller) => runtime.readResource(uri, caller), script),
     complete: (of, argument, typed = "", args = {}) =>
       request((caller) => runtime.complete({ of, argument, typed, args }, caller)),

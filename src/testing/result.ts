@@ -1,4 +1,5 @@
 import type { Progress } from "../core/context.ts";
+import { mapNumerals, toNative } from "../core/numerals.ts";
 import type { ToolResult } from "../core/result.ts";
 import type { ToolOutcome } from "../runtime/call-tool.ts";
 import type { LogEntry } from "../runtime/caller.ts";
@@ -31,7 +32,7 @@ export function toCallResult(outcome: ToolOutcome, seen: ScriptedCaller["seen"])
   };
 }
 
-/** A test should not pass on a value that JSON would have changed. */
+/** What the server sends, as a client reads it. An integer above 2^53 that is sent as a numeral becomes a bigint. */
 export function overTheWire<Value>(value: Value): Value {
-  return JSON.parse(JSON.stringify(value)) as Value;
+  return mapNumerals(JSON.parse(JSON.stringify(value)), toNative) as Value;
 }

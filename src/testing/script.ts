@@ -3,7 +3,8 @@ import type { Client, Root } from "../core/client.ts";
 import type { Progress } from "../core/context.ts";
 import type { MaybePromise } from "../core/definition.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
-import { member, type JsonSchema } from "../core/json.ts";
+import { member, preview, type JsonSchema } from "../core/json.ts";
+import { parseExact, stringifyExact } from "../core/numerals.ts";
 import type { Caller, LogEntry, Question, SamplingParams } from "../runtime/caller.ts";
 
 /** A question that was put to the user. */
@@ -95,7 +96,10 @@ export class ScriptedCaller implements Caller {
     this.seen.questions.push({ key, message, form });
     if (question.kind === "consent") {
       const verdict = typeof consent === "function" ? await consent({ key, message, form }) : consent;
-      return { action: "accept", content: { confirm: Boolean(verdict), remember: verdict === "remember" } };
+      if (typeof verdict !== "boolean" && verdict !== "remember") {
+        throw new TypeError(`A script's "consent" must give true, false or "remember", not ${preview(verdict)}.`);
+      }
+      return { action: "accept", content: { confirm: verdict !== false, remember: verdict === "remember" } };
     }
     const scripted = member(answers, key) as NonNullable<Script["answers"]>[string] | undefined;
     const answer: unknown =
@@ -112,5 +116,12 @@ export class ScriptedCaller implements Caller {
 }
 
 export function toResponse(answer: Answer): object {
-  return answer === "decline" || answer === "cancel" ? { action: answer } : { action: "accept", content: answer };
+  return answer === "decline" || answer === "cancel"
+    ? { action: answer }
+    : { action: "accept", content: asReceived(answer) };
+}
+
+/** What a test sends, as the server reads it from a client. A bigint is sent as a numeral. */
+export function asReceived<Value>(value: Value): Value {
+  return parseExact(stringifyExact(value)) as Value;
 }

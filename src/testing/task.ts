@@ -1,5 +1,6 @@
 import { toMilliseconds, type Duration } from "../core/duration.ts";
 import { ToolError } from "../core/errors.ts";
+import { preview } from "../core/json.ts";
 import { didYouMean } from "../core/spelling.ts";
 import type { LogEntry } from "../runtime/caller.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -81,7 +82,8 @@ export class DrivenTask implements TestTask {
     return this.#respond("input", key, toResponse(answer));
   }
 
-  consent(key: string, yes = true): Promise<TaskSnapshot> {
+  async consent(key: string, yes = true): Promise<TaskSnapshot> {
+    if (typeof yes !== "boolean") throw new TypeError(`consent() takes true or false, not ${preview(yes)}.`);
     return this.#respond("consent", key, toResponse({ confirm: yes }));
   }
 

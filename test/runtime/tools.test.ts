@@ -17,7 +17,6 @@ test.each<[unknown, object]>([
   [new Map(), { isError: true, text: "The tool returned a value of type Map, which JSON cannot carry." }],
   [Buffer.from("x"), { isError: true, text: expect.stringContaining("Wrap them in image()") }],
   [[text("a"), {}], { isError: true, text: expect.stringContaining("only content and strings") }],
-  [{ id: 1n }, { isError: true, text: expect.stringContaining("BigInt") }],
 ])("what execute returns becomes a result: %#", async (value, result) => {
   expect(await callOnce({ execute: () => value })).toMatchObject({ isError: false, ...result });
 });
@@ -185,43 +184,11 @@ test("cut text stays within the limits, and with its rest is the whole", () => {
   );
 });
 
-test.each<[string, unknown]>([
-  ["Response,", new Response("hi")],
-  ["Generator,", (function* () {})()],
-  ["AsyncGenerator,", (async function* () {})()],
-  ["Promise at rows[0],", { rows: [Promise.resolve(1)] }],
-  ["Map at a.b,", { a: { b: new Map([[1, 2]]) } }],
-  ["Set at [0],", [new Set([1])]],
-])("a value that JSON would empty is refused: %s", async (named, value) => {
-  for (const outputSchema of [undefined, { type: ["object", "array"] }]) {
-    expect(await callOnce({ outputSchema, execute: () => value })).toMatchObject({
-      isError: true,
-      text: `The tool returned a value of type ${named} which JSON cannot carry.`,
-    });
-  }
-});
-
-test("instances with data or toJSON, and empty objects, are data", async () => {
-  class Point {
-    x = 1;
-  }
-  const { text } = await callOnce({ execute: () => [new Point(), new Date(0), {}, Object.create(null), []] });
-  expect(text).toBe('[{"x":1},"1970-01-01T00:00:00.000Z",{},{},[]]');
-});
-
-test("the official SDK's result is data, unless it is a failure", async () => {
-  const content = [block("No luck")];
-  expect(await callOnce({ execute: () => ({ content }) })).toMatchObject({ structuredContent: { content } });
-  expect(await callOnce({ execute: () => ({ content, isError: true }) })).toMatchObject({
-    isError: true,
-    text: expect.stringMatching(/ToolError.*No luck/),
-  });
-});
-
 test("a result is limited as it is encoded, with both copies of its data", async () => {
-  const quotes = await callOnce({ execute: () => ({ doc: '"'.repeat(2e6) }) });
+  const limits = { textBytes: Infinity };
+  const quotes = await callOnce({ execute: () => ({ doc: '"'.repeat(2e6) }) }, {}, { limits });
   expect(quotes.text.slice(0, 200)).toMatch(/bytes of encoded result, over the limit of 9961472/);
   const row = { id: 12345, name: "Ada Lovelace", city: "London" };
   const length = Math.floor((defaultLimits.dataBytes - 2) / (JSON.stringify(row).length + 1));
-  expect((await callOnce({ execute: () => Array.from({ length }, () => row) })).isError).toBe(false);
+  expect((await callOnce({ execute: () => Array.from({ length }, () => row) }, {}, { limits })).isError).toBe(false);
 });

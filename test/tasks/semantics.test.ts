@@ -369,7 +369,7 @@ describe("whatever the store", () => {
       ({ step }) => step("a", () => Object.defineProperty({}, "x", { enumerable: true, get: () => JSON.parse("{") })),
       /what cannot be stored/,
     ],
-    [() => image("AAAA", "image/png", { _meta: { n: 1n } }), /BigInt/],
+    [() => image("AAAA", "image/png", { _meta: { n: Number.NaN } }), /NaN at _meta.n/],
     [({ step }) => step("a", () => 1n), /returned a bigint,/],
     [({ step }) => step("a", () => ((value: any) => (value.self = value))({})), /returned a cycle,/],
     [({ step }) => step("a", () => "x".repeat(5 * 2 ** 20)), /over the limit of 4194304/],
