@@ -13,6 +13,8 @@ export interface AuditEvent {
   readonly name?: string;
   readonly outcome: string;
   readonly durationMs?: number;
+  /** How many refusals this record stands for, when a flood of them is summed up. */
+  readonly count?: number;
   /** The start of a task's id: the whole of it can be a key to the task. */
   readonly task?: string;
 }

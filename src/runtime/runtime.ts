@@ -10,7 +10,8 @@ import { Roster } from "../core/roster.ts";
 import type { Change, Source } from "../core/source.ts";
 import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";
-import { locateStore } from "../store/location.ts";
+import type { AppIdentity } from "../store/apps.ts";
+import { locateStore, type StoreLocation } from "../store/location.ts";
 import { Store } from "../store/store.ts";
 import type { Assignment } from "../tasks/shift.ts";
 import type { Ending } from "../tasks/task.ts";
@@ -77,7 +78,8 @@ export class Runtime {
     const limits = resolveLimits(config.limits, options.limits);
     const auditSetting = options.audit ?? config.audit;
     const audit = auditSetting ? openAudit(auditSetting, catalogue, log) : undefined;
-    const store = new Store(locateStore(options.store, config.store, catalogue), log);
+    const location = locateStore(options.store, config.store, catalogue);
+    const store = new Store(location, log, { app: identityOf(catalogue, location), fallsBackToMemory: true });
 
     [this.limits, this.log, this.store] = [limits, log, store];
     this.allTasks = new Tasks(store, limits, log, (assignment) => this.#runTask(assignment));
@@ -254,4 +256,14 @@ export class Runtime {
     this.observer?.refused({ kind, name, args: {} }, audience, error);
     throw error;
   }
+}
+
+/** What the store tells this app from others by. */
+function identityOf(catalogue: Catalogue, _location: StoreLocation): AppIdentity {
+  const { app, root, sources, problems } = catalogue;
+  const isWhole = problems.length === 0 && !sources.some(({ isPartial }) => isPartial);
+  const tools = isWhole ? [...catalogue.tools.keys()] : undefined;
+  // A wrapped server or a manifest has a name of its own. A project's is only its folder's.
+  const name = app.config.name ?? (root === undefined && catalogue.isNamed ? catalogue.name : undefined);
+  return { name, folder: root, tools };
 }

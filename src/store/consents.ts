@@ -32,10 +32,13 @@ export interface GrantRow {
 }
 
 const REQUESTS = "toolwright_consent_requests";
-const REQUEST_COLUMNS = "id, state, owner, tool, digest, details, expires_at";
 const GRANTS = "toolwright_grants";
-const GRANT_COLUMNS = "holder, tool, question, expires_at";
-const BOUND = "owner = ? AND tool = ? AND digest = ? AND expires_at > ?";
+// The tables' unique keys have the tool and not the app, so a tool's name is stored with its app's id in front.
+const TOOL = "substr(tool, length(app) + 1) AS tool";
+const OF_TOOL = "app = :app AND tool = :app || ?";
+const REQUEST_COLUMNS = `id, state, owner, ${TOOL}, digest, details, expires_at`;
+const GRANT_COLUMNS = `holder, ${TOOL}, question, expires_at`;
+const BOUND = `owner = ? AND ${OF_TOOL} AND digest = ? AND expires_at > ?`;
 
 /** Requests for consent, and grants. Nothing here is cached, so a revocation holds from the next call on. */
 export class ConsentTable {
@@ -50,7 +53,8 @@ export class ConsentTable {
     // One that has expired, but has not been swept yet, must not count as the one that is pending.
     await this.#query(`DELETE FROM ${REQUESTS} WHERE digest = ? AND expires_at <= ?`, digest, Date.now());
     await this.#query(
-      `INSERT INTO ${REQUESTS} (${REQUEST_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+      `INSERT INTO ${REQUESTS} (app, id, state, owner, tool, digest, details, expires_at)
+        VALUES (:app, ?, ?, ?, :app || ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
       id,
       state,
       owner,
@@ -66,11 +70,14 @@ export class ConsentTable {
     return (await this.#query<{ id: string }>(sql, owner, tool, digest, Date.now()))[0]?.id;
   }
 
-  async countPending(owner: string): Promise<{ own: number; all: number }> {
-    const sql = `SELECT COUNT(CASE WHEN owner = ? THEN 1 END) AS own, COUNT(*) AS total FROM ${REQUESTS}
-      WHERE state = 'pending' AND expires_at > ?`;
-    const [row] = await this.#query<{ own: unknown; total: unknown }>(sql, owner, Date.now());
-    return { own: Number(row?.own), all: Number(row?.total) };
+  /** How many requests are pending: of `owner`, of `person` and the sessions under it, and of everyone. */
+  async countPending(owner: string, person = owner): Promise<{ own: number; person: number; all: number }> {
+    const sql = `SELECT COUNT(CASE WHEN owner = ? THEN 1 END) AS own,
+        COUNT(CASE WHEN substr(owner || ?, 1, length(?)) = ? THEN 1 END) AS person, COUNT(*) AS total
+      FROM ${REQUESTS} WHERE app = :app AND state = 'pending' AND expires_at > ?`;
+    const prefix = `${person}\n`;
+    const [row] = await this.#query<Record<string, unknown>>(sql, owner, "\n", prefix, prefix, Date.now());
+    return { own: Number(row?.["own"]), person: Number(row?.["person"]), all: Number(row?.["total"]) };
   }
 
   /** Uses up the request that a client was shown. Of any number of tries, from any processes, one gets true. */
@@ -88,24 +95,32 @@ export class ConsentTable {
 
   /** False unless it was pending. */
   async approve(id: string, expiresAt: number): Promise<boolean> {
-    const sql = `UPDATE ${REQUESTS} SET state = 'approved', expires_at = ? WHERE id = ? AND state = 'pending' AND expires_at > ? RETURNING id`;
+    const sql = `UPDATE ${REQUESTS} SET state = 'approved', expires_at = ?
+      WHERE app = :app AND id = ? AND state = 'pending' AND expires_at > ? RETURNING id`;
     return (await this.#query(sql, expiresAt, id, Date.now())).length > 0;
   }
 
   /** Those that are pending or approved; with `id`, just that one. */
   requests(id?: string): Promise<RequestRow[]> {
     const sql = `SELECT ${REQUEST_COLUMNS} FROM ${REQUESTS}
-      WHERE state <> 'asked' AND expires_at > ? AND id = COALESCE(?, id) ORDER BY expires_at`;
+      WHERE app = :app AND state <> 'asked' AND expires_at > ? AND id = COALESCE(?, id) ORDER BY expires_at`;
     return this.#query(sql, Date.now(), id ?? null);
+  }
+
+  /** One owner's requests for a tool that are pending or approved. */
+  requestsOf(owner: string, tool: string): Promise<RequestRow[]> {
+    const sql = `SELECT ${REQUEST_COLUMNS} FROM ${REQUESTS}
+      WHERE state <> 'asked' AND owner = ? AND ${OF_TOOL} AND expires_at > ? ORDER BY expires_at`;
+    return this.#query(sql, owner, tool, Date.now());
   }
 
   /** With the approvals that came with it, whose ids are its own and a suffix. */
   async removeRequest(id: string): Promise<void> {
-    await this.#query(`DELETE FROM ${REQUESTS} WHERE id = ? OR id LIKE ?`, id, `${id}-%`);
+    await this.#query(`DELETE FROM ${REQUESTS} WHERE app = :app AND (id = ? OR id LIKE ?)`, id, `${id}-%`);
   }
 
   async addGrant({ holder, tool, question, expires_at }: GrantRow): Promise<void> {
-    const sql = `INSERT INTO ${GRANTS} (${GRANT_COLUMNS}) VALUES (?, ?, ?, ?)
+    const sql = `INSERT INTO ${GRANTS} (app, holder, tool, question, expires_at) VALUES (:app, ?, :app || ?, ?, ?)
       ON CONFLICT (holder, tool, question) DO UPDATE SET expires_at = excluded.expires_at`;
     await this.#query(sql, holder, tool, question, expires_at);
   }
@@ -114,19 +129,24 @@ export class ConsentTable {
   async granted(holders: readonly string[], tool: string): Promise<string[]> {
     if (holders.length === 0) return [];
     const sql = `SELECT question FROM ${GRANTS}
-      WHERE holder IN (${holders.map(() => "?").join(", ")}) AND tool = ? AND expires_at > ?`;
+      WHERE holder IN (${holders.map(() => "?").join(", ")}) AND ${OF_TOOL} AND expires_at > ?`;
     return (await this.#query<GrantRow>(sql, ...holders, tool, Date.now())).map(({ question }) => question);
   }
 
   /** Whether `holder`, or a session under it, may skip the tool's own question. */
   async isGranted(tool: string, holder: string): Promise<boolean> {
-    const sql = `SELECT holder FROM ${GRANTS} WHERE tool = ? AND question IN ('', '*') AND expires_at > ?`;
+    const sql = `SELECT holder FROM ${GRANTS} WHERE ${OF_TOOL} AND question IN ('', '*') AND expires_at > ?`;
     const rows = await this.#query<GrantRow>(sql, tool, Date.now());
     return rows.some((row) => `${row.holder}\n`.startsWith(`${holder}\n`));
   }
 
   grants(): Promise<GrantRow[]> {
-    return this.#query(`SELECT ${GRANT_COLUMNS} FROM ${GRANTS} WHERE expires_at > ? ORDER BY tool, holder`, Date.now());
+    const sql = `SELECT ${GRANT_COLUMNS} FROM ${GRANTS} WHERE app = :app AND expires_at > ? ORDER BY tool, holder`;
+    return this.#query(sql, Date.now());
+  }
+
+  grantsFor(tool: string): Promise<GrantRow[]> {
+    return this.#query(`SELECT ${GRANT_COLUMNS} FROM ${GRANTS} WHERE ${OF_TOOL} AND expires_at > ?`, tool, Date.now());
   }
 
   /**
@@ -137,7 +157,7 @@ export class ConsentTable {
     const prefix = holder === undefined ? "" : `${holder}\n`;
     const remove = (table: string, column: string, more = ""): Promise<unknown[]> =>
       this.#query(
-        `DELETE FROM ${table} WHERE tool = ? AND substr(${column} || ?, 1, length(?)) = ? AND expires_at > ? ${more} RETURNING tool`,
+        `DELETE FROM ${table} WHERE ${OF_TOOL} AND substr(${column} || ?, 1, length(?)) = ? AND expires_at > ? ${more} RETURNING tool`,
         tool,
         "\n",
         prefix,
@@ -151,6 +171,6 @@ export class ConsentTable {
 
   /** A session or connection has ended, and what it was granted ends with it. */
   async release(holder: string): Promise<void> {
-    await this.#query(`DELETE FROM ${GRANTS} WHERE holder = ?`, holder);
+    await this.#query(`DELETE FROM ${GRANTS} WHERE app = :app AND holder = ?`, holder);
   }
 }

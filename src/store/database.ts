@@ -1,6 +1,9 @@
 export type Value = string | number | null;
 
-/** Runs one statement, written in the SQL that both databases share, with `?` for each parameter. May throw a `StoreOutage`. */
+/**
+ * Runs one statement, written in the SQL that both databases share, with `?` for each parameter. In a store's `query`,
+ * `:app` stands for the id of the app whose rows it may touch. May throw a `StoreOutage`.
+ */
 export type Query = <Row = unknown>(sql: string, ...params: Value[]) => Promise<Row[]>;
 
 export interface SqliteStatement {
@@ -30,7 +33,7 @@ export interface Database {
   /** Called once the store is known to be ours and sound. Nothing before this may write. */
   adopt(): Promise<void>;
   /** Adds an event, such that ids become visible in their order, and wakes those who wait for one. */
-  appendEvent(origin: string, body: string, expiresAt: number): Promise<void>;
+  appendEvent(app: string, origin: string, body: string, expiresAt: number): Promise<void>;
   /** Calls `wake` whenever there may be a new event, until the connection is closed. */
   watchEvents(wake: () => void): Promise<void>;
   close(): Promise<void>;

@@ -3,14 +3,20 @@ import type { Logger } from "../core/log.ts";
 import { randomId } from "../core/random.ts";
 import type { Database } from "./database.ts";
 
+/** An open store, and the id of the app whose messages these are. */
+interface Connection {
+  readonly database: Database;
+  readonly app: string;
+}
+
 const TTL = 30_000;
 const CONGESTED = 200;
 
-/** Short-lived messages between the processes that share a store. Each gets the others', in order, and not its own. */
+/** Short-lived messages between the processes of one app that share a store. Each gets the others', in order, and not its own. */
 export class Events {
   /** This process, among those. */
   readonly node: string = randomId(8);
-  readonly #open: () => Promise<Database>;
+  readonly #open: () => Promise<Connection>;
   readonly #log: Logger;
   readonly #listeners = new Map<string, Set<(data: never) => void>>();
   #started: Promise<void> | undefined;
@@ -20,7 +26,7 @@ export class Events {
   #lastId = 0;
   #state: "idle" | "reading" | "woken" | "closed" = "idle";
 
-  constructor(open: () => Promise<Database>, log: Logger) {
+  constructor(open: () => Promise<Connection>, log: Logger) {
     this.#open = open;
     this.#log = log;
   }
@@ -38,10 +44,11 @@ export class Events {
   start(): Promise<void> {
     this.#started ??= (async () => {
       try {
-        const database = await this.#open();
+        const connection = await this.#open();
+        const { database } = connection;
         const [row] = await database.query<{ id: unknown }>("SELECT MAX(id) AS id FROM toolwright_events");
         this.#lastId = Number(row?.id ?? 0);
-        await database.watchEvents(() => void this.#read(database));
+        await database.watchEvents(() => void this.#read(connection));
       } catch (error) {
         this.#started = undefined;
         throw error;
@@ -78,7 +85,8 @@ export class Events {
     try {
       // While the database is down each try takes its time, and the queue would only grow.
       if (expiresAt <= Date.now()) return;
-      await (await this.#open()).appendEvent(this.node, body, expiresAt);
+      const { database, app } = await this.#open();
+      await database.appendEvent(app, this.node, body, expiresAt);
       this.#isFailing = false;
     } catch (error) {
       if (!this.#isFailing) this.#log("error", `Could not reach the other processes: ${messageOf(error)}`);
@@ -88,15 +96,15 @@ export class Events {
     }
   }
 
-  async #read(database: Database): Promise<void> {
+  async #read({ database, app }: Connection): Promise<void> {
     if (this.#state === "reading") this.#state = "woken";
     if (this.#state !== "idle") return;
     this.#state = "reading";
     const sql =
-      "SELECT id, CASE WHEN origin = ? THEN NULL ELSE body END AS body FROM toolwright_events WHERE id > ? ORDER BY id";
+      "SELECT id, CASE WHEN origin = ? OR app <> ? THEN NULL ELSE body END AS body FROM toolwright_events WHERE id > ? ORDER BY id";
     // If the database is down, the next wake-up finds whatever this one missed.
     const rows = await database
-      .query<{ id: unknown; body: string | null }>(sql, this.node, this.#lastId)
+      .query<{ id: unknown; body: string | null }>(sql, this.node, app, this.#lastId)
       .catch(() => []);
     for (const { id, body } of rows) {
       this.#lastId = Number(id);
@@ -105,7 +113,7 @@ export class Events {
     const state: string = this.#state;
     if (state === "closed") return;
     this.#state = "idle";
-    if (state === "woken") await this.#read(database);
+    if (state === "woken") await this.#read({ database, app });
   }
 
   #deliver(body: string): void {

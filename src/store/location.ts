@@ -1,8 +1,9 @@
-import { mkdirSync, statSync, writeFileSync } from "node:fs";
+import { accessSync, constants, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import { SetupError } from "../core/errors.ts";
 import { digest } from "./digest.ts";
+import { installationOf, isInstalled } from "./packages.ts";
 
 /** Where a store is. */
 export interface StoreLocation {
@@ -12,6 +13,10 @@ export interface StoreLocation {
   readonly isPostgres: boolean;
   /** Nobody chose it. */
   readonly isDefault: boolean;
+  /** The value of TOOLWRIGHT_DEPLOYMENT, which keeps apart the state of two installations of one app. */
+  readonly deployment?: string | undefined;
+  /** A store inside node_modules, which is moved to `address` when that is first opened. */
+  readonly former?: string | undefined;
 }
 
 /** What a server or a command knows about whose state it keeps. */
@@ -23,7 +28,11 @@ export interface Home {
   readonly isNamed: boolean;
 }
 
-/** Holds the state folders of the servers that have no project. */
+const STATE = ".toolwright";
+const FILE = "store.db";
+const DEPLOYMENTS = "deployments";
+
+/** Holds the state folders that cannot be in a project. */
 export function userStateFolder(): string {
   const { XDG_STATE_HOME, LOCALAPPDATA } = process.env;
   const usual = process.platform === "darwin" ? "Library/Application Support" : ".local/state";
@@ -32,36 +41,102 @@ export function userStateFolder(): string {
 
 /** Where a server's store and audit log are, unless others are named. */
 export function stateFolder({ root, name, isNamed }: Home): string {
-  if (root !== undefined) return join(root, ".toolwright");
-  // Servers that share a store share their grants, so those with no name are told apart by their program.
-  const own = isNamed ? "" : `-${digest(process.argv[1] ?? "").slice(0, 12)}`;
-  return join(userStateFolder(), name.replace(/[^\w-]+/g, "_").slice(0, 100) + own);
+  // Servers with no name are told apart by their program.
+  if (root === undefined) return userFolder(name, isNamed ? undefined : (process.argv[1] ?? ""));
+  // An update replaces an installed package's folder.
+  if (isInstalled(root)) {
+    const { path, dependent = null } = installationOf(root);
+    return userFolder(path, [path, dependent]);
+  }
+  const own = join(root, STATE);
+  if (isWritable(root) && !existsSync(own)) return existingSubstitute(root) ?? own;
+  return statSync(own, { throwIfNoEntry: false })?.isDirectory() ? own : userFolder(basename(root), root);
+}
+
+/** The folder that a project was given while it could not be written to. It keeps that once it can be. */
+function existingSubstitute(root: string): string | undefined {
+  try {
+    const folder = userFolder(basename(root), root);
+    return existsSync(folder) ? folder : undefined;
+  } catch {
+    // The user has no home folder.
+    return undefined;
+  }
+}
+
+/** A folder in the user's state folder. `key` tells it from others with the same name. */
+function userFolder(name: string, key: unknown): string {
+  const suffix = key === undefined ? "" : `-${digest(key).slice(0, 12)}`;
+  return join(userStateFolder(), name.replace(/[^\w-]+/g, "_").slice(0, 100) + suffix);
+}
+
+/** The state folder that a project inside node_modules has in there, if it has one that this user can move. */
+export function formerStateFolder({ root }: Home): string | undefined {
+  return root !== undefined && isInstalled(root) && isWritable(join(root, STATE)) ? join(root, STATE) : undefined;
+}
+
+/** The stores in a state folder: its own, and each deployment's. */
+export function storesIn(folder: string): string[] {
+  const deployments = join(folder, DEPLOYMENTS);
+  const names = existsSync(deployments) ? readdirSync(deployments) : [];
+  const files = [join(folder, FILE), ...names.map((name) => join(deployments, name, FILE))];
+  return files.filter((file) => existsSync(file));
+}
+
+function isWritable(path: string): boolean {
+  try {
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** Makes the folder that `file` goes in. A project's state folder keeps itself out of git. */
 export function makeFolderFor(file: string): void {
   const folder = dirname(file);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const ignore = join(folder, ".gitignore");
+  const top = dirname(folder).endsWith(STATE + sep + DEPLOYMENTS) ? dirname(dirname(folder)) : folder;
+  const ignore = join(top, ".gitignore");
   // A full disk leaves the file empty.
-  if (folder.endsWith(".toolwright") && !statSync(ignore, { throwIfNoEntry: false })?.size)
-    writeFileSync(ignore, "*\n");
+  if (top.endsWith(STATE) && !statSync(ignore, { throwIfNoEntry: false })?.size) writeFileSync(ignore, "*\n");
 }
 
 /** The first that is given: the flag or option, TOOLWRIGHT_STORE, the app's `store`, the default. */
 export function locateStore(chosen: string | undefined, configured: string | undefined, home: Home): StoreLocation {
   const direct = chosen || process.env["TOOLWRIGHT_STORE"];
   const given = direct || configured;
-  if (given && /^([a-z][a-z\d+.-]+:\/\/|sqlite:|file:)/i.test(given)) {
+  const deployment = readDeployment();
+  if (!given) return defaultStore(home, deployment);
+  if (/^([a-z][a-z\d+.-]+:\/\/|sqlite:|file:)/i.test(given)) {
     const url = /^postgres(ql)?:/i.test(given) && URL.canParse(given) ? new URL(given) : undefined;
     // An "@" anywhere else is the end of a password with a character in it that should have been escaped.
     if (!url || url.pathname.includes("@") || (!url.username && given.includes("@")))
       throw new SetupError(
         "A store is a file's path, or a URL such as postgres://user:password@host/database, with the password percent-encoded.",
       );
-    return { address: given, label: `postgres://${url.host}${url.pathname}`, isPostgres: true, isDefault: false };
+    return {
+      address: given,
+      label: `postgres://${url.host}${url.pathname}`,
+      isPostgres: true,
+      isDefault: false,
+      deployment,
+    };
   }
-  const path = given ? resolve((!direct && home.root) || ".", given) : join(stateFolder(home), "store.db");
-  const address = given === ":memory:" ? given : path;
-  return { address, label: address, isPostgres: false, isDefault: !given };
+  const address = given === ":memory:" ? given : resolve((!direct && home.root) || ".", given);
+  return { address, label: address, isPostgres: false, isDefault: false, deployment };
+}
+
+function defaultStore(home: Home, deployment: string | undefined): StoreLocation {
+  const path = deployment === undefined ? FILE : join(DEPLOYMENTS, deployment, FILE);
+  const address = join(stateFolder(home), path);
+  const formerFolder = formerStateFolder(home);
+  const former = formerFolder && join(formerFolder, path);
+  return { address, label: address, isPostgres: false, isDefault: true, deployment, former };
+}
+
+function readDeployment(): string | undefined {
+  const deployment = process.env["TOOLWRIGHT_DEPLOYMENT"] || undefined;
+  if (deployment === undefined || /^[\w-]{1,100}$/.test(deployment)) return deployment;
+  throw new SetupError("TOOLWRIGHT_DEPLOYMENT may have up to 100 letters, digits, _ and -, and nothing else.");
 }

@@ -42,6 +42,15 @@ const migrations: readonly ((types: Types) => readonly string[])[] = [
     "CREATE INDEX toolwright_tasks_age ON toolwright_tasks (created_at, id)",
     "CREATE INDEX toolwright_tasks_expiry ON toolwright_tasks (kept_until)",
   ],
+  () => [
+    "CREATE TABLE toolwright_apps (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, is_provisional INTEGER NOT NULL)",
+    // The rows that exist, and those that a process of format 1 goes on adding, are this app's. It has no name yet.
+    "INSERT INTO toolwright_apps (id, name, is_provisional) VALUES ('', '', 0)",
+    ...["sessions", "consent_requests", "grants", "events", "tasks"].map(
+      (table) => `ALTER TABLE toolwright_${table} ADD COLUMN app TEXT NOT NULL DEFAULT ''`,
+    ),
+    "CREATE TABLE toolwright_keys (name TEXT PRIMARY KEY, secret TEXT NOT NULL)",
+  ],
 ];
 
 export const latestVersion: number = migrations.length;
@@ -54,8 +63,8 @@ export const expiring: readonly string[] = ["sessions", "consent_requests", "gra
 /** The store's version; 0 if it is empty. Throws for one that must not be used. Writes nothing. */
 export async function inspect(database: Database): Promise<number> {
   const version = (await database.hasTable("toolwright_migrations")) ? await versionOf(database.query) : 0;
-  if (version < latestVersion) return version;
-  for (const table of [...expiring, TASKS])
+  if (version === 0) return version;
+  for (const table of [...expiring, TASKS, ...(version >= 2 ? ["toolwright_apps", "toolwright_keys"] : [])])
     if (!(await database.hasTable(table))) throw new Error(`it is damaged: the table ${table} is missing`);
   return version;
 }

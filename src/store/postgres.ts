@@ -46,13 +46,13 @@ export function openPostgres(url: string): Database {
 
     async adopt() {},
 
-    async appendEvent(origin, body, expiresAt) {
+    async appendEvent(app, origin, body, expiresAt) {
       // The lock is held from before the id is drawn until the commit, so a reader never passes over a lower id.
       const sql = `WITH added AS (
-          INSERT INTO toolwright_events (origin, body, expires_at)
-          SELECT ?, ?, ? FROM (SELECT pg_advisory_xact_lock(${EVENT_LOCK})) AS locked RETURNING id
+          INSERT INTO toolwright_events (app, origin, body, expires_at)
+          SELECT ?, ?, ?, ? FROM (SELECT pg_advisory_xact_lock(${EVENT_LOCK})) AS locked RETURNING id
         ) SELECT pg_notify('${CHANNEL}', '') FROM added`;
-      await query(sql, origin, body, expiresAt);
+      await query(sql, app, origin, body, expiresAt);
     },
 
     async watchEvents(wake) {

@@ -6,7 +6,7 @@ export async function countCall(
   bucket: string,
   period: number,
 ): Promise<{ calls: number; expires_at: number }> {
-  const sql = `INSERT INTO toolwright_rates AS rate (bucket, calls, expires_at) VALUES (?, 1, ?)
+  const sql = `INSERT INTO toolwright_rates AS rate (bucket, calls, expires_at) VALUES (:app || ?, 1, ?)
     ON CONFLICT (bucket) DO UPDATE SET
       calls = CASE WHEN rate.expires_at > ? THEN rate.calls + 1 ELSE 1 END,
       expires_at = CASE WHEN rate.expires_at > ? THEN rate.expires_at ELSE excluded.expires_at END
@@ -17,5 +17,5 @@ export async function countCall(
 
 /** Takes one call back. */
 export async function uncountCall(query: Query, bucket: string): Promise<void> {
-  await query("UPDATE toolwright_rates SET calls = calls - 1 WHERE bucket = ? AND calls > 0", bucket);
+  await query("UPDATE toolwright_rates SET calls = calls - 1 WHERE bucket = :app || ? AND calls > 0", bucket);
 }

@@ -52,9 +52,9 @@ export function openSqlite(path: string): Database {
       }
     },
 
-    async appendEvent(origin, body, expiresAt) {
-      const sql = "INSERT INTO toolwright_events (origin, body, expires_at) VALUES (?, ?, ?)";
-      await connection.unsynced(() => query(sql, origin, body, expiresAt));
+    async appendEvent(app, origin, body, expiresAt) {
+      const sql = "INSERT INTO toolwright_events (app, origin, body, expires_at) VALUES (?, ?, ?, ?)";
+      await connection.unsynced(() => query(sql, app, origin, body, expiresAt));
     },
 
     async watchEvents(wake) {

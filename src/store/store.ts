@@ -2,6 +2,7 @@ import { accessSync, constants, existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
+import { AppTable, FIRST_APP, scopedTo, type AppIdentity } from "./apps.ts";
 import { ConsentTable } from "./consents.ts";
 import type { Database, Query } from "./database.ts";
 import { Events } from "./events.ts";
@@ -13,25 +14,46 @@ import { TaskTable } from "./tasks.ts";
 
 const SWEEP = 60_000;
 
-/** The state that outlives a process, and that processes share. Nothing is opened until something needs it. */
+export interface StoreOptions {
+  /** Whose state is used: an app, which is added to the store if it is new, or the id of one that is there. */
+  readonly app?: AppIdentity | string | undefined;
+  /** If the default store cannot be written, sessions, consent and counts of calls are kept in memory. */
+  readonly fallsBackToMemory?: boolean;
+}
+
+export interface Opened {
+  readonly database: Database;
+  /** The format that the store had before it was opened. */
+  readonly found: number;
+  /** The id of the app whose state is used. */
+  readonly app: string;
+  readonly query: Query;
+}
+
+/** One app's state that outlives a process, and that processes share. Nothing is opened until something needs it. */
 export class Store {
   readonly location: StoreLocation;
+  readonly apps: AppTable;
   readonly sessions: SessionTable;
   readonly consents: ConsentTable;
   readonly tasks: TaskTable;
   readonly events: Events;
   readonly #log: Logger;
-  #opened: Promise<{ database: Database; found: number }> | undefined;
+  readonly #options: StoreOptions;
+  #opened: Promise<Opened> | undefined;
   #sweeper: NodeJS.Timeout | undefined;
+  #isInMemory = false;
   #isClosed = false;
 
-  constructor(location: StoreLocation, log: Logger) {
+  constructor(location: StoreLocation, log: Logger, options: StoreOptions = {}) {
     this.location = location;
     this.#log = log;
+    this.#options = options;
+    this.apps = new AppTable(this.query);
     this.sessions = new SessionTable(this.query, location.isPostgres);
     this.consents = new ConsentTable(this.query);
     this.tasks = new TaskTable(this.query);
-    this.events = new Events(async () => (await this.open()).database, log);
+    this.events = new Events(() => this.open(), log);
   }
 
   get isOpen(): boolean {
@@ -40,7 +62,8 @@ export class Store {
 
   /** False only for a file that is not there. */
   get exists(): boolean {
-    return this.location.isPostgres || existsSync(this.location.address);
+    const { isPostgres, address, former } = this.location;
+    return isPostgres || existsSync(address) || (former !== undefined && existsSync(former));
   }
 
   /** Whether it can hold anything. Ask before only looking, so that a look makes no store where there is none. */
@@ -53,24 +76,34 @@ export class Store {
     return !this.location.isDefault || this.exists;
   }
 
-  readonly query: Query = async (sql, ...params) => (await this.open()).database.query(sql, ...params);
+  readonly query: Query = async (sql, ...params) => (await this.open()).query(sql, ...params);
 
-  /** Migrates it if need be; `found` is the version that it had. A failure is not remembered. */
-  open(): Promise<{ database: Database; found: number }> {
+  /** Migrates it if need be. A failure is not remembered. */
+  open(): Promise<Opened> {
     if (this.#isClosed) return Promise.reject(new Error("The store is closed."));
     this.#opened ??= this.#connect(async (database) => {
       const found = await migrate(database);
+      const app = await this.#appIn(database);
       await sweep(database);
       this.#sweeper = setInterval(() => void sweep(database), SWEEP).unref();
-      return { database, found };
+      return { database, found, app, query: scopedTo(app, database.query) };
     });
     return this.#opened;
   }
 
+  /** Opens it, and throws if it had to fall back to memory. */
+  async requireLasting(): Promise<void> {
+    await this.open();
+    if (!this.#isInMemory) return;
+    throw new StoreOutage(
+      `No task can be stored, because ${dirname(this.location.address)} cannot be written. Name a store with --store or TOOLWRIGHT_STORE.`,
+      "The server has no store that it can write, so it cannot accept a task.",
+    );
+  }
+
   /** Opens it for a library that keeps tables of its own there. */
-  async extend<Extension>(setUp: (database: Database) => Promise<Extension>): Promise<Extension> {
-    const { database } = await this.open();
-    return setUp(database).catch((cause: unknown) => Promise.reject(this.#unusable(cause)));
+  async extend<Extension>(setUp: (opened: Opened) => Promise<Extension>): Promise<Extension> {
+    return setUp(await this.open()).catch((cause: unknown) => Promise.reject(this.#unusable(cause)));
   }
 
   /** Its version, found without changing or creating anything. */
@@ -93,13 +126,18 @@ export class Store {
     await database?.close();
   }
 
+  async #appIn(database: Database): Promise<string> {
+    const { app = FIRST_APP } = this.#options;
+    return typeof app === "string" ? app : new AppTable(database.query).register(app, this.location, this.#log);
+  }
+
   async #connect<Result>(use: (database: Database) => Promise<Result>): Promise<Result> {
     const { address, isPostgres } = this.location;
     let database: Database | undefined;
     try {
       database = isPostgres
         ? (await import("./postgres.ts")).openPostgres(address)
-        : (await import("./sqlite.ts")).openSqlite(this.#file());
+        : (await import("./sqlite.ts")).openSqlite(await this.#file());
       return await use(database);
     } catch (cause) {
       this.#opened = undefined;
@@ -115,18 +153,23 @@ export class Store {
   }
 
   /** A server on a read-only file system should still serve, if nobody has asked for a store. A full disk is no such case. */
-  #file(): string {
-    const { address, isDefault } = this.location;
+  async #file(): Promise<string> {
+    const { address, isDefault, former } = this.location;
     if (address === ":memory:") return address;
     try {
       makeFolderFor(address);
       accessSync(dirname(address), constants.W_OK);
-      return address;
     } catch (error) {
-      if (!isDefault || asOutage(error) instanceof StoreOutage) throw error;
-      this.#log("warn", `Cannot write to ${dirname(address)}, so state is kept in memory. Name a store with --store.`);
+      if (former !== undefined && existsSync(former)) return former;
+      if (!isDefault || !this.#options.fallsBackToMemory || asOutage(error) instanceof StoreOutage) throw error;
+      const effect = "tasks are refused, and other state is kept in memory";
+      this.#log("warn", `Cannot write to ${dirname(address)}, so ${effect}. Name a store with --store.`);
+      this.#isInMemory = true;
       return ":memory:";
     }
+    if (former !== undefined && existsSync(former))
+      await (await import("./move.ts")).moveStore(former, address, this.#log);
+    return address;
   }
 }
 

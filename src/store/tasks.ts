@@ -25,19 +25,22 @@ export class TaskTable {
     this.#query = query;
   }
 
-  /** The statement that adds a task, for the transaction that creates its run. */
-  insertion({ id, owner, tool, ttl, created_at }: Omit<TaskRow, "progress" | "health">): [string, ...Value[]] {
-    const sql = `INSERT INTO ${TASKS} (${COLUMNS}, kept_until) VALUES (?, ?, ?, ?, '{}', '{}', ?, ?)`;
-    return [sql, id, owner, tool, ttl, created_at, created_at + ttl];
+  /** The statement that adds a task of the app with this id, for the transaction that creates its run. */
+  insertion(
+    app: string,
+    { id, owner, tool, ttl, created_at }: Omit<TaskRow, "progress" | "health">,
+  ): [string, ...Value[]] {
+    const sql = `INSERT INTO ${TASKS} (${COLUMNS}, kept_until, app) VALUES (?, ?, ?, ?, '{}', '{}', ?, ?, ?)`;
+    return [sql, id, owner, tool, ttl, created_at, created_at + ttl, app];
   }
 
   async get(id: string): Promise<TaskRow | undefined> {
-    return (await this.#query<TaskRow>(`SELECT ${COLUMNS} FROM ${TASKS} WHERE id = ?`, id))[0];
+    return (await this.#query<TaskRow>(`SELECT ${COLUMNS} FROM ${TASKS} WHERE app = :app AND id = ?`, id))[0];
   }
 
   /** At most two. `start` holds no wildcard. */
   startingWith(start: string): Promise<TaskRow[]> {
-    return this.#query(`SELECT ${COLUMNS} FROM ${TASKS} WHERE id LIKE ? LIMIT 2`, `${start}%`);
+    return this.#query(`SELECT ${COLUMNS} FROM ${TASKS} WHERE app = :app AND id LIKE ? LIMIT 2`, `${start}%`);
   }
 
   /** The newest first, from the one after `last`. Without an `owner`, everyone's. */
@@ -46,13 +49,13 @@ export class TaskTable {
     last: Pick<TaskRow, "id" | "created_at"> | undefined,
     size: number,
   ): Promise<TaskRow[]> {
-    const sql = `SELECT ${COLUMNS} FROM ${TASKS} WHERE ${owner === undefined ? "" : "owner = ? AND"} (created_at, id) < (?, ?)
+    const sql = `SELECT ${COLUMNS} FROM ${TASKS} WHERE app = :app AND ${owner === undefined ? "" : "owner = ? AND"} (created_at, id) < (?, ?)
       ORDER BY created_at DESC, id DESC LIMIT ${size}`;
     const { created_at = Number.MAX_SAFE_INTEGER, id = "" } = last ?? {};
     return this.#query(sql, ...(owner === undefined ? [] : [owner]), created_at, id);
   }
 
   async set(id: string, field: "progress" | "health", json: string): Promise<void> {
-    await this.#query(`UPDATE ${TASKS} SET ${field} = ? WHERE id = ?`, json, id);
+    await this.#query(`UPDATE ${TASKS} SET ${field} = ? WHERE app = :app AND id = ?`, json, id);
   }
 }

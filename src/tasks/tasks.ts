@@ -79,10 +79,14 @@ export class Tasks {
 
   /** Resolves once the task is stored. */
   async create({ input, crashAfter, ...fields }: NewTask): Promise<Task> {
+    await this.#store.requireLasting();
+    const { app } = await this.#store.open();
     const engine = await this.open();
     await this.#checkRoom(engine);
     const row = { ...fields, ttl: Math.ceil(Math.min(fields.ttl, MAX_TTL)), created_at: Date.now() };
-    const id = await engine.create(JSON.stringify(input), (run) => this.#store.tasks.insertion({ ...row, id: run }));
+    const id = await engine.create(JSON.stringify(input), (run) =>
+      this.#store.tasks.insertion(app, { ...row, id: run }),
+    );
     if (crashAfter !== undefined) this.#crashes.set(id, crashAfter);
     this.#changed(id);
     const task = toTask(
@@ -189,7 +193,7 @@ export class Tasks {
     const [{ openEngine }, { Worker }] = await Promise.all([import("./engine/index.ts"), import("./worker.ts")]);
     const store = this.#store;
     await store.events.start();
-    const engine = await store.extend((database) => openEngine(database, store.location.address));
+    const engine = await store.extend((opened) => openEngine(opened, store.location.address));
     const runTask = this.#runTask;
     if (!runTask) return engine;
     // What one purge cannot delete, the next does.

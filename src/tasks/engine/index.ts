@@ -1,7 +1,8 @@
 // Only this folder knows OpenWorkflow: its tables, its migrations and its executor.
 import type { WorkflowRun } from "openworkflow/internal";
-import type { Database, Query } from "../../store/database.ts";
+import type { Query } from "../../store/database.ts";
 import { asOutage } from "../../store/outage.ts";
+import type { Opened } from "../../store/store.ts";
 import { TASKS } from "../../store/tasks.ts";
 import type { Attempt, Claim, OpenWait, RunState } from "../journal.ts";
 import { toAttempt } from "./attempts.ts";
@@ -30,9 +31,10 @@ interface Upcoming {
 }
 
 /** Creates the engine's tables if need be. */
-export async function openEngine(database: Database, address: string): Promise<Engine> {
-  const driver = await (database.sqlite ? onSqlite(database, database.sqlite) : onPostgres(database, address));
-  return new Engine(driver, database.query);
+export async function openEngine(store: Opened, address: string): Promise<Engine> {
+  const { sqlite } = store.database;
+  const driver = await (sqlite ? onSqlite(store, sqlite) : onPostgres(store, address));
+  return new Engine(driver, store.query);
 }
 
 /**
@@ -191,7 +193,7 @@ export class Engine {
   async purge(): Promise<boolean> {
     const { schema, time } = this.#driver;
     const sql = `SELECT t.id FROM ${TASKS} AS t LEFT JOIN ${this.#runs} AS r ON ${RUNS_OF_OURS} AND r.id = t.id
-      WHERE t.kept_until <= ? AND (r.id IS NULL OR ${time("r.finished_at")} + t.ttl <= ?) LIMIT ${PURGED_AT_ONCE}`;
+      WHERE t.app = :app AND t.kept_until <= ? AND (r.id IS NULL OR ${time("r.finished_at")} + t.ttl <= ?) LIMIT ${PURGED_AT_ONCE}`;
     const ids = (await this.#query<{ id: string }>(sql, Date.now(), Date.now())).map(({ id }) => id);
     if (ids.length === 0) return false;
     // Of one length, so that there is one statement to prepare.

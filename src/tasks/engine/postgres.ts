@@ -1,14 +1,26 @@
 import type { Backend, StepAttempt, WorkflowRun } from "openworkflow/internal";
-import type { Database, Query, Value } from "../../store/database.ts";
+import type { Query, Value } from "../../store/database.ts";
+import type { Opened } from "../../store/store.ts";
 import { clocks } from "./clock.ts";
 import type { Driver } from "./driver.ts";
 import { internal } from "./internals.ts";
-import { inOurTransaction, isBehind, NAMESPACE, ourIndexes, RANK, RUNS_OF_OURS, WORKFLOW } from "./tables.ts";
+import {
+  inOurTransaction,
+  isBehind,
+  NAMESPACE,
+  namespaceOf,
+  ourIndexes,
+  RANK,
+  RUNS_OF_OURS,
+  WORKFLOW,
+} from "./tables.ts";
 
 /** Not the engine's default, which a database may already have at another version. */
 const SCHEMA = "toolwright_engine";
 
-export async function onPostgres(database: Database, url: string): Promise<Driver> {
+export async function onPostgres(store: Opened, url: string): Promise<Driver> {
+  const { database } = store;
+  const namespaceId = namespaceOf(store.app);
   const [{ BackendPostgres }, { migrate, migrations }, { camelCasePool }] = await Promise.all([
     import("openworkflow/postgres"),
     internal<{ migrate: (pool: object, schema: string) => Promise<void>; migrations: (schema: string) => string[] }>(
@@ -24,10 +36,10 @@ export async function onPostgres(database: Database, url: string): Promise<Drive
     });
   }
   const pool = camelCasePool(url);
-  const backend = BackendPostgres.fromPool(pool, { namespaceId: NAMESPACE, schema: SCHEMA });
+  const backend = BackendPostgres.fromPool(pool, { namespaceId, schema: SCHEMA });
   return {
     ...clocks.postgres,
-    backend: Object.assign(backend as Backend, leanWrites(database.query, schema)),
+    backend: Object.assign(backend as Backend, leanWrites(store.query, schema, namespaceId)),
     schema,
     // Here that is a setting of each statement, which only our own have.
     lightly: (write) => write(),
@@ -37,8 +49,8 @@ export async function onPostgres(database: Database, url: string): Promise<Drive
       const [sql, ...params] = insertion(id);
       const run = `INSERT INTO ${schema}workflow_runs
         (namespace_id, id, workflow_name, status, config, input, attempts, available_at, created_at, updated_at)
-        VALUES ('${NAMESPACE}', ?, '${WORKFLOW}', 'pending', '{}', to_jsonb(CAST(? AS TEXT)), 0, now(), date_trunc('milliseconds', now()), now())`;
-      await database.query(`WITH run AS (${run}) ${sql}`, id, input, ...params);
+        VALUES (${NAMESPACE}, ?, '${WORKFLOW}', 'pending', '{}', to_jsonb(CAST(? AS TEXT)), 0, now(), date_trunc('milliseconds', now()), now())`;
+      await store.query(`WITH run AS (${run}) ${sql}`, id, input, ...params);
       return id;
     },
     close: () => pool.end({ timeout: 2 }),
@@ -52,19 +64,20 @@ export async function onPostgres(database: Database, url: string): Promise<Drive
 function leanWrites(
   query: Query,
   schema: string,
+  namespaceId: string,
 ): Pick<Backend, "claimWorkflowRun" | "createStepAttempt" | "completeStepAttempt"> {
   const lightly = "set_config('synchronous_commit', 'off', true)";
   const claim = `UPDATE ${schema}workflow_runs
     SET status = 'running', attempts = attempts + 1, worker_id = ?, available_at = ${clocks.postgres.later}
-    WHERE ${RUNS_OF_OURS} AND id = (SELECT id FROM ${schema}workflow_runs WHERE available_at <= now()
-      ORDER BY namespace_id, ${RANK}, available_at, created_at LIMIT 1 FOR UPDATE SKIP LOCKED)
+    WHERE ${RUNS_OF_OURS} AND id = (SELECT id FROM ${schema}workflow_runs WHERE ${RUNS_OF_OURS} AND available_at <= now()
+      ORDER BY ${RANK}, available_at, created_at LIMIT 1 FOR UPDATE SKIP LOCKED)
     RETURNING id, workflow_name AS "workflowName", input, attempts, created_at AS "createdAt", ${lightly}`;
   const held = `WITH held AS (SELECT id FROM ${schema}workflow_runs
     WHERE ${RUNS_OF_OURS} AND id = ? AND worker_id = ? AND finished_at IS NULL FOR NO KEY UPDATE)`;
   const json = "CAST(CAST(? AS TEXT) AS JSONB)";
   const create = `${held} INSERT INTO ${schema}step_attempts
     (namespace_id, id, workflow_run_id, step_name, kind, status, config, context, started_at, created_at, updated_at)
-    SELECT '${NAMESPACE}', gen_random_uuid(), id, ?, ?, 'running', ${json}, ${json}, now(), date_trunc('milliseconds', now()), now()
+    SELECT ${NAMESPACE}, gen_random_uuid(), id, ?, ?, 'running', ${json}, ${json}, now(), date_trunc('milliseconds', now()), now()
     FROM held RETURNING id, ${lightly}`;
   const complete = `${held} UPDATE ${schema}step_attempts AS a
     SET status = 'completed', output = ${json}, finished_at = COALESCE(finished_at, now()), updated_at = now()
@@ -76,7 +89,7 @@ function leanWrites(
   return {
     async claimWorkflowRun({ workerId, leaseDurationMs }) {
       const [run] = await query<WorkflowRun>(claim, workerId, leaseDurationMs);
-      return run ? { ...run, namespaceId: NAMESPACE, version: null, context: null, deadlineAt: null } : null;
+      return run ? { ...run, namespaceId, version: null, context: null, deadlineAt: null } : null;
     },
     async createStepAttempt({ workflowRunId, workerId, stepName, kind, config, context }) {
       const { id } = await write(

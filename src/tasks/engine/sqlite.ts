@@ -1,12 +1,13 @@
 import type { Backend, WorkflowRun } from "openworkflow/internal";
-import type { Database, SqliteConnection } from "../../store/database.ts";
+import type { SqliteConnection } from "../../store/database.ts";
+import type { Opened } from "../../store/store.ts";
 import { clocks } from "./clock.ts";
 import type { Driver } from "./driver.ts";
 import { internal } from "./internals.ts";
-import { inOurTransaction, isBehind, NAMESPACE, ourIndexes, WORKFLOW } from "./tables.ts";
+import { inOurTransaction, isBehind, namespaceOf, ourIndexes, WORKFLOW } from "./tables.ts";
 
 /** On the store's own connection, which waits for locks, caches its statements, and exists on Node 20. */
-export async function onSqlite(database: Database, connection: SqliteConnection): Promise<Driver> {
+export async function onSqlite({ database, app }: Opened, connection: SqliteConnection): Promise<Driver> {
   const [{ BackendSqlite }, { migrate, migrations }] = await Promise.all([
     import("openworkflow/sqlite"),
     internal<{ migrate: (database: object) => void; migrations: () => string[] }>("sqlite/sqlite.js"),
@@ -17,7 +18,7 @@ export async function onSqlite(database: Database, connection: SqliteConnection)
       connection.exec(ourIndexes(""));
     });
   }
-  const backend = Reflect.construct(BackendSqlite, [connection, NAMESPACE]) as Backend & {
+  const backend = Reflect.construct(BackendSqlite, [connection, namespaceOf(app)]) as Backend & {
     insertWorkflowRun(run: object): WorkflowRun;
   };
   return {

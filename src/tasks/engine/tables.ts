@@ -1,10 +1,13 @@
 // The engine's tables: how our runs are told in them, and what we change when they are made.
 import type { Database } from "../../store/database.ts";
 
-export const NAMESPACE = "toolwright";
+/** Each app has a namespace of its own, so a worker claims only its app's runs. */
+export const namespaceOf = (app: string): string => `toolwright${app}`;
 /** There is one for all tools, so that what a worker can run is not fixed when it starts. */
 export const WORKFLOW = "tool";
-export const RUNS_OF_OURS = `namespace_id = '${NAMESPACE}'`;
+/** `namespaceOf`, for a store's `query`. */
+export const NAMESPACE = "('toolwright' || :app)";
+export const RUNS_OF_OURS = `namespace_id = ${NAMESPACE}`;
 
 /** The engine's signals are not addressed to a run, so each one's name has its run's id. */
 export const signalName = (run: string, wait: string): string => `${run} ${wait}`;

@@ -1,0 +1,138 @@
+// Several apps can share a store. Each row belongs to one of them, by an id that the app's name leads to.
+import { basename, dirname } from "node:path";
+import { SetupError } from "../core/errors.ts";
+import type { Logger } from "../core/log.ts";
+import { randomId } from "../core/random.ts";
+import type { Query } from "./database.ts";
+import type { StoreLocation } from "./location.ts";
+import { isInstalled, nameInPackage } from "./packages.ts";
+
+/** What tells an app from the others in a store. */
+export interface AppIdentity {
+  /** The name that it gives itself. */
+  readonly name: string | undefined;
+  /** The folder that it is named after otherwise. Without one, that is the running program's. */
+  readonly folder: string | undefined;
+  /** The names of its tools, if all of them are known. */
+  readonly tools: readonly string[] | undefined;
+}
+
+export interface AppRow {
+  readonly id: string;
+  readonly name: string;
+}
+
+/** The name of the state that no app has taken yet: that of a store of format 1, or grants made before any server ran. */
+export const UNCLAIMED = "";
+/** The id of a store's first app, which is also the default of each `app` column. */
+export const FIRST_APP = "";
+
+/** An app's name in a store. It stays the same when a named app or a package is deployed to another folder. */
+export function appName({ name, folder }: AppIdentity, { deployment, isDefault }: StoreLocation): string {
+  const home = folder ?? programFolder();
+  const own = name ?? nameInPackage(home) ?? (basename(home) || "toolwright");
+  // By default, each deployment has a store of its own.
+  return deployment === undefined || isDefault ? own : `${own} (${deployment})`;
+}
+
+/** Whether `row` is the app with this name, or one of that app's deployments. */
+export function isDeploymentOf(row: AppRow, name: string): boolean {
+  return row.name === name || row.name.replace(/ \([\w-]+\)$/, "") === name;
+}
+
+/** A program that is installed, such as a process manager, says nothing about the app that it runs. */
+function programFolder(): string {
+  const program = process.argv[1];
+  return program === undefined || isInstalled(program) ? process.cwd() : dirname(program);
+}
+
+/** Gives a query in which `:app` stands for the app's id. */
+export function scopedTo(id: string, query: Query): Query {
+  const literal = `'${id}'`;
+  return (sql, ...params) => query(sql.replaceAll(":app", literal), ...params);
+}
+
+/** The apps that have used a store. */
+export class AppTable {
+  readonly #query: Query;
+
+  constructor(query: Query) {
+    this.#query = query;
+  }
+
+  list(): Promise<AppRow[]> {
+    return this.#query("SELECT id, name FROM toolwright_apps ORDER BY name");
+  }
+
+  /** The tools that an app's tasks, grants and requests for consent are for. */
+  async toolsOf(id: string): Promise<string[]> {
+    const fromConsents = "SELECT substr(tool, length(app) + 1) AS tool FROM";
+    const sql = `SELECT tool FROM toolwright_tasks WHERE app = ?
+      UNION ${fromConsents} toolwright_grants WHERE app = ?
+      UNION ${fromConsents} toolwright_consent_requests WHERE app = ?`;
+    return (await this.#query<{ tool: string }>(sql, id, id, id)).map(({ tool }) => tool);
+  }
+
+  /** Gives the app's id, and adds the app if it is new to the store. Any number of processes may do this at once. */
+  async register(app: AppIdentity, location: StoreLocation, log: Logger): Promise<string> {
+    const name = appName(app, location);
+    const known = await this.#idOf(name);
+    if (known !== undefined) return known;
+
+    // A default store is in the project's own folder. An app with no name of its own keeps it when the folder or
+    // the package is renamed, and when the app is given a name.
+    const isProvisional = Number(location.isDefault && app.name === undefined);
+    const take = "UPDATE toolwright_apps SET name = ?, is_provisional = ? WHERE";
+    if (location.isDefault) await this.#query(`${take} is_provisional = 1`, name, isProvisional);
+    if (await this.#mayClaim(app, location)) {
+      const isNew = "NOT EXISTS (SELECT 1 FROM toolwright_apps WHERE name = ?)";
+      await this.#query(`${take} name = ? AND ${isNew}`, name, isProvisional, UNCLAIMED, name);
+    }
+    const add = "INSERT INTO toolwright_apps (id, name, is_provisional) VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
+    const added = await this.#query(`${add} RETURNING id`, randomId(8), name, isProvisional);
+    if (added.length > 0) await this.#reportLookalikes(name, app.tools ?? [], log);
+    return (await this.#idOf(name))!;
+  }
+
+  /** Gives the state of the app `from` to the app `to`. If `to` has state already, `from` gets that, so none is lost. */
+  async rename(from: string, to: string): Promise<void> {
+    const [source, target] = await Promise.all([this.#idOf(from), this.#idOf(to)]);
+    if (source === undefined) throw new SetupError(`The store has no app "${from}".`);
+    const set = "UPDATE toolwright_apps SET name = ?, is_provisional = 0 WHERE id = ?";
+    if (target !== undefined) await this.#query(set, randomId(), target);
+    await this.#query(set, to, source);
+    if (target !== undefined) await this.#query(set, from, target);
+  }
+
+  async #idOf(name: string): Promise<string | undefined> {
+    return (await this.#query<AppRow>("SELECT id FROM toolwright_apps WHERE name = ?", name))[0]?.id;
+  }
+
+  /** Unclaimed state does not say whose it is. In a store that was named, the tools that it is for are the only evidence. */
+  async #mayClaim({ tools }: AppIdentity, { isDefault, deployment }: StoreLocation): Promise<boolean> {
+    const id = await this.#idOf(UNCLAIMED);
+    if (id === undefined) return false;
+    const used = isDefault ? [] : await this.toolsOf(id);
+    if (used.length === 0) return true;
+    // All deployments of an app have the same tools.
+    if (deployment !== undefined) return false;
+    return tools === undefined || haveInCommon(used, tools);
+  }
+
+  /** A renamed app cannot be told from another app with the same tools. Only the operator knows which it is. */
+  async #reportLookalikes(name: string, tools: readonly string[], log: Logger): Promise<void> {
+    for (const other of await this.list()) {
+      if (other.name === name || !haveInCommon(await this.toolsOf(other.id), tools)) continue;
+      const fix = `If that is this app under an earlier name, run: toolwright migrate --rename-from ${JSON.stringify(other.name)}`;
+      log(
+        "warn",
+        `The app "${name}" is new to its store, and leaves the tasks and grants of "${other.name}" alone. ${fix}`,
+      );
+    }
+  }
+}
+
+function haveInCommon(some: readonly string[], others: readonly string[]): boolean {
+  const names = new Set(others);
+  return some.some((name) => names.has(name));
+}
