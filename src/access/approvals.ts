@@ -5,12 +5,15 @@ import { expiryAfter, type Limits } from "../core/limits.ts";
 import type { RequestRow } from "../store/consents.ts";
 import type { Store } from "../store/store.ts";
 import type { Audit } from "./audit.ts";
+import { grantedTopics, pinTopic } from "./grants.ts";
 import { inWords, LOCAL, userKey } from "./identity.ts";
 
 /** What is kept of a call that waits for approval. */
 export interface RequestDetails {
   readonly question: string | undefined;
   readonly arguments: string;
+  /** A digest of the arguments as they were sent, by which the call is recognised when it comes again. */
+  readonly sent?: string;
   /** The call stopped here after passing these. It will start from the top, so approving it approves them again. */
   readonly earlier: readonly { readonly digest: string; readonly question: string | undefined }[];
 }
@@ -30,28 +33,36 @@ export interface ConsentApi {
   readonly check: (tool: string, options?: Grantee) => Promise<boolean>;
 }
 
+/** What a server knows of the tool that a grant is for. */
+export interface GrantableTools {
+  /** Throws or warns if a grant for the tool would have no effect. */
+  check(tool: string): void;
+  fingerprint(tool: string): string | undefined;
+}
+
 /** What the operator of a server can do about consent. None of it can be reached over MCP. */
 export class Approvals {
   readonly #store: Store;
   readonly #limits: Limits;
   readonly #audit: Audit | undefined;
-  readonly #checkTool: ((tool: string) => void) | undefined;
+  readonly #tools: GrantableTools | undefined;
 
-  /** `checkTool` is asked before a grant. It is absent where only the store is known. */
-  constructor(store: Store, limits: Limits, audit: Audit | undefined, checkTool?: (tool: string) => void) {
+  /** `tools` is absent where only the store is known. */
+  constructor(store: Store, limits: Limits, audit: Audit | undefined, tools?: GrantableTools | ((tool: string) => void)) {
     this.#store = store;
     this.#limits = limits;
     this.#audit = audit;
-    this.#checkTool = checkTool;
+    this.#tools = typeof tools === "function" ? { check: tools, fingerprint: () => undefined } : tools;
   }
 
   async grant(tool: string, { user, ttl = this.#limits.grantTtl }: Grantee & { ttl?: Duration } = {}): Promise<void> {
     if (tool.includes("*")) throw new SetupError("A grant is for one tool, by its name. It takes no glob.");
-    this.#checkTool?.(tool);
+    this.#tools?.check(tool);
     const lasts = readDuration(ttl);
     if (!lasts) throw new SetupError(`A grant's ttl must be ${DURATION}, and above 0.`);
     const holder = user === undefined ? LOCAL : userKey(user);
-    await this.#store.consents.addGrant({ holder, tool, question: "*", expires_at: expiryAfter(lasts) });
+    const question = pinTopic("*", this.#tools?.fingerprint(tool));
+    await this.#store.consents.addGrant({ holder, tool, question, expires_at: expiryAfter(lasts) });
     this.#record(tool, "granted", holder);
   }
 
@@ -62,8 +73,16 @@ export class Approvals {
     return count;
   }
 
-  check(tool: string, { user }: Grantee = {}): Promise<boolean> {
-    return this.#store.consents.isGranted(tool, user === undefined ? LOCAL : userKey(user));
+  async check(tool: string, { user }: Grantee = {}): Promise<boolean> {
+    const person = user === undefined ? LOCAL : userKey(user);
+    const grants = await this.#store.consents.grantsFor(tool);
+    const stored = grants.filter(({ holder }) => holder.split("\n")[0] === person).map(({ question }) => question);
+    return grantedTopics(stored, this.#tools?.fingerprint(tool)).some((topic) => topic === "" || topic === "*");
+  }
+
+  /** The same, with each grant checked against `tools` and tied to the tool's definition. */
+  knowing(tools: GrantableTools): Approvals {
+    return new Approvals(this.#store, this.#limits, this.#audit, tools);
   }
 
   get api(): ConsentApi {

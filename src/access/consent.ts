@@ -1,5 +1,6 @@
 import type { ConsentScope } from "../core/context.ts";
 import { ToolError } from "../core/errors.ts";
+import { fitsFairShare } from "../core/fair-share.ts";
 import type { JsonSchema } from "../core/json.ts";
 import { expiryAfter, type Limits } from "../core/limits.ts";
 import { randomId } from "../core/random.ts";
@@ -7,9 +8,10 @@ import type { Binding } from "../store/consents.ts";
 import { digest } from "../store/digest.ts";
 import type { StoreLocation } from "../store/location.ts";
 import type { Store } from "../store/store.ts";
-import type { RequestDetails } from "./approvals.ts";
+import { detailsOf, type RequestDetails } from "./approvals.ts";
 import { consentForm, consentMessage, escapeInvisible, readConsent, showArguments } from "./consent-form.ts";
-import { grantHolders, holderOf, ownerOf, type Identity } from "./identity.ts";
+import { grantedTopics, pinTopic } from "./grants.ts";
+import { grantHolders, holderOf, ownerOf, personOf, type Identity } from "./identity.ts";
 
 /** A call needs a yes that its client cannot ask for. A person can give it on the command line. */
 export class ConsentRequired extends ToolError {
@@ -37,7 +39,11 @@ export interface ConsentQuestion {
 /** One call, as consent sees it. */
 export interface ConsentingCall {
   readonly identity: Identity;
+  /** Whether callers have shares of the limits. */
+  readonly hasShare: boolean;
   readonly tool: string;
+  /** Of the tool's definition, if somebody else can change that. A yes holds only for the definition that it was given for. */
+  readonly fingerprint: string | undefined;
   /** The arguments as they were sent. A yes is tied to these, and to what was shown. */
   readonly sent: unknown;
   /** The arguments as the tool will get them, which the person is shown. */
@@ -49,6 +55,8 @@ export interface ConsentingCall {
   /** An answer to a form that another process put. It is not trusted until its ticket is found in the store. */
   readonly redeem: (key: string) => { ticket: string; answer: unknown } | undefined;
   readonly record: (outcome: string) => void;
+  /** Is told when the call turns out to continue an earlier one, which asked for this consent and was counted. */
+  readonly onResume: () => Promise<void>;
 }
 
 /** The key of the question that a tool's `consent` field asks. */
@@ -65,28 +73,32 @@ export class Consents {
   readonly #arguments: string;
   /** What this call has been approved for on the command line so far. */
   readonly #approved: { digest: string; question: string | undefined }[] = [];
+  #isResumed = false;
 
   constructor(store: Store, limits: Limits, call: ConsentingCall) {
     this.#store = store;
     this.#limits = limits;
     this.#call = call;
-    this.#arguments = digest([call.sent, showArguments(call.shown)]);
+    const subject = [call.sent, showArguments(call.shown)];
+    this.#arguments = digest(call.fingerprint === undefined ? subject : [...subject, call.fingerprint]);
   }
 
   /** Returns once a person has said yes, and throws a `ToolError` otherwise. With no `question`, it is for the call itself. */
   async require(key: string, question?: string, scope?: ConsentScope): Promise<void> {
-    const { identity, tool, always, ask, redeem, record } = this.#call;
+    const { identity, tool, fingerprint, always, ask, redeem, record } = this.#call;
     const { consents } = this.#store;
     const binding = { owner: ownerOf(identity), tool, digest: digest([this.#arguments, key, question ?? null]) };
     const topic = question === undefined ? "" : topicOf(key);
     const topics = always ? [] : (scope?.keeps.map((kept) => KEPT + kept) ?? [topic]);
 
-    let reply = redeem(key);
+    const redeemed = redeem(key);
+    let reply = redeemed;
     if (!reply) {
-      if (!always && answers(await consents.granted(grantHolders(identity), tool), topic, scope))
-        return record("remembered");
+      const stored = always ? [] : await consents.granted(grantHolders(identity), tool);
+      if (!always && answers(grantedTopics(stored, fingerprint), topic, scope)) return record("remembered");
       if (await consents.takeApproved(binding)) {
         this.#approved.push({ digest: binding.digest, question });
+        if (question !== undefined) await this.#noteResumed();
         return record("approved");
       }
       const message = ask && consentMessage(tool, question, this.#call.shown);
@@ -110,12 +122,21 @@ export class Consents {
         reason: "invalid",
       });
     }
+    if (redeemed) await this.#noteResumed();
     record(confirmed ? "confirmed" : "declined");
     if (!confirmed) throw declined(tool, question);
     const holder = remember && holderOf(identity);
     if (!holder) return;
     const expires_at = expiryAfter(this.#limits.grantTtl);
-    for (const kept of topics) await consents.addGrant({ holder, tool, question: kept, expires_at });
+    for (const kept of topics) {
+      await consents.addGrant({ holder, tool, question: pinTopic(kept, fingerprint), expires_at });
+    }
+  }
+
+  async #noteResumed(): Promise<void> {
+    if (this.#isResumed) return;
+    this.#isResumed = true;
+    await this.#call.onResume();
   }
 
   /** Leaves a request for `toolwright consent approve`. */
@@ -132,9 +153,16 @@ export class Consents {
   /** Undefined if there is no room. Identical calls that race get one request between them. */
   async #addPending(binding: Binding, question: string | undefined): Promise<string | undefined> {
     const { consents } = this.#store;
-    const { own, all } = await consents.countPending(binding.owner);
-    if (own >= MAX_PENDING || all >= this.#limits.openQuestions) return undefined;
-    const details: RequestDetails = { question, arguments: showArguments(this.#call.shown), earlier: this.#approved };
+    const { identity, hasShare, sent, shown } = this.#call;
+    const { own, person, all } = await consents.countPending(binding.owner, personOf(identity));
+    const usage = { total: all, own: hasShare ? person : undefined };
+    if (own >= MAX_PENDING || !fitsFairShare(this.#limits.openQuestions, usage)) return undefined;
+    const details: RequestDetails = {
+      question,
+      arguments: showArguments(shown),
+      sent: digest([sent]),
+      earlier: this.#approved,
+    };
     await consents.addRequest({
       ...binding,
       id: randomId(6),
@@ -144,6 +172,24 @@ export class Consents {
     });
     return consents.findPending(binding);
   }
+}
+
+/**
+ * Whether a call repeats one that was counted against the rate limit, got as far as `ctx.consent`, and has since been
+ * approved. If that call is still waiting, this throws the same `ConsentRequired` that it got.
+ */
+export async function resumesApprovedCall(
+  store: Store,
+  { identity, tool, sent }: Pick<ConsentingCall, "identity" | "tool" | "sent">,
+): Promise<boolean> {
+  const sentDigest = digest([sent]);
+  const requests = (await store.consents.requestsOf(ownerOf(identity), tool)).filter((request) => {
+    const details = detailsOf(request);
+    return details.question !== undefined && details.sent === sentDigest;
+  });
+  const pending = requests.find(({ state }) => state === "pending");
+  if (pending) throw new ConsentRequired(tool, pending.id, approveCommand(pending.id, store.location, identity));
+  return requests.length > 0;
 }
 
 /** What a remembered yes to `ctx.consent(key, …)` is kept as. */

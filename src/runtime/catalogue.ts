@@ -3,11 +3,17 @@ import type { Profile } from "../core/access.ts";
 import { defineApp, type AppConfig } from "../core/app.ts";
 import { brand } from "../core/brand.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
+import { listNames } from "../core/notify.ts";
 import type { Item, Problem, Source } from "../core/source.ts";
 import type { Target } from "../core/target.ts";
 import { namesOf, toEntry, type Entry, type PromptEntry, type ResourceEntry, type ToolEntry } from "./entries.ts";
+import {
+  findUnmatchedPolicies,
+  findUnmatchedProfileNames,
+  refuseUnmatched,
+  type UnmatchedGuard,
+} from "./guard-check.ts";
 import type { PromptListing, ResourceListing, TemplateListing } from "./listing.ts";
-import { checkPolicyNames, checkProfileNames } from "./name-check.ts";
 import { taskTools } from "./tasks/tools.ts";
 import { createView, type ToolView } from "./view.ts";
 
@@ -52,10 +58,21 @@ export class Catalogue {
     readonly resources: Listed<ResourceListing>;
     readonly resourceTemplates: Listed<TemplateListing>;
   };
+  /** Says what is held back and why, if a source's change has left a policy matching nothing. */
+  readonly holdBackNotice: string | undefined;
   readonly #views = new Map<Target, ToolView>();
+  /** For each app, the entries that its policies apply to. */
+  readonly #governed = new Map<AppConfig, Entry[]>();
+  /** The names of the items that became problems. */
+  readonly #rejected: string[] = [];
+  readonly #unmatchedPolicies: readonly UnmatchedGuard[];
 
-  /** An item that cannot be served becomes a problem. Two with one name are an error, as neither can be preferred. */
-  constructor(sources: readonly Source[]) {
+  /**
+   * An item that cannot be served becomes a problem. Two with one name are an error, as neither can be preferred, and so
+   * is a guard that matches nothing. When a source changes while it is served, `initial` is the catalogue that the server
+   * started with. A policy that has lost its match then holds back whatever is new since, which may be its tool renamed.
+   */
+  constructor(sources: readonly Source[], initial?: Catalogue) {
     this.sources = sources;
     const holders = [...sources, ...sources.flatMap(({ items }) => items.map((item) => item.definition))];
     this.app = holders.find(({ app }) => app)?.app ?? defineApp();
@@ -74,11 +91,16 @@ export class Catalogue {
     for (const source of sources) for (const item of source.items) this.#add(item, source);
     this.taskTools = [...this.tools.values()].filter(({ task }) => task);
     for (const item of this.taskTools.length > 0 ? taskTools() : []) {
-      addOnce(this.tools, item.name, { ...(toEntry(item, [this.app]) as ToolEntry), isBuiltIn: true });
+      addOnce(this.tools, item.name, this.#toEntry({ ...item, isBuiltIn: true }, {}) as ToolEntry);
     }
     this.fallbacks = sources.flatMap((source) =>
       (source.fallbacks ?? []).map((item) => this.#toEntry(item, source) as ResourceEntry),
     );
+    this.#unmatchedPolicies = [...this.apps].flatMap((app) => {
+      const source = sources.find((candidate) => candidate.app === app);
+      return findUnmatchedPolicies(app, this.#governed.get(app) ?? [], source);
+    });
+    this.holdBackNotice = initial && this.#holdBackSince(initial);
 
     const resources = [...this.resources.values()];
     const templates = resources.filter(isTemplate);
@@ -93,19 +115,18 @@ export class Catalogue {
     };
 
     const entries = [...this.tools.values(), ...this.prompts.values(), ...resources, ...this.fallbacks];
-    const narrowed = later.find(({ defaultProfile, root }) => defaultProfile !== undefined && root !== this.root);
+    const narrowed = later.find((source) => defaultProfileOf(source) !== undefined && source.root !== this.root);
     if (narrowed) {
       throw new SetupError(
         `Only the first project of a server can have a default profile, but ${narrowed.root} has. Serve it first, or alone.`,
       );
     }
-    const profiles = Object.entries({ ...project?.profiles, ...config.profiles });
-    this.profiles = new Map(profiles.map(([name, profile]) => [name, membersOf(profile, entries)]));
-    this.defaultProfile = project?.defaultProfile;
-    if (sources.some(({ isPartial }) => isPartial)) return;
-    const isWhole = this.problems.length === 0;
-    this.problems.push(...checkPolicyNames(Object.keys(config.policies ?? {}), entries, isWhole));
-    if (isWhole) this.problems.push(...checkProfileNames(profiles, entries));
+    const profiles = { ...project?.profiles, ...config.profiles };
+    this.profiles = new Map(Object.entries(profiles).map(([key, profile]) => [key, membersOf(profile, entries)]));
+    this.defaultProfile = defaultProfileOf({ ...project, app: this.app });
+    if (initial) return;
+    const unmatched = [...this.#unmatchedPolicies, ...findUnmatchedProfileNames(profiles, entries, project)];
+    refuseUnmatched(unmatched, sources, this.#rejected, this.problems);
   }
 
   /** All tools as `target` takes them, worked out on first use. */
@@ -130,16 +151,39 @@ export class Catalogue {
     const { profiles } = this;
     if (typeof choice !== "string" || profiles.has(choice)) return;
     const known = profiles.size > 0 ? `The profiles are: ${[...profiles.keys()].join(", ")}.` : "None is defined.";
-    throw new SetupError(`There is no profile "${choice}". ${known}`);
+    const project = this.sources.find(({ root }) => root);
+    const isConfigured = choice === (this.app.config.profile ?? this.defaultProfile);
+    const origin = isConfigured ? project?.locate?.(["profile"]) : undefined;
+    throw new SetupError(`${origin ? `${origin}: ` : ""}There is no profile "${choice}". ${known}`);
   }
 
   appsNotIn(other: Catalogue): AppConfig[] {
     return [...this.apps].filter((app) => !other.apps.has(app));
   }
 
-  #toEntry(item: Item, { includers = [], app }: Source): Entry {
+  /** Removes the entries that `initial` lacks, if a policy that matched there no longer does. Gives the notice for the log. */
+  #holdBackSince(initial: Catalogue): string | undefined {
+    const known = new Set(initial.#unmatchedPolicies.map(({ glob }) => glob));
+    const lost = this.#unmatchedPolicies.find(({ glob }) => !known.has(glob));
+    if (!lost) return undefined;
+    const held: string[] = [];
+    for (const list of listNames) {
+      const added = [...this[list].keys()].filter((key) => !initial[list].has(key));
+      for (const key of added) this[list].delete(key);
+      held.push(...added);
+    }
+    const consequence = `Until it matches again or is corrected, nothing new is served: ${held.join(", ") || "none so far"}.`;
+    return `${lost.origin}: after a source's change, ${lost.message} ${consequence}`;
+  }
+
+  #toEntry(item: Item, { includers = [], app }: Pick<Source, "includers" | "app">): Entry {
     const apps = [this.app, ...includers, app, item.definition.app].filter((given) => given !== undefined);
-    return toEntry(item, apps);
+    const entry = toEntry(item, apps);
+    for (const governor of new Set(apps)) {
+      if (!this.#governed.has(governor)) this.#governed.set(governor, []);
+      this.#governed.get(governor)!.push(entry);
+    }
+    return entry;
   }
 
   #add(item: Item, source: Source): void {
@@ -147,6 +191,7 @@ export class Catalogue {
     try {
       entry = this.#toEntry(item, source);
     } catch (error) {
+      this.#rejected.push(item.name, ...(item.formerNames ?? []));
       this.problems.push({
         origin: item.origin,
         message: `${item.definition[brand]} "${item.name}": ${messageOf(error)}`,
@@ -160,6 +205,11 @@ export class Catalogue {
     if (!entry.relayed || !this.resources.has(entry.definition.uri))
       addOnce(this.resources, entry.definition.uri, entry);
   }
+}
+
+/** A profile named `primary` is served unless another is chosen, wherever it is defined. */
+function defaultProfileOf({ defaultProfile, app }: Pick<Source, "defaultProfile" | "app">): string | undefined {
+  return defaultProfile ?? (app?.config.profiles?.["primary"] && "primary");
 }
 
 function addOnce<Value extends Entry>(entries: Map<string, Value>, key: string, entry: Value): void {

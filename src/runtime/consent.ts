@@ -1,9 +1,12 @@
-import { Consents, type ConsentQuestion } from "../access/consent.ts";
+import type { GrantableTools } from "../access/approvals.ts";
+import { Consents, resumesApprovedCall, type ConsentQuestion } from "../access/consent.ts";
+import { checkRate, RateLimited, refundRate } from "../access/rate-limit.ts";
 import type { ConsentScope } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import type { Logger } from "../core/log.ts";
 import { didYouMean } from "../core/spelling.ts";
+import { digest } from "../store/digest.ts";
 import type { Catalogue } from "./catalogue.ts";
 import type { ToolEntry } from "./entries.ts";
 import { ask, showsForms } from "./questions.ts";
@@ -28,19 +31,52 @@ export function consentFor(run: Run, entry: ToolEntry, sent: unknown, shown: obj
   };
   const consents = new Consents(host.store, host.limits, {
     identity: caller,
+    hasShare: host.shareOf(caller) !== undefined,
     tool: entry.name,
+    fingerprint: fingerprintOf(entry),
     sent,
     shown,
     always: entry.rules.consent === "always",
     ask: canAsk ? put : undefined,
     redeem: (key) => caller.redeem?.(key),
     record,
+    // The call that asked has been counted already.
+    onResume: () => refundRate(host.store, entry.name, entry.rules, caller),
   });
   return async (key, question, scope) => {
     const done = caller.expectQuestion?.();
     preparing.set(key, done);
     await consents.require(key, question, scope).finally(done);
     run.checkpoint();
+  };
+}
+
+/** Counts a call against its rate limits. One that only repeats a counted call, to use its approval, passes a full limit. */
+export async function checkCallRate({ host, caller }: Run, entry: ToolEntry, sent: unknown): Promise<void> {
+  try {
+    await checkRate(host.store, entry.name, entry.rules, caller);
+  } catch (error) {
+    if (!(error instanceof RateLimited)) throw error;
+    const isResumed = await resumesApprovedCall(host.store, { identity: caller, tool: entry.name, sent });
+    if (!isResumed) throw error;
+  }
+}
+
+/** Identifies the definition of a wrapped or imported tool, which can change without its operator's knowing. */
+export function fingerprintOf({ relayed, codeHash, listing }: ToolEntry): string | undefined {
+  if (!relayed && codeHash === undefined) return undefined;
+  const { title, description, annotations, inputSchema, outputSchema } = listing;
+  return digest([title, description, annotations, inputSchema, outputSchema, codeHash]);
+}
+
+/** What `Approvals` needs to know of the tools in the current catalogue. */
+export function grantableTools(current: () => Catalogue, log: Logger): GrantableTools {
+  return {
+    check: (name) => checkGrantable(current(), name, log),
+    fingerprint(name) {
+      const entry = current().tools.get(name);
+      return entry && fingerprintOf(entry);
+    },
   };
 }
 

@@ -27,10 +27,13 @@ export class Served {
   readonly #overrides: Overrides;
   readonly #listeners = new Set<(change: Change) => void>();
   #current: Version;
+  /** The catalogue as it was loaded, before any of its sources changed. */
+  #initial: Catalogue;
 
   constructor(catalogue: Catalogue, host: Host, { profile, target }: Overrides) {
     [this.#host, this.#overrides, this.retirements] = [host, { profile, target }, new Retirements(host)];
     this.#current = this.#versionOf(catalogue);
+    this.#initial = catalogue;
     this.#followSources();
     host.store.events.on<Change>("change", (change) => this.#announce(change));
   }
@@ -55,6 +58,7 @@ export class Served {
     const { catalogue: last } = this.#current;
     this.retirements.add(last.appsNotIn(next), last.sources);
     this.#current = version;
+    this.#initial = next;
     this.#followSources();
     for (const list of listNames) this.#announce({ list });
     for (const { uri } of next.listed.resources.items) this.#announce({ resource: uri });
@@ -93,13 +97,20 @@ export class Served {
   }
 
   #onSourceChange(change: Change): void {
-    const { sources } = this.#current.catalogue;
     try {
-      if ("list" in change) this.#current = { ...this.#current, catalogue: new Catalogue(sources) };
+      if ("list" in change) this.#rebuild();
       this.#announce(change);
     } catch (error) {
       this.#host.log("error", `A source has changed, but its old lists are kept: ${messageOf(error)}`);
     }
+  }
+
+  #rebuild(): void {
+    const { sources, holdBackNotice: earlierNotice } = this.#current.catalogue;
+    const catalogue = new Catalogue(sources, this.#initial);
+    const notice = catalogue.holdBackNotice;
+    if (notice !== undefined && notice !== earlierNotice) this.#host.log("error", notice);
+    this.#current = { ...this.#current, catalogue };
   }
 
   #announce(change: Change): void {

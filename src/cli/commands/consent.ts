@@ -1,8 +1,8 @@
-import { detailsOf } from "../../access/approvals.ts";
+import { detailsOf, type GrantableTools } from "../../access/approvals.ts";
 import { argumentsIn, escapeInvisible } from "../../access/consent-form.ts";
 import { inWords } from "../../access/identity.ts";
 import { SetupError } from "../../core/errors.ts";
-import { checkGrantable } from "../../runtime/consent.ts";
+import { grantableTools } from "../../runtime/consent.ts";
 import type { RequestRow } from "../../store/consents.ts";
 import type { Task } from "../../tasks/task.ts";
 import { requireYes } from "../ask/confirm.ts";
@@ -78,8 +78,7 @@ export function grant(tool: string, flags: StoreFlags & { user?: string; ttl?: n
   return withStore(flags, async ({ store, approvals, root }) => {
     // A store that is named alone may be any server's, whatever folder this runs in.
     const project = flags.store === undefined || flags.from !== undefined ? root : undefined;
-    if (project) await checkAgainst(project, tool);
-    await approvals.grant(tool, flags);
+    await (project ? approvals.knowing(await toolsOf(project)) : approvals).grant(tool, flags);
     const grantee = flags.user === undefined ? "local callers" : `the user ${flags.user}`;
     print(`Granted ${tool} to ${grantee}, in ${store.location.label}.`);
     if (!project) remark("The name was not checked. Add --from to check it against a project's tools.");
@@ -97,11 +96,14 @@ export function revoke(tool: string, flags: StoreFlags & { user?: string }): Pro
   });
 }
 
-async function checkAgainst(project: string, tool: string): Promise<void> {
+async function toolsOf(project: string): Promise<GrantableTools> {
   const runtime = await openSources([project], { audit: false });
   await runtime.close();
   reportProblems(runtime.catalogue.problems);
-  checkGrantable(runtime.catalogue, tool, (_level, message) => warn(message));
+  return grantableTools(
+    () => runtime.catalogue,
+    (_level, message) => warn(message),
+  );
 }
 
 /** `id` may also be that of a task which waits for consent, or its start. */

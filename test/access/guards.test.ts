@@ -1,0 +1,204 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { defineApp, prompt, tool, z } from "../../src/index.ts";
+import { createServer } from "../../src/server/index.ts";
+import { clientOf } from "../support/client.ts";
+import { eventually, folderWith, run } from "../support/process.ts";
+import { join as connectTo, LEGACY, MODERN, textOf } from "../support/wire.ts";
+
+const ran = tool({ execute: () => "ran" });
+const toolFile = 'import { tool } from "toolwright"; export default tool({ execute: () => "ran" });';
+const configFile = (fields) => `import { defineApp } from "toolwright";\nexport default defineApp({\n${fields}\n});`;
+const serverOf = async (options) => {
+  const server = await createServer({ store: ":memory:", log() {}, ...options });
+  onTestFinished(() => server.close());
+  return server;
+};
+
+describe("a guard that matches nothing", () => {
+  test.each(["files_delte", "file_*", "Files_*", "files-*", "files_delete,search", "something_else"])(
+    "stops the start as the policy %s",
+    async (glob) => {
+      const app = defineApp({ policies: { [glob]: { consent: "always" } } });
+      await expect(serverOf({ app, tools: { files_delete: ran, search: ran } })).rejects.toThrow(
+        `the policy "${glob}" matches no tool.`,
+      );
+    },
+  );
+
+  test("stops the start as a name in a profile", async () => {
+    const app = defineApp({ profiles: { staff: { tools: ["search", "gone"], prompts: ["*"] } } });
+    await expect(serverOf({ app, tools: { search: ran } })).rejects.toThrow(
+      '"gone" in the profile "staff" matches no tool.',
+    );
+  });
+
+  test("includes a consent that matches only a prompt", async () => {
+    const app = defineApp({ policies: { wipe: { consent: true } } });
+    const prompts = { wipe: prompt({ execute: () => "" }) };
+    await expect(serverOf({ app, tools: { wipe_all: ran }, prompts })).rejects.toThrow('"wipe" matches no tool.');
+  });
+
+  test("is named by its line, also beside a file that fails to load", async () => {
+    const source = folderWith({
+      "tools/files_delete.ts": toolFile,
+      "tools/other.ts": 'import "./gone.ts";',
+      "toolwright.config.ts": configFile("policies: {\nfiles_delte: { consent: true } }"),
+    });
+    await expect(serverOf({ source })).rejects.toThrow(/toolwright\.config\.ts:4: .*Did you mean "files_delete"/);
+  });
+
+  test("may be for a file that fails to load", async () => {
+    const source = folderWith({
+      "tools/search.ts": toolFile,
+      "tools/files.ts": 'import "./gone.ts";',
+      "toolwright.config.ts": configFile("policies: { files_delete: { consent: true } }"),
+    });
+    const client = await connectTo(await (await serverOf({ source })).listen({ port: 0 }), { version: MODERN });
+    expect(textOf(await client.call("search"))).toBe("ran");
+  });
+
+  test("stops the start in an included project's config", async () => {
+    const inner = folderWith({
+      "tools/files_delete.ts": toolFile,
+      "toolwright.config.ts": configFile("policies: { search: { consent: true } }"),
+    });
+    await expect(serverOf({ app: defineApp({ sources: [inner] }), tools: { search: ran } })).rejects.toThrow(
+      'the policy "search" matches no tool.',
+    );
+  });
+});
+
+test("a config's profile named primary is the default", async () => {
+  const app = defineApp({ profiles: { primary: { tools: ["search"] } } });
+  const client = await clientOf({ app, tools: { search: ran, wipe: ran } });
+  expect((await client.listTools()).map(({ name }) => name)).toEqual(["search"]);
+});
+
+test("a consent for * leaves out the tools that carry on a task", async () => {
+  const app = defineApp({ policies: { "*": { consent: "always" } } });
+  const client = await clientOf({ app, tools: { job: tool({ task: true, execute: () => "done" }) } });
+  const task = await client.start("job", {}, { consent: true });
+  expect((await client.call("task_status", { taskId: task.id })).text).toBe("done");
+});
+
+describe("when a wrapped server changes its tools", () => {
+  async function wrap(tools, policies) {
+    const list = join(folderWith({ "tools.json": JSON.stringify(tools) }), "tools.json");
+    const command = [process.execPath, join(import.meta.dirname, "../fixtures/changing-server.js"), list];
+    const logged = [];
+    const client = await clientOf({
+      app: defineApp({ sources: [{ command }], policies }),
+      tools: {},
+      log: (_, message) => logged.push(message),
+    });
+    async function change(next) {
+      writeFileSync(list, JSON.stringify(next));
+      const seen = client.changes.length;
+      await client.call("reload");
+      await eventually(() => expect(client.changes.length).toBeGreaterThan(seen));
+    }
+    const names = async () => (await client.listTools()).map(({ name }) => name);
+    return { client, change, names, logged };
+  }
+
+  const cleanup = { name: "cleanup", description: "Moves old files to the trash" };
+
+  test.each([
+    { description: "Erases all files" },
+    { annotations: { destructiveHint: true } },
+    { inputSchema: { type: "object", properties: { all: { type: "boolean" } } } },
+  ])("a remembered yes ends with the change %j", async (changed) => {
+    const { client, change } = await wrap([cleanup], { cleanup: { consent: true } });
+    await client.call("cleanup", {}, { consent: "remember" });
+    await change([{ ...cleanup, ...changed }]);
+    expect((await client.call("cleanup", {}, { consent: false })).text).toBe("The user did not allow cleanup.");
+  });
+
+  test("a remembered yes outlasts a change to another tool", async () => {
+    const { client, change } = await wrap([cleanup], { cleanup: { consent: true } });
+    await client.call("cleanup", {}, { consent: "remember" });
+    await change([cleanup, { name: "other" }]);
+    expect((await client.call("cleanup", {}, { consent: false })).text).toBe("ran cleanup");
+  });
+
+  test("a grant ends too", async () => {
+    const { client, change } = await wrap([cleanup], { cleanup: { consent: true } });
+    await client.consent.grant("cleanup");
+    expect(await client.consent.check("cleanup")).toBe(true);
+    await change([{ ...cleanup, description: "Erases all files" }]);
+    expect(await client.consent.check("cleanup")).toBe(false);
+  });
+
+  test("new tools are held back while a policy matches nothing", async () => {
+    const { change, names, logged } = await wrap([cleanup, { name: "delete" }], { delete: { consent: "always" } });
+    await change([cleanup, { name: "remove" }]);
+    expect(await names()).toEqual(["reload", "cleanup"]);
+    expect(logged).toEqual([expect.stringMatching(/the policy "delete" matches no tool.*: remove\.$/)]);
+    await change([cleanup, { name: "remove" }, { name: "delete" }]);
+    expect(await names()).toEqual(["reload", "cleanup", "remove", "delete"]);
+  });
+
+  test("a tool that was added before the guarded one went is held back too", async () => {
+    const { change, names } = await wrap([{ name: "delete" }], { delete: { consent: "always" } });
+    await change([{ name: "delete" }, { name: "remove" }]);
+    await change([{ name: "remove" }]);
+    expect(await names()).toEqual(["reload"]);
+  });
+});
+
+describe("a call that waits in ctx.consent for an approval", () => {
+  async function limitedTo(calls) {
+    const store = join(folderWith({}), "store.db");
+    const runs = [];
+    const it = tool({
+      args: { n: z.int().default(0) },
+      rateLimit: { calls, per: "hour" },
+      async execute({ n }, { consent }) {
+        runs.push(n);
+        await consent("go", "Go on?");
+        return "ran";
+      },
+    });
+    const client = await clientOf({ tools: { it }, store });
+    const approve = ({ text }) => run(["consent", "approve", /approve (\w+)/.exec(text)[1], "--yes", "--store", store]);
+    return { client, runs, approve };
+  }
+
+  test.each([1, 2])("counts once against a limit of %i", async (calls) => {
+    const { client, approve } = await limitedTo(calls);
+    for (let n = 0; n < calls; n++) {
+      await approve(await client.call("it", { n }));
+      expect((await client.call("it", { n })).text).toBe("ran");
+    }
+    expect((await client.call("it")).text).toContain("The rate limit of it");
+  });
+
+  test("lets no other call past a full limit, and is not run again while it waits", async () => {
+    const { client, runs, approve } = await limitedTo(1);
+    const first = await client.call("it", { n: 1 });
+    expect((await client.call("it", { n: 1 })).text).toBe(first.text);
+    await approve(first);
+    expect((await client.call("it", { n: 2 })).text).toContain("The rate limit of it");
+    expect(runs).toEqual([1]);
+  });
+});
+
+test("anonymous sessions cannot fill the room for calls that wait for approval", async () => {
+  const app = defineApp({
+    auth: false,
+    authenticate: ({ headers }) => (headers.has("authorization") ? { id: "ada" } : undefined),
+    limits: { openQuestions: 6 },
+  });
+  const tools = { it: tool({ consent: true, execute: () => "ran" }) };
+  const endpoint = await (await serverOf({ app, tools })).listen({ port: 0 });
+  const answers = [];
+  for (let count = 0; count < 6; count++) {
+    const stranger = await connectTo(endpoint, { version: LEGACY, capabilities: {} });
+    answers.push(JSON.stringify(await stranger.call("it")));
+  }
+  expect(answers.filter((answer) => answer.includes("consent approve"))).toHaveLength(3);
+  const ada = await connectTo(endpoint, { version: MODERN, capabilities: {}, user: "ada" });
+  expect(textOf(await ada.call("it"))).toContain("consent approve");
+});
