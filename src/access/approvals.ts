@@ -48,7 +48,12 @@ export class Approvals {
   readonly #tools: GrantableTools | undefined;
 
   /** `tools` is absent where only the store is known. */
-  constructor(store: Store, limits: Limits, audit: Audit | undefined, tools?: GrantableTools | ((tool: string) => void)) {
+  constructor(
+    store: Store,
+    limits: Limits,
+    audit: Audit | undefined,
+    tools?: GrantableTools | ((tool: string) => void),
+  ) {
     this.#store = store;
     this.#limits = limits;
     this.#audit = audit;

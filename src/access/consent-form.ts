@@ -1,4 +1,5 @@
 import { member, type JsonSchema } from "../core/json.ts";
+import { withBareNumerals } from "../core/numerals.ts";
 import { headOf } from "../core/text.ts";
 
 const SHOWN_LENGTH = 8000;
@@ -17,7 +18,7 @@ export function showArguments(args: object, longestText = Infinity): string {
     },
     2,
   );
-  return escapeInvisible(json);
+  return escapeInvisible(withBareNumerals(json));
 }
 
 export function escapeInvisible(text: string): string {

@@ -51,6 +51,10 @@ export interface Source {
   readonly includers?: readonly AppConfig[];
   /** The folder of the project that it is, or is part of. */
   readonly root?: string;
+  /** For a file that is in no project: the folder that it is in. */
+  readonly folder?: string | undefined;
+  /** The file and line of another framework's setting that demands a login, which only an app's `authenticate` can check. */
+  readonly loginRequiredBy?: string | undefined;
   /** It is only a part of its project, so the config may name tools of which it knows nothing. */
   readonly isPartial?: boolean;
   /**

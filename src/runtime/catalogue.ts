@@ -37,6 +37,8 @@ export class Catalogue {
   readonly apps: ReadonlySet<AppConfig>;
   /** The folder of the first project, if there is one. */
   readonly root: string | undefined;
+  /** Where a source's settings demand a login, if any do. */
+  readonly loginRequiredBy: string | undefined;
   readonly name: string;
   readonly isNamed: boolean;
   readonly version: string;
@@ -80,6 +82,7 @@ export class Catalogue {
     const { config } = this.app;
     const [project, ...later] = sources.filter(({ root }) => root);
     this.root = project?.root;
+    this.loginRequiredBy = sources.find((source) => source.loginRequiredBy)?.loginRequiredBy;
     const named = config.name === undefined ? sources.find((source) => source.name) : undefined;
     const name = config.name ?? named?.name;
     [this.name, this.isNamed] = [name ?? "toolwright", name !== undefined];
