@@ -157,7 +157,7 @@ describe.each(everyWire)("$version over $transport", (options) => {
     const wire = await connect(options);
     const { result } = await wire.call("repeat", { text: "x", times: 100_000, asData: true });
     expect(result.structuredContent.text).toHaveLength(100_000);
-    expect(JSON.parse(result.content[0].text)).toEqual(result.structuredContent);
+    expect(result.content[0].text).toHaveLength(51_200);
     const failed = await wire.call("repeat", { text: "x", times: 5 * MiB, asData: true });
     expect(failed.result).toMatchObject({
       isError: true,
