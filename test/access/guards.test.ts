@@ -64,9 +64,11 @@ describe("a guard that matches nothing", () => {
       "tools/files_delete.ts": toolFile,
       "toolwright.config.ts": configFile("policies: { search: { consent: true } }"),
     });
-    await expect(serverOf({ app: defineApp({ sources: [inner] }), tools: { search: ran } })).rejects.toThrow(
-      'the policy "search" matches no tool.',
-    );
+    const source = folderWith({
+      "tools/search.ts": toolFile,
+      "toolwright.config.ts": configFile(`sources: [${JSON.stringify(inner)}]`),
+    });
+    await expect(serverOf({ source })).rejects.toThrow('the policy "search" matches no tool.');
   });
 });
 
