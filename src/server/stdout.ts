@@ -13,6 +13,8 @@ export interface Stdout {
   flush(): Promise<void>;
 }
 
+const bun = process.versions["bun"] ? (member(globalThis, "Bun") as Bun) : undefined;
+
 let reserved: Stdout | undefined;
 let isWritingReserved = false;
 
@@ -36,7 +38,7 @@ export function reserveStdout(options: { stdin: boolean }): Stdout {
   for (const stream of [stdout, stderr]) stream.on("error", () => {});
   withholdsStdin = options.stdin;
   restore ??= intercept();
-  if (process.versions["bun"]) divertBun(member(globalThis, "Bun") as Bun, options.stdin);
+  if (bun) bun.stdout = bun.stderr;
 
   const intercepted = stdout.write.bind(stdout);
   const write = (text: string, onWritten?: () => void): void => {
@@ -115,6 +117,7 @@ function intercept(): () => void {
     ...rewriteArguments(fs, ["write", "writeSync", "writev", "writevSync", "writeFileSync"], toStderr),
     ...rewriteArguments(childProcess, ["spawnSync", "execSync", "execFileSync"], redirectChild),
     ...rewriteArguments(childProcess.ChildProcess.prototype, ["spawn"], redirectChild),
+    ...(bun ? [...interceptBunConsole(), ...interceptBunProcesses(bun)] : []),
   ];
   syncBuiltinESMExports();
   // A stream that is piped to stdout waits for its "drain".
@@ -134,28 +137,38 @@ interface Bun {
   readonly $: { readonly ShellPromise: { readonly prototype: { quiet(): unknown } } };
 }
 
-/** Under Bun, the console, the shell and Bun's own ways to start a process all pass `process.stdout` by. */
-function divertBun(bun: Bun, withholdStdin: boolean): void {
+/** Bun's console does not write through `process.stdout`. */
+function interceptBunConsole(): (() => void)[] {
   const { stderr } = process;
-  Object.assign(console, new Console(stderr), { write: (...texts: string[]) => stderr.write(texts.join("")) });
-  bun.stdout = bun.stderr;
-  rewriteArguments(bun, ["spawn", "spawnSync"], (args) =>
-    args.map((arg) => {
-      if (!isRecord(arg)) return arg;
-      const slots = arg["stdio"] ?? [arg["stdin"], arg["stdout"], arg["stderr"]];
-      const redirected = childStdio(slots, withholdStdin) as unknown[];
-      return arg["stdio"] ? { ...arg, stdio: redirected } : { ...arg, stdin: redirected[0], stdout: redirected[1] };
-    }),
+  const write = (...texts: string[]): boolean => stderr.write(texts.join(""));
+  const onStderr = Object.assign(new Console(stderr), { write });
+  const methods = Object.entries(onStderr).filter(([name]) => typeof Reflect.get(console, name) === "function");
+  return methods.map(([name, diverted]: [string, Method]) =>
+    wrapMethod(console, name, (method, self, args) => (isDiverted() ? diverted(...args) : method.apply(self, args))),
   );
+}
+
+/** Bun's shell and its own ways to start a process do not use `node:child_process`. */
+function interceptBunProcesses(api: Bun): (() => void)[] {
+  const redirectChild = (arg: unknown): unknown => {
+    if (!isRecord(arg) || !isDiverted()) return arg;
+    const slots = arg["stdio"] ?? [arg["stdin"], arg["stdout"], arg["stderr"]];
+    const redirected = childStdio(slots, withholdsStdin) as unknown[];
+    return arg["stdio"] ? { ...arg, stdio: redirected } : { ...arg, stdin: redirected[0], stdout: redirected[1] };
+  };
 
   // A command echoes its output unless it is made quiet, which can be done only before it starts.
-  const { prototype } = bun.$.ShellPromise;
+  const { prototype } = api.$.ShellPromise;
   const started = new WeakSet<object>();
-  rewriteArguments(prototype, ["then", "run"], (args, command) => {
-    if (!started.has(command)) prototype.quiet.call(command);
+  const silence = (args: unknown[], command: object): unknown[] => {
+    if (!started.has(command) && isDiverted()) prototype.quiet.call(command);
     started.add(command);
     return args;
-  });
+  };
+  return [
+    ...rewriteArguments(api, ["spawn", "spawnSync"], (args) => args.map(redirectChild)),
+    ...rewriteArguments(prototype, ["then", "run"], silence),
+  ];
 }
 
 function childStdio(stdio: unknown, withholdStdin: boolean): unknown {

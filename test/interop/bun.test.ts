@@ -4,6 +4,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { bunProject, pluginFile } from "../sources/support/plugin.ts";
 import { cli, eventually, folderWith, kitchen } from "../support/process.ts";
+import { linkPackages } from "../support/typescript.ts";
 
 const hasBun = spawnSync("bun", ["--version"]).status === 0;
 if (!hasBun) {
@@ -69,6 +70,18 @@ describe.skipIf(!hasBun)("under Bun", () => {
     const cwd = folderWith({ ".opencode/tools/noisy.ts": pluginFile(body) });
     const { stdout, stderr } = spawnSync("bun", [cli, "call", "noisy"], { cwd, encoding: "utf8" });
     expect({ stdout, stderr }).toEqual({ stdout: "result\n", stderr: "log\ninfo\nwrite\nfile\nchild\nexec\n" });
+  });
+
+  test("what a file prints as createServer loads it stays off standard output, unlike what the program prints", () => {
+    const cwd = folderWith({
+      "tools/noisy.ts": `import { tool } from "toolwright";
+        console.log("log"); await Bun.$\`echo shell\`; Bun.spawnSync(["echo", "child"], { stdout: "inherit" });
+        export default tool({ execute() {} });`,
+      "main.mjs": `import { createServer } from "toolwright/server";
+        const loading = createServer(); console.log("during"); await (await loading).close(); console.log("after");`,
+    });
+    linkPackages(cwd);
+    expect(spawnSync("bun", ["main.mjs"], { cwd, encoding: "utf8", input: "\n" }).stdout).toBe("during\nafter\n");
   });
 
   test("a broken file gives its line, and a project of our own is served", async () => {
