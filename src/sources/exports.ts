@@ -1,4 +1,4 @@
-import { basename, dirname } from "node:path";
+import { basename, dirname, extname } from "node:path";
 import { kindOf } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
@@ -12,9 +12,6 @@ export interface Export extends Item {
   readonly rank: number;
 }
 
-/** A single space before it is what deleting "export default" leaves, and no block is indented by that. */
-const TOP_LEVEL_DEFINITION = /^ ?(const \w+ = )?(app\.)?(tool|prompt|resource)\(\{/m;
-
 export function isDefinition(value: unknown): value is Definition {
   const kind = kindOf(value);
   return kind === "tool" || kind === "prompt" || kind === "resource";
@@ -24,15 +21,21 @@ export function looksLikeTool(value: unknown): value is Record<string, unknown> 
   return isRecord(value) && "description" in value && typeof value["execute"] === "function";
 }
 
-/** The tools, prompts and resources among a file's exports. Anything else is a helper's business. */
-export function findDefinitions(module: object, file: string, source: string): Export[] {
-  const own = basename(file).replace(SCRIPT, "");
+/** The name of a file's default export: its own name, or for an `index` file that of its folder. */
+export function stemOf(file: string): string {
+  const own = basename(file, extname(file));
   const folder = basename(dirname(file));
-  const stem = own === "index" && !folders.includes(folder) ? folder : own;
-  const found = Object.entries(module).flatMap(([key, value]) => {
+  return own === "index" && !folders.includes(folder) ? folder : own;
+}
+
+/** The tools, prompts and resources among a file's exports. Anything else is a helper's business. */
+export function findDefinitions(module: object, file: string): Export[] {
+  const isIndex = basename(file).replace(SCRIPT, "") === "index";
+  const stem = stemOf(file);
+  return Object.entries(module).flatMap(([key, value]) => {
     if (isDefinition(value)) {
       const name = value.name ?? (key === "default" ? stem : `${stem}_${key}`);
-      const rank = (own === "index" ? 0 : 2) + (key === "default" ? 1 : 0);
+      const rank = (isIndex ? 0 : 2) + (key === "default" ? 1 : 0);
       return { name, definition: value, origin: displayPath(file), rank };
     }
     if (key === "default" && looksLikeTool(value)) {
@@ -40,16 +43,6 @@ export function findDefinitions(module: object, file: string, source: string): E
     }
     return [];
   });
-  if (found.length === 0 && own !== "index") checkIsHelper(module, source);
-  return found;
-}
-
-/** For a file that exports no definition: throws if it seems to have been meant to. */
-export function checkIsHelper(module: object, source: string): void {
-  const isInList = Object.values(module).some((value) => Array.isArray(value) && value.some(isDefinition));
-  if (isInList || TOP_LEVEL_DEFINITION.test(source)) {
-    throw new SetupError("It defines a tool, prompt or resource, but does not export it. Export each one by itself.");
-  }
 }
 
 /** Each definition once: a file such as `index.ts` that exports another's tool again does not make a second one. */

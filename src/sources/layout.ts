@@ -1,32 +1,19 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { SetupError } from "../core/errors.ts";
 import { listNames } from "../core/notify.ts";
-import { closest } from "../core/spelling.ts";
 import { displayPath } from "./display-path.ts";
 import { agentFolders, basesOf } from "./plugin/folders.ts";
 
 /** The folders of a project that hold definitions. */
 export const folders: readonly string[] = listNames;
-const CONFIG = "toolwright.config";
+export const CONFIG = "toolwright.config";
 const configNames = ["ts", "mts", "cts", "js", "mjs", "cjs"].map((extension) => `${CONFIG}.${extension}`);
 
 export function findConfig(root: string): string | undefined {
   const [config, other] = configNames.map((name) => join(root, name)).filter((file) => existsSync(file));
   if (config && other) throw new SetupError(`Both ${displayPath(config)} and ${displayPath(other)} exist. Remove one.`);
   return config;
-}
-
-/** Throws for a file that was meant as the config. To ignore it would serve the tools without its guards. */
-export function checkNoMisnamedConfig(root: string): void {
-  const misnamed = readdirSync(root).find((name) => {
-    const stem = /^(.*)\.(?:[cm]?[jt]sx?|jsonc?|ya?ml|toml)$/i.exec(name)?.[1];
-    return stem !== undefined && closest(stem, [CONFIG]) !== undefined;
-  });
-  if (misnamed)
-    throw new SetupError(
-      `${displayPath(join(root, misnamed))} would be ignored. A config is a script named ${configNames[0]}.`,
-    );
 }
 
 export function isProject(root: string): boolean {

@@ -1,22 +1,27 @@
+import { createHash } from "node:crypto";
 import { existsSync, readFileSync, realpathSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
-import type { AppConfig } from "../core/app.ts";
+import { basename, dirname, join, resolve } from "node:path";
 import { kindOf } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
 import type { Item, Problem, Source } from "../core/source.ts";
+import { loadConfig, locateInConfig } from "./config-file.ts";
 import { displayPath } from "./display-path.ts";
-import { findDefinitions, withoutReexports, type Export } from "./exports.ts";
-import { checkNoMisnamedConfig, findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
+import { findDefinitions, stemOf, withoutReexports, type Export } from "./exports.ts";
+import { findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
 import { toProblem } from "./load-error.ts";
-import { bunWarnings, createImporter, nearestTsconfig, type ImportFile } from "./modules.ts";
+import { bunWarnings, createImporter, nearestTsconfig } from "./modules.ts";
 import { createAdapter, type Adapt } from "./plugin/adapter.ts";
+import { enforceSettings } from "./plugin/enforce.ts";
 import { adaptDeclared, findAgentTools, withoutReplaced } from "./plugin/exports.ts";
 import { baseOfToolFile } from "./plugin/folders.ts";
-import { findLayers, isAgentProject, type Layer } from "./plugin/layers.ts";
+import { agentToolFolders, findLayers, isAgentProject, type Layer } from "./plugin/layers.ts";
 import { pluginPackages } from "./plugin/module.ts";
+import { readSettings, type Settings } from "./plugin/settings.ts";
 import { readProfiles } from "./profiles-file.ts";
-import { findScripts, importsAny } from "./scan.ts";
+import { findFiles, importsAny, SCRIPT } from "./scan.ts";
+import { findSkipped, findUnexported, type LoadedFile } from "./unserved.ts";
+import { loadedWith } from "./watched-modules.ts";
 
 export interface ProjectOptions {
   /** Receives the warnings. */
@@ -35,6 +40,18 @@ interface Plan {
   readonly scripts: readonly string[];
   readonly mayRun?: ((source: string) => boolean) | undefined;
   readonly layers: readonly Layer[];
+  /** The other files in the same folders. One that defines something is reported. */
+  readonly skipped: readonly string[];
+  /** Files that belong to the project, but that are not to be served from this source. */
+  readonly elsewhere: readonly string[];
+  readonly problems: Problem[];
+}
+
+/** What the files of one source share while they load. */
+interface Loading {
+  readonly root: string;
+  readonly adapt: Adapt;
+  readonly loaded: LoadedFile[];
   readonly problems: Problem[];
 }
 
@@ -51,23 +68,33 @@ export async function loadProject(root: string, options: ProjectOptions = {}): P
 function planProject(root: string, { home = false, earlier = [] }: ProjectOptions): Plan {
   const problems: Problem[] = [];
   const served = new Set(earlier.flatMap(({ items }) => items.map(({ origin }) => origin)));
-  const layers = findLayers(root, home, problems).map((layer) => ({
+  const found = findLayers(root, home, problems);
+  const agentFiles = found.flatMap(({ files }) => files);
+  const layers = found.map((layer) => ({
     ...layer,
     files: layer.files.filter((file) => !served.has(displayPath(file))),
   }));
   // A package's manifest may list tools/ too, and then has the say over those files.
-  const listed = new Set([
-    ...layers.flatMap(({ files }) => files.map(displayPath)),
-    ...problems.map(({ origin }) => origin),
-  ]);
-  const scripts = folders
-    .flatMap((folder) => findScripts(join(root, folder)))
-    .filter((file) => !listed.has(displayPath(file)));
+  const listed = new Set([...agentFiles.map(displayPath), ...problems.map(({ origin }) => origin)]);
+  const isUnlisted = (file: string): boolean => !listed.has(displayPath(file));
+  const own = ownFiles(root).filter(isUnlisted);
+  const besideAgents = agentToolFolders(root, home, found).flatMap((folder) => findFiles(folder));
   // Many repositories keep scripts in tools/, and only a config says that this one does not.
   const mayRun = findConfig(root)
     ? undefined
     : (source: string) => importsAny(source, ["toolwright", ...pluginPackages]);
-  return { scripts, mayRun, layers, problems };
+  return {
+    scripts: own.filter((file) => SCRIPT.test(file)),
+    mayRun,
+    layers,
+    skipped: [...new Set([...own, ...besideAgents.filter(isUnlisted)])],
+    elsewhere: agentFiles.filter((file) => served.has(displayPath(file))),
+    problems,
+  };
+}
+
+function ownFiles(root: string): string[] {
+  return folders.flatMap((folder) => findFiles(join(root, folder)));
 }
 
 /** Loads one file, with the config of the project that it lies in, so that the app's middleware still guards it. */
@@ -75,10 +102,14 @@ export async function loadFile(file: string, options: ProjectOptions = {}): Prom
   const base = baseOfToolFile(file);
   const root = base ?? projectAround(file);
   const plan = base ? { scripts: [], layers: [{ files: [file], within: base }] } : { scripts: [file], layers: [] };
-  const source = await load(root ?? dirname(file), { ...plan, problems: [] }, options);
+  const siblings = root ? [...ownFiles(root), ...findLayers(root, false, []).flatMap(({ files }) => files)] : [];
+  const elsewhere = siblings.filter((other) => other !== file && SCRIPT.test(other));
+  const source = await load(root ?? dirname(file), { ...plan, skipped: [], elsewhere, problems: [] }, options);
   if (source.items.length > 0) return { ...source, root, isPartial: true };
   const [problem] = source.problems;
   if (problem) throw new SetupError(`${problem.origin}: ${problem.message}`);
+  if (source.absentNames!.length > elsewhere.length)
+    throw new SetupError(`The agents' settings switch off every tool of ${displayPath(file)}.`);
   throw new SetupError(`${displayPath(file)} exports no tool, prompt or resource. Add: export default tool({ … })`);
 }
 
@@ -95,45 +126,91 @@ async function load(root: string, plan: Plan, options: ProjectOptions): Promise<
   const { scripts, mayRun, layers, problems } = plan;
   const importFile = createImporter(root);
   const app = await loadConfig(root, importFile);
-  const { adapt, isSwitchedOff } = createAdapter(root, home, problems);
+  const { authentication, locate: locateInProfiles, ...profiles } = readProfiles(root);
+  let read: Settings | undefined;
+  // They are read only if there is a tool that follows them.
+  const settings = (): Settings => (read ??= readSettings(root, home));
+  const { adapt, pluginOf } = createAdapter(root, settings);
+  const loading: Loading = { root, adapt, loaded: [], problems };
 
-  const loadScript = async (file: string, source: string): Promise<Export[]> =>
-    findDefinitions(adaptDeclared(await importFile(file), adapt), file, source);
+  const loadScript = async (file: string, source: string): Promise<Export[]> => {
+    const exports = await importFile(file);
+    const found = findDefinitions(adaptDeclared(exports, adapt), file);
+    loading.loaded.push({ file, source, exports });
+    return found;
+  };
   const own = withoutReexports(await loadEach(scripts, root, problems, loadScript, mayRun));
   const stacked: Item[] = [];
-  for (const layer of layers) stacked.push(...(await loadLayer(layer, root, adapt, problems, ownsProcess)));
-  for (const warning of bunWarnings([...scripts, ...layers.flatMap(({ files }) => files)])) log("warn", warning);
+  for (const layer of layers) stacked.push(...(await loadLayer(layer, loading, ownsProcess)));
+  const planned = [...scripts, ...layers.flatMap(({ files }) => files)];
+  for (const warning of bunWarnings(planned)) log("warn", warning);
+  const modules = loadedWith(planned).map(({ filename }) => resolve(filename));
+  problems.push(...findUnexported(loading.loaded), ...skippedProblems(plan, modules));
 
-  const off = stacked.filter(({ definition, name }) => kindOf(definition) === "tool" && isSwitchedOff(name));
-  if (off.length > 0) log("info", `The agents' settings switch off: ${off.map(({ name }) => name).join(", ")}`);
-  const on = stacked.filter((item) => !off.includes(item));
-  const items = [...own, ...withoutReplaced(on, own, log)];
-  // There may be policies for tools that are not here: those that are off, or the others of an app further up.
-  const isPartial = off.length > 0 || (!app && on.some(({ definition }) => definition.app));
-  const { authentication, ...profiles } = await readProfiles(root);
+  const failed = problems.map(({ affects, origin }) => affects ?? origin.replace(/:\d+$/, ""));
+  const unloaded = [...failed, ...plan.elsewhere].map(stemOf);
+  const agentNames = new Set(stacked.filter(isTool).map(({ name }) => name));
+  // A tool in tools/ that replaces one of the agents' inherits the rules for its name.
+  const followsSettings = (item: Item): boolean =>
+    isTool(item) && (agentNames.has(item.name) || pluginOf(item.definition) !== undefined);
+  const { items, off } = enforceSettings([...own, ...withoutReplaced(stacked, own, log)], {
+    settings,
+    followsSettings,
+    pluginOf,
+    unloaded,
+    files: modules.filter((file) => !/[/\\]node_modules[/\\]/.test(file) || planned.includes(file)),
+  });
+  if (off.length > 0) log("info", `The agents' settings switch off: ${off.join(", ")}`);
+
   if (authentication && !app?.config.authenticate)
     log(
       "warn",
       `${authentication}: "authentication" is not read, so HTTP callers need no login. Give the app an "authenticate".`,
     );
-  return { name: basename(root), root, app, items, problems, isPartial, ...profiles };
+  const locate: Source["locate"] = (path) => {
+    const [key, name = ""] = path;
+    const config = app?.config ?? {};
+    const isInConfig = key === "profile" ? config.profile !== undefined : Object.hasOwn(config.profiles ?? {}, name);
+    return (isInConfig ? undefined : locateInProfiles?.(path)) ?? locateInConfig(root, path);
+  };
+  // The config of a folder further up may have policies for other tools than these.
+  const isPartial = !app && items.some(({ definition }) => definition.app);
+  const absentNames = [...off, ...unloaded];
+  return { name: basename(root), root, app, items, problems, isPartial, absentNames, locate, ...profiles };
 }
 
-async function loadLayer(
-  layer: Layer,
-  root: string,
-  adapt: Adapt,
-  problems: Problem[],
-  enters: boolean,
-): Promise<Item[]> {
+function isTool({ definition }: Item): boolean {
+  return kindOf(definition) === "tool";
+}
+
+/** The files of `plan` that define something, but that have neither run nor failed. */
+function skippedProblems({ skipped, scripts, problems }: Plan, modules: readonly string[]): Problem[] {
+  const failed = new Set(problems.map(({ affects }) => affects));
+  const own = new Set(scripts);
+  const whySkipped = (file: string): string => {
+    if (own.has(file))
+      return 'Without a config, a file runs only if it imports "toolwright". Import that, or add a toolwright.config.ts.';
+    return SCRIPT.test(file)
+      ? "In an agent's folder, only the .ts and .js files directly in tools/ are. Rename or move it."
+      : "Give it the extension .ts or .js.";
+  };
+  const files = skipped.filter((file) => !failed.has(displayPath(file)));
+  return findSkipped(files, new Set(modules), whySkipped);
+}
+
+async function loadLayer(layer: Layer, { root, adapt, loaded, problems }: Loading, enters: boolean): Promise<Item[]> {
   const { files, within, base = root } = layer;
   if (files.length === 0) return [];
   // The tools of a folder further up stay behind the config that is beside them.
   const app = base === root ? undefined : await loadConfig(base);
   const importFile = createImporter(within, nearestTsconfig(files[0]!));
-  const items = await loadEach(files, within, problems, async (file, source) =>
-    findAgentTools(await (enters ? inFolder(root, () => importFile(file)) : importFile(file)), file, source, adapt),
-  );
+  const items = await loadEach(files, within, problems, async (file, source) => {
+    const exports = await (enters ? inFolder(root, () => importFile(file)) : importFile(file));
+    const found = findAgentTools(exports, file, adapt);
+    loaded.push({ file, source, exports });
+    const codeHash = createHash("sha256").update(source.replaceAll("\r\n", "\n")).digest("hex");
+    return found.map((item) => ({ ...item, codeHash }));
+  });
   return app ? items.map((item) => ({ ...item, definition: { app, ...item.definition } })) : items;
 }
 
@@ -163,21 +240,4 @@ async function loadEach<Found>(
     }
   }
   return found;
-}
-
-/** Unlike a tool file, a config that fails stops everything: tools must not be served without its middleware. */
-async function loadConfig(root: string, importFile?: ImportFile): Promise<AppConfig | undefined> {
-  const file = findConfig(root);
-  if (!file) {
-    checkNoMisnamedConfig(root);
-    return undefined;
-  }
-  try {
-    const app = (await (importFile ?? createImporter(root))(file))["default"];
-    if (kindOf(app) === "app") return app as AppConfig;
-    throw new SetupError("Its default export must be an app. Write: export default defineApp({ … })");
-  } catch (error) {
-    const { origin, message } = toProblem(error, file, root);
-    throw new SetupError(`${origin}: ${message}`, { cause: error });
-  }
 }

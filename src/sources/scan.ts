@@ -1,24 +1,29 @@
-import { readdirSync, realpathSync, statSync } from "node:fs";
+import { readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
+import { isFolder } from "./paths.ts";
 
 export const SCRIPT = /\.[cm]?[jt]s$/;
-export const TEST_OR_TYPES = /\.(test|spec|test-d|bench|d)\.[cm]?[jt]s$/;
+export const TEST_OR_TYPES = /\.(test|spec|test-d|bench|d)\.[cm]?[jt]sx?$/;
 const SKIPPED_FOLDER = /^[._]|^(node_modules|tests?|fixtures)$/;
 
 /** The scripts under `folder` that may define something, in the same order on every system. */
-export function findScripts(folder: string, visited = new Set<string>()): string[] {
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return [];
+export function findScripts(folder: string): string[] {
+  return findFiles(folder).filter((file) => SCRIPT.test(file));
+}
+
+/** The files under `folder`, less tests and what has a name that starts with `_` or `.`. */
+export function findFiles(folder: string, visited = new Set<string>()): string[] {
+  if (!isFolder(folder)) return [];
   // Links are followed, and may form a loop.
   const real = realpathSync(folder);
   if (visited.has(real)) return [];
   visited.add(real);
-  return readdirSync(folder)
-    .toSorted()
-    .flatMap((name) => {
-      const path = join(folder, name);
-      if (SCRIPT.test(name)) return /^[._]/.test(name) || TEST_OR_TYPES.test(name) ? [] : path;
-      return SKIPPED_FOLDER.test(name) ? [] : findScripts(path, visited);
-    });
+  const names = readdirSync(folder).filter((name) => !/^[._]/.test(name) && !TEST_OR_TYPES.test(name));
+  return names.toSorted().flatMap((name) => {
+    const path = join(folder, name);
+    if (SCRIPT.test(name) || !isFolder(path)) return [path];
+    return SKIPPED_FOLDER.test(name) ? [] : findFiles(path, visited);
+  });
 }
 
 const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?\*\/|`(?:\\[^]|[^`\\])*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/g;
@@ -32,4 +37,18 @@ export function importsAny(source: string, packages: readonly string[]): boolean
     packages.includes(token.slice(1, -1)) ? '"package"' : " ",
   );
   return IMPORT.test(code.replace(TYPE_IMPORT, ""));
+}
+
+/** A script with its comments blanked out. Everything else keeps its offset and its line. */
+export function withoutComments(source: string): string {
+  return source.replace(COMMENT_OR_STRING, (token) => (token.startsWith("/") ? blank(token) : token));
+}
+
+/** A script with its comments and strings blanked out. Everything else keeps its offset and its line. */
+export function codeOf(source: string): string {
+  return source.replace(COMMENT_OR_STRING, blank);
+}
+
+function blank(text: string): string {
+  return text.replace(/./g, " ");
 }

@@ -128,18 +128,12 @@ describe("ask()", () => {
     expect((await client.call("shell", { command: "ls" }, { consent: true })).text).toContain("denies");
   });
 
-  test("can be approved on the command line, and is refused while the settings are broken", async () => {
+  test("can be approved on the command line", async () => {
     const cwd = project({ shell });
     const args = ["call", "shell", "command=ls"];
     const [, id] = /consent approve (\w+)/.exec((await run(args, { cwd })).stderr);
     expect((await run(["consent", "approve", id, "--yes"], { cwd })).code).toBe(0);
     expect((await run(args, { cwd })).stdout).toBe("run 1\n");
-
-    const broken = project({ shell }, { permission: "allow" }, { ".opencode/opencode.json": "{" });
-    expect(await run([...args, "--yes"], { cwd: broken })).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining("broken settings"),
-    });
   });
 
   test("matches patterns as the equivalent regular expression does", () => {
@@ -190,7 +184,7 @@ test("a result's title and attachments arrive, and odd results are not lost", as
     ],
   });
   expect(await client.call("partly")).toMatchObject({
-    _meta: { metadata: { n: "1" } },
+    _meta: { metadata: { n: 1 } },
     content: [{ text: "done" }, { text: expect.stringContaining("attachment 1 was left out") }],
   });
   const texts = await Promise.all(["data", "nothing", "cyclic"].map(async (name) => (await client.call(name)).text));
@@ -245,4 +239,9 @@ test("the manual's example does what the manual says", async () => {
     _meta: { title: "Counting notes/plan.md", metadata: { lines: 2 } },
   });
   expect(textOf(await call("count-lines", { path: "notes/../private/diary.md" }))).toContain("denies");
+});
+
+test("a result that JSON would change fails with its path", async () => {
+  const client = await clientOf(project({ ratio: "return { output: { ratio: 0 / 0 } };" }));
+  expect(await client.call("ratio")).toMatchObject({ isError: true, text: expect.stringMatching(/NaN.*ratio/) });
 });

@@ -166,7 +166,6 @@ test("a broken file gives its file and line, and the other tools keep working", 
     ".opencode/tools/g.ts": pluginFile().replace("args: {}", "parameters: {}"),
     ".opencode/tools/good.ts": pluginFile(),
     ".opencode/tools/h.ts": pluginFile().replace("export default", "const hidden ="),
-    "opencode.jsonc": '{\n  // Mine\n  "permission": { "bash": "never" }\n}',
   });
   expect(await list(root)).toMatchObject({
     code: 1,
@@ -179,15 +178,14 @@ test("a broken file gives its file and line, and the other tools keep working", 
       expect.stringMatching(/^error: .opencode\/tools\/e.ts:3: tool\(\) takes .* "execute"/),
       expect.stringMatching(/^error: .opencode\/tools\/f.ts: .* no "args"/),
       'error: .opencode/tools/g.ts:3: tool() takes its arguments as "args", and not as "parameters".',
-      'error: opencode.jsonc:3: A permission must be "allow", "deny" or "ask", not "never".',
-      expect.stringMatching(/^error: .opencode\/tools\/h.ts: .* does not export it/),
+      expect.stringMatching(/^error: .opencode\/tools\/h.ts:3: .* does not export it/),
     ],
   });
   const { call: callTool } = await connectOfficial("2.6 on 2026-07-28", [root]);
   expect((await callTool("good")).content).toEqual([{ type: "text", text: "ok" }]);
 });
 
-test("the home folders and their settings count only with --home, even if home is a repository", async () => {
+test("the home folders and what their settings allow count only with --home, even if home is a repository", async () => {
   const asking = pluginFile('await context.ask({ permission: "edit", patterns: ["a"] }); return "allowed";');
   const home = folderWith({
     ".git/HEAD": "",

@@ -23,6 +23,10 @@ const UNSET = [
   "GEMINI_CLI_HOME",
   "VSCODE_APPDATA",
   "VSCODE_PORTABLE",
+  ...["CONFIG", "CONFIG_DIR", "CONFIG_CONTENT", "PERMISSION"].flatMap((name) => [
+    `OPENCODE_${name}`,
+    `MENDCODE_${name}`,
+  ]),
 ];
 
 /** Gives the tests, and every process that they start, a home folder of their own. */

@@ -4,6 +4,7 @@ import { TEXT_FILE } from "../../sources/bun/syntax.ts";
 import { folders } from "../../sources/layout.ts";
 import { STATE_FILE } from "../../sources/packages/installed.ts";
 import { agentFolders, basesOf, toolFilesIn, toolFoldersIn } from "../../sources/plugin/folders.ts";
+import { ruleFiles } from "../../sources/plugin/settings.ts";
 import { findScripts, SCRIPT, TEST_OR_TYPES } from "../../sources/scan.ts";
 
 /** The files that decide what a project serves, or how its imports resolve. */
@@ -19,6 +20,7 @@ export function projectFiles(root: string): string[] {
   );
   return [
     ...settings,
+    ...(agents.length > 0 ? searched(root, ruleFiles) : []),
     ...bases.map((base) => join(base, STATE_FILE)),
     ...folders.flatMap((folder) => searched(join(root, folder), findScripts)),
     ...agents.flatMap(toolFoldersIn).flatMap((folder) => searched(folder, toolFilesIn)),

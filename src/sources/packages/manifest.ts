@@ -71,6 +71,7 @@ export function listedToolFiles({ root, tools = [] }: PackageManifest, problems:
       if (!isInside(root, path) || leavesPackage(root, path))
         throw mistake("leads out of the package. Give a path inside it.");
       if (!existsSync(path)) throw mistake("does not exist. Give a file or folder, starting from the package's root.");
+      if (/\.[jt]sx$/.test(path)) throw mistake("is not loaded. Give it the extension .ts or .js.");
       // MendCode lists a tool's text files beside it.
       return isFolder(path) ? toolFilesIn(path) : SCRIPT.test(path) && !TEST_OR_TYPES.test(path) ? [path] : [];
     }),

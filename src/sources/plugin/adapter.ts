@@ -5,19 +5,20 @@ import type { Schema } from "../../core/infer.ts";
 import { isRecord } from "../../core/json.ts";
 import { randomId } from "../../core/random.ts";
 import type { WholeResult } from "../../core/result.ts";
-import type { Problem } from "../../core/source.ts";
+import type { Definition } from "../../core/source.ts";
 import { tool, type Tool } from "../../core/tool.ts";
 import { callSignal } from "../bun/cancel.ts";
 import { Asks } from "./ask.ts";
 import { worktreeOf } from "./folders.ts";
 import type { PluginContext, PluginTool } from "./module.ts";
 import { Report } from "./report.ts";
-import { readSettings, type Settings } from "./settings.ts";
+import type { Settings } from "./settings.ts";
 
 /** Where a project's tools run, and by which settings. */
-interface Workspace extends Settings {
+interface Workspace {
   readonly directory: string;
   readonly worktree: string;
+  readonly settings: () => Settings;
 }
 
 /** Turns a tool for MendCode or opencode into one of ours; always the same one. */
@@ -25,21 +26,24 @@ export type Adapt = (plugin: PluginTool) => Tool;
 
 export interface Adapter {
   readonly adapt: Adapt;
-  readonly isSwitchedOff: Settings["isSwitchedOff"];
+  /** The tool that `definition` was made from, if `adapt` made it. */
+  readonly pluginOf: (definition: Definition) => PluginTool | undefined;
 }
 
-/** The adapter for the project at `directory`. Its settings are read with the first tool, and may add to `problems`. */
-export function createAdapter(directory: string, home: boolean, problems: Problem[]): Adapter {
+/** The adapter for the project at `directory`. */
+export function createAdapter(directory: string, settings: () => Settings): Adapter {
   const adapted = new Map<PluginTool, Tool>();
-  let read: Workspace | undefined;
-  const workspace = (): Workspace =>
-    (read ??= { directory, worktree: worktreeOf(directory), ...readSettings(directory, home, problems) });
+  // A definition is copied when it is given an app, but its `execute` stays the same.
+  const plugins = new Map<unknown, PluginTool>();
+  const workspace = { directory, worktree: worktreeOf(directory), settings };
   return {
     adapt(plugin) {
-      if (!adapted.has(plugin)) adapted.set(plugin, toTool(plugin, workspace()));
-      return adapted.get(plugin)!;
+      const definition = adapted.get(plugin) ?? toTool(plugin, workspace);
+      adapted.set(plugin, definition);
+      plugins.set(definition.execute, plugin);
+      return definition;
     },
-    isSwitchedOff: (name) => workspace().isSwitchedOff(name),
+    pluginOf: (definition) => plugins.get(definition.execute),
   };
 }
 
@@ -62,9 +66,10 @@ async function run(
   plugin: PluginTool,
   args: Record<string, unknown>,
   ctx: ToolContext,
-  { directory, worktree, rules, limits }: Workspace,
+  { directory, worktree, settings }: Workspace,
 ): Promise<WholeResult> {
-  const asks = new Asks(rules, ctx.consent);
+  const { ruleSet, limits } = settings();
+  const asks = new Asks(ruleSet, ctx.consent);
   const report = new Report(ctx);
   const context: PluginContext = {
     sessionID: sessionIdOf(ctx),

@@ -2,7 +2,7 @@ import type { ConsentScope, ScopedConsent } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
 import { is } from "../../core/fields.ts";
 import { isRecord, preview } from "../../core/json.ts";
-import { decide, matches, type Rule } from "./permissions.ts";
+import { decide, matches, type RuleSet } from "./permissions.ts";
 
 interface AskRequest {
   readonly permission: string;
@@ -29,11 +29,11 @@ class Answer extends Promise<void> {
 
 /** The `ask()`s of one call. */
 export class Asks {
-  readonly #rules: readonly Rule[] | undefined;
+  readonly #rules: RuleSet;
   readonly #consent: ScopedConsent;
   readonly #asked: { answer: Answer; isSettled: boolean }[] = [];
 
-  constructor(rules: readonly Rule[] | undefined, consent: ScopedConsent) {
+  constructor(rules: RuleSet, consent: ScopedConsent) {
     this.#rules = rules;
     this.#consent = consent;
   }
@@ -59,7 +59,6 @@ export class Asks {
     const request = toRequest(given);
     const { permission, patterns } = request;
     const rules = this.#rules;
-    if (!rules) throw refusal(`The permission "${permission}" is refused until the broken settings file is fixed.`);
 
     const judged = (action: string): string[] => patterns.filter((one) => decide(rules, permission, one) === action);
     const [denied, open] = [judged("deny"), judged("ask")];

@@ -4,15 +4,15 @@ import { SetupError } from "../../core/errors.ts";
 import type { Logger } from "../../core/log.ts";
 import type { Item } from "../../core/source.ts";
 import { displayPath } from "../display-path.ts";
-import { checkIsHelper, isDefinition, looksLikeTool } from "../exports.ts";
+import { isDefinition, looksLikeTool } from "../exports.ts";
 import { SCRIPT } from "../scan.ts";
 import type { Adapt } from "./adapter.ts";
 import { hasToolShape, isDeclared } from "./module.ts";
 
 /** The tools of a file in an agent's folder or a package, with the IDs that the agents give them. */
-export function findAgentTools(module: object, file: string, source: string, adapt: Adapt): Item[] {
+export function findAgentTools(module: object, file: string, adapt: Adapt): Item[] {
   const stem = basename(file).replace(SCRIPT, "");
-  const found = Object.entries(module).flatMap(([key, value]) => {
+  return Object.entries(module).flatMap(([key, value]) => {
     const definition = isDefinition(value) ? value : (isDeclared(value) || hasToolShape(value)) && adapt(value);
     if (definition) {
       const name = definition.name ?? (key === "default" ? stem : `${stem}_${key}`);
@@ -23,8 +23,6 @@ export function findAgentTools(module: object, file: string, source: string, ada
     }
     return [];
   });
-  if (found.length === 0) checkIsHelper(module, source);
-  return found;
 }
 
 /** The exports of a file in `tools/`, with those that a plugin package's `tool()` made turned into ours. */

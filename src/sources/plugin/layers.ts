@@ -5,7 +5,15 @@ import { orProblem } from "../load-error.ts";
 import { installedPackages, packageFolder, STATE_FILE } from "../packages/installed.ts";
 import { findPackageManifest, listedToolFiles, packageToolFiles, readPackageManifest } from "../packages/manifest.ts";
 import { verifyPin } from "../packages/pins.ts";
-import { agentFolders, basesOf, homeFolders, toolFilesIn, toolFoldersIn, worktreeOf } from "./folders.ts";
+import {
+  agentFolders,
+  baseOfToolFile,
+  basesOf,
+  homeFolders,
+  toolFilesIn,
+  toolFoldersIn,
+  worktreeOf,
+} from "./folders.ts";
 
 /** Tool files that belong together. */
 export interface Layer {
@@ -43,6 +51,16 @@ export function findLayers(root: string, home: boolean, problems: Problem[]): La
   return [...own, ...project]
     .map((layer) => ({ ...layer, files: layer.files.filter(isNew) }))
     .filter(({ files }) => files.length > 0);
+}
+
+/** The folders in which a tool file for the agents may lie, whether or not any of `layers` has a file from there. */
+export function agentToolFolders(root: string, home: boolean, layers: readonly Layer[]): string[] {
+  const usual = [...(home ? homeFolders() : []), ...basesOf(root).flatMap(agentFolders)].flatMap(toolFoldersIn);
+  const ofPackages = layers
+    .flatMap(({ files }) => files.map((file) => dirname(file)))
+    .filter((folder) => baseOfToolFile(join(folder, "any")));
+  const byRealPath = new Map([...usual, ...ofPackages].toReversed().map((folder) => [realpathSync(folder), folder]));
+  return [...byRealPath.values()].toReversed();
 }
 
 function agentToolFiles(agentFolder: string): string[] {

@@ -7,17 +7,43 @@ export interface Rule {
   readonly action: Action;
 }
 
-/** The last rule that matches decides. With none, the user is asked. */
-export function decide(rules: readonly Rule[], permission: string, pattern: string): Action {
-  return (
-    rules.findLast((rule) => matches(permission, rule.permission) && matches(pattern, rule.pattern))?.action ?? "ask"
-  );
+/** The rules that a project's tools follow. In each list, the last rule that matches decides. */
+export interface RuleSet {
+  readonly rules: readonly Rule[];
+  /** Lists that can turn the outcome of `rules` into a stricter one, but never into a laxer one. */
+  readonly restrictions: readonly (readonly Rule[])[];
 }
 
-/** The agents hide a tool if the last rule for its name denies every pattern. */
-export function deniesTool(rules: readonly Rule[], name: string): boolean {
-  const rule = rules.findLast(({ permission }) => matches(permissionOf(name), permission));
-  return rule?.pattern === "*" && rule.action === "deny";
+/** What happens when a tool asks for `permission`. Where no rule matches, the user is asked. */
+export function decide({ rules, restrictions }: RuleSet, permission: string, pattern: string): Action {
+  const actionOf = (list: readonly Rule[]): Action | undefined =>
+    list.findLast((rule) => matches(permission, rule.permission) && matches(pattern, rule.pattern))?.action;
+  return strictest([actionOf(rules) ?? "ask", ...restrictions.map(actionOf)]);
+}
+
+/**
+ * What happens to every call of a tool, by the rules for its name. Exceptions for some patterns can be judged only if
+ * the tool `asksByName`, that is, if it calls `ask()` with its own name as the permission.
+ */
+export function decideCalls({ rules, restrictions }: RuleSet, tool: string, asksByName: boolean): Action {
+  const isForTool = ({ permission, action }: Rule): boolean =>
+    matches(permissionOf(tool), permission) || (permission === tool && action !== "allow");
+  const actionOf = (list: readonly Rule[]): Action | undefined => {
+    const own = list.filter(isForTool);
+    const index = own.findLastIndex(({ pattern }) => /^\*+$/.test(pattern));
+    const general = own[index]?.action;
+    const exceptions = own.slice(index + 1).filter(({ action }) => action !== general);
+    if (asksByName) return exceptions.length > 0 ? undefined : general;
+    // Nothing tells which calls such a rule is about, so the user has to judge each.
+    const hasLimits = exceptions.some(({ permission, action }) => permission !== "*" && action !== "allow");
+    return strictest([general, hasLimits ? "ask" : undefined]);
+  };
+  return strictest([rules, ...restrictions].map(actionOf));
+}
+
+function strictest(outcomes: readonly (Action | undefined)[]): Action {
+  if (outcomes.includes("deny")) return "deny";
+  return outcomes.includes("ask") ? "ask" : "allow";
 }
 
 /** The tools that change files share one permission. */

@@ -1,6 +1,7 @@
 import { text } from "../../core/content.ts";
 import type { ToolContext } from "../../core/context.ts";
 import { messageOf } from "../../core/errors.ts";
+import { toJsonData } from "../../core/json-data.ts";
 import { defined, isRecord, member, preview } from "../../core/json.ts";
 import { wholeResult, type TextLimits, type WholeResult } from "../../core/result.ts";
 import { fromAttachments } from "./attachments.ts";
@@ -26,7 +27,11 @@ export class Report {
     this.#take(given);
     const { output, attachments } = given;
     const content = [
-      text(typeof output === "string" ? output : (JSON.stringify(output ?? undefined, withoutBigInt) ?? "")),
+      text(
+        typeof output === "string"
+          ? output
+          : (JSON.stringify(toJsonData(output ?? undefined, "The tool returned")) ?? ""),
+      ),
       ...(await fromAttachments(attachments)),
     ];
 
@@ -45,14 +50,10 @@ export class Report {
     if (typeof title === "string" && title !== "") this.#title = title;
     if (!isRecord(metadata)) return;
     try {
-      this.#metadata = { ...this.#metadata, ...(JSON.parse(JSON.stringify(metadata, withoutBigInt)) as object) };
+      this.#metadata = { ...this.#metadata, ...(toJsonData(metadata, "It holds") as object) };
     } catch (error) {
       // The work has been done, so this is no reason to report a failure.
       this.#ctx.log.warn(`Metadata that is not JSON was left out: ${messageOf(error)}`);
     }
   }
-}
-
-function withoutBigInt(_key: string, value: unknown): unknown {
-  return typeof value === "bigint" ? String(value) : value;
 }

@@ -38,9 +38,9 @@ export function findSettings(root: string, home: boolean): FoundDocument[] {
   const seen = new Set([...own, ...ofHome].map((file) => realpathSync(file)));
   const ofAbove = filesIn([...above, ...above.flatMap(agentFolders)]).filter((file) => !seen.has(realpathSync(file)));
 
-  const restricting = (file: string): FoundDocument => ({ ...readFile(file), onlyRestricts: true });
+  const restricting = (file: string): FoundDocument => ({ ...readSettingsFile(file), onlyRestricts: true });
   const full = (document: SettingsDocument): FoundDocument => ({ ...document, onlyRestricts: false });
-  const fullFile = (file: string): FoundDocument => full(readFile(file));
+  const fullFile = (file: string): FoundDocument => full(readSettingsFile(file));
   return [
     ...ofHome.map(home ? fullFile : restricting),
     ...namedPaths("CONFIG").map(fullFile),
@@ -75,12 +75,12 @@ export function readAgentFile(file: string): SettingsDocument {
     const key = /\w+/.exec(block)?.[0] ?? "";
     return closest(key, ruleKeys) ? block : block.replace(/.+/g, "");
   });
-  return { ...parseYaml(blocks.join(""), displayPath(file)), fillIn: (text) => text };
+  return { ...parseYaml(blocks.join(""), displayPath(file)), fillIn: (text) => text, filledFrom: new Set() };
 }
 
 /** A settings file as JSON text that has only what we read, and so none of the logins that the agents keep there. */
 export function usedSettings(file: string): string {
-  const document = readFile(file);
+  const document = readSettingsFile(file);
   const used: Record<string, unknown> = Object.create(null);
   for (const path of usedPaths(document)) {
     let holder = used;
@@ -144,21 +144,24 @@ function managedPreferences(): SettingsDocument[] {
   });
 }
 
-function readFile(file: string): SettingsDocument {
-  const folder = dirname(file);
-  const parsed = readJsonc(file, (text) => fillInUnquoted(text, displayPath(file), folder));
-  return toDocument(parsed, folder);
+export function readSettingsFile(file: string): SettingsDocument {
+  const references = new References(dirname(file));
+  const parsed = readJsonc(file, (text) => references.fillInUnquoted(text, displayPath(file)));
+  return toDocument(parsed, references);
 }
 
 function readText(text: string, name: string, folder: string): SettingsDocument {
-  return toDocument(parseJsonc(fillInUnquoted(text, name, folder), name), folder);
+  const references = new References(folder);
+  return toDocument(parseJsonc(references.fillInUnquoted(text, name), name), references);
 }
 
-function toDocument(file: JsoncFile, folder: string): SettingsDocument {
+function toDocument(file: JsoncFile, references: References): SettingsDocument {
   checkRepeatedKeys(file);
-  const fillIn: SettingsDocument["fillIn"] = (text, path) =>
-    text.replace(REFERENCE, (_, kind: string, name: string) => lookUp(kind, name, folder, () => file.locate(path)));
-  return { ...file, fillIn };
+  return {
+    ...file,
+    fillIn: (text, path) => references.fillIn(text, () => file.locate(path)),
+    filledFrom: references.files,
+  };
 }
 
 function checkRepeatedKeys(file: JsoncFile): void {
@@ -170,27 +173,46 @@ function checkRepeatedKeys(file: JsoncFile): void {
   }
 }
 
-/**
- * The agents fill references in before they parse, so one can stand for a whole value. Those inside strings are left
- * until a rule needs them, so that a provider's key is never read.
- */
-function fillInUnquoted(text: string, name: string, folder: string): string {
-  return text.replace(STRING_COMMENT_OR_REFERENCE, (token, kind: string | undefined, target: string, at: number) => {
-    if (kind === undefined) return token;
-    const value = lookUp(kind, target, folder, () => `${name}:${lineAt(text, at)}`);
-    return value.replace(/[\r\n]/g, " ");
-  });
-}
+/** Fills in the `{env:NAME}` and `{file:PATH}` of one document. */
+class References {
+  readonly files = new Set<string>();
+  readonly #folder: string;
 
-/** The agents take a missing value as empty. But a client may start us without the user's variables, and a rule would be lost. */
-function lookUp(kind: string, name: string, folder: string, origin: () => string): string {
-  let value: string | undefined;
-  try {
-    value = kind === "env" ? process.env[name] : readTextFile(toPath(name, folder)).trim();
-  } catch (error) {
-    throw new LocatedError(origin(), `{file:${name}} cannot be filled in. ${messageOf(error)}`);
+  constructor(folder: string) {
+    this.#folder = folder;
   }
-  if (value) return value;
-  const cause = kind === "env" ? "the variable is not set. Set it for this server" : "the file is empty";
-  throw new LocatedError(origin(), `{${kind}:${name}} cannot be filled in, since ${cause}.`);
+
+  fillIn(text: string, origin: () => string): string {
+    return text.replace(REFERENCE, (_, kind: string, target: string) => this.#lookUp(kind, target, origin));
+  }
+
+  /**
+   * The agents fill references in before they parse, so one can stand for a whole value. Those inside strings are left
+   * until a rule needs them, so that a provider's key is never read.
+   */
+  fillInUnquoted(text: string, name: string): string {
+    return text.replace(STRING_COMMENT_OR_REFERENCE, (token, kind: string | undefined, target: string, at: number) => {
+      if (kind === undefined) return token;
+      const value = this.#lookUp(kind, target, () => `${name}:${lineAt(text, at)}`);
+      return value.replace(/[\r\n]/g, " ");
+    });
+  }
+
+  /** The agents take a missing value as empty. We refuse, since a client may start us without the user's variables. */
+  #lookUp(kind: string, target: string, origin: () => string): string {
+    const value = kind === "env" ? process.env[target] : this.#read(target, origin);
+    if (value) return value;
+    const cause = kind === "env" ? "the variable is not set. Set it for this server" : "the file is empty";
+    throw new LocatedError(origin(), `{${kind}:${target}} cannot be filled in, since ${cause}.`);
+  }
+
+  #read(target: string, origin: () => string): string {
+    const file = toPath(target, this.#folder);
+    this.files.add(file);
+    try {
+      return readTextFile(file).trim();
+    } catch (error) {
+      throw new LocatedError(origin(), `{file:${target}} cannot be filled in. ${messageOf(error)}`);
+    }
+  }
 }

@@ -10,6 +10,8 @@ import { actions, permissionOf, type Action, type Rule } from "./permissions.ts"
 export interface SettingsDocument extends DataFile {
   /** Fills in the `{env:…}` and `{file:…}` of a text that is written at `path`. */
   fillIn(text: string, path: KeyPath): string;
+  /** The files that have been filled in so far. */
+  readonly filledFrom: ReadonlySet<string>;
 }
 
 export interface WrittenRule extends Rule {

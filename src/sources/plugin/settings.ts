@@ -1,102 +1,115 @@
-import { existsSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
-import { isRecord, member, preview } from "../../core/json.ts";
 import type { TextLimits } from "../../core/result.ts";
-import type { Problem } from "../../core/source.ts";
-import { orProblem } from "../load-error.ts";
-import { agentFolders, agents, basesOf, homeFolders } from "./folders.ts";
-import { readJsonc, type JsoncFile } from "./jsonc.ts";
-import { actions, deniesTool, permissionOf, type Action, type Rule } from "./permissions.ts";
+import { isInside } from "../paths.ts";
+import { worktreeOf } from "./folders.ts";
+import type { Rule, RuleSet } from "./permissions.ts";
+import { agentFiles, findSettings, projectSettingsFiles, readAgentFile, readSettingsFile } from "./settings-files.ts";
+import {
+  agentKeys,
+  readLimits,
+  readPolicies,
+  readRules,
+  ruleKeys,
+  type RuleLists,
+  type SettingsDocument,
+  type WrittenRule,
+} from "./settings-format.ts";
 
-/** What the agents' own settings files say about tools. */
+/** What the agents' own settings say about tools. */
 export interface Settings {
-  /** Undefined if a file is broken, since what it denies is then unknown. */
-  readonly rules: readonly Rule[] | undefined;
+  readonly ruleSet: RuleSet;
   readonly limits: TextLimits;
-  readonly isSwitchedOff: (tool: string) => boolean;
+  /** The rules that are written for this project, whose names can be checked against its tools. */
+  readonly written: readonly WrittenRule[];
 }
 
-/** By permission: one action, or an action for each pattern. */
-type Permissions = Map<string, Action | Map<string, Action>>;
+/** The permissions that opencode 2 has renamed, each with its other name. */
+const synonyms = new Map(Object.entries({ bash: "shell", shell: "bash", task: "subagent", subagent: "task" }));
+const editPermissions = ["write", "patch", "apply_patch"];
 
-const names = agents.flatMap((agent) => [`${agent}.json`, `${agent}.jsonc`]);
-const limitNames = { max_lines: "textLines", max_bytes: "textBytes" } as const;
+/** Reads the settings for the project at `root`. Throws if one is broken, since what it denies is then unknown. */
+export function readSettings(root: string, home: boolean): Settings {
+  const documents = findSettings(root, home);
+  const agent = defaultAgent(documents);
+  const all = documents.map((document) => ({
+    onlyRestricts: document.onlyRestricts,
+    rules: readRules(document),
+    agentRules: readAgentRules(document, agent),
+    policies: readPolicies(document),
+    limits: readLimits(document),
+  }));
+  const own = all.filter(({ onlyRestricts }) => !onlyRestricts);
+  const inFiles = agentFiles(root, agent).map((file) => ({ file, rules: readRules(readAgentFile(file)) }));
+  const agentRules = [...all.flatMap((one) => one.agentRules), ...inFiles.map(({ rules }) => rules)];
+  const ownFiles = inFiles.filter(({ file }) => home || isInside(worktreeOf(root), file));
+  const ownLists = [...own.flatMap((one) => [one.rules, ...one.agentRules]), ...ownFiles.map(({ rules }) => rules)];
 
-export function readSettings(root: string, home: boolean, problems: Problem[]): Settings {
-  const bases = basesOf(root);
-  const folders = [...(home ? homeFolders() : []), ...bases, ...bases.flatMap(agentFolders)];
-  const files = folders.flatMap((folder) => names.map((name) => join(folder, name))).filter((file) => existsSync(file));
-
-  const switches: Permissions = new Map();
-  const permissions: Permissions = new Map();
-  const limits: TextLimits = {};
-  const read = files.flatMap((path) =>
-    orProblem(problems, () => {
-      const file = readJsonc(path);
-      mergeSwitches(switches, file);
-      mergePermissions(permissions, file);
-      mergeLimits(limits, file);
-      return [file];
-    }),
-  );
-  const rules = toRules(new Map([...switches, ...permissions]));
   return {
-    rules: read.length === files.length ? rules : undefined,
-    limits,
-    isSwitchedOff: (tool) => deniesTool(rules, tool),
+    ruleSet: {
+      rules: combine(own.map(({ rules }) => rules)),
+      restrictions: [
+        [...combine(all.map(({ rules }) => rules)), ...combine(agentRules)],
+        // Among policies, those of the earliest document win.
+        withSynonyms(all.toReversed().flatMap(({ policies }) => policies)),
+      ],
+    },
+    limits: Object.assign({}, ...own.map(({ limits }) => limits)) as TextLimits,
+    written: [...ownLists.flatMap(inOrder), ...own.flatMap(({ policies }) => policies)],
   };
 }
 
-/** `tools` is the agents' older way to write a permission, and gives way to the newer. */
-function mergeSwitches(merged: Permissions, file: JsoncFile): void {
-  const given = file.value["tools"] ?? {};
-  if (!isRecord(given)) throw file.mistake(["tools"], '"tools" must be an object, such as { "deploy": false }.');
-  for (const [tool, isOn] of Object.entries(given)) {
-    if (typeof isOn !== "boolean") throw file.mistake(["tools", tool], `"${tool}" must be true or false.`);
-    merged.set(permissionOf(tool), isOn ? "allow" : "deny");
-  }
+/** The files that a project's own rules come from. A copy of the project that lacks one would lack its rules. */
+export function ruleFiles(root: string): string[] {
+  const files = projectSettingsFiles(root);
+  const documents = files.map(readSettingsFile);
+  const agent = defaultAgent(documents);
+  const filledIn = documents.flatMap((document) => {
+    readRules(document);
+    readAgentRules(document, agent);
+    readPolicies(document);
+    return [...document.filledFrom];
+  });
+  const ofAgent = agentFiles(root, agent).filter((file) => isInside(worktreeOf(root), file));
+  return [...files, ...filledIn, ...ofAgent];
 }
 
-/** As the agents merge them: a key that is set again keeps its place, and so its rank. */
-function mergePermissions(merged: Permissions, file: JsoncFile): void {
-  const toAction = (value: unknown, ...path: string[]): Action => {
-    if (actions.includes(value as Action)) return value as Action;
-    throw file.mistake(
-      ["permission", ...path],
-      `A permission must be "allow", "deny" or "ask", not ${preview(value)}.`,
-    );
-  };
-  const given = file.value["permission"] ?? {};
-  if (!isRecord(given)) return void merged.set("*", toAction(given));
-  for (const [permission, value] of Object.entries(given)) {
-    if (!isRecord(value)) {
-      merged.set(permission, toAction(value, permission));
-      continue;
-    }
-    const earlier = merged.get(permission);
-    const patterns = new Map(earlier instanceof Map ? earlier : []);
-    for (const [pattern, action] of Object.entries(value)) patterns.set(pattern, toAction(action, permission, pattern));
-    merged.set(permission, patterns);
-  }
+/** The agent that a session starts with. The rules of the others apply only once a user switches to them. */
+function defaultAgent(documents: readonly SettingsDocument[]): string {
+  const document = documents.findLast(({ value }) => typeof value["default_agent"] === "string");
+  return document ? document.fillIn(document.value["default_agent"] as string, ["default_agent"]) : "build";
 }
 
-function toRules(permissions: Permissions): Rule[] {
-  return [...permissions].flatMap(([permission, value]) =>
-    [...(value instanceof Map ? value : [["*", value] as const])].map(([pattern, action]) => ({
-      permission,
-      pattern: pattern.replace(/^(~(?=\/|$)|\$HOME)/, () => homedir()),
-      action,
-    })),
-  );
+function readAgentRules(document: SettingsDocument, agent: string): RuleLists[] {
+  return agentKeys.map((key) => readRules(document, [key, agent]));
 }
 
-function mergeLimits(merged: TextLimits, file: JsoncFile): void {
-  for (const [theirs, ours] of Object.entries(limitNames)) {
-    const value = member(file.value["tool_output"], theirs);
-    if (value === undefined) continue;
-    if (typeof value === "number" && Number.isInteger(value) && value > 0) merged[ours] = value;
-    else
-      throw file.mistake(["tool_output", theirs], `"${theirs}" must be a whole number above 0, not ${preview(value)}.`);
+/** Only opencode 2 accepts `permissions`, so that key tells which version's way of combining files their author expects. */
+function combine(lists: readonly RuleLists[]): Rule[] {
+  if (lists.some(({ permissions }) => permissions.length > 0)) return withSynonyms(lists.flatMap(inOrder));
+  const switches = merge(lists.flatMap(({ tools }) => tools));
+  const permissions = merge(lists.flatMap(({ permission }) => permission));
+  return [...new Map([...switches, ...permissions]).values()].flatMap((patterns) => [...patterns.values()]);
+}
+
+function inOrder(lists: RuleLists): WrittenRule[] {
+  return ruleKeys.flatMap((key) => lists[key]);
+}
+
+/** Merges by permission and pattern, as MendCode and opencode 1 do: a key that is set again keeps its place, and so its rank. */
+function merge(rules: readonly WrittenRule[]): Map<string, Map<string, WrittenRule>> {
+  const merged = new Map<string, Map<string, WrittenRule>>();
+  for (const rule of rules) {
+    const earlier = merged.get(rule.permission);
+    const patterns = earlier && !rule.isWhole && !earlier.get("*")?.isWhole ? earlier : new Map<string, WrittenRule>();
+    patterns.set(rule.pattern, rule);
+    merged.set(rule.permission, patterns);
   }
+  return merged;
+}
+
+/** A tool may ask for a permission under its name in either version. */
+function withSynonyms(rules: readonly Rule[]): Rule[] {
+  return rules.flatMap((rule) => {
+    const other = editPermissions.includes(rule.permission) ? "edit" : synonyms.get(rule.permission);
+    return other ? [rule, { ...rule, permission: other }] : [rule];
+  });
 }

@@ -1,0 +1,104 @@
+// Applies the rules in the agents' settings to the tools that a project has loaded.
+import { readFileSync } from "node:fs";
+import { kindOf } from "../../core/brand.ts";
+import { preview } from "../../core/json.ts";
+import type { Definition, Item } from "../../core/source.ts";
+import { closest } from "../../core/spelling.ts";
+import type { Tool } from "../../core/tool.ts";
+import { LocatedError } from "../load-error.ts";
+import { withoutComments } from "../scan.ts";
+import type { PluginTool } from "./module.ts";
+import { decideCalls, matches, type RuleSet } from "./permissions.ts";
+import type { WrittenRule } from "./settings-format.ts";
+import type { Settings } from "./settings.ts";
+
+interface Enforcement {
+  readonly settings: () => Settings;
+  readonly followsSettings: (item: Item) => boolean;
+  readonly pluginOf: (definition: Definition) => PluginTool | undefined;
+  /** The stems of the project's files that were not loaded, whose tools a rule may name. */
+  readonly unloaded: readonly string[];
+  /** The files of the tools and of their helpers, which show the permissions that they ask for. */
+  readonly files: readonly string[];
+}
+
+/** The permissions and tools that the agents have built in. */
+const builtIn = [
+  ["read", "edit", "write", "patch", "apply_patch", "multiedit", "glob", "grep", "list", "bash", "shell", "task"],
+  ["subagent", "external_directory", "todoread", "todowrite", "question", "webfetch", "websearch", "codesearch"],
+  ["lsp", "doom_loop", "skill"],
+].flat();
+
+const PERMISSION_LITERAL = /\bpermission["']?\s*:\s*(["'`])([^"'`$\n]+)\1/g;
+
+/** The items that are still served, and the names of the tools that are switched off. Throws for a misspelt rule. */
+export function enforceSettings(all: readonly Item[], enforcement: Enforcement): { items: Item[]; off: string[] } {
+  const { settings, followsSettings, pluginOf } = enforcement;
+  if (!all.some(followsSettings)) return { items: [...all], off: [] };
+  const { ruleSet, written } = settings();
+  checkRuleNames(written, all, enforcement);
+  const items: Item[] = [];
+  const off: string[] = [];
+  for (const item of all) {
+    const served = followsSettings(item) ? underRules(item, ruleSet, pluginOf(item.definition)) : item;
+    if (served) items.push(served);
+    else off.push(item.name);
+  }
+  return { items, off };
+}
+
+/** The item as the rules for its name have it served: unchanged, asking for consent, or not at all. */
+function underRules(item: Item, ruleSet: RuleSet, plugin: PluginTool | undefined): Item | undefined {
+  // oxlint-disable-next-line typescript/unbound-method
+  const asksByName = plugin !== undefined && permissionsIn(String(plugin.execute)).includes(item.name);
+  const action = decideCalls(ruleSet, item.name, asksByName);
+  if (action === "deny") return undefined;
+  const definition = item.definition as Tool;
+  return action === "allow" || definition.consent ? item : { ...item, definition: { ...definition, consent: true } };
+}
+
+/** Throws for a rule that was meant for one of our tools, or for a permission that they ask for, but misses it. */
+function checkRuleNames(rules: readonly WrittenRule[], all: readonly Item[], enforcement: Enforcement): void {
+  if (rules.length === 0) return;
+  const { followsSettings, files, unloaded } = enforcement;
+  const ours = [...all.filter(followsSettings).map(({ name }) => name), ...askedPermissions(files)];
+  const tools = all.filter(({ definition }) => kindOf(definition) === "tool").map(({ name }) => name);
+  const known = [...ours, ...tools, ...unloaded, ...builtIn];
+  for (const { permission, origin } of rules) {
+    if (known.some((name) => matches(name, permission))) continue;
+    if (unloaded.some((stem) => permission.startsWith(`${stem}_`))) continue;
+    const missed = `The rule for ${preview(permission)} matches no tool or permission.`;
+    if (/[,|{}[\]]/.test(permission))
+      throw new LocatedError(origin(), `${missed} Write one rule for each name: the only wildcards are * and ?.`);
+    const meant = likelyMeant(permission, ours);
+    if (meant) throw new LocatedError(origin(), `${missed} Did you mean "${meant}"?`);
+  }
+}
+
+/** Where a tool works its permission out as it runs, it may be any of the agents' own. */
+function askedPermissions(files: readonly string[]): string[] {
+  return files.flatMap((file) => {
+    const source = withoutComments(readFileSync(file, "utf8"));
+    const named = permissionsIn(source);
+    const asks = source.match(/\bask\s*(\?\.)?\(/g) ?? [];
+    return asks.length > named.length ? [...named, ...builtIn] : named;
+  });
+}
+
+function permissionsIn(source: string): string[] {
+  return [...source.matchAll(PERMISSION_LITERAL)].map((match) => match[2]!);
+}
+
+/** The name that `written` is close to. For `file_*` or `*_delte`, the wildcard that fits the start or end of a name. */
+function likelyMeant(written: string, names: readonly string[]): string | undefined {
+  const words = names.map((name) => name.split(/(?<=[_-])|(?=[_-])/));
+  const wildcards = words.flatMap((parts) =>
+    parts.flatMap((_, index) => [`${parts.slice(0, index + 1).join("")}*`, `*${parts.slice(index).join("")}`]),
+  );
+  if (!written.includes("*")) return closest(written, names);
+  // The star is left out of the comparison, since it would make a name of three letters long enough to have typos.
+  const alike = wildcards.filter((one) => one.startsWith("*") === written.startsWith("*"));
+  const byLetters = new Map(alike.map((one) => [one.replace("*", ""), one]));
+  const letters = closest(written.replaceAll("*", ""), byLetters.keys());
+  return letters === undefined ? undefined : byLetters.get(letters);
+}
