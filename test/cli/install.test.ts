@@ -5,18 +5,15 @@ import {
   existsSync,
   linkSync,
   lstatSync,
-  mkdirSync,
   readdirSync,
   readFileSync,
   rmSync,
   statSync,
   symlinkSync,
-  writeFileSync,
 } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { parse } from "jsonc-parser";
 import { describe, expect, test } from "vitest";
-import { json } from "../../src/cli/edit/json.ts";
 import { toml } from "../../src/cli/edit/toml.ts";
 import { chooseFile, clients } from "../../src/cli/install/clients.ts";
 import { ConfigFile } from "../../src/cli/install/config-file.ts";
@@ -24,43 +21,8 @@ import { serves } from "../../src/cli/install/slot.ts";
 import { hideSecrets } from "../../src/cli/secrets/hide.ts";
 import { defaultName } from "../../src/cli/served/name.ts";
 import { startApi } from "../gramps/support/tree.ts";
-import { cli, folderWith, foreignServer, repository, run, serve } from "../support/process.ts";
-
-const tool = (before = "") => `import { tool } from "toolwright";
-${before}
-export default tool({ description: "Greets", execute: () => "hello" });`;
-
-/** A home and a project of their own, so that no real client's file can be touched. */
-function setUp(files = {}) {
-  const home = folderWith({ "shop/tools/greet.ts": tool(), ...files });
-  const blank = [
-    "XDG_CONFIG_HOME",
-    "XDG_CACHE_HOME",
-    "APPDATA",
-    "LOCALAPPDATA",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "GEMINI_CLI_HOME",
-    "VSCODE_PORTABLE",
-    "VSCODE_APPDATA",
-  ];
-  const isolated = { ...Object.fromEntries(blank.map((name) => [name, ""])), HOME: home, USERPROFILE: home };
-  const project = join(home, "shop");
-  const cursor = join(home, ".cursor/mcp.json");
-  return {
-    home,
-    project,
-    cursor,
-    servers: () => parse(read(cursor)).mcpServers,
-    install: (args, env = {}) => run(["install", ...args], { cwd: project, env: { ...isolated, ...env } }),
-  };
-}
-
-const read = (file) => readFileSync(file, "utf8");
-function write(file, contents) {
-  mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(file, contents);
-}
+import { cli, folderWith, foreignServer, repository, serve } from "../support/process.ts";
+import { read, setUp, tool, write } from "./install-support.ts";
 
 const jsonWith = (key, other) => `{
     // Mine
@@ -72,12 +34,14 @@ const jsonWith = (key, other) => `{
 }
 `;
 const usual = jsonWith("mcpServers", '{ "command": "other" }');
-const plain = (args) => ({ command: expect.stringMatching(/node(\.exe)?$/), args, env: { KEY: "a=b c" } });
+const strict = usual.replace("    // Mine\n", "").replace(" // Theirs", "");
+const variables = { KEY: "a=b c", TOOLWRIGHT_DEPLOYMENT: expect.stringMatching(/^shop-\w+$/) };
+const plain = (args) => ({ command: expect.stringMatching(/node(\.exe)?$/), args, env: variables });
 const typed = (args) => ({ type: "stdio", ...plain(args) });
 
 describe.each<[keyof typeof clients, string, string, (args) => object]>([
-  ["claude-code", "mcpServers", usual, typed],
-  ["claude-desktop", "mcpServers", usual, plain],
+  ["claude-code", "mcpServers", strict, typed],
+  ["claude-desktop", "mcpServers", strict, plain],
   ["cursor", "mcpServers", usual.replaceAll("\n", "\r\n"), typed],
   ["vscode", "servers", jsonWith("servers", '{ "type": "http", "url": "${input:url}" },'), typed],
   ["codex", "mcp_servers", '# Mine\nmodel = "o"\n\n[mcp_servers.other] # Theirs\ncommand = "other"\n', plain],
@@ -86,7 +50,7 @@ describe.each<[keyof typeof clients, string, string, (args) => object]>([
     "opencode",
     "mcp",
     jsonWith("mcp", '{ "type": "local", "command": ["other"] }'),
-    (args) => ({ type: "local", command: [expect.any(String), ...args], environment: { KEY: "a=b c" } }),
+    (args) => ({ type: "local", command: [expect.any(String), ...args], environment: variables }),
   ],
 ])("%s", (id, key, before, entry) => {
   test("gets an entry that starts, keeps all else, and is as it was after --remove", async () => {
@@ -232,7 +196,7 @@ describe.skipIf(process.platform === "win32")("a changed file", () => {
   function changed(prepare) {
     const path = join(folderWith({ "mcp.json": usual }), "mcp.json");
     prepare(path);
-    const file = new ConfigFile(path, json, "mcpServers");
+    const file = new ConfigFile(path, clients.cursor);
     file.remove("other");
     file.save();
     expect(read(path)).not.toBe(usual);
@@ -283,7 +247,8 @@ describe("the file", () => {
     await install(["cursor", "--name", "mine", "--env", "A=1", "--env", "B"], { B: "from the shell" });
     write(cursor, read(cursor).replace('"type"', '"timeout": 5, // Slow\n"type"'));
     expect((await install(["cursor", "--env", "A=2"])).stdout).toContain('Updated "mine"');
-    expect(servers()).toEqual({ mine: expect.objectContaining({ timeout: 5, env: { A: "2", B: "from the shell" } }) });
+    expect(Object.keys(servers())).toEqual(["mine"]);
+    expect(servers().mine).toMatchObject({ timeout: 5, env: { A: "2", B: "from the shell" } });
     expect(read(cursor)).toContain("// Slow");
     const backup = read(`${cursor}.toolwright.bak`);
     expect((await install(["cursor"])).stdout).toContain("already has");

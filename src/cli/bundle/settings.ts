@@ -3,6 +3,7 @@ import type { Location } from "../../sources/locations.ts";
 import type { Manifest } from "../../sources/manifest/schema.ts";
 import { secretVariable } from "../../sources/manifest/secrets.ts";
 import { toHeader } from "../flags/locations.ts";
+import { isHeaderFlag } from "../flags/sources.ts";
 import { hasKeyInPath } from "../secrets/hide.ts";
 import { looksSecret } from "../secrets/leaks.ts";
 import { toAssignment, type Flag } from "../served/flags.ts";
@@ -58,7 +59,7 @@ export function liftSecrets(flags: readonly Flag[]): Lifted {
     else if (flag === "--secret") {
       const [name, value = ""] = toAssignment(text, flag);
       values[secretVariable(name)] = value;
-    } else if (/^--(.+-)?header$/.test(flag)) {
+    } else if (isHeaderFlag(flag)) {
       const [name, value] = toHeader(text, flag);
       const variable = `${flag.slice(2)}_${name}`.replaceAll("-", "_").toUpperCase();
       const description = `The whole value of the HTTP header ${name}.`;

@@ -3,17 +3,27 @@ import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import { SetupError } from "../../core/errors.ts";
 import { packageRoot } from "../../sources/own-package.ts";
-import { json } from "../edit/json.ts";
-import { toml } from "../edit/toml.ts";
 import { INSTALL_FLAGS, type ClientName } from "../flags/install.ts";
 import type { SourceFlags } from "../flags/locations.ts";
 import { chooseFile, clients, toLaunch, type Client, type Launch } from "../install/clients.ts";
-import { BACKUP, ConfigFile } from "../install/config-file.ts";
-import { describeLaunch, mayHoldSecrets, withoutSecrets } from "../install/entry.ts";
+import { ConfigFile } from "../install/config-file.ts";
+import { chooseDeployment } from "../install/deployment.ts";
+import {
+  DEPLOYMENT,
+  describeLaunch,
+  hasSecretArguments,
+  isHeaderVariable,
+  mayHoldSecrets,
+  secretVariables,
+  withoutSecrets,
+} from "../install/entry.ts";
 import { thisMachine } from "../install/machine.ts";
-import { findSlot } from "../install/slot.ts";
+import { checkPlaceholders, hasPlaceholder } from "../install/placeholders.ts";
+import { findSlot, otherEntries, serves, type Slot } from "../install/slot.ts";
+import { wouldBeCommitted } from "../packages/git.ts";
+import { HIDDEN } from "../secrets/hide.ts";
 import { passedFlags } from "../served/flags.ts";
-import { checkPresent, toServed } from "../served/sources.ts";
+import { checkPresent, toServed, type Served } from "../served/sources.ts";
 import { paint, print, warn } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 
@@ -26,7 +36,6 @@ interface Flags extends SourceFlags {
   remove?: boolean;
 }
 
-const formats = { json, toml };
 const wording = {
   free: ["add", "Added", "to"],
   own: ["update", "Updated", "in"],
@@ -41,38 +50,39 @@ export default async function install(
 ): Promise<void> {
   const client = clients[id];
   const served = toServed(sources, flags);
-  const format = formats[client.format];
-  const file = new ConfigFile(locate(client, flags), format, client.key);
+  const valued = command.options.filter(({ required }) => required).map(({ long }) => long!);
+  const file = openFile(client, flags, served, valued);
 
-  const { name, state } = findSlot(file, served, flags, command);
+  const slot = findSlot(file, served, flags, valued);
+  const { name, state } = slot;
   if (flags.remove)
     return state === "free"
       ? print(`${client.title} has no "${name}" in ${file.path}.`)
       : remove(file, name, client, flags);
 
+  checkName(client, file, slot);
   if (served !== "gramps") served.forEach(checkPresent);
-  const launch = describeLaunch(served, passedFlags(command, INSTALL_FLAGS, served === "gramps"), flags.env ?? []);
+  const given = describeLaunch(served, passedFlags(command, INSTALL_FLAGS, served === "gramps"), flags.env ?? []);
+  checkPlaceholders(client, given, thisMachine());
+  if (flags.scope === "project" || flags.file !== undefined) checkNotCommitted(client, file, given);
+
   const before = file.servers[name];
-  const put = (into: ConfigFile): ConfigFile => {
-    // Another server's variables and permissions must not pass to this one.
-    if (state === "foreign") into.remove(name);
-    into.merge(name, client.toEntry(launch));
-    return into;
-  };
-  put(file);
-  for (const warning of warnings(client, launch, flags)) warn(warning);
+  const launch = completeLaunch(given, file, slot, valued);
+  putEntry(file, slot, client, launch);
+  for (const warning of warnings(client, given, flags)) warn(warning);
 
   const [verb, done, preposition] = wording[state];
   const what = `"${name}" ${preposition} ${client.title}`;
+  const isPrivate = writtenSecrets(client, launch).length > 0;
   if (!file.isChanged) print(`${client.title} already has "${name}": ${file.path}`);
   else if (flags.dryRun) print(`Would ${verb} ${what}: ${file.path}`);
-  else if (state === "free") save(file, `${done} ${what}`);
-  if (flags.dryRun) return print(`\n${format.set("", [client.key, name], client.toEntry(withoutSecrets(launch)))}`);
+  else if (state === "free") save(file, `${done} ${what}`, isPrivate);
+  if (flags.dryRun)
+    return print(`\n${client.format.set("", file.pathOf(name), client.toEntry(withoutSecrets(launch)))}`);
 
   const { tryOut, reportTools, reportGrampsLogin } = await import("../install/trial.ts");
-  const entry = toLaunch(file.servers[name])!;
   const replaces = file.isChanged && state !== "free";
-  const outcome = await tryOut(client, entry, flags.trustChanged);
+  const outcome = await tryOut(client, launch, flags.trustChanged);
   if ("fault" in outcome)
     throw new SetupError(
       replaces
@@ -81,44 +91,108 @@ export default async function install(
     );
   if (replaces) {
     // A client that is open may have written its other settings during the trial.
-    const fresh = new ConfigFile(file.path, format, client.key);
+    const fresh = new ConfigFile(file.path, client);
     if (!isDeepStrictEqual(fresh.servers[name], before))
       throw new SetupError(`Another program has just changed "${name}" in ${file.path}. Run the command again.`);
-    save(put(fresh), `${done} ${what}`);
+    putEntry(fresh, slot, client, launch);
+    save(fresh, `${done} ${what}`, isPrivate);
   }
   reportTools(outcome.tools);
-  if (served === "gramps") reportGrampsLogin(client, entry);
+  if (served === "gramps") reportGrampsLogin(client, launch);
+  reportDeployment(launch, state === "own" ? toLaunch(before) : undefined);
   print(`\n${client.next}`);
 }
 
-function locate(client: Client, { file, scope }: Flags): string {
-  const chosen = file ?? chooseFile(scope === "project" ? client.projectFiles : client.userFiles(thisMachine()));
-  if (chosen === undefined) throw new UsageError(`${client.title} has no settings for one project. Leave --scope out.`);
-  return resolve(chosen);
+function openFile(client: Client, flags: Flags, served: Served, valued: readonly string[]): ConfigFile {
+  if (flags.file !== undefined) return new ConfigFile(resolve(flags.file), client);
+  const paths = flags.scope === "project" ? client.projectFiles : client.userFiles(thisMachine());
+  const usual = chooseFile(paths);
+  if (usual === undefined) throw new UsageError(`${client.title} has no settings for one project. Leave --scope out.`);
+  const hasEntry = ({ servers }: ConfigFile): boolean =>
+    flags.name === undefined
+      ? Object.values(servers).some((entry) => serves(toLaunch(entry), served, valued))
+      : Object.hasOwn(servers, flags.name);
+  const merged = client.mergesFiles ? paths.map((path) => new ConfigFile(resolve(path), client)) : [];
+  return merged.find(hasEntry) ?? new ConfigFile(resolve(usual), client);
+}
+
+function checkName(client: Client, { path }: ConfigFile, { name, state }: Slot): void {
+  const fault = client.faultOfName?.(name);
+  if (fault === undefined) return;
+  throw state === "own" ? new SetupError(`${fault} Rename it in ${path}, and run this again.`) : new UsageError(fault);
+}
+
+function checkNotCommitted(client: Client, { path }: ConfigFile, launch: Launch): void {
+  const [secret] = writtenSecrets(client, launch);
+  if (secret === undefined || !wouldBeCommitted(path)) return;
+  const placeholder = client.placeholders && `, or write ${client.placeholders.referTo("NAME")} in place of the value`;
+  throw new SetupError(
+    `${secret} is a secret, and git would commit it with ${path}. Have git ignore that file${placeholder ?? ""}.`,
+  );
+}
+
+/** Names the secrets that stand in the entry itself, and are not left to a placeholder. */
+function writtenSecrets(client: Client, launch: Launch): string[] {
+  const machine = thisMachine();
+  const variables = secretVariables(launch).filter(([, value]) => !hasPlaceholder(client, value, machine, true));
+  const args = launch.args.map((arg) => (hasPlaceholder(client, arg, machine, false) ? HIDDEN : arg));
+  return [...variables.map(([name]) => name), ...(hasSecretArguments({ ...launch, args }) ? ["An argument"] : [])];
+}
+
+/** Adds the variables that stay from the entry as it is now, and the deployment unless the user has named one. */
+function completeLaunch(given: Launch, file: ConfigFile, { name, state }: Slot, valued: readonly string[]): Launch {
+  const previous = toLaunch(file.servers[name]);
+  // Another server's variables must not pass to this one, and a header's variable goes with its flag.
+  const kept = Object.entries((state === "own" && previous?.env) || {}).filter(
+    ([variable]) => variable !== DEPLOYMENT && !isHeaderVariable(variable),
+  );
+  const { [DEPLOYMENT]: named, ...env } = { ...Object.fromEntries(kept), ...given.env };
+  const launch = { ...given, env };
+  const others = (): Launch[] => otherEntries(file, name);
+  const deployment = named ?? chooseDeployment({ file: file.path, name, launch, previous, others, valued });
+  return deployment ? { ...launch, env: { ...env, [DEPLOYMENT]: deployment } } : launch;
+}
+
+function putEntry(file: ConfigFile, { name, state }: Slot, client: Client, launch: Launch): void {
+  // Another server's permissions must not pass to this one.
+  if (state === "foreign") file.remove(name);
+  for (const variable of Object.keys(toLaunch(file.servers[name])?.env ?? {}))
+    if (!Object.hasOwn(launch.env, variable)) file.removeField(name, [client.variablesKey ?? "env", variable]);
+  file.merge(name, client.toEntry(launch));
+}
+
+function reportDeployment({ env }: Launch, previous: Launch | undefined): void {
+  const deployment = env[DEPLOYMENT];
+  const earlier = previous?.env[DEPLOYMENT];
+  if (deployment) print(`It has tasks and consents of its own, as ${DEPLOYMENT}=${deployment}.`);
+  if (previous && earlier !== deployment)
+    print(`Those that it had stay where they are. To keep using them, add --env ${DEPLOYMENT}=${earlier ?? ""}`);
 }
 
 function remove(file: ConfigFile, name: string, client: Client, { dryRun }: Flags): void {
   const launch = toLaunch(file.servers[name]);
   file.remove(name);
   if (dryRun) return print(`Would remove "${name}" from ${client.title}: ${file.path}`);
-  save(file, `Removed "${name}" from ${client.title}`);
+  const backup = save(file, `Removed "${name}" from ${client.title}`, false);
   if (!launch || mayHoldSecrets(launch))
-    warn(`The entry's values, which may be secrets, are still in ${file.path}${BACKUP}. Delete it if they are.`);
+    warn(`The entry's values, which may be secrets, are still in ${backup}. Delete it if they are.`);
 }
 
-function save(file: ConfigFile, what: string): void {
-  const backup = file.save();
+/** Gives the path of the backup. */
+function save(file: ConfigFile, what: string, isPrivate: boolean): string | undefined {
+  const backup = file.save({ isPrivate });
   print(`${paint("green", what)}: ${file.path}`);
   if (backup) print(paint("dim", `The file as it was: ${backup}`));
+  return backup;
 }
 
-function* warnings({ title, placeholder }: Client, launch: Launch, { scope }: Flags): Generator<string> {
-  const { args, env } = launch;
+function* warnings(client: Client, launch: Launch, { scope }: Flags): Generator<string> {
   if (/[\\/](_npx|dlx)[\\/]/.test(packageRoot))
     yield "This copy of Toolwright is in a cache, and the entry ends with it. Install Toolwright, and run this again.";
   if (scope === "project" && mayHoldSecrets(launch))
     yield "The entry may hold secrets, and is in a file of the project. Keep it and its backup out of version control.";
-  for (const [name, value] of Object.entries({ "an argument": args.join(" "), ...env }))
-    if (placeholder && value.match(placeholder))
-      yield `${title} reads a part of ${name} as a variable, and replaces it.`;
+  const replaced = (part: string): string => `${client.title} reads a part of ${part} as a variable, and replaces it.`;
+  if (hasPlaceholder(client, launch.args.join(" "), thisMachine(), false)) yield replaced("an argument");
+  for (const [name, value] of Object.entries(launch.env))
+    if (hasPlaceholder(client, value, thisMachine(), true)) yield replaced(name);
 }

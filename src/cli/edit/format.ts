@@ -14,9 +14,9 @@ export interface Format {
 export class SyntaxFault extends Error {
   readonly line: number;
 
-  constructor(message: string, text: string, offset: number) {
+  constructor(message: string, line: number) {
     super(message);
-    this.line = text.slice(0, offset).split("\n").length;
+    this.line = line;
   }
 }
 

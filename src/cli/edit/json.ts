@@ -1,5 +1,7 @@
-import { createScanner, parse, parseTree, printParseErrorCode, type Node, type ParseError } from "jsonc-parser";
+import { createScanner, parse, parseTree, printParseErrorCode, visit, type JSONVisitor, type Node, type ParseError } from "jsonc-parser";
 import { isRecord } from "../../core/json.ts";
+import { findMiscopied } from "../../sources/miscopied.ts";
+import { lineAt } from "../../sources/text-file.ts";
 import { cut, lineStart, nest, splice, SyntaxFault, type Format, type Path } from "./format.ts";
 
 const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };
@@ -10,12 +12,14 @@ export const json: Format = {
     const errors: ParseError[] = [];
     const value: unknown = parse(text, errors, LENIENT);
     if (errors[0]) {
+      const miscopied = findMiscopied(text);
+      if (miscopied) throw new SyntaxFault(miscopied.cause, miscopied.line);
       const words = printParseErrorCode(errors[0].error).replace(/\B[A-Z]/g, " $&");
-      throw new SyntaxFault(`This is not valid JSON: ${words.toLowerCase()}.`, text, errors[0].offset);
+      throw new SyntaxFault(`This is not valid JSON: ${words.toLowerCase()}.`, lineAt(text, errors[0].offset));
     }
     if (value === undefined) return {};
     if (isRecord(value)) return value;
-    throw new SyntaxFault("The file must hold a JSON object.", text, 0);
+    throw new SyntaxFault("The file must hold a JSON object.", 1);
   },
 
   set(text, path, value) {
@@ -35,6 +39,34 @@ export const json: Format = {
     return found?.rest.length === 0 ? json.remove(removeMember(text, found.node.parent!), path) : text;
   },
 };
+
+/** What a program accepts in its JSON files beyond the standard. */
+export interface JsonDialect {
+  readonly comments?: boolean;
+  readonly trailingCommas?: boolean;
+}
+
+/** JSON that `reader` has to be able to parse. An edit adds no comment or trailing comma to a text that has none. */
+export function jsonFor(reader: string, { comments = false, trailingCommas = false }: JsonDialect = {}): Format {
+  return {
+    ...json,
+    parse(text) {
+      const value = json.parse(text);
+      const refuse = (what: string, offset: number): never => {
+        throw new SyntaxFault(`${reader} cannot read a file with ${what}. Remove it.`, lineAt(text, offset));
+      };
+      let lastComma = 0;
+      const visitor: JSONVisitor = {
+        onComment: (offset) => comments || refuse("a comment", offset),
+        onSeparator: (_, offset) => (lastComma = offset),
+        // The text has parsed with trailing commas, so any error without them is one of them.
+        onError: () => refuse("a trailing comma", lastComma),
+      };
+      visit(text, visitor, { ...LENIENT, allowTrailingComma: trailingCommas });
+      return value;
+    },
+  };
+}
 
 /** The deepest value on `path`, and the keys that are left. Of two members with one name, the last counts. */
 function descend(node: Node, rest: Path): { node: Node; rest: Path } {

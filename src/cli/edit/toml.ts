@@ -1,5 +1,7 @@
 import { getStaticTOMLValue, ParseError, parseTOML, type AST } from "toml-eslint-parser";
 import { isRecord } from "../../core/json.ts";
+import { findMiscopied } from "../../sources/miscopied.ts";
+import { lineAt } from "../../sources/text-file.ts";
 import { cut, lineStart, splice, SyntaxFault, type Format, type Path } from "./format.ts";
 
 type Table = AST.TOMLTopLevelTable | AST.TOMLTable | AST.TOMLInlineTable;
@@ -44,7 +46,9 @@ function parseTree(text: string): AST.TOMLProgram {
     return parseTOML(text, { tomlVersion: "1.1" });
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
-    throw new SyntaxFault(`This is not valid TOML: ${error.message.toLowerCase()}.`, text, error.index);
+    const miscopied = findMiscopied(text);
+    if (miscopied) throw new SyntaxFault(miscopied.cause, miscopied.line);
+    throw new SyntaxFault(`This is not valid TOML: ${error.message.toLowerCase()}.`, lineAt(text, error.index));
   }
 }
 

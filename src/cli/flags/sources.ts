@@ -21,7 +21,32 @@ export function readingSources(command: Command): Command {
     .option("--home", "also use the MendCode and opencode tools and settings in your home folder")
     .addHelpText("after", "\nEnd with -- and a command to use the MCP server that it starts.");
   readers.add(command);
-  return readingManifests(command);
+  return readingManifests(command).hook("preAction", readHeaderVariables);
+}
+
+export function isHeaderFlag(flag: string): boolean {
+  return /^--(.+-)?header$/.test(flag);
+}
+
+/** `Name: from-env:VARIABLE` keeps a header's value out of the arguments, which other users of the machine can read. */
+export function headerVariableIn(text: string): { header: string; variable: string } | undefined {
+  const [, header, variable = ""] = /^\s*([^:\s]+)\s*:\s*from-env:(\w+)\s*$/.exec(text) ?? [];
+  return header === undefined ? undefined : { header, variable };
+}
+
+function readHeaderVariables(command: Command): void {
+  const read = (text: string): string => {
+    const reference = headerVariableIn(text);
+    if (!reference) return text;
+    const { header, variable } = reference;
+    const value = process.env[variable];
+    if (value === undefined) throw new UsageError(`The header ${header} is read from ${variable}, which is not set.`);
+    return `${header}: ${value}`;
+  };
+  for (const option of command.options.filter(({ long }) => isHeaderFlag(long!))) {
+    const given = command.getOptionValue(option.attributeName()) as string[] | undefined;
+    if (given) command.setOptionValue(option.attributeName(), given.map(read));
+  }
 }
 
 /** Gives a command that is about to run the words after `--`, as its flag `command`. */

@@ -2,8 +2,12 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { is } from "../../core/fields.ts";
 import { isRecord, member } from "../../core/json.ts";
+import type { Format, Path } from "../edit/format.ts";
+import { json, jsonFor } from "../edit/json.ts";
+import { toml } from "../edit/toml.ts";
 import type { ClientName } from "../flags/install.ts";
 import { claudeFolders, vscodeData, xdgConfig, type Machine } from "./machine.ts";
+import { placeholders, type PlaceholderSyntax } from "./placeholders.ts";
 
 /** How a server is started. */
 export interface Launch {
@@ -17,12 +21,21 @@ export interface Client {
   /** The files that it reads, for every project and for one. The first that exists is used, or else the last. */
   userFiles(machine: Machine): readonly string[];
   readonly projectFiles: readonly string[];
-  readonly format: "json" | "toml";
+  /** It merges all of those files that exist, so an entry is updated in the one that has it. */
+  readonly mergesFiles?: boolean;
+  /** Refuses what the client itself cannot parse. */
+  readonly format: Format;
   /** The member of the file that holds the servers by name. */
   readonly key: string;
+  /** Where a newer version keeps its servers. If the file has this section, its entries win and new ones go there. */
+  readonly newerSection?: Path;
+  /** The member of an entry that holds its variables, if that is not `env`. */
+  readonly variablesKey?: string;
   toEntry(launch: Launch): Record<string, unknown>;
-  /** What it replaces in an entry. The group, where it matches, is the name of an environment variable. */
-  readonly placeholder?: RegExp;
+  /** How it fills variables into an entry. */
+  readonly placeholders?: PlaceholderSyntax;
+  /** Why it cannot use a server of this name, if it cannot. */
+  faultOfName?(name: string): string | undefined;
   /** Its servers get the whole environment of the terminal that it runs in. */
   readonly passesEnvironment?: boolean;
   /** What makes it notice a change. */
@@ -35,17 +48,16 @@ const plain = ({ command, args, env }: Launch): Record<string, unknown> => ({
   ...unlessEmpty("env", env),
 });
 const typed = (launch: Launch): Record<string, unknown> => ({ type: "stdio", ...plain(launch) });
-const EDITOR_VARIABLE = /\$\{(?:env:(\w+)|[^}]+)\}/g;
 
 export const clients: Readonly<Record<ClientName, Client>> = {
   "claude-code": {
     title: "Claude Code",
     userFiles: ({ home, env }) => [join(env["CLAUDE_CONFIG_DIR"] || home, ".claude.json")],
     projectFiles: [".mcp.json"],
-    format: "json",
+    format: jsonFor("Claude Code"),
     key: "mcpServers",
     toEntry: typed,
-    placeholder: /\$\{(\w+)(?::-[^}]*)?\}/g,
+    placeholders: placeholders.claudeCode,
     passesEnvironment: true,
     next: "Start a new session of Claude Code, in a folder that it trusts. /mcp shows the server.",
   },
@@ -53,7 +65,7 @@ export const clients: Readonly<Record<ClientName, Client>> = {
     title: "Claude Desktop",
     userFiles: (machine) => claudeFolders(machine).map((folder) => join(folder, "claude_desktop_config.json")),
     projectFiles: [],
-    format: "json",
+    format: jsonFor("Claude Desktop"),
     key: "mcpServers",
     toEntry: plain,
     next: "Quit Claude Desktop and open it again. Closing its window is not enough.",
@@ -62,39 +74,43 @@ export const clients: Readonly<Record<ClientName, Client>> = {
     title: "Cursor",
     userFiles: ({ home }) => [join(home, ".cursor", "mcp.json")],
     projectFiles: [".cursor/mcp.json"],
-    format: "json",
+    format: jsonFor("Cursor", { comments: true }),
     key: "mcpServers",
     toEntry: typed,
-    placeholder: EDITOR_VARIABLE,
+    placeholders: placeholders.editor,
     next: "Restart Cursor. Its MCP settings show the server.",
   },
   vscode: {
     title: "VS Code",
     userFiles: (machine) => [join(vscodeData(machine), "User", "mcp.json")],
     projectFiles: [".vscode/mcp.json"],
-    format: "json",
+    format: json,
     key: "servers",
     toEntry: typed,
-    placeholder: EDITOR_VARIABLE,
+    placeholders: placeholders.editor,
     next: 'In VS Code, run "MCP: List Servers" and start it.',
   },
   codex: {
     title: "Codex",
     userFiles: ({ home, env }) => [join(env["CODEX_HOME"] || join(home, ".codex"), "config.toml")],
     projectFiles: [".codex/config.toml"],
-    format: "toml",
+    format: toml,
     key: "mcp_servers",
     toEntry: plain,
-    next: "Start a new session of Codex. /mcp shows the server.",
+    next: "Start a new session of Codex. It reads a project's file only if it trusts that project. /mcp shows the server.",
   },
   "gemini-cli": {
     title: "Gemini CLI",
     userFiles: ({ home, env }) => [join(env["GEMINI_CLI_HOME"] || home, ".gemini", "settings.json")],
     projectFiles: [".gemini/settings.json"],
-    format: "json",
+    format: jsonFor("Gemini CLI", { comments: true }),
     key: "mcpServers",
     toEntry: plain,
-    placeholder: /\$\{?([A-Za-z_]\w*)\}?/g,
+    placeholders: placeholders.gemini,
+    faultOfName: (name) =>
+      name.includes("_")
+        ? `Gemini CLI's policies do not hold for a server with "_" in its name. Call it ${name.replaceAll("_", "-")}.`
+        : undefined,
     next: "Start a new session of Gemini CLI, in a folder that it trusts. /mcp shows the server.",
   },
   opencode: {
@@ -102,14 +118,17 @@ export const clients: Readonly<Record<ClientName, Client>> = {
     userFiles: (machine) =>
       ["opencode.jsonc", "opencode.json"].map((name) => join(xdgConfig(machine), "opencode", name)),
     projectFiles: ["opencode.jsonc", "opencode.json"],
-    format: "json",
+    mergesFiles: true,
+    format: json,
     key: "mcp",
+    newerSection: ["mcp", "servers"],
+    variablesKey: "environment",
     toEntry: ({ command, args, env }) => ({
       type: "local",
       command: [command, ...args],
       ...unlessEmpty("environment", env),
     }),
-    placeholder: /\{(?:env:(\w+)|file:[^}]+)\}/g,
+    placeholders: placeholders.opencode,
     passesEnvironment: true,
     next: 'Start a new session of opencode. "opencode mcp list" shows the server.',
   },

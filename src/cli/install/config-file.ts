@@ -10,42 +10,59 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { isRecord, member } from "../../core/json.ts";
 import { cannotRead, decodeText, withoutBom } from "../../sources/text-file.ts";
 import { writeWhole } from "../../sources/write-whole.ts";
+import { digest } from "../../store/digest.ts";
+import { userStateFolder } from "../../store/location.ts";
 import { SyntaxFault, type Format, type Path } from "../edit/format.ts";
+import { wouldBeCommitted } from "../packages/git.ts";
 import { isTaken } from "../scaffold/files.ts";
+import type { Client } from "./clients.ts";
 
 export const BACKUP = ".toolwright.bak";
 const UNTOUCHED = "The file was left as it is.";
 
-/** A client's settings file, of which only the servers under `key` are ever changed. */
+/** A client's settings file, of which only the servers are ever changed. */
 export class ConfigFile {
   readonly path: string;
   readonly #format: Format;
-  readonly #key: string;
+  /** The members that hold servers by name. Of two entries with one name, that in the earlier section wins. */
+  readonly #sections: readonly Path[];
   readonly #bytes: Buffer | undefined;
   readonly #original: string;
   #text: string;
 
-  /** Throws for a file that cannot be edited safely. One that does not exist counts as empty. */
-  constructor(path: string, format: Format, key: string) {
-    [this.path, this.#format, this.#key] = [path, format, key];
+  /** Throws for a file that the client cannot parse, or that cannot be edited safely. A missing one counts as empty. */
+  constructor(path: string, { format, key, newerSection }: Pick<Client, "format" | "key" | "newerSection">) {
+    this.path = path;
+    this.#format = format;
     this.#bytes = readIfThere(path);
-    this.#text = this.#original = this.#bytes ? withoutBom(decodeText(this.#bytes, path)) : "";
-    if (!isRecord(this.#parse(this.#text)[key] ?? {}))
+    this.#original = this.#bytes ? withoutBom(decodeText(this.#bytes, path)) : "";
+    this.#text = this.#original;
+    const settings = this.#parse(this.#text);
+    if (!isRecord(settings[key] ?? {}))
       throw new SetupError(`${path}: "${key}" has to hold the servers by name. ${UNTOUCHED}`);
+    this.#sections = newerSection && isSection(valueAt(settings, newerSection)) ? [newerSection, [key]] : [[key]];
   }
 
   get servers(): Record<string, unknown> {
-    return { ...(this.#parse(this.#text)[this.#key] as object) };
+    const settings = this.#parse(this.#text);
+    const entries = this.#sections.toReversed().flatMap((section) => this.#entriesIn(settings, section));
+    return Object.fromEntries(entries);
   }
 
+  /** A BOM or UTF-16 counts as a change to make, since most clients cannot read them. */
   get isChanged(): boolean {
-    return this.#text !== this.#original;
+    return !Buffer.from(this.#text).equals(this.#bytes ?? Buffer.alloc(0));
+  }
+
+  /** Where the entry of this name is, or would be added. */
+  pathOf(name: string): Path {
+    return this.#pathsOf(name)[0] ?? [...this.#sections[0]!, name];
   }
 
   /** Sets the fields that `entry` has. Other fields of an entry of that name stay, with their comments. */
@@ -54,20 +71,30 @@ export class ConfigFile {
       if (isDeepStrictEqual(old, value)) return text;
       if (!isRecord(old) || !isRecord(value)) return this.#format.set(text, path, value);
       return Object.entries(value).reduce(
-        (so, [key, inner]) => write(so, [...path, key], member(old, key), inner),
+        (edited, [key, inner]) => write(edited, [...path, key], member(old, key), inner),
         text,
       );
     };
-    this.#change(name, write(this.#text, [this.#key, name], member(this.servers, name), entry));
+    const path = this.pathOf(name);
+    this.#change(path, write(this.#text, path, member(this.servers, name), entry));
   }
 
+  /** Removes the entry from every section, since one that it hides would come into force. */
   remove(name: string): void {
-    this.#change(name, this.#format.remove(this.#text, [this.#key, name]));
+    for (const path of this.#pathsOf(name)) this.#change(path, this.#format.remove(this.#text, path));
   }
 
-  /** Writes UTF-8 with no BOM, which every client reads. Gives the path of the backup, if there was a file. */
-  save(): string | undefined {
-    const backup = this.#bytes && this.path + BACKUP;
+  removeField(name: string, field: Path): void {
+    const path = this.pathOf(name);
+    this.#change(path, this.#format.remove(this.#text, [...path, ...field]));
+  }
+
+  /**
+   * Writes UTF-8 with no BOM, which every client reads. With `isPrivate`, other users lose their access to the file.
+   * Gives the path of the backup, if there was a file.
+   */
+  save({ isPrivate = false } = {}): string | undefined {
+    const backup = this.#bytes && backupPathFor(this.path);
     if (!isDeepStrictEqual(readIfThere(this.path), this.#bytes))
       throw new SetupError(`Another program has just changed ${this.path}. Run the command again.`);
     try {
@@ -76,6 +103,7 @@ export class ConfigFile {
         // A rename would replace a read-only file too.
         accessSync(target, constants.W_OK);
         writeWhole(backup, this.#bytes);
+        if (isPrivate) closeToOthers(target);
         replace(target, this.#text);
       } else writeWhole(target, this.#text);
     } catch (error) {
@@ -86,15 +114,23 @@ export class ConfigFile {
     return backup;
   }
 
-  /** Takes the new text only if it parses, and differs in nothing but that server. */
-  #change(name: string, text: string): void {
-    const [before, after] = [this.#text, text].map((version) => {
-      const { [this.#key]: servers, ...settings } = this.#parse(version);
-      const { [name]: _, ...others } = (servers ?? {}) as Record<string, unknown>;
-      return { settings, others };
-    });
-    if (!isDeepStrictEqual(before, after))
-      throw new SetupError(`"${name}" cannot be changed in ${this.path} without changing more. ${UNTOUCHED}`);
+  #entriesIn(settings: unknown, section: Path): [name: string, entry: unknown][] {
+    const isInnerSection = (name: string): boolean =>
+      this.#sections.some((other) => isDeepStrictEqual(other, [...section, name]));
+    return Object.entries(valueAt(settings, section) ?? {}).filter(([name]) => !isInnerSection(name));
+  }
+
+  #pathsOf(name: string): Path[] {
+    const settings = this.#parse(this.#text);
+    return this.#sections
+      .filter((section) => this.#entriesIn(settings, section).some(([key]) => key === name))
+      .map((section) => [...section, name]);
+  }
+
+  /** Takes the new text only if it parses, and differs in nothing but the entry at `path`. */
+  #change(path: Path, text: string): void {
+    if (!isDeepStrictEqual(omitPath(this.#parse(this.#text), path), omitPath(this.#parse(text), path)))
+      throw new SetupError(`"${path.at(-1)}" cannot be changed in ${this.path} without changing more. ${UNTOUCHED}`);
     this.#text = text;
   }
 
@@ -108,6 +144,34 @@ export class ConfigFile {
       throw new SetupError(`${this.path}${fault} ${UNTOUCHED}`);
     }
   }
+}
+
+function valueAt(settings: unknown, path: Path): unknown {
+  return path.reduce((value, key) => member(value, key), settings);
+}
+
+/** A copy without the member at `path`. The objects on the way there count as empty if they are missing. */
+function omitPath(value: unknown, [key = "", ...rest]: Path): object {
+  const { [key]: inner, ...others } = (value ?? {}) as Record<string, unknown>;
+  return rest.length === 0 ? others : { ...others, [key]: omitPath(inner, rest) };
+}
+
+/** A server that merely has the section's name has a `type`. */
+function isSection(value: unknown): boolean {
+  return isRecord(value) && typeof value["type"] !== "string";
+}
+
+/** A backup goes beside its file, unless git would pick it up there, with the secrets of a file that git ignores. */
+function backupPathFor(file: string): string {
+  if (!wouldBeCommitted(file + BACKUP)) return file + BACKUP;
+  return join(userStateFolder(), "backups", `${digest(file).slice(0, 12)}-${basename(file)}${BACKUP}`);
+}
+
+/** Another user's file keeps its permissions, which only its owner can change. */
+function closeToOthers(file: string): void {
+  const { uid, mode } = statSync(file);
+  const me = process.getuid?.();
+  if ((me === 0 || me === uid) && (mode & 0o077) !== 0) chmodSync(file, mode & 0o700);
 }
 
 function readIfThere(path: string): Buffer | undefined {

@@ -3,7 +3,10 @@ import { delimiter, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { secretVariable } from "../../sources/manifest/secrets.ts";
 import { packageRoot } from "../../sources/own-package.ts";
+import { toHeader } from "../flags/locations.ts";
+import { isHeaderFlag } from "../flags/sources.ts";
 import { HIDDEN, hideSecrets } from "../secrets/hide.ts";
+import { looksSecret } from "../secrets/leaks.ts";
 import { toAssignment, type Flag } from "../served/flags.ts";
 import { asArguments, type Served } from "../served/sources.ts";
 import { UsageError } from "../usage.ts";
@@ -11,16 +14,39 @@ import type { Launch } from "./clients.ts";
 
 /** Any other word may be a secret that was given without its name, and is not shown. */
 const USUAL_NAME = /^[A-Z]{1,15}\d{0,2}(_[A-Z]{1,15}\d{0,2})*$/;
+const SECRET_NAME =
+  /(key|token|secret|pass(word|wd|phrase)?|pwd|(^|[_-])pat|auth(orization)?|credentials?|cookie)$|^GIT_MCP_SECRET_/i;
+/** A shorter value is in most texts by chance. */
+const TELLING_LENGTH = 6;
+
+export const DEPLOYMENT = "TOOLWRIGHT_DEPLOYMENT";
+const STORE = "TOOLWRIGHT_STORE";
+const HEADER_VARIABLE = /^TOOLWRIGHT_(\w+_)?HEADER_/;
 
 /** How to start this copy of Toolwright on `served`, from any folder and with any PATH. */
 export function describeLaunch(served: Served, flags: readonly Flag[], variables: readonly string[]): Launch {
-  const options = flags.filter(([name]) => name !== "--secret").flatMap(withAbsolutePath);
-  // Other users of the machine can read a process's arguments, but not its environment.
-  const secrets = flags
-    .filter(([name]) => name === "--secret")
-    .map(([flag, text = ""], index) => toVariable(flag, text, index, secretVariable));
   const locations =
     served === "gramps" ? [] : served.toSorted((a, b) => Number("command" in a) - Number("command" in b));
+  const options: string[] = [];
+  const env: Record<string, string> = {};
+  // Launchers such as npx look for their interpreter there.
+  if (locations.some((location) => "command" in location)) env["PATH"] = lastingPath();
+
+  // Other users of the machine can read a process's arguments, but not its environment.
+  let secretCount = 0;
+  for (const flag of flags) {
+    const [name, text = ""] = flag;
+    if (name === "--secret") {
+      const [variable, value] = toVariable(name, text, secretCount++, secretVariable);
+      env[variable] = value;
+    } else if (isHeaderFlag(name)) {
+      const [header, value] = toHeader(text, name);
+      const variable = `TOOLWRIGHT_${name.slice(2)}_${header}`.replaceAll("-", "_").toUpperCase();
+      env[variable] = value;
+      options.push(name, `${header}: from-env:${variable}`);
+    } else if (name === "--store" && text.includes("://")) env[STORE] = text;
+    else options.push(...withAbsolutePath(flag));
+  }
   return {
     command: lastingNode(),
     args: [
@@ -29,22 +55,53 @@ export function describeLaunch(served: Served, flags: readonly Flag[], variables
       ...options,
       ...locations.flatMap((location) => asArguments(location)),
     ],
-    env: Object.fromEntries([
-      // Launchers such as npx look for their interpreter there.
-      ...(locations.some((location) => "command" in location) ? [["PATH", lastingPath()] as const] : []),
-      ...secrets,
-      ...variables.map((text, index) => toVariable("--env", text, index)),
-    ]),
+    env: { ...env, ...Object.fromEntries(variables.map((text, index) => toVariable("--env", text, index))) },
   };
 }
 
-/** For showing. Any variable may be a secret. */
-export function withoutSecrets({ command, args, env }: Launch): Launch {
-  return { command, args: hideSecrets(args), env: Object.fromEntries(Object.keys(env).map((name) => [name, HIDDEN])) };
+/** Whether `install` writes this variable of its own accord, or in place of a flag. */
+export function isOwnVariable(name: string): boolean {
+  return ["PATH", DEPLOYMENT, STORE].includes(name) || isHeaderVariable(name);
 }
 
+export function isHeaderVariable(name: string): boolean {
+  return HEADER_VARIABLE.test(name);
+}
+
+/** Whether the name of a variable, a flag or a header says that its value is a secret. */
+export function isSecretName(name: string): boolean {
+  return /^[\w-]+$/.test(name) && SECRET_NAME.test(name);
+}
+
+/** The variables whose name or value shows them to be secrets. */
+export function secretVariables({ env }: Launch): [name: string, value: string][] {
+  return Object.entries(env).filter(([name, value]) => value !== "" && (isSecretName(name) || looksSecret(value)));
+}
+
+export function hasSecretArguments({ args }: Launch): boolean {
+  return !isDeepStrictEqual(hideSecrets(args), args);
+}
+
+/** Any variable that the user gave may be a secret. */
 export function mayHoldSecrets(launch: Launch): boolean {
-  return !isDeepStrictEqual(withoutSecrets(launch), launch);
+  return hasSecretArguments(launch) || Object.keys(launch.env).some((name) => name !== DEPLOYMENT);
+}
+
+/** The launch as it may be shown. */
+export function withoutSecrets({ command, args, env }: Launch): Launch {
+  const shown = Object.entries(env).map(([name, value]) => [name, name === DEPLOYMENT ? value : HIDDEN] as const);
+  return { command, args: hideSecrets(args), env: Object.fromEntries(shown) };
+}
+
+/** Hides the launch's secrets in what its server printed. */
+export function maskSecrets(text: string, launch: Launch): string {
+  return (
+    secretVariables(launch)
+      // A server may print only the token of "Bearer TOKEN".
+      .flatMap(([, value]) => [value, value.split(" ").at(-1)!])
+      .filter((secret) => secret.length >= TELLING_LENGTH)
+      .reduce((masked, secret) => masked.replaceAll(secret, HIDDEN), text)
+  );
 }
 
 /** A name alone takes the value that it has now, which keeps that out of the shell's history. */

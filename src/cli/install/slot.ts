@@ -1,15 +1,24 @@
+import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { Command } from "commander";
 import { SetupError } from "../../core/errors.ts";
+import type { Flag } from "../served/flags.ts";
 import { defaultName } from "../served/name.ts";
 import { wordsOf, type Served } from "../served/sources.ts";
-import { toLaunch, type Launch } from "./clients.ts";
-import type { ConfigFile } from "./config-file.ts";
+import { clients, toLaunch, type Client, type Launch } from "./clients.ts";
+import { ConfigFile } from "./config-file.ts";
+import { thisMachine } from "./machine.ts";
 
 /** An entry's name, and what has that name now: nothing, an entry for the same sources, or another server. */
-interface Slot {
+export interface Slot {
   readonly name: string;
   readonly state: "free" | "own" | "foreign";
+}
+
+interface ServerArguments {
+  readonly verb: string;
+  readonly flags: readonly Flag[];
+  /** The words of each source, without its prefix. */
+  readonly sources: readonly (readonly string[])[];
 }
 
 const PROGRAM = /(^|[\\/])(toolwright(\.cmd|@[\w.-]+)?|dist[\\/]cli[\\/]main\.js)$/;
@@ -19,9 +28,8 @@ export function findSlot(
   { servers, path }: ConfigFile,
   served: Served,
   flags: { name?: string; remove?: boolean },
-  { options }: Command,
+  valued: readonly string[],
 ): Slot {
-  const valued = options.flatMap(({ required, long }) => (required ? long! : []));
   const own = Object.keys(servers).filter((key) => serves(toLaunch(servers[key]), served, valued));
   const name = flags.name ?? (own.length === 1 ? own[0]! : defaultName(served));
   const state = own.includes(name) ? "own" : Object.hasOwn(servers, name) ? "foreign" : "free";
@@ -32,26 +40,55 @@ export function findSlot(
   throw new SetupError(`"${name}" in ${path} is another server. Pass --name ${name} ${fix}.`);
 }
 
-/**
- * Whether an entry is Toolwright's for just these sources, whatever its flags and prefixes, and wherever Toolwright was
- * then. `valued` are the flags that take a value.
- */
-export function serves(launch: Launch | undefined, served: Served, valued: readonly string[]): boolean {
-  const words = launch ? [launch.command, ...launch.args] : [];
-  const verb = served === "gramps" ? served : "serve";
-  const at = words.findIndex((word, index) => word === verb && PROGRAM.test(words[index - 1] ?? ""));
-  if (at < 0 || served === "gramps") return at >= 0;
-  const [found, wanted] = [sourcesIn(words.slice(at + 1), valued), served.map(wordsOf)].map(
-    (sources) => new Set(sources.map((source) => source.join("\0"))),
+/** All entries but `name` in `file`, from every client's file for the user and for the current folder. */
+export function otherEntries(file: ConfigFile, name: string): Launch[] {
+  const entriesIn = (path: string, client: Client): unknown[] => {
+    try {
+      return path === file.path ? [] : Object.values(new ConfigFile(path, client).servers);
+    } catch (error) {
+      // A client starts nothing from a file that it cannot read.
+      if (error instanceof SetupError) return [];
+      throw error;
+    }
+  };
+  const { [name]: _, ...beside } = file.servers;
+  const elsewhere = Object.values(clients).flatMap((client) =>
+    [...client.userFiles(thisMachine()), ...client.projectFiles].flatMap((path) => entriesIn(resolve(path), client)),
   );
-  return isDeepStrictEqual(found, wanted);
+  return [...Object.values(beside), ...elsewhere].map(toLaunch).filter((launch) => launch !== undefined);
 }
 
-/** The words of each source among `serve`'s arguments. */
-function sourcesIn([arg, ...rest]: readonly string[], valued: readonly string[]): (readonly string[])[] {
-  if (arg === undefined) return [];
-  if (arg === "--") return [rest];
-  const source = arg.replace(/^(\w+|--manifest)=/, "");
-  if (!source.startsWith("-")) return [[source], ...sourcesIn(rest, valued)];
-  return sourcesIn(arg !== "--manifest" && valued.includes(arg) ? rest.slice(1) : rest, valued);
+/** Whether an entry is Toolwright's for just these sources, whatever its flags and prefixes. */
+export function serves(launch: Launch | undefined, served: Served, valued: readonly string[]): boolean {
+  const parsed = launch && parseServerArguments(launch, valued);
+  if (served === "gramps") return parsed?.verb === "gramps";
+  if (parsed?.verb !== "serve") return false;
+  const asSet = (sources: readonly (readonly string[])[]): Set<string> =>
+    new Set(sources.map((source) => source.join("\0")));
+  return isDeepStrictEqual(asSet(parsed.sources), asSet(served.map(wordsOf)));
+}
+
+/**
+ * Reads the command line of an entry, wherever Toolwright was when it was written. It is undefined for an entry of
+ * another program. `valued` are the flags that take a value.
+ */
+export function parseServerArguments({ command, args }: Launch, valued: readonly string[]): ServerArguments | undefined {
+  const words = [command, ...args];
+  const at = words.findIndex((word, index) => ["serve", "gramps"].includes(word) && PROGRAM.test(words[index - 1] ?? ""));
+  if (at < 0) return undefined;
+  const flags: Flag[] = [];
+  const sources: string[][] = [];
+  const rest = words.slice(at + 1);
+  while (rest.length > 0) {
+    const word = rest.shift()!;
+    const [, flag, attached] = /^(-[\w-]+)(?:=(.*))?$/s.exec(word) ?? [];
+    if (word === "--") sources.push(rest.splice(0));
+    else if (flag === undefined) sources.push([word.replace(/^\w+=/, "")]);
+    else {
+      const value = attached ?? (valued.includes(flag) ? rest.shift() : undefined);
+      if (flag === "--manifest") sources.push([value ?? ""]);
+      else flags.push([flag, value]);
+    }
+  }
+  return { verb: words[at]!, flags, sources };
 }

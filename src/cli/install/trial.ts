@@ -10,6 +10,9 @@ import { reasonOf } from "../../sources/upstream/faults.ts";
 import { count } from "../print/words.ts";
 import { complain, print, remark, warn } from "../terminal.ts";
 import type { Client, Launch } from "./clients.ts";
+import { maskSecrets } from "./entry.ts";
+import { thisMachine } from "./machine.ts";
+import { fillPlaceholders } from "./placeholders.ts";
 
 const TIMEOUT = 60_000;
 const NAMES_SHOWN = 12;
@@ -28,14 +31,16 @@ export async function tryOut(client: Client, entry: Launch, trustChanged = false
   let errors = 0;
   try {
     const tools = await listTools({ ...launch, args, env: { ...launch.env, TOOLWRIGHT_LOG: "json" } }, (line) => {
-      const { level, text } = readLogLine(line);
+      const { level, text: logged } = readLogLine(line);
+      const text = maskSecrets(logged, launch);
       if (level !== "error") return remark(level ? `${level}: ${text}` : text);
       errors++;
       complain(text);
     });
     return errors === 0 ? { tools } : { fault: `starts with ${errors === 1 ? "an error" : count(errors, "error")}.` };
   } catch (error) {
-    return { fault: `does not start: ${reasonOf(error)} Variables that it needs are given with --env.` };
+    const reason = maskSecrets(reasonOf(error), launch);
+    return { fault: `does not start: ${reason} Variables that it needs are given with --env.` };
   }
 }
 
@@ -52,12 +57,10 @@ export function reportGrampsLogin(client: Client, entry: Launch): void {
 }
 
 /** A launch as `client` carries it out: with its placeholders filled, and no more of the environment than it passes on. */
-function asStartedBy({ placeholder, passesEnvironment }: Client, launch: Launch): Launch {
-  const fill = (text: string): string =>
-    placeholder ? text.replace(placeholder, (whole, name?: string) => process.env[name ?? ""] ?? whole) : text;
-  const own = Object.entries(launch.env).map(([name, value]) => [name, fill(value)] as const);
-  const inherited = passesEnvironment ? (process.env as Record<string, string>) : getDefaultEnvironment();
-  return { command: launch.command, args: launch.args.map(fill), env: { ...inherited, ...Object.fromEntries(own) } };
+function asStartedBy(client: Client, entry: Launch): Launch {
+  const launch = fillPlaceholders(client, entry, thisMachine());
+  const inherited = client.passesEnvironment ? (process.env as Record<string, string>) : getDefaultEnvironment();
+  return { ...launch, env: { ...inherited, ...launch.env } };
 }
 
 /** A line that the server's own code printed has no level. */

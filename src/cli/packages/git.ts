@@ -1,7 +1,8 @@
-import { spawnSync } from "node:child_process";
+import { spawnSync, type SpawnSyncReturns } from "node:child_process";
 import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
+import { ancestry, isFolder } from "../../sources/paths.ts";
 
 /** A repository, and the branch, tag or commit that is wanted of it. */
 export interface Remote {
@@ -13,10 +14,13 @@ export interface Remote {
 const inert = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"];
 const elsewhere = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
 
-function git(cwd: string, ...args: string[]): string {
+function spawnGit(cwd: string, args: readonly string[]): SpawnSyncReturns<string> {
   const env = { ...process.env, ...elsewhere, GIT_ALLOW_PROTOCOL: "file:git:http:https:ssh" };
-  const options = { cwd, env, encoding: "utf8", maxBuffer: Infinity } as const;
-  const { error, status, stdout, stderr } = spawnSync("git", [...inert, ...args], options);
+  return spawnSync("git", [...inert, ...args], { cwd, env, encoding: "utf8", maxBuffer: Infinity });
+}
+
+function git(cwd: string, ...args: string[]): string {
+  const { error, status, stdout, stderr } = spawnGit(cwd, args);
   if (error) throw new SetupError("Git is needed for this, and could not be started. Is it installed?");
   if (status === 0) return stdout;
   const reason = /^(?:fatal|error): (.*)/m.exec(stderr)?.[1] ?? stderr.trim();
@@ -51,4 +55,11 @@ export function unignoredFiles(folder: string): string[] {
   } catch {
     return [];
   }
+}
+
+/** Whether `file` is in a repository that tracks it or does not ignore it. It need not exist yet. */
+export function wouldBeCommitted(file: string): boolean {
+  const folder = ancestry(file).find(isFolder)!;
+  // The status is 0 for an ignored file, and 128 outside a repository.
+  return spawnGit(folder, ["check-ignore", "--quiet", "--", relative(folder, file)]).status === 1;
 }

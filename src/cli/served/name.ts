@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { isWebUrl, type Location } from "../../sources/locations.ts";
-import { hideSecrets } from "../secrets/hide.ts";
+import { hasKeyInPath, hideSecrets } from "../secrets/hide.ts";
 import { wordsOf, type Served } from "./sources.ts";
 
 /** Parts of a path, a host or a command that say nothing about which server it is. */
@@ -34,7 +34,10 @@ function nameParts(location: Location): string[] {
       .toReversed();
   const [first = "", ...rest] = wordsOf(location);
   const parts = (word: string): string[] =>
-    (isWebUrl(word) ? new URL(word).pathname : word).split(/[\\/]/).toReversed();
+    (isWebUrl(word) ? new URL(word).pathname : word)
+      .split(/[\\/]/)
+      .filter((part) => !isWebUrl(word) || !hasKeyInPath(`https://host/${part}`))
+      .toReversed();
   if (!("command" in location)) return parts(first);
   // The name is shown, so no secret may become it.
   const shown = hideSecrets(rest).filter((word, index) => word === rest[index]);

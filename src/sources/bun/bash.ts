@@ -1,7 +1,12 @@
 import { spawn } from "node:child_process";
-import { isFolder } from "../paths.ts";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import which from "which";
+import { ancestry, isFolder } from "../paths.ts";
 import { toScript } from "./script.ts";
 import { exitStatus } from "./spawn.ts";
+
+const WSL_FOLDER = /[\\/](System32|Sysnative|WindowsApps)$/i;
 
 export interface RunSettings {
   cwd?: string;
@@ -25,9 +30,12 @@ export async function runInBash(
   const { cwd = process.cwd(), env = process.env, quiet } = settings;
   // What a tool starts after it was cancelled is its clean-up.
   const abort = settings.signal?.aborted ? undefined : settings.signal;
-  const [{ $, which }, { text, input }] = await Promise.all([import("zx/core"), toScript(pieces, values)]);
-  const shell = which.sync("bash", { nothrow: true });
-  if (!shell) throw new Error("On Node, Bun.$ needs bash on the PATH. Install it, or run Toolwright under Bun.");
+  const [{ $ }, { text, input }] = await Promise.all([import("zx/core"), toScript(pieces, values)]);
+  const shell = findBash();
+  if (!shell) {
+    const needed = process.platform === "win32" ? "Git for Windows" : "bash";
+    throw new Error(`On Node, Bun.$ needs ${needed} on the PATH. Install it, or run Toolwright under Bun.`);
+  }
   if (!isFolder(cwd)) throw new Error(`Cannot run a command in ${cwd}: there is no such folder.`);
   abort?.throwIfAborted();
 
@@ -62,6 +70,18 @@ export async function runInBash(
   if (cause) throw new Error(`Cannot run a command in ${cwd}: ${cause.message}`, { cause });
   const [stdout, stderr] = [Buffer.concat(store.stdout), Buffer.concat(store.stderr)];
   return { stdout, stderr, exitCode: exitStatus(exitCode, signal) };
+}
+
+/** On Windows, the first `bash` on the PATH is often WSL's, which runs in Linux, with other programs and paths. */
+export function findBash(): string | undefined {
+  if (process.platform !== "win32") return which.sync("bash", { nothrow: true }) ?? undefined;
+  const onPath = (name: string): readonly string[] => which.sync(name, { all: true, nothrow: true }) ?? [];
+  // Git puts only its cmd or mingw64\bin folder on the PATH, and keeps bash in bin.
+  const ofGit = onPath("git")
+    .flatMap((git) => ancestry(dirname(git)).slice(1, 3))
+    .map((folder) => join(folder, "bin", "bash.exe"))
+    .find((file) => existsSync(file));
+  return ofGit ?? onPath("bash").find((file) => !WSL_FOLDER.test(dirname(file)));
 }
 
 /** A command need not read all of its input, but zx leaves the error that follows unhandled. */

@@ -1,7 +1,10 @@
-import { spawn as spawnChild, type ChildProcess, type IOType } from "node:child_process";
+import type { ChildProcess, IOType } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { constants } from "node:os";
+import { delimiter, resolve } from "node:path";
 import { PassThrough, Readable } from "node:stream";
+import spawnChild from "cross-spawn";
+import which from "which";
 import { BodyReader, isBinary, toBuffer, type Body } from "./body.ts";
 import { BunFile } from "./file.ts";
 import { sinkOf, type Sink } from "./sink.ts";
@@ -29,6 +32,8 @@ export function spawn(command: readonly string[] | SpawnOptions, given?: SpawnOp
   const { cmd = [], cwd, env, argv0, detached, signal, timeout, killSignal, onExit } = options;
   const [program, ...args] = cmd.map(String);
   if (program === undefined) throw new TypeError("Bun.spawn() needs a list of a program and its arguments.");
+  // cross-spawn would hand a missing program to cmd.exe, which starts, and fails only later.
+  if (process.platform === "win32" && !isInstalled(program, cwd, env)) throw cannotStart(program, cwd);
 
   const [stdin = "ignore", stdout = "pipe", stderr = "inherit"] = options.stdio ?? [
     options.stdin,
@@ -51,15 +56,24 @@ export function spawn(command: readonly string[] | SpawnOptions, given?: SpawnOp
   }
   // A failure to start is thrown at once, as Bun does. An abort shows in how the process exits.
   child.on("error", () => {});
-  if (child.pid === undefined) {
-    const message = `Cannot start "${program}". Is it installed${cwd === undefined ? "" : `, and does ${cwd} exist`}?`;
-    throw Object.assign(new Error(message), { code: "ENOENT" });
-  }
+  if (child.pid === undefined) throw cannotStart(program, cwd);
 
   const subprocess = new Subprocess(child);
   if (child.stdin && isBinary(stdin)) void feed(subprocess.stdin!, stdin).catch(() => child.kill());
   if (onExit) child.on("exit", (code, signalCode) => void onExit(subprocess, code, signalCode));
   return subprocess;
+}
+
+/** Looks where Windows does: in the working folder, and then on the PATH, whose name may be in any case. */
+function isInstalled(program: string, cwd = ".", env = process.env): boolean {
+  const [, folders = process.env["PATH"]] = Object.entries(env).findLast(([name]) => /^path$/i.test(name)) ?? [];
+  const name = /[\\/]/.test(program) ? resolve(cwd, program) : program;
+  return which.sync(name, { path: [resolve(cwd), folders].join(delimiter), nothrow: true }) !== null;
+}
+
+function cannotStart(program: string, cwd: string | undefined): Error {
+  const message = `Cannot start "${program}". Is it installed${cwd === undefined ? "" : `, and does ${cwd} exist`}?`;
+  return Object.assign(new Error(message), { code: "ENOENT" });
 }
 
 async function feed(sink: Sink, body: Body): Promise<void> {
@@ -81,7 +95,7 @@ class Subprocess {
     this.stdin = child.stdin ? sinkOf(child.stdin) : undefined;
     this.stdout = child.stdout ? toWebStream(child.stdout) : undefined;
     this.stderr = child.stderr ? toWebStream(child.stderr) : undefined;
-    this.exited = new Promise((resolve) => child.on("exit", (code, signal) => resolve(exitStatus(code, signal))));
+    this.exited = new Promise((settle) => child.on("exit", (code, signal) => settle(exitStatus(code, signal))));
   }
 
   get pid(): number | undefined {
