@@ -21,7 +21,7 @@ import { callTool, type ToolOutcome } from "./call-tool.ts";
 import type { Caller, Running } from "./caller.ts";
 import { Catalogue } from "./catalogue.ts";
 import { complete, type CompletionRequest } from "./complete.ts";
-import { checkGrantable } from "./consent.ts";
+import { grantableTools } from "./consent.ts";
 import { RequestError } from "./failure.ts";
 import { getPrompt, type PromptResult } from "./get-prompt.ts";
 import type { Host } from "./host.ts";
@@ -98,7 +98,7 @@ export class Runtime {
     };
     this.tasks = new TaskService(this.#host);
     this.#served = new Served(catalogue, this.#host, options);
-    this.approvals = new Approvals(store, limits, audit, (tool) => checkGrantable(this.catalogue, tool, log));
+    this.approvals = new Approvals(store, limits, audit).knowing(grantableTools(() => this.catalogue, log));
   }
 
   /** The current one. A call keeps the entry that it started with. */
@@ -259,11 +259,15 @@ export class Runtime {
 }
 
 /** What the store tells this app from others by. */
-function identityOf(catalogue: Catalogue, _location: StoreLocation): AppIdentity {
+function identityOf(catalogue: Catalogue, location: StoreLocation): AppIdentity {
   const { app, root, sources, problems } = catalogue;
   const isWhole = problems.length === 0 && !sources.some(({ isPartial }) => isPartial);
   const tools = isWhole ? [...catalogue.tools.keys()] : undefined;
-  // A wrapped server or a manifest has a name of its own. A project's is only its folder's.
-  const name = app.config.name ?? (root === undefined && catalogue.isNamed ? catalogue.name : undefined);
-  return { name, folder: root, tools };
+  const { name } = app.config;
+  if (name !== undefined || root !== undefined) return { name, folder: root, tools };
+  const folder = sources.find((source) => source.name)?.folder;
+  // Lone tool files in folders with the same name have the same default store, so there the whole path names them.
+  if (folder !== undefined) return { name: location.isDefault ? folder : undefined, folder, tools };
+  // A wrapped server or a manifest has a name of its own.
+  return { name: catalogue.isNamed ? catalogue.name : undefined, folder, tools };
 }

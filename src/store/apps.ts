@@ -1,6 +1,5 @@
 // Several apps can share a store. Each row belongs to one of them, by an id that the app's name leads to.
 import { basename, dirname } from "node:path";
-import { SetupError } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
 import { randomId } from "../core/random.ts";
 import type { Query } from "./database.ts";
@@ -96,12 +95,12 @@ export class AppTable {
 
   /** Gives the state of the app `from` to the app `to`. If `to` has state already, `from` gets that, so none is lost. */
   async rename(from: string, to: string): Promise<void> {
-    const [source, target] = await Promise.all([this.#idOf(from), this.#idOf(to)]);
-    if (source === undefined) throw new SetupError(`The store has no app "${from}".`);
-    const set = "UPDATE toolwright_apps SET name = ?, is_provisional = 0 WHERE id = ?";
-    if (target !== undefined) await this.#query(set, randomId(), target);
-    await this.#query(set, to, source);
-    if (target !== undefined) await this.#query(set, from, target);
+    // Names are unique after each row that changes, so the two are exchanged by way of a third.
+    const spare = randomId();
+    const set = "UPDATE toolwright_apps SET name = ?, is_provisional = 0 WHERE name = ?";
+    await this.#query(set, spare, to);
+    await this.#query(set, to, from);
+    await this.#query(set, from, spare);
   }
 
   async #idOf(name: string): Promise<string | undefined> {

@@ -133,13 +133,6 @@ export class ConsentTable {
     return (await this.#query<GrantRow>(sql, ...holders, tool, Date.now())).map(({ question }) => question);
   }
 
-  /** Whether `holder`, or a session under it, may skip the tool's own question. */
-  async isGranted(tool: string, holder: string): Promise<boolean> {
-    const sql = `SELECT holder FROM ${GRANTS} WHERE ${OF_TOOL} AND question IN ('', '*') AND expires_at > ?`;
-    const rows = await this.#query<GrantRow>(sql, tool, Date.now());
-    return rows.some((row) => `${row.holder}\n`.startsWith(`${holder}\n`));
-  }
-
   grants(): Promise<GrantRow[]> {
     const sql = `SELECT ${GRANT_COLUMNS} FROM ${GRANTS} WHERE app = :app AND expires_at > ? ORDER BY tool, holder`;
     return this.#query(sql, Date.now());

@@ -49,6 +49,7 @@ const migrations: readonly ((types: Types) => readonly string[])[] = [
     ...["sessions", "consent_requests", "grants", "events", "tasks"].map(
       (table) => `ALTER TABLE toolwright_${table} ADD COLUMN app TEXT NOT NULL DEFAULT ''`,
     ),
+    "ALTER TABLE toolwright_tasks ADD COLUMN share TEXT",
     "CREATE TABLE toolwright_keys (name TEXT PRIMARY KEY, secret TEXT NOT NULL)",
   ],
 ];

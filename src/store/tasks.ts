@@ -13,6 +13,11 @@ export interface TaskRow {
   readonly created_at: number;
 }
 
+export interface NewTaskRow extends Omit<TaskRow, "progress" | "health"> {
+  /** The caller whose share of the limits it counts against, if those are shared out. */
+  readonly share?: string | undefined;
+}
+
 export const TASKS = "toolwright_tasks";
 
 /** Always named, so that a later release can add a column while this one still runs. */
@@ -26,12 +31,9 @@ export class TaskTable {
   }
 
   /** The statement that adds a task of the app with this id, for the transaction that creates its run. */
-  insertion(
-    app: string,
-    { id, owner, tool, ttl, created_at }: Omit<TaskRow, "progress" | "health">,
-  ): [string, ...Value[]] {
-    const sql = `INSERT INTO ${TASKS} (${COLUMNS}, kept_until, app) VALUES (?, ?, ?, ?, '{}', '{}', ?, ?, ?)`;
-    return [sql, id, owner, tool, ttl, created_at, created_at + ttl, app];
+  insertion(app: string, { id, owner, tool, ttl, created_at, share }: NewTaskRow): [string, ...Value[]] {
+    const sql = `INSERT INTO ${TASKS} (${COLUMNS}, kept_until, app, share) VALUES (?, ?, ?, ?, '{}', '{}', ?, ?, ?, ?)`;
+    return [sql, id, owner, tool, ttl, created_at, created_at + ttl, app, share ?? null];
   }
 
   async get(id: string): Promise<TaskRow | undefined> {

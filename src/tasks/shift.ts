@@ -53,6 +53,9 @@ const [MIN_POSTPONEMENT, MAX_POSTPONEMENT] = [1000, 60_000];
 /** One worker's time with one task: it keeps the lease, and runs the task until that ends or has to wait. */
 export class Shift {
   readonly id: string;
+  /** The caller whose share of the worker it takes, if that is shared out. */
+  readonly share: string | undefined;
+  readonly #input: { readonly share?: string };
   readonly #claim: Claim;
   readonly #place: Workplace;
   readonly #progress: ProgressWriter;
@@ -63,6 +66,8 @@ export class Shift {
 
   constructor(claim: Claim, place: Workplace) {
     [this.id, this.#claim, this.#place] = [claim.id, claim, place];
+    this.#input = JSON.parse(claim.input) as { share?: string };
+    this.share = this.#input.share;
     this.#progress = new ProgressWriter(claim.id, place.table, place.feed);
   }
 
@@ -161,7 +166,7 @@ export class Shift {
     });
     this.#execution = execution;
     const ended = place.runTask({
-      input: JSON.parse(this.#claim.input),
+      input: this.#input,
       resumed,
       execution,
       progress: (update) => this.#progress.report(update, execution.isReplaying),

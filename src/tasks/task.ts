@@ -41,7 +41,8 @@ export type Stamped = Progress & { readonly at?: number };
 
 /** How a task ended, unless it was cancelled. A failure's `masked` message is for callers who may not see `message`. */
 export type Ending =
-  | { readonly result: ToolResult; readonly failure?: undefined }
+  // `notes` counts the blocks at the end of the content that say what became of the arguments.
+  | { readonly result: ToolResult; readonly notes?: number; readonly failure?: undefined }
   | { readonly failure: { readonly message: string; readonly masked: string }; readonly result?: undefined };
 
 /** A task at one moment. Times are milliseconds since 1970. */

@@ -1,9 +1,10 @@
 import { coalesce } from "../core/coalesce.ts";
 import { ToolError } from "../core/errors.ts";
+import { fitsFairShare } from "../core/fair-share.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 import type { Store } from "../store/store.ts";
-import type { TaskRow } from "../store/tasks.ts";
+import type { NewTaskRow, TaskRow } from "../store/tasks.ts";
 import type { Engine } from "./engine/index.ts";
 import { Feed, type News } from "./feed.ts";
 import type { RunTask } from "./shift.ts";
@@ -14,7 +15,7 @@ import type { Worker } from "./worker.ts";
 /** Which tasks a process runs: all that are due, those that a call in it is waiting for, or none. */
 export type Duty = "all" | "attended" | "none";
 
-export interface NewTask extends Pick<TaskRow, "owner" | "tool" | "ttl"> {
+export interface NewTask extends Pick<NewTaskRow, "owner" | "tool" | "ttl" | "share"> {
   /** JSON, for the function that runs it. */
   readonly input: object;
   /** For tests: the step after which its execution ends, once, as if the process had died. */
@@ -45,7 +46,7 @@ export class Tasks {
   #worker: Worker | undefined;
   #lookout: NodeJS.Timeout | undefined;
   #purger: NodeJS.Timeout | undefined;
-  #backlog: { counted: Promise<number>; countedAt: number; added: number } | undefined;
+  #backlog: { counted: Promise<Map<string, number>>; countedAt: number } | undefined;
 
   constructor(store: Store, limits: Limits, log: Logger, runTask?: RunTask) {
     [this.#store, this.#limits, this.#log, this.#runTask] = [store, limits, log, runTask];
@@ -79,12 +80,14 @@ export class Tasks {
 
   /** Resolves once the task is stored. */
   async create({ input, crashAfter, ...fields }: NewTask): Promise<Task> {
+    const { share } = fields;
     await this.#store.requireLasting();
     const { app } = await this.#store.open();
     const engine = await this.open();
-    await this.#checkRoom(engine);
+    await this.#checkRoom(engine, share);
     const row = { ...fields, ttl: Math.ceil(Math.min(fields.ttl, MAX_TTL)), created_at: Date.now() };
-    const id = await engine.create(JSON.stringify(input), (run) =>
+    // A worker reads the share from the input, which comes with its claim.
+    const id = await engine.create(JSON.stringify({ ...input, share }), (run) =>
       this.#store.tasks.insertion(app, { ...row, id: run }),
     );
     if (crashAfter !== undefined) this.#crashes.set(id, crashAfter);
@@ -226,15 +229,19 @@ export class Tasks {
     return evenIfExpired || !hasEnded(task) || task.expiresAt > Date.now() ? task : undefined;
   }
 
-  /** Counting takes longer the more there are, so in between the count is only added to. */
-  async #checkRoom(engine: Engine): Promise<void> {
+  /** Counting takes longer the more there are, so in between the counts are only added to. */
+  async #checkRoom(engine: Engine, share: string | undefined): Promise<void> {
     if (!this.#backlog || performance.now() - this.#backlog.countedAt > RECOUNT) {
-      this.#backlog = { counted: engine.backlog(), countedAt: performance.now(), added: 0 };
+      // If the store is down, storing the task says so.
+      const counted = engine.backlog().catch(() => new Map<string, number>());
+      this.#backlog = { counted, countedAt: performance.now() };
     }
-    const backlog = this.#backlog;
-    // If the store is down, storing the task says so.
-    if ((await backlog.counted.catch(() => 0)) + backlog.added++ < this.#limits.queuedTasks) return;
-    throw new ToolError("Too many tasks are waiting for a worker already. Try again later.", { reason: "busy" });
+    const backlog = await this.#backlog.counted;
+    const total = [...backlog.values()].reduce((sum, size) => sum + size, 0);
+    const own = backlog.get(share ?? "") ?? 0;
+    if (!fitsFairShare(this.#limits.queuedTasks, { total, own: share === undefined ? undefined : own }))
+      throw new ToolError("Too many tasks are waiting for a worker already. Try again later.", { reason: "busy" });
+    backlog.set(share ?? "", own + 1);
   }
 
   #changed(id: string): void {

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { coalesce } from "../core/coalesce.ts";
 import { messageOf } from "../core/errors.ts";
+import { fitsFairShare } from "../core/fair-share.ts";
 import { unobserved } from "../core/telemetry.ts";
 import { atMost } from "../core/waiting.ts";
 import type { Engine } from "./engine/index.ts";
@@ -15,6 +16,8 @@ const BACKLOG = 250;
 const RECHECK = 10;
 /** For runs that were cut short to be handed back. */
 const HANDOVER = 1000;
+/** The pause between two searches of the backlog that find only the tasks of callers who have their share of the worker. */
+const SEARCH = 250;
 const MAX_LEASE = 86_400_000;
 
 /** Claims the tasks that are due, when there is room for them. It sleeps until the next one is, or until it is woken. */
@@ -31,6 +34,7 @@ export class Worker {
   #round: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
   #backlogUntil = 0;
+  #nextSearchAt = 0;
   #isFailing = false;
   #isClosed = false;
 
@@ -73,9 +77,14 @@ export class Worker {
     for (;;) {
       // So that one look serves all that has happened in this turn.
       await nextTurn();
-      const room = Math.min(taskConcurrency - this.#shifts.size, CLAIMED_AT_ONCE);
-      if (room <= 0 || this.#isClosed) return POLL;
-      const next = await this.#next(room);
+      const total = this.#shifts.size;
+      if (total >= taskConcurrency || this.#isClosed) return POLL;
+      const held = this.#heldByShare();
+      const full = [...held.keys()].filter((share) => !fitsFairShare(taskConcurrency, { total, own: held.get(share) }));
+      // Whose the next tasks are is not known yet, so it claims no more at once than any one caller could have.
+      const anyShare = Math.floor((taskConcurrency - total - Math.max(0, ...held.values())) / 2);
+      const room = Math.min(Math.max(anyShare, 1), CLAIMED_AT_ONCE);
+      const next = await this.#next(room, full);
       this.#isFailing = false;
       const due = next.filter(({ wait }) => wait <= 0).slice(0, room);
       if (due.length === 0) return Math.min(...next.map(({ wait }) => wait)) + 1;
@@ -85,12 +94,26 @@ export class Worker {
     }
   }
 
-  /** The runs that it could claim next, each with the time until then. */
-  async #next(room: number): Promise<{ wait: number; only?: string }[]> {
+  #heldByShare(): Map<string, number> {
+    const held = new Map<string, number>();
+    for (const { share } of this.#shifts.keys()) if (share !== undefined) held.set(share, (held.get(share) ?? 0) + 1);
+    return held;
+  }
+
+  /** The runs that it could claim next, each with the time until then. Those of the callers in `full` are passed over. */
+  async #next(room: number, full: readonly string[]): Promise<{ wait: number; only?: string }[]> {
     const ids = this.#only();
     if (ids) {
       const look = async (only: string) => (await this.#engine.upcoming(1, only)).map((wait) => ({ wait, only }));
       return (await Promise.all(ids.map(look))).flat();
+    }
+    if (full.length > 0) {
+      if (performance.now() >= this.#nextSearchAt) {
+        const only = await this.#engine.nextExcept(full);
+        if (only !== undefined) return [{ wait: 0, only }];
+        this.#nextSearchAt = performance.now() + SEARCH;
+      }
+      return [{ wait: Math.max(this.#nextSearchAt - performance.now(), 1) }];
     }
     if (performance.now() < this.#backlogUntil) return Array.from({ length: room }, () => ({ wait: 0 }));
     const waits = await this.#engine.upcoming(CLAIMED_AT_ONCE);

@@ -8,8 +8,9 @@ import type { Task } from "../../tasks/task.ts";
 import { requireYes } from "../ask/confirm.ts";
 import { answerOnTerminal } from "../ask/task-question.ts";
 import { openSources } from "../open/sources.ts";
-import { describeStore, findTask, withFound, withStore, type OpenStore, type StoreFlags } from "../open/store.ts";
+import { describeApp, describeStore, findTask, withApps, withFound, withStore, type OpenStore, type StoreFlags } from "../open/store.ts";
 import { reportProblems } from "../print/problems.ts";
+import { inApp } from "../print/task.ts";
 import { expiry } from "../print/words.ts";
 import { print, printJson, printTables, remark, warn } from "../terminal.ts";
 
@@ -25,27 +26,38 @@ interface Request {
   readonly expiresAt: string | null;
 }
 
-export function list(flags: StoreFlags & { json?: boolean }): Promise<void> {
-  return withStore(flags, async ({ store, tasks }) => {
-    const requests = [
-      ...(store.exists ? await store.consents.requests() : []).map(requestOfCall),
-      ...(await tasks.awaitingConsent()).flatMap(requestsOfTask),
-    ];
-    const grants = (store.exists ? await store.consents.grants() : []).map(({ tool, holder, expires_at }) => ({
-      tool,
-      caller: inWords(holder),
-      expiresAt: expiry(expires_at),
-    }));
-    if (requests.length + grants.length === 0) remark(`No requests and no grants in ${describeStore(store)}.`);
-    if (flags.json) return printJson({ requests, grants });
-    printTables(
-      [
-        ["REQUEST", "STATE", "TOOL", "CALLER", "ARGUMENTS"],
-        ...requests.map((row) => [row.id, row.state, row.tool, row.caller, row.arguments]),
-      ],
-      [["GRANTED", "CALLER", "EXPIRES"], ...grants.map((row) => [row.tool, row.caller, row.expiresAt ?? "never"])],
-    );
-  });
+export async function list(flags: StoreFlags & { json?: boolean }): Promise<void> {
+  const lists = await withApps(flags, readConsents);
+  const withApp = <Row>(rows: readonly Row[], app: string): (Row & { app: string | undefined })[] =>
+    rows.map((row) => ({ ...row, app: lists.length > 1 ? app : undefined }));
+  const requests = lists.flatMap((found) => withApp(found.requests, found.app));
+  const grants = lists.flatMap((found) => withApp(found.grants, found.app));
+  if (requests.length + grants.length === 0) remark(`No requests and no grants in ${lists[0]!.where}.`);
+  if (flags.json) return printJson({ requests, grants });
+  printTables(
+    [
+      ["REQUEST", "STATE", "TOOL", "CALLER", "ARGUMENTS"],
+      ...requests.map((row) => [row.id, row.state, inApp(row.tool, row.app), row.caller, row.arguments]),
+    ],
+    [
+      ["GRANTED", "CALLER", "EXPIRES"],
+      ...grants.map((row) => [inApp(row.tool, row.app), row.caller, row.expiresAt ?? "never"]),
+    ],
+  );
+}
+
+async function readConsents(open: OpenStore) {
+  const { store, tasks } = open;
+  const requests = [
+    ...(store.exists ? await store.consents.requests() : []).map(requestOfCall),
+    ...(await tasks.awaitingConsent()).flatMap(requestsOfTask),
+  ];
+  const grants = (store.exists ? await store.consents.grants() : []).map(({ tool, holder, expires_at }) => ({
+    tool,
+    caller: inWords(holder),
+    expiresAt: expiry(expires_at),
+  }));
+  return { requests, grants, app: describeApp(open), where: describeStore(store) };
 }
 
 export function approve(id: string, flags: StoreFlags & { yes?: boolean }): Promise<void> {
@@ -85,15 +97,17 @@ export function grant(tool: string, flags: StoreFlags & { user?: string; ttl?: n
   });
 }
 
-export function revoke(tool: string, flags: StoreFlags & { user?: string }): Promise<void> {
-  return withStore(flags, async ({ store, approvals }) => {
-    const removed = store.exists ? await approvals.revoke(tool, flags) : 0;
-    if (removed === 0)
-      throw new SetupError(
-        `There is no such grant or approval for ${tool} in ${describeStore(store)}. See: toolwright consent list`,
-      );
-    print(`Revoked ${removed} for ${tool}.`);
-  });
+export async function revoke(tool: string, flags: StoreFlags & { user?: string }): Promise<void> {
+  const results = await withApps(flags, async ({ store, approvals }) => ({
+    count: store.exists ? await approvals.revoke(tool, flags) : 0,
+    where: describeStore(store),
+  }));
+  const removed = results.reduce((sum, { count }) => sum + count, 0);
+  if (removed === 0)
+    throw new SetupError(
+      `There is no such grant or approval for ${tool} in ${results[0]!.where}. See: toolwright consent list`,
+    );
+  print(`Revoked ${removed} for ${tool}.`);
 }
 
 async function toolsOf(project: string): Promise<GrantableTools> {

@@ -5,22 +5,28 @@ import type { StoredCall } from "../../runtime/tasks/start.ts";
 import type { Task, TaskStatus } from "../../tasks/task.ts";
 import { answerOnTerminal } from "../ask/task-question.ts";
 import { toValues } from "../flags/values.ts";
-import { describeStore, findTask, withFound, withStore, type OpenStore, type StoreFlags } from "../open/store.ts";
+import { describeApp, describeStore, findTask, withApps, withFound, type OpenStore, type StoreFlags } from "../open/store.ts";
 import { printTask, printTasks, taskDetails, taskSummary } from "../print/task.ts";
 import { print, printJson, remark } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 
-export function list(flags: StoreFlags & { status?: TaskStatus; limit: number; json?: boolean }): Promise<void> {
-  return withStore(flags, async ({ tasks, store }) => {
-    const found: Task[] = [];
-    for await (const task of tasks.list()) {
+export async function list(flags: StoreFlags & { status?: TaskStatus; limit: number; json?: boolean }): Promise<void> {
+  const lists = await withApps(flags, async (open) => {
+    const tasks: Task[] = [];
+    for await (const task of open.tasks.list()) {
       const states = [task.status, task.ending?.result?.isError && "failed"];
-      if ((!flags.status || states.includes(flags.status)) && found.push(task) >= flags.limit) break;
+      if (!flags.status || states.includes(flags.status)) tasks.push(task);
+      if (tasks.length >= flags.limit) break;
     }
-    if (flags.json) printJson(found.map(taskSummary));
-    else if (found.length > 0) printTasks(found);
-    if (found.length === 0) remark(`No ${flags.status ? `${flags.status} ` : ""}tasks in ${describeStore(store)}.`);
+    return { tasks, app: describeApp(open), where: describeStore(open.store) };
   });
+  const found = lists
+    .flatMap(({ tasks, app }) => tasks.map((task) => ({ task, app: lists.length > 1 ? app : undefined })))
+    .toSorted((a, b) => b.task.createdAt - a.task.createdAt)
+    .slice(0, flags.limit);
+  if (flags.json) printJson(found.map(({ task, app }) => ({ ...taskSummary(task), app })));
+  else if (found.length > 0) printTasks(found);
+  if (found.length === 0) remark(`No ${flags.status ? `${flags.status} ` : ""}tasks in ${lists[0]!.where}.`);
 }
 
 export function show(id: string, flags: StoreFlags & { json?: boolean }): Promise<void> {

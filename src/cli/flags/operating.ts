@@ -42,6 +42,7 @@ export function addOperating(program: Command): void {
 
   operating(program, "migrate", "bring the store up to date")
     .option("--check", "change nothing; exit 1 if it is not up to date")
+    .addOption(new Option("--rename-from <name>", "give this app the state that it had under another name").conflicts("check"))
     .action(run(() => import("../commands/migrate.ts")));
 }
 
@@ -50,7 +51,8 @@ function operating(parent: Command, usage: string, description: string): Command
     .command(usage)
     .description(description)
     .option("--store <store>", STORE)
-    .option("--from <folder>", 'the project (default: ".")');
+    .option("--from <folder>", 'the project (default: ".")')
+    .option("--app <name>", "which of the store's apps (default: the project's)");
 }
 
 function toMilliseconds(text: string): number {

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { Approvals } from "../../access/approvals.ts";
 import { openAudit } from "../../access/audit.ts";
 import type { AppDefinition } from "../../core/app.ts";
@@ -8,10 +8,12 @@ import { resolveLimits } from "../../core/limits.ts";
 import { stderrLogger } from "../../runtime/logger.ts";
 import type { Desk } from "../../runtime/tasks/answers.ts";
 import { findHome } from "../../sources/project.ts";
-import { locateStore, userStateFolder, type Home, type StoreLocation } from "../../store/location.ts";
+import { appName, FIRST_APP, isDeploymentOf, UNCLAIMED, type AppIdentity, type AppRow } from "../../store/apps.ts";
+import { locateStore, storesIn, userStateFolder, type Home, type StoreLocation } from "../../store/location.ts";
 import { Store } from "../../store/store.ts";
 import type { Task } from "../../tasks/task.ts";
 import { Tasks } from "../../tasks/tasks.ts";
+import { remark } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 import { guardProcess } from "./guard.ts";
 
@@ -19,38 +21,65 @@ import { guardProcess } from "./guard.ts";
 export interface StoreFlags {
   store?: string;
   from?: string;
+  app?: string;
 }
 
+/** One app's state in one store. */
 export interface OpenStore extends Desk {
   readonly approvals: Approvals;
   /** The folder of the project whose config applies, if there is one. */
   readonly root: string | undefined;
+  /** The app's name, with its deployment if it has one. */
+  readonly app: string;
 }
 
 /** A store, and the project whose limits and audit log go with it. */
-interface Place {
+interface Target {
   readonly location: StoreLocation;
   readonly home: Home;
-  readonly config: Pick<AppDefinition, "audit" | "limits">;
+  readonly config: Pick<AppDefinition, "name" | "audit" | "limits">;
 }
 
-const NO_HOME: Home = { root: undefined, name: "toolwright", isNamed: true };
+/** An app that a store has, or the project's app, which is then added to it. */
+type App = AppRow | { readonly name: string; readonly identity: AppIdentity };
 
-/** Runs `work` on the store that a server of the same project would use. Only the config is loaded, and no tool. */
-export async function withStore<Result>(
-  flags: StoreFlags,
-  work: (open: OpenStore) => Promise<Result>,
-): Promise<Result> {
-  const place = await ownPlace(flags);
-  if (place) return using(place, work);
-  throw new SetupError(
-    `This folder is not a project. Name one with --from, or a store with --store; those of servers with no project are under ${userStateFolder()}.`,
-  );
+type Work<Result> = (open: OpenStore) => Promise<Result>;
+
+const NO_HOME: Home = { root: undefined, name: "toolwright", isNamed: true };
+/** Stands for an app that has not used the store. No row has its id. */
+const ABSENT_APP: AppRow = { id: "absent", name: UNCLAIMED };
+
+/** Runs `work` on the state that a server of the same project would use. Only the config is loaded, and no tool. */
+export async function withStore<Result>(flags: StoreFlags, work: Work<Result>): Promise<Result> {
+  const target = await requireOwnTarget(flags);
+  const apps = await appsIn(target);
+  const app = chooseOne(target, apps, flags);
+  reportOthers(apps, [app]);
+  return using(target, app, work);
+}
+
+/** Runs `work` on each deployment of the project's app. With no project, it runs on each app in the store. */
+export async function withApps<Result>(flags: StoreFlags, work: Work<Result>): Promise<Result[]> {
+  const results: Result[] = [];
+  for (const target of withDeployments(await requireOwnTarget(flags))) {
+    const apps = await appsIn(target);
+    const chosen = chooseAll(target, apps, flags);
+    reportOthers(apps, chosen);
+    for (const app of chosen) results.push(await using(target, app, work));
+  }
+  if (results.length === 0) throw new SetupError(`The store has no app "${flags.app}".`);
+  return results;
+}
+
+/** Runs `work` on each of the project's stores as a whole, without opening it first. `app` is the project's app. */
+export async function withStores(flags: StoreFlags, work: Work<void>): Promise<void> {
+  for (const target of withDeployments(await requireOwnTarget(flags)))
+    await using(target, { id: FIRST_APP, name: flags.app ?? ownName(target) ?? UNCLAIMED }, work);
 }
 
 /**
- * Runs `work` on what `find` finds, and throws if that is nothing. Unless a store is named, those of servers that have
- * no project are looked in too. `what` is the thing in words, such as "task 3f9c".
+ * Runs `work` on what `find` finds, and throws if that is nothing. Unless a store is named, those in the user's state
+ * folder are looked in too. `what` is the thing in words, such as "task 3f9c".
  */
 export async function withFound<Found>(
   what: string,
@@ -58,14 +87,22 @@ export async function withFound<Found>(
   find: (open: OpenStore) => Promise<Found | undefined>,
   work: (found: Found, open: OpenStore) => Promise<void>,
 ): Promise<void> {
-  const places = [(await ownPlace(flags)) ?? [], flags.store === undefined ? homelessPlaces() : []].flat();
-  for (const place of places) {
-    const isFound = await using(place, async (open) => {
-      const found = open.store.exists ? await find(open) : undefined;
-      if (found !== undefined) await work(found, open);
-      return found !== undefined;
-    });
-    if (isFound) return;
+  const own = await ownTarget(flags);
+  const targets = [...(own ? withDeployments(own) : []), ...(flags.store === undefined ? userTargets() : [])];
+  // The commands that servers suggest name only the store, and have to work from any folder.
+  const isAnyApp = flags.store !== undefined && flags.from === undefined && flags.app === undefined;
+  for (const target of targets) {
+    const apps = await appsIn(target);
+    const chosen = chooseAll(target, apps, flags);
+    for (const app of isAnyApp || chosen.includes(ABSENT_APP) ? new Set([...chosen, ...apps]) : chosen) {
+      const place = chosen.includes(app) ? target : { ...target, home: NO_HOME, config: {} };
+      const isFound = await using(place, app, async (open) => {
+        const found = open.store.exists ? await find(open) : undefined;
+        if (found !== undefined) await work(found, open);
+        return found !== undefined;
+      });
+      if (isFound) return;
+    }
   }
   throw new SetupError(
     `There is no ${what}. It may be over and gone. Otherwise, run this in the server's project, or with --store.`,
@@ -73,32 +110,108 @@ export async function withFound<Found>(
 }
 
 /** Undefined if nothing says which store is meant. */
-async function ownPlace(flags: StoreFlags): Promise<Place | undefined> {
+async function ownTarget(flags: StoreFlags): Promise<Target | undefined> {
   guardProcess();
   const { root, app } = await findHome(resolve(flags.from ?? "."));
-  const [home, config] = [{ ...NO_HOME, root }, app?.config ?? {}];
+  const home = { ...NO_HOME, root };
+  const config = app?.config ?? {};
   const location = locateStore(flags.store, config.store, home);
   return root === undefined && location.isDefault ? undefined : { location, home, config };
 }
 
-function homelessPlaces(): Place[] {
+async function requireOwnTarget(flags: StoreFlags): Promise<Target> {
+  const target = await ownTarget(flags);
+  if (target) return target;
+  throw new SetupError(
+    `This folder is not a project. Name one with --from, or a store with --store; those of servers with no project are under ${userStateFolder()}.`,
+  );
+}
+
+/** A project's default store is followed by those of its deployments, unless one deployment is named. */
+function withDeployments(target: Target): Target[] {
+  const { location } = target;
+  if (!location.isDefault || location.deployment !== undefined) return [target];
+  const others = storesIn(dirname(location.address)).filter((file) => file !== location.address);
+  const locations = others.map((address) => ({
+    ...location,
+    address,
+    label: address,
+    deployment: basename(dirname(address)),
+    former: undefined,
+  }));
+  return [target, ...locations.map((other) => ({ ...target, location: other }))];
+}
+
+function userTargets(): Target[] {
   const folder = userStateFolder();
   return (existsSync(folder) ? readdirSync(folder) : [])
-    .map((name) => join(folder, name, "store.db"))
-    .filter((file) => existsSync(file))
+    .flatMap((name) => storesIn(join(folder, name)))
     .map((file) => ({ location: locateStore(file, undefined, NO_HOME), home: NO_HOME, config: {} }));
 }
 
-async function using<Result>(
-  { location, home, config }: Place,
-  work: (open: OpenStore) => Promise<Result>,
-): Promise<Result> {
+function identityOf({ home, config }: Target): AppIdentity {
+  return { name: config.name, folder: home.root, tools: undefined };
+}
+
+function ownName(target: Target): string | undefined {
+  return target.home.root === undefined ? undefined : appName(identityOf(target), target.location);
+}
+
+/** The apps in a store. State that no app has claimed counts as one, if there is any. */
+async function appsIn({ location }: Target): Promise<AppRow[]> {
   const store = new Store(location, stderrLogger);
+  try {
+    const apps = store.exists ? await store.apps.list() : [];
+    const unclaimed = apps.find(({ name }) => name === UNCLAIMED);
+    const isEmpty = unclaimed !== undefined && (await store.apps.toolsOf(unclaimed.id)).length === 0;
+    return isEmpty ? apps.filter((app) => app !== unclaimed) : apps;
+  } finally {
+    await store.close();
+  }
+}
+
+function chooseAll(target: Target, apps: readonly AppRow[], flags: StoreFlags): readonly AppRow[] {
+  if (flags.app !== undefined) return apps.filter(({ name }) => name === flags.app);
+  const name = ownName(target);
+  const own = name === undefined ? [] : apps.filter((app) => isDeploymentOf(app, name));
+  if (own.length > 0) return own;
+  const possible = mayBeAnyApp(target) ? apps : apps.filter((app) => app.name === UNCLAIMED);
+  return possible.length > 0 ? possible : [ABSENT_APP];
+}
+
+/** A project's own store may have been used under an earlier name of its folder, or under one that a program gave it. */
+function mayBeAnyApp({ home, location, config }: Target): boolean {
+  return home.root === undefined || (location.isDefault && config.name === undefined);
+}
+
+function chooseOne(target: Target, apps: readonly AppRow[], flags: StoreFlags): App {
+  const name = flags.app ?? ownName(target);
+  const known = apps.find((app) => app.name === name);
+  if (known) return known;
+  if (flags.app !== undefined) throw new SetupError(`The store has no app "${name}". It has: ${namesOf(apps)}.`);
+  // Only a server, which knows its tools, can tell whether unclaimed state is its own.
+  if (name !== undefined && !mayBeAnyApp(target)) return apps.find((app) => app.name === UNCLAIMED) ?? { name, identity: identityOf(target) };
+  if (apps.length > 1) throw new UsageError(`The store has several apps: ${namesOf(apps)}. Name one with --app.`);
+  return apps[0] ?? { id: FIRST_APP, name: UNCLAIMED };
+}
+
+function reportOthers(apps: readonly AppRow[], chosen: readonly App[]): void {
+  const others = apps.filter((app) => !chosen.includes(app));
+  if (others.length > 0) remark(`The store also has the state of ${namesOf(others)}. To work on that, add --app NAME.`);
+}
+
+function namesOf(apps: readonly AppRow[]): string {
+  return apps.map(({ name }) => JSON.stringify(name)).join(", ") || "none";
+}
+
+async function using<Result>({ location, home, config }: Target, app: App, work: Work<Result>): Promise<Result> {
+  const store = new Store(location, stderrLogger, { app: "id" in app ? app.id : app.identity });
   const audit = config.audit ? openAudit(config.audit, home, stderrLogger) : undefined;
   const limits = resolveLimits(config.limits);
   const tasks = new Tasks(store, limits, stderrLogger);
+  const approvals = new Approvals(store, limits, audit);
   try {
-    return await work({ store, limits, audit, tasks, approvals: new Approvals(store, limits, audit), root: home.root });
+    return await work({ store, limits, audit, tasks, approvals, root: home.root, app: app.name });
   } finally {
     await tasks.close();
     await store.close();
@@ -115,4 +228,10 @@ export async function findTask({ tasks }: OpenStore, start: string): Promise<Tas
 /** For saying that it holds nothing, where a mistyped path is the likely cause. */
 export function describeStore({ location, exists }: Store): string {
   return exists ? location.label : `${location.label}, which does not exist yet`;
+}
+
+/** Says whose a row is, in a list that has those of several apps or deployments. */
+export function describeApp({ app, store }: OpenStore): string {
+  const { isDefault, deployment } = store.location;
+  return isDefault && deployment !== undefined ? `${app} (${deployment})` : app;
 }

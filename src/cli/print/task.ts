@@ -72,12 +72,18 @@ export function taskDetails({ task, sent, timeline }: WholeTask): object {
   };
 }
 
-export function printTasks(tasks: readonly Task[]): void {
-  const rows = tasks.map((task) => {
+/** Each task has its `app` if they are those of several. */
+export function printTasks(tasks: readonly { task: Task; app: string | undefined }[]): void {
+  const rows = tasks.map(({ task, app }) => {
     const { taskId, tool, caller, statusMessage: said = "" } = taskSummary(task);
-    return [taskId, tool, statusInWords(task), caller, `${inUnits(Date.now() - task.createdAt)} ago`, said];
+    return [taskId, inApp(tool, app), statusInWords(task), caller, `${inUnits(Date.now() - task.createdAt)} ago`, said];
   });
   printTable([["TASK", "TOOL", "STATUS", "CALLER", "STARTED", ""], ...rows]);
+}
+
+/** A tool's name, and whose it is if that needs saying. */
+export function inApp(tool: string, app: string | undefined): string {
+  return app ? `${tool} of ${app}` : tool;
 }
 
 export function printTask({ task, sent, timeline }: WholeTask, store: Store): void {

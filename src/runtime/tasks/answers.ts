@@ -140,6 +140,13 @@ export async function relayAnswer(
     );
   }
   if (question.kind !== "input") throw new ToolError("The task waits for the client itself, and not for a form.");
+  const content = member(response, "content");
+  const given = isRecord(content) ? Object.keys(content) : [];
+  const unknown = given.filter((name) => member(question.schema["properties"], name) === undefined);
+  if (unknown.length > 0) {
+    const names = unknown.slice(0, 20).map((name) => preview(name));
+    throw new WrongAnswer(question.key, `The form has no field ${names.join(", ")}.`);
+  }
   if (!(await answer(desk, task, question, response, actor)))
     throw new ToolError("That question has been answered already.");
 }

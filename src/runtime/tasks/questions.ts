@@ -1,5 +1,6 @@
 import { consentForm, consentMessage, readConsent, wholeConsentMessage, YES } from "../../access/consent-form.ts";
 import { declined, topicOf } from "../../access/consent.ts";
+import { grantedTopics, pinTopic } from "../../access/grants.ts";
 import type { Context } from "../../core/context.ts";
 import { inUnits, readDuration } from "../../core/duration.ts";
 import { ToolError } from "../../core/errors.ts";
@@ -9,6 +10,7 @@ import { checkName, type QuestionOptions } from "../../core/task.ts";
 import type { Execution } from "../../tasks/execution.ts";
 import { fromStored } from "../../tasks/outcome.ts";
 import type { Need } from "../../tasks/task.ts";
+import { fingerprintOf } from "../consent.ts";
 import { handled } from "../context.ts";
 import { askRoots, askSample, ATTEMPTS, readInput, toInput, withProblem, type Put } from "../questions.ts";
 import type { Run } from "../run.ts";
@@ -54,11 +56,12 @@ export class DurableQuestions {
       question,
       message: short ?? wholeConsentMessage(entry.name, question, this.#shown),
       form: consentForm(always ? undefined : "For this tool, with any arguments, for a limited time."),
-      topic: always ? undefined : topic,
+      topic: always ? undefined : pinTopic(topic, fingerprintOf(entry)),
       isTooLong: short === undefined,
     };
     const known = async (): Promise<unknown> => {
-      const granted = always ? [] : await host.store.consents.granted(this.#call.holders, entry.name);
+      const stored = always ? [] : await host.store.consents.granted(this.#call.holders, entry.name);
+      const granted = grantedTopics(stored, fingerprintOf(entry));
       if (!granted.includes("*") && !granted.includes(topic)) return undefined;
       host.audit?.({ event: "consent", kind: "tool", name: entry.name, outcome: "remembered" }, caller);
       return YES;

@@ -42,13 +42,14 @@ export function approvalCommand(store: Store, { id }: Task, reader: Pick<Identit
 export function resultOf({ overflow }: Host, task: Task, reader: Identity): ToolResult {
   const text = failureOf(task, reader) ?? "The task was cancelled.";
   const result = task.ending?.result ?? { content: [{ type: "text", text }], isError: true };
-  const { content, structuredContent: data, isError } = result;
-  const json = data === undefined ? undefined : JSON.stringify(data);
-  // Data is never cut, and nor may long output push out the reason for a failure.
-  const found = content.findLastIndex((block) => block.type === "text" && (isError || block.text === json));
-  const [start, rest] = found < 0 ? [content, []] : [content.slice(0, found), content.slice(found)];
-  const owner = callerKey(reader);
-  return { ...result, content: [...overflow.cap(start, owner), ...(isError ? overflow.cap(rest, owner) : rest)] };
+  const notesAt = result.content.length - (task.ending?.result ? (task.ending.notes ?? 0) : 0);
+  const content = result.content.slice(0, notesAt);
+  // Long output must not push out the reason for a failure, nor the notes.
+  const lastText = content.findLastIndex(({ type }) => type === "text");
+  const reasonAt = result.isError ? Math.max(lastText, 0) : 0;
+  const parts = [content.slice(0, reasonAt), content.slice(reasonAt)];
+  const capped = parts.flatMap((blocks) => overflow.cap(blocks, callerKey(reader)));
+  return { ...result, content: [...capped, ...result.content.slice(notesAt)] };
 }
 
 /** What a model is told about a task that has not ended: what it is doing, and what to call next. */

@@ -87,16 +87,15 @@ async function replay(shared: Host, catalogue: Catalogue, assignment: Assignment
     const returned = await execute(run, args, { ...members, ...questions.members }, tool, resumed);
     await execution.stepsDone();
     const result = await toResult(run, entry, rendered, returned);
-    // Here, so that a result which cannot be stored fails the task.
-    return JSON.parse(JSON.stringify({ result: { ...result, content: [...result.content, ...call.notes] } })) as Ending;
+    return { result: { ...result, content: [...result.content, ...call.notes] }, notes: call.notes.length };
   };
 
   const running = run.start<Ending & { error?: unknown }>(work, (error) => {
-    if (error instanceof ToolError) return { result: failedResult(run, rendered, error.message, call.notes), error };
-    return {
-      failure: { message: messageOf(error), masked: disclose(error, entry.subject, { remote: true }, host.log) },
-      error,
-    };
+    if (error instanceof ToolError)
+      return { result: failedResult(run, rendered, error.message, call.notes), notes: call.notes.length, error };
+    const notes = call.notes.map((note) => (note.type === "text" ? `\n${note.text}` : "")).join("");
+    const masked = disclose(error, entry.subject, { remote: true }, host.log);
+    return { failure: { message: messageOf(error) + notes, masked: masked + notes }, error };
   });
   void execution.interrupted.catch(() => run.suspend(execution.flow.signal));
   const what = { kind: "tool", name: entry.name, task: brief(execution.id) };

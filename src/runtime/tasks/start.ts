@@ -94,6 +94,7 @@ export async function startTask(
     ttl: Math.min(ttl, readDuration(own) ?? host.limits.taskTtl),
     input: input satisfies StoredCall,
     crashAfter,
+    share: host.shareOf(caller),
   });
   // Its caller has been told that the call failed.
   if (run.ended) await host.tasks.cancel(task.id);

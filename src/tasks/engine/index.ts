@@ -14,6 +14,8 @@ import { onSqlite } from "./sqlite.ts";
 import { QUEUED, RANK, RUNS_OF_OURS, signalName } from "./tables.ts";
 
 const PURGED_AT_ONCE = 500;
+/** The caller whose share of the limits the run `r` counts against. It is empty if they are not shared out. */
+const SHARE = `COALESCE((SELECT share FROM ${TASKS} WHERE id = r.id), '')`;
 
 interface StateRow {
   readonly status: string;
@@ -127,10 +129,25 @@ export class Engine {
     }
   }
 
-  /** How many runs have yet to start, or to be tried again. */
-  async backlog(): Promise<number> {
-    const sql = `SELECT COUNT(*) AS size FROM ${this.#runs} WHERE ${RUNS_OF_OURS} AND ${RANK} = 0 AND ${QUEUED}`;
-    return Number((await this.#query<{ size: unknown }>(sql))[0]?.size);
+  /** How many runs have yet to start, or to be tried again, by the caller whose share they count against. */
+  async backlog(): Promise<Map<string, number>> {
+    const queued = `SELECT ${SHARE} AS share FROM ${this.#runs} AS r WHERE ${RUNS_OF_OURS} AND ${RANK} = 0 AND ${QUEUED}`;
+    const sql = `SELECT share, COUNT(*) AS size FROM (${queued}) AS queued GROUP BY share`;
+    const rows = await this.#query<{ share: string; size: unknown }>(sql);
+    return new Map(rows.map(({ share, size }) => [share, Number(size)]));
+  }
+
+  /** The id of the next run that is due and counts against none of `shares`. It may have to read the whole backlog. */
+  async nextExcept(shares: readonly string[]): Promise<string | undefined> {
+    for (const rank of [1, 0]) {
+      const sql = `SELECT id FROM ${this.#runs} AS r
+        WHERE ${RUNS_OF_OURS} AND ${RANK} = ${rank} AND available_at <= ${this.#driver.now}
+          AND ${SHARE} NOT IN (${shares.map(() => "?").join()})
+        ORDER BY available_at LIMIT 1`;
+      const [run] = await this.#query<{ id: string }>(sql, ...shares);
+      if (run) return run.id;
+    }
+    return undefined;
   }
 
   /** Milliseconds until each of the next runs can be claimed, soonest first. It takes no lock, unlike a claim. */
