@@ -1,33 +1,45 @@
 import { isUser, type Authenticator, type User } from "../core/access.ts";
 import { SetupError } from "../core/errors.ts";
 import { digest } from "../store/digest.ts";
-import { badCredentials } from "./authenticate.ts";
-import { bearerToken, byHeaders } from "./credentials.ts";
+import { AuthError } from "./authenticate.ts";
+import { bearerToken, toAuthenticator } from "./credentials.ts";
 
 const MIN_LENGTH = 16;
 
-/** Knows users by static keys, sent as `Authorization: Bearer KEY` or as `X-API-Key: KEY`. */
+/**
+ * Knows users by static keys, sent as `Authorization: Bearer KEY` or as `X-API-Key: KEY`. A key that is not set keeps the
+ * app from serving HTTP, and affects nothing else.
+ */
 export function apiKeys<Who extends User>(
   keys: readonly { key: string | undefined; user: Who }[],
 ): Authenticator<unknown, Who> {
   if (!Array.isArray(keys as unknown)) throw new SetupError("apiKeys() takes a list of { key, user }.");
   // Looked up by digest, so that the time a guess takes says nothing about a key.
   const users = new Map<string, Who>();
+  let setupProblem: string | undefined;
   for (const { key, user } of keys) {
     if (!isUser(user)) throw new SetupError("apiKeys(): each entry is { key, user }, and each user needs an id.");
-    if (typeof key !== "string" || !new RegExp(`^[!-~]{${MIN_LENGTH},}$`).test(key)) {
-      const problem = key ? `must be ${MIN_LENGTH} or more ASCII characters, without spaces` : "is not set";
-      throw new SetupError(`apiKeys(): the key of the user "${user.id}" ${problem}.`);
+    const subject = `apiKeys(): the key of the user "${user.id}"`;
+    if (!key) {
+      setupProblem ??= `${subject} is not set. Set it, or take the entry out, to serve HTTP.`;
+      continue;
     }
-    if (users.has(digest(key))) throw new SetupError(`apiKeys(): the key of the user "${user.id}" is given twice.`);
+    if (typeof key !== "string" || !new RegExp(`^[!-~]{${MIN_LENGTH},}$`).test(key))
+      throw new SetupError(`${subject} must be ${MIN_LENGTH} or more ASCII characters, without spaces.`);
+    if (users.has(digest(key))) throw new SetupError(`${subject} is given twice.`);
     users.set(digest(key), user);
   }
 
-  return byHeaders((header) => {
-    const key = header("x-api-key") ?? bearerToken(header);
-    if (key === undefined) return undefined;
-    const user = users.get(digest(key));
-    if (!user) throw badCredentials();
-    return user;
+  return toAuthenticator({
+    isImmediate: true,
+    setupProblem,
+    identify(header) {
+      if (setupProblem) throw new SetupError(setupProblem);
+      const key = header("x-api-key") ?? bearerToken(header);
+      if (key === undefined) return undefined;
+      const user = users.get(digest(key));
+      if (!user) throw new AuthError(401, undefined, { cause: "the key is not one of those in apiKeys()" });
+      return user;
+    },
   });
 }

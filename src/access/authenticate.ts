@@ -2,76 +2,120 @@ import { isUser, type Authenticator, type User } from "../core/access.ts";
 import type { AppDefinition } from "../core/app.ts";
 import { messageOf } from "../core/errors.ts";
 import { member } from "../core/json.ts";
-import type { Logger } from "../core/log.ts";
-import { prepareCheck, type RequestHead } from "./credentials.ts";
+import { builtInCheck, type CredentialHeaders, type RequestHead } from "./credentials.ts";
 
-/** A request that is turned away at the door. Its message is for the caller. */
+const BAD_CREDENTIALS = "The credentials are not valid.";
+
+/**
+ * Refuses a caller, when it is thrown from `authenticate` or from `oauth`'s `user`. Any other error means that the
+ * check itself failed, and is answered with 503.
+ *
+ * @example
+ * if (!account) throw new AuthError(401, "The key is not known.");
+ * if (account.suspended) throw new AuthError(403, "The account is suspended.");
+ */
 export class AuthError extends Error {
   // Recognised by its name, since the config may have imported another copy of the package.
   override name = "ToolwrightAuthError";
-  readonly status: 401 | 403 | 503;
-  /** The error code of RFC 6750, if credentials were sent. */
-  readonly code: "invalid_token" | "insufficient_scope" | undefined;
+  /** 401 tells a client to sign in again, and 403 that doing so would not help. */
+  readonly status: 401 | 403;
 
-  constructor(status: AuthError["status"], message: string, code?: AuthError["code"], cause?: unknown) {
-    super(message, { cause });
+  /** The caller is told `message`. A `cause` goes only to the server's log. */
+  constructor(status: 401 | 403, message?: string, options?: { cause?: unknown }) {
+    if (status !== 401 && status !== 403) throw new TypeError("AuthError takes 401 or 403, and then a message.");
+    super(message ?? (status === 401 ? BAD_CREDENTIALS : "Access is denied."), options);
     this.status = status;
-    this.code = code;
   }
 }
 
-export function isAuthError(error: unknown): error is AuthError {
-  return member(error, "name") === "ToolwrightAuthError";
+/** A valid OAuth token lacks a scope. Unlike any other 403, this one tells a client to ask for another token. */
+export class MissingScope extends AuthError {
+  readonly isMissingScope = true;
+
+  constructor(scopes: readonly string[]) {
+    super(403, `The token lacks the scope ${scopes.join(" ")}.`);
+  }
 }
 
-export function badCredentials(): AuthError {
-  return new AuthError(401, "The credentials are not valid.", "invalid_token");
+/** Why a request is not served. */
+export interface Refusal {
+  /** As the audit log names it. */
+  readonly outcome: "unauthenticated" | "invalid-token" | "insufficient-scope" | "forbidden" | "unavailable";
+  readonly status: 401 | 403 | 503;
+  /** What the caller is told. */
+  readonly message: string;
+  /** What the operator is told. It may quote a credential, so it has to be masked. */
+  readonly reason: string;
 }
 
-/** Who sent an HTTP request. Throws an `AuthError` unless it is a user, or a caller who may be anonymous. */
+export type Admission =
+  | { readonly user: User | undefined; readonly refusal?: undefined }
+  | { readonly refusal: Refusal };
+
+/** Says who sent an HTTP request, or why it is refused. */
 export async function authenticate(
-  config: AppDefinition,
+  { authenticate: authenticator, auth = authenticator !== undefined }: AppDefinition,
   request: RequestHead,
   services: unknown,
-  log: Logger,
-): Promise<User | undefined> {
-  const check = config.authenticate && prepareCheck(config.authenticate, request);
-  let user: unknown;
+  credentials: CredentialHeaders,
+): Promise<Admission> {
+  const check = authenticator && prepareCheck(authenticator, request, credentials);
   try {
-    user = await check?.(services);
+    const user = await check?.(services);
+    if (isUser(user)) return { user };
+    if (user) throw new TypeError("it must return an object with an id, or nothing.");
   } catch (error) {
-    if (isAuthError(error) && error.status === 503) log("error", `${error.message} ${messageOf(error.cause)}`);
-    if (isAuthError(error)) throw error;
-    // Most libraries throw for a bad token, and some quote it.
-    log("warn", `authenticate() threw: ${withoutCredentials(messageOf(error), request.withoutBody().headers)}`);
-    throw badCredentials();
+    return { refusal: toRefusal(error) };
   }
-  if (isUser(user)) return user;
-  if (user) throw new TypeError("authenticate() must return an object with an id, or nothing.");
   // Serving a mistyped key as anonymous would only make its owner's tools vanish.
-  if (check && request.header("authorization") !== undefined) throw badCredentials();
-  if (config.auth ?? config.authenticate?.required) throw new AuthError(401, "This server needs credentials.");
-  return undefined;
+  if (check && credentials.read(request) !== "") {
+    const reason = "authenticate() gave no user for the credentials that were sent.";
+    return { refusal: { outcome: "invalid-token", status: 401, message: BAD_CREDENTIALS, reason } };
+  }
+  if (!auth) return { user: undefined };
+  const reason = 'It sent no credentials that the app knows. To serve anonymous callers, set "auth: false" on the app.';
+  return { refusal: { outcome: "unauthenticated", status: 401, message: "This server needs credentials.", reason } };
 }
 
-/** The `WWW-Authenticate` header that goes with a refusal. */
-export function challengeFor({ code, message }: AuthError, resource: Authenticator["resource"]): string {
+/** Throws if the authenticator needs a web-standard request, and none can be made of this one. */
+function prepareCheck(
+  authenticator: Authenticator,
+  head: RequestHead,
+  credentials: CredentialHeaders,
+): (services: unknown) => unknown {
+  const builtIn = builtInCheck(authenticator);
+  if (builtIn) return (services) => builtIn.identify((name) => head.header(name), services);
+  const request = head.withoutBody();
+  credentials.watch(request);
+  return (services) => authenticator(request, services);
+}
+
+function toRefusal(error: unknown): Refusal {
+  const cause = member(error, "cause");
+  const reason = cause === undefined ? messageOf(error) : `${messageOf(error)} (${messageOf(cause)})`;
+  if (member(error, "name") !== "ToolwrightAuthError") {
+    // A client that is told 401 throws its token away, and this token may be good.
+    const message = "The server cannot check credentials at the moment. Try again.";
+    return { outcome: "unavailable", status: 503, message, reason: `authenticate() failed: ${reason}` };
+  }
+  const { status, message } = error as AuthError;
+  if (status === 401) return { outcome: "invalid-token", status, message, reason };
+  return { outcome: member(error, "isMissingScope") ? "insufficient-scope" : "forbidden", status, message, reason };
+}
+
+/** The `WWW-Authenticate` header that goes with a refusal, if other credentials could help. */
+export function challengeFor({ outcome, message }: Refusal, resource: Authenticator["resource"]): string | undefined {
+  if (outcome === "forbidden" || outcome === "unavailable") return undefined;
+  // The error codes are those of RFC 6750, which has none for a request without credentials.
+  const code = outcome === "unauthenticated" ? undefined : outcome.replace("-", "_");
   const params = {
     error: code,
     error_description: code && message,
     scope: resource?.scopes.join(" "),
     ...(resource ? { resource_metadata: resource.metadataUrl } : { realm: "mcp" }),
   };
-  const written = Object.entries(params).flatMap(([name, value]) =>
-    value ? `${name}="${value.replace(/[^ -~]|["\\]/g, "")}"` : [],
-  );
+  const written = Object.entries(params)
+    .filter(([, value]) => value)
+    .map(([name, value]) => `${name}="${value!.replace(/[^ -~]|["\\]/g, "")}"`);
   return `Bearer ${written.join(", ")}`;
-}
-
-function withoutCredentials(text: string, headers: Request["headers"]): string {
-  const values = [...headers].flatMap(([name, value]) => (/auth|key|token|secret|cookie|pass/.test(name) ? value : []));
-  const secrets = values
-    .flatMap((value) => value.split(/[\s;,=]+/))
-    .filter((part) => part.length > 2 && !/^(bearer|basic)$/i.test(part));
-  return secrets.reduce((masked, secret) => masked.replaceAll(secret, "…"), text);
 }

@@ -12,26 +12,88 @@ export interface RequestHead {
   withoutBody(): Request;
 }
 
-type ByHeaders<Services, Who> = (header: ReadHeader, services: Services) => ReturnType<Authenticator<Services, Who>>;
-
-/** A registry symbol, since the config may have imported another copy of the package. */
-const BY_HEADERS = Symbol.for("toolwright.byHeaders");
-
-/** An authenticator that needs only headers, and that turns anonymous callers away. */
-export function byHeaders<Services, Who>(identify: ByHeaders<Services, Who>): Authenticator<Services, Who> {
-  const authenticator: Authenticator<Services, Who> = (request, services) =>
-    identify((name) => request.headers.get(name) ?? undefined, services);
-  return Object.assign(authenticator, { required: true, [BY_HEADERS]: identify });
+/** What the server knows about `apiKeys()` and `oauth()`, which need only a request's headers. */
+export interface BuiltInCheck<Services = unknown, Who = unknown> {
+  readonly identify: (header: ReadHeader, services: Services) => ReturnType<Authenticator<Services, Who>>;
+  /** It answers from memory, so requests never wait for it. */
+  readonly isImmediate?: boolean;
+  /** Why it cannot check any request, such as a key that is not set. */
+  readonly setupProblem?: string | undefined;
 }
 
-/** Gives the function that asks `authenticator` who sent a request. Throws if that needs a `Request`, and none can be made. */
-export function prepareCheck(authenticator: Authenticator, head: RequestHead): (services: unknown) => unknown {
-  const identify = (authenticator as { [BY_HEADERS]?: ByHeaders<unknown, unknown> })[BY_HEADERS];
-  if (identify) return (services) => identify((name) => head.header(name), services);
-  const request = head.withoutBody();
-  return (services) => authenticator(request, services);
+/** A registry symbol, since the config may have imported another copy of the package. */
+const BUILT_IN = Symbol.for("toolwright.builtInCheck");
+
+export function toAuthenticator<Services, Who>(check: BuiltInCheck<Services, Who>): Authenticator<Services, Who> {
+  const authenticator: Authenticator<Services, Who> = (request, services) =>
+    check.identify((name) => request.headers.get(name) ?? undefined, services);
+  return Object.assign(authenticator, { [BUILT_IN]: check });
+}
+
+/** Undefined for an app's own function. */
+export function builtInCheck(authenticator: Authenticator | undefined): BuiltInCheck | undefined {
+  return (authenticator as { [BUILT_IN]?: BuiltInCheck } | undefined)?.[BUILT_IN];
 }
 
 export function bearerToken(header: ReadHeader): string | undefined {
   return /^Bearer +(\S+)$/i.exec(header("authorization") ?? "")?.[1];
+}
+
+const CREDENTIAL_NAME = /auth|key|token|secret|pass|credential|signature|session|jwt/i;
+const MAX_CREDENTIAL_HEADERS = 16;
+
+/**
+ * The headers in which one app's callers send credentials: the two usual ones, and those with a name like a
+ * credential's that its `authenticate` reads. A name alone is not enough, because proxies add tokens of their own.
+ */
+export class CredentialHeaders {
+  readonly #names = new Set(["authorization", "x-api-key"]);
+
+  /** Notes the headers that are read from `request` from now on. */
+  watch({ headers }: Request): void {
+    const get = (name: string): string | null => {
+      const value = Headers.prototype.get.call(headers, name);
+      if (value !== null) this.#note(name.toLowerCase());
+      return value;
+    };
+    Object.defineProperty(headers, "get", { value: get });
+  }
+
+  /** The credentials that a request carries, as one text. It is empty if there are none. */
+  read(request: RequestHead): string {
+    let credentials = "";
+    for (const name of this.#names) {
+      const value = request.header(name);
+      if (value !== undefined) credentials += `${name}: ${value}\n`;
+    }
+    return credentials;
+  }
+
+  #note(name: string): void {
+    if (this.#names.size >= MAX_CREDENTIAL_HEADERS || name.startsWith("mcp-")) return;
+    if (CREDENTIAL_NAME.test(name)) this.#names.add(name);
+  }
+}
+
+/** The headers that never hold a credential. */
+const PUBLIC_HEADER =
+  /^(host|origin|connection|user-agent|(accept|content|sec-fetch)(-.*)?|x-forwarded-(for|host|port|proto)|mcp-(protocol-version|method|name))$/;
+const SHORTEST_SECRET = 3;
+
+/** Masks whatever `text` quotes from the request's headers or query, as a library's error about a bad token may. */
+export function withoutCredentials(text: string, request: Request): string {
+  const values = [...request.headers].filter(([name]) => !PUBLIC_HEADER.test(name)).map(([, value]) => value);
+  const basic = /^Basic +(\S+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
+  if (basic) values.push(...Buffer.from(basic, "base64").toString().split(":"));
+  const { search, searchParams } = new URL(request.url);
+  values.push(search, ...searchParams.values());
+
+  const secrets = values
+    .flatMap((value) => value.split(/[\s;,=&"]+/))
+    .filter((part) => part.length >= SHORTEST_SECRET && !/^(bearer|basic)$/i.test(part))
+    .toSorted((a, b) => b.length - a.length);
+  const masked = secrets.reduce((rest, secret) => rest.replaceAll(secret, "…"), text);
+  // Some errors quote only a piece, such as one segment of a JWT.
+  const all = secrets.join(" ");
+  return masked.replace(/[\w+/-]{8,}/g, (word) => (all.includes(word) ? "…" : word));
 }

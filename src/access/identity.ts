@@ -1,4 +1,5 @@
 import type { User } from "../core/access.ts";
+import { ANONYMOUS_SHARE } from "../core/fair-share.ts";
 import { digest } from "../store/digest.ts";
 
 /** What is known of a caller that bears on access. */
@@ -13,7 +14,7 @@ export interface Identity {
 }
 
 export const LOCAL = "local";
-export const ANONYMOUS = "anonymous";
+export const ANONYMOUS: string = ANONYMOUS_SHARE;
 
 export function userKey(id: User["id"]): string {
   // As JSON, an id cannot hold the newline that sets a session apart.
@@ -61,8 +62,14 @@ export function grantHolders(identity: Identity): string[] {
 }
 
 /** The same for all calls of one caller, and cheap. Undefined if that cannot be told. */
-export function callerKey({ session, user }: Identity): string | undefined {
-  return session ?? (user && userKey(user.id));
+export function callerKey(identity: Identity): string | undefined {
+  const { session, user } = identity;
+  return session === undefined ? user && userKey(user.id) : `${personOf(identity)}\n${session}`;
+}
+
+/** The person that a `callerKey` belongs to. */
+export function personOfKey(key: string | undefined): string {
+  return key?.split("\n", 1)[0] ?? ANONYMOUS;
 }
 
 /** An owner or a holder, for people to read. */

@@ -1,11 +1,11 @@
 import type { JWTVerifyGetKey } from "jose";
 import type { Authenticator, User } from "../core/access.ts";
 import type { MaybePromise } from "../core/definition.ts";
-import { SetupError } from "../core/errors.ts";
+import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields, is } from "../core/fields.ts";
-import { member } from "../core/json.ts";
-import { AuthError, badCredentials } from "./authenticate.ts";
-import { bearerToken, byHeaders } from "./credentials.ts";
+import { member, preview } from "../core/json.ts";
+import { AuthError, MissingScope } from "./authenticate.ts";
+import { bearerToken, toAuthenticator, type ReadHeader } from "./credentials.ts";
 
 /** Whom a valid access token stands for. */
 export interface TokenUser extends User {
@@ -26,7 +26,7 @@ export interface OAuthOptions<Services = unknown, Who = TokenUser> {
   scopes?: readonly string[];
   /** Where the issuer's keys are. Unless given, its metadata says. */
   jwksUri?: string;
-  /** Turns the token's user into your own. Returning nothing refuses the token. */
+  /** Turns the token's user into your own. Returning nothing refuses the token, as does throwing an `AuthError`. */
   user?: (token: TokenUser, services: Services) => MaybePromise<Who | undefined>;
 }
 
@@ -66,25 +66,29 @@ export function oauth<Services = unknown, Who extends User = TokenUser>(
     return (await keys)(header, token);
   };
 
-  const authenticator = byHeaders<Services, Who>(async (header, services) => {
+  const identify = async (header: ReadHeader, services: Services): Promise<Who | undefined> => {
     const token = bearerToken(header);
     if (token === undefined) return undefined;
     const { jwtVerify } = await import("jose");
     const expected = { issuer, audience, requiredClaims: ["exp", "sub"], clockTolerance: CLOCK_TOLERANCE };
-    const { payload: claims } = await jwtVerify(token, getKey, expected).catch(refuse);
+    const { payload: claims } = await jwtVerify(token, getKey, expected).catch((error: unknown) => {
+      throw explain(error, { iss: issuer, aud: audience });
+    });
+    // Cognito and Keycloak mark their ID tokens in these ways. Such a token says who signed in, and grants no access.
+    if (claims["token_use"] === "id" || claims["typ"] === "ID")
+      throw new AuthError(401, "The token is an ID token. Send an access token.");
 
     const granted = [claims["scope"] ?? claims["scp"] ?? []]
       .flat()
       .flatMap((scope) => (typeof scope === "string" ? scope.split(" ") : []));
     const missing = scopes.filter((scope) => !granted.includes(scope));
-    if (missing.length > 0)
-      throw new AuthError(403, `The token lacks the scope ${missing.join(" ")}.`, "insufficient_scope");
+    if (missing.length > 0) throw new MissingScope(missing);
 
     const tokenUser: TokenUser = { id: String(claims.sub), scopes: granted, claims };
     const user = options.user ? await options.user(tokenUser, services) : (tokenUser as User as Who);
-    if (!user) throw badCredentials();
+    if (!user) throw new AuthError(401, undefined, { cause: "oauth()'s user() gave no user for the token" });
     return user;
-  });
+  };
 
   const metadata = {
     resource,
@@ -92,22 +96,24 @@ export function oauth<Services = unknown, Who extends User = TokenUser>(
     bearer_methods_supported: ["header"],
     ...(scopes.length > 0 && { scopes_supported: scopes }),
   };
-  return Object.assign(authenticator, {
+  return Object.assign(toAuthenticator<Services, Who>({ identify }), {
     resource: { metadataUrl: wellKnown(resource, "oauth-protected-resource"), metadata, scopes },
   });
 }
 
-/** A client that is told 401 throws its token away, so an issuer that is down is a 503. */
-function refuse(error: unknown): never {
+/** Turns what jose throws into an `AuthError` if the token is at fault. `expected` has the values of claims, for the log. */
+function explain(error: unknown, expected: Readonly<Record<string, string>>): Error {
   const code = String(member(error, "code"));
-  if (!/^ERR_(JW[TS]_|JOSE_(NOT_SUPPORTED|ALG)|JWKS_(NO|MULTIPLE)_MATCHING)/.test(code)) {
-    throw new AuthError(503, "The authorization server's keys cannot be fetched.", undefined, error);
-  }
+  if (!/^ERR_(JW[TS]_|JOSE_(NOT_SUPPORTED|ALG)|JWKS_(NO|MULTIPLE)_MATCHING)/.test(code))
+    return new Error("The authorization server's keys cannot be fetched.", { cause: error });
+  if (code === "ERR_JWT_EXPIRED") return new AuthError(401, "The token has expired.");
   const claim = member(error, "claim");
-  if (code === "ERR_JWT_EXPIRED") throw new AuthError(401, "The token has expired.", "invalid_token");
-  throw typeof claim === "string"
-    ? new AuthError(401, `The token's ${claim} claim is not accepted.`, "invalid_token")
-    : badCredentials();
+  if (typeof claim !== "string") return new AuthError(401, undefined, { cause: error });
+  const found = member(member(error, "payload"), claim);
+  const cause = expected[claim]
+    ? `expected "${expected[claim]}", and found ${found === undefined ? "none" : preview(found, 200)}`
+    : messageOf(error);
+  return new AuthError(401, `The token's ${claim} claim is not accepted.`, { cause });
 }
 
 async function findKeys({ issuer, jwksUri }: Pick<OAuthOptions, "issuer" | "jwksUri">): Promise<JWTVerifyGetKey> {

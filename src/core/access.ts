@@ -44,11 +44,12 @@ export interface Profile {
   readonly resources?: readonly string[];
 }
 
-/** Says who sent an HTTP request: a user, or nothing for an anonymous caller. */
+/**
+ * Says who sent an HTTP request. A caller for whom it returns nothing gets 401, unless the app says `auth: false` and the
+ * caller sent no credentials. If it throws anything but an `AuthError`, the answer is 503.
+ */
 export interface Authenticator<Services = unknown, Who = User> {
   (request: Request, services: Services): Who | null | undefined | PromiseLike<Who | null | undefined>;
-  /** Anonymous callers get 401, unless the app says `auth: false`. */
-  readonly required?: boolean;
   /** For OAuth: the protected-resource metadata, and where clients find it. */
   readonly resource?: { readonly metadataUrl: string; readonly metadata: object; readonly scopes: readonly string[] };
 }

@@ -1,9 +1,10 @@
+import { Holdings, type Share } from "./fair-share.ts";
 import { asDelay } from "./limits.ts";
 
 interface Options<Value> {
   /** Milliseconds from an entry's last `set` until it goes. */
   ttl: number;
-  /** The most that all entries may weigh. The oldest go to make room. */
+  /** The most that all entries may weigh. To make room, the oldest entries of the caller who holds the most go. */
   capacity: number;
   /** 1 unless given. */
   weigh?: (value: Value) => number;
@@ -13,13 +14,14 @@ interface Options<Value> {
 
 /** A map that is bounded in time and size, for whatever a client can make the server hold. It uses one timer. */
 export class ExpiringMap<Key, Value> {
-  readonly #entries = new Map<Key, { value: Value; weight: number; setAt: number }>();
+  readonly #entries = new Map<Key, { value: Value; share: Share; setAt: number }>();
   readonly #options: Options<Value>;
-  #weight = 0;
+  readonly #holdings: Holdings<Key>;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(options: Options<Value>) {
     this.#options = options;
+    this.#holdings = new Holdings(options.capacity);
   }
 
   get(key: Key): Value | undefined {
@@ -33,19 +35,16 @@ export class ExpiringMap<Key, Value> {
   }
 
   /** Adds or renews an entry, which becomes the newest. */
-  set(key: Key, value: Value): void {
+  set(key: Key, value: Value, share?: Share): void {
     this.delete(key);
-    const weight = this.#options.weigh?.(value) ?? 1;
-    if (this.#weight + weight > this.#options.capacity) {
-      this.#evictWhile(() => this.#weight + weight > this.#options.capacity);
-    }
-    this.#entries.set(key, { value, weight, setAt: performance.now() });
-    this.#weight += weight;
+    this.#entries.set(key, { value, share, setAt: performance.now() });
+    this.#holdings.set(share, key, this.#options.weigh?.(value) ?? 1);
+    for (const other of this.#holdings.evictable(share)) if (other !== key) this.#evict(other);
     if (!this.#timer) this.#sweep();
   }
 
   delete(key: Key): void {
-    this.#weight -= this.#entries.get(key)?.weight ?? 0;
+    this.#holdings.delete(this.#entries.get(key)?.share, key);
     this.#entries.delete(key);
   }
 
@@ -57,11 +56,16 @@ export class ExpiringMap<Key, Value> {
 
   /** Entries are in order of expiry, since all live equally long. */
   #evictWhile(condition: (setAt: number) => boolean): void {
-    for (const [key, { value, setAt }] of this.#entries) {
+    for (const [key, { setAt }] of this.#entries) {
       if (!condition(setAt)) return;
-      this.delete(key);
-      this.#options.onEvict?.(value);
+      this.#evict(key);
     }
+  }
+
+  #evict(key: Key): void {
+    const { value } = this.#entries.get(key)!;
+    this.delete(key);
+    this.#options.onEvict?.(value);
   }
 
   #sweep(): void {

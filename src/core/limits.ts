@@ -4,7 +4,10 @@ const MiB = 1024 * 1024;
 const minutes = 60_000;
 const days = 24 * 60 * minutes;
 
-/** Every bound that a server keeps. Sizes are in bytes, times in milliseconds; `Infinity` lifts one. */
+/**
+ * Every bound that a server keeps. Sizes are in bytes, times in milliseconds; `Infinity` lifts one. In an app with
+ * `authenticate`, what HTTP callers can hold is shared out among them, and all anonymous callers count as one.
+ */
 export interface Limits {
   /** The size of an incoming message. */
   messageBytes: number;
@@ -16,7 +19,7 @@ export interface Limits {
   requestBytes: number;
   /** Streams of change notifications. One more is refused. */
   openStreams: number;
-  /** The memory for bodies that clients have half sent and responses that they have not read; the oldest go first. */
+  /** The memory for bodies that clients have half sent and responses that they have not read. Whoever holds the most loses its oldest. */
   transferBytes: number;
   /** How long a client may take to send a request, or to read a response. */
   transferTimeout: number;
@@ -32,7 +35,7 @@ export interface Limits {
   contentBytes: number;
   /** How long the rest of a long text can be read. */
   overflowTtl: number;
-  /** The memory for all such texts; the oldest go first. */
+  /** The memory for all such texts. Whoever holds the most loses its oldest. */
   overflowBytes: number;
   /** How long a question waits for its answer. */
   questionTtl: number;
@@ -42,7 +45,7 @@ export interface Limits {
   approvalTtl: number;
   /** How long a remembered consent lasts at most, and a grant unless it is given a time. */
   grantTtl: number;
-  /** Sessions of 2025-era HTTP clients; the least recently used go first. */
+  /** Sessions of 2025-era HTTP clients. Whoever has the most loses its least recently used. */
   sessions: number;
   /** How long an unused session is kept. */
   sessionTtl: number;

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Share } from "../core/fair-share.ts";
 import { isObserved } from "../core/telemetry.ts";
 import { until } from "../core/waiting.ts";
 import type { Running } from "../runtime/caller.ts";
@@ -31,8 +32,9 @@ export class Dispatcher {
   /** Without a session, the request is served as 2026-07-28. The transport abandons the exchange if the client leaves. */
   dispatch(request: RpcRequest, outlet: Outlet, peer: Peer, session?: Session): Exchange {
     const legacy = isModern(request) ? undefined : session;
-    const refusal = this.#refusalOf(request, legacy !== undefined);
-    const exchange = new Exchange(request, outlet, this.ledger);
+    const share = this.runtime.shareOf(peer);
+    const refusal = this.#refusalOf(request, share, legacy !== undefined);
+    const exchange = new Exchange(request, outlet, this.ledger, share);
     const serve = (): string | Running<string> | void => {
       if (refusal) throw refusal;
       session?.track(exchange);
@@ -55,9 +57,10 @@ export class Dispatcher {
   }
 
   /** A retry that brings a parked call its answer is no new work. Nor is a ping, by which a client tells busy from dead. */
-  #refusalOf(request: RpcRequest, isLegacy: boolean): Error | undefined {
-    if (!this.#draining && this.ledger.hasRoomFor(request)) return undefined;
-    if (!isLegacy && this.#modern.holds(request.params["requestState"])) return undefined;
+  #refusalOf(request: RpcRequest, share: Share, isLegacy: boolean): Error | undefined {
+    if (!this.#draining && this.ledger.hasRoomFor(request, share)) return undefined;
+    const isRetry = !isLegacy && this.#modern.holds(request.params["requestState"]);
+    if (isRetry && !this.ledger.requests.isOverdrawn(share)) return undefined;
     if (this.#draining) return shuttingDown();
     return request.method === "ping" ? undefined : overloaded();
   }

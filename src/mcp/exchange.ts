@@ -1,3 +1,4 @@
+import type { Share } from "../core/fair-share.ts";
 import type { Running } from "../runtime/caller.ts";
 import type { Audience } from "../runtime/offer.ts";
 import { toRpcError } from "./failure.ts";
@@ -27,6 +28,7 @@ export const CONGESTED_BYTES = 1024 * 1024;
 /** One request and its answer. It is answered at most once, and never after the client has given up on it. */
 export class Exchange {
   readonly request: RpcRequest;
+  readonly share: Share;
   /** Called if the client cancels or disconnects before the answer. */
   onAbandon: ((why: string) => void) | undefined;
   /** Called once it is over, in whichever way. */
@@ -37,12 +39,18 @@ export class Exchange {
   readonly #tally: Tally;
   #outlet: Outlet | undefined;
 
-  constructor(request: RpcRequest, outlet: Outlet, ledger: Ledger) {
+  constructor(request: RpcRequest, outlet: Outlet, ledger: Ledger, share: Share) {
     this.request = request;
+    this.share = share;
     this.#outlet = outlet;
     this.#ledger = ledger;
     this.#tally = ledger.tallyOf(request);
-    this.#tally.add(request.size);
+    this.#tally.add(share, request.size);
+  }
+
+  /** It has been answered, or its client has given up on it. */
+  get isOver(): boolean {
+    return this.#outlet === undefined;
   }
 
   get streams(): boolean {
@@ -98,7 +106,7 @@ export class Exchange {
     if (!outlet) return false;
     // The listener holds the call and its result, and a transport may hold on to the exchange.
     this.#outlet = this.onAbandon = undefined;
-    this.#tally.remove(this.request.size);
+    this.#tally.remove(this.share, this.request.size);
     outlet.end(response, status);
     this.onFinish?.();
     this.onResponse?.(response);

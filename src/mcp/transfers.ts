@@ -1,3 +1,4 @@
+import { Holdings, type Share } from "../core/fair-share.ts";
 import { asDelay, type Limits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 
@@ -10,56 +11,63 @@ const READING_TIME = 3000;
 /** The memory that one client holds: a body that it has half sent, or a response that it has not read. */
 export interface Transfer {
   readonly kind: "request" | "response";
+  /** Whose it is. It does not change once the transfer is held. */
+  readonly share: Share;
   /** Gives the client up, and frees the memory. */
   drop(): void;
 }
 
-/** The transfers under way. The oldest are dropped to make room, so that slow clients cannot shut the others out. */
+/**
+ * The transfers under way. To make room, the oldest ones of the caller who holds the most are dropped, so that slow
+ * clients cannot shut the others out.
+ */
 export class Transfers {
   readonly #limits: Limits;
   readonly #log: Logger;
-  /** The oldest first. */
-  readonly #held = new Map<Transfer, { bytes: number; readonly since: number; readonly timer: NodeJS.Timeout }>();
-  #bytes = 0;
+  readonly #held = new Map<Transfer, { readonly since: number; readonly timer: NodeJS.Timeout }>();
+  readonly #bytes: Holdings<Transfer>;
 
   constructor(limits: Limits, log: Logger) {
     this.#limits = limits;
     this.#log = log;
+    this.#bytes = new Holdings(limits.transferBytes);
   }
 
   /** Notes how much `transfer` holds now. Its time runs from the first such note until it is released. */
   hold(transfer: Transfer, bytes: number): void {
-    let held = this.#held.get(transfer);
-    if (!held) {
+    if (!this.#held.has(transfer)) {
       const timer = setTimeout(() => this.#drop(transfer, "transferTimeout"), asDelay(this.#limits.transferTimeout));
-      this.#held.set(transfer, (held = { bytes: 0, since: performance.now(), timer: timer.unref() }));
+      this.#held.set(transfer, { since: performance.now(), timer: timer.unref() });
     }
-    this.#bytes += bytes - held.bytes;
-    held.bytes = bytes;
-    this.makeRoom();
+    this.#bytes.set(transfer.share, transfer, bytes);
+    this.makeRoom(transfer.share);
   }
 
   release(transfer: Transfer): void {
     const held = this.#held.get(transfer);
     if (!held) return;
     this.#held.delete(transfer);
-    this.#bytes -= held.bytes;
+    this.#bytes.delete(transfer.share, transfer);
     clearTimeout(held.timer);
   }
 
-  /** False if more than the limit is still held, by responses that are too new to drop. One alone always has room. */
-  makeRoom(): boolean {
+  /**
+   * False if the caller has to wait: it holds something, and responses that are too new to drop keep the total over the
+   * limit. One transfer alone always has room.
+   */
+  makeRoom(share: Share): boolean {
     if (this.#fits) return true;
     const cutOff = performance.now() - READING_TIME;
-    for (const [transfer, { since }] of this.#held) {
+    for (const transfer of this.#bytes.evictable(share)) {
+      const { since } = this.#held.get(transfer)!;
       if (transfer.kind === "request" || since < cutOff) this.#drop(transfer, "transferBytes");
       if (this.#fits) return true;
     }
-    return false;
+    return this.#bytes.weightOf(share) === 0;
   }
 
   get #fits(): boolean {
-    return this.#bytes <= this.#limits.transferBytes || this.#held.size <= 1;
+    return !this.#bytes.isOverLimit || this.#held.size <= 1;
   }
 
   #drop(transfer: Transfer, limit: keyof Limits): void {

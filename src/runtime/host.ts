@@ -24,5 +24,5 @@ export interface Host {
   /** The calls in flight. */
   readonly runs: Roster<{ cancel(why: string): void }>;
   /** The questions that wait for an answer. */
-  readonly questions: Set<unknown>;
+  readonly questions: Set<{ readonly share: string | undefined }>;
 }

@@ -1,3 +1,4 @@
+import { personOfKey } from "../access/identity.ts";
 import type { ContentBlock, ResourceContents } from "../core/content.ts";
 import { ExpiringMap } from "../core/expiring-map.ts";
 import type { Limits } from "../core/limits.ts";
@@ -21,7 +22,7 @@ export class Overflow {
     });
   }
 
-  /** `blocks` with their text, taken together, cut to the limits. Other content is left in place. */
+  /** `blocks` with their text, taken together, cut to the limits. Other content is left in place. `owner` is a `callerKey`. */
   cap(blocks: ContentBlock[], owner: string | undefined, own?: TextLimits): ContentBlock[] {
     const { overflowBytes, overflowTtl } = this.#limits;
     const { textLines = this.#limits.textLines, textBytes = this.#limits.textBytes } = own ?? this.#limits;
@@ -51,7 +52,7 @@ export class Overflow {
     const whole = Buffer.concat(rest);
     const text = whole.length > overflowBytes ? Buffer.from(whole.subarray(0, boundary(whole, overflowBytes))) : whole;
     const uri = PREFIX + randomId();
-    this.#kept.set(uri, { owner, text });
+    this.#kept.set(uri, { owner, text }, personOfKey(owner));
     const kept = text === whole ? "The rest" : `The next ${text.length} bytes`;
     const notice =
       `[Truncated: ${whole.length} more bytes did not fit in ${textLines} lines and ${textBytes} bytes. ` +

@@ -2,6 +2,7 @@ import { showArguments } from "../access/consent-form.ts";
 import type { Client, Root, Sample, SampleRequest } from "../core/client.ts";
 import { toBlocks, type ContentBlock } from "../core/content.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
+import { fitsFairShare } from "../core/fair-share.ts";
 import type { Schema } from "../core/infer.ts";
 import { isRecord, member, preview } from "../core/json.ts";
 import { asDelay } from "../core/limits.ts";
@@ -148,8 +149,12 @@ function malformed(what: string, answer: unknown): ToolError {
 export async function ask(run: Run, question: Question): Promise<unknown> {
   const { questions, limits } = run.host;
   if (run.ended) throw new ToolError("The call has already ended.", { reason: "cancelled" });
-  if (questions.size >= limits.openQuestions) {
-    const message = `The server already has ${questions.size} questions open, which is its limit. Try again later.`;
+  const share = run.host.shareOf(run.caller);
+  const own = share === undefined ? undefined : [...questions].filter((other) => other.share === share).length;
+  if (!fitsFairShare(limits.openQuestions, { total: questions.size, own })) {
+    const message = own
+      ? `This caller already has ${own} questions open, which is its share of the limit. Try again later.`
+      : `The server already has ${questions.size} questions open, which is its limit. Try again later.`;
     throw new ToolError(message, { reason: "busy" });
   }
   return run.whileAsking(question.key, async (controller) => {
@@ -158,7 +163,8 @@ export async function ask(run: Run, question: Question): Promise<unknown> {
       const message = `The question expired: it got no answer within ${limits.questionTtl / 1000} s.`;
       controller.abort(new ToolError(message, { reason: "expired" }));
     }, asDelay(limits.questionTtl));
-    questions.add(question);
+    const open = { share };
+    questions.add(open);
     try {
       return await new Promise((resolve, reject) => {
         signal.addEventListener("abort", () => reject(signal.reason));
@@ -169,7 +175,7 @@ export async function ask(run: Run, question: Question): Promise<unknown> {
       throw new ToolError(`The client could not answer: ${messageOf(error)}`, { reason: "unsupported", cause: error });
     } finally {
       clearTimeout(expiry);
-      questions.delete(question);
+      questions.delete(open);
     }
   });
 }

@@ -1,24 +1,28 @@
-import { authenticate, challengeFor, isAuthError } from "../access/authenticate.ts";
-import type { RequestHead } from "../access/credentials.ts";
+import { authenticate, challengeFor, type Admission, type Refusal } from "../access/authenticate.ts";
+import { builtInCheck, CredentialHeaders, type RequestHead } from "../access/credentials.ts";
 import { isUser, type Authenticator, type User } from "../core/access.ts";
 import type { AppConfig } from "../core/app.ts";
 import { SetupError } from "../core/errors.ts";
+import { digest } from "../store/digest.ts";
 import type { Catalogue } from "./catalogue.ts";
 import type { Host } from "./host.ts";
+import { RefusalLog } from "./refusals.ts";
 
 export type { RequestHead };
-
-export type Admission =
-  | { readonly user: User | undefined; readonly refusal?: undefined }
-  | { readonly refusal: { readonly status: number; readonly message: string; readonly challenge: string | undefined } };
 
 /** Says who a caller is, as the server's app sees it. */
 export class Users {
   /** False if every HTTP caller is let in as anonymous, without a look at the request. */
   readonly checksRequests: boolean;
+  /** The check answers from memory, so requests never wait for it. */
+  readonly isImmediate: boolean;
+  /** False if no HTTP request can be checked, because an API key is not set. */
+  readonly canCheck: boolean;
   readonly authenticator: Authenticator | undefined;
+  readonly refusals: RefusalLog;
   readonly #app: AppConfig;
   readonly #host: Host;
+  readonly #credentials = new CredentialHeaders();
 
   constructor({ app, apps }: Catalogue, host: Host) {
     // Its tools would be served without the check that their author relies on.
@@ -34,25 +38,29 @@ export class Users {
     this.#host = host;
     this.authenticator = app.config.authenticate;
     this.checksRequests = Boolean(app.config.authenticate ?? app.config.auth);
+    const builtIn = builtInCheck(this.authenticator);
+    this.isImmediate = builtIn?.isImmediate ?? false;
+    this.canCheck = builtIn?.setupProblem === undefined;
+    this.refusals = new RefusalLog(host);
   }
 
+  /** Says who sent an HTTP request. A refusal is logged and audited. */
   async admit(request: RequestHead): Promise<Admission> {
-    const { services, log, audit } = this.#host;
-    try {
-      return { user: await authenticate(this.#app.config, request, await services.of(this.#app), log) };
-    } catch (error) {
-      if (!isAuthError(error)) throw error;
-      const { status, message, code } = error;
-      const { address } = request;
-      audit?.({ event: "refusal", outcome: code?.replace("_", "-") ?? "unauthenticated" }, { remote: true, address });
-      return {
-        refusal: {
-          status,
-          message,
-          challenge: status === 503 ? undefined : challengeFor(error, this.authenticator?.resource),
-        },
-      };
-    }
+    const services = await this.#host.services.of(this.#app);
+    const admission = await authenticate(this.#app.config, request, services, this.#credentials);
+    if (admission.refusal) this.refusals.record(admission.refusal, request);
+    return admission;
+  }
+
+  /** The `WWW-Authenticate` header that goes with a refusal, if it has one. */
+  challengeFor(refusal: Refusal): string | undefined {
+    return challengeFor(refusal, this.authenticator?.resource);
+  }
+
+  /** A digest of the credentials or else the cookies that a request carries, unchecked. Undefined if it has neither. */
+  fingerprintOf(request: RequestHead): string | undefined {
+    const credentials = this.#credentials.read(request) || request.header("cookie");
+    return credentials ? digest(credentials) : undefined;
   }
 
   /** Who is calling on stdio and from the command line. */

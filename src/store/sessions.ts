@@ -1,3 +1,4 @@
+import { ANONYMOUS_SHARE, anonymousReserve } from "../core/fair-share.ts";
 import type { Query } from "./database.ts";
 
 /** A 2025-era HTTP session. What its text fields hold is the wire's business. */
@@ -28,8 +29,8 @@ export class SessionTable {
   }
 
   async add(id: string, { owner, handshake, severity, subscriptions, expires_at }: SessionRow): Promise<void> {
-    const sql = `INSERT INTO toolwright_sessions (id, owner, handshake, severity, subscriptions, expires_at)
-      VALUES (?, ?, ?, ?, ?, ?)`;
+    const sql = `INSERT INTO toolwright_sessions (app, id, owner, handshake, severity, subscriptions, expires_at)
+      VALUES (:app, ?, ?, ?, ?, ?, ?)`;
     await this.#query(sql, id, owner, handshake, severity, subscriptions, expires_at);
   }
 
@@ -56,7 +57,7 @@ export class SessionTable {
     const missing = ids.filter((id) => !rows.has(id));
     if (missing.length === 0) return rows;
     const sql = `SELECT id, owner, handshake, severity, subscriptions, expires_at FROM toolwright_sessions
-      WHERE id IN (${missing.map(() => "?").join()})`;
+      WHERE app = :app AND id IN (${missing.map(() => "?").join()})`;
     for (const row of await this.#query<SessionRow & { id: string }>(sql, ...missing)) rows.set(row.id, row);
     return rows;
   }
@@ -69,7 +70,7 @@ export class SessionTable {
   }
 
   async set(id: string, field: "severity" | "expires_at", value: number): Promise<void> {
-    await this.#query(`UPDATE toolwright_sessions SET ${field} = ? WHERE id = ?`, value, id);
+    await this.#query(`UPDATE toolwright_sessions SET ${field} = ? WHERE app = :app AND id = ?`, value, id);
   }
 
   /** Tries again if another request got in between, so that no subscription is lost. */
@@ -81,13 +82,24 @@ export class SessionTable {
   }
 
   async remove(id: string): Promise<void> {
-    await this.#query("DELETE FROM toolwright_sessions WHERE id = ?", id);
+    await this.#query("DELETE FROM toolwright_sessions WHERE app = :app AND id = ?", id);
   }
 
-  /** Of the sessions that expire by `latest`, keeps the `count` that expire last. */
-  async trim(count: number, latest: number): Promise<void> {
-    const cutOff = `SELECT expires_at FROM toolwright_sessions WHERE expires_at <= ?
-      ORDER BY expires_at DESC LIMIT 1 OFFSET ?`;
-    await this.#query(`DELETE FROM toolwright_sessions WHERE expires_at < (${cutOff})`, latest, count - 1);
+  /**
+   * Of the sessions that expire by `latest`, keeps `count`. The owner who has the most loses its least recently used
+   * ones. If room is made for an anonymous `requester`, only anonymous sessions go, and only down to their reserve.
+   */
+  async trim(count: number, latest: number, requester?: string): Promise<void> {
+    const idle = "FROM toolwright_sessions WHERE app = :app AND expires_at <= ?";
+    const ranked = `SELECT id, owner, expires_at,
+      ROW_NUMBER() OVER (PARTITION BY owner ORDER BY expires_at DESC) AS place ${idle}`;
+    const isAnonymous = requester === ANONYMOUS_SHARE;
+    const filter = isAnonymous ? "WHERE owner = ? AND place > ?" : "";
+    const filterValues = isAnonymous ? [requester, Math.ceil(anonymousReserve(count))] : [];
+    // Counted in the same statement, so that trims which overlap do not each remove that many.
+    const excess = `SELECT CASE WHEN COUNT(*) > ? THEN COUNT(*) - ? ELSE 0 END ${idle}`;
+    const sql = `DELETE FROM toolwright_sessions WHERE id IN (
+      SELECT id FROM (${ranked}) AS ranked ${filter} ORDER BY place DESC, expires_at LIMIT (${excess}))`;
+    await this.#query(sql, latest, ...filterValues, count, count, latest);
   }
 }

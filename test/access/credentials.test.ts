@@ -5,19 +5,20 @@ import { auth as oldAuth } from "@modelcontextprotocol/sdk/client/auth.js";
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from "jose";
 import { expect, onTestFinished, test } from "vitest";
 import { defineApp } from "../../src/index.ts";
-import { apiKeys, createServer, oauth } from "../../src/server/index.ts";
+import { apiKeys, AuthError, createServer, oauth } from "../../src/server/index.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
 import { listenFor } from "../support/stores.ts";
 
 /** Serves `whoami` behind the authenticator that `make` builds from the server's own URL. */
 async function protectedServer(make, more = {}) {
   const url = `${await listenFor((request, response) => server.handler(request, response))}/mcp`;
+  const logged = [];
   const app = defineApp({ authenticate: make(url), ...more });
   const server = await createServer({
     app,
     tools: { whoami: app.tool({ execute: (_, { user }) => user?.id ?? "nobody" }) },
     store: ":memory:",
-    log() {},
+    log: (_, message) => logged.push(message),
   });
   onTestFinished(() => server.close());
   const knock = async (headers = {}) => {
@@ -28,7 +29,7 @@ async function protectedServer(make, more = {}) {
     });
     return { status: response.status, challenge: response.headers.get("www-authenticate") };
   };
-  return { url, knock };
+  return { url, knock, logged };
 }
 
 /** An authorization server with registration, PKCE and resource indicators, at which "ada" is always signed in. */
@@ -176,5 +177,31 @@ test("API keys come in either header, and are needed unless the app says otherwi
   }
   const open = await protectedServer(keys, { auth: false });
   expect([(await open.knock()).status, (await open.knock({ "x-api-key": "wrong" })).status]).toEqual([200, 401]);
-  expect(() => apiKeys([{ key: undefined, user: { id: "ci" } }])).toThrow('the key of the user "ci" is not set');
+});
+
+test.each([{ token_use: "id" }, { typ: "ID" }])("an ID token is refused: %j", async (mark) => {
+  const { issuer, sign } = await authorizationServer();
+  const { knock } = await protectedServer((resource) => oauth({ issuer, resource, audience: "client" }));
+  const present = async (claims) => knock({ authorization: `Bearer ${await sign({ aud: "client", ...claims })}` });
+  expect(await present(mark)).toEqual({ status: 401, challenge: expect.stringContaining("ID token") });
+  expect((await present({ token_use: "access", typ: "Bearer" })).status).toBe(200);
+});
+
+test.each([
+  [new Error("The database is down"), 503],
+  [new AuthError(401), 401],
+  [new AuthError(403), 403],
+])("if oauth's user throws %s, the answer is %i", async (error, status) => {
+  const { issuer, sign } = await authorizationServer();
+  const { url, knock } = await protectedServer((resource) =>
+    oauth({ issuer, resource, user: () => Promise.reject(error) }),
+  );
+  expect((await knock({ authorization: `Bearer ${await sign({ aud: url })}` })).status).toBe(status);
+});
+
+test("the log names the audience that a refused token has, and the one that it needs", async () => {
+  const { issuer, sign } = await authorizationServer();
+  const { url, knock, logged } = await protectedServer((resource) => oauth({ issuer, resource }));
+  await knock({ authorization: `Bearer ${await sign({ aud: "api://other" })}` });
+  expect(logged).toEqual([expect.stringContaining(`expected "${url}", and found "api://other"`)]);
 });

@@ -265,12 +265,12 @@ test("a shutdown that hangs holds up no later one", async () => {
 
 test("a config's access rules reload, but never so as to open a public server; fixed settings say so", async () => {
   const keyed = (key, more = "") =>
-    config(`authenticate: (r) => r.headers.get("x-key") === "${key}" && { id: 1 }, ${more}`);
+    config(`authenticate: (r) => r.headers.get("x-key") === "${key}" && { id: 1 }, auth: false, ${more}`);
   const files = { "toolwright.config.ts": keyed("a"), "tools/one.ts": toolFile("() => '1', auth: true") };
   const { server, wire, names, save } = await start(files, { version: MODERN, args: ["--host", "0.0.0.0"] });
   expect(server.page).toMatch(/^http:\/\/127\.0\.0\.1:/);
   wire.headers = { "x-key": "b" };
-  expect(await names()).toEqual([]);
+  expect((await wire.request("tools/list")).status).toBe(401);
   await save("toolwright.config.ts", keyed("b", "limits: { timeout: 5000 }"), "Restart to apply the config's limits");
   expect(await names()).toEqual(["one"]);
   await save("toolwright.config.ts", config(""), /anyone on the network[^]*Nothing was reloaded/);

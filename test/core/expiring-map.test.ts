@@ -21,3 +21,23 @@ test("entries go by age and by weight, and a renewed one counts as new", () => {
   vi.advanceTimersByTime(60);
   expect([evicted, vi.getTimerCount()]).toEqual([["b", "c", "a", "dd"], 0]);
 });
+
+function filledBy(...shares) {
+  const evicted = [];
+  const map = new ExpiringMap<number, string>({ ttl: 60_000, capacity: 10, onEvict: (share) => evicted.push(share) });
+  onTestFinished(() => map.clear());
+  shares.flat().forEach((share, key) => map.set(key, share, share));
+  return evicted;
+}
+
+test("the caller who holds the most makes room, however old the others' entries are", () => {
+  expect(filledBy("ada", "ada", Array(8).fill("eve"), "bob", "ada")).toEqual(["eve", "eve"]);
+});
+
+test("the oldest entry goes when all callers hold the same", () => {
+  expect(filledBy([..."abcdefghijk"])).toEqual(["a"]);
+});
+
+test("anonymous callers evict only their own entries", () => {
+  expect(filledBy(Array(10).fill("ada"), Array(3).fill("anonymous"))).toEqual(["anonymous", "anonymous"]);
+});

@@ -124,6 +124,7 @@ test("requests do not pile up behind an authenticate that hangs, nor keep their 
     "toolwright.config.ts": `import { defineApp } from "toolwright";
       export default defineApp({
         limits: { openRequests: 1, timeout: 5000 },
+        auth: false,
         authenticate: ({ headers }) => (headers.has("mcp-name") ? (console.error("checking"), new Promise(() => {})) : null),
       });`,
     "tools/a.ts": `import { tool } from "toolwright"; export default tool({ execute: () => "" });`,

@@ -5,7 +5,7 @@ import { check } from "../../gramps/check.ts";
 import { ignoredVariables, parseSettings, textOf, valueOf, type Environment } from "../../gramps/environment.ts";
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
 import { missingSettings, resolveSettings } from "../../gramps/settings.ts";
-import { isLoopback } from "../../mcp/http/guard.ts";
+import { isPublicHost } from "../../mcp/http/guard.ts";
 import { createServer, type ListenOptions } from "../../server/index.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import { readPort } from "../flags/common.ts";
@@ -30,15 +30,16 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   const missing = missingSettings(settings);
   // On stdio a failure to start is buried in the client's log, whereas the assistant can pass a tool's error on.
   if (missing && listening) throw new SetupError(missing);
-  if (listening?.host && !isLoopback(listening.host) && !settings.apiKey && !flags.allowAnonymous) {
+  const allowedHosts = textOf(env, "MCP_ALLOWED_HOSTS")?.match(/[^\s,]+/g) ?? undefined;
+  const exposed = [listening?.host, ...(allowedHosts ?? [])].find((host) => host && isPublicHost(host));
+  if (listening && exposed && !settings.apiKey && !flags.allowAnonymous) {
     const fix = "Set MCP_API_KEY to a long random text, or pass --allow-anonymous.";
-    throw new SetupError(`On ${listening.host} anyone on the network could use your family tree. ${fix}`);
+    throw new SetupError(`On ${exposed} anyone on the network could use your family tree. ${fix}`);
   }
   if (missing) warn(missing);
   for (const ignored of ignoredVariables(env)) warn(ignored);
 
   const served = gramps(options);
-  const allowedHosts = textOf(env, "MCP_ALLOWED_HOSTS")?.match(/[^\s,]+/g) ?? undefined;
   const server = await createServer({ ...served, target, store, audit, allowedHosts });
   await runServer(server, "gramps", served.tools.length, listening);
 }

@@ -1,3 +1,4 @@
+import type { Share } from "../../core/fair-share.ts";
 import { asDelay, type Limits } from "../../core/limits.ts";
 import { Roster } from "../../core/roster.ts";
 import { unavailable } from "../jsonrpc.ts";
@@ -22,12 +23,12 @@ export class Arrivals {
   }
 
   /** Settles as `work` does. It is a 503 if there is no room to start that, or if it takes too long. */
-  wait<Result>(work: () => Promise<Result>, bytes = 0): Promise<Result> {
-    if (!this.#tally.hasRoom(bytes)) return Promise.reject(overloaded());
+  wait<Result>(share: Share, work: () => Promise<Result>, bytes = 0): Promise<Result> {
+    if (!this.#tally.hasRoom(share, bytes)) return Promise.reject(overloaded());
     return new Promise((resolve, reject) => {
       const running = work();
       const leave = (): void => {
-        if (this.#waiting.remove(arrival, place)) this.#tally.remove(bytes);
+        if (this.#waiting.remove(arrival, place)) this.#tally.remove(share, bytes);
       };
       const arrival: Arrival = {
         deadline: performance.now() + this.#timeout,
@@ -37,7 +38,7 @@ export class Arrivals {
         },
       };
       const place = this.#waiting.add(arrival);
-      this.#tally.add(bytes);
+      this.#tally.add(share, bytes);
       if (!this.#timer) this.#timer = this.#sweepAfter(this.#timeout);
       running.then(leave, leave);
       running.then(resolve, reject);

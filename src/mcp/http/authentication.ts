@@ -1,16 +1,71 @@
 import type { User } from "../../core/access.ts";
+import { ANONYMOUS_SHARE } from "../../core/fair-share.ts";
+import { personOf } from "../../runtime/caller.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { Users } from "../../runtime/users.ts";
 import { RpcError } from "../jsonrpc.ts";
+import { Arrivals } from "./arrivals.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 
 /** Outside the range that JSON-RPC and MCP reserve. Clients go by the HTTP status. */
 const NOT_ADMITTED = -31_001;
 
-/** Who sent a request. Throws the 401 or 403 that turns it away, with its challenge set. */
-export async function admit(users: Users, request: HttpRequest, response: HttpResponse): Promise<User | undefined> {
+const REMEMBERED_USERS = 10_000;
+
+/**
+ * Authenticates requests, and bounds how many of them wait for that.
+ *
+ * While a request waits, its user is not known. So credentials that a user was last seen with count against that user's
+ * share, and all others wait in a queue of their own, where a flood of made-up ones cannot keep those users out.
+ */
+export class Authentication {
+  readonly #runtime: Runtime;
+  readonly #recognised: Arrivals;
+  readonly #unrecognised: Arrivals;
+  /** The fingerprint of each user's latest credentials, by share. The oldest is first. */
+  readonly #fingerprints = new Map<string, string>();
+  /** The same pairs, by fingerprint. */
+  readonly #shares = new Map<string, string>();
+
+  constructor(runtime: Runtime, arrivals: Arrivals) {
+    this.#runtime = runtime;
+    this.#recognised = arrivals;
+    this.#unrecognised = new Arrivals(runtime.limits);
+  }
+
+  /** Who sent a request. Rejects with the 401, 403 or 503 that turns it away, with its challenge set. */
+  userOf(request: HttpRequest, response: HttpResponse): Promise<User | undefined> {
+    const { users } = this.#runtime;
+    if (users.isImmediate) return admit(users, request, response);
+    const fingerprint = users.fingerprintOf(request);
+    const share = fingerprint === undefined ? undefined : this.#shares.get(fingerprint);
+    if (share !== undefined) return this.#recognised.wait(share, () => admit(users, request, response));
+    return this.#unrecognised.wait(fingerprint ?? ANONYMOUS_SHARE, async () => {
+      const user = await admit(users, request, response);
+      if (user && fingerprint !== undefined) this.#remember(personOf({ remote: true, user }), fingerprint);
+      return user;
+    });
+  }
+
+  #remember(share: string, fingerprint: string): void {
+    this.#forget(share);
+    this.#fingerprints.set(share, fingerprint);
+    this.#shares.set(fingerprint, share);
+    if (this.#fingerprints.size > REMEMBERED_USERS) this.#forget(this.#fingerprints.keys().next().value!);
+  }
+
+  #forget(share: string): void {
+    const fingerprint = this.#fingerprints.get(share);
+    if (fingerprint !== undefined) this.#shares.delete(fingerprint);
+    this.#fingerprints.delete(share);
+  }
+}
+
+async function admit(users: Users, request: HttpRequest, response: HttpResponse): Promise<User | undefined> {
   const admission = await users.admit(request);
   if (!admission.refusal) return admission.user;
-  const { status, message, challenge } = admission.refusal;
+  const { status, message } = admission.refusal;
+  const challenge = users.challengeFor(admission.refusal);
   if (challenge !== undefined) response.setHeader("www-authenticate", challenge);
   throw new RpcError(NOT_ADMITTED, message, { status });
 }

@@ -5,7 +5,7 @@ import { invalidRequest, requestIdOf } from "../jsonrpc.ts";
 import { shuttingDown } from "../ledger.ts";
 import type { Transfers } from "../transfers.ts";
 import { Arrivals } from "./arrivals.ts";
-import { admit, serveMetadata } from "./authentication.ts";
+import { Authentication, serveMetadata } from "./authentication.ts";
 import { Guard, type GuardOptions } from "./guard.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 import { HttpOutlet, respond } from "./outlet.ts";
@@ -25,6 +25,7 @@ export class Endpoint {
   readonly #dispatcher: Dispatcher;
   readonly #guard: Guard;
   readonly #arrivals: Arrivals;
+  readonly #authentication: Authentication;
   readonly #sessions: Sessions;
   #isPrepared = false;
 
@@ -32,6 +33,7 @@ export class Endpoint {
     this.#dispatcher = dispatcher;
     this.#guard = new Guard(options);
     this.#arrivals = new Arrivals(dispatcher.runtime.limits);
+    this.#authentication = new Authentication(dispatcher.runtime, this.#arrivals);
     this.#sessions = new Sessions(dispatcher.runtime, this.#arrivals, dispatcher.ledger.streams);
     this.transfers = dispatcher.ledger.transfers;
   }
@@ -48,17 +50,19 @@ export class Endpoint {
       // Before the guard, since a load balancer's probe sends whatever Host it likes, and learns nothing here.
       if (isProbe && pathname !== path && pathname.endsWith("/health")) return this.#health(response);
       if (isProbe && serveMetadata(users, pathname, response)) return;
-      this.#guard.check(request, response);
+      this.#checkOrigin(request, response);
       if (path !== undefined && pathname !== path) throw invalidRequest(`Not found. The MCP endpoint is ${path}.`, 404);
       if (request.method === "OPTIONS") return response.send(204);
       if (!methods.includes(request.method)) throw notAllowed(response);
 
       // Before the body is read, so that a stranger cannot make the server hold one.
-      const user = users.checksRequests ? await this.#arrivals.wait(() => admit(users, request, response)) : undefined;
-      if (!this.#isPrepared) await this.#arrivals.wait(() => this.prepare());
-      if (request.method !== "POST") return await this.#manageSession(request, response, peerOf(request, user));
+      const user = users.checksRequests ? await this.#authentication.userOf(request, response) : undefined;
+      const peer = peerOf(request, user);
+      response.share = runtime.shareOf(peer);
+      if (!this.#isPrepared) await this.#arrivals.wait(response.share, () => this.prepare());
+      if (request.method !== "POST") return await this.#manageSession(request, response, peer);
       post = await readPost(request, response, limits);
-      await servePost(post, peerOf(request, user), this.#dispatcher, this.#sessions);
+      await servePost(post, peer, this.#dispatcher, this.#sessions);
     } catch (thrown) {
       const error = toRpcError(thrown, runtime.log);
       respond(response, error.details.status ?? 400, error.encode(requestIdOf(post?.value)));
@@ -77,7 +81,17 @@ export class Endpoint {
   }
 
   #health(response: HttpResponse): void {
-    response.send(this.isLeaving ? 503 : 200, JSON.stringify({ status: this.isLeaving ? "draining" : "ok" }));
+    // A mounted server has no start at which to stop, so this is how a deploy learns that a key is not set.
+    const whileOpen = this.#dispatcher.runtime.users.canCheck ? "ok" : "misconfigured";
+    const status = this.isLeaving ? "draining" : whileOpen;
+    response.send(status === "ok" ? 200 : 503, JSON.stringify({ status }));
+  }
+
+  #checkOrigin(request: HttpRequest, response: HttpResponse): void {
+    const reason = this.#guard.check(request, response);
+    if (reason === undefined) return;
+    this.#dispatcher.runtime.users.refusals.record({ outcome: "forbidden", status: 403, reason }, request);
+    throw invalidRequest(reason, 403);
   }
 
   async #manageSession(request: HttpRequest, response: HttpResponse, peer: Peer): Promise<void> {

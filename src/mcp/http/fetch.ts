@@ -1,3 +1,4 @@
+import type { Share } from "../../core/fair-share.ts";
 import { codes, RpcError } from "../jsonrpc.ts";
 import type { Transfers } from "../transfers.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -44,13 +45,13 @@ class FetchRequest implements HttpRequest {
     return this.#request.headers.get(name) ?? (name === "host" ? this.#host : undefined);
   }
 
-  async body(limit: number): ReturnType<HttpRequest["body"]> {
+  async body(limit: number, share?: Share): ReturnType<HttpRequest["body"]> {
     if (this.#parsedBody !== undefined) return { parsed: this.#parsedBody };
     if (this.#request.bodyUsed) {
       const message = "Something read the request's body before the MCP handler. Call fetch(request, { parsedBody }).";
       throw new RpcError(codes.internal, message, { status: 500 });
     }
-    const upload = new Upload(limit, this.#transfers);
+    const upload = new Upload(limit, this.#transfers, share);
     readInto(upload, this.#request.body).catch(() => upload.breakOff());
     return upload.body;
   }
@@ -67,6 +68,7 @@ async function readInto(upload: Upload, body: ReadableStream<Uint8Array> | null)
 
 /** Builds a web-standard response, which is ready as soon as its headers are. */
 class FetchResponse implements HttpResponse {
+  share: Share;
   readonly ready: Promise<Response>;
   readonly #headers: Headers = {};
   readonly #request: Request;

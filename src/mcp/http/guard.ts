@@ -1,6 +1,5 @@
 import { SetupError } from "../../core/errors.ts";
 import { preview } from "../../core/json.ts";
-import { invalidRequest } from "../jsonrpc.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 
 export interface GuardOptions {
@@ -10,6 +9,11 @@ export interface GuardOptions {
 
 export function isLoopback(hostname: string): boolean {
   return /^(localhost|(::ffff:)?127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(hostname);
+}
+
+/** Whether an entry of `allowedHosts`, which may have a port, names more than this machine. */
+export function isPublicHost(host: string): boolean {
+  return !isLoopback(host) && !isLoopback(hostnameOf(host));
 }
 
 /** Keeps web pages from using the server, whether directly or by pointing their own host name at it. */
@@ -24,19 +28,19 @@ export class Guard {
     this.#hosts = new Set(allowedHosts.map(toHostname));
   }
 
-  /** Throws a 403 for a foreign `Origin` or `Host`. For an origin that the app lists, sets the CORS headers. */
-  check(request: HttpRequest, response: HttpResponse): void {
+  /** Says what is wrong with a foreign `Origin` or `Host`. For an origin that the app lists, sets the CORS headers. */
+  check(request: HttpRequest, response: HttpResponse): string | undefined {
     const host = request.header("host") ?? "";
     if (host !== this.#lastGoodHost && (this.#hosts.size > 0 || request.loopbackOnly)) {
       const hostname = hostnameOf(host);
       if (!isLoopback(hostname) && !this.#hosts.has(hostname)) {
-        throw invalidRequest(`The Host ${preview(host)} is not allowed. Add it to the app's allowedHosts.`, 403);
+        return `The Host ${preview(host)} is not allowed. Add it to the app's allowedHosts.`;
       }
       this.#lastGoodHost = host;
     }
 
     const origin = request.header("origin");
-    if (origin === undefined) return;
+    if (origin === undefined) return undefined;
     if (this.#origins.has(origin) || this.#origins.has("*")) {
       response.setHeader("access-control-allow-origin", origin);
       response.setHeader("access-control-allow-methods", "GET, POST, DELETE");
@@ -45,8 +49,9 @@ export class Guard {
       response.setHeader("vary", "origin");
     } else if (!(URL.canParse(origin) && isLoopback(new URL(origin).hostname))) {
       // A loopback origin passes, but without CORS headers, so a page on another port still cannot call.
-      throw invalidRequest(`The Origin ${preview(origin)} is not allowed. Add it to the app's allowedOrigins.`, 403);
+      return `The Origin ${preview(origin)} is not allowed. Add it to the app's allowedOrigins.`;
     }
+    return undefined;
   }
 }
 

@@ -1,5 +1,6 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { Server, Socket } from "node:net";
+import type { Share } from "../../core/fair-share.ts";
 import { codes, invalidRequest, RpcError } from "../jsonrpc.ts";
 import { NOTABLE_BYTES, type Transfer, type Transfers } from "../transfers.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -56,10 +57,10 @@ export class NodeRequest implements HttpRequest {
     return Array.isArray(value) ? value.join(", ") : value;
   }
 
-  body(limit: number): ReturnType<HttpRequest["body"]> {
+  body(limit: number, share?: Share): ReturnType<HttpRequest["body"]> {
     const request = this.#request;
     if (request.readableEnded) return Promise.resolve(parsedByHost(request.body, limit));
-    const upload = new Upload(limit, this.#transfers);
+    const upload = new Upload(limit, this.#transfers, share);
     // Of a body that is refused, the rest is still read, so that the client sees the refusal.
     request.on("data", (chunk: Buffer) => upload.add(chunk));
     request.on("end", () => upload.end());
@@ -85,6 +86,7 @@ function forSending(text: string): string | Buffer {
 
 class NodeResponse implements HttpResponse, Transfer {
   readonly kind = "response";
+  share: Share;
   readonly #response: ServerResponse;
   readonly #transfers: Transfers;
   #isWatched = false;

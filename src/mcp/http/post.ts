@@ -29,7 +29,7 @@ export async function readPost(request: HttpRequest, response: HttpResponse, lim
     throw invalidRequest("The Content-Type must be application/json.", 415);
   }
   const declared = Number(request.header("content-length") ?? 0);
-  const body = declared > limits.messageBytes ? undefined : await request.body(limits.messageBytes);
+  const body = declared > limits.messageBytes ? undefined : await request.body(limits.messageBytes, response.share);
   if (!body) throw tooLarge(limits);
   await endOfTurn();
   if ("parsed" in body) return { request, response, value: body.parsed, size: declared || 0 };

@@ -37,7 +37,7 @@ export class Sessions {
   readonly #runtime: Runtime;
   readonly #arrivals: Arrivals;
   readonly #streams: Tally;
-  readonly #keeperOf: (key: string, owner: string) => Keeper;
+  readonly #keeperOf: (key: string, peer: Peer) => Keeper;
   /** By key. */
   readonly #live = new Map<string, Live>();
   /** The keys of those, by id. */
@@ -58,13 +58,13 @@ export class Sessions {
   /** It is stored once its handshake has succeeded. */
   create(peer: Peer): { peer: SessionPeer; session: Session } {
     const named = { ...peer, session: randomId() };
-    return { peer: named, session: new Session(this.#runtime, this.#keeperOf(this.#keyOf(named), personOf(named))) };
+    return { peer: named, session: new Session(this.#runtime, this.#keeperOf(this.#keyOf(named), peer)) };
   }
 
   /** Throws the 404 that tells a client to start anew, also for a session that is somebody else's. */
   async use(peer: SessionPeer, work: (session: Session) => Promise<void> | void, size = 0): Promise<void> {
     const key = this.#keyOf(peer);
-    const row = await this.#arrivals.wait(() => this.#read(key, peer), size);
+    const row = await this.#arrivals.wait(this.#runtime.shareOf(peer), () => this.#read(key, peer), size);
     const { session } = this.#live.get(key) ?? this.#restore(key, peer, row);
     session.severity = row.severity;
     return work(session);
@@ -74,18 +74,19 @@ export class Sessions {
   stream(peer: SessionPeer, outlet: HttpOutlet, response: HttpResponse): Promise<void> {
     const { store, limits } = this.#runtime;
     const streams = this.#streams;
+    const share = this.#runtime.shareOf(peer);
     const key = this.#keyOf(peer);
     const keepFor = (ttl: number): Promise<void> =>
       store.sessions.set(key, "expires_at", expiryAfter(ttl)).catch(() => {});
     return this.use(peer, async (session) => {
       const live = this.#live.get(key)!;
       const earlier = live.endStream;
-      if (!earlier && !streams.hasRoom()) throw overloaded();
-      streams.add();
+      if (!earlier && !streams.hasRoom(share)) throw overloaded();
+      streams.add(share);
       const stopForwarding = session.forwardChanges(outlet);
       const renewal = setInterval(() => void keepFor(2 * limits.sessionTtl), asDelay(limits.sessionTtl)).unref();
       const endStream = (): void => {
-        streams.remove();
+        streams.remove(share);
         stopForwarding();
         clearInterval(renewal);
         outlet.end(undefined, 200);
@@ -144,7 +145,7 @@ export class Sessions {
 
   #restore(key: string, peer: SessionPeer, { handshake, severity }: SessionRow): Live {
     if (this.#live.size >= this.#forgetAt) this.#forgetIdle();
-    const live = { session: new Session(this.#runtime, this.#keeperOf(key, personOf(peer))) };
+    const live = { session: new Session(this.#runtime, this.#keeperOf(key, peer)) };
     const [version, client] = JSON.parse(handshake) as [string, Client];
     live.session.restore(negotiate(version), client, severity);
     this.#live.set(key, live);

@@ -1,3 +1,4 @@
+import type { Share } from "../../core/fair-share.ts";
 import { Gathered } from "../gathered.ts";
 import { invalidRequest } from "../jsonrpc.ts";
 import { overloaded } from "../ledger.ts";
@@ -6,6 +7,7 @@ import { NOTABLE_BYTES, type Transfer, type Transfers } from "../transfers.ts";
 /** A request's body as it arrives. It settles once, and ignores whatever comes after that. */
 export class Upload implements Transfer {
   readonly kind = "request";
+  readonly share: Share;
   /** Undefined if it is over the limit. */
   readonly body: Promise<Buffer | undefined>;
   readonly #limit: number;
@@ -14,7 +16,8 @@ export class Upload implements Transfer {
   #resolve!: (body: Buffer | undefined) => void;
   #reject!: (error: Error) => void;
 
-  constructor(limit: number, transfers: Transfers | undefined) {
+  constructor(limit: number, transfers: Transfers | undefined, share: Share) {
+    this.share = share;
     this.#limit = limit;
     this.#transfers = transfers;
     this.body = new Promise((resolve, reject) => {

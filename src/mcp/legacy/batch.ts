@@ -36,7 +36,8 @@ export function dispatchBatch(
   let length = 0;
   // All of it is held until its last request has been answered.
   const { requests } = dispatcher.ledger;
-  requests.adjust(size);
+  const share = dispatcher.runtime.shareOf(peer);
+  requests.adjust(share, size);
   const collectorOf = (value: unknown): Outlet => ({
     streams: outlet.streams,
     get congested() {
@@ -49,10 +50,10 @@ export function dispatchBatch(
         const kept = fits ? response : noRoom().encode(requestIdOf(value));
         responses.push(kept);
         length += kept.length;
-        requests.adjust(kept.length);
+        requests.adjust(share, kept.length);
       }
       if (--pending > 0) return;
-      requests.adjust(-size - length);
+      requests.adjust(share, -size - length);
       if (responses.length > 0) outlet.end(`[${responses.join(",")}]`, 200);
       else outlet.end(undefined, 202);
     },

@@ -1,9 +1,15 @@
 import type { Client } from "../../core/client.ts";
+import { ANONYMOUS_SHARE } from "../../core/fair-share.ts";
 import { expiryAfter } from "../../core/limits.ts";
+import { personOf } from "../../runtime/caller.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import type { Peer } from "../exchange.ts";
 import type { Message } from "../jsonrpc.ts";
-import { overloaded } from "../ledger.ts";
+import { overloaded, Tally } from "../ledger.ts";
 import type { Revision } from "../revisions.ts";
+
+/** How many answers and cancellations may be on their way to the other replicas. */
+const MAX_FORWARDED = 200;
 
 /** A message that needs no answer. */
 export type Remark = Exclude<Message, { type: "request" }>;
@@ -33,23 +39,40 @@ export function inMemory(): Keeper {
 }
 
 /** Makes the keepers of sessions that live in the store, where any replica finds them. */
-export function storeKeepers({ store, limits }: Runtime): (key: string, owner: string) => Keeper {
-  let created = 0;
-  return (key, owner) => ({
-    async open(revision, client, severity) {
-      const handshake = JSON.stringify([revision.version, client]);
-      const expires_at = expiryAfter(limits.sessionTtl);
-      await store.sessions.add(key, { owner, handshake, severity, subscriptions: "[]", expires_at });
-      if (Number.isFinite(limits.sessions) && created++ % Math.ceil(limits.sessions / 100) === 0)
-        await store.sessions.trim(limits.sessions, expires_at);
-    },
-    setSeverity: (severity) => store.sessions.set(key, "severity", severity),
-    subscriptions: async () => JSON.parse((await store.sessions.get(key))?.subscriptions ?? "[]") as string[],
-    editSubscriptions: (edit) =>
-      store.sessions.editSubscriptions(key, (text) => JSON.stringify(edit(JSON.parse(text) as string[]))),
-    passOn(remark) {
-      if (store.events.isCongested) throw overloaded();
-      store.events.publish("session", { key, remark });
-    },
-  });
+export function storeKeepers(runtime: Runtime): (key: string, peer: Peer) => Keeper {
+  const { store, limits } = runtime;
+  const forwarded = new Tally(MAX_FORWARDED, Infinity);
+  // Counted apart, because only a user's new session may make another user's go.
+  const created = { anonymous: 0, user: 0 };
+
+  async function trimNowAndThen(owner: string, latest: number): Promise<void> {
+    if (!Number.isFinite(limits.sessions)) return;
+    const kind = owner === ANONYMOUS_SHARE ? "anonymous" : "user";
+    const isDue = created[kind] % Math.ceil(limits.sessions / 100) === 0;
+    created[kind]++;
+    if (isDue) await store.sessions.trim(limits.sessions, latest, owner);
+  }
+
+  return (key, peer) => {
+    const owner = personOf(peer);
+    const share = runtime.shareOf(peer);
+    return {
+      async open(revision, client, severity) {
+        const handshake = JSON.stringify([revision.version, client]);
+        const expires_at = expiryAfter(limits.sessionTtl);
+        await store.sessions.add(key, { owner, handshake, severity, subscriptions: "[]", expires_at });
+        await trimNowAndThen(owner, expires_at);
+      },
+      setSeverity: (severity) => store.sessions.set(key, "severity", severity),
+      subscriptions: async () => JSON.parse((await store.sessions.get(key))?.subscriptions ?? "[]") as string[],
+      editSubscriptions: (edit) =>
+        store.sessions.editSubscriptions(key, (text) => JSON.stringify(edit(JSON.parse(text) as string[]))),
+      passOn(remark) {
+        if (!forwarded.hasRoom(share)) throw overloaded();
+        forwarded.add(share);
+        store.events.publish("session", { key, remark });
+        void store.events.flush().then(() => forwarded.remove(share));
+      },
+    };
+  };
 }

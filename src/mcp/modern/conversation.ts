@@ -1,10 +1,11 @@
 import type { Client } from "../../core/client.ts";
 import type { Progress } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
+import type { Share } from "../../core/fair-share.ts";
 import { copyJson, member } from "../../core/json.ts";
 import { expiryAfter } from "../../core/limits.ts";
 import { randomId } from "../../core/random.ts";
-import type { Caller, LogEntry, Question, Running } from "../../runtime/caller.ts";
+import { personOf, type Caller, type LogEntry, type Question, type Running } from "../../runtime/caller.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { digest } from "../../store/digest.ts";
 import { toClientRequest } from "../client.ts";
@@ -16,7 +17,7 @@ import { Reporter } from "../reporter.ts";
 import type { Scope } from "../scope.ts";
 import type { Envelope } from "./envelope.ts";
 import type { Parking } from "./parking.ts";
-import { encodeState, type Answered } from "./request-state.ts";
+import type { Answered, StateSigner } from "./request-state.ts";
 
 const mayAsk = new Set(["tools/call", "prompts/get", "resources/read"]);
 
@@ -26,9 +27,16 @@ export interface Replay {
   readonly consents: Map<string, { ticket: string; answer: unknown }>;
 }
 
+/** What all the calls of one server share. */
+export interface ConversationServices {
+  readonly runtime: Runtime;
+  readonly parking: Parking<Conversation>;
+  readonly signer: StateSigner;
+}
+
 /** What makes a retry the same call. It is a copy, since a tool may change the arguments that it is given. */
-export function identify({ method, params }: RpcRequest, { user }: Peer): unknown[] {
-  return [user?.id, method, params["name"] ?? params["uri"], copyJson(params["arguments"] ?? {})];
+export function identify({ method, params }: RpcRequest, peer: Peer): unknown[] {
+  return [personOf(peer), method, params["name"] ?? params["uri"], copyJson(params["arguments"] ?? {})];
 }
 
 /** Whether running the request a second time can do no harm. Throws if its tool is no longer offered to `peer`. */
@@ -51,6 +59,7 @@ export class Conversation implements Caller {
   readonly target: Peer["target"];
   readonly scope: Scope;
   readonly #parking: Parking<Conversation>;
+  readonly #signer: StateSigner;
   readonly #request: RpcRequest;
   readonly #identity: unknown[];
   #current: { exchange: Exchange; reporter: Reporter } | undefined;
@@ -66,7 +75,7 @@ export class Conversation implements Caller {
   /** Once it has asked for consent, its retries may reach any process that shares the store. */
   #isReachable = false;
 
-  constructor(runtime: Runtime, parking: Parking<Conversation>, request: RpcRequest, envelope: Envelope, peer: Peer) {
+  constructor({ runtime, parking, signer }: ConversationServices, request: RpcRequest, envelope: Envelope, peer: Peer) {
     this.client = envelope.client;
     this.remote = peer.remote;
     this.user = peer.user;
@@ -75,12 +84,17 @@ export class Conversation implements Caller {
     this.target = peer.target;
     this.scope = { runtime, catalogue: runtime.catalogue, revision: envelope.revision, caller: this };
     this.#parking = parking;
+    this.#signer = signer;
     this.#request = request;
     this.#identity = identify(request, peer);
   }
 
   get size(): number {
     return this.#request.size;
+  }
+
+  get share(): Share {
+    return this.scope.runtime.shareOf(this);
   }
 
   /** Runs the call from the top. A question that is in `replay` gets its answer from there. */
@@ -139,7 +153,8 @@ export class Conversation implements Caller {
   async ask(question: Question, withdrawn: AbortSignal): Promise<unknown> {
     if (!mayAsk.has(this.#request.method)) throw new Error(`MCP allows no questions during ${this.#request.method}.`);
     if (question.kind === "consent") {
-      await this.scope.runtime.store.events.start().finally(this.expectQuestion());
+      const { events } = this.scope.runtime.store;
+      await Promise.all([events.start(), this.#signer.useStoreKey()]).finally(this.expectQuestion());
       withdrawn.throwIfAborted();
       this.#isReachable = true;
     } else {
@@ -195,7 +210,7 @@ export class Conversation implements Caller {
     const consents = open.flatMap(([, { question }]) => (question.kind === "consent" ? question : []));
     this.#shown = Object.fromEntries(open.map(([key, { question }]) => [key, digest(question)]));
     const repeatable = isRepeatable(this.#request, runtime, this);
-    const requestState = encodeState({
+    const requestState = this.#signer.encode({
       nonce: randomId(),
       call: digest(this.#identity),
       expires: expiryAfter(runtime.limits.questionTtl),

@@ -3,17 +3,17 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { digest } from "../../store/digest.ts";
 import { capabilitiesOf, encodeResult, serverInfo, uncacheable, type Dialect } from "../encode.ts";
 import type { Exchange, Peer } from "../exchange.ts";
-import { invalidParams, objectParam, type Params, type RpcRequest } from "../jsonrpc.ts";
+import { invalidParams, objectParam, stringParam, type Params, type RpcRequest } from "../jsonrpc.ts";
 import type { Ledger } from "../ledger.ts";
 import { metaKeys, modernVersions } from "../revisions.ts";
 import type { Scope } from "../scope.ts";
 import { taskOfState } from "../task/call.ts";
-import { Conversation, identify, isRepeatable, type Replay } from "./conversation.ts";
+import { Conversation, identify, isRepeatable, type ConversationServices, type Replay } from "./conversation.ts";
 import { readEnvelope, type Envelope } from "./envelope.ts";
 import { Forwarding, type Claim } from "./forwarding.ts";
 import { listen } from "./listen.ts";
 import { Parking } from "./parking.ts";
-import { decodeState, type Answered, type RequestState } from "./request-state.ts";
+import { decodeState, StateSigner, type Answered, type RequestState } from "./request-state.ts";
 
 const PROMPT_RETRY = 2000;
 
@@ -21,6 +21,7 @@ const PROMPT_RETRY = 2000;
 export class ModernEra {
   readonly #runtime: Runtime;
   readonly #parking: Parking<Conversation>;
+  readonly #services: ConversationServices;
   readonly #forwarding: Forwarding;
   /** For each open `subscriptions/listen`, a function that ends it. */
   readonly #listeners = new Set<() => void>();
@@ -28,6 +29,7 @@ export class ModernEra {
   constructor(runtime: Runtime, ledger: Ledger) {
     this.#runtime = runtime;
     this.#parking = new Parking(runtime.limits);
+    this.#services = { runtime, parking: this.#parking, signer: new StateSigner(runtime.store) };
     this.#forwarding = new Forwarding(runtime.store.events, ledger, (request) => this.#claim(request));
   }
 
@@ -41,7 +43,7 @@ export class ModernEra {
     const state = request.params["requestState"];
     const isForTask = request.method === "tools/call" && taskOfState(state) !== undefined;
     if (state !== undefined && !isForTask) return this.#retry(exchange, envelope, peer, dialect);
-    const conversation = new Conversation(this.#runtime, this.#parking, request, envelope, peer);
+    const conversation = new Conversation(this.#services, request, envelope, peer);
     if (request.method === "subscriptions/listen") return this.#listen(exchange, conversation.scope);
     conversation.start(exchange, envelope);
   }
@@ -78,17 +80,35 @@ export class ModernEra {
     const resume = this.#claim(request);
     if (resume) return resume(exchange);
 
-    const runAgain = (): string | void => {
+    const runAgain = (isVerified: boolean): string | void => {
       const expired = state.expires <= Date.now();
-      if (expired || !(repeatable || state.unstarted)) return refuseRetry(request.method, expired, dialect);
+      const mayRun = repeatable || (isVerified && this.#isHeldByConsent(state, request, peer));
+      if (expired || !mayRun) return refuseRetry(request.method, expired, dialect);
       const replay = toReplay(state, responses, repeatable);
-      new Conversation(this.#runtime, this.#parking, request, envelope, peer).start(exchange, envelope, replay);
+      new Conversation(this.#services, request, envelope, peer).start(exchange, envelope, replay);
     };
-    if (typeof state.holder !== "string" || state.holder === this.#runtime.store.events.node) return runAgain();
-    this.#forwarding.forward(exchange, state.holder).then(
-      (isTaken) => isTaken || exchange.answer(runAgain),
-      (error: unknown) => exchange.reject(error),
-    );
+    const { holder } = state;
+    // Only a call that has asked for consent has a holder, and only such a call has anything to verify.
+    if (typeof holder !== "string") return runAgain(false);
+    const goOn = async (): Promise<void> => {
+      const isVerified = await this.#services.signer.verify(stringParam(request.params, "requestState"));
+      if (exchange.isOver) return;
+      const isElsewhere = isVerified && holder !== this.#runtime.store.events.node;
+      const isTaken = isElsewhere && (await this.#forwarding.forward(exchange, holder));
+      if (!isTaken && !exchange.isOver) exchange.answer(() => runAgain(isVerified));
+    };
+    goOn().catch((error: unknown) => exchange.reject(error));
+  }
+
+  /**
+   * Whether none of the tool's code had run, and a new run has to use up the state's consent ticket before any does.
+   * The store gives a ticket out once. Without an answer to it, a remembered yes would let a replayed state run again.
+   */
+  #isHeldByConsent({ unstarted, tickets }: RequestState, { params }: RpcRequest, peer: Peer): boolean {
+    const { rules } = this.#runtime.findTool(stringParam(params, "name"), peer).entry;
+    const responses = objectParam(params, "inputResponses");
+    const isAnswered = Object.keys(tickets).every((key) => member(responses, key) !== undefined);
+    return unstarted && isAnswered && Boolean(rules.consent);
   }
 
   /** Takes the call that `request` retries out of its parking, if it is parked here. */

@@ -1,3 +1,4 @@
+import type { Share } from "../../core/fair-share.ts";
 import { randomId } from "../../core/random.ts";
 import type { Events } from "../../store/events.ts";
 import { Exchange } from "../exchange.ts";
@@ -8,6 +9,13 @@ import type { Ledger } from "../ledger.ts";
 const PICK_UP = 1500;
 const HEARTBEAT = 2000;
 const SILENCE = 4 * HEARTBEAT;
+
+interface Retry {
+  readonly id: string;
+  readonly holder: string;
+  readonly request: RpcRequest;
+  readonly share: Share;
+}
 
 type Reply = { readonly id: string } & (
   | { readonly kind: "alive" | "missing" }
@@ -26,11 +34,12 @@ export class Forwarding {
   constructor(events: Events, ledger: Ledger, claim: Claim) {
     this.#events = events;
     this.#ledger = ledger;
-    events.on<{ id: string; holder: string; request: RpcRequest }>("retry", ({ id, holder, request }) => {
+    events.on<Retry>("retry", (retry) => {
+      const { id, holder, request } = retry;
       if (holder !== events.node) return;
       const resume = claim(request);
       events.publish("reply", { id, kind: resume ? "alive" : "missing" });
-      if (resume) this.#serve(id, request, resume);
+      if (resume) this.#serve(retry, resume);
     });
   }
 
@@ -70,11 +79,11 @@ export class Forwarding {
         isTaken = true;
         stop();
       };
-      events.publish("retry", { id, holder, request: exchange.request });
+      events.publish("retry", { id, holder, request: exchange.request, share: exchange.share });
     });
   }
 
-  #serve(id: string, request: RpcRequest, resume: (exchange: Exchange) => void): void {
+  #serve({ id, request, share }: Retry, resume: (exchange: Exchange) => void): void {
     const events = this.#events;
     const heartbeat = setInterval(() => events.publish("reply", { id, kind: "alive" }), HEARTBEAT);
     const outlet = {
@@ -89,7 +98,7 @@ export class Forwarding {
         events.publish("reply", { id, kind: "end", response, status });
       },
     };
-    const exchange = new Exchange(request, outlet, this.#ledger);
+    const exchange = new Exchange(request, outlet, this.#ledger, share);
     const unsubscribe = events.on<{ id: string; why: string }>("abandon", (event) => {
       if (event.id === id) exchange.abandon(event.why);
     });

@@ -1,10 +1,12 @@
 import { ExpiringMap } from "../../core/expiring-map.ts";
+import type { Share } from "../../core/fair-share.ts";
 import type { Limits } from "../../core/limits.ts";
 import { Tally } from "../ledger.ts";
 
 interface Parked {
   /** Of its request, in bytes. */
   readonly size: number;
+  readonly share: Share;
   cancel(why: string): void;
 }
 
@@ -19,7 +21,7 @@ export class Parking<Call extends Parked> {
       ttl: questionTtl,
       capacity: openQuestions,
       onEvict: (call) => {
-        this.#tally.remove(call.size);
+        this.#tally.remove(call.share, call.size);
         call.cancel("its question was not answered");
       },
     });
@@ -30,8 +32,8 @@ export class Parking<Call extends Parked> {
     return this.#calls.youngestAge;
   }
 
-  hasRoomFor({ size }: Call): boolean {
-    return this.#tally.hasRoom(size);
+  hasRoomFor({ share, size }: Call): boolean {
+    return this.#tally.hasRoom(share, size);
   }
 
   holds(state: string): boolean {
@@ -39,15 +41,15 @@ export class Parking<Call extends Parked> {
   }
 
   park(state: string, call: Call): void {
-    this.#tally.add(call.size);
-    this.#calls.set(state, call);
+    this.#tally.add(call.share, call.size);
+    this.#calls.set(state, call, call.share);
   }
 
   take(state: string): Call | undefined {
     const call = this.#calls.get(state);
     if (!call) return undefined;
     this.#calls.delete(state);
-    this.#tally.remove(call.size);
+    this.#tally.remove(call.share, call.size);
     return call;
   }
 

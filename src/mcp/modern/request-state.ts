@@ -1,17 +1,21 @@
+import { createHmac, timingSafeEqual } from "node:crypto";
 import { isRecord, nestsDeeperThan } from "../../core/json.ts";
+import { randomId } from "../../core/random.ts";
 import { digest } from "../../store/digest.ts";
+import { sharedKey } from "../../store/keys.ts";
+import type { Store } from "../../store/store.ts";
 import { invalidParams } from "../jsonrpc.ts";
 
 /** An answer, with a digest of the question that it was given to. */
 export type Answered = readonly [question: string, answer: unknown];
 
 /**
- * What a client carries from a question to its retry.
+ * What a client carries from a question to its retry, written as `payload.signature.checksum`.
  *
- * It grants nothing. The process that parked the call finds it by the whole text, which cannot be guessed. Any other
- * process uses it only to run a call that the same client could have made anyway, with answers that it could have
- * given by being asked, and a consent counts only once its ticket is taken from the store. So it needs no key that
- * replicas share, and its checksum is there to refuse a damaged copy.
+ * The process that parked the call finds it by the whole text. Any other process believes `unstarted` and `holder` only
+ * if it can verify the signature. One that cannot, because it shares no store with the signer, may still run a call that
+ * is repeatable: the client could have made that call anyway, and given those answers. The checksum lets every process
+ * refuse a damaged copy.
  */
 export interface RequestState {
   readonly nonce: string;
@@ -30,15 +34,49 @@ export interface RequestState {
   readonly holder?: string | undefined;
 }
 
-export function encodeState(state: RequestState): string {
-  const payload = Buffer.from(JSON.stringify(state)).toString("base64url");
-  return `${payload}.${digest(payload)}`;
+/** Signs request states, and verifies them. */
+export class StateSigner {
+  readonly #store: Store;
+  readonly #processKey = randomId(32);
+  #storeKey: string | undefined;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  /** Opens the store, and from then on signs with the key that its processes share. */
+  async useStoreKey(): Promise<string> {
+    this.#storeKey ??= await sharedKey(this.#store.query, "request-state");
+    return this.#storeKey;
+  }
+
+  encode(state: RequestState): string {
+    const payload = Buffer.from(JSON.stringify(state)).toString("base64url");
+    const signed = `${payload}.${sign(payload, this.#storeKey ?? this.#processKey)}`;
+    return `${signed}.${digest(signed)}`;
+  }
+
+  /** Whether the store's key signed a state that `decodeState` has accepted. */
+  async verify(text: string): Promise<boolean> {
+    if (!this.#store.mayHaveData) return false;
+    const [payload = "", signature = ""] = text.split(".");
+    const expected = sign(payload, await this.useStoreKey());
+    return timingSafeEqual(Buffer.from(signature), Buffer.from(expected));
+  }
 }
 
-/** `depth` is the limit on a message's. An answer lies as deep in a state as it did in the message that brought it. */
+function sign(payload: string, key: string): string {
+  return createHmac("sha256", key).update(payload).digest("base64url");
+}
+
+/**
+ * Reads a state without verifying its signature. `depth` is the limit on a message's depth: an answer lies as deep in a
+ * state as it did in the message that brought it.
+ */
 export function decodeState(text: unknown, depth: number): RequestState {
-  const [, payload, checksum] = (typeof text === "string" && /^([\w-]+)\.([\w-]+)$/.exec(text)) || [];
-  const state = payload !== undefined && checksum === digest(payload) ? parse(payload) : undefined;
+  const parts = typeof text === "string" ? /^(([\w-]+)\.[\w-]{43})\.([\w-]+)$/.exec(text) : null;
+  const [, signed, payload = "", checksum] = parts ?? [];
+  const state = parts && checksum === digest(signed) ? parse(payload) : undefined;
   if (isState(state) && !nestsDeeperThan(state, depth)) return state;
   throw invalidParams("The requestState was altered, or is not from this server. Send it back exactly as it came.");
 }
