@@ -33,7 +33,10 @@ export type ActionResponse = {
 export interface ActionContext {
   /** Resolves for a network failure too, with `error`. */
   readonly fetch: (url: string | URL, options?: ActionRequest) => Promise<ActionResponse>;
-  /** The secret's value, if it has one and `url` is in its scope. */
+  /**
+   * A stand-in for the secret, if it has a value and `url` is in its scope. `fetch` sends the value in its place. It is
+   * the value itself only if the operator has passed `--reveal-secret`.
+   */
   readonly getSecret: (name: string, url: string | URL) => string | undefined;
   readonly log: (level: LogLevel, message: string) => void;
   readonly manifest: { readonly name: string; readonly version: string };

@@ -20,6 +20,14 @@ export function callerOf(context: Context): string | undefined {
   return (context as { [callerId]?: string })[callerId];
 }
 
+/** Where a context keeps the key of its caller's share of the limits, for this package's own use. */
+export const callerShare: unique symbol = Symbol("callerShare");
+
+/** The caller whose share of a limit the call counts against. Undefined if limits are not shared out. */
+export function callerShareOf(context: Context): string | undefined {
+  return (context as { [callerShare]?: string })[callerShare];
+}
+
 /** What the code of a tool, prompt or resource is given. Every member may be destructured. */
 export interface Context<Services = unknown, Who = User | undefined> {
   /** Fires when the call is cancelled, times out, or loses its caller. */

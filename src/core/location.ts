@@ -42,6 +42,8 @@ export interface SandboxLimits {
 export interface ManifestOptions extends Partial<SandboxLimits> {
   /** Values by name. One that is not given here is read from `GIT_MCP_SECRET_<NAME>`. */
   readonly secrets?: Readonly<Record<string, string | undefined>>;
+  /** The secrets whose real value scripts get, so that they can sign with it. For any other they get a stand-in. */
+  readonly revealSecrets?: readonly string[];
   /** Private or plain-http hosts that may be reached, each as HOST or HOST:PORT. */
   readonly allowHosts?: readonly string[];
   /** Permits downloads, but not `ctx.fetch`, over plain http from public hosts. */

@@ -1,4 +1,4 @@
-import { callerId, type Context, type Progress } from "../core/context.ts";
+import { callerId, callerShare, type Context, type Progress } from "../core/context.ts";
 import { isRecord } from "../core/json.ts";
 import type { Log, LogLevel } from "../core/log.ts";
 import { replaceErrors } from "./logger.ts";
@@ -19,7 +19,7 @@ const signalProperty: PropertyDescriptor & ThisType<{ [RUN]: Run }> = {
 /** The `ctx` of one run, with the members that are particular to its kind. */
 export function createContext<Own extends object>(run: Run, services: unknown, own: Own): Context & Own {
   let asked = 0;
-  const context: Omit<Context, "signal"> & { [callerId]?: unknown; [RUN]?: Run } = {
+  const context: Omit<Context, "signal"> & { [callerId]?: unknown; [callerShare]?: unknown; [RUN]?: Run } = {
     log: createLog(run),
     services,
     user: run.caller.user,
@@ -31,6 +31,7 @@ export function createContext<Own extends object>(run: Run, services: unknown, o
     roots: () => handled(askRoots(run, `roots-${++asked}`)),
   };
   context[callerId] = run.owner;
+  context[callerShare] = run.host.shareOf(run.caller);
   context[RUN] = run;
   return Object.assign(Object.defineProperty(context, "signal", signalProperty) as Context, own);
 }

@@ -4,15 +4,13 @@ import { CpuBudget } from "./cpu-budget.ts";
 import { ScriptError } from "./errors.ts";
 import { allowance, exceeded } from "./limits.ts";
 import type { Pool, PooledCall } from "./pool.ts";
-import type { FetchReply, Note, Progress, Turn } from "./protocol.ts";
-
-type FetchNote = Extract<Note, { kind: "fetch" }>;
+import type { FetchNote, FetchReply, Note, Progress, Report, Turn } from "./protocol.ts";
 
 /** What a call needs done outside the sandbox. */
 export interface Outside {
   /** It never rejects. */
-  fetch(request: FetchNote, signal: AbortSignal): Promise<FetchReply>;
-  note(note: Extract<Note, { kind: "log" | "secret" }>): void;
+  fetch(note: FetchNote, signal: AbortSignal): Promise<FetchReply>;
+  report(report: Report): void;
 }
 
 /** How long past its CPU time a turn may go before its thread is stopped. The engine cannot interrupt a built-in. */
@@ -70,8 +68,8 @@ export class Call implements PooledCall {
   }
 
   onNote(note: Note): void {
-    if (note.kind === "log" || note.kind === "secret") return this.#outside.note(note);
-    if (note.kind !== "fetch") return this.onProgress(note);
+    if (note.kind === "returned" || note.kind === "failed") return this.onProgress(note);
+    if (note.kind !== "fetch") return this.#outside.report(note);
     this.#unsent.push(note);
     this.#sendFetches();
   }

@@ -6,7 +6,8 @@ import { observed, type Operation } from "../core/telemetry.ts";
 import type { OnEvent } from "./events.ts";
 import { USUAL_TIMEOUT, type FetchOptions, type Network } from "./net/network.ts";
 import { Refused, type Hop } from "./net/rules.ts";
-import type { FetchReply } from "./protocol.ts";
+import type { Carried, FetchNote, FetchReply } from "./protocol.ts";
+import { outOfScope } from "./scope.ts";
 import type { Secrets } from "./secrets.ts";
 
 interface FetchContext {
@@ -21,12 +22,14 @@ const usualMethods = new Set(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "
 
 /** Carries out one `ctx.fetch`. A failure is a reply too, as scripts expect. */
 export async function fetchForScript(
-  { id, url, options: json }: { id: number; url: string; options: string },
+  { id, request: { url, options: json, carried, refusal }, shownUrl }: FetchNote,
   { network, secrets, limits, signal, onEvent }: FetchContext,
 ): Promise<FetchReply> {
   const began = performance.now();
-  const asked = { event: "fetch", url: secrets.mask(url) } as const;
+  const asked = { event: "fetch", url: shownUrl } as const;
   const elapsed = (): number => Math.round(performance.now() - began);
+  let lastAsked: string | undefined;
+  let lastRedirecting: string | undefined;
   onEvent(asked);
   try {
     const options: unknown = JSON.parse(json);
@@ -36,12 +39,20 @@ export async function fetchForScript(
       // Short of the call's own, so that the script gets to handle the failure.
       timeout: lowered(Math.max(USUAL_TIMEOUT, limits.timeout / 2), member(options, "timeout")),
       signal,
-      inspect: (hop) => checkSecrets(hop, secrets),
-      onRedirect: (from, to) =>
-        onEvent({ event: "redirect", url: secrets.mask(to.href), details: { from: secrets.mask(from.href) } }),
+      inspect(hop) {
+        if (lastRedirecting !== undefined) checkRedirect(hop, lastRedirecting, carried, secrets);
+        lastAsked = hop.url.origin;
+      },
+      onRedirect(from, to) {
+        const shown = ({ href }: URL): string => secrets.mask(href, from.origin);
+        const source = lastRedirecting === undefined ? shownUrl : shown(from);
+        lastRedirecting = from.origin;
+        onEvent({ event: "redirect", url: shown(to), details: { from: source } });
+      },
     };
+    if (refusal !== undefined) throw new Refused(refusal);
     const { status, statusText, headers, bytes } = await observed(
-      () => operationOf(request, url, secrets),
+      () => operationOf(request, shownUrl),
       () => network.fetch(url, request),
       (reply) => ({
         "http.response.status_code": reply.status,
@@ -50,11 +61,11 @@ export async function fetchForScript(
     );
     onEvent({ ...asked, status: String(status), duration_ms: elapsed() });
     const head = { ok: status >= 200 && status < 300, status, statusText, headers };
-    return { id, head: JSON.stringify(head), text: decode(bytes, headers["content-type"]) };
+    return { id, head, text: decode(bytes, headers["content-type"]), origin: lastAsked };
   } catch (error) {
     onEvent({ ...asked, duration_ms: elapsed() });
-    const head = { ok: false, status: 0, statusText: "Error", error: secrets.mask(messageOf(error)) };
-    return { id, head: JSON.stringify(head) };
+    const head = { ok: false, status: 0, statusText: "Error", error: messageOf(error) };
+    return { id, head, origin: lastRedirecting };
   }
 }
 
@@ -79,24 +90,26 @@ function toRequest(options: unknown): Omit<Hop, "url"> {
 }
 
 /** Of the URL only the host is recorded, since the rest can hold what a caller gave. */
-function operationOf({ method = "GET" }: FetchOptions, url: string, secrets: Secrets): Operation {
+function operationOf({ method = "GET" }: FetchOptions, shownUrl: string): Operation {
   const isUsual = usualMethods.has(method);
   return {
     name: isUsual ? method : "HTTP",
     kind: "client",
     metric: "toolwright.sandbox.fetch.duration",
     attributes: { "http.request.method": isUsual ? method : "_OTHER" },
-    details: { "server.address": URL.canParse(url) ? secrets.mask(new URL(url).hostname) : undefined },
+    details: { "server.address": URL.canParse(shownUrl) ? new URL(shownUrl).hostname : undefined },
   };
 }
 
-function checkSecrets({ url, headers, body = "" }: Hop, secrets: Secrets): void {
-  for (const text of [url.href, ...Object.entries(headers).flat(), body]) {
-    const stray = secrets.strayIn(text, url.href);
-    if (!stray) continue;
-    const place = `${url.origin}${url.pathname}`;
-    throw new Refused(`Blocked: the request carries the secret ${stray.name}, and ${place} is outside its scope.`);
-  }
+/** Throws if a redirect from the origin `from` would take a secret outside its scope. */
+function checkRedirect({ url, headers, body }: Hop, from: string, carried: readonly Carried[], secrets: Secrets): void {
+  const kept = carried.filter((part) =>
+    part.place === "header" ? Object.hasOwn(headers, part.header) : part.place === "body" && body !== undefined,
+  );
+  const sent = [...kept.map(({ secret }) => secrets.find(secret)!), ...secrets.foundIn(url.href, from)];
+  const stray = sent.find((secret) => !secrets.mayGoTo(secret, url.href));
+  // The script reads the message, and a path could hold a part of the value.
+  if (stray) throw new Refused(outOfScope(stray.name, `the redirect to ${url.origin}`));
 }
 
 function lowered(limit: number, asked: unknown): number {

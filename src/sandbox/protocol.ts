@@ -39,11 +39,38 @@ export interface Parked {
   readonly usage: Usage;
 }
 
+/** Where a request has a secret. A redirect may leave that part behind. */
+export type Carried = { readonly secret: string } & (
+  | { readonly place: "url" | "body" }
+  | { readonly place: "header"; readonly header: string }
+);
+
+/** A `ctx.fetch` with the values of its secrets filled in. */
+export interface ScriptRequest {
+  readonly url: string;
+  /** JSON, whose shape is yet to be checked. */
+  readonly options: string;
+  readonly carried: readonly Carried[];
+  /** Why it must not be sent. */
+  readonly refusal?: string;
+}
+
+/** The response without its text. */
+export interface ReplyHead {
+  readonly ok: boolean;
+  readonly status: number;
+  readonly statusText: string;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly error?: string;
+}
+
+/** It may hold secrets. The worker conceals them, so that the search counts against the call's CPU time. */
 export interface FetchReply {
   readonly id: number;
-  /** The response without its text, as JSON. */
-  readonly head: string;
+  readonly head: ReplyHead;
   readonly text?: string;
+  /** Of the last server that answered. */
+  readonly origin: string | undefined;
 }
 
 /** A turn runs a script until it has nothing to do but wait. */
@@ -54,12 +81,21 @@ export type Turn =
 export type Order = (Turn & { readonly parked?: Parked }) | { readonly kind: "park" };
 
 /** An ending as a note means that the script may still be running, so its thread has to be stopped. */
-export type Note =
-  | Ending
+export type Note = Ending | Report | FetchNote;
+
+/** Something that a script did, which needs no answer. */
+export type Report =
   | { readonly kind: "log"; readonly level: string; readonly message: string }
   | { readonly kind: "secret"; readonly name: string; readonly url: string; readonly isAllowed: boolean }
-  /** `options` is JSON, as the script gave it. */
-  | { readonly kind: "fetch"; readonly id: number; readonly url: string; readonly options: string };
+  | { readonly kind: "stand-in-read"; readonly name: string };
+
+export interface FetchNote {
+  readonly kind: "fetch";
+  readonly id: number;
+  readonly request: ScriptRequest;
+  /** The URL for logs, with secrets masked. */
+  readonly shownUrl: string;
+}
 
 export type Ending =
   | { readonly kind: "returned"; readonly json: string }

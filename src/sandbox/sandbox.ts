@@ -1,11 +1,14 @@
+import { mapNumerals, toNumeral } from "../core/numerals.ts";
 import { keepContext } from "../core/telemetry.ts";
+import { CallQueue, type Share } from "./call-queue.ts";
 import { Call, type Outside } from "./call.ts";
-import type { OnEvent, SandboxEvent } from "./events.ts";
+import type { OnEvent } from "./events.ts";
 import { fetchForScript } from "./fetch.ts";
 import type { Network } from "./net/network.ts";
 import { Pool } from "./pool.ts";
-import type { Script, Setup } from "./protocol.ts";
+import type { Report, Script, Setup } from "./protocol.ts";
 import { Secrets } from "./secrets.ts";
+import { StandInUse } from "./stand-in-use.ts";
 
 /** Runs the scripts of one manifest, each call in a new instance. No thread is started before the first call. */
 export class Sandbox {
@@ -13,8 +16,7 @@ export class Sandbox {
   readonly #network: Network;
   readonly #secrets: Secrets;
   readonly #pool: Pool;
-  readonly #admitted = new Set<Call>();
-  readonly #queue = new Set<Call>();
+  readonly #queue: CallQueue<Call>;
   #isClosed = false;
 
   constructor(setup: Setup, network: Network) {
@@ -22,65 +24,64 @@ export class Sandbox {
     this.#network = network;
     this.#secrets = new Secrets(setup.secrets);
     this.#pool = new Pool(setup);
+    this.#queue = new CallQueue(setup.limits);
   }
 
   /**
    * Calls the script's default export, at most once. Gives what it returned, cut to the limits and with secrets masked.
    * Rejects with a `ScriptError` if the script is at fault.
    */
-  async run(script: Script, input: unknown, signal: AbortSignal, onEvent: OnEvent): Promise<unknown> {
-    const { limits } = this.#setup;
+  async run(script: Script, input: unknown, signal: AbortSignal, onEvent: OnEvent, share?: Share): Promise<unknown> {
     signal.throwIfAborted();
     if (this.#isClosed) throw new Error("The sandbox has been closed.");
-    if (this.#admitted.size + this.#queue.size >= limits.maxConcurrent + limits.maxQueued) {
-      const load = `${this.#admitted.size} calls are running and ${this.#queue.size} are waiting`;
-      throw new Error(`The sandbox is busy: ${load}. The action was not run; try again later.`);
-    }
+    this.#queue.checkRoom(share);
 
-    const first = { kind: "start", script, input: JSON.stringify(input) } as const;
-    const call = new Call(first, this.#pool, limits, this.#outside(onEvent));
+    const first = { kind: "start", script, input: JSON.stringify(mapNumerals(input, toNumeral)) } as const;
+    const standIns = new StandInUse(this.#secrets);
+    const call = new Call(first, this.#pool, this.#setup.limits, this.#outside(standIns, onEvent));
     const cancel = (): void => call.fail(signal.reason);
     signal.addEventListener("abort", cancel);
-    this.#queue.add(call);
+    let result: unknown;
     try {
-      this.#admit();
-      return JSON.parse(await call.result);
+      this.#queue.add(call, share);
+      result = JSON.parse(await call.result);
+    } catch (error) {
+      throw standIns.explain(error);
     } finally {
       signal.removeEventListener("abort", cancel);
-      this.#queue.delete(call);
-      this.#admitted.delete(call);
-      this.#admit();
+      this.#queue.remove(call, share);
     }
+    standIns.check(result, script.source, onEvent);
+    return result;
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    for (const call of [...this.#queue, ...this.#admitted]) call.fail(new Error("The sandbox has been closed."));
+    for (const call of this.#queue.calls) call.fail(new Error("The sandbox has been closed."));
     await this.#pool.close();
   }
 
-  #admit(): void {
-    for (const call of this.#queue) {
-      if (this.#admitted.size >= this.#setup.limits.maxConcurrent) return;
-      this.#queue.delete(call);
-      this.#admitted.add(call);
-      call.begin();
-    }
-  }
-
-  #outside(onEvent: OnEvent): Outside {
+  #outside(standIns: StandInUse, onEvent: OnEvent): Outside {
     const context = { network: this.#network, secrets: this.#secrets, limits: this.#setup.limits, onEvent };
     // A thread's messages arrive in the trace of whichever call started it.
     const within = keepContext();
     return {
-      fetch: (request, signal) => within(() => fetchForScript(request, { ...context, signal })),
-      note: (note) => within(() => onEvent(toEvent(note))),
+      async fetch(note, signal) {
+        standIns.onRequest(note.request);
+        const reply = await within(() => fetchForScript(note, { ...context, signal }));
+        standIns.onReply(note.request.url, reply.head.status);
+        return reply;
+      },
+      report: (report) => within(() => onReport(report, standIns, onEvent)),
     };
   }
 }
 
-function toEvent(note: Parameters<Outside["note"]>[0]): SandboxEvent {
-  if (note.kind === "log") return { event: "action-log", status: note.level, details: { message: note.message } };
-  const { name: secretName, url, isAllowed } = note;
-  return { event: "secret-access", secretName, url, status: isAllowed ? "allowed" : "denied" };
+function onReport(report: Report, standIns: StandInUse, onEvent: OnEvent): void {
+  if (report.kind === "stand-in-read") return standIns.onRead(report.name);
+  if (report.kind === "log")
+    return onEvent({ event: "action-log", status: report.level, details: { message: report.message } });
+  const { name: secretName, url, isAllowed } = report;
+  if (isAllowed) standIns.onGiven(secretName);
+  onEvent({ event: "secret-access", secretName, url, status: isAllowed ? "allowed" : "denied" });
 }

@@ -15,6 +15,18 @@ export function scopeFault(pattern: string): string | undefined {
   return `${base.host}${base.pathname}`.includes("*") ? "the only wildcard is a final /*" : undefined;
 }
 
+/** The origins that the patterns can match, each once. */
+export function scopeOrigins(patterns: readonly string[]): string[] {
+  const bases = patterns.map(baseOf).filter((base) => base !== undefined);
+  return [...new Set(bases.map(({ origin }) => origin))];
+}
+
+/** Why a request is not sent. The URL's query is left out. */
+export function outOfScope(secretName: string, url: string): string {
+  const place = url.replace(/[?#].*/s, "");
+  return `Blocked: the request carries the secret ${secretName}, and ${place} is outside its scope.`;
+}
+
 function baseOf(pattern: string): URL | undefined {
   const base = pattern.replace(/\/\*$/, "");
   const url = URL.canParse(base) ? new URL(base) : undefined;

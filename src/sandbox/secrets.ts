@@ -1,116 +1,171 @@
-import { matchesScope } from "./scope.ts";
+import { isUtf8 } from "node:buffer";
+import { randomBytes } from "node:crypto";
+import { rewriteBase64 } from "./encodings.ts";
+import { matchesScope, scopeOrigins } from "./scope.ts";
+import { SHORTEST_INFIX, ValueSearch, type Target } from "./value-search.ts";
 
 /** A secret that has a value. */
 export interface Secret {
   readonly name: string;
   readonly value: string;
   readonly scope: readonly string[];
+  /** What scripts get in place of the value. There is none if the operator has revealed the secret to them. */
+  readonly standIn?: string | undefined;
 }
+
+export type HiddenSecret = Secret & { readonly standIn: string };
 
 /** A shorter value turns up in ordinary text, so looking for it would garble results and block harmless requests. */
 export const SHORTEST_SECRET = 4;
-const SHORTEST_BASE64 = 8;
-/** A pattern of many thousand characters does not compile, so a long value is known by this many at each end. */
-const END = 256;
-/** The most that one character can take in any spelling. */
-const LONGEST_SPELLING = 20;
+/**
+ * A shorter value could be guessed. If we looked for it in text that a script chooses, the script could list candidates
+ * and see which one is masked or blocked. So it is looked for only in what comes from a server in its scope.
+ */
+const SHORTEST_UNGUESSABLE = 12;
+/** The parts of a URL or a query string that are long enough to be its key. */
+const LONG_PART = /[^/?&=#]{16,}/g;
+const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+@-]+/g;
 
-/** Knows where each secret may go, and recognises its value as it is, percent-encoded, in JSON or in base64. */
-export class Secrets {
-  readonly #all: readonly Secret[];
-  /** Longest first, so that a value which holds another is found whole. Each is a group of `#pattern`. */
-  readonly #tracked: readonly Secret[];
-  readonly #pattern: RegExp | undefined;
-
-  constructor(secrets: readonly Secret[]) {
-    this.#all = secrets;
-    this.#tracked = secrets
-      .filter(({ value }) => value.length >= SHORTEST_SECRET)
-      .toSorted((a, b) => b.value.length - a.value.length);
-    const groups = this.#tracked.map(({ value }) => `(${formsOf(value).join("|")})`);
-    // Host and header names are lower-cased on their way, and percent-encoding has either case.
-    this.#pattern = groups.length > 0 ? new RegExp(groups.join("|"), "gi") : undefined;
-  }
-
-  find(name: string): Secret | undefined {
-    return this.#all.find((secret) => secret.name === name);
-  }
-
-  mask(text: string): string {
-    if (!this.#pattern) return text;
-    return text.replace(this.#pattern, (...match: unknown[]) => `[secret ${this.#matched(match).name}]`);
-  }
-
-  /** The first secret in `text` that must not be sent to `url`. */
-  strayIn(text: string, url: string): Secret | undefined {
-    for (const match of this.#pattern ? text.matchAll(this.#pattern) : []) {
-      const found = this.#matched(match);
-      // One value may have been given under two names.
-      const names = this.#all.filter(({ value }) => value.trim() === found.value.trim());
-      if (!names.some((secret) => mayGoTo(secret, url))) return found;
-    }
-    return undefined;
-  }
-
-  #matched(match: readonly unknown[]): Secret {
-    return this.#tracked.find((_, index) => match[index + 1] !== undefined)!;
-  }
+/**
+ * A stand-in is random, so it says nothing about the value and no caller can put it in an argument. It needs no escaping
+ * in a URL, a header, JSON or a form. But percent-encoding turns its "@" into "%40", which shows that the script wants
+ * the value encoded.
+ */
+export function createStandIn(): string {
+  return `secret${randomBytes(8).toString("hex")}@${randomBytes(8).toString("hex")}`;
 }
 
-export function mayGoTo({ scope }: Secret, url: string): boolean {
+export function isHidden(secret: Secret): secret is HiddenSecret {
+  return secret.standIn !== undefined;
+}
+
+export function isShort({ value }: Secret): boolean {
+  return value.trim().length < SHORTEST_INFIX;
+}
+
+/** Whether the value is several parameters, as a signed URL has them. */
+export function isQueryString({ value }: Secret): boolean {
+  return /^\??\w+=[^=&\s]+&\w+=\S+$/.test(value);
+}
+
+export function isInScope({ scope }: Secret, url: string): boolean {
   return scope.some((pattern) => matchesScope(pattern, url));
 }
 
-/** A value from a file often ends in a line break, which a header or a URL loses on its way. */
-function formsOf(value: string): string[] {
-  return [...new Set([value, value.trim()])]
-    .filter(({ length }) => length >= SHORTEST_SECRET)
-    .flatMap((form) => [...backslashesFor(form).map((backslash) => spellings(form, backslash)), ...inBase64(form)])
-    .map(joined);
+/** What the operator can do about a script that needs the value itself. */
+export function revealAdvice({ name }: Secret): string {
+  return `If you trust the manifest with the value, pass --reveal-secret ${name}, or list it in the option revealSecrets.`;
 }
 
-function joined(characters: readonly string[]): string {
-  const skipped = characters.length - 2 * END;
-  if (skipped <= 0) return characters.join("");
-  return characters.toSpliced(END, skipped, `[^]{${skipped},${skipped * LONGEST_SPELLING}}?`).join("");
+/** What is looked for in text from one origin. */
+interface Searches {
+  /** Values and stand-ins. */
+  readonly all: ValueSearch<Secret>;
+  /** The values that scripts must not see. */
+  readonly hidden: ValueSearch<HiddenSecret>;
+  readonly hasShort: boolean;
 }
 
-/** All single or all doubled: were both allowed at each place, a run of them would take exponential time to match. */
-function backslashesFor(value: string): string[] {
-  return value.includes("\\") ? ["\\\\", "\\"] : ["\\"];
+/**
+ * The secrets of one manifest: where each may go, and where it occurs in a text. The methods take the `origin` of the
+ * server that the text comes from, and none for text that a script wrote.
+ */
+export class Secrets {
+  readonly all: readonly Secret[];
+  readonly hidden: readonly HiddenSecret[];
+  readonly #origins: ReadonlySet<string>;
+  readonly #searches = new Map<string | undefined, Searches>();
+
+  constructor(secrets: readonly Secret[]) {
+    this.all = secrets;
+    this.hidden = secrets.filter(isHidden);
+    this.#origins = new Set(secrets.flatMap(({ scope }) => scopeOrigins(scope)));
+  }
+
+  find(name: string): Secret | undefined {
+    return this.all.find((secret) => secret.name === name);
+  }
+
+  /** One value may have been given under two names, and then has both scopes. */
+  mayGoTo(secret: Secret, url: string): boolean {
+    return this.all.some((other) => other.value.trim() === secret.value.trim() && isInScope(other, url));
+  }
+
+  /** The secrets whose value or stand-in is in `text`. */
+  foundIn(text: string, origin?: string): Secret[] {
+    const matches = this.#searchesFor(origin).all.find(text);
+    return [...new Set(matches.map(({ key }) => key))];
+  }
+
+  /** For results, errors and logs: each value and stand-in becomes `[secret NAME]`. */
+  mask(text: string, origin?: string): string {
+    return this.#searchesFor(origin).all.replace(text, ({ name }) => `[secret ${name}]`);
+  }
+
+  /** For what a script is about to read: each value becomes its stand-in, so that a link with a key can be followed. */
+  conceal(text: string, origin?: string): string {
+    const { hidden, hasShort } = this.#searchesFor(origin);
+    if (!hasShort && hidden.find(text).length === 0) return text;
+    const replace = (part: string, inBase64: boolean): string =>
+      hidden.replace(part, ({ standIn }) => standIn, { inBase64 });
+
+    // Base64 is rewritten whole where that can be done, so that the script can still decode it.
+    const rewritten = rewriteBase64(replace(text, false), (bytes) => {
+      if (!isUtf8(bytes)) return undefined;
+      const decoded = bytes.toString();
+      const concealed = replace(decoded, true);
+      return concealed === decoded ? undefined : Buffer.from(concealed);
+    });
+    const concealed = replace(rewritten, true);
+    return concealed === text ? text : this.#quoteNumbers(concealed, text);
+  }
+
+  /** Where a value was a number in JSON, its stand-in needs quotes. */
+  #quoteNumbers(concealed: string, original: string): string {
+    const numeric = this.hidden.filter(({ value }) => Number.isFinite(Number(value)));
+    if (numeric.length === 0 || !isJson(original)) return concealed;
+    return concealed.replace(JSON_TOKEN, (token) =>
+      !token.startsWith('"') && numeric.some(({ standIn }) => token.includes(standIn)) ? `"${token}"` : token,
+    );
+  }
+
+  #searchesFor(given: string | undefined): Searches {
+    const origin = given !== undefined && this.#origins.has(given) ? given : undefined;
+    const searches = this.#searches.get(origin) ?? this.#createSearches(origin);
+    this.#searches.set(origin, searches);
+    return searches;
+  }
+
+  #createSearches(origin: string | undefined): Searches {
+    const hidden = this.hidden.filter(
+      ({ value, scope }) =>
+        value.trim().length >= SHORTEST_UNGUESSABLE || (origin !== undefined && scopeOrigins(scope).includes(origin)),
+    );
+    const revealed = this.all.filter((secret) => !isHidden(secret) && secret.value.trim().length >= SHORTEST_SECRET);
+    const standIns = this.hidden.map((key) => ({ key, value: key.standIn }));
+    return {
+      all: new ValueSearch<Secret>([...[...hidden, ...revealed].flatMap(targetsOf), ...standIns]),
+      hidden: new ValueSearch(hidden.flatMap(targetsOf)),
+      hasShort: hidden.some(isShort),
+    };
+  }
 }
 
-/** Encoders differ in which characters they escape, so each character may be written in any of its ways. */
-function spellings(value: string, backslash: string): string[] {
-  const anyOf = (character: string): string => {
-    if (/[a-z\d]/i.test(character)) return character;
-    const percent = Buffer.from(character).toString("hex").replace(/../g, "%$&");
-    const units = Buffer.from(character, "utf16le").swap16().toString("hex").replace(/.{4}/g, "\\u$&");
-    // A URL inside another's query is encoded twice.
-    const twice = encodeURIComponent(percent);
-    const plain = character === "\\" ? [backslash] : [JSON.stringify(character).slice(1, -1), character];
-    const ways = new Set([twice, percent, units, ...plain]);
-    if (character === " ") ways.add("+").add("%2b");
-    if (character === "/") ways.add("\\/");
-    return `(?:${[...ways].map(escape).join("|")})`;
-  };
-  return Array.from(value, anyOf);
+/** A server takes a URL or a query string apart, and may echo only the part that is the key. */
+function targetsOf<Key extends Secret>(key: Key): Target<Key>[] {
+  const afterOrigin = /^https?:\/\/[^/?]+(.*)$/i.exec(key.value)?.[1];
+  const divisible = afterOrigin ?? (isQueryString(key) ? key.value : "");
+  const parts = (divisible.match(LONG_PART) ?? []).filter((part) => /\d/.test(part) || /[a-z][A-Z]/.test(part));
+  return [key.value, ...parts].map((value) => ({ key, value }));
 }
 
-/** In base64 a value reads in one of three ways, by how much comes before it, as a user's name does in Basic auth. */
-function inBase64(value: string): string[][] {
-  const ways: Record<string, string> = { "+": "(?:[+-]|%2b)", "/": "(?:[/_]|%2f)" };
-  const bytes = Buffer.from(value);
-  return [0, 1, 2]
-    .map((before) => {
-      const encoded = Buffer.concat([Buffer.alloc(before), bytes]).toString("base64");
-      // The digits at each end also depend on the neighbours.
-      return encoded.slice(Math.ceil((before * 4) / 3), Math.floor(((before + bytes.length) * 4) / 3));
-    })
-    .filter((digits) => digits.length >= SHORTEST_BASE64)
-    .map((digits) => Array.from(digits, (digit) => ways[digit] ?? digit));
-}
-
-function escape(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+/** Whether `text` is an object or a list in JSON. */
+export function isJson(text: string): boolean {
+  if (!/^\s*[[{]/.test(text)) return false;
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
 }

@@ -25,6 +25,7 @@ const texts: FieldRule = [
 
 export const manifestRules: Readonly<Record<keyof ManifestOptions, FieldRule>> = {
   secrets: texts,
+  revealSecrets: is.strings,
   allowHosts: is.strings,
   allowHttp: is.boolean,
   trustChanged: is.boolean,

@@ -78,8 +78,7 @@ const masked = (value, text) => promptly(() => new Secrets([{ name: "K", value, 
 
 test("a secret is looked for in text that is made of its own beginnings", () => {
   const pieces = ["a", "%", "%25", "\\", "\\\\", "/", " ", "+", "%2b", '"'];
-  // A long secret is known by its two ends, which in a real one are not alike.
-  const ends = fc.constantFrom("!end", "0123456789".repeat(120));
+  const ends = fc.constantFrom("!end", "0123456789".repeat(120), "a".repeat(1200));
   check(15, stretched(pieces, 60), ends, (start, end) => {
     expect(masked(start + end, `${start.repeat(300)} ${start + end}`)).toMatch(/\[secret K\]$/);
   });

@@ -131,9 +131,9 @@ describe("secrets", () => {
     const body = `
       const { getSecret } = ctx;
       return [["KEY", "https://a.test/api/x"], ["KEY", "https://a.test/x"], ["KEY"], ["UNSET", "https://a.test/"],
-        ["OTHER", "https://a.test/api"]].map((args) => getSecret(...args)?.length ?? "none")`;
+        ["OTHER", "https://a.test/api"]].map((args) => getSecret(...args) ?? "none")`;
     const secrets = { KEY: value, UNSET: "", OTHER: "undeclared" };
-    expect(await evaluate(body, { secrets }, declared("https://a.test"))).toEqual([14, "none", "none", "none", "none"]);
+    expect(await evaluate(body, { secrets }, declared("https://a.test"))).toEqual(["[secret KEY]", "none", "none", "none", "none"]);
   });
 
   test("asking for an undeclared one, or without a URL, gets a warning", async () => {

@@ -224,16 +224,16 @@ describe("results", () => {
     const few = await resultOf('{ content: Array(103).fill(text("a")), structuredContent: {} }');
     expect(few.content).toHaveLength(101);
     expect(few.content[100]).toEqual({ type: "text", text: "[Truncated: 3 more items]" });
-    expect(few).not.toHaveProperty("structuredContent");
+    expect(few.structuredContent).toEqual({});
 
     const large = await resultOf('{ content: Array(101).fill(text("a".repeat(20_000))) }');
     expect(large.content[0]).toEqual({ type: "text", text: `${"a".repeat(10_000)}\n...[truncated]` });
   });
 
   test("of 30 MB are cut, and not within a character", async () => {
-    const result = await resultOf('{ content: [text("a".repeat(9999) + "😀"), text("b".repeat(30e6))], _meta: {} }');
+    const result = await resultOf('{ content: [text("a".repeat(9999) + "😀"), text("b".repeat(30e6))], _meta: { a: 1 } }');
     expect(result.text).toBe(`${"a".repeat(9999)}\n...[truncated]\n${"b".repeat(10_000)}\n...[truncated]`);
-    expect(result).not.toHaveProperty("_meta");
+    expect(result._meta).toEqual({ a: 1 });
     expect((await resultOf('{ content: [text("b".repeat(2e6))] }')).text).toHaveLength(10_015);
   });
 });

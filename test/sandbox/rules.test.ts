@@ -6,7 +6,6 @@ import { hostMatcher } from "../../src/sandbox/net/hosts.ts";
 import { checkUrl, nextHop } from "../../src/sandbox/net/rules.ts";
 import { guardedLookup } from "../../src/sandbox/net/transport.ts";
 import { matchesScope, scopeFault } from "../../src/sandbox/scope.ts";
-import { Secrets } from "../../src/sandbox/secrets.ts";
 
 const words = (text) => text.trim().split(/\s+/);
 
@@ -132,51 +131,5 @@ describe("scopes", () => {
   test("a pattern that cannot work is told from one that can", () => {
     const broken = words("* a.test/* https://*.a.test/* https://a.test/v* https://a.test/**");
     expect([...broken, "https://a.test/*", "https://a.test"].filter(scopeFault)).toEqual(broken);
-  });
-});
-
-describe("secrets", () => {
-  const scope = ["https://a.test/*"];
-  const encodings = [
-    (text) => text,
-    encodeURIComponent,
-    encodeURI,
-    (text) => new URLSearchParams({ text }).toString(),
-    (text) => encodeURIComponent(new URLSearchParams({ text }).toString()),
-    (text) => JSON.stringify({ text }),
-    (text) => JSON.stringify({ text }).replaceAll("/", "\\/"),
-    (text) => text.replace(/\W/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`),
-    (text) => Buffer.from(text).toString("base64"),
-    (text) => Buffer.from(text).toString("base64url"),
-  ];
-
-  test("a value is found and masked in each usual encoding, wherever it stands", () => {
-    const value = fc.string({ unit: fc.constantFrom(...Array.from('aZ9 +/=&%"\\\n.*é😀')), minLength: 8 });
-    const property = fc.property(value, fc.string(), fc.constantFrom(...encodings), (value, before, encode) => {
-      const secrets = new Secrets([{ name: "K", value, scope }]);
-      const text = encode(`${before}:${value}!`);
-      expect(secrets.strayIn(text, "https://b.test/")?.name).toBe("K");
-      expect(secrets.strayIn(text, "https://a.test/")).toBeUndefined();
-      expect(secrets.mask(text)).toContain("[secret K]");
-    });
-    fc.assert(property, { seed: 1, numRuns: 500 });
-  });
-
-  test("a value as long as a key file is masked whole", () => {
-    const value = JSON.stringify(Array.from({ length: 3000 }, (_, part) => ({ part, of: "a/b+é" })));
-    const secrets = new Secrets([{ name: "K", value, scope }]);
-    expect(secrets.mask(`<${value}|${value}>`)).toBe("<[secret K]|[secret K]>");
-    for (const encode of encodings) expect(secrets.mask(encode(value))).toMatch(/^.{0,12}\[secret K\].{0,4}$/);
-  });
-
-  test("a value that holds another is found whole, and one with two names has both scopes", () => {
-    const secrets = new Secrets([
-      { name: "SHORT", value: "token", scope },
-      { name: "LONG", value: "token-2", scope: [] },
-      { name: "SAME", value: "token", scope: ["https://b.test/*"] },
-    ]);
-    expect(secrets.mask("token-2, token, tok")).toBe("[secret LONG], [secret SHORT], tok");
-    expect(secrets.strayIn("token token-2", "https://a.test/")?.name).toBe("LONG");
-    expect(secrets.strayIn("token", "https://b.test/")).toBeUndefined();
   });
 });

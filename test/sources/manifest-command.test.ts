@@ -62,7 +62,7 @@ describe("the command line", () => {
     const { run } = user();
     const secrets = [{ name: "api-key", scope: ["https://a.test/*", "a.test"], required: true }];
     const script = returning('return ctx.getSecret("api-key", "https://a.test/")?.length');
-    const call = ["call", "it", "--from", manifestWith({ it: script }, { secrets })];
+    const call = ["call", "it", "--from", manifestWith({ it: script }, { secrets }), "--reveal-secret", "api-key"];
     const env = { GIT_MCP_SECRET_API_KEY: "12345" };
     expect(await run(call)).toMatchObject({ code: 1, stderr: expect.stringContaining("Set GIT_MCP_SECRET_API_KEY") });
     expect(await run(call, { env })).toMatchObject({

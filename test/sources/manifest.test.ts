@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { defineApp } from "../../src/index.ts";
 import { parseManifest } from "../../src/sources/manifest/parse.ts";
-import { rateLimiter } from "../../src/sources/manifest/rate-limit.ts";
+import { RateLimit } from "../../src/sources/manifest/rate-limit.ts";
 import { writeWhole } from "../../src/sources/write-whole.ts";
 import { actionsOf, entry, manifestText, manifestWith, returning, sha256, site } from "../sandbox/support.ts";
 import { clientOf } from "../support/client.ts";
@@ -271,7 +271,8 @@ describe("tools", () => {
   });
 
   test("the window slides, holds 60 unless told, and gives a refused call no slot", () => {
-    const count = rateLimiter();
+    const limit = new RateLimit();
+    const count = (now) => limit.count(undefined, now);
     for (let second = 0; second < 60; second++) count(second * 1000);
     expect(() => count(59_999)).toThrow("Retry in 1 s");
     count(60_000);

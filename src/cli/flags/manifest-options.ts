@@ -11,6 +11,7 @@ export interface ManifestFlags extends Partial<Record<keyof SandboxLimits | "rat
   resourceHeader?: string[];
   headerOrigin?: string[];
   secret?: string[];
+  revealSecret?: string[];
   allowHost?: string[];
   allowHttp?: boolean;
 }
@@ -21,6 +22,7 @@ export function toManifestOptions(flags: ManifestFlags): ManifestOptions {
     text === undefined ? undefined : Number(text.trim() || NaN);
   return {
     secrets: toPairs(flags.secret, /^([^=]+)=(.*)$/s, "--secret NAME=value"),
+    revealSecrets: flags.revealSecret,
     allowHosts: flags.allowHost,
     allowHttp: flags.allowHttp,
     trustChanged: flags.trustChanged,
@@ -36,7 +38,7 @@ export function toManifestOptions(flags: ManifestFlags): ManifestOptions {
 
 /** The flags that are about one manifest's downloads. */
 export function toDownloadOptions(flags: ManifestFlags): Partial<ManifestLocation> {
-  const header = /^\s*([^:\s]+)\s*:\s*(.*?)\s*$/s;
+  const header = /^\s*([^:\s]+)\s*:\s*(.*\S|)\s*$/s;
   return defined({
     hash: flags.manifestHash,
     headers: toPairs(flags.manifestHeader, header, '--manifest-header "Name: value"'),

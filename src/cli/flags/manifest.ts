@@ -18,6 +18,7 @@ const allFlags: readonly Flag[] = [
   ["--manifest-hash <hash>", "refuse it unless it has this sha256:… hash"],
   ["--trust-changed", "accept it although it has changed since it was last used"],
   ["--secret <name=value>", `a secret's value (default: GIT_MCP_SECRET_NAME)${REPEATS}`],
+  ["--reveal-secret <name>", `give scripts this secret's value and not a stand-in, so that they can sign${REPEATS}`],
   ["--manifest-header <name:value>", `a header for downloading it${REPEATS}`],
   ["--resource-header <name:value>", `a header for downloading its resources${REPEATS}`],
   ...scriptFlags,

@@ -1,16 +1,22 @@
 import type { Action, ActionContext, ActionRequest, ActionResponse } from "../../core/action.ts";
+import type { convertToJson } from "../../core/json-data.ts";
 import type { consoleLibrary } from "./console.ts";
 import type { Compare, Host } from "./host.ts";
 import type { intlLibrary } from "./intl.ts";
+import type { standInLibrary } from "./stand-ins.ts";
 import type { timerLibrary } from "./timers.ts";
 import type { urlLibrary } from "./url.ts";
 
 export interface Libraries {
   console: typeof consoleLibrary;
   intl: typeof intlLibrary;
+  standIns: typeof standInLibrary;
   timers: typeof timerLibrary;
   url: typeof urlLibrary;
 }
+
+/** The code that the sandbox can load, by name. */
+type Loadable = Libraries & { convertToJson: typeof convertToJson };
 
 /** What each library is made with. */
 export interface Kit {
@@ -19,6 +25,9 @@ export interface Kit {
   /** Ends the call with an error that nothing has caught. */
   readonly fail: (thrown: unknown) => void;
 }
+
+/** What an action returned, before the host has checked it. */
+type Returned = { content?: unknown; structuredContent?: unknown; _meta?: unknown } | undefined;
 
 /** The host's ways in. */
 export interface Entries {
@@ -32,7 +41,7 @@ export interface Entries {
 /** Sets up the globals and `ctx`. It runs for every call, so all else is loaded only when a script first uses it. */
 export function core(
   call: (name: string, args: string) => string,
-  load: <Name extends keyof Libraries>(name: Name) => Libraries[Name],
+  load: <Name extends keyof Loadable>(name: Name) => Loadable[Name],
   compare: Compare,
 ): Entries {
   const { parse, stringify } = JSON;
@@ -88,8 +97,33 @@ export function core(
       awaited.set(fetches, resolve);
     });
 
+  const getSecret = (name: string, url: string | URL): string | undefined => {
+    const secret = host("secret", String(name), String(url ?? ""));
+    if (secret?.isStandIn) library("standIns").watch(String(name), secret.text);
+    return secret?.text;
+  };
+
+  /** An integer above 2^53 arrives as an object with its digits, and becomes a BigInt. */
+  const parseInput = (input: string): unknown => {
+    const NUMERAL = "toolwright/numeral";
+    if (!input.includes(NUMERAL)) return parse(input);
+    return parse(input, (_key, value: Record<string, unknown> | null) => {
+      const digits = value?.[NUMERAL];
+      return typeof digits === "string" ? BigInt(digits) : value;
+    });
+  };
+
+  /** `stringify` would turn NaN into null, and a Map into an empty object. */
+  const withJsonData = (result: Returned): Returned => {
+    const { structuredContent, _meta } = result ?? {};
+    if (structuredContent === undefined && _meta === undefined) return result;
+    const converted = load("convertToJson")({ structuredContent, _meta }, false);
+    if (converted.fault === undefined) return { ...result, ...(converted.data as object) };
+    throw new TypeError(`The action returned ${converted.fault}, which JSON cannot carry.`);
+  };
+
   /** Text that the host is sure to cut need not be copied first. Enough is left for it to mask secrets at the cut. */
-  const finish = (result: { content?: unknown } | undefined): void => {
+  const finish = (result: Returned): void => {
     const items = (Array.isArray(result?.content) ? result.content : []) as ({ text?: string } | undefined)[];
     const length = items.reduce((sum, item) => sum + (item?.text?.length ?? 0), 0);
     if (length < 4_000_000) return host("finish", result, false);
@@ -102,7 +136,7 @@ export function core(
       const ctx: ActionContext = {
         manifest: Object.freeze(parse(manifest) as ActionContext["manifest"]),
         fetch,
-        getSecret: (name, url) => host("secret", String(name), String(url ?? "")),
+        getSecret,
         log(...given: unknown[]) {
           const [level, message] = given.length === 1 ? ["info", ...given] : given;
           host("log", String(level), typeof message === "string" ? message : library("console").show(message));
@@ -111,7 +145,7 @@ export function core(
       const run = async (): Promise<void> => {
         const [action] = await script(ctx);
         if (typeof action !== "function") throw new TypeError("The script's default export must be a function.");
-        finish(await (action as Action<unknown>)(parse(input), ctx));
+        finish(withJsonData(await (action as Action<unknown>)(parseInput(input), ctx)));
       };
       run().catch(fail);
     },

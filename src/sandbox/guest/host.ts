@@ -12,7 +12,9 @@ export interface HostCalls {
   finish(result: unknown, isTrimmed: boolean): void;
   fail(message: string, stack: string): void;
   fetch(id: number, url: string, options: string): void;
-  secret(name: string, url: string): string | undefined;
+  secret(name: string, url: string): { text: string; isStandIn: boolean } | undefined;
+  /** The script has read the stand-in of this secret character by character. */
+  standInRead(name: string): void;
   log(level: string, message: string): void;
   /** Milliseconds on a clock that never goes back. */
   now(): number;

@@ -2,9 +2,11 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { workerData } from "node:worker_threads";
 import { CompileFlags, EvalFlags, Intrinsics, MAX_STACK_SIZE, QuickJS, type QuickJSOptions } from "quickjs-wasi";
+import { convertToJson } from "../../core/json-data.ts";
 import { consoleLibrary } from "../guest/console.ts";
 import { core, type Libraries } from "../guest/core.ts";
 import { intlLibrary } from "../guest/intl.ts";
+import { standInLibrary } from "../guest/stand-ins.ts";
 import { timerLibrary } from "../guest/timers.ts";
 import { urlLibrary } from "../guest/url.ts";
 import { MiB } from "../limits.ts";
@@ -38,12 +40,12 @@ export const runner = {
   extensions: [{ name: "encoding", wasm: new WebAssembly.Module(readWasm("encoding.so")) }],
 } as QuickJSOptions;
 
-const libraries: Libraries = { console: consoleLibrary, intl: intlLibrary, timers: timerLibrary, url: urlLibrary };
+const libraries: Libraries = { console: consoleLibrary, intl: intlLibrary, standIns: standInLibrary, timers: timerLibrary, url: urlLibrary };
 const compiler = await QuickJS.create(base);
 
 /** The bytecode of our own code in the sandbox, by name. */
 export const guestCode: ReadonlyMap<string, Uint8Array> = new Map(
-  Object.entries({ core, ...libraries }).map(([name, code]) => [
+  Object.entries({ core, convertToJson, ...libraries }).map(([name, code]) => [
     name,
     compiler.compile(`(${code.toString()})`, "sandbox", EvalFlags.STRICT, CompileFlags.STRIP_SOURCE),
   ]),

@@ -15,6 +15,7 @@ const clearer: readonly (readonly [said: RegExp, instead: string])[] = [
   [/^eval is not supported$/, "Code generation is off: eval() and new Function() are not allowed"],
   [/^fetch is not defined$/, "$&. Use ctx.fetch"],
   [/^(require is not defined|could not load module '.*')$/, "$&. An action cannot import anything"],
+  [/^crypto is not defined$/, "$&. An action has to bring its own hash functions"],
   [/^Buffer is not defined$/, "$&. Use btoa, atob and TextEncoder"],
 ];
 /** The engine does not say what was called. After a request, it is usually one of these. */

@@ -12,7 +12,7 @@ import { guestCode, runner } from "./engine.ts";
 import { describeFailure, type Failure, type Thrown } from "./failure.ts";
 import { Rejections } from "./rejections.ts";
 import { fitResult } from "./result.ts";
-import { servicesFor, type WorkerContext } from "./services.ts";
+import { concealReply, servicesFor, type WorkerContext } from "./services.ts";
 
 /** WASI's id for the wall clock. */
 const REAL_TIME = 0;
@@ -73,7 +73,12 @@ export class Instance {
   }
 
   resume(replies: readonly FetchReply[]): Progress {
-    return this.#turn(() => replies.forEach(({ id, head, text }) => this.#enter("reply", id, head, text)));
+    return this.#turn(() => {
+      for (const reply of replies) {
+        const { head, text } = concealReply(reply, this.#worker.secrets);
+        this.#enter("reply", reply.id, head, text);
+      }
+    });
   }
 
   park(): Parked {

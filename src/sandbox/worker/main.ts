@@ -7,10 +7,12 @@ import { compileScript } from "./engine.ts";
 import { describeFailure } from "./failure.ts";
 import { Instance } from "./instance.ts";
 import type { WorkerContext } from "./services.ts";
+import { Substitution } from "./substitution.ts";
 
 const port = parentPort!;
 const setup = workerData as Setup;
-const worker: WorkerContext = { ...setup, secrets: new Secrets(setup.secrets), post: (note) => port.postMessage(note) };
+const secrets = new Secrets(setup.secrets);
+const worker: WorkerContext = { ...setup, secrets, substitution: new Substitution(secrets), post: (note) => port.postMessage(note) };
 let instance: Instance | undefined;
 
 port.on("message", (order: Order) => void obey(order));

@@ -20,15 +20,14 @@ export function fitResult(result: unknown, isTrimmed: boolean, secrets: Secrets)
   const extra = items.length - content.length;
   if (extra > 0) content.push({ type: "text", text: `[Truncated: ${extra} more items]` });
 
-  const data =
-    extra > 0
-      ? {}
-      : {
-          structuredContent: masked(structuredContent ?? undefined, secrets),
-          _meta: masked(_meta ?? undefined, secrets),
-        };
+  // Data is never cut. The server refuses it if it is too large.
+  const data = {
+    structuredContent: masked(structuredContent ?? undefined, secrets),
+    _meta: masked(_meta ?? undefined, secrets),
+  };
   const json = JSON.stringify({ content, isError, ...data });
-  return json.length <= MAX_LENGTH && !isTrimmed ? json : JSON.stringify({ content: content.map(cut), isError });
+  const fits = !isTrimmed && (json.length <= MAX_LENGTH || JSON.stringify(content).length <= MAX_LENGTH);
+  return fits ? json : JSON.stringify({ content: content.map(cut), isError, ...data });
 }
 
 /** Not the value itself, whose cut could leave half a secret. */

@@ -1,16 +1,18 @@
 import { shorten } from "../../core/text.ts";
 import type { HostCalls } from "../guest/host.ts";
 import { allowance, exceeded } from "../limits.ts";
-import type { Note, Setup, Usage } from "../protocol.ts";
-import { mayGoTo, type Secrets } from "../secrets.ts";
+import type { FetchReply, Note, Setup, Usage } from "../protocol.ts";
+import { isHidden, isInScope, type Secrets } from "../secrets.ts";
+import type { Substitution } from "./substitution.ts";
 
 /** What a worker knows and can do, for any of its calls. */
 export interface WorkerContext extends Omit<Setup, "secrets"> {
   readonly secrets: Secrets;
+  readonly substitution: Substitution;
   post(note: Note): void;
 }
 
-type Services = Pick<HostCalls, "fetch" | "secret" | "log">;
+type Services = Pick<HostCalls, "fetch" | "secret" | "standInRead" | "log">;
 
 /** The calls that reach beyond the worker. Each is counted in `usage`, and `stop` ends a script that asks too much. */
 export function servicesFor(worker: WorkerContext, usage: Usage, stop: (reason: string) => never): Services {
@@ -20,9 +22,11 @@ export function servicesFor(worker: WorkerContext, usage: Usage, stop: (reason: 
     fetch(id, ...texts) {
       const [url = "", options = "{}"] = texts.map(String);
       if (++usage.fetches > allowance.fetches) stop(`The action made more than ${allowance.fetches} requests`);
+      const request = worker.substitution.apply(url, options);
       // The host holds on to a request until it is sent.
-      if ((usage.fetchText += url.length + options.length) > limits.memoryLimit) stop(exceeded.sent(limits));
-      worker.post({ kind: "fetch", id: Number(id), url, options });
+      usage.fetchText += request.url.length + request.options.length;
+      if (usage.fetchText > limits.memoryLimit) stop(exceeded.sent(limits));
+      worker.post({ kind: "fetch", id: Number(id), request, shownUrl: shown(url) });
     },
 
     secret(name, url) {
@@ -33,9 +37,14 @@ export function servicesFor(worker: WorkerContext, usage: Usage, stop: (reason: 
       if (!secret) return undefined;
       if (++usage.secretReads > allowance.secretReads)
         stop(`The action asked for secrets more than ${allowance.secretReads} times`);
-      const isAllowed = mayGoTo(secret, String(url));
+      const isAllowed = isInScope(secret, String(url));
       worker.post({ kind: "secret", name, url: shown(url), isAllowed });
-      return isAllowed ? secret.value : undefined;
+      if (!isAllowed) return undefined;
+      return isHidden(secret) ? { text: secret.standIn, isStandIn: true } : { text: secret.value, isStandIn: false };
+    },
+
+    standInRead(name) {
+      worker.post({ kind: "stand-in-read", name: String(name) });
     },
 
     log(level, message) {
@@ -49,4 +58,22 @@ export function servicesFor(worker: WorkerContext, usage: Usage, stop: (reason: 
     },
   };
   return services;
+}
+
+/** A reply as the script gets it: its head as JSON, and its text, both with stand-ins for the values of secrets. */
+export function concealReply({ head, text, origin }: FetchReply, secrets: Secrets): { head: string; text?: string } {
+  if (secrets.hidden.length === 0) return { head: JSON.stringify(head), text };
+  const conceal = (part: string): string => secrets.conceal(part, origin);
+  const body = text === undefined ? undefined : conceal(text);
+  const headers = Object.entries(head.headers ?? {})
+    // The length of the real body would give away that of the value.
+    .filter(([name]) => body === text || name !== "content-length")
+    .map((header) => header.map(conceal));
+  const concealed = {
+    ...head,
+    statusText: conceal(head.statusText),
+    headers: head.headers && (Object.fromEntries(headers) as object),
+    error: head.error && conceal(head.error),
+  };
+  return { head: JSON.stringify(concealed), text: body };
 }

@@ -1,11 +1,17 @@
-import { resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { SetupError } from "../../core/errors.ts";
 import { displayPath } from "../display-path.ts";
 import { isWebUrl } from "../locations.ts";
+import { ancestry, isInside, pathIn } from "../paths.ts";
 
 /** A URL on the web, or an absolute path. */
 export type Place = URL | string;
+
+/** Hidden folders in which a repository keeps what it publishes. */
+const PUBLIC_FOLDERS = new Set([".github", ".mcp"]);
 
 /** Whether a manifest may name it. One letter before a colon is a Windows drive, not a scheme. */
 export function isLocation(text: string): boolean {
@@ -19,6 +25,22 @@ export function toPlace(location: string, folder: string | undefined): Place {
   if (/^file:/i.test(location)) return fileURLToPath(location);
   if (isLocation(location)) return resolve(folder, location);
   throw new SetupError(`${location} is neither an http or https URL nor a file's path.`);
+}
+
+/**
+ * Throws unless a manifest in `folder` may serve the file at `path`. Somebody else may have written the manifest, so it
+ * is kept from the user's keys and documents, and from the system's files, where /proc has the server's variables.
+ */
+export function checkServable(path: string, folder: string): void {
+  const file = realpathSync(path);
+  const own = realpathSync(folder);
+  const shared = ancestry(own).find((ancestor) => isInside(ancestor, file));
+  const home = existsSync(homedir()) ? realpathSync(homedir()) : homedir();
+  const isInProject = shared === own || (shared !== undefined && shared !== dirname(shared) && !isInside(shared, home));
+  if (shared === undefined || !isInProject) throw new Error("it is outside the manifest's project. Copy it in there.");
+  const names = pathIn(shared, file).split("/");
+  if (names.some((name) => name.startsWith(".") && !PUBLIC_FOLDERS.has(name)))
+    throw new Error("a manifest cannot serve a hidden file. Copy it to a name without a leading dot.");
 }
 
 /** For messages. A URL's query and credentials are left out, as they may hold a token. */

@@ -3,7 +3,7 @@ import { messageOf, SetupError } from "../../core/errors.ts";
 import type { Network } from "../../sandbox/net/network.ts";
 import { Refused } from "../../sandbox/net/rules.ts";
 import { cannotRead, decodeText, withoutBom } from "../text-file.ts";
-import { labelOf, type Place } from "./place.ts";
+import { checkServable, labelOf, type Place } from "./place.ts";
 
 /** A download failed in a way that may pass: no reply came, or the server is busy or in trouble. */
 export class Unreachable extends SetupError {}
@@ -15,6 +15,8 @@ interface ReaderOptions {
   readonly headers?: Readonly<Record<string, string>> | undefined;
   /** The only origins that get the headers. */
   readonly origins?: readonly string[];
+  /** The manifest's folder, if files have to be in its project. */
+  readonly confineTo?: string | undefined;
 }
 
 /** Reads one kind of thing that a manifest is made of, from a file or through the guard. */
@@ -60,6 +62,7 @@ export class Reader {
     try {
       const stats = statSync(path);
       if (!stats.isFile()) throw new Error("it is not a file.");
+      if (this.#options.confineTo !== undefined) checkServable(path, this.#options.confineTo);
       if (stats.size <= maxBytes) return readFileSync(path);
     } catch (error) {
       throw cannotRead(labelOf(path), error);

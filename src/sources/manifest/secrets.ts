@@ -3,10 +3,18 @@ import { member } from "../../core/json.ts";
 import type { ManifestOptions } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
 import { closest } from "../../core/spelling.ts";
-import { scopeFault } from "../../sandbox/scope.ts";
-import { SHORTEST_SECRET, type Secret } from "../../sandbox/secrets.ts";
+import { scopeFault, scopeOrigins } from "../../sandbox/scope.ts";
+import { createStandIn, SHORTEST_SECRET, type Secret } from "../../sandbox/secrets.ts";
 import type { ManifestDocument } from "./document.ts";
 import type { Manifest } from "./schema.ts";
+
+/** What the manifests of one server know about each other's secrets. */
+export interface SecretSharing {
+  /** The values that were given for this manifest alone. Any other comes from a flag, a variable or `manifests`. */
+  readonly ownSecrets?: ManifestOptions["secrets"];
+  /** For each of those others, by its variable: the origins that the first manifest to declare it may send it to. */
+  readonly sharedSecrets?: Map<string, readonly string[]>;
+}
 
 /** The environment variable that gives a secret its value. */
 export function secretVariable(name: string): string {
@@ -16,16 +24,17 @@ export function secretVariable(name: string): string {
 /** The declared secrets that have a value. To give one is to approve it. */
 export function gatherSecrets(
   { secrets }: Manifest,
-  given: ManifestOptions["secrets"],
+  { secrets: given, revealSecrets = [] }: ManifestOptions,
   document: ManifestDocument,
   log: Logger,
 ): Secret[] {
   // They may be for another manifest, so they are no mistake in themselves.
-  const strangers = Object.keys(given ?? {}).filter((typed) => !secrets.some(({ name }) => name === typed));
-  return secrets.flatMap(({ name, required, scope: patterns }, index) => {
+  const isUndeclared = (typed: string): boolean => !secrets.some(({ name }) => name === typed);
+  const gathered: Secret[] = [];
+  for (const [index, { name, required, scope: patterns }] of secrets.entries()) {
     const variable = secretVariable(name);
     const value = (member(given, name) as string | undefined) ?? process.env[variable];
-    const typed = value === undefined ? closest(name, strangers) : undefined;
+    const typed = value === undefined ? closest(name, Object.keys(given ?? {}).filter(isUndeclared)) : undefined;
     if (typed) log("warn", `The secret ${name} has no value. Is "${typed}" a misspelling of it?`);
     if (value === undefined && required) {
       const fix = `Set ${variable}, or pass --secret ${name}=VALUE.`;
@@ -36,9 +45,43 @@ export function gatherSecrets(
       const fault = scopeFault(pattern);
       if (fault) log("warn", document.describe(["secrets", index, "scope"], `"${pattern}" will not match: ${fault}.`));
     }
-    if (!value) return [];
-    if (value.length < SHORTEST_SECRET)
-      log("warn", `The secret ${name} is too short to recognise, so it is neither masked nor kept within its scope.`);
-    return { name, value, scope };
-  });
+    if (!value) continue;
+
+    const isRevealed = revealSecrets.includes(name);
+    const meant = isRevealed ? undefined : closest(name, revealSecrets.filter(isUndeclared));
+    if (meant) log("warn", `The secret ${name} is not revealed. Is "${meant}" a misspelling of it?`);
+    const secret = isRevealed ? { name, value, scope } : { name, value: cleaned(value), scope, standIn: createStandIn() };
+    if (secret.value.length < SHORTEST_SECRET) log("warn", tooShort(name, isRevealed));
+    gathered.push(secret);
+  }
+  return gathered;
+}
+
+/** A value from a file often ends in a line break, and a script cannot trim it. A key of several lines keeps its last. */
+function cleaned(value: string): string {
+  const withoutBom = value.replace(/^\ufeff/, "");
+  const line = /^([^\r\n]*)[\r\n]*$/.exec(withoutBom)?.[1];
+  return line ?? withoutBom;
+}
+
+function tooShort(name: string, isRevealed: boolean): string {
+  if (isRevealed) return `The secret ${name} is too short to recognise, so it is neither masked nor kept within its scope.`;
+  const fix = `If it is only a setting, pass --reveal-secret ${name}.`;
+  return `The secret ${name} is so short that replies may hold it by chance, where it is masked too. ${fix}`;
+}
+
+/** Each manifest sets its own scope. So a value that was meant for one could be sent anywhere by another. */
+export function checkSharing(secrets: readonly Secret[], label: string, sharing: SecretSharing): void {
+  const { ownSecrets, sharedSecrets } = sharing;
+  for (const { name, scope } of secrets) {
+    if (member(ownSecrets, name) !== undefined) continue;
+    const origins = scopeOrigins(scope).toSorted();
+    const earlier = sharedSecrets?.get(secretVariable(name)) ?? origins;
+    sharedSecrets?.set(secretVariable(name), earlier);
+    if (earlier.join() === origins.join()) continue;
+    throw new SetupError(
+      `${label} would send the secret ${name} to ${origins.join(", ")}, and another manifest to ${earlier.join(", ")}. ` +
+        'Give each manifest its own "secrets" under "sources" in a config, or serve them apart.',
+    );
+  }
 }

@@ -14,15 +14,15 @@ import { manifestHome } from "./home.ts";
 import { openManifest, type OpenedManifest } from "./open.ts";
 import { toPlace } from "./place.ts";
 import { embeddedLocations, toPrompt } from "./prompts.ts";
-import { rateLimiter } from "./rate-limit.ts";
+import { RateLimit } from "./rate-limit.ts";
 import { Reader } from "./reader.ts";
 import { toResource } from "./resources.ts";
 import { Scripts } from "./scripts.ts";
-import { gatherSecrets } from "./secrets.ts";
+import { checkSharing, gatherSecrets, type SecretSharing } from "./secrets.ts";
 import { toTool } from "./tools.ts";
-import { findWarnings } from "./warnings.ts";
+import { checkHints, findWarnings } from "./warnings.ts";
 
-interface ManifestSetting {
+interface ManifestSetting extends SecretSharing {
   readonly log: Logger;
   /** A config names it. A config is code, so a file that it names needs no trust of its own. */
   readonly isIncluded: boolean;
@@ -45,7 +45,7 @@ export async function loadManifest(location: ManifestLocation, setting: Manifest
 async function load(location: ManifestLocation, setting: ManifestSetting, network: Network): Promise<Source> {
   const { log } = setting;
   const limits = resolveSandboxLimits(location);
-  const countCall = rateLimiter(location.rateLimit);
+  const rateLimit = new RateLimit(location.rateLimit);
   const home = setting.isEphemeral ? undefined : manifestHome();
   const cache = new Cache(home, log);
   const trustHome = setting.isIncluded && !isWebUrl(location.manifest) ? undefined : home;
@@ -53,8 +53,10 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
   const opened = await openManifest(location, { network, cache, log, trustHome });
   const { manifest, document, folder } = opened;
   const { name, version, instructions } = manifest;
+  checkHints(opened);
   for (const warning of findWarnings(opened)) log("warn", warning);
-  const secrets = gatherSecrets(manifest, location.secrets, document, log);
+  const secrets = gatherSecrets(manifest, location, document, log);
+  checkSharing(secrets, document.label, setting);
   const readers = readersFor(opened, location, network);
   const declaredSecrets = manifest.secrets.map((secret) => secret.name);
   const sandbox = new Sandbox({ manifest: { name, version }, limits, secrets, declaredSecrets }, network);
@@ -65,6 +67,7 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
   }));
   // Downloading ahead is of no use where nothing is kept.
   const scripts = new Scripts(readers.scripts, cache, home === undefined ? [] : references);
+  const countCall = (share?: string): void => rateLimit.count(share);
   const shared = { manifestName: name, folder, scripts, sandbox, audit, countCall };
 
   const lists: Record<string, readonly Definition[]> = {
@@ -78,6 +81,7 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
       definition,
       origin: document.where([list, index]),
       template: noTemplate,
+      codeHash: list === "tools" ? manifest.tools[index]!.actionHash : undefined,
       annotationsTitle: list === "tools" ? manifest.tools[index]!.annotations?.title : undefined,
     })),
   );
@@ -98,17 +102,18 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
 }
 
 function readersFor(
-  { manifest, place }: OpenedManifest,
+  { manifest, place, folder }: OpenedManifest,
   location: ManifestLocation,
   network: Network,
 ): Record<"scripts" | "resources", Reader> {
-  const reader = (headers: ManifestLocation["headers"], locations: readonly string[]): Reader =>
+  const reader = (headers: ManifestLocation["headers"], locations: readonly string[], confineTo?: string): Reader =>
     new Reader(network, {
       allowHttp: location.allowHttp,
+      confineTo,
       headers: checkHeaders(headers),
       origins: headerOrigins(place, locations, location.headerOrigins),
     });
   const scripts = manifest.tools.map(({ action }) => action);
   const resources = [...manifest.resources.map(({ uri }) => uri), ...embeddedLocations(manifest.prompts)];
-  return { scripts: reader(location.actionHeaders, scripts), resources: reader(location.resourceHeaders, resources) };
+  return { scripts: reader(location.actionHeaders, scripts), resources: reader(location.resourceHeaders, resources, folder) };
 }

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { SetupError } from "../../core/errors.ts";
 import { isRecord, member } from "../../core/json.ts";
 import { closest } from "../../core/spelling.ts";
 import type { Fault, FieldPath } from "./document.ts";
@@ -13,6 +14,13 @@ export function findWarnings({ manifest, document, folder }: OpenedManifest): st
     ...missingScripts(manifest, folder),
     ...strayPlaceholders(manifest),
   ].map(([path, complaint]) => document.describe(path, complaint));
+}
+
+/** A misspelt `destructiveHint` would read as false, and the guards for destructive tools would pass the tool over. */
+export function checkHints({ manifest, document }: OpenedManifest): void {
+  const faults = misspeltFields(document.toData(), manifest, []);
+  const fault = faults.find(([path]) => path[0] === "tools" && closest(String(path.at(-1)), ["destructiveHint"]));
+  if (fault) throw new SetupError(document.describe(fault[0], 'is not known. Write "destructiveHint" under "annotations".'));
 }
 
 /** The fields that were dropped on the way from `written` to `read`. */
