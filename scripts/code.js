@@ -1,6 +1,7 @@
 // Bundles all that runs in Node. A start costs Node far more for each file than for each line, so the path from
 // `toolwright serve` to its first answer lies in a few chunks. Nothing is minified, so that a stack can be read.
 import { relative, resolve } from "node:path";
+import { RE2JS } from "re2js";
 import { build } from "rolldown";
 import * as locales from "zod/v4/locales";
 import packageJson from "../package.json" with { type: "json" };
@@ -45,12 +46,37 @@ const lazyLocales = {
   },
 };
 
+/**
+ * RE2JS is needed only for a pattern, and then at once, so it is a CommonJS file that is required on first use. The
+ * source imports it plainly, and so needs nothing of Node's.
+ */
+const lazyRe2js = {
+  name: "lazy-re2js",
+  load: {
+    filter: { id: /node_modules[\\/]re2js[\\/]/ },
+    handler: () => `import { createRequire } from "node:module";
+      const require = createRequire(import.meta.url);
+      export const RE2JS = {
+        LOOKBEHINDS: ${RE2JS.LOOKBEHINDS},
+        compile: (source, flags) => require("./re2js.cjs").RE2JS.compile(source, flags),
+      };`,
+  },
+};
+
+async function bundleRe2js() {
+  const { output } = await build({
+    input: "re2js",
+    output: { file: "dist/chunks/re2js.cjs", format: "cjs", comments: { legal: true, jsdoc: false }, charset: "ascii" },
+  });
+  return output;
+}
+
 export async function bundleCode() {
   const { output } = await build({
     input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
     platform: "node",
     external: isExternal,
-    plugins: [lazyLocales],
+    plugins: [lazyLocales, lazyRe2js],
     // The root entry goes straight to the core's chunk, and so loads none of the server's.
     treeshake: { moduleSideEffects: (id) => nameOf(id) !== "src/core/index.ts" && undefined },
     // A module that is imported on demand may lie in a chunk of the start path. That is meant.
@@ -68,7 +94,7 @@ export async function bundleCode() {
       },
     },
   });
-  return output;
+  return [...output, ...(await bundleRe2js())];
 }
 
 function nameOf(file) {

@@ -1,24 +1,14 @@
 import { createRequire } from "node:module";
-import type { Ajv, Options, SchemaValidateFunction } from "ajv";
+import type { Ajv, Options, SchemaValidateFunction, ValidateFunction } from "ajv";
 import { canonicalJson } from "../core/json.ts";
 import type { Bundle } from "./bundle.ts";
+import { correctFormats } from "./formats.ts";
 import { constrains } from "./keywords.ts";
 import { propertyOf, type Draft, type Node } from "./node.ts";
+import { withShortLists } from "./wide.ts";
 
 // Ajv takes longer to load than the rest of a server, and a project that uses only zod never needs it.
 const require = createRequire(import.meta.url);
-
-/** Patterns written for other languages often have escapes, such as `\_`, that unicode mode refuses. */
-export const regExp = Object.assign(
-  (pattern: string, flags: string): RegExp => {
-    try {
-      return new RegExp(pattern, flags);
-    } catch {
-      return new RegExp(pattern);
-    }
-  },
-  { code: "new RegExp" },
-);
 
 const options: Options = {
   strict: false,
@@ -30,20 +20,33 @@ const options: Options = {
   validateSchema: false,
   // Without a tolerance, 0.07 is no multiple of 0.01.
   multipleOfPrecision: 9,
-  // Tidying the code that it writes takes time that grows faster than the schema, and V8 does the same.
-  code: { regExp, optimize: false },
 };
 
-/** An Ajv that knows a bundle's definitions, and calls `step` for each reference that it follows. */
-export function createAjv({ definitions }: Bundle, step: () => true, own: Options): Ajv {
-  const ajv = new (require("ajv/dist/2020.js") as { default: typeof Ajv }).default({ ...options, ...own });
+export type Compiler = (node: Node) => ValidateFunction;
+
+/** What compiled code calls. */
+export interface Hooks {
+  /** Called for each reference that is followed. */
+  readonly step: () => true;
+  /** Makes the test for a pattern. */
+  readonly testFor: (pattern: string) => (text: string) => boolean;
+}
+
+/** Gives a function that compiles any node of a bundle. */
+export function createCompiler({ definitions }: Bundle, { step, testFor }: Hooks, own: Options): Compiler {
+  // Ajv tells patterns apart by their `toString()`.
+  const regExp = (pattern: string) => ({ test: testFor(pattern), toString: () => pattern });
+  // Tidying the code that it writes takes time that grows faster than the schema, and V8 does the same.
+  const code = { regExp: Object.assign(regExp, { code: "testFor" }), optimize: false };
+  const ajv = new (require("ajv/dist/2020.js") as { default: typeof Ajv }).default({ ...options, ...own, code });
   (require("ajv-formats") as (ajv: Ajv, options: object) => void)(ajv, { keywords: false });
+  correctFormats(ajv);
   ajv.addKeyword({ keyword: "$step", before: "$ref", schema: false, errors: false, validate: step });
   ajv
     .removeKeyword("uniqueItems")
     .addKeyword({ keyword: "uniqueItems", type: "array", schemaType: "boolean", validate: hasUniqueItems });
-  for (const [ref, definition] of definitions) ajv.addSchema({ ...definition, $step: true }, ref);
-  return ajv;
+  for (const [ref, definition] of definitions) ajv.addSchema({ ...withShortLists(definition), $step: true }, ref);
+  return (node) => ajv.compile(withShortLists(node));
 }
 
 /** Ajv's own compares each item with each other, which takes minutes for a message full of them. */

@@ -1,10 +1,13 @@
 import type { ErrorObject, ValidateFunction } from "ajv";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { isRecord, member, type JsonSchema } from "../core/json.ts";
-import { createAjv, forAjv } from "./ajv-setup.ts";
+import { approximate } from "../core/numerals.ts";
+import { createCompiler, forAjv } from "./ajv-setup.ts";
 import { bundle, type Bundle } from "./bundle.ts";
 import type { Node } from "./node.ts";
 import { fromPointer, type Path } from "./path.ts";
+import { relayedTest, toRegExp } from "./patterns/json-schema.ts";
+import { matcherFor } from "./patterns/matcher.ts";
 import { sizeOf } from "./size.ts";
 import { constantsOf, typesOf } from "./tree.ts";
 import { typeOf } from "./values.ts";
@@ -23,7 +26,10 @@ export interface Issue {
  */
 const steps = { listing: 10_000, verdict: 100_000, perValue: 50 };
 
-/** Whether `format` constrains a value, or only describes it. */
+/**
+ * Whether `format` constrains a value, or only describes it, as in another server's schema. That server is then also
+ * left to judge any pattern that it may read differently.
+ */
 export type Formats = "enforced" | "annotations";
 
 /** A compiled schema. */
@@ -94,13 +100,40 @@ function createChecker(schema: JsonSchema, formats: Formats): Checker {
     unmeasured = value;
   }
 
+  /** What a pattern that only another server can judge is taken to say, and how often one has been asked. */
+  const undecided = { verdict: true, count: 0 };
+
+  function testFor(pattern: string): (text: string) => boolean {
+    if (formats === "enforced") return matcherFor(toRegExp(pattern)).test;
+    const test = relayedTest(pattern);
+    return (text) => {
+      const verdict = test(text);
+      if (verdict === undefined) undecided.count++;
+      return verdict ?? undecided.verdict;
+    };
+  }
+
   const validateFormats = formats === "enforced";
-  const quick = createAjv(bundled, step, { validateFormats });
-  const verdict = quick.compile(bundled.root);
+  const compileQuick = createCompiler(bundled, { step, testFor }, { validateFormats });
+  const quick = compileQuick(bundled.root);
   let listing: ValidateFunction | undefined;
 
-  function accepts(value: unknown): boolean {
+  /** Under `not` or `oneOf`, it is a pattern's failure that lets a value pass, so an undecided one is tried both ways. */
+  function verdict(value: unknown): boolean {
+    undecided.count = 0;
+    if (quick(value)) return true;
+    if (undecided.count === 0) return false;
     try {
+      undecided.verdict = false;
+      return quick(value);
+    } finally {
+      undecided.verdict = true;
+    }
+  }
+
+  function accepts(given: unknown): boolean {
+    try {
+      const value = approximate(given);
       allow(value);
       return verdict(value);
     } catch {
@@ -110,33 +143,34 @@ function createChecker(schema: JsonSchema, formats: Formats): Checker {
     }
   }
 
-  function issues(value: unknown): Issue[] {
+  function issues(given: unknown): Issue[] {
     let errors: ErrorObject[] | undefined;
     try {
+      const value = approximate(given);
       allow(value);
       if (verdict(value)) return [];
-      errors = verdict.errors!;
+      errors = quick.errors!;
       [left, unmeasured] = [steps.listing, undefined];
-      listing ??= createAjv(bundled, step, { validateFormats, allErrors: true }).compile(bundled.root);
+      listing ??= createCompiler(bundled, { step, testFor }, { validateFormats, allErrors: true })(bundled.root);
       if (!listing(value)) errors = listing.errors!;
     } catch {
       // The issues found on the way to a verdict will do. With no verdict, the value must not pass.
     } finally {
       unmeasured = undefined;
     }
-    if (errors) return errors.map((error) => toIssue(error, value));
+    if (errors) return errors.map((error) => toIssue(error, given));
     return [
       { path: [], message: "cannot be checked: it nests too deeply, or the schema's references multiply or loop" },
     ];
   }
 
   function fits(node: Node, value: unknown): boolean {
-    return atAGlance(node, value) ?? quick.compile(node)(value);
+    return atAGlance(node, value) ?? compileQuick(node)(value);
   }
 
   function firstIssue(node: Node, value: unknown): Issue | undefined {
     if (atAGlance(node, value)) return undefined;
-    const validate = quick.compile(node);
+    const validate = compileQuick(node);
     // The last error is the node's own; those before it come from the members of a union.
     return validate(value) ? undefined : toIssue(validate.errors!.at(-1)!, value);
   }

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import type { StandardSchema } from "../core/infer.ts";
 import { isRecord, member, type JsonSchema } from "../core/json.ts";
+import { digitsOf } from "../core/numerals.ts";
 import type { Issue } from "./ajv.ts";
 import { toJsonSchema } from "./convert.ts";
 import { searcher } from "./places.ts";
@@ -9,9 +10,6 @@ import { broaden, typeOf } from "./values.ts";
 
 /** On a private copy of the JSON Schema: the zod type that a place is coerced to. */
 const MARK = "x-coerce";
-
-/** JavaScript also makes a date of "1", and a bigint of "". */
-const spellings: Readonly<Record<string, RegExp>> = { date: /^\d{4}-\d\d-\d\d/, bigint: /^-?\d+$/ };
 
 const MISREAD = "is not of the listed type";
 
@@ -44,9 +42,9 @@ export function misreadFinder(schema: StandardSchema): (value: unknown) => reado
 }
 
 function takes(schema: JsonSchema, value: unknown): boolean {
-  const hasType = typesOf(schema).some((type) => broaden(type) === typeOf(value));
-  if (!hasType || constantsOf(schema)?.includes(value) === false) return false;
-  return typeof value !== "string" || (spellings[String(schema[MARK])]?.test(value) ?? true);
+  const valueType = typeof value === "bigint" || digitsOf(value) !== undefined ? "number" : typeOf(value);
+  const hasType = typesOf(schema).some((type) => broaden(type) === valueType);
+  return hasType && constantsOf(schema)?.includes(value) !== false;
 }
 
 function unmark(json: unknown, seen = new Set<unknown>()): void {

@@ -2,12 +2,16 @@ import { SetupError } from "../core/errors.ts";
 import type { Schema, StandardIssue, StandardResult, StandardSchema } from "../core/infer.ts";
 import { toJsonData } from "../core/json-data.ts";
 import type { JsonSchema } from "../core/json.ts";
+import { toNumeral } from "../core/numerals.ts";
 import { checkerFor, type Formats, type Issue } from "./ajv.ts";
 import { bundle } from "./bundle.ts";
 import { coerces, misreadFinder } from "./coercion.ts";
 import { toJsonSchema, toStandard, type Side } from "./convert.ts";
 import { defaultsFiller } from "./defaults.ts";
 import { MAX_ISSUES } from "./explain.ts";
+import { assertOnlyJsonSchema } from "./libraries.ts";
+import { patternsIn, syntaxFault } from "./patterns/json-schema.ts";
+import { validatorFor, type Validator } from "./validator.ts";
 
 export type Checked<Value = unknown> =
   | { readonly value: Value; readonly issues?: undefined }
@@ -54,18 +58,21 @@ class FromLibrary implements Compiled {
   readonly json: JsonSchema;
   readonly misread: Compiled["misread"];
   readonly #schema: Schema;
+  readonly #side: Side;
   /** The object that is made of a shape is larger than all else that a tool holds, so it is made anew for the first check. */
-  #api: StandardSchema["~standard"] | undefined;
+  #validator: Validator | undefined;
 
   constructor(schema: Schema, standard: StandardSchema, side: Side) {
     let isCoercing = false;
     this.#schema = schema;
+    this.#side = side;
     this.json = toJsonSchema(standard, side, (part) => void (isCoercing ||= coerces(part)));
     this.misread = isCoercing && side === "input" ? misreadFinder(standard) : undefined;
   }
 
   check(value: unknown): Checked | Promise<Checked> {
-    const result = (this.#api ??= toStandard(this.#schema)!["~standard"]).validate(value);
+    this.#validator ??= validatorFor(toStandard(this.#schema)!, this.json, this.#side);
+    const result = this.#validator.validate(value);
     return result instanceof Promise ? result.then(toChecked) : toChecked(result);
   }
 }
@@ -88,18 +95,34 @@ function toIssue({ message, path = [] }: StandardIssue): Issue {
 }
 
 function fromJsonSchema(json: JsonSchema, side: Side): Compiled {
+  assertOnlyJsonSchema(json);
   // Ajv is not loaded until the first call, which is too late to learn this.
-  const [fault] = bundle(json).faults;
+  const bundled = bundle(json);
+  const [fault] = bundled.faults;
   if (fault !== undefined) throw new SetupError(`The schema cannot be compiled: ${fault}.`);
+  for (const pattern of patternsIn(bundled)) {
+    const patternFault = syntaxFault(pattern);
+    if (patternFault) throw new SetupError(patternFault);
+  }
+  if (side === "output") return { json, check: (value) => checkOutput(json, value ?? null) };
   let withDefaults: ((value: unknown) => unknown) | undefined;
   return {
     json,
     check(value) {
-      // Output is judged as the client will see it: a Date as text, an undefined member as absent.
-      const seen: unknown = side === "output" ? toJsonData(value ?? null, "The tool returned") : value;
-      const issues = checkerFor(json).issues(seen);
+      const issues = checkerFor(json).issues(value);
       if (issues.length > 0) return { issues };
-      return { value: side === "input" ? (withDefaults ??= defaultsFiller(json))(seen) : seen };
+      withDefaults ??= defaultsFiller(json);
+      return { value: withDefaults(value) };
     },
   };
+}
+
+/** Output is judged as the client will see it: a Date as text, an undefined member as absent. */
+function checkOutput(json: JsonSchema, value: unknown): Checked {
+  const seen = toJsonData(value, "The tool returned");
+  const issues = checkerFor(json).issues(seen);
+  if (issues.length === 0) return { value: seen };
+  // A large bigint is sent as text, unless the schema asks for a number.
+  const withNumerals = toJsonData(value, "The tool returned", toNumeral);
+  return checkerFor(json).accepts(withNumerals) ? { value: withNumerals } : { issues };
 }

@@ -51,7 +51,7 @@ export interface Dialect {
   readonly rootKeywords?: ReadonlySet<string>;
   readonly formats?: ReadonlySet<string>;
   /** Finds the regular expression features that are refused, once `patternFault` has blanked out literals. */
-  readonly patternFaults?: RegExp;
+  readonly patternFaults?: RegExp | undefined;
   readonly maxMinItems?: number;
   /** Levels of objects and arrays, the root included. */
   readonly maxDepth?: number;
@@ -79,20 +79,24 @@ const openai = { toolName: names("A-Za-z0-9_-", 64) };
 const anthropic = { toolName: names("A-Za-z0-9_-", 128), propertyName: names("A-Za-z0-9_.-", 64) };
 const everywhere = { toolName: names("A-Za-z0-9_-", 64, true), propertyName: anthropic.propertyName };
 
+/** Lookaround, and Unicode properties such as `\p{L}`. */
+const openaiPatternFaults = /\(\?<?[=!]|\\[pP]/;
+
 const basics = "type title description properties required items";
 const strictFormats = "date-time time date duration email hostname ipv4 ipv6 uuid";
 
 export const dialects: Readonly<Record<Exclude<Target, "raw">, Dialect>> = {
   // Copilot Studio wants these two as booleans, and Anthropic as numbers.
-  portable: { ...everywhere, refused: words("exclusiveMinimum exclusiveMaximum"), references: true },
+  portable: { ...everywhere, refused: words("exclusiveMinimum exclusiveMaximum"), patternFaults: openaiPatternFaults, references: true },
   flat: {
     ...everywhere,
     keywords: words(`${basics} additionalProperties default format pattern minimum maximum multipleOf minLength
       maxLength minItems maxItems uniqueItems x-mcp-header`),
+    patternFaults: openaiPatternFaults,
     typed: true,
     flat: true,
   },
-  openai: { ...openai, references: true },
+  openai: { ...openai, patternFaults: openaiPatternFaults, references: true },
   "openai-strict": {
     ...openai,
     keywords: words(`${basics} additionalProperties anyOf enum const $ref format pattern minimum maximum
@@ -102,7 +106,7 @@ export const dialects: Readonly<Record<Exclude<Target, "raw">, Dialect>> = {
       maxProperties unevaluatedItems unevaluatedProperties contentEncoding contentMediaType contentSchema $anchor
       $dynamicAnchor $dynamicRef $recursiveAnchor $recursiveRef`),
     formats: words(strictFormats),
-    patternFaults: /\(\?<?[=!]/,
+    patternFaults: openaiPatternFaults,
     maxDepth: 10,
     budget: { properties: 5000, enumValues: 1000, characters: 120_000, longEnum: { values: 250, characters: 15_000 } },
     typed: true,
@@ -152,5 +156,7 @@ export function unknownTarget(target: unknown, known: readonly string[]): SetupE
 
 /** The first feature of a regular expression that the dialect refuses, if any. */
 export function patternFault({ patternFaults }: Dialect, pattern: string): string | undefined {
-  return patternFaults?.exec(pattern.replace(/\\[^1-9kbB]|\[(\\.|[^\]\\])*\]?/g, "_"))?.[0];
+  // Only a property means anything to a provider inside a class.
+  const blank = (part: string): string => (/^(?:[^\\]|\\[^pP])*\\[pP]/.test(part) ? "\\p" : "_");
+  return patternFaults?.exec(pattern.replace(/\\[^1-9kbB]|\[(\\.|[^\]\\])*\]?/g, blank))?.[0];
 }

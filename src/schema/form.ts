@@ -1,6 +1,7 @@
 import type { Schema } from "../core/infer.ts";
 import { isRecord, type JsonSchema } from "../core/json.ts";
 import { compile, type Compiled } from "./compile.ts";
+import { withExactNumbers } from "./numbers.ts";
 import { branches, constantsOf, typesOf } from "./tree.ts";
 import { isSafeIntegerBound } from "./values.ts";
 
@@ -25,7 +26,7 @@ export interface Form extends Compiled {
  * all of `schema`. Throws for a field that no client could show.
  */
 export function compileForm(schema: Schema): Form {
-  const compiled = compile(schema, "input");
+  const compiled = withExactNumbers(compile(schema, "input"));
   const { properties, required } = compiled.json;
   if (!isRecord(properties)) throw new TypeError("A form must be an object, such as { name: z.string() }.");
   const fields = Object.entries(properties).map(([name, field]) => [name, toField(compiled.json, name, field)]);

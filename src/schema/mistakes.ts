@@ -1,6 +1,7 @@
 import { kindOf } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
+import { assertOnlyJsonSchema, libraryOf } from "./libraries.ts";
 
 /** Refuses what is easily passed in place of a JSON Schema. Read as one, it would have no keywords and take anything. */
 export function assertJsonSchema(value: unknown): void {
@@ -10,6 +11,7 @@ export function assertJsonSchema(value: unknown): void {
     );
   }
   if (!isRecord(value)) return;
+  assertOnlyJsonSchema(value);
   if (kindOf(value) !== undefined) {
     throw new SetupError("Expected JSON Schema, not a definition. Pass the inputSchema that tools/list gives for it.");
   }
@@ -21,10 +23,8 @@ export function assertJsonSchema(value: unknown): void {
   }
 }
 
+/** TypeBox's schemas are JSON Schema. */
 function isLibrarySchema(value: unknown): boolean {
-  if (!(isRecord(value) || typeof value === "function") || !("~standard" in value)) return false;
-  // What z.toJSONSchema() returns is JSON Schema, with a hidden `~standard`.
-  return (
-    "_zod" in value || !isRecord(value) || Object.getOwnPropertyDescriptor(value, "~standard")?.enumerable !== false
-  );
+  const library = libraryOf(value);
+  return library !== undefined && library !== "TypeBox";
 }

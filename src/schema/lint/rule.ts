@@ -1,4 +1,5 @@
 import type { Path } from "../path.ts";
+import { ownPatterns } from "../patterns/json-schema.ts";
 import type { Place, Subject } from "./subject.ts";
 import type { Consumer } from "./targets.ts";
 
@@ -39,4 +40,13 @@ export function eachKeyword({ schema, path }: Place, test: (keyword: string) => 
   return Object.keys(schema)
     .filter(test)
     .map((keyword) => [[...path, keyword], `"${keyword}" ${problem}`]);
+}
+
+/** A hit for each pattern at a place for which `problemOf` gives a problem. */
+export function eachPattern({ schema, path }: Place, problemOf: (pattern: string) => string | undefined): Hit[] {
+  return ownPatterns(schema).flatMap((pattern) => {
+    const problem = problemOf(pattern);
+    const steps = pattern === schema["pattern"] ? ["pattern"] : ["patternProperties", pattern];
+    return when(problem, [...path, ...steps], problem ?? "");
+  });
 }

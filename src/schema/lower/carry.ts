@@ -2,6 +2,7 @@ import type { JsonSchema } from "../../core/json.ts";
 import { patternFault, rootCombinators, words, type Dialect } from "../dialects.ts";
 import { keywordGroups, keywords, subschemas } from "../keywords.ts";
 import type { Draft, Node } from "../node.ts";
+import { isForeign, ownPatterns } from "../patterns/json-schema.ts";
 import { boundPairs } from "../upgrade.ts";
 import type { Context, Written } from "./context.ts";
 import type { Mapping } from "./mapping.ts";
@@ -44,6 +45,16 @@ export function hasKeyword(dialect: Dialect, keyword: string): boolean {
   return (dialect.keywords?.has(keyword) ?? true) && !dialect.refused?.has(keyword);
 }
 
+function takesPattern(dialect: Dialect, pattern: string): boolean {
+  return patternFault(dialect, pattern) === undefined && !isForeign(pattern);
+}
+
+/** Whether a node's `patternProperties` can stay. */
+export function takesKeyPatterns(dialect: Dialect, { patternProperties = {} }: Node): boolean {
+  const patterns = Object.keys(patternProperties);
+  return hasKeyword(dialect, "patternProperties") && patterns.every((pattern) => takesPattern(dialect, pattern));
+}
+
 function fitsRoot(keyword: string, { rootKeywords }: Dialect): boolean {
   return keyword === "description" || (!rootCombinators.has(keyword) && (rootKeywords?.has(keyword) ?? true));
 }
@@ -55,7 +66,9 @@ function keeps(node: Node, keyword: string, context: Context): boolean {
     case "format":
       return dialect.formats?.has(node.format!) ?? true;
     case "pattern":
-      return patternFault(dialect, node["pattern"] as string) === undefined;
+      return takesPattern(dialect, node["pattern"] as string);
+    case "patternProperties":
+      return takesKeyPatterns(dialect, node);
     case "minItems":
       return (node["minItems"] as number) <= (dialect.maxMinItems ?? Infinity);
     case "enum":
@@ -73,6 +86,7 @@ function keeps(node: Node, keyword: string, context: Context): boolean {
  */
 function isPlain(node: JsonSchema, dialect: Dialect): boolean {
   if ("$ref" in node || Array.isArray(node["type"]) || "prefixItems" in node) return false;
+  if (!ownPatterns(node).every((pattern) => takesPattern(dialect, pattern))) return false;
   if (node["type"] === "array" && !("items" in node)) return false;
   return (
     Object.keys(node).every((keyword) => !keywords.has(keyword) || hasKeyword(dialect, keyword)) &&

@@ -1,5 +1,5 @@
 import { isOpen, mapValues, type Draft, type Node } from "../node.ts";
-import { carry, hasKeyword } from "./carry.ts";
+import { carry, takesKeyPatterns } from "./carry.ts";
 import type { Context, Write, Written } from "./context.ts";
 import type { Field } from "./mapping.ts";
 import { withNotes } from "./merge.ts";
@@ -27,7 +27,7 @@ export function writeObject(source: Node, context: Context, depth: number, write
   if (node.properties || node.type === "object") node.properties = mapValues(node.properties ?? {}, child);
   if (node.anyOf) node.anyOf = node.anyOf.map((member) => write(member, context, depth).schema);
 
-  if (node.patternProperties && !hasKeyword(dialect, "patternProperties")) {
+  if (node.patternProperties && !takesKeyPatterns(dialect, node)) {
     // The patterns are about to become prose, and the keys that they admit must not then be refused.
     node.description = withNotes(node, phrase(node, "additionalProperties", context.mention)).description;
     node.additionalProperties = true;

@@ -11,6 +11,9 @@ import { sketch } from "./prose.ts";
 import { typesAdmitted } from "./strings.ts";
 import { write } from "./write.ts";
 
+/** Only clients read an output schema, and they take any pattern. */
+const outputDialect: Dialect = { ...dialects.portable, patternFaults: undefined };
+
 /** An input schema in a dialect, with the mapping between its arguments and the original's. */
 export function planInput(schema: JsonSchema, dialect: Dialect): Written {
   const context = createContext(schema, dialect);
@@ -22,7 +25,7 @@ export function planInput(schema: JsonSchema, dialect: Dialect): Written {
 
 /** An output schema in portable words. Results are not mapped, so it admits every value that the original does. */
 export function planOutput(schema: JsonSchema): Node {
-  const context = createContext(schema, dialects.portable);
+  const context = createContext(schema, outputDialect);
   // At depth 0 it would be written as arguments are, with its keys renamed and its conditions in prose.
   const written = withDefinitions(write(context.root, context, 1).schema, context);
   // Older clients insist on the type at the root, even when every member of a union has it.

@@ -1,6 +1,6 @@
 import { fold } from "../../core/spelling.ts";
-import { regExp } from "../ajv-setup.ts";
 import { isOpen, never, propertyOf, type Node } from "../node.ts";
+import { relayedTest } from "../patterns/json-schema.ts";
 import type { Alternative } from "./alternatives.ts";
 
 /** What an alternative says of an object's keys, indexed so that a look-up does not grow with the schema. */
@@ -65,8 +65,13 @@ export class Keys {
 /** The schemas whose patterns match `key`. */
 function matches({ patternProperties = {} }: Node, key: string): Node[] {
   return Object.entries(patternProperties).flatMap<Node>(([pattern, schema]) =>
-    regExp(pattern, "u").test(key) ? schema : [],
+    mayMatch(pattern, key) ? schema : [],
   );
+}
+
+/** A key that only a slow or a foreign pattern could decide is taken to match, and so is never renamed. */
+function mayMatch(pattern: string, key: string): boolean {
+  return relayedTest(pattern)(key) ?? true;
 }
 
 /** Each name under its folded form; undefined where two share one. */

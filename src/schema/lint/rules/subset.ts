@@ -3,7 +3,7 @@ import { patternFault, words } from "../../dialects.ts";
 import { constrains } from "../../keywords.ts";
 import { besideNull, constantsOf, propertiesOf, typesOf } from "../../tree.ts";
 import { scalarTypes } from "../../values.ts";
-import { eachKeyword, errors, warnings, when, type Rule } from "../rule.ts";
+import { eachKeyword, eachPattern, errors, warnings, when, type Rule } from "../rule.ts";
 import { isObjectSchema, optionalOf, type Place } from "../subject.ts";
 import { dialectOf, type Consumer } from "../targets.ts";
 
@@ -72,14 +72,16 @@ export const subsetRules: readonly Rule[] = [
   },
   {
     id: "pattern",
-    summary: "Lookaround in a pattern; for Anthropic also backreferences, word boundaries and counts of 100 or more",
-    targets: errors("openai-strict", "anthropic-strict"),
-    source: "SDK source, documentation",
+    summary:
+      "Lookaround in a pattern; for OpenAI also `\\p{…}`; for Anthropic also backreferences, word boundaries and counts of 100 or more",
+    targets: errors("openai", "openai-strict", "anthropic-strict"),
+    source: "SDK source, documentation, reports",
     fix: "Simplify the pattern, or move it into the description.",
-    place({ schema: { pattern }, path }, consumer) {
-      const fault = typeof pattern === "string" ? patternFault(dialectOf(consumer), pattern) : undefined;
-      return when(fault, [...path, "pattern"], `The pattern uses ${fault}, which is not supported.`);
-    },
+    place: (place, consumer) =>
+      eachPattern(place, (pattern) => {
+        const fault = patternFault(dialectOf(consumer), pattern);
+        return fault && `The pattern uses ${fault}, which is not supported.`;
+      }),
   },
   {
     id: "enum-values",

@@ -1,8 +1,9 @@
 import { isRecord, preview } from "../../../core/json.ts";
 import { keywords } from "../../keywords.ts";
+import { isForeign, speedFault, syntaxFault } from "../../patterns/json-schema.ts";
 import { constantsOf, propertiesOf, requiredOf, typesOf } from "../../tree.ts";
 import { intendedType, isUnsigned } from "../../upgrade.ts";
-import { errors, warnings, when, type Rule } from "../rule.ts";
+import { eachPattern, errors, warnings, when, type Rule } from "../rule.ts";
 import { consumers, dialectOf, type Consumer } from "../targets.ts";
 import { spell } from "./tool.ts";
 
@@ -113,6 +114,25 @@ export const syntaxRules: readonly Rule[] = [
     fix: 'Remove the format, and write "minimum": 0.',
     place: ({ schema: { format }, path }) =>
       when(isUnsigned(format), [...path, "format"], `${preview(format)} is not a standard format.`),
+  },
+  {
+    id: "pattern-syntax",
+    summary: "A pattern in another language's syntax, such as `(?i)` or `\\A`",
+    targets: warnings("mcp-sdk", "gemini-cli"),
+    source: "JSON Schema 2020-12, client source",
+    fix: "Write it as JavaScript does, with ^ and $ and without flags.",
+    place: (place) =>
+      eachPattern(place, (pattern) =>
+        isForeign(pattern) ? (syntaxFault(pattern) ?? "JavaScript reads \\A, \\z and \\Z as letters.") : undefined,
+      ),
+  },
+  {
+    id: "slow-pattern",
+    summary: "A pattern that cannot be matched in linear time, so that one value might hold up the server",
+    targets: warnings(...consumers),
+    source: "Toolwright's own limit",
+    fix: "Rewrite it, or check the value in the tool's code.",
+    place: (place) => eachPattern(place, speedFault),
   },
   {
     id: "const-union",

@@ -1,0 +1,131 @@
+/** One part of a regular expression. A `set` matches exactly one character: a literal, an escape, a class or `.`. */
+export type Term =
+  | { readonly kind: "set" | "anchor" | "backreference"; readonly source: string }
+  | Group
+  | { readonly kind: "repeat"; readonly term: Term; readonly min: number; readonly max: number; readonly source: string };
+
+export interface Group {
+  readonly kind: "group";
+  /** The text that opens the group, such as `(`, `(?:` or `(?<!`. */
+  readonly opener: string;
+  readonly alternatives: Alternatives;
+}
+
+export type Alternatives = readonly (readonly Term[])[];
+
+/** `^` and `$` here always mean the ends of the whole text. */
+export const START: Term = { kind: "anchor", source: "^" };
+const END: Term = { kind: "anchor", source: "$" };
+const LINE_BREAK: Term = { kind: "set", source: String.raw`[\n\r\u2028\u2029]` };
+
+const COMMON = String.raw`\((?:\?(?:<?[=!]|<[^>]*>|[a-z-]*:))?|\[(?:\\.|[^\]\\])*\]|\\(?:u[\da-fA-F]{4}|x[\da-fA-F]{2}|c[a-zA-Z]|k<[^>]*>|0[0-7]{0,2}|\d+|[^c])|.`;
+const LEGACY_TOKEN = new RegExp(COMMON, "sy");
+const UNICODE_TOKEN = new RegExp(
+  String.raw`\\[pPu]\{[^}]*\}|\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2}|${COMMON}`,
+  "suy",
+);
+const QUANTIFIER = /(?:([*+?])|\{(\d+)(,(\d*))?\})\??/y;
+
+export function isUnicode(flags: string): boolean {
+  return /[uv]/.test(flags);
+}
+
+export function group(opener: string, ...alternatives: Alternatives): Group {
+  return { kind: "group", opener, alternatives };
+}
+
+export function isLookahead(term: Term | undefined): term is Group {
+  return term?.kind === "group" && (term.opener === "(?=" || term.opener === "(?!");
+}
+
+export function isLookbehind(term: Term): term is Group {
+  return term.kind === "group" && (term.opener === "(?<=" || term.opener === "(?<!");
+}
+
+/** Whether any term, at any depth, passes `test`. */
+export function hasTerm(terms: readonly Term[], test: (term: Term) => boolean): boolean {
+  return terms.some((term) => {
+    if (test(term)) return true;
+    if (term.kind === "repeat") return hasTerm([term.term], test);
+    return term.kind === "group" && hasTerm(term.alternatives.flat(), test);
+  });
+}
+
+/**
+ * The terms of a regular expression, with the `m` and `y` flags written into them. The result matches the same texts,
+ * though not always the same part of them. JavaScript has already accepted the syntax, so nothing is checked here.
+ */
+export function parse({ source, flags }: RegExp): Alternatives {
+  const tokens = isUnicode(flags) ? UNICODE_TOKEN : LEGACY_TOKEN;
+  const isMultiline = flags.includes("m");
+  const isSticky = flags.includes("y");
+  let at = 0;
+
+  function readAlternatives(isTop: boolean): Alternatives {
+    const alternatives: Term[][] = [[]];
+    while (at < source.length) {
+      const token = readToken();
+      if (token === ")") break;
+      const terms = alternatives.at(-1)!;
+      if (token === "|") alternatives.push([]);
+      else if (token === "^") terms.push(isMultiline ? lineStart(isTop && !isSticky && terms.length === 0) : START);
+      else if (token === "$") terms.push(isMultiline ? lineEnd(isTop && (source[at] ?? "|") === "|") : END);
+      else terms.push(withQuantifier(toTerm(token)));
+    }
+    return alternatives;
+  }
+
+  function readToken(): string {
+    const start = at;
+    if (flags.includes("v") && source[at] === "[") {
+      at = endOfNestedClass(source, at);
+    } else {
+      tokens.lastIndex = at;
+      at += tokens.exec(source)![0].length;
+    }
+    return source.slice(start, at);
+  }
+
+  function toTerm(token: string): Term {
+    if (token.startsWith("(")) return { kind: "group", opener: token, alternatives: readAlternatives(false) };
+    if (token === "\\b" || token === "\\B") return { kind: "anchor", source: token };
+    if (/^\\([1-9]|k<)/.test(token)) return { kind: "backreference", source: token };
+    // Without the `u` flag, the backslash of a `\c` that no letter follows stands for itself.
+    return { kind: "set", source: token === "\\" ? "\\\\" : token };
+  }
+
+  function withQuantifier(term: Term): Term {
+    QUANTIFIER.lastIndex = at;
+    const match = QUANTIFIER.exec(source);
+    if (!match) return term;
+    const [text, symbol, least, range, most] = match;
+    at += text.length;
+    const repeat = { kind: "repeat", term, source: text } as const;
+    if (symbol) return { ...repeat, min: symbol === "+" ? 1 : 0, max: symbol === "?" ? 1 : Infinity };
+    return { ...repeat, min: Number(least), max: range ? Number(most || Infinity) : Number(least) };
+  }
+
+  const alternatives = readAlternatives(true);
+  return isSticky ? alternatives.map((terms) => [START, ...terms]) : alternatives;
+}
+
+/** At the edge of a pattern the line break can be consumed, so no lookaround is needed. */
+function lineStart(isAtEdge: boolean): Term {
+  return group(isAtEdge ? "(?:" : "(?<=", [START], [LINE_BREAK]);
+}
+
+function lineEnd(isAtEdge: boolean): Term {
+  return group(isAtEdge ? "(?:" : "(?=", [END], [LINE_BREAK]);
+}
+
+/** With the `v` flag, a class can hold other classes. */
+function endOfNestedClass(source: string, start: number): number {
+  let depth = 0;
+  let at = start;
+  do {
+    if (source[at] === "[") depth++;
+    if (source[at] === "]") depth--;
+    at += source[at] === "\\" ? 2 : 1;
+  } while (depth > 0);
+  return at;
+}
