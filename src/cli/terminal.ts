@@ -1,4 +1,5 @@
 import { styleText } from "node:util";
+import { stringifyExact } from "../core/numerals.ts";
 import { printable } from "../core/printable.ts";
 import { shorten } from "../core/text.ts";
 
@@ -20,7 +21,7 @@ export function print(text: string): void {
 }
 
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value, null, 2));
+  print(stringifyExact(value, 2));
 }
 
 /** Prints a diagnostic. */

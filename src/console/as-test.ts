@@ -1,5 +1,6 @@
 import { readConsent } from "../access/consent-form.ts";
 import { defined, isRecord, member } from "../core/json.ts";
+import { digitsOf, isIntegerText } from "../core/numerals.ts";
 import type { Target } from "../core/target.ts";
 import { headOf } from "../core/text.ts";
 import type { Output } from "./protocol.ts";
@@ -77,6 +78,8 @@ function withoutSecrets(user: object): unknown {
 
 /** JSON as a person would write it in JavaScript. */
 function literal(value: unknown): string {
+  const digits = digitsOf(value);
+  if (digits !== undefined) return isIntegerText(digits) ? `${digits}n` : digits;
   if (Array.isArray(value)) return enclose("[", value.map(literal), "]", "");
   if (!isRecord(value)) return JSON.stringify(value);
   const fields = Object.entries(value).map(([key, item]) => `${keyOf(key)}: ${literal(item)}`);

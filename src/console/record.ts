@@ -3,6 +3,7 @@ import type { Progress } from "../core/context.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
 import { isRecord, member } from "../core/json.ts";
 import type { Logger } from "../core/log.ts";
+import { toNumeral } from "../core/numerals.ts";
 import { judge } from "../runtime/audited.ts";
 import type { ToolOutcome } from "../runtime/call-tool.ts";
 import { CANCELLED, type Caller, type Question, type Running } from "../runtime/caller.ts";
@@ -166,7 +167,9 @@ export class CallRecord {
   #copy<Value extends object>(value: Value): Value {
     let json: string;
     try {
-      json = JSON.stringify(value, (_key, item: unknown) => (typeof item === "bigint" ? String(item) : item));
+      json = JSON.stringify(value, (_key, item: unknown) =>
+        typeof item === "bigint" ? toNumeral(String(item)) : item,
+      );
     } catch (error) {
       json = JSON.stringify({ "(not shown)": messageOf(error) });
     }

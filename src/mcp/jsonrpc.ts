@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { messageOf } from "../core/errors.ts";
 import { isRecord, member, nestsDeeperThan } from "../core/json.ts";
 import type { Limits } from "../core/limits.ts";
+import { digitsOf, parseExact } from "../core/numerals.ts";
 
 export type Id = string | number;
 export type Params = Record<string, unknown>;
@@ -84,7 +85,7 @@ export function parseJson(bytes: Buffer): unknown {
   if (!isUtf8(bytes)) throw new RpcError(codes.parse, "Parse error: the message is not UTF-8.", { status: 400 });
   const hasBom = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
   try {
-    return JSON.parse(bytes.toString("utf8", hasBom ? 3 : 0));
+    return parseExact(bytes.toString("utf8", hasBom ? 3 : 0));
   } catch (error) {
     throw new RpcError(codes.parse, `Parse error: the message is not valid JSON. ${messageOf(error)}`, { status: 400 });
   }
@@ -126,6 +127,6 @@ export function stringParam(params: unknown, name: string): string {
 /** An absent or null parameter reads as empty. */
 export function objectParam(params: unknown, name: string): Params {
   const value = member(params, name) ?? {};
-  if (isRecord(value)) return value;
+  if (isRecord(value) && digitsOf(value) === undefined) return value;
   throw invalidParams(`The parameter "${name}" must be an object.`);
 }

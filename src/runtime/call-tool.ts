@@ -1,8 +1,8 @@
 import { ConsentRequired, GATE } from "../access/consent.ts";
 import { checkRate, RateLimited, refundRate } from "../access/rate-limit.ts";
 import type { ContentBlock } from "../core/content.ts";
-import { preview } from "../core/json.ts";
 import type { ToolResult } from "../core/result.ts";
+import { droppedNotes } from "../schema/arguments.ts";
 import type { Repair } from "../schema/repair/index.ts";
 import type { Task } from "../tasks/task.ts";
 import type { Caller, Running } from "./caller.ts";
@@ -53,7 +53,7 @@ export function callTool(
     const sent = restore(given) as Record<string, unknown>;
     const parsed = await entry.arguments.parse(sent);
     if (parsed.problem !== undefined) throw new BadArguments(listing.name, parsed.problem);
-    if (parsed.dropped.length > 0) notes.push(droppedNote(parsed.dropped));
+    for (const text of droppedNotes(parsed, "tool")) notes.push({ type: "text", text });
     if (parsed.repairs) logRepairs(run, (repairs = parsed.repairs));
     caller.accepted?.({ ...parsed.args, ...parsed.extra });
 
@@ -98,10 +98,4 @@ export function callTool(
 function logRepairs({ host, entry }: Run, repairs: readonly Repair[]): void {
   const listed = repairs.slice(0, 20).map(({ path, kind }) => `${path.slice(0, 200)} (${kind})`);
   host.log("info", `${entry.name}: repaired ${listed.join(", ")}${repairs.length > listed.length ? " and more" : ""}`);
-}
-
-function droppedNote(names: readonly string[]): ContentBlock {
-  const quoted = names.slice(0, 20).map((name) => preview(name));
-  if (names.length > quoted.length) quoted.push(`and ${names.length - quoted.length} more`);
-  return { type: "text", text: `Note: ignored ${quoted.join(", ")}. This tool has no such argument.` };
 }

@@ -15,6 +15,7 @@ import type { Tool } from "../core/tool.ts";
 import { parseTemplate, type UriTemplate } from "../core/uri-template.ts";
 import { Arguments } from "../schema/arguments.ts";
 import { compile, compileRelayed, type Compiled } from "../schema/compile.ts";
+import type { Effect } from "../schema/repair/index.ts";
 import type { PromptListing, ResourceListing, ToolListing } from "./listing.ts";
 
 /** A definition with everything worked out that does not depend on the call, so that no call repeats that work. */
@@ -113,7 +114,12 @@ function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, item: Item): To
   const { annotationsTitle: title = tool.title, isBuiltIn = false, codeHash } = item;
   const compileSide = base.relayed ? (schema: Schema) => compileRelayed(schema as JsonSchema) : compile;
   const input = compileSide(tool.args ?? tool.inputSchema ?? {}, "input");
-  const args = new Arguments(input, { additional: tool.additionalProperties, repair });
+  const args = new Arguments(input, {
+    additional: tool.additionalProperties,
+    repair,
+    effect: effectOf(tool),
+    relayed: base.relayed,
+  });
   const outputSchema = tool.output ?? tool.outputSchema;
   const output = outputSchema && compileSide(outputSchema, "output");
   const hints = defined({
@@ -133,6 +139,12 @@ function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, item: Item): To
     annotations: Object.keys(hints).length > 0 ? hints : undefined,
   });
   return { ...base, kind: "tool", definition: tool, arguments: args, output, task, isBuiltIn, codeHash, listing };
+}
+
+/** Another server may give a tool both hints, and then the more cautious one counts. */
+function effectOf({ readOnly, destructive }: Tool): Effect {
+  if (destructive) return "destructive";
+  return readOnly ? "read" : "write";
 }
 
 function promptEntry(base: BaseEntry, prompt: Prompt): PromptEntry {

@@ -1,5 +1,6 @@
 import { isContent, toBlocks, type ContentBlock } from "../core/content.ts";
 import { member, preview } from "../core/json.ts";
+import { droppedNotes } from "../schema/arguments.ts";
 import { fromText } from "../schema/text.ts";
 import type { Caller, Running } from "./caller.ts";
 import type { PromptEntry } from "./entries.ts";
@@ -31,8 +32,9 @@ export function getPrompt(
       run,
       messages.map(({ content }) => content),
     );
-    const { description } = entry.listing;
-    return { ...(description !== undefined && { description }), messages };
+    // A note among the messages would become a part of the prompt.
+    const lines = [entry.listing.description, ...droppedNotes(parsed, "prompt")].filter((line) => line !== undefined);
+    return { ...(lines.length > 0 && { description: lines.join("\n") }), messages };
   });
 }
 

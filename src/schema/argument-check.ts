@@ -1,26 +1,30 @@
+import { mapNumerals, toNative } from "../core/numerals.ts";
 import type { Issue } from "./ajv.ts";
 import type { Checked, Compiled } from "./compile.ts";
-import type { Declared } from "./declared.ts";
-import { nameOf, valueAt, type Path } from "./path.ts";
-import { guesser, strayFinder, type Stray } from "./strays.ts";
+import { MAX_ISSUES } from "./explain.ts";
+import { nameOf, type Path } from "./path.ts";
+import { shapesOf, type Shape } from "./shapes.ts";
+import { findUndeclared, guesser, namesOf, wasStripped, type UndeclaredKey } from "./undeclared.ts";
 
 export type Values = Record<string, unknown>;
 
 export interface Accepted {
   readonly args: Values;
   readonly extra: Values;
-  /** The keys that were given, at any depth, and that the tool does not get. */
+  /** The undeclared keys that were given, at any depth, and that the tool does not get. */
   readonly dropped: readonly string[];
   readonly issues?: undefined;
 }
 
 export type Verdict = Accepted | { readonly issues: readonly Issue[] };
 
-/** A tool's `additionalProperties`, with a schema compiled. */
-export type Additional = boolean | Compiled | undefined;
+/** A tool's `additionalProperties`, compiled. */
+export type Additional = false | Compiled | undefined;
 
 const NONE: Values = Object.freeze({});
 const NO_KEYS: readonly string[] = Object.freeze([]);
+const ROOT: Path = Object.freeze([]);
+const MAX_NAMES = 50;
 
 /** A schema's own check of a call's arguments, with the rules for those that it does not declare. It repairs nothing. */
 export class ArgumentCheck {
@@ -30,12 +34,15 @@ export class ArgumentCheck {
   readonly #undeclared: "drop" | "refuse" | "extra" | "pass";
   readonly #other: DeepCheck | undefined;
 
-  constructor(schema: Compiled, { names, others }: Declared, additional: Additional) {
-    this.names = names;
-    this.#declared = new DeepCheck(schema, 1);
-    this.#other = typeof additional === "object" ? new DeepCheck(additional, 0) : undefined;
+  /** `mayDrop` says whether a key that the schema neither declares nor forbids is dropped, rather than refused. */
+  constructor(schema: Compiled, additional: Additional, mayDrop: boolean) {
+    this.#declared = new DeepCheck(schema, mayDrop);
+    this.#other = additional ? new DeepCheck(additional, mayDrop) : undefined;
+    const shapes = this.#declared.shapes.filter((shape) => shape.allows({}));
+    this.names = namesOf(shapes);
     if (additional !== undefined) this.#undeclared = additional ? "extra" : "refuse";
-    else this.#undeclared = ({ taken: "pass", refused: "refuse", unsaid: "drop" } as const)[others];
+    else if (shapes.some(({ others, hasPatterns }) => others === "invited" || hasPatterns)) this.#undeclared = "pass";
+    else this.#undeclared = mayDrop && shapes.every(({ others }) => others === "unsaid") ? "drop" : "refuse";
   }
 
   /** Most calls have only declared keys and a validator that does not await, and then this makes no promise either. */
@@ -46,44 +53,59 @@ export class ArgumentCheck {
     return checked instanceof Promise ? checked.then(toVerdict) : toVerdict(checked);
   }
 
+  /** The keys that nothing declares or invites, at any depth, whatever else is wrong with `given`. */
+  undeclared(given: Values): string[] {
+    const isExtra = (path: Path): boolean => this.#other !== undefined && !this.names.has(String(path[0]));
+    const found = findUndeclared(this.#declared.shapes, given, ROOT);
+    return found.filter(({ path, isCertain }) => isCertain && !isExtra(path)).map(({ path }) => nameOf(path));
+  }
+
   async #runInFull(given: Values): Promise<Verdict> {
     const dropped: string[] = [];
-    const others = Object.keys(given).filter((key) => !this.names.has(key));
+    const others = Object.keys(given).filter((key) => !this.names.has(key) && given[key] !== undefined);
     if (others.length === 0 || this.#undeclared === "pass") {
-      const checked = await this.#declared.run(given, [], dropped);
-      return checked.issues ? checked : { args: checked.value as Values, extra: pick(given, others), dropped };
+      const checked = await this.#declared.run(given, ROOT, dropped);
+      if (checked.issues) return checked;
+      const extra = mapNumerals(pick(given, others), toNative) as Values;
+      return { args: checked.value as Values, extra, dropped };
     }
 
     const present = Object.keys(given).filter((key) => this.names.has(key));
-    const checked = await this.#declared.run(pick(given, present), [], dropped);
-    const extra =
-      this.#undeclared === "extra" ? await this.#checkExtra(given, others, dropped) : this.#refuse(given, others);
+    const checked = await this.#declared.run(pick(given, present), ROOT, dropped);
+    const extra = this.#other
+      ? await this.#checkExtra(this.#other, given, others, dropped)
+      : this.#refuse(given, others);
     if (checked.issues || extra.issues) return { issues: [...(extra.issues ?? []), ...(checked.issues ?? [])] };
     const ignored = this.#undeclared === "drop" ? [...others, ...dropped] : dropped;
     return { args: checked.value as Values, extra: extra.value, dropped: ignored };
   }
 
-  async #checkExtra(given: Values, keys: readonly string[], dropped: string[]): Promise<Checked<Values>> {
+  async #checkExtra(
+    check: DeepCheck,
+    given: Values,
+    keys: readonly string[],
+    dropped: string[],
+  ): Promise<Checked<Values>> {
     const entries: [string, unknown][] = [];
     const issues: Issue[] = [];
     for (const key of keys) {
-      const checked = (await this.#other?.run(given[key], [key], dropped)) ?? { value: given[key] };
+      const checked = await check.run(given[key], [key], dropped);
       if (!checked.issues) entries.push([key, checked.value]);
-      for (const issue of checked.issues ?? []) issues.push({ ...issue, path: [key, ...issue.path] });
+      for (const issue of checked.issues ?? []) issues.push(issue);
     }
     return issues.length > 0 ? { issues } : { value: Object.fromEntries(entries) };
   }
 
   /** Even where others are dropped, a likely misspelling is refused: dropping it would silently change the call. */
   #refuse(given: Values, keys: readonly string[]): Checked<Values> {
-    const names = [...this.names];
     const guess = guesser(given, this.names);
-    const known = names.length > 0 ? `The arguments are: ${names.join(", ")}` : "There are no arguments";
-    const issues = keys.flatMap((key) => {
+    const known = this.names.size > 0 ? `The arguments are: ${listOf(this.names)}` : "There are no arguments";
+    const issues: Issue[] = [];
+    for (const key of keys) {
       const meant = guess(key);
-      if (meant !== undefined) return { path: [key], message: `No such argument. Did you mean "${meant}"?` };
-      return this.#undeclared === "refuse" ? { path: [key], message: `No such argument. ${known}` } : [];
-    });
+      if (meant !== undefined) issues.push({ path: [key], message: `No such argument. Did you mean "${meant}"?` });
+      else if (this.#undeclared === "refuse") issues.push({ path: [key], message: `No such argument. ${known}` });
+    }
     return issues.length > 0 ? { issues } : { value: NONE };
   }
 }
@@ -92,36 +114,61 @@ function toVerdict(checked: Checked): Verdict {
   return checked.issues ? checked : { args: checked.value as Values, extra: NONE, dropped: NO_KEYS };
 }
 
-/** A schema's own check, with the rule for undeclared keys applied to every object from `depth` down. */
+/** A schema's own check, with the rule for undeclared keys applied to every object in a value. */
 class DeepCheck {
   readonly schema: Compiled;
-  readonly #findStrays: (value: unknown) => readonly Stray[];
+  readonly shapes: readonly Shape[];
+  readonly #mayDrop: boolean;
 
-  constructor(schema: Compiled, depth: number) {
+  constructor(schema: Compiled, mayDrop: boolean) {
     this.schema = schema;
-    this.#findStrays = strayFinder(schema.json, depth);
+    this.shapes = shapesOf(schema.json);
+    this.#mayDrop = mayDrop;
   }
 
-  /** Whether the schema's own check says all that there is to say of `value`. */
-  isPlain(value: unknown): boolean {
-    return this.#findStrays(value).length === 0 && !this.schema.misread?.(value).length;
+  /** Whether the schema's own check says all that there is to say of a call's arguments. */
+  isPlain(given: Values): boolean {
+    return findUndeclared(this.shapes, given, ROOT).length === 0 && !this.schema.misread?.(given).length;
   }
 
   /** Checks the part of the arguments at `at`, and adds the keys that it loses to `dropped`. */
   async run(value: unknown, at: Path, dropped: string[]): Promise<Checked> {
-    const strays = this.#findStrays(value);
-    const misses = strays.flatMap(({ path, meant }) =>
-      meant === undefined ? [] : { path, message: `No such key. Did you mean "${meant}"?` },
-    );
+    const undeclared = findUndeclared(this.shapes, value, at);
+    const refused = undeclared.filter(({ isCertain, meant }) => (this.#mayDrop ? meant !== undefined : isCertain));
     const misread = this.schema.misread?.(value) ?? [];
     const checked = await this.schema.check(value);
-    const issues = [...misses, ...misread, ...(checked.issues ?? [])];
-    if (checked.issues || issues.length > 0) return { issues };
-    // Some validators strip such keys, and others hand them on.
-    for (const { path } of strays)
-      if (valueAt(checked.value, path) === undefined) dropped.push(nameOf([...at, ...path]));
+    const faults = [...misread, ...(checked.issues ?? [])].map((issue) => ({ ...issue, path: [...at, ...issue.path] }));
+    if (checked.issues || refused.length + faults.length > 0) return { issues: [...toIssues(refused), ...faults] };
+
+    const stripped = undeclared.filter((key) => wasStripped(key, checked.value, at));
+    if (stripped.length > 0 && !this.#mayDrop) return { issues: toIssues(stripped) };
+    for (const { path } of stripped) dropped.push(nameOf(path));
     return checked;
   }
+}
+
+function toIssues(keys: readonly UndeclaredKey[]): Issue[] {
+  return keys.slice(0, MAX_ISSUES + 1).map((key) => ({ path: key.path, message: reasonFor(key) }));
+}
+
+function reasonFor({ path, shapes, meant }: UndeclaredKey): string {
+  if (meant !== undefined) return `No such key. Did you mean "${meant}"?`;
+  const key = String(path.at(-1));
+  const { names } = shapes.find((shape) => !shape.takes(key))!;
+  const known = names.size > 0 ? `The keys are: ${listOf(names)}` : "There are no keys";
+  const isOfAnother = shapes.some((shape) => shape.takes(key));
+  return isOfAnother
+    ? "It belongs to another form of this object, so it cannot be used with these keys and values"
+    : `No such key here. ${known}`;
+}
+
+function listOf(names: ReadonlySet<string>): string {
+  const listed: string[] = [];
+  for (const name of names) {
+    if (listed.length === MAX_NAMES) return `${listed.join(", ")} and ${names.size - MAX_NAMES} more`;
+    listed.push(name);
+  }
+  return listed.join(", ");
 }
 
 export function pick(values: Values, keys: readonly string[]): Values {

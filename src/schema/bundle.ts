@@ -12,6 +12,8 @@ export interface Bundle {
   readonly definitions: ReadonlyMap<string, Node>;
   /** The constraints that could not be understood, and that the bundle therefore lacks. */
   readonly faults: readonly string[];
+  /** The nodes whose `$ref` is among those faults, as they were before `finish`. */
+  readonly unresolved: ReadonlySet<Node>;
 }
 
 const scheme = "definition:";
@@ -26,6 +28,7 @@ export function definitionName(ref: string): string {
 export function bundle(schema: JsonSchema, finish: (node: Draft) => Node = (node) => node): Bundle {
   assertSize(schema);
   const faults: string[] = [];
+  const unresolved = new Set<Node>();
   const copies = new Map<JsonSchema, Node>();
   const linked = new Map<unknown, { ref: string; scope: Resolve }>();
   const refs = new Set<string>();
@@ -38,6 +41,7 @@ export function bundle(schema: JsonSchema, finish: (node: Draft) => Node = (node
       faults.push(`$ref ${preview(ref)} is not in the schema, and references are never fetched`);
       node.description = `${node.description ?? ""} Defined by ${ref}.`.trimStart();
       delete node.$ref;
+      unresolved.add(node);
       return;
     }
     if (!linked.has(target)) {
@@ -82,5 +86,5 @@ export function bundle(schema: JsonSchema, finish: (node: Draft) => Node = (node
   const definitions = new Map<string, Node>();
   // Copying one definition may link more, which this loop then reaches: a long chain of them needs no deep stack.
   for (const [target, { ref, scope }] of linked) definitions.set(ref, copy(target, scope));
-  return { root, definitions, faults };
+  return { root, definitions, faults, unresolved };
 }

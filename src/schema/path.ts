@@ -14,6 +14,17 @@ export function fromPointer(pointer: string): string[] {
     .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
 }
 
+/** The path that a JSON Pointer stands for in `value`, with a number for each index of a list. */
+export function pathIn(value: unknown, pointer: string): Path {
+  const path: (string | number)[] = [];
+  let parent = value;
+  for (const step of fromPointer(pointer)) {
+    path.push(Array.isArray(parent) ? Number(step) : step);
+    parent = member(parent, step);
+  }
+  return path;
+}
+
 export function valueAt(value: unknown, path: Path): unknown {
   return path.reduce<unknown>((parent, step) => member(parent, step), value);
 }

@@ -1,7 +1,7 @@
 import type { JsonSchema } from "../core/json.ts";
 import type { Path } from "./path.ts";
 import { constantsOf, schemasAt, typesOf } from "./tree.ts";
-import { isRounded, parseJson } from "./values.ts";
+import { parseJson } from "./values.ts";
 
 /**
  * Reads a value that could only be given as text, as on a command line or in a prompt's arguments.
@@ -12,15 +12,9 @@ export function fromText(schema: JsonSchema, path: Path, text: string): unknown 
   const takesText = (part: JsonSchema): boolean =>
     constantsOf(part)?.includes(text) ?? typesOf(part).includes("string");
   if (schemas.some(takesText)) return text;
-  const value = parseExactly(text);
+  const parsed = parseJson(text);
+  const value = parsed === undefined ? text : parsed;
   // The length check ends the descent into a list whose items are that same list.
   const takesList = path.length < 8 && schemas.some((part) => typesOf(part).includes("array"));
   return takesList && !Array.isArray(value) && value !== null ? [fromText(schema, [...path, 0], text)] : value;
-}
-
-/** An integer that a double cannot hold stays text, to be refused rather than rounded. */
-function parseExactly(text: string): unknown {
-  const value = parseJson(text);
-  const isInexact = typeof value === "number" && isRounded(value) && !/[.e]/i.test(text);
-  return value === undefined || isInexact ? text : value;
 }

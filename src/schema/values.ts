@@ -1,10 +1,18 @@
 import { isRecord, nestsDeeperThan } from "../core/json.ts";
+import { digitsOf, parseExact, repeatsKey } from "../core/numerals.ts";
 
 export const scalarTypes: readonly unknown[] = ["string", "number", "integer", "boolean"];
 
-/** The JSON type of a value. Integers are numbers here. */
+/** The JSON type of a value. Integers, bigints and exact numerals are numbers here. */
 export function typeOf(value: unknown): string {
-  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
+  if (value === null) return "null";
+  if (Array.isArray(value)) return "array";
+  return digitsOf(value) === undefined ? typeof value : "number";
+}
+
+/** Whether a value is a JSON object or a list. An exact numeral is neither. */
+export function isContainer(value: unknown): value is object {
+  return typeof value === "object" && value !== null && digitsOf(value) === undefined;
 }
 
 /** The JSON type that a schema's type belongs to. */
@@ -33,28 +41,17 @@ export function distinct<T>(values: readonly T[]): T[] {
   return [...new Map(values.map((value) => [JSON.stringify(value), value])).values()];
 }
 
-/** Whether `value` holds, at any depth, a number that passes `test`. */
-export function hasNumber(value: unknown, test: (number: number) => boolean): boolean {
-  if (typeof value === "number") return test(value);
-  return typeof value === "object" && value !== null && Object.values(value).some((part) => hasNumber(part, test));
-}
-
 /**
- * The value that `text` spells in JSON, or undefined. Text must not be a way around the limit on a message's nesting,
- * nor a way to send Infinity.
+ * The value that `text` spells in JSON, with large numbers kept exact. Undefined if it is no JSON, if a repeated key
+ * would lose a value, or if it nests too deeply: text must not be a way around the limit on a message's nesting.
  */
 export function parseJson(text: string): unknown {
   try {
-    const value: unknown = JSON.parse(text);
-    return nestsDeeperThan(value, 64) || hasNumber(value, (number) => !Number.isFinite(number)) ? undefined : value;
+    const value = parseExact(text);
+    return nestsDeeperThan(value, 64) || repeatsKey(text) ? undefined : value;
   } catch {
     return undefined;
   }
-}
-
-/** Whether a number is too large to be sure of its last digits. */
-export function isRounded(number: number): boolean {
-  return Math.abs(number) > Number.MAX_SAFE_INTEGER;
 }
 
 /** Whether a keyword is a bound that generators put on every integer, and that tells nobody anything. */

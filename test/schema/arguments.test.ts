@@ -3,6 +3,7 @@ import fc from "fast-check";
 import * as v from "valibot";
 import { describe, expect, test } from "vitest";
 import { z as zod3 } from "zod/v3";
+import { toNumeral } from "../../src/core/numerals.ts";
 import { z } from "../../src/index.ts";
 import { Arguments } from "../../src/schema/arguments.ts";
 import { compile } from "../../src/schema/compile.ts";
@@ -219,7 +220,7 @@ test("text is read as what the schema takes", () => {
     ["5"],
     ["a"],
     [5],
-    "9007199254740993",
+    toNumeral("9007199254740993"),
   ]);
 });
 
@@ -327,8 +328,8 @@ test.each(["#/$defs/gone", "https://schemas.example/a.json"])("a $ref to %s is r
   }
 });
 
-test("text is no way around the limit on nesting, nor a way to send Infinity", () => {
+test("text is no way around the limit on nesting", () => {
   const deep = `${"[".repeat(65)}${"]".repeat(65)}`;
-  const texts = [deep, "1e999", "1e30", "[[1]]"];
-  expect(texts.map((text) => fromText({}, ["any"], text))).toEqual([deep, "1e999", 1e30, [[1]]]);
+  expect(fromText({}, ["any"], deep)).toBe(deep);
+  expect(fromText({}, ["any"], "[[1]]")).toEqual([[1]]);
 });

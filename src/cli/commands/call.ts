@@ -31,8 +31,9 @@ export default async function call(name: string, pairs: string[], flags: Flags):
     const caller = terminalCaller(await runtime.users.local(), flags.yes ?? false, bar);
     const tool = runtime.findTool(name, caller);
     runtime.allTasks.duty = "attended";
+    const args = valuesFor(tool.listing.inputSchema, tool.entry.arguments.effect === "read");
     const running = observedCall(tool.entry.name, () =>
-      runtime.callTool(tool, valuesFor(tool.listing.inputSchema), caller, tool.entry.task && { wait: Infinity }),
+      runtime.callTool(tool, args, caller, tool.entry.task && { wait: Infinity }),
     );
     // Ctrl-C is a person's word, and so cancels a task too. After SIGTERM a task is left for a worker.
     process.once("SIGINT", () => running.cancel(tool.entry.task ? CANCELLED : "it was interrupted"));

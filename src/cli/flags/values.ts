@@ -1,27 +1,35 @@
 import { messageOf } from "../../core/errors.ts";
-import { isRecord, preview, type JsonSchema } from "../../core/json.ts";
+import { preview, type JsonSchema } from "../../core/json.ts";
+import { parseExact, repeatsKey } from "../../core/numerals.ts";
+import { mayBeSeveral } from "../../schema/repair/readings.ts";
 import { fromText } from "../../schema/text.ts";
 import { schemasAt, typesOf } from "../../schema/tree.ts";
+import { typeOf } from "../../schema/values.ts";
 import { UsageError } from "../usage.ts";
 
-/** Checks a command's `key=value` pairs and its `--args`. The function that it gives reads them as a schema's types. */
-export function toValues(pairs: readonly string[], json = "{}"): (schema: JsonSchema) => Record<string, unknown> {
+/** Reads values as a schema's types. Unless they are for a read, text such as `a,b` is not taken for one item of a list. */
+type ValuesFor = (schema: JsonSchema, isRead?: boolean) => Record<string, unknown>;
+
+/** Checks a command's `key=value` pairs and its `--args`. */
+export function toValues(pairs: readonly string[], json = "{}"): ValuesFor {
   const given = parseObject(json);
   const texts = [...groupPairs(pairs)];
-  return (schema) => ({
+  return (schema, isRead = false) => ({
     ...given,
-    ...Object.fromEntries(texts.map(([key, values]) => [key, readValues(schema, key, values)])),
+    ...Object.fromEntries(texts.map(([key, values]) => [key, readValues(schema, key, values, isRead)])),
   });
 }
 
 function parseObject(json: string): Record<string, unknown> {
+  const text = json.replace(/^\ufeff/, "");
   let value: unknown;
   try {
-    value = JSON.parse(json.replace(/^\ufeff/, ""));
+    value = parseExact(text);
   } catch (error) {
     throw new UsageError(`--args is not valid JSON: ${messageOf(error)}. Write it as '{"key": "value"}'.`);
   }
-  if (isRecord(value)) return value;
+  if (repeatsKey(text)) throw new UsageError("--args has one key twice in an object. Give each key once.");
+  if (typeOf(value) === "object") return value as Record<string, unknown>;
   throw new UsageError(`--args must be a JSON object, not ${preview(value)}.`);
 }
 
@@ -38,8 +46,14 @@ function groupPairs(pairs: readonly string[]): Map<string, string[]> {
   return groups;
 }
 
-function readValues(schema: JsonSchema, key: string, texts: readonly string[]): unknown {
-  if (texts.length === 1) return fromText(schema, [key], texts[0]!);
+function readValues(schema: JsonSchema, key: string, texts: readonly string[], isRead: boolean): unknown {
+  if (texts.length === 1) {
+    const text = texts[0]!;
+    const value = fromText(schema, [key], text);
+    const isWrapped = Array.isArray(value) && value[0] === text;
+    // As text it is refused, with a message that asks for a list.
+    return isWrapped && !isRead && (text === "" || mayBeSeveral(text)) ? text : value;
+  }
   const types = schemasAt(schema, [key]).flatMap(typesOf);
   if (types.length > 0 && !types.includes("array")) throw new UsageError(`"${key}" is given twice, but is not a list.`);
   return texts.map((text, index) => fromText(schema, [key, index], text));

@@ -1,6 +1,6 @@
 // The four tools that stand in for the forty of `records.ts`, for clients that take few tools.
 import { tool, ToolError, z, type Tool } from "../../index.ts";
-import { repair, type JsonSchema } from "../../schema/index.ts";
+import { repair, type JsonSchema, type RepairOptions } from "../../schema/index.ts";
 import type { Data } from "../data.ts";
 import { fieldList } from "../guide.ts";
 import { argumentsOf } from "../model/fields.ts";
@@ -10,19 +10,33 @@ import type { Tree } from "../tree.ts";
 import { didYouMean } from "../wording.ts";
 import { adding, DELETE_RULES, force, handle, kind, overwriting, reading, UPDATE_RULES } from "./common.ts";
 
-/** Holds `fields` to the arguments of the kind's own tool, with the same repairs. */
-function check(shape: Record<string, z.ZodType>, fields: Data): Data {
+/** Holds `fields` to the arguments of the kind's own tool, with the same repairs. `render` is told of what is dropped. */
+function check(
+  shape: Record<string, z.ZodType>,
+  fields: Data,
+  effect: RepairOptions["effect"],
+  render: (note: string) => void,
+): Data {
   const names = Object.keys(shape);
   const schema = z.strictObject(shape);
-  const repaired = repair(z.toJSONSchema(schema, { io: "input" }) as JsonSchema, fields);
-  const { data, error } = schema.safeParse(repaired.outcome === "refused" ? fields : repaired.value);
-  if (data) return data;
-
-  const unknown = Object.keys(fields).find((name) => !names.includes(name));
-  if (unknown !== undefined && repaired.outcome === "refused") {
+  const closed = z.toJSONSchema(schema, {
+    io: "input",
+    override({ jsonSchema }) {
+      // Zod would silently strip an undeclared key from a nested object.
+      if (jsonSchema.properties) jsonSchema.additionalProperties ??= false;
+    },
+  });
+  const repaired = repair(closed as JsonSchema, fields, { effect });
+  if (repaired.outcome === "refused") {
+    const unknown = Object.keys(fields).find((name) => !names.includes(name));
+    if (unknown === undefined) throw new ToolError(`Invalid fields: ${repaired.message}`);
     throw new ToolError(`There is no field "${unknown}".${didYouMean(unknown, names)} Fields: ${names.join(", ")}.`);
   }
-  throw new ToolError(`Invalid fields: ${repaired.outcome === "refused" ? repaired.message : z.prettifyError(error)}`);
+  const { data, error } = schema.safeParse(repaired.value);
+  if (error) throw new ToolError(`Invalid fields: ${z.prettifyError(error)}`);
+  const dropped = repaired.changes.filter(({ kind }) => kind.startsWith("dropped-")).map(({ path }) => path);
+  if (dropped.length > 0) render(`Note: ignored the null or blank fields ${dropped.join(", ")}.`);
+  return data;
 }
 
 export function compactTools(tree: Tree): Tool[] {
@@ -46,8 +60,10 @@ export function compactTools(tree: Tree): Tool[] {
       title: "Create a record",
       description: "Add a record of any kind, or upload a file as media. References are Gramps IDs or handles.",
       args: { kind, fields: fields.describe(`Values may be text, such as "Occupation: Weaver". ${fieldList()}`) },
-      execute: (args, { signal }) =>
-        createRecord(tree, kindOf(args.kind), check(createArguments(kindOf(args.kind)), args.fields), signal),
+      execute(args, { signal, render }) {
+        const checked = check(createArguments(kindOf(args.kind)), args.fields, "write", render);
+        return createRecord(tree, kindOf(args.kind), checked, signal);
+      },
     }),
     tool({
       ...overwriting,
@@ -59,8 +75,8 @@ export function compactTools(tree: Tree): Tool[] {
         handle,
         fields: fields.describe("As for create_object. A list such as notes has add_notes and remove_notes"),
       },
-      execute(args, { signal }) {
-        const checked = check(argumentsOf(kindOf(args.kind).fields, "update"), args.fields);
+      execute(args, { signal, render }) {
+        const checked = check(argumentsOf(kindOf(args.kind).fields, "update"), args.fields, "destructive", render);
         return updateRecord(tree, kindOf(args.kind), args.handle, checked, signal);
       },
     }),

@@ -1,17 +1,24 @@
 import { messageOf } from "../../core/errors.ts";
 import { nestsDeeperThan, type JsonSchema } from "../../core/json.ts";
+import { approximate } from "../../core/numerals.ts";
 import { checkerFor, type Checker, type Formats, type Issue } from "../ajv.ts";
 import { assertJsonSchema } from "../mistakes.ts";
 import { toPointer } from "../path.ts";
-import { mend, type Attempt, type Repair } from "./walk.ts";
+import { mend, type Attempt, type Effect, type Repair, type Walk } from "./walk.ts";
 
 export type { RepairKind } from "./readings.ts";
-export type { Repair } from "./walk.ts";
+export type { Effect, Repair } from "./walk.ts";
 
 /** A valid value, or why there is none. `path` is a JSON Pointer into the value. */
 export type RepairResult =
   | { readonly outcome: "unchanged" | "repaired"; readonly value: unknown; readonly changes: readonly Repair[] }
   | { readonly outcome: "refused"; readonly path: string; readonly message: string };
+
+/** What `repair` takes beside the schema and the value. */
+export interface RepairOptions {
+  /** What the call can do: `"write"` and `"destructive"` allow fewer repairs than `"read"`, which is the default. */
+  readonly effect?: Effect;
+}
 
 /** The repairs that a schema makes clear, whether or not they are enough. */
 export interface Proposal {
@@ -27,7 +34,7 @@ export interface Proposal {
  * the input is never changed. A JSON Schema that cannot be compiled refuses every value; only what is no JSON Schema
  * at all, such as a zod schema, throws.
  */
-export function repair(schema: JsonSchema, value: unknown): RepairResult {
+export function repair(schema: JsonSchema, value: unknown, { effect = "read" }: RepairOptions = {}): RepairResult {
   assertJsonSchema(schema);
   let checker: Checker;
   try {
@@ -37,7 +44,7 @@ export function repair(schema: JsonSchema, value: unknown): RepairResult {
   }
   if (checker.accepts(value)) return { outcome: "unchanged", value, changes: [] };
 
-  const { value: mended, changes, hints, fault } = attempt(checker, value, false);
+  const { value: mended, changes, hints, fault } = attempt({ checker, effect, eager: false, numerals: false }, value);
   const issue = fault ?? checker.issues(mended)[0];
   if (!issue) return { outcome: "repaired", value: mended, changes };
   const path = toPointer(issue.path);
@@ -48,21 +55,39 @@ export function repair(schema: JsonSchema, value: unknown): RepairResult {
 
 /**
  * The walk behind `repair`, for a caller that has its own validator. Unlike `repair`, it also respells a key in an
- * object that is valid without it, unless the schema says that it takes other keys. Never throws.
+ * object that is valid without it, unless the schema says that it takes other keys, and it reads a large number in
+ * text as an exact `Numeral`. Never throws.
  */
-export function propose(schema: JsonSchema, value: unknown, formats?: Formats): Proposal {
+export function propose(schema: JsonSchema, value: unknown, formats?: Formats, effect: Effect = "read"): Proposal {
   try {
-    const { value: mended, changes, hints } = attempt(checkerFor(schema, formats), value, true);
+    const checker = approximating(checkerFor(schema, formats));
+    const { value: mended, changes, hints } = attempt({ checker, effect, eager: true, numerals: true }, value);
     return { value: mended, changes, hints };
   } catch {
     return { value, changes: [], hints: [] };
   }
 }
 
-function attempt(checker: Checker, value: unknown, eager: boolean): Attempt {
+/** A checker for one walk, which judges an exact numeral by its nearest double. Each part is approximated once. */
+function approximating(checker: Checker): Checker {
+  const known = new WeakMap<object, unknown>();
+  function seen(value: unknown): unknown {
+    if (typeof value !== "object" || value === null) return approximate(value);
+    if (!known.has(value)) known.set(value, approximate(value));
+    return known.get(value);
+  }
+  return {
+    ...checker,
+    fits: (node, value) => checker.fits(node, seen(value)),
+    firstIssue: (node, value) => checker.firstIssue(node, seen(value)),
+  };
+}
+
+function attempt(walk: Walk, value: unknown): Attempt {
+  const { checker } = walk;
   try {
     checker.allow(value);
-    if (!nestsDeeperThan(value, 128)) return mend({ checker, eager }, [checker.root], value, []);
+    if (!nestsDeeperThan(value, 128)) return mend(walk, [checker.root], value, []);
   } catch {
     // Out of steps or stack. Repair is a courtesy, so the value is judged as it came.
   } finally {

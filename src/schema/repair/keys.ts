@@ -31,7 +31,7 @@ export class Keys {
 
   /** The schemas that the value of `key` has to fit. */
   schemasFor(key: string): Node[] {
-    const isDeclared = this.#isDescribed(key);
+    const isDeclared = this.describes(key);
     const general = this.#general.flatMap((node) => {
       const matching = matches(node, key);
       const others = node.additionalProperties ?? (isDeclared ? undefined : node.unevaluatedProperties);
@@ -43,7 +43,7 @@ export class Keys {
 
   /** The undeclared keys of `value` that each spell exactly one absent key, with the key that each stands for. */
   renames(value: Record<string, unknown>): Map<string, string> {
-    const strays = Object.keys(value).filter((key) => !this.required.has(key) && !this.#isDescribed(key));
+    const strays = Object.keys(value).filter((key) => !this.required.has(key) && !this.describes(key));
     const found = new Map<string, string>();
     if (strays.length === 0) return found;
     // Where other keys are welcome, a near miss may be meant as it stands. Only a missing requirement shows otherwise.
@@ -57,7 +57,8 @@ export class Keys {
     return found;
   }
 
-  #isDescribed(key: string): boolean {
+  /** Whether `key` is a property, or matches a pattern. */
+  describes(key: string): boolean {
     return this.isProperty(key) || this.#general.some((node) => matches(node, key).length > 0);
   }
 }

@@ -1,4 +1,6 @@
-import { hasNumber, isRounded, parseJson, typeOf } from "../values.ts";
+import { digitsOf, isNumeralText, isUnsafe, keepsDigits, mapNumerals, toNumeral } from "../../core/numerals.ts";
+import { SEND_QUOTED } from "../numbers.ts";
+import { parseJson, typeOf } from "../values.ts";
 
 /** What a repair did at one place. */
 export type RepairKind =
@@ -15,12 +17,23 @@ export type RepairKind =
 /** Another way to read a value; or, with `hint`, why the obvious one is not safe. */
 export type Reading = { readonly kind: RepairKind; readonly value: unknown } | { readonly hint: string };
 
-/** What a scalar could have been meant as, given the types and constants that its place takes. */
-export function readings(value: unknown, takes: (type: string) => boolean, constants: readonly unknown[]): Reading[] {
-  if (typeof value === "number" && takes("string")) {
+/** What a place in a schema takes. */
+export interface Expected {
+  readonly takes: (type: string) => boolean;
+  readonly constants: readonly unknown[];
+  /** Whether a number above 2^53 may be read as an exact `Numeral`. */
+  readonly numerals: boolean;
+}
+
+export const INEXACT = "That numeral cannot be held exactly as a number.";
+
+/** What a scalar could have been meant as. */
+export function readings(value: unknown, { takes, constants, numerals }: Expected): Reading[] {
+  if (typeOf(value) === "number" && takes("string")) {
     if (Number.isSafeInteger(value)) return [{ kind: "integer-to-text", value: String(value) }];
-    const why = isRounded(value) ? "A number above 2^53 may already have lost digits" : "A fraction has many spellings";
-    return [{ hint: `${why}: send it quoted, as a string.` }];
+    // Even when every digit is known, a client may have rounded the number before it sent them.
+    const isLarge = isUnsafe(Number(digitsOf(value) ?? value));
+    return [{ hint: isLarge ? SEND_QUOTED : "A fraction has many spellings: send it quoted, as a string." }];
   }
   if (typeof value !== "string") return [];
 
@@ -32,35 +45,27 @@ export function readings(value: unknown, takes: (type: string) => boolean, const
     matches.size === 1 && !matches.has(value) ? [{ kind: "enum-case", value: [...matches][0] }] : [];
   if (takes("boolean") && (lower === "true" || lower === "false")) {
     found.push({ kind: "text-to-boolean", value: lower === "true" });
-  } else if (takes("number") && numeral.test(value)) {
-    const number = Number(value);
-    const exact = !isRounded(number) && digits(String(number)) === digits(value);
-    found.push(
-      exact ? { kind: "text-to-number", value: number } : { hint: "That numeral cannot be held exactly as a number." },
-    );
+  } else if (takes("number") && isNumeralText(value)) {
+    found.push(readNumeral(value, numerals));
   } else if (/^\s*[[{]/.test(value) && (takes("object") || takes("array"))) {
-    const parsed = parseJson(value);
-    if (parsed === undefined)
-      found.push({ hint: "It looks like JSON text, but does not parse: send the value itself." });
-    else if (hasNumber(parsed, isRounded))
-      found.push({ hint: "The JSON text holds a number above 2^53, which would lose digits." });
-    else if (takes(typeOf(parsed))) found.push({ kind: "text-to-json", value: parsed });
+    const reading = readJson(value, numerals);
+    if ("hint" in reading || takes(typeOf(reading.value))) found.push(reading);
   }
   return found;
 }
 
-/** JSON's own grammar: no blanks, plus sign, leading zeros or other bases. */
-const numeral = /^-?(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
+function readNumeral(text: string, numerals: boolean): Reading {
+  const number = Number(text);
+  if (!isUnsafe(number)) return keepsDigits(text) ? { kind: "text-to-number", value: number } : { hint: INEXACT };
+  return numerals && Number.isFinite(number) ? { kind: "text-to-number", value: toNumeral(text) } : { hint: INEXACT };
+}
 
-/** A numeral's significant digits and scale, which are the same for all spellings of one magnitude. */
-function digits(text: string): string {
-  const [, whole = "", fraction = "", exponent = "0"] = numeral.exec(text) ?? [];
-  const all = whole + fraction;
-  const first = all.search(/[1-9]/);
-  if (first === -1) return "0";
-  let end = all.length;
-  while (all[end - 1] === "0") end--;
-  return `${all.slice(first, end)}e${whole.length - first + Number(exponent)}`;
+function readJson(text: string, numerals: boolean): Reading {
+  const value = parseJson(text);
+  if (value === undefined)
+    return { hint: "It looks like JSON text, but does not parse or repeats a key: send the value itself." };
+  const isPlain = numerals || mapNumerals(value, Number) === value;
+  return isPlain ? { kind: "text-to-json", value } : { hint: "The JSON text holds a number that would lose digits." };
 }
 
 /** Whether one value may be taken for a list of one. A blank is no item, and nor is a list in text, however broken. */
@@ -70,4 +75,9 @@ export function mayWrap(value: unknown): boolean {
   return (
     text !== "" && !(text.startsWith("[") && (text.endsWith("]") || /^\[\s*(["'{[]|-?[\d.]+\s*(,|$)|$)/.test(text)))
   );
+}
+
+/** Whether text has a space or a separator inside it, so that it may be several items. */
+export function mayBeSeveral(value: unknown): boolean {
+  return typeof value === "string" && /[\s,;|、，；،]/.test(value.trim());
 }

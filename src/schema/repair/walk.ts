@@ -1,12 +1,13 @@
-import { isRecord } from "../../core/json.ts";
+import { isRecord, preview } from "../../core/json.ts";
+import { digitsOf } from "../../core/numerals.ts";
 import type { Checker, Issue } from "../ajv.ts";
 import { never, type Node } from "../node.ts";
 import { toPointer, type Path } from "../path.ts";
-import { sameJson, typeOf } from "../values.ts";
+import { isContainer, sameJson, typeOf } from "../values.ts";
 import { alternatives, constantsIn, schemasForItem, takes, type Alternative } from "./alternatives.ts";
 import { faultOf, missingFault, strayFault } from "./faults.ts";
 import { Keys } from "./keys.ts";
-import { mayWrap, readings, type RepairKind } from "./readings.ts";
+import { INEXACT, mayBeSeveral, mayWrap, readings, type RepairKind } from "./readings.ts";
 
 /** One repair. It holds no argument's value, so it is safe to log. */
 export interface Repair {
@@ -24,8 +25,17 @@ export interface Attempt {
   readonly fault?: Issue | undefined;
 }
 
+/**
+ * What a call with the repaired value can do, which decides the repairs that are safe. A `destructive` one gets only
+ * those that lose nothing. A `write` also has a null dropped or one value wrapped, where that is plainly what was meant.
+ */
+export type Effect = "read" | "write" | "destructive";
+
 export interface Walk {
   readonly checker: Checker;
+  readonly effect: Effect;
+  /** Whether text may be read as an exact `Numeral`, which only the check of a call's arguments understands. */
+  readonly numerals: boolean;
   /** Whether to look for misspelt keys inside values that are valid as they are. */
   readonly eager: boolean;
 }
@@ -53,7 +63,7 @@ function mendOnce(
 ): Attempt & { conditional?: boolean } {
   const untouched: Attempt = { value, changes: [], hints: [] };
   const valid = fits(walk, nodes, value);
-  if (nodes.length === 0 || (valid && !(walk.eager && typeof value === "object" && value !== null))) return untouched;
+  if (nodes.length === 0 || (valid && !(walk.eager && isContainer(value)))) return untouched;
   const all = alternatives(walk.checker, nodes, value);
   if (valid) {
     // The alternatives share their outer nodes, and each of those would otherwise check every member again.
@@ -67,11 +77,14 @@ function mendOnce(
   const hints: Issue[] = [];
   const { options, fault: wrongTag } = byTag(walk, all, value, path);
   const attempts = options
-    .filter((option) => typeof value === "object" && takes(option, typeOf(value)))
+    .filter((option) => isContainer(value) && takes(option, typeOf(value)))
     .map((option) => descend(walk, option, value, path));
   const isTaken = (type: string): boolean => options.some((option) => takes(option, type));
-  for (const reading of readings(value, isTaken, constantsIn(options.flat()))) {
+  const expected = { takes: isTaken, constants: constantsIn(options.flat()), numerals: walk.numerals };
+  for (const reading of readings(value, expected)) {
     if ("hint" in reading) hints.push({ path, message: reading.hint });
+    else if (digitsOf(reading.value) !== undefined && !fits(walk, nodes, reading.value))
+      hints.push({ path, message: INEXACT });
     else if (reading.kind !== "text-to-json")
       attempts.push({ ...untouched, value: reading.value, changes: [change(path, reading.kind)] });
     else attempts.push(after(change(path, reading.kind), mend(walk, nodes, reading.value, path, false)));
@@ -84,6 +97,11 @@ function mendOnce(
       .map((option) => wrapInArray(walk, option, value, path));
     good = wrapped.filter((attempt) => !attempt.fault && fits(walk, nodes, attempt.value));
     for (const { message } of wrapped.flatMap((attempt) => attempt.hints)) hints.push({ path, message });
+    const objection = good.length > 0 ? objectionToWrapping(walk, good[0]!.value as unknown[]) : undefined;
+    if (objection !== undefined) {
+      good = [];
+      hints.unshift({ path, message: objection });
+    }
   }
   const clear = only(good);
   if (clear) return clear;
@@ -91,7 +109,7 @@ function mendOnce(
     return { ...untouched, fault: { path, message: "does not fit, and can be read in more than one way" } };
 
   // With one candidate left, its partial repairs stand, so that the error is about what is really wrong.
-  const containers = attempts.filter((attempt) => typeof attempt.value === "object");
+  const containers = attempts.filter((attempt) => isContainer(attempt.value));
   const sole = typeof value === "string" ? only(containers) : containers.length === 1 ? containers[0] : undefined;
   const partial = sole ?? { ...untouched, hints: hints.slice(0, 1) };
   return {
@@ -99,6 +117,20 @@ function mendOnce(
     fault: partial.fault ?? wrongTag ?? faultOf(walk.checker, nodes, all, partial.value, path),
     conditional: all.some((option) => option.some((node) => node.if ?? node.dependentSchemas)),
   };
+}
+
+/** Why a list that was made of one value may not be used, and what to send instead. */
+function objectionToWrapping({ effect }: Walk, list: readonly unknown[]): string | undefined {
+  if (effect === "read") return undefined;
+  if (mayBeSeveral(list[0])) return 'Send a list with one entry for each item, such as ["a", "b"].';
+  return effect === "destructive" ? `Send a list, such as ${preview(list)}.` : undefined;
+}
+
+/** Whether an optional property's null or blank, which its schema forbids, may be taken for leaving the property out. */
+function mayDrop({ checker, effect }: Walk, nodes: readonly Node[], value: null | ""): boolean {
+  if (effect === "destructive") return false;
+  if (effect === "read" || value === null) return true;
+  return !alternatives(checker, nodes, value).some((option) => option.some((node) => Boolean(node["minLength"])));
 }
 
 /** The attempt that all of them agree on, if they do. */
@@ -117,7 +149,7 @@ function byTag(
   value: unknown,
   path: Path,
 ): { options: readonly Alternative[]; fault?: Issue } {
-  if (!isRecord(value)) return { options: all };
+  if (!isRecord(value) || !isContainer(value)) return { options: all };
   const others = all.filter((option) => !takes(option, "object"));
   if (all.length - others.length < 2) return { options: all };
   let objects = all.filter((option) => takes(option, "object")).map((option) => ({ option, keys: new Keys(option) }));
@@ -152,6 +184,7 @@ function mendObject(walk: Walk, option: Alternative, value: Record<string, unkno
   const renamed = keys.renames(value);
   let stray: Issue | undefined;
   const entries = new Map<string, unknown>();
+  const hints: Issue[] = [];
   const parts = Object.entries(value).map(([given, part]): Attempt => {
     const key = renamed.get(given) ?? given;
     const place = [...path, key];
@@ -159,7 +192,9 @@ function mendObject(walk: Walk, option: Alternative, value: Record<string, unkno
     let attempt: Attempt = { value: part, changes: [], hints: [] };
     const optional = keys.isProperty(key) && !keys.required.has(key);
     if ((part === null || part === "") && optional && !fits(walk, nodes, part)) {
-      return { ...attempt, changes: [change(place, part === null ? "dropped-null" : "dropped-empty")] };
+      const kind = part === null ? "dropped-null" : "dropped-empty";
+      if (mayDrop(walk, nodes, part)) return { ...attempt, changes: [change(place, kind)] };
+      hints.push({ path: place, message: "Send a value, or leave the key out if you mean to give none." });
     }
     // Only the first fault is told.
     if (nodes.includes(never)) attempt = { ...attempt, fault: (stray ??= strayFault(keys.declared, key, path)) };
@@ -168,7 +203,8 @@ function mendObject(walk: Walk, option: Alternative, value: Record<string, unkno
     entries.set(key, attempt.value);
     return key === given ? attempt : after(change(place, "renamed-key"), attempt);
   });
-  const result = gather(parts, value, () => Object.fromEntries(entries));
+  const gathered = gather(parts, value, () => Object.fromEntries(entries));
+  const result = { ...gathered, hints: [...hints, ...gathered.hints] };
   const missing = [...keys.required].find((key) => entries.get(key) === undefined);
   if (missing === undefined) return result;
   const wanted = alternatives(walk.checker, keys.schemasFor(missing), undefined);

@@ -42,10 +42,7 @@ const tool = z.object({
   description: filled,
   inputSchema: z.looseObject({
     type: z.literal("object"),
-    properties: z
-      .record(z.string(), property)
-      .nullish()
-      .transform((properties) => properties ?? {}),
+    properties: optional(z.record(z.string(), property)),
     required: optional(z.array(z.string())),
   }),
   action: location,

@@ -1,5 +1,15 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { Client, ProtocolError, SdkError, type RequestOptions, type Tool } from "@modelcontextprotocol/client";
+import {
+  Client,
+  ProtocolError,
+  ProtocolErrorCode,
+  SdkError,
+  type ClientOptions,
+  type PriorDiscovery,
+  type RequestOptions,
+  type Tool,
+  type Transport,
+} from "@modelcontextprotocol/client";
 import { z } from "zod";
 import type { Context } from "../../core/context.ts";
 import { member, preview } from "../../core/json.ts";
@@ -7,13 +17,15 @@ import { asDelay } from "../../core/limits.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Logger, LogLevel } from "../../core/log.ts";
 import { listNames } from "../../core/notify.ts";
+import { mapNumerals, toNumeral } from "../../core/numerals.ts";
 import type { Change } from "../../core/source.ts";
 import { currentCarrier } from "../../core/telemetry.ts";
 import { packageJson } from "../own-package.ts";
 import { Attribution } from "./attribution.ts";
 import { statusOf } from "./faults.ts";
 import { withoutNulls } from "./nulls.ts";
-import { questionMethods, relayQuestion, type ClientRequest } from "./questions.ts";
+import { relayQuestion, type ClientRequest } from "./questions.ts";
+import { withExactData } from "./rewrite.ts";
 import { Subscriptions } from "./subscriptions.ts";
 import { createTransport, labelOf } from "./transport.ts";
 
@@ -30,6 +42,7 @@ export interface Events {
 const anyResult = z.looseObject({});
 const levels: Readonly<Record<string, LogLevel>> = { debug: "debug", info: "info", notice: "info", warning: "warn" };
 const MAX_ROUNDS = 50;
+const MODERN_VERSION = "2026-07-28";
 /** How long a session is trusted after an answer, and how long a ping may hold up a call. */
 const ping = { after: 2000, timeout: 2000 };
 
@@ -44,6 +57,9 @@ export class Connection {
   /** On HTTP, what a server sends during a call arrives on that call's own stream, and so in its async context. */
   readonly #current: AsyncLocalStorage<Context> | undefined;
   readonly #attribution = new Attribution();
+  /** The transport of the process that is started to learn a command's era. */
+  #probe: Transport | undefined;
+  #isClosed = false;
   #count = 0;
   #isRetiring = false;
   #answeredAt = performance.now();
@@ -54,15 +70,7 @@ export class Connection {
     this.#location = location;
     this.#events = events;
     this.#current = isHttp ? new AsyncLocalStorage() : undefined;
-    this.#client = new Client(
-      { name: "toolwright", version: packageJson.version },
-      {
-        capabilities: { elicitation: { form: {} }, sampling: {}, roots: {} },
-        // Some older servers on stdio never answer a request that they do not know.
-        versionNegotiation: { mode: "auto", probe: { timeoutMs: isHttp ? 20_000 : 5000 } },
-        logger: {},
-      },
-    );
+    this.#client = createClient({ mode: "auto", probe: { timeoutMs: 20_000 } });
     this.subscriptions = new Subscriptions(this.#client);
     this.#listen();
   }
@@ -88,7 +96,10 @@ export class Connection {
 
   async open(): Promise<void> {
     const client = this.#client;
-    await client.connect(createTransport(this.#location, (json) => withoutNulls(json, this.#isModern)));
+    const prior = "url" in this.#location ? undefined : await this.#discoverEra();
+    if (this.#isClosed) throw new Error("the connection was closed.");
+    const rewrite = (json: string): string => withoutNulls(withExactData(json), this.#isModern);
+    await client.connect(createTransport(this.#location, rewrite), { prior });
     client.onclose = () => this.#events.close();
     const changing = listNames.filter((list) => member(this.server.capabilities[list], "listChanged"));
     if (!this.#isModern || changing.length === 0) return;
@@ -127,7 +138,8 @@ export class Connection {
     try {
       let retry = {};
       for (let round = 0; round < MAX_ROUNDS; round++) {
-        const send = (): Promise<Fields> => this.#send(method, { ...params, ...retry, _meta }, options, tool);
+        const sent = mapNumerals({ ...params, ...retry, _meta }, toNumeral) as Fields;
+        const send = (): Promise<Fields> => this.#send(method, sent, options, tool);
         const result = await (this.#current ? this.#current.run(ctx, send) : send());
         this.#answeredAt = performance.now();
         if (result["resultType"] !== "input_required") return result;
@@ -146,6 +158,8 @@ export class Connection {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#probe?.close();
     await this.#client.close().catch(() => {});
   }
 
@@ -154,6 +168,21 @@ export class Connection {
     this.#isRetiring = true;
     this.#events.close();
     if (this.#calls.size === 0) void this.close();
+  }
+
+  /** Some older servers exit on a request that they do not know, or never answer it, so a separate process is asked. */
+  async #discoverEra(): Promise<PriorDiscovery> {
+    const client = createClient({ mode: { pin: MODERN_VERSION }, probe: { timeoutMs: 5000 } });
+    this.#probe = createTransport(this.#location, (json) => withoutNulls(json, true), true);
+    try {
+      await client.connect(this.#probe);
+      return { kind: "modern", discover: client.getDiscoverResult()! };
+    } catch {
+      // If the command does not work at all, its second start says why.
+      return { kind: "legacy" };
+    } finally {
+      await this.#probe.close();
+    }
   }
 
   async #ping(): Promise<void> {
@@ -175,18 +204,24 @@ export class Connection {
     return this.#client.callTool(params as { name: string }, { ...options, toolDefinition });
   }
 
+  async #answer<Answer>(request: ClientRequest): Promise<Answer> {
+    const ctx = this.#current?.getStore() ?? this.#attribution.forQuestion();
+    if (ctx) return mapNumerals(await relayQuestion(`question-${++this.#count}`, request, ctx), toNumeral) as Answer;
+    const fix = this.#current
+      ? "Send it on the stream of its call: in the official SDKs, with relatedRequestId."
+      : "On stdio, only MCP 2026-07-28 says which call is asking.";
+    throw new Error(`Toolwright cannot tell which of its callers this request is for. ${fix}`);
+  }
+
   #listen(): void {
     const client = this.#client;
-    for (const method of questionMethods) {
-      client.setRequestHandler(method, async (request) => {
-        const ctx = this.#current?.getStore() ?? this.#attribution.forQuestion();
-        if (ctx) return (await relayQuestion(`question-${++this.#count}`, request, ctx)) as never;
-        const fix = this.#current
-          ? "Send it on the stream of its call: in the official SDKs, with relatedRequestId."
-          : "On stdio, only MCP 2026-07-28 says which call is asking.";
-        throw new Error(`Toolwright cannot tell which of its callers this request is for. ${fix}`);
-      });
-    }
+    client.setRequestHandler("sampling/createMessage", (request) => this.#answer(request));
+    client.setRequestHandler("roots/list", (request) => this.#answer(request));
+    // The client checks what a handler of its own gives for a form, and would refuse a `Numeral` in the answer.
+    client.fallbackRequestHandler = async (request) => {
+      if (request.method === "elicitation/create") return this.#answer(request);
+      throw new ProtocolError(ProtocolErrorCode.MethodNotFound, "Method not found");
+    };
     for (const list of listNames)
       client.setNotificationHandler(`notifications/${list}/list_changed`, () => this.#events.change({ list }));
     client.setNotificationHandler("notifications/resources/updated", ({ params }) =>
@@ -203,6 +238,14 @@ export class Connection {
       else this.#events.log(ours, `${labelOf(this.#location)}: ${message}`);
     });
   }
+}
+
+function createClient(versionNegotiation: ClientOptions["versionNegotiation"]): Client {
+  const capabilities = { elicitation: { form: {} }, sampling: {}, roots: {} };
+  return new Client(
+    { name: "toolwright", version: packageJson.version },
+    { capabilities, versionNegotiation, logger: {} },
+  );
 }
 
 /** On 2026-07-28 each request can say what its own caller is able to answer. */

@@ -1,4 +1,5 @@
 import { isRecord } from "../../core/json.ts";
+import { parseMessage } from "./rewrite.ts";
 
 /** The members of a message, at any depth, whose own members the protocol names. The others hold the server's data. */
 const structural = new Set([
@@ -23,22 +24,14 @@ const MAX_DEPTH = 8;
  * Text that is no message is given back as it is.
  */
 export function withoutNulls(json: string, isModern: boolean): string {
-  const message = /:\s*null\b/.test(json) ? parse(json) : undefined;
-  if (!isRecord(message) || !("jsonrpc" in message)) return json;
+  const message = /:\s*null\b/.test(json) ? parseMessage(json) : undefined;
+  if (message === undefined) return json;
   const stripped = strip(message, MAX_DEPTH, false) as Record<string, unknown>;
   const { result } = message;
   if (result === null && !stripped["error"]) stripped["result"] = {};
   if (isModern && isRecord(result) && result["structuredContent"] === null)
     stripped["result"] = { ...(stripped["result"] as object), structuredContent: null };
   return JSON.stringify(stripped);
-}
-
-function parse(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
 }
 
 /** All that is in `capabilities` is the protocol's, although some of its names stand for data elsewhere. */

@@ -11,8 +11,6 @@ export interface ClientRequest {
   readonly params?: unknown;
 }
 
-export const questionMethods = ["elicitation/create", "sampling/createMessage", "roots/list"] as const;
-
 /** A block that came over the wire, as content. */
 export function asContent(block: ContentBlock): Content {
   return { ...block, [brand]: "content" };

@@ -1,7 +1,9 @@
-// The official transports check each message as they read it, and drop one that fails. So a message can be mended only
-// on its way in, while it is still text.
+// The official client rounds large numbers as it parses a message, and drops a message that fails its checks. So a
+// message can be mended only on its way in, while it is still text.
 import type { FetchLike } from "@modelcontextprotocol/client";
-import type { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { createParser, type EventSourceParser } from "eventsource-parser";
+import { isRecord, member } from "../../core/json.ts";
+import { mayLoseDigits, parseExact, withBareNumerals } from "../../core/numerals.ts";
 
 /** Takes the JSON of one message, or any other text, and gives what to read in its place. */
 export type Rewrite = (json: string) => string;
@@ -11,26 +13,69 @@ export const MAX_MESSAGE = 128 * 1024 * 1024;
 
 const [LF, CR] = [10, 13];
 
-/** The buffer is private. A subclass is no way out, since the client would not start one twice to learn its era. */
-export function rewriteOutput(transport: StdioClientTransport, rewrite: Rewrite): void {
-  const buffer = (transport as unknown as { _readBuffer?: { append(chunk: Buffer): void } })._readBuffer;
-  if (!buffer) return;
-  const append = buffer.append.bind(buffer);
-  const take = lineRewriter(rewrite);
-  buffer.append = (chunk) => append(take(chunk));
+/** The members of a message that hold the server's own data. The client has to find plain numbers in all others. */
+const dataMembers = [
+  ["result", "structuredContent"],
+  ["result", "_meta"],
+  ["params", "data"],
+] as const;
+
+/** A message in whose data each number that the client would round has become a `Numeral`. Other text stays as it is. */
+export function withExactData(json: string): string {
+  const message = mayLoseDigits(json) ? parseMessage(json) : undefined;
+  const present = dataMembers.filter(([outer, inner]) => member(member(message, outer), inner) !== undefined);
+  if (message === undefined || present.length === 0) return json;
+  const exact = parseExact(json);
+  for (const [outer, inner] of present) {
+    message[outer] = { ...(message[outer] as object), [inner]: member(member(exact, outer), inner) };
+  }
+  return JSON.stringify(message);
 }
 
-/** A `fetch` that rewrites a JSON body, or each event of a stream. */
+/** Undefined if the text is no JSON-RPC message. */
+export function parseMessage(json: string): Record<string, unknown> | undefined {
+  try {
+    const message: unknown = JSON.parse(json);
+    return isRecord(message) && "jsonrpc" in message ? message : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A `fetch` that sends each `Numeral` as a bare numeral, and rewrites a JSON response or each event of a stream. */
 export function rewritingFetch(rewrite: Rewrite): FetchLike {
   return async (url, init) => {
-    const response = await fetch(url, init);
+    const body = typeof init?.body === "string" ? withBareNumerals(init.body) : init?.body;
+    const response = await fetch(url, { ...init, body });
     const type = response.headers.get("content-type") ?? "";
     if (response.status !== 200 || !response.body) return response;
     if (/^application\/json\b/i.test(type)) return new Response(rewrite(await response.text()), response);
-    const take = lineRewriter((line) => (line.startsWith("data:") ? `data:${rewrite(line.slice(5))}` : line));
-    const lines = new TransformStream<Uint8Array, Uint8Array>({ transform: (chunk, out) => out.enqueue(take(chunk)) });
-    return /^text\/event-stream\b/i.test(type) ? new Response(response.body.pipeThrough(lines), response) : response;
+    if (!/^text\/event-stream\b/i.test(type)) return response;
+    const events = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(eventRewriter(rewrite));
+    return new Response(events.pipeThrough(new TextEncoderStream()), response);
   };
+}
+
+/** The data of one event may span several lines, so the stream is parsed and written again. */
+function eventRewriter(rewrite: Rewrite): TransformStream<string, string> {
+  let parser: EventSourceParser;
+  return new TransformStream({
+    start(output) {
+      parser = createParser({
+        maxBufferSize: MAX_MESSAGE,
+        onRetry: (milliseconds) => output.enqueue(`retry: ${milliseconds}\n`),
+        onEvent({ id, event, data }) {
+          if (id !== undefined) output.enqueue(`id: ${id}\n`);
+          if (event !== undefined) output.enqueue(`event: ${event}\n`);
+          output.enqueue(`data: ${rewrite(data).replaceAll("\n", "\ndata: ")}\n\n`);
+        },
+        onError(error) {
+          if (error.type === "max-buffer-size-exceeded") throw error;
+        },
+      });
+    },
+    transform: (text) => parser.feed(text),
+  });
 }
 
 /** Gives a function that takes a stream's next chunk, and gives the lines that it completes, rewritten. */

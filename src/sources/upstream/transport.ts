@@ -1,13 +1,13 @@
 import { basename } from "node:path";
 import { StreamableHTTPClientTransport, type Transport } from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { SetupError } from "../../core/errors.ts";
 import { defined } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import { decodePercents } from "../../core/uri-template.ts";
 import { checkHeaders } from "../headers.ts";
 import { isFolder } from "../paths.ts";
-import { MAX_MESSAGE, rewriteOutput, rewritingFetch, type Rewrite } from "./rewrite.ts";
+import { rewritingFetch, type Rewrite } from "./rewrite.ts";
+import { CommandTransport } from "./stdio.ts";
 
 /** Stands in for the response to a request whose stream has ended without one. */
 export const STREAM_ENDED = -31_000;
@@ -18,16 +18,12 @@ export function labelOf(location: ServerLocation): string {
 }
 
 /** What the server sends goes through `rewrite` before the client reads it. */
-export function createTransport(location: ServerLocation, rewrite: Rewrite): Transport {
+export function createTransport(location: ServerLocation, rewrite: Rewrite, isProbe = false): Transport {
   if (!("url" in location)) {
-    const [command = "", ...args] = location.command;
-    const env = { ...process.env, ...location.env } as Record<string, string>;
-    const { cwd } = location;
+    const { command, env, cwd } = location;
     // Node would report that the program is missing.
     if (cwd !== undefined && !isFolder(cwd)) throw new SetupError(`there is no folder ${cwd} to start it in.`);
-    const transport = new StdioClientTransport({ command, args, env, cwd, maxBufferSize: MAX_MESSAGE });
-    rewriteOutput(transport, rewrite);
-    return transport;
+    return new CommandTransport({ command, env, cwd, isProbe }, rewrite);
   }
   const url = new URL(location.url);
   const headers = checkHeaders(location.headers);

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isRecord } from "../../../core/json.ts";
+import { isNumeralText, parseExact, stringifyExact } from "../../../core/numerals.ts";
 import type { Choice } from "./controls.ts";
 
 /** A value of `undefined` is one that is left out. */
@@ -21,7 +22,8 @@ function useText(value: unknown, write: (value: unknown) => string): [string, (t
 }
 
 function asText(value: unknown): string {
-  return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
+  if (value === undefined) return "";
+  return typeof value === "string" ? value : stringifyExact(value);
 }
 
 /** It grows with its text. Enter submits, and Shift+Enter breaks the line. */
@@ -47,7 +49,7 @@ export function TextInput({ id, label, placeholder, value, onChange }: InputProp
 export function NumberInput({ id, label, placeholder, value, onChange }: InputProps): VNode {
   const [text, setText] = useText(value, asText);
   const onInput = (next: string): void => {
-    const read = next.trim() === "" ? undefined : Number.isFinite(Number(next)) ? Number(next) : next;
+    const read = readNumber(next);
     setText(next, read);
     onChange(read);
   };
@@ -62,6 +64,14 @@ export function NumberInput({ id, label, placeholder, value, onChange }: InputPr
   );
 }
 
+function readNumber(text: string): unknown {
+  const trimmed = text.trim();
+  if (trimmed === "") return undefined;
+  if (isNumeralText(trimmed)) return parseExact(trimmed);
+  // People also write .5 and +5.
+  return Math.abs(Number(trimmed)) <= Number.MAX_SAFE_INTEGER ? Number(trimmed) : text;
+}
+
 /** While its text is no JSON, the value stays as it was and the form cannot be sent. */
 export function JsonInput({
   id,
@@ -71,7 +81,7 @@ export function JsonInput({
   onChange,
   isObject,
 }: InputProps & { isObject?: boolean }): VNode {
-  const [text, setText] = useText(value, (given) => JSON.stringify(given, null, 2));
+  const [text, setText] = useText(value, (given) => stringifyExact(given, 2));
   const { problem = "" } = readJson(text, isObject);
   const area = useRef<HTMLTextAreaElement>(null);
   useLayoutEffect(() => area.current?.setCustomValidity(problem), [problem]);
@@ -101,7 +111,7 @@ export function JsonInput({
 function readJson(text: string, isObject: boolean | undefined): { value?: unknown; problem?: string } {
   if (text.trim() === "") return { value: isObject ? {} : undefined };
   try {
-    const value: unknown = JSON.parse(text);
+    const value = parseExact(text);
     return isObject && !isRecord(value) ? { problem: "It has to be an object." } : { value };
   } catch (error) {
     return { problem: (error as Error).message };

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { isRecord, member } from "../../../core/json.ts";
+import { digitsOf, stringifyExact } from "../../../core/numerals.ts";
 
 interface Line {
   readonly depth: number;
@@ -37,10 +38,10 @@ function coloured(text: string): VNode[] {
 
 function linesOf(value: unknown, other: unknown, depth: number, key: string | undefined, comma: string): Line[] {
   const isList = Array.isArray(value);
-  const entries = isList || isRecord(value) ? Object.entries(value) : [];
+  const entries = isList || (isRecord(value) && digitsOf(value) === undefined) ? Object.entries(value) : [];
   // Both sides of a comparison are laid out alike.
   if (entries.length === 0 || (depth > 0 && fitsLine(value) && fitsLine(other))) {
-    const text = JSON.stringify(value, null, 1)
+    const text = stringifyExact(value, 1)
       .replace(/(?<=\[)\n |\n(?=\])/g, "")
       .replace(/\n ?/g, " ");
     return [{ depth, key, text: text + comma, isChanged: JSON.stringify(value) !== JSON.stringify(other) }];

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { ContentBlock, ResourceContents } from "../../../core/content.ts";
+import { stringifyExact } from "../../../core/numerals.ts";
 import type { Output } from "../../protocol.ts";
 import { count } from "../format.ts";
 import { linkTo } from "../state.ts";
@@ -7,7 +8,7 @@ import { Json } from "./json.tsx";
 
 /** A result. Whatever a tool returns is shown as text or as media, and never becomes a part of the page. */
 export function Result({ isError, content = [], structuredContent, messages = [], contents = [] }: Output): VNode {
-  const json = JSON.stringify(structuredContent);
+  const json = structuredContent === undefined ? undefined : stringifyExact(structuredContent);
   const blocks = content.filter((block) => block.type !== "text" || block.text !== json);
   const isEmpty = json === undefined && blocks.length + messages.length + contents.length === 0;
   return (
