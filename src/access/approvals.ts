@@ -48,16 +48,11 @@ export class Approvals {
   readonly #tools: GrantableTools | undefined;
 
   /** `tools` is absent where only the store is known. */
-  constructor(
-    store: Store,
-    limits: Limits,
-    audit: Audit | undefined,
-    tools?: GrantableTools | ((tool: string) => void),
-  ) {
+  constructor(store: Store, limits: Limits, audit: Audit | undefined, tools?: GrantableTools) {
     this.#store = store;
     this.#limits = limits;
     this.#audit = audit;
-    this.#tools = typeof tools === "function" ? { check: tools, fingerprint: () => undefined } : tools;
+    this.#tools = tools;
   }
 
   async grant(tool: string, { user, ttl = this.#limits.grantTtl }: Grantee & { ttl?: Duration } = {}): Promise<void> {

@@ -98,7 +98,12 @@ export class Runtime {
     };
     this.tasks = new TaskService(this.#host);
     this.#served = new Served(catalogue, this.#host, options);
-    this.approvals = new Approvals(store, limits, audit).knowing(grantableTools(() => this.catalogue, log));
+    this.approvals = new Approvals(
+      store,
+      limits,
+      audit,
+      grantableTools(() => this.catalogue, log),
+    );
   }
 
   /** The current one. A call keeps the entry that it started with. */

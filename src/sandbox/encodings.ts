@@ -5,7 +5,7 @@ import { unescape as decodePercent } from "node:querystring";
 export interface Escaping {
   /** Matches one escape. It ignores case, since text is searched in lower case. */
   readonly pattern: RegExp;
-  decode(escape: string): string;
+  readonly decode: (escape: string) => string;
 }
 
 const CONTROL_ESCAPES: Readonly<Record<string, string>> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t" };

@@ -87,7 +87,12 @@ const strictFormats = "date-time time date duration email hostname ipv4 ipv6 uui
 
 export const dialects: Readonly<Record<Exclude<Target, "raw">, Dialect>> = {
   // Copilot Studio wants these two as booleans, and Anthropic as numbers.
-  portable: { ...everywhere, refused: words("exclusiveMinimum exclusiveMaximum"), patternFaults: openaiPatternFaults, references: true },
+  portable: {
+    ...everywhere,
+    refused: words("exclusiveMinimum exclusiveMaximum"),
+    patternFaults: openaiPatternFaults,
+    references: true,
+  },
   flat: {
     ...everywhere,
     keywords: words(`${basics} additionalProperties default format pattern minimum maximum multipleOf minLength

@@ -71,7 +71,8 @@ export function cannotDescribe(library: string): SetupError {
 export function notAField(name: string, field: unknown): SetupError {
   const library = libraryOf(field);
   if (library === undefined) {
-    const fix = 'Write it as a call, such as z.string(); or, for JSON Schema, begin with { type: "object", properties }.';
+    const fix =
+      'Write it as a call, such as z.string(); or, for JSON Schema, begin with { type: "object", properties }.';
     return new SetupError(`The field "${name}" is not a zod 4 schema. ${fix}`);
   }
   const whole = `Use the z that toolwright exports, or pass one whole ${library} object schema.`;
@@ -96,7 +97,9 @@ export function assertOnlyJsonSchema(root: JsonSchema): void {
     const library = libraryOf(schema);
     const where = path === "" ? "The schema" : `The JSON Schema at ${path}`;
     if (library !== undefined && library !== "TypeBox") {
-      throw new SetupError(`${where} is a schema from ${library}. Write all of it as JSON Schema, or all of it with zod 4.`);
+      throw new SetupError(
+        `${where} is a schema from ${library}. Write all of it as JSON Schema, or all of it with zod 4.`,
+      );
     }
     if (!isRecord(schema)) continue;
     if (library === "TypeBox") assertJsonTypeBox(schema, where);
@@ -112,7 +115,9 @@ export function assertOnlyJsonSchema(root: JsonSchema): void {
 
 function assertJsonTypeBox(schema: JsonSchema, where: string): void {
   if ("~refine" in schema) {
-    throw new SetupError(`${where} is a TypeBox refinement, which JSON Schema cannot enforce. Check it in the tool's code.`);
+    throw new SetupError(
+      `${where} is a TypeBox refinement, which JSON Schema cannot enforce. Check it in the tool's code.`,
+    );
   }
   const { type } = schema;
   if (typeof type === "string" && !keywords.get("type")!.accepts(type)) {

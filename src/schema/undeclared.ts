@@ -72,7 +72,8 @@ function searchPart(
   found: UndeclaredKey[],
 ): void {
   if (!isContainer(part)) return;
-  const candidates = shapes.length === 1 ? shapes[0]!.at(step) : [...new Set(shapes.flatMap((shape) => shape.at(step)))];
+  const candidates =
+    shapes.length === 1 ? shapes[0]!.at(step) : [...new Set(shapes.flatMap((shape) => shape.at(step)))];
   path.push(step);
   search(candidates, part, path, found);
   path.pop();

@@ -41,4 +41,3 @@ export function write(file, contents) {
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(file, contents);
 }
-

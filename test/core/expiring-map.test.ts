@@ -35,7 +35,7 @@ test("the caller who holds the most makes room, however old the others' entries 
 });
 
 test("the oldest entry goes when all callers hold the same", () => {
-  expect(filledBy([..."abcdefghijk"])).toEqual(["a"]);
+  expect(filledBy("abcdefghijk".split(""))).toEqual(["a"]);
 });
 
 test("anonymous callers evict only their own entries", () => {

@@ -133,7 +133,13 @@ describe("secrets", () => {
       return [["KEY", "https://a.test/api/x"], ["KEY", "https://a.test/x"], ["KEY"], ["UNSET", "https://a.test/"],
         ["OTHER", "https://a.test/api"]].map((args) => getSecret(...args) ?? "none")`;
     const secrets = { KEY: value, UNSET: "", OTHER: "undeclared" };
-    expect(await evaluate(body, { secrets }, declared("https://a.test"))).toEqual(["[secret KEY]", "none", "none", "none", "none"]);
+    expect(await evaluate(body, { secrets }, declared("https://a.test"))).toEqual([
+      "[secret KEY]",
+      "none",
+      "none",
+      "none",
+      "none",
+    ]);
   });
 
   test("asking for an undeclared one, or without a URL, gets a warning", async () => {

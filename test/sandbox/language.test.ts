@@ -231,7 +231,9 @@ describe("results", () => {
   });
 
   test("of 30 MB are cut, and not within a character", async () => {
-    const result = await resultOf('{ content: [text("a".repeat(9999) + "😀"), text("b".repeat(30e6))], _meta: { a: 1 } }');
+    const result = await resultOf(
+      '{ content: [text("a".repeat(9999) + "😀"), text("b".repeat(30e6))], _meta: { a: 1 } }',
+    );
     expect(result.text).toBe(`${"a".repeat(9999)}\n...[truncated]\n${"b".repeat(10_000)}\n...[truncated]`);
     expect(result._meta).toEqual({ a: 1 });
     expect((await resultOf('{ content: [text("b".repeat(2e6))] }')).text).toHaveLength(10_015);

@@ -117,14 +117,17 @@ describe("masking does not hang on", () => {
     expect(promptly(() => secrets.conceal(`<${value.repeat(10)}>`, origin))).toBe(`<${standIn}>`);
   });
 
-  test.each(["a", "1", "/", "://", "a/", "key ", " ", "eyJ", "sk-", "token="])("an argument that repeats %j", (unit) => {
-    const text = unit.repeat(200_000 / unit.length);
-    const shown = promptly(() => hideSecrets([text, `https://a.test/${text}`, `-${text}`, "--secret", `K=${text}`]));
-    expect(shown.at(-1)).toBe("K=***");
-    expect(promptly(() => hasKeyInPath(`https://a.test/${text}`))).toBe(false);
-    const { headers } = promptly(() => toDownloadOptions({ manifestHeader: [`Key: a${text}b `] }));
-    expect(headers.Key).toBe(`a${text}b`);
-  });
+  test.each(["a", "1", "/", "://", "a/", "key ", " ", "eyJ", "sk-", "token="])(
+    "an argument that repeats %j",
+    (unit) => {
+      const text = unit.repeat(200_000 / unit.length);
+      const shown = promptly(() => hideSecrets([text, `https://a.test/${text}`, `-${text}`, "--secret", `K=${text}`]));
+      expect(shown.at(-1)).toBe("K=***");
+      expect(promptly(() => hasKeyInPath(`https://a.test/${text}`))).toBe(false);
+      const { headers } = promptly(() => toDownloadOptions({ manifestHeader: [`Key: a${text}b `] }));
+      expect(headers.Key).toBe(`a${text}b`);
+    },
+  );
 });
 
 test("the name after --reveal-secret is shown, but not a value that was put there by mistake", () => {

@@ -13,7 +13,11 @@ async function run(body, { value = VALUE as any, routes = {}, otherRoutes = {}, 
   const start = `const api = "${own.url}/api", other = "${other.url}", key = ctx.getSecret("KEY", api);`;
   const client = await actionsOf(
     { it: returning(start + body) },
-    { allowHosts: [own.host, other.host], secrets: { KEY: typeof value === "function" ? value(own) : value }, ...options },
+    {
+      allowHosts: [own.host, other.host],
+      secrets: { KEY: typeof value === "function" ? value(own) : value },
+      ...options,
+    },
     { secrets: [{ name: "KEY", scope: `${own.url}/api/*` }] },
   );
   const result = await client.call("it");
@@ -129,7 +133,9 @@ describe("the server gets the value", () => {
 
   test("whole if it has several lines, which a header refuses without quoting it", async () => {
     const value = "-----BEGIN-----\nabc\n-----END-----\n";
-    const result = await run(`${post("JSON.stringify([key])")}; return ctx.fetch(api, { headers: { a: key } })`, { value });
+    const result = await run(`${post("JSON.stringify([key])")}; return ctx.fetch(api, { headers: { a: key } })`, {
+      value,
+    });
     expect(JSON.parse(result.sent.body)).toEqual([value]);
     expect(result.returned().error).toMatch(/^Blocked: the secret KEY has a line break/);
   });
@@ -155,7 +161,9 @@ describe("the server gets the value", () => {
 
   test("in a link that it sent itself", async () => {
     const routes = { "/api/list": (response, { url }) => response.setHeader("link", `/ok?${url.split("?")[1]}`).end() };
-    const { sent } = await run('await ctx.fetch(api + (await ctx.fetch(api + "/list?k=" + key)).headers.link)', { routes });
+    const { sent } = await run('await ctx.fetch(api + (await ctx.fetch(api + "/list?k=" + key)).headers.link)', {
+      routes,
+    });
     expect(sent.url).toMatch(/^\/api\/ok/);
     expect(queryOf(sent).get("k")).toBe(VALUE);
   });
@@ -198,14 +206,19 @@ describe("outside the scope, nothing is sent", () => {
 
   test("and a stand-in that a redirect names stays a stand-in", async () => {
     const routes = { "/api/back": (response, { body }) => redirect(303, `/api/ok?k=${undisguise(body)}`)(response) };
-    const { sent } = await run(`await ctx.fetch(api + "/back", { method: "POST", body: ${disguised("key")} })`, { routes });
+    const { sent } = await run(`await ctx.fetch(api + "/back", { method: "POST", body: ${disguised("key")} })`, {
+      routes,
+    });
     expect(queryOf(sent).get("k")).toMatch(/^secret/);
   });
 });
 
 describe.each(["t0ken/with+signs=", "482130", "abc"])("a script cannot read %s back", (value) => {
   const seen = async (request, routes = {}) => {
-    const result = await run(`return ${disguised(`JSON.stringify([key, await ctx.fetch(${request})])`)}`, { value, routes });
+    const result = await run(`return ${disguised(`JSON.stringify([key, await ctx.fetch(${request})])`)}`, {
+      value,
+      routes,
+    });
     const [standIn, reply] = JSON.parse(undisguise(result.returned()));
     return { standIn, reply };
   };
@@ -269,7 +282,10 @@ describe("a script that needs the value", () => {
 
   test.each([
     ["signs a request", `${sum} await ctx.fetch(api + "/ok", { headers: { a: sum } })`],
-    ["returns a signature", "const signature = new TextEncoder().encode(key).reduce((a, b) => a ^ b); return signature"],
+    [
+      "returns a signature",
+      "const signature = new TextEncoder().encode(key).reduce((a, b) => a ^ b); return signature",
+    ],
     ["parses it", "return JSON.parse(key)"],
     ["decodes it", "return atob(key)"],
     ["checks its form", 'if (!key.startsWith("n0t")) throw new Error("Bad key")'],
@@ -300,7 +316,9 @@ describe("a script that needs the value", () => {
 
   test("is not confused with one whose token is wrong", async () => {
     const routes = { "/api/me": (response) => response.writeHead(401).end() };
-    const { text } = await run('await ctx.fetch(api + "/me", { headers: { a: key } }); throw new Error("No")', { routes });
+    const { text } = await run('await ctx.fetch(api + "/me", { headers: { a: key } }); throw new Error("No")', {
+      routes,
+    });
     expect(text).toBe("Execution error: No (it.js:1)");
   });
 });

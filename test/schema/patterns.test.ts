@@ -4,7 +4,8 @@ import { isValid, toPattern } from "../../src/schema/patterns/flags.ts";
 import { matcherFor } from "../../src/schema/patterns/matcher.ts";
 
 const runs = Number(process.env.RUNS ?? 300);
-const sets = String.raw`a b k s A K é ß - . 😀 \d \w \W \s \S \n \. \- \_ \c \cJ \0 \x61 \u0062 \uD83D \uD83D\uDE00 \u{61} { ]
+const sets =
+  String.raw`a b k s A K é ß - . 😀 \d \w \W \s \S \n \. \- \_ \c \cJ \0 \x61 \u0062 \uD83D \uD83D\uDE00 \u{61} { ]
   [ab] [^a] [a-k] [^\W_] [\w-] [\b] [] [^] [😀é] [\]\\] [[a-z]--[b]] \p{Lu}`.split(/\s+/);
 const { pattern: sources } = fc.letrec<{ pattern: string; term: string }>((tie) => ({
   pattern: fc
@@ -42,7 +43,7 @@ function nativeVerdict({ source, flags }: RegExp, text: string) {
 
 describe("a matcher", () => {
   test("gives JavaScript's verdict for any pattern and flags", () => {
-    const texts = textsOf([..."aaabbkKAsé1_- .\n\r\u2028\\c\u017F\u212A😀", "\uD83D"]);
+    const texts = textsOf([...Array.from("aaabbkKAsé1_- .\n\r\u2028\\c\u017F\u212A😀"), "\uD83D"]);
     fc.assert(
       fc.property(regExps, texts, (regExp, samples) => {
         const matcher = matcherFor(regExp);
@@ -109,7 +110,7 @@ describe("a matcher", () => {
 
 describe("a regular expression as a pattern", () => {
   test("accepts the same texts without its flags", () => {
-    const texts = textsOf([..."aaabbkKAsSéÉ1_- .\n\r\u2028\\c"]);
+    const texts = textsOf(Array.from("aaabbkKAsSéÉ1_- .\n\r\u2028\\c"));
     const basic = regExps.filter(({ source, flags }) => /[uv]/.test(flags) || !/😀|\\uD83D/.test(source));
     fc.assert(
       fc.property(basic, texts, (regExp, samples) => {

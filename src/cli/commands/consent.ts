@@ -8,7 +8,16 @@ import type { Task } from "../../tasks/task.ts";
 import { requireYes } from "../ask/confirm.ts";
 import { answerOnTerminal } from "../ask/task-question.ts";
 import { openSources } from "../open/sources.ts";
-import { describeApp, describeStore, findTask, withApps, withFound, withStore, type OpenStore, type StoreFlags } from "../open/store.ts";
+import {
+  describeApp,
+  describeStore,
+  findTask,
+  withApps,
+  withFound,
+  withStore,
+  type OpenStore,
+  type StoreFlags,
+} from "../open/store.ts";
 import { reportProblems } from "../print/problems.ts";
 import { inApp } from "../print/task.ts";
 import { expiry } from "../print/words.ts";

@@ -29,7 +29,9 @@ async function rename(from: string, flags: StoreFlags): Promise<void> {
     if (!names.includes(from)) return;
     isFound = true;
     await store.apps.rename(from, app);
-    print(`The state of "${from}" in ${store.location.label} is now that of "${app}". Restart its servers and workers.`);
+    print(
+      `The state of "${from}" in ${store.location.label} is now that of "${app}". Restart its servers and workers.`,
+    );
     if (names.includes(app)) print(`What "${app}" had stored until now is kept under the name "${from}".`);
   });
   if (!isFound) throw new SetupError(`The store has no app "${from}".`);

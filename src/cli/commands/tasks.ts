@@ -5,7 +5,15 @@ import type { StoredCall } from "../../runtime/tasks/start.ts";
 import type { Task, TaskStatus } from "../../tasks/task.ts";
 import { answerOnTerminal } from "../ask/task-question.ts";
 import { toValues } from "../flags/values.ts";
-import { describeApp, describeStore, findTask, withApps, withFound, type OpenStore, type StoreFlags } from "../open/store.ts";
+import {
+  describeApp,
+  describeStore,
+  findTask,
+  withApps,
+  withFound,
+  type OpenStore,
+  type StoreFlags,
+} from "../open/store.ts";
 import { printTask, printTasks, taskDetails, taskSummary } from "../print/task.ts";
 import { print, printJson, remark } from "../terminal.ts";
 import { UsageError } from "../usage.ts";

@@ -1,4 +1,13 @@
-import { createScanner, parse, parseTree, printParseErrorCode, visit, type JSONVisitor, type Node, type ParseError } from "jsonc-parser";
+import {
+  createScanner,
+  parse,
+  parseTree,
+  printParseErrorCode,
+  visit,
+  type JSONVisitor,
+  type Node,
+  type ParseError,
+} from "jsonc-parser";
 import { isRecord } from "../../core/json.ts";
 import { findMiscopied } from "../../sources/miscopied.ts";
 import { lineAt } from "../../sources/text-file.ts";

@@ -42,7 +42,9 @@ export function addOperating(program: Command): void {
 
   operating(program, "migrate", "bring the store up to date")
     .option("--check", "change nothing; exit 1 if it is not up to date")
-    .addOption(new Option("--rename-from <name>", "give this app the state that it had under another name").conflicts("check"))
+    .addOption(
+      new Option("--rename-from <name>", "give this app the state that it had under another name").conflicts("check"),
+    )
     .action(run(() => import("../commands/migrate.ts")));
 }
 

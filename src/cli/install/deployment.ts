@@ -28,7 +28,7 @@ export interface Candidate {
   /** The entry that it replaces. */
   readonly previous: Launch | undefined;
   /** Gives all other entries, in every client. */
-  others(): Launch[];
+  readonly others: () => Launch[];
   /** The flags that take a value. */
   readonly valued: readonly string[];
 }

@@ -72,9 +72,14 @@ export function serves(launch: Launch | undefined, served: Served, valued: reado
  * Reads the command line of an entry, wherever Toolwright was when it was written. It is undefined for an entry of
  * another program. `valued` are the flags that take a value.
  */
-export function parseServerArguments({ command, args }: Launch, valued: readonly string[]): ServerArguments | undefined {
+export function parseServerArguments(
+  { command, args }: Launch,
+  valued: readonly string[],
+): ServerArguments | undefined {
   const words = [command, ...args];
-  const at = words.findIndex((word, index) => ["serve", "gramps"].includes(word) && PROGRAM.test(words[index - 1] ?? ""));
+  const at = words.findIndex(
+    (word, index) => ["serve", "gramps"].includes(word) && PROGRAM.test(words[index - 1] ?? ""),
+  );
   if (at < 0) return undefined;
   const flags: Flag[] = [];
   const sources: string[][] = [];

@@ -190,7 +190,8 @@ function chooseOne(target: Target, apps: readonly AppRow[], flags: StoreFlags): 
   if (known) return known;
   if (flags.app !== undefined) throw new SetupError(`The store has no app "${name}". It has: ${namesOf(apps)}.`);
   // Only a server, which knows its tools, can tell whether unclaimed state is its own.
-  if (name !== undefined && !mayBeAnyApp(target)) return apps.find((app) => app.name === UNCLAIMED) ?? { name, identity: identityOf(target) };
+  if (name !== undefined && !mayBeAnyApp(target))
+    return apps.find((app) => app.name === UNCLAIMED) ?? { name, identity: identityOf(target) };
   if (apps.length > 1) throw new UsageError(`The store has several apps: ${namesOf(apps)}. Name one with --app.`);
   return apps[0] ?? { id: FIRST_APP, name: UNCLAIMED };
 }

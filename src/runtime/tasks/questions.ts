@@ -12,6 +12,7 @@ import { fromStored } from "../../tasks/outcome.ts";
 import type { Need } from "../../tasks/task.ts";
 import { fingerprintOf } from "../consent.ts";
 import { handled } from "../context.ts";
+import type { ToolEntry } from "../entries.ts";
 import { askRoots, askSample, ATTEMPTS, readInput, toInput, withProblem, type Put } from "../questions.ts";
 import type { Run } from "../run.ts";
 import { QuestionKeys, rounds } from "./keys.ts";
@@ -45,7 +46,8 @@ export class DurableQuestions {
 
   /** A yes is for the question that was put. If the code asks another by the time that it reads the yes, that is put too. */
   async consent(name: string, question: string, options: QuestionOptions): Promise<void> {
-    const { entry, host, caller } = this.#run;
+    const { host, caller } = this.#run;
+    const entry = this.#run.entry as ToolEntry;
     checkName("ctx.consent()", name);
     const always = entry.rules.consent === "always";
     const topic = topicOf(name);

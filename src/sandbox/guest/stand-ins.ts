@@ -22,7 +22,11 @@ export function standInLibrary({ host }: Kit): { watch(name: string, standIn: st
     if (typeof text === "string") report((standIn) => text.includes(standIn));
   };
 
-  const observe = (owner: object, key: PropertyKey, after: (self: unknown, first: unknown, result: unknown) => void) => {
+  const observe = (
+    owner: object,
+    key: PropertyKey,
+    after: (self: unknown, first: unknown, result: unknown) => void,
+  ) => {
     const original = Reflect.get(owner, key) as Method;
     const value: Method = function (...args) {
       const result = original.apply(this, args);

@@ -40,7 +40,13 @@ export const runner = {
   extensions: [{ name: "encoding", wasm: new WebAssembly.Module(readWasm("encoding.so")) }],
 } as QuickJSOptions;
 
-const libraries: Libraries = { console: consoleLibrary, intl: intlLibrary, standIns: standInLibrary, timers: timerLibrary, url: urlLibrary };
+const libraries: Libraries = {
+  console: consoleLibrary,
+  intl: intlLibrary,
+  standIns: standInLibrary,
+  timers: timerLibrary,
+  url: urlLibrary,
+};
 const compiler = await QuickJS.create(base);
 
 /** The bytecode of our own code in the sandbox, by name. */

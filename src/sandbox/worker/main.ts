@@ -12,7 +12,12 @@ import { Substitution } from "./substitution.ts";
 const port = parentPort!;
 const setup = workerData as Setup;
 const secrets = new Secrets(setup.secrets);
-const worker: WorkerContext = { ...setup, secrets, substitution: new Substitution(secrets), post: (note) => port.postMessage(note) };
+const worker: WorkerContext = {
+  ...setup,
+  secrets,
+  substitution: new Substitution(secrets),
+  post: (note) => port.postMessage(note),
+};
 let instance: Instance | undefined;
 
 port.on("message", (order: Order) => void obey(order));

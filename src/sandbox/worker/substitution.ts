@@ -142,7 +142,9 @@ function fillHeader(value: string, secrets: readonly HiddenSecret[]): string {
   return fill(value, secrets, (secret, before) => {
     const written = escape(secret, before);
     if (!INVALID_IN_HEADER.test(written)) return written;
-    throw new Refused(`Blocked: the secret ${secret.name} has a line break or another character that no header can hold.`);
+    throw new Refused(
+      `Blocked: the secret ${secret.name} has a line break or another character that no header can hold.`,
+    );
   });
 }
 

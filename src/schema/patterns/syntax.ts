@@ -2,7 +2,13 @@
 export type Term =
   | { readonly kind: "set" | "anchor" | "backreference"; readonly source: string }
   | Group
-  | { readonly kind: "repeat"; readonly term: Term; readonly min: number; readonly max: number; readonly source: string };
+  | {
+      readonly kind: "repeat";
+      readonly term: Term;
+      readonly min: number;
+      readonly max: number;
+      readonly source: string;
+    };
 
 export interface Group {
   readonly kind: "group";

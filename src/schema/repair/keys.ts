@@ -65,9 +65,7 @@ export class Keys {
 
 /** The schemas whose patterns match `key`. */
 function matches({ patternProperties = {} }: Node, key: string): Node[] {
-  return Object.entries(patternProperties).flatMap<Node>(([pattern, schema]) =>
-    mayMatch(pattern, key) ? schema : [],
-  );
+  return Object.entries(patternProperties).flatMap<Node>(([pattern, schema]) => (mayMatch(pattern, key) ? schema : []));
 }
 
 /** A key that only a slow or a foreign pattern could decide is taken to match, and so is never renamed. */

@@ -20,7 +20,8 @@ type Definition = Readonly<Record<string, unknown>>;
 type Origin = "caller" | "transform" | "result";
 
 /** The members of a definition that hold other parts. */
-const CHILDREN = "checks innerType element items rest catchall keyType valueType options left right in out schema".split(" ");
+const CHILDREN =
+  "checks innerType element items rest catchall keyType valueType options left right in out schema".split(" ");
 
 const NOT_A_BIGINT = "Expected an integer. Send one above 2^53 as a string of digits.";
 const NOT_A_DATE = "Expected a real date, written as 2026-01-31, or with a time and zone as 2026-01-31T09:30:00Z.";
@@ -123,7 +124,8 @@ function withDateReader(part: Part, origin: Origin, isCoerced: boolean): Part {
   if (!isCoerced) return reading(part, readDate, NOT_A_DATE);
   if (origin === "transform") return reading(part, unlessImpossible, NOT_A_DATE);
   // `z.coerce.date()` also takes whatever else JavaScript can read after a real day, such as a time with no zone.
-  const coercible = (value: unknown): unknown => (typeof value === "string" && startsWithRealDay(value) ? value : undefined);
+  const coercible = (value: unknown): unknown =>
+    typeof value === "string" && startsWithRealDay(value) ? value : undefined;
   return reading(part, (value) => readDate(value) ?? coercible(value), NOT_A_DATE);
 }
 
@@ -149,7 +151,7 @@ function hasBigintDiscriminator({ _zod }: Part): boolean {
 }
 
 /** A new part of the same class. Getters are kept, since a default may be computed anew for each use. */
-function rebuilt({ _zod: { def, constr }, }: Part, changes: Definition): Part {
+function rebuilt({ _zod: { def, constr } }: Part, changes: Definition): Part {
   const members = { ...Object.getOwnPropertyDescriptors(def), ...Object.getOwnPropertyDescriptors(changes) };
   return new constr(Object.defineProperties({}, members));
 }

@@ -30,7 +30,15 @@ export function listZod(schema: z.core.$ZodType, isInput: boolean, observe?: Obs
   /** What each part enforces that no keyword can say. A wrapper, such as `.optional()`, has its content's. */
   const notes = new Map<z.core.$ZodType, string>();
 
-  function override({ zodSchema: part, jsonSchema, path }: { zodSchema: Part; jsonSchema: Json; path: unknown[] }): void {
+  function override({
+    zodSchema: part,
+    jsonSchema,
+    path,
+  }: {
+    zodSchema: Part;
+    jsonSchema: Json;
+    path: unknown[];
+  }): void {
     const { def } = part._zod;
     if (Object.hasOwn(notJson, def.type)) {
       const field = path.filter((_, i) => path[i - 1] === "properties").join(".");
@@ -90,7 +98,8 @@ function correct(part: Part, json: Json, isInput: boolean): string | void {
     case "prefault":
       return correctDefault(def, json);
     case "catch":
-      return void ("default" in json && (json["default"] = toJson(json["default"])));
+      if ("default" in json) json["default"] = toJson(json["default"]);
+      return;
     case "pipe":
       return isInput ? correctPipe(def, json) : undefined;
     default:

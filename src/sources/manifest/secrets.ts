@@ -50,7 +50,9 @@ export function gatherSecrets(
     const isRevealed = revealSecrets.includes(name);
     const meant = isRevealed ? undefined : closest(name, revealSecrets.filter(isUndeclared));
     if (meant) log("warn", `The secret ${name} is not revealed. Is "${meant}" a misspelling of it?`);
-    const secret = isRevealed ? { name, value, scope } : { name, value: cleaned(value), scope, standIn: createStandIn() };
+    const secret = isRevealed
+      ? { name, value, scope }
+      : { name, value: cleaned(value), scope, standIn: createStandIn() };
     if (secret.value.length < SHORTEST_SECRET) log("warn", tooShort(name, isRevealed));
     gathered.push(secret);
   }
@@ -65,7 +67,8 @@ function cleaned(value: string): string {
 }
 
 function tooShort(name: string, isRevealed: boolean): string {
-  if (isRevealed) return `The secret ${name} is too short to recognise, so it is neither masked nor kept within its scope.`;
+  if (isRevealed)
+    return `The secret ${name} is too short to recognise, so it is neither masked nor kept within its scope.`;
   const fix = `If it is only a setting, pass --reveal-secret ${name}.`;
   return `The secret ${name} is so short that replies may hold it by chance, where it is masked too. ${fix}`;
 }

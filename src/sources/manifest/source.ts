@@ -115,5 +115,8 @@ function readersFor(
     });
   const scripts = manifest.tools.map(({ action }) => action);
   const resources = [...manifest.resources.map(({ uri }) => uri), ...embeddedLocations(manifest.prompts)];
-  return { scripts: reader(location.actionHeaders, scripts), resources: reader(location.resourceHeaders, resources, folder) };
+  return {
+    scripts: reader(location.actionHeaders, scripts),
+    resources: reader(location.resourceHeaders, resources, folder),
+  };
 }

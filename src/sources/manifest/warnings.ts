@@ -20,7 +20,8 @@ export function findWarnings({ manifest, document, folder }: OpenedManifest): st
 export function checkHints({ manifest, document }: OpenedManifest): void {
   const faults = misspeltFields(document.toData(), manifest, []);
   const fault = faults.find(([path]) => path[0] === "tools" && closest(String(path.at(-1)), ["destructiveHint"]));
-  if (fault) throw new SetupError(document.describe(fault[0], 'is not known. Write "destructiveHint" under "annotations".'));
+  if (fault)
+    throw new SetupError(document.describe(fault[0], 'is not known. Write "destructiveHint" under "annotations".'));
 }
 
 /** The fields that were dropped on the way from `written` to `read`. */
