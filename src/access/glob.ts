@@ -1,11 +1,12 @@
-import { SetupError } from "../core/errors.ts";
-
 /** A test for names, in which `*` stands for any run of characters and all else for itself. */
 export function globMatcher(globs: readonly string[]): (name: string) => boolean {
-  const odd = globs.find((glob) => glob.startsWith("!") || /^[^:{]*\{[^,]*,.*\}/.test(glob));
-  if (odd !== undefined) throw new SetupError(`"${odd}" cannot be used as a name or glob: only * has a meaning.`);
   const patterns = globs.map((glob) => glob.split("*"));
   return (name) => patterns.some((parts) => fits(parts, name));
+}
+
+/** Whether `glob` has a negation or a list in braces, which other programs understand and we do not. */
+export function hasForeignSyntax(glob: string): boolean {
+  return glob.startsWith("!") || /^[^:{]*\{[^,]*,.*\}/.test(glob);
 }
 
 /** Each part is taken at its first place, so nothing is tried twice, as it would be by a regular expression. */

@@ -69,6 +69,8 @@ export interface Source {
   readonly defaultProfile?: string;
   readonly items: readonly Item[];
   readonly problems: readonly Problem[];
+  /** For a manifest: the origins to which it may send each secret that has a value, by the secret's name. */
+  readonly secretOrigins?: ReadonlyMap<string, readonly string[]>;
   /** For another server: its tools exactly as it lists them. */
   readonly listedTools?: readonly unknown[];
   /** Resources that are not listed, and are tried in turn for a URI that nothing else has. */

@@ -1,5 +1,5 @@
 // Policies and profiles name tools in strings that no compiler checks, so they are checked against the catalogue.
-import { globMatcher } from "../access/glob.ts";
+import { globMatcher, hasForeignSyntax } from "../access/glob.ts";
 import type { Policy, Profile } from "../core/access.ts";
 import type { AppConfig } from "../core/app.ts";
 import { SetupError } from "../core/errors.ts";
@@ -79,6 +79,8 @@ export function refuseUnmatched(
   const absent = [...rejected, ...sources.flatMap(({ absentNames = [] }) => absentNames)];
   const isPartial = sources.some((source) => source.isPartial);
   for (const { glob, origin, message, looksMisspelt } of guards) {
+    if (hasForeignSyntax(glob))
+      throw new SetupError(`${origin}: "${glob}" cannot be used as a name or glob: only * has a meaning.`);
     if (matchesAny(glob, absent)) continue;
     const mayBeAbsent = isPartial || absent.some((stem) => glob.startsWith(`${stem}_`));
     if (mayBeAbsent && !looksMisspelt) continue;

@@ -1,8 +1,5 @@
-import { fitsFairShare } from "../core/fair-share.ts";
+import { fitsFairShare, type Share } from "../core/fair-share.ts";
 import type { SandboxLimits } from "../core/location.ts";
-
-/** The caller whose share of a limit a call counts against. Undefined if limits are not shared out. */
-export type Share = string | undefined;
 
 interface QueuedCall {
   begin(): void;

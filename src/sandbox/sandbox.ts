@@ -1,6 +1,7 @@
+import type { Share } from "../core/fair-share.ts";
 import { mapNumerals, toNumeral } from "../core/numerals.ts";
 import { keepContext } from "../core/telemetry.ts";
-import { CallQueue, type Share } from "./call-queue.ts";
+import { CallQueue } from "./call-queue.ts";
 import { Call, type Outside } from "./call.ts";
 import type { OnEvent } from "./events.ts";
 import { fetchForScript } from "./fetch.ts";

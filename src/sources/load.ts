@@ -49,6 +49,7 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
   const { through = (location, open) => open(location) } = options;
   checkFields("manifests", manifests, manifestRules);
   let hasManifest = false;
+  const secretOrigins = new Map<string, readonly string[]>();
   const hasValues = Boolean(tools ?? prompts ?? resources);
   const sources = app || hasValues ? [fromValues(options)] : [];
 
@@ -64,7 +65,9 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
       const { loadManifest } = await import("./manifest/source.ts");
       const setting = { log, fetch, isEphemeral, isIncluded: parents.length > 0 };
       const source = await through(overridden(location, manifests), (place) => loadManifest(place, setting));
-      return void sources.push(placed(source, prefixes, includers));
+      sources.push(placed(source, prefixes, includers));
+      const { checkSharing } = await import("./manifest/secrets.ts");
+      return checkSharing(source, ownSecrets(location, manifests), secretOrigins);
     }
     if (!("path" in location)) {
       const { connectUpstream } = await import("./upstream/source.ts");
@@ -116,7 +119,14 @@ function overridden(location: ManifestLocation, shared: ManifestOptions): Manife
     ...defined(shared),
     secrets: { ...location.secrets, ...defined(shared.secrets ?? {}) },
     allowHosts: [location, shared].flatMap(({ allowHosts = [] }) => allowHosts),
+    revealSecrets: [location, shared].flatMap(({ revealSecrets = [] }) => revealSecrets),
   };
+}
+
+/** The values that are given for this manifest alone, and are not overridden by those for every manifest. */
+function ownSecrets(location: ManifestLocation, shared: ManifestOptions): ManifestOptions["secrets"] {
+  const overriding = defined(shared.secrets ?? {});
+  return Object.fromEntries(Object.entries(location.secrets ?? {}).filter(([name]) => !(name in overriding)));
 }
 
 /** A source in its place: under the prefixes, and the apps, of the configs that lead to it. */

@@ -63,7 +63,7 @@ export function readProfiles(root: string): ProfilesFile {
   if (isEmpty(file.value))
     throw file.mistake([], "The file is empty, so it limits nothing. Add a profile, or delete it.");
 
-  const environment = process.env["NODE_ENV"] || "development";
+  const environment = currentEnvironment();
   const top: Section = { path: [], fields: file.value };
   const named = namedSections(file, environment);
   const sections = [top, ...named];
@@ -94,6 +94,24 @@ export function readProfiles(root: string): ProfilesFile {
       return profile && file.locate([...profile.path, ...rest]);
     },
   };
+}
+
+/** The file as YAML text that has only what we read, and so none of the logins that ActionMCP keeps there. */
+export function usedProfiles(path: string): string {
+  const file = parseYaml(readTextFile(path), displayPath(path));
+  const usedIn = (fields: Section["fields"]): Section["fields"] =>
+    Object.fromEntries(Object.entries(fields).filter(([key, value]) => guardKeys.includes(key) || isProfile(value)));
+  const sections = namedSections(file, currentEnvironment()).map((section) => [
+    nameOf(section),
+    usedIn(section.fields),
+  ]);
+  const used = { ...usedIn(file.value), ...Object.fromEntries(sections) };
+  // An empty file would stop the start. This one says outright that it asks for no login.
+  return `${JSON.stringify(isEmpty(used) ? { authentication: ["none"] } : used, undefined, 2)}\n`;
+}
+
+function currentEnvironment(): string {
+  return process.env["NODE_ENV"] || "development";
 }
 
 function isEmpty(value: unknown): boolean {

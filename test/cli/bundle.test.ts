@@ -4,6 +4,7 @@ import { unzipSync } from "fflate";
 import { describe, expect, test } from "vitest";
 import { gatherDependencies } from "../../src/cli/bundle/dependencies.ts";
 import { ownFiles } from "../../src/cli/bundle/own-files.ts";
+import { readProfiles } from "../../src/sources/profiles-file.ts";
 import { folderWith } from "../support/process.ts";
 import { bundle, connectTo, pkg, repositoryWithManifest, shop } from "./bundle-support.ts";
 
@@ -115,6 +116,19 @@ describe("--dry-run", () => {
     expect(await listed(files, "app")).toContain("opencode.json");
     expect((await listed({ ...files, "opencode.json": "{}" }, "app"))[0]).toContain("has rules for these tools");
   });
+
+  test("so is every other file that restricts them", async () => {
+    const rules = {
+      ".opencode/agent/build.md": "---\npermission:\n  a: ask\n---\n",
+      "config/mcp.yml": "primary:\n  tools: [a]\n",
+      "opencode.json": JSON.stringify({ permission: { edit: { "{file:private.txt}": "deny" } } }),
+      "private.txt": "private/*",
+    };
+    const plugin = `import { tool } from "@opencode-ai/plugin";
+      export default tool({ description: "A", args: {}, execute: async () => "" });`;
+    const [, ...files] = await listed({ ...rules, "tools/a.ts": plugin, ".gitignore": Object.keys(rules).join("\n") });
+    expect(files.toSorted()).toEqual([...Object.keys(rules), "tools/a.ts"]);
+  });
 });
 
 test.each([
@@ -208,10 +222,49 @@ describe("a project's files", () => {
 
   test("an agent's settings keep their permissions, and lose their keys", () => {
     const root = folderWith({
-      "opencode.json": JSON.stringify({ provider: { key: TOKEN }, permission: "ask", mcp: {} }),
+      "opencode.json": JSON.stringify({
+        provider: { key: TOKEN },
+        providers: { acme: { settings: { apiKey: "plain" } } },
+        mcp: { servers: {} },
+        future: "plain",
+        permission: "ask",
+        permissions: [{ action: "edit", resource: "*", effect: "deny" }],
+      }),
     });
     const { text }: any = ownFiles(root, "source").contents.get("source/opencode.json");
-    expect(JSON.parse(text)).toEqual({ permission: "ask" });
+    expect(JSON.parse(text)).toEqual({
+      permission: "ask",
+      permissions: [{ action: "edit", resource: "*", effect: "deny" }],
+    });
+  });
+
+  test("an agent's settings under a name that we do not read are left out", () => {
+    const root = folderWith(blank(".opencode.json", "opencode.local.jsonc", ".opencode/config.json", "config.json"));
+    expect(pathsOf(ownFiles(root, "source"))).toEqual(["config.json"]);
+  });
+
+  test("a file that an agent's settings read is left out unless it is asked for", () => {
+    const settings = { provider: { apiKey: "{file:acme.txt}" }, agent: { build: { prompt: "{file:./prompt.md}" } } };
+    const root = folderWith({
+      ...blank("acme.txt", "prompt.md"),
+      "opencode.json": JSON.stringify(settings),
+      ".mcpbignore": "!prompt.md",
+    });
+    expect(pathsOf(ownFiles(root, "source"))).toEqual(["opencode.json", "prompt.md"]);
+  });
+
+  test.each([
+    [
+      "default: &default\n  oauth: { client_secret: plain }\n  profiles: { primary: { tools: [a] } }\nshared: *default\n",
+      { primary: { tools: ["a"] } },
+    ],
+    ["primary:\n  tools: [a]\nredis_url: plain\n", { primary: { tools: ["a"] } }],
+    ["shared:\n  redis_url: plain\n", {}],
+  ])("config/mcp.yml keeps its profiles, and loses its logins: %#", (written, profiles) => {
+    const root = folderWith({ "config/mcp.yml": written });
+    const { text }: any = ownFiles(root, "source").contents.get("source/config/mcp.yml");
+    expect(text).not.toContain("plain");
+    expect(readProfiles(folderWith({ "config/mcp.yml": text })).profiles).toEqual(profiles);
   });
 
   test.skipIf(process.platform === "win32")("a link is followed only to what may be packed", () => {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { loadProject } from "../../src/sources/project.ts";
+import { clientOf } from "../support/client.ts";
 import { folderWith } from "../support/process.ts";
 
 const IMPORT = 'import { defineApp } from "toolwright";\n';
@@ -69,4 +70,9 @@ test.each([
     ),
   });
   expect(locate(path)).toContain(origin);
+});
+
+test.each(["files_{delete,move}", "!search"])("the policy %s is refused with its line", async (glob) => {
+  const root = folderWith({ "toolwright.config.ts": config("policies: {", `"${glob}": { consent: true },`, "},") });
+  await expect(clientOf(root)).rejects.toThrow(/toolwright\.config\.ts:4: .*only \* has a meaning/);
 });

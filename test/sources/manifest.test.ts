@@ -2,15 +2,21 @@ import { readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { defineApp } from "../../src/index.ts";
+import { CallQueue } from "../../src/sandbox/call-queue.ts";
+import { resolveSandboxLimits } from "../../src/sandbox/limits.ts";
+import { createServer } from "../../src/server/index.ts";
 import { parseManifest } from "../../src/sources/manifest/parse.ts";
+import { checkServable } from "../../src/sources/manifest/place.ts";
 import { RateLimit } from "../../src/sources/manifest/rate-limit.ts";
 import { writeWhole } from "../../src/sources/write-whole.ts";
 import { actionsOf, entry, manifestText, manifestWith, returning, sha256, site } from "../sandbox/support.ts";
 import { clientOf } from "../support/client.ts";
 import { eventually, folderWith, repository } from "../support/process.ts";
 import { hasSharedData } from "../support/shared.ts";
+import { listenFor } from "../support/stores.ts";
+import { join as connect, MODERN, textOf } from "../support/wire.ts";
 
 const echo = returning("return input");
 const cafe = join(repository, "test/fixtures/manifest");
@@ -278,6 +284,97 @@ describe("tools", () => {
     count(60_000);
     expect(() => count(60_001)).toThrow("Rate limit exceeded");
     count(61_000);
+  });
+
+  test("one caller cannot use up the rate limit of the others", () => {
+    const limit = new RateLimit(4);
+    limit.count("ada", 0);
+    limit.count("ada", 0);
+    expect(() => limit.count("ada", 0)).toThrow("your share of 4 tool calls a minute. Retry in 60 s");
+    expect(() => limit.count("bob", 0)).not.toThrow();
+  });
+
+  test("a call counts against its own user's share", async () => {
+    const app = defineApp({ authenticate: ({ headers }) => ({ id: headers.get("authorization")! }) });
+    const source = { manifest: manifestWith({ it: echo }), rateLimit: 2 };
+    vi.stubEnv("HOME", folderWith());
+    vi.stubEnv("USERPROFILE", process.env["HOME"]);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const server = await createServer({ app, source, store: ":memory:", log() {} });
+    onTestFinished(server.close);
+    const url = await listenFor(server.handler);
+    const call = async (user) => textOf(await (await connect({ url }, { version: MODERN, user })).call("it"));
+    expect(await call("ada")).toBe("{}");
+    expect(await call("ada")).toContain("your share");
+    expect(await call("bob")).toBe("{}");
+  });
+
+  test("one caller cannot fill the sandbox for the others", () => {
+    const queue = new CallQueue(resolveSandboxLimits({ maxConcurrent: 2, maxQueued: 2 }));
+    const begun: string[] = [];
+    const call = (share) => {
+      queue.checkRoom(share);
+      queue.add({ begin: () => void begun.push(share) }, share);
+    };
+    call("ada");
+    call("ada");
+    expect(() => call("ada")).toThrow("you have used your share");
+    call("bob");
+    expect(begun).toEqual(["ada", "bob"]);
+  });
+
+  test.each(["NaN", "new Error()"])("%s in an action's data fails the call with its path", async (value) => {
+    const script = `export default () => ({ content: [], structuredContent: { value: ${value} } });`;
+    const { isError, text } = await (await actionsOf({ it: script })).call("it");
+    expect(isError).toBe(true);
+    expect(text).toContain("structuredContent.value");
+  });
+});
+
+test("a misspelt destructiveHint stops the start", async () => {
+  const tools = [entry("wipe", echo, { annotations: { destructivHint: true } })];
+  await expect(clientOf(manifestWith({ wipe: echo }, { tools }))).rejects.toThrow(/manifest\.yml:\d+.*destructiveHint/);
+});
+
+describe("two manifests that declare one secret", () => {
+  const scoped = (name, scope) => manifestWith({ [name]: echo }, { secrets: [{ name: "TOKEN", scope }] });
+  const secrets = { TOKEN: "a-long-enough-token" };
+
+  test("do not start if they would send one value to different origins", async () => {
+    const source = [scoped("a", "https://a.test/*"), scoped("b", "https://b.test/*")];
+    await expect(clientOf({ source, manifests: { secrets } })).rejects.toThrow("would send the secret TOKEN");
+  });
+
+  test("start if each is given its own value", async () => {
+    const manifests = [scoped("a", "https://a.test/*"), scoped("b", "https://b.test/*")];
+    const client = await clientOf({ source: manifests.map((manifest) => ({ manifest, secrets })) });
+    expect(await client.listTools()).toHaveLength(2);
+  });
+});
+
+describe("a local manifest's resource", () => {
+  const read = async (uri) => {
+    const manifest = manifestText({ resources: [{ name: "it", uri }] });
+    const root = folderWith({ ".mcp/manifest.yml": manifest, "README.md": "hello", ".env": "KEY=1" });
+    const client = await clientOf(join(root, ".mcp/manifest.yml"));
+    const [resource] = await client.listResources();
+    return client.readResource(resource.uri);
+  };
+
+  test("may be elsewhere in its project", async () => {
+    expect(JSON.stringify(await read("../README.md"))).toContain("hello");
+  });
+
+  test("may not be a hidden file", async () => {
+    await expect(read("../.env")).rejects.toThrow("cannot serve a hidden file");
+  });
+
+  test("may not be outside its project", () => {
+    const home = folderWith({ "kit/manifest.yml": "", "taxes.txt": "" });
+    vi.stubEnv("HOME", home);
+    vi.stubEnv("USERPROFILE", home);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    expect(() => checkServable(join(home, "taxes.txt"), join(home, "kit"))).toThrow("outside the manifest's project");
   });
 });
 

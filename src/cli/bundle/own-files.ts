@@ -4,8 +4,8 @@ import { SetupError } from "../../core/errors.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { isManifest } from "../../sources/locations.ts";
 import { isInside } from "../../sources/paths.ts";
-import { readTextFile } from "../../sources/text-file.ts";
-import { json } from "../edit/json.ts";
+import { referencedFiles, usedSettings } from "../../sources/plugin/settings-files.ts";
+import { usedProfiles } from "../../sources/profiles-file.ts";
 import { BACKUP } from "../install/config-file.ts";
 import { findLeaks, privateKind } from "../secrets/leaks.ts";
 import { checkSize } from "./archive.ts";
@@ -21,7 +21,10 @@ const CLIENT_SETTINGS =
   /(^|\/)(\.(claude|codex|cursor|gemini|vscode|kiro|roo)|(\.?mcp|\.claude|(mcp|claude_desktop)_config)\.json)$/i;
 
 const LIKELY_STATE = /\.(db|sqlite3?)(-wal|-shm|-journal)?$|\.log(\.\d+)?$|(^|\/)audit[^/]*\.jsonl(\.\d+)?$/i;
-export const AGENT_SETTINGS = /(^|\/)(opencode|mendcode)\.jsonc?$/;
+const AGENT_SETTINGS = /(^|\/)(opencode|mendcode)\.jsonc?$/i;
+/** The agents' settings under names that we do not read, such as `opencode.local.json`. */
+const OTHER_AGENT_SETTINGS = /(^|\/)(\.(opencode|mendcode)(\/config)?|(opencode|mendcode)\.[^/]+)\.jsonc?$/i;
+const PROFILES = /(^|\/)config\/mcp\.ya?ml$/;
 
 const STATE = "the server's state";
 
@@ -41,6 +44,7 @@ export function ownFiles(root: string, at: string, { only = [root], state = [], 
   const dependents: Dependent[] = [];
   const leaks: string[] = [];
   const rules = new IgnoreFiles(root);
+  const keyFiles = referencedFiles(root);
   let size = 0;
 
   const whyWithheld = (path: string, real: string, isWanted: boolean): string | undefined => {
@@ -50,8 +54,10 @@ export function ownFiles(root: string, at: string, { only = [root], state = [], 
     if (reason) return reason;
     const kind = stateKind(real);
     if (kind === "own") return STATE;
-    const isLeft = (kind || LIKELY_STATE.test(path)) && !isWanted;
-    return isLeft ? `a database or log; "!${path}" in .mcpbignore packs it` : undefined;
+    if (isWanted) return undefined;
+    const override = `"!${path}" in .mcpbignore packs it`;
+    if (keyFiles.has(real)) return `an agent's settings read it, perhaps as a key; ${override}`;
+    return kind || LIKELY_STATE.test(path) ? `a database or log; ${override}` : undefined;
   };
 
   const visit = (file: string, ancestors: readonly string[]): void => {
@@ -69,7 +75,7 @@ export function ownFiles(root: string, at: string, { only = [root], state = [], 
       for (const name of readdirSync(file).toSorted()) visit(join(file, name), [...ancestors, real]);
     } else if (stats.isFile()) {
       checkSize(contents.size + 1, (size += stats.size));
-      const packed = [path, basename(real)].some((name) => AGENT_SETTINGS.test(name)) ? withoutLogins(file) : { file };
+      const packed = toPacked(file, [path, pathIn(root, real)]);
       const bytes = "text" in packed ? Buffer.from(packed.text) : readFileSync(file);
       leaks.push(...leaksIn(file, bytes, secrets));
       contents.set(`${at}/${path}`, packed);
@@ -85,7 +91,8 @@ export function ownFiles(root: string, at: string, { only = [root], state = [], 
 
 function whyPrivate(path: string, file: string): string | undefined {
   if (NEVER.test(path)) return "a link to what is never packed";
-  const mayHoldLogins = LOGINS.test(path) || path.endsWith(BACKUP) || (CLIENT_SETTINGS.test(path) && !isManifest(file));
+  const isSettings = OTHER_AGENT_SETTINGS.test(path) || (CLIENT_SETTINGS.test(path) && !isManifest(file));
+  const mayHoldLogins = isSettings || LOGINS.test(path) || path.endsWith(BACKUP);
   return mayHoldLogins ? "settings that may hold logins" : privateKind(path);
 }
 
@@ -97,7 +104,8 @@ function leaksIn(file: string, bytes: Buffer, secrets: readonly string[]): strin
   return lines;
 }
 
-/** The agents keep their permission rules, which the tools need, in one file with their providers' keys. */
-function withoutLogins(file: string): Packed {
-  return { text: ["provider", "mcp"].reduce((text, key) => json.remove(text, [key]), readTextFile(file)) };
+/** Other programs keep their logins in one file with the rules that we read. `paths` are the file's and its target's. */
+function toPacked(file: string, paths: readonly string[]): Packed {
+  if (paths.some((path) => AGENT_SETTINGS.test(path))) return { text: usedSettings(file) };
+  return paths.some((path) => PROFILES.test(path)) ? { text: usedProfiles(file) } : { file };
 }

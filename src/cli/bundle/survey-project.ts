@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import type { AppConfig } from "../../core/app.ts";
@@ -9,12 +9,16 @@ import { findConfig, projectAround } from "../../sources/layout.ts";
 import { toLocation, type Location } from "../../sources/locations.ts";
 import { packageRoot } from "../../sources/own-package.ts";
 import { isFolder, isInside } from "../../sources/paths.ts";
-import { agentFolders, baseOfToolFile, basesOf } from "../../sources/plugin/folders.ts";
+import { baseOfToolFile } from "../../sources/plugin/folders.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
+import { pluginPackages } from "../../sources/plugin/module.ts";
+import { ruleFiles } from "../../sources/plugin/settings.ts";
+import { findProfilesFile } from "../../sources/profiles-file.ts";
 import { findHome } from "../../sources/project.ts";
+import { findScripts, importsAny } from "../../sources/scan.ts";
 import type { ManifestFlags } from "../flags/manifest-options.ts";
 import { readJsonFile } from "../open/json-file.ts";
-import { AGENT_SETTINGS, ownFiles, type Choice } from "./own-files.ts";
+import { ownFiles, type Choice } from "./own-files.ts";
 import { pathIn } from "./paths.ts";
 import { SOURCE_FOLDER, type About, type Cargo, type Setting, type Survey } from "./plan.ts";
 import { secretSettings } from "./settings.ts";
@@ -39,21 +43,23 @@ export async function surveyProject(path: string, prefix: string | undefined, fl
 
 /** Without one of the files that restrict its tools, a project would still run. So none may stay behind. */
 function projectCargo(root: string, choice: Choice): Cargo {
-  const folders = isAgentProject(root) ? basesOf(root).flatMap((base) => [base, ...agentFolders(base)]) : [];
-  const settings = folders.flatMap((folder) =>
-    readdirSync(folder)
-      .filter((name) => AGENT_SETTINGS.test(name))
-      .map((name) => join(folder, name)),
-  );
-  const guards = [findConfig(root) ?? [], settings].flat();
+  const settings = followsAgentSettings(root) ? ruleFiles(root) : [];
+  const guards = [findConfig(root), findProfilesFile(root), ...settings].filter((file) => file !== undefined);
   const cargo = ownFiles(root, SOURCE_FOLDER, {
     ...choice,
     only: [root, ...guards.filter((file) => isInside(root, file))],
   });
   const lost = guards.find((file) => !cargo.contents.has(`${SOURCE_FOLDER}/${pathIn(root, file)}`));
-  if (lost)
-    throw new SetupError(`${displayPath(lost)} has rules for these tools, and is outside the project. Move it in.`);
-  return cargo;
+  if (!lost) return cargo;
+  const cause = isInside(root, lost)
+    ? "is never packed. Put them in another file"
+    : "is outside the project. Move it in";
+  throw new SetupError(`${displayPath(lost)} has rules for these tools, and ${cause}.`);
+}
+
+function followsAgentSettings(root: string): boolean {
+  const usesPlugin = (file: string): boolean => importsAny(readFileSync(file, "utf8"), pluginPackages);
+  return isAgentProject(root) || findScripts(join(root, "tools")).some(usesPlugin);
 }
 
 /** A file that is in no project may lie among anything, as in a folder of downloads. It brings only what it has loaded. */

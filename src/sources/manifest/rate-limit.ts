@@ -1,6 +1,5 @@
 import { SetupError, ToolError } from "../../core/errors.ts";
-import { fitsFairShare } from "../../core/fair-share.ts";
-import type { Share } from "../../sandbox/call-queue.ts";
+import { fitsFairShare, type Share } from "../../core/fair-share.ts";
 
 const MINUTE = 60_000;
 

@@ -2,19 +2,12 @@ import { SetupError } from "../../core/errors.ts";
 import { member } from "../../core/json.ts";
 import type { ManifestOptions } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
+import type { Source } from "../../core/source.ts";
 import { closest } from "../../core/spelling.ts";
-import { scopeFault, scopeOrigins } from "../../sandbox/scope.ts";
+import { scopeFault } from "../../sandbox/scope.ts";
 import { createStandIn, SHORTEST_SECRET, type Secret } from "../../sandbox/secrets.ts";
 import type { ManifestDocument } from "./document.ts";
 import type { Manifest } from "./schema.ts";
-
-/** What the manifests of one server know about each other's secrets. */
-export interface SecretSharing {
-  /** The values that were given for this manifest alone. Any other comes from a flag, a variable or `manifests`. */
-  readonly ownSecrets?: ManifestOptions["secrets"];
-  /** For each of those others, by its variable: the origins that the first manifest to declare it may send it to. */
-  readonly sharedSecrets?: Map<string, readonly string[]>;
-}
 
 /** The environment variable that gives a secret its value. */
 export function secretVariable(name: string): string {
@@ -73,17 +66,22 @@ function tooShort(name: string, isRevealed: boolean): string {
   return `The secret ${name} is so short that replies may hold it by chance, where it is masked too. ${fix}`;
 }
 
-/** Each manifest sets its own scope. So a value that was meant for one could be sent anywhere by another. */
-export function checkSharing(secrets: readonly Secret[], label: string, sharing: SecretSharing): void {
-  const { ownSecrets, sharedSecrets } = sharing;
-  for (const { name, scope } of secrets) {
-    if (member(ownSecrets, name) !== undefined) continue;
-    const origins = scopeOrigins(scope).toSorted();
-    const earlier = sharedSecrets?.get(secretVariable(name)) ?? origins;
-    sharedSecrets?.set(secretVariable(name), earlier);
+/**
+ * Each manifest sets its own scope, so a value that was meant for one could be sent anywhere by another. `own` has the
+ * values that were given for this manifest alone. `claimed` gathers the origins of all others, by their variable.
+ */
+export function checkSharing(
+  { name: manifest, secretOrigins }: Source,
+  own: ManifestOptions["secrets"],
+  claimed: Map<string, readonly string[]>,
+): void {
+  for (const [name, origins] of secretOrigins ?? []) {
+    if (member(own, name) !== undefined) continue;
+    const earlier = claimed.get(secretVariable(name)) ?? origins;
+    claimed.set(secretVariable(name), earlier);
     if (earlier.join() === origins.join()) continue;
     throw new SetupError(
-      `${label} would send the secret ${name} to ${origins.join(", ")}, and another manifest to ${earlier.join(", ")}. ` +
+      `The manifest "${manifest}" would send the secret ${name} to ${origins.join(", ")}, and another to ${earlier.join(", ")}. ` +
         'Give each manifest its own "secrets" under "sources" in a config, or serve them apart.',
     );
   }

@@ -4,6 +4,7 @@ import type { Definition, Item, Source } from "../../core/source.ts";
 import { resolveSandboxLimits } from "../../sandbox/limits.ts";
 import { Network, type FetchStub } from "../../sandbox/net/network.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
+import { scopeOrigins } from "../../sandbox/scope.ts";
 import { checkHeaders } from "../headers.ts";
 import { noTemplate } from "../listed.ts";
 import { isWebUrl } from "../locations.ts";
@@ -18,11 +19,11 @@ import { RateLimit } from "./rate-limit.ts";
 import { Reader } from "./reader.ts";
 import { toResource } from "./resources.ts";
 import { Scripts } from "./scripts.ts";
-import { checkSharing, gatherSecrets, type SecretSharing } from "./secrets.ts";
+import { gatherSecrets } from "./secrets.ts";
 import { toTool } from "./tools.ts";
 import { checkHints, findWarnings } from "./warnings.ts";
 
-interface ManifestSetting extends SecretSharing {
+interface ManifestSetting {
   readonly log: Logger;
   /** A config names it. A config is code, so a file that it names needs no trust of its own. */
   readonly isIncluded: boolean;
@@ -56,7 +57,6 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
   checkHints(opened);
   for (const warning of findWarnings(opened)) log("warn", warning);
   const secrets = gatherSecrets(manifest, location, document, log);
-  checkSharing(secrets, document.label, setting);
   const readers = readersFor(opened, location, network);
   const declaredSecrets = manifest.secrets.map((secret) => secret.name);
   const sandbox = new Sandbox({ manifest: { name, version }, limits, secrets, declaredSecrets }, network);
@@ -92,6 +92,7 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
     instructions,
     items,
     problems: [],
+    secretOrigins: new Map(secrets.map((secret) => [secret.name, scopeOrigins(secret.scope).toSorted()])),
     async close() {
       scripts.close();
       await sandbox.close();

@@ -1,6 +1,7 @@
 import { brand } from "../../core/brand.ts";
-import type { Context } from "../../core/context.ts";
+import { callerShareOf, type Context } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
+import type { Share } from "../../core/fair-share.ts";
 import { defined } from "../../core/json.ts";
 import { wholeResult, type ToolResult } from "../../core/result.ts";
 import type { Tool } from "../../core/tool.ts";
@@ -22,7 +23,7 @@ interface Shared {
   readonly sandbox: Sandbox;
   readonly audit: ManifestAudit | undefined;
   /** Throws for a call that is over the rate limit. */
-  countCall(): void;
+  countCall(share: Share): void;
 }
 
 /** The sandbox has cut the text already, by the rules that scripts are written for. */
@@ -43,7 +44,7 @@ export function toTool(declared: ManifestTool, shared: Shared): Tool {
       const level = event.status === "warn" || event.status === "error" ? event.status : "info";
       ctx.log[level](`[${shared.manifestName}] ${event.details.message}`);
     };
-    return checkResult(await shared.sandbox.run({ hash, source, file }, args, ctx.signal, onEvent));
+    return checkResult(await shared.sandbox.run({ hash, source, file }, args, ctx.signal, onEvent, callerShareOf(ctx)));
   };
 
   return {
@@ -54,7 +55,7 @@ export function toTool(declared: ManifestTool, shared: Shared): Tool {
     // The download and the sandbox have clocks of their own.
     timeout: Infinity,
     async execute(args, ctx) {
-      shared.countCall();
+      shared.countCall(callerShareOf(ctx));
       const began = performance.now();
       let status: "success" | "error" = "error";
       audit?.record({ event: "action-start", actionName: name });

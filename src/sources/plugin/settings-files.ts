@@ -93,6 +93,15 @@ export function usedSettings(file: string): string {
   return `${JSON.stringify(used, undefined, 2)}\n`;
 }
 
+/** The real paths of the files that a project's settings name in a `{file:…}`, which is how a key is kept out of them. */
+export function referencedFiles(root: string): Set<string> {
+  const paths = projectSettingsFiles(root).flatMap((file) => {
+    const references = [...readTextFile(file).matchAll(REFERENCE)].filter(([, kind]) => kind === "file");
+    return references.map(([, , target]) => toPath(target!, dirname(file)));
+  });
+  return new Set(existing(paths).map((path) => realpathSync(path)));
+}
+
 function existing(paths: readonly string[]): string[] {
   return paths.filter((path) => existsSync(path));
 }
