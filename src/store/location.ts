@@ -4,6 +4,7 @@ import { basename, dirname, join, resolve, sep } from "node:path";
 import { SetupError } from "../core/errors.ts";
 import { digest } from "./digest.ts";
 import { installationOf, isInstalled } from "./packages.ts";
+import { describePostgresUrl } from "./postgres-url.ts";
 
 /** Where a store is. */
 export interface StoreLocation {
@@ -108,21 +109,8 @@ export function locateStore(chosen: string | undefined, configured: string | und
   const given = direct || configured;
   const deployment = readDeployment();
   if (!given) return defaultStore(home, deployment);
-  if (/^([a-z][a-z\d+.-]+:\/\/|sqlite:|file:)/i.test(given)) {
-    const url = /^postgres(ql)?:/i.test(given) && URL.canParse(given) ? new URL(given) : undefined;
-    // An "@" anywhere else is the end of a password with a character in it that should have been escaped.
-    if (!url || url.pathname.includes("@") || (!url.username && given.includes("@")))
-      throw new SetupError(
-        "A store is a file's path, or a URL such as postgres://user:password@host/database, with the password percent-encoded.",
-      );
-    return {
-      address: given,
-      label: `postgres://${url.host}${url.pathname}`,
-      isPostgres: true,
-      isDefault: false,
-      deployment,
-    };
-  }
+  if (/^([a-z][a-z\d+.-]+:\/\/|sqlite:|file:)/i.test(given.trim()))
+    return { address: given, label: describePostgresUrl(given), isPostgres: true, isDefault: false, deployment };
   const address = given === ":memory:" ? given : resolve((!direct && home.root) || ".", given);
   return { address, label: address, isPostgres: false, isDefault: false, deployment };
 }

@@ -1,18 +1,47 @@
 import postgres from "postgres";
 import type { Database, Query, Value } from "./database.ts";
 import { asOutage } from "./outage.ts";
+import { readPostgresSettings } from "./postgres-settings.ts";
+import { PostgresSocket } from "./postgres-socket.ts";
 
 /** Advisory locks are numbered across the whole database; these two are ours. */
 const [MIGRATION_LOCK, EVENT_LOCK] = [6_277_000_001, 6_277_000_002];
 const CHANNEL = "toolwright_events";
 /** For notifications that are lost while a connection is down. */
 const POLL = 1000;
+/** Seconds before a connection that has closed is opened again. */
+const RECONNECT = 0.25;
 
-const options = { onnotice() {}, connect_timeout: 10, idle_timeout: 60, max: 10 };
+function createPool(url: string, transform?: postgres.Options<{}>["transform"]): postgres.Sql {
+  const settings = readPostgresSettings(url);
+  const { servers, others } = settings;
+  let attempts = 0;
+  const socket = (): PostgresSocket => {
+    // The driver connects again when a server is of the wrong kind, so then each attempt starts with another.
+    const first = others.has("target_session_attrs") ? attempts++ % servers.length : 0;
+    return new PostgresSocket(settings, [...servers.slice(first), ...servers.slice(0, first)]);
+  };
+  const options = {
+    socket,
+    // The socket has TLS already, and the driver only names the host and port in its errors.
+    ssl: false,
+    host: servers[0]!.host,
+    port: servers[0]!.port,
+    user: settings.user,
+    password: settings.password,
+    database: settings.database,
+    connect_timeout: settings.connectTimeout * servers.length,
+    backoff: () => RECONNECT,
+    idle_timeout: 60,
+    max: 10,
+    onnotice() {},
+  };
+  return postgres(`postgres://localhost?${others.toString()}`, transform ? { ...options, transform } : options);
+}
 
 /** For a library that expects its columns in camel case. */
 export function camelCasePool(url: string): postgres.Sql {
-  return postgres(url, { ...options, transform: { column: { from: postgres.toCamel } } });
+  return createPool(url, { column: { from: postgres.toCamel } });
 }
 
 function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
@@ -28,7 +57,7 @@ function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
 }
 
 export function openPostgres(url: string): Database {
-  const pool = postgres(url, options);
+  const pool = createPool(url);
   let poll: NodeJS.Timeout | undefined;
   const query = queryOn(pool);
 
