@@ -1,6 +1,5 @@
-import { readdirSync, realpathSync } from "node:fs";
+import { readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { isFolder } from "./paths.ts";
 
 export const SCRIPT = /\.[cm]?[jt]s$/;
 export const TEST_OR_TYPES = /\.(test|spec|test-d|bench|d)\.[cm]?[jt]sx?$/;
@@ -13,7 +12,7 @@ export function findScripts(folder: string): string[] {
 
 /** The files under `folder`, less tests and what has a name that starts with `_` or `.`. */
 export function findFiles(folder: string, visited = new Set<string>()): string[] {
-  if (!isFolder(folder)) return [];
+  if (!isSearchable(folder)) return [];
   // Links are followed, and may form a loop.
   const real = realpathSync(folder);
   if (visited.has(real)) return [];
@@ -21,9 +20,14 @@ export function findFiles(folder: string, visited = new Set<string>()): string[]
   const names = readdirSync(folder).filter((name) => !/^[._]/.test(name) && !TEST_OR_TYPES.test(name));
   return names.toSorted().flatMap((name) => {
     const path = join(folder, name);
-    if (SCRIPT.test(name) || !isFolder(path)) return [path];
+    if (SCRIPT.test(name) || !isSearchable(path)) return [path];
     return SKIPPED_FOLDER.test(name) ? [] : findFiles(path, visited);
   });
+}
+
+/** Whether `path` is a folder. Throws if that cannot be told, since the tools in it would be left out silently. */
+function isSearchable(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isDirectory() === true;
 }
 
 const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?\*\/|`(?:\\[^]|[^`\\])*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/g;

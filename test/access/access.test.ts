@@ -227,8 +227,8 @@ describe("profiles", () => {
   });
 
   test.each([
-    ["mine:\n  tools: [a\nother: 1\n", /mcp\.yml is not valid YAML: .* line \d/],
-    ["mine:\n  tools: [{ a: 1 }]\n", /the profile "mine": "tools" must be a list of names/],
+    ["mine:\n  tools: [a\nother: 1\n", /mcp\.yml:\d: This is not valid YAML/],
+    ["mine:\n  tools: [{ a: 1 }]\n", /mcp\.yml:2: The profile "mine": "tools" must be a list of names/],
   ])("a broken config/mcp.yml stops the server: %#", async (yaml, message) => {
     expect(await run(["serve"], { cwd: project(yaml) })).toMatchObject({
       code: 1,

@@ -270,7 +270,8 @@ test("a config's access rules reload, but never so as to open a public server; f
   const { server, wire, names, save } = await start(files, { version: MODERN, args: ["--host", "0.0.0.0"] });
   expect(server.page).toMatch(/^http:\/\/127\.0\.0\.1:/);
   wire.headers = { "x-key": "b" };
-  expect((await wire.request("tools/list")).status).toBe(401);
+  const headers = { "content-type": "application/json", ...wire.headers };
+  expect((await fetch(server.url!, { method: "POST", headers, body: "{}" })).status).toBe(401);
   await save("toolwright.config.ts", keyed("b", "limits: { timeout: 5000 }"), "Restart to apply the config's limits");
   expect(await names()).toEqual(["one"]);
   await save("toolwright.config.ts", config(""), /anyone on the network[^]*Nothing was reloaded/);

@@ -102,7 +102,7 @@ const broken = {
   "tools/_bad.ts": "\n\n\n\n\nnull.x;",
   "tools/f_utf16.ts": Buffer.from(`\ufeff${toolFile()}`, "utf16le"),
   "tools/g_plain.ts": `${IMPORT}export default { description: "", execute() {} };`,
-  "tools/h_schema.ts": `${IMPORT}export default tool({ args: { when: z.date() }, execute() {} });`,
+  "tools/h_schema.ts": `${IMPORT}export default tool({ args: { when: z.symbol() }, execute() {} });`,
 };
 
 test("list names the file and line of each that fails to load, shows the rest, and exits 1", async () => {
