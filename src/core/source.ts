@@ -20,6 +20,8 @@ export interface Item {
   readonly relayed?: boolean;
   /** For a tool that somebody else wrote and can change: a hash of its code. A remembered consent ends when it changes. */
   readonly codeHash?: string;
+  /** Its author may run code only in the sandbox, so its schema must not be able to hold up the server either. */
+  readonly isSandboxed?: boolean;
   /** Toolwright itself adds this tool, to go with the app's own. */
   readonly isBuiltIn?: boolean;
   /** For a tool: the title in its annotations, where that is not simply its `title`. */

@@ -15,6 +15,7 @@ import type { Tool } from "../core/tool.ts";
 import { parseTemplate, type UriTemplate } from "../core/uri-template.ts";
 import { Arguments } from "../schema/arguments.ts";
 import { compile, compileRelayed, type Compiled } from "../schema/compile.ts";
+import { assertLinearPatterns } from "../schema/patterns/json-schema.ts";
 import type { Effect } from "../schema/repair/index.ts";
 import type { PromptListing, ResourceListing, ToolListing } from "./listing.ts";
 
@@ -114,6 +115,7 @@ function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, item: Item): To
   const { annotationsTitle: title = tool.title, isBuiltIn = false, codeHash } = item;
   const compileSide = base.relayed ? (schema: Schema) => compileRelayed(schema as JsonSchema) : compile;
   const input = compileSide(tool.args ?? tool.inputSchema ?? {}, "input");
+  if (item.isSandboxed) assertLinearPatterns(input.json);
   const args = new Arguments(input, {
     additional: tool.additionalProperties,
     repair,

@@ -154,7 +154,8 @@ function toIssues(keys: readonly UndeclaredKey[]): Issue[] {
 function reasonFor({ path, shapes, meant }: UndeclaredKey): string {
   if (meant !== undefined) return `No such key. Did you mean "${meant}"?`;
   const key = String(path.at(-1));
-  const { names } = shapes.find((shape) => !shape.takes(key))!;
+  const names = shapes.find((shape) => !shape.takes(key))?.names;
+  if (names === undefined) return "A key cannot have this name";
   const known = names.size > 0 ? `The keys are: ${listOf(names)}` : "There are no keys";
   const isOfAnother = shapes.some((shape) => shape.takes(key));
   return isOfAnother

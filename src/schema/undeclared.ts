@@ -17,6 +17,9 @@ export interface UndeclaredKey {
 
 const NONE: readonly never[] = Object.freeze([]);
 
+/** Zod and Valibot leave this key out, even of an object that invites any key. */
+const PROTO = "__proto__";
+
 /** Of one object's undeclared keys, only so many are checked for spelling: each is compared with every absent name. */
 const MAX_GUESSES = 20;
 
@@ -44,6 +47,8 @@ function search(candidates: readonly Shape[], value: object, path: (string | num
       describe ??= describer(shapes, value, [...path]);
       found.push(describe(key));
     }
+    if (key === PROTO && taking.length === shapes.length)
+      found.push({ path: [...path, key], isCertain: false, shapes, meant: undefined });
     if (taking.length > 0) searchPart(taking, key, part, path, found);
   }
 }
@@ -97,7 +102,7 @@ export function wasStripped({ path, shapes }: UndeclaredKey, output: unknown, at
   const key = String(path.at(-1));
   const parent = valueAt(output, path.slice(at.length, -1));
   if (isRecord(parent) && Object.hasOwn(parent, key)) return false;
-  if (!shapes[0]!.takes(key)) return true;
+  if (key === PROTO || !shapes[0]!.takes(key)) return true;
   // A validator tries a union's members in order. If a transform hides its choice, it is taken to be the first.
   return isRecord(parent) && shapes.some((shape) => !shape.takes(key) && isOutputOf(shape, parent));
 }

@@ -60,15 +60,21 @@ test("a primary surname that comes last stays last", async () => {
 });
 
 test.each([
-  ["one text", "Occupation: Weaver"],
-  ["one object", { type: "Occupation", value: "Weaver" }],
   ["a list", ["Occupation: Weaver"]],
-  ["an object's JSON", '{"type": "Occupation", "value": "Weaver"}'],
   ["a list's JSON", '[{"type": "Occupation", "value": "Weaver"}]'],
 ])("a list can be given as %s", async (_, attributes) => {
   const { ok, stored } = await connect();
   await ok("update_person", { handle: "I0006", attributes });
   expect(stored("I0006").attribute_list).toMatchObject([{ type: { value: 15 }, value: "Weaver" }]);
+});
+
+test.each([
+  ["one text", "Occupation: Weaver"],
+  ["one object", { type: "Occupation", value: "Weaver" }],
+  ["an object's JSON", '{"type": "Occupation", "value": "Weaver"}'],
+])("an update never replaces a list with %s", async (_, attributes) => {
+  const { refused } = await connect();
+  expect(await refused("update_person", { handle: "I0006", attributes })).toMatch(/Send a list/);
 });
 
 test("an object that arrives as its JSON is read as the object", async () => {
@@ -81,9 +87,9 @@ test("an object that arrives as its JSON is read as the object", async () => {
 test.each([
   ["person", "I0006", { name: "{'first_name': 'Lena'}" }, /cannot be read as one item/],
   ["person", "I0006", { name: '["Lena Wolf"]' }, /cannot be read as one item/],
-  ["person", "I0006", { add_attributes: "Age: 3\nTime: noon" }, /cannot be read as one item/],
-  ["person", "I0006", { add_urls: "https://example.org/a https://example.org/b" }, /more than one address/],
-  ["person", "I0006", { add_urls: "https://example.org/a,https://example.org/b" }, /more than one address/],
+  ["person", "I0006", { add_attributes: ["Age: 3\nTime: noon"] }, /cannot be read as one item/],
+  ["person", "I0006", { add_urls: ["https://example.org/a https://example.org/b"] }, /more than one address/],
+  ["person", "I0006", { add_urls: ["https://example.org/a,https://example.org/b"] }, /more than one address/],
   ["event", "E0002", { date: "null" }, /"null" is not a value/],
   ["place", "P0003", { latitude: "E1.5" }, /N or S/],
 ])("text that only looks like a value is not stored (%s %s, %j)", async (kind, handle, args, reason) => {
@@ -93,7 +99,7 @@ test.each([
 test.each(["file:///My Scans/a.pdf", "https://example.org/?from=a,https://example.com"])(
   "%s is one address",
   async (url) => {
-    expect(await (await connect()).ok("update_person", { handle: "I0006", add_urls: url })).toContain(url);
+    expect(await (await connect()).ok("update_person", { handle: "I0006", add_urls: [url] })).toContain(url);
   },
 );
 

@@ -186,15 +186,16 @@ test("a default that its own type forbids does not refuse the call", async () =>
 });
 
 test.each<[any, string]>([
-  [
-    { when: z.date() },
-    'The field "when" is a z.date(), which JSON cannot carry. Use z.iso.datetime() or z.coerce.date().',
-  ],
+  [{ tags: z.set(z.string()) }, 'The field "tags" is a z.set(), which JSON cannot carry. Use z.array().'],
   [{ name: z.string }, 'The field "name" is not a zod 4 schema. Write it as a call'],
-  [{ name: zod3.string() }, 'The field "name" is not a zod 4 schema. Use the z that toolwright exports'],
+  [{ name: zod3.string() }, 'The field "name" is not a zod 4 schema, but one from zod 3. Use the z that toolwright exports'],
+  [zod3.object({}), "This schema is from zod 3, and cannot describe itself as JSON Schema. Use the z that"],
+  [z.object({ name: zod3.string() as any }), "it holds a schema from zod 3. Write every part with zod 4."],
+  [{ name: v.string() }, 'The field "name" is not a zod 4 schema, but one from Valibot.'],
+  [{ type: "object", properties: { name: z.string() } }, "at /properties/name is a schema from zod 4."],
   [{ name: "string" }, 'The field "name" is not a zod 4 schema.'],
   [{ name: { type: "string" } }, 'The field "name" is not a zod 4 schema.'],
-  [v.object({}), "Wrap it in toStandardJsonSchema()."],
+  [v.object({}), "from Valibot, and cannot describe itself as JSON Schema. Wrap it in toStandardJsonSchema()"],
   [z.string(), "The arguments must be an object, not of type string."],
 ])("a schema that cannot work is refused with the fix: %#", (schema, message) => {
   expect(() => argumentsOf(schema)).toThrow(message);
@@ -309,7 +310,8 @@ test.each([true, false])("z.coerce gets only what the repair policy can read, wi
   const parse = (given): any => args.parse(given);
   expect(JSON.stringify(args.json)).not.toContain("coerce");
   expect((await parse({ at: null, n: null, on: "false" })).args).toEqual({ on: false });
-  expect((await parse({ n: "", at: "" })).args).toEqual({});
+  expect((await parse({ n: "" })).args).toEqual({});
+  expect((await parse({ at: "" })).args).toEqual(repair ? {} : undefined);
   expect((await parse({ n: "5", at: "2026-01-31", price: "$2", rows: [{ n: null }, { n: "1" }] })).args).toEqual({
     n: 5,
     at: new Date("2026-01-31"),

@@ -60,7 +60,12 @@ export default async function lint(
 }
 
 function judge(subject: Subject, target?: LintTarget): Finding[] {
-  return findProblems(toolsOf(subject, target), { target, server: subject.server });
+  const options = { target, server: subject.server };
+  const asListed = findProblems(toolsOf(subject, target), options);
+  // A pattern that lowering has moved into a description is still enforced.
+  const asWritten = findProblems(toolsOf(subject, "raw"), options);
+  const isSlowPattern = ({ rule }: Finding): boolean => rule === "slow-pattern";
+  return [...asListed.filter((finding) => !isSlowPattern(finding)), ...asWritten.filter(isSlowPattern)];
 }
 
 /** A restricted mode is served with a target of its own, so what that target's lowering settles is not worth a warning. */

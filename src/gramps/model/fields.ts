@@ -28,13 +28,19 @@ export function argumentsOf(fields: Fields, purpose: "create" | "update"): Recor
   for (const [name, { form, isList, isRequired, isReadOnly, about }] of Object.entries(fields)) {
     if (isReadOnly) continue;
     const value = isList ? z.array(form.schema) : form.schema;
-    const schema = isRequired && purpose === "create" ? value : value.optional();
+    const optional = purpose === "update" ? keptIfNull(value) : value.optional();
+    const schema = isRequired && purpose === "create" ? value : optional;
     shape[name] = about ? schema.describe(about) : schema;
     if (!isList || purpose === "create") continue;
-    shape[`add_${name}`] = value.optional();
-    shape[`remove_${name}`] = z.array(z.string()).optional();
+    shape[`add_${name}`] = optional;
+    shape[`remove_${name}`] = keptIfNull(z.array(z.string()));
   }
   return shape;
+}
+
+/** In an update, null means "keep it". Repair never reads a destructive tool's null that way, so the field does. */
+function keptIfNull(schema: z.ZodType): z.ZodType {
+  return z.preprocess((value) => value ?? undefined, schema.optional()).optional();
 }
 
 /** Writes the arguments into `target`, and touches nothing else in it. */

@@ -2,7 +2,7 @@
 import { z } from "../../index.ts";
 import { findKind, kinds } from "../model/kinds.ts";
 
-// Repair is what lets null stand for an argument that is left out, so it stays on in any app.
+// Repair lets null stand for an argument that is left out when reading or adding, so it stays on in any app.
 const strict = { additionalProperties: false, repair: true, openWorld: false } as const;
 
 /** What every tool that only reads has. */

@@ -76,7 +76,10 @@ export function compactTools(tree: Tree): Tool[] {
         fields: fields.describe("As for create_object. A list such as notes has add_notes and remove_notes"),
       },
       execute(args, { signal, render }) {
-        const checked = check(argumentsOf(kindOf(args.kind).fields, "update"), args.fields, "destructive", render);
+        const shape = argumentsOf(kindOf(args.kind).fields, "update");
+        // A field that is null stays as it is.
+        const given = Object.entries(args.fields).filter(([name, value]) => value !== null || !(name in shape));
+        const checked = check(shape, Object.fromEntries(given), "destructive", render);
         return updateRecord(tree, kindOf(args.kind), args.handle, checked, signal);
       },
     }),

@@ -201,13 +201,27 @@ function correctDefault(def: { readonly defaultValue: unknown }, json: Json): vo
   else if (typeof first === "bigint") json["default"] = toJson(first);
 }
 
-/** Zod lists only the start of a pipe. If the start leaves a text or a number as it is, the end constrains it too. */
+/** The ends of the pipes that are being listed. A recursive schema may come to one of them again. */
+const openPipes = new Set<z.core.$ZodType>();
+
+/** Zod lists only the start of a pipe. If the start leaves a value as it is, the end constrains it too. */
 function correctPipe(def: z.core.$ZodPipeDef, json: Json): void {
-  const { type } = def.out._zod.def;
-  const isScalar = type === "string" || type === "number";
+  const start = def.in._zod.def.type;
+  const end = def.out._zod.def.type;
+  const passesOn = ["unknown", "any"].includes(start) || (["string", "number"].includes(start) && start === end);
   const isUnchanged = !def.transform && checksOf(def.in).every(({ check }) => check !== "overwrite");
-  if (!isScalar || !isUnchanged || def.in._zod.def.type !== type) return;
-  const { type: _type, ...constraints } = listZod(def.out, true);
+  if (!passesOn || !isUnchanged || end === "transform" || openPipes.has(def.out)) return;
+
+  let constraints: Json;
+  try {
+    openPipes.add(def.out);
+    constraints = { ...listZod(def.out, true) };
+  } finally {
+    openPipes.delete(def.out);
+  }
+  // Its references would point into another document.
+  if (JSON.stringify(constraints).includes('"$ref":')) return;
+  if (start === end) delete constraints["type"];
   if (Object.keys(constraints).some((keyword) => keyword in json)) {
     json["allOf"] = [...((json["allOf"] ?? []) as unknown[]), constraints];
   } else {

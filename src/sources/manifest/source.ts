@@ -81,6 +81,7 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
       definition,
       origin: document.where([list, index]),
       template: noTemplate,
+      isSandboxed: true,
       codeHash: list === "tools" ? manifest.tools[index]!.actionHash : undefined,
       annotationsTitle: list === "tools" ? manifest.tools[index]!.annotations?.title : undefined,
     })),

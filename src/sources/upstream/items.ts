@@ -4,13 +4,14 @@ import type { ContentBlock, ResourceContents } from "../../core/content.ts";
 import type { Context } from "../../core/context.ts";
 import type { Completer } from "../../core/definition.ts";
 import { ToolError } from "../../core/errors.ts";
-import { isRecord, member } from "../../core/json.ts";
+import { isRecord, member, preview } from "../../core/json.ts";
 import type { Prompt } from "../../core/prompt.ts";
 import type { Resource } from "../../core/resource.ts";
 import { wholeResult } from "../../core/result.ts";
 import type { Item, Problem } from "../../core/source.ts";
 import type { Tool } from "../../core/tool.ts";
 import { parseTemplate, type UriTemplate } from "../../core/uri-template.ts";
+import { relayFaults } from "../../schema/patterns/json-schema.ts";
 import { fromAnnotations, fromArguments, noTemplate } from "../listed.ts";
 import type { Fields } from "./connection.ts";
 import type { Lists } from "./lists.ts";
@@ -88,6 +89,16 @@ export function toItems(upstream: Upstream): { items: Item[]; problems: Problem[
     }),
   ];
   return { items, problems };
+}
+
+/** A warning for each pattern in the tools' arguments that is not checked before a call is relayed. */
+export function patternWarnings({ label, lists }: Upstream): string[] {
+  return lists.tools.flatMap((tool) => {
+    const schema = member(tool, "inputSchema");
+    const faults = isRecord(schema) ? relayFaults(schema) : [];
+    const subject = `Tool ${preview(member(tool, "name"))} of the server ${label}`;
+    return faults.map((fault) => `${subject}: ${fault} That server is left to check it.`);
+  });
 }
 
 /** A server may have resources that it links to but does not list. */

@@ -2,7 +2,8 @@ import { messageOf, SetupError } from "../../core/errors.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
 import type { Source } from "../../core/source.ts";
-import { toFallback, toItems } from "./items.ts";
+import { patternWarnings, toFallback, toItems } from "./items.ts";
+import type { Lists } from "./lists.ts";
 import { Upstream } from "./upstream.ts";
 
 /** Connects to another MCP server, and gives what it offers as a source that follows its changes. */
@@ -11,9 +12,21 @@ export async function connectUpstream(location: ServerLocation, log: Logger): Pr
   const { server } = await upstream.connect().catch((error: unknown) => {
     throw new SetupError(messageOf(error), { cause: error });
   });
-  let converted = { from: upstream.lists, ...toItems(upstream) };
-  const current = (): typeof converted =>
-    converted.from === upstream.lists ? converted : (converted = { from: upstream.lists, ...toItems(upstream) });
+  const warned = new Set<string>();
+  let converted = convert();
+
+  function convert(): ReturnType<typeof toItems> & { from: Lists } {
+    for (const warning of patternWarnings(upstream)) {
+      if (!warned.has(warning)) log("warn", warning);
+      warned.add(warning);
+    }
+    return { from: upstream.lists, ...toItems(upstream) };
+  }
+
+  function current(): typeof converted {
+    if (converted.from !== upstream.lists) converted = convert();
+    return converted;
+  }
 
   return {
     name: server.name,
