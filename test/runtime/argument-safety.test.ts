@@ -2,6 +2,7 @@ import { toStandardJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
 import { describe, expect, test } from "vitest";
 import { tool, z } from "../../src/index.ts";
+import { entry, manifestWith, returning } from "../sandbox/support.ts";
 import { clientOf } from "../support/client.ts";
 
 /** Calls a tool with `fields` once, and gives the result with the arguments of each run. */
@@ -100,6 +101,13 @@ describe("an undeclared key", () => {
     expect(text).toContain("A key cannot have this name");
   });
 
+  test("arrives at a manifest's tool whose schema has no properties", async () => {
+    const it = returning("return input");
+    const tools = [entry("it", it, { inputSchema: { type: "object" } })];
+    const client = await clientOf({ source: { manifest: manifestWith({ it }, { tools }) } });
+    expect((await client.call("it", { q: 1 })).text).toBe('{"q":1}');
+  });
+
   test("is dropped for a readOnly tool, and the result says so", async () => {
     const { text, runs } = await attempt({ args: { row }, readOnly: true }, { row: { id: 1, colour: 1 }, verbose: 1 });
     expect(runs).toEqual([{ row: { id: 1 } }]);
@@ -184,6 +192,13 @@ describe("an integer above 2^53", () => {
 
   test.each([z.number(), z.int(), z.coerce.number()])("is not rounded from text either: %#", async (schema) => {
     expect((await attempt({ args: { id: schema } }, { id: String(id) })).runs).toEqual([]);
+  });
+
+  test("reaches a manifest's script as a BigInt", async () => {
+    const it = returning("return [typeof input.id, String(input.id)]");
+    const tools = [entry("it", it, { inputSchema: object({ id: { type: "integer" } }) })];
+    const client = await clientOf({ source: { manifest: manifestWith({ it }, { tools }) } });
+    expect((await client.call("it", { id })).text).toBe(`["bigint","${id}"]`);
   });
 
   test("is exact inside JSON text, and is held to its bounds", async () => {

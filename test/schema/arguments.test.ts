@@ -188,7 +188,10 @@ test("a default that its own type forbids does not refuse the call", async () =>
 test.each<[any, string]>([
   [{ tags: z.set(z.string()) }, 'The field "tags" is a z.set(), which JSON cannot carry. Use z.array().'],
   [{ name: z.string }, 'The field "name" is not a zod 4 schema. Write it as a call'],
-  [{ name: zod3.string() }, 'The field "name" is not a zod 4 schema, but one from zod 3. Use the z that toolwright exports'],
+  [
+    { name: zod3.string() },
+    'The field "name" is not a zod 4 schema, but one from zod 3. Use the z that toolwright exports',
+  ],
   [zod3.object({}), "This schema is from zod 3, and cannot describe itself as JSON Schema. Use the z that"],
   [z.object({ name: zod3.string() as any }), "it holds a schema from zod 3. Write every part with zod 4."],
   [{ name: v.string() }, 'The field "name" is not a zod 4 schema, but one from Valibot.'],

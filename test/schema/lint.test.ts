@@ -48,6 +48,8 @@ const examples: [string, LintTarget, unknown, string][] = [
   ["property-name", "gemini-parameters", withX(object({ "a.b": string })), "/properties/x/properties/a.b"],
   ["undeclared-required", "vscode", tool(object({}, { required: ["a"] })), "/required/0"],
   ["unsigned-format", "mcp-sdk", withX({ ...integer, format: "uint32" }), "/properties/x/format"],
+  ["pattern-syntax", "mcp-sdk", withX({ ...string, pattern: "(?i)a" }), "/properties/x/pattern"],
+  ["slow-pattern", "openai", withX({ ...string, pattern: "^(a+)+\\1$" }), "/properties/x/pattern"],
   ["const-union", "gemini-json", withX({ oneOf: [{ const: "a" }, { const: "b" }] }), "/properties/x/oneOf"],
   ["type-array", "cursor", withX({ type: ["string", "null"] }), "/properties/x/type"],
   ["keyword", "openai-strict", withX({ ...list(string), uniqueItems: true }), "/properties/x/uniqueItems"],

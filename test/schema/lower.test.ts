@@ -164,7 +164,9 @@ describe("restricted targets", () => {
     (target) => {
       const { restore } = lower(object({ "x!": { type: "object", additionalProperties: integer } }), target);
       expect(restore({ x: '{"k":1}' })).toEqual({ x: { k: 1 } });
-      for (const x of [{ k: 1 }, "{", "[1]", '{"k":1e999}']) expect(restore({ x })).toEqual({ x });
+      for (const x of [{ k: 1 }, "{", "[1]"]) expect(restore({ x })).toEqual({ x });
+      expect(restore({ x: '{"k":9007199254740993}' })).toEqual({ x: { k: 9_007_199_254_740_993n } });
+      expect(restore({ x: '{"k":1e999}' })).toEqual({ x: { k: "1e999" } });
     },
   );
 

@@ -1,5 +1,6 @@
 import { SetupError, messageOf } from "../../core/errors.ts";
 import { isRecord, member, preview, type JsonSchema } from "../../core/json.ts";
+import { mapNumerals, toNative } from "../../core/numerals.ts";
 import { targets, type Target } from "../../core/target.ts";
 import { dialects, unknownTarget, type Dialect } from "../dialects.ts";
 import { assertJsonSchema } from "../mistakes.ts";
@@ -53,11 +54,18 @@ export function lower(
       assertJsonSchema(member(tool, "inputSchema"));
       assertJsonSchema(member(tool, "outputSchema"));
     }
-    return lowerTools(input, target);
+    return lowerTools(input, target).map(withNativeNumbers);
   }
   assertJsonSchema(input);
   const schema = input as JsonSchema;
-  return target === "raw" ? { schema, restore: unchanged } : lowerInput(schema, dialectOf(target));
+  return target === "raw" ? { schema, restore: unchanged } : withNativeNumbers(lowerInput(schema, dialectOf(target)));
+}
+
+/** Only a server's own check reads a `Numeral`. Other code gets a bigint or a number, or text if neither can hold it. */
+function withNativeNumbers<Result extends { readonly restore: Restore }>(lowered: Result): Result {
+  if (lowered.restore === unchanged) return lowered;
+  const read = (digits: string): unknown => (Number.isFinite(Number(digits)) ? toNative(digits) : digits);
+  return { ...lowered, restore: (args: unknown) => mapNumerals(lowered.restore(args), read) };
 }
 
 /** Lowers each tool, in order, under a legal name that no other has. One bad schema never fails the list. */
