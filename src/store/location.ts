@@ -50,19 +50,23 @@ export function stateFolder({ root, name, isNamed }: Home): string {
     return userFolder(path, [path, dependent]);
   }
   const own = join(root, STATE);
-  if (isWritable(root) && !existsSync(own)) return existingSubstitute(root) ?? own;
-  return statSync(own, { throwIfNoEntry: false })?.isDirectory() ? own : userFolder(basename(root), root);
+  const substitute = substituteFor(root) ?? own;
+  // A project that was given a substitute while it could not be written to keeps that once it can be.
+  if (isWritable(root) && !existsSync(own)) return existsSync(substitute) ? substitute : own;
+  return isFolder(own) ? own : substitute;
 }
 
-/** The folder that a project was given while it could not be written to. It keeps that once it can be. */
-function existingSubstitute(root: string): string | undefined {
+/** The state folder of a project that cannot have its own. Undefined if the user has no home folder. */
+function substituteFor(root: string): string | undefined {
   try {
-    const folder = userFolder(basename(root), root);
-    return existsSync(folder) ? folder : undefined;
+    return userFolder(basename(root), root);
   } catch {
-    // The user has no home folder.
     return undefined;
   }
+}
+
+function isFolder(path: string): boolean {
+  return existsSync(path) && statSync(path).isDirectory();
 }
 
 /** A folder in the user's state folder. `key` tells it from others with the same name. */

@@ -402,7 +402,10 @@ describe("whatever the store", () => {
       given.list.push(2),
       sleep("nap", "1h")
     );
-    const result = await callOnce({ task: true, args, execute }, { at: "2020-01-01", list: ["1"], stray: 1 });
+    const result = await callOnce(
+      { task: true, readOnly: true, args, execute },
+      { at: "2020-01-01", list: ["1"], stray: 1 },
+    );
     expect(seen).toEqual([0, 1].map(() => ({ id: seen[0].id, at: new Date("2020-01-01"), list: [1] })));
     expect(result.text).toContain('ignored "stray"');
   });
@@ -426,10 +429,12 @@ describe("whatever the store", () => {
     const client = await clientOf({
       tools: { it: tool({ task: true, execute: (_, { render }) => (render(long), { long }) }) },
     });
-    const { content } = await client.call("it");
-    expect(content.at(-1)).toEqual({ type: "text", text: JSON.stringify({ long }) });
-    const rest: any = await client.readResource((content.at(-2) as any).uri);
-    expect((content[0] as any).text + rest.contents[0].text).toBe(long);
+    const { content, structuredContent } = await client.call("it");
+    expect(structuredContent).toEqual({ long });
+    const rest: any = await client.readResource((content.at(-1) as any).uri);
+    const whole = (content[0] as any).text + rest.contents[0].text;
+    expect(whole.startsWith(long)).toBe(true);
+    expect(whole.endsWith(JSON.stringify({ long }))).toBe(true);
   });
 
   test("only its own time-out applies to a task, and a step that hangs is told", async () => {

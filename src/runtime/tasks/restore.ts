@@ -1,12 +1,12 @@
 import { permits } from "../../access/rules.ts";
 import { isUser, type User } from "../../core/access.ts";
 import { inUnits } from "../../core/duration.ts";
-import { member } from "../../core/json.ts";
 import { atMost } from "../../core/waiting.ts";
 import type { Catalogue } from "../catalogue.ts";
 import type { ToolEntry } from "../entries.ts";
 import type { Host } from "../host.ts";
 import { Offer } from "../offer.ts";
+import { restoreArguments, type RestoredArguments } from "./arguments.ts";
 import type { StoredCall } from "./start.ts";
 
 interface Standing {
@@ -15,19 +15,17 @@ interface Standing {
   readonly refusal?: string | undefined;
 }
 
-type Values = Record<"args" | "extra", Record<string, unknown>>;
-
 /** A stored call's user and arguments, as today's code has them. If this throws, the task is put off. */
 export async function restoreCall(
   host: Host,
   catalogue: Catalogue,
   entry: ToolEntry,
   call: StoredCall,
-): Promise<Standing & Values> {
+): Promise<Standing & RestoredArguments> {
   const { timeout } = host.limits;
-  const restore = async (): Promise<Standing & Values> => ({
+  const restore = async (): Promise<Standing & RestoredArguments> => ({
     ...(await standingOf(host, catalogue, entry, call)),
-    ...(await argumentsOf(entry, call)),
+    ...(await restoreArguments(entry.arguments, call)),
   });
   const restored = await atMost(timeout, restore());
   if (restored) return restored;
@@ -50,20 +48,4 @@ async function standingOf(
   const user = await loadUser(userId, await host.services.of(catalogue.app));
   if (!isUser(user)) return { refusal: "The task was stopped, because its user no longer exists." };
   return { user, refusal: Offer.isOpenTo(catalogue, entry, { user, remote }, host.log) ? undefined : denied };
-}
-
-/**
- * Checked again, since a schema can make values that JSON does not hold. A task that was accepted goes on under a
- * stricter schema, unless its tool would lack a value. Then it is put off, for a deploy that mends that.
- */
-async function argumentsOf({ arguments: schema }: ToolEntry, { sent, settled, isJson }: StoredCall): Promise<Values> {
-  const parsed = await schema.parse(sent);
-  if (parsed.problem === undefined) return { args: { ...parsed.args, ...settled }, extra: parsed.extra };
-  const { properties = {}, required = [] } = schema.json as { properties?: object; required?: string[] };
-  const defaults = Object.entries(properties).flatMap(([name, field]) =>
-    member(field, "default") === undefined ? [] : [[name, member(field, "default")]],
-  );
-  const args: Record<string, unknown> = { ...Object.fromEntries(defaults), ...sent, ...settled };
-  if (isJson && required.every((name) => Object.hasOwn(args, name))) return { args, extra: {} };
-  throw new Error("Its arguments no longer fit the tool's schema.");
 }

@@ -7,10 +7,12 @@ import { readDuration } from "../../core/duration.ts";
 import { member } from "../../core/json.ts";
 import { findUnstorable } from "../../core/storable.ts";
 import { currentCarrier } from "../../core/telemetry.ts";
+import type { ValidArguments } from "../../schema/arguments.ts";
 import type { Task } from "../../tasks/task.ts";
 import { createContext } from "../context.ts";
 import type { ToolEntry } from "../entries.ts";
 import type { Run } from "../run.ts";
+import { unusedNames } from "./arguments.ts";
 
 type Values = Record<string, unknown>;
 
@@ -31,6 +33,8 @@ export interface StoredCall {
   readonly settled: Values;
   /** Checking made no value that JSON cannot hold, so `sent` and `settled` are all of them. */
   readonly isJson: boolean;
+  /** The names in `sent` that were dropped, or taken as extra ones. A task of store format 1 lacks this. */
+  readonly unused?: readonly string[];
   readonly prepared?: unknown;
   /** What goes at the end of its result. */
   readonly notes: readonly ContentBlock[];
@@ -45,7 +49,7 @@ export interface StoredCall {
 
 interface CheckedCall {
   readonly sent: Values;
-  readonly parsed: { readonly args: Values };
+  readonly parsed: ValidArguments;
   readonly notes: readonly ContentBlock[];
   readonly members: Pick<ToolContext, "consent" | "extra">;
 }
@@ -54,16 +58,18 @@ interface CheckedCall {
 export async function startTask(
   run: Run,
   entry: ToolEntry,
-  { sent, parsed: { args }, notes, members }: CheckedCall,
+  { sent, parsed, notes, members }: CheckedCall,
   { ttl = Infinity, crashAfter, onTask }: TaskRequest = {},
 ): Promise<Task> {
   const { host, caller } = run;
+  const { args } = parsed;
   const { prepare, ttl: own } = entry.task!;
   const differs = ([name, value]: [string, unknown]): boolean =>
     !findUnstorable(value) && JSON.stringify(value) !== JSON.stringify(member(sent, name));
   // Copied first, as `prepare` may change what it is given.
   const values = structuredClone({
     sent,
+    unused: unusedNames(parsed),
     isJson: !findUnstorable(args),
     settled: Object.fromEntries(Object.entries(args).filter(differs)),
   });

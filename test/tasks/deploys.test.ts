@@ -1,0 +1,103 @@
+import { describe, expect, test } from "vitest";
+import { defineApp, tool, z } from "../../src/index.ts";
+import { clientOf } from "../support/client.ts";
+import { eventually } from "../support/process.ts";
+import { emptyStore } from "../support/stores.ts";
+
+/** Starts a task under one definition of its tool, and lets it go on under another. */
+async function redeploy(before, sent, after) {
+  const store = await emptyStore("sqlite");
+  const ran = [];
+  const execute = async (args, { input }) => {
+    await input("go", "Go?", { ok: z.boolean() });
+    ran.push(args);
+    return "done";
+  };
+  const app = defineApp({ name: "shop" });
+  const deploy = (fields) => clientOf({ store, app, tools: { it: tool({ task: true, execute, ...fields }) } });
+  const first = await deploy(before);
+  const started = await first.start("it", sent);
+  await started.settled();
+  await first.close();
+  const second = await deploy(after);
+  await second.call("task_answer", { taskId: started.id, input: { ok: true } }, { signal: AbortSignal.timeout(200) });
+  const status = async () => (await second.call("task_status", { taskId: started.id, wait: 0 })).text;
+  const rollBack = async () => {
+    await second.close();
+    return (await (await deploy(before)).task(started.id)).settled();
+  };
+  return { ran, status, rollBack };
+}
+
+const flag = z.boolean().optional();
+
+describe("a waiting task is deferred, and never run", () => {
+  test.each([
+    ["an argument is renamed", { dry_run: flag }, { dry_run: true }, { preview: flag }, '"dry_run" would be dropped'],
+    ["an argument with a default is removed", { dry_run: z.boolean().default(true) }, {}, {}, '"dry_run" would be'],
+    [
+      "a nested key is removed",
+      { options: z.object({ dry_run: flag, all: flag }) },
+      { options: { dry_run: true } },
+      { options: z.object({ all: flag }) },
+      '"options.dry_run" would be dropped',
+    ],
+    ["a null is no longer taken", { owner: z.string().nullable() }, { owner: null }, { owner: flag }, '"owner" would'],
+    ["a text becomes a list", { ids: z.string() }, { ids: "1,2" }, { ids: z.array(z.string()) }, '"ids"'],
+    ["a text becomes a boolean", { force: z.string() }, { force: "maybe" }, { force: z.boolean() }, '"force"'],
+    [
+      "a default changes its type",
+      { force: z.string().default("no") },
+      {},
+      { force: z.boolean().default(false) },
+      '"force" has another type now',
+    ],
+    [
+      "a choice is removed",
+      { how: z.enum(["soft", "hard"]) },
+      { how: "soft" },
+      { how: z.enum(["bin", "hard"]) },
+      '"how"',
+    ],
+  ])("if %s", async (_, before, sent, after, reason) => {
+    const { ran, status } = await redeploy({ destructive: true, args: before }, sent, {
+      destructive: true,
+      args: after,
+    });
+    await eventually(async () => expect(await status()).toContain(`no longer fit the tool's schema: ${reason}`));
+    expect(ran).toEqual([]);
+  });
+
+  test.each([{ readOnly: true }, { additionalProperties: true }])(
+    "if a tool with %j loses an argument",
+    async (fields) => {
+      const { ran, status } = await redeploy(
+        { ...fields, args: { mine: flag } },
+        { mine: true },
+        { ...fields, args: {} },
+      );
+      await eventually(async () => expect(await status()).toContain('"mine" would be dropped'));
+      expect(ran).toEqual([]);
+    },
+  );
+});
+
+test("a deferred task goes on once a schema fits it again", async () => {
+  const { ran, status, rollBack } = await redeploy({ args: { dry_run: flag } }, { dry_run: true }, { args: {} });
+  await eventually(async () => expect(await status()).toContain("would be dropped"));
+  await rollBack();
+  await eventually(() => expect(ran).toEqual([{ dry_run: true }]));
+});
+
+const reader = { readOnly: true, args: { name: z.string(), note: z.string().optional() } };
+const transformed = { args: z.object({ name: z.string() }).transform(({ name }) => ({ upper: name.toUpperCase() })) };
+
+test.each([
+  ["what was dropped when it was accepted", reader, { name: "a", note: null, colour: 1 }, reader, { name: "a" }],
+  ["keys that a transform adds", transformed, { name: "a" }, transformed, { upper: "A" }],
+  ["a repair that loses nothing", { args: { n: z.string() } }, { n: "5" }, { args: { n: z.number() } }, { n: 5 }],
+  ["a new optional argument", { args: {} }, {}, { args: { all: z.boolean().default(false) } }, { all: false }],
+])("a waiting task goes on despite %s", async (_, before, sent, after, args) => {
+  const { ran } = await redeploy(before, sent, after);
+  await eventually(() => expect(ran).toEqual([args]));
+});
