@@ -15,7 +15,7 @@ export interface SettingsDocument extends DataFile {
 }
 
 export interface WrittenRule extends Rule {
-  /** The file and line. */
+  /** The file and line that name its permission. */
   readonly origin: () => string;
   /** It is written as `"name": "deny"`, and so replaces all that earlier files say about that name. */
   readonly isWhole?: boolean;
@@ -120,7 +120,10 @@ function readPermissionMap(document: SettingsDocument, at: KeyPath): WrittenRule
   if (!isRecord(given)) return [{ ...ruleAt(at, "*", "*"), isWhole: true }];
   return Object.entries(given).flatMap(([permission, value]) =>
     isRecord(value)
-      ? Object.keys(value).map((pattern) => ruleAt([...at, permission, pattern], permission, pattern))
+      ? Object.keys(value).map((pattern) => ({
+          ...ruleAt([...at, permission, pattern], permission, pattern),
+          origin: () => document.locate([...at, permission]),
+        }))
       : [{ ...ruleAt([...at, permission], permission, "*"), isWhole: true }],
   );
 }
