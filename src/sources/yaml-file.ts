@@ -23,6 +23,10 @@ export function parseYaml(written: string, name: string): YamlFile {
     return new LocatedError(originAt(offset), `This is not valid YAML: ${cause}.`);
   };
 
+  // YAML takes "key: value" with a no-break space for one word, which is valid and means something else.
+  const joined = text.search(/^[ \w"-]+:\u00a0/m);
+  if (joined >= 0) throw invalid(joined, "A plain space has to follow the colon");
+
   const document = yaml.parseDocument(text, { merge: true, logLevel: "error", prettyErrors: false });
   const [error] = document.errors;
   if (error) throw invalid(error.pos[0], error.code === "MULTIPLE_DOCS" ? 'Remove the "---"' : error.message);

@@ -1,3 +1,4 @@
+import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { usedSettings } from "../../src/sources/plugin/settings-files.ts";
@@ -38,6 +39,58 @@ function homeWith(files) {
 }
 
 afterEach(() => vi.unstubAllEnvs());
+
+describe("a rule for a path holds however the path is spelt", () => {
+  const denying = (pattern) => project({ permission: { edit: { "*": "allow", [pattern]: "deny" } } });
+
+  test.each([
+    ["private/*", "./private/a"],
+    ["private/*", "public/../private/a"],
+    ["private/*", "private//a"],
+    ["./private/*", "private/a"],
+    ["private/", "private/a"],
+    ["**/.env", ".env"],
+  ])("%s denies %s", async (pattern, path) => {
+    expect(await outcome(denying(pattern), "change", { path })).toBe("refused");
+  });
+
+  test("a relative rule denies an absolute path", async () => {
+    const root = realpathSync(denying("private/*"));
+    expect(await outcome(root, "change", { path: join(root, "private/a") })).toBe("refused");
+  });
+
+  test("an absolute rule denies a relative path", async () => {
+    const root = realpathSync(denying("{env:PROJECT}/private/*"));
+    vi.stubEnv("PROJECT", root);
+    expect(await outcome(root, "change", { path: "private/a" })).toBe("refused");
+  });
+
+  test.each([
+    ["private/*", "private-notes/a"],
+    ["*/*", "a"],
+    ["*wright*", "a"],
+  ])("%s does not deny %s", async (pattern, path) => {
+    expect(await outcome(denying(pattern), "change", { path })).toBe("ran");
+  });
+
+  test("what is allowed in a folder is not allowed above it", async () => {
+    const root = project({ permission: { edit: { "public/*": "allow" } } });
+    expect(await outcome(root, "change", { path: "public/a/../b" })).toBe("ran");
+    expect(await outcome(root, "change", { path: "public/../a" })).toBe("asked");
+  });
+});
+
+test.each(["opencode.yml", "opencode.json.txt", "opencod.json", ".opencode.json", ".opencode/opencode.json5"])(
+  "rules in %s stop the start, since they would be ignored",
+  async (name) => {
+    await expect(served(folderWith({ ...TOOLS, [name]: DENY }))).rejects.toThrow(`${join(name)} would be ignored`);
+  },
+);
+
+test("settings that a user switches to are not taken for misnamed ones", async () => {
+  const root = folderWith({ ...TOOLS, "opencode.ci.json": DENY, "opencode2.json": DENY, "opencode.yml": "on: push" });
+  expect(await served(root)).toEqual(["change", "files_delete"]);
+});
 
 describe("a denial of a tool holds", () => {
   test.each([
@@ -182,6 +235,8 @@ describe("a mistake stops the start, and names its line", () => {
     [{ permission: { "file_*": "deny" } }, /:3: .* Did you mean "files_?\*"/],
     [{ permission: { "*_delte": "deny" } }, /:3: .* Did you mean "\*_delete"/],
     [{ permission: { "files_delete,change": "deny" } }, /:3: .* one rule for each name/],
+    [{ permission: { "files_delete.ts": "deny" } }, /:3: .* Did you mean "files_delete"/],
+    [{ permission: { edit: { "{private,secret}/*": "deny" } } }, /:3: .* one rule for each path/],
     [{ permission: { eidt: { "private/*": "deny" } } }, /:3: .* Did you mean "edit"/],
     [{ permission: { edit: { "{env:NOT_SET}/*": "deny" } } }, /:4: \{env:NOT_SET\} .* not set/],
     [{ permission: { edit: { "{file:gone}/*": "deny" } } }, /:4: \{file:gone\} .* no file/],

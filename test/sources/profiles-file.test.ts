@@ -60,6 +60,10 @@ test.each([
   expect(() => read(text)).toThrow(message);
 });
 
+test("a no-break space after a key is named as the cause", () => {
+  expect(() => read(`shared:\n${PRIMARY}development:\n  profile:\u00a0primary\n`)).toThrow(/:6: .*no-break space/);
+});
+
 describe("the section of another environment", () => {
   test.each([
     [`production:\n${PRIMARY}`, "", /mcp.yml:1: .* NODE_ENV is not set/],

@@ -2,7 +2,7 @@ import type { ConsentScope, ScopedConsent } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
 import { is } from "../../core/fields.ts";
 import { isRecord, preview } from "../../core/json.ts";
-import { decide, matches, type RuleSet } from "./permissions.ts";
+import { allows, decide, type RuleSet } from "./permissions.ts";
 
 interface AskRequest {
   readonly permission: string;
@@ -97,7 +97,7 @@ function scopeOf({ permission, always }: AskRequest, open: readonly string[]): C
     label: `allow ${describe(permission, always)}`,
     isAnswered(kept) {
       const allowed = kept.flatMap((entry) => (entry.startsWith(prefix) ? entry.slice(prefix.length) : []));
-      return open.every((pattern) => allowed.some((wildcard) => matches(pattern, wildcard)));
+      return open.every((pattern) => allowed.some((wildcard) => allows(wildcard, permission, pattern)));
     },
   };
 }

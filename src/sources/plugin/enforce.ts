@@ -6,9 +6,9 @@ import type { Definition, Item } from "../../core/source.ts";
 import { closest } from "../../core/spelling.ts";
 import type { Tool } from "../../core/tool.ts";
 import { LocatedError } from "../load-error.ts";
-import { withoutComments } from "../scan.ts";
+import { SCRIPT, withoutComments } from "../scan.ts";
 import type { PluginTool } from "./module.ts";
-import { decideCalls, matches, type RuleSet } from "./permissions.ts";
+import { decideCalls, isAboutPaths, matches, type RuleSet } from "./permissions.ts";
 import type { WrittenRule } from "./settings-format.ts";
 import type { Settings } from "./settings.ts";
 
@@ -64,13 +64,17 @@ function checkRuleNames(rules: readonly WrittenRule[], all: readonly Item[], enf
   const ours = [...all.filter(followsSettings).map(({ name }) => name), ...askedPermissions(files)];
   const tools = all.filter(({ definition }) => kindOf(definition) === "tool").map(({ name }) => name);
   const known = [...ours, ...tools, ...unloaded, ...builtIn];
-  for (const { permission, origin } of rules) {
+  for (const { permission, pattern, action, origin } of rules) {
+    if (action !== "allow" && isAboutPaths(permission) && /\{[^{},]*,[^{}]*\}/.test(pattern)) {
+      const fix = "Write one rule for each path: the only wildcards are * and ?.";
+      throw new LocatedError(origin(), `A rule for ${preview(permission)} has a list in braces. ${fix}`);
+    }
     if (known.some((name) => matches(name, permission))) continue;
     if (unloaded.some((stem) => permission.startsWith(`${stem}_`))) continue;
     const missed = `The rule for ${preview(permission)} matches no tool or permission.`;
     if (/[,|{}[\]]/.test(permission))
       throw new LocatedError(origin(), `${missed} Write one rule for each name: the only wildcards are * and ?.`);
-    const meant = likelyMeant(permission, ours);
+    const meant = likelyMeant(permission.replace(SCRIPT, ""), ours);
     if (meant) throw new LocatedError(origin(), `${missed} Did you mean "${meant}"?`);
   }
 }

@@ -1,3 +1,6 @@
+import { isAbsolute, posix, resolve } from "node:path";
+import { pathIn } from "../paths.ts";
+
 export const actions = ["allow", "deny", "ask"] as const;
 export type Action = (typeof actions)[number];
 
@@ -12,13 +15,44 @@ export interface RuleSet {
   readonly rules: readonly Rule[];
   /** Lists that can turn the outcome of `rules` into a stricter one, but never into a laxer one. */
   readonly restrictions: readonly (readonly Rule[])[];
+  /** The folders that a relative path in a rule may start from. One in a request starts from `directory`. */
+  readonly directory: string;
+  readonly worktree: string;
+}
+
+/** Whether the patterns of this permission are the paths of files. */
+export function isAboutPaths(permission: string): boolean {
+  return ["read", "edit", "list", "external_directory"].includes(permissionOf(permission));
 }
 
 /** What happens when a tool asks for `permission`. Where no rule matches, the user is asked. */
-export function decide({ rules, restrictions }: RuleSet, permission: string, pattern: string): Action {
+export function decide(ruleSet: RuleSet, permission: string, pattern: string): Action {
+  const covers = (rule: Rule): boolean => {
+    if (rule.action === "allow") return allows(rule.pattern, permission, pattern);
+    return matches(pattern, rule.pattern) || (isAboutPaths(permission) && coversFile(rule.pattern, pattern, ruleSet));
+  };
   const actionOf = (list: readonly Rule[]): Action | undefined =>
-    list.findLast((rule) => matches(permission, rule.permission) && matches(pattern, rule.pattern))?.action;
-  return strictest([actionOf(rules) ?? "ask", ...restrictions.map(actionOf)]);
+    list.findLast((rule) => matches(permission, rule.permission) && covers(rule))?.action;
+  return strictest([actionOf(ruleSet.rules) ?? "ask", ...ruleSet.restrictions.map(actionOf)]);
+}
+
+/** Whether a yes for `wildcard` holds for `pattern`. One for `public/*` does not hold for `public/../private/a`. */
+export function allows(wildcard: string, permission: string, pattern: string): boolean {
+  if (!matches(pattern, wildcard)) return false;
+  const path = normalise(pattern);
+  const goesUp = isAboutPaths(permission) && path.split("/").includes("..");
+  return !goesUp || matches(posix.normalize(path), wildcard);
+}
+
+/** The model chooses how a path is spelt, so a rule that restricts is also matched against the file that is meant. */
+function coversFile(written: string, path: string, { directory, worktree }: RuleSet): boolean {
+  const wildcard = written.replace(/\/$/, "/*");
+  const file = resolve(directory, path);
+  if (isAbsolute(wildcard)) return matches(file, wildcard);
+  const atTop = wildcard.replace(/^(\.|\*\*)\//, "");
+  return [directory, worktree]
+    .map((folder) => pathIn(folder, file))
+    .some((relative) => matches(relative, wildcard) || matches(relative, atTop));
 }
 
 /**

@@ -1,6 +1,6 @@
 // Where MendCode and opencode keep their settings, and how a document from each of those places is read.
 import { execFileSync } from "node:child_process";
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { homedir, userInfo } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
@@ -8,7 +8,7 @@ import { isRecord } from "../../core/json.ts";
 import { closest } from "../../core/spelling.ts";
 import { displayPath } from "../display-path.ts";
 import { LocatedError } from "../load-error.ts";
-import { ancestry } from "../paths.ts";
+import { ancestry, isFolder } from "../paths.ts";
 import { lineAt, readTextFile } from "../text-file.ts";
 import { parseYaml } from "../yaml-file.ts";
 import { agentFolders, agents, basesOf, globalFolders, homeFolders } from "./folders.ts";
@@ -31,6 +31,7 @@ export function findSettings(root: string, home: boolean): FoundDocument[] {
   const bases = basesOf(root);
   const above = ancestry(bases[0]!).slice(1).toReversed();
   const own = projectSettingsFiles(root);
+  checkNoneIgnored([...bases, ...bases.flatMap(agentFolders)], [...own, ...namedPaths("CONFIG")]);
   const ofHome = [
     ...globalFolders().flatMap((folder) => [...existing([join(folder, "config.json")]), ...filesIn([folder])]),
     ...filesIn(agentFolders(homedir())),
@@ -52,6 +53,24 @@ export function findSettings(root: string, home: boolean): FoundDocument[] {
     ...managedPreferences().map((document) => ({ ...document, onlyRestricts: true })),
     ...variables("PERMISSION").map(({ name, text }) => full(readText(`{ "permission": ${text}\n}`, name, root))),
   ];
+}
+
+/** Throws for a file in `folders` that was meant as settings with rules, but is not among those that are `read`. */
+function checkNoneIgnored(folders: readonly string[], read: readonly string[]): void {
+  const realPaths = new Set(read.map((file) => realpathSync.native(file)));
+  for (const folder of folders) {
+    for (const name of readdirSync(folder)) {
+      // A digit marks an alternative that the user switches to, such as opencode2.json.
+      const stem = /^\.?(\D+?)\.(json[c5]?|ya?ml|toml)(\.txt|\.json)?$/i.exec(name)?.[1];
+      const agent = stem && closest(stem, agents);
+      const file = join(folder, name);
+      if (!agent || !existsSync(file) || isFolder(file) || realPaths.has(realpathSync.native(file))) continue;
+      if (!/\b(deny|ask)\b|\btools\b[^]{0,1000}\bfalse\b/.test(readTextFile(file))) continue;
+      throw new SetupError(
+        `${displayPath(file)} would be ignored. Rules are read from ${agent}.json or ${agent}.jsonc.`,
+      );
+    }
+  }
 }
 
 /** The settings files from the worktree's root down to `root`, the weakest first. */

@@ -51,6 +51,8 @@ export function readSettings(root: string, home: boolean): Settings {
         // Among policies, those of the earliest document win.
         withSynonyms(all.toReversed().flatMap(({ policies }) => policies)),
       ],
+      directory: root,
+      worktree: worktreeOf(root),
     },
     limits: Object.assign({}, ...own.map(({ limits }) => limits)) as TextLimits,
     written: [...ownLists.flatMap(inOrder), ...own.flatMap(({ policies }) => policies)],
