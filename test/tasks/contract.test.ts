@@ -154,7 +154,8 @@ describe.each(storeKinds)("on %s", (kind) => {
   });
 
   test("tasks that were killed again and again, and so run one at a time, still go ahead of a backlog", async () => {
-    const depot = await openDepot(kind, { limits: { taskLease: 1000, taskConcurrency: 2 } });
+    // One caller gets half of a worker.
+    const depot = await openDepot(kind, { limits: { taskLease: 1000, taskConcurrency: 4 } });
     const client = await depot.client("--no-worker");
     const victims = [await client.start("ship"), await client.start("ship")];
     for (const loads of [2, 4, 6]) {
