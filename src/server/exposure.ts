@@ -8,6 +8,8 @@ interface Exposure {
   /** The app's own, unless given. */
   readonly allowedHosts?: readonly string[] | undefined;
   readonly allowAnonymous?: boolean | undefined;
+  /** The file and line of another framework's setting that demands a login. */
+  readonly loginRequiredBy?: string | undefined;
 }
 
 /** Throws if an app with these settings must not listen for HTTP in that way. */
@@ -21,6 +23,10 @@ export function checkExposure(app: AppDefinition, exposure: Exposure): void {
   if (allowAnonymous) return;
 
   const fix = 'Give the app an "authenticate", or pass --allow-anonymous (allowAnonymous in code).';
+  if (exposure.loginRequiredBy)
+    throw new SetupError(
+      `${exposure.loginRequiredBy}: "authentication" demands a login, but nothing checks one. ${fix}`,
+    );
   if (host !== undefined && !isLoopback(host))
     throw new SetupError(`On ${host || "every address"} anyone on the network could call every tool. ${fix}`);
   const name = allowedHosts?.find(isPublicHost);

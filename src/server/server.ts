@@ -114,7 +114,7 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
     async listen({ port = 62770, host = "127.0.0.1", path: given = "/mcp", allowAnonymous = false } = {}) {
       checkOpen();
       const path = toPath(given);
-      const exposure = { host, allowAnonymous, allowedHosts };
+      const exposure = { host, allowAnonymous, allowedHosts, loginRequiredBy: runtime.catalogue.loginRequiredBy };
       checkExposure(runtime.catalogue.app.config, exposure);
       await endpoint.prepare().finally(checkOpen);
       const { listen } = await import("./listen.ts");

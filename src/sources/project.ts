@@ -163,10 +163,7 @@ async function load(root: string, plan: Plan, options: ProjectOptions): Promise<
   if (off.length > 0) log("info", `The agents' settings switch off: ${off.join(", ")}`);
 
   if (authentication && !app?.config.authenticate)
-    log(
-      "warn",
-      `${authentication}: "authentication" is not read, so HTTP callers need no login. Give the app an "authenticate".`,
-    );
+    log("warn", `${authentication}: "authentication" demands a login. To serve HTTP, give the app an "authenticate".`);
   const locate: Source["locate"] = (path) => {
     const [key, name = ""] = path;
     const config = app?.config ?? {};
@@ -176,7 +173,8 @@ async function load(root: string, plan: Plan, options: ProjectOptions): Promise<
   // The config of a folder further up may have policies for other tools than these.
   const isPartial = !app && items.some(({ definition }) => definition.app);
   const absentNames = [...off, ...unloaded];
-  return { name: basename(root), root, app, items, problems, isPartial, absentNames, locate, ...profiles };
+  const guards = { locate, loginRequiredBy: authentication, ...profiles };
+  return { name: basename(root), root, app, items, problems, isPartial, absentNames, ...guards };
 }
 
 function isTool({ definition }: Item): boolean {

@@ -75,8 +75,8 @@ describe("results", () => {
     const formats = {
       on: { format: "date" },
       at: { format: "date-time" },
-      map: { format: "uri" },
-      by: { format: "email" },
+      map: { type: "string" },
+      by: { pattern: expect.stringContaining("@") },
     };
     expect((await client.listTools())[0].outputSchema.properties).toMatchObject({
       unit: { enum: ["km", "mi"], default: "km" },
@@ -202,5 +202,12 @@ test.each([
     "config/mcp.yml": `shared:\n  authentication: [${login}]\n`,
     "toolwright.config.ts": `import { defineApp } from "toolwright"; export default defineApp({ ${fields} });`,
   });
-  expect((await run(["list"], { cwd })).stderr.includes("need no login")).toBe(isWarned);
+  expect((await run(["list"], { cwd })).stderr.includes("demands a login")).toBe(isWarned);
+});
+
+test("a project whose config/mcp.yml demands a login does not listen without an authenticate", async () => {
+  const cwd = folderWith({ "config/mcp.yml": "shared:\n  authentication: [jwt]\n", "tools/_none.ts": "" });
+  const { code, stderr } = await run(["serve", "--port", "0"], { cwd });
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/mcp\.yml:2: "authentication" demands a login, but nothing checks one/);
 });

@@ -34,7 +34,7 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
   const runtime = await openSources(sources, flags, { stdio, through });
   const reloader = new Reloader(runtime, {
     load: () => loadSources({ source, manifests: toManifestOptions(flags), through, ownsProcess: true }, runtime.log),
-    check: (config) => stdio || checkExposure(config, flags),
+    check: (config, loginRequiredBy) => stdio || checkExposure(config, { ...flags, loginRequiredBy }),
     manifests: files,
     cwd,
     wasObserved,

@@ -19,7 +19,7 @@ export interface Recipe {
   /** Loads the sources as the command line names them. */
   load(): Promise<Source[]>;
   /** Throws if an app with these settings must not be served. */
-  check(config: AppDefinition): void;
+  check(config: AppDefinition, loginRequiredBy: string | undefined): void;
   readonly manifests: ReadonlySet<string>;
   /** Where the process was when it first loaded them. */
   readonly cwd: string;
@@ -115,7 +115,7 @@ export class Reloader {
     try {
       const last = { catalogue: this.#runtime.catalogue, cwd: this.#cwd };
       const { catalogue, problems, stale } = withLastGood(sources, last);
-      this.#recipe.check(catalogue.app.config);
+      this.#recipe.check(catalogue.app.config, catalogue.loginRequiredBy);
       await this.#runtime.replace(catalogue, gate);
       this.#cwd = process.cwd();
       return explainProblems(problems, this.#cwd, ({ affects = "" }) => (stale.has(affects) ? "file" : undefined));
