@@ -76,7 +76,7 @@ function userFolder(name: string, key: unknown): string {
 }
 
 /** The state folder that a project inside node_modules has in there, if it has one that this user can move. */
-export function formerStateFolder({ root }: Home): string | undefined {
+function formerStateFolder({ root }: Home): string | undefined {
   return root !== undefined && isInstalled(root) && isWritable(join(root, STATE)) ? join(root, STATE) : undefined;
 }
 

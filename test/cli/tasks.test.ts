@@ -58,7 +58,7 @@ test("a task that call leaves waiting is listed, shown, answered and approved", 
 test("the commands that call prints for a waiting task work from any folder, and consent takes the start of an id", async () => {
   const source = folderWith({
     "tools/it.ts": `import { tool, z } from "toolwright";
-export default tool({ task: true, execute: (_, ctx) => Promise.all([ctx.consent("go", "Go?"), ctx.input("n", "N?", { n: z.int() })]) });`,
+export default tool({ task: true, execute: (_, ctx) => Promise.all([ctx.consent("go", "Go?"), ctx.input("n", "N?", { n: z.int() })]).then(() => "done") });`,
   });
   const elsewhere = (...args) => run(args, { cwd: folderWith() });
   await elsewhere("call", "it", "--from", source);
