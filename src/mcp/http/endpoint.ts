@@ -57,12 +57,12 @@ export class Endpoint {
 
       // Before the body is read, so that a stranger cannot make the server hold one.
       const user = users.checksRequests ? await this.#authentication.userOf(request, response) : undefined;
-      const peer = peerOf(request, user);
-      response.share = runtime.shareOf(peer);
+      response.share = runtime.shareOf({ remote: true, user, address: request.address });
       if (!this.#isPrepared) await this.#arrivals.wait(response.share, () => this.prepare());
-      if (request.method !== "POST") return await this.#manageSession(request, response, peer);
+      if (request.method !== "POST") return await this.#manageSession(request, response, peerOf(request, user));
       post = await readPost(request, response, limits);
-      await servePost(post, peer, this.#dispatcher, this.#sessions);
+      // The peer is read after the body, so that the refusal of an unknown target has the request's id.
+      await servePost(post, peerOf(request, user), this.#dispatcher, this.#sessions);
     } catch (thrown) {
       const error = toRpcError(thrown, runtime.log);
       respond(response, error.details.status ?? 400, error.encode(requestIdOf(post?.value)));
