@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { unzipSync } from "fflate";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { gatherDependencies } from "../../src/cli/bundle/dependencies.ts";
 import { ownFiles } from "../../src/cli/bundle/own-files.ts";
 import { readProfiles } from "../../src/sources/profiles-file.ts";
@@ -218,6 +218,15 @@ describe("a project's files", () => {
       "app/.mcpbignore": "big.bin\r!built/\n!words.db",
     });
     expect(pathsOf(ownFiles(join(root, "app"), "source"))).toEqual(["built/a.js", "keep.tmp", "sub/c.txt", "words.db"]);
+  });
+
+  test("what the user has git ignore everywhere is left out", () => {
+    const home = folderWith({ "git/ignore": "*.private\nbuilt/\n", gitconfig: "" });
+    vi.stubEnv("XDG_CONFIG_HOME", home);
+    vi.stubEnv("GIT_CONFIG_GLOBAL", join(home, "gitconfig"));
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const root = folderWith({ ...blank("a.txt", "sub/notes.private", "built/a.js"), ".mcpbignore": "!built/" });
+    expect(pathsOf(ownFiles(root, "source"))).toEqual(["a.txt", "built/a.js"]);
   });
 
   test("an agent's settings keep their permissions, and lose their keys", () => {

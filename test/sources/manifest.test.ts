@@ -323,6 +323,13 @@ describe("tools", () => {
     expect(begun).toEqual(["ada", "bob"]);
   });
 
+  test("an integer above 2^53 reaches an action exactly", async () => {
+    const script = returning("return `${typeof input.id} ${input.id}`");
+    const inputSchema = { type: "object", properties: { id: { type: "integer" } } };
+    const client = await actionsOf({ it: script }, {}, { tools: [entry("it", script, { inputSchema })] });
+    expect((await client.call("it", { id: "9007199254740993" })).text).toBe('"bigint 9007199254740993"');
+  });
+
   test.each(["NaN", "new Error()"])("%s in an action's data fails the call with its path", async (value) => {
     const script = `export default () => ({ content: [], structuredContent: { value: ${value} } });`;
     const { isError, text } = await (await actionsOf({ it: script })).call("it");

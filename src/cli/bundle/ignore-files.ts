@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, resolve } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { ancestry, isInside } from "../../sources/paths.ts";
 import { basesOf } from "../../sources/plugin/folders.ts";
 import { readTextFile } from "../../sources/text-file.ts";
+import { globalIgnoreFile } from "../packages/git.ts";
 import { pathIn } from "./paths.ts";
 
 type Verdict = "ignored" | "wanted" | undefined;
@@ -33,11 +34,13 @@ const CLUTTER = ignore().add([
 export class IgnoreFiles {
   readonly #root: string;
   readonly #above: readonly string[];
+  readonly #globalFile: string;
   readonly #rules = new Map<string, Ignore>();
 
   constructor(root: string) {
     this.#root = root;
     this.#above = basesOf(root).slice(0, -1).toReversed();
+    this.#globalFile = globalIgnoreFile(root);
   }
 
   /** Only .mcpbignore can want a file. */
@@ -53,11 +56,18 @@ export class IgnoreFiles {
       .filter(([base, name]) => base === folder || this.#ask(base, name, folder, true) !== "ignored")
       .map(([base, name]) => this.#ask(base, name, file, isFolder))
       .find(Boolean);
-    return nearest === "ignored" ? nearest : undefined;
+    const verdict = nearest ?? this.#askGlobal(file, isFolder);
+    return verdict === "ignored" ? verdict : undefined;
+  }
+
+  #askGlobal(file: string, isFolder: boolean): Verdict {
+    const folder = dirname(file);
+    const isInIgnored = folder !== this.#root && this.#ask(this.#root, this.#globalFile, folder, true) === "ignored";
+    return isInIgnored ? undefined : this.#ask(this.#root, this.#globalFile, file, isFolder);
   }
 
   #ask(base: string, name: string, file: string, isFolder: boolean): Verdict {
-    const path = join(base, name);
+    const path = resolve(base, name);
     if (!this.#rules.has(path))
       this.#rules.set(path, ignore().add(existsSync(path) ? readTextFile(path).split(/\r\n?|\n/) : []));
     const { ignored, unignored } = this.#rules.get(path)!.test(pathIn(base, file) + (isFolder ? "/" : ""));

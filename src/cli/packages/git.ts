@@ -1,5 +1,6 @@
 import { spawnSync, type SpawnSyncReturns } from "node:child_process";
 import { existsSync } from "node:fs";
+import { homedir } from "node:os";
 import { join, relative, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { ancestry, isFolder } from "../../sources/paths.ts";
@@ -55,6 +56,13 @@ export function unignoredFiles(folder: string): string[] {
   } catch {
     return [];
   }
+}
+
+/** The file that names what the user has git ignore in every repository. It need not exist. */
+export function globalIgnoreFile(folder: string): string {
+  const { status, stdout } = spawnGit(folder, ["config", "--path", "core.excludesFile"]);
+  if (status === 0 && stdout.trim() !== "") return resolve(folder, stdout.trim());
+  return join(process.env["XDG_CONFIG_HOME"] || join(homedir(), ".config"), "git", "ignore");
 }
 
 /** Whether `file` is in a repository that tracks it or does not ignore it. It need not exist yet. */
