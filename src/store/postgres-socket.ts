@@ -108,9 +108,12 @@ export class PostgresSocket extends Duplex {
       await once(plain, "connect");
       // As with libpq, a Unix socket has no TLS.
       if (isUnix || !tls || !(await offersTls(plain, tls))) return plain;
-      this.#socket = startTls(plain, host, tls);
-      await once(this.#socket, "secureConnect");
-      return this.#socket;
+      const secure = startTls(plain, host, tls);
+      this.#socket = secure;
+      await once(secure, "secureConnect");
+      const mismatch = tls.verify === "full" && checkServerIdentity(host, secure.getPeerCertificate());
+      if (mismatch) throw mismatch;
+      return secure;
     } finally {
       clearTimeout(timer);
     }
@@ -134,7 +137,8 @@ function startTls(socket: Socket, host: string, { context, verify, sendsName, is
     servername: sendsName && !isIP(host) ? host : undefined,
     ALPNProtocols: isDirect ? ["postgresql"] : undefined,
     rejectUnauthorized: verify !== "none",
-    checkServerIdentity: (_, certificate) => (verify === "full" ? checkServerIdentity(host, certificate) : undefined),
+    // The host is checked after the handshake, because Bun calls this only when a server name is sent.
+    checkServerIdentity: () => undefined,
   });
 }
 

@@ -96,3 +96,8 @@ describe.skipIf(!hasBun)("under Bun", () => {
     expect((await client.listTools()).tools.length).toBeGreaterThan(5);
   });
 });
+
+test.skipIf(!hasBun)("migrate does its work under Bun", () => {
+  const { stdout } = spawnSync("bun", [cli, "migrate", "--store", "store.db"], { cwd: folderWith(), encoding: "utf8" });
+  expect(stdout).toContain("from format 0 to");
+});

@@ -55,7 +55,7 @@ export async function withStore<Result>(flags: StoreFlags, work: Work<Result>): 
   const apps = await appsIn(target);
   const app = chooseOne(target, apps, flags);
   reportOthers(apps, [app]);
-  return using(target, app, work);
+  return withOpenStore(target, app, work);
 }
 
 /** Runs `work` on each deployment of the project's app. With no project, it runs on each app in the store. */
@@ -65,7 +65,7 @@ export async function withApps<Result>(flags: StoreFlags, work: Work<Result>): P
     const apps = await appsIn(target);
     const chosen = chooseAll(target, apps, flags);
     reportOthers(apps, chosen);
-    for (const app of chosen) results.push(await using(target, app, work));
+    for (const app of chosen) results.push(await withOpenStore(target, app, work));
   }
   if (results.length === 0) throw new SetupError(`The store has no app "${flags.app}".`);
   return results;
@@ -74,7 +74,7 @@ export async function withApps<Result>(flags: StoreFlags, work: Work<Result>): P
 /** Runs `work` on each of the project's stores as a whole, without opening it first. `app` is the project's app. */
 export async function withStores(flags: StoreFlags, work: Work<void>): Promise<void> {
   for (const target of withDeployments(await requireOwnTarget(flags)))
-    await using(target, { id: FIRST_APP, name: flags.app ?? ownName(target) ?? UNCLAIMED }, work);
+    await withOpenStore(target, { id: FIRST_APP, name: flags.app ?? ownName(target) ?? UNCLAIMED }, work);
 }
 
 /**
@@ -96,7 +96,7 @@ export async function withFound<Found>(
     const chosen = chooseAll(target, apps, flags);
     for (const app of isAnyApp || chosen.includes(ABSENT_APP) ? new Set([...chosen, ...apps]) : chosen) {
       const place = chosen.includes(app) ? target : { ...target, home: NO_HOME, config: {} };
-      const isFound = await using(place, app, async (open) => {
+      const isFound = await withOpenStore(place, app, async (open) => {
         const found = open.store.exists ? await find(open) : undefined;
         if (found !== undefined) await work(found, open);
         return found !== undefined;
@@ -205,7 +205,11 @@ function namesOf(apps: readonly AppRow[]): string {
   return apps.map(({ name }) => JSON.stringify(name)).join(", ") || "none";
 }
 
-async function using<Result>({ location, home, config }: Target, app: App, work: Work<Result>): Promise<Result> {
+async function withOpenStore<Result>(
+  { location, home, config }: Target,
+  app: App,
+  work: Work<Result>,
+): Promise<Result> {
   const store = new Store(location, stderrLogger, { app: "id" in app ? app.id : app.identity });
   const audit = config.audit ? openAudit(config.audit, home, stderrLogger) : undefined;
   const limits = resolveLimits(config.limits);
