@@ -1,12 +1,12 @@
 import { ConsentRequired, GATE } from "../access/consent.ts";
-import { checkRate, RateLimited, refundRate } from "../access/rate-limit.ts";
+import { RateLimited, refundRate } from "../access/rate-limit.ts";
 import type { ContentBlock } from "../core/content.ts";
 import type { ToolResult } from "../core/result.ts";
 import { droppedNotes } from "../schema/arguments.ts";
 import type { Repair } from "../schema/repair/index.ts";
 import type { Task } from "../tasks/task.ts";
 import type { Caller, Running } from "./caller.ts";
-import { consentFor, type RequireConsent } from "./consent.ts";
+import { checkCallRate, consentFor, type RequireConsent } from "./consent.ts";
 import { execute } from "./execute.ts";
 import { failedResult } from "./failed-result.ts";
 import { BadArguments, disclose } from "./failure.ts";
@@ -48,9 +48,9 @@ export function callTool(
 
   const work = async (): Promise<ToolOutcome> => {
     const { rules } = entry;
-    if (rules.rateLimits.length > 0) await checkRate(host.store, entry.name, rules, caller);
-
     const sent = restore(given) as Record<string, unknown>;
+    if (rules.rateLimits.length > 0) await checkCallRate(run, entry, sent);
+
     const parsed = await entry.arguments.parse(sent);
     if (parsed.problem !== undefined) throw new BadArguments(listing.name, parsed.problem);
     for (const text of droppedNotes(parsed, "tool")) notes.push({ type: "text", text });
