@@ -66,7 +66,8 @@ export function convertToJson(
     const copy: unknown[] = [];
     for (let index = 0; index < list.length; index++) {
       path.push(index);
-      copy.push(convert(list[index]));
+      // A list cannot leave an item out, so null is how JSON says that one is missing.
+      copy.push(list[index] === undefined && !exact ? null : convert(list[index]));
       path.pop();
     }
     // The indexes come first among an array's keys, and none of them is missing here.

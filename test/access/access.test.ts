@@ -90,7 +90,8 @@ test("bad credentials get 401, and never reach the log", async () => {
       expect.stringMatching(/^Bearer error="invalid_token"/),
     ]);
   }
-  await eventually(() => expect(server.stderr).toContain("authenticate() threw: Cannot parse …"));
+  await eventually(() => expect(server.stderr).toContain("authenticate() gave no user"));
+  expect(server.stderr).not.toContain("swordfish");
 });
 
 test("a session belongs to the user who opened it", async () => {
@@ -139,27 +140,18 @@ test("listening beyond loopback without authentication needs a flag", async () =
 });
 
 test.each([
-  [undefined, 1],
-  [true, 0],
-  [false, 0],
-])("beyond loopback, an app with authenticate and auth: %s gets %i warnings", async (auth, count) => {
-  const source = folderWith({
-    "toolwright.config.ts": `import { defineApp } from "toolwright";
-      export default defineApp({ authenticate: () => undefined, auth: ${auth} });`,
-  });
-  const { stderr } = await serve("http", { source, args: ["--host", "0.0.0.0"] });
-  expect(stderr.split("Callers without credentials")).toHaveLength(count + 1);
+  [undefined, 401],
+  [true, 401],
+  [false, 415],
+])("an app with authenticate and auth: %s answers a caller without credentials with %i", async (auth, status) => {
+  const server = await createServer({ app: defineApp({ authenticate: () => undefined, auth }), tools: {}, log() {} });
+  const response = await server.fetch(new Request("http://localhost/mcp", { method: "POST" })).finally(server.close);
+  expect(response.status).toBe(status);
 });
 
-test("a public name in allowedHosts, with no authenticate, gets a warning", async () => {
-  const logged = [];
-  const server = await createServer({
-    tools: {},
-    allowedHosts: ["mcp.example.com"],
-    log: (...line) => logged.push(line),
-  });
-  await server.listen({ port: 0 }).finally(server.close);
-  expect(logged).toEqual([["warn", expect.stringContaining('Give the app an "authenticate"')]]);
+test("a public name in allowedHosts, with no authenticate, stops the start", async () => {
+  const server = await createServer({ tools: {}, allowedHosts: ["mcp.example.com"] });
+  await expect(server.listen({ port: 0 }).finally(server.close)).rejects.toThrow('Give the app an "authenticate"');
 });
 
 test("an allow that fails, or gives a promise, says no", async () => {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { tool, z } from "../../src/index.ts";
+import { decodeState, StateSigner } from "../../src/mcp/modern/request-state.ts";
 import { openBank } from "../support/bank.ts";
 import { callOnce, clientOf } from "../support/client.ts";
 import { eventually, folderWith, run } from "../support/process.ts";
@@ -33,9 +34,10 @@ describe.each(everyWire)("$version over $transport", (wireOptions) => {
     }
     const asked = answering(wire, yes);
     expect(refusalOf(await wire.converse("pay", { amount: "lots" }))).toMatch(/^Invalid arguments/);
+    expect(refusalOf(await wire.converse("pay", { amount: 5, dryRun: true }))).toMatch(/^Invalid arguments/);
     expect([done(), asked]).toEqual([[], []]);
 
-    await wire.converse("pay", { amount: "5", dryRun: true });
+    await wire.converse("pay", { amount: "5" });
     await wire.converse("close");
     expect(asked[0].message).toBe(
       'Allow the tool "pay" to run?\n\nArguments: {\n  "amount": 5,\n  "currency": "EUR"\n}',
@@ -53,7 +55,7 @@ describe.each(everyWire)("$version over $transport", (wireOptions) => {
     const { options, cli } = await openBank();
     const wire = await connect({ ...wireOptions, ...options, user: "ada" });
     const asked = answering(wire, accept({ confirm: true, remember: true }));
-    for (const name of ["pay", "pay", "close", "close"]) await wire.converse(name, pay);
+    for (const name of ["pay", "pay", "close", "close"]) await wire.converse(name, name === "pay" ? pay : {});
     expect(asked).toHaveLength(3);
     expect(JSON.parse((await cli("consent", "list", "--json")).stdout).grants).toMatchObject([{ tool: "pay" }]);
     expect((await cli("consent", "revoke", "pay")).code).toBe(0);
@@ -105,15 +107,16 @@ test("on 2026-07-28, no approval but the one that was asked for runs the tool", 
   }
 
   // The state has no secret in it, so a client can rewrite it. The ticket in the store is what counts.
-  const { encodeState, decodeState } = await import("../../src/mcp/modern/request-state.ts");
-  const { tickets } = decodeState(requestState);
+  const { tickets } = decodeState(requestState, 64);
   for (const [wire, args, forged] of [
     [ada, { amount: 500 }, tickets],
     [bob, pay, tickets],
     [ada, pay, { consent: "guess" }],
   ] as const) {
-    const own = decodeState((await wire.call("pay", args)).result.requestState);
-    expect(refusalOf(await retry(wire, encodeState({ ...own, tickets: forged }), args))).toMatch(/for another call/);
+    const own = decodeState((await wire.call("pay", args)).result.requestState, 64);
+    // A client does not have the server's key, so what it signs counts for nothing.
+    const state = new StateSigner(undefined).encode({ ...own, tickets: forged });
+    expect(refusalOf(await retry(wire, state, args))).toMatch(/was not run again/);
   }
   expect(done()).toEqual([]);
 
@@ -121,10 +124,12 @@ test("on 2026-07-28, no approval but the one that was asked for runs the tool", 
   expect(refusalOf(await retry(ada, requestState))).toMatch(/used already/);
 
   const brief = await connect({ ...settings, limits: { questionTtl: 50 } });
-  const state = decodeState((await brief.call("pay", pay)).result.requestState);
+  const issued = (await brief.call("pay", pay)).result.requestState;
+  const state = decodeState(issued, 64);
   await eventually(() => expect(Date.now()).toBeGreaterThan(state.expires + 20));
-  for (const expires of [state.expires, Date.now() + 60_000])
-    expect(refusalOf(await retry(brief, encodeState({ ...state, expires })))).toMatch(/expired/);
+  expect(refusalOf(await retry(brief, issued))).toMatch(/expired/);
+  const extended = new StateSigner(undefined).encode({ ...state, expires: Date.now() + 60_000 });
+  expect(refusalOf(await retry(brief, extended))).toMatch(/was not run again/);
   expect(done()).toEqual(["paid 5"]);
 });
 

@@ -57,7 +57,7 @@ test("what authenticate throws is logged without any credential of the request",
   await fetch(
     new Request("http://localhost/mcp", { method: "POST", headers: { "x-api-key": "swordfish", cookie: "s=haddock" } }),
   );
-  expect(logged).toEqual(["authenticate() threw: Bad … and s=…"]);
+  expect(logged).toEqual(["A request was refused with 503. authenticate() failed: Bad … and s=…"]);
 });
 
 test("an approval is for what was shown, also where a default has changed since", async () => {
@@ -140,22 +140,14 @@ test.skipIf(process.platform === "win32")(
 test.each<[any, string]>([
   [{ policies: { delte: { consent: true } } }, 'Did you mean "delete"?'],
   [{ profiles: { most: { tools: ["*", "!delete"] } } }, "only * has a meaning"],
+  [
+    { profiles: { staff: { tools: ["delte", "del*"] } } },
+    '"delte" in the profile "staff" matches no tool. Did you mean',
+  ],
 ])("a guard that would silently not hold stops the server: %#", async (config, message) => {
   await expect(createServer({ app: defineApp(config), tools: { delete: tool({ execute() {} }) } })).rejects.toThrow(
     message,
   );
-});
-
-test("a misspelt name in a profile is reported, and the server still starts", async () => {
-  const logged = [];
-  const app = defineApp({ profiles: { staff: { tools: ["delte", "from_elsewhere", "del*"] } } });
-  const server = await createServer({
-    app,
-    tools: { delete: tool({ execute() {} }) },
-    log: (_, text) => logged.push(text),
-  });
-  await server.close();
-  expect(logged).toEqual(['The config: the profile "staff" has no tool "delte". Did you mean "delete"?']);
 });
 
 test.each(["shared:\n  primary: { tools: [a] }\n", "shared:\n  profile:\n    primary: { tools: [a] }\n"])(

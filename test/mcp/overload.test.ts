@@ -12,7 +12,7 @@ const add = async (wire) => textOf(await wire.call("add", { a: 1, b: 2 }));
 /** Starts a call that never ends, and gives its id once it runs. */
 async function hang(wire, more = {}) {
   const before = wire.server.stderr.split("hanging").length;
-  void wire.call("hang", { quiet: true, ...more });
+  void wire.request("tools/call", { name: "hang", arguments: { quiet: true }, ...more });
   const id = wire.lastId;
   await eventually(() => expect(wire.server.stderr.split("hanging").length).toBe(before + 1));
   return id;
@@ -56,7 +56,7 @@ describe.each(everyWire)("$version over $transport", (options) => {
   test("counts the size of the requests in progress", async () => {
     const wire = await connect({ ...options, limits: { requestBytes: 150_000 } });
     const padding = "x".repeat(100_000);
-    await hang(wire, { padding });
+    await hang(wire, { _meta: { padding } });
     expect(await wire.call("add", { a: 1, b: 2, padding })).toMatchObject(overloaded);
     expect(await add(wire)).toBe("3");
   });
