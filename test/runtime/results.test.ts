@@ -55,10 +55,13 @@ const notJson: [string, unknown][] = [
   ['a list with the property "count"', Object.assign([1], { count: 7 })],
   ["a function", () => 5],
   ["a symbol", Symbol("a")],
-  ["undefined", undefined],
 ];
 
 describe("values in data", () => {
+  test("undefined in a list is sent as null", async () => {
+    expect((await callOnce({ execute: () => ({ rows: [1, undefined] }) })).text).toBe('{"rows":[1,null]}');
+  });
+
   test.each(notJson)("%s fails the call with its path (%#)", async (what, value) => {
     expect(await callOnce({ execute: () => ({ rows: [1, value] }) })).toMatchObject({
       isError: true,
