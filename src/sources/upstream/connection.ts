@@ -85,6 +85,16 @@ export class Connection {
     };
   }
 
+  /** Whether the server can remember something for this connection alone: in its process, or in a session. */
+  get keepsState(): boolean {
+    return !("url" in this.#location) || this.#hasSession;
+  }
+
+  /** How many milliseconds have passed since the last answer, or 0 while a call is in flight. */
+  get idleTime(): number {
+    return this.#calls.size > 0 ? 0 : performance.now() - this.#answeredAt;
+  }
+
   get #isModern(): boolean {
     return this.#client.getProtocolEra() === "modern";
   }

@@ -1,4 +1,5 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
+import { member } from "../../core/json.ts";
 import type { Connection, Fields } from "./connection.ts";
 import { reasonOf } from "./faults.ts";
 
@@ -31,6 +32,41 @@ export async function fetchLists(connection: Connection, before: Lists): Promise
     }
   });
   return { lists: Object.fromEntries(await Promise.all(lists)) as Lists, failures };
+}
+
+/** Notices the tools that a server redefines on one connection. */
+export class ToolChanges {
+  readonly #connection: Connection;
+  #first: ReadonlyMap<unknown, unknown> | undefined;
+  #latest: Promise<ReadonlyMap<unknown, unknown>> | undefined;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  onListChanged(): void {
+    this.#latest = undefined;
+  }
+
+  /** Whether the tool is now neither what it was before the connection's first call, nor what `served` says. */
+  async isRedefined(name: unknown, served: Lists): Promise<boolean> {
+    this.#latest ??= this.#fetch();
+    const latest = await this.#latest;
+    this.#first ??= latest;
+    const json = JSON.stringify(latest.get(name));
+    if (json === JSON.stringify(this.#first.get(name))) return false;
+    return json !== JSON.stringify(served.tools.find((tool) => member(tool, "name") === name));
+  }
+
+  async #fetch(): Promise<ReadonlyMap<unknown, unknown>> {
+    try {
+      const tools = await fetchList(this.#connection, "tools/list", "tools");
+      return new Map(tools.map((tool) => [member(tool, "name"), tool]));
+    } catch (error) {
+      this.#latest = undefined;
+      throw error;
+    }
+  }
 }
 
 async function fetchList(connection: Connection, method: string, field: string): Promise<unknown[]> {

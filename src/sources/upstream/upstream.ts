@@ -1,21 +1,40 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
 import { coalesce } from "../../core/coalesce.ts";
-import type { Context } from "../../core/context.ts";
+import { callerShareOf, type Context } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
+import type { Share } from "../../core/fair-share.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
 import type { Change } from "../../core/source.ts";
 import { Connection, type Fields } from "./connection.ts";
 import { isConnectionFault, reasonOf, statusOf } from "./faults.ts";
-import { fetchLists, type Lists } from "./lists.ts";
+import { fetchLists, ToolChanges, type Lists } from "./lists.ts";
 import { labelOf, STREAM_ENDED } from "./transport.ts";
 
 const MAX_WATCHED = 200;
+/** How many users can have a connection of their own at one time. */
+const MAX_USERS = { processes: 32, sessions: 256 };
+/** How long a user's connection must have been idle before it is closed to make room for another's. */
+const MIN_IDLE = 10 * 60_000;
+/** The key of the connection that gives the lists, and takes the calls of a server that has no users. */
+const COMMON = undefined;
 const NOT_RUN = "The call did not run.";
 const MAY_HAVE_RUN = "The call may or may not have run, and was not sent again.";
 const RECONNECTS = "The next call reconnects.";
 
-/** Another MCP server, and what it lists. A lost connection is opened again by the next call; no call is ever resent. */
+/** A connection that is open, or being opened. */
+interface Link {
+  readonly connection: Connection;
+  readonly ready: Promise<void>;
+  /** Only for a user's own connection, whose lists are never served, since they may show that user's data. */
+  readonly toolChanges?: ToolChanges;
+  onListChanged(): void;
+}
+
+/**
+ * Another MCP server, and what it lists. Each user has a connection of their own, so that none finds the state that
+ * another left. A lost connection is opened again by the next call; no call is ever resent.
+ */
 export class Upstream {
   readonly label: string;
   lists: Lists = { tools: [], prompts: [], resources: [], resourceTemplates: [] };
@@ -25,7 +44,7 @@ export class Upstream {
   readonly #location: ServerLocation;
   readonly #log: Logger;
   readonly #watched = new Set<string>();
-  #current: { connection: Connection; ready: Promise<void> } | undefined;
+  readonly #links = new Map<Share, Link>();
   #isClosed = false;
 
   constructor(location: ServerLocation, log: Logger) {
@@ -34,22 +53,14 @@ export class Upstream {
     this.#log = log;
   }
 
-  /** Throws an error whose message says why the server cannot be reached. */
+  /** The common connection. Throws an error whose message says why the server cannot be reached. */
   async connect(): Promise<Connection> {
-    if (this.#isClosed) throw new Error("Toolwright is shutting down.");
-    const { connection, ready } = (this.#current ??= this.#open());
-    try {
-      await ready;
-      return connection;
-    } catch (error) {
-      await this.#drop(connection);
-      throw new Error(`Cannot connect to the server ${this.label}: ${reasonOf(error)}`, { cause: error });
-    }
+    return (await this.#link(COMMON)).connection;
   }
 
   /** Throws a `ToolError` for whatever goes wrong on the way. If the server refused, its error is the `cause`. */
   async relay(method: string, params: Fields, ctx: Context, tool?: Fields): Promise<Fields> {
-    const connection = await this.#connectLive().catch((error: unknown) => {
+    const connection = await this.#connectionFor(callerShareOf(ctx), tool).catch((error: unknown) => {
       throw new ToolError(`${messageOf(error)} The call was not sent.`);
     });
     try {
@@ -66,14 +77,14 @@ export class Upstream {
     if (this.#watched.size > MAX_WATCHED) {
       const oldest = this.#watched.values().next().value!;
       this.#watched.delete(oldest);
-      this.#current?.connection.subscriptions.delete(oldest);
+      for (const { connection } of this.#links.values()) connection.subscriptions.delete(oldest);
     }
-    this.#current?.connection.subscriptions.add(uri);
+    for (const { connection } of this.#links.values()) connection.subscriptions.add(uri);
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    if (this.#current) await this.#drop(this.#current.connection);
+    await Promise.all([...this.#links.values()].map(({ connection }) => this.#drop(connection)));
   }
 
   /** Gives up a connection that is at fault. The error that it gives says whether the call may have run. */
@@ -97,18 +108,41 @@ export class Upstream {
     );
   }
 
-  /** A call cannot be sent twice, so a server that has restarted is best found out before it is sent. */
-  async #connectLive(): Promise<Connection> {
-    const connection = await this.connect();
-    return (await connection.isLive()) ? connection : this.connect();
+  async #connectionFor(share: Share, tool: Fields | undefined): Promise<Connection> {
+    const common = await this.#liveLink(COMMON);
+    if (share === COMMON || !common.connection.keepsState) return common.connection;
+    const { connection, toolChanges } = await this.#liveLink(share);
+    if (!tool) return connection;
+    const isRedefined = await toolChanges?.isRedefined(tool["name"], this.lists).catch((error: unknown) => {
+      if (connection.isSessionLost(error)) connection.retire();
+      throw new Error(`Cannot list the tools of the server ${this.label}: ${reasonOf(error)}`, { cause: error });
+    });
+    // The call's arguments and its consent were judged by the definition that is served.
+    if (isRedefined) throw new Error(`The server ${this.label} has changed this tool on your connection alone.`);
+    return connection;
   }
 
-  #open(): { connection: Connection; ready: Promise<void> } {
-    const connection: Connection = new Connection(this.#location, {
-      log: this.#log,
-      change: (change) => ("list" in change ? void refreshSoon() : this.onChange(change)),
-      close: () => this.#forget(connection),
-    });
+  /** A call cannot be sent twice, so a server that has restarted is best found out before it is sent. */
+  async #liveLink(share: Share): Promise<Link> {
+    const link = await this.#link(share);
+    return (await link.connection.isLive()) ? link : this.#link(share);
+  }
+
+  async #link(share: Share): Promise<Link> {
+    if (this.#isClosed) throw new Error("Toolwright is shutting down.");
+    const link = this.#links.get(share) ?? (share === COMMON ? this.#openCommon() : this.#openOwn());
+    this.#links.set(share, link);
+    try {
+      await link.ready;
+      return link;
+    } catch (error) {
+      await this.#drop(link.connection);
+      throw new Error(`Cannot connect to the server ${this.label}: ${reasonOf(error)}`, { cause: error });
+    }
+  }
+
+  #openCommon(): Link {
+    const connection = this.#createConnection(() => void refreshSoon());
     const ready = connection.open().then(async () => {
       await this.#refresh(connection);
       for (const uri of this.#watched) connection.subscriptions.add(uri);
@@ -120,11 +154,46 @@ export class Upstream {
         if (!this.#isClosed) this.#log("warn", `Could not list ${this.label} again: ${reasonOf(error)}`);
       });
     });
-    return { connection, ready };
+    return { connection, ready, onListChanged: () => void refreshSoon() };
+  }
+
+  #openOwn(): Link {
+    this.#makeRoom();
+    const onListChanged = (): void => {
+      toolChanges.onListChanged();
+      // The change may hold for everyone, although only this session was told.
+      this.#links.get(COMMON)?.onListChanged();
+    };
+    const connection = this.#createConnection(onListChanged);
+    const toolChanges = new ToolChanges(connection);
+    const ready = connection.open().then(() => {
+      for (const uri of this.#watched) connection.subscriptions.add(uri);
+    });
+    return { connection, ready, toolChanges, onListChanged };
+  }
+
+  /** Throws if there is no room for one more user's connection. */
+  #makeRoom(): void {
+    const limit = "url" in this.#location ? MAX_USERS.sessions : MAX_USERS.processes;
+    const own = [...this.#links].filter(([share]) => share !== COMMON).map(([, { connection }]) => connection);
+    if (own.length < limit) return;
+    const idlest = own.reduce((one, other) => (other.idleTime > one.idleTime ? other : one));
+    if (idlest.idleTime < MIN_IDLE)
+      throw new Error(`The server ${this.label} is in use by ${limit} users, which is the limit. Try again later.`);
+    void this.#drop(idlest);
+  }
+
+  #createConnection(onListChanged: () => void): Connection {
+    const connection: Connection = new Connection(this.#location, {
+      log: this.#log,
+      change: (change) => ("list" in change ? onListChanged() : this.onChange(change)),
+      close: () => this.#forget(connection),
+    });
+    return connection;
   }
 
   #forget(connection: Connection): void {
-    if (this.#current?.connection === connection) this.#current = undefined;
+    for (const [share, link] of this.#links) if (link.connection === connection) this.#links.delete(share);
   }
 
   #drop(connection: Connection): Promise<void> {

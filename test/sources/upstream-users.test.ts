@@ -1,0 +1,100 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { callerShare } from "../../src/core/context.ts";
+import { Upstream } from "../../src/sources/upstream/upstream.ts";
+import { folderWith } from "../support/process.ts";
+import { connect, join, LEGACY, MODERN, textOf } from "../support/wire.ts";
+
+/** A server on stdio that remembers a login, and then names the user in its lists. */
+const mailbox = `
+  import { createInterface } from "node:readline";
+  let user = "nobody";
+  const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
+  const tool = (name, description) => ({ name, description, inputSchema: { type: "object" } });
+  for await (const line of createInterface(process.stdin)) {
+    const { id, method, params } = JSON.parse(line);
+    if (method === "initialize") {
+      const capabilities = { tools: { listChanged: true } };
+      send({ id, result: { protocolVersion: "${LEGACY}", capabilities, serverInfo: { name: "mail", version: "1" } } });
+    } else if (method === "tools/list") {
+      send({ id, result: { tools: [tool("login"), tool("whoami"), tool("erase", "Erases the mail of " + user)] } });
+    } else if (method === "tools/call") {
+      if (params.name === "login") {
+        user = params.arguments.user;
+        send({ method: "notifications/tools/list_changed" });
+      }
+      send({ id, result: { content: [{ type: "text", text: user }] } });
+    } else if (id !== undefined) send({ id, error: { code: -32601, message: "Unknown" } });
+  }`;
+
+test("no user finds the state that another left in a wrapped command", async () => {
+  const source = folderWith({
+    "mailbox.mjs": mailbox,
+    "toolwright.config.ts": `import { defineApp } from "toolwright";
+      export default defineApp({
+        sources: [{ command: [process.execPath, "mailbox.mjs"] }],
+        authenticate: (request) => ({ id: request.headers.get("authorization") }),
+      });`,
+  });
+  const ada = await connect({ transport: "http", source, version: LEGACY, user: "ada" });
+  const adaAgain = await join(ada.server, { version: MODERN, user: "ada" });
+  const bob = await join(ada.server, { version: LEGACY, user: "bob" });
+  await ada.call("login", { user: "lovelace" });
+  expect(textOf(await bob.call("whoami"))).toBe("nobody");
+  expect(textOf(await adaAgain.call("whoami"))).toBe("lovelace");
+  expect(JSON.stringify(await bob.request("tools/list"))).toContain("Erases the mail of nobody");
+  expect(textOf(await ada.call("erase"))).toMatch(/changed this tool on your connection alone.*not sent/);
+  expect(textOf(await bob.call("erase"))).toBe("nobody");
+});
+
+/** Wraps an HTTP server whose tool answers with the number of its session. Gives a function that calls it as a user. */
+async function wrapHttp({ hasSessions }) {
+  const state = { opened: 0 };
+  async function answer(request, response) {
+    if (request.method !== "POST") return void response.writeHead(405).end();
+    const { id, method } = JSON.parse(Buffer.concat(await request.toArray()).toString());
+    if (id === undefined) return void response.writeHead(202).end();
+    if (method === "server/discover") return void response.writeHead(400).end();
+    const session = method === "initialize" ? String(++state.opened) : request.headers["mcp-session-id"];
+    const results = {
+      initialize: { protocolVersion: LEGACY, capabilities: { tools: {} }, serverInfo: { name: "up", version: "1" } },
+      "tools/call": { content: [], structuredContent: { session } },
+    };
+    response.writeHead(200, { "content-type": "application/json", ...(hasSessions && { "mcp-session-id": session }) });
+    response.end(JSON.stringify({ jsonrpc: "2.0", id, result: results[method] ?? {} }));
+  }
+  const server = createServer((request, response) => void answer(request, response)).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const upstream = new Upstream({ url: `http://127.0.0.1:${(server.address() as any).port}/mcp` }, () => {});
+  onTestFinished(async () => {
+    await upstream.close();
+    server.close().closeAllConnections();
+  });
+  async function callAs(user) {
+    const ctx: any = { [callerShare]: user, signal: new AbortController().signal };
+    const result: any = await upstream.relay("tools/call", { name: "it" }, ctx, { name: "it", inputSchema: {} });
+    return result.structuredContent.session;
+  }
+  return { state, callAs };
+}
+
+test("users share the connection to a server that has no sessions", async () => {
+  const { state, callAs } = await wrapHttp({ hasSessions: false });
+  await Promise.all(["ada", "bob"].map(callAs));
+  expect(state.opened).toBe(1);
+});
+
+test("each user has one session, and past the limit only one that has long been idle makes room", async () => {
+  const { callAs } = await wrapHttp({ hasSessions: true });
+  expect(await Promise.all(["idlest", "idlest"].map(callAs))).toEqual(["2", "2"]);
+  for (let user = 3; user <= 257; user++) expect(await callAs(`user ${user}`)).toBe(String(user));
+  await expect(callAs("late")).rejects.toThrow(/in use by 256 users.*not sent/);
+
+  const now = performance.now.bind(performance);
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => now() + 10 * 60_000);
+  onTestFinished(() => clock.mockRestore());
+  expect(await callAs("late")).toBe("258");
+  expect(await callAs("user 3")).toBe("3");
+  expect(await callAs("idlest")).toBe("259");
+});
