@@ -22,10 +22,15 @@ export function createProgram(afterDashes?: readonly string[]): Command {
   const program = new Command("toolwright")
     .description("Write a tool for a language model as one small file, and serve it to every MCP client.")
     .version(packageJson.version)
-    .configureOutput({ outputError: (text, write) => write(`${text.trim().replaceAll("\n", " ")}\n`) })
+    .configureOutput({ outputError: (text, write) => write(`${withoutValue(text).trim().replaceAll("\n", " ")}\n`) })
     .exitOverride();
   addCommands(program, afterDashes);
   return program;
+}
+
+/** A misspelt flag may hold a secret, as in `--secrets=NAME=value`, and clients keep a server's stderr in their logs. */
+function withoutValue(error: string): string {
+  return error.replace(/^(error: unknown option '[^=]*)=.*'(?=[.\s])/s, "$1'");
 }
 
 /** git-doc-mcp is run with flags alone, and its users should have to change only the program's name. */

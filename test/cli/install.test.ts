@@ -453,3 +453,15 @@ fs.writeFileSync(process.env.FILE, fs.readFileSync(process.env.FILE, "utf8").rep
     [{ command: ["docker", "run", "-e", "API_KEY", "example.org/me/weather"] }, "weather"],
   ])("%j is called %s", (location, name) => expect(defaultName([location])).toBe(name));
 });
+
+test("a second run does not take away an entry's profile", async () => {
+  const config = `import { defineApp } from "toolwright";
+    export default defineApp({ profiles: { support: { tools: ["greet"] } } });`;
+  const { install, servers } = setUp({ "shop/toolwright.config.ts": config });
+  await install(["cursor", "--profile", "support"]);
+  const refused = await install(["cursor", "--env", "KEY=new"]);
+  expect(refused.code).toBe(1);
+  expect(refused.stderr).toContain('"shop" has --profile support, which this command would take away');
+  expect(servers().shop.args).toContain("--profile");
+  expect((await install(["cursor", "--profile", "support", "--env", "KEY=new"])).code).toBe(0);
+});

@@ -19,10 +19,10 @@ import {
 } from "../install/entry.ts";
 import { thisMachine } from "../install/machine.ts";
 import { checkPlaceholders, hasPlaceholder } from "../install/placeholders.ts";
-import { findSlot, otherEntries, serves, type Slot } from "../install/slot.ts";
+import { findSlot, otherEntries, parseServerArguments, serves, type Slot } from "../install/slot.ts";
 import { wouldBeCommitted } from "../packages/git.ts";
 import { HIDDEN } from "../secrets/hide.ts";
-import { passedFlags } from "../served/flags.ts";
+import { passedFlags, type Flag } from "../served/flags.ts";
 import { checkPresent, toServed, type Served } from "../served/sources.ts";
 import { paint, print, warn } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
@@ -35,6 +35,9 @@ interface Flags extends SourceFlags {
   dryRun?: boolean;
   remove?: boolean;
 }
+
+/** Without one of these, an entry offers more or records less. */
+const GUARD_FLAGS = ["--profile", "--manifest-hash", "--audit"];
 
 const wording = {
   free: ["add", "Added", "to"],
@@ -68,6 +71,7 @@ export default async function install(
 
   const before = file.servers[name];
   const launch = completeLaunch(given, file, slot, valued);
+  if (state === "own") checkGuardsKept(name, toLaunch(before)!, launch, valued);
   putEntry(file, slot, client, launch);
   for (const warning of warnings(client, given, flags)) warn(warning);
 
@@ -120,6 +124,18 @@ function checkName(client: Client, { path }: ConfigFile, { name, state }: Slot):
   const fault = client.faultOfName?.(name);
   if (fault === undefined) return;
   throw state === "own" ? new SetupError(`${fault} Rename it in ${path}, and run this again.`) : new UsageError(fault);
+}
+
+/** A second run replaces the entry's flags. One that only renews a key must not also offer every tool. */
+function checkGuardsKept(name: string, before: Launch, after: Launch, valued: readonly string[]): void {
+  const guardsOf = (launch: Launch): Flag[] =>
+    parseServerArguments(launch, valued)?.flags.filter(([flag]) => GUARD_FLAGS.includes(flag)) ?? [];
+  const kept = guardsOf(after).map(([flag]) => flag);
+  const lost = guardsOf(before).filter(([flag]) => !kept.includes(flag));
+  if (lost.length === 0) return;
+  throw new SetupError(
+    `"${name}" has ${lost.flat().join(" ")}, which this command would take away. Give that again, or --remove the entry first.`,
+  );
 }
 
 function checkNotCommitted(client: Client, { path }: ConfigFile, launch: Launch): void {

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { UsageError } from "../usage.ts";
 import { addAuthoring } from "./authoring.ts";
 import { addBundle } from "./bundle.ts";
+import { collect } from "./common.ts";
 import { addGramps } from "./gramps.ts";
 import { addInspecting } from "./inspecting.ts";
 import { addInstall } from "./install.ts";
@@ -28,6 +29,7 @@ export function addCommands(program: Command, afterDashes: readonly string[] | u
     program.commandsGroup(heading);
     for (const add of adders) add(program);
   }
+  refuseRepeatedValues(program);
   program.commandsGroup("Get help:").helpCommand(true);
   program.hook("preAction", (_, command) => {
     if (afterDashes) passAfterDashes(command, afterDashes);
@@ -39,4 +41,16 @@ export function addCommands(program: Command, afterDashes: readonly string[] | u
 function refuseEmptyValues(command: Command): void {
   const empty = command.options.find((option) => command.getOptionValue(option.attributeName()) === "");
   if (empty) throw new UsageError(`${empty.long} is empty. Give it a value, or leave it out.`);
+}
+
+/** Commander keeps only the last value of a flag, so a second `--args` would silently drop the `dry_run` of the first. */
+function refuseRepeatedValues(command: Command): void {
+  for (const option of command.options.filter(({ required, parseArg }) => required && parseArg !== collect)) {
+    let first: string | undefined;
+    command.on(`option:${option.name()}`, (value: string) => {
+      first ??= value;
+      if (value !== first) throw new UsageError(`${option.long} is given twice, but takes one value. Give it once.`);
+    });
+  }
+  command.commands.forEach(refuseRepeatedValues);
 }

@@ -35,11 +35,11 @@ function parseObject(json: string): Record<string, unknown> {
 
 function groupPairs(pairs: readonly string[]): Map<string, string[]> {
   const groups = new Map<string, string[]>();
-  for (const pair of pairs) {
+  for (const [index, pair] of pairs.entries()) {
     const split = pair.indexOf("=");
     if (pair.startsWith("{")) throw new UsageError("Put --args before arguments that are JSON.");
-    if (split < 1)
-      throw new UsageError(`The argument ${preview(pair)} is not key=value. Quote a value that has spaces.`);
+    // The word is not shown, since it may be a secret that a space has parted from its name.
+    if (split < 1) throw new UsageError(`Argument ${index + 1} is not key=value. Quote a value that has spaces.`);
     const key = pair.slice(0, split);
     groups.set(key, [...(groups.get(key) ?? []), pair.slice(split + 1)]);
   }
