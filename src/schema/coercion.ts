@@ -17,28 +17,36 @@ export function isMisread({ message }: Issue): boolean {
   return message === MISREAD;
 }
 
-export function coerces(part: z.core.$ZodTypes): boolean {
-  return member(part._zod.def, "coerce") === true;
+/** Whether a part takes a value of any type, as `z.coerce` and `.catch()` do. */
+export function coerces({ _zod: { def } }: z.core.$ZodTypes): boolean {
+  return def.type === "catch" || member(def, "coerce") === true;
 }
 
 /**
- * Makes a function that finds the values which `z.coerce` would take although the listed schema forbids them. It reads
- * them as JavaScript does: null as 0 or as 1970, and "false" as true.
+ * Makes a function that finds the values which `z.coerce` or `.catch()` would take although the listed schema forbids
+ * them. The first reads null as 0 or as 1970, and "false" as true. With `.catch(false)`, "true" would become false.
  */
 export function misreadFinder(schema: StandardSchema): (value: unknown) => readonly Issue[] {
   const marked = toJsonSchema(schema, "input", (part, json) => {
     const { def } = part._zod;
-    if (coerces(part)) json[MARK] = def.type;
     // After z.preprocess(), what is coerced is no longer what was sent.
-    else if (def.type === "pipe" && def.in._zod.def.type === "transform") unmark(json);
+    if (preprocesses(part)) unmark(json);
+    else if (coerces(part)) json[MARK] = def.type;
   });
   return searcher<Issue>(marked, (schemas) => {
     if (!schemas.some((part) => MARK in part)) return undefined;
+    // Such as `z.unknown().catch()`, which lists no type.
+    if (schemas.every((part) => typesOf(part).length === 0)) return undefined;
     return (value, path, found) => {
       if (value === undefined || schemas.some((part) => takes(part, value))) return;
       found.push({ path: [...path], message: MISREAD, restates: true });
     };
   });
+}
+
+function preprocesses({ _zod: { def } }: z.core.$ZodTypes): boolean {
+  if ("innerType" in def) return preprocesses(def.innerType as z.core.$ZodTypes);
+  return def.type === "pipe" && def.in._zod.def.type === "transform";
 }
 
 function takes(schema: JsonSchema, value: unknown): boolean {

@@ -85,11 +85,14 @@ function toChecked(result: StandardResult<unknown>): Checked {
 const stock =
   /^(Invalid input(: expected (\w+, received \w+|".*"|[-\d.]+|true|false|null))?|Invalid option: expected one of \S.*|Invalid type: Expected .+ but received .+|Too (small|big): expected \w+ to (be|have) ([<>]=?|exactly )\S+( \w+)?)$/;
 
+/** The bounds of a bigint or a date are in no keyword, so only the message can tell the caller of them. */
+const unlistedBound = /^Too (small|big): expected (bigint|date) /;
+
 function toIssue({ message, path = [] }: StandardIssue): Issue {
   const keys = Array.from(path, (step) => (typeof step === "object" ? step.key : step));
   return {
     message,
-    restates: stock.test(message),
+    restates: stock.test(message) && !unlistedBound.test(message),
     path: keys.map((key) => (typeof key === "number" ? key : String(key))),
   };
 }

@@ -81,9 +81,13 @@ function readNumber(digits: string | undefined, schemas: readonly JsonSchema[], 
   if (relayed) return { value: integer ?? (keepsDigits(digits) ? number : comparableNumeral(digits)) };
   // A long fraction is read as every JSON parser reads it.
   if (!isUnsafe(number)) return { value: number };
-  if (integer !== undefined && schemas.some((schema) => takesInteger(schema, integer))) return { value: integer };
 
   const types = schemas.flatMap(typesOf);
+  if (integer !== undefined && schemas.some((schema) => takesInteger(schema, integer))) {
+    // These are the very digits that a JavaScript client writes after it has rounded a neighbouring integer.
+    const mayBeRounded = String(number) === digits;
+    return mayBeRounded && types.includes("string") ? { problem: SEND_QUOTED } : { value: integer };
+  }
   const takesDouble = types.length === 0 || types.includes("number");
   const isExact = keepsDigits(digits) && (integer === undefined || BigInt(number) === integer);
   if (takesDouble && isExact) return { value: number };

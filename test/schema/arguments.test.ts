@@ -327,6 +327,59 @@ test.each([true, false])("z.coerce gets only what the repair policy can read, wi
   expect((await parse({ n: "1", plain: "1" })).args).toEqual(repair ? { n: 1, plain: 1 } : undefined);
 });
 
+test("z.coerce.date() does not read a time with no zone in the server's own", async () => {
+  const { problem } = await argumentsOf({ at: z.coerce.date() }).parse({ at: "2026-01-31T10:00:00" });
+  expect(problem).toContain("with a time and zone");
+});
+
+test(".catch() does not replace a value of the wrong type", async () => {
+  const shape = {
+    dry_run: z.boolean().catch(false),
+    size: z.int().max(5).catch(1),
+    mode: z.enum(["trial", "real"]).catch("real"),
+    any: z.unknown().catch(0).optional(),
+    note: z.string().catch("").nullish(),
+    price: z
+      .preprocess((text) => Number(String(text).slice(1)), z.number())
+      .catch(0)
+      .optional(),
+  };
+  const args = new Arguments(compile(shape, "input"), { repair: true, effect: "destructive" });
+  const parse = (given): any => args.parse(given);
+  expect((await parse({ dry_run: "true", size: "2", mode: "Trial" })).args).toEqual({
+    dry_run: true,
+    size: 2,
+    mode: "trial",
+  });
+  expect((await parse({ dry_run: "yes" })).problem).toBe('- dry_run: got "yes". Allowed: true or false.');
+  expect((await parse({ price: "$2" })).args.price).toBe(2);
+  expect((await parse({ mode: "dry" })).problem).toContain('Allowed: "trial", "real"');
+  expect((await parse({ size: 9, any: [1], note: null })).args).toEqual({
+    dry_run: false,
+    size: 1,
+    mode: "real",
+    any: [1],
+    note: null,
+  });
+});
+
+test("an id that a JavaScript client has rounded is refused, and arrives as text", async () => {
+  const args = argumentsOf({ id: z.int64() });
+  for (const id of ["9007199254740993", "1234567890123456789"]) {
+    const rounded = JSON.stringify(Number(id));
+    expect((await args.parse({ id: toNumeral(rounded) })).problem).toContain("send it quoted");
+    expect((await args.parse({ id: rounded })).args).toEqual({ id: BigInt(rounded) });
+    expect((await args.parse({ id: toNumeral(id) })).args).toEqual({ id: BigInt(id) });
+  }
+});
+
+test("the refusal of a bigint or a date names the bound that it breaks", async () => {
+  const args = argumentsOf({ id: z.int64(), at: z.date().min(new Date("2026-01-01")) });
+  const { problem } = await args.parse({ id: "9223372036854775808", at: "2025-01-01" });
+  expect(problem).toContain("<=9223372036854775807");
+  expect(problem).toMatch(/- at: .*Too small/);
+});
+
 test.each(["#/$defs/gone", "https://schemas.example/a.json"])("a $ref to %s is refused at load", ($ref) => {
   for (const side of ["input", "output"] as const) {
     expect(() => compile({ properties: { a: { $ref } } }, side)).toThrow(`$ref "${$ref}" is not in the schema`);

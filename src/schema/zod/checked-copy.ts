@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { hasOverlongHost } from "../formats.ts";
 import { LinearRegExp } from "../patterns/matcher.ts";
-import { readBigint, readDate, startsWithImpossibleDay, startsWithRealDay } from "./json-forms.ts";
+import { readBigint, readDate, startsWithImpossibleDay } from "./json-forms.ts";
 
 /** A schema or one of its checks, from any copy of zod 4. */
 interface Part {
@@ -121,12 +121,8 @@ function withDateReader(part: Part, origin: Origin, isCoerced: boolean): Part {
     const checked = asSchema(isCoerced ? reading(part, unlessImpossible, NOT_A_DATE) : part);
     return asPart(z.pipe(checked, z.custom<Date>(hasFourDigitYear, "A date must lie in the years 0 to 9999.")));
   }
-  if (!isCoerced) return reading(part, readDate, NOT_A_DATE);
-  if (origin === "transform") return reading(part, unlessImpossible, NOT_A_DATE);
-  // `z.coerce.date()` also takes whatever else JavaScript can read after a real day, such as a time with no zone.
-  const coercible = (value: unknown): unknown =>
-    typeof value === "string" && startsWithRealDay(value) ? value : undefined;
-  return reading(part, (value) => readDate(value) ?? coercible(value), NOT_A_DATE);
+  // A caller's text is never left to `z.coerce.date()`, which would read a time with no zone in the server's own.
+  return reading(part, isCoerced && origin === "transform" ? unlessImpossible : readDate, NOT_A_DATE);
 }
 
 /** The listed format, `date-time`, has no way to write another year. */

@@ -92,7 +92,7 @@ export function startsWithImpossibleDay(value: unknown): boolean {
   return typeof value === "string" && ISO_DATE.test(value) && !startsWithRealDay(value);
 }
 
-export function startsWithRealDay(text: string): boolean {
+function startsWithRealDay(text: string): boolean {
   const [day, , , number] = ISO_DATE.exec(text) ?? [];
   return day !== undefined && new Date(day).getUTCDate() === Number(number);
 }
