@@ -376,6 +376,20 @@ describe("a local manifest's resource", () => {
     await expect(read("../.env")).rejects.toThrow("cannot serve a hidden file");
   });
 
+  test.each([
+    ["a repository", "kit/.git/HEAD", "kit/docs/mcp", "kit/README.md"],
+    ["a package", "kit/package.json", "kit/mcp", "kit/README.md"],
+    ["a bundle", "kit/manifest.json", "kit/source/mcp", "kit/source/README.md"],
+    ["a plain folder", "kit/notes.txt", "kit", "kit/docs/a.md"],
+    ["a folder with .mcp", "kit/.mcp/manifest.json", "kit/.mcp", "kit/README.md"],
+    ["a dependency", ".git/HEAD", "node_modules/kit", "node_modules/kit/README.md"],
+  ])("of %s may not be in the folder next to that", (_kind, marker, folder, own) => {
+    const root = folderWith({ [marker]: "", [`${folder}/manifest.yml`]: "", [own]: "", "other/private.txt": "" });
+    const check = (file) => () => checkServable(join(root, file), join(root, folder));
+    expect(check(own)).not.toThrow();
+    expect(check("other/private.txt")).toThrow("outside the manifest's project");
+  });
+
   test("may not be outside its project", () => {
     const home = folderWith({ "kit/manifest.yml": "", "taxes.txt": "" });
     vi.stubEnv("HOME", home);

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { SetupError } from "../../core/errors.ts";
 import { displayPath } from "../display-path.ts";
@@ -12,6 +12,8 @@ export type Place = URL | string;
 
 /** Hidden folders in which a repository keeps what it publishes. */
 const PUBLIC_FOLDERS = new Set([".github", ".mcp"]);
+/** The files that mark the top of a package, and that of a bundle. */
+const PACKAGE_FILES = ["package.json", "manifest.json"];
 
 /** Whether a manifest may name it. One letter before a colon is a Windows drive, not a scheme. */
 export function isLocation(text: string): boolean {
@@ -34,13 +36,24 @@ export function toPlace(location: string, folder: string | undefined): Place {
 export function checkServable(path: string, folder: string): void {
   const file = realpathSync(path);
   const own = realpathSync(folder);
-  const shared = ancestry(own).find((ancestor) => isInside(ancestor, file));
-  const home = existsSync(homedir()) ? realpathSync(homedir()) : homedir();
-  const isInProject = shared === own || (shared !== undefined && shared !== dirname(shared) && !isInside(shared, home));
-  if (shared === undefined || !isInProject) throw new Error("it is outside the manifest's project. Copy it in there.");
+  if (!isInside(projectOf(own), file)) throw new Error("it is outside the manifest's project. Copy it in there.");
+  const shared = ancestry(own).find((ancestor) => isInside(ancestor, file))!;
   const names = pathIn(shared, file).split("/");
   if (names.some((name) => name.startsWith(".") && !PUBLIC_FOLDERS.has(name)))
     throw new Error("a manifest cannot serve a hidden file. Copy it to a name without a leading dot.");
+}
+
+/** The repository or else the package that `folder` is in. Without either, it is `folder`, or the one above `.mcp`. */
+function projectOf(folder: string): string {
+  const home = existsSync(homedir()) ? realpathSync(homedir()) : homedir();
+  const all = ancestry(folder);
+  // These hold other people's projects and the user's own files, whatever marks them.
+  const end = all.findIndex((one) => one === dirname(one) || isInside(one, home) || basename(one) === "node_modules");
+  const candidates = all.slice(0, end);
+  const repository = candidates.find((one) => existsSync(join(one, ".git")));
+  const outward = PUBLIC_FOLDERS.has(basename(folder)) ? candidates.slice(1) : candidates;
+  const packaged = outward.findLast((one) => PACKAGE_FILES.some((name) => existsSync(join(one, name))));
+  return repository ?? packaged ?? outward[0] ?? folder;
 }
 
 /** For messages. A URL's query and credentials are left out, as they may hold a token. */
