@@ -5,7 +5,7 @@ import { defineApp, tool } from "../../src/index.ts";
 import { createServer } from "../../src/server/index.ts";
 import { bank, openBank } from "../support/bank.ts";
 import { clientOf } from "../support/client.ts";
-import { eventually, folderWith, foreignServer, kitchen, run, serve } from "../support/process.ts";
+import { eventually, folderWith, foreignServer, kitchen, run } from "../support/process.ts";
 import { accept, connect, join, LEGACY, MODERN, textOf, Wire } from "../support/wire.ts";
 
 const names = (list) => list.map(({ name }) => name);
