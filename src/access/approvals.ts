@@ -1,12 +1,12 @@
 import type { User } from "../core/access.ts";
-import { DURATION, readDuration, type Duration } from "../core/duration.ts";
 import { SetupError } from "../core/errors.ts";
 import { expiryAfter, type Limits } from "../core/limits.ts";
+import { DURATION, readDuration, type Duration } from "../core/units.ts";
 import type { RequestRow } from "../store/consents.ts";
 import type { Store } from "../store/store.ts";
 import type { Audit } from "./audit.ts";
 import { grantedTopics, pinTopic } from "./grants.ts";
-import { inWords, LOCAL, userKey } from "./identity.ts";
+import { inWords, LOCAL, userKey } from "./principal.ts";
 
 /** What is kept of a call that waits for approval. */
 export interface RequestDetails {

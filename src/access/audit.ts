@@ -4,7 +4,7 @@ import type { AuditOptions } from "../core/app.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
 import { makeFolderFor, stateFolder, type Home } from "../store/location.ts";
-import { sessionOf, type Identity } from "./identity.ts";
+import { sessionOf, type Identity } from "./principal.ts";
 
 /** What happened. It never holds arguments, results, messages or credentials, as any of them can be a secret. */
 export interface AuditEvent {

@@ -1,7 +1,7 @@
 import { isUser, type Authenticator, type User } from "../core/access.ts";
 import type { AppDefinition } from "../core/app.ts";
 import { messageOf } from "../core/errors.ts";
-import { member } from "../core/json.ts";
+import { getOwn } from "../core/json.ts";
 import { builtInCheck, type CredentialHeaders, type RequestHead } from "./credentials.ts";
 
 const BAD_CREDENTIALS = "The credentials are not valid.";
@@ -91,16 +91,16 @@ function prepareCheck(
 }
 
 function toRefusal(error: unknown): Refusal {
-  const cause = member(error, "cause");
+  const cause = getOwn(error, "cause");
   const reason = cause === undefined ? messageOf(error) : `${messageOf(error)} (${messageOf(cause)})`;
-  if (member(error, "name") !== "ToolwrightAuthError") {
+  if (getOwn(error, "name") !== "ToolwrightAuthError") {
     // A client that is told 401 throws its token away, and this token may be good.
     const message = "The server cannot check credentials at the moment. Try again.";
     return { outcome: "unavailable", status: 503, message, reason: `authenticate() failed: ${reason}` };
   }
   const { status, message } = error as AuthError;
   if (status === 401) return { outcome: "invalid-token", status, message, reason };
-  return { outcome: member(error, "isMissingScope") ? "insufficient-scope" : "forbidden", status, message, reason };
+  return { outcome: getOwn(error, "isMissingScope") ? "insufficient-scope" : "forbidden", status, message, reason };
 }
 
 /** The `WWW-Authenticate` header that goes with a refusal, if other credentials could help. */

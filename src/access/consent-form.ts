@@ -1,4 +1,4 @@
-import { member, type JsonSchema } from "../core/json.ts";
+import { getOwn, type JsonSchema } from "../core/json.ts";
 import { withBareNumerals } from "../core/numerals.ts";
 import { headOf } from "../core/text.ts";
 
@@ -61,6 +61,6 @@ export const YES = { action: "accept", content: { confirm: true } } as const;
 
 /** Only an accepted form whose `confirm` is exactly true is a yes. */
 export function readConsent(answer: unknown): { confirmed: boolean; remember: boolean } {
-  const content = member(answer, "action") === "accept" ? member(answer, "content") : undefined;
-  return { confirmed: member(content, "confirm") === true, remember: member(content, "remember") === true };
+  const content = getOwn(answer, "action") === "accept" ? getOwn(answer, "content") : undefined;
+  return { confirmed: getOwn(content, "confirm") === true, remember: getOwn(content, "remember") === true };
 }

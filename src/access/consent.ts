@@ -1,6 +1,6 @@
+import { fitsFairShare } from "../core/capacity.ts";
 import type { ConsentScope } from "../core/context.ts";
 import { ToolError } from "../core/errors.ts";
-import { fitsFairShare } from "../core/fair-share.ts";
 import type { JsonSchema } from "../core/json.ts";
 import { expiryAfter, type Limits } from "../core/limits.ts";
 import { randomId } from "../core/random.ts";
@@ -11,7 +11,7 @@ import type { Store } from "../store/store.ts";
 import { detailsOf, type RequestDetails } from "./approvals.ts";
 import { consentForm, consentMessage, escapeInvisible, readConsent, showArguments } from "./consent-form.ts";
 import { grantedTopics, pinTopic } from "./grants.ts";
-import { grantHolders, holderOf, ownerOf, personOf, type Identity } from "./identity.ts";
+import { grantHolders, holderOf, ownerOf, personOf, type Identity } from "./principal.ts";
 
 /** A call needs a yes that its client cannot ask for. A person can give it on the command line. */
 export class ConsentRequired extends ToolError {

@@ -3,7 +3,7 @@ import type { Authenticator, User } from "../core/access.ts";
 import type { MaybePromise } from "../core/definition.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields, is } from "../core/fields.ts";
-import { member, preview } from "../core/json.ts";
+import { getOwn, preview } from "../core/json.ts";
 import { AuthError, MissingScope } from "./authenticate.ts";
 import { bearerToken, toAuthenticator, type ReadHeader } from "./credentials.ts";
 
@@ -103,13 +103,13 @@ export function oauth<Services = unknown, Who extends User = TokenUser>(
 
 /** Turns what jose throws into an `AuthError` if the token is at fault. `expected` has the values of claims, for the log. */
 function explain(error: unknown, expected: Readonly<Record<string, string>>): Error {
-  const code = String(member(error, "code"));
+  const code = String(getOwn(error, "code"));
   if (!/^ERR_(JW[TS]_|JOSE_(NOT_SUPPORTED|ALG)|JWKS_(NO|MULTIPLE)_MATCHING)/.test(code))
     return new Error("The authorization server's keys cannot be fetched.", { cause: error });
   if (code === "ERR_JWT_EXPIRED") return new AuthError(401, "The token has expired.");
-  const claim = member(error, "claim");
+  const claim = getOwn(error, "claim");
   if (typeof claim !== "string") return new AuthError(401, undefined, { cause: error });
-  const found = member(member(error, "payload"), claim);
+  const found = getOwn(getOwn(error, "payload"), claim);
   const cause = expected[claim]
     ? `expected "${expected[claim]}", and found ${found === undefined ? "none" : preview(found, 200)}`
     : messageOf(error);
@@ -131,8 +131,8 @@ async function discoverKeys(issuer: string): Promise<string> {
   ])) {
     const response = await fetch(url, { signal: AbortSignal.timeout(FETCH_TIMEOUT) });
     const metadata: unknown = await response.json().catch(() => undefined);
-    const uri = member(metadata, "jwks_uri");
-    if (response.ok && member(metadata, "issuer") === issuer && isSecureUrl(uri)) return uri as string;
+    const uri = getOwn(metadata, "jwks_uri");
+    if (response.ok && getOwn(metadata, "issuer") === issuer && isSecureUrl(uri)) return uri as string;
   }
   throw new Error(
     `${issuer} publishes no metadata with that exact issuer and a jwks_uri. Check its final slash, or give oauth() a jwksUri.`,

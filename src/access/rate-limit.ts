@@ -1,7 +1,7 @@
 import { ToolError } from "../core/errors.ts";
 import { countCall, uncountCall } from "../store/rates.ts";
 import type { Store } from "../store/store.ts";
-import { personOf, type Identity } from "./identity.ts";
+import { personOf, type Identity } from "./principal.ts";
 import type { Rules } from "./rules.ts";
 
 export class RateLimited extends ToolError {

@@ -1,4 +1,4 @@
-import type { Caller } from "../runtime/caller.ts";
+import type { Caller } from "../runtime/call/request.ts";
 import type { Call } from "../runtime/observer.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { asTest } from "./as-test.ts";
@@ -48,7 +48,7 @@ export function createApi(shown: Shown): Handlers<Api> {
 
     async overview({ as }) {
       const caller = await PageCaller.as(as, runtime);
-      const { name, profiles } = runtime.catalogue;
+      const { name, profiles } = runtime.catalog;
       return {
         name,
         endpoint,
@@ -59,7 +59,7 @@ export function createApi(shown: Shown): Handlers<Api> {
       };
     },
 
-    inspect: ({ tool }) => inspect(runtime.catalogue.tools.get(tool) ?? gone("There is no such tool."), runtime),
+    inspect: ({ tool }) => inspect(runtime.catalog.tools.get(tool) ?? gone("There is no such tool."), runtime),
 
     async complete({ kind, id, argument, args, as }) {
       const texts = Object.fromEntries(Object.entries(args).map(([name, value]) => [name, String(value)]));
@@ -69,7 +69,7 @@ export function createApi(shown: Shown): Handlers<Api> {
     },
 
     async start({ kind, name, args, as }) {
-      const isTemplate = kind === "resource" && runtime.catalogue.resources.get(name)?.template.variables.length;
+      const isTemplate = kind === "resource" && runtime.catalog.resources.get(name)?.template.variables.length;
       return start({ kind, name: isTemplate ? expand(name, args) : name, args }, await PageCaller.as(as, runtime));
     },
 

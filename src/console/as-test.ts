@@ -1,5 +1,5 @@
 import { readConsent } from "../access/consent-form.ts";
-import { defined, isRecord, member } from "../core/json.ts";
+import { omitUndefined, isRecord, getOwn } from "../core/json.ts";
 import { digitsOf, isIntegerText } from "../core/numerals.ts";
 import type { Target } from "../core/target.ts";
 import { headOf } from "../core/text.ts";
@@ -15,7 +15,7 @@ const WIDTH = 90;
 export function asTest(record: CallRecord, server: { sources: readonly string[]; target: Target }): string {
   const { call, audience } = record;
   const { output = {}, outcome } = record.detail;
-  const options = defined({
+  const options = omitUndefined({
     source: server.sources.length > 1 ? server.sources : server.sources[0],
     user: audience.user && withoutSecrets(audience.user),
     profile: audience.profiles?.[0],
@@ -48,10 +48,10 @@ function scriptOf({ answers: given }: CallRecord): object | undefined {
   const script: { answers?: Record<string, unknown>; consent?: boolean; sample?: unknown; roots?: unknown } = {};
   for (const { question, response } of given) {
     if (question.kind === "consent") script.consent = readConsent(response).confirmed;
-    else if (question.kind === "sample") script.sample = member(member(response, "content"), "text");
-    else if (question.kind === "roots") script.roots = member(response, "roots");
+    else if (question.kind === "sample") script.sample = getOwn(getOwn(response, "content"), "text");
+    else if (question.kind === "roots") script.roots = getOwn(response, "roots");
     else
-      script.answers = { ...script.answers, [question.key]: member(response, "content") ?? member(response, "action") };
+      script.answers = { ...script.answers, [question.key]: getOwn(response, "content") ?? getOwn(response, "action") };
   }
   return given.length > 0 ? script : undefined;
 }

@@ -3,8 +3,8 @@ import type { Client } from "../core/client.ts";
 import { SetupError } from "../core/errors.ts";
 import { randomId } from "../core/random.ts";
 import type { Target } from "../core/target.ts";
-import type { Caller } from "../runtime/caller.ts";
-import type { Audience } from "../runtime/offer.ts";
+import type { Caller } from "../runtime/call/request.ts";
+import type { Audience } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Persona } from "./protocol.ts";
 

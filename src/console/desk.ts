@@ -1,13 +1,13 @@
 import { detailsOf } from "../access/approvals.ts";
 import { argumentsIn, escapeInvisible } from "../access/consent-form.ts";
-import { inWords } from "../access/identity.ts";
+import { inWords } from "../access/principal.ts";
 import { SetupError } from "../core/errors.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { answer } from "../runtime/tasks/answers.ts";
-import { toQuestion } from "../runtime/tasks/follow.ts";
 import type { StoredCall } from "../runtime/tasks/start.ts";
+import { answer } from "../runtime/tasks/task-admin.ts";
+import { toInputRequest } from "../runtime/tasks/task-waiter.ts";
 import type { RequestRow } from "../store/consents.ts";
-import { brief, hasEnded, type Task } from "../tasks/task.ts";
+import { shortId, hasEnded, type Task } from "../tasks/task.ts";
 import { SESSION } from "./caller.ts";
 import type { Journal } from "./journal.ts";
 import type { Api, ConsentRequest, Grant, TaskSummary } from "./protocol.ts";
@@ -20,7 +20,7 @@ type Operations = Pick<Handlers<Api>, "desk" | "task" | "answerTask" | "cancelTa
 
 /** Tasks and consent, whoever they belong to: what `toolwright tasks` and `toolwright consent` do. */
 export function deskOperations(runtime: Runtime, journal: Journal): Operations {
-  const { store, allTasks: tasks, approvals, desk } = runtime;
+  const { store, taskQueue: tasks, approvals, admin: desk } = runtime;
   const find = async (id: string): Promise<Task> => (await tasks.get(id)) ?? gone("That task has expired.");
 
   return {
@@ -50,7 +50,7 @@ export function deskOperations(runtime: Runtime, journal: Journal): Operations {
         sent: ((await tasks.input(task)) as StoredCall).sent,
         progress: task.status === "working" ? task.progress : undefined,
         questions: task.questions.map((open) => {
-          const ask = toAsk(open.key, toQuestion(open), true);
+          const ask = toAsk(open.key, toInputRequest(open), true);
           // An operator's yes is not remembered for the task's caller.
           return open.kind === "consent" ? { ...ask, form: undefined } : ask;
         }),
@@ -70,7 +70,7 @@ export function deskOperations(runtime: Runtime, journal: Journal): Operations {
     async cancelTask({ task: id }) {
       const { tool: name, owner } = await find(id);
       if (!(await tasks.cancel(id))) gone("The task has ended already.");
-      const event = { event: "call", kind: "tool", name, task: brief(id), outcome: "cancelled" } as const;
+      const event = { event: "call", kind: "tool", name, task: shortId(id), outcome: "cancelled" } as const;
       desk.audit?.(event, { operatorFor: inWords(owner) });
     },
 

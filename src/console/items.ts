@@ -1,6 +1,6 @@
 import type { JsonSchema } from "../core/json.ts";
-import type { Caller } from "../runtime/caller.ts";
-import type { Entry } from "../runtime/entries.ts";
+import type { Caller } from "../runtime/call/request.ts";
+import type { Entry } from "../runtime/catalog/entries.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Item } from "./protocol.ts";
 

@@ -1,7 +1,7 @@
 import type { Logger } from "../core/log.ts";
-import type { Caller, Running } from "../runtime/caller.ts";
+import type { Caller, Running } from "../runtime/call/request.ts";
+import type { Audience } from "../runtime/catalog/visible-catalog.ts";
 import type { Call, Observer } from "../runtime/observer.ts";
-import type { Audience } from "../runtime/offer.ts";
 import { PageCaller } from "./caller.ts";
 import { Logbook } from "./logbook.ts";
 import type { CallSummary, LogLine } from "./protocol.ts";

@@ -1,8 +1,8 @@
 import { argumentsIn } from "../access/consent-form.ts";
-import type { Question, SamplingParams } from "../runtime/caller.ts";
+import type { InputRequest, SamplingParams } from "../runtime/call/request.ts";
 import type { Ask } from "./protocol.ts";
 
-export function toAsk(id: string, question: Question, isOurs: boolean): Ask {
+export function toAsk(id: string, question: InputRequest, isOurs: boolean): Ask {
   const { kind } = question;
   if (question.kind === "consent") {
     const args = argumentsIn(question.message);

@@ -1,16 +1,16 @@
 import type { Client } from "../core/client.ts";
 import type { Progress } from "../core/context.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
-import { isRecord, member } from "../core/json.ts";
+import { isRecord, getOwn } from "../core/json.ts";
 import type { Logger } from "../core/log.ts";
 import { toNumeral } from "../core/numerals.ts";
 import { judge } from "../runtime/audited.ts";
-import type { ToolOutcome } from "../runtime/call-tool.ts";
-import { CANCELLED, type Caller, type Question, type Running } from "../runtime/caller.ts";
-import { RequestError } from "../runtime/failure.ts";
+import type { ToolOutcome } from "../runtime/call/call-tool.ts";
+import { CANCELLED, type Caller, type InputRequest, type Running } from "../runtime/call/request.ts";
+import type { Audience } from "../runtime/catalog/visible-catalog.ts";
+import { RequestError } from "../runtime/errors.ts";
 import { render } from "../runtime/logger.ts";
 import type { Call } from "../runtime/observer.ts";
-import type { Audience } from "../runtime/offer.ts";
 import { hasEnded } from "../tasks/task.ts";
 import { Logbook } from "./logbook.ts";
 import type { CallDetail, CallSummary, Output, Values } from "./protocol.ts";
@@ -24,13 +24,13 @@ export class CallRecord {
   readonly call: Call;
   readonly audience: Pick<Audience, "user" | "target" | "profiles">;
   /** Each question that was answered, and how. */
-  readonly answers: { question: Question; response: unknown }[] = [];
+  readonly answers: { question: InputRequest; response: unknown }[] = [];
   /** Roughly the bytes that it holds. */
   size = 0;
   readonly #client: string;
   readonly #onChange: () => void;
   readonly #logbook = new Logbook();
-  readonly #asking = new Map<string, { question: Question; answer: ((response: unknown) => void) | undefined }>();
+  readonly #asking = new Map<string, { question: InputRequest; answer: ((response: unknown) => void) | undefined }>();
   readonly #startedAt = Date.now();
   readonly #began = performance.now();
   #asked = 0;
@@ -129,13 +129,13 @@ export class CallRecord {
     this.#running?.cancel(CANCELLED);
   }
 
-  #givenTo({ kind, key }: Question): Values | undefined {
+  #givenTo({ kind, key }: InputRequest): Values | undefined {
     const last = this.answers.findLast(({ question }) => question.key === key);
-    const content = member(last?.response, "content");
+    const content = getOwn(last?.response, "content");
     return kind === "input" && isRecord(content) ? content : undefined;
   }
 
-  async #ask(question: Question, withdrawn: AbortSignal, other: Caller | undefined): Promise<unknown> {
+  async #ask(question: InputRequest, withdrawn: AbortSignal, other: Caller | undefined): Promise<unknown> {
     const id = String(++this.#asked);
     try {
       const response = await new Promise((resolve, reject) => {
@@ -187,7 +187,7 @@ function ofTool({ result, error, repairs, task }: ToolOutcome): Ending {
 
 function ofError(error: unknown): Pick<Ending, "outcome" | "stack"> {
   // A `ToolError` was meant, but what caused it may not have been.
-  const fault = error instanceof ToolError || error instanceof RequestError ? member(error, "cause") : error;
+  const fault = error instanceof ToolError || error instanceof RequestError ? getOwn(error, "cause") : error;
   return { outcome: judge(error).outcome, stack: fault === undefined ? undefined : render(fault) };
 }
 

@@ -1,11 +1,11 @@
 import type { User } from "./access.ts";
 import type { Client, Root, Sample, SampleRequest } from "./client.ts";
 import type { Content } from "./content.ts";
-import type { Duration } from "./duration.ts";
 import type { Parsed, Schema } from "./infer.ts";
 import type { Log } from "./log.ts";
 import type { Notify } from "./notify.ts";
 import type { QuestionOptions, Step } from "./task.ts";
+import type { Duration } from "./units.ts";
 
 export interface Progress {
   /** From 0 to 100. Leave it out when the total is unknown. */

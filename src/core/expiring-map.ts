@@ -1,4 +1,4 @@
-import { Holdings, type Share } from "./fair-share.ts";
+import { Holdings, type Share } from "./capacity.ts";
 import { asDelay } from "./limits.ts";
 
 interface Options<Value> {

@@ -7,7 +7,7 @@ export type { Context, Progress, ToolContext } from "./context.ts";
 export type { Logger, LogLevel } from "./log.ts";
 export type { Notify } from "./notify.ts";
 export type { Icon } from "./definition.ts";
-export type { Duration } from "./duration.ts";
+export type { Duration } from "./units.ts";
 export { ToolError } from "./errors.ts";
 export type { JsonSchema } from "./json.ts";
 export type { Limits } from "./limits.ts";

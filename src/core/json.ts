@@ -10,14 +10,14 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 }
 
 /** Reads an own member, so that a key such as `constructor` or `__proto__` never reaches the prototype. */
-export function member(value: unknown, key: string | number): unknown {
+export function getOwn(value: unknown, key: string | number): unknown {
   return typeof value === "object" && value !== null && Object.hasOwn(value, key)
     ? (value as Record<string | number, unknown>)[key]
     : undefined;
 }
 
 /** `fields` without the members that are undefined. */
-export function defined<Fields extends object>(fields: Fields): Fields {
+export function omitUndefined<Fields extends object>(fields: Fields): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Fields;
 }
 

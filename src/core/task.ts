@@ -1,8 +1,8 @@
 import type { MaybePromise } from "./definition.ts";
-import { DURATION, readDuration, type Duration } from "./duration.ts";
 import { checkFields, is, type FieldRule } from "./fields.ts";
 import { preview } from "./json.ts";
 import type { Storable } from "./storable.ts";
+import { DURATION, readDuration, type Duration } from "./units.ts";
 
 /** A tool's `task` field, written out. */
 export interface TaskOptions<Args = Record<string, unknown>, Ctx = unknown, Prepared = unknown> {

@@ -10,7 +10,7 @@ import type {
   TextMapPropagator,
   TracerProvider,
 } from "@opentelemetry/api";
-import { member } from "./json.ts";
+import { getOwn } from "./json.ts";
 
 interface Registry {
   readonly trace?: TracerProvider;
@@ -143,7 +143,7 @@ export function unobserved<Result>(work: () => Result): Result {
 const reader = {
   keys: (carrier: unknown): string[] => Object.keys(carrier ?? {}),
   get(carrier: unknown, key: string): string | undefined {
-    const value = member(carrier, key);
+    const value = getOwn(carrier, key);
     return typeof value === "string" ? value : undefined;
   },
 };

@@ -1,9 +1,9 @@
-import type { ToolOutcome } from "../runtime/call-tool.ts";
-import type { Running } from "../runtime/caller.ts";
-import { ConsentRequired, MissingCapability } from "../runtime/failure.ts";
+import type { ToolOutcome } from "../runtime/call/call-tool.ts";
+import type { Running } from "../runtime/call/request.ts";
+import { ConsentRequired, MissingCapability } from "../runtime/errors.ts";
 import type { ListedTool } from "../runtime/view.ts";
-import { adaptToolResult, encodeResult } from "./encode.ts";
 import { codes, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
+import { adaptToolResult, encodeResult } from "./results.ts";
 import { map, type Scope } from "./scope.ts";
 import { callWithTask, concernsTask } from "./task/call.ts";
 

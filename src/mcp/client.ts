@@ -1,12 +1,12 @@
 import type { Client } from "../core/client.ts";
-import { isRecord, member } from "../core/json.ts";
-import type { Question } from "../runtime/caller.ts";
+import { isRecord, getOwn } from "../core/json.ts";
+import type { InputRequest } from "../runtime/call/request.ts";
 import { metaKeys, type Revision } from "./revisions.ts";
 
 /** A client as tools see it, from what it says about itself. */
 export function toClient(info: unknown, capabilities: unknown): Client {
-  const name = member(info, "name");
-  const version = member(info, "version");
+  const name = getOwn(info, "name");
+  const version = getOwn(info, "version");
   return {
     name: typeof name === "string" ? name : "unknown",
     version: typeof version === "string" ? version : "unknown",
@@ -15,7 +15,7 @@ export function toClient(info: unknown, capabilities: unknown): Client {
 }
 
 /** A question as the request that a client answers. */
-export function toClientRequest(question: Question, revision: Revision): { method: string; params: object } {
+export function toClientRequest(question: InputRequest, revision: Revision): { method: string; params: object } {
   const { method, params } = toRequest(question, revision);
   const { taskId } = question;
   return {
@@ -24,7 +24,7 @@ export function toClientRequest(question: Question, revision: Revision): { metho
   };
 }
 
-function toRequest(question: Question, revision: Revision): { method: string; params: object } {
+function toRequest(question: InputRequest, revision: Revision): { method: string; params: object } {
   switch (question.kind) {
     case "input":
     case "consent": {

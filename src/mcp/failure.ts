@@ -1,5 +1,5 @@
 import type { Logger } from "../core/log.ts";
-import { disclose, RequestError } from "../runtime/failure.ts";
+import { maskError, RequestError } from "../runtime/errors.ts";
 import { StoreOutage } from "../store/outage.ts";
 import { codes, RpcError } from "./jsonrpc.ts";
 
@@ -11,5 +11,5 @@ export function toRpcError(error: unknown, log: Logger): RpcError {
     return new RpcError(code, error.message, { data: error.data });
   }
   const status = error instanceof StoreOutage ? 503 : 500;
-  return new RpcError(codes.internal, disclose(error, "The request", { remote: true }, log), { status });
+  return new RpcError(codes.internal, maskError(error, "The request", { remote: true }, log), { status });
 }

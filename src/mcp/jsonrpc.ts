@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { messageOf } from "../core/errors.ts";
-import { isRecord, member, nestsDeeperThan } from "../core/json.ts";
+import { isRecord, getOwn, nestsDeeperThan } from "../core/json.ts";
 import type { Limits } from "../core/limits.ts";
 import { digitsOf, parseExact } from "../core/numerals.ts";
 
@@ -97,8 +97,8 @@ export function isId(value: unknown): value is Id {
 
 /** The id to refuse a message with. That of a client's response is one of ours, and would fail an unrelated request. */
 export function requestIdOf(value: unknown): Id | undefined {
-  const id = member(value, "id");
-  return isId(id) && member(value, "result") === undefined && member(value, "error") === undefined ? id : undefined;
+  const id = getOwn(value, "id");
+  return isId(id) && getOwn(value, "result") === undefined && getOwn(value, "error") === undefined ? id : undefined;
 }
 
 /** Throws an `RpcError` unless `value` is one JSON-RPC message, within the limit on depth. */
@@ -119,14 +119,14 @@ export function toMessage(value: unknown, { messageDepth }: Limits, size = 0): M
 }
 
 export function stringParam(params: unknown, name: string): string {
-  const value = member(params, name);
+  const value = getOwn(params, name);
   if (typeof value === "string") return value;
   throw invalidParams(`The parameter "${name}" must be a string.`);
 }
 
 /** An absent or null parameter reads as empty. */
 export function objectParam(params: unknown, name: string): Params {
-  const value = member(params, name) ?? {};
+  const value = getOwn(params, name) ?? {};
   if (isRecord(value) && digitsOf(value) === undefined) return value;
   throw invalidParams(`The parameter "${name}" must be an object.`);
 }

@@ -1,12 +1,12 @@
-import { member, preview } from "../core/json.ts";
-import type { Running } from "../runtime/caller.ts";
+import { getOwn, preview } from "../core/json.ts";
+import type { Running } from "../runtime/call/request.ts";
+import type { VisibleCatalog } from "../runtime/catalog/visible-catalog.ts";
 import type { CompletionRequest } from "../runtime/complete.ts";
-import { RequestError } from "../runtime/failure.ts";
-import type { Offer } from "../runtime/offer.ts";
+import { RequestError } from "../runtime/errors.ts";
 import { callTool, requireCapability } from "./call.ts";
-import { adaptBlock, adaptTool, encodeResult, uncacheable } from "./encode.ts";
 import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
 import { encodePage } from "./pages.ts";
+import { adaptBlock, adaptTool, encodeResult, uncacheable } from "./results.ts";
 import type { Method, Scope } from "./scope.ts";
 import { legacyTaskMethods, modernTaskMethods } from "./task/methods.ts";
 
@@ -57,7 +57,7 @@ const methods: ReadonlyMap<string, Method> = new Map(
 export function callMethod(name: string, params: Params, scope: Scope): string | Running<string> {
   const method =
     methods.get(name) ??
-    (member(scope.revision.modern ? modernTaskMethods : legacyTaskMethods, name) as Method | undefined);
+    (getOwn(scope.revision.modern ? modernTaskMethods : legacyTaskMethods, name) as Method | undefined);
   if (method) return method(params, scope);
   const message = `There is no method ${preview(name)} in MCP ${scope.revision.version} on this server.`;
   throw new RpcError(codes.methodNotFound, message, { status: scope.revision.modern ? 404 : 200 });
@@ -69,7 +69,7 @@ export function uriParam(params: Params): string {
   return uri;
 }
 
-function offer({ runtime, caller }: Scope): Offer {
+function offer({ runtime, caller }: Scope): VisibleCatalog {
   return runtime.offer(caller);
 }
 
@@ -94,7 +94,7 @@ function mapRequest<Result>(
 
 function toCompletionRequest(params: Params): CompletionRequest {
   const { ref, argument, context } = params;
-  const type = member(ref, "type");
+  const type = getOwn(ref, "type");
   if (type !== "ref/prompt" && type !== "ref/resource") {
     throw invalidParams('The parameter "ref" must have the type "ref/prompt" or "ref/resource".');
   }

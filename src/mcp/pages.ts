@@ -1,5 +1,5 @@
-import { encodeResult, uncacheable, type Dialect } from "./encode.ts";
 import { invalidParams, type Params } from "./jsonrpc.ts";
+import { encodeResult, uncacheable, type Dialect } from "./results.ts";
 
 /** Encoded pages, by list. A list is never changed in place, so its pages stay right for as long as it lives. */
 const cache = new WeakMap<readonly unknown[], Map<string, string>>();

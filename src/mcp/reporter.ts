@@ -1,7 +1,7 @@
 import type { Progress } from "../core/context.ts";
-import { member, preview } from "../core/json.ts";
+import { getOwn, preview } from "../core/json.ts";
 import type { LogLevel } from "../core/log.ts";
-import type { LogEntry } from "../runtime/caller.ts";
+import type { LogEntry } from "../runtime/call/request.ts";
 import type { Exchange } from "./exchange.ts";
 import { invalidParams, isId, type Id } from "./jsonrpc.ts";
 
@@ -26,7 +26,7 @@ export class Reporter {
   #total: number | undefined;
 
   constructor(exchange: Pick<Exchange, "request" | "notify">, threshold: { readonly severity: number }) {
-    const token = member(exchange.request.params["_meta"], "progressToken");
+    const token = getOwn(exchange.request.params["_meta"], "progressToken");
     this.#exchange = exchange;
     this.#token = isId(token) ? token : undefined;
     this.#threshold = threshold;

@@ -1,8 +1,8 @@
-import type { Caller, Running } from "../runtime/caller.ts";
+import type { Caller, Running } from "../runtime/call/request.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Task } from "../runtime/tasks/index.ts";
-import type { Dialect } from "./encode.ts";
 import type { Params } from "./jsonrpc.ts";
+import type { Dialect } from "./results.ts";
 
 /** Everything a method needs beside its parameters. */
 export interface Scope extends Dialect {

@@ -2,10 +2,10 @@ import type { Audit, AuditEvent } from "../access/audit.ts";
 import { ConsentRequired } from "../access/consent.ts";
 import { RateLimited } from "../access/rate-limit.ts";
 import { ToolError } from "../core/errors.ts";
-import { member } from "../core/json.ts";
-import { brief, type Task } from "../tasks/task.ts";
-import type { Caller, Running } from "./caller.ts";
-import { BadArguments, RequestError, Stopped } from "./failure.ts";
+import { getOwn } from "../core/json.ts";
+import { shortId, type Task } from "../tasks/task.ts";
+import type { Caller, Running } from "./call/request.ts";
+import { BadArguments, RequestError, Stopped } from "./errors.ts";
 
 type Verdict = Pick<AuditEvent, "event" | "outcome" | "task">;
 
@@ -23,14 +23,14 @@ export function audited<Result>(
   const result = running.result.then(
     (value) => {
       const error =
-        member(value, "error") ?? (member(member(value, "result"), "isError") ? new ToolError("") : undefined);
-      const task = member(value, "task") as Task | undefined;
+        getOwn(value, "error") ?? (getOwn(getOwn(value, "result"), "isError") ? new ToolError("") : undefined);
+      const task = getOwn(value, "task") as Task | undefined;
       if (error !== undefined) record(judge(error));
       else
         record({
           event: "call",
           outcome: task && task.tool === what.name ? "started" : "ok",
-          task: task ? brief(task.id) : what.task,
+          task: task ? shortId(task.id) : what.task,
         });
       return value;
     },

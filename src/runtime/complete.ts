@@ -1,12 +1,12 @@
 import type { Completer } from "../core/definition.ts";
-import { member } from "../core/json.ts";
+import { getOwn } from "../core/json.ts";
 import { constantsOf, schemasAt } from "../schema/tree.ts";
-import type { Caller, Running } from "./caller.ts";
-import { createContext } from "./context.ts";
-import type { PromptEntry, ResourceEntry } from "./entries.ts";
-import type { Host } from "./host.ts";
+import { createContext } from "./call/context.ts";
+import type { Caller, Running } from "./call/request.ts";
+import { Run } from "./call/run.ts";
+import type { PromptEntry, ResourceEntry } from "./catalog/entries.ts";
+import type { RuntimeDeps } from "./deps.ts";
 import { startRequest } from "./request.ts";
-import { Run } from "./run.ts";
 
 export interface CompletionRequest {
   /** A prompt's name, or a template's URI. */
@@ -18,18 +18,18 @@ export interface CompletionRequest {
 }
 
 export function complete(
-  host: Host,
+  deps: RuntimeDeps,
   entry: PromptEntry | ResourceEntry,
   { argument, typed, args }: CompletionRequest,
   caller: Caller,
 ): Running<string[]> {
-  const run = new Run(host, caller, entry);
-  const completer = (member(entry.definition.complete, argument) as Completer | undefined) ?? choices(entry, argument);
+  const run = new Run(deps, caller, entry);
+  const completer = (getOwn(entry.definition.complete, argument) as Completer | undefined) ?? choices(entry, argument);
   return startRequest(run, async () => {
     if (typeof completer !== "function") {
       return completer.filter((value) => value.toLowerCase().startsWith(typed.toLowerCase()));
     }
-    const values = await completer(typed, createContext(run, await host.services.of(entry.app), { args }));
+    const values = await completer(typed, createContext(run, await deps.services.of(entry.app), { args }));
     return values.map(String);
   });
 }

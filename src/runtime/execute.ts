@@ -1,7 +1,7 @@
 import type { Context } from "../core/context.ts";
 import { runThrough } from "../core/middleware.ts";
-import { createContext } from "./context.ts";
-import type { Run } from "./run.ts";
+import { createContext } from "./call/context.ts";
+import type { Run } from "./call/run.ts";
 
 /** Opens the entry's services, then runs its `execute` inside its middleware. */
 export async function execute<Own extends object>(
@@ -12,7 +12,7 @@ export async function execute<Own extends object>(
   resumed = false,
 ): Promise<unknown> {
   const { kind, name, app, middleware } = run.entry;
-  const ctx = createContext(run, await run.host.services.of(app), own);
+  const ctx = createContext(run, await run.deps.services.of(app), own);
   run.checkpoint();
   return runThrough(middleware, { kind, name, args, resumed, ctx }, () => {
     run.checkpoint();

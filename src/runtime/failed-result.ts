@@ -1,20 +1,20 @@
 import type { ContentBlock } from "../core/content.ts";
 import type { ToolResult } from "../core/result.ts";
-import type { Run } from "./run.ts";
+import type { Run } from "./call/run.ts";
 import { contentSize } from "./size.ts";
 
 /** What a tool had rendered, and why it failed. They are capped apart, so that long output cannot push out the reason. */
 export function failedResult(
-  { host, owner }: Pick<Run, "host" | "owner">,
+  { deps, owner }: Pick<Run, "deps" | "owner">,
   rendered: ContentBlock[],
   message: string,
   notes: readonly ContentBlock[],
 ): ToolResult {
-  const sofar = host.overflow.cap(rendered, owner);
-  const fits = contentSize(sofar) <= host.limits.contentBytes;
+  const sofar = deps.overflow.cap(rendered, owner);
+  const fits = contentSize(sofar) <= deps.limits.contentBytes;
   const content = [
     ...sofar.map((block) => (fits || block.type === "text" || block.type === "resource_link" ? block : leftOut(block))),
-    ...host.overflow.cap([{ type: "text", text: message }], owner),
+    ...deps.overflow.cap([{ type: "text", text: message }], owner),
     ...notes,
   ];
   return { content, isError: true };

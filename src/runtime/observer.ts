@@ -1,7 +1,7 @@
 import type { Logger } from "../core/log.ts";
-import type { Caller, Running } from "./caller.ts";
-import type { Entry } from "./entries.ts";
-import type { Audience } from "./offer.ts";
+import type { Caller, Running } from "./call/request.ts";
+import type { Entry } from "./catalog/entries.ts";
+import type { Audience } from "./catalog/visible-catalog.ts";
 
 /** What a caller has asked for. A resource's `name` is its URI. */
 export interface Call {

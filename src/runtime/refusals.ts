@@ -1,7 +1,7 @@
 import type { Refusal } from "../access/authenticate.ts";
 import { withoutCredentials, type RequestHead } from "../access/credentials.ts";
 import { shorten } from "../core/text.ts";
-import type { Host } from "./host.ts";
+import type { RuntimeDeps } from "./deps.ts";
 
 const WINDOW_MS = 60_000;
 /** How many different reasons of one outcome are logged in a window. */
@@ -21,16 +21,16 @@ interface Window {
  * are only counted: a flood must not fill the log, or rotate the users' records out of the audit log.
  */
 export class RefusalLog {
-  readonly #host: Pick<Host, "log" | "audit">;
+  readonly #deps: Pick<RuntimeDeps, "log" | "audit">;
   /** One for each outcome, so that a flood of wrong keys cannot hide an outage. */
   readonly #windows = new Map<Refusal["outcome"], Window>();
 
-  constructor(host: Pick<Host, "log" | "audit">) {
-    this.#host = host;
+  constructor(deps: Pick<RuntimeDeps, "log" | "audit">) {
+    this.#deps = deps;
   }
 
   record({ outcome, status, reason }: Omit<Refusal, "message">, request: RequestHead): void {
-    const { log, audit } = this.#host;
+    const { log, audit } = this.#deps;
     const { address } = request;
     const window = this.#windows.get(outcome) ?? this.#open(outcome);
     window.count++;
@@ -51,7 +51,7 @@ export class RefusalLog {
   }
 
   #close(outcome: Refusal["outcome"], { loggedReasons, count }: Window): void {
-    const { log, audit } = this.#host;
+    const { log, audit } = this.#deps;
     this.#windows.delete(outcome);
     const unlogged = count - loggedReasons.size;
     if (unlogged > 0) log("warn", `In the last minute, ${unlogged} more requests were refused as "${outcome}".`);

@@ -1,12 +1,12 @@
 import { ToolError } from "../core/errors.ts";
-import type { Running } from "./caller.ts";
-import { disclose, RequestError } from "./failure.ts";
-import type { Run } from "./run.ts";
+import type { Running } from "./call/request.ts";
+import type { Run } from "./call/run.ts";
+import { maskError, RequestError } from "./errors.ts";
 
 /** Starts a run that has no failed form of its result, as for a prompt or resource: a failure is a `RequestError`. */
 export function startRequest<Result>(run: Run, work: () => Promise<Result>): Running<Result> {
   return run.start(work, (error) => {
-    const message = disclose(error, run.entry.subject, run.caller, run.host.log);
+    const message = maskError(error, run.entry.subject, run.caller, run.deps.log);
     throw new RequestError(error instanceof ToolError ? "invalid" : "internal", message, { cause: error });
   });
 }

@@ -1,17 +1,17 @@
 import type { AppConfig } from "../core/app.ts";
+import { until } from "../core/async.ts";
 import { closeSources, type Source } from "../core/source.ts";
-import { until } from "../core/waiting.ts";
-import type { Host } from "./host.ts";
+import type { RuntimeDeps } from "./deps.ts";
 
 /** Closes the services and sources that have been replaced, once the work that began before has ended. */
-export class Retirements {
-  readonly #host: Host;
+export class DeferredDisposer {
+  readonly #deps: RuntimeDeps;
   /** One for each task whose code is running. */
   readonly #executions = new Set<object>();
   readonly #pending = new Set<Promise<unknown>>();
 
-  constructor(host: Host) {
-    this.#host = host;
+  constructor(deps: RuntimeDeps) {
+    this.#deps = deps;
   }
 
   /** The host knows the calls in flight, but not all of a task's work. */
@@ -35,7 +35,7 @@ export class Retirements {
   }
 
   async #close(apps: readonly AppConfig[], sources: readonly Source[]): Promise<void> {
-    const { runs, services, log } = this.#host;
+    const { runs, services, log } = this.#deps;
     const [calls, tasks] = [new Set(runs.items), [...this.#executions]];
     await until(() => !runs.items.some((run) => calls.has(run)) && !tasks.some((task) => this.#executions.has(task)));
     await Promise.all([services.close(log, apps), closeSources(sources)]);

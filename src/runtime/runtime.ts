@@ -1,6 +1,6 @@
 import { Approvals } from "../access/approvals.ts";
 import { openAudit } from "../access/audit.ts";
-import { sessionOf, shareOf, type Identity } from "../access/identity.ts";
+import { sessionOf, shareOf, type Identity } from "../access/principal.ts";
 import { messageOf } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import { resolveLimits, type Limits } from "../core/limits.ts";
@@ -13,31 +13,31 @@ import type { Target } from "../core/target.ts";
 import type { AppIdentity } from "../store/apps.ts";
 import { locateStore, type StoreLocation } from "../store/location.ts";
 import { Store } from "../store/store.ts";
-import type { Assignment } from "../tasks/shift.ts";
-import type { Ending } from "../tasks/task.ts";
-import { Tasks } from "../tasks/tasks.ts";
+import { TaskQueue } from "../tasks/task-queue.ts";
+import type { Job } from "../tasks/task-runner.ts";
+import type { TaskResult } from "../tasks/task.ts";
 import { audited } from "./audited.ts";
-import { callTool, type ToolOutcome } from "./call-tool.ts";
-import type { Caller, Running } from "./caller.ts";
-import { Catalogue } from "./catalogue.ts";
+import { callTool, type ToolOutcome } from "./call/call-tool.ts";
+import { grantableTools } from "./call/consent.ts";
+import { Overflow } from "./call/overflow.ts";
+import { getPrompt, type PromptResult } from "./call/prompts.ts";
+import type { Caller, Running } from "./call/request.ts";
+import { listResources, readResource, type ResourceResult } from "./call/resources.ts";
+import { Catalog } from "./catalog/catalog.ts";
+import { LiveCatalog, type Gate } from "./catalog/live-catalog.ts";
+import { VisibleCatalog, type Audience } from "./catalog/visible-catalog.ts";
 import { complete, type CompletionRequest } from "./complete.ts";
-import { grantableTools } from "./consent.ts";
-import { RequestError } from "./failure.ts";
-import { getPrompt, type PromptResult } from "./get-prompt.ts";
-import type { Host } from "./host.ts";
+import type { RuntimeDeps } from "./deps.ts";
+import { RequestError } from "./errors.ts";
 import type { ResourceListing } from "./listing.ts";
 import { stderrLogger } from "./logger.ts";
 import type { Call, Observer } from "./observer.ts";
-import { Offer, type Audience } from "./offer.ts";
-import { Overflow } from "./overflow.ts";
-import { listResources, readResource, type ResourceResult } from "./resources.ts";
-import { Served, type Gate } from "./served.ts";
 import { Services } from "./services.ts";
-import type { Desk } from "./tasks/answers.ts";
-import type { Waiting } from "./tasks/follow.ts";
 import { runTask } from "./tasks/run.ts";
 import { TaskService } from "./tasks/service.ts";
 import type { TaskRequest } from "./tasks/start.ts";
+import type { TaskAdmin } from "./tasks/task-admin.ts";
+import type { WaitOptions } from "./tasks/task-waiter.ts";
 import type { Users } from "./users.ts";
 import type { ListedTool } from "./view.ts";
 
@@ -54,7 +54,7 @@ export interface RuntimeOptions {
 
 const FEW_NAMES = 12;
 
-/** The catalogue and the calls on it. Transports, the command line and the test client all go through this. */
+/** The catalog and the calls on it. Transports, the command line and the test client all go through this. */
 export class Runtime {
   observer: Observer | undefined;
   readonly limits: Limits;
@@ -63,31 +63,31 @@ export class Runtime {
   readonly approvals: Approvals;
   readonly tasks: TaskService;
   /** All tasks, whoever they belong to, and the worker that runs them. */
-  readonly allTasks: Tasks;
+  readonly taskQueue: TaskQueue;
   readonly notify: Notify = {
-    listChanged: (list) => this.#served.broadcast({ list }),
-    resourceUpdated: (uri) => this.#served.broadcast({ resource: uri }),
+    listChanged: (list) => this.#live.broadcast({ list }),
+    resourceUpdated: (uri) => this.#live.broadcast({ resource: uri }),
   };
-  readonly #host: Host;
-  readonly #served: Served;
+  readonly #deps: RuntimeDeps;
+  readonly #live: LiveCatalog;
 
   constructor(sources: readonly Source[], options: RuntimeOptions = {}) {
-    const catalogue = new Catalogue(sources);
-    const { config } = catalogue.app;
+    const catalog = new Catalog(sources);
+    const { config } = catalog.app;
     const log = options.log ?? stderrLogger;
     const limits = resolveLimits(config.limits, options.limits);
     const auditSetting = options.audit ?? config.audit;
-    const audit = auditSetting ? openAudit(auditSetting, catalogue, log) : undefined;
-    const location = locateStore(options.store, config.store, catalogue);
-    const store = new Store(location, log, { app: identityOf(catalogue, location), fallsBackToMemory: true });
+    const audit = auditSetting ? openAudit(auditSetting, catalog, log) : undefined;
+    const location = locateStore(options.store, config.store, catalog);
+    const store = new Store(location, log, { app: identityOf(catalog, location), fallsBackToMemory: true });
 
     [this.limits, this.log, this.store] = [limits, log, store];
-    this.allTasks = new Tasks(store, limits, log, (assignment) => this.#runTask(assignment));
-    this.#host = {
+    this.taskQueue = new TaskQueue(store, limits, log, (job) => this.#runTask(job));
+    this.#deps = {
       limits,
       log,
       store,
-      tasks: this.allTasks,
+      tasks: this.taskQueue,
       audit,
       notify: this.notify,
       services: new Services(options.services),
@@ -96,49 +96,49 @@ export class Runtime {
       runs: new Roster(),
       questions: new Set(),
     };
-    this.tasks = new TaskService(this.#host);
-    this.#served = new Served(catalogue, this.#host, options);
+    this.tasks = new TaskService(this.#deps);
+    this.#live = new LiveCatalog(catalog, this.#deps, options);
     this.approvals = new Approvals(
       store,
       limits,
       audit,
-      grantableTools(() => this.catalogue, log),
+      grantableTools(() => this.catalog, log),
     );
   }
 
   /** The current one. A call keeps the entry that it started with. */
-  get catalogue(): Catalogue {
-    return this.#served.current.catalogue;
+  get catalog(): Catalog {
+    return this.#live.current.catalog;
   }
 
   get target(): Target {
-    return this.#served.current.settings.target;
+    return this.#live.current.settings.target;
   }
 
   get users(): Users {
-    return this.#served.current.users;
+    return this.#live.current.users;
   }
 
   /** What an operator needs to answer a task. */
-  get desk(): Desk {
-    return this.#host;
+  get admin(): TaskAdmin {
+    return this.#deps;
   }
 
   /** Opens now what calls will need, so that a server that cannot work does not start. Otherwise the first call does. */
   async start(): Promise<void> {
-    const { apps, tools } = this.catalogue;
+    const { apps, tools } = this.catalog;
     const needsStore = [...tools.values()].some(({ rules }) => rules.consent || rules.rateLimits.length > 0);
     if (needsStore && this.store.isExpected) await this.store.open();
-    await this.#host.services.open(apps);
-    if (this.catalogue.taskTools.length > 0) await this.allTasks.resume();
+    await this.#deps.services.open(apps);
+    if (this.catalog.taskTools.length > 0) await this.taskQueue.resume();
   }
 
   /**
    * Serves `next` from now on, and tells the clients. If that throws, nothing has changed. The old sources and services
    * are closed once the calls in flight have ended. The store, the audit log and the limits stay as they were.
    */
-  async replace(next: Catalogue, gate: Gate): Promise<void> {
-    await this.#served.replace(next, gate);
+  async replace(next: Catalog, gate: Gate): Promise<void> {
+    await this.#live.replace(next, gate);
     await this.start().catch((error: unknown) => this.log("error", messageOf(error)));
   }
 
@@ -147,9 +147,9 @@ export class Runtime {
     return shareOf(identity, this.users.authenticator !== undefined);
   }
 
-  offer(audience: Audience): Offer {
-    const { catalogue, settings } = this.#served.current;
-    return new Offer(catalogue, audience, settings);
+  offer(audience: Audience): VisibleCatalog {
+    const { catalog, settings } = this.#live.current;
+    return new VisibleCatalog(catalog, audience, settings);
   }
 
   /** Throws a `RequestError` if the caller has no such tool. */
@@ -163,35 +163,35 @@ export class Runtime {
     tool: ListedTool,
     args: Record<string, unknown>,
     caller: Caller,
-    options?: TaskRequest & Partial<Waiting>,
+    options?: TaskRequest & Partial<WaitOptions>,
   ): Running<ToolOutcome> {
     const { name, task, isBuiltIn } = tool.entry;
-    return this.#observed({ kind: "tool", name, args }, caller, (host, caller) => {
-      const call = audited(host.audit, { kind: "tool", name }, caller, callTool(host, tool, args, caller, options));
+    return this.#observed({ kind: "tool", name, args }, caller, (deps, caller) => {
+      const call = audited(deps.audit, { kind: "tool", name }, caller, callTool(deps, tool, args, caller, options));
       if (!task && !isBuiltIn) return call;
       const waiting = { wait: this.limits.taskWait, questions: "ask", cancelsTask: !isBuiltIn, ...options } as const;
-      return this.tasks.attend(call, tool, caller, waiting);
+      return this.tasks.waitFor(call, tool, caller, waiting);
     });
   }
 
   getPrompt(name: string, args: Record<string, unknown>, caller: Caller): Running<PromptResult> {
     const offer = this.offer(caller);
     const entry = offer.prompt(name) ?? this.#refuse("prompt", name, offer.prompts, caller);
-    return this.#observed({ kind: "prompt", name, args }, caller, (host, caller) =>
-      audited(host.audit, { kind: "prompt", name }, caller, getPrompt(host, entry, args, caller)),
+    return this.#observed({ kind: "prompt", name, args }, caller, (deps, caller) =>
+      audited(deps.audit, { kind: "prompt", name }, caller, getPrompt(deps, entry, args, caller)),
     );
   }
 
   listResources(caller: Caller): Running<readonly ResourceListing[]> {
-    return listResources(this.#host, this.offer(caller), caller);
+    return listResources(this.#deps, this.offer(caller), caller);
   }
 
   readResource(uri: string, caller: Caller): Running<ResourceResult> {
     const matches = this.offer(caller).matchResource(uri);
     // By its name, since a URI can hold a secret.
     const what = { kind: "resource", name: matches[0]?.entry.name };
-    return this.#observed({ kind: "resource", name: uri, args: {} }, caller, (host, caller) =>
-      audited(host.audit, what, caller, readResource(host, matches, uri, caller)),
+    return this.#observed({ kind: "resource", name: uri, args: {} }, caller, (deps, caller) =>
+      audited(deps.audit, what, caller, readResource(deps, matches, uri, caller)),
     );
   }
 
@@ -202,18 +202,18 @@ export class Runtime {
       "prompt" in of
         ? (offer.prompt(of.prompt) ?? this.#refuse("prompt", of.prompt, offer.prompts, caller))
         : (offer.resource(of.resource) ?? this.#refuse("resource", of.resource, [], caller));
-    return complete(this.#host, entry, request, caller);
+    return complete(this.#deps, entry, request, caller);
   }
 
   /** Returns a function that ends the subscription. */
   subscribe(listener: (change: Change) => void): () => void {
-    return this.#served.subscribe(listener);
+    return this.#live.subscribe(listener);
   }
 
   /** A caller wants to hear of changes to a resource. False if it has no such resource, and so must hear nothing. */
   watch(uri: string, audience: Audience): boolean {
     const [match] = this.offer(audience).matchResource(uri);
-    if (match?.entry.relayed) for (const source of this.catalogue.sources) source.watch?.(uri);
+    if (match?.entry.relayed) for (const source of this.catalog.sources) source.watch?.(uri);
     return match !== undefined;
   }
 
@@ -224,33 +224,33 @@ export class Runtime {
   }
 
   cancelAll(why: string): void {
-    for (const run of this.#host.runs.items) run.cancel(why);
+    for (const run of this.#deps.runs.items) run.cancel(why);
   }
 
   /** Cancels what still runs, and shuts the services down. */
   async close(): Promise<void> {
     this.cancelAll("the server is shutting down");
-    await this.allTasks.close();
-    this.#host.overflow.clear();
-    await Promise.all([this.#served.close(), this.store.close()]);
+    await this.taskQueue.close();
+    this.#deps.overflow.clear();
+    await Promise.all([this.#live.close(), this.store.close()]);
   }
 
-  #observed<Result>(call: Call, caller: Caller, start: (host: Host, caller: Caller) => Running<Result>) {
-    if (!this.observer) return start(this.#host, caller);
-    return this.observer.call(call, caller, (tapped, log) => start({ ...this.#host, log }, tapped));
+  #observed<Result>(call: Call, caller: Caller, start: (deps: RuntimeDeps, caller: Caller) => Running<Result>) {
+    if (!this.observer) return start(this.#deps, caller);
+    return this.observer.call(call, caller, (tapped, log) => start({ ...this.#deps, log }, tapped));
   }
 
-  #runTask(assignment: Assignment): Promise<Ending> {
-    const { id, interrupted } = assignment.execution;
-    const host = this.observer ? { ...this.#host, log: this.observer.taskLog(id) } : this.#host;
-    const ending = runTask(host, this.catalogue, assignment);
-    this.#served.retirements.waitFor(Promise.race([ending, interrupted]));
+  #runTask(job: Job): Promise<TaskResult> {
+    const { id, interrupted } = job.execution;
+    const deps = this.observer ? { ...this.#deps, log: this.observer.taskLog(id) } : this.#deps;
+    const ending = runTask(deps, this.catalog, job);
+    this.#live.disposer.waitFor(Promise.race([ending, interrupted]));
     return ending;
   }
 
   /** The message is the same whether the thing is hidden or absent. */
   #refuse(kind: Call["kind"], name: string, offered: readonly { name: string }[], audience: Audience): never {
-    this.#host.audit?.(
+    this.#deps.audit?.(
       { event: "refusal", kind, name: kind === "resource" ? undefined : name, outcome: "not-found" },
       audience,
     );
@@ -264,15 +264,15 @@ export class Runtime {
 }
 
 /** What the store tells this app from others by. */
-function identityOf(catalogue: Catalogue, location: StoreLocation): AppIdentity {
-  const { app, root, sources, problems } = catalogue;
+function identityOf(catalog: Catalog, location: StoreLocation): AppIdentity {
+  const { app, root, sources, problems } = catalog;
   const isWhole = problems.length === 0 && !sources.some(({ isPartial }) => isPartial);
-  const tools = isWhole ? [...catalogue.tools.keys()] : undefined;
+  const tools = isWhole ? [...catalog.tools.keys()] : undefined;
   const { name } = app.config;
   if (name !== undefined || root !== undefined) return { name, folder: root, tools };
   const folder = sources.find((source) => source.name)?.folder;
   // Lone tool files in folders with the same name have the same default store, so there the whole path names them.
   if (folder !== undefined) return { name: location.isDefault ? folder : undefined, folder, tools };
   // A wrapped server or a manifest has a name of its own.
-  return { name: catalogue.isNamed ? catalogue.name : undefined, folder, tools };
+  return { name: catalog.isNamed ? catalog.name : undefined, folder, tools };
 }

@@ -1,28 +1,28 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { isContent, toBlocks, type ContentBlock } from "../core/content.ts";
 import type { ConsentScope, ToolContext } from "../core/context.ts";
-import { toMilliseconds } from "../core/duration.ts";
 import { preview } from "../core/json.ts";
 import { asDelay } from "../core/limits.ts";
 import { randomId } from "../core/random.ts";
 import { checkName, checkStep, type QuestionOptions, type StepContext, type StepOptions } from "../core/task.ts";
 import { observed } from "../core/telemetry.ts";
 import { headOf } from "../core/text.ts";
+import { toMilliseconds } from "../core/units.ts";
 import { digest } from "../store/digest.ts";
-import { handled, reportProgress } from "./context.ts";
-import { stepOperation } from "./operations.ts";
-import { withContext } from "./questions.ts";
-import type { Run } from "./run.ts";
+import { handled, reportProgress } from "./call/context.ts";
+import { withContext } from "./call/input-requests.ts";
+import type { Run } from "./call/run.ts";
+import { stepOperation } from "./telemetry.ts";
 
 type Own = "extra" | "render" | "consent" | "step" | "sleep" | "taskId" | "prepared";
 
 /** What differs between a plain call and a task. Each is given arguments that have been checked. */
-export interface Means {
+export interface ContextBackend {
   readonly extra: ToolContext["extra"];
   readonly taskId?: string;
   readonly prepared?: unknown;
   /** Where what is rendered now goes. */
-  canvas(): ContentBlock[];
+  outputBuffer(): ContentBlock[];
   consent(key: string, question: string, options: QuestionOptions, scope: ConsentScope | undefined): Promise<void>;
   step?(name: string, work: (step: StepContext) => unknown, options: StepOptions): Promise<unknown>;
   sleep?(name: string, milliseconds: number): Promise<void>;
@@ -31,11 +31,11 @@ export interface Means {
 const PROGRESS_TEXT = 500;
 
 /** The members that a tool's context has beside those of any other. */
-export function toolMembers(run: Run, means: Means): Pick<ToolContext, Own> {
+export function toolMembers(run: Run, backend: ContextBackend): Pick<ToolContext, Own> {
   return {
-    extra: means.extra,
-    taskId: means.taskId,
-    prepared: means.prepared,
+    extra: backend.extra,
+    taskId: backend.taskId,
+    prepared: backend.prepared,
 
     render(content) {
       const blocks = (Array.isArray(content) ? content : [content]).flatMap((item: unknown) => {
@@ -45,7 +45,7 @@ export function toolMembers(run: Run, means: Means): Pick<ToolContext, Own> {
       if (run.ended) return;
       run.noteProgress();
       for (const block of blocks) {
-        means.canvas().push(block);
+        backend.outputBuffer().push(block);
         if (block.type === "text") reportProgress(run, { message: headOf(block.text, PROGRESS_TEXT) });
       }
     },
@@ -55,7 +55,7 @@ export function toolMembers(run: Run, means: Means): Pick<ToolContext, Own> {
         throw new TypeError("ctx.consent() takes a key and a message.");
       const scope = options && "keeps" in options ? (options as ConsentScope) : undefined;
       return handled(
-        means.consent(key, scope ? message : withContext("ctx.consent()", message, options), options ?? {}, scope),
+        backend.consent(key, scope ? message : withContext("ctx.consent()", message, options), options ?? {}, scope),
       );
     },
 
@@ -69,7 +69,7 @@ export function toolMembers(run: Run, means: Means): Pick<ToolContext, Own> {
           () => work(step),
         );
       };
-      if (means.step) return means.step(name, begin, options) as Promise<never>;
+      if (backend.step) return backend.step(name, begin, options) as Promise<never>;
       run.checkpoint();
       // A plain call never retries or replays a step, so each one gets a new key, even if its name was used before.
       return begin({ signal: run.signal, idempotencyKey: digest(randomId()), attempt: 1 }) as never;
@@ -78,7 +78,7 @@ export function toolMembers(run: Run, means: Means): Pick<ToolContext, Own> {
     async sleep(name, duration) {
       checkName("ctx.sleep()", name);
       const milliseconds = toMilliseconds(`The duration of the sleep "${name}"`, duration);
-      await (means.sleep?.(name, milliseconds) ?? delay(asDelay(milliseconds), undefined, { signal: run.signal }));
+      await (backend.sleep?.(name, milliseconds) ?? delay(asDelay(milliseconds), undefined, { signal: run.signal }));
     },
   };
 }

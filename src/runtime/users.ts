@@ -4,8 +4,8 @@ import { isUser, type Authenticator, type User } from "../core/access.ts";
 import type { AppConfig } from "../core/app.ts";
 import { SetupError } from "../core/errors.ts";
 import { digest } from "../store/digest.ts";
-import type { Catalogue } from "./catalogue.ts";
-import type { Host } from "./host.ts";
+import type { Catalog } from "./catalog/catalog.ts";
+import type { RuntimeDeps } from "./deps.ts";
 import { RefusalLog } from "./refusals.ts";
 
 export type { RequestHead };
@@ -21,10 +21,10 @@ export class Users {
   readonly authenticator: Authenticator | undefined;
   readonly refusals: RefusalLog;
   readonly #app: AppConfig;
-  readonly #host: Host;
+  readonly #deps: RuntimeDeps;
   readonly #credentials = new CredentialHeaders();
 
-  constructor({ app, apps }: Catalogue, host: Host) {
+  constructor({ app, apps }: Catalog, deps: RuntimeDeps) {
     // Its tools would be served without the check that their author relies on.
     const other = [...apps].find(
       (candidate) => candidate !== app && (candidate.config.authenticate ?? candidate.config.profile),
@@ -35,18 +35,18 @@ export class Users {
       );
     }
     this.#app = app;
-    this.#host = host;
+    this.#deps = deps;
     this.authenticator = app.config.authenticate;
     this.checksRequests = Boolean(app.config.authenticate ?? app.config.auth);
     const builtIn = builtInCheck(this.authenticator);
     this.isImmediate = builtIn?.isImmediate ?? false;
     this.canCheck = builtIn?.setupProblem === undefined;
-    this.refusals = new RefusalLog(host);
+    this.refusals = new RefusalLog(deps);
   }
 
   /** Says who sent an HTTP request. A refusal is logged and audited. */
   async admit(request: RequestHead): Promise<Admission> {
-    const services = await this.#host.services.of(this.#app);
+    const services = await this.#deps.services.of(this.#app);
     const admission = await authenticate(this.#app.config, request, services, this.#credentials);
     if (admission.refusal) this.refusals.record(admission.refusal, request);
     return admission;
@@ -66,7 +66,7 @@ export class Users {
   /** Who is calling on stdio and from the command line. */
   async local(): Promise<User | undefined> {
     const { localUser, auth } = this.#app.config;
-    const user = typeof localUser === "function" ? await localUser(await this.#host.services.of(this.#app)) : localUser;
+    const user = typeof localUser === "function" ? await localUser(await this.#deps.services.of(this.#app)) : localUser;
     if (isUser(user)) return user;
     if (user) throw new SetupError('The app\'s "localUser" must be an object with an id.');
     if (auth)

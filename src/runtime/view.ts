@@ -1,7 +1,7 @@
 import type { Problem } from "../core/source.ts";
 import type { Target } from "../core/target.ts";
 import { lowerTools, type Restore } from "../schema/lower/index.ts";
-import type { ToolEntry } from "./entries.ts";
+import type { ToolEntry } from "./catalog/entries.ts";
 import type { ToolListing } from "./listing.ts";
 
 /** A tool as one target sees it. */

@@ -1,4 +1,4 @@
-import { fitsFairShare, type Share } from "../core/fair-share.ts";
+import { fitsFairShare, type Share } from "../core/capacity.ts";
 import type { SandboxLimits } from "../core/location.ts";
 
 interface QueuedCall {

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { messageOf } from "../core/errors.ts";
-import { member } from "../core/json.ts";
+import { getOwn } from "../core/json.ts";
 import type { SandboxLimits } from "../core/location.ts";
 import { observed, type Operation } from "../core/telemetry.ts";
 import type { OnEvent } from "./events.ts";
@@ -35,9 +35,9 @@ export async function fetchForScript(
     const options: unknown = JSON.parse(json);
     const request: FetchOptions = {
       ...toRequest(options),
-      maxBytes: lowered(limits.maxResponse, member(options, "maxSize")),
+      maxBytes: lowered(limits.maxResponse, getOwn(options, "maxSize")),
       // Short of the call's own, so that the script gets to handle the failure.
-      timeout: lowered(Math.max(USUAL_TIMEOUT, limits.timeout / 2), member(options, "timeout")),
+      timeout: lowered(Math.max(USUAL_TIMEOUT, limits.timeout / 2), getOwn(options, "timeout")),
       signal,
       inspect(hop) {
         if (lastRedirecting !== undefined) checkRedirect(hop, lastRedirecting, carried, secrets);
@@ -80,12 +80,12 @@ function decode(bytes: Buffer, contentType = ""): string {
 }
 
 function toRequest(options: unknown): Omit<Hop, "url"> {
-  const method = member(options, "method") ?? "GET";
-  const body = member(options, "body") ?? undefined;
+  const method = getOwn(options, "method") ?? "GET";
+  const body = getOwn(options, "body") ?? undefined;
   if (typeof method !== "string") throw new TypeError('"method" must be a string.');
   if (body !== undefined && typeof body !== "string")
     throw new TypeError('"body" must be a string. For data, use JSON.stringify().');
-  const headers = new Headers((member(options, "headers") ?? {}) as Record<string, string>);
+  const headers = new Headers((getOwn(options, "headers") ?? {}) as Record<string, string>);
   return { method: method.toUpperCase(), headers: Object.fromEntries(headers), body };
 }
 

@@ -1,4 +1,4 @@
-import type { Share } from "../core/fair-share.ts";
+import type { Share } from "../core/capacity.ts";
 import { mapNumerals, toNumeral } from "../core/numerals.ts";
 import { keepContext } from "../core/telemetry.ts";
 import { CallQueue } from "./call-queue.ts";

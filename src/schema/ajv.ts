@@ -1,6 +1,6 @@
 import type { ErrorObject, ValidateFunction } from "ajv";
 import { messageOf, SetupError } from "../core/errors.ts";
-import { isRecord, member, type JsonSchema } from "../core/json.ts";
+import { isRecord, getOwn, type JsonSchema } from "../core/json.ts";
 import { approximate } from "../core/numerals.ts";
 import { createCompiler, forAjv } from "./ajv-setup.ts";
 import { bundle, type Bundle } from "./bundle.ts";
@@ -196,7 +196,7 @@ function toIssue(error: ErrorObject, value: unknown): Issue {
   const path: (string | number)[] = [];
   for (const step of fromPointer(error.instancePath)) {
     path.push(Array.isArray(value) ? Number(step) : step);
-    value = member(value, step);
+    value = getOwn(value, step);
   }
   const { missingProperty, additionalProperty, unevaluatedProperty } = error.params;
   const key: unknown = missingProperty ?? additionalProperty ?? unevaluatedProperty;

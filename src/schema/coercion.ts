@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import type { StandardSchema } from "../core/infer.ts";
-import { isRecord, member, type JsonSchema } from "../core/json.ts";
+import { isRecord, getOwn, type JsonSchema } from "../core/json.ts";
 import { digitsOf } from "../core/numerals.ts";
 import type { Issue } from "./ajv.ts";
 import { toJsonSchema } from "./convert.ts";
@@ -19,7 +19,7 @@ export function isMisread({ message }: Issue): boolean {
 
 /** Whether a part takes a value of any type, as `z.coerce` and `.catch()` do. */
 export function coerces({ _zod: { def } }: z.core.$ZodTypes): boolean {
-  return def.type === "catch" || member(def, "coerce") === true;
+  return def.type === "catch" || getOwn(def, "coerce") === true;
 }
 
 /**

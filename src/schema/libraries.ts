@@ -1,7 +1,7 @@
 // Tells which library a schema comes from, so that one that cannot be read is refused by name.
 import { SetupError } from "../core/errors.ts";
 import type { StandardSchema } from "../core/infer.ts";
-import { isRecord, member, type JsonSchema } from "../core/json.ts";
+import { isRecord, getOwn, type JsonSchema } from "../core/json.ts";
 import { keywords } from "./keywords.ts";
 
 const USE_ZOD = "Use the z that toolwright exports, or plain JSON Schema.";
@@ -57,13 +57,13 @@ export function libraryOf(value: unknown): string | undefined {
   if (isZodsJsonSchema(value)) return undefined;
   if (isStandard(value)) {
     const { vendor } = value["~standard"];
-    return vendor === "zod" ? "zod 3" : ((member(vendors, vendor) as string | undefined) ?? vendor);
+    return vendor === "zod" ? "zod 3" : ((getOwn(vendors, vendor) as string | undefined) ?? vendor);
   }
   return signs.find(([, ...members]) => members.every((name) => name in value))?.[0];
 }
 
 export function cannotDescribe(library: string): SetupError {
-  const fix = (member(fixes, library) as string | undefined) ?? USE_ZOD;
+  const fix = (getOwn(fixes, library) as string | undefined) ?? USE_ZOD;
   return new SetupError(`This schema is from ${library}, and cannot describe itself as JSON Schema. ${fix}`);
 }
 

@@ -1,4 +1,4 @@
-import { member, preview } from "../core/json.ts";
+import { getOwn, preview } from "../core/json.ts";
 
 /** The steps from the root of a value, or of a schema, to one of its parts. */
 export type Path = readonly (string | number)[];
@@ -20,13 +20,13 @@ export function pathIn(value: unknown, pointer: string): Path {
   let parent = value;
   for (const step of fromPointer(pointer)) {
     path.push(Array.isArray(parent) ? Number(step) : step);
-    parent = member(parent, step);
+    parent = getOwn(parent, step);
   }
   return path;
 }
 
 export function valueAt(value: unknown, path: Path): unknown {
-  return path.reduce<unknown>((parent, step) => member(parent, step), value);
+  return path.reduce<unknown>((parent, step) => getOwn(parent, step), value);
 }
 
 /** A path as a model would write it, such as `stops[1].by`. */

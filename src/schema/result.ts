@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ResourceContents } from "../core/content.ts";
-import { isRecord, member } from "../core/json.ts";
+import { isRecord, getOwn } from "../core/json.ts";
 import type { ToolResult } from "../core/result.ts";
 
 const RESULT_FIELDS = new Set(["content", "structuredContent", "isError", "_meta"]);
@@ -51,7 +51,7 @@ function createSchemas() {
 
 /** Tells MCP's result of a tool call, even a malformed one, from data that happens to have a `content` key. */
 export function isToolResult(value: unknown): value is Record<string, unknown> {
-  const content = member(value, "content");
+  const content = getOwn(value, "content");
   if (content === undefined || !isRecord(value)) return false;
   const fields = Object.keys(value).filter((key) => value[key] !== undefined);
   const hasOnlyResultFields = fields.every((key) => RESULT_FIELDS.has(key));
@@ -59,12 +59,12 @@ export function isToolResult(value: unknown): value is Record<string, unknown> {
   if (value["isError"] === true) return hasOnlyResultFields || Array.isArray(content);
   if (!hasOnlyResultFields || !Array.isArray(content)) return false;
   const hasOwnField = fields.includes("structuredContent") || fields.includes("isError");
-  return hasOwnField || content.every((item) => BLOCK_TYPES.has(member(item, "type")));
+  return hasOwnField || content.every((item) => BLOCK_TYPES.has(getOwn(item, "type")));
 }
 
 /** Tells MCP's result of reading a resource from data that happens to have a `contents` key, such as a list of links. */
 export function isResourceResult(value: unknown): boolean {
-  const contents = member(value, "contents");
+  const contents = getOwn(value, "contents");
   if (!Array.isArray(contents) || !isRecord(value)) return false;
   const isContents = (item: unknown): boolean => isRecord(item) && "uri" in item && ("text" in item || "blob" in item);
   const hasOnlyResultFields = Object.keys(value).every((key) => key === "contents" || key === "_meta");

@@ -1,4 +1,4 @@
-import { isRecord, member, type JsonSchema } from "../core/json.ts";
+import { isRecord, getOwn, type JsonSchema } from "../core/json.ts";
 import type { Path } from "./path.ts";
 import { resolverFor } from "./references.ts";
 
@@ -34,9 +34,9 @@ export function schemasAt(root: JsonSchema, path: Path): JsonSchema[] {
 
 /** The schema that `schema` itself gives for one key or item. */
 export function childOf(schema: JsonSchema, step: string | number): unknown {
-  if (typeof step === "string") return member(schema["properties"], step) ?? schema["additionalProperties"];
+  if (typeof step === "string") return getOwn(schema["properties"], step) ?? schema["additionalProperties"];
   const { items, prefixItems, additionalItems } = schema;
-  return Array.isArray(items) ? (items[step] ?? additionalItems) : (member(prefixItems, step) ?? items);
+  return Array.isArray(items) ? (items[step] ?? additionalItems) : (getOwn(prefixItems, step) ?? items);
 }
 
 /** The types that a schema names in `type`, whether as one or as a list. */
@@ -64,6 +64,6 @@ export function constantsOf(schema: JsonSchema): unknown[] | undefined {
 
 /** The only member of a union that is not for null, if it has only one. */
 export function besideNull(union: unknown): JsonSchema | undefined {
-  const [first, ...others] = Array.isArray(union) ? union.filter((part) => member(part, "type") !== "null") : [];
+  const [first, ...others] = Array.isArray(union) ? union.filter((part) => getOwn(part, "type") !== "null") : [];
   return others.length === 0 && isRecord(first) ? first : undefined;
 }

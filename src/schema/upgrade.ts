@@ -1,4 +1,4 @@
-import { isRecord, member, type JsonSchema } from "../core/json.ts";
+import { isRecord, getOwn, type JsonSchema } from "../core/json.ts";
 import { constrains, typeNames } from "./keywords.ts";
 import { typesOf } from "./tree.ts";
 import { distinct } from "./values.ts";
@@ -106,7 +106,7 @@ function required(schema: Loose): void {
   const { properties, required: listed = [] } = schema;
   if (!Array.isArray(listed)) return;
   const marked = isRecord(properties)
-    ? Object.keys(properties).filter((key) => member(properties[key], "required") === true)
+    ? Object.keys(properties).filter((key) => getOwn(properties[key], "required") === true)
     : [];
   if (listed.length > 1 || marked.length > 0) schema["required"] = [...new Set([...listed, ...marked])];
 }

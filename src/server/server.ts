@@ -1,10 +1,10 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { ConsentApi } from "../access/approvals.ts";
+import { withTimeout } from "../core/async.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import type { Notify } from "../core/notify.ts";
 import { randomId } from "../core/random.ts";
-import { atMost } from "../core/waiting.ts";
 import { Dispatcher } from "../mcp/dispatcher.ts";
 import { Endpoint } from "../mcp/http/endpoint.ts";
 import { fetchHandler } from "../mcp/http/fetch.ts";
@@ -84,15 +84,15 @@ export async function createServer(source: string | URL | ServerOptions = "."): 
 
 /** For the commands, which load the runtime themselves and have checked their flags. */
 export async function startServer(runtime: Runtime, options: ServerOptions): Promise<Server> {
-  const { limits, log, catalogue } = runtime;
+  const { limits, log, catalog } = runtime;
   const dispatcher = new Dispatcher(runtime);
-  const allowedOrigins = [catalogue.app.config, options].flatMap((layer) => layer.allowedOrigins ?? []);
-  const allowedHosts = [catalogue.app.config, options].flatMap((layer) => layer.allowedHosts ?? []);
+  const allowedOrigins = [catalog.app.config, options].flatMap((layer) => layer.allowedOrigins ?? []);
+  const allowedHosts = [catalog.app.config, options].flatMap((layer) => layer.allowedHosts ?? []);
   const endpoint = new Endpoint(dispatcher, { allowedOrigins, allowedHosts });
-  for (const { origin, message } of catalogue.problems) log("error", `${origin}: ${message}`);
-  for (const { origin, message } of catalogue.view(runtime.target).problems) log("warn", `${origin}: ${message}`);
+  for (const { origin, message } of catalog.problems) log("error", `${origin}: ${message}`);
+  for (const { origin, message } of catalog.view(runtime.target).problems) log("warn", `${origin}: ${message}`);
   const isWorker = options.worker ?? true;
-  runtime.allTasks.duty = isWorker ? "all" : "none";
+  runtime.taskQueue.scope = isWorker ? "all" : "none";
   await runtime.start().catch(async (error: unknown) => {
     await runtime.close();
     throw error;
@@ -114,8 +114,8 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
     async listen({ port = 62770, host = "127.0.0.1", path: given = "/mcp", allowAnonymous = false } = {}) {
       checkOpen();
       const path = toPath(given);
-      const exposure = { host, allowAnonymous, allowedHosts, loginRequiredBy: runtime.catalogue.loginRequiredBy };
-      checkExposure(runtime.catalogue.app.config, exposure);
+      const exposure = { host, allowAnonymous, allowedHosts, loginRequiredBy: runtime.catalog.loginRequiredBy };
+      checkExposure(runtime.catalog.app.config, exposure);
       await endpoint.prepare().finally(checkOpen);
       const { listen } = await import("./listen.ts");
       const answer = nodeHandler(endpoint, path);
@@ -143,7 +143,7 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
         await serveStreams(dispatcher, process.stdin, stdout, peer);
       } finally {
         await shutdown.run(Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace));
-        await atMost(limits.transferTimeout, stdout.flush());
+        await withTimeout(limits.transferTimeout, stdout.flush());
       }
     },
   };

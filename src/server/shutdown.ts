@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { withTimeout } from "../core/async.ts";
 import { asDelay } from "../core/limits.ts";
-import { atMost } from "../core/waiting.ts";
 import type { Dispatcher } from "../mcp/dispatcher.ts";
 import type { Endpoint } from "../mcp/http/endpoint.ts";
 import { closeOnSignal, surviveStrayErrors } from "./process.ts";
@@ -40,19 +40,19 @@ export class Shutdown {
   async #close(grace: number): Promise<void> {
     const { runtime } = this.#dispatcher;
     this.#endpoint.isLeaving = true;
-    if (this.#isWorker) runtime.allTasks.duty = "attended";
+    if (this.#isWorker) runtime.taskQueue.scope = "awaited";
     // One app is often run as a worker or on stdio too, where no balancer has to notice anything.
     const delay = this.#endpoint.isInUse ? runtime.limits.shutdownDelay : 0;
     if (delay > 0) await sleep(asDelay(delay));
 
     const graceEnds = performance.now() + grace;
     await this.#dispatcher.drain(grace);
-    await runtime.allTasks.close(graceEnds - performance.now());
+    await runtime.taskQueue.close(graceEnds - performance.now());
     this.#endpoint.close();
 
     const stopped = Promise.allSettled(this.lastWrites.map((write) => write())).then(() => runtime.close());
     // Neither a client that does not read nor a shutdown that hangs may keep the process for ever.
-    await atMost(runtime.limits.shutdownGrace, Promise.all([...this.transports.map((end) => end()), stopped]));
+    await withTimeout(runtime.limits.shutdownGrace, Promise.all([...this.transports.map((end) => end()), stopped]));
     for (const undo of this.#processHooks ?? []) undo();
   }
 }

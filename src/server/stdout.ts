@@ -3,7 +3,7 @@ import childProcess from "node:child_process";
 import { Console } from "node:console";
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
-import { isRecord, member } from "../core/json.ts";
+import { isRecord, getOwn } from "../core/json.ts";
 
 /** The real standard output, once it is reserved. */
 export interface Stdout {
@@ -13,7 +13,7 @@ export interface Stdout {
   flush(): Promise<void>;
 }
 
-const bun = process.versions["bun"] ? (member(globalThis, "Bun") as Bun) : undefined;
+const bun = process.versions["bun"] ? (getOwn(globalThis, "Bun") as Bun) : undefined;
 
 let reserved: Stdout | undefined;
 let isWritingReserved = false;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { AppConfig } from "../core/app.ts";
 import { kindOf } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
-import { member } from "../core/json.ts";
+import { getOwn } from "../core/json.ts";
 import { closest } from "../core/spelling.ts";
 import { displayPath } from "./display-path.ts";
 import { CONFIG, findConfig, folders } from "./layout.ts";
@@ -56,7 +56,7 @@ function toApp(exports: Record<string, unknown>, file: string): AppConfig {
     throw mistake(named ?? "default", "Its default export must be an app. Write: export default defineApp({ … })");
   }
   const { config } = app as AppConfig;
-  const unused = guardFields.find((field) => exports[field] !== undefined && member(config, field) === undefined);
+  const unused = guardFields.find((field) => exports[field] !== undefined && getOwn(config, field) === undefined);
   if (unused) throw mistake(unused, `The export "${unused}" would be ignored. Pass it to defineApp({ ${unused} }).`);
   return app as AppConfig;
 }

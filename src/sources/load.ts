@@ -2,7 +2,7 @@ import { realpathSync, statSync } from "node:fs";
 import type { AppConfig } from "../core/app.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields } from "../core/fields.ts";
-import { defined } from "../core/json.ts";
+import { omitUndefined } from "../core/json.ts";
 import type { ManifestLocation, ManifestOptions, ServerLocation, SourceLocation } from "../core/location.ts";
 import type { Logger } from "../core/log.ts";
 import { closeSources, type Item, type Source } from "../core/source.ts";
@@ -104,7 +104,7 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
   try {
     const named = [options.source ?? (hasValues ? [] : "."), app?.config.sources ?? []].flat();
     for (const given of named) await add(toLocation(given), [], []);
-    if (!hasManifest && Object.keys(defined(manifests)).length > 0)
+    if (!hasManifest && Object.keys(omitUndefined(manifests)).length > 0)
       log("warn", "Settings for manifests were given, but no source is a manifest. They have no effect.");
     return sources;
   } catch (error) {
@@ -116,8 +116,8 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
 function overridden(location: ManifestLocation, shared: ManifestOptions): ManifestLocation {
   return {
     ...location,
-    ...defined(shared),
-    secrets: { ...location.secrets, ...defined(shared.secrets ?? {}) },
+    ...omitUndefined(shared),
+    secrets: { ...location.secrets, ...omitUndefined(shared.secrets ?? {}) },
     allowHosts: [location, shared].flatMap(({ allowHosts = [] }) => allowHosts),
     revealSecrets: [location, shared].flatMap(({ revealSecrets = [] }) => revealSecrets),
   };
@@ -125,7 +125,7 @@ function overridden(location: ManifestLocation, shared: ManifestOptions): Manife
 
 /** The values that are given for this manifest alone, and are not overridden by those for every manifest. */
 function ownSecrets(location: ManifestLocation, shared: ManifestOptions): ManifestOptions["secrets"] {
-  const overriding = defined(shared.secrets ?? {});
+  const overriding = omitUndefined(shared.secrets ?? {});
   return Object.fromEntries(Object.entries(location.secrets ?? {}).filter(([name]) => !(name in overriding)));
 }
 

@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
-import { isRecord, member } from "../core/json.ts";
+import { isRecord, getOwn } from "../core/json.ts";
 import type {
   ManifestLocation,
   ManifestOptions,
@@ -49,7 +49,7 @@ const rules = {
     prefix,
     command: [
       "a list of a program and its arguments",
-      (value: unknown) => is.strings[1](value) && Boolean(member(value, 0)),
+      (value: unknown) => is.strings[1](value) && Boolean(getOwn(value, 0)),
     ],
     env: is.object,
     cwd: is.name,
@@ -92,7 +92,7 @@ export function findManifest(folder: string): string | undefined {
 /** A location written out and checked. With a `base`, paths and commands are taken from that folder. */
 export function toLocation(given: SourceLocation, base?: string): Location {
   const location = typeof given === "string" || given instanceof URL ? expand(given) : given;
-  const kind = (["path", "url", "command", "manifest"] as const).find((name) => member(location, name) !== undefined);
+  const kind = (["path", "url", "command", "manifest"] as const).find((name) => getOwn(location, name) !== undefined);
   if (!kind) throw new SetupError('A source needs a "path", a "url", a "command" or a "manifest".');
   checkFields("A source", location, rules[kind]);
   const placed = base === undefined ? location : within(base, location);

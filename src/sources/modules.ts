@@ -6,7 +6,7 @@ import type { Jiti, JitiOptions } from "jiti";
 import * as zod from "zod";
 import { kindOf } from "../core/brand.ts";
 import * as core from "../core/index.ts";
-import { isRecord, member } from "../core/json.ts";
+import { isRecord, getOwn } from "../core/json.ts";
 import { bun, isBun } from "./bun/index.ts";
 import { READ_TEXT, TEXT_FILE } from "./bun/syntax.ts";
 import type { BunOnly } from "./bun/uses.ts";
@@ -27,7 +27,7 @@ const ESM_SYNTAX = /(^|;)\s*(import[\s{*"']|export[\s{*])|\bimport\.meta\b/m;
 const supplied = {
   toolwright: { ...core, z: zod.z },
   ...Object.fromEntries(pluginPackages.map((name) => [name, pluginModule])),
-  bun: isBun ? member(globalThis, "Bun") : bun,
+  bun: isBun ? getOwn(globalThis, "Bun") : bun,
   [READ_TEXT]: importText,
 };
 
@@ -90,7 +90,7 @@ export function bunWarnings(files: readonly string[]): string[] {
 
 /** A CommonJS module's exports as an `import` of it sees them. */
 function asNamespace(exports: unknown): unknown {
-  if (member(exports, "__esModule")) return exports;
+  if (getOwn(exports, "__esModule")) return exports;
   return { ...Object.fromEntries(Object.entries(exports ?? {})), default: exports };
 }
 

@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Profile } from "../core/access.ts";
 import { SetupError } from "../core/errors.ts";
-import { isRecord, member, preview } from "../core/json.ts";
+import { isRecord, getOwn, preview } from "../core/json.ts";
 import type { Source } from "../core/source.ts";
 import { closest, didYouMean } from "../core/spelling.ts";
 import { displayPath } from "./display-path.ts";
@@ -119,7 +119,7 @@ function isEmpty(value: unknown): boolean {
 }
 
 function isProfile(value: unknown): boolean {
-  return lists.some((list) => member(value, list) !== undefined);
+  return lists.some((list) => getOwn(value, list) !== undefined);
 }
 
 function nameOf({ path }: Section): string {

@@ -10,7 +10,7 @@ interface Connection {
 }
 
 const TTL = 30_000;
-const CONGESTED = 200;
+const BACKPRESSURE_MESSAGES = 200;
 
 /** Short-lived messages between the processes of one app that share a store. Each gets the others', in order, and not its own. */
 export class Events {
@@ -36,8 +36,8 @@ export class Events {
   }
 
   /** True while messages are published faster than they can be stored. */
-  get isCongested(): boolean {
-    return this.#queued > CONGESTED;
+  get hasBackpressure(): boolean {
+    return this.#queued > BACKPRESSURE_MESSAGES;
   }
 
   /** Opens the store. Listeners hear of all that is published once this has resolved. */

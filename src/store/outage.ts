@@ -1,5 +1,5 @@
 import { messageOf, SetupError } from "../core/errors.ts";
-import { member } from "../core/json.ts";
+import { getOwn } from "../core/json.ts";
 
 /** Matched against a driver's code and message. SQLite's add-on gives no code of its own for some statements. */
 const reasons: readonly [pattern: RegExp, reason: string][] = [
@@ -26,7 +26,7 @@ export class StoreOutage extends SetupError {
 
 /** A driver's error as a `StoreOutage` if it is one that may pass, and otherwise as it is. */
 export function asOutage(error: unknown): unknown {
-  const code = String(member(error, "code"));
+  const code = String(getOwn(error, "code"));
   const reason = reasons.find(([pattern]) => pattern.test(`${code} ${messageOf(error)}`))?.[1];
   if (reason === undefined) return error;
   // A connection that was tried at several addresses fails with no message.

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
 import { SetupError } from "../core/errors.ts";
-import { member } from "../core/json.ts";
+import { getOwn } from "../core/json.ts";
 
 const MODULES = `${sep}node_modules${sep}`;
 
@@ -31,7 +31,7 @@ function packageName(folder: string): string | undefined {
   const file = join(folder, "package.json");
   if (!existsSync(file)) return undefined;
   try {
-    const name = member(JSON.parse(new TextDecoder().decode(readFileSync(file))), "name");
+    const name = getOwn(JSON.parse(new TextDecoder().decode(readFileSync(file))), "name");
     return typeof name === "string" && name !== "" ? name : undefined;
   } catch (cause) {
     throw new SetupError(`${file} cannot be read as JSON, and its "name" says whose state is whose`, { cause });

@@ -6,7 +6,7 @@ import { Duplex } from "node:stream";
 import { checkServerIdentity, connect as connectTls, TLSSocket } from "node:tls";
 import { promisify } from "node:util";
 import { SetupError } from "../core/errors.ts";
-import { member } from "../core/json.ts";
+import { getOwn } from "../core/json.ts";
 import type { PostgresSettings, Server, TlsSettings } from "./postgres-settings.ts";
 
 const SSL_REQUEST = Buffer.from("0000000804d2162f", "hex");
@@ -92,7 +92,7 @@ export class PostgresSocket extends Duplex {
       this.#socket?.destroy();
       if (others.length > 0) return this.#connectToAny(others);
       // A server that is down has no socket file.
-      throw member(error, "code") === "ENOENT" ? Object.assign(error as Error, { code: "ECONNREFUSED" }) : error;
+      throw getOwn(error, "code") === "ENOENT" ? Object.assign(error as Error, { code: "ECONNREFUSED" }) : error;
     }
   }
 

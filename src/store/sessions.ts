@@ -1,4 +1,4 @@
-import { ANONYMOUS_SHARE, anonymousReserve } from "../core/fair-share.ts";
+import { ANONYMOUS_SHARE, anonymousReserve } from "../core/capacity.ts";
 import type { Query } from "./database.ts";
 
 /** A 2025-era HTTP session. What its text fields hold is the wire's business. */

@@ -5,12 +5,12 @@ import { preview } from "../core/json.ts";
 import { printable } from "../core/printable.ts";
 import type { StepContext } from "../core/task.ts";
 import { digest } from "../store/digest.ts";
-import { Flow, never } from "./flow.ts";
+import { History } from "./history.ts";
 import type { Done, Journal } from "./journal.ts";
 import { encodeOutcome, toStored, type Outcome } from "./outcome.ts";
-import { Past } from "./past.ts";
-import { engineName, noteOf, WITHDRAWN, type Need, type Note } from "./task.ts";
-import { Turns } from "./turns.ts";
+import { ReplayScheduler } from "./replay-scheduler.ts";
+import { Suspension, never } from "./suspension.ts";
+import { engineName, noteOf, WITHDRAWN, type InputNeed, type Note } from "./task.ts";
 
 /** What an execution needs from the worker that holds its run. */
 export interface Supervisor {
@@ -38,11 +38,11 @@ const running = new AsyncLocalStorage<{ execution: Execution; name: string; rend
  */
 export class Execution {
   readonly id: string;
-  readonly flow = new Flow(() => this.#withdrawUnasked());
+  readonly suspension = new Suspension(() => this.#withdrawUnasked());
   readonly #journal: Journal;
   readonly #supervisor: Supervisor;
-  readonly #turns = new Turns();
-  readonly #past: Past;
+  readonly #scheduler = new ReplayScheduler();
+  readonly #history: History;
   /** The engine's answer for each wait that was open when this began. */
   readonly #reopened = new Map<string, Promise<Done>>();
   readonly #steps = new Set<Promise<Outcome>>();
@@ -53,23 +53,23 @@ export class Execution {
 
   constructor(id: string, journal: Journal, supervisor: Supervisor) {
     [this.id, this.#journal, this.#supervisor, this.#size] = [id, journal, supervisor, journal.history.length];
-    this.#past = new Past(journal.history);
+    this.#history = new History(journal.history);
     this.#reopen();
   }
 
   /** Rejects, with what the engine has to be thrown, once the code can get no further. */
   get interrupted(): Promise<never> {
-    return this.flow.interrupted;
+    return this.suspension.interrupted;
   }
 
   /** Whether the code is at a point that an earlier execution has passed, so that what it reports is old news. */
   get isReplaying(): boolean {
-    return this.#past.isAhead;
+    return this.#history.isAhead;
   }
 
   /** The questions that earlier executions have put, by key. */
-  get asked(): Map<string, Need> {
-    return this.#past.questions;
+  get asked(): Map<string, InputNeed> {
+    return this.#history.questions;
   }
 
   /** Where what is rendered now has to go, if a step is running. */
@@ -93,33 +93,33 @@ export class Execution {
 
   /** Resolves once a replay has got as far as whichever branch put the question `key` must have, to put it again. */
   justBefore(key: string): Promise<void> {
-    const done = this.#past.done(engineName({ kind: "question", name: key }));
+    const done = this.#history.done(engineName({ kind: "question", name: key }));
     return this.#turn(done && done.order - 0.5);
   }
 
   async #step({ retries, ...note }: StepNote, work: (context: StepContext) => unknown): Promise<Outcome> {
     const { name } = note;
     const key = this.#enter(note);
-    const past = this.#past.attemptsAt(key);
-    const stored = this.#past.done(key);
+    const history = this.#history.attemptsAt(key);
+    const stored = this.#history.done(key);
     if (stored) return JSON.parse((await this.#deliver(key, stored))!) as Outcome;
 
     const attempt = async (): Promise<string> => {
-      if (this.flow.isOver) return never();
-      this.#past.overtake();
+      if (this.suspension.isOver) return never();
+      this.#history.overtake();
       const rendered: ContentBlock[] = [];
       // A digest, since the key is handed to others, and a task's id can be the key to the task.
       const context = {
-        signal: this.flow.signal,
+        signal: this.suspension.signal,
         idempotencyKey: digest(`${this.id} ${name}`),
-        attempt: past.length + 1,
+        attempt: history.length + 1,
       };
       let outcome: Outcome;
       try {
         outcome = { value: await running.run({ execution: this, name, rendered }, work, context) };
       } catch (error) {
-        if (this.flow.isOver) return never();
-        const mayRetry = past.filter(({ state }) => state === "failed").length < retries;
+        if (this.suspension.isOver) return never();
+        const mayRetry = history.filter(({ state }) => state === "failed").length < retries;
         if (mayRetry && !(error instanceof ToolError) && !(error instanceof Misuse)) {
           this.#supervisor.onRetry(name, context.attempt, error);
           throw printable(messageOf(error).slice(0, 1000)).toWellFormed();
@@ -134,7 +134,7 @@ export class Execution {
     };
 
     await this.#turn();
-    if (this.#supervisor.shouldLeave()) return this.flow.stop("leave", this.#journal.release(0));
+    if (this.#supervisor.shouldLeave()) return this.suspension.stop("leave", this.#journal.release(0));
     const done = await this.#record(key, () => this.#journal.step(key, JSON.stringify(note), attempt));
     this.#supervisor.onStep();
     if (note.kind === "step" && this.#supervisor.shouldCrash(name)) this.abort("its process was made to crash");
@@ -152,39 +152,39 @@ export class Execution {
    */
   async ask(
     name: string,
-    need: Need,
+    need: InputNeed,
     { timeout, known }: { timeout: number; known?: (() => Promise<unknown>) | undefined },
-  ): Promise<{ answer: unknown; asked: Need } | undefined> {
+  ): Promise<{ answer: unknown; asked: InputNeed } | undefined> {
     const note = { kind: "question", name, need } as const;
-    const past = this.#past.attemptsAt(engineName(note)).at(-1);
+    const history = this.#history.attemptsAt(engineName(note)).at(-1);
     const json = await this.#wait(note, timeout, known);
     if (json === WITHDRAWN) return undefined;
-    const asked = past ? (noteOf(past) as typeof note).need : need;
+    const asked = history ? (noteOf(history) as typeof note).need : need;
     return { answer: (JSON.parse(json ?? "null") as unknown) ?? undefined, asked };
   }
 
   /** Ends it now, and leaves its run for any worker. */
   abort(why: string): void {
-    if (!this.flow.isOver) this.flow.abort(this.#journal.release(0), why);
+    if (!this.suspension.isOver) this.suspension.abort(this.#journal.release(0), why);
   }
 
   /** Also those that new code no longer has: a wait that is due, and is left open, wakes its run without end. */
   #reopen(): void {
     let before: Promise<unknown> = Promise.resolve();
-    for (const attempt of this.#past.openWaits) {
+    for (const attempt of this.#history.openWaits) {
       const { name, note, until } = attempt;
       // Those whose time has run out end in the order in which it did.
       const ended = before.then(() => this.#journal.wait(name, note, 0));
       if (until! <= Date.now()) before = ended.catch(() => {});
       if (noteOf(attempt).kind === "question") this.#unasked.add(name);
       ended.then(() => this.#unasked.delete(name)).catch(() => {});
-      this.#reopened.set(name, this.flow.whileBusy(ended));
+      this.#reopened.set(name, this.suspension.whileBusy(ended));
     }
   }
 
   async #wait(note: Note, milliseconds: number, known?: () => Promise<unknown>): Promise<string | undefined> {
     const key = this.#enter(note);
-    const stored = this.#past.done(key);
+    const stored = this.#history.done(key);
     if (stored) return this.#deliver(key, stored);
 
     const begin = async (): Promise<Done> => {
@@ -194,14 +194,14 @@ export class Execution {
       return this.#journal.wait(key, JSON.stringify(note), milliseconds).finally(() => this.#supervisor.onWait());
     };
     this.#unasked.delete(key);
-    this.flow.beginWait(key);
+    this.suspension.beginWait(key);
     const value = await this.#deliver(key, await this.#record(key, () => this.#reopened.get(key) ?? begin()));
-    this.#past.overtake();
+    this.#history.overtake();
     return value;
   }
 
   #turn(order?: number): Promise<void> {
-    return this.flow.whileBusy(this.#turns.take(order));
+    return this.suspension.whileBusy(this.#scheduler.take(order));
   }
 
   #enter(note: Note): string {
@@ -220,7 +220,7 @@ export class Execution {
   }
 
   async #record(key: string, write: () => Promise<Done>): Promise<Done> {
-    if (this.flow.isOver) return never();
+    if (this.suspension.isOver) return never();
     const { capacity } = this.#journal;
     if (!this.#reopened.has(key) && ++this.#size > capacity) {
       throw new Misuse(
@@ -228,20 +228,20 @@ export class Execution {
       );
     }
     try {
-      return await this.flow.whileBusy(write());
+      return await this.suspension.whileBusy(write());
     } catch (error) {
       const why = this.#journal.explain(error);
-      if (why?.kind === "retry") return this.flow.stop("retry", error);
-      if (why) return this.flow.sitOut(key, why.until, error);
-      this.flow.abort(error, "its progress could not be stored");
+      if (why?.kind === "retry") return this.suspension.stop("retry", error);
+      if (why) return this.suspension.suspendUntil(key, why.until, error);
+      this.suspension.abort(error, "its progress could not be stored");
       return never();
     }
   }
 
   async #deliver(key: string, { order, value }: Done): Promise<string | undefined> {
     await this.#turn(order);
-    this.#past.reach(key);
-    return this.flow.isOver ? never() : value;
+    this.#history.reach(key);
+    return this.suspension.isOver ? never() : value;
   }
 
   /** The code has got as far as it can without asking them, so a deploy has removed them. */

@@ -1,6 +1,6 @@
 import type { ContentBlock } from "../core/content.ts";
 import { messageOf, ToolError, type UnansweredReason } from "../core/errors.ts";
-import { member } from "../core/json.ts";
+import { getOwn } from "../core/json.ts";
 import { findUnstorable } from "../core/storable.ts";
 import { headOf } from "../core/text.ts";
 
@@ -41,7 +41,7 @@ export function encodeOutcome(step: string, outcome: Outcome, limit: number): st
 }
 
 export function toStored(thrown: unknown): StoredError {
-  const code = member(thrown, "code");
+  const code = getOwn(thrown, "code");
   return {
     name: thrown instanceof Error ? thrown.name : "Error",
     message: thrown instanceof ToolError ? thrown.message : headOf(messageOf(thrown), MAX_TEXT),

@@ -1,8 +1,8 @@
 import type { Progress } from "../core/context.ts";
 import { headOf } from "../core/text.ts";
 import type { TaskTable } from "../store/tasks.ts";
-import type { Feed } from "./feed.ts";
-import type { Stamped } from "./task.ts";
+import type { TaskEvents } from "./task-events.ts";
+import type { TimedProgress } from "./task.ts";
 
 const THROTTLE = 100;
 const MAX_MESSAGE = 1000;
@@ -11,14 +11,14 @@ const MAX_MESSAGE = 1000;
 export class ProgressWriter {
   readonly #id: string;
   readonly #table: TaskTable;
-  readonly #feed: Feed;
-  #latest: Stamped = {};
+  readonly #taskEvents: TaskEvents;
+  #latest: TimedProgress = {};
   #timer: NodeJS.Timeout | undefined;
   #written: Promise<void> = Promise.resolve();
   #isClosed = false;
 
-  constructor(id: string, table: TaskTable, feed: Feed) {
-    [this.#id, this.#table, this.#feed] = [id, table, feed];
+  constructor(id: string, table: TaskTable, taskEvents: TaskEvents) {
+    [this.#id, this.#table, this.#taskEvents] = [id, table, taskEvents];
   }
 
   /** What a replay reports again is only kept, so that a later update without a percentage still has the last one. */
@@ -28,7 +28,7 @@ export class ProgressWriter {
     const message = update.message && headOf(update.message, MAX_MESSAGE);
     this.#latest = { percent: update.percent ?? this.#latest.percent, message: message ?? this.#latest.message, at };
     if (isReplay) return;
-    this.#feed.tell(this.#id, { progress: { ...update, at } });
+    this.#taskEvents.emit(this.#id, { progress: { ...update, at } });
     this.#timer ??= setTimeout(() => this.#write(), THROTTLE);
   }
 
@@ -46,7 +46,7 @@ export class ProgressWriter {
     this.#timer = undefined;
     this.#written = this.#written
       .then(() => this.#table.set(this.#id, "progress", JSON.stringify(this.#latest)))
-      .then(() => this.#feed.changed(this.#id))
+      .then(() => this.#taskEvents.changed(this.#id))
       .catch(() => {});
   }
 }

@@ -10,7 +10,7 @@ export const statuses = ["working", "input_required", "completed", "failed", "ca
 export type TaskStatus = (typeof statuses)[number];
 
 /** What a task needs from its caller. It is stored, so it is all JSON. */
-export type Need = { readonly name: string } & (
+export type InputNeed = { readonly name: string } & (
   | (Form & {
       readonly kind: "input";
       /** All that the answer has to fit, which is more than a form can show. */ readonly schema: JsonSchema;
@@ -34,13 +34,13 @@ interface Form {
 }
 
 /** Its `name` is the tool's key for it. No two of a task's questions ever share a `key`. */
-export type OpenQuestion = Need & { readonly key: string; readonly until: number };
+export type PendingInput = InputNeed & { readonly key: string; readonly until: number };
 
 /** `at` rises with each update. */
-export type Stamped = Progress & { readonly at?: number };
+export type TimedProgress = Progress & { readonly at?: number };
 
 /** How a task ended, unless it was cancelled. A failure's `masked` message is for callers who may not see `message`. */
-export type Ending =
+export type TaskResult =
   // `notes` counts the blocks at the end of the content that say what became of the arguments.
   | { readonly result: ToolResult; readonly notes?: number; readonly failure?: undefined }
   | { readonly failure: { readonly message: string; readonly masked: string }; readonly result?: undefined };
@@ -53,15 +53,15 @@ export interface Task {
   readonly status: TaskStatus;
   /** Nothing more happens to it until it is answered, time passes or its obstacle is removed. */
   readonly isIdle: boolean;
-  /** Why it was put off, if the last worker that took it could not run it. It may hold what a caller must not see. */
+  /** Why it was deferred, if the last worker that took it could not run it. It may hold what a caller must not see. */
   readonly obstacle: string | undefined;
-  /** It has been put off again and again, for as long as this process has been there to run it. */
+  /** It has been deferred again and again, for as long as this process has been there to run it. */
   readonly isStuck: boolean;
-  readonly progress: Stamped;
-  readonly questions: readonly OpenQuestion[];
+  readonly progress: TimedProgress;
+  readonly questions: readonly PendingInput[];
   /** Its durable sleeps. */
   readonly sleeps: readonly { readonly name: string; readonly until: number }[];
-  readonly ending: Ending | undefined;
+  readonly ending: TaskResult | undefined;
   readonly createdAt: number;
   readonly updatedAt: number;
   /** For a task that has not ended, the earliest that this could be. */
@@ -73,12 +73,12 @@ export type Note =
   /** A `check` is the verdict on an answer. */
   | { readonly kind: "step" | "check"; readonly name: string; readonly label?: string | undefined }
   | { readonly kind: "sleep"; readonly name: string; readonly label?: undefined }
-  | { readonly kind: "question"; readonly name: string; readonly need: Need };
+  | { readonly kind: "question"; readonly name: string; readonly need: InputNeed };
 
 /** What is stored in place of the answer to a question that the task's code no longer asks. An answer is an object. */
 export const WITHDRAWN = '"withdrawn"';
 
-/** Long enough for a task that is put off to have been tried three times. */
+/** Long enough for a task that is deferred to have been tried three times. */
 const STUCK_AFTER = 2500;
 
 /** What the engine knows a step, sleep or question by. As JSON, a name holds nothing that a database would refuse. */
@@ -95,7 +95,7 @@ export function hasEnded({ status }: Pick<Task, "status">): boolean {
 }
 
 /** Enough of an id to find its task by. The whole of it can be the key to the task, so logs never have it. */
-export function brief(id: string): string {
+export function shortId(id: string): string {
   return id.slice(0, 8);
 }
 
@@ -110,8 +110,8 @@ export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], 
   const questions = open.flatMap((wait) =>
     wait.kind === "question" ? { ...wait.need, key: wait.name, until: wait.until } : [],
   );
-  const ending = output === undefined ? undefined : (JSON.parse(output) as Ending);
-  const progress = JSON.parse(row.progress) as Stamped;
+  const ending = output === undefined ? undefined : (JSON.parse(output) as TaskResult);
+  const progress = JSON.parse(row.progress) as TimedProgress;
   const { obstacle, strandedAt }: HealthRecord = isHeld || endedAt !== undefined ? {} : JSON.parse(row.health);
   const isStuck = strandedAt !== undefined && now - Math.max(strandedAt, openedAt) > STUCK_AFTER;
   let status: TaskStatus = questions.length > 0 ? "input_required" : "working";

@@ -1,4 +1,4 @@
-import { member } from "../core/json.ts";
+import { getOwn } from "../core/json.ts";
 import type { Attempt } from "./journal.ts";
 import type { Outcome } from "./outcome.ts";
 import { hasEnded, noteOf, WITHDRAWN, type Note, type Task } from "./task.ts";
@@ -41,7 +41,7 @@ export function toTimeline(history: readonly Attempt[], task: Task): TimelineEnt
     if (kind === "check") return [];
     const label =
       note.kind === "question"
-        ? ((member(note.need, "question") ?? member(note.need, "message")) as string | undefined)
+        ? ((getOwn(note.need, "question") ?? getOwn(note.need, "message")) as string | undefined)
         : note.label;
     const isOver = hasEnded(task) || latest.get(attempt.name) !== attempt;
     const isAnswered =
@@ -68,7 +68,7 @@ function verdict(
   if (note.kind === "question") {
     const { action, content } = JSON.parse(value) as { action?: string; content?: unknown };
     const isNo =
-      note.need.kind === "consent" ? member(content, "confirm") !== true : action === "decline" || action === "cancel";
+      note.need.kind === "consent" ? getOwn(content, "confirm") !== true : action === "decline" || action === "cancel";
     return { state: isNo ? "declined" : state };
   }
   const { error } = JSON.parse(value) as Outcome;

@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { withTimeout } from "../core/async.ts";
+import { fitsFairShare } from "../core/capacity.ts";
 import { coalesce } from "../core/coalesce.ts";
 import { messageOf } from "../core/errors.ts";
-import { fitsFairShare } from "../core/fair-share.ts";
 import { unobserved } from "../core/telemetry.ts";
-import { atMost } from "../core/waiting.ts";
 import type { Engine } from "./engine/index.ts";
-import { Shift, type Workplace } from "./shift.ts";
+import { TaskRunner, type WorkerContext } from "./task-runner.ts";
 
 /** For changes whose news was lost. It is one read, however many tasks wait. */
 const POLL = 1000;
@@ -23,9 +23,9 @@ const MAX_LEASE = 86_400_000;
 /** Claims the tasks that are due, when there is room for them. It sleeps until the next one is, or until it is woken. */
 export class Worker {
   readonly #engine: Engine;
-  readonly #place: Workplace;
+  readonly #context: WorkerContext;
   readonly #only: () => readonly string[] | undefined;
-  readonly #shifts = new Map<Shift, Promise<void>>();
+  readonly #runners = new Map<TaskRunner, Promise<void>>();
   readonly #nextRound = coalesce(async () => {
     clearTimeout(this.#timer);
     const delay = await unobserved(() => this.#claimDue()).catch((error: unknown) => this.#report(error));
@@ -39,10 +39,10 @@ export class Worker {
   #isClosed = false;
 
   /** `only` gives the tasks that it is there for, or nothing if it is there for all. */
-  constructor(engine: Engine, place: Omit<Workplace, "wants">, only: () => readonly string[] | undefined) {
+  constructor(engine: Engine, context: Omit<WorkerContext, "wants">, only: () => readonly string[] | undefined) {
     this.#engine = engine;
     this.#only = only;
-    this.#place = { ...place, wants: (id) => only()?.includes(id) ?? true };
+    this.#context = { ...context, wants: (id) => only()?.includes(id) ?? true };
   }
 
   wake(): void {
@@ -51,7 +51,7 @@ export class Worker {
 
   /** These tasks have been changed from outside, and may have been cancelled. */
   check(ids: readonly string[]): void {
-    for (const shift of this.#shifts.keys()) if (ids.includes(shift.id)) void shift.renew();
+    for (const runner of this.#runners.keys()) if (ids.includes(runner.id)) void runner.renew();
     this.wake();
   }
 
@@ -60,24 +60,24 @@ export class Worker {
     this.#isClosed = true;
     clearTimeout(this.#timer);
     await this.#settle(grace);
-    for (const shift of this.#shifts.keys()) shift.stop("the server is shutting down");
+    for (const runner of this.#runners.keys()) runner.stop("the server is shutting down");
     await this.#settle(HANDOVER);
   }
 
   async #settle(limit: number): Promise<void> {
-    await atMost(
+    await withTimeout(
       limit,
-      Promise.resolve(this.#round).then(() => Promise.all(this.#shifts.values())),
+      Promise.resolve(this.#round).then(() => Promise.all(this.#runners.values())),
     );
   }
 
   /** Gives the time until it should look again. */
   async #claimDue(): Promise<number> {
-    const { taskConcurrency, taskLease } = this.#place.limits;
+    const { taskConcurrency, taskLease } = this.#context.limits;
     for (;;) {
       // So that one look serves all that has happened in this turn.
       await nextTurn();
-      const total = this.#shifts.size;
+      const total = this.#runners.size;
       if (total >= taskConcurrency || this.#isClosed) return POLL;
       const held = this.#heldByShare();
       const full = [...held.keys()].filter((share) => !fitsFairShare(taskConcurrency, { total, own: held.get(share) }));
@@ -96,7 +96,7 @@ export class Worker {
 
   #heldByShare(): Map<string, number> {
     const held = new Map<string, number>();
-    for (const { share } of this.#shifts.keys()) if (share !== undefined) held.set(share, (held.get(share) ?? 0) + 1);
+    for (const { share } of this.#runners.keys()) if (share !== undefined) held.set(share, (held.get(share) ?? 0) + 1);
     return held;
   }
 
@@ -124,18 +124,18 @@ export class Worker {
   async #claimOne(lease: number, only: string | undefined): Promise<boolean> {
     const claim = await this.#engine.claim(lease, only);
     if (!claim) return false;
-    const shift = new Shift(claim, this.#place);
-    const over = shift.run().then(() => {
-      this.#shifts.delete(shift);
+    const runner = new TaskRunner(claim, this.#context);
+    const over = runner.run().then(() => {
+      this.#runners.delete(runner);
       this.wake();
     });
-    this.#shifts.set(shift, over);
+    this.#runners.set(runner, over);
     return true;
   }
 
   #report(error: unknown): number {
     if (!this.#isFailing && !this.#isClosed)
-      this.#place.log("error", `Tasks are held up until the store answers again: ${messageOf(error)}`);
+      this.#context.log("error", `Tasks are held up until the store answers again: ${messageOf(error)}`);
     this.#isFailing = true;
     return POLL;
   }

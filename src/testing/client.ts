@@ -5,15 +5,15 @@ import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { randomId } from "../core/random.ts";
 import type { Change } from "../core/source.ts";
-import type { ToolOutcome } from "../runtime/call-tool.ts";
-import { CANCELLED, type Running } from "../runtime/caller.ts";
-import type { PromptResult } from "../runtime/get-prompt.ts";
+import type { ToolOutcome } from "../runtime/call/call-tool.ts";
+import type { PromptResult } from "../runtime/call/prompts.ts";
+import { CANCELLED, type Running } from "../runtime/call/request.ts";
+import type { ResourceResult } from "../runtime/call/resources.ts";
 import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "../runtime/listing.ts";
-import { observedCall } from "../runtime/operations.ts";
-import type { ResourceResult } from "../runtime/resources.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { Waiting } from "../runtime/tasks/follow.ts";
 import type { TaskRequest } from "../runtime/tasks/start.ts";
+import type { WaitOptions } from "../runtime/tasks/task-waiter.ts";
+import { observedCall } from "../runtime/telemetry.ts";
 import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
 import type { Task } from "../tasks/task.ts";
 import { overTheWire, toCallResult, type CallResult } from "./result.ts";
@@ -94,13 +94,13 @@ export async function createTestClient(source: string | URL | TestClientOptions 
     ...options,
     limits: { taskRetryDelay: 1, ...options.limits },
   });
-  const { problems } = runtime.catalogue;
+  const { problems } = runtime.catalog;
   if (problems.length > 0) {
     await runtime.close();
     throw new SetupError(problems.map(({ origin, message }) => `${origin}: ${message}`).join("\n"));
   }
 
-  runtime.allTasks.duty = "all";
+  runtime.taskQueue.scope = "all";
   const client = { ...defaultClient, ...options.client };
   const changes: Change[] = [];
   runtime.subscribe((change) => changes.push(change));
@@ -134,7 +134,7 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
     name: string,
     args: Record<string, unknown>,
     caller: ScriptedCaller,
-    options: TaskRequest & Pick<Waiting, "wait">,
+    options: TaskRequest & Pick<WaitOptions, "wait">,
   ): Running<ToolOutcome> =>
     observedCall(name, () => runtime.callTool(runtime.findTool(name, caller), asReceived(args), caller, options));
 
@@ -161,7 +161,7 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
       }, script).finally(() => stopHurrying?.());
       if (value.task) {
         if (runtime.findTool(name, identity).entry.task) checkRuns(value.task);
-        checkCrashed(value.task, await runtime.allTasks.timeline(value.task), script.crashAfter);
+        checkCrashed(value.task, await runtime.taskQueue.timeline(value.task), script.crashAfter);
       }
       return toCallResult(value, seen);
     },

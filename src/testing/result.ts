@@ -1,8 +1,8 @@
 import type { Progress } from "../core/context.ts";
 import { mapNumerals, toNative } from "../core/numerals.ts";
 import type { ToolResult } from "../core/result.ts";
-import type { ToolOutcome } from "../runtime/call-tool.ts";
-import type { LogEntry } from "../runtime/caller.ts";
+import type { ToolOutcome } from "../runtime/call/call-tool.ts";
+import type { LogEntry } from "../runtime/call/request.ts";
 import type { Repair } from "../schema/repair/index.ts";
 import type { AskedQuestion, ScriptedCaller } from "./script.ts";
 

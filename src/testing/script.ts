@@ -3,9 +3,9 @@ import type { Client, Root } from "../core/client.ts";
 import type { Progress } from "../core/context.ts";
 import type { MaybePromise } from "../core/definition.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
-import { member, preview, type JsonSchema } from "../core/json.ts";
+import { getOwn, preview, type JsonSchema } from "../core/json.ts";
 import { parseExact, stringifyExact } from "../core/numerals.ts";
-import type { Caller, LogEntry, Question, SamplingParams } from "../runtime/caller.ts";
+import type { Caller, LogEntry, InputRequest, SamplingParams } from "../runtime/call/request.ts";
 
 /** A question that was put to the user. */
 export interface AskedQuestion {
@@ -73,7 +73,7 @@ export class ScriptedCaller implements Caller {
     this.seen.logs.push(entry);
   }
 
-  async ask(question: Question): Promise<unknown> {
+  async ask(question: InputRequest): Promise<unknown> {
     try {
       return await this.#answer(question);
     } catch (error) {
@@ -82,7 +82,7 @@ export class ScriptedCaller implements Caller {
     }
   }
 
-  async #answer(question: Question): Promise<unknown> {
+  async #answer(question: InputRequest): Promise<unknown> {
     const { answers, consent, sample, roots = [] } = this.#script;
     if (question.kind === "roots") return { roots };
     if (question.kind === "sample") {
@@ -101,7 +101,7 @@ export class ScriptedCaller implements Caller {
       }
       return { action: "accept", content: { confirm: verdict !== false, remember: verdict === "remember" } };
     }
-    const scripted = member(answers, key) as NonNullable<Script["answers"]>[string] | undefined;
+    const scripted = getOwn(answers, key) as NonNullable<Script["answers"]>[string] | undefined;
     const answer: unknown =
       typeof scripted === "function"
         ? await scripted({ key, message, form })

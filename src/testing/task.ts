@@ -1,12 +1,12 @@
-import { toMilliseconds, type Duration } from "../core/duration.ts";
 import { ToolError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import { didYouMean } from "../core/spelling.ts";
-import type { LogEntry } from "../runtime/caller.ts";
+import { toMilliseconds, type Duration } from "../core/units.ts";
+import type { LogEntry } from "../runtime/call/request.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { pickQuestion } from "../runtime/tasks/answers.ts";
 import { statusMessage } from "../runtime/tasks/report.ts";
-import { hasEnded, type OpenQuestion, type Task, type TaskStatus } from "../tasks/task.ts";
+import { pickQuestion } from "../runtime/tasks/task-admin.ts";
+import { hasEnded, type PendingInput, type Task, type TaskStatus } from "../tasks/task.ts";
 import type { TimelineEntry } from "../tasks/timeline.ts";
 import { toCallResult, type CallResult } from "./result.ts";
 import { toResponse, type Answer, type AskedQuestion, type ScriptedCaller } from "./script.ts";
@@ -52,7 +52,7 @@ export class DrivenTask implements TestTask {
   constructor(runtime: Runtime, { id }: Task, caller: ScriptedCaller, crashAfter?: string) {
     this.#crashAfter = crashAfter;
     [this.id, this.#runtime, this.#caller] = [id, runtime, caller];
-    runtime.allTasks.watch(id, ({ progress, log, error }) => {
+    runtime.taskQueue.watch(id, ({ progress, log, error }) => {
       const { at: _, ...update } = progress ?? {};
       if (progress) caller.progress(update);
       else if (log) caller.log(log as LogEntry);
@@ -64,7 +64,7 @@ export class DrivenTask implements TestTask {
   async settled(): Promise<TaskSnapshot> {
     const task = await this.#idle();
     const [runtime, caller] = [this.#runtime, this.#caller];
-    const steps = await runtime.allTasks.timeline(task);
+    const steps = await runtime.taskQueue.timeline(task);
     checkCrashed(task, steps, this.#crashAfter);
     const outcome = hasEnded(task) && { result: runtime.tasks.result(task, caller), repairs: [], ...this.#thrown };
     return {
@@ -102,16 +102,16 @@ export class DrivenTask implements TestTask {
       for (const { id } of waits) this.#skipped.set(id, (this.#skipped.get(id) ?? 0) + passed);
       if (!next || next.due > left) return this.settled();
       left -= passed;
-      await this.#runtime.allTasks.resolve(this.id, next, null);
+      await this.#runtime.taskQueue.resolve(this.id, next, null);
     }
   }
 
   async cancel(): Promise<TaskSnapshot> {
-    await this.#runtime.allTasks.cancel(this.id);
+    await this.#runtime.taskQueue.cancel(this.id);
     return this.settled();
   }
 
-  async #respond(kind: OpenQuestion["kind"], key: string, response: object): Promise<TaskSnapshot> {
+  async #respond(kind: PendingInput["kind"], key: string, response: object): Promise<TaskSnapshot> {
     const task = await this.#idle();
     const question = pickQuestion(task, task.questions.find(({ name }) => name === key)?.key ?? key);
     if (question.kind !== kind) throw new ToolError(`"${key}" asks for ${question.kind}, and not for ${kind}.`);
@@ -124,7 +124,7 @@ export class DrivenTask implements TestTask {
       let timer: NodeJS.Timeout | undefined;
       const changed = new Promise<void>((resolve) => (timer = setTimeout((this.#onChange = resolve), POLL)));
       try {
-        const task = await this.#runtime.allTasks.get(this.id, { evenIfExpired: true });
+        const task = await this.#runtime.taskQueue.get(this.id, { evenIfExpired: true });
         if (!task) throw new Error("The task has expired.");
         checkRuns(task);
         if (task.isIdle) return task;
@@ -143,15 +143,15 @@ export function checkCrashed(task: Task, timeline: readonly TimelineEntry[], cra
   throw new Error(`The task ran no step "${crashAfter}" to crash after.${didYouMean(crashAfter, steps)}`);
 }
 
-/** Throws if it keeps being put off, as when `loadUser` always throws. */
+/** Throws if it keeps being deferred, as when `loadUser` always throws. */
 export function checkRuns({ isStuck, obstacle }: Task): void {
   if (isStuck) throw new Error(`The task cannot run: ${obstacle}`);
 }
 
 /** Ends each of a task's sleeps as soon as the task has come to rest, until the returned function is called. */
-export function hurry({ tasks, allTasks }: Runtime, task: Task): () => void {
+export function hurry({ tasks, taskQueue }: Runtime, task: Task): () => void {
   return tasks.observe(task, ({ id, sleeps, isIdle }) => {
     const [next] = sleeps.toSorted((a, b) => a.until - b.until);
-    if (next && isIdle) allTasks.resolve(id, { kind: "sleep", name: next.name }, null).catch(() => {});
+    if (next && isIdle) taskQueue.resolve(id, { kind: "sleep", name: next.name }, null).catch(() => {});
   });
 }

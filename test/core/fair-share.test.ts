@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fitsFairShare } from "../../src/core/fair-share.ts";
+import { fitsFairShare } from "../../src/core/capacity.ts";
 
 function fill(limit, others, isKnown = true) {
   let own = 0;

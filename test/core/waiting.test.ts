@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { atMost, until } from "../../src/core/waiting.ts";
+import { withTimeout, until } from "../../src/core/async.ts";
 
 beforeEach(() => void vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] }));
 afterEach(() => void vi.useRealTimers());
@@ -7,8 +7,8 @@ afterEach(() => void vi.useRealTimers());
 const never = new Promise(() => {});
 
 test("work that is in time gives its own outcome, and leaves no timer", async () => {
-  expect(await atMost(Infinity, Promise.resolve(1), () => 2)).toBe(1);
-  await expect(atMost(50, Promise.reject(new Error("own")))).rejects.toThrow("own");
+  expect(await withTimeout(Infinity, Promise.resolve(1), () => 2)).toBe(1);
+  await expect(withTimeout(50, Promise.reject(new Error("own")))).rejects.toThrow("own");
   expect(vi.getTimerCount()).toBe(0);
 });
 
@@ -16,7 +16,11 @@ test("work that is late gives what the fallback returns or throws", async () => 
   const refuse = () => {
     throw new Error("late");
   };
-  const outcomes = Promise.allSettled([atMost(50, never), atMost(50, never, () => 2), atMost(50, never, refuse)]);
+  const outcomes = Promise.allSettled([
+    withTimeout(50, never),
+    withTimeout(50, never, () => 2),
+    withTimeout(50, never, refuse),
+  ]);
   await vi.advanceTimersByTimeAsync(50);
   expect(await outcomes).toMatchObject([{ value: undefined }, { value: 2 }, { reason: { message: "late" } }]);
 });

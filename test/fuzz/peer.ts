@@ -2,7 +2,7 @@ import { Agent, request as httpRequest } from "node:http";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished } from "vitest";
-import { atMost } from "../../src/core/waiting.ts";
+import { withTimeout } from "../../src/core/async.ts";
 import { serve } from "../support/process.ts";
 import { META, MODERN } from "../support/wire.ts";
 import { ERRORS, HANG } from "./support.ts";
@@ -69,7 +69,7 @@ export class Peer {
       if (this.server.url) return Promise.race([answered, sent]);
       return isOwed ? answered : this.request("prompts/list");
     };
-    const reply = await atMost(HANG, work(), () => ({ hasHung: true }));
+    const reply = await withTimeout(HANG, work(), () => ({ hasHung: true }));
     this.#listeners.delete(listener);
     const faults = [
       reply.hasHung && "no answer",

@@ -3,7 +3,7 @@ import { connect as dial } from "node:net";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { defaultLimits } from "../../src/core/limits.ts";
 import { defineApp, tool, z } from "../../src/index.ts";
-import { Transfers } from "../../src/mcp/transfers.ts";
+import { BufferBudget } from "../../src/mcp/buffer-budget.ts";
 import { createServer } from "../../src/server/index.ts";
 import { eventually } from "../support/process.ts";
 import { emptyStore, listenFor, storeKinds } from "../support/stores.ts";
@@ -223,7 +223,7 @@ describe.each(storeKinds)("sessions in %s", (kind) => {
 
 describe("unread responses", () => {
   function filled(share) {
-    const transfers = new Transfers({ ...defaultLimits, transferBytes: 1000 }, () => {});
+    const transfers = new BufferBudget({ ...defaultLimits, transferBytes: 1000 }, () => {});
     const hold = (owner, kind, bytes) => {
       const transfer = { kind, share: owner, drop: vi.fn() };
       transfers.hold(transfer, bytes);

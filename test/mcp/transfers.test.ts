@@ -1,14 +1,14 @@
 import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
 import { defaultLimits } from "../../src/core/limits.ts";
-import { Gathered } from "../../src/mcp/gathered.ts";
-import { Transfers } from "../../src/mcp/transfers.ts";
+import { BufferBudget } from "../../src/mcp/buffer-budget.ts";
+import { ByteBuffer } from "../../src/mcp/byte-buffer.ts";
 
 afterEach(() => void vi.useRealTimers());
 
 test("a transfer's time is not renewed by more bytes, and ends when it is released", () => {
   vi.useFakeTimers();
-  const transfers = new Transfers({ ...defaultLimits, transferTimeout: 1000 }, () => {});
+  const transfers = new BufferBudget({ ...defaultLimits, transferTimeout: 1000 }, () => {});
   const [growing, done] = [0, 1].map(() => ({ kind: "response" as const, drop: vi.fn() }));
   for (const transfer of [growing, done]) transfers.hold(transfer, 100_000);
   vi.advanceTimersByTime(900);
@@ -20,7 +20,7 @@ test("a transfer's time is not renewed by more bytes, and ends when it is releas
 
 test("gathered pieces are their concatenation, and the pieces are left as they were", () => {
   const check = (arrays) => {
-    const [gathered, whole] = [new Gathered(), Buffer.concat(arrays)];
+    const [gathered, whole] = [new ByteBuffer(), Buffer.concat(arrays)];
     const source = Buffer.from(whole);
     for (const { length } of arrays) gathered.add(source.subarray(gathered.length, gathered.length + length));
     expect([gathered.bytes, source]).toEqual([whole, whole]);

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { defaultLimits } from "../../src/core/limits.ts";
 import { defineApp, image, text, tool, ToolError, z } from "../../src/index.ts";
-import { Overflow } from "../../src/runtime/overflow.ts";
+import { Overflow } from "../../src/runtime/call/overflow.ts";
 import { callOnce, clientOf } from "../support/client.ts";
 
 const block = (value) => ({ type: "text", text: value });

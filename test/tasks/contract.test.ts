@@ -215,7 +215,7 @@ describe.each(storeKinds)("on %s", (kind) => {
     writeFileSync(join(source, "tools/it.ts"), code("other", "{}", ""));
     const lacking = await depot.client();
     await lacking.update(id, { word: accept({ word: "hi" }) });
-    await eventually(() => expect(lacking.server.stderr).toContain('is put off: This process has no tool "it"'));
+    await eventually(() => expect(lacking.server.stderr).toContain('is deferred: This process has no tool "it"'));
     const body = `const first = await step("added", () => "new"); const kept = await step("kept", () => "new"); ${ask} await sleep("nap", 2500); return [first, kept, word, n].join();`;
     writeFileSync(join(source, "tools/it.ts"), code("it", "{ n: z.int().max(5) }", body));
     await depot.worker();

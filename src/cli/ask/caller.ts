@@ -1,7 +1,7 @@
 import { pathToFileURL } from "node:url";
 import type { User } from "../../core/access.ts";
 import { randomId } from "../../core/random.ts";
-import type { Caller } from "../../runtime/caller.ts";
+import type { Caller } from "../../runtime/call/request.ts";
 import { packageJson } from "../../sources/own-package.ts";
 import type { ProgressBar } from "../print/progress-bar.ts";
 import { confirm, hasTerminal } from "./confirm.ts";

@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline/promises";
-import { member, type JsonSchema } from "../../core/json.ts";
+import { getOwn, type JsonSchema } from "../../core/json.ts";
 import { printable } from "../../core/printable.ts";
 import { compileJsonSchema } from "../../schema/ajv.ts";
 import { explain } from "../../schema/explain.ts";
@@ -49,7 +49,7 @@ function label(form: JsonSchema, name: string, field: JsonSchema): string {
   const isList = field["type"] === "array";
   const choices = schemasAt(form, isList ? [name, 0] : [name]).flatMap((schema) => constantsOf(schema) ?? []);
   const notes = [
-    member(field, "description"),
+    getOwn(field, "description"),
     field["type"] === "boolean" ? "y/n" : choices.join(isList ? ", " : "/"),
     "default" in field && `default ${JSON.stringify(field["default"])}`,
     !("default" in field) && !isRequired(form, name) && "optional",

@@ -1,9 +1,9 @@
 import { YES } from "../../access/consent-form.ts";
-import { inWords } from "../../access/identity.ts";
+import { inWords } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
 import type { JsonSchema } from "../../core/json.ts";
-import { answer, type Desk } from "../../runtime/tasks/answers.ts";
-import type { OpenQuestion, Task } from "../../tasks/task.ts";
+import { answer, type TaskAdmin } from "../../runtime/tasks/task-admin.ts";
+import type { PendingInput, Task } from "../../tasks/task.ts";
 import { GOES_ON } from "../print/task.ts";
 import { blanksOf } from "../print/words.ts";
 import { print } from "../terminal.ts";
@@ -19,17 +19,22 @@ interface Given {
 }
 
 /** Answers a task's question for its caller, with what the command line says or else by asking. */
-export async function answerOnTerminal(desk: Desk, task: Task, question: OpenQuestion, given: Given): Promise<void> {
+export async function answerOnTerminal(
+  admin: TaskAdmin,
+  task: Task,
+  question: PendingInput,
+  given: Given,
+): Promise<void> {
   const response = given.decline ? { action: "decline" } : await respond(task, question, given);
   // A person may have taken a while.
-  const isOpen = (await desk.tasks.get(task.id))?.questions.some(({ key }) => key === question.key);
-  if (!isOpen || !(await answer(desk, task, question, response, { operatorFor: inWords(task.owner) })))
+  const isOpen = (await admin.tasks.get(task.id))?.questions.some(({ key }) => key === question.key);
+  if (!isOpen || !(await answer(admin, task, question, response, { operatorFor: inWords(task.owner) })))
     throw new SetupError(`The question is no longer open. See: toolwright tasks show ${task.id}`);
   const done = given.decline ? "Declined" : question.kind === "consent" ? "Approved" : "Answered";
   print(`${done}. ${GOES_ON}`);
 }
 
-async function respond(task: Task, question: OpenQuestion, { yes, values }: Given): Promise<object> {
+async function respond(task: Task, question: PendingInput, { yes, values }: Given): Promise<object> {
   if (question.kind === "consent") {
     if (values) throw new UsageError("This question asks for consent, and takes no values. Give --yes or --decline.");
     await requireYes(`Caller: ${inWords(task.owner)}\n${question.message}`, yes);

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { join, posix, sep } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { packageRoot } from "../../sources/own-package.ts";
 import { ancestry, isFolder } from "../../sources/paths.ts";
@@ -67,11 +67,11 @@ export function gatherDependencies(dependents: readonly Dependent[], secrets?: r
 /** The real folder of each of a package's dependencies. */
 function installedFor({ folder }: Dependent): [name: string, folder: string][] {
   const manifest = readJsonFile(join(folder, "package.json"));
-  const namesIn = (section: string): string[] => Object.keys(member(manifest, section) ?? {});
+  const namesIn = (section: string): string[] => Object.keys(getOwn(manifest, section) ?? {});
   const optional = namesIn("optionalDependencies");
   // An optional peer is packed only if something else needs it, since it is often a compiler.
   const peers = namesIn("peerDependencies").filter(
-    (name) => !member(member(member(manifest, "peerDependenciesMeta"), name), "optional"),
+    (name) => !getOwn(getOwn(getOwn(manifest, "peerDependenciesMeta"), name), "optional"),
   );
   const required = namesIn("dependencies").filter((name) => !optional.includes(name));
   return [...new Set([...required, ...optional, ...peers])].flatMap((name) => {
@@ -94,7 +94,7 @@ function builtParts(folder: string): string[] {
   const pathsIn = (value: unknown): string[] =>
     typeof value === "string" ? [value] : Object.values(value ?? {}).flatMap(pathsIn);
   const named = ["main", "module", "exports", "imports", "bin", "files"]
-    .flatMap((field) => pathsIn(member(manifest, field)))
+    .flatMap((field) => pathsIn(getOwn(manifest, field)))
     .map((path) => path.replace(/^\.?\//, "").split("/")[0]);
   return readdirSync(folder)
     .filter((name) => ["index.js", "build", ...named].includes(name))
@@ -108,7 +108,7 @@ function searchPaths(at: string, name: string): string[] {
 }
 
 function isForThisMachine(folder: string): boolean {
-  const systems = [member(readJsonFile(join(folder, "package.json")), "os")].flat();
+  const systems = [getOwn(readJsonFile(join(folder, "package.json")), "os")].flat();
   return (systems.length === 1 && systems[0] === process.platform) || existsSync(join(folder, "build", "Release"));
 }
 

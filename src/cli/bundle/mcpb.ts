@@ -1,4 +1,4 @@
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { packageJson } from "../../sources/own-package.ts";
 import { firstLine } from "../print/words.ts";
 import { TOOLWRIGHT } from "./dependencies.ts";
@@ -51,7 +51,7 @@ function toManifest({ about, tools, settings }: Plan, isNative: boolean): object
     prompts_generated: true,
     compatibility: {
       platforms: isNative ? [process.platform] : ["darwin", "win32", "linux"],
-      runtimes: { node: member(packageJson["engines"], "node") },
+      runtimes: { node: getOwn(packageJson["engines"], "node") },
     },
     user_config: Object.fromEntries(fields),
   };

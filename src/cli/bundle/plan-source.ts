@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { SetupError } from "../../core/errors.ts";
-import { defined } from "../../core/json.ts";
+import { omitUndefined } from "../../core/json.ts";
 import { createRuntime } from "../../server/runtime.ts";
 import type { Location } from "../../sources/locations.ts";
 import { packageOfManifest } from "../../sources/packages/manifest.ts";
@@ -49,7 +49,7 @@ export async function planSource(
     .filter((value) => value.length >= TELLING_LENGTH && !value.startsWith(STAND_IN));
 
   const { about: served, tools } = await describe(location, flags);
-  const about = { name: defaultName([location]), ...defined(survey.about), ...defined(served) };
+  const about = { name: defaultName([location]), ...omitUndefined(survey.about), ...omitUndefined(served) };
   return {
     ...survey.gather(secrets),
     about,
@@ -74,7 +74,7 @@ async function describe(source: Location, flags: OpenFlags): Promise<{ about: Pa
   const manifests = toManifestOptions(flags);
   const runtime = await createRuntime({ source, manifests, target, profile, audit: false, isEphemeral: true });
   const user = await runtime.users.local().finally(() => runtime.close());
-  const { app, name, version, problems } = runtime.catalogue;
+  const { app, name, version, problems } = runtime.catalog;
   if (reportProblems(problems)) throw new SetupError("Nothing was packed, since not all of the source loads.");
   const { tools, prompts, resources, resourceTemplates } = runtime.offer({ remote: false, user });
   if ([tools, prompts, resources, resourceTemplates].flat().length === 0)

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import { defined } from "../../core/json.ts";
+import { omitUndefined } from "../../core/json.ts";
 import type { ManifestLocation } from "../../core/location.ts";
 import { stderrLogger } from "../../runtime/logger.ts";
 import { Network } from "../../sandbox/net/network.ts";
@@ -47,7 +47,7 @@ export function manifestOfFolder(path: string): string | undefined {
 
 /** Its secrets need no values for this, and no trust is recorded. */
 export async function readManifest(location: ManifestLocation, flags: ManifestFlags): Promise<OpenedManifest> {
-  const { allowHosts = [], ...options } = defined(toManifestOptions(flags));
+  const { allowHosts = [], ...options } = omitUndefined(toManifestOptions(flags));
   const network = new Network([...allowHosts, ...(location.allowHosts ?? [])]);
   const means = { network, cache: new Cache(undefined, stderrLogger), log: stderrLogger, trustHome: undefined };
   return openManifest({ ...location, ...options }, means).finally(() => network.close());

@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import type { AppConfig } from "../../core/app.ts";
 import { SetupError } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { findConfig, projectAround } from "../../sources/layout.ts";
 import { toLocation, type Location } from "../../sources/locations.ts";
@@ -109,12 +109,12 @@ function stateOf(root: string, config: AppConfig["config"] | undefined): string[
 
 function aboutPackage(json: unknown): Partial<About> {
   const text = (value: unknown): string | undefined => (typeof value === "string" && value.trim()) || undefined;
-  const author = member(json, "author");
+  const author = getOwn(json, "author");
   return {
-    name: text(member(json, "name"))?.replace(/^@.*\//, ""),
-    version: text(member(json, "version")),
-    description: text(member(json, "description")),
-    author: text(text(member(author, "name") ?? author)?.replace(/\s*[<(].*/, "")),
-    license: text(member(json, "license")),
+    name: text(getOwn(json, "name"))?.replace(/^@.*\//, ""),
+    version: text(getOwn(json, "version")),
+    description: text(getOwn(json, "description")),
+    author: text(text(getOwn(author, "name") ?? author)?.replace(/\s*[<(].*/, "")),
+    license: text(getOwn(json, "license")),
   };
 }

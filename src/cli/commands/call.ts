@@ -1,6 +1,6 @@
 import { ConsentRequired } from "../../access/consent.ts";
-import { CANCELLED } from "../../runtime/caller.ts";
-import { observedCall } from "../../runtime/operations.ts";
+import { CANCELLED } from "../../runtime/call/request.ts";
+import { observedCall } from "../../runtime/telemetry.ts";
 import type { Store } from "../../store/store.ts";
 import { hasEnded, type Task } from "../../tasks/task.ts";
 import { terminalCaller } from "../ask/caller.ts";
@@ -24,13 +24,13 @@ export default async function call(name: string, pairs: string[], flags: Flags):
   // A link to the rest of a long text would die with this process, so a person gets all of it.
   const limits = flags.json ? {} : { textLines: Infinity, textBytes: Infinity, contentBytes: Infinity };
   const runtime = await openSources(flags.from === undefined ? [] : [flags.from], flags, { limits });
-  reportProblems(runtime.catalogue.problems);
+  reportProblems(runtime.catalog.problems);
 
   try {
     const bar = new ProgressBar();
     const caller = terminalCaller(await runtime.users.local(), flags.yes ?? false, bar);
     const tool = runtime.findTool(name, caller);
-    runtime.allTasks.duty = "attended";
+    runtime.taskQueue.scope = "awaited";
     const args = valuesFor(tool.listing.inputSchema, tool.entry.arguments.effect === "read");
     const running = observedCall(tool.entry.name, () =>
       runtime.callTool(tool, args, caller, tool.entry.task && { wait: Infinity }),

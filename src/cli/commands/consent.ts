@@ -1,8 +1,8 @@
 import { detailsOf, type GrantableTools } from "../../access/approvals.ts";
 import { argumentsIn, escapeInvisible } from "../../access/consent-form.ts";
-import { inWords } from "../../access/identity.ts";
+import { inWords } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
-import { grantableTools } from "../../runtime/consent.ts";
+import { grantableTools } from "../../runtime/call/consent.ts";
 import type { RequestRow } from "../../store/consents.ts";
 import type { Task } from "../../tasks/task.ts";
 import { requireYes } from "../ask/confirm.ts";
@@ -122,9 +122,9 @@ export async function revoke(tool: string, flags: StoreFlags & { user?: string }
 async function toolsOf(project: string): Promise<GrantableTools> {
   const runtime = await openSources([project], { audit: false });
   await runtime.close();
-  reportProblems(runtime.catalogue.problems);
+  reportProblems(runtime.catalog.problems);
   return grantableTools(
-    () => runtime.catalogue,
+    () => runtime.catalog,
     (_level, message) => warn(message),
   );
 }

@@ -54,7 +54,7 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
     };
     new Watcher(() => reloader.inputs(), loadedAt, reload).start();
 
-    const { name, tools } = runtime.catalogue;
+    const { name, tools } = runtime.catalog;
     remark(`Serving ${name} (${count(tools.size, "tool")}) ${endpoint ? `at ${endpoint}` : "on stdio"}`);
     if (page) remark(`Console: ${page.url}`);
   } catch (error) {

@@ -3,7 +3,7 @@ import type { ManifestOptions, SourceLocation } from "../../core/location.ts";
 import { closeSources } from "../../core/source.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { targets, type Target } from "../../core/target.ts";
-import { adaptTool } from "../../mcp/encode.ts";
+import { adaptTool } from "../../mcp/results.ts";
 import { negotiate } from "../../mcp/revisions.ts";
 import { stderrLogger } from "../../runtime/logger.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -48,7 +48,7 @@ export default async function lint(
   const unlisted = (asked.length > 0 ? asked : [undefined]).flatMap(
     (target) => viewOf(subject, target)?.problems ?? [],
   );
-  const hasProblems = reportProblems([...(runtime?.catalogue.problems ?? []), ...unlisted]);
+  const hasProblems = reportProblems([...(runtime?.catalog.problems ?? []), ...unlisted]);
   if (hasProblems || findings.some(({ severity }) => severity === "error")) process.exitCode = 1;
   if (flags.json) return printJson(findings);
 
@@ -85,7 +85,7 @@ function toolsOf(subject: Subject, target?: LintTarget): unknown[] {
 }
 
 function viewOf({ runtime }: Subject, target?: LintTarget): ToolView | undefined {
-  return runtime?.catalogue.view(loweringFor(target) ?? runtime.target);
+  return runtime?.catalog.view(loweringFor(target) ?? runtime.target);
 }
 
 function loweringFor(target?: LintTarget): Target | undefined {
@@ -119,7 +119,7 @@ async function gather(locations: readonly SourceLocation[], manifests: ManifestO
     }
   }
   const runtime = own.length > 0 ? await createRuntime({ source: own, manifests, audit: false }) : undefined;
-  return { foreign, runtime, server: runtime?.catalogue.name ?? server };
+  return { foreign, runtime, server: runtime?.catalog.name ?? server };
 }
 
 function toolsInFile(path: string): readonly unknown[] {

@@ -6,12 +6,12 @@ import { printJson, remark } from "../terminal.ts";
 
 export default async function list(sources: string[], flags: OpenFlags & { json?: boolean }): Promise<void> {
   const runtime = await openSources(sources, { ...flags, audit: false });
-  const { catalogue } = runtime;
+  const { catalog } = runtime;
   const user = await runtime.users.local().finally(() => runtime.close());
   const { tools, prompts, resources, resourceTemplates } = runtime.offer({ remote: false, user });
   const listed = { tools, prompts, resources, resourceTemplates };
-  if (reportProblems([...catalogue.problems, ...catalogue.view(runtime.target).problems])) process.exitCode = 1;
-  const hidden = catalogue.tools.size - tools.length;
+  if (reportProblems([...catalog.problems, ...catalog.view(runtime.target).problems])) process.exitCode = 1;
+  const hidden = catalog.tools.size - tools.length;
   if (hidden > 0 && (flags.profile === undefined || tools.length === 0))
     remark(`Not shown: ${count(hidden, "tool")} that a profile hides, or that this "localUser" may not use.`);
   if (flags.json) printJson(listed);

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { printable } from "../../core/printable.ts";
 import type { Problem } from "../../core/source.ts";
 import { didYouMean } from "../../core/spelling.ts";
@@ -68,7 +68,7 @@ async function review(base: string, root: string, origin: Origin, { yes }: Flags
 
 function printFiles({ files }: Contents, earlier: Installed | undefined): void {
   const rows = files.map(({ path, bytes, isTool }) => {
-    const approved = member(earlier?.pin, path);
+    const approved = getOwn(earlier?.pin, path);
     const change = approved === fingerprint(bytes) ? "" : approved ? "changed" : "new";
     return [path, String(bytes.length), [isTool && "runs on load", earlier?.pin && change].filter(Boolean).join(", ")];
   });

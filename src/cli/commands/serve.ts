@@ -8,6 +8,6 @@ export default async function serve(
 ): Promise<void> {
   const runtime = await openSources(sources, flags, { stdio: !flags.http });
   const server = await startServer(runtime, { worker: flags.worker });
-  const { name, tools } = runtime.catalogue;
+  const { name, tools } = runtime.catalog;
   await runServer(server, name, tools.size, flags.http ? flags : undefined);
 }

@@ -1,7 +1,7 @@
-import { inWords } from "../../access/identity.ts";
+import { inWords } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
-import { cancelTask, pickQuestion } from "../../runtime/tasks/answers.ts";
 import type { StoredCall } from "../../runtime/tasks/start.ts";
+import { cancelTask, pickQuestion } from "../../runtime/tasks/task-admin.ts";
 import type { Task, TaskStatus } from "../../tasks/task.ts";
 import { answerOnTerminal } from "../ask/task-question.ts";
 import { toValues } from "../flags/values.ts";

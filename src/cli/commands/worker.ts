@@ -7,11 +7,11 @@ import { remark } from "../terminal.ts";
 
 export default async function worker(sources: string[], flags: OpenFlags): Promise<void> {
   const runtime = await openSources(sources, flags);
-  const { name, tools, taskTools } = runtime.catalogue;
+  const { name, tools, taskTools } = runtime.catalog;
   const server = await startServer(runtime, {});
   try {
     if (tools.size === 0) throw new SetupError("There are no tools to run tasks with.");
-    await runtime.allTasks.open();
+    await runtime.taskQueue.open();
   } catch (error) {
     await server.close();
     throw error;

@@ -1,29 +1,29 @@
 import { resolve } from "node:path";
 import { kindOf } from "../../core/brand.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
-import { Catalogue } from "../../runtime/catalogue.ts";
+import { Catalog } from "../../runtime/catalog/catalog.ts";
 import { displayPath } from "../../sources/display-path.ts";
 
 /** What is served, and the folder that its items' origins are relative to. */
 export interface Loaded {
-  readonly catalogue: Catalogue;
+  readonly catalog: Catalog;
   readonly cwd: string;
 }
 
 export interface Patched {
-  readonly catalogue: Catalogue;
+  readonly catalog: Catalog;
   readonly problems: readonly Problem[];
   /** The files that are served as they last were without a problem. */
   readonly stale: ReadonlySet<string>;
 }
 
-/** A catalogue of `sources`, in which each file with a problem has the items that it had in `last`. */
+/** A catalog of `sources`, in which each file with a problem has the items that it had in `last`. */
 export function withLastGood(sources: readonly Source[], last: Loaded): Patched {
-  const fresh = new Catalogue(sources);
+  const fresh = new Catalog(sources);
   const broken = new Set(fresh.problems.flatMap(({ affects }) => affects ?? []));
   const stale = new Set<string>();
   const patched = sources.map((source): Source => {
-    const before = last.catalogue.sources.find(({ root, name }) => root === source.root && name === source.name);
+    const before = last.catalog.sources.find(({ root, name }) => root === source.root && name === source.name);
     // Only a project's items each have a file of their own.
     if (!before || source.close) return source;
     const sound = source.items.filter(({ origin }) => !broken.has(origin));
@@ -36,7 +36,7 @@ export function withLastGood(sources: readonly Source[], last: Loaded): Patched 
     for (const { origin } of standIns) stale.add(origin);
     return { ...source, items: [...source.items.filter(({ origin }) => !stale.has(origin)), ...standIns] };
   });
-  return { catalogue: stale.size > 0 ? new Catalogue(patched) : fresh, problems: fresh.problems, stale };
+  return { catalog: stale.size > 0 ? new Catalog(patched) : fresh, problems: fresh.problems, stale };
 }
 
 function keyOf({ definition, name }: Item): string {

@@ -5,8 +5,8 @@ import type { AppDefinition } from "../../core/app.ts";
 import { messageOf } from "../../core/errors.ts";
 import { closeSources, type Problem, type Source } from "../../core/source.ts";
 import { isObserved } from "../../core/telemetry.ts";
+import type { Gate } from "../../runtime/catalog/live-catalog.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { Gate } from "../../runtime/served.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { forgetImports, importedFiles } from "../../sources/watched-modules.ts";
 import { explainProblems, placeOf } from "./explain.ts";
@@ -46,7 +46,7 @@ export class Reloader {
   #hasLostSdk = false;
 
   constructor(runtime: Runtime, recipe: Recipe) {
-    const { app, problems } = runtime.catalogue;
+    const { app, problems } = runtime.catalog;
     [this.#runtime, this.#recipe, this.#cwd] = [runtime, recipe, recipe.cwd];
     this.#firstConfig = Object.fromEntries(FIXED.map((name) => [name, app.config[name]]));
     this.#report = { at: Date.now(), changed: [], problems: explainProblems(problems, this.#cwd), needRestart: [] };
@@ -58,7 +58,7 @@ export class Reloader {
   }
 
   inputs(): Inputs {
-    const roots = this.#runtime.catalogue.sources.flatMap(({ root }) => root ?? []);
+    const roots = this.#runtime.catalog.sources.flatMap(({ root }) => root ?? []);
     const { problems } = this.#report;
     const isComplete = problems.length === 0;
     // A module that failed is not among the imported ones.
@@ -81,7 +81,7 @@ export class Reloader {
       await inTime(opening, "Opening the services", "Does services() wait for something?", isVoid);
       if (isVoid()) throw new Overtaken();
     };
-    const { app: last } = this.#runtime.catalogue;
+    const { app: last } = this.#runtime.catalog;
     const mayStopSdk = last.config.shutdown && isObserved() && !this.#recipe.wasObserved;
     forgetImports(changed);
     const problems = await this.#replace(gate).catch((error: unknown) =>
@@ -90,7 +90,7 @@ export class Reloader {
     this.#drops = problems ? 0 : this.#drops + 1;
     if (!problems) return false;
 
-    const { app } = this.#runtime.catalogue;
+    const { app } = this.#runtime.catalog;
     if (mayStopSdk && app !== last) this.#hasLostSdk = true;
     const unapplied = FIXED.filter((name) => !isDeepStrictEqual(app.config[name], this.#firstConfig[name]));
     this.#report = {
@@ -113,10 +113,10 @@ export class Reloader {
       },
     );
     try {
-      const last = { catalogue: this.#runtime.catalogue, cwd: this.#cwd };
-      const { catalogue, problems, stale } = withLastGood(sources, last);
-      this.#recipe.check(catalogue.app.config, catalogue.loginRequiredBy);
-      await this.#runtime.replace(catalogue, gate);
+      const last = { catalog: this.#runtime.catalog, cwd: this.#cwd };
+      const { catalog, problems, stale } = withLastGood(sources, last);
+      this.#recipe.check(catalog.app.config, catalog.loginRequiredBy);
+      await this.#runtime.replace(catalog, gate);
       this.#cwd = process.cwd();
       return explainProblems(problems, this.#cwd, ({ affects = "" }) => (stale.has(affects) ? "file" : undefined));
     } catch (error) {

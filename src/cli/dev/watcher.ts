@@ -97,7 +97,7 @@ export class Watcher {
     for (const file of this.#stamps.keys()) if (!wanted.has(file)) this.#stamps.delete(file);
   }
 
-  /** Not put off by later events, since a busy log file beside the tools would put it off for ever. */
+  /** Not deferred by later events, since a busy log file beside the tools would put it off for ever. */
   #lookSoon(): void {
     if (this.#settling) return;
     this.#settling = setTimeout(() => {

@@ -1,4 +1,4 @@
-import { defined } from "../../core/json.ts";
+import { omitUndefined } from "../../core/json.ts";
 import type { ManifestLocation, ManifestOptions, SandboxLimits } from "../../core/location.ts";
 import { warn } from "../terminal.ts";
 
@@ -39,7 +39,7 @@ export function toManifestOptions(flags: ManifestFlags): ManifestOptions {
 /** The flags that are about one manifest's downloads. */
 export function toDownloadOptions(flags: ManifestFlags): Partial<ManifestLocation> {
   const header = /^\s*([^:\s]+)\s*:\s*(.*\S|)\s*$/s;
-  return defined({
+  return omitUndefined({
     hash: flags.manifestHash,
     headers: toPairs(flags.manifestHeader, header, '--manifest-header "Name: value"'),
     actionHeaders: toPairs(flags.actionCodeHeader, header, '--action-code-header "Name: value"'),

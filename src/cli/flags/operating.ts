@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { readDuration } from "../../core/duration.ts";
+import { readDuration } from "../../core/units.ts";
 import { statuses } from "../../tasks/task.ts";
 import { run, STORE } from "./common.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { is } from "../../core/fields.ts";
-import { isRecord, member } from "../../core/json.ts";
+import { isRecord, getOwn } from "../../core/json.ts";
 import type { Format, Path } from "../edit/format.ts";
 import { json, jsonFor } from "../edit/json.ts";
 import { toml } from "../edit/toml.ts";
@@ -140,10 +140,10 @@ export function chooseFile(files: readonly string[]): string | undefined {
 
 /** Reads an entry of any of the clients. One that starts no program has no launch. */
 export function toLaunch(entry: unknown): Launch | undefined {
-  const words = [member(entry, "command"), member(entry, "args") ?? []].flat();
+  const words = [getOwn(entry, "command"), getOwn(entry, "args") ?? []].flat();
   if (!is.strings[1](words)) return undefined;
   const [command = "", ...args] = words as string[];
-  const env = member(entry, "env") ?? member(entry, "environment");
+  const env = getOwn(entry, "env") ?? getOwn(entry, "environment");
   const variables = Object.entries(isRecord(env) ? env : {}).map(([name, value]) => [name, String(value)] as const);
   return { command, args, env: Object.fromEntries(variables) };
 }

@@ -13,7 +13,7 @@ import {
 import { basename, dirname, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, SetupError } from "../../core/errors.ts";
-import { isRecord, member } from "../../core/json.ts";
+import { isRecord, getOwn } from "../../core/json.ts";
 import { cannotRead, decodeText, withoutBom } from "../../sources/text-file.ts";
 import { writeWhole } from "../../sources/write-whole.ts";
 import { digest } from "../../store/digest.ts";
@@ -71,12 +71,12 @@ export class ConfigFile {
       if (isDeepStrictEqual(old, value)) return text;
       if (!isRecord(old) || !isRecord(value)) return this.#format.set(text, path, value);
       return Object.entries(value).reduce(
-        (edited, [key, inner]) => write(edited, [...path, key], member(old, key), inner),
+        (edited, [key, inner]) => write(edited, [...path, key], getOwn(old, key), inner),
         text,
       );
     };
     const path = this.pathOf(name);
-    this.#change(path, write(this.#text, path, member(this.servers, name), entry));
+    this.#change(path, write(this.#text, path, getOwn(this.servers, name), entry));
   }
 
   /** Removes the entry from every section, since one that it hides would come into force. */
@@ -147,7 +147,7 @@ export class ConfigFile {
 }
 
 function valueAt(settings: unknown, path: Path): unknown {
-  return path.reduce((value, key) => member(value, key), settings);
+  return path.reduce((value, key) => getOwn(value, key), settings);
 }
 
 /** A copy without the member at `path`. The objects on the way there count as empty if they are missing. */

@@ -31,7 +31,7 @@ export async function openSources(
     audit,
     ownsProcess: true,
   });
-  const { tools, prompts, resources, problems, root } = runtime.catalogue;
+  const { tools, prompts, resources, problems, root } = runtime.catalog;
   // An agent's tools count on running in their project, and a client starts its servers anywhere.
   if (source.length === 1 && root !== undefined && isAgentProject(root)) process.chdir(root);
   if (tools.size + prompts.size + resources.size + problems.length === 0) {

@@ -6,13 +6,13 @@ import type { AppDefinition } from "../../core/app.ts";
 import { SetupError } from "../../core/errors.ts";
 import { resolveLimits } from "../../core/limits.ts";
 import { stderrLogger } from "../../runtime/logger.ts";
-import type { Desk } from "../../runtime/tasks/answers.ts";
+import type { TaskAdmin } from "../../runtime/tasks/task-admin.ts";
 import { findHome } from "../../sources/project.ts";
 import { appName, FIRST_APP, isDeploymentOf, UNCLAIMED, type AppIdentity, type AppRow } from "../../store/apps.ts";
 import { locateStore, storesIn, userStateFolder, type Home, type StoreLocation } from "../../store/location.ts";
 import { Store } from "../../store/store.ts";
+import { TaskQueue } from "../../tasks/task-queue.ts";
 import type { Task } from "../../tasks/task.ts";
-import { Tasks } from "../../tasks/tasks.ts";
 import { remark } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 import { guardProcess } from "./guard.ts";
@@ -25,7 +25,7 @@ export interface StoreFlags {
 }
 
 /** One app's state in one store. */
-export interface OpenStore extends Desk {
+export interface OpenStore extends TaskAdmin {
   readonly approvals: Approvals;
   /** The folder of the project whose config applies, if there is one. */
   readonly root: string | undefined;
@@ -213,7 +213,7 @@ async function withOpenStore<Result>(
   const store = new Store(location, stderrLogger, { app: "id" in app ? app.id : app.identity });
   const audit = config.audit ? openAudit(config.audit, home, stderrLogger) : undefined;
   const limits = resolveLimits(config.limits);
-  const tasks = new Tasks(store, limits, stderrLogger);
+  const tasks = new TaskQueue(store, limits, stderrLogger);
   const approvals = new Approvals(store, limits, audit);
   try {
     return await work({ store, limits, audit, tasks, approvals, root: home.root, app: app.name });

@@ -1,11 +1,11 @@
 import { isRecord } from "../../core/json.ts";
 import { shorten } from "../../core/text.ts";
+import type { VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
 import type { ToolListing } from "../../runtime/listing.ts";
-import type { Offer } from "../../runtime/offer.ts";
 import { printTables } from "../terminal.ts";
 import { firstLine } from "./words.ts";
 
-type Listing = Pick<Offer, "tools" | "prompts" | "resources" | "resourceTemplates">;
+type Listing = Pick<VisibleCatalog, "tools" | "prompts" | "resources" | "resourceTemplates">;
 
 const hints = {
   readOnlyHint: "read-only",

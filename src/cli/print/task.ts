@@ -1,11 +1,11 @@
 import { showArguments } from "../../access/consent-form.ts";
 import { storeFlag } from "../../access/consent.ts";
-import { inWords } from "../../access/identity.ts";
-import { inUnits } from "../../core/duration.ts";
+import { inWords } from "../../access/principal.ts";
 import { printable } from "../../core/printable.ts";
+import { inUnits } from "../../core/units.ts";
 import { statusMessage } from "../../runtime/tasks/report.ts";
 import type { Store } from "../../store/store.ts";
-import { hasEnded, type OpenQuestion, type Task, type TaskStatus } from "../../tasks/task.ts";
+import { hasEnded, type PendingInput, type Task, type TaskStatus } from "../../tasks/task.ts";
 import type { TimelineEntry } from "../../tasks/timeline.ts";
 import { print, printTable } from "../terminal.ts";
 import { describeBlock } from "./result.ts";
@@ -115,7 +115,7 @@ export function printTask({ task, sent, timeline }: WholeTask, store: Store): vo
 
 /** Each question that a person can answer, with a command that does so from any folder. */
 export function howToAnswer({ id, questions }: Task, store: Store): string[] {
-  const command = (words: string, { key }: OpenQuestion): string => {
+  const command = (words: string, { key }: PendingInput): string => {
     const which = questions.length > 1 ? ` --key ${JSON.stringify(key)}` : "";
     return `  toolwright tasks answer ${id}${words}${which}${storeFlag(store.location, OPERATOR)}`;
   };

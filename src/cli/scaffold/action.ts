@@ -1,6 +1,6 @@
 import { basename, dirname } from "node:path";
 import { stringify } from "yaml";
-import { defined } from "../../core/json.ts";
+import { omitUndefined } from "../../core/json.ts";
 import { hashOf } from "../../sources/manifest/hash.ts";
 import { toWords } from "./fields.ts";
 import type { Files } from "./files.ts";
@@ -39,11 +39,11 @@ test("${name}", async () => {
 });
 `;
   const required = fields.flatMap((field) => (field.optional ? [] : field.name));
-  const entry = defined({
+  const entry = omitUndefined({
     name,
     title,
     description: words,
-    inputSchema: defined({
+    inputSchema: omitUndefined({
       type: "object",
       properties: Object.fromEntries(
         fields.map((field) => [field.name, { ...structuredClone(field.json), description: toWords(field.name) }]),

@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import { isRecord, member } from "../../core/json.ts";
+import { isRecord, getOwn } from "../../core/json.ts";
 import { packageJson } from "../../sources/own-package.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import type { Path } from "../edit/format.ts";
@@ -23,10 +23,10 @@ export async function writePackageJson(root: string, name: string): Promise<void
   let text = isNew ? `${JSON.stringify(present, null, 2)}\n` : readTextFile(file);
   const add = (path: Path, value: string): void => void (text = json.set(text, path, value));
   const lacks = (dependency: string): boolean =>
-    ["dependencies", "devDependencies"].every((section) => member(present[section], dependency) === undefined);
+    ["dependencies", "devDependencies"].every((section) => getOwn(present[section], dependency) === undefined);
 
   for (const [script, command] of Object.entries(SCRIPTS)) {
-    const own = member(present["scripts"], script);
+    const own = getOwn(present["scripts"], script);
     // The test script that `npm init` writes only says that there is none.
     if (typeof own !== "string" || own.includes("no test specified")) add(["scripts", script], command);
   }

@@ -1,11 +1,11 @@
 import type { User } from "../../core/access.ts";
-import { ANONYMOUS_SHARE } from "../../core/fair-share.ts";
-import { personOf } from "../../runtime/caller.ts";
+import { ANONYMOUS_SHARE } from "../../core/capacity.ts";
+import { personOf } from "../../runtime/call/request.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Users } from "../../runtime/users.ts";
 import { RpcError } from "../jsonrpc.ts";
-import { Arrivals } from "./arrivals.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
+import { PendingAuth } from "./pending-auth.ts";
 
 /** Outside the range that JSON-RPC and MCP reserve. Clients go by the HTTP status. */
 const NOT_ADMITTED = -31_001;
@@ -20,17 +20,17 @@ const REMEMBERED_USERS = 10_000;
  */
 export class Authentication {
   readonly #runtime: Runtime;
-  readonly #recognised: Arrivals;
-  readonly #unrecognised: Arrivals;
+  readonly #recognised: PendingAuth;
+  readonly #unrecognised: PendingAuth;
   /** The fingerprint of each user's latest credentials, by share. The oldest is first. */
   readonly #fingerprints = new Map<string, string>();
   /** The same pairs, by fingerprint. */
   readonly #shares = new Map<string, string>();
 
-  constructor(runtime: Runtime, arrivals: Arrivals) {
+  constructor(runtime: Runtime, pendingAuth: PendingAuth) {
     this.#runtime = runtime;
-    this.#recognised = arrivals;
-    this.#unrecognised = new Arrivals(runtime.limits);
+    this.#recognised = pendingAuth;
+    this.#unrecognised = new PendingAuth(runtime.limits);
   }
 
   /** Who sent a request. Rejects with the 401, 403 or 503 that turns it away, with its challenge set. */

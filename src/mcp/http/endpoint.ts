@@ -1,16 +1,16 @@
+import { shuttingDown } from "../admission-control.ts";
+import type { BufferBudget } from "../buffer-budget.ts";
 import type { Dispatcher } from "../dispatcher.ts";
 import type { Peer } from "../exchange.ts";
 import { toRpcError } from "../failure.ts";
 import { invalidRequest, requestIdOf } from "../jsonrpc.ts";
-import { shuttingDown } from "../ledger.ts";
-import type { Transfers } from "../transfers.ts";
-import { Arrivals } from "./arrivals.ts";
 import { Authentication, serveMetadata } from "./authentication.ts";
 import { Guard, type GuardOptions } from "./guard.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
-import { HttpOutlet, respond } from "./outlet.ts";
 import { peerOf, withSession } from "./peer.ts";
+import { PendingAuth } from "./pending-auth.ts";
 import { readPost, servePost, type Post } from "./post.ts";
+import { HttpResponseWriter, respond } from "./response-writer.ts";
 import { Sessions } from "./sessions.ts";
 
 const methods = ["POST", "GET", "DELETE"];
@@ -21,10 +21,10 @@ export class Endpoint {
   isLeaving = false;
   /** It listens, or has had a request, so a load balancer may know of it. */
   isInUse = false;
-  readonly transfers: Transfers;
+  readonly bufferBudget: BufferBudget;
   readonly #dispatcher: Dispatcher;
   readonly #guard: Guard;
-  readonly #arrivals: Arrivals;
+  readonly #pendingAuth: PendingAuth;
   readonly #authentication: Authentication;
   readonly #sessions: Sessions;
   #isPrepared = false;
@@ -32,10 +32,10 @@ export class Endpoint {
   constructor(dispatcher: Dispatcher, options: GuardOptions) {
     this.#dispatcher = dispatcher;
     this.#guard = new Guard(options);
-    this.#arrivals = new Arrivals(dispatcher.runtime.limits);
-    this.#authentication = new Authentication(dispatcher.runtime, this.#arrivals);
-    this.#sessions = new Sessions(dispatcher.runtime, this.#arrivals, dispatcher.ledger.streams);
-    this.transfers = dispatcher.ledger.transfers;
+    this.#pendingAuth = new PendingAuth(dispatcher.runtime.limits);
+    this.#authentication = new Authentication(dispatcher.runtime, this.#pendingAuth);
+    this.#sessions = new Sessions(dispatcher.runtime, this.#pendingAuth, dispatcher.admission.streams);
+    this.bufferBudget = dispatcher.admission.bufferBudget;
   }
 
   /** With no `path`, the host app has done the routing, and any path is the endpoint. Never rejects. */
@@ -58,7 +58,7 @@ export class Endpoint {
       // Before the body is read, so that a stranger cannot make the server hold one.
       const user = users.checksRequests ? await this.#authentication.userOf(request, response) : undefined;
       response.share = runtime.shareOf({ remote: true, user, address: request.address });
-      if (!this.#isPrepared) await this.#arrivals.wait(response.share, () => this.prepare());
+      if (!this.#isPrepared) await this.#pendingAuth.wait(response.share, () => this.prepare());
       if (request.method !== "POST") return await this.#manageSession(request, response, peerOf(request, user));
       post = await readPost(request, response, limits);
       // The peer is read after the body, so that the refusal of an unknown target has the request's id.
@@ -98,7 +98,8 @@ export class Endpoint {
     const named = withSession(request, peer);
     if (!named) throw notAllowed(response);
     if (this.#dispatcher.draining) throw shuttingDown();
-    if (request.method === "GET") return this.#sessions.stream(named, new HttpOutlet(request, response), response);
+    if (request.method === "GET")
+      return this.#sessions.stream(named, new HttpResponseWriter(request, response), response);
     await this.#sessions.end(named);
     response.send(204);
   }

@@ -1,6 +1,6 @@
-import type { Share } from "../../core/fair-share.ts";
+import type { Share } from "../../core/capacity.ts";
+import type { BufferBudget } from "../buffer-budget.ts";
 import { codes, RpcError } from "../jsonrpc.ts";
-import type { Transfers } from "../transfers.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { Headers, HttpRequest, HttpResponse } from "./message.ts";
 import { Upload } from "./upload.ts";
@@ -11,7 +11,7 @@ export function fetchHandler(
 ): (request: Request, options?: { parsedBody?: unknown }) => Promise<Response> {
   return (request, options) => {
     const response = new FetchResponse(request);
-    void endpoint.handle(new FetchRequest(request, options?.parsedBody, endpoint.transfers), response, undefined);
+    void endpoint.handle(new FetchRequest(request, options?.parsedBody, endpoint.bufferBudget), response, undefined);
     return response.ready;
   };
 }
@@ -25,16 +25,16 @@ class FetchRequest implements HttpRequest {
   readonly #request: Request;
   readonly #host: string;
   readonly #parsedBody: unknown;
-  readonly #transfers: Transfers;
+  readonly #bufferBudget: BufferBudget;
 
-  constructor(request: Request, parsedBody: unknown, transfers: Transfers) {
+  constructor(request: Request, parsedBody: unknown, bufferBudget: BufferBudget) {
     const { host, pathname, search } = new URL(request.url);
     this.method = request.method;
     this.url = pathname + search;
     this.#request = request;
     this.#host = host;
     this.#parsedBody = parsedBody;
-    this.#transfers = transfers;
+    this.#bufferBudget = bufferBudget;
   }
 
   withoutBody(): Request {
@@ -51,7 +51,7 @@ class FetchRequest implements HttpRequest {
       const message = "Something read the request's body before the MCP handler. Call fetch(request, { parsedBody }).";
       throw new RpcError(codes.internal, message, { status: 500 });
     }
-    const upload = new Upload(limit, this.#transfers, share);
+    const upload = new Upload(limit, this.#bufferBudget, share);
     readInto(upload, this.#request.body).catch(() => upload.breakOff());
     return upload.body;
   }

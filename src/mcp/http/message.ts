@@ -1,4 +1,4 @@
-import type { Share } from "../../core/fair-share.ts";
+import type { Share } from "../../core/capacity.ts";
 import type { RequestHead } from "../../runtime/users.ts";
 
 /** An HTTP request, whichever server it came through. */

@@ -1,5 +1,5 @@
-import { isRecord, member, preview, type JsonSchema } from "../../core/json.ts";
-import type { Offer } from "../../runtime/offer.ts";
+import { isRecord, getOwn, preview, type JsonSchema } from "../../core/json.ts";
+import type { VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
 import { codes, RpcError, type RpcRequest } from "../jsonrpc.ts";
 import { claimedVersion } from "../modern/envelope.ts";
 import type { HttpRequest } from "./message.ts";
@@ -25,7 +25,7 @@ const mirroredArguments = new WeakMap<JsonSchema, MirroredArgument[]>();
  * On 2026-07-28 parts of the body are repeated in headers, for gateways to route by. If the two differed, a gateway
  * would judge one call and the server run another.
  */
-export function checkMirroredHeaders(http: HttpRequest, request: RpcRequest, offer: Offer): void {
+export function checkMirroredHeaders(http: HttpRequest, request: RpcRequest, offer: VisibleCatalog): void {
   const expect = (header: string, expected: unknown): void => {
     const sent = http.header(header);
     if (sent === expected && !sent?.startsWith("=?")) return;
@@ -40,7 +40,7 @@ export function checkMirroredHeaders(http: HttpRequest, request: RpcRequest, off
   const { method, params } = request;
   expect("mcp-protocol-version", claimedVersion(request));
   expect("mcp-method", method);
-  const name = member(params, named.get(method) ?? "");
+  const name = getOwn(params, named.get(method) ?? "");
   if (typeof name !== "string") return;
   expect("mcp-name", name);
 
@@ -48,14 +48,14 @@ export function checkMirroredHeaders(http: HttpRequest, request: RpcRequest, off
   if (!schema) return;
   if (!mirroredArguments.has(schema)) mirroredArguments.set(schema, findMirrored(schema, []));
   for (const { header, path } of mirroredArguments.get(schema)!) {
-    expect(header, path.reduce<unknown>((parent, key) => member(parent, key), params["arguments"]) ?? undefined);
+    expect(header, path.reduce<unknown>((parent, key) => getOwn(parent, key), params["arguments"]) ?? undefined);
   }
 }
 
 function findMirrored(schema: unknown, path: readonly string[]): MirroredArgument[] {
-  const properties = member(schema, "properties");
+  const properties = getOwn(schema, "properties");
   return Object.entries(isRecord(properties) ? properties : {}).flatMap(([key, property]) => {
-    const name = member(property, "x-mcp-header");
+    const name = getOwn(property, "x-mcp-header");
     if (typeof name !== "string") return findMirrored(property, [...path, key]);
     return { header: `mcp-param-${name.toLowerCase()}`, path: [...path, key] };
   });

@@ -1,8 +1,8 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { Server, Socket } from "node:net";
-import type { Share } from "../../core/fair-share.ts";
+import type { Share } from "../../core/capacity.ts";
+import { NOTABLE_BYTES, type Transfer, type BufferBudget } from "../buffer-budget.ts";
 import { codes, invalidRequest, RpcError } from "../jsonrpc.ts";
-import { NOTABLE_BYTES, type Transfer, type Transfers } from "../transfers.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { isLoopback } from "./guard.ts";
 import type { Headers, HttpRequest, HttpResponse } from "./message.ts";
@@ -10,9 +10,9 @@ import { Upload } from "./upload.ts";
 
 /** With no `path`, the host app has done the routing, and any path is the endpoint. */
 export function nodeHandler(endpoint: Endpoint, path?: string): RequestListener {
-  const { transfers } = endpoint;
+  const { bufferBudget } = endpoint;
   return (request, response) =>
-    void endpoint.handle(new NodeRequest(request, transfers), new NodeResponse(response, transfers), path);
+    void endpoint.handle(new NodeRequest(request, bufferBudget), new NodeResponse(response, bufferBudget), path);
 }
 
 /** A request of Node's `http`, or of a framework on top of it. */
@@ -20,14 +20,14 @@ export class NodeRequest implements HttpRequest {
   readonly method: string;
   readonly url: string;
   readonly #request: IncomingMessage & { body?: unknown };
-  readonly #transfers: Transfers | undefined;
+  readonly #bufferBudget: BufferBudget | undefined;
 
-  constructor(request: IncomingMessage, transfers?: Transfers) {
+  constructor(request: IncomingMessage, bufferBudget?: BufferBudget) {
     this.method = request.method ?? "GET";
     // Express takes the mount path off `url`.
     this.url = (request as { originalUrl?: string }).originalUrl ?? request.url ?? "/";
     this.#request = request;
-    this.#transfers = transfers;
+    this.#bufferBudget = bufferBudget;
   }
 
   get loopbackOnly(): boolean {
@@ -60,7 +60,7 @@ export class NodeRequest implements HttpRequest {
   body(limit: number, share?: Share): ReturnType<HttpRequest["body"]> {
     const request = this.#request;
     if (request.readableEnded) return Promise.resolve(parsedByHost(request.body, limit));
-    const upload = new Upload(limit, this.#transfers, share);
+    const upload = new Upload(limit, this.#bufferBudget, share);
     // Of a body that is refused, the rest is still read, so that the client sees the refusal.
     request.on("data", (chunk: Buffer) => upload.add(chunk));
     request.on("end", () => upload.end());
@@ -88,14 +88,14 @@ class NodeResponse implements HttpResponse, Transfer {
   readonly kind = "response";
   share: Share;
   readonly #response: ServerResponse;
-  readonly #transfers: Transfers;
+  readonly #bufferBudget: BufferBudget;
   #isWatched = false;
   /** Let go once all is written: it holds the call and its result, which an unread response would otherwise keep. */
   #onLeave: (() => void) | undefined;
 
-  constructor(response: ServerResponse, transfers: Transfers) {
+  constructor(response: ServerResponse, bufferBudget: BufferBudget) {
     this.#response = response;
-    this.#transfers = transfers;
+    this.#bufferBudget = bufferBudget;
   }
 
   get backlog(): number {
@@ -153,10 +153,10 @@ class NodeResponse implements HttpResponse, Transfer {
   #noteBacklog(): void {
     const [response, bytes] = [this.#response, this.backlog];
     if (bytes <= NOTABLE_BYTES || response.destroyed) return;
-    this.#transfers.hold(this, bytes);
+    this.#bufferBudget.hold(this, bytes);
     if (this.#isWatched) return;
     this.#isWatched = true;
-    const release = (): void => this.#transfers.release(this);
+    const release = (): void => this.#bufferBudget.release(this);
     response.on("drain", release).on("close", release);
   }
 }

@@ -8,8 +8,8 @@ import { claimedVersion, isModern, unsupportedVersion } from "../modern/envelope
 import { revisions } from "../revisions.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 import { checkMirroredHeaders } from "./mirrored-headers.ts";
-import { HttpOutlet } from "./outlet.ts";
 import { SESSION_HEADER, withSession } from "./peer.ts";
+import { HttpResponseWriter } from "./response-writer.ts";
 import type { Sessions } from "./sessions.ts";
 import { endOfTurn } from "./turn.ts";
 
@@ -39,7 +39,7 @@ export async function readPost(request: HttpRequest, response: HttpResponse, lim
 /** Hands a message to the dispatcher, with its session if its era has one. Throws if it cannot be served at all. */
 export function servePost(post: Post, peer: Peer, dispatcher: Dispatcher, sessions: Sessions): Promise<void> | void {
   const { request, response, value, size } = post;
-  const outlet = new HttpOutlet(request, response);
+  const writer = new HttpResponseWriter(request, response);
   const named = withSession(request, peer);
   // Streams cannot be resumed, so nobody could ever receive the result.
   const watch = (...exchanges: Exchange[]): void =>
@@ -47,7 +47,7 @@ export function servePost(post: Post, peer: Peer, dispatcher: Dispatcher, sessio
 
   if (Array.isArray(value)) {
     const serve = (session?: Session): void =>
-      watch(...dispatchBatch(value, outlet, { dispatcher, peer: named ?? peer, session, size }));
+      watch(...dispatchBatch(value, writer, { dispatcher, peer: named ?? peer, session, size }));
     return named ? sessions.use(named, serve, size) : serve();
   }
 
@@ -64,13 +64,13 @@ export function servePost(post: Post, peer: Peer, dispatcher: Dispatcher, sessio
   if (message.method === "initialize" && !isClaimed) {
     const created = sessions.create(peer);
     response.setHeader(SESSION_HEADER, created.peer.session);
-    return watch(dispatcher.dispatch(message, outlet, created.peer, created.session));
+    return watch(dispatcher.dispatch(message, writer, created.peer, created.session));
   }
 
   const version = request.header("mcp-protocol-version");
   if (isClaimed || revisions.get(version)?.modern) {
     if (claimedVersion(message) !== undefined) checkMirroredHeaders(request, message, dispatcher.runtime.offer(peer));
-    return watch(dispatcher.dispatch(message, outlet, peer));
+    return watch(dispatcher.dispatch(message, writer, peer));
   }
 
   if (version !== undefined && !revisions.has(version)) throw unsupportedVersion(version);
@@ -79,5 +79,5 @@ export function servePost(post: Post, peer: Peer, dispatcher: Dispatcher, sessio
       'The request has no session. Send "initialize" and then its Mcp-Session-Id, or use MCP 2026-07-28.',
     );
   }
-  return sessions.use(named, (session) => watch(dispatcher.dispatch(message, outlet, named, session)), size);
+  return sessions.use(named, (session) => watch(dispatcher.dispatch(message, writer, named, session)), size);
 }

@@ -1,27 +1,27 @@
 import type { Client } from "../../core/client.ts";
 import { asDelay, expiryAfter } from "../../core/limits.ts";
 import { randomId } from "../../core/random.ts";
-import { personOf } from "../../runtime/caller.ts";
+import { personOf } from "../../runtime/call/request.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { digest } from "../../store/digest.ts";
 import type { SessionRow } from "../../store/sessions.ts";
+import { overloaded, type Quota } from "../admission-control.ts";
 import type { Peer } from "../exchange.ts";
 import { invalidRequest } from "../jsonrpc.ts";
-import { overloaded, type Tally } from "../ledger.ts";
-import { storeKeepers, type Keeper, type Remark } from "../legacy/keeper.ts";
+import { storeKeepers, type SessionStore, type OneWayMessage } from "../legacy/session-store.ts";
 import { Session } from "../legacy/session.ts";
 import { negotiate } from "../revisions.ts";
-import type { Arrivals } from "./arrivals.ts";
 import type { HttpResponse } from "./message.ts";
-import type { HttpOutlet } from "./outlet.ts";
 import type { SessionPeer } from "./peer.ts";
+import type { PendingAuth } from "./pending-auth.ts";
+import type { HttpResponseWriter } from "./response-writer.ts";
 
 /** A session's last use is written at most this often. */
 const TOUCH = 5000;
 /** How many idle sessions a process remembers, to save hashing their ids and reading their handshakes again. */
 const REMEMBERED = 500;
 
-type SessionEvent = { readonly key: string } & ({ readonly remark: Remark } | { readonly end: true });
+type SessionEvent = { readonly key: string } & ({ readonly remark: OneWayMessage } | { readonly end: true });
 
 /** A session as this process has it. */
 interface Live {
@@ -35,18 +35,18 @@ interface Live {
  */
 export class Sessions {
   readonly #runtime: Runtime;
-  readonly #arrivals: Arrivals;
-  readonly #streams: Tally;
-  readonly #keeperOf: (key: string, peer: Peer) => Keeper;
+  readonly #pendingAuth: PendingAuth;
+  readonly #streams: Quota;
+  readonly #keeperOf: (key: string, peer: Peer) => SessionStore;
   /** By key. */
   readonly #live = new Map<string, Live>();
   /** The keys of those, by id. */
   readonly #keys = new Map<string, string>();
   #forgetAt = REMEMBERED;
 
-  constructor(runtime: Runtime, arrivals: Arrivals, streams: Tally) {
+  constructor(runtime: Runtime, pendingAuth: PendingAuth, streams: Quota) {
     this.#runtime = runtime;
-    this.#arrivals = arrivals;
+    this.#pendingAuth = pendingAuth;
     this.#streams = streams;
     this.#keeperOf = storeKeepers(runtime);
     runtime.store.events.on<SessionEvent>("session", (event) => {
@@ -64,14 +64,14 @@ export class Sessions {
   /** Throws the 404 that tells a client to start anew, also for a session that is somebody else's. */
   async use(peer: SessionPeer, work: (session: Session) => Promise<void> | void, size = 0): Promise<void> {
     const key = this.#keyOf(peer);
-    const row = await this.#arrivals.wait(this.#runtime.shareOf(peer), () => this.#read(key, peer), size);
+    const row = await this.#pendingAuth.wait(this.#runtime.shareOf(peer), () => this.#read(key, peer), size);
     const { session } = this.#live.get(key) ?? this.#restore(key, peer, row);
     session.severity = row.severity;
     return work(session);
   }
 
   /** Opens the session's stream of change notifications, in place of any that it has in this process. */
-  stream(peer: SessionPeer, outlet: HttpOutlet, response: HttpResponse): Promise<void> {
+  stream(peer: SessionPeer, writer: HttpResponseWriter, response: HttpResponse): Promise<void> {
     const { store, limits } = this.#runtime;
     const streams = this.#streams;
     const share = this.#runtime.shareOf(peer);
@@ -83,13 +83,13 @@ export class Sessions {
       const earlier = live.endStream;
       if (!earlier && !streams.hasRoom(share)) throw overloaded();
       streams.add(share);
-      const stopForwarding = session.forwardChanges(outlet);
+      const stopForwarding = session.forwardChanges(writer);
       const renewal = setInterval(() => void keepFor(2 * limits.sessionTtl), asDelay(limits.sessionTtl)).unref();
       const endStream = (): void => {
         streams.remove(share);
         stopForwarding();
         clearInterval(renewal);
-        outlet.end(undefined, 200);
+        writer.end(undefined, 200);
         if (live.endStream !== endStream) return;
         live.endStream = undefined;
         void keepFor(limits.sessionTtl);
@@ -99,7 +99,7 @@ export class Sessions {
       // A stream shows a live client. With a later expiry than any idle session can have, it is never trimmed.
       await keepFor(2 * limits.sessionTtl);
       if (live.endStream !== endStream) return;
-      outlet.open();
+      writer.open();
       response.onLeave(() => live.endStream === endStream && endStream());
     });
   }

@@ -1,8 +1,8 @@
-import type { Share } from "../../core/fair-share.ts";
-import { Gathered } from "../gathered.ts";
+import type { Share } from "../../core/capacity.ts";
+import { overloaded } from "../admission-control.ts";
+import { NOTABLE_BYTES, type Transfer, type BufferBudget } from "../buffer-budget.ts";
+import { ByteBuffer } from "../byte-buffer.ts";
 import { invalidRequest } from "../jsonrpc.ts";
-import { overloaded } from "../ledger.ts";
-import { NOTABLE_BYTES, type Transfer, type Transfers } from "../transfers.ts";
 
 /** A request's body as it arrives. It settles once, and ignores whatever comes after that. */
 export class Upload implements Transfer {
@@ -11,15 +11,15 @@ export class Upload implements Transfer {
   /** Undefined if it is over the limit. */
   readonly body: Promise<Buffer | undefined>;
   readonly #limit: number;
-  readonly #transfers: Transfers | undefined;
-  #gathered: Gathered | undefined = new Gathered();
+  readonly #bufferBudget: BufferBudget | undefined;
+  #buffer: ByteBuffer | undefined = new ByteBuffer();
   #resolve!: (body: Buffer | undefined) => void;
   #reject!: (error: Error) => void;
 
-  constructor(limit: number, transfers: Transfers | undefined, share: Share) {
+  constructor(limit: number, bufferBudget: BufferBudget | undefined, share: Share) {
     this.share = share;
     this.#limit = limit;
-    this.#transfers = transfers;
+    this.#bufferBudget = bufferBudget;
     this.body = new Promise((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
@@ -27,22 +27,22 @@ export class Upload implements Transfer {
   }
 
   get isOver(): boolean {
-    return this.#gathered === undefined;
+    return this.#buffer === undefined;
   }
 
   add(chunk: Buffer): void {
-    const gathered = this.#gathered;
-    if (!gathered) return;
-    if (gathered.length + chunk.length > this.#limit) {
+    const buffer = this.#buffer;
+    if (!buffer) return;
+    if (buffer.length + chunk.length > this.#limit) {
       this.#resolve(undefined);
       return this.#close();
     }
-    gathered.add(chunk);
-    if (gathered.length > NOTABLE_BYTES) this.#transfers?.hold(this, gathered.length);
+    buffer.add(chunk);
+    if (buffer.length > NOTABLE_BYTES) this.#bufferBudget?.hold(this, buffer.length);
   }
 
   end(): void {
-    this.#resolve(this.#gathered?.bytes);
+    this.#resolve(this.#buffer?.bytes);
     this.#close();
   }
 
@@ -57,7 +57,7 @@ export class Upload implements Transfer {
   }
 
   #close(): void {
-    this.#transfers?.release(this);
-    this.#gathered = undefined;
+    this.#bufferBudget?.release(this);
+    this.#buffer = undefined;
   }
 }

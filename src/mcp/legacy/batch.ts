@@ -1,5 +1,5 @@
 import type { Dispatcher } from "../dispatcher.ts";
-import type { Exchange, Outlet, Peer } from "../exchange.ts";
+import type { Exchange, ResponseWriter, Peer } from "../exchange.ts";
 import { toRpcError } from "../failure.ts";
 import { codes, RpcError, invalidRequest, requestIdOf, toMessage } from "../jsonrpc.ts";
 import type { Session } from "./session.ts";
@@ -18,12 +18,12 @@ interface Delivery {
 }
 
 /**
- * Serves a list of messages, which 2025-03-26 alone allows, and ends `outlet` with the list of their responses.
+ * Serves a list of messages, which 2025-03-26 alone allows, and ends `writer` with the list of their responses.
  * Gives the exchanges that it started.
  */
 export function dispatchBatch(
   values: readonly unknown[],
-  outlet: Outlet,
+  writer: ResponseWriter,
   { dispatcher, peer, session, size }: Delivery,
 ): Exchange[] {
   if (!session?.revision.batches) throw invalidRequest("Send one message at a time: only MCP 2025-03-26 has batches.");
@@ -35,15 +35,15 @@ export function dispatchBatch(
   let pending = values.length;
   let length = 0;
   // All of it is held until its last request has been answered.
-  const { requests } = dispatcher.ledger;
+  const { requests } = dispatcher.admission;
   const share = dispatcher.runtime.shareOf(peer);
   requests.adjust(share, size);
-  const collectorOf = (value: unknown): Outlet => ({
-    streams: outlet.streams,
-    get congested() {
-      return outlet.congested;
+  const collectorOf = (value: unknown): ResponseWriter => ({
+    streams: writer.streams,
+    get hasBackpressure() {
+      return writer.hasBackpressure;
     },
-    write: (message) => outlet.write(message),
+    write: (message) => writer.write(message),
     end(response) {
       if (response !== undefined) {
         const fits = length === 0 || response.length < SMALL || length + response.length <= MAX_LENGTH;
@@ -54,8 +54,8 @@ export function dispatchBatch(
       }
       if (--pending > 0) return;
       requests.adjust(share, -size - length);
-      if (responses.length > 0) outlet.end(`[${responses.join(",")}]`, 200);
-      else outlet.end(undefined, 202);
+      if (responses.length > 0) writer.end(`[${responses.join(",")}]`, 200);
+      else writer.end(undefined, 202);
     },
   });
 

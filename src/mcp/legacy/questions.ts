@@ -1,5 +1,5 @@
 import { messageOf } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { randomId } from "../../core/random.ts";
 import type { Exchange } from "../exchange.ts";
 import type { Id } from "../jsonrpc.ts";
@@ -27,7 +27,7 @@ export class OpenQuestions {
       const id = `${this.#node}.${randomId()}`;
       this.#awaited.set(id, ({ result, error }) => {
         if (error === undefined) resolve(result);
-        else reject(new Error(messageOf(member(error, "message") ?? "it gave no reason.")));
+        else reject(new Error(messageOf(getOwn(error, "message") ?? "it gave no reason.")));
       });
       withdrawn.addEventListener("abort", () => {
         if (this.#awaited.delete(id)) exchange.notify("notifications/cancelled", { requestId: id });

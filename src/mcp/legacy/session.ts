@@ -1,21 +1,21 @@
 import type { Client } from "../../core/client.ts";
 import { listNames } from "../../core/notify.ts";
-import { CANCELLED, type Caller, type Running } from "../../runtime/caller.ts";
+import { CANCELLED, type Caller, type Running } from "../../runtime/call/request.ts";
 import { finished } from "../../runtime/request.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Task } from "../../runtime/tasks/index.ts";
 import { checkSubscriptions, toNotification } from "../changes.ts";
 import { toClient, toClientRequest } from "../client.ts";
-import { capabilitiesOf, serverInfo } from "../encode.ts";
-import type { Exchange, Outlet, Peer } from "../exchange.ts";
+import type { Exchange, ResponseWriter, Peer } from "../exchange.ts";
 import { encodeNotification, invalidParams, invalidRequest, isId, type Id, type Params } from "../jsonrpc.ts";
 import { callMethod, uriParam } from "../methods.ts";
 import { Reporter, toSeverity } from "../reporter.ts";
+import { capabilitiesOf, serverInfo } from "../results.ts";
 import { negotiate, type Revision } from "../revisions.ts";
 import type { Scope } from "../scope.ts";
 import { TaskStream } from "../task/stream.ts";
-import { inMemory, type Keeper, type Remark } from "./keeper.ts";
 import { OpenQuestions } from "./questions.ts";
+import { inMemory, type SessionStore, type OneWayMessage } from "./session-store.ts";
 
 const MAX_CLIENT_LENGTH = 16_384;
 const STRANGER = toClient(undefined, undefined);
@@ -30,15 +30,15 @@ export class Session {
   /** The least severity of log to send. */
   severity = DEFAULT_SEVERITY;
   readonly #runtime: Runtime;
-  readonly #keeper: Keeper;
+  readonly #sessionStore: SessionStore;
   readonly #exchanges = new Map<Id, Exchange>();
   readonly #questions: OpenQuestions;
   #client: Client = STRANGER;
   #stream: TaskStream | undefined;
 
-  constructor(runtime: Runtime, keeper: Keeper = inMemory()) {
+  constructor(runtime: Runtime, sessionStore: SessionStore = inMemory()) {
     this.#runtime = runtime;
-    this.#keeper = keeper;
+    this.#sessionStore = sessionStore;
     this.#questions = new OpenQuestions(runtime.store.events.node);
   }
 
@@ -66,58 +66,58 @@ export class Session {
     switch (method) {
       case "initialize": {
         const result = this.#initialize(params);
-        return once(this.#keeper.open(this.revision, this.#client, this.severity), result);
+        return once(this.#sessionStore.open(this.revision, this.#client, this.severity), result);
       }
       case "ping":
         return "{}";
       case "logging/setLevel":
         this.severity = toSeverity(params["level"]);
-        return once(this.#keeper.setSeverity(this.severity));
+        return once(this.#sessionStore.setSeverity(this.severity));
       case "resources/subscribe": {
         const uri = uriParam(params);
         if (!runtime.watch(uri, peer)) return "{}";
-        return once(this.#keeper.editSubscriptions((uris) => checkSubscriptions([...uris, uri])));
+        return once(this.#sessionStore.editSubscriptions((uris) => checkSubscriptions([...uris, uri])));
       }
       case "resources/unsubscribe": {
         const uri = uriParam(params);
-        return once(this.#keeper.editSubscriptions((uris) => uris.filter((other) => other !== uri)));
+        return once(this.#sessionStore.editSubscriptions((uris) => uris.filter((other) => other !== uri)));
       }
       default: {
         const caller = this.#callerOf(exchange, peer);
         const onTask = (task: Task): void => this.#stream?.follow(task, exchange.request, scope);
-        const scope: Scope = { runtime, catalogue: runtime.catalogue, revision: this.revision, caller, onTask };
+        const scope: Scope = { runtime, catalog: runtime.catalog, revision: this.revision, caller, onTask };
         return callMethod(method, params, scope);
       }
     }
   }
 
-  receive(remark: Remark): void {
-    if (this.take(remark)) return;
-    if (remark.type === "notification")
-      return this.#keeper.passOn({ ...remark, params: { requestId: remark.params["requestId"] } });
-    if (this.#questions.isFromElsewhere(remark.id)) this.#keeper.passOn(remark);
+  receive(message: OneWayMessage): void {
+    if (this.take(message)) return;
+    if (message.type === "notification")
+      return this.#sessionStore.passOn({ ...message, params: { requestId: message.params["requestId"] } });
+    if (this.#questions.isFromElsewhere(message.id)) this.#sessionStore.passOn(message);
   }
 
   /** False if the remark is about a question or a request that is not open here. */
-  take(remark: Remark): boolean {
-    if (remark.type === "response") return remark.id === undefined || this.#questions.settle(remark.id, remark);
-    const id = remark.params["requestId"];
-    if (remark.method !== "notifications/cancelled" || !isId(id)) return true;
+  take(message: OneWayMessage): boolean {
+    if (message.type === "response") return message.id === undefined || this.#questions.settle(message.id, message);
+    const id = message.params["requestId"];
+    if (message.method !== "notifications/cancelled" || !isId(id)) return true;
     const exchange = this.#exchanges.get(id);
     exchange?.abandon(CANCELLED);
     return exchange !== undefined;
   }
 
-  /** Sends notifications of changes and tasks to `outlet`, in order, until the returned function is called. */
-  forwardChanges(outlet: Outlet): () => void {
+  /** Sends notifications of changes and tasks to `writer`, in order, until the returned function is called. */
+  forwardChanges(writer: ResponseWriter): () => void {
     let queue = Promise.resolve();
-    const stream = (this.#stream = new TaskStream(outlet));
+    const stream = (this.#stream = new TaskStream(writer));
     const unsubscribe = this.#runtime.subscribe((change) => {
-      if (this.#client === STRANGER || outlet.congested) return;
+      if (this.#client === STRANGER || writer.hasBackpressure) return;
       queue = queue.then(async () => {
-        const uris = "resource" in change ? await this.#keeper.subscriptions().catch(() => []) : [];
+        const uris = "resource" in change ? await this.#sessionStore.subscriptions().catch(() => []) : [];
         const notification = toNotification(change, { lists: listNames, resources: new Set(uris) });
-        if (notification) outlet.write(encodeNotification(notification.method, notification.params));
+        if (notification) writer.write(encodeNotification(notification.method, notification.params));
       });
     });
     return () => {
@@ -136,12 +136,12 @@ export class Session {
       throw invalidParams(`The client's name and capabilities are longer than ${MAX_CLIENT_LENGTH} characters.`, 400);
     }
     this.restore(negotiate(params["protocolVersion"]), client, this.severity);
-    const { catalogue } = this.#runtime;
+    const { catalog } = this.#runtime;
     return JSON.stringify({
       protocolVersion: this.revision.version,
-      capabilities: capabilitiesOf({ revision: this.revision, catalogue }),
-      serverInfo: serverInfo(catalogue),
-      instructions: catalogue.instructions,
+      capabilities: capabilitiesOf({ revision: this.revision, catalog }),
+      serverInfo: serverInfo(catalog),
+      instructions: catalog.instructions,
     });
   }
 

@@ -1,5 +1,5 @@
 import type { Client } from "../../core/client.ts";
-import { isRecord, member } from "../../core/json.ts";
+import { isRecord, getOwn } from "../../core/json.ts";
 import { toClient } from "../client.ts";
 import { codes, invalidParams, RpcError, type RpcRequest } from "../jsonrpc.ts";
 import { toSeverity } from "../reporter.ts";
@@ -15,7 +15,7 @@ export interface Envelope {
 
 /** The protocol version in a request's `_meta`. */
 export function claimedVersion({ params }: RpcRequest): unknown {
-  return member(params["_meta"], metaKeys.version);
+  return getOwn(params["_meta"], metaKeys.version);
 }
 
 export function isModern(request: RpcRequest): boolean {
@@ -36,12 +36,12 @@ export function readEnvelope(request: RpcRequest): Envelope {
   if (typeof version !== "string") throw invalidParams(`The request needs _meta["${metaKeys.version}"].`, 400);
   const revision = revisions.get(version);
   if (!revision?.modern) throw unsupportedVersion(version);
-  const capabilities = member(meta, metaKeys.capabilities);
+  const capabilities = getOwn(meta, metaKeys.capabilities);
   if (!isRecord(capabilities)) throw invalidParams(`The request needs _meta["${metaKeys.capabilities}"].`, 400);
-  const level = member(meta, metaKeys.logLevel);
+  const level = getOwn(meta, metaKeys.logLevel);
   return {
     revision,
-    client: toClient(member(meta, metaKeys.clientInfo), capabilities),
+    client: toClient(getOwn(meta, metaKeys.clientInfo), capabilities),
     severity: level === undefined ? Infinity : toSeverity(level),
   };
 }

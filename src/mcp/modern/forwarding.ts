@@ -1,9 +1,9 @@
-import type { Share } from "../../core/fair-share.ts";
+import type { Share } from "../../core/capacity.ts";
 import { randomId } from "../../core/random.ts";
 import type { Events } from "../../store/events.ts";
+import type { AdmissionControl } from "../admission-control.ts";
 import { Exchange } from "../exchange.ts";
 import { codes, RpcError, type RpcRequest } from "../jsonrpc.ts";
-import type { Ledger } from "../ledger.ts";
 
 /** How long the holder gets to say that it has the call. After a restart there is nobody to say so. */
 const PICK_UP = 1500;
@@ -29,11 +29,11 @@ export type Claim = (request: RpcRequest) => ((exchange: Exchange) => void) | un
 /** Carries a retry, through the store, to the process where its call is parked, and that call's messages back. */
 export class Forwarding {
   readonly #events: Events;
-  readonly #ledger: Ledger;
+  readonly #admission: AdmissionControl;
 
-  constructor(events: Events, ledger: Ledger, claim: Claim) {
+  constructor(events: Events, admission: AdmissionControl, claim: Claim) {
     this.#events = events;
-    this.#ledger = ledger;
+    this.#admission = admission;
     events.on<Retry>("retry", (retry) => {
       const { id, holder, request } = retry;
       if (holder !== events.node) return;
@@ -86,10 +86,10 @@ export class Forwarding {
   #serve({ id, request, share }: Retry, resume: (exchange: Exchange) => void): void {
     const events = this.#events;
     const heartbeat = setInterval(() => events.publish("reply", { id, kind: "alive" }), HEARTBEAT);
-    const outlet = {
+    const writer = {
       streams: true,
-      get congested() {
-        return events.isCongested;
+      get hasBackpressure() {
+        return events.hasBackpressure;
       },
       write: (message: string) => events.publish("reply", { id, kind: "message", message }),
       end(response: string | undefined, status: number) {
@@ -98,7 +98,7 @@ export class Forwarding {
         events.publish("reply", { id, kind: "end", response, status });
       },
     };
-    const exchange = new Exchange(request, outlet, this.#ledger, share);
+    const exchange = new Exchange(request, writer, this.#admission, share);
     const unsubscribe = events.on<{ id: string; why: string }>("abandon", (event) => {
       if (event.id === id) exchange.abandon(event.why);
     });

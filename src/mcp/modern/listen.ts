@@ -1,9 +1,9 @@
 import { listNames } from "../../core/notify.ts";
 import type { Task } from "../../runtime/tasks/index.ts";
 import { checkSubscriptions, toNotification } from "../changes.ts";
-import { encodeResult } from "../encode.ts";
 import type { Exchange } from "../exchange.ts";
 import { invalidParams, invalidRequest, objectParam, type Params } from "../jsonrpc.ts";
+import { encodeResult } from "../results.ts";
 import { metaKeys } from "../revisions.ts";
 import type { Scope } from "../scope.ts";
 import { declaresTasks, detailTask, observeTask, tasksNeeded } from "../task/shapes.ts";

@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
-import { until } from "../../core/waiting.ts";
+import { until } from "../../core/async.ts";
 import type { Dispatcher } from "../dispatcher.ts";
-import { CONGESTED_BYTES, type Outlet, type Peer } from "../exchange.ts";
+import { BACKPRESSURE_BYTES, type ResponseWriter, type Peer } from "../exchange.ts";
 import { toRpcError } from "../failure.ts";
 import { parseJson, requestIdOf, toMessage, tooLarge } from "../jsonrpc.ts";
 import { dispatchBatch } from "../legacy/batch.ts";
@@ -19,14 +19,14 @@ export interface Output {
 export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Output, peer: Peer): Promise<void> {
   const { limits, log } = dispatcher.runtime;
   const session = new Session(dispatcher.runtime);
-  const outlet: Outlet = {
+  const writer: ResponseWriter = {
     streams: true,
-    get congested() {
-      return output.writableLength > CONGESTED_BYTES;
+    get hasBackpressure() {
+      return output.writableLength > BACKPRESSURE_BYTES;
     },
     write: (message) => void output.write(`${message}\n`),
     end(response) {
-      if (response !== undefined) outlet.write(response);
+      if (response !== undefined) writer.write(response);
     },
   };
 
@@ -36,25 +36,25 @@ export function serveStreams(dispatcher: Dispatcher, input: Readable, output: Ou
       try {
         value = parseJson(bytes);
         if (Array.isArray(value))
-          return void dispatchBatch(value, outlet, { dispatcher, peer, session, size: bytes.length });
+          return void dispatchBatch(value, writer, { dispatcher, peer, session, size: bytes.length });
         const message = toMessage(value, limits, bytes.length);
-        if (message.type === "request") dispatcher.dispatch(message, outlet, peer, session);
+        if (message.type === "request") dispatcher.dispatch(message, writer, peer, session);
         else session.receive(message);
       } catch (error) {
-        outlet.write(toRpcError(error, log).encode(requestIdOf(value)));
+        writer.write(toRpcError(error, log).encode(requestIdOf(value)));
       }
     },
     overflow(head, tail) {
       const [id, error] = [salvageId(head, tail), tooLarge(limits)];
       const isRequest = `${head}${tail}`.includes('"method"');
       if (!isRequest) session.receive({ type: "response", id, result: undefined, error: { message: error.message } });
-      outlet.write(error.encode(isRequest ? id : undefined));
+      writer.write(error.encode(isRequest ? id : undefined));
     },
   });
 
   // A client that writes and does not read is made to wait, or its responses would fill the memory.
   const isKeepingUp = (): boolean => output.writableLength <= limits.transferBytes;
-  const stopForwarding = session.forwardChanges(outlet);
+  const stopForwarding = session.forwardChanges(writer);
   return new Promise((resolve) => {
     const end = (): void => {
       lines.flush();

@@ -1,4 +1,4 @@
-import { Gathered } from "../gathered.ts";
+import { ByteBuffer } from "../byte-buffer.ts";
 
 const NEWLINE = 0x0a;
 /** How much of each end of an over-long line is kept. */
@@ -14,7 +14,7 @@ interface Handlers {
 export class LineSplitter {
   readonly #limit: number;
   readonly #handlers: Handlers;
-  #line = new Gathered();
+  #line = new ByteBuffer();
   /** Set while the rest of an over-long line is skipped. */
   #head: string | undefined;
 
@@ -36,7 +36,7 @@ export class LineSplitter {
   /** Ends the current line, as at the end of the input. */
   flush(): void {
     const [{ bytes }, head] = [this.#line, this.#head];
-    [this.#line, this.#head] = [new Gathered(), undefined];
+    [this.#line, this.#head] = [new ByteBuffer(), undefined];
     if (head !== undefined) this.#handlers.overflow(head, bytes.toString());
     else if (bytes.some((byte) => byte > 0x20)) this.#handlers.line(bytes);
   }
@@ -46,7 +46,7 @@ export class LineSplitter {
     if (this.#head === undefined && this.#line.length <= this.#limit) return;
     const { bytes } = this.#line;
     this.#head ??= bytes.toString("utf8", 0, END);
-    this.#line = new Gathered();
+    this.#line = new ByteBuffer();
     this.#line.add(Buffer.from(bytes.subarray(-END)));
   }
 }

@@ -1,11 +1,11 @@
-import { isRecord, member } from "../../core/json.ts";
-import type { ToolOutcome } from "../../runtime/call-tool.ts";
-import type { Running } from "../../runtime/caller.ts";
+import { isRecord, getOwn } from "../../core/json.ts";
+import type { ToolOutcome } from "../../runtime/call/call-tool.ts";
+import type { Running } from "../../runtime/call/request.ts";
 import { finished } from "../../runtime/request.ts";
 import { canBeAsked, isDismissal, WrongAnswer, type Task } from "../../runtime/tasks/index.ts";
 import type { ListedTool } from "../../runtime/view.ts";
-import { encodeResult } from "../encode.ts";
 import { codes, invalidParams, objectParam, RpcError, type Params } from "../jsonrpc.ts";
+import { encodeResult } from "../results.ts";
 import { map, type Scope } from "../scope.ts";
 import { findTask } from "./methods.ts";
 import { declaresTasks, describeTask, tasksNeeded, toInputRequests } from "./shapes.ts";
@@ -42,7 +42,7 @@ export function callWithTask(params: Params, tool: ListedTool, scope: Scope, enc
 
 /** Throws if the client and the tool disagree about that. */
 function takesTask(params: Params, { entry, listing }: ListedTool, scope: Scope): boolean {
-  const { revision, catalogue } = scope;
+  const { revision, catalog } = scope;
   const isAsked = revision.modern
     ? Boolean(entry.task) && declaresTasks(scope)
     : revision.tasks && isRecord(params["task"]);
@@ -55,7 +55,7 @@ function takesTask(params: Params, { entry, listing }: ListedTool, scope: Scope)
   }
   if (entry.task || !isAsked) return isAsked;
   // A server that has not declared tasks has to ignore the parameter.
-  if (catalogue.taskTools.length === 0) return false;
+  if (catalog.taskTools.length === 0) return false;
   throw new RpcError(codes.methodNotFound, `${listing.name} cannot be called as a task.`);
 }
 
@@ -85,7 +85,7 @@ function continueTask(id: string, params: Params, tool: ListedTool, scope: Scope
     if (task.tool !== tool.entry.name && !tool.entry.isBuiltIn)
       throw invalidParams("The requestState belongs to another call.");
     const questions = task.questions.filter(
-      (open) => canBeAsked(caller, open) && !isDismissal(member(responses, open.key)),
+      (open) => canBeAsked(caller, open) && !isDismissal(getOwn(responses, open.key)),
     );
     await runtime.tasks.answer({ ...task, questions }, responses, caller).catch((error: unknown) => {
       if (!(error instanceof WrongAnswer)) throw error;
@@ -94,7 +94,7 @@ function continueTask(id: string, params: Params, tool: ListedTool, scope: Scope
     return { result: { content: [] }, repairs: [], task };
   });
   const waiting = { wait: runtime.limits.taskWait, questions: "return" } as const;
-  const call = runtime.tasks.attend(finished(answered), tool, caller, waiting);
+  const call = runtime.tasks.waitFor(finished(answered), tool, caller, waiting);
   // After a dismissal the model is told of the question, and the client is not asked again.
   if (Object.values(responses).some(isDismissal)) return map(call, encode);
   return map(call, (outcome) => encodeQuestions(outcome.task, scope, problem) ?? encode(outcome));

@@ -1,10 +1,10 @@
 import { ToolError } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
-import type { Caller, Running } from "../../runtime/caller.ts";
+import { getOwn } from "../../core/json.ts";
+import type { Caller, Running } from "../../runtime/call/request.ts";
 import { finished } from "../../runtime/request.ts";
 import { failureOf, hasEnded, type Task } from "../../runtime/tasks/index.ts";
-import { adaptToolResult, encodeResult } from "../encode.ts";
 import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "../jsonrpc.ts";
+import { adaptToolResult, encodeResult } from "../results.ts";
 import { metaKeys } from "../revisions.ts";
 import type { Method, Scope } from "../scope.ts";
 import { declaresTasks, describeTask, detailTask, tasksNeeded } from "./shapes.ts";
@@ -91,7 +91,7 @@ export const legacyTaskMethods: Readonly<Record<string, Method>> = {
 
 /** Waits for the task's end, and meanwhile puts its questions to the client. */
 function awaitResult(params: Params, scope: Scope): Running<string> {
-  const { runtime, revision, catalogue } = scope;
+  const { runtime, revision, catalog } = scope;
   const taskId = stringParam(params, "taskId");
   const caller: Caller = {
     ...scope.caller,
@@ -108,11 +108,11 @@ function awaitResult(params: Params, scope: Scope): Running<string> {
       throw new RpcError(codes.internal, "The server stopped waiting, but the task goes on. Ask again.");
     if (task.status === "cancelled") throw invalidParams("The task was cancelled, so it has no result.");
     if (task.status === "failed") throw new RpcError(codes.internal, failureOf(task, caller)!);
-    const listing = catalogue.tools.get(task.tool)?.listing ?? {};
+    const listing = catalog.tools.get(task.tool)?.listing ?? {};
     const adapted = adaptToolResult(runtime.tasks.result(task, caller), listing, revision);
     return encodeResult(scope, {
       ...adapted,
-      _meta: { ...(member(adapted, "_meta") as object), [metaKeys.relatedTask]: { taskId } },
+      _meta: { ...(getOwn(adapted, "_meta") as object), [metaKeys.relatedTask]: { taskId } },
     });
   });
   return {

@@ -1,6 +1,6 @@
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { shorten } from "../../core/text.ts";
-import { fitsForm, statusMessage, toQuestion, type OpenQuestion, type Task } from "../../runtime/tasks/index.ts";
+import { fitsForm, statusMessage, toInputRequest, type PendingInput, type Task } from "../../runtime/tasks/index.ts";
 import { toClientRequest } from "../client.ts";
 import { codes, RpcError } from "../jsonrpc.ts";
 import { metaKeys } from "../revisions.ts";
@@ -11,7 +11,7 @@ const POLL_INTERVAL = 500;
 
 /** Whether a 2026-07-28 request has declared the extension. */
 export function declaresTasks({ caller }: Pick<Scope, "caller">): boolean {
-  return member(caller.client.capabilities["extensions"], metaKeys.tasks) !== undefined;
+  return getOwn(caller.client.capabilities["extensions"], metaKeys.tasks) !== undefined;
 }
 
 export function tasksNeeded(what: string): RpcError {
@@ -42,7 +42,7 @@ export function describeTask(task: Task, { revision, caller }: Scope): Record<st
   const reason = ending?.result?.isError ? ending.result.content.findLast(({ type }) => type === "text") : undefined;
   const failed = reason && {
     status: "failed",
-    statusMessage: shorten(String(member(reason, "text")), 1000),
+    statusMessage: shorten(String(getOwn(reason, "text")), 1000),
   };
   return { ...common, ...failed, ttl, pollInterval: POLL_INTERVAL };
 }
@@ -63,8 +63,10 @@ export function detailTask(task: Task, scope: Scope): Record<string, unknown> {
   }
 }
 
-export function toInputRequests(questions: readonly OpenQuestion[], { revision }: Scope, problem?: string): object {
-  return Object.fromEntries(questions.map((open) => [open.key, toClientRequest(toQuestion(open, problem), revision)]));
+export function toInputRequests(questions: readonly PendingInput[], { revision }: Scope, problem?: string): object {
+  return Object.fromEntries(
+    questions.map((open) => [open.key, toClientRequest(toInputRequest(open, problem), revision)]),
+  );
 }
 
 /** Gives `send` the task each time that a client would see a difference in it. */

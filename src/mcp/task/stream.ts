@@ -1,5 +1,5 @@
 import { hasEnded, type Task } from "../../runtime/tasks/index.ts";
-import type { Outlet } from "../exchange.ts";
+import type { ResponseWriter } from "../exchange.ts";
 import { encodeNotification, type RpcRequest } from "../jsonrpc.ts";
 import { Reporter } from "../reporter.ts";
 import type { Scope } from "../scope.ts";
@@ -7,18 +7,18 @@ import { describeTask, observeTask } from "./shapes.ts";
 
 /** Tells a 2025-11-25 session, on its own stream, how the tasks that it has started are doing. */
 export class TaskStream {
-  readonly #outlet: Outlet;
+  readonly #writer: ResponseWriter;
   #stops: Set<() => void> | undefined = new Set();
 
-  constructor(outlet: Outlet) {
-    this.#outlet = outlet;
+  constructor(writer: ResponseWriter) {
+    this.#writer = writer;
   }
 
   /** The progress token of `request`, which started the task, stays valid while that runs. */
   follow(task: Task, { params, ...request }: RpcRequest, scope: Scope): void {
     if (!this.#stops) return;
     const notify = (method: string, fields?: object): void => {
-      if (!this.#outlet.congested) this.#outlet.write(encodeNotification(method, fields));
+      if (!this.#writer.hasBackpressure) this.#writer.write(encodeNotification(method, fields));
     };
     // Without the arguments, which need not be held for as long as the task waits.
     const reporter = new Reporter(

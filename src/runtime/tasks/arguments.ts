@@ -1,5 +1,5 @@
 // A stored task's arguments under today's schema, which may not be the one that accepted them.
-import { isRecord, member, preview, type JsonSchema } from "../../core/json.ts";
+import { isRecord, getOwn, preview, type JsonSchema } from "../../core/json.ts";
 import type { Arguments, ValidArguments } from "../../schema/arguments.ts";
 import { compile } from "../../schema/compile.ts";
 import type { StoredCall } from "./start.ts";
@@ -39,7 +39,7 @@ function withSettled(schema: Arguments, call: StoredCall, parsed: ValidArguments
   const added = new Set(schema.undeclared(parsed.args));
   const defaults = schema.undeclared(call.settled).filter((name) => !added.has(name));
   refuseToDrop([...unused, ...defaults], call);
-  const retyped = Object.keys(accepted).find((name) => !isSameType(accepted[name], member(parsed.args, name)));
+  const retyped = Object.keys(accepted).find((name) => !isSameType(accepted[name], getOwn(parsed.args, name)));
   if (retyped !== undefined) throw misfit(`${preview(retyped)} has another type now`);
   return { args: { ...parsed.args, ...call.settled }, extra: parsed.extra };
 }
@@ -58,7 +58,7 @@ async function despiteBounds(schema: Arguments, call: StoredCall): Promise<Resto
 }
 
 function defaultsOf({ properties = {} }: JsonSchema): Values {
-  const defaults = Object.entries(properties as Values).map(([name, field]) => [name, member(field, "default")]);
+  const defaults = Object.entries(properties as Values).map(([name, field]) => [name, getOwn(field, "default")]);
   return Object.fromEntries(defaults.filter(([, value]) => value !== undefined)) as Values;
 }
 
@@ -76,7 +76,7 @@ function isSameType(before: unknown, now: unknown): boolean {
   if (before === undefined || before === null || now === undefined || now === null) return true;
   if (Array.isArray(before)) return Array.isArray(now) && before.every((item, index) => isSameType(item, now[index]));
   if (!isRecord(before)) return typeof before === typeof now;
-  return isRecord(now) && Object.keys(before).every((key) => isSameType(before[key], member(now, key)));
+  return isRecord(now) && Object.keys(before).every((key) => isSameType(before[key], getOwn(now, key)));
 }
 
 function misfit(reason: string): Error {

@@ -1,5 +1,5 @@
 import type { Execution } from "../../tasks/execution.ts";
-import type { Need } from "../../tasks/task.ts";
+import type { InputNeed } from "../../tasks/task.ts";
 
 /**
  * Gives each of a task's questions the key that it had before, or a new one: its name, then `name#2` and so on.
@@ -8,13 +8,13 @@ import type { Need } from "../../tasks/task.ts";
 export class QuestionKeys {
   readonly #execution: Execution;
   readonly #taken = new Set<string>();
-  #asked: Map<string, Need> | undefined;
+  #asked: Map<string, InputNeed> | undefined;
 
   constructor(execution: Execution) {
     this.#execution = execution;
   }
 
-  async for(need: Need): Promise<string> {
+  async for(need: InputNeed): Promise<string> {
     const asked = (this.#asked ??= this.#execution.asked);
     const nth = (count: number): string => (count === 1 ? need.name : `${need.name}#${count}`);
     const earlier: string[] = [];
@@ -35,7 +35,7 @@ export class QuestionKeys {
   }
 }
 
-function wordsOf(need: Need): string {
+function wordsOf(need: InputNeed): string {
   if (need.kind === "sample") return JSON.stringify(need.params);
   return need.kind === "roots" ? "" : need.kind === "consent" ? need.question : need.message;
 }

@@ -2,19 +2,19 @@ import { consentForm, consentMessage, readConsent, wholeConsentMessage, YES } fr
 import { declined, topicOf } from "../../access/consent.ts";
 import { grantedTopics, pinTopic } from "../../access/grants.ts";
 import type { Context } from "../../core/context.ts";
-import { inUnits, readDuration } from "../../core/duration.ts";
 import { ToolError } from "../../core/errors.ts";
 import type { Schema } from "../../core/infer.ts";
 import { findUnstorable } from "../../core/storable.ts";
 import { checkName, type QuestionOptions } from "../../core/task.ts";
+import { inUnits, readDuration } from "../../core/units.ts";
 import type { Execution } from "../../tasks/execution.ts";
 import { fromStored } from "../../tasks/outcome.ts";
-import type { Need } from "../../tasks/task.ts";
-import { fingerprintOf } from "../consent.ts";
-import { handled } from "../context.ts";
-import type { ToolEntry } from "../entries.ts";
-import { askRoots, askSample, ATTEMPTS, readInput, toInput, withProblem, type Put } from "../questions.ts";
-import type { Run } from "../run.ts";
+import type { InputNeed } from "../../tasks/task.ts";
+import { fingerprintOf } from "../call/consent.ts";
+import { handled } from "../call/context.ts";
+import { askRoots, askSample, ATTEMPTS, readInput, toInput, withProblem, type Put } from "../call/input-requests.ts";
+import type { Run } from "../call/run.ts";
+import type { ToolEntry } from "../catalog/entries.ts";
 import { QuestionKeys, rounds } from "./keys.ts";
 import type { StoredCall } from "./start.ts";
 
@@ -34,7 +34,7 @@ export class DurableQuestions {
 
   get members(): Pick<Context, "input" | "sample" | "roots"> {
     const put: Put = async ({ key: name, ...question }) => {
-      const need = { ...question, name } as Need;
+      const need = { ...question, name } as InputNeed;
       return (await this.#ask(rounds(await this.#keys.for(need)), need, {})).answer;
     };
     return {
@@ -46,13 +46,13 @@ export class DurableQuestions {
 
   /** A yes is for the question that was put. If the code asks another by the time that it reads the yes, that is put too. */
   async consent(name: string, question: string, options: QuestionOptions): Promise<void> {
-    const { host, caller } = this.#run;
+    const { deps, caller } = this.#run;
     const entry = this.#run.entry as ToolEntry;
     checkName("ctx.consent()", name);
     const always = entry.rules.consent === "always";
     const topic = topicOf(name);
     const short = consentMessage(entry.name, question, this.#shown);
-    const need: Need = {
+    const need: InputNeed = {
       kind: "consent",
       name,
       question,
@@ -62,10 +62,10 @@ export class DurableQuestions {
       isTooLong: short === undefined,
     };
     const known = async (): Promise<unknown> => {
-      const stored = always ? [] : await host.store.consents.granted(this.#call.holders, entry.name);
+      const stored = always ? [] : await deps.store.consents.granted(this.#call.holders, entry.name);
       const granted = grantedTopics(stored, fingerprintOf(entry));
       if (!granted.includes("*") && !granted.includes(topic)) return undefined;
-      host.audit?.({ event: "consent", kind: "tool", name: entry.name, outcome: "remembered" }, caller);
+      deps.audit?.({ event: "consent", kind: "tool", name: entry.name, outcome: "remembered" }, caller);
       return YES;
     };
     const keys = rounds(await this.#keys.for(need));
@@ -83,7 +83,7 @@ export class DurableQuestions {
   async #input(name: string, text: string, schema: Schema, options: QuestionOptions = {}): Promise<unknown> {
     const { message, form } = toInput(name, text, schema, options);
     checkName("ctx.input()", name);
-    const need: Need = { kind: "input", name, message, form: form.json, schema: form.whole };
+    const need: InputNeed = { kind: "input", name, message, form: form.json, schema: form.whole };
     const keys = rounds(await this.#keys.for(need));
     for (let problem: string | undefined; ;) {
       const { key, answer } = await this.#ask(keys, { ...need, message: withProblem(message, problem) }, options);
@@ -103,17 +103,17 @@ export class DurableQuestions {
       return findUnstorable(verdict) ? undefined : verdict;
     });
     if (error) throw fromStored(error);
-    return (value as Verdict | undefined) ?? this.#execution.flow.whileBusy(read());
+    return (value as Verdict | undefined) ?? this.#execution.suspension.whileBusy(read());
   }
 
   /** Puts a question under the next of `keys`. One that a deploy has removed, and another brought back, is put again. */
   async #ask(
     keys: Iterator<string, never>,
-    need: Need,
+    need: InputNeed,
     options: QuestionOptions,
     known?: () => Promise<unknown>,
-  ): Promise<{ key: string; answer: unknown; asked: Need }> {
-    const timeout = readDuration(options.timeout) ?? this.#run.host.limits.taskQuestionTtl;
+  ): Promise<{ key: string; answer: unknown; asked: InputNeed }> {
+    const timeout = readDuration(options.timeout) ?? this.#run.deps.limits.taskQuestionTtl;
     const key = keys.next().value;
     const reply = await this.#execution.ask(key, need, { timeout, known });
     if (!reply) return this.#ask(keys, need, options, known);

@@ -1,11 +1,11 @@
 import { approveCommand } from "../../access/consent.ts";
-import { callerKey, type Identity } from "../../access/identity.ts";
-import { inUnits } from "../../core/duration.ts";
+import { callerKey, type Identity } from "../../access/principal.ts";
 import type { ToolResult } from "../../core/result.ts";
 import { shorten } from "../../core/text.ts";
+import { inUnits } from "../../core/units.ts";
 import type { Store } from "../../store/store.ts";
-import { hasEnded, type OpenQuestion, type Task } from "../../tasks/task.ts";
-import type { Host } from "../host.ts";
+import { hasEnded, type PendingInput, type Task } from "../../tasks/task.ts";
+import type { RuntimeDeps } from "../deps.ts";
 
 /** Why a task failed, as far as `reader` may know. */
 export function failureOf({ ending }: Task, reader: Pick<Identity, "remote">): string | undefined {
@@ -25,7 +25,7 @@ export function statusMessage(task: Task, reader: Pick<Identity, "remote">): str
   return said === undefined ? waking : `${waking}, after: ${said}`;
 }
 
-function inWords(question: OpenQuestion, { id }: Task): string {
+function inWords(question: PendingInput, { id }: Task): string {
   if (question.kind === "input") return question.message;
   if (question.kind === "consent") {
     const how = `It is too long for a form. To see and allow it, run: toolwright consent approve ${id}`;
@@ -39,7 +39,7 @@ export function approvalCommand(store: Store, { id }: Task, reader: Pick<Identit
 }
 
 /** An ended task's result. Its text is stored whole, and capped here, so that the reader can get at the rest. */
-export function resultOf({ overflow }: Host, task: Task, reader: Identity): ToolResult {
+export function resultOf({ overflow }: RuntimeDeps, task: Task, reader: Identity): ToolResult {
   const text = failureOf(task, reader) ?? "The task was cancelled.";
   const result = task.ending?.result ?? { content: [{ type: "text", text }], isError: true };
   const notesAt = result.content.length - (task.ending?.result ? (task.ending.notes ?? 0) : 0);

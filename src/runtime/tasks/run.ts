@@ -5,33 +5,33 @@ import { DEFAULT_RETRIES } from "../../core/task.ts";
 import { begin, isObserved } from "../../core/telemetry.ts";
 import type { Tool } from "../../core/tool.ts";
 import { fromStored } from "../../tasks/outcome.ts";
-import type { Assignment } from "../../tasks/shift.ts";
-import { brief, type Ending } from "../../tasks/task.ts";
+import type { Job } from "../../tasks/task-runner.ts";
+import { shortId, type TaskResult } from "../../tasks/task.ts";
 import { audited } from "../audited.ts";
-import type { Caller } from "../caller.ts";
-import type { Catalogue } from "../catalogue.ts";
+import { Overflow } from "../call/overflow.ts";
+import type { Caller } from "../call/request.ts";
+import { Run } from "../call/run.ts";
+import { toResult } from "../call/tool-result.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { RuntimeDeps } from "../deps.ts";
+import { maskError } from "../errors.ts";
 import { execute } from "../execute.ts";
 import { failedResult } from "../failed-result.ts";
-import { disclose } from "../failure.ts";
-import type { Host } from "../host.ts";
-import { taskOperation, TOOL_ERROR } from "../operations.ts";
-import { Overflow } from "../overflow.ts";
-import { Run } from "../run.ts";
+import { taskOperation, TOOL_ERROR } from "../telemetry.ts";
 import { toolMembers } from "../tool-context.ts";
-import { toResult } from "../tool-result.ts";
 import { DurableQuestions } from "./questions.ts";
 import { restoreCall } from "./restore.ts";
 import type { StoredCall } from "./start.ts";
 
-const taskHosts = new WeakMap<Host, Host>();
+const taskDeps = new WeakMap<RuntimeDeps, RuntimeDeps>();
 
 /** The second half of a call's path, for a task: middleware → execute → check the output. A worker runs it for each replay. */
-export function runTask(host: Host, catalogue: Catalogue, assignment: Assignment): Promise<Ending> {
-  if (!isObserved()) return replay(host, catalogue, assignment);
-  const { execution } = assignment;
-  const { tool, trace } = assignment.input as StoredCall;
-  const observation = begin(taskOperation(tool, brief(execution.id), trace));
-  const ended = observation.within(() => replay(host, catalogue, assignment));
+export function runTask(deps: RuntimeDeps, catalog: Catalog, job: Job): Promise<TaskResult> {
+  if (!isObserved()) return replay(deps, catalog, job);
+  const { execution } = job;
+  const { tool, trace } = job.input as StoredCall;
+  const observation = begin(taskOperation(tool, shortId(execution.id), trace));
+  const ended = observation.within(() => replay(deps, catalog, job));
   const outcome = ended.then(
     ({ failure, result }) => (failure ? { "error.type": "_OTHER" } : result.isError ? TOOL_ERROR : {}),
     () => ({ "error.type": "put_off" }),
@@ -42,35 +42,35 @@ export function runTask(host: Host, catalogue: Catalogue, assignment: Assignment
   return ended;
 }
 
-async function replay(shared: Host, catalogue: Catalogue, assignment: Assignment): Promise<Ending> {
-  const { execution, resumed } = assignment;
-  const call = assignment.input as StoredCall;
+async function replay(shared: RuntimeDeps, catalog: Catalog, job: Job): Promise<TaskResult> {
+  const { execution, resumed } = job;
+  const call = job.input as StoredCall;
   // Whatever this process's profile is, since any worker can be handed any task.
-  const entry = catalogue.tools.get(call.tool);
+  const entry = catalog.tools.get(call.tool);
   if (!entry) throw new Error(`This process has no tool "${call.tool}".`);
-  const host = taskHosts.get(shared) ?? hostFor(shared);
-  const { user, refusal, args, extra } = await restoreCall(shared, catalogue, entry, call);
+  const deps = taskDeps.get(shared) ?? depsFor(shared);
+  const { user, refusal, args, extra } = await restoreCall(shared, catalog, entry, call);
 
   const caller: Caller = {
     client: call.client,
     remote: call.remote,
     user,
     isReplaying: () => execution.isReplaying,
-    progress: (update) => assignment.progress(update),
-    log: (log) => assignment.tell({ log }),
+    progress: (update) => job.progress(update),
+    log: (log) => job.emit({ log }),
     ask: () => Promise.reject(new Error("A task has no caller to ask.")),
   };
-  const run = new Run(host, caller, entry);
+  const run = new Run(deps, caller, entry);
   const rendered: ContentBlock[] = [];
 
-  const work = async (): Promise<Ending> => {
+  const work = async (): Promise<TaskResult> => {
     if (refusal) throw new ToolError(refusal);
     const questions = new DurableQuestions(run, execution, call, { ...args, ...extra });
     const members = toolMembers(run, {
       extra,
       taskId: execution.id,
       prepared: call.prepared,
-      canvas: () => execution.renderedInStep ?? rendered,
+      outputBuffer: () => execution.renderedInStep ?? rendered,
       consent: (key, question, options) => questions.consent(key, question, options),
       sleep: (name, milliseconds) => execution.sleep(name, milliseconds),
       async step(name, attempt, { label, retries = entry.task?.retries ?? DEFAULT_RETRIES }) {
@@ -82,7 +82,7 @@ async function replay(shared: Host, catalogue: Catalogue, assignment: Assignment
       },
     });
     const tool: Pick<Tool, "execute"> = {
-      execute: (given, ctx) => execution.flow.droppingWaits(() => entry.definition.execute(given, ctx)),
+      execute: (given, ctx) => execution.suspension.droppingWaits(() => entry.definition.execute(given, ctx)),
     };
     const returned = await execute(run, args, { ...members, ...questions.members }, tool, resumed);
     await execution.stepsDone();
@@ -90,24 +90,24 @@ async function replay(shared: Host, catalogue: Catalogue, assignment: Assignment
     return { result: { ...result, content: [...result.content, ...call.notes] }, notes: call.notes.length };
   };
 
-  const running = run.start<Ending & { error?: unknown }>(work, (error) => {
+  const running = run.start<TaskResult & { error?: unknown }>(work, (error) => {
     if (error instanceof ToolError)
       return { result: failedResult(run, rendered, error.message, call.notes), notes: call.notes.length, error };
     const notes = call.notes.map((note) => (note.type === "text" ? `\n${note.text}` : "")).join("");
-    const masked = disclose(error, entry.subject, { remote: true }, host.log);
+    const masked = maskError(error, entry.subject, { remote: true }, deps.log);
     return { failure: { message: messageOf(error) + notes, masked: masked + notes }, error };
   });
-  void execution.interrupted.catch(() => run.suspend(execution.flow.signal));
-  const what = { kind: "tool", name: entry.name, task: brief(execution.id) };
-  const { error, ...ending } = await audited(host.audit, what, caller, running).result;
-  if (error !== undefined) assignment.tell({ error });
+  void execution.interrupted.catch(() => run.suspend(execution.suspension.signal));
+  const what = { kind: "tool", name: entry.name, task: shortId(execution.id) };
+  const { error, ...ending } = await audited(deps.audit, what, caller, running).result;
+  if (error !== undefined) job.emit({ error });
   return ending;
 }
 
 /** A task is not one of the process's calls, and its text is capped for whoever reads it, where they read it. */
-function hostFor(shared: Host): Host {
+function depsFor(shared: RuntimeDeps): RuntimeDeps {
   const limits = { ...shared.limits, timeout: shared.limits.taskTimeout, textLines: Infinity, textBytes: Infinity };
-  const host = { ...shared, limits, overflow: new Overflow(limits), runs: new Roster<never>() };
-  taskHosts.set(shared, host);
-  return host;
+  const deps = { ...shared, limits, overflow: new Overflow(limits), runs: new Roster<never>() };
+  taskDeps.set(shared, deps);
+  return deps;
 }

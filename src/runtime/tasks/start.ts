@@ -1,17 +1,17 @@
-import { grantHolders, ownerOf } from "../../access/identity.ts";
+import { grantHolders, ownerOf } from "../../access/principal.ts";
 import type { User } from "../../core/access.ts";
 import type { Client } from "../../core/client.ts";
 import type { ContentBlock } from "../../core/content.ts";
 import type { ToolContext } from "../../core/context.ts";
-import { readDuration } from "../../core/duration.ts";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { findUnstorable } from "../../core/storable.ts";
 import { currentCarrier } from "../../core/telemetry.ts";
+import { readDuration } from "../../core/units.ts";
 import type { ValidArguments } from "../../schema/arguments.ts";
 import type { Task } from "../../tasks/task.ts";
-import { createContext } from "../context.ts";
-import type { ToolEntry } from "../entries.ts";
-import type { Run } from "../run.ts";
+import { createContext } from "../call/context.ts";
+import type { Run } from "../call/run.ts";
+import type { ToolEntry } from "../catalog/entries.ts";
 import { unusedNames } from "./arguments.ts";
 
 type Values = Record<string, unknown>;
@@ -61,11 +61,11 @@ export async function startTask(
   { sent, parsed, notes, members }: CheckedCall,
   { ttl = Infinity, crashAfter, onTask }: TaskRequest = {},
 ): Promise<Task> {
-  const { host, caller } = run;
+  const { deps, caller } = run;
   const { args } = parsed;
   const { prepare, ttl: own } = entry.task!;
   const differs = ([name, value]: [string, unknown]): boolean =>
-    !findUnstorable(value) && JSON.stringify(value) !== JSON.stringify(member(sent, name));
+    !findUnstorable(value) && JSON.stringify(value) !== JSON.stringify(getOwn(sent, name));
   // Copied first, as `prepare` may change what it is given.
   const values = structuredClone({
     sent,
@@ -75,7 +75,7 @@ export async function startTask(
   });
 
   // Also without a `prepare`: services that cannot open fail the call, where a worker would only put the task off.
-  const services = await host.services.of(entry.app);
+  const services = await deps.services.of(entry.app);
   const { consent, extra } = members;
   const prepared = prepare && (await prepare(args, createContext(run, services, { consent, extra })));
   const unstorable = findUnstorable(prepared);
@@ -94,16 +94,16 @@ export async function startTask(
     trace: currentCarrier(),
     client,
   };
-  const task = await host.tasks.create({
+  const task = await deps.tasks.create({
     owner: ownerOf(caller),
     tool: entry.name,
-    ttl: Math.min(ttl, readDuration(own) ?? host.limits.taskTtl),
+    ttl: Math.min(ttl, readDuration(own) ?? deps.limits.taskTtl),
     input: input satisfies StoredCall,
     crashAfter,
-    share: host.shareOf(caller),
+    share: deps.shareOf(caller),
   });
   // Its caller has been told that the call failed.
-  if (run.ended) await host.tasks.cancel(task.id);
+  if (run.ended) await deps.tasks.cancel(task.id);
   else onTask?.(task);
   return task;
 }

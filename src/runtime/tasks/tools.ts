@@ -4,13 +4,13 @@ import { ToolError } from "../../core/errors.ts";
 import type { Item } from "../../core/source.ts";
 import { tool, type Tool } from "../../core/tool.ts";
 import type { Task } from "../../tasks/task.ts";
-import type { Caller } from "../caller.ts";
-import { runOf } from "../context.ts";
+import { runOf } from "../call/context.ts";
+import type { Caller } from "../call/request.ts";
 import { statusMessage } from "./report.ts";
 import { TaskService } from "./service.ts";
 
 /** What a built-in tool returns to have its call wait for a task, as the call that started the task did. */
-export class Attend {
+export class WaitForTask {
   readonly task: Task;
   readonly wait: number | undefined;
 
@@ -22,8 +22,8 @@ export class Attend {
 const LISTED = 20;
 
 function deskOf(ctx: Context): { tasks: TaskService; caller: Caller } {
-  const { host, caller } = runOf(ctx);
-  return { tasks: new TaskService(host), caller };
+  const { deps, caller } = runOf(ctx);
+  return { tasks: new TaskService(deps), caller };
 }
 
 /** The tools by which a client that has no tasks carries one on. */
@@ -43,7 +43,7 @@ export function taskTools(): Item[] {
       readOnly: true,
       async execute({ taskId: id, wait }, ctx) {
         const { tasks, caller } = deskOf(ctx);
-        if (id !== undefined) return new Attend(await tasks.get(id, caller), wait && wait * 1000);
+        if (id !== undefined) return new WaitForTask(await tasks.get(id, caller), wait && wait * 1000);
         const lines = (await tasks.list(caller, LISTED)).map((task) => {
           const said = statusMessage(task, caller)?.split("\n")[0];
           return `${task.id} ${task.tool}, from ${new Date(task.createdAt).toISOString()}: ${task.status}${said ? ` (${said})` : ""}`;
@@ -69,7 +69,7 @@ export function taskTools(): Item[] {
         const { tasks, caller } = deskOf(ctx);
         const response = decline ? { action: "decline" } : { action: "accept", content: input };
         await tasks.relay(await tasks.get(id, caller), key, response, caller);
-        return new Attend(await tasks.get(id, caller));
+        return new WaitForTask(await tasks.get(id, caller));
       },
     }),
 

@@ -1,5 +1,5 @@
 import { messageOf } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { asDelay } from "../../core/limits.ts";
 import { hostMatcher } from "./hosts.ts";
 import { checkUrl, nextHop, Refused, type Hop } from "./rules.ts";
@@ -118,7 +118,7 @@ async function readUpTo(body: Incoming["body"], maxBytes: number): Promise<Buffe
 
 /** `fetch` says only "fetch failed", and keeps the reason in `cause`. */
 function explain(error: unknown, url: URL): Error {
-  const cause = member(error, "cause") ?? error;
+  const cause = getOwn(error, "cause") ?? error;
   if (cause instanceof Refused) return cause;
   const first = cause instanceof AggregateError ? (cause.errors[0] as unknown) : cause;
   return new Error(`The request to ${url.origin} failed: ${messageOf(first)}`, { cause });

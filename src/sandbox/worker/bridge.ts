@@ -1,4 +1,4 @@
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import type { HostCalls, Packed, UrlParts } from "../guest/host.ts";
 
 type Methods = Record<string, (...args: unknown[]) => unknown>;
@@ -96,7 +96,7 @@ function receiverOf(name: string | null, settings: Packed[] | null, method: stri
     known(method, ["getCanonicalLocales", "supportedValuesOf"]);
     return Intl as unknown as Methods;
   }
-  const Formatter = member(Intl, known(name, [...Object.keys(intlClasses), "Locale"])) as Methods &
+  const Formatter = getOwn(Intl, known(name, [...Object.keys(intlClasses), "Locale"])) as Methods &
     (new (...settings: unknown[]) => Methods);
   known(method, settings ? (intlClasses[name] ?? ["maximize", "minimize"]) : ["supportedLocalesOf"]);
   if (!settings) return Formatter;

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import { QuickJS, type JSValueHandle, type QuickJSOptions } from "quickjs-wasi";
 import { messageOf } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { CpuBudget } from "../cpu-budget.ts";
 import type { Entries } from "../guest/core.ts";
 import type { HostCalls } from "../guest/host.ts";
@@ -201,7 +201,7 @@ export class Instance {
       const most = name in bridge ? allowance.bridged : allowance.message;
       if (!args?.isString || args.length > most)
         throw new RangeError(`The value is too large: over ${most} characters.`);
-      const handler = member(this.#calls, name) as (...args: unknown[]) => unknown;
+      const handler = getOwn(this.#calls, name) as (...args: unknown[]) => unknown;
       const json = args.toString();
       if (json === NO_ROOM) this.#stop(exceeded.memory(this.#worker.limits));
       return { value: handler(...(JSON.parse(json) as unknown[])) };

@@ -1,4 +1,4 @@
-import { isRecord, member, nestsDeeperThan } from "../../core/json.ts";
+import { isRecord, getOwn, nestsDeeperThan } from "../../core/json.ts";
 import { headOf } from "../../core/text.ts";
 import { MiB } from "../limits.ts";
 import type { Secrets } from "../secrets.ts";
@@ -51,7 +51,7 @@ function masked(value: unknown, secrets: Secrets, isBlock = false): unknown {
 }
 
 function cut(item: unknown): unknown {
-  const text = member(item, "text");
+  const text = getOwn(item, "text");
   if (typeof text !== "string" || text.length <= CUT_TEXT) return item;
   return { ...(item as object), text: `${headOf(text, CUT_TEXT)}\n...[truncated]` };
 }

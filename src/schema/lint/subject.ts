@@ -1,5 +1,5 @@
 import { SetupError } from "../../core/errors.ts";
-import { isRecord, member, type JsonSchema } from "../../core/json.ts";
+import { isRecord, getOwn, type JsonSchema } from "../../core/json.ts";
 import { subschemas } from "../keywords.ts";
 import type { Path } from "../path.ts";
 import { resolverFor, type Resolve } from "../references.ts";
@@ -35,11 +35,11 @@ export interface Subject {
 
 /** The entries of an array of tools, one tool, a `tools/list` result or a JSON-RPC reply that carries one. */
 export function toolsIn(input: unknown): readonly unknown[] {
-  const result = member(input, "result") ?? input;
-  const list = member(result, "tools") ?? result;
+  const result = getOwn(input, "result") ?? input;
+  const list = getOwn(result, "tools") ?? result;
   if (Array.isArray(list)) return list;
-  if (member(input, "name") !== undefined || member(input, "inputSchema") !== undefined) return [input];
-  const failure = member(member(input, "error"), "message");
+  if (getOwn(input, "name") !== undefined || getOwn(input, "inputSchema") !== undefined) return [input];
+  const failure = getOwn(getOwn(input, "error"), "message");
   if (typeof failure === "string")
     throw new SetupError(`This JSON-RPC reply holds no tools, only an error: ${failure}`);
   throw new SetupError(
@@ -48,13 +48,13 @@ export function toolsIn(input: unknown): readonly unknown[] {
 }
 
 export function labelOf(raw: unknown, index: number): string {
-  const name = member(raw, "name");
+  const name = getOwn(raw, "name");
   return typeof name === "string" && name !== "" ? name : `#${index}`;
 }
 
 export function subjectOf(raw: unknown, index: number, server: string): Subject {
-  const [name, input] = [member(raw, "name"), member(raw, "inputSchema")];
-  const tooLarge = [input, member(raw, "outputSchema")].some((schema) => sizeOf(schema) === Infinity);
+  const [name, input] = [getOwn(raw, "name"), getOwn(raw, "inputSchema")];
+  const tooLarge = [input, getOwn(raw, "outputSchema")].some((schema) => sizeOf(schema) === Infinity);
   const places: Place[] =
     isRecord(input) && !tooLarge ? [{ schema: input, path: [], boolean: false, under: undefined }] : [];
   for (const { schema, path } of places) {

@@ -1,4 +1,4 @@
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { sizeOf } from "../size.ts";
 
 /**
@@ -7,7 +7,7 @@ import { sizeOf } from "../size.ts";
  */
 export function estimateTokens(tool: unknown): number {
   const [name, description, schema] = ["name", "description", "inputSchema"].map((field) => {
-    const value = member(tool, field);
+    const value = getOwn(tool, field);
     return sizeOf(value) === Infinity ? undefined : value;
   });
   return Math.ceil(Buffer.byteLength(JSON.stringify({ name, description, input_schema: schema })) / 4);

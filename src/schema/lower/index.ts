@@ -1,5 +1,5 @@
 import { SetupError, messageOf } from "../../core/errors.ts";
-import { isRecord, member, preview, type JsonSchema } from "../../core/json.ts";
+import { isRecord, getOwn, preview, type JsonSchema } from "../../core/json.ts";
 import { mapNumerals, toNative } from "../../core/numerals.ts";
 import { targets, type Target } from "../../core/target.ts";
 import { dialects, unknownTarget, type Dialect } from "../dialects.ts";
@@ -50,9 +50,9 @@ export function lower(
 ): Lowered | LoweredTool[] {
   if (Array.isArray(input)) {
     for (const tool of input) {
-      if (typeof member(tool, "name") !== "string") throw new SetupError(`A tool needs a name: ${preview(tool)}`);
-      assertJsonSchema(member(tool, "inputSchema"));
-      assertJsonSchema(member(tool, "outputSchema"));
+      if (typeof getOwn(tool, "name") !== "string") throw new SetupError(`A tool needs a name: ${preview(tool)}`);
+      assertJsonSchema(getOwn(tool, "inputSchema"));
+      assertJsonSchema(getOwn(tool, "outputSchema"));
     }
     return lowerTools(input, target).map(withNativeNumbers);
   }

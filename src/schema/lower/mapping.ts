@@ -1,4 +1,4 @@
-import { isRecord, member } from "../../core/json.ts";
+import { isRecord, getOwn } from "../../core/json.ts";
 import { propertyOf, type Node } from "../node.ts";
 import { broaden, parseJson, typeOf } from "../values.ts";
 
@@ -77,7 +77,7 @@ function restoreObject({ fields, extras }: ObjectMapping, value: Record<string, 
 
 function isAbsent({ absent }: Field, value: unknown): boolean {
   if (typeof absent !== "string") return absent === null && value === null;
-  return member(value, absent) === true && Object.keys(value as object).length === 1;
+  return getOwn(value, absent) === true && Object.keys(value as object).length === 1;
 }
 
 type Test = (schema: Node, value: Record<string, unknown>) => boolean;

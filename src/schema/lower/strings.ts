@@ -1,4 +1,4 @@
-import { defined } from "../../core/json.ts";
+import { omitUndefined } from "../../core/json.ts";
 import type { Node } from "../node.ts";
 import { typesOf } from "../tree.ts";
 import { broaden } from "../values.ts";
@@ -46,7 +46,7 @@ export function asChoice(node: Node, context: Context): Written {
   const { title, description, default: preset } = node;
   const inner = node.anyOf?.filter((member) => member.description).map((member) => sketch(member, context.mention));
   const fallback = [...values].find(([, constant]) => constant === preset)?.[0];
-  const schema = defined({ type: "string", enum: [...values.keys()], title, description, default: fallback });
+  const schema = omitUndefined({ type: "string", enum: [...values.keys()], title, description, default: fallback });
   return { schema: withNotes(schema, ...(inner ?? [])), mapping: { kind: "choice", values } };
 }
 

@@ -1,7 +1,7 @@
 // Changes to a manifest's text. They splice it, so that comments, quotes, indentation and line endings all stay.
 import { isMap, isNode, isScalar, isSeq, stringify, type Pair, type YAMLMap } from "yaml";
 import { SetupError } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { ManifestDocument } from "./document.ts";
 
 /** A tool, as far as its hash goes. The rest of the manifest need not be valid yet. */
@@ -20,10 +20,10 @@ export function listTools(text: string, label: string): ToolEntry[] {
 }
 
 function toolsOf(document: ManifestDocument): ToolEntry[] {
-  const tools = member(document.toData(), "tools") ?? [];
+  const tools = getOwn(document.toData(), "tools") ?? [];
   if (!Array.isArray(tools)) throw new SetupError(document.describe(["tools"], "must be a list."));
   return tools.map((tool: unknown, index) => {
-    const [name, action, hash] = ["name", "action", "actionHash"].map((field) => member(tool, field));
+    const [name, action, hash] = ["name", "action", "actionHash"].map((field) => getOwn(tool, field));
     if (typeof action !== "string") throw new SetupError(document.describe(["tools", index, "action"], "is missing."));
     const origin = document.where(["tools", index, "action"]);
     return {

@@ -1,7 +1,7 @@
 import { isScalar } from "yaml";
 import type { z } from "zod";
 import { SetupError } from "../../core/errors.ts";
-import { isRecord, member, preview } from "../../core/json.ts";
+import { isRecord, getOwn, preview } from "../../core/json.ts";
 import { closest } from "../../core/spelling.ts";
 import { isWebUrl } from "../locations.ts";
 import { withoutBom } from "../text-file.ts";
@@ -60,8 +60,8 @@ function readAsText(issues: readonly z.core.$ZodIssue[], { yaml }: ManifestDocum
 
 function complaintOf(issue: z.core.$ZodIssue, data: unknown): string {
   const [parentPath, key] = [issue.path.slice(0, -1), issue.path.at(-1) as string];
-  const parent = parentPath.reduce((value, step) => member(value, step as string), data);
-  const value = member(parent, key);
+  const parent = parentPath.reduce((value, step) => getOwn(value, step as string), data);
+  const value = getOwn(parent, key);
   if (value === undefined || value === null) {
     const typed = value === undefined && isRecord(parent) ? closest(key, Object.keys(parent)) : undefined;
     return typed === undefined ? "is missing." : `is missing. Is "${typed}" a misspelling of it?`;
@@ -75,7 +75,7 @@ function complaintOf(issue: z.core.$ZodIssue, data: unknown): string {
 function findRepeats(manifest: Manifest): Fault[] {
   return (["tools", "prompts", "secrets", "resources"] as const).flatMap((list) => {
     const [field, has] = list === "resources" ? ["uri", "has the URI"] : ["name", "is named"];
-    const keys = manifest[list].map((item) => member(item, field));
+    const keys = manifest[list].map((item) => getOwn(item, field));
     const firsts = new Map(keys.map((key, index) => [key, index] as const).toReversed());
     return keys.flatMap((key, index): Fault[] =>
       firsts.get(key) === index

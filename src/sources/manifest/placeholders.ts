@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, isAbsolute, relative, sep } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { toPlace, type Place } from "./place.ts";
 
 export type Values = Readonly<Record<string, string>>;
@@ -10,7 +10,7 @@ const PLACEHOLDER = /\{\{(\w+)\}\}/g;
 
 /** In one pass, so that a value is never read as a placeholder. One without a value stays as written. */
 export function fill(template: string, values: Values): string {
-  return template.replace(PLACEHOLDER, (written, name: string) => (member(values, name) as string) ?? written);
+  return template.replace(PLACEHOLDER, (written, name: string) => (getOwn(values, name) as string) ?? written);
 }
 
 /**

@@ -1,5 +1,5 @@
+import { fitsFairShare, type Share } from "../../core/capacity.ts";
 import { SetupError, ToolError } from "../../core/errors.ts";
-import { fitsFairShare, type Share } from "../../core/fair-share.ts";
 
 const MINUTE = 60_000;
 

@@ -1,12 +1,12 @@
 import { messageOf } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import type { ToolResult } from "../../core/result.ts";
 import { ScriptError } from "../../sandbox/errors.ts";
 import { parseToolResult } from "../../schema/result.ts";
 
 /** Throws a `ScriptError` for a malformed result. Scripts are plain JavaScript, so any truthy `isError` counts. */
 export function checkResult(returned: unknown): ToolResult {
-  const isError = member(returned, "isError");
+  const isError = getOwn(returned, "isError");
   const result = isError === undefined ? returned : { ...(returned as object), isError: Boolean(isError) };
   try {
     return parseToolResult(result, "The action's result");

@@ -1,5 +1,5 @@
 import { SetupError } from "../../core/errors.ts";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import type { ManifestOptions } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
 import type { Source } from "../../core/source.ts";
@@ -26,7 +26,7 @@ export function gatherSecrets(
   const gathered: Secret[] = [];
   for (const [index, { name, required, scope: patterns }] of secrets.entries()) {
     const variable = secretVariable(name);
-    const value = (member(given, name) as string | undefined) ?? process.env[variable];
+    const value = (getOwn(given, name) as string | undefined) ?? process.env[variable];
     const typed = value === undefined ? closest(name, Object.keys(given ?? {}).filter(isUndeclared)) : undefined;
     if (typed) log("warn", `The secret ${name} has no value. Is "${typed}" a misspelling of it?`);
     if (value === undefined && required) {
@@ -76,7 +76,7 @@ export function checkSharing(
   claimed: Map<string, readonly string[]>,
 ): void {
   for (const [name, origins] of secretOrigins ?? []) {
-    if (member(own, name) !== undefined) continue;
+    if (getOwn(own, name) !== undefined) continue;
     const earlier = claimed.get(secretVariable(name)) ?? origins;
     claimed.set(secretVariable(name), earlier);
     if (earlier.join() === origins.join()) continue;

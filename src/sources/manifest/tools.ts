@@ -1,8 +1,8 @@
 import { brand } from "../../core/brand.ts";
+import type { Share } from "../../core/capacity.ts";
 import { callerShareOf, type Context } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
-import type { Share } from "../../core/fair-share.ts";
-import { defined } from "../../core/json.ts";
+import { omitUndefined } from "../../core/json.ts";
 import { wholeResult, type ToolResult } from "../../core/result.ts";
 import type { Tool } from "../../core/tool.ts";
 import { ScriptError } from "../../sandbox/errors.ts";
@@ -50,7 +50,7 @@ export function toTool(declared: ManifestTool, shared: Shared): Tool {
   return {
     name,
     description,
-    inputSchema: defined(declared.inputSchema),
+    inputSchema: omitUndefined(declared.inputSchema),
     ...fromAnnotations(declared.title, annotations),
     // The download and the sandbox have clocks of their own.
     timeout: Infinity,

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { SetupError } from "../../core/errors.ts";
-import { isRecord, member } from "../../core/json.ts";
+import { isRecord, getOwn } from "../../core/json.ts";
 import { closest } from "../../core/spelling.ts";
 import type { Fault, FieldPath } from "./document.ts";
 import type { OpenedManifest } from "./open.ts";
@@ -27,7 +27,7 @@ export function checkHints({ manifest, document }: OpenedManifest): void {
 /** The fields that were dropped on the way from `written` to `read`. */
 function misspeltFields(written: unknown, read: unknown, path: FieldPath): Fault[] {
   if (Array.isArray(written))
-    return written.flatMap((item, index) => misspeltFields(item, member(read, index), [...path, index]));
+    return written.flatMap((item, index) => misspeltFields(item, getOwn(read, index), [...path, index]));
   if (!isRecord(written) || !isRecord(read)) return [];
   return Object.entries(written).flatMap(([key, value]): Fault[] => {
     if (Object.hasOwn(read, key)) return misspeltFields(value, read[key], [...path, key]);

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { displayPath } from "../display-path.ts";
 import { LocatedError } from "../load-error.ts";
 import { isFolder } from "../paths.ts";
@@ -31,5 +31,5 @@ export function verifyPin(base: string, { id, pin }: Installed): void {
     if (fingerprint(readFileSync(join(root, path))) !== approved)
       refuse(path, "This file has changed since it was approved.");
   }
-  for (const path of present) if (CODE.test(path) && !member(pin, path)) refuse(path, "This file was never approved.");
+  for (const path of present) if (CODE.test(path) && !getOwn(pin, path)) refuse(path, "This file was never approved.");
 }

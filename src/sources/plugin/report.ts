@@ -2,7 +2,7 @@ import { text } from "../../core/content.ts";
 import type { ToolContext } from "../../core/context.ts";
 import { messageOf } from "../../core/errors.ts";
 import { toJsonData } from "../../core/json-data.ts";
-import { defined, isRecord, member, preview } from "../../core/json.ts";
+import { omitUndefined, isRecord, getOwn, preview } from "../../core/json.ts";
 import { wholeResult, type TextLimits, type WholeResult } from "../../core/result.ts";
 import { fromAttachments } from "./attachments.ts";
 
@@ -35,7 +35,7 @@ export class Report {
       ...(await fromAttachments(attachments)),
     ];
 
-    const _meta = defined({ title: this.#title, metadata: this.#metadata });
+    const _meta = omitUndefined({ title: this.#title, metadata: this.#metadata });
     return wholeResult(
       { content, ...(Object.keys(_meta).length > 0 && { _meta }) },
       {
@@ -46,7 +46,7 @@ export class Report {
   }
 
   #take(update: unknown): void {
-    const [title, metadata] = [member(update, "title"), member(update, "metadata")];
+    const [title, metadata] = [getOwn(update, "title"), getOwn(update, "metadata")];
     if (typeof title === "string" && title !== "") this.#title = title;
     if (!isRecord(metadata)) return;
     try {

@@ -1,6 +1,6 @@
 // What one settings document of MendCode or opencode says about tools, in each form that their versions accept.
 import { homedir } from "node:os";
-import { isRecord, member, preview } from "../../core/json.ts";
+import { isRecord, getOwn, preview } from "../../core/json.ts";
 import type { TextLimits } from "../../core/result.ts";
 import { closest, didYouMean } from "../../core/spelling.ts";
 import type { DataFile, KeyPath } from "./jsonc.ts";
@@ -43,7 +43,7 @@ export function usedPaths({ value }: DataFile): KeyPath[] {
 }
 
 export function valueAt(value: unknown, path: KeyPath): unknown {
-  return path.reduce(member, value);
+  return path.reduce(getOwn, value);
 }
 
 /** The rules at the top of `document`, or those of the agent at the path `at`. */
@@ -138,7 +138,7 @@ function readRuleList(document: SettingsDocument, at: KeyPath, effects: readonly
   return given.map((rule: unknown, index) => {
     const path = [...at, index];
     const textOf = (field: string): string => {
-      const value = member(rule, field);
+      const value = getOwn(rule, field);
       if (typeof value === "string" && value !== "") return value;
       const misspelt = closest(field, Object.keys(isRecord(rule) ? rule : {}));
       const hint = misspelt && misspelt !== field ? ` It has ${preview(misspelt)}.` : "";

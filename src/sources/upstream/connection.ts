@@ -12,7 +12,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import type { Context } from "../../core/context.ts";
-import { member, preview } from "../../core/json.ts";
+import { getOwn, preview } from "../../core/json.ts";
 import { asDelay } from "../../core/limits.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Logger, LogLevel } from "../../core/log.ts";
@@ -111,7 +111,7 @@ export class Connection {
     const rewrite = (json: string): string => withoutNulls(withExactData(json), this.#isModern);
     await client.connect(createTransport(this.#location, rewrite), { prior });
     client.onclose = () => this.#events.close();
-    const changing = listNames.filter((list) => member(this.server.capabilities[list], "listChanged"));
+    const changing = listNames.filter((list) => getOwn(this.server.capabilities[list], "listChanged"));
     if (!this.#isModern || changing.length === 0) return;
     const filter = Object.fromEntries(changing.map((list) => [`${list}ListChanged`, true]));
     // Without a connection of its own, the end of this stream is the only sign that an HTTP server has gone.

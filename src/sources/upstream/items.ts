@@ -4,7 +4,7 @@ import type { ContentBlock, ResourceContents } from "../../core/content.ts";
 import type { Context } from "../../core/context.ts";
 import type { Completer } from "../../core/definition.ts";
 import { ToolError } from "../../core/errors.ts";
-import { isRecord, member, preview } from "../../core/json.ts";
+import { isRecord, getOwn, preview } from "../../core/json.ts";
 import type { Prompt } from "../../core/prompt.ts";
 import type { Resource } from "../../core/resource.ts";
 import { wholeResult } from "../../core/result.ts";
@@ -94,9 +94,9 @@ export function toItems(upstream: Upstream): { items: Item[]; problems: Problem[
 /** A warning for each pattern in the tools' arguments that is not checked before a call is relayed. */
 export function patternWarnings({ label, lists }: Upstream): string[] {
   return lists.tools.flatMap((tool) => {
-    const schema = member(tool, "inputSchema");
+    const schema = getOwn(tool, "inputSchema");
     const faults = isRecord(schema) ? relayFaults(schema) : [];
-    const subject = `Tool ${preview(member(tool, "name"))} of the server ${label}`;
+    const subject = `Tool ${preview(getOwn(tool, "name"))} of the server ${label}`;
     return faults.map((fault) => `${subject}: ${fault} That server is left to check it.`);
   });
 }
@@ -161,7 +161,7 @@ function toResource(upstream: Upstream, listed: z.infer<typeof listedResource>):
         const contents = listIn<ResourceContents>(upstream, result, "contents");
         return contents.length > 0 ? contents.map((resource) => asContent({ type: "resource", resource })) : undefined;
       } catch (error) {
-        if (NOT_FOUND.has(member(member(error, "cause"), "code"))) return undefined;
+        if (NOT_FOUND.has(getOwn(getOwn(error, "cause"), "code"))) return undefined;
         throw error;
       }
     },
@@ -197,7 +197,7 @@ function completers(upstream: Upstream, ref: object, names: readonly string[]): 
       { ref, argument: { name, value }, context: { arguments: ctx.args } },
       ctx,
     );
-    return (member(result["completion"], "values") ?? []) as string[];
+    return (getOwn(result["completion"], "values") ?? []) as string[];
   };
   return Object.fromEntries(names.map((name) => [name, completer(name)]));
 }

@@ -1,5 +1,5 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import type { Connection, Fields } from "./connection.ts";
 import { reasonOf } from "./faults.ts";
 
@@ -55,13 +55,13 @@ export class ToolChanges {
     this.#first ??= latest;
     const json = JSON.stringify(latest.get(name));
     if (json === JSON.stringify(this.#first.get(name))) return false;
-    return json !== JSON.stringify(served.tools.find((tool) => member(tool, "name") === name));
+    return json !== JSON.stringify(served.tools.find((tool) => getOwn(tool, "name") === name));
   }
 
   async #fetch(): Promise<ReadonlyMap<unknown, unknown>> {
     try {
       const tools = await fetchList(this.#connection, "tools/list", "tools");
-      return new Map(tools.map((tool) => [member(tool, "name"), tool]));
+      return new Map(tools.map((tool) => [getOwn(tool, "name"), tool]));
     } catch (error) {
       this.#latest = undefined;
       throw error;

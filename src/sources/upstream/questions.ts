@@ -3,7 +3,7 @@ import type { SampleRequest } from "../../core/client.ts";
 import type { Content, ContentBlock } from "../../core/content.ts";
 import type { Context } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
-import { member, type JsonSchema } from "../../core/json.ts";
+import { getOwn, type JsonSchema } from "../../core/json.ts";
 
 /** A request that an upstream server makes of its client. */
 export interface ClientRequest {
@@ -20,11 +20,11 @@ export function asContent(block: ContentBlock): Content {
 export async function relayQuestion(key: string, { method, params }: ClientRequest, ctx: Context): Promise<object> {
   if (method === "roots/list") return { roots: await ctx.roots() };
   if (method === "sampling/createMessage") return relaySample(params as WireSampleRequest, ctx);
-  const form = member(params, "requestedSchema");
+  const form = getOwn(params, "requestedSchema");
   if (form === undefined)
     throw new ToolError(`The server's request (${method}) is of a kind that cannot be passed on.`);
   try {
-    return { action: "accept", content: await ctx.input(key, String(member(params, "message")), form as JsonSchema) };
+    return { action: "accept", content: await ctx.input(key, String(getOwn(params, "message")), form as JsonSchema) };
   } catch (error) {
     if (!(error instanceof ToolError) || (error.reason !== "declined" && error.reason !== "cancelled")) throw error;
     return { action: error.reason === "declined" ? "decline" : "cancel" };

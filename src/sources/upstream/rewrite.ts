@@ -2,7 +2,7 @@
 // message can be mended only on its way in, while it is still text.
 import type { FetchLike } from "@modelcontextprotocol/client";
 import { createParser, type EventSourceParser } from "eventsource-parser";
-import { isRecord, member } from "../../core/json.ts";
+import { isRecord, getOwn } from "../../core/json.ts";
 import { mayLoseDigits, parseExact, withBareNumerals } from "../../core/numerals.ts";
 
 /** Takes the JSON of one message, or any other text, and gives what to read in its place. */
@@ -23,11 +23,11 @@ const dataMembers = [
 /** A message in whose data each number that the client would round has become a `Numeral`. Other text stays as it is. */
 export function withExactData(json: string): string {
   const message = mayLoseDigits(json) ? parseMessage(json) : undefined;
-  const present = dataMembers.filter(([outer, inner]) => member(member(message, outer), inner) !== undefined);
+  const present = dataMembers.filter(([outer, inner]) => getOwn(getOwn(message, outer), inner) !== undefined);
   if (message === undefined || present.length === 0) return json;
   const exact = parseExact(json);
   for (const [outer, inner] of present) {
-    message[outer] = { ...(message[outer] as object), [inner]: member(member(exact, outer), inner) };
+    message[outer] = { ...(message[outer] as object), [inner]: getOwn(getOwn(exact, outer), inner) };
   }
   return JSON.stringify(message);
 }

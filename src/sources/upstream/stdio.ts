@@ -9,8 +9,8 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import spawn from "cross-spawn";
+import { withTimeout } from "../../core/async.ts";
 import { withBareNumerals } from "../../core/numerals.ts";
-import { atMost } from "../../core/waiting.ts";
 import { lineRewriter, MAX_MESSAGE, type Rewrite } from "./rewrite.ts";
 
 /** How long a server gets to exit after each step of closing: the end of its input, then SIGTERM. */
@@ -86,9 +86,9 @@ export class CommandTransport implements Transport {
     const isRunning = (): boolean => child.exitCode === null && child.signalCode === null;
     const exited = new Promise((resolve) => child.once("exit", resolve));
     child.stdin?.end();
-    if (isRunning() && !this.#command.isProbe) await atMost(GRACE_MS, exited);
+    if (isRunning() && !this.#command.isProbe) await withTimeout(GRACE_MS, exited);
     if (isRunning()) child.kill("SIGTERM");
-    if (isRunning()) await atMost(GRACE_MS, exited);
+    if (isRunning()) await withTimeout(GRACE_MS, exited);
     if (isRunning()) child.kill("SIGKILL");
     // A process that the server started may still hold the pipe open.
     child.stdout?.destroy();

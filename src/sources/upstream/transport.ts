@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { StreamableHTTPClientTransport, type Transport } from "@modelcontextprotocol/client";
 import { SetupError } from "../../core/errors.ts";
-import { defined } from "../../core/json.ts";
+import { omitUndefined } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import { decodePercents } from "../../core/uri-template.ts";
 import { checkHeaders } from "../headers.ts";
@@ -43,6 +43,6 @@ class HttpTransport extends StreamableHTTPClientTransport {
     // If the real response came first, the client ignores this one.
     const onRequestStreamEnd = (): void =>
       this.onmessage?.({ jsonrpc: "2.0", id: message.id, error: { code: STREAM_ENDED, message: "Connection lost" } });
-    return super.send(message, { onRequestStreamEnd, ...defined(options ?? {}) });
+    return super.send(message, { onRequestStreamEnd, ...omitUndefined(options ?? {}) });
   }
 }

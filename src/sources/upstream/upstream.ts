@@ -1,8 +1,8 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
+import type { Share } from "../../core/capacity.ts";
 import { coalesce } from "../../core/coalesce.ts";
 import { callerShareOf, type Context } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
-import type { Share } from "../../core/fair-share.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
 import type { Change } from "../../core/source.ts";

@@ -1,8 +1,8 @@
 import type { Backend, StepAttempt, Workflow, WorkflowRun } from "openworkflow/internal";
-import { member } from "../../core/json.ts";
+import { getOwn } from "../../core/json.ts";
 import { keepContext, unobserved } from "../../core/telemetry.ts";
 import type { Attempt, Claim, Done, Journal } from "../journal.ts";
-import { brief } from "../task.ts";
+import { shortId } from "../task.ts";
 import { toAttempt, toDone } from "./attempts.ts";
 import { dateAfter } from "./clock.ts";
 import type { Driver } from "./driver.ts";
@@ -61,7 +61,7 @@ export class HeldRun implements Claim {
     const writer = new Writer((error) => !isRefusal(error) && isHeld());
     await executeWorkflow({
       backend: this.#backend(writer, retryDelay) as Backend,
-      workflowRun: { ...this.#run, id: brief(this.id) },
+      workflowRun: { ...this.#run, id: shortId(this.id) },
       workerId: this.#lease.workerId,
       workflowFn: ({ step }) => work(this.#journal(step, retryDelay)),
     });
@@ -88,8 +88,8 @@ export class HeldRun implements Claim {
       // The executor hands on whatever was stored in place of its output.
       completeStepAttempt: ({ output, ...params }) =>
         writer.inOrder((order) => backend.completeStepAttempt({ ...params, ...own, output: toDone(order, output) })),
-      completeWorkflowRun: (params) => writer.insist(() => backend.completeWorkflowRun({ ...params, ...own })),
-      sleepWorkflowRun: (params) => writer.insist(() => backend.sleepWorkflowRun({ ...params, ...own })),
+      completeWorkflowRun: (params) => writer.retry(() => backend.completeWorkflowRun({ ...params, ...own })),
+      sleepWorkflowRun: (params) => writer.retry(() => backend.sleepWorkflowRun({ ...params, ...own })),
       rescheduleWorkflowRunAfterFailedStepAttempt: (params) =>
         backend.rescheduleWorkflowRunAfterFailedStepAttempt({ ...params, ...own }),
       getWorkflowRun: () => backend.getWorkflowRun(own),
@@ -141,8 +141,8 @@ export class HeldRun implements Claim {
         return Object.assign(new Error("The run is left for later."), { name: "Released" });
       },
       explain(error) {
-        const name = member(error, "name");
-        if (name === "SleepSignalError") return { kind: "wait", until: Number(member(error, "resumeAt")) };
+        const name = getOwn(error, "name");
+        if (name === "SleepSignalError") return { kind: "wait", until: Number(getOwn(error, "resumeAt")) };
         return name === "StepError" ? { kind: "retry" } : undefined;
       },
     };
@@ -151,7 +151,7 @@ export class HeldRun implements Claim {
 
 /** A suspension carries its attempt only for the engine's span, and that names the run and its signal. */
 function withoutIds(error: unknown): unknown {
-  const attempt = member(error, "attempt") as StepAttempt | undefined;
+  const attempt = getOwn(error, "attempt") as StepAttempt | undefined;
   return attempt
     ? Object.assign(error as Error, { attempt: { stepName: attempt.stepName, kind: attempt.kind } })
     : error;

@@ -187,7 +187,7 @@ export class Engine {
     });
   }
 
-  /** A run that was put off counts as begun again, and so goes first once it is due. */
+  /** A run that was deferred counts as begun again, and so goes first once it is due. */
   async #keepPlace(id: string): Promise<void> {
     const isPutOff = `status = 'pending' AND available_at > ${this.#driver.now}`;
     await this.#query(

@@ -18,7 +18,7 @@ export class Writer {
     this.#order = Math.max(this.#order, ...history.map(({ order = 0 }) => order));
   }
 
-  async insist<Result>(write: () => Promise<Result>): Promise<Result> {
+  async retry<Result>(write: () => Promise<Result>): Promise<Result> {
     for (; ; await sleep(REWRITE)) {
       try {
         return await write();
@@ -31,7 +31,7 @@ export class Writer {
   /** Gives `write` the next number. Such writes may overlap, but they settle in the order of their numbers. */
   inOrder<Result>(write: (order: number) => Promise<Result>): Promise<Result> {
     const order = ++this.#order;
-    const written = this.insist(() => write(order));
+    const written = this.retry(() => write(order));
     const settled = Promise.allSettled([this.#last, written]).then(() => written);
     this.#last = settled;
     return settled;

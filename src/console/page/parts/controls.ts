@@ -1,4 +1,4 @@
-import { isRecord, member, type JsonSchema } from "../../../core/json.ts";
+import { isRecord, getOwn, type JsonSchema } from "../../../core/json.ts";
 
 export interface Choice {
   readonly value: unknown;
@@ -21,11 +21,11 @@ export function simplify(given: unknown, root: JsonSchema, followed = 0): JsonSc
   const { $ref, anyOf, oneOf, type, ...rest } = given;
   if (typeof $ref === "string" && $ref.startsWith("#")) {
     const keys = $ref.split("/").slice(1);
-    const target = keys.reduce<unknown>((at, key) => member(at, key.replaceAll("~1", "/").replaceAll("~0", "~")), root);
+    const target = keys.reduce<unknown>((at, key) => getOwn(at, key.replaceAll("~1", "/").replaceAll("~0", "~")), root);
     return { ...simplify(target, root, followed + 1), ...rest };
   }
   const types = [type ?? []].flat().filter((name) => name !== "null");
-  const branches = [anyOf ?? oneOf ?? []].flat().filter((branch) => member(branch, "type") !== "null");
+  const branches = [anyOf ?? oneOf ?? []].flat().filter((branch) => getOwn(branch, "type") !== "null");
   if (branches.length === 1) return { ...simplify(branches[0], root, followed + 1), ...rest };
   return { ...rest, ...(types.length === 1 && { type: types[0] }), ...(branches.length > 1 && { anyOf: branches }) };
 }
@@ -49,13 +49,13 @@ export function controlFor(schema: JsonSchema, root: JsonSchema): Control {
 }
 
 export function propertiesOf(schema: unknown): [string, unknown][] {
-  const properties = member(schema, "properties");
+  const properties = getOwn(schema, "properties");
   return isRecord(properties) ? Object.entries(properties) : [];
 }
 
 /** The constant by which one branch of a union is told from the others. */
 export function tagOf(branch: JsonSchema, name: string): unknown {
-  return member(member(branch["properties"], name), "const");
+  return getOwn(getOwn(branch["properties"], name), "const");
 }
 
 export function toChoice(value: unknown, title?: unknown): Choice {
@@ -86,7 +86,7 @@ function branchesOf({ anyOf }: JsonSchema, root: JsonSchema): JsonSchema[] {
 function choicesOf(schema: JsonSchema, branches: readonly JsonSchema[]): Choice[] | undefined {
   if ("const" in schema) return [toChoice(schema["const"])];
   if (Array.isArray(schema["enum"]))
-    return schema["enum"].map((value, index) => toChoice(value, member(schema["enumNames"], index)));
+    return schema["enum"].map((value, index) => toChoice(value, getOwn(schema["enumNames"], index)));
   if (schema["type"] === "boolean") return [toChoice(true), toChoice(false)];
   const areConstants = branches.length > 0 && branches.every((branch) => "const" in branch);
   return areConstants ? branches.map((branch) => toChoice(branch["const"], branch["title"])) : undefined;

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useId, useRef } from "preact/hooks";
-import { isRecord, member, type JsonSchema } from "../../../core/json.ts";
+import { isRecord, getOwn, type JsonSchema } from "../../../core/json.ts";
 import type { Values } from "../../protocol.ts";
 import { afterRender, FIELD } from "../focus.ts";
 import { controlFor, propertiesOf, simplify, tagOf, toChoice, typeInWords, type Control } from "./controls.ts";
@@ -46,8 +46,8 @@ function Fields({
             {...{ name, root }}
             schema={simplify(property, root)}
             isRequired={required.includes(name)}
-            isInline={member(property, "properties") !== undefined}
-            value={member(value, name)}
+            isInline={getOwn(property, "properties") !== undefined}
+            value={getOwn(value, name)}
             onChange={(next) => onChange({ ...(isRecord(value) && value), [name]: next })}
             below={below?.(name)}
           />
@@ -153,7 +153,7 @@ function List({ schema, root, value, onChange }: EditorProps): VNode {
 }
 
 function Variants({ tag, variants, ...props }: EditorProps & { tag: string; variants: readonly JsonSchema[] }): VNode {
-  const chosen = member(props.value, tag);
+  const chosen = getOwn(props.value, tag);
   const variant = variants.find((branch) => tagOf(branch, tag) === chosen);
   return (
     <>

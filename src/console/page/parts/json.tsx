@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import { isRecord, member } from "../../../core/json.ts";
+import { isRecord, getOwn } from "../../../core/json.ts";
 import { digitsOf, stringifyExact } from "../../../core/numerals.ts";
 
 interface Line {
@@ -50,7 +50,7 @@ function linesOf(value: unknown, other: unknown, depth: number, key: string | un
   return [
     { depth, key, text: isList ? "[" : "{", isChanged },
     ...entries.flatMap(([name, item], index) =>
-      linesOf(item, member(other, name), depth + 1, isList ? undefined : name, index < entries.length - 1 ? "," : ""),
+      linesOf(item, getOwn(other, name), depth + 1, isList ? undefined : name, index < entries.length - 1 ? "," : ""),
     ),
     { depth, key: undefined, text: (isList ? "]" : "}") + comma, isChanged },
   ];

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { member } from "../../../core/json.ts";
+import { getOwn } from "../../../core/json.ts";
 import type { Ask, Values } from "../../protocol.ts";
 import { propertiesOf } from "./controls.ts";
 import { Form } from "./form.tsx";
@@ -33,9 +33,9 @@ function toResponse({ kind }: Ask, values: Values): unknown {
 /** An open question. `onAnswer` gets the answer in MCP's shape. */
 export function Question({ ask, onAnswer }: { ask: Ask; onAnswer: (response: unknown) => unknown }): VNode {
   const { kind, message, form, isOurs } = ask;
-  const defaults = propertiesOf(form).map(([name, schema]) => [name, member(schema, "default")]);
+  const defaults = propertiesOf(form).map(([name, schema]) => [name, getOwn(schema, "default")]);
   const [values, setValues] = useState<Values>(ask.given ?? Object.fromEntries(defaults));
-  const remember = kind === "consent" && member(member(form, "properties"), "remember");
+  const remember = kind === "consent" && getOwn(getOwn(form, "properties"), "remember");
   const submit = (event: Event): void => {
     event.preventDefault();
     onAnswer(toResponse(ask, values));
@@ -57,7 +57,7 @@ export function Question({ ask, onAnswer }: { ask: Ask; onAnswer: (response: unk
             </button>
           )}
           {Boolean(remember) && (
-            <label title={String(member(remember, "description"))}>
+            <label title={String(getOwn(remember, "description"))}>
               <input type="checkbox" onChange={({ currentTarget }) => setValues({ remember: currentTarget.checked })} />
               Do not ask again
             </label>

@@ -1,4 +1,4 @@
-import { isRecord, member, preview, type JsonSchema } from "../../../core/json.ts";
+import { isRecord, getOwn, preview, type JsonSchema } from "../../../core/json.ts";
 import { patternFault, words } from "../../dialects.ts";
 import { constrains } from "../../keywords.ts";
 import { besideNull, constantsOf, propertiesOf, typesOf } from "../../tree.ts";
@@ -160,8 +160,8 @@ export const subsetRules: readonly Rule[] = [
     fix: "Write each alternative out in full.",
     place({ schema, path }, consumer) {
       const parts: unknown[] = consumer === "anthropic-strict" && Array.isArray(schema["allOf"]) ? schema["allOf"] : [];
-      const nests = parts.some((part) => ["$ref", "anyOf", "allOf"].some((keyword) => member(part, keyword)));
-      const types = new Set(parts.map((part) => member(part, "type")).filter((type) => typeof type === "string"));
+      const nests = parts.some((part) => ["$ref", "anyOf", "allOf"].some((keyword) => getOwn(part, keyword)));
+      const types = new Set(parts.map((part) => getOwn(part, "type")).filter((type) => typeof type === "string"));
       return [
         ...when(
           "anyOf" in schema && ("type" in schema || "properties" in schema),

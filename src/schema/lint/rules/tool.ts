@@ -1,4 +1,4 @@
-import { isRecord, member } from "../../../core/json.ts";
+import { isRecord, getOwn } from "../../../core/json.ts";
 import { geminiApiToolName, mcpToolName, type NameRule } from "../../dialects.ts";
 import { tooLarge } from "../../size.ts";
 import { propertiesOf } from "../../tree.ts";
@@ -105,7 +105,7 @@ export const toolRules: readonly Rule[] = [
     targets: errors("bedrock"),
     source: "Bedrock service model",
     fix: "Describe the tool.",
-    tool: ({ raw }) => when(member(raw, "description") === "", [], "The description is empty."),
+    tool: ({ raw }) => when(getOwn(raw, "description") === "", [], "The description is empty."),
   },
   {
     id: "description-length",
@@ -114,7 +114,7 @@ export const toolRules: readonly Rule[] = [
     source: "Client source, changelog, reports",
     fix: "Shorten it, and put what matters most first.",
     tool({ raw }, consumer) {
-      const description = member(raw, "description");
+      const description = getOwn(raw, "description");
       const length = typeof description === "string" ? description.length : 0;
       const limit = consumer === "claude-code" ? 2048 : 1024;
       return when(
@@ -131,7 +131,7 @@ export const toolRules: readonly Rule[] = [
     source: "Tried on @modelcontextprotocol/sdk 1.32",
     fix: "Return an object, and write {} for a property that may be anything.",
     tool({ raw }) {
-      const output = member(raw, "outputSchema");
+      const output = getOwn(raw, "outputSchema");
       if (output === undefined) return [];
       if (!isRecord(output) || output["type"] !== "object") return [[[], 'The output schema lacks "type": "object".']];
       return Object.entries(propertiesOf(output)).flatMap(([key, value]) =>

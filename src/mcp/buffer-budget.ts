@@ -1,0 +1,78 @@
+import { Holdings, type Share } from "../core/capacity.ts";
+import { asDelay, type Limits } from "../core/limits.ts";
+import type { Logger } from "../core/log.ts";
+
+/** A client that holds less than this is not tracked. Node announces "drain" only after more than this was waiting. */
+export const NOTABLE_BYTES = 64 * 1024;
+
+/** How long a response is safe from being crowded out. Its call has run, and its client may be reading at full speed. */
+const READING_TIME = 3000;
+
+/** The memory that one client holds: a body that it has half sent, or a response that it has not read. */
+export interface Transfer {
+  readonly kind: "request" | "response";
+  /** Whose it is. It does not change once the transfer is held. */
+  readonly share: Share;
+  /** Gives the client up, and frees the memory. */
+  drop(): void;
+}
+
+/**
+ * The transfers under way. To make room, the oldest ones of the caller who holds the most are dropped, so that slow
+ * clients cannot shut the others out.
+ */
+export class BufferBudget {
+  readonly #limits: Limits;
+  readonly #log: Logger;
+  readonly #held = new Map<Transfer, { readonly since: number; readonly timer: NodeJS.Timeout }>();
+  readonly #bytes: Holdings<Transfer>;
+
+  constructor(limits: Limits, log: Logger) {
+    this.#limits = limits;
+    this.#log = log;
+    this.#bytes = new Holdings(limits.transferBytes);
+  }
+
+  /** Notes how much `transfer` holds now. Its time runs from the first such note until it is released. */
+  hold(transfer: Transfer, bytes: number): void {
+    if (!this.#held.has(transfer)) {
+      const timer = setTimeout(() => this.#drop(transfer, "transferTimeout"), asDelay(this.#limits.transferTimeout));
+      this.#held.set(transfer, { since: performance.now(), timer: timer.unref() });
+    }
+    this.#bytes.set(transfer.share, transfer, bytes);
+    this.makeRoom(transfer.share);
+  }
+
+  release(transfer: Transfer): void {
+    const held = this.#held.get(transfer);
+    if (!held) return;
+    this.#held.delete(transfer);
+    this.#bytes.delete(transfer.share, transfer);
+    clearTimeout(held.timer);
+  }
+
+  /**
+   * False if the caller has to wait: it holds something, and responses that are too new to drop keep the total over the
+   * limit. One transfer alone always has room.
+   */
+  makeRoom(share: Share): boolean {
+    if (this.#fits) return true;
+    const cutOff = performance.now() - READING_TIME;
+    for (const transfer of this.#bytes.evictable(share)) {
+      const { since } = this.#held.get(transfer)!;
+      if (transfer.kind === "request" || since < cutOff) this.#drop(transfer, "transferBytes");
+      if (this.#fits) return true;
+    }
+    return this.#bytes.weightOf(share) === 0;
+  }
+
+  get #fits(): boolean {
+    return !this.#bytes.isOverLimit || this.#held.size <= 1;
+  }
+
+  #drop(transfer: Transfer, limit: keyof Limits): void {
+    this.release(transfer);
+    this.#log("warn", `A ${transfer.kind} that was still under way was dropped at the limit "${limit}".`);
+    transfer.drop();
+  }
+}

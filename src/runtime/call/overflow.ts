@@ -1,0 +1,108 @@
+import { personOfKey } from "../../access/principal.ts";
+import type { ContentBlock, ResourceContents } from "../../core/content.ts";
+import { ExpiringMap } from "../../core/expiring-map.ts";
+import type { Limits } from "../../core/limits.ts";
+import { randomId } from "../../core/random.ts";
+import type { TextLimits } from "../../core/result.ts";
+
+const PREFIX = "toolwright://overflow/";
+const NEWLINE = 0x0a;
+
+/** Keeps long text out of a model's context: a result gets the head, and a link to the rest for its caller alone. */
+export class Overflow {
+  readonly #limits: Limits;
+  readonly #kept: ExpiringMap<string, { owner: string | undefined; text: Buffer }>;
+
+  constructor(limits: Limits) {
+    this.#limits = limits;
+    this.#kept = new ExpiringMap({
+      ttl: limits.overflowTtl,
+      capacity: limits.overflowBytes,
+      weigh: ({ text }) => text.length + 1024,
+    });
+  }
+
+  /** `blocks` with their text, taken together, cut to the limits. Other content is left in place. `owner` is a `callerKey`. */
+  cap(blocks: ContentBlock[], owner: string | undefined, own?: TextLimits): ContentBlock[] {
+    const { overflowBytes, overflowTtl } = this.#limits;
+    const { textLines = this.#limits.textLines, textBytes = this.#limits.textBytes } = own ?? this.#limits;
+    let length = 0;
+    for (const block of blocks) if (block.type === "text") length += block.text.length + 1;
+    // No character takes more than three bytes per UTF-16 unit, or is more than one line.
+    if (length <= textLines && length * 3 <= textBytes) return blocks;
+
+    const room = { lines: textLines, bytes: textBytes };
+    const shown: ContentBlock[] = [];
+    const rest: Buffer[] = [];
+    for (const block of blocks) {
+      if (block.type !== "text") {
+        shown.push(block);
+      } else if (rest.length > 0) {
+        rest.push(Buffer.from(`\n${block.text}`));
+      } else {
+        const bytes = Buffer.from(block.text);
+        const end = takeHead(bytes, room);
+        if (end === bytes.length) shown.push(block);
+        else rest.push(bytes.subarray(end));
+        if (end > 0 && end < bytes.length) shown.push({ ...block, text: bytes.toString("utf8", 0, end) });
+      }
+    }
+    if (rest.length === 0) return blocks;
+
+    const whole = Buffer.concat(rest);
+    const text = whole.length > overflowBytes ? Buffer.from(whole.subarray(0, boundary(whole, overflowBytes))) : whole;
+    const uri = PREFIX + randomId();
+    this.#kept.set(uri, { owner, text }, personOfKey(owner));
+    const kept = text === whole ? "The rest" : `The next ${text.length} bytes`;
+    const notice =
+      `[Truncated: ${whole.length} more bytes did not fit in ${textLines} lines and ${textBytes} bytes. ` +
+      `${kept} can be read for ${Math.ceil(overflowTtl / 60_000)} min as the resource ${uri}]`;
+    return [
+      ...shown,
+      { type: "text", text: notice },
+      { type: "resource_link", uri, name: "Rest of the result", mimeType: "text/plain", size: text.length },
+    ];
+  }
+
+  /** Undefined if `uri` is not one of these, has expired, or belongs to someone else. */
+  read(uri: string, reader: string | undefined): ResourceContents[] | undefined {
+    const [, key = "", from = "0"] = /^([^?]*)(?:\?from=(\d{1,12}))?$/.exec(uri) ?? [];
+    const kept = this.#kept.get(key);
+    if (!kept || kept.owner !== reader) return undefined;
+    // In parts, because clients drop a connection that brings a very large message.
+    const end = boundary(kept.text, Number(from) + this.#limits.dataBytes);
+    const part = { uri, mimeType: "text/plain", text: kept.text.toString("utf8", Number(from), end) };
+    if (end >= kept.text.length) return [part];
+    return [part, { ...part, text: `[Continued in the resource ${key}?from=${end}]` }];
+  }
+
+  clear(): void {
+    this.#kept.clear();
+  }
+}
+
+/** The URI of the rest, if `cap` has cut these blocks. */
+export function restOf(capped: readonly ContentBlock[]): string | undefined {
+  const last = capped.at(-1);
+  return last?.type === "resource_link" && last.uri.startsWith(PREFIX) ? last.uri : undefined;
+}
+
+/** How much of `text` fits in `room`, which it uses up: whole lines, unless that would waste most of the room. */
+function takeHead(text: Buffer, room: { lines: number; bytes: number }): number {
+  let end = 0;
+  while (end < text.length && room.lines > 0) {
+    const next = text.indexOf(NEWLINE, end) + 1 || text.length;
+    if (next > room.bytes) return end > room.bytes / 2 ? end : boundary(text, room.bytes);
+    end = next;
+    room.lines--;
+  }
+  room.bytes -= end;
+  return end;
+}
+
+/** The last place up to `end` that is not inside a UTF-8 character. */
+function boundary(text: Buffer, end: number): number {
+  if (end >= text.length) return text.length;
+  while (end > 0 && (text[end]! & 0xc0) === 0x80) end--;
+  return end;
+}

@@ -1,0 +1,187 @@
+import { globMatcher } from "../../access/glob.ts";
+import { combine, type Rules } from "../../access/rules.ts";
+import type { Policy } from "../../core/access.ts";
+import type { AppConfig } from "../../core/app.ts";
+import { brand } from "../../core/brand.ts";
+import { SetupError } from "../../core/errors.ts";
+import type { Schema } from "../../core/infer.ts";
+import { omitUndefined, isRecord, getOwn, type JsonSchema } from "../../core/json.ts";
+import type { Middleware } from "../../core/middleware.ts";
+import type { Prompt } from "../../core/prompt.ts";
+import type { Resource } from "../../core/resource.ts";
+import type { Definition, Item } from "../../core/source.ts";
+import { didYouMean } from "../../core/spelling.ts";
+import type { Tool } from "../../core/tool.ts";
+import { parseTemplate, type UriTemplate } from "../../core/uri-template.ts";
+import { Arguments } from "../../schema/arguments.ts";
+import { compile, compileRelayed, type Compiled } from "../../schema/compile.ts";
+import { assertLinearPatterns } from "../../schema/patterns/json-schema.ts";
+import type { Effect } from "../../schema/repair/index.ts";
+import type { PromptListing, ResourceListing, ToolListing } from "../listing.ts";
+
+/** A definition with everything worked out that does not depend on the call, so that no call repeats that work. */
+interface BaseEntry {
+  readonly name: string;
+  /** How messages refer to it, such as `Tool "add"`. */
+  readonly subject: string;
+  /** What a policy can call it. */
+  readonly names: readonly string[];
+  readonly origin: string;
+  readonly relayed: boolean;
+  readonly app: AppConfig;
+  readonly middleware: readonly Middleware[];
+  readonly rules: Rules;
+}
+
+export interface ToolEntry extends BaseEntry {
+  readonly kind: "tool";
+  readonly definition: Tool;
+  readonly arguments: Arguments;
+  readonly output: Compiled | undefined;
+  /** Set if its calls are tasks. */
+  readonly task: Exclude<Tool["task"], boolean>;
+  /** It is one of the tools that carry on a task. */
+  readonly isBuiltIn: boolean;
+  /** Stands for the tool's code, where its source knows that. */
+  readonly codeHash: string | undefined;
+  readonly listing: ToolListing;
+}
+
+export interface PromptEntry extends BaseEntry {
+  readonly kind: "prompt";
+  readonly definition: Prompt;
+  readonly arguments: Arguments;
+  readonly listing: PromptListing;
+}
+
+export interface ResourceEntry extends BaseEntry {
+  readonly kind: "resource";
+  readonly definition: Resource;
+  readonly template: UriTemplate;
+  readonly listing: Omit<ResourceListing, "uri">;
+}
+
+export type Entry = ToolEntry | PromptEntry | ResourceEntry;
+
+const nouns = { tool: "Tool", prompt: "Prompt", resource: "Resource" };
+
+/** What a policy or a profile can call a definition. */
+export function namesOf(name: string, definition: Definition): string[] {
+  return definition[brand] === "resource" ? [name, definition.uri] : [name];
+}
+
+/** `apps` are all that have a say in the item, outermost first. The last gives it its services. */
+export function toEntry(item: Item, apps: readonly AppConfig[]): Entry {
+  const { name, definition, origin, relayed = false } = item;
+  const app = apps.at(-1)!;
+  const configs = [...new Set(apps)].map(({ config }) => config);
+  const layers = configs.map(({ use }) => use);
+  // An included project's policies know its definitions by the names that they have there.
+  const names = [name, ...(item.formerNames ?? [])].flatMap((known) => namesOf(known, definition));
+  const policies = configs.toReversed().flatMap(({ auth, policies: byGlob = {} }): Policy[] => {
+    const matching = Object.entries(byGlob).filter(([glob]) => names.some(globMatcher([glob])));
+    // The call that started a task has had its consent, so a policy for everything does not ask for each look at it.
+    const applied = matching.map(([glob, policy]) =>
+      glob === "*" && item.isBuiltIn ? { ...policy, consent: undefined } : policy,
+    );
+    return [{ auth }, ...applied];
+  });
+  const base: BaseEntry = {
+    name,
+    subject: `${nouns[definition[brand]]} "${name}"`,
+    names,
+    origin,
+    relayed,
+    app,
+    middleware: [...layers, definition.use].flatMap((use) => use ?? []),
+    rules: combine([definition, ...policies]),
+  };
+  switch (definition[brand]) {
+    case "tool":
+      return toolEntry(
+        base,
+        definition,
+        [...configs, definition].findLast(({ repair }) => repair !== undefined)?.repair ?? true,
+        item,
+      );
+    case "prompt":
+      return promptEntry(base, definition);
+    case "resource":
+      return resourceEntry(base, definition, item.template ?? parseTemplate(definition.uri));
+  }
+}
+
+function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, item: Item): ToolEntry {
+  const { annotationsTitle: title = tool.title, isBuiltIn = false, codeHash } = item;
+  const compileSide = base.relayed ? (schema: Schema) => compileRelayed(schema as JsonSchema) : compile;
+  const input = compileSide(tool.args ?? tool.inputSchema ?? {}, "input");
+  if (item.isSandboxed) assertLinearPatterns(input.json);
+  const args = new Arguments(input, {
+    additional: tool.additionalProperties,
+    repair,
+    effect: effectOf(tool),
+    relayed: base.relayed,
+  });
+  const outputSchema = tool.output ?? tool.outputSchema;
+  const output = outputSchema && compileSide(outputSchema, "output");
+  const hints = omitUndefined({
+    // Clients of 2025-03-26 look for the title here.
+    title,
+    readOnlyHint: tool.readOnly,
+    destructiveHint: tool.destructive,
+    idempotentHint: tool.idempotent,
+    openWorldHint: tool.openWorld,
+  });
+  const task = tool.task === true ? {} : tool.task || undefined;
+  const listing = omitUndefined({
+    ...describe(base.name, tool),
+    inputSchema: args.json,
+    outputSchema: output?.json,
+    execution: task && { taskSupport: task.required ? ("required" as const) : ("optional" as const) },
+    annotations: Object.keys(hints).length > 0 ? hints : undefined,
+  });
+  return { ...base, kind: "tool", definition: tool, arguments: args, output, task, isBuiltIn, codeHash, listing };
+}
+
+/** Another server may give a tool both hints, and then the more cautious one counts. */
+function effectOf({ readOnly, destructive }: Tool): Effect {
+  if (destructive) return "destructive";
+  return readOnly ? "read" : "write";
+}
+
+function promptEntry(base: BaseEntry, prompt: Prompt): PromptEntry {
+  const args = new Arguments(compile(prompt.args ?? {}, "input"));
+  const { properties, required } = args.json;
+  const text = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
+  const listed = Object.entries(isRecord(properties) ? properties : {}).map(([name, schema]) =>
+    omitUndefined({
+      name,
+      title: text(getOwn(schema, "title")),
+      description: text(getOwn(schema, "description")),
+      required: Array.isArray(required) && required.includes(name),
+    }),
+  );
+  checkCompleters(
+    prompt,
+    listed.map(({ name }) => name),
+  );
+  const listing = omitUndefined({ ...describe(base.name, prompt), arguments: listed });
+  return { ...base, kind: "prompt", definition: prompt, arguments: args, listing };
+}
+
+function resourceEntry(base: BaseEntry, resource: Resource, template: UriTemplate): ResourceEntry {
+  checkCompleters(resource, template.variables);
+  const { mimeType, annotations } = resource;
+  const listing = omitUndefined({ ...describe(base.name, resource), mimeType, annotations });
+  return { ...base, kind: "resource", definition: resource, template, listing };
+}
+
+function describe(name: string, { title, description, icons, _meta }: Definition) {
+  return { name, title, description, icons, _meta };
+}
+
+function checkCompleters({ complete = {} }: Prompt | Resource, names: readonly string[]): void {
+  const unknown = Object.keys(complete).find((name) => !names.includes(name));
+  if (unknown === undefined) return;
+  throw new SetupError(`"complete" names "${unknown}", which is not an argument.${didYouMean(unknown, names)}`);
+}

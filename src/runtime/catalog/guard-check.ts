@@ -1,0 +1,101 @@
+// Policies and profiles name tools in strings that no compiler checks, so they are checked against the catalogue.
+import { globMatcher, hasForeignSyntax } from "../../access/glob.ts";
+import type { Policy, Profile } from "../../core/access.ts";
+import type { AppConfig } from "../../core/app.ts";
+import { SetupError } from "../../core/errors.ts";
+import type { Problem, Source } from "../../core/source.ts";
+import { didYouMean } from "../../core/spelling.ts";
+import { namesOf, type Entry } from "./entries.ts";
+
+/** A policy, or a name in a profile, that matches nothing. */
+export interface UnmatchedGuard {
+  readonly glob: string;
+  /** The file and line that it is written in, where that is known. */
+  readonly origin: string;
+  readonly message: string;
+  /** It is close to the name of something that is served. */
+  readonly looksMisspelt: boolean;
+}
+
+const KINDS = ["tool", "prompt", "resource"] as const;
+
+/** The policies of `app` that match none of `entries`, which are the entries that the app governs. */
+export function findUnmatchedPolicies(
+  app: AppConfig,
+  entries: readonly Entry[],
+  source: Source | undefined,
+): UnmatchedGuard[] {
+  const unmatched: UnmatchedGuard[] = [];
+  for (const [glob, policy] of Object.entries(app.config.policies ?? {})) {
+    const forTools = needsTool(policy);
+    const names = entries.filter(({ kind }) => kind === "tool" || !forTools).flatMap((entry) => entry.names);
+    if (matchesAny(glob, names)) continue;
+    const hint = didYouMean(glob, names);
+    unmatched.push({
+      glob,
+      origin: source?.locate?.(["policies", glob]) ?? "The config",
+      message: `the policy "${glob}" matches no ${forTools ? "tool" : "tool, prompt or resource"}.${hint}`,
+      looksMisspelt: hint !== "",
+    });
+  }
+  return unmatched;
+}
+
+/** The names in `profiles` that match none of `entries`. */
+export function findUnmatchedProfileNames(
+  profiles: Readonly<Record<string, Profile>>,
+  entries: readonly Entry[],
+  source: Source | undefined,
+): UnmatchedGuard[] {
+  const unmatched: UnmatchedGuard[] = [];
+  for (const kind of KINDS) {
+    const names = entries.filter((entry) => entry.kind === kind).flatMap((one) => namesOf(one.name, one.definition));
+    for (const [profile, lists] of Object.entries(profiles)) {
+      for (const glob of lists[`${kind}s`] ?? []) {
+        if (matchesAny(glob, names)) continue;
+        const hint = didYouMean(glob, names);
+        unmatched.push({
+          glob,
+          origin: source?.locate?.(["profiles", profile, `${kind}s`, glob]) ?? "The config",
+          message: `"${glob}" in the profile "${profile}" matches no ${kind}.${hint}`,
+          looksMisspelt: hint !== "",
+        });
+      }
+    }
+  }
+  return unmatched;
+}
+
+/**
+ * Throws for the first guard that may have been meant for something that is served. A guard may name what a source
+ * has but does not serve, such as a tool whose file failed to load. `rejected` are the items that the catalog refused.
+ */
+export function refuseUnmatched(
+  guards: readonly UnmatchedGuard[],
+  sources: readonly Source[],
+  rejected: readonly string[],
+  problems: readonly Problem[],
+): void {
+  const absent = [...rejected, ...sources.flatMap(({ absentNames = [] }) => absentNames)];
+  const isPartial = sources.some((source) => source.isPartial);
+  for (const { glob, origin, message, looksMisspelt } of guards) {
+    if (hasForeignSyntax(glob))
+      throw new SetupError(`${origin}: "${glob}" cannot be used as a name or glob: only * has a meaning.`);
+    if (matchesAny(glob, absent)) continue;
+    const mayBeAbsent = isPartial || absent.some((stem) => glob.startsWith(`${stem}_`));
+    if (mayBeAbsent && !looksMisspelt) continue;
+    const [problem] = problems;
+    const cause = problem ? ` It may be for something that failed to load: ${problem.origin}: ${problem.message}` : "";
+    throw new SetupError(`${origin}: ${message}${looksMisspelt ? "" : cause || " Correct it, or remove it."}`);
+  }
+}
+
+/** `*` stands for whatever there is, so it is right even when there is nothing. */
+function matchesAny(glob: string, names: readonly string[]): boolean {
+  return glob === "*" || names.some(globMatcher([glob]));
+}
+
+/** Consent and rate limits apply to tools alone, so a policy that sets one does nothing unless it matches a tool. */
+function needsTool({ consent, rateLimit }: Policy): boolean {
+  return Boolean(consent) || rateLimit !== undefined;
+}

@@ -1,0 +1,68 @@
+import { messageOf, ToolError } from "../core/errors.ts";
+import { NotJsonError } from "../core/json-data.ts";
+import type { Logger } from "../core/log.ts";
+import { randomId } from "../core/random.ts";
+import { StoreOutage } from "../store/outage.ts";
+import type { Caller } from "./call/request.ts";
+
+/** A request that cannot be answered with a result. A failed tool call is not one: the model gets to see that. */
+export class RequestError extends Error {
+  override name = "RequestError";
+  readonly kind: "invalid" | "resource-not-found" | "internal";
+  readonly data: unknown;
+
+  constructor(kind: RequestError["kind"], message: string, details?: { data?: unknown; cause?: unknown }) {
+    super(message, details);
+    this.kind = kind;
+    this.data = details?.data;
+  }
+}
+
+export class BadArguments extends ToolError {
+  constructor(name: string, problem: string) {
+    super(`Invalid arguments for ${name}:\n${problem}`);
+  }
+}
+
+/** A call was cancelled, or timed out. */
+export class Stopped extends ToolError {
+  readonly timedOut: boolean;
+
+  constructor(message: string, timedOut: boolean) {
+    super(message);
+    this.timedOut = timedOut;
+  }
+}
+
+/** A call needed something that its client did not declare. */
+export class MissingCapability extends ToolError {
+  readonly capability: "elicitation" | "sampling" | "roots";
+
+  constructor(capability: MissingCapability["capability"], message: string) {
+    super(message, { reason: "unsupported" });
+    this.capability = capability;
+  }
+}
+
+/**
+ * What a caller is told about something thrown. Only a `ToolError` was written for them; anything else may hold a
+ * secret, so it is logged, and a remote caller gets only an id to look it up by.
+ */
+export function maskError(thrown: unknown, subject: string, caller: Pick<Caller, "remote">, log: Logger): string {
+  if (thrown instanceof ToolError) return thrown.message;
+  if (thrown instanceof StoreOutage) {
+    const whole = `${thrown.summary} (${thrown.message})`;
+    log("error", `${subject} failed: ${whole}`);
+    return caller.remote ? thrown.summary : whole;
+  }
+  if (thrown instanceof NotJsonError) {
+    log("error", `${subject} failed: ${thrown.message}`);
+    return thrown.message;
+  }
+  const id = randomId(6);
+  log("error", `${subject} failed (error id ${id})`, thrown);
+  return caller.remote ? `${subject} failed unexpectedly. The server's log has error id ${id}.` : messageOf(thrown);
+}
+
+// For the wire, which has an error code for it and does not import from access.
+export { ConsentRequired } from "../access/consent.ts";

@@ -1,0 +1,58 @@
+// What is traced, by OpenTelemetry's semantic conventions for MCP where they have a name for it.
+import { begin, isObserved, type Attributes, type Operation } from "../core/telemetry.ts";
+import type { ToolOutcome } from "./call/call-tool.ts";
+import type { Running } from "./call/request.ts";
+
+export const TOOL_ERROR: Attributes = { "error.type": "tool_error" };
+
+/** `target` is the tool or the prompt, and only ever one that exists, so that callers cannot make up names for metrics. */
+export function requestOperation(method: string, target: string | undefined): Operation {
+  const isCall = method === "tools/call";
+  return {
+    name: target === undefined ? method : `${method} ${target}`,
+    kind: "server",
+    metric: "mcp.server.operation.duration",
+    attributes: {
+      "mcp.method.name": method,
+      "gen_ai.operation.name": isCall ? "execute_tool" : undefined,
+      [isCall ? "gen_ai.tool.name" : "gen_ai.prompt.name"]: target,
+    },
+  };
+}
+
+/** For a call that comes by no transport, such as the command line's. */
+export function observedCall(tool: string, start: () => Running<ToolOutcome>): Running<ToolOutcome> {
+  if (!isObserved()) return start();
+  const observation = begin(requestOperation("tools/call", tool));
+  try {
+    const running = observation.within(start);
+    void running.result.then(({ result }) => observation.end(result.isError ? TOOL_ERROR : {}));
+    return running;
+  } catch (error) {
+    observation.end({ "error.type": "_OTHER" });
+    throw error;
+  }
+}
+
+/** One run of a task's code, in the trace of the call that started the task. */
+export function taskOperation(tool: string, task: string, carrier: unknown): Operation {
+  return {
+    name: `task ${tool}`,
+    kind: "consumer",
+    metric: "toolwright.task.run.duration",
+    attributes: { "gen_ai.tool.name": tool },
+    details: { "toolwright.task.id": task },
+    carrier,
+  };
+}
+
+/** One try at a step. Its name can hold an item's id, so the span's own name and the metric go without it. */
+export function stepOperation(tool: string, step: string, attempt: number): Operation {
+  return {
+    name: `step ${tool}`,
+    kind: "internal",
+    metric: "toolwright.step.duration",
+    attributes: { "gen_ai.tool.name": tool },
+    details: { "toolwright.step.name": step, "toolwright.step.attempt": attempt },
+  };
+}
