@@ -1,6 +1,6 @@
 import { isUser, type Authenticator, type User } from "../core/access.ts";
+import { digest } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";
-import { digest } from "../store/digest.ts";
 import { AuthError } from "./authenticate.ts";
 import { bearerToken, toAuthenticator } from "./credentials.ts";
 

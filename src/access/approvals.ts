@@ -1,22 +1,13 @@
 import type { User } from "../core/access.ts";
 import { SetupError } from "../core/errors.ts";
-import { expiryAfter, type Limits } from "../core/limits.ts";
+import { expiryAfter, type ResolvedLimits } from "../core/limits.ts";
 import { DURATION, readDuration, type Duration } from "../core/units.ts";
 import type { RequestRow } from "../store/consents.ts";
 import type { Store } from "../store/store.ts";
 import type { Audit } from "./audit.ts";
-import { grantedTopics, pinTopic } from "./grants.ts";
+import { detailsOf } from "./consent.ts";
 import { inWords, LOCAL, userKey } from "./principal.ts";
-
-/** What is kept of a call that waits for approval. */
-export interface RequestDetails {
-  readonly question: string | undefined;
-  readonly arguments: string;
-  /** A digest of the arguments as they were sent, by which the call is recognised when it comes again. */
-  readonly sent?: string;
-  /** The call stopped here after passing these. It will start from the top, so approving it approves them again. */
-  readonly earlier: readonly { readonly digest: string; readonly question: string | undefined }[];
-}
+import { grantedTopics, pinTopic } from "./remembered-consent.ts";
 
 /** Whom a grant is for: a user, by id. Without one, local callers: those on stdio, the command line and the test client. */
 export interface Grantee {
@@ -43,12 +34,12 @@ export interface GrantableTools {
 /** What the operator of a server can do about consent. None of it can be reached over MCP. */
 export class Approvals {
   readonly #store: Store;
-  readonly #limits: Limits;
+  readonly #limits: ResolvedLimits;
   readonly #audit: Audit | undefined;
   readonly #tools: GrantableTools | undefined;
 
   /** `tools` is absent where only the store is known. */
-  constructor(store: Store, limits: Limits, audit: Audit | undefined, tools?: GrantableTools) {
+  constructor(store: Store, limits: ResolvedLimits, audit: Audit | undefined, tools?: GrantableTools) {
     this.#store = store;
     this.#limits = limits;
     this.#audit = audit;
@@ -117,8 +108,4 @@ export class Approvals {
   #record(name: string, outcome: string, holder: string): void {
     this.#audit?.({ event: "consent", kind: "tool", name, outcome }, { operatorFor: inWords(holder) });
   }
-}
-
-export function detailsOf({ details }: RequestRow): RequestDetails {
-  return JSON.parse(details) as RequestDetails;
 }

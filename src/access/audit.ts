@@ -1,10 +1,7 @@
-import { appendFileSync, chmodSync, renameSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
-import type { AuditOptions } from "../core/app.ts";
-import { messageOf, SetupError } from "../core/errors.ts";
+import type { Client } from "../core/context.ts";
+import { messageOf } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
-import { makeFolderFor, stateFolder, type Home } from "../store/location.ts";
-import { sessionOf, type Identity } from "./principal.ts";
+import { sessionOf, type Principal } from "./principal.ts";
 
 /** What happened. It never holds arguments, results, messages or credentials, as any of them can be a secret. */
 export interface AuditEvent {
@@ -15,73 +12,49 @@ export interface AuditEvent {
   readonly durationMs?: number;
   /** How many refusals this record stands for, when a flood of them is summed up. */
   readonly count?: number;
-  /** The start of a task's id: the whole of it can be a key to the task. */
+  /** The start of a task's id. The whole id is left out, since it can be enough to read the task. */
   readonly task?: string;
 }
 
-/** Who did it: a caller, or the operator on someone's behalf. */
-export type Actor = (Identity & { readonly client?: { readonly name: string } }) | { readonly operatorFor: string };
+/** A caller, with the program that it calls through if that is known. */
+export interface Requester {
+  readonly principal: Principal;
+  readonly client?: Client;
+}
+
+/** Who acted: a caller, or the operator on someone's behalf. */
+export type Actor = Requester | { readonly operatorFor: string };
 
 export type Audit = (event: AuditEvent, actor: Actor) => void;
 
-const MAX_FIELD = 200;
+/** Stores one record of the audit log, which is a line of JSON. */
+export type AuditSink = (line: string) => void;
 
-/** Appends JSON Lines to a file that only its owner can read. Throws now if it cannot be written. */
-export function openAudit(setting: true | string | AuditOptions, home: Home, log: Logger): Audit {
-  const options = setting === true ? {} : typeof setting === "string" ? { file: setting } : setting;
-  const { maxBytes = 10 * 1024 * 1024, keep = 5 } = options;
-  const file =
-    options.file === undefined ? join(stateFolder(home), "audit.jsonl") : resolve(home.root ?? ".", options.file);
-  // Opened for each line, so that every process that shares the file follows a rotation.
-  const append = (text: string): void => appendFileSync(file, text, { mode: 0o600 });
-  try {
-    makeFolderFor(file);
-    append("");
-    if (statSync(file).isFile()) chmodSync(file, 0o600);
-  } catch (error) {
-    throw new SetupError(`Cannot write the audit log ${file}: ${messageOf(error)}`);
-  }
+const MAX_FIELD_LENGTH = 200;
 
+/** Returns the function that records events in `sink`. A record that the sink cannot take goes to the server's log. */
+export function createAudit(sink: AuditSink, log: Logger): Audit {
   return (event, actor) => {
-    const record = { time: new Date().toISOString(), ...event, ...describe(actor) };
+    const record = { time: new Date().toISOString(), ...event, ...describeActor(actor) };
     const line = JSON.stringify(record, (_key, value: unknown) =>
-      typeof value === "string" ? value.slice(0, MAX_FIELD) : value,
+      typeof value === "string" ? value.slice(0, MAX_FIELD_LENGTH) : value,
     );
     try {
-      if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) >= maxBytes) rotate(file, keep);
-      append(`${line}\n`);
+      sink(line);
     } catch (error) {
       log("error", `Cannot write the audit log (${messageOf(error)}). The record is: ${line}`);
     }
   };
 }
 
-function describe(actor: Actor): object {
+function describeActor(actor: Actor): object {
   if ("operatorFor" in actor) return { via: "operator", for: actor.operatorFor };
-  const { user, remote, address, client } = actor;
+  const { principal, client } = actor;
   return {
-    user: user?.id ?? null,
-    via: remote ? "http" : "local",
-    address,
+    user: principal.user?.id ?? null,
+    via: principal.remote ? "http" : "local",
+    address: principal.address,
     client: client?.name,
-    session: sessionOf(actor)?.split(" ").at(-1),
+    session: sessionOf(principal)?.split(" ").at(-1),
   };
-}
-
-/** The file is claimed first, by a rename that only one of several processes can win. */
-function rotate(file: string, keep: number): void {
-  const claimed = `${file}.rotating-${process.pid}`;
-  if (!move(file, claimed)) return;
-  for (let number = keep - 1; number >= 1; number--) move(`${file}.${number}`, `${file}.${number + 1}`);
-  move(claimed, `${file}.1`);
-}
-
-function move(from: string, to: string): boolean {
-  try {
-    renameSync(from, to);
-    return true;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "ENOENT") return false;
-    throw error;
-  }
 }

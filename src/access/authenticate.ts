@@ -1,5 +1,5 @@
 import { isUser, type Authenticator, type User } from "../core/access.ts";
-import type { AppDefinition } from "../core/app.ts";
+import type { AppDefinition } from "../core/app-config.ts";
 import { messageOf } from "../core/errors.ts";
 import { getOwn } from "../core/json.ts";
 import { builtInCheck, type CredentialHeaders, type RequestHead } from "./credentials.ts";

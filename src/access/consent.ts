@@ -1,17 +1,20 @@
 import { fitsFairShare } from "../core/capacity.ts";
-import type { ConsentScope } from "../core/context.ts";
+import { digest, randomId } from "../core/crypto.ts";
 import { ToolError } from "../core/errors.ts";
 import type { JsonSchema } from "../core/json.ts";
-import { expiryAfter, type Limits } from "../core/limits.ts";
-import { randomId } from "../core/random.ts";
-import type { Binding } from "../store/consents.ts";
-import { digest } from "../store/digest.ts";
-import type { StoreLocation } from "../store/location.ts";
+import { expiryAfter, type ResolvedLimits } from "../core/limits.ts";
+import type { Binding, RequestRow } from "../store/consents.ts";
+import type { StoreLocation } from "../store/database.ts";
 import type { Store } from "../store/store.ts";
-import { detailsOf, type RequestDetails } from "./approvals.ts";
 import { consentForm, consentMessage, escapeInvisible, readConsent, showArguments } from "./consent-form.ts";
-import { grantedTopics, pinTopic } from "./grants.ts";
-import { grantHolders, holderOf, ownerOf, personOf, type Identity } from "./principal.ts";
+import { grantHolders, ownerOf, personOf, type Principal } from "./principal.ts";
+import {
+  isRemembered,
+  rememberConsent,
+  topicsToRemember,
+  type ConsentPrompt,
+  type ConsentSubject,
+} from "./remembered-consent.ts";
 
 /** A call needs a yes that its client cannot ask for. A person can give it on the command line. */
 export class ConsentRequired extends ToolError {
@@ -26,56 +29,55 @@ export class ConsentRequired extends ToolError {
   }
 }
 
-export interface ConsentQuestion {
+export interface ConsentRequest {
   readonly key: string;
   readonly message: string;
   readonly form: JsonSchema;
   /** The request's id in the store. */
   readonly ticket: string;
   /** It is the tool's `consent` field that asks, so none of the tool's code has run. */
-  readonly isGate: boolean;
+  readonly isBeforeExecute: boolean;
+}
+
+/** A person's answer to a consent form, with the ticket of the request that it answers. */
+export interface ConsentReply {
+  readonly ticket: string;
+  readonly answer: unknown;
 }
 
 /** One call, as consent sees it. */
-export interface ConsentingCall {
-  readonly identity: Identity;
+export interface ConsentingCall extends ConsentSubject {
+  readonly principal: Principal;
   /** Whether callers have shares of the limits. */
   readonly hasShare: boolean;
-  readonly tool: string;
-  /** Of the tool's definition, if somebody else can change that. A yes holds only for the definition that it was given for. */
-  readonly fingerprint: string | undefined;
   /** The arguments as they were sent. A yes is tied to these, and to what was shown. */
   readonly sent: unknown;
   /** The arguments as the tool will get them, which the person is shown. */
   readonly shown: object;
-  /** Nothing is remembered, and no grant counts. */
-  readonly always: boolean;
   /** Puts a form to the person, if the client can. */
-  readonly ask: ((question: ConsentQuestion) => Promise<unknown>) | undefined;
+  readonly ask: ((question: ConsentRequest) => Promise<unknown>) | undefined;
   /** An answer to a form that another process put. It is not trusted until its ticket is found in the store. */
-  readonly redeem: (key: string) => { ticket: string; answer: unknown } | undefined;
+  readonly redeem: (key: string) => ConsentReply | undefined;
   readonly record: (outcome: string) => void;
   /** Is told when the call turns out to continue an earlier one, which asked for this consent and was counted. */
   readonly onResume: () => Promise<void>;
 }
 
 /** The key of the question that a tool's `consent` field asks. */
-export const GATE = "consent";
+export const TOOL_CONSENT_KEY = "consent";
 const MAX_PENDING = 100;
-/** Marks the grants that a scope keeps. */
-const KEPT = "=";
 
-/** The yeses of one call. */
-export class Consents {
+/** Checks and records the consents of one tool call. */
+export class CallConsent {
   readonly #store: Store;
-  readonly #limits: Limits;
+  readonly #limits: ResolvedLimits;
   readonly #call: ConsentingCall;
   readonly #arguments: string;
   /** What this call has been approved for on the command line so far. */
   readonly #approved: { digest: string; question: string | undefined }[] = [];
   #isResumed = false;
 
-  constructor(store: Store, limits: Limits, call: ConsentingCall) {
+  constructor(store: Store, limits: ResolvedLimits, call: ConsentingCall) {
     this.#store = store;
     this.#limits = limits;
     this.#call = call;
@@ -83,54 +85,53 @@ export class Consents {
     this.#arguments = digest(call.fingerprint === undefined ? subject : [...subject, call.fingerprint]);
   }
 
-  /** Returns once a person has said yes, and throws a `ToolError` otherwise. With no `question`, it is for the call itself. */
-  async require(key: string, question?: string, scope?: ConsentScope): Promise<void> {
-    const { identity, tool, fingerprint, always, ask, redeem, record } = this.#call;
+  /** Returns once a person has said yes, and throws a `ToolError` otherwise. */
+  async require(prompt: ConsentPrompt): Promise<void> {
+    const { key, question } = prompt;
+    const { principal, tool, redeem, record } = this.#call;
     const { consents } = this.#store;
-    const binding = { owner: ownerOf(identity), tool, digest: digest([this.#arguments, key, question ?? null]) };
-    const topic = question === undefined ? "" : topicOf(key);
-    const topics = always ? [] : (scope?.keeps.map((kept) => KEPT + kept) ?? [topic]);
+    const binding = { owner: ownerOf(principal), tool, digest: digest([this.#arguments, key, question ?? null]) };
 
     const redeemed = redeem(key);
-    let reply = redeemed;
-    if (!reply) {
-      const stored = always ? [] : await consents.granted(grantHolders(identity), tool);
-      if (!always && answers(grantedTopics(stored, fingerprint), topic, scope)) return record("remembered");
+    if (!redeemed) {
+      if (await isRemembered(this.#store, grantHolders(principal), this.#call, prompt)) return record("remembered");
       if (await consents.takeApproved(binding)) {
         this.#approved.push({ digest: binding.digest, question });
         if (question !== undefined) await this.#noteResumed();
         return record("approved");
       }
-      const message = ask && consentMessage(tool, question, this.#call.shown);
-      if (!ask || message === undefined) throw await this.#defer(binding, question);
-      const ticket = randomId();
-      await consents.addRequest({
-        ...binding,
-        id: ticket,
-        state: "asked",
-        details: "",
-        expires_at: expiryAfter(this.#limits.questionTtl),
-      });
-      const form = consentForm(topics.length === 0 ? undefined : remembering(identity, scope?.label));
-      reply = { ticket, answer: await ask({ key, message, form, ticket, isGate: question === undefined }) };
     }
 
-    const { confirmed, remember } = readConsent(reply.answer);
-    if (!(await consents.takeAsked(reply.ticket, binding))) {
+    const { ticket, answer } = redeemed ?? (await this.#askPerson(binding, prompt));
+    if (!(await consents.takeAsked(ticket, binding))) {
       record("rejected");
       throw new ToolError("That answer has expired, was used already, or is for another call. Make the call again.", {
         reason: "invalid",
       });
     }
     if (redeemed) await this.#noteResumed();
+
+    const { confirmed, remember } = readConsent(answer);
     record(confirmed ? "confirmed" : "declined");
     if (!confirmed) throw declined(tool, question);
-    const holder = remember && holderOf(identity);
-    if (!holder) return;
-    const expires_at = expiryAfter(this.#limits.grantTtl);
-    for (const kept of topics) {
-      await consents.addGrant({ holder, tool, question: pinTopic(kept, fingerprint), expires_at });
-    }
+    if (!remember) return;
+    const topics = topicsToRemember(this.#call, prompt);
+    await rememberConsent({ store: this.#store, limits: this.#limits }, principal, tool, topics);
+  }
+
+  /** Shows the person a form. If the client cannot show one, this throws and leaves a request for the command line. */
+  async #askPerson(binding: Binding, prompt: ConsentPrompt): Promise<ConsentReply> {
+    const { key, question, scope } = prompt;
+    const { principal, tool, shown, ask } = this.#call;
+    const message = ask && consentMessage(tool, question, shown);
+    if (!ask || message === undefined) throw await this.#defer(binding, question);
+
+    const ticket = randomId();
+    const expires_at = expiryAfter(this.#limits.questionTtl);
+    await this.#store.consents.addRequest({ ...binding, id: ticket, state: "asked", details: "", expires_at });
+    const canRemember = topicsToRemember(this.#call, prompt).length > 0;
+    const form = consentForm(canRemember ? remembering(principal, scope?.label) : undefined);
+    return { ticket, answer: await ask({ key, message, form, ticket, isBeforeExecute: question === undefined }) };
   }
 
   async #noteResumed(): Promise<void> {
@@ -141,20 +142,20 @@ export class Consents {
 
   /** Leaves a request for `toolwright consent approve`. */
   async #defer(binding: Binding, question: string | undefined): Promise<ToolError> {
-    const { identity, tool, record } = this.#call;
+    const { principal, tool, record } = this.#call;
     const { consents, location } = this.#store;
     const id = (await consents.findPending(binding)) ?? (await this.#addPending(binding, question));
     if (id === undefined)
       return new ToolError("Too many calls wait for consent already. Try again later.", { reason: "busy" });
     record("requested");
-    return new ConsentRequired(tool, id, approveCommand(id, location, identity));
+    return new ConsentRequired(tool, id, approveCommand(id, location, principal));
   }
 
   /** Undefined if there is no room. Identical calls that race get one request between them. */
   async #addPending(binding: Binding, question: string | undefined): Promise<string | undefined> {
     const { consents } = this.#store;
-    const { identity, hasShare, sent, shown } = this.#call;
-    const { own, person, all } = await consents.countPending(binding.owner, personOf(identity));
+    const { principal, hasShare, sent, shown } = this.#call;
+    const { own, person, all } = await consents.countPending(binding.owner, personOf(principal));
     const usage = { total: all, own: hasShare ? person : undefined };
     if (own >= MAX_PENDING || !fitsFairShare(this.#limits.openQuestions, usage)) return undefined;
     const details: RequestDetails = {
@@ -180,21 +181,16 @@ export class Consents {
  */
 export async function resumesApprovedCall(
   store: Store,
-  { identity, tool, sent }: Pick<ConsentingCall, "identity" | "tool" | "sent">,
+  { principal, tool, sent }: Pick<ConsentingCall, "principal" | "tool" | "sent">,
 ): Promise<boolean> {
   const sentDigest = digest([sent]);
-  const requests = (await store.consents.requestsOf(ownerOf(identity), tool)).filter((request) => {
+  const requests = (await store.consents.requestsOf(ownerOf(principal), tool)).filter((request) => {
     const details = detailsOf(request);
     return details.question !== undefined && details.sent === sentDigest;
   });
   const pending = requests.find(({ state }) => state === "pending");
-  if (pending) throw new ConsentRequired(tool, pending.id, approveCommand(pending.id, store.location, identity));
+  if (pending) throw new ConsentRequired(tool, pending.id, approveCommand(pending.id, store.location, principal));
   return requests.length > 0;
-}
-
-/** What a remembered yes to `ctx.consent(key, …)` is kept as. */
-export function topicOf(key: string): string {
-  return `:${key}`;
 }
 
 export function declined(tool: string, question: string | undefined): ToolError {
@@ -202,28 +198,31 @@ export function declined(tool: string, question: string | undefined): ToolError 
   return new ToolError(message.replace(/(?<![.?!])$/, "."), { reason: "declined" });
 }
 
-export function approveCommand(id: string, store: StoreLocation, caller: Pick<Identity, "remote">): string {
+export function approveCommand(id: string, store: StoreLocation, caller: Pick<Principal, "remote">): string {
   return `toolwright consent approve ${id}${storeFlag(store, caller)}`;
 }
 
-/** Makes a command work from any folder. A remote caller is not told the server's paths, and nobody a database's password. */
-export function storeFlag(store: StoreLocation, { remote }: Pick<Identity, "remote">): string {
-  return remote || store.isPostgres || store.address === ":memory:" ? "" : ` --store ${quote(store.address)}`;
-}
-
-function answers(granted: readonly string[], topic: string, scope: ConsentScope | undefined): boolean {
-  if (granted.includes("*")) return true;
-  if (!scope) return granted.includes(topic);
-  return scope.isAnswered(granted.flatMap((kept) => (kept.startsWith(KEPT) ? kept.slice(KEPT.length) : [])));
-}
-
-function remembering({ session, user }: Identity, what = "with any arguments"): string {
+function remembering({ session, user }: Principal, what = "with any arguments"): string {
   const covered = `For this tool, ${escapeInvisible(what)}`;
   if (session !== undefined) return `${covered}, until this session ends.`;
   return user ? `${covered}, for a limited time.` : "This has no effect unless you are signed in.";
 }
 
-function quote(path: string): string {
-  if (/^[\w./:-]+$/.test(path)) return path;
-  return process.platform === "win32" ? `"${path}"` : `'${path.replaceAll("'", "'\\''")}'`;
+/** Returns the flag that makes a command work from any folder. A remote caller is not told the server's paths. */
+export function storeFlag({ flag }: StoreLocation, { remote }: Pick<Principal, "remote">): string {
+  return remote || flag === undefined ? "" : ` ${flag}`;
+}
+
+/** What is kept of a call that waits for approval. */
+export interface RequestDetails {
+  readonly question: string | undefined;
+  readonly arguments: string;
+  /** A digest of the arguments as they were sent, by which the call is recognised when it comes again. */
+  readonly sent?: string;
+  /** The call stopped here after passing these. It will start from the top, so approving it approves them again. */
+  readonly earlier: readonly { readonly digest: string; readonly question: string | undefined }[];
+}
+
+export function detailsOf({ details }: RequestRow): RequestDetails {
+  return JSON.parse(details) as RequestDetails;
 }

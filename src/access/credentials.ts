@@ -1,3 +1,4 @@
+import { decode, isValid } from "js-base64";
 import type { Authenticator } from "../core/access.ts";
 
 /** Reads a header by its name in lower case. */
@@ -84,7 +85,7 @@ const SHORTEST_SECRET = 3;
 export function withoutCredentials(text: string, request: Request): string {
   const values = [...request.headers].filter(([name]) => !PUBLIC_HEADER.test(name)).map(([, value]) => value);
   const basic = /^Basic +(\S+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
-  if (basic) values.push(...Buffer.from(basic, "base64").toString().split(":"));
+  if (basic && isValid(basic)) values.push(...decode(basic).split(":"));
   const { search, searchParams } = new URL(request.url);
   values.push(search, ...searchParams.values());
 

@@ -1,8 +1,8 @@
 import type { JWTVerifyGetKey } from "jose";
 import type { Authenticator, User } from "../core/access.ts";
-import type { MaybePromise } from "../core/definition.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields, is } from "../core/fields.ts";
+import type { MaybePromise } from "../core/infer.ts";
 import { getOwn, preview } from "../core/json.ts";
 import { AuthError, MissingScope } from "./authenticate.ts";
 import { bearerToken, toAuthenticator, type ReadHeader } from "./credentials.ts";

@@ -1,16 +1,21 @@
 import type { User } from "../core/access.ts";
 import { ANONYMOUS_SHARE } from "../core/capacity.ts";
-import { digest } from "../store/digest.ts";
+import { digest } from "../core/crypto.ts";
+import type { Target } from "../core/target.ts";
 
-/** What is known of a caller that bears on access. */
-export interface Identity {
-  /** It came over HTTP. */
+/** Who is calling. Everything that decides what a caller may see and do starts from this. */
+export interface Principal {
+  /** Whether the call came over HTTP. */
   readonly remote: boolean;
   readonly user?: User | undefined;
-  /** The secret id of its session or stdio connection, if it has one. */
+  /** The secret id of the caller's session or stdio connection, if it has one. */
   readonly session?: string | undefined;
-  /** Its network address. */
+  /** The caller's network address. */
   readonly address?: string | undefined;
+  /** How the caller wants schemas listed, if not in the server's default way. */
+  readonly target?: Target | undefined;
+  /** Replaces the profiles that the server and the app would choose. Only the console sets it, and never a client. */
+  readonly profiles?: readonly string[] | undefined;
 }
 
 export const LOCAL = "local";
@@ -26,7 +31,7 @@ export function isUserKey(key: string): boolean {
 }
 
 /** The person behind a call, as far as that can be told. All anonymous HTTP callers are one. */
-export function personOf({ user, remote }: Identity): string {
+export function personOf({ user, remote }: Principal): string {
   return user ? userKey(user.id) : remote ? ANONYMOUS : LOCAL;
 }
 
@@ -34,37 +39,37 @@ export function personOf({ user, remote }: Identity): string {
  * The caller whose share of a limit a call counts against: its user, or all anonymous callers together. Undefined if
  * limits are not shared out, because the caller is local or the server has no users.
  */
-export function shareOf(identity: Identity, hasUsers: boolean): string | undefined {
-  return identity.remote && hasUsers ? personOf(identity) : undefined;
+export function shareOf(principal: Principal, hasUsers: boolean): string | undefined {
+  return principal.remote && hasUsers ? personOf(principal) : undefined;
 }
 
 /** That person within one session or connection. */
-export function sessionOf(identity: Identity): string | undefined {
-  return identity.session === undefined
+export function sessionOf(principal: Principal): string | undefined {
+  return principal.session === undefined
     ? undefined
-    : `${personOf(identity)}\nsession ${digest(identity.session).slice(0, 22)}`;
+    : `${personOf(principal)}\nsession ${digest(principal.session).slice(0, 22)}`;
 }
 
 /** Whose an approval is. Only a session tells one anonymous HTTP caller from another. */
-export function ownerOf(identity: Identity): string {
-  return (identity.remote && !identity.user && sessionOf(identity)) || personOf(identity);
+export function ownerOf(principal: Principal): string {
+  return (principal.remote && !principal.user && sessionOf(principal)) || personOf(principal);
 }
 
 /** Who a remembered yes is kept for. Nobody, for an anonymous caller without a session. */
-export function holderOf(identity: Identity): string | undefined {
-  return sessionOf(identity) ?? (identity.user && personOf(identity));
+export function holderOf(principal: Principal): string | undefined {
+  return sessionOf(principal) ?? (principal.user && personOf(principal));
 }
 
 /** Whose grants count for a call. */
-export function grantHolders(identity: Identity): string[] {
-  const holders = [holderOf(identity), identity.user && personOf(identity), !identity.remote && LOCAL];
+export function grantHolders(principal: Principal): string[] {
+  const holders = [holderOf(principal), principal.user && personOf(principal), !principal.remote && LOCAL];
   return holders.filter((holder) => typeof holder === "string");
 }
 
 /** The same for all calls of one caller, and cheap. Undefined if that cannot be told. */
-export function callerKey(identity: Identity): string | undefined {
-  const { session, user } = identity;
-  return session === undefined ? user && userKey(user.id) : `${personOf(identity)}\n${session}`;
+export function callerKey(principal: Principal): string | undefined {
+  const { session, user } = principal;
+  return session === undefined ? user && userKey(user.id) : `${personOf(principal)}\n${session}`;
 }
 
 /** The person that a `callerKey` belongs to. */

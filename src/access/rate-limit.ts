@@ -1,7 +1,7 @@
 import { ToolError } from "../core/errors.ts";
 import { countCall, uncountCall } from "../store/rates.ts";
 import type { Store } from "../store/store.ts";
-import { personOf, type Identity } from "./principal.ts";
+import { personOf, type Principal } from "./principal.ts";
 import type { Rules } from "./rules.ts";
 
 export class RateLimited extends ToolError {
@@ -14,8 +14,8 @@ export class RateLimited extends ToolError {
 }
 
 /** Counts a call against each of its tool's limits, and throws at the first that it is over. */
-export async function checkRate(store: Store, tool: string, rules: Rules, identity: Identity): Promise<void> {
-  for (const { bucket, calls, period } of bucketsOf(tool, rules, identity)) {
+export async function checkRate(store: Store, tool: string, rules: Rules, principal: Principal): Promise<void> {
+  for (const { bucket, calls, period } of bucketsOf(tool, rules, principal)) {
     const window = await countCall(store.query, bucket, period);
     if (window.calls <= calls) continue;
     const wait = Math.max(1, Math.ceil(window.expires_at - Date.now()));
@@ -25,12 +25,12 @@ export async function checkRate(store: Store, tool: string, rules: Rules, identi
 }
 
 /** For a call that was sent away to be approved, and has to be able to come again. */
-export async function refundRate(store: Store, tool: string, rules: Rules, identity: Identity): Promise<void> {
-  for (const { bucket } of bucketsOf(tool, rules, identity)) await uncountCall(store.query, bucket);
+export async function refundRate(store: Store, tool: string, rules: Rules, principal: Principal): Promise<void> {
+  for (const { bucket } of bucketsOf(tool, rules, principal)) await uncountCall(store.query, bucket);
 }
 
-function bucketsOf(tool: string, { rateLimits }: Rules, identity: Identity) {
+function bucketsOf(tool: string, { rateLimits }: Rules, principal: Principal) {
   // Sessions cost nothing to make, so an anonymous caller is known by its address.
-  const caller = identity.user || !identity.remote ? personOf(identity) : (identity.address ?? "");
+  const caller = principal.user || !principal.remote ? personOf(principal) : (principal.address ?? "");
   return rateLimits.map((limit, index) => ({ ...limit, bucket: JSON.stringify([tool, caller, limit.period, index]) }));
 }

@@ -1,5 +1,6 @@
-import { periods, type Policy, type User } from "../core/access.ts";
+import { readPeriod, type Policy, type User } from "../core/access.ts";
 import type { Logger } from "../core/log.ts";
+import { readDuration } from "../core/units.ts";
 
 /** All that governs one definition, from its own fields and from the configs. */
 export interface Rules {
@@ -22,8 +23,8 @@ export function combine(layers: readonly Policy[]): Rules {
     consent: consents.includes("always") ? "always" : consents.includes(true),
     rateLimits: layers
       .flatMap(({ rateLimit }) => rateLimit ?? [])
-      .map(({ calls, per }) => ({ calls, period: typeof per === "number" ? per : periods[per] })),
-    timeout: layers.findLast(({ timeout }) => timeout !== undefined)?.timeout,
+      .map(({ calls, per }) => ({ calls, period: readPeriod(per)! })),
+    timeout: readDuration(layers.findLast(({ timeout }) => timeout !== undefined)?.timeout),
   };
 }
 

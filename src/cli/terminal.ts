@@ -1,7 +1,6 @@
 import { styleText } from "node:util";
 import { stringifyExact } from "../core/numerals.ts";
-import { printable } from "../core/printable.ts";
-import { shorten } from "../core/text.ts";
+import { printable, shorten } from "../core/text.ts";
 
 type Style = "bold" | "dim" | "red" | "green" | "yellow";
 

@@ -1,8 +1,8 @@
-import type { Caller } from "../runtime/call/request.ts";
-import type { Call } from "../runtime/observer.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import { tasksOf } from "../features/tasks/extension.ts";
+import type { CallRequest } from "../runtime/call/request.ts";
+import type { ObservedCall, Runtime } from "../runtime/runtime.ts";
 import { asTest } from "./as-test.ts";
-import { PageCaller } from "./caller.ts";
+import { PageRequest } from "./caller.ts";
 import { deskOperations, gone } from "./desk.ts";
 import { inspect } from "./inspect.ts";
 import { expand, itemsFor } from "./items.ts";
@@ -27,16 +27,16 @@ export function createApi(shown: Shown): Handlers<Api> {
   const recordOf = (id: number): CallRecord => journal.get(id) ?? gone("That call is no longer kept.");
 
   /** It takes the path of any client's call, and so the journal has its result, or why it was refused. */
-  const start = ({ kind, name, args }: Call, caller: Caller): number => {
+  const start = ({ kind, name, args }: ObservedCall, caller: CallRequest): number => {
     const id = journal.lastId + 1;
     try {
       const running =
         kind === "tool"
-          ? runtime.callTool(runtime.findTool(name, caller), args, caller, { wait: Infinity })
+          ? tasksOf(runtime).service.callTool(runtime.findTool(name, caller), args, caller, { wait: Infinity })
           : kind === "prompt"
             ? runtime.getPrompt(name, args, caller)
             : runtime.readResource(name, caller);
-      running.result.catch(() => {});
+      running.catch(() => {});
     } catch (error) {
       if (!journal.get(id)) throw error;
     }
@@ -47,13 +47,13 @@ export function createApi(shown: Shown): Handlers<Api> {
     ...deskOperations(runtime, journal),
 
     async overview({ as }) {
-      const caller = await PageCaller.as(as, runtime);
+      const caller = await PageRequest.as(as, runtime);
       const { name, profiles } = runtime.catalog;
       return {
         name,
         endpoint,
         profiles: [...profiles.keys()].filter((profile) => profile !== undefined),
-        user: caller.user && String(caller.user.id),
+        user: caller.principal.user && String(caller.principal.user.id),
         load: shown.load(),
         items: await itemsFor(runtime, caller),
       };
@@ -65,17 +65,17 @@ export function createApi(shown: Shown): Handlers<Api> {
       const texts = Object.fromEntries(Object.entries(args).map(([name, value]) => [name, String(value)]));
       const of = kind === "prompt" ? { prompt: id } : { resource: id };
       const request = { of, argument, typed: texts[argument] ?? "", args: texts };
-      return runtime.complete(request, await PageCaller.as(as, runtime)).result;
+      return runtime.complete(request, await PageRequest.as(as, runtime));
     },
 
     async start({ kind, name, args, as }) {
       const isTemplate = kind === "resource" && runtime.catalog.resources.get(name)?.template.variables.length;
-      return start({ kind, name: isTemplate ? expand(name, args) : name, args }, await PageCaller.as(as, runtime));
+      return start({ kind, name: isTemplate ? expand(name, args) : name, args }, await PageRequest.as(as, runtime));
     },
 
     again({ call: id }) {
-      const { call, audience } = recordOf(id);
-      return start(structuredClone(call), new PageCaller(audience));
+      const { call, principal } = recordOf(id);
+      return start(structuredClone(call), new PageRequest(principal));
     },
 
     answer({ call, question, response }) {

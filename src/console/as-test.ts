@@ -13,13 +13,13 @@ const WIDTH = 90;
 
 /** A Vitest file that makes the same call, gives the same answers, and expects what came back. */
 export function asTest(record: CallRecord, server: { sources: readonly string[]; target: Target }): string {
-  const { call, audience } = record;
+  const { call, principal } = record;
   const { output = {}, outcome } = record.detail;
   const options = omitUndefined({
     source: server.sources.length > 1 ? server.sources : server.sources[0],
-    user: audience.user && withoutSecrets(audience.user),
-    profile: audience.profiles?.[0],
-    target: audience.target === server.target || audience.target === "raw" ? undefined : audience.target,
+    user: principal.user && withoutSecrets(principal.user),
+    profile: principal.profiles?.[0],
+    target: principal.target === server.target || principal.target === "raw" ? undefined : principal.target,
   });
   const method = { tool: "call", prompt: "getPrompt", resource: "readResource" }[call.kind];
   const script = scriptOf(record);

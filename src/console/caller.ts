@@ -1,10 +1,10 @@
-import { isUser, type User } from "../core/access.ts";
-import type { Client } from "../core/client.ts";
+import type { Principal } from "../access/principal.ts";
+import { isUser } from "../core/access.ts";
+import { Cancellation } from "../core/cancellation.ts";
+import type { Client } from "../core/context.ts";
+import { randomId } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";
-import { randomId } from "../core/random.ts";
-import type { Target } from "../core/target.ts";
-import type { Caller } from "../runtime/call/request.ts";
-import type { Audience } from "../runtime/catalog/visible-catalog.ts";
+import type { CallRequest } from "../runtime/call/request.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Persona } from "./protocol.ts";
 
@@ -12,30 +12,25 @@ import type { Persona } from "./protocol.ts";
 export const SESSION = randomId();
 
 /** The person at the console, as a tool's caller. The journal shows them its progress and its questions. */
-export class PageCaller implements Caller {
+export class PageRequest implements CallRequest {
   readonly client: Client = {
     name: "console",
     version: "1",
     capabilities: { elicitation: { form: {} }, sampling: {}, roots: {} },
   };
-  readonly remote = false;
-  readonly session = SESSION;
-  readonly user: User | undefined;
-  readonly target: Target | undefined;
-  readonly profiles: readonly string[] | undefined;
+  readonly principal: Principal;
+  readonly cancellation = new Cancellation();
 
-  constructor({ user, target, profiles }: Pick<Audience, "user" | "target" | "profiles">) {
-    this.user = user;
-    this.target = target;
-    this.profiles = profiles;
+  constructor({ user, target, profiles }: Pick<Principal, "user" | "target" | "profiles">) {
+    this.principal = { remote: false, session: SESSION, user, target, profiles };
   }
 
   /** Its forms are made from the schemas as they are written, so it calls by those. */
-  static async as({ user, profiles }: Persona, runtime: Runtime): Promise<PageCaller> {
+  static async as({ user, profiles }: Persona, runtime: Runtime): Promise<PageRequest> {
     if (user && !isUser(user)) throw new SetupError('A user needs an "id", such as { "id": "ada" }.');
     // An app that needs a user and names no local one offers nothing until a user is given.
     const chosen = user === undefined ? await runtime.users.local().catch(() => undefined) : (user ?? undefined);
-    return new PageCaller({ user: chosen, profiles, target: "raw" });
+    return new PageRequest({ user: chosen, profiles, target: "raw" });
   }
 
   progress(): void {}

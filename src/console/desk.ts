@@ -1,13 +1,14 @@
-import { detailsOf } from "../access/approvals.ts";
 import { argumentsIn, escapeInvisible } from "../access/consent-form.ts";
+import { detailsOf } from "../access/consent.ts";
 import { inWords } from "../access/principal.ts";
 import { SetupError } from "../core/errors.ts";
+import { tasksOf } from "../features/tasks/extension.ts";
+import { hasEnded, shortId, type Task } from "../features/tasks/queue/task.ts";
+import type { StoredCall } from "../features/tasks/stored-call.ts";
+import { answer } from "../features/tasks/task-admin.ts";
+import { toInputRequest } from "../features/tasks/task-waiter.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { StoredCall } from "../runtime/tasks/start.ts";
-import { answer } from "../runtime/tasks/task-admin.ts";
-import { toInputRequest } from "../runtime/tasks/task-waiter.ts";
 import type { RequestRow } from "../store/consents.ts";
-import { shortId, hasEnded, type Task } from "../tasks/task.ts";
 import { SESSION } from "./caller.ts";
 import type { Journal } from "./journal.ts";
 import type { Api, ConsentRequest, Grant, TaskSummary } from "./protocol.ts";
@@ -20,7 +21,8 @@ type Operations = Pick<Handlers<Api>, "desk" | "task" | "answerTask" | "cancelTa
 
 /** Tasks and consent, whoever they belong to: what `toolwright tasks` and `toolwright consent` do. */
 export function deskOperations(runtime: Runtime, journal: Journal): Operations {
-  const { store, taskQueue: tasks, approvals, admin: desk } = runtime;
+  const { store, approvals } = runtime;
+  const { queue: tasks, admin: desk, service } = tasksOf(runtime);
   const find = async (id: string): Promise<Task> => (await tasks.get(id)) ?? gone("That task has expired.");
 
   return {
@@ -56,7 +58,7 @@ export function deskOperations(runtime: Runtime, journal: Journal): Operations {
         }),
         timeline: await tasks.timeline(task),
         logs: journal.logOfTask(id),
-        output: hasEnded(task) ? runtime.tasks.result(task, { remote: false, session: SESSION }) : undefined,
+        output: hasEnded(task) ? service.result(task, { remote: false, session: SESSION }) : undefined,
       };
     },
 

@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
-import { randomId } from "../core/random.ts";
-import { listen } from "../server/listen.ts";
+import { randomId } from "../core/crypto.ts";
+import { listen } from "../server/node-http.ts";
 import { createApi, type Shown } from "./api.ts";
 import type { Topic } from "./protocol.ts";
 import { createRoutes } from "./routes.ts";

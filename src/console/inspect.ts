@@ -1,9 +1,9 @@
 import { targets } from "../core/target.ts";
-import { adaptTool } from "../mcp/results.ts";
+import { adaptTool } from "../mcp/convert.ts";
 import { negotiate } from "../mcp/revisions.ts";
 import type { ToolEntry } from "../runtime/catalog/entries.ts";
+import { createView } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { createView } from "../runtime/view.ts";
 import { estimateTokens, lint } from "../schema/lint/index.ts";
 import type { Inspection } from "./protocol.ts";
 

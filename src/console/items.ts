@@ -1,23 +1,23 @@
 import type { JsonSchema } from "../core/json.ts";
-import type { Caller } from "../runtime/call/request.ts";
+import type { CallRequest } from "../runtime/call/request.ts";
 import type { Entry } from "../runtime/catalog/entries.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Item } from "./protocol.ts";
 
 /** All that `caller` is offered. */
-export async function itemsFor(runtime: Runtime, caller: Caller): Promise<Item[]> {
-  const offer = runtime.offer(caller);
-  const tools = offer.tools.map(({ name }) => offer.tool(name)!.entry);
-  const prompts = offer.prompts.map(({ name }) => offer.prompt(name)!);
+export async function itemsFor(runtime: Runtime, caller: CallRequest): Promise<Item[]> {
+  const visible = runtime.visibleTo(caller.principal);
+  const tools = visible.tools.map(({ name }) => visible.tool(name)!.entry);
+  const prompts = visible.prompts.map(({ name }) => visible.prompt(name)!);
   // A template's `list` is the user's code. If it fails, that is logged, and the rest is still worth showing.
-  const resources = await runtime.listResources(caller).result.catch(() => offer.resources);
+  const resources = await runtime.listResources(caller).catch(() => visible.resources);
   return [
     ...[...tools, ...prompts].map((entry) => toItem(entry, entry.name, entry.arguments.json)),
-    ...offer.templates.map((entry) =>
+    ...visible.templates.map((entry) =>
       toItem(entry, entry.definition.uri, formOf(entry.definition.uri, entry.template.variables)),
     ),
     ...resources.map(({ uri, title, name, description }): Item => {
-      const origin = offer.resource(uri)?.origin;
+      const origin = visible.resource(uri)?.origin;
       return { kind: "resource", id: uri, title: title ?? name, description, origin, traits: [], form: {} };
     }),
   ];
@@ -30,7 +30,7 @@ function toItem(entry: Entry, id: string, form: JsonSchema): Item {
 
 function traitsOf(entry: Entry): string[] {
   if (entry.kind !== "tool") return entry.kind === "resource" ? ["template"] : [];
-  const { definition, rules, task, isBuiltIn } = entry;
+  const { definition, rules, accompanies } = entry;
   const traits = {
     "read-only": definition.readOnly,
     destructive: definition.destructive,
@@ -38,8 +38,8 @@ function traitsOf(entry: Entry): string[] {
     "open world": definition.openWorld,
     consent: rules.consent,
     "rate limit": rules.rateLimits.length > 0,
-    "built in": isBuiltIn,
-    task,
+    "built in": accompanies,
+    task: definition.task,
   };
   return Object.entries(traits).flatMap(([name, holds]) => (holds ? name : []));
 }

@@ -1,8 +1,8 @@
+import type { Requester } from "../access/audit.ts";
 import type { Logger } from "../core/log.ts";
-import type { Caller, Running } from "../runtime/call/request.ts";
-import type { Audience } from "../runtime/catalog/visible-catalog.ts";
-import type { Call, Observer } from "../runtime/observer.ts";
-import { PageCaller } from "./caller.ts";
+import type { CallRequest } from "../runtime/call/request.ts";
+import type { ObservedCall, Observer } from "../runtime/runtime.ts";
+import { PageRequest } from "./caller.ts";
 import { Logbook } from "./logbook.ts";
 import type { CallSummary, LogLine } from "./protocol.ts";
 import { CallRecord } from "./record.ts";
@@ -50,29 +50,33 @@ export class Journal implements Observer {
     this.onChange();
   }
 
-  call<Result>(call: Call, caller: Caller, start: (caller: Caller, log: Logger) => Running<Result>): Running<Result> {
-    const record = this.#add(call, caller);
-    const running = record.follow(start, { caller, log: this.#log, isOurs: caller instanceof PageCaller });
+  call<Result>(
+    call: ObservedCall,
+    request: CallRequest,
+    start: (request: CallRequest, log: Logger) => Promise<Result>,
+  ): Promise<Result> {
+    const record = this.#add(call, request);
+    const running = record.follow(start, { request, log: this.#log, isOurs: request instanceof PageRequest });
     const end = (): void => this.#ended(record);
-    running.result.then(end, end);
+    running.then(end, end);
     return running;
   }
 
-  refused(call: Call, audience: Audience, error: Error): void {
-    const record = this.#add(call, audience);
+  refused(call: ObservedCall, requester: Requester, error: Error): void {
+    const record = this.#add(call, requester);
     record.fail(error);
     this.#ended(record);
   }
 
-  taskLog(id: string): Logger {
+  backgroundLog(id: string): Logger {
     const logbook = this.#tasks.get(id) ?? new Logbook();
     this.#tasks.set(id, logbook);
     if (this.#tasks.size > MAX_TASKS) this.#tasks.delete(this.#tasks.keys().next().value!);
     return logbook.tee(this.#log);
   }
 
-  #add(call: Call, audience: Audience): CallRecord {
-    const record = new CallRecord(++this.#lastId, call, audience, () => this.onChange());
+  #add(call: ObservedCall, requester: Requester): CallRecord {
+    const record = new CallRecord(++this.#lastId, call, requester, () => this.onChange());
     this.#records.set(record.id, record);
     this.onChange();
     return record;

@@ -1,6 +1,6 @@
 import type { Logger } from "../core/log.ts";
 import { shorten } from "../core/text.ts";
-import { render } from "../runtime/logger.ts";
+import { render } from "../server/logger.ts";
 import type { LogLine } from "./protocol.ts";
 
 const MAX_LINES = 200;

@@ -4,10 +4,10 @@ import type { Progress } from "../core/context.ts";
 import type { JsonSchema } from "../core/json.ts";
 import type { LogLevel } from "../core/log.ts";
 import type { Target } from "../core/target.ts";
+import type { TaskStatus } from "../features/tasks/queue/task.ts";
+import type { TimelineEntry } from "../features/tasks/queue/timeline.ts";
 import type { Finding } from "../schema/lint/index.ts";
 import type { Repair } from "../schema/repair/index.ts";
-import type { TaskStatus } from "../tasks/task.ts";
-import type { TimelineEntry } from "../tasks/timeline.ts";
 
 export type Kind = "tool" | "prompt" | "resource";
 export type Values = Record<string, unknown>;

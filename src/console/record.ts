@@ -1,17 +1,18 @@
-import type { Client } from "../core/client.ts";
+import type { Requester } from "../access/audit.ts";
+import type { Principal } from "../access/principal.ts";
+import type { Cancellation } from "../core/cancellation.ts";
 import type { Progress } from "../core/context.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
-import { isRecord, getOwn } from "../core/json.ts";
+import { getOwn, isRecord } from "../core/json.ts";
 import type { Logger } from "../core/log.ts";
 import { toNumeral } from "../core/numerals.ts";
-import { judge } from "../runtime/audited.ts";
-import type { ToolOutcome } from "../runtime/call/call-tool.ts";
-import { CANCELLED, type Caller, type InputRequest, type Running } from "../runtime/call/request.ts";
-import type { Audience } from "../runtime/catalog/visible-catalog.ts";
+import { hasEnded } from "../features/tasks/queue/task.ts";
+import type { TaskOutcome } from "../features/tasks/service.ts";
+import { classifyFailure } from "../runtime/call/audit.ts";
+import type { CallRequest, InputRequest } from "../runtime/call/request.ts";
 import { RequestError } from "../runtime/errors.ts";
-import { render } from "../runtime/logger.ts";
-import type { Call } from "../runtime/observer.ts";
-import { hasEnded } from "../tasks/task.ts";
+import type { ObservedCall } from "../runtime/runtime.ts";
+import { render } from "../server/logger.ts";
 import { Logbook } from "./logbook.ts";
 import type { CallDetail, CallSummary, Output, Values } from "./protocol.ts";
 import { toAsk } from "./questions.ts";
@@ -21,8 +22,8 @@ type Ending = Pick<CallDetail, "outcome" | "output"> & Partial<Pick<CallDetail, 
 /** One call, from its start on. Once it has ended it holds only data, so it keeps no reloaded code alive. */
 export class CallRecord {
   readonly id: number;
-  readonly call: Call;
-  readonly audience: Pick<Audience, "user" | "target" | "profiles">;
+  readonly call: ObservedCall;
+  readonly principal: Pick<Principal, "user" | "target" | "profiles">;
   /** Each question that was answered, and how. */
   readonly answers: { question: InputRequest; response: unknown }[] = [];
   /** Roughly the bytes that it holds. */
@@ -35,15 +36,15 @@ export class CallRecord {
   readonly #began = performance.now();
   #asked = 0;
   #revision = 0;
-  #running: Running<unknown> | undefined;
+  #cancellation: Cancellation | undefined;
   #accepted: Values | undefined;
   #progress: Progress | undefined;
   #ending: (Ending & { took: number }) | undefined;
 
-  constructor(id: number, call: Call, audience: Audience & { client?: Client }, onChange: () => void) {
-    const { user, target, profiles, client } = audience;
+  constructor(id: number, call: ObservedCall, { principal, client }: Requester, onChange: () => void) {
+    const { user, target, profiles } = principal;
     this.id = id;
-    this.audience = { user, target, profiles };
+    this.principal = { user, target, profiles };
     this.#onChange = onChange;
     this.call = { ...call, args: this.#copy(call.args) };
     this.#client = client?.name ?? "unknown";
@@ -62,7 +63,7 @@ export class CallRecord {
 
   get detail(): CallDetail {
     const { output, repairs = [], stack, task } = this.#ending ?? {};
-    const { user } = this.audience;
+    const { user } = this.principal;
     return {
       ...this.summary,
       user: user && String(user.id),
@@ -83,31 +84,32 @@ export class CallRecord {
     };
   }
 
-  /** Starts the call and listens in. With `isOurs`, its questions wait for `answer`, and `caller` is not asked. */
+  /** Starts the call and listens in. With `isOurs`, its questions wait for `answer`, and `request` is not asked. */
   follow<Result>(
-    start: (caller: Caller, log: Logger) => Running<Result>,
-    { caller, log, isOurs }: { caller: Caller; log: Logger; isOurs: boolean },
-  ): Running<Result> {
-    const tapped = overriding(caller, {
-      accepted: (args) => {
+    start: (request: CallRequest, log: Logger) => Promise<Result>,
+    { request, log, isOurs }: { request: CallRequest; log: Logger; isOurs: boolean },
+  ): Promise<Result> {
+    const tapped = overriding(request, {
+      onAccepted: (args) => {
         this.#accepted = this.#copy(args as Values);
         this.#changed();
       },
       progress: (update) => {
         this.#progress = { ...this.#progress, ...update };
         this.#changed();
-        caller.progress(update);
+        request.progress(update);
       },
-      ask: (question, withdrawn) => this.#ask(question, withdrawn, isOurs ? undefined : caller),
+      ask: (question, withdrawn) => this.#ask(question, withdrawn, isOurs ? undefined : request),
     });
     const teed = this.#logbook.tee((...line) => {
       this.#changed();
       log(...line);
     });
-    const running = (this.#running = start(tapped, teed));
-    running.result.then(
+    this.#cancellation = request.cancellation;
+    const running = start(tapped, teed);
+    running.then(
       (value) =>
-        this.#end(this.call.kind === "tool" ? ofTool(value as ToolOutcome) : { outcome: "ok", output: value! }),
+        this.#end(this.call.kind === "tool" ? ofTool(value as TaskOutcome) : { outcome: "ok", output: value! }),
       (error: unknown) => this.fail(error),
     );
     return running;
@@ -126,7 +128,7 @@ export class CallRecord {
   }
 
   cancel(): void {
-    this.#running?.cancel(CANCELLED);
+    this.#cancellation?.cancel("client-cancelled");
   }
 
   #givenTo({ kind, key }: InputRequest): Values | undefined {
@@ -135,7 +137,7 @@ export class CallRecord {
     return kind === "input" && isRecord(content) ? content : undefined;
   }
 
-  async #ask(question: InputRequest, withdrawn: AbortSignal, other: Caller | undefined): Promise<unknown> {
+  async #ask(question: InputRequest, withdrawn: AbortSignal, other: CallRequest | undefined): Promise<unknown> {
     const id = String(++this.#asked);
     try {
       const response = await new Promise((resolve, reject) => {
@@ -154,7 +156,7 @@ export class CallRecord {
 
   #end(ending: Ending): void {
     this.#ending = { ...this.#copy(ending), took: performance.now() - this.#began };
-    this.#running = undefined;
+    this.#cancellation = undefined;
     this.#changed();
   }
 
@@ -178,7 +180,7 @@ export class CallRecord {
   }
 }
 
-function ofTool({ result, error, repairs, task }: ToolOutcome): Ending {
+function ofTool({ result, error, repairs, task }: TaskOutcome): Ending {
   const ending = { output: result as Output, repairs, task: task?.id };
   if (error !== undefined) return { ...ending, ...ofError(error) };
   if (task && !hasEnded(task)) return { ...ending, outcome: "task" };
@@ -188,12 +190,12 @@ function ofTool({ result, error, repairs, task }: ToolOutcome): Ending {
 function ofError(error: unknown): Pick<Ending, "outcome" | "stack"> {
   // A `ToolError` was meant, but what caused it may not have been.
   const fault = error instanceof ToolError || error instanceof RequestError ? getOwn(error, "cause") : error;
-  return { outcome: judge(error).outcome, stack: fault === undefined ? undefined : render(fault) };
+  return { outcome: classifyFailure(error).outcome, stack: fault === undefined ? undefined : render(fault) };
 }
 
 /** Callers are instances with private fields, which no copy would have. */
-function overriding(caller: Caller, overrides: Partial<Caller>): Caller {
-  return new Proxy(caller, {
+function overriding(request: CallRequest, overrides: Partial<CallRequest>): CallRequest {
+  return new Proxy(request, {
     get(target, key) {
       const value: unknown = Reflect.get(Object.hasOwn(overrides, key) ? overrides : target, key);
       return typeof value === "function" ? (value.bind(target) as unknown) : value;

@@ -1,13 +1,13 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
-import type { MaybePromise } from "../core/definition.ts";
 import { messageOf } from "../core/errors.ts";
+import type { MaybePromise } from "../core/infer.ts";
 import { isRecord } from "../core/json.ts";
-import type { Limits } from "../core/limits.ts";
-import { isLoopback } from "../mcp/http/guard.ts";
-import { NodeRequest } from "../mcp/http/node.ts";
+import type { ResolvedLimits } from "../core/limits.ts";
+import { isLoopback } from "../mcp/http/endpoint.ts";
 import { parseJson, tooLarge } from "../mcp/jsonrpc.ts";
+import { NodeRequest } from "../server/node-http.ts";
 import type { Api } from "./protocol.ts";
 
 /** An implementation of `Methods` whose results may be promised. */
@@ -20,7 +20,7 @@ export type Handlers<Methods> = {
 interface Site {
   readonly token: string;
   readonly api: Handlers<Api>;
-  readonly limits: Limits;
+  readonly limits: ResolvedLimits;
   /** Takes a stream of events. */
   subscribe(response: ServerResponse): void;
 }

@@ -1,18 +1,24 @@
 import { checkFields, is, type FieldRule } from "./fields.ts";
-import { isRecord } from "./json.ts";
+import { getOwn, isRecord } from "./json.ts";
+import { readDuration, type Duration } from "./units.ts";
 
 /** Whoever a caller is known to be. An app adds what it needs, such as roles or an organisation. */
 export interface User {
   readonly id: string | number;
 }
 
-export const periods = { second: 1000, minute: 60_000, hour: 3_600_000, day: 86_400_000 } as const;
+const periods = { second: 1000, minute: 60_000, hour: 3_600_000, day: 86_400_000 } as const;
 
 /** How often one caller may call one tool. */
 export interface RateLimit {
   readonly calls: number;
-  /** Milliseconds, or a unit. */
-  readonly per: number | keyof typeof periods;
+  /** The length of the window: a unit such as "minute", or a duration such as "15m". */
+  readonly per: Duration | keyof typeof periods;
+}
+
+/** Returns a rate limit's window in milliseconds, or undefined if `per` is not valid. */
+export function readPeriod(per: unknown): number | undefined {
+  return (getOwn(periods, String(per)) as number | undefined) ?? readDuration(per);
 }
 
 /** Who may see and use a tool, prompt or resource. */
@@ -33,7 +39,7 @@ export interface GuardFields {
 /** Rules set from the config, for definitions whose code is not yours. They add to a definition's own. */
 export interface Policy<Who = User> extends AccessFields<Who>, GuardFields {
   /** Replaces the definition's own. */
-  timeout?: number;
+  timeout?: Duration;
 }
 
 /** A part of what a server offers, as names or globs. A list that is left out is empty. */
@@ -58,8 +64,8 @@ const isPositive = is.positive[1];
 
 function isRateLimit(value: unknown): boolean {
   if (!isRecord(value) || Object.keys(value).length !== 2 || !isPositive(value["calls"])) return false;
-  const { per } = value;
-  return typeof per === "string" ? Object.hasOwn(periods, per) : isPositive(per) && Number.isFinite(per);
+  const period = readPeriod(value["per"]);
+  return isPositive(period) && Number.isFinite(period);
 }
 
 export function isSyncFunction(value: unknown): boolean {
@@ -74,11 +80,14 @@ export const accessRules: Readonly<Record<keyof AccessFields, FieldRule>> = {
 
 export const guardRules: Readonly<Record<keyof GuardFields, FieldRule>> = {
   consent: ['true, false or "always"', (value) => typeof value === "boolean" || value === "always"],
-  rateLimit: ['{ calls, per }, where "per" is milliseconds, "second", "minute", "hour" or "day"', isRateLimit],
+  rateLimit: [
+    '{ calls, per }, where "per" is "second", "minute", "hour", "day" or a duration such as "15m"',
+    isRateLimit,
+  ],
 };
 
 export function checkPolicies(policies: object = {}): void {
-  const rules = { ...accessRules, ...guardRules, timeout: is.positive };
+  const rules = { ...accessRules, ...guardRules, timeout: is.positiveDuration };
   for (const [glob, policy] of Object.entries(policies)) checkFields(`The policy "${glob}"`, policy, rules);
 }
 

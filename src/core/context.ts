@@ -1,9 +1,7 @@
 import type { User } from "./access.ts";
-import type { Client, Root, Sample, SampleRequest } from "./client.ts";
-import type { Content } from "./content.ts";
+import type { Content, ContentBlock, ToolResult } from "./content.ts";
 import type { Parsed, Schema } from "./infer.ts";
 import type { Log } from "./log.ts";
-import type { Notify } from "./notify.ts";
 import type { QuestionOptions, Step } from "./task.ts";
 import type { Duration } from "./units.ts";
 
@@ -38,7 +36,20 @@ export interface Context<Services = unknown, Who = User | undefined> {
   /** Who is calling; undefined for an anonymous caller. With `auth` or `allow` there is always one. */
   readonly user: Who;
   readonly client: Client;
+  /** The `_meta` of the request, as the client sent it. It is empty if the request had none. */
+  readonly meta: Readonly<Record<string, unknown>>;
+  /** Tells the connected clients that a list or a resource has changed. */
   readonly notify: Notify;
+  /**
+   * Calls another tool as the same caller. The call is validated, limited, asked about and audited under that tool's
+   * own name. Throws a `ToolError` if it fails or is refused.
+   *
+   * @example
+   * ```ts
+   * const { text, structuredContent } = await ctx.call("find_order", { id });
+   * ```
+   */
+  readonly call: (name: string, args?: Record<string, unknown>) => Promise<InnerResult>;
   /** Reports progress, and restarts the time-out. */
   readonly progress: (update: Progress) => void;
   /**
@@ -89,4 +100,83 @@ export interface ToolContext<Services = unknown, Who = User | undefined, Prepare
   readonly taskId: string | undefined;
   /** What the task's `prepare` returned. */
   readonly prepared: Prepared;
+}
+
+/** The program that is calling, as it describes itself. */
+export interface Client {
+  readonly name: string;
+  readonly version: string;
+  readonly capabilities: {
+    readonly elicitation?: { readonly form?: object; readonly url?: object };
+    readonly sampling?: object;
+    readonly roots?: object;
+    readonly [capability: string]: unknown;
+  };
+}
+
+/** A request to the client's model. Give `prompt`, or `messages` for a conversation. */
+export interface SampleRequest {
+  prompt?: string;
+  messages?: readonly { role: "user" | "assistant"; content: string | Content }[];
+  systemPrompt?: string;
+  /** 1,024 unless given. */
+  maxTokens?: number;
+  temperature?: number;
+  stopSequences?: readonly string[];
+  modelPreferences?: {
+    hints?: readonly { name?: string }[];
+    costPriority?: number;
+    speedPriority?: number;
+    intelligencePriority?: number;
+  };
+}
+
+export interface Sample {
+  /** The text of the reply; empty if it has none. */
+  text: string;
+  content: ContentBlock[];
+  model: string;
+  stopReason?: string;
+}
+
+/** A folder or file that the client has open. */
+export interface Root {
+  uri: string;
+  name?: string;
+}
+
+export type ListName = "tools" | "prompts" | "resources";
+
+export const listNames: readonly ListName[] = ["tools", "prompts", "resources"];
+
+/** Tells the clients that are listening that something has changed. */
+export interface Notify {
+  readonly listChanged: (list: ListName) => void;
+  readonly resourceUpdated: (uri: string) => void;
+}
+
+/** One run of a tool, prompt or resource, as middleware sees it. */
+export interface Call<Services = unknown, Args = Record<string, unknown>, Who = User> {
+  readonly kind: "tool" | "prompt" | "resource";
+  readonly name: string;
+  /** Already checked, with defaults applied. */
+  readonly args: Args;
+  /** It is a task whose code has run before, and now runs again from the top. */
+  readonly resumed: boolean;
+  readonly ctx: Context<Services, Who | undefined>;
+}
+
+/**
+ * Wraps `execute`. Call `next()` at most once, and return what it gives or a result of your own. Throw a `ToolError` to
+ * refuse the call.
+ */
+export type Middleware<Services = unknown, Args = Record<string, unknown>, Who = User> = (
+  call: Call<Services, Args, Who>,
+  next: () => Promise<unknown>,
+) => unknown;
+
+/** What `ctx.call` resolves to: the other tool's result, with its text uncut. A tool can return it as its own result. */
+export interface InnerResult extends ToolResult {
+  /** The text of the content, with one block on each line. */
+  readonly text: string;
 }

@@ -1,11 +1,10 @@
 import { accessRules, type AccessFields, type User } from "./access.ts";
-import type { Context } from "./context.ts";
+import type { Context, Middleware } from "./context.ts";
 import { SetupError } from "./errors.ts";
 import { is } from "./fields.ts";
-import { convertToJson } from "./json-data.ts";
-import type { Middleware } from "./middleware.ts";
-
-export type MaybePromise<T> = T | PromiseLike<T>;
+import type { MaybePromise } from "./infer.ts";
+import { convertToJson } from "./json.ts";
+import type { Duration } from "./units.ts";
 
 export interface Icon {
   src: string;
@@ -29,8 +28,8 @@ export interface CommonFields<
   icons?: readonly Icon[];
   /** Listed as it is. */
   _meta?: Record<string, unknown>;
-  /** Milliseconds that a call may go without progress. `Infinity` switches the time-out off. */
-  timeout?: number;
+  /** How long a call may go without progress, such as "5m". `Infinity` switches the time-out off. */
+  timeout?: Duration;
   /** Middleware, run inside the app's. */
   use?: Middleware<Services, Args, Who> | readonly Middleware<Services, Args, Who>[];
 }
@@ -42,7 +41,7 @@ export const commonRules = {
   description: is.string,
   icons: is.objects,
   _meta: is.object,
-  timeout: is.positive,
+  timeout: is.positiveDuration,
   use: is.middleware,
   execute: is.function,
 };

@@ -1,77 +1,64 @@
+import { LRUCache } from "lru-cache";
+import { MAX_DELAY_MS } from "./async.ts";
 import { Holdings, type Share } from "./capacity.ts";
-import { asDelay } from "./limits.ts";
 
 interface Options<Value> {
-  /** Milliseconds from an entry's last `set` until it goes. */
+  /** Milliseconds from an entry's last `set` until it expires. */
   ttl: number;
-  /** The most that all entries may weigh. To make room, the oldest entries of the caller who holds the most go. */
+  /** The most that all entries may weigh. To make room, the oldest entries of the caller who holds the most are evicted. */
   capacity: number;
-  /** 1 unless given. */
+  /** Returns an entry's weight, which is 1 by default. */
   weigh?: (value: Value) => number;
-  /** Called for an entry that expires, is crowded out or is cleared, but not for one that is deleted. */
+  /** Is called for an entry that expires, is evicted or is cleared, but not for one that is deleted. */
   onEvict?: (value: Value) => void;
 }
 
-/** A map that is bounded in time and size, for whatever a client can make the server hold. It uses one timer. */
-export class ExpiringMap<Key, Value> {
-  readonly #entries = new Map<Key, { value: Value; share: Share; setAt: number }>();
+/** A map that is bounded in time and size, and shared fairly among callers. It holds what clients make the server keep. */
+export class ExpiringMap<Value> {
+  readonly #entries: LRUCache<string, { value: Value; share: Share }>;
   readonly #options: Options<Value>;
-  readonly #holdings: Holdings<Key>;
-  #timer: NodeJS.Timeout | undefined;
+  readonly #holdings: Holdings<string>;
 
   constructor(options: Options<Value>) {
     this.#options = options;
     this.#holdings = new Holdings(options.capacity);
+    this.#entries = new LRUCache({
+      ttl: Math.min(options.ttl, MAX_DELAY_MS - 1),
+      ttlAutopurge: true,
+      dispose: ({ share }, key) => this.#holdings.delete(share, key),
+      disposeAfter: ({ value }, _key, reason) => {
+        if (reason === "expire") options.onEvict?.(value);
+      },
+    });
   }
 
-  get(key: Key): Value | undefined {
-    return this.#entries.get(key)?.value;
+  get(key: string): Value | undefined {
+    return this.#entries.peek(key)?.value;
   }
 
-  /** Milliseconds since the newest entry was set; `Infinity` if there is none. */
-  get youngestAge(): number {
-    const newest = [...this.#entries.values()].at(-1);
-    return newest ? performance.now() - newest.setAt : Infinity;
+  /** Returns the values, the newest first. */
+  *values(): Generator<Value> {
+    for (const { value } of this.#entries.values()) yield value;
   }
 
   /** Adds or renews an entry, which becomes the newest. */
-  set(key: Key, value: Value, share?: Share): void {
-    this.delete(key);
-    this.#entries.set(key, { value, share, setAt: performance.now() });
+  set(key: string, value: Value, share?: Share): void {
+    this.#entries.set(key, { value, share });
     this.#holdings.set(share, key, this.#options.weigh?.(value) ?? 1);
     for (const other of this.#holdings.evictable(share)) if (other !== key) this.#evict(other);
-    if (!this.#timer) this.#sweep();
   }
 
-  delete(key: Key): void {
-    this.#holdings.delete(this.#entries.get(key)?.share, key);
+  delete(key: string): void {
     this.#entries.delete(key);
   }
 
   clear(): void {
-    this.#evictWhile(() => true);
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
+    for (const key of Array.from(this.#entries.keys())) this.#evict(key);
   }
 
-  /** Entries are in order of expiry, since all live equally long. */
-  #evictWhile(condition: (setAt: number) => boolean): void {
-    for (const [key, { setAt }] of this.#entries) {
-      if (!condition(setAt)) return;
-      this.#evict(key);
-    }
-  }
-
-  #evict(key: Key): void {
-    const { value } = this.#entries.get(key)!;
-    this.delete(key);
-    this.#options.onEvict?.(value);
-  }
-
-  #sweep(): void {
-    const cutOff = performance.now() - this.#options.ttl;
-    this.#evictWhile((setAt) => setAt <= cutOff);
-    const [oldest] = this.#entries.values();
-    this.#timer = oldest && setTimeout(() => this.#sweep(), asDelay(Math.ceil(oldest.setAt - cutOff))).unref();
+  #evict(key: string): void {
+    const entry = this.#entries.peek(key, { allowStale: true });
+    this.#entries.delete(key);
+    if (entry) this.#options.onEvict?.(entry.value);
   }
 }

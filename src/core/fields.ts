@@ -1,6 +1,7 @@
 import { SetupError } from "./errors.ts";
 import { isRecord, preview } from "./json.ts";
 import { didYouMean } from "./spelling.ts";
+import { DURATION, readDuration, readSize, SIZE } from "./units.ts";
 
 /** What a field may hold: how to say so, and how to test it. */
 export type FieldRule = readonly [expected: string, test: (value: unknown) => boolean];
@@ -22,7 +23,9 @@ export const is = {
   strings: ["a list of strings", (value) => isListOf(value, isString)],
   objects: ["a list of objects", (value) => isListOf(value, isRecord)],
   positive: ["a number above 0", (value) => typeof value === "number" && value > 0],
-  notNegative: ["a number, 0 or more", (value) => typeof value === "number" && value >= 0],
+  duration: [DURATION, (value) => readDuration(value) !== undefined],
+  positiveDuration: [`above 0: ${DURATION}`, (value) => Boolean(readDuration(value))],
+  positiveSize: [`above 0: ${SIZE}`, (value) => Boolean(readSize(value))],
   schema: ["a zod shape, a Standard Schema or a JSON Schema", isSchema],
   booleanOrSchema: ["true, false or a schema", (value) => typeof value === "boolean" || isSchema(value)],
   middleware: ["a function or a list of functions", (value) => isListOf([value].flat(), isFunction)],

@@ -60,3 +60,5 @@ type DeepReadonly<T> = T extends Date | ((...args: never) => unknown)
 
 /** The schema of something that takes no arguments. */
 export type NoArgs = Record<never, z.ZodType>;
+
+export type MaybePromise<T> = T | PromiseLike<T>;

@@ -54,3 +54,184 @@ export function preview(value: unknown, length = 80): string {
   const isJson = !["number", "undefined", "function", "symbol"].includes(typeof value);
   return shorten(isJson ? stringifyExact(value) : String(value), length);
 }
+
+/** Data that JSON carries unchanged, or the first part that it cannot carry, such as `NaN at rows[2].mean`. */
+export type Converted = { readonly data: unknown; readonly fault?: undefined } | { readonly fault: string };
+
+/**
+ * Copies `root` as plain JSON data, and finds any part that `JSON.stringify` would change or drop without an error.
+ * Members that are undefined are left out, and an undefined `root` stays undefined.
+ *
+ * With `exact`, only values that come back from JSON as they are pass. Otherwise the conversions that lose nothing are
+ * made: `toJSON` is called, an instance of a class gives its fields, and a BigInt becomes a number if it is a safe
+ * integer. A larger one becomes what `writeLarge` makes of its digits: by default text, because JavaScript clients round
+ * such a numeral.
+ *
+ * The sandbox runs this function's source inside its engine, so it must not refer to anything outside itself.
+ */
+export function convertToJson(
+  root: unknown,
+  exact: boolean,
+  writeLarge: (digits: string) => unknown = String,
+): Converted {
+  const MAX_DEPTH = 1000;
+  const MAX_PATH_LENGTH = 200;
+  const path: (string | number)[] = [];
+  const ancestors: object[] = [];
+  let inheritedFields: Map<object, string[]> | undefined;
+  let fault: string | undefined;
+
+  function refuse(what: string): never {
+    const steps = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`));
+    const where = steps.join("").replace(/^\./, "");
+    const shown = where.length > MAX_PATH_LENGTH ? `${where.slice(0, MAX_PATH_LENGTH)}…` : where;
+    fault = path.length === 0 ? what : `${what} at ${shown}`;
+    throw new TypeError(fault);
+  }
+
+  function convert(value: unknown, mayCallToJson = true): unknown {
+    if (value === null || typeof value === "string" || typeof value === "boolean") return value;
+    if (typeof value === "number") return Number.isFinite(value) ? value : refuse(String(value));
+    if (typeof value === "bigint" && !exact) {
+      return Number.isSafeInteger(Number(value)) ? Number(value) : writeLarge(String(value));
+    }
+    if (typeof value !== "object") return refuse(value === undefined ? "undefined" : `a ${typeof value}`);
+
+    if (!Array.isArray(value) && !isPlain(value)) {
+      if (exact) refuse(`an instance of ${typeName(value)}`);
+      // These come before `toJSON`: a Buffer's lists its bytes, and an HTTP library's error gives away its request.
+      if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) refuse("bytes");
+      if (value instanceof Error) refuse(`a value of type ${typeName(value)}`);
+    }
+    const { toJSON } = value as { toJSON?: unknown };
+    if (typeof toJSON === "function" && mayCallToJson && !exact) {
+      const json: unknown = toJSON.call(value, String(path.at(-1) ?? ""));
+      // Date, Day.js, Luxon and Moment all behave in this way when they are invalid.
+      if (json === null && Number.isNaN(value.valueOf?.())) refuse("an invalid date");
+      return convert(json, false);
+    }
+
+    if (ancestors.includes(value)) refuse("a cycle, closed");
+    if (ancestors.length === MAX_DEPTH) refuse(`data nested over ${MAX_DEPTH} levels deep`);
+    ancestors.push(value);
+    const copy = Array.isArray(value) ? convertList(value) : convertObject(value);
+    ancestors.pop();
+    return copy;
+  }
+
+  function convertList(list: readonly unknown[]): unknown[] {
+    const copy: unknown[] = [];
+    for (let index = 0; index < list.length; index++) {
+      path.push(index);
+      // A list cannot leave an item out, so null is how JSON says that one is missing.
+      copy.push(list[index] === undefined && !exact ? null : convert(list[index]));
+      path.pop();
+    }
+    // The indexes come first among an array's keys, and none of them is missing here.
+    const named = Object.keys(list).slice(list.length);
+    const lost = named.find((key) => Reflect.get(list, key) !== undefined);
+    return lost === undefined ? copy : refuse(`a list with the property "${lost}"`);
+  }
+
+  function convertObject(object: object): Record<string, unknown> {
+    // Spreading reads each getter once, and keeps a member named `__proto__` as an ordinary one.
+    const copy: Record<string, unknown> = { ...object };
+    const keys = Object.keys(copy);
+    if (!isPlain(object)) checkInstance(object, keys);
+    for (const key of keys) {
+      const isToJson = key === "toJSON" && typeof copy[key] === "function" && !exact;
+      path.push(key);
+      if (copy[key] === undefined || isToJson) delete copy[key];
+      else copy[key] = convert(copy[key]);
+      path.pop();
+    }
+    return copy;
+  }
+
+  /** JSON sees only own fields. A Map, a RegExp, a promise and a class with getters keep their data elsewhere. */
+  function checkInstance(instance: object, keys: readonly string[]): void {
+    if (keys.length === 0 || tagOf(instance) !== "Object") refuse(`a value of type ${typeName(instance)}`);
+    const prototype = Object.getPrototypeOf(instance) as object;
+    inheritedFields ??= new Map();
+    const fields = inheritedFields.get(prototype) ?? fieldsOf(prototype);
+    inheritedFields.set(prototype, fields);
+    const lost = fields.find((field) => !Object.hasOwn(instance, field));
+    if (lost !== undefined) refuse(`a value of type ${typeName(instance)} with no toJSON() for its "${lost}"`);
+  }
+
+  /** The getters and the values, other than methods, that instances inherit from `prototype`. */
+  function fieldsOf(prototype: object): string[] {
+    const parent = Object.getPrototypeOf(prototype) as object | null;
+    if (parent === null) return [];
+    const fields = Object.entries(Object.getOwnPropertyDescriptors(prototype))
+      .filter(
+        ([, field]) => field.get !== undefined || (field.value !== undefined && typeof field.value !== "function"),
+      )
+      .map(([name]) => name);
+    return [...fields, ...fieldsOf(parent)];
+  }
+
+  /** It does not compare with `Object.prototype`, since each realm has its own. */
+  function isPlain(value: object): boolean {
+    const prototype: unknown = Object.getPrototypeOf(value);
+    return prototype === null || Object.getPrototypeOf(prototype) === null;
+  }
+
+  function tagOf(value: object): string {
+    return Object.prototype.toString.call(value).slice("[object ".length, -1);
+  }
+
+  function typeName(value: object): string {
+    // A generator's constructor has no name.
+    return value.constructor?.name || tagOf(value);
+  }
+
+  try {
+    return { data: root === undefined ? undefined : convert(root) };
+  } catch (error) {
+    if (fault === undefined) throw error;
+    return { fault };
+  }
+}
+
+/** A value cannot be sent as JSON. The message has only its type and its path, so any caller may read it. */
+export class NotJsonError extends TypeError {}
+
+/**
+ * `value` as the JSON data that a client is sent. `origin` begins the message of the `NotJsonError` that is thrown if
+ * JSON would change a part of it, as in "The tool returned".
+ */
+export function toJsonData<Value>(value: Value, origin: string, writeLarge?: (digits: string) => unknown): Value {
+  const converted = convertToJson(value, false, writeLarge);
+  if (converted.fault === undefined) return converted.data as Value;
+  throw new NotJsonError(`${origin} ${converted.fault}, which JSON cannot carry.`);
+}
+
+interface NotJson {
+  "This is stored, so it has to be JSON": never;
+}
+
+type Scalar = string | number | boolean | null;
+
+/** `Value`, but for the parts that JSON would change, so that only a value that survives storing is assignable. */
+export type Storable<Value> = unknown extends Value
+  ? Value
+  : Value extends Scalar | undefined | void
+    ? Value
+    : Value extends
+          | bigint
+          | symbol
+          | Date
+          | ReadonlyMap<unknown, unknown>
+          | ReadonlySet<unknown>
+          | ((...args: never) => unknown)
+      ? NotJson
+      : { [Key in keyof Value]: Storable<Value[Key]> };
+
+/**
+ * Says which part of `value` would not come back from JSON as it is, such as `an instance of Date at rows[2].seen`.
+ * Members that are undefined may be lost, and so may an undefined `value`.
+ */
+export function findUnstorable(value: unknown): string | undefined {
+  return convertToJson(value, true).fault;
+}

@@ -5,3 +5,16 @@ export type Logger = (level: LogLevel, message: string, data?: unknown) => void;
 
 /** Each method takes a message and, optionally, data to go with it. */
 export type Log = Readonly<Record<LogLevel, (message: string, data?: unknown) => void>>;
+
+/** Log data with each error in it replaced, at any depth that is shown. */
+export function replaceErrors(data: unknown, replace: (error: Error) => string, depth = 5): unknown {
+  if (data instanceof Error) return replace(data);
+  // Without its login and its query, where keys are put.
+  if (data instanceof URL) return `${data.protocol}//${data.host}${data.pathname}`;
+  if (typeof data !== "object" || data === null || data instanceof Date) return data;
+  if (depth === 0 || ArrayBuffer.isView(data)) return "…";
+  const inner = (item: unknown): unknown => replaceErrors(item, replace, depth - 1);
+  if (Array.isArray(data) || data instanceof Set || data instanceof Map)
+    return Array.from(data as Iterable<unknown>, inner);
+  return Object.fromEntries(Object.entries(data).map(([key, item]) => [key, inner(item)]));
+}

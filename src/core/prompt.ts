@@ -1,5 +1,5 @@
 import type { User } from "./access.ts";
-import type { AppConfig } from "./app.ts";
+import type { AppConfig } from "./app-config.ts";
 import { brand, type Branded } from "./brand.ts";
 import type { Content } from "./content.ts";
 import type { Context } from "./context.ts";
@@ -8,12 +8,11 @@ import {
   withJsonMeta,
   type CallerOf,
   type CommonFields,
-  type Guarded,
   type Completer,
-  type MaybePromise,
+  type Guarded,
 } from "./definition.ts";
 import { checkFields, is } from "./fields.ts";
-import type { NoArgs, Parsed, Schema } from "./infer.ts";
+import type { MaybePromise, NoArgs, Parsed, Schema } from "./infer.ts";
 
 /** One turn of a prompt. A bare string or piece of content is the user's. */
 export type PromptMessage = string | Content | { role: "user" | "assistant"; content: string | Content };

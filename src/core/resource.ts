@@ -1,5 +1,5 @@
 import type { User } from "./access.ts";
-import type { AppConfig } from "./app.ts";
+import type { AppConfig } from "./app-config.ts";
 import { brand, type Branded } from "./brand.ts";
 import type { ResourceLink } from "./content.ts";
 import type { Context } from "./context.ts";
@@ -8,11 +8,11 @@ import {
   withJsonMeta,
   type CallerOf,
   type CommonFields,
-  type Guarded,
   type Completer,
-  type MaybePromise,
+  type Guarded,
 } from "./definition.ts";
 import { checkFields, is } from "./fields.ts";
+import type { MaybePromise } from "./infer.ts";
 import { parseTemplate, type UriVariables } from "./uri-template.ts";
 
 /** One of the resources that a template stands for. `name` defaults to the URI. */

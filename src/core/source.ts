@@ -1,6 +1,6 @@
 import type { Profile } from "./access.ts";
-import type { AppConfig } from "./app.ts";
-import type { ListName } from "./notify.ts";
+import type { AppConfig } from "./app-config.ts";
+import type { ListName } from "./context.ts";
 import type { Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
 import type { Tool } from "./tool.ts";
@@ -22,8 +22,7 @@ export interface Item {
   readonly codeHash?: string;
   /** Its author may run code only in the sandbox, so its schema must not be able to hold up the server either. */
   readonly isSandboxed?: boolean;
-  /** Toolwright itself adds this tool, to go with the app's own. */
-  readonly isBuiltIn?: boolean;
+
   /** For a tool: the title in its annotations, where that is not simply its `title`. */
   readonly annotationsTitle?: string;
   /** For a resource: how to match URIs, if not by reading its `uri` as one of our templates. */

@@ -1,8 +1,7 @@
-import type { MaybePromise } from "./definition.ts";
 import { checkFields, is, type FieldRule } from "./fields.ts";
-import { preview } from "./json.ts";
-import type { Storable } from "./storable.ts";
-import { DURATION, readDuration, type Duration } from "./units.ts";
+import type { MaybePromise } from "./infer.ts";
+import { preview, type Storable } from "./json.ts";
+import type { Duration } from "./units.ts";
 
 /** A tool's `task` field, written out. */
 export interface TaskOptions<Args = Record<string, unknown>, Ctx = unknown, Prepared = unknown> {
@@ -50,10 +49,14 @@ export const DEFAULT_RETRIES = 2;
 const MAX_NAME = 200;
 
 const count: FieldRule = ["a whole number, 0 or more", (value) => Number.isInteger(value) && (value as number) >= 0];
-const duration: FieldRule = [DURATION, (value) => readDuration(value) !== undefined];
 
 export function checkTaskOptions(options: object): void {
-  checkFields('tool(): "task"', options, { retries: count, ttl: duration, required: is.boolean, prepare: is.function });
+  checkFields('tool(): "task"', options, {
+    retries: count,
+    ttl: is.duration,
+    required: is.boolean,
+    prepare: is.function,
+  });
 }
 
 export function checkStep(name: unknown, work: unknown, options: unknown = {}): void {
@@ -69,5 +72,5 @@ export function checkName(method: string, name: unknown): asserts name is string
 }
 
 export function checkQuestionOptions(method: string, options: unknown = {}): void {
-  checkFields(method, options, { context: ["anything", () => true], timeout: duration });
+  checkFields(method, options, { context: ["anything", () => true], timeout: is.duration });
 }

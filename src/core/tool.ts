@@ -1,20 +1,13 @@
 import { guardRules, type GuardFields, type User } from "./access.ts";
-import type { AppConfig } from "./app.ts";
+import type { AppConfig } from "./app-config.ts";
 import { brand, type Branded } from "./brand.ts";
+import type { Result, SdkResult } from "./content.ts";
 import type { ToolContext } from "./context.ts";
-import {
-  commonRules,
-  withJsonMeta,
-  type CallerOf,
-  type CommonFields,
-  type Guarded,
-  type MaybePromise,
-} from "./definition.ts";
+import { commonRules, withJsonMeta, type CallerOf, type CommonFields, type Guarded } from "./definition.ts";
 import { SetupError } from "./errors.ts";
 import { checkFields, is } from "./fields.ts";
-import type { Accepted, NoArgs, Parsed, Schema, StandardSchema } from "./infer.ts";
+import type { Accepted, MaybePromise, NoArgs, Parsed, Schema, StandardSchema } from "./infer.ts";
 import { isRecord, type JsonSchema } from "./json.ts";
-import type { Result, SdkResult } from "./result.ts";
 import { checkTaskOptions, type TaskOptions } from "./task.ts";
 
 interface ToolFields<Args, Output> extends GuardFields {

@@ -30,3 +30,18 @@ export function inUnits(milliseconds: number): string {
   const [unit, size] = Object.entries(units).findLast(([, length]) => milliseconds >= length) ?? ["ms", 1];
   return `${Number((milliseconds / size).toFixed(unit === "ms" ? 0 : 1))} ${unit === "m" ? "min" : unit}`;
 }
+
+const sizeUnits = { B: 1, KB: 2 ** 10, MB: 2 ** 20, GB: 2 ** 30, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30 } as const;
+
+/** A number of bytes, or a number and a unit, such as "64KB" or "256MB". A KB is 1,024 bytes, the same as a KiB. */
+export type Size = number | `${number}${"" | " "}${keyof typeof sizeUnits}`;
+
+export const SIZE = 'bytes, or a number and a unit such as "64KB" or "256MB"';
+
+/** Returns a size in bytes, or undefined if `value` is not a size. */
+export function readSize(value: unknown): number | undefined {
+  if (typeof value === "number") return value >= 0 ? value : undefined;
+  const [, amount, name = ""] = (typeof value === "string" && /^(\d+(?:\.\d+)?) ?([a-z]+)$/i.exec(value)) || [];
+  const unit = Object.entries(sizeUnits).find(([known]) => known.toLowerCase() === name.toLowerCase());
+  return unit && Math.ceil(Number(amount) * unit[1]);
+}

@@ -1,5 +1,6 @@
+import { asDelay, unref, type Timer } from "../core/async.ts";
 import { Holdings, type Share } from "../core/capacity.ts";
-import { asDelay, type Limits } from "../core/limits.ts";
+import type { ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 
 /** A client that holds less than this is not tracked. Node announces "drain" only after more than this was waiting. */
@@ -22,12 +23,12 @@ export interface Transfer {
  * clients cannot shut the others out.
  */
 export class BufferBudget {
-  readonly #limits: Limits;
+  readonly #limits: ResolvedLimits;
   readonly #log: Logger;
-  readonly #held = new Map<Transfer, { readonly since: number; readonly timer: NodeJS.Timeout }>();
+  readonly #held = new Map<Transfer, { readonly since: number; readonly timer: Timer }>();
   readonly #bytes: Holdings<Transfer>;
 
-  constructor(limits: Limits, log: Logger) {
+  constructor(limits: ResolvedLimits, log: Logger) {
     this.#limits = limits;
     this.#log = log;
     this.#bytes = new Holdings(limits.transferBytes);
@@ -37,7 +38,7 @@ export class BufferBudget {
   hold(transfer: Transfer, bytes: number): void {
     if (!this.#held.has(transfer)) {
       const timer = setTimeout(() => this.#drop(transfer, "transferTimeout"), asDelay(this.#limits.transferTimeout));
-      this.#held.set(transfer, { since: performance.now(), timer: timer.unref() });
+      this.#held.set(transfer, { since: performance.now(), timer: unref(timer) });
     }
     this.#bytes.set(transfer.share, transfer, bytes);
     this.makeRoom(transfer.share);
@@ -70,7 +71,7 @@ export class BufferBudget {
     return !this.#bytes.isOverLimit || this.#held.size <= 1;
   }
 
-  #drop(transfer: Transfer, limit: keyof Limits): void {
+  #drop(transfer: Transfer, limit: keyof ResolvedLimits): void {
     this.release(transfer);
     this.#log("warn", `A ${transfer.kind} that was still under way was dropped at the limit "${limit}".`);
     transfer.drop();

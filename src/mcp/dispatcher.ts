@@ -1,67 +1,82 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { until } from "../core/async.ts";
+import type { Principal } from "../access/principal.ts";
+import { sleep, until } from "../core/async.ts";
 import type { Share } from "../core/capacity.ts";
+import type { MaybePromise } from "../core/infer.ts";
 import { isObserved } from "../core/telemetry.ts";
-import type { Running } from "../runtime/call/request.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { AdmissionControl, overloaded, shuttingDown } from "./admission-control.ts";
-import { Exchange, type ResponseWriter, type Peer } from "./exchange.ts";
-import type { RpcRequest } from "./jsonrpc.ts";
+import { AdmissionControl, Exchange, type ResponseWriter } from "./exchange.ts";
+import type { Extension } from "./extension.ts";
+import { isModern, overloaded, shuttingDown, type RpcRequest } from "./jsonrpc.ts";
 import type { Session } from "./legacy/session.ts";
-import { isModern } from "./modern/envelope.ts";
-import { ModernEra } from "./modern/handler.ts";
-import { observeRequest } from "./telemetry.ts";
+import { MethodTable } from "./methods.ts";
+import { ModernHandler } from "./modern/handler.ts";
+import { traceRequest } from "./telemetry.ts";
 
-/** Where every transport hands in its requests. It refuses those that there is no room for, and picks the era. */
+/** What a transport hands in with a request. */
+export interface Channel {
+  readonly principal: Principal;
+  readonly writer: ResponseWriter;
+  /** The 2025-era session that the request belongs to. Without one, the request is served as protocol 2026-07-28. */
+  readonly session?: Session | undefined;
+  /** The `traceparent` and `tracestate` that came beside the request, if anything is observing. */
+  readonly traceHeaders?: object | undefined;
+}
+
+/** Receives every transport's requests. It refuses those that there is no room for, and picks the era for the rest. */
 export class Dispatcher {
-  readonly runtime: Runtime;
+  readonly runtime: Runtime<Extension>;
   readonly admission: AdmissionControl;
-  readonly #modern: ModernEra;
-  #draining = false;
+  readonly #methods: MethodTable;
+  readonly #modern: ModernHandler;
+  #isDraining = false;
 
-  constructor(runtime: Runtime) {
+  constructor(runtime: Runtime<Extension>) {
     this.runtime = runtime;
     this.admission = new AdmissionControl(runtime.limits, runtime.log);
-    this.#modern = new ModernEra(runtime, this.admission);
+    this.#methods = new MethodTable(runtime.extensions);
+    this.#modern = new ModernHandler(runtime, this.#methods, this.admission);
   }
 
-  get draining(): boolean {
-    return this.#draining;
+  get isDraining(): boolean {
+    return this.#isDraining;
   }
 
-  /** Without a session, the request is served as 2026-07-28. The transport abandons the exchange if the client leaves. */
-  dispatch(request: RpcRequest, writer: ResponseWriter, peer: Peer, session?: Session): Exchange {
-    const legacy = isModern(request) ? undefined : session;
-    const share = this.runtime.shareOf(peer);
-    const refusal = this.#refusalOf(request, share, legacy !== undefined);
+  /** Serves a request, and sends its response to the channel's writer. The transport abandons the exchange if the client leaves. */
+  dispatch(request: RpcRequest, channel: Channel): Exchange {
+    const { principal, writer, session } = channel;
+    const legacySession = isModern(request) ? undefined : session;
+    const share = this.runtime.shareOf(principal);
+    const refusal = this.#refusalOf(request, share, legacySession !== undefined);
     const exchange = new Exchange(request, writer, this.admission, share);
-    const serve = (): string | Running<string> | void => {
+
+    const serve = (): MaybePromise<object> => {
       if (refusal) throw refusal;
       session?.track(exchange);
-      return legacy ? legacy.serve(exchange, peer) : this.#modern.serve(exchange, peer);
+      return legacySession?.serve(exchange, principal, this.#methods) ?? this.#modern.serve(exchange, principal);
     };
-    if (isObserved()) observeRequest(this.runtime, exchange, peer, session).within(() => exchange.answer(serve));
-    else exchange.answer(serve);
+    if (isObserved())
+      traceRequest(this.runtime, this.#methods, exchange, channel).within(() => exchange.respond(serve));
+    else exchange.respond(serve);
     return exchange;
   }
 
   /** Refuses new work, gives what is in flight `grace` milliseconds to finish, and fails whatever is left. */
   async drain(grace: number): Promise<void> {
-    this.#draining = true;
+    this.#isDraining = true;
     this.#modern.endListeners();
     await until(() => this.admission.requests.isEmpty && !this.#modern.expectsRetry, grace);
-    this.runtime.cancelAll("the server is shutting down");
+    this.runtime.cancelAll();
     this.#modern.close();
-    // Lets the failed results reach their outlets.
+    // This lets the failed results reach their writers.
     await sleep(0);
   }
 
-  /** A retry that brings a parked call its answer is no new work. Nor is a ping, by which a client tells busy from dead. */
+  /** A retry that brings a suspended call its answer is not new work. Nor is a ping, by which a client tells busy from dead. */
   #refusalOf(request: RpcRequest, share: Share, isLegacy: boolean): Error | undefined {
-    if (!this.#draining && this.admission.hasRoomFor(request, share)) return undefined;
+    if (!this.#isDraining && this.admission.hasRoomFor(request, share)) return undefined;
     const isRetry = !isLegacy && this.#modern.holds(request.params["requestState"]);
     if (isRetry && !this.admission.requests.isOverdrawn(share)) return undefined;
-    if (this.#draining) return shuttingDown();
+    if (this.#isDraining) return shuttingDown();
     return request.method === "ping" ? undefined : overloaded();
   }
 }

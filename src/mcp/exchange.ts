@@ -1,9 +1,10 @@
-import type { Share } from "../core/capacity.ts";
-import type { Running } from "../runtime/call/request.ts";
-import type { Audience } from "../runtime/catalog/visible-catalog.ts";
-import type { AdmissionControl, Quota } from "./admission-control.ts";
-import { toRpcError } from "./failure.ts";
-import { encodeNotification, type RpcRequest } from "./jsonrpc.ts";
+import { Cancellation, type CancelReason } from "../core/cancellation.ts";
+import { Quota, type Share } from "../core/capacity.ts";
+import type { MaybePromise } from "../core/infer.ts";
+import type { ResolvedLimits } from "../core/limits.ts";
+import type { Logger } from "../core/log.ts";
+import { BufferBudget, NOTABLE_BYTES } from "./buffer-budget.ts";
+import { encodeNotification, encodeResponse, toRpcError, type RpcError, type RpcRequest } from "./jsonrpc.ts";
 
 /** A transport's way back to the client for one request. Messages are JSON text. */
 export interface ResponseWriter {
@@ -16,27 +17,23 @@ export interface ResponseWriter {
   end(response: string | undefined, status: number): void;
 }
 
-/** What a transport knows about the sender of a request. */
-export interface Peer extends Audience {
-  /** The `traceparent` and `tracestate` that came beside it, if anything is observing. */
-  readonly traceHeaders?: object | undefined;
+/** A writer has backpressure once its client is this many bytes behind in reading. */
+export const BACKPRESSURE_BYTES: number = 1024 * 1024;
+
+/** How a request ended. It has neither member if its client gave up on it. */
+export interface Outcome {
+  readonly result?: object;
+  readonly error?: RpcError;
 }
 
-/** The bytes that a client may be behind in reading before its outlet is congested. */
-export const BACKPRESSURE_BYTES = 1024 * 1024;
-
-/** One request and its answer. It is answered at most once, and never after the client has given up on it. */
+/** One request and its response. It is answered at most once, and never after the client has given up on it. */
 export class Exchange {
   readonly request: RpcRequest;
   readonly share: Share;
-  /** Called if the client cancels or disconnects before the answer. */
-  onAbandon: ((why: string) => void) | undefined;
-  /** Called once it is over, in whichever way. */
-  onFinish: (() => void) | undefined;
-  /** Likewise, with its response if it had one. */
-  onResponse: ((response: string | undefined) => void) | undefined;
+  /** It is cancelled if the client cancels the request or disconnects before the response. */
+  readonly cancellation = new Cancellation();
   readonly #admission: AdmissionControl;
-  readonly #quota: Quota;
+  readonly #finishListeners: ((outcome: Outcome) => void)[] = [];
   #writer: ResponseWriter | undefined;
 
   constructor(request: RpcRequest, writer: ResponseWriter, admission: AdmissionControl, share: Share) {
@@ -44,15 +41,15 @@ export class Exchange {
     this.share = share;
     this.#writer = writer;
     this.#admission = admission;
-    this.#quota = admission.quotaOf(request);
-    this.#quota.add(share, request.size);
+    admission.quotaOf(request).add(share, request.size);
   }
 
-  /** It has been answered, or its client has given up on it. */
+  /** Whether it has been answered, or its client has given up on it. */
   get isOver(): boolean {
     return this.#writer === undefined;
   }
 
+  /** Whether messages can be sent ahead of the response. */
   get streams(): boolean {
     return this.#writer?.streams ?? false;
   }
@@ -62,54 +59,84 @@ export class Exchange {
     if (this.streams) this.#writer!.write(message);
   }
 
-  /** Dropped for a client that is not reading, since queueing them would cost memory without bound. */
+  /** Sends a notification, unless the client is not reading. Queueing them would cost memory without bound. */
   notify(method: string, params?: object): void {
     if (this.streams && !this.#writer!.hasBackpressure) this.write(encodeNotification(method, params));
   }
 
-  /** Answers with what `handle` gives, or with the error that it throws. If it gives nothing, it answers by itself. */
-  answer(handle: () => string | Running<string> | void): void {
+  onFinish(listener: (outcome: Outcome) => void): void {
+    this.#finishListeners.push(listener);
+  }
+
+  /** Answers with what `handle` returns or throws. This is the one place where a result becomes JSON text. */
+  respond(handle: () => MaybePromise<object>): void {
+    void this.#respond(handle);
+  }
+
+  /** Ends the exchange without a response, and cancels its work. */
+  abandon(reason: CancelReason): void {
+    if (this.isOver) return;
+    this.#finish({}, undefined, 200);
+    this.cancellation.cancel(reason);
+  }
+
+  async #respond(handle: () => MaybePromise<object>): Promise<void> {
     try {
-      const outcome = handle();
-      if (typeof outcome === "string") return this.resolve(outcome);
-      if (!outcome) return;
-      this.onAbandon = (why) => outcome.cancel(why);
-      outcome.result.then(
-        (result) => this.resolve(result),
-        (error: unknown) => this.reject(error),
-      );
-    } catch (error) {
-      this.reject(error);
+      const result = await handle();
+      const response = encodeResponse(this.request.id, result);
+      this.#admission.noteResponse(this.request, response);
+      this.#finish({ result }, response, 200);
+    } catch (thrown) {
+      const error = toRpcError(thrown, this.#admission.log);
+      this.#finish({ error }, error.encode(this.request.id), error.details.status ?? 200);
     }
   }
 
-  /** `result` is JSON text, so that a list can be encoded once and sent many times. */
-  resolve(result: string): void {
-    const { id } = this.request;
-    this.#admission.noteResult(this.request, result);
-    this.finish(`{"jsonrpc":"2.0","id":${typeof id === "number" ? id : JSON.stringify(id)},"result":${result}}`, 200);
-  }
-
-  reject(thrown: unknown): void {
-    const error = toRpcError(thrown, this.#admission.log);
-    this.finish(error.encode(this.request.id), error.details.status ?? 200);
-  }
-
-  abandon(why: string): void {
-    const { onAbandon } = this;
-    if (this.finish(undefined, 200)) onAbandon?.(why);
-  }
-
-  /** Ends it with a response that is encoded already. False if it was over. */
-  finish(response: string | undefined, status: number): boolean {
+  #finish(outcome: Outcome, response: string | undefined, status: number): void {
     const writer = this.#writer;
-    if (!writer) return false;
-    // The listener holds the call and its result, and a transport may hold on to the exchange.
-    this.#writer = this.onAbandon = undefined;
-    this.#quota.remove(this.share, this.request.size);
+    if (!writer) return;
+    this.#writer = undefined;
+    this.#admission.quotaOf(this.request).remove(this.share, this.request.size);
     writer.end(response, status);
-    this.onFinish?.();
-    this.onResponse?.(response);
-    return true;
+    for (const listener of this.#finishListeners) listener(outcome);
   }
+}
+
+/**
+ * Counts the work that a server has accepted. Past a limit more is refused at once, so that no queue grows. Each kind
+ * has its own quota, since a server that is full of calls must still take the answers and cancellations that end them.
+ */
+export class AdmissionControl {
+  /** Requests that have not been answered yet. */
+  readonly requests: Quota;
+  /** Streams of change notifications. */
+  readonly streams: Quota;
+  readonly bufferBudget: BufferBudget;
+  readonly log: Logger;
+  /** The kinds of request that have had a large result. Only these need wait while clients are behind in reading. */
+  readonly #bulky = new Set<string>();
+
+  constructor(limits: ResolvedLimits, log: Logger) {
+    this.log = log;
+    this.requests = new Quota(limits.openRequests, limits.requestBytes);
+    this.streams = new Quota(limits.openStreams, limits.requestBytes);
+    this.bufferBudget = new BufferBudget(limits, log);
+  }
+
+  hasRoomFor(request: RpcRequest, share: Share): boolean {
+    if (!this.quotaOf(request).hasRoom(share, request.size)) return false;
+    return this.#bulky.size === 0 || this.bufferBudget.makeRoom(share) || !this.#bulky.has(kindOf(request));
+  }
+
+  noteResponse(request: RpcRequest, response: string): void {
+    if (response.length > NOTABLE_BYTES) this.#bulky.add(kindOf(request));
+  }
+
+  quotaOf({ method }: RpcRequest): Quota {
+    return method === "subscriptions/listen" ? this.streams : this.requests;
+  }
+}
+
+function kindOf({ method, params: { name } }: RpcRequest): string {
+  return method === "tools/call" && typeof name === "string" ? `${method} ${name}` : method;
 }

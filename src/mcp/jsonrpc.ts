@@ -1,8 +1,11 @@
-import { isUtf8 } from "node:buffer";
-import { messageOf } from "../core/errors.ts";
-import { isRecord, getOwn, nestsDeeperThan } from "../core/json.ts";
-import type { Limits } from "../core/limits.ts";
-import { digitsOf, parseExact } from "../core/numerals.ts";
+import { getOwn, isRecord, nestsDeeperThan } from "../core/json.ts";
+import type { ResolvedLimits } from "../core/limits.ts";
+import type { Logger } from "../core/log.ts";
+import { digitsOf, parseExact, withBareNumerals } from "../core/numerals.ts";
+import { decodeText } from "../core/text.ts";
+import { maskError, RequestError } from "../runtime/errors.ts";
+import { StoreOutage } from "../store/database.ts";
+import { metaKeys, modernVersions } from "./revisions.ts";
 
 export type Id = string | number;
 export type Params = Record<string, unknown>;
@@ -16,6 +19,9 @@ export interface RpcRequest {
   readonly size: number;
 }
 
+/** A notification, or a response to one of the server's own requests. Neither gets an answer. */
+export type OneWayMessage = Exclude<Message, RpcRequest>;
+
 export type Message =
   | RpcRequest
   | { readonly type: "notification"; readonly method: string; readonly params: Params }
@@ -27,9 +33,9 @@ export const codes = {
   methodNotFound: -32601,
   invalidParams: -32602,
   internal: -32603,
-  /** Before 2026-07-28 only. */
+  /** The error code for an unknown resource. Used only before protocol 2026-07-28. */
   resourceNotFound: -32002,
-  /** Likewise. */
+  /** The error code for a missing consent. Used only before protocol 2026-07-28. */
   consentRequired: -32002,
   headerMismatch: -32020,
   missingCapability: -32021,
@@ -73,7 +79,7 @@ export function unavailable(message: string): RpcError {
   return new RpcError(codes.internal, message, { status: 503 });
 }
 
-export function tooLarge({ messageBytes }: Limits): RpcError {
+export function tooLarge({ messageBytes }: ResolvedLimits): RpcError {
   return invalidRequest(`The message is too large: the limit is ${messageBytes} bytes.`, 413);
 }
 
@@ -81,14 +87,49 @@ export function encodeNotification(method: string, params?: object): string {
   return JSON.stringify({ jsonrpc: "2.0", method, params });
 }
 
-export function parseJson(bytes: Buffer): unknown {
-  if (!isUtf8(bytes)) throw new RpcError(codes.parse, "Parse error: the message is not UTF-8.", { status: 400 });
-  const hasBom = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
+/** The JSON of the results that are sent many times. Caching a list's page makes `tools/list` several times faster. */
+const cachedJson = new WeakMap<object, string>();
+
+/** Encodes a result once, for all the responses that will carry this very object. It must not change afterwards. */
+export function cacheJson(result: object): object {
+  cachedJson.set(result, withBareNumerals(JSON.stringify(result)));
+  return result;
+}
+
+export function encodeResponse(id: Id, result: object): string {
+  const json = cachedJson.get(result) ?? withBareNumerals(JSON.stringify(result));
+  return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":${json}}`;
+}
+
+export function parseJson(bytes: Uint8Array): unknown {
   try {
-    return parseExact(bytes.toString("utf8", hasBom ? 3 : 0));
+    return parseExact(decodeText(bytes));
   } catch (error) {
-    throw new RpcError(codes.parse, `Parse error: the message is not valid JSON. ${messageOf(error)}`, { status: 400 });
+    const problem = error instanceof SyntaxError ? `valid JSON. ${error.message}` : "UTF-8.";
+    throw new RpcError(codes.parse, `Parse error: the message is not ${problem}`, { status: 400 });
   }
+}
+
+/** Returns a request's `_meta`, or undefined if it has none. */
+export function metaOf({ params }: RpcRequest): Params | undefined {
+  return isRecord(params["_meta"]) ? params["_meta"] : undefined;
+}
+
+/** Returns the protocol version that a request names in its `_meta`, as requests of protocol 2026-07-28 do. */
+export function claimedVersion({ params }: RpcRequest): unknown {
+  return getOwn(params["_meta"], metaKeys.version);
+}
+
+export function isModern(request: RpcRequest): boolean {
+  return claimedVersion(request) !== undefined || request.method === "server/discover";
+}
+
+export function unsupportedVersion(requested: string): RpcError {
+  const message = `Unsupported protocol version. Send ${modernVersions.join(" or ")}, or begin with "initialize".`;
+  return new RpcError(codes.unsupportedVersion, message, {
+    status: 400,
+    data: { supported: modernVersions, requested },
+  });
 }
 
 export function isId(value: unknown): value is Id {
@@ -102,7 +143,7 @@ export function requestIdOf(value: unknown): Id | undefined {
 }
 
 /** Throws an `RpcError` unless `value` is one JSON-RPC message, within the limit on depth. */
-export function toMessage(value: unknown, { messageDepth }: Limits, size = 0): Message {
+export function toMessage(value: unknown, { messageDepth }: ResolvedLimits, size = 0): Message {
   if (!isRecord(value)) throw invalidRequest("A message must be a JSON object.");
   const { jsonrpc, id, method, params = {}, result, error } = value;
   if (nestsDeeperThan(value, messageDepth))
@@ -129,4 +170,54 @@ export function objectParam(params: unknown, name: string): Params {
   const value = getOwn(params, name) ?? {};
   if (isRecord(value) && digitsOf(value) === undefined) return value;
   throw invalidParams(`The parameter "${name}" must be an object.`);
+}
+
+/** What a client is told of anything that was thrown while its request was served. */
+export function toRpcError(error: unknown, log: Logger): RpcError {
+  if (error instanceof RpcError) return error;
+  if (error instanceof RequestError) {
+    const code = error.kind === "internal" ? codes.internal : codes.invalidParams;
+    return new RpcError(code, error.message, { data: error.data });
+  }
+  const status = error instanceof StoreOutage ? 503 : 500;
+  return new RpcError(codes.internal, maskError(error, "The request", { remote: true }, log), { status });
+}
+
+const NOTHING = new Uint8Array(0);
+
+/** The bytes of a message that comes in pieces. They are copied together, since a tiny piece costs far more than its bytes. */
+export class ByteBuffer {
+  #buffer: Uint8Array = NOTHING;
+  #length = 0;
+
+  get length(): number {
+    return this.#length;
+  }
+
+  get bytes(): Uint8Array {
+    return this.#length === this.#buffer.length ? this.#buffer : this.#buffer.subarray(0, this.#length);
+  }
+
+  add(piece: Uint8Array): void {
+    if (this.#length === 0) {
+      this.#buffer = piece;
+    } else {
+      const needed = this.#length + piece.length;
+      if (needed > this.#buffer.length) {
+        const larger = new Uint8Array(Math.max(needed, Math.ceil(1.5 * this.#buffer.length)));
+        larger.set(this.bytes);
+        this.#buffer = larger;
+      }
+      this.#buffer.set(piece, this.#length);
+    }
+    this.#length += piece.length;
+  }
+}
+
+export function overloaded(): RpcError {
+  return unavailable("The server is overloaded. Try again.");
+}
+
+export function shuttingDown(): RpcError {
+  return unavailable("The server is shutting down. Try again.");
 }

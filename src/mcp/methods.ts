@@ -1,66 +1,122 @@
+import { ConsentRequired } from "../access/consent.ts";
 import { getOwn, preview } from "../core/json.ts";
-import type { Running } from "../runtime/call/request.ts";
+import type { CompletionRequest } from "../runtime/call/prompts.ts";
 import type { VisibleCatalog } from "../runtime/catalog/visible-catalog.ts";
-import type { CompletionRequest } from "../runtime/complete.ts";
-import { RequestError } from "../runtime/errors.ts";
-import { callTool, requireCapability } from "./call.ts";
-import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
-import { encodePage } from "./pages.ts";
-import { adaptBlock, adaptTool, encodeResult, uncacheable } from "./results.ts";
-import type { Method, Scope } from "./scope.ts";
-import { legacyTaskMethods, modernTaskMethods } from "./task/methods.ts";
+import { MissingCapability, RequestError } from "../runtime/errors.ts";
+import { adaptBlock, adaptTool, adaptToolResult, cacheHints, completeResult } from "./convert.ts";
+import type { Capabilities, Extension, Method, MethodContext } from "./extension.ts";
+import { cacheJson, codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
+import type { Revision } from "./revisions.ts";
 
 const MAX_URI_LENGTH = 8192;
 const MAX_COMPLETIONS = 100;
 
+/** These are declared whether or not there is anything to list, as that can change while a client is connected. */
+const BASE_CAPABILITIES: Capabilities = {
+  tools: { listChanged: true },
+  prompts: { listChanged: true },
+  resources: { listChanged: true, subscribe: true },
+  completions: {},
+  logging: {},
+};
+
 /** The methods that both eras have. */
-const methods: ReadonlyMap<string, Method> = new Map(
-  Object.entries<Method>({
-    "tools/list": (params, scope) =>
-      page(scope, params, "tools", offer(scope).tools, (tool) => adaptTool(tool, scope.revision)),
+const BASE_METHODS: Readonly<Record<string, Method>> = {
+  "tools/list": (params, context) =>
+    page(context, params, "tools", visibleIn(context).tools, (tool) => adaptTool(tool, context.revision)),
 
-    "tools/call": callTool,
+  async "tools/call"(params, context) {
+    const { runtime, request } = context;
+    const tool = runtime.findTool(stringParam(params, "name"), request);
+    const outcome = await runtime.callTool(tool, objectParam(params, "arguments"), request);
+    throwProtocolError(outcome.error, context);
+    return adaptToolResult(outcome.result, tool.listing, context.revision);
+  },
 
-    "prompts/list": (params, scope) => page(scope, params, "prompts", offer(scope).prompts),
+  "prompts/list": (params, context) => page(context, params, "prompts", visibleIn(context).prompts),
 
-    "prompts/get"(params, scope) {
-      const running = scope.runtime.getPrompt(
-        stringParam(params, "name"),
-        objectParam(params, "arguments"),
-        scope.caller,
-      );
-      return mapRequest(running, scope, ({ description, messages }) => {
-        const adapted = messages.map(({ role, content }) => ({ role, content: adaptBlock(content, scope.revision) }));
-        return encodeResult(scope, { description, messages: adapted });
-      });
-    },
+  async "prompts/get"(params, { runtime, request, revision }) {
+    const prompt = await runtime.getPrompt(stringParam(params, "name"), objectParam(params, "arguments"), request);
+    const messages = prompt.messages.map(({ role, content }) => ({ role, content: adaptBlock(content, revision) }));
+    return { description: prompt.description, messages };
+  },
 
-    "resources/list": (params, scope) =>
-      mapRequest(scope.runtime.listResources(scope.caller), scope, (items) => page(scope, params, "resources", items)),
+  "resources/list": async (params, context) =>
+    page(context, params, "resources", await context.runtime.listResources(context.request)),
 
-    "resources/templates/list": (params, scope) =>
-      page(scope, params, "resourceTemplates", offer(scope).resourceTemplates),
+  "resources/templates/list": (params, context) =>
+    page(context, params, "resourceTemplates", visibleIn(context).resourceTemplates),
 
-    "resources/read": (params, scope) =>
-      mapRequest(scope.runtime.readResource(uriParam(params), scope.caller), scope, (result) =>
-        encodeResult(scope, result, uncacheable),
-      ),
-
-    "completion/complete": (params, scope) =>
-      mapRequest(scope.runtime.complete(toCompletionRequest(params), scope.caller), scope, (all) => {
-        const values = all.slice(0, MAX_COMPLETIONS);
-        return encodeResult(scope, { completion: { values, total: all.length, hasMore: all.length > values.length } });
-      }),
+  "resources/read": async (params, { runtime, request, revision }) => ({
+    ...(await runtime.readResource(uriParam(params), request)),
+    ...cacheHints(revision),
   }),
-);
 
-export function callMethod(name: string, params: Params, scope: Scope): string | Running<string> {
-  const method =
-    methods.get(name) ??
-    (getOwn(scope.revision.modern ? modernTaskMethods : legacyTaskMethods, name) as Method | undefined);
-  if (method) return method(params, scope);
-  const message = `There is no method ${preview(name)} in MCP ${scope.revision.version} on this server.`;
-  throw new RpcError(codes.methodNotFound, message, { status: scope.revision.modern ? 404 : 200 });
+  async "completion/complete"(params, { runtime, request }) {
+    const all = await runtime.complete(toCompletionRequest(params), request);
+    const values = all.slice(0, MAX_COMPLETIONS);
+    return { completion: { values, total: all.length, hasMore: all.length > values.length } };
+  },
+};
+
+/** The methods and capabilities of one server: its own, and those of its extensions. */
+export class MethodTable {
+  readonly #extensions: readonly Extension[];
+  readonly #methods = new Map(Object.entries(BASE_METHODS));
+
+  constructor(extensions: readonly Extension[]) {
+    this.#extensions = extensions;
+    for (const [name, method] of extensions.flatMap(({ methods = {} }) => Object.entries(methods))) {
+      const inner = this.#methods.get(name) ?? unknownMethod(name);
+      this.#methods.set(name, (params, context) => method(params, context, () => inner(params, context)));
+    }
+  }
+
+  has(name: string): boolean {
+    return this.#methods.has(name);
+  }
+
+  /** Runs a method, and resolves with its result as the revision has it. */
+  async call(name: string, params: Params, context: MethodContext): Promise<object> {
+    const method = this.#methods.get(name) ?? unknownMethod(name);
+    try {
+      return completeResult(await method(params, context), context);
+    } catch (error) {
+      if (!(error instanceof RequestError)) throw error;
+      requireCapability(error.cause, context);
+      if (error.kind !== "resource-not-found" || context.revision.modern) throw error;
+      throw new RpcError(codes.resourceNotFound, error.message, { data: error.data });
+    }
+  }
+
+  capabilities(revision: Revision): Capabilities {
+    let all = BASE_CAPABILITIES;
+    for (const extension of this.#extensions) {
+      const added = extension.capabilities?.(revision);
+      const extensions = added?.extensions ? { ...all.extensions, ...added.extensions } : all.extensions;
+      all = { ...all, ...added, extensions };
+    }
+    return all;
+  }
+}
+
+/** Most failures of a tool call are results that the model reads. This throws for the two that have an error code. */
+export function throwProtocolError(error: unknown, context: MethodContext): void {
+  requireCapability(error, context);
+  // Protocol 2026-07-28 forbids this code, so there the call stays a failed result.
+  if (error instanceof ConsentRequired && !context.revision.modern) {
+    throw new RpcError(codes.consentRequired, error.message, { data: { id: error.id, command: error.command } });
+  }
+}
+
+/**
+ * Protocol 2026-07-28 has an error for a capability that the client lacks. Elicitation is the exception: as a failed
+ * result it reaches the model, which can then ask the user itself.
+ */
+function requireCapability(error: unknown, { revision }: MethodContext): void {
+  if (!revision.modern || !(error instanceof MissingCapability) || error.capability === "elicitation") return;
+  const data = { requiredCapabilities: { [error.capability]: {} } };
+  throw new RpcError(codes.missingCapability, error.message, { data, status: 400 });
 }
 
 export function uriParam(params: Params): string {
@@ -69,27 +125,50 @@ export function uriParam(params: Params): string {
   return uri;
 }
 
-function offer({ runtime, caller }: Scope): VisibleCatalog {
-  return runtime.offer(caller);
-}
-
-function page<Item>(scope: Scope, params: Params, field: string, items: readonly Item[], adapt?: (item: Item) => Item) {
-  return encodePage(scope, { field, items, adapt, pageSize: scope.runtime.limits.pageSize }, params);
-}
-
-/** For requests whose failures are errors whose code depends on the era. */
-function mapRequest<Result>(
-  running: Running<Result>,
-  scope: Scope,
-  encode: (result: Result) => string,
-): Running<string> {
-  const recode = (error: unknown): never => {
-    if (!(error instanceof RequestError)) throw error;
-    requireCapability(error.cause, scope);
-    if (error.kind !== "resource-not-found" || scope.revision.modern) throw error;
-    throw new RpcError(codes.resourceNotFound, error.message, { data: error.data });
+function unknownMethod(name: string): Method {
+  return (_params, { revision }) => {
+    const message = `There is no method ${preview(name)} in MCP ${revision.version} on this server.`;
+    throw new RpcError(codes.methodNotFound, message, { status: revision.modern ? 404 : 200 });
   };
-  return { result: running.result.then(encode, recode), cancel: (why) => running.cancel(why) };
+}
+
+function visibleIn({ runtime, request }: MethodContext): VisibleCatalog {
+  return runtime.visibleTo(request.principal);
+}
+
+/** The pages that have been built, by list. A list never changes in place, so its pages stay right while it lives. */
+const pages = new WeakMap<readonly unknown[], Map<string, object>>();
+
+/** Returns the page of a list that `params` asks for. `field` is the result's field for the items. */
+function page<Item>(
+  context: MethodContext,
+  params: Params,
+  field: string,
+  items: readonly Item[],
+  adapt: (item: Item) => Item = (item) => item,
+): object {
+  const { pageSize } = context.runtime.limits;
+  const start = startOf(params["cursor"], items.length, pageSize);
+  const key = `${context.revision.version} ${start}`;
+  const built = pages.get(items) ?? new Map<string, object>();
+  if (!built.has(key)) {
+    const end = start + pageSize;
+    const nextCursor = end < items.length ? `from-${end}` : undefined;
+    const result = { [field]: items.slice(start, end).map(adapt), nextCursor, ...cacheHints(context.revision) };
+    pages.set(items, built.set(key, cacheJson(completeResult(result, context))));
+  }
+  return built.get(key)!;
+}
+
+function startOf(cursor: unknown, length: number, pageSize: number): number {
+  if (cursor === undefined || cursor === null || cursor === "") return 0;
+  const start = typeof cursor === "string" ? Number(/^from-(\d+)$/.exec(cursor)?.[1]) : NaN;
+  if (start % pageSize === 0 && start <= length) return start;
+  throw unknownCursor();
+}
+
+export function unknownCursor(): RpcError {
+  return invalidParams("The cursor is not one that this list gave out. List again from the start.");
 }
 
 function toCompletionRequest(params: Params): CompletionRequest {

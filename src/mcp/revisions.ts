@@ -77,8 +77,5 @@ export const metaKeys = {
   clientInfo: "io.modelcontextprotocol/clientInfo",
   logLevel: "io.modelcontextprotocol/logLevel",
   serverInfo: "io.modelcontextprotocol/serverInfo",
-  relatedTask: "io.modelcontextprotocol/related-task",
-  /** Names an extension, among capabilities. */
-  tasks: "io.modelcontextprotocol/tasks",
   subscriptionId: "io.modelcontextprotocol/subscriptionId",
 } as const;

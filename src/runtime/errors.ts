@@ -1,9 +1,9 @@
+import type { Principal } from "../access/principal.ts";
+import { randomId } from "../core/crypto.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
-import { NotJsonError } from "../core/json-data.ts";
+import { NotJsonError } from "../core/json.ts";
 import type { Logger } from "../core/log.ts";
-import { randomId } from "../core/random.ts";
-import { StoreOutage } from "../store/outage.ts";
-import type { Caller } from "./call/request.ts";
+import { StoreOutage } from "../store/database.ts";
 
 /** A request that cannot be answered with a result. A failed tool call is not one: the model gets to see that. */
 export class RequestError extends Error {
@@ -25,7 +25,7 @@ export class BadArguments extends ToolError {
 }
 
 /** A call was cancelled, or timed out. */
-export class Stopped extends ToolError {
+export class CallStopped extends ToolError {
   readonly timedOut: boolean;
 
   constructor(message: string, timedOut: boolean) {
@@ -45,15 +45,20 @@ export class MissingCapability extends ToolError {
 }
 
 /**
- * What a caller is told about something thrown. Only a `ToolError` was written for them; anything else may hold a
+ * Returns what a caller is told about something thrown. Only a `ToolError` was written for the caller, and anything else may hold a
  * secret, so it is logged, and a remote caller gets only an id to look it up by.
  */
-export function maskError(thrown: unknown, subject: string, caller: Pick<Caller, "remote">, log: Logger): string {
+export function maskError(
+  thrown: unknown,
+  subject: string,
+  { remote }: Pick<Principal, "remote">,
+  log: Logger,
+): string {
   if (thrown instanceof ToolError) return thrown.message;
   if (thrown instanceof StoreOutage) {
     const whole = `${thrown.summary} (${thrown.message})`;
     log("error", `${subject} failed: ${whole}`);
-    return caller.remote ? thrown.summary : whole;
+    return remote ? thrown.summary : whole;
   }
   if (thrown instanceof NotJsonError) {
     log("error", `${subject} failed: ${thrown.message}`);
@@ -61,8 +66,5 @@ export function maskError(thrown: unknown, subject: string, caller: Pick<Caller,
   }
   const id = randomId(6);
   log("error", `${subject} failed (error id ${id})`, thrown);
-  return caller.remote ? `${subject} failed unexpectedly. The server's log has error id ${id}.` : messageOf(thrown);
+  return remote ? `${subject} failed unexpectedly. The server's log has error id ${id}.` : messageOf(thrown);
 }
-
-// For the wire, which has an error code for it and does not import from access.
-export { ConsentRequired } from "../access/consent.ts";

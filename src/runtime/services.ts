@@ -1,4 +1,4 @@
-import type { AppConfig } from "../core/app.ts";
+import type { AppConfig } from "../core/app-config.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
 

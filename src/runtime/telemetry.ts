@@ -1,7 +1,6 @@
 // What is traced, by OpenTelemetry's semantic conventions for MCP where they have a name for it.
-import { begin, isObserved, type Attributes, type Operation } from "../core/telemetry.ts";
-import type { ToolOutcome } from "./call/call-tool.ts";
-import type { Running } from "./call/request.ts";
+import { observed, type Attributes, type Operation } from "../core/telemetry.ts";
+import type { ToolOutcome } from "./call/request.ts";
 
 export const TOOL_ERROR: Attributes = { "error.type": "tool_error" };
 
@@ -20,32 +19,6 @@ export function requestOperation(method: string, target: string | undefined): Op
   };
 }
 
-/** For a call that comes by no transport, such as the command line's. */
-export function observedCall(tool: string, start: () => Running<ToolOutcome>): Running<ToolOutcome> {
-  if (!isObserved()) return start();
-  const observation = begin(requestOperation("tools/call", tool));
-  try {
-    const running = observation.within(start);
-    void running.result.then(({ result }) => observation.end(result.isError ? TOOL_ERROR : {}));
-    return running;
-  } catch (error) {
-    observation.end({ "error.type": "_OTHER" });
-    throw error;
-  }
-}
-
-/** One run of a task's code, in the trace of the call that started the task. */
-export function taskOperation(tool: string, task: string, carrier: unknown): Operation {
-  return {
-    name: `task ${tool}`,
-    kind: "consumer",
-    metric: "toolwright.task.run.duration",
-    attributes: { "gen_ai.tool.name": tool },
-    details: { "toolwright.task.id": task },
-    carrier,
-  };
-}
-
 /** One try at a step. Its name can hold an item's id, so the span's own name and the metric go without it. */
 export function stepOperation(tool: string, step: string, attempt: number): Operation {
   return {
@@ -55,4 +28,16 @@ export function stepOperation(tool: string, step: string, attempt: number): Oper
     attributes: { "gen_ai.tool.name": tool },
     details: { "toolwright.step.name": step, "toolwright.step.attempt": attempt },
   };
+}
+
+/** Traces a call that comes by no transport, such as the command line's. */
+export async function tracedCall<Outcome extends ToolOutcome>(
+  tool: string,
+  call: () => Promise<Outcome>,
+): Promise<Outcome> {
+  return observed(
+    () => requestOperation("tools/call", tool),
+    call,
+    ({ result }) => (result.isError ? TOOL_ERROR : {}),
+  );
 }

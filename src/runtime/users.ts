@@ -1,14 +1,13 @@
 import { authenticate, challengeFor, type Admission, type Refusal } from "../access/authenticate.ts";
-import { builtInCheck, CredentialHeaders, type RequestHead } from "../access/credentials.ts";
+import { builtInCheck, CredentialHeaders, withoutCredentials, type RequestHead } from "../access/credentials.ts";
 import { isUser, type Authenticator, type User } from "../core/access.ts";
-import type { AppConfig } from "../core/app.ts";
+import type { AppConfig } from "../core/app-config.ts";
+import { unref } from "../core/async.ts";
+import { digest } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";
-import { digest } from "../store/digest.ts";
+import { shorten } from "../core/text.ts";
 import type { Catalog } from "./catalog/catalog.ts";
 import type { RuntimeDeps } from "./deps.ts";
-import { RefusalLog } from "./refusals.ts";
-
-export type { RequestHead };
 
 /** Says who a caller is, as the server's app sees it. */
 export class Users {
@@ -72,5 +71,72 @@ export class Users {
     if (auth)
       throw new SetupError('The app needs a user for everything. Set "localUser" to say who calls from this machine.');
     return undefined;
+  }
+}
+
+const WINDOW_MS = 60_000;
+/** How many different reasons of one outcome are logged in a window. */
+const LOGGED_REASONS = 10;
+/** How many refusals of one outcome get their own audit record in a window. */
+const AUDITED_REFUSALS = 60;
+const MAX_REASON_LENGTH = 500;
+
+/** The refusals of one outcome since its window began. */
+interface Window {
+  readonly loggedReasons: Set<string>;
+  count: number;
+}
+
+/**
+ * Logs and audits the HTTP requests that are refused before their caller is known. Anyone can send these, so repeats
+ * are only counted: a flood must not fill the log, or rotate the users' records out of the audit log.
+ */
+export class RefusalLog {
+  readonly #deps: Pick<RuntimeDeps, "log" | "audit">;
+  /** One for each outcome, so that a flood of wrong keys cannot hide an outage. */
+  readonly #windows = new Map<Refusal["outcome"], Window>();
+
+  constructor(deps: Pick<RuntimeDeps, "log" | "audit">) {
+    this.#deps = deps;
+  }
+
+  record({ outcome, status, reason }: Omit<Refusal, "message">, request: RequestHead): void {
+    const { log, audit } = this.#deps;
+    const { address } = request;
+    const window = this.#windows.get(outcome) ?? this.#open(outcome);
+    window.count++;
+    if (window.count <= AUDITED_REFUSALS)
+      audit?.({ event: "refusal", outcome }, { principal: { remote: true, address } });
+
+    const { loggedReasons } = window;
+    if (loggedReasons.size >= LOGGED_REASONS || loggedReasons.has(reason)) return;
+    loggedReasons.add(reason);
+    const sender = address === undefined ? "" : ` from ${address}`;
+    log(status === 503 ? "error" : "warn", `A request${sender} was refused with ${status}. ${masked(reason, request)}`);
+  }
+
+  #open(outcome: Refusal["outcome"]): Window {
+    const window = { loggedReasons: new Set<string>(), count: 0 };
+    this.#windows.set(outcome, window);
+    unref(setTimeout(() => this.#close(outcome, window), WINDOW_MS));
+    return window;
+  }
+
+  #close(outcome: Refusal["outcome"], { loggedReasons, count }: Window): void {
+    const { log, audit } = this.#deps;
+    this.#windows.delete(outcome);
+    const unlogged = count - loggedReasons.size;
+    if (unlogged > 0) log("warn", `In the last minute, ${unlogged} more requests were refused as "${outcome}".`);
+    const unaudited = count - AUDITED_REFUSALS;
+    if (unaudited > 0) audit?.({ event: "refusal", outcome, count: unaudited }, { principal: { remote: true } });
+  }
+}
+
+function masked(reason: string, request: RequestHead): string {
+  try {
+    return shorten(withoutCredentials(reason, request.withoutBody()), MAX_REASON_LENGTH);
+  } catch {
+    // Without the request's headers, there is no telling what the reason quotes.
+    return "Its Host header is not a host name.";
   }
 }

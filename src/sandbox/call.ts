@@ -1,4 +1,4 @@
-import { asDelay } from "../core/limits.ts";
+import { asDelay } from "../core/async.ts";
 import type { SandboxLimits } from "../core/location.ts";
 import { CpuBudget } from "./cpu-budget.ts";
 import { ScriptError } from "./errors.ts";

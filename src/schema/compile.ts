@@ -1,7 +1,6 @@
 import { SetupError } from "../core/errors.ts";
 import type { Schema, StandardIssue, StandardResult, StandardSchema } from "../core/infer.ts";
-import { toJsonData } from "../core/json-data.ts";
-import type { JsonSchema } from "../core/json.ts";
+import { toJsonData, type JsonSchema } from "../core/json.ts";
 import { toNumeral } from "../core/numerals.ts";
 import { checkerFor, type Formats, type Issue } from "./ajv.ts";
 import { bundle } from "./bundle.ts";

@@ -1,7 +1,6 @@
 import { z } from "zod";
-import type { ResourceContents } from "../core/content.ts";
-import { isRecord, getOwn } from "../core/json.ts";
-import type { ToolResult } from "../core/result.ts";
+import type { ResourceContents, ToolResult } from "../core/content.ts";
+import { getOwn, isRecord } from "../core/json.ts";
 
 const RESULT_FIELDS = new Set(["content", "structuredContent", "isError", "_meta"]);
 const BLOCK_TYPES = new Set<unknown>(["text", "image", "audio", "resource", "resource_link"]);

@@ -1,12 +1,23 @@
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
+import type { AuditSink } from "../access/audit.ts";
+import type { AuditOptions } from "../core/app-config.ts";
+import { kindOf } from "../core/brand.ts";
+import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
-import type { Limits } from "../core/limits.ts";
+import { resolveLimits, type Limits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
-import { closeSources } from "../core/source.ts";
+import { closeSources, type Definition, type Source } from "../core/source.ts";
 import { targets, type Target } from "../core/target.ts";
-import { stderrLogger } from "../runtime/logger.ts";
+import { readSize } from "../core/units.ts";
+import type { Extension } from "../mcp/extension.ts";
+import { describeServer } from "../runtime/catalog/catalog.ts";
 import { Runtime } from "../runtime/runtime.ts";
 import { loadSources, type LoadOptions, type SourceOptions } from "../sources/load.ts";
+import type { StoreLocation } from "../store/database.ts";
+import { locateStore, stateFolder, type AppIdentity, type Home } from "../store/drivers/location.ts";
+import { openLogFile } from "../store/drivers/log-file.ts";
+import { createStore } from "../store/drivers/open.ts";
+import { stderrLogger } from "./logger.ts";
 
 /** The options that a server and a test client have in common. */
 export interface CommonOptions extends SourceOptions {
@@ -52,13 +63,80 @@ export function toOptions<Options extends CommonOptions>(
   return given;
 }
 
-/** Loads the sources into a runtime. No service is opened yet. */
-export async function createRuntime(options: CommonOptions & LoadOptions & { services?: unknown }): Promise<Runtime> {
-  const sources = await loadSources(options, options.log ?? stderrLogger);
+/** A feature, which is loaded only for the sources that use it. */
+interface Feature {
+  isUsed(definition: Definition): boolean;
+  load(): Promise<(runtime: Runtime) => Extension>;
+}
+
+const FEATURES: readonly Feature[] = [
+  {
+    isUsed: (definition) => "task" in definition && Boolean(definition.task),
+    load: async () => (await import("../features/tasks/extension.ts")).createTasksExtension,
+  },
+];
+
+export interface CreateRuntimeOptions extends CommonOptions, LoadOptions {
+  readonly services?: unknown;
+  /** Loads the features that no source uses yet, for a runtime that reloads or that operates a store. */
+  readonly allFeatures?: boolean;
+}
+
+/** Loads the sources, picks the drivers and features, and puts a runtime together. No service is opened yet. */
+export async function createRuntime(options: CreateRuntimeOptions): Promise<Runtime<Extension>> {
+  const { log = stderrLogger, target, profile, services } = options;
+  const sources = await loadSources(options, log);
   try {
-    return new Runtime(sources, { ...options, audit: options.audit && resolve(options.audit) });
+    const definitions = sources.flatMap(({ items }) => items.map((item) => item.definition));
+    const features = FEATURES.filter(
+      (feature) => options.allFeatures || definitions.some((one) => feature.isUsed(one)),
+    );
+    const extensions = await Promise.all(features.map((feature) => feature.load()));
+
+    const server = describeServer(sources);
+    const { config } = server.app;
+    const location = locateStore(options.store, config.store, server);
+    const audit = options.audit ? resolve(options.audit) : (options.audit ?? config.audit);
+    return new Runtime(sources, {
+      store: createStore(location, log, { app: appIdentityOf(sources, location), fallsBackToMemory: true }),
+      limits: resolveLimits(config.limits, options.limits),
+      auditSink: audit ? openAuditFile(audit, server) : undefined,
+      log,
+      extensions,
+      target,
+      profile,
+      services,
+    });
   } catch (error) {
     await closeSources(sources);
     throw error;
   }
+}
+
+/** Opens the audit log that a setting names. Throws now if it cannot be written. */
+export function openAuditFile(setting: true | string | AuditOptions, home: Home): AuditSink {
+  const options = setting === true ? {} : typeof setting === "string" ? { file: setting } : setting;
+  const { maxBytes = "10MB", keep = 5 } = options;
+  const file =
+    options.file === undefined ? join(stateFolder(home), "audit.jsonl") : resolve(home.root ?? ".", options.file);
+  try {
+    return openLogFile(file, { maxBytes: readSize(maxBytes)!, keep });
+  } catch (error) {
+    throw new SetupError(`Cannot write the audit log ${file}: ${messageOf(error)}`);
+  }
+}
+
+/** Returns what the store tells this app from others by. */
+function appIdentityOf(sources: readonly Source[], location: StoreLocation): AppIdentity {
+  const server = describeServer(sources);
+  const isWhole = sources.every(({ problems, isPartial }) => problems.length === 0 && !isPartial);
+  const items = sources.flatMap((source) => source.items).filter(({ definition }) => kindOf(definition) === "tool");
+  const tools = isWhole ? items.map((item) => item.name) : undefined;
+  const { name } = server.app.config;
+  if (name !== undefined || server.root !== undefined) return { name, folder: server.root, tools };
+  const folder = sources.find((source) => source.name)?.folder;
+  // Lone tool files in folders with the same name have the same default store, so there the whole path names them.
+  if (folder !== undefined) return { name: location.isDefault ? folder : undefined, folder, tools };
+  // A wrapped server or a manifest has a name of its own.
+  return { name: server.isNamed ? server.name : undefined, folder, tools };
 }

@@ -1,19 +1,22 @@
-import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import type { ConsentApi } from "../access/approvals.ts";
+import { builtInCheck } from "../access/credentials.ts";
+import type { AppDefinition } from "../core/app-config.ts";
 import { withTimeout } from "../core/async.ts";
+import type { Notify } from "../core/context.ts";
+import { randomId } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
-import type { Notify } from "../core/notify.ts";
-import { randomId } from "../core/random.ts";
 import { Dispatcher } from "../mcp/dispatcher.ts";
-import { Endpoint } from "../mcp/http/endpoint.ts";
+import type { Extension } from "../mcp/extension.ts";
+import { Endpoint, isLoopback, isPublicHost } from "../mcp/http/endpoint.ts";
 import { fetchHandler } from "../mcp/http/fetch.ts";
-import { nodeHandler } from "../mcp/http/node.ts";
-import { serveStreams } from "../mcp/stdio/connection.ts";
+import { viewOf } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { checkExposure } from "./exposure.ts";
+import { listen, nodeHandler } from "./node-http.ts";
 import { createRuntime, toOptions, type CommonOptions } from "./runtime.ts";
 import { Shutdown } from "./shutdown.ts";
+import { serveStreams } from "./stdio.ts";
 import { divertingStdoutOf, reserveStdout } from "./stdout.ts";
 
 /** What `createServer()` takes. */
@@ -83,28 +86,26 @@ export async function createServer(source: string | URL | ServerOptions = "."): 
 }
 
 /** For the commands, which load the runtime themselves and have checked their flags. */
-export async function startServer(runtime: Runtime, options: ServerOptions): Promise<Server> {
+export async function startServer(runtime: Runtime<Extension>, options: ServerOptions): Promise<Server> {
   const { limits, log, catalog } = runtime;
   const dispatcher = new Dispatcher(runtime);
   const allowedOrigins = [catalog.app.config, options].flatMap((layer) => layer.allowedOrigins ?? []);
   const allowedHosts = [catalog.app.config, options].flatMap((layer) => layer.allowedHosts ?? []);
   const endpoint = new Endpoint(dispatcher, { allowedOrigins, allowedHosts });
   for (const { origin, message } of catalog.problems) log("error", `${origin}: ${message}`);
-  for (const { origin, message } of catalog.view(runtime.target).problems) log("warn", `${origin}: ${message}`);
-  const isWorker = options.worker ?? true;
-  runtime.taskQueue.scope = isWorker ? "all" : "none";
-  await runtime.start().catch(async (error: unknown) => {
+  for (const { origin, message } of viewOf(catalog, runtime.target).problems) log("warn", `${origin}: ${message}`);
+  await runtime.start({ isWorker: options.worker ?? true }).catch(async (error: unknown) => {
     await runtime.close();
     throw error;
   });
 
-  const shutdown = new Shutdown(dispatcher, endpoint, isWorker);
+  const shutdown = new Shutdown(dispatcher, endpoint);
   const checkOpen = (): void => {
     if (shutdown.hasBegun) throw new SetupError("The server is closed. Make another with createServer().");
   };
 
   return {
-    notify: runtime.notify,
+    notify: runtime.deps.notify,
     consent: runtime.approvals.api,
     close: () => shutdown.run(),
 
@@ -117,14 +118,7 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
       const exposure = { host, allowAnonymous, allowedHosts, loginRequiredBy: runtime.catalog.loginRequiredBy };
       checkExposure(runtime.catalog.app.config, exposure);
       await endpoint.prepare().finally(checkOpen);
-      const { listen } = await import("./listen.ts");
-      const answer = nodeHandler(endpoint, path);
-      const handler: RequestListener = (request, response) => {
-        // A balancer that only passes bytes on cannot move a connection, but the client's next one goes elsewhere.
-        if (endpoint.isLeaving) response.setHeader("connection", "close");
-        answer(request, response);
-      };
-      const listener = await listen(handler, host, port, limits.transferTimeout);
+      const listener = await listen(nodeHandler(endpoint, path), host, port, limits.transferTimeout);
       if (shutdown.hasBegun) await listener.close();
       checkOpen();
       shutdown.transports.push(() => listener.close());
@@ -138,9 +132,9 @@ export async function startServer(runtime: Runtime, options: ServerOptions): Pro
       shutdown.ownProcess();
       try {
         // Its one client started this process, so it is trusted with the text of errors.
-        const peer = { remote: false, session: randomId(), user: await runtime.users.local() };
-        shutdown.lastWrites.push(() => runtime.endSession(peer));
-        await serveStreams(dispatcher, process.stdin, stdout, peer);
+        const principal = { remote: false, session: randomId(), user: await runtime.users.local() };
+        shutdown.lastWrites.push(() => runtime.endSession(principal));
+        await serveStreams(dispatcher, process.stdin, stdout, principal);
       } finally {
         await shutdown.run(Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace));
         await withTimeout(limits.transferTimeout, stdout.flush());
@@ -153,4 +147,35 @@ function toPath(given: string): string {
   const path = `/${given.replace(/^\/|\/$/g, "")}`;
   if (/^[\w/.~%@:-]+$/.test(path)) return path;
   throw new SetupError(`"${given}" is not a URL path. Use one such as /mcp.`);
+}
+
+interface Exposure {
+  readonly host?: string | undefined;
+  /** The app's own, unless given. */
+  readonly allowedHosts?: readonly string[] | undefined;
+  readonly allowAnonymous?: boolean | undefined;
+  /** The file and line of another framework's setting that demands a login. */
+  readonly loginRequiredBy?: string | undefined;
+}
+
+/** Throws if an app with these settings must not listen for HTTP in that way. */
+export function checkExposure(app: AppDefinition, exposure: Exposure): void {
+  const { host, allowedHosts = app.allowedHosts, allowAnonymous } = exposure;
+  const problem = builtInCheck(app.authenticate)?.setupProblem;
+  if (problem) throw new SetupError(problem);
+  if (app.authenticate) return;
+  if (app.auth)
+    throw new SetupError('The app needs a user for everything, but has no "authenticate" to know one over HTTP.');
+  if (allowAnonymous) return;
+
+  const fix = 'Give the app an "authenticate", or pass --allow-anonymous (allowAnonymous in code).';
+  if (exposure.loginRequiredBy)
+    throw new SetupError(
+      `${exposure.loginRequiredBy}: "authentication" demands a login, but nothing checks one. ${fix}`,
+    );
+  if (host !== undefined && !isLoopback(host))
+    throw new SetupError(`On ${host || "every address"} anyone on the network could call every tool. ${fix}`);
+  const name = allowedHosts?.find(isPublicHost);
+  if (name !== undefined && app.auth !== false)
+    throw new SetupError(`allowedHosts has ${name}, so anyone who can reach that name could call every tool. ${fix}`);
 }

@@ -1,9 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { withTimeout } from "../core/async.ts";
-import { asDelay } from "../core/limits.ts";
+import { sleep, withTimeout } from "../core/async.ts";
+import type { Logger } from "../core/log.ts";
 import type { Dispatcher } from "../mcp/dispatcher.ts";
 import type { Endpoint } from "../mcp/http/endpoint.ts";
-import { closeOnSignal, surviveStrayErrors } from "./process.ts";
 
 /** The order in which a server closes. */
 export class Shutdown {
@@ -13,14 +11,13 @@ export class Shutdown {
   readonly lastWrites: (() => Promise<void>)[] = [];
   readonly #dispatcher: Dispatcher;
   readonly #endpoint: Endpoint;
-  readonly #isWorker: boolean;
+
   #processHooks: (() => void)[] | undefined;
   #done: Promise<void> | undefined;
 
-  constructor(dispatcher: Dispatcher, endpoint: Endpoint, isWorker: boolean) {
+  constructor(dispatcher: Dispatcher, endpoint: Endpoint) {
     this.#dispatcher = dispatcher;
     this.#endpoint = endpoint;
-    this.#isWorker = isWorker;
   }
 
   get hasBegun(): boolean {
@@ -39,15 +36,15 @@ export class Shutdown {
 
   async #close(grace: number): Promise<void> {
     const { runtime } = this.#dispatcher;
-    this.#endpoint.isLeaving = true;
-    if (this.#isWorker) runtime.taskQueue.scope = "awaited";
+    this.#endpoint.isClosing = true;
+    for (const extension of runtime.extensions) extension.drain?.();
     // One app is often run as a worker or on stdio too, where no balancer has to notice anything.
     const delay = this.#endpoint.isInUse ? runtime.limits.shutdownDelay : 0;
-    if (delay > 0) await sleep(asDelay(delay));
+    if (delay > 0) await sleep(delay);
 
     const graceEnds = performance.now() + grace;
     await this.#dispatcher.drain(grace);
-    await runtime.taskQueue.close(graceEnds - performance.now());
+    await runtime.closeExtensions(graceEnds - performance.now());
     this.#endpoint.close();
 
     const stopped = Promise.allSettled(this.lastWrites.map((write) => write())).then(() => runtime.close());
@@ -55,4 +52,38 @@ export class Shutdown {
     await withTimeout(runtime.limits.shutdownGrace, Promise.all([...this.transports.map((end) => end()), stopped]));
     for (const undo of this.#processHooks ?? []) undo();
   }
+}
+
+const signals = ["SIGTERM", "SIGINT"] as const;
+
+let surviving = false;
+
+/** Keeps one tool's stray error from ending every other call. Returns a function that undoes it. */
+export function surviveStrayErrors(log: Logger): () => void {
+  if (surviving) return () => {};
+  surviving = true;
+  const onRejection = (reason: unknown): void => log("error", "A promise was rejected and nothing handled it", reason);
+  const onException = (error: Error): void => log("error", "An exception was thrown outside any call", error);
+  // A log line that cannot be written must not raise the next exception.
+  const ignore = (): void => {};
+  process.on("unhandledRejection", onRejection).on("uncaughtException", onException).stderr.on("error", ignore);
+  return () => {
+    surviving = false;
+    process.off("unhandledRejection", onRejection).off("uncaughtException", onException).stderr.off("error", ignore);
+  };
+}
+
+/**
+ * On SIGTERM or SIGINT, runs `close` and then exits, unless the program listens for that signal too.
+ * A second signal ends the process at once. Returns a function that undoes it.
+ */
+export function closeOnSignal(close: () => Promise<void>): () => void {
+  const stop = (): void => signals.forEach((signal) => process.off(signal, onSignal));
+  const onSignal = (signal: NodeJS.Signals): void => {
+    stop();
+    const isAlone = process.listenerCount(signal) === 0;
+    void close().finally(() => isAlone && process.exit());
+  };
+  for (const signal of signals) process.on(signal, onSignal);
+  return stop;
 }

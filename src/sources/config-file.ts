@@ -1,7 +1,7 @@
 // Loads a project's config, and finds the lines of its settings for messages.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { AppConfig } from "../core/app.ts";
+import type { AppConfig } from "../core/app-config.ts";
 import { kindOf } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
 import { getOwn } from "../core/json.ts";

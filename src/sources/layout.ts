@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { listNames } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
-import { listNames } from "../core/notify.ts";
 import { displayPath } from "./display-path.ts";
 import { agentFolders, basesOf } from "./plugin/folders.ts";
 

@@ -1,5 +1,5 @@
 import { realpathSync, statSync } from "node:fs";
-import type { AppConfig } from "../core/app.ts";
+import type { AppConfig } from "../core/app-config.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields } from "../core/fields.ts";
 import { omitUndefined } from "../core/json.ts";

@@ -1,4 +1,4 @@
-import type { AppConfig } from "../core/app.ts";
+import type { AppConfig } from "../core/app-config.ts";
 import { kindOf } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
 import type { Prompt } from "../core/prompt.ts";

@@ -1,6 +1,6 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { randomId } from "../core/random.ts";
+import { randomId } from "../core/crypto.ts";
 
 /** Another process sees the old file or the new one, never a part. */
 export function writeWhole(file: string, contents: string | Uint8Array, mode = 0o600): void {

@@ -1,17 +1,13 @@
 // Several apps can share a store. Each row belongs to one of them, by an id that the app's name leads to.
-import { basename, dirname } from "node:path";
+import { randomId } from "../core/crypto.ts";
 import type { Logger } from "../core/log.ts";
-import { randomId } from "../core/random.ts";
-import type { Query } from "./database.ts";
-import type { StoreLocation } from "./location.ts";
-import { isInstalled, nameInPackage } from "./packages.ts";
+import type { Query, StoreLocation } from "./database.ts";
 
-/** What tells an app from the others in a store. */
-export interface AppIdentity {
-  /** The name that it gives itself. */
-  readonly name: string | undefined;
-  /** The folder that it is named after otherwise. Without one, that is the running program's. */
-  readonly folder: string | undefined;
+/** An app, as it is added to a store. */
+export interface AppRegistration {
+  readonly name: string;
+  /** Whether the app has given itself that name. */
+  readonly isNamed: boolean;
   /** The names of its tools, if all of them are known. */
   readonly tools: readonly string[] | undefined;
 }
@@ -26,23 +22,9 @@ export const UNCLAIMED = "";
 /** The id of a store's first app, which is also the default of each `app` column. */
 export const FIRST_APP = "";
 
-/** An app's name in a store. It stays the same when a named app or a package is deployed to another folder. */
-export function appName({ name, folder }: AppIdentity, { deployment, isDefault }: StoreLocation): string {
-  const home = folder ?? programFolder();
-  const own = name ?? nameInPackage(home) ?? (basename(home) || "toolwright");
-  // By default, each deployment has a store of its own.
-  return deployment === undefined || isDefault ? own : `${own} (${deployment})`;
-}
-
 /** Whether `row` is the app with this name, or one of that app's deployments. */
 export function isDeploymentOf(row: AppRow, name: string): boolean {
   return row.name === name || row.name.replace(/ \([\w-]+\)$/, "") === name;
-}
-
-/** A program that is installed, such as a process manager, says nothing about the app that it runs. */
-function programFolder(): string {
-  const program = process.argv[1];
-  return program === undefined || isInstalled(program) ? process.cwd() : dirname(program);
 }
 
 /** Gives a query in which `:app` stands for the app's id. */
@@ -73,14 +55,14 @@ export class AppTable {
   }
 
   /** Gives the app's id, and adds the app if it is new to the store. Any number of processes may do this at once. */
-  async register(app: AppIdentity, location: StoreLocation, log: Logger): Promise<string> {
-    const name = appName(app, location);
+  async register(app: AppRegistration, location: StoreLocation, log: Logger): Promise<string> {
+    const { name } = app;
     const known = await this.#idOf(name);
     if (known !== undefined) return known;
 
     // A default store is in the project's own folder. An app with no name of its own keeps it when the folder or
     // the package is renamed, and when the app is given a name.
-    const isProvisional = Number(location.isDefault && app.name === undefined);
+    const isProvisional = Number(location.isDefault && !app.isNamed);
     const take = "UPDATE toolwright_apps SET name = ?, is_provisional = ? WHERE";
     if (location.isDefault) await this.#query(`${take} is_provisional = 1`, name, isProvisional);
     if (await this.#mayClaim(app, location)) {
@@ -108,7 +90,7 @@ export class AppTable {
   }
 
   /** Unclaimed state does not say whose it is. In a store that was named, the tools that it is for are the only evidence. */
-  async #mayClaim({ tools }: AppIdentity, { isDefault, deployment }: StoreLocation): Promise<boolean> {
+  async #mayClaim({ tools }: AppRegistration, { isDefault, deployment }: StoreLocation): Promise<boolean> {
     const id = await this.#idOf(UNCLAIMED);
     if (id === undefined) return false;
     const used = isDefault ? [] : await this.toolsOf(id);

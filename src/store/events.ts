@@ -1,6 +1,6 @@
+import { randomId } from "../core/crypto.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
-import { randomId } from "../core/random.ts";
 import type { Database } from "./database.ts";
 
 /** An open store, and the id of the app whose messages these are. */

@@ -1,4 +1,4 @@
-import { randomId } from "../core/random.ts";
+import { randomId } from "../core/crypto.ts";
 import type { Query } from "./database.ts";
 
 /** The app's secret key of that name. The first process that asks makes it, and all others get the same one. */

@@ -1,5 +1,4 @@
 import type { Database, Query } from "./database.ts";
-import { TASKS } from "./tasks.ts";
 
 /** The column types whose names differ. Times are milliseconds since 1970, in a type that both give as a number. */
 interface Types {
@@ -65,7 +64,11 @@ export const expiring: readonly string[] = ["sessions", "consent_requests", "gra
 export async function inspect(database: Database): Promise<number> {
   const version = (await database.hasTable("toolwright_migrations")) ? await versionOf(database.query) : 0;
   if (version === 0) return version;
-  for (const table of [...expiring, TASKS, ...(version >= 2 ? ["toolwright_apps", "toolwright_keys"] : [])])
+  for (const table of [
+    ...expiring,
+    "toolwright_tasks",
+    ...(version >= 2 ? ["toolwright_apps", "toolwright_keys"] : []),
+  ])
     if (!(await database.hasTable(table))) throw new Error(`it is damaged: the table ${table} is missing`);
   return version;
 }

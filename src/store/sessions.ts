@@ -35,13 +35,13 @@ export class SessionTable {
   }
 
   /**
-   * The sessions that are asked for together, before the pending microtasks have run out, are read together.
+   * The sessions that are asked for together, within one round of microtasks, are read together.
    * A request sees every change that any process made before it came.
    */
   async get(id: string): Promise<SessionRow | undefined> {
     if (!this.#batch || this.#batch.ids.size >= BATCH) {
       const ids = new Set<string>();
-      const read = new Promise((resolve) => process.nextTick(resolve)).then(() => {
+      const read = Promise.resolve().then(() => {
         if (this.#batch?.ids === ids) this.#batch = undefined;
         return this.#read([...ids]);
       });

@@ -1,25 +1,14 @@
-import { accessSync, constants, existsSync } from "node:fs";
-import { dirname } from "node:path";
+import { unref, type Timer } from "../core/async.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
-import { AppTable, FIRST_APP, scopedTo, type AppIdentity } from "./apps.ts";
+import { AppTable, scopedTo } from "./apps.ts";
 import { ConsentTable } from "./consents.ts";
-import type { Database, Query } from "./database.ts";
+import { asOutage, StoreOutage, type Database, type Query, type StoreDriver, type StoreLocation } from "./database.ts";
 import { Events } from "./events.ts";
-import { makeFolderFor, type StoreLocation } from "./location.ts";
 import { expiring, inspect, migrate } from "./migrations.ts";
-import { asOutage, StoreOutage } from "./outage.ts";
 import { SessionTable } from "./sessions.ts";
-import { TaskTable } from "./tasks.ts";
 
-const SWEEP = 60_000;
-
-export interface StoreOptions {
-  /** Whose state is used: an app, which is added to the store if it is new, or the id of one that is there. */
-  readonly app?: AppIdentity | string | undefined;
-  /** If the default store cannot be written, sessions, consent and counts of calls are kept in memory. */
-  readonly fallsBackToMemory?: boolean;
-}
+const SWEEP_INTERVAL_MS = 60_000;
 
 export interface Opened {
   readonly database: Database;
@@ -36,23 +25,24 @@ export class Store {
   readonly apps: AppTable;
   readonly sessions: SessionTable;
   readonly consents: ConsentTable;
-  readonly tasks: TaskTable;
+
   readonly events: Events;
-  readonly #log: Logger;
-  readonly #options: StoreOptions;
+  readonly #driver: StoreDriver;
+  readonly #findApp: (apps: AppTable) => Promise<string>;
   #opened: Promise<Opened> | undefined;
-  #sweeper: NodeJS.Timeout | undefined;
-  #isInMemory = false;
+  #sweeper: Timer | undefined;
+
   #isClosed = false;
 
-  constructor(location: StoreLocation, log: Logger, options: StoreOptions = {}) {
+  /** `findApp` gives the id of the app whose state is used. It runs when the store is opened. */
+  constructor(location: StoreLocation, driver: StoreDriver, log: Logger, findApp: (apps: AppTable) => Promise<string>) {
     this.location = location;
-    this.#log = log;
-    this.#options = options;
+    this.#driver = driver;
+    this.#findApp = findApp;
     this.apps = new AppTable(this.query);
     this.sessions = new SessionTable(this.query, location.isPostgres);
     this.consents = new ConsentTable(this.query);
-    this.tasks = new TaskTable(this.query);
+
     this.events = new Events(() => this.open(), log);
   }
 
@@ -62,8 +52,7 @@ export class Store {
 
   /** False only for a file that is not there. */
   get exists(): boolean {
-    const { isPostgres, address, former } = this.location;
-    return isPostgres || existsSync(address) || (former !== undefined && existsSync(former));
+    return this.#driver.exists();
   }
 
   /** Whether it can hold anything. Ask before only looking, so that a look makes no store where there is none. */
@@ -83,9 +72,9 @@ export class Store {
     if (this.#isClosed) return Promise.reject(new Error("The store is closed."));
     this.#opened ??= this.#connect(async (database) => {
       const found = await migrate(database);
-      const app = await this.#appIn(database);
+      const app = await this.#findApp(new AppTable(database.query));
       await sweep(database);
-      this.#sweeper = setInterval(() => void sweep(database), SWEEP).unref();
+      this.#sweeper = unref(setInterval(() => void sweep(database), SWEEP_INTERVAL_MS));
       return { database, found, app, query: scopedTo(app, database.query) };
     });
     return this.#opened;
@@ -94,9 +83,10 @@ export class Store {
   /** Opens it, and throws if it had to fall back to memory. */
   async requireLasting(): Promise<void> {
     await this.open();
-    if (!this.#isInMemory) return;
+    const reason = this.#driver.notLastingReason;
+    if (reason === undefined) return;
     throw new StoreOutage(
-      `No task can be stored, because ${dirname(this.location.address)} cannot be written. Name a store with --store or TOOLWRIGHT_STORE.`,
+      `No task can be stored, because ${reason}. Name a store with --store or TOOLWRIGHT_STORE.`,
       "The server has no store that it can write, so it cannot accept a task.",
     );
   }
@@ -126,18 +116,10 @@ export class Store {
     await database?.close();
   }
 
-  async #appIn(database: Database): Promise<string> {
-    const { app = FIRST_APP } = this.#options;
-    return typeof app === "string" ? app : new AppTable(database.query).register(app, this.location, this.#log);
-  }
-
   async #connect<Result>(use: (database: Database) => Promise<Result>): Promise<Result> {
-    const { address, isPostgres } = this.location;
     let database: Database | undefined;
     try {
-      database = isPostgres
-        ? (await import("./postgres.ts")).openPostgres(address)
-        : (await import("./sqlite.ts")).openSqlite(await this.#file());
+      database = await this.#driver.connect();
       return await use(database);
     } catch (cause) {
       this.#opened = undefined;
@@ -150,26 +132,6 @@ export class Store {
     const fault = asOutage(cause);
     const message = `Cannot use the store ${this.location.label}: ${reasonOf(fault)}. Nothing in it was changed.`;
     return fault instanceof StoreOutage ? new StoreOutage(message, fault.summary) : new SetupError(message);
-  }
-
-  /** A server on a read-only file system should still serve, if nobody has asked for a store. A full disk is no such case. */
-  async #file(): Promise<string> {
-    const { address, isDefault, former } = this.location;
-    if (address === ":memory:") return address;
-    try {
-      makeFolderFor(address);
-      accessSync(dirname(address), constants.W_OK);
-    } catch (error) {
-      if (former !== undefined && existsSync(former)) return former;
-      if (!isDefault || !this.#options.fallsBackToMemory || asOutage(error) instanceof StoreOutage) throw error;
-      const effect = "tasks are refused, and other state is kept in memory";
-      this.#log("warn", `Cannot write to ${dirname(address)}, so ${effect}. Name a store with --store.`);
-      this.#isInMemory = true;
-      return ":memory:";
-    }
-    if (former !== undefined && existsSync(former))
-      await (await import("./move.ts")).moveStore(former, address, this.#log);
-    return address;
   }
 }
 

@@ -1,24 +1,22 @@
 import type { ConsentApi } from "../access/approvals.ts";
 import { isUser, type User } from "../core/access.ts";
-import type { Client } from "../core/client.ts";
+import type { Client } from "../core/context.ts";
+import { randomId } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
-import { randomId } from "../core/random.ts";
 import type { Change } from "../core/source.ts";
-import type { ToolOutcome } from "../runtime/call/call-tool.ts";
+import { tasksOf } from "../features/tasks/extension.ts";
+import type { Task } from "../features/tasks/queue/task.ts";
+import type { TaskCallOptions } from "../features/tasks/service.ts";
+import { taskOptionsOf } from "../features/tasks/stored-call.ts";
 import type { PromptResult } from "../runtime/call/prompts.ts";
-import { CANCELLED, type Running } from "../runtime/call/request.ts";
 import type { ResourceResult } from "../runtime/call/resources.ts";
-import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "../runtime/listing.ts";
+import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "../runtime/catalog/entries.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { TaskRequest } from "../runtime/tasks/start.ts";
-import type { WaitOptions } from "../runtime/tasks/task-waiter.ts";
-import { observedCall } from "../runtime/telemetry.ts";
+import { tracedCall } from "../runtime/telemetry.ts";
 import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
-import type { Task } from "../tasks/task.ts";
-import { overTheWire, toCallResult, type CallResult } from "./result.ts";
-import { asReceived, ScriptedCaller, type Script } from "./script.ts";
-import { checkCrashed, checkRuns, DrivenTask, hurry, type TestTask } from "./task.ts";
+import { asReceived, overTheWire, ScriptedRequest, toCallResult, type CallResult, type Script } from "./script.ts";
+import { checkCrashed, checkRuns, DrivenTask, skipSleeps, type TestTask } from "./task.ts";
 
 /** A user with whatever fields the app gives one. */
 type AnyUser = User | (User & Record<string, unknown>);
@@ -91,6 +89,7 @@ export async function createTestClient(source: string | URL | TestClientOptions 
     store: ":memory:",
     audit: false,
     isEphemeral: true,
+    allFeatures: true,
     ...options,
     limits: { taskRetryDelay: 1, ...options.limits },
   });
@@ -100,7 +99,7 @@ export async function createTestClient(source: string | URL | TestClientOptions 
     throw new SetupError(problems.map(({ origin, message }) => `${origin}: ${message}`).join("\n"));
   }
 
-  runtime.taskQueue.scope = "all";
+  tasksOf(runtime).queue.scope = "all";
   const client = { ...defaultClient, ...options.client };
   const changes: Change[] = [];
   runtime.subscribe((change) => changes.push(change));
@@ -109,34 +108,27 @@ export async function createTestClient(source: string | URL | TestClientOptions 
 }
 
 function clientFor(runtime: Runtime, changes: readonly Change[], client: Client, user: User | undefined): TestClient {
-  const identity = { remote: false, client, user, session: randomId() };
+  const principal = { remote: false, user, session: randomId() };
+  const requester = { principal, client };
   const { approvals } = runtime;
+  const tasks = tasksOf(runtime);
 
-  async function perform<Result>(start: (caller: ScriptedCaller) => Running<Result>, script: Script = {}) {
-    const caller = new ScriptedCaller(identity, script);
-    const running = start(caller);
-    const cancel = (): void => running.cancel(CANCELLED);
+  async function perform<Result>(start: (request: ScriptedRequest) => Promise<Result>, script: Script = {}) {
+    const request = new ScriptedRequest(requester, script);
+    const cancel = (): void => request.cancellation.cancel("client-cancelled");
     script.signal?.addEventListener("abort", cancel);
     if (script.signal?.aborted) cancel();
-    const [settled] = await Promise.allSettled([running.result]);
+    const [settled] = await Promise.allSettled([start(request)]);
     script.signal?.removeEventListener("abort", cancel);
-    if (caller.mistake !== undefined) throw caller.mistake;
+    if (request.mistake !== undefined) throw request.mistake;
     if (settled.status === "rejected") throw settled.reason;
-    return { value: settled.value, seen: caller.seen };
+    return { value: settled.value, seen: request.seen };
   }
-
-  const request = async <Result>(
-    start: (caller: ScriptedCaller) => Running<Result>,
-    script?: Script,
-  ): Promise<Result> => overTheWire((await perform(start, script)).value);
-
-  const callTool = (
-    name: string,
-    args: Record<string, unknown>,
-    caller: ScriptedCaller,
-    options: TaskRequest & Pick<WaitOptions, "wait">,
-  ): Running<ToolOutcome> =>
-    observedCall(name, () => runtime.callTool(runtime.findTool(name, caller), asReceived(args), caller, options));
+  const send = async <Result>(start: (request: ScriptedRequest) => Promise<Result>, script?: Script): Promise<Result> =>
+    overTheWire((await perform(start, script)).value);
+  const callTool = (name: string, args: Record<string, unknown>, request: ScriptedRequest, options: TaskCallOptions) =>
+    tracedCall(name, () => tasks.service.callTool(runtime.findTool(name, request), asReceived(args), request, options));
+  const isTask = (name: string): boolean => taskOptionsOf(runtime.findTool(name, requester).entry) !== undefined;
 
   return {
     changes,
@@ -149,40 +141,40 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
       revoke: (tool, options) => approvals.revoke(tool, { user: user?.id, ...options }),
       check: (tool, options) => approvals.check(tool, { user: user?.id, ...options }),
     },
-    listTools: async () => overTheWire([...runtime.offer(identity).tools]),
-    listPrompts: async () => overTheWire([...runtime.offer(identity).prompts]),
-    listResources: async () => [...(await request((caller) => runtime.listResources(caller)))],
-    listResourceTemplates: async () => overTheWire([...runtime.offer(identity).resourceTemplates]),
+    listTools: async () => overTheWire([...runtime.visibleTo(principal).tools]),
+    listPrompts: async () => overTheWire([...runtime.visibleTo(principal).prompts]),
+    listResources: async () => [...(await send((request) => runtime.listResources(request)))],
+    listResourceTemplates: async () => overTheWire([...runtime.visibleTo(principal).resourceTemplates]),
     async call(name, args = {}, script = {}) {
       let stopHurrying: (() => void) | undefined;
-      const { value, seen } = await perform((caller) => {
-        const onTask = (task: Task): void => void (stopHurrying = hurry(runtime, task));
-        return callTool(name, args, caller, { wait: Infinity, crashAfter: script.crashAfter, onTask });
+      const { value, seen } = await perform((request) => {
+        const onTask = (task: Task): void => void (stopHurrying = skipSleeps(tasks, task));
+        return callTool(name, args, request, { wait: Infinity, crashAfter: script.crashAfter, onTask });
       }, script).finally(() => stopHurrying?.());
       if (value.task) {
-        if (runtime.findTool(name, identity).entry.task) checkRuns(value.task);
-        checkCrashed(value.task, await runtime.taskQueue.timeline(value.task), script.crashAfter);
+        if (isTask(name)) checkRuns(value.task);
+        checkCrashed(value.task, await tasks.queue.timeline(value.task), script.crashAfter);
       }
       return toCallResult(value, seen);
     },
     async start(name, args = {}, script = {}) {
-      if (!runtime.findTool(name, identity).entry.task) throw new TypeError(`${name} is not a task. Use call().`);
+      if (!isTask(name)) throw new TypeError(`${name} is not a task. Use call().`);
       const { crashAfter } = script;
       let task: TestTask | undefined;
-      const { value, seen } = await perform((caller) => {
-        const onTask = (created: Task): void => void (task = new DrivenTask(runtime, created, caller, crashAfter));
-        return callTool(name, args, caller, { wait: 0, crashAfter, onTask });
+      const { value, seen } = await perform((request) => {
+        const onTask = (created: Task): void => void (task = new DrivenTask(tasks, created, request, crashAfter));
+        return callTool(name, args, request, { wait: 0, crashAfter, onTask });
       }, script);
       if (!task) throw new Error(`No task was started: ${toCallResult(value, seen).text}`, { cause: value.error });
       return task;
     },
     task: async (id) =>
-      new DrivenTask(runtime, await runtime.tasks.get(id, identity), new ScriptedCaller(identity, {})),
+      new DrivenTask(tasks, await tasks.service.get(id, principal), new ScriptedRequest(requester, {})),
     getPrompt: (name, args = {}, script) =>
-      request((caller) => runtime.getPrompt(name, asReceived(args), caller), script),
-    readResource: (uri, script) => request((caller) => runtime.readResource(uri, caller), script),
+      send((request) => runtime.getPrompt(name, asReceived(args), request), script),
+    readResource: (uri, script) => send((request) => runtime.readResource(uri, request), script),
     complete: (of, argument, typed = "", args = {}) =>
-      request((caller) => runtime.complete({ of, argument, typed, args }, caller)),
+      send((request) => runtime.complete({ of, argument, typed, args }, request)),
     close: () => runtime.close(),
   };
 }

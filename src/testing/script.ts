@@ -1,11 +1,15 @@
-import type { User } from "../core/access.ts";
-import type { Client, Root } from "../core/client.ts";
-import type { Progress } from "../core/context.ts";
-import type { MaybePromise } from "../core/definition.ts";
+import type { Requester } from "../access/audit.ts";
+import type { Principal } from "../access/principal.ts";
+import { Cancellation } from "../core/cancellation.ts";
+import type { ToolResult } from "../core/content.ts";
+import type { Client, Progress, Root } from "../core/context.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
+import type { MaybePromise } from "../core/infer.ts";
 import { getOwn, preview, type JsonSchema } from "../core/json.ts";
-import { parseExact, stringifyExact } from "../core/numerals.ts";
-import type { Caller, LogEntry, InputRequest, SamplingParams } from "../runtime/call/request.ts";
+import { mapNumerals, parseExact, stringifyExact, toNative } from "../core/numerals.ts";
+import { textOf } from "../runtime/call/inner-call.ts";
+import type { CallRequest, InputRequest, LogEntry, SamplingParams, ToolOutcome } from "../runtime/call/request.ts";
+import type { Repair } from "../schema/repair/index.ts";
 
 /** A question that was put to the user. */
 export interface AskedQuestion {
@@ -28,6 +32,8 @@ export interface Script {
   roots?: readonly Root[];
   /** For a task: the step after which it stops as if its process had died, once, and is run again from the top. */
   crashAfter?: string;
+  /** The request's `_meta`, which the tool reads as `ctx.meta`. */
+  meta?: Record<string, unknown>;
   /** Cancels the call. */
   signal?: AbortSignal;
 }
@@ -41,26 +47,27 @@ const rules: Readonly<Record<keyof Script, FieldRule>> = {
   sample: ["a string or a function", (value) => typeof value === "string" || typeof value === "function"],
   roots: is.objects,
   crashAfter: is.name,
+  meta: is.object,
   signal: is.object,
 };
 
-/** A caller that follows a script, and records all that it is sent. */
-export class ScriptedCaller implements Caller {
+/** A request whose caller follows a script, and records all that it is sent. */
+export class ScriptedRequest implements CallRequest {
   readonly client: Client;
-  readonly remote = false;
-  readonly session: string;
-  readonly user: User | undefined;
-  readonly consent: Caller["consent"];
+  readonly principal: Principal;
+  readonly meta: CallRequest["meta"];
+  readonly cancellation = new Cancellation();
+  readonly consent: CallRequest["consent"];
   readonly seen = { progress: [] as Progress[], logs: [] as LogEntry[], questions: [] as AskedQuestion[] };
   /** A mistake in the script. It fails the test, even if the tool catches what it is thrown. */
   mistake: unknown;
   readonly #script: Script;
 
-  constructor({ client, session, user }: { client: Client; session: string; user: User | undefined }, script: Script) {
+  constructor({ client, principal }: Required<Requester>, script: Script) {
     checkFields("A script", script, rules);
     this.client = client;
-    this.session = session;
-    this.user = user;
+    this.principal = principal;
+    this.meta = script.meta && asReceived(script.meta);
     this.consent = script.consent === undefined ? "cannot-ask" : undefined;
     this.#script = script;
   }
@@ -124,4 +131,35 @@ export function toResponse(answer: Answer): object {
 /** What a test sends, as the server reads it from a client. A bigint is sent as a numeral. */
 export function asReceived<Value>(value: Value): Value {
   return parseExact(stringifyExact(value)) as Value;
+}
+
+/** A tool's result as a client receives it, with all that happened on the way. */
+export interface CallResult extends ToolResult {
+  isError: boolean;
+  /** The text of the content, a block to a line. */
+  text: string;
+  /** What was thrown, if the call failed. */
+  error?: unknown;
+  /** What was changed to make the arguments fit. */
+  repairs: readonly Repair[];
+  progress: Progress[];
+  logs: LogEntry[];
+  questions: AskedQuestion[];
+}
+
+export function toCallResult(outcome: ToolOutcome, seen: ScriptedRequest["seen"]): CallResult {
+  const result = overTheWire(outcome.result);
+  return {
+    ...result,
+    isError: result.isError ?? false,
+    text: textOf(result),
+    ...("error" in outcome && { error: outcome.error }),
+    repairs: outcome.repairs,
+    ...seen,
+  };
+}
+
+/** What the server sends, as a client reads it. An integer above 2^53 that is sent as a numeral becomes a bigint. */
+export function overTheWire<Value>(value: Value): Value {
+  return mapNumerals(JSON.parse(JSON.stringify(value)), toNative) as Value;
 }

@@ -2,14 +2,20 @@ import { ToolError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import { didYouMean } from "../core/spelling.ts";
 import { toMilliseconds, type Duration } from "../core/units.ts";
+import type { TasksExtension } from "../features/tasks/extension.ts";
+import { hasEnded, type PendingInput, type Task, type TaskStatus } from "../features/tasks/queue/task.ts";
+import type { TimelineEntry } from "../features/tasks/queue/timeline.ts";
+import { statusMessage } from "../features/tasks/report.ts";
+import { pickQuestion } from "../features/tasks/task-admin.ts";
 import type { LogEntry } from "../runtime/call/request.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import { statusMessage } from "../runtime/tasks/report.ts";
-import { pickQuestion } from "../runtime/tasks/task-admin.ts";
-import { hasEnded, type PendingInput, type Task, type TaskStatus } from "../tasks/task.ts";
-import type { TimelineEntry } from "../tasks/timeline.ts";
-import { toCallResult, type CallResult } from "./result.ts";
-import { toResponse, type Answer, type AskedQuestion, type ScriptedCaller } from "./script.ts";
+import {
+  toCallResult,
+  toResponse,
+  type Answer,
+  type AskedQuestion,
+  type CallResult,
+  type ScriptedRequest,
+} from "./script.ts";
 
 /** A task that has ended, or that waits for an answer or for time to pass. */
 export interface TaskSnapshot {
@@ -37,25 +43,27 @@ export interface TestTask {
 }
 
 /** For changes that another process makes. It also keeps this one alive meanwhile. */
-const POLL = 200;
+const POLL_INTERVAL_MS = 200;
 
 export class DrivenTask implements TestTask {
   readonly id: string;
-  readonly #runtime: Runtime;
-  readonly #caller: ScriptedCaller;
+  readonly #tasks: TasksExtension;
+  readonly #request: ScriptedRequest;
   /** The time that has been skipped for each open wait. */
   readonly #skipped = new Map<string, number>();
   readonly #crashAfter: string | undefined;
   #thrown: { error?: unknown } = {};
   #onChange: (() => void) | undefined;
 
-  constructor(runtime: Runtime, { id }: Task, caller: ScriptedCaller, crashAfter?: string) {
+  constructor(tasks: TasksExtension, { id }: Task, request: ScriptedRequest, crashAfter?: string) {
     this.#crashAfter = crashAfter;
-    [this.id, this.#runtime, this.#caller] = [id, runtime, caller];
-    runtime.taskQueue.watch(id, ({ progress, log, error }) => {
+    this.id = id;
+    this.#tasks = tasks;
+    this.#request = request;
+    tasks.queue.watch(id, ({ progress, log, error }) => {
       const { at: _, ...update } = progress ?? {};
-      if (progress) caller.progress(update);
-      else if (log) caller.log(log as LogEntry);
+      if (progress) request.progress(update);
+      else if (log) request.log(log as LogEntry);
       else if (error !== undefined) this.#thrown = { error };
       else this.#onChange?.();
     });
@@ -63,18 +71,23 @@ export class DrivenTask implements TestTask {
 
   async settled(): Promise<TaskSnapshot> {
     const task = await this.#idle();
-    const [runtime, caller] = [this.#runtime, this.#caller];
-    const steps = await runtime.taskQueue.timeline(task);
+    const tasks = this.#tasks;
+    const request = this.#request;
+    const steps = await tasks.queue.timeline(task);
     checkCrashed(task, steps, this.#crashAfter);
-    const outcome = hasEnded(task) && { result: runtime.tasks.result(task, caller), repairs: [], ...this.#thrown };
+    const outcome = hasEnded(task) && {
+      result: tasks.service.result(task, request.principal),
+      repairs: [],
+      ...this.#thrown,
+    };
     return {
       status: task.status,
-      statusMessage: statusMessage(task, caller),
+      statusMessage: statusMessage(task, request.principal),
       questions: task.questions.flatMap((open) =>
         "form" in open ? { key: open.name, message: open.message, form: open.form } : [],
       ),
       steps,
-      result: outcome ? toCallResult(outcome, caller.seen) : undefined,
+      result: outcome ? toCallResult(outcome, request.seen) : undefined,
     };
   }
 
@@ -102,12 +115,12 @@ export class DrivenTask implements TestTask {
       for (const { id } of waits) this.#skipped.set(id, (this.#skipped.get(id) ?? 0) + passed);
       if (!next || next.due > left) return this.settled();
       left -= passed;
-      await this.#runtime.taskQueue.resolve(this.id, next, null);
+      await this.#tasks.queue.resolve(this.id, next, null);
     }
   }
 
   async cancel(): Promise<TaskSnapshot> {
-    await this.#runtime.taskQueue.cancel(this.id);
+    await this.#tasks.queue.cancel(this.id);
     return this.settled();
   }
 
@@ -115,16 +128,18 @@ export class DrivenTask implements TestTask {
     const task = await this.#idle();
     const question = pickQuestion(task, task.questions.find(({ name }) => name === key)?.key ?? key);
     if (question.kind !== kind) throw new ToolError(`"${key}" asks for ${question.kind}, and not for ${kind}.`);
-    await this.#runtime.tasks.answer(task, { [question.key]: response }, this.#caller);
+    await this.#tasks.service.answer(task, { [question.key]: response }, this.#request);
     return this.settled();
   }
 
   async #idle(): Promise<Task> {
     for (;;) {
       let timer: NodeJS.Timeout | undefined;
-      const changed = new Promise<void>((resolve) => (timer = setTimeout((this.#onChange = resolve), POLL)));
+      const changed = new Promise<void>(
+        (resolve) => (timer = setTimeout((this.#onChange = resolve), POLL_INTERVAL_MS)),
+      );
       try {
-        const task = await this.#runtime.taskQueue.get(this.id, { evenIfExpired: true });
+        const task = await this.#tasks.queue.get(this.id, { evenIfExpired: true });
         if (!task) throw new Error("The task has expired.");
         checkRuns(task);
         if (task.isIdle) return task;
@@ -149,9 +164,9 @@ export function checkRuns({ isStuck, obstacle }: Task): void {
 }
 
 /** Ends each of a task's sleeps as soon as the task has come to rest, until the returned function is called. */
-export function hurry({ tasks, taskQueue }: Runtime, task: Task): () => void {
-  return tasks.observe(task, ({ id, sleeps, isIdle }) => {
+export function skipSleeps({ service, queue }: TasksExtension, task: Task): () => void {
+  return service.observe(task, ({ id, sleeps, isIdle }) => {
     const [next] = sleeps.toSorted((a, b) => a.until - b.until);
-    if (next && isIdle) taskQueue.resolve(id, { kind: "sleep", name: next.name }, null).catch(() => {});
+    if (next && isIdle) queue.resolve(id, { kind: "sleep", name: next.name }, null).catch(() => {});
   });
 }

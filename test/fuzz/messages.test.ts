@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { digest } from "../../src/store/digest.ts";
+import { digest } from "../../src/core/crypto.ts";
 import { eventually } from "../support/process.ts";
 import { accept, everyWire, LEGACY, MODERN } from "../support/wire.ts";
 import { Peer } from "./peer.ts";

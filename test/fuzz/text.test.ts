@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { expect, test } from "vitest";
-import { globMatcher } from "../../src/access/glob.ts";
 import { SetupError, ToolError } from "../../src/core/errors.ts";
+import { globMatcher } from "../../src/core/glob.ts";
 import { closest } from "../../src/core/spelling.ts";
 import { readDuration } from "../../src/core/units.ts";
 import { parseTemplate } from "../../src/core/uri-template.ts";

@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { defaultLimits } from "../../src/core/limits.ts";
-import { parseJson, RpcError, toMessage } from "../../src/mcp/jsonrpc.ts";
-import { LineSplitter } from "../../src/mcp/stdio/lines.ts";
+import { RpcError, toMessage } from "../../src/mcp/jsonrpc.ts";
+import { parseJson } from "../../src/schema/values.ts";
+import { LineSplitter } from "../../src/server/stdio.ts";
 import { kitchen, run } from "../support/process.ts";
 
 const settings = { seed: 1, numRuns: 500 };

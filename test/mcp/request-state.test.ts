@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
+import { digest } from "../../src/core/crypto.ts";
 import { defineApp, tool, z } from "../../src/index.ts";
 import { createServer } from "../../src/server/index.ts";
-import { digest } from "../../src/store/digest.ts";
 import { emptyStore, listenFor, storeKinds } from "../support/stores.ts";
 import { accept, join, MODERN, textOf } from "../support/wire.ts";
 

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
 import { defaultLimits } from "../../src/core/limits.ts";
 import { BufferBudget } from "../../src/mcp/buffer-budget.ts";
-import { ByteBuffer } from "../../src/mcp/byte-buffer.ts";
+import { ByteBuffer } from "../../src/mcp/jsonrpc.ts";
 
 afterEach(() => void vi.useRealTimers());
 

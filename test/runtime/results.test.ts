@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { convertToJson } from "../../src/core/json-data.ts";
+import { convertToJson } from "../../src/core/json.ts";
 import { embed, image, link, prompt, resource, result, text, tool, ToolError, z } from "../../src/index.ts";
 import { actionsOf } from "../sandbox/support.ts";
 import { callOnce, clientOf } from "../support/client.ts";

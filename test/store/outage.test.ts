@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { asOutage, StoreOutage } from "../../src/store/outage.ts";
-import { connectSqlite } from "../../src/store/sqlite-connection.ts";
+import { asOutage, StoreOutage } from "../../src/store/database.ts";
+import { connectSqlite } from "../../src/store/drivers/sqlite.ts";
 import { folderWith, repository } from "../support/process.ts";
 import { storeAt } from "../support/stores.ts";
 

@@ -3,10 +3,10 @@ import { appendFileSync, chmodSync, chownSync, mkdtempSync, rmSync, statSync, wr
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
-import { locateStore } from "../../src/store/location.ts";
-import { StoreOutage } from "../../src/store/outage.ts";
-import { readPostgresSettings } from "../../src/store/postgres-settings.ts";
-import { camelCasePool } from "../../src/store/postgres.ts";
+import { StoreOutage } from "../../src/store/database.ts";
+import { locateStore } from "../../src/store/drivers/location.ts";
+import { readPostgresSettings } from "../../src/store/drivers/postgres-settings.ts";
+import { camelCasePool } from "../../src/store/drivers/postgres.ts";
 import { eventually, folderWith, repository, run } from "../support/process.ts";
 import { emptyStore, storeAt, storeKinds } from "../support/stores.ts";
 

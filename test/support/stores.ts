@@ -4,8 +4,8 @@ import { createServer, request } from "node:http";
 import { join } from "node:path";
 import postgres from "postgres";
 import { onTestFinished } from "vitest";
-import { locateStore } from "../../src/store/location.ts";
-import { Store } from "../../src/store/store.ts";
+import { locateStore } from "../../src/store/drivers/location.ts";
+import { createStore } from "../../src/store/drivers/open.ts";
 import { folderWith } from "./process.ts";
 
 const server = process.env.TEST_POSTGRES_URL;
@@ -28,7 +28,7 @@ export async function emptyStore(kind) {
 
 /** The store at an address, which is closed after the test. */
 export function storeAt(address, log: any = () => {}) {
-  const store = new Store(locateStore(address, undefined, { root: undefined, name: "test", isNamed: true }), log);
+  const store = createStore(locateStore(address, undefined, { root: undefined, name: "test", isNamed: true }), log);
   onTestFinished(() => store.close());
   return store;
 }

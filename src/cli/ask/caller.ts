@@ -1,13 +1,14 @@
 import { pathToFileURL } from "node:url";
 import type { User } from "../../core/access.ts";
-import { randomId } from "../../core/random.ts";
-import type { Caller } from "../../runtime/call/request.ts";
+import { Cancellation } from "../../core/cancellation.ts";
+import { randomId } from "../../core/crypto.ts";
+import type { CallRequest } from "../../runtime/call/request.ts";
 import { packageJson } from "../../sources/own-package.ts";
 import type { ProgressBar } from "../print/progress-bar.ts";
 import { confirm, hasTerminal } from "./confirm.ts";
 
 /** The person at the command line, as a tool's caller. They can be asked only on a terminal. */
-export function terminalCaller(user: User | undefined, yes: boolean, bar: ProgressBar): Caller {
+export function terminalRequest(user: User | undefined, yes: boolean, bar: ProgressBar): CallRequest {
   // There is one keyboard, so questions asked together take turns.
   let lastQuestion: Promise<unknown> = Promise.resolve();
   return {
@@ -16,9 +17,8 @@ export function terminalCaller(user: User | undefined, yes: boolean, bar: Progre
       version: packageJson.version,
       capabilities: { roots: {}, ...(hasTerminal && { elicitation: { form: {} } }) },
     },
-    remote: false,
-    user,
-    session: randomId(),
+    principal: { remote: false, user, session: randomId() },
+    cancellation: new Cancellation(),
     consent: yes ? "given" : undefined,
     progress: (update) => bar.show(update),
     // The runtime's own log is on this terminal already.

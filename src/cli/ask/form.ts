@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline/promises";
 import { getOwn, type JsonSchema } from "../../core/json.ts";
-import { printable } from "../../core/printable.ts";
+import { printable } from "../../core/text.ts";
 import { compileJsonSchema } from "../../schema/ajv.ts";
 import { explain } from "../../schema/explain.ts";
 import { fromText } from "../../schema/text.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { packageRoot } from "../../sources/own-package.ts";
-import { stateFolder } from "../../store/location.ts";
+import { stateFolder } from "../../store/drivers/location.ts";
 
 /** A word of a command line: as it is, or with a place in the bundle or a variable's value at its end. */
 export type Word =

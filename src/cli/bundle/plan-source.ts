@@ -76,7 +76,7 @@ async function describe(source: Location, flags: OpenFlags): Promise<{ about: Pa
   const user = await runtime.users.local().finally(() => runtime.close());
   const { app, name, version, problems } = runtime.catalog;
   if (reportProblems(problems)) throw new SetupError("Nothing was packed, since not all of the source loads.");
-  const { tools, prompts, resources, resourceTemplates } = runtime.offer({ remote: false, user });
+  const { tools, prompts, resources, resourceTemplates } = runtime.visibleTo({ remote: false, user });
   if ([tools, prompts, resources, resourceTemplates].flat().length === 0)
     throw new SetupError("Nothing was packed, since the source has no tools, prompts or resources.");
   const isOwnName = app.config.name !== undefined || "url" in source;

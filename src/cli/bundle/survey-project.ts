@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
-import type { AppConfig } from "../../core/app.ts";
+import type { AppConfig } from "../../core/app-config.ts";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { displayPath } from "../../sources/display-path.ts";

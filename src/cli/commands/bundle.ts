@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
 import type { Command } from "commander";
 import { messageOf, SetupError } from "../../core/errors.ts";
-import { printable } from "../../core/printable.ts";
+import { printable } from "../../core/text.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { isFolder } from "../../sources/paths.ts";
 import { writeWhole } from "../../sources/write-whole.ts";

@@ -1,9 +1,10 @@
 import { ConsentRequired } from "../../access/consent.ts";
-import { CANCELLED } from "../../runtime/call/request.ts";
-import { observedCall } from "../../runtime/telemetry.ts";
+import { tasksOf } from "../../features/tasks/extension.ts";
+import { hasEnded, type Task } from "../../features/tasks/queue/task.ts";
+import { taskOptionsOf } from "../../features/tasks/stored-call.ts";
+import { tracedCall } from "../../runtime/telemetry.ts";
 import type { Store } from "../../store/store.ts";
-import { hasEnded, type Task } from "../../tasks/task.ts";
-import { terminalCaller } from "../ask/caller.ts";
+import { terminalRequest } from "../ask/caller.ts";
 import { toValues } from "../flags/values.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
 import { reportProblems } from "../print/problems.ts";
@@ -23,26 +24,27 @@ export default async function call(name: string, pairs: string[], flags: Flags):
   const valuesFor = toValues(pairs, flags.args);
   // A link to the rest of a long text would die with this process, so a person gets all of it.
   const limits = flags.json ? {} : { textLines: Infinity, textBytes: Infinity, contentBytes: Infinity };
-  const runtime = await openSources(flags.from === undefined ? [] : [flags.from], flags, { limits });
+  const runtime = await openSources(flags.from === undefined ? [] : [flags.from], flags, { limits, allFeatures: true });
   reportProblems(runtime.catalog.problems);
 
   try {
     const bar = new ProgressBar();
-    const caller = terminalCaller(await runtime.users.local(), flags.yes ?? false, bar);
-    const tool = runtime.findTool(name, caller);
-    runtime.taskQueue.scope = "awaited";
+    const request = terminalRequest(await runtime.users.local(), flags.yes ?? false, bar);
+    const tool = runtime.findTool(name, request);
+    const isTask = taskOptionsOf(tool.entry) !== undefined;
+    const { queue, service } = tasksOf(runtime);
+    queue.scope = "awaited";
     const args = valuesFor(tool.listing.inputSchema, tool.entry.arguments.effect === "read");
-    const running = observedCall(tool.entry.name, () =>
-      runtime.callTool(tool, args, caller, tool.entry.task && { wait: Infinity }),
+    // Ctrl-C comes from a person, and so cancels a task too. After SIGTERM a task is left for a worker.
+    process.once("SIGINT", () => request.cancellation.cancel(isTask ? "client-cancelled" : "interrupted"));
+    process.once("SIGTERM", () => request.cancellation.cancel("interrupted"));
+    const { result, error, task } = await tracedCall(tool.entry.name, () =>
+      service.callTool(tool, args, request, isTask ? { wait: Infinity } : {}),
     );
-    // Ctrl-C is a person's word, and so cancels a task too. After SIGTERM a task is left for a worker.
-    process.once("SIGINT", () => running.cancel(tool.entry.task ? CANCELLED : "it was interrupted"));
-    process.once("SIGTERM", () => running.cancel("it was interrupted"));
-    const { result, error, task } = await running.result;
     bar.clear();
     if (error instanceof ConsentRequired) remark("There is no terminal to ask for consent on. --yes gives it.");
 
-    const isLeft = tool.entry.task && task && !hasEnded(task);
+    const isLeft = isTask && task && !hasEnded(task);
     if (result.isError || isLeft) process.exitCode = 1;
     if (flags.json) printJson(result);
     else if (isLeft) remark(whatNext(task, runtime.store));

@@ -1,10 +1,11 @@
-import { detailsOf, type GrantableTools } from "../../access/approvals.ts";
+import type { GrantableTools } from "../../access/approvals.ts";
 import { argumentsIn, escapeInvisible } from "../../access/consent-form.ts";
+import { detailsOf } from "../../access/consent.ts";
 import { inWords } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
+import type { Task } from "../../features/tasks/queue/task.ts";
 import { grantableTools } from "../../runtime/call/consent.ts";
 import type { RequestRow } from "../../store/consents.ts";
-import type { Task } from "../../tasks/task.ts";
 import { requireYes } from "../ask/confirm.ts";
 import { answerOnTerminal } from "../ask/task-question.ts";
 import { openSources } from "../open/sources.ts";

@@ -1,8 +1,7 @@
 import { openConsole } from "../../console/index.ts";
 import { Journal } from "../../console/journal.ts";
 import { isObserved } from "../../core/telemetry.ts";
-import { checkExposure } from "../../server/exposure.ts";
-import { startServer, type ListenOptions } from "../../server/server.ts";
+import { checkExposure, startServer, type ListenOptions } from "../../server/server.ts";
 import { loadSources } from "../../sources/load.ts";
 import { toLocation } from "../../sources/locations.ts";
 import { KeptSources } from "../dev/kept-sources.ts";
@@ -31,7 +30,7 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
     "path" in toLocation(given) ? toLocation(given, cwd) : given,
   );
   const { through, files } = new KeptSources();
-  const runtime = await openSources(sources, flags, { stdio, through });
+  const runtime = await openSources(sources, flags, { stdio, through, allFeatures: true });
   const reloader = new Reloader(runtime, {
     load: () => loadSources({ source, manifests: toManifestOptions(flags), through, ownsProcess: true }, runtime.log),
     check: (config, loginRequiredBy) => stdio || checkExposure(config, { ...flags, loginRequiredBy }),

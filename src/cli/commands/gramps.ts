@@ -5,7 +5,7 @@ import { check } from "../../gramps/check.ts";
 import { ignoredVariables, parseSettings, textOf, valueOf, type Environment } from "../../gramps/environment.ts";
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
 import { missingSettings, resolveSettings } from "../../gramps/settings.ts";
-import { isPublicHost } from "../../mcp/http/guard.ts";
+import { isPublicHost } from "../../mcp/http/endpoint.ts";
 import { createServer, type ListenOptions } from "../../server/index.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import { readPort } from "../flags/common.ts";

@@ -3,14 +3,14 @@ import type { ManifestOptions, SourceLocation } from "../../core/location.ts";
 import { closeSources } from "../../core/source.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { targets, type Target } from "../../core/target.ts";
-import { adaptTool } from "../../mcp/results.ts";
+import { adaptTool } from "../../mcp/convert.ts";
 import { negotiate } from "../../mcp/revisions.ts";
-import { stderrLogger } from "../../runtime/logger.ts";
+import { viewOf, type ToolView } from "../../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { ToolView } from "../../runtime/view.ts";
 import { lint as findProblems, lintTargets, type Finding, type LintTarget } from "../../schema/lint/index.ts";
 import { toolsIn } from "../../schema/lint/subject.ts";
 import { restricted } from "../../schema/lint/targets.ts";
+import { stderrLogger } from "../../server/logger.ts";
 import { createRuntime } from "../../server/runtime.ts";
 import { loadSources } from "../../sources/load.ts";
 import { toLocation } from "../../sources/locations.ts";
@@ -46,7 +46,7 @@ export default async function lint(
 
   const findings = asked.length > 0 ? asked.flatMap((target) => judge(subject, target)) : judgeForAll(subject);
   const unlisted = (asked.length > 0 ? asked : [undefined]).flatMap(
-    (target) => viewOf(subject, target)?.problems ?? [],
+    (target) => servedView(subject, target)?.problems ?? [],
   );
   const hasProblems = reportProblems([...(runtime?.catalog.problems ?? []), ...unlisted]);
   if (hasProblems || findings.some(({ severity }) => severity === "error")) process.exitCode = 1;
@@ -80,12 +80,12 @@ function judgeForAll(subject: Subject): Finding[] {
 
 /** Our own tools as they would be served for the target, and anyone else's as they are listed. */
 function toolsOf(subject: Subject, target?: LintTarget): unknown[] {
-  const own = viewOf(subject, target)?.items ?? [];
+  const own = servedView(subject, target)?.items ?? [];
   return [...own.map((tool) => adaptTool(tool, negotiate())), ...subject.foreign];
 }
 
-function viewOf({ runtime }: Subject, target?: LintTarget): ToolView | undefined {
-  return runtime?.catalog.view(loweringFor(target) ?? runtime.target);
+function servedView({ runtime }: Subject, target?: LintTarget): ToolView | undefined {
+  return runtime && viewOf(runtime.catalog, loweringFor(target) ?? runtime.target);
 }
 
 function loweringFor(target?: LintTarget): Target | undefined {

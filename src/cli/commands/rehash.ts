@@ -1,6 +1,6 @@
 import { dirname, resolve } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
-import { printable } from "../../core/printable.ts";
+import { printable } from "../../core/text.ts";
 import { Network } from "../../sandbox/net/network.ts";
 import { checkHeaders } from "../../sources/headers.ts";
 import { findManifest, isWebUrl } from "../../sources/locations.ts";

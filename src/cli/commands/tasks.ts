@@ -1,8 +1,8 @@
 import { inWords } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
-import type { StoredCall } from "../../runtime/tasks/start.ts";
-import { cancelTask, pickQuestion } from "../../runtime/tasks/task-admin.ts";
-import type { Task, TaskStatus } from "../../tasks/task.ts";
+import type { Task, TaskStatus } from "../../features/tasks/queue/task.ts";
+import type { StoredCall } from "../../features/tasks/stored-call.ts";
+import { cancelTask, pickQuestion } from "../../features/tasks/task-admin.ts";
 import { answerOnTerminal } from "../ask/task-question.ts";
 import { toValues } from "../flags/values.ts";
 import {

@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
 import { kindOf } from "../../core/brand.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
-import { Catalog } from "../../runtime/catalog/catalog.ts";
+import type { Catalog } from "../../runtime/catalog/catalog.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { displayPath } from "../../sources/display-path.ts";
 
 /** What is served, and the folder that its items' origins are relative to. */
@@ -18,8 +19,8 @@ export interface Patched {
 }
 
 /** A catalog of `sources`, in which each file with a problem has the items that it had in `last`. */
-export function withLastGood(sources: readonly Source[], last: Loaded): Patched {
-  const fresh = new Catalog(sources);
+export function withLastGood(runtime: Runtime, sources: readonly Source[], last: Loaded): Patched {
+  const fresh = runtime.createCatalog(sources);
   const broken = new Set(fresh.problems.flatMap(({ affects }) => affects ?? []));
   const stale = new Set<string>();
   const patched = sources.map((source): Source => {
@@ -36,7 +37,7 @@ export function withLastGood(sources: readonly Source[], last: Loaded): Patched 
     for (const { origin } of standIns) stale.add(origin);
     return { ...source, items: [...source.items.filter(({ origin }) => !stale.has(origin)), ...standIns] };
   });
-  return { catalog: stale.size > 0 ? new Catalog(patched) : fresh, problems: fresh.problems, stale };
+  return { catalog: stale.size > 0 ? runtime.createCatalog(patched) : fresh, problems: fresh.problems, stale };
 }
 
 function keyOf({ definition, name }: Item): string {

@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { LoadReport } from "../../console/protocol.ts";
-import type { AppDefinition } from "../../core/app.ts";
+import type { AppDefinition } from "../../core/app-config.ts";
 import { messageOf } from "../../core/errors.ts";
 import { closeSources, type Problem, type Source } from "../../core/source.ts";
 import { isObserved } from "../../core/telemetry.ts";
-import type { Gate } from "../../runtime/catalog/live-catalog.ts";
+import type { AwaitServices } from "../../runtime/catalog/live-catalog.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { forgetImports, importedFiles } from "../../sources/watched-modules.ts";
@@ -77,14 +77,14 @@ export class Reloader {
   async reload(changed: readonly string[], isOvertaken: () => boolean): Promise<boolean> {
     const began = performance.now();
     const isVoid = (): boolean => this.#drops < MAX_DROPS && isOvertaken();
-    const gate: Gate = async (opening) => {
+    const awaitServices: AwaitServices = async (opening) => {
       await inTime(opening, "Opening the services", "Does services() wait for something?", isVoid);
       if (isVoid()) throw new Overtaken();
     };
     const { app: last } = this.#runtime.catalog;
     const mayStopSdk = last.config.shutdown && isObserved() && !this.#recipe.wasObserved;
     forgetImports(changed);
-    const problems = await this.#replace(gate).catch((error: unknown) =>
+    const problems = await this.#replace(awaitServices).catch((error: unknown) =>
       isVoid() ? undefined : explainProblems([toProblem(error)], process.cwd(), () => "everything"),
     );
     this.#drops = problems ? 0 : this.#drops + 1;
@@ -103,7 +103,7 @@ export class Reloader {
     return true;
   }
 
-  async #replace(gate: Gate): Promise<LoadReport["problems"]> {
+  async #replace(awaitServices: AwaitServices): Promise<LoadReport["problems"]> {
     const loading = this.#recipe.load();
     // A save does not cut this short: loads share one cache of modules, and two at once would mix their versions.
     const sources = await inTime(loading, "Loading", "Does a file await something at its top level?").catch(
@@ -114,9 +114,9 @@ export class Reloader {
     );
     try {
       const last = { catalog: this.#runtime.catalog, cwd: this.#cwd };
-      const { catalog, problems, stale } = withLastGood(sources, last);
+      const { catalog, problems, stale } = withLastGood(this.#runtime, sources, last);
       this.#recipe.check(catalog.app.config, catalog.loginRequiredBy);
-      await this.#runtime.replace(catalog, gate);
+      await this.#runtime.replace(catalog, awaitServices);
       this.#cwd = process.cwd();
       return explainProblems(problems, this.#cwd, ({ affects = "" }) => (stale.has(affects) ? "file" : undefined));
     } catch (error) {

@@ -1,7 +1,7 @@
 import { watch, type FSWatcher } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { coalesce } from "../../core/coalesce.ts";
+import { coalesce } from "../../core/async.ts";
 import { isEmpty, stampOf, wasTouchedSince } from "./stamps.ts";
 
 /** The files that a server is made from. */

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { readDuration } from "../../core/units.ts";
-import { statuses } from "../../tasks/task.ts";
+import { statuses } from "../../features/tasks/queue/task.ts";
 import { run, STORE } from "./common.ts";
 
 /** The commands that operate a store. */

@@ -12,12 +12,12 @@ import {
 } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { digest } from "../../core/crypto.ts";
 import { messageOf, SetupError } from "../../core/errors.ts";
-import { isRecord, getOwn } from "../../core/json.ts";
+import { getOwn, isRecord } from "../../core/json.ts";
 import { cannotRead, decodeText, withoutBom } from "../../sources/text-file.ts";
 import { writeWhole } from "../../sources/write-whole.ts";
-import { digest } from "../../store/digest.ts";
-import { userStateFolder } from "../../store/location.ts";
+import { userStateFolder } from "../../store/drivers/location.ts";
 import { SyntaxFault, type Format, type Path } from "../edit/format.ts";
 import { wouldBeCommitted } from "../packages/git.ts";
 import { isTaken } from "../scaffold/files.ts";

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { Client as McpClient } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { printable } from "../../core/printable.ts";
+import { printable } from "../../core/text.ts";
 import { packageJson } from "../../sources/own-package.ts";
 import { reasonOf } from "../../sources/upstream/faults.ts";
 import { count } from "../print/words.ts";

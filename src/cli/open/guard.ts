@@ -1,5 +1,5 @@
-import { stderrLogger } from "../../runtime/logger.ts";
-import { surviveStrayErrors } from "../../server/process.ts";
+import { stderrLogger } from "../../server/logger.ts";
+import { surviveStrayErrors } from "../../server/shutdown.ts";
 import { reserveStdout } from "../../server/stdout.ts";
 
 /** Goes before any of the user's code, since a file can print or reject as it loads. */

@@ -1,7 +1,7 @@
-import type { Limits } from "../../core/limits.ts";
 import type { Target } from "../../core/target.ts";
+import type { Extension } from "../../mcp/extension.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { createRuntime } from "../../server/runtime.ts";
+import { createRuntime, type CreateRuntimeOptions } from "../../server/runtime.ts";
 import type { DevSetting } from "../../sources/load.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { toLocations, type SourceFlags } from "../flags/locations.ts";
@@ -15,16 +15,15 @@ export type OpenFlags = SourceFlags & { target?: Target; profile?: string; store
 export async function openSources(
   sources: readonly string[],
   flags: OpenFlags,
-  { stdio, limits, through }: { stdio?: boolean; limits?: Partial<Limits> } & DevSetting = {},
-): Promise<Runtime> {
+  { stdio, ...options }: { stdio?: boolean } & Pick<CreateRuntimeOptions, "limits" | "allFeatures"> & DevSetting = {},
+): Promise<Runtime<Extension>> {
   const source = toLocations(sources, flags);
   guardProcess({ stdio });
   const { target, profile, store, audit } = flags;
   const runtime = await createRuntime({
     source,
     manifests: toManifestOptions(flags),
-    limits,
-    through,
+    ...options,
     target,
     profile,
     store,

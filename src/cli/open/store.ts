@@ -1,18 +1,29 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { Approvals } from "../../access/approvals.ts";
-import { openAudit } from "../../access/audit.ts";
-import type { AppDefinition } from "../../core/app.ts";
+import { createAudit } from "../../access/audit.ts";
+import type { AppDefinition } from "../../core/app-config.ts";
 import { SetupError } from "../../core/errors.ts";
 import { resolveLimits } from "../../core/limits.ts";
-import { stderrLogger } from "../../runtime/logger.ts";
-import type { TaskAdmin } from "../../runtime/tasks/task-admin.ts";
+import { TaskQueue } from "../../features/tasks/queue/task-queue.ts";
+import type { Task } from "../../features/tasks/queue/task.ts";
+import type { TaskAdmin } from "../../features/tasks/task-admin.ts";
+import { stderrLogger } from "../../server/logger.ts";
+import { openAuditFile } from "../../server/runtime.ts";
 import { findHome } from "../../sources/project.ts";
-import { appName, FIRST_APP, isDeploymentOf, UNCLAIMED, type AppIdentity, type AppRow } from "../../store/apps.ts";
-import { locateStore, storesIn, userStateFolder, type Home, type StoreLocation } from "../../store/location.ts";
-import { Store } from "../../store/store.ts";
-import { TaskQueue } from "../../tasks/task-queue.ts";
-import type { Task } from "../../tasks/task.ts";
+import { FIRST_APP, isDeploymentOf, UNCLAIMED, type AppRow } from "../../store/apps.ts";
+import type { StoreLocation } from "../../store/database.ts";
+import {
+  appName,
+  flagFor,
+  locateStore,
+  storesIn,
+  userStateFolder,
+  type AppIdentity,
+  type Home,
+} from "../../store/drivers/location.ts";
+import { createStore } from "../../store/drivers/open.ts";
+import type { Store } from "../../store/store.ts";
 import { remark } from "../terminal.ts";
 import { UsageError } from "../usage.ts";
 import { guardProcess } from "./guard.ts";
@@ -136,6 +147,7 @@ function withDeployments(target: Target): Target[] {
     ...location,
     address,
     label: address,
+    flag: flagFor(address),
     deployment: basename(dirname(address)),
     former: undefined,
   }));
@@ -159,7 +171,7 @@ function ownName(target: Target): string | undefined {
 
 /** The apps in a store. State that no app has claimed counts as one, if there is any. */
 async function appsIn({ location }: Target): Promise<AppRow[]> {
-  const store = new Store(location, stderrLogger);
+  const store = createStore(location, stderrLogger);
   try {
     const apps = store.exists ? await store.apps.list() : [];
     const unclaimed = apps.find(({ name }) => name === UNCLAIMED);
@@ -210,8 +222,8 @@ async function withOpenStore<Result>(
   app: App,
   work: Work<Result>,
 ): Promise<Result> {
-  const store = new Store(location, stderrLogger, { app: "id" in app ? app.id : app.identity });
-  const audit = config.audit ? openAudit(config.audit, home, stderrLogger) : undefined;
+  const store = createStore(location, stderrLogger, { app: "id" in app ? app.id : app.identity });
+  const audit = config.audit ? createAudit(openAuditFile(config.audit, home), stderrLogger) : undefined;
   const limits = resolveLimits(config.limits);
   const tasks = new TaskQueue(store, limits, stderrLogger);
   const approvals = new Approvals(store, limits, audit);

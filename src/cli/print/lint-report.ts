@@ -1,4 +1,4 @@
-import { printable } from "../../core/printable.ts";
+import { printable } from "../../core/text.ts";
 import { estimateTokens, type Finding } from "../../schema/lint/index.ts";
 import { labelOf } from "../../schema/lint/subject.ts";
 import { paint, print } from "../terminal.ts";

@@ -1,7 +1,7 @@
 import { isRecord } from "../../core/json.ts";
 import { shorten } from "../../core/text.ts";
+import type { ToolListing } from "../../runtime/catalog/entries.ts";
 import type { VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
-import type { ToolListing } from "../../runtime/listing.ts";
 import { printTables } from "../terminal.ts";
 import { firstLine } from "./words.ts";
 

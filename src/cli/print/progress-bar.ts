@@ -1,5 +1,5 @@
 import type { Progress } from "../../core/context.ts";
-import { printable } from "../../core/printable.ts";
+import { printable } from "../../core/text.ts";
 import { remark } from "../terminal.ts";
 
 const CELLS = 24;

@@ -1,6 +1,5 @@
-import type { ContentBlock } from "../../core/content.ts";
-import { printable } from "../../core/printable.ts";
-import type { ToolResult } from "../../core/result.ts";
+import type { ContentBlock, ToolResult } from "../../core/content.ts";
+import { printable } from "../../core/text.ts";
 import { print, remark } from "../terminal.ts";
 
 /** A failed result goes to stderr. */

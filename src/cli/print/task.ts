@@ -1,12 +1,12 @@
 import { showArguments } from "../../access/consent-form.ts";
 import { storeFlag } from "../../access/consent.ts";
 import { inWords } from "../../access/principal.ts";
-import { printable } from "../../core/printable.ts";
+import { printable } from "../../core/text.ts";
 import { inUnits } from "../../core/units.ts";
-import { statusMessage } from "../../runtime/tasks/report.ts";
+import { hasEnded, type PendingInput, type Task, type TaskStatus } from "../../features/tasks/queue/task.ts";
+import type { TimelineEntry } from "../../features/tasks/queue/timeline.ts";
+import { statusMessage } from "../../features/tasks/report.ts";
 import type { Store } from "../../store/store.ts";
-import { hasEnded, type PendingInput, type Task, type TaskStatus } from "../../tasks/task.ts";
-import type { TimelineEntry } from "../../tasks/timeline.ts";
 import { print, printTable } from "../terminal.ts";
 import { describeBlock } from "./result.ts";
 import { blanksOf, expiry, iso } from "./words.ts";

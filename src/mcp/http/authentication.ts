@@ -1,11 +1,12 @@
+import { personOf } from "../../access/principal.ts";
 import type { User } from "../../core/access.ts";
-import { ANONYMOUS_SHARE } from "../../core/capacity.ts";
-import { personOf } from "../../runtime/call/request.ts";
+import { asDelay, type Timer } from "../../core/async.ts";
+import { ANONYMOUS_SHARE, Quota, type Share } from "../../core/capacity.ts";
+import type { ResolvedLimits } from "../../core/limits.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Users } from "../../runtime/users.ts";
-import { RpcError } from "../jsonrpc.ts";
+import { overloaded, RpcError, unavailable } from "../jsonrpc.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
-import { PendingAuth } from "./pending-auth.ts";
 
 /** Outside the range that JSON-RPC and MCP reserve. Clients go by the HTTP status. */
 const NOT_ADMITTED = -31_001;
@@ -70,11 +71,29 @@ async function admit(users: Users, request: HttpRequest, response: HttpResponse)
   throw new RpcError(NOT_ADMITTED, message, { status });
 }
 
-/** Serves OAuth's protected-resource metadata, which is public. False if the request is for something else. */
-export function serveMetadata({ authenticator }: Users, pathname: string, response: HttpResponse): boolean {
-  const resource = authenticator?.resource;
-  if (!resource || !/^\/\.well-known\/oauth-protected-resource(\/|$)/.test(pathname)) return false;
-  response.setHeader("access-control-allow-origin", "*");
-  response.send(200, JSON.stringify(resource.metadata));
-  return true;
+/** Bounds the HTTP messages that wait to be let in, either for `authenticate` or for their session to be read. */
+export class PendingAuth {
+  readonly #quota: Quota;
+  readonly #timeout: number;
+
+  constructor({ openRequests, requestBytes, timeout }: ResolvedLimits) {
+    this.#quota = new Quota(openRequests, requestBytes);
+    this.#timeout = asDelay(timeout);
+  }
+
+  /** Settles as `work` does. It rejects with a 503 if there is no room to start the work, or if that takes too long. */
+  wait<Result>(share: Share, work: () => Promise<Result>, bytes = 0): Promise<Result> {
+    if (!this.#quota.hasRoom(share, bytes)) return Promise.reject(overloaded());
+    this.#quota.add(share, bytes);
+    let timer: Timer;
+    return new Promise<Result>((resolve, reject) => {
+      // Without a time-out, a back end that hangs would keep its places for ever.
+      const giveUp = (): void => reject(unavailable("The server took too long to check the request. Try again."));
+      timer = setTimeout(giveUp, this.#timeout);
+      work().then(resolve, reject);
+    }).finally(() => {
+      clearTimeout(timer);
+      this.#quota.remove(share, bytes);
+    });
+  }
 }

@@ -1,68 +1,84 @@
-import { shuttingDown } from "../admission-control.ts";
+import type { Principal } from "../../access/principal.ts";
+import { SetupError } from "../../core/errors.ts";
+import { preview } from "../../core/json.ts";
+import { targets, type Target } from "../../core/target.ts";
 import type { BufferBudget } from "../buffer-budget.ts";
 import type { Dispatcher } from "../dispatcher.ts";
-import type { Peer } from "../exchange.ts";
-import { toRpcError } from "../failure.ts";
-import { invalidRequest, requestIdOf } from "../jsonrpc.ts";
-import { Authentication, serveMetadata } from "./authentication.ts";
-import { Guard, type GuardOptions } from "./guard.ts";
-import type { HttpRequest, HttpResponse } from "./message.ts";
-import { peerOf, withSession } from "./peer.ts";
-import { PendingAuth } from "./pending-auth.ts";
+import type { Route } from "../extension.ts";
+import { invalidRequest, requestIdOf, shuttingDown, toRpcError } from "../jsonrpc.ts";
+import { Authentication, PendingAuth } from "./authentication.ts";
+import { HttpResponseWriter, respond, type HttpRequest, type HttpResponse } from "./message.ts";
 import { readPost, servePost, type Post } from "./post.ts";
-import { HttpResponseWriter, respond } from "./response-writer.ts";
-import { Sessions } from "./sessions.ts";
+import { Sessions, withSession } from "./sessions.ts";
 
-const methods = ["POST", "GET", "DELETE"];
+const MCP_METHODS = ["POST", "GET", "DELETE"];
+const READ_METHODS = ["GET", "HEAD"];
 
-/** MCP over HTTP: both eras on one URL, and `GET /health`. */
+/** Serves HTTP: both eras of MCP on one URL, and a table of other routes beside it. */
 export class Endpoint {
-  /** The server has begun to close. Its health check fails from then on, even while it still serves. */
-  isLeaving = false;
-  /** It listens, or has had a request, so a load balancer may know of it. */
+  /** Whether the server has begun to close. Its health check fails from then on, even while it still serves. */
+  isClosing = false;
+  /** Whether it listens or has had a request, so that a load balancer may know of it. */
   isInUse = false;
   readonly bufferBudget: BufferBudget;
   readonly #dispatcher: Dispatcher;
-  readonly #guard: Guard;
+  readonly #routes: readonly Route[];
+  readonly #originCheck: OriginCheck;
   readonly #pendingAuth: PendingAuth;
   readonly #authentication: Authentication;
   readonly #sessions: Sessions;
   #isPrepared = false;
 
-  constructor(dispatcher: Dispatcher, options: GuardOptions) {
+  constructor(dispatcher: Dispatcher, options: EndpointOptions) {
+    const { runtime, admission } = dispatcher;
+    this.bufferBudget = admission.bufferBudget;
     this.#dispatcher = dispatcher;
-    this.#guard = new Guard(options);
-    this.#pendingAuth = new PendingAuth(dispatcher.runtime.limits);
-    this.#authentication = new Authentication(dispatcher.runtime, this.#pendingAuth);
-    this.#sessions = new Sessions(dispatcher.runtime, this.#pendingAuth, dispatcher.admission.streams);
-    this.bufferBudget = dispatcher.admission.bufferBudget;
+    this.#originCheck = new OriginCheck(options);
+    this.#pendingAuth = new PendingAuth(runtime.limits);
+    this.#authentication = new Authentication(runtime, this.#pendingAuth);
+    this.#sessions = new Sessions(runtime, this.#pendingAuth, admission.streams);
+    this.#routes = [
+      // It is public because a load balancer's probe sends whatever Host it likes, and learns nothing here.
+      {
+        methods: READ_METHODS,
+        path: /\/health$/,
+        isPublic: true,
+        handle: (_, response) => this.#serveHealth(response),
+      },
+      {
+        methods: READ_METHODS,
+        path: /^\/\.well-known\/oauth-protected-resource(\/|$)/,
+        isPublic: true,
+        handle: (_, response) => this.#serveResourceMetadata(response),
+      },
+      ...runtime.extensions.flatMap(({ routes = [] }) => routes),
+    ];
   }
 
-  /** With no `path`, the host app has done the routing, and any path is the endpoint. Never rejects. */
+  /** Answers a request, and never rejects. Without a `path`, the host app has done the routing, and any path is MCP's. */
   async handle(request: HttpRequest, response: HttpResponse, path: string | undefined): Promise<void> {
     const { runtime } = this.#dispatcher;
-    const { users, limits } = runtime;
     let post: Post | undefined;
     this.isInUse = true;
     try {
       const pathname = request.url === path ? path : request.url.replace(/\?.*$/s, "").replace(/(?<=.)\/$/, "");
-      const isProbe = request.method === "GET" || request.method === "HEAD";
-      // Before the guard, since a load balancer's probe sends whatever Host it likes, and learns nothing here.
-      if (isProbe && pathname !== path && pathname.endsWith("/health")) return this.#health(response);
-      if (isProbe && serveMetadata(users, pathname, response)) return;
-      this.#checkOrigin(request, response);
+      const route = pathname === path ? undefined : this.#findRoute(request.method, pathname);
+      if (!route?.isPublic) this.#checkOrigin(request, response);
+      if (route) return await route.handle(request, response);
       if (path !== undefined && pathname !== path) throw invalidRequest(`Not found. The MCP endpoint is ${path}.`, 404);
       if (request.method === "OPTIONS") return response.send(204);
-      if (!methods.includes(request.method)) throw notAllowed(response);
+      if (!MCP_METHODS.includes(request.method)) throw notAllowed(response);
 
-      // Before the body is read, so that a stranger cannot make the server hold one.
-      const user = users.checksRequests ? await this.#authentication.userOf(request, response) : undefined;
-      response.share = runtime.shareOf({ remote: true, user, address: request.address });
+      // The caller is authenticated before the body is read, so that a stranger cannot make the server hold one.
+      const user = runtime.users.checksRequests ? await this.#authentication.userOf(request, response) : undefined;
+      const { address } = request;
+      response.share = runtime.shareOf({ remote: true, user });
       if (!this.#isPrepared) await this.#pendingAuth.wait(response.share, () => this.prepare());
-      if (request.method !== "POST") return await this.#manageSession(request, response, peerOf(request, user));
-      post = await readPost(request, response, limits);
-      // The peer is read after the body, so that the refusal of an unknown target has the request's id.
-      await servePost(post, peerOf(request, user), this.#dispatcher, this.#sessions);
+      if (request.method === "POST") post = await readPost(request, response, runtime.limits);
+      // The target is read after the body, so that the refusal of an unknown one has the request's id.
+      const principal = { remote: true, user, address, target: targetOf(request) };
+      if (post) await servePost(post, principal, this.#dispatcher, this.#sessions);
+      else await this.#manageSession(request, response, principal);
     } catch (thrown) {
       const error = toRpcError(thrown, runtime.log);
       respond(response, error.details.status ?? 400, error.encode(requestIdOf(post?.value)));
@@ -73,31 +89,45 @@ export class Endpoint {
   async prepare(): Promise<void> {
     const { store } = this.#dispatcher.runtime;
     if (store.isExpected) await store.events.start();
-    this.isInUse = this.#isPrepared = true;
+    this.isInUse = true;
+    this.#isPrepared = true;
   }
 
   close(): void {
     this.#sessions.close();
   }
 
-  #health(response: HttpResponse): void {
+  #findRoute(method: string, pathname: string): Route | undefined {
+    return this.#routes.find(({ methods, path }) => methods.includes(method) && path.test(pathname));
+  }
+
+  #serveHealth(response: HttpResponse): void {
     // A mounted server has no start at which to stop, so this is how a deploy learns that a key is not set.
     const whileOpen = this.#dispatcher.runtime.users.canCheck ? "ok" : "misconfigured";
-    const status = this.isLeaving ? "draining" : whileOpen;
+    const status = this.isClosing ? "draining" : whileOpen;
     response.send(status === "ok" ? 200 : 503, JSON.stringify({ status }));
   }
 
+  /** Serves OAuth's protected-resource metadata. */
+  #serveResourceMetadata(response: HttpResponse): void {
+    const resource = this.#dispatcher.runtime.users.authenticator?.resource;
+    if (!resource) throw invalidRequest("Not found. This server does not use OAuth.", 404);
+    response.setHeader("access-control-allow-origin", "*");
+    response.send(200, JSON.stringify(resource.metadata));
+  }
+
   #checkOrigin(request: HttpRequest, response: HttpResponse): void {
-    const reason = this.#guard.check(request, response);
+    const reason = this.#originCheck.check(request, response);
     if (reason === undefined) return;
     this.#dispatcher.runtime.users.refusals.record({ outcome: "forbidden", status: 403, reason }, request);
     throw invalidRequest(reason, 403);
   }
 
-  async #manageSession(request: HttpRequest, response: HttpResponse, peer: Peer): Promise<void> {
-    const named = withSession(request, peer);
+  /** Opens a 2025-era session's stream for a GET, and ends the session for a DELETE. */
+  async #manageSession(request: HttpRequest, response: HttpResponse, principal: Principal): Promise<void> {
+    const named = withSession(request, principal);
     if (!named) throw notAllowed(response);
-    if (this.#dispatcher.draining) throw shuttingDown();
+    if (this.#dispatcher.isDraining) throw shuttingDown();
     if (request.method === "GET")
       return this.#sessions.stream(named, new HttpResponseWriter(request, response), response);
     await this.#sessions.end(named);
@@ -108,4 +138,82 @@ export class Endpoint {
 function notAllowed(response: HttpResponse): Error {
   response.setHeader("allow", "POST");
   return invalidRequest("This is an MCP endpoint: send JSON-RPC with POST.", 405);
+}
+
+/** Reads the URL's `?target=`, by which a client chooses how schemas are listed. */
+function targetOf({ url }: HttpRequest): Target | undefined {
+  const asked = url.includes("?") ? new URLSearchParams(url.slice(url.indexOf("?"))).get("target") : null;
+  if (asked === null) return undefined;
+  const target = targets.find((name) => name === asked);
+  if (target) return target;
+  throw invalidRequest(`The URL's target ${preview(asked)} is not one of ${targets.join(", ")}.`);
+}
+
+export interface EndpointOptions {
+  readonly allowedOrigins?: readonly string[];
+  readonly allowedHosts?: readonly string[];
+}
+
+export function isLoopback(hostname: string): boolean {
+  return /^(localhost|(::ffff:)?127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(hostname);
+}
+
+/** Whether an entry of `allowedHosts`, which may have a port, names more than this machine. */
+export function isPublicHost(host: string): boolean {
+  return !isLoopback(host) && !isLoopback(hostnameOf(host));
+}
+
+/** Keeps web pages from using the server, whether directly or by pointing their own host name at it. */
+class OriginCheck {
+  readonly #origins: ReadonlySet<string>;
+  readonly #hosts: ReadonlySet<string>;
+  /** Nearly every request has the same Host. */
+  #lastGoodHost: string | undefined;
+
+  constructor({ allowedOrigins = [], allowedHosts = [] }: EndpointOptions) {
+    this.#origins = new Set(allowedOrigins.map(toOrigin));
+    this.#hosts = new Set(allowedHosts.map(toHostname));
+  }
+
+  /** Says what is wrong with a foreign `Origin` or `Host`. For an origin that the app lists, sets the CORS headers. */
+  check(request: HttpRequest, response: HttpResponse): string | undefined {
+    const host = request.header("host") ?? "";
+    if (host !== this.#lastGoodHost && (this.#hosts.size > 0 || request.loopbackOnly)) {
+      const hostname = hostnameOf(host);
+      if (!isLoopback(hostname) && !this.#hosts.has(hostname)) {
+        return `The Host ${preview(host)} is not allowed. Add it to the app's allowedHosts.`;
+      }
+      this.#lastGoodHost = host;
+    }
+
+    const origin = request.header("origin");
+    if (origin === undefined) return undefined;
+    if (this.#origins.has(origin) || this.#origins.has("*")) {
+      response.setHeader("access-control-allow-origin", origin);
+      response.setHeader("access-control-allow-methods", "GET, POST, DELETE");
+      response.setHeader("access-control-allow-headers", request.header("access-control-request-headers") ?? "*");
+      response.setHeader("access-control-expose-headers", "mcp-session-id, www-authenticate, retry-after");
+      response.setHeader("vary", "origin");
+    } else if (!(URL.canParse(origin) && isLoopback(new URL(origin).hostname))) {
+      // A loopback origin passes, but without CORS headers, so a page on another port still cannot call.
+      return `The Origin ${preview(origin)} is not allowed. Add it to the app's allowedOrigins.`;
+    }
+    return undefined;
+  }
+}
+
+function hostnameOf(host: string): string {
+  return host.replace(/:\d*$/, "").toLowerCase();
+}
+
+function toHostname(host: string): string {
+  if (/^[\w.:[\]-]+$/.test(host)) return hostnameOf(host);
+  throw new SetupError(`allowedHosts takes host names, such as "mcp.example.com", not "${host}".`);
+}
+
+function toOrigin(origin: string): string {
+  if (origin === "*") return origin;
+  const url = URL.canParse(origin) ? new URL(origin) : undefined;
+  if (url?.host) return `${url.protocol}//${url.host}`;
+  throw new SetupError(`allowedOrigins takes origins, such as "https://app.example.com", not "${origin}".`);
 }

@@ -1,9 +1,9 @@
 import type { Share } from "../../core/capacity.ts";
+import { encodeText } from "../../core/text.ts";
 import type { BufferBudget } from "../buffer-budget.ts";
 import { codes, RpcError } from "../jsonrpc.ts";
 import type { Endpoint } from "./endpoint.ts";
-import type { Headers, HttpRequest, HttpResponse } from "./message.ts";
-import { Upload } from "./upload.ts";
+import { RequestBody, type HeaderMap, type HttpRequest, type HttpResponse } from "./message.ts";
 
 /** Any path is the endpoint, since the host app has done the routing. */
 export function fetchHandler(
@@ -51,16 +51,16 @@ class FetchRequest implements HttpRequest {
       const message = "Something read the request's body before the MCP handler. Call fetch(request, { parsedBody }).";
       throw new RpcError(codes.internal, message, { status: 500 });
     }
-    const upload = new Upload(limit, this.#bufferBudget, share);
+    const upload = new RequestBody(limit, this.#bufferBudget, share);
     readInto(upload, this.#request.body).catch(() => upload.breakOff());
     return upload.body;
   }
 }
 
-async function readInto(upload: Upload, body: ReadableStream<Uint8Array> | null): Promise<void> {
+async function readInto(upload: RequestBody, body: ReadableStream<Uint8Array> | null): Promise<void> {
   // Not cancelled on an early exit: some servers would close the connection before the refusal is sent.
   for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
-    upload.add(Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length));
+    upload.add(chunk);
     if (upload.isOver) return;
   }
   upload.end();
@@ -70,7 +70,7 @@ async function readInto(upload: Upload, body: ReadableStream<Uint8Array> | null)
 class FetchResponse implements HttpResponse {
   share: Share;
   readonly ready: Promise<Response>;
-  readonly #headers: Headers = {};
+  readonly #headers: HeaderMap = {};
   readonly #request: Request;
   #resolve!: (response: Response) => void;
   #stream: ReadableStreamDefaultController<Uint8Array> | undefined;
@@ -95,7 +95,7 @@ class FetchResponse implements HttpResponse {
     this.#resolve(new Response(json ?? null, { status, headers: this.#headers }));
   }
 
-  open(headers: Headers): void {
+  open(headers: HeaderMap): void {
     const body = new ReadableStream<Uint8Array>(
       {
         start: (controller) => void (this.#stream = controller),
@@ -110,7 +110,7 @@ class FetchResponse implements HttpResponse {
   }
 
   write(text: string): void {
-    this.#stream?.enqueue(Buffer.from(text));
+    this.#stream?.enqueue(encodeText(text));
   }
 
   end(): void {

@@ -1,5 +1,9 @@
+import type { RequestHead } from "../../access/credentials.ts";
+import { unref, type Timer } from "../../core/async.ts";
 import type { Share } from "../../core/capacity.ts";
-import type { RequestHead } from "../../runtime/users.ts";
+import { NOTABLE_BYTES, type BufferBudget, type Transfer } from "../buffer-budget.ts";
+import { BACKPRESSURE_BYTES, type ResponseWriter } from "../exchange.ts";
+import { ByteBuffer, invalidRequest, overloaded } from "../jsonrpc.ts";
 
 /** An HTTP request, whichever server it came through. */
 export interface HttpRequest extends RequestHead {
@@ -9,10 +13,10 @@ export interface HttpRequest extends RequestHead {
   /** Whether it reached a server that listens on a loopback address only. */
   readonly loopbackOnly: boolean;
   /** The body's bytes, or its value if the host app has parsed it already. Undefined if it is over `limit`. */
-  body(limit: number, share?: Share): Promise<Buffer | { readonly parsed: unknown } | undefined>;
+  body(limit: number, share?: Share): Promise<Uint8Array | { readonly parsed: unknown } | undefined>;
 }
 
-export type Headers = Record<string, string>;
+export type HeaderMap = Record<string, string>;
 
 /** The response to an `HttpRequest`: either `send`, or `open`, any number of `write`s and `end`. */
 export interface HttpResponse {
@@ -23,9 +27,129 @@ export interface HttpResponse {
   /** Sets a header of whichever response follows. */
   setHeader(name: string, value: string): void;
   send(status: number, json?: string): void;
-  open(headers: Headers): void;
+  open(headers: HeaderMap): void;
   write(text: string): void;
   end(): void;
   /** The one `listener` is called if the client goes away before the whole response has been written. */
   onLeave(listener: () => void): void;
 }
+
+/** A request's body as it arrives. It settles once, and ignores whatever comes after that. */
+export class RequestBody implements Transfer {
+  readonly kind = "request";
+  readonly share: Share;
+  /** Undefined if it is over the limit. */
+  readonly body: Promise<Uint8Array | undefined>;
+  readonly #limit: number;
+  readonly #bufferBudget: BufferBudget | undefined;
+  #buffer: ByteBuffer | undefined = new ByteBuffer();
+  #resolve!: (body: Uint8Array | undefined) => void;
+  #reject!: (error: Error) => void;
+
+  constructor(limit: number, bufferBudget: BufferBudget | undefined, share: Share) {
+    this.share = share;
+    this.#limit = limit;
+    this.#bufferBudget = bufferBudget;
+    this.body = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+  }
+
+  get isOver(): boolean {
+    return this.#buffer === undefined;
+  }
+
+  add(chunk: Uint8Array): void {
+    const buffer = this.#buffer;
+    if (!buffer) return;
+    if (buffer.length + chunk.length > this.#limit) {
+      this.#resolve(undefined);
+      return this.#close();
+    }
+    buffer.add(chunk);
+    if (buffer.length > NOTABLE_BYTES) this.#bufferBudget?.hold(this, buffer.length);
+  }
+
+  end(): void {
+    this.#resolve(this.#buffer?.bytes);
+    this.#close();
+  }
+
+  breakOff(): void {
+    if (!this.isOver) this.#reject(invalidRequest("The request ended before its body did."));
+    this.#close();
+  }
+
+  drop(): void {
+    this.#reject(overloaded());
+    this.#close();
+  }
+
+  #close(): void {
+    if (this.#buffer && this.#buffer.length > NOTABLE_BYTES) this.#bufferBudget?.release(this);
+    this.#buffer = undefined;
+  }
+}
+
+const KEEP_ALIVE_MS = 15_000;
+
+const streamHeaders = {
+  "content-type": "text/event-stream",
+  // `no-transform` keeps compression middleware, and the last header keeps nginx, from holding events back.
+  "cache-control": "no-cache, no-transform",
+  "x-accel-buffering": "no",
+};
+
+/** Sends a whole response. A client that is turned away for now is told when to try again. */
+export function respond(response: HttpResponse, status: number, json: string | undefined): void {
+  if (status === 503) response.setHeader("retry-after", "1");
+  response.send(status, json);
+}
+
+/** Answers with plain JSON, and turns into an event stream only if something is sent ahead of the response. */
+export class HttpResponseWriter implements ResponseWriter {
+  readonly #request: HttpRequest;
+  readonly #response: HttpResponse;
+  #keepAlive: Timer | undefined;
+
+  constructor(request: HttpRequest, response: HttpResponse) {
+    this.#request = request;
+    this.#response = response;
+  }
+
+  get streams(): boolean {
+    return /text\/(event-stream|\*)|\*\/\*/i.test(this.#request.header("accept") ?? "*/*");
+  }
+
+  get hasBackpressure(): boolean {
+    return this.#response.backlog > BACKPRESSURE_BYTES;
+  }
+
+  open(): void {
+    if (this.#keepAlive) return;
+    this.#response.open(streamHeaders);
+    this.#keepAlive = unref(
+      setInterval(() => {
+        if (!this.hasBackpressure) this.#response.write(":\n\n");
+      }, KEEP_ALIVE_MS),
+    );
+  }
+
+  write(message: string): void {
+    this.open();
+    this.#response.write(`event: message\ndata: ${message}\n\n`);
+  }
+
+  end(response: string | undefined, status: number): void {
+    // A cancelled request has no response, and only a stream can be empty.
+    const isCancelled = response === undefined && status === 200;
+    if (!this.#keepAlive && !isCancelled) return respond(this.#response, status, response);
+    if (response === undefined) this.open();
+    else this.write(response);
+    clearInterval(this.#keepAlive);
+    this.#response.end();
+  }
+}
+
+export const SESSION_HEADER = "mcp-session-id";

@@ -1,17 +1,28 @@
-import type { Limits } from "../../core/limits.ts";
-import type { Dispatcher } from "../dispatcher.ts";
-import type { Exchange, Peer } from "../exchange.ts";
-import { invalidRequest, parseJson, toMessage, tooLarge } from "../jsonrpc.ts";
+import { decode, encode, isValid } from "js-base64";
+import type { Principal } from "../../access/principal.ts";
+import { getOwn, isRecord, preview, type JsonSchema } from "../../core/json.ts";
+import type { ResolvedLimits } from "../../core/limits.ts";
+import { currentSpan, isObserved } from "../../core/telemetry.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Channel, Dispatcher } from "../dispatcher.ts";
+import type { Exchange } from "../exchange.ts";
+import type { Extension } from "../extension.ts";
+import {
+  claimedVersion,
+  codes,
+  invalidRequest,
+  isModern,
+  parseJson,
+  RpcError,
+  toMessage,
+  tooLarge,
+  unsupportedVersion,
+  type RpcRequest,
+} from "../jsonrpc.ts";
 import { dispatchBatch } from "../legacy/batch.ts";
-import type { Session } from "../legacy/session.ts";
-import { claimedVersion, isModern, unsupportedVersion } from "../modern/envelope.ts";
 import { revisions } from "../revisions.ts";
-import type { HttpRequest, HttpResponse } from "./message.ts";
-import { checkMirroredHeaders } from "./mirrored-headers.ts";
-import { SESSION_HEADER, withSession } from "./peer.ts";
-import { HttpResponseWriter } from "./response-writer.ts";
-import type { Sessions } from "./sessions.ts";
-import { endOfTurn } from "./turn.ts";
+import { HttpResponseWriter, SESSION_HEADER, type HttpRequest, type HttpResponse } from "./message.ts";
+import { withSession, type Sessions } from "./sessions.ts";
 
 /** A POST whose sender has been let in, and whose body has been read. */
 export interface Post {
@@ -23,7 +34,7 @@ export interface Post {
   readonly size: number;
 }
 
-export async function readPost(request: HttpRequest, response: HttpResponse, limits: Limits): Promise<Post> {
+export async function readPost(request: HttpRequest, response: HttpResponse, limits: ResolvedLimits): Promise<Post> {
   // A web page can send other types to any address without asking the browser's leave.
   if (!/^application\/json\s*(;|$)/i.test(request.header("content-type") ?? "")) {
     throw invalidRequest("The Content-Type must be application/json.", 415);
@@ -31,53 +42,135 @@ export async function readPost(request: HttpRequest, response: HttpResponse, lim
   const declared = Number(request.header("content-length") ?? 0);
   const body = declared > limits.messageBytes ? undefined : await request.body(limits.messageBytes, response.share);
   if (!body) throw tooLarge(limits);
-  await endOfTurn();
+
   if ("parsed" in body) return { request, response, value: body.parsed, size: declared || 0 };
   return { request, response, value: parseJson(body), size: body.length };
 }
 
 /** Hands a message to the dispatcher, with its session if its era has one. Throws if it cannot be served at all. */
-export function servePost(post: Post, peer: Peer, dispatcher: Dispatcher, sessions: Sessions): Promise<void> | void {
+export function servePost(
+  post: Post,
+  principal: Principal,
+  dispatcher: Dispatcher,
+  sessions: Sessions,
+): Promise<void> | void {
   const { request, response, value, size } = post;
+  const { runtime } = dispatcher;
   const writer = new HttpResponseWriter(request, response);
-  const named = withSession(request, peer);
-  // Streams cannot be resumed, so nobody could ever receive the result.
+  const traceHeaders = traceHeadersOf(request);
+  /** Runs `serve` with the session that the request names, or without one if it names none. */
+  const inSession = (serve: (channel: Channel) => void): Promise<void> | void => {
+    const named = withSession(request, principal);
+    if (!named) return serve({ principal, writer, traceHeaders });
+    return sessions.use(named, (session) => serve({ principal: named, writer, session, traceHeaders }), size);
+  };
+  // Streams cannot be resumed, so nobody could ever receive the result of a client that has disconnected.
   const watch = (...exchanges: Exchange[]): void =>
-    response.onLeave(() => exchanges.forEach((exchange) => exchange.abandon("the client disconnected")));
+    response.onLeave(() => exchanges.forEach((exchange) => exchange.abandon("client-disconnected")));
 
-  if (Array.isArray(value)) {
-    const serve = (session?: Session): void =>
-      watch(...dispatchBatch(value, writer, { dispatcher, peer: named ?? peer, session, size }));
-    return named ? sessions.use(named, serve, size) : serve();
-  }
-
-  const message = toMessage(value, dispatcher.runtime.limits, size);
+  if (Array.isArray(value)) return inSession((channel) => watch(...dispatchBatch(value, size, dispatcher, channel)));
+  const message = toMessage(value, runtime.limits, size);
   if (message.type !== "request") {
-    const accept = (session?: Session): void => {
+    return inSession(({ session }) => {
       session?.receive(message);
       response.send(202);
-    };
-    return named ? sessions.use(named, accept, size) : accept();
+    });
   }
 
-  const isClaimed = isModern(message);
-  if (message.method === "initialize" && !isClaimed) {
-    const created = sessions.create(peer);
-    response.setHeader(SESSION_HEADER, created.peer.session);
-    return watch(dispatcher.dispatch(message, writer, created.peer, created.session));
+  if (message.method === "initialize" && !isModern(message)) {
+    const created = sessions.create(principal);
+    response.setHeader(SESSION_HEADER, created.principal.session);
+    return watch(dispatcher.dispatch(message, { ...created, writer, traceHeaders }));
   }
-
   const version = request.header("mcp-protocol-version");
-  if (isClaimed || revisions.get(version)?.modern) {
-    if (claimedVersion(message) !== undefined) checkMirroredHeaders(request, message, dispatcher.runtime.offer(peer));
-    return watch(dispatcher.dispatch(message, writer, peer));
+  if (isModern(message) || revisions.get(version)?.modern) {
+    if (claimedVersion(message) !== undefined) checkMirroredHeaders(request, message, runtime, principal);
+    return watch(dispatcher.dispatch(message, { principal, writer, traceHeaders }));
   }
-
   if (version !== undefined && !revisions.has(version)) throw unsupportedVersion(version);
-  if (!named) {
+  if (request.header(SESSION_HEADER) === undefined) {
     throw invalidRequest(
       'The request has no session. Send "initialize" and then its Mcp-Session-Id, or use MCP 2026-07-28.',
     );
   }
-  return sessions.use(named, (session) => watch(dispatcher.dispatch(message, writer, named, session)), size);
+  return inSession((channel) => watch(dispatcher.dispatch(message, channel)));
+}
+
+/** Returns none if the HTTP server is traced itself, and has continued the trace already. */
+function traceHeadersOf(request: HttpRequest): Channel["traceHeaders"] {
+  if (!isObserved() || currentSpan()) return undefined;
+  return { traceparent: request.header("traceparent"), tracestate: request.header("tracestate") };
+}
+
+/** The parameter that `Mcp-Name` repeats, by method. */
+const NAME_PARAMS = { "tools/call": "name", "prompts/get": "name", "resources/read": "uri" };
+
+interface MirroredArgument {
+  readonly header: string;
+  readonly path: readonly string[];
+}
+
+const mirroredArguments = new WeakMap<JsonSchema, MirroredArgument[]>();
+
+/**
+ * With protocol 2026-07-28, parts of the body are repeated in headers, for gateways to route by. If the two differed, a gateway
+ * would judge one call and the server run another.
+ */
+function checkMirroredHeaders(
+  http: HttpRequest,
+  request: RpcRequest,
+  runtime: Runtime<Extension>,
+  principal: Principal,
+): void {
+  const expect = (header: string, expected: unknown): void => {
+    const sent = http.header(header);
+    if (sent === expected && !sent?.startsWith("=?")) return;
+    if (sent !== undefined && matches(decodeHeader(sent), expected)) return;
+    const problem = sent === undefined ? "is missing" : `is ${preview(sent)}`;
+    const body = expected === undefined ? "no such value" : preview(expected);
+    throw new RpcError(codes.headerMismatch, `The header ${header} ${problem}, but the body has ${body}.`, {
+      status: 400,
+    });
+  };
+
+  const { method, params } = request;
+  expect("mcp-protocol-version", claimedVersion(request));
+  expect("mcp-method", method);
+  const nameParam = runtime.extensions.reduce(
+    (found, { nameParams }) => found ?? getOwn(nameParams, method),
+    getOwn(NAME_PARAMS, method),
+  );
+  const name = typeof nameParam === "string" ? getOwn(params, nameParam) : undefined;
+  if (typeof name !== "string") return;
+  expect("mcp-name", name);
+
+  const schema = method === "tools/call" && runtime.visibleTo(principal).tool(name)?.listing.inputSchema;
+  if (!schema) return;
+  if (!mirroredArguments.has(schema)) mirroredArguments.set(schema, findMirrored(schema, []));
+  for (const { header, path } of mirroredArguments.get(schema)!) {
+    expect(header, path.reduce<unknown>((parent, key) => getOwn(parent, key), params["arguments"]) ?? undefined);
+  }
+}
+
+function findMirrored(schema: unknown, path: readonly string[]): MirroredArgument[] {
+  const properties = getOwn(schema, "properties");
+  return Object.entries(isRecord(properties) ? properties : {}).flatMap(([key, property]) => {
+    const name = getOwn(property, "x-mcp-header");
+    if (typeof name !== "string") return findMirrored(property, [...path, key]);
+    return { header: `mcp-param-${name.toLowerCase()}`, path: [...path, key] };
+  });
+}
+
+/** Undefined if the value is not one that a client may send. */
+function decodeHeader(value: string): string | undefined {
+  const base64 = /^=\?base64\?(.*)\?=$/.exec(value)?.[1];
+  if (base64 === undefined) return /^[\t -~]*$/.test(value) ? value : undefined;
+  const text = isValid(base64) ? decode(base64) : undefined;
+  return text !== undefined && encode(text) === base64 ? text : undefined;
+}
+
+function matches(sent: string | undefined, expected: unknown): boolean {
+  if (sent === undefined) return false;
+  if (typeof expected === "number") return /^-?\d+(\.\d+)?$/.test(sent) && Number(sent) === expected;
+  return (typeof expected === "string" || typeof expected === "boolean") && sent === String(expected);
 }

@@ -1,30 +1,41 @@
-import type { Client } from "../../core/client.ts";
-import { asDelay, expiryAfter } from "../../core/limits.ts";
-import { randomId } from "../../core/random.ts";
-import { personOf } from "../../runtime/call/request.ts";
+import { personOf, type Principal } from "../../access/principal.ts";
+import { asDelay, unref } from "../../core/async.ts";
+import type { Quota } from "../../core/capacity.ts";
+import type { Client } from "../../core/context.ts";
+import { digest, randomId } from "../../core/crypto.ts";
+import { expiryAfter } from "../../core/limits.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { digest } from "../../store/digest.ts";
 import type { SessionRow } from "../../store/sessions.ts";
-import { overloaded, type Quota } from "../admission-control.ts";
-import type { Peer } from "../exchange.ts";
-import { invalidRequest } from "../jsonrpc.ts";
-import { storeKeepers, type SessionStore, type OneWayMessage } from "../legacy/session-store.ts";
+import { invalidRequest, overloaded, type OneWayMessage } from "../jsonrpc.ts";
+import { sharedSessionStores, type SessionStore } from "../legacy/session-store.ts";
 import { Session } from "../legacy/session.ts";
 import { negotiate } from "../revisions.ts";
-import type { HttpResponse } from "./message.ts";
-import type { SessionPeer } from "./peer.ts";
-import type { PendingAuth } from "./pending-auth.ts";
-import type { HttpResponseWriter } from "./response-writer.ts";
+import type { PendingAuth } from "./authentication.ts";
+import { SESSION_HEADER, type HttpRequest, type HttpResponse, type HttpResponseWriter } from "./message.ts";
 
 /** A session's last use is written at most this often. */
-const TOUCH = 5000;
+const TOUCH_INTERVAL_MS = 5000;
 /** How many idle sessions a process remembers, to save hashing their ids and reading their handshakes again. */
-const REMEMBERED = 500;
+const MAX_IDLE_SESSIONS = 500;
 
+/** A caller who has named a session. */
+export type SessionPrincipal = Principal & { readonly session: string };
+
+/** Adds the session that a request names to its caller. Returns undefined if it names none. */
+export function withSession(
+  request: HttpRequest,
+  { remote, user, address, target }: Principal,
+): SessionPrincipal | undefined {
+  const session = request.header(SESSION_HEADER);
+  // The fields are written out, since a spread here costs as much as the rest of a call.
+  return session === undefined ? undefined : { remote, user, address, target, session };
+}
+
+/** What replicas tell each other about a session. `remark` is a forwarded response or cancellation. */
 type SessionEvent = { readonly key: string } & ({ readonly remark: OneWayMessage } | { readonly end: true });
 
 /** A session as this process has it. */
-interface Live {
+interface LocalSession {
   readonly session: Session;
   endStream?: (() => void) | undefined;
 }
@@ -37,18 +48,18 @@ export class Sessions {
   readonly #runtime: Runtime;
   readonly #pendingAuth: PendingAuth;
   readonly #streams: Quota;
-  readonly #keeperOf: (key: string, peer: Peer) => SessionStore;
+  readonly #sessionStoreOf: (key: string, principal: Principal) => SessionStore;
   /** By key. */
-  readonly #live = new Map<string, Live>();
+  readonly #live = new Map<string, LocalSession>();
   /** The keys of those, by id. */
   readonly #keys = new Map<string, string>();
-  #forgetAt = REMEMBERED;
+  #forgetAt = MAX_IDLE_SESSIONS;
 
   constructor(runtime: Runtime, pendingAuth: PendingAuth, streams: Quota) {
     this.#runtime = runtime;
     this.#pendingAuth = pendingAuth;
     this.#streams = streams;
-    this.#keeperOf = storeKeepers(runtime);
+    this.#sessionStoreOf = sharedSessionStores(runtime);
     runtime.store.events.on<SessionEvent>("session", (event) => {
       if ("remark" in event) this.#live.get(event.key)?.session.take(event.remark);
       else this.#stop(event.key);
@@ -56,35 +67,38 @@ export class Sessions {
   }
 
   /** It is stored once its handshake has succeeded. */
-  create(peer: Peer): { peer: SessionPeer; session: Session } {
-    const named = { ...peer, session: randomId() };
-    return { peer: named, session: new Session(this.#runtime, this.#keeperOf(this.#keyOf(named), peer)) };
+  create(principal: Principal): { principal: SessionPrincipal; session: Session } {
+    const named = { ...principal, session: randomId() };
+    return {
+      principal: named,
+      session: new Session(this.#runtime, this.#sessionStoreOf(this.#keyOf(named), principal)),
+    };
   }
 
   /** Throws the 404 that tells a client to start anew, also for a session that is somebody else's. */
-  async use(peer: SessionPeer, work: (session: Session) => Promise<void> | void, size = 0): Promise<void> {
-    const key = this.#keyOf(peer);
-    const row = await this.#pendingAuth.wait(this.#runtime.shareOf(peer), () => this.#read(key, peer), size);
-    const { session } = this.#live.get(key) ?? this.#restore(key, peer, row);
+  async use(principal: SessionPrincipal, work: (session: Session) => Promise<void> | void, size = 0): Promise<void> {
+    const key = this.#keyOf(principal);
+    const row = await this.#pendingAuth.wait(this.#runtime.shareOf(principal), () => this.#read(key, principal), size);
+    const { session } = this.#live.get(key) ?? this.#restore(key, principal, row);
     session.severity = row.severity;
     return work(session);
   }
 
   /** Opens the session's stream of change notifications, in place of any that it has in this process. */
-  stream(peer: SessionPeer, writer: HttpResponseWriter, response: HttpResponse): Promise<void> {
+  stream(principal: SessionPrincipal, writer: HttpResponseWriter, response: HttpResponse): Promise<void> {
     const { store, limits } = this.#runtime;
     const streams = this.#streams;
-    const share = this.#runtime.shareOf(peer);
-    const key = this.#keyOf(peer);
+    const share = this.#runtime.shareOf(principal);
+    const key = this.#keyOf(principal);
     const keepFor = (ttl: number): Promise<void> =>
       store.sessions.set(key, "expires_at", expiryAfter(ttl)).catch(() => {});
-    return this.use(peer, async (session) => {
+    return this.use(principal, async (session) => {
       const live = this.#live.get(key)!;
       const earlier = live.endStream;
       if (!earlier && !streams.hasRoom(share)) throw overloaded();
       streams.add(share);
       const stopForwarding = session.forwardChanges(writer);
-      const renewal = setInterval(() => void keepFor(2 * limits.sessionTtl), asDelay(limits.sessionTtl)).unref();
+      const renewal = unref(setInterval(() => void keepFor(2 * limits.sessionTtl), asDelay(limits.sessionTtl)));
       const endStream = (): void => {
         streams.remove(share);
         stopForwarding();
@@ -104,11 +118,11 @@ export class Sessions {
     });
   }
 
-  async end(peer: SessionPeer): Promise<void> {
+  async end(principal: SessionPrincipal): Promise<void> {
     const { store } = this.#runtime;
-    const key = this.#keyOf(peer);
-    await this.use(peer, () => store.sessions.remove(key));
-    await this.#runtime.endSession(peer);
+    const key = this.#keyOf(principal);
+    await this.use(principal, () => store.sessions.remove(key));
+    await this.#runtime.endSession(principal);
     store.events.publish("session", { key, end: true });
     this.#stop(key);
   }
@@ -120,42 +134,42 @@ export class Sessions {
 
   #stop(key: string): void {
     const live = this.#live.get(key);
-    live?.session.close("the client ended its session");
+    live?.session.close("session-ended");
     live?.endStream?.();
   }
 
   /** The store never holds a session's id itself, which is as good as a password for an anonymous one. */
-  #keyOf({ session }: SessionPeer): string {
+  #keyOf({ session }: SessionPrincipal): string {
     return this.#keys.get(session) ?? digest(session);
   }
 
-  async #read(key: string, peer: Peer): Promise<SessionRow> {
+  async #read(key: string, principal: Principal): Promise<SessionRow> {
     const { store, limits } = this.#runtime;
     // An answer or a cancellation may reach another replica.
     await store.events.start();
     const row = await store.sessions.get(key);
-    if (row?.owner !== personOf(peer))
+    if (row?.owner !== personOf(principal))
       throw invalidRequest('The session is unknown or has expired. Send "initialize" again.', 404);
     const expiry = expiryAfter(limits.sessionTtl);
     // A store that cannot be written, as on a full disk, must not fail a call that needs no write.
-    if (row.expires_at < expiry - Math.min(TOUCH, limits.sessionTtl / 10))
+    if (row.expires_at < expiry - Math.min(TOUCH_INTERVAL_MS, limits.sessionTtl / 10))
       await store.sessions.set(key, "expires_at", expiry).catch(() => {});
     return row;
   }
 
-  #restore(key: string, peer: SessionPeer, { handshake, severity }: SessionRow): Live {
+  #restore(key: string, principal: SessionPrincipal, { handshake, severity }: SessionRow): LocalSession {
     if (this.#live.size >= this.#forgetAt) this.#forgetIdle();
-    const live = { session: new Session(this.#runtime, this.#keeperOf(key, peer)) };
+    const live = { session: new Session(this.#runtime, this.#sessionStoreOf(key, principal)) };
     const [version, client] = JSON.parse(handshake) as [string, Client];
     live.session.restore(negotiate(version), client, severity);
     this.#live.set(key, live);
-    this.#keys.set(peer.session, key);
+    this.#keys.set(principal.session, key);
     return live;
   }
 
   #forgetIdle(): void {
     for (const [key, { session, endStream }] of this.#live) if (session.isIdle && !endStream) this.#live.delete(key);
     for (const [id, key] of this.#keys) if (!this.#live.has(key)) this.#keys.delete(id);
-    this.#forgetAt = this.#live.size + REMEMBERED;
+    this.#forgetAt = this.#live.size + MAX_IDLE_SESSIONS;
   }
 }

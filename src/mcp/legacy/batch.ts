@@ -1,31 +1,23 @@
-import type { Dispatcher } from "../dispatcher.ts";
-import type { Exchange, ResponseWriter, Peer } from "../exchange.ts";
-import { toRpcError } from "../failure.ts";
-import { codes, RpcError, invalidRequest, requestIdOf, toMessage } from "../jsonrpc.ts";
-import type { Session } from "./session.ts";
+import type { Channel, Dispatcher } from "../dispatcher.ts";
+import type { Exchange, ResponseWriter } from "../exchange.ts";
+import { codes, invalidRequest, requestIdOf, RpcError, toMessage, toRpcError } from "../jsonrpc.ts";
 
 const MAX_BATCH = 100;
 /** The characters of all its responses together. One that is small is always let in. */
 const MAX_LENGTH = 32 * 2 ** 20;
 const SMALL = 4096;
 
-interface Delivery {
-  readonly dispatcher: Dispatcher;
-  readonly peer: Peer;
-  readonly session: Session | undefined;
-  /** Of the whole batch, in bytes. */
-  readonly size: number;
-}
-
 /**
- * Serves a list of messages, which 2025-03-26 alone allows, and ends `writer` with the list of their responses.
- * Gives the exchanges that it started.
+ * Serves a list of messages, which 2025-03-26 alone allows, and ends the channel's writer with the list of their responses.
+ * `size` is the whole batch's, in bytes. Returns the exchanges that it started.
  */
 export function dispatchBatch(
   values: readonly unknown[],
-  writer: ResponseWriter,
-  { dispatcher, peer, session, size }: Delivery,
+  size: number,
+  dispatcher: Dispatcher,
+  channel: Channel,
 ): Exchange[] {
+  const { principal, writer, session } = channel;
   if (!session?.revision.batches) throw invalidRequest("Send one message at a time: only MCP 2025-03-26 has batches.");
   if (values.length === 0 || values.length > MAX_BATCH)
     throw invalidRequest(`A batch holds 1 to ${MAX_BATCH} messages.`);
@@ -36,7 +28,7 @@ export function dispatchBatch(
   let length = 0;
   // All of it is held until its last request has been answered.
   const { requests } = dispatcher.admission;
-  const share = dispatcher.runtime.shareOf(peer);
+  const share = dispatcher.runtime.shareOf(principal);
   requests.adjust(share, size);
   const collectorOf = (value: unknown): ResponseWriter => ({
     streams: writer.streams,
@@ -65,7 +57,7 @@ export function dispatchBatch(
       const message = toMessage(value, limits);
       if (message.type === "request" && message.method === "initialize")
         throw invalidRequest('"initialize" cannot be part of a batch.');
-      if (message.type === "request") return dispatcher.dispatch(message, collector, peer, session);
+      if (message.type === "request") return dispatcher.dispatch(message, { ...channel, writer: collector });
       session.receive(message);
       collector.end(undefined, 202);
     } catch (error) {

@@ -1,18 +1,13 @@
-import { ANONYMOUS_SHARE } from "../../core/capacity.ts";
-import type { Client } from "../../core/client.ts";
+import { personOf, type Principal } from "../../access/principal.ts";
+import { ANONYMOUS_SHARE, Quota } from "../../core/capacity.ts";
+import type { Client } from "../../core/context.ts";
 import { expiryAfter } from "../../core/limits.ts";
-import { personOf } from "../../runtime/call/request.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { overloaded, Quota } from "../admission-control.ts";
-import type { Peer } from "../exchange.ts";
-import type { Message } from "../jsonrpc.ts";
+import { overloaded, type OneWayMessage } from "../jsonrpc.ts";
 import type { Revision } from "../revisions.ts";
 
 /** How many answers and cancellations may be on their way to the other replicas. */
 const MAX_FORWARDED = 200;
-
-/** A message that needs no answer. */
-export type OneWayMessage = Exclude<Message, { type: "request" }>;
 
 /** Where a session's settings are kept between requests. */
 export interface SessionStore {
@@ -20,12 +15,12 @@ export interface SessionStore {
   setSeverity(severity: number): Promise<void>;
   subscriptions(): Promise<readonly string[]>;
   editSubscriptions(edit: (uris: readonly string[]) => string[]): Promise<void>;
-  /** Gets a remark that is for nothing in this process to the others. */
-  passOn(message: OneWayMessage): void;
+  /** Forwards a response or cancellation to the other replicas when no local request matches it. */
+  forward(message: OneWayMessage): void;
 }
 
-/** For a session that lasts as long as its connection. */
-export function inMemory(): SessionStore {
+/** Makes the store of a session that lasts as long as its connection. */
+export function memorySessionStore(): SessionStore {
   let uris: readonly string[] = [];
   return {
     async open() {},
@@ -34,14 +29,14 @@ export function inMemory(): SessionStore {
     async editSubscriptions(edit) {
       uris = edit(uris);
     },
-    passOn() {},
+    forward() {},
   };
 }
 
-/** Makes the keepers of sessions that live in the store, where any replica finds them. */
-export function storeKeepers(runtime: Runtime): (key: string, peer: Peer) => SessionStore {
+/** Returns a function that makes the `SessionStore` of an HTTP session. It lives in the store, where any replica finds it. */
+export function sharedSessionStores(runtime: Runtime): (key: string, principal: Principal) => SessionStore {
   const { store, limits } = runtime;
-  const forwarded = new Quota(MAX_FORWARDED, Infinity);
+  const forwarded = new Quota(MAX_FORWARDED);
   // Counted apart, because only a user's new session may make another user's go.
   const created = { anonymous: 0, user: 0 };
 
@@ -53,9 +48,9 @@ export function storeKeepers(runtime: Runtime): (key: string, peer: Peer) => Ses
     if (isDue) await store.sessions.trim(limits.sessions, latest, owner);
   }
 
-  return (key, peer) => {
-    const owner = personOf(peer);
-    const share = runtime.shareOf(peer);
+  return (key, principal) => {
+    const owner = personOf(principal);
+    const share = runtime.shareOf(principal);
     return {
       async open(revision, client, severity) {
         const handshake = JSON.stringify([revision.version, client]);
@@ -67,7 +62,7 @@ export function storeKeepers(runtime: Runtime): (key: string, peer: Peer) => Ses
       subscriptions: async () => JSON.parse((await store.sessions.get(key))?.subscriptions ?? "[]") as string[],
       editSubscriptions: (edit) =>
         store.sessions.editSubscriptions(key, (text) => JSON.stringify(edit(JSON.parse(text) as string[]))),
-      passOn(message) {
+      forward(message) {
         if (!forwarded.hasRoom(share)) throw overloaded();
         forwarded.add(share);
         store.events.publish("session", { key, remark: message });

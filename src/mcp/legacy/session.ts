@@ -1,24 +1,31 @@
-import type { Client } from "../../core/client.ts";
-import { listNames } from "../../core/notify.ts";
-import { CANCELLED, type Caller, type Running } from "../../runtime/call/request.ts";
-import { finished } from "../../runtime/request.ts";
+import type { Principal } from "../../access/principal.ts";
+import { Cancellation, type CancelReason } from "../../core/cancellation.ts";
+import { listNames, type Client } from "../../core/context.ts";
+import { randomId } from "../../core/crypto.ts";
+import { messageOf } from "../../core/errors.ts";
+import { getOwn } from "../../core/json.ts";
+import type { CallRequest } from "../../runtime/call/request.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { Task } from "../../runtime/tasks/index.ts";
-import { checkSubscriptions, toNotification } from "../changes.ts";
-import { toClient, toClientRequest } from "../client.ts";
-import type { Exchange, ResponseWriter, Peer } from "../exchange.ts";
-import { encodeNotification, invalidParams, invalidRequest, isId, type Id, type Params } from "../jsonrpc.ts";
-import { callMethod, uriParam } from "../methods.ts";
-import { Reporter, toSeverity } from "../reporter.ts";
-import { capabilitiesOf, serverInfo } from "../results.ts";
+import { serverInfo, toClient, toClientRequest } from "../convert.ts";
+import type { Exchange, ResponseWriter } from "../exchange.ts";
+import type { SessionStream } from "../extension.ts";
+import {
+  encodeNotification,
+  invalidParams,
+  invalidRequest,
+  isId,
+  metaOf,
+  type Id,
+  type OneWayMessage,
+  type Params,
+} from "../jsonrpc.ts";
+import { uriParam, type MethodTable } from "../methods.ts";
+import { checkSubscriptions, Reporter, toNotification, toSeverity } from "../notifications.ts";
 import { negotiate, type Revision } from "../revisions.ts";
-import type { Scope } from "../scope.ts";
-import { TaskStream } from "../task/stream.ts";
-import { OpenQuestions } from "./questions.ts";
-import { inMemory, type SessionStore, type OneWayMessage } from "./session-store.ts";
+import { memorySessionStore, type SessionStore } from "./session-store.ts";
 
 const MAX_CLIENT_LENGTH = 16_384;
-const STRANGER = toClient(undefined, undefined);
+const UNKNOWN_CLIENT = toClient(undefined, undefined);
 const DEFAULT_SEVERITY = toSeverity("info");
 
 /**
@@ -32,14 +39,14 @@ export class Session {
   readonly #runtime: Runtime;
   readonly #sessionStore: SessionStore;
   readonly #exchanges = new Map<Id, Exchange>();
-  readonly #questions: OpenQuestions;
-  #client: Client = STRANGER;
-  #stream: TaskStream | undefined;
+  readonly #clientRequests: ClientRequests;
+  #client: Client = UNKNOWN_CLIENT;
+  #stream: SessionStream | undefined;
 
-  constructor(runtime: Runtime, sessionStore: SessionStore = inMemory()) {
+  constructor(runtime: Runtime, sessionStore: SessionStore = memorySessionStore()) {
     this.#runtime = runtime;
     this.#sessionStore = sessionStore;
-    this.#questions = new OpenQuestions(runtime.store.events.node);
+    this.#clientRequests = new ClientRequests(runtime.store.events.node);
   }
 
   get isIdle(): boolean {
@@ -47,7 +54,9 @@ export class Session {
   }
 
   restore(revision: Revision, client: Client, severity: number): void {
-    [this.revision, this.#client, this.severity] = [revision, client, severity];
+    this.revision = revision;
+    this.#client = client;
+    this.severity = severity;
   }
 
   /** Keeps an exchange until it is over, so that it can be cancelled by its id. */
@@ -56,64 +65,76 @@ export class Session {
     if (this.#exchanges.has(id))
       throw invalidRequest(`A request with the id ${JSON.stringify(id)} is still in progress.`);
     this.#exchanges.set(id, exchange);
-    exchange.onFinish = () => void this.#exchanges.delete(id);
+    exchange.onFinish(() => this.#exchanges.delete(id));
   }
 
-  serve(exchange: Exchange, peer: Peer): string | Running<string> {
+  /** Handles the methods that concern the session itself, and passes the others on to `methods`. */
+  async serve(exchange: Exchange, principal: Principal, methods: MethodTable): Promise<object> {
     const { method, params } = exchange.request;
     const runtime = this.#runtime;
-    const once = (kept: Promise<void>, result = "{}"): Running<string> => finished(kept.then(() => result));
     switch (method) {
-      case "initialize": {
-        const result = this.#initialize(params);
-        return once(this.#sessionStore.open(this.revision, this.#client, this.severity), result);
-      }
+      case "initialize":
+        return this.#initialize(params, methods);
       case "ping":
-        return "{}";
+        return {};
       case "logging/setLevel":
         this.severity = toSeverity(params["level"]);
-        return once(this.#sessionStore.setSeverity(this.severity));
+        await this.#sessionStore.setSeverity(this.severity);
+        return {};
       case "resources/subscribe": {
         const uri = uriParam(params);
-        if (!runtime.watch(uri, peer)) return "{}";
-        return once(this.#sessionStore.editSubscriptions((uris) => checkSubscriptions([...uris, uri])));
+        const exists = runtime.watch(uri, principal);
+        if (exists) await this.#sessionStore.editSubscriptions((uris) => checkSubscriptions([...uris, uri]));
+        return {};
       }
       case "resources/unsubscribe": {
         const uri = uriParam(params);
-        return once(this.#sessionStore.editSubscriptions((uris) => uris.filter((other) => other !== uri)));
+        await this.#sessionStore.editSubscriptions((uris) => uris.filter((other) => other !== uri));
+        return {};
       }
       default: {
-        const caller = this.#callerOf(exchange, peer);
-        const onTask = (task: Task): void => this.#stream?.follow(task, exchange.request, scope);
-        const scope: Scope = { runtime, catalog: runtime.catalog, revision: this.revision, caller, onTask };
-        return callMethod(method, params, scope);
+        const request = this.#toCallRequest(exchange, principal);
+        const { revision } = this;
+        return methods.call(method, params, {
+          runtime,
+          catalog: runtime.catalog,
+          revision,
+          request,
+          sessionStream: this.#stream,
+        });
       }
     }
   }
 
+  /** Handles a response or a cancellation. One that is for another replica is forwarded. */
   receive(message: OneWayMessage): void {
     if (this.take(message)) return;
     if (message.type === "notification")
-      return this.#sessionStore.passOn({ ...message, params: { requestId: message.params["requestId"] } });
-    if (this.#questions.isFromElsewhere(message.id)) this.#sessionStore.passOn(message);
+      return this.#sessionStore.forward({ ...message, params: { requestId: message.params["requestId"] } });
+    if (this.#clientRequests.isFromElsewhere(message.id)) this.#sessionStore.forward(message);
   }
 
-  /** False if the remark is about a question or a request that is not open here. */
+  /** False if the message is about a question or a request that is not open here. */
   take(message: OneWayMessage): boolean {
-    if (message.type === "response") return message.id === undefined || this.#questions.settle(message.id, message);
+    if (message.type === "response")
+      return message.id === undefined || this.#clientRequests.settle(message.id, message);
     const id = message.params["requestId"];
     if (message.method !== "notifications/cancelled" || !isId(id)) return true;
     const exchange = this.#exchanges.get(id);
-    exchange?.abandon(CANCELLED);
+    exchange?.abandon("client-cancelled");
     return exchange !== undefined;
   }
 
-  /** Sends notifications of changes and tasks to `writer`, in order, until the returned function is called. */
+  /** Sends notifications that belong to no request to `writer`, in order, until the returned function is called. */
   forwardChanges(writer: ResponseWriter): () => void {
     let queue = Promise.resolve();
-    const stream = (this.#stream = new TaskStream(writer));
+    const closed = new Cancellation();
+    const notify = (method: string, params?: object): void => {
+      if (!writer.hasBackpressure && !closed.reason) writer.write(encodeNotification(method, params));
+    };
+    this.#stream = { notify, closed };
     const unsubscribe = this.#runtime.subscribe((change) => {
-      if (this.#client === STRANGER || writer.hasBackpressure) return;
+      if (this.#client === UNKNOWN_CLIENT || writer.hasBackpressure) return;
       queue = queue.then(async () => {
         const uris = "resource" in change ? await this.#sessionStore.subscriptions().catch(() => []) : [];
         const notification = toNotification(change, { lists: listNames, resources: new Set(uris) });
@@ -122,41 +143,88 @@ export class Session {
     });
     return () => {
       unsubscribe();
-      stream.close();
+      closed.cancel("client-disconnected");
     };
   }
 
-  close(why: string): void {
-    for (const exchange of this.#exchanges.values()) exchange.abandon(why);
+  close(reason: CancelReason): void {
+    for (const exchange of this.#exchanges.values()) exchange.abandon(reason);
   }
 
-  #initialize(params: Params): string {
+  async #initialize(params: Params, methods: MethodTable): Promise<object> {
     const client = toClient(params["clientInfo"], params["capabilities"]);
     if (JSON.stringify(client).length > MAX_CLIENT_LENGTH) {
       throw invalidParams(`The client's name and capabilities are longer than ${MAX_CLIENT_LENGTH} characters.`, 400);
     }
-    this.restore(negotiate(params["protocolVersion"]), client, this.severity);
+    const revision = negotiate(params["protocolVersion"]);
+    this.restore(revision, client, this.severity);
+    await this.#sessionStore.open(revision, client, this.severity);
     const { catalog } = this.#runtime;
-    return JSON.stringify({
-      protocolVersion: this.revision.version,
-      capabilities: capabilitiesOf({ revision: this.revision, catalog }),
+    return {
+      protocolVersion: revision.version,
+      capabilities: methods.capabilities(revision),
       serverInfo: serverInfo(catalog),
       instructions: catalog.instructions,
+    };
+  }
+
+  #toCallRequest(exchange: Exchange, principal: Principal): CallRequest {
+    const meta = metaOf(exchange.request);
+    let reporter: Reporter | undefined;
+    const getReporter = (): Reporter => (reporter ??= new Reporter(exchange, meta, this));
+    return {
+      principal,
+      client: this.#client,
+      meta,
+      cancellation: exchange.cancellation,
+      progress: (update) => getReporter().progress(update),
+      log: (entry) => getReporter().log(entry),
+      ask: (input, withdrawn) => this.#clientRequests.send(exchange, toClientRequest(input, this.revision), withdrawn),
+    };
+  }
+}
+
+interface ClientResponse {
+  readonly result: unknown;
+  readonly error: unknown;
+}
+
+/** The requests that this process has sent to one session's client, and that wait for its response. */
+export class ClientRequests {
+  readonly #node: string;
+  readonly #awaited = new Map<Id, (response: ClientResponse) => void>();
+
+  /** `node` names this process among the replicas. */
+  constructor(node: string) {
+    this.#node = node;
+  }
+
+  /** Sends `request` ahead of the exchange's own response, and gives the client's result. */
+  send(exchange: Exchange, request: { method: string; params: object }, withdrawn: AbortSignal): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      if (!exchange.streams) throw new Error("it does not accept text/event-stream, so a question cannot reach it.");
+      // Random, so that no answer can be sent ahead of its question.
+      const id = `${this.#node}.${randomId()}`;
+      this.#awaited.set(id, ({ result, error }) => {
+        if (error === undefined) resolve(result);
+        else reject(new Error(messageOf(getOwn(error, "message") ?? "it gave no reason.")));
+      });
+      withdrawn.addEventListener("abort", () => {
+        if (this.#awaited.delete(id)) exchange.notify("notifications/cancelled", { requestId: id });
+      });
+      exchange.write(JSON.stringify({ jsonrpc: "2.0", id, ...request }));
     });
   }
 
-  #callerOf(exchange: Exchange, { remote, user, session, address, target }: Peer): Caller {
-    const reporter = new Reporter(exchange, this);
-    return {
-      remote,
-      user,
-      session,
-      address,
-      target,
-      client: this.#client,
-      progress: (update) => reporter.progress(update),
-      log: (entry) => reporter.log(entry),
-      ask: (question, withdrawn) => this.#questions.ask(exchange, toClientRequest(question, this.revision), withdrawn),
-    };
+  /** False if no question with that id is open here. */
+  settle(id: Id, response: ClientResponse): boolean {
+    this.#awaited.get(id)?.(response);
+    return this.#awaited.delete(id);
+  }
+
+  /** Whether `id` is that of a question which another replica has asked. */
+  isFromElsewhere(id: Id | undefined): boolean {
+    const asker = /^([\da-f]+)\.[\da-f]{32}$/.exec(String(id))?.[1];
+    return asker !== undefined && asker !== this.#node;
   }
 }

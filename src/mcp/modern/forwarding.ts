@@ -1,14 +1,16 @@
+import type { Timer } from "../../core/async.ts";
+import type { CancelReason } from "../../core/cancellation.ts";
 import type { Share } from "../../core/capacity.ts";
-import { randomId } from "../../core/random.ts";
+import { randomId } from "../../core/crypto.ts";
+import { parseExact } from "../../core/numerals.ts";
 import type { Events } from "../../store/events.ts";
-import type { AdmissionControl } from "../admission-control.ts";
-import { Exchange } from "../exchange.ts";
+import { Exchange, type AdmissionControl, type ResponseWriter } from "../exchange.ts";
 import { codes, RpcError, type RpcRequest } from "../jsonrpc.ts";
 
 /** How long the holder gets to say that it has the call. After a restart there is nobody to say so. */
-const PICK_UP = 1500;
-const HEARTBEAT = 2000;
-const SILENCE = 4 * HEARTBEAT;
+const PICK_UP_MS = 1500;
+const HEARTBEAT_MS = 2000;
+const MAX_SILENCE_MS = 4 * HEARTBEAT_MS;
 
 interface Retry {
   readonly id: string;
@@ -23,85 +25,97 @@ type Reply = { readonly id: string } & (
   | { readonly kind: "end"; readonly response: string | undefined; readonly status: number }
 );
 
-/** How the holder of a parked call goes on with it. Undefined if it does not hold the one that `request` retries. */
-export type Claim = (request: RpcRequest) => ((exchange: Exchange) => void) | undefined;
+interface Abandon {
+  readonly id: string;
+  readonly reason?: CancelReason;
+}
 
-/** Carries a retry, through the store, to the process where its call is parked, and that call's messages back. */
+/** Resumes a suspended call on behalf of a retry, and resolves with the retry's result. */
+export type Resume = (exchange: Exchange) => Promise<object>;
+
+/** Carries a retry, through the store, to the process where its call is suspended, and that call's messages back. */
 export class Forwarding {
   readonly #events: Events;
   readonly #admission: AdmissionControl;
 
-  constructor(events: Events, admission: AdmissionControl, claim: Claim) {
+  /** `takeSuspended` returns undefined if this process does not hold the call that a request retries. */
+  constructor(events: Events, admission: AdmissionControl, takeSuspended: (request: RpcRequest) => Resume | undefined) {
     this.#events = events;
     this.#admission = admission;
     events.on<Retry>("retry", (retry) => {
-      const { id, holder, request } = retry;
-      if (holder !== events.node) return;
-      const resume = claim(request);
-      events.publish("reply", { id, kind: resume ? "alive" : "missing" });
+      if (retry.holder !== events.node) return;
+      const resume = takeSuspended(retry.request);
+      events.publish("reply", { id: retry.id, kind: resume ? "alive" : "missing" });
       if (resume) this.#serve(retry, resume);
     });
   }
 
-  /** Resolves with true once `holder` has taken the exchange over. The caller must have checked whose retry it is. */
-  async forward(exchange: Exchange, holder: string): Promise<boolean> {
+  /** Resolves with the holder's result, or with undefined if it does not have the call. Check whose retry it is first. */
+  async forward(exchange: Exchange, holder: string): Promise<object | undefined> {
     const events = this.#events;
     await events.start();
     const id = randomId();
-    return new Promise((resolve) => {
+    let timer: Timer | undefined;
+    let unsubscribe: (() => void) | undefined;
+
+    const result = new Promise<object | undefined>((resolve, reject) => {
       let isTaken = false;
-      const stop = (): void => {
-        clearTimeout(timer);
-        unsubscribe();
-        void events.flush().then(() => resolve(isTaken));
-      };
       const giveUp = (): void => {
-        const message = "The server process that held this call has stopped. The call may or may not have finished.";
         // A holder that was only slow reads this together with the retry, and so does not go on.
-        events.publish("abandon", { id, why: "its retry was given up" });
-        if (isTaken) exchange.reject(new RpcError(codes.internal, message));
-        stop();
+        events.publish("abandon", { id, reason: "retry-abandoned" } satisfies Abandon);
+        const message = "The server process that held this call has stopped. The call may or may not have finished.";
+        if (isTaken) reject(new RpcError(codes.internal, message));
+        else resolve(undefined);
       };
-      let timer = setTimeout(giveUp, PICK_UP);
-      const unsubscribe = events.on<Reply>("reply", (reply) => {
+      timer = setTimeout(giveUp, PICK_UP_MS);
+      unsubscribe = events.on<Reply>("reply", (reply) => {
         if (reply.id !== id) return;
-        if (reply.kind === "missing") return stop();
+        if (reply.kind === "missing") return resolve(undefined);
         isTaken = true;
         clearTimeout(timer);
-        timer = setTimeout(giveUp, SILENCE);
+        timer = setTimeout(giveUp, MAX_SILENCE_MS);
         if (reply.kind === "message") exchange.write(reply.message);
-        if (reply.kind !== "end") return resolve(true);
-        exchange.finish(reply.response, reply.status);
-        stop();
+        if (reply.kind === "end" && reply.response !== undefined) resolve(readResponse(reply.response, reply.status));
       });
-      exchange.onAbandon = (why) => {
-        events.publish("abandon", { id, why });
-        isTaken = true;
-        stop();
-      };
-      events.publish("retry", { id, holder, request: exchange.request, share: exchange.share });
+      events.publish("retry", { id, holder, request: exchange.request, share: exchange.share } satisfies Retry);
+      exchange.cancellation.onCancel((reason) => {
+        events.publish("abandon", { id, reason } satisfies Abandon);
+        resolve(undefined);
+      });
+    });
+    return result.finally(() => {
+      clearTimeout(timer);
+      unsubscribe?.();
+      return events.flush();
     });
   }
 
-  #serve({ id, request, share }: Retry, resume: (exchange: Exchange) => void): void {
+  #serve({ id, request, share }: Retry, resume: Resume): void {
     const events = this.#events;
-    const heartbeat = setInterval(() => events.publish("reply", { id, kind: "alive" }), HEARTBEAT);
-    const writer = {
+    const heartbeat = setInterval(() => events.publish("reply", { id, kind: "alive" }), HEARTBEAT_MS);
+    const writer: ResponseWriter = {
       streams: true,
       get hasBackpressure() {
         return events.hasBackpressure;
       },
-      write: (message: string) => events.publish("reply", { id, kind: "message", message }),
-      end(response: string | undefined, status: number) {
+      write: (message) => events.publish("reply", { id, kind: "message", message }),
+      end(response, status) {
         clearInterval(heartbeat);
         unsubscribe();
         events.publish("reply", { id, kind: "end", response, status });
       },
     };
     const exchange = new Exchange(request, writer, this.#admission, share);
-    const unsubscribe = events.on<{ id: string; why: string }>("abandon", (event) => {
-      if (event.id === id) exchange.abandon(event.why);
+    const unsubscribe = events.on<Abandon>("abandon", (event) => {
+      if (event.id === id) exchange.abandon(event.reason ?? "retry-abandoned");
     });
-    exchange.answer(() => resume(exchange));
+    exchange.respond(() => resume(exchange));
   }
+}
+
+/** Resolves with the result in the holder's response, or rejects with its error. */
+async function readResponse(response: string, status: number): Promise<object> {
+  const { result, error } = parseExact(response) as { result: object; error?: RpcError & { data?: unknown } };
+  if (error) throw new RpcError(error.code, error.message, { data: error.data, status });
+  return result;
 }

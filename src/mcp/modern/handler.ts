@@ -1,137 +1,182 @@
-import { getOwn } from "../../core/json.ts";
+import type { Principal } from "../../access/principal.ts";
+import type { Cancellation } from "../../core/cancellation.ts";
+import type { ToolResult } from "../../core/content.ts";
+import { digest } from "../../core/crypto.ts";
+import type { MaybePromise } from "../../core/infer.ts";
+import { getOwn, isRecord } from "../../core/json.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { digest } from "../../store/digest.ts";
-import type { AdmissionControl } from "../admission-control.ts";
-import type { Exchange, Peer } from "../exchange.ts";
-import { invalidParams, objectParam, stringParam, type Params, type RpcRequest } from "../jsonrpc.ts";
-import { capabilitiesOf, encodeResult, serverInfo, uncacheable, type Dialect } from "../results.ts";
-import { metaKeys, modernVersions } from "../revisions.ts";
-import type { Scope } from "../scope.ts";
-import { taskOfState } from "../task/call.ts";
-import { readEnvelope, type Envelope } from "./envelope.ts";
-import { Forwarding, type Claim } from "./forwarding.ts";
+import { cacheHints, completeResult, serverInfo, toClient } from "../convert.ts";
+import type { AdmissionControl, Exchange } from "../exchange.ts";
+import type { Extension, MethodContext } from "../extension.ts";
+import {
+  claimedVersion,
+  invalidParams,
+  objectParam,
+  stringParam,
+  unsupportedVersion,
+  type Params,
+  type RpcRequest,
+} from "../jsonrpc.ts";
+import type { MethodTable } from "../methods.ts";
+import { toSeverity } from "../notifications.ts";
+import { metaKeys, modernVersions, revisions } from "../revisions.ts";
+import { Forwarding, type Resume } from "./forwarding.ts";
 import { listen } from "./listen.ts";
-import { MultiRoundCall, identify, isRepeatable, type ConversationServices, type Replay } from "./multi-round-call.ts";
+import {
+  identifyCall,
+  isRepeatable,
+  MultiRoundCall,
+  type Envelope,
+  type MultiRoundDeps,
+  type Replay,
+} from "./multi-round-call.ts";
 import { decodeState, StateSigner, type Answered, type RequestState } from "./request-state.ts";
 import { SuspendedCalls } from "./suspended-calls.ts";
 
-const PROMPT_RETRY = 2000;
+/** A client that answers by itself retries within this time, so a closing server waits that long for it. */
+const PROMPT_RETRY_MS = 2000;
 
-/** Serves 2026-07-28, where every request stands alone. */
-export class ModernEra {
-  readonly #runtime: Runtime;
-  readonly #suspended: SuspendedCalls<MultiRoundCall>;
-  readonly #services: ConversationServices;
+/** Serves protocol 2026-07-28, where every request stands alone. */
+export class ModernHandler {
+  readonly #runtime: Runtime<Extension>;
+  readonly #deps: MultiRoundDeps;
   readonly #forwarding: Forwarding;
-  /** For each open `subscriptions/listen`, a function that ends it. */
-  readonly #listeners = new Set<() => void>();
+  /** The token of each open `subscriptions/listen`. */
+  readonly #listeners = new Set<Cancellation>();
 
-  constructor(runtime: Runtime, admission: AdmissionControl) {
+  constructor(runtime: Runtime<Extension>, methods: MethodTable, admission: AdmissionControl) {
     this.#runtime = runtime;
-    this.#suspended = new SuspendedCalls(runtime.limits);
-    this.#services = { runtime, suspended: this.#suspended, signer: new StateSigner(runtime.store) };
-    this.#forwarding = new Forwarding(runtime.store.events, admission, (request) => this.#claim(request));
+    this.#deps = {
+      runtime,
+      methods,
+      suspended: new SuspendedCalls(runtime.limits),
+      signer: new StateSigner(runtime.store),
+    };
+    this.#forwarding = new Forwarding(runtime.store.events, admission, (request) => this.#takeSuspended(request));
   }
 
-  /** Gives the result, unless it is sent later through the exchange. */
-  serve(exchange: Exchange, peer: Peer): string | void {
+  serve(exchange: Exchange, principal: Principal): MaybePromise<object> {
     const { request } = exchange;
     const envelope = readEnvelope(request);
-    const dialect = { revision: envelope.revision, catalog: this.#runtime.catalog };
-    if (request.method === "server/discover") return discover(dialect);
+    if (request.method === "server/discover") return this.#discover(envelope);
+
     // Without a request state nothing was asked, so any answers that came along are ignored.
-    const state = request.params["requestState"];
-    const isForTask = request.method === "tools/call" && taskOfState(state) !== undefined;
-    if (state !== undefined && !isForTask) return this.#retry(exchange, envelope, peer, dialect);
-    const conversation = new MultiRoundCall(this.#services, request, envelope, peer);
-    if (request.method === "subscriptions/listen") return this.#listen(exchange, conversation.scope);
-    conversation.start(exchange, envelope);
+    const isRetry =
+      request.params["requestState"] !== undefined &&
+      !this.#runtime.extensions.some((extension) => extension.ownsRequestState?.(request));
+    if (isRetry) return this.#retry(exchange, envelope, principal);
+
+    const call = new MultiRoundCall(this.#deps, request, envelope, principal);
+    if (request.method === "subscriptions/listen") return this.#listen(exchange, call.context);
+    return call.start(exchange, envelope);
   }
 
-  /** Whether a request carries on a call that is parked here. */
+  /** Whether a request state belongs to a call that is suspended in this process. */
   holds(requestState: unknown): boolean {
-    return typeof requestState === "string" && this.#suspended.holds(requestState);
+    return typeof requestState === "string" && this.#deps.suspended.has(requestState);
   }
 
-  /** Whether a call has only just been parked, so that its client may be answering by itself. */
+  /** Whether a call has only just been suspended, so that its client may be answering by itself. */
   get expectsRetry(): boolean {
-    return this.#suspended.youngestAge < PROMPT_RETRY;
+    return this.#deps.suspended.youngestAge < PROMPT_RETRY_MS;
   }
 
   endListeners(): void {
-    for (const end of this.#listeners) end();
+    for (const cancellation of this.#listeners) cancellation.cancel("shutdown");
   }
 
   close(): void {
-    this.#suspended.clear();
+    this.#deps.suspended.clear();
   }
 
-  #retry(exchange: Exchange, envelope: Envelope, peer: Peer, dialect: Dialect): string | void {
+  #discover({ revision }: Envelope): object {
+    const { catalog } = this.#runtime;
+    const result = {
+      supportedVersions: modernVersions,
+      capabilities: this.#deps.methods.capabilities(revision),
+      instructions: catalog.instructions,
+      _meta: { [metaKeys.serverInfo]: serverInfo(catalog) },
+      ...cacheHints(revision),
+    };
+    return completeResult(result, { revision, catalog });
+  }
+
+  async #listen(exchange: Exchange, context: MethodContext): Promise<object> {
+    this.#listeners.add(exchange.cancellation);
+    try {
+      return await listen(exchange, context, this.#runtime.extensions);
+    } finally {
+      this.#listeners.delete(exchange.cancellation);
+    }
+  }
+
+  /** Delivers a retry's answers: to the call in this process, to the process that holds it, or else to a new run. */
+  async #retry(exchange: Exchange, envelope: Envelope, principal: Principal): Promise<object> {
     const { request } = exchange;
-    const state = decodeState(request.params["requestState"], this.#runtime.limits.messageDepth);
+    const runtime = this.#runtime;
+    const state = decodeState(request.params["requestState"], runtime.limits.messageDepth);
     const responses = objectParam(request.params, "inputResponses");
-    if (state.call !== digest(identify(request, peer))) {
+    if (state.call !== digest(identifyCall(request, principal))) {
       throw invalidParams(
         "The requestState belongs to another call. A retry must come from the same user, and repeat the name and the arguments.",
       );
     }
-    const repeatable = isRepeatable(request, this.#runtime, peer);
-
-    const resume = this.#claim(request);
+    const repeatable = isRepeatable(request, runtime, principal);
+    const resume = this.#takeSuspended(request);
     if (resume) return resume(exchange);
 
-    const runAgain = (isVerified: boolean): string | void => {
-      const expired = state.expires <= Date.now();
-      const mayRun = repeatable || (isVerified && this.#isHeldByConsent(state, request, peer));
-      if (expired || !mayRun) return refuseRetry(request.method, expired, dialect);
-      const replay = toReplay(state, responses, repeatable);
-      new MultiRoundCall(this.#services, request, envelope, peer).start(exchange, envelope, replay);
-    };
-    const { holder } = state;
     // Only a call that has asked for consent has a holder, and only such a call has anything to verify.
-    if (typeof holder !== "string") return runAgain(false);
-    const goOn = async (): Promise<void> => {
-      const isVerified = await this.#services.signer.verify(stringParam(request.params, "requestState"));
-      if (exchange.isOver) return;
-      const isElsewhere = isVerified && holder !== this.#runtime.store.events.node;
-      const isTaken = isElsewhere && (await this.#forwarding.forward(exchange, holder));
-      if (!isTaken && !exchange.isOver) exchange.answer(() => runAgain(isVerified));
-    };
-    goOn().catch((error: unknown) => exchange.reject(error));
+    const { holder } = state;
+    const isVerified =
+      typeof holder === "string" && (await this.#deps.signer.verify(stringParam(request.params, "requestState")));
+    if (isVerified && holder !== runtime.store.events.node && !exchange.isOver) {
+      const result = await this.#forwarding.forward(exchange, holder);
+      if (result) return result;
+    }
+    // Nobody would receive the result, so the call must not run.
+    if (exchange.isOver) return {};
+
+    const hasExpired = state.expires <= Date.now();
+    const mayRun = repeatable || (isVerified && this.#isHeldByConsent(state, request, principal));
+    if (hasExpired || !mayRun) {
+      return completeResult(refuseRetry(request.method, hasExpired), { ...envelope, catalog: runtime.catalog });
+    }
+    const call = new MultiRoundCall(this.#deps, request, envelope, principal);
+    return call.start(exchange, envelope, toReplay(state, responses, repeatable));
   }
 
   /**
    * Whether none of the tool's code had run, and a new run has to use up the state's consent ticket before any does.
    * The store gives a ticket out once. Without an answer to it, a remembered yes would let a replayed state run again.
    */
-  #isHeldByConsent({ unstarted, tickets }: RequestState, { params }: RpcRequest, peer: Peer): boolean {
-    const { rules } = this.#runtime.findTool(stringParam(params, "name"), peer).entry;
+  #isHeldByConsent({ unstarted, tickets }: RequestState, { params }: RpcRequest, principal: Principal): boolean {
+    const { rules } = this.#runtime.findTool(stringParam(params, "name"), { principal }).entry;
     const responses = objectParam(params, "inputResponses");
     const isAnswered = Object.keys(tickets).every((key) => getOwn(responses, key) !== undefined);
     return unstarted && isAnswered && Boolean(rules.consent);
   }
 
-  /** Takes the call that `request` retries out of its parking, if it is parked here. */
-  #claim(request: RpcRequest): ReturnType<Claim> {
-    const parked = this.#suspended.take(String(request.params["requestState"]));
-    if (!parked) return undefined;
-    return (exchange) => parked.resume(exchange, readEnvelope(request), objectParam(request.params, "inputResponses"));
-  }
-
-  #listen(exchange: Exchange, scope: Scope): void {
-    const end = listen(exchange, scope, () => this.#listeners.delete(end));
-    this.#listeners.add(end);
+  #takeSuspended(request: RpcRequest): Resume | undefined {
+    const call = this.#deps.suspended.take(String(request.params["requestState"]));
+    if (!call) return undefined;
+    return (exchange) => call.resume(exchange, readEnvelope(request), objectParam(request.params, "inputResponses"));
   }
 }
 
-function discover(dialect: Dialect): string {
-  const { instructions } = dialect.catalog;
-  const _meta = { [metaKeys.serverInfo]: serverInfo(dialect.catalog) };
-  return encodeResult(
-    dialect,
-    { supportedVersions: modernVersions, capabilities: capabilitiesOf(dialect), instructions, _meta },
-    uncacheable,
-  );
+function readEnvelope(request: RpcRequest): Envelope {
+  const meta = request.params["_meta"];
+  const version = claimedVersion(request);
+  if (typeof version !== "string") throw invalidParams(`The request needs _meta["${metaKeys.version}"].`, 400);
+  const revision = revisions.get(version);
+  if (!revision?.modern) throw unsupportedVersion(version);
+  const capabilities = getOwn(meta, metaKeys.capabilities);
+  if (!isRecord(capabilities)) throw invalidParams(`The request needs _meta["${metaKeys.capabilities}"].`, 400);
+  const level = getOwn(meta, metaKeys.logLevel);
+  return {
+    revision,
+    client: toClient(getOwn(meta, metaKeys.clientInfo), capabilities),
+    severity: level === undefined ? Infinity : toSeverity(level),
+  };
 }
 
 function toReplay({ answered, asked, tickets }: RequestState, responses: Params, repeatable: boolean): Replay {
@@ -145,12 +190,12 @@ function toReplay({ answered, asked, tickets }: RequestState, responses: Params,
   };
 }
 
-function refuseRetry(method: string, expired: boolean, dialect: Dialect): string {
-  const message = expired
+function refuseRetry(method: string, hasExpired: boolean): ToolResult {
+  const message = hasExpired
     ? "The question expired before this answer came, so the call did not go on. Make the call again."
     : "The call that asked this question is not waiting in this server process: it was already answered, the server " +
       "restarted, or the retry reached another replica. The tool is neither read-only nor idempotent, so it was " +
       "not run again. Check what it has already done before you call it anew.";
   if (method !== "tools/call") throw invalidParams(message);
-  return encodeResult(dialect, { content: [{ type: "text", text: message }], isError: true });
+  return { content: [{ type: "text", text: message }], isError: true };
 }

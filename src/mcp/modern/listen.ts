@@ -1,58 +1,50 @@
-import { listNames } from "../../core/notify.ts";
-import type { Task } from "../../runtime/tasks/index.ts";
-import { checkSubscriptions, toNotification } from "../changes.ts";
+import { listNames } from "../../core/context.ts";
+import { completeResult } from "../convert.ts";
 import type { Exchange } from "../exchange.ts";
+import type { Extension, MethodContext } from "../extension.ts";
 import { invalidParams, invalidRequest, objectParam, type Params } from "../jsonrpc.ts";
-import { encodeResult } from "../results.ts";
+import { checkSubscriptions, toNotification } from "../notifications.ts";
 import { metaKeys } from "../revisions.ts";
-import type { Scope } from "../scope.ts";
-import { declaresTasks, detailTask, observeTask, tasksNeeded } from "../task/shapes.ts";
 
-/** Serves `subscriptions/listen`, until its client leaves or the returned function is called. */
-export function listen(exchange: Exchange, scope: Scope, onEnd: () => void): () => void {
-  const { runtime, caller } = scope;
+/** Serves `subscriptions/listen`. It resolves once the exchange's token is cancelled, by the client or by a shutdown. */
+export async function listen(
+  exchange: Exchange,
+  context: MethodContext,
+  extensions: readonly Extension[],
+): Promise<object> {
+  const { runtime, request } = context;
   if (!exchange.streams) throw invalidRequest("subscriptions/listen needs Accept: text/event-stream.", 406);
   const filter = objectParam(exchange.request.params, "notifications");
   const uris = stringsIn(filter, "resourceSubscriptions", "URIs");
-  const taskIds = stringsIn(filter, "taskIds", "ids");
-  if (taskIds && !declaresTasks(scope)) throw tasksNeeded('"taskIds"');
   const lists = listNames.filter((list) => filter[`${list}ListChanged`] === true);
-  const resources = new Set(checkSubscriptions(uris ?? []).filter((uri) => runtime.watch(uri, caller)));
-  const lookups = taskIds && checkSubscriptions(taskIds).map((id) => runtime.tasks.get(id, caller).catch(() => []));
+  const resources = new Set(checkSubscriptions(uris ?? []).filter((uri) => runtime.watch(uri, request.principal)));
+  const pending = extensions
+    .map((extension) => extension.subscribe?.(filter, context))
+    .filter((one) => one !== undefined);
+  // Without a wait, a change that the client's very next request causes is not missed.
+  const subscriptions = pending.length > 0 ? await Promise.all(pending) : [];
 
   const _meta = { [metaKeys.subscriptionId]: exchange.request.id };
-  let stops: (() => void)[] | undefined = [];
-  const begin = (tasks?: readonly Task[]): void => {
-    const notifications = {
-      ...Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])),
-      resourceSubscriptions: uris,
-      taskIds: tasks?.map(({ id }) => id),
-    };
-    exchange.notify("notifications/subscriptions/acknowledged", { _meta, notifications });
-    const sendTask = (task: Task): void =>
-      exchange.notify("notifications/tasks", { ...detailTask(task, scope), _meta });
-    stops?.push(
-      runtime.subscribe((change) => {
-        const notification = toNotification(change, { lists, resources });
-        if (notification) exchange.notify(notification.method, { ...notification.params, _meta });
-      }),
-      ...(tasks ?? []).map((task) => observeTask(task, scope, sendTask)),
-    );
-  };
-  const end = (): void => {
-    for (const stop of stops ?? []) stop();
-    stops = undefined;
-    onEnd();
-    exchange.resolve(encodeResult(scope, { _meta }));
-  };
+  const notify = (method: string, params?: object): void => exchange.notify(method, { ...params, _meta });
+  const notifications = Object.assign(
+    Object.fromEntries(lists.map((list) => [`${list}ListChanged`, true])),
+    { resourceSubscriptions: uris },
+    ...subscriptions.map(({ accepted }) => accepted),
+  ) as object;
+  notify("notifications/subscriptions/acknowledged", { notifications });
 
-  if (lookups) void Promise.all(lookups).then((found) => begin(found.flat()));
-  else begin();
-  exchange.onAbandon = end;
-  return end;
+  const stops = subscriptions.map((subscription) => subscription.start(notify));
+  const unsubscribe = runtime.subscribe((change) => {
+    const notification = toNotification(change, { lists, resources });
+    if (notification) notify(notification.method, notification.params);
+  });
+  await new Promise((resolve) => exchange.cancellation.onCancel(resolve));
+  for (const stop of [unsubscribe, ...stops]) stop();
+  return completeResult({ _meta }, context);
 }
 
-function stringsIn(filter: Params, name: string, what: string): string[] | undefined {
+/** Reads an optional list of strings from a filter. `what` says in the error what they are. */
+export function stringsIn(filter: Params, name: string, what: string): string[] | undefined {
   const list = filter[name];
   if (list === undefined || (Array.isArray(list) && list.every((item) => typeof item === "string"))) return list;
   throw invalidParams(`"${name}" must be a list of ${what}.`);

@@ -1,73 +1,90 @@
+import type { ConsentReply } from "../../access/consent.ts";
+import { personOf, type Principal } from "../../access/principal.ts";
+import { Cancellation } from "../../core/cancellation.ts";
 import type { Share } from "../../core/capacity.ts";
-import type { Client } from "../../core/client.ts";
-import type { Progress } from "../../core/context.ts";
+import type { Client, Progress } from "../../core/context.ts";
+import { digest, randomId } from "../../core/crypto.ts";
 import { ToolError } from "../../core/errors.ts";
+import type { MaybePromise } from "../../core/infer.ts";
 import { copyJson, getOwn } from "../../core/json.ts";
 import { expiryAfter } from "../../core/limits.ts";
-import { randomId } from "../../core/random.ts";
-import { personOf, type Caller, type LogEntry, type InputRequest, type Running } from "../../runtime/call/request.ts";
+import type { CallRequest, InputRequest, LogEntry } from "../../runtime/call/request.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { digest } from "../../store/digest.ts";
-import { toClientRequest } from "../client.ts";
-import type { Exchange, Peer } from "../exchange.ts";
-import { stringParam, type Params, type RpcRequest } from "../jsonrpc.ts";
-import { callMethod } from "../methods.ts";
-import { Reporter } from "../reporter.ts";
-import { encodeResult } from "../results.ts";
-import type { Scope } from "../scope.ts";
-import type { Envelope } from "./envelope.ts";
+import { completeResult, toClientRequest } from "../convert.ts";
+import type { Exchange } from "../exchange.ts";
+import type { MethodContext } from "../extension.ts";
+import { metaOf, stringParam, type Params, type RpcRequest } from "../jsonrpc.ts";
+import type { MethodTable } from "../methods.ts";
+import { Reporter } from "../notifications.ts";
+import type { Revision } from "../revisions.ts";
 import type { Answered, StateSigner } from "./request-state.ts";
 import type { SuspendedCalls } from "./suspended-calls.ts";
 
-const mayAsk = new Set(["tools/call", "prompts/get", "resources/read"]);
+/** The methods during which MCP allows a server to ask for input. */
+const METHODS_THAT_MAY_ASK = new Set(["tools/call", "prompts/get", "resources/read"]);
 
-/** What a call that is run again brings along from the process that began it. */
+/** What a request of protocol 2026-07-28 says in its `_meta`, in place of a handshake. */
+export interface Envelope {
+  readonly revision: Revision;
+  readonly client: Client;
+  /** The least severity of log to send. It is `Infinity` if the request asked for no logs. */
+  readonly severity: number;
+}
+
+/** The answers that a call brings along when it is run again, from the process that began it. */
 export interface Replay {
   readonly answered: Answered[];
-  readonly consents: Map<string, { ticket: string; answer: unknown }>;
+  readonly consents: Map<string, ConsentReply>;
 }
 
 /** What all the calls of one server share. */
-export interface ConversationServices {
+export interface MultiRoundDeps {
   readonly runtime: Runtime;
+  readonly methods: MethodTable;
   readonly suspended: SuspendedCalls<MultiRoundCall>;
   readonly signer: StateSigner;
 }
 
-/** What makes a retry the same call. It is a copy, since a tool may change the arguments that it is given. */
-export function identify({ method, params }: RpcRequest, peer: Peer): unknown[] {
-  return [personOf(peer), method, params["name"] ?? params["uri"], copyJson(params["arguments"] ?? {})];
+/** The request that a call is answering at the moment. */
+interface Round {
+  readonly exchange: Exchange;
+  readonly envelope: Envelope;
+  readonly resolve: (result: MaybePromise<object>) => void;
+  readonly reject: (error: unknown) => void;
+  reporter?: Reporter;
 }
 
-/** Whether running the request a second time can do no harm. Throws if its tool is no longer offered to `peer`. */
-export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime, peer: Peer): boolean {
+/** Returns what makes a retry the same call. It is a copy, since a tool may change the arguments that it is given. */
+export function identifyCall({ method, params }: RpcRequest, principal: Principal): unknown[] {
+  return [personOf(principal), method, params["name"] ?? params["uri"], copyJson(params["arguments"] ?? {})];
+}
+
+/** Whether running the request a second time can do no harm. Throws if the caller can no longer see its tool. */
+export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime, principal: Principal): boolean {
   if (method !== "tools/call") return true;
-  const { annotations } = runtime.findTool(stringParam(params, "name"), peer).listing;
+  const { annotations } = runtime.findTool(stringParam(params, "name"), { principal }).listing;
   return Boolean(annotations?.readOnlyHint || annotations?.idempotentHint);
 }
 
 /**
- * One call on 2026-07-28, across all of its requests. A question ends the current request with `input_required`, and
- * the call stays parked where it is until a retry brings the answer, so the code before the question runs only once.
+ * One call with protocol 2026-07-28, across all of its requests. An input request ends the current request with
+ * `input_required`. The call then stays suspended until a retry brings the answer, so the code before it runs only once.
  */
-export class MultiRoundCall implements Caller {
+export class MultiRoundCall implements CallRequest {
+  readonly principal: Principal;
   readonly client: Client;
-  readonly remote: boolean;
-  readonly user: Peer["user"];
-  readonly session: Peer["session"];
-  readonly address: Peer["address"];
-  readonly target: Peer["target"];
-  readonly scope: Scope;
-  readonly #suspended: SuspendedCalls<MultiRoundCall>;
-  readonly #signer: StateSigner;
+  readonly meta: CallRequest["meta"];
+  readonly cancellation = new Cancellation();
+  readonly context: MethodContext;
+  readonly #deps: MultiRoundDeps;
   readonly #request: RpcRequest;
   readonly #identity: unknown[];
-  #current: { exchange: Exchange; reporter: Reporter } | undefined;
-  #running: Running<string> | undefined;
-  /** How to answer the next request, if the call ended while it was parked. */
-  #outcome: ((exchange: Exchange) => void) | undefined;
-  #open: Map<string, { question: InputRequest; resolve: (answer: unknown) => void }> | undefined;
-  /** A digest of each question in the last round, by key. Only these can be answered. */
+  /** It is undefined while the call is suspended. */
+  #round: Round | undefined;
+  /** The method's result, once it has settled. */
+  #result: Promise<object> | undefined;
+  #open: Map<string, { input: InputRequest; resolve: (answer: unknown) => void }> | undefined;
+  /** A digest of each input request in the last round, by key. Only these can be answered. */
   #shown: Record<string, string> = {};
   #answered: Answered[] = [];
   #expected: Set<object> | undefined;
@@ -75,115 +92,116 @@ export class MultiRoundCall implements Caller {
   /** Once it has asked for consent, its retries may reach any process that shares the store. */
   #isReachable = false;
 
-  constructor(
-    { runtime, suspended, signer }: ConversationServices,
-    request: RpcRequest,
-    envelope: Envelope,
-    peer: Peer,
-  ) {
-    this.client = envelope.client;
-    this.remote = peer.remote;
-    this.user = peer.user;
-    this.session = peer.session;
-    this.address = peer.address;
-    this.target = peer.target;
-    this.scope = { runtime, catalog: runtime.catalog, revision: envelope.revision, caller: this };
-    this.#suspended = suspended;
-    this.#signer = signer;
+  constructor(deps: MultiRoundDeps, request: RpcRequest, { revision, client }: Envelope, principal: Principal) {
+    this.principal = principal;
+    this.client = client;
+    this.meta = metaOf(request);
+    this.context = { runtime: deps.runtime, catalog: deps.runtime.catalog, revision, request: this };
+    this.#deps = deps;
     this.#request = request;
-    this.#identity = identify(request, peer);
+    this.#identity = identifyCall(request, principal);
   }
 
+  /** The size of its request, in bytes. */
   get size(): number {
     return this.#request.size;
   }
 
   get share(): Share {
-    return this.scope.runtime.shareOf(this);
+    return this.#deps.runtime.shareOf(this.principal);
   }
 
-  /** Runs the call from the top. A question that is in `replay` gets its answer from there. */
-  start(exchange: Exchange, envelope: Envelope, replay?: Replay): void {
+  /** Runs the call from the top, and resolves with the first round's result. What `replay` answers is not asked again. */
+  start(exchange: Exchange, envelope: Envelope, replay?: Replay): Promise<object> {
     this.#replay = replay;
-    this.#attach(exchange, envelope);
-    const outcome = callMethod(this.#request.method, this.#request.params, this.scope);
-    if (typeof outcome === "string") return exchange.resolve(outcome);
-    this.#running = outcome;
-    outcome.result.then(
-      (result) => this.#settle((last) => last.resolve(result)),
-      (error: unknown) => this.#settle((last) => last.reject(error)),
-    );
+    const round = this.#beginRound(exchange, envelope);
+    const result = this.#deps.methods.call(this.#request.method, this.#request.params, this.context);
+    const settle = (): void => {
+      this.#result = result;
+      this.#round?.resolve(result);
+      this.#round = undefined;
+    };
+    result.then(settle, settle);
+    return round;
   }
 
-  resume(exchange: Exchange, envelope: Envelope, responses: Params): void {
-    if (this.#outcome) return this.#outcome(exchange);
-    this.#attach(exchange, envelope);
-    for (const [key, question] of Object.entries(this.#shown)) {
+  /** Gives the call a retry's answers, and resolves with the next round's result. */
+  resume(exchange: Exchange, envelope: Envelope, responses: Params): Promise<object> {
+    if (this.#result) return this.#result;
+    const round = this.#beginRound(exchange, envelope);
+    for (const [key, shown] of Object.entries(this.#shown)) {
       const answer = getOwn(responses, key);
       const open = this.#open?.get(key);
-      if (answer === undefined || !open || digest(open.question) !== question) continue;
+      if (answer === undefined || !open || digest(open.input) !== shown) continue;
       this.#open!.delete(key);
-      this.#answered.push([question, answer]);
+      this.#answered.push([shown, answer]);
       open.resolve(answer);
     }
-    this.#scheduleRound();
-  }
-
-  cancel(why: string): void {
-    this.#running?.cancel(why);
+    this.#scheduleSuspension();
+    return round;
   }
 
   progress(update: Progress): void {
-    this.#current?.reporter.progress(update);
+    this.#reporter?.progress(update);
   }
 
   log(entry: LogEntry): void {
-    this.#current?.reporter.log(entry);
+    this.#reporter?.log(entry);
   }
 
-  redeem(key: string): { ticket: string; answer: unknown } | undefined {
+  redeem(key: string): ConsentReply | undefined {
     const consent = this.#replay?.consents.get(key);
     this.#replay?.consents.delete(key);
     return consent;
   }
 
-  expectQuestion(): () => void {
+  expectInput(): () => void {
     const token = {};
-    (this.#expected ??= new Set()).add(token);
+    this.#expected ??= new Set();
+    this.#expected.add(token);
     return () => {
-      if (this.#expected?.delete(token)) this.#scheduleRound();
+      const wasExpected = this.#expected!.delete(token);
+      if (wasExpected) this.#scheduleSuspension();
     };
   }
 
-  async ask(question: InputRequest, withdrawn: AbortSignal): Promise<unknown> {
-    if (!mayAsk.has(this.#request.method)) throw new Error(`MCP allows no questions during ${this.#request.method}.`);
-    if (question.kind === "consent") {
-      const { events } = this.scope.runtime.store;
-      await Promise.all([events.start(), this.#signer.useStoreKey()]).finally(this.expectQuestion());
+  async ask(input: InputRequest, withdrawn: AbortSignal): Promise<unknown> {
+    const { runtime, signer, suspended } = this.#deps;
+    const { method } = this.#request;
+    if (!METHODS_THAT_MAY_ASK.has(method)) throw new Error(`MCP allows no questions during ${method}.`);
+    if (input.kind === "consent") {
+      await Promise.all([runtime.store.events.start(), signer.useStoreKey()]).finally(this.expectInput());
       withdrawn.throwIfAborted();
       this.#isReachable = true;
     } else {
-      const replayed = this.#takeReplayed(question);
+      const replayed = this.#takeReplayed(input);
       if (replayed) return replayed[1];
     }
-    // One that is parked already has its room.
-    if (this.#current && !this.#suspended.hasRoomFor(this))
+    // A call that is suspended already has its room.
+    if (this.#round && !suspended.hasRoomFor(this)) {
       throw new ToolError("The server holds too many calls that wait for an answer. Try again later.", {
         reason: "busy",
       });
+    }
     return new Promise((resolve) => {
       this.#open ??= new Map();
       const open = this.#open;
-      open.set(question.key, { question, resolve });
-      withdrawn.addEventListener("abort", () => open.delete(question.key));
-      this.#scheduleRound();
+      open.set(input.key, { input, resolve });
+      withdrawn.addEventListener("abort", () => open.delete(input.key));
+      this.#scheduleSuspension();
     });
   }
 
-  /** Uses up the answer that this very question got in the process that began the call, if it got one. */
-  #takeReplayed(question: InputRequest): Answered | undefined {
+  get #reporter(): Reporter | undefined {
+    const round = this.#round;
+    if (round) round.reporter ??= new Reporter(round.exchange, metaOf(round.exchange.request), round.envelope);
+    return round?.reporter;
+  }
+
+  /** Uses up the answer that this very request got in the process that began the call, if it got one. */
+  #takeReplayed(input: InputRequest): Answered | undefined {
     if (!this.#replay) return undefined;
-    const asked = digest(question);
+    const asked = digest(input);
     const { answered } = this.#replay;
     const index = answered.findIndex(([earlier]) => earlier === asked);
     if (index < 0) return undefined;
@@ -191,44 +209,48 @@ export class MultiRoundCall implements Caller {
     return this.#answered.at(-1);
   }
 
-  #attach(exchange: Exchange, envelope: Envelope): void {
-    this.#current = { exchange, reporter: new Reporter(exchange, envelope) };
-    exchange.onAbandon = (why) => this.cancel(why);
-  }
-
-  #settle(answer: (exchange: Exchange) => void): void {
-    if (this.#current) answer(this.#current.exchange);
-    else this.#outcome = answer;
-    this.#current = undefined;
-  }
-
-  /** After the pending microtasks, so that questions asked together travel together. */
-  #scheduleRound(): void {
-    setImmediate(() => {
-      if (this.#current && this.#open?.size && !this.#expected?.size) this.#current.exchange.answer(() => this.#park());
+  #beginRound(exchange: Exchange, envelope: Envelope): Promise<object> {
+    exchange.cancellation.onCancel((reason) => this.cancellation.cancel(reason));
+    return new Promise((resolve, reject) => {
+      this.#round = { exchange, envelope, resolve, reject };
     });
   }
 
-  #park(): string {
-    const { runtime, revision } = this.scope;
-    const open = [...this.#open!];
-    const consents = open.flatMap(([, { question }]) => (question.kind === "consent" ? question : []));
-    this.#shown = Object.fromEntries(open.map(([key, { question }]) => [key, digest(question)]));
-    const repeatable = isRepeatable(this.#request, runtime, this);
-    const requestState = this.#signer.encode({
+  /** It waits for the pending microtasks, so that input requests which are made together travel together. */
+  #scheduleSuspension(): void {
+    setTimeout(() => {
+      const round = this.#round;
+      if (!round || !this.#open?.size || this.#expected?.size) return;
+      this.#round = undefined;
+      try {
+        round.resolve(this.#suspend());
+      } catch (error) {
+        round.reject(error);
+        this.cancellation.cancel("unanswered");
+      }
+    });
+  }
+
+  /** Keeps the call for its retry, and returns the `input_required` result. */
+  #suspend(): object {
+    const { runtime, signer, suspended } = this.#deps;
+    const inputs = [...this.#open!.values()].map(({ input }) => input);
+    const consents = inputs.filter((input) => input.kind === "consent");
+    this.#shown = Object.fromEntries(inputs.map((input) => [input.key, digest(input)]));
+    const repeatable = isRepeatable(this.#request, runtime, this.principal);
+    const requestState = signer.encode({
       nonce: randomId(),
       call: digest(this.#identity),
       expires: expiryAfter(runtime.limits.questionTtl),
       asked: repeatable ? this.#shown : {},
       answered: repeatable ? this.#answered : [],
       tickets: Object.fromEntries(consents.map(({ key, ticket }) => [key, ticket])),
-      unstarted: consents.some(({ isGate }) => isGate),
+      unstarted: consents.some(({ isBeforeExecute }) => isBeforeExecute),
       holder: this.#isReachable ? runtime.store.events.node : undefined,
     });
-    this.#current = undefined;
-    this.#suspended.park(requestState, this);
-    const inputRequests = open.map(([key, { question }]) => [key, toClientRequest(question, revision)]);
-    const result = { resultType: "input_required", inputRequests: Object.fromEntries(inputRequests), requestState };
-    return encodeResult(this.scope, result);
+    suspended.add(requestState, this);
+    const requests = inputs.map((input) => [input.key, toClientRequest(input, this.context.revision)]);
+    const result = { resultType: "input_required", inputRequests: Object.fromEntries(requests), requestState };
+    return completeResult(result, this.context);
   }
 }

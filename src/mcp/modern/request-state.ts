@@ -1,7 +1,6 @@
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { decode, encodeURL } from "js-base64";
+import { digest, randomId, sign } from "../../core/crypto.ts";
 import { isRecord, nestsDeeperThan } from "../../core/json.ts";
-import { randomId } from "../../core/random.ts";
-import { digest } from "../../store/digest.ts";
 import { sharedKey } from "../../store/keys.ts";
 import type { Store } from "../../store/store.ts";
 import { invalidParams } from "../jsonrpc.ts";
@@ -12,7 +11,7 @@ export type Answered = readonly [question: string, answer: unknown];
 /**
  * What a client carries from a question to its retry, written as `payload.signature.checksum`.
  *
- * The process that parked the call finds it by the whole text. Any other process believes `unstarted` and `holder` only
+ * The process that suspended the call finds it by the whole text. Any other process believes `unstarted` and `holder` only
  * if it can verify the signature. One that cannot, because it shares no store with the signer, may still run a call that
  * is repeatable: the client could have made that call anyway, and given those answers. The checksum lets every process
  * refuse a damaged copy.
@@ -51,7 +50,7 @@ export class StateSigner {
   }
 
   encode(state: RequestState): string {
-    const payload = Buffer.from(JSON.stringify(state)).toString("base64url");
+    const payload = encodeURL(JSON.stringify(state));
     const signed = `${payload}.${sign(payload, this.#storeKey ?? this.#processKey)}`;
     return `${signed}.${digest(signed)}`;
   }
@@ -61,12 +60,9 @@ export class StateSigner {
     if (!this.#store.mayHaveData) return false;
     const [payload = "", signature = ""] = text.split(".");
     const expected = sign(payload, await this.useStoreKey());
-    return timingSafeEqual(Buffer.from(signature), Buffer.from(expected));
+    // Digests are compared, so that the time a guess takes says nothing about the signature.
+    return digest(signature) === digest(expected);
   }
-}
-
-function sign(payload: string, key: string): string {
-  return createHmac("sha256", key).update(payload).digest("base64url");
 }
 
 /**
@@ -83,7 +79,7 @@ export function decodeState(text: unknown, depth: number): RequestState {
 
 function parse(payload: string): unknown {
   try {
-    return JSON.parse(Buffer.from(payload, "base64url").toString());
+    return JSON.parse(decode(payload));
   } catch {
     return undefined;
   }

@@ -1,52 +1,53 @@
-import type { Share } from "../../core/capacity.ts";
+import type { Cancellation } from "../../core/cancellation.ts";
+import { Quota, type Share } from "../../core/capacity.ts";
 import { ExpiringMap } from "../../core/expiring-map.ts";
-import type { Limits } from "../../core/limits.ts";
-import { Quota } from "../admission-control.ts";
+import type { ResolvedLimits } from "../../core/limits.ts";
 
-interface Parked {
-  /** Of its request, in bytes. */
+interface Suspendable {
+  /** The size of its request, in bytes. */
   readonly size: number;
   readonly share: Share;
-  cancel(why: string): void;
+  readonly cancellation: Cancellation;
 }
 
 /** The calls that wait for a retry with an answer, by their request state. They hold their requests meanwhile. */
-export class SuspendedCalls<Call extends Parked> {
-  readonly #calls: ExpiringMap<string, Call>;
+export class SuspendedCalls<Call extends Suspendable> {
+  readonly #calls: ExpiringMap<{ call: Call; since: number }>;
   readonly #quota: Quota;
 
-  constructor({ questionTtl, openQuestions, requestBytes }: Limits) {
+  constructor({ questionTtl, openQuestions, requestBytes }: ResolvedLimits) {
     this.#quota = new Quota(Infinity, requestBytes);
     this.#calls = new ExpiringMap({
       ttl: questionTtl,
       capacity: openQuestions,
-      onEvict: (call) => {
+      onEvict: ({ call }) => {
         this.#quota.remove(call.share, call.size);
-        call.cancel("its question was not answered");
+        call.cancellation.cancel("unanswered");
       },
     });
   }
 
-  /** Milliseconds since the newest was parked; `Infinity` if there is none. */
+  /** Milliseconds since the newest call was suspended, or `Infinity` if there is none. */
   get youngestAge(): number {
-    return this.#calls.youngestAge;
+    const [newest] = this.#calls.values();
+    return newest ? performance.now() - newest.since : Infinity;
   }
 
   hasRoomFor({ share, size }: Call): boolean {
     return this.#quota.hasRoom(share, size);
   }
 
-  holds(state: string): boolean {
+  has(state: string): boolean {
     return this.#calls.get(state) !== undefined;
   }
 
-  park(state: string, call: Call): void {
+  add(state: string, call: Call): void {
     this.#quota.add(call.share, call.size);
-    this.#calls.set(state, call, call.share);
+    this.#calls.set(state, { call, since: performance.now() }, call.share);
   }
 
   take(state: string): Call | undefined {
-    const call = this.#calls.get(state);
+    const call = this.#calls.get(state)?.call;
     if (!call) return undefined;
     this.#calls.delete(state);
     this.#quota.remove(call.share, call.size);

@@ -1,101 +1,114 @@
-import { ConsentRequired, GATE } from "../../access/consent.ts";
-import { RateLimited, refundRate } from "../../access/rate-limit.ts";
-import type { ContentBlock } from "../../core/content.ts";
-import type { ToolResult } from "../../core/result.ts";
+// The path of every tool call, whoever makes it. The caller has been authenticated, and `Runtime.findTool` has found
+// the tool among those that the caller is allowed. The remaining steps are in `runSteps`, in their order.
+import { RateLimited } from "../../access/rate-limit.ts";
+import type { ContentBlock, ToolResult } from "../../core/content.ts";
 import { droppedNotes } from "../../schema/arguments.ts";
-import type { Repair } from "../../schema/repair/index.ts";
-import type { Task } from "../../tasks/task.ts";
+import type { Repair } from "../../schema/repair/walk.ts";
+import type { ToolEntry } from "../catalog/entries.ts";
+import type { ListedTool } from "../catalog/visible-catalog.ts";
 import type { RuntimeDeps } from "../deps.ts";
 import { BadArguments, maskError } from "../errors.ts";
-import { execute } from "../execute.ts";
-import { failedResult } from "../failed-result.ts";
-import { startTask, type TaskRequest } from "../tasks/start.ts";
-import { WaitForTask } from "../tasks/tools.ts";
-import { toolMembers } from "../tool-context.ts";
-import type { ListedTool } from "../view.ts";
-import { checkCallRate, consentFor, type RequireConsent } from "./consent.ts";
-import type { Caller, Running } from "./request.ts";
+import { Handover, type RuntimeHooks } from "../extension.ts";
+import { beginAudit, classifyFailure } from "./audit.ts";
+import { checkCallRate, ToolConsent } from "./consent.ts";
+import { execute, toolMembers, type ContextBackend } from "./context.ts";
+import type { CallRequest, ToolOutcome } from "./request.ts";
 import { Run } from "./run.ts";
-import { toResult } from "./tool-result.ts";
+import { failedResult, toResult } from "./tool-result.ts";
 
-export interface ToolOutcome {
-  readonly result: ToolResult;
-  /** What was thrown, if the call failed. It is for the process's own use, never for the wire. */
-  readonly error?: unknown;
-  /** What was changed to make the arguments fit. */
-  readonly repairs: readonly Repair[];
-  /** The task that the call has started or is about, as it was last seen. */
-  readonly task?: Task;
-  /** How long to wait for that task, if the call itself says so. */
-  readonly wait?: number | undefined;
+const LOGGED_REPAIRS = 20;
+
+/** What a call has gathered so far. A failed result reports it too. */
+interface Collected {
+  /** What the tool has passed to `ctx.render`. */
+  readonly rendered: ContentBlock[];
+  /** The blocks that say which arguments were ignored. */
+  notes: readonly ContentBlock[];
+  repairs: readonly Repair[];
 }
 
-/**
- * The one path of a tool call, whoever makes it: rate limit → map back, validate and repair → consent →
- * inline or as a task → middleware → execute → check the output → cap the size. It never rejects.
- */
-export function callTool(
+/** Calls a tool, and audits the call. A refusal or a failure resolves to a result with `isError`. */
+export async function callTool(
   deps: RuntimeDeps,
-  { entry, listing, restore }: ListedTool,
-  given: Record<string, unknown>,
-  caller: Caller,
-  request: TaskRequest | undefined,
-): Running<ToolOutcome> {
-  const run = new Run(deps, caller, entry);
-  const rendered: ContentBlock[] = [];
-  const notes: ContentBlock[] = [];
-  let repairs: readonly Repair[] = [];
+  extensions: readonly RuntimeHooks[],
+  tool: ListedTool,
+  args: Record<string, unknown>,
+  request: CallRequest,
+): Promise<ToolOutcome> {
+  const run = new Run(deps, request, tool.entry);
+  const record = deps.audit && beginAudit(deps.audit, { kind: "tool", name: tool.entry.name }, request);
+  const collected: Collected = { rendered: [], notes: [], repairs: [] };
 
-  const work = async (): Promise<ToolOutcome> => {
-    const { rules } = entry;
-    const sent = restore(given) as Record<string, unknown>;
-    if (rules.rateLimits.length > 0) await checkCallRate(run, entry, sent);
+  let result: ToolResult | Handover;
+  try {
+    result = await run.perform(() => runSteps(run, extensions, tool, args, collected));
+  } catch (error) {
+    record?.(classifyFailure(error));
+    const message = maskError(error, tool.entry.subject, request.principal, deps.log);
+    const failed = failedResult(run, collected.rendered, message, collected.notes);
+    if (error instanceof RateLimited) failed._meta = { "toolwright/retryAfterMs": error.retryAfterMs };
+    return { result: failed, error, repairs: collected.repairs };
+  }
 
-    const parsed = await entry.arguments.parse(sent);
-    if (parsed.problem !== undefined) throw new BadArguments(listing.name, parsed.problem);
-    for (const text of droppedNotes(parsed, "tool")) notes.push({ type: "text", text });
-    if (parsed.repairs) logRepairs(run, (repairs = parsed.repairs));
-    caller.accepted?.({ ...parsed.args, ...parsed.extra });
-
-    let requireConsent: RequireConsent | undefined;
-    const askConsent: RequireConsent = (key, question, scope) =>
-      (requireConsent ??= consentFor(run, entry, sent, { ...parsed.args, ...parsed.extra }))(key, question, scope);
-    if (rules.consent) {
-      await askConsent(GATE).catch(async (error: unknown) => {
-        if (error instanceof ConsentRequired) await refundRate(deps.store, entry.name, rules, caller);
-        throw error;
-      });
-    }
-
-    const members = toolMembers(run, {
-      extra: parsed.extra,
-      outputBuffer: () => rendered,
-      consent: (key, question, _options, scope) => askConsent(key, question, scope),
-    });
-    if (entry.task) {
-      const task = await startTask(run, entry, { sent, parsed, notes, members }, request);
-      return { result: { content: [] }, repairs, task };
-    }
-
-    const returned = await execute(run, parsed.args, members, entry.definition);
-    run.checkpoint();
-    if (returned instanceof WaitForTask)
-      return { result: { content: [] }, repairs, task: returned.task, wait: returned.wait };
-
-    const result = await toResult(run, entry, rendered, returned);
-    if (notes.length > 0) result.content = [...result.content, ...notes];
-    return { result, repairs };
-  };
-
-  return run.start(work, (error) => {
-    const result = failedResult(run, rendered, maskError(error, entry.subject, caller, deps.log), notes);
-    if (error instanceof RateLimited) result._meta = { "toolwright/retryAfterMs": error.retryAfterMs };
-    return { result, error, repairs };
-  });
+  if (result instanceof Handover) {
+    record?.({ event: "call", ...result.audit });
+    return { ...(await result.finish()), repairs: collected.repairs };
+  }
+  record?.({ event: "call", outcome: result.isError ? "failed" : "ok" });
+  return { result, repairs: collected.repairs };
 }
 
-/** Without the values, which may be secrets. */
+async function runSteps(
+  run: Run<ToolEntry>,
+  extensions: readonly RuntimeHooks[],
+  { listing, restore }: ListedTool,
+  args: Record<string, unknown>,
+  collected: Collected,
+): Promise<ToolResult | Handover> {
+  const { entry, request } = run;
+  // The caller has used the listed schema, which may have been lowered for its model.
+  const sent = restore(args) as Record<string, unknown>;
+
+  // 1. Count the call against its rate limits.
+  if (entry.rules.rateLimits.length > 0) await checkCallRate(run, sent);
+
+  // 2. Validate the arguments, and repair near misses.
+  const parsed = await entry.arguments.parse(sent);
+  if (parsed.problem !== undefined) throw new BadArguments(listing.name, parsed.problem);
+  collected.notes = droppedNotes(parsed, "tool").map((text) => ({ type: "text", text }));
+  collected.repairs = parsed.repairs ?? [];
+  if (parsed.repairs) logRepairs(run, parsed.repairs);
+  request.onAccepted?.({ ...parsed.args, ...parsed.extra });
+
+  // 3. Get a person's consent, if the tool needs that. `ctx.consent` goes on with the same object.
+  let consent: ToolConsent | undefined;
+  const getConsent = (): ToolConsent => (consent ??= new ToolConsent(run, sent, { ...parsed.args, ...parsed.extra }));
+  if (entry.rules.consent) await getConsent().requireForCall();
+
+  // 4. Let an extension take the call over.
+  const backend: ContextBackend = {
+    extra: parsed.extra,
+    outputBuffer: () => collected.rendered,
+    consent: (prompt) => getConsent().require(prompt),
+  };
+  for (const extension of extensions) {
+    const handover = extension.takeOver?.({ run, listing, sent, parsed, notes: collected.notes, backend });
+    if (handover) return handover;
+  }
+
+  // 5. Run the middleware, and `execute` inside it.
+  const returned = await execute(run, parsed.args, toolMembers(run, backend), entry.definition);
+  run.throwIfStopped();
+  if (returned instanceof Handover) return returned;
+
+  // 6. Check the output against its schema, and cap the result's size.
+  const result = await toResult(run, collected.rendered, returned);
+  if (collected.notes.length > 0) result.content = [...result.content, ...collected.notes];
+  return result;
+}
+
+/** Logs which arguments were repaired. Their values are left out, since they may be secrets. */
 function logRepairs({ deps, entry }: Run, repairs: readonly Repair[]): void {
-  const listed = repairs.slice(0, 20).map(({ path, kind }) => `${path.slice(0, 200)} (${kind})`);
+  const listed = repairs.slice(0, LOGGED_REPAIRS).map(({ path, kind }) => `${path.slice(0, 200)} (${kind})`);
   deps.log("info", `${entry.name}: repaired ${listed.join(", ")}${repairs.length > listed.length ? " and more" : ""}`);
 }

@@ -1,75 +1,110 @@
 import type { GrantableTools } from "../../access/approvals.ts";
-import { Consents, resumesApprovedCall, type ConsentQuestion } from "../../access/consent.ts";
+import {
+  CallConsent,
+  ConsentRequired,
+  resumesApprovedCall,
+  TOOL_CONSENT_KEY,
+  type ConsentRequest,
+} from "../../access/consent.ts";
 import { checkRate, RateLimited, refundRate } from "../../access/rate-limit.ts";
-import type { ConsentScope } from "../../core/context.ts";
+import type { ConsentPrompt, ConsentSubject } from "../../access/remembered-consent.ts";
+import { digest } from "../../core/crypto.ts";
 import { SetupError } from "../../core/errors.ts";
 import { preview } from "../../core/json.ts";
 import type { Logger } from "../../core/log.ts";
 import { didYouMean } from "../../core/spelling.ts";
-import { digest } from "../../store/digest.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { ToolEntry } from "../catalog/entries.ts";
-import { ask, showsForms } from "./input-requests.ts";
+import { requestInput, showsForms } from "./input-requests.ts";
 import type { Run } from "./run.ts";
 
-export type RequireConsent = (key: string, question?: string, scope?: ConsentScope) => Promise<void>;
+/** Connects one tool call to the rules of consent, which are in `src/access/consent.ts`. */
+export class ToolConsent {
+  readonly #run: Run<ToolEntry>;
+  readonly #consent: CallConsent;
+  /** For each consent that is being looked up in the store, the function that ends its `expectInput`. */
+  readonly #expected = new Map<string, (() => void) | undefined>();
 
-/** Connects one call to the rules of consent. `sent` is what a yes is tied to, and `shown` what the person sees. */
-export function consentFor(run: Run, entry: ToolEntry, sent: unknown, shown: object): RequireConsent {
-  const { deps, caller } = run;
-  const record = (outcome: string): void =>
-    deps.audit?.({ event: "consent", kind: "tool", name: entry.name, outcome }, caller);
-  if (caller.consent === "given") return async () => record("confirmed");
+  /** A yes is tied to the arguments as they were `sent`. The person sees them as the tool will get them, in `shown`. */
+  constructor(run: Run<ToolEntry>, sent: unknown, shown: object) {
+    const { deps, request, entry } = run;
+    const { principal } = request;
+    const canAsk = request.consent !== "cannot-ask" && showsForms(request.client);
+    this.#run = run;
+    this.#consent = new CallConsent(deps.store, deps.limits, {
+      ...consentSubjectOf(entry),
+      principal,
+      hasShare: deps.shareOf(principal) !== undefined,
+      sent,
+      shown,
+      ask: canAsk ? (form) => this.#ask(form) : undefined,
+      redeem: (key) => request.redeem?.(key),
+      record: (outcome) => auditConsent(run, outcome),
+      // The call that asked has been counted already.
+      onResume: () => this.#refundRate(),
+    });
+  }
 
-  const canAsk = caller.consent !== "cannot-ask" && showsForms(caller.client);
-  /** For each consent that is being looked up in the store, how to say that no round need wait for it any longer. */
-  const preparing = new Map<string, (() => void) | undefined>();
-  const put = (question: ConsentQuestion): Promise<unknown> => {
-    const answer = ask(run, { kind: "consent", ...question });
-    preparing.get(question.key)?.();
+  /** Asks the question of the tool's `consent` field. */
+  async requireForCall(): Promise<void> {
+    try {
+      await this.require({ key: TOOL_CONSENT_KEY });
+    } catch (error) {
+      // The call has to be able to come again once it is approved.
+      if (error instanceof ConsentRequired) await this.#refundRate();
+      throw error;
+    }
+  }
+
+  /** Returns once a person has said yes, and throws a `ToolError` otherwise. */
+  async require(prompt: ConsentPrompt): Promise<void> {
+    const { request } = this.#run;
+    if (request.consent === "given") return auditConsent(this.#run, "confirmed");
+    const stopExpecting = request.expectInput?.();
+    this.#expected.set(prompt.key, stopExpecting);
+    await this.#consent.require(prompt).finally(stopExpecting);
+    this.#run.throwIfStopped();
+  }
+
+  #ask(form: ConsentRequest): Promise<unknown> {
+    const answer = requestInput(this.#run, { kind: "consent", ...form });
+    this.#expected.get(form.key)?.();
     return answer;
-  };
-  const consents = new Consents(deps.store, deps.limits, {
-    identity: caller,
-    hasShare: deps.shareOf(caller) !== undefined,
-    tool: entry.name,
-    fingerprint: fingerprintOf(entry),
-    sent,
-    shown,
-    always: entry.rules.consent === "always",
-    ask: canAsk ? put : undefined,
-    redeem: (key) => caller.redeem?.(key),
-    record,
-    // The call that asked has been counted already.
-    onResume: () => refundRate(deps.store, entry.name, entry.rules, caller),
-  });
-  return async (key, question, scope) => {
-    const done = caller.expectQuestion?.();
-    preparing.set(key, done);
-    await consents.require(key, question, scope).finally(done);
-    run.checkpoint();
-  };
+  }
+
+  #refundRate(): Promise<void> {
+    const { deps, entry, request } = this.#run;
+    return refundRate(deps.store, entry.name, entry.rules, request.principal);
+  }
 }
 
-/** Counts a call against its rate limits. One that only repeats a counted call, to use its approval, passes a full limit. */
-export async function checkCallRate({ deps, caller }: Run, entry: ToolEntry, sent: unknown): Promise<void> {
+export function auditConsent({ deps, entry, request }: Run, outcome: string): void {
+  deps.audit?.({ event: "consent", kind: "tool", name: entry.name, outcome }, request);
+}
+
+/** Counts a call against its rate limits. A call that only repeats a counted one, to use its approval, passes a full limit. */
+export async function checkCallRate({ deps, entry, request: { principal } }: Run, sent: unknown): Promise<void> {
   try {
-    await checkRate(deps.store, entry.name, entry.rules, caller);
+    await checkRate(deps.store, entry.name, entry.rules, principal);
   } catch (error) {
     if (!(error instanceof RateLimited)) throw error;
-    const isResumed = await resumesApprovedCall(deps.store, { identity: caller, tool: entry.name, sent });
+    const isResumed = await resumesApprovedCall(deps.store, { principal, tool: entry.name, sent });
     if (!isResumed) throw error;
   }
 }
 
+export function consentSubjectOf(entry: ToolEntry): ConsentSubject {
+  return { tool: entry.name, fingerprint: fingerprintOf(entry), always: entry.rules.consent === "always" };
+}
+
 /** Identifies the definition of a wrapped or imported tool, which can change without its operator's knowing. */
-export function fingerprintOf({ relayed, codeHash, listing }: ToolEntry): string | undefined {
+function fingerprintOf({ relayed, codeHash, listing }: ToolEntry): string | undefined {
   if (!relayed && codeHash === undefined) return undefined;
   const { title, description, annotations, inputSchema, outputSchema } = listing;
   return digest([title, description, annotations, inputSchema, outputSchema, codeHash]);
 }
 
-/** What `Approvals` needs to know of the tools in the current catalog. */
+/** Returns what `Approvals` needs to know about the tools in the current catalog. */
 export function grantableTools(current: () => Catalog, log: Logger): GrantableTools {
   return {
     check: (name) => checkGrantable(current(), name, log),
@@ -80,13 +115,14 @@ export function grantableTools(current: () => Catalog, log: Logger): GrantableTo
   };
 }
 
-/** A misspelt name is refused. Any other may be for a tool that another server on the store has, and gets a warning. */
-export function checkGrantable({ tools }: Catalog, name: string, log: Logger): void {
+/** Refuses a misspelt name. Any other unknown name gets a warning, since another server on the store may have the tool. */
+function checkGrantable({ tools }: Catalog, name: string, log: Logger): void {
   const entry = tools.get(name);
   if (entry?.rules.consent === "always")
     log("warn", `${name} asks for consent on each call, so no grant counts for it.`);
   if (entry) return;
-  const [missing, hint] = [`There is no tool ${preview(name)} here.`, didYouMean(name, tools.keys())];
+  const missing = `There is no tool ${preview(name)} here.`;
+  const hint = didYouMean(name, tools.keys());
   if (hint) throw new SetupError(missing + hint);
   log("warn", `${missing} The grant counts only where there is one.`);
 }

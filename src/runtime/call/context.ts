@@ -1,13 +1,34 @@
-import { callerId, callerShare, type Context, type Progress } from "../../core/context.ts";
-import { isRecord } from "../../core/json.ts";
-import type { Log, LogLevel } from "../../core/log.ts";
-import { replaceErrors } from "../logger.ts";
-import { askInput, askRoots, askSample } from "./input-requests.ts";
+import { callerKey } from "../../access/principal.ts";
+import type { ConsentPrompt } from "../../access/remembered-consent.ts";
+import { markHandled, sleep } from "../../core/async.ts";
+import { isContent, toBlocks, type ContentBlock } from "../../core/content.ts";
+import {
+  callerId,
+  callerShare,
+  type Call,
+  type ConsentScope,
+  type Context,
+  type Middleware,
+  type Progress,
+  type ToolContext,
+} from "../../core/context.ts";
+import { digest, randomId } from "../../core/crypto.ts";
+import { isRecord, preview } from "../../core/json.ts";
+import { replaceErrors, type Log, type LogLevel } from "../../core/log.ts";
+import { checkName, checkStep, type QuestionOptions, type StepContext, type StepOptions } from "../../core/task.ts";
+import { observed } from "../../core/telemetry.ts";
+import { headOf } from "../../core/text.ts";
+import { toMilliseconds } from "../../core/units.ts";
+import { stepOperation } from "../telemetry.ts";
+import { callInner, toInnerArguments, toInnerResult } from "./inner-call.ts";
+import { elicit, requestRoots, requestSample, withContext } from "./input-requests.ts";
 import type { Run } from "./run.ts";
 
 const RUN = Symbol("run");
+const NO_META = Object.freeze({});
+const PROGRESS_TEXT_LENGTH = 500;
 
-/** One getter for all contexts. With one each, every context is a slow object that outlives its call. */
+/** All contexts share one getter. With a getter each, every context would be a slow object that outlives its call. */
 const signalProperty: PropertyDescriptor & ThisType<{ [RUN]: Run }> = {
   enumerable: true,
   configurable: true,
@@ -16,57 +37,157 @@ const signalProperty: PropertyDescriptor & ThisType<{ [RUN]: Run }> = {
   },
 };
 
-/** The `ctx` of one run, with the members that are particular to its kind. */
-export function createContext<Own extends object>(run: Run, services: unknown, own: Own): Context & Own {
+/** Opens the entry's services, and then runs its `execute` inside its middleware. */
+export async function execute<Members extends object>(
+  run: Run,
+  args: Record<string, unknown>,
+  members: Members,
+  definition: { readonly execute: (args: Record<string, unknown>, ctx: Context & Members) => unknown },
+  resumed = false,
+): Promise<unknown> {
+  const { kind, name, middleware } = run.entry;
+  const ctx = await createContext(run, members);
+  const call: Call = { kind, name, args, resumed, ctx };
+
+  const enter = (index: number): unknown => {
+    run.throwIfStopped();
+    const layer = middleware[index];
+    if (!layer) return definition.execute(args, ctx);
+    const runInner = async (): Promise<unknown> => enter(index + 1);
+    let hasCalledNext = false;
+    return layer(call, () => {
+      // This throws instead of rejecting, so that the call fails even if the middleware drops the promise.
+      if (hasCalledNext) throw secondNextError(layer, call);
+      hasCalledNext = true;
+      return runInner();
+    });
+  };
+  return enter(0);
+}
+
+/** Running a tool again would act twice on one request, one consent and one count of the rate limit. */
+function secondNextError(layer: Middleware, { kind, name }: Call): TypeError {
+  // A function that is written in place takes the name of its field.
+  const which = layer.name === "" || layer.name === "use" ? "A middleware" : `The middleware "${layer.name}"`;
+  return new TypeError(`${which} called next() twice for the ${kind} "${name}". It may be called only once.`);
+}
+
+/** Builds the `ctx` of one run. `members` are those that are particular to its kind, and they win over the others. */
+export async function createContext<Members extends object>(run: Run, members: Members): Promise<Context & Members> {
+  const { deps, request, entry } = run;
   let asked = 0;
   const context: Omit<Context, "signal"> & { [callerId]?: unknown; [callerShare]?: unknown; [RUN]?: Run } = {
     log: createLog(run),
-    services,
-    user: run.caller.user,
-    client: run.caller.client,
-    notify: run.deps.notify,
+    services: await deps.services.of(entry.app),
+    user: request.principal.user,
+    client: request.client,
+    meta: request.meta ?? NO_META,
+    notify: deps.notify,
     progress: (update) => reportProgress(run, update),
-    input: (key, message, form, options) => handled(askInput(run, key, message, form, options)) as Promise<never>,
-    sample: (request) => handled(askSample(run, `sample-${++asked}`, request)),
-    roots: () => handled(askRoots(run, `roots-${++asked}`)),
+    input: (key, message, form, options) => markHandled(elicit(run, key, message, form, options)) as Promise<never>,
+    sample: (sampleRequest) => markHandled(requestSample(run, `sample-${++asked}`, sampleRequest)),
+    roots: () => markHandled(requestRoots(run, `roots-${++asked}`)),
+    call: async (name, args) => toInnerResult(await callInner(run, name, toInnerArguments(name, args))),
   };
-  context[callerId] = run.owner;
-  context[callerShare] = run.deps.shareOf(run.caller);
+  context[callerId] = callerKey(request.principal);
+  context[callerShare] = deps.shareOf(request.principal);
   context[RUN] = run;
-  return Object.assign(Object.defineProperty(context, "signal", signalProperty) as Context, own);
+  return Object.assign(Object.defineProperty(context, "signal", signalProperty) as Context, members);
 }
 
-/** For this package's own tools. */
+/** Returns the run behind a context. Built-in tools use it to learn who is calling. */
 export function runOf(context: Context): Run {
   return (context as unknown as { [RUN]: Run })[RUN];
 }
 
-export function reportProgress(run: Run, update: Progress): void {
+function reportProgress(run: Run, update: Progress): void {
   if (!isRecord(update as unknown)) throw new TypeError("ctx.progress() takes { percent, message }.");
-  if (run.ended) return;
+  if (run.hasEnded) return;
   const { percent, message } = update;
   run.noteProgress();
   // A division by zero in a tool's arithmetic is no reason to fail its call.
-  run.caller.progress({
+  run.request.progress({
     ...(Number.isFinite(percent) && { percent: Math.min(100, Math.max(0, percent!)) }),
     ...(typeof message === "string" && { message }),
   });
 }
 
-function createLog(run: Run): Log {
-  const at = (level: LogLevel) => (message: string, data?: unknown) => {
-    if (run.caller.isReplaying?.()) return;
+/** Builds `ctx.log`. Nothing is logged while `isMuted` returns true. */
+export function createLog(run: Run, isMuted?: () => boolean): Log {
+  const logAt = (level: LogLevel) => (message: string, data?: unknown) => {
+    if (isMuted?.()) return;
     const source = run.entry.name;
     run.deps.log(level, `${source}: ${message}`, data);
     // An error's text may hold a secret, whether it is thrown or logged.
-    const shared = replaceErrors(data, (error) => (run.caller.remote ? error.name : error.message));
-    if (!run.ended) run.caller.log({ level, source, message, ...(shared !== undefined && { data: shared }) });
+    const shared = replaceErrors(data, (error) => (run.request.principal.remote ? error.name : error.message));
+    if (!run.hasEnded) run.request.log({ level, source, message, ...(shared !== undefined && { data: shared }) });
   };
-  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+  return { debug: logAt("debug"), info: logAt("info"), warn: logAt("warn"), error: logAt("error") };
 }
 
-/** A question that is still open when its call ends is rejected, and nothing may be waiting for it by then. */
-export function handled<Value>(promise: Promise<Value>): Promise<Value> {
-  promise.catch(() => {});
-  return promise;
+/**
+ * Carries out the members that only a tool's context has. An extension that runs a tool elsewhere supplies its own.
+ * Each function gets arguments that have been checked.
+ */
+export interface ContextBackend {
+  readonly extra: ToolContext["extra"];
+  /** Returns the list that `ctx.render` has to add to at this moment. */
+  outputBuffer(): ContentBlock[];
+  consent(prompt: ConsentPrompt & { readonly question: string }, options: QuestionOptions): Promise<void>;
+  /** Without it, a step's function is simply called. */
+  step?(name: string, work: (step: StepContext) => unknown, options: StepOptions): Promise<unknown>;
+  /** Without it, a sleep is a timer. */
+  sleep?(name: string, milliseconds: number): Promise<void>;
+}
+
+/** Builds the members that a tool's context has beside those of every context. */
+export function toolMembers(run: Run, backend: ContextBackend): Omit<ToolContext, keyof Context> {
+  return {
+    extra: backend.extra,
+    taskId: undefined,
+    prepared: undefined,
+
+    render(content) {
+      const blocks = (Array.isArray(content) ? content : [content]).flatMap((item: unknown) => {
+        if (typeof item === "string" || isContent(item)) return toBlocks(item)!;
+        throw new TypeError(`ctx.render() takes strings and content, such as text() or image(), not ${preview(item)}.`);
+      });
+      if (run.hasEnded) return;
+      run.noteProgress();
+      for (const block of blocks) {
+        backend.outputBuffer().push(block);
+        if (block.type === "text") reportProgress(run, { message: headOf(block.text, PROGRESS_TEXT_LENGTH) });
+      }
+    },
+
+    consent(key, message, options) {
+      if (typeof key !== "string" || typeof message !== "string")
+        throw new TypeError("ctx.consent() takes a key and a message.");
+      const scope = options && "keeps" in options ? (options as ConsentScope) : undefined;
+      const question = scope ? message : withContext("ctx.consent()", message, options);
+      return markHandled(backend.consent({ key, question, scope }, options ?? {}));
+    },
+
+    async step(name, work, options = {}): Promise<never> {
+      checkStep(name, work, options);
+      const attempt = (step: StepContext): unknown => {
+        if (options.label === undefined) run.noteProgress();
+        else reportProgress(run, { message: options.label });
+        return observed<unknown>(
+          () => stepOperation(run.entry.name, name, step.attempt),
+          () => work(step),
+        );
+      };
+      if (backend.step) return backend.step(name, attempt, options) as Promise<never>;
+      run.throwIfStopped();
+      // A plain call never retries or replays a step, so each one gets a new key, even if its name was used before.
+      return attempt({ signal: run.signal, idempotencyKey: digest(randomId()), attempt: 1 }) as never;
+    },
+
+    async sleep(name, duration) {
+      checkName("ctx.sleep()", name);
+      const milliseconds = toMilliseconds(`The duration of the sleep "${name}"`, duration);
+      await (backend.sleep?.(name, milliseconds) ?? sleep(milliseconds, run.signal));
+    },
+  };
 }

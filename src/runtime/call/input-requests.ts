@@ -1,11 +1,10 @@
 import { showArguments } from "../../access/consent-form.ts";
-import { fitsFairShare } from "../../core/capacity.ts";
-import type { Client, Root, Sample, SampleRequest } from "../../core/client.ts";
+import { asDelay } from "../../core/async.ts";
 import { toBlocks, type ContentBlock } from "../../core/content.ts";
+import type { Client, Root, Sample, SampleRequest } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { Schema } from "../../core/infer.ts";
-import { isRecord, getOwn, preview } from "../../core/json.ts";
-import { asDelay } from "../../core/limits.ts";
+import { getOwn, isRecord, preview } from "../../core/json.ts";
 import { checkQuestionOptions, type QuestionOptions } from "../../core/task.ts";
 import { explain } from "../../schema/explain.ts";
 import { compileForm, type Form } from "../../schema/form.ts";
@@ -14,26 +13,32 @@ import type { InputRequest, SamplingParams } from "./request.ts";
 import type { Run } from "./run.ts";
 
 /** A client's form cannot check a refinement, so an honest answer can be wrong. The user gets a few tries. */
-export const ATTEMPTS = 3;
+export const MAX_FORM_ATTEMPTS = 3;
 
-/** Puts a question, and gives the answer unchecked. */
-export type Put = (question: InputRequest) => Promise<unknown>;
+/** Sends an input request, and resolves with the answer, unchecked. */
+export type SendInput = (input: InputRequest) => Promise<unknown>;
 
-export async function askInput(
+/** Carries out `ctx.input`, which is MCP's elicitation. */
+export async function elicit(
   run: Run,
   key: string,
   text: string,
   schema: Schema,
   options?: QuestionOptions,
 ): Promise<unknown> {
-  const { message, form } = toInput(key, text, schema, options);
-  if (!showsForms(run.caller.client)) {
+  const { message, form } = checkElicitation(key, text, schema, options);
+  if (!showsForms(run.request.client)) {
     throw new MissingCapability("elicitation", `This client cannot ask the user, and an answer is needed: ${message}`);
   }
   let problem: string | undefined;
-  for (let attempt = 1; attempt <= ATTEMPTS; attempt++) {
-    const answer = await ask(run, { kind: "input", key, message: withProblem(message, problem), form: form.json });
-    const read = await readInput(form, message, answer);
+  for (let attempt = 1; attempt <= MAX_FORM_ATTEMPTS; attempt++) {
+    const answer = await requestInput(run, {
+      kind: "input",
+      key,
+      message: withProblem(message, problem),
+      form: form.json,
+    });
+    const read = await readFormAnswer(form, message, answer);
     if (read.problem === undefined) return read.value;
     ({ problem } = read);
   }
@@ -41,7 +46,7 @@ export async function askInput(
 }
 
 /** Checks the arguments of `ctx.input`. */
-export function toInput(
+export function checkElicitation(
   key: string,
   message: string,
   schema: Schema,
@@ -66,7 +71,7 @@ export function withProblem(message: string, problem: string | undefined): strin
 }
 
 /** The form's values, or what is wrong with them. Throws if the user gave none. */
-export async function readInput(
+export async function readFormAnswer(
   form: Form,
   message: string,
   answer: unknown,
@@ -82,16 +87,16 @@ export async function readInput(
   return checked.issues ? { problem: explain(form.json, content, checked.issues) } : { value: checked.value };
 }
 
-export async function askSample(
+export async function requestSample(
   run: Run,
   key: string,
   request: string | SampleRequest,
-  put: Put = (question) => ask(run, question),
+  send: SendInput = (input) => requestInput(run, input),
 ): Promise<Sample> {
-  if (!run.caller.client.capabilities.sampling) {
+  if (!run.request.client.capabilities.sampling) {
     throw new MissingCapability("sampling", "This needs the client's model, and the client does not offer sampling.");
   }
-  return readSample(await put({ kind: "sample", key, params: toSamplingParams(request) }));
+  return readSample(await send({ kind: "sample", key, params: toSamplingParams(request) }));
 }
 
 export function readSample(answer: unknown): Sample {
@@ -106,11 +111,15 @@ export function readSample(answer: unknown): Sample {
   };
 }
 
-export async function askRoots(run: Run, key: string, put: Put = (question) => ask(run, question)): Promise<Root[]> {
-  if (!run.caller.client.capabilities.roots) {
+export async function requestRoots(
+  run: Run,
+  key: string,
+  send: SendInput = (input) => requestInput(run, input),
+): Promise<Root[]> {
+  if (!run.request.client.capabilities.roots) {
     throw new MissingCapability("roots", "This needs the client's open folders, and the client does not offer roots.");
   }
-  return readRoots(await put({ kind: "roots", key }));
+  return readRoots(await send({ kind: "roots", key }));
 }
 
 export function readRoots(answer: unknown): Root[] {
@@ -145,37 +154,37 @@ function malformed(what: string, answer: unknown): ToolError {
   return new ToolError(`The client sent a malformed ${what}: ${preview(answer)}`, { reason: "invalid" });
 }
 
-/** Puts one question to the caller, within the limits on how many may be open and for how long. */
-export async function ask(run: Run, question: InputRequest): Promise<unknown> {
-  const { questions, limits } = run.deps;
-  if (run.ended) throw new ToolError("The call has already ended.", { reason: "cancelled" });
-  const share = run.deps.shareOf(run.caller);
-  const own = share === undefined ? undefined : [...questions].filter((other) => other.share === share).length;
-  if (!fitsFairShare(limits.openQuestions, { total: questions.size, own })) {
+/** Sends one input request to the caller, within the limits on how many may be open and for how long. */
+export async function requestInput(run: Run, input: InputRequest): Promise<unknown> {
+  const { openInputs, limits } = run.deps;
+  if (run.hasEnded) throw new ToolError("The call has already ended.", { reason: "cancelled" });
+  const share = run.deps.shareOf(run.request.principal);
+  if (!openInputs.hasRoom(share)) {
+    const own = share === undefined ? 0 : openInputs.countOf(share);
     const message = own
       ? `This caller already has ${own} questions open, which is its share of the limit. Try again later.`
-      : `The server already has ${questions.size} questions open, which is its limit. Try again later.`;
+      : `The server already has ${openInputs.countOf(undefined)} questions open, which is its limit. Try again later.`;
     throw new ToolError(message, { reason: "busy" });
   }
-  return run.whileAsking(question.key, async (controller) => {
+
+  return run.whileAsking(input.key, async (controller) => {
     const { signal } = controller;
     const expiry = setTimeout(() => {
       const message = `The question expired: it got no answer within ${limits.questionTtl / 1000} s.`;
       controller.abort(new ToolError(message, { reason: "expired" }));
     }, asDelay(limits.questionTtl));
-    const open = { share };
-    questions.add(open);
+    openInputs.add(share);
     try {
       return await new Promise((resolve, reject) => {
         signal.addEventListener("abort", () => reject(signal.reason));
-        run.caller.ask(question, signal).then(resolve, reject);
+        run.request.ask(input, signal).then(resolve, reject);
       });
     } catch (error) {
       if (error instanceof ToolError) throw error;
       throw new ToolError(`The client could not answer: ${messageOf(error)}`, { reason: "unsupported", cause: error });
     } finally {
       clearTimeout(expiry);
-      questions.delete(open);
+      openInputs.remove(share);
     }
   });
 }

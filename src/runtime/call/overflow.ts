@@ -1,19 +1,19 @@
 import { personOfKey } from "../../access/principal.ts";
-import type { ContentBlock, ResourceContents } from "../../core/content.ts";
+import type { ContentBlock, ResourceContents, TextLimits } from "../../core/content.ts";
+import { randomId } from "../../core/crypto.ts";
 import { ExpiringMap } from "../../core/expiring-map.ts";
-import type { Limits } from "../../core/limits.ts";
-import { randomId } from "../../core/random.ts";
-import type { TextLimits } from "../../core/result.ts";
+import type { ResolvedLimits } from "../../core/limits.ts";
+import { encodeText } from "../../core/text.ts";
 
 const PREFIX = "toolwright://overflow/";
 const NEWLINE = 0x0a;
 
 /** Keeps long text out of a model's context: a result gets the head, and a link to the rest for its caller alone. */
 export class Overflow {
-  readonly #limits: Limits;
-  readonly #kept: ExpiringMap<string, { owner: string | undefined; text: Buffer }>;
+  readonly #limits: ResolvedLimits;
+  readonly #kept: ExpiringMap<{ owner: string | undefined; text: Uint8Array }>;
 
-  constructor(limits: Limits) {
+  constructor(limits: ResolvedLimits) {
     this.#limits = limits;
     this.#kept = new ExpiringMap({
       ttl: limits.overflowTtl,
@@ -22,35 +22,33 @@ export class Overflow {
     });
   }
 
-  /** `blocks` with their text, taken together, cut to the limits. Other content is left in place. `owner` is a `callerKey`. */
-  cap(blocks: ContentBlock[], owner: string | undefined, own?: TextLimits): ContentBlock[] {
+  /**
+   * Returns `blocks` with their text, taken together, cut to the limits. Other content is left in place. Only `owner`,
+   * which is a `callerKey`, can read the rest.
+   */
+  cap(blocks: ContentBlock[], owner: string | undefined, limits: Required<TextLimits> = this.#limits): ContentBlock[] {
     const { overflowBytes, overflowTtl } = this.#limits;
-    const { textLines = this.#limits.textLines, textBytes = this.#limits.textBytes } = own ?? this.#limits;
-    let length = 0;
-    for (const block of blocks) if (block.type === "text") length += block.text.length + 1;
-    // No character takes more than three bytes per UTF-16 unit, or is more than one line.
-    if (length <= textLines && length * 3 <= textBytes) return blocks;
-
+    const { textLines, textBytes } = limits;
     const room = { lines: textLines, bytes: textBytes };
     const shown: ContentBlock[] = [];
-    const rest: Buffer[] = [];
+    const rest: string[] = [];
     for (const block of blocks) {
       if (block.type !== "text") {
         shown.push(block);
       } else if (rest.length > 0) {
-        rest.push(Buffer.from(`\n${block.text}`));
+        rest.push(block.text);
       } else {
-        const bytes = Buffer.from(block.text);
+        const bytes = encodeText(block.text);
         const end = takeHead(bytes, room);
-        if (end === bytes.length) shown.push(block);
-        else rest.push(bytes.subarray(end));
-        if (end > 0 && end < bytes.length) shown.push({ ...block, text: bytes.toString("utf8", 0, end) });
+        const head = end === bytes.length ? block.text : decodePart(bytes, 0, end);
+        if (head === block.text || end > 0) shown.push({ ...block, text: head });
+        if (end < bytes.length) rest.push(block.text.slice(head.length));
       }
     }
     if (rest.length === 0) return blocks;
 
-    const whole = Buffer.concat(rest);
-    const text = whole.length > overflowBytes ? Buffer.from(whole.subarray(0, boundary(whole, overflowBytes))) : whole;
+    const whole = encodeText(rest.join("\n"));
+    const text = whole.length > overflowBytes ? whole.slice(0, boundary(whole, overflowBytes)) : whole;
     const uri = PREFIX + randomId();
     this.#kept.set(uri, { owner, text }, personOfKey(owner));
     const kept = text === whole ? "The rest" : `The next ${text.length} bytes`;
@@ -71,7 +69,7 @@ export class Overflow {
     if (!kept || kept.owner !== reader) return undefined;
     // In parts, because clients drop a connection that brings a very large message.
     const end = boundary(kept.text, Number(from) + this.#limits.dataBytes);
-    const part = { uri, mimeType: "text/plain", text: kept.text.toString("utf8", Number(from), end) };
+    const part = { uri, mimeType: "text/plain", text: decodePart(kept.text, Number(from), end) };
     if (end >= kept.text.length) return [part];
     return [part, { ...part, text: `[Continued in the resource ${key}?from=${end}]` }];
   }
@@ -88,7 +86,7 @@ export function restOf(capped: readonly ContentBlock[]): string | undefined {
 }
 
 /** How much of `text` fits in `room`, which it uses up: whole lines, unless that would waste most of the room. */
-function takeHead(text: Buffer, room: { lines: number; bytes: number }): number {
+function takeHead(text: Uint8Array, room: { lines: number; bytes: number }): number {
   let end = 0;
   while (end < text.length && room.lines > 0) {
     const next = text.indexOf(NEWLINE, end) + 1 || text.length;
@@ -101,8 +99,13 @@ function takeHead(text: Buffer, room: { lines: number; bytes: number }): number 
 }
 
 /** The last place up to `end` that is not inside a UTF-8 character. */
-function boundary(text: Buffer, end: number): number {
+function boundary(text: Uint8Array, end: number): number {
   if (end >= text.length) return text.length;
   while (end > 0 && (text[end]! & 0xc0) === 0x80) end--;
   return end;
+}
+
+/** Decodes a part of a text that was encoded here. A BOM at its start is one of the text's characters, and stays. */
+function decodePart(text: Uint8Array, start: number, end: number): string {
+  return new TextDecoder("utf-8", { ignoreBOM: true }).decode(text.subarray(start, end));
 }

@@ -1,15 +1,14 @@
 import { isContent, toBlocks, type ContentBlock } from "../../core/content.ts";
+import type { Completer } from "../../core/definition.ts";
 import { getOwn, preview } from "../../core/json.ts";
 import { droppedNotes } from "../../schema/arguments.ts";
 import { fromText } from "../../schema/text.ts";
-import type { PromptEntry } from "../catalog/entries.ts";
-import type { RuntimeDeps } from "../deps.ts";
+import { constantsOf, schemasAt } from "../../schema/tree.ts";
+import type { PromptEntry, ResourceEntry } from "../catalog/entries.ts";
 import { BadArguments } from "../errors.ts";
-import { execute } from "../execute.ts";
-import { startRequest } from "../request.ts";
-import { checkContentSize } from "../size.ts";
-import type { Caller, Running } from "./request.ts";
-import { Run } from "./run.ts";
+import { createContext, execute } from "./context.ts";
+import { performRequest, type Run } from "./run.ts";
+import { checkContentSize } from "./tool-result.ts";
 
 /** MCP's result of getting a prompt. */
 export interface PromptResult {
@@ -17,14 +16,9 @@ export interface PromptResult {
   messages: { role: "user" | "assistant"; content: ContentBlock }[];
 }
 
-export function getPrompt(
-  deps: RuntimeDeps,
-  entry: PromptEntry,
-  given: Record<string, unknown>,
-  caller: Caller,
-): Running<PromptResult> {
-  const run = new Run(deps, caller, entry);
-  return startRequest(run, async () => {
+export function getPrompt(run: Run<PromptEntry>, given: Record<string, unknown>): Promise<PromptResult> {
+  const { entry } = run;
+  return performRequest(run, async () => {
     const parsed = await entry.arguments.parse(readArguments(entry, given));
     if (parsed.problem !== undefined) throw new BadArguments(entry.name, parsed.problem);
     const messages = [await execute(run, parsed.args, {}, entry.definition)].flat().flatMap(toMessages);
@@ -54,4 +48,35 @@ function toMessages(turn: unknown): PromptResult["messages"] {
   const blocks = toBlocks(isBare ? turn : getOwn(turn, "content"));
   if (blocks && (role === "user" || role === "assistant")) return blocks.map((content) => ({ role, content }));
   throw new TypeError(`A prompt returns strings, content or { role, content }, not ${preview(turn)}.`);
+}
+
+export interface CompletionRequest {
+  /** A prompt's name, or a template's URI. */
+  readonly of: { readonly prompt: string } | { readonly resource: string };
+  readonly argument: string;
+  readonly typed: string;
+  /** The arguments that are already filled in. */
+  readonly args: Readonly<Record<string, string>>;
+}
+
+/** Suggests values for an argument of a prompt, or for a variable of a resource's template. */
+export function complete(
+  run: Run<PromptEntry | ResourceEntry>,
+  { argument, typed, args }: CompletionRequest,
+): Promise<string[]> {
+  const { entry } = run;
+  const completer = (getOwn(entry.definition.complete, argument) as Completer | undefined) ?? choices(entry, argument);
+  return performRequest(run, async () => {
+    if (typeof completer !== "function") {
+      return completer.filter((value) => value.toLowerCase().startsWith(typed.toLowerCase()));
+    }
+    const values = await completer(typed, await createContext(run, { args }));
+    return values.map(String);
+  });
+}
+
+function choices(entry: PromptEntry | ResourceEntry, argument: string): string[] {
+  if (entry.kind !== "prompt") return [];
+  const constants = schemasAt(entry.arguments.json, [argument]).flatMap((schema) => constantsOf(schema) ?? []);
+  return constants.filter((value) => value !== null).map(String);
 }

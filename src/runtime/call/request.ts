@@ -1,11 +1,13 @@
-import type { ConsentQuestion } from "../../access/consent.ts";
-import type { Client, SampleRequest } from "../../core/client.ts";
-import type { ContentBlock } from "../../core/content.ts";
-import type { Progress } from "../../core/context.ts";
+import type { ConsentReply, ConsentRequest } from "../../access/consent.ts";
+import type { Principal } from "../../access/principal.ts";
+import type { Cancellation } from "../../core/cancellation.ts";
+import type { ContentBlock, ToolResult } from "../../core/content.ts";
+import type { Client, Progress, SampleRequest } from "../../core/context.ts";
 import type { JsonSchema } from "../../core/json.ts";
 import type { LogLevel } from "../../core/log.ts";
-import type { Audience } from "../catalog/visible-catalog.ts";
+import type { Repair } from "../../schema/repair/walk.ts";
 
+/** One line that a tool, prompt or resource logs for its caller. */
 export interface LogEntry {
   readonly level: LogLevel;
   /** The name of the tool, prompt or resource that wrote it. */
@@ -20,42 +22,50 @@ export interface SamplingParams extends Omit<SampleRequest, "prompt" | "messages
   maxTokens: number;
 }
 
-/** Something a call needs from its caller. No two of a call's open questions share a key. */
-export type InputRequest = { readonly key: string; readonly taskId?: string } & (
+/**
+ * Something that a call needs from its caller: an elicitation, a consent, a sample or the roots. No two of a call's
+ * open requests share a key. `meta` is sent as the request's `_meta`.
+ */
+export type InputRequest = { readonly key: string; readonly meta?: object } & (
   | { readonly kind: "input"; readonly message: string; readonly form: JsonSchema }
   | { readonly kind: "sample"; readonly params: SamplingParams }
   | { readonly kind: "roots" }
-  | ({ readonly kind: "consent" } & ConsentQuestion)
+  | ({ readonly kind: "consent" } & ConsentRequest)
 );
 
-/** Whoever is on the other end of one call: a transport, the command line or the test client. */
-export interface Caller extends Audience {
+/**
+ * One request to the runtime: who makes it, how it is cancelled, and the way back to its caller. The transports, the
+ * command line, the console, the test client, task workers and `ctx.call` each make one of these.
+ */
+export interface CallRequest {
+  readonly principal: Principal;
   readonly client: Client;
-  /** `given`: the person said yes to everything beforehand. `cannot-ask`: it shows forms, but not to a person. */
+  readonly cancellation: Cancellation;
+  /** The request's `_meta`. */
+  readonly meta?: Readonly<Record<string, unknown>> | undefined;
+  /** How many `ctx.call`s lie between this request and the client's own. */
+  readonly depth?: number | undefined;
+  /** `given` means that the person said yes to everything beforehand, and `cannot-ask` that no person sees the forms. */
   readonly consent?: "given" | "cannot-ask" | undefined;
-  /** The answer to a consent that another process asked for, if this call carries one. */
-  redeem?(key: string): { ticket: string; answer: unknown } | undefined;
-  /** A question is on its way. Until the returned function is called, others wait for it, to travel in one round. */
-  expectQuestion?(): () => void;
-  /** Told a tool's arguments once they are repaired and valid, as the tool will get them. */
-  accepted?(args: object): void;
-  /** For a task: its code is at a point that it has passed before. */
-  isReplaying?(): boolean;
+
   progress(update: Progress): void;
   log(entry: LogEntry): void;
   /** Resolves with the answer in MCP's shape, unchecked. `withdrawn` fires if the answer is no longer wanted. */
-  ask(question: InputRequest, withdrawn: AbortSignal): Promise<unknown>;
+  ask(input: InputRequest, withdrawn: AbortSignal): Promise<unknown>;
+
+  /** Returns the answer to a consent that another process asked for, if this request carries one. */
+  redeem?(key: string): ConsentReply | undefined;
+  /** Announces an input request. Until the returned function is called, others wait for it, to travel in one round. */
+  expectInput?(): () => void;
+  /** Receives a tool's arguments once they are repaired and valid. */
+  onAccepted?(args: object): void;
 }
 
-/** Why a call is cancelled when its caller has said so, and not merely gone away. */
-export const CANCELLED = "the client cancelled it";
-
-/** A call that has been started. */
-export interface Running<Result> {
-  readonly result: Promise<Result>;
-  /** Fires the call's signal, and fails it at once with a message that gives `why`. */
-  cancel(why: string): void;
+/** How a tool call ended. */
+export interface ToolOutcome {
+  readonly result: ToolResult;
+  /** What was thrown, if the call failed. It is for the process's own use, and is never sent to a client. */
+  readonly error?: unknown;
+  /** What was changed to make the arguments fit. */
+  readonly repairs: readonly Repair[];
 }
-
-// For the wire, which ties a session to its user and does not import from access.
-export { personOf } from "../../access/principal.ts";

@@ -1,22 +1,17 @@
 import { callerKey } from "../../access/principal.ts";
-import { toBase64, toBlocks, type ContentBlock, type ResourceContents } from "../../core/content.ts";
+import { isResult, toBase64, toBlocks, type ContentBlock, type ResourceContents } from "../../core/content.ts";
 import { ToolError } from "../../core/errors.ts";
-import { toJsonData } from "../../core/json-data.ts";
-import { preview } from "../../core/json.ts";
-import { isResult } from "../../core/result.ts";
+import { preview, toJsonData } from "../../core/json.ts";
 import { isResourceResult, parseResourceResult } from "../../schema/result.ts";
 import type { ResourceMatch } from "../catalog/catalog.ts";
-import type { ResourceEntry } from "../catalog/entries.ts";
+import type { ResourceEntry, ResourceListing } from "../catalog/entries.ts";
 import type { VisibleCatalog } from "../catalog/visible-catalog.ts";
 import type { RuntimeDeps } from "../deps.ts";
 import { RequestError } from "../errors.ts";
-import { execute } from "../execute.ts";
-import type { ResourceListing } from "../listing.ts";
-import { finished, startRequest } from "../request.ts";
-import { checkContentSize } from "../size.ts";
-import { createContext } from "./context.ts";
-import type { Caller, Running } from "./request.ts";
-import { Run } from "./run.ts";
+import { createContext, execute } from "./context.ts";
+import type { CallRequest } from "./request.ts";
+import { performRequest, Run } from "./run.ts";
+import { checkContentSize } from "./tool-result.ts";
 
 /** MCP's result of reading a resource. */
 export interface ResourceResult {
@@ -25,71 +20,57 @@ export interface ResourceResult {
 
 const ORIGIN = "The resource returned";
 
-export function readResource(
+/** Reads the first of `matches` that has the resource. The rest of a long text is read in the same way. */
+export async function readResource(
   deps: RuntimeDeps,
   matches: readonly ResourceMatch[],
   uri: string,
-  caller: Caller,
-): Running<ResourceResult> {
-  const overflow = deps.overflow.read(uri, callerKey(caller));
-  if (overflow) return finished({ contents: overflow });
-
-  let current: Running<ResourceResult | undefined> | undefined;
-  const readFirst = async (): Promise<ResourceResult> => {
-    for (const match of matches) {
-      current = read(deps, match, uri, caller);
-      const result = await current.result;
-      if (result) return result;
-    }
-    throw new RequestError("resource-not-found", `There is no resource ${preview(uri, 200)}.`, { data: { uri } });
-  };
-  return { result: readFirst(), cancel: (why) => current?.cancel(why) };
+  request: CallRequest,
+): Promise<ResourceResult> {
+  const rest = deps.overflow.read(uri, callerKey(request.principal));
+  if (rest) return { contents: rest };
+  for (const { entry, variables } of matches) {
+    const run = new Run(deps, request, entry);
+    const result = await performRequest(run, () => read(run, variables, uri));
+    if (result) return result;
+  }
+  throw new RequestError("resource-not-found", `There is no resource ${preview(uri, 200)}.`, { data: { uri } });
 }
 
-function read(
-  deps: RuntimeDeps,
-  { entry, variables }: ResourceMatch,
+async function read(
+  run: Run<ResourceEntry>,
+  variables: Record<string, string>,
   uri: string,
-  caller: Caller,
-): Running<ResourceResult | undefined> {
-  const run = new Run(deps, caller, entry);
-  return startRequest(run, async () => {
-    // A wrapped server knows what its own variables mean.
-    const escaping = entry.relayed ? undefined : entry.template.findEscape?.(variables);
-    if (escaping !== undefined) throw new ToolError(`The URI ${preview(uri, 200)} is refused: ${escaping}.`);
-    const value = await execute(run, variables, { uri }, entry.definition);
-    if (value === undefined || value === null) return undefined;
-    const result = isResourceResult(value)
-      ? parseResourceResult(toJsonData(value, ORIGIN), "The resource's result")
-      : { contents: toContents(value, uri, entry.definition.mimeType) };
-    checkContentSize(run, result.contents);
-    return result;
-  });
+): Promise<ResourceResult | undefined> {
+  const { relayed, template, definition } = run.entry;
+  // A wrapped server knows what its own variables mean.
+  const escaping = relayed ? undefined : template.findEscape?.(variables);
+  if (escaping !== undefined) throw new ToolError(`The URI ${preview(uri, 200)} is refused: ${escaping}.`);
+  const value = await execute(run, variables, { uri }, definition);
+  if (value === undefined || value === null) return undefined;
+  const result = isResourceResult(value)
+    ? parseResourceResult(toJsonData(value, ORIGIN), "The resource's result")
+    : { contents: toContents(value, uri, definition.mimeType) };
+  checkContentSize(run, result.contents);
+  return result;
 }
 
-/** The fixed resources, then those that templates say exist now. */
-export function listResources(
+/** Lists the fixed resources, and then those that the templates' `list` functions give. */
+export async function listResources(
   deps: RuntimeDeps,
-  offer: VisibleCatalog,
-  caller: Caller,
-): Running<readonly ResourceListing[]> {
-  const runs = offer.templates.filter((entry) => entry.definition.list).map((entry) => expand(deps, entry, caller));
-  const fixed = offer.resources;
-  if (runs.length === 0) return finished(fixed);
-  return {
-    result: Promise.all(runs.map(({ result }) => result)).then((lists) => [
-      ...fixed,
-      ...lists.flat().filter(({ uri }) => !offer.hides(uri)),
-    ]),
-    cancel: (why) => runs.forEach((run) => run.cancel(why)),
-  };
+  catalog: VisibleCatalog,
+  request: CallRequest,
+): Promise<readonly ResourceListing[]> {
+  const listable = catalog.templates.filter((entry) => entry.definition.list);
+  if (listable.length === 0) return catalog.resources;
+  const lists = await Promise.all(listable.map((entry) => listTemplate(new Run(deps, request, entry))));
+  return [...catalog.resources, ...lists.flat().filter(({ uri }) => !catalog.hides(uri))];
 }
 
-function expand(deps: RuntimeDeps, entry: ResourceEntry, caller: Caller): Running<ResourceListing[]> {
-  const run = new Run(deps, caller, entry);
-  const { list, mimeType } = entry.definition;
-  return startRequest(run, async () => {
-    const resources = await list!(createContext(run, await deps.services.of(entry.app), {}));
+function listTemplate(run: Run<ResourceEntry>): Promise<ResourceListing[]> {
+  const { list, mimeType } = run.entry.definition;
+  return performRequest(run, async () => {
+    const resources = await list!(await createContext(run, {}));
     return resources.map((resource) => {
       if (typeof resource.uri !== "string") throw new TypeError(`list() must give { uri }, not ${preview(resource)}.`);
       return {

@@ -1,145 +1,171 @@
-import { callerKey } from "../../access/principal.ts";
+import { MAX_DELAY_MS, type Timer } from "../../core/async.ts";
+import { Cancellation, describeCancelReason, type CancelReason } from "../../core/cancellation.ts";
 import { ToolError } from "../../core/errors.ts";
-import { asDelay } from "../../core/limits.ts";
 import type { Entry } from "../catalog/entries.ts";
 import type { RuntimeDeps } from "../deps.ts";
-import { Stopped } from "../errors.ts";
-import type { Caller, Running } from "./request.ts";
+import { CallStopped, maskError, RequestError } from "../errors.ts";
+import type { CallRequest } from "./request.ts";
 
-/** The life of one call: its signal, its clock, and the questions that it has open. */
-export class Run {
+/** One execution of a tool, prompt or resource. It owns the call's time-out, its signal and its open input requests. */
+export class Run<Kind extends Entry = Entry> {
   readonly deps: RuntimeDeps;
-  readonly caller: Caller;
-  readonly entry: Entry;
-  #place = 0;
-  #ended = false;
-  #abortReason: DOMException | undefined;
-  // Made on first use: most calls never look at their signal, and one costs a tenth of a whole call.
-  #controller: AbortController | undefined;
-  #clock: NodeJS.Timeout | undefined;
-  #progressAt = performance.now();
-  #questions: Map<string, AbortController> | undefined;
-  #fail: ((error: unknown) => void) | undefined;
+  readonly request: CallRequest;
+  readonly entry: Kind;
+  readonly startedAt = performance.now();
+  #hasEnded = false;
+  #reject: ((error: unknown) => void) | undefined;
+  #stopListening: (() => void) | undefined;
 
-  constructor(deps: RuntimeDeps, caller: Caller, entry: Entry) {
+  #abortReason: DOMException | undefined;
+  /** It is created on first use, since most calls never look at their signal. */
+  #controller: AbortController | undefined;
+
+  #timer: Timer | undefined;
+  #progressAt = this.startedAt;
+  #pauses = 0;
+  #openInputs: Map<string, AbortController> | undefined;
+  #innerCalls: Cancellation | undefined;
+
+  constructor(deps: RuntimeDeps, request: CallRequest, entry: Kind) {
     this.deps = deps;
-    this.caller = caller;
+    this.request = request;
     this.entry = entry;
   }
 
-  /** Whose it is, for what it leaves behind. Undefined if the caller cannot be told from others. */
-  get owner(): string | undefined {
-    return callerKey(this.caller);
+  get hasEnded(): boolean {
+    return this.#hasEnded;
   }
 
-  get ended(): boolean {
-    return this.#ended;
-  }
-
+  /** The tool's `ctx.signal`. */
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
     if (this.#abortReason) this.#controller.abort(this.#abortReason);
     return this.#controller.signal;
   }
 
-  /** Runs `work` until it settles, times out or is cancelled. `recover` turns a failure into a result, or throws. */
-  start<Result>(work: () => Promise<Result>, recover: (error: unknown) => Result): Running<Result> {
-    this.#place = this.deps.runs.add(this);
-    // Over HTTP most calls are over by then, and so never need a timer.
-    process.nextTick(() => this.#startClock());
-    const result = new Promise<Result>((resolve, reject) => {
-      this.#fail = (error) => {
-        if (!this.#end()) return this.#reportLate(error);
-        try {
-          resolve(recover(error));
-        } catch (failure) {
-          reject(failure);
-        }
-      };
-      work().then((value) => this.#end() && resolve(value), this.#fail);
+  /** The token for the calls that this one makes. It is cancelled when this one is cancelled or times out. */
+  get innerCalls(): Cancellation {
+    this.#innerCalls ??= new Cancellation();
+    return this.#innerCalls;
+  }
+
+  /** Settles as `work` does, unless the request is cancelled or times out first. It then rejects with `CallStopped`. */
+  perform<Result>(work: () => Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.#reject = reject;
+      this.#stopListening = this.request.cancellation.onCancel((reason) => {
+        this.#stop(`${this.entry.subject} was cancelled: ${describeCancelReason(reason)}.`, reason);
+      });
+      if (this.#hasEnded) return;
+      this.#startTimer(this.#timeout);
+      work().then(
+        (result) => {
+          this.#end();
+          resolve(result);
+        },
+        (error: unknown) => {
+          if (this.#hasEnded) this.#reportLate(error);
+          this.#end();
+          reject(error);
+        },
+      );
     });
-    return { result, cancel: (why) => this.cancel(why) };
   }
 
-  cancel(why: string): void {
-    this.#abort("AbortError", `${this.entry.subject} was cancelled: ${why}.`);
-  }
-
-  /** Ends it with no result, as a task that has to wait does. Its signal fires only if `stopped` has. */
+  /** Ends the run without a result, so that it can be run again later. `ctx.signal` fires only if `stopped` has fired. */
   suspend(stopped: AbortSignal): void {
-    if (!this.#end() || !stopped.aborted) return;
-    this.#abortReason = stopped.reason as DOMException;
-    this.#controller?.abort(this.#abortReason);
+    if (this.#hasEnded) return;
+    this.#end();
+    if (stopped.aborted) this.#abort(stopped.reason as DOMException, "outer-call-stopped");
   }
 
-  /** Throws if the call was cancelled while it waited, so that code which has not started never does. */
-  checkpoint(): void {
+  /** Throws if the call was stopped while it waited, so that code which has not started never does. */
+  throwIfStopped(): void {
     if (this.#abortReason) throw this.#abortReason;
   }
 
+  /** Restarts the time-out. */
   noteProgress(): void {
     this.#progressAt = performance.now();
   }
 
-  /** Stops the clock while `ask` waits for an answer. The signal it gets fires when the call ends. */
-  async whileAsking<Answer>(key: string, ask: (controller: AbortController) => Promise<Answer>): Promise<Answer> {
-    this.#questions ??= new Map();
-    const questions = this.#questions;
-    if (questions.has(key)) throw new TypeError(`Two open questions have the key "${key}". Give each its own.`);
-    const controller = new AbortController();
-    questions.set(key, controller);
-    this.#stopClock();
+  /** Suspends the time-out while `work` runs. It is for work that has a time-out of its own. */
+  async withoutTimeout<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.#pauses++;
+    clearTimeout(this.#timer);
     try {
-      return await ask(controller);
+      return await work();
     } finally {
-      questions.delete(key);
+      this.#pauses--;
       this.noteProgress();
-      this.#startClock();
+      if (this.#pauses === 0 && !this.#hasEnded) this.#startTimer(this.#timeout);
     }
   }
 
-  #startClock(): void {
-    if (this.#ended || this.#clock || this.#questions?.size) return;
-    const timeout = this.entry.rules.timeout ?? this.deps.limits.timeout;
-    const left = (): number => this.#progressAt + timeout - performance.now();
-    const expire = (): void => {
-      this.#clock = undefined;
-      if (left() > 0) return this.#startClock();
-      const message = `${this.entry.subject} timed out after ${timeout / 1000} s without progress.`;
-      this.deps.log("warn", message);
-      this.#abort("TimeoutError", message);
-    };
-    this.#clock = setTimeout(expire, asDelay(Math.max(0, Math.ceil(left()))));
+  /** Waits for the answer to an input request. The controller that `ask` gets is aborted if the call ends first. */
+  async whileAsking<Answer>(key: string, ask: (controller: AbortController) => Promise<Answer>): Promise<Answer> {
+    this.#openInputs ??= new Map();
+    const open = this.#openInputs;
+    if (open.has(key)) throw new TypeError(`Two open questions have the key "${key}". Give each its own.`);
+    const controller = new AbortController();
+    open.set(key, controller);
+    return this.withoutTimeout(() => ask(controller)).finally(() => open.delete(key));
   }
 
-  #stopClock(): void {
-    clearTimeout(this.#clock);
-    this.#clock = undefined;
+  get #timeout(): number {
+    return this.entry.rules.timeout ?? this.deps.limits.timeout;
   }
 
-  #abort(name: string, message: string): void {
-    if (this.#ended) return;
-    this.#abortReason = new DOMException(message, name);
-    this.#fail?.(new Stopped(message, name === "TimeoutError"));
-    this.#controller?.abort(this.#abortReason);
+  #startTimer(delay: number): void {
+    this.#timer = setTimeout(() => this.#checkTimeout(), Math.min(delay, MAX_DELAY_MS));
   }
 
-  /** True only the first time. */
-  #end(): boolean {
-    if (this.#ended) return false;
-    this.#ended = true;
-    this.#stopClock();
-    this.deps.runs.remove(this, this.#place);
-    for (const question of this.#questions?.values() ?? []) {
-      question.abort(new ToolError("The call ended before its question was answered.", { reason: "cancelled" }));
+  #checkTimeout(): void {
+    const left = this.#progressAt + this.#timeout - performance.now();
+    if (left > 0) return this.#startTimer(Math.ceil(left));
+    const message = `${this.entry.subject} timed out after ${this.#timeout / 1000} s without progress.`;
+    this.deps.log("warn", message);
+    this.#stop(message, "timeout");
+  }
+
+  #stop(message: string, reason: CancelReason | "timeout"): void {
+    if (this.#hasEnded) return;
+    const isTimeout = reason === "timeout";
+    this.#end();
+    this.#reject?.(new CallStopped(message, isTimeout));
+    const abortReason = new DOMException(message, isTimeout ? "TimeoutError" : "AbortError");
+    this.#abort(abortReason, isTimeout ? "outer-call-stopped" : reason);
+  }
+
+  #abort(abortReason: DOMException, innerReason: CancelReason): void {
+    this.#abortReason = abortReason;
+    this.#controller?.abort(abortReason);
+    this.#innerCalls?.cancel(innerReason);
+  }
+
+  #end(): void {
+    this.#hasEnded = true;
+    clearTimeout(this.#timer);
+    this.#stopListening?.();
+    for (const controller of this.#openInputs?.values() ?? []) {
+      controller.abort(new ToolError("The call ended before its question was answered.", { reason: "cancelled" }));
     }
-    return true;
   }
 
-  /** Code that goes on after a cancel usually throws because of it. Anything else is still a fault to be told about. */
+  /** Code that goes on after it was stopped usually throws because of that. Any other error is a fault worth logging. */
   #reportLate(error: unknown): void {
-    const expected = error === this.#abortReason || error instanceof ToolError;
-    if (expected || (error instanceof Error && error.name === "AbortError")) return;
+    const isExpected = error === this.#abortReason || error instanceof ToolError;
+    if (isExpected || (error instanceof Error && error.name === "AbortError")) return;
     this.deps.log("error", `${this.entry.subject} failed after it had been stopped`, error);
+  }
+}
+
+/** Performs a run that has no failed form of its result, such as a prompt's. A failure becomes a `RequestError`. */
+export async function performRequest<Result>(run: Run, work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await run.perform(work);
+  } catch (error) {
+    const message = maskError(error, run.entry.subject, run.request.principal, run.deps.log);
+    throw new RequestError(error instanceof ToolError ? "invalid" : "internal", message, { cause: error });
   }
 }

@@ -1,31 +1,37 @@
-import { toBlocks, type ContentBlock } from "../../core/content.ts";
-import { toJsonData } from "../../core/json-data.ts";
-import { omitUndefined, getOwn } from "../../core/json.ts";
+import { callerKey } from "../../access/principal.ts";
+import {
+  isResult,
+  isWholeResult,
+  toBlocks,
+  type Capping,
+  type ContentBlock,
+  type ResourceContents,
+  type Result,
+  type ToolResult,
+} from "../../core/content.ts";
+import { ToolError } from "../../core/errors.ts";
+import { getOwn, omitUndefined, toJsonData } from "../../core/json.ts";
+import type { ResolvedLimits } from "../../core/limits.ts";
 import { withBareNumerals } from "../../core/numerals.ts";
-import { isResult, isWholeResult, type Capping, type Result, type ToolResult } from "../../core/result.ts";
+import { byteLength } from "../../core/text.ts";
 import { explain } from "../../schema/explain.ts";
 import { nameOf, valueAt } from "../../schema/path.ts";
 import { isToolResult, parseToolResult } from "../../schema/result.ts";
 import type { ToolEntry } from "../catalog/entries.ts";
-import { checkContentSize, checkDataSize, checkEncodedSize } from "../size.ts";
 import { restOf } from "./overflow.ts";
 import type { Run } from "./run.ts";
 
 const ORIGIN = "The tool returned";
 
-/** What a tool rendered and returned, as a result that is checked and within the size limits. */
-export async function toResult(
-  run: Run,
-  entry: ToolEntry,
-  rendered: ContentBlock[],
-  returned: unknown,
-): Promise<ToolResult> {
+/** Turns what a tool rendered and returned into a result that is checked and within the size limits. */
+export async function toResult(run: Run<ToolEntry>, rendered: ContentBlock[], returned: unknown): Promise<ToolResult> {
+  const { entry } = run;
   if (isWholeResult(returned)) {
     if (entry.output && !returned.result.isError) await checkOutput(entry, returned.result.structuredContent);
     return withinLimits(run, rendered, returned.result, returned);
   }
   if (isResult(returned)) return withinLimits(run, rendered, await checkResult(entry, fromParts(returned)));
-  if (isToolResult(returned) && !isOutput(entry, returned)) {
+  if (getOwn(returned, "content") !== undefined && isToolResult(returned) && !isOutput(entry, returned)) {
     return withinLimits(run, rendered, await checkResult(entry, returned));
   }
 
@@ -86,14 +92,92 @@ function withinLimits(run: Run, rendered: ContentBlock[], result: ToolResult, ca
 
   // Many clients show the model only the content, and older revisions carry nothing else.
   const own: ContentBlock[] = hasData && result.content.length === 0 ? [{ type: "text", text: json }] : result.content;
-  const cap = (blocks: ContentBlock[]): ContentBlock[] =>
-    run.deps.overflow.cap(blocks, run.owner, hasData ? undefined : capping?.limits);
+  const limits =
+    hasData || !capping?.limits ? run.deps.limits : { ...run.deps.limits, ...omitUndefined(capping.limits) };
+  const cap = (blocks: ContentBlock[]): ContentBlock[] => capText(run, blocks, limits);
   // Long output must not push out the reason for a failure.
   const content = result.isError ? [...cap(rendered), ...cap(own)] : cap([...rendered, ...own]);
   checkContentSize(run, content);
 
   const capped = { ...result, content };
-  const rest = restOf(content);
-  if (capping?.metaIfCut && rest !== undefined) capped._meta = capping.metaIfCut(rest);
-  return checkEncodedSize(run, capped, capped._meta ? json + JSON.stringify(capped._meta) : json);
+  const rest = capping?.metaIfCut && restOf(content);
+  if (rest !== undefined) capped._meta = capping!.metaIfCut!(rest);
+  checkEncodedSize(run, capped, capped._meta ? json + JSON.stringify(capped._meta) : json);
+  return capped;
+}
+
+/** Builds the result of a failed call. Output and message are capped apart, so that long output cannot push out the message. */
+export function failedResult(
+  run: Run,
+  rendered: ContentBlock[],
+  message: string,
+  notes: readonly ContentBlock[],
+): ToolResult {
+  const output = capText(run, rendered);
+  const fits = contentSize(output, byteLength) <= run.deps.limits.contentBytes;
+  const kept = output.map((block): ContentBlock => {
+    if (fits || block.type === "text" || block.type === "resource_link") return block;
+    return { type: "text", text: `[Content of type ${block.type} was left out, because the result is too large.]` };
+  });
+  return { content: [...kept, ...capText(run, [{ type: "text", text: message }]), ...notes], isError: true };
+}
+
+/** Returns limits under which no text is cut. They are for a result that code reads, or that is capped later. */
+export function withoutTextLimits(limits: ResolvedLimits): ResolvedLimits {
+  return { ...limits, textLines: Infinity, textBytes: Infinity };
+}
+
+/** A UTF-16 unit takes at most this many bytes in UTF-8. Most results are so small that they need no measuring. */
+const MAX_BYTES_PER_UNIT = 3;
+/** As an escape in JSON, a unit takes at most this many bytes. */
+const MAX_ESCAPED_BYTES_PER_UNIT = 6;
+/** The room for escapes. With the default limits it makes 9.5 MiB, and the official stdio client hangs up at 10. */
+const ESCAPE_ALLOWANCE = 19 / 16;
+
+type Part = ContentBlock | ResourceContents;
+
+function capText({ deps, request }: Run, blocks: ContentBlock[], limits: ResolvedLimits = deps.limits): ContentBlock[] {
+  let length = 0;
+  for (const block of blocks) if (block.type === "text") length += block.text.length + 1;
+  if (length <= limits.textLines && length * MAX_BYTES_PER_UNIT <= limits.textBytes) return blocks;
+  return deps.overflow.cap(blocks, callerKey(request.principal), limits);
+}
+
+/** Fails a call whose structured data is too large. Data is never cut, since half of it would be wrong. */
+function checkDataSize(run: Run, json: string): void {
+  const limit = run.deps.limits.dataBytes;
+  if (json.length * MAX_BYTES_PER_UNIT > limit) checkSize(run, "data", byteLength(json), limit);
+}
+
+/** Fails a call whose content, which cannot be cut either, is too large. */
+export function checkContentSize(run: Run, parts: readonly Part[]): void {
+  const limit = run.deps.limits.contentBytes;
+  const mostBytes = contentSize(parts, (text) => text.length * MAX_BYTES_PER_UNIT);
+  if (mostBytes > limit) checkSize(run, "content", contentSize(parts, byteLength), limit);
+}
+
+/** Fails a call whose result is too large as it is sent. `json` is the text of its parts beside the content. */
+function checkEncodedSize(run: Run, result: ToolResult, json: string): void {
+  const { dataBytes, contentBytes } = run.deps.limits;
+  const limit = Math.floor(Math.max(2 * dataBytes, contentBytes) * ESCAPE_ALLOWANCE);
+  const units = contentSize(result.content, (text) => text.length) + json.length;
+  if (units * MAX_ESCAPED_BYTES_PER_UNIT > limit)
+    checkSize(run, "encoded result", byteLength(JSON.stringify(result)), limit);
+}
+
+function contentSize(parts: readonly Part[], measureText: (text: string) => number): number {
+  let bytes = 0;
+  for (const block of parts) {
+    const part = "resource" in block ? block.resource : block;
+    if ("text" in part) bytes += measureText(part.text);
+    else if ("blob" in part) bytes += part.blob.length;
+    else if ("data" in part) bytes += part.data.length;
+  }
+  return bytes;
+}
+
+function checkSize(run: Run, what: string, bytes: number, limit: number): void {
+  if (bytes <= limit) return;
+  const message = `${run.entry.subject} returned ${bytes} bytes of ${what}, over the limit of ${limit}.`;
+  throw new ToolError(`${message} Ask for less at a time.`);
 }

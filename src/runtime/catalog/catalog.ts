@@ -1,15 +1,23 @@
-import { globMatcher } from "../../access/glob.ts";
 import type { Profile } from "../../core/access.ts";
-import { defineApp, type AppConfig } from "../../core/app.ts";
+import type { AppConfig } from "../../core/app-config.ts";
+import { defineApp } from "../../core/app.ts";
 import { brand } from "../../core/brand.ts";
+import { listNames } from "../../core/context.ts";
 import { messageOf, SetupError } from "../../core/errors.ts";
-import { listNames } from "../../core/notify.ts";
+import { globMatcher } from "../../core/glob.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
-import type { Target } from "../../core/target.ts";
-import type { PromptListing, ResourceListing, TemplateListing } from "../listing.ts";
-import { taskTools } from "../tasks/tools.ts";
-import { createView, type ToolView } from "../view.ts";
-import { namesOf, toEntry, type Entry, type PromptEntry, type ResourceEntry, type ToolEntry } from "./entries.ts";
+import {
+  namesOf,
+  toEntry,
+  type BuiltInTool,
+  type Entry,
+  type PromptEntry,
+  type PromptListing,
+  type ResourceEntry,
+  type ResourceListing,
+  type TemplateListing,
+  type ToolEntry,
+} from "./entries.ts";
 import {
   findUnmatchedPolicies,
   findUnmatchedProfileNames,
@@ -26,6 +34,32 @@ export interface Listed<Listing> {
 export interface ResourceMatch {
   readonly entry: ResourceEntry;
   readonly variables: Record<string, string>;
+}
+
+export interface CatalogOptions {
+  /** Returns the tools that the extensions add to the sources' own. */
+  readonly builtInTools: (tools: readonly ToolEntry[]) => readonly BuiltInTool[];
+}
+
+/** Returns what the sources say about the server as a whole. A store can be chosen by this before any catalog exists. */
+export function describeServer(
+  sources: readonly Source[],
+): Pick<Catalog, "app" | "root" | "name" | "isNamed" | "version"> {
+  const app = appsIn(sources)[0] ?? defineApp();
+  const named = app.config.name === undefined ? sources.find((source) => source.name) : undefined;
+  const name = app.config.name ?? named?.name;
+  return {
+    app,
+    root: sources.find((source) => source.root)?.root,
+    name: name ?? "toolwright",
+    isNamed: name !== undefined,
+    version: app.config.version ?? named?.version ?? "0.0.0",
+  };
+}
+
+function appsIn(sources: readonly Source[]): AppConfig[] {
+  const holders = [...sources, ...sources.flatMap(({ items }) => items.map((item) => item.definition))];
+  return holders.map(({ app }) => app).filter((app) => app !== undefined);
 }
 
 /** Everything that a server has, for any caller. It never changes, so whatever is derived from it can be cached on it. */
@@ -45,7 +79,7 @@ export class Catalog {
   readonly instructions: string | undefined;
   readonly problems: Problem[];
   readonly tools = new Map<string, ToolEntry>();
-  readonly taskTools: readonly ToolEntry[];
+
   readonly prompts = new Map<string, PromptEntry>();
   /** By URI or URI template. */
   readonly resources = new Map<string, ResourceEntry>();
@@ -62,7 +96,7 @@ export class Catalog {
   };
   /** Says what is held back and why, if a source's change has left a policy matching nothing. */
   readonly holdBackNotice: string | undefined;
-  readonly #views = new Map<Target, ToolView>();
+  readonly #options: CatalogOptions;
   /** For each app, the entries that its policies apply to. */
   readonly #governed = new Map<AppConfig, Entry[]>();
   /** The names of the items that became problems. */
@@ -74,27 +108,25 @@ export class Catalog {
    * is a guard that matches nothing. When a source changes while it is served, `initial` is the catalog that the server
    * started with. A policy that has lost its match then holds back whatever is new since, which may be its tool renamed.
    */
-  constructor(sources: readonly Source[], initial?: Catalog) {
+  constructor(sources: readonly Source[], options: CatalogOptions, initial?: Catalog) {
     this.sources = sources;
-    const holders = [...sources, ...sources.flatMap(({ items }) => items.map((item) => item.definition))];
-    this.app = holders.find(({ app }) => app)?.app ?? defineApp();
-    this.apps = new Set([this.app, ...holders.flatMap(({ app }) => app ?? [])]);
-    const { config } = this.app;
-    const [project, ...later] = sources.filter(({ root }) => root);
-    this.root = project?.root;
+    this.#options = options;
+    const { app, root, name, isNamed, version } = describeServer(sources);
+    const { config } = app;
+    this.app = app;
+    this.root = root;
+    this.name = name;
+    this.isNamed = isNamed;
+    this.version = version;
+    this.apps = new Set([app, ...appsIn(sources)]);
     this.loginRequiredBy = sources.find((source) => source.loginRequiredBy)?.loginRequiredBy;
-    const named = config.name === undefined ? sources.find((source) => source.name) : undefined;
-    const name = config.name ?? named?.name;
-    [this.name, this.isNamed] = [name ?? "toolwright", name !== undefined];
-    this.version = config.version ?? named?.version ?? "0.0.0";
-    const told = [config, ...sources].flatMap(({ instructions }) => instructions ?? []);
-    this.instructions = told.length > 0 ? told.join("\n\n") : undefined;
+    const instructions = [config, ...sources].map((holder) => holder.instructions).filter((text) => text !== undefined);
+    this.instructions = instructions.length > 0 ? instructions.join("\n\n") : undefined;
 
     this.problems = sources.flatMap((source) => source.problems);
     for (const source of sources) for (const item of source.items) this.#add(item, source);
-    this.taskTools = [...this.tools.values()].filter(({ task }) => task);
-    for (const item of this.taskTools.length > 0 ? taskTools() : []) {
-      addOnce(this.tools, item.name, this.#toEntry({ ...item, isBuiltIn: true }, {}) as ToolEntry);
+    for (const item of options.builtInTools([...this.tools.values()])) {
+      addOnce(this.tools, item.name, this.#toEntry(item, {}) as ToolEntry);
     }
     this.fallbacks = sources.flatMap((source) =>
       (source.fallbacks ?? []).map((item) => this.#toEntry(item, source) as ResourceEntry),
@@ -118,6 +150,7 @@ export class Catalog {
     };
 
     const entries = [...this.tools.values(), ...this.prompts.values(), ...resources, ...this.fallbacks];
+    const [project, ...later] = sources.filter((source) => source.root);
     const narrowed = later.find((source) => defaultProfileOf(source) !== undefined && source.root !== this.root);
     if (narrowed) {
       throw new SetupError(
@@ -132,11 +165,9 @@ export class Catalog {
     refuseUnmatched(unmatched, sources, this.#rejected, this.problems);
   }
 
-  /** All tools as `target` takes them, worked out on first use. */
-  view(target: Target): ToolView {
-    let view = this.#views.get(target);
-    if (!view) this.#views.set(target, (view = createView([...this.tools.values()], target)));
-    return view;
+  /** Builds a new catalog from the same sources, after one of them has changed. */
+  rebuild(initial: Catalog): Catalog {
+    return new Catalog(this.sources, this.#options, initial);
   }
 
   matchResource(uri: string): ResourceMatch | undefined {

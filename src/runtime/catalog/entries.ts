@@ -1,12 +1,14 @@
-import { globMatcher } from "../../access/glob.ts";
 import { combine, type Rules } from "../../access/rules.ts";
 import type { Policy } from "../../core/access.ts";
-import type { AppConfig } from "../../core/app.ts";
+import type { AppConfig } from "../../core/app-config.ts";
 import { brand } from "../../core/brand.ts";
+import type { ResourceLink } from "../../core/content.ts";
+import type { Middleware } from "../../core/context.ts";
+import type { Icon } from "../../core/definition.ts";
 import { SetupError } from "../../core/errors.ts";
+import { globMatcher } from "../../core/glob.ts";
 import type { Schema } from "../../core/infer.ts";
-import { omitUndefined, isRecord, getOwn, type JsonSchema } from "../../core/json.ts";
-import type { Middleware } from "../../core/middleware.ts";
+import { getOwn, isRecord, omitUndefined, type JsonSchema } from "../../core/json.ts";
 import type { Prompt } from "../../core/prompt.ts";
 import type { Resource } from "../../core/resource.ts";
 import type { Definition, Item } from "../../core/source.ts";
@@ -17,7 +19,6 @@ import { Arguments } from "../../schema/arguments.ts";
 import { compile, compileRelayed, type Compiled } from "../../schema/compile.ts";
 import { assertLinearPatterns } from "../../schema/patterns/json-schema.ts";
 import type { Effect } from "../../schema/repair/index.ts";
-import type { PromptListing, ResourceListing, ToolListing } from "../listing.ts";
 
 /** A definition with everything worked out that does not depend on the call, so that no call repeats that work. */
 interface BaseEntry {
@@ -38,10 +39,8 @@ export interface ToolEntry extends BaseEntry {
   readonly definition: Tool;
   readonly arguments: Arguments;
   readonly output: Compiled | undefined;
-  /** Set if its calls are tasks. */
-  readonly task: Exclude<Tool["task"], boolean>;
-  /** It is one of the tools that carry on a task. */
-  readonly isBuiltIn: boolean;
+  /** For a built-in tool, the tools that it goes with. */
+  readonly accompanies: readonly ToolEntry[] | undefined;
   /** Stands for the tool's code, where its source knows that. */
   readonly codeHash: string | undefined;
   readonly listing: ToolListing;
@@ -61,6 +60,12 @@ export interface ResourceEntry extends BaseEntry {
   readonly listing: Omit<ResourceListing, "uri">;
 }
 
+/** A tool that an extension adds. */
+export interface BuiltInTool extends Item {
+  /** A caller who sees one of these tools sees the built-in one too, and no profile needs to name it. */
+  readonly accompanies: readonly ToolEntry[];
+}
+
 export type Entry = ToolEntry | PromptEntry | ResourceEntry;
 
 const nouns = { tool: "Tool", prompt: "Prompt", resource: "Resource" };
@@ -71,7 +76,7 @@ export function namesOf(name: string, definition: Definition): string[] {
 }
 
 /** `apps` are all that have a say in the item, outermost first. The last gives it its services. */
-export function toEntry(item: Item, apps: readonly AppConfig[]): Entry {
+export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[]): Entry {
   const { name, definition, origin, relayed = false } = item;
   const app = apps.at(-1)!;
   const configs = [...new Set(apps)].map(({ config }) => config);
@@ -80,9 +85,9 @@ export function toEntry(item: Item, apps: readonly AppConfig[]): Entry {
   const names = [name, ...(item.formerNames ?? [])].flatMap((known) => namesOf(known, definition));
   const policies = configs.toReversed().flatMap(({ auth, policies: byGlob = {} }): Policy[] => {
     const matching = Object.entries(byGlob).filter(([glob]) => names.some(globMatcher([glob])));
-    // The call that started a task has had its consent, so a policy for everything does not ask for each look at it.
+    // The tool that a built-in one goes with has had its consent, so a policy for everything does not ask again.
     const applied = matching.map(([glob, policy]) =>
-      glob === "*" && item.isBuiltIn ? { ...policy, consent: undefined } : policy,
+      glob === "*" && "accompanies" in item ? { ...policy, consent: undefined } : policy,
     );
     return [{ auth }, ...applied];
   });
@@ -111,8 +116,8 @@ export function toEntry(item: Item, apps: readonly AppConfig[]): Entry {
   }
 }
 
-function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, item: Item): ToolEntry {
-  const { annotationsTitle: title = tool.title, isBuiltIn = false, codeHash } = item;
+function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, item: Item & Partial<BuiltInTool>): ToolEntry {
+  const { annotationsTitle: title = tool.title, accompanies, codeHash } = item;
   const compileSide = base.relayed ? (schema: Schema) => compileRelayed(schema as JsonSchema) : compile;
   const input = compileSide(tool.args ?? tool.inputSchema ?? {}, "input");
   if (item.isSandboxed) assertLinearPatterns(input.json);
@@ -132,15 +137,15 @@ function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, item: Item): To
     idempotentHint: tool.idempotent,
     openWorldHint: tool.openWorld,
   });
-  const task = tool.task === true ? {} : tool.task || undefined;
+
   const listing = omitUndefined({
     ...describe(base.name, tool),
     inputSchema: args.json,
     outputSchema: output?.json,
-    execution: task && { taskSupport: task.required ? ("required" as const) : ("optional" as const) },
+
     annotations: Object.keys(hints).length > 0 ? hints : undefined,
   });
-  return { ...base, kind: "tool", definition: tool, arguments: args, output, task, isBuiltIn, codeHash, listing };
+  return { ...base, kind: "tool", definition: tool, arguments: args, output, accompanies, codeHash, listing };
 }
 
 /** Another server may give a tool both hints, and then the more cautious one counts. */
@@ -184,4 +189,39 @@ function checkCompleters({ complete = {} }: Prompt | Resource, names: readonly s
   const unknown = Object.keys(complete).find((name) => !names.includes(name));
   if (unknown === undefined) return;
   throw new SetupError(`"complete" names "${unknown}", which is not an argument.${didYouMean(unknown, names)}`);
+}
+
+interface Listing {
+  name: string;
+  title?: string;
+  description?: string;
+  icons?: readonly Icon[];
+  _meta?: Record<string, unknown>;
+}
+
+/** A tool as `tools/list` shows it. */
+export interface ToolListing extends Listing {
+  inputSchema: JsonSchema;
+  outputSchema?: JsonSchema;
+  execution?: { taskSupport: "optional" | "required" };
+  annotations?: {
+    title?: string;
+    readOnlyHint?: boolean;
+    destructiveHint?: boolean;
+    idempotentHint?: boolean;
+    openWorldHint?: boolean;
+  };
+}
+
+/** A prompt as `prompts/list` shows it. */
+export interface PromptListing extends Listing {
+  arguments: { name: string; title?: string; description?: string; required: boolean }[];
+}
+
+/** A resource as `resources/list` shows it. */
+export interface ResourceListing extends Listing, ResourceLink {}
+
+/** A template as `resources/templates/list` shows it. */
+export interface TemplateListing extends Omit<ResourceListing, "uri"> {
+  uriTemplate: string;
 }

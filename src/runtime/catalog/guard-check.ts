@@ -1,8 +1,8 @@
 // Policies and profiles name tools in strings that no compiler checks, so they are checked against the catalogue.
-import { globMatcher, hasForeignSyntax } from "../../access/glob.ts";
 import type { Policy, Profile } from "../../core/access.ts";
-import type { AppConfig } from "../../core/app.ts";
+import type { AppConfig } from "../../core/app-config.ts";
 import { SetupError } from "../../core/errors.ts";
+import { globMatcher, hasForeignSyntax } from "../../core/glob.ts";
 import type { Problem, Source } from "../../core/source.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { namesOf, type Entry } from "./entries.ts";

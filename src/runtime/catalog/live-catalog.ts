@@ -1,63 +1,64 @@
+import type { AppConfig } from "../../core/app-config.ts";
+import { listNames } from "../../core/context.ts";
 import { messageOf } from "../../core/errors.ts";
 import { preview } from "../../core/json.ts";
-import { listNames } from "../../core/notify.ts";
-import { closeSources, type Change } from "../../core/source.ts";
+import { closeSources, type Change, type Source } from "../../core/source.ts";
 import type { RuntimeDeps } from "../deps.ts";
-import { DeferredDisposer } from "../retirements.ts";
 import { Users } from "../users.ts";
-import { Catalog } from "./catalog.ts";
+import type { Catalog } from "./catalog.ts";
 import type { VisibilitySettings } from "./visible-catalog.ts";
 
-type Overrides = Partial<Pick<VisibilitySettings, "profile" | "target">>;
+interface LiveCatalogOptions extends Partial<Omit<VisibilitySettings, "log">> {
+  /** Returns a promise that resolves once all the work that is in flight now has ended. */
+  readonly currentWork: () => Promise<unknown>;
+}
 
-/** A catalog with what follows from it. They change together. */
+/** A catalog with what follows from it. They are replaced together. */
 interface Version {
   readonly catalog: Catalog;
   readonly settings: VisibilitySettings;
   readonly users: Users;
 }
 
-/** Is given the opening of a new catalog's services, and settles when to go on. It throws to call the change off. */
-export type Gate = (opening: Promise<void>) => Promise<void>;
+/** Waits for a new catalog's services to open. If it rejects, the catalog is not replaced. */
+export type AwaitServices = (opening: Promise<void>) => Promise<void>;
 
-/** What a runtime serves now, and who hears when that changes. */
+/** Holds the catalog that a runtime serves now, replaces it, and tells subscribers when it changes. */
 export class LiveCatalog {
-  readonly disposer: DeferredDisposer;
+  current: Version;
   readonly #deps: RuntimeDeps;
-  readonly #overrides: Overrides;
+  readonly #options: LiveCatalogOptions;
+  /** The replaced services and sources that are being closed. */
+  readonly #closing = new Set<Promise<unknown>>();
   readonly #listeners = new Set<(change: Change) => void>();
-  #current: Version;
   /** The catalog as it was loaded, before any of its sources changed. */
   #initial: Catalog;
 
-  constructor(catalog: Catalog, deps: RuntimeDeps, { profile, target }: Overrides) {
-    [this.#deps, this.#overrides, this.disposer] = [deps, { profile, target }, new DeferredDisposer(deps)];
-    this.#current = this.#versionOf(catalog);
+  constructor(catalog: Catalog, deps: RuntimeDeps, options: LiveCatalogOptions) {
+    this.#deps = deps;
+    this.#options = options;
+    this.current = this.#versionOf(catalog);
     this.#initial = catalog;
     this.#followSources();
     deps.store.events.on<Change>("change", (change) => this.#announce(change));
   }
 
-  get current(): Version {
-    return this.#current;
-  }
-
   /** If it throws, nothing has changed, and the sources of `next` are still the caller's to close. */
-  async replace(next: Catalog, gate: Gate): Promise<void> {
+  async replace(next: Catalog, awaitServices: AwaitServices): Promise<void> {
     const { services, log } = this.#deps;
     const version = this.#versionOf(next);
     const attempt = new AbortController();
     try {
-      await gate(services.open(next.apps, attempt.signal));
+      await awaitServices(services.open(next.apps, attempt.signal));
     } catch (error) {
       attempt.abort();
       // Not waited for, since one may still be opening. It is shut down if it ever has.
-      for (const app of next.appsNotIn(this.#current.catalog)) void services.close(log, [app]);
+      for (const app of next.appsNotIn(this.current.catalog)) void services.close(log, [app]);
       throw error;
     }
-    const { catalog: last } = this.#current;
-    this.disposer.add(last.appsNotIn(next), last.sources);
-    this.#current = version;
+    const { catalog: last } = this.current;
+    this.#closeWhenIdle(last.appsNotIn(next), last.sources);
+    this.current = version;
     this.#initial = next;
     this.#followSources();
     for (const list of listNames) this.#announce({ list });
@@ -82,18 +83,32 @@ export class LiveCatalog {
   /** Shuts down the services, and closes the sources. */
   async close(): Promise<void> {
     const { services, log } = this.#deps;
-    await Promise.all([services.close(log), closeSources(this.#current.catalog.sources), this.disposer.settled()]);
+    await Promise.all([services.close(log), closeSources(this.current.catalog.sources), ...this.#closing]);
+  }
+
+  /** Closes replaced services and sources, once the work that began before has ended. */
+  #closeWhenIdle(apps: readonly AppConfig[], sources: readonly Source[]): void {
+    const { services, log } = this.#deps;
+    // A project's source has nothing to close, and holding it would keep its code alive for as long as any call lasts.
+    const open = sources.filter((source) => source.close !== undefined);
+    if (apps.length + open.length === 0) return;
+    const closing = this.#options
+      .currentWork()
+      .then(() => Promise.all([services.close(log, apps), closeSources(open)]))
+      .finally(() => this.#closing.delete(closing));
+    this.#closing.add(closing);
   }
 
   #versionOf(catalog: Catalog): Version {
-    const [{ config }, { profile, target }] = [catalog.app, this.#overrides];
+    const { config } = catalog.app;
+    const { profile, target, transformTools } = this.#options;
     catalog.checkProfile(profile ?? config.profile ?? catalog.defaultProfile);
-    const settings = { target: target ?? config.target ?? "portable", profile, log: this.#deps.log };
+    const settings = { target: target ?? config.target ?? "portable", profile, log: this.#deps.log, transformTools };
     return { catalog, settings, users: new Users(catalog, this.#deps) };
   }
 
   #followSources(): void {
-    for (const source of this.#current.catalog.sources) source.onChange?.((change) => this.#onSourceChange(change));
+    for (const source of this.current.catalog.sources) source.onChange?.((change) => this.#onSourceChange(change));
   }
 
   #onSourceChange(change: Change): void {
@@ -106,11 +121,11 @@ export class LiveCatalog {
   }
 
   #rebuild(): void {
-    const { sources, holdBackNotice: earlierNotice } = this.#current.catalog;
-    const catalog = new Catalog(sources, this.#initial);
+    const earlierNotice = this.current.catalog.holdBackNotice;
+    const catalog = this.current.catalog.rebuild(this.#initial);
     const notice = catalog.holdBackNotice;
     if (notice !== undefined && notice !== earlierNotice) this.#deps.log("error", notice);
-    this.#current = { ...this.#current, catalog };
+    this.current = { ...this.current, catalog };
   }
 
   #announce(change: Change): void {

@@ -1,26 +1,29 @@
-import type { Identity } from "../../access/principal.ts";
+import type { Principal } from "../../access/principal.ts";
 import { permits } from "../../access/rules.ts";
 import type { Logger } from "../../core/log.ts";
+import type { Problem } from "../../core/source.ts";
 import type { Target } from "../../core/target.ts";
 import { decodePercents } from "../../core/uri-template.ts";
-import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "../listing.ts";
-import type { ListedTool } from "../view.ts";
+import { lowerTools, type Restore } from "../../schema/lower/index.ts";
 import type { Catalog, Listed, ResourceMatch } from "./catalog.ts";
-import type { Entry, PromptEntry, ResourceEntry } from "./entries.ts";
-
-/** What decides what a caller is offered, and how it is listed. */
-export interface Audience extends Identity {
-  /** How its tools are listed, if not in the runtime's way. */
-  readonly target?: Target | undefined;
-  /** For the console, and never from the wire: these profiles in place of those that the server and the app choose. */
-  readonly profiles?: readonly string[] | undefined;
-}
+import type {
+  Entry,
+  PromptEntry,
+  PromptListing,
+  ResourceEntry,
+  ResourceListing,
+  TemplateListing,
+  ToolEntry,
+  ToolListing,
+} from "./entries.ts";
 
 /** The server's own choices, which a caller's cannot widen. */
 export interface VisibilitySettings {
   readonly target: Target;
   readonly profile: string | undefined;
   readonly log: Logger;
+  /** Applies the extensions' changes to a caller's list of tools. */
+  readonly transformTools?: (tools: readonly ToolListing[], catalog: VisibleCatalog) => readonly ToolListing[];
 }
 
 /** Parts of lists, kept so that callers who see the same part share one array, and so one encoding of it. */
@@ -34,27 +37,28 @@ const NOTHING: ReadonlySet<Entry> = new Set();
  */
 export class VisibleCatalog {
   readonly #catalog: Catalog;
-  readonly #audience: Audience;
+  readonly #principal: Principal;
   readonly #settings: VisibilitySettings;
   /** An entry has to be in each. */
   readonly #profiles: readonly ReadonlySet<Entry>[];
 
-  constructor(catalog: Catalog, audience: Audience, settings: VisibilitySettings) {
+  constructor(catalog: Catalog, principal: Principal, settings: VisibilitySettings) {
     this.#catalog = catalog;
-    this.#audience = audience;
+    this.#principal = principal;
     this.#settings = settings;
-    const names = audience.profiles ?? this.#chooseProfiles();
+    const names = principal.profiles ?? this.#chooseProfiles();
     this.#profiles = names.map((name) => catalog.profiles.get(name) ?? NOTHING);
   }
 
   /** Whether the app lets this caller have `entry`, whichever profile any one server of it is fixed to. */
-  static isOpenTo(catalog: Catalog, entry: Entry, caller: Identity, log: Logger): boolean {
+  static isOpenTo(catalog: Catalog, entry: Entry, caller: Principal, log: Logger): boolean {
     if (typeof catalog.app.config.profile !== "function") return permits(entry.rules, caller.user, entry.subject, log);
     return new VisibleCatalog(catalog, caller, { target: "raw", profile: undefined, log }).#sees(entry);
   }
 
   get tools(): readonly ToolListing[] {
-    return this.#visible(this.#view);
+    const tools = this.#visible(this.#view);
+    return this.#settings.transformTools?.(tools, this) ?? tools;
   }
 
   get prompts(): readonly PromptListing[] {
@@ -105,18 +109,18 @@ export class VisibleCatalog {
     return matches.some((match) => match && !this.#sees(match.entry));
   }
 
-  get #view(): ReturnType<Catalog["view"]> {
-    return this.#catalog.view(this.#audience.target ?? this.#settings.target);
+  get #view(): ToolView {
+    return viewOf(this.#catalog, this.#principal.target ?? this.#settings.target);
   }
 
-  /** No profile need name the tools that carry on a task. They come with any tool that starts one. */
   #sees(entry: Entry): boolean {
-    if (entry.kind === "tool" && entry.isBuiltIn) {
-      if (!this.#catalog.taskTools.some((tool) => this.#sees(tool))) return false;
+    if (entry.kind === "tool" && entry.accompanies) {
+      if (!entry.accompanies.some((tool) => this.#sees(tool))) return false;
     } else {
       for (const profile of this.#profiles) if (!profile.has(entry)) return false;
     }
-    return permits(entry.rules, this.#audience.user, entry.subject, this.#settings.log);
+    const { rules, subject } = entry;
+    return !rules.needsUser || permits(rules, this.#principal.user, subject, this.#settings.log);
   }
 
   #ifSeen<Found extends Entry>(entry: Found | undefined): Found | undefined {
@@ -151,10 +155,61 @@ export class VisibleCatalog {
     }
     let chosen: string | undefined;
     try {
-      chosen = choice(this.#audience.user);
+      chosen = choice(this.#principal.user);
     } catch (error) {
       log("error", "The app's profile() failed, so the caller is offered nothing", error);
     }
     return fixed === undefined ? [chosen] : [chosen, fixed];
   }
+}
+
+/** A tool as one target sees it. */
+export interface ListedTool {
+  readonly entry: ToolEntry;
+  readonly listing: ToolListing;
+  /** Maps arguments from the listed schema back to the tool's own. */
+  readonly restore: Restore;
+}
+
+/** All tools as one target sees them. */
+export interface ToolView {
+  readonly entries: readonly ToolEntry[];
+  readonly items: readonly ToolListing[];
+  /** By the listed name, and by the tool's own where that was respelled. */
+  readonly byName: ReadonlyMap<string, ListedTool>;
+  /** The schemas that could not be lowered. Their tools are still served, and their own schemas enforced. */
+  readonly problems: readonly Problem[];
+}
+
+const views = new WeakMap<Catalog, Map<Target, ToolView>>();
+
+/** Returns all of a catalog's tools as `target` takes them. They are lowered on first use. */
+export function viewOf(catalog: Catalog, target: Target): ToolView {
+  const byTarget = views.get(catalog) ?? new Map<Target, ToolView>();
+  if (!byTarget.has(target)) views.set(catalog, byTarget.set(target, createView([...catalog.tools.values()], target)));
+  return byTarget.get(target)!;
+}
+
+export function createView(entries: readonly ToolEntry[], target: Target): ToolView {
+  const lowered = lowerTools(
+    entries.map(({ listing }) => listing),
+    target,
+  );
+  const tools = lowered.map(({ tool, restore }, index): ListedTool => ({
+    entry: entries[index]!,
+    listing: tool,
+    restore,
+  }));
+  return {
+    entries,
+    items: tools.map(({ listing }) => listing),
+    byName: new Map([
+      ...tools.map((tool) => [tool.entry.name, tool] as const),
+      ...tools.map((tool) => [tool.listing.name, tool] as const),
+    ]),
+    problems: lowered.flatMap(({ error }, index) => {
+      const { origin, name } = entries[index]!;
+      return error === undefined ? [] : { origin, message: `tool "${name}" cannot be listed for ${target}. ${error}` };
+    }),
+  };
 }

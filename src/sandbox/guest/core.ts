@@ -1,5 +1,5 @@
 import type { Action, ActionContext, ActionRequest, ActionResponse } from "../../core/action.ts";
-import type { convertToJson } from "../../core/json-data.ts";
+import type { convertToJson } from "../../core/json.ts";
 import type { consoleLibrary } from "./console.ts";
 import type { Compare, Host } from "./host.ts";
 import type { intlLibrary } from "./intl.ts";

@@ -1,6 +1,6 @@
+import { asDelay } from "../../core/async.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
-import { asDelay } from "../../core/limits.ts";
 import { hostMatcher } from "./hosts.ts";
 import { checkUrl, nextHop, Refused, type Hop } from "./rules.ts";
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { workerData } from "node:worker_threads";
 import { CompileFlags, EvalFlags, Intrinsics, MAX_STACK_SIZE, QuickJS, type QuickJSOptions } from "quickjs-wasi";
-import { convertToJson } from "../../core/json-data.ts";
+import { convertToJson } from "../../core/json.ts";
 import { consoleLibrary } from "../guest/console.ts";
 import { core, type Libraries } from "../guest/core.ts";
 import { intlLibrary } from "../guest/intl.ts";

@@ -1,4 +1,5 @@
 import { getOwn } from "../../core/json.ts";
+import { byteLength } from "../../core/text.ts";
 import { sizeOf } from "../size.ts";
 
 /**
@@ -10,5 +11,5 @@ export function estimateTokens(tool: unknown): number {
     const value = getOwn(tool, field);
     return sizeOf(value) === Infinity ? undefined : value;
   });
-  return Math.ceil(Buffer.byteLength(JSON.stringify({ name, description, input_schema: schema })) / 4);
+  return Math.ceil(byteLength(JSON.stringify({ name, description, input_schema: schema })) / 4);
 }

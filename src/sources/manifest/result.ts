@@ -1,6 +1,6 @@
+import type { ToolResult } from "../../core/content.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
-import type { ToolResult } from "../../core/result.ts";
 import { ScriptError } from "../../sandbox/errors.ts";
 import { parseToolResult } from "../../schema/result.ts";
 

@@ -1,9 +1,9 @@
 import { brand } from "../../core/brand.ts";
 import type { Share } from "../../core/capacity.ts";
+import { wholeResult, type ToolResult } from "../../core/content.ts";
 import { callerShareOf, type Context } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import { omitUndefined } from "../../core/json.ts";
-import { wholeResult, type ToolResult } from "../../core/result.ts";
 import type { Tool } from "../../core/tool.ts";
 import { ScriptError } from "../../sandbox/errors.ts";
 import type { SandboxEvent } from "../../sandbox/events.ts";

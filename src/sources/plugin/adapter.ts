@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
+import type { WholeResult } from "../../core/content.ts";
 import { callerOf, type ToolContext } from "../../core/context.ts";
+import { randomId } from "../../core/crypto.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { Schema } from "../../core/infer.ts";
 import { isRecord } from "../../core/json.ts";
-import { randomId } from "../../core/random.ts";
-import type { WholeResult } from "../../core/result.ts";
 import type { Definition } from "../../core/source.ts";
 import { tool, type Tool } from "../../core/tool.ts";
 import { callSignal } from "../bun/cancel.ts";

@@ -1,9 +1,7 @@
-import { text } from "../../core/content.ts";
+import { text, wholeResult, type TextLimits, type WholeResult } from "../../core/content.ts";
 import type { ToolContext } from "../../core/context.ts";
 import { messageOf } from "../../core/errors.ts";
-import { toJsonData } from "../../core/json-data.ts";
-import { omitUndefined, isRecord, getOwn, preview } from "../../core/json.ts";
-import { wholeResult, type TextLimits, type WholeResult } from "../../core/result.ts";
+import { getOwn, isRecord, omitUndefined, preview, toJsonData } from "../../core/json.ts";
 import { fromAttachments } from "./attachments.ts";
 
 /** What one call has said about itself, through `metadata()` and in what it returns. */

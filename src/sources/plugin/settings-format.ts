@@ -1,7 +1,7 @@
 // What one settings document of MendCode or opencode says about tools, in each form that their versions accept.
 import { homedir } from "node:os";
+import type { TextLimits } from "../../core/content.ts";
 import { isRecord, getOwn, preview } from "../../core/json.ts";
-import type { TextLimits } from "../../core/result.ts";
 import { closest, didYouMean } from "../../core/spelling.ts";
 import type { DataFile, KeyPath } from "./jsonc.ts";
 import { actions, permissionOf, type Action, type Rule } from "./permissions.ts";

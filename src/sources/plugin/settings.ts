@@ -1,4 +1,4 @@
-import type { TextLimits } from "../../core/result.ts";
+import type { TextLimits } from "../../core/content.ts";
 import { isInside } from "../paths.ts";
 import { worktreeOf } from "./folders.ts";
 import type { Rule, RuleSet } from "./permissions.ts";

@@ -11,12 +11,11 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { z } from "zod";
-import type { Context } from "../../core/context.ts";
+import { asDelay } from "../../core/async.ts";
+import { listNames, type Context } from "../../core/context.ts";
 import { getOwn, preview } from "../../core/json.ts";
-import { asDelay } from "../../core/limits.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Logger, LogLevel } from "../../core/log.ts";
-import { listNames } from "../../core/notify.ts";
 import { mapNumerals, toNumeral } from "../../core/numerals.ts";
 import type { Change } from "../../core/source.ts";
 import { currentCarrier } from "../../core/telemetry.ts";

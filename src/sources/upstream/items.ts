@@ -1,13 +1,12 @@
 import { z } from "zod";
 import { brand } from "../../core/brand.ts";
-import type { ContentBlock, ResourceContents } from "../../core/content.ts";
+import { wholeResult, type ContentBlock, type ResourceContents } from "../../core/content.ts";
 import type { Context } from "../../core/context.ts";
 import type { Completer } from "../../core/definition.ts";
 import { ToolError } from "../../core/errors.ts";
-import { isRecord, getOwn, preview } from "../../core/json.ts";
+import { getOwn, isRecord, preview } from "../../core/json.ts";
 import type { Prompt } from "../../core/prompt.ts";
 import type { Resource } from "../../core/resource.ts";
-import { wholeResult } from "../../core/result.ts";
 import type { Item, Problem } from "../../core/source.ts";
 import type { Tool } from "../../core/tool.ts";
 import { parseTemplate, type UriTemplate } from "../../core/uri-template.ts";

@@ -1,7 +1,6 @@
 import { brand } from "../../core/brand.ts";
-import type { SampleRequest } from "../../core/client.ts";
 import type { Content, ContentBlock } from "../../core/content.ts";
-import type { Context } from "../../core/context.ts";
+import type { Context, SampleRequest } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
 import { getOwn, type JsonSchema } from "../../core/json.ts";
 

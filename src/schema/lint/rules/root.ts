@@ -1,3 +1,4 @@
+import { byteLength } from "../../../core/text.ts";
 import { charactersOf, rootCombinators, words } from "../../dialects.ts";
 import { constantsOf, propertiesOf } from "../../tree.ts";
 import { eachKeyword, errors, warnings, when, type Hit, type Rule } from "../rule.ts";
@@ -128,7 +129,7 @@ export const rootRules: readonly Rule[] = [
     source: "Codex source",
     fix: "Shorten the schema, or split the tool.",
     tool({ root }) {
-      const bytes = Buffer.byteLength(JSON.stringify(root));
+      const bytes = byteLength(JSON.stringify(root));
       return when(
         bytes > 5000,
         [],

@@ -1,0 +1,111 @@
+import { ToolError } from "../../../core/errors.ts";
+import type { MaybePromise } from "../../../core/infer.ts";
+import { adaptToolResult } from "../../../mcp/convert.ts";
+import type { ExtensionMethod, Method, MethodContext } from "../../../mcp/extension.ts";
+import { codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "../../../mcp/jsonrpc.ts";
+import { unknownCursor } from "../../../mcp/methods.ts";
+import type { CallRequest } from "../../../runtime/call/request.ts";
+import { hasEnded, type Task } from "../queue/task.ts";
+import { failureOf } from "../report.ts";
+import type { TaskService } from "../service.ts";
+import { declaresTasks, describeTask, detailTask, tasksNeeded } from "./shapes.ts";
+
+const PAGE_SIZE = 50;
+const RELATED_TASK = "io.modelcontextprotocol/related-task";
+
+type TaskHandler = (task: Task, params: Params, context: MethodContext) => MaybePromise<object>;
+
+/** Returns the `tasks/*` methods. Protocol 2025-11-25 has tasks itself, and 2026-07-28 has an extension for them. */
+export function taskMethods(service: TaskService): Record<string, ExtensionMethod> {
+  /** Makes a method that acts on the caller's task that `taskId` names. */
+  const onTask =
+    (handle: TaskHandler): Method =>
+    async (params, context) => {
+      const task = await findTask(service, stringParam(params, "taskId"), context);
+      return Promise.resolve(handle(task, params, context)).catch(asInvalidParams);
+    };
+
+  const get = onTask((task, _, context) => detailTask(service, task, context));
+
+  // This method is in neither dialect. A client may send a model's words with it, so it cannot give consent.
+  const resume = onTask(async (task, params, context) => {
+    const key = params["key"] === undefined ? undefined : stringParam(params, "key");
+    await service.relay(task, key, { action: "accept", content: params["input"] }, context.request);
+    return detailTask(service, await findTask(service, task.id, context), context);
+  });
+
+  const update = onTask(async (task, params, { request }) => {
+    await service.answer(task, objectParam(params, "inputResponses"), request);
+    return {};
+  });
+
+  const cancel = onTask(async (task, _, context) => {
+    const wasOpen = await service.cancel(task, context.request);
+    if (context.revision.modern) return {};
+    const fields = describeTask(await findTask(service, task.id, context), context);
+    if (wasOpen) return fields;
+    throw invalidParams(`The task cannot be cancelled: it is ${String(fields["status"])} already.`);
+  });
+
+  const result = onTask((task, _, context) => awaitResult(service, task, context));
+  const list: Method = (params, context) => listTasks(service, params["cursor"], context);
+
+  return {
+    "tasks/get": byEra({ modern: get, legacy: get }),
+    "tasks/cancel": byEra({ modern: cancel, legacy: cancel }),
+    "tasks/update": byEra({ modern: update }),
+    "tasks/result": byEra({ legacy: result }),
+    "tasks/list": byEra({ legacy: list }),
+    "tasks/resume": resume,
+  };
+}
+
+/** Picks the era's method. A client of protocol 2026-07-28 has to declare the extension to use one. */
+function byEra({ modern, legacy }: { modern?: Method; legacy?: Method }): ExtensionMethod {
+  return (params, context, next) => {
+    const method = context.revision.modern ? modern : legacy;
+    if (!method) return next();
+    if (context.revision.modern && !declaresTasks(context)) throw tasksNeeded("This method");
+    return method(params, context);
+  };
+}
+
+export function findTask(service: TaskService, id: string, { request }: MethodContext): Promise<Task> {
+  return service.get(id, request.principal).catch(asInvalidParams);
+}
+
+function asInvalidParams(error: unknown): never {
+  throw error instanceof ToolError ? invalidParams(error.message) : error;
+}
+
+async function listTasks(service: TaskService, cursor: unknown, context: MethodContext): Promise<object> {
+  const [, time, id] = (typeof cursor === "string" && /^(\d{1,15})\.([\da-f-]{36})$/.exec(cursor)) || [];
+  if (id === undefined && cursor !== undefined && cursor !== null) throw unknownCursor();
+  const after = id === undefined ? undefined : { id, createdAt: Number(time) };
+  const tasks = await service.list(context.request.principal, PAGE_SIZE + 1, after);
+  const last = tasks.length > PAGE_SIZE ? tasks[PAGE_SIZE - 1] : undefined;
+  return {
+    tasks: tasks.slice(0, PAGE_SIZE).map((task) => describeTask(task, context)),
+    nextCursor: last && `${last.createdAt}.${last.id}`,
+  };
+}
+
+/** Serves `tasks/result`. It waits for the task's end, and meanwhile puts the task's questions to the client. */
+async function awaitResult(
+  service: TaskService,
+  found: Task,
+  { request, revision, catalog }: MethodContext,
+): Promise<object> {
+  const meta = { [RELATED_TASK]: { taskId: found.id } };
+  const related: CallRequest = { ...request, ask: (input, withdrawn) => request.ask({ ...input, meta }, withdrawn) };
+  const options = { wait: Infinity, questions: "ask", isPatient: true } as const;
+  const task = hasEnded(found) ? found : (await service.wait(found, related, options)).task;
+
+  if (!hasEnded(task))
+    throw new RpcError(codes.internal, "The server stopped waiting, but the task goes on. Ask again.");
+  if (task.status === "cancelled") throw invalidParams("The task was cancelled, so it has no result.");
+  if (task.status === "failed") throw new RpcError(codes.internal, failureOf(task, request.principal)!);
+  const listing = catalog.tools.get(task.tool)?.listing ?? {};
+  const result = adaptToolResult(service.result(task, request.principal), listing, revision);
+  return { ...result, _meta: { ...result._meta, ...meta } };
+}

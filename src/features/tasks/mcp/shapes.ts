@@ -1,0 +1,144 @@
+import type { Requester } from "../../../access/audit.ts";
+import type { Principal } from "../../../access/principal.ts";
+import { getOwn } from "../../../core/json.ts";
+import { shorten } from "../../../core/text.ts";
+import { toClientRequest } from "../../../mcp/convert.ts";
+import type { MethodContext, Subscription } from "../../../mcp/extension.ts";
+import { codes, RpcError, type Params } from "../../../mcp/jsonrpc.ts";
+import { stringsIn } from "../../../mcp/modern/listen.ts";
+import { checkSubscriptions, Reporter } from "../../../mcp/notifications.ts";
+import type { Revision } from "../../../mcp/revisions.ts";
+import { hasEnded, type PendingInput, type Task } from "../queue/task.ts";
+import { statusMessage } from "../report.ts";
+import type { TaskService } from "../service.ts";
+import { fitsForm, toInputRequest } from "../task-waiter.ts";
+
+export const TASKS_EXTENSION = "io.modelcontextprotocol/tasks";
+
+/** How long a client is told to wait between two polls. */
+const POLL_INTERVAL_MS = 500;
+
+/** Whether a 2026-07-28 request has declared the extension. */
+export function declaresTasks({ request }: MethodContext): boolean {
+  return getOwn(request.client.capabilities["extensions"], TASKS_EXTENSION) !== undefined;
+}
+
+export function tasksNeeded(what: string): RpcError {
+  const data = { requiredCapabilities: { extensions: { [TASKS_EXTENSION]: {} } } };
+  return new RpcError(
+    codes.missingCapability,
+    `${what} needs a client that declares the extension ${TASKS_EXTENSION}.`,
+    {
+      data,
+      status: 400,
+    },
+  );
+}
+
+/** A task's own fields, in the revision's dialect. */
+export function describeTask(
+  task: Task,
+  { revision, request }: { revision: Revision; request: Requester },
+): Record<string, unknown> {
+  const { id, status, createdAt, updatedAt, expiresAt, ending } = task;
+  const common = {
+    taskId: id,
+    status,
+    statusMessage: statusMessage(task, request.principal),
+    createdAt: new Date(createdAt).toISOString(),
+    lastUpdatedAt: new Date(updatedAt).toISOString(),
+  };
+  const ttl = Math.ceil(expiresAt - createdAt);
+  if (revision.modern) return { ...common, ttlMs: ttl, pollIntervalMs: POLL_INTERVAL_MS };
+  // There a failed result is a failed task, and the official client then does not fetch the result.
+  const reason = ending?.result?.isError ? ending.result.content.findLast(({ type }) => type === "text") : undefined;
+  const failed = reason && {
+    status: "failed",
+    statusMessage: shorten(String(getOwn(reason, "text")), 1000),
+  };
+  return { ...common, ...failed, ttl, pollInterval: POLL_INTERVAL_MS };
+}
+
+/** As `tasks/get` gives it. The extension adds the task's questions, its result or its error. */
+export function detailTask(service: TaskService, task: Task, context: MethodContext): Record<string, unknown> {
+  const fields = describeTask(task, context);
+  if (!context.revision.modern) return fields;
+  switch (task.status) {
+    case "input_required":
+      return { ...fields, inputRequests: toInputRequests(task.questions.filter(fitsForm), context) };
+    case "completed":
+      return { ...fields, result: { resultType: "complete", ...service.result(task, context.request.principal) } };
+    case "failed":
+      return { ...fields, error: { code: codes.internal, message: fields["statusMessage"] } };
+    default:
+      return fields;
+  }
+}
+
+export function toInputRequests(
+  questions: readonly PendingInput[],
+  { revision }: MethodContext,
+  problem?: string,
+): object {
+  return Object.fromEntries(
+    questions.map((open) => [open.key, toClientRequest(toInputRequest(open, problem), revision)]),
+  );
+}
+
+/** Adds the tasks that a `subscriptions/listen` names to its stream. */
+export function subscribeToTasks(
+  service: TaskService,
+  filter: Params,
+  context: MethodContext,
+): Promise<Subscription> | undefined {
+  const ids = stringsIn(filter, "taskIds", "ids");
+  if (!ids) return undefined;
+  if (!declaresTasks(context)) throw tasksNeeded('"taskIds"');
+  const lookups = checkSubscriptions(ids).map((id) =>
+    service.get(id, context.request.principal).catch(() => undefined),
+  );
+  return Promise.all(lookups).then((found): Subscription => {
+    const tasks = found.filter((task) => task !== undefined);
+    return {
+      accepted: { taskIds: tasks.map(({ id }) => id) },
+      start(notify) {
+        const send = (task: Task): void => notify("notifications/tasks", detailTask(service, task, context));
+        const stops = tasks.map((task) => observeTask(service, task, context.request.principal, send));
+        return () => stops.forEach((stop) => stop());
+      },
+    };
+  });
+}
+
+/** Tells a session of protocol 2025-11-25, on its own stream, how a task that it has started is doing. */
+export function streamTask(
+  service: TaskService,
+  task: Task,
+  { sessionStream, revision, request }: MethodContext,
+): void {
+  if (!sessionStream || sessionStream.closed.reason) return;
+  // The request itself is not kept, since its arguments need not be held for as long as the task waits.
+  const { principal, meta } = request;
+  // The request's progress token stays valid while the task runs.
+  const reporter = new Reporter(sessionStream, meta, { severity: Infinity });
+  let last = task;
+  const stop = observeTask(service, task, principal, (now) => {
+    if (now.progress.at !== last.progress.at && !hasEnded(now)) reporter.progress(now.progress);
+    if (now.status !== last.status)
+      sessionStream.notify("notifications/tasks/status", describeTask(now, { revision, request: { principal } }));
+    if (hasEnded(now)) removeListener();
+    last = now;
+  });
+  const removeListener = sessionStream.closed.onCancel(stop);
+}
+
+/** Gives `send` the task each time that a client would see a difference in it. */
+function observeTask(service: TaskService, task: Task, reader: Principal, send: (task: Task) => void): () => void {
+  let last = "";
+  return service.observe(task, (now) => {
+    const keys = now.questions.map(({ key }) => key);
+    const state = JSON.stringify([now.status, statusMessage(now, reader), now.progress.percent, keys]);
+    if (state !== last) send(now);
+    last = state;
+  });
+}

@@ -1,0 +1,183 @@
+import { consentForm, consentMessage, readConsent, wholeConsentMessage, YES } from "../../access/consent-form.ts";
+import { declined } from "../../access/consent.ts";
+import { isRemembered, topicsToRemember, type ConsentPrompt } from "../../access/remembered-consent.ts";
+import { markHandled } from "../../core/async.ts";
+import type { Context } from "../../core/context.ts";
+import { ToolError } from "../../core/errors.ts";
+import type { Schema } from "../../core/infer.ts";
+import { findUnstorable } from "../../core/json.ts";
+import { checkName, type QuestionOptions } from "../../core/task.ts";
+import { inUnits, readDuration } from "../../core/units.ts";
+import { auditConsent, consentSubjectOf } from "../../runtime/call/consent.ts";
+import {
+  checkElicitation,
+  MAX_FORM_ATTEMPTS,
+  readFormAnswer,
+  requestRoots,
+  requestSample,
+  withProblem,
+  type SendInput,
+} from "../../runtime/call/input-requests.ts";
+import type { Run } from "../../runtime/call/run.ts";
+import type { ToolEntry } from "../../runtime/catalog/entries.ts";
+import type { Execution } from "./queue/execution.ts";
+import { fromStored } from "./queue/outcome.ts";
+import type { InputNeed } from "./queue/task.ts";
+import type { StoredCall } from "./stored-call.ts";
+
+/** A task's questions. Each is stored, and waits for its answer without a worker and without a caller. */
+export class DurableQuestions {
+  readonly #run: Run<ToolEntry>;
+  readonly #execution: Execution;
+  readonly #call: StoredCall;
+  readonly #shown: object;
+  readonly #keys: QuestionKeys;
+
+  /** `shown` is what a person sees of the arguments when asked for consent. */
+  constructor(run: Run<ToolEntry>, execution: Execution, call: StoredCall, shown: object) {
+    this.#run = run;
+    this.#execution = execution;
+    this.#call = call;
+    this.#shown = shown;
+    this.#keys = new QuestionKeys(execution);
+  }
+
+  get members(): Pick<Context, "input" | "sample" | "roots"> {
+    const send: SendInput = async ({ key: name, ...question }) => {
+      const need = { ...question, name } as InputNeed;
+      return (await this.#ask(rounds(await this.#keys.for(need)), need, {})).answer;
+    };
+    return {
+      input: (key, message, form, options) => markHandled(this.#input(key, message, form, options)) as Promise<never>,
+      sample: (request) => markHandled(requestSample(this.#run, "sample", request, send)),
+      roots: () => markHandled(requestRoots(this.#run, "roots", send)),
+    };
+  }
+
+  /** A yes is for the question that was put. If the code asks another by the time that it reads the yes, that is put too. */
+  async consent(prompt: ConsentPrompt & { question: string }, options: QuestionOptions): Promise<void> {
+    const { key: name, question } = prompt;
+    const { deps, entry } = this.#run;
+    checkName("ctx.consent()", name);
+    const subject = consentSubjectOf(entry);
+    const [topic] = topicsToRemember(subject, prompt);
+    const short = consentMessage(entry.name, question, this.#shown);
+    const need: InputNeed = {
+      kind: "consent",
+      name,
+      question,
+      message: short ?? wholeConsentMessage(entry.name, question, this.#shown),
+      form: consentForm(topic === undefined ? undefined : "For this tool, with any arguments, for a limited time."),
+      topic,
+      isTooLong: short === undefined,
+    };
+    const known = async (): Promise<unknown> => {
+      if (!(await isRemembered(deps.store, this.#call.holders, subject, prompt))) return undefined;
+      auditConsent(this.#run, "remembered");
+      return YES;
+    };
+    const keys = rounds(await this.#keys.for(need));
+    for (let changes = 0; changes < MAX_FORM_ATTEMPTS; changes++) {
+      const { key, answer, asked } = await this.#ask(keys, need, options, known);
+      if (!readConsent(answer).confirmed) throw declined(entry.name, question);
+      if (await this.#judge(key, async () => asked.kind === "consent" && asked.question === question)) return;
+    }
+    throw new TypeError(
+      `The consent "${name}" has other words each time that the task runs. Work out its message and context in a step.`,
+    );
+  }
+
+  /** An answer is checked against the form's JSON Schema when it is given. What that cannot say is found here. */
+  async #input(name: string, text: string, schema: Schema, options: QuestionOptions = {}): Promise<unknown> {
+    const { message, form } = checkElicitation(name, text, schema, options);
+    checkName("ctx.input()", name);
+    const need: InputNeed = { kind: "input", name, message, form: form.json, schema: form.whole };
+    const keys = rounds(await this.#keys.for(need));
+    for (let problem: string | undefined; ;) {
+      const { key, answer } = await this.#ask(keys, { ...need, message: withProblem(message, problem) }, options);
+      const read = await this.#judge(key, () => readFormAnswer(form, message, answer));
+      if (read.problem === undefined) return read.value;
+      ({ problem } = read);
+    }
+  }
+
+  /**
+   * The verdict on an answer is stored, so that it stands once the task has gone on. A refinement such as "the name is
+   * free" would not hold a second time.
+   */
+  async #judge<Verdict>(key: string, read: () => Promise<Verdict>): Promise<Verdict> {
+    const { value, error } = await this.#execution.step({ kind: "check", name: key, retries: 0 }, async () => {
+      const verdict = await read();
+      return findUnstorable(verdict) ? undefined : verdict;
+    });
+    if (error) throw fromStored(error);
+    return (value as Verdict | undefined) ?? this.#execution.suspension.whileBusy(read());
+  }
+
+  /** Puts a question under the next of `keys`. One that a deploy has removed, and another brought back, is put again. */
+  async #ask(
+    keys: Iterator<string, never>,
+    need: InputNeed,
+    options: QuestionOptions,
+    known?: () => Promise<unknown>,
+  ): Promise<{ key: string; answer: unknown; asked: InputNeed }> {
+    const timeout = readDuration(options.timeout) ?? this.#run.deps.limits.taskQuestionTtl;
+    const key = keys.next().value;
+    const reply = await this.#execution.ask(key, need, { timeout, known });
+    if (!reply) return this.#ask(keys, need, options, known);
+    if (reply.answer !== undefined) return { key, ...reply };
+    throw new ToolError(`The question "${need.name}" expired: it got no answer within ${inUnits(timeout)}.`, {
+      reason: "expired",
+    });
+  }
+}
+
+/**
+ * Gives each of a task's questions the key that it had before, or a new one: its name, then `name#2` and so on.
+ * Parallel branches reach their questions in another order on a replay, so those with one name are told apart by their words.
+ */
+export class QuestionKeys {
+  readonly #execution: Execution;
+  readonly #taken = new Set<string>();
+  #asked: Map<string, InputNeed> | undefined;
+
+  constructor(execution: Execution) {
+    this.#execution = execution;
+  }
+
+  async for(need: InputNeed): Promise<string> {
+    const asked = (this.#asked ??= this.#execution.asked);
+    const nth = (count: number): string => (count === 1 ? need.name : `${need.name}#${count}`);
+    const earlier: string[] = [];
+    while (asked.has(nth(earlier.length + 1))) earlier.push(nth(earlier.length + 1));
+    const free = (): string[] => earlier.filter((key) => !this.#taken.has(key) && asked.get(key)!.kind === need.kind);
+
+    let key = free().find((candidate) => wordsOf(asked.get(candidate)!) === wordsOf(need));
+    // What is still free once the other branches have taken their own was reworded, as by a deploy.
+    for (const candidate of key === undefined ? free() : []) {
+      await this.#execution.justBefore(candidate);
+      if (this.#taken.has(candidate)) continue;
+      key = candidate;
+      break;
+    }
+    for (let count = earlier.length + 1; key === undefined; count++) if (!this.#taken.has(nth(count))) key = nth(count);
+    this.#taken.add(key);
+    return key;
+  }
+}
+
+function wordsOf(need: InputNeed): string {
+  if (need.kind === "sample") return JSON.stringify(need.params);
+  return need.kind === "roots" ? "" : need.kind === "consent" ? need.question : need.message;
+}
+
+/** A key for each time that one question has to be put. Clients are promised that a task never uses a key twice. */
+export function* rounds(key: string): Generator<string, never> {
+  yield key;
+  for (let round = 2; ; round++) yield `${key}~${round}`;
+}
+
+/** The same for all keys of one question. */
+export function withoutRound(key: string): string {
+  return key.replace(/~\d+$/, "");
+}

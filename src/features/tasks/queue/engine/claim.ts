@@ -1,0 +1,220 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Backend, StepAttempt, Workflow, WorkflowRun } from "openworkflow/internal";
+import { getOwn } from "../../../../core/json.ts";
+import { keepContext, unobserved } from "../../../../core/telemetry.ts";
+import type { Attempt, Claim, Done, Journal } from "../journal.ts";
+import { shortId } from "../task.ts";
+import { dateAfter, type Driver } from "./driver.ts";
+import { executeWorkflow, WORKFLOW_STEP_LIMIT } from "./internals.ts";
+import { signalName } from "./tables.ts";
+
+type Steps = Parameters<Workflow<unknown, string, unknown>["fn"]>[0]["step"];
+
+/** The terms on which a run is held. */
+interface Lease {
+  readonly workerId: string;
+  readonly leaseDurationMs: number;
+}
+
+/** What is done to the run past the executor. */
+interface Controls {
+  readonly signal: Journal["signal"];
+  readonly keepPlace: () => Promise<void>;
+}
+
+/**
+ * A run that this worker holds, carried out once by the engine's executor. That makes a span of each execution, which cannot
+ * be switched off. So it is told neither the task's whole id nor why a step failed, and each of its writes gets them back here.
+ */
+export class HeldRun implements Claim {
+  readonly id: string;
+  readonly input: string;
+  readonly count: number;
+  readonly #driver: Driver;
+  readonly #run: WorkflowRun;
+  readonly #lease: Lease;
+  readonly #controls: Controls;
+  /** By the name of their attempt. */
+  readonly #notes = new Map<string, string>();
+  /** Why steps failed, by what the executor was told instead. */
+  readonly #reasons = new Map<string, string>();
+  #history: Attempt[] = [];
+  #release: { readonly delay: number; readonly keepsPlace: boolean } | undefined;
+  #fault: Error | undefined;
+
+  constructor(driver: Driver, run: WorkflowRun, lease: Lease, controls: Controls) {
+    [this.id, this.input, this.count] = [run.id, run.input as string, run.attempts];
+    [this.#driver, this.#run, this.#lease, this.#controls] = [driver, run, lease, controls];
+  }
+
+  renew(): Promise<boolean> {
+    const { backend, lightly } = this.#driver;
+    return lightly(() => backend.extendWorkflowRunLease({ workflowRunId: this.id, ...this.#lease })).then(
+      () => true,
+      (error: unknown) => (isRefusal(error) ? false : Promise.reject(error)),
+    );
+  }
+
+  async run(...[work, { isHeld, retryDelay }]: Parameters<Claim["run"]>): Promise<void> {
+    const writer = new Writer((error) => !isRefusal(error) && isHeld());
+    await executeWorkflow({
+      backend: this.#backend(writer, retryDelay) as Backend,
+      workflowRun: { ...this.#run, id: shortId(this.id) },
+      workerId: this.#lease.workerId,
+      workflowFn: ({ step }) => work(this.#journal(step, retryDelay)),
+    });
+    if (this.#fault) throw this.#fault;
+  }
+
+  /** All that the executor asks of a back end. */
+  #backend(writer: Writer, retryDelay: number): Partial<Backend> {
+    const { backend, lightly } = this.#driver;
+    const own = { workflowRunId: this.id, workerId: this.#lease.workerId };
+    return {
+      listStepAttempts: async (params) => {
+        if (this.count === 1) return { data: [], pagination: { next: null, prev: null } };
+        const page = await backend.listStepAttempts({ ...params, ...own });
+        writer.follow((this.#history = page.data.map(toAttempt)));
+        return page;
+      },
+      createStepAttempt: (params) =>
+        lightly(() =>
+          backend.createStepAttempt({ ...params, ...own, config: { note: this.#notes.get(params.stepName)! } }),
+        ),
+      failStepAttempt: ({ error: { message }, ...params }) =>
+        backend.failStepAttempt({ ...params, ...own, error: { message: this.#reasons.get(message) ?? message } }),
+      // The executor hands on whatever was stored in place of its output.
+      completeStepAttempt: ({ output, ...params }) =>
+        writer.inOrder((order) => backend.completeStepAttempt({ ...params, ...own, output: toDone(order, output) })),
+      completeWorkflowRun: (params) => writer.retry(() => backend.completeWorkflowRun({ ...params, ...own })),
+      sleepWorkflowRun: (params) => writer.retry(() => backend.sleepWorkflowRun({ ...params, ...own })),
+      rescheduleWorkflowRunAfterFailedStepAttempt: (params) =>
+        backend.rescheduleWorkflowRunAfterFailedStepAttempt({ ...params, ...own }),
+      getWorkflowRun: () => backend.getWorkflowRun(own),
+      getSignalDelivery: (params) => backend.getSignalDelivery(params),
+      // A task's own failure is its output. What the engine would fail a run for is no fault of the task's.
+      failWorkflowRun: async ({ error }) => {
+        if (error.name !== "Released") this.#fault = new Error(error.message);
+        const { delay, keepsPlace } = this.#release ?? { delay: retryDelay, keepsPlace: false };
+        // Not as a sleep, which the engine cuts short for as long as the run has an answer that it has not read.
+        const run = await backend.rescheduleWorkflowRunAfterFailedStepAttempt({
+          ...own,
+          error: { message: "Released" },
+          availableAt: delay > 0 ? new Date(Date.now() + delay) : this.#run.createdAt,
+        });
+        if (keepsPlace) await this.#controls.keepPlace();
+        return run;
+      },
+    };
+  }
+
+  #journal(steps: Steps, retryDelay: number): Journal {
+    const retryPolicy = {
+      initialInterval: `${retryDelay}ms`,
+      maximumInterval: `${retryDelay * 100}ms`,
+      maximumAttempts: 0,
+    } as const;
+    return {
+      history: this.#history,
+      capacity: WORKFLOW_STEP_LIMIT,
+      step: (name, note, attempt) => {
+        this.#notes.set(name, note);
+        const within = keepContext();
+        const hidden = (reason: unknown): never => {
+          this.#reasons.set(`The ${name} failed.`, String(reason));
+          throw new Error(`The ${name} failed.`);
+        };
+        const tried = (): Promise<unknown> => within(attempt).catch(hidden);
+        return unobserved(() => steps.run({ name, retryPolicy }, tried)) as Promise<Done>;
+      },
+      wait: (name, note, milliseconds) => {
+        this.#notes.set(name, note);
+        const options = { name, signal: signalName(this.id, name), timeout: dateAfter(milliseconds) };
+        const done: Promise<unknown> = steps.waitForSignal(options);
+        return done.catch((error: unknown) => Promise.reject(withoutIds(error))) as Promise<Done>;
+      },
+      signal: this.#controls.signal,
+      release: (delay, { keepsPlace = false } = {}) => {
+        this.#release = { delay, keepsPlace };
+        return Object.assign(new Error("The run is left for later."), { name: "Released" });
+      },
+      explain(error) {
+        const name = getOwn(error, "name");
+        if (name === "SleepSignalError") return { kind: "wait", until: Number(getOwn(error, "resumeAt")) };
+        return name === "StepError" ? { kind: "retry" } : undefined;
+      },
+    };
+  }
+}
+
+/** A suspension carries its attempt only for the engine's span, and that names the run and its signal. */
+function withoutIds(error: unknown): unknown {
+  const attempt = getOwn(error, "attempt") as StepAttempt | undefined;
+  return attempt
+    ? Object.assign(error as Error, { attempt: { stepName: attempt.stepName, kind: attempt.kind } })
+    : error;
+}
+
+/** The engine's word for a write by a worker that no longer holds the run. */
+function isRefusal(error: unknown): boolean {
+  return error instanceof Error && error.constructor === Error && error.message.startsWith("Failed to ");
+}
+
+const REWRITE = 200;
+
+/** The writes of one claim that may be repeated, so that work which is done is not lost while the database restarts. */
+export class Writer {
+  readonly #isWorthRepeating: (error: unknown) => boolean;
+  #order = 0;
+  #last: Promise<unknown> = Promise.resolve();
+
+  constructor(isWorthRepeating: (error: unknown) => boolean) {
+    this.#isWorthRepeating = isWorthRepeating;
+  }
+
+  /** Numbering goes on from where earlier claims left it. */
+  follow(history: readonly Attempt[]): void {
+    this.#order = Math.max(this.#order, ...history.map(({ order = 0 }) => order));
+  }
+
+  async retry<Result>(write: () => Promise<Result>): Promise<Result> {
+    for (; ; await sleep(REWRITE)) {
+      try {
+        return await write();
+      } catch (error) {
+        if (!this.#isWorthRepeating(error)) throw error;
+      }
+    }
+  }
+
+  /** Gives `write` the next number. Such writes may overlap, but they settle in the order of their numbers. */
+  inOrder<Result>(write: (order: number) => Promise<Result>): Promise<Result> {
+    const order = ++this.#order;
+    const written = this.retry(() => write(order));
+    const settled = Promise.allSettled([this.#last, written]).then(() => written);
+    this.#last = settled;
+    return settled;
+  }
+}
+
+/** The `Done` that is stored for an attempt's `output`: a step's result, a wait's `{ data }`, or null if a wait's time is up. */
+export function toDone(order: number, output: unknown): { order: number; value?: string } {
+  const value = typeof output === "string" ? output : (getOwn(output, "data") as string | undefined);
+  return { order, ...(value !== undefined && { value }) };
+}
+
+export function toAttempt(attempt: StepAttempt): Attempt {
+  const { status, output } = attempt;
+  const until = getOwn(attempt.context, "timeoutAt");
+  return {
+    name: attempt.stepName,
+    note: getOwn(attempt.config, "note") as string,
+    isWait: attempt.kind === "signal-wait",
+    state: status === "running" || status === "failed" ? status : "done",
+    value: (status === "failed" ? getOwn(attempt.error, "message") : getOwn(output, "value")) as string | undefined,
+    order: getOwn(output, "order") as number | undefined,
+    startedAt: attempt.createdAt.getTime(),
+    endedAt: attempt.finishedAt?.getTime(),
+    until: typeof until === "string" ? Date.parse(until) : undefined,
+  };
+}

@@ -1,0 +1,256 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { ContentBlock } from "../../../core/content.ts";
+import { digest } from "../../../core/crypto.ts";
+import { messageOf, ToolError } from "../../../core/errors.ts";
+import { preview } from "../../../core/json.ts";
+import type { StepContext } from "../../../core/task.ts";
+import { printable } from "../../../core/text.ts";
+import { History } from "./history.ts";
+import type { Done, Journal } from "./journal.ts";
+import { encodeOutcome, toStored, type Outcome } from "./outcome.ts";
+import { never, ReplayScheduler, Suspension } from "./suspension.ts";
+import { engineName, noteOf, WITHDRAWN, type InputNeed, type Note } from "./task.ts";
+
+/** What an execution needs from the worker that holds its run. */
+export interface Supervisor {
+  /** The most that a step's result may take, as JSON. */
+  readonly resultBytes: number;
+  /** Asked before each new step. If so, the rest of the task is left for another worker. */
+  shouldLeave(): boolean;
+  /** Asked once a step is stored. If so, the execution ends there, as if its process had died. */
+  shouldCrash(step: string): boolean;
+  /** A new step is stored. */
+  onStep(): void;
+  onRetry(step: string, attempt: number, error: unknown): void;
+  /** A question or a sleep has begun, or a question was withdrawn. */
+  onWait(): void;
+}
+
+type StepNote = Extract<Note, { kind: "step" | "check" }> & { readonly retries: number };
+
+/** The step whose code is running. */
+const running = new AsyncLocalStorage<{ execution: Execution; name: string; rendered: ContentBlock[] }>();
+
+/**
+ * One run of a task's code, from the top until it ends or has to wait. The code never sees why it stops: the promise
+ * that it awaits just stays pending, so no `catch` of its own can turn a suspension into a result.
+ */
+export class Execution {
+  readonly id: string;
+  readonly suspension = new Suspension(() => this.#withdrawUnasked());
+  readonly #journal: Journal;
+  readonly #supervisor: Supervisor;
+  readonly #scheduler = new ReplayScheduler();
+  readonly #history: History;
+  /** The engine's answer for each wait that was open when this began. */
+  readonly #reopened = new Map<string, Promise<Done>>();
+  readonly #steps = new Set<Promise<Outcome>>();
+  readonly #used = new Set<string>();
+  /** The questions that are still open, and that the code has not asked this time. */
+  readonly #unasked = new Set<string>();
+  #size: number;
+
+  constructor(id: string, journal: Journal, supervisor: Supervisor) {
+    [this.id, this.#journal, this.#supervisor, this.#size] = [id, journal, supervisor, journal.history.length];
+    this.#history = new History(journal.history);
+    this.#reopen();
+  }
+
+  /** Rejects, with what the engine has to be thrown, once the code can get no further. */
+  get interrupted(): Promise<never> {
+    return this.suspension.interrupted;
+  }
+
+  /** Whether the code is at a point that an earlier execution has passed, so that what it reports is old news. */
+  get isReplaying(): boolean {
+    return this.#history.isAhead;
+  }
+
+  /** The questions that earlier executions have put, by key. */
+  get asked(): Map<string, InputNeed> {
+    return this.#history.questions;
+  }
+
+  /** Where what is rendered now has to go, if a step is running. */
+  get renderedInStep(): ContentBlock[] | undefined {
+    const step = running.getStore();
+    return step?.execution === this ? step.rendered : undefined;
+  }
+
+  step(step: StepNote, work: (context: StepContext) => unknown): Promise<Outcome> {
+    const outcome = this.#step(step, work);
+    const forget = (): boolean => this.#steps.delete(outcome);
+    this.#steps.add(outcome);
+    outcome.then(forget, forget);
+    return outcome;
+  }
+
+  /** For code that has returned without awaiting a step, which would run to its end in a plain call too. */
+  async stepsDone(): Promise<void> {
+    while (this.#steps.size > 0) await Promise.allSettled(this.#steps).then(() => this.#turn());
+  }
+
+  /** Resolves once a replay has got as far as whichever branch put the question `key` must have, to put it again. */
+  justBefore(key: string): Promise<void> {
+    const done = this.#history.done(engineName({ kind: "question", name: key }));
+    return this.#turn(done && done.order - 0.5);
+  }
+
+  async #step({ retries, ...note }: StepNote, work: (context: StepContext) => unknown): Promise<Outcome> {
+    const { name } = note;
+    const key = this.#enter(note);
+    const history = this.#history.attemptsAt(key);
+    const stored = this.#history.done(key);
+    if (stored) return JSON.parse((await this.#deliver(key, stored))!) as Outcome;
+
+    const attempt = async (): Promise<string> => {
+      if (this.suspension.isOver) return never();
+      this.#history.overtake();
+      const rendered: ContentBlock[] = [];
+      // A digest, since the key is handed to others, and a task's id can be the key to the task.
+      const context = {
+        signal: this.suspension.signal,
+        idempotencyKey: digest(`${this.id} ${name}`),
+        attempt: history.length + 1,
+      };
+      let outcome: Outcome;
+      try {
+        outcome = { value: await running.run({ execution: this, name, rendered }, work, context) };
+      } catch (error) {
+        if (this.suspension.isOver) return never();
+        const mayRetry = history.filter(({ state }) => state === "failed").length < retries;
+        if (mayRetry && !(error instanceof ToolError) && !(error instanceof Misuse)) {
+          this.#supervisor.onRetry(name, context.attempt, error);
+          throw printable(messageOf(error).slice(0, 1000)).toWellFormed();
+        }
+        outcome = { error: toStored(error) };
+      }
+      return encodeOutcome(
+        name,
+        rendered.length > 0 ? { ...outcome, rendered } : outcome,
+        this.#supervisor.resultBytes,
+      );
+    };
+
+    await this.#turn();
+    if (this.#supervisor.shouldLeave()) return this.suspension.stop("leave", this.#journal.release(0));
+    const done = await this.#record(key, () => this.#journal.step(key, JSON.stringify(note), attempt));
+    this.#supervisor.onStep();
+    if (note.kind === "step" && this.#supervisor.shouldCrash(name)) this.abort("its process was made to crash");
+    return JSON.parse((await this.#deliver(key, done))!) as Outcome;
+  }
+
+  /** It is a wait for a signal that never comes: while one of the engine's own sleeps lasts, it runs no other branch. */
+  async sleep(name: string, milliseconds: number): Promise<void> {
+    await this.#wait({ kind: "sleep", name }, milliseconds);
+  }
+
+  /**
+   * Gives the answer, or none if the time ran out, and the question as it was put, which may have been by older code.
+   * Gives nothing if it was withdrawn. `known` is tried before it is first put, and an answer from that is stored too.
+   */
+  async ask(
+    name: string,
+    need: InputNeed,
+    { timeout, known }: { timeout: number; known?: (() => Promise<unknown>) | undefined },
+  ): Promise<{ answer: unknown; asked: InputNeed } | undefined> {
+    const note = { kind: "question", name, need } as const;
+    const history = this.#history.attemptsAt(engineName(note)).at(-1);
+    const json = await this.#wait(note, timeout, known);
+    if (json === WITHDRAWN) return undefined;
+    const asked = history ? (noteOf(history) as typeof note).need : need;
+    return { answer: (JSON.parse(json ?? "null") as unknown) ?? undefined, asked };
+  }
+
+  /** Ends it now, and leaves its run for any worker. */
+  abort(why: string): void {
+    if (!this.suspension.isOver) this.suspension.abort(this.#journal.release(0), why);
+  }
+
+  /** Also those that new code no longer has: a wait that is due, and is left open, wakes its run without end. */
+  #reopen(): void {
+    let before: Promise<unknown> = Promise.resolve();
+    for (const attempt of this.#history.openWaits) {
+      const { name, note, until } = attempt;
+      // Those whose time has run out end in the order in which it did.
+      const ended = before.then(() => this.#journal.wait(name, note, 0));
+      if (until! <= Date.now()) before = ended.catch(() => {});
+      if (noteOf(attempt).kind === "question") this.#unasked.add(name);
+      ended.then(() => this.#unasked.delete(name)).catch(() => {});
+      this.#reopened.set(name, this.suspension.whileBusy(ended));
+    }
+  }
+
+  async #wait(note: Note, milliseconds: number, known?: () => Promise<unknown>): Promise<string | undefined> {
+    const key = this.#enter(note);
+    const stored = this.#history.done(key);
+    if (stored) return this.#deliver(key, stored);
+
+    const begin = async (): Promise<Done> => {
+      const answer = await known?.();
+      if (answer !== undefined)
+        return this.#journal.step(key, JSON.stringify(note), async () => JSON.stringify(answer));
+      return this.#journal.wait(key, JSON.stringify(note), milliseconds).finally(() => this.#supervisor.onWait());
+    };
+    this.#unasked.delete(key);
+    this.suspension.beginWait(key);
+    const value = await this.#deliver(key, await this.#record(key, () => this.#reopened.get(key) ?? begin()));
+    this.#history.overtake();
+    return value;
+  }
+
+  #turn(order?: number): Promise<void> {
+    return this.suspension.whileBusy(this.#scheduler.take(order));
+  }
+
+  #enter(note: Note): string {
+    const outer = running.getStore();
+    if (outer?.execution === this) {
+      throw new Misuse(`The ${note.kind} "${note.name}" is inside the step "${outer.name}". Move it out of that step.`);
+    }
+    const key = engineName(note);
+    if (this.#used.has(key)) {
+      throw new Misuse(
+        `Two ${note.kind}s of this task are named ${preview(note.name)}. Give each its own name; in a loop, put the item's id in it.`,
+      );
+    }
+    this.#used.add(key);
+    return key;
+  }
+
+  async #record(key: string, write: () => Promise<Done>): Promise<Done> {
+    if (this.suspension.isOver) return never();
+    const { capacity } = this.#journal;
+    if (!this.#reopened.has(key) && ++this.#size > capacity) {
+      throw new Misuse(
+        `A task can have ${capacity} steps, sleeps and questions, counting each retry. Do more in each step, such as a batch of items, and keep each name the same on every replay.`,
+      );
+    }
+    try {
+      return await this.suspension.whileBusy(write());
+    } catch (error) {
+      const why = this.#journal.explain(error);
+      if (why?.kind === "retry") return this.suspension.stop("retry", error);
+      if (why) return this.suspension.suspendUntil(key, why.until, error);
+      this.suspension.abort(error, "its progress could not be stored");
+      return never();
+    }
+  }
+
+  async #deliver(key: string, { order, value }: Done): Promise<string | undefined> {
+    await this.#turn(order);
+    this.#history.reach(key);
+    return this.suspension.isOver ? never() : value;
+  }
+
+  /** The code has got as far as it can without asking them, so a deploy has removed them. */
+  #withdrawUnasked(): Promise<void> | undefined {
+    if (this.#unasked.size === 0) return undefined;
+    const withdrawals = [...this.#unasked].map((key) => this.#journal.signal(key, WITHDRAWN));
+    this.#unasked.clear();
+    return Promise.allSettled(withdrawals).then(() => this.#supervisor.onWait());
+  }
+}
+
+/** A mistake in a task's code, which another try would only repeat. */
+class Misuse extends TypeError {}

@@ -1,0 +1,62 @@
+import type { Attempt, Claim } from "./journal.ts";
+import type { TaskTable } from "./task-table.ts";
+
+export interface HealthRecord {
+  /** The claims that did not end in a crash, or that were followed by progress. */
+  spared?: number;
+  /** How many steps were done at the last crash. */
+  done?: number;
+  /** Its code has run, in a claim that was spared. */
+  ran?: boolean;
+  /** Since when no worker has been able to run it. */
+  strandedAt?: number;
+  /** Why the last one could not. */
+  obstacle?: string;
+}
+
+/** What a task's past claims say about it. A crash writes nothing, so crashes are the claims that nothing accounts for. */
+export class Health {
+  readonly #table: TaskTable;
+  readonly #claim: Claim;
+  readonly #record: HealthRecord;
+
+  private constructor(table: TaskTable, claim: Claim, record: HealthRecord) {
+    [this.#table, this.#claim, this.#record] = [table, claim, record];
+  }
+
+  static async of(table: TaskTable, claim: Claim, history: readonly Attempt[]): Promise<Health> {
+    const json = claim.count === 1 ? undefined : (await table.get(claim.id))?.health;
+    const health = new Health(table, claim, JSON.parse(json ?? "{}") as HealthRecord);
+    const done = history.filter(({ state }) => state === "done").length;
+    if (health.crashes > 1 && done > (health.#record.done ?? 0)) await health.#save({ spared: claim.count - 2, done });
+    return health;
+  }
+
+  /** How often its worker has died since a step of it last finished. */
+  get crashes(): number {
+    return this.#claim.count - 1 - (this.#record.spared ?? 0);
+  }
+
+  get hasRun(): boolean {
+    return this.#record.ran === true || this.crashes > 0;
+  }
+
+  get strandedFor(): number {
+    return Date.now() - (this.#record.strandedAt ?? Date.now());
+  }
+
+  /** This claim ends in good order. */
+  spare({ obstacle, hasRun }: { obstacle: string | undefined; hasRun: boolean }): Promise<void> {
+    const { spared = 0, strandedAt = Date.now() } = this.#record;
+    return this.#save({
+      spared: spared + 1,
+      ran: this.hasRun || hasRun,
+      obstacle,
+      strandedAt: obstacle === undefined ? undefined : strandedAt,
+    });
+  }
+
+  #save(change: HealthRecord): Promise<void> {
+    return this.#table.set(this.#claim.id, "health", JSON.stringify(Object.assign(this.#record, change)));
+  }
+}

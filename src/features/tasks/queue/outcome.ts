@@ -1,0 +1,56 @@
+import type { ContentBlock } from "../../../core/content.ts";
+import { messageOf, ToolError, type UnansweredReason } from "../../../core/errors.ts";
+import { findUnstorable, getOwn } from "../../../core/json.ts";
+import { headOf } from "../../../core/text.ts";
+
+interface StoredError {
+  readonly name: string;
+  readonly message: string;
+  readonly stack?: string | undefined;
+  readonly code?: string | number | undefined;
+  readonly isToolError: boolean;
+  readonly reason?: UnansweredReason | undefined;
+}
+
+/** How a step ended for good. An error is stored as a result is, so that every replay meets the same one. */
+export interface Outcome {
+  readonly value?: unknown;
+  readonly error?: StoredError;
+  /** What it rendered, which a replay would otherwise lack. */
+  readonly rendered?: readonly ContentBlock[] | undefined;
+}
+
+const MAX_TEXT = 10_000;
+
+/** As JSON of at most `limit` bytes. A result that cannot be stored fails its step for good, since the step's work is done. */
+export function encodeOutcome(step: string, outcome: Outcome, limit: number): string {
+  const failure = (problem: string): string =>
+    JSON.stringify({ error: toStored(new TypeError(`The step "${step}" returned ${problem}`)) });
+  let json: string;
+  try {
+    const unstorable = findUnstorable(outcome.value);
+    if (unstorable) return failure(`${unstorable}, which JSON cannot carry. A step's result is stored as JSON.`);
+    json = JSON.stringify(outcome);
+  } catch (error) {
+    return failure(`or rendered what cannot be stored: ${messageOf(error)}`);
+  }
+  const bytes = Buffer.byteLength(json);
+  if (bytes <= limit) return json;
+  return failure(`${bytes} bytes, over the limit of ${limit}. Keep it elsewhere, and return its key.`);
+}
+
+export function toStored(thrown: unknown): StoredError {
+  const code = getOwn(thrown, "code");
+  return {
+    name: thrown instanceof Error ? thrown.name : "Error",
+    message: thrown instanceof ToolError ? thrown.message : headOf(messageOf(thrown), MAX_TEXT),
+    stack: thrown instanceof Error ? thrown.stack && headOf(thrown.stack, MAX_TEXT) : undefined,
+    code: typeof code === "string" || typeof code === "number" ? code : undefined,
+    isToolError: thrown instanceof ToolError,
+    reason: thrown instanceof ToolError ? thrown.reason : undefined,
+  };
+}
+
+export function fromStored({ message, isToolError, reason, ...rest }: StoredError): Error {
+  return Object.assign(isToolError ? new ToolError(message, { reason }) : new Error(message), rest);
+}

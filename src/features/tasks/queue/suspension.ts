@@ -1,0 +1,137 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+
+/** The waits that the running code has begun, if they are to be dropped when it ends. */
+const begun = new AsyncLocalStorage<string[]>();
+
+/** A new one each time, since each keeps whatever awaits it. */
+export const never = (): Promise<never> => new Promise(() => {});
+
+/**
+ * Decides when an execution stops. Branches that can go on first get as far as they can, so that their steps finish and
+ * their questions are put together. Each `reason` here is what the engine has to be thrown.
+ */
+export class Suspension {
+  readonly interrupted: Promise<never>;
+  readonly #controller = new AbortController();
+  readonly #beforeWaiting: () => Promise<unknown> | undefined;
+  /** Why the code cannot go on, beside its waits. */
+  readonly #stops: { leave?: unknown; retry?: unknown } = {};
+  /** The waits that the code has begun; with an end, once it is known that one has to be sat out. */
+  readonly #waits = new Map<string, { until: number; reason: unknown } | undefined>();
+  #interrupt!: (reason: unknown) => void;
+  #busy = 0;
+  #isOver = false;
+
+  /** `beforeWaiting` is called when only waits are left. If it begins some work, it is called again after that. */
+  constructor(beforeWaiting: () => Promise<unknown> | undefined) {
+    this.#beforeWaiting = beforeWaiting;
+    this.interrupted = new Promise((_, reject) => (this.#interrupt = reject));
+    this.interrupted.catch(() => {});
+  }
+
+  /** Fires if the execution is cut short, but not when it waits. */
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  get isOver(): boolean {
+    return this.#isOver;
+  }
+
+  /** Keeps the execution from being suspended while `work` is under way. */
+  whileBusy<Result>(work: Promise<Result>): Promise<Result> {
+    this.#busy++;
+    const done = (): void => {
+      this.#busy--;
+      this.#suspendIfStuck();
+    };
+    work.then(done, done);
+    return work;
+  }
+
+  /** Runs `work`. The waits that it leaves behind, such as a race's losers, do not hold up what comes after it. */
+  async droppingWaits<Result>(work: () => Result): Promise<Result> {
+    const keys: string[] = [];
+    try {
+      return await begun.run(keys, work);
+    } finally {
+      for (const key of keys) this.#waits.delete(key);
+    }
+  }
+
+  beginWait(key: string): void {
+    this.#waits.set(key, undefined);
+    begun.getStore()?.push(key);
+  }
+
+  /** The calling branch can go no further until its wait ends. */
+  suspendUntil(key: string, until: number, reason: unknown): Promise<never> {
+    if (this.#waits.has(key)) this.#waits.set(key, { until, reason });
+    this.#suspendIfStuck();
+    return never();
+  }
+
+  /** The calling branch can go no further in this execution. */
+  stop(kind: "retry" | "leave", reason: unknown): Promise<never> {
+    this.#stops[kind] = reason;
+    this.#suspendIfStuck();
+    return never();
+  }
+
+  /** Ends it now. Steps that are running are told `why`, and their results are dropped. */
+  abort(reason: unknown, why: string): void {
+    this.#end(reason);
+    this.#controller.abort(new DOMException(`The task was stopped: ${why}.`, "AbortError"));
+  }
+
+  /** The code has returned or thrown. */
+  finish(): void {
+    if (this.#isOver) return;
+    this.#isOver = true;
+    if (this.#busy > 0) this.#controller.abort(new DOMException("The task has ended.", "AbortError"));
+  }
+
+  #suspendIfStuck(): void {
+    const { leave, retry } = this.#stops;
+    if (this.#busy === 0 && (leave ?? retry ?? this.#waits.size > 0)) setImmediate(() => this.#suspend());
+  }
+
+  #suspend(): void {
+    if (this.#busy > 0 || this.#isOver) return;
+    const stop = this.#stops.leave ?? this.#stops.retry;
+    if (stop) return this.#end(stop);
+    const [soonest] = [...this.#waits.values()].flatMap((wait) => wait ?? []).sort((a, b) => a.until - b.until);
+    if (!soonest) return;
+    const work = this.#beforeWaiting();
+    if (work) void this.whileBusy(work);
+    else this.#end(soonest.reason);
+  }
+
+  #end(reason: unknown): void {
+    if (!this.#isOver) this.#interrupt(reason);
+    this.#isOver = true;
+  }
+}
+
+/**
+ * Lets those who wait go on one at a time, the lowest `order` first, and each only once the one before has got as far
+ * as it can. A replay thus meets its results in the order of the first run, and a race has the same winner.
+ * Each takes a turn of the event loop, so quick steps on SQLite do not starve the rest of the process either.
+ */
+export class ReplayScheduler {
+  readonly #waiting: { readonly order: number; readonly goOn: () => void }[] = [];
+
+  /** With no `order`, it comes after all that have one. */
+  take(order = Infinity): Promise<void> {
+    return new Promise((goOn) => {
+      const waiting = this.#waiting;
+      if (waiting.length === 0) setImmediate(() => this.#next());
+      waiting.splice(waiting.findLastIndex((other) => other.order <= order) + 1, 0, { order, goOn });
+    });
+  }
+
+  #next(): void {
+    this.#waiting.shift()!.goOn();
+    if (this.#waiting.length > 0) setImmediate(() => this.#next());
+  }
+}

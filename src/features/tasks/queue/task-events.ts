@@ -1,0 +1,122 @@
+import type { Progress } from "../../../core/context.ts";
+import { headOf } from "../../../core/text.ts";
+import type { Events } from "../../../store/events.ts";
+import type { TaskTable } from "./task-table.ts";
+import type { TimedProgress } from "./task.ts";
+
+/** With nothing in it, news says only that the task may have changed. The rest comes from this process's own worker. */
+export interface TaskEvent {
+  readonly progress?: TimedProgress;
+  readonly log?: unknown;
+  /** What the task's code threw. */
+  readonly error?: unknown;
+}
+
+/** Changes are passed to the other processes in batches, so that a busy worker does not write an event for each. */
+const BATCH = 25;
+/** News is lost if a process dies before passing it on. So watchers are also told in turn, at a cost that does not grow with them. */
+const [RECHECK, RECHECKED_AT_ONCE] = [5000, 50];
+
+/** Tells those who watch a task, in any process that shares the store, when to look at it again. */
+export class TaskEvents {
+  readonly #events: Events;
+  readonly #watchers = new Map<string, Set<(event: TaskEvent) => void>>();
+  readonly #unsent = new Set<string>();
+  #timer: NodeJS.Timeout | undefined;
+  #recheck: NodeJS.Timeout | undefined;
+
+  /** `onRemote` hears of the tasks that other processes have changed. */
+  constructor(events: Events, onRemote: (ids: readonly string[]) => void) {
+    this.#events = events;
+    events.on<string[]>("tasks", (ids) => {
+      for (const id of ids) this.emit(id, {});
+      onRemote(ids);
+    });
+  }
+
+  /** Returns a function that ends the subscription. */
+  watch(id: string, listener: (event: TaskEvent) => void): () => void {
+    const watchers = this.#watchers.get(id) ?? new Set();
+    this.#watchers.set(id, watchers.add(listener));
+    this.#recheck ??= setTimeout(() => this.#emitToSome(), RECHECK).unref();
+    return () => {
+      if (watchers.delete(listener) && watchers.size === 0) this.#watchers.delete(id);
+    };
+  }
+
+  /** Reaches only this process. */
+  emit(id: string, event: TaskEvent): void {
+    for (const listener of this.#watchers.get(id) ?? []) listener(event);
+  }
+
+  /** Something about the task has been stored. */
+  changed(id: string): void {
+    this.emit(id, {});
+    this.#unsent.add(id);
+    this.#timer ??= setTimeout(() => this.flush(), BATCH).unref();
+  }
+
+  flush(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    if (this.#unsent.size > 0) this.#events.publish("tasks", [...this.#unsent]);
+    this.#unsent.clear();
+  }
+
+  #emitToSome(): void {
+    for (const [id, watchers] of [...this.#watchers].slice(0, RECHECKED_AT_ONCE)) {
+      this.#watchers.delete(id);
+      this.#watchers.set(id, watchers);
+      this.emit(id, {});
+    }
+    if (this.#watchers.size > 0) this.#recheck?.refresh();
+    else this.#recheck = undefined;
+  }
+}
+
+const THROTTLE = 100;
+const MAX_MESSAGE = 1000;
+
+/** One execution's progress. Watchers in this process hear of each update; the store gets only the latest, now and then. */
+export class ProgressWriter {
+  readonly #id: string;
+  readonly #table: TaskTable;
+  readonly #taskEvents: TaskEvents;
+  #latest: TimedProgress = {};
+  #timer: NodeJS.Timeout | undefined;
+  #written: Promise<void> = Promise.resolve();
+  #isClosed = false;
+
+  constructor(id: string, table: TaskTable, taskEvents: TaskEvents) {
+    [this.#id, this.#table, this.#taskEvents] = [id, table, taskEvents];
+  }
+
+  /** What a replay reports again is only kept, so that a later update without a percentage still has the last one. */
+  report(update: Progress, isReplay: boolean): void {
+    if (this.#isClosed) return;
+    const at = Math.max(Date.now(), (this.#latest.at ?? 0) + 0.01);
+    const message = update.message && headOf(update.message, MAX_MESSAGE);
+    this.#latest = { percent: update.percent ?? this.#latest.percent, message: message ?? this.#latest.message, at };
+    if (isReplay) return;
+    this.#taskEvents.emit(this.#id, { progress: { ...update, at } });
+    this.#timer ??= setTimeout(() => this.#write(), THROTTLE);
+  }
+
+  /** With `keep`, what has not been stored yet is. */
+  close(keep: boolean): Promise<void> {
+    this.#isClosed = true;
+    clearTimeout(this.#timer);
+    if (this.#timer && keep) this.#write();
+    this.#timer = undefined;
+    return this.#written;
+  }
+
+  /** Progress that cannot be stored is no reason to stop the work. */
+  #write(): void {
+    this.#timer = undefined;
+    this.#written = this.#written
+      .then(() => this.#table.set(this.#id, "progress", JSON.stringify(this.#latest)))
+      .then(() => this.#taskEvents.changed(this.#id))
+      .catch(() => {});
+  }
+}

@@ -1,0 +1,259 @@
+import { coalesce } from "../../../core/async.ts";
+import { fitsFairShare } from "../../../core/capacity.ts";
+import { ToolError } from "../../../core/errors.ts";
+import type { ResolvedLimits } from "../../../core/limits.ts";
+import type { Logger } from "../../../core/log.ts";
+import type { Store } from "../../../store/store.ts";
+import type { Engine } from "./engine/index.ts";
+import { TaskEvents, type TaskEvent } from "./task-events.ts";
+import type { RunTask } from "./task-runner.ts";
+import { TaskTable, type NewTaskRow, type TaskRow } from "./task-table.ts";
+import { engineName, hasEnded, noteOf, toTask, type Note, type Task } from "./task.ts";
+import type { TimelineEntry } from "./timeline.ts";
+import type { Worker } from "./worker.ts";
+
+/** Which tasks a process runs: all that are due, those that a call in it is waiting for, or none. */
+export type WorkerScope = "all" | "awaited" | "none";
+
+export interface NewTask extends Pick<NewTaskRow, "owner" | "tool" | "ttl" | "share"> {
+  /** JSON, for the function that runs it. */
+  readonly input: object;
+  /** For tests: the step after which its execution ends, once, as if the process had died. */
+  readonly crashAfter?: string | undefined;
+}
+
+const ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
+const PURGE = 60_000;
+const LOOKOUT = 1000;
+const RECOUNT = 1000;
+const PAGE = 100;
+/** It keeps a time finite, and exact as a double. */
+const MAX_TTL = 100 * 365 * 86_400_000;
+
+/** The tasks in a store. It knows nothing of who may see them. The engine is loaded when one is first needed. */
+export class TaskQueue {
+  readonly #store: Store;
+  readonly #table: TaskTable;
+  readonly #limits: ResolvedLimits;
+  readonly #log: Logger;
+  readonly #taskEvents: TaskEvents;
+  readonly #runTask: RunTask | undefined;
+  readonly #crashes = new Map<string, string>();
+  /** One entry for each call that waits for a task. */
+  readonly #awaited = new Set<{ id: string }>();
+  #scope: WorkerScope = "none";
+  #opened: Promise<Engine> | undefined;
+  #openedAt = Infinity;
+  #worker: Worker | undefined;
+  #lookout: NodeJS.Timeout | undefined;
+  #purger: NodeJS.Timeout | undefined;
+  #backlog: { counted: Promise<Map<string, number>>; countedAt: number } | undefined;
+
+  constructor(store: Store, limits: ResolvedLimits, log: Logger, runTask?: RunTask) {
+    this.#store = store;
+    this.#table = new TaskTable(store.query);
+    this.#limits = limits;
+    this.#log = log;
+    this.#runTask = runTask;
+    this.#taskEvents = new TaskEvents(store.events, (ids) => this.#worker?.check(ids));
+  }
+
+  get scope(): WorkerScope {
+    return this.#scope;
+  }
+
+  /** A task that is running, and is no longer this process's duty, is handed back before its next step. */
+  set scope(scope: WorkerScope) {
+    this.#scope = scope;
+    this.#worker?.wake();
+  }
+
+  /** From here on, the tasks that are this process's duty are run. A failure is not remembered. */
+  open(): Promise<Engine> {
+    this.#opened ??= this.#connect().catch((error: unknown) => {
+      this.#opened = undefined;
+      throw error;
+    });
+    return this.#opened;
+  }
+
+  /** Opens the store if there is one, or else as soon as another process has made it. */
+  async resume(): Promise<void> {
+    if (this.#store.isExpected) await this.open();
+    if (this.#opened) return;
+    this.#lookout ??= setInterval(() => {
+      if (this.#opened) clearInterval(this.#lookout);
+      else if (this.#store.exists) this.open().catch(() => {});
+    }, LOOKOUT).unref();
+  }
+
+  /** Resolves once the task is stored. */
+  async create({ input, crashAfter, ...fields }: NewTask): Promise<Task> {
+    const { share } = fields;
+    await this.#store.requireLasting();
+    const { app } = await this.#store.open();
+    const engine = await this.open();
+    await this.#checkRoom(engine, share);
+    const row = { ...fields, ttl: Math.ceil(Math.min(fields.ttl, MAX_TTL)), created_at: Date.now() };
+    // A worker reads the share from the input, which comes with its claim.
+    const id = await engine.create(JSON.stringify({ ...input, share }), (run) =>
+      this.#table.insertion(app, { ...row, id: run }),
+    );
+    if (crashAfter !== undefined) this.#crashes.set(id, crashAfter);
+    this.#changed(id);
+    const task = toTask(
+      { ...row, id, progress: "{}", health: "{}" },
+      { isHeld: false, isParked: false, changedAt: 0, endedAt: undefined, output: undefined },
+      [],
+      this.#openedAt,
+    );
+    return { ...task, expiresAt: row.created_at + row.ttl };
+  }
+
+  /** Undefined if there is no such task, or it has expired. Whoever was waiting for it gets it even with the shortest `ttl`. */
+  async get(id: string, { evenIfExpired = false } = {}): Promise<Task | undefined> {
+    const row = ID.test(id) && this.#store.mayHaveData ? await this.#table.get(id) : undefined;
+    return row && this.#read(row, evenIfExpired);
+  }
+
+  /** The newest first, from the one after `last`. Without an `owner`, everyone's. */
+  async *list(owner?: string, last?: Pick<Task, "id" | "createdAt">): AsyncGenerator<Task> {
+    if (!this.#store.mayHaveData) return;
+    for (let from = last && { id: last.id, created_at: last.createdAt }; ;) {
+      const rows = await this.#table.page(owner, from, PAGE);
+      for (const row of rows) {
+        const task = await this.#read(row);
+        if (task) yield task;
+      }
+      if (rows.length < PAGE) return;
+      from = rows.at(-1)!;
+    }
+  }
+
+  /** The tasks whose ids start with `start`; at most two. */
+  async find(start: string): Promise<Task[]> {
+    const rows = /^[\da-f-]+$/.test(start) && this.#store.mayHaveData ? await this.#table.startingWith(start) : [];
+    return (await Promise.all(rows.map((row) => this.#read(row)))).flatMap((task) => task ?? []);
+  }
+
+  /** The tasks that wait for a person's yes. */
+  async awaitingConsent(): Promise<Task[]> {
+    if (!this.#store.mayHaveData || (await this.#table.page(undefined, undefined, 1)).length === 0) return [];
+    const waits = await (await this.open()).waits();
+    const isConsent = (note: Note): boolean => note.kind === "question" && note.need.kind === "consent";
+    const ids = new Set(waits.flatMap((wait) => (isConsent(noteOf(wait)) ? wait.run : [])));
+    const tasks = await Promise.all([...ids].map((id) => this.get(id)));
+    return tasks.flatMap((task) => (task?.questions.some(({ kind }) => kind === "consent") ? task : []));
+  }
+
+  /** What it was created with. */
+  async input({ id }: Task): Promise<unknown> {
+    return JSON.parse((await (await this.open()).input(id)) ?? "{}");
+  }
+
+  async timeline(task: Task): Promise<TimelineEntry[]> {
+    const { toTimeline } = await import("./timeline.ts");
+    return toTimeline(await (await this.open()).history(task.id), task);
+  }
+
+  /** Ends a question with `value`, or with null as if its time were up; or a sleep. Of any number of tries, from any processes, one gets true. */
+  async resolve(id: string, wait: Pick<Note, "kind" | "name">, value: unknown): Promise<boolean> {
+    const isFirst = await (await this.open()).signal(id, engineName(wait), JSON.stringify(value));
+    if (isFirst) this.#changed(id);
+    return isFirst;
+  }
+
+  /** False if it had ended already. */
+  async cancel(id: string): Promise<boolean> {
+    const wasOpen = await (await this.open()).cancel(id);
+    if (wasOpen) this.#changed(id);
+    return wasOpen;
+  }
+
+  /** Returns a function that ends the subscription. */
+  watch(id: string, listener: (event: TaskEvent) => void): () => void {
+    return this.#taskEvents.watch(id, listener);
+  }
+
+  /** As `watch`, for a call that waits for the task. */
+  waitFor(id: string, listener: (event: TaskEvent) => void): () => void {
+    const [entry, unwatch] = [{ id }, this.watch(id, listener)];
+    this.#awaited.add(entry);
+    if (this.#scope === "awaited") this.#worker?.wake();
+    return () => {
+      this.#awaited.delete(entry);
+      unwatch();
+    };
+  }
+
+  /** Steps that are running get `grace` milliseconds. Their tasks are then left for the next worker. */
+  async close(grace = 0): Promise<void> {
+    this.#scope = "none";
+    clearInterval(this.#lookout);
+    const opened = this.#opened;
+    this.#opened = Promise.reject(new Error("The store is closed."));
+    this.#opened.catch(() => {});
+    const engine = await opened?.catch(() => undefined);
+    clearInterval(this.#purger);
+    await this.#worker?.close(grace);
+    this.#taskEvents.flush();
+    await engine?.close();
+  }
+
+  async #connect(): Promise<Engine> {
+    const [{ openEngine }, { Worker }] = await Promise.all([import("./engine/index.ts"), import("./worker.ts")]);
+    const store = this.#store;
+    await store.events.start();
+    const engine = await store.extend((opened) => openEngine(opened, store.location.address));
+    const runTask = this.#runTask;
+    if (!runTask) return engine;
+    // What one purge cannot delete, the next does.
+    const purge = coalesce(async () => {
+      while (await engine.purge()) await new Promise(setImmediate);
+    });
+    void purge();
+    this.#purger = setInterval(() => void purge(), PURGE).unref();
+    this.#openedAt = Date.now();
+    const context = {
+      table: this.#table,
+      taskEvents: this.#taskEvents,
+      limits: this.#limits,
+      log: this.#log,
+      crashes: this.#crashes,
+    };
+    this.#worker = new Worker(engine, { ...context, runTask }, () => {
+      if (this.#scope === "all") return undefined;
+      return this.#scope === "none" ? [] : [...new Set([...this.#awaited].map(({ id }) => id))];
+    });
+    this.#worker.wake();
+    return engine;
+  }
+
+  async #read(row: TaskRow, evenIfExpired = false): Promise<Task | undefined> {
+    const engine = await this.open();
+    const state = await engine.state(row.id);
+    if (!state) return undefined;
+    const task = toTask(row, state, state.endedAt === undefined ? await engine.waits(row.id) : [], this.#openedAt);
+    return evenIfExpired || !hasEnded(task) || task.expiresAt > Date.now() ? task : undefined;
+  }
+
+  /** Counting takes longer the more there are, so in between the counts are only added to. */
+  async #checkRoom(engine: Engine, share: string | undefined): Promise<void> {
+    if (!this.#backlog || performance.now() - this.#backlog.countedAt > RECOUNT) {
+      // If the store is down, storing the task says so.
+      const counted = engine.backlog().catch(() => new Map<string, number>());
+      this.#backlog = { counted, countedAt: performance.now() };
+    }
+    const backlog = await this.#backlog.counted;
+    const total = [...backlog.values()].reduce((sum, size) => sum + size, 0);
+    const own = backlog.get(share ?? "") ?? 0;
+    if (!fitsFairShare(this.#limits.queuedTasks, { total, own: share === undefined ? undefined : own }))
+      throw new ToolError("Too many tasks are waiting for a worker already. Try again later.", { reason: "busy" });
+    backlog.set(share ?? "", own + 1);
+  }
+
+  #changed(id: string): void {
+    this.#taskEvents.changed(id);
+    this.#worker?.check([id]);
+  }
+}

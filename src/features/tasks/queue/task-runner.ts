@@ -1,0 +1,187 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { asDelay, withTimeout } from "../../../core/async.ts";
+import type { Progress } from "../../../core/context.ts";
+import { messageOf } from "../../../core/errors.ts";
+import type { ResolvedLimits } from "../../../core/limits.ts";
+import type { Logger } from "../../../core/log.ts";
+import { shorten } from "../../../core/text.ts";
+import { inUnits } from "../../../core/units.ts";
+import { Execution } from "./execution.ts";
+import { Health } from "./health.ts";
+import type { Claim, Journal } from "./journal.ts";
+import { ProgressWriter, type TaskEvent, type TaskEvents } from "./task-events.ts";
+import type { TaskTable } from "./task-table.ts";
+import { shortId, type TaskResult } from "./task.ts";
+
+/** A task, as it is handed to the function that runs it. */
+export interface Job {
+  /** What it was created with. */
+  readonly input: unknown;
+  /** Its code has run before. */
+  readonly resumed: boolean;
+  readonly execution: Execution;
+  progress(update: Progress): void;
+  emit(event: TaskEvent): void;
+}
+
+/** Runs a task's code. If it throws, the task cannot be run here and now, and is offered again later. */
+export type RunTask = (job: Job) => Promise<TaskResult>;
+
+/** What the shifts of one worker share. */
+export interface WorkerContext {
+  readonly table: TaskTable;
+  readonly taskEvents: TaskEvents;
+  readonly limits: ResolvedLimits;
+  readonly log: Logger;
+  readonly runTask: RunTask;
+  /** The tasks that are to crash, each after the step with this name. */
+  readonly crashes: Map<string, string>;
+  /** The task here that may be what has crashed other workers. */
+  suspect?: string | undefined;
+  wants(id: string): boolean;
+}
+
+/** For questions that are asked together to be announced together. It matters only while another branch is busy. */
+const QUESTION_DEBOUNCE_MS = 50;
+const MAX_OBSTACLE = 1000;
+const SUSPECT_AFTER = 2;
+/** For the suspects that were claimed with this one to be put back, before it can crash the process. */
+const QUARANTINE = 250;
+const [MIN_POSTPONEMENT, MAX_POSTPONEMENT] = [1000, 60_000];
+
+/** One worker's time with one task: it keeps the lease, and runs the task until that ends or has to wait. */
+export class TaskRunner {
+  readonly id: string;
+  /** The caller whose share of the worker it takes, if that is shared out. */
+  readonly share: string | undefined;
+  readonly #input: { readonly share?: string };
+  readonly #claim: Claim;
+  readonly #context: WorkerContext;
+  readonly #progress: ProgressWriter;
+  #execution: Execution | undefined;
+  #isStopped = false;
+  #renewedAt = performance.now();
+  #isLost = false;
+
+  constructor(claim: Claim, context: WorkerContext) {
+    [this.id, this.#claim, this.#context] = [claim.id, claim, context];
+    this.#input = JSON.parse(claim.input) as { share?: string };
+    this.share = this.#input.share;
+    this.#progress = new ProgressWriter(claim.id, context.table, context.taskEvents);
+  }
+
+  /** It never rejects. */
+  async run(): Promise<void> {
+    const { limits, log, taskEvents } = this.#context;
+    const heartbeat = setInterval(() => void this.renew(), asDelay(limits.taskLease / 4));
+    try {
+      const options = { isHeld: () => !this.#isLost && !this.#isOverdue, retryDelay: limits.taskRetryDelay };
+      await this.#claim.run((journal) => this.#runClaim(journal), options);
+    } catch (error) {
+      if (!this.#isLost)
+        log("warn", `Task ${shortId(this.id)} will go on from its last stored step: ${messageOf(error)}`);
+    } finally {
+      clearInterval(heartbeat);
+      this.#clearSuspicion();
+      taskEvents.changed(this.id);
+    }
+  }
+
+  /** Also how a cancel is noticed. */
+  async renew(): Promise<void> {
+    const askedAt = performance.now();
+    const isHeld = await withTimeout(this.#context.limits.taskLease / 4, this.#claim.renew()).catch(() => undefined);
+    if (isHeld) this.#renewedAt = Math.max(this.#renewedAt, askedAt);
+    else if (isHeld === false || this.#isOverdue) {
+      this.#isLost = true;
+      this.stop(isHeld === false ? "it was cancelled, or another worker took it over" : "the store cannot be reached");
+    }
+  }
+
+  stop(why: string): void {
+    this.#isStopped = true;
+    this.#execution?.abort(why);
+  }
+
+  get #isOverdue(): boolean {
+    return performance.now() - this.#renewedAt > this.#context.limits.taskLease;
+  }
+
+  async #runClaim(journal: Journal): Promise<string> {
+    const context = this.#context;
+    const health = await Health.of(context.table, this.#claim, journal.history);
+    if (health.crashes >= context.limits.taskCrashes) {
+      return this.#fail(`The process that ran it died ${health.crashes} times in a row, so it is not run again.`);
+    }
+    let obstacle: string | undefined;
+    try {
+      if (!(await this.#mayBegin(health))) throw journal.release(MIN_POSTPONEMENT, { keepsPlace: true });
+      if (this.#isStopped || !context.wants(this.id)) throw journal.release(0);
+      const ending = await this.#execute(journal, health.hasRun);
+      if (!(ending instanceof Error)) return JSON.stringify(ending);
+      const waited = health.strandedFor;
+      if (waited >= context.limits.taskTimeout)
+        return this.#fail(`No worker could run it for ${inUnits(waited)}.`, ending);
+      if (waited === 0) context.log("warn", `Task ${shortId(this.id)} is deferred: ${ending.message}`);
+      obstacle = shorten(ending.message, MAX_OBSTACLE);
+      throw journal.release(Math.min(Math.max(waited / 10, MIN_POSTPONEMENT), MAX_POSTPONEMENT));
+    } catch (interruption) {
+      await this.#progress.close(!this.#isLost);
+      if (!this.#isLost)
+        await health.spare({ obstacle, hasRun: this.#execution !== undefined && obstacle === undefined });
+      throw interruption;
+    } finally {
+      await this.#progress.close(false);
+    }
+  }
+
+  /** Tasks that died together are run one at a time, so that only the one at fault is given up. */
+  async #mayBegin({ crashes }: Health): Promise<boolean> {
+    if (crashes < SUSPECT_AFTER) return true;
+    this.#context.suspect ??= this.id;
+    return this.#context.suspect === this.id && sleep(QUARANTINE, true);
+  }
+
+  #clearSuspicion(): void {
+    if (this.#context.suspect === this.id) this.#context.suspect = undefined;
+  }
+
+  /** Gives an error if the task cannot be run here, and throws if it has to stop. */
+  async #execute(journal: Journal, resumed: boolean): Promise<TaskResult | Error> {
+    const { id } = this;
+    const context = this.#context;
+    const execution = new Execution(id, journal, {
+      resultBytes: context.limits.dataBytes,
+      shouldLeave: () => !context.wants(id),
+      shouldCrash: (step) => context.crashes.get(id) === step && context.crashes.delete(id),
+      onStep: () => this.#clearSuspicion(),
+      onRetry: (step, attempt, error) =>
+        context.log(
+          "warn",
+          `Task ${shortId(id)}: try ${attempt} of the step "${step}" failed, and it will be retried`,
+          error,
+        ),
+      onWait: () => void setTimeout(() => context.taskEvents.changed(id), QUESTION_DEBOUNCE_MS).unref(),
+    });
+    this.#execution = execution;
+    const ended = context.runTask({
+      input: this.#input,
+      resumed,
+      execution,
+      progress: (update) => this.#progress.report(update, execution.isReplaying),
+      emit: (event) => context.taskEvents.emit(id, event),
+    });
+    try {
+      return await Promise.race([execution.interrupted, ended.catch((error: unknown) => new Error(messageOf(error)))]);
+    } finally {
+      execution.suspension.finish();
+    }
+  }
+
+  #fail(why: string, cause?: Error): string {
+    const masked = `The task failed. ${why}`;
+    const message = cause ? `${masked} ${cause.message}` : masked;
+    this.#context.log("error", `Task ${shortId(this.id)}: ${message}`);
+    return JSON.stringify({ failure: { message, masked } } satisfies TaskResult);
+  }
+}

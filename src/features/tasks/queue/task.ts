@@ -1,0 +1,135 @@
+import type { ToolResult } from "../../../core/content.ts";
+import type { Progress } from "../../../core/context.ts";
+import type { JsonSchema } from "../../../core/json.ts";
+import type { HealthRecord } from "./health.ts";
+import type { Attempt, OpenWait, RunState } from "./journal.ts";
+import type { TaskRow } from "./task-table.ts";
+
+export const statuses = ["working", "input_required", "completed", "failed", "cancelled"] as const;
+
+export type TaskStatus = (typeof statuses)[number];
+
+/** What a task needs from its caller. It is stored, so it is all JSON. */
+export type InputNeed = { readonly name: string } & (
+  | (Form & {
+      readonly kind: "input";
+      /** All that the answer has to fit, which is more than a form can show. */ readonly schema: JsonSchema;
+    })
+  | (Form & {
+      readonly kind: "consent";
+      /** The tool's own words. `message` has the arguments too. */
+      readonly question: string;
+      /** What a remembered yes is kept as, if it may be. */
+      readonly topic: string | undefined;
+      /** No form would show all of `message`. */
+      readonly isTooLong: boolean;
+    })
+  | { readonly kind: "sample"; readonly params: object }
+  | { readonly kind: "roots" }
+);
+
+interface Form {
+  readonly message: string;
+  readonly form: JsonSchema;
+}
+
+/** Its `name` is the tool's key for it. No two of a task's questions ever share a `key`. */
+export type PendingInput = InputNeed & { readonly key: string; readonly until: number };
+
+/** `at` rises with each update. */
+export type TimedProgress = Progress & { readonly at?: number };
+
+/** How a task ended, unless it was cancelled. A failure's `masked` message is for callers who may not see `message`. */
+export type TaskResult =
+  // `notes` counts the blocks at the end of the content that say what became of the arguments.
+  | { readonly result: ToolResult; readonly notes?: number; readonly failure?: undefined }
+  | { readonly failure: { readonly message: string; readonly masked: string }; readonly result?: undefined };
+
+/** A task at one moment. Times are milliseconds since 1970. */
+export interface Task {
+  readonly id: string;
+  readonly tool: string;
+  readonly owner: string;
+  readonly status: TaskStatus;
+  /** Nothing more happens to it until it is answered, time passes or its obstacle is removed. */
+  readonly isIdle: boolean;
+  /** Why it was deferred, if the last worker that took it could not run it. It may hold what a caller must not see. */
+  readonly obstacle: string | undefined;
+  /** It has been deferred again and again, for as long as this process has been there to run it. */
+  readonly isStuck: boolean;
+  readonly progress: TimedProgress;
+  readonly questions: readonly PendingInput[];
+  /** Its durable sleeps. */
+  readonly sleeps: readonly { readonly name: string; readonly until: number }[];
+  readonly ending: TaskResult | undefined;
+  readonly createdAt: number;
+  readonly updatedAt: number;
+  /** For a task that has not ended, the earliest that this could be. */
+  readonly expiresAt: number;
+}
+
+/** What is stored with each attempt, to say what it is. */
+export type Note =
+  /** A `check` is the verdict on an answer. */
+  | { readonly kind: "step" | "check"; readonly name: string; readonly label?: string | undefined }
+  | { readonly kind: "sleep"; readonly name: string; readonly label?: undefined }
+  | { readonly kind: "question"; readonly name: string; readonly need: InputNeed };
+
+/** What is stored in place of the answer to a question that the task's code no longer asks. An answer is an object. */
+export const WITHDRAWN = '"withdrawn"';
+
+/** Long enough for a task that is deferred to have been tried three times. */
+const STUCK_AFTER = 2500;
+
+/** What the engine knows a step, sleep or question by. As JSON, a name holds nothing that a database would refuse. */
+export function engineName({ kind, name }: Pick<Note, "kind" | "name">): string {
+  return `${kind} ${JSON.stringify(name)}`;
+}
+
+export function noteOf({ note }: Pick<Attempt, "note">): Note {
+  return JSON.parse(note) as Note;
+}
+
+export function hasEnded({ status }: Pick<Task, "status">): boolean {
+  return status !== "working" && status !== "input_required";
+}
+
+/** Enough of an id to find its task by. The whole of it can be the key to the task, so logs never have it. */
+export function shortId(id: string): string {
+  return id.slice(0, 8);
+}
+
+/**
+ * A task's status is stored nowhere: it follows from its run, and from the waits that the run has open.
+ * `openedAt` is when this process began to run tasks.
+ */
+export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], openedAt: number): Task {
+  const { endedAt, output, isParked, isHeld } = run;
+  const now = Date.now();
+  const open = waits.filter(({ until }) => until > now).map((wait) => ({ ...noteOf(wait), until: wait.until }));
+  const questions = open.flatMap((wait) =>
+    wait.kind === "question" ? { ...wait.need, key: wait.name, until: wait.until } : [],
+  );
+  const ending = output === undefined ? undefined : (JSON.parse(output) as TaskResult);
+  const progress = JSON.parse(row.progress) as TimedProgress;
+  const { obstacle, strandedAt }: HealthRecord = isHeld || endedAt !== undefined ? {} : JSON.parse(row.health);
+  const isStuck = strandedAt !== undefined && now - Math.max(strandedAt, openedAt) > STUCK_AFTER;
+  let status: TaskStatus = questions.length > 0 ? "input_required" : "working";
+  if (endedAt !== undefined) status = !ending ? "cancelled" : ending.failure ? "failed" : "completed";
+  return {
+    id: row.id,
+    tool: row.tool,
+    owner: row.owner,
+    status,
+    isIdle: endedAt !== undefined || isStuck || (isParked && open.length > 0),
+    obstacle,
+    isStuck,
+    progress,
+    questions,
+    sleeps: open.flatMap(({ kind, name, until }) => (kind === "sleep" ? { name, until } : [])),
+    ending,
+    createdAt: row.created_at,
+    updatedAt: Math.max(row.created_at, endedAt ?? Math.max(run.changedAt, Math.floor(progress.at ?? 0))),
+    expiresAt: (endedAt ?? now) + row.ttl,
+  };
+}

@@ -1,0 +1,141 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { coalesce, withTimeout } from "../../../core/async.ts";
+import { fitsFairShare } from "../../../core/capacity.ts";
+import { messageOf } from "../../../core/errors.ts";
+import { unobserved } from "../../../core/telemetry.ts";
+import type { Engine } from "./engine/index.ts";
+import { TaskRunner, type WorkerContext } from "./task-runner.ts";
+
+/** For changes whose news was lost. It is one read, however many tasks wait. */
+const POLL = 1000;
+const CLAIMED_AT_ONCE = 10;
+/** Once it has seen a backlog, it claims for this long without looking first. */
+const BACKLOG = 250;
+/** For a run that is due, but that another worker is just claiming. */
+const RECHECK = 10;
+/** For runs that were cut short to be handed back. */
+const HANDOVER = 1000;
+/** The pause between two searches of the backlog that find only the tasks of callers who have their share of the worker. */
+const SEARCH = 250;
+const MAX_LEASE = 86_400_000;
+
+/** Claims the tasks that are due, when there is room for them. It sleeps until the next one is, or until it is woken. */
+export class Worker {
+  readonly #engine: Engine;
+  readonly #context: WorkerContext;
+  readonly #only: () => readonly string[] | undefined;
+  readonly #runners = new Map<TaskRunner, Promise<void>>();
+  readonly #nextRound = coalesce(async () => {
+    clearTimeout(this.#timer);
+    const delay = await unobserved(() => this.#claimDue()).catch((error: unknown) => this.#report(error));
+    if (!this.#isClosed) this.#timer = setTimeout(() => this.wake(), Math.min(delay, POLL)).unref();
+  });
+  #round: Promise<void> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #backlogUntil = 0;
+  #nextSearchAt = 0;
+  #isFailing = false;
+  #isClosed = false;
+
+  /** `only` gives the tasks that it is there for, or nothing if it is there for all. */
+  constructor(engine: Engine, context: Omit<WorkerContext, "wants">, only: () => readonly string[] | undefined) {
+    this.#engine = engine;
+    this.#only = only;
+    this.#context = { ...context, wants: (id) => only()?.includes(id) ?? true };
+  }
+
+  wake(): void {
+    if (!this.#isClosed) this.#round = this.#nextRound();
+  }
+
+  /** These tasks have been changed from outside, and may have been cancelled. */
+  check(ids: readonly string[]): void {
+    for (const runner of this.#runners.keys()) if (ids.includes(runner.id)) void runner.renew();
+    this.wake();
+  }
+
+  /** Gives the steps that are running `grace` milliseconds, and hands every task back. */
+  async close(grace: number): Promise<void> {
+    this.#isClosed = true;
+    clearTimeout(this.#timer);
+    await this.#settle(grace);
+    for (const runner of this.#runners.keys()) runner.stop("the server is shutting down");
+    await this.#settle(HANDOVER);
+  }
+
+  async #settle(limit: number): Promise<void> {
+    await withTimeout(
+      limit,
+      Promise.resolve(this.#round).then(() => Promise.all(this.#runners.values())),
+    );
+  }
+
+  /** Gives the time until it should look again. */
+  async #claimDue(): Promise<number> {
+    const { taskConcurrency, taskLease } = this.#context.limits;
+    for (;;) {
+      // So that one look serves all that has happened in this turn.
+      await nextTurn();
+      const total = this.#runners.size;
+      if (total >= taskConcurrency || this.#isClosed) return POLL;
+      const held = this.#heldByShare();
+      const full = [...held.keys()].filter((share) => !fitsFairShare(taskConcurrency, { total, own: held.get(share) }));
+      // Whose the next tasks are is not known yet, so it claims no more at once than any one caller could have.
+      const anyShare = Math.floor((taskConcurrency - total - Math.max(0, ...held.values())) / 2);
+      const room = Math.min(Math.max(anyShare, 1), CLAIMED_AT_ONCE);
+      const next = await this.#next(room, full);
+      this.#isFailing = false;
+      const due = next.filter(({ wait }) => wait <= 0).slice(0, room);
+      if (due.length === 0) return Math.min(...next.map(({ wait }) => wait)) + 1;
+      const claims = await Promise.all(due.map(({ only }) => this.#claimOne(Math.min(taskLease, MAX_LEASE), only)));
+      if (claims.includes(false)) this.#backlogUntil = 0;
+      if (!claims.includes(true)) return RECHECK;
+    }
+  }
+
+  #heldByShare(): Map<string, number> {
+    const held = new Map<string, number>();
+    for (const { share } of this.#runners.keys()) if (share !== undefined) held.set(share, (held.get(share) ?? 0) + 1);
+    return held;
+  }
+
+  /** The runs that it could claim next, each with the time until then. Those of the callers in `full` are passed over. */
+  async #next(room: number, full: readonly string[]): Promise<{ wait: number; only?: string }[]> {
+    const ids = this.#only();
+    if (ids) {
+      const look = async (only: string) => (await this.#engine.upcoming(1, only)).map((wait) => ({ wait, only }));
+      return (await Promise.all(ids.map(look))).flat();
+    }
+    if (full.length > 0) {
+      if (performance.now() >= this.#nextSearchAt) {
+        const only = await this.#engine.nextExcept(full);
+        if (only !== undefined) return [{ wait: 0, only }];
+        this.#nextSearchAt = performance.now() + SEARCH;
+      }
+      return [{ wait: Math.max(this.#nextSearchAt - performance.now(), 1) }];
+    }
+    if (performance.now() < this.#backlogUntil) return Array.from({ length: room }, () => ({ wait: 0 }));
+    const waits = await this.#engine.upcoming(CLAIMED_AT_ONCE);
+    if ((waits[CLAIMED_AT_ONCE - 1] ?? Infinity) <= 0) this.#backlogUntil = performance.now() + BACKLOG;
+    return waits.map((wait) => ({ wait }));
+  }
+
+  async #claimOne(lease: number, only: string | undefined): Promise<boolean> {
+    const claim = await this.#engine.claim(lease, only);
+    if (!claim) return false;
+    const runner = new TaskRunner(claim, this.#context);
+    const over = runner.run().then(() => {
+      this.#runners.delete(runner);
+      this.wake();
+    });
+    this.#runners.set(runner, over);
+    return true;
+  }
+
+  #report(error: unknown): number {
+    if (!this.#isFailing && !this.#isClosed)
+      this.#context.log("error", `Tasks are held up until the store answers again: ${messageOf(error)}`);
+    this.#isFailing = true;
+    return POLL;
+  }
+}

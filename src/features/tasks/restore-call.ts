@@ -1,0 +1,128 @@
+// Restores a stored call's user and arguments under today's code, which may not be the code that accepted the call.
+import { permits } from "../../access/rules.ts";
+import { isUser, type User } from "../../core/access.ts";
+import { withTimeout } from "../../core/async.ts";
+import { getOwn, isRecord, preview, type JsonSchema } from "../../core/json.ts";
+import { inUnits } from "../../core/units.ts";
+import type { Catalog } from "../../runtime/catalog/catalog.ts";
+import type { ToolEntry } from "../../runtime/catalog/entries.ts";
+import { VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
+import type { RuntimeDeps } from "../../runtime/deps.ts";
+import type { Arguments, ValidArguments } from "../../schema/arguments.ts";
+import { compile } from "../../schema/compile.ts";
+import { unusedNames, type StoredCall } from "./stored-call.ts";
+
+type Values = Record<string, unknown>;
+
+interface RestoredArguments {
+  readonly args: Values;
+  readonly extra: Values;
+}
+
+interface RestoredUser {
+  readonly user?: User;
+  /** Why the task may not go on. */
+  readonly refusal?: string | undefined;
+}
+
+/** A stored call's user and arguments, as today's code has them. If this throws, the task is deferred. */
+export async function restoreCall(
+  deps: RuntimeDeps,
+  catalog: Catalog,
+  entry: ToolEntry,
+  call: StoredCall,
+): Promise<RestoredUser & RestoredArguments> {
+  const { timeout } = deps.limits;
+  const restore = async (): Promise<RestoredUser & RestoredArguments> => ({
+    ...(await restoreUser(deps, catalog, entry, call)),
+    ...(await restoreArguments(entry.arguments, call)),
+  });
+  const restored = await withTimeout(timeout, restore());
+  if (restored) return restored;
+  throw new Error(`The app's services, its loadUser or the check of the arguments took over ${inUnits(timeout)}.`);
+}
+
+async function restoreUser(
+  deps: RuntimeDeps,
+  catalog: Catalog,
+  entry: ToolEntry,
+  { userId, remote }: StoredCall,
+): Promise<RestoredUser> {
+  await deps.services.of(entry.app);
+  const { loadUser } = catalog.app.config;
+  const denied = `The task was stopped, because its caller may no longer use ${entry.name}.`;
+  if (userId === undefined)
+    return { refusal: permits(entry.rules, undefined, entry.subject, deps.log) ? undefined : denied };
+  // `allow` was asked when the call was made, and cannot be asked about an id alone.
+  if (!loadUser) return { user: { id: userId } };
+  const user = await loadUser(userId, await deps.services.of(catalog.app));
+  if (!isUser(user)) return { refusal: "The task was stopped, because its user no longer exists." };
+  return { user, refusal: VisibleCatalog.isOpenTo(catalog, entry, { user, remote }, deps.log) ? undefined : denied };
+}
+
+/** The keywords that limit a value's size, and say nothing about what it means. */
+const BOUND = /^((min|max)(imum|Length|Items|Properties)|exclusiveM(in|ax)imum|multipleOf)$/;
+
+/**
+ * Checks the arguments again, since a schema can make values that JSON does not hold. It throws if the tool would lose
+ * one of them, lack one, or get one of a type that it does not expect. Then the task is deferred.
+ */
+async function restoreArguments(schema: Arguments, call: StoredCall): Promise<RestoredArguments> {
+  const parsed = await schema.parse(call.sent);
+  if (parsed.problem === undefined) return withSettled(schema, call, parsed, call.settled);
+  // The release or the tool that accepted them may have allowed more repairs. Those count if they gave the same types.
+  const repaired = await schema.reparse(call.sent);
+  if (repaired.problem !== undefined) return despiteBounds(schema, call);
+  return withSettled(schema, call, repaired, call.isJson ? { ...call.sent, ...call.settled } : call.settled);
+}
+
+function withSettled(schema: Arguments, call: StoredCall, parsed: ValidArguments, accepted: Values): RestoredArguments {
+  // A task of store format 1 records only the keys that were dropped.
+  const unused = call.unused ? unusedNames(parsed) : parsed.dropped;
+  // A transform may add keys that the schema does not list.
+  const added = new Set(schema.undeclared(parsed.args));
+  const defaults = schema.undeclared(call.settled).filter((name) => !added.has(name));
+  refuseToDrop([...unused, ...defaults], call);
+  const retyped = Object.keys(accepted).find((name) => !isSameType(accepted[name], getOwn(parsed.args, name)));
+  if (retyped !== undefined) throw misfit(`${preview(retyped)} has another type now`);
+  return { args: { ...parsed.args, ...call.settled }, extra: parsed.extra };
+}
+
+/** A task that was accepted goes on under tighter bounds, with any new defaults. */
+async function despiteBounds(schema: Arguments, call: StoredCall): Promise<RestoredArguments> {
+  const args = { ...defaultsOf(schema.json), ...call.sent, ...call.settled };
+  refuseToDrop(schema.undeclared(args), call);
+  const text = JSON.stringify(schema.json, (key, value: unknown) =>
+    typeof value === "number" && BOUND.test(key) ? undefined : value,
+  );
+  const { issues } = await compile(JSON.parse(text) as JsonSchema, "input").check(args);
+  if (call.isJson && !issues) return { args, extra: {} };
+  const name = issues?.[0]?.path[0];
+  throw misfit(name === undefined ? "it refuses them" : `${preview(name)} is missing or invalid`);
+}
+
+function defaultsOf({ properties = {} }: JsonSchema): Values {
+  const defaults = Object.entries(properties as Values).map(([name, field]) => [name, getOwn(field, "default")]);
+  return Object.fromEntries(defaults.filter(([, value]) => value !== undefined)) as Values;
+}
+
+/** Throws for an argument that the tool would not get, unless that was already so when the call was accepted. */
+function refuseToDrop(names: readonly string[], { unused, notes }: StoredCall): void {
+  const known = new Set(unused);
+  const isNoted = (name: string): boolean =>
+    unused === undefined && notes.some((note) => note.type === "text" && note.text.includes(preview(name)));
+  const lost = names.find((name) => !known.has(name) && !isNoted(name));
+  if (lost !== undefined) throw misfit(`${preview(lost)} would be dropped`);
+}
+
+/** Compares the parts that both values have. */
+function isSameType(before: unknown, now: unknown): boolean {
+  if (before === undefined || before === null || now === undefined || now === null) return true;
+  if (Array.isArray(before)) return Array.isArray(now) && before.every((item, index) => isSameType(item, now[index]));
+  if (!isRecord(before)) return typeof before === typeof now;
+  return isRecord(now) && Object.keys(before).every((key) => isSameType(before[key], getOwn(now, key)));
+}
+
+function misfit(reason: string): Error {
+  return new Error(`Its arguments no longer fit the tool's schema: ${reason}.`);
+}

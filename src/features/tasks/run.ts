@@ -1,0 +1,171 @@
+import { Cancellation } from "../../core/cancellation.ts";
+import type { ContentBlock, ToolResult } from "../../core/content.ts";
+import type { Context } from "../../core/context.ts";
+import { digest } from "../../core/crypto.ts";
+import { messageOf, ToolError } from "../../core/errors.ts";
+import { DEFAULT_RETRIES } from "../../core/task.ts";
+import { begin, isObserved, type Operation } from "../../core/telemetry.ts";
+import type { Tool } from "../../core/tool.ts";
+import { beginAudit, classifyFailure } from "../../runtime/call/audit.ts";
+import { createLog, execute, toolMembers, type ContextBackend } from "../../runtime/call/context.ts";
+import { callInner, toInnerArguments, toInnerResult } from "../../runtime/call/inner-call.ts";
+import type { CallRequest } from "../../runtime/call/request.ts";
+import { Run } from "../../runtime/call/run.ts";
+import { failedResult, toResult, withoutTextLimits } from "../../runtime/call/tool-result.ts";
+import type { Catalog } from "../../runtime/catalog/catalog.ts";
+import type { ToolEntry } from "../../runtime/catalog/entries.ts";
+import type { RuntimeDeps } from "../../runtime/deps.ts";
+import { maskError } from "../../runtime/errors.ts";
+import { TOOL_ERROR } from "../../runtime/telemetry.ts";
+import { DurableQuestions } from "./questions.ts";
+import { fromStored } from "./queue/outcome.ts";
+import type { Job } from "./queue/task-runner.ts";
+import { shortId, type TaskResult } from "./queue/task.ts";
+import { restoreCall } from "./restore-call.ts";
+import { taskOptionsOf, type StoredCall } from "./stored-call.ts";
+
+/** Runs the second half of a call's path for a task: middleware, `execute` and the output check. A worker calls it for each replay. */
+export function runTask(deps: RuntimeDeps, catalog: Catalog, job: Job): Promise<TaskResult> {
+  if (!isObserved()) return replay(deps, catalog, job);
+  const { execution } = job;
+  const { tool, trace } = job.input as StoredCall;
+  const observation = begin(taskOperation(tool, shortId(execution.id), trace));
+  const ended = observation.within(() => replay(deps, catalog, job));
+  const outcome = ended.then(
+    ({ failure, result }) => (failure ? { "error.type": "_OTHER" } : result.isError ? TOOL_ERROR : {}),
+    () => ({ "error.type": "put_off" }),
+  );
+  const suspended = execution.interrupted.catch(() => ({ "toolwright.task.suspended": "true" }));
+  void Promise.race([outcome, suspended]).then((attributes) => observation.end(attributes));
+  return ended;
+}
+
+async function replay(shared: RuntimeDeps, catalog: Catalog, job: Job): Promise<TaskResult> {
+  const { execution } = job;
+  const call = job.input as StoredCall;
+  // This process's profile plays no part, since any worker can be handed any task.
+  const entry = catalog.tools.get(call.tool);
+  if (!entry) throw new Error(`This process has no tool "${call.tool}".`);
+  const { user, refusal, args, extra } = await restoreCall(shared, catalog, entry, call);
+
+  const request: CallRequest = {
+    principal: { remote: call.remote, user },
+    client: call.client,
+    meta: call.meta,
+    // The worker stops a task through its execution, so nothing cancels this token.
+    cancellation: new Cancellation(),
+    consent: "cannot-ask",
+    progress: (update) => job.progress(update),
+    log: (log) => job.emit({ log }),
+    ask: () => Promise.reject(new Error("a tool that a task calls cannot ask questions.")),
+  };
+  // A task's text is stored whole, and capped for whoever reads it.
+  const limits = { ...withoutTextLimits(shared.limits), timeout: shared.limits.taskTimeout };
+  const run = new Run({ ...shared, limits }, request, entry);
+  const rendered: ContentBlock[] = [];
+  const subject = { kind: "tool", name: entry.name, task: shortId(execution.id) };
+  const record = shared.audit && beginAudit(shared.audit, subject, request);
+  void execution.interrupted.catch(() => run.suspend(execution.suspension.signal));
+
+  try {
+    const result = await run.perform(async () => {
+      if (refusal) throw new ToolError(refusal);
+      const members = durableMembers(run, catalog, job, { args, extra, rendered });
+      const tool: Pick<Tool, "execute"> = {
+        execute: (given, ctx) => execution.suspension.droppingWaits(() => entry.definition.execute(given, ctx)),
+      };
+      const returned = await execute(run, args, members, tool, job.resumed);
+      await execution.stepsDone();
+      return toResult(run, rendered, returned);
+    });
+    record?.({ event: "call", outcome: result.isError ? "failed" : "ok" });
+    return { result: { ...result, content: [...result.content, ...call.notes] }, notes: call.notes.length };
+  } catch (error) {
+    record?.(classifyFailure(error));
+    job.emit({ error });
+    if (error instanceof ToolError) {
+      return { result: failedResult(run, rendered, error.message, call.notes), notes: call.notes.length };
+    }
+    const notes = call.notes.map((note) => (note.type === "text" ? `\n${note.text}` : "")).join("");
+    const masked = maskError(error, entry.subject, { remote: true }, shared.log);
+    return { failure: { message: messageOf(error) + notes, masked: masked + notes } };
+  }
+}
+
+interface Values {
+  readonly args: Record<string, unknown>;
+  readonly extra: Record<string, unknown>;
+  readonly rendered: ContentBlock[];
+}
+
+/** Builds the members of `ctx` that behave differently in a task, where each of them survives a restart. */
+function durableMembers(run: Run<ToolEntry>, catalog: Catalog, job: Job, { args, extra, rendered }: Values) {
+  const { execution } = job;
+  const call = job.input as StoredCall;
+  const questions = new DurableQuestions(run, execution, call, { ...args, ...extra });
+  const defaultRetries = taskOptionsOf(run.entry)?.retries ?? DEFAULT_RETRIES;
+  const step: NonNullable<ContextBackend["step"]> = async (name, attempt, { label, retries = defaultRetries }) => {
+    const outcome = await execution.step({ kind: "step", name, label, retries }, attempt);
+    run.noteProgress();
+    rendered.push(...(outcome.rendered ?? []));
+    if (outcome.error) throw fromStored(outcome.error);
+    return outcome.value;
+  };
+
+  const callCounts = new Map<string, number>();
+  /** An inner call is a step of its own, unless it is inside one. So a replay does not make it again. */
+  const callTool: Context["call"] = async (name, given) => {
+    const sent = toInnerArguments(name, given);
+    const attempt = async (): Promise<ToolResult> => {
+      checkCallableFromTask(catalog, name, call);
+      return callInner(run, name, sent);
+    };
+    if (execution.renderedInStep) return toInnerResult(await attempt());
+    // Its name has its arguments, since parallel branches reach their calls in another order on a replay.
+    const key = `call ${name} ${digest(sent).slice(0, 12)}`;
+    const count = (callCounts.get(key) ?? 0) + 1;
+    callCounts.set(key, count);
+    return toInnerResult((await step(count === 1 ? key : `${key} #${count}`, attempt, { retries: 0 })) as ToolResult);
+  };
+
+  const backend: ContextBackend = {
+    extra,
+    outputBuffer: () => execution.renderedInStep ?? rendered,
+    consent: (prompt, options) => questions.consent(prompt, options),
+    sleep: (name, milliseconds) => execution.sleep(name, milliseconds),
+    step,
+  };
+  return {
+    ...toolMembers(run, backend),
+    ...questions.members,
+    taskId: execution.id,
+    prepared: call.prepared,
+    log: createLog(run, () => execution.isReplaying),
+    call: callTool,
+  };
+}
+
+function checkCallableFromTask({ tools, app }: Catalog, name: string, { userId }: StoredCall): void {
+  const entry = tools.get(name);
+  if (!entry) return;
+  // Tasks that wait for other tasks could take all of a worker's places, and then wait for ever.
+  if (taskOptionsOf(entry)) throw new ToolError(`A task cannot call ${name}, which is a task itself.`);
+  const dependsOnUser = entry.rules.allows.length > 0 || typeof app.config.profile === "function";
+  if (dependsOnUser && userId !== undefined && !app.config.loadUser) {
+    throw new ToolError(
+      `A task knows only its user's id, which is not enough to allow ${name}. Give the app a "loadUser".`,
+    );
+  }
+}
+
+/** Describes one run of a task's code, in the trace of the call that started the task. */
+function taskOperation(tool: string, task: string, carrier: unknown): Operation {
+  return {
+    name: `task ${tool}`,
+    kind: "consumer",
+    metric: "toolwright.task.run.duration",
+    attributes: { "gen_ai.tool.name": tool },
+    details: { "toolwright.task.id": task },
+    carrier,
+  };
+}

@@ -1,0 +1,125 @@
+import { grantHolders, ownerOf } from "../../access/principal.ts";
+import type { User } from "../../core/access.ts";
+import type { ContentBlock } from "../../core/content.ts";
+import type { Client } from "../../core/context.ts";
+import { findUnstorable, getOwn } from "../../core/json.ts";
+import { currentCarrier } from "../../core/telemetry.ts";
+import type { Tool } from "../../core/tool.ts";
+import { readDuration } from "../../core/units.ts";
+import { createContext, toolMembers } from "../../runtime/call/context.ts";
+import type { CallRequest } from "../../runtime/call/request.ts";
+import type { Catalog } from "../../runtime/catalog/catalog.ts";
+import type { ToolEntry } from "../../runtime/catalog/entries.ts";
+import type { AcceptedCall } from "../../runtime/extension.ts";
+import type { ValidArguments } from "../../schema/arguments.ts";
+import type { TaskQueue } from "./queue/task-queue.ts";
+import type { Task } from "./queue/task.ts";
+
+type Values = Record<string, unknown>;
+
+/** What a caller may say about the task that its call starts. */
+export interface NewTaskOptions {
+  /** It can only shorten the tool's. */
+  readonly ttl?: number | undefined;
+  readonly crashAfter?: string | undefined;
+  /** Hears of the task once it is stored, before a worker in this process can take it. */
+  readonly onTask?: ((task: Task) => void) | undefined;
+}
+
+/** The call, as its task stores it. Of the caller there are only ids and digests, and never a credential. */
+export interface StoredCall {
+  readonly tool: string;
+  readonly sent: Values;
+  /** The arguments that checking changed or added, such as defaults, which have to be the same on each replay. */
+  readonly settled: Values;
+  /** Checking made no value that JSON cannot hold, so `sent` and `settled` are all of them. */
+  readonly isJson: boolean;
+  /** The names in `sent` that were dropped, or taken as extra ones. A task of store format 1 lacks this. */
+  readonly unused?: readonly string[];
+  readonly prepared?: unknown;
+  /** What goes at the end of its result. */
+  readonly notes: readonly ContentBlock[];
+  readonly userId?: User["id"] | undefined;
+  readonly remote: boolean;
+  /** Whose grants count for it. */
+  readonly holders: readonly string[];
+  readonly client: Client;
+  /** The request's `_meta`, without the keys that concern only that one request. */
+  readonly meta?: Record<string, unknown> | undefined;
+  /** The trace that its runs continue. */
+  readonly trace?: object | undefined;
+}
+
+/** Returns a tool's task options, or undefined if its calls are not tasks. */
+export function taskOptionsOf({ definition: { task } }: ToolEntry): Exclude<Tool["task"], boolean> {
+  return task === true ? {} : task || undefined;
+}
+
+export function hasTaskTools({ tools }: Catalog): boolean {
+  return [...tools.values()].some(taskOptionsOf);
+}
+
+/** Runs the tool's `prepare`, and stores the call as a task. */
+export async function storeCall(
+  queue: TaskQueue,
+  { run, sent, parsed, notes, backend }: AcceptedCall,
+  { ttl = Infinity, crashAfter, onTask }: NewTaskOptions,
+): Promise<Task> {
+  const { deps, entry, request } = run;
+  const { principal, client } = request;
+  const { args } = parsed;
+  const { prepare, ttl: own } = taskOptionsOf(entry)!;
+  const differs = ([name, value]: [string, unknown]): boolean =>
+    !findUnstorable(value) && JSON.stringify(value) !== JSON.stringify(getOwn(sent, name));
+  // Copied first, as `prepare` may change what it is given.
+  const values = structuredClone({
+    sent,
+    unused: unusedNames(parsed),
+    isJson: !findUnstorable(args),
+    settled: Object.fromEntries(Object.entries(args).filter(differs)),
+  });
+
+  // Services that cannot open fail the call even without a `prepare`. A worker would only defer the task.
+  const { consent, extra } = toolMembers(run, backend);
+  const ctx = await createContext(run, { consent, extra });
+  const prepared = await prepare?.(args, ctx);
+  const unstorable = findUnstorable(prepared);
+  if (unstorable) throw new TypeError(`The task's prepare() returned ${unstorable}, which JSON cannot carry.`);
+  run.throwIfStopped();
+
+  const { user, remote } = principal;
+  const input = {
+    ...values,
+    tool: entry.name,
+    prepared,
+    notes,
+    userId: user?.id,
+    remote,
+    holders: grantHolders(principal),
+    trace: currentCarrier(),
+    meta: withoutProtocolKeys(request.meta),
+    client,
+  };
+  const task = await queue.create({
+    owner: ownerOf(principal),
+    tool: entry.name,
+    ttl: Math.min(ttl, readDuration(own) ?? deps.limits.taskTtl),
+    input: input satisfies StoredCall,
+    crashAfter,
+    share: deps.shareOf(principal),
+  });
+  // Its caller has been told that the call failed.
+  if (run.hasEnded) await queue.cancel(task.id);
+  else onTask?.(task);
+  return task;
+}
+
+function withoutProtocolKeys(meta: CallRequest["meta"] = {}): Record<string, unknown> {
+  const reserved = /^(io\.modelcontextprotocol\/|(progressToken|traceparent|tracestate|baggage)$)/;
+  return Object.fromEntries(Object.entries(meta).filter(([key]) => !reserved.test(key)));
+}
+
+/** The names of the arguments that were sent, and that the tool does not get among its declared ones. */
+export function unusedNames({ dropped, emptied = [], extra }: ValidArguments): string[] {
+  return [...dropped, ...emptied, ...Object.keys(extra)];
+}

@@ -1,0 +1,152 @@
+import type { Actor, Requester } from "../../access/audit.ts";
+import { readConsent } from "../../access/consent-form.ts";
+import { rememberConsent } from "../../access/remembered-consent.ts";
+import { ToolError } from "../../core/errors.ts";
+import { getOwn, isRecord, preview } from "../../core/json.ts";
+import { readRoots, readSample } from "../../runtime/call/input-requests.ts";
+import type { RuntimeDeps } from "../../runtime/deps.ts";
+import { compileJsonSchema } from "../../schema/ajv.ts";
+import { explain } from "../../schema/explain.ts";
+import { ownFields } from "../../schema/form.ts";
+import { withoutRound } from "./questions.ts";
+import type { TaskQueue } from "./queue/task-queue.ts";
+import { shortId, type PendingInput, type Task } from "./queue/task.ts";
+import { approvalCommand } from "./report.ts";
+
+/** What it takes to answer or cancel a task. A command that has loaded no tools has this too. */
+export interface TaskAdmin extends Pick<RuntimeDeps, "store" | "limits" | "audit"> {
+  readonly tasks: TaskQueue;
+}
+
+/** An answer is refused, and its task keeps waiting. */
+export class WrongAnswer extends ToolError {
+  readonly problem: string;
+
+  constructor(key: string, problem: string) {
+    super(`The answer to "${key}" does not fit, so the task is still waiting:\n${problem}`, { reason: "invalid" });
+    this.problem = problem;
+  }
+}
+
+/** What is stored of `response`, an answer in MCP's shape. Throws a `WrongAnswer` if it is none to this question. */
+function checkAnswer(question: PendingInput, response: unknown): unknown {
+  const { key } = question;
+  if (question.kind === "sample" || question.kind === "roots") {
+    try {
+      (question.kind === "sample" ? readSample : readRoots)(response);
+      return response;
+    } catch (error) {
+      throw error instanceof ToolError ? new WrongAnswer(key, error.message) : error;
+    }
+  }
+  const action = getOwn(response, "action");
+  if (action === "decline" || action === "cancel") return { action };
+  if (action !== "accept") throw new WrongAnswer(key, 'Its "action" must be "accept", "decline" or "cancel".');
+  const given = getOwn(response, "content") ?? {};
+  if (!isRecord(given)) throw new WrongAnswer(key, `It must be an object of the form's fields, not ${preview(given)}.`);
+  const schema = question.kind === "input" ? question.schema : question.form;
+  const content = ownFields(schema, given);
+  const issues = compileJsonSchema(schema)(content);
+  if (issues.length > 0) throw new WrongAnswer(key, explain(schema, content, issues));
+  return { action, content };
+}
+
+/** Gives a task the answer to one of its questions. False if another answer got there first. */
+export async function answer(
+  admin: TaskAdmin,
+  task: Task,
+  question: PendingInput,
+  response: unknown,
+  actor: Actor,
+): Promise<boolean> {
+  return deliver(admin, task, question, checkAnswer(question, response), actor);
+}
+
+/** Gives a task several answers, or none if one of them is wrong. */
+export async function answerAll(
+  admin: TaskAdmin,
+  task: Task,
+  responses: readonly (readonly [PendingInput, unknown])[],
+  actor: Actor,
+): Promise<void> {
+  const checked = responses.map(([question, response]) => [question, checkAnswer(question, response)] as const);
+  for (const [question, content] of checked) await deliver(admin, task, question, content, actor);
+}
+
+async function deliver(
+  admin: TaskAdmin,
+  task: Task,
+  question: PendingInput,
+  checked: unknown,
+  actor: Actor,
+): Promise<boolean> {
+  if (!(await admin.tasks.resolve(task.id, { kind: "question", name: question.key }, checked))) return false;
+  const what = { kind: "tool", name: task.tool, task: shortId(task.id) };
+  const isOperator = "operatorFor" in actor;
+  if (question.kind !== "consent") {
+    const outcome = getOwn(checked, "action") === "accept" ? "given" : "declined";
+    // Any other answer is the task's owner's.
+    if (isOperator) admin.audit?.({ event: "answer", ...what, outcome }, actor);
+    return true;
+  }
+
+  const { confirmed, remember } = readConsent(checked);
+  const outcome = confirmed ? (isOperator ? "approved" : "confirmed") : isOperator ? "denied" : "declined";
+  admin.audit?.({ event: "consent", ...what, outcome }, actor);
+  // An operator's yes is not remembered for the task's caller.
+  if (confirmed && remember && !isOperator && question.topic !== undefined)
+    await rememberConsent(admin, actor.principal, task.tool, [question.topic]);
+  return true;
+}
+
+/** False if it had ended already. */
+export async function cancelTask({ tasks, audit }: TaskAdmin, { id, tool }: Task, actor: Actor): Promise<boolean> {
+  const wasOpen = await tasks.cancel(id);
+  if (wasOpen) audit?.({ event: "call", kind: "tool", name: tool, task: shortId(id), outcome: "cancelled" }, actor);
+  return wasOpen;
+}
+
+/** The open question that `key` names, or the only one. Throws a `ToolError` that says why there is none. */
+export function pickQuestion(task: Task, key: string | undefined, among = task.questions): PendingInput {
+  const named = task.questions.filter((open) =>
+    key === undefined ? among.includes(open) : [open.key, withoutRound(open.key)].includes(key),
+  );
+  if (named.length === 1) return named[0]!;
+  if (task.questions.length === 0) {
+    throw new ToolError(`The task is not waiting for an answer: it is ${task.status}.`);
+  }
+  const keys = (named.length > 0 ? named : task.questions).map((open) => `"${open.key}"`).join(", ");
+  throw new ToolError(
+    key === undefined || named.length > 0
+      ? `Say which question this answers: ${keys}.`
+      : `The task has no open question ${preview(key)}. It waits for: ${keys}.`,
+  );
+}
+
+/** For an answer that a model may have made up. It can fill in a form, and never gives consent. */
+export async function relayAnswer(
+  admin: TaskAdmin,
+  task: Task,
+  key: string | undefined,
+  response: unknown,
+  actor: Requester,
+): Promise<void> {
+  const forms = task.questions.filter(({ kind }) => kind === "input");
+  const question = pickQuestion(task, key, forms.length > 0 ? forms : task.questions.slice(0, 1));
+  if (question.kind === "consent") {
+    const command = approvalCommand(admin.store, task, actor.principal);
+    throw new ToolError(
+      `The task waits for consent, which only the user can give. Ask them to run this themselves:\n${command}`,
+    );
+  }
+  if (question.kind !== "input") throw new ToolError("The task waits for the client itself, and not for a form.");
+  const content = getOwn(response, "content");
+  const given = isRecord(content) ? Object.keys(content) : [];
+  const unknown = given.filter((name) => getOwn(question.schema["properties"], name) === undefined);
+  if (unknown.length > 0) {
+    const names = unknown.slice(0, 20).map((name) => preview(name));
+    throw new WrongAnswer(question.key, `The form has no field ${names.join(", ")}.`);
+  }
+  if (!(await answer(admin, task, question, response, actor)))
+    throw new ToolError("That question has been answered already.");
+}

@@ -1,0 +1,90 @@
+import type { ListName, Progress } from "../core/context.ts";
+import { getOwn, preview } from "../core/json.ts";
+import type { LogLevel } from "../core/log.ts";
+import type { Change } from "../core/source.ts";
+import type { CallRequest, LogEntry } from "../runtime/call/request.ts";
+import type { Exchange } from "./exchange.ts";
+import { invalidParams, isId, type Id } from "./jsonrpc.ts";
+
+/** The changes that a client wants to hear of. */
+export interface Interest {
+  readonly lists: readonly ListName[];
+  readonly resources: ReadonlySet<string>;
+}
+
+/** What one session or stream may hold, counting each URI's characters. */
+const MAX_SUBSCRIBED = 32_768;
+
+/** The URIs, each once. Throws if they are too many. */
+export function checkSubscriptions(uris: readonly string[]): string[] {
+  const unique = [...new Set(uris)];
+  if (unique.reduce((size, uri) => size + uri.length + 32, 0) <= MAX_SUBSCRIBED) return unique;
+  throw invalidParams("Too many resource subscriptions. Unsubscribe from some first.");
+}
+
+/** The notification for `change`, if it is of interest. */
+export function toNotification(change: Change, interest: Interest): { method: string; params?: object } | undefined {
+  if ("list" in change) {
+    return interest.lists.includes(change.list) ? { method: `notifications/${change.list}/list_changed` } : undefined;
+  }
+  const uri = change.resource;
+  return interest.resources.has(uri) ? { method: "notifications/resources/updated", params: { uri } } : undefined;
+}
+
+const severities = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
+/** A level's rank among MCP's. Throws if it is none of them. */
+export function toSeverity(level: unknown): number {
+  const severity = severities.indexOf(level as string);
+  if (severity >= 0) return severity;
+  throw invalidParams(`The log level ${preview(level)} is not one of ${severities.join(", ")}.`);
+}
+
+/** MCP's progress has to rise with each notification, also when only the message is new. */
+const LEAST_RISE = 0.001;
+
+/** Sends one request's progress and logs to the client, as far as it asked for them. */
+export class Reporter {
+  readonly #exchange: Pick<Exchange, "notify">;
+  readonly #token: Id | undefined;
+  readonly #threshold: { readonly severity: number };
+  #progress = -LEAST_RISE;
+  #total: number | undefined;
+
+  /** `meta` is the request's `_meta`, which has its progress token. */
+  constructor(exchange: Pick<Exchange, "notify">, meta: CallRequest["meta"], threshold: { readonly severity: number }) {
+    const token = getOwn(meta, "progressToken");
+    this.#exchange = exchange;
+    this.#token = isId(token) ? token : undefined;
+    this.#threshold = threshold;
+  }
+
+  progress({ percent, message }: Progress): void {
+    if (this.#token === undefined) return;
+    this.#progress = Math.max(percent ?? 0, Number((this.#progress + LEAST_RISE).toFixed(3)));
+    if (percent !== undefined || this.#total !== undefined) this.#total = Math.max(100, this.#progress);
+    const params = { progressToken: this.#token, progress: this.#progress, total: this.#total, message };
+    this.#exchange.notify("notifications/progress", params);
+  }
+
+  log({ level: ours, source, message, data }: LogEntry): void {
+    const level = wireLevel(ours);
+    if (toSeverity(level) < this.#threshold.severity) return;
+    const payload = data === undefined || !isJson(data) ? String(message) : { message, data };
+    this.#exchange.notify("notifications/message", { level, logger: source, data: payload });
+  }
+}
+
+function wireLevel(level: LogLevel): string {
+  return level === "warn" ? "warning" : level;
+}
+
+/** Logging something with a cycle in it must not fail the call. */
+function isJson(value: unknown): boolean {
+  try {
+    JSON.stringify(value);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,86 @@
+import type { ToolResult } from "../../core/content.ts";
+import type { InnerResult } from "../../core/context.ts";
+import { ToolError } from "../../core/errors.ts";
+import { isRecord, omitUndefined, toJsonData } from "../../core/json.ts";
+import { mapNumerals, toNative, toNumeral } from "../../core/numerals.ts";
+import type { CallRequest } from "./request.ts";
+import type { Run } from "./run.ts";
+
+/** How many `ctx.call`s may be nested. Without a bound, tools that call each other would never stop. */
+const MAX_DEPTH = 8;
+
+/** For each run, how often it has called each tool. */
+const callCounts = new WeakMap<Run, Map<string, number>>();
+
+/** Checks the arguments of `ctx.call`, and returns the tool's arguments as a client would have sent them. */
+export function toInnerArguments(name: unknown, args: unknown = {}): Record<string, unknown> {
+  if (typeof name !== "string" || !isRecord(args)) {
+    throw new TypeError("ctx.call() takes a tool's name and an object of arguments.");
+  }
+  return toJsonData(args, "ctx.call() was given", (digits) => toNumeral(digits));
+}
+
+/** Calls a tool on behalf of a running call, through the whole path. Throws a `ToolError` if that fails. */
+export async function callInner(run: Run, name: string, args: Record<string, unknown>): Promise<ToolResult> {
+  if (run.hasEnded) throw new ToolError("The call has already ended.", { reason: "cancelled" });
+  const request = innerRequest(run, name);
+  if (request.depth! > MAX_DEPTH) {
+    throw new ToolError(`${name} was not called, because calls of ctx.call() may nest only ${MAX_DEPTH} deep.`);
+  }
+  const { result, error } = await run.withoutTimeout(() => run.deps.callByName(name, args, request));
+  if (!result.isError) return result;
+  // It is a new error, so that the outer call is not audited as if it had been rate-limited or malformed itself.
+  const reason = error instanceof ToolError ? error.reason : undefined;
+  throw new ToolError(textOf(result), { cause: error, reason });
+}
+
+/** Adds `text` to a result. It is not enumerable, so a tool that returns the result returns only MCP's fields. */
+export function toInnerResult(result: ToolResult): InnerResult {
+  const native = mapNumerals({ ...result }, toNative) as ToolResult;
+  return Object.defineProperty(native, "text", { value: textOf(result) }) as InnerResult;
+}
+
+/** Returns the text of a result's content, with one block on each line. */
+export function textOf({ content }: ToolResult): string {
+  const blocks = content.filter((block) => block.type === "text");
+  return blocks.map((block) => block.text).join("\n");
+}
+
+function innerRequest(run: Run, name: string): CallRequest {
+  const outer = run.request;
+  const prefix = keyPrefix(run, name);
+  return {
+    principal: outer.principal,
+    client: outer.client,
+    meta: outer.meta,
+    consent: outer.consent,
+    depth: (outer.depth ?? 0) + 1,
+    cancellation: run.innerCalls,
+    // The percentage is left out, since it measures only a part of the outer call.
+    progress: ({ message }) => {
+      if (!run.hasEnded) outer.progress(omitUndefined({ message }));
+    },
+    log: (entry) => {
+      if (!run.hasEnded) outer.log(entry);
+    },
+    async ask(input, withdrawn) {
+      if (run.hasEnded) throw new ToolError("The call has already ended.", { reason: "cancelled" });
+      const key = prefix + input.key;
+      // The outer tool's code has run, so no other process may start the call again to deliver this consent.
+      return outer.ask(
+        input.kind === "consent" ? { ...input, key, isBeforeExecute: false } : { ...input, key },
+        withdrawn,
+      );
+    },
+    redeem: (key) => outer.redeem?.(prefix + key),
+    expectInput: outer.expectInput?.bind(outer),
+  };
+}
+
+/** Keeps the keys of the inner call's questions apart from all others: `tool.`, and for later calls `tool#2.`. */
+function keyPrefix(run: Run, name: string): string {
+  const counts = callCounts.get(run) ?? new Map<string, number>();
+  const count = (counts.get(name) ?? 0) + 1;
+  callCounts.set(run, counts.set(name, count));
+  return count === 1 ? `${name}.` : `${name}#${count}.`;
+}

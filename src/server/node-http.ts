@@ -1,0 +1,232 @@
+import { once } from "node:events";
+import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import type { AddressInfo, Server, Socket } from "node:net";
+import { asDelay } from "../core/async.ts";
+import type { Share } from "../core/capacity.ts";
+import { messageOf, SetupError } from "../core/errors.ts";
+import { defaultLimits } from "../core/limits.ts";
+import { NOTABLE_BYTES, type BufferBudget, type Transfer } from "../mcp/buffer-budget.ts";
+import { isLoopback, type Endpoint } from "../mcp/http/endpoint.ts";
+import { RequestBody, type HeaderMap, type HttpRequest, type HttpResponse } from "../mcp/http/message.ts";
+import { codes, invalidRequest, RpcError } from "../mcp/jsonrpc.ts";
+
+/** With no `path`, the host app has done the routing, and any path is the endpoint. */
+export function nodeHandler(endpoint: Endpoint, path?: string): RequestListener {
+  const { bufferBudget } = endpoint;
+  return (request, response) => {
+    // A balancer that only passes bytes on cannot move a connection, but the client's next one goes elsewhere.
+    if (endpoint.isClosing && path !== undefined) response.setHeader("connection", "close");
+    void endpoint.handle(new NodeRequest(request, bufferBudget), new NodeResponse(response, bufferBudget), path);
+  };
+}
+
+let turnEnd: Promise<void> | undefined;
+
+/**
+ * Resolves once the event loop has read all the sockets that are ready. The requests that wait for it then go through
+ * each stage together, while its code is in the processor's cache. Under load that saves up to a third of a call's time.
+ */
+function endOfTurn(): Promise<void> {
+  turnEnd ??= new Promise((resolve) =>
+    setImmediate(() => {
+      turnEnd = undefined;
+      resolve();
+    }),
+  );
+  return turnEnd;
+}
+
+/** A request of Node's `http`, or of a framework on top of it. */
+export class NodeRequest implements HttpRequest {
+  readonly method: string;
+  readonly url: string;
+  readonly #request: IncomingMessage & { body?: unknown };
+  readonly #bufferBudget: BufferBudget | undefined;
+
+  constructor(request: IncomingMessage, bufferBudget?: BufferBudget) {
+    this.method = request.method ?? "GET";
+    // Express takes the mount path off `url`.
+    this.url = (request as { originalUrl?: string }).originalUrl ?? request.url ?? "/";
+    this.#request = request;
+    this.#bufferBudget = bufferBudget;
+  }
+
+  get loopbackOnly(): boolean {
+    const address = (this.#request.socket as Socket & { server?: Server }).server?.address();
+    // A server that has stopped listening has no address, but its connections may go on.
+    if (address === null) return isLoopback(this.#request.socket.localAddress ?? "");
+    return typeof address === "object" && isLoopback(address.address);
+  }
+
+  get address(): string | undefined {
+    // Express gives the client behind a proxy that it has been told to trust.
+    const { ip } = this.#request as { ip?: unknown };
+    return typeof ip === "string" ? ip : this.#request.socket.remoteAddress;
+  }
+
+  withoutBody(): Request {
+    const headers = Object.keys(this.#request.headers).flatMap((name) =>
+      name.startsWith(":") ? [] : [[name, this.header(name) ?? ""] as [string, string]],
+    );
+    const url = `${"encrypted" in this.#request.socket ? "https" : "http"}://${this.header("host")}${this.url}`;
+    if (!URL.canParse(url) || new URL(url).username) throw invalidRequest("The Host header is not a host name.");
+    return new Request(url, { method: this.method, headers });
+  }
+
+  header(name: string): string | undefined {
+    const value = this.#request.headers[name];
+    return Array.isArray(value) ? value.join(", ") : value;
+  }
+
+  body(limit: number, share?: Share): ReturnType<HttpRequest["body"]> {
+    const request = this.#request;
+    if (request.readableEnded) return Promise.resolve(parsedByHost(request.body, limit));
+    const upload = new RequestBody(limit, this.#bufferBudget, share);
+    // Of a body that is refused, the rest is still read, so that the client sees the refusal.
+    request.on("data", (chunk: Buffer) => upload.add(chunk));
+    request.on("end", () => void endOfTurn().then(() => upload.end()));
+    request.on("error", () => upload.breakOff());
+    return upload.body;
+  }
+}
+
+/** What a body parser such as `express.json()`, `text()` or `raw()` has left in `request.body`. */
+function parsedByHost(body: unknown, limit: number): Buffer | { parsed: unknown } | undefined {
+  if (body === undefined) {
+    const message = "Something read the request's body before the MCP handler, and did not leave it in request.body.";
+    throw new RpcError(codes.internal, message, { status: 500 });
+  }
+  if (typeof body !== "string" && !Buffer.isBuffer(body)) return { parsed: body };
+  return Buffer.byteLength(body) > limit ? undefined : Buffer.from(body);
+}
+
+/** While text waits to be read, Node holds it several times over, and counts its characters. Bytes are held once. */
+function forSending(text: string): string | Buffer {
+  return text.length > NOTABLE_BYTES ? Buffer.from(text) : text;
+}
+
+class NodeResponse implements HttpResponse, Transfer {
+  readonly kind = "response";
+  share: Share;
+  readonly #response: ServerResponse;
+  readonly #bufferBudget: BufferBudget;
+  #isWatched = false;
+  /** Let go once all is written: it holds the call and its result, which an unread response would otherwise keep. */
+  #onLeave: (() => void) | undefined;
+
+  constructor(response: ServerResponse, bufferBudget: BufferBudget) {
+    this.#response = response;
+    this.#bufferBudget = bufferBudget;
+  }
+
+  get backlog(): number {
+    return this.#response.writableLength;
+  }
+
+  setHeader(name: string, value: string): void {
+    this.#response.setHeader(name, value);
+  }
+
+  send(status: number, json?: string): void {
+    if (this.#response.headersSent) return this.end();
+    if (json === undefined) {
+      this.#response.writeHead(status, status === 204 ? {} : { "content-length": 0 });
+      return this.end();
+    }
+    const body = forSending(json);
+    this.#response.writeHead(status, { "content-type": "application/json", "content-length": Buffer.byteLength(body) });
+    this.end(body);
+    this.#noteBacklog();
+  }
+
+  open(headers: HeaderMap): void {
+    if (!this.#response.headersSent) this.#response.writeHead(200, headers).flushHeaders();
+  }
+
+  write(text: string): void {
+    if (!this.#response.writableEnded) this.#response.write(forSending(text));
+    this.#noteBacklog();
+  }
+
+  end(body?: string | Buffer): void {
+    this.#onLeave = undefined;
+    this.#response.end(body);
+  }
+
+  onLeave(listener: () => void): void {
+    const response = this.#response;
+    const { socket } = response.req;
+    if (response.destroyed || socket.destroyed) return listener();
+    if (response.writableEnded) return;
+    this.#onLeave = listener;
+    const leave = (): void => this.#onLeave?.();
+    response.on("close", leave);
+    if (response.socket) return;
+    // A pipelined request's response hears nothing of its connection until those before it have been sent.
+    socket.setMaxListeners(0).once("close", leave);
+    response.once("socket", () => socket.off("close", leave));
+  }
+
+  drop(): void {
+    this.#response.destroy();
+  }
+
+  #noteBacklog(): void {
+    const response = this.#response;
+    const bytes = this.backlog;
+    if (bytes <= NOTABLE_BYTES || response.destroyed) return;
+    this.#bufferBudget.hold(this, bytes);
+    if (this.#isWatched) return;
+    this.#isWatched = true;
+    const release = (): void => this.#bufferBudget.release(this);
+    response.on("drain", release).on("close", release);
+  }
+}
+
+/** Longer than the idle time of common load balancers, so that they never reuse a connection as it closes. */
+const KEEP_ALIVE = 65_000;
+/** How long a client gets to read its last response when the server closes. */
+const LINGER = 1000;
+
+const reasons: Readonly<Record<string, string>> = {
+  EADDRINUSE: "the port is in use. Stop what uses it, or choose another port.",
+  EACCES: "permission denied. Choose a port above 1023.",
+  EADDRNOTAVAIL: "this machine has no such address.",
+  ENOTFOUND: "there is no such host.",
+};
+
+/**
+ * Starts an HTTP server. `origin` is where it can be reached, with the port that it really got. A connection that takes
+ * longer than `patience` milliseconds to bring a request is closed.
+ */
+export async function listen(
+  handler: RequestListener,
+  host: string,
+  port: number,
+  patience: number = defaultLimits.transferTimeout,
+): Promise<{ origin: string; close(): Promise<void> }> {
+  const timeout = asDelay(patience);
+  const timing = {
+    requestTimeout: timeout,
+    headersTimeout: timeout,
+    connectionsCheckingInterval: Math.ceil(timeout / 4),
+  };
+  // A server on stdio, or one that is mounted, never loads this.
+  const { createServer } = await import("node:http");
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE, ...timing }, handler);
+  const name = host.includes(":") ? `[${host}]` : host;
+  try {
+    await once(server.listen(port, host), "listening");
+  } catch (error) {
+    const reason = reasons[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error);
+    throw new SetupError(`Cannot listen on ${name}:${port}: ${reason}`, { cause: error });
+  }
+  return {
+    origin: `http://${name}:${(server.address() as AddressInfo).port}`,
+    async close() {
+      const deadline = setTimeout(() => server.closeAllConnections(), LINGER);
+      await new Promise((resolve) => server.close(resolve));
+      clearTimeout(deadline);
+    },
+  };
+}

@@ -1,0 +1,149 @@
+import type { Readable } from "node:stream";
+import type { Principal } from "../access/principal.ts";
+import { until } from "../core/async.ts";
+import type { Dispatcher } from "../mcp/dispatcher.ts";
+import { BACKPRESSURE_BYTES, type ResponseWriter } from "../mcp/exchange.ts";
+import { ByteBuffer, parseJson, requestIdOf, toMessage, tooLarge, toRpcError, type Id } from "../mcp/jsonrpc.ts";
+import { dispatchBatch } from "../mcp/legacy/batch.ts";
+import { Session } from "../mcp/legacy/session.ts";
+
+/** The parts of a writable stream that a connection uses. */
+export interface Output {
+  write(text: string): unknown;
+  readonly writableLength: number;
+}
+
+/** Serves one client over a pair of streams, a message to a line. Resolves when the input ends. */
+export function serveStreams(
+  dispatcher: Dispatcher,
+  input: Readable,
+  output: Output,
+  principal: Principal,
+): Promise<void> {
+  const { limits, log } = dispatcher.runtime;
+  const session = new Session(dispatcher.runtime);
+  const writer: ResponseWriter = {
+    streams: true,
+    get hasBackpressure() {
+      return output.writableLength > BACKPRESSURE_BYTES;
+    },
+    write: (message) => void output.write(`${message}\n`),
+    end(response) {
+      if (response !== undefined) writer.write(response);
+    },
+  };
+
+  const channel = { principal, writer, session };
+  const lines = new LineSplitter(limits.messageBytes, {
+    line(bytes) {
+      let value: unknown;
+      try {
+        value = parseJson(bytes);
+        if (Array.isArray(value)) return void dispatchBatch(value, bytes.length, dispatcher, channel);
+        const message = toMessage(value, limits, bytes.length);
+        if (message.type === "request") dispatcher.dispatch(message, channel);
+        else session.receive(message);
+      } catch (error) {
+        writer.write(toRpcError(error, log).encode(requestIdOf(value)));
+      }
+    },
+    overflow(head, tail) {
+      const id = salvageId(head, tail);
+      const error = tooLarge(limits);
+      const isRequest = `${head}${tail}`.includes('"method"');
+      if (!isRequest) session.receive({ type: "response", id, result: undefined, error: { message: error.message } });
+      writer.write(error.encode(isRequest ? id : undefined));
+    },
+  });
+
+  // A client that writes and does not read is made to wait, or its responses would fill the memory.
+  const isKeepingUp = (): boolean => output.writableLength <= limits.transferBytes;
+  const stopForwarding = session.forwardChanges(writer);
+  return new Promise((resolve) => {
+    const end = (): void => {
+      lines.flush();
+      stopForwarding();
+      resolve();
+    };
+    input.on("data", (chunk: Buffer | string) => {
+      lines.push(typeof chunk === "string" ? Buffer.from(chunk) : chunk);
+      if (isKeepingUp()) return;
+      input.pause();
+      // While it is paused, the end of the input cannot be seen.
+      void until(() => isKeepingUp() || input.destroyed, limits.transferTimeout).then(() => {
+        if (isKeepingUp() || input.destroyed) return void input.resume();
+        log("warn", 'The client has stopped reading, and was given up at the limit "transferTimeout".');
+        input.destroy();
+      });
+    });
+    input.once("end", end).once("close", end).on("error", end);
+  });
+}
+
+const NEWLINE = 0x0a;
+/** How much of each end of an over-long line is kept. */
+const END = 256;
+
+interface Handlers {
+  line(bytes: Uint8Array): void;
+  /** A line passed the limit. Only its two ends were kept. */
+  overflow(head: string, tail: string): void;
+}
+
+/** Splits a stream of bytes into lines, in linear time, never holding more than `limit` bytes of one. */
+export class LineSplitter {
+  readonly #limit: number;
+  readonly #handlers: Handlers;
+  #line = new ByteBuffer();
+  /** Set while the rest of an over-long line is skipped. */
+  #head: string | undefined;
+
+  constructor(limit: number, handlers: Handlers) {
+    this.#limit = limit;
+    this.#handlers = handlers;
+  }
+
+  push(chunk: Buffer): void {
+    let start = 0;
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
+      this.#add(chunk.subarray(start, end));
+      this.flush();
+      start = end + 1;
+    }
+    if (start < chunk.length) this.#add(chunk.subarray(start));
+  }
+
+  /** Ends the current line, as at the end of the input. */
+  flush(): void {
+    const { bytes } = this.#line;
+    const head = this.#head;
+    this.#line = new ByteBuffer();
+    this.#head = undefined;
+    if (head !== undefined) this.#handlers.overflow(head, Buffer.from(bytes).toString());
+    else if (bytes.some((byte) => byte > 0x20)) this.#handlers.line(bytes);
+  }
+
+  #add(piece: Buffer): void {
+    this.#line.add(piece);
+    if (this.#head === undefined && this.#line.length <= this.#limit) return;
+    const { bytes } = this.#line;
+    this.#head ??= Buffer.from(bytes.subarray(0, END)).toString();
+    this.#line = new ByteBuffer();
+    this.#line.add(Buffer.from(bytes.subarray(-END)));
+  }
+}
+
+const ID = String.raw`"id"\s*:\s*(-?\d{1,15}|"[^"\\\p{Cc}]*")`;
+const FLAT_MEMBER = String.raw`"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"`;
+const idAtStart = new RegExp(String.raw`^\s*\{\s*(?:${FLAT_MEMBER}\s*,\s*)*${ID}\s*,`, "u");
+const idAtEnd = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${FLAT_MEMBER}\s*)*\}\s*$`, "u");
+
+/**
+ * The id of a message that is too large to parse, from its two ends. Without it a client cannot tell which request an
+ * error answers, and would wait for its own time-out.
+ */
+export function salvageId(head: string, tail: string): Id | undefined {
+  const id = (idAtStart.exec(head) ?? idAtEnd.exec(tail))?.[1];
+  if (id === undefined) return undefined;
+  return id.startsWith('"') ? id.slice(1, -1) : Number(id);
+}

@@ -1,0 +1,67 @@
+import { accessSync, constants, existsSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Logger } from "../../core/log.ts";
+import { FIRST_APP } from "../apps.ts";
+import { asOutage, StoreOutage, type Database, type StoreDriver, type StoreLocation } from "../database.ts";
+import { Store } from "../store.ts";
+import { appName, makeFolderFor, type AppIdentity } from "./location.ts";
+
+export interface CreateStoreOptions {
+  /** Whose state is used: an app, which is added to the store if it is new, or the id of one that is there. */
+  readonly app?: AppIdentity | string | undefined;
+  /** If the default store cannot be written, sessions, consent and counts of calls are kept in memory. */
+  readonly fallsBackToMemory?: boolean;
+}
+
+/** Returns a store on the driver that its location needs. The driver is loaded when the store is first used. */
+export function createStore(location: StoreLocation, log: Logger, options: CreateStoreOptions = {}): Store {
+  const { app = FIRST_APP, fallsBackToMemory = false } = options;
+  const driver: StoreDriver = location.isPostgres
+    ? { exists: () => true, connect: async () => (await import("./postgres.ts")).openPostgres(location.address) }
+    : new FileDriver(location, log, fallsBackToMemory);
+  if (typeof app === "string") return new Store(location, driver, log, async () => app);
+  return new Store(location, driver, log, (apps) => {
+    const registration = { name: appName(app, location), isNamed: app.name !== undefined, tools: app.tools };
+    return apps.register(registration, location, log);
+  });
+}
+
+/** Opens a SQLite file, after making its folder. */
+class FileDriver implements StoreDriver {
+  notLastingReason: string | undefined;
+  readonly #location: StoreLocation;
+  readonly #log: Logger;
+  readonly #fallsBackToMemory: boolean;
+
+  constructor(location: StoreLocation, log: Logger, fallsBackToMemory: boolean) {
+    this.#location = location;
+    this.#log = log;
+    this.#fallsBackToMemory = fallsBackToMemory;
+  }
+
+  exists(): boolean {
+    const { address, former } = this.#location;
+    return existsSync(address) || (former !== undefined && existsSync(former));
+  }
+
+  async connect(): Promise<Database> {
+    const { openSqlite, moveStore } = await import("./sqlite.ts");
+    const { address, isDefault, former } = this.#location;
+    if (address === ":memory:") return openSqlite(address);
+    const hasFormer = former !== undefined && existsSync(former);
+    try {
+      makeFolderFor(address);
+      accessSync(dirname(address), constants.W_OK);
+    } catch (error) {
+      if (hasFormer) return openSqlite(former);
+      // A server on a read-only file system should still serve, if nobody has asked for a store. A full disk is no such case.
+      if (!isDefault || !this.#fallsBackToMemory || asOutage(error) instanceof StoreOutage) throw error;
+      const effect = "tasks are refused, and other state is kept in memory";
+      this.#log("warn", `Cannot write to ${dirname(address)}, so ${effect}. Name a store with --store.`);
+      this.notLastingReason = `${dirname(address)} cannot be written`;
+      return openSqlite(":memory:");
+    }
+    if (hasFormer) await moveStore(former, address, this.#log);
+    return openSqlite(address);
+  }
+}
