@@ -7,8 +7,18 @@ test.each<[() => unknown, string]>([
   [() => tool({ readonly: true, execute } as any), 'tool() has no field "readonly". Did you mean "readOnly"?'],
   [() => tool({ description: "x" } as any), 'tool() needs "execute": a function.'],
   [() => tool({ parameters: {}, execute } as any), 'tool() has no field "parameters". Use "args".'],
-  [() => defineApp({ limits: { taskTtl: "7d" } } as any), "Times are in milliseconds"],
-  [() => tool({ timeout: "5s", execute } as any), 'tool(): "timeout" must be a number above 0.'],
+  [
+    () => defineApp({ limits: { taskTtl: "7MB" } } as any),
+    '"taskTtl" must be above 0: milliseconds, or a number and a unit',
+  ],
+  [
+    () => defineApp({ limits: { dataBytes: "5m" } } as any),
+    '"dataBytes" must be above 0: bytes, or a number and a unit',
+  ],
+  [
+    () => tool({ timeout: "5", execute } as any),
+    'tool(): "timeout" must be above 0: milliseconds, or a number and a unit',
+  ],
   [() => tool({ args: {}, inputSchema: {}, execute }), 'tool() takes "args" or "inputSchema", not both.'],
   [() => tool({ readOnly: true, destructive: true, execute }), 'tool() takes "readOnly" or "destructive", not both.'],
   [() => tool("add" as any), 'tool() takes an object, not "add".'],

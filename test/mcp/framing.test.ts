@@ -14,7 +14,7 @@ test("lines come out the same however the bytes are chunked", () => {
     fc.property(fc.array(line), fc.infiniteStream(fc.integer({ min: 1, max: 50 })), (lines, sizes) => {
       const seen = [];
       const splitter = new LineSplitter(40, {
-        line: (bytes) => seen.push(bytes.toString()),
+        line: (bytes) => seen.push(Buffer.from(bytes).toString()),
         overflow: () => seen.push(null),
       });
       let rest = Buffer.from(lines.join("\n\r\n"));

@@ -20,10 +20,10 @@ test("a transfer's time is not renewed by more bytes, and ends when it is releas
 
 test("gathered pieces are their concatenation, and the pieces are left as they were", () => {
   const check = (arrays) => {
-    const [gathered, whole] = [new ByteBuffer(), Buffer.concat(arrays)];
+    const [buffer, whole] = [new ByteBuffer(), Buffer.concat(arrays)];
     const source = Buffer.from(whole);
-    for (const { length } of arrays) gathered.add(source.subarray(gathered.length, gathered.length + length));
-    expect([gathered.bytes, source]).toEqual([whole, whole]);
+    for (const { length } of arrays) buffer.add(source.subarray(buffer.length, buffer.length + length));
+    expect([Buffer.from(buffer.bytes), source]).toEqual([whole, whole]);
   };
   fc.assert(fc.property(fc.array(fc.uint8Array()), check), { seed: 1 });
 });

@@ -10,7 +10,7 @@ const isFull = { name: "StoreOutage", summary: expect.stringContaining("its disk
 
 test.skipIf(process.platform === "win32")("a write whose commit finds no room throws, however it is run", () => {
   const script = `
-    const { connectSqlite } = require("jiti").createJiti(process.cwd(), { fsCache: false })("./src/store/sqlite-connection.ts");
+    const { connectSqlite } = require("jiti").createJiti(process.cwd(), { fsCache: false })("./src/store/drivers/sqlite.ts");
     const { exec, prepare } = connectSqlite(process.argv[1]);
     exec("PRAGMA journal_mode = WAL; CREATE TABLE t (a)");
     for (const way of ["get", "all", "run"]) {

@@ -1,6 +1,6 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
+import { coalesce } from "../../core/async.ts";
 import type { Share } from "../../core/capacity.ts";
-import { coalesce } from "../../core/coalesce.ts";
 import { callerShareOf, type Context } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { ServerLocation } from "../../core/location.ts";
