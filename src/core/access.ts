@@ -1,3 +1,4 @@
+import { SetupError } from "./errors.ts";
 import { checkFields, is, type FieldRule } from "./fields.ts";
 import { getOwn, isRecord } from "./json.ts";
 import { readDuration, type Duration } from "./units.ts";
@@ -88,7 +89,11 @@ export const guardRules: Readonly<Record<keyof GuardFields, FieldRule>> = {
 
 export function checkPolicies(policies: object = {}): void {
   const rules = { ...accessRules, ...guardRules, timeout: is.positiveDuration };
-  for (const [glob, policy] of Object.entries(policies)) checkFields(`The policy "${glob}"`, policy, rules);
+  for (const [glob, policy] of Object.entries(policies)) {
+    checkFields(`The policy "${glob}"`, policy, rules);
+    if (Object.keys(policy as object).length === 0)
+      throw new SetupError(`The policy "${glob}" is empty. Give it a rule, or remove it.`);
+  }
 }
 
 export function checkProfiles(profiles: object = {}): void {

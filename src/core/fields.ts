@@ -35,6 +35,9 @@ export const is = {
   ],
 } as const satisfies Record<string, FieldRule | ((values: readonly unknown[]) => FieldRule)>;
 
+/** `allow: guards.admn` is a guard that its author believes in, so undefined there does not count as left out. */
+const NEVER_UNDEFINED: ReadonlySet<string> = new Set(["allow"]);
+
 /** Other frameworks' names for our fields. */
 const elsewhere: ReadonlyMap<string, readonly string[]> = new Map(
   Object.entries({
@@ -73,7 +76,8 @@ export function checkFields(
       throw new SetupError(`${what} has no field "${field}".${hint}`);
     }
     const [expected, test] = rules[field]!;
-    if (value !== undefined && !test(value)) throw new SetupError(`${what}: "${field}" must be ${expected}.`);
+    const isChecked = value !== undefined || NEVER_UNDEFINED.has(field);
+    if (isChecked && !test(value)) throw new SetupError(`${what}: "${field}" must be ${expected}.`);
   }
   for (const field of required) {
     if (definition[field] === undefined) throw new SetupError(`${what} needs "${field}": ${rules[field]![0]}.`);

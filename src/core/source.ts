@@ -1,5 +1,6 @@
 import type { Profile } from "./access.ts";
 import type { AppConfig } from "./app-config.ts";
+import type { Share } from "./capacity.ts";
 import type { ListName } from "./context.ts";
 import type { Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
@@ -78,8 +79,8 @@ export interface Source {
   readonly fallbacks?: readonly Item[];
   /** For a source that changes: `listener` is told of each change, once `items` shows it. */
   onChange?(listener: (change: Change) => void): void;
-  /** A client wants to hear when this resource changes. */
-  watch?(uri: string): void;
+  /** A client wants to hear when this resource changes. `share` is the caller's, for any limit on subscriptions. */
+  watch?(uri: string, share: Share): void;
   close?(): Promise<void>;
 }
 

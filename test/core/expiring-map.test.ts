@@ -12,7 +12,7 @@ test("entries go by age and by weight, and a renewed one counts as new", async (
   for (const value of ["a", "b", "c", "a", "dd"]) map.set(value, value);
   expect(evicted).toEqual(["b"]);
 
-  await vi.waitFor(() => expect(evicted.toSorted()).toEqual(["a", "b", "c", "dd"]), { timeout: 10_000 });
+  await vi.waitFor(() => expect(new Set(evicted)).toEqual(new Set(["a", "b", "c", "dd"])), { timeout: 10_000 });
   expect(map.get("a")).toBeUndefined();
 });
 

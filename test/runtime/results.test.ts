@@ -58,6 +58,10 @@ const notJson: [string, unknown][] = [
 ];
 
 describe("values in data", () => {
+  test("a bare NaN fails the call", async () => {
+    expect((await callOnce({ execute: () => 0 / 0 })).text).toBe("The tool returned NaN, which JSON cannot carry.");
+  });
+
   test("undefined in a list is sent as null", async () => {
     expect((await callOnce({ execute: () => ({ rows: [1, undefined] }) })).text).toBe('{"rows":[1,null]}');
   });

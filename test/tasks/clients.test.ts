@@ -106,7 +106,7 @@ describe("the extension", () => {
     const server = await serve("stdio", { store });
     const wire = await join(server, { version: MODERN, capabilities: WITH_TASKS });
     expect((await wire.request("server/discover")).result.capabilities.extensions).toBeUndefined();
-    expect((await wire.request("tasks/get", { taskId: crypto.randomUUID() })).error.code).toBe(-32602);
+    expect((await wire.request("tasks/get", { taskId: crypto.randomUUID() })).error.code).toBe(-32601);
     expect(existsSync(store)).toBe(false);
   });
 });

@@ -10,7 +10,7 @@ import {
   type ToolResult,
 } from "../../core/content.ts";
 import { ToolError } from "../../core/errors.ts";
-import { getOwn, omitUndefined, toJsonData } from "../../core/json.ts";
+import { getOwn, NotJsonError, omitUndefined, toJsonData } from "../../core/json.ts";
 import type { ResolvedLimits } from "../../core/limits.ts";
 import { withBareNumerals } from "../../core/numerals.ts";
 import { byteLength } from "../../core/text.ts";
@@ -45,9 +45,10 @@ export async function toResult(run: Run<ToolEntry>, rendered: ContentBlock[], re
 /** Undefined if the value is data. */
 function asContent(value: unknown): ContentBlock[] | undefined {
   if (value === undefined || value === null) return [];
-  if (typeof value === "number" || typeof value === "bigint" || typeof value === "boolean") return toBlocks(`${value}`);
+  if (Number.isFinite(value) || typeof value === "bigint" || typeof value === "boolean")
+    return toBlocks(`${value as number | bigint | boolean}`);
   if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) {
-    throw new TypeError("The tool returned bytes. Wrap them in image(), audio() or embed().");
+    throw new NotJsonError("The tool returned bytes. Wrap them in image(), audio() or embed().");
   }
   return toBlocks(value);
 }
