@@ -14,9 +14,10 @@ export default defineConfig({
         test: {
           name: "main",
           include: ["test/**/*.test.ts", "examples/**/*.test.ts"],
-          exclude: ["test/interop/**", "**/node_modules/**"],
+          exclude: ["test/interop/**", "**/*.e2e.test.ts", "**/node_modules/**"],
         },
       },
+      { extends: true, test: { name: "e2e", include: ["test/**/*.e2e.test.ts"] } },
       { extends: true, test: { name: "interop", include: ["test/interop/*.test.ts"], testTimeout: 600_000 } },
     ],
   },
