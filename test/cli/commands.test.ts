@@ -64,6 +64,8 @@ test.each([
   [["call", "add", "--secret", "TOKEN", "swordfish"], /^error: Argument 1 is not key=value/],
   [["call", "add", "--args", '{"a":1}', "--args", '{"b":2}'], /--args is given twice/],
   [["consent", "revoke", "add", "--user", "ada", "--user=bob"], /--user is given twice/],
+  [["list", "--profile", "a", "--profile", "b"], /--profile is given twice/],
+  [["serve", "--manifest-hash", "a", "--manifest-hash", "b"], /--manifest-hash is given twice/],
   [["lsit"], /Did you mean list/],
   [["call"], /missing required argument 'name'/],
   [["call", "add", '{"a":"b=c"}'], /Put --args before/],
@@ -78,6 +80,12 @@ test.each([
 ])("wrong usage is one line and exit 2: %j", async (args, message) => {
   const { code, stdout, stderr } = await inKitchen(...args);
   expect([code, stdout, stderr.trim().split("\n")]).toEqual([2, "", [expect.stringMatching(message)]]);
+});
+
+test("the last value of a repeated flag wins", async () => {
+  const { code, stdout } = await inKitchen("call", "add", "a=1", "b=2", "--from", "nowhere", "--from", ".");
+  expect(code).toBe(0);
+  expect(stdout).toBe("3\n");
 });
 
 test("a port that is taken is a failure to start", async () => {

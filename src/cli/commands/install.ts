@@ -5,7 +5,7 @@ import { SetupError } from "../../core/errors.ts";
 import { packageRoot } from "../../sources/own-package.ts";
 import { INSTALL_FLAGS, type ClientName } from "../flags/install.ts";
 import type { SourceFlags } from "../flags/locations.ts";
-import { chooseFile, clients, toLaunch, type Client, type Launch } from "../install/clients.ts";
+import { chooseFile, clients, toLaunch, type Client } from "../install/clients.ts";
 import { ConfigFile } from "../install/config-file.ts";
 import { chooseDeployment } from "../install/deployment.ts";
 import {
@@ -17,7 +17,7 @@ import {
   secretVariables,
   withoutSecrets,
 } from "../install/entry.ts";
-import { thisMachine } from "../install/machine.ts";
+import { thisMachine, type Launch } from "../install/machine.ts";
 import { checkPlaceholders, hasPlaceholder } from "../install/placeholders.ts";
 import { findSlot, otherEntries, parseServerArguments, serves, type Slot } from "../install/slot.ts";
 import { wouldBeCommitted } from "../packages/git.ts";

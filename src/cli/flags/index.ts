@@ -2,7 +2,6 @@ import type { Command } from "commander";
 import { UsageError } from "../usage.ts";
 import { addAuthoring } from "./authoring.ts";
 import { addBundle } from "./bundle.ts";
-import { collect } from "./common.ts";
 import { addGramps } from "./gramps.ts";
 import { addInspecting } from "./inspecting.ts";
 import { addInstall } from "./install.ts";
@@ -22,6 +21,12 @@ const groups: Readonly<Record<string, readonly AddCommands[]>> = {
   "Share them:": [addInstall, addBundle, addPackages],
   "Operate a store:": [addOperating],
 };
+
+/**
+ * Dropping an earlier value of these flags could do harm. A second `--args` would lose the `dry_run` of the first, a
+ * second `--profile` could offer more tools, and a second `--user` would leave the first user's grant in force.
+ */
+const UNREPEATABLE_FLAGS = ["--args", "--profile", "--manifest-hash", "--audit", "--settings", "--user", "--app"];
 
 /** Declares every command with its flags. A command's code is loaded only when it runs. */
 export function addCommands(program: Command, afterDashes: readonly string[] | undefined): void {
@@ -43,9 +48,9 @@ function refuseEmptyValues(command: Command): void {
   if (empty) throw new UsageError(`${empty.long} is empty. Give it a value, or leave it out.`);
 }
 
-/** Commander keeps only the last value of a flag, so a second `--args` would silently drop the `dry_run` of the first. */
+/** When a flag that takes one value is repeated, the last value wins, unless the flag is one of `UNREPEATABLE_FLAGS`. */
 function refuseRepeatedValues(command: Command): void {
-  for (const option of command.options.filter(({ required, parseArg }) => required && parseArg !== collect)) {
+  for (const option of command.options.filter(({ long }) => UNREPEATABLE_FLAGS.includes(long!))) {
     let first: string | undefined;
     command.on(`option:${option.name()}`, (value: string) => {
       first ??= value;

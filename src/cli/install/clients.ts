@@ -1,20 +1,13 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { is } from "../../core/fields.ts";
-import { isRecord, getOwn } from "../../core/json.ts";
+import { getOwn, isRecord } from "../../core/json.ts";
 import type { Format, Path } from "../edit/format.ts";
 import { json, jsonFor } from "../edit/json.ts";
 import { toml } from "../edit/toml.ts";
 import type { ClientName } from "../flags/install.ts";
-import { claudeFolders, vscodeData, xdgConfig, type Machine } from "./machine.ts";
+import { claudeFolders, vscodeData, xdgConfig, type Launch, type Machine } from "./machine.ts";
 import { placeholders, type PlaceholderSyntax } from "./placeholders.ts";
-
-/** How a server is started. */
-export interface Launch {
-  readonly command: string;
-  readonly args: readonly string[];
-  readonly env: Readonly<Record<string, string>>;
-}
 
 export interface Client {
   readonly title: string;

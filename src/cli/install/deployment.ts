@@ -4,8 +4,8 @@ import { isDeepStrictEqual } from "node:util";
 import { canonicalJson } from "../../core/json.ts";
 import { isManifest } from "../../sources/locations.ts";
 import { headerVariableIn, isHeaderFlag } from "../flags/sources.ts";
-import type { Launch } from "./clients.ts";
 import { DEPLOYMENT, isOwnVariable, isSecretName } from "./entry.ts";
+import type { Launch } from "./machine.ts";
 import { parseServerArguments } from "./slot.ts";
 
 /** What decides which system an entry's tools act on. */

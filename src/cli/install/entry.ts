@@ -10,7 +10,7 @@ import { looksSecret } from "../secrets/leaks.ts";
 import { toAssignment, type Flag } from "../served/flags.ts";
 import { asArguments, type Served } from "../served/sources.ts";
 import { UsageError } from "../usage.ts";
-import type { Launch } from "./clients.ts";
+import type { Launch } from "./machine.ts";
 
 /** Any other word may be a secret that was given without its name, and is not shown. */
 const USUAL_NAME = /^[A-Z]{1,15}\d{0,2}(_[A-Z]{1,15}\d{0,2})*$/;

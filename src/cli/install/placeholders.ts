@@ -1,6 +1,5 @@
 import { UsageError } from "../usage.ts";
-import type { Client, Launch } from "./clients.ts";
-import type { Machine } from "./machine.ts";
+import type { Launch, Machine } from "./machine.ts";
 
 /** One form that a client replaces in an entry. */
 interface Form {
@@ -22,6 +21,12 @@ export interface PlaceholderSyntax {
   referTo(name: string): string;
   /** Removes the escapes from a variable's value. */
   unescape?(value: string): string;
+}
+
+/** The part of a client's description that placeholders depend on. */
+interface ClientSyntax {
+  readonly title: string;
+  readonly placeholders?: PlaceholderSyntax;
 }
 
 const BRACED = /\$\{(?<name>\w+)(?::-(?<fallback>[^}]*))?\}/g;
@@ -52,7 +57,7 @@ export const placeholders = {
 } satisfies Record<string, PlaceholderSyntax>;
 
 /** The launch as the client carries it out. A placeholder stays if nothing here says what it stands for. */
-export function fillPlaceholders({ placeholders: syntax }: Client, launch: Launch, machine: Machine): Launch {
+export function fillPlaceholders({ placeholders: syntax }: ClientSyntax, launch: Launch, machine: Machine): Launch {
   const fill = (text: string, isVariable: boolean): string => {
     let filled = text;
     for (const { pattern } of formsOf(syntax, machine, isVariable)) {
@@ -70,12 +75,16 @@ export function fillPlaceholders({ placeholders: syntax }: Client, launch: Launc
   };
 }
 
-export function hasPlaceholder(client: Client, text: string, machine: Machine, isVariable: boolean): boolean {
+export function hasPlaceholder(client: ClientSyntax, text: string, machine: Machine, isVariable: boolean): boolean {
   return formsOf(client.placeholders, machine, isVariable).some(({ pattern }) => text.search(pattern) >= 0);
 }
 
 /** Throws for a variable whose value the client would damage, by taking a part of it for a placeholder. */
-export function checkPlaceholders({ title, placeholders: syntax }: Client, { env }: Launch, machine: Machine): void {
+export function checkPlaceholders(
+  { title, placeholders: syntax }: ClientSyntax,
+  { env }: Launch,
+  machine: Machine,
+): void {
   if (!syntax) return;
   for (const [variable, value] of Object.entries(env)) {
     // A value that was taken from the environment is meant as it is.

@@ -4,9 +4,9 @@ import { SetupError } from "../../core/errors.ts";
 import type { Flag } from "../served/flags.ts";
 import { defaultName } from "../served/name.ts";
 import { wordsOf, type Served } from "../served/sources.ts";
-import { clients, toLaunch, type Client, type Launch } from "./clients.ts";
+import { clients, toLaunch, type Client } from "./clients.ts";
 import { ConfigFile } from "./config-file.ts";
-import { thisMachine } from "./machine.ts";
+import { thisMachine, type Launch } from "./machine.ts";
 
 /** An entry's name, and what has that name now: nothing, an entry for the same sources, or another server. */
 export interface Slot {

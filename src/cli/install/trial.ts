@@ -9,9 +9,9 @@ import { packageJson } from "../../sources/own-package.ts";
 import { reasonOf } from "../../sources/upstream/faults.ts";
 import { count } from "../print/words.ts";
 import { complain, print, remark, warn } from "../terminal.ts";
-import type { Client, Launch } from "./clients.ts";
+import type { Client } from "./clients.ts";
 import { maskSecrets } from "./entry.ts";
-import { thisMachine } from "./machine.ts";
+import { thisMachine, type Launch } from "./machine.ts";
 import { fillPlaceholders } from "./placeholders.ts";
 
 const TIMEOUT = 60_000;
