@@ -29,7 +29,7 @@ const BASE_METHODS: Readonly<Record<string, Method>> = {
     const { runtime, request } = context;
     const tool = runtime.findTool(stringParam(params, "name"), request);
     const outcome = await runtime.callTool(tool, objectParam(params, "arguments"), request);
-    throwProtocolError(outcome.error, context);
+    if (outcome.error !== undefined) throwProtocolError(outcome.error, context);
     return adaptToolResult(outcome.result, tool.listing, context.revision);
   },
 
