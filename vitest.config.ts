@@ -1,10 +1,7 @@
-import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    // Most tests spend their time waiting for a child process.
-    maxWorkers: Math.max(3, availableParallelism()),
     globalSetup: "test/support/setup.ts",
     testTimeout: 120_000,
     hookTimeout: 60_000,

@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Readable } from "node:stream";
 import type { ConsentApi } from "../access/approvals.ts";
 import { builtInCheck } from "../access/credentials.ts";
 import type { AppDefinition } from "../core/app-config.ts";
@@ -17,7 +18,7 @@ import { listen, nodeHandler } from "./node-http.ts";
 import { createRuntime, toOptions, type CommonOptions } from "./runtime.ts";
 import { Shutdown } from "./shutdown.ts";
 import { serveStreams } from "./stdio.ts";
-import { divertingStdoutOf, reserveStdout } from "./stdout.ts";
+import { divertingStdoutOf, reserveStdout, type Stdout } from "./stdout.ts";
 
 /** What `createServer()` takes. */
 export interface ServerOptions extends CommonOptions {
@@ -86,7 +87,11 @@ export async function createServer(source: string | URL | ServerOptions = "."): 
 }
 
 /** For the commands, which load the runtime themselves and have checked their flags. */
-export async function startServer(runtime: Runtime<Extension>, options: ServerOptions): Promise<Server> {
+export async function startServer(
+  runtime: Runtime<Extension>,
+  options: ServerOptions,
+  openStdio = reserveStdio,
+): Promise<Server> {
   const { limits, log, catalog } = runtime;
   const dispatcher = new Dispatcher(runtime);
   const allowedOrigins = [catalog.app.config, options].flatMap((layer) => layer.allowedOrigins ?? []);
@@ -127,20 +132,25 @@ export async function startServer(runtime: Runtime<Extension>, options: ServerOp
     },
 
     async stdio() {
-      const stdout = reserveStdout({ stdin: true });
-      shutdown.transports.push(() => stdout.flush().then(() => void process.stdin.destroy()));
+      const { stdin, stdout } = openStdio();
+      shutdown.transports.push(() => stdout.flush().then(() => void stdin.destroy()));
       shutdown.ownProcess();
       try {
         // Its one client started this process, so it is trusted with the text of errors.
         const principal = { remote: false, session: randomId(), user: await runtime.users.local() };
         shutdown.lastWrites.push(() => runtime.endSession(principal));
-        await serveStreams(dispatcher, process.stdin, stdout, principal);
+        await serveStreams(dispatcher, stdin, stdout, principal);
       } finally {
         await shutdown.run(Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace));
         await withTimeout(limits.transferTimeout, stdout.flush());
       }
     },
   };
+}
+
+/** Reserves the standard streams of this process for the protocol. */
+function reserveStdio(): { stdin: Readable; stdout: Stdout } {
+  return { stdout: reserveStdout({ stdin: true }), stdin: process.stdin };
 }
 
 function toPath(given: string): string {

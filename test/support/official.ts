@@ -3,6 +3,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { Client as OldClient } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport as OldStdio } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport as OldHttp } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { StdioServerTransport as StreamTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import * as old from "@modelcontextprotocol/sdk/types.js";
 import { onTestFinished } from "vitest";
 import { cli } from "./process.ts";
@@ -16,7 +17,8 @@ const oldSchemas = {
 };
 
 /**
- * Connects an official client to a URL, or over stdio to `toolwright serve` with the arguments given as a list.
+ * Connects an official client to a URL or to a server from `serveInProcess()`. Given a list of arguments instead, the
+ * client starts `toolwright serve` with them as a child process.
  * `handlers` answer the server's questions, by method.
  */
 export async function connectOfficial(kind, target, handlers = {}, httpOptions = {}) {
@@ -33,19 +35,21 @@ export async function connectOfficial(kind, target, handlers = {}, httpOptions =
   );
   for (const [method, handler] of Object.entries(handlers))
     client.setRequestHandler(isOld ? oldSchemas[method] : method, handler);
-  await client.connect(
-    Array.isArray(target)
-      ? new (isOld ? OldStdio : StdioClientTransport)({
-          command: process.execPath,
-          args: [cli, "serve", ...target],
-          stderr: "ignore",
-        })
-      : new (isOld ? OldHttp : StreamableHTTPClientTransport)(new URL(target), httpOptions),
-  );
+  await client.connect(transportTo(target, isOld, httpOptions));
   onTestFinished(() => client.close());
   const call = (name, args = {}, options = {}) =>
     isOld
       ? client.callTool({ name, arguments: args }, undefined, options)
       : client.callTool({ name, arguments: args }, options);
   return { client, call };
+}
+
+function transportTo(target, isOld, httpOptions) {
+  if (Array.isArray(target)) {
+    const args = [cli, "serve", ...target];
+    return new (isOld ? OldStdio : StdioClientTransport)({ command: process.execPath, args, stderr: "ignore" });
+  }
+  // Both ends of stdio frame their messages alike, and only the server's transport accepts streams.
+  if (target.pipes && !target.url) return new StreamTransport(target.pipes.stdout, target.pipes.stdin);
+  return new (isOld ? OldHttp : StreamableHTTPClientTransport)(new URL(target.url ?? target), httpOptions);
 }

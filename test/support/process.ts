@@ -26,7 +26,7 @@ export function folderWith(files = {}) {
 /** Starts Node with `args`, and ends it after the test. */
 export function startNode(args, { env = {}, cwd = repository } = {}) {
   const child = spawn(process.execPath, args, { cwd, env: { ...process.env, ...env } });
-  const handle = { child, stdout: "", stderr: "", exited: once(child, "close").then(([code]) => code) };
+  const handle = { child, pipes: child, stdout: "", stderr: "", exited: once(child, "close").then(([code]) => code) };
   child.stdout.setEncoding("utf8").on("data", (text) => (handle.stdout += text));
   child.stderr.setEncoding("utf8").on("data", (text) => (handle.stderr += text));
   child.stdin.on("error", () => {});
@@ -44,7 +44,7 @@ export async function run(args, { input = "", ...options }: any = {}) {
   return { code, stdout: handle.stdout, stderr: handle.stderr };
 }
 
-/** Starts `toolwright serve`, and gives its URL if it is on HTTP. */
+/** Starts `toolwright serve` as a child process, and gives its URL if it is on HTTP. See also `serveInProcess()`. */
 export async function serve(
   transport,
   { source = kitchen, store = join(folderWith(), "store.db"), limits = {}, args = [], env = {} }: any = {},

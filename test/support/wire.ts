@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline";
 import { expect, onTestFinished } from "vitest";
 import { eventually, serve } from "./process.ts";
+import { serveInProcess } from "./server.ts";
 import { violations } from "./spec.ts";
 
 export const MODERN = "2026-07-28";
@@ -35,7 +36,7 @@ export class Wire {
 
   constructor(server, version, capabilities: any = { elicitation: {}, sampling: {}, roots: {} }) {
     [this.server, this.version, this.capabilities] = [server, version, capabilities];
-    if (!server.url) createInterface(server.child.stdout).on("line", (line) => this.#receive(line));
+    if (!server.url) createInterface(server.pipes.stdout).on("line", (line) => this.#receive(line));
     onTestFinished(() => {
       for (const controller of this.#aborts.values()) controller.abort();
       expect(this.#violations).toEqual([]);
@@ -107,7 +108,7 @@ export class Wire {
   /** Gives the HTTP status, once the whole response is read. */
   async sendText(body, { id, method, params }: any = {}) {
     if (!this.server.url)
-      return void this.server.child.stdin.write(Buffer.concat([Buffer.from(body), Buffer.from("\n")]));
+      return void this.server.pipes.stdin.write(Buffer.concat([Buffer.from(body), Buffer.from("\n")]));
     const name = params?.name ?? params?.uri ?? params?.taskId;
     const mirrored =
       this.version === MODERN && method ? { "mcp-method": method, ...(name && { "mcp-name": name }) } : {};
@@ -171,8 +172,13 @@ export class Wire {
   }
 }
 
-/** Starts a server of its own, and opens a client on it. */
+/** Starts a server in this process, and opens a client on it. The other options are those of `serveInProcess()`. */
 export async function connect({ transport, version, capabilities, user, ...options }: any) {
+  return join(await serveInProcess(transport, options), { version, capabilities, user });
+}
+
+/** Starts `toolwright serve` as a child process, and opens a client on it. It is for end-to-end tests only. */
+export async function connectToProcess({ transport, version, capabilities, user, ...options }: any) {
   return join(await serve(transport, options), { version, capabilities, user });
 }
 
