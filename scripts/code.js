@@ -19,7 +19,7 @@ const chunks = {
   "cache-folder": /^src\/sources\/cache-folder\.ts/,
   zod: /node_modules\/zod\/index\.js$/,
   core: /^src\/core\/(?!index)/,
-  schema: /^src\/schema\/(?!index|lint|repair)/,
+  schema: /^src\/(schema\/(?!lint|repair)|server\/ajv\.ts)/,
   server: /^src\/(server\/(server|stdout)|sources\/project)\.ts/,
   command: /^src\/cli\/(program|commands\/serve)\.ts/,
 };

@@ -4,6 +4,7 @@ import type { Quota, Share } from "../core/capacity.ts";
 import type { Notify } from "../core/context.ts";
 import type { ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
+import type { Validator } from "../schema/validator.ts";
 import type { Store } from "../store/store.ts";
 import type { Overflow } from "./call/overflow.ts";
 import type { CallRequest, ToolOutcome } from "./call/request.ts";
@@ -14,6 +15,7 @@ export interface RuntimeDeps {
   readonly limits: ResolvedLimits;
   readonly log: Logger;
   readonly store: Store;
+  readonly validator: Validator;
   readonly audit: Audit | undefined;
   readonly notify: Notify;
   readonly services: Services;

@@ -10,6 +10,7 @@ import type { Logger } from "../core/log.ts";
 import type { Change, Definition, Source } from "../core/source.ts";
 import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";
+import type { Validator } from "../schema/validator.ts";
 import type { Store } from "../store/store.ts";
 import { audited } from "./call/audit.ts";
 import { callTool } from "./call/call-tool.ts";
@@ -33,6 +34,7 @@ import type { Users } from "./users.ts";
 /** What a runtime is handed. It opens no file, port or database by itself. */
 export interface RuntimeOptions<Extension extends RuntimeHooks> {
   readonly store: Store;
+  readonly validator: Validator;
   readonly limits: ResolvedLimits;
   readonly log: Logger;
   readonly auditSink?: AuditSink | undefined;
@@ -85,7 +87,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
   readonly #inFlight = new Map<Promise<unknown>, Cancellation | undefined>();
 
   constructor(sources: readonly Source[], options: RuntimeOptions<Extension>) {
-    const { store, limits, log, auditSink, extensions = [] } = options;
+    const { store, validator, limits, log, auditSink, extensions = [] } = options;
     this.limits = limits;
     this.log = log;
     this.store = store;
@@ -93,6 +95,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
       limits,
       log,
       store,
+      validator,
       audit: auditSink && createAudit(auditSink, log),
       notify: {
         listChanged: (list) => this.#live.broadcast({ list }),
@@ -132,6 +135,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
   /** Builds a catalog of `sources`, with the extensions' built-in tools. */
   createCatalog(sources: readonly Source[]): Catalog {
     return new Catalog(sources, {
+      validator: this.deps.validator,
       builtInTools: (tools) => this.extensions.flatMap((extension) => extension.builtInTools?.(tools) ?? []),
     });
   }

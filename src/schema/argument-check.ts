@@ -1,5 +1,5 @@
 import { mapNumerals, toNative } from "../core/numerals.ts";
-import type { Issue } from "./ajv.ts";
+import type { Issue } from "./checker.ts";
 import type { Checked, Compiled } from "./compile.ts";
 import { MAX_ISSUES } from "./explain.ts";
 import { nameOf, type Path } from "./path.ts";

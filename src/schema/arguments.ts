@@ -1,8 +1,8 @@
 import { SetupError } from "../core/errors.ts";
 import type { Schema } from "../core/infer.ts";
 import { preview, type JsonSchema } from "../core/json.ts";
-import type { Issue } from "./ajv.ts";
 import { ArgumentCheck, pick, type Accepted, type Additional, type Values, type Verdict } from "./argument-check.ts";
+import type { Issue } from "./checker.ts";
 import { isMisread } from "./coercion.ts";
 import { compile, type Compiled } from "./compile.ts";
 import { explain, MAX_ISSUES } from "./explain.ts";
@@ -10,6 +10,7 @@ import { withExactNumbers } from "./numbers.ts";
 import { fromPointer, nameOf, pathIn, toPointer } from "./path.ts";
 import type { Effect, Repair } from "./repair/index.ts";
 import { branches, typesOf } from "./tree.ts";
+import type { Validator } from "./validator.ts";
 
 /** Arguments that a tool can run with. */
 export interface ValidArguments extends Accepted {
@@ -40,6 +41,7 @@ export class Arguments {
   readonly json: JsonSchema;
   readonly effect: Effect;
   readonly #schema: Compiled;
+  readonly #validator: Validator;
   readonly #additional: Additional;
   readonly #repairs: boolean;
   readonly #relayed: boolean;
@@ -47,15 +49,20 @@ export class Arguments {
   #check: ArgumentCheck | undefined;
   #lenientCheck: ArgumentCheck | undefined;
 
-  constructor(schema: Compiled, { additional, repair = false, effect = "read", relayed = false }: Options = {}) {
+  constructor(
+    schema: Compiled,
+    validator: Validator,
+    { additional, repair = false, effect = "read", relayed = false }: Options = {},
+  ) {
     const { json } = schema;
     const isObject = json["type"] === "object";
     const types = isObject ? [] : branches(json, [json]).flatMap(typesOf);
     if (types.length > 0 && !types.includes("object")) {
       throw new SetupError(`The arguments must be an object, not of type ${types[0]}. Write them as { name: schema }.`);
     }
-    const others = compileAdditional(additional);
+    const others = compileAdditional(additional, validator);
     this.#schema = schema;
+    this.#validator = validator;
     this.#additional = others;
     this.#repairs = repair;
     this.effect = effect;
@@ -111,7 +118,13 @@ export class Arguments {
     const keys = Object.keys(given);
     const open = this.#repairs ? keys : keys.filter((key) => faulty.has(key));
     const { propose } = await import("./repair/index.ts");
-    const { value, changes, hints } = propose(this.json, pick(given, open), this.#schema.formats, effect);
+    const { value, changes, hints } = propose(
+      this.#validator,
+      this.json,
+      pick(given, open),
+      this.#schema.formats,
+      effect,
+    );
     const repairs = changes.filter(({ path }) => !isSettled(fromPointer(path)[0] ?? ""));
     const mended = { ...(value as Values), ...pick(given, keys.filter(isSettled)) };
 
@@ -126,11 +139,13 @@ export class Arguments {
   }
 }
 
-function compileAdditional(additional: Options["additional"]): Additional {
+function compileAdditional(additional: Options["additional"], validator: Validator): Additional {
   if (additional === true) return anything;
   if (!additional) return additional;
   // As a schema for one value, `{}` means anything, not an object with no fields.
-  return "~standard" in additional || Object.keys(additional).length > 0 ? compile(additional, "input") : anything;
+  return "~standard" in additional || Object.keys(additional).length > 0
+    ? compile(additional, "input", validator)
+    : anything;
 }
 
 const NO_NOTES: readonly string[] = Object.freeze([]);

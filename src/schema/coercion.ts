@@ -2,7 +2,7 @@ import type { z } from "zod";
 import type { StandardSchema } from "../core/infer.ts";
 import { isRecord, getOwn, type JsonSchema } from "../core/json.ts";
 import { digitsOf } from "../core/numerals.ts";
-import type { Issue } from "./ajv.ts";
+import type { Issue } from "./checker.ts";
 import { toJsonSchema } from "./convert.ts";
 import { searcher } from "./places.ts";
 import { constantsOf, typesOf } from "./tree.ts";

@@ -2,15 +2,16 @@ import { SetupError } from "../core/errors.ts";
 import type { Schema, StandardIssue, StandardResult, StandardSchema } from "../core/infer.ts";
 import { toJsonData, type JsonSchema } from "../core/json.ts";
 import { toNumeral } from "../core/numerals.ts";
-import { checkerFor, type Formats, type Issue } from "./ajv.ts";
 import { bundle } from "./bundle.ts";
+import { checkerFor, type Formats, type Issue } from "./checker.ts";
 import { coerces, misreadFinder } from "./coercion.ts";
 import { toJsonSchema, toStandard, type Side } from "./convert.ts";
 import { defaultsFiller } from "./defaults.ts";
 import { MAX_ISSUES } from "./explain.ts";
 import { assertOnlyJsonSchema } from "./libraries.ts";
+import { guardedCheck, type LibraryCheck } from "./library-guards.ts";
 import { patternsIn, syntaxFault } from "./patterns/json-schema.ts";
-import { validatorFor, type Validator } from "./validator.ts";
+import type { Validator } from "./validator.ts";
 
 export type Checked<Value = unknown> =
   | { readonly value: Value; readonly issues?: undefined }
@@ -30,14 +31,14 @@ export interface Compiled {
  * Another server's schema. No defaults are filled in, and if it cannot be compiled that server is left to judge. So it
  * is with formats, which each language reads in its own way: Python's date-time needs no zone.
  */
-export function compileRelayed(json: JsonSchema): Compiled {
+export function compileRelayed(json: JsonSchema, validator: Validator): Compiled {
   const formats = "annotations";
   return {
     json,
     formats,
     check(value) {
       try {
-        const issues = checkerFor(json, formats).issues(value);
+        const issues = checkerFor(validator, json, formats).issues(value);
         return issues.length > 0 ? { issues } : { value };
       } catch {
         return { value };
@@ -47,9 +48,11 @@ export function compileRelayed(json: JsonSchema): Compiled {
 }
 
 /** Throws a `SetupError` if the schema cannot be described as JSON Schema, or could never be enforced. */
-export function compile(schema: Schema, side: Side): Compiled {
+export function compile(schema: Schema, side: Side, validator: Validator): Compiled {
   const standard = toStandard(schema);
-  return standard ? new FromLibrary(schema, standard, side) : fromJsonSchema(schema as JsonSchema, side);
+  return standard
+    ? new FromLibrary(schema, standard, side, validator)
+    : fromJsonSchema(schema as JsonSchema, side, validator);
 }
 
 /** A Standard Schema, or a shape of zod's. */
@@ -58,20 +61,22 @@ class FromLibrary implements Compiled {
   readonly misread: Compiled["misread"];
   readonly #schema: Schema;
   readonly #side: Side;
+  readonly #validator: Validator;
   /** The object that is made of a shape is larger than all else that a tool holds, so it is made anew for the first check. */
-  #validator: Validator | undefined;
+  #library: LibraryCheck | undefined;
 
-  constructor(schema: Schema, standard: StandardSchema, side: Side) {
+  constructor(schema: Schema, standard: StandardSchema, side: Side, validator: Validator) {
     let isCoercing = false;
     this.#schema = schema;
     this.#side = side;
+    this.#validator = validator;
     this.json = toJsonSchema(standard, side, (part) => void (isCoercing ||= coerces(part)));
     this.misread = isCoercing && side === "input" ? misreadFinder(standard) : undefined;
   }
 
   check(value: unknown): Checked | Promise<Checked> {
-    this.#validator ??= validatorFor(toStandard(this.#schema)!, this.json, this.#side);
-    const result = this.#validator.validate(value);
+    this.#library ??= guardedCheck(toStandard(this.#schema)!, this.json, this.#side, this.#validator);
+    const result = this.#library.validate(value);
     return result instanceof Promise ? result.then(toChecked) : toChecked(result);
   }
 }
@@ -96,9 +101,9 @@ function toIssue({ message, path = [] }: StandardIssue): Issue {
   };
 }
 
-function fromJsonSchema(json: JsonSchema, side: Side): Compiled {
+function fromJsonSchema(json: JsonSchema, side: Side, validator: Validator): Compiled {
   assertOnlyJsonSchema(json);
-  // Ajv is not loaded until the first call, which is too late to learn this.
+  // The validator compiles the schema only at the first call, which is too late to report these faults.
   const bundled = bundle(json);
   const [fault] = bundled.faults;
   if (fault !== undefined) throw new SetupError(`The schema cannot be compiled: ${fault}.`);
@@ -106,12 +111,12 @@ function fromJsonSchema(json: JsonSchema, side: Side): Compiled {
     const patternFault = syntaxFault(pattern);
     if (patternFault) throw new SetupError(patternFault);
   }
-  if (side === "output") return { json, check: (value) => checkOutput(json, value ?? null) };
+  if (side === "output") return { json, check: (value) => checkOutput(validator, json, value ?? null) };
   let withDefaults: ((value: unknown) => unknown) | undefined;
   return {
     json,
     check(value) {
-      const issues = checkerFor(json).issues(value);
+      const issues = checkerFor(validator, json).issues(value);
       if (issues.length > 0) return { issues };
       withDefaults ??= defaultsFiller(json);
       return { value: withDefaults(value) };
@@ -120,11 +125,11 @@ function fromJsonSchema(json: JsonSchema, side: Side): Compiled {
 }
 
 /** Output is judged as the client will see it: a Date as text, an undefined member as absent. */
-function checkOutput(json: JsonSchema, value: unknown): Checked {
+function checkOutput(validator: Validator, json: JsonSchema, value: unknown): Checked {
   const seen = toJsonData(value, "The tool returned");
-  const issues = checkerFor(json).issues(seen);
+  const issues = checkerFor(validator, json).issues(seen);
   if (issues.length === 0) return { value: seen };
   // A large bigint is sent as text, unless the schema asks for a number.
   const withNumerals = toJsonData(value, "The tool returned", toNumeral);
-  return checkerFor(json).accepts(withNumerals) ? { value: withNumerals } : { issues };
+  return checkerFor(validator, json).accepts(withNumerals) ? { value: withNumerals } : { issues };
 }

@@ -1,5 +1,5 @@
 import { isRecord, preview, type JsonSchema } from "../core/json.ts";
-import type { Issue } from "./ajv.ts";
+import type { Issue } from "./checker.ts";
 import { nameOf, valueAt, type Path } from "./path.ts";
 import { branches, constantsOf, propertiesOf, schemasAt, typesOf } from "./tree.ts";
 import { upgrade } from "./upgrade.ts";

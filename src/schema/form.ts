@@ -3,6 +3,7 @@ import { isRecord, type JsonSchema } from "../core/json.ts";
 import { compile, type Compiled } from "./compile.ts";
 import { withExactNumbers } from "./numbers.ts";
 import { branches, constantsOf, typesOf } from "./tree.ts";
+import type { Validator } from "./validator.ts";
 import { isSafeIntegerBound } from "./values.ts";
 
 /** The keywords that MCP's forms allow on each type of field, beside `title`, `description` and `default`. */
@@ -25,8 +26,8 @@ export interface Form extends Compiled {
  * A form as clients can show it: `json` is within MCP's flat subset of JSON Schema, while `check` still enforces
  * all of `schema`. Throws for a field that no client could show.
  */
-export function compileForm(schema: Schema): Form {
-  const compiled = withExactNumbers(compile(schema, "input"));
+export function compileForm(schema: Schema, validator: Validator): Form {
+  const compiled = withExactNumbers(compile(schema, "input", validator));
   const { properties, required } = compiled.json;
   if (!isRecord(properties)) throw new TypeError("A form must be an object, such as { name: z.string() }.");
   const fields = Object.entries(properties).map(([name, field]) => [name, toField(compiled.json, name, field)]);

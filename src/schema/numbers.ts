@@ -1,6 +1,6 @@
 import type { JsonSchema } from "../core/json.ts";
 import { digitsOf, isIntegerText, isUnsafe, keepsDigits, toNumeral } from "../core/numerals.ts";
-import type { Issue } from "./ajv.ts";
+import type { Issue } from "./checker.ts";
 import type { Checked, Compiled } from "./compile.ts";
 import { MAX_ISSUES } from "./explain.ts";
 import type { Path } from "./path.ts";

@@ -1,63 +1,43 @@
-// A library runs its patterns on JavaScript's own engine, where one sentence can take hours. This file stops that.
-import type { StandardSchema } from "../core/infer.ts";
-import type { JsonSchema } from "../core/json.ts";
-import { checkerFor } from "./ajv.ts";
-import { bundle } from "./bundle.ts";
-import { isZod, type Side } from "./convert.ts";
-import { hasOverlongHost } from "./formats.ts";
-import { patternsIn, syntaxFault, toRegExp } from "./patterns/json-schema.ts";
-import { LinearRegExp, mayBacktrack } from "./patterns/matcher.ts";
-import { checkedCopy } from "./zod/checked-copy.ts";
+// The one part of JSON Schema validation that depends on the platform. Ajv generates code, which some hosts forbid.
+import type { Node } from "./node.ts";
 
-export type Validator = Pick<StandardSchema["~standard"], "validate">;
-
-interface ValibotAction {
-  readonly type: string;
-  requirement?: unknown;
+/**
+ * Evaluates the keywords of JSON Schema 2020-12. A runtime is handed one. Older drafts, references, patterns and the
+ * bound on work are dealt with in `checker.ts`, so that every implementation gives the same verdicts and messages.
+ */
+export interface Validator {
+  /** Returns a function that compiles any node of one bundle. Either function may throw for a schema that it cannot compile. */
+  createCompiler(options: CompilerOptions): (node: Node) => Validate;
 }
 
-const guardedActions = new WeakSet<ValibotAction>();
-
-/** The validator to run for a library's schema, whose JSON Schema is `json`. */
-export function validatorFor(schema: StandardSchema, json: JsonSchema, side: Side): Validator {
-  if (isZod(schema)) return checkedCopy(schema, side === "input")["~standard"];
-  const api = schema["~standard"];
-  if (api.vendor === "valibot") {
-    // The converter's hook is the only way to the actions of a schema that has been wrapped for it.
-    const options = { target: "draft-2020-12", libraryOptions: { overrideAction: guardValibotAction } };
-    api.jsonSchema![side](options);
-    return api;
-  }
-  return side === "input" ? withPatternsFirst(api, json) : api;
+export interface CompilerOptions {
+  /** The target of each `$ref`. These nodes, like those to compile, hold only keywords that constrain a value. */
+  readonly definitions: ReadonlyMap<string, Node>;
+  /** Whether `format` constrains a value. */
+  readonly validateFormats: boolean;
+  /** Whether to report every violation. Otherwise a node stops at its first, which follows those of a union's members. */
+  readonly allErrors: boolean;
+  /** Must be called for each `$ref` that is followed. It throws when the check has done too much work. */
+  readonly step: () => void;
+  /** Returns the test for a `pattern`, or for a key of `patternProperties`. No other regex engine may run them. */
+  readonly testFor: (pattern: string) => (text: string) => boolean;
 }
 
-function guardValibotAction({ valibotAction: action }: { valibotAction: ValibotAction }): undefined {
-  if (guardedActions.has(action)) return;
-  guardedActions.add(action);
-  const { type, requirement } = action;
-  if (requirement instanceof RegExp) action.requirement = new LinearRegExp(requirement);
-  if (type === "url" && typeof requirement === "function") {
-    action.requirement = (url: string): unknown => !hasOverlongHost(url) && requirement(url);
-  }
-}
+/** Returns the violations of a value, or undefined if it is valid. It must not change the value. */
+export type Validate = (value: unknown) => readonly Violation[] | undefined;
 
-/** Another library's patterns are out of reach, so a value that breaks a listed one is refused before they run. */
-function withPatternsFirst(api: Validator, json: JsonSchema): Validator {
-  const readable = [...patternsIn(bundle(json))].filter((pattern) => syntaxFault(pattern) === undefined);
-  if (!readable.some((pattern) => mayBacktrack(toRegExp(pattern)))) return api;
-  return {
-    validate(value) {
-      const issues = listedIssues(json, value);
-      return issues.some(({ message }) => message.startsWith("must match pattern")) ? { issues } : api.validate(value);
-    },
+/** One keyword that a value fails. The fields and the wording of the message are those of Ajv 8. */
+export interface Violation {
+  readonly keyword: string;
+  /** A JSON Pointer into the value. */
+  readonly instancePath: string;
+  /** A JSON Pointer to the keyword, such as `#/anyOf/0/required`. */
+  readonly schemaPath: string;
+  /** Names the key at fault, for the keywords that are about an object's keys. */
+  readonly params: {
+    readonly missingProperty?: string;
+    readonly additionalProperty?: string;
+    readonly unevaluatedProperty?: string;
   };
-}
-
-function listedIssues(json: JsonSchema, value: unknown): { message: string; path: readonly PropertyKey[] }[] {
-  try {
-    return checkerFor(json).issues(value);
-  } catch {
-    // The library is left to judge a schema that cannot be compiled.
-    return [];
-  }
+  readonly message?: string;
 }

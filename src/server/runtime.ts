@@ -17,6 +17,7 @@ import type { StoreLocation } from "../store/database.ts";
 import { locateStore, stateFolder, type AppIdentity, type Home } from "../store/drivers/location.ts";
 import { openLogFile } from "../store/drivers/log-file.ts";
 import { createStore } from "../store/drivers/open.ts";
+import { ajvValidator } from "./ajv.ts";
 import { stderrLogger } from "./logger.ts";
 
 /** The options that a server and a test client have in common. */
@@ -99,6 +100,7 @@ export async function createRuntime(options: CreateRuntimeOptions): Promise<Runt
     const audit = options.audit ? resolve(options.audit) : (options.audit ?? config.audit);
     return new Runtime(sources, {
       store: createStore(location, log, { app: appIdentityOf(sources, location), fallsBackToMemory: true }),
+      validator: ajvValidator,
       limits: resolveLimits(config.limits, options.limits),
       auditSink: audit ? openAuditFile(audit, server) : undefined,
       log,

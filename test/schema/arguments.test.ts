@@ -5,11 +5,12 @@ import { describe, expect, test } from "vitest";
 import { z as zod3 } from "zod/v3";
 import { toNumeral } from "../../src/core/numerals.ts";
 import { z } from "../../src/index.ts";
-import { Arguments } from "../../src/schema/arguments.ts";
 import { compile } from "../../src/schema/compile.ts";
 import { fromText } from "../../src/schema/text.ts";
+import { ajvValidator } from "../../src/server/ajv.ts";
+import { createArguments } from "./support/validator.ts";
 
-const argumentsOf = (schema, additional?) => new Arguments(compile(schema, "input"), { additional });
+const argumentsOf = (schema, additional?) => createArguments(schema, { additional });
 
 const jsonSchema = {
   type: "object",
@@ -128,7 +129,7 @@ test("a shape's validator is made at the first call, and kept", async () => {
 });
 
 test.each(["integer", "number"])("1e999 is no %s, although JSON.parse reads it", async (type) => {
-  const args = new Arguments(compile({ properties: { n: { type } } }, "input"), { repair: true });
+  const args = createArguments({ properties: { n: { type } } }, { repair: true });
   expect((await args.parse(JSON.parse('{ "n": 1e999 }'))).problem).toMatch(/^- n: got Infinity/);
 });
 
@@ -136,8 +137,7 @@ test.each([
   ["zod", { list: z.array(z.number()) }],
   ["JSON Schema", { type: "object", properties: { list: { type: "array", items: { type: "number" } } } }],
 ])("with %s, arguments with too many faults are refused without repair", async (_, schema) => {
-  const parse = (length) =>
-    new Arguments(compile(schema, "input"), { repair: true }).parse({ list: Array(length).fill("1") });
+  const parse = (length) => createArguments(schema, { repair: true }).parse({ list: Array(length).fill("1") });
   expect((await parse(10_000)).repairs).toHaveLength(10_000);
   expect((await parse(10_001)).problem).toMatch(/^- list\[0\]: got "1"[^]*thousands more\.$/);
 });
@@ -241,7 +241,7 @@ test.each(["must be digits", "must match the invoice", "Too small a number", "In
 
 describe("undeclared keys in nested objects", () => {
   const filter = z.object({ status: z.string().optional(), olderThan: z.int().optional() });
-  const parse = (schema, given): any => new Arguments(compile(schema, "input"), { repair: true }).parse(given);
+  const parse = (schema, given): any => createArguments(schema, { repair: true }).parse(given);
 
   test("are respelled, refused or reported", async () => {
     const shape = { filter: filter.optional(), all: z.array(z.record(z.string(), filter.nullable())).optional() };
@@ -309,7 +309,7 @@ test.each([true, false])("z.coerce gets only what the repair policy can read, wi
     price: z.preprocess((text) => String(text).slice(1), z.coerce.number()).optional(),
     plain: z.int().optional(),
   };
-  const args = new Arguments(compile(shape, "input"), { repair });
+  const args = createArguments(shape, { repair });
   const parse = (given): any => args.parse(given);
   expect(JSON.stringify(args.json)).not.toContain("coerce");
   expect((await parse({ at: null, n: null, on: "false" })).args).toEqual({ on: false });
@@ -344,7 +344,7 @@ test(".catch() does not replace a value of the wrong type", async () => {
       .catch(0)
       .optional(),
   };
-  const args = new Arguments(compile(shape, "input"), { repair: true, effect: "destructive" });
+  const args = createArguments(shape, { repair: true, effect: "destructive" });
   const parse = (given): any => args.parse(given);
   expect((await parse({ dry_run: "true", size: "2", mode: "Trial" })).args).toEqual({
     dry_run: true,
@@ -382,7 +382,9 @@ test("the refusal of a bigint or a date names the bound that it breaks", async (
 
 test.each(["#/$defs/gone", "https://schemas.example/a.json"])("a $ref to %s is refused at load", ($ref) => {
   for (const side of ["input", "output"] as const) {
-    expect(() => compile({ properties: { a: { $ref } } }, side)).toThrow(`$ref "${$ref}" is not in the schema`);
+    expect(() => compile({ properties: { a: { $ref } } }, side, ajvValidator)).toThrow(
+      `$ref "${$ref}" is not in the schema`,
+    );
   }
 });
 

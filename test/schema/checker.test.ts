@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { checkerFor } from "../../src/schema/ajv.ts";
 import { resolverFor } from "../../src/schema/references.ts";
+import { checkerOf } from "./support/validator.ts";
 
 test("a verdict at a glance is the one that the compiled schema gives", () => {
   const values = [null, true, false, 0, -0, 1, 1.5, Infinity, "", "1", "a", [], [1], {}, { a: 1 }];
@@ -18,7 +18,7 @@ test("a verdict at a glance is the one that the compiled schema gives", () => {
   );
   fc.assert(
     fc.property(schemas, (schema) => {
-      const checker = checkerFor(schema);
+      const checker = checkerOf(schema);
       const verdicts = values.map((value) => checker.accepts(value));
       expect(values.map((value) => checker.fits(checker.root, value))).toEqual(verdicts);
       expect(values.map((value) => !checker.firstIssue(checker.root, value))).toEqual(verdicts);
@@ -28,7 +28,7 @@ test("a verdict at a glance is the one that the compiled schema gives", () => {
 });
 
 test("items are duplicates whatever the order of their keys, and only then", () => {
-  const checker = checkerFor({ uniqueItems: true });
+  const checker = checkerOf({ uniqueItems: true });
   const same = JSON.parse('[{ "a": 1, "b": [{ "c": 1, "d": 2 }] }, 1, { "b": [{ "d": 2, "c": 1.0 }], "a": 1 }]');
   expect(checker.issues(same)).toMatchObject([{ path: [], message: expect.stringContaining("0 and 2") }]);
   expect(checker.accepts([1, "1", [1, 2], [2, 1], null, "null", {}, []])).toBe(true);
@@ -56,6 +56,6 @@ test.each([
 
 test("a pointer within an embedded resource starts from that resource", () => {
   const part = { $id: "part.json", $defs: { it: { type: "string" } }, items: { $ref: "#/$defs/it" } };
-  const checker = checkerFor({ $defs: { it: { type: "number" } }, properties: { part, own: { $ref: "#/$defs/it" } } });
+  const checker = checkerOf({ $defs: { it: { type: "number" } }, properties: { part, own: { $ref: "#/$defs/it" } } });
   expect([checker.accepts({ part: ["a"], own: 1 }), checker.accepts({ part: [1] })]).toEqual([true, false]);
 });

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { targets } from "../../src/core/target.ts";
-import { compileJsonSchema } from "../../src/schema/ajv.ts";
-import { lower } from "../../src/schema/index.ts";
+import { lower } from "../../src/schema/lower/index.ts";
 import { json, runs, tools } from "./support/arbitraries.ts";
 import { descriptionsOf, expectAccepted } from "./support/checkers.ts";
 import { expressFor } from "./support/express.ts";
+import { compileJsonSchema } from "./support/validator.ts";
 
 /**
  * The generated cases that have at least one valid value, with only those values. With other seeds, about one value in

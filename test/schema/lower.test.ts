@@ -1,11 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { targets, type Target } from "../../src/core/target.ts";
-import { compileJsonSchema } from "../../src/schema/ajv.ts";
 import { lower, lowerTools, unchanged } from "../../src/schema/lower/index.ts";
 import { descriptionsOf, expectAccepted, geminiWire } from "./support/checkers.ts";
 import { expressFor } from "./support/express.ts";
 import { boolean, hostile, integer, list, nest, nothing, number, object, string, tree } from "./support/fixtures.ts";
+import { compileJsonSchema } from "./support/validator.ts";
 
 const lowering = targets.filter((target) => target !== "raw");
 const one = (schema, target?: Target) => (lower(object({ "x!": schema }), target).schema as any).properties.x;

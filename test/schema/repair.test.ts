@@ -1,9 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { compileJsonSchema } from "../../src/schema/ajv.ts";
-import { propose, repair } from "../../src/schema/repair/index.ts";
+import { repair } from "../../src/schema.ts";
+import { propose } from "../../src/schema/repair/index.ts";
+import { ajvValidator } from "../../src/server/ajv.ts";
 import { json, runs, tools } from "./support/arbitraries.ts";
 import { boolean, hostile, integer, list, nest, nothing, number, object, string, tree } from "./support/fixtures.ts";
+import { compileJsonSchema } from "./support/validator.ts";
 
 const one = (schema, x) => repair(object({ "x!": schema }), { x });
 const shapes = {
@@ -155,17 +157,19 @@ describe("propose", () => {
   test("respells keys in a valid value, which repair leaves alone", () => {
     const schema = object({ maxRows: integer, page: object({ sortBy: string }) });
     const value = { max_rows: 4, page: { sort_by: "a" }, other: 1 };
-    expect(propose(schema, value).value).toEqual({ maxRows: 4, page: { sortBy: "a" }, other: 1 });
+    expect(propose(ajvValidator, schema, value).value).toEqual({ maxRows: 4, page: { sortBy: "a" }, other: 1 });
     expect(repair(schema, value).outcome).toBe("unchanged");
   });
 
   test("leaves a near miss where other keys are welcome", () => {
     const value = { max_rows: 4 };
-    expect(propose(object({ maxRows: integer }, { additionalProperties: true }), value).value).toBe(value);
+    expect(propose(ajvValidator, object({ maxRows: integer }, { additionalProperties: true }), value).value).toBe(
+      value,
+    );
   });
 
   test("keeps the clear repairs beside a hint for what it declined", () => {
-    expect(propose(object({ n: integer, ids: list(string) }), { n: "1", ids: [2 ** 60] })).toEqual({
+    expect(propose(ajvValidator, object({ n: integer, ids: list(string) }), { n: "1", ids: [2 ** 60] })).toEqual({
       value: { n: 1, ids: [2 ** 60] },
       changes: [{ path: "/n", kind: "text-to-number" }],
       hints: [{ path: ["ids", 0], message: expect.stringContaining("send it quoted") }],
@@ -173,7 +177,7 @@ describe("propose", () => {
   });
 
   test("proposes nothing for a schema that cannot be compiled", () => {
-    expect(propose({ type: "money" }, "1")).toEqual({ value: "1", changes: [], hints: [] });
+    expect(propose(ajvValidator, { type: "money" }, "1")).toEqual({ value: "1", changes: [], hints: [] });
   });
 });
 
@@ -282,7 +286,7 @@ test("a valid value is never changed, a repaired one is valid, and no input is t
         if (result.outcome === "unchanged") expect(result.value).toBe(value);
         if (result.outcome === "repaired")
           expect([issues(result.value), result.changes.length > 0]).toEqual([[], true]);
-        const proposal = propose(schema, value);
+        const proposal = propose(ajvValidator, schema, value);
         expect(proposal.value === value).toBe(proposal.changes.length === 0);
         expect(JSON.stringify(value)).toBe(before);
       }

@@ -1,10 +1,11 @@
 import { createInterface } from "node:readline/promises";
 import { getOwn, type JsonSchema } from "../../core/json.ts";
 import { printable } from "../../core/text.ts";
-import { compileJsonSchema } from "../../schema/ajv.ts";
+import { checkerFor } from "../../schema/checker.ts";
 import { explain } from "../../schema/explain.ts";
 import { fromText } from "../../schema/text.ts";
 import { constantsOf, schemasAt } from "../../schema/tree.ts";
+import { ajvValidator } from "../../server/ajv.ts";
 import { remark } from "../terminal.ts";
 
 /**
@@ -74,6 +75,8 @@ function blank(form: JsonSchema, name: string, field: JsonSchema): unknown {
 
 function problemWith(form: JsonSchema, name: string, value: unknown): string | undefined {
   const answer = value === undefined ? {} : { [name]: value };
-  const issues = compileJsonSchema(form)(answer).filter(({ path }) => path[0] === name);
+  const issues = checkerFor(ajvValidator, form)
+    .issues(answer)
+    .filter(({ path }) => path[0] === name);
   return issues.length > 0 ? explain(form, answer, issues) : undefined;
 }

@@ -8,6 +8,7 @@ import { resolveLimits } from "../../core/limits.ts";
 import { TaskQueue } from "../../features/tasks/queue/task-queue.ts";
 import type { Task } from "../../features/tasks/queue/task.ts";
 import type { TaskAdmin } from "../../features/tasks/task-admin.ts";
+import { ajvValidator } from "../../server/ajv.ts";
 import { stderrLogger } from "../../server/logger.ts";
 import { openAuditFile } from "../../server/runtime.ts";
 import { findHome } from "../../sources/project.ts";
@@ -228,7 +229,16 @@ async function withOpenStore<Result>(
   const tasks = new TaskQueue(store, limits, stderrLogger);
   const approvals = new Approvals(store, limits, audit);
   try {
-    return await work({ store, limits, audit, tasks, approvals, root: home.root, app: app.name });
+    return await work({
+      store,
+      validator: ajvValidator,
+      limits,
+      audit,
+      tasks,
+      approvals,
+      root: home.root,
+      app: app.name,
+    });
   } finally {
     await tasks.close();
     await store.close();

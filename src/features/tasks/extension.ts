@@ -31,10 +31,10 @@ export class TasksExtension implements Extension {
   readonly #listings = new WeakMap<readonly ToolListing[], readonly ToolListing[]>();
 
   constructor(runtime: Runtime) {
-    const { store, limits, log, audit } = runtime.deps;
+    const { store, validator, limits, log, audit } = runtime.deps;
     this.#runtime = runtime;
     this.queue = new TaskQueue(store, limits, log, (job) => this.#runJob(job));
-    this.admin = { tasks: this.queue, store, limits, audit };
+    this.admin = { tasks: this.queue, store, validator, limits, audit };
     this.service = new TaskService(runtime, this.admin);
     this.methods = { "tools/call": callMethod(this.service), ...taskMethods(this.service) };
   }

@@ -89,7 +89,7 @@ export class DurableQuestions {
 
   /** An answer is checked against the form's JSON Schema when it is given. What that cannot say is found here. */
   async #input(name: string, text: string, schema: Schema, options: QuestionOptions = {}): Promise<unknown> {
-    const { message, form } = checkElicitation(name, text, schema, options);
+    const { message, form } = checkElicitation(this.#run.deps.validator, name, text, schema, options);
     checkName("ctx.input()", name);
     const need: InputNeed = { kind: "input", name, message, form: form.json, schema: form.whole };
     const keys = rounds(await this.#keys.for(need));

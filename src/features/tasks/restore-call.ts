@@ -10,6 +10,7 @@ import { VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
 import type { RuntimeDeps } from "../../runtime/deps.ts";
 import type { Arguments, ValidArguments } from "../../schema/arguments.ts";
 import { compile } from "../../schema/compile.ts";
+import type { Validator } from "../../schema/validator.ts";
 import { unusedNames, type StoredCall } from "./stored-call.ts";
 
 type Values = Record<string, unknown>;
@@ -35,7 +36,7 @@ export async function restoreCall(
   const { timeout } = deps.limits;
   const restore = async (): Promise<RestoredUser & RestoredArguments> => ({
     ...(await restoreUser(deps, catalog, entry, call)),
-    ...(await restoreArguments(entry.arguments, call)),
+    ...(await restoreArguments(deps.validator, entry.arguments, call)),
   });
   const restored = await withTimeout(timeout, restore());
   if (restored) return restored;
@@ -67,12 +68,12 @@ const BOUND = /^((min|max)(imum|Length|Items|Properties)|exclusiveM(in|ax)imum|m
  * Checks the arguments again, since a schema can make values that JSON does not hold. It throws if the tool would lose
  * one of them, lack one, or get one of a type that it does not expect. Then the task is deferred.
  */
-async function restoreArguments(schema: Arguments, call: StoredCall): Promise<RestoredArguments> {
+async function restoreArguments(validator: Validator, schema: Arguments, call: StoredCall): Promise<RestoredArguments> {
   const parsed = await schema.parse(call.sent);
   if (parsed.problem === undefined) return withSettled(schema, call, parsed, call.settled);
   // The release or the tool that accepted them may have allowed more repairs. Those count if they gave the same types.
   const repaired = await schema.reparse(call.sent);
-  if (repaired.problem !== undefined) return despiteBounds(schema, call);
+  if (repaired.problem !== undefined) return despiteBounds(validator, schema, call);
   return withSettled(schema, call, repaired, call.isJson ? { ...call.sent, ...call.settled } : call.settled);
 }
 
@@ -89,13 +90,13 @@ function withSettled(schema: Arguments, call: StoredCall, parsed: ValidArguments
 }
 
 /** A task that was accepted goes on under tighter bounds, with any new defaults. */
-async function despiteBounds(schema: Arguments, call: StoredCall): Promise<RestoredArguments> {
+async function despiteBounds(validator: Validator, schema: Arguments, call: StoredCall): Promise<RestoredArguments> {
   const args = { ...defaultsOf(schema.json), ...call.sent, ...call.settled };
   refuseToDrop(schema.undeclared(args), call);
   const text = JSON.stringify(schema.json, (key, value: unknown) =>
     typeof value === "number" && BOUND.test(key) ? undefined : value,
   );
-  const { issues } = await compile(JSON.parse(text) as JsonSchema, "input").check(args);
+  const { issues } = await compile(JSON.parse(text) as JsonSchema, "input", validator).check(args);
   if (call.isJson && !issues) return { args, extra: {} };
   const name = issues?.[0]?.path[0];
   throw misfit(name === undefined ? "it refuses them" : `${preview(name)} is missing or invalid`);

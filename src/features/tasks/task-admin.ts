@@ -5,7 +5,7 @@ import { ToolError } from "../../core/errors.ts";
 import { getOwn, isRecord, preview } from "../../core/json.ts";
 import { readRoots, readSample } from "../../runtime/call/input-requests.ts";
 import type { RuntimeDeps } from "../../runtime/deps.ts";
-import { compileJsonSchema } from "../../schema/ajv.ts";
+import { checkerFor } from "../../schema/checker.ts";
 import { explain } from "../../schema/explain.ts";
 import { ownFields } from "../../schema/form.ts";
 import { withoutRound } from "./questions.ts";
@@ -14,7 +14,7 @@ import { shortId, type PendingInput, type Task } from "./queue/task.ts";
 import { approvalCommand } from "./report.ts";
 
 /** What it takes to answer or cancel a task. A command that has loaded no tools has this too. */
-export interface TaskAdmin extends Pick<RuntimeDeps, "store" | "limits" | "audit"> {
+export interface TaskAdmin extends Pick<RuntimeDeps, "store" | "validator" | "limits" | "audit"> {
   readonly tasks: TaskQueue;
 }
 
@@ -29,7 +29,7 @@ export class WrongAnswer extends ToolError {
 }
 
 /** What is stored of `response`, an answer in MCP's shape. Throws a `WrongAnswer` if it is none to this question. */
-function checkAnswer(question: PendingInput, response: unknown): unknown {
+function checkAnswer({ validator }: TaskAdmin, question: PendingInput, response: unknown): unknown {
   const { key } = question;
   if (question.kind === "sample" || question.kind === "roots") {
     try {
@@ -46,7 +46,7 @@ function checkAnswer(question: PendingInput, response: unknown): unknown {
   if (!isRecord(given)) throw new WrongAnswer(key, `It must be an object of the form's fields, not ${preview(given)}.`);
   const schema = question.kind === "input" ? question.schema : question.form;
   const content = ownFields(schema, given);
-  const issues = compileJsonSchema(schema)(content);
+  const issues = checkerFor(validator, schema).issues(content);
   if (issues.length > 0) throw new WrongAnswer(key, explain(schema, content, issues));
   return { action, content };
 }
@@ -59,7 +59,7 @@ export async function answer(
   response: unknown,
   actor: Actor,
 ): Promise<boolean> {
-  return deliver(admin, task, question, checkAnswer(question, response), actor);
+  return deliver(admin, task, question, checkAnswer(admin, question, response), actor);
 }
 
 /** Gives a task several answers, or none if one of them is wrong. */
@@ -69,7 +69,7 @@ export async function answerAll(
   responses: readonly (readonly [PendingInput, unknown])[],
   actor: Actor,
 ): Promise<void> {
-  const checked = responses.map(([question, response]) => [question, checkAnswer(question, response)] as const);
+  const checked = responses.map(([question, response]) => [question, checkAnswer(admin, question, response)] as const);
   for (const [question, content] of checked) await deliver(admin, task, question, content, actor);
 }
 

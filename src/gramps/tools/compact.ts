@@ -1,6 +1,8 @@
 // The four tools that stand in for the forty of `records.ts`, for clients that take few tools.
+import type { JsonSchema } from "../../core/json.ts";
 import { tool, ToolError, z, type Tool } from "../../index.ts";
-import { repair, type JsonSchema, type RepairOptions } from "../../schema/index.ts";
+import { repair } from "../../schema.ts";
+import type { RepairOptions } from "../../schema/repair/index.ts";
 import type { Data } from "../data.ts";
 import { fieldList } from "../guide.ts";
 import { argumentsOf } from "../model/fields.ts";

@@ -8,6 +8,7 @@ import { getOwn, isRecord, preview } from "../../core/json.ts";
 import { checkQuestionOptions, type QuestionOptions } from "../../core/task.ts";
 import { explain } from "../../schema/explain.ts";
 import { compileForm, type Form } from "../../schema/form.ts";
+import type { Validator } from "../../schema/validator.ts";
 import { MissingCapability } from "../errors.ts";
 import type { InputRequest, SamplingParams } from "./request.ts";
 import type { Run } from "./run.ts";
@@ -26,7 +27,7 @@ export async function elicit(
   schema: Schema,
   options?: QuestionOptions,
 ): Promise<unknown> {
-  const { message, form } = checkElicitation(key, text, schema, options);
+  const { message, form } = checkElicitation(run.deps.validator, key, text, schema, options);
   if (!showsForms(run.request.client)) {
     throw new MissingCapability("elicitation", `This client cannot ask the user, and an answer is needed: ${message}`);
   }
@@ -47,6 +48,7 @@ export async function elicit(
 
 /** Checks the arguments of `ctx.input`. */
 export function checkElicitation(
+  validator: Validator,
   key: string,
   message: string,
   schema: Schema,
@@ -55,7 +57,7 @@ export function checkElicitation(
   if (typeof key !== "string" || typeof message !== "string" || schema === undefined) {
     throw new TypeError("ctx.input() takes a key, a message and a form.");
   }
-  return { message: withContext("ctx.input()", message, options), form: compileForm(schema) };
+  return { message: withContext("ctx.input()", message, options), form: compileForm(schema, validator) };
 }
 
 /** In the message itself, since that is all that a client shows beside a form's fields. */

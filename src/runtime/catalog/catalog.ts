@@ -6,6 +6,7 @@ import { listNames } from "../../core/context.ts";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { globMatcher } from "../../core/glob.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
+import type { Validator } from "../../schema/validator.ts";
 import {
   namesOf,
   toEntry,
@@ -37,6 +38,7 @@ export interface ResourceMatch {
 }
 
 export interface CatalogOptions {
+  readonly validator: Validator;
   /** Returns the tools that the extensions add to the sources' own. */
   readonly builtInTools: (tools: readonly ToolEntry[]) => readonly BuiltInTool[];
 }
@@ -212,7 +214,7 @@ export class Catalog {
 
   #toEntry(item: Item, { includers = [], app }: Pick<Source, "includers" | "app">): Entry {
     const apps = [this.app, ...includers, app, item.definition.app].filter((given) => given !== undefined);
-    const entry = toEntry(item, apps);
+    const entry = toEntry(item, apps, this.#options.validator);
     for (const governor of new Set(apps)) {
       if (!this.#governed.has(governor)) this.#governed.set(governor, []);
       this.#governed.get(governor)!.push(entry);

@@ -17,8 +17,10 @@ import type { Tool } from "../../core/tool.ts";
 import { parseTemplate, type UriTemplate } from "../../core/uri-template.ts";
 import { Arguments } from "../../schema/arguments.ts";
 import { compile, compileRelayed, type Compiled } from "../../schema/compile.ts";
+import type { Side } from "../../schema/convert.ts";
 import { assertLinearPatterns } from "../../schema/patterns/json-schema.ts";
 import type { Effect } from "../../schema/repair/index.ts";
+import type { Validator } from "../../schema/validator.ts";
 
 /** A definition with everything worked out that does not depend on the call, so that no call repeats that work. */
 interface BaseEntry {
@@ -76,7 +78,7 @@ export function namesOf(name: string, definition: Definition): string[] {
 }
 
 /** `apps` are all that have a say in the item, outermost first. The last gives it its services. */
-export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[]): Entry {
+export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[], validator: Validator): Entry {
   const { name, definition, origin, relayed = false } = item;
   const app = apps.at(-1)!;
   const configs = [...new Set(apps)].map(({ config }) => config);
@@ -108,20 +110,28 @@ export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[]): E
         definition,
         [...configs, definition].findLast(({ repair }) => repair !== undefined)?.repair ?? true,
         item,
+        validator,
       );
     case "prompt":
-      return promptEntry(base, definition);
+      return promptEntry(base, definition, validator);
     case "resource":
       return resourceEntry(base, definition, item.template ?? parseTemplate(definition.uri));
   }
 }
 
-function toolEntry(base: BaseEntry, tool: Tool, repair: boolean, item: Item & Partial<BuiltInTool>): ToolEntry {
+function toolEntry(
+  base: BaseEntry,
+  tool: Tool,
+  repair: boolean,
+  item: Item & Partial<BuiltInTool>,
+  validator: Validator,
+): ToolEntry {
   const { annotationsTitle: title = tool.title, accompanies, codeHash } = item;
-  const compileSide = base.relayed ? (schema: Schema) => compileRelayed(schema as JsonSchema) : compile;
+  const compileSide = (schema: Schema, side: Side): Compiled =>
+    base.relayed ? compileRelayed(schema as JsonSchema, validator) : compile(schema, side, validator);
   const input = compileSide(tool.args ?? tool.inputSchema ?? {}, "input");
   if (item.isSandboxed) assertLinearPatterns(input.json);
-  const args = new Arguments(input, {
+  const args = new Arguments(input, validator, {
     additional: tool.additionalProperties,
     repair,
     effect: effectOf(tool),
@@ -154,8 +164,8 @@ function effectOf({ readOnly, destructive }: Tool): Effect {
   return readOnly ? "read" : "write";
 }
 
-function promptEntry(base: BaseEntry, prompt: Prompt): PromptEntry {
-  const args = new Arguments(compile(prompt.args ?? {}, "input"));
+function promptEntry(base: BaseEntry, prompt: Prompt, validator: Validator): PromptEntry {
+  const args = new Arguments(compile(prompt.args ?? {}, "input", validator), validator);
   const { properties, required } = args.json;
   const text = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
   const listed = Object.entries(isRecord(properties) ? properties : {}).map(([name, schema]) =>

@@ -73,3 +73,14 @@ function isSimple([terms = [], ...others]: Alternatives): boolean {
   const retried = after.reduce((sum, term) => sum + (term.kind === "repeat" ? term.min : 1), 0);
   return varying.length === 1 && retried <= MAX_RETRIED;
 }
+
+/** DNS allows 253 characters. This leaves room for a host that is percent-encoded. */
+const MAX_HOST_LENGTH = 2048;
+
+/** Whether a URL has a host that no server can have. `new URL()` takes quadratic time to encode a long one. */
+export function hasOverlongHost(url: string): boolean {
+  if (url.length <= MAX_HOST_LENGTH) return false;
+  const joined = url.replace(/[\t\n\r]/g, "");
+  const authority = /^[\0-\x20\s]*(?:https?|wss?|ftp|file):[/\\]*([^/\\?#]*)/i.exec(joined)?.[1] ?? "";
+  return authority.length - authority.lastIndexOf("@") - 1 > MAX_HOST_LENGTH;
+}

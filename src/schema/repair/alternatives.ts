@@ -1,5 +1,5 @@
 import { isRecord } from "../../core/json.ts";
-import type { Checker } from "../ajv.ts";
+import type { Checker } from "../checker.ts";
 import type { Node } from "../node.ts";
 import { constantsOf, typesOf } from "../tree.ts";
 import { broaden, typeOf } from "../values.ts";

@@ -1,6 +1,6 @@
 import { isRecord, preview } from "../../core/json.ts";
 import { didYouMean } from "../../core/spelling.ts";
-import type { Checker, Issue } from "../ajv.ts";
+import type { Checker, Issue } from "../checker.ts";
 import { isNever, type Node } from "../node.ts";
 import type { Path } from "../path.ts";
 import { constantsOf, typesOf } from "../tree.ts";

@@ -1,9 +1,10 @@
 import { messageOf } from "../../core/errors.ts";
 import { nestsDeeperThan, type JsonSchema } from "../../core/json.ts";
 import { approximate } from "../../core/numerals.ts";
-import { checkerFor, type Checker, type Formats, type Issue } from "../ajv.ts";
+import { checkerFor, type Checker, type Formats, type Issue } from "../checker.ts";
 import { assertJsonSchema } from "../mistakes.ts";
 import { toPointer } from "../path.ts";
+import type { Validator } from "../validator.ts";
 import { mend, type Attempt, type Effect, type Repair, type Walk } from "./walk.ts";
 
 export type { RepairKind } from "./readings.ts";
@@ -29,16 +30,17 @@ export interface Proposal {
   readonly hints: readonly Issue[];
 }
 
-/**
- * Makes `value` fit `schema` where the schema leaves only one reading of it. A valid value comes back as it is, and
- * the input is never changed. A JSON Schema that cannot be compiled refuses every value; only what is no JSON Schema
- * at all, such as a zod schema, throws.
- */
-export function repair(schema: JsonSchema, value: unknown, { effect = "read" }: RepairOptions = {}): RepairResult {
+/** Implements the public `repair`, with the given validator. */
+export function repairWith(
+  validator: Validator,
+  schema: JsonSchema,
+  value: unknown,
+  { effect = "read" }: RepairOptions = {},
+): RepairResult {
   assertJsonSchema(schema);
   let checker: Checker;
   try {
-    checker = checkerFor(schema);
+    checker = checkerFor(validator, schema);
   } catch (thrown) {
     return { outcome: "refused", path: "", message: messageOf(thrown) };
   }
@@ -58,9 +60,15 @@ export function repair(schema: JsonSchema, value: unknown, { effect = "read" }: 
  * object that is valid without it, unless the schema says that it takes other keys, and it reads a large number in
  * text as an exact `Numeral`. Never throws.
  */
-export function propose(schema: JsonSchema, value: unknown, formats?: Formats, effect: Effect = "read"): Proposal {
+export function propose(
+  validator: Validator,
+  schema: JsonSchema,
+  value: unknown,
+  formats?: Formats,
+  effect: Effect = "read",
+): Proposal {
   try {
-    const checker = approximating(checkerFor(schema, formats));
+    const checker = approximating(checkerFor(validator, schema, formats));
     const { value: mended, changes, hints } = attempt({ checker, effect, eager: true, numerals: true }, value);
     return { value: mended, changes, hints };
   } catch {

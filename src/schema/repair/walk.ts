@@ -1,6 +1,6 @@
 import { isRecord, preview } from "../../core/json.ts";
 import { digitsOf } from "../../core/numerals.ts";
-import type { Checker, Issue } from "../ajv.ts";
+import type { Checker, Issue } from "../checker.ts";
 import { never, type Node } from "../node.ts";
 import { toPointer, type Path } from "../path.ts";
 import { isContainer, sameJson, typeOf } from "../values.ts";

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { hasOverlongHost } from "../formats.ts";
-import { LinearRegExp } from "../patterns/matcher.ts";
+import { hasOverlongHost, LinearRegExp } from "../patterns/matcher.ts";
 import { readBigint, readDate, startsWithImpossibleDay } from "./json-forms.ts";
 
 /** A schema or one of its checks, from any copy of zod 4. */

@@ -1,9 +1,9 @@
 import { isRecord } from "../../../src/core/json.ts";
-import { compileJsonSchema } from "../../../src/schema/ajv.ts";
 import { dialects } from "../../../src/schema/dialects.ts";
 import { restore, type Mapping, type ObjectMapping } from "../../../src/schema/lower/mapping.ts";
 import { planInput } from "../../../src/schema/lower/plan.ts";
 import { sameJson } from "../../../src/schema/values.ts";
+import { compileJsonSchema } from "./validator.ts";
 
 /** The forward mapping: writes arguments the way a model that reads the lowered schema has to. */
 export function expressFor(schema, target): (args: unknown) => unknown {

@@ -1,15 +1,15 @@
-import type { ErrorObject, ValidateFunction } from "ajv";
 import { messageOf, SetupError } from "../core/errors.ts";
-import { isRecord, getOwn, type JsonSchema } from "../core/json.ts";
+import { isRecord, type JsonSchema } from "../core/json.ts";
 import { approximate } from "../core/numerals.ts";
-import { createCompiler, forAjv } from "./ajv-setup.ts";
 import { bundle, type Bundle } from "./bundle.ts";
-import type { Node } from "./node.ts";
-import { fromPointer, type Path } from "./path.ts";
+import { constrains } from "./keywords.ts";
+import type { Draft, Node } from "./node.ts";
+import { pathIn, type Path } from "./path.ts";
 import { relayedTest, toRegExp } from "./patterns/json-schema.ts";
 import { matcherFor } from "./patterns/matcher.ts";
 import { sizeOf } from "./size.ts";
 import { constantsOf, typesOf } from "./tree.ts";
+import type { Validate, Validator, Violation } from "./validator.ts";
 import { typeOf } from "./values.ts";
 
 /** One way in which a value fails its schema. */
@@ -48,51 +48,44 @@ export interface Checker extends Bundle {
   step(): void;
 }
 
-/**
- * Compiles a JSON Schema into a function that lists a value's issues and never changes the value.
- * Throws if the schema cannot be compiled. Each schema gets its own Ajv, so ids cannot clash and nothing is retained.
- */
-export function compileJsonSchema(schema: JsonSchema): (value: unknown) => Issue[] {
-  const checker = checkerFor(schema);
-  return (value) => checker.issues(value);
-}
+type CheckerCache = Record<Formats, WeakMap<JsonSchema, Checker | SetupError>>;
 
-const checkers: Record<Formats, WeakMap<JsonSchema, Checker | SetupError>> = {
-  enforced: new WeakMap(),
-  annotations: new WeakMap(),
-};
+const caches = new WeakMap<Validator, CheckerCache>();
 
-/** The checker of a schema, compiled once for each schema object. Throws a `SetupError` if it cannot be compiled. */
-export function checkerFor(schema: JsonSchema, formats: Formats = "enforced"): Checker {
-  let checker = checkers[formats].get(schema);
+/** Returns a schema's checker, which is compiled once for each schema object. Throws a `SetupError` if that fails. */
+export function checkerFor(validator: Validator, schema: JsonSchema, formats: Formats = "enforced"): Checker {
+  if (!caches.has(validator)) caches.set(validator, { enforced: new WeakMap(), annotations: new WeakMap() });
+  const checkers = caches.get(validator)![formats];
+  let checker = checkers.get(schema);
   if (!checker) {
     try {
-      checker = createChecker(schema, formats);
+      checker = createChecker(validator, schema, formats);
     } catch (cause) {
       const reason = cause instanceof RangeError ? "its references nest too deeply" : messageOf(cause);
       checker =
         cause instanceof SetupError ? cause : new SetupError(`The schema cannot be compiled: ${reason}.`, { cause });
     }
-    if (isRecord(schema)) checkers[formats].set(schema, checker);
+    if (isRecord(schema)) checkers.set(schema, checker);
   }
   if (checker instanceof SetupError) throw checker;
   return checker;
 }
 
-function createChecker(schema: JsonSchema, formats: Formats): Checker {
+function createChecker(validator: Validator, schema: JsonSchema, formats: Formats): Checker {
   if (!isRecord(schema) && typeof schema !== "boolean") throw new Error("it is not an object");
-  const bundled = bundle(schema, forAjv);
+  const bundled = bundle(schema, onlyConstraints);
   if (bundled.faults.length > 0) throw new Error(bundled.faults[0]);
   let left = 0;
   /** The value whose size has yet to be added to the allowance; most checks end before that matters. */
   let unmeasured: unknown;
 
-  function step(): true {
-    if (left-- > 0) return true;
+  function step(): void {
+    left--;
+    if (left >= 0) return;
     const size = unmeasured === undefined ? Infinity : sizeOf(unmeasured, 10_000_000);
     if (size === Infinity) throw new RangeError("Out of steps.");
-    [left, unmeasured] = [size * steps.perValue, undefined];
-    return true;
+    left = size * steps.perValue;
+    unmeasured = undefined;
   }
 
   function allow(value: unknown): void {
@@ -113,16 +106,16 @@ function createChecker(schema: JsonSchema, formats: Formats): Checker {
     };
   }
 
-  const validateFormats = formats === "enforced";
-  const compileQuick = createCompiler(bundled, { step, testFor }, { validateFormats });
+  const options = { definitions: bundled.definitions, validateFormats: formats === "enforced", step, testFor };
+  const compileQuick = validator.createCompiler({ ...options, allErrors: false });
   const quick = compileQuick(bundled.root);
-  let listing: ValidateFunction | undefined;
+  let listing: Validate | undefined;
 
   /** Under `not` or `oneOf`, it is a pattern's failure that lets a value pass, so an undecided one is tried both ways. */
-  function verdict(value: unknown): boolean {
+  function firstViolations(value: unknown): readonly Violation[] | undefined {
     undecided.count = 0;
-    if (quick(value)) return true;
-    if (undecided.count === 0) return false;
+    const violations = quick(value);
+    if (!violations || undecided.count === 0) return violations;
     try {
       undecided.verdict = false;
       return quick(value);
@@ -135,7 +128,7 @@ function createChecker(schema: JsonSchema, formats: Formats): Checker {
     try {
       const value = approximate(given);
       allow(value);
-      return verdict(value);
+      return firstViolations(value) === undefined;
     } catch {
       return false;
     } finally {
@@ -144,15 +137,16 @@ function createChecker(schema: JsonSchema, formats: Formats): Checker {
   }
 
   function issues(given: unknown): Issue[] {
-    let errors: ErrorObject[] | undefined;
+    let errors: readonly Violation[] | undefined;
     try {
       const value = approximate(given);
       allow(value);
-      if (verdict(value)) return [];
-      errors = quick.errors!;
-      [left, unmeasured] = [steps.listing, undefined];
-      listing ??= createCompiler(bundled, { step, testFor }, { validateFormats, allErrors: true })(bundled.root);
-      if (!listing(value)) errors = listing.errors!;
+      errors = firstViolations(value);
+      if (!errors) return [];
+      left = steps.listing;
+      unmeasured = undefined;
+      listing ??= validator.createCompiler({ ...options, allErrors: true })(bundled.root);
+      errors = listing(value) ?? errors;
     } catch {
       // The issues found on the way to a verdict will do. With no verdict, the value must not pass.
     } finally {
@@ -165,17 +159,23 @@ function createChecker(schema: JsonSchema, formats: Formats): Checker {
   }
 
   function fits(node: Node, value: unknown): boolean {
-    return atAGlance(node, value) ?? compileQuick(node)(value);
+    return atAGlance(node, value) ?? compileQuick(node)(value) === undefined;
   }
 
   function firstIssue(node: Node, value: unknown): Issue | undefined {
     if (atAGlance(node, value)) return undefined;
-    const validate = compileQuick(node);
     // The last error is the node's own; those before it come from the members of a union.
-    return validate(value) ? undefined : toIssue(validate.errors!.at(-1)!, value);
+    const own = compileQuick(node)(value)?.at(-1);
+    return own && toIssue(own, value);
   }
 
   return { ...bundled, accepts, issues, fits, firstIssue, allow, step };
+}
+
+/** Removes annotations and unknown keywords, since a validator may read ids and anchors out of whatever they hold. */
+function onlyConstraints(node: Draft): Node {
+  for (const keyword of Object.keys(node)) if (!constrains(keyword)) delete node[keyword];
+  return node;
 }
 
 /** The verdict, if a node's type and constants are enough for one. Compiling a node takes a thousand times as long. */
@@ -192,12 +192,8 @@ function atAGlance(node: Node, value: unknown): boolean | undefined {
   return Object.keys(node).every(isRead) ? true : undefined;
 }
 
-function toIssue(error: ErrorObject, value: unknown): Issue {
-  const path: (string | number)[] = [];
-  for (const step of fromPointer(error.instancePath)) {
-    path.push(Array.isArray(value) ? Number(step) : step);
-    value = getOwn(value, step);
-  }
+function toIssue(error: Violation, value: unknown): Issue {
+  const path = [...pathIn(value, error.instancePath)];
   const { missingProperty, additionalProperty, unevaluatedProperty } = error.params;
   const key: unknown = missingProperty ?? additionalProperty ?? unevaluatedProperty;
   if (typeof key === "string") path.push(key);
