@@ -1,100 +1,96 @@
-// Every copy of OpenTelemetry's API shares its providers through one global. Reading that, and not importing the API,
-// works with whichever version a program has registered, and loads nothing if it has none.
-import type {
-  Context,
-  ContextManager,
-  Histogram,
-  Meter,
-  MeterProvider,
-  Span,
-  TextMapPropagator,
-  TracerProvider,
-} from "@opentelemetry/api";
-import { getOwn } from "./json.ts";
-
-interface Registry {
-  readonly trace?: TracerProvider;
-  readonly metrics?: MeterProvider;
-  readonly context?: ContextManager;
-  readonly propagation?: TextMapPropagator;
-}
+// A copy of OpenTelemetry's API sees the providers that a copy of the same or a later minor version has registered.
+// The build therefore compiles in 1.3, the oldest version that has metrics.
+import {
+  context,
+  createContextKey,
+  createNoopMeter,
+  metrics,
+  propagation,
+  ProxyTracerProvider,
+  SpanKind,
+  SpanStatusCode,
+  trace,
+  type Histogram,
+  type Meter,
+} from "opentelemetry-api-1.3";
+import { getOwn, omitUndefined } from "./json.ts";
 
 export type Attributes = Record<string, string | number | undefined>;
 
-/** Something to record a span and a duration of. */
+/** A piece of work whose span and duration are recorded. */
 export interface Operation {
   readonly name: string;
-  readonly kind: keyof typeof kinds;
-  /** The name of its histogram. */
+  readonly kind: keyof typeof spanKinds;
+  /** The name of the histogram that records the duration. */
   readonly metric: string;
-  /** For the span and the histogram, so each has few values. */
+  /** The attributes of both the span and the histogram. Each must have only a few possible values. */
   readonly attributes: Attributes;
-  /** For the span alone. */
+  /** The attributes that only the span gets. */
   readonly details?: Attributes;
-  /** Holds the `traceparent` to continue. Without one, the operation is a part of whatever is going on. */
+  /** An object that holds the `traceparent` to continue. Without one, the span is a child of the active span. */
   readonly carrier?: unknown;
 }
 
+/** An operation that has begun. */
 export interface Observation {
-  /** Runs `work` as a part of the operation. */
+  /** Runs `work` with the operation's span as the active one. */
   within<Result>(work: () => Result): Result;
-  /** It has failed if `outcome` has an `error.type`. An error's message is never recorded, since it can hold a secret. */
+  /** Ends the operation, as failed if `outcome` has an `error.type`. Pass no error message, since it can hold a secret. */
   end(outcome?: Attributes): void;
 }
 
-const API = Symbol.for("opentelemetry.js.api.1");
-const SPAN = Symbol.for("OpenTelemetry Context Key SPAN");
-const SUPPRESSED = Symbol.for("OpenTelemetry SDK Context Key SUPPRESS_TRACING");
 const SCOPE = "toolwright";
-const kinds = { internal: 0, server: 1, client: 2, consumer: 4 } as const;
-const ERROR = 2;
-/** In seconds, as MCP's conventions advise. */
-const BUCKETS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300];
+/** OpenTelemetry's SDKs and instrumentations make no spans in a context that has this key. */
+const SUPPRESS_TRACING = createContextKey("OpenTelemetry SDK Context Key SUPPRESS_TRACING");
+const NOOP_TRACER_PROVIDER = new ProxyTracerProvider().getDelegate();
+/** The buckets are those that the semantic conventions for MCP advise. */
+const HISTOGRAM_OPTIONS = {
+  unit: "s",
+  advice: { explicitBucketBoundaries: [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300] },
+};
 
-const histograms = new WeakMap<Meter, Map<string, Histogram>>();
+const spanKinds = {
+  internal: SpanKind.INTERNAL,
+  server: SpanKind.SERVER,
+  client: SpanKind.CLIENT,
+  consumer: SpanKind.CONSUMER,
+} as const;
 
-function registry(): Registry | undefined {
-  return (globalThis as { [API]?: Registry })[API];
-}
-
-/** Whether an SDK is registered. Ask before working out an `Operation`. */
+/** Whether an SDK is registered for traces or metrics. Check this before you spend time on building an `Operation`. */
 export function isObserved(): boolean {
-  const providers = registry();
-  return providers !== undefined && (providers.trace ?? providers.metrics) !== undefined;
+  const provider = trace.getTracerProvider();
+  const delegate = provider instanceof ProxyTracerProvider ? provider.getDelegate() : provider;
+  return delegate !== NOOP_TRACER_PROVIDER || metrics.getMeter(SCOPE) !== createNoopMeter();
 }
 
+/** Starts an operation's span and its timer. */
 export function begin({ name, kind, metric, attributes, details, carrier }: Operation): Observation {
-  const { trace, metrics, context, propagation } = registry() ?? {};
-  const ambient = context?.active().deleteValue(SUPPRESSED);
-  const continued = ambient && carrier !== undefined ? propagation?.extract(ambient, carrier, reader) : undefined;
-  const parent = continued ?? ambient;
-  const around = spanIn(ambient);
-  const links = kind === "server" && around && around !== spanIn(parent) ? [{ context: around.spanContext() }] : [];
-  const span = trace
-    ?.getTracer(SCOPE)
-    .startSpan(name, { kind: kinds[kind], attributes: { ...attributes, ...details }, links }, parent);
-  const own = span ? parent?.setValue(SPAN, span) : parent;
+  const active = context.active().deleteValue(SUPPRESS_TRACING);
+  const parent = carrier === undefined ? active : propagation.extract(active, carrier, carrierReader);
+  // A request that continues its client's trace gets a link to the span that it arrived in, such as the HTTP server's.
+  const outer = trace.getSpan(active);
+  const links = kind === "server" && outer && outer !== trace.getSpan(parent) ? [{ context: outer.spanContext() }] : [];
+  const options = { kind: spanKinds[kind], attributes: { ...attributes, ...details }, links };
+  const span = trace.getTracer(SCOPE).startSpan(name, options, parent);
+  const own = trace.setSpan(parent, span);
   const startedAt = performance.now();
   return {
-    within: (work) => (own ? context!.with(own, work) : work()),
+    within: (work) => context.with(own, work),
     end(outcome = {}) {
-      span?.setAttributes(outcome);
-      if (outcome["error.type"] !== undefined) span?.setStatus({ code: ERROR });
-      span?.end();
-      const recorded = Object.fromEntries(
-        Object.entries({ ...attributes, ...outcome }).filter(([, value]) => value !== undefined),
-      );
-      if (metrics)
-        histogram(metrics.getMeter(SCOPE), metric).record((performance.now() - startedAt) / 1000, recorded, own);
+      span.setAttributes(outcome);
+      if (outcome["error.type"] !== undefined) span.setStatus({ code: SpanStatusCode.ERROR });
+      span.end();
+      const seconds = (performance.now() - startedAt) / 1000;
+      histogramOf(metric).record(seconds, omitUndefined({ ...attributes, ...outcome }), own);
     },
   };
 }
 
-/** Runs `work` as an operation, if anything is observing. `judge` gives the outcome of what it returns. */
+/** Runs `work`, and records it as an operation if an SDK is registered. `outcomeOf` describes the result. */
 export function observed<Result>(
   describe: () => Operation,
   work: () => Result | Promise<Result>,
-  judge?: (result: Result) => Attributes,
+  outcomeOf?: (result: Result) => Attributes,
 ): Result | Promise<Result> {
   if (!isObserved()) return work();
   const observation = begin(describe());
@@ -102,7 +98,7 @@ export function observed<Result>(
     .within(async () => work())
     .then(
       (result) => {
-        observation.end(judge?.(result));
+        observation.end(outcomeOf?.(result));
         return result;
       },
       (error: unknown) => {
@@ -112,35 +108,33 @@ export function observed<Result>(
     );
 }
 
-/** The `traceparent` and `tracestate` by which another process continues what is going on. Baggage is not passed on. */
+/** Returns the `traceparent` and `tracestate` with which another process continues the trace. Baggage is left out. */
 export function currentCarrier(): Record<string, string> | undefined {
-  const { context, propagation } = registry() ?? {};
-  if (!context || !propagation) return undefined;
   const carrier: Record<string, string> = {};
-  propagation.inject(context.active(), carrier, {
-    set: (_, key, value) => key === "baggage" || (carrier[key] = value),
-  });
-  return carrier;
+  propagation.inject(context.active(), carrier);
+  delete carrier["baggage"];
+  return Object.keys(carrier).length > 0 ? carrier : undefined;
 }
 
+/** Returns the ids of the active span, if there is one. */
 export function currentSpan(): { traceId: string; spanId: string } | undefined {
-  return spanIn(registry()?.context?.active())?.spanContext();
+  const ids = trace.getActiveSpan()?.spanContext();
+  return ids && trace.isSpanContextValid(ids) ? ids : undefined;
 }
 
-/** Gives a function that runs later work, such as for a message from another thread, as a part of what is going on now. */
+/** Returns a function that runs later work, such as handling a message from another thread, in the current context. */
 export function keepContext(): <Result>(work: () => Result) => Result {
-  const context = registry()?.context;
-  const kept = context?.active();
-  return (work) => (kept ? context!.with(kept, work) : work());
+  const kept = context.active();
+  return (work) => context.with(kept, work);
 }
 
-/** Runs background work as a part of nothing, and without the spans that libraries would make of it. */
+/** Runs background work outside any trace, and keeps libraries from making spans for it. */
 export function unobserved<Result>(work: () => Result): Result {
-  const context = registry()?.context;
-  return context ? context.with(context.active().deleteValue(SPAN).setValue(SUPPRESSED, true), work) : work();
+  return context.with(trace.deleteSpan(context.active()).setValue(SUPPRESS_TRACING, true), work);
 }
 
-const reader = {
+/** A carrier comes from a client, so only its own string members are read. */
+const carrierReader = {
   keys: (carrier: unknown): string[] => Object.keys(carrier ?? {}),
   get(carrier: unknown, key: string): string | undefined {
     const value = getOwn(carrier, key);
@@ -148,17 +142,12 @@ const reader = {
   },
 };
 
-function spanIn(context: Context | undefined): Span | undefined {
-  return context?.getValue(SPAN) as Span | undefined;
-}
+const histograms = new WeakMap<Meter, Record<string, Histogram>>();
 
-function histogram(meter: Meter, name: string): Histogram {
-  const known = histograms.get(meter) ?? new Map<string, Histogram>();
-  if (!known.has(name)) {
-    histograms.set(
-      meter,
-      known.set(name, meter.createHistogram(name, { unit: "s", advice: { explicitBucketBoundaries: BUCKETS } })),
-    );
-  }
-  return known.get(name)!;
+function histogramOf(name: string): Histogram {
+  const meter = metrics.getMeter(SCOPE);
+  const known = histograms.get(meter) ?? {};
+  known[name] ??= meter.createHistogram(name, HISTOGRAM_OPTIONS);
+  histograms.set(meter, known);
+  return known[name];
 }
