@@ -7,14 +7,21 @@ import { bearerToken, toAuthenticator } from "./credentials.ts";
 const MIN_LENGTH = 16;
 
 /**
- * Knows users by static keys, sent as `Authorization: Bearer KEY` or as `X-API-Key: KEY`. A key that is not set keeps the
- * app from serving HTTP, and affects nothing else.
+ * Authenticates users by static keys, sent as `Authorization: Bearer KEY` or as `X-API-Key: KEY`. A key needs at least
+ * 16 characters. If a key is not set, the app cannot serve HTTP, but it still works on stdio.
+ *
+ * @example
+ * ```ts
+ * export default defineApp({
+ *   authenticate: apiKeys([{ key: process.env.CI_KEY, user: { id: "ci", admin: false } }]),
+ * });
+ * ```
  */
 export function apiKeys<Who extends User>(
   keys: readonly { key: string | undefined; user: Who }[],
 ): Authenticator<unknown, Who> {
   if (!Array.isArray(keys as unknown)) throw new SetupError("apiKeys() takes a list of { key, user }.");
-  // Looked up by digest, so that the time a guess takes says nothing about a key.
+  // Keys are looked up by digest, so that the time that a guess takes reveals nothing about a key.
   const users = new Map<string, Who>();
   let setupProblem: string | undefined;
   for (const { key, user } of keys) {

@@ -9,16 +9,18 @@ import { detailsOf } from "./consent.ts";
 import { inWords, LOCAL, userKey } from "./principal.ts";
 import { grantedTopics, pinTopic } from "./remembered-consent.ts";
 
-/** Whom a grant is for: a user, by id. Without one, local callers: those on stdio, the command line and the test client. */
+/** The id of the user whom a grant is for. Without one, it is for local callers: stdio, the CLI and the test client. */
 export interface Grantee {
   user?: User["id"];
 }
 
-/** Standing consent for tools. It does not count for a tool that asks `"always"`. */
+/** Manages standing consent for tools. A grant does not count for a tool with `consent: "always"`. */
 export interface ConsentApi {
-  /** `ttl` defaults to the `grantTtl` limit. */
+  /** Lets a user call the tool without being asked for consent. `ttl` defaults to the `grantTtl` limit. */
   readonly grant: (tool: string, options?: Grantee & { ttl?: Duration }) => Promise<void>;
-  /** Removes a user's grants and unused approvals for the tool, or with no user everyone's. Gives how many there were. */
+  /**
+   * Removes a user's grants and unused approvals for the tool, or everyone's if no user is given. Returns their number.
+   */
   readonly revoke: (tool: string, options?: Grantee) => Promise<number>;
   /** Whether the user, or one of their sessions, has a grant for the tool. */
   readonly check: (tool: string, options?: Grantee) => Promise<boolean>;
@@ -38,7 +40,7 @@ export class Approvals {
   readonly #audit: Audit | undefined;
   readonly #tools: GrantableTools | undefined;
 
-  /** `tools` is absent where only the store is known. */
+  /** `tools` is left out when only the store is known. */
   constructor(store: Store, limits: ResolvedLimits, audit: Audit | undefined, tools?: GrantableTools) {
     this.#store = store;
     this.#limits = limits;
@@ -71,7 +73,7 @@ export class Approvals {
     return grantedTopics(stored, this.#tools?.fingerprint(tool)).some((topic) => topic === "" || topic === "*");
   }
 
-  /** The same, with each grant checked against `tools` and tied to the tool's definition. */
+  /** Returns a copy that checks each grant against `tools`, and ties it to the tool's definition. */
   knowing(tools: GrantableTools): Approvals {
     return new Approvals(this.#store, this.#limits, this.#audit, tools);
   }
@@ -80,7 +82,7 @@ export class Approvals {
     return { grant: this.grant.bind(this), revoke: this.revoke.bind(this), check: this.check.bind(this) };
   }
 
-  /** Lets the same call through once. False if the request is no longer pending. */
+  /** Allows the same call to run once. Returns false if the request is no longer pending. */
   async approve(request: RequestRow): Promise<boolean> {
     const { consents } = this.#store;
     const expires_at = expiryAfter(this.#limits.approvalTtl);

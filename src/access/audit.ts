@@ -3,14 +3,14 @@ import { messageOf } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
 import { sessionOf, type Principal } from "./principal.ts";
 
-/** What happened. It never holds arguments, results, messages or credentials, as any of them can be a secret. */
+/** An event for the audit log. It has no arguments, results, messages or credentials, since those can be secrets. */
 export interface AuditEvent {
   readonly event: "call" | "refusal" | "consent" | "answer";
   readonly kind?: string;
   readonly name?: string;
   readonly outcome: string;
   readonly durationMs?: number;
-  /** How many refusals this record stands for, when a flood of them is summed up. */
+  /** How many refusals this record stands for, when many are summed up in one. */
   readonly count?: number;
   /** The start of a task's id. The whole id is left out, since it can be enough to read the task. */
   readonly task?: string;

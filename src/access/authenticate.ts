@@ -7,15 +7,17 @@ import { builtInCheck, type CredentialHeaders, type RequestHead } from "./creden
 const BAD_CREDENTIALS = "The credentials are not valid.";
 
 /**
- * Refuses a caller, when it is thrown from `authenticate` or from `oauth`'s `user`. Any other error means that the
- * check itself failed, and is answered with 503.
+ * An error that refuses a caller. Throw it from `authenticate`, or from the `user` option of `oauth`. Any other error
+ * means that the check itself failed, and gets the response 503.
  *
  * @example
+ * ```ts
  * if (!account) throw new AuthError(401, "The key is not known.");
  * if (account.suspended) throw new AuthError(403, "The account is suspended.");
+ * ```
  */
 export class AuthError extends Error {
-  // Recognised by its name, since the config may have imported another copy of the package.
+  // The error is recognised by its name, since the config may have imported another copy of the package.
   override name = "ToolwrightAuthError";
   /** 401 tells a client to sign in again, and 403 that doing so would not help. */
   readonly status: 401 | 403;
@@ -39,7 +41,7 @@ export class MissingScope extends AuthError {
 
 /** Why a request is not served. */
 export interface Refusal {
-  /** As the audit log names it. */
+  /** The name of the refusal in the audit log. */
   readonly outcome: "unauthenticated" | "invalid-token" | "insufficient-scope" | "forbidden" | "unavailable";
   readonly status: 401 | 403 | 503;
   /** What the caller is told. */
@@ -52,7 +54,7 @@ export type Admission =
   | { readonly user: User | undefined; readonly refusal?: undefined }
   | { readonly refusal: Refusal };
 
-/** Says who sent an HTTP request, or why it is refused. */
+/** Returns the user who sent an HTTP request, or the reason why the request is refused. */
 export async function authenticate(
   { authenticate: authenticator, auth = authenticator !== undefined }: AppDefinition,
   request: RequestHead,
@@ -67,7 +69,7 @@ export async function authenticate(
   } catch (error) {
     return { refusal: toRefusal(error) };
   }
-  // Serving a mistyped key as anonymous would only make its owner's tools vanish.
+  // A caller with a mistyped key is refused. As an anonymous caller, it would lose its tools without knowing why.
   if (check && credentials.read(request) !== "") {
     const reason = "authenticate() gave no user for the credentials that were sent.";
     return { refusal: { outcome: "invalid-token", status: 401, message: BAD_CREDENTIALS, reason } };
@@ -103,7 +105,7 @@ function toRefusal(error: unknown): Refusal {
   return { outcome: getOwn(error, "isMissingScope") ? "insufficient-scope" : "forbidden", status, message, reason };
 }
 
-/** The `WWW-Authenticate` header that goes with a refusal, if other credentials could help. */
+/** Returns the `WWW-Authenticate` header for a refusal, or undefined if other credentials would not help. */
 export function challengeFor({ outcome, message }: Refusal, resource: Authenticator["resource"]): string | undefined {
   if (outcome === "forbidden" || outcome === "unavailable") return undefined;
   // The error codes are those of RFC 6750, which has none for a request without credentials.

@@ -6,7 +6,7 @@ const SHOWN_LENGTH = 8000;
 const SHOWN_TEXT = 1000;
 const ARGUMENTS = "\n\nArguments: ";
 
-/** Arguments as a person can judge them. Characters that hide or reorder text are written as escapes. */
+/** Formats arguments for a person to review. Characters that hide or reorder text are written as escapes. */
 export function showArguments(args: object, longestText = Infinity): string {
   const json = JSON.stringify(
     args,
@@ -25,13 +25,15 @@ export function escapeInvisible(text: string): string {
   return text.replace(/(?!\n)[\p{C}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)!.toString(16)}}`);
 }
 
-/** Undefined if even shortened they would not fit a form: one argument must not push another out of sight. */
+/**
+ * Returns a consent form's message, or undefined if the arguments do not fit, since none may be hidden from the user.
+ */
 export function consentMessage(tool: string, question: string | undefined, args: object): string | undefined {
   const shown = [showArguments(args), showArguments(args, SHOWN_TEXT)].find(({ length }) => length <= SHOWN_LENGTH);
   return shown && compose(tool, question, shown);
 }
 
-/** For the command line, which has room for any arguments. */
+/** Returns the message with its arguments in full, for the command line. */
 export function wholeConsentMessage(tool: string, question: string | undefined, args: object): string {
   return compose(tool, question, showArguments(args));
 }
@@ -41,12 +43,12 @@ function compose(tool: string, question: string | undefined, shown: string): str
   return `${escapeInvisible(opening)}${ARGUMENTS}${shown}`;
 }
 
-/** As JSON they hold no empty line, so the last such heading is the true one. */
+/** Returns the arguments in a consent message. Their JSON has no empty line, so the last heading is the real one. */
 export function argumentsIn(message: string): string {
   return message.slice(message.lastIndexOf(ARGUMENTS) + ARGUMENTS.length);
 }
 
-/** `remembering` says how long a yes can be kept for; without it the form does not offer to. */
+/** Returns the consent form. It offers to remember the consent only if `remembering` says for how long. */
 export function consentForm(remembering: string | undefined): JsonSchema {
   const remember = { type: "boolean", title: "Do not ask again", description: remembering, default: false };
   return {
@@ -56,10 +58,10 @@ export function consentForm(remembering: string | undefined): JsonSchema {
   };
 }
 
-/** The answer that gives consent, for a yes that did not come through a form. */
+/** The answer that stands for a consent which was not given through a form. */
 export const YES = { action: "accept", content: { confirm: true } } as const;
 
-/** Only an accepted form whose `confirm` is exactly true is a yes. */
+/** Reads the answer to a consent form. Only an accepted form whose `confirm` is exactly true gives consent. */
 export function readConsent(answer: unknown): { confirmed: boolean; remember: boolean } {
   const content = getOwn(answer, "action") === "accept" ? getOwn(answer, "content") : undefined;
   return { confirmed: getOwn(content, "confirm") === true, remember: getOwn(content, "remember") === true };

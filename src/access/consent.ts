@@ -16,7 +16,7 @@ import {
   type ConsentSubject,
 } from "./remembered-consent.ts";
 
-/** A call needs a yes that its client cannot ask for. A person can give it on the command line. */
+/** A call needs a consent that its client cannot ask for. A person can give it on the command line. */
 export class ConsentRequired extends ToolError {
   readonly id: string;
   readonly command: string;
@@ -35,7 +35,7 @@ export interface ConsentRequest {
   readonly form: JsonSchema;
   /** The request's id in the store. */
   readonly ticket: string;
-  /** It is the tool's `consent` field that asks, so none of the tool's code has run. */
+  /** Whether the tool's `consent` field is asking, so that none of the tool's code has run. */
   readonly isBeforeExecute: boolean;
 }
 
@@ -45,21 +45,23 @@ export interface ConsentReply {
   readonly answer: unknown;
 }
 
-/** One call, as consent sees it. */
+/** What the consent rules need to know about one call. */
 export interface ConsentingCall extends ConsentSubject {
   readonly principal: Principal;
   /** Whether callers have shares of the limits. */
   readonly hasShare: boolean;
-  /** The arguments as they were sent. A yes is tied to these, and to what was shown. */
+  /** The arguments as they were sent. A consent is tied to these, and to what was shown. */
   readonly sent: unknown;
   /** The arguments as the tool will get them, which the person is shown. */
   readonly shown: object;
-  /** Puts a form to the person, if the client can. */
+  /** Shows the person a form. It is undefined if the client cannot do that. */
   readonly ask: ((question: ConsentRequest) => Promise<unknown>) | undefined;
-  /** An answer to a form that another process put. It is not trusted until its ticket is found in the store. */
+  /**
+   * Returns the answer to a form that another process sent. It is not trusted until its ticket is found in the store.
+   */
   readonly redeem: (key: string) => ConsentReply | undefined;
   readonly record: (outcome: string) => void;
-  /** Is told when the call turns out to continue an earlier one, which asked for this consent and was counted. */
+  /** Is called when the call turns out to continue an earlier one, which was already counted against the rate limit. */
   readonly onResume: () => Promise<void>;
 }
 
@@ -85,7 +87,7 @@ export class CallConsent {
     this.#arguments = digest(call.fingerprint === undefined ? subject : [...subject, call.fingerprint]);
   }
 
-  /** Returns once a person has said yes, and throws a `ToolError` otherwise. */
+  /** Returns once a person has consented, and throws a `ToolError` otherwise. */
   async require(prompt: ConsentPrompt): Promise<void> {
     const { key, question } = prompt;
     const { principal, tool, redeem, record } = this.#call;
@@ -140,7 +142,7 @@ export class CallConsent {
     await this.#call.onResume();
   }
 
-  /** Leaves a request for `toolwright consent approve`. */
+  /** Stores a request for `toolwright consent approve`, and returns the error to throw. */
   async #defer(binding: Binding, question: string | undefined): Promise<ToolError> {
     const { principal, tool, record } = this.#call;
     const { consents, location } = this.#store;
@@ -151,7 +153,10 @@ export class CallConsent {
     return new ConsentRequired(tool, id, approveCommand(id, location, principal));
   }
 
-  /** Undefined if there is no room. Identical calls that race get one request between them. */
+  /**
+   * Returns the pending request's id, or undefined if the limit is reached. Identical calls that race share one
+   * request.
+   */
   async #addPending(binding: Binding, question: string | undefined): Promise<string | undefined> {
     const { consents } = this.#store;
     const { principal, hasShare, sent, shown } = this.#call;
@@ -213,13 +218,13 @@ export function storeFlag({ flag }: StoreLocation, { remote }: Pick<Principal, "
   return remote || flag === undefined ? "" : ` ${flag}`;
 }
 
-/** What is kept of a call that waits for approval. */
+/** What is stored about a call that waits for approval. */
 export interface RequestDetails {
   readonly question: string | undefined;
   readonly arguments: string;
   /** A digest of the arguments as they were sent, by which the call is recognised when it comes again. */
   readonly sent?: string;
-  /** The call stopped here after passing these. It will start from the top, so approving it approves them again. */
+  /** The consents that the call had already passed. It will start again from the top, so approving it renews them. */
   readonly earlier: readonly { readonly digest: string; readonly question: string | undefined }[];
 }
 

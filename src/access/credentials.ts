@@ -9,20 +9,23 @@ export interface RequestHead {
   /** The sender's network address, where the host app tells it. */
   readonly address: string | undefined;
   header: ReadHeader;
-  /** As a web-standard request. Making one costs half as much as the rest of a call. */
+  /**
+   * Returns a web-standard request without the body. That costs half as much as the rest of a call, so it is made
+   * lazily.
+   */
   withoutBody(): Request;
 }
 
 /** What the server knows about `apiKeys()` and `oauth()`, which need only a request's headers. */
 export interface BuiltInCheck<Services = unknown, Who = unknown> {
   readonly identify: (header: ReadHeader, services: Services) => ReturnType<Authenticator<Services, Who>>;
-  /** It answers from memory, so requests never wait for it. */
+  /** Whether it answers from memory, so that requests never wait for it. */
   readonly isImmediate?: boolean;
   /** Why it cannot check any request, such as a key that is not set. */
   readonly setupProblem?: string | undefined;
 }
 
-/** A registry symbol, since the config may have imported another copy of the package. */
+/** This is a registry symbol, since the config may have imported another copy of the package. */
 const BUILT_IN = Symbol.for("toolwright.builtInCheck");
 
 export function toAuthenticator<Services, Who>(check: BuiltInCheck<Services, Who>): Authenticator<Services, Who> {
@@ -31,7 +34,7 @@ export function toAuthenticator<Services, Who>(check: BuiltInCheck<Services, Who
   return Object.assign(authenticator, { [BUILT_IN]: check });
 }
 
-/** Undefined for an app's own function. */
+/** Returns the check behind `apiKeys()` or `oauth()`, or undefined for an app's own function. */
 export function builtInCheck(authenticator: Authenticator | undefined): BuiltInCheck | undefined {
   return (authenticator as { [BUILT_IN]?: BuiltInCheck } | undefined)?.[BUILT_IN];
 }
@@ -60,7 +63,7 @@ export class CredentialHeaders {
     Object.defineProperty(headers, "get", { value: get });
   }
 
-  /** The credentials that a request carries, as one text. It is empty if there are none. */
+  /** Returns the credentials that a request carries as one text, which is empty if there are none. */
   read(request: RequestHead): string {
     let credentials = "";
     for (const name of this.#names) {

@@ -7,24 +7,27 @@ import { getOwn, preview } from "../core/json.ts";
 import { AuthError, MissingScope } from "./authenticate.ts";
 import { bearerToken, toAuthenticator, type ReadHeader } from "./credentials.ts";
 
-/** Whom a valid access token stands for. */
+/** The user of a valid access token. */
 export interface TokenUser extends User {
   /** The token's subject. */
   readonly id: string;
+  /** The scopes that the token grants. */
   readonly scopes: readonly string[];
+  /** All of the token's claims. */
   readonly claims: Readonly<Record<string, unknown>>;
 }
 
+/** The options that `oauth()` takes. */
 export interface OAuthOptions<Services = unknown, Who = TokenUser> {
-  /** The authorization server, exactly as its tokens name it. */
+  /** The authorization server's URL, exactly as it appears in the `iss` claim of its tokens. */
   issuer: string;
   /** This server's public URL, such as `https://mcp.example.com/mcp`. */
   resource: string;
-  /** The audience that tokens must have; `resource` unless given. */
+  /** The audience that tokens must have. The default is `resource`. */
   audience?: string;
   /** The scopes that every token must have. */
   scopes?: readonly string[];
-  /** Where the issuer's keys are. Unless given, its metadata says. */
+  /** The URL of the issuer's keys. By default it is read from the issuer's metadata. */
   jwksUri?: string;
   /** Turns the token's user into your own. Returning nothing refuses the token, as does throwing an `AuthError`. */
   user?: (token: TokenUser, services: Services) => MaybePromise<Who | undefined>;
@@ -47,7 +50,16 @@ const rules = {
   user: is.function,
 };
 
-/** Makes the server an OAuth 2.1 resource server that takes JWT access tokens. */
+/**
+ * Authenticates users by JWT access tokens, which makes the server an OAuth 2.1 resource server.
+ *
+ * @example
+ * ```ts
+ * export default defineApp({
+ *   authenticate: oauth({ issuer: "https://login.example.com", resource: "https://mcp.example.com/mcp" }),
+ * });
+ * ```
+ */
 export function oauth<Services = unknown, Who extends User = TokenUser>(
   options: OAuthOptions<Services, Who>,
 ): Authenticator<Services, Who> {
@@ -121,7 +133,9 @@ async function findKeys({ issuer, jwksUri }: Pick<OAuthOptions, "issuer" | "jwks
   return createRemoteJWKSet(new URL(jwksUri ?? (await discoverKeys(issuer))), { timeoutDuration: FETCH_TIMEOUT });
 }
 
-/** The places of RFC 8414 and of OpenID Connect, in the order that MCP's clients try them. */
+/**
+ * Finds the issuer's `jwks_uri`. It tries the URLs of RFC 8414 and OpenID Connect, in the order that MCP's clients do.
+ */
 async function discoverKeys(issuer: string): Promise<string> {
   const appended = `${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`;
   for (const url of new Set([

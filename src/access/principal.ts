@@ -22,7 +22,7 @@ export const LOCAL = "local";
 export const ANONYMOUS: string = ANONYMOUS_SHARE;
 
 export function userKey(id: User["id"]): string {
-  // As JSON, an id cannot hold the newline that sets a session apart.
+  // The id is written as JSON, so that it cannot contain the newline which separates a person from a session.
   return `user ${JSON.stringify(String(id))}`;
 }
 
@@ -30,54 +30,54 @@ export function isUserKey(key: string): boolean {
   return key.startsWith("user ");
 }
 
-/** The person behind a call, as far as that can be told. All anonymous HTTP callers are one. */
+/** Returns the key of the person behind a call. All anonymous HTTP callers have the same key. */
 export function personOf({ user, remote }: Principal): string {
   return user ? userKey(user.id) : remote ? ANONYMOUS : LOCAL;
 }
 
 /**
- * The caller whose share of a limit a call counts against: its user, or all anonymous callers together. Undefined if
- * limits are not shared out, because the caller is local or the server has no users.
+ * Returns the share of a limit that a call counts against: its user's, or that of all anonymous callers. Returns
+ * undefined if limits are not shared out, because the caller is local or the server has no users.
  */
 export function shareOf(principal: Principal, hasUsers: boolean): string | undefined {
   return principal.remote && hasUsers ? personOf(principal) : undefined;
 }
 
-/** That person within one session or connection. */
+/** Returns the key of a person within one session or connection. */
 export function sessionOf(principal: Principal): string | undefined {
   return principal.session === undefined
     ? undefined
     : `${personOf(principal)}\nsession ${digest(principal.session).slice(0, 22)}`;
 }
 
-/** Whose an approval is. Only a session tells one anonymous HTTP caller from another. */
+/** Returns the key that owns a call's approvals. Anonymous HTTP callers can be told apart only by their session. */
 export function ownerOf(principal: Principal): string {
   return (principal.remote && !principal.user && sessionOf(principal)) || personOf(principal);
 }
 
-/** Who a remembered yes is kept for. Nobody, for an anonymous caller without a session. */
+/** Returns the key that a remembered consent is stored under. An anonymous caller without a session has none. */
 export function holderOf(principal: Principal): string | undefined {
   return sessionOf(principal) ?? (principal.user && personOf(principal));
 }
 
-/** Whose grants count for a call. */
+/** Returns the keys whose grants count for a call. */
 export function grantHolders(principal: Principal): string[] {
   const holders = [holderOf(principal), principal.user && personOf(principal), !principal.remote && LOCAL];
   return holders.filter((holder) => typeof holder === "string");
 }
 
-/** The same for all calls of one caller, and cheap. Undefined if that cannot be told. */
+/** Returns a key that is the same for all calls of one caller, or undefined if there is none. It needs no hashing. */
 export function callerKey(principal: Principal): string | undefined {
   const { session, user } = principal;
   return session === undefined ? user && userKey(user.id) : `${personOf(principal)}\n${session}`;
 }
 
-/** The person that a `callerKey` belongs to. */
+/** Returns the key of the person that a `callerKey` belongs to. */
 export function personOfKey(key: string | undefined): string {
   return key?.split("\n", 1)[0] ?? ANONYMOUS;
 }
 
-/** An owner or a holder, for people to read. */
+/** Formats the key of an owner or a holder for people to read. */
 export function inWords(key: string): string {
   return key.replace("\n", ", ");
 }

@@ -13,7 +13,7 @@ export class RateLimited extends ToolError {
   }
 }
 
-/** Counts a call against each of its tool's limits, and throws at the first that it is over. */
+/** Counts a call against each of its tool's rate limits, and throws at the first one that it exceeds. */
 export async function checkRate(store: Store, tool: string, rules: Rules, principal: Principal): Promise<void> {
   for (const { bucket, calls, period } of bucketsOf(tool, rules, principal)) {
     const window = await countCall(store.query, bucket, period);
@@ -24,7 +24,7 @@ export async function checkRate(store: Store, tool: string, rules: Rules, princi
   }
 }
 
-/** For a call that was sent away to be approved, and has to be able to come again. */
+/** Takes back the count of a call that has to be approved first, so that it can be made again. */
 export async function refundRate(store: Store, tool: string, rules: Rules, principal: Principal): Promise<void> {
   for (const { bucket } of bucketsOf(tool, rules, principal)) await uncountCall(store.query, bucket);
 }

@@ -1,4 +1,4 @@
-// A yes can be remembered as a grant. Plain calls and tasks both look grants up and store them through this file.
+// A consent can be remembered as a grant. Plain calls and tasks both look grants up and store them through this file.
 //
 // A grant is stored with a topic, which says what it answers: "" for the tool's own question, ":key" for a
 // `ctx.consent`, and "*" for all of them. For a tool that somebody else can change, the topic ends with the fingerprint
@@ -43,14 +43,14 @@ export async function isRemembered(
   return prompt.scope.isAnswered(scoped.map((topic) => topic.slice(SCOPED.length)));
 }
 
-/** Returns the topics to store if the person asks for a yes to be remembered. With none, the form does not offer that. */
+/** Returns the topics to store if the person chooses to remember a consent. With none, the form does not offer that. */
 export function topicsToRemember({ fingerprint, always }: ConsentSubject, prompt: ConsentPrompt): string[] {
   if (always) return [];
   const topics = prompt.scope?.keeps.map((kept) => SCOPED + kept) ?? [topicOf(prompt)];
   return topics.map((topic) => pinTopic(topic, fingerprint));
 }
 
-/** Stores a yes as grants. Nothing can be remembered for an anonymous caller without a session. */
+/** Stores a consent as grants. Nothing can be remembered for an anonymous caller without a session. */
 export async function rememberConsent(
   { store, limits }: { readonly store: Store; readonly limits: ResolvedLimits },
   principal: Principal,
@@ -73,7 +73,7 @@ export function grantedTopics(stored: readonly string[], fingerprint: string | u
   if (fingerprint === undefined) return [...stored];
   const suffix = PIN + fingerprint;
   const current = stored.filter((topic) => topic.endsWith(suffix)).map((topic) => topic.slice(0, -suffix.length));
-  // An operator who names only a store grants by the tool's name, with no definition at hand.
+  // An operator who names only a store grants by the tool's name, so that grant has no fingerprint.
   return stored.includes("*") ? [...current, "*"] : current;
 }
 

@@ -2,18 +2,18 @@ import { readPeriod, type Policy, type User } from "../core/access.ts";
 import type { Logger } from "../core/log.ts";
 import { readDuration } from "../core/units.ts";
 
-/** All that governs one definition, from its own fields and from the configs. */
+/** The rules that apply to one definition, from its own fields and from the configs. */
 export interface Rules {
   readonly needsUser: boolean;
-  /** Each has to pass. */
+  /** A user must pass every one of these. */
   readonly allows: readonly ((user: User) => unknown)[];
   readonly consent: boolean | "always";
-  /** Each has to hold. */
+  /** A call must be within every one of these. */
   readonly rateLimits: readonly { readonly calls: number; readonly period: number }[];
   readonly timeout: number | undefined;
 }
 
-/** The strictest of `layers`, so that no layer can lift another's guard. The last time-out wins. */
+/** Combines `layers` into the strictest rules, so that no layer can lift another's guard. The last time-out wins. */
 export function combine(layers: readonly Policy[]): Rules {
   const allows = layers.flatMap(({ allow }) => allow ?? []);
   const consents = layers.map(({ consent }) => consent);
@@ -28,7 +28,7 @@ export function combine(layers: readonly Policy[]): Rules {
   };
 }
 
-/** The one rule for listing and for calling. An `allow` that throws, or gives a promise, says no. */
+/** Whether a user may list and call a definition. An `allow` that throws or returns a promise denies access. */
 export function permits({ needsUser, allows }: Rules, user: User | undefined, subject: string, log: Logger): boolean {
   if (!needsUser) return true;
   if (!user) return false;

@@ -3,8 +3,9 @@ import { checkFields, is, type FieldRule } from "./fields.ts";
 import { getOwn, isRecord } from "./json.ts";
 import { readDuration, type Duration } from "./units.ts";
 
-/** Whoever a caller is known to be. An app adds what it needs, such as roles or an organisation. */
+/** An authenticated caller. An app adds the fields that it needs, such as roles or an organisation. */
 export interface User {
+  /** Identifies the user. Grants, rate limits and tasks are stored under it. */
   readonly id: string | number;
 }
 
@@ -12,6 +13,7 @@ const periods = { second: 1000, minute: 60_000, hour: 3_600_000, day: 86_400_000
 
 /** How often one caller may call one tool. */
 export interface RateLimit {
+  /** How many calls are allowed in one window. */
   readonly calls: number;
   /** The length of the window: a unit such as "minute", or a duration such as "15m". */
   readonly per: Duration | keyof typeof periods;
@@ -22,42 +24,49 @@ export function readPeriod(per: unknown): number | undefined {
   return (getOwn(periods, String(per)) as number | undefined) ?? readDuration(per);
 }
 
-/** Who may see and use a tool, prompt or resource. */
+/** The fields that say who may see and use a tool, prompt or resource. */
 export interface AccessFields<Who = User> {
-  /** It needs a user. */
+  /** `true` hides the definition from anonymous callers, and refuses their calls. */
   auth?: boolean;
-  /** Which users; implies `auth`. It decides listing as well as calling, so it has to be synchronous and quick. */
+  /**
+   * Returns whether a user has access, and implies `auth`. It runs for lists too, so it must be synchronous and quick.
+   */
   allow?: (user: Who) => unknown;
 }
 
-/** What guards a tool's call. */
+/** The checks that a tool call must pass before it runs. */
 export interface GuardFields {
-  /** `true`: a person has to say yes, and may have that remembered. `"always"`: on each call. */
+  /**
+   * With `true`, a person must allow the call, and can have that remembered. With `"always"`, they are asked each time.
+   */
   consent?: boolean | "always";
+  /** How often one caller may call the tool, such as `{ calls: 10, per: "minute" }`. */
   rateLimit?: RateLimit;
 }
 
-/** Rules set from the config, for definitions whose code is not yours. They add to a definition's own. */
+/** Rules that the config adds to a definition's own. Use them for definitions whose code you cannot change. */
 export interface Policy<Who = User> extends AccessFields<Who>, GuardFields {
-  /** Replaces the definition's own. */
+  /** Replaces the definition's own time-out. */
   timeout?: Duration;
 }
 
-/** A part of what a server offers, as names or globs. A list that is left out is empty. */
+/** A subset of what a server offers, given as names or globs. A list that is left out is empty. */
 export interface Profile {
+  /** The tools to serve. */
   readonly tools?: readonly string[];
+  /** The prompts to serve. */
   readonly prompts?: readonly string[];
-  /** By name, or by URI or URI template. */
+  /** The resources to serve, by name, URI or URI template. */
   readonly resources?: readonly string[];
 }
 
 /**
- * Says who sent an HTTP request. A caller for whom it returns nothing gets 401, unless the app says `auth: false` and the
- * caller sent no credentials. If it throws anything but an `AuthError`, the answer is 503.
+ * Returns the user who sent an HTTP request. If it returns nothing, the response is 401, unless the app has `auth:
+ * false` and the caller sent no credentials. If it throws anything but an `AuthError`, the response is 503.
  */
 export interface Authenticator<Services = unknown, Who = User> {
   (request: Request, services: Services): Who | null | undefined | PromiseLike<Who | null | undefined>;
-  /** For OAuth: the protected-resource metadata, and where clients find it. */
+  /** OAuth's protected-resource metadata, and the URL at which clients find it. */
   readonly resource?: { readonly metadataUrl: string; readonly metadata: object; readonly scopes: readonly string[] };
 }
 

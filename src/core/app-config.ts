@@ -8,12 +8,13 @@ import type { SourceLocation } from "./location.ts";
 import type { Target } from "./target.ts";
 import type { Size } from "./units.ts";
 
+/** Where the audit log is written, and when it is rotated. */
 export interface AuditOptions {
-  /** `audit.jsonl` in the state folder unless given. A relative path starts at the project. */
+  /** The log's path, relative to the project. The default is `audit.jsonl` in the state folder. */
   file?: string;
-  /** The size at which the file is rotated; 10MB by default. */
+  /** The size at which the file is rotated. The default is "10MB". */
   maxBytes?: Size;
-  /** How many rotated files are kept; 5 unless given. */
+  /** How many rotated files are kept. The default is 5. */
   keep?: number;
 }
 
@@ -21,53 +22,62 @@ type IdOf<Who> = Who extends User ? Who["id"] : User["id"];
 
 type AppMiddleware<Services, Who> = Middleware<Services, Record<string, unknown>, Who>;
 
-/** What `defineApp()` takes. */
+/** The settings that `defineApp()` takes. */
 export interface AppDefinition<Services = unknown, Who = User, Auth = boolean> {
-  /** Defaults to the project folder's name. */
+  /** The server's name, as clients see it. The default is the name of the project's folder. */
   name?: string;
+  /** The server's display name. */
   title?: string;
+  /** The server's version, as clients see it. */
   version?: string;
+  /** Icons that a client can show for the server. */
   icons?: readonly Icon[];
   /** Tells the model how the tools fit together. */
   instructions?: string;
-  /** Opens what the tools share. It runs once, when the server starts, and gives `ctx.services`. */
+  /**
+   * Opens what the tools share, such as a database pool. It runs once at the start, and its result is `ctx.services`.
+   */
   services?: () => MaybePromise<Services>;
   /** Closes the services, after the last call has ended. */
   shutdown?: (services: NoInfer<Services>) => unknown;
-  /** Says who sent an HTTP request. */
+  /** Returns the user who sent an HTTP request. Use `apiKeys()`, `oauth()` or a function of your own. */
   authenticate?: Authenticator<NoInfer<Services>, Who>;
-  /** Who is calling on stdio and from the command line. */
+  /** The user for calls on stdio and from the command line, where `authenticate` does not run. */
   localUser?: Who | ((services: NoInfer<Services>) => MaybePromise<Who | undefined>);
-  /** Finds a task's user again, each time the task goes on. Without it, a task knows only its user's id. */
+  /** Loads a task's user each time that the task resumes. Without it, a task knows only its user's id. */
   loadUser?: (id: IdOf<NoInfer<Who>>, services: NoInfer<Services>) => MaybePromise<NoInfer<Who> | null | undefined>;
-  /** Everything needs a user. */
+  /**
+   * With `true`, every call needs a user. With `false`, anonymous callers are served although there is `authenticate`.
+   */
   auth?: Auth;
-  /** Named parts of what is served. */
+  /** Named subsets of the tools, prompts and resources. */
   profiles?: Readonly<Record<string, Profile>>;
-  /** The profile to serve, or a function that picks one for each caller. One that picks none offers nothing. */
+  /** The profile to serve, or a function that picks one for each caller. A caller with no profile sees nothing. */
   profile?: string | ((user: NoInfer<Who> | undefined) => string | undefined);
-  /** Access, consent and limits by name or glob, beside what the definitions say themselves. */
+  /** Rules for access, consent and limits, by name or glob. They add to each definition's own rules. */
   policies?: Readonly<Record<string, Policy<NoInfer<Who>>>>;
-  /** A SQLite file or a `postgres://` URL. */
+  /** Where sessions, consent and tasks are stored: a SQLite file or a `postgres://` URL. */
   store?: string;
   /** Records each call, refusal and consent. A string names the file. */
   audit?: boolean | string | AuditOptions;
-  /** Middleware around every tool, prompt and resource. */
+  /** Middleware that runs around every tool, prompt and resource. */
   use?: AppMiddleware<NoInfer<Services>, NoInfer<Who>> | readonly AppMiddleware<NoInfer<Services>, NoInfer<Who>>[];
-  /** How schemas are listed; `portable` unless given. */
+  /** The dialect in which schemas are listed. The default is `portable`. */
   target?: Target;
   /** `false` refuses near misses in arguments, such as "5" for 5, instead of repairing them. */
   repair?: boolean;
-  /** More to serve beside the project's own files. Paths are relative to the config. */
+  /** Further sources to serve beside the project's own files. Paths are relative to the config. */
   sources?: readonly SourceLocation[];
+  /** Overrides the default limits, such as `{ timeout: "5m", messageBytes: "16MB" }`. */
   limits?: Partial<Limits>;
-  /** Web origins that may call over HTTP, such as `https://app.example.com`. */
+  /** The web origins that may call over HTTP, such as `https://app.example.com`. */
   allowedOrigins?: readonly string[];
-  /** Host names that the server answers to over HTTP, beside the loopback ones. */
+  /** The host names that the server accepts over HTTP, in addition to the loopback names. */
   allowedHosts?: readonly string[];
 }
 
-/** An app's settings, whatever its services are. */
+/** An app without the types of its services and users. */
 export interface AppConfig extends Branded<"app"> {
+  /** The settings that were passed to `defineApp()`. */
   readonly config: Readonly<AppDefinition>;
 }

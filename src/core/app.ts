@@ -9,10 +9,13 @@ import { resource, type DefineResource } from "./resource.ts";
 import { targets } from "./target.ts";
 import { tool, type DefineTool } from "./tool.ts";
 
-/** An app. Its `tool`, `prompt` and `resource` are the plain ones with the types of its services and users bound. */
+/** What `defineApp()` returns. Definitions that are made with its members know the types of its services and users. */
 export interface App<Services = unknown, Who = User, Anonymous = undefined, Reloaded = Who> extends AppConfig {
+  /** Defines a tool that belongs to this app. */
   readonly tool: DefineTool<Services, Who, Anonymous, Reloaded>;
+  /** Defines a prompt that belongs to this app. */
   readonly prompt: DefinePrompt<Services, Who, Anonymous>;
+  /** Defines a resource that belongs to this app. */
   readonly resource: DefineResource<Services, Who, Anonymous>;
 }
 
@@ -48,7 +51,18 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
   allowedHosts: is.strings,
 };
 
-/** Defines what a project's tools share. Export it as the default of `toolwright.config.ts`. */
+/**
+ * Defines what a project's tools share. Export it as the default of `toolwright.config.ts`.
+ *
+ * @example
+ * ```ts
+ * const app = defineApp({ name: "notes", services: () => ({ notes: new Map<string, string>() }) });
+ * export default app;
+ *
+ * // In a tool's file, `app.tool` gives `ctx.services` its type.
+ * export const count = app.tool({ execute: (_, { services }) => services.notes.size });
+ * ```
+ */
 export function defineApp<
   Services = Record<never, never>,
   Who extends User = User,

@@ -1,7 +1,7 @@
 /** How much of a limit is in use, by everyone and by the caller who wants more. */
 export interface Usage {
   readonly total: number;
-  /** Undefined if the server cannot tell its callers apart, because it has no `authenticate` or the caller is local. */
+  /** The caller's own use. It is undefined if the server has no `authenticate`, or if the caller is local. */
   readonly own: number | undefined;
 }
 
@@ -28,10 +28,10 @@ export function anonymousReserve(limit: number): number {
   return limit / 10;
 }
 
-/** The items that callers hold under a limit that evicts, with the weight of each. */
+/** Tracks the items that each caller holds under a limit, and picks those to evict when the limit is passed. */
 export class Holdings<Item> {
   readonly #limit: number;
-  /** Each caller's items, the oldest first. */
+  /** Each caller's items with their weights, the oldest first. */
   readonly #items = new Map<Share, Map<Item, number>>();
   readonly #weights = new Map<Share, number>();
   #total = 0;
@@ -67,10 +67,9 @@ export class Holdings<Item> {
   }
 
   /**
-   * Offers items for eviction for as long as the limit is passed. Delete each one that can go.
-   *
-   * They come from the callers who hold more than an equal part, starting with the one who holds the most. If `requester`
-   * is anonymous, they come only from anonymous callers.
+   * Yields items to evict for as long as the limit is passed. Delete each one that can be evicted. They come from the
+   * callers who hold more than an equal part, starting with the one who holds the most. If `requester` is anonymous,
+   * they come only from anonymous callers.
    */
   *evictable(requester: Share): Generator<Item> {
     if (!this.isOverLimit) return;
@@ -111,8 +110,8 @@ export class Quota {
   readonly #byteLimit: number;
   readonly #shares = new Map<string, Load>();
   /**
-   * What counts against the limits. No caller counts for more than half of either, so that work which cannot be refused,
-   * such as a call that goes on after a question, does not take the room of the others.
+   * The load that counts against the limits. No caller counts for more than half of either limit, so that work which
+   * cannot be refused, such as a call that resumes after a question, does not crowd out other callers.
    */
   readonly #total: Load = { count: 0, bytes: 0 };
 
@@ -150,7 +149,7 @@ export class Quota {
     this.#change(share, 1, bytes);
   }
 
-  /** For bytes that belong to no one piece of work. They are negative when they are let go. */
+  /** Adds bytes that belong to no single piece of work. Pass a negative number to release them. */
   adjust(share: Share, bytes: number): void {
     this.#change(share, 0, bytes);
   }

@@ -4,13 +4,15 @@ import { checkFields, is, type FieldRule } from "./fields.ts";
 import { isRecord, preview, toJsonData } from "./json.ts";
 import type { ResolvedLimits } from "./limits.ts";
 
-/** Optional details of any piece of content. */
+/** The optional metadata of a piece of content. */
 export interface ContentOptions {
+  /** Hints for the client: whom the content is for, its importance from 0 to 1, and when it last changed. */
   annotations?: { audience?: ("user" | "assistant")[]; priority?: number; lastModified?: string };
+  /** Metadata for the client. */
   _meta?: Record<string, unknown>;
 }
 
-/** What a resource holds. `blob` is base64. */
+/** The contents of a resource. `blob` is in base64. */
 export type ResourceContents = { uri: string; mimeType?: string; _meta?: Record<string, unknown> } & (
   | { text: string }
   | { blob: string }
@@ -35,28 +37,56 @@ export type ContentBlock = ContentOptions &
     | ({ type: "resource_link" } & ResourceLink)
   );
 
-/** What `text`, `image`, `audio`, `embed` and `link` return. The brand tells it from data of the same shape. */
+/** What `text`, `image`, `audio`, `embed` and `link` return. The brand distinguishes it from data of the same shape. */
 export type Content = ContentBlock & Branded<"content">;
 
 /** Bytes, or their base64 text. */
 export type Binary = Uint8Array | ArrayBuffer | string;
 
-/** Text. Returning a plain string does the same, unless you need `options`. */
+/**
+ * Makes text content. Returning a plain string does the same, so use this only to pass `options`.
+ *
+ * @example
+ * ```ts
+ * text("Saved.", { annotations: { audience: ["user"] } });
+ * ```
+ */
 export function text(value: string, options?: ContentOptions): Content {
   return { ...sendable("text", options), type: "text", text: required("text", "its text", value), [brand]: "content" };
 }
 
-/** A picture, such as `image(bytes, "image/png")`. */
+/**
+ * Makes image content from bytes or base64 text.
+ *
+ * @example
+ * ```ts
+ * tool({ execute: async () => ["Sales by month:", image(await readFile("chart.png"), "image/png")] });
+ * ```
+ */
 export function image(data: Binary, mimeType: string, options?: ContentOptions): Content {
   return media("image", data, mimeType, options);
 }
 
-/** A sound, such as `audio(bytes, "audio/wav")`. */
+/**
+ * Makes audio content from bytes or base64 text.
+ *
+ * @example
+ * ```ts
+ * audio(await readFile("greeting.wav"), "audio/wav");
+ * ```
+ */
 export function audio(data: Binary, mimeType: string, options?: ContentOptions): Content {
   return media("audio", data, mimeType, options);
 }
 
-/** A document, sent whole with the result. */
+/**
+ * Makes an embedded resource, which is a document that is sent in full with the result.
+ *
+ * @example
+ * ```ts
+ * embed({ uri: "reports://today", mimeType: "text/csv", text: "item,count\npens,3" });
+ * ```
+ */
 export function embed(
   resource: { uri: string; mimeType?: string; _meta?: Record<string, unknown> } & ({ text: string } | { blob: Binary }),
   options?: ContentOptions,
@@ -69,7 +99,14 @@ export function embed(
   return { ...sendable("embed", { ...options, resource: contents }), type: "resource", [brand]: "content" };
 }
 
-/** A pointer to a resource, which the client may read if it wants to. `name` defaults to the URI. */
+/**
+ * Makes a link to a resource, which the client may read if it wants to. `name` defaults to the URI.
+ *
+ * @example
+ * ```ts
+ * link({ uri: "reports://today", name: "Today's report", mimeType: "text/csv" });
+ * ```
+ */
 export function link(resource: Omit<ResourceLink, "name"> & { name?: string }): Content {
   const uri = required("link", "a uri", resource.uri);
   return { ...sendable("link", resource), type: "resource_link", name: resource.name ?? uri, [brand]: "content" };
@@ -79,7 +116,7 @@ export function isContent(value: unknown): value is Content {
   return (value as Partial<Content> | null | undefined)?.[brand] === "content";
 }
 
-/** A string, content, or a list of both with some content in it, as blocks. Anything else is data: undefined. */
+/** Converts a string, content, or a list that has some content in it, to blocks. Returns undefined for other values. */
 export function toBlocks(value: unknown): ContentBlock[] | undefined {
   if (typeof value === "string") return [{ type: "text", text: value }];
   if (isContent(value)) return [value];
@@ -116,17 +153,21 @@ function required(maker: string, what: string, value: unknown): string {
 
 /** MCP's result of a tool call. */
 export interface ToolResult {
+  /** The content that the model reads. */
   content: ContentBlock[];
+  /** The result as data, for programs. */
   structuredContent?: unknown;
+  /** Whether the call failed. */
   isError?: boolean;
+  /** Metadata for the client. */
   _meta?: Record<string, unknown>;
 }
 
 /** What `result()` takes. */
 export interface ResultParts<Data = unknown> {
-  /** What the model reads. */
+  /** The text that the model reads. */
   readonly text?: string | undefined;
-  /** More for the model, such as `image()` or `link()`. It follows `text`. */
+  /** Further content for the model, such as `image()` or `link()`. It follows `text`. */
   readonly content?: string | ContentBlock | readonly (string | ContentBlock)[] | undefined;
   /** The structured content. It is checked against the tool's `output`. */
   readonly data?: Data;
@@ -176,14 +217,14 @@ export function isResult(value: unknown): value is Result {
   return (value as Partial<Result> | null | undefined)?.[brand] === "result";
 }
 
-/** Where a result's text is cut. Each that is left out is the server's. */
+/** The limits at which a result's text is truncated. The server's limit applies to any that is left out. */
 export type TextLimits = Partial<Pick<ResolvedLimits, "textLines" | "textBytes">>;
 
-/** How a source wants its result capped. */
+/** How a source wants its result truncated. */
 export interface Capping {
-  /** A result with structured content keeps to the server's limits instead, since its text is usually a copy. */
+  /** They do not apply to a result with structured content, whose text is usually a copy of that. */
   readonly limits?: TextLimits;
-  /** The result's `_meta` if its text is cut, given the URI of the rest. */
+  /** Returns the `_meta` for a result whose text was truncated, given the URI of the rest. */
   readonly metaIfCut?: (rest: string) => Record<string, unknown>;
 }
 

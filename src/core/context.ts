@@ -5,9 +5,11 @@ import type { Log } from "./log.ts";
 import type { QuestionOptions, Step } from "./task.ts";
 import type { Duration } from "./units.ts";
 
+/** An update that `ctx.progress` sends to the client. */
 export interface Progress {
-  /** From 0 to 100. Leave it out when the total is unknown. */
+  /** How much is done, from 0 to 100. Leave it out when the total is unknown. */
   percent?: number;
+  /** What the call is doing now. */
   message?: string;
 }
 
@@ -26,23 +28,39 @@ export function callerShareOf(context: Context): string | undefined {
   return (context as { [callerShare]?: string })[callerShare];
 }
 
-/** What the code of a tool, prompt or resource is given. Every member may be destructured. */
+/** The `ctx` that a tool, prompt or resource receives. Every member may be destructured. */
 export interface Context<Services = unknown, Who = User | undefined> {
-  /** Fires when the call is cancelled, times out, or loses its caller. */
+  /**
+   * Aborts when the call is cancelled or times out, or when its client disconnects.
+   *
+   * @example
+   * ```ts
+   * const response = await fetch(url, { signal: ctx.signal });
+   * ```
+   */
   readonly signal: AbortSignal;
-  /** Writes to the server's log, and to the client's if it asks for that level. */
+  /**
+   * Writes to the server's log, and to the client's if the client asks for that level.
+   *
+   * @example
+   * ```ts
+   * ctx.log.warn("The provider is slow", { elapsedMs });
+   * ```
+   */
   readonly log: Log;
+  /** What the app's `services` function returned. */
   readonly services: Services;
-  /** Who is calling; undefined for an anonymous caller. With `auth` or `allow` there is always one. */
+  /** The calling user, or undefined for an anonymous caller. With `auth` or `allow` there is always a user. */
   readonly user: Who;
+  /** The calling client's name, version and capabilities. */
   readonly client: Client;
   /** The `_meta` of the request, as the client sent it. It is empty if the request had none. */
   readonly meta: Readonly<Record<string, unknown>>;
   /** Tells the connected clients that a list or a resource has changed. */
   readonly notify: Notify;
   /**
-   * Calls another tool as the same caller. The call is validated, limited, asked about and audited under that tool's
-   * own name. Throws a `ToolError` if it fails or is refused.
+   * Calls another tool as the same caller. That tool's own validation, rate limit, consent and audit record apply.
+   * Throws a `ToolError` if the call fails or is refused.
    *
    * @example
    * ```ts
@@ -50,11 +68,23 @@ export interface Context<Services = unknown, Who = User | undefined> {
    * ```
    */
   readonly call: (name: string, args?: Record<string, unknown>) => Promise<InnerResult>;
-  /** Reports progress, and restarts the time-out. */
+  /**
+   * Reports progress to the client, and restarts the call's time-out.
+   *
+   * @example
+   * ```ts
+   * ctx.progress({ percent: 50, message: "Half of the rows are imported" });
+   * ```
+   */
   readonly progress: (update: Progress) => void;
   /**
-   * Asks the user to fill in a flat form. Throws a `ToolError` with a `reason` if there is no usable answer.
-   * A model may relay the answer, so it proves nothing about who gave it.
+   * Asks the user to fill in a flat form, which MCP calls elicitation. Throws a `ToolError` with a `reason` if there is
+   * no usable answer. A model may fill in the form, so use `consent` where a person has to decide.
+   *
+   * @example
+   * ```ts
+   * const { guests } = await ctx.input("table", "How many guests are coming?", { guests: z.int().min(1) });
+   * ```
    */
   readonly input: <Form extends Schema>(
     key: string,
@@ -62,50 +92,82 @@ export interface Context<Services = unknown, Who = User | undefined> {
     form: Form,
     options?: QuestionOptions,
   ) => Promise<Parsed<Form>>;
-  /** Asks the client's model. */
+  /**
+   * Asks the client's model for a reply, which MCP calls sampling. Throws a `ToolError` if the client cannot do that.
+   *
+   * @example
+   * ```ts
+   * const { text } = await ctx.sample(`Summarise this in one sentence: ${article}`);
+   * ```
+   */
   readonly sample: (request: string | SampleRequest) => Promise<Sample>;
-  /** The folders that the client has open. */
+  /** Asks the client for its roots, which are the folders that it has open. */
   readonly roots: () => Promise<Root[]>;
 }
 
-/** What a remembered yes stands for, where that is not simply the same question again. */
+/** Says what a remembered consent covers, if that is something other than the same question asked again. */
 export interface ConsentScope extends QuestionOptions {
-  /** What a yes with `remember` keeps. With none, the form does not offer to remember. */
+  /** The topics to store if the user chooses to remember the consent. If it is empty, the form does not offer that. */
   readonly keeps: readonly string[];
-  /** That, in words that fit "For this tool, …, until this session ends". */
+  /** Describes those topics, in words that fit "For this tool, …, until this session ends". */
   readonly label: string;
-  /** Whether all that is kept for this caller and tool answers the question. */
+  /** Whether the topics that are stored for this caller and tool cover the question. */
   readonly isAnswered: (kept: readonly string[]) => boolean;
 }
 
 /** `ctx.consent`, as this package's own sources may call it. */
 export type ScopedConsent = (key: string, message: string, scope?: ConsentScope) => Promise<void>;
 
-/** What a tool's `execute` is given. */
+/** The `ctx` that a tool's `execute` receives. Every member may be destructured. */
 export interface ToolContext<Services = unknown, Who = User | undefined, Prepared = unknown> extends Context<
   Services,
   Who
 > {
-  /** Asks for a yes that only a person can give, by the rules of the `consent` field. Throws a `ToolError` without one. */
+  /**
+   * Asks a person to allow something, by the same rules as the `consent` field. Throws a `ToolError` if they do not.
+   *
+   * @example
+   * ```ts
+   * await ctx.consent("delete", `Delete ${files.length} files?`, { context: files });
+   * ```
+   */
   readonly consent: (key: string, message: string, options?: QuestionOptions) => Promise<void>;
   /** The undeclared arguments, if the tool's `additionalProperties` admits any. */
   readonly extra: Readonly<Record<string, unknown>>;
-  /** Adds to the result, ahead of what `execute` returns. Text also shows as progress. */
+  /** Adds content to the result, ahead of what `execute` returns. Text is also reported as progress. */
   readonly render: (content: string | Content | readonly (string | Content)[]) => void;
-  /** In a task, stores the result of `work`, which is then never run again, and retries it if it throws. Otherwise just calls it. */
+  /**
+   * Runs `work` as a named step. A task retries a step that throws, and stores its result so that it does not run again
+   * when the task resumes. Outside a task, `work` is simply called.
+   *
+   * @example
+   * ```ts
+   * const receipt = await ctx.step("charge", ({ idempotencyKey }) => payments.charge(amount, { idempotencyKey }));
+   * ```
+   */
   readonly step: Step;
-  /** In a task, waits without holding a worker, across restarts. */
+  /**
+   * Waits for a time. In a task, the wait survives restarts and holds no worker.
+   *
+   * @example
+   * ```ts
+   * await ctx.sleep("before-reminder", "3d");
+   * ```
+   */
   readonly sleep: (name: string, duration: Duration) => Promise<void>;
-  /** Undefined unless the call is a task. */
+  /** The task's id, or undefined if the call is not a task. */
   readonly taskId: string | undefined;
   /** What the task's `prepare` returned. */
   readonly prepared: Prepared;
 }
 
-/** The program that is calling, as it describes itself. */
+/** The MCP client that is calling, as it describes itself. */
 export interface Client {
+  /** The name of the client's program. */
   readonly name: string;
+  /** The version of the client's program. */
   readonly version: string;
+  /** The MCP capabilities that the client has declared. */
   readonly capabilities: {
     readonly elicitation?: { readonly form?: object; readonly url?: object };
     readonly sampling?: object;
@@ -116,13 +178,19 @@ export interface Client {
 
 /** A request to the client's model. Give `prompt`, or `messages` for a conversation. */
 export interface SampleRequest {
+  /** One message from the user. It follows `messages` if both are given. */
   prompt?: string;
+  /** The conversation so far. */
   messages?: readonly { role: "user" | "assistant"; content: string | Content }[];
+  /** Instructions for the model. The client may change or ignore them. */
   systemPrompt?: string;
-  /** 1,024 unless given. */
+  /** The most tokens that the reply may have. The default is 1,024. */
   maxTokens?: number;
+  /** How varied the reply may be. */
   temperature?: number;
+  /** Texts at which the model stops. */
   stopSequences?: readonly string[];
+  /** Hints for the client's choice of a model. Each priority is from 0 to 1. */
   modelPreferences?: {
     hints?: readonly { name?: string }[];
     costPriority?: number;
@@ -131,17 +199,23 @@ export interface SampleRequest {
   };
 }
 
+/** The reply of the client's model. */
 export interface Sample {
-  /** The text of the reply; empty if it has none. */
+  /** The text of the reply, which is empty if the reply has none. */
   text: string;
+  /** The whole reply, including any image or audio. */
   content: ContentBlock[];
+  /** The name of the model that replied. */
   model: string;
+  /** Why the model stopped, such as `endTurn` or `maxTokens`. */
   stopReason?: string;
 }
 
 /** A folder or file that the client has open. */
 export interface Root {
+  /** Its `file://` URI. */
   uri: string;
+  /** Its display name. */
   name?: string;
 }
 
@@ -151,24 +225,39 @@ export const listNames: readonly ListName[] = ["tools", "prompts", "resources"];
 
 /** Tells the clients that are listening that something has changed. */
 export interface Notify {
+  /** Tells the clients to fetch a list again. */
   readonly listChanged: (list: ListName) => void;
+  /** Tells a resource's subscribers that it has changed. */
   readonly resourceUpdated: (uri: string) => void;
 }
 
 /** One run of a tool, prompt or resource, as middleware sees it. */
 export interface Call<Services = unknown, Args = Record<string, unknown>, Who = User> {
+  /** The kind of definition that is running. */
   readonly kind: "tool" | "prompt" | "resource";
+  /** The name that the definition is served under. */
   readonly name: string;
-  /** Already checked, with defaults applied. */
+  /** The arguments, validated and with their defaults applied. */
   readonly args: Args;
-  /** It is a task whose code has run before, and now runs again from the top. */
+  /** Whether this is a task whose code has run before, and now runs again from the top. */
   readonly resumed: boolean;
+  /** The context that `execute` receives. */
   readonly ctx: Context<Services, Who | undefined>;
 }
 
 /**
- * Wraps `execute`. Call `next()` at most once, and return what it gives or a result of your own. Throw a `ToolError` to
- * refuse the call.
+ * A function that runs around `execute`. Call `next()` at most once, and return its result or one of your own. Throw a
+ * `ToolError` to refuse the call.
+ *
+ * @example
+ * ```ts
+ * const timed: Middleware = async ({ name, ctx }, next) => {
+ *   const startedAt = Date.now();
+ *   const result = await next();
+ *   ctx.log.info(`${name} took ${Date.now() - startedAt} ms`);
+ *   return result;
+ * };
+ * ```
  */
 export type Middleware<Services = unknown, Args = Record<string, unknown>, Who = User> = (
   call: Call<Services, Args, Who>,

@@ -6,10 +6,15 @@ import type { MaybePromise } from "./infer.ts";
 import { convertToJson } from "./json.ts";
 import type { Duration } from "./units.ts";
 
+/** An image that a client can show for a server, tool, prompt or resource. */
 export interface Icon {
+  /** The image's URL, which may be a `data:` URL. */
   src: string;
+  /** The image's MIME type, such as `image/png`. */
   mimeType?: string;
+  /** The sizes that it suits, such as "48x48" or "any". */
   sizes?: string[];
+  /** The background that it is designed for. */
   theme?: "light" | "dark";
 }
 
@@ -19,18 +24,19 @@ export interface CommonFields<
   Args = Record<string, unknown>,
   Who = User,
 > extends AccessFields<Who> {
-  /** Defaults to the file's stem, or to `stem_export` for a named export. */
+  /** The name that clients use. The default is the file's stem, or `stem_export` for a named export. */
   name?: string;
-  /** A name for people. */
+  /** A display name for people. */
   title?: string;
   /** What it does and when to use it, written for the model. */
   description?: string;
+  /** Icons that a client can show beside the name. */
   icons?: readonly Icon[];
-  /** Listed as it is. */
+  /** Metadata that is listed to clients as it is. */
   _meta?: Record<string, unknown>;
   /** How long a call may go without progress, such as "5m". `Infinity` switches the time-out off. */
   timeout?: Duration;
-  /** Middleware, run inside the app's. */
+  /** Middleware for this definition. It runs inside the app's middleware. */
   use?: Middleware<Services, Args, Who> | readonly Middleware<Services, Args, Who>[];
 }
 
@@ -46,7 +52,9 @@ export const commonRules = {
   execute: is.function,
 };
 
-/** The definition with its `_meta` as JSON data. One value that JSON cannot carry would otherwise spoil the whole list. */
+/**
+ * Returns the definition with its `_meta` as JSON data. One value that JSON cannot carry would break the whole list.
+ */
 export function withJsonMeta(maker: string, definition: Pick<CommonFields, "_meta">): object {
   if (!definition._meta) return definition;
   const converted = convertToJson(definition._meta, false);
@@ -62,7 +70,7 @@ export type Completer<Services = unknown, Caller = User | undefined> =
       ctx: Context<Services, Caller> & { readonly args: Readonly<Record<string, string>> },
     ) => MaybePromise<readonly string[]>);
 
-/** Captures from a definition whether it needs a user: the value of `auth`, and whether it has an `allow`. */
+/** Infers whether a definition needs a user, from the value of its `auth` and the names of its other fields. */
 export type Guarded<Auth, Given extends PropertyKey> = { auth?: Auth } & { [Field in Given]?: unknown };
 
 /** The type of `ctx.user`. `Anonymous` is `undefined`, or `never` in an app that needs a user for everything. */

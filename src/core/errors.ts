@@ -3,10 +3,18 @@ import { brand, kindOf } from "./brand.ts";
 /** Why a question got no usable answer. */
 export type UnansweredReason = "declined" | "cancelled" | "unsupported" | "expired" | "invalid" | "busy";
 
-/** A failure that is meant for the model: the call ends with a failed result that carries this message. */
+/**
+ * An error whose message is meant for the model. The call ends with a failed result that carries the message. The
+ * message of any other error is hidden from HTTP callers.
+ *
+ * @example
+ * ```ts
+ * if (!order) throw new ToolError(`There is no order ${id}. Use find_orders to get an id.`);
+ * ```
+ */
 export class ToolError extends Error {
   override name = "ToolError";
-  /** Set when `ctx.input`, `ctx.consent`, `ctx.sample` or `ctx.roots` threw this error. */
+  /** Why there was no answer, if `ctx.input`, `ctx.consent`, `ctx.sample` or `ctx.roots` threw this error. */
   readonly reason: UnansweredReason | undefined;
 
   constructor(message: string, options?: { cause?: unknown; reason?: UnansweredReason }) {
@@ -24,12 +32,14 @@ export class ToolError extends Error {
   }
 }
 
-/** A mistake in how a project or server is set up. Its message names the cause and the fix; its stack is noise. */
+/**
+ * A mistake in how a project or server is set up. Its message names the cause and the fix, so its stack is not shown.
+ */
 export class SetupError extends Error {
   override name = "SetupError";
 }
 
-/** The message of anything that was thrown. */
+/** Returns the message of any thrown value. */
 export function messageOf(thrown: unknown): string {
   if (typeof thrown !== "object" || thrown === null) return String(thrown);
   if ("message" in thrown && typeof thrown.message === "string" && thrown.message !== "") return thrown.message;

@@ -3,7 +3,7 @@ import { isRecord, preview } from "./json.ts";
 import { didYouMean } from "./spelling.ts";
 import { DURATION, readDuration, readSize, SIZE } from "./units.ts";
 
-/** What a field may hold: how to say so, and how to test it. */
+/** A rule for a field's value: a description for error messages, and a test. */
 export type FieldRule = readonly [expected: string, test: (value: unknown) => boolean];
 
 const isFunction = (value: unknown): boolean => typeof value === "function";
@@ -35,7 +35,9 @@ export const is = {
   ],
 } as const satisfies Record<string, FieldRule | ((values: readonly unknown[]) => FieldRule)>;
 
-/** `allow: guards.admn` is a guard that its author believes in, so undefined there does not count as left out. */
+/**
+ * These fields may be left out but not undefined, so that a typo such as `allow: guards.admn` cannot remove a guard.
+ */
 const NEVER_UNDEFINED: ReadonlySet<string> = new Set(["allow"]);
 
 /** Other frameworks' names for our fields. */

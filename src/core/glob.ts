@@ -1,4 +1,6 @@
-/** A test for names, in which `*` stands for any run of characters and all else for itself. */
+/**
+ * Returns a test for whether a name matches any of `globs`. `*` matches any text, and all other characters are literal.
+ */
 export function globMatcher(globs: readonly string[]): (name: string) => boolean {
   const patterns = globs.map((glob) => glob.split("*"));
   return (name) => patterns.some((parts) => fits(parts, name));
@@ -9,7 +11,7 @@ export function hasForeignSyntax(glob: string): boolean {
   return glob.startsWith("!") || /^[^:{]*\{[^,]*,.*\}/.test(glob);
 }
 
-/** Each part is taken at its first place, so nothing is tried twice, as it would be by a regular expression. */
+/** Matches each part at its first occurrence. That never backtracks, as a regular expression would. */
 function fits(parts: readonly string[], name: string): boolean {
   const [first, last] = [parts[0]!, parts.at(-1)!];
   if (parts.length === 1) return name === first;

@@ -36,14 +36,14 @@ type Fields<S extends Shape, Side extends "input" | "output"> = Flatten<
   }
 >;
 
-/** The type of a value once `S` has checked it, with defaults and transforms applied. */
+/** The type of a value after a schema has validated it, with defaults and transforms applied. */
 export type Parsed<S> = S extends StandardSchema
   ? Types<S>["output"]
   : S extends Shape
     ? Fields<S, "output">
     : Record<string, unknown>;
 
-/** The type of a value that `S` accepts. It is only read, so a constant will do. */
+/** The type of a value that a schema accepts. The value is only read, so it may be a constant. */
 export type Accepted<S> = DeepReadonly<
   S extends StandardSchema ? Types<S>["input"] : S extends Shape ? Fields<S, "input"> : unknown
 >;

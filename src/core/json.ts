@@ -1,10 +1,10 @@
 import { stringifyExact } from "./numerals.ts";
 import { shorten } from "./text.ts";
 
-/** A JSON Schema, as plain data. Draft 2020-12 unless `$schema` names another. */
+/** A JSON Schema, as plain data. It is read as draft 2020-12 unless `$schema` names another draft. */
 export type JsonSchema = { readonly [keyword: string]: unknown };
 
-/** True for what JSON calls an object: neither null nor an array. */
+/** Whether a value is a JSON object, and so neither null nor an array. */
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
@@ -16,12 +16,12 @@ export function getOwn(value: unknown, key: string | number): unknown {
     : undefined;
 }
 
-/** `fields` without the members that are undefined. */
+/** Returns a copy of `fields` without the members that are undefined. */
 export function omitUndefined<Fields extends object>(fields: Fields): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Fields;
 }
 
-/** A copy of a JSON value that shares only its strings. For small values it is many times faster than `structuredClone`. */
+/** Returns a deep copy of a JSON value. For small values this is many times faster than `structuredClone`. */
 export function copyJson(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.map(copyJson);
@@ -30,7 +30,9 @@ export function copyJson(value: unknown): unknown {
   return copy;
 }
 
-/** The same text for equal values, whatever the order of their keys. Stored digests depend on it. */
+/**
+ * Returns the same JSON text for equal values, whatever the order of their keys. Stored digests depend on this format.
+ */
 export function canonicalJson(value: unknown): string {
   return JSON.stringify(value, typeof value === "object" ? withSortedKeys : undefined);
 }
@@ -48,7 +50,7 @@ export function nestsDeeperThan(value: unknown, limit: number): boolean {
   return false;
 }
 
-/** A value as short JSON, for quoting in a message. */
+/** Returns a value as shortened JSON, to quote in a message. */
 export function preview(value: unknown, length = 80): string {
   // JSON would show each of these as null.
   const isJson = !["number", "undefined", "function", "symbol"].includes(typeof value);
@@ -99,7 +101,8 @@ export function convertToJson(
 
     if (!Array.isArray(value) && !isPlain(value)) {
       if (exact) refuse(`an instance of ${typeName(value)}`);
-      // These come before `toJSON`: a Buffer's lists its bytes, and an HTTP library's error gives away its request.
+      // These checks come before `toJSON`, which lists a Buffer's bytes, and can reveal the request behind an HTTP
+      // error.
       if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) refuse("bytes");
       if (value instanceof Error) refuse(`a value of type ${typeName(value)}`);
     }
@@ -159,7 +162,7 @@ export function convertToJson(
     if (lost !== undefined) refuse(`a value of type ${typeName(instance)} with no toJSON() for its "${lost}"`);
   }
 
-  /** The getters and the values, other than methods, that instances inherit from `prototype`. */
+  /** Returns the names of the getters and values, other than methods, that instances inherit from `prototype`. */
   function fieldsOf(prototype: object): string[] {
     const parent = Object.getPrototypeOf(prototype) as object | null;
     if (parent === null) return [];
@@ -171,7 +174,7 @@ export function convertToJson(
     return [...fields, ...fieldsOf(parent)];
   }
 
-  /** It does not compare with `Object.prototype`, since each realm has its own. */
+  /** Whether an object is plain. This does not compare with `Object.prototype`, since each realm has its own. */
   function isPlain(value: object): boolean {
     const prototype: unknown = Object.getPrototypeOf(value);
     return prototype === null || Object.getPrototypeOf(prototype) === null;
@@ -198,8 +201,8 @@ export function convertToJson(
 export class NotJsonError extends TypeError {}
 
 /**
- * `value` as the JSON data that a client is sent. `origin` begins the message of the `NotJsonError` that is thrown if
- * JSON would change a part of it, as in "The tool returned".
+ * Returns `value` as the JSON data that a client is sent. Throws a `NotJsonError` if JSON would change a part of it.
+ * `origin` begins the error's message, as in "The tool returned".
  */
 export function toJsonData<Value>(value: Value, origin: string, writeLarge?: (digits: string) => unknown): Value {
   const converted = convertToJson(value, false, writeLarge);
@@ -213,7 +216,9 @@ interface NotJson {
 
 type Scalar = string | number | boolean | null;
 
-/** `Value`, but for the parts that JSON would change, so that only a value that survives storing is assignable. */
+/**
+ * Makes it a type error to pass a value that JSON would change, by replacing each such part with an impossible type.
+ */
 export type Storable<Value> = unknown extends Value
   ? Value
   : Value extends Scalar | undefined | void

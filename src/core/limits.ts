@@ -3,71 +3,73 @@ import { getOwn } from "./json.ts";
 import { readDuration, readSize, type Duration, type Size } from "./units.ts";
 
 /**
- * Every bound that a server keeps. `Infinity` lifts one. In an app with
- * `authenticate`, what HTTP callers can hold is shared out among them, and all anonymous callers count as one.
+ * The limits that a server enforces. `Infinity` switches one off. In an app with `authenticate`, each HTTP caller gets
+ * a fair share of a limit, and all anonymous callers count as one caller.
  */
 export interface Limits {
-  /** The size of an incoming message. */
+  /** The largest size of an incoming message. */
   messageBytes: Size;
   /** How deeply an incoming message may nest. */
   messageDepth: number;
-  /** Requests in progress. One more is refused. */
+  /** How many requests may be in progress. Further requests are refused. */
   openRequests: number;
-  /** The size of their messages, taken together. */
+  /** The total size of the messages of the requests in progress. */
   requestBytes: Size;
-  /** Streams of change notifications. One more is refused. */
+  /** How many streams of change notifications may be open. Further streams are refused. */
   openStreams: number;
-  /** The memory for bodies that clients have half sent and responses that they have not read. Whoever holds the most loses its oldest. */
+  /**
+   * The memory for partly received bodies and unread responses. Past it, the heaviest caller's oldest one is dropped.
+   */
   transferBytes: Size;
   /** How long a client may take to send a request, or to read a response. */
   transferTimeout: Duration;
   /** How long a call may go without progress, unless its tool sets `timeout`. */
   timeout: Duration;
-  /** Lines of text in a result, past which the rest goes to a linked resource. */
+  /** How many lines of text a result may have. The rest goes to a linked resource. */
   textLines: number;
-  /** The size of the text in a result, past which the rest goes to a linked resource. */
+  /** The largest size of a result's text. The rest goes to a linked resource. */
   textBytes: Size;
-  /** Structured data in a result, as JSON. */
+  /** The largest size of a result's structured data, as JSON. */
   dataBytes: Size;
-  /** Pictures, sound and documents in one result, prompt or resource, as they are sent. */
+  /** The largest encoded size of the images, audio and documents in one result, prompt or resource. */
   contentBytes: Size;
-  /** How long the rest of a long text can be read. */
+  /** How long the rest of a truncated text can be read. */
   overflowTtl: Duration;
-  /** The memory for all such texts. Whoever holds the most loses its oldest. */
+  /** The memory for the rest of all truncated texts. Past it, the heaviest caller's oldest text is dropped. */
   overflowBytes: Size;
   /** How long a question waits for its answer. */
   questionTtl: Duration;
-  /** Questions open at one time. */
+  /** How many questions may be open at one time. */
   openQuestions: number;
-  /** How long a call waits for `toolwright consent approve`, and then an approval for its call. */
+  /** How long a request waits for `toolwright consent approve`, and how long the approval is then valid. */
   approvalTtl: Duration;
-  /** How long a remembered consent lasts at most, and a grant unless it is given a time. */
+  /** How long a remembered consent lasts at most. It is also the default lifetime of a grant. */
   grantTtl: Duration;
-  /** Sessions of 2025-era HTTP clients. Whoever has the most loses its least recently used. */
+  /** How many HTTP sessions are kept. Past it, the caller who has the most loses the least recently used one. */
   sessions: number;
   /** How long an unused session is kept. */
   sessionTtl: Duration;
-  /** How long a call waits for its task before it gives the task's id instead, for a client that has no tasks. */
+  /** How long a call from a client without task support waits for its task, before it returns the task's id instead. */
   taskWait: Duration;
   /** How long a task is kept once it has ended, unless its tool sets `ttl`. */
   taskTtl: Duration;
   /** How long a task waits for an answer. */
   taskQuestionTtl: Duration;
-  /** How long a task may run without progress, unless its tool sets `timeout`; and go without a worker that can run it. */
+  /** How long a task may run without progress, unless its tool sets `timeout`, or wait for a worker that can run it. */
   taskTimeout: Duration;
-  /** The wait before a step's first retry. It doubles with each, up to a hundred times this. */
+  /** The wait before a step's first retry. It doubles with each retry, up to a hundred times this value. */
   taskRetryDelay: Duration;
   /** How long a worker may be silent before its tasks are taken over. */
   taskLease: Duration;
-  /** How often in a row a task's process may die before the task is given up. */
+  /** How many times in a row a task's process may die before the task fails. */
   taskCrashes: number;
-  /** Tasks that one process runs at a time. Those that wait do not count. */
+  /** How many tasks one process runs at a time. Tasks that are waiting do not count. */
   taskConcurrency: number;
-  /** Tasks that wait for a worker. */
+  /** How many tasks may wait for a worker. */
   queuedTasks: number;
-  /** Entries in one page of a list. */
+  /** How many entries one page of a list has. */
   pageSize: number;
-  /** How long a closing server goes on serving while its health check fails, for a balancer to notice. */
+  /** How long a closing server keeps serving while its health check fails, so that a load balancer can notice. */
   shutdownDelay: Duration;
   /** How long calls in flight get to finish when the server closes. */
   shutdownGrace: Duration;

@@ -6,14 +6,14 @@ export type SourceLocation =
   | string
   | URL
   | ({
-      /** Put before each name, with `_` between, to keep apart two sources that use the same names. */
+      /** A prefix for each name, joined with `_`. It separates two sources that use the same names. */
       readonly prefix?: string;
     } & (PathLocation | ServerLocation | ManifestLocation));
 
 /** A project folder, or one tool file. */
 export interface PathLocation {
   readonly path: string;
-  /** Also use the tools and settings in the user's own MendCode and opencode folders. */
+  /** Whether to also use the tools and settings in the user's own MendCode and opencode folders. */
   readonly home?: boolean;
 }
 
@@ -40,9 +40,9 @@ export interface SandboxLimits {
 
 /** How a manifest is run. */
 export interface ManifestOptions extends Partial<SandboxLimits> {
-  /** Values by name. One that is not given here is read from `GIT_MCP_SECRET_<NAME>`. */
+  /** The values of secrets, by name. A secret that is not given here is read from `GIT_MCP_SECRET_<NAME>`. */
   readonly secrets?: Readonly<Record<string, string | undefined>>;
-  /** The secrets whose real value scripts get, so that they can sign with it. For any other they get a stand-in. */
+  /** The secrets whose real value scripts get, so that they can sign with it. For any other they get a placeholder. */
   readonly revealSecrets?: readonly string[];
   /** Private or plain-http hosts that may be reached, each as HOST or HOST:PORT. */
   readonly allowHosts?: readonly string[];
@@ -50,21 +50,21 @@ export interface ManifestOptions extends Partial<SandboxLimits> {
   readonly allowHttp?: boolean;
   /** Accepts a manifest that has changed since it was last used. */
   readonly trustChanged?: boolean;
-  /** Tool calls a minute; 60 unless given, and 0 for no limit. */
+  /** How many tool calls are allowed in a minute. The default is 60, and 0 means no limit. */
   readonly rateLimit?: number;
 }
 
 /** A git-doc-mcp manifest. */
 export interface ManifestLocation extends ManifestOptions {
-  /** Its path or URL. */
+  /** The manifest's path or URL. */
   readonly manifest: string | URL;
-  /** The `sha256:…` that it must have. Trust on first use then plays no part. */
+  /** The `sha256:…` hash that the manifest must have. It replaces trust on first use. */
   readonly hash?: string;
-  /** For downloading the manifest. */
+  /** The headers to send when downloading the manifest. */
   readonly headers?: Readonly<Record<string, string>>;
-  /** For downloading scripts. */
+  /** The headers to send when downloading scripts. */
   readonly actionHeaders?: Readonly<Record<string, string>>;
-  /** For downloading resources. */
+  /** The headers to send when downloading resources. */
   readonly resourceHeaders?: Readonly<Record<string, string>>;
   /** Origins that may get `actionHeaders` and `resourceHeaders`, beside the manifest's own. */
   readonly headerOrigins?: readonly string[];

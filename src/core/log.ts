@@ -1,3 +1,4 @@
+/** The severity of a log message. */
 export type LogLevel = "debug" | "info" | "warn" | "error";
 
 /** Receives the server's own log. `data` is whatever came with the message, such as an error. */
@@ -6,10 +7,10 @@ export type Logger = (level: LogLevel, message: string, data?: unknown) => void;
 /** Each method takes a message and, optionally, data to go with it. */
 export type Log = Readonly<Record<LogLevel, (message: string, data?: unknown) => void>>;
 
-/** Log data with each error in it replaced, at any depth that is shown. */
+/** Returns log data with each error in it replaced. Data below `depth` levels is left out. */
 export function replaceErrors(data: unknown, replace: (error: Error) => string, depth = 5): unknown {
   if (data instanceof Error) return replace(data);
-  // Without its login and its query, where keys are put.
+  // A URL's login and query are left out, because they often hold keys.
   if (data instanceof URL) return `${data.protocol}//${data.host}${data.pathname}`;
   if (typeof data !== "object" || data === null || data instanceof Date) return data;
   if (depth === 0 || ArrayBuffer.isView(data)) return "…";

@@ -9,7 +9,7 @@ export interface Numeral {
   readonly [KEY]: string;
 }
 
-/** JSON's own grammar: no blanks, plus sign, leading zeros or other bases. */
+/** JSON's grammar for a number, which allows no blanks, plus sign, leading zeros or other bases. */
 const NUMERAL = /^-?(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
 /** A double holds any numeral that has at most 15 digits and no exponent. */
 const LONG_NUMERAL = /(?:^|[:,[])\s*-?\d(?:[\d.]{15}|[\d.]*[eE])/;
@@ -25,7 +25,7 @@ export function isNumeralText(text: string): boolean {
   return NUMERAL.test(text);
 }
 
-/** The digits of a `Numeral` or a bigint. Undefined for any other value. */
+/** Returns the digits of a `Numeral` or a bigint, or undefined for any other value. */
 export function digitsOf(value: unknown): string | undefined {
   if (typeof value === "bigint") return String(value);
   if (typeof value !== "object" || value === null) return undefined;
@@ -45,7 +45,7 @@ export function keepsDigits(text: string): boolean {
   return printed === text || (Number.isFinite(number) && magnitudeOf(printed) === magnitudeOf(text));
 }
 
-/** A numeral's significant digits and scale, which are the same for all spellings of one magnitude. */
+/** Returns a numeral's significant digits and scale, which are the same however the number is written. */
 function magnitudeOf(text: string): string {
   const [, whole = "", fraction = "", exponent = "0"] = NUMERAL.exec(text) ?? [];
   const all = whole + fraction;
@@ -61,7 +61,7 @@ export function mayLoseDigits(json: string): boolean {
   return LONG_NUMERAL.test(json);
 }
 
-/** `JSON.parse`, but a number above 2^53, or with more digits than a double holds, is read as a `Numeral`. */
+/** Parses JSON, and reads a number above 2^53, or with more digits than a double holds, as a `Numeral`. */
 export function parseExact(json: string): unknown {
   const value: unknown = JSON.parse(json);
   if (!mayLoseDigits(json)) return value;
@@ -96,12 +96,12 @@ function replaceTokens(json: string, replace: (token: string) => string): string
   });
 }
 
-/** Takes what `JSON.stringify` wrote, and gives it with each `Numeral` as a bare numeral again. */
+/** Rewrites each `Numeral` in the output of `JSON.stringify` as a bare number. */
 export function withBareNumerals(json: string): string {
   return json.includes(KEY) ? json.replace(WRITTEN, "$1") : json;
 }
 
-/** `JSON.stringify`, but a `Numeral` or a bigint is written as a bare numeral. Undefined is written as null. */
+/** Writes JSON, with each `Numeral` or bigint as a bare number. Undefined is written as null. */
 export function stringifyExact(value: unknown, indent?: number): string {
   const replacer = (_key: string, part: unknown): unknown =>
     typeof part === "bigint" ? toNumeral(String(part)) : part;
@@ -132,14 +132,14 @@ export function isIntegerText(text: string): boolean {
   return /^-?\d+$/.test(text);
 }
 
-/** A numeral as code would hold it: a bigint for an integer above 2^53, and otherwise the nearest double. */
+/** Converts digits to a bigint if they are an integer above 2^53, and otherwise to the nearest double. */
 export function toNative(digits: string): bigint | number {
   return isIntegerText(digits) && isUnsafe(Number(digits)) ? BigInt(digits) : Number(digits);
 }
 
 /**
- * A JSON value as a validator that knows only doubles can judge it. Numerals that differ stay different, so that a list
- * of neighbouring ids still has unique items.
+ * Replaces each `Numeral` with a double, for a validator that knows only doubles. Numerals that differ stay different,
+ * so that a list of neighbouring ids still has unique items.
  */
 export function approximate(value: unknown): unknown {
   let doubles: Map<string, number> | undefined;

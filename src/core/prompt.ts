@@ -14,20 +14,21 @@ import {
 import { checkFields, is } from "./fields.ts";
 import type { MaybePromise, NoArgs, Parsed, Schema } from "./infer.ts";
 
-/** One turn of a prompt. A bare string or piece of content is the user's. */
+/** One message of a prompt. A bare string or piece of content has the role `user`. */
 export type PromptMessage = string | Content | { role: "user" | "assistant"; content: string | Content };
 
-/** What `prompt()` takes. */
+/** The fields that `prompt()` takes. */
 export interface PromptDefinition<
   Args = NoArgs,
   Services = unknown,
   Who = User,
   Caller = Who | undefined,
 > extends CommonFields<Services, NoInfer<Parsed<Args>>, Who> {
-  /** Clients send every argument as text; one declared as a number or a boolean is read from that text. */
+  /** The arguments' schema. Clients send each argument as text, from which a number, a boolean or a list is parsed. */
   args?: Args;
-  /** Suggestions for arguments. An enum needs none. */
+  /** Completions for the arguments. An enum is completed automatically. */
   complete?: NoInfer<{ readonly [Name in keyof Parsed<Args>]?: Completer<Services, Caller> }>;
+  /** Returns the prompt's messages. */
   execute: (
     args: NoInfer<Parsed<Args>>,
     ctx: Context<Services, NoInfer<Caller>>,
@@ -39,7 +40,7 @@ export interface Prompt extends Readonly<CommonFields>, Branded<"prompt"> {
   readonly args?: Schema;
   readonly complete?: Readonly<Record<string, Completer>>;
   readonly execute: (args: Record<string, unknown>, ctx: Context) => unknown;
-  /** The app whose `prompt` made it. */
+  /** The app that the prompt belongs to, if it was made with `app.prompt`. */
   readonly app?: AppConfig;
 }
 
@@ -53,7 +54,18 @@ export type DefinePrompt<Services, Who = User, Anonymous = undefined> = <
 
 const rules = { ...commonRules, args: is.schema, complete: is.completers };
 
-/** Defines a prompt. Export it from a file in `prompts/`, or hand it to `createServer`. */
+/**
+ * Defines a prompt. Export it from a file in `prompts/`, or pass it to `createServer`.
+ *
+ * @example
+ * ```ts
+ * export default prompt({
+ *   description: "Review a branch",
+ *   args: { branch: z.string() },
+ *   execute: ({ branch }) => `Review the changes on ${branch}.`,
+ * });
+ * ```
+ */
 export const prompt: DefinePrompt<unknown> = (definition) => {
   checkFields("prompt()", definition, rules, ["execute"]);
   return { ...withJsonMeta("prompt()", definition), [brand]: "prompt" } as unknown as Prompt;

@@ -15,18 +15,19 @@ import { checkFields, is } from "./fields.ts";
 import type { MaybePromise } from "./infer.ts";
 import { parseTemplate, type UriVariables } from "./uri-template.ts";
 
-/** One of the resources that a template stands for. `name` defaults to the URI. */
+/** One of the resources that match a template. `name` defaults to the URI. */
 export type ListedResource = Omit<ResourceLink, "name"> & { name?: string };
 
 interface ResourceFields<Services, Caller = User | undefined> {
-  /** Unless given, it follows from what `execute` returns. */
+  /** The resource's MIME type. By default it follows from what `execute` returns. */
   mimeType?: string;
+  /** Hints for the client: whom the resource is for, its importance from 0 to 1, and when it last changed. */
   annotations?: ResourceLink["annotations"];
-  /** For a template: the resources that exist now, to show in `resources/list`. */
+  /** Returns the resources that match the template now, to show in `resources/list`. */
   list?: (ctx: Context<Services, NoInfer<Caller>>) => MaybePromise<readonly ListedResource[]>;
 }
 
-/** What `resource()` takes. */
+/** The fields that `resource()` takes. */
 export interface ResourceDefinition<
   Uri extends string = string,
   Services = unknown,
@@ -36,7 +37,7 @@ export interface ResourceDefinition<
   extends CommonFields<Services, NoInfer<UriVariables<Uri>>, Who>, ResourceFields<Services, Caller> {
   /** A URI, or a template with `{name}`, `{+path}` or a final `{?query,keys}` in it. */
   uri: Uri;
-  /** Suggestions for a template's variables. */
+  /** Completions for a template's variables. */
   complete?: NoInfer<{ readonly [Name in keyof UriVariables<Uri>]?: Completer<Services, Caller> }>;
   /** Returns text, bytes, data to send as JSON, or content. Returning nothing means that there is no such resource. */
   execute: (
@@ -50,7 +51,7 @@ export interface Resource extends Readonly<CommonFields & ResourceFields<unknown
   readonly uri: string;
   readonly complete?: Readonly<Record<string, Completer>>;
   readonly execute: (variables: Record<string, unknown>, ctx: Context & { readonly uri: string }) => unknown;
-  /** The app whose `resource` made it. */
+  /** The app that the resource belongs to, if it was made with `app.resource`. */
   readonly app?: AppConfig;
 }
 
@@ -71,7 +72,18 @@ const rules = {
   complete: is.completers,
 };
 
-/** Defines a resource. Export it from a file in `resources/`, or hand it to `createServer`. */
+/**
+ * Defines a resource or a resource template. Export it from a file in `resources/`, or pass it to `createServer`.
+ *
+ * @example
+ * ```ts
+ * export default resource({
+ *   uri: "docs://pages/{name}",
+ *   mimeType: "text/markdown",
+ *   execute: ({ name }) => pages.get(name),
+ * });
+ * ```
+ */
 export const resource: DefineResource<unknown> = (definition) => {
   checkFields("resource()", definition, rules, ["uri", "execute"]);
   parseTemplate(definition.uri);

@@ -17,16 +17,18 @@ export interface Item {
   readonly origin: string;
   /** Its names before each prefix was added. */
   readonly formerNames?: readonly string[];
-  /** Another server runs it. That server applies its own defaults, and judges what we cannot. */
+  /** Whether another server runs it. That server applies its own defaults, and validates what this one cannot. */
   readonly relayed?: boolean;
-  /** For a tool that somebody else wrote and can change: a hash of its code. A remembered consent ends when it changes. */
+  /** A hash of the code of a tool that somebody else can change. A remembered consent ends when the hash changes. */
   readonly codeHash?: string;
-  /** Its author may run code only in the sandbox, so its schema must not be able to hold up the server either. */
+  /**
+   * Whether its author may run code only in the sandbox. Its schema must then not be able to block the server either.
+   */
   readonly isSandboxed?: boolean;
 
-  /** For a tool: the title in its annotations, where that is not simply its `title`. */
+  /** The title in a tool's annotations, if that differs from its `title`. */
   readonly annotationsTitle?: string;
-  /** For a resource: how to match URIs, if not by reading its `uri` as one of our templates. */
+  /** Matches a resource's URIs, in place of the template that its `uri` would be parsed to. */
   readonly template?: UriTemplate;
 }
 
@@ -39,13 +41,13 @@ export interface Problem {
   readonly affects?: string;
 }
 
-/** What every kind of source is turned into. */
+/** A set of tools, prompts and resources. Every kind of source is loaded into this form. */
 export interface Source {
-  /** What to call the server if no app names it. */
+  /** The server's name, if no app names it. */
   readonly name?: string;
   /** The version that goes with `name`. */
   readonly version?: string;
-  /** What to tell the model, after what the app says. */
+  /** Instructions for the model, which follow the app's. */
   readonly instructions?: string;
   /** The app of the items that do not name their own. */
   readonly app?: AppConfig;
@@ -53,33 +55,33 @@ export interface Source {
   readonly includers?: readonly AppConfig[];
   /** The folder of the project that it is, or is part of. */
   readonly root?: string;
-  /** For a file that is in no project: the folder that it is in. */
+  /** The folder of a file that is in no project. */
   readonly folder?: string | undefined;
   /** The file and line of another framework's setting that demands a login, which only an app's `authenticate` can check. */
   readonly loginRequiredBy?: string | undefined;
-  /** It is only a part of its project, so the config may name tools of which it knows nothing. */
+  /** Whether it is only a part of its project. The config may then name tools that it does not have. */
   readonly isPartial?: boolean;
   /**
    * Names that the project has but does not serve: tools that are switched off, and the stems of the files that failed
    * or were not loaded. A guard may name these, or a stem followed by `_` and an export's name.
    */
   readonly absentNames?: readonly string[];
-  /** The file and line of a setting, such as `toolwright.config.ts:7` for `["policies", "files_delete"]`. */
+  /** Returns the file and line of a setting, such as `toolwright.config.ts:7` for `["policies", "files_delete"]`. */
   readonly locate?: (path: readonly string[]) => string | undefined;
   /** Profiles that are defined outside the app, and the one of them to serve unless another is chosen. */
   readonly profiles?: Readonly<Record<string, Profile>>;
   readonly defaultProfile?: string;
   readonly items: readonly Item[];
   readonly problems: readonly Problem[];
-  /** For a manifest: the origins to which it may send each secret that has a value, by the secret's name. */
+  /** The origins to which a manifest may send each secret that has a value, by the secret's name. */
   readonly secretOrigins?: ReadonlyMap<string, readonly string[]>;
-  /** For another server: its tools exactly as it lists them. */
+  /** A wrapped server's tools, exactly as that server lists them. */
   readonly listedTools?: readonly unknown[];
   /** Resources that are not listed, and are tried in turn for a URI that nothing else has. */
   readonly fallbacks?: readonly Item[];
-  /** For a source that changes: `listener` is told of each change, once `items` shows it. */
+  /** Calls `listener` for each change to the source, after `items` has been updated. */
   onChange?(listener: (change: Change) => void): void;
-  /** A client wants to hear when this resource changes. `share` is the caller's, for any limit on subscriptions. */
+  /** Is called when a client subscribes to a resource. `share` is the caller's, for any limit on subscriptions. */
   watch?(uri: string, share: Share): void;
   close?(): Promise<void>;
 }

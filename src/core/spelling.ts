@@ -1,9 +1,9 @@
-/** A name without its letter case and separators, so that `max_rows` and `maxRows` compare equal. */
+/** Removes a name's letter case and separators, so that `max_rows` and `maxRows` compare equal. */
 export function fold(name: string): string {
   return name.toLowerCase().replace(/[\s_-]/g, "");
 }
 
-/** The candidate that `name` is most likely a misspelling of, if any is close. */
+/** Returns the candidate that `name` is most likely a misspelling of, or undefined if none is close. */
 export function closest(name: string, candidates: Iterable<string>): string | undefined {
   const folded = fold(name);
   let best: string | undefined;
@@ -11,7 +11,7 @@ export function closest(name: string, candidates: Iterable<string>): string | un
   for (const candidate of candidates) {
     const other = fold(candidate);
     const length = Math.max(folded.length, other.length);
-    // Among very short names one edit turns anything into anything: `c` is no misspelling of `b`.
+    // Very short names allow no edit, since `c` is not a misspelling of `b`.
     const allowed = length < 4 ? 0 : length < 8 ? 1 : 2;
     if (Math.abs(folded.length - other.length) > allowed) continue;
     const distance = edits(folded, other, allowed);
@@ -20,16 +20,15 @@ export function closest(name: string, candidates: Iterable<string>): string | un
   return best;
 }
 
-/** ` Did you mean "x"?`, or nothing. */
+/** Returns ` Did you mean "x"?`, or an empty string if no candidate is close. */
 export function didYouMean(name: string, candidates: Iterable<string>): string {
   const match = closest(name, candidates);
   return match === undefined ? "" : ` Did you mean "${match}"?`;
 }
 
 /**
- * The edit distance of `a` from `i` on and `b` from `j` on, or anything larger if that is over `most`. Swapping two
- * neighbours, the commonest typo, counts as one edit. It takes linear time, since `most` is small, and makes no object,
- * since it runs for each pair of a name and a candidate.
+ * Returns the edit distance between `a` from index `i` and `b` from index `j`. If that is over `most`, it returns some
+ * larger number. Swapping two neighbours counts as one edit. It allocates nothing, since it runs for every candidate.
  */
 function edits(a: string, b: string, most: number, i = 0, j = 0): number {
   for (; i < a.length && a[i] === b[j]; i++) j++;

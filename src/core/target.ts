@@ -12,4 +12,5 @@ export const targets = [
   "bedrock",
 ] as const;
 
+/** The dialect of JSON Schema in which tools are listed, to suit a model provider. */
 export type Target = (typeof targets)[number];

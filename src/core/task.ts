@@ -3,32 +3,33 @@ import type { MaybePromise } from "./infer.ts";
 import { preview, type Storable } from "./json.ts";
 import type { Duration } from "./units.ts";
 
-/** A tool's `task` field, written out. */
+/** The options of a tool's `task` field. */
 export interface TaskOptions<Args = Record<string, unknown>, Ctx = unknown, Prepared = unknown> {
-  /** How often a step that throws is tried again; twice unless given. */
+  /** How many times a step that throws is retried. The default is 2. */
   retries?: number;
-  /** How long the task is kept once it has ended; the `taskTtl` limit unless given. */
+  /** How long the task is kept after it has ended. The default is the `taskTtl` limit. */
   ttl?: Duration;
-  /** Refuses clients that have no tasks, instead of waiting with them. */
+  /** `true` refuses clients without task support. By default their calls wait for the task. */
   required?: boolean;
   /** Runs once, in the call itself, and may ask questions. Its result is stored with the task, as `ctx.prepared`. */
   prepare?: (args: Args, ctx: Ctx) => MaybePromise<Prepared & Storable<Prepared>>;
 }
 
+/** The options of `ctx.step`. */
 export interface StepOptions {
-  /** Shows as the task's status while the step runs. */
+  /** The text that is shown as the task's status while the step runs. */
   label?: string;
-  /** Overrides the task's. */
+  /** Overrides the task's `retries` for this step. */
   retries?: number;
 }
 
-/** What a step's function is given. */
+/** What a step's function receives. */
 export interface StepContext {
-  /** Fires when the step's result is no longer wanted, as after a cancel. */
+  /** Aborts when the step's result is no longer wanted, as after a cancellation. */
   readonly signal: AbortSignal;
-  /** The same for every attempt at this step of this call. Hand it to whatever must not act twice. */
+  /** A key that is the same for every attempt at this step. Pass it to any service that must not act twice. */
   readonly idempotencyKey: string;
-  /** From 1. */
+  /** The number of this attempt, starting at 1. */
   readonly attempt: number;
 }
 
@@ -38,10 +39,11 @@ export type Step = <Result>(
   options?: StepOptions,
 ) => Promise<Awaited<Result>>;
 
+/** The options of `ctx.input` and `ctx.consent`. */
 export interface QuestionOptions {
   /** Data that is shown under the message. */
   context?: unknown;
-  /** How long a task waits for the answer; the `taskQuestionTtl` limit unless given. */
+  /** How long a task waits for the answer. The default is the `taskQuestionTtl` limit. */
   timeout?: Duration;
 }
 
@@ -65,7 +67,7 @@ export function checkStep(name: unknown, work: unknown, options: unknown = {}): 
   checkFields(`The step "${name}"`, options, { label: is.string, retries: count });
 }
 
-/** A name is what a task's stored progress is found by. */
+/** Checks the name of a step or a sleep. A task's stored progress is looked up by that name. */
 export function checkName(method: string, name: unknown): asserts name is string {
   if (typeof name === "string" && name !== "" && name.length <= MAX_NAME) return;
   throw new TypeError(`${method} takes a name of 1 to ${MAX_NAME} characters first, not ${preview(name)}.`);

@@ -1,14 +1,17 @@
-/** The first `length` UTF-16 units of `text` at most, never ending in half a character. */
+/** Returns at most the first `length` UTF-16 units of `text`, without splitting a character. */
 export function headOf(text: string, length: number): string {
   return text.length > length ? text.slice(0, length).replace(/[\ud800-\udbff]$/, "") : text;
 }
 
-/** `text`, or its head and an ellipsis if it is longer than `length`. */
+/** Returns `text`, or its start and an ellipsis if it is longer than `length`. */
 export function shorten(text: string, length: number): string {
   return text.length > length ? `${headOf(text, length)}…` : text;
 }
 
-/** Text from callers and tools must not be able to move a terminal's cursor or recolour it. */
+/**
+ * Replaces control characters, so that text from callers and tools cannot move a terminal's cursor or change its
+ * colours.
+ */
 export function printable(text: string): string {
   return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]/gu, "\ufffd");
 }

@@ -11,32 +11,32 @@ import { isRecord, type JsonSchema } from "./json.ts";
 import { checkTaskOptions, type TaskOptions } from "./task.ts";
 
 interface ToolFields<Args, Output> extends GuardFields {
-  /** The arguments: a zod shape, or any Standard Schema that gives JSON Schema. */
+  /** The arguments' schema: a zod shape, or any Standard Schema that gives JSON Schema. */
   args?: Args;
   /** The arguments as plain JSON Schema, instead of `args`. */
   inputSchema?: Args;
   /**
-   * `true` or a schema: undeclared arguments arrive in `ctx.extra`. `false`: they are refused. Unset: they are refused,
-   * unless the tool is `readOnly`, which ignores them and says so.
+   * What happens to undeclared arguments. With `true` or a schema they arrive in `ctx.extra`, and with `false` they are
+   * refused. By default a `readOnly` tool ignores them and says so in its result, and any other tool refuses them.
    */
   additionalProperties?: boolean | StandardSchema | JsonSchema;
-  /** What `execute` returns. The value is checked, and sent as structured content beside its JSON text. */
+  /** The schema of what `execute` returns. The value is validated, and sent as structured content and as JSON text. */
   output?: Output;
   /** The output as plain JSON Schema, instead of `output`. */
   outputSchema?: Output;
   /** `false` refuses near misses, such as "5" for 5, instead of repairing them. The default is the app's. */
   repair?: boolean;
-  /** It changes nothing, so an undeclared argument is ignored instead of refused. */
+  /** Says that the tool changes nothing. An undeclared argument is then ignored instead of refused. */
   readOnly?: boolean;
-  /** It may delete or overwrite, so its arguments get only the repairs that lose nothing. */
+  /** Says that the tool may delete or overwrite. Its arguments then get only the repairs that lose nothing. */
   destructive?: boolean;
-  /** Calling it again with the same arguments has no further effect. */
+  /** Says that calling the tool again with the same arguments has no further effect. */
   idempotent?: boolean;
-  /** It reaches outside this server's own data, as a web search does. */
+  /** Says that the tool reaches outside this server's own data, as a web search does. */
   openWorld?: boolean;
 }
 
-/** What a task's `prepare` is given. */
+/** The `ctx` that a task's `prepare` receives. */
 export type BeforeTask<Services = unknown, Who = User | undefined> = Omit<
   ToolContext<Services, Who>,
   "render" | "step" | "sleep" | "taskId" | "prepared"
@@ -45,7 +45,7 @@ export type BeforeTask<Services = unknown, Who = User | undefined> = Omit<
 /** What `execute` may return: the output itself, or a whole result that holds it. */
 type Returnable<Output> = Accepted<Output> | Result<Accepted<Output>> | SdkResult<Accepted<Output>>;
 
-/** What `tool()` takes. */
+/** The fields that `tool()` takes. */
 export interface ToolDefinition<
   Args = NoArgs,
   Output = undefined,
@@ -59,7 +59,7 @@ export interface ToolDefinition<
   extends CommonFields<Services, NoInfer<Parsed<Args>>, Who>, ToolFields<Args, Output> {
   /** Makes each call a durable task, whose steps and questions survive a crash. */
   task?: boolean | TaskOptions<NoInfer<Parsed<Args>>, BeforeTask<Services, NoInfer<Caller>>, Prepared>;
-  /** Returns a string, content or a list of content, data, or a whole `result()`. */
+  /** Does the tool's work. It returns a string, content, a list of content, data, or a `result()`. */
   execute: (
     args: NoInfer<Parsed<Args>>,
     ctx: ToolContext<Services, NoInfer<Runner>, NoInfer<Prepared>>,
@@ -70,7 +70,7 @@ export interface ToolDefinition<
 export interface Tool extends Readonly<CommonFields & ToolFields<Schema, Schema>>, Branded<"tool"> {
   readonly execute: (args: Record<string, unknown>, ctx: ToolContext) => unknown;
   readonly task?: boolean | TaskOptions<Record<string, unknown>, BeforeTask>;
-  /** The app whose `tool` made it. */
+  /** The app that the tool belongs to, if it was made with `app.tool`. */
   readonly app?: AppConfig;
 }
 
@@ -119,7 +119,21 @@ const exclusive = [
   ["readOnly", "destructive"],
 ] as const;
 
-/** Defines a tool. Export it from a file in `tools/`, or hand it to `createServer`. */
+/**
+ * Defines a tool. Export it from a file in `tools/`, or pass it to `createServer`.
+ *
+ * @example
+ * ```ts
+ * import { tool, z } from "toolwright";
+ *
+ * export default tool({
+ *   description: "Add two numbers",
+ *   args: { a: z.number(), b: z.number() },
+ *   readOnly: true,
+ *   execute: ({ a, b }) => a + b,
+ * });
+ * ```
+ */
 export const tool: DefineTool<unknown> = (definition) => {
   checkFields("tool()", definition, rules, ["execute"]);
   for (const [one, other] of exclusive) {

@@ -5,12 +5,12 @@ const words = { millisecond: "ms", second: "s", sec: "s", minute: "m", min: "m",
 
 type Word = keyof typeof words;
 
-/** Milliseconds, or a number and a unit: "500ms", "30s", "5m", "2h", "3d" or "3 days". */
+/** A number of milliseconds, or a number and a unit, such as "500ms", "30s", "5m", "2h", "3d" or "3 days". */
 export type Duration = number | `${number}${"" | " "}${keyof typeof units | Word | `${Word}s`}`;
 
 export const DURATION = 'milliseconds, or a number and a unit such as "30s", "5m", "2h" or "3d"';
 
-/** In milliseconds. Undefined if `value` is no duration. */
+/** Returns a duration in milliseconds, or undefined if `value` is not a duration. */
 export function readDuration(value: unknown): number | undefined {
   if (typeof value === "number") return value >= 0 ? value : undefined;
   const [, amount, name = ""] = (typeof value === "string" && /^(\d+(?:\.\d+)?) ?([a-z]+)$/.exec(value)) || [];
@@ -18,14 +18,14 @@ export function readDuration(value: unknown): number | undefined {
   return unit && Number(amount) * units[unit];
 }
 
-/** `what` names the value in the error for one that is no duration. */
+/** Returns a duration in milliseconds. Throws if `value` is not a duration, with `what` as its name in the message. */
 export function toMilliseconds(what: string, value: unknown): number {
   const milliseconds = readDuration(value);
   if (milliseconds === undefined) throw new TypeError(`${what} must be ${DURATION}, not ${preview(value)}.`);
   return milliseconds;
 }
 
-/** In the largest unit that fits, such as "1.5 h". */
+/** Formats a duration in the largest unit that fits, such as "1.5 h". */
 export function inUnits(milliseconds: number): string {
   const [unit, size] = Object.entries(units).findLast(([, length]) => milliseconds >= length) ?? ["ms", 1];
   return `${Number((milliseconds / size).toFixed(unit === "ms" ? 0 : 1))} ${unit === "m" ? "min" : unit}`;

@@ -15,9 +15,9 @@ export type UriVariables<Uri extends string> = string extends Uri
     };
 
 export interface UriTemplate {
-  /** Empty for a fixed URI. */
+  /** The names of the template's variables. A fixed URI has none. */
   readonly variables: readonly string[];
-  /** The decoded variables, if `uri` fits the template. */
+  /** Returns the decoded variables, or undefined if `uri` does not match the template. */
   match(uri: string): Record<string, string> | undefined;
   /** Says which of those variables would lead out of its folder if it were used in a file's path or in a URL. */
   findEscape?(variables: Readonly<Record<string, string>>): string | undefined;
@@ -91,7 +91,7 @@ function matchParts(parts: readonly Part[], text: string): string[] | undefined 
   return matchFrom(0, 0);
 }
 
-/** A stray `%`, as in `100%`, stands for itself. */
+/** Decodes percent-escapes. A text with a stray `%`, as in `100%`, is returned as it is. */
 export function decodePercents(value: string): string {
   try {
     return decodeURIComponent(value);

@@ -7,7 +7,7 @@ import { printable } from "../core/text.ts";
 const BACKLOG = 8 * 1024 * 1024;
 let dropped = 0;
 
-/** Writes to stderr: as text on a terminal, and otherwise as a line of JSON. `debug` only if TOOLWRIGHT_DEBUG is set. */
+/** Logs to stderr, as text on a terminal and otherwise as lines of JSON. `debug` needs TOOLWRIGHT_DEBUG to be set. */
 export const stderrLogger: Logger = (level, message, data) => {
   const { TOOLWRIGHT_DEBUG, TOOLWRIGHT_LOG } = process.env;
   if (level === "debug" && !TOOLWRIGHT_DEBUG) return;
@@ -50,7 +50,9 @@ function asJson(level: LogLevel, message: string, data: unknown): string {
   );
 }
 
-/** An error's other properties are left out: HTTP libraries hang whole requests on them, credentials included. */
+/**
+ * Formats log data. An error gives only its stack and causes, since HTTP libraries attach credentials to their errors.
+ */
 export function render(data: unknown, causes = 4): string {
   if (!(data instanceof Error)) return inspect(replaceErrors(data, String), { breakLength: Infinity, depth: 4 });
   const cause = data.cause instanceof Error && causes > 0 ? `\nCaused by ${render(data.cause, causes - 1)}` : "";

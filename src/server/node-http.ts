@@ -10,11 +10,13 @@ import { isLoopback, type Endpoint } from "../mcp/http/endpoint.ts";
 import { RequestBody, type HeaderMap, type HttpRequest, type HttpResponse } from "../mcp/http/message.ts";
 import { codes, invalidRequest, RpcError } from "../mcp/jsonrpc.ts";
 
-/** With no `path`, the host app has done the routing, and any path is the endpoint. */
+/**
+ * Adapts the endpoint to `node:http`. Without a `path`, the host app has done the routing, and any path is accepted.
+ */
 export function nodeHandler(endpoint: Endpoint, path?: string): RequestListener {
   const { bufferBudget } = endpoint;
   return (request, response) => {
-    // A balancer that only passes bytes on cannot move a connection, but the client's next one goes elsewhere.
+    // A TCP load balancer cannot move an open connection, but it sends the client's next one to another replica.
     if (endpoint.isClosing && path !== undefined) response.setHeader("connection", "close");
     void endpoint.handle(new NodeRequest(request, bufferBudget), new NodeResponse(response, bufferBudget), path);
   };
@@ -82,7 +84,7 @@ export class NodeRequest implements HttpRequest {
     const request = this.#request;
     if (request.readableEnded) return Promise.resolve(parsedByHost(request.body, limit));
     const upload = new RequestBody(limit, this.#bufferBudget, share);
-    // Of a body that is refused, the rest is still read, so that the client sees the refusal.
+    // The rest of a refused body is still read, so that the client sees the refusal.
     request.on("data", (chunk: Buffer) => upload.add(chunk));
     request.on("end", () => void endOfTurn().then(() => upload.end()));
     request.on("error", () => upload.breakOff());
@@ -90,7 +92,7 @@ export class NodeRequest implements HttpRequest {
   }
 }
 
-/** What a body parser such as `express.json()`, `text()` or `raw()` has left in `request.body`. */
+/** Returns what a body parser such as `express.json()`, `text()` or `raw()` has left in `request.body`. */
 function parsedByHost(body: unknown, limit: number): Buffer | { parsed: unknown } | undefined {
   if (body === undefined) {
     const message = "Something read the request's body before the MCP handler, and did not leave it in request.body.";
@@ -100,7 +102,7 @@ function parsedByHost(body: unknown, limit: number): Buffer | { parsed: unknown 
   return Buffer.byteLength(body) > limit ? undefined : Buffer.from(body);
 }
 
-/** While text waits to be read, Node holds it several times over, and counts its characters. Bytes are held once. */
+/** Converts a long text to bytes. Node keeps several copies of unsent text, and counts it in characters. */
 function forSending(text: string): string | Buffer {
   return text.length > NOTABLE_BYTES ? Buffer.from(text) : text;
 }
@@ -111,7 +113,10 @@ class NodeResponse implements HttpResponse, Transfer {
   readonly #response: ServerResponse;
   readonly #bufferBudget: BufferBudget;
   #isWatched = false;
-  /** Let go once all is written: it holds the call and its result, which an unread response would otherwise keep. */
+  /**
+   * It is cleared once everything is written, so that an unread response does not keep the call and its result in
+   * memory.
+   */
   #onLeave: (() => void) | undefined;
 
   constructor(response: ServerResponse, bufferBudget: BufferBudget) {
@@ -162,7 +167,7 @@ class NodeResponse implements HttpResponse, Transfer {
     const leave = (): void => this.#onLeave?.();
     response.on("close", leave);
     if (response.socket) return;
-    // A pipelined request's response hears nothing of its connection until those before it have been sent.
+    // The response to a pipelined request gets no events from its socket until the earlier responses have been sent.
     socket.setMaxListeners(0).once("close", leave);
     response.once("socket", () => socket.off("close", leave));
   }
@@ -183,7 +188,7 @@ class NodeResponse implements HttpResponse, Transfer {
   }
 }
 
-/** Longer than the idle time of common load balancers, so that they never reuse a connection as it closes. */
+/** This is longer than the idle time of common load balancers, so that they never reuse a connection as it closes. */
 const KEEP_ALIVE = 65_000;
 /** How long a client gets to read its last response when the server closes. */
 const LINGER = 1000;
@@ -197,7 +202,7 @@ const reasons: Readonly<Record<string, string>> = {
 
 /**
  * Starts an HTTP server. `origin` is where it can be reached, with the port that it really got. A connection that takes
- * longer than `patience` milliseconds to bring a request is closed.
+ * longer than `requestTimeoutMs` to send a request is closed.
  */
 export async function listen(
   handler: RequestListener,
@@ -211,7 +216,7 @@ export async function listen(
     headersTimeout: timeout,
     connectionsCheckingInterval: Math.ceil(timeout / 4),
   };
-  // A server on stdio, or one that is mounted, never loads this.
+  // The import is lazy, because a mounted server or one on stdio does not need it.
   const { createServer } = await import("node:http");
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE, ...timing }, handler);
   const name = host.includes(":") ? `[${host}]` : host;

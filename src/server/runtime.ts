@@ -24,13 +24,13 @@ import { stderrLogger } from "./logger.ts";
 export interface CommonOptions extends SourceOptions {
   /** Overrides the app's limits. */
   limits?: Partial<Limits>;
-  /** Overrides the app's way of listing schemas. */
+  /** Overrides the app's `target`, which is the dialect in which schemas are listed. */
   target?: Target;
   /** Serves only this profile. */
   profile?: string;
-  /** A SQLite file or a `postgres://` URL. Overrides TOOLWRIGHT_STORE and the app's. */
+  /** A SQLite file or a `postgres://` URL. It overrides TOOLWRIGHT_STORE and the app's `store`. */
   store?: string;
-  /** The audit log's file, or `false` for none. Overrides the app's. */
+  /** The audit log's file, or `false` for no audit log. It overrides the app's `audit`. */
   audit?: string | false;
   /** Receives the server's own log. */
   log?: Logger;
@@ -53,7 +53,7 @@ const commonRules: Readonly<Record<string, FieldRule>> = {
   log: is.function,
 };
 
-/** The options as an object, checked. A bare path stands for `{ source }`. */
+/** Validates the options, and returns them as an object. A bare path is short for `{ source }`. */
 export function toOptions<Options extends CommonOptions>(
   what: string,
   given: Options | string | URL,
@@ -128,7 +128,7 @@ export function openAuditFile(setting: true | string | AuditOptions, home: Home)
   }
 }
 
-/** Returns what the store tells this app from others by. */
+/** Returns the identity that separates this app from others in the same store. */
 function appIdentityOf(sources: readonly Source[], location: StoreLocation): AppIdentity {
   const server = describeServer(sources);
   const isWhole = sources.every(({ problems, isPartial }) => problems.length === 0 && !isPartial);

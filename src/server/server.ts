@@ -20,35 +20,35 @@ import { Shutdown } from "./shutdown.ts";
 import { serveStreams } from "./stdio.ts";
 import { divertingStdoutOf, reserveStdout, type Stdout } from "./stdout.ts";
 
-/** What `createServer()` takes. */
+/** The options that `createServer()` takes. */
 export interface ServerOptions extends CommonOptions {
-  /** Added to the app's. */
+  /** The web origins that may call over HTTP, in addition to the app's. */
   allowedOrigins?: readonly string[];
-  /** Added to the app's. */
+  /** The host names that the server accepts over HTTP, in addition to the app's. */
   allowedHosts?: readonly string[];
-  /** `false` only accepts tasks, and leaves running them to other processes on the same store. */
+  /** With `false`, the server only accepts tasks, and other processes on the same store run them. */
   worker?: boolean;
 }
 
-/** Where `listen()` serves. */
+/** The options that `listen()` takes. */
 export interface ListenOptions {
-  /** 62770 unless given; 0 takes a free one. */
+  /** The port, which is 62770 by default. With 0, the system picks a free one. */
   port?: number;
-  /** 127.0.0.1 unless given. */
+  /** The address to listen on. The default is 127.0.0.1. */
   host?: string;
-  /** `/mcp` unless given. */
+  /** The endpoint's path. The default is `/mcp`. */
   path?: string;
-  /** Needed to listen beyond loopback, or under a public name in `allowedHosts`, when the app has no `authenticate`. */
+  /** Lets an app without `authenticate` listen beyond loopback, or under a public name in `allowedHosts`. */
   allowAnonymous?: boolean;
 }
 
-/** One set of tools, to be served in any number of ways. Every member may be destructured. */
+/** An MCP server, which can serve on several transports at once. Every member may be destructured. */
 export interface Server {
   /** Answers a web-standard request, whatever its path. Pass `parsedBody` if something has read the body already. */
   readonly fetch: (request: Request, options?: { parsedBody?: unknown }) => Promise<Response>;
   /** Answers a request of `node:http` or Express, whatever its path. It works behind a body parser too. */
   readonly handler: (request: IncomingMessage, response: ServerResponse) => void;
-  /** Serves HTTP on a port of its own, and gives the endpoint's URL. */
+  /** Serves HTTP on a port of its own, and resolves with the endpoint's URL. */
   readonly listen: (options?: ListenOptions) => Promise<{ url: string }>;
   /** Serves the process that started this one. Resolves once that client has left and the server has closed. */
   readonly stdio: () => Promise<void>;
@@ -56,23 +56,38 @@ export interface Server {
   readonly notify: Notify;
   /** Grants, revokes and checks standing consent. */
   readonly consent: ConsentApi;
-  /** Lets the calls in flight finish, within the grace period, then shuts the services down. */
+  /** Shuts down gracefully. Calls in flight get `shutdownGrace` to finish, and then the services are closed. */
   readonly close: () => Promise<void>;
 }
 
-/** A client that closes stdin signals the process two seconds later, while a shell pipe still wants its answers. */
+/**
+ * The grace period on stdio. A client signals the process 2 s after it closes stdin, but a pipe still wants its
+ * answers.
+ */
 const GRACE_AFTER_STDIN = 1500;
 
 const serverRules = { allowedOrigins: is.strings, allowedHosts: is.strings, worker: is.boolean };
 const listenRules: Record<keyof ListenOptions, FieldRule> = {
-  // Digits count too, since a port so often comes from the environment.
+  // A string of digits is accepted too, since a port often comes from the environment.
   port: ["a whole number from 0 to 65535", (value) => /^\d+$/.test(String(value)) && Number(value) <= 65_535],
   host: is.string,
   path: is.string,
   allowAnonymous: is.boolean,
 };
 
-/** Loads a project, or takes definitions as they are, and opens the app's services. */
+/**
+ * Creates a server from a project folder or from definitions, and opens the app's services.
+ *
+ * @example
+ * ```ts
+ * const server = await createServer({ tools: { now: tool({ execute: () => new Date().toISOString() }) } });
+ * const { url } = await server.listen({ port: 3000 });
+ *
+ * // Or mount a project in an Express app.
+ * const { handler } = await createServer("./my-tools");
+ * app.use("/mcp", handler);
+ * ```
+ */
 export async function createServer(source: string | URL | ServerOptions = "."): Promise<Server> {
   const options = toOptions("createServer()", source, serverRules);
   // It is not known yet whether stdout will carry the protocol, and a file may print as it loads.
@@ -86,7 +101,9 @@ export async function createServer(source: string | URL | ServerOptions = "."): 
   };
 }
 
-/** For the commands, which load the runtime themselves and have checked their flags. */
+/**
+ * Starts a server on a runtime that is already loaded. The CLI uses this directly, so `options` are not validated here.
+ */
 export async function startServer(
   runtime: Runtime<Extension>,
   options: ServerOptions,
@@ -136,7 +153,7 @@ export async function startServer(
       shutdown.transports.push(() => stdout.flush().then(() => void stdin.destroy()));
       shutdown.ownProcess();
       try {
-        // Its one client started this process, so it is trusted with the text of errors.
+        // The only client started this process, so it may see the messages of errors.
         const principal = { remote: false, session: randomId(), user: await runtime.users.local() };
         shutdown.lastWrites.push(() => runtime.endSession(principal));
         await serveStreams(dispatcher, stdin, stdout, principal);
@@ -161,7 +178,7 @@ function toPath(given: string): string {
 
 interface Exposure {
   readonly host?: string | undefined;
-  /** The app's own, unless given. */
+  /** The default is the app's `allowedHosts`. */
   readonly allowedHosts?: readonly string[] | undefined;
   readonly allowAnonymous?: boolean | undefined;
   /** The file and line of another framework's setting that demands a login. */

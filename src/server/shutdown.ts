@@ -3,11 +3,11 @@ import type { Logger } from "../core/log.ts";
 import type { Dispatcher } from "../mcp/dispatcher.ts";
 import type { Endpoint } from "../mcp/http/endpoint.ts";
 
-/** The order in which a server closes. */
+/** Shuts a server down gracefully, one stage after another. */
 export class Shutdown {
-  /** Each ends a transport, once the last call has been answered. */
+  /** The functions that close the transports. They run after the last call has been answered. */
   readonly transports: (() => Promise<void>)[] = [];
-  /** What has to be stored after the last call, and before the store closes. */
+  /** The writes that run after the last call, and before the store closes. */
   readonly lastWrites: (() => Promise<void>)[] = [];
   readonly #dispatcher: Dispatcher;
   readonly #endpoint: Endpoint;
@@ -24,7 +24,9 @@ export class Shutdown {
     return this.#done !== undefined;
   }
 
-  /** Only for a server that has the process to itself. A mounted one leaves signals and stray errors to its host. */
+  /**
+   * Handles signals and stray errors for the process. A mounted server does not call this, and leaves both to its host.
+   */
   ownProcess(): void {
     this.#processHooks ??= [surviveStrayErrors(this.#dispatcher.runtime.log), closeOnSignal(() => this.run())];
   }
@@ -38,7 +40,7 @@ export class Shutdown {
     const { runtime } = this.#dispatcher;
     this.#endpoint.isClosing = true;
     for (const extension of runtime.extensions) extension.drain?.();
-    // One app is often run as a worker or on stdio too, where no balancer has to notice anything.
+    // The delay is for a load balancer, so it does not apply when the same app runs as a worker or on stdio.
     const delay = this.#endpoint.isInUse ? runtime.limits.shutdownDelay : 0;
     if (delay > 0) await sleep(delay);
 

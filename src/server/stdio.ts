@@ -13,7 +13,7 @@ export interface Output {
   readonly writableLength: number;
 }
 
-/** Serves one client over a pair of streams, a message to a line. Resolves when the input ends. */
+/** Serves one client over a pair of streams, with one message on each line. Resolves when the input ends. */
 export function serveStreams(
   dispatcher: Dispatcher,
   input: Readable,
@@ -86,7 +86,7 @@ const END = 256;
 
 interface Handlers {
   line(bytes: Uint8Array): void;
-  /** A line passed the limit. Only its two ends were kept. */
+  /** Is called for a line that is over the limit, with its two ends. */
   overflow(head: string, tail: string): void;
 }
 
@@ -95,7 +95,7 @@ export class LineSplitter {
   readonly #limit: number;
   readonly #handlers: Handlers;
   #line = new ByteBuffer();
-  /** Set while the rest of an over-long line is skipped. */
+  /** The start of an over-long line. It is set while the rest of that line is skipped. */
   #head: string | undefined;
 
   constructor(limit: number, handlers: Handlers) {
@@ -139,8 +139,8 @@ const idAtStart = new RegExp(String.raw`^\s*\{\s*(?:${FLAT_MEMBER}\s*,\s*)*${ID}
 const idAtEnd = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${FLAT_MEMBER}\s*)*\}\s*$`, "u");
 
 /**
- * The id of a message that is too large to parse, from its two ends. Without it a client cannot tell which request an
- * error answers, and would wait for its own time-out.
+ * Finds the id of a message that is too large to parse, from its two ends. Without the id, a client cannot tell which
+ * request an error answers, and would wait for its own time-out.
  */
 export function salvageId(head: string, tail: string): Id | undefined {
   const id = (idAtStart.exec(head) ?? idAtEnd.exec(tail))?.[1];

@@ -22,14 +22,14 @@ let isWritingReserved = false;
 const loads = new AsyncLocalStorage<{ isRunning: boolean }>();
 let runningLoads = 0;
 
-/** Set while the ways to write to standard output are intercepted. */
+/** Undoes the interception of standard output. It is set only while that is active. */
 let restore: (() => void) | undefined;
 let withholdsStdin = true;
 
 /**
- * Keeps standard output for results and protocol messages, for the rest of the process. Whatever else would write
- * there goes to stderr: `console`, `process.stdout`, writes to descriptor 1, and child processes that inherit it.
- * With `stdin`, children do not inherit that either, as they would eat the client's messages.
+ * Reserves standard output for results and protocol messages, for the rest of the process. All other output goes to
+ * stderr: that of `console`, `process.stdout`, descriptor 1 and child processes. With `stdin`, child processes do not
+ * inherit standard input either, since they would consume the client's messages.
  */
 export function reserveStdout(options: { stdin: boolean }): Stdout {
   if (reserved) return reserved;
@@ -78,7 +78,7 @@ export async function divertingStdoutOf<Result>(load: () => Promise<Result>): Pr
 }
 
 function endLoads(): void {
-  // While it is enabled, it slows every promise in the process.
+  // An enabled AsyncLocalStorage slows every promise in the process.
   loads.disable();
   if (reserved) return;
   restore?.();

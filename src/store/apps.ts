@@ -27,7 +27,7 @@ export function isDeploymentOf(row: AppRow, name: string): boolean {
   return row.name === name || row.name.replace(/ \([\w-]+\)$/, "") === name;
 }
 
-/** Gives a query in which `:app` stands for the app's id. */
+/** Returns a query function in which `:app` stands for the app's id. */
 export function scopedTo(id: string, query: Query): Query {
   const literal = `'${id}'`;
   return (sql, ...params) => query(sql.replaceAll(":app", literal), ...params);
@@ -45,7 +45,7 @@ export class AppTable {
     return this.#query("SELECT id, name FROM toolwright_apps ORDER BY name");
   }
 
-  /** The tools that an app's tasks, grants and requests for consent are for. */
+  /** Returns the names of the tools that an app has tasks, grants or consent requests for. */
   async toolsOf(id: string): Promise<string[]> {
     const fromConsents = "SELECT substr(tool, length(app) + 1) AS tool FROM";
     const sql = `SELECT tool FROM toolwright_tasks WHERE app = ?
@@ -54,7 +54,7 @@ export class AppTable {
     return (await this.#query<{ tool: string }>(sql, id, id, id)).map(({ tool }) => tool);
   }
 
-  /** Gives the app's id, and adds the app if it is new to the store. Any number of processes may do this at once. */
+  /** Returns the app's id, and adds the app if it is new to the store. Any number of processes may do this at once. */
   async register(app: AppRegistration, location: StoreLocation, log: Logger): Promise<string> {
     const { name } = app;
     const known = await this.#idOf(name);
@@ -77,7 +77,7 @@ export class AppTable {
 
   /** Gives the state of the app `from` to the app `to`. If `to` has state already, `from` gets that, so none is lost. */
   async rename(from: string, to: string): Promise<void> {
-    // Names are unique after each row that changes, so the two are exchanged by way of a third.
+    // Names must be unique after each update, so the two are swapped through a temporary third name.
     const spare = randomId();
     const set = "UPDATE toolwright_apps SET name = ?, is_provisional = 0 WHERE name = ?";
     await this.#query(set, spare, to);
@@ -89,7 +89,10 @@ export class AppTable {
     return (await this.#query<AppRow>("SELECT id FROM toolwright_apps WHERE name = ?", name))[0]?.id;
   }
 
-  /** Unclaimed state does not say whose it is. In a store that was named, the tools that it is for are the only evidence. */
+  /**
+   * Whether an app may take the unclaimed state. In a store that was named, the only evidence is the tools in that
+   * state.
+   */
   async #mayClaim({ tools }: AppRegistration, { isDefault, deployment }: StoreLocation): Promise<boolean> {
     const id = await this.#idOf(UNCLAIMED);
     if (id === undefined) return false;
@@ -100,7 +103,9 @@ export class AppTable {
     return tools === undefined || haveInCommon(used, tools);
   }
 
-  /** A renamed app cannot be told from another app with the same tools. Only the operator knows which it is. */
+  /**
+   * Warns if a new app has the same tools as a stored one. Only the operator knows whether it is the same app, renamed.
+   */
   async #reportLookalikes(name: string, tools: readonly string[], log: Logger): Promise<void> {
     for (const other of await this.list()) {
       if (other.name === name || !haveInCommon(await this.toolsOf(other.id), tools)) continue;

@@ -1,24 +1,24 @@
 import type { Query } from "./database.ts";
 
-/** What a yes is tied to. */
+/** The call that a consent is tied to. */
 export interface Binding {
-  /** Whose call it is. */
+  /** The key of the caller. */
   readonly owner: string;
   readonly tool: string;
-  /** Of the arguments and the question. */
+  /** A digest of the arguments and the question. */
   readonly digest: string;
 }
 
 /**
- * `asked`: a client is showing it. `pending`: it waits for `toolwright consent approve`. `approved`: it waits for the
- * same call to come again. A request is deleted by its one use.
+ * A request is `asked` while a client shows it, `pending` while it waits for `toolwright consent approve`, and
+ * `approved` while it waits for the same call to come again. It is deleted when it is used.
  */
 export type RequestState = "asked" | "pending" | "approved";
 
 export interface RequestRow extends Binding {
   readonly id: string;
   readonly state: RequestState;
-  /** JSON, for showing the call to a person. */
+  /** The JSON from which the call is shown to a person. */
   readonly details: string;
   readonly expires_at: number;
 }
@@ -26,7 +26,7 @@ export interface RequestRow extends Binding {
 export interface GrantRow {
   readonly holder: string;
   readonly tool: string;
-  /** Which of the tool's questions it answers; `*` for all. */
+  /** The topic that the grant answers, or `*` for all of the tool's questions. */
   readonly question: string;
   readonly expires_at: number;
 }
@@ -40,7 +40,7 @@ const REQUEST_COLUMNS = `id, state, owner, ${TOOL}, digest, details, expires_at`
 const GRANT_COLUMNS = `holder, ${TOOL}, question, expires_at`;
 const BOUND = `owner = ? AND ${OF_TOOL} AND digest = ? AND expires_at > ?`;
 
-/** Requests for consent, and grants. Nothing here is cached, so a revocation holds from the next call on. */
+/** Stores consent requests and grants. Nothing is cached, so a revocation holds from the next call on. */
 export class ConsentTable {
   readonly #query: Query;
 
@@ -48,9 +48,9 @@ export class ConsentTable {
     this.#query = query;
   }
 
-  /** Does nothing if the same call is pending already. */
+  /** Adds a request, unless the same call is already pending. */
   async addRequest({ id, state, owner, tool, digest, details, expires_at }: RequestRow): Promise<void> {
-    // One that has expired, but has not been swept yet, must not count as the one that is pending.
+    // An expired request that has not been swept yet must not block the new one.
     await this.#query(`DELETE FROM ${REQUESTS} WHERE digest = ? AND expires_at <= ?`, digest, Date.now());
     await this.#query(
       `INSERT INTO ${REQUESTS} (app, id, state, owner, tool, digest, details, expires_at)
@@ -70,7 +70,7 @@ export class ConsentTable {
     return (await this.#query<{ id: string }>(sql, owner, tool, digest, Date.now()))[0]?.id;
   }
 
-  /** How many requests are pending: of `owner`, of `person` and the sessions under it, and of everyone. */
+  /** Counts the pending requests of `owner`, of `person` with all their sessions, and of everyone. */
   async countPending(owner: string, person = owner): Promise<{ own: number; person: number; all: number }> {
     const sql = `SELECT COUNT(CASE WHEN owner = ? THEN 1 END) AS own,
         COUNT(CASE WHEN substr(owner || ?, 1, length(?)) = ? THEN 1 END) AS person, COUNT(*) AS total
@@ -80,41 +80,41 @@ export class ConsentTable {
     return { own: Number(row?.["own"]), person: Number(row?.["person"]), all: Number(row?.["total"]) };
   }
 
-  /** Uses up the request that a client was shown. Of any number of tries, from any processes, one gets true. */
+  /** Uses up the request that a client was shown. Only one attempt returns true, across all processes. */
   async takeAsked(id: string, { owner, tool, digest }: Binding): Promise<boolean> {
     const sql = `DELETE FROM ${REQUESTS} WHERE id = ? AND state = 'asked' AND ${BOUND} RETURNING id`;
     return (await this.#query(sql, id, owner, tool, digest, Date.now())).length > 0;
   }
 
-  /** Uses up an approval from the command line, likewise. */
+  /** Uses up an approval from the command line. Only one attempt returns true, across all processes. */
   async takeApproved({ owner, tool, digest }: Binding): Promise<boolean> {
     const one = `SELECT id FROM ${REQUESTS} WHERE state = 'approved' AND ${BOUND} LIMIT 1`;
     const sql = `DELETE FROM ${REQUESTS} WHERE id = (${one}) RETURNING id`;
     return (await this.#query(sql, owner, tool, digest, Date.now())).length > 0;
   }
 
-  /** False unless it was pending. */
+  /** Approves a request. Returns false if it was not pending. */
   async approve(id: string, expiresAt: number): Promise<boolean> {
     const sql = `UPDATE ${REQUESTS} SET state = 'approved', expires_at = ?
       WHERE app = :app AND id = ? AND state = 'pending' AND expires_at > ? RETURNING id`;
     return (await this.#query(sql, expiresAt, id, Date.now())).length > 0;
   }
 
-  /** Those that are pending or approved; with `id`, just that one. */
+  /** Returns the pending and approved requests, or only the one with `id`. */
   requests(id?: string): Promise<RequestRow[]> {
     const sql = `SELECT ${REQUEST_COLUMNS} FROM ${REQUESTS}
       WHERE app = :app AND state <> 'asked' AND expires_at > ? AND id = COALESCE(?, id) ORDER BY expires_at`;
     return this.#query(sql, Date.now(), id ?? null);
   }
 
-  /** One owner's requests for a tool that are pending or approved. */
+  /** Returns one owner's pending and approved requests for a tool. */
   requestsOf(owner: string, tool: string): Promise<RequestRow[]> {
     const sql = `SELECT ${REQUEST_COLUMNS} FROM ${REQUESTS}
       WHERE state <> 'asked' AND owner = ? AND ${OF_TOOL} AND expires_at > ? ORDER BY expires_at`;
     return this.#query(sql, owner, tool, Date.now());
   }
 
-  /** With the approvals that came with it, whose ids are its own and a suffix. */
+  /** Removes a request and the approvals that came with it, whose ids start with its own. */
   async removeRequest(id: string): Promise<void> {
     await this.#query(`DELETE FROM ${REQUESTS} WHERE app = :app AND (id = ? OR id LIKE ?)`, id, `${id}-%`);
   }
@@ -125,7 +125,7 @@ export class ConsentTable {
     await this.#query(sql, holder, tool, question, expires_at);
   }
 
-  /** The questions of `tool` that any of `holders` has a grant for. */
+  /** Returns the topics of `tool` that any of `holders` has a grant for. */
   async granted(holders: readonly string[], tool: string): Promise<string[]> {
     if (holders.length === 0) return [];
     const sql = `SELECT question FROM ${GRANTS}
@@ -143,8 +143,8 @@ export class ConsentTable {
   }
 
   /**
-   * Removes a tool's grants and unused approvals: everyone's, or those of `holder` and of the sessions under it,
-   * whose holders begin with its own and a newline. Gives how many there were.
+   * Removes a tool's grants and unused approvals, and returns their number. With a `holder`, it removes only those of
+   * that holder and its sessions, whose keys begin with the holder's key and a newline.
    */
   async revoke(tool: string, holder?: string): Promise<number> {
     const prefix = holder === undefined ? "" : `${holder}\n`;
@@ -162,7 +162,7 @@ export class ConsentTable {
     return grants.length + approvals.length;
   }
 
-  /** A session or connection has ended, and what it was granted ends with it. */
+  /** Removes the grants of a session or connection that has ended. */
   async release(holder: string): Promise<void> {
     await this.#query(`DELETE FROM ${GRANTS} WHERE app = :app AND holder = ?`, holder);
   }

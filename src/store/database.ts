@@ -21,7 +21,7 @@ export interface SqliteConnection {
   readonly prepare: (sql: string) => SqliteStatement;
   /** Runs `work` in a write transaction. It must not await, as other callers share the connection. */
   readonly atomically: <Result>(work: () => Result) => Result;
-  /** What `work` commits before it awaits is not flushed to disk until a later commit is. Only a power cut can lose it. */
+  /** Runs `work` without flushing its commits to disk until a later commit does. Only a power cut can lose them. */
   readonly unsynced: <Result>(work: () => Result) => Result;
 }
 
@@ -31,18 +31,20 @@ export interface Database {
   readonly query: Query;
   readonly sqlite?: SqliteConnection;
   hasTable(name: string): Promise<boolean>;
-  /** Runs `work` in a transaction that no other process's `exclusively` overlaps. Only for use while opening. */
+  /**
+   * Runs `work` in a transaction that no other process's `exclusively` overlaps. Use it only while opening the store.
+   */
   exclusively(work: (query: Query) => Promise<void>): Promise<void>;
-  /** Called once the store is known to be ours and sound. Nothing before this may write. */
+  /** Prepares the database for writing, once it is known to be a sound store. Nothing may write before this. */
   adopt(): Promise<void>;
-  /** Adds an event, such that ids become visible in their order, and wakes those who wait for one. */
+  /** Adds an event and wakes the processes that watch for one. Events become visible in the order of their ids. */
   appendEvent(app: string, origin: string, body: string, expiresAt: number): Promise<void>;
   /** Calls `wake` whenever there may be a new event, until the connection is closed. */
   watchEvents(wake: () => void): Promise<void>;
   close(): Promise<void>;
 }
 
-/** Matched against a driver's code and message. SQLite's add-on gives no code of its own for some statements. */
+/** Each pattern is matched against a driver's code and message, since SQLite's add-on sometimes gives no code. */
 const reasons: readonly [pattern: RegExp, reason: string][] = [
   [/^(53100|ENOSPC|EDQUOT) |^\w+ database or disk is full/, "its disk is full"],
   [/^(58030|EIO|EFBIG) |^\w+ disk I\/O error/, "its disk is full or failing"],
@@ -65,7 +67,7 @@ export class StoreOutage extends SetupError {
   }
 }
 
-/** A driver's error as a `StoreOutage` if it is one that may pass, and otherwise as it is. */
+/** Converts a driver's error to a `StoreOutage` if it may be temporary. Any other error is returned as it is. */
 export function asOutage(error: unknown): unknown {
   const code = String(getOwn(error, "code"));
   const reason = reasons.find(([pattern]) => pattern.test(`${code} ${messageOf(error)}`))?.[1];
@@ -81,9 +83,9 @@ export interface StoreLocation {
   readonly address: string;
   readonly label: string;
   readonly isPostgres: boolean;
-  /** The flag that names it in a command, unless that would show a password or could not work. */
+  /** The flag that names the store in a command. There is none if it would show a password or could not work. */
   readonly flag?: string | undefined;
-  /** Whether it is the default, which nobody chose. */
+  /** Whether this is the default store, and not one that somebody named. */
   readonly isDefault: boolean;
   /** The value of TOOLWRIGHT_DEPLOYMENT, which keeps apart the state of two installations of one app. */
   readonly deployment?: string | undefined;

@@ -12,9 +12,9 @@ interface Connection {
 const TTL = 30_000;
 const BACKPRESSURE_MESSAGES = 200;
 
-/** Short-lived messages between the processes of one app that share a store. Each gets the others', in order, and not its own. */
+/** Sends short-lived messages between the processes of one app. Each receives the others' messages in order. */
 export class Events {
-  /** This process, among those. */
+  /** The id of this process. */
   readonly node: string = randomId(8);
   readonly #open: () => Promise<Connection>;
   readonly #log: Logger;
@@ -35,12 +35,12 @@ export class Events {
     return this.#started !== undefined;
   }
 
-  /** True while messages are published faster than they can be stored. */
+  /** Whether messages are being published faster than they can be stored. */
   get hasBackpressure(): boolean {
     return this.#queued > BACKPRESSURE_MESSAGES;
   }
 
-  /** Opens the store. Listeners hear of all that is published once this has resolved. */
+  /** Opens the store. Listeners receive every message that is published after this has resolved. */
   start(): Promise<void> {
     this.#started ??= (async () => {
       try {
@@ -57,7 +57,7 @@ export class Events {
     return this.#started;
   }
 
-  /** Opens nothing by itself. Returns a function that ends the subscription. */
+  /** Subscribes to a topic, without opening the store. Returns a function that ends the subscription. */
   on<Data>(topic: string, listener: (data: Data) => void): () => void {
     const listeners = this.#listeners.get(topic) ?? new Set();
     this.#listeners.set(topic, listeners.add(listener));
@@ -69,7 +69,7 @@ export class Events {
     await this.#outbox;
   }
 
-  /** If it cannot be stored, whoever waits for the message times out. */
+  /** Sends a message to the other processes. If it cannot be stored, whoever waits for it times out. */
   publish(topic: string, data: object): void {
     const [body, expiresAt] = [JSON.stringify([topic, data]), Date.now() + TTL];
     this.#queued++;
@@ -83,7 +83,7 @@ export class Events {
 
   async #append(body: string, expiresAt: number): Promise<void> {
     try {
-      // While the database is down each try takes its time, and the queue would only grow.
+      // Expired messages are skipped. While the database is down each attempt is slow, and the queue would only grow.
       if (expiresAt <= Date.now()) return;
       const { database, app } = await this.#open();
       await database.appendEvent(app, this.node, body, expiresAt);

@@ -1,6 +1,8 @@
 import type { Database, Query } from "./database.ts";
 
-/** The column types whose names differ. Times are milliseconds since 1970, in a type that both give as a number. */
+/**
+ * The column types that differ between the databases. Times are milliseconds since 1970, which both return as numbers.
+ */
 interface Types {
   readonly serial: string;
   readonly time: string;
@@ -12,9 +14,9 @@ const types: Readonly<Record<Database["dialect"], Types>> = {
 };
 
 /**
- * A migration's number is its place here, from 1, and the store's format is the last that it has had. Only append, and
- * only add: old and new processes share a store during a deploy. So statements name the columns that they insert.
- * Each format has a fixture, which test/store/fixtures/make.js makes.
+ * The migrations, numbered from 1. A store's format is the number of its last migration. Old and new processes share a
+ * store during a deploy, so only append migrations, only add to the schema, and name the columns in each insert. Each
+ * format has a fixture, which test/store/fixtures/make.js makes.
  */
 const migrations: readonly ((types: Types) => readonly string[])[] = [
   ({ serial, time }) => [
@@ -60,7 +62,7 @@ export const expiring: readonly string[] = ["sessions", "consent_requests", "gra
   (name) => `toolwright_${name}`,
 );
 
-/** The store's version; 0 if it is empty. Throws for one that must not be used. Writes nothing. */
+/** Returns the store's format, or 0 if it is empty, without writing anything. Throws if the store must not be used. */
 export async function inspect(database: Database): Promise<number> {
   const version = (await database.hasTable("toolwright_migrations")) ? await versionOf(database.query) : 0;
   if (version === 0) return version;
@@ -73,7 +75,7 @@ export async function inspect(database: Database): Promise<number> {
   return version;
 }
 
-/** Brings the store up to date, whole or not at all, and gives the version that it had. */
+/** Brings the store up to date in one transaction, and returns the format that it had before. */
 export async function migrate(database: Database): Promise<number> {
   let found = await inspect(database);
   await database.adopt();

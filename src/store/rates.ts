@@ -15,7 +15,7 @@ export async function countCall(
   return (await query<{ calls: number; expires_at: number }>(sql, bucket, now + period, now, now))[0]!;
 }
 
-/** Takes one call back. */
+/** Takes back the count of one call. */
 export async function uncountCall(query: Query, bucket: string): Promise<void> {
   await query("UPDATE toolwright_rates SET calls = calls - 1 WHERE bucket = :app || ? AND calls > 0", bucket);
 }

@@ -1,7 +1,9 @@
 import { ANONYMOUS_SHARE, anonymousReserve } from "../core/capacity.ts";
 import type { Query } from "./database.ts";
 
-/** A 2025-era HTTP session. What its text fields hold is the wire's business. */
+/**
+ * An HTTP session of a client before protocol version 2026-07-28. `src/mcp/legacy` defines what its text fields hold.
+ */
 export interface SessionRow {
   readonly owner: string;
   readonly handshake: string;
@@ -14,7 +16,7 @@ type Rows = Map<string, SessionRow>;
 
 const BATCH = 32;
 const CACHED = 1000;
-/** Differs after any write to the file, whether by this connection or by another. */
+/** The result of this query changes after any write to the file, by this connection or by another. */
 const STAMP = "SELECT data_version || ' ' || total_changes() AS stamp FROM pragma_data_version";
 
 export class SessionTable {
@@ -35,8 +37,8 @@ export class SessionTable {
   }
 
   /**
-   * The sessions that are asked for together, within one round of microtasks, are read together.
-   * A request sees every change that any process made before it came.
+   * Returns a session, with every change that any process made before the call. The sessions that are requested in one
+   * round of microtasks are read with one query.
    */
   async get(id: string): Promise<SessionRow | undefined> {
     if (!this.#batch || this.#batch.ids.size >= BATCH) {
@@ -62,7 +64,9 @@ export class SessionTable {
     return rows;
   }
 
-  /** The rows read so far, unless the file has been written since. Asking SQLite that costs less than one row does. */
+  /**
+   * Returns the cached rows, or none if the file has been written since. That check costs less than reading one row.
+   */
   async #unchangedRows(): Promise<Rows> {
     const [{ stamp }] = (await this.#query(STAMP)) as [{ stamp: string }];
     if (this.#cache?.stamp !== stamp || this.#cache.rows.size > CACHED) this.#cache = { stamp, rows: new Map() };
@@ -73,7 +77,7 @@ export class SessionTable {
     await this.#query(`UPDATE toolwright_sessions SET ${field} = ? WHERE app = :app AND id = ?`, value, id);
   }
 
-  /** Tries again if another request got in between, so that no subscription is lost. */
+  /** Edits a session's subscriptions. It retries if another request wrote first, so that no subscription is lost. */
   async editSubscriptions(id: string, edit: (subscriptions: string) => string): Promise<void> {
     const sql = "UPDATE toolwright_sessions SET subscriptions = ? WHERE id = ? AND subscriptions = ? RETURNING id";
     for (let row = await this.get(id); row; row = await this.get(id)) {
@@ -86,8 +90,8 @@ export class SessionTable {
   }
 
   /**
-   * Of the sessions that expire by `latest`, keeps `count`. The owner who has the most loses its least recently used
-   * ones. If room is made for an anonymous `requester`, only anonymous sessions go, and only down to their reserve.
+   * Keeps only `count` of the sessions that expire by `latest`. The owner who has the most loses the least recently
+   * used ones. For an anonymous `requester`, only anonymous sessions are removed, and only down to their reserve.
    */
   async trim(count: number, latest: number, requester?: string): Promise<void> {
     const idle = "FROM toolwright_sessions WHERE app = :app AND expires_at <= ?";
@@ -96,7 +100,7 @@ export class SessionTable {
     const isAnonymous = requester === ANONYMOUS_SHARE;
     const filter = isAnonymous ? "WHERE owner = ? AND place > ?" : "";
     const filterValues = isAnonymous ? [requester, Math.ceil(anonymousReserve(count))] : [];
-    // Counted in the same statement, so that trims which overlap do not each remove that many.
+    // The excess is counted in the same statement, so that overlapping trims do not each remove that many.
     const excess = `SELECT CASE WHEN COUNT(*) > ? THEN COUNT(*) - ? ELSE 0 END ${idle}`;
     const sql = `DELETE FROM toolwright_sessions WHERE id IN (
       SELECT id FROM (${ranked}) AS ranked ${filter} ORDER BY place DESC, expires_at LIMIT (${excess}))`;

@@ -19,7 +19,7 @@ export interface Opened {
   readonly query: Query;
 }
 
-/** One app's state that outlives a process, and that processes share. Nothing is opened until something needs it. */
+/** One app's durable state, which its processes share. The database is opened when it is first needed. */
 export class Store {
   readonly location: StoreLocation;
   readonly apps: AppTable;
@@ -50,24 +50,24 @@ export class Store {
     return this.#opened !== undefined;
   }
 
-  /** False only for a file that is not there. */
+  /** This is false only for a SQLite file that has not been created. */
   get exists(): boolean {
     return this.#driver.exists();
   }
 
-  /** Whether it can hold anything. Ask before only looking, so that a look makes no store where there is none. */
+  /** Whether the store can have data. Check this before a read, so that the read does not create an empty store. */
   get mayHaveData(): boolean {
     return this.isOpen || this.exists;
   }
 
-  /** Whether there is reason to think that it is in use: somebody named it, or it exists. */
+  /** Whether the store is probably in use, because somebody named it or it exists. */
   get isExpected(): boolean {
     return !this.location.isDefault || this.exists;
   }
 
   readonly query: Query = async (sql, ...params) => (await this.open()).query(sql, ...params);
 
-  /** Migrates it if need be. A failure is not remembered. */
+  /** Opens the store, and migrates it if necessary. After a failure, the next call tries again. */
   open(): Promise<Opened> {
     if (this.#isClosed) return Promise.reject(new Error("The store is closed."));
     this.#opened ??= this.#connect(async (database) => {
@@ -80,7 +80,7 @@ export class Store {
     return this.#opened;
   }
 
-  /** Opens it, and throws if it had to fall back to memory. */
+  /** Opens the store, and throws if it had to fall back to memory. */
   async requireLasting(): Promise<void> {
     await this.open();
     const reason = this.#driver.notLastingReason;
@@ -91,12 +91,12 @@ export class Store {
     );
   }
 
-  /** Opens it for a library that keeps tables of its own there. */
+  /** Opens the store for a library that keeps tables of its own there. */
   async extend<Extension>(setUp: (opened: Opened) => Promise<Extension>): Promise<Extension> {
     return setUp(await this.open()).catch((cause: unknown) => Promise.reject(this.#unusable(cause)));
   }
 
-  /** Its version, found without changing or creating anything. */
+  /** Returns the store's format, without changing or creating anything. */
   async version(): Promise<number> {
     if (!this.exists) return 0;
     return this.#connect(async (database) => {
@@ -135,7 +135,7 @@ export class Store {
   }
 }
 
-/** No read sees an expired row, so what cannot be deleted now can wait for the next time. */
+/** Deletes expired rows. No read sees such a row, so a failure is ignored until the next sweep. */
 async function sweep(database: Database): Promise<void> {
   for (const table of expiring)
     await database.query(`DELETE FROM ${table} WHERE expires_at <= ?`, Date.now()).catch(() => {});

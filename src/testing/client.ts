@@ -21,13 +21,13 @@ import { checkCrashed, checkRuns, DrivenTask, skipSleeps, type TestTask } from "
 /** A user with whatever fields the app gives one. */
 type AnyUser = User | (User & Record<string, unknown>);
 
-/** What `createTestClient()` takes. */
+/** The options that `createTestClient()` takes. */
 export interface TestClientOptions extends CommonOptions {
-  /** Given to the tools instead of the app's own services, which are then not opened. */
+  /** Replaces the app's services, which are then not opened. */
   services?: unknown;
-  /** What `ctx.client` says. By default it can show forms, sample and list roots. */
+  /** Overrides fields of `ctx.client`. By default the client supports elicitation, sampling and roots. */
   client?: Partial<Client>;
-  /** Who is calling. The default is the app's `localUser`, and `null` is an anonymous caller. */
+  /** The calling user, or `null` for an anonymous caller. The default is the app's `localUser`. */
   user?: AnyUser | null;
   /** Answers a manifest's requests in place of the network: each `ctx.fetch`, and its downloads. */
   fetch?: (request: Request) => Response | Promise<Response>;
@@ -35,34 +35,39 @@ export interface TestClientOptions extends CommonOptions {
 
 /** A client in the same process. Its calls take the same path as a real client's, from validation to the size cap. */
 export interface TestClient {
+  /** Lists the tools that this client's user can see. */
   listTools(): Promise<ToolListing[]>;
+  /** Lists the prompts that this client's user can see. */
   listPrompts(): Promise<PromptListing[]>;
+  /** Lists the resources that this client's user can see. */
   listResources(): Promise<ResourceListing[]>;
+  /** Lists the resource templates that this client's user can see. */
   listResourceTemplates(): Promise<TemplateListing[]>;
   /**
-   * Resolves for a failed call too, with `isError`. Rejects for an unknown tool, a question with no scripted answer,
-   * or a task that cannot run. A task is followed to its end, and its sleeps are skipped.
+   * Calls a tool. A failed call resolves too, with `isError`. It rejects for an unknown tool, a question with no
+   * scripted answer, or a task that cannot run. A task is followed to its end, and its sleeps are skipped.
    */
   call(name: string, args?: Record<string, unknown>, script?: Script): Promise<CallResult>;
-  /** Starts a task, to be taken through its questions and sleeps one at a time. The script's answers are for `prepare`. */
+  /** Starts a task that the test then steps through. The script answers only the questions of the task's `prepare`. */
   start(name: string, args?: Record<string, unknown>, script?: Script): Promise<TestTask>;
-  /** A task that was started earlier, such as by another client on the same store. */
+  /** Returns a task that was started earlier, such as by another client on the same store. */
   task(id: string): Promise<TestTask>;
-  /** Rejects if it fails, as `readResource` does. */
+  /** Gets a prompt's messages. Rejects if the prompt fails. */
   getPrompt(name: string, args?: Record<string, unknown>, script?: Script): Promise<PromptResult>;
+  /** Reads a resource. Rejects if that fails. */
   readResource(uri: string, script?: Script): Promise<ResourceResult>;
-  /** The suggestions for an argument of a prompt, or a variable of a resource's template. `args` are the others so far. */
+  /** Returns the completions for a prompt's argument or a template's variable. `args` are the other values so far. */
   complete(
     of: { prompt: string } | { resource: string },
     argument: string,
     typed?: string,
     args?: Record<string, string>,
   ): Promise<string[]>;
-  /** A client of the same server for another user, or with `null` for an anonymous caller. */
+  /** Returns a client of the same server for another user, or for an anonymous caller with `null`. */
   as(user: AnyUser | null): TestClient;
-  /** Each is for this client's user unless it names another. */
+  /** Grants, revokes and checks standing consent. Each method acts for this client's user by default. */
   readonly consent: ConsentApi;
-  /** What `ctx.notify` has announced so far. */
+  /** The change notifications that `ctx.notify` has sent so far. */
   readonly changes: readonly Change[];
   /** Cancels what still runs, and shuts the services down. */
   close(): Promise<void>;
@@ -76,7 +81,18 @@ const defaultClient: Client = {
   capabilities: { elicitation: { form: {} }, sampling: {}, roots: {} },
 };
 
-/** Loads a project, or takes definitions as they are. Unlike a server, it refuses a project with a broken file. */
+/**
+ * Creates a client that calls a project or a set of definitions in this process. Unlike a server, it throws if any file
+ * fails to load. By default its store is in memory, and it logs nothing.
+ *
+ * @example
+ * ```ts
+ * const client = await createTestClient({ tools: { add } });
+ * const result = await client.call("add", { a: 2, b: 3 });
+ * expect(result.text).toBe("5");
+ * await client.close();
+ * ```
+ */
 export async function createTestClient(source: string | URL | TestClientOptions = "."): Promise<TestClient> {
   const options = toOptions("createTestClient()", source, {
     services: ["anything", () => true],

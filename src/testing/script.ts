@@ -11,26 +11,30 @@ import { textOf } from "../runtime/call/inner-call.ts";
 import type { CallRequest, InputRequest, LogEntry, SamplingParams, ToolOutcome } from "../runtime/call/request.ts";
 import type { Repair } from "../schema/repair/index.ts";
 
-/** A question that was put to the user. */
+/** A question that the user was asked, by `ctx.input` or for consent. */
 export interface AskedQuestion {
+  /** The key that the tool gave the question. */
   readonly key: string;
+  /** The text that the user sees. */
   readonly message: string;
+  /** The schema of the form. */
   readonly form: JsonSchema;
 }
 
 /** The form's values, or the user's refusal. */
 export type Answer = Record<string, unknown> | "decline" | "cancel";
 
-/** How the pretend client responds while a call runs. */
+/** How the test client responds while a call runs. */
 export interface Script {
-  /** By the question's key. A list answers a key that is asked more than once, in order. */
+  /** The answers to `ctx.input`, by key. A list gives the answers, in order, for a key that is asked more than once. */
   answers?: Readonly<Record<string, Answer | readonly Answer[] | ((question: AskedQuestion) => MaybePromise<Answer>)>>;
-  /** The user's answer when consent is asked for. Without it, the client is one that cannot ask. */
+  /** The user's answer to a request for consent. Without it, the client acts as one that cannot ask for consent. */
   consent?: boolean | "remember" | ((question: AskedQuestion) => MaybePromise<boolean | "remember">);
   /** The reply of the client's model. */
   sample?: string | ((request: SamplingParams) => MaybePromise<string>);
+  /** What `ctx.roots` returns. The default is an empty list. */
   roots?: readonly Root[];
-  /** For a task: the step after which it stops as if its process had died, once, and is run again from the top. */
+  /** The step after which a task stops once, as if its process had died. The task then runs again from the top. */
   crashAfter?: string;
   /** The request's `_meta`, which the tool reads as `ctx.meta`. */
   meta?: Record<string, unknown>;
@@ -59,7 +63,7 @@ export class ScriptedRequest implements CallRequest {
   readonly cancellation = new Cancellation();
   readonly consent: CallRequest["consent"];
   readonly seen = { progress: [] as Progress[], logs: [] as LogEntry[], questions: [] as AskedQuestion[] };
-  /** A mistake in the script. It fails the test, even if the tool catches what it is thrown. */
+  /** A mistake in the script. It fails the test, even if the tool catches the error. */
   mistake: unknown;
   readonly #script: Script;
 
@@ -128,22 +132,26 @@ export function toResponse(answer: Answer): object {
     : { action: "accept", content: asReceived(answer) };
 }
 
-/** What a test sends, as the server reads it from a client. A bigint is sent as a numeral. */
+/** Returns a test's value as the server would read it from a client. A bigint is sent as a JSON number. */
 export function asReceived<Value>(value: Value): Value {
   return parseExact(stringifyExact(value)) as Value;
 }
 
-/** A tool's result as a client receives it, with all that happened on the way. */
+/** A tool's result as a client receives it, with everything that the call reported and asked. */
 export interface CallResult extends ToolResult {
+  /** Whether the call failed. */
   isError: boolean;
-  /** The text of the content, a block to a line. */
+  /** The text of the content, with one block on each line. */
   text: string;
   /** What was thrown, if the call failed. */
   error?: unknown;
   /** What was changed to make the arguments fit. */
   repairs: readonly Repair[];
+  /** The progress updates, in order. */
   progress: Progress[];
+  /** What the tool wrote to `ctx.log`, in order. */
   logs: LogEntry[];
+  /** The questions that the user was asked, in order. */
   questions: AskedQuestion[];
 }
 
@@ -159,7 +167,7 @@ export function toCallResult(outcome: ToolOutcome, seen: ScriptedRequest["seen"]
   };
 }
 
-/** What the server sends, as a client reads it. An integer above 2^53 that is sent as a numeral becomes a bigint. */
+/** Returns a server's value as a client would read it. A JSON integer above 2^53 becomes a bigint. */
 export function overTheWire<Value>(value: Value): Value {
   return mapNumerals(JSON.parse(JSON.stringify(value)), toNative) as Value;
 }

@@ -17,32 +17,37 @@ import {
   type ScriptedRequest,
 } from "./script.ts";
 
-/** A task that has ended, or that waits for an answer or for time to pass. */
+/** The state of a task that has ended, or that is waiting for an answer or a sleep. */
 export interface TaskSnapshot {
+  /** The task's status, as MCP names it. */
   readonly status: TaskStatus;
+  /** The status message that a client would see. */
   readonly statusMessage: string | undefined;
-  /** Those that it waits for. */
+  /** The questions that the task is waiting for. */
   readonly questions: readonly AskedQuestion[];
-  /** Each try at a step, each sleep and each question so far. */
+  /** The task's timeline so far: each attempt at a step, each sleep and each question. */
   readonly steps: readonly TimelineEntry[];
-  /** Set once it has ended. */
+  /** The result, or undefined if the task has not ended. */
   readonly result: CallResult | undefined;
 }
 
-/** A task under test. Each method lets it run as far as it can, acts, lets it run again, and gives what it is then. */
+/** A task under test. Each method waits until the task is idle, acts, and returns its state once it is idle again. */
 export interface TestTask {
+  /** The task's id. */
   readonly id: string;
+  /** Waits until the task has ended or has to wait. */
   settled(): Promise<TaskSnapshot>;
   /** Answers a `ctx.input`. Rejects if the answer does not fit, or the task has no such question. */
   answer(key: string, answer: Answer): Promise<TaskSnapshot>;
   /** Answers a `ctx.consent`. */
   consent(key: string, yes?: boolean): Promise<TaskSnapshot>;
-  /** Lets time pass for its sleeps, and for its questions' time-outs. The clock itself is not changed. */
+  /** Advances time for the task's sleeps and for its questions' time-outs. `Date.now()` is not changed. */
   skip(duration: Duration): Promise<TaskSnapshot>;
+  /** Cancels the task. */
   cancel(): Promise<TaskSnapshot>;
 }
 
-/** For changes that another process makes. It also keeps this one alive meanwhile. */
+/** Polling finds changes that another process makes. Its timer also keeps this process alive. */
 const POLL_INTERVAL_MS = 200;
 
 export class DrivenTask implements TestTask {
@@ -151,19 +156,19 @@ export class DrivenTask implements TestTask {
   }
 }
 
-/** A test of a crash must not pass without one. */
+/** Throws if the task ended without the step that it should crash after, so that such a test cannot pass by mistake. */
 export function checkCrashed(task: Task, timeline: readonly TimelineEntry[], crashAfter: string | undefined): void {
   const steps = timeline.flatMap(({ kind, name }) => (kind === "step" ? name : []));
   if (crashAfter === undefined || !hasEnded(task) || steps.includes(crashAfter)) return;
   throw new Error(`The task ran no step "${crashAfter}" to crash after.${didYouMean(crashAfter, steps)}`);
 }
 
-/** Throws if it keeps being deferred, as when `loadUser` always throws. */
+/** Throws if the task keeps being deferred, as when `loadUser` always throws. */
 export function checkRuns({ isStuck, obstacle }: Task): void {
   if (isStuck) throw new Error(`The task cannot run: ${obstacle}`);
 }
 
-/** Ends each of a task's sleeps as soon as the task has come to rest, until the returned function is called. */
+/** Ends each of a task's sleeps as soon as the task is idle, until the returned function is called. */
 export function skipSleeps({ service, queue }: TasksExtension, task: Task): () => void {
   return service.observe(task, ({ id, sleeps, isIdle }) => {
     const [next] = sleeps.toSorted((a, b) => a.until - b.until);

@@ -25,7 +25,7 @@ export class ToolConsent {
   /** For each consent that is being looked up in the store, the function that ends its `expectInput`. */
   readonly #expected = new Map<string, (() => void) | undefined>();
 
-  /** A yes is tied to the arguments as they were `sent`. The person sees them as the tool will get them, in `shown`. */
+  /** A consent is tied to the arguments as they were `sent`. The person sees them as the tool gets them, in `shown`. */
   constructor(run: Run<ToolEntry>, sent: unknown, shown: object) {
     const { deps, request, entry } = run;
     const { principal } = request;
@@ -50,13 +50,13 @@ export class ToolConsent {
     try {
       await this.require({ key: TOOL_CONSENT_KEY });
     } catch (error) {
-      // The call has to be able to come again once it is approved.
+      // The count is refunded, so that the call can be made again once it is approved.
       if (error instanceof ConsentRequired) await this.#refundRate();
       throw error;
     }
   }
 
-  /** Returns once a person has said yes, and throws a `ToolError` otherwise. */
+  /** Returns once a person has consented, and throws a `ToolError` otherwise. */
   async require(prompt: ConsentPrompt): Promise<void> {
     const { request } = this.#run;
     if (request.consent === "given") return auditConsent(this.#run, "confirmed");
@@ -82,7 +82,7 @@ export function auditConsent({ deps, entry, request }: Run, outcome: string): vo
   deps.audit?.({ event: "consent", kind: "tool", name: entry.name, outcome }, request);
 }
 
-/** Counts a call against its rate limits. A call that only repeats a counted one, to use its approval, passes a full limit. */
+/** Counts a call against its rate limits. A call that repeats a counted one to use its approval is never refused. */
 export async function checkCallRate({ deps, entry, request: { principal } }: Run, sent: unknown): Promise<void> {
   try {
     await checkRate(deps.store, entry.name, entry.rules, principal);

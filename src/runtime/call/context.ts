@@ -28,7 +28,9 @@ const RUN = Symbol("run");
 const NO_META = Object.freeze({});
 const PROGRESS_TEXT_LENGTH = 500;
 
-/** All contexts share one getter. With a getter each, every context would be a slow object that outlives its call. */
+/**
+ * All contexts share one getter. If each had its own, V8 would make every context a slow object that outlives its call.
+ */
 const signalProperty: PropertyDescriptor & ThisType<{ [RUN]: Run }> = {
   enumerable: true,
   configurable: true,
@@ -134,9 +136,9 @@ export interface ContextBackend {
   /** Returns the list that `ctx.render` has to add to at this moment. */
   outputBuffer(): ContentBlock[];
   consent(prompt: ConsentPrompt & { readonly question: string }, options: QuestionOptions): Promise<void>;
-  /** Without it, a step's function is simply called. */
+  /** If this is left out, a step's function is simply called. */
   step?(name: string, work: (step: StepContext) => unknown, options: StepOptions): Promise<unknown>;
-  /** Without it, a sleep is a timer. */
+  /** If this is left out, a sleep is a timer. */
   sleep?(name: string, milliseconds: number): Promise<void>;
 }
 

@@ -60,7 +60,7 @@ export function checkElicitation(
   return { message: withContext("ctx.input()", message, options), form: compileForm(schema, validator) };
 }
 
-/** In the message itself, since that is all that a client shows beside a form's fields. */
+/** Appends a question's `context` to its message, since the message is all that a client shows beside a form. */
 export function withContext(method: string, message: string, options: QuestionOptions | undefined): string {
   checkQuestionOptions(method, options);
   const context = options?.context;
@@ -72,7 +72,7 @@ export function withProblem(message: string, problem: string | undefined): strin
   return problem === undefined ? message : `${message}\n\nThat answer did not fit:\n${problem}`;
 }
 
-/** The form's values, or what is wrong with them. Throws if the user gave none. */
+/** Returns the form's values, or what is wrong with them. Throws if the user declined or cancelled. */
 export async function readFormAnswer(
   form: Form,
   message: string,

@@ -8,7 +8,7 @@ import { encodeText } from "../../core/text.ts";
 const PREFIX = "toolwright://overflow/";
 const NEWLINE = 0x0a;
 
-/** Keeps long text out of a model's context: a result gets the head, and a link to the rest for its caller alone. */
+/** Truncates long text to protect a model's context. The result links to the rest, which only its caller can read. */
 export class Overflow {
   readonly #limits: ResolvedLimits;
   readonly #kept: ExpiringMap<{ owner: string | undefined; text: Uint8Array }>;
@@ -62,12 +62,12 @@ export class Overflow {
     ];
   }
 
-  /** Undefined if `uri` is not one of these, has expired, or belongs to someone else. */
+  /** Reads the rest of a text. Returns undefined if `uri` is unknown, has expired, or belongs to someone else. */
   read(uri: string, reader: string | undefined): ResourceContents[] | undefined {
     const [, key = "", from = "0"] = /^([^?]*)(?:\?from=(\d{1,12}))?$/.exec(uri) ?? [];
     const kept = this.#kept.get(key);
     if (!kept || kept.owner !== reader) return undefined;
-    // In parts, because clients drop a connection that brings a very large message.
+    // The text is sent in parts, because clients drop a connection that brings a very large message.
     const end = boundary(kept.text, Number(from) + this.#limits.dataBytes);
     const part = { uri, mimeType: "text/plain", text: decodePart(kept.text, Number(from), end) };
     if (end >= kept.text.length) return [part];
@@ -79,13 +79,16 @@ export class Overflow {
   }
 }
 
-/** The URI of the rest, if `cap` has cut these blocks. */
+/** Returns the URI of the rest, if `cap` has truncated these blocks. */
 export function restOf(capped: readonly ContentBlock[]): string | undefined {
   const last = capped.at(-1);
   return last?.type === "resource_link" && last.uri.startsWith(PREFIX) ? last.uri : undefined;
 }
 
-/** How much of `text` fits in `room`, which it uses up: whole lines, unless that would waste most of the room. */
+/**
+ * Returns how many bytes of `text` fit in `room`, and subtracts them. It takes whole lines unless that wastes most of
+ * it.
+ */
 function takeHead(text: Uint8Array, room: { lines: number; bytes: number }): number {
   let end = 0;
   while (end < text.length && room.lines > 0) {
@@ -98,7 +101,7 @@ function takeHead(text: Uint8Array, room: { lines: number; bytes: number }): num
   return end;
 }
 
-/** The last place up to `end` that is not inside a UTF-8 character. */
+/** Returns the last index up to `end` that is not inside a UTF-8 character. */
 function boundary(text: Uint8Array, end: number): number {
   if (end >= text.length) return text.length;
   while (end > 0 && (text[end]! & 0xc0) === 0x80) end--;

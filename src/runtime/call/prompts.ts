@@ -26,13 +26,13 @@ export function getPrompt(run: Run<PromptEntry>, given: Record<string, unknown>)
       run,
       messages.map(({ content }) => content),
     );
-    // A note among the messages would become a part of the prompt.
+    // Notes go in the description, since among the messages they would become a part of the prompt.
     const lines = [entry.listing.description, ...droppedNotes(parsed, "prompt")].filter((line) => line !== undefined);
     return { ...(lines.length > 0 && { description: lines.join("\n") }), messages };
   });
 }
 
-/** Clients send every argument as text, and an optional field that the user left alone as empty text. */
+/** Parses a prompt's arguments. Clients send each one as text, and send an empty text for an unused optional field. */
 function readArguments({ arguments: args, listing }: PromptEntry, given: object): Record<string, unknown> {
   const isOptional = (name: string): boolean => listing.arguments.some((arg) => arg.name === name && !arg.required);
   return Object.fromEntries(

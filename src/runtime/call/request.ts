@@ -45,7 +45,9 @@ export interface CallRequest {
   readonly meta?: Readonly<Record<string, unknown>> | undefined;
   /** How many `ctx.call`s lie between this request and the client's own. */
   readonly depth?: number | undefined;
-  /** `given` means that the person said yes to everything beforehand, and `cannot-ask` that no person sees the forms. */
+  /**
+   * `given` means that the person consented to everything beforehand, and `cannot-ask` that no person sees the forms.
+   */
   readonly consent?: "given" | "cannot-ask" | undefined;
 
   progress(update: Progress): void;
@@ -55,7 +57,10 @@ export interface CallRequest {
 
   /** Returns the answer to a consent that another process asked for, if this request carries one. */
   redeem?(key: string): ConsentReply | undefined;
-  /** Announces an input request. Until the returned function is called, others wait for it, to travel in one round. */
+  /**
+   * Announces an input request. Others wait for it until the returned function is called, so that all are sent
+   * together.
+   */
   expectInput?(): () => void;
   /** Receives a tool's arguments once they are repaired and valid. */
   onAccepted?(args: object): void;

@@ -16,12 +16,12 @@ import { getOwn } from "../../core/json.ts";
 import type { StoreLocation } from "../database.ts";
 import { describePostgresUrl } from "./postgres-url.ts";
 
-/** What a server or a command knows about whose state it keeps. */
+/** What is known about a project or server, to find its state folder. */
 export interface Home {
   /** The project's folder, if there is one. */
   readonly root: string | undefined;
   readonly name: string;
-  /** False if `name` is only a stand-in. */
+  /** Whether `name` was chosen, and is not just a fallback. */
   readonly isNamed: boolean;
 }
 
@@ -29,14 +29,14 @@ const STATE = ".toolwright";
 const FILE = "store.db";
 const DEPLOYMENTS = "deployments";
 
-/** Holds the state folders that cannot be in a project. */
+/** Returns the folder that holds the state folders which cannot be in a project. */
 export function userStateFolder(): string {
   const { XDG_STATE_HOME, LOCALAPPDATA } = process.env;
   const usual = process.platform === "darwin" ? "Library/Application Support" : ".local/state";
   return join(XDG_STATE_HOME || LOCALAPPDATA || join(homedir(), usual), "toolwright");
 }
 
-/** Where a server's store and audit log are, unless others are named. */
+/** Returns the folder of a server's default store and audit log. */
 export function stateFolder({ root, name, isNamed }: Home): string {
   // Servers with no name are told apart by their program.
   if (root === undefined) return userFolder(name, isNamed ? undefined : (process.argv[1] ?? ""));
@@ -47,12 +47,12 @@ export function stateFolder({ root, name, isNamed }: Home): string {
   }
   const own = join(root, STATE);
   const substitute = substituteFor(root) ?? own;
-  // A project that was given a substitute while it could not be written to keeps that once it can be.
+  // A project that got a substitute folder while it was read-only keeps that folder after it becomes writable.
   if (isWritable(root) && !existsSync(own)) return existsSync(substitute) ? substitute : own;
   return isFolder(own) ? own : substitute;
 }
 
-/** The state folder of a project that cannot have its own. Undefined if the user has no home folder. */
+/** Returns the state folder of a project that cannot have its own, or undefined if the user has no home folder. */
 function substituteFor(root: string): string | undefined {
   try {
     return userFolder(basename(root), root);
@@ -65,18 +65,18 @@ function isFolder(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
 }
 
-/** A folder in the user's state folder. `key` tells it from others with the same name. */
+/** Returns a folder in the user's state folder. `key` distinguishes it from others with the same name. */
 function userFolder(name: string, key: unknown): string {
   const suffix = key === undefined ? "" : `-${digest(key).slice(0, 12)}`;
   return join(userStateFolder(), name.replace(/[^\w-]+/g, "_").slice(0, 100) + suffix);
 }
 
-/** The state folder that a project inside node_modules has in there, if it has one that this user can move. */
+/** Returns the state folder inside an installed package, if there is one that this user can move. */
 function formerStateFolder({ root }: Home): string | undefined {
   return root !== undefined && isInstalled(root) && isWritable(join(root, STATE)) ? join(root, STATE) : undefined;
 }
 
-/** The stores in a state folder: its own, and each deployment's. */
+/** Lists the stores in a state folder, including that of each deployment. */
 export function storesIn(folder: string): string[] {
   const deployments = join(folder, DEPLOYMENTS);
   const names = existsSync(deployments) ? readdirSync(deployments) : [];
@@ -93,17 +93,17 @@ function isWritable(path: string): boolean {
   }
 }
 
-/** Makes the folder that `file` goes in. A project's state folder keeps itself out of git. */
+/** Makes the folder that `file` goes in. A project's state folder also gets a `.gitignore`. */
 export function makeFolderFor(file: string): void {
   const folder = dirname(file);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const top = dirname(folder).endsWith(STATE + sep + DEPLOYMENTS) ? dirname(dirname(folder)) : folder;
   const ignore = join(top, ".gitignore");
-  // A full disk leaves the file empty.
+  // The size is checked, because a full disk can leave the file empty.
   if (top.endsWith(STATE) && !statSync(ignore, { throwIfNoEntry: false })?.size) writeFileSync(ignore, "*\n");
 }
 
-/** The first that is given: the flag or option, TOOLWRIGHT_STORE, the app's `store`, the default. */
+/** Finds the store. The flag or option comes first, then TOOLWRIGHT_STORE, the app's `store`, and the default. */
 export function locateStore(chosen: string | undefined, configured: string | undefined, home: Home): StoreLocation {
   const direct = chosen || process.env["TOOLWRIGHT_STORE"];
   const given = direct || configured;
@@ -136,15 +136,13 @@ function readDeployment(): string | undefined {
   throw new SetupError("TOOLWRIGHT_DEPLOYMENT may have up to 100 letters, digits, _ and -, and nothing else.");
 }
 
-// What npm's layout says about a folder. A package's name stays the same when its folder changes.
-
 const MODULES = `${sep}node_modules${sep}`;
 
 export function isInstalled(path: string): boolean {
   return path.includes(MODULES);
 }
 
-/** The name of the package that `folder` is in, followed by the path from there, such as `shop` or `shop/mcp`. */
+/** Returns the name of the package that `folder` is in and the path from there, such as `shop` or `shop/mcp`. */
 export function nameInPackage(folder: string): string | undefined {
   const own = packageName(folder);
   if (own !== undefined || dirname(folder) === folder) return own;
@@ -153,8 +151,8 @@ export function nameInPackage(folder: string): string | undefined {
 }
 
 /**
- * For a folder inside node_modules: its path below that, and the package that has installed it. Neither changes with an
- * update. Nothing has installed a global package, or one in npx's cache.
+ * Returns a folder's path below node_modules, and the package that installed it. Neither changes with an update. A
+ * global package, or one in npx's cache, has no dependent.
  */
 export function installationOf(folder: string): { path: string; dependent: string | undefined } {
   const parts = folder.split(MODULES);
@@ -172,17 +170,17 @@ function packageName(folder: string): string | undefined {
   }
 }
 
-/** What tells an app from the others in a store. */
+/** What distinguishes an app from the others in a store. */
 export interface AppIdentity {
-  /** The name that it gives itself. */
+  /** The name in the app's config. */
   readonly name: string | undefined;
-  /** The folder that it is named after otherwise. Without one, that is the running program's. */
+  /** The folder that an app with no name is named after. The default is the running program's folder. */
   readonly folder: string | undefined;
   /** The names of its tools, if all of them are known. */
   readonly tools: readonly string[] | undefined;
 }
 
-/** An app's name in a store. It stays the same when a named app or a package is deployed to another folder. */
+/** Returns an app's name in a store. It stays the same when a named app or a package is deployed to another folder. */
 export function appName({ name, folder }: AppIdentity, { deployment, isDefault }: StoreLocation): string {
   const home = folder ?? programFolder();
   const own = name ?? nameInPackage(home) ?? (basename(home) || "toolwright");
@@ -190,7 +188,7 @@ export function appName({ name, folder }: AppIdentity, { deployment, isDefault }
   return deployment === undefined || isDefault ? own : `${own} (${deployment})`;
 }
 
-/** A program that is installed, such as a process manager, says nothing about the app that it runs. */
+/** Returns the program's folder, or the working folder if the program is an installed one such as a process manager. */
 function programFolder(): string {
   const program = process.argv[1];
   return program === undefined || isInstalled(program) ? process.cwd() : dirname(program);

@@ -22,7 +22,7 @@ export function openLogFile(file: string, { maxBytes, keep }: Rotation): (line: 
   };
 }
 
-/** The file is claimed first, by a rename that only one of several processes can win. */
+/** Rotates a file. It is first claimed by a rename, which only one of several processes can win. */
 function rotate(file: string, keep: number): void {
   const claimed = `${file}.rotating-${process.pid}`;
   if (!move(file, claimed)) return;

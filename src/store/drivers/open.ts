@@ -7,7 +7,7 @@ import { Store } from "../store.ts";
 import { appName, makeFolderFor, type AppIdentity } from "./location.ts";
 
 export interface CreateStoreOptions {
-  /** Whose state is used: an app, which is added to the store if it is new, or the id of one that is there. */
+  /** The app whose state is used, or its id. An app that is new to the store is added to it. */
   readonly app?: AppIdentity | string | undefined;
   /** If the default store cannot be written, sessions, consent and counts of calls are kept in memory. */
   readonly fallsBackToMemory?: boolean;
@@ -54,7 +54,7 @@ class FileDriver implements StoreDriver {
       accessSync(dirname(address), constants.W_OK);
     } catch (error) {
       if (hasFormer) return openSqlite(former);
-      // A server on a read-only file system should still serve, if nobody has asked for a store. A full disk is no such case.
+      // A server on a read-only file system still serves, unless a store was named. A full disk is always an error.
       if (!isDefault || !this.#fallsBackToMemory || asOutage(error) instanceof StoreOutage) throw error;
       const effect = "tasks are refused, and other state is kept in memory";
       this.#log("warn", `Cannot write to ${dirname(address)}, so ${effect}. Name a store with --store.`);

@@ -1,4 +1,5 @@
-// libpq's connection parameters and their environment variables. The driver reads few of them, and none that verify TLS.
+// Reads libpq's connection parameters and their environment variables. The driver itself reads few of them, and none
+// that verify TLS.
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -15,11 +16,11 @@ export interface Server {
 }
 
 export interface TlsSettings {
-  /** False if a server without TLS is used in plain text. */
+  /** If this is false, a server without TLS is used in plain text. */
   readonly isRequired: boolean;
   /** How much of the server's certificate is checked: nothing, who signed it, or its host name too. */
   readonly verify: "none" | "ca" | "full";
-  /** The handshake starts without asking whether the server has TLS. */
+  /** Whether the handshake starts without asking if the server has TLS. */
   readonly isDirect: boolean;
   readonly sendsName: boolean;
   readonly context: SecureContext;
@@ -30,12 +31,12 @@ export interface PostgresSettings {
   readonly user: string;
   readonly password: string;
   readonly database: string;
-  /** Undefined if TLS is disabled. */
+  /** The TLS settings, or undefined if TLS is disabled. */
   readonly tls: TlsSettings | undefined;
   readonly requiresChannelBinding: boolean;
-  /** Seconds for each server to answer; 0 for no limit. */
+  /** How many seconds each server gets to answer, or 0 for no limit. */
   readonly connectTimeout: number;
-  /** Seconds of silence before a keep-alive probe; 0 for none. */
+  /** How many idle seconds pass before a keep-alive probe, or 0 for no probes. */
   readonly keepAlive: number;
   /** The driver's own options, and settings for the server such as `search_path`. */
   readonly others: URLSearchParams;
@@ -43,7 +44,7 @@ export interface PostgresSettings {
 
 interface Parameter {
   readonly variable?: string;
-  /** The values that can be honoured, unless all can. */
+  /** The supported values. If this is left out, all values are supported. */
   readonly values?: readonly string[];
 }
 
@@ -94,7 +95,9 @@ const PARAMETERS = {
 type Name = keyof typeof PARAMETERS;
 type Values = Partial<Record<Name, string>>;
 
-/** The URL's parameters win over the environment's. It throws, by name, for one that cannot be honoured. */
+/**
+ * Reads the settings from a URL and the environment, where the URL wins. Throws for a parameter that is not supported.
+ */
 export function readPostgresSettings(url: string): PostgresSettings {
   const given = parsePostgresUrl(url);
   const values = readValues(given);
@@ -186,7 +189,7 @@ function tlsOf(values: Values, mode: string): TlsSettings | undefined {
 function verificationOf(mode: string, hasOwnRoots: boolean): TlsSettings["verify"] {
   if (mode === "verify-full") return "full";
   if (hasOwnRoots) return "ca";
-  // Anyone can have a certificate from a public authority, so there only its host name says whose it is.
+  // Anyone can get a certificate from a public authority, so the host name has to be checked too.
   return mode === "verify-ca" ? "full" : "none";
 }
 
@@ -211,7 +214,7 @@ function contextOf(values: Values, ca: string | undefined): SecureContext {
   }
 }
 
-/** The file that a parameter names, or else libpq's default file if that exists. */
+/** Reads the file that a parameter names, or else libpq's default file if that exists. */
 function readPem(values: Values, name: Name, usual: string): string | undefined {
   const file = values[name] ?? defaultFile(usual);
   if (file === undefined) return undefined;

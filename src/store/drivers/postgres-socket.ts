@@ -1,4 +1,5 @@
-// The connection that the driver is given. The driver's own cannot verify a server as libpq does, or bind a login to TLS.
+// This is the socket that the PostgreSQL driver is given. The driver's own cannot verify a server as libpq does, or
+// bind a login to TLS.
 import { createHash, createHmac, pbkdf2, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { connect, isIP, type Socket } from "node:net";
@@ -30,7 +31,7 @@ const SIGNATURE_HASHES = [
  */
 export class PostgresSocket extends Duplex {
   readonly #settings: PostgresSettings;
-  /** What the driver has written before the connection was ready. Undefined from then on. */
+  /** What the driver wrote before the connection was ready. It is undefined once the connection is ready. */
   #early: Buffer[] | undefined = [];
   #socket: Socket | undefined;
 
@@ -42,7 +43,7 @@ export class PostgresSocket extends Duplex {
     setImmediate(() => void this.#open(servers).catch((error: Error) => this.destroy(error)));
   }
 
-  /** The driver reads this, as it would of a socket. */
+  /** The driver reads this property of its socket. */
   get readyState(): string {
     return this.destroyed ? "closed" : "open";
   }
@@ -178,7 +179,7 @@ async function logInWithChannelBinding(socket: TLSSocket, password: string): Pro
   if (verdict !== expected) throw unboundError();
 }
 
-/** The text of the server's next authentication message, which has to have this code. It throws the server's error. */
+/** Reads the server's next authentication message, which must have this code. Throws if the server sent an error. */
 async function readChallenge(socket: Socket, code: number): Promise<string> {
   const head = await read(socket, 5);
   const body = await read(socket, head.readUInt32BE(1) - 4);

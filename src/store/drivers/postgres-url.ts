@@ -4,7 +4,7 @@ import { SetupError } from "../../core/errors.ts";
 const URL_PARTS = /^postgres(?:ql)?:\/\/(?:([^/?#]*)@)?([^/?#@]*)(?:\/([^?#@]*))?(?:\?([^#]*))?$/i;
 const HOST_AND_PORT = /^(?:\[([^\]]+)\]|([^:]*))(?::(\d*))?$/;
 
-/** A URL's parts and parameters, under libpq's names for them. Several hosts or ports are joined by commas. */
+/** Returns a URL's parts and parameters under libpq's names for them. Several hosts or ports are joined by commas. */
 export function parsePostgresUrl(url: string): Map<string, string> {
   const parts = URL_PARTS.exec(url.trim());
   // Without a user, an "@" is the end of a password with a character in it that should have been escaped.
@@ -23,7 +23,7 @@ export function parsePostgresUrl(url: string): Map<string, string> {
   return new Map(pairs.filter(([, value]) => value !== "").map(([name, value]) => [decode(name), decode(value)]));
 }
 
-/** The URL without its credentials and settings, for messages. */
+/** Returns the URL without its credentials and settings, for messages. */
 export function describePostgresUrl(url: string): string {
   const parameters = parsePostgresUrl(url);
   const ports = (parameters.get("port") ?? "").split(",");
@@ -54,7 +54,7 @@ function decode(text: string): string {
   }
 }
 
-/** It does not quote the URL, which may hold a password. */
+/** The error does not quote the URL, which may hold a password. */
 function malformed(): SetupError {
   return new SetupError(
     "A store is a file's path, or a URL such as postgres://user:password@host/database, with the password percent-encoded.",

@@ -3,12 +3,12 @@ import { asOutage, type Database, type Query, type Value } from "../database.ts"
 import { readPostgresSettings } from "./postgres-settings.ts";
 import { PostgresSocket } from "./postgres-socket.ts";
 
-/** Advisory locks are numbered across the whole database; these two are ours. */
+/** Advisory locks are numbered across the whole database, and Toolwright uses these two. */
 const [MIGRATION_LOCK, EVENT_LOCK] = [6_277_000_001, 6_277_000_002];
 const CHANNEL = "toolwright_events";
-/** For notifications that are lost while a connection is down. */
+/** Polling makes up for notifications that are lost while a connection is down. */
 const POLL = 1000;
-/** Seconds before a connection that has closed is opened again. */
+/** The delay before a connection that has closed is opened again. */
 const RECONNECT = 0.25;
 
 function createPool(url: string, transform?: postgres.Options<{}>["transform"]): postgres.Sql {
@@ -16,7 +16,7 @@ function createPool(url: string, transform?: postgres.Options<{}>["transform"]):
   const { servers, others } = settings;
   let attempts = 0;
   const socket = (): PostgresSocket => {
-    // The driver connects again when a server is of the wrong kind, so then each attempt starts with another.
+    // The driver connects again if a server is of the wrong kind, so each attempt starts with the next server.
     const first = others.has("target_session_attrs") ? attempts++ % servers.length : 0;
     return new PostgresSocket(settings, [...servers.slice(first), ...servers.slice(0, first)]);
   };
@@ -38,7 +38,7 @@ function createPool(url: string, transform?: postgres.Options<{}>["transform"]):
   return postgres(`postgres://localhost?${others.toString()}`, transform ? { ...options, transform } : options);
 }
 
-/** For a library that expects its columns in camel case. */
+/** Returns a pool for a library that expects its columns in camel case. */
 export function camelCasePool(url: string): postgres.Sql {
   return createPool(url, { column: { from: postgres.toCamel } });
 }

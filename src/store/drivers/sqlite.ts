@@ -154,7 +154,7 @@ function guarded(statement: SqliteStatement): SqliteStatement {
   };
 }
 
-/** SQLite before 3.51.3 can lose a commit when several connections write and checkpoint, as ours do. */
+/** Picks a driver. SQLite before 3.51.3 can lose a commit when several connections write and checkpoint, as ours do. */
 function loadDriver(): Driver {
   const require = createRequire(import.meta.url);
   const builtIn = process.versions["sqlite"] ?? "0";
@@ -166,7 +166,10 @@ function loadDriver(): Driver {
   }
 }
 
-/** It holds the arguments of calls that wait for approval. An existing file is not opened: closing it would drop this process's locks. */
+/**
+ * Creates a file that only its owner can read, since it will hold the arguments of calls. An existing file is not
+ * opened, because closing it would drop this process's locks.
+ */
 function createPrivately(path: string): void {
   try {
     closeSync(openSync(path, "wx", 0o600));
@@ -191,7 +194,7 @@ export async function moveStore(from: string, to: string, log: Logger): Promise<
   while (!existsSync(to) && !copyIfUnused(from, to)) {
     if (performance.now() > deadline)
       throw new Error(`it has to be moved from ${from}, which a server has open. Stop that server`);
-    // At random, so that two processes do not keep meeting.
+    // The delay is random, so that two processes do not keep colliding.
     await sleep(20 + Math.random() * 80);
   }
   for (const suffix of ["", "-wal", "-shm"]) rmSync(from + suffix, { force: true });
