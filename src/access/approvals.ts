@@ -60,7 +60,11 @@ export class Approvals {
   }
 
   async revoke(tool: string, { user }: Grantee = {}): Promise<number> {
-    const holder = user === undefined ? undefined : userKey(user);
+    return this.revokeHolder(tool, user === undefined ? undefined : userKey(user));
+  }
+
+  /** Like `revoke`, for the key of a user or session as it is stored. */
+  async revokeHolder(tool: string, holder: string | undefined): Promise<number> {
     const count = await this.#store.consents.revoke(tool, holder);
     this.#record(tool, "revoked", holder ?? "everyone");
     return count;

@@ -4,6 +4,7 @@ import type { Progress } from "../core/context.ts";
 import type { JsonSchema } from "../core/json.ts";
 import type { LogLevel } from "../core/log.ts";
 import type { Target } from "../core/target.ts";
+import type { ApprovalRequest, Grant } from "../features/tasks/operator.ts";
 import type { TaskStatus } from "../features/tasks/queue/task.ts";
 import type { TimelineEntry } from "../features/tasks/queue/timeline.ts";
 import type { Finding } from "../schema/lint/index.ts";
@@ -161,7 +162,7 @@ export interface LogLine {
 /** What is in the store. */
 export interface DeskView {
   readonly tasks: readonly TaskSummary[];
-  readonly requests: readonly ConsentRequest[];
+  readonly requests: readonly ApprovalRequest[];
   readonly grants: readonly Grant[];
 }
 
@@ -180,23 +181,4 @@ export interface TaskDetail extends TaskSummary {
   readonly timeline: readonly TimelineEntry[];
   readonly logs: readonly LogLine[];
   readonly output: Output | undefined;
-}
-
-export interface ConsentRequest {
-  readonly id: string;
-  /** Set if it is a task that waits, and `id` is then its question's. */
-  readonly task: string | undefined;
-  readonly tool: string;
-  readonly caller: string;
-  readonly questions: readonly string[];
-  readonly arguments: string;
-  readonly isApproved: boolean;
-  readonly expiresAt: number;
-}
-
-export interface Grant {
-  readonly tool: string;
-  readonly holder: string;
-  readonly caller: string;
-  readonly expiresAt: number;
 }

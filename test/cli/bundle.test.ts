@@ -91,7 +91,26 @@ describe("--dry-run", () => {
     ]);
   });
 
-  test("so is the secret of a manifest that a config includes", async () => {
+  test.each([
+    ["a resource", "../README.md", "../../private/notes.md", "outside the manifest's project"],
+    ["a prompt's folder", "../pages/", "../../private/", "outside the manifest's project"],
+    ["a script", "ask.js", "../../private/notes.md", "outside the manifest's project"],
+    ["a hidden file", "../README.md", "../.notes.md", "cannot serve a hidden file"],
+  ])("a manifest cannot bring %s that it may not serve", async (_, from, to, cause) => {
+    const manifest = repositoryWithManifest[".mcp/manifest.yml"].replace(from, to);
+    const repository = { ...repositoryWithManifest, ".mcp/manifest.yml": manifest, ".notes.md": "Mine" };
+    const files = Object.fromEntries(Object.entries(repository).map(([path, text]) => [`repo/${path}`, text]));
+    const lines = await listed({ ...files, "private/notes.md": "Mine" }, "repo/.mcp/manifest.yml");
+    expect(lines).toEqual([expect.stringContaining(cause)]);
+  });
+
+  test("a hidden file in the folder that a prompt chooses from is left out", async () => {
+    const lines = await listed({ ...repositoryWithManifest, "pages/.draft.md": "Mine" });
+    expect(lines).toContain("pages/one.md");
+    expect(lines).not.toContain("pages/.draft.md");
+  });
+
+  test("the secret of a manifest that a config includes is asked for", async () => {
     const config =
       'import { defineApp } from "toolwright";\nexport default defineApp({ sources: [".mcp/manifest.yml"] });';
     expect((await listed({ ...repositoryWithManifest, "toolwright.config.ts": config }))[0]).toContain(

@@ -2,8 +2,8 @@ import { YES } from "../../access/consent-form.ts";
 import { inWords } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
 import type { JsonSchema } from "../../core/json.ts";
+import type { Operator } from "../../features/tasks/operator.ts";
 import type { PendingInput, Task } from "../../features/tasks/queue/task.ts";
-import { answer, type TaskAdmin } from "../../features/tasks/task-admin.ts";
 import { GOES_ON } from "../print/task.ts";
 import { blanksOf } from "../print/words.ts";
 import { print } from "../terminal.ts";
@@ -20,16 +20,14 @@ interface Given {
 
 /** Answers a task's question for its caller, with what the command line says or else by asking. */
 export async function answerOnTerminal(
-  admin: TaskAdmin,
+  operator: Operator,
   task: Task,
   question: PendingInput,
   given: Given,
 ): Promise<void> {
   const response = given.decline ? { action: "decline" } : await respond(task, question, given);
-  // A person may have taken a while.
-  const isOpen = (await admin.tasks.get(task.id))?.questions.some(({ key }) => key === question.key);
-  if (!isOpen || !(await answer(admin, task, question, response, { operatorFor: inWords(task.owner) })))
-    throw new SetupError(`The question is no longer open. See: toolwright tasks show ${task.id}`);
+  const wasOpen = await operator.answerTask(task.id, question.key, response);
+  if (!wasOpen) throw new SetupError(`The question is no longer open. See: toolwright tasks show ${task.id}`);
   const done = given.decline ? "Declined" : question.kind === "consent" ? "Approved" : "Answered";
   print(`${done}. ${GOES_ON}`);
 }

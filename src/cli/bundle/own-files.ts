@@ -35,10 +35,13 @@ export interface Choice {
   readonly state?: readonly string[];
   /** Values that may be in no file. */
   readonly secrets?: readonly string[];
+  /** Returns false for a file that the source could not serve, which is then left out. */
+  readonly mayPack?: (file: string) => boolean;
 }
 
 /** The files of a folder that somebody works in, to go `at` a path in the bundle. Throws if one holds a secret. */
-export function ownFiles(root: string, at: string, { only = [root], state = [], secrets = [] }: Choice = {}): Cargo {
+export function ownFiles(root: string, at: string, choice: Choice = {}): Cargo {
+  const { only = [root], state = [], secrets = [], mayPack } = choice;
   const contents: Contents = new Map();
   const withheld: string[] = [];
   const dependents: Dependent[] = [];
@@ -52,6 +55,7 @@ export function ownFiles(root: string, at: string, { only = [root], state = [], 
     if (state.some((kept) => real.startsWith(kept) && /^($|[.-])/.test(real.slice(kept.length)))) return STATE;
     const reason = whyPrivate(path, real) ?? whyPrivate(pathIn(root, real), real);
     if (reason) return reason;
+    if (mayPack?.(join(root, path)) === false) return "a file that the manifest may not serve";
     const kind = stateKind(real);
     if (kind === "own") return STATE;
     if (isWanted) return undefined;

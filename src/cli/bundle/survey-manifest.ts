@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { SetupError } from "../../core/errors.ts";
+import { messageOf, SetupError } from "../../core/errors.ts";
 import { omitUndefined } from "../../core/json.ts";
 import type { ManifestLocation } from "../../core/location.ts";
 import { Network } from "../../sandbox/net/network.ts";
@@ -10,6 +10,7 @@ import { findManifest, isWebUrl, type Location } from "../../sources/locations.t
 import { Cache } from "../../sources/manifest/cache.ts";
 import { hashOf } from "../../sources/manifest/hash.ts";
 import { openManifest, type OpenedManifest } from "../../sources/manifest/open.ts";
+import { checkServable } from "../../sources/manifest/place.ts";
 import { embeddedLocations } from "../../sources/manifest/prompts.ts";
 import { ancestry, isFolder, isInside } from "../../sources/paths.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
@@ -36,8 +37,21 @@ export async function surveyManifest(location: ManifestLocation & Location, flag
   return {
     ...common,
     words: [...pin, { start, path: `${SOURCE_FOLDER}/${pathIn(root, file)}` }],
-    gather: (secrets) => ({ ...ownFiles(root, SOURCE_FOLDER, { only, secrets }), dependents: [] }),
+    gather(secrets) {
+      // The files of a folder that a prompt chooses from have not been checked yet.
+      const mayPack = (found: string): boolean => found === file || isServable(found, dirname(file));
+      return { ...ownFiles(root, SOURCE_FOLDER, { only, secrets, mayPack }), dependents: [] };
+    },
   };
+}
+
+function isServable(path: string, folder: string): boolean {
+  try {
+    checkServable(path, folder);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** The manifest that a folder stands for, if it is no project. */
@@ -53,22 +67,29 @@ export async function readManifest(location: ManifestLocation, flags: ManifestFl
   return openManifest({ ...location, ...options }, means).finally(() => network.close());
 }
 
-/** Where a prompt's arguments choose the file, this gives the folder that they choose from. */
+/**
+ * Returns the local files that a manifest names, and throws for one that may not be packed. Where a prompt's arguments
+ * choose the file, the result has the folder that they choose from.
+ */
 export function namedFiles({ manifest, folder, document }: OpenedManifest): string[] {
+  if (folder === undefined) return [];
   const named = [
     ...manifest.tools.map(({ action }) => action),
     ...manifest.resources.map(({ uri }) => uri),
     ...embeddedLocations(manifest.prompts),
   ];
-  return named
-    .filter((location) => folder !== undefined && !isWebUrl(location))
-    .map((location) => {
-      if (isAbsolute(location) || /^file:/i.test(location))
-        throw new SetupError(
-          `${document.label} names ${location}, which other machines lack. Give its path from the manifest.`,
-        );
-      const file = resolve(realpathSync(folder!), location.replace(/[^/]*\{\{.*/s, ""));
-      if (!existsSync(file)) throw new SetupError(`${document.label} names ${location}, which does not exist.`);
-      return file;
-    });
+  const toFile = (location: string): string => {
+    const subject = `${document.label} names ${location}`;
+    if (isAbsolute(location) || /^file:/i.test(location))
+      throw new SetupError(`${subject}, which other machines lack. Give its path from the manifest.`);
+    const file = resolve(realpathSync(folder), location.replace(/[^/]*\{\{.*/s, ""));
+    if (!existsSync(file)) throw new SetupError(`${subject}, which does not exist.`);
+    try {
+      checkServable(file, folder);
+    } catch (error) {
+      throw new SetupError(`${subject}, which cannot be packed: ${messageOf(error)}`);
+    }
+    return file;
+  };
+  return named.filter((location) => !isWebUrl(location)).map(toFile);
 }

@@ -1,9 +1,8 @@
 import type { GrantableTools } from "../../access/approvals.ts";
-import { argumentsIn, escapeInvisible } from "../../access/consent-form.ts";
-import { detailsOf } from "../../access/consent.ts";
-import { inWords } from "../../access/principal.ts";
+import { escapeInvisible } from "../../access/consent-form.ts";
+import { userKey } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
-import type { Task } from "../../features/tasks/queue/task.ts";
+import { requestOfCall } from "../../features/tasks/operator.ts";
 import { grantableTools } from "../../runtime/call/consent.ts";
 import type { RequestRow } from "../../store/consents.ts";
 import { requireYes } from "../ask/confirm.ts";
@@ -23,18 +22,6 @@ import { reportProblems } from "../print/problems.ts";
 import { inApp } from "../print/task.ts";
 import { expiry } from "../print/words.ts";
 import { print, printJson, printTables, remark, warn } from "../terminal.ts";
-
-/** A call or a task that waits for a yes, or has got one. */
-interface Request {
-  readonly id: string;
-  readonly state: string;
-  readonly tool: string;
-  readonly caller: string;
-  readonly question: string | undefined;
-  /** As the text that a person is shown. */
-  readonly arguments: string;
-  readonly expiresAt: string | null;
-}
 
 export async function list(flags: StoreFlags & { json?: boolean }): Promise<void> {
   const lists = await withApps(flags, readConsents);
@@ -57,41 +44,42 @@ export async function list(flags: StoreFlags & { json?: boolean }): Promise<void
 }
 
 async function readConsents(open: OpenStore) {
-  const { store, tasks } = open;
-  const requests = [
-    ...(store.exists ? await store.consents.requests() : []).map(requestOfCall),
-    ...(await tasks.awaitingConsent()).flatMap(requestsOfTask),
-  ];
-  const grants = (store.exists ? await store.consents.grants() : []).map(({ tool, holder, expires_at }) => ({
+  const { operator, store } = open;
+  const requests = (await operator.listRequests()).map((request) => ({
+    id: request.task ?? request.id,
+    state: request.state,
+    tool: request.tool,
+    caller: request.caller,
+    question: request.question,
+    arguments: request.arguments,
+    expiresAt: expiry(request.expiresAt),
+  }));
+  const grants = (await operator.listGrants()).map(({ tool, caller, expiresAt }) => ({
     tool,
-    caller: inWords(holder),
-    expiresAt: expiry(expires_at),
+    caller,
+    expiresAt: expiry(expiresAt),
   }));
   return { requests, grants, app: describeApp(open), where: describeStore(store) };
 }
 
 export function approve(id: string, flags: StoreFlags & { yes?: boolean }): Promise<void> {
-  return withRequest(id, flags, async (request, { approvals }) => {
-    const { question, arguments: args, earlier } = detailsOf(request);
-    const questions = [...earlier, { question }].flatMap((step) =>
-      step.question === undefined ? [] : `Question:  ${step.question}`,
-    );
+  return withRequest(id, flags, async (row, { operator }) => {
+    const request = requestOfCall(row);
     const lines = [
       `Tool:      ${request.tool}`,
-      `Caller:    ${inWords(request.owner)}`,
-      ...questions,
-      `Arguments: ${args}`,
+      `Caller:    ${request.caller}`,
+      ...request.questions.map((question) => `Question:  ${question}`),
+      `Arguments: ${request.arguments}`,
     ];
     await requireYes(escapeInvisible(lines.join("\n")), flags.yes);
-    if (request.state !== "approved" && !(await approvals.approve(request)))
-      throw new SetupError("The request has expired. Have the call made again.");
+    await operator.approve(row);
     print("Approved. The same call will now go through, once.");
   });
 }
 
 export function deny(id: string, flags: StoreFlags): Promise<void> {
-  return withRequest(id, { ...flags, decline: true }, async (request, { approvals }) => {
-    await approvals.deny(request);
+  return withRequest(id, { ...flags, decline: true }, async (request, { operator }) => {
+    await operator.deny(request);
     print(`Removed the request for ${request.tool}.`);
   });
 }
@@ -108,8 +96,9 @@ export function grant(tool: string, flags: StoreFlags & { user?: string; ttl?: n
 }
 
 export async function revoke(tool: string, flags: StoreFlags & { user?: string }): Promise<void> {
-  const results = await withApps(flags, async ({ store, approvals }) => ({
-    count: store.exists ? await approvals.revoke(tool, flags) : 0,
+  const holder = flags.user === undefined ? undefined : userKey(flags.user);
+  const results = await withApps(flags, async ({ store, operator }) => ({
+    count: await operator.revoke(tool, holder),
     where: describeStore(store),
   }));
   const removed = results.reduce((sum, { count }) => sum + count, 0);
@@ -139,32 +128,12 @@ function withRequest(
   return withFound(
     `request ${id}`,
     flags,
-    async (open) => (await open.store.consents.requests(id))[0] ?? (await findTask(open, id)),
+    async (open) => (await open.operator.findRequest(id)) ?? (await findTask(open, id)),
     async (found, open) => {
       if (!("questions" in found)) return work(found, open);
       const question = found.questions.find(({ kind }) => kind === "consent");
       if (!question) throw new SetupError(`That task is not waiting for consent. See: toolwright tasks show ${id}`);
-      await answerOnTerminal(open, found, question, flags);
+      await answerOnTerminal(open.operator, found, question, flags);
     },
   );
-}
-
-function requestOfCall(row: RequestRow): Request {
-  const { id, state, tool, owner, expires_at } = row;
-  const { question, arguments: args } = detailsOf(row);
-  return { id, state, tool, caller: inWords(owner), question, arguments: args, expiresAt: expiry(expires_at) };
-}
-
-function requestsOfTask({ id, tool, owner, questions }: Task): Request[] {
-  return questions
-    .filter((open) => open.kind === "consent")
-    .map(({ question, message, until }) => ({
-      id,
-      state: "pending",
-      tool,
-      caller: inWords(owner),
-      question,
-      arguments: argumentsIn(message),
-      expiresAt: expiry(until),
-    }));
 }

@@ -1,8 +1,5 @@
-import { inWords } from "../../access/principal.ts";
-import { SetupError } from "../../core/errors.ts";
 import type { Task, TaskStatus } from "../../features/tasks/queue/task.ts";
-import type { StoredCall } from "../../features/tasks/stored-call.ts";
-import { cancelTask, pickQuestion } from "../../features/tasks/task-admin.ts";
+import { pickQuestion } from "../../features/tasks/task-admin.ts";
 import { answerOnTerminal } from "../ask/task-question.ts";
 import { toValues } from "../flags/values.ts";
 import {
@@ -20,12 +17,7 @@ import { UsageError } from "../usage.ts";
 
 export async function list(flags: StoreFlags & { status?: TaskStatus; limit: number; json?: boolean }): Promise<void> {
   const lists = await withApps(flags, async (open) => {
-    const tasks: Task[] = [];
-    for await (const task of open.tasks.list()) {
-      const states = [task.status, task.ending?.result?.isError && "failed"];
-      if (!flags.status || states.includes(flags.status)) tasks.push(task);
-      if (tasks.length >= flags.limit) break;
-    }
+    const tasks = await open.operator.listTasks(flags.limit, flags.status);
     return { tasks, app: describeApp(open), where: describeStore(open.store) };
   });
   const found = lists
@@ -38,11 +30,10 @@ export async function list(flags: StoreFlags & { status?: TaskStatus; limit: num
 }
 
 export function show(id: string, flags: StoreFlags & { json?: boolean }): Promise<void> {
-  return withTask(id, flags, async (task, { tasks, store }) => {
-    const { sent } = (await tasks.input(task)) as StoredCall;
-    const whole = { task, sent, timeline: await tasks.timeline(task) };
-    if (flags.json) printJson(taskDetails(whole));
-    else printTask(whole, store);
+  return withTask(id, flags, async (task, { operator, store }) => {
+    const record = await operator.readTask(task);
+    if (flags.json) printJson(taskDetails(record));
+    else printTask(record, store);
   });
 }
 
@@ -56,14 +47,13 @@ export function answer(
   return withTask(id, flags, (task, open) => {
     const meant = task.questions.filter(({ kind }) => kind === (values ? "input" : flags.yes && "consent"));
     const question = pickQuestion(task, flags.key, meant.length > 0 ? meant : task.questions);
-    return answerOnTerminal(open, task, question, { ...flags, values });
+    return answerOnTerminal(open.operator, task, question, { ...flags, values });
   });
 }
 
 export function cancel(id: string, flags: StoreFlags): Promise<void> {
   return withTask(id, flags, async (task, open) => {
-    if (!(await cancelTask(open, task, { operatorFor: inWords(task.owner) })))
-      throw new SetupError("The task has ended already.");
+    await open.operator.cancelTask(task);
     print(`Cancelled ${task.id}.`);
   });
 }

@@ -1,5 +1,6 @@
 import { omitUndefined } from "../../core/json.ts";
 import type { ManifestLocation, ManifestOptions, SandboxLimits } from "../../core/location.ts";
+import { readDuration, readSize } from "../../core/units.ts";
 import { warn } from "../terminal.ts";
 
 export interface ManifestFlags extends Partial<Record<keyof SandboxLimits | "rateLimit", string>> {
@@ -16,24 +17,28 @@ export interface ManifestFlags extends Partial<Record<keyof SandboxLimits | "rat
   allowHttp?: boolean;
 }
 
-/** The flags that apply to every manifest. The loader judges the numbers. */
+/** Reads the flags that apply to every manifest. The loader checks the range of each number. */
 export function toManifestOptions(flags: ManifestFlags): ManifestOptions {
-  const number = (text: string | undefined): number | undefined =>
-    text === undefined ? undefined : Number(text.trim() || NaN);
   return {
     secrets: toPairs(flags.secret, /^([^=]+)=(.*)$/s, "--secret NAME=value"),
     revealSecrets: flags.revealSecret,
     allowHosts: flags.allowHost,
     allowHttp: flags.allowHttp,
     trustChanged: flags.trustChanged,
-    rateLimit: number(flags.rateLimit),
-    timeout: number(flags.timeout),
-    cpuLimit: number(flags.cpuLimit),
-    memoryLimit: number(flags.memoryLimit),
-    maxResponse: number(flags.maxResponse),
-    maxConcurrent: number(flags.maxConcurrent),
-    maxQueued: number(flags.maxQueued),
+    rateLimit: toAmount(flags.rateLimit),
+    timeout: toAmount(flags.timeout, readDuration),
+    cpuLimit: toAmount(flags.cpuLimit, readDuration),
+    memoryLimit: toAmount(flags.memoryLimit, readSize),
+    maxResponse: toAmount(flags.maxResponse, readSize),
+    maxConcurrent: toAmount(flags.maxConcurrent),
+    maxQueued: toAmount(flags.maxQueued),
   };
+}
+
+/** Reads a plain number, or one with a unit that `readUnit` knows. Any other text is NaN, which the loader refuses. */
+function toAmount(text: string | undefined, readUnit?: (text: string) => number | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  return readUnit?.(text.trim()) ?? Number(text.trim() || NaN);
 }
 
 /** The flags that are about one manifest's downloads. */

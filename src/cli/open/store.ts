@@ -5,9 +5,9 @@ import { createAudit } from "../../access/audit.ts";
 import type { AppDefinition } from "../../core/app-config.ts";
 import { SetupError } from "../../core/errors.ts";
 import { resolveLimits } from "../../core/limits.ts";
+import { Operator } from "../../features/tasks/operator.ts";
 import { TaskQueue } from "../../features/tasks/queue/task-queue.ts";
 import type { Task } from "../../features/tasks/queue/task.ts";
-import type { TaskAdmin } from "../../features/tasks/task-admin.ts";
 import { ajvValidator } from "../../server/ajv.ts";
 import { stderrLogger } from "../../server/logger.ts";
 import { openAuditFile } from "../../server/runtime.ts";
@@ -37,8 +37,11 @@ export interface StoreFlags {
 }
 
 /** One app's state in one store. */
-export interface OpenStore extends TaskAdmin {
+export interface OpenStore {
+  readonly store: Store;
+  readonly tasks: TaskQueue;
   readonly approvals: Approvals;
+  readonly operator: Operator;
   /** The folder of the project whose config applies, if there is one. */
   readonly root: string | undefined;
   /** The app's name, with its deployment if it has one. */
@@ -228,17 +231,9 @@ async function withOpenStore<Result>(
   const limits = resolveLimits(config.limits);
   const tasks = new TaskQueue(store, limits, stderrLogger);
   const approvals = new Approvals(store, limits, audit);
+  const operator = new Operator({ store, validator: ajvValidator, limits, audit, tasks }, approvals);
   try {
-    return await work({
-      store,
-      validator: ajvValidator,
-      limits,
-      audit,
-      tasks,
-      approvals,
-      root: home.root,
-      app: app.name,
-    });
+    return await work({ store, tasks, approvals, operator, root: home.root, app: app.name });
   } finally {
     await tasks.close();
     await store.close();

@@ -3,6 +3,7 @@ import { storeFlag } from "../../access/consent.ts";
 import { inWords } from "../../access/principal.ts";
 import { printable } from "../../core/text.ts";
 import { inUnits } from "../../core/units.ts";
+import type { TaskRecord } from "../../features/tasks/operator.ts";
 import { hasEnded, type PendingInput, type Task, type TaskStatus } from "../../features/tasks/queue/task.ts";
 import type { TimelineEntry } from "../../features/tasks/queue/timeline.ts";
 import { statusMessage } from "../../features/tasks/report.ts";
@@ -10,14 +11,6 @@ import type { Store } from "../../store/store.ts";
 import { print, printTable } from "../terminal.ts";
 import { describeBlock } from "./result.ts";
 import { blanksOf, expiry, iso } from "./words.ts";
-
-/** All that is stored of a task. */
-export interface WholeTask {
-  readonly task: Task;
-  /** Its arguments, as they were sent. */
-  readonly sent: object;
-  readonly timeline: readonly TimelineEntry[];
-}
 
 /** What `tasks list --json` says of a task. */
 interface TaskSummary {
@@ -34,7 +27,7 @@ interface TaskSummary {
 }
 
 export const GOES_ON = 'The task goes on while a server or "toolwright worker" runs.';
-const OPERATOR = { remote: false };
+const LOCAL_PRINCIPAL = { remote: false };
 
 export function taskSummary(task: Task): TaskSummary {
   const result = task.ending?.result;
@@ -43,7 +36,7 @@ export function taskSummary(task: Task): TaskSummary {
     tool: task.tool,
     status: task.status,
     isError: result?.isError,
-    statusMessage: result?.isError ? result.content.map(describeBlock).at(-1) : statusMessage(task, OPERATOR),
+    statusMessage: result?.isError ? result.content.map(describeBlock).at(-1) : statusMessage(task, LOCAL_PRINCIPAL),
     percent: hasEnded(task) ? undefined : task.progress.percent,
     caller: inWords(task.owner),
     createdAt: iso(task.createdAt),
@@ -53,7 +46,7 @@ export function taskSummary(task: Task): TaskSummary {
 }
 
 /** What `tasks show --json` says of it. */
-export function taskDetails({ task, sent, timeline }: WholeTask): object {
+export function taskDetails({ task, sent, timeline }: TaskRecord): object {
   return {
     ...taskSummary(task),
     arguments: sent,
@@ -86,7 +79,7 @@ export function inApp(tool: string, app: string | undefined): string {
   return app ? `${tool} of ${app}` : tool;
 }
 
-export function printTask({ task, sent, timeline }: WholeTask, store: Store): void {
+export function printTask({ task, sent, timeline }: TaskRecord, store: Store): void {
   const { percent, statusMessage: said, caller, createdAt, updatedAt, expiresAt } = taskSummary(task);
   const status = [
     statusInWords(task),
@@ -117,7 +110,7 @@ export function printTask({ task, sent, timeline }: WholeTask, store: Store): vo
 export function howToAnswer({ id, questions }: Task, store: Store): string[] {
   const command = (words: string, { key }: PendingInput): string => {
     const which = questions.length > 1 ? ` --key ${JSON.stringify(key)}` : "";
-    return `  toolwright tasks answer ${id}${words}${which}${storeFlag(store.location, OPERATOR)}`;
+    return `  toolwright tasks answer ${id}${words}${which}${storeFlag(store.location, LOCAL_PRINCIPAL)}`;
   };
   return questions.flatMap((open) => {
     if (open.kind === "consent") return `It needs consent: ${open.question}\n${command("", open)}`;

@@ -70,7 +70,7 @@ function Brand({ name }: Overview): VNode {
 function Tally({ section, overview, desk }: { section: Section; overview: Overview; desk: DeskView }): VNode | null {
   const waiting = {
     tasks: desk.tasks.filter(({ status }) => status === "input_required"),
-    consent: desk.requests.filter(({ isApproved }) => !isApproved),
+    consent: desk.requests.filter(({ state }) => state === "pending"),
   };
   const tally = (style: string, { length }: readonly unknown[]): VNode | null =>
     length > 0 ? <span class={style}>{length}</span> : null;

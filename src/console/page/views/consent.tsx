@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
-import type { ConsentRequest, DeskView } from "../../protocol.ts";
+import type { ApprovalRequest } from "../../../features/tasks/operator.ts";
+import type { DeskView } from "../../protocol.ts";
 import { expiry } from "../format.ts";
 import { Message, Quoted } from "../parts/message.tsx";
 import { Part } from "../parts/section.tsx";
@@ -37,7 +38,8 @@ export function Consent({ requests, grants }: DeskView): VNode {
   );
 }
 
-function Request({ id, task, tool, caller, questions, arguments: args, isApproved, expiresAt }: ConsentRequest): VNode {
+function Request({ id, task, tool, caller, questions, arguments: args, state, expiresAt }: ApprovalRequest): VNode {
+  const isApproved = state === "approved";
   const decide = (confirm: boolean): void =>
     void (task === undefined
       ? act("decide", { request: id, isApproved: confirm })
@@ -55,7 +57,7 @@ function Request({ id, task, tool, caller, questions, arguments: args, isApprove
           <button onClick={() => decide(false)}>{isApproved ? "Withdraw" : "Deny"}</button>
         </div>
         <p class="facts">
-          <Status state={isApproved ? "approved" : "pending"} />
+          <Status state={state} />
           <span>for {caller}</span>
           <span>{expiry(expiresAt)}</span>
           {task && <a href={linkTo("tasks", task)}>Its task</a>}

@@ -1,0 +1,16 @@
+import { expect, test } from "vitest";
+import { toManifestOptions } from "../../src/cli/flags/manifest-options.ts";
+
+test.each([
+  ["timeout", "2m", 120_000],
+  ["timeout", "1500", 1500],
+  ["cpuLimit", "0.5s", 500],
+  ["memoryLimit", "256MB", 268_435_456],
+  ["memoryLimit", "16777216", 16_777_216],
+  ["maxResponse", "64KB", 65_536],
+  ["timeout", "64KB", NaN],
+  ["memoryLimit", "5m", NaN],
+  ["maxQueued", "5m", NaN],
+])("the flag for %s reads %s as %d", (name, text, value) => {
+  expect(toManifestOptions({ [name]: text })[name]).toBe(value);
+});
