@@ -157,3 +157,17 @@ export function approximate(value: unknown): unknown {
     return double;
   });
 }
+
+/** Whether a value is a JSON object or a list. An exact numeral is neither. */
+export function isContainer(value: unknown): value is object {
+  return typeof value === "object" && value !== null && digitsOf(value) === undefined;
+}
+
+/** Whether a value holds a `Numeral`, a bigint or a number above 2^53, at any depth. */
+export function hasInexactNumber(value: unknown): boolean {
+  if (typeof value === "number") return isUnsafe(value);
+  if (typeof value !== "object" || value === null) return typeof value === "bigint";
+  if (Array.isArray(value)) return value.some(hasInexactNumber);
+  for (const key in value) if (hasInexactNumber((value as Record<string, unknown>)[key])) return true;
+  return digitsOf(value) !== undefined;
+}

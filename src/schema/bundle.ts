@@ -1,9 +1,9 @@
 import { isRecord, preview, type JsonSchema } from "../core/json.ts";
 import { constrains, keywords } from "./keywords.ts";
 import { mapValues, never, type Draft, type Node } from "./node.ts";
-import { resolverFor, type Resolve } from "./references.ts";
-import { assertSize } from "./size.ts";
+import { resolverFor, type Resolve } from "./tree.ts";
 import { upgrade } from "./upgrade.ts";
+import { assertSize } from "./values.ts";
 
 /** A schema of any draft, rewritten as well-formed 2020-12 in which every `$ref` is a key of `definitions`. */
 export interface Bundle {

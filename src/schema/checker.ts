@@ -4,13 +4,11 @@ import { approximate } from "../core/numerals.ts";
 import { bundle, type Bundle } from "./bundle.ts";
 import { constrains } from "./keywords.ts";
 import type { Draft, Node } from "./node.ts";
-import { pathIn, type Path } from "./path.ts";
 import { relayedTest, toRegExp } from "./patterns/json-schema.ts";
 import { matcherFor } from "./patterns/matcher.ts";
-import { sizeOf } from "./size.ts";
 import { constantsOf, typesOf } from "./tree.ts";
 import type { Validate, Validator, Violation } from "./validator.ts";
-import { typeOf } from "./values.ts";
+import { pathIn, sizeOf, typeOf, type Path } from "./values.ts";
 
 /** One way in which a value fails its schema. */
 export interface Issue {

@@ -1,12 +1,10 @@
 import type { z } from "zod";
 import type { StandardSchema } from "../core/infer.ts";
-import { isRecord, getOwn, type JsonSchema } from "../core/json.ts";
-import { digitsOf } from "../core/numerals.ts";
+import { getOwn, isRecord, type JsonSchema } from "../core/json.ts";
 import type { Issue } from "./checker.ts";
-import { toJsonSchema } from "./convert.ts";
-import { searcher } from "./places.ts";
-import { constantsOf, typesOf } from "./tree.ts";
-import { broaden, typeOf } from "./values.ts";
+import { toJsonSchema } from "./standard-schema.ts";
+import { branches, childOf, constantsOf, propertiesOf, resolverFor, typesOf, type Resolve } from "./tree.ts";
+import { broaden, typeOf, type Path } from "./values.ts";
 
 /** On a private copy of the JSON Schema: the zod type that a place is coerced to. */
 const MARK = "x-coerce";
@@ -33,15 +31,85 @@ export function misreadFinder(schema: StandardSchema): (value: unknown) => reado
     if (preprocesses(part)) unmark(json);
     else if (coerces(part)) json[MARK] = def.type;
   });
-  return searcher<Issue>(marked, (schemas) => {
-    if (!schemas.some((part) => MARK in part)) return undefined;
-    // Such as `z.unknown().catch()`, which lists no type.
-    if (schemas.every((part) => typesOf(part).length === 0)) return undefined;
-    return (value, path, found) => {
-      if (value === undefined || schemas.some((part) => takes(part, value))) return;
-      found.push({ path: [...path], message: MISREAD, restates: true });
+  const plan = new SearchPlan(marked);
+  const root = plan.nodeFor([marked]);
+  return (value) => {
+    const issues: Issue[] = [];
+    plan.search(root, value, [], issues);
+    return issues;
+  };
+}
+
+/** The schemas that may apply to one part of a value. */
+interface SearchNode {
+  readonly schemas: readonly JsonSchema[];
+  readonly isCoerced: boolean;
+  /** The children are found on first use, since a schema may be recursive. */
+  children?: Children;
+}
+
+/** A child is undefined where there is nothing to find. */
+interface Children {
+  readonly named: ReadonlyMap<string, SearchNode | undefined>;
+  readonly others: SearchNode | undefined;
+  /** The last one stands for all later items. */
+  readonly items: readonly (SearchNode | undefined)[];
+}
+
+const MAX_DEPTH = 128;
+const CONTAINER_KEYWORDS = ["properties", "additionalProperties", "items", "prefixItems"];
+
+/** Works out once for a schema where its values may be coerced, so that a search enters only those parts. */
+class SearchPlan {
+  readonly #root: JsonSchema;
+  readonly #resolve: Resolve;
+  readonly #ids = new Map<JsonSchema, number>();
+  readonly #nodes = new Map<string, SearchNode | undefined>();
+
+  constructor(root: JsonSchema) {
+    this.#root = root;
+    this.#resolve = resolverFor(root);
+  }
+
+  nodeFor(heads: readonly unknown[]): SearchNode | undefined {
+    const schemas = branches(this.#root, heads, this.#resolve);
+    for (const schema of schemas) if (!this.#ids.has(schema)) this.#ids.set(schema, this.#ids.size);
+    const key = schemas.map((schema) => this.#ids.get(schema)).join();
+    if (!this.#nodes.has(key)) {
+      // A part that lists no type, such as `z.unknown().catch()`, cannot misread a value.
+      const isCoerced = schemas.some((part) => MARK in part) && schemas.some((part) => typesOf(part).length > 0);
+      const hasChildren = schemas.some((schema) => CONTAINER_KEYWORDS.some((keyword) => keyword in schema));
+      this.#nodes.set(key, isCoerced || hasChildren ? { schemas, isCoerced } : undefined);
+    }
+    return this.#nodes.get(key);
+  }
+
+  search(node: SearchNode | undefined, value: unknown, path: Path, issues: Issue[]): void {
+    if (!node || value === undefined) return;
+    if (node.isCoerced && !node.schemas.some((part) => takes(part, value))) {
+      issues.push({ path, message: MISREAD, restates: true });
+    }
+    if (typeof value !== "object" || value === null || path.length >= MAX_DEPTH) return;
+    node.children ??= this.#childrenOf(node);
+    const { named, others, items } = node.children;
+    for (const [step, part] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+      const isItem = typeof step === "number";
+      const child = isItem ? items[Math.min(step, items.length - 1)] : named.has(step) ? named.get(step) : others;
+      if (child) this.search(child, part, [...path, step], issues);
+    }
+  }
+
+  #childrenOf({ schemas }: SearchNode): Children {
+    const at = (step: string | number) => this.nodeFor(schemas.map((schema) => childOf(schema, step)));
+    const names = schemas.flatMap((schema) => Object.keys(propertiesOf(schema)));
+    const tuples = schemas.flatMap(({ items, prefixItems }) => [items, prefixItems]).filter(Array.isArray);
+    const tupleLength = Math.max(0, ...tuples.map(({ length }) => length));
+    return {
+      named: new Map([...new Set(names)].map((name) => [name, at(name)])),
+      others: this.nodeFor(schemas.map((schema) => schema["additionalProperties"])),
+      items: Array.from({ length: tupleLength + 1 }, (_, index) => at(index)),
     };
-  });
+  }
 }
 
 function preprocesses({ _zod: { def } }: z.core.$ZodTypes): boolean {
@@ -50,7 +118,7 @@ function preprocesses({ _zod: { def } }: z.core.$ZodTypes): boolean {
 }
 
 function takes(schema: JsonSchema, value: unknown): boolean {
-  const valueType = typeof value === "bigint" || digitsOf(value) !== undefined ? "number" : typeOf(value);
+  const valueType = typeOf(value);
   const hasType = typesOf(schema).some((type) => broaden(type) === valueType);
   return hasType && constantsOf(schema)?.includes(value) !== false;
 }

@@ -1,16 +1,16 @@
 import { SetupError } from "../core/errors.ts";
 import type { Schema, StandardIssue, StandardResult, StandardSchema } from "../core/infer.ts";
 import { toJsonData, type JsonSchema } from "../core/json.ts";
-import { toNumeral } from "../core/numerals.ts";
+import { hasInexactNumber, toNumeral } from "../core/numerals.ts";
 import { bundle } from "./bundle.ts";
 import { checkerFor, type Formats, type Issue } from "./checker.ts";
 import { coerces, misreadFinder } from "./coercion.ts";
-import { toJsonSchema, toStandard, type Side } from "./convert.ts";
 import { defaultsFiller } from "./defaults.ts";
 import { MAX_ISSUES } from "./explain.ts";
 import { assertOnlyJsonSchema } from "./libraries.ts";
-import { guardedCheck, type LibraryCheck } from "./library-guards.ts";
+import { readExactNumbers } from "./numbers.ts";
 import { patternsIn, syntaxFault } from "./patterns/json-schema.ts";
+import { guardedCheck, toJsonSchema, toStandard, type LibraryCheck, type Side } from "./standard-schema.ts";
 import type { Validator } from "./validator.ts";
 
 export type Checked<Value = unknown> =
@@ -132,4 +132,16 @@ function checkOutput(validator: Validator, json: JsonSchema, value: unknown): Ch
   // A large bigint is sent as text, unless the schema asks for a number.
   const withNumerals = toJsonData(value, "The tool returned", toNumeral);
   return checkerFor(validator, json).accepts(withNumerals) ? { value: withNumerals } : { issues };
+}
+
+/** Returns the schema with a check that never rounds an integer. See `readExactNumbers`. */
+export function withExactNumbers(schema: Compiled, relayed = false): Compiled {
+  const { json, formats, misread } = schema;
+  async function checkExactly(given: unknown): Promise<Checked> {
+    const { value, issues } = readExactNumbers(json, given, relayed);
+    const checked = await schema.check(value);
+    return issues.length > 0 ? { issues: [...issues, ...(checked.issues ?? [])] } : checked;
+  }
+  const check: Compiled["check"] = (value) => (hasInexactNumber(value) ? checkExactly(value) : schema.check(value));
+  return { json, formats, misread, check };
 }

@@ -1,6 +1,5 @@
 import { isRecord, type JsonSchema } from "../core/json.ts";
-import { resolverFor } from "./references.ts";
-import { besideNull, childOf, propertiesOf } from "./tree.ts";
+import { besideNull, childOf, propertiesOf, resolverFor } from "./tree.ts";
 
 /**
  * Makes a function that gives a value with the defaults that a JSON Schema has for absent properties, and never changes

@@ -1,9 +1,8 @@
 import { isRecord, preview, type JsonSchema } from "../core/json.ts";
 import type { Issue } from "./checker.ts";
-import { nameOf, valueAt, type Path } from "./path.ts";
 import { branches, constantsOf, propertiesOf, schemasAt, typesOf } from "./tree.ts";
 import { upgrade } from "./upgrade.ts";
-import { isSafeIntegerBound } from "./values.ts";
+import { isSafeIntegerBound, nameOf, valueAt, type Path } from "./values.ts";
 
 /** A value with more issues is neither repaired nor explained in full: a message can hold a million of them. */
 export const MAX_ISSUES = 10_000;

@@ -1,7 +1,6 @@
 import type { Schema } from "../core/infer.ts";
 import { isRecord, type JsonSchema } from "../core/json.ts";
-import { compile, type Compiled } from "./compile.ts";
-import { withExactNumbers } from "./numbers.ts";
+import { compile, withExactNumbers, type Compiled } from "./compile.ts";
 import { branches, constantsOf, typesOf } from "./tree.ts";
 import type { Validator } from "./validator.ts";
 import { isSafeIntegerBound } from "./values.ts";

@@ -1,5 +1,5 @@
 import { isRecord, type JsonSchema } from "../core/json.ts";
-import type { Path } from "./path.ts";
+import type { Path } from "./values.ts";
 
 export const typeNames: readonly string[] = ["string", "number", "integer", "boolean", "object", "array", "null"];
 

@@ -1,7 +1,8 @@
 // Tells which library a schema comes from, so that one that cannot be read is refused by name.
+import { kindOf } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
 import type { StandardSchema } from "../core/infer.ts";
-import { isRecord, getOwn, type JsonSchema } from "../core/json.ts";
+import { getOwn, isRecord, type JsonSchema } from "../core/json.ts";
 import { keywords } from "./keywords.ts";
 
 const USE_ZOD = "Use the z that toolwright exports, or plain JSON Schema.";
@@ -130,4 +131,30 @@ function isPlainObject(value: unknown): boolean {
   if (!isRecord(value)) return false;
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+/** Refuses what is easily passed in place of a JSON Schema. Read as one, it would have no keywords and take anything. */
+export function assertJsonSchema(value: unknown): void {
+  if (isLibrarySchema(value) || (isRecord(value) && Object.values(value).some(isLibrarySchema))) {
+    throw new SetupError(
+      'Expected JSON Schema, not a zod or Standard Schema. Convert it first, as with z.toJSONSchema(schema, { io: "input" }).',
+    );
+  }
+  if (!isRecord(value)) return;
+  assertOnlyJsonSchema(value);
+  if (kindOf(value) !== undefined) {
+    throw new SetupError("Expected JSON Schema, not a definition. Pass the inputSchema that tools/list gives for it.");
+  }
+  if ("inputSchema" in value) {
+    throw new SetupError("Expected JSON Schema, not a tool. Pass tool.inputSchema; lower() also takes [tool].");
+  }
+  if (Array.isArray(value["tools"]) || "jsonrpc" in value) {
+    throw new SetupError("Expected JSON Schema, not a tools/list result. lower() takes the array in it, result.tools.");
+  }
+}
+
+/** TypeBox's schemas are JSON Schema. */
+function isLibrarySchema(value: unknown): boolean {
+  const library = libraryOf(value);
+  return library !== undefined && library !== "TypeBox";
 }

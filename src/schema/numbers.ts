@@ -1,43 +1,26 @@
 import type { JsonSchema } from "../core/json.ts";
-import { digitsOf, isIntegerText, isUnsafe, keepsDigits, toNumeral } from "../core/numerals.ts";
+import { digitsOf, hasInexactNumber, isIntegerText, isUnsafe, keepsDigits, toNumeral } from "../core/numerals.ts";
 import type { Issue } from "./checker.ts";
-import type { Checked, Compiled } from "./compile.ts";
 import { MAX_ISSUES } from "./explain.ts";
-import type { Path } from "./path.ts";
-import { resolverFor } from "./references.ts";
-import { branches, childOf, constantsOf, typesOf } from "./tree.ts";
+import { branches, childOf, constantsOf, resolverFor, typesOf } from "./tree.ts";
+import type { Path } from "./values.ts";
 
 /** What a number becomes, or why it is refused. */
-type Reading = { readonly value: unknown; readonly problem?: undefined } | { readonly problem: string };
+type NumberResult = { readonly value: unknown; readonly problem?: undefined } | { readonly problem: string };
 
 export const SEND_QUOTED = "A number above 2^53 may already have lost digits: send it quoted, as a string.";
 const TOO_LONG = `Above ${Number.MAX_SAFE_INTEGER}, a number cannot be held exactly here.`;
 const OUT_OF_RANGE = "That number is too large or too small to be held.";
 
 /**
- * Gives `schema` a check that never rounds an integer. One above 2^53 becomes a bigint where the schema takes such an
- * integer, and is refused elsewhere. The arguments of another server, which are `relayed`, keep all their digits.
+ * Reads the numbers of a value without rounding an integer. One above 2^53 becomes a bigint where the schema takes such
+ * an integer, and is an issue elsewhere. Arguments that are `relayed` to another server keep all their digits.
  */
-export function withExactNumbers(schema: Compiled, relayed = false): Compiled {
-  const { json, formats, misread } = schema;
-  return {
-    json,
-    formats,
-    misread,
-    check: (value) => (hasInexactNumber(value) ? checkExactly(schema, value, relayed) : schema.check(value)),
-  };
-}
-
-function hasInexactNumber(value: unknown): boolean {
-  if (typeof value === "number") return isUnsafe(value);
-  if (typeof value !== "object" || value === null) return typeof value === "bigint";
-  if (Array.isArray(value)) return value.some(hasInexactNumber);
-  for (const key in value) if (hasInexactNumber((value as Record<string, unknown>)[key])) return true;
-  return digitsOf(value) !== undefined;
-}
-
-async function checkExactly(schema: Compiled, given: unknown, relayed: boolean): Promise<Checked> {
-  const root = schema.json;
+export function readExactNumbers(
+  root: JsonSchema,
+  given: unknown,
+  relayed: boolean,
+): { value: unknown; issues: Issue[] } {
   const resolve = resolverFor(root);
   const issues: Issue[] = [];
 
@@ -60,8 +43,7 @@ async function checkExactly(schema: Compiled, given: unknown, relayed: boolean):
     return Object.fromEntries(Object.entries(value as object).map(([key, part]) => [key, readPart(part, key)]));
   }
 
-  const checked = await schema.check(read(given, [root], []));
-  return issues.length > 0 ? { issues: [...issues, ...(checked.issues ?? [])] } : checked;
+  return { value: read(given, [root], []), issues };
 }
 
 /**
@@ -73,7 +55,7 @@ function knownDigits(number: number): string | undefined {
   return Math.abs(number) > 2 ** 65 && isShort ? number.toExponential() : undefined;
 }
 
-function readNumber(digits: string | undefined, schemas: readonly JsonSchema[], relayed: boolean): Reading {
+function readNumber(digits: string | undefined, schemas: readonly JsonSchema[], relayed: boolean): NumberResult {
   if (digits === undefined) return { problem: SEND_QUOTED };
   const number = Number(digits);
   if (!Number.isFinite(number) || (number === 0 && !keepsDigits(digits))) return { problem: OUT_OF_RANGE };

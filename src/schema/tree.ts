@@ -1,6 +1,5 @@
-import { isRecord, getOwn, type JsonSchema } from "../core/json.ts";
-import type { Path } from "./path.ts";
-import { resolverFor } from "./references.ts";
+import { getOwn, isRecord, type JsonSchema } from "../core/json.ts";
+import { fromPointer, parseJson, valueAt, type Path } from "./values.ts";
 
 /** `schemas` and every schema that may apply to the same value, through references, combinators and conditions. */
 export function branches(root: JsonSchema, schemas: readonly unknown[], resolve = resolverFor(root)): JsonSchema[] {
@@ -66,4 +65,75 @@ export function constantsOf(schema: JsonSchema): unknown[] | undefined {
 export function besideNull(union: unknown): JsonSchema | undefined {
   const [first, ...others] = Array.isArray(union) ? union.filter((part) => getOwn(part, "type") !== "null") : [];
   return others.length === 0 && isRecord(first) ? first : undefined;
+}
+
+/** Gives what a `$ref` points at; undefined if it dangles or is remote. Nothing is ever fetched. */
+export type Resolve = (ref: string) => unknown;
+
+/** The schemas in a document that have names of their own. The first to have a name keeps it. */
+interface Names {
+  readonly byAddress: ReadonlyMap<string, JsonSchema>;
+  readonly byAnchor: ReadonlyMap<unknown, JsonSchema>;
+}
+
+/** Resolves the references within `root`. It is searched for names only once, and only if a reference needs one. */
+export function resolverFor(root: JsonSchema): Resolve {
+  let searched: Map<unknown, Names> | undefined;
+  const namesIn = (resource: unknown): Names => {
+    searched ??= new Map();
+    if (!searched.has(resource)) searched.set(resource, findNames(resource));
+    return searched.get(resource)!;
+  };
+  return (ref) => {
+    const [address = "", encoded = ""] = ref.split("#", 2);
+    const resource = address === "" ? root : resourceAt(namesIn(root), address);
+    let fragment: string;
+    try {
+      fragment = decodeURIComponent(encoded);
+    } catch {
+      return undefined;
+    }
+    if (fragment === "" || fragment.startsWith("/")) return valueAt(resource, fromPointer(fragment));
+    return namesIn(resource).byAnchor.get(fragment);
+  };
+}
+
+/** Either the address or the id may be the relative one. */
+function resourceAt({ byAddress }: Names, address: string): JsonSchema | undefined {
+  if (byAddress.has(address)) return byAddress.get(address);
+  for (const [own, resource] of byAddress)
+    if (own.endsWith(`/${address}`) || address.endsWith(`/${own}`)) return resource;
+  return undefined;
+}
+
+function findNames(root: unknown): Names {
+  const [byAddress, byAnchor] = [new Map<string, JsonSchema>(), new Map<unknown, JsonSchema>()];
+  const nodes = new Set<unknown>([root]);
+  for (const node of nodes) {
+    if (typeof node === "object" && node !== null) for (const child of Object.values(node)) nodes.add(child);
+    if (!isRecord(node)) continue;
+    const id = node["$id"] ?? node["id"];
+    const address = typeof id === "string" ? id.replace(/#$/, "") : undefined;
+    if (address !== undefined && !byAddress.has(address)) byAddress.set(address, node);
+    for (const anchor of [node["$anchor"], node["$dynamicAnchor"], address?.startsWith("#") && address.slice(1)]) {
+      if (!byAnchor.has(anchor)) byAnchor.set(anchor, node);
+    }
+  }
+  return { byAddress, byAnchor };
+}
+
+/**
+ * Reads a value that could only be given as text, as on a command line or in a prompt's arguments.
+ * It stays text where the schema takes text, and otherwise is read as JSON if it can be, or as one item of a list.
+ */
+export function fromText(schema: JsonSchema, path: Path, text: string): unknown {
+  const schemas = schemasAt(schema, path);
+  const takesText = (part: JsonSchema): boolean =>
+    constantsOf(part)?.includes(text) ?? typesOf(part).includes("string");
+  if (schemas.some(takesText)) return text;
+  const parsed = parseJson(text);
+  const value = parsed === undefined ? text : parsed;
+  // The length check ends the descent into a list whose items are that same list.
+  const takesList = path.length < 8 && schemas.some((part) => typesOf(part).includes("array"));
+  return takesList && !Array.isArray(value) && value !== null ? [fromText(schema, [...path, 0], text)] : value;
 }

@@ -1,4 +1,5 @@
-import { isRecord, nestsDeeperThan } from "../core/json.ts";
+import { SetupError } from "../core/errors.ts";
+import { getOwn, isRecord, nestsDeeperThan, preview } from "../core/json.ts";
 import { digitsOf, parseExact, repeatsKey } from "../core/numerals.ts";
 
 export const scalarTypes: readonly unknown[] = ["string", "number", "integer", "boolean"];
@@ -8,11 +9,6 @@ export function typeOf(value: unknown): string {
   if (value === null) return "null";
   if (Array.isArray(value)) return "array";
   return digitsOf(value) === undefined ? typeof value : "number";
-}
-
-/** Whether a value is a JSON object or a list. An exact numeral is neither. */
-export function isContainer(value: unknown): value is object {
-  return typeof value === "object" && value !== null && digitsOf(value) === undefined;
 }
 
 /** The JSON type that a schema's type belongs to. */
@@ -60,4 +56,64 @@ export function isSafeIntegerBound(keyword: string, value: unknown): boolean {
   return keyword === "minimum"
     ? value <= Number.MIN_SAFE_INTEGER
     : keyword === "maximum" && value >= Number.MAX_SAFE_INTEGER;
+}
+
+const maxDepth = 200;
+const maxValues = 200_000;
+
+/**
+ * How many JSON values `value` is made of; Infinity once that passes `limit` or they nest deeper than `depth`.
+ * It stops there, so a value that contains itself, or shares its parts exponentially, is safe to measure.
+ */
+export function sizeOf(value: unknown, limit = maxValues, depth = maxDepth): number {
+  if (typeof value !== "object" || value === null) return 1;
+  if (depth === 0) return Infinity;
+  let size = 1;
+  for (const part of Array.isArray(value) ? value : Object.values(value)) {
+    size += sizeOf(part, limit - size, depth - 1);
+    if (size > limit) return Infinity;
+  }
+  return size;
+}
+
+export const tooLarge = `The schema nests more than ${maxDepth} levels of JSON, expands to more than ${maxValues} values, or contains itself.`;
+
+/** Refuses a schema that could not be walked quickly. Whatever runs after this may recurse freely. */
+export function assertSize(schema: unknown): void {
+  if (sizeOf(schema) === Infinity) throw new SetupError(`${tooLarge} Simplify it, and write recursion with $ref.`);
+}
+
+/** The steps from the root of a value, or of a schema, to one of its parts. */
+export type Path = readonly (string | number)[];
+
+export function toPointer(path: Path): string {
+  return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+}
+
+export function fromPointer(pointer: string): string[] {
+  return pointer
+    .split("/")
+    .slice(1)
+    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+/** The path that a JSON Pointer stands for in `value`, with a number for each index of a list. */
+export function pathIn(value: unknown, pointer: string): Path {
+  const path: (string | number)[] = [];
+  let parent = value;
+  for (const step of fromPointer(pointer)) {
+    path.push(Array.isArray(parent) ? Number(step) : step);
+    parent = getOwn(parent, step);
+  }
+  return path;
+}
+
+export function valueAt(value: unknown, path: Path): unknown {
+  return path.reduce<unknown>((parent, step) => getOwn(parent, step), value);
+}
+
+/** A path as a model would write it, such as `stops[1].by`. */
+export function nameOf(path: Path): string {
+  const name = path.map((step, i) => (typeof step === "number" ? `[${step}]` : i === 0 ? step : `.${step}`)).join("");
+  return name.length > 200 || /\p{Cc}/u.test(name) ? preview(name, 200) : name;
 }

@@ -6,7 +6,7 @@ import { z as zod3 } from "zod/v3";
 import { toNumeral } from "../../src/core/numerals.ts";
 import { z } from "../../src/index.ts";
 import { compile } from "../../src/schema/compile.ts";
-import { fromText } from "../../src/schema/text.ts";
+import { fromText } from "../../src/schema/tree.ts";
 import { ajvValidator } from "../../src/server/ajv.ts";
 import { createArguments } from "./support/validator.ts";
 

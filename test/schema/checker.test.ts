@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { resolverFor } from "../../src/schema/references.ts";
+import { resolverFor } from "../../src/schema/tree.ts";
 import { checkerOf } from "./support/validator.ts";
 
 test("a verdict at a glance is the one that the compiled schema gives", () => {

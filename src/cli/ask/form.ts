@@ -3,8 +3,7 @@ import { getOwn, type JsonSchema } from "../../core/json.ts";
 import { printable } from "../../core/text.ts";
 import { checkerFor } from "../../schema/checker.ts";
 import { explain } from "../../schema/explain.ts";
-import { fromText } from "../../schema/text.ts";
-import { constantsOf, schemasAt } from "../../schema/tree.ts";
+import { constantsOf, fromText, schemasAt } from "../../schema/tree.ts";
 import { ajvValidator } from "../../server/ajv.ts";
 import { remark } from "../terminal.ts";
 

@@ -2,8 +2,7 @@ import { messageOf } from "../../core/errors.ts";
 import { preview, type JsonSchema } from "../../core/json.ts";
 import { parseExact, repeatsKey } from "../../core/numerals.ts";
 import { mayBeSeveral } from "../../schema/repair/readings.ts";
-import { fromText } from "../../schema/text.ts";
-import { schemasAt, typesOf } from "../../schema/tree.ts";
+import { fromText, schemasAt, typesOf } from "../../schema/tree.ts";
 import { typeOf } from "../../schema/values.ts";
 import { UsageError } from "../usage.ts";
 

@@ -17,9 +17,9 @@ import type { Tool } from "../../core/tool.ts";
 import { parseTemplate, type UriTemplate } from "../../core/uri-template.ts";
 import { Arguments } from "../../schema/arguments.ts";
 import { compile, compileRelayed, type Compiled } from "../../schema/compile.ts";
-import type { Side } from "../../schema/convert.ts";
 import { assertLinearPatterns } from "../../schema/patterns/json-schema.ts";
 import type { Effect } from "../../schema/repair/index.ts";
+import type { Side } from "../../schema/standard-schema.ts";
 import type { Validator } from "../../schema/validator.ts";
 
 /** A definition with everything worked out that does not depend on the call, so that no call repeats that work. */

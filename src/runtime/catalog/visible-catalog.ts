@@ -4,7 +4,7 @@ import type { Logger } from "../../core/log.ts";
 import type { Problem } from "../../core/source.ts";
 import type { Target } from "../../core/target.ts";
 import { decodePercents } from "../../core/uri-template.ts";
-import { lowerTools, type Restore } from "../../schema/lower/index.ts";
+import { lowerTools, unchanged, type Restore } from "../../schema/lower/index.ts";
 import type { Catalog, Listed, ResourceMatch } from "./catalog.ts";
 import type {
   Entry,
@@ -168,7 +168,7 @@ export interface ListedTool {
   readonly entry: ToolEntry;
   readonly listing: ToolListing;
   /** Maps arguments from the listed schema back to the tool's own. */
-  readonly restore: Restore;
+  readonly restore: Restore | undefined;
 }
 
 /** All tools as one target sees them. */
@@ -198,7 +198,7 @@ export function createView(entries: readonly ToolEntry[], target: Target): ToolV
   const tools = lowered.map(({ tool, restore }, index): ListedTool => ({
     entry: entries[index]!,
     listing: tool,
-    restore,
+    restore: restore === unchanged ? undefined : restore,
   }));
   return {
     entries,

@@ -1,17 +1,17 @@
+import { getOwn } from "../../core/json.ts";
+import { byteLength } from "../../core/text.ts";
 import { unknownTarget } from "../dialects.ts";
-import { toPointer } from "../path.ts";
+import { sizeOf, toPointer } from "../values.ts";
 import type { Hit, Rule, Severity } from "./rule.ts";
-import { listRules } from "./rules/list.ts";
 import { rootRules } from "./rules/root.ts";
 import { subsetRules } from "./rules/subset.ts";
 import { syntaxRules } from "./rules/syntax.ts";
-import { toolRules } from "./rules/tool.ts";
+import { listRules, toolRules } from "./rules/tool.ts";
 import { subjectOf, toolsIn, type Subject } from "./subject.ts";
 import { consumers, consumersOf, lintTargets, restricted, type Consumer, type LintTarget } from "./targets.ts";
 
 export type { Rule, Severity } from "./rule.ts";
 export { lintTargets, type LintTarget } from "./targets.ts";
-export { estimateTokens } from "./tokens.ts";
 
 /** One way in which a tool, or with `tool` "*" the whole list, troubles a target. */
 export interface Finding {
@@ -86,4 +86,16 @@ function judge(
 
 function soften(finding: Finding): Finding {
   return restricted.includes(finding.target as Consumer) ? { ...finding, severity: "warning" } : finding;
+}
+
+/**
+ * Roughly what a tool adds to every request: its name, description and input schema, at four bytes of compact JSON
+ * to a token. A schema that is too large to read counts as nothing.
+ */
+export function estimateTokens(tool: unknown): number {
+  const [name, description, schema] = ["name", "description", "inputSchema"].map((field) => {
+    const value = getOwn(tool, field);
+    return sizeOf(value) === Infinity ? undefined : value;
+  });
+  return Math.ceil(byteLength(JSON.stringify({ name, description, input_schema: schema })) / 4);
 }

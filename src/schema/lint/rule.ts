@@ -1,5 +1,5 @@
-import type { Path } from "../path.ts";
 import { ownPatterns } from "../patterns/json-schema.ts";
+import type { Path } from "../values.ts";
 import type { Place, Subject } from "./subject.ts";
 import type { Consumer } from "./targets.ts";
 

@@ -1,20 +1,18 @@
 import { SetupError } from "../../core/errors.ts";
 import type { JsonSchema } from "../../core/json.ts";
-import { bundle, definitionName } from "../bundle.ts";
+import { bundle, definitionName, type Bundle } from "../bundle.ts";
 import { charactersOf, type Dialect } from "../dialects.ts";
-import type { Node } from "../node.ts";
+import { mapValues, type Draft, type Node } from "../node.ts";
+import { assertSize, isSafeIntegerBound, sameJson, sizeOf } from "../values.ts";
 import type { Mapping } from "./mapping.ts";
+import { disjoint, mergeAll, settle, withNotes } from "./merge.ts";
 import type { Mention } from "./prose.ts";
-import { simplify, type Simplified } from "./simplify.ts";
 
 /** A node in a dialect's words, and the way back for values, unless they keep their form. */
 export interface Written {
   readonly schema: Node;
   readonly mapping?: Mapping | undefined;
 }
-
-/** Writes a child. `depth` counts the objects and arrays around it. */
-export type Write = (node: Node, context: Context, depth: number) => Written;
 
 /** The state of lowering one schema. */
 export interface Context extends Simplified {
@@ -59,4 +57,114 @@ export function createContext(schema: JsonSchema, dialect: Dialect): Context {
       return true;
     },
   };
+}
+
+/** How many JSON values inlining may add to one schema, and how deep it may reach. Past that, references stay. */
+const inlining = { values: 10_000, depth: 48 };
+
+export interface Simplified {
+  readonly root: Node;
+  /** What a `$ref` that is left in the tree stands for. */
+  readonly definition: (ref: string) => Node;
+  /** Simplifies a node from a condition, which the tree holds as it was written. */
+  readonly simplify: (node: Node) => Node;
+}
+
+/**
+ * Rewrites a bundle in the few forms that every dialect starts from: references inlined unless they recur, `allOf`
+ * merged, `oneOf` and lists of types as `anyOf`, `const` as `enum`, and no noise.
+ */
+export function simplify({ root, definitions }: Bundle): Simplified {
+  /** A node that is present but undefined is being simplified: a reference to it is recursive. */
+  const done = new Map<Node, Node | undefined>();
+  const tooLarge = new Set<Node>();
+  let allowance = inlining.values;
+
+  function whole(node: Node, depth: number): Node | undefined {
+    if (!done.has(node)) {
+      done.set(node, undefined);
+      const simple = visit(node, depth);
+      assertSize(simple);
+      done.set(node, simple);
+    }
+    return done.get(node);
+  }
+
+  function inline($ref: string, depth: number): Node {
+    const target = depth < inlining.depth ? whole(definitions.get($ref)!, depth + 1) : undefined;
+    if (!target || tooLarge.has(target)) return { $ref };
+    const size = sizeOf(target, allowance, inlining.depth);
+    if (size > allowance) {
+      tooLarge.add(target);
+      return { $ref };
+    }
+    allowance -= size;
+    return target;
+  }
+
+  function visit(node: Node, depth: number): Node {
+    const child = (inner: Node): Node => visit(inner, depth + 1);
+    const own: Draft = {};
+    const parts: Node[] = [];
+    for (const keyword of Object.keys(node)) {
+      const value = node[keyword];
+      switch (keyword) {
+        case "$ref":
+          parts.push(inline(node.$ref!, depth));
+          break;
+        case "allOf":
+          for (const part of node.allOf!) parts.push(child(part));
+          break;
+        case "oneOf":
+          parts.push(exclusive(node.oneOf!.map(child)));
+          break;
+        case "const":
+          parts.push({ enum: [value] });
+          break;
+        case "anyOf":
+        case "prefixItems":
+          own[keyword] = node[keyword]!.map(child);
+          break;
+        case "properties":
+        case "patternProperties":
+          own[keyword] = mapValues(node[keyword]!, child);
+          break;
+        case "items":
+        case "additionalProperties":
+        case "unevaluatedProperties":
+          (own as Record<string, unknown>)[keyword] = typeof value === "boolean" ? value : child(value as Node);
+          break;
+        default:
+          if (!isNoise(keyword, value)) own[keyword] = value;
+      }
+    }
+    return settle(mergeAll([own, ...parts]));
+  }
+
+  return {
+    root: whole(root, 0)!,
+    definition: (ref) => whole(definitions.get(ref)!, 0)!,
+    simplify: (node) => whole(node, 0)!,
+  };
+}
+
+/** `oneOf` as `anyOf`. They differ only where members overlap, and then the description says so. */
+function exclusive(anyOf: readonly Node[]): Node {
+  // A very long union is a list of constants in practice, and comparing each pair would be slow.
+  const overlap = anyOf.length <= 100 && anyOf.some((a, i) => anyOf.slice(0, i).some((b) => !disjoint(a, b)));
+  return overlap ? withNotes({ anyOf }, "Must match exactly one of the alternatives.") : { anyOf };
+}
+
+/** What generators add although it tells a model nothing. */
+function isNoise(keyword: string, value: unknown): boolean {
+  switch (keyword) {
+    case "minimum":
+    case "maximum":
+      return isSafeIntegerBound(keyword, value);
+    case "propertyNames":
+      return sameJson(value, { type: "string" });
+    default:
+      // Its mapping points at definitions that are inlined by now.
+      return keyword === "discriminator";
+  }
 }

@@ -1,8 +1,7 @@
 import { constrains, keywordGroups, keywords } from "../keywords.ts";
 import { isNever, never, propertyOf, type Draft, type Node } from "../node.ts";
-import { assertSize } from "../size.ts";
 import { typesOf } from "../tree.ts";
-import { among, broaden, distinct, sameJson, typeOf } from "../values.ts";
+import { among, assertSize, broaden, distinct, sameJson, typeOf } from "../values.ts";
 
 // The algebra of simple nodes: those with one type at most, and `anyOf` only alone or beside `properties`.
 // Where a result cannot be exact it admits more than its operands, never less.

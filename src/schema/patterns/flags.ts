@@ -1,5 +1,15 @@
-import { complement, LAST_CODE_POINT, LAST_UNIT, rangesOf, type Range } from "./character-sets.ts";
-import { hasTerm, isUnicode, parse, type Alternatives, type Term } from "./syntax.ts";
+import {
+  complement,
+  hasTerm,
+  isUnicode,
+  LAST_CODE_POINT,
+  LAST_UNIT,
+  parse,
+  rangesOf,
+  type Alternatives,
+  type Range,
+  type Term,
+} from "./syntax.ts";
 
 /**
  * A regular expression as a JSON Schema `pattern`, which has no flags and is read in Unicode mode: `/^a$/i` becomes

@@ -3,7 +3,7 @@ import { SetupError } from "../../core/errors.ts";
 import { isRecord, preview, type JsonSchema } from "../../core/json.ts";
 import { bundle, type Bundle } from "../bundle.ts";
 import { subschemas } from "../keywords.ts";
-import { sizeOf } from "../size.ts";
+import { sizeOf } from "../values.ts";
 import { isValid } from "./flags.ts";
 import { matcherFor } from "./matcher.ts";
 

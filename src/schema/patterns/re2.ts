@@ -1,8 +1,17 @@
 // Runs a JavaScript regular expression on RE2JS, which never backtracks. RE2JS's own translation changes what some
 // patterns match, and refuses lookahead, large counts and most property names, so the translation is done here.
 import { RE2JS } from "re2js";
-import { rangesOf, type Range } from "./character-sets.ts";
-import { group, hasTerm, isLookahead, isLookbehind, isUnicode, START, type Term } from "./syntax.ts";
+import {
+  group,
+  hasTerm,
+  isLookahead,
+  isLookbehind,
+  isUnicode,
+  rangesOf,
+  START,
+  type Range,
+  type Term,
+} from "./syntax.ts";
 
 export type Test = (text: string) => boolean;
 
@@ -14,7 +23,7 @@ const MAX_SIZE = 150_000;
 const SURROGATE_SHIFT = 0x1_00_00;
 
 /** A term in RE2's syntax. */
-interface Written {
+interface Re2Fragment {
   readonly source: string;
   /** The largest product of nested counts in it. */
   readonly count: number;
@@ -35,7 +44,7 @@ export function compileTerms(terms: readonly Term[], flags: string): Test {
   // RE2JS has lookbehind only. A lookahead becomes one when both the pattern and the text are read backwards.
   const isBackwards = hasTerm(movable, isLookahead);
   if (isBackwards && hasTerm(movable, isLookbehind)) throw new Error("it mixes lookahead with lookbehind");
-  const { source } = new Writer(flags, isBackwards).sequence(movable);
+  const { source } = new Re2Writer(flags, isBackwards).sequence(movable);
   const program = RE2JS.compile(source, RE2JS.LOOKBEHINDS);
   const prepare = preparation(flags, isBackwards);
   return (text) => program.test(prepare(text));
@@ -82,7 +91,7 @@ function preparation(flags: string, isBackwards: boolean): (text: string) => str
   return (text) => steps.reduce((prepared, step) => step(prepared), text);
 }
 
-class Writer {
+class Re2Writer {
   readonly #flags: string;
   readonly #isBackwards: boolean;
   readonly #sets = new Map<string, string>();
@@ -92,13 +101,13 @@ class Writer {
     this.#isBackwards = isBackwards;
   }
 
-  sequence(terms: readonly Term[]): Written {
+  sequence(terms: readonly Term[]): Re2Fragment {
     const ordered = this.#isBackwards ? terms.toReversed() : terms;
     const written = ordered.map((term) => this.#term(term));
     return join(written, "");
   }
 
-  #term(term: Term): Written {
+  #term(term: Term): Re2Fragment {
     switch (term.kind) {
       case "set":
         return { source: this.#set(term.source), count: 1, size: 1 };
@@ -149,14 +158,14 @@ function withShiftedSurrogates(range: Range): Range[] {
   return first > last ? [range] : [range, [first + SURROGATE_SHIFT, last + SURROGATE_SHIFT]];
 }
 
-function join(parts: readonly Written[], separator: string): Written {
+function join(parts: readonly Re2Fragment[], separator: string): Re2Fragment {
   const size = checkSize(parts.reduce((sum, part) => sum + part.size, 1));
   const count = parts.reduce((largest, part) => Math.max(largest, part.count), 1);
   return { source: parts.map(({ source }) => source).join(separator), count, size };
 }
 
 /** A count that is too large for RE2 is written as several smaller ones. */
-function repeated(inner: Written, min: number, max: number): Written {
+function repeated(inner: Re2Fragment, min: number, max: number): Re2Fragment {
   const copies = Math.max(1, max === Infinity ? min : max);
   const size = checkSize(inner.size * copies);
   const step = Math.floor(MAX_COUNT / inner.count);

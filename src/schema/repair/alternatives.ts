@@ -1,8 +1,9 @@
-import { isRecord } from "../../core/json.ts";
-import type { Checker } from "../checker.ts";
-import type { Node } from "../node.ts";
+import { isRecord, preview } from "../../core/json.ts";
+import { didYouMean } from "../../core/spelling.ts";
+import type { Checker, Issue } from "../checker.ts";
+import { isNever, type Node } from "../node.ts";
 import { constantsOf, typesOf } from "../tree.ts";
-import { broaden, typeOf } from "../values.ts";
+import { broaden, typeOf, type Path } from "../values.ts";
 
 /** Schemas that all apply to one value: one way through the unions at a place. */
 export type Alternative = readonly Node[];
@@ -58,4 +59,55 @@ export function constantsIn(nodes: readonly Node[]): unknown[] {
 
 export function schemasForItem(alternative: Alternative, index: number): Node[] {
   return alternative.flatMap<Node>((node) => node.prefixItems?.[index] ?? node.items ?? []);
+}
+
+/** Why `value` fits none of the alternatives of `nodes`, naming what would. */
+export function faultOf(
+  checker: Checker,
+  nodes: readonly Node[],
+  options: readonly Alternative[],
+  value: unknown,
+  path: Path,
+): Issue {
+  const got = `got ${preview(value)}`;
+  if (nodes.some(isNever)) return { path, message: "is not allowed" };
+  const near = options.filter(
+    (option) => takes(option, typeOf(value)) && option.every((node) => constantsOf(node) === undefined),
+  );
+  if (near.length === 0) return { path, message: `must be ${list(options.flatMap(expected), " or ")}; ${got}` };
+
+  // The innermost schema comes last, and has the most to say.
+  const suspects = near.length === 1 ? near[0]!.toReversed() : nodes;
+  const culprit = suspects.find((node) => !checker.fits(node, value));
+  const issue = culprit && checker.firstIssue(culprit, value);
+  if (!issue) return { path, message: `can be read in more than one way; ${got}` };
+  if (issue.path.length > 0) return { path: [...path, ...issue.path], message: issue.message };
+  if (near.length > 1 && isRecord(value) && near.flat().some((node) => node.required?.length)) {
+    const shapes = near.map((option) => `{${option.flatMap((node) => node.required ?? []).join(", ")}}`);
+    return { path, message: `${issue.message}, whose required keys are ${list(shapes, " or ")}; ${got}` };
+  }
+  return { path, message: `${issue.message}; ${got}` };
+}
+
+export function strayFault(keys: readonly string[], key: string, path: Path): Issue {
+  const allowed =
+    keys.length > 0 ? `the keys are ${list(keys, ", ")}.${didYouMean(key, keys)}` : "no keys are declared";
+  return { path: [...path, key], message: `is not allowed; ${allowed}` };
+}
+
+export function missingFault(options: readonly Alternative[], path: Path): Issue {
+  return { path, message: `is required, and must be ${list(options.flatMap(expected), " or ")}` };
+}
+
+function expected(option: Alternative): string[] {
+  const constants = constantsIn(option);
+  if (constants.length > 0) return constants.map((constant) => preview(constant));
+  const types = option.flatMap(typesOf).filter((type) => takes(option, broaden(type)));
+  if (types.length === 0) return ["a value that the schema allows"];
+  return types.map((type) => (type === "null" ? type : `${/^[aeiou]/.test(type) ? "an" : "a"} ${type}`));
+}
+
+function list(items: readonly string[], separator: string): string {
+  const unique = [...new Set(items)];
+  return unique.slice(0, 50).join(separator) + (unique.length > 50 ? ` (and ${unique.length - 50} more)` : "");
 }

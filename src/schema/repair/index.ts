@@ -2,9 +2,9 @@ import { messageOf } from "../../core/errors.ts";
 import { nestsDeeperThan, type JsonSchema } from "../../core/json.ts";
 import { approximate } from "../../core/numerals.ts";
 import { checkerFor, type Checker, type Formats, type Issue } from "../checker.ts";
-import { assertJsonSchema } from "../mistakes.ts";
-import { toPointer } from "../path.ts";
+import { assertJsonSchema } from "../libraries.ts";
 import type { Validator } from "../validator.ts";
+import { toPointer } from "../values.ts";
 import { mend, type Attempt, type Effect, type Repair, type Walk } from "./walk.ts";
 
 export type { RepairKind } from "./readings.ts";

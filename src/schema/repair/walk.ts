@@ -1,11 +1,18 @@
 import { isRecord, preview } from "../../core/json.ts";
-import { digitsOf } from "../../core/numerals.ts";
+import { digitsOf, isContainer } from "../../core/numerals.ts";
 import type { Checker, Issue } from "../checker.ts";
 import { never, type Node } from "../node.ts";
-import { toPointer, type Path } from "../path.ts";
-import { isContainer, sameJson, typeOf } from "../values.ts";
-import { alternatives, constantsIn, schemasForItem, takes, type Alternative } from "./alternatives.ts";
-import { faultOf, missingFault, strayFault } from "./faults.ts";
+import { sameJson, toPointer, typeOf, type Path } from "../values.ts";
+import {
+  alternatives,
+  constantsIn,
+  faultOf,
+  missingFault,
+  schemasForItem,
+  strayFault,
+  takes,
+  type Alternative,
+} from "./alternatives.ts";
 import { Keys } from "./keys.ts";
 import { INEXACT, mayBeSeveral, mayWrap, readings, type RepairKind } from "./readings.ts";
 

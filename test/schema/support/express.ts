@@ -1,7 +1,7 @@
 import { isRecord } from "../../../src/core/json.ts";
 import { dialects } from "../../../src/schema/dialects.ts";
+import { planInput } from "../../../src/schema/lower/index.ts";
 import { restore, type Mapping, type ObjectMapping } from "../../../src/schema/lower/mapping.ts";
-import { planInput } from "../../../src/schema/lower/plan.ts";
 import { sameJson } from "../../../src/schema/values.ts";
 import { compileJsonSchema } from "./validator.ts";
 
