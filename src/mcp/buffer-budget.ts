@@ -3,24 +3,24 @@ import { Holdings, type Share } from "../core/capacity.ts";
 import type { ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 
-/** A client that holds less than this is not tracked. Node announces "drain" only after more than this was waiting. */
+/** A smaller buffer is not tracked, since Node emits "drain" only after more than this was waiting. */
 export const NOTABLE_BYTES = 64 * 1024;
 
-/** How long a response is safe from being crowded out. Its call has run, and its client may be reading at full speed. */
+/** How long a response is safe from eviction. Its call has already run, and its client may be reading at full speed. */
 const READING_TIME = 3000;
 
-/** The memory that one client holds: a body that it has half sent, or a response that it has not read. */
+/** A buffer that is held for one client: a partly received body, or an unread response. */
 export interface Transfer {
   readonly kind: "request" | "response";
-  /** Whose it is. It does not change once the transfer is held. */
+  /** The caller that it counts against. This must not change once the transfer is held. */
   readonly share: Share;
-  /** Gives the client up, and frees the memory. */
+  /** Abandons the transfer, and frees its memory. */
   drop(): void;
 }
 
 /**
- * The transfers under way. To make room, the oldest ones of the caller who holds the most are dropped, so that slow
- * clients cannot shut the others out.
+ * Bounds the memory of the transfers in progress. To make room, it drops the oldest ones of the caller who holds the
+ * most, so that slow clients cannot shut the others out.
  */
 export class BufferBudget {
   readonly #limits: ResolvedLimits;
@@ -34,7 +34,7 @@ export class BufferBudget {
     this.#bytes = new Holdings(limits.transferBytes);
   }
 
-  /** Notes how much `transfer` holds now. Its time runs from the first such note until it is released. */
+  /** Records how many bytes `transfer` holds now. Its time-out runs from the first such call until it is released. */
   hold(transfer: Transfer, bytes: number): void {
     if (!this.#held.has(transfer)) {
       const timer = setTimeout(() => this.#drop(transfer, "transferTimeout"), asDelay(this.#limits.transferTimeout));
@@ -53,8 +53,8 @@ export class BufferBudget {
   }
 
   /**
-   * False if the caller has to wait: it holds something, and responses that are too new to drop keep the total over the
-   * limit. One transfer alone always has room.
+   * Drops transfers until the total fits. Returns false if the caller has to wait, because it holds something and the
+   * remaining responses are too new to drop. A single transfer always fits.
    */
   makeRoom(share: Share): boolean {
     if (this.#fits) return true;

@@ -8,7 +8,7 @@ import type { Catalog } from "../runtime/catalog/catalog.ts";
 import type { ToolListing } from "../runtime/catalog/entries.ts";
 import { metaKeys, type Revision } from "./revisions.ts";
 
-/** A client as tools see it, from what it says about itself. */
+/** Builds `ctx.client` from what a client says about itself. */
 export function toClient(info: unknown, capabilities: unknown): Client {
   const name = getOwn(info, "name");
   const version = getOwn(info, "version");
@@ -19,7 +19,7 @@ export function toClient(info: unknown, capabilities: unknown): Client {
   };
 }
 
-/** A question as the request that a client answers. */
+/** Converts an input request to the MCP request that the client answers. */
 export function toClientRequest(input: InputRequest, revision: Revision): { method: string; params: object } {
   const { method, params } = toRequest(input, revision);
   return { method, params: input.meta ? { ...params, _meta: input.meta } : params };
@@ -50,7 +50,10 @@ export function cacheHints(revision: Revision): object | undefined {
   return revision.modern ? { ttlMs: 0, cacheScope: "private" } : undefined;
 }
 
-/** Adds the `resultType` and the server's name that protocol 2026-07-28 puts on every result, unless it has them. */
+/**
+ * Adds the `resultType` and the server's name that protocol version 2026-07-28 puts on every result, unless it has
+ * them.
+ */
 export function completeResult(result: object, { revision, catalog }: Dialect): object {
   if (!revision.modern) return result;
   const { _meta } = result as { _meta?: object };

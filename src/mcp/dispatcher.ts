@@ -16,9 +16,9 @@ import { traceRequest } from "./telemetry.ts";
 export interface Channel {
   readonly principal: Principal;
   readonly writer: ResponseWriter;
-  /** The 2025-era session that the request belongs to. Without one, the request is served as protocol 2026-07-28. */
+  /** The session that the request belongs to. Without one, the request is served with protocol version 2026-07-28. */
   readonly session?: Session | undefined;
-  /** The `traceparent` and `tracestate` that came beside the request, if anything is observing. */
+  /** The `traceparent` and `tracestate` headers of the request. They are read only if an SDK is registered. */
   readonly traceHeaders?: object | undefined;
 }
 
@@ -71,7 +71,10 @@ export class Dispatcher {
     await sleep(0);
   }
 
-  /** A retry that brings a suspended call its answer is not new work. Nor is a ping, by which a client tells busy from dead. */
+  /**
+   * Returns the error to refuse a request with, if any. A retry that answers a suspended call is not new work. An
+   * overloaded server also answers pings, since a client uses them to tell a busy server from a dead one.
+   */
   #refusalOf(request: RpcRequest, share: Share, isLegacy: boolean): Error | undefined {
     if (!this.#isDraining && this.admission.hasRoomFor(request, share)) return undefined;
     const isRetry = !isLegacy && this.#modern.holds(request.params["requestState"]);

@@ -8,9 +8,9 @@ import { encodeNotification, encodeResponse, toRpcError, type RpcError, type Rpc
 
 /** A transport's way back to the client for one request. Messages are JSON text. */
 export interface ResponseWriter {
-  /** False if only the response itself can be sent. */
+  /** Whether messages can be sent ahead of the response. */
   readonly streams: boolean;
-  /** True while the client is far behind in reading. */
+  /** Whether the client is far behind in reading. */
   readonly hasBackpressure: boolean;
   write(message: string): void;
   /** Sends the response, if there is one. Nothing is written afterwards. */
@@ -113,7 +113,7 @@ export class AdmissionControl {
   readonly streams: Quota;
   readonly bufferBudget: BufferBudget;
   readonly log: Logger;
-  /** The kinds of request that have had a large result. Only these need wait while clients are behind in reading. */
+  /** The kinds of request that have had a large result. Only these are refused while clients are behind in reading. */
   readonly #bulky = new Set<string>();
 
   constructor(limits: ResolvedLimits, log: Logger) {

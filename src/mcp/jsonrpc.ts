@@ -15,7 +15,7 @@ export interface RpcRequest {
   readonly id: Id;
   readonly method: string;
   readonly params: Params;
-  /** Of the message, in bytes. */
+  /** The message's size in bytes. */
   readonly size: number;
 }
 
@@ -44,7 +44,7 @@ export const codes = {
 
 interface ErrorDetails {
   data?: unknown;
-  /** The HTTP status that goes with it; 200 unless given. */
+  /** The HTTP status to send with the error. The default is 200. */
   status?: number;
 }
 
@@ -74,7 +74,7 @@ export function invalidRequest(message: string, status = 400): RpcError {
   return new RpcError(codes.invalidRequest, message, { status });
 }
 
-/** The request has not been acted on, and can be sent again. */
+/** Returns the error for a request that has not been acted on, and can be sent again. */
 export function unavailable(message: string): RpcError {
   return new RpcError(codes.internal, message, { status: 503 });
 }
@@ -136,13 +136,16 @@ export function isId(value: unknown): value is Id {
   return typeof value === "string" || Number.isSafeInteger(value);
 }
 
-/** The id to refuse a message with. That of a client's response is one of ours, and would fail an unrelated request. */
+/**
+ * Returns the id to refuse a message with. A response has none, since its id would fail an unrelated request of the
+ * client's.
+ */
 export function requestIdOf(value: unknown): Id | undefined {
   const id = getOwn(value, "id");
   return isId(id) && getOwn(value, "result") === undefined && getOwn(value, "error") === undefined ? id : undefined;
 }
 
-/** Throws an `RpcError` unless `value` is one JSON-RPC message, within the limit on depth. */
+/** Validates one JSON-RPC message. Throws an `RpcError` if it is malformed or nested too deeply. */
 export function toMessage(value: unknown, { messageDepth }: ResolvedLimits, size = 0): Message {
   if (!isRecord(value)) throw invalidRequest("A message must be a JSON object.");
   const { jsonrpc, id, method, params = {}, result, error } = value;
@@ -165,14 +168,14 @@ export function stringParam(params: unknown, name: string): string {
   throw invalidParams(`The parameter "${name}" must be a string.`);
 }
 
-/** An absent or null parameter reads as empty. */
+/** Reads a parameter that must be an object. An absent or null one is read as empty. */
 export function objectParam(params: unknown, name: string): Params {
   const value = getOwn(params, name) ?? {};
   if (isRecord(value) && digitsOf(value) === undefined) return value;
   throw invalidParams(`The parameter "${name}" must be an object.`);
 }
 
-/** What a client is told of anything that was thrown while its request was served. */
+/** Converts anything that was thrown during a request to the error that the client gets. */
 export function toRpcError(error: unknown, log: Logger): RpcError {
   if (error instanceof RpcError) return error;
   if (error instanceof RequestError) {
@@ -185,7 +188,9 @@ export function toRpcError(error: unknown, log: Logger): RpcError {
 
 const NOTHING = new Uint8Array(0);
 
-/** The bytes of a message that comes in pieces. They are copied together, since a tiny piece costs far more than its bytes. */
+/**
+ * Collects the bytes of a message that comes in pieces. They are copied together, since many tiny arrays waste memory.
+ */
 export class ByteBuffer {
   #buffer: Uint8Array = NOTHING;
   #length = 0;

@@ -6,23 +6,23 @@ import type { CallRequest, LogEntry } from "../runtime/call/request.ts";
 import type { Exchange } from "./exchange.ts";
 import { invalidParams, isId, type Id } from "./jsonrpc.ts";
 
-/** The changes that a client wants to hear of. */
+/** The changes that a client has subscribed to. */
 export interface Interest {
   readonly lists: readonly ListName[];
   readonly resources: ReadonlySet<string>;
 }
 
-/** What one session or stream may hold, counting each URI's characters. */
+/** The most characters that the URIs of one session's or stream's subscriptions may have together. */
 const MAX_SUBSCRIBED = 32_768;
 
-/** The URIs, each once. Throws if they are too many. */
+/** Returns the URIs without duplicates. Throws if they are over the limit. */
 export function checkSubscriptions(uris: readonly string[]): string[] {
   const unique = [...new Set(uris)];
   if (unique.reduce((size, uri) => size + uri.length + 32, 0) <= MAX_SUBSCRIBED) return unique;
   throw invalidParams("Too many resource subscriptions. Unsubscribe from some first.");
 }
 
-/** The notification for `change`, if it is of interest. */
+/** Returns the notification for `change`, if the client has subscribed to it. */
 export function toNotification(change: Change, interest: Interest): { method: string; params?: object } | undefined {
   if ("list" in change) {
     return interest.lists.includes(change.list) ? { method: `notifications/${change.list}/list_changed` } : undefined;
@@ -33,14 +33,14 @@ export function toNotification(change: Change, interest: Interest): { method: st
 
 const severities = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
-/** A level's rank among MCP's. Throws if it is none of them. */
+/** Returns the rank of one of MCP's log levels. Throws for any other value. */
 export function toSeverity(level: unknown): number {
   const severity = severities.indexOf(level as string);
   if (severity >= 0) return severity;
   throw invalidParams(`The log level ${preview(level)} is not one of ${severities.join(", ")}.`);
 }
 
-/** MCP's progress has to rise with each notification, also when only the message is new. */
+/** MCP requires progress to rise with each notification, even if only the message has changed. */
 const LEAST_RISE = 0.001;
 
 /** Sends one request's progress and logs to the client, as far as it asked for them. */

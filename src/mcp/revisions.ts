@@ -1,14 +1,19 @@
 /** What differs between the revisions of MCP that are served. */
 export interface Revision {
   readonly version: string;
-  /** No handshake and no sessions: each request says who is asking, and questions travel in results. */
+  /**
+   * Whether it has no handshake or sessions. Each request then describes its client, and input requests travel in
+   * results.
+   */
   readonly modern: boolean;
-  /** Structured output: any JSON value, only an object, or none. */
+  /** The structured output that it allows: any JSON value, only an object, or none. */
   readonly structured: "any" | "object" | "none";
   readonly resourceLinks: boolean;
   readonly audio: boolean;
   readonly batches: boolean;
-  /** A client can ask for a call to be a task. 2026-07-28 has an extension instead. */
+  /**
+   * Whether a client can ask for a call to be a task. Protocol version 2026-07-28 has an extension for that instead.
+   */
   readonly tasks: boolean;
 }
 
@@ -64,7 +69,7 @@ export const revisions: ReadonlyMap<unknown, Revision> = new Map(table.map((revi
 
 export const modernVersions = table.filter(({ modern }) => modern).map(({ version }) => version);
 
-/** The revision to answer a handshake with: the one asked for, or else the newest that has a handshake. */
+/** Returns the revision to answer a handshake with: the one asked for, or else the newest that has a handshake. */
 export function negotiate(requested?: unknown): Revision {
   const revision = revisions.get(requested);
   return revision && !revision.modern ? revision : table.find(({ modern }) => !modern)!;

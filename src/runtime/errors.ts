@@ -5,7 +5,7 @@ import { NotJsonError } from "../core/json.ts";
 import type { Logger } from "../core/log.ts";
 import { StoreOutage } from "../store/database.ts";
 
-/** A request that cannot be answered with a result. A failed tool call is not one: the model gets to see that. */
+/** A request that has to be answered with an error. A failed tool call is not one, since the model reads its result. */
 export class RequestError extends Error {
   override name = "RequestError";
   readonly kind: "invalid" | "resource-not-found" | "internal";

@@ -17,7 +17,7 @@ export interface AcceptedCall {
   readonly parsed: ValidArguments;
   /** The blocks that end the result, and say which arguments were ignored. */
   readonly notes: readonly ContentBlock[];
-  /** What the tool's `ctx` would be built on. */
+  /** The backend that the tool's `ctx` would be built on. */
   readonly backend: ContextBackend;
 }
 

@@ -63,7 +63,7 @@ export interface Observer {
     request: CallRequest,
     start: (request: CallRequest, log: Logger) => Promise<Result>,
   ): Promise<Result>;
-  /** Is told when the caller has nothing of that name. */
+  /** Is called when the caller can see nothing of that name. */
   refused(call: ObservedCall, requester: Requester, error: Error): void;
   /** Returns the log for work that goes on after its call, by the id of that work. */
   backgroundLog(id: string): Logger;
@@ -140,7 +140,10 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
     });
   }
 
-  /** Opens now what calls will need, so that a server that cannot work does not start. Otherwise the first call does. */
+  /**
+   * Opens the store and the services now, so that a server which cannot work fails at its start and not at its first
+   * call.
+   */
   async start(options: StartOptions = this.#startOptions): Promise<void> {
     this.#startOptions = options;
     const { apps, tools } = this.catalog;
@@ -170,7 +173,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
     return new VisibleCatalog(catalog, principal, settings);
   }
 
-  /** Throws a `RequestError` if the caller has no such tool. */
+  /** Finds a tool. Throws a `RequestError` if the caller cannot see one of that name. */
   findTool(name: string, requester: Requester, principal: Principal = requester.principal): ListedTool {
     const visible = this.visibleTo(principal);
     return visible.tool(name) ?? this.#refuse("tool", name, visible.tools, requester);

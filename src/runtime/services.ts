@@ -2,7 +2,7 @@ import type { AppConfig } from "../core/app-config.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
 
-/** Each app's services: opened once, on first need, and shut down in reverse order. */
+/** Holds each app's services. They are opened once, when first needed, and shut down in reverse order. */
 export class Services {
   readonly #opened = new Map<AppConfig, Promise<unknown>>();
   readonly #substitute: unknown;
@@ -12,7 +12,7 @@ export class Services {
     this.#substitute = substitute;
   }
 
-  /** A failure to open is not remembered, so the next call tries again. */
+  /** Returns an app's services, and opens them if necessary. After a failure, the next call tries again. */
   of(app: AppConfig): unknown {
     if (this.#substitute !== undefined) return this.#substitute;
     let services = this.#opened.get(app);
@@ -24,7 +24,7 @@ export class Services {
     return services;
   }
 
-  /** Opens them now, and not at the first call, so that a failure is seen before anything is served. */
+  /** Opens the services of `apps` now, so that a failure is seen before anything is served. */
   async open(apps: Iterable<AppConfig>, givenUp?: AbortSignal): Promise<void> {
     try {
       for (const app of apps) if (!givenUp?.aborted) await this.of(app);
@@ -33,7 +33,7 @@ export class Services {
     }
   }
 
-  /** Shuts down those of `apps`, or all. */
+  /** Shuts down the services of `apps`, or those of all apps. */
   async close(log: Logger, apps?: readonly AppConfig[]): Promise<void> {
     const opened = [...this.#opened].filter(([app]) => !apps || apps.includes(app)).toReversed();
     for (const [app] of opened) this.#opened.delete(app);

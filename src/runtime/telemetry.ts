@@ -1,10 +1,14 @@
-// What is traced, by OpenTelemetry's semantic conventions for MCP where they have a name for it.
+// Describes the operations that are traced. The names follow OpenTelemetry's semantic conventions for MCP where
+// possible.
 import { observed, type Attributes, type Operation } from "../core/telemetry.ts";
 import type { ToolOutcome } from "./call/request.ts";
 
 export const TOOL_ERROR: Attributes = { "error.type": "tool_error" };
 
-/** `target` is the tool or the prompt, and only ever one that exists, so that callers cannot make up names for metrics. */
+/**
+ * Describes a request. `target` must be a tool or prompt that exists, so that callers cannot make up labels for
+ * metrics.
+ */
 export function requestOperation(method: string, target: string | undefined): Operation {
   const isCall = method === "tools/call";
   return {
@@ -19,7 +23,7 @@ export function requestOperation(method: string, target: string | undefined): Op
   };
 }
 
-/** One try at a step. Its name can hold an item's id, so the span's own name and the metric go without it. */
+/** Describes one attempt at a step. The step's name can hold an item's id, so it is only an attribute of the span. */
 export function stepOperation(tool: string, step: string, attempt: number): Operation {
   return {
     name: `step ${tool}`,

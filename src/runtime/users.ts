@@ -11,11 +11,11 @@ import type { RuntimeDeps } from "./deps.ts";
 
 /** Says who a caller is, as the server's app sees it. */
 export class Users {
-  /** False if every HTTP caller is let in as anonymous, without a look at the request. */
+  /** If this is false, every HTTP caller is admitted as anonymous without a check. */
   readonly checksRequests: boolean;
-  /** The check answers from memory, so requests never wait for it. */
+  /** Whether the check answers from memory, so that requests never wait for it. */
   readonly isImmediate: boolean;
-  /** False if no HTTP request can be checked, because an API key is not set. */
+  /** This is false if no HTTP request can be checked, because an API key is not set. */
   readonly canCheck: boolean;
   readonly authenticator: Authenticator | undefined;
   readonly refusals: RefusalLog;
@@ -24,7 +24,7 @@ export class Users {
   readonly #credentials = new CredentialHeaders();
 
   constructor({ app, apps }: Catalog, deps: RuntimeDeps) {
-    // Its tools would be served without the check that their author relies on.
+    // A later app's tools would be served without the check that their author relies on.
     const other = [...apps].find(
       (candidate) => candidate !== app && (candidate.config.authenticate ?? candidate.config.profile),
     );
@@ -43,7 +43,7 @@ export class Users {
     this.refusals = new RefusalLog(deps);
   }
 
-  /** Says who sent an HTTP request. A refusal is logged and audited. */
+  /** Authenticates an HTTP request. A refusal is logged and audited. */
   async admit(request: RequestHead): Promise<Admission> {
     const services = await this.#deps.services.of(this.#app);
     const admission = await authenticate(this.#app.config, request, services, this.#credentials);
@@ -51,18 +51,20 @@ export class Users {
     return admission;
   }
 
-  /** The `WWW-Authenticate` header that goes with a refusal, if it has one. */
+  /** Returns the `WWW-Authenticate` header for a refusal, if it has one. */
   challengeFor(refusal: Refusal): string | undefined {
     return challengeFor(refusal, this.authenticator?.resource);
   }
 
-  /** A digest of the credentials or else the cookies that a request carries, unchecked. Undefined if it has neither. */
+  /**
+   * Returns a digest of a request's unchecked credentials, or else of its cookies. Returns undefined if it has neither.
+   */
   fingerprintOf(request: RequestHead): string | undefined {
     const credentials = this.#credentials.read(request) || request.header("cookie");
     return credentials ? digest(credentials) : undefined;
   }
 
-  /** Who is calling on stdio and from the command line. */
+  /** Returns the user for calls on stdio and from the command line. */
   async local(): Promise<User | undefined> {
     const { localUser, auth } = this.#app.config;
     const user = typeof localUser === "function" ? await localUser(await this.#deps.services.of(this.#app)) : localUser;
@@ -93,7 +95,7 @@ interface Window {
  */
 export class RefusalLog {
   readonly #deps: Pick<RuntimeDeps, "log" | "audit">;
-  /** One for each outcome, so that a flood of wrong keys cannot hide an outage. */
+  /** Each outcome has its own window, so that a flood of wrong keys cannot hide an outage. */
   readonly #windows = new Map<Refusal["outcome"], Window>();
 
   constructor(deps: Pick<RuntimeDeps, "log" | "audit">) {
@@ -136,7 +138,7 @@ function masked(reason: string, request: RequestHead): string {
   try {
     return shorten(withoutCredentials(reason, request.withoutBody()), MAX_REASON_LENGTH);
   } catch {
-    // Without the request's headers, there is no telling what the reason quotes.
+    // Without the request's headers the reason cannot be masked, so it is not logged.
     return "Its Host header is not a host name.";
   }
 }

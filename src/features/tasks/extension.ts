@@ -63,7 +63,7 @@ export class TasksExtension implements Extension {
     return taskOptionsOf(call.run.entry) && this.service.start(call);
   }
 
-  /** Tasks are declared only if a tool has them, so that no client changes its ways for a server without any. */
+  /** Tasks are declared only if a tool has them, so that clients treat a server without any as a plain one. */
   capabilities(revision: Revision): Capabilities | undefined {
     if (!hasTaskTools(this.#runtime.catalog)) return undefined;
     if (revision.modern) return { extensions: { [TASKS_EXTENSION]: {} } };

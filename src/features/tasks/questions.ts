@@ -54,7 +54,10 @@ export class DurableQuestions {
     };
   }
 
-  /** A yes is for the question that was put. If the code asks another by the time that it reads the yes, that is put too. */
+  /**
+   * Asks for consent. A consent covers only the question that was asked, so if a replay's question differs, it asks
+   * again.
+   */
   async consent(prompt: ConsentPrompt & { question: string }, options: QuestionOptions): Promise<void> {
     const { key: name, question } = prompt;
     const { deps, entry } = this.#run;
@@ -87,7 +90,7 @@ export class DurableQuestions {
     );
   }
 
-  /** An answer is checked against the form's JSON Schema when it is given. What that cannot say is found here. */
+  /** Asks for input. An answer is validated against the JSON Schema when it is given, and against refinements here. */
   async #input(name: string, text: string, schema: Schema, options: QuestionOptions = {}): Promise<unknown> {
     const { message, form } = checkElicitation(this.#run.deps.validator, name, text, schema, options);
     checkName("ctx.input()", name);
@@ -102,8 +105,8 @@ export class DurableQuestions {
   }
 
   /**
-   * The verdict on an answer is stored, so that it stands once the task has gone on. A refinement such as "the name is
-   * free" would not hold a second time.
+   * Checks an answer, and stores the verdict for later replays. A refinement such as "the name is free" would not hold
+   * a second time.
    */
   async #judge<Verdict>(key: string, read: () => Promise<Verdict>): Promise<Verdict> {
     const { value, error } = await this.#execution.step({ kind: "check", name: key, retries: 0 }, async () => {
@@ -114,7 +117,10 @@ export class DurableQuestions {
     return (value as Verdict | undefined) ?? this.#execution.suspension.whileBusy(read());
   }
 
-  /** Puts a question under the next of `keys`. One that a deploy has removed, and another brought back, is put again. */
+  /**
+   * Asks a question under the next of `keys`. One that a deploy has removed, and another has brought back, is asked
+   * again.
+   */
   async #ask(
     keys: Iterator<string, never>,
     need: InputNeed,
@@ -134,7 +140,8 @@ export class DurableQuestions {
 
 /**
  * Gives each of a task's questions the key that it had before, or a new one: its name, then `name#2` and so on.
- * Parallel branches reach their questions in another order on a replay, so those with one name are told apart by their words.
+ * Parallel branches reach their questions in another order on a replay, so those with one name are told apart by their
+ * text.
  */
 export class QuestionKeys {
   readonly #execution: Execution;
@@ -153,7 +160,7 @@ export class QuestionKeys {
     const free = (): string[] => earlier.filter((key) => !this.#taken.has(key) && asked.get(key)!.kind === need.kind);
 
     let key = free().find((candidate) => wordsOf(asked.get(candidate)!) === wordsOf(need));
-    // What is still free once the other branches have taken their own was reworded, as by a deploy.
+    // A key that is still free after the other branches have taken theirs belongs to a question that was reworded.
     for (const candidate of key === undefined ? free() : []) {
       await this.#execution.justBefore(candidate);
       if (this.#taken.has(candidate)) continue;
@@ -171,13 +178,13 @@ function wordsOf(need: InputNeed): string {
   return need.kind === "roots" ? "" : need.kind === "consent" ? need.question : need.message;
 }
 
-/** A key for each time that one question has to be put. Clients are promised that a task never uses a key twice. */
+/** Yields a key for each time that one question is asked. Clients are promised that a task never uses a key twice. */
 export function* rounds(key: string): Generator<string, never> {
   yield key;
   for (let round = 2; ; round++) yield `${key}~${round}`;
 }
 
-/** The same for all keys of one question. */
+/** Returns a question's key without the suffix that `rounds` adds. */
 export function withoutRound(key: string): string {
   return key.replace(/~\d+$/, "");
 }

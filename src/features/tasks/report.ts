@@ -7,12 +7,12 @@ import type { RuntimeDeps } from "../../runtime/deps.ts";
 import type { Store } from "../../store/store.ts";
 import { hasEnded, type PendingInput, type Task } from "./queue/task.ts";
 
-/** Why a task failed, as far as `reader` may know. */
+/** Returns why a task failed, in as much detail as `reader` may see. */
 export function failureOf({ ending }: Task, reader: Pick<Principal, "remote">): string | undefined {
   return ending?.failure && (reader.remote ? ending.failure.masked : ending.failure.message);
 }
 
-/** One line or so on what a task is doing. */
+/** Returns a short text that says what a task is doing. */
 export function statusMessage(task: Task, reader: Pick<Principal, "remote">): string | undefined {
   const { questions, sleeps, progress } = task;
   if (hasEnded(task)) return failureOf(task, reader);
@@ -38,7 +38,9 @@ export function approvalCommand(store: Store, { id }: Task, reader: Pick<Princip
   return approveCommand(id, store.location, reader);
 }
 
-/** An ended task's result. Its text is stored whole, and capped here, so that the reader can get at the rest. */
+/**
+ * Returns an ended task's result. Its text is stored whole and truncated here, so that this reader can fetch the rest.
+ */
 export function resultOf({ overflow, limits }: RuntimeDeps, task: Task, reader: Principal): ToolResult {
   const text = failureOf(task, reader) ?? "The task was cancelled.";
   const result = task.ending?.result ?? { content: [{ type: "text", text }], isError: true };
@@ -52,14 +54,14 @@ export function resultOf({ overflow, limits }: RuntimeDeps, task: Task, reader: 
   return { ...result, content: [...capped, ...result.content.slice(notesAt)] };
 }
 
-/** What a model is told about a task that has not ended: what it is doing, and what to call next. */
+/** Returns the result that tells a model that its task has not ended, what it is doing, and what to call next. */
 export function handOff(store: Store, task: Task, reader: Principal, needsData: boolean): ToolResult {
   const { id, tool, status, questions, sleeps, progress } = task;
   const call = (more = ""): string => `{"taskId": "${id}"${more}}`;
   const lines = [`${tool} has not finished. It goes on as the task ${id}, so do not call ${tool} again.`];
   for (const question of questions) {
     if (question.kind === "input") {
-      // Always with its key, so that an answer which is sent twice cannot land on the next question.
+      // The key is always given, so that an answer which is sent twice cannot land on the next question.
       const key = `, "key": ${JSON.stringify(question.key)}`;
       lines.push(
         `It has a question for the user: ${question.message}`,

@@ -26,7 +26,7 @@ interface RestoredUser {
   readonly refusal?: string | undefined;
 }
 
-/** A stored call's user and arguments, as today's code has them. If this throws, the task is deferred. */
+/** Restores a stored call's user and arguments for today's code. If this throws, the task is deferred. */
 export async function restoreCall(
   deps: RuntimeDeps,
   catalog: Catalog,
@@ -54,7 +54,7 @@ async function restoreUser(
   const denied = `The task was stopped, because its caller may no longer use ${entry.name}.`;
   if (userId === undefined)
     return { refusal: permits(entry.rules, undefined, entry.subject, deps.log) ? undefined : denied };
-  // `allow` was asked when the call was made, and cannot be asked about an id alone.
+  // `allow` was checked when the call was made, and cannot be checked again with only an id.
   if (!loadUser) return { user: { id: userId } };
   const user = await loadUser(userId, await deps.services.of(catalog.app));
   if (!isUser(user)) return { refusal: "The task was stopped, because its user no longer exists." };
@@ -89,7 +89,9 @@ function withSettled(schema: Arguments, call: StoredCall, parsed: ValidArguments
   return { args: { ...parsed.args, ...call.settled }, extra: parsed.extra };
 }
 
-/** A task that was accepted goes on under tighter bounds, with any new defaults. */
+/**
+ * Restores arguments that fail only because the schema's bounds have been tightened since. New defaults are applied.
+ */
 async function despiteBounds(validator: Validator, schema: Arguments, call: StoredCall): Promise<RestoredArguments> {
   const args = { ...defaultsOf(schema.json), ...call.sent, ...call.settled };
   refuseToDrop(schema.undeclared(args), call);
@@ -116,7 +118,7 @@ function refuseToDrop(names: readonly string[], { unused, notes }: StoredCall): 
   if (lost !== undefined) throw misfit(`${preview(lost)} would be dropped`);
 }
 
-/** Compares the parts that both values have. */
+/** Whether two values have the same types, in the parts that both of them have. */
 function isSameType(before: unknown, now: unknown): boolean {
   if (before === undefined || before === null || now === undefined || now === null) return true;
   if (Array.isArray(before)) return Array.isArray(now) && before.every((item, index) => isSameType(item, now[index]));

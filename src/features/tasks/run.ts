@@ -121,7 +121,7 @@ function durableMembers(run: Run<ToolEntry>, catalog: Catalog, job: Job, { args,
       return callInner(run, name, sent);
     };
     if (execution.renderedInStep) return toInnerResult(await attempt());
-    // Its name has its arguments, since parallel branches reach their calls in another order on a replay.
+    // The step's name includes the arguments, since parallel branches reach their calls in another order on a replay.
     const key = `call ${name} ${digest(sent).slice(0, 12)}`;
     const count = (callCounts.get(key) ?? 0) + 1;
     callCounts.set(key, count);

@@ -24,7 +24,7 @@ const MIN_WAIT_MS = 1000;
 /** How a call starts its task and waits for it. */
 export interface TaskCallOptions extends NewTaskOptions, Partial<WaitOptions> {}
 
-/** How a call ended that started a task, or waited for one. */
+/** The outcome of a call that started a task, or waited for one. */
 export interface TaskOutcome extends ToolOutcome {
   /** The task, as it was last seen. */
   readonly task?: Task;
@@ -34,7 +34,9 @@ export interface TaskOutcome extends ToolOutcome {
 export class TaskService {
   readonly #runtime: Runtime;
   readonly #admin: TaskAdmin;
-  /** Each request has its own cancellation token, so that identifies it even where an observer has wrapped it. */
+  /**
+   * The options are keyed by a request's cancellation token, which stays the same when an observer wraps the request.
+   */
   readonly #options = new WeakMap<Cancellation, TaskCallOptions>();
 
   constructor(runtime: Runtime, admin: TaskAdmin) {
@@ -63,7 +65,9 @@ export class TaskService {
     });
   }
 
-  /** Has a built-in tool's call wait for a task, as the call that started the task did. `wait` can only shorten that. */
+  /**
+   * Makes a built-in tool's call wait for a task, as the call that started the task did. `wait` can only shorten that.
+   */
   waitInCall(run: Run<ToolEntry>, task: Task, wait?: number): Handover {
     return new Handover({
       audit: { outcome: "ok", task: shortId(task.id) },
@@ -71,7 +75,7 @@ export class TaskService {
     });
   }
 
-  /** Waits for a task, and gives its result, or else the text that tells a model how to go on. */
+  /** Waits for a task. Returns its result, or else the text that tells a model how to go on. */
   async resultOrHandOff(
     started: Task,
     request: CallRequest,
@@ -92,7 +96,10 @@ export class TaskService {
     return this.#runtime.track(new TaskWaiter(this.#admin, task, request, options).result, request.cancellation);
   }
 
-  /** A user's task belongs to that user alone, and any other to whoever has its id. Somebody else's looks absent. */
+  /**
+   * Returns a task that the caller may see. A user's task is visible to that user alone, and any other to whoever has
+   * its id.
+   */
   async get(id: string, principal: Principal): Promise<Task> {
     const task = await this.#admin.tasks.get(id);
     if (task && (!isUserKey(task.owner) || task.owner === personOf(principal))) return task;
@@ -116,7 +123,9 @@ export class TaskService {
     return cancelTask(this.#admin, task, requester);
   }
 
-  /** Delivers the client's own answers, by key. One that is wrong refuses all, and one for no open question is ignored. */
+  /**
+   * Delivers the client's own answers, by key. If one is wrong, all are refused. One for no open question is ignored.
+   */
   answer(task: Task, responses: Readonly<Record<string, unknown>>, requester: Requester): Promise<void> {
     const answered = task.questions.filter((open) => fitsForm(open) && Object.hasOwn(responses, open.key));
     const pairs = answered.map((open) => [open, responses[open.key]] as const);

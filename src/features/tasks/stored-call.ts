@@ -19,29 +19,29 @@ type Values = Record<string, unknown>;
 
 /** What a caller may say about the task that its call starts. */
 export interface NewTaskOptions {
-  /** It can only shorten the tool's. */
+  /** How long to keep the task. This can only shorten the tool's own `ttl`. */
   readonly ttl?: number | undefined;
   readonly crashAfter?: string | undefined;
-  /** Hears of the task once it is stored, before a worker in this process can take it. */
+  /** Is called once the task is stored, before a worker in this process can claim it. */
   readonly onTask?: ((task: Task) => void) | undefined;
 }
 
-/** The call, as its task stores it. Of the caller there are only ids and digests, and never a credential. */
+/** A call as its task stores it. It has only ids and digests of the caller, and never a credential. */
 export interface StoredCall {
   readonly tool: string;
   readonly sent: Values;
-  /** The arguments that checking changed or added, such as defaults, which have to be the same on each replay. */
+  /** The arguments that validation changed or added, such as defaults, which have to be the same on each replay. */
   readonly settled: Values;
-  /** Checking made no value that JSON cannot hold, so `sent` and `settled` are all of them. */
+  /** Whether all validated arguments are JSON, so that `sent` and `settled` together hold all of them. */
   readonly isJson: boolean;
   /** The names in `sent` that were dropped, or taken as extra ones. A task of store format 1 lacks this. */
   readonly unused?: readonly string[];
   readonly prepared?: unknown;
-  /** What goes at the end of its result. */
+  /** The blocks that are added at the end of the task's result. */
   readonly notes: readonly ContentBlock[];
   readonly userId?: User["id"] | undefined;
   readonly remote: boolean;
-  /** Whose grants count for it. */
+  /** The keys whose grants count for the task. */
   readonly holders: readonly string[];
   readonly client: Client;
   /** The request's `_meta`, without the keys that concern only that one request. */
@@ -71,7 +71,7 @@ export async function storeCall(
   const { prepare, ttl: own } = taskOptionsOf(entry)!;
   const differs = ([name, value]: [string, unknown]): boolean =>
     !findUnstorable(value) && JSON.stringify(value) !== JSON.stringify(getOwn(sent, name));
-  // Copied first, as `prepare` may change what it is given.
+  // The values are copied first, since `prepare` may change what it is given.
   const values = structuredClone({
     sent,
     unused: unusedNames(parsed),
@@ -108,7 +108,7 @@ export async function storeCall(
     crashAfter,
     share: deps.shareOf(principal),
   });
-  // Its caller has been told that the call failed.
+  // If the call has already ended, its caller has been told that it failed, so the task must not run.
   if (run.hasEnded) await queue.cancel(task.id);
   else onTask?.(task);
   return task;

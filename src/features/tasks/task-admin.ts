@@ -13,7 +13,7 @@ import type { TaskQueue } from "./queue/task-queue.ts";
 import { shortId, type PendingInput, type Task } from "./queue/task.ts";
 import { approvalCommand } from "./report.ts";
 
-/** What it takes to answer or cancel a task. A command that has loaded no tools has this too. */
+/** What is needed to answer or cancel a task. A command can build this without loading any tools. */
 export interface TaskAdmin extends Pick<RuntimeDeps, "store" | "validator" | "limits" | "audit"> {
   readonly tasks: TaskQueue;
 }
@@ -28,7 +28,7 @@ export class WrongAnswer extends ToolError {
   }
 }
 
-/** What is stored of `response`, an answer in MCP's shape. Throws a `WrongAnswer` if it is none to this question. */
+/** Validates an answer in MCP's shape, and returns what is stored of it. Throws a `WrongAnswer` if it does not fit. */
 function checkAnswer({ validator }: TaskAdmin, question: PendingInput, response: unknown): unknown {
   const { key } = question;
   if (question.kind === "sample" || question.kind === "roots") {
@@ -51,7 +51,7 @@ function checkAnswer({ validator }: TaskAdmin, question: PendingInput, response:
   return { action, content };
 }
 
-/** Gives a task the answer to one of its questions. False if another answer got there first. */
+/** Gives a task the answer to one of its questions. Returns false if another answer came first. */
 export async function answer(
   admin: TaskAdmin,
   task: Task,
@@ -85,7 +85,7 @@ async function deliver(
   const isOperator = "operatorFor" in actor;
   if (question.kind !== "consent") {
     const outcome = getOwn(checked, "action") === "accept" ? "given" : "declined";
-    // Any other answer is the task's owner's.
+    // Only an operator's answer is audited, since any other comes from the task's owner.
     if (isOperator) admin.audit?.({ event: "answer", ...what, outcome }, actor);
     return true;
   }
@@ -93,20 +93,20 @@ async function deliver(
   const { confirmed, remember } = readConsent(checked);
   const outcome = confirmed ? (isOperator ? "approved" : "confirmed") : isOperator ? "denied" : "declined";
   admin.audit?.({ event: "consent", ...what, outcome }, actor);
-  // An operator's yes is not remembered for the task's caller.
+  // An operator's consent is not remembered for the task's caller.
   if (confirmed && remember && !isOperator && question.topic !== undefined)
     await rememberConsent(admin, actor.principal, task.tool, [question.topic]);
   return true;
 }
 
-/** False if it had ended already. */
+/** Cancels a task, and audits that. Returns false if it had already ended. */
 export async function cancelTask({ tasks, audit }: TaskAdmin, { id, tool }: Task, actor: Actor): Promise<boolean> {
   const wasOpen = await tasks.cancel(id);
   if (wasOpen) audit?.({ event: "call", kind: "tool", name: tool, task: shortId(id), outcome: "cancelled" }, actor);
   return wasOpen;
 }
 
-/** The open question that `key` names, or the only one. Throws a `ToolError` that says why there is none. */
+/** Returns the open question that `key` names, or the only one. Throws a `ToolError` that says why if there is none. */
 export function pickQuestion(task: Task, key: string | undefined, among = task.questions): PendingInput {
   const named = task.questions.filter((open) =>
     key === undefined ? among.includes(open) : [open.key, withoutRound(open.key)].includes(key),
@@ -123,7 +123,7 @@ export function pickQuestion(task: Task, key: string | undefined, among = task.q
   );
 }
 
-/** For an answer that a model may have made up. It can fill in a form, and never gives consent. */
+/** Delivers an answer that a model may have made up. Such an answer can fill in a form, but never gives consent. */
 export async function relayAnswer(
   admin: TaskAdmin,
   task: Task,

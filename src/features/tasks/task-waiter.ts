@@ -10,23 +10,23 @@ import { answer, cancelTask, WrongAnswer, type TaskAdmin } from "./task-admin.ts
 
 /** How a caller waits for a task. */
 export interface WaitOptions {
-  /** In milliseconds, at most. */
+  /** The longest wait, in milliseconds. */
   readonly wait: number;
-  /** `ask`: questions are put to the caller meanwhile. `return`: one ends the wait, to travel in the result. */
+  /** With `ask`, the caller is asked the task's questions meanwhile. With `return`, a question ends the wait. */
   readonly questions: "ask" | "return";
-  /** It goes on waiting while the task needs an answer that it cannot give. */
+  /** Whether to keep waiting while the task needs an answer that this caller cannot give. */
   readonly isPatient?: boolean;
-  /** The caller does not know the task's id yet, so if it cancels its call, it means the task. */
+  /** Whether cancelling the call cancels the task too. That is so while the caller does not know the task's id. */
   readonly cancelsTask?: boolean;
 }
 
 export interface WaitResult {
   readonly task: Task;
-  /** What its code threw, if that was in this process. */
+  /** What the task's code threw, if it ran in this process. */
   readonly error?: unknown;
 }
 
-/** For news that was lost, and to show a client that its call is alive. */
+/** The recheck finds changes whose events were lost, and shows a client that its call is alive. */
 const RECHECK_INTERVAL_MS = 5000;
 
 /** A consent that no form could show whole can only be given on the command line. */
@@ -34,7 +34,10 @@ export function fitsForm(question: PendingInput): boolean {
   return question.kind !== "consent" || !question.isTooLong;
 }
 
-/** A form that is closed without a choice is no answer, where the model can be told that the task still waits. */
+/**
+ * Whether a form was closed without a choice. That does not count as an answer if the model can be told that the task
+ * waits.
+ */
 export function isDismissal(response: unknown): boolean {
   return getOwn(response, "action") === "cancel";
 }
@@ -50,7 +53,7 @@ export function canBeAsked(request: Pick<CallRequest, "client" | "consent">, que
   );
 }
 
-/** A stored question, as a caller is asked it. `problem` is what was wrong with the last answer. */
+/** Converts a stored question to an input request. `problem` says what was wrong with the last answer. */
 export function toInputRequest(open: PendingInput, problem?: string): InputRequest {
   const key = open.name;
   if (open.kind === "roots") return { kind: "roots", key };
@@ -67,10 +70,10 @@ export class TaskWaiter {
   readonly #admin: TaskAdmin;
   readonly #request: CallRequest;
   readonly #options: WaitOptions;
-  /** The questions that the caller has before it, by key. */
+  /** The questions that the caller is being asked, by key. */
   readonly #asking = new Map<string, AbortController>();
   readonly #tries = new Map<string, number>();
-  /** If the store is down, the next look finds what this one missed. */
+  /** A failed read is ignored, since the next one finds whatever it missed. */
   readonly #refresh = coalesce(() => this.#read());
   readonly #release: () => void;
   #task: Task;
@@ -123,7 +126,7 @@ export class TaskWaiter {
     this.#report(task.progress);
 
     const { wait, questions, isPatient } = this.#options;
-    // With no time limit, it would wait until the task is given up.
+    // A wait with no time limit would otherwise last until the stuck task fails.
     if (task.isStuck && wait === Infinity && !isPatient) return this.#end();
     for (const [key, asking] of this.#asking) if (!task.questions.some((open) => open.key === key)) asking.abort();
     const askable = task.questions.filter((open) => this.#asking.has(open.key) || this.#mayAsk(open));
@@ -149,7 +152,7 @@ export class TaskWaiter {
             : await request.ask(toInputRequest(open, problem), asking.signal);
         if (isDismissal(response) && !this.#options.isPatient) throw new Error("The form was dismissed.");
         if (!asking.signal.aborted) await answer(this.#admin, this.#task, open, response, request);
-        // It stays among those being asked, since a look that began before the answer may still find it open.
+        // The question stays in `#asking`, since a read that began before the answer may still find it open.
         return;
       } catch (error) {
         if (error instanceof WrongAnswer) ({ problem } = error);

@@ -8,7 +8,7 @@ import type { Users } from "../../runtime/users.ts";
 import { overloaded, RpcError, unavailable } from "../jsonrpc.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
 
-/** Outside the range that JSON-RPC and MCP reserve. Clients go by the HTTP status. */
+/** This code is outside the range that JSON-RPC and MCP reserve. Clients act on the HTTP status. */
 const NOT_ADMITTED = -31_001;
 
 const REMEMBERED_USERS = 10_000;
@@ -34,7 +34,9 @@ export class Authentication {
     this.#unrecognised = new PendingAuth(runtime.limits);
   }
 
-  /** Who sent a request. Rejects with the 401, 403 or 503 that turns it away, with its challenge set. */
+  /**
+   * Returns the user who sent a request. For a refusal, it sets `WWW-Authenticate` and rejects with a 401, 403 or 503.
+   */
   userOf(request: HttpRequest, response: HttpResponse): Promise<User | undefined> {
     const { users } = this.#runtime;
     if (users.isImmediate) return admit(users, request, response);
@@ -71,7 +73,7 @@ async function admit(users: Users, request: HttpRequest, response: HttpResponse)
   throw new RpcError(NOT_ADMITTED, message, { status });
 }
 
-/** Bounds the HTTP messages that wait to be let in, either for `authenticate` or for their session to be read. */
+/** Bounds the HTTP messages that wait for `authenticate`, or for their session to be read. */
 export class PendingAuth {
   readonly #quota: Quota;
   readonly #timeout: number;
@@ -87,7 +89,7 @@ export class PendingAuth {
     this.#quota.add(share, bytes);
     let timer: Timer;
     return new Promise<Result>((resolve, reject) => {
-      // Without a time-out, a back end that hangs would keep its places for ever.
+      // Without a time-out, requests to a back end that hangs would fill the quota for good.
       const giveUp = (): void => reject(unavailable("The server took too long to check the request. Try again."));
       timer = setTimeout(giveUp, this.#timeout);
       work().then(resolve, reject);

@@ -158,16 +158,16 @@ export function isLoopback(hostname: string): boolean {
   return /^(localhost|(::ffff:)?127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(hostname);
 }
 
-/** Whether an entry of `allowedHosts`, which may have a port, names more than this machine. */
+/** Whether an entry of `allowedHosts`, which may have a port, is anything but a loopback name. */
 export function isPublicHost(host: string): boolean {
   return !isLoopback(host) && !isLoopback(hostnameOf(host));
 }
 
-/** Keeps web pages from using the server, whether directly or by pointing their own host name at it. */
+/** Keeps web pages from using the server, whether directly or by DNS rebinding. */
 class OriginCheck {
   readonly #origins: ReadonlySet<string>;
   readonly #hosts: ReadonlySet<string>;
-  /** Nearly every request has the same Host. */
+  /** The last `Host` that passed is cached, since nearly every request has the same one. */
   #lastGoodHost: string | undefined;
 
   constructor({ allowedOrigins = [], allowedHosts = [] }: EndpointOptions) {

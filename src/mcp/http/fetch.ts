@@ -5,7 +5,7 @@ import { codes, RpcError } from "../jsonrpc.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { RequestBody, type HeaderMap, type HttpRequest, type HttpResponse } from "./message.ts";
 
-/** Any path is the endpoint, since the host app has done the routing. */
+/** Adapts the endpoint to web-standard requests. Any path is accepted, since the host app has done the routing. */
 export function fetchHandler(
   endpoint: Endpoint,
 ): (request: Request, options?: { parsedBody?: unknown }) => Promise<Response> {
@@ -58,7 +58,8 @@ class FetchRequest implements HttpRequest {
 }
 
 async function readInto(upload: RequestBody, body: ReadableStream<Uint8Array> | null): Promise<void> {
-  // Not cancelled on an early exit: some servers would close the connection before the refusal is sent.
+  // The stream is not cancelled on an early exit, or some servers would close the connection before the refusal is
+  // sent.
   for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
     upload.add(chunk);
     if (upload.isOver) return;
@@ -78,7 +79,7 @@ class FetchResponse implements HttpResponse {
 
   constructor(request: Request) {
     this.ready = new Promise((resolve) => (this.#resolve = resolve));
-    // Held whole: a request's signal stops following its source once the request is collected.
+    // The whole request is kept, because its signal stops working once the request is garbage-collected.
     this.#request = request;
   }
 

@@ -12,15 +12,17 @@ export interface HttpRequest extends RequestHead {
   readonly url: string;
   /** Whether it reached a server that listens on a loopback address only. */
   readonly loopbackOnly: boolean;
-  /** The body's bytes, or its value if the host app has parsed it already. Undefined if it is over `limit`. */
+  /**
+   * Reads the body's bytes, or its value if the host app has parsed it. Resolves with undefined if it is over `limit`.
+   */
   body(limit: number, share?: Share): Promise<Uint8Array | { readonly parsed: unknown } | undefined>;
 }
 
 export type HeaderMap = Record<string, string>;
 
-/** The response to an `HttpRequest`: either `send`, or `open`, any number of `write`s and `end`. */
+/** The response to an `HttpRequest`. Call either `send`, or `open`, any number of `write`s and `end`. */
 export interface HttpResponse {
-  /** Whom it counts against while it is unread. It is set once the caller is known, before anything is written. */
+  /** The caller that an unread response counts against. It is set before anything is written. */
   share: Share;
   /** The bytes that were written, but that the client has not taken yet. */
   readonly backlog: number;
@@ -30,7 +32,7 @@ export interface HttpResponse {
   open(headers: HeaderMap): void;
   write(text: string): void;
   end(): void;
-  /** The one `listener` is called if the client goes away before the whole response has been written. */
+  /** Sets the one listener that is called if the client disconnects before the whole response has been written. */
   onLeave(listener: () => void): void;
 }
 
@@ -38,7 +40,7 @@ export interface HttpResponse {
 export class RequestBody implements Transfer {
   readonly kind = "request";
   readonly share: Share;
-  /** Undefined if it is over the limit. */
+  /** Resolves with the bytes, or with undefined if they are over the limit. */
   readonly body: Promise<Uint8Array | undefined>;
   readonly #limit: number;
   readonly #bufferBudget: BufferBudget | undefined;
@@ -101,7 +103,7 @@ const streamHeaders = {
   "x-accel-buffering": "no",
 };
 
-/** Sends a whole response. A client that is turned away for now is told when to try again. */
+/** Sends a whole response. A 503 also tells the client when to try again. */
 export function respond(response: HttpResponse, status: number, json: string | undefined): void {
   if (status === 503) response.setHeader("retry-after", "1");
   response.send(status, json);

@@ -24,7 +24,7 @@ import { revisions } from "../revisions.ts";
 import { HttpResponseWriter, SESSION_HEADER, type HttpRequest, type HttpResponse } from "./message.ts";
 import { withSession, type Sessions } from "./sessions.ts";
 
-/** A POST whose sender has been let in, and whose body has been read. */
+/** A POST whose sender has been authenticated, and whose body has been read. */
 export interface Post {
   readonly request: HttpRequest;
   readonly response: HttpResponse;
@@ -35,7 +35,7 @@ export interface Post {
 }
 
 export async function readPost(request: HttpRequest, response: HttpResponse, limits: ResolvedLimits): Promise<Post> {
-  // A web page can send other types to any address without asking the browser's leave.
+  // A web page can send other content types to any address without a CORS preflight.
   if (!/^application\/json\s*(;|$)/i.test(request.header("content-type") ?? "")) {
     throw invalidRequest("The Content-Type must be application/json.", 415);
   }
@@ -96,7 +96,7 @@ export function servePost(
   return inSession((channel) => watch(dispatcher.dispatch(message, channel)));
 }
 
-/** Returns none if the HTTP server is traced itself, and has continued the trace already. */
+/** Returns the request's trace headers, unless the HTTP server is instrumented and has already continued the trace. */
 function traceHeadersOf(request: HttpRequest): Channel["traceHeaders"] {
   if (!isObserved() || currentSpan()) return undefined;
   return { traceparent: request.header("traceparent"), tracestate: request.header("tracestate") };
@@ -161,7 +161,7 @@ function findMirrored(schema: unknown, path: readonly string[]): MirroredArgumen
   });
 }
 
-/** Undefined if the value is not one that a client may send. */
+/** Decodes a mirrored header. Returns undefined if the value is not one that a client may send. */
 function decodeHeader(value: string): string | undefined {
   const base64 = /^=\?base64\?(.*)\?=$/.exec(value)?.[1];
   if (base64 === undefined) return /^[\t -~]*$/.test(value) ? value : undefined;

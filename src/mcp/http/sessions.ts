@@ -31,7 +31,10 @@ export function withSession(
   return session === undefined ? undefined : { remote, user, address, target, session };
 }
 
-/** What replicas tell each other about a session. `remark` is a forwarded response or cancellation. */
+/**
+ * A message between replicas about a session. `remark` is a forwarded response or cancellation. It keeps that name
+ * because replicas of different releases exchange it during a deploy.
+ */
 type SessionEvent = { readonly key: string } & ({ readonly remark: OneWayMessage } | { readonly end: true });
 
 /** A session as this process has it. */
@@ -49,9 +52,9 @@ export class Sessions {
   readonly #pendingAuth: PendingAuth;
   readonly #streams: Quota;
   readonly #sessionStoreOf: (key: string, principal: Principal) => SessionStore;
-  /** By key. */
+  /** The sessions that are in memory, by key. */
   readonly #live = new Map<string, LocalSession>();
-  /** The keys of those, by id. */
+  /** The keys of those sessions, by session id. */
   readonly #keys = new Map<string, string>();
   #forgetAt = MAX_IDLE_SESSIONS;
 
@@ -66,7 +69,7 @@ export class Sessions {
     });
   }
 
-  /** It is stored once its handshake has succeeded. */
+  /** Creates a session. It is stored once its handshake has succeeded. */
   create(principal: Principal): { principal: SessionPrincipal; session: Session } {
     const named = { ...principal, session: randomId() };
     return {
@@ -75,7 +78,10 @@ export class Sessions {
     };
   }
 
-  /** Throws the 404 that tells a client to start anew, also for a session that is somebody else's. */
+  /**
+   * Runs `work` with the caller's session. Throws a 404, which makes a client initialize again, if it has no such
+   * session.
+   */
   async use(principal: SessionPrincipal, work: (session: Session) => Promise<void> | void, size = 0): Promise<void> {
     const key = this.#keyOf(principal);
     const row = await this.#pendingAuth.wait(this.#runtime.shareOf(principal), () => this.#read(key, principal), size);
@@ -110,7 +116,8 @@ export class Sessions {
       };
       live.endStream = endStream;
       earlier?.();
-      // A stream shows a live client. With a later expiry than any idle session can have, it is never trimmed.
+      // An open stream means that the client is alive. Its expiry is later than any idle session's, so it is never
+      // trimmed.
       await keepFor(2 * limits.sessionTtl);
       if (live.endStream !== endStream) return;
       writer.open();
@@ -127,7 +134,7 @@ export class Sessions {
     this.#stop(key);
   }
 
-  /** The sessions themselves stay, for the next process. */
+  /** Ends the streams. The sessions stay in the store for the next process. */
   close(): void {
     for (const { endStream } of this.#live.values()) endStream?.();
   }
@@ -138,7 +145,9 @@ export class Sessions {
     live?.endStream?.();
   }
 
-  /** The store never holds a session's id itself, which is as good as a password for an anonymous one. */
+  /**
+   * Returns a session's key in the store. The id is not stored, since it acts as the password of an anonymous session.
+   */
   #keyOf({ session }: SessionPrincipal): string {
     return this.#keys.get(session) ?? digest(session);
   }

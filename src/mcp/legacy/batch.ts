@@ -3,7 +3,7 @@ import type { Exchange, ResponseWriter } from "../exchange.ts";
 import { codes, invalidRequest, requestIdOf, RpcError, toMessage, toRpcError } from "../jsonrpc.ts";
 
 const MAX_BATCH = 100;
-/** The characters of all its responses together. One that is small is always let in. */
+/** The most characters that a batch's responses may have together. A small response is always included. */
 const MAX_LENGTH = 32 * 2 ** 20;
 const SMALL = 4096;
 
@@ -26,7 +26,7 @@ export function dispatchBatch(
   const responses: string[] = [];
   let pending = values.length;
   let length = 0;
-  // All of it is held until its last request has been answered.
+  // The whole batch counts against the limit until its last request has been answered.
   const { requests } = dispatcher.admission;
   const share = dispatcher.runtime.shareOf(principal);
   requests.adjust(share, size);

@@ -37,7 +37,7 @@ export function memorySessionStore(): SessionStore {
 export function sharedSessionStores(runtime: Runtime): (key: string, principal: Principal) => SessionStore {
   const { store, limits } = runtime;
   const forwarded = new Quota(MAX_FORWARDED);
-  // Counted apart, because only a user's new session may make another user's go.
+  // The two kinds are counted separately, because only a user's new session may evict another user's.
   const created = { anonymous: 0, user: 0 };
 
   async function trimNowAndThen(owner: string, latest: number): Promise<void> {

@@ -29,12 +29,12 @@ const UNKNOWN_CLIENT = toClient(undefined, undefined);
 const DEFAULT_SEVERITY = toSeverity("info");
 
 /**
- * What a client of the 2025 revisions or earlier has told us, and what is under way with it.
- * A stdio connection has one too whatever its era, since there the connection carries cancellations.
+ * The settings and open requests of a client that uses a handshake, as all do before protocol version 2026-07-28. A
+ * stdio connection has a session with any version, since cancellations arrive through it.
  */
 export class Session {
   revision: Revision = negotiate();
-  /** The least severity of log to send. */
+  /** The lowest severity of log message that is sent to the client. */
   severity = DEFAULT_SEVERITY;
   readonly #runtime: Runtime;
   readonly #sessionStore: SessionStore;
@@ -114,7 +114,7 @@ export class Session {
     if (this.#clientRequests.isFromElsewhere(message.id)) this.#sessionStore.forward(message);
   }
 
-  /** False if the message is about a question or a request that is not open here. */
+  /** Applies a response or a cancellation. Returns false if it is for a request that is not open in this process. */
   take(message: OneWayMessage): boolean {
     if (message.type === "response")
       return message.id === undefined || this.#clientRequests.settle(message.id, message);
@@ -199,11 +199,11 @@ export class ClientRequests {
     this.#node = node;
   }
 
-  /** Sends `request` ahead of the exchange's own response, and gives the client's result. */
+  /** Sends `request` ahead of the exchange's own response, and resolves with the client's result. */
   send(exchange: Exchange, request: { method: string; params: object }, withdrawn: AbortSignal): Promise<unknown> {
     return new Promise((resolve, reject) => {
       if (!exchange.streams) throw new Error("it does not accept text/event-stream, so a question cannot reach it.");
-      // Random, so that no answer can be sent ahead of its question.
+      // The id is random, so that a client cannot send an answer ahead of its question.
       const id = `${this.#node}.${randomId()}`;
       this.#awaited.set(id, ({ result, error }) => {
         if (error === undefined) resolve(result);
@@ -216,7 +216,7 @@ export class ClientRequests {
     });
   }
 
-  /** False if no question with that id is open here. */
+  /** Delivers a response. Returns false if no request with that id is open in this process. */
   settle(id: Id, response: ClientResponse): boolean {
     this.#awaited.get(id)?.(response);
     return this.#awaited.delete(id);

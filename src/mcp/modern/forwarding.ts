@@ -7,7 +7,7 @@ import type { Events } from "../../store/events.ts";
 import { Exchange, type AdmissionControl, type ResponseWriter } from "../exchange.ts";
 import { codes, RpcError, type RpcRequest } from "../jsonrpc.ts";
 
-/** How long the holder gets to say that it has the call. After a restart there is nobody to say so. */
+/** How long the holder gets to confirm that it has the call. After a restart, no process confirms. */
 const PICK_UP_MS = 1500;
 const HEARTBEAT_MS = 2000;
 const MAX_SILENCE_MS = 4 * HEARTBEAT_MS;
@@ -50,7 +50,9 @@ export class Forwarding {
     });
   }
 
-  /** Resolves with the holder's result, or with undefined if it does not have the call. Check whose retry it is first. */
+  /**
+   * Resolves with the holder's result, or with undefined if it does not have the call. Verify the caller before this.
+   */
   async forward(exchange: Exchange, holder: string): Promise<object | undefined> {
     const events = this.#events;
     await events.start();
@@ -61,7 +63,7 @@ export class Forwarding {
     const result = new Promise<object | undefined>((resolve, reject) => {
       let isTaken = false;
       const giveUp = (): void => {
-        // A holder that was only slow reads this together with the retry, and so does not go on.
+        // A holder that was only slow reads this event together with the retry, and so does not resume the call.
         events.publish("abandon", { id, reason: "retry-abandoned" } satisfies Abandon);
         const message = "The server process that held this call has stopped. The call may or may not have finished.";
         if (isTaken) reject(new RpcError(codes.internal, message));

@@ -36,7 +36,7 @@ import { SuspendedCalls } from "./suspended-calls.ts";
 /** A client that answers by itself retries within this time, so a closing server waits that long for it. */
 const PROMPT_RETRY_MS = 2000;
 
-/** Serves protocol 2026-07-28, where every request stands alone. */
+/** Serves protocol version 2026-07-28, which has no handshake and no sessions. */
 export class ModernHandler {
   readonly #runtime: Runtime<Extension>;
   readonly #deps: MultiRoundDeps;
@@ -147,7 +147,8 @@ export class ModernHandler {
 
   /**
    * Whether none of the tool's code had run, and a new run has to use up the state's consent ticket before any does.
-   * The store gives a ticket out once. Without an answer to it, a remembered yes would let a replayed state run again.
+   * The store gives a ticket out once. Without an answer to it, a remembered consent would let a replayed state run
+   * again.
    */
   #isHeldByConsent({ unstarted, tickets }: RequestState, { params }: RpcRequest, principal: Principal): boolean {
     const { rules } = this.#runtime.findTool(stringParam(params, "name"), { principal }).entry;

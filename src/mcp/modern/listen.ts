@@ -21,7 +21,7 @@ export async function listen(
   const pending = extensions
     .map((extension) => extension.subscribe?.(filter, context))
     .filter((one) => one !== undefined);
-  // Without a wait, a change that the client's very next request causes is not missed.
+  // This awaits only if it must, so that a change which the client's very next request causes is not missed.
   const subscriptions = pending.length > 0 ? await Promise.all(pending) : [];
 
   const _meta = { [metaKeys.subscriptionId]: exchange.request.id };

@@ -27,7 +27,7 @@ const METHODS_THAT_MAY_ASK = new Set(["tools/call", "prompts/get", "resources/re
 export interface Envelope {
   readonly revision: Revision;
   readonly client: Client;
-  /** The least severity of log to send. It is `Infinity` if the request asked for no logs. */
+  /** The lowest severity of log message to send. It is `Infinity` if the request asked for no logs. */
   readonly severity: number;
 }
 
@@ -89,7 +89,7 @@ export class MultiRoundCall implements CallRequest {
   #answered: Answered[] = [];
   #expected: Set<object> | undefined;
   #replay: Replay | undefined;
-  /** Once it has asked for consent, its retries may reach any process that shares the store. */
+  /** Whether its retries can be forwarded from other processes. That is so once it has asked for consent. */
   #isReachable = false;
 
   constructor(deps: MultiRoundDeps, request: RpcRequest, { revision, client }: Envelope, principal: Principal) {
@@ -177,7 +177,7 @@ export class MultiRoundCall implements CallRequest {
       const replayed = this.#takeReplayed(input);
       if (replayed) return replayed[1];
     }
-    // A call that is suspended already has its room.
+    // A call that is already suspended has been counted, and needs no more room.
     if (this.#round && !suspended.hasRoomFor(this)) {
       throw new ToolError("The server holds too many calls that wait for an answer. Try again later.", {
         reason: "busy",
@@ -216,7 +216,9 @@ export class MultiRoundCall implements CallRequest {
     });
   }
 
-  /** It waits for the pending microtasks, so that input requests which are made together travel together. */
+  /**
+   * Suspends the call after the pending microtasks, so that input requests which are made together are sent together.
+   */
   #scheduleSuspension(): void {
     setTimeout(() => {
       const round = this.#round;

@@ -20,14 +20,14 @@ export interface RequestState {
   readonly nonce: string;
   /** A digest of the user, method, name and arguments. */
   readonly call: string;
-  /** In milliseconds since 1970. */
+  /** When the state expires, in milliseconds since 1970. */
   readonly expires: number;
-  /** A digest of each open question, by key. Empty unless the call is repeatable, as is `answered`. */
+  /** A digest of each open question, by key. This and `answered` are empty unless the call is repeatable. */
   readonly asked: Readonly<Record<string, string>>;
   readonly answered: readonly Answered[];
   /** The ticket of each open consent, by key. */
   readonly tickets: Readonly<Record<string, string>>;
-  /** None of the tool's code has run yet. */
+  /** Whether none of the tool's code has run yet. */
   readonly unstarted: boolean;
   /** The process that holds the call, if it can be reached through the store. */
   readonly holder?: string | undefined;

@@ -27,7 +27,7 @@ export class SuspendedCalls<Call extends Suspendable> {
     });
   }
 
-  /** Milliseconds since the newest call was suspended, or `Infinity` if there is none. */
+  /** The milliseconds since the newest call was suspended, or `Infinity` if there is none. */
   get youngestAge(): number {
     const [newest] = this.#calls.values();
     return newest ? performance.now() - newest.since : Infinity;

@@ -20,7 +20,7 @@ export interface ResourceResult {
 
 const ORIGIN = "The resource returned";
 
-/** Reads the first of `matches` that has the resource. The rest of a long text is read in the same way. */
+/** Reads the first of `matches` that has the resource, or the rest of a truncated text if `uri` names one. */
 export async function readResource(
   deps: RuntimeDeps,
   matches: readonly ResourceMatch[],

@@ -36,7 +36,7 @@ export class Run<Kind extends Entry = Entry> {
     return this.#hasEnded;
   }
 
-  /** The tool's `ctx.signal`. */
+  /** The signal that the tool gets as `ctx.signal`. */
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
     if (this.#abortReason) this.#controller.abort(this.#abortReason);

@@ -42,7 +42,7 @@ export async function toResult(run: Run<ToolEntry>, rendered: ContentBlock[], re
   return withinLimits(run, rendered, { content: [], structuredContent: toJsonData(data ?? null, ORIGIN) });
 }
 
-/** Undefined if the value is data. */
+/** Converts a returned value to content. Returns undefined if the value is data. */
 function asContent(value: unknown): ContentBlock[] | undefined {
   if (value === undefined || value === null) return [];
   if (Number.isFinite(value) || typeof value === "bigint" || typeof value === "boolean")
@@ -53,7 +53,10 @@ function asContent(value: unknown): ContentBlock[] | undefined {
   return toBlocks(value);
 }
 
-/** A tool with an output schema must give data, so its value is a result only if a field that it does not declare says so. */
+/**
+ * Whether a value that looks like a result is really the tool's output. With an output schema, it is a result only if
+ * it has an `isError` or a `structuredContent` that the schema does not declare.
+ */
 function isOutput({ output }: ToolEntry, value: Record<string, unknown>): boolean {
   if (!output) return false;
   const isDeclared = (field: string): boolean => getOwn(output.json["properties"], field) !== undefined;
@@ -132,7 +135,10 @@ export function withoutTextLimits(limits: ResolvedLimits): ResolvedLimits {
 const MAX_BYTES_PER_UNIT = 3;
 /** As an escape in JSON, a unit takes at most this many bytes. */
 const MAX_ESCAPED_BYTES_PER_UNIT = 6;
-/** The room for escapes. With the default limits it makes 9.5 MiB, and the official stdio client hangs up at 10. */
+/**
+ * The factor that leaves room for escapes. The default limits then give 9.5 MiB, and the official stdio client stops at
+ * 10.
+ */
 const ESCAPE_ALLOWANCE = 19 / 16;
 
 type Part = ContentBlock | ResourceContents;

@@ -69,11 +69,11 @@ export class Catalog {
   readonly sources: readonly Source[];
   /** The app that names the server, knows its users and sets its limits: the first that the sources give. */
   readonly app: AppConfig;
-  /** Every app that has a say in some entry. */
+  /** Every app whose settings apply to some entry. */
   readonly apps: ReadonlySet<AppConfig>;
   /** The folder of the first project, if there is one. */
   readonly root: string | undefined;
-  /** Where a source's settings demand a login, if any do. */
+  /** The file and line of a source's setting that demands a login, if there is one. */
   readonly loginRequiredBy: string | undefined;
   readonly name: string;
   readonly isNamed: boolean;
@@ -83,14 +83,16 @@ export class Catalog {
   readonly tools = new Map<string, ToolEntry>();
 
   readonly prompts = new Map<string, PromptEntry>();
-  /** By URI or URI template. */
+  /** The resources and templates, by URI or URI template. */
   readonly resources = new Map<string, ResourceEntry>();
-  /** In the order of matching: more literal text first, so that `a://{id}/raw` wins over `a://{+path}`. */
+  /**
+   * The templates in the order of matching. More literal text comes first, so `a://{id}/raw` wins over `a://{+path}`.
+   */
   readonly templates: readonly ResourceEntry[];
   readonly fallbacks: readonly ResourceEntry[];
   readonly profiles: ReadonlyMap<string | undefined, ReadonlySet<Entry>>;
   readonly defaultProfile: string | undefined;
-  /** All but the tools, whose listing depends on the target. */
+  /** The lists that clients get. Tools are not here, because their listing depends on the target. */
   readonly listed: {
     readonly prompts: Listed<PromptListing>;
     readonly resources: Listed<ResourceListing>;
@@ -197,7 +199,10 @@ export class Catalog {
     return [...this.apps].filter((app) => !other.apps.has(app));
   }
 
-  /** Removes the entries that `initial` lacks, if a policy that matched there no longer does. Gives the notice for the log. */
+  /**
+   * Removes the entries that `initial` lacks, if a policy that matched there no longer does. Returns a notice for the
+   * log.
+   */
   #holdBackSince(initial: Catalog): string | undefined {
     const known = new Set(initial.#unmatchedPolicies.map(({ glob }) => glob));
     const lost = this.#unmatchedPolicies.find(({ glob }) => !known.has(glob));
@@ -237,7 +242,7 @@ export class Catalog {
     }
     if (entry.kind === "tool") return addOnce(this.tools, entry.name, entry);
     if (entry.kind === "prompt") return addOnce(this.prompts, entry.name, entry);
-    // Two servers may well have one URI, and no prefix could tell them apart. The first keeps it.
+    // Two wrapped servers can have the same URI, and a prefix does not change URIs, so the first server keeps it.
     if (!entry.relayed || !this.resources.has(entry.definition.uri))
       addOnce(this.resources, entry.definition.uri, entry);
   }

@@ -27,7 +27,7 @@ interface BaseEntry {
   readonly name: string;
   /** How messages refer to it, such as `Tool "add"`. */
   readonly subject: string;
-  /** What a policy can call it. */
+  /** The names by which a policy can match it. */
   readonly names: readonly string[];
   readonly origin: string;
   readonly relayed: boolean;
@@ -41,9 +41,9 @@ export interface ToolEntry extends BaseEntry {
   readonly definition: Tool;
   readonly arguments: Arguments;
   readonly output: Compiled | undefined;
-  /** For a built-in tool, the tools that it goes with. */
+  /** The tools that a built-in tool is served with. */
   readonly accompanies: readonly ToolEntry[] | undefined;
-  /** Stands for the tool's code, where its source knows that. */
+  /** A hash of the tool's code, if its source has one. */
   readonly codeHash: string | undefined;
   readonly listing: ToolListing;
 }
@@ -72,12 +72,14 @@ export type Entry = ToolEntry | PromptEntry | ResourceEntry;
 
 const nouns = { tool: "Tool", prompt: "Prompt", resource: "Resource" };
 
-/** What a policy or a profile can call a definition. */
+/** Returns the names by which a policy or a profile can match a definition. */
 export function namesOf(name: string, definition: Definition): string[] {
   return definition[brand] === "resource" ? [name, definition.uri] : [name];
 }
 
-/** `apps` are all that have a say in the item, outermost first. The last gives it its services. */
+/**
+ * Builds an item's entry. `apps` are those whose settings apply to it, outermost first. The last provides its services.
+ */
 export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[], validator: Validator): Entry {
   const { name, definition, origin, relayed = false } = item;
   const app = apps.at(-1)!;
@@ -87,7 +89,7 @@ export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[], va
   const names = [name, ...(item.formerNames ?? [])].flatMap((known) => namesOf(known, definition));
   const policies = configs.toReversed().flatMap(({ auth, policies: byGlob = {} }): Policy[] => {
     const matching = Object.entries(byGlob).filter(([glob]) => names.some(globMatcher([glob])));
-    // The tool that a built-in one goes with has had its consent, so a policy for everything does not ask again.
+    // The tool that started the work has already asked for consent, so a policy for `*` does not ask again here.
     const applied = matching.map(([glob, policy]) =>
       glob === "*" && "accompanies" in item ? { ...policy, consent: undefined } : policy,
     );

@@ -13,13 +13,13 @@ export interface UnmatchedGuard {
   /** The file and line that it is written in, where that is known. */
   readonly origin: string;
   readonly message: string;
-  /** It is close to the name of something that is served. */
+  /** Whether it is close to the name of something that is served. */
   readonly looksMisspelt: boolean;
 }
 
 const KINDS = ["tool", "prompt", "resource"] as const;
 
-/** The policies of `app` that match none of `entries`, which are the entries that the app governs. */
+/** Returns the policies of `app` that match none of `entries`, which are the entries that the app governs. */
 export function findUnmatchedPolicies(
   app: AppConfig,
   entries: readonly Entry[],
@@ -41,7 +41,7 @@ export function findUnmatchedPolicies(
   return unmatched;
 }
 
-/** The names in `profiles` that match none of `entries`. */
+/** Returns the names in `profiles` that match none of `entries`. */
 export function findUnmatchedProfileNames(
   profiles: Readonly<Record<string, Profile>>,
   entries: readonly Entry[],
@@ -90,7 +90,7 @@ export function refuseUnmatched(
   }
 }
 
-/** `*` stands for whatever there is, so it is right even when there is nothing. */
+/** `*` always counts as matching, even when there are no names. */
 function matchesAny(glob: string, names: readonly string[]): boolean {
   return glob === "*" || names.some(globMatcher([glob]));
 }

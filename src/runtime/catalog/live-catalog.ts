@@ -13,7 +13,7 @@ interface LiveCatalogOptions extends Partial<Omit<VisibilitySettings, "log">> {
   readonly currentWork: () => Promise<unknown>;
 }
 
-/** A catalog with what follows from it. They are replaced together. */
+/** A catalog and the values that are derived from it. They are replaced together. */
 interface Version {
   readonly catalog: Catalog;
   readonly settings: VisibilitySettings;
@@ -43,7 +43,9 @@ export class LiveCatalog {
     deps.store.events.on<Change>("change", (change) => this.#announce(change));
   }
 
-  /** If it throws, nothing has changed, and the sources of `next` are still the caller's to close. */
+  /**
+   * Switches to `next`. If this throws, nothing has changed, and the caller still has to close the sources of `next`.
+   */
   async replace(next: Catalog, awaitServices: AwaitServices): Promise<void> {
     const { services, log } = this.#deps;
     const version = this.#versionOf(next);
@@ -52,7 +54,7 @@ export class LiveCatalog {
       await awaitServices(services.open(next.apps, attempt.signal));
     } catch (error) {
       attempt.abort();
-      // Not waited for, since one may still be opening. It is shut down if it ever has.
+      // This is not awaited, since a service may still be opening. It is shut down once it has opened.
       for (const app of next.appsNotIn(this.current.catalog)) void services.close(log, [app]);
       throw error;
     }
@@ -70,7 +72,7 @@ export class LiveCatalog {
     return () => this.#listeners.delete(listener);
   }
 
-  /** A client's stream may be held by another replica. */
+  /** Announces a change here and to the other replicas, since any of them may hold a client's stream. */
   broadcast(change: Change): void {
     if ("list" in change && !listNames.includes(change.list)) {
       throw new TypeError(`listChanged() takes one of ${listNames.join(", ")}, not ${preview(change.list)}.`);

@@ -26,7 +26,7 @@ export interface VisibilitySettings {
   readonly transformTools?: (tools: readonly ToolListing[], catalog: VisibleCatalog) => readonly ToolListing[];
 }
 
-/** Parts of lists, kept so that callers who see the same part share one array, and so one encoding of it. */
+/** Caches filtered lists, so that callers who see the same items share one array and its encoded JSON. */
 const parts = new WeakMap<readonly unknown[], Map<string, readonly unknown[]>>();
 const MAX_PARTS = 64;
 const NOTHING: ReadonlySet<Entry> = new Set();
@@ -39,7 +39,7 @@ export class VisibleCatalog {
   readonly #catalog: Catalog;
   readonly #principal: Principal;
   readonly #settings: VisibilitySettings;
-  /** An entry has to be in each. */
+  /** The caller sees only the entries that are in every one of these profiles. */
   readonly #profiles: readonly ReadonlySet<Entry>[];
 
   constructor(catalog: Catalog, principal: Principal, settings: VisibilitySettings) {
@@ -86,12 +86,15 @@ export class VisibleCatalog {
     return this.#ifSeen(this.#catalog.prompts.get(name));
   }
 
-  /** By its URI or URI template, as it is listed. */
+  /** Finds a resource by its URI or URI template, as it is listed. */
   resource(uri: string): ResourceEntry | undefined {
     return this.#ifSeen(this.#catalog.resources.get(uri));
   }
 
-  /** What may have the resource at `uri`. A hidden match is final: a wider template might serve the same thing. */
+  /**
+   * Returns the entries that may serve `uri`. A hidden match gives none, since a wider template might serve the same
+   * thing.
+   */
   matchResource(uri: string): ResourceMatch[] {
     const { resources, fallbacks } = this.#catalog;
     if (this.hides(uri)) return [];
@@ -103,7 +106,10 @@ export class VisibleCatalog {
     return fallbacks.filter((entry) => this.#sees(entry)).map((entry) => ({ entry, variables: {} }));
   }
 
-  /** Also in another spelling: a template decodes its variables, so `a://%73ecret` would reach it as `secret`. */
+  /**
+   * Whether `uri` matches a hidden resource. Its decoded form counts too, since a template reads `%73ecret` as
+   * `secret`.
+   */
   hides(uri: string): boolean {
     const matches = [...new Set([uri, decodePercents(uri)])].map((spelling) => this.#catalog.matchResource(spelling));
     return matches.some((match) => match && !this.#sees(match.entry));
@@ -145,7 +151,7 @@ export class VisibleCatalog {
     return known.get(key) as readonly Item[];
   }
 
-  /** A choice that names no profile, or that fails, offers nothing. */
+  /** Returns the caller's profiles. If the app's function fails or names no profile, the caller sees nothing. */
   #chooseProfiles(): (string | undefined)[] {
     const { profile: fixed, log } = this.#settings;
     const choice = this.#catalog.app.config.profile;
@@ -175,7 +181,7 @@ export interface ListedTool {
 export interface ToolView {
   readonly entries: readonly ToolEntry[];
   readonly items: readonly ToolListing[];
-  /** By the listed name, and by the tool's own where that was respelled. */
+  /** The tools by their listed name, and also by their own name where the target has changed it. */
   readonly byName: ReadonlyMap<string, ListedTool>;
   /** The schemas that could not be lowered. Their tools are still served, and their own schemas enforced. */
   readonly problems: readonly Problem[];

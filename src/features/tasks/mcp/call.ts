@@ -13,7 +13,7 @@ import { canBeAsked, isDismissal } from "../task-waiter.ts";
 import { findTask } from "./methods.ts";
 import { declaresTasks, describeTask, streamTask, tasksNeeded, toInputRequests } from "./shapes.ts";
 
-/** Starts the request state of a call whose task has a question. The task is in the store, so no call is suspended. */
+/** The prefix of the request state of a call whose task has a question. The task is stored, so no call is suspended. */
 const TASK_STATE = "task.";
 
 export function taskIdInState(requestState: unknown): string | undefined {
@@ -76,7 +76,7 @@ async function returnTask(
   }
   const failed = toCallResult(outcome, tool, context);
   if (revision.modern) return failed;
-  // Such a client can read only a task or an error.
+  // A 2025-11-25 client that asked for a task can read only a task or an error.
   throw invalidParams(textOf(outcome.result));
 }
 
@@ -121,7 +121,7 @@ function toCallResult(
   return adaptToolResult(result, tool.listing, context.revision);
 }
 
-/** Returns the result that puts a task's questions to a client of protocol 2026-07-28, if there are any that it can show. */
+/** Returns the `input_required` result with a task's questions, if there are any that the client can show. */
 function toInputRequired(task: Task | undefined, context: MethodContext, problem?: string): object | undefined {
   const questions = task?.questions.filter((open) => canBeAsked(context.request, open));
   if (!task || !questions?.length) return undefined;

@@ -27,7 +27,7 @@ export function taskMethods(service: TaskService): Record<string, ExtensionMetho
 
   const get = onTask((task, _, context) => detailTask(service, task, context));
 
-  // This method is in neither dialect. A client may send a model's words with it, so it cannot give consent.
+  // This method is Toolwright's own. A client may send a model's words with it, so it cannot give consent.
   const resume = onTask(async (task, params, context) => {
     const key = params["key"] === undefined ? undefined : stringParam(params, "key");
     await service.relay(task, key, { action: "accept", content: params["input"] }, context.request);
@@ -90,7 +90,7 @@ async function listTasks(service: TaskService, cursor: unknown, context: MethodC
   };
 }
 
-/** Serves `tasks/result`. It waits for the task's end, and meanwhile puts the task's questions to the client. */
+/** Serves `tasks/result`. It waits for the task to end, and meanwhile asks the client the task's questions. */
 async function awaitResult(
   service: TaskService,
   found: Task,

@@ -18,7 +18,7 @@ export const TASKS_EXTENSION = "io.modelcontextprotocol/tasks";
 /** How long a client is told to wait between two polls. */
 const POLL_INTERVAL_MS = 500;
 
-/** Whether a 2026-07-28 request has declared the extension. */
+/** Whether a request of protocol version 2026-07-28 has declared the tasks extension. */
 export function declaresTasks({ request }: MethodContext): boolean {
   return getOwn(request.client.capabilities["extensions"], TASKS_EXTENSION) !== undefined;
 }
@@ -35,7 +35,7 @@ export function tasksNeeded(what: string): RpcError {
   );
 }
 
-/** A task's own fields, in the revision's dialect. */
+/** Returns a task's own fields, in the form that the revision has for them. */
 export function describeTask(
   task: Task,
   { revision, request }: { revision: Revision; request: Requester },
@@ -50,7 +50,8 @@ export function describeTask(
   };
   const ttl = Math.ceil(expiresAt - createdAt);
   if (revision.modern) return { ...common, ttlMs: ttl, pollIntervalMs: POLL_INTERVAL_MS };
-  // There a failed result is a failed task, and the official client then does not fetch the result.
+  // With 2025-11-25 a failed result is a failed task. The official client does not fetch its result, so the reason goes
+  // here.
   const reason = ending?.result?.isError ? ending.result.content.findLast(({ type }) => type === "text") : undefined;
   const failed = reason && {
     status: "failed",
@@ -59,7 +60,7 @@ export function describeTask(
   return { ...common, ...failed, ttl, pollInterval: POLL_INTERVAL_MS };
 }
 
-/** As `tasks/get` gives it. The extension adds the task's questions, its result or its error. */
+/** Returns a task as `tasks/get` sends it. With the extension, that includes its questions, its result or its error. */
 export function detailTask(service: TaskService, task: Task, context: MethodContext): Record<string, unknown> {
   const fields = describeTask(task, context);
   if (!context.revision.modern) return fields;
@@ -132,7 +133,7 @@ export function streamTask(
   const removeListener = sessionStream.closed.onCancel(stop);
 }
 
-/** Gives `send` the task each time that a client would see a difference in it. */
+/** Calls `send` with the task each time that it changes in a way that a client can see. */
 function observeTask(service: TaskService, task: Task, reader: Principal, send: (task: Task) => void): () => void {
   let last = "";
   return service.observe(task, (now) => {

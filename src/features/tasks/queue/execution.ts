@@ -15,14 +15,14 @@ import { engineName, noteOf, WITHDRAWN, type InputNeed, type Note } from "./task
 export interface Supervisor {
   /** The most that a step's result may take, as JSON. */
   readonly resultBytes: number;
-  /** Asked before each new step. If so, the rest of the task is left for another worker. */
+  /** Is called before each new step. If it returns true, the rest of the task is left for another worker. */
   shouldLeave(): boolean;
-  /** Asked once a step is stored. If so, the execution ends there, as if its process had died. */
+  /** Is called after a step is stored. If it returns true, the execution ends as if its process had died. */
   shouldCrash(step: string): boolean;
-  /** A new step is stored. */
+  /** Is called after a new step is stored. */
   onStep(): void;
   onRetry(step: string, attempt: number, error: unknown): void;
-  /** A question or a sleep has begun, or a question was withdrawn. */
+  /** Is called when a question or a sleep has begun, or a question was withdrawn. */
   onWait(): void;
 }
 
@@ -42,11 +42,11 @@ export class Execution {
   readonly #supervisor: Supervisor;
   readonly #scheduler = new ReplayScheduler();
   readonly #history: History;
-  /** The engine's answer for each wait that was open when this began. */
+  /** The outcome of each wait that was open when this execution began. */
   readonly #reopened = new Map<string, Promise<Done>>();
   readonly #steps = new Set<Promise<Outcome>>();
   readonly #used = new Set<string>();
-  /** The questions that are still open, and that the code has not asked this time. */
+  /** The open questions that the code has not asked in this execution. */
   readonly #unasked = new Set<string>();
   #size: number;
 
@@ -56,22 +56,22 @@ export class Execution {
     this.#reopen();
   }
 
-  /** Rejects, with what the engine has to be thrown, once the code can get no further. */
+  /** Rejects once the code can get no further. Its reason has to be thrown to the engine. */
   get interrupted(): Promise<never> {
     return this.suspension.interrupted;
   }
 
-  /** Whether the code is at a point that an earlier execution has passed, so that what it reports is old news. */
+  /** Whether the code is at a point that an earlier execution has passed, so that its reports are repeats. */
   get isReplaying(): boolean {
     return this.#history.isAhead;
   }
 
-  /** The questions that earlier executions have put, by key. */
+  /** The questions that earlier executions have asked, by key. */
   get asked(): Map<string, InputNeed> {
     return this.#history.questions;
   }
 
-  /** Where what is rendered now has to go, if a step is running. */
+  /** The output buffer of the step that is running, if there is one. */
   get renderedInStep(): ContentBlock[] | undefined {
     const step = running.getStore();
     return step?.execution === this ? step.rendered : undefined;
@@ -85,12 +85,12 @@ export class Execution {
     return outcome;
   }
 
-  /** For code that has returned without awaiting a step, which would run to its end in a plain call too. */
+  /** Waits for the steps that the code has started but not awaited. They would run to their end in a plain call too. */
   async stepsDone(): Promise<void> {
     while (this.#steps.size > 0) await Promise.allSettled(this.#steps).then(() => this.#turn());
   }
 
-  /** Resolves once a replay has got as far as whichever branch put the question `key` must have, to put it again. */
+  /** Resolves once the replay has reached the point just before the question `key` was answered. */
   justBefore(key: string): Promise<void> {
     const done = this.#history.done(engineName({ kind: "question", name: key }));
     return this.#turn(done && done.order - 0.5);
@@ -107,7 +107,7 @@ export class Execution {
       if (this.suspension.isOver) return never();
       this.#history.overtake();
       const rendered: ContentBlock[] = [];
-      // A digest, since the key is handed to others, and a task's id can be the key to the task.
+      // The key is a digest, because it is sent to other services, and a task's id can give access to the task.
       const context = {
         signal: this.suspension.signal,
         idempotencyKey: digest(`${this.id} ${name}`),
@@ -140,14 +140,17 @@ export class Execution {
     return JSON.parse((await this.#deliver(key, done))!) as Outcome;
   }
 
-  /** It is a wait for a signal that never comes: while one of the engine's own sleeps lasts, it runs no other branch. */
+  /**
+   * Sleeps by waiting for a signal that never comes. During one of the engine's own sleeps, no other branch would run.
+   */
   async sleep(name: string, milliseconds: number): Promise<void> {
     await this.#wait({ kind: "sleep", name }, milliseconds);
   }
 
   /**
-   * Gives the answer, or none if the time ran out, and the question as it was put, which may have been by older code.
-   * Gives nothing if it was withdrawn. `known` is tried before it is first put, and an answer from that is stored too.
+   * Asks a question. Returns the answer, which is undefined after a time-out, and the question as it was first asked.
+   * Returns undefined if the question was withdrawn. `known` can supply an answer beforehand, which is stored like any
+   * other.
    */
   async ask(
     name: string,
@@ -162,17 +165,20 @@ export class Execution {
     return { answer: (JSON.parse(json ?? "null") as unknown) ?? undefined, asked };
   }
 
-  /** Ends it now, and leaves its run for any worker. */
+  /** Ends the execution now, and releases its run for any worker. */
   abort(why: string): void {
     if (!this.suspension.isOver) this.suspension.abort(this.#journal.release(0), why);
   }
 
-  /** Also those that new code no longer has: a wait that is due, and is left open, wakes its run without end. */
+  /**
+   * Resumes every open wait, even one that new code no longer has. A due wait that stayed open would wake its run for
+   * ever.
+   */
   #reopen(): void {
     let before: Promise<unknown> = Promise.resolve();
     for (const attempt of this.#history.openWaits) {
       const { name, note, until } = attempt;
-      // Those whose time has run out end in the order in which it did.
+      // Waits that have timed out end in the order of their time-outs.
       const ended = before.then(() => this.#journal.wait(name, note, 0));
       if (until! <= Date.now()) before = ended.catch(() => {});
       if (noteOf(attempt).kind === "question") this.#unasked.add(name);
@@ -243,7 +249,7 @@ export class Execution {
     return this.suspension.isOver ? never() : value;
   }
 
-  /** The code has got as far as it can without asking them, so a deploy has removed them. */
+  /** Withdraws the open questions that the code has not asked again, because a deploy has removed them. */
   #withdrawUnasked(): Promise<void> | undefined {
     if (this.#unasked.size === 0) return undefined;
     const withdrawals = [...this.#unasked].map((key) => this.#journal.signal(key, WITHDRAWN));

@@ -2,19 +2,21 @@ import type { Attempt, Claim } from "./journal.ts";
 import type { TaskTable } from "./task-table.ts";
 
 export interface HealthRecord {
-  /** The claims that did not end in a crash, or that were followed by progress. */
+  /** How many claims did not end in a crash, or were followed by progress. */
   spared?: number;
   /** How many steps were done at the last crash. */
   done?: number;
-  /** Its code has run, in a claim that was spared. */
+  /** Whether the task's code has run in a claim that ended cleanly. */
   ran?: boolean;
-  /** Since when no worker has been able to run it. */
+  /** The time since which no worker has been able to run the task. */
   strandedAt?: number;
-  /** Why the last one could not. */
+  /** Why the last worker could not run it. */
   obstacle?: string;
 }
 
-/** What a task's past claims say about it. A crash writes nothing, so crashes are the claims that nothing accounts for. */
+/**
+ * Counts a task's crashes and deferrals. A crash writes nothing, so crashes are the claims that have no recorded end.
+ */
 export class Health {
   readonly #table: TaskTable;
   readonly #claim: Claim;
@@ -32,7 +34,7 @@ export class Health {
     return health;
   }
 
-  /** How often its worker has died since a step of it last finished. */
+  /** How many times the task's worker has died since one of its steps last finished. */
   get crashes(): number {
     return this.#claim.count - 1 - (this.#record.spared ?? 0);
   }
@@ -45,7 +47,7 @@ export class Health {
     return Date.now() - (this.#record.strandedAt ?? Date.now());
   }
 
-  /** This claim ends in good order. */
+  /** Records that this claim has ended without a crash. */
   spare({ obstacle, hasRun }: { obstacle: string | undefined; hasRun: boolean }): Promise<void> {
     const { spared = 0, strandedAt = Date.now() } = this.#record;
     return this.#save({

@@ -1,7 +1,7 @@
 import type { Attempt, Done } from "./journal.ts";
 import { noteOf, type InputNeed } from "./task.ts";
 
-/** What earlier executions of a task did, by each attempt's name, and how much of it this one has yet to get to. */
+/** The attempts of a task's earlier executions, and which of them this execution has not reached yet. */
 export class History {
   readonly #attempts = new Map<string, Attempt[]>();
   readonly #history: readonly Attempt[];
@@ -20,13 +20,13 @@ export class History {
     return this.#unreached.size > 0;
   }
 
-  /** The questions that have been put, by key. */
+  /** The questions that have been asked, by key. */
   get questions(): Map<string, InputNeed> {
     const notes = this.#history.map(noteOf);
     return new Map(notes.flatMap((note) => (note.kind === "question" ? [[note.name, note.need] as const] : [])));
   }
 
-  /** The soonest to end comes first. */
+  /** The waits that have not ended, with the earliest time-out first. */
   get openWaits(): Attempt[] {
     return this.#history
       .filter(({ isWait, state }) => isWait && state === "running")
@@ -45,7 +45,10 @@ export class History {
     this.#unreached.delete(name);
   }
 
-  /** Something new has happened, so what is still unreached lies on a path that the code no longer takes. */
+  /**
+   * Marks the replay as over. Something new has happened, so the code no longer takes the path to any unreached
+   * attempt.
+   */
   overtake(): void {
     this.#unreached.clear();
   }

@@ -1,16 +1,16 @@
-// What the rest of this folder sees of the engine. Every value and note is JSON text.
+// These interfaces are all that the rest of this folder knows about the engine. Every value and note is JSON text.
 
 /** One try at a step, or one wait. */
 export interface Attempt {
   readonly name: string;
-  /** What was said about it when it began. */
+  /** The `Note` that was stored when the attempt began. */
   readonly note: string;
   readonly isWait: boolean;
   /** A step stays `running` for ever if its worker died. */
   readonly state: "running" | "done" | "failed";
-  /** Its result, its signal or its error. Nothing for a wait that timed out. */
+  /** Its result, its signal or its error. It is undefined for a wait that timed out. */
   readonly value: string | undefined;
-  /** Once it is done: its place among the run's attempts that are. */
+  /** Its position among the run's finished attempts, once it is done. */
   readonly order: number | undefined;
   readonly startedAt: number;
   readonly endedAt: number | undefined;
@@ -31,31 +31,37 @@ export interface OpenWait extends Pick<Attempt, "note"> {
 }
 
 export interface RunState {
-  /** A worker has it. */
+  /** Whether a worker holds the run. */
   readonly isHeld: boolean;
-  /** No worker has it, and none will until a wait ends. */
+  /** Whether no worker holds the run, and none will until a wait ends. */
   readonly isParked: boolean;
   /** When it was last written to, or began an attempt. */
   readonly changedAt: number;
   readonly endedAt: number | undefined;
-  /** A run that has ended without one was cancelled. */
+  /** The task's result as JSON. A run that has ended without one was cancelled. */
   readonly output: string | undefined;
 }
 
-/** A run's past, and the way to add to it. A name may be used once, and not if it is done. What these reject with has to reach the engine. */
+/**
+ * Reads and extends a run's history. A name may be used once, and not if it is already done. Any rejection of these
+ * methods has to reach the engine.
+ */
 export interface Journal {
   readonly history: readonly Attempt[];
   /** How many attempts a run can have. */
   readonly capacity: number;
   /** Runs `attempt`, and stores its result. If it throws, its message is stored and the run is to be retried. */
   step(name: string, note: string, attempt: () => Promise<string>): Promise<Done>;
-  /** Gives the signal, or no value once the time is up. Until then it rejects. */
+  /** Resolves with the signal, or with no value after the time-out. It rejects while neither has happened. */
   wait(name: string, note: string, milliseconds: number): Promise<Done>;
-  /** Ends a wait, for the next claim to find. False if another signal got there first. */
+  /** Ends a wait, which the next claim then finds. Returns false if another signal came first. */
   signal(name: string, value: string): Promise<boolean>;
-  /** What to throw to leave the run for any worker, after `delay`. With a delay it then queues anew, unless it `keepsPlace`. */
+  /**
+   * Returns the error to throw to release the run. After a `delay`, it joins the back of the queue unless it
+   * `keepsPlace`.
+   */
   release(delay: number, options?: { keepsPlace?: boolean }): Error;
-  /** Why a step or wait rejected. Nothing, if it was a fault of the store's. */
+  /** Says why a step or a wait rejected. Returns undefined if the store failed. */
   explain(error: unknown): { kind: "wait"; until: number } | { kind: "retry" } | undefined;
 }
 
@@ -65,9 +71,9 @@ export interface Claim {
   readonly input: string;
   /** How often it has been claimed, counting this time. */
   readonly count: number;
-  /** Extends the lease. False if the run was cancelled, or is another worker's now. */
+  /** Extends the lease. Returns false if the run was cancelled, or if another worker holds it now. */
   renew(): Promise<boolean>;
-  /** Ends the run with what `work` gives, or parks it for what `work` throws. Rejects for a fault of the store's. */
+  /** Ends the run with the result of `work`, or suspends it if `work` throws. Rejects if the store fails. */
   run(
     work: (journal: Journal) => Promise<string>,
     options: { isHeld: () => boolean; retryDelay: number },

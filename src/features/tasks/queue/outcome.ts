@@ -12,17 +12,17 @@ interface StoredError {
   readonly reason?: UnansweredReason | undefined;
 }
 
-/** How a step ended for good. An error is stored as a result is, so that every replay meets the same one. */
+/** The final outcome of a step. An error is stored just as a result is, so that every replay gets the same one. */
 export interface Outcome {
   readonly value?: unknown;
   readonly error?: StoredError;
-  /** What it rendered, which a replay would otherwise lack. */
+  /** What the step passed to `ctx.render`, which a replay would otherwise lack. */
   readonly rendered?: readonly ContentBlock[] | undefined;
 }
 
 const MAX_TEXT = 10_000;
 
-/** As JSON of at most `limit` bytes. A result that cannot be stored fails its step for good, since the step's work is done. */
+/** Encodes an outcome in at most `limit` bytes. A result that cannot be stored fails the step, which is not retried. */
 export function encodeOutcome(step: string, outcome: Outcome, limit: number): string {
   const failure = (problem: string): string =>
     JSON.stringify({ error: toStored(new TypeError(`The step "${step}" returned ${problem}`)) });

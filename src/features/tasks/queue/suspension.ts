@@ -3,20 +3,25 @@ import { AsyncLocalStorage } from "node:async_hooks";
 /** The waits that the running code has begun, if they are to be dropped when it ends. */
 const begun = new AsyncLocalStorage<string[]>();
 
-/** A new one each time, since each keeps whatever awaits it. */
+/**
+ * Returns a promise that never settles. Each call makes a new one, since a shared one would keep every waiter in
+ * memory.
+ */
 export const never = (): Promise<never> => new Promise(() => {});
 
 /**
- * Decides when an execution stops. Branches that can go on first get as far as they can, so that their steps finish and
- * their questions are put together. Each `reason` here is what the engine has to be thrown.
+ * Decides when an execution stops. Every branch first runs as far as it can, so that its steps finish and all questions
+ * are asked together. Each `reason` here is the error that has to be thrown to the engine.
  */
 export class Suspension {
   readonly interrupted: Promise<never>;
   readonly #controller = new AbortController();
   readonly #beforeWaiting: () => Promise<unknown> | undefined;
-  /** Why the code cannot go on, beside its waits. */
+  /** The reasons other than waits why the code cannot go on. */
   readonly #stops: { leave?: unknown; retry?: unknown } = {};
-  /** The waits that the code has begun; with an end, once it is known that one has to be sat out. */
+  /**
+   * The waits that the code has begun. A wait gets its end time once it is known that the run must be suspended for it.
+   */
   readonly #waits = new Map<string, { until: number; reason: unknown } | undefined>();
   #interrupt!: (reason: unknown) => void;
   #busy = 0;
@@ -29,7 +34,7 @@ export class Suspension {
     this.interrupted.catch(() => {});
   }
 
-  /** Fires if the execution is cut short, but not when it waits. */
+  /** Aborts if the execution is cut short, but not when it is suspended for a wait. */
   get signal(): AbortSignal {
     return this.#controller.signal;
   }
@@ -64,27 +69,27 @@ export class Suspension {
     begun.getStore()?.push(key);
   }
 
-  /** The calling branch can go no further until its wait ends. */
+  /** Blocks the calling branch, which can go no further until its wait ends. */
   suspendUntil(key: string, until: number, reason: unknown): Promise<never> {
     if (this.#waits.has(key)) this.#waits.set(key, { until, reason });
     this.#suspendIfStuck();
     return never();
   }
 
-  /** The calling branch can go no further in this execution. */
+  /** Blocks the calling branch, which can go no further in this execution. */
   stop(kind: "retry" | "leave", reason: unknown): Promise<never> {
     this.#stops[kind] = reason;
     this.#suspendIfStuck();
     return never();
   }
 
-  /** Ends it now. Steps that are running are told `why`, and their results are dropped. */
+  /** Ends the execution now. Running steps get `why` through their signal, and their results are dropped. */
   abort(reason: unknown, why: string): void {
     this.#end(reason);
     this.#controller.abort(new DOMException(`The task was stopped: ${why}.`, "AbortError"));
   }
 
-  /** The code has returned or thrown. */
+  /** Marks the execution as over, once the code has returned or thrown. */
   finish(): void {
     if (this.#isOver) return;
     this.#isOver = true;
@@ -114,14 +119,14 @@ export class Suspension {
 }
 
 /**
- * Lets those who wait go on one at a time, the lowest `order` first, and each only once the one before has got as far
- * as it can. A replay thus meets its results in the order of the first run, and a race has the same winner.
- * Each takes a turn of the event loop, so quick steps on SQLite do not starve the rest of the process either.
+ * Resumes waiting branches one at a time, the lowest `order` first, each after the one before has run as far as it can.
+ * A replay thus gets its results in the order of the first run, and a race has the same winner. Each branch takes a
+ * turn of the event loop, so quick steps on SQLite do not starve the rest of the process.
  */
 export class ReplayScheduler {
   readonly #waiting: { readonly order: number; readonly goOn: () => void }[] = [];
 
-  /** With no `order`, it comes after all that have one. */
+  /** Waits for a turn. A branch with no `order` comes after all those that have one. */
   take(order = Infinity): Promise<void> {
     return new Promise((goOn) => {
       const waiting = this.#waiting;

@@ -4,7 +4,7 @@ import type { Events } from "../../../store/events.ts";
 import type { TaskTable } from "./task-table.ts";
 import type { TimedProgress } from "./task.ts";
 
-/** With nothing in it, news says only that the task may have changed. The rest comes from this process's own worker. */
+/** An empty event says only that the task may have changed. Events with fields come from this process's own worker. */
 export interface TaskEvent {
   readonly progress?: TimedProgress;
   readonly log?: unknown;
@@ -14,7 +14,9 @@ export interface TaskEvent {
 
 /** Changes are passed to the other processes in batches, so that a busy worker does not write an event for each. */
 const BATCH = 25;
-/** News is lost if a process dies before passing it on. So watchers are also told in turn, at a cost that does not grow with them. */
+/**
+ * An event is lost if its process dies before sending it. So a fixed number of watchers is also woken at each interval.
+ */
 const [RECHECK, RECHECKED_AT_ONCE] = [5000, 50];
 
 /** Tells those who watch a task, in any process that shares the store, when to look at it again. */
@@ -25,7 +27,7 @@ export class TaskEvents {
   #timer: NodeJS.Timeout | undefined;
   #recheck: NodeJS.Timeout | undefined;
 
-  /** `onRemote` hears of the tasks that other processes have changed. */
+  /** `onRemote` is called with the ids of the tasks that other processes have changed. */
   constructor(events: Events, onRemote: (ids: readonly string[]) => void) {
     this.#events = events;
     events.on<string[]>("tasks", (ids) => {
@@ -34,7 +36,7 @@ export class TaskEvents {
     });
   }
 
-  /** Returns a function that ends the subscription. */
+  /** Subscribes to a task's events. Returns a function that ends the subscription. */
   watch(id: string, listener: (event: TaskEvent) => void): () => void {
     const watchers = this.#watchers.get(id) ?? new Set();
     this.#watchers.set(id, watchers.add(listener));
@@ -44,12 +46,12 @@ export class TaskEvents {
     };
   }
 
-  /** Reaches only this process. */
+  /** Sends an event to the watchers in this process only. */
   emit(id: string, event: TaskEvent): void {
     for (const listener of this.#watchers.get(id) ?? []) listener(event);
   }
 
-  /** Something about the task has been stored. */
+  /** Tells the watchers in all processes that something about the task has been stored. */
   changed(id: string): void {
     this.emit(id, {});
     this.#unsent.add(id);
@@ -77,7 +79,9 @@ export class TaskEvents {
 const THROTTLE = 100;
 const MAX_MESSAGE = 1000;
 
-/** One execution's progress. Watchers in this process hear of each update; the store gets only the latest, now and then. */
+/**
+ * Reports one execution's progress. Watchers in this process get each update, while writes to the store are throttled.
+ */
 export class ProgressWriter {
   readonly #id: string;
   readonly #table: TaskTable;
@@ -91,7 +95,10 @@ export class ProgressWriter {
     [this.#id, this.#table, this.#taskEvents] = [id, table, taskEvents];
   }
 
-  /** What a replay reports again is only kept, so that a later update without a percentage still has the last one. */
+  /**
+   * Reports an update. A replayed one is not sent, but is kept so that a later update without a percentage has the last
+   * one.
+   */
   report(update: Progress, isReplay: boolean): void {
     if (this.#isClosed) return;
     const at = Math.max(Date.now(), (this.#latest.at ?? 0) + 0.01);
@@ -102,7 +109,7 @@ export class ProgressWriter {
     this.#timer ??= setTimeout(() => this.#write(), THROTTLE);
   }
 
-  /** With `keep`, what has not been stored yet is. */
+  /** Stops reporting. With `keep`, the latest update is stored first. */
   close(keep: boolean): Promise<void> {
     this.#isClosed = true;
     clearTimeout(this.#timer);

@@ -16,9 +16,9 @@ import type { Worker } from "./worker.ts";
 export type WorkerScope = "all" | "awaited" | "none";
 
 export interface NewTask extends Pick<NewTaskRow, "owner" | "tool" | "ttl" | "share"> {
-  /** JSON, for the function that runs it. */
+  /** The JSON data that the function which runs the task receives. */
   readonly input: object;
-  /** For tests: the step after which its execution ends, once, as if the process had died. */
+  /** The step after which the execution ends once, as if the process had died. Only tests set this. */
   readonly crashAfter?: string | undefined;
 }
 
@@ -27,10 +27,10 @@ const PURGE = 60_000;
 const LOOKOUT = 1000;
 const RECOUNT = 1000;
 const PAGE = 100;
-/** It keeps a time finite, and exact as a double. */
+/** This cap keeps an expiry time finite, and exact as a double. */
 const MAX_TTL = 100 * 365 * 86_400_000;
 
-/** The tasks in a store. It knows nothing of who may see them. The engine is loaded when one is first needed. */
+/** The tasks in a store, without any access control. The engine is loaded when it is first needed. */
 export class TaskQueue {
   readonly #store: Store;
   readonly #table: TaskTable;
@@ -39,7 +39,7 @@ export class TaskQueue {
   readonly #taskEvents: TaskEvents;
   readonly #runTask: RunTask | undefined;
   readonly #crashes = new Map<string, string>();
-  /** One entry for each call that waits for a task. */
+  /** The set has one entry for each call that waits for a task. */
   readonly #awaited = new Set<{ id: string }>();
   #scope: WorkerScope = "none";
   #opened: Promise<Engine> | undefined;
@@ -62,13 +62,13 @@ export class TaskQueue {
     return this.#scope;
   }
 
-  /** A task that is running, and is no longer this process's duty, is handed back before its next step. */
+  /** A running task that falls outside the new scope is released before its next step. */
   set scope(scope: WorkerScope) {
     this.#scope = scope;
     this.#worker?.wake();
   }
 
-  /** From here on, the tasks that are this process's duty are run. A failure is not remembered. */
+  /** Opens the engine, and starts running the tasks that are in scope. After a failure, the next call tries again. */
   open(): Promise<Engine> {
     this.#opened ??= this.#connect().catch((error: unknown) => {
       this.#opened = undefined;
@@ -87,7 +87,7 @@ export class TaskQueue {
     }, LOOKOUT).unref();
   }
 
-  /** Resolves once the task is stored. */
+  /** Creates a task, and resolves once it is stored. */
   async create({ input, crashAfter, ...fields }: NewTask): Promise<Task> {
     const { share } = fields;
     await this.#store.requireLasting();
@@ -110,13 +110,16 @@ export class TaskQueue {
     return { ...task, expiresAt: row.created_at + row.ttl };
   }
 
-  /** Undefined if there is no such task, or it has expired. Whoever was waiting for it gets it even with the shortest `ttl`. */
+  /**
+   * Returns a task, unless it is unknown or has expired. `evenIfExpired` lets a waiting caller get one with a short
+   * `ttl`.
+   */
   async get(id: string, { evenIfExpired = false } = {}): Promise<Task | undefined> {
     const row = ID.test(id) && this.#store.mayHaveData ? await this.#table.get(id) : undefined;
     return row && this.#read(row, evenIfExpired);
   }
 
-  /** The newest first, from the one after `last`. Without an `owner`, everyone's. */
+  /** Yields the tasks of `owner`, or of everyone, newest first. It starts after `last`. */
   async *list(owner?: string, last?: Pick<Task, "id" | "createdAt">): AsyncGenerator<Task> {
     if (!this.#store.mayHaveData) return;
     for (let from = last && { id: last.id, created_at: last.createdAt }; ;) {
@@ -130,13 +133,13 @@ export class TaskQueue {
     }
   }
 
-  /** The tasks whose ids start with `start`; at most two. */
+  /** Returns at most two of the tasks whose ids start with `start`. */
   async find(start: string): Promise<Task[]> {
     const rows = /^[\da-f-]+$/.test(start) && this.#store.mayHaveData ? await this.#table.startingWith(start) : [];
     return (await Promise.all(rows.map((row) => this.#read(row)))).flatMap((task) => task ?? []);
   }
 
-  /** The tasks that wait for a person's yes. */
+  /** Returns the tasks that wait for a person's consent. */
   async awaitingConsent(): Promise<Task[]> {
     if (!this.#store.mayHaveData || (await this.#table.page(undefined, undefined, 1)).length === 0) return [];
     const waits = await (await this.open()).waits();
@@ -146,7 +149,7 @@ export class TaskQueue {
     return tasks.flatMap((task) => (task?.questions.some(({ kind }) => kind === "consent") ? task : []));
   }
 
-  /** What it was created with. */
+  /** Returns the input that the task was created with. */
   async input({ id }: Task): Promise<unknown> {
     return JSON.parse((await (await this.open()).input(id)) ?? "{}");
   }
@@ -156,26 +159,29 @@ export class TaskQueue {
     return toTimeline(await (await this.open()).history(task.id), task);
   }
 
-  /** Ends a question with `value`, or with null as if its time were up; or a sleep. Of any number of tries, from any processes, one gets true. */
+  /**
+   * Ends a sleep, or answers a question with `value`, where null means a time-out. Only one attempt returns true,
+   * across all processes.
+   */
   async resolve(id: string, wait: Pick<Note, "kind" | "name">, value: unknown): Promise<boolean> {
     const isFirst = await (await this.open()).signal(id, engineName(wait), JSON.stringify(value));
     if (isFirst) this.#changed(id);
     return isFirst;
   }
 
-  /** False if it had ended already. */
+  /** Cancels a task. Returns false if it had already ended. */
   async cancel(id: string): Promise<boolean> {
     const wasOpen = await (await this.open()).cancel(id);
     if (wasOpen) this.#changed(id);
     return wasOpen;
   }
 
-  /** Returns a function that ends the subscription. */
+  /** Subscribes to a task's events. Returns a function that ends the subscription. */
   watch(id: string, listener: (event: TaskEvent) => void): () => void {
     return this.#taskEvents.watch(id, listener);
   }
 
-  /** As `watch`, for a call that waits for the task. */
+  /** Subscribes as `watch` does, and also marks the task as awaited by a call in this process. */
   waitFor(id: string, listener: (event: TaskEvent) => void): () => void {
     const [entry, unwatch] = [{ id }, this.watch(id, listener)];
     this.#awaited.add(entry);
@@ -186,7 +192,7 @@ export class TaskQueue {
     };
   }
 
-  /** Steps that are running get `grace` milliseconds. Their tasks are then left for the next worker. */
+  /** Stops the worker. Running steps get `grace` milliseconds, and their tasks are then left for the next worker. */
   async close(grace = 0): Promise<void> {
     this.#scope = "none";
     clearInterval(this.#lookout);
@@ -207,7 +213,7 @@ export class TaskQueue {
     const engine = await store.extend((opened) => openEngine(opened, store.location.address));
     const runTask = this.#runTask;
     if (!runTask) return engine;
-    // What one purge cannot delete, the next does.
+    // A failed purge is ignored, since the next one deletes the same rows.
     const purge = coalesce(async () => {
       while (await engine.purge()) await new Promise(setImmediate);
     });
@@ -237,10 +243,12 @@ export class TaskQueue {
     return evenIfExpired || !hasEnded(task) || task.expiresAt > Date.now() ? task : undefined;
   }
 
-  /** Counting takes longer the more there are, so in between the counts are only added to. */
+  /**
+   * Throws if the caller has no room in the queue. Counting is slow, so between two counts new tasks are only added on.
+   */
   async #checkRoom(engine: Engine, share: string | undefined): Promise<void> {
     if (!this.#backlog || performance.now() - this.#backlog.countedAt > RECOUNT) {
-      // If the store is down, storing the task says so.
+      // If the store is down, the attempt to store the task reports that.
       const counted = engine.backlog().catch(() => new Map<string, number>());
       this.#backlog = { counted, countedAt: performance.now() };
     }

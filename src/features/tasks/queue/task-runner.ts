@@ -15,19 +15,19 @@ import { shortId, type TaskResult } from "./task.ts";
 
 /** A task, as it is handed to the function that runs it. */
 export interface Job {
-  /** What it was created with. */
+  /** The input that the task was created with. */
   readonly input: unknown;
-  /** Its code has run before. */
+  /** Whether the task's code has run before. */
   readonly resumed: boolean;
   readonly execution: Execution;
   progress(update: Progress): void;
   emit(event: TaskEvent): void;
 }
 
-/** Runs a task's code. If it throws, the task cannot be run here and now, and is offered again later. */
+/** Runs a task's code. If it throws, the task cannot be run here and now, and is deferred. */
 export type RunTask = (job: Job) => Promise<TaskResult>;
 
-/** What the shifts of one worker share. */
+/** What the task runners of one worker share. */
 export interface WorkerContext {
   readonly table: TaskTable;
   readonly taskEvents: TaskEvents;
@@ -36,20 +36,22 @@ export interface WorkerContext {
   readonly runTask: RunTask;
   /** The tasks that are to crash, each after the step with this name. */
   readonly crashes: Map<string, string>;
-  /** The task here that may be what has crashed other workers. */
+  /** The id of the task in this worker that may have crashed other workers. */
   suspect?: string | undefined;
   wants(id: string): boolean;
 }
 
-/** For questions that are asked together to be announced together. It matters only while another branch is busy. */
+/** This delay lets questions that are asked together be announced together, while another branch is still busy. */
 const QUESTION_DEBOUNCE_MS = 50;
 const MAX_OBSTACLE = 1000;
 const SUSPECT_AFTER = 2;
-/** For the suspects that were claimed with this one to be put back, before it can crash the process. */
+/**
+ * A suspect waits this long, so that others which were claimed with it are released before it can crash the process.
+ */
 const QUARANTINE = 250;
 const [MIN_POSTPONEMENT, MAX_POSTPONEMENT] = [1000, 60_000];
 
-/** One worker's time with one task: it keeps the lease, and runs the task until that ends or has to wait. */
+/** Runs one claimed task until it ends or has to wait, and renews its lease meanwhile. */
 export class TaskRunner {
   readonly id: string;
   /** The caller whose share of the worker it takes, if that is shared out. */
@@ -70,7 +72,7 @@ export class TaskRunner {
     this.#progress = new ProgressWriter(claim.id, context.table, context.taskEvents);
   }
 
-  /** It never rejects. */
+  /** Runs the task. The promise never rejects. */
   async run(): Promise<void> {
     const { limits, log, taskEvents } = this.#context;
     const heartbeat = setInterval(() => void this.renew(), asDelay(limits.taskLease / 4));
@@ -87,7 +89,7 @@ export class TaskRunner {
     }
   }
 
-  /** Also how a cancel is noticed. */
+  /** Renews the lease, and stops the task if it has been cancelled or taken over. */
   async renew(): Promise<void> {
     const askedAt = performance.now();
     const isHeld = await withTimeout(this.#context.limits.taskLease / 4, this.#claim.renew()).catch(() => undefined);
@@ -135,7 +137,7 @@ export class TaskRunner {
     }
   }
 
-  /** Tasks that died together are run one at a time, so that only the one at fault is given up. */
+  /** Tasks that crashed together are run one at a time, so that only the one at fault fails. */
   async #mayBegin({ crashes }: Health): Promise<boolean> {
     if (crashes < SUSPECT_AFTER) return true;
     this.#context.suspect ??= this.id;
@@ -146,7 +148,7 @@ export class TaskRunner {
     if (this.#context.suspect === this.id) this.#context.suspect = undefined;
   }
 
-  /** Gives an error if the task cannot be run here, and throws if it has to stop. */
+  /** Returns the task's result, or an error if it cannot be run here. Throws if the execution is interrupted. */
   async #execute(journal: Journal, resumed: boolean): Promise<TaskResult | Error> {
     const { id } = this;
     const context = this.#context;

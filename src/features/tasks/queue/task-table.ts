@@ -20,7 +20,7 @@ export interface NewTaskRow extends Omit<TaskRow, "progress" | "health"> {
 
 export const TASKS = "toolwright_tasks";
 
-/** Always named, so that a later release can add a column while this one still runs. */
+/** The columns are always named, so that a later release can add one while this release still runs. */
 const COLUMNS = "id, owner, tool, ttl, progress, health, created_at";
 
 export class TaskTable {
@@ -30,7 +30,7 @@ export class TaskTable {
     this.#query = query;
   }
 
-  /** The statement that adds a task of the app with this id, for the transaction that creates its run. */
+  /** Returns the statement that adds a task of the app with this id, for the transaction that creates its run. */
   insertion(app: string, { id, owner, tool, ttl, created_at, share }: NewTaskRow): [string, ...Value[]] {
     const sql = `INSERT INTO ${TASKS} (${COLUMNS}, kept_until, app, share) VALUES (?, ?, ?, ?, '{}', '{}', ?, ?, ?, ?)`;
     return [sql, id, owner, tool, ttl, created_at, created_at + ttl, app, share ?? null];
@@ -40,12 +40,12 @@ export class TaskTable {
     return (await this.#query<TaskRow>(`SELECT ${COLUMNS} FROM ${TASKS} WHERE app = :app AND id = ?`, id))[0];
   }
 
-  /** At most two. `start` holds no wildcard. */
+  /** Returns at most two of the tasks whose ids start with `start`, which must hold no wildcard. */
   startingWith(start: string): Promise<TaskRow[]> {
     return this.#query(`SELECT ${COLUMNS} FROM ${TASKS} WHERE app = :app AND id LIKE ? LIMIT 2`, `${start}%`);
   }
 
-  /** The newest first, from the one after `last`. Without an `owner`, everyone's. */
+  /** Returns a page of the tasks of `owner`, or of everyone, newest first. It starts after `last`. */
   page(
     owner: string | undefined,
     last: Pick<TaskRow, "id" | "created_at"> | undefined,

@@ -13,15 +13,15 @@ export type TaskStatus = (typeof statuses)[number];
 export type InputNeed = { readonly name: string } & (
   | (Form & {
       readonly kind: "input";
-      /** All that the answer has to fit, which is more than a form can show. */ readonly schema: JsonSchema;
+      /** The whole schema that the answer has to fit, which can say more than a form shows. */ readonly schema: JsonSchema;
     })
   | (Form & {
       readonly kind: "consent";
       /** The tool's own words. `message` has the arguments too. */
       readonly question: string;
-      /** What a remembered yes is kept as, if it may be. */
+      /** The topic under which the consent can be remembered, if it can. */
       readonly topic: string | undefined;
-      /** No form would show all of `message`. */
+      /** Whether `message` is too long for a form. */
       readonly isTooLong: boolean;
     })
   | { readonly kind: "sample"; readonly params: object }
@@ -33,10 +33,10 @@ interface Form {
   readonly form: JsonSchema;
 }
 
-/** Its `name` is the tool's key for it. No two of a task's questions ever share a `key`. */
+/** An open question. Its `name` is the key that the tool gave it, while its `key` is unique within the task. */
 export type PendingInput = InputNeed & { readonly key: string; readonly until: number };
 
-/** `at` rises with each update. */
+/** A progress update with its time. `at` rises with each update. */
 export type TimedProgress = Progress & { readonly at?: number };
 
 /** How a task ended, unless it was cancelled. A failure's `masked` message is for callers who may not see `message`. */
@@ -51,11 +51,11 @@ export interface Task {
   readonly tool: string;
   readonly owner: string;
   readonly status: TaskStatus;
-  /** Nothing more happens to it until it is answered, time passes or its obstacle is removed. */
+  /** Whether nothing more will happen until the task is answered, time passes or its obstacle is removed. */
   readonly isIdle: boolean;
   /** Why it was deferred, if the last worker that took it could not run it. It may hold what a caller must not see. */
   readonly obstacle: string | undefined;
-  /** It has been deferred again and again, for as long as this process has been there to run it. */
+  /** Whether it has been deferred repeatedly since this process began to run tasks. */
   readonly isStuck: boolean;
   readonly progress: TimedProgress;
   readonly questions: readonly PendingInput[];
@@ -64,7 +64,7 @@ export interface Task {
   readonly ending: TaskResult | undefined;
   readonly createdAt: number;
   readonly updatedAt: number;
-  /** For a task that has not ended, the earliest that this could be. */
+  /** When the task expires. For a task that has not ended, this is the earliest possible time. */
   readonly expiresAt: number;
 }
 
@@ -78,10 +78,13 @@ export type Note =
 /** What is stored in place of the answer to a question that the task's code no longer asks. An answer is an object. */
 export const WITHDRAWN = '"withdrawn"';
 
-/** Long enough for a task that is deferred to have been tried three times. */
+/** This is long enough for a deferred task to have been tried three times. */
 const STUCK_AFTER = 2500;
 
-/** What the engine knows a step, sleep or question by. As JSON, a name holds nothing that a database would refuse. */
+/**
+ * Returns the engine's name for a step, sleep or question. It is JSON, so it holds nothing that a database would
+ * refuse.
+ */
 export function engineName({ kind, name }: Pick<Note, "kind" | "name">): string {
   return `${kind} ${JSON.stringify(name)}`;
 }
@@ -94,14 +97,14 @@ export function hasEnded({ status }: Pick<Task, "status">): boolean {
   return status !== "working" && status !== "input_required";
 }
 
-/** Enough of an id to find its task by. The whole of it can be the key to the task, so logs never have it. */
+/** Returns enough of an id to find its task by. The whole id can give access to the task, so it is never logged. */
 export function shortId(id: string): string {
   return id.slice(0, 8);
 }
 
 /**
- * A task's status is stored nowhere: it follows from its run, and from the waits that the run has open.
- * `openedAt` is when this process began to run tasks.
+ * Builds a task from its row, its run and the run's open waits, from which its status follows. `openedAt` is when this
+ * process began to run tasks.
  */
 export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], openedAt: number): Task {
   const { endedAt, output, isParked, isHeld } = run;

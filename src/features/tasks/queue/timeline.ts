@@ -3,7 +3,7 @@ import type { Attempt } from "./journal.ts";
 import type { Outcome } from "./outcome.ts";
 import { hasEnded, noteOf, WITHDRAWN, type Note, type Task } from "./task.ts";
 
-/** One try at a step, one sleep or one question. */
+/** One attempt at a step, one sleep or one question. */
 export interface TimelineEntry {
   readonly kind: "step" | "sleep" | "question";
   readonly name: string;

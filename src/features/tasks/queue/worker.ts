@@ -6,14 +6,14 @@ import { unobserved } from "../../../core/telemetry.ts";
 import type { Engine } from "./engine/index.ts";
 import { TaskRunner, type WorkerContext } from "./task-runner.ts";
 
-/** For changes whose news was lost. It is one read, however many tasks wait. */
+/** Polling finds changes whose events were lost. It is one read, however many tasks wait. */
 const POLL = 1000;
 const CLAIMED_AT_ONCE = 10;
-/** Once it has seen a backlog, it claims for this long without looking first. */
+/** After the worker has seen a backlog, it claims for this long without checking the queue first. */
 const BACKLOG = 250;
-/** For a run that is due, but that another worker is just claiming. */
+/** The delay before another check, when a due run is being claimed by another worker. */
 const RECHECK = 10;
-/** For runs that were cut short to be handed back. */
+/** How long interrupted runs get to be released when the worker closes. */
 const HANDOVER = 1000;
 /** The pause between two searches of the backlog that find only the tasks of callers who have their share of the worker. */
 const SEARCH = 250;
@@ -37,7 +37,7 @@ export class Worker {
   #isFailing = false;
   #isClosed = false;
 
-  /** `only` gives the tasks that it is there for, or nothing if it is there for all. */
+  /** `only` returns the ids of the tasks that this worker may run, or undefined if it may run all. */
   constructor(engine: Engine, context: Omit<WorkerContext, "wants">, only: () => readonly string[] | undefined) {
     this.#engine = engine;
     this.#only = only;
@@ -48,13 +48,13 @@ export class Worker {
     if (!this.#isClosed) this.#round = this.#nextRound();
   }
 
-  /** These tasks have been changed from outside, and may have been cancelled. */
+  /** Checks whether tasks that were changed elsewhere have been cancelled, and looks for due ones. */
   check(ids: readonly string[]): void {
     for (const runner of this.#runners.keys()) if (ids.includes(runner.id)) void runner.renew();
     this.wake();
   }
 
-  /** Gives the steps that are running `grace` milliseconds, and hands every task back. */
+  /** Gives the running steps `grace` milliseconds, and then releases every task. */
   async close(grace: number): Promise<void> {
     this.#isClosed = true;
     clearTimeout(this.#timer);
@@ -70,17 +70,17 @@ export class Worker {
     );
   }
 
-  /** Gives the time until it should look again. */
+  /** Claims the due tasks that there is room for. Returns the milliseconds until it should check again. */
   async #claimDue(): Promise<number> {
     const { taskConcurrency, taskLease } = this.#context.limits;
     for (;;) {
-      // So that one look serves all that has happened in this turn.
+      // Waiting a turn lets one check cover everything that happened in this turn of the event loop.
       await nextTurn();
       const total = this.#runners.size;
       if (total >= taskConcurrency || this.#isClosed) return POLL;
       const held = this.#heldByShare();
       const full = [...held.keys()].filter((share) => !fitsFairShare(taskConcurrency, { total, own: held.get(share) }));
-      // Whose the next tasks are is not known yet, so it claims no more at once than any one caller could have.
+      // The next tasks' owners are not known yet, so the worker claims no more at once than any one caller could have.
       const anyShare = Math.floor((taskConcurrency - total - Math.max(0, ...held.values())) / 2);
       const room = Math.min(Math.max(anyShare, 1), CLAIMED_AT_ONCE);
       const next = await this.#next(room, full);
@@ -99,7 +99,9 @@ export class Worker {
     return held;
   }
 
-  /** The runs that it could claim next, each with the time until then. Those of the callers in `full` are passed over. */
+  /**
+   * Returns the runs that can be claimed next, each with the time until then. It skips those of the callers in `full`.
+   */
   async #next(room: number, full: readonly string[]): Promise<{ wait: number; only?: string }[]> {
     const ids = this.#only();
     if (ids) {

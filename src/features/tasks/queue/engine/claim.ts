@@ -16,15 +16,15 @@ interface Lease {
   readonly leaseDurationMs: number;
 }
 
-/** What is done to the run past the executor. */
+/** The operations on a run that bypass the engine's executor. */
 interface Controls {
   readonly signal: Journal["signal"];
   readonly keepPlace: () => Promise<void>;
 }
 
 /**
- * A run that this worker holds, carried out once by the engine's executor. That makes a span of each execution, which cannot
- * be switched off. So it is told neither the task's whole id nor why a step failed, and each of its writes gets them back here.
+ * A run that this worker has claimed, and that the engine's executor runs once. The executor always records a span, so
+ * it is given neither the task's whole id nor the reason for a step's failure. This class restores both in each write.
  */
 export class HeldRun implements Claim {
   readonly id: string;
@@ -34,9 +34,9 @@ export class HeldRun implements Claim {
   readonly #run: WorkflowRun;
   readonly #lease: Lease;
   readonly #controls: Controls;
-  /** By the name of their attempt. */
+  /** The notes, by the name of their attempt. */
   readonly #notes = new Map<string, string>();
-  /** Why steps failed, by what the executor was told instead. */
+  /** The reasons why steps failed, by the message that the executor was given instead. */
   readonly #reasons = new Map<string, string>();
   #history: Attempt[] = [];
   #release: { readonly delay: number; readonly keepsPlace: boolean } | undefined;
@@ -66,7 +66,7 @@ export class HeldRun implements Claim {
     if (this.#fault) throw this.#fault;
   }
 
-  /** All that the executor asks of a back end. */
+  /** Returns the back end for the executor, with only the methods that it calls. */
   #backend(writer: Writer, retryDelay: number): Partial<Backend> {
     const { backend, lightly } = this.#driver;
     const own = { workflowRunId: this.id, workerId: this.#lease.workerId };
@@ -83,7 +83,7 @@ export class HeldRun implements Claim {
         ),
       failStepAttempt: ({ error: { message }, ...params }) =>
         backend.failStepAttempt({ ...params, ...own, error: { message: this.#reasons.get(message) ?? message } }),
-      // The executor hands on whatever was stored in place of its output.
+      // The executor returns the output that was stored, and so passes the `Done` on to the journal.
       completeStepAttempt: ({ output, ...params }) =>
         writer.inOrder((order) => backend.completeStepAttempt({ ...params, ...own, output: toDone(order, output) })),
       completeWorkflowRun: (params) => writer.retry(() => backend.completeWorkflowRun({ ...params, ...own })),
@@ -92,11 +92,12 @@ export class HeldRun implements Claim {
         backend.rescheduleWorkflowRunAfterFailedStepAttempt({ ...params, ...own }),
       getWorkflowRun: () => backend.getWorkflowRun(own),
       getSignalDelivery: (params) => backend.getSignalDelivery(params),
-      // A task's own failure is its output. What the engine would fail a run for is no fault of the task's.
+      // A task's own failure is stored as its output. A failure here is not the task's fault, so the run is
+      // rescheduled.
       failWorkflowRun: async ({ error }) => {
         if (error.name !== "Released") this.#fault = new Error(error.message);
         const { delay, keepsPlace } = this.#release ?? { delay: retryDelay, keepsPlace: false };
-        // Not as a sleep, which the engine cuts short for as long as the run has an answer that it has not read.
+        // A sleep would not do, because the engine ends it early whenever the run has an unread answer.
         const run = await backend.rescheduleWorkflowRunAfterFailedStepAttempt({
           ...own,
           error: { message: "Released" },
@@ -147,7 +148,7 @@ export class HeldRun implements Claim {
   }
 }
 
-/** A suspension carries its attempt only for the engine's span, and that names the run and its signal. */
+/** Removes the ids of the run and its signal from a suspension's error. The engine uses them only for its span. */
 function withoutIds(error: unknown): unknown {
   const attempt = getOwn(error, "attempt") as StepAttempt | undefined;
   return attempt
@@ -155,14 +156,14 @@ function withoutIds(error: unknown): unknown {
     : error;
 }
 
-/** The engine's word for a write by a worker that no longer holds the run. */
+/** Whether the engine has refused a write, because this worker no longer holds the run. */
 function isRefusal(error: unknown): boolean {
   return error instanceof Error && error.constructor === Error && error.message.startsWith("Failed to ");
 }
 
 const REWRITE = 200;
 
-/** The writes of one claim that may be repeated, so that work which is done is not lost while the database restarts. */
+/** Retries the writes of one claim, so that finished work is not lost while the database restarts. */
 export class Writer {
   readonly #isWorthRepeating: (error: unknown) => boolean;
   #order = 0;
@@ -172,7 +173,7 @@ export class Writer {
     this.#isWorthRepeating = isWorthRepeating;
   }
 
-  /** Numbering goes on from where earlier claims left it. */
+  /** Continues the numbering from where earlier claims left it. */
   follow(history: readonly Attempt[]): void {
     this.#order = Math.max(this.#order, ...history.map(({ order = 0 }) => order));
   }
@@ -197,7 +198,10 @@ export class Writer {
   }
 }
 
-/** The `Done` that is stored for an attempt's `output`: a step's result, a wait's `{ data }`, or null if a wait's time is up. */
+/**
+ * Converts an attempt's `output` to a `Done`. The output is a step's result, a wait's `{ data }`, or null after a
+ * time-out.
+ */
 export function toDone(order: number, output: unknown): { order: number; value?: string } {
   const value = typeof output === "string" ? output : (getOwn(output, "data") as string | undefined);
   return { order, ...(value !== undefined && { value }) };

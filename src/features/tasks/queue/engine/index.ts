@@ -30,7 +30,7 @@ interface Upcoming {
   readonly rank: number;
 }
 
-/** Creates the engine's tables if need be. */
+/** Opens the engine, and creates its tables if necessary. */
 export async function openEngine(store: Opened, address: string): Promise<Engine> {
   const { sqlite } = store.database;
   const driver = await (sqlite ? onSqlite(store, sqlite) : onPostgres(store, address));
@@ -80,7 +80,7 @@ export class Engine {
       | undefined;
   }
 
-  /** Those of one run, or of all. The engine calls a run that waits "running" too. */
+  /** Returns the open waits of one run, or of all runs. The engine gives a waiting attempt the status "running". */
   async waits(id?: string): Promise<OpenWait[]> {
     const { schema } = this.#driver;
     const sql = `SELECT workflow_run_id AS run, config ->> 'note' AS note, context ->> 'timeoutAt' AS until
@@ -99,14 +99,14 @@ export class Engine {
     return data.map(toAttempt);
   }
 
-  /** Ends a wait. False if there is no such wait, or another signal got there first. */
+  /** Ends a wait. Returns false if there is no such wait, or if another signal came first. */
   async signal(id: string, name: string, data: string): Promise<boolean> {
     const { backend, now } = this.#driver;
     const { workflowRunIds } = await backend
       .sendSignal({ signal: signalName(id, name), data, idempotencyKey: null })
       .catch(outage);
     if (workflowRunIds.length === 0) return false;
-    // On PostgreSQL, a run that parks while the signal's transaction is open is woken by neither side.
+    // On PostgreSQL, a run that is suspended while the signal's transaction is open would otherwise never be woken.
     const isParked = `status = 'running' AND worker_id IS NULL AND available_at > ${now}`;
     await this.#query(
       `UPDATE ${this.#runs} SET available_at = ${now} WHERE ${RUNS_OF_OURS} AND id = ? AND ${isParked}`,
@@ -115,7 +115,7 @@ export class Engine {
     return true;
   }
 
-  /** False if it has ended already. */
+  /** Cancels a run. Returns false if it had already ended. */
   async cancel(id: string): Promise<boolean> {
     const isOpen = async (): Promise<boolean> => (await this.state(id))?.endedAt === undefined;
     if (!(await isOpen())) return false;
@@ -127,7 +127,7 @@ export class Engine {
     }
   }
 
-  /** How many runs have yet to start, or to be tried again, by the caller whose share they count against. */
+  /** Counts the runs that are waiting to start or to be retried, by the share that they count against. */
   async backlog(): Promise<Map<string, number>> {
     const queued = `SELECT ${SHARE} AS share FROM ${this.#runs} AS r WHERE ${RUNS_OF_OURS} AND ${RANK} = 0 AND ${QUEUED}`;
     const sql = `SELECT share, COUNT(*) AS size FROM (${queued}) AS queued GROUP BY share`;
@@ -135,7 +135,9 @@ export class Engine {
     return new Map(rows.map(({ share, size }) => [share, Number(size)]));
   }
 
-  /** The id of the next run that is due and counts against none of `shares`. It may have to read the whole backlog. */
+  /**
+   * Returns the id of the next due run that counts against none of `shares`. This may have to read the whole backlog.
+   */
   async nextExcept(shares: readonly string[]): Promise<string | undefined> {
     for (const rank of [1, 0]) {
       const sql = `SELECT id FROM ${this.#runs} AS r
@@ -148,7 +150,10 @@ export class Engine {
     return undefined;
   }
 
-  /** Milliseconds until each of the next runs can be claimed, soonest first. It takes no lock, unlike a claim. */
+  /**
+   * Returns the milliseconds until each of the next runs can be claimed, soonest first. Unlike a claim, it takes no
+   * lock.
+   */
   async upcoming(count: number, only?: string): Promise<number[]> {
     const { now, time } = this.#driver;
     const waits = `SELECT ${time("available_at")} - ${time(now)} AS wait, ${RANK} AS rank FROM ${this.#runs} WHERE ${RUNS_OF_OURS}`;
@@ -161,7 +166,7 @@ export class Engine {
     return runs.map(({ wait }) => wait);
   }
 
-  /** The engine takes new runs first. While those keep coming, a dead worker's runs and answered ones would never get a turn. */
+  /** Moves due runs that have already begun to the front. The engine takes new runs first, which could starve them. */
   async #putBegunFirst(): Promise<void> {
     const isDue = `${RANK} = 1 AND available_at <= ${this.#driver.now}`;
     await this.#query(
@@ -172,7 +177,7 @@ export class Engine {
   /** Takes the next run that is due, or `only` that one, for `lease` milliseconds. */
   async claim(lease: number, only?: string): Promise<Claim | undefined> {
     const { backend } = this.#driver;
-    // A new id for each claim, so that nothing which an earlier one left running can write.
+    // Each claim has a new id, so that code which an earlier claim left running cannot write.
     const workerId = crypto.randomUUID();
     const run = await (only === undefined
       ? this.#driver.lightly(() => backend.claimWorkflowRun({ workerId, leaseDurationMs: lease }))
@@ -185,7 +190,7 @@ export class Engine {
     });
   }
 
-  /** A run that was deferred counts as begun again, and so goes first once it is due. */
+  /** Marks a deferred run as begun again, so that it goes first once it is due. */
   async #keepPlace(id: string): Promise<void> {
     const isPutOff = `status = 'pending' AND available_at > ${this.#driver.now}`;
     await this.#query(
@@ -194,7 +199,7 @@ export class Engine {
     );
   }
 
-  /** The engine can only claim whichever run is next. */
+  /** Claims one particular run. The engine itself can only claim the next one. */
   async #claimById(id: string, workerId: string, lease: number): Promise<WorkflowRun | null> {
     const { backend, now, later } = this.#driver;
     const sql = `UPDATE ${this.#runs} SET status = 'running', attempts = attempts + 1, worker_id = ?, available_at = ${later}
@@ -204,14 +209,14 @@ export class Engine {
       : null;
   }
 
-  /** Deletes some of the tasks that have outlived their `ttl`, which the engine has no call for. True if more may remain. */
+  /** Deletes a batch of tasks that have outlived their `ttl`. Returns true if more may remain. */
   async purge(): Promise<boolean> {
     const { schema, time } = this.#driver;
     const sql = `SELECT t.id FROM ${TASKS} AS t LEFT JOIN ${this.#runs} AS r ON ${RUNS_OF_OURS} AND r.id = t.id
       WHERE t.app = :app AND t.kept_until <= ? AND (r.id IS NULL OR ${time("r.finished_at")} + t.ttl <= ?) LIMIT ${PURGED_AT_ONCE}`;
     const ids = (await this.#query<{ id: string }>(sql, Date.now(), Date.now())).map(({ id }) => id);
     if (ids.length === 0) return false;
-    // Of one length, so that there is one statement to prepare.
+    // The list is padded to a fixed length, so that only one statement has to be prepared.
     const params = Array.from({ length: PURGED_AT_ONCE }, (_, index) => ids[index] ?? null);
     const listed = `IN (${params.map(() => "?").join()})`;
     const attempts = `FROM ${schema}step_attempts WHERE ${RUNS_OF_OURS} AND workflow_run_id ${listed}`;

@@ -1,4 +1,4 @@
-// OpenWorkflow's files that it does not export. They are why its version is pinned.
+// Loads files that OpenWorkflow does not export. They are the reason why its version is pinned.
 import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import type { Backend, Workflow, WorkflowRun } from "openworkflow/internal";

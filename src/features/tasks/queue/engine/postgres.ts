@@ -14,7 +14,7 @@ import {
   WORKFLOW,
 } from "./tables.ts";
 
-/** Not the engine's default, which a database may already have at another version. */
+/** This is not the engine's default schema, which a database may already have at another version. */
 const SCHEMA = "toolwright_engine";
 
 export async function onPostgres(store: Opened, url: string): Promise<Driver> {
@@ -40,9 +40,10 @@ export async function onPostgres(store: Opened, url: string): Promise<Driver> {
     ...clocks.postgres,
     backend: Object.assign(backend as Backend, leanWrites(store.query, schema, namespaceId)),
     schema,
-    // Here that is a setting of each statement, which only our own have.
+    // On PostgreSQL each statement sets this for itself, as those in `leanWrites` do.
     lightly: (write) => write(),
-    // As the engine's own call would, but in one statement with ours, which saves three round trips.
+    // This inserts the run as the engine would, but in one statement with the task's row, which saves three round
+    // trips.
     async create(input, insertion) {
       const id = crypto.randomUUID();
       const [sql, ...params] = insertion(id);
@@ -57,8 +58,8 @@ export async function onPostgres(store: Opened, url: string): Promise<Driver> {
 }
 
 /**
- * A claim, and the two writes of each step, locked and fenced as the engine's are. Its own statements are put together
- * anew each time and read whole rows back, and on a table that has no statistics yet their joins read all of it.
+ * Replaces the engine's claim and its two writes for each step, with the same locks and checks. The engine's statements
+ * are rebuilt each time and read whole rows back, and their joins scan any table that has no statistics yet.
  */
 function leanWrites(
   query: Query,

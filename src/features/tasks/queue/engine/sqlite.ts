@@ -5,7 +5,9 @@ import { clocks, type Driver } from "./driver.ts";
 import { internal } from "./internals.ts";
 import { inOurTransaction, isBehind, namespaceOf, ourIndexes, WORKFLOW } from "./tables.ts";
 
-/** On the store's own connection, which waits for locks, caches its statements, and exists on Node 20. */
+/**
+ * Opens the engine on the store's own connection, which waits for locks, caches its statements and works on Node 20.
+ */
 export async function onSqlite({ database, app }: Opened, connection: SqliteConnection): Promise<Driver> {
   const [{ BackendSqlite }, { migrate, migrations }] = await Promise.all([
     import("openworkflow/sqlite"),

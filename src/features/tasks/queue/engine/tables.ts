@@ -1,11 +1,11 @@
-// The engine's tables: how our runs are told in them, and what we change when they are made.
+// Says how Toolwright's runs are found in the engine's tables, and what it changes when those tables are created.
 import type { Database } from "../../../../store/database.ts";
 
 /** Each app has a namespace of its own, so a worker claims only its app's runs. */
 export const namespaceOf = (app: string): string => `toolwright${app}`;
-/** There is one for all tools, so that what a worker can run is not fixed when it starts. */
+/** All tools share one workflow, so that what a worker can run is not fixed when it starts. */
 export const WORKFLOW = "tool";
-/** `namespaceOf`, for a store's `query`. */
+/** The SQL for `namespaceOf`, for use in a store's `query`. */
 export const NAMESPACE = "('toolwright' || :app)";
 export const RUNS_OF_OURS = `namespace_id = ${NAMESPACE}`;
 
@@ -14,12 +14,12 @@ export const signalName = (run: string, wait: string): string => `${run} ${wait}
 
 /** The engine's claim takes runs of the lower rank first: those that have yet to start, or to be tried again. */
 export const RANK = "(CASE WHEN status = 'pending' THEN 0 ELSE 1 END)";
-/** A run that has ended has no such time. */
+/** The condition for a run that has not ended. */
 export const QUEUED = "available_at IS NOT NULL";
 
 /**
- * The first gives way to ours, and the rest serve lists that we never ask for. Each slows every write, and a planner that
- * has no statistics yet would read all of one to find a single run.
+ * Toolwright's own index replaces the first, and the rest serve queries that it never makes. Each slows every write,
+ * and a planner that has no statistics yet would scan one to find a single run.
  */
 const UNUSED_INDEXES = [
   "workflow_runs_status_available_at_created_at_idx",
@@ -31,8 +31,8 @@ const UNUSED_INDEXES = [
 ];
 
 /**
- * Both fit the engine's claim word for word. Without the first it would sort the whole backlog each time; without the
- * second it would read every waiting run, in search of a deadline that ours never have.
+ * Both indexes match the engine's claim query exactly. Without the first, it would sort the whole backlog each time.
+ * Without the second, it would read every waiting run to look for a deadline, which Toolwright's runs never have.
  */
 export const ourIndexes = (schema: string): string =>
   `CREATE INDEX IF NOT EXISTS toolwright_runs_next ON ${schema}workflow_runs
@@ -41,7 +41,7 @@ export const ourIndexes = (schema: string): string =>
     WHERE deadline_at IS NOT NULL;
   ${UNUSED_INDEXES.map((name) => `DROP INDEX IF EXISTS ${schema}${name};`).join("\n")}`;
 
-/** The engine's migrations each commit by themselves. Without that, they all run in the transaction that holds our lock. */
+/** Removes a migration's own BEGIN and COMMIT, so that all of them run in the transaction that holds the lock. */
 export const inOurTransaction = (sql: string): string => sql.replace(/^\s*BEGIN;|COMMIT;\s*$/g, "");
 
 /** Whether there is anything to migrate. */
