@@ -1,4 +1,4 @@
-import type { Role } from "./api/roles.ts";
+import type { Role } from "./api/login.ts";
 import { asData, asText } from "./data.ts";
 import { treeStats } from "./read/overview.ts";
 import type { Settings } from "./settings.ts";

@@ -1,6 +1,10 @@
 // What the model is told about the server as a whole.
+import { prompt, resource, z, type Prompt, type Resource } from "../index.ts";
+import { embedded, loadFile, loadThumbnail, THUMBNAIL_SIZE } from "./media/download.ts";
 import { kinds } from "./model/kinds.ts";
+import { treeStats, types } from "./read/overview.ts";
 import { createArguments } from "./records.ts";
+import type { Tree } from "./tree.ts";
 
 export const instructions = `These tools work on a Gramps family tree. Find records with search, then name them by their \
 Gramps ID, such as I0001. Search before you add, to avoid duplicates. Record only what the user or a source says, and \
@@ -59,3 +63,88 @@ Parents, partners and children are set on a family, never on a person. A marriag
 
 ${fieldList()}
 `;
+
+// They name no tool that a profile may lack.
+
+const person = z.string().describe("A name or a Gramps ID");
+
+export const researchPrompts: readonly Prompt[] = [
+  prompt({
+    name: "research_plan",
+    title: "Plan research on a person",
+    description: "Find what is missing or unsourced for a person, and where to look next",
+    args: { person },
+    execute: (args) =>
+      `Read ${args.person} in my family tree, with their evidence and timeline. List what is established and by which ` +
+      "source, what is stated without a source, and what is missing. Then suggest the records to look for next, the " +
+      "most promising first, with the place and years of each. Change nothing in the tree.",
+  }),
+  prompt({
+    name: "check_consistency",
+    title: "Check a line for mistakes",
+    description: "Look for impossible dates and likely duplicates among a person's ancestors",
+    args: { person },
+    execute: (args) =>
+      `Go through four generations of the ancestors of ${args.person} in my family tree. Look for events before a ` +
+      "birth or after a burial, parents too young or too old, and people who may be recorded twice. Give the IDs and " +
+      "the evidence for each doubt. Change nothing in the tree.",
+  }),
+  prompt({
+    name: "write_biography",
+    title: "Write a short biography",
+    description: "Tell a person's life from what the tree records",
+    args: { person },
+    execute: (args) =>
+      `Write a short biography of ${args.person} from my family tree. Use only what the tree records, keep uncertain ` +
+      "dates uncertain, and name the source of each fact that has one. End with the open questions.",
+  }),
+];
+
+export const recordingPrompt: Prompt = prompt({
+  name: "enter_record",
+  title: "Enter a historical record",
+  description: "Turn a transcription into a source, a citation, people and events",
+  args: { transcription: z.string().describe("The record's text, and where it is from") },
+  execute: ({ transcription }) =>
+    "Help me enter this record in my family tree. First search for its source, people and places, and show me what " +
+    "you would reuse, add and change. When I agree, save it, with a citation on every fact and the transcription as " +
+    `a note on that citation.\n\n${transcription}`,
+});
+
+export function resourcesOf(tree: Tree): Resource[] {
+  return [
+    resource({
+      name: "input-guide",
+      uri: "gramps://input-guide",
+      description: "How to write names, dates, references and lists",
+      mimeType: "text/markdown",
+      execute: inputGuide,
+    }),
+    resource({
+      name: "types",
+      uri: "gramps://types",
+      description: "The types that events, places, names and so on may have in this tree",
+      mimeType: "text/plain",
+      execute: () => types(tree.api),
+    }),
+    resource({
+      name: "metadata",
+      uri: "gramps://metadata",
+      description: "The tree's name, size and home person, and the server's version",
+      mimeType: "text/plain",
+      execute: () => treeStats(tree.reader()),
+    }),
+    resource({
+      name: "media-file",
+      uri: "gramps://media/{handle}/file",
+      description: "The original file of a media object, by its Gramps ID or handle",
+      execute: async ({ handle }) => embedded(await loadFile(tree, handle)),
+    }),
+    resource({
+      name: "media-thumbnail",
+      uri: "gramps://media/{handle}/thumbnail",
+      description: "A small picture of a media object, by its Gramps ID or handle",
+      execute: async ({ handle }) => embedded(await loadThumbnail(tree, handle, THUMBNAIL_SIZE), "thumbnail"),
+    }),
+  ];
+}

@@ -1,18 +1,10 @@
 import { defineApp, type App, type Prompt, type Resource, type Tool } from "../index.ts";
 import { apiKeys } from "../server/index.ts";
-import { instructions } from "./guide.ts";
-import { recordingPrompt, researchPrompts } from "./prompts.ts";
-import { resourcesOf } from "./resources.ts";
+import { instructions, recordingPrompt, researchPrompts, resourcesOf } from "./guide.ts";
 import { resolveSettings, type GrampsOptions } from "./settings.ts";
-import { compactTools } from "./tools/compact.ts";
-import { compositeTools } from "./tools/composite.ts";
-import { findingTools } from "./tools/finding.ts";
-import { historyTools } from "./tools/history.ts";
-import { kinshipTools } from "./tools/kinship.ts";
-import { mediaTools } from "./tools/media.ts";
-import { overviewTools } from "./tools/overview.ts";
-import { recordTools } from "./tools/records.ts";
-import { referenceTools } from "./tools/reference.ts";
+import { compositeTools, historyTools } from "./tools/changes.ts";
+import { findingTools, kinshipTools, mediaTools, overviewTools, referenceTools } from "./tools/read.ts";
+import { compactTools, recordTools } from "./tools/records.ts";
 import { Tree } from "./tree.ts";
 
 export type { GrampsOptions } from "./settings.ts";

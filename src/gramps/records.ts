@@ -1,7 +1,7 @@
 // Reading, creating, updating and deleting one record, of any kind.
 import { ToolError, type z } from "../index.ts";
 import { idOf, type Data } from "./data.ts";
-import { fileArguments } from "./media/given-file.ts";
+import { fileArguments } from "./media/files.ts";
 import { upload } from "./media/upload.ts";
 import { argumentsOf, writeFields } from "./model/fields.ts";
 import { kinds, type Kind } from "./model/kinds.ts";

@@ -1,11 +1,12 @@
+import { readSize, SIZE, type Size } from "../core/units.ts";
+import { closest } from "../index.ts";
 import { toDateOrder, type DateOrder } from "./dates/day.ts";
-import { meansReadOnly, textOf, valueOf } from "./environment.ts";
 import { didYouMean } from "./wording.ts";
 
 /** Which files the tools may send and receive. */
 export interface MediaOptions {
-  /** 5 MiB unless given. */
-  maxBytes?: number;
+  /** The largest file to show or upload, as bytes or as text such as `"20MB"`. The default is `"5MB"`. */
+  maxBytes?: Size;
   /** MIME types, or families such as `image/*`. Pictures, sound, PDF and plain text unless given. */
   allowedTypes?: readonly string[];
   /** Whether the files of media marked private may be read. */
@@ -39,7 +40,11 @@ export interface Settings extends Required<Omit<GrampsOptions, "media" | "dateOr
   url: string;
   treeId: string;
   dateOrder: DateOrder | undefined;
-  media: Required<MediaOptions>;
+  media: MediaSettings;
+}
+
+export interface MediaSettings extends Required<MediaOptions> {
+  maxBytes: number;
 }
 
 const optionTypes: Record<keyof GrampsOptions, string> = {
@@ -54,7 +59,7 @@ const optionTypes: Record<keyof GrampsOptions, string> = {
   env: "object",
 };
 const mediaTypes: Record<keyof MediaOptions, string> = {
-  maxBytes: "number",
+  maxBytes: "number or string",
   allowedTypes: "list",
   allowPrivate: "boolean",
   uploadDir: "string",
@@ -89,10 +94,7 @@ export function resolveSettings(given: GrampsOptions): Settings {
     profile,
     apiKey,
     media: {
-      maxBytes:
-        media.maxBytes ??
-        valueOf(env, "GRAMPS_MEDIA_MAX_BYTES", "a size such as 5000000 or 5MB", toBytes) ??
-        USUAL_MAX_BYTES,
+      maxBytes: resolveMaxBytes(media.maxBytes, env),
       allowedTypes:
         media.allowedTypes ??
         valueOf(env, "GRAMPS_MEDIA_ALLOWED_TYPES", "a list such as image/*,application/pdf", toTypes) ??
@@ -105,8 +107,8 @@ export function resolveSettings(given: GrampsOptions): Settings {
 
 /** Says which of the settings for the connection are not set, if any. */
 export function missingSettings({ url, username, password }: Settings): string | undefined {
-  const needed = { GRAMPS_API_URL: url, GRAMPS_USERNAME: username, GRAMPS_PASSWORD: password };
-  const names = Object.entries(needed).flatMap(([name, value]) => (value ? [] : [name]));
+  const needed: Environment = { GRAMPS_API_URL: url, GRAMPS_USERNAME: username, GRAMPS_PASSWORD: password };
+  const names = Object.keys(needed).filter((name) => !needed[name]);
   if (names.length === 0) return undefined;
   const fix = "Give the address of Gramps Web, and a user name and password for it, in the server's settings.";
   return `${names.join(", ")} ${names.length > 1 ? "are" : "is"} not set. ${fix}`;
@@ -117,7 +119,8 @@ function checkOptions(given: object, types: Readonly<Record<string, string>>): v
   const names = Object.keys(types);
   for (const [name, value] of Object.entries(given)) {
     if (!names.includes(name)) throw new Error(`gramps() has no option "${name}".${didYouMean(name, names)}`);
-    if (value !== undefined && (Array.isArray(value) ? "list" : typeof value) !== types[name])
+    const type = Array.isArray(value) ? "list" : typeof value;
+    if (value !== undefined && !types[name]!.split(" or ").includes(type))
       throw new Error(`The option "${name}" of gramps() has to be of type ${types[name]}.`);
   }
 }
@@ -137,12 +140,91 @@ function toBoolean(text: string): boolean | undefined {
   return /^(?:true|yes|on|1)$/i.test(text) ? true : /^(?:false|no|off|0)$/i.test(text) ? false : undefined;
 }
 
+function resolveMaxBytes(given: Size | undefined, env: Environment): number {
+  if (given === undefined) {
+    return valueOf(env, "GRAMPS_MEDIA_MAX_BYTES", "a size such as 5000000 or 5MB", toBytes) ?? USUAL_MAX_BYTES;
+  }
+  const bytes = readSize(given);
+  if (bytes === undefined) throw new Error(`The option "maxBytes" of gramps() has to be ${SIZE}.`);
+  return bytes;
+}
+
+/** A variable may leave out the final B, as in 5000000 or 5M. A size of 0 is refused. */
 function toBytes(text: string): number | undefined {
-  const [, amount, unit = ""] = /^([1-9]\d*) ?(?:([km])i?)?b?$/.exec(text.toLowerCase()) ?? [];
-  return amount ? Number(amount) * 1024 ** ["", "k", "m"].indexOf(unit) : undefined;
+  return readSize(text.replace(/b?$/i, "B")) || undefined;
 }
 
 function toTypes(text: string): string[] | undefined {
   const types = text.toLowerCase().match(/[^\s,;]+/g) ?? [];
   return types.every((type) => /^(?:\*|[\w*-]+\/[\w*.+-]+)$/.test(type)) ? types : undefined;
+}
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+const variables = [
+  "GRAMPS_API_URL",
+  "GRAMPS_USERNAME",
+  "GRAMPS_PASSWORD",
+  "GRAMPS_TREE_ID",
+  "GRAMPS_READ_ONLY",
+  "GRAMPS_PROFILE",
+  "GRAMPS_DATE_ORDER",
+  "GRAMPS_MEDIA_MAX_BYTES",
+  "GRAMPS_MEDIA_ALLOWED_TYPES",
+  "GRAMPS_MEDIA_ALLOW_PRIVATE",
+  "GRAMPS_MEDIA_UPLOAD_DIR",
+  "MCP_TRANSPORT",
+  "MCP_HOST",
+  "MCP_PORT",
+  "MCP_PATH",
+  "MCP_API_KEY",
+  "MCP_ALLOWED_HOSTS",
+];
+
+/** Undefined if it is unset or blank. */
+export function textOf(env: Environment, name: string): string | undefined {
+  return env[name]?.trim() || undefined;
+}
+
+/** What `read` makes of a variable that is set. If it makes nothing of it, this throws and says what is `allowed`. */
+export function valueOf<Value>(
+  env: Environment,
+  name: string,
+  allowed: string,
+  read: (text: string) => Value | undefined,
+): Value | undefined {
+  const text = textOf(env, name);
+  if (text === undefined) return undefined;
+  const value = read(text);
+  if (value === undefined) throw new Error(`${name} is "${text}". It has to be ${allowed}.`);
+  return value;
+}
+
+/** A near spelling counts too, such as another server's `GRAMPS_READONLY`: to overlook one would let an assistant write. */
+export function meansReadOnly(name: string): boolean {
+  return /^GRAMPS_.*READ_?ONLY/.test(name) || closest(name, ["GRAMPS_READ_ONLY"]) !== undefined;
+}
+
+/** A sentence for each variable that looks like a setting and is none. Gramps has some of its own, so it is no error. */
+export function ignoredVariables(env: Environment): string[] {
+  return Object.keys(env)
+    .filter((name) => name.startsWith("GRAMPS_") && !variables.includes(name) && !meansReadOnly(name))
+    .map((name) => `${name} is not a setting of this server, and is ignored.${didYouMean(name, variables)}`);
+}
+
+/** Unlike in a shell's file, a value is the whole rest of its line, so that no character of a password needs care. */
+export function parseSettings(text: string, path: string): Environment {
+  const settings: Record<string, string> = {};
+  for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
+    if (/^\s*(?:#|$)/.test(line)) continue;
+    const [, given = "", value = ""] = /^\s*(?:export )?(\w+)\s*=(.*)$/.exec(line) ?? [];
+    const name = given.toUpperCase();
+    // The line is not quoted, since it may hold the password.
+    if (!variables.includes(name)) {
+      const hint = name ? didYouMean(name, variables) : " The file has to be plain text, with lines of NAME=value.";
+      throw new Error(`Line ${index + 1} of ${path} is not a known setting.${hint || " Take it out."}`);
+    }
+    settings[name] = value.trim().replace(/^(?:"(.*)"|'(.*)'|“(.*)”)$/, "$1$2$3");
+  }
+  return settings;
 }

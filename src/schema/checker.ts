@@ -1,9 +1,8 @@
 import { messageOf, SetupError } from "../core/errors.ts";
 import { isRecord, type JsonSchema } from "../core/json.ts";
 import { approximate } from "../core/numerals.ts";
-import { bundle, type Bundle } from "./bundle.ts";
+import { bundle, type Bundle, type Draft, type Node } from "./bundle.ts";
 import { constrains } from "./keywords.ts";
-import type { Draft, Node } from "./node.ts";
 import { relayedTest, toRegExp } from "./patterns/json-schema.ts";
 import { matcherFor } from "./patterns/matcher.ts";
 import { constantsOf, typesOf } from "./tree.ts";

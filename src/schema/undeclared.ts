@@ -1,8 +1,7 @@
 import { isRecord, type JsonSchema } from "../core/json.ts";
 import { isContainer } from "../core/numerals.ts";
 import { closest } from "../core/spelling.ts";
-import { bundle, type Bundle } from "./bundle.ts";
-import { isNever, mapValues, type Node } from "./node.ts";
+import { bundle, isNever, mapValues, type Bundle, type Node } from "./bundle.ts";
 import { Keys } from "./repair/keys.ts";
 import { constantsOf, propertiesOf, typesOf } from "./tree.ts";
 import { broaden, sizeOf, typeOf, valueAt, type Path } from "./values.ts";

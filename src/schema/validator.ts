@@ -1,5 +1,5 @@
 // The one part of JSON Schema validation that depends on the platform. Ajv generates code, which some hosts forbid.
-import type { Node } from "./node.ts";
+import type { Node } from "./bundle.ts";
 
 /**
  * Evaluates the keywords of JSON Schema 2020-12. A runtime is handed one. Older drafts, references, patterns and the

@@ -2,8 +2,8 @@
 import { createRequire } from "node:module";
 import type { Ajv, Options, SchemaValidateFunction } from "ajv";
 import { canonicalJson } from "../core/json.ts";
+import { mapValues, propertyOf, type Draft, type Node } from "../schema/bundle.ts";
 import { keywords } from "../schema/keywords.ts";
-import { mapValues, propertyOf, type Draft, type Node } from "../schema/node.ts";
 import { matcherFor } from "../schema/patterns/matcher.ts";
 import type { CompilerOptions, Validator } from "../schema/validator.ts";
 

@@ -4,9 +4,7 @@ import { expect, test } from "vitest";
 import { SetupError } from "../../src/core/errors.ts";
 import { targets } from "../../src/core/target.ts";
 import { tool } from "../../src/index.ts";
-import { repair } from "../../src/schema.ts";
-import { lint } from "../../src/schema/lint/index.ts";
-import { lower } from "../../src/schema/lower/index.ts";
+import { lint, lower, repair } from "../../src/schema.ts";
 import { createTestClient } from "../../src/testing/index.ts";
 import { mutations, nested, oddValues, promptly, runs, stretched } from "./support.ts";
 

@@ -4,6 +4,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { gramps } from "../../src/gramps/index.ts";
 import { kinds } from "../../src/gramps/model/kinds.ts";
+import { resolveSettings } from "../../src/gramps/settings.ts";
 import { defineApp } from "../../src/index.ts";
 import { clientOf } from "../support/client.ts";
 import { connectOfficial } from "../support/official.ts";
@@ -124,7 +125,8 @@ test.each<[object, string]>([
   [{ readonly: true }, 'no option "readonly". Did you mean "readOnly"?'],
   [{ media: { maxbytes: 1 } }, 'no option "maxbytes". Did you mean "maxBytes"?'],
   [{ media: { allowPrivate: "false" } }, '"allowPrivate" of gramps() has to be of type boolean'],
-  [{ media: { maxBytes: "5MB" } }, '"maxBytes" of gramps() has to be of type number'],
+  [{ media: { maxBytes: true } }, '"maxBytes" of gramps() has to be of type number or string'],
+  [{ media: { maxBytes: "5 floppies" } }, '"maxBytes" of gramps() has to be bytes, or a number and a unit'],
 ])("a wrong option is refused: %j", (options, message) => {
   expect(() => gramps({ env: {}, ...options })).toThrow(message);
 });
@@ -233,4 +235,15 @@ test("a tool of one's own can read through the shared login", async () => {
   });
   const client = await clientOf({ ...served, tools: [...served.tools, count] });
   expect((await client.call("count_tags")).text).toBe("1");
+});
+
+test.each([
+  [{ media: { maxBytes: 50 } }, 50],
+  [{ media: { maxBytes: "256MB" } }, 256 * 2 ** 20],
+  [{ env: { GRAMPS_MEDIA_MAX_BYTES: "5000000" } }, 5_000_000],
+  [{ env: { GRAMPS_MEDIA_MAX_BYTES: "5m" } }, 5 * 2 ** 20],
+  [{ env: { GRAMPS_MEDIA_MAX_BYTES: "64 KiB" } }, 64 * 2 ** 10],
+  [{ env: { GRAMPS_MEDIA_MAX_BYTES: "1.5GB" } }, 1.5 * 2 ** 30],
+])("the largest file of %j is %i bytes", (options: any, bytes) => {
+  expect(resolveSettings({ env: {}, ...options }).media.maxBytes).toBe(bytes);
 });

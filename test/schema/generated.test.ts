@@ -1,7 +1,7 @@
 // Schemas as Rust's schemars writes them, with what guides tell its users to avoid: each has to work as it stands.
 import { expect, test } from "vitest";
 import { tool } from "../../src/index.ts";
-import { lint } from "../../src/schema/lint/index.ts";
+import { lint } from "../../src/schema.ts";
 import { clientOf } from "../support/client.ts";
 import { expectAccepted } from "./support/checkers.ts";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { estimateTokens, lint, rules, type LintTarget } from "../../src/schema/lint/index.ts";
-import { consumers } from "../../src/schema/lint/targets.ts";
+import { consumers } from "../../src/schema/lint/rule.ts";
 import { chain, hostile, integer, list, nest, object, string, tree } from "./support/fixtures.ts";
 
 const tool = (inputSchema, rest = {}) => ({ name: "t", description: "Does a thing", inputSchema, ...rest });

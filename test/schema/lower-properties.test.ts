@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { targets } from "../../src/core/target.ts";
-import { lower } from "../../src/schema/lower/index.ts";
+import { lower } from "../../src/schema.ts";
 import { json, runs, tools } from "./support/arbitraries.ts";
 import { descriptionsOf, expectAccepted } from "./support/checkers.ts";
 import { expressFor } from "./support/express.ts";

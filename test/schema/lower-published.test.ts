@@ -1,9 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { targets } from "../../src/core/target.ts";
-import { repair } from "../../src/schema.ts";
+import { lint, lower, repair } from "../../src/schema.ts";
 import { bundle } from "../../src/schema/bundle.ts";
-import { lint } from "../../src/schema/lint/index.ts";
-import { lower } from "../../src/schema/lower/index.ts";
 import { hasSharedData, sharedJson } from "../support/shared.ts";
 import { descriptionsOf, expectAccepted, geminiWire } from "./support/checkers.ts";
 

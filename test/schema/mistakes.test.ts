@@ -1,9 +1,7 @@
 import * as v from "valibot";
 import { expect, test } from "vitest";
 import { z } from "../../src/index.ts";
-import { repair } from "../../src/schema.ts";
-import { lint } from "../../src/schema/lint/index.ts";
-import { lower } from "../../src/schema/lower/index.ts";
+import { lint, lower, repair } from "../../src/schema.ts";
 
 const tool = { name: "tag", inputSchema: { type: "object", properties: { ids: { type: "array" } } } };
 

@@ -2,9 +2,16 @@ import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { check } from "../../gramps/check.ts";
-import { ignoredVariables, parseSettings, textOf, valueOf, type Environment } from "../../gramps/environment.ts";
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
-import { missingSettings, resolveSettings } from "../../gramps/settings.ts";
+import {
+  ignoredVariables,
+  missingSettings,
+  parseSettings,
+  resolveSettings,
+  textOf,
+  valueOf,
+  type Environment,
+} from "../../gramps/settings.ts";
 import { isPublicHost } from "../../mcp/http/endpoint.ts";
 import { createServer, type ListenOptions } from "../../server/index.ts";
 import { readTextFile } from "../../sources/text-file.ts";

@@ -8,7 +8,7 @@ import type { Tree } from "../tree.ts";
 import type { Change } from "../write/changes.ts";
 import { describingUpload } from "../write/undo.ts";
 import type { Writer } from "../write/writer.ts";
-import { readGivenFile } from "./given-file.ts";
+import { readGivenFile } from "./files.ts";
 
 /** Uploads a file and describes it. The API takes these as two writes, so the first is taken back if the second fails. */
 export async function upload(tree: Tree, args: Data, signal: AbortSignal): Promise<string> {

@@ -1,8 +1,8 @@
 // The fields of a record, or of a part of one, as a tool's arguments.
 import { ToolError, z } from "../../index.ts";
-import type { Data } from "../data.ts";
+import { asData, asList, isData, type Data } from "../data.ts";
+import { plain } from "../wording.ts";
 import type { Edit, Form } from "./form.ts";
-import { addItems, removeItems, replaceItems } from "./items.ts";
 
 export interface Field {
   /** Where Gramps keeps it. */
@@ -64,4 +64,104 @@ export async function writeFields(fields: Fields, args: Data, target: Data, edit
       throw error;
     }
   }
+}
+
+/** A detail that only one of the two has does not make them different. */
+export function isSameItem(form: Form, one: unknown, other: unknown): boolean {
+  if (form.identify?.(one) !== form.identify?.(other)) return false;
+  const [ours = [], theirs = []] = [form.distinguish?.(one), form.distinguish?.(other)];
+  return ours.every((detail, index) => !detail || !theirs[index] || detail === theirs[index]);
+}
+
+interface ItemInput {
+  /** The input as a new item. */
+  readonly fresh: unknown;
+  /** What it would make of each item that has its identity. `isSame` unless it would become another item. */
+  readonly matches: readonly { index: number; edited: unknown; isSame: boolean }[];
+}
+
+async function readItem(form: Form, input: unknown, items: readonly unknown[], edit: Edit): Promise<ItemInput> {
+  if (typeof input === "string" && input.trim() === "") throw new ToolError("An item cannot be empty.");
+  const fresh = await form.write(input, undefined, edit);
+  const matches = [];
+  for (const [index, item] of items.entries()) {
+    if (form.identify?.(item) !== form.identify?.(fresh)) continue;
+    const edited = isData(item) ? await form.write(input, item, edit) : fresh;
+    matches.push({ index, edited, isSame: isSameItem(form, item, edited) });
+  }
+  return { fresh, matches };
+}
+
+export async function replaceItems(form: Form, inputs: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
+  const readings: ItemInput[] = [];
+  for (const input of asList(inputs)) readings.push(await readItem(form, input, asList(current), edit));
+
+  // Items that are named as they stand are paired off first, so that a correction cannot take one of them.
+  const paired = new Map<ItemInput, unknown>();
+  const taken = new Set<number>();
+  for (const mayDiffer of [false, true]) {
+    for (const reading of readings.filter((each) => !paired.has(each))) {
+      const match = reading.matches.find(({ index, isSame }) => !taken.has(index) && (isSame || mayDiffer));
+      if (!match) continue;
+      taken.add(match.index);
+      paired.set(reading, match.edited);
+    }
+  }
+
+  const items = readings.map((reading) => paired.get(reading) ?? reading.fresh);
+  const repeated = readings.find(
+    (reading, at) =>
+      !paired.has(reading) && items.some((item, index) => index !== at && isSameItem(form, item, reading.fresh)),
+  );
+  if (repeated) throw new ToolError(`${await form.show(repeated.fresh, edit.view)} is listed twice.`);
+
+  const dropped = asList(current).filter((_, index) => !taken.has(index));
+  for (const item of paired.size < readings.length ? dropped : []) {
+    if (!asData(item)["private"] && asList(asData(item)["citation_list"]).length === 0) continue;
+    edit.warn(`${await form.show(item, edit.view)} is gone, and no new item has taken over its citations or privacy.`);
+  }
+  return items;
+}
+
+export async function addItems(form: Form, inputs: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
+  const items = [...asList(current)];
+  for (const input of asList(inputs)) {
+    const { fresh, matches } = await readItem(form, input, items, edit);
+    const match = matches.find(({ isSame }) => isSame);
+    if (match) items[match.index] = withCitationsOf(items[match.index], match.edited);
+    else items.push(fresh);
+  }
+  return items;
+}
+
+/** To add a known fact from a second source must not drop the first. */
+function withCitationsOf(old: unknown, edited: unknown): unknown {
+  if (!isData(old) || !isData(edited) || old["citation_list"] === edited["citation_list"]) return edited;
+  return { ...edited, citation_list: [...new Set([old, edited].flatMap((each) => asList(each["citation_list"])))] };
+}
+
+export async function removeItems(form: Form, names: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
+  let items = asList(current);
+  for (const name of asList(names)) {
+    const named = await findItems(form, name as string, items, edit);
+    if (named.length === 0) {
+      const shown = await Promise.all(items.map(async (item) => form.show(item, edit.view)));
+      throw new ToolError(`"${name as string}" is not in the list, which has: ${shown.join("; ") || "nothing"}.`);
+    }
+    items = items.filter((item) => !named.includes(item));
+  }
+  return items;
+}
+
+async function findItems(form: Form, name: string, items: readonly unknown[], edit: Edit): Promise<unknown[]> {
+  const identify = (item: unknown): string => form.identify?.(item) ?? "";
+  // As it stands first, since a reference to a record that is gone cannot be looked up.
+  const exact = items.filter((item) => identify(item) === name);
+  if (exact.length > 0) return exact;
+
+  const { fresh, matches } = await readItem(form, name, items, edit);
+  if (matches.length > 0) return matches.filter(({ isSame }) => isSame).map(({ index }) => items[index]);
+  // Müller and Muller may both be there, so case and accents are overlooked only if that leaves one.
+  const alike = items.filter((item) => plain(identify(item)) === plain(identify(fresh)));
+  return alike.length === 1 ? alike : [];
 }

@@ -1,8 +1,7 @@
 import { asList, asText, handleOf, type Data } from "../data.ts";
 import type { Field } from "../model/fields.ts";
 import type { Link, View } from "../model/form.ts";
-import { kindOf, type Found, type Kind } from "../model/kinds.ts";
-import { keyOf, linksIn } from "../model/links.ts";
+import { keyOf, kindOf, linksIn, type Found, type Kind } from "../model/kinds.ts";
 import { bullets, capitalised, joined, someBullets } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 

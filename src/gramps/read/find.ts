@@ -1,10 +1,9 @@
 import { ToolError } from "../../index.ts";
 import { Refusal, type Query } from "../api/transport.ts";
 import { asText, handleOf, type Data } from "../data.ts";
-import { kinds, type Kind } from "../model/kinds.ts";
+import { findKind, kinds, type Found, type Kind } from "../model/kinds.ts";
 import { didYouMean, excerpt, plain } from "../wording.ts";
 import type { Reader } from "./reader.ts";
-import { search } from "./search.ts";
 
 const LIKE_A_HANDLE = /^[\w-]{16,}$/;
 
@@ -80,4 +79,35 @@ async function suggest(reader: Reader, kind: Kind, text: string): Promise<string
   const { hits } = await search(reader, text, { kinds: [kind], page: 1, pagesize: 5 });
   const lines = await Promise.all(hits.map(({ record }) => reader.line(kind, record)));
   return lines.length > 0 ? `Did you mean ${lines.join("; or ")}? Give its ID.` : "";
+}
+
+/**
+ * Text as the index's query language, in which a bare apostrophe, hyphen, comma or full stop crashes the server.
+ * Phrases in quotes, a final `*` and `OR` keep their meaning.
+ */
+function toIndexQuery(text: string): string {
+  const terms = (text.match(/"[^"]*"\*?|[^\s"]+/g) ?? []).filter(
+    (term) => /[\p{L}\p{N}]/u.test(term) && term !== "AND",
+  );
+  const quoted = terms.map((term, index) => {
+    const isOperator = term === "OR" && index > 0 && index < terms.length - 1 && terms[index - 1] !== "OR";
+    return isOperator ? term : `"${term.replace(/["*\p{Cc}]/gu, "")}"${term.endsWith("*") ? "*" : ""}`;
+  });
+  return quoted.join(" ");
+}
+
+export async function search(
+  reader: Reader,
+  text: string,
+  { kinds = [], page, pagesize }: { kinds?: readonly Kind[]; page: number; pagesize: number },
+): Promise<{ hits: Found[]; total: number }> {
+  const query = toIndexQuery(text);
+  if (query === "") return { hits: [], total: 0 };
+  const type = kinds.map(({ name }) => name).join(",") || undefined;
+  const { items, total } = await reader.api.page("/search/", { query, type, page, pagesize });
+  const hits = items.flatMap((item) => {
+    const kind = findKind(item["object_type"]);
+    return kind ? reader.absorb(kind, item["object"]).map((record) => ({ kind, record })) : [];
+  });
+  return { hits, total };
 }

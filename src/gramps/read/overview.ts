@@ -1,10 +1,12 @@
-// Answers about the tree as a whole.
+import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
-import { asData, asHandle, asHandles, asText } from "../data.ts";
-import { kinds } from "../model/kinds.ts";
+import { Refusal, type Query } from "../api/transport.ts";
+import { asData, asEntries, asHandle, asHandles, asNumber, asText, type Data } from "../data.ts";
+import { findKind, kinds } from "../model/kinds.ts";
 import { customNames, standardNames, typeLists } from "../model/types.ts";
-import { joined } from "../wording.ts";
+import { joined, someBullets } from "../wording.ts";
 import { listLinks } from "./describe.ts";
+import { pageOf, type Paging } from "./list.ts";
 import type { Reader } from "./reader.ts";
 
 export async function treeStats(reader: Reader): Promise<string> {
@@ -35,4 +37,61 @@ export async function types(api: Api, only?: string): Promise<string> {
     return joined(". ", `${name}: ${standardNames(list).join(", ")}`, own && `This tree's own: ${own}`);
   });
   return lines.join("\n");
+}
+
+/** One entry of the tree's history. */
+export interface HistoryEntry {
+  readonly id: number;
+  readonly description: string;
+  readonly user: string;
+  readonly seconds: number;
+  /** In the shape in which a write answers. `old` and `new` are there only if they were asked for. */
+  readonly items: readonly Data[];
+}
+
+const HISTORY_ACTIONS = ["add", "update", "delete"];
+
+/** Newest first. */
+export async function history(api: Api, query: Query & Paging): Promise<{ entries: HistoryEntry[]; total: number }> {
+  const { items, total } = await api
+    .page("/transactions/history/", { sort: "-id", ...query })
+    .catch((error: unknown) => {
+      if (!(error instanceof Refusal) || error.status !== 403) throw error;
+      throw new ToolError("A guest of Gramps Web cannot see the history. It takes the role of member or above.");
+    });
+  return { entries: items.map(toEntry), total };
+}
+
+function toEntry(entry: Data): HistoryEntry {
+  const user = asData(asData(entry["connection"])["user"]);
+  return {
+    id: asNumber(entry["id"]),
+    description: asText(entry["description"]),
+    user: asText(user["name"]),
+    seconds: asNumber(entry["timestamp"]),
+    // The changes of no kind are the database's own bookkeeping of references.
+    items: asEntries(entry["changes"])
+      .filter((change) => findKind(change["obj_class"]))
+      .map((change) => ({
+        type: HISTORY_ACTIONS[asNumber(change["trans_type"])],
+        _class: change["obj_class"],
+        handle: change["obj_handle"],
+        old: change["old_data"],
+        new: change["new_data"],
+      })),
+  };
+}
+
+export async function recentChanges(reader: Reader, paging: Paging): Promise<string> {
+  const { entries, total } = await history(reader.api, paging);
+  const lines = entries.map(async ({ id, description, user, seconds, items }) => {
+    const time = new Date(seconds * 1000).toJSON()?.replace(/T(\d\d:\d\d).*/, " $1 UTC");
+    const records = await someBullets(items, 4, async ({ type, _class, handle }) => {
+      const kind = findKind(_class)!;
+      const record = await reader.get(kind.name, asText(handle));
+      return `${asText(type)} ${kind.name} ${record ? await reader.line(kind, record) : "(no longer in the tree)"}`;
+    });
+    return joined("\n", `Change ${id}, ${joined(", by ", time, user)}: ${description}`, records);
+  });
+  return pageOf("changes", await Promise.all(lines), total, paging);
 }

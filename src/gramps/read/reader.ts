@@ -4,8 +4,7 @@ import type { Api } from "../api/api.ts";
 import { Refusal, type Query } from "../api/transport.ts";
 import { asData, asEntries, asHandles, asText, handleOf, type Data } from "../data.ts";
 import type { Link, View } from "../model/form.ts";
-import { findKind, kindOf, type Kind } from "../model/kinds.ts";
-import { keyOf } from "../model/links.ts";
+import { findKind, keyOf, kindOf, type Kind } from "../model/kinds.ts";
 import { joined } from "../wording.ts";
 
 /** Web servers refuse a request line of more than 4,094 or 8,190 bytes. */

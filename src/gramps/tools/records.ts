@@ -1,9 +1,13 @@
-import { tool, type Tool } from "../../index.ts";
+import { tool, ToolError, z, type Tool } from "../../index.ts";
+import { repair, type JsonSchema, type RepairOptions } from "../../schema.ts";
+import type { Data } from "../data.ts";
+import { fieldList } from "../guide.ts";
 import { argumentsOf } from "../model/fields.ts";
 import { kindOf, kinds, type Kind } from "../model/kinds.ts";
 import { createArguments, createRecord, deleteRecord, getRecord, updateRecord } from "../records.ts";
 import type { Tree } from "../tree.ts";
-import { adding, DELETE_RULES, force, handle, overwriting, reading, UPDATE_RULES } from "./common.ts";
+import { didYouMean } from "../wording.ts";
+import { adding, DELETE_RULES, force, handle, kind, overwriting, reading, UPDATE_RULES } from "./common.ts";
 
 export function recordTools(tree: Tree): Tool[] {
   const extended = ["person", "family"].map((name) =>
@@ -57,6 +61,90 @@ function toolsOfKind(tree: Tree, kind: Kind): Tool[] {
       description: `Delete ${one}. ${DELETE_RULES}`,
       args: { handle: which, force },
       execute: (args, { signal }) => deleteRecord(tree, kind, args.handle, args.force, signal),
+    }),
+  ];
+}
+
+/** Holds `fields` to the arguments of the kind's own tool, with the same repairs. `render` is told of what is dropped. */
+function check(
+  shape: Record<string, z.ZodType>,
+  fields: Data,
+  effect: RepairOptions["effect"],
+  render: (note: string) => void,
+): Data {
+  const names = Object.keys(shape);
+  const schema = z.strictObject(shape);
+  const closed = z.toJSONSchema(schema, {
+    io: "input",
+    override({ jsonSchema }) {
+      // Zod would silently strip an undeclared key from a nested object.
+      if (jsonSchema.properties) jsonSchema.additionalProperties ??= false;
+    },
+  });
+  const repaired = repair(closed as JsonSchema, fields, { effect });
+  if (repaired.outcome === "refused") {
+    const unknown = Object.keys(fields).find((name) => !names.includes(name));
+    if (unknown === undefined) throw new ToolError(`Invalid fields: ${repaired.message}`);
+    throw new ToolError(`There is no field "${unknown}".${didYouMean(unknown, names)} Fields: ${names.join(", ")}.`);
+  }
+  const { data, error } = schema.safeParse(repaired.value);
+  if (error) throw new ToolError(`Invalid fields: ${z.prettifyError(error)}`);
+  const dropped = repaired.changes.filter(({ kind }) => kind.startsWith("dropped-")).map(({ path }) => path);
+  if (dropped.length > 0) render(`Note: ignored the null or blank fields ${dropped.join(", ")}.`);
+  return data;
+}
+
+export function compactTools(tree: Tree): Tool[] {
+  const fields = z.record(z.string(), z.unknown());
+  return [
+    tool({
+      ...reading,
+      name: "get_object",
+      title: "Get a record",
+      description: "Read a record of any kind: all its fields, what it refers to, and what uses it.",
+      args: {
+        kind,
+        handle,
+        extended: z.boolean().default(false).describe("Add the details of its events, citations, media and notes"),
+      },
+      execute: (args) => getRecord(tree, kindOf(args.kind), args.handle, args.extended),
+    }),
+    tool({
+      ...adding,
+      name: "create_object",
+      title: "Create a record",
+      description: "Add a record of any kind, or upload a file as media. References are Gramps IDs or handles.",
+      args: { kind, fields: fields.describe(`Values may be text, such as "Occupation: Weaver". ${fieldList()}`) },
+      execute(args, { signal, render }) {
+        const checked = check(createArguments(kindOf(args.kind)), args.fields, "write", render);
+        return createRecord(tree, kindOf(args.kind), checked, signal);
+      },
+    }),
+    tool({
+      ...overwriting,
+      name: "update_object",
+      title: "Update a record",
+      description: `Change a record of any kind. ${UPDATE_RULES}`,
+      args: {
+        kind,
+        handle,
+        fields: fields.describe("As for create_object. A list such as notes has add_notes and remove_notes"),
+      },
+      execute(args, { signal, render }) {
+        const shape = argumentsOf(kindOf(args.kind).fields, "update");
+        // A field that is null stays as it is.
+        const given = Object.entries(args.fields).filter(([name, value]) => value !== null || !(name in shape));
+        const checked = check(shape, Object.fromEntries(given), "destructive", render);
+        return updateRecord(tree, kindOf(args.kind), args.handle, checked, signal);
+      },
+    }),
+    tool({
+      ...overwriting,
+      name: "delete_object",
+      title: "Delete a record",
+      description: `Delete a record of any kind. ${DELETE_RULES}`,
+      args: { kind, handle, force },
+      execute: (args, { signal }) => deleteRecord(tree, kindOf(args.kind), args.handle, args.force, signal),
     }),
   ];
 }

@@ -1,8 +1,7 @@
 import { ToolError } from "../../index.ts";
 import { asData, asHandles, handleOf, type Data } from "../data.ts";
 import type { Link } from "../model/form.ts";
-import { kindOf, kinds, type Found, type Kind } from "../model/kinds.ts";
-import { unlink } from "../model/links.ts";
+import { kindOf, kinds, unlink, type Found, type Kind } from "../model/kinds.ts";
 import { listLinks } from "../read/describe.ts";
 import { joined } from "../wording.ts";
 import type { Change } from "./changes.ts";

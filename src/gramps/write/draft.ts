@@ -1,20 +1,18 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { ToolError } from "../../index.ts";
+import type { Api } from "../api/api.ts";
 import { asText, handleOf, idOf, isData, type Data } from "../data.ts";
 import type { DateOrder } from "../dates/day.ts";
 import { parseDate } from "../dates/parse.ts";
 import { writeFields } from "../model/fields.ts";
 import type { Edit, Link } from "../model/form.ts";
-import { kindOf, kinds, type Kind } from "../model/kinds.ts";
-import { keyOf, linksIn } from "../model/links.ts";
+import { keyOf, kindOf, kinds, linksIn, type Kind } from "../model/kinds.ts";
 import { toType, type TypeList } from "../model/types.ts";
 import { ambiguous, find } from "../read/find.ts";
 import type { Reader } from "../read/reader.ts";
 import { excerpt } from "../wording.ts";
-import { Conflict, type Change } from "./changes.ts";
-import { freeIds, holdersOf } from "./ids.ts";
-import { classOf, loadStored } from "./stored.ts";
+import { classOf, Conflict, loadStored, type Change } from "./changes.ts";
 
 /** The records that one call adds, changes and deletes. It only reads: a `Writer` saves it, all at once. */
 export class Draft implements Edit {
@@ -169,4 +167,35 @@ export class Draft implements Edit {
 function refuseBrokenText(_key: string, value: unknown): unknown {
   if (typeof value !== "string" || value.isWellFormed()) return value;
   throw new ToolError(`The text "${excerpt(value.toWellFormed(), 80)}" holds half of a character.`);
+}
+
+const CANDIDATES = 100;
+
+/** The records that have any of these Gramps IDs. A look-up by ID would show only one of two that share it. */
+export async function holdersOf(
+  api: Api,
+  kind: Kind,
+  ids: readonly string[],
+): Promise<{ id: string; handle: string }[]> {
+  const rows = await api.selectAmong(kind.plural, ["handle", "gramps_id"], "gramps_id", ids);
+  return rows.map((row) => ({ id: idOf(row), handle: handleOf(row) }));
+}
+
+/** Gramps IDs that are not in use, after the highest that is. A raw transaction does not make its own. */
+export async function* freeIds(api: Api, kind: Kind): AsyncGenerator<string, never> {
+  const { items, total } = await api.select(kind.plural, {
+    select: ["gramps_id"],
+    where: [{ column: "gramps_id", op: "like", value: `${kind.prefix}%` }],
+    order_by: [{ column: "gramps_id", direction: "desc" }],
+    limit: CANDIDATES,
+    count: true,
+  });
+  const highest = items.map((item) => idOf(item).slice(1)).find((digits) => /^\d{1,9}$/.test(digits));
+  // Sorted as text, 9999 comes after 10000. The count says where a tree of that size has got to.
+  for (let next = Math.max(Number(highest ?? -1) + 1, total); ; next += CANDIDATES) {
+    const numbers = Array.from({ length: CANDIDATES }, (_, offset) => `${next + offset}`);
+    const ids = numbers.map((number) => kind.prefix + number.padStart(highest?.length ?? 4, "0"));
+    const taken = new Set((await holdersOf(api, kind, ids)).map(({ id }) => id));
+    yield* ids.filter((id) => !taken.has(id));
+  }
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { asList, idOf } from "../data.ts";
+import { isSameItem } from "../model/fields.ts";
 import type { Form } from "../model/form.ts";
-import { isSameItem } from "../model/items.ts";
 import { labelOf } from "../read/describe.ts";
 import type { Reader } from "../read/reader.ts";
 import { bullets, excerpt, joined, someBullets } from "../wording.ts";

@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
+import { LRUCache } from "lru-cache";
 import { asList, handleOf, idOf, type Data } from "../data.ts";
 import type { View } from "../model/form.ts";
-import type { Kind } from "../model/kinds.ts";
-import { keyOf } from "../model/links.ts";
+import { keyOf, type Kind } from "../model/kinds.ts";
 import { showField } from "../read/describe.ts";
 import { excerpt } from "../wording.ts";
-import { Conflict, type Change } from "./changes.ts";
-import { isSameStored } from "./stored.ts";
+import { Conflict, isSameStored, type Change } from "./changes.ts";
 
 const MOST_RECORDS = 5000;
 
@@ -18,8 +17,8 @@ interface Known {
 
 /** Records as the model last read or wrote them. A write's own guard covers only the moments of that call. */
 export class Shown {
-  /** By record, then by key. The longest unused is first. */
-  readonly #records = new Map<string, Map<string, Known>>();
+  /** The known fields of each record, by their keys. */
+  readonly #records = new LRUCache<string, Map<string, Known>>({ max: MOST_RECORDS });
 
   noteRead(kind: Kind, record: Data, extent: "summary" | "whole"): void {
     const known = this.#renew(kind, handleOf(record));
@@ -44,7 +43,7 @@ export class Shown {
   /** Throws if one of the named fields, which are about to be lost, is no longer what the model knows. */
   async check(kind: Kind, record: Record<Known["form"], Data>, names: readonly string[], view: View): Promise<void> {
     const { fetched } = record;
-    const knownFields = this.#records.get(keyOf({ kind: kind.name, handle: handleOf(fetched) }));
+    const knownFields = this.#records.peek(keyOf({ kind: kind.name, handle: handleOf(fetched) }));
     for (const [name, field] of Object.entries(kind.fields)) {
       const known = names.includes(name) && !field.isReadOnly && knownFields?.get(field.key);
       if (!known || isSameStored(known.value, record[known.form][field.key])) continue;
@@ -56,9 +55,7 @@ export class Shown {
   #renew(kind: Kind, handle: string): Map<string, Known> {
     const key = keyOf({ kind: kind.name, handle });
     const known = this.#records.get(key) ?? new Map<string, Known>();
-    this.#records.delete(key);
     this.#records.set(key, known);
-    if (this.#records.size > MOST_RECORDS) this.#records.delete(this.#records.keys().next().value!);
     return known;
   }
 }

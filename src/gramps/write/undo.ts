@@ -2,13 +2,11 @@ import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
 import { asData, handleOf, idOf } from "../data.ts";
 import type { Link } from "../model/form.ts";
-import { kinds } from "../model/kinds.ts";
-import { keyOf } from "../model/links.ts";
+import { keyOf, kinds } from "../model/kinds.ts";
 import { listLinks } from "../read/describe.ts";
-import { history, type HistoryEntry } from "../read/history.ts";
-import { toChanges, type Change } from "./changes.ts";
+import { history, type HistoryEntry } from "../read/overview.ts";
+import { isSameStored, toChanges, type Change } from "./changes.ts";
 import type { Draft } from "./draft.ts";
-import { isSameStored } from "./stored.ts";
 import type { Writer } from "./writer.ts";
 
 // The API's own undo is not used. It fails on a delete unless it is forced, which discards later edits, and it removes

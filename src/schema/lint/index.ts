@@ -2,16 +2,25 @@ import { getOwn } from "../../core/json.ts";
 import { byteLength } from "../../core/text.ts";
 import { unknownTarget } from "../dialects.ts";
 import { sizeOf, toPointer } from "../values.ts";
-import type { Hit, Rule, Severity } from "./rule.ts";
+import {
+  consumers,
+  consumersOf,
+  lintTargets,
+  restricted,
+  type Consumer,
+  type Hit,
+  type LintTarget,
+  type Rule,
+  type Severity,
+} from "./rule.ts";
 import { rootRules } from "./rules/root.ts";
 import { subsetRules } from "./rules/subset.ts";
 import { syntaxRules } from "./rules/syntax.ts";
 import { listRules, toolRules } from "./rules/tool.ts";
 import { subjectOf, toolsIn, type Subject } from "./subject.ts";
-import { consumers, consumersOf, lintTargets, restricted, type Consumer, type LintTarget } from "./targets.ts";
 
 export type { Rule, Severity } from "./rule.ts";
-export { lintTargets, type LintTarget } from "./targets.ts";
+export { lintTargets, type LintTarget } from "./rule.ts";
 
 /** One way in which a tool, or with `tool` "*" the whole list, troubles a target. */
 export interface Finding {

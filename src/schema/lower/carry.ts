@@ -1,7 +1,7 @@
 import type { JsonSchema } from "../../core/json.ts";
+import type { Draft, Node } from "../bundle.ts";
 import { patternFault, rootCombinators, words, type Dialect } from "../dialects.ts";
 import { keywordGroups, keywords, subschemas } from "../keywords.ts";
-import type { Draft, Node } from "../node.ts";
 import { isForeign, ownPatterns } from "../patterns/json-schema.ts";
 import { boundPairs } from "../upgrade.ts";
 import type { Context, Written } from "./context.ts";

@@ -1,8 +1,7 @@
 import { SetupError } from "../../core/errors.ts";
 import type { JsonSchema } from "../../core/json.ts";
-import { bundle, definitionName, type Bundle } from "../bundle.ts";
+import { bundle, definitionName, mapValues, type Bundle, type Draft, type Node } from "../bundle.ts";
 import { charactersOf, type Dialect } from "../dialects.ts";
-import { mapValues, type Draft, type Node } from "../node.ts";
 import { assertSize, isSafeIntegerBound, sameJson, sizeOf } from "../values.ts";
 import type { Mapping } from "./mapping.ts";
 import { disjoint, mergeAll, settle, withNotes } from "./merge.ts";

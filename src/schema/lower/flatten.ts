@@ -1,4 +1,4 @@
-import { isNever, isOpen, mapValues, never, propertyOf, type Draft, type Node } from "../node.ts";
+import { isNever, isOpen, mapValues, never, propertyOf, type Draft, type Node } from "../bundle.ts";
 import { sameJson } from "../values.ts";
 import type { Context } from "./context.ts";
 import { intersect, unite, withNotes } from "./merge.ts";

@@ -1,5 +1,5 @@
 import { isRecord, getOwn } from "../../core/json.ts";
-import { propertyOf, type Node } from "../node.ts";
+import { propertyOf, type Node } from "../bundle.ts";
 import { broaden, parseJson, typeOf } from "../values.ts";
 
 /** How the values of a lowered schema differ from those of its original. */

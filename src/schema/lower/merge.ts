@@ -1,5 +1,5 @@
+import { isNever, never, propertyOf, type Draft, type Node } from "../bundle.ts";
 import { constrains, keywordGroups, keywords } from "../keywords.ts";
-import { isNever, never, propertyOf, type Draft, type Node } from "../node.ts";
 import { typesOf } from "../tree.ts";
 import { among, assertSize, broaden, distinct, sameJson, typeOf } from "../values.ts";
 

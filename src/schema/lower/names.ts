@@ -1,5 +1,5 @@
+import type { Node } from "../bundle.ts";
 import type { Dialect, NameRule } from "../dialects.ts";
-import type { Node } from "../node.ts";
 import { withNotes } from "./merge.ts";
 
 /**

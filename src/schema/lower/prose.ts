@@ -1,5 +1,5 @@
+import { isNever, type Node } from "../bundle.ts";
 import { keywords } from "../keywords.ts";
-import { isNever, type Node } from "../node.ts";
 import { constantsOf, typesOf } from "../tree.ts";
 
 /** Gives the name under which a definition is spelled out in the root's description. */

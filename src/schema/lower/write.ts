@@ -1,6 +1,5 @@
 import { omitUndefined } from "../../core/json.ts";
-import { definitionName } from "../bundle.ts";
-import { isNever, isOpen, mapValues, propertyOf, type Draft, type Node } from "../node.ts";
+import { definitionName, isNever, isOpen, mapValues, propertyOf, type Draft, type Node } from "../bundle.ts";
 import { typesOf } from "../tree.ts";
 import { broaden, scalarTypes } from "../values.ts";
 import { carry, takesKeyPatterns } from "./carry.ts";

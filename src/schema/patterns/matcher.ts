@@ -1,6 +1,19 @@
+import { LRUCache } from "lru-cache";
+import { RE2JS } from "re2js";
 import { messageOf } from "../../core/errors.ts";
-import { compileTerms, type Test } from "./re2.ts";
-import { group, hasTerm, isLookahead, parse, START, type Alternatives } from "./syntax.ts";
+import {
+  group,
+  hasTerm,
+  isLookahead,
+  isLookbehind,
+  isUnicode,
+  parse,
+  rangesOf,
+  START,
+  type Alternatives,
+  type Range,
+  type Term,
+} from "./syntax.ts";
 
 /** A regular expression, ready to test untrusted text. It keeps no state, whatever its flags. */
 export interface Matcher {
@@ -9,12 +22,11 @@ export interface Matcher {
   readonly fault?: string;
 }
 
-const MAX_CACHED = 1000;
 /** How many characters JavaScript's engine may have to compare again each time that it backtracks. */
 const MAX_RETRIED = 64;
 
 /** A form's schema is made anew for each question, so matchers are kept by their text. */
-const cache = new Map<string, Matcher>();
+const cache = new LRUCache<string, Matcher>({ max: 1000 });
 
 /** The matcher for a regular expression. It accepts the same texts as the expression does. */
 export function matcherFor(regExp: RegExp): Matcher {
@@ -22,7 +34,6 @@ export function matcherFor(regExp: RegExp): Matcher {
   let matcher = cache.get(key);
   if (!matcher) {
     matcher = createMatcher(new RegExp(regExp.source, regExp.flags));
-    if (cache.size >= MAX_CACHED) cache.clear();
     cache.set(key, matcher);
   }
   return matcher;
@@ -83,4 +94,177 @@ export function hasOverlongHost(url: string): boolean {
   const joined = url.replace(/[\t\n\r]/g, "");
   const authority = /^[\0-\x20\s]*(?:https?|wss?|ftp|file):[/\\]*([^/\\?#]*)/i.exec(joined)?.[1] ?? "";
   return authority.length - authority.lastIndexOf("@") - 1 > MAX_HOST_LENGTH;
+}
+
+export type Test = (text: string) => boolean;
+
+/** RE2 refuses a count, or a product of nested counts, above this. */
+const MAX_COUNT = 1000;
+/** How many characters a pattern may spell out once its counts are expanded. */
+const MAX_SIZE = 150_000;
+/** Added to a surrogate to make an astral character of it, which RE2JS cannot pair with its neighbour. */
+const SURROGATE_SHIFT = 0x1_00_00;
+
+/** A term in RE2's syntax. */
+interface Re2Fragment {
+  readonly source: string;
+  /** The largest product of nested counts in it. */
+  readonly count: number;
+  readonly size: number;
+}
+
+/** Makes a linear-time test for a sequence of terms. Throws an error that says why if there can be none. */
+export function compileTerms(terms: readonly Term[], flags: string): Test {
+  const [first, second, ...rest] = terms;
+  if (first === START && isLookahead(second)) {
+    const ahead = compileTerms([START, group("(?:", ...second.alternatives)], flags);
+    const remainder = compileTerms([START, ...rest], flags);
+    const isWanted = second.opener === "(?=";
+    return (text) => ahead(text) === isWanted && remainder(text);
+  }
+
+  const movable = hasTerm(terms, isLookbehind) ? withLookaheadsMoved(terms) : terms;
+  // RE2JS has lookbehind only. A lookahead becomes one when both the pattern and the text are read backwards.
+  const isBackwards = hasTerm(movable, isLookahead);
+  if (isBackwards && hasTerm(movable, isLookbehind)) throw new Error("it mixes lookahead with lookbehind");
+  const { source } = new Re2Writer(flags, isBackwards).sequence(movable);
+  const program = RE2JS.compile(source, RE2JS.LOOKBEHINDS);
+  const prepare = preparation(flags, isBackwards);
+  return (text) => program.test(prepare(text));
+}
+
+/** Turns a lookahead for one character into a lookbehind after that character, as `(?!-)\w+` into `\w(?<!-)\w*`. */
+function withLookaheadsMoved(terms: readonly Term[]): Term[] {
+  const moved: Term[] = [];
+  for (const term of terms) {
+    const previous = moved.at(-1);
+    const repeat = term.kind === "repeat" && term.min > 0 ? term : undefined;
+    const head = repeat?.term ?? term;
+    if (head.kind === "set" && isLookahead(previous) && previous.alternatives.every(isOneCharacter)) {
+      moved.pop();
+      moved.push(head, { ...previous, opener: previous.opener.replace("?", "?<") });
+      if (repeat) moved.push({ ...repeat, min: repeat.min - 1, max: repeat.max - 1 });
+    } else if (term.kind === "group") {
+      moved.push({ ...term, alternatives: term.alternatives.map(withLookaheadsMoved) });
+    } else {
+      moved.push(term.kind === "repeat" ? { ...term, term: withLookaheadsMoved([term.term])[0]! } : term);
+    }
+  }
+  return moved;
+}
+
+function isOneCharacter(terms: readonly Term[]): boolean {
+  return terms.length === 1 && terms[0]!.kind === "set";
+}
+
+/** Makes a function that gives a text in the form that the translated pattern expects. */
+function preparation(flags: string, isBackwards: boolean): (text: string) => string {
+  const steps: ((text: string) => string)[] = [];
+  if (!isUnicode(flags)) {
+    // Without the `u` flag, each half of a surrogate pair is a character of its own.
+    const shift = (half: string): string => String.fromCodePoint(half.charCodeAt(0) + SURROGATE_SHIFT);
+    steps.push((text) => text.replace(/[\uD800-\uDFFF]/g, shift));
+  } else {
+    // With both flags, `\b` counts these two among the letters that they fold to.
+    if (flags.includes("i")) steps.push((text) => text.replaceAll("\u017F", "s").replaceAll("\u212A", "k"));
+    // Reversing the text must not join two lone surrogates into a pair.
+    if (isBackwards) steps.push((text) => text.replace(/[\uDC00-\uDFFF]/gu, "\uD800"));
+  }
+  if (isBackwards) steps.push((text) => Array.from(text).toReversed().join(""));
+  return (text) => steps.reduce((prepared, step) => step(prepared), text);
+}
+
+class Re2Writer {
+  readonly #flags: string;
+  readonly #isBackwards: boolean;
+  readonly #sets = new Map<string, string>();
+
+  constructor(flags: string, isBackwards: boolean) {
+    this.#flags = flags;
+    this.#isBackwards = isBackwards;
+  }
+
+  sequence(terms: readonly Term[]): Re2Fragment {
+    const ordered = this.#isBackwards ? terms.toReversed() : terms;
+    const written = ordered.map((term) => this.#term(term));
+    return join(written, "");
+  }
+
+  #term(term: Term): Re2Fragment {
+    switch (term.kind) {
+      case "set":
+        return { source: this.#set(term.source), count: 1, size: 1 };
+      case "anchor": {
+        const isSwapped = this.#isBackwards && !term.source.startsWith("\\");
+        const opposite = term === START ? "$" : "^";
+        return { source: isSwapped ? opposite : term.source, count: 1, size: 1 };
+      }
+      case "backreference":
+        throw new Error("it has a backreference");
+      case "repeat":
+        return repeated(this.#term(term.term), term.min, term.max);
+      case "group": {
+        if (/^\(\?[a-z-]+:/.test(term.opener)) throw new Error("it sets flags for a group");
+        const alternatives = term.alternatives.map((terms) => this.sequence(terms));
+        const inner = join(alternatives, "|");
+        const opener = isLookahead(term) || isLookbehind(term) ? `(?<${term.opener.at(-1)}` : "(?:";
+        return { ...inner, source: `${opener}${inner.source})` };
+      }
+    }
+  }
+
+  #set(set: string): string {
+    const known = this.#sets.get(set);
+    if (known !== undefined) return known;
+    if (this.#flags.includes("v") && mayMatchStrings(set)) throw new Error("it has a class of whole strings");
+    const ranges = rangesOf(set, this.#flags);
+    const shifted = isUnicode(this.#flags) ? ranges : ranges.flatMap(withShiftedSurrogates);
+    const members = shifted.map(([first, last]) => `\\x{${first.toString(16)}}-\\x{${last.toString(16)}}`);
+    const source = members.length > 0 ? `[${members.join("")}]` : String.raw`[^\x{0}-\x{10ffff}]`;
+    this.#sets.set(set, source);
+    return source;
+  }
+}
+
+/** JavaScript refuses to negate a set that may match several characters at once, such as `\p{RGI_Emoji}`. */
+function mayMatchStrings(set: string): boolean {
+  try {
+    return set.includes("{") && !new RegExp(`[^${set}]`, "v");
+  } catch {
+    return true;
+  }
+}
+
+function withShiftedSurrogates(range: Range): Range[] {
+  const first = Math.max(range[0], 0xd8_00);
+  const last = Math.min(range[1], 0xdf_ff);
+  return first > last ? [range] : [range, [first + SURROGATE_SHIFT, last + SURROGATE_SHIFT]];
+}
+
+function join(parts: readonly Re2Fragment[], separator: string): Re2Fragment {
+  const size = checkSize(parts.reduce((sum, part) => sum + part.size, 1));
+  const count = parts.reduce((largest, part) => Math.max(largest, part.count), 1);
+  return { source: parts.map(({ source }) => source).join(separator), count, size };
+}
+
+/** A count that is too large for RE2 is written as several smaller ones. */
+function repeated(inner: Re2Fragment, min: number, max: number): Re2Fragment {
+  const copies = Math.max(1, max === Infinity ? min : max);
+  const size = checkSize(inner.size * copies);
+  const step = Math.floor(MAX_COUNT / inner.count);
+  const times = (count: string | number): string => `(?:${inner.source}){${count}}`;
+  if (copies <= step) {
+    return { source: times(`${min},${max === Infinity ? "" : max}`), count: inner.count * copies, size };
+  }
+
+  // The optional copies nest, so that a text can be matched in one way only and the engine tracks few states.
+  const upTo = (count: number): string =>
+    count <= step ? times(`0,${count}`) : `(?:${times(step)}${upTo(count - step)}|${times(`0,${step - 1}`)})`;
+  const required = times(step).repeat(Math.floor(min / step)) + times(min % step);
+  return { source: required + (max === Infinity ? times("0,") : upTo(max - min)), count: inner.count * step, size };
+}
+
+function checkSize(size: number): number {
+  if (size > MAX_SIZE) throw new Error(`its counts add up to more than ${MAX_SIZE} characters`);
+  return size;
 }

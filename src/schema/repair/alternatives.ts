@@ -1,7 +1,7 @@
 import { isRecord, preview } from "../../core/json.ts";
 import { didYouMean } from "../../core/spelling.ts";
+import { isNever, type Node } from "../bundle.ts";
 import type { Checker, Issue } from "../checker.ts";
-import { isNever, type Node } from "../node.ts";
 import { constantsOf, typesOf } from "../tree.ts";
 import { broaden, typeOf, type Path } from "../values.ts";
 

@@ -1,5 +1,5 @@
 import { fold } from "../../core/spelling.ts";
-import { isOpen, never, propertyOf, type Node } from "../node.ts";
+import { isOpen, never, propertyOf, type Node } from "../bundle.ts";
 import { relayedTest } from "../patterns/json-schema.ts";
 import type { Alternative } from "./alternatives.ts";
 

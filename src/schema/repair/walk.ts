@@ -1,7 +1,7 @@
 import { isRecord, preview } from "../../core/json.ts";
 import { digitsOf, isContainer } from "../../core/numerals.ts";
+import { never, type Node } from "../bundle.ts";
 import type { Checker, Issue } from "../checker.ts";
-import { never, type Node } from "../node.ts";
 import { sameJson, toPointer, typeOf, type Path } from "../values.ts";
 import {
   alternatives,

@@ -1,9 +1,18 @@
 import { byteLength } from "../../../core/text.ts";
 import { charactersOf, rootCombinators, words } from "../../dialects.ts";
 import { constantsOf, propertiesOf } from "../../tree.ts";
-import { eachKeyword, errors, warnings, when, type Hit, type Rule } from "../rule.ts";
+import {
+  consumers,
+  dialectOf,
+  eachKeyword,
+  errors,
+  warnings,
+  when,
+  type Consumer,
+  type Hit,
+  type Rule,
+} from "../rule.ts";
 import type { Place, Subject } from "../subject.ts";
-import { consumers, dialectOf, type Consumer } from "../targets.ts";
 
 /** A check that runs only on a tool that has an input schema. */
 function atRoot(check: (root: Place, consumer: Consumer, tool: Subject) => Hit[]): NonNullable<Rule["tool"]> {

@@ -1,11 +1,10 @@
-import { isRecord, getOwn, preview, type JsonSchema } from "../../../core/json.ts";
+import { getOwn, isRecord, preview, type JsonSchema } from "../../../core/json.ts";
 import { patternFault, words } from "../../dialects.ts";
 import { constrains } from "../../keywords.ts";
 import { besideNull, constantsOf, propertiesOf, typesOf } from "../../tree.ts";
 import { scalarTypes } from "../../values.ts";
-import { eachKeyword, eachPattern, errors, warnings, when, type Rule } from "../rule.ts";
+import { dialectOf, eachKeyword, eachPattern, errors, warnings, when, type Consumer, type Rule } from "../rule.ts";
 import { isObjectSchema, optionalOf, type Place } from "../subject.ts";
-import { dialectOf, type Consumer } from "../targets.ts";
 
 const codexKeywords = words(
   "$ref type enum const items minItems properties required additionalProperties anyOf oneOf allOf",

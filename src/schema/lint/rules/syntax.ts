@@ -3,8 +3,7 @@ import { keywords } from "../../keywords.ts";
 import { isForeign, speedFault, syntaxFault } from "../../patterns/json-schema.ts";
 import { constantsOf, propertiesOf, requiredOf, typesOf } from "../../tree.ts";
 import { intendedType, isUnsigned } from "../../upgrade.ts";
-import { eachPattern, errors, warnings, when, type Rule } from "../rule.ts";
-import { consumers, dialectOf, type Consumer } from "../targets.ts";
+import { consumers, dialectOf, eachPattern, errors, warnings, when, type Consumer, type Rule } from "../rule.ts";
 import { spell } from "./tool.ts";
 
 const needs2020: readonly Consumer[] = ["anthropic", "anthropic-strict", "claude-code"];

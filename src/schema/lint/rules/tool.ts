@@ -2,9 +2,8 @@ import { getOwn, isRecord } from "../../../core/json.ts";
 import { geminiApiToolName, mcpToolName, type NameRule } from "../../dialects.ts";
 import { propertiesOf } from "../../tree.ts";
 import { tooLarge } from "../../values.ts";
-import { errors, warnings, when, type Rule } from "../rule.ts";
+import { consumers, dialectOf, errors, providers, warnings, when, type Consumer, type Rule } from "../rule.ts";
 import { optionalOf } from "../subject.ts";
-import { consumers, dialectOf, providers, type Consumer } from "../targets.ts";
 
 export function spell({ characters, length, letterFirst }: NameRule): string {
   return `1 to ${length} of ${characters}${letterFirst ? ", starting with a letter or _" : ""}`;

@@ -1,10 +1,37 @@
-// The file that `create_media` is given, read and checked.
 import { readFile, realpath, stat } from "node:fs/promises";
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { ToolError, z } from "../../index.ts";
-import type { MediaOptions } from "../settings.ts";
-import { checkType, tooLarge } from "./policy.ts";
-import { sniff } from "./signatures.ts";
+import type { MediaSettings } from "../settings.ts";
+
+export function checkType({ allowedTypes }: MediaSettings, type: string): void {
+  const patterns = ["*", "*/*", type, `${type.split("/")[0]}/*`];
+  if (allowedTypes.some((allowed) => patterns.includes(allowed))) return;
+  const list = allowedTypes.join(", ");
+  throw new ToolError(`Files of the type "${type}" are not allowed. GRAMPS_MEDIA_ALLOWED_TYPES allows ${list}.`);
+}
+
+export function tooLarge({ maxBytes }: MediaSettings, advice = ""): ToolError {
+  return new ToolError(
+    `The file is larger than the ${maxBytes} bytes that GRAMPS_MEDIA_MAX_BYTES allows. ${advice}`.trim(),
+  );
+}
+
+const signatures: readonly [type: string, start: RegExp][] = [
+  ["image/jpeg", /^\xff\xd8\xff/],
+  ["image/png", /^\x89PNG/],
+  ["image/gif", /^GIF8[79]a/],
+  ["image/webp", /^RIFF.{4}WEBP/s],
+  ["image/avif", /^.{4}ftypavi[fs]/s],
+  ["image/tiff", /^(?:II\*[^ -~]|MM[^ -~]\*)/],
+  ["application/pdf", /^%PDF-/],
+  ["audio/x-wav", /^RIFF.{4}WAVE/s],
+  ["audio/mpeg", /^ID3[^ -~]/],
+];
+
+/** The MIME type that a file's first bytes show, if it is a common one. */
+export function sniff(bytes: Buffer): string | undefined {
+  return signatures.find(([, start]) => start.test(bytes.toString("latin1", 0, 16)))?.[0];
+}
 
 /** What `create_media` takes beside the fields of the record. */
 export const fileArguments = {
@@ -15,10 +42,7 @@ export const fileArguments = {
 
 type GivenFile = z.infer<z.ZodObject<typeof fileArguments>>;
 
-export async function readGivenFile(
-  media: Required<MediaOptions>,
-  given: GivenFile,
-): Promise<{ bytes: Buffer; type: string }> {
+export async function readGivenFile(media: MediaSettings, given: GivenFile): Promise<{ bytes: Buffer; type: string }> {
   const { data, filename, mime_type: stated } = given;
   if (!data === !filename) throw new ToolError("Give the file as either data or filename.");
   const [head = "", typeInUrl] = /^data:([^;,]+)(?:;[^;,]+)*?;base64,/.exec(data ?? "") ?? [];
@@ -43,7 +67,7 @@ function fromBase64(text: string): Buffer {
 }
 
 /** A model names the file, so it has to lie in the one folder that the user has set aside, links followed. */
-async function readFromFolder(media: Required<MediaOptions>, filename: string): Promise<Buffer> {
+async function readFromFolder(media: MediaSettings, filename: string): Promise<Buffer> {
   const { uploadDir } = media;
   if (!uploadDir) throw new ToolError("Uploading by name needs GRAMPS_MEDIA_UPLOAD_DIR to be set. Or give data.");
   const missing = new ToolError(`There is no file "${filename}" in the upload folder.`);

@@ -1,0 +1,154 @@
+import { tool, z, type Tool } from "../../index.ts";
+import { asData, asHandles, asText, handleOf, idOf, type Data } from "../data.ts";
+import { formatDate, sortValueOf } from "../dates/date.ts";
+import { writeFields } from "../model/fields.ts";
+import { kindOf } from "../model/kinds.ts";
+import { primarySurname } from "../model/names.ts";
+import { vitalEvent } from "../model/summaries.ts";
+import { typeName } from "../model/types.ts";
+import { listLinks } from "../read/describe.ts";
+import { recentChanges } from "../read/overview.ts";
+import { createArguments } from "../records.ts";
+import type { Tree } from "../tree.ts";
+import { plain } from "../wording.ts";
+import type { Draft } from "../write/draft.ts";
+import { Gazetteer } from "../write/places.ts";
+import { undo } from "../write/undo.ts";
+import { adding, handle, overwriting, paging, reading } from "./common.ts";
+
+const date = z.string().optional();
+const place = z.string().optional();
+const PLACES =
+  'A place is an ID, or names from the inside out such as "Leeds, Yorkshire, England". ' +
+  "Existing places are reused and missing ones are added.";
+
+export function compositeTools({ writer }: Tree): Tool[] {
+  const [person, event] = [createArguments(kindOf("person")), createArguments(kindOf("event"))];
+  return [
+    tool({
+      ...adding,
+      name: "quick_add_person",
+      title: "Add a person with birth and death",
+      description: `Add a person with their birth and death in one step, and warn if they may be in the tree already. ${PLACES}`,
+      args: {
+        name: person["name"]!,
+        gender: person["gender"]!,
+        birth_date: date.describe('Such as "1850-03-15" or "abt 1850"'),
+        birth_place: place,
+        death_date: date,
+        death_place: place,
+      },
+      execute: (args, { signal }) =>
+        writer.write(signal, async (draft) => {
+          const places = new Gazetteer(draft);
+          const vital = async (type: string, when?: string, where?: string): Promise<Data | undefined> => {
+            if (!when?.trim() && !where?.trim()) return undefined;
+            return draft.create("event", { type, date: when, place: await places.handleFor(where) });
+          };
+          const birth = await vital("Birth", args.birth_date, args.birth_place);
+          const death = await vital("Death", args.death_date, args.death_place);
+          const events = [birth, death].flatMap((each) => (each ? handleOf(each) : []));
+          const added = await draft.create("person", { name: args.name, gender: args.gender, events });
+
+          await warnOfLikePeople(draft, added, birth);
+          const died = sortValueOf(death?.["date"]);
+          // A date with only a year sorts as its first day.
+          if (died && died + 366 <= sortValueOf(birth?.["date"])) draft.warn("The death is before the birth.");
+          return "add a person";
+        }),
+    }),
+    tool({
+      ...adding,
+      name: "add_event_to_person",
+      title: "Add an event to a person",
+      description: `Add a new event to a person's events in one step. A marriage belongs to a family instead. ${PLACES}`,
+      args: {
+        handle: handle.describe("The person's Gramps ID or handle"),
+        type: event["type"]!,
+        date: event["date"]!,
+        place,
+        description: event["description"]!,
+        role: z.string().min(1).optional().describe("Primary unless given; or such as Witness"),
+        citations: event["citations"]!,
+        notes: event["notes"]!,
+      },
+      execute: ({ handle: reference, place: where, role, ...fields }, { signal }) =>
+        writer.write(signal, async (draft) => {
+          const kind = kindOf("person");
+          const owner = await draft.target(kind, reference);
+          const added = await draft.create("event", { ...fields, place: await new Gazetteer(draft).handleFor(where) });
+          await warnOfLikeEvents(draft, owner, added);
+          if (!role && /^(?:Marriage|Engagement|Divorce|Annulment)/.test(typeName(added["type"]))) {
+            draft.warn("This is usually an event of the couple's family, where both partners have it.");
+          }
+          await writeFields(kind.fields, { add_events: [{ event: handleOf(added), role }] }, owner, draft);
+          return `add an event to ${idOf(owner)}`;
+        }),
+    }),
+  ];
+}
+
+export function historyTools(tree: Tree): Tool[] {
+  return [
+    tool({
+      ...reading,
+      name: "get_recent_changes",
+      title: "Get recent changes",
+      description: "List the latest changes to the tree, by anyone, with the numbers that undo takes.",
+      args: { ...paging, pagesize: paging.pagesize.unwrap().default(10) },
+      execute: (page) => recentChanges(tree.reader(), page),
+    }),
+    tool({
+      ...overwriting,
+      name: "undo",
+      title: "Undo a change",
+      description:
+        "Reverse a change, even a delete. Without a number, it is the last one made through this server that is " +
+        "not undone yet. It refuses if that would lose a later edit.",
+      args: { change: z.int().min(1).optional().describe("The number from a write's answer or get_recent_changes") },
+      execute: ({ change }, { signal }) => undo(tree.writer, change, signal),
+    }),
+  ];
+}
+
+/** Two records of one birth are seldom further apart than this many days. */
+const SAME_BIRTH = 10 * 365;
+
+/** Warns of people with the same surname and first given name, unless their births show that they are others. */
+export async function warnOfLikePeople(draft: Draft, person: Data, birth: Data | undefined): Promise<void> {
+  const { view } = draft;
+  const name = asData(person["primary_name"]);
+  const surname = asText(primarySurname(name["surname_list"])?.["surname"]);
+  const firstOf = (given: unknown): string => plain(asText(given)).split(" ")[0]!;
+  // The database knows of letter case in ASCII only, so any other letter is left open and compared here.
+  const where = [{ column: "surname", op: "like", value: surname.normalize().replace(/[^a-z ]/giu, "_") }];
+  const { items } = await view.api.select("people", { select: ["handle", "given_name", "surname"], where });
+  const namesakes = items.filter(
+    (row) =>
+      plain(asText(row["surname"])) === plain(surname) && firstOf(row["given_name"]) === firstOf(name["first_name"]),
+  );
+
+  const born = sortValueOf(birth?.["date"]);
+  const others = await view.all("person", namesakes.map(handleOf));
+  const births = await Promise.all(others.map((other) => vitalEvent(other, "birth", view)));
+  const likely = others.filter((_, index) => {
+    const theirs = sortValueOf(births[index]?.["date"]);
+    return !born || !theirs || Math.abs(born - theirs) <= SAME_BIRTH;
+  });
+  if (likely.length === 0) return;
+  const links = likely.map((other) => ({ kind: "person", handle: handleOf(other) }));
+  draft.warn(`This may be a duplicate. If it is one of these, undo the change:\n${await listLinks(view, links, 5)}`);
+}
+
+/** Warns of a second birth or death, and of a second event of one type on one date. */
+export async function warnOfLikeEvents(draft: Draft, person: Data, event: Data): Promise<void> {
+  const type = typeName(event["type"]);
+  const happensOnce = type === "Birth" || type === "Death";
+  const likely = (await draft.view.all("event", asHandles(person["event_ref_list"]))).filter(
+    (other) =>
+      typeName(other["type"]) === type && (happensOnce || formatDate(other["date"]) === formatDate(event["date"])),
+  );
+  if (likely.length === 0) return;
+  const links = likely.map((other) => ({ kind: "event", handle: handleOf(other) }));
+  draft.warn(`This may be a duplicate. The person already has:\n${await listLinks(draft.view, links, 5)}`);
+}
