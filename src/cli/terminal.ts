@@ -1,5 +1,6 @@
 import { styleText } from "node:util";
 import { stringifyExact } from "../core/numerals.ts";
+import type { Problem } from "../core/source.ts";
 import { printable, shorten } from "../core/text.ts";
 
 type Style = "bold" | "dim" | "red" | "green" | "yellow";
@@ -68,4 +69,15 @@ export function printTable(rows: Table): void {
 export async function flush(): Promise<void> {
   await new Promise((resolve) => writeOut("", resolve));
   await new Promise((resolve) => process.stderr.write("", resolve));
+}
+
+/** The command line itself is wrong. The process exits with 2. */
+export class UsageError extends Error {
+  override name = "UsageError";
+}
+
+/** Names each problem with its place, and says whether there was one. */
+export function reportProblems(problems: readonly Problem[]): boolean {
+  for (const { origin, message } of problems) complain(`${origin}: ${message}`);
+  return problems.length > 0;
 }

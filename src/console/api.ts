@@ -1,15 +1,18 @@
+import { escapeInvisible } from "../access/consent-form.ts";
+import { inWords } from "../access/principal.ts";
+import { SetupError } from "../core/errors.ts";
 import { tasksOf } from "../features/tasks/extension.ts";
+import { Operator } from "../features/tasks/operator.ts";
+import { hasEnded, type Task } from "../features/tasks/queue/task.ts";
+import { toInputRequest } from "../features/tasks/task-waiter.ts";
 import type { CallRequest } from "../runtime/call/request.ts";
 import type { ObservedCall, Runtime } from "../runtime/runtime.ts";
 import { asTest } from "./as-test.ts";
-import { PageRequest } from "./caller.ts";
-import { deskOperations, gone } from "./desk.ts";
-import { inspect } from "./inspect.ts";
-import { expand, itemsFor } from "./items.ts";
-import type { Journal } from "./journal.ts";
-import type { Api, LoadReport } from "./protocol.ts";
-import type { CallRecord } from "./record.ts";
-import type { Handlers } from "./routes.ts";
+import type { Journal } from "./call-history.ts";
+import { toAsk, type CallRecord } from "./call-record.ts";
+import { expand, inspect, itemsFor } from "./catalog.ts";
+import { PageRequest, SESSION } from "./page-request.ts";
+import type { Api, Handlers, LoadReport, TaskSummary } from "./protocol.ts";
 
 /** The server that a console shows. */
 export interface Shown {
@@ -92,4 +95,74 @@ export function createApi(shown: Shown): Handlers<Api> {
     clear: () => journal.clear(),
     asTest: ({ call }) => asTest(recordOf(call), { sources, target: runtime.target }),
   };
+}
+
+const MAX_LISTED_TASKS = 100;
+
+type Operations = Pick<Handlers<Api>, "desk" | "task" | "answerTask" | "cancelTask" | "decide" | "revoke">;
+
+/** Tasks and consent, whoever they belong to: what `toolwright tasks` and `toolwright consent` do. */
+export function deskOperations(runtime: Runtime, journal: Journal): Operations {
+  const { queue, admin, service } = tasksOf(runtime);
+  const operator = new Operator(admin, runtime.approvals);
+
+  return {
+    async desk() {
+      if (!runtime.store.mayHaveData) return { tasks: [], requests: [], grants: [] };
+      const tasks = await operator.listTasks(MAX_LISTED_TASKS);
+      const requests = await operator.listRequests();
+      // A holder has a grant for each of a tool's questions, and the page revokes them together.
+      const grants = new Map((await operator.listGrants()).map((grant) => [`${grant.tool} ${grant.holder}`, grant]));
+      return {
+        tasks: tasks.map(summaryOf),
+        requests: requests.map((request) => ({ ...request, questions: request.questions.map(escapeInvisible) })),
+        grants: [...grants.values()],
+      };
+    },
+
+    async task({ task: id }) {
+      const task = await queue.get(id);
+      if (!task) return null;
+      const { sent, timeline } = await operator.readTask(task);
+      return {
+        ...summaryOf(task),
+        sent,
+        progress: task.status === "working" ? task.progress : undefined,
+        questions: task.questions.map((open) => {
+          const ask = toAsk(open.key, toInputRequest(open), true);
+          // An operator's yes is not remembered for the task's caller.
+          return open.kind === "consent" ? { ...ask, form: undefined } : ask;
+        }),
+        timeline,
+        logs: journal.logOfTask(id),
+        output: hasEnded(task) ? service.result(task, { remote: false, session: SESSION }) : undefined,
+      };
+    },
+
+    async answerTask({ task, question, response }) {
+      const wasOpen = await operator.answerTask(task, question, response);
+      if (!wasOpen) gone("That question is no longer open.");
+    },
+
+    async cancelTask({ task: id }) {
+      await operator.cancelTask((await queue.get(id)) ?? gone("That task has expired."));
+    },
+
+    async decide({ request: id, isApproved }) {
+      const request = (await operator.findRequest(id)) ?? gone("That request has expired, or has been used.");
+      await (isApproved ? operator.approve(request) : operator.deny(request));
+    },
+
+    async revoke({ tool, holder }) {
+      await operator.revoke(tool, holder);
+    },
+  };
+}
+
+export function gone(message: string): never {
+  throw new SetupError(message);
+}
+
+function summaryOf({ id, tool, status, owner, createdAt }: Task): TaskSummary {
+  return { id, tool, status, caller: inWords(owner), createdAt };
 }

@@ -3,8 +3,8 @@ import { omitUndefined, isRecord, getOwn } from "../core/json.ts";
 import { digitsOf, isIntegerText } from "../core/numerals.ts";
 import type { Target } from "../core/target.ts";
 import { headOf } from "../core/text.ts";
+import type { CallRecord } from "./call-record.ts";
 import type { Output } from "./protocol.ts";
-import type { CallRecord } from "./record.ts";
 
 const SECRET = /token|secret|password|key|credential/i;
 /** A longer text would bury the test, so only its start is expected. */

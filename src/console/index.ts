@@ -1,9 +1,15 @@
-import type { ServerResponse } from "node:http";
+import { createHash, timingSafeEqual } from "node:crypto";
+import { readFileSync } from "node:fs";
+import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import { randomId } from "../core/crypto.ts";
-import { listen } from "../server/node-http.ts";
+import { messageOf } from "../core/errors.ts";
+import { isRecord } from "../core/json.ts";
+import type { ResolvedLimits } from "../core/limits.ts";
+import { isLoopback } from "../mcp/http/endpoint.ts";
+import { parseJson, tooLarge } from "../mcp/jsonrpc.ts";
+import { listen, NodeRequest } from "../server/node-http.ts";
 import { createApi, type Shown } from "./api.ts";
-import type { Topic } from "./protocol.ts";
-import { createRoutes } from "./routes.ts";
+import type { Api, Handlers, Topic } from "./protocol.ts";
 
 const HOST = "127.0.0.1";
 const USUAL_PORT = 62771;
@@ -44,4 +50,80 @@ export async function openConsole(shown: Shown, port: number | undefined): Promi
     port === undefined ? listen(routes, HOST, 0) : Promise.reject(error),
   );
   return { url: `${origin}/?token=${token}`, refresh: () => announce("overview") };
+}
+
+interface Site {
+  readonly token: string;
+  readonly api: Handlers<Api>;
+  readonly limits: ResolvedLimits;
+  /** Takes a stream of events. */
+  subscribe(response: ServerResponse): void;
+}
+
+/** The page, its events and its API. Nothing is served without the token, or to another origin. */
+export function createRoutes(site: Site): RequestListener {
+  const { html, policy } = assemblePage();
+
+  const route = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const url = new URL(request.url ?? "/", "http://console");
+    const refusal = refusalOf(request, url, site.token);
+    if (refusal) return send(response, refusal.status, "text/plain", refusal.message);
+
+    const wanted = `${request.method} ${url.pathname}`;
+    if (wanted === "GET /") return send(response, 200, "text/html", html);
+    if (wanted === "GET /events") return site.subscribe(response);
+    const name = /^POST \/api\/(\w+)$/.exec(wanted)?.[1] ?? "";
+    if (!Object.hasOwn(site.api, name)) return send(response, 404, "text/plain", "Not found.");
+
+    const body = await new NodeRequest(request).body(site.limits.messageBytes);
+    if (!body) throw tooLarge(site.limits);
+    const argument = "parsed" in body ? body.parsed : parseJson(body);
+    if (!isRecord(argument)) throw new TypeError("The body must be a JSON object.");
+    const result = await site.api[name as keyof Api](argument as never);
+    send(response, 200, "application/json", JSON.stringify(result ?? null));
+  };
+
+  return (request, response) => {
+    response.setHeader("content-security-policy", policy);
+    response.setHeader("x-content-type-options", "nosniff");
+    response.setHeader("cache-control", "no-store");
+    // The token is in the page's address. With "no-referrer", a browser would not name the page's own origin either.
+    response.setHeader("referrer-policy", "same-origin");
+    route(request, response).catch((error: unknown) => send(response, 400, "text/plain", messageOf(error)));
+  };
+}
+
+/** Stricter than the MCP endpoint's guard: a page on another port of this machine is another origin too. */
+function refusalOf(
+  { headers }: IncomingMessage,
+  url: URL,
+  token: string,
+): { status: number; message: string } | undefined {
+  const { host = "", origin = `http://${host}` } = headers;
+  if (!isLoopback(host.replace(/:\d+$/, "")) || origin !== `http://${host}`)
+    return { status: 403, message: "The console answers only its own page, on this machine." };
+  if (!timingSafeEqual(sha256(url.searchParams.get("token") ?? ""), sha256(token)))
+    return { status: 401, message: 'Open the address that "toolwright dev" printed. Its token is new for each run.' };
+  return undefined;
+}
+
+/** One document, whose policy lets nothing else run or load. */
+function assemblePage(): { html: string; policy: string } {
+  const [script, style] = ["js", "css"].map((type) =>
+    readFileSync(new URL(`../../dist/console/page.${type}`, import.meta.url), "utf8"),
+  );
+  const only = (text: string): string => `'sha256-${sha256(text).toString("base64")}'`;
+  return {
+    html: `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>Toolwright</title><link rel="icon" href="data:,"><style>${style}</style><body><script type="module">${script}</script>`,
+    policy: `default-src 'none'; script-src ${only(script!)}; style-src ${only(style!)}; img-src data:; media-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'`,
+  };
+}
+
+function sha256(text: string): Buffer {
+  return createHash("sha256").update(text).digest();
+}
+
+function send(response: ServerResponse, status: number, type: string, body: string): void {
+  response.writeHead(status, { "content-type": `${type}; charset=utf-8` }).end(body);
 }

@@ -1,6 +1,7 @@
 // What the console's page and its server say to each other. The page bundles this file, so it imports only types.
 import type { ContentBlock, ResourceContents } from "../core/content.ts";
 import type { Progress } from "../core/context.ts";
+import type { MaybePromise } from "../core/infer.ts";
 import type { JsonSchema } from "../core/json.ts";
 import type { LogLevel } from "../core/log.ts";
 import type { Target } from "../core/target.ts";
@@ -182,3 +183,10 @@ export interface TaskDetail extends TaskSummary {
   readonly logs: readonly LogLine[];
   readonly output: Output | undefined;
 }
+
+/** An implementation of `Methods` whose results may be promised. */
+export type Handlers<Methods> = {
+  [Name in keyof Methods]: Methods[Name] extends (request: infer Request) => infer Result
+    ? (request: Request) => MaybePromise<Result>
+    : never;
+};

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { toManifestOptions } from "../../src/cli/flags/manifest-options.ts";
+import { toManifestOptions } from "../../src/cli/flags/locations.ts";
 
 test.each([
   ["timeout", "2m", 120_000],

@@ -4,7 +4,7 @@ import { chmodSync, existsSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { defaultName } from "../../src/cli/served/name.ts";
+import { defaultName } from "../../src/cli/server-spec.ts";
 import { run } from "../support/process.ts";
 import { read, setUp, tool } from "./install-support.ts";
 

@@ -4,7 +4,7 @@ import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, symlinkS
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
-import { findLeaks } from "../../src/cli/secrets/leaks.ts";
+import { findLeaks } from "../../src/cli/secrets.ts";
 import { list, pluginFile } from "../sources/support/plugin.ts";
 import { connectOfficial } from "../support/official.ts";
 import { cli, eventually, folderWith, run } from "../support/process.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { toDownloadOptions } from "../../src/cli/flags/manifest-options.ts";
-import { hasKeyInPath, hideSecrets } from "../../src/cli/secrets/hide.ts";
+import { toDownloadOptions } from "../../src/cli/flags/locations.ts";
+import { hasKeyInPath, hideSecrets } from "../../src/cli/secrets.ts";
 import { createStandIn, Secrets } from "../../src/sandbox/secrets.ts";
 import { promptly } from "../fuzz/support.ts";
 

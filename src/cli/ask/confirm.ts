@@ -1,7 +1,6 @@
 import { createInterface } from "node:readline";
 import { SetupError } from "../../core/errors.ts";
-import { remark } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
+import { remark, UsageError } from "../terminal.ts";
 
 export const hasTerminal: boolean = Boolean(process.stdin.isTTY && process.stderr.isTTY);
 

@@ -4,10 +4,9 @@ import { SetupError } from "../../core/errors.ts";
 import type { JsonSchema } from "../../core/json.ts";
 import type { Operator } from "../../features/tasks/operator.ts";
 import type { PendingInput, Task } from "../../features/tasks/queue/task.ts";
+import { blanksOf } from "../print/format.ts";
 import { GOES_ON } from "../print/task.ts";
-import { blanksOf } from "../print/words.ts";
-import { print } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
+import { print, UsageError } from "../terminal.ts";
 import { hasTerminal, requireYes } from "./confirm.ts";
 
 /** What the command line says to the question. */

@@ -1,22 +1,15 @@
 import { copyFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { zipSync, type Zippable } from "fflate";
-import { SetupError } from "../../core/errors.ts";
-import type { Contents, Packed } from "./plan.ts";
+import { getOwn } from "../../core/json.ts";
+import { packageJson } from "../../sources/own-package.ts";
+import { firstLine } from "../print/format.ts";
+import type { Start } from "./launch.ts";
+import { TOOLWRIGHT, type Contents, type Packed, type Plan, type Setting } from "./plan.ts";
 
-/** The most that a zip without extensions can hold. */
-const MAX_FILES = 65_535;
-const MAX_MIB = 512;
 /** Fixed, so that the same files give the same bytes. A zip's times have no zone. */
 const mtime = new Date(2000, 0, 1);
 const UNIX = 3;
-
-export function checkSize(files: number, bytes: number): void {
-  if (files <= MAX_FILES && bytes <= MAX_MIB * 1024 ** 2) return;
-  throw new SetupError(
-    `A bundle may have 65,535 files and ${MAX_MIB} MiB, and this has more. List what it does not need in .mcpbignore.`,
-  );
-}
 
 export function sizeOf(contents: Contents): number {
   const size = (packed: Packed): number =>
@@ -41,4 +34,56 @@ export function unpackInto(folder: string, contents: Contents): void {
     if ("text" in packed) writeFileSync(target, packed.text);
     else copyFileSync(packed.file, target);
   }
+}
+
+const ENTRY_POINT = "server/index.mjs";
+const BLANK = { string: "", directory: "", boolean: false };
+
+/** The two files that make a folder an MCP bundle: its manifest, and the entry point that this names. */
+export function mcpbFiles(plan: Plan, isNative: boolean): Contents {
+  const start: Start = { ...plan.start, variables: plan.settings.map(({ variable }) => variable) };
+  const entryPoint = `import { join } from "node:path";
+import { launch } from "../${TOOLWRIGHT}/dist/cli/bundle/launch.js";
+
+launch(join(import.meta.dirname, ".."), ${JSON.stringify(start, null, 2)});
+`;
+  return new Map([
+    ["manifest.json", { text: `${JSON.stringify(toManifest(plan, isNative), null, 2)}\n` }],
+    [ENTRY_POINT, { text: entryPoint }],
+  ]);
+}
+
+function toManifest({ about, tools, settings }: Plan, isNative: boolean): object {
+  const keyOf = ({ variable }: Setting): string => variable.toLowerCase();
+  const fields = settings.map((setting) => {
+    const { variable: _, ...field } = setting;
+    return [keyOf(setting), field.required ? field : { ...field, default: BLANK[field.type] }];
+  });
+  return {
+    manifest_version: "0.3",
+    name: about.name,
+    display_name: about.title,
+    version: about.version ?? "0.0.0",
+    description: about.description ?? `The tools of ${about.title ?? about.name}.`,
+    author: { name: about.author ?? "Unknown" },
+    license: about.license,
+    server: {
+      type: "node",
+      entry_point: ENTRY_POINT,
+      mcp_config: {
+        command: "node",
+        args: [`\${__dirname}/${ENTRY_POINT}`],
+        env: Object.fromEntries(settings.map((setting) => [setting.variable, `\${user_config.${keyOf(setting)}}`])),
+      },
+    },
+    tools: tools.map(({ name, description }) => ({ name, description: description && firstLine(description) })),
+    // Settings can change which tools there are, and the prompts are not listed here.
+    tools_generated: true,
+    prompts_generated: true,
+    compatibility: {
+      platforms: isNative ? [process.platform] : ["darwin", "win32", "linux"],
+      runtimes: { node: getOwn(packageJson["engines"], "node") },
+    },
+    user_config: Object.fromEntries(fields),
+  };
 }

@@ -6,11 +6,9 @@ import { displayPath } from "../../sources/display-path.ts";
 import { packageRoot } from "../../sources/own-package.ts";
 import { ancestry, isFolder } from "../../sources/paths.ts";
 import { pluginPackages } from "../../sources/plugin/module.ts";
-import { readJsonFile } from "../open/json-file.ts";
+import { readJsonFile } from "../files.ts";
 import { ownFiles } from "./own-files.ts";
-import type { Contents, Dependent } from "./plan.ts";
-
-export const TOOLWRIGHT = "node_modules/toolwright";
+import { TOOLWRIGHT, type Contents, type Dependent } from "./plan.ts";
 
 /** A project gets these from the Toolwright that serves it. */
 const SUPPLIED = new Set(["toolwright", ...pluginPackages]);

@@ -1,11 +1,10 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import ignore, { type Ignore } from "ignore";
-import { ancestry, isInside } from "../../sources/paths.ts";
+import { ancestry, isInside, pathIn } from "../../sources/paths.ts";
 import { basesOf } from "../../sources/plugin/folders.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import { globalIgnoreFile } from "../packages/git.ts";
-import { pathIn } from "./paths.ts";
 
 type Verdict = "ignored" | "wanted" | undefined;
 

@@ -1,18 +1,15 @@
-import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, realpathSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { isManifest } from "../../sources/locations.ts";
-import { isInside } from "../../sources/paths.ts";
+import { isInside, pathIn } from "../../sources/paths.ts";
 import { referencedFiles, usedSettings } from "../../sources/plugin/settings-files.ts";
 import { usedProfiles } from "../../sources/profiles-file.ts";
 import { BACKUP } from "../install/config-file.ts";
-import { findLeaks, privateKind } from "../secrets/leaks.ts";
-import { checkSize } from "./archive.ts";
+import { findLeaks, privateKind } from "../secrets.ts";
 import { IgnoreFiles } from "./ignore-files.ts";
-import { pathIn } from "./paths.ts";
-import type { Cargo, Contents, Dependent, Packed } from "./plan.ts";
-import { stateKind } from "./state-files.ts";
+import { checkSize, type Cargo, type Contents, type Dependent, type Packed } from "./plan.ts";
 
 /** No ignore file brings these back. */
 const NEVER = /(^|\/)(\.git|\.hg|\.svn|node_modules|\.toolwright|\.git-doc-mcp|[^/]*\.mcpb)(\/|$)/i;
@@ -112,4 +109,38 @@ function leaksIn(file: string, bytes: Buffer, secrets: readonly string[]): strin
 function toPacked(file: string, paths: readonly string[]): Packed {
   if (paths.some((path) => AGENT_SETTINGS.test(path))) return { text: usedSettings(file) };
   return paths.some((path) => PROFILES.test(path)) ? { text: usedProfiles(file) } : { file };
+}
+
+const COMPANION = /-(wal|shm|journal)$/;
+const AUDIT_RECORD = /^\{"time":"[^"]+","event":"(call|refusal|consent)"/;
+
+/** What a file is by its contents, whatever it is called: a store or an audit log of Toolwright's, or another database. */
+export function stateKind(file: string): "own" | "database" | undefined {
+  const main = file.replace(COMPANION, "");
+  const start = startOf(main);
+  if (AUDIT_RECORD.test(start)) return "own";
+  if (!start.startsWith("SQLite format 3\0")) return undefined;
+  // The tables of a young store are in its write-ahead log alone.
+  const parts = [main, `${main}-wal`].filter(isFile);
+  return parts.some(hasOwnTables) ? "own" : "database";
+}
+
+/** One that is too large to read is too large to pack. */
+function hasOwnTables(file: string): boolean {
+  return statSync(file).size < 2 ** 30 && readFileSync(file).includes("CREATE TABLE toolwright_");
+}
+
+function isFile(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() === true;
+}
+
+function startOf(file: string): string {
+  if (!isFile(file)) return "";
+  const descriptor = openSync(file, "r");
+  const bytes = Buffer.alloc(100);
+  try {
+    return bytes.toString("latin1", 0, readSync(descriptor, bytes));
+  } finally {
+    closeSync(descriptor);
+  }
 }

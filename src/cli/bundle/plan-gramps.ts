@@ -1,6 +1,6 @@
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
 import { packageJson } from "../../sources/own-package.ts";
-import type { Flag } from "../served/flags.ts";
+import type { Flag } from "../server-spec.ts";
 import { NO_CARGO, type Plan, type Setting } from "./plan.ts";
 
 const settings: readonly Setting[] = [

@@ -1,3 +1,4 @@
+import { SetupError } from "../../core/errors.ts";
 import type { Start, Word } from "./launch.ts";
 
 /** A file on disk, or the contents of one. */
@@ -67,3 +68,17 @@ export const NO_CARGO: Cargo = { contents: new Map(), withheld: [], dependents: 
 
 /** Where the source's files are in a bundle. */
 export const SOURCE_FOLDER = "source";
+
+/** Where Toolwright itself is in a bundle. */
+export const TOOLWRIGHT = "node_modules/toolwright";
+
+/** The most that a zip without extensions can hold. */
+const MAX_FILES = 65_535;
+const MAX_MIB = 512;
+
+export function checkSize(files: number, bytes: number): void {
+  if (files <= MAX_FILES && bytes <= MAX_MIB * 1024 ** 2) return;
+  throw new SetupError(
+    `A bundle may have 65,535 files and ${MAX_MIB} MiB, and this has more. List what it does not need in .mcpbignore.`,
+  );
+}

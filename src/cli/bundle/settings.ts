@@ -4,11 +4,9 @@ import type { Manifest } from "../../sources/manifest/schema.ts";
 import { secretVariable } from "../../sources/manifest/secrets.ts";
 import { toHeader } from "../flags/locations.ts";
 import { isHeaderFlag } from "../flags/sources.ts";
-import { hasKeyInPath } from "../secrets/hide.ts";
-import { looksSecret } from "../secrets/leaks.ts";
-import { toAssignment, type Flag } from "../served/flags.ts";
-import { asArguments, wordsOf } from "../served/sources.ts";
-import { UsageError } from "../usage.ts";
+import { hasKeyInPath, looksSecret } from "../secrets.ts";
+import { asArguments, toAssignment, wordsOf, type Flag } from "../server-spec.ts";
+import { UsageError } from "../terminal.ts";
 import type { Word } from "./launch.ts";
 import type { Setting } from "./plan.ts";
 

@@ -12,11 +12,10 @@ import { hashOf } from "../../sources/manifest/hash.ts";
 import { openManifest, type OpenedManifest } from "../../sources/manifest/open.ts";
 import { checkServable } from "../../sources/manifest/place.ts";
 import { embeddedLocations } from "../../sources/manifest/prompts.ts";
-import { ancestry, isFolder, isInside } from "../../sources/paths.ts";
+import { ancestry, isFolder, isInside, pathIn } from "../../sources/paths.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
-import { toManifestOptions, type ManifestFlags } from "../flags/manifest-options.ts";
+import { toManifestOptions, type ManifestFlags } from "../flags/locations.ts";
 import { ownFiles } from "./own-files.ts";
-import { pathIn } from "./paths.ts";
 import { NO_CARGO, SOURCE_FOLDER, type Survey } from "./plan.ts";
 import { publicAddress, secretSettings } from "./settings.ts";
 

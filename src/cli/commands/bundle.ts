@@ -5,19 +5,16 @@ import { printable } from "../../core/text.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { isFolder } from "../../sources/paths.ts";
 import { writeWhole } from "../../sources/write-whole.ts";
-import { checkSize, sizeOf, toZip } from "../bundle/archive.ts";
+import { mcpbFiles, sizeOf, toZip } from "../bundle/archive.ts";
 import { gatherDependencies } from "../bundle/dependencies.ts";
-import { mcpbFiles } from "../bundle/mcpb.ts";
-import type { Plan } from "../bundle/plan.ts";
+import { checkSize, type Plan } from "../bundle/plan.ts";
 import { variableSetting } from "../bundle/settings.ts";
-import { tryAlone } from "../bundle/try-alone.ts";
-import { BUNDLE_FLAGS } from "../flags/bundle.ts";
+import { tryAlone } from "../bundle/verify.ts";
+import { BUNDLE_FLAGS } from "../flags/sharing.ts";
 import type { OpenFlags } from "../open/sources.ts";
-import { count } from "../print/words.ts";
-import { passedFlags } from "../served/flags.ts";
-import { toServed, type Served } from "../served/sources.ts";
-import { paint, print, remark, warn } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
+import { count } from "../print/format.ts";
+import { passedFlags, toServed, type Served } from "../server-spec.ts";
+import { paint, print, remark, UsageError, warn } from "../terminal.ts";
 
 type Flags = OpenFlags & { out?: string; env?: string[]; dryRun?: boolean };
 

@@ -1,17 +1,21 @@
+import { pathToFileURL } from "node:url";
 import { ConsentRequired } from "../../access/consent.ts";
+import type { User } from "../../core/access.ts";
+import { Cancellation } from "../../core/cancellation.ts";
+import { randomId } from "../../core/crypto.ts";
 import { tasksOf } from "../../features/tasks/extension.ts";
 import { hasEnded, type Task } from "../../features/tasks/queue/task.ts";
 import { taskOptionsOf } from "../../features/tasks/stored-call.ts";
+import type { CallRequest } from "../../runtime/call/request.ts";
 import { tracedCall } from "../../runtime/telemetry.ts";
+import { packageJson } from "../../sources/own-package.ts";
 import type { Store } from "../../store/store.ts";
-import { terminalRequest } from "../ask/caller.ts";
+import { confirm, hasTerminal } from "../ask/confirm.ts";
 import { toValues } from "../flags/values.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { reportProblems } from "../print/problems.ts";
-import { ProgressBar } from "../print/progress-bar.ts";
-import { printResult } from "../print/result.ts";
+import { printResult, ProgressBar } from "../print/result.ts";
 import { GOES_ON, howToAnswer } from "../print/task.ts";
-import { printJson, remark } from "../terminal.ts";
+import { printJson, remark, reportProblems } from "../terminal.ts";
 
 interface Flags extends OpenFlags {
   args?: string;
@@ -60,4 +64,33 @@ function whatNext(task: Task, store: Store): string {
     ...howToAnswer(task, store),
     GOES_ON,
   ].join("\n");
+}
+
+/** The person at the command line, as a tool's caller. They can be asked only on a terminal. */
+export function terminalRequest(user: User | undefined, yes: boolean, bar: ProgressBar): CallRequest {
+  // There is one keyboard, so questions asked together take turns.
+  let lastQuestion: Promise<unknown> = Promise.resolve();
+  return {
+    client: {
+      name: "toolwright",
+      version: packageJson.version,
+      capabilities: { roots: {}, ...(hasTerminal && { elicitation: { form: {} } }) },
+    },
+    principal: { remote: false, user, session: randomId() },
+    cancellation: new Cancellation(),
+    consent: yes ? "given" : undefined,
+    progress: (update) => bar.show(update),
+    // The runtime's own log is on this terminal already.
+    log() {},
+    async ask(question, withdrawn) {
+      if (question.kind !== "input" && question.kind !== "consent")
+        return { roots: [{ uri: pathToFileURL(process.cwd()).href }] };
+      bar.clear();
+      const fill = async (): Promise<unknown> =>
+        question.kind === "consent"
+          ? { action: "accept", content: { confirm: await confirm(question.message, withdrawn) } }
+          : (await import("../ask/form.ts")).fillForm(question, withdrawn);
+      return (lastQuestion = lastQuestion.then(fill, fill));
+    },
+  };
 }

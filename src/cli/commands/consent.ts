@@ -18,10 +18,9 @@ import {
   type OpenStore,
   type StoreFlags,
 } from "../open/store.ts";
-import { reportProblems } from "../print/problems.ts";
+import { expiry } from "../print/format.ts";
 import { inApp } from "../print/task.ts";
-import { expiry } from "../print/words.ts";
-import { print, printJson, printTables, remark, warn } from "../terminal.ts";
+import { print, printJson, printTables, remark, reportProblems, warn } from "../terminal.ts";
 
 export async function list(flags: StoreFlags & { json?: boolean }): Promise<void> {
   const lists = await withApps(flags, readConsents);

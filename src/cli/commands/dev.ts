@@ -1,19 +1,19 @@
+import { Journal } from "../../console/call-history.ts";
 import { openConsole } from "../../console/index.ts";
-import { Journal } from "../../console/journal.ts";
+import { keptNotes, type CallSummary, type LoadReport } from "../../console/protocol.ts";
 import { isObserved } from "../../core/telemetry.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { checkExposure, startServer, type ListenOptions } from "../../server/server.ts";
 import { loadSources } from "../../sources/load.ts";
 import { toLocation } from "../../sources/locations.ts";
-import { KeptSources } from "../dev/kept-sources.ts";
-import { logCall, logReload } from "../dev/log.ts";
 import { Reloader } from "../dev/reloader.ts";
+import { KeptSources } from "../dev/source-pool.ts";
 import { Watcher, type Reload } from "../dev/watcher.ts";
-import { toLocations } from "../flags/locations.ts";
-import { toManifestOptions } from "../flags/manifest-options.ts";
-import { runOnStdio } from "../open/server.ts";
+import { toLocations, toManifestOptions } from "../flags/locations.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { count } from "../print/words.ts";
+import { count } from "../print/format.ts";
 import { remark } from "../terminal.ts";
+import { runOnStdio } from "./serve.ts";
 
 interface Flags extends OpenFlags, ListenOptions {
   stdio?: boolean;
@@ -62,4 +62,19 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
   }
   // Over HTTP, the server ends the process when it is signalled.
   await (stdio ? runOnStdio(server) : new Promise(() => {}));
+}
+
+export function logReload({ log, catalog }: Runtime, { changed, took, problems, needRestart }: LoadReport): void {
+  for (const { origin, message, lines, kept } of problems) {
+    const frame = lines.map(({ number, text, isAt }) => `${isAt ? ">" : " "} ${String(number).padStart(4)} | ${text}`);
+    log("error", [origin ? `${origin}: ${message}` : message, ...frame, ...(kept ? [keptNotes[kept]] : [])].join("\n"));
+  }
+  const cause = changed.length > 1 ? `${changed[0]} and ${changed.length - 1} more` : changed[0];
+  if (problems.length === 0) log("info", `Reloaded ${cause} in ${took} ms (${count(catalog.tools.size, "tool")})`);
+  if (needRestart.length > 0) log("warn", `Restart to apply the config's ${needRestart.join(" and ")}.`);
+}
+
+export function logCall({ log }: Runtime, { name, kind, outcome, took = 0, client }: CallSummary): void {
+  // A URI can hold a secret.
+  log("info", `${kind === "resource" ? "A resource" : name}: ${outcome} in ${Math.round(took)} ms, for ${client}`);
 }

@@ -1,10 +1,10 @@
 import { basename, join } from "node:path";
 import { agentProjectAt, findConfig, projectAt } from "../../sources/layout.ts";
 import { agentFolders, toolFoldersIn } from "../../sources/plugin/folders.ts";
+import { checkFree, createFiles } from "../files.ts";
 import { parseFields, toSnakeCase } from "../scaffold/fields.ts";
-import { checkFree, createFiles } from "../scaffold/files.ts";
 import { scaffold, scaffoldPlugin, type Blueprint, type Kind } from "../scaffold/templates.ts";
-import { UsageError } from "../usage.ts";
+import { UsageError } from "../terminal.ts";
 
 const hintFlags = ["readOnly", "destructive", "idempotent", "openWorld"] as const;
 
@@ -37,7 +37,7 @@ export default async function generate(
   const blueprint = { name, fields: parseFields(specs), hints, title };
 
   if (plugin) return generatePlugin(blueprint);
-  if (kind === "action") return (await import("./generate-action.ts")).generateAction(blueprint, manifest);
+  if (kind === "action") return (await import("../scaffold/action.ts")).generateAction(blueprint, manifest);
 
   const root = projectAt(process.cwd()) ?? process.cwd();
   checkUnused(name, [join(root, `${kind}s`)]);

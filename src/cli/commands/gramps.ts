@@ -16,9 +16,9 @@ import { isPublicHost } from "../../mcp/http/endpoint.ts";
 import { createServer, type ListenOptions } from "../../server/index.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import { readPort } from "../flags/common.ts";
-import { runServer } from "../open/server.ts";
 import type { OpenFlags } from "../open/sources.ts";
 import { print, warn } from "../terminal.ts";
+import { runServer } from "./serve.ts";
 
 type Flags = OpenFlags & ListenOptions & { http?: boolean; check?: boolean; settings?: string };
 

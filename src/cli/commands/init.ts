@@ -4,9 +4,8 @@ import { SetupError } from "../../core/errors.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { findConfig } from "../../sources/layout.ts";
 import { ancestry, isFolder } from "../../sources/paths.ts";
-import { announce, createFiles, isTaken, type Files } from "../scaffold/files.ts";
+import { announce, createFiles, isTaken, type Files } from "../files.ts";
 import { writePackageJson } from "../scaffold/package-json.ts";
-import { starterFiles } from "../scaffold/starter.ts";
 import { print } from "../terminal.ts";
 
 /** Adds what a project needs to a folder. Files that are there already are kept; package.json is added to. */
@@ -37,4 +36,69 @@ function withoutExisting(root: string, files: Files): Files {
   for (const path of kept) announce("keep", join(root, path));
   const isWanted = (path: string): boolean => !kept.includes(path) && !(hasExample && path.startsWith("tools/"));
   return Object.fromEntries(Object.entries(files).filter(([path]) => isWanted(path)));
+}
+
+const tsconfig = `{
+  "compilerOptions": {
+    "target": "es2023",
+    "module": "preserve",
+    "types": ["node"],
+    "strict": true,
+    "noEmit": true,
+    "allowImportingTsExtensions": true,
+    "skipLibCheck": true
+  }
+}
+`;
+
+const tool = `import { tool, z } from "toolwright";
+
+export default tool({
+  description: "Add two numbers",
+  args: { a: z.number(), b: z.number() },
+  readOnly: true,
+  execute: ({ a, b }) => \`\${a + b}\`,
+});
+`;
+
+const test = `import { createTestClient } from "toolwright/testing";
+import { expect, onTestFinished, test } from "vitest";
+
+test("add", async () => {
+  const client = await createTestClient(new URL("add.ts", import.meta.url));
+  onTestFinished(() => client.close());
+  const result = await client.call("add", { a: 2, b: 3 });
+  expect(result.text).toBe("5");
+});
+`;
+
+/** The files of a new project, apart from package.json. */
+export function starterFiles(name: string): Files {
+  return {
+    "toolwright.config.ts": `import { defineApp } from "toolwright";
+
+export default defineApp({
+  name: ${JSON.stringify(name)},
+  version: "0.1.0",
+});
+`,
+    "tools/add.ts": tool,
+    "tools/add.test.ts": test,
+    "tsconfig.json": tsconfig,
+    ".gitignore": "node_modules/\n.env\n*.mcpb\n",
+    "README.md": `# ${name}
+
+Tools for language models, served over MCP by Toolwright. Each file in \`tools/\` is a tool.
+
+| Command | Does |
+| --- | --- |
+| \`npm install\` | Installs Toolwright, whose manual is in \`node_modules/toolwright/docs/\` |
+| \`npm run dev\` | Serves the tools, reloads them on save, and prints the address of the web console |
+| \`npx toolwright generate tool SendEmail to:string\` | Writes a tool and its test |
+| \`npx toolwright list\` | Shows the tools |
+| \`npx toolwright call add a=2 b=3\` | Calls one |
+| \`npx toolwright serve\` | Serves them on stdio; add \`--http\` for HTTP |
+| \`npm test\`, \`npm run typecheck\` | Checks them |
+`,
+  };
 }

@@ -3,8 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import { SetupError } from "../../core/errors.ts";
 import { packageRoot } from "../../sources/own-package.ts";
-import { INSTALL_FLAGS, type ClientName } from "../flags/install.ts";
 import type { SourceFlags } from "../flags/locations.ts";
+import { INSTALL_FLAGS, type ClientName } from "../flags/sharing.ts";
 import { chooseFile, clients, toLaunch, type Client } from "../install/clients.ts";
 import { ConfigFile } from "../install/config-file.ts";
 import { chooseDeployment } from "../install/deployment.ts";
@@ -21,11 +21,9 @@ import { thisMachine, type Launch } from "../install/machine.ts";
 import { checkPlaceholders, hasPlaceholder } from "../install/placeholders.ts";
 import { findSlot, otherEntries, parseServerArguments, serves, type Slot } from "../install/slot.ts";
 import { wouldBeCommitted } from "../packages/git.ts";
-import { HIDDEN } from "../secrets/hide.ts";
-import { passedFlags, type Flag } from "../served/flags.ts";
-import { checkPresent, toServed, type Served } from "../served/sources.ts";
-import { paint, print, warn } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
+import { HIDDEN } from "../secrets.ts";
+import { checkPresent, passedFlags, toServed, type Flag, type Served } from "../server-spec.ts";
+import { paint, print, UsageError, warn } from "../terminal.ts";
 
 interface Flags extends SourceFlags {
   name?: string;

@@ -3,25 +3,29 @@ import type { ManifestOptions, SourceLocation } from "../../core/location.ts";
 import { closeSources } from "../../core/source.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { targets, type Target } from "../../core/target.ts";
+import { printable } from "../../core/text.ts";
 import { adaptTool } from "../../mcp/convert.ts";
 import { negotiate } from "../../mcp/revisions.ts";
 import { viewOf, type ToolView } from "../../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { lint as findProblems, lintTargets, type Finding, type LintTarget } from "../../schema/lint/index.ts";
+import {
+  estimateTokens,
+  lint as findProblems,
+  lintTargets,
+  type Finding,
+  type LintTarget,
+} from "../../schema/lint/index.ts";
 import { restricted } from "../../schema/lint/rule.ts";
-import { toolsIn } from "../../schema/lint/subject.ts";
+import { labelOf, toolsIn } from "../../schema/lint/subject.ts";
 import { stderrLogger } from "../../server/logger.ts";
 import { createRuntime } from "../../server/runtime.ts";
 import { loadSources } from "../../sources/load.ts";
 import { toLocation } from "../../sources/locations.ts";
-import { toLocations, type SourceFlags } from "../flags/locations.ts";
-import { toManifestOptions } from "../flags/manifest-options.ts";
-import { guardProcess } from "../open/guard.ts";
-import { readJsonFile } from "../open/json-file.ts";
-import { printReport } from "../print/lint-report.ts";
-import { reportProblems } from "../print/problems.ts";
-import { printJson, remark } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
+import { readJsonFile } from "../files.ts";
+import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
+import { guardProcess } from "../open/sources.ts";
+import { count } from "../print/format.ts";
+import { paint, print, printJson, remark, reportProblems, UsageError } from "../terminal.ts";
 
 /** What is judged. */
 interface Subject {
@@ -129,4 +133,39 @@ function toolsInFile(path: string): readonly unknown[] {
   } catch (error) {
     throw new SetupError(`${path}: ${messageOf(error)}`);
   }
+}
+
+/** Prints each tool with its cost and findings. A finding that several targets share is printed once. */
+export function printReport(listed: readonly unknown[], findings: readonly Finding[]): void {
+  const tools = listed.map((tool, index) => ({ label: labelOf(tool, index), cost: estimateTokens(tool) }));
+  const byTool = new Map<string, Map<string, Finding[]>>(tools.map(({ label }) => [label, new Map()]));
+  for (const finding of findings) {
+    const { tool, severity, rule, path, message } = finding;
+    const groups = byTool.get(tool) ?? new Map<string, Finding[]>();
+    const key = JSON.stringify([severity, rule, path, message]);
+    byTool.set(tool, groups.set(key, [...(groups.get(key) ?? []), finding]));
+  }
+
+  const costs = new Map(tools.map(({ label, cost }) => [label, cost]));
+  const counts = { error: 0, warning: 0 };
+  for (const [label, groups] of byTool) {
+    const cost = costs.has(label) ? paint("dim", `  ~${count(costs.get(label)!, "token")}`) : "";
+    print(`${paint("bold", label === "*" ? "The whole list" : printable(label))}${cost}`);
+    // The keys begin with the severity, so errors come first.
+    for (const [, same] of [...groups].toSorted(([a], [b]) => a.localeCompare(b))) {
+      const { severity, rule, path, message } = same[0]!;
+      const where = `${rule}${path && ` at ${path}`} (${same.map(({ target }) => target).join(", ")})`;
+      print(`  ${paint(severity === "error" ? "red" : "yellow", severity.padEnd(7))}  ${printable(where)}`);
+      print(`           ${printable(message)}`);
+      counts[severity]++;
+    }
+  }
+  const total = tools.reduce((sum, { cost }) => sum + cost, 0);
+  const summary = [
+    count(tools.length, "tool"),
+    `~${count(total, "token")}`,
+    count(counts.error, "error"),
+    count(counts.warning, "warning"),
+  ];
+  print(`\n${summary.join(", ")}`);
 }

@@ -1,9 +1,10 @@
-import { viewOf } from "../../runtime/catalog/visible-catalog.ts";
+import { isRecord } from "../../core/json.ts";
+import { shorten } from "../../core/text.ts";
+import type { ToolListing } from "../../runtime/catalog/entries.ts";
+import { viewOf, type VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { printListing } from "../print/listing.ts";
-import { reportProblems } from "../print/problems.ts";
-import { count } from "../print/words.ts";
-import { printJson, remark } from "../terminal.ts";
+import { count, firstLine } from "../print/format.ts";
+import { printJson, printTables, remark, reportProblems } from "../terminal.ts";
 
 export default async function list(sources: string[], flags: OpenFlags & { json?: boolean }): Promise<void> {
   const runtime = await openSources(sources, { ...flags, audit: false });
@@ -17,4 +18,52 @@ export default async function list(sources: string[], flags: OpenFlags & { json?
     remark(`Not shown: ${count(hidden, "tool")} that a profile hides, or that this "localUser" may not use.`);
   if (flags.json) printJson(listed);
   else printListing(listed);
+}
+
+type Listing = Pick<VisibleCatalog, "tools" | "prompts" | "resources" | "resourceTemplates">;
+
+const hints = {
+  readOnlyHint: "read-only",
+  destructiveHint: "destructive",
+  idempotentHint: "idempotent",
+  openWorldHint: "open-world",
+} as const;
+
+/** Prints a table for each kind of which there is any. */
+export function printListing(listed: Listing): void {
+  printTables(
+    [
+      ["TOOL", "ARGUMENTS", "HINTS", "DESCRIPTION"],
+      ...listed.tools.map((tool) => [tool.name, argumentsOf(tool), hintsOf(tool), summaryOf(tool)]),
+    ],
+    [
+      ["PROMPT", "ARGUMENTS", "DESCRIPTION"],
+      ...listed.prompts.map((prompt) => [prompt.name, signature(prompt.arguments), summaryOf(prompt)]),
+    ],
+    [
+      ["RESOURCE", "URI", "DESCRIPTION"],
+      ...listed.resources.map((resource) => [resource.name, resource.uri, summaryOf(resource)]),
+      ...listed.resourceTemplates.map((template) => [template.name, template.uriTemplate, summaryOf(template)]),
+    ],
+  );
+}
+
+function argumentsOf({ inputSchema: { properties, required } }: ToolListing): string {
+  const names = Object.keys(isRecord(properties) ? properties : {});
+  return signature(names.map((name) => ({ name, required: Array.isArray(required) && required.includes(name) })));
+}
+
+function signature(args: readonly { name: string; required: boolean }[]): string {
+  const text = args.map(({ name, required }) => (required ? name : `${name}?`)).join(", ");
+  return shorten(text, 48);
+}
+
+function hintsOf({ annotations }: ToolListing): string {
+  return Object.entries(hints)
+    .flatMap(([hint, word]) => (annotations?.[hint as keyof typeof hints] ? word : []))
+    .join(", ");
+}
+
+function summaryOf({ description = "" }: { description?: string }): string {
+  return firstLine(description);
 }

@@ -2,8 +2,7 @@ import { SetupError } from "../../core/errors.ts";
 import { UNCLAIMED } from "../../store/apps.ts";
 import { latestVersion } from "../../store/migrations.ts";
 import { withStores, type OpenStore, type StoreFlags } from "../open/store.ts";
-import { print } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
+import { print, UsageError } from "../terminal.ts";
 
 export default function migrate(flags: StoreFlags & { check?: boolean; renameFrom?: string }): Promise<void> {
   if (flags.renameFrom !== undefined) return rename(flags.renameFrom, flags);

@@ -13,15 +13,12 @@ import { packageOfManifest } from "../../sources/packages/manifest.ts";
 import { fingerprint, verifyPin } from "../../sources/packages/pins.ts";
 import { isFolder, pathIn } from "../../sources/paths.ts";
 import { confirm, hasTerminal } from "../ask/confirm.ts";
-import { inTemporaryFolder } from "../open/temporary-folder.ts";
-import { readContents, type Contents } from "../packages/contents.ts";
+import { inTemporaryFolder } from "../files.ts";
+import { install, readContents, uninstall, type Contents, type Origin } from "../packages/contents.ts";
 import { checkOut, toRemote, withoutCredentials } from "../packages/git.ts";
-import { install, uninstall, type Origin } from "../packages/install.ts";
-import { reportProblems } from "../print/problems.ts";
-import { count } from "../print/words.ts";
-import { findLeaks } from "../secrets/leaks.ts";
-import { print, printJson, printTable, remark, warn } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
+import { count } from "../print/format.ts";
+import { findLeaks } from "../secrets.ts";
+import { print, printJson, printTable, remark, reportProblems, UsageError, warn } from "../terminal.ts";
 
 interface Flags {
   from?: string;

@@ -10,9 +10,8 @@ import { hashOf } from "../../sources/manifest/hash.ts";
 import { headerOrigins } from "../../sources/manifest/header-origins.ts";
 import { toPlace } from "../../sources/manifest/place.ts";
 import { Reader } from "../../sources/manifest/reader.ts";
-import { toDownloadOptions, type ManifestFlags } from "../flags/manifest-options.ts";
-import { paint, print, remark } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
+import { toDownloadOptions, type ManifestFlags } from "../flags/locations.ts";
+import { paint, print, remark, UsageError } from "../terminal.ts";
 
 export default async function rehash(
   given: string | undefined,

@@ -1,6 +1,7 @@
-import { startServer, type ListenOptions } from "../../server/server.ts";
-import { runServer } from "../open/server.ts";
+import { startServer, type ListenOptions, type Server } from "../../server/server.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
+import { count } from "../print/format.ts";
+import { remark } from "../terminal.ts";
 
 export default async function serve(
   sources: string[],
@@ -10,4 +11,27 @@ export default async function serve(
   const server = await startServer(runtime, { worker: flags.worker });
   const { name, tools } = runtime.catalog;
   await runServer(server, name, tools.size, flags.http ? flags : undefined);
+}
+
+/** Serves on HTTP if `listening` is given, and otherwise on stdio, until the process is to end. */
+export async function runServer(server: Server, name: string, tools: number, listening?: ListenOptions): Promise<void> {
+  const serving = `Serving ${name} (${count(tools, "tool")})`;
+  if (!listening) {
+    if (process.stdin.isTTY) remark(`${serving} on stdio. An MCP client starts this command itself; or add --http.`);
+    return runOnStdio(server);
+  }
+  try {
+    remark(`${serving} at ${(await server.listen(listening)).url}`);
+  } catch (error) {
+    await server.close();
+    throw error;
+  }
+  // The server ends the process when it is signalled.
+  await new Promise(() => {});
+}
+
+export async function runOnStdio(server: Server): Promise<void> {
+  await server.stdio();
+  // The client has had its time to read, and the command must not wait for it again as it ends.
+  if (process.stdout.writableLength > 0) process.exit();
 }

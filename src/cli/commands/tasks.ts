@@ -12,8 +12,7 @@ import {
   type StoreFlags,
 } from "../open/store.ts";
 import { printTask, printTasks, taskDetails, taskSummary } from "../print/task.ts";
-import { print, printJson, remark } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
+import { print, printJson, remark, UsageError } from "../terminal.ts";
 
 export async function list(flags: StoreFlags & { status?: TaskStatus; limit: number; json?: boolean }): Promise<void> {
   const lists = await withApps(flags, async (open) => {

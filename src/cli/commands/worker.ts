@@ -4,7 +4,7 @@ import { taskOptionsOf } from "../../features/tasks/stored-call.ts";
 import { startServer } from "../../server/server.ts";
 import { closeOnSignal } from "../../server/shutdown.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { count } from "../print/words.ts";
+import { count } from "../print/format.ts";
 import { remark } from "../terminal.ts";
 
 export default async function worker(sources: string[], flags: OpenFlags): Promise<void> {

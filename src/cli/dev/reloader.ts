@@ -2,18 +2,15 @@ import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { LoadReport } from "../../console/protocol.ts";
 import type { AppDefinition } from "../../core/app-config.ts";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf, SetupError } from "../../core/errors.ts";
 import { closeSources, type Problem, type Source } from "../../core/source.ts";
 import { isObserved } from "../../core/telemetry.ts";
 import type { AwaitServices } from "../../runtime/catalog/live-catalog.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { forgetImports, importedFiles } from "../../sources/watched-modules.ts";
-import { explainProblems, placeOf } from "./explain.ts";
-import { inTime, Overtaken } from "./in-time.ts";
-import { possibleHelpers, projectFiles } from "./inputs.ts";
-import { withLastGood } from "./last-good.ts";
-import type { Inputs } from "./watcher.ts";
+import { explainProblems, placeOf, withLastGood } from "./load-problems.ts";
+import { possibleHelpers, projectFiles, type Inputs } from "./watcher.ts";
 
 export interface Recipe {
   /** Loads the sources as the command line names them. */
@@ -131,4 +128,28 @@ function toProblem(error: unknown): Problem {
   const text = messageOf(error);
   const [, origin = "", message = text] = /^(.+?:\d+)(?::\d+)?: (.+)$/s.exec(text) ?? [];
   return { origin, message };
+}
+
+const LIMIT = 60_000;
+const POLL = 1000;
+
+/** A load is given up, since its files have been saved again. */
+export class Overtaken extends Error {}
+
+/** Waits for the user's code, which must not hold up the save that mends it by never ending. */
+export function inTime<Result>(
+  work: Promise<Result>,
+  what: string,
+  hint: string,
+  isOvertaken = (): boolean => false,
+): Promise<Result> {
+  const deadline = performance.now() + LIMIT;
+  let timer: NodeJS.Timeout;
+  return new Promise<Result>((resolve, reject) => {
+    timer = setInterval(() => {
+      if (isOvertaken()) reject(new Overtaken());
+      else if (performance.now() > deadline) reject(new SetupError(`${what} took over ${LIMIT / 1000} s. ${hint}`));
+    }, POLL);
+    work.then(resolve, reject);
+  }).finally(() => clearInterval(timer));
 }

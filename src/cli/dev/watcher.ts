@@ -1,8 +1,13 @@
-import { watch, type FSWatcher } from "node:fs";
-import { dirname } from "node:path";
+import { readdirSync, statSync, watch, type FSWatcher, type Stats } from "node:fs";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { coalesce } from "../../core/async.ts";
-import { isEmpty, stampOf, wasTouchedSince } from "./stamps.ts";
+import { TEXT_FILE } from "../../sources/bun/syntax.ts";
+import { folders } from "../../sources/layout.ts";
+import { STATE_FILE } from "../../sources/packages/installed.ts";
+import { agentFolders, basesOf, toolFilesIn, toolFoldersIn } from "../../sources/plugin/folders.ts";
+import { ruleFiles } from "../../sources/plugin/settings.ts";
+import { findScripts, SCRIPT, TEST_OR_TYPES } from "../../sources/scan.ts";
 
 /** The files that a server is made from. */
 export interface Inputs {
@@ -124,5 +129,78 @@ export class Watcher {
         // The folder is not there, or the system has no watches left. The sweep still sees it.
       }
     }
+  }
+}
+
+function stat(file: string): Stats | undefined {
+  try {
+    return statSync(file, { throwIfNoEntry: false });
+  } catch {
+    // Such as a link that leads to itself. Loading the file says what is wrong with it.
+    return undefined;
+  }
+}
+
+/** Differs once the file has been written, replaced, made or removed. */
+export function stampOf(file: string): string {
+  const stats = stat(file);
+  return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs}` : "";
+}
+
+export function wasTouchedSince(file: string, time: number): boolean {
+  return (stat(file)?.ctimeMs ?? 0) > time;
+}
+
+export function isEmpty(file: string): boolean {
+  return stat(file)?.size === 0;
+}
+
+/** The files that decide what a project serves, or how its imports resolve. */
+const SETTINGS =
+  /^(toolwright\.config\.[cm]?[jt]s|(mend-)?package(-lock)?\.json|(pnpm-lock\.yaml|yarn\.lock|bun\.lock)|tsconfig\.json|(opencode|mendcode)\.jsonc?|mcp\.ya?ml)$/;
+
+/** What loading the project at `root` would find now. */
+export function projectFiles(root: string): string[] {
+  const bases = basesOf(root);
+  const agents = bases.flatMap(agentFolders);
+  const settings = [...bases, ...agents, join(root, "config")].flatMap((folder) =>
+    entriesOf(folder).flatMap(({ name }) => (SETTINGS.test(name) ? join(folder, name) : [])),
+  );
+  return [
+    ...settings,
+    ...(agents.length > 0 ? searched(root, ruleFiles) : []),
+    ...bases.map((base) => join(base, STATE_FILE)),
+    ...folders.flatMap((folder) => searched(join(root, folder), findScripts)),
+    ...agents.flatMap(toolFoldersIn).flatMap((folder) => searched(folder, toolFilesIn)),
+  ];
+}
+
+/** A folder that cannot be searched stands for its files. So the watch goes on, and a load says what is wrong. */
+function searched(folder: string, find: (folder: string) => readonly string[]): readonly string[] {
+  try {
+    return find(folder);
+  } catch {
+    return [folder];
+  }
+}
+
+/** The files that could be the missing import of a file that does not load. */
+export function possibleHelpers(folder: string, depth = 3): string[] {
+  return entriesOf(folder).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    if (!entry.isDirectory()) return isImportable(path) ? path : [];
+    return depth > 0 && !/^(\.|node_modules$)/.test(entry.name) ? possibleHelpers(path, depth - 1) : [];
+  });
+}
+
+function isImportable(file: string): boolean {
+  return [SCRIPT, TEXT_FILE, /\.json$/].some((kind) => kind.test(file)) && !TEST_OR_TYPES.test(file);
+}
+
+function entriesOf(folder: string) {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
   }
 }

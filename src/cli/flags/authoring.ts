@@ -1,5 +1,6 @@
 import { Argument, Option, type Command } from "commander";
-import { run } from "./common.ts";
+import { collect, offering, run, STORE } from "./common.ts";
+import { readingSources, SOURCE, SOURCES } from "./sources.ts";
 
 /** The commands that write files. */
 export function addAuthoring(program: Command): void {
@@ -23,4 +24,47 @@ export function addAuthoring(program: Command): void {
     .option("--manifest <path>", "for an action: its manifest (default: manifest.yml, here or in .mcp/)")
     .option("--plugin", "write the tool in the form that MendCode and opencode load too")
     .action(run(() => import("../commands/generate.ts")));
+}
+
+/** The commands that look at tools, or try one. */
+export function addInspecting(program: Command): void {
+  const add = (name: string, description: string): Command => program.command(name).description(description);
+
+  const list = offering(add("list", "show the tools, prompts and resources"))
+    .argument("[source...]", SOURCES)
+    .option("--json", "print them as clients receive them")
+    .action(run(() => import("../commands/list.ts")));
+
+  const call = offering(add("call", "call a tool"));
+  const output = call.configureOutput();
+  call
+    .argument("<name>", "the tool")
+    .argument("[key=value...]", "its arguments; repeat a key to make a list")
+    .option("--args <json>", "its arguments as a JSON object")
+    .option("--from <source>", SOURCES)
+    .option("--store <store>", STORE)
+    .option("--yes", "give any consent that the tool asks for")
+    .option("--json", "print the MCP result object")
+    .configureOutput({
+      outputError: (text, write) =>
+        output.outputError!(
+          text.includes("unknown option")
+            ? `${text.trim().replace(/'$/, "'.")} A tool's arguments are written key=value.`
+            : text,
+          write,
+        ),
+    })
+    .action(run(() => import("../commands/call.ts")));
+
+  const lint = add("lint", "report what providers and clients would refuse or lose")
+    .argument("[source...]", `${SOURCE}, or a JSON file of tools (default: ".")`)
+    .option(
+      "--target <target>",
+      "providers or clients to check for, with commas between; may be repeated (default: all)",
+      collect,
+    )
+    .option("--json", "print the findings as JSON")
+    .action(run(() => import("../commands/lint.ts")));
+
+  [list, call, lint].forEach(readingSources);
 }

@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
+import which from "which";
 import { SetupError } from "../../core/errors.ts";
-import type { SourceLocation } from "../../core/location.ts";
+import { omitUndefined } from "../../core/json.ts";
+import type { ManifestLocation, ManifestOptions, SandboxLimits, SourceLocation } from "../../core/location.ts";
+import { readDuration, readSize } from "../../core/units.ts";
 import { isManifest, isWebUrl } from "../../sources/locations.ts";
-import { UsageError } from "../usage.ts";
-import { findOnPath } from "./find-on-path.ts";
-import { toDownloadOptions, type ManifestFlags } from "./manifest-options.ts";
+import { UsageError, warn } from "../terminal.ts";
 
 /** The flags of every command that reads tools. */
 export interface SourceFlags extends ManifestFlags {
@@ -72,7 +73,7 @@ function hintFor(target: string): string | undefined {
 function isProgram(name: string): boolean {
   // The usual launchers count even where they are not installed.
   if (/^(python3?|uvx?|npx|node|deno|bunx?|docker)$/.test(name)) return true;
-  return /^[\w.-]+$/.test(name) && findOnPath(name) !== undefined;
+  return /^[\w.-]+$/.test(name) && which.sync(name, { nothrow: true }) !== null;
 }
 
 /** Splits `Name: value`. An error does not show the text, which may be a bare token. */
@@ -80,4 +81,64 @@ export function toHeader(text: string, flag: string): [name: string, value: stri
   const [, name, value] = /^\s*([\w-]+)\s*:\s*(.*?)\s*$/.exec(text) ?? [];
   if (name === undefined) throw new UsageError(`Write a header as ${flag} "Name: value".`);
   return [name, value!];
+}
+
+export interface ManifestFlags extends Partial<Record<keyof SandboxLimits | "rateLimit", string>> {
+  manifest?: string;
+  manifestHash?: string;
+  trustChanged?: boolean;
+  manifestHeader?: string[];
+  actionCodeHeader?: string[];
+  resourceHeader?: string[];
+  headerOrigin?: string[];
+  secret?: string[];
+  revealSecret?: string[];
+  allowHost?: string[];
+  allowHttp?: boolean;
+}
+
+/** Reads the flags that apply to every manifest. The loader checks the range of each number. */
+export function toManifestOptions(flags: ManifestFlags): ManifestOptions {
+  return {
+    secrets: toPairs(flags.secret, /^([^=]+)=(.*)$/s, "--secret NAME=value"),
+    revealSecrets: flags.revealSecret,
+    allowHosts: flags.allowHost,
+    allowHttp: flags.allowHttp,
+    trustChanged: flags.trustChanged,
+    rateLimit: toAmount(flags.rateLimit),
+    timeout: toAmount(flags.timeout, readDuration),
+    cpuLimit: toAmount(flags.cpuLimit, readDuration),
+    memoryLimit: toAmount(flags.memoryLimit, readSize),
+    maxResponse: toAmount(flags.maxResponse, readSize),
+    maxConcurrent: toAmount(flags.maxConcurrent),
+    maxQueued: toAmount(flags.maxQueued),
+  };
+}
+
+/** Reads a plain number, or one with a unit that `readUnit` knows. Any other text is NaN, which the loader refuses. */
+function toAmount(text: string | undefined, readUnit?: (text: string) => number | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  return readUnit?.(text.trim()) ?? Number(text.trim() || NaN);
+}
+
+/** The flags that are about one manifest's downloads. */
+export function toDownloadOptions(flags: ManifestFlags): Partial<ManifestLocation> {
+  const header = /^\s*([^:\s]+)\s*:\s*(.*\S|)\s*$/s;
+  return omitUndefined({
+    hash: flags.manifestHash,
+    headers: toPairs(flags.manifestHeader, header, '--manifest-header "Name: value"'),
+    actionHeaders: toPairs(flags.actionCodeHeader, header, '--action-code-header "Name: value"'),
+    resourceHeaders: toPairs(flags.resourceHeader, header, '--resource-header "Name: value"'),
+    headerOrigins: flags.headerOrigin,
+  });
+}
+
+/** A malformed one is skipped, as git-doc-mcp does. It is not shown, since it may be a bare token. */
+function toPairs(texts: string[] | undefined, pattern: RegExp, form: string): Record<string, string> | undefined {
+  const pairs = texts?.flatMap((text) => {
+    const [, name, value = ""] = pattern.exec(text) ?? [];
+    if (name === undefined) warn(`Ignored a flag that is not of the form ${form}.`);
+    return name === undefined ? [] : [[name, value] as const];
+  });
+  return pairs && Object.fromEntries(pairs);
 }

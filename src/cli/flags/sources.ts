@@ -1,7 +1,6 @@
-import type { Command } from "commander";
-import { UsageError } from "../usage.ts";
-import { collect } from "./common.ts";
-import { readingManifests } from "./manifest.ts";
+import { Option, type Command } from "commander";
+import { UsageError } from "../terminal.ts";
+import { collect, run } from "./common.ts";
 
 export const SOURCE =
   "a project folder, a tool file or package, a manifest or an MCP server's URL, as SOURCE or PREFIX=SOURCE";
@@ -53,4 +52,58 @@ function readHeaderVariables(command: Command): void {
 export function passAfterDashes(command: Command, words: readonly string[]): void {
   if (!readers.has(command)) throw new UsageError(`${command.name()} takes no "--".`);
   command.setOptionValue("command", words);
+}
+
+const REPEATS = "; may be repeated";
+
+type FlagSpec = readonly [flags: string, description: string];
+
+/** How its scripts are downloaded, which `rehash` needs to know too. */
+const scriptFlags: readonly FlagSpec[] = [
+  ["--action-code-header <name:value>", `a header for downloading its scripts${REPEATS}`],
+  ["--header-origin <origin>", `another origin that may get the headers for scripts and resources${REPEATS}`],
+  ["--allow-host <host[:port]>", `a private or plain-http host that may be reached${REPEATS}`],
+  ["--allow-http", "permit downloads, but not ctx.fetch, over plain http"],
+];
+
+const allFlags: readonly FlagSpec[] = [
+  ["--manifest <location>", "a git-doc-mcp manifest, by path or URL"],
+  ["--manifest-hash <hash>", "refuse it unless it has this sha256:… hash"],
+  ["--trust-changed", "accept it although it has changed since it was last used"],
+  ["--secret <name=value>", `a secret's value (default: GIT_MCP_SECRET_NAME)${REPEATS}`],
+  ["--reveal-secret <name>", `give scripts this secret's value and not a stand-in, so that they can sign${REPEATS}`],
+  ["--manifest-header <name:value>", `a header for downloading it${REPEATS}`],
+  ["--resource-header <name:value>", `a header for downloading its resources${REPEATS}`],
+  ...scriptFlags,
+  ["--rate-limit <calls>", "tool calls a minute, or 0 for no limit (default: 60)"],
+  ["--timeout <duration>", "how long an action may take, in milliseconds or with a unit (default: 60s)"],
+  ["--cpu-limit <duration>", "how long an action may compute, in milliseconds or with a unit (default: 30s)"],
+  ["--memory-limit <size>", "an action's memory, from 8MB to 1GB, in bytes or with a unit (default: 128MB)"],
+  ["--max-response <size>", "the largest reply to ctx.fetch, in bytes or with a unit (default: 10MB)"],
+  ["--max-concurrent <calls>", "actions that run at one time (default: 32)"],
+  ["--max-queued <calls>", "actions that wait for those (default: 256)"],
+];
+
+/** The flags for manifests: all of git-doc-mcp's, and ours. */
+export function readingManifests(command: Command): Command {
+  for (const flag of allFlags) command.addOption(toOption(flag).helpGroup("Options for manifests:"));
+  return command;
+}
+
+export function addManifestCommands(program: Command): void {
+  const rehash = program
+    .command("rehash")
+    .description("bring the script hashes in a manifest up to date")
+    .argument("[manifest]", "its path (default: manifest.yml, here or in .mcp/)")
+    .option("--check", "change nothing; exit 1 if a hash is out of date")
+    .option("--remote", "also download the scripts that are given by URL, and hash those")
+    .action(run(() => import("../commands/rehash.ts")));
+  for (const flag of scriptFlags) rehash.addOption(toOption(flag));
+
+  program.addHelpText("after", "\nWith no command, --manifest <location> serves a git-doc-mcp manifest on stdio.");
+}
+
+function toOption([flags, description]: FlagSpec): Option {
+  const option = new Option(flags, description);
+  return description.endsWith(REPEATS) ? option.argParser<string[]>(collect) : option;
 }

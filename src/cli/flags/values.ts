@@ -4,7 +4,7 @@ import { parseExact, repeatsKey } from "../../core/numerals.ts";
 import { mayBeSeveral } from "../../schema/repair/readings.ts";
 import { fromText, schemasAt, typesOf } from "../../schema/tree.ts";
 import { typeOf } from "../../schema/values.ts";
-import { UsageError } from "../usage.ts";
+import { UsageError } from "../terminal.ts";
 
 /** Reads values as a schema's types. Unless they are for a read, text such as `a,b` is not taken for one item of a list. */
 type ValuesFor = (schema: JsonSchema, isRead?: boolean) => Record<string, unknown>;

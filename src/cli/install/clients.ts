@@ -5,7 +5,7 @@ import { getOwn, isRecord } from "../../core/json.ts";
 import type { Format, Path } from "../edit/format.ts";
 import { json, jsonFor } from "../edit/json.ts";
 import { toml } from "../edit/toml.ts";
-import type { ClientName } from "../flags/install.ts";
+import type { ClientName } from "../flags/sharing.ts";
 import { claudeFolders, vscodeData, xdgConfig, type Launch, type Machine } from "./machine.ts";
 import { placeholders, type PlaceholderSyntax } from "./placeholders.ts";
 

@@ -19,8 +19,8 @@ import { cannotRead, decodeText, withoutBom } from "../../sources/text-file.ts";
 import { writeWhole } from "../../sources/write-whole.ts";
 import { userStateFolder } from "../../store/drivers/location.ts";
 import { SyntaxFault, type Format, type Path } from "../edit/format.ts";
+import { isTaken } from "../files.ts";
 import { wouldBeCommitted } from "../packages/git.ts";
-import { isTaken } from "../scaffold/files.ts";
 import type { Client } from "./clients.ts";
 
 export const BACKUP = ".toolwright.bak";

@@ -5,11 +5,9 @@ import { secretVariable } from "../../sources/manifest/secrets.ts";
 import { packageRoot } from "../../sources/own-package.ts";
 import { toHeader } from "../flags/locations.ts";
 import { isHeaderFlag } from "../flags/sources.ts";
-import { HIDDEN, hideSecrets } from "../secrets/hide.ts";
-import { looksSecret } from "../secrets/leaks.ts";
-import { toAssignment, type Flag } from "../served/flags.ts";
-import { asArguments, type Served } from "../served/sources.ts";
-import { UsageError } from "../usage.ts";
+import { HIDDEN, hideSecrets, looksSecret } from "../secrets.ts";
+import { asArguments, toAssignment, type Flag, type Served } from "../server-spec.ts";
+import { UsageError } from "../terminal.ts";
 import type { Launch } from "./machine.ts";
 
 /** Any other word may be a secret that was given without its name, and is not shown. */

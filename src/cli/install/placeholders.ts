@@ -1,4 +1,4 @@
-import { UsageError } from "../usage.ts";
+import { UsageError } from "../terminal.ts";
 import type { Launch, Machine } from "./machine.ts";
 
 /** One form that a client replaces in an entry. */

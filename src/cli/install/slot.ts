@@ -1,9 +1,7 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { SetupError } from "../../core/errors.ts";
-import type { Flag } from "../served/flags.ts";
-import { defaultName } from "../served/name.ts";
-import { wordsOf, type Served } from "../served/sources.ts";
+import { defaultName, wordsOf, type Flag, type Served } from "../server-spec.ts";
 import { clients, toLaunch, type Client } from "./clients.ts";
 import { ConfigFile } from "./config-file.ts";
 import { thisMachine, type Launch } from "./machine.ts";

@@ -7,7 +7,7 @@ import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotoc
 import { printable } from "../../core/text.ts";
 import { packageJson } from "../../sources/own-package.ts";
 import { reasonOf } from "../../sources/upstream/faults.ts";
-import { count } from "../print/words.ts";
+import { count } from "../print/format.ts";
 import { complain, print, remark, warn } from "../terminal.ts";
 import type { Client } from "./clients.ts";
 import { maskSecrets } from "./entry.ts";

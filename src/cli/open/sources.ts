@@ -1,13 +1,14 @@
 import type { Target } from "../../core/target.ts";
 import type { Extension } from "../../mcp/extension.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { stderrLogger } from "../../server/logger.ts";
 import { createRuntime, type CreateRuntimeOptions } from "../../server/runtime.ts";
+import { surviveStrayErrors } from "../../server/shutdown.ts";
+import { reserveStdout } from "../../server/stdout.ts";
 import type { DevSetting } from "../../sources/load.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
-import { toLocations, type SourceFlags } from "../flags/locations.ts";
-import { toManifestOptions } from "../flags/manifest-options.ts";
+import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
 import { remark } from "../terminal.ts";
-import { guardProcess } from "./guard.ts";
 
 export type OpenFlags = SourceFlags & { target?: Target; profile?: string; store?: string; audit?: string | false };
 
@@ -39,4 +40,10 @@ export async function openSources(
     );
   }
   return runtime;
+}
+
+/** Goes before any of the user's code, since a file can print or reject as it loads. */
+export function guardProcess({ stdio = false } = {}): void {
+  reserveStdout({ stdin: stdio });
+  surviveStrayErrors(stderrLogger);
 }

@@ -25,9 +25,8 @@ import {
 } from "../../store/drivers/location.ts";
 import { createStore } from "../../store/drivers/open.ts";
 import type { Store } from "../../store/store.ts";
-import { remark } from "../terminal.ts";
-import { UsageError } from "../usage.ts";
-import { guardProcess } from "./guard.ts";
+import { remark, UsageError } from "../terminal.ts";
+import { guardProcess } from "./sources.ts";
 
 /** The flags of the commands that operate a store. */
 export interface StoreFlags {

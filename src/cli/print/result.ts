@@ -1,4 +1,5 @@
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
+import type { Progress } from "../../core/context.ts";
 import { printable } from "../../core/text.ts";
 import { print, remark } from "../terminal.ts";
 
@@ -22,5 +23,38 @@ export function describeBlock(block: ContentBlock): string {
       return "text" in block.resource ? block.resource.text : binary(block.resource.uri, block.resource.blob);
     default:
       return binary(block.mimeType, block.data);
+  }
+}
+
+const CELLS = 24;
+
+/** A call's progress on stderr: one line that is redrawn on a terminal, and a line for each update elsewhere. */
+export class ProgressBar {
+  #latest: Progress = {};
+  #isDrawn = false;
+
+  show({ percent, message }: Progress): void {
+    if (percent === undefined && message === undefined) return;
+    const figure = (known: number | undefined): string =>
+      known === undefined ? "…" : `${Math.round(known)}%`.padStart(4);
+    const { stderr } = process;
+    if (!stderr.isTTY || process.env["TERM"] === "dumb")
+      return remark([figure(percent), message].filter(Boolean).join(" "));
+
+    const latest = (this.#latest = {
+      percent: percent ?? this.#latest.percent,
+      message: message ?? this.#latest.message,
+    });
+    const filled = Math.round(((latest.percent ?? 0) / 100) * CELLS);
+    const bar = latest.percent === undefined ? "" : `${"█".repeat(filled)}${"░".repeat(CELLS - filled)} `;
+    const line = `${bar}${figure(latest.percent)} ${printable(latest.message ?? "").replace(/\s+/g, " ")}`;
+    // Without wrapping, so that a long message stays on its line. The cursor goes back, so that a log line overwrites it.
+    stderr.write(`\r\x1b[K\x1b[?7l${line}\x1b[?7h\r`);
+    this.#isDrawn = true;
+  }
+
+  clear(): void {
+    if (this.#isDrawn) process.stderr.write("\r\x1b[K");
+    this.#isDrawn = false;
   }
 }

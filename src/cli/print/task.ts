@@ -9,8 +9,8 @@ import type { TimelineEntry } from "../../features/tasks/queue/timeline.ts";
 import { statusMessage } from "../../features/tasks/report.ts";
 import type { Store } from "../../store/store.ts";
 import { print, printTable } from "../terminal.ts";
+import { blanksOf, expiry, iso } from "./format.ts";
 import { describeBlock } from "./result.ts";
-import { blanksOf, expiry, iso } from "./words.ts";
 
 /** What `tasks list --json` says of a task. */
 interface TaskSummary {

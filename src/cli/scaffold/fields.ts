@@ -1,6 +1,6 @@
 import type { JsonSchema } from "../../core/json.ts";
 import { didYouMean } from "../../core/spelling.ts";
-import { UsageError } from "../usage.ts";
+import { UsageError } from "../terminal.ts";
 
 /** An argument of something to generate. */
 export interface Field {

@@ -1,14 +1,14 @@
-import { existsSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { SetupError } from "../../core/errors.ts";
-import { isRecord, getOwn } from "../../core/json.ts";
-import { packageJson } from "../../sources/own-package.ts";
+import { execSync } from "node:child_process";
+import { cpSync, existsSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { messageOf, SetupError } from "../../core/errors.ts";
+import { getOwn, isRecord } from "../../core/json.ts";
+import { packageJson, packageRoot } from "../../sources/own-package.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import type { Path } from "../edit/format.ts";
 import { json } from "../edit/json.ts";
-import { readJsonFile } from "../open/json-file.ts";
-import { announce } from "./files.ts";
-import { vendorSelf } from "./vendor.ts";
+import { announce, inTemporaryFolder, isTaken, readJsonFile } from "../files.ts";
+import { firstLine } from "../print/format.ts";
 
 const SCRIPTS = { dev: "toolwright dev", start: "toolwright serve", test: "vitest run", typecheck: "tsc" };
 const DEV_TOOLS = ["@types/node", "typescript", "vitest"];
@@ -35,4 +35,34 @@ export async function writePackageJson(root: string, name: string): Promise<void
 
   writeFileSync(file, text);
   announce(isNew ? "create" : "update", file);
+}
+
+/**
+ * Packs the running copy of toolwright into a project, and gives the dependency on it.
+ * The package is not on the npm registry, and a path to this copy would break on any other machine.
+ */
+export async function vendorSelf(root: string): Promise<string> {
+  const path = `vendor/toolwright-${packageJson.version}.tgz`;
+  const target = join(root, path);
+  if (!isTaken(target)) {
+    await inTemporaryFolder((stage) => {
+      pack(stage);
+      cpSync(join(stage, basename(path)), target);
+    });
+    announce("create", target);
+  }
+  return `file:${path}`;
+}
+
+function pack(stage: string): void {
+  for (const path of [...packageJson.files, "README.md", "LICENSE"]) {
+    if (existsSync(join(packageRoot, path))) cpSync(join(packageRoot, path), join(stage, path), { recursive: true });
+  }
+  // Without its scripts: it is built already, and an installed copy has no compiler.
+  writeFileSync(join(stage, "package.json"), JSON.stringify({ ...packageJson, scripts: undefined }, null, 2));
+  try {
+    execSync("npm pack", { cwd: stage, stdio: "pipe" });
+  } catch (error) {
+    throw new SetupError(`Could not pack toolwright for the project. Is npm installed? ${firstLine(messageOf(error))}`);
+  }
 }

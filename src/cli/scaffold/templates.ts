@@ -1,7 +1,7 @@
 import { isRecord } from "../../core/json.ts";
-import { UsageError } from "../usage.ts";
+import type { Files } from "../files.ts";
+import { UsageError } from "../terminal.ts";
 import { toWords, type Field } from "./fields.ts";
-import type { Files } from "./files.ts";
 
 export type Kind = "tool" | "prompt" | "resource";
 

@@ -1,15 +1,14 @@
 import type { VNode } from "preact";
-import { useEffect } from "preact/hooks";
-import type { DeskView, Overview } from "../protocol.ts";
+import { useEffect, useState } from "preact/hooks";
+import { keptNotes, type DeskView, type LoadReport, type Overview, type Persona, type Values } from "../protocol.ts";
 import { clock } from "./format.ts";
-import { CopyButton } from "./parts/buttons.tsx";
-import { failure, isConnected, useReply, versions } from "./server.ts";
+import { CopyButton } from "./parts/elements.tsx";
+import { JsonInput, Select } from "./parts/inputs.tsx";
+import { act, failure, isConnected, useReply, versions } from "./server.ts";
 import { calls, linkTo, persona, route, sections, type Section } from "./state.ts";
 import { Calls } from "./views/calls.tsx";
 import { Consent } from "./views/consent.tsx";
 import { Items } from "./views/items.tsx";
-import { RunAs } from "./views/persona.tsx";
-import { Problems } from "./views/problems.tsx";
 import { Tasks } from "./views/tasks.tsx";
 
 const kinds = { tools: "tool", prompts: "prompt", resources: "resource" } as const;
@@ -105,6 +104,90 @@ function Failure(): VNode | null {
     <div class="toast" role="alert">
       <p>{failure.value}</p>
       <button onClick={() => (failure.value = undefined)}>Dismiss</button>
+    </div>
+  );
+}
+
+export function Problems({ load: { problems, needRestart } }: { load: LoadReport }): VNode {
+  return (
+    <div class="problems" role="alert">
+      {problems.map(({ origin, message, lines, kept }) => (
+        <section>
+          <p>
+            {origin && <strong>{origin}</strong>}
+            <span>{message}</span>
+            {kept && <span class="muted">{keptNotes[kept]}</span>}
+          </p>
+          {lines.length > 0 && (
+            <pre class="code">
+              {lines.map(({ number, text, isAt }) => (
+                <div class={isAt ? "old" : undefined}>
+                  <span class="key">{String(number).padStart(3)}</span> {" " + text}
+                </div>
+              ))}
+            </pre>
+          )}
+        </section>
+      ))}
+      {needRestart.length > 0 && <p class="restart">Restart to apply the config’s {needRestart.join(" and ")}.</p>}
+    </div>
+  );
+}
+
+/** Chooses the profile and the user that the console lists and calls as. */
+export function RunAs({ profiles, user }: Overview): VNode {
+  const [draft, setDraft] = useState<Persona>({});
+  const chosen = persona.value.profiles;
+  const profileChoices = [
+    { value: [], label: "Everything" },
+    ...profiles.map((name) => ({ value: [name], label: name })),
+  ];
+  const userChoices = [
+    { value: "anonymous", label: "No user" },
+    { value: "other", label: "Another user" },
+  ];
+  const apply = (event: Event): void => {
+    const form = event.currentTarget as HTMLFormElement;
+    event.preventDefault();
+    void act("overview", { as: draft }).then((accepted) => {
+      if (!accepted) return;
+      persona.value = draft;
+      form.hidePopover();
+    });
+  };
+  return (
+    <div class="persona">
+      <button popovertarget="persona">
+        <span class="muted">Run as</span>{" "}
+        {[user ?? "local", chosen ? (chosen[0] ?? "everything") : []].flat().join(" · ")}
+      </button>
+      <form id="persona" popover="auto" onSubmit={apply}>
+        <label for="profile">Profile</label>
+        <Select
+          id="profile"
+          placeholder="The server’s choice"
+          choices={profileChoices}
+          value={draft.profiles}
+          onChange={(next) => setDraft({ ...draft, profiles: next as string[] | undefined })}
+        />
+        <label for="user">User</label>
+        <Select
+          id="user"
+          placeholder="The app’s localUser"
+          choices={userChoices}
+          value={draft.user === null ? "anonymous" : draft.user && "other"}
+          onChange={(next) => setDraft({ ...draft, user: next === "other" ? { id: "ada" } : next ? null : undefined })}
+        />
+        {draft.user && (
+          <JsonInput
+            label="The user as JSON"
+            value={draft.user}
+            onChange={(next) => setDraft({ ...draft, user: next as Values })}
+            isObject
+          />
+        )}
+        <button class="primary">Apply</button>
+      </form>
     </div>
   );
 }

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useId, useRef } from "preact/hooks";
 import { isRecord, getOwn, type JsonSchema } from "../../../core/json.ts";
 import type { Values } from "../../protocol.ts";
-import { afterRender, FIELD } from "../focus.ts";
+import { afterRender, FIELD } from "../state.ts";
 import { controlFor, propertiesOf, simplify, tagOf, toChoice, typeInWords, type Control } from "./controls.ts";
 import { Checkboxes, JsonInput, NumberInput, Select, TextInput, type InputProps } from "./inputs.tsx";
 

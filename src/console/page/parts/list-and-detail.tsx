@@ -1,7 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { afterRender, FIELD } from "../focus.ts";
-import { goTo, linkTo, route, type Section } from "../state.ts";
+import { afterRender, FIELD, goTo, linkTo, route, type Section } from "../state.ts";
 
 export interface Row {
   readonly id: string;

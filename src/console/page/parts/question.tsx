@@ -3,8 +3,8 @@ import { useState } from "preact/hooks";
 import { getOwn } from "../../../core/json.ts";
 import type { Ask, Values } from "../../protocol.ts";
 import { propertiesOf } from "./controls.ts";
+import { Message, Quoted } from "./elements.tsx";
 import { Form } from "./form.tsx";
-import { Message, Quoted } from "./message.tsx";
 
 const headings = {
   input: "It has a question",

@@ -2,9 +2,7 @@ import type { VNode } from "preact";
 import type { ApprovalRequest } from "../../../features/tasks/operator.ts";
 import type { DeskView } from "../../protocol.ts";
 import { expiry } from "../format.ts";
-import { Message, Quoted } from "../parts/message.tsx";
-import { Part } from "../parts/section.tsx";
-import { Status } from "../parts/status.tsx";
+import { Message, Part, Quoted, Status } from "../parts/elements.tsx";
 import { act } from "../server.ts";
 import { linkTo } from "../state.ts";
 

@@ -1,14 +1,13 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Item, Values } from "../../protocol.ts";
-import { Switch } from "../parts/buttons.tsx";
 import { propertiesOf } from "../parts/controls.ts";
+import { Part, Switch } from "../parts/elements.tsx";
 import { Form } from "../parts/form.tsx";
 import { JsonInput } from "../parts/inputs.tsx";
-import { Part } from "../parts/section.tsx";
 import { act, useReply } from "../server.ts";
 import { changeDraft, draftOf, persona } from "../state.ts";
-import { CallOutcome } from "./call.tsx";
+import { CallOutcome } from "./calls.tsx";
 
 const verbs = { tool: "Run", prompt: "Get", resource: "Read" };
 const MAX_SUGGESTIONS = 8;

@@ -1,12 +1,10 @@
 import type { VNode } from "preact";
 import type { TaskDetail, TaskSummary } from "../../protocol.ts";
 import { clock, duration } from "../format.ts";
-import { Json } from "../parts/json.tsx";
+import { Empty, Logs, Part, ProgressBar, Status, toneOf } from "../parts/elements.tsx";
 import { ListAndDetail } from "../parts/list-and-detail.tsx";
-import { Result } from "../parts/output.tsx";
+import { Json, Result } from "../parts/output.tsx";
 import { Question } from "../parts/question.tsx";
-import { Empty, Part } from "../parts/section.tsx";
-import { Logs, ProgressBar, Status, toneOf } from "../parts/status.tsx";
 import { act, useReply, versions } from "../server.ts";
 
 export function Tasks({ tasks }: { tasks: readonly TaskSummary[] }): VNode {

@@ -1,12 +1,11 @@
 import { spawnSync } from "node:child_process";
 import { basename, join, sep } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import { inTemporaryFolder } from "../open/temporary-folder.ts";
-import { privateKind } from "../secrets/leaks.ts";
+import { inTemporaryFolder } from "../files.ts";
+import { privateKind } from "../secrets.ts";
 import { unpackInto } from "./archive.ts";
-import { TOOLWRIGHT } from "./dependencies.ts";
 import { toArguments, type Word } from "./launch.ts";
-import { SOURCE_FOLDER, type Contents, type Plan } from "./plan.ts";
+import { SOURCE_FOLDER, TOOLWRIGHT, type Contents, type Plan } from "./plan.ts";
 
 const TIMEOUT = 300_000;
 const UNIGNORE = 'A "!" in .mcpbignore packs an ignored file, but never a .env file or a key.';

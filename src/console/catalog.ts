@@ -1,8 +1,13 @@
 import type { JsonSchema } from "../core/json.ts";
+import { targets } from "../core/target.ts";
+import { adaptTool } from "../mcp/convert.ts";
+import { negotiate } from "../mcp/revisions.ts";
 import type { CallRequest } from "../runtime/call/request.ts";
-import type { Entry } from "../runtime/catalog/entries.ts";
+import type { Entry, ToolEntry } from "../runtime/catalog/entries.ts";
+import { createView } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { Item } from "./protocol.ts";
+import { estimateTokens, lint } from "../schema/lint/index.ts";
+import type { Inspection, Item } from "./protocol.ts";
 
 /** All that `caller` is offered. */
 export async function itemsFor(runtime: Runtime, caller: CallRequest): Promise<Item[]> {
@@ -63,4 +68,20 @@ export function expand(template: string, values: Readonly<Record<string, unknown
     );
     return query.size > 0 ? `?${query.toString()}` : "";
   });
+}
+
+/** Lowers this tool alone, so that looking at one of 500 costs no more than at one of 5. */
+export function inspect(entry: ToolEntry, { catalog, target: served }: Runtime): Inspection {
+  const shapeOf = (listing: ToolEntry["listing"]) => {
+    const sent = adaptTool(listing, negotiate());
+    return { listing: sent, tokens: estimateTokens(sent) };
+  };
+  return {
+    served,
+    original: shapeOf(entry.listing),
+    targets: targets.map((target) => {
+      const shape = shapeOf(createView([entry], target).items[0]!);
+      return { ...shape, target, findings: lint([shape.listing], { target, server: catalog.name }) };
+    }),
+  };
 }

@@ -45,3 +45,37 @@ function toName(text: string): string {
   if (/^[a-z\d][\w-]{0,63}$/i.test(text)) return text;
   throw new InvalidArgumentError("Give up to 64 letters, digits, - and _.");
 }
+
+/** All other flags are for the server, and go into the bundle. */
+export const BUNDLE_FLAGS = ["--out", "--env", "--dry-run"];
+
+export function addBundle(program: Command): void {
+  const bundle = program
+    .command("bundle")
+    .description("build an .mcpb file, which Claude Desktop installs with a double click")
+    .argument("[source]", `gramps, or ${SOURCES}`)
+    .option("-o, --out <file>", "where to write it (default: NAME.mcpb)")
+    .option("--env <name>", "a variable to ask its user for, optional if it ends in ?; may be repeated", collect)
+    .option("--dry-run", "list what would be packed, and write nothing");
+  readingSources(offering(bundle)).action(run(() => import("../commands/bundle.ts")));
+}
+
+/** The commands for packages of tools. None of them runs a package's code. */
+export function addPackages(program: Command): void {
+  const packages = program.command("package").description("add, list, remove and check packages of tools");
+  const commands = (): Promise<object> => import("../commands/package.ts");
+  const inProject = (usage: string, description: string): Command =>
+    packages.command(usage).description(description).option("--from <folder>", 'the project (default: ".")');
+
+  inProject("add", "show a package's files, ask, and pin what was approved")
+    .argument("<source>", "a folder, or a git URL with an optional #branch, #tag or #commit")
+    .option("--yes", "do not ask first")
+    .action(run(commands, "add"));
+  inProject("list", "show the installed packages").option("--json", "print them as JSON").action(run(commands, "list"));
+  inProject("remove <id>", "delete an installed package").action(run(commands, "remove"));
+  packages
+    .command("check")
+    .description("look for secrets, machine-specific paths and mistakes before you share a package")
+    .argument("[folder]", "the package", ".")
+    .action(run(commands, "check"));
+}

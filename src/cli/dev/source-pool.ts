@@ -1,7 +1,7 @@
 import type { ManifestLocation, ServerLocation } from "../../core/location.ts";
 import type { Source } from "../../core/source.ts";
 import { toPlace } from "../../sources/manifest/place.ts";
-import { stampOf } from "./stamps.ts";
+import { stampOf } from "./watcher.ts";
 
 /** Keeps manifests and other servers open from one load to the next, so that saving a tool does not restart them. */
 export class KeptSources {

@@ -2,10 +2,9 @@ import type { Requester } from "../access/audit.ts";
 import type { Logger } from "../core/log.ts";
 import type { CallRequest } from "../runtime/call/request.ts";
 import type { ObservedCall, Observer } from "../runtime/runtime.ts";
-import { PageRequest } from "./caller.ts";
-import { Logbook } from "./logbook.ts";
+import { CallRecord, Logbook } from "./call-record.ts";
+import { PageRequest } from "./page-request.ts";
 import type { CallSummary, LogLine } from "./protocol.ts";
-import { CallRecord } from "./record.ts";
 
 const MAX_CALLS = 200;
 const MAX_BYTES = 32 * 1024 * 1024;

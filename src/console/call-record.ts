@@ -1,4 +1,5 @@
 import type { Requester } from "../access/audit.ts";
+import { argumentsIn } from "../access/consent-form.ts";
 import type { Principal } from "../access/principal.ts";
 import type { Cancellation } from "../core/cancellation.ts";
 import type { Progress } from "../core/context.ts";
@@ -6,16 +7,15 @@ import { messageOf, ToolError } from "../core/errors.ts";
 import { getOwn, isRecord } from "../core/json.ts";
 import type { Logger } from "../core/log.ts";
 import { toNumeral } from "../core/numerals.ts";
+import { shorten } from "../core/text.ts";
 import { hasEnded } from "../features/tasks/queue/task.ts";
 import type { TaskOutcome } from "../features/tasks/service.ts";
 import { classifyFailure } from "../runtime/call/audit.ts";
-import type { CallRequest, InputRequest } from "../runtime/call/request.ts";
+import type { CallRequest, InputRequest, SamplingParams } from "../runtime/call/request.ts";
 import { RequestError } from "../runtime/errors.ts";
 import type { ObservedCall } from "../runtime/runtime.ts";
 import { render } from "../server/logger.ts";
-import { Logbook } from "./logbook.ts";
-import type { CallDetail, CallSummary, Output, Values } from "./protocol.ts";
-import { toAsk } from "./questions.ts";
+import type { Ask, CallDetail, CallSummary, LogLine, Output, Values } from "./protocol.ts";
 
 type Ending = Pick<CallDetail, "outcome" | "output"> & Partial<Pick<CallDetail, "repairs" | "stack" | "task">>;
 
@@ -201,4 +201,43 @@ function overriding(request: CallRequest, overrides: Partial<CallRequest>): Call
       return typeof value === "function" ? (value.bind(target) as unknown) : value;
     },
   });
+}
+
+const MAX_LINES = 200;
+const MAX_TEXT = 4000;
+
+/** The latest lines that one call or task has logged. */
+export class Logbook {
+  readonly lines: LogLine[] = [];
+
+  /** A log that writes here, and then to `next`. */
+  tee(next: Logger): Logger {
+    return (level, message, data) => {
+      const text = data === undefined ? message : `${message}${data instanceof Error ? "\n" : " "}${render(data)}`;
+      if (this.lines.push({ at: Date.now(), level, text: shorten(text, MAX_TEXT) }) > MAX_LINES) this.lines.shift();
+      next(level, message, data);
+    };
+  }
+}
+
+export function toAsk(id: string, question: InputRequest, isOurs: boolean): Ask {
+  const { kind } = question;
+  if (question.kind === "consent") {
+    const args = argumentsIn(question.message);
+    const message = question.message.slice(
+      0,
+      question.message.lastIndexOf("\n\n", question.message.length - args.length),
+    );
+    return { id, kind, message, arguments: args, form: question.form, isOurs };
+  }
+  if (question.kind === "input") return { id, kind, message: question.message, form: question.form, isOurs };
+  const message = question.kind === "sample" ? transcript(question.params) : "Which folders are open?";
+  return { id, kind, message, form: undefined, isOurs };
+}
+
+function transcript({ systemPrompt, messages }: SamplingParams): string {
+  const turns = messages.map(
+    ({ role, content }) => `${role}: ${content.type === "text" ? content.text : `[${content.type}]`}`,
+  );
+  return [...(systemPrompt ? [`system: ${systemPrompt}`] : []), ...turns].join("\n\n");
 }

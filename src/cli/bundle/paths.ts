@@ -1,6 +1,0 @@
-import { relative, sep } from "node:path";
-
-/** From `root`, with forward slashes. */
-export function pathIn(root: string, file: string): string {
-  return relative(root, file).replaceAll(sep, "/");
-}

@@ -1,0 +1,59 @@
+import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { messageOf, SetupError } from "../core/errors.ts";
+import { displayPath } from "../sources/display-path.ts";
+import { findMiscopied } from "../sources/miscopied.ts";
+import { lineAt, readTextFile } from "../sources/text-file.ts";
+import { paint, print } from "./terminal.ts";
+
+/** Contents by path, relative to a project. */
+export type Files = Readonly<Record<string, string>>;
+
+/** True for a link that points at nothing, too. */
+export function isTaken(path: string): boolean {
+  return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+}
+
+/** Throws if there is something at any of the paths. */
+export function checkFree(paths: readonly string[]): void {
+  const taken = paths.find(isTaken);
+  if (taken) throw new SetupError(`${displayPath(taken)} already exists, so nothing was written. Choose another name.`);
+}
+
+/** Writes all of the files or, if any exists, none. */
+export function createFiles(root: string, files: Files): void {
+  checkFree(Object.keys(files).map((path) => join(root, path)));
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), text, { flag: "wx" });
+    announce("create", join(root, path));
+  }
+}
+
+export function announce(verb: "create" | "update" | "keep", path: string): void {
+  print(`${paint(verb === "keep" ? "dim" : "green", verb.padEnd(6))}  ${displayPath(path)}`);
+}
+
+export function readJsonFile(path: string): unknown {
+  const text = readTextFile(path);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const miscopied = findMiscopied(text);
+    if (miscopied) throw new SetupError(`${path}:${miscopied.line}: ${miscopied.cause}`);
+    const position = /at position (\d+)/.exec(messageOf(error))?.[1];
+    const line = position === undefined ? "" : `:${lineAt(text, Number(position))}`;
+    throw new SetupError(`${path}${line} is not valid JSON: ${messageOf(error).replace(/\s+/g, " ")}`);
+  }
+}
+
+/** Runs `work` with the real path of a new folder, and then removes that. */
+export async function inTemporaryFolder<Result>(work: (folder: string) => Result | Promise<Result>): Promise<Result> {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "toolwright-")));
+  try {
+    return await work(folder);
+  } finally {
+    rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+  }
+}

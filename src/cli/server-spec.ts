@@ -1,0 +1,134 @@
+import { existsSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import which from "which";
+import { SetupError } from "../core/errors.ts";
+import { isProject, projectAt } from "../sources/layout.ts";
+import { findManifest, isWebUrl, toLocation, type Location } from "../sources/locations.ts";
+import { isAgentProject } from "../sources/plugin/layers.ts";
+import { toLocations, type SourceFlags } from "./flags/locations.ts";
+import { hasKeyInPath, hideSecrets } from "./secrets.ts";
+import { UsageError } from "./terminal.ts";
+
+/** What an entry or a bundle serves: the built-in Gramps Web server, or sources. */
+export type Served = "gramps" | readonly Location[];
+
+/** The word `gramps` never means a folder, since a genealogist is likely to have one of that name. */
+export function toServed(sources: readonly string[], flags: SourceFlags): Served {
+  if (!sources.includes("gramps")) return toLocations(sources, flags).map((given) => toLocation(given, process.cwd()));
+  if (sources.length === 1 && !flags.command && !flags.manifest) return "gramps";
+  throw new UsageError('"gramps" is a server of its own, and takes no other source. For a folder, write ./gramps.');
+}
+
+/** The location's path or URL, or its command. */
+export function wordsOf(location: Location): readonly string[] {
+  if ("command" in location)
+    return location.command.map((word, index) => (index === 0 ? findProgram(word) : ifPath(word)));
+  return [String("path" in location ? location.path : "url" in location ? location.url : location.manifest)];
+}
+
+/** The location as a command line gives it, were it at `target`. */
+export function asArguments(location: Location, [target = "", ...rest] = wordsOf(location)): string[] {
+  const { prefix } = location;
+  if ("command" in location) return [...(prefix ? ["--prefix", prefix] : []), "--", target, ...rest];
+  if (prefix) return [`${prefix}=${target}`];
+  // As a flag, a manifest's name needs no particular ending.
+  return "manifest" in location && !/\.(ya?ml|json)([?#]|$)/i.test(target) ? ["--manifest", target] : [target];
+}
+
+/** Catches a slip before anything is written. Whether the source loads shows only when it runs. */
+export function checkPresent(location: Location): void {
+  const [target = ""] = wordsOf(location);
+  if (isWebUrl(target) || target.startsWith("file:")) return;
+  if (!existsSync(target))
+    throw new SetupError(`There is no ${"command" in location ? "program" : "folder or file"} ${target}.`);
+  if (!("path" in location) || location.home || !statSync(target).isDirectory()) return;
+  if (isProject(target) || isAgentProject(target) || findManifest(target)) return;
+  const around = projectAt(target);
+  throw new SetupError(
+    around
+      ? `${target} is not a project, but lies in one. Name ${around}, or run this there.`
+      : `${target} is not a project. Name the folder that has the tools, or run "toolwright init".`,
+  );
+}
+
+/** A client that is started from the desktop has a shorter PATH than a shell has. */
+function findProgram(name: string): string {
+  const found = /[\\/]/.test(name) ? name : which.sync(name, { nothrow: true });
+  return found === null ? name : resolve(found);
+}
+
+/** A bare word such as `run` stays as it is, even if a folder has that name. */
+function ifPath(word: string): string {
+  const [, flag = "", value = word] = /^(--[\w-]+=)(.+)$/s.exec(word) ?? [];
+  return /[.\\/]/.test(value) && existsSync(value) ? flag + resolve(value) : word;
+}
+
+/** A flag of `serve`, with its value if it takes one. */
+export type Flag = readonly [name: string, value?: string];
+
+/** These are already part of the sources, or hold for one run only. */
+const NOT_PASSED = ["--manifest", "--prefix", "--trust-changed"];
+const OF_GRAMPS = ["--profile", "--target", "--store", "--audit", "--settings"];
+
+/** The flags that were given for the server, which are all but the command's `own`. */
+export function passedFlags(command: Command, own: readonly string[], isGramps: boolean): Flag[] {
+  return command.options.flatMap((option): Flag[] => {
+    const name = option.long!;
+    const given = command.getOptionValue(option.attributeName()) as string | string[] | true | undefined;
+    if (given === undefined || own.includes(name)) return [];
+    if (isGramps && !OF_GRAMPS.includes(name)) throw new UsageError(`gramps takes no ${name}.`);
+    if (!isGramps && name === "--settings")
+      throw new UsageError("--settings is for gramps. Give variables with --env.");
+    if (NOT_PASSED.includes(name)) return [];
+    return given === true ? [[name]] : [given].flat().map((value) => [name, value]);
+  });
+}
+
+/** Splits `NAME=value`. An error does not show the text, which may be a bare secret. */
+export function toAssignment(text: string, flag: string): [name: string, value: string | undefined] {
+  const [, name, value] = /^([A-Za-z_][\w-]*)(?:=(.*))?$/s.exec(text) ?? [];
+  if (name === undefined) throw new UsageError(`Write ${flag} NAME=value.`);
+  return [name, value];
+}
+
+/** Parts of a path, a host or a command that say nothing about which server it is. */
+const GENERIC =
+  /^(\.?mcp|index|main|master|head|refs|heads|raw|dist|build|src|bin|server|www|api|run|exec|node|npx|bunx?|deno|uvx?|python[\d.]*|docker|\d*)$/i;
+
+/** A name that every client accepts. Finding it runs nothing, and works for a folder that is gone. */
+export function defaultName(served: Served): string {
+  if (served === "gramps") return served;
+  const telling = nameParts(served[0]!)
+    .filter((part) => !/^manifest\./i.test(part))
+    .map((part) => part.replace(/(?<=.)(\.([cm]?[jt]s|py|ya?ml|json|exe|cmd)|@[\w.^~-]+)$/i, ""))
+    .find((part) => !GENERIC.test(part));
+  // Gemini CLI's rules mistake an underscore for the end of the name.
+  return (
+    (telling ?? "")
+      .normalize("NFKD")
+      .replace(/\p{M}/gu, "")
+      .match(/[a-z\d]+/gi)
+      ?.join("-")
+      .slice(0, 64) ?? "tools"
+  );
+}
+
+/** The most telling first. */
+function nameParts(location: Location): string[] {
+  if ("url" in location)
+    return new URL(location.url).hostname
+      .replace(/(?<=[a-z])\.[a-z]+$/, "")
+      .split(".")
+      .toReversed();
+  const [first = "", ...rest] = wordsOf(location);
+  const parts = (word: string): string[] =>
+    (isWebUrl(word) ? new URL(word).pathname : word)
+      .split(/[\\/]/)
+      .filter((part) => !isWebUrl(word) || !hasKeyInPath(`https://host/${part}`))
+      .toReversed();
+  if (!("command" in location)) return parts(first);
+  // The name is shown, so no secret may become it.
+  const shown = hideSecrets(rest).filter((word, index) => word === rest[index]);
+  return [parts(first)[0]!, ...shown.filter((word) => !/^-|=|:/.test(word) || existsSync(word)).flatMap(parts)];
+}
