@@ -17,12 +17,12 @@ const MIN_LENGTH = 16;
  * });
  * ```
  */
-export function apiKeys<Who extends User>(
-  keys: readonly { key: string | undefined; user: Who }[],
-): Authenticator<unknown, Who> {
+export function apiKeys<AppUser extends User>(
+  keys: readonly { key: string | undefined; user: AppUser }[],
+): Authenticator<unknown, AppUser> {
   if (!Array.isArray(keys as unknown)) throw new SetupError("apiKeys() takes a list of { key, user }.");
   // Keys are looked up by digest, so that the time that a guess takes reveals nothing about a key.
-  const users = new Map<string, Who>();
+  const users = new Map<string, AppUser>();
   let setupProblem: string | undefined;
   for (const { key, user } of keys) {
     if (!isUser(user)) throw new SetupError("apiKeys(): each entry is { key, user }, and each user needs an id.");

@@ -51,11 +51,11 @@ export class Approvals {
   async grant(tool: string, { user, ttl = this.#limits.grantTtl }: Grantee & { ttl?: Duration } = {}): Promise<void> {
     if (tool.includes("*")) throw new SetupError("A grant is for one tool, by its name. It takes no glob.");
     this.#tools?.check(tool);
-    const lasts = readDuration(ttl);
-    if (!lasts) throw new SetupError(`A grant's ttl must be ${DURATION}, and above 0.`);
+    const ttlMs = readDuration(ttl);
+    if (!ttlMs) throw new SetupError(`A grant's ttl must be ${DURATION}, and above 0.`);
     const holder = user === undefined ? LOCAL : userKey(user);
     const question = pinTopic("*", this.#tools?.fingerprint(tool));
-    await this.#store.consents.addGrant({ holder, tool, question, expires_at: expiryAfter(lasts) });
+    await this.#store.consents.addGrant({ holder, tool, question, expires_at: expiryAfter(ttlMs) });
     this.#record(tool, "granted", holder);
   }
 

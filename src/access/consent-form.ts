@@ -2,8 +2,8 @@ import { getOwn, type JsonSchema } from "../core/json.ts";
 import { withBareNumerals } from "../core/numerals.ts";
 import { headOf } from "../core/text.ts";
 
-const SHOWN_LENGTH = 8000;
-const SHOWN_TEXT = 1000;
+const MAX_ARGUMENTS_LENGTH = 8000;
+const MAX_STRING_LENGTH = 1000;
 const ARGUMENTS = "\n\nArguments: ";
 
 /** Formats arguments for a person to review. Characters that hide or reorder text are written as escapes. */
@@ -29,7 +29,9 @@ export function escapeInvisible(text: string): string {
  * Returns a consent form's message, or undefined if the arguments do not fit, since none may be hidden from the user.
  */
 export function consentMessage(tool: string, question: string | undefined, args: object): string | undefined {
-  const shown = [showArguments(args), showArguments(args, SHOWN_TEXT)].find(({ length }) => length <= SHOWN_LENGTH);
+  const shown = [showArguments(args), showArguments(args, MAX_STRING_LENGTH)].find(
+    ({ length }) => length <= MAX_ARGUMENTS_LENGTH,
+  );
   return shown && compose(tool, question, shown);
 }
 
@@ -48,12 +50,12 @@ export function argumentsIn(message: string): string {
   return message.slice(message.lastIndexOf(ARGUMENTS) + ARGUMENTS.length);
 }
 
-/** Returns the consent form. It offers to remember the consent only if `remembering` says for how long. */
-export function consentForm(remembering: string | undefined): JsonSchema {
-  const remember = { type: "boolean", title: "Do not ask again", description: remembering, default: false };
+/** Returns the consent form. It offers to remember the consent only if `rememberLabel` says for how long. */
+export function consentForm(rememberLabel: string | undefined): JsonSchema {
+  const remember = { type: "boolean", title: "Do not ask again", description: rememberLabel, default: false };
   return {
     type: "object",
-    properties: { confirm: { type: "boolean", title: "Allow" }, ...(remembering !== undefined && { remember }) },
+    properties: { confirm: { type: "boolean", title: "Allow" }, ...(rememberLabel !== undefined && { remember }) },
     required: ["confirm"],
   };
 }

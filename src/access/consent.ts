@@ -132,7 +132,7 @@ export class CallConsent {
     const expires_at = expiryAfter(this.#limits.questionTtl);
     await this.#store.consents.addRequest({ ...binding, id: ticket, state: "asked", details: "", expires_at });
     const canRemember = topicsToRemember(this.#call, prompt).length > 0;
-    const form = consentForm(canRemember ? remembering(principal, scope?.label) : undefined);
+    const form = consentForm(canRemember ? rememberLabel(principal, scope?.label) : undefined);
     return { ticket, answer: await ask({ key, message, form, ticket, isBeforeExecute: question === undefined }) };
   }
 
@@ -207,7 +207,7 @@ export function approveCommand(id: string, store: StoreLocation, caller: Pick<Pr
   return `toolwright consent approve ${id}${storeFlag(store, caller)}`;
 }
 
-function remembering({ session, user }: Principal, what = "with any arguments"): string {
+function rememberLabel({ session, user }: Principal, what = "with any arguments"): string {
   const covered = `For this tool, ${escapeInvisible(what)}`;
   if (session !== undefined) return `${covered}, until this session ends.`;
   return user ? `${covered}, for a limited time.` : "This has no effect unless you are signed in.";

@@ -17,8 +17,8 @@ export interface RequestHead {
 }
 
 /** What the server knows about `apiKeys()` and `oauth()`, which need only a request's headers. */
-export interface BuiltInCheck<Services = unknown, Who = unknown> {
-  readonly identify: (header: ReadHeader, services: Services) => ReturnType<Authenticator<Services, Who>>;
+export interface BuiltInCheck<Services = unknown, AppUser = unknown> {
+  readonly identify: (header: ReadHeader, services: Services) => ReturnType<Authenticator<Services, AppUser>>;
   /** Whether it answers from memory, so that requests never wait for it. */
   readonly isImmediate?: boolean;
   /** Why it cannot check any request, such as a key that is not set. */
@@ -28,8 +28,10 @@ export interface BuiltInCheck<Services = unknown, Who = unknown> {
 /** This is a registry symbol, since the config may have imported another copy of the package. */
 const BUILT_IN = Symbol.for("toolwright.builtInCheck");
 
-export function toAuthenticator<Services, Who>(check: BuiltInCheck<Services, Who>): Authenticator<Services, Who> {
-  const authenticator: Authenticator<Services, Who> = (request, services) =>
+export function toAuthenticator<Services, AppUser>(
+  check: BuiltInCheck<Services, AppUser>,
+): Authenticator<Services, AppUser> {
+  const authenticator: Authenticator<Services, AppUser> = (request, services) =>
     check.identify((name) => request.headers.get(name) ?? undefined, services);
   return Object.assign(authenticator, { [BUILT_IN]: check });
 }
@@ -82,7 +84,7 @@ export class CredentialHeaders {
 /** The headers that never hold a credential. */
 const PUBLIC_HEADER =
   /^(host|origin|connection|user-agent|(accept|content|sec-fetch)(-.*)?|x-forwarded-(for|host|port|proto)|mcp-(protocol-version|method|name))$/;
-const SHORTEST_SECRET = 3;
+const MIN_SECRET_LENGTH = 3;
 
 /** Masks whatever `text` quotes from the request's headers or query, as a library's error about a bad token may. */
 export function withoutCredentials(text: string, request: Request): string {
@@ -94,7 +96,7 @@ export function withoutCredentials(text: string, request: Request): string {
 
   const secrets = values
     .flatMap((value) => value.split(/[\s;,=&"]+/))
-    .filter((part) => part.length >= SHORTEST_SECRET && !/^(bearer|basic)$/i.test(part))
+    .filter((part) => part.length >= MIN_SECRET_LENGTH && !/^(bearer|basic)$/i.test(part))
     .toSorted((a, b) => b.length - a.length);
   const masked = secrets.reduce((rest, secret) => rest.replaceAll(secret, "…"), text);
   // Some errors quote only a piece, such as one segment of a JWT.

@@ -18,7 +18,7 @@ export interface TokenUser extends User {
 }
 
 /** The options that `oauth()` takes. */
-export interface OAuthOptions<Services = unknown, Who = TokenUser> {
+export interface OAuthOptions<Services = unknown, AppUser = TokenUser> {
   /** The authorization server's URL, exactly as it appears in the `iss` claim of its tokens. */
   issuer: string;
   /** This server's public URL, such as `https://mcp.example.com/mcp`. */
@@ -30,11 +30,11 @@ export interface OAuthOptions<Services = unknown, Who = TokenUser> {
   /** The URL of the issuer's keys. By default it is read from the issuer's metadata. */
   jwksUri?: string;
   /** Turns the token's user into your own. Returning nothing refuses the token, as does throwing an `AuthError`. */
-  user?: (token: TokenUser, services: Services) => MaybePromise<Who | undefined>;
+  user?: (token: TokenUser, services: Services) => MaybePromise<AppUser | undefined>;
 }
 
-const CLOCK_TOLERANCE = 5;
-const FETCH_TIMEOUT = 5000;
+const CLOCK_TOLERANCE_SECONDS = 5;
+const FETCH_TIMEOUT_MS = 5000;
 
 const isSecureUrl = (value: unknown): boolean =>
   typeof value === "string" &&
@@ -60,9 +60,9 @@ const rules = {
  * });
  * ```
  */
-export function oauth<Services = unknown, Who extends User = TokenUser>(
-  options: OAuthOptions<Services, Who>,
-): Authenticator<Services, Who> {
+export function oauth<Services = unknown, AppUser extends User = TokenUser>(
+  options: OAuthOptions<Services, AppUser>,
+): Authenticator<Services, AppUser> {
   checkFields("oauth()", options, rules, ["issuer", "resource"]);
   const { issuer, resource, audience = resource, scopes = [] } = options;
   if (scopes.some((scope) => !/^[!#-[\]-~]+$/.test(scope)))
@@ -78,13 +78,13 @@ export function oauth<Services = unknown, Who extends User = TokenUser>(
     return (await keys)(header, token);
   };
 
-  const identify = async (header: ReadHeader, services: Services): Promise<Who | undefined> => {
+  const identify = async (header: ReadHeader, services: Services): Promise<AppUser | undefined> => {
     const token = bearerToken(header);
     if (token === undefined) return undefined;
     const { jwtVerify } = await import("jose");
-    const expected = { issuer, audience, requiredClaims: ["exp", "sub"], clockTolerance: CLOCK_TOLERANCE };
+    const expected = { issuer, audience, requiredClaims: ["exp", "sub"], clockTolerance: CLOCK_TOLERANCE_SECONDS };
     const { payload: claims } = await jwtVerify(token, getKey, expected).catch((error: unknown) => {
-      throw explain(error, { iss: issuer, aud: audience });
+      throw toAuthError(error, { iss: issuer, aud: audience });
     });
     // Cognito and Keycloak mark their ID tokens in these ways. Such a token says who signed in, and grants no access.
     if (claims["token_use"] === "id" || claims["typ"] === "ID")
@@ -97,7 +97,7 @@ export function oauth<Services = unknown, Who extends User = TokenUser>(
     if (missing.length > 0) throw new MissingScope(missing);
 
     const tokenUser: TokenUser = { id: String(claims.sub), scopes: granted, claims };
-    const user = options.user ? await options.user(tokenUser, services) : (tokenUser as User as Who);
+    const user = options.user ? await options.user(tokenUser, services) : (tokenUser as User as AppUser);
     if (!user) throw new AuthError(401, undefined, { cause: "oauth()'s user() gave no user for the token" });
     return user;
   };
@@ -108,13 +108,13 @@ export function oauth<Services = unknown, Who extends User = TokenUser>(
     bearer_methods_supported: ["header"],
     ...(scopes.length > 0 && { scopes_supported: scopes }),
   };
-  return Object.assign(toAuthenticator<Services, Who>({ identify }), {
+  return Object.assign(toAuthenticator<Services, AppUser>({ identify }), {
     resource: { metadataUrl: wellKnown(resource, "oauth-protected-resource"), metadata, scopes },
   });
 }
 
 /** Turns what jose throws into an `AuthError` if the token is at fault. `expected` has the values of claims, for the log. */
-function explain(error: unknown, expected: Readonly<Record<string, string>>): Error {
+function toAuthError(error: unknown, expected: Readonly<Record<string, string>>): Error {
   const code = String(getOwn(error, "code"));
   if (!/^ERR_(JW[TS]_|JOSE_(NOT_SUPPORTED|ALG)|JWKS_(NO|MULTIPLE)_MATCHING)/.test(code))
     return new Error("The authorization server's keys cannot be fetched.", { cause: error });
@@ -130,20 +130,20 @@ function explain(error: unknown, expected: Readonly<Record<string, string>>): Er
 
 async function findKeys({ issuer, jwksUri }: Pick<OAuthOptions, "issuer" | "jwksUri">): Promise<JWTVerifyGetKey> {
   const { createRemoteJWKSet } = await import("jose");
-  return createRemoteJWKSet(new URL(jwksUri ?? (await discoverKeys(issuer))), { timeoutDuration: FETCH_TIMEOUT });
+  return createRemoteJWKSet(new URL(jwksUri ?? (await discoverJwksUri(issuer))), { timeoutDuration: FETCH_TIMEOUT_MS });
 }
 
 /**
  * Finds the issuer's `jwks_uri`. It tries the URLs of RFC 8414 and OpenID Connect, in the order that MCP's clients do.
  */
-async function discoverKeys(issuer: string): Promise<string> {
+async function discoverJwksUri(issuer: string): Promise<string> {
   const appended = `${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`;
   for (const url of new Set([
     wellKnown(issuer, "oauth-authorization-server"),
     wellKnown(issuer, "openid-configuration"),
     appended,
   ])) {
-    const response = await fetch(url, { signal: AbortSignal.timeout(FETCH_TIMEOUT) });
+    const response = await fetch(url, { signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
     const metadata: unknown = await response.json().catch(() => undefined);
     const uri = getOwn(metadata, "jwks_uri");
     if (response.ok && getOwn(metadata, "issuer") === issuer && isSecureUrl(uri)) return uri as string;

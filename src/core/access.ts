@@ -25,13 +25,13 @@ export function readPeriod(per: unknown): number | undefined {
 }
 
 /** The fields that say who may see and use a tool, prompt or resource. */
-export interface AccessFields<Who = User> {
+export interface AccessFields<AppUser = User> {
   /** `true` hides the definition from anonymous callers, and refuses their calls. */
   auth?: boolean;
   /**
    * Returns whether a user has access, and implies `auth`. It runs for lists too, so it must be synchronous and quick.
    */
-  allow?: (user: Who) => unknown;
+  allow?: (user: AppUser) => unknown;
 }
 
 /** The checks that a tool call must pass before it runs. */
@@ -45,7 +45,7 @@ export interface GuardFields {
 }
 
 /** Rules that the config adds to a definition's own. Use them for definitions whose code you cannot change. */
-export interface Policy<Who = User> extends AccessFields<Who>, GuardFields {
+export interface Policy<AppUser = User> extends AccessFields<AppUser>, GuardFields {
   /** Replaces the definition's own time-out. */
   timeout?: Duration;
 }
@@ -64,8 +64,8 @@ export interface Profile {
  * Returns the user who sent an HTTP request. If it returns nothing, the response is 401, unless the app has `auth:
  * false` and the caller sent no credentials. If it throws anything but an `AuthError`, the response is 503.
  */
-export interface Authenticator<Services = unknown, Who = User> {
-  (request: Request, services: Services): Who | null | undefined | PromiseLike<Who | null | undefined>;
+export interface Authenticator<Services = unknown, AppUser = User> {
+  (request: Request, services: Services): AppUser | null | undefined | PromiseLike<AppUser | null | undefined>;
   /** OAuth's protected-resource metadata, and the URL at which clients find it. */
   readonly resource?: { readonly metadataUrl: string; readonly metadata: object; readonly scopes: readonly string[] };
 }

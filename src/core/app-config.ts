@@ -18,12 +18,12 @@ export interface AuditOptions {
   keep?: number;
 }
 
-type IdOf<Who> = Who extends User ? Who["id"] : User["id"];
+type IdOf<AppUser> = AppUser extends User ? AppUser["id"] : User["id"];
 
-type AppMiddleware<Services, Who> = Middleware<Services, Record<string, unknown>, Who>;
+type AppMiddleware<Services, AppUser> = Middleware<Services, Record<string, unknown>, AppUser>;
 
 /** The settings that `defineApp()` takes. */
-export interface AppDefinition<Services = unknown, Who = User, Auth = boolean> {
+export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth = boolean> {
   /** The server's name, as clients see it. The default is the name of the project's folder. */
   name?: string;
   /** The server's display name. */
@@ -41,27 +41,32 @@ export interface AppDefinition<Services = unknown, Who = User, Auth = boolean> {
   /** Closes the services, after the last call has ended. */
   shutdown?: (services: NoInfer<Services>) => unknown;
   /** Returns the user who sent an HTTP request. Use `apiKeys()`, `oauth()` or a function of your own. */
-  authenticate?: Authenticator<NoInfer<Services>, Who>;
+  authenticate?: Authenticator<NoInfer<Services>, AppUser>;
   /** The user for calls on stdio and from the command line, where `authenticate` does not run. */
-  localUser?: Who | ((services: NoInfer<Services>) => MaybePromise<Who | undefined>);
+  localUser?: AppUser | ((services: NoInfer<Services>) => MaybePromise<AppUser | undefined>);
   /** Loads a task's user each time that the task resumes. Without it, a task knows only its user's id. */
-  loadUser?: (id: IdOf<NoInfer<Who>>, services: NoInfer<Services>) => MaybePromise<NoInfer<Who> | null | undefined>;
+  loadUser?: (
+    id: IdOf<NoInfer<AppUser>>,
+    services: NoInfer<Services>,
+  ) => MaybePromise<NoInfer<AppUser> | null | undefined>;
   /**
    * With `true`, every call needs a user. With `false`, anonymous callers are served although there is `authenticate`.
    */
-  auth?: Auth;
+  auth?: RequiresAuth;
   /** Named subsets of the tools, prompts and resources. */
   profiles?: Readonly<Record<string, Profile>>;
   /** The profile to serve, or a function that picks one for each caller. A caller with no profile sees nothing. */
-  profile?: string | ((user: NoInfer<Who> | undefined) => string | undefined);
+  profile?: string | ((user: NoInfer<AppUser> | undefined) => string | undefined);
   /** Rules for access, consent and limits, by name or glob. They add to each definition's own rules. */
-  policies?: Readonly<Record<string, Policy<NoInfer<Who>>>>;
+  policies?: Readonly<Record<string, Policy<NoInfer<AppUser>>>>;
   /** Where sessions, consent and tasks are stored: a SQLite file or a `postgres://` URL. */
   store?: string;
   /** Records each call, refusal and consent. A string names the file. */
   audit?: boolean | string | AuditOptions;
   /** Middleware that runs around every tool, prompt and resource. */
-  use?: AppMiddleware<NoInfer<Services>, NoInfer<Who>> | readonly AppMiddleware<NoInfer<Services>, NoInfer<Who>>[];
+  use?:
+    | AppMiddleware<NoInfer<Services>, NoInfer<AppUser>>
+    | readonly AppMiddleware<NoInfer<Services>, NoInfer<AppUser>>[];
   /** The dialect in which schemas are listed. The default is `portable`. */
   target?: Target;
   /** `false` refuses near misses in arguments, such as "5" for 5, instead of repairing them. */

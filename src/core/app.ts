@@ -10,13 +10,18 @@ import { targets } from "./target.ts";
 import { tool, type DefineTool } from "./tool.ts";
 
 /** What `defineApp()` returns. Definitions that are made with its members know the types of its services and users. */
-export interface App<Services = unknown, Who = User, Anonymous = undefined, Reloaded = Who> extends AppConfig {
+export interface App<
+  Services = unknown,
+  AppUser = User,
+  AnonymousUser = undefined,
+  TaskUser = AppUser,
+> extends AppConfig {
   /** Defines a tool that belongs to this app. */
-  readonly tool: DefineTool<Services, Who, Anonymous, Reloaded>;
+  readonly tool: DefineTool<Services, AppUser, AnonymousUser, TaskUser>;
   /** Defines a prompt that belongs to this app. */
-  readonly prompt: DefinePrompt<Services, Who, Anonymous>;
+  readonly prompt: DefinePrompt<Services, AppUser, AnonymousUser>;
   /** Defines a resource that belongs to this app. */
-  readonly resource: DefineResource<Services, Who, Anonymous>;
+  readonly resource: DefineResource<Services, AppUser, AnonymousUser>;
 }
 
 const rules: Record<keyof AppDefinition, FieldRule> = {
@@ -65,12 +70,17 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
  */
 export function defineApp<
   Services = Record<never, never>,
-  Who extends User = User,
-  Auth extends boolean = false,
-  Given extends keyof AppDefinition = never,
+  AppUser extends User = User,
+  RequiresAuth extends boolean = false,
+  GivenFields extends keyof AppDefinition = never,
 >(
-  definition: AppDefinition<Services, Who, Auth> & { [Field in Given]?: unknown } = {},
-): App<Services, Who, [Auth] extends [true] ? never : undefined, "loadUser" extends Given ? Who : Pick<Who, "id">> {
+  definition: AppDefinition<Services, AppUser, RequiresAuth> & { [Field in GivenFields]?: unknown } = {},
+): App<
+  Services,
+  AppUser,
+  [RequiresAuth] extends [true] ? never : undefined,
+  "loadUser" extends GivenFields ? AppUser : Pick<AppUser, "id">
+> {
   checkFields("defineApp()", definition, rules);
   resolveLimits(definition.limits);
   checkProfiles(definition.profiles);
@@ -81,7 +91,7 @@ export function defineApp<
   const bind =
     <Value>(define: (definition: never) => Value) =>
     (member: unknown): Value => ({ ...define(member as never), app });
-  const app: App<Services, Who, never, never> = {
+  const app: App<Services, AppUser, never, never> = {
     config: definition as unknown as AppDefinition,
     tool: bind(tool),
     prompt: bind(prompt),

@@ -6,8 +6,8 @@ export const brand: unique symbol = Symbol.for("toolwright.kind");
 
 export type Kind = "tool" | "prompt" | "resource" | "app" | "content" | "result" | "source-result" | "error";
 
-export interface Branded<K extends Kind> {
-  readonly [brand]: K;
+export interface Branded<Name extends Kind> {
+  readonly [brand]: Name;
 }
 
 export function kindOf(value: unknown): Kind | undefined {

@@ -52,7 +52,12 @@ export type Binary = Uint8Array | ArrayBuffer | string;
  * ```
  */
 export function text(value: string, options?: ContentOptions): Content {
-  return { ...sendable("text", options), type: "text", text: required("text", "its text", value), [brand]: "content" };
+  return {
+    ...toJsonFields("text", options),
+    type: "text",
+    text: requireString("text", "its text", value),
+    [brand]: "content",
+  };
 }
 
 /**
@@ -91,12 +96,12 @@ export function embed(
   resource: { uri: string; mimeType?: string; _meta?: Record<string, unknown> } & ({ text: string } | { blob: Binary }),
   options?: ContentOptions,
 ): Content {
-  required("embed", "a uri", resource.uri);
+  requireString("embed", "a uri", resource.uri);
   const contents =
     "blob" in resource
       ? { ...resource, blob: toBase64("embed", resource.blob) }
-      : { ...resource, text: required("embed", "text or a blob", resource.text) };
-  return { ...sendable("embed", { ...options, resource: contents }), type: "resource", [brand]: "content" };
+      : { ...resource, text: requireString("embed", "text or a blob", resource.text) };
+  return { ...toJsonFields("embed", { ...options, resource: contents }), type: "resource", [brand]: "content" };
 }
 
 /**
@@ -108,8 +113,8 @@ export function embed(
  * ```
  */
 export function link(resource: Omit<ResourceLink, "name"> & { name?: string }): Content {
-  const uri = required("link", "a uri", resource.uri);
-  return { ...sendable("link", resource), type: "resource_link", name: resource.name ?? uri, [brand]: "content" };
+  const uri = requireString("link", "a uri", resource.uri);
+  return { ...toJsonFields("link", resource), type: "resource_link", name: resource.name ?? uri, [brand]: "content" };
 }
 
 export function isContent(value: unknown): value is Content {
@@ -128,27 +133,27 @@ export function toBlocks(value: unknown): ContentBlock[] | undefined {
   });
 }
 
-export function toBase64(maker: string, data: Binary): string {
+export function toBase64(helper: string, data: Binary): string {
   if (data instanceof ArrayBuffer) return fromUint8Array(new Uint8Array(data));
   if (ArrayBuffer.isView(data)) return fromUint8Array(new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
   const compact = typeof data === "string" ? data.replace(/\s+/g, "") : "?";
   if (/^[A-Za-z0-9+/]*={0,2}$/.test(compact) && compact.length % 4 === 0) return compact;
-  throw new TypeError(`${maker}() takes bytes or base64 text, not ${preview(data, 40)}.`);
+  throw new TypeError(`${helper}() takes bytes or base64 text, not ${preview(data, 40)}.`);
 }
 
 function media(type: "image" | "audio", data: Binary, mimeType: string, options?: ContentOptions): Content {
-  required(type, "a MIME type as its second argument", mimeType);
-  return { ...sendable(type, options), type, data: toBase64(type, data), mimeType, [brand]: "content" };
+  requireString(type, "a MIME type as its second argument", mimeType);
+  return { ...toJsonFields(type, options), type, data: toBase64(type, data), mimeType, [brand]: "content" };
 }
 
-function sendable<Fields>(maker: string, fields: Fields): Fields {
-  return fields && toJsonData(fields, `${maker}() was given`);
+function toJsonFields<Fields>(helper: string, fields: Fields): Fields {
+  return fields && toJsonData(fields, `${helper}() was given`);
 }
 
 /** Tool files are not type-checked when they load, and one malformed block makes a client reject the whole result. */
-function required(maker: string, what: string, value: unknown): string {
+function requireString(helper: string, what: string, value: unknown): string {
   if (typeof value === "string") return value;
-  throw new TypeError(`${maker}() needs ${what}, as a string; it got ${preview(value, 40)}.`);
+  throw new TypeError(`${helper}() needs ${what}, as a string; it got ${preview(value, 40)}.`);
 }
 
 /** MCP's result of a tool call. */

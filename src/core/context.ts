@@ -29,7 +29,7 @@ export function callerShareOf(context: Context): string | undefined {
 }
 
 /** The `ctx` that a tool, prompt or resource receives. Every member may be destructured. */
-export interface Context<Services = unknown, Who = User | undefined> {
+export interface Context<Services = unknown, AppUser = User | undefined> {
   /**
    * Aborts when the call is cancelled or times out, or when its client disconnects.
    *
@@ -51,7 +51,7 @@ export interface Context<Services = unknown, Who = User | undefined> {
   /** What the app's `services` function returned. */
   readonly services: Services;
   /** The calling user, or undefined for an anonymous caller. With `auth` or `allow` there is always a user. */
-  readonly user: Who;
+  readonly user: AppUser;
   /** The calling client's name, version and capabilities. */
   readonly client: Client;
   /** The `_meta` of the request, as the client sent it. It is empty if the request had none. */
@@ -119,9 +119,9 @@ export interface ConsentScope extends QuestionOptions {
 export type ScopedConsent = (key: string, message: string, scope?: ConsentScope) => Promise<void>;
 
 /** The `ctx` that a tool's `execute` receives. Every member may be destructured. */
-export interface ToolContext<Services = unknown, Who = User | undefined, Prepared = unknown> extends Context<
+export interface ToolContext<Services = unknown, AppUser = User | undefined, Prepared = unknown> extends Context<
   Services,
-  Who
+  AppUser
 > {
   /**
    * Asks a person to allow something, by the same rules as the `consent` field. Throws a `ToolError` if they do not.
@@ -232,7 +232,7 @@ export interface Notify {
 }
 
 /** One run of a tool, prompt or resource, as middleware sees it. */
-export interface Call<Services = unknown, Args = Record<string, unknown>, Who = User> {
+export interface Call<Services = unknown, Args = Record<string, unknown>, AppUser = User> {
   /** The kind of definition that is running. */
   readonly kind: "tool" | "prompt" | "resource";
   /** The name that the definition is served under. */
@@ -242,7 +242,7 @@ export interface Call<Services = unknown, Args = Record<string, unknown>, Who = 
   /** Whether this is a task whose code has run before, and now runs again from the top. */
   readonly resumed: boolean;
   /** The context that `execute` receives. */
-  readonly ctx: Context<Services, Who | undefined>;
+  readonly ctx: Context<Services, AppUser | undefined>;
 }
 
 /**
@@ -259,8 +259,8 @@ export interface Call<Services = unknown, Args = Record<string, unknown>, Who = 
  * };
  * ```
  */
-export type Middleware<Services = unknown, Args = Record<string, unknown>, Who = User> = (
-  call: Call<Services, Args, Who>,
+export type Middleware<Services = unknown, Args = Record<string, unknown>, AppUser = User> = (
+  call: Call<Services, Args, AppUser>,
   next: () => Promise<unknown>,
 ) => unknown;
 

@@ -22,8 +22,8 @@ export interface Icon {
 export interface CommonFields<
   Services = unknown,
   Args = Record<string, unknown>,
-  Who = User,
-> extends AccessFields<Who> {
+  AppUser = User,
+> extends AccessFields<AppUser> {
   /** The name that clients use. The default is the file's stem, or `stem_export` for a named export. */
   name?: string;
   /** A display name for people. */
@@ -37,7 +37,7 @@ export interface CommonFields<
   /** How long a call may go without progress, such as "5m". `Infinity` switches the time-out off. */
   timeout?: Duration;
   /** Middleware for this definition. It runs inside the app's middleware. */
-  use?: Middleware<Services, Args, Who> | readonly Middleware<Services, Args, Who>[];
+  use?: Middleware<Services, Args, AppUser> | readonly Middleware<Services, Args, AppUser>[];
 }
 
 export const commonRules = {
@@ -63,19 +63,21 @@ export function withJsonMeta(maker: string, definition: Pick<CommonFields, "_met
 }
 
 /** Suggests values for an argument: a list to filter by what was typed, or a function that does its own search. */
-export type Completer<Services = unknown, Caller = User | undefined> =
+export type Completer<Services = unknown, ContextUser = User | undefined> =
   | readonly string[]
   | ((
       typed: string,
-      ctx: Context<Services, Caller> & { readonly args: Readonly<Record<string, string>> },
+      ctx: Context<Services, ContextUser> & { readonly args: Readonly<Record<string, string>> },
     ) => MaybePromise<readonly string[]>);
 
 /** Infers whether a definition needs a user, from the value of its `auth` and the names of its other fields. */
-export type Guarded<Auth, Given extends PropertyKey> = { auth?: Auth } & { [Field in Given]?: unknown };
+export type Guarded<RequiresAuth, GivenFields extends PropertyKey> = { auth?: RequiresAuth } & {
+  [Field in GivenFields]?: unknown;
+};
 
-/** The type of `ctx.user`. `Anonymous` is `undefined`, or `never` in an app that needs a user for everything. */
-export type CallerOf<Who, Anonymous, Auth, Given> = [Auth] extends [true]
-  ? Who
-  : "allow" extends Given
-    ? Who
-    : Who | Anonymous;
+/** The type of `ctx.user`. `AnonymousUser` is `undefined`, or `never` in an app that needs a user for everything. */
+export type ContextUserOf<AppUser, AnonymousUser, RequiresAuth, GivenFields> = [RequiresAuth] extends [true]
+  ? AppUser
+  : "allow" extends GivenFields
+    ? AppUser
+    : AppUser | AnonymousUser;

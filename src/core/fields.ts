@@ -41,7 +41,7 @@ export const is = {
 const NEVER_UNDEFINED: ReadonlySet<string> = new Set(["allow"]);
 
 /** Other frameworks' names for our fields. */
-const elsewhere: ReadonlyMap<string, readonly string[]> = new Map(
+const foreignNames: ReadonlyMap<string, readonly string[]> = new Map(
   Object.entries({
     parameters: ["args"],
     arguments: ["args"],
@@ -70,7 +70,7 @@ export function checkFields(
   for (const [field, value] of Object.entries(definition)) {
     if (!Object.hasOwn(rules, field)) {
       const names = Object.keys(rules);
-      const ours = elsewhere.get(field)?.filter((name) => names.includes(name)) ?? [];
+      const ours = foreignNames.get(field)?.filter((name) => names.includes(name)) ?? [];
       const hint =
         ours.length > 0
           ? ` Use ${ours.map((name) => `"${name}"`).join(", ")}.`

@@ -3,7 +3,7 @@
  */
 export function globMatcher(globs: readonly string[]): (name: string) => boolean {
   const patterns = globs.map((glob) => glob.split("*"));
-  return (name) => patterns.some((parts) => fits(parts, name));
+  return (name) => patterns.some((parts) => matchesParts(parts, name));
 }
 
 /** Whether `glob` has a negation or a list in braces, which other programs understand and we do not. */
@@ -12,7 +12,7 @@ export function hasForeignSyntax(glob: string): boolean {
 }
 
 /** Matches each part at its first occurrence. That never backtracks, as a regular expression would. */
-function fits(parts: readonly string[], name: string): boolean {
+function matchesParts(parts: readonly string[], name: string): boolean {
   const [first, last] = [parts[0]!, parts.at(-1)!];
   if (parts.length === 1) return name === first;
   if (!name.startsWith(first)) return false;

@@ -26,39 +26,49 @@ export type Shape = { readonly [field: string]: StandardSchema };
 /** Any way to describe a value: a zod shape, a Standard Schema that gives JSON Schema, or plain JSON Schema. */
 export type Schema = Shape | StandardSchema | JsonSchema;
 
-type Types<S extends StandardSchema> = NonNullable<S["~standard"]["types"]>;
-type Flatten<T> = { [K in keyof T]: T[K] } & {};
+type Types<ValueSchema extends StandardSchema> = NonNullable<ValueSchema["~standard"]["types"]>;
+type Flatten<Value> = { [Key in keyof Value]: Value[Key] } & {};
 
 // A shape's fields are read through Standard Schema, not zod's own types, so that any copy of zod will do.
-type Fields<S extends Shape, Side extends "input" | "output"> = Flatten<
-  { -readonly [K in keyof S as undefined extends Types<S[K]>[Side] ? never : K]: Types<S[K]>[Side] } & {
-    -readonly [K in keyof S as undefined extends Types<S[K]>[Side] ? K : never]?: Types<S[K]>[Side];
+type Fields<ValueSchema extends Shape, Side extends "input" | "output"> = Flatten<
+  {
+    -readonly [Key in keyof ValueSchema as undefined extends Types<ValueSchema[Key]>[Side] ? never : Key]: Types<
+      ValueSchema[Key]
+    >[Side];
+  } & {
+    -readonly [Key in keyof ValueSchema as undefined extends Types<ValueSchema[Key]>[Side] ? Key : never]?: Types<
+      ValueSchema[Key]
+    >[Side];
   }
 >;
 
 /** The type of a value after a schema has validated it, with defaults and transforms applied. */
-export type Parsed<S> = S extends StandardSchema
-  ? Types<S>["output"]
-  : S extends Shape
-    ? Fields<S, "output">
+export type Parsed<ValueSchema> = ValueSchema extends StandardSchema
+  ? Types<ValueSchema>["output"]
+  : ValueSchema extends Shape
+    ? Fields<ValueSchema, "output">
     : Record<string, unknown>;
 
 /** The type of a value that a schema accepts. The value is only read, so it may be a constant. */
-export type Accepted<S> = DeepReadonly<
-  S extends StandardSchema ? Types<S>["input"] : S extends Shape ? Fields<S, "input"> : unknown
+export type Accepted<ValueSchema> = DeepReadonly<
+  ValueSchema extends StandardSchema
+    ? Types<ValueSchema>["input"]
+    : ValueSchema extends Shape
+      ? Fields<ValueSchema, "input">
+      : unknown
 >;
 
-type DeepReadonly<T> = T extends Date | ((...args: never) => unknown)
-  ? T
-  : T extends readonly (infer Item)[]
-    ? Item[] extends T
+type DeepReadonly<Value> = Value extends Date | ((...args: never) => unknown)
+  ? Value
+  : Value extends readonly (infer Item)[]
+    ? Item[] extends Value
       ? readonly DeepReadonly<Item>[]
-      : { readonly [K in keyof T]: DeepReadonly<T[K]> }
-    : T extends object
-      ? { readonly [K in keyof T]: DeepReadonly<T[K]> }
-      : T;
+      : { readonly [Key in keyof Value]: DeepReadonly<Value[Key]> }
+    : Value extends object
+      ? { readonly [Key in keyof Value]: DeepReadonly<Value[Key]> }
+      : Value;
 
 /** The schema of something that takes no arguments. */
 export type NoArgs = Record<never, z.ZodType>;
 
-export type MaybePromise<T> = T | PromiseLike<T>;
+export type MaybePromise<Value> = Value | PromiseLike<Value>;

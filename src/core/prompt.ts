@@ -6,7 +6,7 @@ import type { Context } from "./context.ts";
 import {
   commonRules,
   withJsonMeta,
-  type CallerOf,
+  type ContextUserOf,
   type CommonFields,
   type Completer,
   type Guarded,
@@ -21,17 +21,17 @@ export type PromptMessage = string | Content | { role: "user" | "assistant"; con
 export interface PromptDefinition<
   Args = NoArgs,
   Services = unknown,
-  Who = User,
-  Caller = Who | undefined,
-> extends CommonFields<Services, NoInfer<Parsed<Args>>, Who> {
+  AppUser = User,
+  ContextUser = AppUser | undefined,
+> extends CommonFields<Services, NoInfer<Parsed<Args>>, AppUser> {
   /** The arguments' schema. Clients send each argument as text, from which a number, a boolean or a list is parsed. */
   args?: Args;
   /** Completions for the arguments. An enum is completed automatically. */
-  complete?: NoInfer<{ readonly [Name in keyof Parsed<Args>]?: Completer<Services, Caller> }>;
+  complete?: NoInfer<{ readonly [Name in keyof Parsed<Args>]?: Completer<Services, ContextUser> }>;
   /** Returns the prompt's messages. */
   execute: (
     args: NoInfer<Parsed<Args>>,
-    ctx: Context<Services, NoInfer<Caller>>,
+    ctx: Context<Services, NoInfer<ContextUser>>,
   ) => MaybePromise<PromptMessage | readonly PromptMessage[]>;
 }
 
@@ -44,12 +44,18 @@ export interface Prompt extends Readonly<CommonFields>, Branded<"prompt"> {
   readonly app?: AppConfig;
 }
 
-export type DefinePrompt<Services, Who = User, Anonymous = undefined> = <
+export type DefinePrompt<Services, AppUser = User, AnonymousUser = undefined> = <
   Args extends Schema = NoArgs,
-  Auth extends boolean = false,
-  Given extends keyof PromptDefinition = never,
+  RequiresAuth extends boolean = false,
+  GivenFields extends keyof PromptDefinition = never,
 >(
-  definition: PromptDefinition<Args, Services, Who, CallerOf<Who, Anonymous, Auth, Given>> & Guarded<Auth, Given>,
+  definition: PromptDefinition<
+    Args,
+    Services,
+    AppUser,
+    ContextUserOf<AppUser, AnonymousUser, RequiresAuth, GivenFields>
+  > &
+    Guarded<RequiresAuth, GivenFields>,
 ) => Prompt;
 
 const rules = { ...commonRules, args: is.schema, complete: is.completers };

@@ -6,7 +6,7 @@ import type { Context } from "./context.ts";
 import {
   commonRules,
   withJsonMeta,
-  type CallerOf,
+  type ContextUserOf,
   type CommonFields,
   type Completer,
   type Guarded,
@@ -18,31 +18,31 @@ import { parseTemplate, type UriVariables } from "./uri-template.ts";
 /** One of the resources that match a template. `name` defaults to the URI. */
 export type ListedResource = Omit<ResourceLink, "name"> & { name?: string };
 
-interface ResourceFields<Services, Caller = User | undefined> {
+interface ResourceFields<Services, ContextUser = User | undefined> {
   /** The resource's MIME type. By default it follows from what `execute` returns. */
   mimeType?: string;
   /** Hints for the client: whom the resource is for, its importance from 0 to 1, and when it last changed. */
   annotations?: ResourceLink["annotations"];
   /** Returns the resources that match the template now, to show in `resources/list`. */
-  list?: (ctx: Context<Services, NoInfer<Caller>>) => MaybePromise<readonly ListedResource[]>;
+  list?: (ctx: Context<Services, NoInfer<ContextUser>>) => MaybePromise<readonly ListedResource[]>;
 }
 
 /** The fields that `resource()` takes. */
 export interface ResourceDefinition<
   Uri extends string = string,
   Services = unknown,
-  Who = User,
-  Caller = Who | undefined,
+  AppUser = User,
+  ContextUser = AppUser | undefined,
 >
-  extends CommonFields<Services, NoInfer<UriVariables<Uri>>, Who>, ResourceFields<Services, Caller> {
+  extends CommonFields<Services, NoInfer<UriVariables<Uri>>, AppUser>, ResourceFields<Services, ContextUser> {
   /** A URI, or a template with `{name}`, `{+path}` or a final `{?query,keys}` in it. */
   uri: Uri;
   /** Completions for a template's variables. */
-  complete?: NoInfer<{ readonly [Name in keyof UriVariables<Uri>]?: Completer<Services, Caller> }>;
+  complete?: NoInfer<{ readonly [Name in keyof UriVariables<Uri>]?: Completer<Services, ContextUser> }>;
   /** Returns text, bytes, data to send as JSON, or content. Returning nothing means that there is no such resource. */
   execute: (
     variables: NoInfer<UriVariables<Uri>>,
-    ctx: Context<Services, NoInfer<Caller>> & { readonly uri: string },
+    ctx: Context<Services, NoInfer<ContextUser>> & { readonly uri: string },
   ) => unknown;
 }
 
@@ -55,12 +55,18 @@ export interface Resource extends Readonly<CommonFields & ResourceFields<unknown
   readonly app?: AppConfig;
 }
 
-export type DefineResource<Services, Who = User, Anonymous = undefined> = <
+export type DefineResource<Services, AppUser = User, AnonymousUser = undefined> = <
   Uri extends string,
-  Auth extends boolean = false,
-  Given extends keyof ResourceDefinition = never,
+  RequiresAuth extends boolean = false,
+  GivenFields extends keyof ResourceDefinition = never,
 >(
-  definition: ResourceDefinition<Uri, Services, Who, CallerOf<Who, Anonymous, Auth, Given>> & Guarded<Auth, Given>,
+  definition: ResourceDefinition<
+    Uri,
+    Services,
+    AppUser,
+    ContextUserOf<AppUser, AnonymousUser, RequiresAuth, GivenFields>
+  > &
+    Guarded<RequiresAuth, GivenFields>,
 ) => Resource;
 
 const rules = {

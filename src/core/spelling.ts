@@ -14,7 +14,7 @@ export function closest(name: string, candidates: Iterable<string>): string | un
     // Very short names allow no edit, since `c` is not a misspelling of `b`.
     const allowed = length < 4 ? 0 : length < 8 ? 1 : 2;
     if (Math.abs(folded.length - other.length) > allowed) continue;
-    const distance = edits(folded, other, allowed);
+    const distance = editDistance(folded, other, allowed);
     if (distance <= allowed && distance < bestDistance) [best, bestDistance] = [candidate, distance];
   }
   return best;
@@ -27,16 +27,16 @@ export function didYouMean(name: string, candidates: Iterable<string>): string {
 }
 
 /**
- * Returns the edit distance between `a` from index `i` and `b` from index `j`. If that is over `most`, it returns some
+ * Returns the edit distance between `a` from index `i` and `b` from index `j`. If that is over `maxEdits`, it returns some
  * larger number. Swapping two neighbours counts as one edit. It allocates nothing, since it runs for every candidate.
  */
-function edits(a: string, b: string, most: number, i = 0, j = 0): number {
+function editDistance(a: string, b: string, maxEdits: number, i = 0, j = 0): number {
   for (; i < a.length && a[i] === b[j]; i++) j++;
   if (i >= a.length || j >= b.length) return a.length - i + b.length - j;
-  if (most === 0) return 1;
-  const left = most - 1;
+  if (maxEdits === 0) return 1;
+  const left = maxEdits - 1;
   const isSwap = a[i] === b[j + 1] && a[i + 1] === b[j];
-  const replaced = edits(a, b, left, i + 1, j + 1);
-  const swapped = isSwap ? edits(a, b, left, i + 2, j + 2) : replaced;
-  return 1 + Math.min(replaced, swapped, edits(a, b, left, i + 1, j), edits(a, b, left, i, j + 1));
+  const replaced = editDistance(a, b, left, i + 1, j + 1);
+  const swapped = isSwap ? editDistance(a, b, left, i + 2, j + 2) : replaced;
+  return 1 + Math.min(replaced, swapped, editDistance(a, b, left, i + 1, j), editDistance(a, b, left, i, j + 1));
 }

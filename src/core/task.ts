@@ -4,7 +4,7 @@ import { preview, type Storable } from "./json.ts";
 import type { Duration } from "./units.ts";
 
 /** The options of a tool's `task` field. */
-export interface TaskOptions<Args = Record<string, unknown>, Ctx = unknown, Prepared = unknown> {
+export interface TaskOptions<Args = Record<string, unknown>, PrepareContext = unknown, Prepared = unknown> {
   /** How many times a step that throws is retried. The default is 2. */
   retries?: number;
   /** How long the task is kept after it has ended. The default is the `taskTtl` limit. */
@@ -12,7 +12,7 @@ export interface TaskOptions<Args = Record<string, unknown>, Ctx = unknown, Prep
   /** `true` refuses clients without task support. By default their calls wait for the task. */
   required?: boolean;
   /** Runs once, in the call itself, and may ask questions. Its result is stored with the task, as `ctx.prepared`. */
-  prepare?: (args: Args, ctx: Ctx) => MaybePromise<Prepared & Storable<Prepared>>;
+  prepare?: (args: Args, ctx: PrepareContext) => MaybePromise<Prepared & Storable<Prepared>>;
 }
 
 /** The options of `ctx.step`. */
@@ -48,7 +48,7 @@ export interface QuestionOptions {
 }
 
 export const DEFAULT_RETRIES = 2;
-const MAX_NAME = 200;
+const MAX_NAME_LENGTH = 200;
 
 const count: FieldRule = ["a whole number, 0 or more", (value) => Number.isInteger(value) && (value as number) >= 0];
 
@@ -69,8 +69,8 @@ export function checkStep(name: unknown, work: unknown, options: unknown = {}): 
 
 /** Checks the name of a step or a sleep. A task's stored progress is looked up by that name. */
 export function checkName(method: string, name: unknown): asserts name is string {
-  if (typeof name === "string" && name !== "" && name.length <= MAX_NAME) return;
-  throw new TypeError(`${method} takes a name of 1 to ${MAX_NAME} characters first, not ${preview(name)}.`);
+  if (typeof name === "string" && name !== "" && name.length <= MAX_NAME_LENGTH) return;
+  throw new TypeError(`${method} takes a name of 1 to ${MAX_NAME_LENGTH} characters first, not ${preview(name)}.`);
 }
 
 export function checkQuestionOptions(method: string, options: unknown = {}): void {

@@ -3,7 +3,7 @@ import type { AppConfig } from "./app-config.ts";
 import { brand, type Branded } from "./brand.ts";
 import type { Result, SdkResult } from "./content.ts";
 import type { ToolContext } from "./context.ts";
-import { commonRules, withJsonMeta, type CallerOf, type CommonFields, type Guarded } from "./definition.ts";
+import { commonRules, withJsonMeta, type ContextUserOf, type CommonFields, type Guarded } from "./definition.ts";
 import { SetupError } from "./errors.ts";
 import { checkFields, is } from "./fields.ts";
 import type { Accepted, MaybePromise, NoArgs, Parsed, Schema, StandardSchema } from "./infer.ts";
@@ -37,8 +37,8 @@ interface ToolFields<Args, Output> extends GuardFields {
 }
 
 /** The `ctx` that a task's `prepare` receives. */
-export type BeforeTask<Services = unknown, Who = User | undefined> = Omit<
-  ToolContext<Services, Who>,
+export type BeforeTask<Services = unknown, AppUser = User | undefined> = Omit<
+  ToolContext<Services, AppUser>,
   "render" | "step" | "sleep" | "taskId" | "prepared"
 >;
 
@@ -50,19 +50,19 @@ export interface ToolDefinition<
   Args = NoArgs,
   Output = undefined,
   Services = unknown,
-  Who = User,
-  Caller = Who | undefined,
+  AppUser = User,
+  ContextUser = AppUser | undefined,
   Returned = Returnable<Output>,
   Prepared = undefined,
-  Runner = Caller,
+  ExecuteUser = ContextUser,
 >
-  extends CommonFields<Services, NoInfer<Parsed<Args>>, Who>, ToolFields<Args, Output> {
+  extends CommonFields<Services, NoInfer<Parsed<Args>>, AppUser>, ToolFields<Args, Output> {
   /** Makes each call a durable task, whose steps and questions survive a crash. */
-  task?: boolean | TaskOptions<NoInfer<Parsed<Args>>, BeforeTask<Services, NoInfer<Caller>>, Prepared>;
+  task?: boolean | TaskOptions<NoInfer<Parsed<Args>>, BeforeTask<Services, NoInfer<ContextUser>>, Prepared>;
   /** Does the tool's work. It returns a string, content, a list of content, data, or a `result()`. */
   execute: (
     args: NoInfer<Parsed<Args>>,
-    ctx: ToolContext<Services, NoInfer<Runner>, NoInfer<Prepared>>,
+    ctx: ToolContext<Services, NoInfer<ExecuteUser>, NoInfer<Prepared>>,
   ) => MaybePromise<Returned>;
 }
 
@@ -75,26 +75,26 @@ export interface Tool extends Readonly<CommonFields & ToolFields<Schema, Schema>
 }
 
 // `Returned` is inferred as a constant, since TypeScript would otherwise widen "on" to string before it knows `Output`.
-// `Reloaded` is what a task knows of its user.
-export type DefineTool<Services, Who = User, Anonymous = undefined, Reloaded = Who> = <
+// `TaskUser` is what a task knows of its user.
+export type DefineTool<Services, AppUser = User, AnonymousUser = undefined, TaskUser = AppUser> = <
   Args extends Schema = NoArgs,
   Output extends Schema | undefined = undefined,
   const Returned extends Returnable<Output> = Returnable<Output>,
-  Auth extends boolean = false,
-  Given extends keyof ToolDefinition = never,
+  RequiresAuth extends boolean = false,
+  GivenFields extends keyof ToolDefinition = never,
   Prepared = undefined,
 >(
   definition: ToolDefinition<
     Args,
     Output,
     Services,
-    Who,
-    CallerOf<Who, Anonymous, Auth, Given>,
+    AppUser,
+    ContextUserOf<AppUser, AnonymousUser, RequiresAuth, GivenFields>,
     Returned,
     Prepared,
-    CallerOf<"task" extends Given ? Reloaded : Who, Anonymous, Auth, Given>
+    ContextUserOf<"task" extends GivenFields ? TaskUser : AppUser, AnonymousUser, RequiresAuth, GivenFields>
   > &
-    Guarded<Auth, Given>,
+    Guarded<RequiresAuth, GivenFields>,
 ) => Tool;
 
 const rules = {

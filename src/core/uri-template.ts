@@ -3,9 +3,13 @@ import { SetupError } from "./errors.ts";
 type Expressions<Uri> = Uri extends `${string}{${infer Expression}}${infer Rest}`
   ? Expression | Expressions<Rest>
   : never;
-type PathNames<E> = E extends `?${string}` ? never : E extends `+${infer Name}` ? Name : E;
+type PathNames<Expression> = Expression extends `?${string}`
+  ? never
+  : Expression extends `+${infer Name}`
+    ? Name
+    : Expression;
 type Split<List> = List extends `${infer Name},${infer Rest}` ? Name | Split<Rest> : List;
-type QueryNames<E> = E extends `?${infer List}` ? Split<List> : never;
+type QueryNames<Expression> = Expression extends `?${infer List}` ? Split<List> : never;
 
 /** The variables of a URI template, as `execute` receives them. */
 export type UriVariables<Uri extends string> = string extends Uri

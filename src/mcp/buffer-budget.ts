@@ -4,10 +4,10 @@ import type { ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 
 /** A smaller buffer is not tracked, since Node emits "drain" only after more than this was waiting. */
-export const NOTABLE_BYTES = 64 * 1024;
+export const TRACKED_BYTES = 64 * 1024;
 
 /** How long a response is safe from eviction. Its call has already run, and its client may be reading at full speed. */
-const READING_TIME = 3000;
+const MIN_READING_MS = 3000;
 
 /** A buffer that is held for one client: a partly received body, or an unread response. */
 export interface Transfer {
@@ -58,7 +58,7 @@ export class BufferBudget {
    */
   makeRoom(share: Share): boolean {
     if (this.#fits) return true;
-    const cutOff = performance.now() - READING_TIME;
+    const cutOff = performance.now() - MIN_READING_MS;
     for (const transfer of this.#bytes.evictable(share)) {
       const { since } = this.#held.get(transfer)!;
       if (transfer.kind === "request" || since < cutOff) this.#drop(transfer, "transferBytes");

@@ -3,7 +3,7 @@ import { Quota, type Share } from "../core/capacity.ts";
 import type { MaybePromise } from "../core/infer.ts";
 import type { ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
-import { BufferBudget, NOTABLE_BYTES } from "./buffer-budget.ts";
+import { BufferBudget, TRACKED_BYTES } from "./buffer-budget.ts";
 import { encodeNotification, encodeResponse, toRpcError, type RpcError, type RpcRequest } from "./jsonrpc.ts";
 
 /** A transport's way back to the client for one request. Messages are JSON text. */
@@ -114,7 +114,7 @@ export class AdmissionControl {
   readonly bufferBudget: BufferBudget;
   readonly log: Logger;
   /** The kinds of request that have had a large result. Only these are refused while clients are behind in reading. */
-  readonly #bulky = new Set<string>();
+  readonly #largeResultKinds = new Set<string>();
 
   constructor(limits: ResolvedLimits, log: Logger) {
     this.log = log;
@@ -125,11 +125,15 @@ export class AdmissionControl {
 
   hasRoomFor(request: RpcRequest, share: Share): boolean {
     if (!this.quotaOf(request).hasRoom(share, request.size)) return false;
-    return this.#bulky.size === 0 || this.bufferBudget.makeRoom(share) || !this.#bulky.has(kindOf(request));
+    return (
+      this.#largeResultKinds.size === 0 ||
+      this.bufferBudget.makeRoom(share) ||
+      !this.#largeResultKinds.has(kindOf(request))
+    );
   }
 
   noteResponse(request: RpcRequest, response: string): void {
-    if (response.length > NOTABLE_BYTES) this.#bulky.add(kindOf(request));
+    if (response.length > TRACKED_BYTES) this.#largeResultKinds.add(kindOf(request));
   }
 
   quotaOf({ method }: RpcRequest): Quota {

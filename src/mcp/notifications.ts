@@ -13,12 +13,12 @@ export interface Interest {
 }
 
 /** The most characters that the URIs of one session's or stream's subscriptions may have together. */
-const MAX_SUBSCRIBED = 32_768;
+const MAX_SUBSCRIPTIONS_LENGTH = 32_768;
 
 /** Returns the URIs without duplicates. Throws if they are over the limit. */
 export function checkSubscriptions(uris: readonly string[]): string[] {
   const unique = [...new Set(uris)];
-  if (unique.reduce((size, uri) => size + uri.length + 32, 0) <= MAX_SUBSCRIBED) return unique;
+  if (unique.reduce((size, uri) => size + uri.length + 32, 0) <= MAX_SUBSCRIPTIONS_LENGTH) return unique;
   throw invalidParams("Too many resource subscriptions. Unsubscribe from some first.");
 }
 
@@ -41,14 +41,14 @@ export function toSeverity(level: unknown): number {
 }
 
 /** MCP requires progress to rise with each notification, even if only the message has changed. */
-const LEAST_RISE = 0.001;
+const MIN_PROGRESS_STEP = 0.001;
 
 /** Sends one request's progress and logs to the client, as far as it asked for them. */
 export class Reporter {
   readonly #exchange: Pick<Exchange, "notify">;
   readonly #token: Id | undefined;
   readonly #threshold: { readonly severity: number };
-  #progress = -LEAST_RISE;
+  #progress = -MIN_PROGRESS_STEP;
   #total: number | undefined;
 
   /** `meta` is the request's `_meta`, which has its progress token. */
@@ -61,7 +61,7 @@ export class Reporter {
 
   progress({ percent, message }: Progress): void {
     if (this.#token === undefined) return;
-    this.#progress = Math.max(percent ?? 0, Number((this.#progress + LEAST_RISE).toFixed(3)));
+    this.#progress = Math.max(percent ?? 0, Number((this.#progress + MIN_PROGRESS_STEP).toFixed(3)));
     if (percent !== undefined || this.#total !== undefined) this.#total = Math.max(100, this.#progress);
     const params = { progressToken: this.#token, progress: this.#progress, total: this.#total, message };
     this.#exchange.notify("notifications/progress", params);

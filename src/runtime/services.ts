@@ -25,9 +25,9 @@ export class Services {
   }
 
   /** Opens the services of `apps` now, so that a failure is seen before anything is served. */
-  async open(apps: Iterable<AppConfig>, givenUp?: AbortSignal): Promise<void> {
+  async open(apps: Iterable<AppConfig>, signal?: AbortSignal): Promise<void> {
     try {
-      for (const app of apps) if (!givenUp?.aborted) await this.of(app);
+      for (const app of apps) if (!signal?.aborted) await this.of(app);
     } catch (error) {
       throw new SetupError(`The app's services failed to start: ${messageOf(error)}`, { cause: error });
     }

@@ -4,14 +4,14 @@ import { currentSpan } from "../core/telemetry.ts";
 import { printable } from "../core/text.ts";
 
 /** How much of the log may wait for a reader. Some clients never read a server's stderr. */
-const BACKLOG = 8 * 1024 * 1024;
+const MAX_BACKLOG_BYTES = 8 * 1024 * 1024;
 let dropped = 0;
 
 /** Logs to stderr, as text on a terminal and otherwise as lines of JSON. `debug` needs TOOLWRIGHT_DEBUG to be set. */
 export const stderrLogger: Logger = (level, message, data) => {
   const { TOOLWRIGHT_DEBUG, TOOLWRIGHT_LOG } = process.env;
   if (level === "debug" && !TOOLWRIGHT_DEBUG) return;
-  if (process.stderr.writableLength > BACKLOG) {
+  if (process.stderr.writableLength > MAX_BACKLOG_BYTES) {
     dropped++;
     return;
   }

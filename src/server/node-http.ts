@@ -5,7 +5,7 @@ import { asDelay } from "../core/async.ts";
 import type { Share } from "../core/capacity.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { defaultLimits } from "../core/limits.ts";
-import { NOTABLE_BYTES, type BufferBudget, type Transfer } from "../mcp/buffer-budget.ts";
+import { TRACKED_BYTES, type BufferBudget, type Transfer } from "../mcp/buffer-budget.ts";
 import { isLoopback, type Endpoint } from "../mcp/http/endpoint.ts";
 import { RequestBody, type HeaderMap, type HttpRequest, type HttpResponse } from "../mcp/http/message.ts";
 import { codes, invalidRequest, RpcError } from "../mcp/jsonrpc.ts";
@@ -87,7 +87,7 @@ export class NodeRequest implements HttpRequest {
     // The rest of a refused body is still read, so that the client sees the refusal.
     request.on("data", (chunk: Buffer) => upload.add(chunk));
     request.on("end", () => void endOfTurn().then(() => upload.end()));
-    request.on("error", () => upload.breakOff());
+    request.on("error", () => upload.abort());
     return upload.body;
   }
 }
@@ -103,8 +103,8 @@ function parsedByHost(body: unknown, limit: number): Buffer | { parsed: unknown 
 }
 
 /** Converts a long text to bytes. Node keeps several copies of unsent text, and counts it in characters. */
-function forSending(text: string): string | Buffer {
-  return text.length > NOTABLE_BYTES ? Buffer.from(text) : text;
+function toChunk(text: string): string | Buffer {
+  return text.length > TRACKED_BYTES ? Buffer.from(text) : text;
 }
 
 class NodeResponse implements HttpResponse, Transfer {
@@ -117,7 +117,7 @@ class NodeResponse implements HttpResponse, Transfer {
    * It is cleared once everything is written, so that an unread response does not keep the call and its result in
    * memory.
    */
-  #onLeave: (() => void) | undefined;
+  #onDisconnect: (() => void) | undefined;
 
   constructor(response: ServerResponse, bufferBudget: BufferBudget) {
     this.#response = response;
@@ -138,7 +138,7 @@ class NodeResponse implements HttpResponse, Transfer {
       this.#response.writeHead(status, status === 204 ? {} : { "content-length": 0 });
       return this.end();
     }
-    const body = forSending(json);
+    const body = toChunk(json);
     this.#response.writeHead(status, { "content-type": "application/json", "content-length": Buffer.byteLength(body) });
     this.end(body);
     this.#noteBacklog();
@@ -149,22 +149,22 @@ class NodeResponse implements HttpResponse, Transfer {
   }
 
   write(text: string): void {
-    if (!this.#response.writableEnded) this.#response.write(forSending(text));
+    if (!this.#response.writableEnded) this.#response.write(toChunk(text));
     this.#noteBacklog();
   }
 
   end(body?: string | Buffer): void {
-    this.#onLeave = undefined;
+    this.#onDisconnect = undefined;
     this.#response.end(body);
   }
 
-  onLeave(listener: () => void): void {
+  onDisconnect(listener: () => void): void {
     const response = this.#response;
     const { socket } = response.req;
     if (response.destroyed || socket.destroyed) return listener();
     if (response.writableEnded) return;
-    this.#onLeave = listener;
-    const leave = (): void => this.#onLeave?.();
+    this.#onDisconnect = listener;
+    const leave = (): void => this.#onDisconnect?.();
     response.on("close", leave);
     if (response.socket) return;
     // The response to a pipelined request gets no events from its socket until the earlier responses have been sent.
@@ -179,7 +179,7 @@ class NodeResponse implements HttpResponse, Transfer {
   #noteBacklog(): void {
     const response = this.#response;
     const bytes = this.backlog;
-    if (bytes <= NOTABLE_BYTES || response.destroyed) return;
+    if (bytes <= TRACKED_BYTES || response.destroyed) return;
     this.#bufferBudget.hold(this, bytes);
     if (this.#isWatched) return;
     this.#isWatched = true;
@@ -189,9 +189,9 @@ class NodeResponse implements HttpResponse, Transfer {
 }
 
 /** This is longer than the idle time of common load balancers, so that they never reuse a connection as it closes. */
-const KEEP_ALIVE = 65_000;
+const KEEP_ALIVE_MS = 65_000;
 /** How long a client gets to read its last response when the server closes. */
-const LINGER = 1000;
+const LINGER_MS = 1000;
 
 const reasons: Readonly<Record<string, string>> = {
   EADDRINUSE: "the port is in use. Stop what uses it, or choose another port.",
@@ -208,9 +208,9 @@ export async function listen(
   handler: RequestListener,
   host: string,
   port: number,
-  patience: number = defaultLimits.transferTimeout,
+  requestTimeoutMs: number = defaultLimits.transferTimeout,
 ): Promise<{ origin: string; close(): Promise<void> }> {
-  const timeout = asDelay(patience);
+  const timeout = asDelay(requestTimeoutMs);
   const timing = {
     requestTimeout: timeout,
     headersTimeout: timeout,
@@ -218,7 +218,7 @@ export async function listen(
   };
   // The import is lazy, because a mounted server or one on stdio does not need it.
   const { createServer } = await import("node:http");
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE, ...timing }, handler);
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, ...timing }, handler);
   const name = host.includes(":") ? `[${host}]` : host;
   try {
     await once(server.listen(port, host), "listening");
@@ -229,7 +229,7 @@ export async function listen(
   return {
     origin: `http://${name}:${(server.address() as AddressInfo).port}`,
     async close() {
-      const deadline = setTimeout(() => server.closeAllConnections(), LINGER);
+      const deadline = setTimeout(() => server.closeAllConnections(), LINGER_MS);
       await new Promise((resolve) => server.close(resolve));
       clearTimeout(deadline);
     },

@@ -64,7 +64,7 @@ export interface Server {
  * The grace period on stdio. A client signals the process 2 s after it closes stdin, but a pipe still wants its
  * answers.
  */
-const GRACE_AFTER_STDIN = 1500;
+const GRACE_AFTER_STDIN_MS = 1500;
 
 const serverRules = { allowedOrigins: is.strings, allowedHosts: is.strings, worker: is.boolean };
 const listenRules: Record<keyof ListenOptions, FieldRule> = {
@@ -158,7 +158,7 @@ export async function startServer(
         shutdown.lastWrites.push(() => runtime.endSession(principal));
         await serveStreams(dispatcher, stdin, stdout, principal);
       } finally {
-        await shutdown.run(Math.min(GRACE_AFTER_STDIN, limits.shutdownGrace));
+        await shutdown.run(Math.min(GRACE_AFTER_STDIN_MS, limits.shutdownGrace));
         await withTimeout(limits.transferTimeout, stdout.flush());
       }
     },

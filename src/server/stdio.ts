@@ -82,7 +82,7 @@ export function serveStreams(
 
 const NEWLINE = 0x0a;
 /** How much of each end of an over-long line is kept. */
-const END = 256;
+const KEPT_END_BYTES = 256;
 
 interface Handlers {
   line(bytes: Uint8Array): void;
@@ -127,9 +127,9 @@ export class LineSplitter {
     this.#line.add(piece);
     if (this.#head === undefined && this.#line.length <= this.#limit) return;
     const { bytes } = this.#line;
-    this.#head ??= Buffer.from(bytes.subarray(0, END)).toString();
+    this.#head ??= Buffer.from(bytes.subarray(0, KEPT_END_BYTES)).toString();
     this.#line = new ByteBuffer();
-    this.#line.add(Buffer.from(bytes.subarray(-END)));
+    this.#line.add(Buffer.from(bytes.subarray(-KEPT_END_BYTES)));
   }
 }
 

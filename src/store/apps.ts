@@ -71,7 +71,7 @@ export class AppTable {
     }
     const add = "INSERT INTO toolwright_apps (id, name, is_provisional) VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
     const added = await this.#query(`${add} RETURNING id`, randomId(8), name, isProvisional);
-    if (added.length > 0) await this.#reportLookalikes(name, app.tools ?? [], log);
+    if (added.length > 0) await this.#warnOfPossibleRename(name, app.tools ?? [], log);
     return (await this.#idOf(name))!;
   }
 
@@ -106,7 +106,7 @@ export class AppTable {
   /**
    * Warns if a new app has the same tools as a stored one. Only the operator knows whether it is the same app, renamed.
    */
-  async #reportLookalikes(name: string, tools: readonly string[], log: Logger): Promise<void> {
+  async #warnOfPossibleRename(name: string, tools: readonly string[], log: Logger): Promise<void> {
     for (const other of await this.list()) {
       if (other.name === name || !haveInCommon(await this.toolsOf(other.id), tools)) continue;
       const fix = `If that is this app under an earlier name, run: toolwright migrate --rename-from ${JSON.stringify(other.name)}`;

@@ -9,7 +9,7 @@ interface Connection {
   readonly app: string;
 }
 
-const TTL = 30_000;
+const TTL_MS = 30_000;
 const BACKPRESSURE_MESSAGES = 200;
 
 /** Sends short-lived messages between the processes of one app. Each receives the others' messages in order. */
@@ -71,7 +71,7 @@ export class Events {
 
   /** Sends a message to the other processes. If it cannot be stored, whoever waits for it times out. */
   publish(topic: string, data: object): void {
-    const [body, expiresAt] = [JSON.stringify([topic, data]), Date.now() + TTL];
+    const [body, expiresAt] = [JSON.stringify([topic, data]), Date.now() + TTL_MS];
     this.#queued++;
     this.#outbox = this.#outbox.then(() => this.#append(body, expiresAt));
   }

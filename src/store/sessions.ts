@@ -14,8 +14,8 @@ export interface SessionRow {
 
 type Rows = Map<string, SessionRow>;
 
-const BATCH = 32;
-const CACHED = 1000;
+const MAX_BATCH_SIZE = 32;
+const MAX_CACHED_ROWS = 1000;
 /** The result of this query changes after any write to the file, by this connection or by another. */
 const STAMP = "SELECT data_version || ' ' || total_changes() AS stamp FROM pragma_data_version";
 
@@ -41,7 +41,7 @@ export class SessionTable {
    * round of microtasks are read with one query.
    */
   async get(id: string): Promise<SessionRow | undefined> {
-    if (!this.#batch || this.#batch.ids.size >= BATCH) {
+    if (!this.#batch || this.#batch.ids.size >= MAX_BATCH_SIZE) {
       const ids = new Set<string>();
       const read = Promise.resolve().then(() => {
         if (this.#batch?.ids === ids) this.#batch = undefined;
@@ -69,7 +69,8 @@ export class SessionTable {
    */
   async #unchangedRows(): Promise<Rows> {
     const [{ stamp }] = (await this.#query(STAMP)) as [{ stamp: string }];
-    if (this.#cache?.stamp !== stamp || this.#cache.rows.size > CACHED) this.#cache = { stamp, rows: new Map() };
+    if (this.#cache?.stamp !== stamp || this.#cache.rows.size > MAX_CACHED_ROWS)
+      this.#cache = { stamp, rows: new Map() };
     return this.#cache.rows;
   }
 

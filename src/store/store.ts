@@ -81,9 +81,9 @@ export class Store {
   }
 
   /** Opens the store, and throws if it had to fall back to memory. */
-  async requireLasting(): Promise<void> {
+  async requireDurable(): Promise<void> {
     await this.open();
-    const reason = this.#driver.notLastingReason;
+    const reason = this.#driver.notDurableReason;
     if (reason === undefined) return;
     throw new StoreOutage(
       `No task can be stored, because ${reason}. Name a store with --store or TOOLWRIGHT_STORE.`,

@@ -162,11 +162,11 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
     listResources: async () => [...(await send((request) => runtime.listResources(request)))],
     listResourceTemplates: async () => overTheWire([...runtime.visibleTo(principal).resourceTemplates]),
     async call(name, args = {}, script = {}) {
-      let stopHurrying: (() => void) | undefined;
+      let stopSkipping: (() => void) | undefined;
       const { value, seen } = await perform((request) => {
-        const onTask = (task: Task): void => void (stopHurrying = skipSleeps(tasks, task));
+        const onTask = (task: Task): void => void (stopSkipping = skipSleeps(tasks, task));
         return callTool(name, args, request, { wait: Infinity, crashAfter: script.crashAfter, onTask });
-      }, script).finally(() => stopHurrying?.());
+      }, script).finally(() => stopSkipping?.());
       if (value.task) {
         if (isTask(name)) checkRuns(value.task);
         checkCrashed(value.task, await tasks.queue.timeline(value.task), script.crashAfter);

@@ -83,7 +83,7 @@ export class DurableQuestions {
     for (let changes = 0; changes < MAX_FORM_ATTEMPTS; changes++) {
       const { key, answer, asked } = await this.#ask(keys, need, options, known);
       if (!readConsent(answer).confirmed) throw declined(entry.name, question);
-      if (await this.#judge(key, async () => asked.kind === "consent" && asked.question === question)) return;
+      if (await this.#checkOnce(key, async () => asked.kind === "consent" && asked.question === question)) return;
     }
     throw new TypeError(
       `The consent "${name}" has other words each time that the task runs. Work out its message and context in a step.`,
@@ -98,7 +98,7 @@ export class DurableQuestions {
     const keys = rounds(await this.#keys.for(need));
     for (let problem: string | undefined; ;) {
       const { key, answer } = await this.#ask(keys, { ...need, message: withProblem(message, problem) }, options);
-      const read = await this.#judge(key, () => readFormAnswer(form, message, answer));
+      const read = await this.#checkOnce(key, () => readFormAnswer(form, message, answer));
       if (read.problem === undefined) return read.value;
       ({ problem } = read);
     }
@@ -108,7 +108,7 @@ export class DurableQuestions {
    * Checks an answer, and stores the verdict for later replays. A refinement such as "the name is free" would not hold
    * a second time.
    */
-  async #judge<Verdict>(key: string, read: () => Promise<Verdict>): Promise<Verdict> {
+  async #checkOnce<Verdict>(key: string, read: () => Promise<Verdict>): Promise<Verdict> {
     const { value, error } = await this.#execution.step({ kind: "check", name: key, retries: 0 }, async () => {
       const verdict = await read();
       return findUnstorable(verdict) ? undefined : verdict;
@@ -159,7 +159,7 @@ export class QuestionKeys {
     while (asked.has(nth(earlier.length + 1))) earlier.push(nth(earlier.length + 1));
     const free = (): string[] => earlier.filter((key) => !this.#taken.has(key) && asked.get(key)!.kind === need.kind);
 
-    let key = free().find((candidate) => wordsOf(asked.get(candidate)!) === wordsOf(need));
+    let key = free().find((candidate) => questionText(asked.get(candidate)!) === questionText(need));
     // A key that is still free after the other branches have taken theirs belongs to a question that was reworded.
     for (const candidate of key === undefined ? free() : []) {
       await this.#execution.justBefore(candidate);
@@ -173,7 +173,7 @@ export class QuestionKeys {
   }
 }
 
-function wordsOf(need: InputNeed): string {
+function questionText(need: InputNeed): string {
   if (need.kind === "sample") return JSON.stringify(need.params);
   return need.kind === "roots" ? "" : need.kind === "consent" ? need.question : need.message;
 }

@@ -16,16 +16,17 @@ export function failureOf({ ending }: Task, reader: Pick<Principal, "remote">): 
 export function statusMessage(task: Task, reader: Pick<Principal, "remote">): string | undefined {
   const { questions, sleeps, progress } = task;
   if (hasEnded(task)) return failureOf(task, reader);
-  if (questions.length > 0) return questions.map((open) => inWords(open, task)).join("\n");
+  if (questions.length > 0) return questions.map((open) => describeQuestion(open, task)).join("\n");
   if (task.obstacle !== undefined)
     return `Waiting for a worker that can run it.${reader.remote ? "" : ` ${task.obstacle}`}`;
-  const said = progress.message ?? (progress.percent === undefined ? undefined : `${Math.round(progress.percent)}%`);
-  if (sleeps.length === 0) return said;
+  const progressText =
+    progress.message ?? (progress.percent === undefined ? undefined : `${Math.round(progress.percent)}%`);
+  if (sleeps.length === 0) return progressText;
   const waking = `Waiting until ${new Date(Math.min(...sleeps.map(({ until }) => until))).toISOString()}`;
-  return said === undefined ? waking : `${waking}, after: ${said}`;
+  return progressText === undefined ? waking : `${waking}, after: ${progressText}`;
 }
 
-function inWords(question: PendingInput, { id }: Task): string {
+function describeQuestion(question: PendingInput, { id }: Task): string {
   if (question.kind === "input") return question.message;
   if (question.kind === "consent") {
     const how = `It is too long for a form. To see and allow it, run: toolwright consent approve ${id}`;

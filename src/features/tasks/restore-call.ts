@@ -73,7 +73,7 @@ async function restoreArguments(validator: Validator, schema: Arguments, call: S
   if (parsed.problem === undefined) return withSettled(schema, call, parsed, call.settled);
   // The release or the tool that accepted them may have allowed more repairs. Those count if they gave the same types.
   const repaired = await schema.reparse(call.sent);
-  if (repaired.problem !== undefined) return despiteBounds(validator, schema, call);
+  if (repaired.problem !== undefined) return restoreIgnoringBounds(validator, schema, call);
   return withSettled(schema, call, repaired, call.isJson ? { ...call.sent, ...call.settled } : call.settled);
 }
 
@@ -85,14 +85,18 @@ function withSettled(schema: Arguments, call: StoredCall, parsed: ValidArguments
   const defaults = schema.undeclared(call.settled).filter((name) => !added.has(name));
   refuseToDrop([...unused, ...defaults], call);
   const retyped = Object.keys(accepted).find((name) => !isSameType(accepted[name], getOwn(parsed.args, name)));
-  if (retyped !== undefined) throw misfit(`${preview(retyped)} has another type now`);
+  if (retyped !== undefined) throw mismatchError(`${preview(retyped)} has another type now`);
   return { args: { ...parsed.args, ...call.settled }, extra: parsed.extra };
 }
 
 /**
  * Restores arguments that fail only because the schema's bounds have been tightened since. New defaults are applied.
  */
-async function despiteBounds(validator: Validator, schema: Arguments, call: StoredCall): Promise<RestoredArguments> {
+async function restoreIgnoringBounds(
+  validator: Validator,
+  schema: Arguments,
+  call: StoredCall,
+): Promise<RestoredArguments> {
   const args = { ...defaultsOf(schema.json), ...call.sent, ...call.settled };
   refuseToDrop(schema.undeclared(args), call);
   const text = JSON.stringify(schema.json, (key, value: unknown) =>
@@ -101,7 +105,7 @@ async function despiteBounds(validator: Validator, schema: Arguments, call: Stor
   const { issues } = await compile(JSON.parse(text) as JsonSchema, "input", validator).check(args);
   if (call.isJson && !issues) return { args, extra: {} };
   const name = issues?.[0]?.path[0];
-  throw misfit(name === undefined ? "it refuses them" : `${preview(name)} is missing or invalid`);
+  throw mismatchError(name === undefined ? "it refuses them" : `${preview(name)} is missing or invalid`);
 }
 
 function defaultsOf({ properties = {} }: JsonSchema): Values {
@@ -115,7 +119,7 @@ function refuseToDrop(names: readonly string[], { unused, notes }: StoredCall): 
   const isNoted = (name: string): boolean =>
     unused === undefined && notes.some((note) => note.type === "text" && note.text.includes(preview(name)));
   const lost = names.find((name) => !known.has(name) && !isNoted(name));
-  if (lost !== undefined) throw misfit(`${preview(lost)} would be dropped`);
+  if (lost !== undefined) throw mismatchError(`${preview(lost)} would be dropped`);
 }
 
 /** Whether two values have the same types, in the parts that both of them have. */
@@ -126,6 +130,6 @@ function isSameType(before: unknown, now: unknown): boolean {
   return isRecord(now) && Object.keys(before).every((key) => isSameType(before[key], getOwn(now, key)));
 }
 
-function misfit(reason: string): Error {
+function mismatchError(reason: string): Error {
   return new Error(`Its arguments no longer fit the tool's schema: ${reason}.`);
 }

@@ -15,7 +15,7 @@ export interface WaitOptions {
   /** With `ask`, the caller is asked the task's questions meanwhile. With `return`, a question ends the wait. */
   readonly questions: "ask" | "return";
   /** Whether to keep waiting while the task needs an answer that this caller cannot give. */
-  readonly isPatient?: boolean;
+  readonly waitsForOtherAnswers?: boolean;
   /** Whether cancelling the call cancels the task too. That is so while the caller does not know the task's id. */
   readonly cancelsTask?: boolean;
 }
@@ -125,12 +125,13 @@ export class TaskWaiter {
     if (hasEnded(task)) return this.#end();
     this.#report(task.progress);
 
-    const { wait, questions, isPatient } = this.#options;
+    const { wait, questions, waitsForOtherAnswers } = this.#options;
     // A wait with no time limit would otherwise last until the stuck task fails.
-    if (task.isStuck && wait === Infinity && !isPatient) return this.#end();
+    if (task.isStuck && wait === Infinity && !waitsForOtherAnswers) return this.#end();
     for (const [key, asking] of this.#asking) if (!task.questions.some((open) => open.key === key)) asking.abort();
     const askable = task.questions.filter((open) => this.#asking.has(open.key) || this.#mayAsk(open));
-    if (task.questions.length > 0 && (questions === "return" || askable.length === 0) && !isPatient) return this.#end();
+    if (task.questions.length > 0 && (questions === "return" || askable.length === 0) && !waitsForOtherAnswers)
+      return this.#end();
     for (const open of askable) if (!this.#asking.has(open.key)) void this.#ask(open);
   }
 
@@ -150,7 +151,7 @@ export class TaskWaiter {
           open.kind === "consent" && request.consent === "given"
             ? YES
             : await request.ask(toInputRequest(open, problem), asking.signal);
-        if (isDismissal(response) && !this.#options.isPatient) throw new Error("The form was dismissed.");
+        if (isDismissal(response) && !this.#options.waitsForOtherAnswers) throw new Error("The form was dismissed.");
         if (!asking.signal.aborted) await answer(this.#admin, this.#task, open, response, request);
         // The question stays in `#asking`, since a read that began before the answer may still find it open.
         return;

@@ -8,7 +8,7 @@ import type { ToolEntry } from "../../runtime/catalog/entries.ts";
 import { statusMessage } from "./report.ts";
 import type { TaskService } from "./service.ts";
 
-const LISTED = 20;
+const MAX_LISTED_TASKS = 20;
 
 /** Returns the built-in tools by which a client without tasks of its own waits for, answers and cancels one. */
 export function taskTools(tasks: TaskService): Item[] {
@@ -29,9 +29,9 @@ export function taskTools(tasks: TaskService): Item[] {
         const run = runOf(ctx) as Run<ToolEntry>;
         const { principal } = run.request;
         if (id !== undefined) return tasks.waitInCall(run, await tasks.get(id, principal), wait && wait * 1000);
-        const lines = (await tasks.list(principal, LISTED)).map((task) => {
-          const said = statusMessage(task, principal)?.split("\n")[0];
-          return `${task.id} ${task.tool}, from ${new Date(task.createdAt).toISOString()}: ${task.status}${said ? ` (${said})` : ""}`;
+        const lines = (await tasks.list(principal, MAX_LISTED_TASKS)).map((task) => {
+          const message = statusMessage(task, principal)?.split("\n")[0];
+          return `${task.id} ${task.tool}, from ${new Date(task.createdAt).toISOString()}: ${task.status}${message ? ` (${message})` : ""}`;
         });
         return lines.join("\n") || "There are no tasks to list for this caller. Give a taskId to look one up.";
       },

@@ -52,7 +52,7 @@ class FetchRequest implements HttpRequest {
       throw new RpcError(codes.internal, message, { status: 500 });
     }
     const upload = new RequestBody(limit, this.#bufferBudget, share);
-    readInto(upload, this.#request.body).catch(() => upload.breakOff());
+    readInto(upload, this.#request.body).catch(() => upload.abort());
     return upload.body;
   }
 }
@@ -75,7 +75,7 @@ class FetchResponse implements HttpResponse {
   readonly #request: Request;
   #resolve!: (response: Response) => void;
   #stream: ReadableStreamDefaultController<Uint8Array> | undefined;
-  #onLeave: (() => void) | undefined;
+  #onDisconnect: (() => void) | undefined;
 
   constructor(request: Request) {
     this.ready = new Promise((resolve) => (this.#resolve = resolve));
@@ -102,7 +102,7 @@ class FetchResponse implements HttpResponse {
         start: (controller) => void (this.#stream = controller),
         cancel: () => {
           this.#stream = undefined;
-          this.#onLeave?.();
+          this.#onDisconnect?.();
         },
       },
       new ByteLengthQueuingStrategy({ highWaterMark: 0 }),
@@ -119,8 +119,8 @@ class FetchResponse implements HttpResponse {
     this.#stream = undefined;
   }
 
-  onLeave(listener: () => void): void {
-    this.#onLeave = listener;
+  onDisconnect(listener: () => void): void {
+    this.#onDisconnect = listener;
     const { signal } = this.#request;
     if (signal.aborted) listener();
     else signal.addEventListener("abort", listener, { once: true });

@@ -1,7 +1,7 @@
 import type { RequestHead } from "../../access/credentials.ts";
 import { unref, type Timer } from "../../core/async.ts";
 import type { Share } from "../../core/capacity.ts";
-import { NOTABLE_BYTES, type BufferBudget, type Transfer } from "../buffer-budget.ts";
+import { TRACKED_BYTES, type BufferBudget, type Transfer } from "../buffer-budget.ts";
 import { BACKPRESSURE_BYTES, type ResponseWriter } from "../exchange.ts";
 import { ByteBuffer, invalidRequest, overloaded } from "../jsonrpc.ts";
 
@@ -33,7 +33,7 @@ export interface HttpResponse {
   write(text: string): void;
   end(): void;
   /** Sets the one listener that is called if the client disconnects before the whole response has been written. */
-  onLeave(listener: () => void): void;
+  onDisconnect(listener: () => void): void;
 }
 
 /** A request's body as it arrives. It settles once, and ignores whatever comes after that. */
@@ -70,7 +70,7 @@ export class RequestBody implements Transfer {
       return this.#close();
     }
     buffer.add(chunk);
-    if (buffer.length > NOTABLE_BYTES) this.#bufferBudget?.hold(this, buffer.length);
+    if (buffer.length > TRACKED_BYTES) this.#bufferBudget?.hold(this, buffer.length);
   }
 
   end(): void {
@@ -78,7 +78,7 @@ export class RequestBody implements Transfer {
     this.#close();
   }
 
-  breakOff(): void {
+  abort(): void {
     if (!this.isOver) this.#reject(invalidRequest("The request ended before its body did."));
     this.#close();
   }
@@ -89,7 +89,7 @@ export class RequestBody implements Transfer {
   }
 
   #close(): void {
-    if (this.#buffer && this.#buffer.length > NOTABLE_BYTES) this.#bufferBudget?.release(this);
+    if (this.#buffer && this.#buffer.length > TRACKED_BYTES) this.#bufferBudget?.release(this);
     this.#buffer = undefined;
   }
 }

@@ -66,7 +66,7 @@ export function servePost(
   };
   // Streams cannot be resumed, so nobody could ever receive the result of a client that has disconnected.
   const watch = (...exchanges: Exchange[]): void =>
-    response.onLeave(() => exchanges.forEach((exchange) => exchange.abandon("client-disconnected")));
+    response.onDisconnect(() => exchanges.forEach((exchange) => exchange.abandon("client-disconnected")));
 
   if (Array.isArray(value)) return inSession((channel) => watch(...dispatchBatch(value, size, dispatcher, channel)));
   const message = toMessage(value, runtime.limits, size);

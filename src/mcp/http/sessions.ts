@@ -121,7 +121,7 @@ export class Sessions {
       await keepFor(2 * limits.sessionTtl);
       if (live.endStream !== endStream) return;
       writer.open();
-      response.onLeave(() => live.endStream === endStream && endStream());
+      response.onDisconnect(() => live.endStream === endStream && endStream());
     });
   }
 

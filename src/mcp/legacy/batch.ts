@@ -2,10 +2,10 @@ import type { Channel, Dispatcher } from "../dispatcher.ts";
 import type { Exchange, ResponseWriter } from "../exchange.ts";
 import { codes, invalidRequest, requestIdOf, RpcError, toMessage, toRpcError } from "../jsonrpc.ts";
 
-const MAX_BATCH = 100;
+const MAX_MESSAGES = 100;
 /** The most characters that a batch's responses may have together. A small response is always included. */
 const MAX_LENGTH = 32 * 2 ** 20;
-const SMALL = 4096;
+const SMALL_RESPONSE_LENGTH = 4096;
 
 /**
  * Serves a list of messages, which 2025-03-26 alone allows, and ends the channel's writer with the list of their responses.
@@ -19,8 +19,8 @@ export function dispatchBatch(
 ): Exchange[] {
   const { principal, writer, session } = channel;
   if (!session?.revision.batches) throw invalidRequest("Send one message at a time: only MCP 2025-03-26 has batches.");
-  if (values.length === 0 || values.length > MAX_BATCH)
-    throw invalidRequest(`A batch holds 1 to ${MAX_BATCH} messages.`);
+  if (values.length === 0 || values.length > MAX_MESSAGES)
+    throw invalidRequest(`A batch holds 1 to ${MAX_MESSAGES} messages.`);
 
   const { limits, log } = dispatcher.runtime;
   const responses: string[] = [];
@@ -38,7 +38,7 @@ export function dispatchBatch(
     write: (message) => writer.write(message),
     end(response) {
       if (response !== undefined) {
-        const fits = length === 0 || response.length < SMALL || length + response.length <= MAX_LENGTH;
+        const fits = length === 0 || response.length < SMALL_RESPONSE_LENGTH || length + response.length <= MAX_LENGTH;
         const kept = fits ? response : noRoom().encode(requestIdOf(value));
         responses.push(kept);
         length += kept.length;

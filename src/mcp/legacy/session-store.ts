@@ -40,7 +40,7 @@ export function sharedSessionStores(runtime: Runtime): (key: string, principal: 
   // The two kinds are counted separately, because only a user's new session may evict another user's.
   const created = { anonymous: 0, user: 0 };
 
-  async function trimNowAndThen(owner: string, latest: number): Promise<void> {
+  async function trimPeriodically(owner: string, latest: number): Promise<void> {
     if (!Number.isFinite(limits.sessions)) return;
     const kind = owner === ANONYMOUS_SHARE ? "anonymous" : "user";
     const isDue = created[kind] % Math.ceil(limits.sessions / 100) === 0;
@@ -56,7 +56,7 @@ export function sharedSessionStores(runtime: Runtime): (key: string, principal: 
         const handshake = JSON.stringify([revision.version, client]);
         const expires_at = expiryAfter(limits.sessionTtl);
         await store.sessions.add(key, { owner, handshake, severity, subscriptions: "[]", expires_at });
-        await trimNowAndThen(owner, expires_at);
+        await trimPeriodically(owner, expires_at);
       },
       setSeverity: (severity) => store.sessions.set(key, "severity", severity),
       subscriptions: async () => JSON.parse((await store.sessions.get(key))?.subscriptions ?? "[]") as string[],

@@ -27,12 +27,12 @@ export interface VisibilitySettings {
 }
 
 /** Caches filtered lists, so that callers who see the same items share one array and its encoded JSON. */
-const parts = new WeakMap<readonly unknown[], Map<string, readonly unknown[]>>();
-const MAX_PARTS = 64;
+const filteredLists = new WeakMap<readonly unknown[], Map<string, readonly unknown[]>>();
+const MAX_FILTERED_LISTS = 64;
 const NOTHING: ReadonlySet<Entry> = new Set();
 
 /**
- * The part of a catalog that one caller sees. Every list and every look-up goes through `sees`, so what cannot be
+ * The part of a catalog that one caller sees. Every list and every look-up goes through `isVisible`, so what cannot be
  * listed cannot be called, completed or read either, and looks as if it did not exist.
  */
 export class VisibleCatalog {
@@ -53,7 +53,7 @@ export class VisibleCatalog {
   /** Whether the app lets this caller have `entry`, whichever profile any one server of it is fixed to. */
   static isOpenTo(catalog: Catalog, entry: Entry, caller: Principal, log: Logger): boolean {
     if (typeof catalog.app.config.profile !== "function") return permits(entry.rules, caller.user, entry.subject, log);
-    return new VisibleCatalog(catalog, caller, { target: "raw", profile: undefined, log }).#sees(entry);
+    return new VisibleCatalog(catalog, caller, { target: "raw", profile: undefined, log }).#isVisible(entry);
   }
 
   get tools(): readonly ToolListing[] {
@@ -74,21 +74,21 @@ export class VisibleCatalog {
   }
 
   get templates(): ResourceEntry[] {
-    return this.#catalog.templates.filter((entry) => this.#sees(entry));
+    return this.#catalog.templates.filter((entry) => this.#isVisible(entry));
   }
 
   tool(name: string): ListedTool | undefined {
     const tool = this.#view.byName.get(name);
-    return tool && this.#sees(tool.entry) ? tool : undefined;
+    return tool && this.#isVisible(tool.entry) ? tool : undefined;
   }
 
   prompt(name: string): PromptEntry | undefined {
-    return this.#ifSeen(this.#catalog.prompts.get(name));
+    return this.#ifVisible(this.#catalog.prompts.get(name));
   }
 
   /** Finds a resource by its URI or URI template, as it is listed. */
   resource(uri: string): ResourceEntry | undefined {
-    return this.#ifSeen(this.#catalog.resources.get(uri));
+    return this.#ifVisible(this.#catalog.resources.get(uri));
   }
 
   /**
@@ -101,9 +101,9 @@ export class VisibleCatalog {
     const match = this.#catalog.matchResource(uri);
     if (match) return [match];
     // Another server could take a hidden resource's URI in a spelling that we do not know.
-    if (fallbacks.length === 0 || [...resources.values()].some((entry) => entry.relayed && !this.#sees(entry)))
+    if (fallbacks.length === 0 || [...resources.values()].some((entry) => entry.relayed && !this.#isVisible(entry)))
       return [];
-    return fallbacks.filter((entry) => this.#sees(entry)).map((entry) => ({ entry, variables: {} }));
+    return fallbacks.filter((entry) => this.#isVisible(entry)).map((entry) => ({ entry, variables: {} }));
   }
 
   /**
@@ -112,16 +112,16 @@ export class VisibleCatalog {
    */
   hides(uri: string): boolean {
     const matches = [...new Set([uri, decodePercents(uri)])].map((spelling) => this.#catalog.matchResource(spelling));
-    return matches.some((match) => match && !this.#sees(match.entry));
+    return matches.some((match) => match && !this.#isVisible(match.entry));
   }
 
   get #view(): ToolView {
     return viewOf(this.#catalog, this.#principal.target ?? this.#settings.target);
   }
 
-  #sees(entry: Entry): boolean {
+  #isVisible(entry: Entry): boolean {
     if (entry.kind === "tool" && entry.accompanies) {
-      if (!entry.accompanies.some((tool) => this.#sees(tool))) return false;
+      if (!entry.accompanies.some((tool) => this.#isVisible(tool))) return false;
     } else {
       for (const profile of this.#profiles) if (!profile.has(entry)) return false;
     }
@@ -129,18 +129,18 @@ export class VisibleCatalog {
     return !rules.needsUser || permits(rules, this.#principal.user, subject, this.#settings.log);
   }
 
-  #ifSeen<Found extends Entry>(entry: Found | undefined): Found | undefined {
-    return entry && this.#sees(entry) ? entry : undefined;
+  #ifVisible<Found extends Entry>(entry: Found | undefined): Found | undefined {
+    return entry && this.#isVisible(entry) ? entry : undefined;
   }
 
   #visible<Item>({ entries, items }: Listed<Item>): readonly Item[] {
-    const seen = entries.map((entry) => (this.#sees(entry) ? 1 : 0));
+    const seen = entries.map((entry) => (this.#isVisible(entry) ? 1 : 0));
     if (!seen.includes(0)) return items;
-    const known = parts.get(items) ?? new Map<string, readonly unknown[]>();
+    const known = filteredLists.get(items) ?? new Map<string, readonly unknown[]>();
     const key = seen.join("");
     if (!known.has(key)) {
-      if (known.size >= MAX_PARTS) known.clear();
-      parts.set(
+      if (known.size >= MAX_FILTERED_LISTS) known.clear();
+      filteredLists.set(
         items,
         known.set(
           key,

@@ -28,7 +28,7 @@ export function createStore(location: StoreLocation, log: Logger, options: Creat
 
 /** Opens a SQLite file, after making its folder. */
 class FileDriver implements StoreDriver {
-  notLastingReason: string | undefined;
+  notDurableReason: string | undefined;
   readonly #location: StoreLocation;
   readonly #log: Logger;
   readonly #fallsBackToMemory: boolean;
@@ -58,7 +58,7 @@ class FileDriver implements StoreDriver {
       if (!isDefault || !this.#fallsBackToMemory || asOutage(error) instanceof StoreOutage) throw error;
       const effect = "tasks are refused, and other state is kept in memory";
       this.#log("warn", `Cannot write to ${dirname(address)}, so ${effect}. Name a store with --store.`);
-      this.notLastingReason = `${dirname(address)} cannot be written`;
+      this.notDurableReason = `${dirname(address)} cannot be written`;
       return openSqlite(":memory:");
     }
     if (hasFormer) await moveStore(former, address, this.#log);

@@ -7,9 +7,9 @@ import { PostgresSocket } from "./postgres-socket.ts";
 const [MIGRATION_LOCK, EVENT_LOCK] = [6_277_000_001, 6_277_000_002];
 const CHANNEL = "toolwright_events";
 /** Polling makes up for notifications that are lost while a connection is down. */
-const POLL = 1000;
+const POLL_INTERVAL_MS = 1000;
 /** The delay before a connection that has closed is opened again. */
-const RECONNECT = 0.25;
+const RECONNECT_DELAY_SECONDS = 0.25;
 
 function createPool(url: string, transform?: postgres.Options<{}>["transform"]): postgres.Sql {
   const settings = readPostgresSettings(url);
@@ -30,7 +30,7 @@ function createPool(url: string, transform?: postgres.Options<{}>["transform"]):
     password: settings.password,
     database: settings.database,
     connect_timeout: settings.connectTimeout * servers.length,
-    backoff: () => RECONNECT,
+    backoff: () => RECONNECT_DELAY_SECONDS,
     idle_timeout: 60,
     max: 10,
     onnotice() {},
@@ -85,7 +85,7 @@ export function openPostgres(url: string): Database {
 
     async watchEvents(wake) {
       await pool.listen(CHANNEL, wake, wake);
-      poll = setInterval(wake, POLL).unref();
+      poll = setInterval(wake, POLL_INTERVAL_MS).unref();
     },
 
     async close() {

@@ -13,8 +13,8 @@ import {
   type Value,
 } from "../database.ts";
 
-const BUSY_TIMEOUT = 10_000;
-const POLL = 40;
+const BUSY_TIMEOUT_MS = 10_000;
+const POLL_INTERVAL_MS = 40;
 /** Checking a file reads all of it, so a larger one is trusted until SQLite itself finds a fault. */
 const CHECKED_BYTES = 64 * 1024 * 1024;
 
@@ -24,7 +24,7 @@ export function openSqlite(path: string): Database {
   const query: Query = async <Row>(sql: string, ...params: Value[]) => connection.prepare(sql).all(...params) as Row[];
   let isAdopted = false;
   let poll: NodeJS.Timeout | undefined;
-  connection.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT}`);
+  connection.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
 
   return {
     dialect: "sqlite",
@@ -50,7 +50,7 @@ export function openSqlite(path: string): Database {
         if (verdict?.quick_check !== "ok") throw new Error("database disk image is malformed");
       }
       // Changing the journal mode does not wait for a lock by itself.
-      for (const deadline = Date.now() + BUSY_TIMEOUT; ; await sleep(20)) {
+      for (const deadline = Date.now() + BUSY_TIMEOUT_MS; ; await sleep(20)) {
         try {
           connection.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
           isAdopted = true;
@@ -67,7 +67,7 @@ export function openSqlite(path: string): Database {
     },
 
     async watchEvents(wake) {
-      if (isFile) poll = setInterval(wake, POLL).unref();
+      if (isFile) poll = setInterval(wake, POLL_INTERVAL_MS).unref();
     },
 
     async close() {
@@ -110,7 +110,7 @@ export function connectSqlite(path: string): SqliteConnection & { close(): void 
 
     prepare(sql) {
       let statement = statements.get(sql);
-      if (!statement) statements.set(sql, (statement = guarded(attempt(() => connection.prepare(sql)))));
+      if (!statement) statements.set(sql, (statement = guarded(withOutageErrors(() => connection.prepare(sql)))));
       return statement;
     },
 
@@ -137,7 +137,7 @@ export function connectSqlite(path: string): SqliteConnection & { close(): void 
   };
 }
 
-function attempt<Result>(run: () => Result): Result {
+function withOutageErrors<Result>(run: () => Result): Result {
   try {
     return run();
   } catch (error) {
@@ -147,10 +147,10 @@ function attempt<Result>(run: () => Result): Result {
 
 function guarded(statement: SqliteStatement): SqliteStatement {
   return {
-    all: (...params) => attempt(() => statement.all(...params)),
-    run: (...params) => attempt(() => statement.run(...params)),
+    all: (...params) => withOutageErrors(() => statement.all(...params)),
+    run: (...params) => withOutageErrors(() => statement.run(...params)),
     // The driver's own `get` gives the row of a write with RETURNING before the commit, and says nothing if that fails.
-    get: (...params) => attempt(() => statement.all(...params)[0]),
+    get: (...params) => withOutageErrors(() => statement.all(...params)[0]),
   };
 }
 
@@ -179,7 +179,7 @@ function createPrivately(path: string): void {
 }
 
 /** How long to wait for another process to finish the same move, or to close the store. */
-const PATIENCE = 5000;
+const MOVE_TIMEOUT_MS = 5000;
 
 /**
  * Moves a SQLite store to a place that has none yet. It refuses while another process has the store open, because that
@@ -190,7 +190,7 @@ export async function moveStore(from: string, to: string, log: Logger): Promise<
     log("warn", `${from} is not used, because ${to} exists. To finish its tasks, name it with --store.`);
     return;
   }
-  const deadline = performance.now() + PATIENCE;
+  const deadline = performance.now() + MOVE_TIMEOUT_MS;
   while (!existsSync(to) && !copyIfUnused(from, to)) {
     if (performance.now() > deadline)
       throw new Error(`it has to be moved from ${from}, which a server has open. Stop that server`);

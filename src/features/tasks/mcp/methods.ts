@@ -98,7 +98,7 @@ async function awaitResult(
 ): Promise<object> {
   const meta = { [RELATED_TASK]: { taskId: found.id } };
   const related: CallRequest = { ...request, ask: (input, withdrawn) => request.ask({ ...input, meta }, withdrawn) };
-  const options = { wait: Infinity, questions: "ask", isPatient: true } as const;
+  const options = { wait: Infinity, questions: "ask", waitsForOtherAnswers: true } as const;
   const task = hasEnded(found) ? found : (await service.wait(found, related, options)).task;
 
   if (!hasEnded(task))

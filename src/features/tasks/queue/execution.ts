@@ -105,7 +105,7 @@ export class Execution {
 
     const attempt = async (): Promise<string> => {
       if (this.suspension.isOver) return never();
-      this.#history.overtake();
+      this.#history.endReplay();
       const rendered: ContentBlock[] = [];
       // The key is a digest, because it is sent to other services, and a task's id can give access to the task.
       const context = {
@@ -119,7 +119,7 @@ export class Execution {
       } catch (error) {
         if (this.suspension.isOver) return never();
         const mayRetry = history.filter(({ state }) => state === "failed").length < retries;
-        if (mayRetry && !(error instanceof ToolError) && !(error instanceof Misuse)) {
+        if (mayRetry && !(error instanceof ToolError) && !(error instanceof UsageError)) {
           this.#supervisor.onRetry(name, context.attempt, error);
           throw printable(messageOf(error).slice(0, 1000)).toWellFormed();
         }
@@ -201,7 +201,7 @@ export class Execution {
     this.#unasked.delete(key);
     this.suspension.beginWait(key);
     const value = await this.#deliver(key, await this.#record(key, () => this.#reopened.get(key) ?? begin()));
-    this.#history.overtake();
+    this.#history.endReplay();
     return value;
   }
 
@@ -212,11 +212,13 @@ export class Execution {
   #enter(note: Note): string {
     const outer = running.getStore();
     if (outer?.execution === this) {
-      throw new Misuse(`The ${note.kind} "${note.name}" is inside the step "${outer.name}". Move it out of that step.`);
+      throw new UsageError(
+        `The ${note.kind} "${note.name}" is inside the step "${outer.name}". Move it out of that step.`,
+      );
     }
     const key = engineName(note);
     if (this.#used.has(key)) {
-      throw new Misuse(
+      throw new UsageError(
         `Two ${note.kind}s of this task are named ${preview(note.name)}. Give each its own name; in a loop, put the item's id in it.`,
       );
     }
@@ -228,7 +230,7 @@ export class Execution {
     if (this.suspension.isOver) return never();
     const { capacity } = this.#journal;
     if (!this.#reopened.has(key) && ++this.#size > capacity) {
-      throw new Misuse(
+      throw new UsageError(
         `A task can have ${capacity} steps, sleeps and questions, counting each retry. Do more in each step, such as a batch of items, and keep each name the same on every replay.`,
       );
     }
@@ -259,4 +261,4 @@ export class Execution {
 }
 
 /** A mistake in a task's code, which another try would only repeat. */
-class Misuse extends TypeError {}
+class UsageError extends TypeError {}

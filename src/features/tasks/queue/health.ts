@@ -43,12 +43,12 @@ export class Health {
     return this.#record.ran === true || this.crashes > 0;
   }
 
-  get strandedFor(): number {
+  get deferredForMs(): number {
     return Date.now() - (this.#record.strandedAt ?? Date.now());
   }
 
   /** Records that this claim has ended without a crash. */
-  spare({ obstacle, hasRun }: { obstacle: string | undefined; hasRun: boolean }): Promise<void> {
+  recordCleanEnd({ obstacle, hasRun }: { obstacle: string | undefined; hasRun: boolean }): Promise<void> {
     const { spared = 0, strandedAt = Date.now() } = this.#record;
     return this.#save({
       spared: spared + 1,

@@ -49,7 +49,7 @@ export class History {
    * Marks the replay as over. Something new has happened, so the code no longer takes the path to any unreached
    * attempt.
    */
-  overtake(): void {
+  endReplay(): void {
     this.#unreached.clear();
   }
 }

@@ -34,7 +34,7 @@ export interface RunState {
   /** Whether a worker holds the run. */
   readonly isHeld: boolean;
   /** Whether no worker holds the run, and none will until a wait ends. */
-  readonly isParked: boolean;
+  readonly isSuspended: boolean;
   /** When it was last written to, or began an attempt. */
   readonly changedAt: number;
   readonly endedAt: number | undefined;

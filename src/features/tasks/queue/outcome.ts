@@ -20,7 +20,7 @@ export interface Outcome {
   readonly rendered?: readonly ContentBlock[] | undefined;
 }
 
-const MAX_TEXT = 10_000;
+const MAX_TEXT_LENGTH = 10_000;
 
 /** Encodes an outcome in at most `limit` bytes. A result that cannot be stored fails the step, which is not retried. */
 export function encodeOutcome(step: string, outcome: Outcome, limit: number): string {
@@ -43,8 +43,8 @@ export function toStored(thrown: unknown): StoredError {
   const code = getOwn(thrown, "code");
   return {
     name: thrown instanceof Error ? thrown.name : "Error",
-    message: thrown instanceof ToolError ? thrown.message : headOf(messageOf(thrown), MAX_TEXT),
-    stack: thrown instanceof Error ? thrown.stack && headOf(thrown.stack, MAX_TEXT) : undefined,
+    message: thrown instanceof ToolError ? thrown.message : headOf(messageOf(thrown), MAX_TEXT_LENGTH),
+    stack: thrown instanceof Error ? thrown.stack && headOf(thrown.stack, MAX_TEXT_LENGTH) : undefined,
     code: typeof code === "string" || typeof code === "number" ? code : undefined,
     isToolError: thrown instanceof ToolError,
     reason: thrown instanceof ToolError ? thrown.reason : undefined,

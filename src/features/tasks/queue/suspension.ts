@@ -124,19 +124,19 @@ export class Suspension {
  * turn of the event loop, so quick steps on SQLite do not starve the rest of the process.
  */
 export class ReplayScheduler {
-  readonly #waiting: { readonly order: number; readonly goOn: () => void }[] = [];
+  readonly #waiting: { readonly order: number; readonly resume: () => void }[] = [];
 
   /** Waits for a turn. A branch with no `order` comes after all those that have one. */
   take(order = Infinity): Promise<void> {
-    return new Promise((goOn) => {
+    return new Promise((resume) => {
       const waiting = this.#waiting;
       if (waiting.length === 0) setImmediate(() => this.#next());
-      waiting.splice(waiting.findLastIndex((other) => other.order <= order) + 1, 0, { order, goOn });
+      waiting.splice(waiting.findLastIndex((other) => other.order <= order) + 1, 0, { order, resume });
     });
   }
 
   #next(): void {
-    this.#waiting.shift()!.goOn();
+    this.#waiting.shift()!.resume();
     if (this.#waiting.length > 0) setImmediate(() => this.#next());
   }
 }

@@ -13,11 +13,11 @@ export interface TaskEvent {
 }
 
 /** Changes are passed to the other processes in batches, so that a busy worker does not write an event for each. */
-const BATCH = 25;
+const BATCH_DELAY_MS = 25;
 /**
  * An event is lost if its process dies before sending it. So a fixed number of watchers is also woken at each interval.
  */
-const [RECHECK, RECHECKED_AT_ONCE] = [5000, 50];
+const [RECHECK_INTERVAL_MS, RECHECK_BATCH_SIZE] = [5000, 50];
 
 /** Tells those who watch a task, in any process that shares the store, when to look at it again. */
 export class TaskEvents {
@@ -40,7 +40,7 @@ export class TaskEvents {
   watch(id: string, listener: (event: TaskEvent) => void): () => void {
     const watchers = this.#watchers.get(id) ?? new Set();
     this.#watchers.set(id, watchers.add(listener));
-    this.#recheck ??= setTimeout(() => this.#emitToSome(), RECHECK).unref();
+    this.#recheck ??= setTimeout(() => this.#emitToSome(), RECHECK_INTERVAL_MS).unref();
     return () => {
       if (watchers.delete(listener) && watchers.size === 0) this.#watchers.delete(id);
     };
@@ -55,7 +55,7 @@ export class TaskEvents {
   changed(id: string): void {
     this.emit(id, {});
     this.#unsent.add(id);
-    this.#timer ??= setTimeout(() => this.flush(), BATCH).unref();
+    this.#timer ??= setTimeout(() => this.flush(), BATCH_DELAY_MS).unref();
   }
 
   flush(): void {
@@ -66,7 +66,7 @@ export class TaskEvents {
   }
 
   #emitToSome(): void {
-    for (const [id, watchers] of [...this.#watchers].slice(0, RECHECKED_AT_ONCE)) {
+    for (const [id, watchers] of [...this.#watchers].slice(0, RECHECK_BATCH_SIZE)) {
       this.#watchers.delete(id);
       this.#watchers.set(id, watchers);
       this.emit(id, {});
@@ -76,8 +76,8 @@ export class TaskEvents {
   }
 }
 
-const THROTTLE = 100;
-const MAX_MESSAGE = 1000;
+const THROTTLE_MS = 100;
+const MAX_MESSAGE_LENGTH = 1000;
 
 /**
  * Reports one execution's progress. Watchers in this process get each update, while writes to the store are throttled.
@@ -102,11 +102,11 @@ export class ProgressWriter {
   report(update: Progress, isReplay: boolean): void {
     if (this.#isClosed) return;
     const at = Math.max(Date.now(), (this.#latest.at ?? 0) + 0.01);
-    const message = update.message && headOf(update.message, MAX_MESSAGE);
+    const message = update.message && headOf(update.message, MAX_MESSAGE_LENGTH);
     this.#latest = { percent: update.percent ?? this.#latest.percent, message: message ?? this.#latest.message, at };
     if (isReplay) return;
     this.#taskEvents.emit(this.#id, { progress: { ...update, at } });
-    this.#timer ??= setTimeout(() => this.#write(), THROTTLE);
+    this.#timer ??= setTimeout(() => this.#write(), THROTTLE_MS);
   }
 
   /** Stops reporting. With `keep`, the latest update is stored first. */

@@ -23,12 +23,12 @@ export interface NewTask extends Pick<NewTaskRow, "owner" | "tool" | "ttl" | "sh
 }
 
 const ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
-const PURGE = 60_000;
-const LOOKOUT = 1000;
-const RECOUNT = 1000;
-const PAGE = 100;
+const PURGE_INTERVAL_MS = 60_000;
+const STORE_POLL_INTERVAL_MS = 1000;
+const RECOUNT_INTERVAL_MS = 1000;
+const PAGE_SIZE = 100;
 /** This cap keeps an expiry time finite, and exact as a double. */
-const MAX_TTL = 100 * 365 * 86_400_000;
+const MAX_TTL_MS = 100 * 365 * 86_400_000;
 
 /** The tasks in a store, without any access control. The engine is loaded when it is first needed. */
 export class TaskQueue {
@@ -45,7 +45,7 @@ export class TaskQueue {
   #opened: Promise<Engine> | undefined;
   #openedAt = Infinity;
   #worker: Worker | undefined;
-  #lookout: NodeJS.Timeout | undefined;
+  #storePoll: NodeJS.Timeout | undefined;
   #purger: NodeJS.Timeout | undefined;
   #backlog: { counted: Promise<Map<string, number>>; countedAt: number } | undefined;
 
@@ -81,20 +81,20 @@ export class TaskQueue {
   async resume(): Promise<void> {
     if (this.#store.isExpected) await this.open();
     if (this.#opened) return;
-    this.#lookout ??= setInterval(() => {
-      if (this.#opened) clearInterval(this.#lookout);
+    this.#storePoll ??= setInterval(() => {
+      if (this.#opened) clearInterval(this.#storePoll);
       else if (this.#store.exists) this.open().catch(() => {});
-    }, LOOKOUT).unref();
+    }, STORE_POLL_INTERVAL_MS).unref();
   }
 
   /** Creates a task, and resolves once it is stored. */
   async create({ input, crashAfter, ...fields }: NewTask): Promise<Task> {
     const { share } = fields;
-    await this.#store.requireLasting();
+    await this.#store.requireDurable();
     const { app } = await this.#store.open();
     const engine = await this.open();
     await this.#checkRoom(engine, share);
-    const row = { ...fields, ttl: Math.ceil(Math.min(fields.ttl, MAX_TTL)), created_at: Date.now() };
+    const row = { ...fields, ttl: Math.ceil(Math.min(fields.ttl, MAX_TTL_MS)), created_at: Date.now() };
     // A worker reads the share from the input, which comes with its claim.
     const id = await engine.create(JSON.stringify({ ...input, share }), (run) =>
       this.#table.insertion(app, { ...row, id: run }),
@@ -103,7 +103,7 @@ export class TaskQueue {
     this.#changed(id);
     const task = toTask(
       { ...row, id, progress: "{}", health: "{}" },
-      { isHeld: false, isParked: false, changedAt: 0, endedAt: undefined, output: undefined },
+      { isHeld: false, isSuspended: false, changedAt: 0, endedAt: undefined, output: undefined },
       [],
       this.#openedAt,
     );
@@ -123,12 +123,12 @@ export class TaskQueue {
   async *list(owner?: string, last?: Pick<Task, "id" | "createdAt">): AsyncGenerator<Task> {
     if (!this.#store.mayHaveData) return;
     for (let from = last && { id: last.id, created_at: last.createdAt }; ;) {
-      const rows = await this.#table.page(owner, from, PAGE);
+      const rows = await this.#table.page(owner, from, PAGE_SIZE);
       for (const row of rows) {
         const task = await this.#read(row);
         if (task) yield task;
       }
-      if (rows.length < PAGE) return;
+      if (rows.length < PAGE_SIZE) return;
       from = rows.at(-1)!;
     }
   }
@@ -195,7 +195,7 @@ export class TaskQueue {
   /** Stops the worker. Running steps get `grace` milliseconds, and their tasks are then left for the next worker. */
   async close(grace = 0): Promise<void> {
     this.#scope = "none";
-    clearInterval(this.#lookout);
+    clearInterval(this.#storePoll);
     const opened = this.#opened;
     this.#opened = Promise.reject(new Error("The store is closed."));
     this.#opened.catch(() => {});
@@ -218,7 +218,7 @@ export class TaskQueue {
       while (await engine.purge()) await new Promise(setImmediate);
     });
     void purge();
-    this.#purger = setInterval(() => void purge(), PURGE).unref();
+    this.#purger = setInterval(() => void purge(), PURGE_INTERVAL_MS).unref();
     this.#openedAt = Date.now();
     const context = {
       table: this.#table,
@@ -247,7 +247,7 @@ export class TaskQueue {
    * Throws if the caller has no room in the queue. Counting is slow, so between two counts new tasks are only added on.
    */
   async #checkRoom(engine: Engine, share: string | undefined): Promise<void> {
-    if (!this.#backlog || performance.now() - this.#backlog.countedAt > RECOUNT) {
+    if (!this.#backlog || performance.now() - this.#backlog.countedAt > RECOUNT_INTERVAL_MS) {
       // If the store is down, the attempt to store the task reports that.
       const counted = engine.backlog().catch(() => new Map<string, number>());
       this.#backlog = { counted, countedAt: performance.now() };

@@ -43,13 +43,13 @@ export interface WorkerContext {
 
 /** This delay lets questions that are asked together be announced together, while another branch is still busy. */
 const QUESTION_DEBOUNCE_MS = 50;
-const MAX_OBSTACLE = 1000;
-const SUSPECT_AFTER = 2;
+const MAX_DEFERRAL_REASON_LENGTH = 1000;
+const SUSPECT_AFTER_CRASHES = 2;
 /**
  * A suspect waits this long, so that others which were claimed with it are released before it can crash the process.
  */
-const QUARANTINE = 250;
-const [MIN_POSTPONEMENT, MAX_POSTPONEMENT] = [1000, 60_000];
+const QUARANTINE_MS = 250;
+const [MIN_DEFERRAL_MS, MAX_DEFERRAL_MS] = [1000, 60_000];
 
 /** Runs one claimed task until it ends or has to wait, and renews its lease meanwhile. */
 export class TaskRunner {
@@ -117,20 +117,20 @@ export class TaskRunner {
     }
     let obstacle: string | undefined;
     try {
-      if (!(await this.#mayBegin(health))) throw journal.release(MIN_POSTPONEMENT, { keepsPlace: true });
+      if (!(await this.#mayBegin(health))) throw journal.release(MIN_DEFERRAL_MS, { keepsPlace: true });
       if (this.#isStopped || !context.wants(this.id)) throw journal.release(0);
-      const ending = await this.#execute(journal, health.hasRun);
-      if (!(ending instanceof Error)) return JSON.stringify(ending);
-      const waited = health.strandedFor;
+      const result = await this.#execute(journal, health.hasRun);
+      if (!(result instanceof Error)) return JSON.stringify(result);
+      const waited = health.deferredForMs;
       if (waited >= context.limits.taskTimeout)
-        return this.#fail(`No worker could run it for ${inUnits(waited)}.`, ending);
-      if (waited === 0) context.log("warn", `Task ${shortId(this.id)} is deferred: ${ending.message}`);
-      obstacle = shorten(ending.message, MAX_OBSTACLE);
-      throw journal.release(Math.min(Math.max(waited / 10, MIN_POSTPONEMENT), MAX_POSTPONEMENT));
+        return this.#fail(`No worker could run it for ${inUnits(waited)}.`, result);
+      if (waited === 0) context.log("warn", `Task ${shortId(this.id)} is deferred: ${result.message}`);
+      obstacle = shorten(result.message, MAX_DEFERRAL_REASON_LENGTH);
+      throw journal.release(Math.min(Math.max(waited / 10, MIN_DEFERRAL_MS), MAX_DEFERRAL_MS));
     } catch (interruption) {
       await this.#progress.close(!this.#isLost);
       if (!this.#isLost)
-        await health.spare({ obstacle, hasRun: this.#execution !== undefined && obstacle === undefined });
+        await health.recordCleanEnd({ obstacle, hasRun: this.#execution !== undefined && obstacle === undefined });
       throw interruption;
     } finally {
       await this.#progress.close(false);
@@ -139,9 +139,9 @@ export class TaskRunner {
 
   /** Tasks that crashed together are run one at a time, so that only the one at fault fails. */
   async #mayBegin({ crashes }: Health): Promise<boolean> {
-    if (crashes < SUSPECT_AFTER) return true;
+    if (crashes < SUSPECT_AFTER_CRASHES) return true;
     this.#context.suspect ??= this.id;
-    return this.#context.suspect === this.id && sleep(QUARANTINE, true);
+    return this.#context.suspect === this.id && sleep(QUARANTINE_MS, true);
   }
 
   #clearSuspicion(): void {

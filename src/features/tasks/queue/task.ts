@@ -79,7 +79,7 @@ export type Note =
 export const WITHDRAWN = '"withdrawn"';
 
 /** This is long enough for a deferred task to have been tried three times. */
-const STUCK_AFTER = 2500;
+const STUCK_AFTER_MS = 2500;
 
 /**
  * Returns the engine's name for a step, sleep or question. It is JSON, so it holds nothing that a database would
@@ -107,7 +107,7 @@ export function shortId(id: string): string {
  * process began to run tasks.
  */
 export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], openedAt: number): Task {
-  const { endedAt, output, isParked, isHeld } = run;
+  const { endedAt, output, isSuspended, isHeld } = run;
   const now = Date.now();
   const open = waits.filter(({ until }) => until > now).map((wait) => ({ ...noteOf(wait), until: wait.until }));
   const questions = open.flatMap((wait) =>
@@ -116,7 +116,7 @@ export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], 
   const ending = output === undefined ? undefined : (JSON.parse(output) as TaskResult);
   const progress = JSON.parse(row.progress) as TimedProgress;
   const { obstacle, strandedAt }: HealthRecord = isHeld || endedAt !== undefined ? {} : JSON.parse(row.health);
-  const isStuck = strandedAt !== undefined && now - Math.max(strandedAt, openedAt) > STUCK_AFTER;
+  const isStuck = strandedAt !== undefined && now - Math.max(strandedAt, openedAt) > STUCK_AFTER_MS;
   let status: TaskStatus = questions.length > 0 ? "input_required" : "working";
   if (endedAt !== undefined) status = !ending ? "cancelled" : ending.failure ? "failed" : "completed";
   return {
@@ -124,7 +124,7 @@ export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], 
     tool: row.tool,
     owner: row.owner,
     status,
-    isIdle: endedAt !== undefined || isStuck || (isParked && open.length > 0),
+    isIdle: endedAt !== undefined || isStuck || (isSuspended && open.length > 0),
     obstacle,
     isStuck,
     progress,

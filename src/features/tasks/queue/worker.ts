@@ -7,17 +7,17 @@ import type { Engine } from "./engine/index.ts";
 import { TaskRunner, type WorkerContext } from "./task-runner.ts";
 
 /** Polling finds changes whose events were lost. It is one read, however many tasks wait. */
-const POLL = 1000;
-const CLAIMED_AT_ONCE = 10;
+const POLL_INTERVAL_MS = 1000;
+const CLAIM_BATCH_SIZE = 10;
 /** After the worker has seen a backlog, it claims for this long without checking the queue first. */
-const BACKLOG = 250;
+const BACKLOG_WINDOW_MS = 250;
 /** The delay before another check, when a due run is being claimed by another worker. */
-const RECHECK = 10;
+const RECHECK_DELAY_MS = 10;
 /** How long interrupted runs get to be released when the worker closes. */
-const HANDOVER = 1000;
+const RELEASE_TIMEOUT_MS = 1000;
 /** The pause between two searches of the backlog that find only the tasks of callers who have their share of the worker. */
-const SEARCH = 250;
-const MAX_LEASE = 86_400_000;
+const SEARCH_INTERVAL_MS = 250;
+const MAX_LEASE_MS = 86_400_000;
 
 /** Claims the tasks that are due, when there is room for them. It sleeps until the next one is, or until it is woken. */
 export class Worker {
@@ -28,7 +28,7 @@ export class Worker {
   readonly #nextRound = coalesce(async () => {
     clearTimeout(this.#timer);
     const delay = await unobserved(() => this.#claimDue()).catch((error: unknown) => this.#report(error));
-    if (!this.#isClosed) this.#timer = setTimeout(() => this.wake(), Math.min(delay, POLL)).unref();
+    if (!this.#isClosed) this.#timer = setTimeout(() => this.wake(), Math.min(delay, POLL_INTERVAL_MS)).unref();
   });
   #round: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -60,7 +60,7 @@ export class Worker {
     clearTimeout(this.#timer);
     await this.#settle(grace);
     for (const runner of this.#runners.keys()) runner.stop("the server is shutting down");
-    await this.#settle(HANDOVER);
+    await this.#settle(RELEASE_TIMEOUT_MS);
   }
 
   async #settle(limit: number): Promise<void> {
@@ -77,19 +77,19 @@ export class Worker {
       // Waiting a turn lets one check cover everything that happened in this turn of the event loop.
       await nextTurn();
       const total = this.#runners.size;
-      if (total >= taskConcurrency || this.#isClosed) return POLL;
+      if (total >= taskConcurrency || this.#isClosed) return POLL_INTERVAL_MS;
       const held = this.#heldByShare();
       const full = [...held.keys()].filter((share) => !fitsFairShare(taskConcurrency, { total, own: held.get(share) }));
       // The next tasks' owners are not known yet, so the worker claims no more at once than any one caller could have.
       const anyShare = Math.floor((taskConcurrency - total - Math.max(0, ...held.values())) / 2);
-      const room = Math.min(Math.max(anyShare, 1), CLAIMED_AT_ONCE);
+      const room = Math.min(Math.max(anyShare, 1), CLAIM_BATCH_SIZE);
       const next = await this.#next(room, full);
       this.#isFailing = false;
       const due = next.filter(({ wait }) => wait <= 0).slice(0, room);
       if (due.length === 0) return Math.min(...next.map(({ wait }) => wait)) + 1;
-      const claims = await Promise.all(due.map(({ only }) => this.#claimOne(Math.min(taskLease, MAX_LEASE), only)));
+      const claims = await Promise.all(due.map(({ only }) => this.#claimOne(Math.min(taskLease, MAX_LEASE_MS), only)));
       if (claims.includes(false)) this.#backlogUntil = 0;
-      if (!claims.includes(true)) return RECHECK;
+      if (!claims.includes(true)) return RECHECK_DELAY_MS;
     }
   }
 
@@ -112,13 +112,13 @@ export class Worker {
       if (performance.now() >= this.#nextSearchAt) {
         const only = await this.#engine.nextExcept(full);
         if (only !== undefined) return [{ wait: 0, only }];
-        this.#nextSearchAt = performance.now() + SEARCH;
+        this.#nextSearchAt = performance.now() + SEARCH_INTERVAL_MS;
       }
       return [{ wait: Math.max(this.#nextSearchAt - performance.now(), 1) }];
     }
     if (performance.now() < this.#backlogUntil) return Array.from({ length: room }, () => ({ wait: 0 }));
-    const waits = await this.#engine.upcoming(CLAIMED_AT_ONCE);
-    if ((waits[CLAIMED_AT_ONCE - 1] ?? Infinity) <= 0) this.#backlogUntil = performance.now() + BACKLOG;
+    const waits = await this.#engine.upcoming(CLAIM_BATCH_SIZE);
+    if ((waits[CLAIM_BATCH_SIZE - 1] ?? Infinity) <= 0) this.#backlogUntil = performance.now() + BACKLOG_WINDOW_MS;
     return waits.map((wait) => ({ wait }));
   }
 
@@ -138,6 +138,6 @@ export class Worker {
     if (!this.#isFailing && !this.#isClosed)
       this.#context.log("error", `Tasks are held up until the store answers again: ${messageOf(error)}`);
     this.#isFailing = true;
-    return POLL;
+    return POLL_INTERVAL_MS;
   }
 }

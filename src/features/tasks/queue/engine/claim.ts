@@ -48,15 +48,15 @@ export class HeldRun implements Claim {
   }
 
   renew(): Promise<boolean> {
-    const { backend, lightly } = this.#driver;
-    return lightly(() => backend.extendWorkflowRunLease({ workflowRunId: this.id, ...this.#lease })).then(
+    const { backend, unsynced } = this.#driver;
+    return unsynced(() => backend.extendWorkflowRunLease({ workflowRunId: this.id, ...this.#lease })).then(
       () => true,
       (error: unknown) => (isRefusal(error) ? false : Promise.reject(error)),
     );
   }
 
   async run(...[work, { isHeld, retryDelay }]: Parameters<Claim["run"]>): Promise<void> {
-    const writer = new Writer((error) => !isRefusal(error) && isHeld());
+    const writer = new RetryingWriter((error) => !isRefusal(error) && isHeld());
     await executeWorkflow({
       backend: this.#backend(writer, retryDelay) as Backend,
       workflowRun: { ...this.#run, id: shortId(this.id) },
@@ -67,8 +67,8 @@ export class HeldRun implements Claim {
   }
 
   /** Returns the back end for the executor, with only the methods that it calls. */
-  #backend(writer: Writer, retryDelay: number): Partial<Backend> {
-    const { backend, lightly } = this.#driver;
+  #backend(writer: RetryingWriter, retryDelay: number): Partial<Backend> {
+    const { backend, unsynced } = this.#driver;
     const own = { workflowRunId: this.id, workerId: this.#lease.workerId };
     return {
       listStepAttempts: async (params) => {
@@ -78,7 +78,7 @@ export class HeldRun implements Claim {
         return page;
       },
       createStepAttempt: (params) =>
-        lightly(() =>
+        unsynced(() =>
           backend.createStepAttempt({ ...params, ...own, config: { note: this.#notes.get(params.stepName)! } }),
         ),
       failStepAttempt: ({ error: { message }, ...params }) =>
@@ -161,16 +161,16 @@ function isRefusal(error: unknown): boolean {
   return error instanceof Error && error.constructor === Error && error.message.startsWith("Failed to ");
 }
 
-const REWRITE = 200;
+const RETRY_DELAY_MS = 200;
 
 /** Retries the writes of one claim, so that finished work is not lost while the database restarts. */
-export class Writer {
-  readonly #isWorthRepeating: (error: unknown) => boolean;
+export class RetryingWriter {
+  readonly #isRetryable: (error: unknown) => boolean;
   #order = 0;
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(isWorthRepeating: (error: unknown) => boolean) {
-    this.#isWorthRepeating = isWorthRepeating;
+  constructor(isRetryable: (error: unknown) => boolean) {
+    this.#isRetryable = isRetryable;
   }
 
   /** Continues the numbering from where earlier claims left it. */
@@ -179,11 +179,11 @@ export class Writer {
   }
 
   async retry<Result>(write: () => Promise<Result>): Promise<Result> {
-    for (; ; await sleep(REWRITE)) {
+    for (; ; await sleep(RETRY_DELAY_MS)) {
       try {
         return await write();
       } catch (error) {
-        if (!this.#isWorthRepeating(error)) throw error;
+        if (!this.#isRetryable(error)) throw error;
       }
     }
   }

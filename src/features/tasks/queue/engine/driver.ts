@@ -12,7 +12,7 @@ export interface Driver extends Clock {
   /** Stores a run and runs `insertion`, in one transaction. */
   create(input: string, insertion: Insertion): Promise<string>;
   /** Runs a write without waiting for the disk. If a power cut loses it, a step is retried, as it would be anyway. */
-  readonly lightly: <Result>(write: () => Result) => Result;
+  readonly unsynced: <Result>(write: () => Result) => Result;
   close(): Promise<void>;
 }
 

@@ -7,11 +7,11 @@ import { TASKS } from "../task-table.ts";
 import { HeldRun, toAttempt } from "./claim.ts";
 import type { Driver, Insertion } from "./driver.ts";
 import { WORKFLOW_STEP_LIMIT } from "./internals.ts";
-import { onPostgres } from "./postgres.ts";
-import { onSqlite } from "./sqlite.ts";
-import { QUEUED, RANK, RUNS_OF_OURS, signalName } from "./tables.ts";
+import { openPostgresDriver } from "./postgres.ts";
+import { openSqliteDriver } from "./sqlite.ts";
+import { QUEUED, RANK, IN_NAMESPACE, signalName } from "./tables.ts";
 
-const PURGED_AT_ONCE = 500;
+const PURGE_BATCH_SIZE = 500;
 /** The caller whose share of the limits the run `r` counts against. It is empty if they are not shared out. */
 const SHARE = `COALESCE((SELECT share FROM ${TASKS} WHERE id = r.id), '')`;
 
@@ -33,7 +33,7 @@ interface Upcoming {
 /** Opens the engine, and creates its tables if necessary. */
 export async function openEngine(store: Opened, address: string): Promise<Engine> {
   const { sqlite } = store.database;
-  const driver = await (sqlite ? onSqlite(store, sqlite) : onPostgres(store, address));
+  const driver = await (sqlite ? openSqliteDriver(store, sqlite) : openPostgresDriver(store, address));
   return new Engine(driver, store.query);
 }
 
@@ -56,17 +56,17 @@ export class Engine {
 
   async state(id: string): Promise<RunState | undefined> {
     const { schema, time, now } = this.#driver;
-    const lastAttempt = `(SELECT MAX(created_at) FROM ${schema}step_attempts WHERE ${RUNS_OF_OURS} AND workflow_run_id = r.id)`;
+    const lastAttempt = `(SELECT MAX(created_at) FROM ${schema}step_attempts WHERE ${IN_NAMESPACE} AND workflow_run_id = r.id)`;
     const sql = `SELECT status, worker_id, CAST(output AS TEXT) AS output, ${time("finished_at")} AS ended,
         ${time("available_at")} - ${time(now)} AS wait, ${time("updated_at")} AS updated,
         CASE WHEN finished_at IS NULL THEN ${time(lastAttempt)} END AS attempted
       FROM ${this.#runs} AS r
-      WHERE ${RUNS_OF_OURS} AND id = ?`;
+      WHERE ${IN_NAMESPACE} AND id = ?`;
     const [run] = await this.#query<StateRow>(sql, id);
     return (
       run && {
         isHeld: run.worker_id !== null,
-        isParked: run.status === "running" && run.worker_id === null && run.wait > 0,
+        isSuspended: run.status === "running" && run.worker_id === null && run.wait > 0,
         changedAt: Math.max(run.updated, run.attempted ?? 0),
         endedAt: run.ended ?? undefined,
         output: run.output ? (JSON.parse(run.output) as string) : undefined,
@@ -85,8 +85,8 @@ export class Engine {
     const { schema } = this.#driver;
     const sql = `SELECT workflow_run_id AS run, config ->> 'note' AS note, context ->> 'timeoutAt' AS until
       FROM ${schema}step_attempts AS a
-      WHERE ${RUNS_OF_OURS} ${id === undefined ? "" : "AND workflow_run_id = ?"} AND kind = 'signal-wait' AND status = 'running'
-        AND NOT EXISTS (SELECT 1 FROM ${schema}workflow_signals WHERE ${RUNS_OF_OURS} AND step_attempt_id = a.id)
+      WHERE ${IN_NAMESPACE} ${id === undefined ? "" : "AND workflow_run_id = ?"} AND kind = 'signal-wait' AND status = 'running'
+        AND NOT EXISTS (SELECT 1 FROM ${schema}workflow_signals WHERE ${IN_NAMESPACE} AND step_attempt_id = a.id)
       ORDER BY created_at, step_name`;
     const rows = await this.#query<Omit<OpenWait, "until"> & { until: string }>(sql, ...(id === undefined ? [] : [id]));
     return rows.map((row) => ({ ...row, until: Date.parse(row.until) }));
@@ -107,9 +107,9 @@ export class Engine {
       .catch(outage);
     if (workflowRunIds.length === 0) return false;
     // On PostgreSQL, a run that is suspended while the signal's transaction is open would otherwise never be woken.
-    const isParked = `status = 'running' AND worker_id IS NULL AND available_at > ${now}`;
+    const isSuspended = `status = 'running' AND worker_id IS NULL AND available_at > ${now}`;
     await this.#query(
-      `UPDATE ${this.#runs} SET available_at = ${now} WHERE ${RUNS_OF_OURS} AND id = ? AND ${isParked}`,
+      `UPDATE ${this.#runs} SET available_at = ${now} WHERE ${IN_NAMESPACE} AND id = ? AND ${isSuspended}`,
       id,
     );
     return true;
@@ -129,7 +129,7 @@ export class Engine {
 
   /** Counts the runs that are waiting to start or to be retried, by the share that they count against. */
   async backlog(): Promise<Map<string, number>> {
-    const queued = `SELECT ${SHARE} AS share FROM ${this.#runs} AS r WHERE ${RUNS_OF_OURS} AND ${RANK} = 0 AND ${QUEUED}`;
+    const queued = `SELECT ${SHARE} AS share FROM ${this.#runs} AS r WHERE ${IN_NAMESPACE} AND ${RANK} = 0 AND ${QUEUED}`;
     const sql = `SELECT share, COUNT(*) AS size FROM (${queued}) AS queued GROUP BY share`;
     const rows = await this.#query<{ share: string; size: unknown }>(sql);
     return new Map(rows.map(({ share, size }) => [share, Number(size)]));
@@ -141,7 +141,7 @@ export class Engine {
   async nextExcept(shares: readonly string[]): Promise<string | undefined> {
     for (const rank of [1, 0]) {
       const sql = `SELECT id FROM ${this.#runs} AS r
-        WHERE ${RUNS_OF_OURS} AND ${RANK} = ${rank} AND available_at <= ${this.#driver.now}
+        WHERE ${IN_NAMESPACE} AND ${RANK} = ${rank} AND available_at <= ${this.#driver.now}
           AND ${SHARE} NOT IN (${shares.map(() => "?").join()})
         ORDER BY available_at LIMIT 1`;
       const [run] = await this.#query<{ id: string }>(sql, ...shares);
@@ -156,7 +156,7 @@ export class Engine {
    */
   async upcoming(count: number, only?: string): Promise<number[]> {
     const { now, time } = this.#driver;
-    const waits = `SELECT ${time("available_at")} - ${time(now)} AS wait, ${RANK} AS rank FROM ${this.#runs} WHERE ${RUNS_OF_OURS}`;
+    const waits = `SELECT ${time("available_at")} - ${time(now)} AS wait, ${RANK} AS rank FROM ${this.#runs} WHERE ${IN_NAMESPACE}`;
     const next = (rank: number): string =>
       `SELECT * FROM (${waits} AND ${RANK} = ${rank} AND ${QUEUED} ORDER BY available_at LIMIT ${count}) AS next`;
     const runs = await (only === undefined
@@ -170,7 +170,7 @@ export class Engine {
   async #putBegunFirst(): Promise<void> {
     const isDue = `${RANK} = 1 AND available_at <= ${this.#driver.now}`;
     await this.#query(
-      `UPDATE ${this.#runs} SET status = 'pending', worker_id = NULL, available_at = created_at WHERE ${RUNS_OF_OURS} AND ${isDue}`,
+      `UPDATE ${this.#runs} SET status = 'pending', worker_id = NULL, available_at = created_at WHERE ${IN_NAMESPACE} AND ${isDue}`,
     );
   }
 
@@ -180,7 +180,7 @@ export class Engine {
     // Each claim has a new id, so that code which an earlier claim left running cannot write.
     const workerId = crypto.randomUUID();
     const run = await (only === undefined
-      ? this.#driver.lightly(() => backend.claimWorkflowRun({ workerId, leaseDurationMs: lease }))
+      ? this.#driver.unsynced(() => backend.claimWorkflowRun({ workerId, leaseDurationMs: lease }))
       : this.#claimById(only, workerId, lease));
     if (!run) return undefined;
     const terms = { workerId, leaseDurationMs: lease };
@@ -192,9 +192,9 @@ export class Engine {
 
   /** Marks a deferred run as begun again, so that it goes first once it is due. */
   async #keepPlace(id: string): Promise<void> {
-    const isPutOff = `status = 'pending' AND available_at > ${this.#driver.now}`;
+    const isDeferred = `status = 'pending' AND available_at > ${this.#driver.now}`;
     await this.#query(
-      `UPDATE ${this.#runs} SET status = 'running' WHERE ${RUNS_OF_OURS} AND id = ? AND ${isPutOff}`,
+      `UPDATE ${this.#runs} SET status = 'running' WHERE ${IN_NAMESPACE} AND id = ? AND ${isDeferred}`,
       id,
     );
   }
@@ -203,7 +203,7 @@ export class Engine {
   async #claimById(id: string, workerId: string, lease: number): Promise<WorkflowRun | null> {
     const { backend, now, later } = this.#driver;
     const sql = `UPDATE ${this.#runs} SET status = 'running', attempts = attempts + 1, worker_id = ?, available_at = ${later}
-      WHERE ${RUNS_OF_OURS} AND id = ? AND status IN ('pending', 'running') AND available_at <= ${now} RETURNING id`;
+      WHERE ${IN_NAMESPACE} AND id = ? AND status IN ('pending', 'running') AND available_at <= ${now} RETURNING id`;
     return (await this.#query(sql, workerId, lease, id)).length > 0
       ? backend.getWorkflowRun({ workflowRunId: id })
       : null;
@@ -212,24 +212,24 @@ export class Engine {
   /** Deletes a batch of tasks that have outlived their `ttl`. Returns true if more may remain. */
   async purge(): Promise<boolean> {
     const { schema, time } = this.#driver;
-    const sql = `SELECT t.id FROM ${TASKS} AS t LEFT JOIN ${this.#runs} AS r ON ${RUNS_OF_OURS} AND r.id = t.id
-      WHERE t.app = :app AND t.kept_until <= ? AND (r.id IS NULL OR ${time("r.finished_at")} + t.ttl <= ?) LIMIT ${PURGED_AT_ONCE}`;
+    const sql = `SELECT t.id FROM ${TASKS} AS t LEFT JOIN ${this.#runs} AS r ON ${IN_NAMESPACE} AND r.id = t.id
+      WHERE t.app = :app AND t.kept_until <= ? AND (r.id IS NULL OR ${time("r.finished_at")} + t.ttl <= ?) LIMIT ${PURGE_BATCH_SIZE}`;
     const ids = (await this.#query<{ id: string }>(sql, Date.now(), Date.now())).map(({ id }) => id);
     if (ids.length === 0) return false;
     // The list is padded to a fixed length, so that only one statement has to be prepared.
-    const params = Array.from({ length: PURGED_AT_ONCE }, (_, index) => ids[index] ?? null);
+    const params = Array.from({ length: PURGE_BATCH_SIZE }, (_, index) => ids[index] ?? null);
     const listed = `IN (${params.map(() => "?").join()})`;
-    const attempts = `FROM ${schema}step_attempts WHERE ${RUNS_OF_OURS} AND workflow_run_id ${listed}`;
+    const attempts = `FROM ${schema}step_attempts WHERE ${IN_NAMESPACE} AND workflow_run_id ${listed}`;
     // Our own row goes last, so that a purge that is cut short is finished by the next.
     for (const rows of [
-      `FROM ${schema}workflow_signals WHERE ${RUNS_OF_OURS} AND step_attempt_id IN (SELECT id ${attempts})`,
+      `FROM ${schema}workflow_signals WHERE ${IN_NAMESPACE} AND step_attempt_id IN (SELECT id ${attempts})`,
       attempts,
-      `FROM ${this.#runs} WHERE ${RUNS_OF_OURS} AND id ${listed}`,
+      `FROM ${this.#runs} WHERE ${IN_NAMESPACE} AND id ${listed}`,
       `FROM ${TASKS} WHERE id ${listed}`,
     ]) {
       await this.#query(`DELETE ${rows}`, ...params);
     }
-    return ids.length === PURGED_AT_ONCE;
+    return ids.length === PURGE_BATCH_SIZE;
   }
 
   close(): Promise<void> {

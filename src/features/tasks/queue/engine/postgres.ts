@@ -10,14 +10,14 @@ import {
   namespaceOf,
   ourIndexes,
   RANK,
-  RUNS_OF_OURS,
+  IN_NAMESPACE,
   WORKFLOW,
 } from "./tables.ts";
 
 /** This is not the engine's default schema, which a database may already have at another version. */
 const SCHEMA = "toolwright_engine";
 
-export async function onPostgres(store: Opened, url: string): Promise<Driver> {
+export async function openPostgresDriver(store: Opened, url: string): Promise<Driver> {
   const { database } = store;
   const namespaceId = namespaceOf(store.app);
   const [{ BackendPostgres }, { migrate, migrations }, { camelCasePool }] = await Promise.all([
@@ -38,10 +38,10 @@ export async function onPostgres(store: Opened, url: string): Promise<Driver> {
   const backend = BackendPostgres.fromPool(pool, { namespaceId, schema: SCHEMA });
   return {
     ...clocks.postgres,
-    backend: Object.assign(backend as Backend, leanWrites(store.query, schema, namespaceId)),
+    backend: Object.assign(backend as Backend, optimizedWrites(store.query, schema, namespaceId)),
     schema,
-    // On PostgreSQL each statement sets this for itself, as those in `leanWrites` do.
-    lightly: (write) => write(),
+    // On PostgreSQL each statement sets this for itself, as those in `optimizedWrites` do.
+    unsynced: (write) => write(),
     // This inserts the run as the engine would, but in one statement with the task's row, which saves three round
     // trips.
     async create(input, insertion) {
@@ -61,27 +61,27 @@ export async function onPostgres(store: Opened, url: string): Promise<Driver> {
  * Replaces the engine's claim and its two writes for each step, with the same locks and checks. The engine's statements
  * are rebuilt each time and read whole rows back, and their joins scan any table that has no statistics yet.
  */
-function leanWrites(
+function optimizedWrites(
   query: Query,
   schema: string,
   namespaceId: string,
 ): Pick<Backend, "claimWorkflowRun" | "createStepAttempt" | "completeStepAttempt"> {
-  const lightly = "set_config('synchronous_commit', 'off', true)";
+  const unsynced = "set_config('synchronous_commit', 'off', true)";
   const claim = `UPDATE ${schema}workflow_runs
     SET status = 'running', attempts = attempts + 1, worker_id = ?, available_at = ${clocks.postgres.later}
-    WHERE ${RUNS_OF_OURS} AND id = (SELECT id FROM ${schema}workflow_runs WHERE ${RUNS_OF_OURS} AND available_at <= now()
+    WHERE ${IN_NAMESPACE} AND id = (SELECT id FROM ${schema}workflow_runs WHERE ${IN_NAMESPACE} AND available_at <= now()
       ORDER BY ${RANK}, available_at, created_at LIMIT 1 FOR UPDATE SKIP LOCKED)
-    RETURNING id, workflow_name AS "workflowName", input, attempts, created_at AS "createdAt", ${lightly}`;
+    RETURNING id, workflow_name AS "workflowName", input, attempts, created_at AS "createdAt", ${unsynced}`;
   const held = `WITH held AS (SELECT id FROM ${schema}workflow_runs
-    WHERE ${RUNS_OF_OURS} AND id = ? AND worker_id = ? AND finished_at IS NULL FOR NO KEY UPDATE)`;
+    WHERE ${IN_NAMESPACE} AND id = ? AND worker_id = ? AND finished_at IS NULL FOR NO KEY UPDATE)`;
   const json = "CAST(CAST(? AS TEXT) AS JSONB)";
   const create = `${held} INSERT INTO ${schema}step_attempts
     (namespace_id, id, workflow_run_id, step_name, kind, status, config, context, started_at, created_at, updated_at)
     SELECT ${NAMESPACE}, gen_random_uuid(), id, ?, ?, 'running', ${json}, ${json}, now(), date_trunc('milliseconds', now()), now()
-    FROM held RETURNING id, ${lightly}`;
+    FROM held RETURNING id, ${unsynced}`;
   const complete = `${held} UPDATE ${schema}step_attempts AS a
     SET status = 'completed', output = ${json}, finished_at = COALESCE(finished_at, now()), updated_at = now()
-    FROM held WHERE ${RUNS_OF_OURS} AND a.workflow_run_id = ? AND a.id = ? AND a.status <> 'failed'
+    FROM held WHERE ${IN_NAMESPACE} AND a.workflow_run_id = ? AND a.id = ? AND a.status <> 'failed'
     RETURNING step_name AS "stepName"`;
   const write = async (sql: string, ...params: Value[]): Promise<StepAttempt> =>
     (await query<StepAttempt>(sql, ...params))[0] ??

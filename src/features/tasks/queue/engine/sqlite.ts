@@ -8,7 +8,7 @@ import { inOurTransaction, isBehind, namespaceOf, ourIndexes, WORKFLOW } from ".
 /**
  * Opens the engine on the store's own connection, which waits for locks, caches its statements and works on Node 20.
  */
-export async function onSqlite({ database, app }: Opened, connection: SqliteConnection): Promise<Driver> {
+export async function openSqliteDriver({ database, app }: Opened, connection: SqliteConnection): Promise<Driver> {
   const [{ BackendSqlite }, { migrate, migrations }] = await Promise.all([
     import("openworkflow/sqlite"),
     internal<{ migrate: (database: object) => void; migrations: () => string[] }>("sqlite/sqlite.js"),
@@ -26,7 +26,7 @@ export async function onSqlite({ database, app }: Opened, connection: SqliteConn
     ...clocks.sqlite,
     backend,
     schema: "",
-    lightly: connection.unsynced,
+    unsynced: connection.unsynced,
     create: async (input, insertion) =>
       connection.atomically(() => {
         const { id } = backend.insertWorkflowRun({

@@ -7,7 +7,7 @@ export const namespaceOf = (app: string): string => `toolwright${app}`;
 export const WORKFLOW = "tool";
 /** The SQL for `namespaceOf`, for use in a store's `query`. */
 export const NAMESPACE = "('toolwright' || :app)";
-export const RUNS_OF_OURS = `namespace_id = ${NAMESPACE}`;
+export const IN_NAMESPACE = `namespace_id = ${NAMESPACE}`;
 
 /** The engine's signals are not addressed to a run, so each one's name has its run's id. */
 export const signalName = (run: string, wait: string): string => `${run} ${wait}`;
