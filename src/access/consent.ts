@@ -46,7 +46,7 @@ export interface ConsentReply {
 }
 
 /** What the consent rules need to know about one call. */
-export interface ConsentingCall extends ConsentSubject {
+interface ConsentingCall extends ConsentSubject {
   readonly principal: Principal;
   /** Whether callers have shares of the limits. */
   readonly hasShare: boolean;
@@ -63,6 +63,20 @@ export interface ConsentingCall extends ConsentSubject {
   readonly record: (outcome: string) => void;
   /** Is called when the call turns out to continue an earlier one, which was already counted against the rate limit. */
   readonly onResume: () => Promise<void>;
+}
+
+/** What is stored about a call that waits for approval. */
+interface RequestDetails {
+  readonly question: string | undefined;
+  readonly arguments: string;
+  /** A digest of the arguments as they were sent, by which the call is recognised when it comes again. */
+  readonly sent?: string;
+  /** The consents that the call had already passed. It will start again from the top, so approving it renews them. */
+  readonly earlier: readonly { readonly digest: string; readonly question: string | undefined }[];
+}
+
+export function detailsOf({ details }: RequestRow): RequestDetails {
+  return JSON.parse(details) as RequestDetails;
 }
 
 /** The key of the question that a tool's `consent` field asks. */
@@ -216,18 +230,4 @@ function rememberLabel({ session, user }: Principal, what = "with any arguments"
 /** Returns the flag that makes a command work from any folder. A remote caller is not told the server's paths. */
 export function storeFlag({ flag }: StoreLocation, { remote }: Pick<Principal, "remote">): string {
   return remote || flag === undefined ? "" : ` ${flag}`;
-}
-
-/** What is stored about a call that waits for approval. */
-export interface RequestDetails {
-  readonly question: string | undefined;
-  readonly arguments: string;
-  /** A digest of the arguments as they were sent, by which the call is recognised when it comes again. */
-  readonly sent?: string;
-  /** The consents that the call had already passed. It will start again from the top, so approving it renews them. */
-  readonly earlier: readonly { readonly digest: string; readonly question: string | undefined }[];
-}
-
-export function detailsOf({ details }: RequestRow): RequestDetails {
-  return JSON.parse(details) as RequestDetails;
 }

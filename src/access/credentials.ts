@@ -17,7 +17,7 @@ export interface RequestHead {
 }
 
 /** What the server knows about `apiKeys()` and `oauth()`, which need only a request's headers. */
-export interface BuiltInCheck<Services = unknown, AppUser = unknown> {
+interface BuiltInCheck<Services = unknown, AppUser = unknown> {
   readonly identify: (header: ReadHeader, services: Services) => ReturnType<Authenticator<Services, AppUser>>;
   /** Whether it answers from memory, so that requests never wait for it. */
   readonly isImmediate?: boolean;

@@ -92,7 +92,8 @@ export function oauth<Services = unknown, AppUser extends User = TokenUser>(
 
     const granted = [claims["scope"] ?? claims["scp"] ?? []]
       .flat()
-      .flatMap((scope) => (typeof scope === "string" ? scope.split(" ") : []));
+      .filter((scope) => typeof scope === "string")
+      .flatMap((scope) => scope.split(" "));
     const missing = scopes.filter((scope) => !granted.includes(scope));
     if (missing.length > 0) throw new MissingScope(missing);
 

@@ -15,14 +15,15 @@ export interface Rules {
 
 /** Combines `layers` into the strictest rules, so that no layer can lift another's guard. The last time-out wins. */
 export function combine(layers: readonly Policy[]): Rules {
-  const allows = layers.flatMap(({ allow }) => allow ?? []);
+  const allows = layers.map(({ allow }) => allow).filter((allow) => allow !== undefined);
   const consents = layers.map(({ consent }) => consent);
   return {
     needsUser: allows.length > 0 || layers.some(({ auth }) => auth),
     allows,
     consent: consents.includes("always") ? "always" : consents.includes(true),
     rateLimits: layers
-      .flatMap(({ rateLimit }) => rateLimit ?? [])
+      .map(({ rateLimit }) => rateLimit)
+      .filter((limit) => limit !== undefined)
       .map(({ calls, per }) => ({ calls, period: readPeriod(per)! })),
     timeout: readDuration(layers.findLast(({ timeout }) => timeout !== undefined)?.timeout),
   };

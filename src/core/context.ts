@@ -5,29 +5,6 @@ import type { Log } from "./log.ts";
 import type { QuestionOptions, Step } from "./task.ts";
 import type { Duration } from "./units.ts";
 
-/** An update that `ctx.progress` sends to the client. */
-export interface Progress {
-  /** How much is done, from 0 to 100. Leave it out when the total is unknown. */
-  percent?: number;
-  /** What the call is doing now. */
-  message?: string;
-}
-
-/** Where a context keeps its caller's id, for this package's own use. Calls with equal ids have the same caller. */
-export const callerId: unique symbol = Symbol("callerId");
-
-export function callerOf(context: Context): string | undefined {
-  return (context as { [callerId]?: string })[callerId];
-}
-
-/** Where a context keeps the key of its caller's share of the limits, for this package's own use. */
-export const callerShare: unique symbol = Symbol("callerShare");
-
-/** The caller whose share of a limit the call counts against. Undefined if limits are not shared out. */
-export function callerShareOf(context: Context): string | undefined {
-  return (context as { [callerShare]?: string })[callerShare];
-}
-
 /** The `ctx` that a tool, prompt or resource receives. Every member may be destructured. */
 export interface Context<Services = unknown, AppUser = User | undefined> {
   /**
@@ -105,19 +82,6 @@ export interface Context<Services = unknown, AppUser = User | undefined> {
   readonly roots: () => Promise<Root[]>;
 }
 
-/** Says what a remembered consent covers, if that is something other than the same question asked again. */
-export interface ConsentScope extends QuestionOptions {
-  /** The topics to store if the user chooses to remember the consent. If it is empty, the form does not offer that. */
-  readonly keeps: readonly string[];
-  /** Describes those topics, in words that fit "For this tool, …, until this session ends". */
-  readonly label: string;
-  /** Whether the topics that are stored for this caller and tool cover the question. */
-  readonly isAnswered: (kept: readonly string[]) => boolean;
-}
-
-/** `ctx.consent`, as this package's own sources may call it. */
-export type ScopedConsent = (key: string, message: string, scope?: ConsentScope) => Promise<void>;
-
 /** The `ctx` that a tool's `execute` receives. Every member may be destructured. */
 export interface ToolContext<Services = unknown, AppUser = User | undefined, Prepared = unknown> extends Context<
   Services,
@@ -159,6 +123,48 @@ export interface ToolContext<Services = unknown, AppUser = User | undefined, Pre
   readonly taskId: string | undefined;
   /** What the task's `prepare` returned. */
   readonly prepared: Prepared;
+}
+
+/** Where a context keeps its caller's id, for this package's own use. Calls with equal ids have the same caller. */
+export const callerId: unique symbol = Symbol("callerId");
+
+export function callerOf(context: Context): string | undefined {
+  return (context as { [callerId]?: string })[callerId];
+}
+
+/** Where a context keeps the key of its caller's share of the limits, for this package's own use. */
+export const callerShare: unique symbol = Symbol("callerShare");
+
+/** The caller whose share of a limit the call counts against. Undefined if limits are not shared out. */
+export function callerShareOf(context: Context): string | undefined {
+  return (context as { [callerShare]?: string })[callerShare];
+}
+
+/** Says what a remembered consent covers, if that is something other than the same question asked again. */
+export interface ConsentScope extends QuestionOptions {
+  /** The topics to store if the user chooses to remember the consent. If it is empty, the form does not offer that. */
+  readonly keeps: readonly string[];
+  /** Describes those topics, in words that fit "For this tool, …, until this session ends". */
+  readonly label: string;
+  /** Whether the topics that are stored for this caller and tool cover the question. */
+  readonly isAnswered: (kept: readonly string[]) => boolean;
+}
+
+/** `ctx.consent`, as this package's own sources may call it. */
+export type ScopedConsent = (key: string, message: string, scope?: ConsentScope) => Promise<void>;
+
+/** An update that `ctx.progress` sends to the client. */
+export interface Progress {
+  /** How much is done, from 0 to 100. Leave it out when the total is unknown. */
+  percent?: number;
+  /** What the call is doing now. */
+  message?: string;
+}
+
+/** What `ctx.call` resolves to: the other tool's result, with its text uncut. A tool can return it as its own result. */
+export interface InnerResult extends ToolResult {
+  /** The text of the content, with one block on each line. */
+  readonly text: string;
 }
 
 /** The MCP client that is calling, as it describes itself. */
@@ -263,9 +269,3 @@ export type Middleware<Services = unknown, Args = Record<string, unknown>, AppUs
   call: Call<Services, Args, AppUser>,
   next: () => Promise<unknown>,
 ) => unknown;
-
-/** What `ctx.call` resolves to: the other tool's result, with its text uncut. A tool can return it as its own result. */
-export interface InnerResult extends ToolResult {
-  /** The text of the content, with one block on each line. */
-  readonly text: string;
-}

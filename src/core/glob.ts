@@ -13,7 +13,8 @@ export function hasForeignSyntax(glob: string): boolean {
 
 /** Matches each part at its first occurrence. That never backtracks, as a regular expression would. */
 function matchesParts(parts: readonly string[], name: string): boolean {
-  const [first, last] = [parts[0]!, parts.at(-1)!];
+  const first = parts[0]!;
+  const last = parts.at(-1)!;
   if (parts.length === 1) return name === first;
   if (!name.startsWith(first)) return false;
   let from = first.length;

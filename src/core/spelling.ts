@@ -15,7 +15,9 @@ export function closest(name: string, candidates: Iterable<string>): string | un
     const allowed = length < 4 ? 0 : length < 8 ? 1 : 2;
     if (Math.abs(folded.length - other.length) > allowed) continue;
     const distance = editDistance(folded, other, allowed);
-    if (distance <= allowed && distance < bestDistance) [best, bestDistance] = [candidate, distance];
+    if (distance > allowed || distance >= bestDistance) continue;
+    best = candidate;
+    bestDistance = distance;
   }
   return best;
 }

@@ -19,9 +19,6 @@ export interface RpcRequest {
   readonly size: number;
 }
 
-/** A notification, or a response to one of the server's own requests. Neither gets an answer. */
-export type OneWayMessage = Exclude<Message, RpcRequest>;
-
 export type Message =
   | RpcRequest
   | { readonly type: "notification"; readonly method: string; readonly params: Params }
@@ -47,6 +44,9 @@ interface ErrorDetails {
   /** The HTTP status to send with the error. The default is 200. */
   status?: number;
 }
+
+/** A notification, or a response to one of the server's own requests. Neither gets an answer. */
+export type OneWayMessage = Exclude<Message, RpcRequest>;
 
 export class RpcError extends Error {
   override name = "RpcError";
@@ -83,6 +83,33 @@ export function tooLarge({ messageBytes }: ResolvedLimits): RpcError {
   return invalidRequest(`The message is too large: the limit is ${messageBytes} bytes.`, 413);
 }
 
+export function overloaded(): RpcError {
+  return unavailable("The server is overloaded. Try again.");
+}
+
+export function shuttingDown(): RpcError {
+  return unavailable("The server is shutting down. Try again.");
+}
+
+export function unsupportedVersion(requested: string): RpcError {
+  const message = `Unsupported protocol version. Send ${modernVersions.join(" or ")}, or begin with "initialize".`;
+  return new RpcError(codes.unsupportedVersion, message, {
+    status: 400,
+    data: { supported: modernVersions, requested },
+  });
+}
+
+/** Converts anything that was thrown during a request to the error that the client gets. */
+export function toRpcError(error: unknown, log: Logger): RpcError {
+  if (error instanceof RpcError) return error;
+  if (error instanceof RequestError) {
+    const code = error.kind === "internal" ? codes.internal : codes.invalidParams;
+    return new RpcError(code, error.message, { data: error.data });
+  }
+  const status = error instanceof StoreOutage ? 503 : 500;
+  return new RpcError(codes.internal, maskError(error, "The request", { remote: true }, log), { status });
+}
+
 export function encodeNotification(method: string, params?: object): string {
   return JSON.stringify({ jsonrpc: "2.0", method, params });
 }
@@ -110,39 +137,8 @@ export function parseJson(bytes: Uint8Array): unknown {
   }
 }
 
-/** Returns a request's `_meta`, or undefined if it has none. */
-export function metaOf({ params }: RpcRequest): Params | undefined {
-  return isRecord(params["_meta"]) ? params["_meta"] : undefined;
-}
-
-/** Returns the protocol version that a request names in its `_meta`, as requests of protocol 2026-07-28 do. */
-export function claimedVersion({ params }: RpcRequest): unknown {
-  return getOwn(params["_meta"], metaKeys.version);
-}
-
-export function isModern(request: RpcRequest): boolean {
-  return claimedVersion(request) !== undefined || request.method === "server/discover";
-}
-
-export function unsupportedVersion(requested: string): RpcError {
-  const message = `Unsupported protocol version. Send ${modernVersions.join(" or ")}, or begin with "initialize".`;
-  return new RpcError(codes.unsupportedVersion, message, {
-    status: 400,
-    data: { supported: modernVersions, requested },
-  });
-}
-
 export function isId(value: unknown): value is Id {
   return typeof value === "string" || Number.isSafeInteger(value);
-}
-
-/**
- * Returns the id to refuse a message with. A response has none, since its id would fail an unrelated request of the
- * client's.
- */
-export function requestIdOf(value: unknown): Id | undefined {
-  const id = getOwn(value, "id");
-  return isId(id) && getOwn(value, "result") === undefined && getOwn(value, "error") === undefined ? id : undefined;
 }
 
 /** Validates one JSON-RPC message. Throws an `RpcError` if it is malformed or nested too deeply. */
@@ -162,6 +158,29 @@ export function toMessage(value: unknown, { messageDepth }: ResolvedLimits, size
   return { type: "request", id, method, params: params ?? {}, size };
 }
 
+/**
+ * Returns the id to refuse a message with. A response has none, since its id would fail an unrelated request of the
+ * client's.
+ */
+export function requestIdOf(value: unknown): Id | undefined {
+  const id = getOwn(value, "id");
+  return isId(id) && getOwn(value, "result") === undefined && getOwn(value, "error") === undefined ? id : undefined;
+}
+
+/** Returns a request's `_meta`, or undefined if it has none. */
+export function metaOf({ params }: RpcRequest): Params | undefined {
+  return isRecord(params["_meta"]) ? params["_meta"] : undefined;
+}
+
+/** Returns the protocol version that a request names in its `_meta`, as requests of protocol 2026-07-28 do. */
+export function claimedVersion({ params }: RpcRequest): unknown {
+  return getOwn(params["_meta"], metaKeys.version);
+}
+
+export function isModern(request: RpcRequest): boolean {
+  return claimedVersion(request) !== undefined || request.method === "server/discover";
+}
+
 export function stringParam(params: unknown, name: string): string {
   const value = getOwn(params, name);
   if (typeof value === "string") return value;
@@ -173,17 +192,6 @@ export function objectParam(params: unknown, name: string): Params {
   const value = getOwn(params, name) ?? {};
   if (isRecord(value) && digitsOf(value) === undefined) return value;
   throw invalidParams(`The parameter "${name}" must be an object.`);
-}
-
-/** Converts anything that was thrown during a request to the error that the client gets. */
-export function toRpcError(error: unknown, log: Logger): RpcError {
-  if (error instanceof RpcError) return error;
-  if (error instanceof RequestError) {
-    const code = error.kind === "internal" ? codes.internal : codes.invalidParams;
-    return new RpcError(code, error.message, { data: error.data });
-  }
-  const status = error instanceof StoreOutage ? 503 : 500;
-  return new RpcError(codes.internal, maskError(error, "The request", { remote: true }, log), { status });
 }
 
 const NOTHING = new Uint8Array(0);
@@ -217,12 +225,4 @@ export class ByteBuffer {
     }
     this.#length += piece.length;
   }
-}
-
-export function overloaded(): RpcError {
-  return unavailable("The server is overloaded. Try again.");
-}
-
-export function shuttingDown(): RpcError {
-  return unavailable("The server is shutting down. Try again.");
 }

@@ -7,7 +7,7 @@ import type { Exchange } from "./exchange.ts";
 import { invalidParams, isId, type Id } from "./jsonrpc.ts";
 
 /** The changes that a client has subscribed to. */
-export interface Interest {
+interface Interest {
   readonly lists: readonly ListName[];
   readonly resources: ReadonlySet<string>;
 }

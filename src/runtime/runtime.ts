@@ -32,7 +32,7 @@ import { Services } from "./services.ts";
 import type { Users } from "./users.ts";
 
 /** What a runtime is handed. It opens no file, port or database by itself. */
-export interface RuntimeOptions<Extension extends RuntimeHooks> {
+interface RuntimeOptions<Extension extends RuntimeHooks> {
   readonly store: Store;
   readonly validator: Validator;
   readonly limits: ResolvedLimits;

@@ -18,7 +18,9 @@ export class Services {
     let services = this.#opened.get(app);
     if (!services) {
       services = Promise.resolve().then(() => (app.config.services ? app.config.services() : {}));
-      services.catch(() => this.#opened.get(app) === services && this.#opened.delete(app));
+      services.catch(() => {
+        if (this.#opened.get(app) === services) this.#opened.delete(app);
+      });
       this.#opened.set(app, services);
     }
     return services;

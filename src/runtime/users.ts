@@ -93,7 +93,7 @@ interface Window {
  * Logs and audits the HTTP requests that are refused before their caller is known. Anyone can send these, so repeats
  * are only counted: a flood must not fill the log, or rotate the users' records out of the audit log.
  */
-export class RefusalLog {
+class RefusalLog {
   readonly #deps: Pick<RuntimeDeps, "log" | "audit">;
   /** Each outcome has its own window, so that a flood of wrong keys cannot hide an outage. */
   readonly #windows = new Map<Refusal["outcome"], Window>();

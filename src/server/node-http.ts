@@ -67,9 +67,8 @@ export class NodeRequest implements HttpRequest {
   }
 
   withoutBody(): Request {
-    const headers = Object.keys(this.#request.headers).flatMap((name) =>
-      name.startsWith(":") ? [] : [[name, this.header(name) ?? ""] as [string, string]],
-    );
+    const names = Object.keys(this.#request.headers).filter((name) => !name.startsWith(":"));
+    const headers = names.map((name): [string, string] => [name, this.header(name) ?? ""]);
     const url = `${"encrypted" in this.#request.socket ? "https" : "http"}://${this.header("host")}${this.url}`;
     if (!URL.canParse(url) || new URL(url).username) throw invalidRequest("The Host header is not a host name.");
     return new Request(url, { method: this.method, headers });

@@ -33,7 +33,8 @@ export class Shutdown {
 
   /** Closes the server. Calls in flight get `grace` milliseconds. Only the first call counts. */
   run(grace: number = this.#dispatcher.runtime.limits.shutdownGrace): Promise<void> {
-    return (this.#done ??= this.#close(grace));
+    this.#done ??= this.#close(grace);
+    return this.#done;
   }
 
   async #close(grace: number): Promise<void> {
@@ -84,7 +85,9 @@ export function closeOnSignal(close: () => Promise<void>): () => void {
   const onSignal = (signal: NodeJS.Signals): void => {
     stop();
     const isAlone = process.listenerCount(signal) === 0;
-    void close().finally(() => isAlone && process.exit());
+    void close().finally(() => {
+      if (isAlone) process.exit();
+    });
   };
   for (const signal of signals) process.on(signal, onSignal);
   return stop;

@@ -142,7 +142,7 @@ const idAtEnd = new RegExp(String.raw`,\s*${ID}\s*(?:,\s*${FLAT_MEMBER}\s*)*\}\s
  * Finds the id of a message that is too large to parse, from its two ends. Without the id, a client cannot tell which
  * request an error answers, and would wait for its own time-out.
  */
-export function salvageId(head: string, tail: string): Id | undefined {
+function salvageId(head: string, tail: string): Id | undefined {
   const id = (idAtStart.exec(head) ?? idAtEnd.exec(tail))?.[1];
   if (id === undefined) return undefined;
   return id.startsWith('"') ? id.slice(1, -1) : Number(id);

@@ -4,7 +4,7 @@ import type { Logger } from "../core/log.ts";
 import type { Query, StoreLocation } from "./database.ts";
 
 /** An app, as it is added to a store. */
-export interface AppRegistration {
+interface AppRegistration {
   readonly name: string;
   /** Whether the app has given itself that name. */
   readonly isNamed: boolean;

@@ -23,7 +23,7 @@ export interface RequestRow extends Binding {
   readonly expires_at: number;
 }
 
-export interface GrantRow {
+interface GrantRow {
   readonly holder: string;
   readonly tool: string;
   /** The topic that the grant answers, or `*` for all of the tool's questions. */

@@ -71,7 +71,8 @@ export class Events {
 
   /** Sends a message to the other processes. If it cannot be stored, whoever waits for it times out. */
   publish(topic: string, data: object): void {
-    const [body, expiresAt] = [JSON.stringify([topic, data]), Date.now() + TTL_MS];
+    const body = JSON.stringify([topic, data]);
+    const expiresAt = Date.now() + TTL_MS;
     this.#queued++;
     this.#outbox = this.#outbox.then(() => this.#append(body, expiresAt));
   }

@@ -88,9 +88,9 @@ export class DrivenTask implements TestTask {
     return {
       status: task.status,
       statusMessage: statusMessage(task, request.principal),
-      questions: task.questions.flatMap((open) =>
-        "form" in open ? { key: open.name, message: open.message, form: open.form } : [],
-      ),
+      questions: task.questions
+        .filter((open) => "form" in open)
+        .map(({ name, message, form }) => ({ key: name, message, form })),
       steps,
       result: outcome ? toCallResult(outcome, request.seen) : undefined,
     };
@@ -140,9 +140,10 @@ export class DrivenTask implements TestTask {
   async #idle(): Promise<Task> {
     for (;;) {
       let timer: NodeJS.Timeout | undefined;
-      const changed = new Promise<void>(
-        (resolve) => (timer = setTimeout((this.#onChange = resolve), POLL_INTERVAL_MS)),
-      );
+      const changed = new Promise<void>((resolve) => {
+        this.#onChange = resolve;
+        timer = setTimeout(resolve, POLL_INTERVAL_MS);
+      });
       try {
         const task = await this.#tasks.queue.get(this.id, { evenIfExpired: true });
         if (!task) throw new Error("The task has expired.");
@@ -158,7 +159,7 @@ export class DrivenTask implements TestTask {
 
 /** Throws if the task ended without the step that it should crash after, so that such a test cannot pass by mistake. */
 export function checkCrashed(task: Task, timeline: readonly TimelineEntry[], crashAfter: string | undefined): void {
-  const steps = timeline.flatMap(({ kind, name }) => (kind === "step" ? name : []));
+  const steps = timeline.filter(({ kind }) => kind === "step").map(({ name }) => name);
   if (crashAfter === undefined || !hasEnded(task) || steps.includes(crashAfter)) return;
   throw new Error(`The task ran no step "${crashAfter}" to crash after.${didYouMean(crashAfter, steps)}`);
 }

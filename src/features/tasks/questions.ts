@@ -143,7 +143,7 @@ export class DurableQuestions {
  * Parallel branches reach their questions in another order on a replay, so those with one name are told apart by their
  * text.
  */
-export class QuestionKeys {
+class QuestionKeys {
   readonly #execution: Execution;
   readonly #taken = new Set<string>();
   #asked: Map<string, InputNeed> | undefined;
@@ -153,7 +153,8 @@ export class QuestionKeys {
   }
 
   async for(need: InputNeed): Promise<string> {
-    const asked = (this.#asked ??= this.#execution.asked);
+    this.#asked ??= this.#execution.asked;
+    const asked = this.#asked;
     const nth = (count: number): string => (count === 1 ? need.name : `${need.name}#${count}`);
     const earlier: string[] = [];
     while (asked.has(nth(earlier.length + 1))) earlier.push(nth(earlier.length + 1));

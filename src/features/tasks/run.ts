@@ -40,6 +40,18 @@ export function runTask(deps: RuntimeDeps, catalog: Catalog, job: Job): Promise<
   return ended;
 }
 
+/** Describes one run of a task's code, in the trace of the call that started the task. */
+function taskOperation(tool: string, task: string, carrier: unknown): Operation {
+  return {
+    name: `task ${tool}`,
+    kind: "consumer",
+    metric: "toolwright.task.run.duration",
+    attributes: { "gen_ai.tool.name": tool },
+    details: { "toolwright.task.id": task },
+    carrier,
+  };
+}
+
 async function replay(shared: RuntimeDeps, catalog: Catalog, job: Job): Promise<TaskResult> {
   const { execution } = job;
   const call = job.input as StoredCall;
@@ -156,16 +168,4 @@ function checkCallableFromTask({ tools, app }: Catalog, name: string, { userId }
       `A task knows only its user's id, which is not enough to allow ${name}. Give the app a "loadUser".`,
     );
   }
-}
-
-/** Describes one run of a task's code, in the trace of the call that started the task. */
-function taskOperation(tool: string, task: string, carrier: unknown): Operation {
-  return {
-    name: `task ${tool}`,
-    kind: "consumer",
-    metric: "toolwright.task.run.duration",
-    attributes: { "gen_ai.tool.name": tool },
-    details: { "toolwright.task.id": task },
-    carrier,
-  };
 }

@@ -14,6 +14,11 @@ import { Sessions, withSession } from "./sessions.ts";
 const MCP_METHODS = ["POST", "GET", "DELETE"];
 const READ_METHODS = ["GET", "HEAD"];
 
+interface EndpointOptions {
+  readonly allowedOrigins?: readonly string[];
+  readonly allowedHosts?: readonly string[];
+}
+
 /** Serves HTTP: both eras of MCP on one URL, and a table of other routes beside it. */
 export class Endpoint {
   /** Whether the server has begun to close. Its health check fails from then on, even while it still serves. */
@@ -147,11 +152,6 @@ function targetOf({ url }: HttpRequest): Target | undefined {
   const target = targets.find((name) => name === asked);
   if (target) return target;
   throw invalidRequest(`The URL's target ${preview(asked)} is not one of ${targets.join(", ")}.`);
-}
-
-export interface EndpointOptions {
-  readonly allowedOrigins?: readonly string[];
-  readonly allowedHosts?: readonly string[];
 }
 
 export function isLoopback(hostname: string): boolean {

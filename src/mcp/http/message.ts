@@ -5,6 +5,8 @@ import { TRACKED_BYTES, type BufferBudget, type Transfer } from "../buffer-budge
 import { BACKPRESSURE_BYTES, type ResponseWriter } from "../exchange.ts";
 import { ByteBuffer, invalidRequest, overloaded } from "../jsonrpc.ts";
 
+export const SESSION_HEADER = "mcp-session-id";
+
 /** An HTTP request, whichever server it came through. */
 export interface HttpRequest extends RequestHead {
   readonly method: string;
@@ -153,5 +155,3 @@ export class HttpResponseWriter implements ResponseWriter {
     this.#response.end();
   }
 }
-
-export const SESSION_HEADER = "mcp-session-id";

@@ -19,7 +19,7 @@ const TOUCH_INTERVAL_MS = 5000;
 const MAX_IDLE_SESSIONS = 500;
 
 /** A caller who has named a session. */
-export type SessionPrincipal = Principal & { readonly session: string };
+type SessionPrincipal = Principal & { readonly session: string };
 
 /** Adds the session that a request names to its caller. Returns undefined if it names none. */
 export function withSession(
@@ -121,7 +121,9 @@ export class Sessions {
       await keepFor(2 * limits.sessionTtl);
       if (live.endStream !== endStream) return;
       writer.open();
-      response.onDisconnect(() => live.endStream === endStream && endStream());
+      response.onDisconnect(() => {
+        if (live.endStream === endStream) endStream();
+      });
     });
   }
 

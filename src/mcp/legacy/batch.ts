@@ -44,27 +44,32 @@ export function dispatchBatch(
         length += kept.length;
         requests.adjust(share, kept.length);
       }
-      if (--pending > 0) return;
+      pending--;
+      if (pending > 0) return;
       requests.adjust(share, -size - length);
       if (responses.length > 0) writer.end(`[${responses.join(",")}]`, 200);
       else writer.end(undefined, 202);
     },
   });
 
-  return values.flatMap((value) => {
+  const exchanges: Exchange[] = [];
+  for (const value of values) {
     const collector = collectorOf(value);
     try {
       const message = toMessage(value, limits);
       if (message.type === "request" && message.method === "initialize")
         throw invalidRequest('"initialize" cannot be part of a batch.');
-      if (message.type === "request") return dispatcher.dispatch(message, { ...channel, writer: collector });
-      session.receive(message);
-      collector.end(undefined, 202);
+      if (message.type === "request") {
+        exchanges.push(dispatcher.dispatch(message, { ...channel, writer: collector }));
+      } else {
+        session.receive(message);
+        collector.end(undefined, 202);
+      }
     } catch (error) {
       collector.end(toRpcError(error, log).encode(requestIdOf(value)), 400);
     }
-    return [];
-  });
+  }
+  return exchanges;
 }
 
 function noRoom(): RpcError {

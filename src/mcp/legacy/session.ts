@@ -190,7 +190,7 @@ interface ClientResponse {
 }
 
 /** The requests that this process has sent to one session's client, and that wait for its response. */
-export class ClientRequests {
+class ClientRequests {
   readonly #node: string;
   readonly #awaited = new Map<Id, (response: ClientResponse) => void>();
 
@@ -210,7 +210,8 @@ export class ClientRequests {
         else reject(new Error(messageOf(getOwn(error, "message") ?? "it gave no reason.")));
       });
       withdrawn.addEventListener("abort", () => {
-        if (this.#awaited.delete(id)) exchange.notify("notifications/cancelled", { requestId: id });
+        const wasOpen = this.#awaited.delete(id);
+        if (wasOpen) exchange.notify("notifications/cancelled", { requestId: id });
       });
       exchange.write(JSON.stringify({ jsonrpc: "2.0", id, ...request }));
     });

@@ -24,6 +24,21 @@ import { callInner, toInnerArguments, toInnerResult } from "./inner-call.ts";
 import { elicit, requestRoots, requestSample, withContext } from "./input-requests.ts";
 import type { Run } from "./run.ts";
 
+/**
+ * Carries out the members that only a tool's context has. An extension that runs a tool elsewhere supplies its own.
+ * Each function gets arguments that have been checked.
+ */
+export interface ContextBackend {
+  readonly extra: ToolContext["extra"];
+  /** Returns the list that `ctx.render` has to add to at this moment. */
+  outputBuffer(): ContentBlock[];
+  consent(prompt: ConsentPrompt & { readonly question: string }, options: QuestionOptions): Promise<void>;
+  /** If this is left out, a step's function is simply called. */
+  step?(name: string, work: (step: StepContext) => unknown, options: StepOptions): Promise<unknown>;
+  /** If this is left out, a sleep is a timer. */
+  sleep?(name: string, milliseconds: number): Promise<void>;
+}
+
 const RUN = Symbol("run");
 const NO_META = Object.freeze({});
 const PROGRESS_TEXT_LENGTH = 500;
@@ -125,21 +140,6 @@ export function createLog(run: Run, isMuted?: () => boolean): Log {
     if (!run.hasEnded) run.request.log({ level, source, message, ...(shared !== undefined && { data: shared }) });
   };
   return { debug: logAt("debug"), info: logAt("info"), warn: logAt("warn"), error: logAt("error") };
-}
-
-/**
- * Carries out the members that only a tool's context has. An extension that runs a tool elsewhere supplies its own.
- * Each function gets arguments that have been checked.
- */
-export interface ContextBackend {
-  readonly extra: ToolContext["extra"];
-  /** Returns the list that `ctx.render` has to add to at this moment. */
-  outputBuffer(): ContentBlock[];
-  consent(prompt: ConsentPrompt & { readonly question: string }, options: QuestionOptions): Promise<void>;
-  /** If this is left out, a step's function is simply called. */
-  step?(name: string, work: (step: StepContext) => unknown, options: StepOptions): Promise<unknown>;
-  /** If this is left out, a sleep is a timer. */
-  sleep?(name: string, milliseconds: number): Promise<void>;
 }
 
 /** Builds the members that a tool's context has beside those of every context. */

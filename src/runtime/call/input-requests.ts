@@ -105,8 +105,9 @@ export function readSample(answer: unknown): Sample {
   const content = [getOwn(answer, "content")].flat();
   const { model, stopReason } = isRecord(answer) ? answer : {};
   if (typeof model !== "string" || !content.every(isRecord)) throw malformed("sample", answer);
+  const texts = content.filter(({ type, text }) => type === "text" && typeof text === "string");
   return {
-    text: content.flatMap(({ type, text }) => (type === "text" && typeof text === "string" ? text : [])).join(""),
+    text: texts.map(({ text }) => text).join(""),
     content: content as unknown as ContentBlock[],
     model,
     ...(typeof stopReason === "string" && { stopReason }),

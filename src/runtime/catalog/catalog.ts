@@ -37,7 +37,7 @@ export interface ResourceMatch {
   readonly variables: Record<string, string>;
 }
 
-export interface CatalogOptions {
+interface CatalogOptions {
   readonly validator: Validator;
   /** Returns the tools that the extensions add to the sources' own. */
   readonly builtInTools: (tools: readonly ToolEntry[]) => readonly BuiltInTool[];

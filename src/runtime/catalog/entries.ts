@@ -62,13 +62,48 @@ export interface ResourceEntry extends BaseEntry {
   readonly listing: Omit<ResourceListing, "uri">;
 }
 
+export type Entry = ToolEntry | PromptEntry | ResourceEntry;
+
 /** A tool that an extension adds. */
 export interface BuiltInTool extends Item {
   /** A caller who sees one of these tools sees the built-in one too, and no profile needs to name it. */
   readonly accompanies: readonly ToolEntry[];
 }
 
-export type Entry = ToolEntry | PromptEntry | ResourceEntry;
+interface Listing {
+  name: string;
+  title?: string;
+  description?: string;
+  icons?: readonly Icon[];
+  _meta?: Record<string, unknown>;
+}
+
+/** A tool as `tools/list` shows it. */
+export interface ToolListing extends Listing {
+  inputSchema: JsonSchema;
+  outputSchema?: JsonSchema;
+  execution?: { taskSupport: "optional" | "required" };
+  annotations?: {
+    title?: string;
+    readOnlyHint?: boolean;
+    destructiveHint?: boolean;
+    idempotentHint?: boolean;
+    openWorldHint?: boolean;
+  };
+}
+
+/** A prompt as `prompts/list` shows it. */
+export interface PromptListing extends Listing {
+  arguments: { name: string; title?: string; description?: string; required: boolean }[];
+}
+
+/** A resource as `resources/list` shows it. */
+export interface ResourceListing extends Listing, ResourceLink {}
+
+/** A template as `resources/templates/list` shows it. */
+export interface TemplateListing extends Omit<ResourceListing, "uri"> {
+  uriTemplate: string;
+}
 
 const nouns = { tool: "Tool", prompt: "Prompt", resource: "Resource" };
 
@@ -201,39 +236,4 @@ function checkCompleters({ complete = {} }: Prompt | Resource, names: readonly s
   const unknown = Object.keys(complete).find((name) => !names.includes(name));
   if (unknown === undefined) return;
   throw new SetupError(`"complete" names "${unknown}", which is not an argument.${didYouMean(unknown, names)}`);
-}
-
-interface Listing {
-  name: string;
-  title?: string;
-  description?: string;
-  icons?: readonly Icon[];
-  _meta?: Record<string, unknown>;
-}
-
-/** A tool as `tools/list` shows it. */
-export interface ToolListing extends Listing {
-  inputSchema: JsonSchema;
-  outputSchema?: JsonSchema;
-  execution?: { taskSupport: "optional" | "required" };
-  annotations?: {
-    title?: string;
-    readOnlyHint?: boolean;
-    destructiveHint?: boolean;
-    idempotentHint?: boolean;
-    openWorldHint?: boolean;
-  };
-}
-
-/** A prompt as `prompts/list` shows it. */
-export interface PromptListing extends Listing {
-  arguments: { name: string; title?: string; description?: string; required: boolean }[];
-}
-
-/** A resource as `resources/list` shows it. */
-export interface ResourceListing extends Listing, ResourceLink {}
-
-/** A template as `resources/templates/list` shows it. */
-export interface TemplateListing extends Omit<ResourceListing, "uri"> {
-  uriTemplate: string;
 }

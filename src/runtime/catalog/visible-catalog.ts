@@ -26,6 +26,24 @@ export interface VisibilitySettings {
   readonly transformTools?: (tools: readonly ToolListing[], catalog: VisibleCatalog) => readonly ToolListing[];
 }
 
+/** A tool as one target sees it. */
+export interface ListedTool {
+  readonly entry: ToolEntry;
+  readonly listing: ToolListing;
+  /** Maps arguments from the listed schema back to the tool's own. */
+  readonly restore: Restore | undefined;
+}
+
+/** All tools as one target sees them. */
+export interface ToolView {
+  readonly entries: readonly ToolEntry[];
+  readonly items: readonly ToolListing[];
+  /** The tools by their listed name, and also by their own name where the target has changed it. */
+  readonly byName: ReadonlyMap<string, ListedTool>;
+  /** The schemas that could not be lowered. Their tools are still served, and their own schemas enforced. */
+  readonly problems: readonly Problem[];
+}
+
 /** Caches filtered lists, so that callers who see the same items share one array and its encoded JSON. */
 const filteredLists = new WeakMap<readonly unknown[], Map<string, readonly unknown[]>>();
 const MAX_FILTERED_LISTS = 64;
@@ -140,13 +158,9 @@ export class VisibleCatalog {
     const key = seen.join("");
     if (!known.has(key)) {
       if (known.size >= MAX_FILTERED_LISTS) known.clear();
-      filteredLists.set(
-        items,
-        known.set(
-          key,
-          items.filter((_, index) => seen[index]),
-        ),
-      );
+      const visible = items.filter((_, index) => seen[index]);
+      known.set(key, visible);
+      filteredLists.set(items, known);
     }
     return known.get(key) as readonly Item[];
   }
@@ -169,24 +183,6 @@ export class VisibleCatalog {
   }
 }
 
-/** A tool as one target sees it. */
-export interface ListedTool {
-  readonly entry: ToolEntry;
-  readonly listing: ToolListing;
-  /** Maps arguments from the listed schema back to the tool's own. */
-  readonly restore: Restore | undefined;
-}
-
-/** All tools as one target sees them. */
-export interface ToolView {
-  readonly entries: readonly ToolEntry[];
-  readonly items: readonly ToolListing[];
-  /** The tools by their listed name, and also by their own name where the target has changed it. */
-  readonly byName: ReadonlyMap<string, ListedTool>;
-  /** The schemas that could not be lowered. Their tools are still served, and their own schemas enforced. */
-  readonly problems: readonly Problem[];
-}
-
 const views = new WeakMap<Catalog, Map<Target, ToolView>>();
 
 /** Returns all of a catalog's tools as `target` takes them. They are lowered on first use. */
@@ -206,6 +202,9 @@ export function createView(entries: readonly ToolEntry[], target: Target): ToolV
     listing: tool,
     restore: restore === unchanged ? undefined : restore,
   }));
+  const failed = lowered
+    .map(({ error }, index) => ({ entry: entries[index]!, error }))
+    .filter(({ error }) => error !== undefined);
   return {
     entries,
     items: tools.map(({ listing }) => listing),
@@ -213,9 +212,9 @@ export function createView(entries: readonly ToolEntry[], target: Target): ToolV
       ...tools.map((tool) => [tool.entry.name, tool] as const),
       ...tools.map((tool) => [tool.listing.name, tool] as const),
     ]),
-    problems: lowered.flatMap(({ error }, index) => {
-      const { origin, name } = entries[index]!;
-      return error === undefined ? [] : { origin, message: `tool "${name}" cannot be listed for ${target}. ${error}` };
-    }),
+    problems: failed.map(({ entry, error }) => ({
+      origin: entry.origin,
+      message: `tool "${entry.name}" cannot be listed for ${target}. ${error}`,
+    })),
   };
 }

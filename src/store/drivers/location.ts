@@ -13,6 +13,7 @@ import { basename, dirname, join, resolve, sep } from "node:path";
 import { digest } from "../../core/crypto.ts";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
+import { decodeText } from "../../core/text.ts";
 import type { StoreLocation } from "../database.ts";
 import { describePostgresUrl } from "./postgres-url.ts";
 
@@ -24,6 +25,8 @@ export interface Home {
   /** Whether `name` was chosen, and is not just a fallback. */
   readonly isNamed: boolean;
 }
+
+const MODULES = `${sep}node_modules${sep}`;
 
 const STATE = ".toolwright";
 const FILE = "store.db";
@@ -136,14 +139,12 @@ function readDeployment(): string | undefined {
   throw new SetupError("TOOLWRIGHT_DEPLOYMENT may have up to 100 letters, digits, _ and -, and nothing else.");
 }
 
-const MODULES = `${sep}node_modules${sep}`;
-
 export function isInstalled(path: string): boolean {
   return path.includes(MODULES);
 }
 
 /** Returns the name of the package that `folder` is in and the path from there, such as `shop` or `shop/mcp`. */
-export function nameInPackage(folder: string): string | undefined {
+function nameInPackage(folder: string): string | undefined {
   const own = packageName(folder);
   if (own !== undefined || dirname(folder) === folder) return own;
   const outer = nameInPackage(dirname(folder));
@@ -154,7 +155,7 @@ export function nameInPackage(folder: string): string | undefined {
  * Returns a folder's path below node_modules, and the package that installed it. Neither changes with an update. A
  * global package, or one in npx's cache, has no dependent.
  */
-export function installationOf(folder: string): { path: string; dependent: string | undefined } {
+function installationOf(folder: string): { path: string; dependent: string | undefined } {
   const parts = folder.split(MODULES);
   return { path: parts.at(-1)!.replaceAll(sep, "/"), dependent: packageName(parts[0]! + sep) };
 }
@@ -163,7 +164,7 @@ function packageName(folder: string): string | undefined {
   const file = join(folder, "package.json");
   if (!existsSync(file)) return undefined;
   try {
-    const name = getOwn(JSON.parse(new TextDecoder().decode(readFileSync(file))), "name");
+    const name = getOwn(JSON.parse(decodeText(readFileSync(file))), "name");
     return typeof name === "string" && name !== "" ? name : undefined;
   } catch (cause) {
     throw new SetupError(`${file} cannot be read as JSON, and its "name" says whose state is whose`, { cause });

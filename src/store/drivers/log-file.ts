@@ -2,7 +2,7 @@ import { appendFileSync, chmodSync, renameSync, statSync } from "node:fs";
 import { makeFolderFor } from "./location.ts";
 
 /** When a log file is rotated, and how many rotated files are kept. */
-export interface Rotation {
+interface Rotation {
   readonly maxBytes: number;
   readonly keep: number;
 }

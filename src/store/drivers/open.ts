@@ -6,7 +6,7 @@ import { asOutage, StoreOutage, type Database, type StoreDriver, type StoreLocat
 import { Store } from "../store.ts";
 import { appName, makeFolderFor, type AppIdentity } from "./location.ts";
 
-export interface CreateStoreOptions {
+interface CreateStoreOptions {
   /** The app whose state is used, or its id. An app that is new to the store is added to it. */
   readonly app?: AppIdentity | string | undefined;
   /** If the default store cannot be written, sessions, consent and counts of calls are kept in memory. */

@@ -4,7 +4,8 @@ import { readPostgresSettings } from "./postgres-settings.ts";
 import { PostgresSocket } from "./postgres-socket.ts";
 
 /** Advisory locks are numbered across the whole database, and Toolwright uses these two. */
-const [MIGRATION_LOCK, EVENT_LOCK] = [6_277_000_001, 6_277_000_002];
+const MIGRATION_LOCK = 6_277_000_001;
+const EVENT_LOCK = 6_277_000_002;
 const CHANNEL = "toolwright_events";
 /** Polling makes up for notifications that are lost while a connection is down. */
 const POLL_INTERVAL_MS = 1000;
@@ -17,7 +18,8 @@ function createPool(url: string, transform?: postgres.Options<{}>["transform"]):
   let attempts = 0;
   const socket = (): PostgresSocket => {
     // The driver connects again if a server is of the wrong kind, so each attempt starts with the next server.
-    const first = others.has("target_session_attrs") ? attempts++ % servers.length : 0;
+    const first = others.has("target_session_attrs") ? attempts % servers.length : 0;
+    attempts++;
     return new PostgresSocket(settings, [...servers.slice(first), ...servers.slice(0, first)]);
   };
   const options = {

@@ -109,8 +109,8 @@ export function connectSqlite(path: string): SqliteConnection & { close(): void 
     close: () => connection.close(),
 
     prepare(sql) {
-      let statement = statements.get(sql);
-      if (!statement) statements.set(sql, (statement = guarded(withOutageErrors(() => connection.prepare(sql)))));
+      const statement = statements.get(sql) ?? guarded(withOutageErrors(() => connection.prepare(sql)));
+      statements.set(sql, statement);
       return statement;
     },
 

@@ -12,7 +12,7 @@ import { never, ReplayScheduler, Suspension } from "./suspension.ts";
 import { engineName, noteOf, WITHDRAWN, type InputNeed, type Note } from "./task.ts";
 
 /** What an execution needs from the worker that holds its run. */
-export interface Supervisor {
+interface Supervisor {
   /** The most that a step's result may take, as JSON. */
   readonly resultBytes: number;
   /** Is called before each new step. If it returns true, the rest of the task is left for another worker. */
@@ -27,6 +27,9 @@ export interface Supervisor {
 }
 
 type StepNote = Extract<Note, { kind: "step" | "check" }> & { readonly retries: number };
+
+/** A mistake in a task's code, which another try would only repeat. */
+class UsageError extends TypeError {}
 
 /** The step whose code is running. */
 const running = new AsyncLocalStorage<{ execution: Execution; name: string; rendered: ContentBlock[] }>();
@@ -51,7 +54,10 @@ export class Execution {
   #size: number;
 
   constructor(id: string, journal: Journal, supervisor: Supervisor) {
-    [this.id, this.#journal, this.#supervisor, this.#size] = [id, journal, supervisor, journal.history.length];
+    this.id = id;
+    this.#journal = journal;
+    this.#supervisor = supervisor;
+    this.#size = journal.history.length;
     this.#history = new History(journal.history);
     this.#reopen();
   }
@@ -229,7 +235,9 @@ export class Execution {
   async #record(key: string, write: () => Promise<Done>): Promise<Done> {
     if (this.suspension.isOver) return never();
     const { capacity } = this.#journal;
-    if (!this.#reopened.has(key) && ++this.#size > capacity) {
+    const isNew = !this.#reopened.has(key);
+    if (isNew) this.#size++;
+    if (isNew && this.#size > capacity) {
       throw new UsageError(
         `A task can have ${capacity} steps, sleeps and questions, counting each retry. Do more in each step, such as a batch of items, and keep each name the same on every replay.`,
       );
@@ -259,6 +267,3 @@ export class Execution {
     return Promise.allSettled(withdrawals).then(() => this.#supervisor.onWait());
   }
 }
-
-/** A mistake in a task's code, which another try would only repeat. */
-class UsageError extends TypeError {}

@@ -23,7 +23,9 @@ export class Health {
   readonly #record: HealthRecord;
 
   private constructor(table: TaskTable, claim: Claim, record: HealthRecord) {
-    [this.#table, this.#claim, this.#record] = [table, claim, record];
+    this.#table = table;
+    this.#claim = claim;
+    this.#record = record;
   }
 
   static async of(table: TaskTable, claim: Claim, history: readonly Attempt[]): Promise<Health> {

@@ -10,7 +10,8 @@ export class History {
   constructor(history: readonly Attempt[]) {
     this.#history = history;
     for (const attempt of history) {
-      if (!this.#attempts.get(attempt.name)?.push(attempt)) this.#attempts.set(attempt.name, [attempt]);
+      if (!this.#attempts.has(attempt.name)) this.#attempts.set(attempt.name, []);
+      this.#attempts.get(attempt.name)!.push(attempt);
     }
     this.#unreached = new Set(this.#attempts.keys());
   }
@@ -22,8 +23,8 @@ export class History {
 
   /** The questions that have been asked, by key. */
   get questions(): Map<string, InputNeed> {
-    const notes = this.#history.map(noteOf);
-    return new Map(notes.flatMap((note) => (note.kind === "question" ? [[note.name, note.need] as const] : [])));
+    const notes = this.#history.map(noteOf).filter((note) => note.kind === "question");
+    return new Map(notes.map(({ name, need }) => [name, need]));
   }
 
   /** The waits that have not ended, with the earliest time-out first. */

@@ -105,7 +105,7 @@ export class Suspension {
     if (this.#busy > 0 || this.#isOver) return;
     const stop = this.#stops.leave ?? this.#stops.retry;
     if (stop) return this.#end(stop);
-    const [soonest] = [...this.#waits.values()].flatMap((wait) => wait ?? []).sort((a, b) => a.until - b.until);
+    const [soonest] = [...this.#waits.values()].filter((wait) => wait !== undefined).sort((a, b) => a.until - b.until);
     if (!soonest) return;
     const work = this.#beforeWaiting();
     if (work) void this.whileBusy(work);

@@ -17,7 +17,8 @@ const BATCH_DELAY_MS = 25;
 /**
  * An event is lost if its process dies before sending it. So a fixed number of watchers is also woken at each interval.
  */
-const [RECHECK_INTERVAL_MS, RECHECK_BATCH_SIZE] = [5000, 50];
+const RECHECK_INTERVAL_MS = 5000;
+const RECHECK_BATCH_SIZE = 50;
 
 /** Tells those who watch a task, in any process that shares the store, when to look at it again. */
 export class TaskEvents {
@@ -42,7 +43,8 @@ export class TaskEvents {
     this.#watchers.set(id, watchers.add(listener));
     this.#recheck ??= setTimeout(() => this.#emitToSome(), RECHECK_INTERVAL_MS).unref();
     return () => {
-      if (watchers.delete(listener) && watchers.size === 0) this.#watchers.delete(id);
+      const wasWatching = watchers.delete(listener);
+      if (wasWatching && watchers.size === 0) this.#watchers.delete(id);
     };
   }
 
@@ -92,7 +94,9 @@ export class ProgressWriter {
   #isClosed = false;
 
   constructor(id: string, table: TaskTable, taskEvents: TaskEvents) {
-    [this.#id, this.#table, this.#taskEvents] = [id, table, taskEvents];
+    this.#id = id;
+    this.#table = table;
+    this.#taskEvents = taskEvents;
   }
 
   /**

@@ -13,9 +13,9 @@ import type { TimelineEntry } from "./timeline.ts";
 import type { Worker } from "./worker.ts";
 
 /** Which tasks a process runs: all that are due, those that a call in it is waiting for, or none. */
-export type WorkerScope = "all" | "awaited" | "none";
+type WorkerScope = "all" | "awaited" | "none";
 
-export interface NewTask extends Pick<NewTaskRow, "owner" | "tool" | "ttl" | "share"> {
+interface NewTask extends Pick<NewTaskRow, "owner" | "tool" | "ttl" | "share"> {
   /** The JSON data that the function which runs the task receives. */
   readonly input: object;
   /** The step after which the execution ends once, as if the process had died. Only tests set this. */
@@ -136,7 +136,7 @@ export class TaskQueue {
   /** Returns at most two of the tasks whose ids start with `start`. */
   async find(start: string): Promise<Task[]> {
     const rows = /^[\da-f-]+$/.test(start) && this.#store.mayHaveData ? await this.#table.startingWith(start) : [];
-    return (await Promise.all(rows.map((row) => this.#read(row)))).flatMap((task) => task ?? []);
+    return (await Promise.all(rows.map((row) => this.#read(row)))).filter((task) => task !== undefined);
   }
 
   /** Returns the tasks that wait for a person's consent. */
@@ -144,9 +144,11 @@ export class TaskQueue {
     if (!this.#store.mayHaveData || (await this.#table.page(undefined, undefined, 1)).length === 0) return [];
     const waits = await (await this.open()).waits();
     const isConsent = (note: Note): boolean => note.kind === "question" && note.need.kind === "consent";
-    const ids = new Set(waits.flatMap((wait) => (isConsent(noteOf(wait)) ? wait.run : [])));
+    const ids = new Set(waits.filter((wait) => isConsent(noteOf(wait))).map(({ run }) => run));
     const tasks = await Promise.all([...ids].map((id) => this.get(id)));
-    return tasks.flatMap((task) => (task?.questions.some(({ kind }) => kind === "consent") ? task : []));
+    return tasks
+      .filter((task) => task !== undefined)
+      .filter((task) => task.questions.some(({ kind }) => kind === "consent"));
   }
 
   /** Returns the input that the task was created with. */
@@ -183,7 +185,8 @@ export class TaskQueue {
 
   /** Subscribes as `watch` does, and also marks the task as awaited by a call in this process. */
   waitFor(id: string, listener: (event: TaskEvent) => void): () => void {
-    const [entry, unwatch] = [{ id }, this.watch(id, listener)];
+    const entry = { id };
+    const unwatch = this.watch(id, listener);
     this.#awaited.add(entry);
     if (this.#scope === "awaited") this.#worker?.wake();
     return () => {

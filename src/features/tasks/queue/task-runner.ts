@@ -49,7 +49,8 @@ const SUSPECT_AFTER_CRASHES = 2;
  * A suspect waits this long, so that others which were claimed with it are released before it can crash the process.
  */
 const QUARANTINE_MS = 250;
-const [MIN_DEFERRAL_MS, MAX_DEFERRAL_MS] = [1000, 60_000];
+const MIN_DEFERRAL_MS = 1000;
+const MAX_DEFERRAL_MS = 60_000;
 
 /** Runs one claimed task until it ends or has to wait, and renews its lease meanwhile. */
 export class TaskRunner {
@@ -66,7 +67,9 @@ export class TaskRunner {
   #isLost = false;
 
   constructor(claim: Claim, context: WorkerContext) {
-    [this.id, this.#claim, this.#context] = [claim.id, claim, context];
+    this.id = claim.id;
+    this.#claim = claim;
+    this.#context = context;
     this.#input = JSON.parse(claim.input) as { share?: string };
     this.share = this.#input.share;
     this.#progress = new ProgressWriter(claim.id, context.table, context.taskEvents);
@@ -155,7 +158,11 @@ export class TaskRunner {
     const execution = new Execution(id, journal, {
       resultBytes: context.limits.dataBytes,
       shouldLeave: () => !context.wants(id),
-      shouldCrash: (step) => context.crashes.get(id) === step && context.crashes.delete(id),
+      shouldCrash(step) {
+        const isDue = context.crashes.get(id) === step;
+        if (isDue) context.crashes.delete(id);
+        return isDue;
+      },
       onStep: () => this.#clearSuspicion(),
       onRetry: (step, attempt, error) =>
         context.log(

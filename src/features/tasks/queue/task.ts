@@ -110,9 +110,9 @@ export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], 
   const { endedAt, output, isSuspended, isHeld } = run;
   const now = Date.now();
   const open = waits.filter(({ until }) => until > now).map((wait) => ({ ...noteOf(wait), until: wait.until }));
-  const questions = open.flatMap((wait) =>
-    wait.kind === "question" ? { ...wait.need, key: wait.name, until: wait.until } : [],
-  );
+  const questions = open
+    .filter((wait) => wait.kind === "question")
+    .map(({ need, name, until }) => ({ ...need, key: name, until }));
   const ending = output === undefined ? undefined : (JSON.parse(output) as TaskResult);
   const progress = JSON.parse(row.progress) as TimedProgress;
   const { obstacle, strandedAt }: HealthRecord = isHeld || endedAt !== undefined ? {} : JSON.parse(row.health);
@@ -129,7 +129,7 @@ export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], 
     isStuck,
     progress,
     questions,
-    sleeps: open.flatMap(({ kind, name, until }) => (kind === "sleep" ? { name, until } : [])),
+    sleeps: open.filter(({ kind }) => kind === "sleep").map(({ name, until }) => ({ name, until })),
     ending,
     createdAt: row.created_at,
     updatedAt: Math.max(row.created_at, endedAt ?? Math.max(run.changedAt, Math.floor(progress.at ?? 0))),

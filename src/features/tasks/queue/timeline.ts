@@ -34,11 +34,11 @@ export function toTimeline(history: readonly Attempt[], task: Task): TimelineEnt
     (a, b) => a.startedAt - b.startedAt || (a.endedAt ?? Infinity) - (b.endedAt ?? Infinity),
   );
   const latest = new Map(ordered.map((attempt) => [attempt.name, attempt]));
-  return ordered.flatMap((attempt) => {
+  const shown = ordered.filter((attempt) => noteOf(attempt).kind !== "check");
+  return shown.map((attempt) => {
     const { startedAt, endedAt } = attempt;
     const note = noteOf(attempt);
-    const { kind } = note;
-    if (kind === "check") return [];
+    const kind = note.kind as TimelineEntry["kind"];
     const label =
       note.kind === "question"
         ? ((getOwn(note.need, "question") ?? getOwn(note.need, "message")) as string | undefined)

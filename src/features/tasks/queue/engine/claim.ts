@@ -43,8 +43,13 @@ export class HeldRun implements Claim {
   #fault: Error | undefined;
 
   constructor(driver: Driver, run: WorkflowRun, lease: Lease, controls: Controls) {
-    [this.id, this.input, this.count] = [run.id, run.input as string, run.attempts];
-    [this.#driver, this.#run, this.#lease, this.#controls] = [driver, run, lease, controls];
+    this.id = run.id;
+    this.input = run.input as string;
+    this.count = run.attempts;
+    this.#driver = driver;
+    this.#run = run;
+    this.#lease = lease;
+    this.#controls = controls;
   }
 
   renew(): Promise<boolean> {
@@ -74,7 +79,8 @@ export class HeldRun implements Claim {
       listStepAttempts: async (params) => {
         if (this.count === 1) return { data: [], pagination: { next: null, prev: null } };
         const page = await backend.listStepAttempts({ ...params, ...own });
-        writer.follow((this.#history = page.data.map(toAttempt)));
+        this.#history = page.data.map(toAttempt);
+        writer.follow(this.#history);
         return page;
       },
       createStepAttempt: (params) =>
@@ -164,7 +170,7 @@ function isRefusal(error: unknown): boolean {
 const RETRY_DELAY_MS = 200;
 
 /** Retries the writes of one claim, so that finished work is not lost while the database restarts. */
-export class RetryingWriter {
+class RetryingWriter {
   readonly #isRetryable: (error: unknown) => boolean;
   #order = 0;
   #last: Promise<unknown> = Promise.resolve();
@@ -202,7 +208,7 @@ export class RetryingWriter {
  * Converts an attempt's `output` to a `Done`. The output is a step's result, a wait's `{ data }`, or null after a
  * time-out.
  */
-export function toDone(order: number, output: unknown): { order: number; value?: string } {
+function toDone(order: number, output: unknown): { order: number; value?: string } {
   const value = typeof output === "string" ? output : (getOwn(output, "data") as string | undefined);
   return { order, ...(value !== undefined && { value }) };
 }

@@ -17,7 +17,7 @@ export interface Driver extends Clock {
 }
 
 /** SQL expressions for times. Leases and waits use the database's clock, so that all workers agree on them. */
-export interface Clock {
+interface Clock {
   readonly now: string;
   /** The expression for now plus a number of milliseconds, which is given as a parameter. */
   readonly later: string;

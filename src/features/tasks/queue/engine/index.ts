@@ -47,7 +47,9 @@ export class Engine {
   readonly #runs: string;
 
   constructor(driver: Driver, query: Query) {
-    [this.#driver, this.#query, this.#runs] = [driver, query, `${driver.schema}workflow_runs`];
+    this.#driver = driver;
+    this.#query = query;
+    this.#runs = `${driver.schema}workflow_runs`;
   }
 
   create(input: string, insertion: Insertion): Promise<string> {
@@ -162,7 +164,8 @@ export class Engine {
     const runs = await (only === undefined
       ? this.#query<Upcoming>(`${next(0)} UNION ALL ${next(1)} ORDER BY wait`)
       : this.#query<Upcoming>(`${waits} AND id = ? AND finished_at IS NULL`, only));
-    if (new Set(runs.flatMap(({ wait, rank }) => (wait <= 0 ? rank : []))).size > 1) await this.#putBegunFirst();
+    const dueRanks = new Set(runs.filter(({ wait }) => wait <= 0).map(({ rank }) => rank));
+    if (dueRanks.size > 1) await this.#putBegunFirst();
     return runs.map(({ wait }) => wait);
   }
 
