@@ -1,3 +1,5 @@
+import { textOrUndefined } from "../../sources/text-file.ts";
+
 /** Something in a file that should not be shared. It is named, never quoted. */
 export interface Leak {
   readonly line: number;
@@ -48,11 +50,8 @@ export function findLeaks(path: string, bytes: Buffer): Leak[] {
   const leaks = kind
     ? [{ line: 1, message: `This is ${kind}. Move it out of the package, or have git ignore it.`, isSecret: true }]
     : [];
-  // Without its NULs, UTF-16 reads as well as any other text.
-  const lines = bytes
-    .toString("latin1")
-    .replaceAll("\0", "")
-    .split(/\r\n?|\n/);
+  // A binary file is searched too, byte by byte.
+  const lines = (textOrUndefined(bytes) ?? bytes.toString("latin1")).split(/\r\n?|\n/);
   for (const [index, text] of lines.entries()) {
     if (text.includes(VOUCHED)) continue;
     const line = index + 1;

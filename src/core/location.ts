@@ -1,3 +1,5 @@
+import type { Duration, Size } from "./units.ts";
+
 /**
  * Where tools come from. A string is a path, unless it starts with `http://` or `https://`. Either is a manifest if
  * it ends in `.yml`, `.yaml` or `.json`.
@@ -22,20 +24,20 @@ export type ServerLocation =
   | { readonly url: string | URL; readonly headers?: Readonly<Record<string, string>> }
   | { readonly command: readonly string[]; readonly env?: Readonly<Record<string, string>>; readonly cwd?: string };
 
-/** The bounds on a manifest's scripts. Sizes are in bytes, times in milliseconds. */
+/** The bounds on a manifest's scripts. */
 export interface SandboxLimits {
   /** For each call: 128 MiB unless given, and from 8 MiB to 1 GiB. */
-  readonly memoryLimit: number;
+  readonly memoryLimit: Size;
   /** How long a call may compute; 30 s unless given. */
-  readonly cpuLimit: number;
+  readonly cpuLimit: Duration;
   /** How long a call may take in all; 60 s unless given. */
-  readonly timeout: number;
+  readonly timeout: Duration;
   /** Calls that run at one time; 32 unless given. */
   readonly maxConcurrent: number;
   /** Calls that wait for those; 256 unless given. */
   readonly maxQueued: number;
   /** The largest reply to `ctx.fetch`; 10 MiB unless given. */
-  readonly maxResponse: number;
+  readonly maxResponse: Size;
 }
 
 /** How a manifest is run. */

@@ -16,11 +16,20 @@ export function printable(text: string): string {
   return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]/gu, "\ufffd");
 }
 
-const decoder = new TextDecoder("utf-8", { fatal: true });
+const utf8Decoder = new TextDecoder("utf-8", { fatal: true });
 const encoder = new TextEncoder();
 
-/** Reads bytes as UTF-8 text, without its BOM. Throws a `TypeError` if they are not valid UTF-8. */
+/** Returns the encoding that a byte-order mark (BOM) at the start of `bytes` declares, if there is one. */
+export function bomEncodingOf(bytes: Uint8Array): "utf-8" | "utf-16le" | "utf-16be" | undefined {
+  if (bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf) return "utf-8";
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return "utf-16le";
+  return bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : undefined;
+}
+
+/** Reads bytes as UTF-8, or in the encoding that their BOM declares, and drops the BOM. Throws for invalid bytes. */
 export function decodeText(bytes: Uint8Array): string {
+  const encoding = bomEncodingOf(bytes);
+  const decoder = encoding ? new TextDecoder(encoding, { fatal: true }) : utf8Decoder;
   return decoder.decode(bytes);
 }
 

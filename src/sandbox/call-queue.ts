@@ -1,5 +1,5 @@
 import { fitsFairShare, type Share } from "../core/capacity.ts";
-import type { SandboxLimits } from "../core/location.ts";
+import type { ActionLimits } from "./limits.ts";
 
 interface QueuedCall {
   begin(): void;
@@ -7,11 +7,11 @@ interface QueuedCall {
 
 /** Starts calls as there is room for them. A caller gets a fair share of the running calls, and of the waiting ones. */
 export class CallQueue<Call extends QueuedCall> {
-  readonly #limits: SandboxLimits;
+  readonly #limits: ActionLimits;
   readonly #running = new CallsByShare<Call>();
   readonly #waiting = new CallsByShare<Call>();
 
-  constructor(limits: SandboxLimits) {
+  constructor(limits: ActionLimits) {
     this.#limits = limits;
   }
 

@@ -1,8 +1,7 @@
 import { asDelay } from "../core/async.ts";
-import type { SandboxLimits } from "../core/location.ts";
 import { CpuBudget } from "./cpu-budget.ts";
 import { ScriptError } from "./errors.ts";
-import { allowance, exceeded } from "./limits.ts";
+import { allowance, exceeded, type ActionLimits } from "./limits.ts";
 import type { Pool, PooledCall } from "./pool.ts";
 import type { FetchNote, FetchReply, Note, Progress, Report, Turn } from "./protocol.ts";
 
@@ -24,7 +23,7 @@ export class Call implements PooledCall {
   /** The result, as JSON. */
   readonly result: Promise<string>;
   readonly #pool: Pool;
-  readonly #limits: SandboxLimits;
+  readonly #limits: ActionLimits;
   readonly #outside: Outside;
   readonly #unsent: FetchNote[] = [];
   readonly #replies: FetchReply[] = [];
@@ -39,7 +38,7 @@ export class Call implements PooledCall {
   #resolve!: (json: string) => void;
   #reject!: (error: unknown) => void;
 
-  constructor(first: Turn, pool: Pool, limits: SandboxLimits, outside: Outside) {
+  constructor(first: Turn, pool: Pool, limits: ActionLimits, outside: Outside) {
     this.#first = first;
     this.#pool = pool;
     this.#limits = limits;

@@ -1,9 +1,8 @@
-import { isUtf8 } from "node:buffer";
 import { messageOf } from "../core/errors.ts";
 import { getOwn } from "../core/json.ts";
-import type { SandboxLimits } from "../core/location.ts";
 import { observed, type Operation } from "../core/telemetry.ts";
 import type { OnEvent } from "./events.ts";
+import type { ActionLimits } from "./limits.ts";
 import { USUAL_TIMEOUT, type FetchOptions, type Network } from "./net/network.ts";
 import { Refused, type Hop } from "./net/rules.ts";
 import type { Carried, FetchNote, FetchReply } from "./protocol.ts";
@@ -13,7 +12,7 @@ import type { Secrets } from "./secrets.ts";
 interface FetchContext {
   readonly network: Network;
   readonly secrets: Secrets;
-  readonly limits: SandboxLimits;
+  readonly limits: ActionLimits;
   readonly signal: AbortSignal;
   readonly onEvent: OnEvent;
 }
@@ -61,21 +60,11 @@ export async function fetchForScript(
     );
     onEvent({ ...asked, status: String(status), duration_ms: elapsed() });
     const head = { ok: status >= 200 && status < 300, status, statusText, headers };
-    return { id, head, text: decode(bytes, headers["content-type"]), origin: lastAsked };
+    return { id, head, text: new TextDecoder().decode(bytes), origin: lastAsked };
   } catch (error) {
     onEvent({ ...asked, duration_ms: elapsed() });
     const head = { ok: false, status: 0, statusText: "Error", error: messageOf(error) };
     return { id, head, origin: lastRedirecting };
-  }
-}
-
-/** A declared charset counts only for what is not UTF-8, since servers often declare the wrong one. */
-function decode(bytes: Buffer, contentType = ""): string {
-  const charset = isUtf8(bytes) ? undefined : /;\s*charset="?([\w-]+)/i.exec(contentType)?.[1];
-  try {
-    return new TextDecoder(charset).decode(bytes);
-  } catch {
-    return new TextDecoder().decode(bytes);
   }
 }
 

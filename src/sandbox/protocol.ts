@@ -1,12 +1,12 @@
 // What the main thread and a worker say to each other. Each order gets any number of notes, and then one outcome.
 import type { Snapshot } from "quickjs-wasi";
-import type { SandboxLimits } from "../core/location.ts";
+import type { ActionLimits } from "./limits.ts";
 import type { Secret } from "./secrets.ts";
 
 /** What holds for every call of one sandbox. */
 export interface Setup {
   readonly manifest: { readonly name: string; readonly version: string };
-  readonly limits: SandboxLimits;
+  readonly limits: ActionLimits;
   readonly secrets: readonly Secret[];
   /** The names of those too that have no value. */
   readonly declaredSecrets: readonly string[];

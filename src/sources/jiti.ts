@@ -24,6 +24,7 @@ type Transform = (input: TransformOptions) => TransformResult;
 
 /** Part of the cache's path. Raise it whenever one of our plugins changes what a module is turned into. */
 const REVISION = "4";
+const NOT_UTF8 = "The file is not UTF-8. Save it with that encoding.";
 
 let factory: Factory | undefined;
 let babel: Transform | undefined;
@@ -60,10 +61,15 @@ function transform(input: TransformOptions): TransformResult {
 
 /** Jiti puts U+FFFD for what it cannot decode, which would garble the module's texts without a word. */
 function checkEncoding({ source, filename: file }: TransformOptions): void {
-  const at = source.search(/^.?\0|\ufffd/);
-  if (at < 0 || file === undefined || /[/\\]node_modules[/\\]/.test(file)) return;
-  if (source[at] === "\ufffd" && isUtf8(readFileSync(file))) return;
-  throw new ModuleError("The file is not UTF-8. Save it with that encoding.", { file, line: lineAt(source, at) });
+  if (file === undefined || /[/\\]node_modules[/\\]/.test(file)) return;
+  checkStartsAsUtf8(source, file);
+  const at = source.indexOf("\ufffd");
+  if (at >= 0 && !isUtf8(readFileSync(file))) throw new ModuleError(NOT_UTF8, { file, line: lineAt(source, at) });
+}
+
+/** Throws if a NUL is among a script's first characters. The imports of such a file cannot even be searched for. */
+export function checkStartsAsUtf8(source: string, file: string): void {
+  if (source.slice(0, 4).includes("\0")) throw new ModuleError(NOT_UTF8, { file, line: 1 });
 }
 
 function load(name: string): unknown {

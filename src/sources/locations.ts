@@ -1,9 +1,9 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
-import { isRecord, getOwn } from "../core/json.ts";
+import { getOwn, isRecord } from "../core/json.ts";
 import type {
   ManifestLocation,
   ManifestOptions,
@@ -12,6 +12,7 @@ import type {
   SourceLocation,
 } from "../core/location.ts";
 import { packageOfManifest } from "./packages/manifest.ts";
+import { readTextFile } from "./text-file.ts";
 
 export type Location = { readonly prefix?: string } & (PathLocation | ServerLocation | ManifestLocation);
 
@@ -30,12 +31,12 @@ export const manifestRules: Readonly<Record<keyof ManifestOptions, FieldRule>> =
   allowHttp: is.boolean,
   trustChanged: is.boolean,
   rateLimit: number,
-  memoryLimit: number,
-  cpuLimit: number,
-  timeout: number,
+  memoryLimit: is.positiveSize,
+  cpuLimit: is.positiveDuration,
+  timeout: is.positiveDuration,
   maxConcurrent: number,
   maxQueued: number,
-  maxResponse: number,
+  maxResponse: is.positiveSize,
 };
 
 const rules = {
@@ -79,8 +80,7 @@ export function isManifest(target: string): boolean {
   if (!/\.(ya?ml|json)$/i.test(target) || packageOfManifest(target) !== undefined) return false;
   const stats = statSync(target, { throwIfNoEntry: false });
   if (!/\.json$/i.test(target)) return !stats?.isDirectory();
-  // Without its NULs, UTF-16 reads well enough for this.
-  return stats?.isFile() === true && readFileSync(target, "latin1").replaceAll("\0", "").includes('"schemaVersion"');
+  return stats?.isFile() === true && readTextFile(target).includes('"schemaVersion"');
 }
 
 const usualNames = [".", ".mcp"].flatMap((folder) => ["yml", "yaml"].map((end) => join(folder, `manifest.${end}`)));

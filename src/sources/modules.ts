@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, isAbsolute, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { parse } from "es-module-lexer";
 import type { Jiti, JitiOptions } from "jiti";
 import * as zod from "zod";
 import { kindOf } from "../core/brand.ts";
@@ -16,13 +17,13 @@ import { checkImports } from "./named-imports.ts";
 import { packageJson, packageRoot } from "./own-package.ts";
 import { ancestry, isInProject } from "./paths.ts";
 import { pluginModule, pluginPackages } from "./plugin/module.ts";
+import { withoutBom } from "./text-file.ts";
 import { forgetModules, importText, loadedWith, noteImportsOfConfig } from "./watched-modules.ts";
 
 /** Runs a TypeScript or JavaScript file of one project, and gives its exports. */
 export type ImportFile = (file: string) => Promise<Record<string, unknown>>;
 
 const require = createRequire(import.meta.url);
-const ESM_SYNTAX = /(^|;)\s*(import[\s{*"']|export[\s{*])|\bimport\.meta\b/m;
 
 const supplied = {
   toolwright: { ...core, z: zod.z },
@@ -47,7 +48,8 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
     if (TEXT_FILE.test(file)) return { __esModule: true, default: importText(file) };
     if (!isAbsolute(file) || !/\.[cm]?js$/.test(file) || !isInProject(root, file)) return import(id);
     const source = readFileSync(file, "utf8");
-    if (file.endsWith(".mjs") || ESM_SYNTAX.test(source)) throw new Error("A project's own module is for jiti");
+    const [, , , hasModuleSyntax] = parse(withoutBom(source));
+    if (file.endsWith(".mjs") || hasModuleSyntax) throw new Error("A project's own module is for jiti");
     return asNamespace(jiti.evalModule(source, { filename: file, forceTranspile: true }));
   };
   let jiti: Jiti;

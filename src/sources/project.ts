@@ -8,6 +8,7 @@ import type { Item, Problem, Source } from "../core/source.ts";
 import { loadConfig, locateInConfig } from "./config-file.ts";
 import { displayPath } from "./display-path.ts";
 import { findDefinitions, stemOf, withoutReexports, type Export } from "./exports.ts";
+import { checkStartsAsUtf8 } from "./jiti.ts";
 import { findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
 import { toProblem } from "./load-error.ts";
 import { bunWarnings, createImporter, nearestTsconfig } from "./modules.ts";
@@ -231,8 +232,8 @@ async function loadEach<Found>(
   for (const file of files) {
     try {
       const source = readFileSync(file, "utf8");
-      // Without its NULs, UTF-16 reads well enough to tell whether the file was meant for us.
-      if (mayRun(source.replaceAll("\0", ""))) found.push(...(await loadOne(file, source)));
+      checkStartsAsUtf8(source, file);
+      if (mayRun(source)) found.push(...(await loadOne(file, source)));
     } catch (error) {
       problems.push(toProblem(error, file, root));
     }

@@ -1,5 +1,7 @@
 import { readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { parse } from "es-module-lexer";
+import { withoutBom } from "./text-file.ts";
 
 export const SCRIPT = /\.[cm]?[jt]s$/;
 export const TEST_OR_TYPES = /\.(test|spec|test-d|bench|d)\.[cm]?[jt]sx?$/;
@@ -31,16 +33,31 @@ function isSearchable(path: string): boolean {
 }
 
 const COMMENT_OR_STRING = /\/\/.*|\/\*[^]*?\*\/|`(?:\\[^]|[^`\\])*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/g;
-const TYPE_IMPORT = /\b(?:import|export)\s+type\s*(?:\{[^}]*\}|\*\s*as\s+\w+)\s*from\s*"package"/g;
-const IMPORT = /\b(?:from|import|require)\s*\(?\s*"package"/;
+const REQUIRE = /\brequire\s*\(\s*["'`]([^"'`\n]+)["'`]/g;
 
-/** Whether a script imports one of `packages`, for more than its types. A mention in a comment or a string is none. */
+/**
+ * Lists what a script imports or requires for more than its types, each with the text of its statement. Returns undefined
+ * if a syntax error keeps the script from being read.
+ */
+export function importsOf(source: string): { specifier: string; statement: string }[] | undefined {
+  const script = withoutBom(source);
+  try {
+    const imported = parse(script)[0]
+      .filter((entry) => entry.specifier && !("typeOnly" in entry && entry.typeOnly))
+      .map((entry) => ({ specifier: entry.specifier!, statement: script.slice(entry.importStart, entry.importEnd) }));
+    // The lexer knows only `import`.
+    const code = codeOf(source);
+    const required = [...source.matchAll(REQUIRE)].filter(({ index }) => code.startsWith("require", index));
+    return [...imported, ...required.map(([statement, specifier]) => ({ specifier: specifier!, statement }))];
+  } catch {
+    return undefined;
+  }
+}
+
+/** Whether a script imports one of `packages`. A broken script that quotes one counts too, so that its error is reported. */
 export function importsAny(source: string, packages: readonly string[]): boolean {
-  if (!packages.some((name) => source.includes(name))) return false;
-  const code = source.replace(COMMENT_OR_STRING, (token) =>
-    packages.includes(token.slice(1, -1)) ? '"package"' : " ",
-  );
-  return IMPORT.test(code.replace(TYPE_IMPORT, ""));
+  const quoted = packages.filter((name) => ['"', "'", "`"].some((quote) => source.includes(quote + name + quote)));
+  return quoted.length > 0 && (importsOf(source)?.some(({ specifier }) => quoted.includes(specifier)) ?? true);
 }
 
 /** A script with its comments blanked out. Everything else keeps its offset and its line. */

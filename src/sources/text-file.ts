@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { messageOf, SetupError } from "../core/errors.ts";
+import { decodeText } from "../core/text.ts";
 
 /** Reads a data file as people save one: with a BOM, or as the UTF-16 that PowerShell's `>` writes. */
 export function readTextFile(path: string): string {
@@ -9,7 +10,7 @@ export function readTextFile(path: string): string {
   } catch (error) {
     throw cannotRead(path, error);
   }
-  return withoutBom(decodeText(bytes, path));
+  return decodeFile(bytes, path);
 }
 
 export function cannotRead(path: string, error: unknown): SetupError {
@@ -17,16 +18,22 @@ export function cannotRead(path: string, error: unknown): SetupError {
   return new SetupError(isMissing ? `There is no file ${path}.` : `Cannot read ${path}: ${messageOf(error)}`);
 }
 
-export function encodingOf(bytes: Uint8Array): "utf-8" | "utf-16le" | "utf-16be" {
-  return bytes[0] === 0xff || bytes[1] === 0 ? "utf-16le" : bytes[0] === 0xfe || bytes[0] === 0 ? "utf-16be" : "utf-8";
-}
-
-/** A BOM is kept. */
-export function decodeText(bytes: Uint8Array, name: string): string {
+/** Decodes the bytes of the file `name`. Throws an error that names the file if they are invalid. */
+export function decodeFile(bytes: Uint8Array, name: string): string {
   try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true, ignoreBOM: true }).decode(bytes);
+    return decodeText(bytes);
   } catch {
     throw new SetupError(`${name} is neither UTF-8 nor UTF-16. Save it as UTF-8.`);
+  }
+}
+
+/** Decodes a file that may be either text or binary. Returns undefined for a binary one. */
+export function textOrUndefined(bytes: Uint8Array): string | undefined {
+  try {
+    const text = decodeText(bytes);
+    return text.includes("\0") ? undefined : text;
+  } catch {
+    return undefined;
   }
 }
 

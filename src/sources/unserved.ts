@@ -6,7 +6,7 @@ import type { Problem } from "../core/source.ts";
 import { displayPath } from "./display-path.ts";
 import { isDefinition, looksLikeTool, stemOf } from "./exports.ts";
 import { hasToolShape, isDeclared, pluginPackages } from "./plugin/module.ts";
-import { codeOf, importsAny, SCRIPT, withoutComments } from "./scan.ts";
+import { codeOf, importsAny, importsOf, SCRIPT, withoutComments } from "./scan.ts";
 import { lineAt } from "./text-file.ts";
 
 /** A file that has been run. */
@@ -23,8 +23,7 @@ const LARGEST_SCRIPT_BYTES = 1_000_000;
 const DEFINITION = /\b(?:tool|prompt|resource)\(\s*\{/;
 /** A single space before it is what deleting "export default" leaves, and no block is indented by that. */
 const UNEXPORTED_DEFINITION = /^ ?(?:(?:const|let|var) (\w+) = )?(?:app\.)?(?:tool|prompt|resource)\(\{/gm;
-const NAMED_IMPORT = /\bimport\s*(?:\w+\s*,\s*)?\{([^{}]*)\}\s*from\s*["']([^"'\n]+)["']/g;
-const RELATIVE_PATH = /["'`][.@~#][^"'`\s]*\/([^"'`/\s]+)["'`]/g;
+const IMPORTS_A_FACTORY = /\{[^{}]*\b(tool|prompt|resource)\b/;
 const DEEPEST_NESTING = 4;
 
 /** A problem for each of the `loaded` files that defines something which none of them exports by itself. */
@@ -132,10 +131,12 @@ function exportOffset(source: string, key: string): number {
   return codeOf(source).search(new RegExp(String.raw`\bexport\s+((const|let|var)\s+)?${name}\b`));
 }
 
-/** The stems of the files that the `loaded` ones name in a path. */
+/** The stems of the files that the `loaded` ones import. */
 function importedStems(loaded: readonly LoadedFile[]): Set<string> {
-  const names = loaded.flatMap(({ source }) => [...source.matchAll(RELATIVE_PATH)].map((match) => match[1]!));
-  return new Set(names.map((name) => name.replace(SCRIPT, "")));
+  const paths = loaded
+    .flatMap(({ source }) => importsOf(source) ?? [])
+    .filter(({ specifier }) => /^[.@~#].*\//.test(specifier));
+  return new Set(paths.map(({ specifier }) => basename(specifier).replace(SCRIPT, "")));
 }
 
 function isScriptLike(file: string): boolean {
@@ -149,8 +150,8 @@ function definitionIn(source: string): number {
   if (!DEFINITION.test(source)) return -1;
   const code = codeOf(source);
   if (importsAny(source, ["toolwright", ...pluginPackages])) return code.search(DEFINITION);
-  const isForeign = [...source.matchAll(NAMED_IMPORT)].some(
-    ([, names, from]) => /\b(tool|prompt|resource)\b/.test(names!) && !/^(\.|[@~#]\/)/.test(from!),
+  const isForeign = importsOf(source)?.some(
+    ({ specifier, statement }) => IMPORTS_A_FACTORY.test(statement) && !/^(\.|[@~#]\/)/.test(specifier),
   );
   return isForeign ? -1 : code.search(/\bexport\s+(default|const\s+\w+\s*=)\s*(\w+\.)?(tool|prompt|resource)\(\s*\{/);
 }

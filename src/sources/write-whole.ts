@@ -1,16 +1,10 @@
-import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { randomId } from "../core/crypto.ts";
+import { writeFileSync as writeAtomically } from "atomically";
 
-/** Another process sees the old file or the new one, never a part. */
+/** Replaces a file in one step, so that neither another process nor a crash leaves a part of it to be seen. */
 export function writeWhole(file: string, contents: string | Uint8Array, mode = 0o600): void {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  const draft = `${file}.${randomId(6)}.tmp`;
-  try {
-    writeFileSync(draft, contents, { mode });
-    renameSync(draft, file);
-  } catch (error) {
-    rmSync(draft, { force: true });
-    throw error;
-  }
+  // The library would not notice a short write, as on a full disk. So Node fills the temporary file, and throws for one.
+  writeAtomically(file, undefined, { mode, tmpCreated: (temporary) => writeFileSync(temporary, contents) });
 }

@@ -28,8 +28,8 @@ async function gate() {
 }
 
 describe("a buggy action is stopped, has run once, and leaves the sandbox working", () => {
-  const cpu = { cpuLimit: 400 };
-  const memory = { memoryLimit: 16 * MiB };
+  const cpu = { cpuLimit: "400ms" };
+  const memory = { memoryLimit: "16MB" };
   test.each([
     ["an endless loop", "for (;;);", cpu, /0.4 s of CPU time \(bug.js:1\)/],
     ["an endless loop that catches", "for (;;) try { for (;;); } catch {}", cpu, "CPU time"],

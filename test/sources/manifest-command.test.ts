@@ -45,8 +45,8 @@ describe("the command line", () => {
   });
 
   test.each([
-    [["--memory-limit", "128"], "must be a number from 8388608 to 1073741824"],
-    [["--timeout", "soon"], "The timeout, in milliseconds, must be a number of at least 1"],
+    [["--memory-limit", "128"], "must be from 8MB to 1GB"],
+    [["--timeout", "soon"], "timeout"],
     [["--rate-limit", "-1"], "The rate limit must be"],
     [["--allow-host", "http://localhost"], "Write HOST or HOST:PORT"],
     [["--manifest", "gone.yml"], "There is no file gone.yml"],
@@ -313,7 +313,7 @@ describe("the audit log", () => {
     writeFileSync(auditFile, Buffer.alloc(10 * 1024 * 1024));
     await run(call);
     expect(audit()).toHaveLength(2);
-    expect(readdirSync(dirname(auditFile))).toContainEqual(expect.stringMatching(/^audit-[\dT-]+Z\.jsonl$/));
+    expect(readdirSync(dirname(auditFile))).toContain("audit.jsonl.1");
 
     const other = user();
     mkdirSync(other.auditFile, { recursive: true });

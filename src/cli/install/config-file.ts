@@ -15,7 +15,7 @@ import { isDeepStrictEqual } from "node:util";
 import { digest } from "../../core/crypto.ts";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
-import { cannotRead, decodeText, withoutBom } from "../../sources/text-file.ts";
+import { cannotRead, decodeFile } from "../../sources/text-file.ts";
 import { writeWhole } from "../../sources/write-whole.ts";
 import { userStateFolder } from "../../store/drivers/location.ts";
 import { SyntaxFault, type Format, type Path } from "../edit/format.ts";
@@ -41,7 +41,7 @@ export class ConfigFile {
     this.path = path;
     this.#format = format;
     this.#bytes = readIfThere(path);
-    this.#original = this.#bytes ? withoutBom(decodeText(this.#bytes, path)) : "";
+    this.#original = this.#bytes ? decodeFile(this.#bytes, path) : "";
     this.#text = this.#original;
     const settings = this.#parse(this.#text);
     if (!isRecord(settings[key] ?? {}))

@@ -18,14 +18,6 @@ export interface Libraries {
 /** The code that the sandbox can load, by name. */
 type Loadable = Libraries & { convertToJson: typeof convertToJson };
 
-/** What each library is made with. */
-export interface Kit {
-  readonly host: Host;
-  readonly compare: Compare;
-  /** Ends the call with an error that nothing has caught. */
-  readonly fail: (thrown: unknown) => void;
-}
-
 /** What an action returned, before the host has checked it. */
 type Returned = { content?: unknown; structuredContent?: unknown; _meta?: unknown } | undefined;
 

@@ -41,3 +41,11 @@ export type Host = <Name extends keyof HostCalls>(
   name: Name,
   ...args: Parameters<HostCalls[Name]>
 ) => ReturnType<HostCalls[Name]>;
+
+/** What each of the guest's libraries is created with. */
+export interface Kit {
+  readonly host: Host;
+  readonly compare: Compare;
+  /** Ends the call with an error that nothing has caught. */
+  readonly fail: (thrown: unknown) => void;
+}

@@ -1,5 +1,4 @@
-import type { Kit } from "./core.ts";
-import type { Packed } from "./host.ts";
+import type { Kit, Packed } from "./host.ts";
 
 interface Locales {
   Intl: object;

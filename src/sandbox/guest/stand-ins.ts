@@ -1,4 +1,4 @@
-import type { Kit } from "./core.ts";
+import type { Kit } from "./host.ts";
 
 type Method = (this: unknown, ...args: unknown[]) => unknown;
 

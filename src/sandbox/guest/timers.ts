@@ -1,4 +1,4 @@
-import type { Kit } from "./core.ts";
+import type { Kit } from "./host.ts";
 
 type Start = (callback: unknown, delay?: unknown, ...args: unknown[]) => number;
 

@@ -1,6 +1,5 @@
 import type { ActionRequest } from "../../core/action.ts";
-import type { Kit } from "./core.ts";
-import type { UrlParts } from "./host.ts";
+import type { Kit, UrlParts } from "./host.ts";
 
 interface Urls {
   URL: unknown;

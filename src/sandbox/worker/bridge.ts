@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { getOwn } from "../../core/json.ts";
 import type { HostCalls, Packed, UrlParts } from "../guest/host.ts";
 
@@ -24,9 +25,8 @@ const intlClasses = Object.fromEntries(
 );
 const localeMethods = /^toLocale(String|DateString|TimeString|LowerCase|UpperCase)$/;
 
-/** Making one takes far longer than using it. */
-const formatters = new Map<string, Methods>();
-const KEPT_FORMATTERS = 64;
+/** Creating a formatter takes far longer than using it. */
+const formatters = new LRUCache<string, Methods>({ max: 64 });
 /** Segments take far more memory than their text, and that memory would be the host's. */
 const MAX_SEGMENTS = 200_000;
 
@@ -103,7 +103,6 @@ function receiverOf(name: string | null, settings: Packed[] | null, method: stri
 
   const key = JSON.stringify([name, settings]);
   const formatter = formatters.get(key) ?? new Formatter(...settings.map(unpack));
-  if (formatters.size >= KEPT_FORMATTERS) formatters.clear();
   if (key.length < 1024) formatters.set(key, formatter);
   return formatter;
 }

@@ -26,6 +26,7 @@ export class Instance {
   readonly #usage: Usage;
   readonly #calls: HostCalls;
   #vm!: QuickJS;
+  #memory!: { buffer: ArrayBuffer };
   #entries!: JSValueHandle;
   /** What this turn has of the call's CPU time. There is none before the first. */
   #budget: CpuBudget | undefined;
@@ -64,7 +65,7 @@ export class Instance {
   }
 
   get bytes(): number {
-    return this.#vm._getMemory().buffer.byteLength;
+    return this.#memory.buffer.byteLength;
   }
 
   start(bytecode: Uint8Array, input: string): Progress {
@@ -129,14 +130,17 @@ export class Instance {
       ...runner,
       interruptHandler: () => this.#shouldInterrupt(),
       onUnhandledRejection: ({ identity }, reason, isHandled) => this.#rejections.track(identity, reason, isHandled),
-      wasi: (memory: { buffer: ArrayBuffer }) => ({
-        clock_time_get: (clock: number, _precision: bigint, result: number): number => {
-          // As it starts, the engine seeds Math.random() with the time, which two calls can share.
-          const micros = clock === REAL_TIME && !this.#vm ? randomInt(2 ** 48 - 1) : Date.now() * 1000;
-          new DataView(memory.buffer).setBigUint64(result, BigInt(micros) * 1000n, true);
-          return 0;
-        },
-      }),
+      wasi: (memory: { buffer: ArrayBuffer }) => {
+        this.#memory = memory;
+        return {
+          clock_time_get: (clock: number, _precision: bigint, result: number): number => {
+            // As it starts, the engine seeds Math.random() with the time, which two calls can share.
+            const micros = clock === REAL_TIME && !this.#vm ? randomInt(2 ** 48 - 1) : Date.now() * 1000;
+            new DataView(memory.buffer).setBigUint64(result, BigInt(micros) * 1000n, true);
+            return 0;
+          },
+        };
+      },
     };
   }
 

@@ -1,7 +1,8 @@
-import { chmodSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { cannotRead, decodeText, encodingOf, withoutBom } from "../text-file.ts";
+import { readFileSync, statSync } from "node:fs";
+import { bomEncodingOf } from "../../core/text.ts";
+import { cannotRead, decodeFile } from "../text-file.ts";
 import { writeWhole } from "../write-whole.ts";
-import { hashOf } from "./hash.ts";
+import { bomOf, hashOf } from "./hash.ts";
 import { manifestHome } from "./home.ts";
 import { labelOf } from "./place.ts";
 import { Trust } from "./trust.ts";
@@ -25,30 +26,23 @@ export function openDraft(path: string): Draft {
   } catch (error) {
     throw cannotRead(label, error);
   }
-  const whole = decodeText(bytes, label);
-  const bom = whole.slice(0, whole.length - withoutBom(whole).length);
+  const original = decodeFile(bytes, label);
+  const bom = bomOf(bytes);
   return {
     label,
-    text: withoutBom(whole),
+    text: original,
     save(text) {
       const changed = bom + text;
-      if (changed !== whole) replace(realpathSync(path), encode(changed, encodingOf(bytes)));
+      if (text !== original) writeWhole(path, encode(changed, bomEncodingOf(bytes)), statSync(path).mode);
       const trust = new Trust(manifestHome(), path, path);
       const recorded = trust.recorded();
       if (recorded.length > 0) trust.accept(changed);
-      return recorded.some((hash) => hash !== hashOf(whole));
+      return recorded.some((hash) => hash !== hashOf(bom + original));
     },
   };
 }
 
-function replace(file: string, bytes: Buffer): void {
-  const { mode } = statSync(file);
-  writeWhole(file, bytes, mode);
-  // The umask may have narrowed it.
-  if (statSync(file).mode !== mode) chmodSync(file, mode);
-}
-
-function encode(text: string, encoding: ReturnType<typeof encodingOf>): Buffer {
+function encode(text: string, encoding: ReturnType<typeof bomEncodingOf> = "utf-8"): Buffer {
   const bytes = Buffer.from(text, encoding === "utf-8" ? "utf8" : "utf16le");
   return encoding === "utf-16be" ? bytes.swap16() : bytes;
 }

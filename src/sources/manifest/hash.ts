@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { SetupError } from "../../core/errors.ts";
+import { bomEncodingOf } from "../../core/text.ts";
 import { withoutBom } from "../text-file.ts";
 
 export const HASH = /^sha256:[\da-f]{64}$/i;
@@ -38,4 +39,9 @@ export function nearMiss(text: string, expected: string): string {
     return ` It differs only in its line endings, which were ${name} when it was hashed${also}. "* -text" in .gitattributes keeps git from changing them.`;
   }
   return "";
+}
+
+/** Returns the BOM that `bytes` start with, or an empty string. A local file is hashed together with its BOM. */
+export function bomOf(bytes: Uint8Array): string {
+  return bomEncodingOf(bytes) ? "\ufeff" : "";
 }

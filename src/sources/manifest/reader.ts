@@ -2,7 +2,8 @@ import { readFileSync, statSync } from "node:fs";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import type { Network } from "../../sandbox/net/network.ts";
 import { Refused } from "../../sandbox/net/rules.ts";
-import { cannotRead, decodeText, withoutBom } from "../text-file.ts";
+import { cannotRead, decodeFile, textOrUndefined } from "../text-file.ts";
+import { bomOf } from "./hash.ts";
 import { checkServable, labelOf, type Place } from "./place.ts";
 
 /** A download failed in a way that may pass: no reply came, or the server is busy or in trouble. */
@@ -33,14 +34,15 @@ export class Reader {
 
   /** The text as it is hashed: a BOM counts in a file, but not in a download. */
   async text(place: Place): Promise<string> {
-    const text = this.#checked(decodeText(await this.#bytes(place), labelOf(place)), place);
-    return place instanceof URL ? withoutBom(text) : text;
+    const bytes = await this.#bytes(place);
+    const text = this.#checked(decodeFile(bytes, labelOf(place)), place);
+    return place instanceof URL ? text : bomOf(bytes) + text;
   }
 
   /** Text if it is text, and else the bytes. */
   async contents(place: Place, signal: AbortSignal): Promise<string | Buffer> {
     const bytes = await this.#bytes(place, signal);
-    return this.#checked(asText(bytes) ?? bytes, place);
+    return this.#checked(textOrUndefined(bytes) ?? bytes, place);
   }
 
   #checked<Contents extends string | Buffer>(contents: Contents, place: Place): Contents {
@@ -87,16 +89,5 @@ export class Reader {
     const answer = `${status} ${statusText}`.trim();
     const mayPass = status >= 500 || status === 408 || status === 429;
     throw new (mayPass ? Unreachable : SetupError)(`${failed} The server answered ${answer}.${hint}`);
-  }
-}
-
-function asText(bytes: Buffer): string | undefined {
-  try {
-    const text = decodeText(bytes, "");
-    // Without a BOM, almost any bytes would pass for UTF-16.
-    const isText = text.startsWith("\ufeff") ? !text.includes("\0") : !bytes.includes(0) && bytes[0]! < 0xfe;
-    return isText || text === "" ? withoutBom(text) : undefined;
-  } catch {
-    return undefined;
   }
 }

@@ -43,7 +43,7 @@ export async function connectUpstream(location: ServerLocation, log: Logger): Pr
     },
     fallbacks: server.capabilities["resources"] ? [toFallback(upstream)] : [],
     onChange: (listener) => void (upstream.onChange = listener),
-    watch: (uri) => upstream.watch(uri),
+    watch: (uri, share) => upstream.watch(uri, share),
     close: () => upstream.close(),
   };
 }

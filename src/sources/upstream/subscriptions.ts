@@ -1,4 +1,7 @@
 import type { Client } from "@modelcontextprotocol/client";
+import { Holdings, type Share } from "../../core/capacity.ts";
+
+export const MAX_WATCHED = 200;
 
 interface Subscription {
   close(): Promise<unknown>;
@@ -31,5 +34,45 @@ export class Subscriptions {
     await client.subscribeResource({ uri });
     // Before 2026-07-28 a URI has one subscription, which may have been wanted again meanwhile.
     return { close: async () => this.#byUri.has(uri) || client.unsubscribeResource({ uri }) };
+  }
+}
+
+/**
+ * The resources that callers watch on one server, under a limit that they share. Each URI counts against the first of its
+ * watchers, and is dropped only when its last watcher is evicted.
+ */
+export class WatchedResources {
+  readonly #watchers = new Map<string, Set<Share>>();
+  readonly #holdings = new Holdings<string>(MAX_WATCHED);
+
+  get uris(): string[] {
+    return [...this.#watchers.keys()];
+  }
+
+  /** Adds a watcher, and returns the URIs that are no longer watched because of the limit. */
+  add(uri: string, share: Share): string[] {
+    const watchers = this.#watchers.get(uri) ?? new Set<Share>();
+    this.#watchers.set(uri, watchers.add(share));
+    // Adding it again makes it the newest of its holder's.
+    const [holder] = watchers;
+    this.#holdings.delete(holder, uri);
+    this.#holdings.set(holder, uri, 1);
+
+    const dropped: string[] = [];
+    for (;;) {
+      const [evicted] = this.#holdings.evictable(share);
+      if (evicted === undefined) return dropped;
+      this.#evictHolder(evicted);
+      if (!this.#watchers.has(evicted)) dropped.push(evicted);
+    }
+  }
+
+  #evictHolder(uri: string): void {
+    const watchers = this.#watchers.get(uri)!;
+    const [holder, next] = watchers;
+    watchers.delete(holder);
+    this.#holdings.delete(holder, uri);
+    if (watchers.size > 0) this.#holdings.set(next, uri, 1);
+    else this.#watchers.delete(uri);
   }
 }

@@ -9,9 +9,9 @@ import type { Change } from "../../core/source.ts";
 import { Connection, type Fields } from "./connection.ts";
 import { isConnectionFault, reasonOf, statusOf } from "./faults.ts";
 import { fetchLists, ToolChanges, type Lists } from "./lists.ts";
+import { MAX_WATCHED, WatchedResources } from "./subscriptions.ts";
 import { labelOf, STREAM_ENDED } from "./transport.ts";
 
-const MAX_WATCHED = 200;
 /** How many users can have a connection of their own at one time. */
 const MAX_USERS = { processes: 32, sessions: 256 };
 /** How long a user's connection must have been idle before it is closed to make room for another's. */
@@ -43,7 +43,7 @@ export class Upstream {
   onChange: (change: Change) => void = () => {};
   readonly #location: ServerLocation;
   readonly #log: Logger;
-  readonly #watched = new Set<string>();
+  readonly #watched = new WatchedResources();
   readonly #links = new Map<Share, Link>();
   #isClosed = false;
 
@@ -70,16 +70,15 @@ export class Upstream {
     }
   }
 
-  /** Past the limit, the resource that was asked for longest ago makes room. */
-  watch(uri: string): void {
-    this.#watched.delete(uri);
-    this.#watched.add(uri);
-    if (this.#watched.size > MAX_WATCHED) {
-      const oldest = this.#watched.values().next().value!;
-      this.#watched.delete(oldest);
-      for (const { connection } of this.#links.values()) connection.subscriptions.delete(oldest);
+  /** Subscribes to a resource on every connection. Past the limit, the caller who watches the most loses their oldest. */
+  watch(uri: string, share: Share): void {
+    const dropped = this.#watched.add(uri, share);
+    if (dropped.length > 0)
+      this.#log("warn", `A subscription to the server ${this.label} was dropped, because the limit is ${MAX_WATCHED}.`);
+    for (const { connection } of this.#links.values()) {
+      for (const old of dropped) connection.subscriptions.delete(old);
+      if (!dropped.includes(uri)) connection.subscriptions.add(uri);
     }
-    for (const { connection } of this.#links.values()) connection.subscriptions.add(uri);
   }
 
   async close(): Promise<void> {
@@ -145,7 +144,7 @@ export class Upstream {
     const connection = this.#createConnection(() => void refreshSoon());
     const ready = connection.open().then(async () => {
       await this.#refresh(connection);
-      for (const uri of this.#watched) connection.subscriptions.add(uri);
+      for (const uri of this.#watched.uris) connection.subscriptions.add(uri);
     });
     const refreshSoon = coalesce(async () => {
       // The first listing must not overtake one that the server asks for meanwhile.
@@ -167,7 +166,7 @@ export class Upstream {
     const connection = this.#createConnection(onListChanged);
     const toolChanges = new ToolChanges(connection);
     const ready = connection.open().then(() => {
-      for (const uri of this.#watched) connection.subscriptions.add(uri);
+      for (const uri of this.#watched.uris) connection.subscriptions.add(uri);
     });
     return { connection, ready, toolChanges, onListChanged };
   }
