@@ -7,10 +7,10 @@ import { findMiscopied } from "../sources/miscopied.ts";
 import { lineAt, readTextFile } from "../sources/text-file.ts";
 import { paint, print } from "./terminal.ts";
 
-/** Contents by path, relative to a project. */
+/** The contents of files, by their paths relative to a project. */
 export type Files = Readonly<Record<string, string>>;
 
-/** True for a link that points at nothing, too. */
+/** Returns whether anything exists at `path`, including a broken link. */
 export function isTaken(path: string): boolean {
   return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 }
@@ -48,7 +48,7 @@ export function readJsonFile(path: string): unknown {
   }
 }
 
-/** Runs `work` with the real path of a new folder, and then removes that. */
+/** Runs `work` with the real path of a new temporary folder, and then removes the folder. */
 export async function inTemporaryFolder<Result>(work: (folder: string) => Result | Promise<Result>): Promise<Result> {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "toolwright-")));
   try {

@@ -31,19 +31,19 @@ export function createProgram(afterDashes?: readonly string[]): Command {
   return program;
 }
 
-/** A misspelt flag may hold a secret, as in `--secrets=NAME=value`, and clients keep a server's stderr in their logs. */
+/** Removes the value from an error about an unknown flag. It may be a secret, and clients keep a server's stderr in their logs. */
 function withoutValue(error: string): string {
   return error.replace(/^(error: unknown option '[^=]*)=.*'(?=[.\s])/s, "$1'");
 }
 
-/** git-doc-mcp is run with flags alone, and its users should have to change only the program's name. */
+/** Adds `serve` to a command line of flags alone, so that users of git-doc-mcp have to change only the program's name. */
 function withCommand(args: string[]): string[] {
   if (args.length === 0) return ["--help"];
   const isServe = args[0]?.startsWith("-") && args.some((arg) => /^--manifest(=|$)/.test(arg));
   return isServe ? ["serve", ...args] : args;
 }
 
-/** Gives the exit code. */
+/** Prints an error, and returns the exit code for it. */
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
   complain(messageOf(error));
@@ -53,7 +53,7 @@ function report(error: unknown): number {
 
 type AddCommands = (program: Command) => void;
 
-/** By their heading in the help. */
+/** The commands, by their heading in the help. */
 const groups: Readonly<Record<string, readonly AddCommands[]>> = {
   "Write tools:": [addAuthoring, addManifestCommands],
   "Try them:": [addInspecting],
@@ -82,7 +82,7 @@ export function addCommands(program: Command, afterDashes: readonly string[] | u
   });
 }
 
-/** An empty value is mostly a shell variable that is not set. Taken as no flag, it could switch a safeguard off. */
+/** An empty value usually comes from an unset shell variable. Treating it as an absent flag could switch a safeguard off. */
 function refuseEmptyValues(command: Command): void {
   const empty = command.options.find((option) => command.getOptionValue(option.attributeName()) === "");
   if (empty) throw new UsageError(`${empty.long} is empty. Give it a value, or leave it out.`);

@@ -1,14 +1,14 @@
-import { textOrUndefined } from "../../sources/text-file.ts";
+import { textOrUndefined } from "../sources/text-file.ts";
 
-/** Something in a file that should not be shared. It is named, never quoted. */
+/** Something in a file that should not be shared. The message describes it, and never quotes it. */
 export interface Leak {
   readonly line: number;
   readonly message: string;
-  /** Else it is only of no use elsewhere. */
+  /** False for something that is harmless but works on one machine only. */
   readonly isSecret: boolean;
 }
 
-/** A comment with this in it vouches for its line. */
+/** A line that contains this marker is not checked. */
 const VOUCHED = "toolwright: shareable";
 
 const privateFiles: readonly (readonly [what: string, path: RegExp])[] = [
@@ -17,7 +17,7 @@ const privateFiles: readonly (readonly [what: string, path: RegExp])[] = [
   ["a file of credentials", /(^|\/)((mcp-)?auth\.json|\.?credentials(\.json)?|[._]netrc|\.git-credentials|\.pgpass)$/i],
 ];
 
-/** A value that could be real: it has a digit, and does not say that it is a stand-in. */
+/** Matches ahead of a value that could be real: it has a digit, and no word such as "example". */
 const REAL = String.raw`(?![^\s"'\`@]{0,200}(?:example|your|xxx|dummy|placeholder|changeme))(?=[^\s"'\`@]{0,200}\d)`;
 const SECRET_NAME = String.raw`(?:(?:api|access|private|secret)[_-]?key|secret|token|passw(?:or)?d)(?:["']\]?)?[ \t]{0,40}(?:: ?string ?=|[:=]|\?\?=?|\|\|=?)[ \t]{0,40}`;
 
@@ -40,7 +40,7 @@ const secrets: readonly (readonly [what: string, text: RegExp])[] = [
 const MACHINE_PATH =
   /(?<![\w.)}~-])(\/(home|Users|Volumes|var\/folders|mnt\/[a-z]\/Users)\/\w|\/root\/|[A-Za-z]:(\\{1,2}|\/)[Uu]sers(\\{1,2}|\/)\w)/;
 
-/** What a file is, if its name says that it holds secrets. */
+/** Describes a file whose name says that it holds secrets, and returns undefined for any other. */
 export function privateKind(path: string): string | undefined {
   return privateFiles.find(([, pattern]) => pattern.test(path))?.[0];
 }
@@ -75,10 +75,10 @@ export function looksSecret(text: string): boolean {
 
 export const HIDDEN = "***";
 const SECRET_FLAG = /^-(e|H|-env|[\w-]*(key|token|secret|pass(word|wd)?|-pat|auth|bearer|credentials?|headers?))$/i;
-/** Its name looks like a flag for a secret, but its value is only a secret's name. */
+/** This flag looks as if it took a secret, but its value is only a secret's name. */
 const NAME_FLAG = "--reveal-secret";
 
-/** A command line without what may be a secret, going by a word's shape and by the flag before it. */
+/** Hides the words of a command line that may be secrets, judging by each word's shape and by the flag before it. */
 export function hideSecrets(words: readonly string[]): string[] {
   const start = words.indexOf("--");
   return words.map((word, index) => {

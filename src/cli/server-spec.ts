@@ -20,14 +20,14 @@ export function toServed(sources: readonly string[], flags: SourceFlags): Served
   throw new UsageError('"gramps" is a server of its own, and takes no other source. For a folder, write ./gramps.');
 }
 
-/** The location's path or URL, or its command. */
+/** Returns the location's path or URL, or its command. */
 export function wordsOf(location: Location): readonly string[] {
   if ("command" in location)
     return location.command.map((word, index) => (index === 0 ? findProgram(word) : ifPath(word)));
   return [String("path" in location ? location.path : "url" in location ? location.url : location.manifest)];
 }
 
-/** The location as a command line gives it, were it at `target`. */
+/** Returns the arguments that name the location on a command line. */
 export function asArguments(location: Location, [target = "", ...rest] = wordsOf(location)): string[] {
   const { prefix } = location;
   if ("command" in location) return [...(prefix ? ["--prefix", prefix] : []), "--", target, ...rest];
@@ -36,7 +36,7 @@ export function asArguments(location: Location, [target = "", ...rest] = wordsOf
   return "manifest" in location && !/\.(ya?ml|json)([?#]|$)/i.test(target) ? ["--manifest", target] : [target];
 }
 
-/** Catches a slip before anything is written. Whether the source loads shows only when it runs. */
+/** Throws for a source that is missing or is no project, before anything is written. It does not load the source. */
 export function checkPresent(location: Location): void {
   const [target = ""] = wordsOf(location);
   if (isWebUrl(target) || target.startsWith("file:")) return;
@@ -52,13 +52,13 @@ export function checkPresent(location: Location): void {
   );
 }
 
-/** A client that is started from the desktop has a shorter PATH than a shell has. */
+/** Returns a program's absolute path, since a client that is started from the desktop has a shorter PATH than a shell. */
 function findProgram(name: string): string {
   const found = /[\\/]/.test(name) ? name : which.sync(name, { nothrow: true });
   return found === null ? name : resolve(found);
 }
 
-/** A bare word such as `run` stays as it is, even if a folder has that name. */
+/** Makes a path absolute. A bare word such as `run` stays as it is, even if a folder has that name. */
 function ifPath(word: string): string {
   const [, flag = "", value = word] = /^(--[\w-]+=)(.+)$/s.exec(word) ?? [];
   return /[.\\/]/.test(value) && existsSync(value) ? flag + resolve(value) : word;
@@ -67,11 +67,11 @@ function ifPath(word: string): string {
 /** A flag of `serve`, with its value if it takes one. */
 export type Flag = readonly [name: string, value?: string];
 
-/** These are already part of the sources, or hold for one run only. */
+/** These flags are not passed on, because they are part of the sources already or hold for one run only. */
 const NOT_PASSED = ["--manifest", "--prefix", "--trust-changed"];
 const OF_GRAMPS = ["--profile", "--target", "--store", "--audit", "--settings"];
 
-/** The flags that were given for the server, which are all but the command's `own`. */
+/** Returns the flags that were given for the server, which are all except the command's `own`. */
 export function passedFlags(command: Command, own: readonly string[], isGramps: boolean): Flag[] {
   return command.options.flatMap((option): Flag[] => {
     const name = option.long!;
@@ -92,11 +92,11 @@ export function toAssignment(text: string, flag: string): [name: string, value: 
   return [name, value];
 }
 
-/** Parts of a path, a host or a command that say nothing about which server it is. */
+/** Matches the parts of a path, a host or a command that do not identify a server. */
 const GENERIC =
   /^(\.?mcp|index|main|master|head|refs|heads|raw|dist|build|src|bin|server|www|api|run|exec|node|npx|bunx?|deno|uvx?|python[\d.]*|docker|\d*)$/i;
 
-/** A name that every client accepts. Finding it runs nothing, and works for a folder that is gone. */
+/** Derives a name that every client accepts. It runs no code, and works for a folder that has been removed. */
 export function defaultName(served: Served): string {
   if (served === "gramps") return served;
   const telling = nameParts(served[0]!)
@@ -114,7 +114,7 @@ export function defaultName(served: Served): string {
   );
 }
 
-/** The most telling first. */
+/** Returns the candidates for a name, the most specific first. */
 function nameParts(location: Location): string[] {
   if ("url" in location)
     return new URL(location.url).hostname

@@ -5,17 +5,17 @@ import { printable, shorten } from "../core/text.ts";
 
 type Style = "bold" | "dim" | "red" | "green" | "yellow";
 
-// Taken now, because commands that run tools point `process.stdout` at stderr.
+// The method is saved now, because commands that run tools redirect `process.stdout` to stderr.
 const writeOut = process.stdout.write.bind(process.stdout);
 process.stdout.on("error", () => {});
 
-/** Colour only on a terminal, and never with NO_COLOR. */
+/** Colours the text on a terminal, unless NO_COLOR is set. */
 export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
   const isColoured = stream.isTTY && !process.env["NO_COLOR"] && process.env["TERM"] !== "dumb";
   return isColoured ? styleText(style, text) : text;
 }
 
-/** Prints a result. */
+/** Prints a result on stdout. */
 export function print(text: string): void {
   writeOut(text.endsWith("\n") ? text : `${text}\n`);
 }
@@ -24,7 +24,7 @@ export function printJson(value: unknown): void {
   print(stringifyExact(value, 2));
 }
 
-/** Prints a diagnostic. */
+/** Prints a diagnostic on stderr. */
 export function remark(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
@@ -37,10 +37,10 @@ export function complain(message: string): void {
   process.stderr.write(`${paint("red", "error:", process.stderr)} ${printable(message)}\n`);
 }
 
-/** The headings, and then the rows. */
+/** A row of headings, followed by the rows of data. */
 type Table = readonly (readonly string[])[];
 
-/** Prints those that have rows, with an empty line between. */
+/** Prints the tables that have data, with an empty line between them. */
 export function printTables(...tables: Table[]): void {
   for (const [index, table] of tables.filter((rows) => rows.length > 1).entries()) {
     if (index > 0) print("");
@@ -76,7 +76,7 @@ export class UsageError extends Error {
   override name = "UsageError";
 }
 
-/** Names each problem with its place, and says whether there was one. */
+/** Prints each problem with its origin, and returns whether there were any. */
 export function reportProblems(problems: readonly Problem[]): boolean {
   for (const { origin, message } of problems) complain(`${origin}: ${message}`);
   return problems.length > 0;

@@ -20,7 +20,7 @@ export interface Shown {
   /** The runtime's observer. */
   readonly journal: Journal;
   readonly endpoint: string | undefined;
-  /** As they were typed. */
+  /** The sources, as they were typed on the command line. */
   readonly sources: readonly string[];
   load(): LoadReport;
 }
@@ -29,7 +29,7 @@ export function createApi(shown: Shown): Handlers<Api> {
   const { runtime, journal, endpoint, sources } = shown;
   const recordOf = (id: number): CallRecord => journal.get(id) ?? gone("That call is no longer kept.");
 
-  /** It takes the path of any client's call, and so the journal has its result, or why it was refused. */
+  /** Starts a call on the same path as any client's, so that the history records its result or why it was refused. */
   const start = ({ kind, name, args }: ObservedCall, caller: CallRequest): number => {
     const id = journal.lastId + 1;
     try {
@@ -101,7 +101,7 @@ const MAX_LISTED_TASKS = 100;
 
 type Operations = Pick<Handlers<Api>, "desk" | "task" | "answerTask" | "cancelTask" | "decide" | "revoke">;
 
-/** Tasks and consent, whoever they belong to: what `toolwright tasks` and `toolwright consent` do. */
+/** Returns the handlers for the tasks and consents of all callers. */
 export function deskOperations(runtime: Runtime, journal: Journal): Operations {
   const { queue, admin, service } = tasksOf(runtime);
   const operator = new Operator(admin, runtime.approvals);

@@ -7,11 +7,11 @@ import type { CallRecord } from "./call-record.ts";
 import type { Output } from "./protocol.ts";
 
 const SECRET = /token|secret|password|key|credential/i;
-/** A longer text would bury the test, so only its start is expected. */
+/** The test expects only this many characters of a longer text, so that it stays readable. */
 const QUOTED_TEXT = 400;
 const WIDTH = 90;
 
-/** A Vitest file that makes the same call, gives the same answers, and expects what came back. */
+/** Writes a Vitest file that makes the same call, gives the same answers, and expects the same result. */
 export function asTest(record: CallRecord, server: { sources: readonly string[]; target: Target }): string {
   const { call, principal } = record;
   const { output = {}, outcome } = record.detail;
@@ -59,24 +59,24 @@ function scriptOf({ answers: given }: CallRecord): object | undefined {
 function expectations({ isError = false, content, structuredContent, messages, contents }: Output, outcome: string) {
   if (messages) return [`expect(result.messages).toEqual(${literal(messages)});`];
   if (contents) return [`expect(result.contents).toEqual(${literal(contents)});`];
-  // A crash is a fault to be mended, and a task's result had not come.
+  // A crash is a bug to be fixed, and a task has no result yet, so the test only expects success.
   if (outcome === "crashed" || outcome === "task") return ["expect(result.isError).toBe(false);"];
   const verdict = `expect(result.isError).toBe(${isError});`;
   if (structuredContent !== undefined)
     return [verdict, `expect(result.structuredContent).toEqual(${literal(structuredContent)});`];
   const text = (content ?? []).flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
   const matcher = text.length > QUOTED_TEXT ? "toContain" : "toBe";
-  // The request's id is another each time.
+  // The text has the id of a consent request, which differs on each run.
   if (outcome === "consent-required") return [verdict];
   return [verdict, `expect(result.text).${matcher}(${literal(headOf(text, QUOTED_TEXT))});`];
 }
 
-/** A test gets committed, and an app's user may carry its credentials. */
+/** Removes the fields that may be credentials, since the test will be committed. */
 function withoutSecrets(user: object): unknown {
   return JSON.parse(JSON.stringify(user, (key, value: unknown) => (SECRET.test(key) ? undefined : value)));
 }
 
-/** JSON as a person would write it in JavaScript. */
+/** Formats a JSON value as a person would write it in JavaScript. */
 function literal(value: unknown): string {
   const digits = digitsOf(value);
   if (digits !== undefined) return isIntegerText(digits) ? `${digits}n` : digits;

@@ -10,12 +10,12 @@ const MAX_CALLS = 200;
 const MAX_BYTES = 32 * 1024 * 1024;
 const MAX_TASKS = 200;
 
-/** The latest calls of all clients. It is only ever in memory, since arguments and results may be secrets. */
+/** The latest calls of all clients. They are kept only in memory, since arguments and results may be secrets. */
 export class Journal implements Observer {
   onChange: () => void = () => {};
   readonly #log: Logger;
   readonly #onEnd: (call: CallSummary) => void;
-  /** Oldest first. */
+  /** The records, oldest first. */
   readonly #records = new Map<number, CallRecord>();
   readonly #tasks = new Map<string, Logbook>();
   #lastId = 0;
@@ -30,7 +30,7 @@ export class Journal implements Observer {
     return this.#lastId;
   }
 
-  /** Newest first. */
+  /** The summaries of the calls, newest first. */
   get calls(): CallSummary[] {
     return [...this.#records.values()].map(({ summary }) => summary).toReversed();
   }

@@ -19,14 +19,14 @@ import type { Ask, CallDetail, CallSummary, LogLine, Output, Values } from "./pr
 
 type Ending = Pick<CallDetail, "outcome" | "output"> & Partial<Pick<CallDetail, "repairs" | "stack" | "task">>;
 
-/** One call, from its start on. Once it has ended it holds only data, so it keeps no reloaded code alive. */
+/** The record of one call. Once the call has ended, the record holds only data, so it keeps no replaced code in memory. */
 export class CallRecord {
   readonly id: number;
   readonly call: ObservedCall;
   readonly principal: Pick<Principal, "user" | "target" | "profiles">;
-  /** Each question that was answered, and how. */
+  /** The questions that were answered, each with its response. */
   readonly answers: { question: InputRequest; response: unknown }[] = [];
-  /** Roughly the bytes that it holds. */
+  /** The approximate number of bytes that the record holds. */
   size = 0;
   readonly #client: string;
   readonly #onChange: () => void;
@@ -79,12 +79,12 @@ export class CallRecord {
       output,
       stack,
       task,
-      // The name is refused before the arguments are read.
+      // A call of an unknown name is refused before its arguments are read, so they were not recorded.
       canRepeat: this.hasEnded && this.summary.outcome !== "not-found",
     };
   }
 
-  /** Starts the call and listens in. With `isOurs`, its questions wait for `answer`, and `request` is not asked. */
+  /** Starts the call and records what happens. With `isOurs`, its questions wait for `answer` and are not sent to `request`. */
   follow<Result>(
     start: (request: CallRequest, log: Logger) => Promise<Result>,
     { request, log, isOurs }: { request: CallRequest; log: Logger; isOurs: boolean },
@@ -120,7 +120,7 @@ export class CallRecord {
     this.#end({ ...ofError(cause), output: { isError: true, content: [{ type: "text", text: messageOf(error) }] } });
   }
 
-  /** False if that question is not open, or is another client's. */
+  /** Answers a question. Returns false if it is not open, or was sent to another client. */
   answer(question: string, response: unknown): boolean {
     const { answer } = this.#asking.get(question) ?? {};
     answer?.(response);
@@ -165,7 +165,7 @@ export class CallRecord {
     this.#onChange();
   }
 
-  /** As JSON, since a tool may change its arguments, and a schema may make of them what JSON does not hold. */
+  /** Copies a value through JSON, since a tool may change its arguments, and a schema may turn them into values that JSON lacks. */
   #copy<Value extends object>(value: Value): Value {
     let json: string;
     try {
@@ -188,12 +188,12 @@ function ofTool({ result, error, repairs, task }: TaskOutcome): Ending {
 }
 
 function ofError(error: unknown): Pick<Ending, "outcome" | "stack"> {
-  // A `ToolError` was meant, but what caused it may not have been.
+  // A `ToolError` is thrown on purpose, so only the stack of its cause is shown.
   const fault = error instanceof ToolError || error instanceof RequestError ? getOwn(error, "cause") : error;
   return { outcome: classifyFailure(error).outcome, stack: fault === undefined ? undefined : render(fault) };
 }
 
-/** Callers are instances with private fields, which no copy would have. */
+/** Overrides some members of a request. It uses a proxy, because a copy would lack the request's private fields. */
 function overriding(request: CallRequest, overrides: Partial<CallRequest>): CallRequest {
   return new Proxy(request, {
     get(target, key) {
@@ -210,7 +210,7 @@ const MAX_TEXT = 4000;
 export class Logbook {
   readonly lines: LogLine[] = [];
 
-  /** A log that writes here, and then to `next`. */
+  /** Returns a logger that writes to this buffer, and then to `next`. */
   tee(next: Logger): Logger {
     return (level, message, data) => {
       const text = data === undefined ? message : `${message}${data instanceof Error ? "\n" : " "}${render(data)}`;

@@ -9,7 +9,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { estimateTokens, lint } from "../schema/lint/index.ts";
 import type { Inspection, Item } from "./protocol.ts";
 
-/** All that `caller` is offered. */
+/** Returns the tools, prompts and resources that are visible to the request's principal. */
 export async function itemsFor(runtime: Runtime, caller: CallRequest): Promise<Item[]> {
   const visible = runtime.visibleTo(caller.principal);
   const tools = visible.tools.map(({ name }) => visible.tool(name)!.entry);
@@ -58,7 +58,7 @@ function formOf(template: string, variables: readonly string[]): JsonSchema {
   };
 }
 
-/** The URI that a template stands for with these variables. */
+/** Expands a URI template with these values. */
 export function expand(template: string, values: Readonly<Record<string, unknown>>): string {
   const text = (name: string): string => (typeof values[name] === "string" ? values[name] : "");
   return template.replace(/\{([+?]?)([\w,]+)\}/g, (_, operator: string, names: string) => {
@@ -70,7 +70,7 @@ export function expand(template: string, values: Readonly<Record<string, unknown
   });
 }
 
-/** Lowers this tool alone, so that looking at one of 500 costs no more than at one of 5. */
+/** Lowers and lints one tool for each target. The cost does not depend on the number of other tools. */
 export function inspect(entry: ToolEntry, { catalog, target: served }: Runtime): Inspection {
   const shapeOf = (listing: ToolEntry["listing"]) => {
     const sent = adaptTool(listing, negotiate());

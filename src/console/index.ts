@@ -13,7 +13,7 @@ import type { Api, Handlers, Topic } from "./protocol.ts";
 
 const HOST = "127.0.0.1";
 const USUAL_PORT = 62771;
-/** However busy the server is, a page hears of each topic at most this often. */
+/** However busy the server is, a page is notified of each topic at most this often. */
 const BATCH = 50;
 
 /**
@@ -56,11 +56,11 @@ interface Site {
   readonly token: string;
   readonly api: Handlers<Api>;
   readonly limits: ResolvedLimits;
-  /** Takes a stream of events. */
+  /** Turns the response into a stream of server-sent events. */
   subscribe(response: ServerResponse): void;
 }
 
-/** The page, its events and its API. Nothing is served without the token, or to another origin. */
+/** Serves the page, its events and its API. Nothing is served without the token, or to another origin. */
 export function createRoutes(site: Site): RequestListener {
   const { html, policy } = assemblePage();
 
@@ -93,7 +93,7 @@ export function createRoutes(site: Site): RequestListener {
   };
 }
 
-/** Stricter than the MCP endpoint's guard: a page on another port of this machine is another origin too. */
+/** Checks the origin and the token. Unlike the MCP endpoint, it also refuses a page on another port of this machine. */
 function refusalOf(
   { headers }: IncomingMessage,
   url: URL,
@@ -107,7 +107,7 @@ function refusalOf(
   return undefined;
 }
 
-/** One document, whose policy lets nothing else run or load. */
+/** Builds the page as one document, with a content security policy that lets nothing else run or load. */
 function assemblePage(): { html: string; policy: string } {
   const [script, style] = ["js", "css"].map((type) =>
     readFileSync(new URL(`../../dist/console/page.${type}`, import.meta.url), "utf8"),

@@ -8,10 +8,10 @@ import type { CallRequest } from "../runtime/call/request.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Persona } from "./protocol.ts";
 
-/** All of the console's calls are one session, so that a yes can be remembered. */
+/** All of the console's calls share one session, so that a consent can be remembered. */
 export const SESSION = randomId();
 
-/** The person at the console, as a tool's caller. The journal shows them its progress and its questions. */
+/** The request for a call from the console. The call history shows its progress and its questions on the page. */
 export class PageRequest implements CallRequest {
   readonly client: Client = {
     name: "console",
@@ -25,7 +25,7 @@ export class PageRequest implements CallRequest {
     this.principal = { remote: false, session: SESSION, user, target, profiles };
   }
 
-  /** Its forms are made from the schemas as they are written, so it calls by those. */
+  /** Creates a request for a persona. Its target is "raw", because the page builds its forms from the schemas as they are written. */
   static async as({ user, profiles }: Persona, runtime: Runtime): Promise<PageRequest> {
     if (user && !isUser(user)) throw new SetupError('A user needs an "id", such as { "id": "ada" }.');
     // An app that needs a user and names no local one offers nothing until a user is given.

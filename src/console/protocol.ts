@@ -1,4 +1,4 @@
-// What the console's page and its server say to each other. The page bundles this file, so it imports only types.
+// The messages between the console's page and its server. The page bundles this file, so it imports only types.
 import type { ContentBlock, ResourceContents } from "../core/content.ts";
 import type { Progress } from "../core/context.ts";
 import type { MaybePromise } from "../core/infer.ts";
@@ -14,12 +14,12 @@ import type { Repair } from "../schema/repair/index.ts";
 export type Kind = "tool" | "prompt" | "resource";
 export type Values = Record<string, unknown>;
 
-/** Each is `POST /api/NAME`, with its argument and its result as JSON. */
+/** Each method is served as `POST /api/NAME`, with its argument and its result as JSON. */
 export interface Api {
   overview(request: { as: Persona }): Overview;
   inspect(request: { tool: string }): Inspection;
   complete(request: { kind: Kind; id: string; argument: string; args: Values; as: Persona }): string[];
-  /** Gives the call's id. A resource's `name` is its URI, or a template whose variables are in `args`. */
+  /** Starts a call and returns its id. A resource's `name` is its URI, or a template whose variables are in `args`. */
   start(request: { kind: Kind; name: string; args: Values; as: Persona }): number;
   again(request: { call: number }): number;
   answer(request: { call: number; question: string; response: unknown }): void;
@@ -36,12 +36,12 @@ export interface Api {
   revoke(request: { tool: string; holder: string }): void;
 }
 
-/** `GET /events` names each of these when what the page has of it is out of date. */
+/** `GET /events` sends the name of a topic whenever the page's data for it is out of date. */
 export type Topic = "overview" | "calls";
 
-/** Who the console calls as. Left out, each is what a local client would get. */
+/** The profiles and the user that the console calls as. Each defaults to what a local client would get. */
 export interface Persona {
-  /** An empty list is everything. */
+  /** An empty list selects all tools. */
   readonly profiles?: readonly string[] | undefined;
   /** `null` is an anonymous caller. */
   readonly user?: Values | null | undefined;
@@ -49,7 +49,7 @@ export interface Persona {
 
 export interface Overview {
   readonly name: string;
-  /** None on stdio. */
+  /** The URL of the MCP endpoint. It is undefined on stdio. */
   readonly endpoint: string | undefined;
   readonly profiles: readonly string[];
   readonly user: string | undefined;
@@ -80,7 +80,7 @@ export interface LoadReport {
 export interface LoadProblem {
   readonly origin: string;
   readonly message: string;
-  /** How much is served in its last good version because of it. */
+  /** Tells whether one file or everything is served in its last good version because of this problem. */
   readonly kept: keyof typeof keptNotes | undefined;
   readonly lines: readonly { readonly number: number; readonly text: string; readonly isAt: boolean }[];
 }
@@ -104,7 +104,7 @@ export interface Shape {
 
 export interface CallSummary {
   readonly id: number;
-  /** Rises whenever its detail changes. */
+  /** A counter that rises whenever the call's detail changes. */
   readonly revision: number;
   readonly kind: Kind;
   readonly name: string;
@@ -125,7 +125,7 @@ export interface CallDetail extends CallSummary {
   readonly questions: readonly Ask[];
   readonly logs: readonly LogLine[];
   readonly output: Output | undefined;
-  /** Set if the call threw something other than a `ToolError`. */
+  /** The stack trace, if the call threw something other than a `ToolError`. */
   readonly stack: string | undefined;
   readonly task: string | undefined;
   readonly canRepeat: boolean;
@@ -145,12 +145,12 @@ export interface Ask {
   readonly id: string;
   readonly kind: "input" | "consent" | "sample" | "roots";
   readonly message: string;
-  /** For consent: those of the call. */
+  /** The call's arguments, if the question asks for consent. */
   readonly arguments?: string;
   readonly form: JsonSchema | undefined;
-  /** If it is asked again, the values of the last answer. */
+  /** The values of the last answer, if the question is being asked again. */
   readonly given?: Values | undefined;
-  /** False if it was put to another client. */
+  /** False if the question was sent to another client. */
   readonly isOurs: boolean;
 }
 
@@ -160,7 +160,7 @@ export interface LogLine {
   readonly text: string;
 }
 
-/** What is in the store. */
+/** The tasks, consent requests and grants in the store. */
 export interface DeskView {
   readonly tasks: readonly TaskSummary[];
   readonly requests: readonly ApprovalRequest[];

@@ -4,7 +4,7 @@ import { remark, UsageError } from "../terminal.ts";
 
 export const hasTerminal: boolean = Boolean(process.stdin.isTTY && process.stderr.isTTY);
 
-/** Asks a person for a yes. Anything else, also Ctrl-C or Ctrl-D, is a no. */
+/** Asks the user to confirm. Any answer other than yes, including Ctrl-C and Ctrl-D, counts as no. */
 export async function confirm(message: string, signal?: AbortSignal): Promise<boolean> {
   remark(message);
   const terminal = createInterface({ input: process.stdin, output: process.stderr, prompt: "Allow? (y/N) ", signal });

@@ -8,8 +8,8 @@ import { ajvValidator } from "../../server/ajv.ts";
 import { remark } from "../terminal.ts";
 
 /**
- * Asks for a form's fields on the terminal, and gives MCP's answer. A field that does not fit is asked again.
- * Ctrl-C or Ctrl-D cancels the question.
+ * Asks for a form's fields on the terminal, and returns an elicitation result. An invalid field is asked again. Ctrl-C
+ * or Ctrl-D cancels the form.
  */
 export async function fillForm(
   { message, form }: { message: string; form: JsonSchema },
@@ -17,7 +17,7 @@ export async function fillForm(
 ): Promise<object> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr, signal: withdrawn });
   const lines = terminal[Symbol.asyncIterator]();
-  // Lines that were typed ahead outlast the end of the input, after which newer versions of Node refuse to prompt.
+  // Lines that were typed ahead can still be read after stdin has closed, but newer versions of Node then refuse to prompt.
   let prompt = (): unknown => terminal.prompt();
   terminal.once("close", () => (prompt = () => process.stderr.write(terminal.getPrompt())));
   try {
@@ -67,7 +67,7 @@ function isRequired({ required }: JsonSchema, name: string): boolean {
   return Array.isArray(required) && required.includes(name);
 }
 
-/** What an empty line stands for. Whoever asked fills in the default of a field that may be left out. */
+/** Returns the value that an empty line means. The default of an optional field is filled in later, by the tool's side. */
 function blank(form: JsonSchema, name: string, field: JsonSchema): unknown {
   return isRequired(form, name) ? field["default"] : undefined;
 }

@@ -9,7 +9,7 @@ import { GOES_ON } from "../print/task.ts";
 import { print, UsageError } from "../terminal.ts";
 import { hasTerminal, requireYes } from "./confirm.ts";
 
-/** What the command line says to the question. */
+/** The flags and values that answer a question without a prompt. */
 interface Given {
   yes?: boolean;
   decline?: boolean;
@@ -17,7 +17,7 @@ interface Given {
   values?: ((schema: JsonSchema) => object) | undefined;
 }
 
-/** Answers a task's question for its caller, with what the command line says or else by asking. */
+/** Answers a task's question on behalf of its caller. It uses the command's flags if they give an answer, and prompts otherwise. */
 export async function answerOnTerminal(
   operator: Operator,
   task: Task,

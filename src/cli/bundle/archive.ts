@@ -7,7 +7,7 @@ import { firstLine } from "../print/format.ts";
 import type { Start } from "./launch.ts";
 import { TOOLWRIGHT, type Contents, type Packed, type Plan, type Setting } from "./plan.ts";
 
-/** Fixed, so that the same files give the same bytes. A zip's times have no zone. */
+/** The time is fixed, so that the same files give the same bytes. It is local, because a zip's times have no zone. */
 const mtime = new Date(2000, 0, 1);
 const UNIX = 3;
 
@@ -39,7 +39,7 @@ export function unpackInto(folder: string, contents: Contents): void {
 const ENTRY_POINT = "server/index.mjs";
 const BLANK = { string: "", directory: "", boolean: false };
 
-/** The two files that make a folder an MCP bundle: its manifest, and the entry point that this names. */
+/** Returns the two files that make a folder an MCP bundle: the manifest and the entry point. */
 export function mcpbFiles(plan: Plan, isNative: boolean): Contents {
   const start: Start = { ...plan.start, variables: plan.settings.map(({ variable }) => variable) };
   const entryPoint = `import { join } from "node:path";

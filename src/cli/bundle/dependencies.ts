@@ -10,9 +10,9 @@ import { readJsonFile } from "../files.ts";
 import { ownFiles } from "./own-files.ts";
 import { TOOLWRIGHT, type Contents, type Dependent } from "./plan.ts";
 
-/** A project gets these from the Toolwright that serves it. */
+/** A project gets these packages from the Toolwright that serves it. */
 const SUPPLIED = new Set(["toolwright", ...pluginPackages]);
-/** Types and source maps; then SQLite's C source, which is never loaded. */
+/** Matches the files that are never loaded: type declarations, source maps and SQLite's C source. */
 const UNUSED = /\.d\.[cm]?ts$|\.([cm]?[jt]s|css)\.map$|(^|\/)@photostructure\/sqlite\/src$/;
 const MAX_DEPTH = 32;
 
@@ -26,9 +26,9 @@ export interface Dependencies {
 }
 
 /**
- * Toolwright and what it and the `dependents` need to run, as they are installed now, laid out as a node_modules with
- * no links. Each package gets the very copies that it resolves to here, whichever package manager installed them.
- * Nothing is downloaded, and nothing is compiled into one file, since much of it is loaded by path.
+ * Lays out Toolwright and the installed dependencies of it and of `dependents` as a node_modules folder without links.
+ * Each package gets the same copies that it resolves to here, whichever package manager installed them. Nothing is
+ * downloaded, and nothing is compiled into one file, since much of the code is loaded by path.
  */
 export function gatherDependencies(dependents: readonly Dependent[], secrets?: readonly string[]): Dependencies {
   const contents: Contents = new Map();
@@ -37,7 +37,7 @@ export function gatherDependencies(dependents: readonly Dependent[], secrets?: r
     addAll(contents, join(packageRoot, name), `${TOOLWRIGHT}/${name}`);
 
   const placed = new Map<string, string>();
-  // Breadth first, so that a package's own node_modules is complete before anything in it looks upwards.
+  // The walk is breadth first, so that a package's own node_modules is complete before anything in it looks upwards.
   const queue: Dependent[] = [{ folder: packageRoot, at: TOOLWRIGHT }, ...dependents];
   for (const dependent of queue) {
     for (const [name, folder] of installedFor(dependent)) {
@@ -51,7 +51,7 @@ export function gatherDependencies(dependents: readonly Dependent[], secrets?: r
       if (isForThisMachine(folder)) native.add(name);
       if (folder.split(sep).includes("node_modules")) addAll(contents, folder, at);
       else {
-        // A workspace or a linked folder, with whatever its author keeps there.
+        // This is a workspace or a linked folder, so it may hold its author's private files.
         const own = ownFiles(folder, at, { only: [folder, ...builtParts(folder)], secrets });
         linked.push(...own.contents.keys());
         for (const [path, packed] of own.contents) contents.set(path, packed);
@@ -62,7 +62,7 @@ export function gatherDependencies(dependents: readonly Dependent[], secrets?: r
   return { contents, withheld, linked, native: [...native] };
 }
 
-/** The real folder of each of a package's dependencies. */
+/** Returns the real folder of each of a package's dependencies. */
 function installedFor({ folder }: Dependent): [name: string, folder: string][] {
   const manifest = readJsonFile(join(folder, "package.json"));
   const namesIn = (section: string): string[] => Object.keys(getOwn(manifest, section) ?? {});
@@ -86,7 +86,7 @@ function installedFor({ folder }: Dependent): [name: string, folder: string][] {
   });
 }
 
-/** What a library's package.json points to at its top level. Git often ignores these, and they have to be packed. */
+/** Returns the top-level files and folders that a library's package.json points to. They are packed even if git ignores them. */
 function builtParts(folder: string): string[] {
   const manifest = readJsonFile(join(folder, "package.json"));
   const pathsIn = (value: unknown): string[] =>
@@ -100,7 +100,7 @@ function builtParts(folder: string): string[] {
     .map((name) => join(folder, name));
 }
 
-/** Where Node looks for `name` from a folder of the bundle, the nearest first. */
+/** Returns the paths at which Node looks for `name` from a folder of the bundle, the nearest first. */
 function searchPaths(at: string, name: string): string[] {
   return [posix.join(at, "node_modules", name), ...(at === "." ? [] : searchPaths(posix.dirname(at), name))];
 }

@@ -8,10 +8,10 @@ import { globalIgnoreFile } from "../packages/git.ts";
 
 type Verdict = "ignored" | "wanted" | undefined;
 
-/** Of no use to a server. A "!" in .mcpbignore brings one back. */
+/** A server has no use for these files. A "!" line in .mcpbignore packs one all the same. */
 const CLUTTER = ignore().add([
   ".DS_Store",
-  // Editors' copies, which may be of a file that is never packed.
+  // An editor's backup may be a copy of a file that is never packed.
   "*~",
   "*.sw[op]",
   "*.bak",
@@ -29,7 +29,7 @@ const CLUTTER = ignore().add([
   "/vendor/toolwright-*.tgz",
 ]);
 
-/** What git's ignore files, and after them the .mcpbignore, say about the files under a folder. */
+/** Applies git's ignore files and .mcpbignore to the files under a folder. Where they disagree, .mcpbignore wins. */
 export class IgnoreFiles {
   readonly #root: string;
   readonly #above: readonly string[];
@@ -42,7 +42,7 @@ export class IgnoreFiles {
     this.#globalFile = globalIgnoreFile(root);
   }
 
-  /** Only .mcpbignore can want a file. */
+  /** Only a "!" line in .mcpbignore gives the verdict "wanted". */
   judge(file: string, isFolder: boolean): Verdict {
     const own = this.#ask(this.#root, ".mcpbignore", file, isFolder);
     if (own) return own;
@@ -51,7 +51,7 @@ export class IgnoreFiles {
     const bases = [...ancestry(folder).filter((base) => isInside(this.#root, base)), ...this.#above];
     const nearest = [".gitignore", ".git/info/exclude"]
       .flatMap((name) => bases.map((base) => [base, name] as const))
-      // A folder that is packed although a file ignores it is out of that file's reach.
+      // If an ignore file excludes a folder that is packed all the same, its rules do not apply inside that folder.
       .filter(([base, name]) => base === folder || this.#ask(base, name, folder, true) !== "ignored")
       .map(([base, name]) => this.#ask(base, name, file, isFolder))
       .find(Boolean);

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { packageRoot } from "../../sources/own-package.ts";
 import { stateFolder } from "../../store/drivers/location.ts";
 
-/** A word of a command line: as it is, or with a place in the bundle or a variable's value at its end. */
+/** One argument of a command line. It is plain text, or text followed by a path in the bundle or by a variable's value. */
 export type Word =
   | string
   | { readonly start: string; readonly path: string }
@@ -13,7 +13,7 @@ export interface Start {
   readonly words: readonly Word[];
   /** The variables that the host fills from its user's settings. */
   readonly variables: readonly string[];
-  /** Keeps the store in the user's state folder, under this name. An update replaces the bundle's own folder. */
+  /** If this is set, the store is kept under this name in the user's state folder, because an update replaces the bundle's folder. */
   readonly stateName?: string;
 }
 
@@ -25,7 +25,7 @@ export function toArguments(words: readonly Word[], root: string, env: NodeJS.Pr
   );
 }
 
-/** Runs in the unpacked bundle at `root`. */
+/** Starts the server of the unpacked bundle at `root`. */
 export function launch(root: string, { words, variables, stateName }: Start): void {
   const { env } = process;
   // For a setting that was left blank, a host passes an empty text or the placeholder itself.

@@ -11,7 +11,7 @@ import { findLeaks, privateKind } from "../secrets.ts";
 import { IgnoreFiles } from "./ignore-files.ts";
 import { checkSize, type Cargo, type Contents, type Dependent, type Packed } from "./plan.ts";
 
-/** No ignore file brings these back. */
+/** These paths are never packed, whatever an ignore file says. */
 const NEVER = /(^|\/)(\.git|\.hg|\.svn|node_modules|\.toolwright|\.git-doc-mcp|[^/]*\.mcpb)(\/|$)/i;
 const LOGINS = /(^|\/)(\.npmrc|\.yarnrc(\.yml)?|\.pypirc|\.dev\.vars|\.ssh|\.aws)$/i;
 const CLIENT_SETTINGS =
@@ -19,24 +19,24 @@ const CLIENT_SETTINGS =
 
 const LIKELY_STATE = /\.(db|sqlite3?)(-wal|-shm|-journal)?$|\.log(\.\d+)?$|(^|\/)audit[^/]*\.jsonl(\.\d+)?$/i;
 const AGENT_SETTINGS = /(^|\/)(opencode|mendcode)\.jsonc?$/i;
-/** The agents' settings under names that we do not read, such as `opencode.local.json`. */
+/** Matches the agents' settings files that Toolwright does not read, such as `opencode.local.json`. */
 const OTHER_AGENT_SETTINGS = /(^|\/)(\.(opencode|mendcode)(\/config)?|(opencode|mendcode)\.[^/]+)\.jsonc?$/i;
 const PROFILES = /(^|\/)config\/mcp\.ya?ml$/;
 
 const STATE = "the server's state";
 
 export interface Choice {
-  /** The files and folders to take, if not all of the root. One that is named here is not ignored. */
+  /** The files and folders to pack. The default is the whole root. Ignore files do not apply to a path that is listed here. */
   readonly only?: readonly string[];
-  /** The server's store and audit log, whose companions start with the same path. */
+  /** The paths of the server's store and audit log. Files such as `store.db-wal` that extend these paths are left out too. */
   readonly state?: readonly string[];
-  /** Values that may be in no file. */
+  /** Packing fails if a file contains one of these values. */
   readonly secrets?: readonly string[];
   /** Returns false for a file that the source could not serve, which is then left out. */
   readonly mayPack?: (file: string) => boolean;
 }
 
-/** The files of a folder that somebody works in, to go `at` a path in the bundle. Throws if one holds a secret. */
+/** Collects the files of a user's folder, and places them under the path `at` in the bundle. Throws if one holds a secret. */
 export function ownFiles(root: string, at: string, choice: Choice = {}): Cargo {
   const { only = [root], state = [], secrets = [], mayPack } = choice;
   const contents: Contents = new Map();
@@ -105,7 +105,10 @@ function leaksIn(file: string, bytes: Buffer, secrets: readonly string[]): strin
   return lines;
 }
 
-/** Other programs keep their logins in one file with the rules that we read. `paths` are the file's and its target's. */
+/**
+ * Reduces another program's settings file to the rules that Toolwright reads, because the rest may hold logins. `paths`
+ * has the file's path and, for a link, that of its target.
+ */
 function toPacked(file: string, paths: readonly string[]): Packed {
   if (paths.some((path) => AGENT_SETTINGS.test(path))) return { text: usedSettings(file) };
   return paths.some((path) => PROFILES.test(path)) ? { text: usedProfiles(file) } : { file };
@@ -114,18 +117,18 @@ function toPacked(file: string, paths: readonly string[]): Packed {
 const COMPANION = /-(wal|shm|journal)$/;
 const AUDIT_RECORD = /^\{"time":"[^"]+","event":"(call|refusal|consent)"/;
 
-/** What a file is by its contents, whatever it is called: a store or an audit log of Toolwright's, or another database. */
+/** Tells from a file's contents whether it is Toolwright's own store or audit log, or some other database. */
 export function stateKind(file: string): "own" | "database" | undefined {
   const main = file.replace(COMPANION, "");
   const start = startOf(main);
   if (AUDIT_RECORD.test(start)) return "own";
   if (!start.startsWith("SQLite format 3\0")) return undefined;
-  // The tables of a young store are in its write-ahead log alone.
+  // The tables of a new store may exist only in its write-ahead log.
   const parts = [main, `${main}-wal`].filter(isFile);
   return parts.some(hasOwnTables) ? "own" : "database";
 }
 
-/** One that is too large to read is too large to pack. */
+/** A file of 1 GiB or more is not read. It is too large to pack in any case. */
 function hasOwnTables(file: string): boolean {
   return statSync(file).size < 2 ** 30 && readFileSync(file).includes("CREATE TABLE toolwright_");
 }

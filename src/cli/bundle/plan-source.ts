@@ -13,9 +13,9 @@ import { liftSecrets, publicAddress } from "./settings.ts";
 import { manifestOfFolder, surveyManifest } from "./survey-manifest.ts";
 import { surveyProject } from "./survey-project.ts";
 
-/** Stands in for a required setting that has no value on this machine. */
+/** The placeholder for a required setting that has no value on this machine. */
 const STAND_IN = "not-set-while-bundling";
-/** A shorter value is in most files by chance. */
+/** Files are not searched for a shorter secret, since most would contain it by chance. */
 const TELLING_LENGTH = 8;
 
 export async function planSource(
@@ -33,7 +33,7 @@ export async function planSource(
   guardProcess();
 
   const lifted = liftSecrets(passed);
-  // A config may read these as it loads.
+  // A config may read these variables as it loads.
   fillIn(asked, lifted.values);
   const survey = await surveyOf(location, flags);
   const settings = [
@@ -59,7 +59,7 @@ export async function planSource(
   };
 }
 
-/** Gives each required setting a value in this process and its children, so that the source loads. No two are alike. */
+/** Gives each required setting a distinct value in this process and its children, so that the source can load. */
 function fillIn(settings: readonly Setting[], given: Record<string, string> = {}): void {
   Object.assign(process.env, given);
   for (const { variable, required } of settings) if (required) process.env[variable] ||= `${STAND_IN}-${variable}`;

@@ -4,36 +4,36 @@ import type { Start, Word } from "./launch.ts";
 /** A file on disk, or the contents of one. */
 export type Packed = { readonly file: string } | { readonly text: string };
 
-/** By path in the bundle, with forward slashes. */
+/** The files of a bundle, by their paths in it. The paths have forward slashes. */
 export type Contents = Map<string, Packed>;
 
-/** Something that the host asks its user for, and passes to the server as a variable. */
+/** A value that the host asks its user for, and passes to the server as an environment variable. */
 export interface Setting {
   readonly variable: string;
   readonly type: "string" | "boolean" | "directory";
   readonly title: string;
   readonly description: string;
   readonly required?: boolean;
-  /** The host hides it, and keeps it in the system's keychain. */
+  /** The host hides a sensitive value, and keeps it in the system's keychain. */
   readonly sensitive?: boolean;
 }
 
 /** A folder with a package.json, whose dependencies are packed. */
 export interface Dependent {
   readonly folder: string;
-  /** Its path in the bundle. */
+  /** The folder's path in the bundle. */
   readonly at: string;
 }
 
-/** The source's own share of a bundle. */
+/** The files that the source itself adds to a bundle. */
 export interface Cargo {
   readonly contents: Contents;
-  /** What was left out although no ignore file asks for that, each with the reason. */
+  /** The files that were left out although no ignore file lists them, each with the reason. */
   readonly withheld: readonly string[];
   readonly dependents: readonly Dependent[];
 }
 
-/** What people are told about a bundle. */
+/** The metadata that the host shows for a bundle. */
 export interface About {
   readonly name: string;
   readonly title?: string;
@@ -43,36 +43,36 @@ export interface About {
   readonly license?: string;
 }
 
-/** What depends on the kind of source. */
+/** The part of a plan that depends on the kind of source. */
 export interface Survey {
   readonly words: readonly Word[];
   readonly settings: readonly Setting[];
   readonly about: Partial<About>;
-  /** Its store would be in the bundle's folder. */
+  /** True if the source's store would otherwise be created inside the bundle's folder. */
   readonly needsStore?: boolean;
-  /** Is called once the source has been loaded. */
+  /** Collects the source's files. It is called after the source has been loaded. */
   gather(secrets: readonly string[]): Cargo;
 }
 
-/** All that a bundle is made from, but for Toolwright and the dependencies. */
+/** Everything that a bundle is made from, except Toolwright and the dependencies. */
 export interface Plan extends Cargo {
   readonly about: About;
   readonly tools: readonly { readonly name: string; readonly description?: string }[];
   readonly settings: readonly Setting[];
-  /** Values that may be in no file. */
+  /** Packing fails if a file contains one of these values. */
   readonly secrets?: readonly string[];
   readonly start: Omit<Start, "variables">;
 }
 
 export const NO_CARGO: Cargo = { contents: new Map(), withheld: [], dependents: [] };
 
-/** Where the source's files are in a bundle. */
+/** The folder of a bundle that holds the source's files. */
 export const SOURCE_FOLDER = "source";
 
-/** Where Toolwright itself is in a bundle. */
+/** The folder of a bundle that holds Toolwright. */
 export const TOOLWRIGHT = "node_modules/toolwright";
 
-/** The most that a zip without extensions can hold. */
+/** A zip without the Zip64 extensions can hold no more files than this. */
 const MAX_FILES = 65_535;
 const MAX_MIB = 512;
 

@@ -10,10 +10,10 @@ import { UsageError } from "../terminal.ts";
 import type { Word } from "./launch.ts";
 import type { Setting } from "./plan.ts";
 
-/** Any other variable is taken to be a secret. */
+/** Matches the names of variables that are not secret. Any other variable is treated as a secret. */
 const HARMLESS = /(^|_)(USER|USERNAME|NAME|EMAIL|HOST|PORT|REGION|ID|DIR|FOLDER|PATH|LANG|MODE|LEVEL)$/i;
 
-/** For `--env NAME` and `--env NAME?`. */
+/** Turns `--env NAME` or `--env NAME?` into a setting. */
 export function variableSetting(text: string): Setting {
   const [, variable, optional] = /^([A-Za-z_]\w*)(\?)?$/.exec(text) ?? [];
   if (variable === undefined)
@@ -41,15 +41,15 @@ export function secretSettings(secrets: Manifest["secrets"]): Setting[] {
   }));
 }
 
-/** The server's flags with no secret left in them. */
+/** The server's flags after their secrets have been taken out. */
 export interface Lifted {
   readonly words: Word[];
   readonly settings: Setting[];
-  /** What was taken out, by variable. */
+  /** The secrets that were taken out, by the name of their variable. */
   readonly values: Record<string, string>;
 }
 
-/** A header's value becomes a setting. A manifest's secrets are settings already. */
+/** Takes the secrets out of the server's flags. Each header becomes a setting. A manifest's secrets are settings already. */
 export function liftSecrets(flags: readonly Flag[]): Lifted {
   const { words, settings, values }: Lifted = { words: [], settings: [], values: {} };
   for (const [flag, text] of flags) {
@@ -69,7 +69,7 @@ export function liftSecrets(flags: readonly Flag[]): Lifted {
   return { words, settings, values };
 }
 
-/** The arguments for a source that is a URL. */
+/** Returns the arguments for a source that is a URL. Throws if the URL may hold a secret. */
 export function publicAddress(location: Location): string[] {
   const { href, username, password, search } = new URL(wordsOf(location)[0]!);
   // In a manifest's URL, a long part is the hash of a commit.

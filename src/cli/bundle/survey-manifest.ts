@@ -19,12 +19,12 @@ import { ownFiles } from "./own-files.ts";
 import { NO_CARGO, SOURCE_FOLDER, type Survey } from "./plan.ts";
 import { publicAddress, secretSettings } from "./settings.ts";
 
-/** A local manifest is packed with the files that it names and no others, since it often lies in a large repository. */
+/** A local manifest is packed with only the files that it names, since it often lies in a large repository. */
 export async function surveyManifest(location: ManifestLocation & Location, flags: ManifestFlags): Promise<Survey> {
   const opened = await readManifest(location, flags);
   const { name, version, description, secrets: declared } = opened.manifest;
   const common = { settings: secretSettings(declared), about: { name, version, description } };
-  // Unpinned, each update of the bundle would count as a manifest that has changed.
+  // Without a pin, each update of the bundle would be refused as a changed manifest.
   const pin = location.hash === undefined ? ["--manifest-hash", hashOf(opened.text)] : [];
   if (opened.folder === undefined)
     return { ...common, words: [...pin, ...publicAddress(location)], gather: () => NO_CARGO };
@@ -53,12 +53,12 @@ function isServable(path: string, folder: string): boolean {
   }
 }
 
-/** The manifest that a folder stands for, if it is no project. */
+/** Returns the manifest in a folder, unless the folder is a project. */
 export function manifestOfFolder(path: string): string | undefined {
   return isFolder(path) && !isProject(path) && !isAgentProject(path) ? findManifest(path) : undefined;
 }
 
-/** Its secrets need no values for this, and no trust is recorded. */
+/** Reads a manifest without needing the values of its secrets, and without recording it as trusted. */
 export async function readManifest(location: ManifestLocation, flags: ManifestFlags): Promise<OpenedManifest> {
   const { allowHosts = [], ...options } = omitUndefined(toManifestOptions(flags));
   const network = new Network([...allowHosts, ...(location.allowHosts ?? [])]);

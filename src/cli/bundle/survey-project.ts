@@ -23,7 +23,7 @@ import { SOURCE_FOLDER, type About, type Cargo, type Setting, type Survey } from
 import { secretSettings } from "./settings.ts";
 import { manifestOfFolder, namedFiles, readManifest } from "./survey-manifest.ts";
 
-/** A project is packed whole, also for one of its files, which runs behind its config. */
+/** A project is packed whole even if only one of its files is served, because that file runs under the project's config. */
 export async function surveyProject(path: string, prefix: string | undefined, flags: ManifestFlags): Promise<Survey> {
   const project = isFolder(path) ? path : (baseOfToolFile(path) ?? projectAround(path));
   const root = project ?? dirname(path);
@@ -40,7 +40,7 @@ export async function surveyProject(path: string, prefix: string | undefined, fl
   };
 }
 
-/** Without one of the files that restrict its tools, a project would still run. So none may stay behind. */
+/** Collects a project's files. Throws if one that restricts its tools would be left out, since the bundle would run unrestricted. */
 function projectCargo(root: string, choice: Choice): Cargo {
   const settings = followsAgentSettings(root) ? ruleFiles(root) : [];
   const guards = [findConfig(root), findProfilesFile(root), ...settings].filter((file) => file !== undefined);
@@ -61,7 +61,7 @@ function followsAgentSettings(root: string): boolean {
   return isAgentProject(root) || findScripts(join(root, "tools")).some(usesPlugin);
 }
 
-/** A file that is in no project may lie among anything, as in a folder of downloads. It brings only what it has loaded. */
+/** Collects a file outside any project, with only the modules that it has loaded. Its folder may hold anything, such as downloads. */
 function loneCargo(file: string, secrets: readonly string[]): Cargo {
   const root = dirname(file);
   const loaded = Object.keys(createRequire(import.meta.url).cache).map((id) => resolve(id));
@@ -70,7 +70,7 @@ function loneCargo(file: string, secrets: readonly string[]): Cargo {
   return { ...cargo, dependents: existsSync(join(root, "package.json")) ? [{ folder: root, at: SOURCE_FOLDER }] : [] };
 }
 
-/** The secrets of the manifests that the config in `folder` includes. Throws for a source that would not be packed. */
+/** Returns settings for the secrets of the manifests that the config in `folder` includes. Throws for a source outside `root`. */
 async function includedSettings(
   folder: string,
   root: string,
@@ -90,7 +90,7 @@ async function includedSettings(
     if (!("manifest" in location)) return [];
     const opened = await readManifest(location, flags);
     if (opened.folder !== undefined) [opened.folder, ...namedFiles(opened)].forEach(mustBeInside);
-    // A secret that the config passes has a variable of the author's choosing.
+    // A secret that the config passes comes from a variable of the author's choosing, so it gets no setting here.
     return secretSettings(opened.manifest.secrets.filter(({ name }) => !Object.hasOwn(location.secrets ?? {}, name)));
   };
 

@@ -10,7 +10,7 @@ import { SOURCE_FOLDER, TOOLWRIGHT, type Contents, type Plan } from "./plan.ts";
 const TIMEOUT = 300_000;
 const UNIGNORE = 'A "!" in .mcpbignore packs an ignored file, but never a .env file or a key.';
 
-/** Loads the source from a copy of the bundle, far from the project, and throws unless it has the same tools there. */
+/** Loads the source from a temporary copy of the bundle, and throws unless it has the same tools there. */
 export async function tryAlone(contents: Contents, { start, tools }: Plan): Promise<void> {
   const there = await inTemporaryFolder((folder) => {
     unpackInto(folder, contents);

@@ -20,7 +20,7 @@ type Flags = OpenFlags & { out?: string; env?: string[]; dryRun?: boolean };
 
 export default async function bundle(source: string | undefined, flags: Flags, command: Command): Promise<void> {
   const served = toServed(source === undefined ? [] : [source], flags);
-  // Before any of the source runs, since that may change the working folder.
+  // The path is resolved before the source runs, since the source may change the working folder.
   const out = resolve(flags.out ?? ".");
   if (!isFolder(out) && !/\.mcpb$/i.test(out))
     throw new UsageError("--out is a folder that exists, or a file that ends in .mcpb.");

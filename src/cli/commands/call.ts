@@ -26,7 +26,7 @@ interface Flags extends OpenFlags {
 
 export default async function call(name: string, pairs: string[], flags: Flags): Promise<void> {
   const valuesFor = toValues(pairs, flags.args);
-  // A link to the rest of a long text would die with this process, so a person gets all of it.
+  // A link to the rest of a long text would stop working when this process ends, so the whole text is printed.
   const limits = flags.json ? {} : { textLines: Infinity, textBytes: Infinity, contentBytes: Infinity };
   const runtime = await openSources(flags.from === undefined ? [] : [flags.from], flags, { limits, allFeatures: true });
   reportProblems(runtime.catalog.problems);
@@ -39,7 +39,7 @@ export default async function call(name: string, pairs: string[], flags: Flags):
     const { queue, service } = tasksOf(runtime);
     queue.scope = "awaited";
     const args = valuesFor(tool.listing.inputSchema, tool.entry.arguments.effect === "read");
-    // Ctrl-C comes from a person, and so cancels a task too. After SIGTERM a task is left for a worker.
+    // Ctrl-C comes from a person, so it cancels a task too. After SIGTERM, a task is left for a worker.
     process.once("SIGINT", () => request.cancellation.cancel(isTask ? "client-cancelled" : "interrupted"));
     process.once("SIGTERM", () => request.cancellation.cancel("interrupted"));
     const { result, error, task } = await tracedCall(tool.entry.name, () =>
@@ -66,9 +66,9 @@ function whatNext(task: Task, store: Store): string {
   ].join("\n");
 }
 
-/** The person at the command line, as a tool's caller. They can be asked only on a terminal. */
+/** Creates the request for a call from the command line. The user can be asked questions only on a terminal. */
 export function terminalRequest(user: User | undefined, yes: boolean, bar: ProgressBar): CallRequest {
-  // There is one keyboard, so questions asked together take turns.
+  // Questions that are asked at the same time are shown one after another.
   let lastQuestion: Promise<unknown> = Promise.resolve();
   return {
     client: {

@@ -85,7 +85,7 @@ export function deny(id: string, flags: StoreFlags): Promise<void> {
 
 export function grant(tool: string, flags: StoreFlags & { user?: string; ttl?: number }): Promise<void> {
   return withStore(flags, async ({ store, approvals, root }) => {
-    // A store that is named alone may be any server's, whatever folder this runs in.
+    // A store that is named without --from may belong to any server, so the current folder's project is not used.
     const project = flags.store === undefined || flags.from !== undefined ? root : undefined;
     await (project ? approvals.knowing(await toolsOf(project)) : approvals).grant(tool, flags);
     const grantee = flags.user === undefined ? "local callers" : `the user ${flags.user}`;
@@ -118,7 +118,7 @@ async function toolsOf(project: string): Promise<GrantableTools> {
   );
 }
 
-/** `id` may also be that of a task which waits for consent, or its start. */
+/** Runs `work` on a call's request. If `id` is instead the id of a waiting task, or its start, that task is answered. */
 function withRequest(
   id: string,
   flags: StoreFlags & { yes?: boolean; decline?: boolean },

@@ -25,7 +25,7 @@ interface Flags extends OpenFlags, ListenOptions {
 export default async function dev(sources: string[], flags: Flags): Promise<void> {
   const { stdio } = flags;
   const [cwd, loadedAt, wasObserved] = [process.cwd(), Date.now(), isObserved()];
-  // Opening an agent's project moves the process there.
+  // The paths are made absolute, because opening an agent's project changes the working folder.
   const source = toLocations(sources, flags).map((given) =>
     "path" in toLocation(given) ? toLocation(given, cwd) : given,
   );
@@ -75,6 +75,6 @@ export function logReload({ log, catalog }: Runtime, { changed, took, problems, 
 }
 
 export function logCall({ log }: Runtime, { name, kind, outcome, took = 0, client }: CallSummary): void {
-  // A URI can hold a secret.
+  // A resource's URI is not logged, since it can hold a secret.
   log("info", `${kind === "resource" ? "A resource" : name}: ${outcome} in ${Math.round(took)} ms, for ${client}`);
 }

@@ -45,7 +45,7 @@ export default async function generate(
   createFiles(root, scaffold(kind, { ...blueprint, config: config && basename(config) }));
 }
 
-/** For MendCode, unless only opencode has tools or settings in the project. */
+/** Writes the tool for MendCode, or for opencode if only opencode has tools or settings in the project. */
 function generatePlugin(blueprint: Blueprint): void {
   const root = agentProjectAt(process.cwd());
   const present = agentFolders(root);
@@ -55,7 +55,7 @@ function generatePlugin(blueprint: Blueprint): void {
   createFiles(root, { [`${folder}/tools/${blueprint.name}.ts`]: scaffoldPlugin(from, blueprint) });
 }
 
-/** A file of that name in another language, or another of the folders, would give the same name to two tools. */
+/** Throws if any of the folders has a script of this name with any extension, since two tools would then share a name. */
 function checkUnused(name: string, folders: readonly string[]): void {
   const endings = ["ts", "js", "mjs", "cjs", "mts", "cts"];
   checkFree(folders.flatMap((folder) => endings.map((ending) => join(folder, `${name}.${ending}`))));

@@ -35,7 +35,7 @@ export default async function serveGramps(flags: Flags): Promise<void> {
 
   const listening = toListenOptions(flags, env);
   const missing = missingSettings(settings);
-  // On stdio a failure to start is buried in the client's log, whereas the assistant can pass a tool's error on.
+  // On stdio, a failure to start is hidden in the client's log. So the server starts, and each tool reports what is missing.
   if (missing && listening) throw new SetupError(missing);
   const allowedHosts = textOf(env, "MCP_ALLOWED_HOSTS")?.match(/[^\s,]+/g) ?? undefined;
   const exposed = [listening?.host, ...(allowedHosts ?? [])].find((host) => host && isPublicHost(host));
@@ -51,14 +51,14 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   await runServer(server, "gramps", served.tools.length, listening);
 }
 
-/** With full paths, since a desktop client has neither the user's PATH nor their folder. */
+/** Returns a client's configuration. Its paths are absolute, since a desktop client has neither the user's PATH nor their folder. */
 function clientConfig(file: string, profile: string | undefined): string {
   const flags = ["--settings", resolve(file), ...(profile ? ["--profile", profile] : [])];
   const args = [realpathSync(process.argv[1]!), "gramps", ...flags];
   return JSON.stringify({ mcpServers: { gramps: { command: process.execPath, args } } }, null, 2);
 }
 
-/** Undefined for stdio. A flag wins over its variable. */
+/** Returns undefined for stdio. A flag wins over its environment variable. */
 function toListenOptions(flags: Flags, env: Environment): ListenOptions | undefined {
   if (!(flags.http ?? valueOf(env, "MCP_TRANSPORT", "stdio or http", isHttp))) return undefined;
   return {

@@ -72,7 +72,7 @@ test("add", async () => {
 });
 `;
 
-/** The files of a new project, apart from package.json. */
+/** Returns the files of a new project, apart from package.json. */
 export function starterFiles(name: string): Files {
   return {
     "toolwright.config.ts": `import { defineApp } from "toolwright";

@@ -34,7 +34,7 @@ interface Flags extends SourceFlags {
   remove?: boolean;
 }
 
-/** Without one of these, an entry offers more or records less. */
+/** An entry that loses one of these flags offers more tools or records less. */
 const GUARD_FLAGS = ["--profile", "--manifest-hash", "--audit"];
 
 const wording = {
@@ -124,7 +124,7 @@ function checkName(client: Client, { path }: ConfigFile, { name, state }: Slot):
   throw state === "own" ? new SetupError(`${fault} Rename it in ${path}, and run this again.`) : new UsageError(fault);
 }
 
-/** A second run replaces the entry's flags. One that only renews a key must not also offer every tool. */
+/** Throws if the new flags drop a guard. A second run replaces the entry's flags, and renewing a key must not expose every tool. */
 function checkGuardsKept(name: string, before: Launch, after: Launch, valued: readonly string[]): void {
   const guardsOf = (launch: Launch): Flag[] =>
     parseServerArguments(launch, valued)?.flags.filter(([flag]) => GUARD_FLAGS.includes(flag)) ?? [];
@@ -145,7 +145,7 @@ function checkNotCommitted(client: Client, { path }: ConfigFile, launch: Launch)
   );
 }
 
-/** Names the secrets that stand in the entry itself, and are not left to a placeholder. */
+/** Names the secrets whose values are written into the entry, as opposed to those that a placeholder refers to. */
 function writtenSecrets(client: Client, launch: Launch): string[] {
   const machine = thisMachine();
   const variables = secretVariables(launch).filter(([, value]) => !hasPlaceholder(client, value, machine, true));
@@ -153,7 +153,7 @@ function writtenSecrets(client: Client, launch: Launch): string[] {
   return [...variables.map(([name]) => name), ...(hasSecretArguments({ ...launch, args }) ? ["An argument"] : [])];
 }
 
-/** Adds the variables that stay from the entry as it is now, and the deployment unless the user has named one. */
+/** Adds the variables that are kept from the existing entry. It also adds a deployment, unless the user has named one. */
 function completeLaunch(given: Launch, file: ConfigFile, { name, state }: Slot, valued: readonly string[]): Launch {
   const previous = toLaunch(file.servers[name]);
   // Another server's variables must not pass to this one, and a header's variable goes with its flag.
@@ -192,7 +192,7 @@ function remove(file: ConfigFile, name: string, client: Client, { dryRun }: Flag
     warn(`The entry's values, which may be secrets, are still in ${backup}. Delete it if they are.`);
 }
 
-/** Gives the path of the backup. */
+/** Saves the file, reports that, and returns the path of the backup. */
 function save(file: ConfigFile, what: string, isPrivate: boolean): string | undefined {
   const backup = file.save({ isPrivate });
   print(`${paint("green", what)}: ${file.path}`);

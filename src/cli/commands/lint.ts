@@ -27,11 +27,11 @@ import { guardProcess } from "../open/sources.ts";
 import { count } from "../print/format.ts";
 import { paint, print, printJson, remark, reportProblems, UsageError } from "../terminal.ts";
 
-/** What is judged. */
+/** The tools to lint. */
 interface Subject {
-  /** Has the tools that Toolwright serves itself. */
+  /** The runtime with the tools that Toolwright serves itself. */
   readonly runtime: Runtime | undefined;
-  /** The tools of JSON files and other servers, untouched. */
+  /** The tools of JSON files and of other servers, exactly as they are listed. */
   readonly foreign: readonly unknown[];
   /** The name under which clients know the server. */
   readonly server: string | undefined;
@@ -72,7 +72,7 @@ function judge(subject: Subject, target?: LintTarget): Finding[] {
   return [...asListed.filter((finding) => !isSlowPattern(finding)), ...asWritten.filter(isSlowPattern)];
 }
 
-/** A restricted mode is served with a target of its own, so what that target's lowering settles is not worth a warning. */
+/** Lints for every target. A restricted mode is linted after lowering for its own target, so what lowering fixes is not reported. */
 function judgeForAll(subject: Subject): Finding[] {
   const lowered: readonly LintTarget[] = subject.runtime ? restricted.filter(loweringFor) : [];
   const warnings = lowered.flatMap((target) => judge(subject, target));
@@ -82,7 +82,7 @@ function judgeForAll(subject: Subject): Finding[] {
   ];
 }
 
-/** Our own tools as they would be served for the target, and anyone else's as they are listed. */
+/** Returns Toolwright's own tools as they would be served for the target, and all others as they are listed. */
 function toolsOf(subject: Subject, target?: LintTarget): unknown[] {
   const own = servedView(subject, target)?.items ?? [];
   return [...own.map((tool) => adaptTool(tool, negotiate())), ...subject.foreign];

@@ -29,7 +29,7 @@ const hints = {
   openWorldHint: "open-world",
 } as const;
 
-/** Prints a table for each kind of which there is any. */
+/** Prints a table each for tools, prompts and resources. An empty table is left out. */
 export function printListing(listed: Listing): void {
   printTables(
     [

@@ -120,7 +120,7 @@ function leaksIn(root: string, { files }: Contents): Problem[] {
   );
 }
 
-/** Names each problem, and has the command exit 1 if there is one. */
+/** Prints the problems. If there are any, it sets the exit code to 1 and returns true. */
 function fails(problems: readonly Problem[]): boolean {
   const hasProblem = reportProblems(problems);
   if (hasProblem) process.exitCode = 1;

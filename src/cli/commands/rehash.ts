@@ -22,7 +22,7 @@ export default async function rehash(
   if (path === undefined) throw new SetupError("There is no manifest.yml here or in .mcp/. Give the manifest's path.");
   const draft = openDraft(path);
   const all = listTools(draft.text, draft.label);
-  // A new hash approves a script, and that is not done for someone else's server without being asked.
+  // A new hash approves a script, so scripts on someone else's server are hashed only with --remote.
   const tools = all.filter(({ action }) => flags.remote || !isWebUrl(action));
 
   const hashes = await hashScripts(tools, path, flags);
@@ -38,7 +38,7 @@ export default async function rehash(
     remark(`Scripts given by URL were not checked (${all.length - tools.length}). To download them, add --remote.`);
 }
 
-/** The hash of each tool's script, by the tool's index. */
+/** Returns the hash of each tool's script, by the tool's index. */
 async function hashScripts(
   tools: readonly ToolEntry[],
   path: string,

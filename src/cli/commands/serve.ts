@@ -32,6 +32,6 @@ export async function runServer(server: Server, name: string, tools: number, lis
 
 export async function runOnStdio(server: Server): Promise<void> {
   await server.stdio();
-  // The client has had its time to read, and the command must not wait for it again as it ends.
+  // The client has had time to read the remaining output, so the process exits without waiting for it again.
   if (process.stdout.writableLength > 0) process.exit();
 }

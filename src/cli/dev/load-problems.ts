@@ -11,7 +11,7 @@ import { readTextFile } from "../../sources/text-file.ts";
 const CONTEXT = 2;
 const WIDTH = 160;
 
-/** Each mistake once, however many files import it, with the lines around it. */
+/** Returns each problem once, however many files import the faulty one, with the lines of code around it. */
 export function explainProblems(
   problems: readonly Problem[],
   cwd: string,
@@ -26,7 +26,7 @@ export function explainProblems(
   return [...byPlace.values()];
 }
 
-/** An origin is a file, with a line if that is known. */
+/** Splits an origin such as `tools/a.ts:7` into its file and its line, if it has one. */
 export function placeOf(origin: string): { file: string; line: number | undefined } {
   const [, file = origin, line] = /^(.+):(\d+)$/.exec(origin) ?? [];
   return { file, line: line === undefined ? undefined : Number(line) };
@@ -41,12 +41,12 @@ function linesAt(origin: string, cwd: string): LoadProblem["lines"] {
       .map((text, index) => ({ number: index + 1, text: headOf(text, WIDTH), isAt: index + 1 === line }))
       .filter(({ number }) => Math.abs(number - line) <= CONTEXT);
   } catch {
-    // A manifest on the web, or a file that has gone again.
+    // The origin is a manifest on the web, or a file that has been removed.
     return [];
   }
 }
 
-/** What is served, and the folder that its items' origins are relative to. */
+/** A catalog that is being served, and the folder that its items' origins are relative to. */
 export interface Loaded {
   readonly catalog: Catalog;
   readonly cwd: string;
@@ -55,18 +55,18 @@ export interface Loaded {
 export interface Patched {
   readonly catalog: Catalog;
   readonly problems: readonly Problem[];
-  /** The files that are served as they last were without a problem. */
+  /** The files that are served in their last good version. */
   readonly stale: ReadonlySet<string>;
 }
 
-/** A catalog of `sources`, in which each file with a problem has the items that it had in `last`. */
+/** Builds a catalog of `sources`, in which each file with a problem keeps the items that it had in `last`. */
 export function withLastGood(runtime: Runtime, sources: readonly Source[], last: Loaded): Patched {
   const fresh = runtime.createCatalog(sources);
   const broken = new Set(fresh.problems.flatMap(({ affects }) => affects ?? []));
   const stale = new Set<string>();
   const patched = sources.map((source): Source => {
     const before = last.catalog.sources.find(({ root, name }) => root === source.root && name === source.name);
-    // Only a project's items each have a file of their own.
+    // Only the items of a project each come from a file of their own.
     if (!before || source.close) return source;
     const sound = source.items.filter(({ origin }) => !broken.has(origin));
     // A definition may have moved out of the file that is broken.
@@ -85,7 +85,7 @@ function keyOf({ definition, name }: Item): string {
   return `${kindOf(definition)} ${name}`;
 }
 
-/** A definition from `app.tool()` names its app. The config may have been loaded again, and its rules must hold. */
+/** Points a definition from `app.tool()` at the reloaded app, so that the rules of the new config apply to it. */
 function rebound(item: Item, before: Source, now: Source): Item {
   const { definition } = item;
   return definition.app && definition.app === before.app

@@ -18,28 +18,28 @@ export interface Recipe {
   /** Throws if an app with these settings must not be served. */
   check(config: AppDefinition, loginRequiredBy: string | undefined): void;
   readonly manifests: ReadonlySet<string>;
-  /** Where the process was when it first loaded them. */
+  /** The working folder at the time of the first load. */
   readonly cwd: string;
-  /** An OpenTelemetry SDK was registered before that, and so not by a config. */
+  /** True if an OpenTelemetry SDK was registered before the first load, which means that no config registered it. */
   readonly wasObserved: boolean;
 }
 
 /** Settings that are read once, as the server starts. */
 const FIXED = ["store", "audit", "limits", "allowedOrigins", "allowedHosts"] as const;
 
-/** Files that never stop changing must still be served at some point. */
+/** At most this many loads in a row are dropped, so that files that never stop changing are still served. */
 const MAX_DROPS = 3;
 
-/** Keeps a runtime in step with the files that it was made from. */
+/** Reloads a runtime's catalog from the files that it was made from. */
 export class Reloader {
   readonly #runtime: Runtime;
   readonly #recipe: Recipe;
   readonly #firstConfig: Pick<AppDefinition, (typeof FIXED)[number]>;
   #cwd: string;
   #report: LoadReport;
-  /** How many loads in a row were overtaken by a save. */
+  /** The number of loads in a row that were dropped because of a newer save. */
   #drops = 0;
-  /** A process can register only one SDK, so none follows one that a config has shut down. */
+  /** True once a config has shut down its OpenTelemetry SDK. A process cannot register a second one. */
   #hasLostSdk = false;
 
   constructor(runtime: Runtime, recipe: Recipe) {
@@ -49,7 +49,7 @@ export class Reloader {
     this.#report = { at: Date.now(), changed: [], problems: explainProblems(problems, this.#cwd), needRestart: [] };
   }
 
-  /** How the last load went. */
+  /** The outcome of the last load. */
   get report(): LoadReport {
     return this.#report;
   }
@@ -68,8 +68,9 @@ export class Reloader {
   }
 
   /**
-   * Never rejects: what cannot be loaded is in the report, and stays as it was. A load that a save has overtaken may be
-   * part old and part new, so it is neither served nor reported, and the result is false.
+   * Loads the sources again, and never rejects. What fails to load is reported, and keeps its last good version. A load
+   * that a newer save supersedes may mix old and new files, so it is neither served nor reported, and the result is
+   * false.
    */
   async reload(changed: readonly string[], isOvertaken: () => boolean): Promise<boolean> {
     const began = performance.now();
@@ -102,7 +103,7 @@ export class Reloader {
 
   async #replace(awaitServices: AwaitServices): Promise<LoadReport["problems"]> {
     const loading = this.#recipe.load();
-    // A save does not cut this short: loads share one cache of modules, and two at once would mix their versions.
+    // A newer save does not end this wait, because loads share one module cache and two at once would mix their versions.
     const sources = await inTime(loading, "Loading", "Does a file await something at its top level?").catch(
       (error: unknown) => {
         loading.then(closeSources, () => {});
@@ -123,7 +124,7 @@ export class Reloader {
   }
 }
 
-/** An error that stops a whole load starts with its place, if it has one. */
+/** Converts an error that stopped a whole load. Its message may start with a file and a line. */
 function toProblem(error: unknown): Problem {
   const text = messageOf(error);
   const [, origin = "", message = text] = /^(.+?:\d+)(?::\d+)?: (.+)$/s.exec(text) ?? [];
@@ -133,10 +134,10 @@ function toProblem(error: unknown): Problem {
 const LIMIT = 60_000;
 const POLL = 1000;
 
-/** A load is given up, since its files have been saved again. */
+/** Ends a load because its files have been saved again. */
 export class Overtaken extends Error {}
 
-/** Waits for the user's code, which must not hold up the save that mends it by never ending. */
+/** Waits for the user's code, but gives up after a timeout or a newer save, so that code that hangs cannot block its own fix. */
 export function inTime<Result>(
   work: Promise<Result>,
   what: string,

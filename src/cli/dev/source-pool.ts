@@ -5,11 +5,11 @@ import { stampOf } from "./watcher.ts";
 
 /** Keeps manifests and other servers open from one load to the next, so that saving a tool does not restart them. */
 export class KeptSources {
-  /** The manifests on this machine that have been asked for. */
+  /** The paths of the local manifests that have been opened. */
   readonly files = new Set<string>();
   readonly #open = new Map<string, { source: Source; holders: number }>();
 
-  /** Each load closes its sources when it is done with. One is really closed when its last holder has. */
+  /** Opens a source, or reuses the open one. Each load closes its own sources, and the last to do so really closes it. */
   readonly through = async <Place extends ManifestLocation | ServerLocation>(
     location: Place,
     open: (location: Place) => Promise<Source>,
@@ -17,7 +17,7 @@ export class KeptSources {
     const place = "manifest" in location ? toPlace(String(location.manifest), process.cwd()) : undefined;
     const file = typeof place === "string" ? place : undefined;
     const key = JSON.stringify([location, file && stampOf(file)]);
-    // It was trusted when the server started, and what has been saved since is its author's work.
+    // The manifest was trusted when the server started, and later edits are its author's own.
     const isEdited = file !== undefined && this.files.has(file);
     if (file) this.files.add(file);
 

@@ -11,34 +11,38 @@ import { findScripts, SCRIPT, TEST_OR_TYPES } from "../../sources/scan.ts";
 
 /** The files that a server is made from. */
 export interface Inputs {
-  /** Those that are found by looking. One that appears is a change. */
+  /** The files that a search of the project finds. A new one counts as a change. */
   readonly found: readonly string[];
-  /** Those that have turned out to matter. One can appear without being new, as when a call imports it. */
+  /**
+   * The files that have been imported or named in a problem. One can join this list without having changed, as when a
+   * call imports it.
+   */
   readonly used: readonly string[];
-  /** False if something failed to load, and may have more imports than are known. */
+  /** False if a file failed to load. It may then have imports that are not known yet. */
   readonly isComplete: boolean;
 }
 
 /**
- * Loads the files. `isOvertaken` says whether there has been another save since. If it gives up for that, it resolves
- * to false, and is called again with the files of both.
+ * Loads the files again. `isOvertaken` tells whether there has been a newer save. If the load gives up for that reason,
+ * it resolves to false, and is called again with the files of both saves.
  */
 export type Reload = (changed: readonly string[], isOvertaken: () => boolean) => Promise<boolean>;
 
-/** A save is several steps. Nothing is loaded until they have paused for this long. */
+/** An editor saves in several steps. Nothing is loaded until the files have been unchanged for this long. */
 const SETTLE = 20;
 const MAX_ROUNDS = 25;
 const SWEEP = 1000;
 
 /**
- * Calls `reload` when inputs have changed, never twice at once. Events only say when to look, and the files' stamps
- * decide. So a tool that writes into its project causes no reload, a large repository costs nothing, and the sweep
- * covers mounts that send no events.
+ * Calls `reload` when inputs have changed, never twice at once. An event of the file system only triggers a check,
+ * which compares each input's inode, size and time. So a tool that writes into its project causes no reload, a large
+ * repository costs nothing, and a periodic check covers mounts that send no events. A watcher that relies on events,
+ * such as chokidar, also misses a save between the loading of a file and the start of its watch.
  */
 export class Watcher {
   readonly #inputs: () => Inputs;
   readonly #reload: Reload;
-  /** Those that have changed, and have not been loaded since. */
+  /** The files that have changed since the last load. */
   readonly #changed = new Set<string>();
   readonly #stamps = new Map<string, string>();
   readonly #folders = new Map<string, FSWatcher>();
@@ -46,12 +50,12 @@ export class Watcher {
   #settling: NodeJS.Timeout | undefined;
   #loadedAt: number;
 
-  /** `loadedAt` is when the files began to be read. One that was saved after that counts as changed. */
+  /** `loadedAt` is the time at which the first load began. A file that was saved after that counts as changed. */
   constructor(inputs: () => Inputs, loadedAt: number, reload: Reload) {
     [this.#inputs, this.#loadedAt, this.#reload] = [inputs, loadedAt, reload];
   }
 
-  /** It goes on for the life of the process, and does not keep that alive. */
+  /** Starts watching. The watch lasts as long as the process, and does not keep the process alive. */
   start(): void {
     const { found } = this.#inputs();
     for (const file of found) if (!wasTouchedSince(file, this.#loadedAt)) this.#stamps.set(file, stampOf(file));
@@ -78,7 +82,7 @@ export class Watcher {
     this.#lookSoon();
   }
 
-  /** Notes the files that have changed since the last comparison. False if there are none. */
+  /** Records the files that have changed since the last comparison, and returns whether there were any. */
   #compare({ found, used }: Inputs): boolean {
     for (const file of found) if (!this.#stamps.has(file)) this.#stamps.set(file, "");
     for (const file of used) {
@@ -102,7 +106,7 @@ export class Watcher {
     for (const file of this.#stamps.keys()) if (!wanted.has(file)) this.#stamps.delete(file);
   }
 
-  /** Not deferred by later events, since a busy log file beside the tools would put it off for ever. */
+  /** Schedules a check. Later events do not postpone it, since a busy log file beside the tools would then delay it for ever. */
   #lookSoon(): void {
     if (this.#settling) return;
     this.#settling = setTimeout(() => {
@@ -126,7 +130,7 @@ export class Watcher {
           watcher.on("error", () => this.#folders.delete(folder)),
         );
       } catch {
-        // The folder is not there, or the system has no watches left. The sweep still sees it.
+        // The folder is missing, or the system has no watches left. The periodic check still covers it.
       }
     }
   }
@@ -136,12 +140,12 @@ function stat(file: string): Stats | undefined {
   try {
     return statSync(file, { throwIfNoEntry: false });
   } catch {
-    // Such as a link that leads to itself. Loading the file says what is wrong with it.
+    // The path may be a link that leads to itself. Loading the file will report that.
     return undefined;
   }
 }
 
-/** Differs once the file has been written, replaced, made or removed. */
+/** Returns a text that changes whenever the file is written, replaced, created or removed. */
 export function stampOf(file: string): string {
   const stats = stat(file);
   return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs}` : "";
@@ -159,7 +163,7 @@ export function isEmpty(file: string): boolean {
 const SETTINGS =
   /^(toolwright\.config\.[cm]?[jt]s|(mend-)?package(-lock)?\.json|(pnpm-lock\.yaml|yarn\.lock|bun\.lock)|tsconfig\.json|(opencode|mendcode)\.jsonc?|mcp\.ya?ml)$/;
 
-/** What loading the project at `root` would find now. */
+/** Returns the files that loading the project at `root` would read now. */
 export function projectFiles(root: string): string[] {
   const bases = basesOf(root);
   const agents = bases.flatMap(agentFolders);
@@ -175,7 +179,7 @@ export function projectFiles(root: string): string[] {
   ];
 }
 
-/** A folder that cannot be searched stands for its files. So the watch goes on, and a load says what is wrong. */
+/** Returns the folder itself if it cannot be searched, so that the watch goes on and the next load reports the error. */
 function searched(folder: string, find: (folder: string) => readonly string[]): readonly string[] {
   try {
     return find(folder);
@@ -184,7 +188,7 @@ function searched(folder: string, find: (folder: string) => readonly string[]): 
   }
 }
 
-/** The files that could be the missing import of a file that does not load. */
+/** Returns the files that could be the missing import of a file that does not load. */
 export function possibleHelpers(folder: string, depth = 3): string[] {
   return entriesOf(folder).flatMap((entry) => {
     const path = join(folder, entry.name);

@@ -3,14 +3,14 @@ export type Path = readonly string[];
 
 /** Edits the text of a settings file, and leaves every other character of it as it is. */
 export interface Format {
-  /** Throws a `SyntaxFault`. A blank text is an empty object. */
+  /** Parses the text, or throws a `SyntaxFault`. A blank text counts as an empty object. */
   parse(text: string): Record<string, unknown>;
   /** Adds a value, or replaces one that is not an object. */
   set(text: string, path: Path, value: unknown): string;
   remove(text: string, path: Path): string;
 }
 
-/** Its message never quotes the file, which may hold secrets. */
+/** A syntax error in a settings file. The message never quotes the file, which may hold secrets. */
 export class SyntaxFault extends Error {
   readonly line: number;
 
@@ -20,7 +20,7 @@ export class SyntaxFault extends Error {
   }
 }
 
-/** Replaces a range. What is put in gets the text's own line ends. */
+/** Replaces a range of the text. The new part gets the same line endings as the text. */
 export function splice(text: string, start: number, end: number, added = ""): string {
   return text.slice(0, start) + (text.includes("\r\n") ? added.replaceAll("\n", "\r\n") : added) + text.slice(end);
 }
@@ -37,7 +37,7 @@ export function lineStart(text: string, offset: number): number {
   return text.slice(0, offset).lastIndexOf("\n") + 1;
 }
 
-/** `value` under each of `keys` in turn. */
+/** Wraps `value` in one object for each of `keys`, the first key outermost. */
 export function nest(keys: Path, value: unknown): unknown {
   return keys.reduceRight((inner, key) => ({ [key]: inner }), value);
 }

@@ -15,7 +15,7 @@ import { cut, lineStart, nest, splice, SyntaxFault, type Format, type Path } fro
 
 const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };
 
-/** JSON with comments. The parser's own `modify` is not used, as it drops the comments next to what it removes. */
+/** Edits JSON with comments. The parser's own `modify` is not used, because it drops the comments next to what it removes. */
 export const json: Format = {
   parse(text) {
     const errors: ParseError[] = [];
@@ -44,18 +44,18 @@ export const json: Format = {
   remove(text, path) {
     const root = parseTree(text, [], LENIENT);
     const found = root && descend(root, path);
-    // An earlier member of the same name would come into force.
+    // The removal is repeated, because an earlier member of the same name would now take effect.
     return found?.rest.length === 0 ? json.remove(removeMember(text, found.node.parent!), path) : text;
   },
 };
 
-/** What a program accepts in its JSON files beyond the standard. */
+/** The extensions of JSON that a program accepts. */
 export interface JsonDialect {
   readonly comments?: boolean;
   readonly trailingCommas?: boolean;
 }
 
-/** JSON that `reader` has to be able to parse. An edit adds no comment or trailing comma to a text that has none. */
+/** Returns a format that refuses what the program `reader` cannot parse. An edit never adds a comment or a trailing comma. */
 export function jsonFor(reader: string, { comments = false, trailingCommas = false }: JsonDialect = {}): Format {
   return {
     ...json,
@@ -77,7 +77,7 @@ export function jsonFor(reader: string, { comments = false, trailingCommas = fal
   };
 }
 
-/** The deepest value on `path`, and the keys that are left. Of two members with one name, the last counts. */
+/** Returns the deepest value on `path`, and the keys that are left. Of two members with one name, the last counts. */
 function descend(node: Node, rest: Path): { node: Node; rest: Path } {
   const members = node.type === "object" && rest.length > 0 ? node.children! : [];
   const value = members.findLast(({ children }) => children![0]!.value === rest[0])?.children![1];
@@ -92,7 +92,7 @@ function addMember(text: string, object: Node, key: string, value: unknown): str
   const hasTrailingComma = last && commaAfter(text, last) !== undefined;
   const member = `\n${indent}${JSON.stringify(key)}: ${print(value, text, indent)}${hasTrailingComma ? "," : ""}`;
 
-  // After any comments, so that each stays with the member that it is about.
+  // The member is added after any comments, so that each comment stays with the member that it describes.
   const brace = endOf(object) - 1;
   const at = text.slice(0, brace).trimEnd().length;
   const added = text.slice(at, brace).includes("\n")

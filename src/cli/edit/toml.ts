@@ -12,6 +12,7 @@ interface Part {
   readonly path: Path;
 }
 
+/** Edits TOML. The library toml-patch is not used, because it drops the comments next to a table that it removes. */
 export const toml: Format = {
   parse: (text) => getStaticTOMLValue(parseTree(text)),
 
@@ -52,7 +53,7 @@ function parseTree(text: string): AST.TOMLProgram {
   }
 }
 
-/** Each comes before those that it holds. */
+/** Lists all tables and pairs. A table comes before its contents. */
 function partsOf(text: string): Part[] {
   const within = (table: Table, path: Path): Part[] => [
     { node: table, path },
@@ -104,6 +105,6 @@ function printValue(value: unknown): string {
     return `{ ${Object.entries(value)
       .map(([key, inner]) => printPair([key], inner))
       .join(", ")} }`;
-  // A JSON string is a TOML string, but for DEL.
+  // A JSON string is also a TOML string, except that TOML requires DEL to be escaped.
   return JSON.stringify(value).replaceAll("\x7f", String.raw`\u007f`);
 }

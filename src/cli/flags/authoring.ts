@@ -2,7 +2,7 @@ import { Argument, Option, type Command } from "commander";
 import { collect, offering, run, STORE } from "./common.ts";
 import { readingSources, SOURCE, SOURCES } from "./sources.ts";
 
-/** The commands that write files. */
+/** Adds the commands that write files. */
 export function addAuthoring(program: Command): void {
   program
     .command("init")
@@ -26,7 +26,7 @@ export function addAuthoring(program: Command): void {
     .action(run(() => import("../commands/generate.ts")));
 }
 
-/** The commands that look at tools, or try one. */
+/** Adds the commands that look at tools, or try one. */
 export function addInspecting(program: Command): void {
   const add = (name: string, description: string): Command => program.command(name).description(description);
 

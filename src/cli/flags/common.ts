@@ -4,7 +4,7 @@ import { targets } from "../../core/target.ts";
 export const STORE = "a SQLite file or a postgres:// URL (default: TOOLWRIGHT_STORE, the app's, or .toolwright/)";
 export const AUDIT = "record each call, refusal and consent in this file";
 
-/** An action whose code is loaded only when it runs. */
+/** Returns an action whose code is loaded only when it runs. */
 export function run(load: () => Promise<object>, name = "default"): (...args: unknown[]) => Promise<void> {
   return async (...args) => {
     const commands = (await load()) as Record<string, (...args: unknown[]) => unknown>;
@@ -12,7 +12,7 @@ export function run(load: () => Promise<object>, name = "default"): (...args: un
   };
 }
 
-/** The flags that say which tools are offered, and how they are listed. */
+/** Adds the flags that say which tools are offered, and how they are listed. */
 export function offering(command: Command): Command {
   return command
     .addOption(
@@ -21,7 +21,7 @@ export function offering(command: Command): Command {
     .option("--profile <name>", "offer only this profile");
 }
 
-/** The flags of every command that is a server. */
+/** Adds the flags of every command that is a server. */
 export function serving(command: Command): Command {
   return offering(command)
     .option("--store <store>", STORE)
@@ -41,7 +41,7 @@ function httpOption(flags: string, description: string): Option {
   return new Option(flags, description).implies({ http: true });
 }
 
-/** Undefined if `text` is no port. */
+/** Returns undefined if `text` is not a port number. */
 export function readPort(text: string): number | undefined {
   return /^\d+$/.test(text) && Number(text) <= 65_535 ? Number(text) : undefined;
 }

@@ -12,11 +12,11 @@ export interface SourceFlags extends ManifestFlags {
   header?: readonly string[];
   prefix?: string;
   home?: boolean;
-  /** What came after `--`. */
+  /** The words after `--`. */
   command?: readonly string[];
 }
 
-/** A command line's sources; the current folder if it names none. */
+/** Returns the sources that a command line names, or the current folder if it names none. */
 export function toLocations(sources: readonly string[], flags: SourceFlags): SourceLocation[] {
   const { header = [], prefix, home, command, manifest } = flags;
   if (command?.length === 0) throw new UsageError('Put the command that starts the server after "--".');
@@ -38,7 +38,7 @@ export function toLocations(sources: readonly string[], flags: SourceFlags): Sou
   return withDownloadOptions(locations.length > 0 ? locations : [{ path: ".", home }], flags);
 }
 
-/** A pin or a header is meant for one manifest. */
+/** Gives the hash and the download headers to the command's manifest. Throws unless there is exactly one. */
 function withDownloadOptions(locations: SourceLocation[], flags: ManifestFlags): SourceLocation[] {
   const options = toDownloadOptions(flags);
   if (Object.keys(options).length === 0) return locations;
@@ -49,7 +49,7 @@ function withDownloadOptions(locations: SourceLocation[], flags: ManifestFlags):
   );
 }
 
-/** A header is usually one server's token, which no other may see. */
+/** Throws unless the URLs have one origin. A header is usually one server's token, which no other server may see. */
 function checkOneServer(urls: readonly string[]): void {
   const origins = new Set(urls.map((url) => (URL.canParse(url) ? new URL(url).origin : url)));
   if (origins.size === 0)
@@ -61,7 +61,7 @@ function checkOneServer(urls: readonly string[]): void {
   }
 }
 
-/** What a path that does not exist may have been meant as. */
+/** Suggests what the user may have meant by a path that does not exist. */
 function hintFor(target: string): string | undefined {
   if (/^(localhost|[\w.-]+:\d+|\[[\da-f:]+\](:\d+)?|\d+(\.\d+){3})(\/|$)|^\w[\w-]*(\.[\w-]+)+\//i.test(target)) {
     return "For a server's URL, start with http:// or https://.";
@@ -121,7 +121,7 @@ function toAmount(text: string | undefined, readUnit?: (text: string) => number 
   return readUnit?.(text.trim()) ?? Number(text.trim() || NaN);
 }
 
-/** The flags that are about one manifest's downloads. */
+/** Reads the flags for one manifest's downloads. */
 export function toDownloadOptions(flags: ManifestFlags): Partial<ManifestLocation> {
   const header = /^\s*([^:\s]+)\s*:\s*(.*\S|)\s*$/s;
   return omitUndefined({
@@ -133,7 +133,7 @@ export function toDownloadOptions(flags: ManifestFlags): Partial<ManifestLocatio
   });
 }
 
-/** A malformed one is skipped, as git-doc-mcp does. It is not shown, since it may be a bare token. */
+/** Parses names and values. A malformed pair is skipped, as in git-doc-mcp. It is not shown, since it may be a bare token. */
 function toPairs(texts: string[] | undefined, pattern: RegExp, form: string): Record<string, string> | undefined {
   const pairs = texts?.flatMap((text) => {
     const [, name, value = ""] = pattern.exec(text) ?? [];

@@ -3,7 +3,7 @@ import { readDuration } from "../../core/units.ts";
 import { statuses } from "../../features/tasks/queue/task.ts";
 import { run, STORE } from "./common.ts";
 
-/** The commands that operate a store. */
+/** Adds the commands that operate a store. */
 export function addOperating(program: Command): void {
   const tasks = program.command("tasks").description("show, answer and cancel tasks");
   const taskCommands = (): Promise<object> => import("../commands/tasks.ts");

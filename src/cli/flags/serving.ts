@@ -4,7 +4,7 @@ import { readingSources, SOURCES } from "./sources.ts";
 
 const NO_WORKER = "only accept tasks, and leave running them to other processes";
 
-/** The commands that go on running. */
+/** Adds the commands that run until they are stopped. */
 export function addServing(program: Command): void {
   const add = (name: string, description: string): Command =>
     program.command(name).description(description).argument("[source...]", SOURCES);

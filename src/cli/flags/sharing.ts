@@ -5,7 +5,7 @@ import { readingSources, SOURCES } from "./sources.ts";
 const clientNames = ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini-cli", "opencode"] as const;
 export type ClientName = (typeof clientNames)[number];
 
-/** All other flags are for the server, and go into its entry. */
+/** The flags of `install` itself. All others are for the server, and go into its entry. */
 export const INSTALL_FLAGS = ["--name", "--env", "--scope", "--file", "--dry-run", "--remove"];
 
 export function addInstall(program: Command): void {
@@ -33,7 +33,7 @@ export function addInstall(program: Command): void {
   readingSources(install);
 }
 
-/** Also takes "gemini", "VS Code" and the like. */
+/** Finds a client by its name. It also accepts spellings such as "gemini" and "VS Code". */
 function toClientName(text: string): ClientName {
   const letters = (name: string): string => name.toLowerCase().replace(/[^a-z]|cli$/g, "");
   const found = clientNames.find((name) => letters(name) === letters(text));
@@ -46,7 +46,7 @@ function toName(text: string): string {
   throw new InvalidArgumentError("Give up to 64 letters, digits, - and _.");
 }
 
-/** All other flags are for the server, and go into the bundle. */
+/** The flags of `bundle` itself. All others are for the server, and go into the bundle. */
 export const BUNDLE_FLAGS = ["--out", "--env", "--dry-run"];
 
 export function addBundle(program: Command): void {
@@ -60,7 +60,7 @@ export function addBundle(program: Command): void {
   readingSources(offering(bundle)).action(run(() => import("../commands/bundle.ts")));
 }
 
-/** The commands for packages of tools. None of them runs a package's code. */
+/** Adds the commands for packages of tools. None of them runs a package's code. */
 export function addPackages(program: Command): void {
   const packages = program.command("package").description("add, list, remove and check packages of tools");
   const commands = (): Promise<object> => import("../commands/package.ts");

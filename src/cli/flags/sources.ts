@@ -9,8 +9,8 @@ export const SOURCES = `${SOURCE} (default: ".")`;
 const readers = new WeakSet<Command>();
 
 /**
- * The flags of a command that reads tools, from its sources or from the server that `-- command…` starts. They are added
- * after the command's own, since the help keeps that order.
+ * Adds the flags of a command that reads tools, from its sources or from the server that `-- command…` starts. Call it
+ * after adding the command's own flags, since the help keeps that order.
  */
 export function readingSources(command: Command): Command {
   command
@@ -27,7 +27,7 @@ export function isHeaderFlag(flag: string): boolean {
   return /^--(.+-)?header$/.test(flag);
 }
 
-/** `Name: from-env:VARIABLE` keeps a header's value out of the arguments, which other users of the machine can read. */
+/** Parses `Name: from-env:VARIABLE`. That form keeps a header's value out of the arguments, which other users can read. */
 export function headerVariableIn(text: string): { header: string; variable: string } | undefined {
   const [, header, variable = ""] = /^\s*([^:\s]+)\s*:\s*from-env:(\w+)\s*$/.exec(text) ?? [];
   return header === undefined ? undefined : { header, variable };
@@ -48,7 +48,7 @@ function readHeaderVariables(command: Command): void {
   }
 }
 
-/** Gives a command that is about to run the words after `--`, as its flag `command`. */
+/** Passes the words after `--` to the command that is about to run, as its option `command`. */
 export function passAfterDashes(command: Command, words: readonly string[]): void {
   if (!readers.has(command)) throw new UsageError(`${command.name()} takes no "--".`);
   command.setOptionValue("command", words);
@@ -58,7 +58,7 @@ const REPEATS = "; may be repeated";
 
 type FlagSpec = readonly [flags: string, description: string];
 
-/** How its scripts are downloaded, which `rehash` needs to know too. */
+/** The flags for downloading a manifest's scripts. `rehash` takes these too. */
 const scriptFlags: readonly FlagSpec[] = [
   ["--action-code-header <name:value>", `a header for downloading its scripts${REPEATS}`],
   ["--header-origin <origin>", `another origin that may get the headers for scripts and resources${REPEATS}`],
@@ -84,7 +84,7 @@ const allFlags: readonly FlagSpec[] = [
   ["--max-queued <calls>", "actions that wait for those (default: 256)"],
 ];
 
-/** The flags for manifests: all of git-doc-mcp's, and ours. */
+/** Adds the flags for manifests, which include all of git-doc-mcp's. */
 export function readingManifests(command: Command): Command {
   for (const flag of allFlags) command.addOption(toOption(flag).helpGroup("Options for manifests:"));
   return command;

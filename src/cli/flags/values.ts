@@ -6,7 +6,7 @@ import { fromText, schemasAt, typesOf } from "../../schema/tree.ts";
 import { typeOf } from "../../schema/values.ts";
 import { UsageError } from "../terminal.ts";
 
-/** Reads values as a schema's types. Unless they are for a read, text such as `a,b` is not taken for one item of a list. */
+/** Converts the values to a schema's types. Text such as `a,b` becomes one item of a list only for a tool that reads. */
 type ValuesFor = (schema: JsonSchema, isRead?: boolean) => Record<string, unknown>;
 
 /** Checks a command's `key=value` pairs and its `--args`. */
@@ -50,7 +50,7 @@ function readValues(schema: JsonSchema, key: string, texts: readonly string[], i
     const text = texts[0]!;
     const value = fromText(schema, [key], text);
     const isWrapped = Array.isArray(value) && value[0] === text;
-    // As text it is refused, with a message that asks for a list.
+    // An ambiguous value stays text, so that validation refuses it and asks for a list.
     return isWrapped && !isRead && (text === "" || mayBeSeveral(text)) ? text : value;
   }
   const types = schemasAt(schema, [key]).flatMap(typesOf);

@@ -11,27 +11,27 @@ import { placeholders, type PlaceholderSyntax } from "./placeholders.ts";
 
 export interface Client {
   readonly title: string;
-  /** The files that it reads, for every project and for one. The first that exists is used, or else the last. */
+  /** Returns the client's files for all projects. Here and in `projectFiles`, the first that exists is used, or else the last. */
   userFiles(machine: Machine): readonly string[];
   readonly projectFiles: readonly string[];
-  /** It merges all of those files that exist, so an entry is updated in the one that has it. */
+  /** True if the client merges all of its files. An entry is then updated in the file that has it. */
   readonly mergesFiles?: boolean;
-  /** Refuses what the client itself cannot parse. */
+  /** The format of the client's files. It refuses what the client itself cannot parse. */
   readonly format: Format;
   /** The member of the file that holds the servers by name. */
   readonly key: string;
-  /** Where a newer version keeps its servers. If the file has this section, its entries win and new ones go there. */
+  /** The section in which a newer version keeps its servers. If the file has it, its entries win and new ones go there. */
   readonly newerSection?: Path;
   /** The member of an entry that holds its variables, if that is not `env`. */
   readonly variablesKey?: string;
   toEntry(launch: Launch): Record<string, unknown>;
-  /** How it fills variables into an entry. */
+  /** The syntax with which the client fills variables into an entry. */
   readonly placeholders?: PlaceholderSyntax;
-  /** Why it cannot use a server of this name, if it cannot. */
+  /** Returns the reason why the client cannot use a server of this name, if there is one. */
   faultOfName?(name: string): string | undefined;
-  /** Its servers get the whole environment of the terminal that it runs in. */
+  /** True if the client passes the whole environment of its terminal to its servers. */
   readonly passesEnvironment?: boolean;
-  /** What makes it notice a change. */
+  /** Tells the user how to make the client load the change. */
   readonly next: string;
 }
 
@@ -131,7 +131,7 @@ export function chooseFile(files: readonly string[]): string | undefined {
   return files.find((file) => existsSync(file)) ?? files.at(-1);
 }
 
-/** Reads an entry of any of the clients. One that starts no program has no launch. */
+/** Reads an entry of any client. Returns undefined for an entry that starts no program. */
 export function toLaunch(entry: unknown): Launch | undefined {
   const words = [getOwn(entry, "command"), getOwn(entry, "args") ?? []].flat();
   if (!is.strings[1](words)) return undefined;

@@ -60,7 +60,7 @@ export class ConfigFile {
     return !Buffer.from(this.#text).equals(this.#bytes ?? Buffer.alloc(0));
   }
 
-  /** Where the entry of this name is, or would be added. */
+  /** Returns the path at which the entry of this name is, or would be added. */
   pathOf(name: string): Path {
     return this.#pathsOf(name)[0] ?? [...this.#sections[0]!, name];
   }
@@ -79,7 +79,7 @@ export class ConfigFile {
     this.#change(path, write(this.#text, path, getOwn(this.servers, name), entry));
   }
 
-  /** Removes the entry from every section, since one that it hides would come into force. */
+  /** Removes the entry from every section, since an entry that it shadows would otherwise take effect. */
   remove(name: string): void {
     for (const path of this.#pathsOf(name)) this.#change(path, this.#format.remove(this.#text, path));
   }
@@ -90,8 +90,8 @@ export class ConfigFile {
   }
 
   /**
-   * Writes UTF-8 with no BOM, which every client reads. With `isPrivate`, other users lose their access to the file.
-   * Gives the path of the backup, if there was a file.
+   * Writes the file as UTF-8 with no BOM, which every client reads. With `isPrivate`, other users lose their access to
+   * it. Returns the path of the backup, if the file existed.
    */
   save({ isPrivate = false } = {}): string | undefined {
     const backup = this.#bytes && backupPathFor(this.path);
@@ -100,7 +100,7 @@ export class ConfigFile {
     try {
       const target = followLinks(this.path);
       if (backup) {
-        // A rename would replace a read-only file too.
+        // The permission is checked here, because a rename would replace a read-only file too.
         accessSync(target, constants.W_OK);
         writeWhole(backup, this.#bytes);
         if (isPrivate) closeToOthers(target);
@@ -150,24 +150,24 @@ function valueAt(settings: unknown, path: Path): unknown {
   return path.reduce((value, key) => getOwn(value, key), settings);
 }
 
-/** A copy without the member at `path`. The objects on the way there count as empty if they are missing. */
+/** Returns a copy without the member at `path`. Missing objects along the path count as empty. */
 function omitPath(value: unknown, [key = "", ...rest]: Path): object {
   const { [key]: inner, ...others } = (value ?? {}) as Record<string, unknown>;
   return rest.length === 0 ? others : { ...others, [key]: omitPath(inner, rest) };
 }
 
-/** A server that merely has the section's name has a `type`. */
+/** Tells a section of servers from a server that has the section's name. Only a server has a `type`. */
 function isSection(value: unknown): boolean {
   return isRecord(value) && typeof value["type"] !== "string";
 }
 
-/** A backup goes beside its file, unless git would pick it up there, with the secrets of a file that git ignores. */
+/** A backup goes beside its file, unless git would commit it there and so expose the secrets of an ignored file. */
 function backupPathFor(file: string): string {
   if (!wouldBeCommitted(file + BACKUP)) return file + BACKUP;
   return join(userStateFolder(), "backups", `${digest(file).slice(0, 12)}-${basename(file)}${BACKUP}`);
 }
 
-/** Another user's file keeps its permissions, which only its owner can change. */
+/** Takes away other users' access. A file of another user is left as it is, since only its owner can change that. */
 function closeToOthers(file: string): void {
   const { uid, mode } = statSync(file);
   const me = process.getuid?.();
@@ -183,7 +183,7 @@ function readIfThere(path: string): Buffer | undefined {
   }
 }
 
-/** Keeps the file's owner, permissions and other names. Where a new file could not have those, it writes in place. */
+/** Replaces a file and keeps its owner, permissions and hard links. If a new file could not have those, it writes in place. */
 function replace(file: string, text: string): void {
   const { uid, gid, mode, nlink } = statSync(file);
   const me = process.getuid?.() ?? 0;
@@ -196,7 +196,7 @@ function replace(file: string, text: string): void {
   if (now.mode !== mode) chmodSync(file, mode);
 }
 
-/** People link these files into a repository of their own, and the link has to stay. */
+/** Resolves a link, also a broken one. People link these files into a repository of their own, and the link has to stay. */
 function followLinks(path: string): string {
   if (existsSync(path)) return realpathSync(path);
   return isTaken(path) ? followLinks(resolve(realpathSync(dirname(path)), readlinkSync(path))) : path;

@@ -8,11 +8,11 @@ import { DEPLOYMENT, isOwnVariable, isSecretName } from "./entry.ts";
 import type { Launch } from "./machine.ts";
 import { parseServerArguments } from "./slot.ts";
 
-/** What decides which system an entry's tools act on. */
+/** The settings that decide which system an entry's tools act on. */
 interface Settings {
-  /** Its flags, its variables, and its sources other than `folders`. Each is a list of words. */
+  /** The entry's flags, variables, and sources other than `folders`. Each is a list of words. */
   readonly items: readonly (readonly string[])[];
-  /** The projects and tool files that it serves. They take their state with them when they move. */
+  /** The projects and tool files that the entry serves. Their state moves with them. */
   readonly folders: readonly string[];
   readonly sources: readonly (readonly string[])[];
   readonly deployment: string | undefined;
@@ -23,11 +23,11 @@ export interface Candidate {
   /** The client's file, and the entry's name there. */
   readonly file: string;
   readonly name: string;
-  /** With the variables that stay from `previous`. */
+  /** The new launch, including the variables that are kept from `previous`. */
   readonly launch: Launch;
-  /** The entry that it replaces. */
+  /** The entry that is being replaced. */
   readonly previous: Launch | undefined;
-  /** Gives all other entries, in every client. */
+  /** Returns all other entries, in every client. */
   readonly others: () => Launch[];
   /** The flags that take a value. */
   readonly valued: readonly string[];
@@ -39,8 +39,8 @@ const URL_PASSWORD = /(?<=:\/\/[^:/@]*:)[^@]*(?=@)/g;
 const NAMED_VALUE = /(?<![\w-])([\w-]+)(=|: )([^&;]*)/g;
 
 /**
- * Names the deployment whose tasks and consents an entry has. It is undefined for an entry that shares them with a
- * plain `toolwright serve`. An entry keeps its deployment as long as nothing but its secrets changes.
+ * Names the deployment whose tasks and consents an entry uses. Returns undefined for an entry that shares them with a
+ * plain `toolwright serve`. An entry keeps its deployment as long as only its secrets change.
  */
 export function chooseDeployment({ file, name, launch, previous, others, valued }: Candidate): string | undefined {
   const now = settingsOf(launch, valued)!;
@@ -65,7 +65,7 @@ export function chooseDeployment({ file, name, launch, previous, others, valued 
   return others().some((other) => conflicts(settingsOf(other, valued))) ? ownName() : undefined;
 }
 
-/** Undefined for an entry that is not Toolwright's. */
+/** Returns undefined for an entry that does not start Toolwright. */
 function settingsOf(launch: Launch, valued: readonly string[]): Settings | undefined {
   const parsed = parseServerArguments(launch, valued);
   if (!parsed) return undefined;
@@ -73,7 +73,7 @@ function settingsOf(launch: Launch, valued: readonly string[]): Settings | undef
   const isFolder = ([first = "", ...rest]: readonly string[]): boolean =>
     rest.length === 0 && isAbsolute(first) && !isManifest(first);
   const flags = parsed.flags
-    // Entries that name different stores are apart already.
+    // Entries that name different stores have separate state already.
     .filter(([flag]) => flag !== "--store")
     .map(([flag, value = ""]) => [flag, isHeaderFlag(flag) ? withHeaderValue(value, launch) : value]);
   const variables = Object.entries(launch.env)
@@ -97,7 +97,7 @@ function isSameServer(one: Settings, other: Settings): boolean {
   return one.folders.some((folder) => other.folders.includes(folder)) || isDeepStrictEqual(one.sources, other.sources);
 }
 
-/** The settings as a text that stays the same when a secret is rotated. */
+/** Returns the settings as a text that stays the same when a secret is rotated. */
 function withoutSecrets({ items }: Settings): string {
   const mask = (secret: string): string => (secret.match(ENVIRONMENT_WORD) ?? []).join();
   const maskIn = (word: string): string =>

@@ -10,27 +10,27 @@ import { asArguments, toAssignment, type Flag, type Served } from "../server-spe
 import { UsageError } from "../terminal.ts";
 import type { Launch } from "./machine.ts";
 
-/** Any other word may be a secret that was given without its name, and is not shown. */
+/** Matches the usual form of a variable's name. Any other word may be a secret without its name, so errors do not show it. */
 const USUAL_NAME = /^[A-Z]{1,15}\d{0,2}(_[A-Z]{1,15}\d{0,2})*$/;
 const SECRET_NAME =
   /(key|token|secret|pass(word|wd|phrase)?|pwd|(^|[_-])pat|auth(orization)?|credentials?|cookie)$|^GIT_MCP_SECRET_/i;
-/** A shorter value is in most texts by chance. */
+/** A shorter secret is not masked, since most texts would contain it by chance. */
 const TELLING_LENGTH = 6;
 
 export const DEPLOYMENT = "TOOLWRIGHT_DEPLOYMENT";
 const STORE = "TOOLWRIGHT_STORE";
 const HEADER_VARIABLE = /^TOOLWRIGHT_(\w+_)?HEADER_/;
 
-/** How to start this copy of Toolwright on `served`, from any folder and with any PATH. */
+/** Returns a launch that starts this copy of Toolwright on `served`, from any folder and with any PATH. */
 export function describeLaunch(served: Served, flags: readonly Flag[], variables: readonly string[]): Launch {
   const locations =
     served === "gramps" ? [] : served.toSorted((a, b) => Number("command" in a) - Number("command" in b));
   const options: string[] = [];
   const env: Record<string, string> = {};
-  // Launchers such as npx look for their interpreter there.
+  // Launchers such as npx look for their interpreter in PATH.
   if (locations.some((location) => "command" in location)) env["PATH"] = lastingPath();
 
-  // Other users of the machine can read a process's arguments, but not its environment.
+  // Secrets become variables, because other users of the machine can read a process's arguments but not its environment.
   let secretCount = 0;
   for (const flag of flags) {
     const [name, text = ""] = flag;
@@ -57,7 +57,7 @@ export function describeLaunch(served: Served, flags: readonly Flag[], variables
   };
 }
 
-/** Whether `install` writes this variable of its own accord, or in place of a flag. */
+/** Returns whether `install` sets this variable itself, for its own needs or in place of a flag. */
 export function isOwnVariable(name: string): boolean {
   return ["PATH", DEPLOYMENT, STORE].includes(name) || isHeaderVariable(name);
 }
@@ -66,12 +66,12 @@ export function isHeaderVariable(name: string): boolean {
   return HEADER_VARIABLE.test(name);
 }
 
-/** Whether the name of a variable, a flag or a header says that its value is a secret. */
+/** Returns whether the name of a variable, a flag or a header says that its value is a secret. */
 export function isSecretName(name: string): boolean {
   return /^[\w-]+$/.test(name) && SECRET_NAME.test(name);
 }
 
-/** The variables whose name or value shows them to be secrets. */
+/** Returns the variables whose name or value shows them to be secrets. */
 export function secretVariables({ env }: Launch): [name: string, value: string][] {
   return Object.entries(env).filter(([name, value]) => value !== "" && (isSecretName(name) || looksSecret(value)));
 }
@@ -85,7 +85,7 @@ export function mayHoldSecrets(launch: Launch): boolean {
   return hasSecretArguments(launch) || Object.keys(launch.env).some((name) => name !== DEPLOYMENT);
 }
 
-/** The launch as it may be shown. */
+/** Returns the launch with its secrets hidden, for printing. */
 export function withoutSecrets({ command, args, env }: Launch): Launch {
   const shown = Object.entries(env).map(([name, value]) => [name, name === DEPLOYMENT ? value : HIDDEN] as const);
   return { command, args: hideSecrets(args), env: Object.fromEntries(shown) };
@@ -102,7 +102,7 @@ export function maskSecrets(text: string, launch: Launch): string {
   );
 }
 
-/** A name alone takes the value that it has now, which keeps that out of the shell's history. */
+/** Parses `NAME=value`. A name alone takes its value from the environment, which keeps the value out of the shell's history. */
 function toVariable(flag: string, text: string, index: number, rename = (name: string) => name): [string, string] {
   const [name, given] = toAssignment(text, flag);
   const value = given ?? process.env[rename(name)];
@@ -120,7 +120,7 @@ function withAbsolutePath([name, value]: Flag): string[] {
   return [name, isPath ? resolve(value) : value];
 }
 
-/** Homebrew and Snap delete a version's folder at the next upgrade, but keep a link to the current one. */
+/** Returns a path to Node that survives upgrades. Homebrew and Snap delete a version's folder, but keep a link to the current one. */
 function lastingNode(): string {
   const link = process.execPath
     .replace(/\/Cellar\/(node[^/]*)\/[^/]+\//, "/opt/$1/")
@@ -128,7 +128,7 @@ function lastingNode(): string {
   return existsSync(link) ? link : process.execPath;
 }
 
-/** Without what npx and npm scripts add to it. */
+/** Returns PATH without the folders that npx and npm scripts add to it. */
 function lastingPath(): string {
   const folders = new Set((process.env["PATH"] ?? "").split(delimiter));
   return [...folders].filter((folder) => folder && !folder.includes("node_modules")).join(delimiter);

@@ -2,14 +2,14 @@ import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 
-/** How a server is started. */
+/** The command that starts a server, with its arguments and variables. */
 export interface Launch {
   readonly command: string;
   readonly args: readonly string[];
   readonly env: Readonly<Record<string, string>>;
 }
 
-/** What decides where a client keeps its files. */
+/** The facts that decide where a client keeps its files. */
 export interface Machine {
   readonly platform: NodeJS.Platform;
   readonly home: string;
@@ -22,7 +22,7 @@ export function xdgConfig({ home, env }: Machine): string {
   return env["XDG_CONFIG_HOME"] || join(home, ".config");
 }
 
-/** Where Electron apps keep their data. */
+/** Returns the folder in which Electron apps keep their data. */
 function appData(machine: Machine): string {
   const { platform, home, env } = machine;
   if (platform === "win32") return env["APPDATA"] || join(home, "AppData", "Roaming");
@@ -43,6 +43,6 @@ export function claudeFolders(machine: Machine): string[] {
     .filter((name) => name.startsWith("Claude_"))
     .map((name) => join(packages, name, "LocalCache", "Roaming", "Claude"))
     .find((folder) => existsSync(folder));
-  // So none is made there while the usual place has one.
+  // The first file that exists is used, or else the last. So a new file goes into the package only if neither folder has one.
   return packaged ? [packaged, usual, packaged] : [usual];
 }

@@ -1,23 +1,23 @@
 import { UsageError } from "../terminal.ts";
 import type { Launch, Machine } from "./machine.ts";
 
-/** One form that a client replaces in an entry. */
+/** One form of placeholder that a client replaces in an entry. */
 interface Form {
-  /** Its group `name` is the environment variable, if it refers to one, and `fallback` is the text for an unset one. */
+  /** The group `name` captures the environment variable, if there is one, and `fallback` the text for an unset variable. */
   readonly pattern: RegExp;
-  /** A password can have this form by chance, and the client deletes it if no such variable is set. */
+  /** True if a password can have this form by chance. The client deletes such a part if no variable of that name is set. */
   readonly isAmbiguous?: boolean;
   readonly isOnlyInVariables?: boolean;
   readonly platform?: NodeJS.Platform;
-  /** How to pass a value that has this form by chance. The default is a placeholder for the whole value. */
+  /** Tells the user how to pass a value that has this form by chance. The default advice is a placeholder for the whole value. */
   readonly advice?: string;
 }
 
 /** How a client fills variables into an entry. */
 export interface PlaceholderSyntax {
-  /** In the order in which the client replaces them. */
+  /** The forms, in the order in which the client replaces them. */
   readonly forms: readonly Form[];
-  /** The placeholder for an environment variable. */
+  /** Returns the placeholder for an environment variable. */
   referTo(name: string): string;
   /** Removes the escapes from a variable's value. */
   unescape?(value: string): string;
@@ -56,7 +56,7 @@ export const placeholders = {
   },
 } satisfies Record<string, PlaceholderSyntax>;
 
-/** The launch as the client carries it out. A placeholder stays if nothing here says what it stands for. */
+/** Fills in the placeholders as the client would. A placeholder whose value is not known here stays as it is. */
 export function fillPlaceholders({ placeholders: syntax }: ClientSyntax, launch: Launch, machine: Machine): Launch {
   const fill = (text: string, isVariable: boolean): string => {
     let filled = text;

@@ -6,7 +6,7 @@ import { clients, toLaunch, type Client } from "./clients.ts";
 import { ConfigFile } from "./config-file.ts";
 import { thisMachine, type Launch } from "./machine.ts";
 
-/** An entry's name, and what has that name now: nothing, an entry for the same sources, or another server. */
+/** An entry's name, and who has that name now: nobody, an entry for the same sources, or another server. */
 export interface Slot {
   readonly name: string;
   readonly state: "free" | "own" | "foreign";
@@ -21,7 +21,7 @@ interface ServerArguments {
 
 const PROGRAM = /(^|[\\/])(toolwright(\.cmd|@[\w.-]+)?|dist[\\/]cli[\\/]main\.js)$/;
 
-/** An entry for these sources is found again, whatever it was called. */
+/** Chooses the entry's name. An existing entry for the same sources is found under any name. */
 export function findSlot(
   { servers, path }: ConfigFile,
   served: Served,
@@ -38,7 +38,7 @@ export function findSlot(
   throw new SetupError(`"${name}" in ${path} is another server. Pass --name ${name} ${fix}.`);
 }
 
-/** All entries but `name` in `file`, from every client's file for the user and for the current folder. */
+/** Returns all entries except `name` in `file`, from every client's files for the user and for the current folder. */
 export function otherEntries(file: ConfigFile, name: string): Launch[] {
   const entriesIn = (path: string, client: Client): unknown[] => {
     try {
@@ -56,7 +56,7 @@ export function otherEntries(file: ConfigFile, name: string): Launch[] {
   return [...Object.values(beside), ...elsewhere].map(toLaunch).filter((launch) => launch !== undefined);
 }
 
-/** Whether an entry is Toolwright's for just these sources, whatever its flags and prefixes. */
+/** Returns whether an entry starts Toolwright on exactly these sources, whatever its flags and prefixes. */
 export function serves(launch: Launch | undefined, served: Served, valued: readonly string[]): boolean {
   const parsed = launch && parseServerArguments(launch, valued);
   if (served === "gramps") return parsed?.verb === "gramps";

@@ -16,18 +16,18 @@ import { fillPlaceholders } from "./placeholders.ts";
 
 const TIMEOUT = 60_000;
 const NAMES_SHOWN = 12;
-/** The start of a line of `stderrLogger`'s JSON. */
+/** Matches the start of a line of `stderrLogger`'s JSON. */
 const LOG_RECORD = /^\{"time":"[^"]+","level":"\w+","message":"/;
 
-/** A server's tools, or what is wrong with it, as the rest of a sentence. */
+/** The names of a server's tools, or a fault that completes the sentence "The server …". */
 export type Outcome = { readonly tools: readonly string[] } | { readonly fault: string };
 
-/** Starts an entry as `client` would. What it logs is shown. */
+/** Starts an entry as `client` would, and prints what the server logs. */
 export async function tryOut(client: Client, entry: Launch, trustChanged = false): Promise<Outcome> {
   const launch = asStartedBy(client, entry);
-  // In the entry, this flag would accept every later change too.
+  // The flag is passed for this start only. In the entry, it would accept every later change too.
   const args = trustChanged ? launch.args.toSpliced(2, 0, "--trust-changed") : launch.args;
-  // A server goes on without a file that fails to load, and only its log tells of that.
+  // A server starts even if a file fails to load, and only its log shows the failure.
   let errors = 0;
   try {
     const tools = await listTools({ ...launch, args, env: { ...launch.env, TOOLWRIGHT_LOG: "json" } }, (line) => {
@@ -56,7 +56,7 @@ export function reportGrampsLogin(client: Client, entry: Launch): void {
   else warn(`It cannot log in yet. ${report} Settings are given with --env NAME=value or --settings FILE.`);
 }
 
-/** A launch as `client` carries it out: with its placeholders filled, and no more of the environment than it passes on. */
+/** Returns the launch as `client` runs it, with its placeholders filled in and only the environment that the client passes on. */
 function asStartedBy(client: Client, entry: Launch): Launch {
   const launch = fillPlaceholders(client, entry, thisMachine());
   const inherited = client.passesEnvironment ? (process.env as Record<string, string>) : getDefaultEnvironment();
@@ -74,7 +74,7 @@ function readLogLine(line: string): { level?: string; text: string } {
   }
 }
 
-/** Starts a server outside its project, and gives the names of its tools. */
+/** Starts a server outside its project, and returns the names of its tools. */
 async function listTools({ command, args, env }: Launch, onLog: (line: string) => void): Promise<string[]> {
   const client = new McpClient({ name: "toolwright", version: packageJson.version }, { logger: {} });
   const transport = new StdioClientTransport({ command, args: [...args], env, cwd: homedir(), stderr: "pipe" });

@@ -42,7 +42,7 @@ export async function openSources(
   return runtime;
 }
 
-/** Goes before any of the user's code, since a file can print or reject as it loads. */
+/** Protects stdout and catches stray errors. Call it before any of the user's code, since a file can print or reject as it loads. */
 export function guardProcess({ stdio = false } = {}): void {
   reserveStdout({ stdin: stdio });
   surviveStrayErrors(stderrLogger);

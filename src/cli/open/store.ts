@@ -47,14 +47,14 @@ export interface OpenStore {
   readonly app: string;
 }
 
-/** A store, and the project whose limits and audit log go with it. */
+/** A store, and the project whose limits and audit log apply to it. */
 interface Target {
   readonly location: StoreLocation;
   readonly home: Home;
   readonly config: Pick<AppDefinition, "name" | "audit" | "limits">;
 }
 
-/** An app that a store has, or the project's app, which is then added to it. */
+/** An app that the store has, or the project's app, which is added to the store when it is opened. */
 type App = AppRow | { readonly name: string; readonly identity: AppIdentity };
 
 type Work<Result> = (open: OpenStore) => Promise<Result>;
@@ -92,8 +92,8 @@ export async function withStores(flags: StoreFlags, work: Work<void>): Promise<v
 }
 
 /**
- * Runs `work` on what `find` finds, and throws if that is nothing. Unless a store is named, those in the user's state
- * folder are looked in too. `what` is the thing in words, such as "task 3f9c".
+ * Runs `work` on what `find` returns, and throws if it finds nothing. Unless a store is named, the stores in the user's
+ * state folder are searched too. `what` names the thing for the error, such as "task 3f9c".
  */
 export async function withFound<Found>(
   what: string,
@@ -123,7 +123,7 @@ export async function withFound<Found>(
   );
 }
 
-/** Undefined if nothing says which store is meant. */
+/** Returns undefined if neither a project nor a flag nor a variable says which store is meant. */
 async function ownTarget(flags: StoreFlags): Promise<Target | undefined> {
   guardProcess();
   const { root, app } = await findHome(resolve(flags.from ?? "."));
@@ -141,7 +141,7 @@ async function requireOwnTarget(flags: StoreFlags): Promise<Target> {
   );
 }
 
-/** A project's default store is followed by those of its deployments, unless one deployment is named. */
+/** Adds the stores of a project's deployments after its default store, unless one deployment is named. */
 function withDeployments(target: Target): Target[] {
   const { location } = target;
   if (!location.isDefault || location.deployment !== undefined) return [target];
@@ -172,7 +172,7 @@ function ownName(target: Target): string | undefined {
   return target.home.root === undefined ? undefined : appName(identityOf(target), target.location);
 }
 
-/** The apps in a store. State that no app has claimed counts as one, if there is any. */
+/** Returns the apps in a store. State that no app has claimed counts as one, if there is any. */
 async function appsIn({ location }: Target): Promise<AppRow[]> {
   const store = createStore(location, stderrLogger);
   try {
@@ -239,19 +239,19 @@ async function withOpenStore<Result>(
   }
 }
 
-/** The task whose id starts with `start`. */
+/** Returns the task whose id starts with `start`. */
 export async function findTask({ tasks }: OpenStore, start: string): Promise<Task | undefined> {
   const [task, other] = await tasks.find(start);
   if (other) throw new UsageError(`Several tasks have an id that starts with ${start}. Give more of it.`);
   return task;
 }
 
-/** For saying that it holds nothing, where a mistyped path is the likely cause. */
+/** Names a store in a message that says it is empty. It points out a missing file, since the path may be mistyped. */
 export function describeStore({ location, exists }: Store): string {
   return exists ? location.label : `${location.label}, which does not exist yet`;
 }
 
-/** Says whose a row is, in a list that has those of several apps or deployments. */
+/** Names a row's app, in a list that mixes several apps or deployments. */
 export function describeApp({ app, store }: OpenStore): string {
   const { isDefault, deployment } = store.location;
   return isDefault && deployment !== undefined ? `${app} (${deployment})` : app;

@@ -34,22 +34,22 @@ const MAX_FILES = 5000;
 const MAX_MIB = 64;
 
 export interface PackageFile {
-  /** From the package's root, with forward slashes. */
+  /** The path from the package's root, with forward slashes. */
   readonly path: string;
   readonly bytes: Buffer;
   readonly isExecutable: boolean;
-  /** It is run when the package loads. */
+  /** True if the file is run when the package loads. */
   readonly isTool: boolean;
 }
 
-/** A package, read whole, so that what is installed is what was shown. */
+/** A package that has been read into memory, so that the files that are installed are the ones that were shown. */
 export interface Contents {
   readonly manifest: PackageManifest | undefined;
   readonly files: readonly PackageFile[];
   readonly problems: readonly Problem[];
 }
 
-/** What sharing the folder would share: in a repository, all that git does not ignore. Nothing is run. */
+/** Reads the files that sharing the folder would share. In a repository, those are all that git does not ignore. Nothing is run. */
 export function readContents(root: string): Contents {
   const problems: Problem[] = [];
   const inPackage = (file: string): string => pathIn(root, file);
@@ -91,7 +91,7 @@ export function readContents(root: string): Contents {
   };
 
   const unignored = unignoredFiles(root);
-  // The agents have git ignore the package.json in their folders.
+  // The package's manifest is added by name, because the agents make git ignore the package.json in their folders.
   const needed = [...tools, ...[findPackageManifest(root) ?? []].flat().map(inPackage)];
   for (const path of [...needed, ...(unignored.length > 0 ? unignored : filesUnder(root))]) add(path, [root]);
   const unique = new Map(problems.map((problem) => [problem.origin + problem.message, problem]));
@@ -121,7 +121,7 @@ export function install(base: string, id: string, { manifest, files }: Contents,
 
     const pin = Object.fromEntries(files.map(({ path, bytes }) => [path, fingerprint(bytes)]));
     const now = new Date().toISOString();
-    // All but `pin` and `commit` is what MendCode expects of a record.
+    // MendCode expects all of these fields except `pin` and `commit`.
     const record = {
       id,
       enabled: true,

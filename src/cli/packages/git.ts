@@ -5,13 +5,13 @@ import { join, relative, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { ancestry, isFolder } from "../../sources/paths.ts";
 
-/** A repository, and the branch, tag or commit that is wanted of it. */
+/** A repository, and the branch, tag or commit to check out. */
 export interface Remote {
   readonly url: string;
   readonly ref: string;
 }
 
-// A repository's own config could name programs for git to run.
+// These options stop git from running programs that a repository's own config names.
 const inert = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"];
 const elsewhere = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
 
@@ -28,7 +28,7 @@ function git(cwd: string, ...args: string[]): string {
   throw new SetupError(`Git failed: ${withoutCredentials(reason)}`);
 }
 
-/** Undefined if `source` is neither a git URL nor a bare repository. */
+/** Returns undefined if `source` is neither a git URL nor a bare repository. */
 export function toRemote(source: string): Remote | undefined {
   if (existsSync(join(source, "HEAD")) && existsSync(join(source, "objects")))
     return { url: resolve(source), ref: "HEAD" };
@@ -41,7 +41,7 @@ export function withoutCredentials(text: string): string {
   return text.replace(/(https?:\/\/)[^/\s]*@/g, "$1");
 }
 
-/** Puts the files of one commit in `folder`, and gives its hash. Submodules are left out. */
+/** Puts the files of one commit in `folder`, and returns the commit's hash. Submodules are left out. */
 export function checkOut({ url, ref }: Remote, folder: string): string {
   git(folder, "init", "--quiet");
   git(folder, "fetch", "--quiet", "--depth=1", "--no-recurse-submodules", "--", url, ref);
@@ -49,7 +49,7 @@ export function checkOut({ url, ref }: Remote, folder: string): string {
   return git(folder, "rev-parse", "HEAD").trim();
 }
 
-/** The files in `folder` that git does not ignore; none if it is in no repository. */
+/** Returns the files in `folder` that git does not ignore, or none if the folder is not in a repository. */
 export function unignoredFiles(folder: string): string[] {
   try {
     return git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0").filter(Boolean);
@@ -58,14 +58,14 @@ export function unignoredFiles(folder: string): string[] {
   }
 }
 
-/** The file that names what the user has git ignore in every repository. It need not exist. */
+/** Returns the path of the user's global git ignore file, which need not exist. */
 export function globalIgnoreFile(folder: string): string {
   const { status, stdout } = spawnGit(folder, ["config", "--path", "core.excludesFile"]);
   if (status === 0 && stdout.trim() !== "") return resolve(folder, stdout.trim());
   return join(process.env["XDG_CONFIG_HOME"] || join(homedir(), ".config"), "git", "ignore");
 }
 
-/** Whether `file` is in a repository that tracks it or does not ignore it. It need not exist yet. */
+/** Returns whether `file` is in a repository that tracks it or does not ignore it. It need not exist yet. */
 export function wouldBeCommitted(file: string): boolean {
   const folder = ancestry(file).find(isFolder)!;
   // The status is 0 for an ignored file, and 128 outside a repository.

@@ -3,7 +3,7 @@ import type { Progress } from "../../core/context.ts";
 import { printable } from "../../core/text.ts";
 import { print, remark } from "../terminal.ts";
 
-/** A failed result goes to stderr. */
+/** Prints a tool's result. A failed result goes to stderr. */
 export function printResult({ content, isError }: ToolResult): void {
   for (const text of content.map(describeBlock)) {
     if (isError) remark(text);
@@ -28,7 +28,7 @@ export function describeBlock(block: ContentBlock): string {
 
 const CELLS = 24;
 
-/** A call's progress on stderr: one line that is redrawn on a terminal, and a line for each update elsewhere. */
+/** Shows a call's progress on stderr. A terminal gets one line that is redrawn, and anything else a line for each update. */
 export class ProgressBar {
   #latest: Progress = {};
   #isDrawn = false;
@@ -48,7 +48,7 @@ export class ProgressBar {
     const filled = Math.round(((latest.percent ?? 0) / 100) * CELLS);
     const bar = latest.percent === undefined ? "" : `${"█".repeat(filled)}${"░".repeat(CELLS - filled)} `;
     const line = `${bar}${figure(latest.percent)} ${printable(latest.message ?? "").replace(/\s+/g, " ")}`;
-    // Without wrapping, so that a long message stays on its line. The cursor goes back, so that a log line overwrites it.
+    // Wrapping is turned off, so that a long message stays on one line. The cursor goes back, so that a log line overwrites it.
     stderr.write(`\r\x1b[K\x1b[?7l${line}\x1b[?7h\r`);
     this.#isDrawn = true;
   }

@@ -12,7 +12,7 @@ import { print, printTable } from "../terminal.ts";
 import { blanksOf, expiry, iso } from "./format.ts";
 import { describeBlock } from "./result.ts";
 
-/** What `tasks list --json` says of a task. */
+/** One task in the output of `tasks list --json`. */
 interface TaskSummary {
   readonly taskId: string;
   readonly tool: string;
@@ -45,7 +45,7 @@ export function taskSummary(task: Task): TaskSummary {
   };
 }
 
-/** What `tasks show --json` says of it. */
+/** Returns the output of `tasks show --json`. */
 export function taskDetails({ task, sent, timeline }: TaskRecord): object {
   return {
     ...taskSummary(task),
@@ -65,7 +65,7 @@ export function taskDetails({ task, sent, timeline }: TaskRecord): object {
   };
 }
 
-/** Each task has its `app` if they are those of several. */
+/** Prints a table of tasks. `app` is set only if the tasks belong to several apps. */
 export function printTasks(tasks: readonly { task: Task; app: string | undefined }[]): void {
   const rows = tasks.map(({ task, app }) => {
     const { taskId, tool, caller, statusMessage: said = "" } = taskSummary(task);
@@ -74,7 +74,7 @@ export function printTasks(tasks: readonly { task: Task; app: string | undefined
   printTable([["TASK", "TOOL", "STATUS", "CALLER", "STARTED", ""], ...rows]);
 }
 
-/** A tool's name, and whose it is if that needs saying. */
+/** Returns a tool's name, followed by its app if one is given. */
 export function inApp(tool: string, app: string | undefined): string {
   return app ? `${tool} of ${app}` : tool;
 }
@@ -106,7 +106,7 @@ export function printTask({ task, sent, timeline }: TaskRecord, store: Store): v
   for (const part of [howToAnswer(task, store), ending ?? []].flat()) print(printable(`\n${part}`));
 }
 
-/** Each question that a person can answer, with a command that does so from any folder. */
+/** Describes each question that a person can answer, with a command that answers it from any folder. */
 export function howToAnswer({ id, questions }: Task, store: Store): string[] {
   const command = (words: string, { key }: PendingInput): string => {
     const which = questions.length > 1 ? ` --key ${JSON.stringify(key)}` : "";

@@ -13,7 +13,7 @@ import { remark } from "../terminal.ts";
 import { toWords } from "./fields.ts";
 import type { Blueprint } from "./templates.ts";
 
-/** A script that works as it is, a test of it that passes, and its entry. Paths start at the manifest's folder. */
+/** Returns a working script, a passing test of it, and its entry for the manifest. Paths start at the manifest's folder. */
 export function scaffoldAction(
   { name, title, fields, hints = [] }: Blueprint,
   manifest: string,

@@ -2,15 +2,15 @@ import type { JsonSchema } from "../../core/json.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { UsageError } from "../terminal.ts";
 
-/** An argument of something to generate. */
+/** An argument of a generated tool, prompt, resource or action. */
 export interface Field {
   readonly name: string;
   readonly optional: boolean;
-  /** Its zod schema, as source code. */
+  /** The field's zod schema, as source code. */
   readonly schema: string;
-  /** The same as JSON Schema. */
+  /** The field's JSON Schema. */
   readonly json: JsonSchema;
-  /** A value that fits, for the generated test. */
+  /** A valid value, for the generated test. */
   readonly example: unknown;
 }
 

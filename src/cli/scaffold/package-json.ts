@@ -38,8 +38,8 @@ export async function writePackageJson(root: string, name: string): Promise<void
 }
 
 /**
- * Packs the running copy of toolwright into a project, and gives the dependency on it.
- * The package is not on the npm registry, and a path to this copy would break on any other machine.
+ * Packs the running copy of Toolwright into a project, and returns the dependency on it. The package is not on the npm
+ * registry, and a path to this copy would break on any other machine.
  */
 export async function vendorSelf(root: string): Promise<string> {
   const path = `vendor/toolwright-${packageJson.version}.tgz`;
@@ -58,7 +58,7 @@ function pack(stage: string): void {
   for (const path of [...packageJson.files, "README.md", "LICENSE"]) {
     if (existsSync(join(packageRoot, path))) cpSync(join(packageRoot, path), join(stage, path), { recursive: true });
   }
-  // Without its scripts: it is built already, and an installed copy has no compiler.
+  // The scripts are left out, because the code is built already and an installed copy has no compiler.
   writeFileSync(join(stage, "package.json"), JSON.stringify({ ...packageJson, scripts: undefined }, null, 2));
   try {
     execSync("npm pack", { cwd: stage, stdio: "pipe" });

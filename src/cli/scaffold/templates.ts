@@ -15,7 +15,7 @@ export interface Blueprint {
   readonly config?: string;
 }
 
-/** What differs between the kinds: the definition's own lines, and the body of its test. */
+/** The parts that differ between the kinds: the definition's own lines, and the body of its test. */
 const templates: Record<Kind, (blueprint: Blueprint) => { lines: string[]; test: string[] }> = {
   tool: ({ name, fields, hints = [] }) => ({
     lines: [...argsLines(fields), ...hints.map((hint) => `${hint}: true,`), ...executeLines("args", name, fields)],
@@ -48,7 +48,7 @@ const templates: Record<Kind, (blueprint: Blueprint) => { lines: string[]; test:
   },
 };
 
-/** A definition that works as it is, and a test of it that passes. */
+/** Returns a working definition, and a passing test of it. */
 export function scaffold(kind: Kind, blueprint: Blueprint): Files {
   const { name, title, config } = blueprint;
   const { lines, test } = templates[kind](blueprint);
@@ -79,7 +79,7 @@ export function scaffold(kind: Kind, blueprint: Blueprint): Files {
   };
 }
 
-/** A tool for an agent that loads every script in its folder, and so could not have a test beside it. */
+/** Returns a tool in the agents' plugin form. It gets no test, because the agents load every script in the folder. */
 export function scaffoldPlugin(from: string, { name, fields }: Blueprint): string {
   const args = fields.length > 0 ? argsLines(fields, "tool.schema") : ["args: {},"];
   const lines = [`description: ${literal(toWords(name))},`, ...args, ...executeLines("args", name, fields)];
@@ -101,7 +101,7 @@ function executeLines(parameter: string, name: string, fields: readonly Field[])
   return [`async execute(${hasFields ? parameter : ""}) {`, `  return ${result};`, "},"];
 }
 
-/** What the generated `execute` returns for the examples. */
+/** Returns the text that the generated `execute` gives for the example values. */
 function echo(name: string, fields: readonly Field[]): string {
   return fields.length > 0 ? `${toWords(name)}: ${JSON.stringify(examples(fields))}` : toWords(name);
 }
@@ -118,7 +118,7 @@ function key(name: string): string {
   return /^\w+$/.test(name) ? name : JSON.stringify(name);
 }
 
-/** A JSON value as source code. */
+/** Writes a JSON value as source code. */
 function literal(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(literal).join(", ")}]`;
   if (isRecord(value)) {

@@ -65,7 +65,7 @@ function Brand({ name }: Overview): VNode {
   );
 }
 
-/** How many there are; for tasks and consent, how many wait for a person. */
+/** Shows how many items a section has. For tasks and consent, it counts those that wait for a person. */
 function Tally({ section, overview, desk }: { section: Section; overview: Overview; desk: DeskView }): VNode | null {
   const waiting = {
     tasks: desk.tasks.filter(({ status }) => status === "input_required"),

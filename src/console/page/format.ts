@@ -13,7 +13,7 @@ export function duration(milliseconds: number): string {
 
 const clockFormat = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
-/** A time of day, with its date unless that is today. */
+/** Formats a time of day, with its date unless that is today. */
 export function clock(time: number): string {
   const date = new Date(time);
   const day = date.toDateString() === new Date().toDateString() ? "" : `${date.toLocaleDateString()} `;

@@ -5,13 +5,13 @@ import type { Api, Topic } from "../protocol.ts";
 type Request<Name extends keyof Api> = Parameters<Api[Name]>[0];
 type Reply<Name extends keyof Api> = ReturnType<Api[Name]>;
 
-/** Other processes change the store too, so that is polled. */
+/** The store is polled at this interval, because other processes change it too. */
 const POLL = 1000;
 
-/** Each rises when what the page has of its topic is out of date. */
+/** Each counter rises when the page's data for its topic is out of date. */
 export const versions = { overview: signal(0), calls: signal(0), store: signal(0) };
 export const isConnected = signal(true);
-/** Why the last request failed, until the person has seen it. */
+/** The error of the last failed request, until the user dismisses it. */
 export const failure = signal<string | undefined>(undefined);
 
 export function connect(): void {
@@ -31,7 +31,7 @@ async function request<Name extends keyof Api>(name: Name, argument: Request<Nam
   return (await response.json()) as Reply<Name>;
 }
 
-/** Does something on the server. A failure is shown, and gives undefined. */
+/** Sends an action to the server. If that fails, the error is shown and the result is undefined. */
 export async function act<Name extends keyof Api>(
   name: Name,
   argument: Request<Name>,
@@ -47,7 +47,7 @@ export async function act<Name extends keyof Api>(
   }
 }
 
-/** The server's reply, asked for again whenever `argument` or `version` changes. The last one stands meanwhile. */
+/** Returns the server's reply, and fetches it again whenever `argument` or `version` changes. The last reply stays meanwhile. */
 export function useReply<Name extends keyof Api>(
   name: Name,
   argument: Request<Name>,

@@ -5,14 +5,14 @@ export const sections = ["tools", "prompts", "resources", "calls", "tasks", "con
 
 export type Section = (typeof sections)[number];
 
-/** Where the page is, as its address says: `#tools/add`. */
+/** The current section and item, read from an address such as `#tools/add`. */
 export const route = signal(readRoute());
 addEventListener("hashchange", () => (route.value = readRoute()));
 
 export const persona = signal<Persona>({});
 export const calls = signal<readonly CallSummary[]>([]);
 
-/** What was typed for an item, and its last call. They outlast a reload, and a look at something else. */
+/** The arguments that were typed for an item, and its last call. They are kept across reloads and navigation. */
 export interface Draft {
   readonly args: Values;
   readonly call?: number | undefined;
@@ -48,10 +48,10 @@ function readRoute(): { section: Section; id: string | undefined } {
   }
 }
 
-/** A selector for whatever takes a value. */
+/** A selector for all input elements. */
 export const FIELD = "input, textarea, select";
 
-/** For moving the focus to something that a change of state is about to show. Preact renders in a microtask. */
+/** Runs `work` after Preact has rendered a change of state, which it does in a microtask. */
 export function afterRender(work: () => void): void {
   queueMicrotask(work);
 }

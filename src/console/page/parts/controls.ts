@@ -5,7 +5,7 @@ export interface Choice {
   readonly label: string;
 }
 
-/** How a value is entered. Whatever has no simpler control is typed as JSON. */
+/** The kind of input for a value. A value that has no simpler input is typed as JSON. */
 export type Control =
   | { readonly kind: "text" | "number" | "json" }
   | { readonly kind: "choice" | "choices"; readonly choices: readonly Choice[] }
@@ -15,7 +15,7 @@ export type Control =
 
 const MAX_REFERENCES = 16;
 
-/** `schema` with its local reference followed, and without the alternative of being null. */
+/** Returns `schema` with its local reference followed, and without the alternative of being null. */
 export function simplify(given: unknown, root: JsonSchema, followed = 0): JsonSchema {
   if (!isRecord(given) || followed > MAX_REFERENCES) return {};
   const { $ref, anyOf, oneOf, type, ...rest } = given;
@@ -30,7 +30,7 @@ export function simplify(given: unknown, root: JsonSchema, followed = 0): JsonSc
   return { ...rest, ...(types.length === 1 && { type: types[0] }), ...(branches.length > 1 && { anyOf: branches }) };
 }
 
-/** For a schema that has been simplified. */
+/** Chooses the input for a schema that `simplify` has returned. */
 export function controlFor(schema: JsonSchema, root: JsonSchema): Control {
   const branches = branchesOf(schema, root);
   const choices = choicesOf(schema, branches);
@@ -53,7 +53,7 @@ export function propertiesOf(schema: unknown): [string, unknown][] {
   return isRecord(properties) ? Object.entries(properties) : [];
 }
 
-/** The constant by which one branch of a union is told from the others. */
+/** Returns the constant that tells one branch of a union from the others. */
 export function tagOf(branch: JsonSchema, name: string): unknown {
   return getOwn(getOwn(branch["properties"], name), "const");
 }
@@ -65,7 +65,7 @@ export function toChoice(value: unknown, title?: unknown): Choice {
   };
 }
 
-/** Such as `integer, 1 to 10`. */
+/** Describes a type, such as `integer, 1 to 10`. */
 export function typeInWords({ type, format, minimum, maximum }: JsonSchema): string {
   // Zod gives every integer the bounds of a safe one.
   const [low, high] = [minimum, maximum].map((bound) =>

@@ -31,7 +31,7 @@ export function Empty({ title, children }: SectionProps): VNode {
   );
 }
 
-/** A question's words. A context that is an object follows them as JSON, which holds no empty line. */
+/** Shows a question's text. A context that is an object follows the text as JSON, which has no empty line. */
 export function Message({ text }: { text: string }): VNode {
   const parts = text.split(/\n\n([{[]\n(?:.+\n)+[}\]])(?=\n\n|$)/);
   return (
@@ -91,9 +91,7 @@ export function CopyButton(props: {
   );
 }
 
-// How a call or a task is getting on.
-
-/** For the outcomes of calls, and the states of tasks and steps. Any other is a failure. */
+/** The colours for the outcomes of calls and the states of tasks and steps. Any other state is shown as a failure. */
 const tones = {
   good: ["ok", "completed", "done", "approved"],
   busy: ["running", "working"],

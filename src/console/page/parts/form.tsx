@@ -16,7 +16,7 @@ interface FormProps {
 
 type EditorProps = InputProps & { schema: JsonSchema; root: JsonSchema };
 
-/** The fields for a schema. Nothing is checked here: the server's verdict is the one worth seeing. */
+/** Shows the fields for a schema. It validates nothing, so that the author sees the server's own errors. */
 export function Form({ schema: root, value, onChange, below }: FormProps): VNode {
   const schema = simplify(root, root);
   const props = { schema, root, value, onChange: (next: unknown) => onChange(isRecord(next) ? next : {}) };
@@ -59,7 +59,7 @@ function Fields({
 interface FieldProps extends EditorProps {
   name: string;
   isRequired: boolean;
-  /** Its schema is written in place, and not reached through a reference or a union. */
+  /** True if the field's schema is written in place, and not reached through a reference or a union. */
   isInline: boolean;
   below: VNode | null | undefined;
 }
@@ -70,7 +70,7 @@ function Field({ name, isRequired, isInline, below, ...props }: FieldProps): VNo
   const { title, description } = schema;
   const control = controlFor(schema, root);
   const isGroup = ["object", "list", "choices"].includes(control.kind);
-  // An object that is optional or referred to unfolds on request, or a schema that refers to itself would never end.
+  // An optional or referenced object unfolds only on request, since a recursive schema would otherwise never end.
   const isFoldable = control.kind === "object" && !(isRequired && isInline);
   const placeholder = "default" in schema ? `Default: ${toChoice(schema["default"]).label}` : undefined;
   return (
@@ -114,7 +114,7 @@ function Editor({ control, ...props }: EditorProps & { control: Control }): VNod
   }
 }
 
-/** `schema` is that of an item. */
+/** Edits a list. `schema` is the schema of one item. */
 function List({ schema, root, value, onChange }: EditorProps): VNode {
   const items: unknown[] = Array.isArray(value) ? value : [];
   const control = controlFor(schema, root);

@@ -13,7 +13,7 @@ export interface InputProps {
   onChange: (value: unknown) => void;
 }
 
-/** The text of an input whose value is read from it. What was typed stands for as long as it gives that value. */
+/** Keeps the text of an input whose value is parsed from it. The typed text stays for as long as it gives the current value. */
 function useText(value: unknown, write: (value: unknown) => string): [string, (text: string, value: unknown) => void] {
   const [typed, setTyped] = useState<{ text: string; json: string }>();
   const isCurrent = typed !== undefined && typed.json === JSON.stringify(value);
@@ -26,7 +26,7 @@ function asText(value: unknown): string {
   return typeof value === "string" ? value : stringifyExact(value);
 }
 
-/** It grows with its text. Enter submits, and Shift+Enter breaks the line. */
+/** A text field that grows with its content. Enter submits, and Shift+Enter breaks the line. */
 export function TextInput({ id, label, placeholder, value, onChange }: InputProps): VNode {
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -45,7 +45,7 @@ export function TextInput({ id, label, placeholder, value, onChange }: InputProp
   );
 }
 
-/** What is no number is sent as text, so that the reply is the one that a model would get. */
+/** A number field. Any other input is sent as text, so that the reply is the one that a model would get. */
 export function NumberInput({ id, label, placeholder, value, onChange }: InputProps): VNode {
   const [text, setText] = useText(value, asText);
   const onInput = (next: string): void => {
@@ -72,7 +72,7 @@ function readNumber(text: string): unknown {
   return Math.abs(Number(trimmed)) <= Number.MAX_SAFE_INTEGER ? Number(trimmed) : text;
 }
 
-/** While its text is no JSON, the value stays as it was and the form cannot be sent. */
+/** A JSON field. While its text is invalid, the value stays as it was and the form cannot be sent. */
 export function JsonInput({
   id,
   label,

@@ -8,7 +8,7 @@ export interface Row {
   readonly note: string | undefined;
   readonly tone?: string;
   readonly aside?: string | undefined;
-  /** It has a question open. */
+  /** True if the row's call or task has an open question. */
   readonly isAsking?: boolean;
 }
 
@@ -16,7 +16,7 @@ interface Props {
   section: Section;
   rows: readonly Row[];
   action?: ComponentChildren;
-  /** The detail of a row. */
+  /** Renders the detail of a row. */
   children: (id: string | undefined) => ComponentChildren;
 }
 
@@ -62,7 +62,7 @@ export function ListAndDetail({ section, rows, action, children }: Props): VNode
     (index + step < 0 ? search.current : links[Math.min(index + step, links.length - 1)])?.focus();
   };
 
-  // Whoever has answered or run something wants to see what comes of it, whichever row is first by then.
+  // After a form is submitted, its row stays open even if another row becomes the first.
   const keepOpen = (): void => goTo(section, current);
 
   return (
@@ -103,14 +103,14 @@ export function ListAndDetail({ section, rows, action, children }: Props): VNode
   );
 }
 
-/** The chosen row, or else the first. A new first row must not take the place of a question that is being answered. */
+/** Returns the chosen row, or else the first. A new first row must not take the place of a question that is being answered. */
 function useShownRow(rows: readonly Row[], chosen: string | undefined): string | undefined {
   const last = useRef<string | undefined>(undefined);
   last.current = chosen ?? (rows.find(({ id, isAsking }) => isAsking && id === last.current) ?? rows[0])?.id;
   return last.current;
 }
 
-/** The rows that have each word, with those first that have them all in the title. */
+/** Returns the rows that contain every word of the query. Those with all of the words in their title come first. */
 function matching(rows: readonly Row[], query: string): readonly Row[] {
   const words = query.toLowerCase().split(/\s+/);
   const isIn = (text: string): boolean => words.every((word) => text.toLowerCase().includes(word));

@@ -7,7 +7,7 @@ import type { Output } from "../../protocol.ts";
 import { count } from "../format.ts";
 import { linkTo } from "../state.ts";
 
-/** A result. Whatever a tool returns is shown as text or as media, and never becomes a part of the page. */
+/** Shows a result. Whatever a tool returns is shown as text or as media, and never becomes a part of the page. */
 export function Result({ isError, content = [], structuredContent, messages = [], contents = [] }: Output): VNode {
   const json = structuredContent === undefined ? undefined : stringifyExact(structuredContent);
   const blocks = content.filter((block) => block.type !== "text" || block.text !== json);
@@ -86,7 +86,7 @@ const MAX_LINES = 2000;
 const INLINE = 36;
 const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*":?|[\w.+-]+)/;
 
-/** A value as JSON. With `other`, the lines that differ from it are marked as `mark`. */
+/** Shows a value as JSON. With `other`, the lines that differ from it are marked as `mark`. */
 export function Json({ value, other = value, mark }: { value: unknown; other?: unknown; mark?: "old" | "new" }): VNode {
   const lines = useMemo(() => linesOf(value, other, 0, undefined, ""), [value, other]);
   return (

@@ -30,7 +30,7 @@ function toResponse({ kind }: Ask, values: Values): unknown {
   return { action: "accept", content: kind === "consent" ? { ...values, confirm: true } : values };
 }
 
-/** An open question. `onAnswer` gets the answer in MCP's shape. */
+/** Shows an open question. `onAnswer` gets the answer in MCP's shape. */
 export function Question({ ask, onAnswer }: { ask: Ask; onAnswer: (response: unknown) => unknown }): VNode {
   const { kind, message, form, isOurs } = ask;
   const defaults = propertiesOf(form).map(([name, schema]) => [name, getOwn(schema, "default")]);

@@ -43,7 +43,7 @@ export function Calls({ endpoint }: { endpoint: string | undefined }): VNode {
   );
 }
 
-/** A call by itself. */
+/** Shows a call on a page of its own. */
 export function CallPage({ id }: { id: number }): VNode | null {
   const call = useCall(id);
   if (!call) return call === null ? <Empty title="That call is no longer kept" /> : null;
@@ -71,7 +71,7 @@ export function CallPage({ id }: { id: number }): VNode | null {
   );
 }
 
-/** A call beside the form that made it. With `isFresh`, it is brought into view, and its questions take the focus. */
+/** Shows a call beside the form that made it. With `isFresh`, it is scrolled into view, and its questions take the focus. */
 export function CallOutcome({ id, isFresh }: { id: number; isFresh: boolean }): VNode | null {
   const call = useCall(id);
   const article = useRef<HTMLElement>(null);
@@ -111,7 +111,7 @@ function Facts({ outcome, took, task, children }: Props): VNode {
   );
 }
 
-/** `children` are more ways to repeat it. */
+/** Shows the buttons for a call. `children` are further buttons that repeat it. */
 function Actions({ id, took, canRepeat, children }: Props): VNode {
   return (
     <div class="actions">
@@ -122,7 +122,7 @@ function Actions({ id, took, canRepeat, children }: Props): VNode {
   );
 }
 
-/** What has happened so far. `children` go ahead of the result. */
+/** Shows a call's progress, questions, result and log. `children` go ahead of the result. */
 function Course({ id, took, progress, questions, output, stack, logs, children }: Props): VNode {
   return (
     <>
@@ -170,7 +170,7 @@ function Arguments({ sent, accepted = sent, repairs }: CallDetail): VNode {
   );
 }
 
-/** The frames of libraries, and of Toolwright and Node, step back so that the author's own stand out. */
+/** Shows a stack trace. The frames of libraries, Toolwright and Node are dimmed, so that the author's own stand out. */
 function Stack({ text }: { text: string }): VNode {
   const isForeign = (line: string): boolean => /^\s+at (.*(node_modules|node:|\/dist\/|<anonymous>\)))/.test(line);
   return (

@@ -67,7 +67,7 @@ function Heading({ id, title, description, origin, traits, children }: Item & { 
   );
 }
 
-/** It stays chosen from one tool to the next. */
+/** The chosen target, which is kept from one tool to the next. */
 const chosen = signal<Target | undefined>(undefined);
 
 export function Schemas({ tool }: { tool: string }): VNode | null {

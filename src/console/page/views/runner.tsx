@@ -12,7 +12,7 @@ import { CallOutcome } from "./calls.tsx";
 const verbs = { tool: "Run", prompt: "Get", resource: "Read" };
 const MAX_SUGGESTIONS = 8;
 
-/** An item's arguments, beside the last call that was made with them. */
+/** Shows an item's arguments, beside the last call that was made with them. */
 export function Runner({ item }: { item: Item }): VNode {
   const { kind, id, form } = item;
   const { args: typed, call } = draftOf(item);
