@@ -20,7 +20,7 @@ export class CallQueue<Call extends QueuedCall> {
   }
 
   /** Throws if a call of this caller could neither start nor wait. */
-  checkRoom(share: Share): void {
+  checkCapacity(share: Share): void {
     const { maxConcurrent, maxQueued } = this.#limits;
     if (this.#running.hasRoom(share, maxConcurrent) || this.#waiting.hasRoom(share, maxQueued)) return;
     const load = `${this.#running.size} calls are running and ${this.#waiting.size} are waiting`;

@@ -1,21 +1,21 @@
 import { asDelay } from "../core/async.ts";
 import { CpuBudget } from "./cpu-budget.ts";
 import { ScriptError } from "./errors.ts";
-import { allowance, exceeded, type ActionLimits } from "./limits.ts";
+import { callLimits, limitMessages, type ActionLimits } from "./limits.ts";
 import type { Pool, PooledCall } from "./pool.ts";
-import type { FetchNote, FetchReply, Note, Progress, Report, Turn } from "./protocol.ts";
+import type { PendingFetch, FetchReply, WorkerMessage, TurnResult, ScriptActivity, Turn } from "./protocol.ts";
 
 /** What a call needs done outside the sandbox. */
-export interface Outside {
+export interface CallHost {
   /** It never rejects. */
-  fetch(note: FetchNote, signal: AbortSignal): Promise<FetchReply>;
-  report(report: Report): void;
+  fetch(note: PendingFetch, signal: AbortSignal): Promise<FetchReply>;
+  report(report: ScriptActivity): void;
 }
 
 /** How long past its CPU time a turn may go before its thread is stopped. The engine cannot interrupt a built-in. */
-const GRACE = 1000;
+const CPU_GRACE_MS = 1000;
 /** A call waits for its first turn as long as it may run, but a short timeout must leave a thread time to start. */
-const LEAST_QUEUE_TIME = 30_000;
+const MIN_QUEUE_TIME_MS = 30_000;
 const STUCK = "The action waits for a promise that never settles.";
 
 /** The event loop of one call. It runs on the main thread, so that no script can hold up another's clocks. */
@@ -24,8 +24,8 @@ export class Call implements PooledCall {
   readonly result: Promise<string>;
   readonly #pool: Pool;
   readonly #limits: ActionLimits;
-  readonly #outside: Outside;
-  readonly #unsent: FetchNote[] = [];
+  readonly #host: CallHost;
+  readonly #unsent: PendingFetch[] = [];
   readonly #replies: FetchReply[] = [];
   #first: Turn | undefined;
   #state: "ready" | "running" | "waiting" | "ended" = "waiting";
@@ -38,14 +38,14 @@ export class Call implements PooledCall {
   #resolve!: (json: string) => void;
   #reject!: (error: unknown) => void;
 
-  constructor(first: Turn, pool: Pool, limits: ActionLimits, outside: Outside) {
+  constructor(first: Turn, pool: Pool, limits: ActionLimits, host: CallHost) {
     this.#first = first;
     this.#pool = pool;
     this.#limits = limits;
-    this.#outside = outside;
+    this.#host = host;
     this.#cpuLeft = limits.cpuLimit;
     this.result = new Promise((resolve, reject) => ([this.#resolve, this.#reject] = [resolve, reject]));
-    const queueTime = Math.max(limits.timeout, LEAST_QUEUE_TIME);
+    const queueTime = Math.max(limits.timeout, MIN_QUEUE_TIME_MS);
     const busy = `The sandbox is busy: the action waited ${queueTime / 1000} s, and was not run.`;
     this.#deadline = setTimeout(() => this.fail(new Error(busy)), asDelay(queueTime));
   }
@@ -60,20 +60,20 @@ export class Call implements PooledCall {
     const turn = this.#first ?? { kind: "resume", replies };
     this.#first = undefined;
     this.#state = "running";
-    this.#stopWhenSpent(new CpuBudget(this.#cpuLeft + GRACE));
+    this.#stopWhenSpent(new CpuBudget(this.#cpuLeft + CPU_GRACE_MS));
     this.#openFetches -= replies.length;
     this.#sendFetches();
     return turn;
   }
 
-  onNote(note: Note): void {
-    if (note.kind === "returned" || note.kind === "failed") return this.onProgress(note);
-    if (note.kind !== "fetch") return this.#outside.report(note);
+  onMessage(note: WorkerMessage): void {
+    if (note.kind === "returned" || note.kind === "failed") return this.onTurnEnd(note);
+    if (note.kind !== "fetch") return this.#host.report(note);
     this.#unsent.push(note);
     this.#sendFetches();
   }
 
-  onProgress(progress: Progress): void {
+  onTurnEnd(progress: TurnResult): void {
     if (progress.kind === "failed") return this.fail(new ScriptError(progress.message));
     if (progress.kind === "returned") return this.#end(() => this.#resolve(progress.json));
     this.#state = "waiting";
@@ -91,21 +91,21 @@ export class Call implements PooledCall {
   /** The time that it spent in the queue is not the script's. */
   #startClock(): void {
     clearTimeout(this.#deadline);
-    const expire = (): void => this.fail(new ScriptError(`${exceeded.time(this.#limits)}.`));
+    const expire = (): void => this.fail(new ScriptError(`${limitMessages.time(this.#limits)}.`));
     this.#deadline = setTimeout(expire, asDelay(this.#limits.timeout));
   }
 
   #stopWhenSpent(budget: CpuBudget): void {
     const { left } = budget;
     if (left > 0) this.#after(left, () => this.#stopWhenSpent(budget));
-    else this.fail(new ScriptError(`${exceeded.cpu(this.#limits)}.`));
+    else this.fail(new ScriptError(`${limitMessages.cpu(this.#limits)}.`));
   }
 
   #sendFetches(): void {
-    while (this.#openFetches < allowance.openFetches && this.#unsent.length > 0) {
+    while (this.#openFetches < callLimits.openFetches && this.#unsent.length > 0) {
       this.#openFetches++;
       this.#fetches ??= new AbortController();
-      void this.#outside.fetch(this.#unsent.shift()!, this.#fetches.signal).then((reply) => {
+      void this.#host.fetch(this.#unsent.shift()!, this.#fetches.signal).then((reply) => {
         this.#replies.push(reply);
         this.#wake();
       });

@@ -1,5 +1,5 @@
 /** Some systems count CPU time in ticks of up to this many milliseconds, and so miss most of a short turn. */
-const TICK = 16;
+const TICK_MS = 16;
 
 /**
  * The milliseconds that a turn may compute, from now. Node 20 cannot tell one thread's CPU time, so this goes by two
@@ -20,9 +20,9 @@ export class CpuBudget {
 
   get left(): number {
     const passed = performance.now() - this.#began;
-    if (passed <= TICK) return this.#milliseconds - passed;
+    if (passed <= TICK_MS) return this.#milliseconds - passed;
     const { user, system } = process.cpuUsage(this.#usedBefore);
-    return this.#milliseconds - Math.min(passed, (user + system) / 1000 + TICK);
+    return this.#milliseconds - Math.min(passed, (user + system) / 1000 + TICK_MS);
   }
 
   /** Cheap enough to ask on each call to the host. */

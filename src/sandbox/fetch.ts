@@ -3,9 +3,9 @@ import { getOwn } from "../core/json.ts";
 import { observed, type Operation } from "../core/telemetry.ts";
 import type { OnEvent } from "./events.ts";
 import type { ActionLimits } from "./limits.ts";
-import { USUAL_TIMEOUT, type FetchOptions, type Network } from "./net/network.ts";
-import { Refused, type Hop } from "./net/rules.ts";
-import type { Carried, FetchNote, FetchReply } from "./protocol.ts";
+import { DEFAULT_TIMEOUT_MS, type FetchOptions, type Network } from "./net/network.ts";
+import { BlockedError, type Hop } from "./net/rules.ts";
+import type { CarriedSecret, PendingFetch, FetchReply } from "./protocol.ts";
 import { outOfScope } from "./scope.ts";
 import type { Secrets } from "./secrets.ts";
 
@@ -21,7 +21,7 @@ const usualMethods = new Set(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "
 
 /** Carries out one `ctx.fetch`. A failure is a reply too, as scripts expect. */
 export async function fetchForScript(
-  { id, request: { url, options: json, carried, refusal }, shownUrl }: FetchNote,
+  { id, request: { url, options: json, carried, refusal }, shownUrl }: PendingFetch,
   { network, secrets, limits, signal, onEvent }: FetchContext,
 ): Promise<FetchReply> {
   const began = performance.now();
@@ -36,7 +36,7 @@ export async function fetchForScript(
       ...toRequest(options),
       maxBytes: lowered(limits.maxResponse, getOwn(options, "maxSize")),
       // Short of the call's own, so that the script gets to handle the failure.
-      timeout: lowered(Math.max(USUAL_TIMEOUT, limits.timeout / 2), getOwn(options, "timeout")),
+      timeout: lowered(Math.max(DEFAULT_TIMEOUT_MS, limits.timeout / 2), getOwn(options, "timeout")),
       signal,
       inspect(hop) {
         if (lastRedirecting !== undefined) checkRedirect(hop, lastRedirecting, carried, secrets);
@@ -49,7 +49,7 @@ export async function fetchForScript(
         onEvent({ event: "redirect", url: shown(to), details: { from: source } });
       },
     };
-    if (refusal !== undefined) throw new Refused(refusal);
+    if (refusal !== undefined) throw new BlockedError(refusal);
     const { status, statusText, headers, bytes } = await observed(
       () => operationOf(request, shownUrl),
       () => network.fetch(url, request),
@@ -91,14 +91,19 @@ function operationOf({ method = "GET" }: FetchOptions, shownUrl: string): Operat
 }
 
 /** Throws if a redirect from the origin `from` would take a secret outside its scope. */
-function checkRedirect({ url, headers, body }: Hop, from: string, carried: readonly Carried[], secrets: Secrets): void {
+function checkRedirect(
+  { url, headers, body }: Hop,
+  from: string,
+  carried: readonly CarriedSecret[],
+  secrets: Secrets,
+): void {
   const kept = carried.filter((part) =>
     part.place === "header" ? Object.hasOwn(headers, part.header) : part.place === "body" && body !== undefined,
   );
   const sent = [...kept.map(({ secret }) => secrets.find(secret)!), ...secrets.foundIn(url.href, from)];
-  const stray = sent.find((secret) => !secrets.mayGoTo(secret, url.href));
+  const outOfScopeSecret = sent.find((secret) => !secrets.mayGoTo(secret, url.href));
   // The script reads the message, and a path could hold a part of the value.
-  if (stray) throw new Refused(outOfScope(stray.name, `the redirect to ${url.origin}`));
+  if (outOfScopeSecret) throw new BlockedError(outOfScope(outOfScopeSecret.name, `the redirect to ${url.origin}`));
 }
 
 function lowered(limit: number, asked: unknown): number {

@@ -8,36 +8,36 @@ export const MiB = 1024 * 1024;
 export type ActionLimits = Readonly<Record<keyof SandboxLimits, number>>;
 
 interface Range {
-  readonly usual: number;
-  readonly least: number;
-  readonly most?: number;
+  readonly byDefault: number;
+  readonly min: number;
+  readonly max?: number;
   readonly read?: (value: unknown) => number | undefined;
   readonly rule: string;
 }
 
 const ranges: Readonly<Record<keyof SandboxLimits, Range>> = {
   memoryLimit: {
-    usual: 128 * MiB,
-    least: 8 * MiB,
-    most: 1024 * MiB,
+    byDefault: 128 * MiB,
+    min: 8 * MiB,
+    max: 1024 * MiB,
     read: readSize,
     rule: "The memory limit must be from 8MB to 1GB",
   },
-  cpuLimit: { usual: 30_000, least: 1, read: readDuration, rule: "The CPU limit must be at least 1ms" },
-  timeout: { usual: 60_000, least: 1, read: readDuration, rule: "The timeout must be at least 1ms" },
-  maxConcurrent: { usual: 32, least: 1, rule: "The number of concurrent calls must be at least 1" },
-  maxQueued: { usual: 256, least: 0, rule: "The number of queued calls must be at least 0" },
+  cpuLimit: { byDefault: 30_000, min: 1, read: readDuration, rule: "The CPU limit must be at least 1ms" },
+  timeout: { byDefault: 60_000, min: 1, read: readDuration, rule: "The timeout must be at least 1ms" },
+  maxConcurrent: { byDefault: 32, min: 1, rule: "The number of concurrent calls must be at least 1" },
+  maxQueued: { byDefault: 256, min: 0, rule: "The number of queued calls must be at least 0" },
   maxResponse: {
-    usual: 10 * MiB,
-    least: 1,
-    most: 256 * MiB,
+    byDefault: 10 * MiB,
+    min: 1,
+    max: 256 * MiB,
     read: readSize,
     rule: "The largest response must be from 1B to 256MB",
   },
 };
 
 /** What one call may ask of the host. The time that it takes is charged to the call as well. */
-export const allowance = {
+export const callLimits = {
   fetches: 1000,
   /** Those that are under way, or whose reply the script has yet to take. The rest wait. */
   openFetches: 8,
@@ -46,7 +46,7 @@ export const allowance = {
   /** This and the rest are in characters. */
   logText: MiB,
   /** One message in the log, or one error. It is cut after it is masked, so that no half of a secret is left. */
-  noteText: 8192,
+  messageText: 8192,
   /** A result or a request. */
   message: 16 * MiB,
   /** What `URL` or `Intl` is given, which can take many times its size on the host. */
@@ -54,16 +54,16 @@ export const allowance = {
 } as const;
 
 export function resolveSandboxLimits(given: Partial<SandboxLimits>): ActionLimits {
-  const entries = Object.entries(ranges).map(([name, { usual, least, most = Infinity, read = Number, rule }]) => {
-    const value = read(given[name as keyof SandboxLimits] ?? usual);
-    if (value !== undefined && value >= least && value <= most) return [name, Math.floor(value)];
+  const entries = Object.entries(ranges).map(([name, { byDefault, min, max = Infinity, read = Number, rule }]) => {
+    const value = read(given[name as keyof SandboxLimits] ?? byDefault);
+    if (value !== undefined && value >= min && value <= max) return [name, Math.floor(value)];
     throw new SetupError(`${rule}.`);
   });
   return Object.fromEntries(entries) as ActionLimits;
 }
 
 /** What a call is told when it runs into a limit. */
-export const exceeded = {
+export const limitMessages = {
   memory: ({ memoryLimit }: ActionLimits): string =>
     `The action ran out of memory: its limit is ${Math.round(memoryLimit / MiB)} MiB`,
   sent: ({ memoryLimit }: ActionLimits): string =>

@@ -1,14 +1,14 @@
 import { availableParallelism } from "node:os";
 import { MiB } from "./limits.ts";
-import type { Note, Outcome, Parked, Progress, Setup, Turn } from "./protocol.ts";
+import type { WorkerMessage, CommandResult, ParkedCall, TurnResult, SandboxSetup, Turn } from "./protocol.ts";
 import { Thread } from "./thread.ts";
 
 /** A call, as the pool sees it. */
 export interface PooledCall {
   /** It has a thread. What it gives is run at once. */
   takeTurn(): Turn;
-  onNote(note: Note): void;
-  onProgress(progress: Progress): void;
+  onMessage(note: WorkerMessage): void;
+  onTurnEnd(progress: TurnResult): void;
   /** Its thread was lost, or could not start. */
   fail(error: Error): void;
 }
@@ -23,11 +23,11 @@ interface Slot {
   bytes: number;
 }
 
-const SIZE = Math.min(4, Math.max(2, availableParallelism()));
+const POOL_SIZE = Math.min(4, Math.max(2, availableParallelism()));
 /** Milliseconds after which a turn may be a runaway. */
-const LONG_TURN = 100;
+const LONG_TURN_MS = 100;
 /** An instance of this size is slow to move, and its memory should not wait for a garbage collection. */
-const LARGE = 32 * MiB;
+const LARGE_INSTANCE_BYTES = 32 * MiB;
 
 /**
  * Shares a few threads among many calls, so that a thread holds one instance at a time. A call that is waiting is
@@ -35,13 +35,13 @@ const LARGE = 32 * MiB;
  * nobody else, and stopping its thread loses nothing else. While it runs, a new thread stands in for that one.
  */
 export class Pool {
-  readonly #setup: Setup;
+  readonly #setup: SandboxSetup;
   readonly #slots = new Set<Slot>();
   readonly #ready = new Set<PooledCall>();
-  readonly #parked = new Map<PooledCall, Parked>();
+  readonly #parked = new Map<PooledCall, ParkedCall>();
   #review: NodeJS.Timeout | undefined;
 
-  constructor(setup: Setup) {
+  constructor(setup: SandboxSetup) {
     this.#setup = setup;
   }
 
@@ -58,8 +58,8 @@ export class Pool {
     const slot = this.#slotOf(call);
     if (!slot) return;
     slot.call = undefined;
-    const isSpare = slot.state === "idle" && this.#shared().length > SIZE;
-    if (slot.state === "running" || slot.bytes > LARGE || isSpare) void this.#close(slot);
+    const isSpare = slot.state === "idle" && this.#shared().length > POOL_SIZE;
+    if (slot.state === "running" || slot.bytes > LARGE_INSTANCE_BYTES || isSpare) void this.#close(slot);
     this.#dispatch();
   }
 
@@ -82,14 +82,14 @@ export class Pool {
     this.#review = setTimeout(() => {
       this.#review = undefined;
       this.#dispatch();
-    }, LONG_TURN / 2).unref();
+    }, LONG_TURN_MS / 2).unref();
   }
 
   /** Sees to it that `wanted` threads are on their way to being free, as far as that can be. */
   #freeThreads(wanted: number): void {
     const shared = this.#shared();
     const count = (state: Slot["state"]): number => shared.filter((slot) => slot.state === state).length;
-    if (count("starting") < wanted && shared.length < SIZE) this.#open();
+    if (count("starting") < wanted && shared.length < POOL_SIZE) this.#open();
     const idle = count("parking") < wanted && shared.find((slot) => slot.state === "idle");
     if (!idle) return;
     idle.state = "parking";
@@ -108,9 +108,9 @@ export class Pool {
 
   #open(): void {
     const thread = new Thread(this.#setup, {
-      onNote: (note) => slot.call?.onNote(note),
-      onOutcome: (outcome) => this.#settle(slot, outcome),
-      onLoss: (error) => {
+      onMessage: (note) => slot.call?.onMessage(note),
+      onResult: (outcome) => this.#settle(slot, outcome),
+      onFailure: (error) => {
         this.#slots.delete(slot);
         // If a thread cannot start, the next one would not either.
         const failed = slot.state === "starting" ? [...this.#ready].filter((it) => !this.#slotOf(it)) : [slot.call];
@@ -122,15 +122,15 @@ export class Pool {
     this.#slots.add(slot);
   }
 
-  #settle(slot: Slot, { value, bytes }: Outcome): void {
+  #settle(slot: Slot, { value, bytes }: CommandResult): void {
     const { state, call } = slot;
     slot.state = "idle";
     slot.bytes = bytes;
     if (state === "parking") {
-      if (call) this.#parked.set(call, value as Parked);
+      if (call) this.#parked.set(call, value as ParkedCall);
       slot.call = undefined;
     } else {
-      call?.onProgress(value as Progress);
+      call?.onTurnEnd(value as TurnResult);
     }
     this.#dispatch();
   }
@@ -144,7 +144,8 @@ export class Pool {
   #shared(): Slot[] {
     const now = performance.now();
     return [...this.#slots].filter(
-      ({ state, since, bytes }) => bytes <= LARGE && !(state === "running" && now - since > LONG_TURN),
+      ({ state, since, bytes }) =>
+        bytes <= LARGE_INSTANCE_BYTES && !(state === "running" && now - since > LONG_TURN_MS),
     );
   }
 

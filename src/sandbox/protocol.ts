@@ -4,7 +4,7 @@ import type { ActionLimits } from "./limits.ts";
 import type { Secret } from "./secrets.ts";
 
 /** What holds for every call of one sandbox. */
-export interface Setup {
+export interface SandboxSetup {
   readonly manifest: { readonly name: string; readonly version: string };
   readonly limits: ActionLimits;
   readonly secrets: readonly Secret[];
@@ -21,7 +21,7 @@ export interface Script {
 }
 
 /** Where a call stands with its limits. */
-export interface Usage {
+export interface CallUsage {
   cpuLeft: number;
   fetches: number;
   fetchText: number;
@@ -31,16 +31,16 @@ export interface Usage {
 }
 
 /** A call between two turns, lifted out of its thread so that it can go on in any other. */
-export interface Parked {
+export interface ParkedCall {
   readonly snapshot: Snapshot;
   /** The engine's token for the guest's entry points. */
   readonly entries: number;
   readonly file: string;
-  readonly usage: Usage;
+  readonly usage: CallUsage;
 }
 
 /** Where a request has a secret. A redirect may leave that part behind. */
-export type Carried = { readonly secret: string } & (
+export type CarriedSecret = { readonly secret: string } & (
   | { readonly place: "url" | "body" }
   | { readonly place: "header"; readonly header: string }
 );
@@ -50,7 +50,7 @@ export interface ScriptRequest {
   readonly url: string;
   /** JSON, whose shape is yet to be checked. */
   readonly options: string;
-  readonly carried: readonly Carried[];
+  readonly carried: readonly CarriedSecret[];
   /** Why it must not be sent. */
   readonly refusal?: string;
 }
@@ -78,18 +78,18 @@ export type Turn =
   | { readonly kind: "start"; readonly script: Script; readonly input: string }
   | { readonly kind: "resume"; readonly replies: readonly FetchReply[] };
 
-export type Order = (Turn & { readonly parked?: Parked }) | { readonly kind: "park" };
+export type WorkerCommand = (Turn & { readonly parked?: ParkedCall }) | { readonly kind: "park" };
 
 /** An ending as a note means that the script may still be running, so its thread has to be stopped. */
-export type Note = Ending | Report | FetchNote;
+export type WorkerMessage = CallResult | ScriptActivity | PendingFetch;
 
 /** Something that a script did, which needs no answer. */
-export type Report =
+export type ScriptActivity =
   | { readonly kind: "log"; readonly level: string; readonly message: string }
   | { readonly kind: "secret"; readonly name: string; readonly url: string; readonly isAllowed: boolean }
   | { readonly kind: "stand-in-read"; readonly name: string };
 
-export interface FetchNote {
+export interface PendingFetch {
   readonly kind: "fetch";
   readonly id: number;
   readonly request: ScriptRequest;
@@ -97,7 +97,7 @@ export interface FetchNote {
   readonly shownUrl: string;
 }
 
-export type Ending =
+export type CallResult =
   | { readonly kind: "returned"; readonly json: string }
   | { readonly kind: "failed"; readonly message: string };
 
@@ -109,11 +109,11 @@ export interface Waiting {
   readonly rejection?: string;
 }
 
-export type Progress = Ending | Waiting;
+export type TurnResult = CallResult | Waiting;
 
-export interface Outcome {
+export interface CommandResult {
   readonly kind: "outcome";
-  readonly value: Progress | Parked | undefined;
+  readonly value: TurnResult | ParkedCall | undefined;
   /** The size of the instance that the worker has, or has just dropped. */
   readonly bytes: number;
 }

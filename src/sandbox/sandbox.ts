@@ -2,25 +2,25 @@ import type { Share } from "../core/capacity.ts";
 import { mapNumerals, toNumeral } from "../core/numerals.ts";
 import { keepContext } from "../core/telemetry.ts";
 import { CallQueue } from "./call-queue.ts";
-import { Call, type Outside } from "./call.ts";
+import { Call, type CallHost } from "./call.ts";
 import type { OnEvent } from "./events.ts";
 import { fetchForScript } from "./fetch.ts";
 import type { Network } from "./net/network.ts";
 import { Pool } from "./pool.ts";
-import type { Report, Script, Setup } from "./protocol.ts";
+import type { ScriptActivity, Script, SandboxSetup } from "./protocol.ts";
 import { Secrets } from "./secrets.ts";
-import { StandInUse } from "./stand-in-use.ts";
+import { StandInTracker } from "./stand-in-use.ts";
 
 /** Runs the scripts of one manifest, each call in a new instance. No thread is started before the first call. */
 export class Sandbox {
-  readonly #setup: Setup;
+  readonly #setup: SandboxSetup;
   readonly #network: Network;
   readonly #secrets: Secrets;
   readonly #pool: Pool;
   readonly #queue: CallQueue<Call>;
   #isClosed = false;
 
-  constructor(setup: Setup, network: Network) {
+  constructor(setup: SandboxSetup, network: Network) {
     this.#setup = setup;
     this.#network = network;
     this.#secrets = new Secrets(setup.secrets);
@@ -35,11 +35,11 @@ export class Sandbox {
   async run(script: Script, input: unknown, signal: AbortSignal, onEvent: OnEvent, share?: Share): Promise<unknown> {
     signal.throwIfAborted();
     if (this.#isClosed) throw new Error("The sandbox has been closed.");
-    this.#queue.checkRoom(share);
+    this.#queue.checkCapacity(share);
 
     const first = { kind: "start", script, input: JSON.stringify(mapNumerals(input, toNumeral)) } as const;
-    const standIns = new StandInUse(this.#secrets);
-    const call = new Call(first, this.#pool, this.#setup.limits, this.#outside(standIns, onEvent));
+    const standIns = new StandInTracker(this.#secrets);
+    const call = new Call(first, this.#pool, this.#setup.limits, this.#host(standIns, onEvent));
     const cancel = (): void => call.fail(signal.reason);
     signal.addEventListener("abort", cancel);
     let result: unknown;
@@ -62,7 +62,7 @@ export class Sandbox {
     await this.#pool.close();
   }
 
-  #outside(standIns: StandInUse, onEvent: OnEvent): Outside {
+  #host(standIns: StandInTracker, onEvent: OnEvent): CallHost {
     const context = { network: this.#network, secrets: this.#secrets, limits: this.#setup.limits, onEvent };
     // A thread's messages arrive in the trace of whichever call started it.
     const within = keepContext();
@@ -78,7 +78,7 @@ export class Sandbox {
   }
 }
 
-function onReport(report: Report, standIns: StandInUse, onEvent: OnEvent): void {
+function onReport(report: ScriptActivity, standIns: StandInTracker, onEvent: OnEvent): void {
   if (report.kind === "stand-in-read") return standIns.onRead(report.name);
   if (report.kind === "log")
     return onEvent({ event: "action-log", status: report.level, details: { message: report.message } });

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { randomBytes } from "node:crypto";
 import { rewriteBase64 } from "./encodings.ts";
 import { matchesScope, scopeOrigins } from "./scope.ts";
-import { SHORTEST_INFIX, ValueSearch, type Target } from "./value-search.ts";
+import { MIN_INFIX_LENGTH, ValueSearch, type Target } from "./value-search.ts";
 
 /** A secret that has a value. */
 export interface Secret {
@@ -16,12 +16,12 @@ export interface Secret {
 export type HiddenSecret = Secret & { readonly standIn: string };
 
 /** A shorter value turns up in ordinary text, so looking for it would garble results and block harmless requests. */
-export const SHORTEST_SECRET = 4;
+export const MIN_SECRET_LENGTH = 4;
 /**
  * A shorter value could be guessed. If we looked for it in text that a script chooses, the script could list candidates
  * and see which one is masked or blocked. So it is looked for only in what comes from a server in its scope.
  */
-const SHORTEST_UNGUESSABLE = 12;
+const MIN_UNGUESSABLE_LENGTH = 12;
 /** The parts of a URL or a query string that are long enough to be its key. */
 const LONG_PART = /[^/?&=#]{16,}/g;
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+@-]+/g;
@@ -40,7 +40,7 @@ export function isHidden(secret: Secret): secret is HiddenSecret {
 }
 
 export function isShort({ value }: Secret): boolean {
-  return value.trim().length < SHORTEST_INFIX;
+  return value.trim().length < MIN_INFIX_LENGTH;
 }
 
 /** Whether the value is several parameters, as a signed URL has them. */
@@ -139,9 +139,9 @@ export class Secrets {
   #createSearches(origin: string | undefined): Searches {
     const hidden = this.hidden.filter(
       ({ value, scope }) =>
-        value.trim().length >= SHORTEST_UNGUESSABLE || (origin !== undefined && scopeOrigins(scope).includes(origin)),
+        value.trim().length >= MIN_UNGUESSABLE_LENGTH || (origin !== undefined && scopeOrigins(scope).includes(origin)),
     );
-    const revealed = this.all.filter((secret) => !isHidden(secret) && secret.value.trim().length >= SHORTEST_SECRET);
+    const revealed = this.all.filter((secret) => !isHidden(secret) && secret.value.trim().length >= MIN_SECRET_LENGTH);
     const standIns = this.hidden.map((key) => ({ key, value: key.standIn }));
     return {
       all: new ValueSearch<Secret>([...[...hidden, ...revealed].flatMap(targetsOf), ...standIns]),

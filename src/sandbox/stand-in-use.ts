@@ -21,7 +21,7 @@ const SIGNING_WORDS = /hmac|sha-?(1|256|384|512)|md5|digest|signature|\bsign|tot
  * Notices that one call needed the value of a secret, and says which flag gives it. The evidence is a stand-in that the
  * script asked for and never sent. A signature that was made from a stand-in is wrong, so it must not pass as a result.
  */
-export class StandInUse {
+export class StandInTracker {
   readonly #secrets: Secrets;
   readonly #uses = new Map<string, Use>();
 
@@ -54,7 +54,7 @@ export class StandInUse {
   explain(error: unknown): unknown {
     const [use] = this.#unsent();
     if (!use || !(error instanceof ScriptError)) return error;
-    return new ScriptError(`${error.message}\n${doubtAbout(use.secret)}`);
+    return new ScriptError(`${error.message}\n${unsentStandInHint(use.secret)}`);
   }
 
   /** Throws if the script computed with a stand-in. If it only may have, the result or the log says so. */
@@ -64,7 +64,7 @@ export class StandInUse {
         const cause = `The action computed with the secret ${secret.name}, of which it has only a stand-in.`;
         throw new ScriptError(`${cause} ${revealAdvice(secret)}`);
       }
-      const message = doubtAbout(secret);
+      const message = unsentStandInHint(secret);
       const wasRefused = statuses.some((status) => status === 401 || status === 403);
       if (wasRefused && isRecord(result)) (result["content"] as unknown[]).push({ type: "text", text: message });
       else if (isRead) onEvent({ event: "action-log", status: "warn", details: { message } });
@@ -76,7 +76,7 @@ export class StandInUse {
   }
 }
 
-function doubtAbout(secret: HiddenSecret): string {
+function unsentStandInHint(secret: HiddenSecret): string {
   const cause = `The action got a stand-in for the secret ${secret.name}, and did not send it.`;
   return `${cause} It cannot sign with a stand-in, or take one apart. ${revealAdvice(secret)}`;
 }

@@ -35,7 +35,7 @@ interface Needle<Key> {
 }
 
 /** A shorter value turns up inside other words and numbers by chance, so it is matched only as a whole word. */
-export const SHORTEST_INFIX = 8;
+export const MIN_INFIX_LENGTH = 8;
 /** How many layers of escapes are removed from a text, as for a URL inside JSON. */
 const MAX_LAYERS = 2;
 const ESCAPINGS = [percentEscapes, backslashEscapes, entityEscapes];
@@ -87,7 +87,7 @@ function normalize(text: string): string {
 function needlesOf<Key>({ key, value }: Target<Key>): Needle<Key>[] {
   const trimmed = value.trim();
   if (trimmed === "") return [];
-  const isWord = trimmed.length < SHORTEST_INFIX;
+  const isWord = trimmed.length < MIN_INFIX_LENGTH;
   const needles = new Map<string, Needle<Key>>();
   const add = (spelling: string, traits: Pick<Needle<Key>, "isWord" | "margins">): void => {
     const text = normalize(spelling);
@@ -101,7 +101,7 @@ function needlesOf<Key>({ key, value }: Target<Key>): Needle<Key>[] {
     // A server may read UTF-8 as Latin-1, or the other way round.
     const misread = [bytes.toString("latin1"), Buffer.from(spelling, "latin1").toString()];
     for (const text of [spelling, ...misread]) add(text, { isWord, margins: undefined });
-    if (bytes.length * 2 >= SHORTEST_INFIX) add(bytes.toString("hex"), { isWord, margins: undefined });
+    if (bytes.length * 2 >= MIN_INFIX_LENGTH) add(bytes.toString("hex"), { isWord, margins: undefined });
     for (const { digits, margins } of base64Spellings(bytes)) add(digits, { isWord: false, margins });
   }
   return [...needles.values()];
@@ -123,7 +123,7 @@ function base64Spellings(bytes: Buffer): { digits: string; margins: [number, num
     const encodings = ["base64", "base64url"] as const;
     return encodings.map((encoding) => ({ digits: shifted.toString(encoding).slice(first, last), margins }));
   });
-  return spellings.filter(({ digits }) => digits.length >= SHORTEST_INFIX);
+  return spellings.filter(({ digits }) => digits.length >= MIN_INFIX_LENGTH);
 }
 
 /** Searches `text`, and then what it reads as without each kind of escape. Positions are those in `text`. */

@@ -6,7 +6,7 @@ import type { Problem } from "../core/source.ts";
 import { displayPath } from "./display-path.ts";
 import { isInProject } from "./paths.ts";
 
-interface Place {
+interface FilePosition {
   readonly file: string;
   readonly line: number | string;
 }
@@ -23,9 +23,9 @@ export class LocatedError extends SetupError {
 
 /** The loader has found a mistake in a module, whose place no stack would tell. */
 export class ModuleError extends Error {
-  readonly place: Place;
+  readonly place: FilePosition;
 
-  constructor(message: string, place: Place) {
+  constructor(message: string, place: FilePosition) {
     super(message);
     this.place = place;
   }
@@ -51,17 +51,17 @@ export function toProblem(error: unknown, file: string, root: string): Problem {
   return { origin, message: `${message.replace(/\s*\n\s*/g, " ").trim()}${importer}`, affects: displayPath(file) };
 }
 
-interface Finding {
+interface Diagnosis {
   message: string;
-  place?: Place;
+  place?: FilePosition;
 }
 
-function syntaxError(text: string): Finding | undefined {
+function syntaxError(text: string): Diagnosis | undefined {
   const [, message, file, line] = /^\w+: ([^]*?)\s*\n (.+):(\d+):\d+$/.exec(text) ?? [];
   return file ? { message: `Syntax error: ${message}`, place: { file, line: line! } } : undefined;
 }
 
-function missingModule(text: string, file: string): Finding | undefined {
+function missingModule(text: string, file: string): Diagnosis | undefined {
   const [, name, importer = file] =
     /^Cannot find (?:module|package) '(.+?)'(?:\nRequire stack:\n- (.+))?/.exec(text) ?? [];
   if (name === undefined) return undefined;
@@ -75,7 +75,7 @@ function fixFor(missing: string): string {
   return missing.startsWith(".") || isAbsolute(missing) ? "Check the path." : "Is it installed? Try npm install.";
 }
 
-function thrownError(error: unknown, message: string, root: string): Finding {
+function thrownError(error: unknown, message: string, root: string): Diagnosis {
   if (error instanceof ModuleError) return { message, place: error.place };
   const stack = error instanceof Error ? (error.stack ?? "") : "";
   for (const [, file, line] of stack.matchAll(/^\s+at (?:async )?(?:[^(\n/]* \()?(.+):(\d+):\d+\)?$/gm)) {

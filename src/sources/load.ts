@@ -34,9 +34,9 @@ interface TestSetting {
 /** What only `toolwright dev` sets. */
 export interface DevSetting {
   /** Stands between each manifest or server and its opening, so that one which is open already can be kept. */
-  through?: <Place extends ManifestLocation | ServerLocation>(
-    location: Place,
-    open: (location: Place) => Promise<Source>,
+  through?: <Target extends ManifestLocation | ServerLocation>(
+    location: Target,
+    open: (location: Target) => Promise<Source>,
   ) => Promise<Source>;
 }
 

@@ -36,7 +36,7 @@ export interface ProjectOptions {
 }
 
 /** The files to load. */
-interface Plan {
+interface LoadPlan {
   /** Those in `tools/`, `prompts/` and `resources/`. */
   readonly scripts: readonly string[];
   readonly mayRun?: ((source: string) => boolean) | undefined;
@@ -49,7 +49,7 @@ interface Plan {
 }
 
 /** What the files of one source share while they load. */
-interface Loading {
+interface LoadState {
   readonly root: string;
   readonly adapt: Adapt;
   readonly loaded: LoadedFile[];
@@ -66,7 +66,7 @@ export async function loadProject(root: string, options: ProjectOptions = {}): P
   return load(root, planProject(root, options), options);
 }
 
-function planProject(root: string, { home = false, earlier = [] }: ProjectOptions): Plan {
+function planProject(root: string, { home = false, earlier = [] }: ProjectOptions): LoadPlan {
   const problems: Problem[] = [];
   const served = new Set(earlier.flatMap(({ items }) => items.map(({ origin }) => origin)));
   const found = findLayers(root, home, problems);
@@ -122,7 +122,7 @@ export async function findHome(folder: string): Promise<Pick<Source, "root" | "a
   return root === undefined ? {} : { root, app: await loadConfig(root) };
 }
 
-async function load(root: string, plan: Plan, options: ProjectOptions): Promise<Source> {
+async function load(root: string, plan: LoadPlan, options: ProjectOptions): Promise<Source> {
   const { log = () => {}, home = false, ownsProcess = false } = options;
   const { scripts, mayRun, layers, problems } = plan;
   const importFile = createImporter(root);
@@ -132,7 +132,7 @@ async function load(root: string, plan: Plan, options: ProjectOptions): Promise<
   // They are read only if there is a tool that follows them.
   const settings = (): Settings => (read ??= readSettings(root, home));
   const { adapt, pluginOf } = createAdapter(root, settings);
-  const loading: Loading = { root, adapt, loaded: [], problems };
+  const loading: LoadState = { root, adapt, loaded: [], problems };
 
   const loadScript = async (file: string, source: string): Promise<Export[]> => {
     const exports = await importFile(file);
@@ -183,7 +183,7 @@ function isTool({ definition }: Item): boolean {
 }
 
 /** The files of `plan` that define something, but that have neither run nor failed. */
-function skippedProblems({ skipped, scripts, problems }: Plan, modules: readonly string[]): Problem[] {
+function skippedProblems({ skipped, scripts, problems }: LoadPlan, modules: readonly string[]): Problem[] {
   const failed = new Set(problems.map(({ affects }) => affects));
   const own = new Set(scripts);
   const whySkipped = (file: string): string => {
@@ -197,7 +197,7 @@ function skippedProblems({ skipped, scripts, problems }: Plan, modules: readonly
   return findSkipped(files, new Set(modules), whySkipped);
 }
 
-async function loadLayer(layer: Layer, { root, adapt, loaded, problems }: Loading, enters: boolean): Promise<Item[]> {
+async function loadLayer(layer: Layer, { root, adapt, loaded, problems }: LoadState, enters: boolean): Promise<Item[]> {
   const { files, within, base = root } = layer;
   if (files.length === 0) return [];
   // The tools of a folder further up stay behind the config that is beside them.
@@ -226,7 +226,7 @@ async function loadEach<Found>(
   root: string,
   problems: Problem[],
   loadOne: (file: string, source: string) => Promise<Found[]>,
-  mayRun: Plan["mayRun"] = () => true,
+  mayRun: LoadPlan["mayRun"] = () => true,
 ): Promise<Found[]> {
   const found: Found[] = [];
   for (const file of files) {

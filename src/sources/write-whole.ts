@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { writeFileSync as writeAtomically } from "atomically";
 
 /** Replaces a file in one step, so that neither another process nor a crash leaves a part of it to be seen. */
-export function writeWhole(file: string, contents: string | Uint8Array, mode = 0o600): void {
+export function writeFileAtomically(file: string, contents: string | Uint8Array, mode = 0o600): void {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   // The library would not notice a short write, as on a full disk. So Node fills the temporary file, and throws for one.
   writeAtomically(file, undefined, { mode, tmpCreated: (temporary) => writeFileSync(temporary, contents) });

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { withCeiling } from "../../src/sandbox/worker/ceiling.ts";
+import { withMemoryMaximum } from "../../src/sandbox/worker/ceiling.ts";
 import { repository } from "../support/process.ts";
 
 const folder = join(repository, "node_modules/quickjs-wasi");
@@ -14,7 +14,7 @@ test("the engine needs no compiler, and has no native code that could corrupt th
 });
 
 test.each([30, 127, 128, 20_000])("its memory can be held to %d pages", (pages) => {
-  const module = new WebAssembly.Module(withCeiling(readFileSync(join(folder, "quickjs.wasm")), pages * 65_536));
+  const module = new WebAssembly.Module(withMemoryMaximum(readFileSync(join(folder, "quickjs.wasm")), pages * 65_536));
   const anything = new Proxy({}, { get: () => () => 0 });
   const memory: any = new WebAssembly.Instance(module, { env: anything, wasi_snapshot_preview1: anything }).exports
     .memory;

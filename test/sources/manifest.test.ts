@@ -10,7 +10,7 @@ import { createServer } from "../../src/server/index.ts";
 import { parseManifest } from "../../src/sources/manifest/parse.ts";
 import { checkServable } from "../../src/sources/manifest/place.ts";
 import { RateLimit } from "../../src/sources/manifest/rate-limit.ts";
-import { writeWhole } from "../../src/sources/write-whole.ts";
+import { writeFileAtomically } from "../../src/sources/write-whole.ts";
 import { actionsOf, entry, manifestText, manifestWith, returning, sha256, site } from "../sandbox/support.ts";
 import { clientOf } from "../support/client.ts";
 import { eventually, folderWith, repository } from "../support/process.ts";
@@ -171,7 +171,7 @@ describe("reading a manifest", () => {
 
 test("a file that cannot be replaced leaves no draft behind", () => {
   const folder = folderWith({ "taken/file": "" });
-  expect(() => writeWhole(join(folder, "taken"), "text")).toThrow("rename");
+  expect(() => writeFileAtomically(join(folder, "taken"), "text")).toThrow("rename");
   expect(readdirSync(folder)).toEqual(["taken"]);
 });
 

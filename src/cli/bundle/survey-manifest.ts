@@ -29,7 +29,7 @@ export async function surveyManifest(location: ManifestLocation & Location, flag
   if (opened.folder === undefined)
     return { ...common, words: [...pin, ...publicAddress(location)], gather: () => NO_CARGO };
 
-  const file = join(realpathSync(opened.folder), basename(String(opened.place)));
+  const file = join(realpathSync(opened.folder), basename(String(opened.target)));
   const only = [file, ...namedFiles(opened)];
   const root = ancestry(dirname(file)).find((folder) => only.every((named) => isInside(folder, named)))!;
   const start = `${location.prefix ?? "--manifest"}=`;

@@ -4,7 +4,7 @@ import { messageOf, SetupError } from "../../core/errors.ts";
 import { printable } from "../../core/text.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { isFolder } from "../../sources/paths.ts";
-import { writeWhole } from "../../sources/write-whole.ts";
+import { writeFileAtomically } from "../../sources/write-whole.ts";
 import { mcpbFiles, sizeOf, toZip } from "../bundle/archive.ts";
 import { gatherDependencies } from "../bundle/dependencies.ts";
 import { checkSize, type Plan } from "../bundle/plan.ts";
@@ -42,7 +42,7 @@ export default async function bundle(source: string | undefined, flags: Flags, c
   if (served !== "gramps") await tryAlone(contents, plan);
   const zip = toZip(contents);
   try {
-    writeWhole(file, zip, 0o666);
+    writeFileAtomically(file, zip, 0o666);
   } catch (error) {
     throw new SetupError(`Cannot write ${displayPath(file)}: ${messageOf(error)}`);
   }

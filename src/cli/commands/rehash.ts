@@ -8,7 +8,7 @@ import { openDraft } from "../../sources/manifest/draft.ts";
 import { listTools, withHashes, type ToolEntry } from "../../sources/manifest/edit.ts";
 import { hashOf } from "../../sources/manifest/hash.ts";
 import { headerOrigins } from "../../sources/manifest/header-origins.ts";
-import { toPlace } from "../../sources/manifest/place.ts";
+import { toFileOrUrl } from "../../sources/manifest/place.ts";
 import { Reader } from "../../sources/manifest/reader.ts";
 import { toDownloadOptions, type ManifestFlags } from "../flags/locations.ts";
 import { paint, print, remark, UsageError } from "../terminal.ts";
@@ -53,7 +53,7 @@ async function hashScripts(
   const hashes = new Map<number, string>();
   for (const { index, action, origin } of tools) {
     try {
-      hashes.set(index, hashOf(await reader.text(toPlace(action, dirname(path)))));
+      hashes.set(index, hashOf(await reader.text(toFileOrUrl(action, dirname(path)))));
     } catch (error) {
       throw new SetupError(`${origin}: ${messageOf(error)} Nothing was changed.`);
     }

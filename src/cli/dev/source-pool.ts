@@ -1,6 +1,6 @@
 import type { ManifestLocation, ServerLocation } from "../../core/location.ts";
 import type { Source } from "../../core/source.ts";
-import { toPlace } from "../../sources/manifest/place.ts";
+import { toFileOrUrl } from "../../sources/manifest/place.ts";
 import { stampOf } from "./watcher.ts";
 
 /** Keeps manifests and other servers open from one load to the next, so that saving a tool does not restart them. */
@@ -14,7 +14,7 @@ export class KeptSources {
     location: Place,
     open: (location: Place) => Promise<Source>,
   ): Promise<Source> => {
-    const place = "manifest" in location ? toPlace(String(location.manifest), process.cwd()) : undefined;
+    const place = "manifest" in location ? toFileOrUrl(String(location.manifest), process.cwd()) : undefined;
     const file = typeof place === "string" ? place : undefined;
     const key = JSON.stringify([location, file && stampOf(file)]);
     // The manifest was trusted when the server started, and later edits are its author's own.

@@ -16,7 +16,7 @@ import { digest } from "../../core/crypto.ts";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
 import { cannotRead, decodeFile } from "../../sources/text-file.ts";
-import { writeWhole } from "../../sources/write-whole.ts";
+import { writeFileAtomically } from "../../sources/write-whole.ts";
 import { userStateFolder } from "../../store/drivers/location.ts";
 import { SyntaxFault, type Format, type Path } from "../edit/format.ts";
 import { isTaken } from "../files.ts";
@@ -102,10 +102,10 @@ export class ConfigFile {
       if (backup) {
         // The permission is checked here, because a rename would replace a read-only file too.
         accessSync(target, constants.W_OK);
-        writeWhole(backup, this.#bytes);
+        writeFileAtomically(backup, this.#bytes);
         if (isPrivate) closeToOthers(target);
         replace(target, this.#text);
-      } else writeWhole(target, this.#text);
+      } else writeFileAtomically(target, this.#text);
     } catch (error) {
       const isIntact = isDeepStrictEqual(readIfThere(this.path), this.#bytes);
       const state = isIntact ? UNTOUCHED : `The file as it was: ${backup}`;
@@ -189,7 +189,7 @@ function replace(file: string, text: string): void {
   const me = process.getuid?.() ?? 0;
   const canOwn = me === 0 || (me === uid && process.getgroups!().includes(gid));
   if (nlink > 1 || !canOwn) return writeFileSync(file, text);
-  writeWhole(file, text);
+  writeFileAtomically(file, text);
   // Only what differs is set, since some file systems refuse these calls.
   const now = statSync(file);
   if (now.uid !== uid || now.gid !== gid) chownSync(file, uid, gid);

@@ -15,7 +15,7 @@ import { SetupError } from "../../core/errors.ts";
 import type { Problem } from "../../core/source.ts";
 import { displayPath } from "../../sources/display-path.ts";
 import { orProblem } from "../../sources/load-error.ts";
-import { filesUnder, isApart } from "../../sources/packages/files.ts";
+import { filesUnder, isExcluded } from "../../sources/packages/files.ts";
 import { packageFolder, readState, STATE_FILE, type State } from "../../sources/packages/installed.ts";
 import {
   findPackageManifest,
@@ -27,7 +27,7 @@ import {
 } from "../../sources/packages/manifest.ts";
 import { fingerprint } from "../../sources/packages/pins.ts";
 import { pathIn } from "../../sources/paths.ts";
-import { writeWhole } from "../../sources/write-whole.ts";
+import { writeFileAtomically } from "../../sources/write-whole.ts";
 import { unignoredFiles } from "./git.ts";
 
 const MAX_FILES = 5000;
@@ -60,7 +60,7 @@ export function readContents(root: string): Contents {
       'It has no tool files. Put them in .mendcode/tools, or list them under "artifacts.tools" in mend-package.json.';
     problems.push({ origin: displayPath(root), message });
   }
-  for (const path of [...tools].filter(isApart)) {
+  for (const path of [...tools].filter(isExcluded)) {
     const message = "This tool is in a folder that is never shared, such as node_modules. Move it.";
     problems.push({ origin: displayPath(join(root, path)), message });
   }
@@ -69,9 +69,9 @@ export function readContents(root: string): Contents {
   let size = 0;
   const add = (path: string, followed: readonly string[]): void => {
     const file = join(root, path);
-    if (files.has(path) || isApart(path) || !existsSync(file)) return;
+    if (files.has(path) || isExcluded(path) || !existsSync(file)) return;
     const real = realpathSync(file);
-    if (leavesPackage(root, file) || isApart(inPackage(real))) return void problems.push(linkOut(file).problem);
+    if (leavesPackage(root, file) || isExcluded(inPackage(real))) return void problems.push(linkOut(file).problem);
     const stats = statSync(file);
     if (stats.isDirectory() && !followed.includes(real)) {
       for (const inner of filesUnder(root, `${path.replace(/\/$/, "")}/`)) add(inner, [...followed, real]);
@@ -159,5 +159,5 @@ function without(state: State, id: string): State {
 }
 
 function writeState(base: string, state: State): void {
-  writeWhole(join(base, STATE_FILE), `${JSON.stringify({ version: 0, ...state }, null, 2)}\n`, 0o644);
+  writeFileAtomically(join(base, STATE_FILE), `${JSON.stringify({ version: 0, ...state }, null, 2)}\n`, 0o644);
 }

@@ -1,9 +1,9 @@
-import type { Kit } from "./host.ts";
+import type { GuestDeps } from "./host.ts";
 
 type Print = (...values: unknown[]) => void;
 
 /** `console` writes to the same log as `ctx.log`. */
-export function consoleLibrary({ host }: Kit): { console: Record<string, Print>; show(value: unknown): string } {
+export function consoleLibrary({ host }: GuestDeps): { console: Record<string, Print>; show(value: unknown): string } {
   const readable = (_key: string, value: unknown): unknown => {
     if (value instanceof Map || value instanceof Set) return [...value];
     return typeof value === "bigint" || value instanceof Error || value instanceof RegExp ? String(value) : value;

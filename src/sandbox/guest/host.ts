@@ -43,7 +43,7 @@ export type Host = <Name extends keyof HostCalls>(
 ) => ReturnType<HostCalls[Name]>;
 
 /** What each of the guest's libraries is created with. */
-export interface Kit {
+export interface GuestDeps {
   readonly host: Host;
   readonly compare: Compare;
   /** Ends the call with an error that nothing has caught. */

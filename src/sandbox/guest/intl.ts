@@ -1,4 +1,4 @@
-import type { Kit, Packed } from "./host.ts";
+import type { GuestDeps, Packed } from "./host.ts";
 
 interface Locales {
   Intl: object;
@@ -7,7 +7,7 @@ interface Locales {
 }
 
 /** The engine has no `Intl`, so each of its methods is a call to the host's. */
-export function intlLibrary({ host, compare }: Kit): Locales {
+export function intlLibrary({ host, compare }: GuestDeps): Locales {
   const pack = (value: unknown): Packed => {
     if (value instanceof Date) return ["date", String(value.getTime())];
     if (value instanceof Number || value instanceof String) return pack(value.valueOf());

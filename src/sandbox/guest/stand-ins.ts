@@ -1,4 +1,4 @@
-import type { Kit } from "./host.ts";
+import type { GuestDeps } from "./host.ts";
 
 type Method = (this: unknown, ...args: unknown[]) => unknown;
 
@@ -6,7 +6,7 @@ type Method = (this: unknown, ...args: unknown[]) => unknown;
  * Tells the host when a script reads a stand-in character by character, as it does to sign with it. That only improves
  * the error for such a script: one that avoids these methods still has nothing but the stand-in.
  */
-export function standInLibrary({ host }: Kit): { watch(name: string, standIn: string): void } {
+export function standInLibrary({ host }: GuestDeps): { watch(name: string, standIn: string): void } {
   /** The names of secrets, by stand-in. */
   const watched = new Map<string, string>();
 

@@ -1,4 +1,4 @@
-import type { Kit } from "./host.ts";
+import type { GuestDeps } from "./host.ts";
 
 type Start = (callback: unknown, delay?: unknown, ...args: unknown[]) => number;
 
@@ -11,7 +11,7 @@ interface Timers {
 }
 
 /** Timers live in the script's own memory. The host only learns when to wake it next. */
-export function timerLibrary({ host, fail }: Kit): Timers {
+export function timerLibrary({ host, fail }: GuestDeps): Timers {
   interface Timer {
     readonly id: number;
     readonly run: () => void;

@@ -1,5 +1,5 @@
 import type { ActionRequest } from "../../core/action.ts";
-import type { Kit, UrlParts } from "./host.ts";
+import type { GuestDeps, UrlParts } from "./host.ts";
 
 interface Urls {
   URL: unknown;
@@ -9,7 +9,7 @@ interface Urls {
 }
 
 /** `URL` and `URLSearchParams`. The host does all parsing and writing, so they read a URL just as the guard does. */
-export function urlLibrary({ host }: Kit): Urls {
+export function urlLibrary({ host }: GuestDeps): Urls {
   type Pair = [string, string];
   const text = (value: unknown): string => String(value).toWellFormed();
   /** Ties parameters to their URL: sets their pairs, and what to call when they change. */

@@ -2,10 +2,10 @@ import { asDelay } from "../../core/async.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { hostMatcher } from "./hosts.ts";
-import { checkUrl, nextHop, Refused, type Hop } from "./rules.ts";
+import { checkUrl, nextHop, BlockedError, type Hop } from "./rules.ts";
 
 /** As much of a `Response` as is needed, since undici's is not Node's own. */
-interface Incoming {
+interface TransportResponse {
   readonly status: number;
   readonly statusText: string;
   readonly headers: Iterable<[string, string]> & { get(name: string): string | null };
@@ -14,7 +14,7 @@ interface Incoming {
 
 /** Sends one request, and follows no redirect. */
 export interface Transport {
-  send(hop: Hop, options: { signal: AbortSignal; isAllowedHost: boolean }): Promise<Incoming>;
+  send(hop: Hop, options: { signal: AbortSignal; isAllowedHost: boolean }): Promise<TransportResponse>;
   close(): Promise<unknown>;
 }
 
@@ -24,7 +24,7 @@ export type FetchStub = (request: Request) => Response | Promise<Response>;
 export interface FetchOptions extends Partial<Omit<Hop, "url">> {
   /** Of the body, once it is decompressed. */
   readonly maxBytes: number;
-  /** Milliseconds for the whole chain; `USUAL_TIMEOUT` unless given. */
+  /** Milliseconds for the whole chain; `DEFAULT_TIMEOUT_MS` unless given. */
   readonly timeout?: number | undefined;
   readonly signal?: AbortSignal | undefined;
   /** Permits plain http to public hosts. */
@@ -43,7 +43,7 @@ export interface Reply {
 }
 
 const MAX_REDIRECTS = 5;
-export const USUAL_TIMEOUT = 30_000;
+export const DEFAULT_TIMEOUT_MS = 30_000;
 
 /** The one way out, for scripts and downloads alike. */
 export class Network {
@@ -55,10 +55,10 @@ export class Network {
     this.#transport = stub && Promise.resolve(stubbed(stub));
   }
 
-  /** Follows redirects, and applies every rule to each hop. Throws `Refused` if a rule forbids one. */
+  /** Follows redirects, and applies every rule to each hop. Throws `BlockedError` if a rule forbids one. */
   async fetch(url: string, options: FetchOptions): Promise<Reply> {
-    if (!URL.canParse(url)) throw new Refused(`"${url}" is not a URL.`);
-    const { method = "GET", headers = {}, body, signal, timeout = USUAL_TIMEOUT } = options;
+    if (!URL.canParse(url)) throw new BlockedError(`"${url}" is not a URL.`);
+    const { method = "GET", headers = {}, body, signal, timeout = DEFAULT_TIMEOUT_MS } = options;
     const first = { url: new URL(url), method, headers, body };
 
     const chain = new AbortController();
@@ -95,7 +95,7 @@ export class Network {
           const joined = Array.from(headers, ([name]) => [name, headers.get(name)!] as const);
           return { status, statusText, headers: Object.fromEntries(joined), bytes };
         }
-        if (redirects === MAX_REDIRECTS) throw new Refused(`Too many redirects: ${MAX_REDIRECTS} are followed.`);
+        if (redirects === MAX_REDIRECTS) throw new BlockedError(`Too many redirects: ${MAX_REDIRECTS} are followed.`);
         options.onRedirect?.(hop.url, next.url);
         hop = next;
       } finally {
@@ -105,12 +105,13 @@ export class Network {
   }
 }
 
-async function readUpTo(body: Incoming["body"], maxBytes: number): Promise<Buffer> {
+async function readUpTo(body: TransportResponse["body"], maxBytes: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of body ?? []) {
     size += chunk.length;
-    if (size > maxBytes) throw new Refused(`The response is too large: it exceeds the limit of ${maxBytes} bytes.`);
+    if (size > maxBytes)
+      throw new BlockedError(`The response is too large: it exceeds the limit of ${maxBytes} bytes.`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
@@ -119,7 +120,7 @@ async function readUpTo(body: Incoming["body"], maxBytes: number): Promise<Buffe
 /** `fetch` says only "fetch failed", and keeps the reason in `cause`. */
 function explain(error: unknown, url: URL): Error {
   const cause = getOwn(error, "cause") ?? error;
-  if (cause instanceof Refused) return cause;
+  if (cause instanceof BlockedError) return cause;
   const first = cause instanceof AggregateError ? (cause.errors[0] as unknown) : cause;
   return new Error(`The request to ${url.origin} failed: ${messageOf(first)}`, { cause });
 }

@@ -10,8 +10,8 @@ import { standInLibrary } from "../guest/stand-ins.ts";
 import { timerLibrary } from "../guest/timers.ts";
 import { urlLibrary } from "../guest/url.ts";
 import { MiB } from "../limits.ts";
-import type { Script, Setup } from "../protocol.ts";
-import { withCeiling } from "./ceiling.ts";
+import type { Script, SandboxSetup } from "../protocol.ts";
+import { withMemoryMaximum } from "./ceiling.ts";
 import { toFunction } from "./module.ts";
 
 // Node has it, but only the types of the DOM declare it.
@@ -20,12 +20,12 @@ declare const WebAssembly: { Module: new (bytes: Uint8Array) => object };
 const { resolve } = createRequire(import.meta.url);
 const readWasm = (name: string): Uint8Array => readFileSync(resolve(`quickjs-wasi/${name}`));
 
-const { memoryLimit, maxResponse } = (workerData as Setup).limits;
+const { memoryLimit, maxResponse } = (workerData as SandboxSetup).limits;
 /** Room for ordinary gaps, and for a reply on its way in. The library cannot address more than 2 GiB. */
-const ceiling = Math.min(2 * memoryLimit + maxResponse, 2048 * MiB);
+const maxMemoryBytes = Math.min(2 * memoryLimit + maxResponse, 2048 * MiB);
 
 const base = {
-  wasm: new WebAssembly.Module(withCeiling(readWasm("quickjs.wasm"), ceiling)),
+  wasm: new WebAssembly.Module(withMemoryMaximum(readWasm("quickjs.wasm"), maxMemoryBytes)),
   maxStackSize: MAX_STACK_SIZE,
   memoryLimit,
 } as QuickJSOptions;

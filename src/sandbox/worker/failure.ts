@@ -1,9 +1,9 @@
 import { shorten } from "../../core/text.ts";
-import { allowance, exceeded } from "../limits.ts";
-import type { Ending } from "../protocol.ts";
+import { callLimits, limitMessages } from "../limits.ts";
+import type { CallResult } from "../protocol.ts";
 import type { WorkerContext } from "./services.ts";
 
-export type Failure = Extract<Ending, { kind: "failed" }>;
+export type Failure = Extract<CallResult, { kind: "failed" }>;
 
 export interface Thrown {
   readonly message: unknown;
@@ -11,7 +11,7 @@ export interface Thrown {
 }
 
 /** What the engine says, where that would not tell an author what to do. */
-const clearer: readonly (readonly [said: RegExp, instead: string])[] = [
+const rewordings: readonly (readonly [said: RegExp, instead: string])[] = [
   [/^eval is not supported$/, "Code generation is off: eval() and new Function() are not allowed"],
   [/^fetch is not defined$/, "$&. Use ctx.fetch"],
   [/^(require is not defined|could not load module '.*')$/, "$&. An action cannot import anything"],
@@ -31,14 +31,14 @@ export function describeFailure(
 ): Failure {
   const said = hasFetched && message === "not a function" ? NOT_A_RESPONSE : String(message);
   const isFull = said === "out of memory" || said === "wasm_malloc failed";
-  const rewording = clearer.find(([pattern]) => pattern.test(said));
-  const text = isFull ? exceeded.memory(limits) : rewording ? said.replace(...rewording) : said;
+  const rewording = rewordings.find(([pattern]) => pattern.test(said));
+  const text = isFull ? limitMessages.memory(limits) : rewording ? said.replace(...rewording) : said;
   const frame = String(stack)
     .split("\n")
     .find((line) => line.includes(`(${file}:`) || line.includes(`at ${file}:`));
   const line = frame && /:(\d+):\d+\)?$/.exec(frame)?.[1];
   return {
     kind: "failed",
-    message: `${shorten(secrets.mask(text), allowance.noteText)}${line ? ` (${file}:${line})` : ""}`,
+    message: `${shorten(secrets.mask(text), callLimits.messageText)}${line ? ` (${file}:${line})` : ""}`,
   };
 }

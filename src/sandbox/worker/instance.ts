@@ -5,8 +5,8 @@ import { getOwn } from "../../core/json.ts";
 import { CpuBudget } from "../cpu-budget.ts";
 import type { Entries } from "../guest/core.ts";
 import type { HostCalls } from "../guest/host.ts";
-import { allowance, exceeded } from "../limits.ts";
-import type { Ending, FetchReply, Parked, Progress, Usage } from "../protocol.ts";
+import { callLimits, limitMessages } from "../limits.ts";
+import type { CallResult, FetchReply, ParkedCall, TurnResult, CallUsage } from "../protocol.ts";
 import { bridge, collate } from "./bridge.ts";
 import { guestCode, runner } from "./engine.ts";
 import { describeFailure, type Failure, type Thrown } from "./failure.ts";
@@ -17,13 +17,13 @@ import { concealReply, servicesFor, type WorkerContext } from "./services.ts";
 /** WASI's id for the wall clock. */
 const REAL_TIME = 0;
 /** What the engine gives for a string that it has no room to copy. */
-const NO_ROOM = "<null>";
+const OUT_OF_MEMORY_STRING = "<null>";
 
 /** One call's engine, with its limits. It is never used again after the call, so nothing in it is freed one by one. */
 export class Instance {
   readonly #worker: WorkerContext;
   readonly #file: string;
-  readonly #usage: Usage;
+  readonly #usage: CallUsage;
   readonly #calls: HostCalls;
   #vm!: QuickJS;
   #memory!: { buffer: ArrayBuffer };
@@ -31,10 +31,10 @@ export class Instance {
   /** What this turn has of the call's CPU time. There is none before the first. */
   #budget: CpuBudget | undefined;
   #isInterrupted = false;
-  #ending: Ending | undefined;
+  #ending: CallResult | undefined;
   readonly #rejections = new Rejections();
 
-  private constructor(worker: WorkerContext, file: string, usage: Usage) {
+  private constructor(worker: WorkerContext, file: string, usage: CallUsage) {
     this.#worker = worker;
     this.#file = file;
     this.#usage = usage;
@@ -56,7 +56,7 @@ export class Instance {
     return instance;
   }
 
-  static async restore(worker: WorkerContext, { snapshot, entries, file, usage }: Parked): Promise<Instance> {
+  static async restore(worker: WorkerContext, { snapshot, entries, file, usage }: ParkedCall): Promise<Instance> {
     const instance = new Instance(worker, file, usage);
     const vm = (instance.#vm = await QuickJS.restore(snapshot, instance.#options()));
     for (const [name, callback] of instance.#hostFunctions()) vm.registerHostCallback(name, callback);
@@ -68,12 +68,12 @@ export class Instance {
     return this.#memory.buffer.byteLength;
   }
 
-  start(bytecode: Uint8Array, input: string): Progress {
+  start(bytecode: Uint8Array, input: string): TurnResult {
     const manifest = JSON.stringify(this.#worker.manifest);
     return this.#turn(() => this.#enter("start", this.#vm.evalBytecode(bytecode), manifest, input));
   }
 
-  resume(replies: readonly FetchReply[]): Progress {
+  resume(replies: readonly FetchReply[]): TurnResult {
     return this.#turn(() => {
       for (const reply of replies) {
         const { head, text } = concealReply(reply, this.#worker.secrets);
@@ -82,13 +82,13 @@ export class Instance {
     });
   }
 
-  park(): Parked {
+  park(): ParkedCall {
     const entries = this.#vm.exportHandle(this.#entries);
     return { snapshot: this.#vm.snapshot(), entries, file: this.#file, usage: this.#usage };
   }
 
   /** Does `work`, then runs the timers that are due. */
-  #turn(work: () => void): Progress {
+  #turn(work: () => void): TurnResult {
     const began = bridge.now();
     const budget = (this.#budget = new CpuBudget(this.#usage.cpuLeft));
     let due: number | undefined;
@@ -96,11 +96,11 @@ export class Instance {
       work();
       while (!this.#isOver() && (due = this.#enter("tick", began)) === -1);
     } catch (error) {
-      const message = this.#isInterrupted ? exceeded.cpu(this.#worker.limits) : messageOf(error);
+      const message = this.#isInterrupted ? limitMessages.cpu(this.#worker.limits) : messageOf(error);
       this.#fail(message, (error as Partial<Error>).stack);
     }
     const rejection = this.#reportRejections();
-    if (this.#isOver()) return this.#fail(exceeded.cpu(this.#worker.limits));
+    if (this.#isOver()) return this.#fail(limitMessages.cpu(this.#worker.limits));
     const cpuLeft = (this.#usage.cpuLeft = budget.left);
     return { kind: "waiting", cpuLeft, wakeIn: due && Math.max(0, due - bridge.now()), rejection };
   }
@@ -151,7 +151,7 @@ export class Instance {
   /** An interrupt gives the script's line. But a promise's executor swallows it, so it is tried only once. */
   #shouldInterrupt(): boolean {
     if (!this.#isOver()) return false;
-    if (this.#isInterrupted) this.#worker.post(this.#fail(exceeded.cpu(this.#worker.limits)));
+    if (this.#isInterrupted) this.#worker.post(this.#fail(limitMessages.cpu(this.#worker.limits)));
     return (this.#isInterrupted = true);
   }
 
@@ -162,7 +162,7 @@ export class Instance {
   }
 
   /** The first ending stands. */
-  #fail(message: unknown, stack?: unknown): Ending {
+  #fail(message: unknown, stack?: unknown): CallResult {
     return (this.#ending ??= this.#describe({ message, stack }));
   }
 
@@ -190,7 +190,7 @@ export class Instance {
     try {
       // Asking a string for its length would cost more than the rest, and a copy is within the memory limit.
       const texts = args.map((arg) => arg.toString());
-      const isSound = texts.every((text) => text !== NO_ROOM && text.length <= allowance.bridged);
+      const isSound = texts.every((text) => text !== OUT_OF_MEMORY_STRING && text.length <= callLimits.bridged);
       return isSound && !this.#isOver() ? collate(...(texts as [string, string, string])) : undefined;
     } catch {
       return undefined;
@@ -201,13 +201,12 @@ export class Instance {
   #answer(name: string, args: JSValueHandle | undefined): { value?: unknown; error?: [string, string] } {
     try {
       if (this.#ending) throw new RangeError("The call has ended.");
-      if (this.#isOver()) this.#stop(exceeded.cpu(this.#worker.limits));
-      const most = name in bridge ? allowance.bridged : allowance.message;
-      if (!args?.isString || args.length > most)
-        throw new RangeError(`The value is too large: over ${most} characters.`);
+      if (this.#isOver()) this.#stop(limitMessages.cpu(this.#worker.limits));
+      const max = name in bridge ? callLimits.bridged : callLimits.message;
+      if (!args?.isString || args.length > max) throw new RangeError(`The value is too large: over ${max} characters.`);
       const handler = getOwn(this.#calls, name) as (...args: unknown[]) => unknown;
       const json = args.toString();
-      if (json === NO_ROOM) this.#stop(exceeded.memory(this.#worker.limits));
+      if (json === OUT_OF_MEMORY_STRING) this.#stop(limitMessages.memory(this.#worker.limits));
       return { value: handler(...(JSON.parse(json) as unknown[])) };
     } catch (error) {
       return { error: [(error as Error).name, messageOf(error)] };

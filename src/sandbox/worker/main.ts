@@ -1,7 +1,7 @@
 // A worker's entry. It holds one instance at a time, and is given its next order only after it has answered the last.
 import { parentPort, workerData } from "node:worker_threads";
 import { messageOf } from "../../core/errors.ts";
-import type { Order, Outcome, Parked, Progress, Setup, Turn } from "../protocol.ts";
+import type { WorkerCommand, CommandResult, ParkedCall, TurnResult, SandboxSetup, Turn } from "../protocol.ts";
 import { Secrets } from "../secrets.ts";
 import { compileScript } from "./engine.ts";
 import { describeFailure } from "./failure.ts";
@@ -10,7 +10,7 @@ import type { WorkerContext } from "./services.ts";
 import { Substitution } from "./substitution.ts";
 
 const port = parentPort!;
-const setup = workerData as Setup;
+const setup = workerData as SandboxSetup;
 const secrets = new Secrets(setup.secrets);
 const worker: WorkerContext = {
   ...setup,
@@ -20,10 +20,10 @@ const worker: WorkerContext = {
 };
 let instance: Instance | undefined;
 
-port.on("message", (order: Order) => void obey(order));
+port.on("message", (order: WorkerCommand) => void handleCommand(order));
 answer(undefined, 0);
 
-async function obey(order: Order): Promise<void> {
+async function handleCommand(order: WorkerCommand): Promise<void> {
   if (order.kind === "park") {
     const parked = instance!.park();
     instance = undefined;
@@ -34,7 +34,7 @@ async function obey(order: Order): Promise<void> {
   if (progress.kind !== "waiting") instance = undefined;
 }
 
-async function takeTurn(turn: Turn & { parked?: Parked }): Promise<Progress> {
+async function takeTurn(turn: Turn & { parked?: ParkedCall }): Promise<TurnResult> {
   if (turn.kind === "resume") {
     if (turn.parked) instance = await Instance.restore(worker, turn.parked);
     return instance!.resume(turn.replies);
@@ -50,6 +50,6 @@ async function takeTurn(turn: Turn & { parked?: Parked }): Promise<Progress> {
   return instance.start(bytecode, input);
 }
 
-function answer(value: Outcome["value"], bytes: number, transfer: ArrayBuffer[] = []): void {
-  port.postMessage({ kind: "outcome", value, bytes } satisfies Outcome, transfer);
+function answer(value: CommandResult["value"], bytes: number, transfer: ArrayBuffer[] = []): void {
+  port.postMessage({ kind: "outcome", value, bytes } satisfies CommandResult, transfer);
 }

@@ -1,7 +1,7 @@
 import type { JSValueHandle } from "quickjs-wasi";
 import type { Thrown } from "./failure.ts";
 
-const KEPT = 4;
+const MAX_REJECTIONS = 4;
 
 /** The errors of rejected promises that nothing has caught yet. */
 export class Rejections {
@@ -11,7 +11,7 @@ export class Rejections {
   track(promise: number, reason: JSValueHandle, isHandled: boolean): void {
     const at = this.#list.findLastIndex((known) => known.promise === promise);
     if (isHandled && at >= 0) this.#list.splice(at, 1);
-    if (!isHandled && this.#list.length < KEPT) this.#list.push({ promise, thrown: readError(reason) });
+    if (!isHandled && this.#list.length < MAX_REJECTIONS) this.#list.push({ promise, thrown: readError(reason) });
   }
 
   /** Gives them, and forgets them. */

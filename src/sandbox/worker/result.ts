@@ -6,7 +6,7 @@ import type { Secrets } from "../secrets.ts";
 const MAX_ITEMS = 100;
 const MAX_DEPTH = 128;
 const MAX_LENGTH = MiB;
-const CUT_TEXT = 10_000;
+const CUT_TEXT_LENGTH = 10_000;
 
 /** What a script returned, as JSON: masked first, so that no cut leaves half a secret behind, and then cut to size. */
 export function fitResult(result: unknown, isTrimmed: boolean, secrets: Secrets): string {
@@ -52,6 +52,6 @@ function masked(value: unknown, secrets: Secrets, isBlock = false): unknown {
 
 function cut(item: unknown): unknown {
   const text = getOwn(item, "text");
-  if (typeof text !== "string" || text.length <= CUT_TEXT) return item;
-  return { ...(item as object), text: `${headOf(text, CUT_TEXT)}\n...[truncated]` };
+  if (typeof text !== "string" || text.length <= CUT_TEXT_LENGTH) return item;
+  return { ...(item as object), text: `${headOf(text, CUT_TEXT_LENGTH)}\n...[truncated]` };
 }

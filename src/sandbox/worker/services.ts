@@ -1,31 +1,31 @@
 import { shorten } from "../../core/text.ts";
 import type { HostCalls } from "../guest/host.ts";
-import { allowance, exceeded } from "../limits.ts";
-import type { FetchReply, Note, Setup, Usage } from "../protocol.ts";
+import { callLimits, limitMessages } from "../limits.ts";
+import type { FetchReply, WorkerMessage, SandboxSetup, CallUsage } from "../protocol.ts";
 import { isHidden, isInScope, type Secrets } from "../secrets.ts";
 import type { Substitution } from "./substitution.ts";
 
 /** What a worker knows and can do, for any of its calls. */
-export interface WorkerContext extends Omit<Setup, "secrets"> {
+export interface WorkerContext extends Omit<SandboxSetup, "secrets"> {
   readonly secrets: Secrets;
   readonly substitution: Substitution;
-  post(note: Note): void;
+  post(note: WorkerMessage): void;
 }
 
 type Services = Pick<HostCalls, "fetch" | "secret" | "standInRead" | "log">;
 
 /** The calls that reach beyond the worker. Each is counted in `usage`, and `stop` ends a script that asks too much. */
-export function servicesFor(worker: WorkerContext, usage: Usage, stop: (reason: string) => never): Services {
+export function servicesFor(worker: WorkerContext, usage: CallUsage, stop: (reason: string) => never): Services {
   const { secrets, limits } = worker;
-  const shown = (text: unknown): string => shorten(secrets.mask(String(text)), allowance.noteText);
+  const shown = (text: unknown): string => shorten(secrets.mask(String(text)), callLimits.messageText);
   const services: Services = {
     fetch(id, ...texts) {
       const [url = "", options = "{}"] = texts.map(String);
-      if (++usage.fetches > allowance.fetches) stop(`The action made more than ${allowance.fetches} requests`);
+      if (++usage.fetches > callLimits.fetches) stop(`The action made more than ${callLimits.fetches} requests`);
       const request = worker.substitution.apply(url, options);
       // The host holds on to a request until it is sent.
       usage.fetchText += request.url.length + request.options.length;
-      if (usage.fetchText > limits.memoryLimit) stop(exceeded.sent(limits));
+      if (usage.fetchText > limits.memoryLimit) stop(limitMessages.sent(limits));
       worker.post({ kind: "fetch", id: Number(id), request, shownUrl: shown(url) });
     },
 
@@ -35,8 +35,8 @@ export function servicesFor(worker: WorkerContext, usage: Usage, stop: (reason: 
       if (!worker.declaredSecrets.includes(name)) services.log("warn", `The manifest declares no secret "${name}".`);
       else if (!url) services.log("warn", `getSecret("${name}") gives nothing without the URL that it is for.`);
       if (!secret) return undefined;
-      if (++usage.secretReads > allowance.secretReads)
-        stop(`The action asked for secrets more than ${allowance.secretReads} times`);
+      if (++usage.secretReads > callLimits.secretReads)
+        stop(`The action asked for secrets more than ${callLimits.secretReads} times`);
       const isAllowed = isInScope(secret, String(url));
       worker.post({ kind: "secret", name, url: shown(url), isAllowed });
       if (!isAllowed) return undefined;
@@ -48,7 +48,7 @@ export function servicesFor(worker: WorkerContext, usage: Usage, stop: (reason: 
     },
 
     log(level, message) {
-      const isFull = (): boolean => usage.logs > allowance.logs || usage.logText > allowance.logText;
+      const isFull = (): boolean => usage.logs > callLimits.logs || usage.logText > callLimits.logText;
       if (isFull()) return;
       const note = { kind: "log", level: shown(level), message: shown(message) } as const;
       usage.logs++;

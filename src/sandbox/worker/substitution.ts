@@ -10,8 +10,8 @@ import {
   rewriteBase64,
   unescape,
 } from "../encodings.ts";
-import { Refused } from "../net/rules.ts";
-import type { Carried, ScriptRequest } from "../protocol.ts";
+import { BlockedError } from "../net/rules.ts";
+import type { CarriedSecret, ScriptRequest } from "../protocol.ts";
 import { outOfScope } from "../scope.ts";
 import { isHidden, isJson, isQueryString, isShort, revealAdvice, type HiddenSecret, type Secrets } from "../secrets.ts";
 import { ValueSearch } from "../value-search.ts";
@@ -49,7 +49,7 @@ export class Substitution {
 
   /** `json` is the script's options. A request that is refused keeps its stand-ins. */
   apply(url: string, json: string): ScriptRequest {
-    let carried: Carried[] = [];
+    let carried: CarriedSecret[] = [];
     if (this.#secrets.all.length === 0) return { url, options: json, carried };
     try {
       const options: unknown = JSON.parse(json);
@@ -71,12 +71,12 @@ export class Substitution {
       const filled = { ...given, headers: filledHeaders, body: filledBody ?? given["body"] };
       return { url: filledUrl, options: JSON.stringify(filled), carried };
     } catch (error) {
-      if (!(error instanceof Refused)) throw error;
+      if (!(error instanceof BlockedError)) throw error;
       return { url, options: json, carried, refusal: error.message };
     }
   }
 
-  #findCarried(url: string, headers: readonly Header[], body = ""): Carried[] {
+  #findCarried(url: string, headers: readonly Header[], body = ""): CarriedSecret[] {
     const namesIn = (text: string): string[] => this.#secrets.foundIn(text).map(({ name }) => name);
     return [
       // The parser drops tabs and line breaks, which can join the parts of a value.
@@ -103,9 +103,9 @@ export class Substitution {
   }
 
   /** The message quotes the URL as the script wrote it, since the script gets to read it. */
-  #checkScopes(carried: readonly Carried[], filledUrl: string, url: string): void {
+  #checkScopes(carried: readonly CarriedSecret[], filledUrl: string, url: string): void {
     for (const name of new Set(carried.map(({ secret }) => secret))) {
-      if (!this.#secrets.mayGoTo(this.#secrets.find(name)!, filledUrl)) throw new Refused(outOfScope(name, url));
+      if (!this.#secrets.mayGoTo(this.#secrets.find(name)!, filledUrl)) throw new BlockedError(outOfScope(name, url));
     }
   }
 
@@ -117,8 +117,8 @@ export class Substitution {
   }
 }
 
-function cannotFill(secret: HiddenSecret, reason: string): Refused {
-  return new Refused(`Blocked: the stand-in for the secret ${secret.name} ${reason}. ${revealAdvice(secret)}`);
+function cannotFill(secret: HiddenSecret, reason: string): BlockedError {
+  return new BlockedError(`Blocked: the stand-in for the secret ${secret.name} ${reason}. ${revealAdvice(secret)}`);
 }
 
 function normalizeUrl(url: string): string {
@@ -130,7 +130,7 @@ function normalizeUrl(url: string): string {
 function headersOf(given: unknown): Header[] {
   const pairs: unknown[] = Array.isArray(given) ? given : Object.entries(given ?? {});
   return pairs.map((pair) => {
-    if (!Array.isArray(pair) || pair.length !== 2) throw new Refused("Each header must be a name and a value.");
+    if (!Array.isArray(pair) || pair.length !== 2) throw new BlockedError("Each header must be a name and a value.");
     return [String(pair[0]), String(pair[1])];
   });
 }
@@ -142,7 +142,7 @@ function fillHeader(value: string, secrets: readonly HiddenSecret[]): string {
   return fill(value, secrets, (secret, before) => {
     const written = escape(secret, before);
     if (!INVALID_IN_HEADER.test(written)) return written;
-    throw new Refused(
+    throw new BlockedError(
       `Blocked: the secret ${secret.name} has a line break or another character that no header can hold.`,
     );
   });

@@ -15,7 +15,7 @@ export interface RunSettings {
   signal?: AbortSignal;
 }
 
-export interface Outcome {
+export interface CommandOutput {
   readonly stdout: Buffer;
   readonly stderr: Buffer;
   readonly exitCode: number;
@@ -26,7 +26,7 @@ export async function runInBash(
   pieces: readonly string[],
   values: readonly unknown[],
   settings: RunSettings,
-): Promise<Outcome> {
+): Promise<CommandOutput> {
   const { cwd = process.cwd(), env = process.env, quiet } = settings;
   // What a tool starts after it was cancelled is its clean-up.
   const abort = settings.signal?.aborted ? undefined : settings.signal;

@@ -4,7 +4,7 @@ import { BunFile } from "./file.ts";
 import { HOLE, translate } from "./translate.ts";
 
 /** A template as bash runs it. No interpolated value is in `text`: it reads them from `input`, into variables. */
-export interface Script {
+export interface BashScript {
   readonly text: string;
   readonly input: Buffer;
 }
@@ -22,7 +22,7 @@ const EXPANDS_AGAIN = [
   />&(?!\s*[\d-]+([\s;&|)]|$))/,
 ];
 
-export async function toScript(pieces: readonly string[], values: readonly unknown[]): Promise<Script> {
+export async function toScript(pieces: readonly string[], values: readonly unknown[]): Promise<BashScript> {
   const holes: string[][] = [];
   let body: Body | undefined;
   let template = pieces[0]!;

@@ -1,11 +1,11 @@
-import { runInBash, type Outcome, type RunSettings } from "./bash.ts";
+import { runInBash, type CommandOutput, type RunSettings } from "./bash.ts";
 import { callSignal } from "./cancel.ts";
 
-interface Settings extends RunSettings {
+interface ShellSettings extends RunSettings {
   throws: boolean;
 }
 
-function withReaders(outcome: Outcome) {
+function withReaders(outcome: CommandOutput) {
   const { stdout } = outcome;
   return {
     ...outcome,
@@ -22,7 +22,7 @@ type Output = ReturnType<typeof withReaders>;
 class ShellError extends Error {
   override name = "ShellError";
 
-  constructor(outcome: Outcome) {
+  constructor(outcome: CommandOutput) {
     // Bun gives only the code, which tells a model nothing.
     const reason = outcome.stderr.toString().trim().slice(-2000);
     super(`Failed with exit code ${outcome.exitCode}${reason && `: ${reason}`}`);
@@ -32,11 +32,11 @@ class ShellError extends Error {
 
 /** A command, which starts when it is first awaited or read. */
 class Command implements PromiseLike<Output> {
-  readonly #start: (settings: Settings) => Promise<Outcome>;
-  readonly #settings: Settings;
+  readonly #start: (settings: ShellSettings) => Promise<CommandOutput>;
+  readonly #settings: ShellSettings;
   #output: Promise<Output> | undefined;
 
-  constructor(start: (settings: Settings) => Promise<Outcome>, settings: Settings) {
+  constructor(start: (settings: ShellSettings) => Promise<CommandOutput>, settings: ShellSettings) {
     this.#start = start;
     this.#settings = settings;
   }
@@ -62,7 +62,7 @@ class Command implements PromiseLike<Output> {
   readonly catch: Promise<Output>["catch"] = (handler) => this.#run().catch(handler);
   readonly finally: Promise<Output>["finally"] = (handler) => this.#run().finally(handler);
 
-  #set(settings: Partial<Settings>): this {
+  #set(settings: Partial<ShellSettings>): this {
     Object.assign(this.#settings, settings);
     return this;
   }
@@ -85,8 +85,8 @@ export interface Shell {
 
 /** `Bun.$`. It runs on bash, whose language includes that of Bun's shell. */
 export function createShell(): Shell {
-  const defaults: Settings = { throws: true };
-  const set = (settings: Partial<Settings>): Shell => (Object.assign(defaults, settings), shell);
+  const defaults: ShellSettings = { throws: true };
+  const set = (settings: Partial<ShellSettings>): Shell => (Object.assign(defaults, settings), shell);
   const tag = (template: TemplateStringsArray, ...values: unknown[]): Command => {
     if (!Array.isArray(template?.raw)) throw new TypeError("Bun.$ is a template tag. Write: Bun.$`command`");
     const signal = callSignal.getStore();

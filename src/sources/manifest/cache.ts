@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import type { Logger } from "../../core/log.ts";
-import { writeWhole } from "../write-whole.ts";
+import { writeFileAtomically } from "../write-whole.ts";
 import { HASH, hashOf } from "./hash.ts";
 
 /** Downloads that have been verified, by hash. Without a `home` they last only as long as this object. */
@@ -33,7 +33,7 @@ export class Cache {
     if (this.get(hash) !== undefined) return;
     this.#texts.set(hash, text);
     try {
-      if (this.#home !== undefined) writeWhole(fileOf(this.#home, hash), text);
+      if (this.#home !== undefined) writeFileAtomically(fileOf(this.#home, hash), text);
     } catch (error) {
       this.#log("warn", `A download cannot be kept for use offline: ${messageOf(error)}`);
     }

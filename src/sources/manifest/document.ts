@@ -17,11 +17,11 @@ import { findMiscopied } from "../miscopied.ts";
 export type FieldPath = readonly PropertyKey[];
 
 /** Something that is wrong with a field, in the words that `describe` takes. */
-export type Fault = readonly [path: FieldPath, complaint: string];
+export type FieldError = readonly [path: FieldPath, complaint: string];
 
 const MAX_DEPTH = 100;
 
-const clearer: Readonly<Partial<Record<ErrorCode, string>>> = {
+const rewordings: Readonly<Partial<Record<ErrorCode, string>>> = {
   MULTIPLE_DOCS: 'a second document starts here, after "---"',
   BLOCK_AS_IMPLICIT_KEY: 'either text with ": " in it needs quotes, or the next line is indented too far',
 };
@@ -42,7 +42,7 @@ export class ManifestDocument {
     const [error] = this.yaml.errors;
     if (error || !isMap(this.yaml.contents)) this.checkCopying();
     if (error) {
-      const cause = clearer[error.code] ?? error.message;
+      const cause = rewordings[error.code] ?? error.message;
       throw new SetupError(`${this.#at(error.pos[0])}: This is not valid YAML: ${cause}.`);
     }
     if (!isMap(this.yaml.contents))

@@ -1,14 +1,14 @@
 import { readFileSync, statSync } from "node:fs";
 import { bomEncodingOf } from "../../core/text.ts";
 import { cannotRead, decodeFile } from "../text-file.ts";
-import { writeWhole } from "../write-whole.ts";
+import { writeFileAtomically } from "../write-whole.ts";
 import { bomOf, hashOf } from "./hash.ts";
 import { manifestHome } from "./home.ts";
 import { labelOf } from "./place.ts";
-import { Trust } from "./trust.ts";
+import { TrustRecord } from "./trust.ts";
 
 /** A manifest that its author is changing. */
-export interface Draft {
+export interface EditableManifest {
   readonly label: string;
   readonly text: string;
   /**
@@ -18,7 +18,7 @@ export interface Draft {
   save(text: string): boolean;
 }
 
-export function openDraft(path: string): Draft {
+export function openDraft(path: string): EditableManifest {
   const label = labelOf(path);
   let bytes: Buffer;
   try {
@@ -33,8 +33,8 @@ export function openDraft(path: string): Draft {
     text: original,
     save(text) {
       const changed = bom + text;
-      if (text !== original) writeWhole(path, encode(changed, bomEncodingOf(bytes)), statSync(path).mode);
-      const trust = new Trust(manifestHome(), path, path);
+      if (text !== original) writeFileAtomically(path, encode(changed, bomEncodingOf(bytes)), statSync(path).mode);
+      const trust = new TrustRecord(manifestHome(), path, path);
       const recorded = trust.recorded();
       if (recorded.length > 0) trust.accept(changed);
       return recorded.some((hash) => hash !== hashOf(bom + original));

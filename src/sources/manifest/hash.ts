@@ -17,12 +17,12 @@ export function hashOf(text: string): string {
 export function checkHash(text: string, expected: string, label: string, fix = ""): void {
   const actual = hashOf(text);
   if (actual === expected) return;
-  const advice = nearMiss(text, expected) || fix;
+  const advice = explainMismatch(text, expected) || fix;
   throw new SetupError(`Hash mismatch for ${label}: expected ${expected}, but it is ${actual}.${advice}`);
 }
 
 /** If `text` would have the hash but for its line endings or a BOM, a sentence that says so, after a space. */
-export function nearMiss(text: string, expected: string): string {
+export function explainMismatch(text: string, expected: string): string {
   const body = withoutBom(text);
   const bom = text.slice(0, text.length - body.length);
   const otherBom = bom ? "" : "\ufeff";

@@ -7,16 +7,16 @@ import type { Cache } from "./cache.ts";
 import type { ManifestDocument } from "./document.ts";
 import { checkHash } from "./hash.ts";
 import { parseManifest } from "./parse.ts";
-import { labelOf, toPlace, type Place } from "./place.ts";
-import { Reader, Unreachable } from "./reader.ts";
+import { labelOf, toFileOrUrl, type FileOrUrl } from "./place.ts";
+import { Reader, UnreachableError } from "./reader.ts";
 import type { Manifest } from "./schema.ts";
-import { Trust } from "./trust.ts";
+import { TrustRecord } from "./trust.ts";
 
 export interface OpenedManifest {
   readonly manifest: Manifest;
   readonly document: ManifestDocument;
   readonly text: string;
-  readonly place: Place;
+  readonly target: FileOrUrl;
   /** Where its paths start. A remote manifest has none. */
   readonly folder: string | undefined;
 }
@@ -29,36 +29,36 @@ interface OpenOptions {
   readonly trustHome: string | undefined;
 }
 
-const MAX_MANIFEST = 4 * 1024 * 1024;
+const MAX_MANIFEST_LENGTH = 4 * 1024 * 1024;
 
 /** Reads a manifest, and checks it against its pin or else against what it was when last used. */
 export async function openManifest(location: ManifestLocation, options: OpenOptions): Promise<OpenedManifest> {
   const { network, cache, log, trustHome } = options;
   const typed = String(location.manifest);
-  const place = toPlace(typed, process.cwd());
-  const isRemote = place instanceof URL;
+  const target = toFileOrUrl(typed, process.cwd());
+  const isRemote = target instanceof URL;
   const pin = location.hash?.toLowerCase();
-  const trust = (): Trust | undefined =>
-    pin === undefined && trustHome !== undefined ? new Trust(trustHome, place, typed) : undefined;
+  const trust = (): TrustRecord | undefined =>
+    pin === undefined && trustHome !== undefined ? new TrustRecord(trustHome, target, typed) : undefined;
 
   const reader = new Reader(network, {
     allowHttp: location.allowHttp,
-    maxCharacters: MAX_MANIFEST,
+    maxCharacters: MAX_MANIFEST_LENGTH,
     headers: checkHeaders(location.headers),
-    origins: isRemote ? [place.origin] : [],
+    origins: isRemote ? [target.origin] : [],
   });
-  const text = await reader.text(place).catch((error: unknown) => {
-    if (!(error instanceof Unreachable)) throw error;
+  const text = await reader.text(target).catch((error: unknown) => {
+    if (!(error instanceof UnreachableError)) throw error;
     const kept = cache.get(pin ?? trust()?.recorded()[0] ?? "");
     if (kept === undefined) throw error;
     log("warn", `Using the last verified copy of the manifest. ${error.message}`);
     return kept;
   });
-  if (pin !== undefined) checkHash(text, pin, labelOf(place));
+  if (pin !== undefined) checkHash(text, pin, labelOf(target));
   // Before it is trusted, so that mending a broken manifest does not count as a change.
-  const parsed = parseManifest(text, labelOf(place), { isRemote });
+  const parsed = parseManifest(text, labelOf(target), { isRemote });
   if (location.trustChanged) trust()?.accept(text);
   else trust()?.check(text);
   if (isRemote) cache.add(text);
-  return { ...parsed, text, place, folder: isRemote ? undefined : dirname(place) };
+  return { ...parsed, text, target, folder: isRemote ? undefined : dirname(target) };
 }

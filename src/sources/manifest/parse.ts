@@ -5,7 +5,7 @@ import { isRecord, getOwn, preview } from "../../core/json.ts";
 import { closest } from "../../core/spelling.ts";
 import { isWebUrl } from "../locations.ts";
 import { withoutBom } from "../text-file.ts";
-import { ManifestDocument, type Fault } from "./document.ts";
+import { ManifestDocument, type FieldError } from "./document.ts";
 import { manifestSchema, type Manifest } from "./schema.ts";
 
 const SHOWN_FAULTS = 10;
@@ -24,7 +24,7 @@ export function parseManifest(
   { isRemote }: { isRemote: boolean },
 ): { manifest: Manifest; document: ManifestDocument } {
   const document = new ManifestDocument(withoutBom(text).replace(/\r\n?/g, "\n"), label);
-  const refuse = (faults: readonly Fault[]): SetupError => {
+  const refuse = (faults: readonly FieldError[]): SetupError => {
     const lines = faults.slice(0, SHOWN_FAULTS).map(([path, complaint]) => document.describe(path, complaint));
     if (faults.length > lines.length) lines.push(`and ${faults.length - lines.length} more.`);
     return new SetupError(lines.join("\n"));
@@ -72,12 +72,12 @@ function complaintOf(issue: z.core.$ZodIssue, data: unknown): string {
   return `${issue.message}; it is ${preview(value)}.`;
 }
 
-function findRepeats(manifest: Manifest): Fault[] {
+function findRepeats(manifest: Manifest): FieldError[] {
   return (["tools", "prompts", "secrets", "resources"] as const).flatMap((list) => {
     const [field, has] = list === "resources" ? ["uri", "has the URI"] : ["name", "is named"];
     const keys = manifest[list].map((item) => getOwn(item, field));
     const firsts = new Map(keys.map((key, index) => [key, index] as const).toReversed());
-    return keys.flatMap((key, index): Fault[] =>
+    return keys.flatMap((key, index): FieldError[] =>
       firsts.get(key) === index
         ? []
         : [[[list, index, field], `is a duplicate: ${list}[${firsts.get(key)}] ${has} ${preview(key)} too.`]],
@@ -86,10 +86,10 @@ function findRepeats(manifest: Manifest): Fault[] {
 }
 
 /** A prompt's URI is not known until it is filled in, so that one is refused when it is read. */
-function findLocalFiles({ tools, resources }: Manifest): Fault[] {
+function findLocalFiles({ tools, resources }: Manifest): FieldError[] {
   const complaint = "is a file's path, but a remote manifest cannot read local files. Give a whole https URL.";
   return [
     ...tools.map(({ action }, index) => [action, ["tools", index, "action"]] as const),
     ...resources.map(({ uri }, index) => [uri, ["resources", index, "uri"]] as const),
-  ].flatMap(([location, path]): Fault[] => (isWebUrl(location) ? [] : [[path, complaint]]));
+  ].flatMap(([location, path]): FieldError[] => (isWebUrl(location) ? [] : [[path, complaint]]));
 }

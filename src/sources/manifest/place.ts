@@ -8,7 +8,7 @@ import { isWebUrl } from "../locations.ts";
 import { ancestry, isInside, pathIn } from "../paths.ts";
 
 /** A URL on the web, or an absolute path. */
-export type Place = URL | string;
+export type FileOrUrl = URL | string;
 
 /** Hidden folders in which a repository keeps what it publishes. */
 const PUBLIC_FOLDERS = new Set([".github", ".mcp"]);
@@ -21,7 +21,7 @@ export function isLocation(text: string): boolean {
 }
 
 /** Paths start at `folder`. A remote manifest has none, and so can name no file. */
-export function toPlace(location: string, folder: string | undefined): Place {
+export function toFileOrUrl(location: string, folder: string | undefined): FileOrUrl {
   if (isWebUrl(location) && URL.canParse(location)) return new URL(location);
   if (folder === undefined) throw new SetupError(`A remote manifest cannot read local files, such as ${location}.`);
   if (/^file:/i.test(location)) return fileURLToPath(location);
@@ -37,8 +37,8 @@ export function checkServable(path: string, folder: string): void {
   const file = realpathSync(path);
   const own = realpathSync(folder);
   if (!isInside(projectOf(own), file)) throw new Error("it is outside the manifest's project. Copy it in there.");
-  const shared = ancestry(own).find((ancestor) => isInside(ancestor, file))!;
-  const names = pathIn(shared, file).split("/");
+  const common = ancestry(own).find((ancestor) => isInside(ancestor, file))!;
+  const names = pathIn(common, file).split("/");
   if (names.some((name) => name.startsWith(".") && !PUBLIC_FOLDERS.has(name)))
     throw new Error("a manifest cannot serve a hidden file. Copy it to a name without a leading dot.");
 }
@@ -57,6 +57,6 @@ function projectOf(folder: string): string {
 }
 
 /** For messages. A URL's query and credentials are left out, as they may hold a token. */
-export function labelOf(place: Place): string {
-  return place instanceof URL ? `${place.origin}${place.pathname}` : displayPath(place);
+export function labelOf(target: FileOrUrl): string {
+  return target instanceof URL ? `${target.origin}${target.pathname}` : displayPath(target);
 }

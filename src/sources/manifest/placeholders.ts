@@ -2,14 +2,14 @@ import { existsSync, realpathSync } from "node:fs";
 import { dirname, isAbsolute, relative, sep } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
-import { toPlace, type Place } from "./place.ts";
+import { toFileOrUrl, type FileOrUrl } from "./place.ts";
 
-export type Values = Readonly<Record<string, string>>;
+export type PromptArguments = Readonly<Record<string, string>>;
 
 const PLACEHOLDER = /\{\{(\w+)\}\}/g;
 
 /** In one pass, so that a value is never read as a placeholder. One without a value stays as written. */
-export function fill(template: string, values: Values): string {
+export function fill(template: string, values: PromptArguments): string {
   return template.replace(PLACEHOLDER, (written, name: string) => (getOwn(values, name) as string) ?? written);
 }
 
@@ -17,17 +17,17 @@ export function fill(template: string, values: Values): string {
  * Where a prompt's resource is. The arguments come from a caller, so they may choose only within the folder that the
  * manifest's own words lead to: `docs/{{page}}.md` stays in `docs`.
  */
-export function placeOfFilled(template: string, values: Values, folder: string | undefined): Place {
+export function resolveFilled(template: string, values: PromptArguments, folder: string | undefined): FileOrUrl {
   const filled = fill(template, values);
-  const place = toPlace(filled, folder);
-  if (filled === template) return place;
+  const target = toFileOrUrl(filled, folder);
+  if (filled === template) return target;
   const fixed = template.slice(0, template.search(PLACEHOLDER));
   // The "x" stands for the rest of the name, of which `fixed` may hold a part.
   const isWithin =
-    place instanceof URL
-      ? isUrlWithin(place, fixed)
-      : isPathWithin(place, dirname(String(toPlace(`${fixed}x`, folder))));
-  if (isWithin) return place;
+    target instanceof URL
+      ? isUrlWithin(target, fixed)
+      : isPathWithin(target, dirname(String(toFileOrUrl(`${fixed}x`, folder))));
+  if (isWithin) return target;
   throw new SetupError(`The arguments lead to ${filled}, which is hidden or outside the folder of ${template}.`);
 }
 

@@ -1,7 +1,7 @@
 import { fitsFairShare, type Share } from "../../core/capacity.ts";
 import { SetupError, ToolError } from "../../core/errors.ts";
 
-const MINUTE = 60_000;
+const MINUTE_MS = 60_000;
 
 /** A sliding window over all of a manifest's tool calls, of which each caller gets a fair share. */
 export class RateLimit {
@@ -31,7 +31,7 @@ export class RateLimit {
   }
 
   #expire(now: number): void {
-    while (this.#calls.length > 0 && now - this.#calls[0]!.time >= MINUTE) {
+    while (this.#calls.length > 0 && now - this.#calls[0]!.time >= MINUTE_MS) {
       const { share } = this.#calls.shift()!;
       const left = this.#counts.get(share)! - 1;
       if (left > 0) this.#counts.set(share, left);
@@ -53,6 +53,6 @@ export class RateLimit {
       if (this.#calls[expired]!.share === share) own--;
       expired++;
     }
-    return this.#calls[expired - 1]!.time + MINUTE;
+    return this.#calls[expired - 1]!.time + MINUTE_MS;
   }
 }

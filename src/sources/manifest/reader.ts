@@ -1,13 +1,13 @@
 import { readFileSync, statSync } from "node:fs";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import type { Network } from "../../sandbox/net/network.ts";
-import { Refused } from "../../sandbox/net/rules.ts";
+import { BlockedError } from "../../sandbox/net/rules.ts";
 import { cannotRead, decodeFile, textOrUndefined } from "../text-file.ts";
 import { bomOf } from "./hash.ts";
-import { checkServable, labelOf, type Place } from "./place.ts";
+import { checkServable, labelOf, type FileOrUrl } from "./place.ts";
 
 /** A download failed in a way that may pass: no reply came, or the server is busy or in trouble. */
-export class Unreachable extends SetupError {}
+export class UnreachableError extends SetupError {}
 
 interface ReaderOptions {
   readonly allowHttp?: boolean | undefined;
@@ -33,31 +33,31 @@ export class Reader {
   }
 
   /** The text as it is hashed: a BOM counts in a file, but not in a download. */
-  async text(place: Place): Promise<string> {
-    const bytes = await this.#bytes(place);
-    const text = this.#checked(decodeFile(bytes, labelOf(place)), place);
-    return place instanceof URL ? text : bomOf(bytes) + text;
+  async text(target: FileOrUrl): Promise<string> {
+    const bytes = await this.#bytes(target);
+    const text = this.#checked(decodeFile(bytes, labelOf(target)), target);
+    return target instanceof URL ? text : bomOf(bytes) + text;
   }
 
   /** Text if it is text, and else the bytes. */
-  async contents(place: Place, signal: AbortSignal): Promise<string | Buffer> {
-    const bytes = await this.#bytes(place, signal);
-    return this.#checked(textOrUndefined(bytes) ?? bytes, place);
+  async contents(target: FileOrUrl, signal: AbortSignal): Promise<string | Buffer> {
+    const bytes = await this.#bytes(target, signal);
+    return this.#checked(textOrUndefined(bytes) ?? bytes, target);
   }
 
-  #checked<Contents extends string | Buffer>(contents: Contents, place: Place): Contents {
-    if (contents.length > this.#maxCharacters) throw this.#tooLarge(place);
+  #checked<Contents extends string | Buffer>(contents: Contents, target: FileOrUrl): Contents {
+    if (contents.length > this.#maxCharacters) throw this.#tooLarge(target);
     return contents;
   }
 
-  #tooLarge(place: Place): SetupError {
-    return new SetupError(`${labelOf(place)} is too large: the limit is ${this.#maxCharacters} characters.`);
+  #tooLarge(target: FileOrUrl): SetupError {
+    return new SetupError(`${labelOf(target)} is too large: the limit is ${this.#maxCharacters} characters.`);
   }
 
-  async #bytes(place: Place, signal?: AbortSignal): Promise<Buffer> {
+  async #bytes(target: FileOrUrl, signal?: AbortSignal): Promise<Buffer> {
     // No character takes more than three bytes for each of its UTF-16 units.
     const maxBytes = this.#maxCharacters * 3;
-    return place instanceof URL ? this.#download(place, maxBytes, signal) : this.#readFile(place, maxBytes);
+    return target instanceof URL ? this.#download(target, maxBytes, signal) : this.#readFile(target, maxBytes);
   }
 
   #readFile(path: string, maxBytes: number): Buffer {
@@ -79,7 +79,7 @@ export class Reader {
     const { status, statusText, bytes } = await this.#network
       .fetch(url.href, { headers, allowHttp, maxBytes, signal })
       .catch((error: unknown) => {
-        throw new (error instanceof Refused ? SetupError : Unreachable)(`${failed} ${messageOf(error)}`);
+        throw new (error instanceof BlockedError ? SetupError : UnreachableError)(`${failed} ${messageOf(error)}`);
       });
     if (status >= 200 && status < 300) return bytes;
     const isWithheld = headers !== given && Object.keys(given).length > 0;
@@ -88,6 +88,6 @@ export class Reader {
       : "";
     const answer = `${status} ${statusText}`.trim();
     const mayPass = status >= 500 || status === 408 || status === 429;
-    throw new (mayPass ? Unreachable : SetupError)(`${failed} The server answered ${answer}.${hint}`);
+    throw new (mayPass ? UnreachableError : SetupError)(`${failed} The server answered ${answer}.${hint}`);
   }
 }

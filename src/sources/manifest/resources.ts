@@ -2,17 +2,17 @@ import { pathToFileURL } from "node:url";
 import { brand } from "../../core/brand.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { Resource } from "../../core/resource.ts";
-import { toPlace } from "./place.ts";
+import { toFileOrUrl } from "./place.ts";
 import type { Reader } from "./reader.ts";
 import type { ManifestResource } from "./schema.ts";
 
 /** It is read anew each time. */
 export function toResource(declared: ManifestResource, folder: string | undefined, reader: Reader): Resource {
-  const place = toPlace(declared.uri, folder);
+  const target = toFileOrUrl(declared.uri, folder);
   return {
     ...declared,
-    uri: place instanceof URL ? declared.uri : pathToFileURL(place).href,
-    execute: (_variables, { signal }) => reader.contents(place, signal).catch(throwAsToolError),
+    uri: target instanceof URL ? declared.uri : pathToFileURL(target).href,
+    execute: (_variables, { signal }) => reader.contents(target, signal).catch(throwAsToolError),
     [brand]: "resource",
   };
 }

@@ -5,7 +5,7 @@ import type { Logger } from "../../core/log.ts";
 import type { Source } from "../../core/source.ts";
 import { closest } from "../../core/spelling.ts";
 import { scopeFault } from "../../sandbox/scope.ts";
-import { createStandIn, SHORTEST_SECRET, type Secret } from "../../sandbox/secrets.ts";
+import { createStandIn, MIN_SECRET_LENGTH, type Secret } from "../../sandbox/secrets.ts";
 import type { ManifestDocument } from "./document.ts";
 import type { Manifest } from "./schema.ts";
 
@@ -46,7 +46,7 @@ export function gatherSecrets(
     const secret = isRevealed
       ? { name, value, scope }
       : { name, value: cleaned(value), scope, standIn: createStandIn() };
-    if (secret.value.length < SHORTEST_SECRET) log("warn", tooShort(name, isRevealed));
+    if (secret.value.length < MIN_SECRET_LENGTH) log("warn", tooShort(name, isRevealed));
     gathered.push(secret);
   }
   return gathered;

@@ -13,17 +13,17 @@ import { Cache } from "./cache.ts";
 import { headerOrigins } from "./header-origins.ts";
 import { manifestHome } from "./home.ts";
 import { openManifest, type OpenedManifest } from "./open.ts";
-import { toPlace } from "./place.ts";
+import { toFileOrUrl } from "./place.ts";
 import { embeddedLocations, toPrompt } from "./prompts.ts";
 import { RateLimit } from "./rate-limit.ts";
 import { Reader } from "./reader.ts";
 import { toResource } from "./resources.ts";
-import { Scripts } from "./scripts.ts";
+import { ScriptLoader } from "./scripts.ts";
 import { gatherSecrets } from "./secrets.ts";
 import { toTool } from "./tools.ts";
 import { checkHints, findWarnings } from "./warnings.ts";
 
-interface ManifestSetting {
+interface ManifestLoadOptions {
   readonly log: Logger;
   /** A config names it. A config is code, so a file that it names needs no trust of its own. */
   readonly isIncluded: boolean;
@@ -33,7 +33,7 @@ interface ManifestSetting {
 }
 
 /** Loads a git-doc-mcp manifest. No script is fetched, and no thread started, until a tool is called. */
-export async function loadManifest(location: ManifestLocation, setting: ManifestSetting): Promise<Source> {
+export async function loadManifest(location: ManifestLocation, setting: ManifestLoadOptions): Promise<Source> {
   const network = new Network(location.allowHosts ?? [], setting.fetch);
   try {
     return await load(location, setting, network);
@@ -43,7 +43,7 @@ export async function loadManifest(location: ManifestLocation, setting: Manifest
   }
 }
 
-async function load(location: ManifestLocation, setting: ManifestSetting, network: Network): Promise<Source> {
+async function load(location: ManifestLocation, setting: ManifestLoadOptions, network: Network): Promise<Source> {
   const { log } = setting;
   const limits = resolveSandboxLimits(location);
   const rateLimit = new RateLimit(location.rateLimit);
@@ -62,16 +62,16 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
   const sandbox = new Sandbox({ manifest: { name, version }, limits, secrets, declaredSecrets }, network);
   const audit = home === undefined ? undefined : new ManifestAudit(home, name, log);
   const references = manifest.tools.map(({ action, actionHash }) => ({
-    place: toPlace(action, folder),
+    target: toFileOrUrl(action, folder),
     hash: actionHash,
   }));
   // Downloading ahead is of no use where nothing is kept.
-  const scripts = new Scripts(readers.scripts, cache, home === undefined ? [] : references);
+  const scripts = new ScriptLoader(readers.scripts, cache, home === undefined ? [] : references);
   const countCall = (share?: string): void => rateLimit.count(share);
-  const shared = { manifestName: name, folder, scripts, sandbox, audit, countCall };
+  const deps = { manifestName: name, folder, scripts, sandbox, audit, countCall };
 
   const lists: Record<string, readonly Definition[]> = {
-    tools: manifest.tools.map((tool) => toTool(tool, shared)),
+    tools: manifest.tools.map((tool) => toTool(tool, deps)),
     prompts: manifest.prompts.map((prompt) => toPrompt(prompt, folder, readers.resources)),
     resources: manifest.resources.map((resource) => toResource(resource, folder, readers.resources)),
   };
@@ -104,7 +104,7 @@ async function load(location: ManifestLocation, setting: ManifestSetting, networ
 }
 
 function readersFor(
-  { manifest, place, folder }: OpenedManifest,
+  { manifest, target, folder }: OpenedManifest,
   location: ManifestLocation,
   network: Network,
 ): Record<"scripts" | "resources", Reader> {
@@ -113,7 +113,7 @@ function readersFor(
       allowHttp: location.allowHttp,
       confineTo,
       headers: checkHeaders(headers),
-      origins: headerOrigins(place, locations, location.headerOrigins),
+      origins: headerOrigins(target, locations, location.headerOrigins),
     });
   const scripts = manifest.tools.map(({ action }) => action);
   const resources = [...manifest.resources.map(({ uri }) => uri), ...embeddedLocations(manifest.prompts)];

@@ -10,16 +10,16 @@ import type { SandboxEvent } from "../../sandbox/events.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { fromAnnotations } from "../listed.ts";
 import type { ManifestAudit } from "./audit.ts";
-import { toPlace } from "./place.ts";
+import { toFileOrUrl } from "./place.ts";
 import { checkResult } from "./result.ts";
 import type { ManifestTool } from "./schema.ts";
-import type { Scripts } from "./scripts.ts";
+import type { ScriptLoader } from "./scripts.ts";
 
 /** What the tools of one manifest share. */
-interface Shared {
+interface ToolDeps {
   readonly manifestName: string;
   readonly folder: string | undefined;
-  readonly scripts: Scripts;
+  readonly scripts: ScriptLoader;
   readonly sandbox: Sandbox;
   readonly audit: ManifestAudit | undefined;
   /** Throws for a call that is over the rate limit. */
@@ -29,22 +29,22 @@ interface Shared {
 /** The sandbox has cut the text already, by the rules that scripts are written for. */
 const uncut = { limits: { textLines: Infinity, textBytes: Infinity } };
 
-export function toTool(declared: ManifestTool, shared: Shared): Tool {
+export function toTool(declared: ManifestTool, deps: ToolDeps): Tool {
   const { name, description, annotations, actionHash: hash } = declared;
-  const { audit } = shared;
-  const place = toPlace(declared.action, shared.folder);
-  const file = (place instanceof URL ? place.pathname : place).split(/[/\\]/).at(-1) || `${name}.js`;
+  const { audit } = deps;
+  const target = toFileOrUrl(declared.action, deps.folder);
+  const file = (target instanceof URL ? target.pathname : target).split(/[/\\]/).at(-1) || `${name}.js`;
 
   const run = async (args: unknown, ctx: Context): Promise<ToolResult> => {
-    const source = await shared.scripts.get({ place, hash });
+    const source = await deps.scripts.get({ target, hash });
     const onEvent = (event: SandboxEvent): void => {
       audit?.record(event);
       if (event.event !== "action-log") return;
       // A script's log is never filtered, and ours hides `debug`.
       const level = event.status === "warn" || event.status === "error" ? event.status : "info";
-      ctx.log[level](`[${shared.manifestName}] ${event.details.message}`);
+      ctx.log[level](`[${deps.manifestName}] ${event.details.message}`);
     };
-    return checkResult(await shared.sandbox.run({ hash, source, file }, args, ctx.signal, onEvent, callerShareOf(ctx)));
+    return checkResult(await deps.sandbox.run({ hash, source, file }, args, ctx.signal, onEvent, callerShareOf(ctx)));
   };
 
   return {
@@ -55,7 +55,7 @@ export function toTool(declared: ManifestTool, shared: Shared): Tool {
     // The download and the sandbox have clocks of their own.
     timeout: Infinity,
     async execute(args, ctx) {
-      shared.countCall(callerShareOf(ctx));
+      deps.countCall(callerShareOf(ctx));
       const began = performance.now();
       let status: "success" | "error" = "error";
       audit?.record({ event: "action-start", actionName: name });

@@ -2,33 +2,33 @@ import { readFileSync, realpathSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf, SetupError } from "../../core/errors.ts";
-import { writeWhole } from "../write-whole.ts";
-import { hashOf, hexDigest, nearMiss } from "./hash.ts";
-import { labelOf, type Place } from "./place.ts";
+import { writeFileAtomically } from "../write-whole.ts";
+import { hashOf, hexDigest, explainMismatch } from "./hash.ts";
+import { labelOf, type FileOrUrl } from "./place.ts";
 
 /**
  * Trust on first use, for one manifest. A record is kept under what the manifest is: its whole URL or absolute path.
  * git-doc-mcp kept one under the argument as typed, so until there is a record of ours, those are looked for too.
  */
-export class Trust {
+export class TrustRecord {
   readonly #home: string;
-  readonly #place: Place;
+  readonly #target: FileOrUrl;
   /** What our records are kept under. */
   readonly #names: readonly string[];
   /** What those of git-doc-mcp may be kept under. */
   readonly #spellings: readonly string[];
 
-  constructor(home: string, place: Place, typed: string) {
+  constructor(home: string, target: FileOrUrl, typed: string) {
     this.#home = home;
-    this.#place = place;
-    if (place instanceof URL) {
-      this.#names = [place.href.replace(/#.*/s, "")];
+    this.#target = target;
+    if (target instanceof URL) {
+      this.#names = [target.href.replace(/#.*/s, "")];
       this.#spellings = [typed];
     } else {
-      const near = relative(process.cwd(), place);
+      const near = relative(process.cwd(), target);
       // Under both, so that neither another link to the file nor a link put in its place is a first use.
-      this.#names = [...new Set([place, realpathSync(place)])];
-      this.#spellings = [typed, near, `.${sep}${near}`, pathToFileURL(place).href];
+      this.#names = [...new Set([target, realpathSync(target)])];
+      this.#spellings = [typed, near, `.${sep}${near}`, pathToFileURL(target).href];
     }
   }
 
@@ -43,10 +43,10 @@ export class Trust {
     const hash = hashOf(text);
     const previous = this.recorded().find((recorded) => recorded !== hash);
     if (previous === undefined) return this.accept(text);
-    const own = this.#place instanceof URL ? "" : ' After an edit of your own, "toolwright rehash" accepts it too.';
+    const own = this.#target instanceof URL ? "" : ' After an edit of your own, "toolwright rehash" accepts it too.';
     throw new SetupError(
-      `The manifest ${labelOf(this.#place)} has changed since it was last used: it was ${previous}, and is now ${hash}.` +
-        `${nearMiss(text, previous)} If you expected that, pass --trust-changed.${own}`,
+      `The manifest ${labelOf(this.#target)} has changed since it was last used: it was ${previous}, and is now ${hash}.` +
+        `${explainMismatch(text, previous)} If you expected that, pass --trust-changed.${own}`,
     );
   }
 
@@ -54,7 +54,7 @@ export class Trust {
     const hash = hashOf(text);
     for (const name of this.#names.filter((it) => this.#read(it) !== hash)) {
       try {
-        writeWhole(this.#fileOf(name), hash);
+        writeFileAtomically(this.#fileOf(name), hash);
       } catch (error) {
         throw new SetupError(`Cannot record trust: ${messageOf(error)}. Pin it with --manifest-hash ${hash} instead.`);
       }

@@ -5,12 +5,12 @@ import { join } from "node:path";
 export function filesUnder(root: string, folder = ""): string[] {
   return readdirSync(join(root, folder), { withFileTypes: true })
     .map((entry) => ({ path: folder + entry.name, isFolder: entry.isDirectory() }))
-    .filter(({ path }) => !isApart(path))
+    .filter(({ path }) => !isExcluded(path))
     .flatMap(({ path, isFolder }) => (isFolder ? filesUnder(root, `${path}/`) : path))
     .toSorted();
 }
 
 /** Whether a path is no part of the package that it lies in. */
-export function isApart(path: string): boolean {
+export function isExcluded(path: string): boolean {
   return /(^|\/)(\.git|node_modules|\.toolwright|\.mendcode\/packages)(\/|$)/i.test(path);
 }

@@ -18,10 +18,10 @@ export interface PackageManifest {
   readonly version: string | undefined;
   readonly description: string | undefined;
   /** `artifacts.tools`, if it is given. */
-  readonly tools: readonly Listed[] | undefined;
+  readonly tools: readonly ListedPath[] | undefined;
 }
 
-interface Listed {
+interface ListedPath {
   /** Absolute, and not yet known to be inside the package. */
   readonly path: string;
   readonly mistake: (what: string) => LocatedError;
@@ -53,7 +53,7 @@ export function readPackageManifest(root: string): PackageManifest | undefined {
   if (given !== undefined && !Array.isArray(given)) {
     throw file.mistake(["artifacts", "tools"], '"tools" must be a list of paths, such as [".mendcode/tools"].');
   }
-  const tools = given?.map((entry: unknown, index): Listed => {
+  const tools = given?.map((entry: unknown, index): ListedPath => {
     const mistake = (what: string): LocatedError =>
       file.mistake(["artifacts", "tools", index], `${JSON.stringify(entry)} ${what}`);
     if (typeof entry !== "string" || entry.includes("\0")) throw mistake("is not a path.");

@@ -8,10 +8,10 @@ import { isRecord } from "../../core/json.ts";
 import type { Definition } from "../../core/source.ts";
 import { tool, type Tool } from "../../core/tool.ts";
 import { callSignal } from "../bun/cancel.ts";
-import { Asks } from "./ask.ts";
+import { PermissionRequests } from "./ask.ts";
 import { worktreeOf } from "./folders.ts";
 import type { PluginContext, PluginTool } from "./module.ts";
-import { Report } from "./report.ts";
+import { ResultBuilder } from "./report.ts";
 import type { Settings } from "./settings.ts";
 
 /** Where a project's tools run, and by which settings. */
@@ -69,8 +69,8 @@ async function run(
   { directory, worktree, settings }: Workspace,
 ): Promise<WholeResult> {
   const { ruleSet, limits } = settings();
-  const asks = new Asks(ruleSet, ctx.consent);
-  const report = new Report(ctx);
+  const asks = new PermissionRequests(ruleSet, ctx.consent);
+  const report = new ResultBuilder(ctx);
   const context: PluginContext = {
     sessionID: sessionIdOf(ctx),
     messageID: `msg_${randomId()}`,

@@ -13,8 +13,8 @@ interface AskRequest {
 }
 
 /** A promise that knows whether anything has waited for it. */
-class Answer extends Promise<void> {
-  isHeeded = false;
+class TrackedPromise extends Promise<void> {
+  isAwaited = false;
 
   static override get [Symbol.species](): PromiseConstructor {
     return Promise;
@@ -22,16 +22,16 @@ class Answer extends Promise<void> {
 
   // oxlint-disable-next-line unicorn/no-thenable
   override readonly then: Promise<void>["then"] = (...handlers) => {
-    this.isHeeded = true;
+    this.isAwaited = true;
     return super.then(...handlers);
   };
 }
 
 /** The `ask()`s of one call. */
-export class Asks {
+export class PermissionRequests {
   readonly #rules: RuleSet;
   readonly #consent: ScopedConsent;
-  readonly #asked: { answer: Answer; isSettled: boolean }[] = [];
+  readonly #asked: { answer: TrackedPromise; isSettled: boolean }[] = [];
 
   constructor(rules: RuleSet, consent: ScopedConsent) {
     this.#rules = rules;
@@ -39,10 +39,10 @@ export class Asks {
   }
 
   readonly ask = (given: unknown): Promise<void> => {
-    const answer = new Answer((resolve) => resolve(this.#permit(`ask-${this.#asked.length + 1}`, given)));
+    const answer = new TrackedPromise((resolve) => resolve(this.#permit(`ask-${this.#asked.length + 1}`, given)));
     const asked = { answer, isSettled: false };
     const settle = (): void => void (asked.isSettled = true);
-    // Past `Answer`'s own `then`, since this is not the tool that waits.
+    // Past `TrackedPromise`'s own `then`, since this is not the tool that waits.
     void Promise.prototype.then.call(answer, settle, settle);
     this.#asked.push(asked);
     return answer;
@@ -50,7 +50,7 @@ export class Asks {
 
   /** For when `execute` has ended: waits for the answers that it has not seen, and rejects if one is a refusal. */
   async finish(): Promise<void> {
-    const seen = new Set(this.#asked.filter(({ answer, isSettled }) => isSettled && answer.isHeeded));
+    const seen = new Set(this.#asked.filter(({ answer, isSettled }) => isSettled && answer.isAwaited));
     // The list grows if what was waiting for one answer asks again.
     for (const asked of this.#asked) if (!seen.has(asked)) await asked.answer;
   }

@@ -5,7 +5,7 @@ import { getOwn, isRecord, omitUndefined, preview, toJsonData } from "../../core
 import { fromAttachments } from "./attachments.ts";
 
 /** What one call has said about itself, through `metadata()` and in what it returns. */
-export class Report {
+export class ResultBuilder {
   readonly #ctx: ToolContext;
   #title: string | undefined;
   #metadata: Record<string, unknown> | undefined;

@@ -1,7 +1,7 @@
 import { callerOf, type Context } from "../../core/context.ts";
 
 /** How long a server is taken to go on with a call that was cancelled. It never says when it has stopped. */
-const QUARANTINE = 60_000;
+const ABANDONED_CALL_MS = 60_000;
 
 /**
  * Finds the call for a message that names none. One caller must never see what was meant for another, so wherever
@@ -26,7 +26,7 @@ export class Attribution {
     this.#calls.delete(ctx);
     if (!ctx.signal.aborted) return;
     const others = this.#abandoned.filter((other) => other.caller !== caller);
-    this.#abandoned = [...others.slice(-1), { caller, until: performance.now() + QUARANTINE }];
+    this.#abandoned = [...others.slice(-1), { caller, until: performance.now() + ABANDONED_CALL_MS }];
   }
 
   /** A question comes from a call that the server is still working on. */

@@ -23,14 +23,14 @@ import { packageJson } from "../own-package.ts";
 import { Attribution } from "./attribution.ts";
 import { statusOf } from "./faults.ts";
 import { withoutNulls } from "./nulls.ts";
-import { relayQuestion, type ClientRequest } from "./questions.ts";
+import { relayClientRequest, type ClientRequest } from "./questions.ts";
 import { withExactData } from "./rewrite.ts";
 import { Subscriptions } from "./subscriptions.ts";
 import { createTransport, labelOf } from "./transport.ts";
 
 export type Fields = Record<string, unknown>;
 
-export interface Events {
+export interface ConnectionEvents {
   change(change: Change): void;
   /** The connection is over, whoever ended it. */
   close(): void;
@@ -50,7 +50,7 @@ export class Connection {
   readonly subscriptions: Subscriptions;
   readonly #client: Client;
   readonly #location: ServerLocation;
-  readonly #events: Events;
+  readonly #events: ConnectionEvents;
   /** The calls in flight, by their progress tokens. */
   readonly #calls = new Map<unknown, Context>();
   /** On HTTP, what a server sends during a call arrives on that call's own stream, and so in its async context. */
@@ -60,11 +60,11 @@ export class Connection {
   #probe: Transport | undefined;
   #isClosed = false;
   #count = 0;
-  #isRetiring = false;
+  #isDraining = false;
   #answeredAt = performance.now();
   #pinging: Promise<void> | undefined;
 
-  constructor(location: ServerLocation, events: Events) {
+  constructor(location: ServerLocation, events: ConnectionEvents) {
     const isHttp = "url" in location;
     this.#location = location;
     this.#events = events;
@@ -115,7 +115,7 @@ export class Connection {
     const filter = Object.fromEntries(changing.map((list) => [`${list}ListChanged`, true]));
     // Without a connection of its own, the end of this stream is the only sign that an HTTP server has gone.
     await client.listen(filter).then(
-      ({ closed }) => void closed.then(() => this.retire()),
+      ({ closed }) => void closed.then(() => this.drain()),
       () => {},
     );
   }
@@ -128,7 +128,7 @@ export class Connection {
   /** Whether this can take a call. A session that has been idle is pinged first. */
   async isLive(): Promise<boolean> {
     if (this.#hasSession && performance.now() - this.#answeredAt > ping.after) await (this.#pinging ??= this.#ping());
-    return !this.#isRetiring;
+    return !this.#isDraining;
   }
 
   /** A request that belongs to no call. */
@@ -154,7 +154,7 @@ export class Connection {
         if (result["resultType"] !== "input_required") return result;
         const questions = Object.entries((result["inputRequests"] ?? {}) as Record<string, ClientRequest>);
         const answers = await Promise.all(
-          questions.map(async ([key, question]) => [key, await relayQuestion(key, question, ctx)]),
+          questions.map(async ([key, question]) => [key, await relayClientRequest(key, question, ctx)]),
         );
         retry = { requestState: result["requestState"], inputResponses: Object.fromEntries(answers) };
       }
@@ -162,7 +162,7 @@ export class Connection {
     } finally {
       this.#calls.delete(progressToken);
       this.#attribution.end(ctx);
-      if (this.#isRetiring) this.retire();
+      if (this.#isDraining) this.drain();
     }
   }
 
@@ -173,8 +173,8 @@ export class Connection {
   }
 
   /** Takes no more calls, and closes after the last one: a server that is shutting down still finishes those. */
-  retire(): void {
-    this.#isRetiring = true;
+  drain(): void {
+    this.#isDraining = true;
     this.#events.close();
     if (this.#calls.size === 0) void this.close();
   }
@@ -200,7 +200,7 @@ export class Connection {
     } catch (error) {
       // A server that is busy, or that does not know `ping`, is still there.
       const isUnreachable = !(error instanceof SdkError || error instanceof ProtocolError);
-      if (isUnreachable || this.isSessionLost(error)) this.retire();
+      if (isUnreachable || this.isSessionLost(error)) this.drain();
     }
     this.#answeredAt = performance.now();
     this.#pinging = undefined;
@@ -215,7 +215,8 @@ export class Connection {
 
   async #answer<Answer>(request: ClientRequest): Promise<Answer> {
     const ctx = this.#current?.getStore() ?? this.#attribution.forQuestion();
-    if (ctx) return mapNumerals(await relayQuestion(`question-${++this.#count}`, request, ctx), toNumeral) as Answer;
+    if (ctx)
+      return mapNumerals(await relayClientRequest(`question-${++this.#count}`, request, ctx), toNumeral) as Answer;
     const fix = this.#current
       ? "Send it on the stream of its call: in the official SDKs, with relatedRequestId."
       : "On stdio, only MCP 2026-07-28 says which call is asking.";

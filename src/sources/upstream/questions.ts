@@ -16,7 +16,11 @@ export function asContent(block: ContentBlock): Content {
 }
 
 /** Puts an upstream's question to our own caller, and gives the answer in MCP's shape. */
-export async function relayQuestion(key: string, { method, params }: ClientRequest, ctx: Context): Promise<object> {
+export async function relayClientRequest(
+  key: string,
+  { method, params }: ClientRequest,
+  ctx: Context,
+): Promise<object> {
   if (method === "roots/list") return { roots: await ctx.roots() };
   if (method === "sampling/createMessage") return relaySample(params as WireSampleRequest, ctx);
   const form = getOwn(params, "requestedSchema");

@@ -9,7 +9,7 @@ import { mayLoseDigits, parseExact, withBareNumerals } from "../../core/numerals
 export type Rewrite = (json: string) => string;
 
 /** Larger than our own limits, so that an oversized result fails its call and not the connection. */
-export const MAX_MESSAGE = 128 * 1024 * 1024;
+export const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 
 const [LF, CR] = [10, 13];
 
@@ -62,7 +62,7 @@ function eventRewriter(rewrite: Rewrite): TransformStream<string, string> {
   return new TransformStream({
     start(output) {
       parser = createParser({
-        maxBufferSize: MAX_MESSAGE,
+        maxBufferSize: MAX_MESSAGE_BYTES,
         onRetry: (milliseconds) => output.enqueue(`retry: ${milliseconds}\n`),
         onEvent({ id, event, data }) {
           if (id !== undefined) output.enqueue(`id: ${id}\n`);
@@ -86,7 +86,7 @@ export function lineRewriter(rewrite: Rewrite): (chunk: Uint8Array) => Buffer {
     const end = Math.max(chunk.lastIndexOf(LF), chunk.lastIndexOf(CR)) + 1;
     if (end === 0) {
       size += chunk.length;
-      if (size > MAX_MESSAGE) throw new Error(`A message is over ${MAX_MESSAGE} bytes.`);
+      if (size > MAX_MESSAGE_BYTES) throw new Error(`A message is over ${MAX_MESSAGE_BYTES} bytes.`);
       unfinished.push(chunk);
       return Buffer.alloc(0);
     }

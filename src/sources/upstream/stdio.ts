@@ -11,7 +11,7 @@ import {
 import spawn from "cross-spawn";
 import { withTimeout } from "../../core/async.ts";
 import { withBareNumerals } from "../../core/numerals.ts";
-import { lineRewriter, MAX_MESSAGE, type Rewrite } from "./rewrite.ts";
+import { lineRewriter, MAX_MESSAGE_BYTES, type Rewrite } from "./rewrite.ts";
 
 /** How long a server gets to exit after each step of closing: the end of its input, then SIGTERM. */
 const GRACE_MS = 2000;
@@ -36,7 +36,7 @@ export class CommandTransport implements Transport {
   readonly stderr = null;
   readonly #command: Command;
   readonly #rewrite: ReturnType<typeof lineRewriter>;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE });
+  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
   #child: ChildProcess | undefined;
   #closing: Promise<void> | undefined;
 

@@ -15,7 +15,7 @@ import { labelOf, STREAM_ENDED } from "./transport.ts";
 /** How many users can have a connection of their own at one time. */
 const MAX_USERS = { processes: 32, sessions: 256 };
 /** How long a user's connection must have been idle before it is closed to make room for another's. */
-const MIN_IDLE = 10 * 60_000;
+const MIN_IDLE_MS = 10 * 60_000;
 /** The key of the connection that gives the lists, and takes the calls of a server that has no users. */
 const COMMON = undefined;
 const NOT_RUN = "The call did not run.";
@@ -23,7 +23,7 @@ const MAY_HAVE_RUN = "The call may or may not have run, and was not sent again."
 const RECONNECTS = "The next call reconnects.";
 
 /** A connection that is open, or being opened. */
-interface Link {
+interface ConnectionEntry {
   readonly connection: Connection;
   readonly ready: Promise<void>;
   /** Only for a user's own connection, whose lists are never served, since they may show that user's data. */
@@ -44,7 +44,7 @@ export class Upstream {
   readonly #location: ServerLocation;
   readonly #log: Logger;
   readonly #watched = new WatchedResources();
-  readonly #links = new Map<Share, Link>();
+  readonly #entries = new Map<Share, ConnectionEntry>();
   #isClosed = false;
 
   constructor(location: ServerLocation, log: Logger) {
@@ -55,7 +55,7 @@ export class Upstream {
 
   /** The common connection. Throws an error whose message says why the server cannot be reached. */
   async connect(): Promise<Connection> {
-    return (await this.#link(COMMON)).connection;
+    return (await this.#entry(COMMON)).connection;
   }
 
   /** Throws a `ToolError` for whatever goes wrong on the way. If the server refused, its error is the `cause`. */
@@ -75,7 +75,7 @@ export class Upstream {
     const dropped = this.#watched.add(uri, share);
     if (dropped.length > 0)
       this.#log("warn", `A subscription to the server ${this.label} was dropped, because the limit is ${MAX_WATCHED}.`);
-    for (const { connection } of this.#links.values()) {
+    for (const { connection } of this.#entries.values()) {
       for (const old of dropped) connection.subscriptions.delete(old);
       if (!dropped.includes(uri)) connection.subscriptions.add(uri);
     }
@@ -83,7 +83,7 @@ export class Upstream {
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    await Promise.all([...this.#links.values()].map(({ connection }) => this.#drop(connection)));
+    await Promise.all([...this.#entries.values()].map(({ connection }) => this.#drop(connection)));
   }
 
   /** Gives up a connection that is at fault. The error that it gives says whether the call may have run. */
@@ -92,7 +92,7 @@ export class Upstream {
       return new ToolError(error.message, { cause: error });
     const [server, reason] = [`server ${this.label}`, reasonOf(error)];
     if (connection.isSessionLost(error)) {
-      connection.retire();
+      connection.drain();
       return new ToolError(`The ${server} no longer knows this session: ${reason} ${NOT_RUN} ${RECONNECTS}`);
     }
     // A status answers one request. The connection, and other callers' calls on it, are as good as before.
@@ -108,12 +108,12 @@ export class Upstream {
   }
 
   async #connectionFor(share: Share, tool: Fields | undefined): Promise<Connection> {
-    const common = await this.#liveLink(COMMON);
+    const common = await this.#liveEntry(COMMON);
     if (share === COMMON || !common.connection.keepsState) return common.connection;
-    const { connection, toolChanges } = await this.#liveLink(share);
+    const { connection, toolChanges } = await this.#liveEntry(share);
     if (!tool) return connection;
     const isRedefined = await toolChanges?.isRedefined(tool["name"], this.lists).catch((error: unknown) => {
-      if (connection.isSessionLost(error)) connection.retire();
+      if (connection.isSessionLost(error)) connection.drain();
       throw new Error(`Cannot list the tools of the server ${this.label}: ${reasonOf(error)}`, { cause: error });
     });
     // The call's arguments and its consent were judged by the definition that is served.
@@ -122,25 +122,25 @@ export class Upstream {
   }
 
   /** A call cannot be sent twice, so a server that has restarted is best found out before it is sent. */
-  async #liveLink(share: Share): Promise<Link> {
-    const link = await this.#link(share);
-    return (await link.connection.isLive()) ? link : this.#link(share);
+  async #liveEntry(share: Share): Promise<ConnectionEntry> {
+    const entry = await this.#entry(share);
+    return (await entry.connection.isLive()) ? entry : this.#entry(share);
   }
 
-  async #link(share: Share): Promise<Link> {
+  async #entry(share: Share): Promise<ConnectionEntry> {
     if (this.#isClosed) throw new Error("Toolwright is shutting down.");
-    const link = this.#links.get(share) ?? (share === COMMON ? this.#openCommon() : this.#openOwn());
-    this.#links.set(share, link);
+    const entry = this.#entries.get(share) ?? (share === COMMON ? this.#openCommon() : this.#openOwn());
+    this.#entries.set(share, entry);
     try {
-      await link.ready;
-      return link;
+      await entry.ready;
+      return entry;
     } catch (error) {
-      await this.#drop(link.connection);
+      await this.#drop(entry.connection);
       throw new Error(`Cannot connect to the server ${this.label}: ${reasonOf(error)}`, { cause: error });
     }
   }
 
-  #openCommon(): Link {
+  #openCommon(): ConnectionEntry {
     const connection = this.#createConnection(() => void refreshSoon());
     const ready = connection.open().then(async () => {
       await this.#refresh(connection);
@@ -156,12 +156,12 @@ export class Upstream {
     return { connection, ready, onListChanged: () => void refreshSoon() };
   }
 
-  #openOwn(): Link {
-    this.#makeRoom();
+  #openOwn(): ConnectionEntry {
+    this.#evictIdle();
     const onListChanged = (): void => {
       toolChanges.onListChanged();
       // The change may hold for everyone, although only this session was told.
-      this.#links.get(COMMON)?.onListChanged();
+      this.#entries.get(COMMON)?.onListChanged();
     };
     const connection = this.#createConnection(onListChanged);
     const toolChanges = new ToolChanges(connection);
@@ -172,12 +172,12 @@ export class Upstream {
   }
 
   /** Throws if there is no room for one more user's connection. */
-  #makeRoom(): void {
+  #evictIdle(): void {
     const limit = "url" in this.#location ? MAX_USERS.sessions : MAX_USERS.processes;
-    const own = [...this.#links].filter(([share]) => share !== COMMON).map(([, { connection }]) => connection);
+    const own = [...this.#entries].filter(([share]) => share !== COMMON).map(([, { connection }]) => connection);
     if (own.length < limit) return;
     const idlest = own.reduce((one, other) => (other.idleTime > one.idleTime ? other : one));
-    if (idlest.idleTime < MIN_IDLE)
+    if (idlest.idleTime < MIN_IDLE_MS)
       throw new Error(`The server ${this.label} is in use by ${limit} users, which is the limit. Try again later.`);
     void this.#drop(idlest);
   }
@@ -192,7 +192,7 @@ export class Upstream {
   }
 
   #forget(connection: Connection): void {
-    for (const [share, link] of this.#links) if (link.connection === connection) this.#links.delete(share);
+    for (const [share, entry] of this.#entries) if (entry.connection === connection) this.#entries.delete(share);
   }
 
   #drop(connection: Connection): Promise<void> {
