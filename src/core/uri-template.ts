@@ -95,11 +95,13 @@ function matchParts(parts: readonly Part[], text: string): string[] | undefined 
   return matchFrom(0, 0);
 }
 
-/** Decodes percent-escapes. A text with a stray `%`, as in `100%`, is returned as it is. */
+/** Decodes percent-escapes. A stray `%`, as in `100%`, and escapes that are not UTF-8 are left as they are. */
 export function decodePercents(value: string): string {
-  try {
-    return decodeURIComponent(value);
-  } catch {
-    return value;
-  }
+  return value.replace(/(?:%[\da-f]{2})+/gi, (escapes) => {
+    try {
+      return decodeURIComponent(escapes);
+    } catch {
+      return escapes;
+    }
+  });
 }

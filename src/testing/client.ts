@@ -109,18 +109,18 @@ export async function createTestClient(source: string | URL | TestClientOptions 
     ...options,
     limits: { taskRetryDelay: 1, ...options.limits },
   });
-  const { problems } = runtime.catalog;
-  if (problems.length > 0) {
+  try {
+    const problems = runtime.catalog.problems.map(({ origin, message }) => `${origin}: ${message}`);
+    if (problems.length > 0) throw new SetupError(problems.join("\n"));
+    tasksOf(runtime).queue.scope = "all";
+    const changes: Change[] = [];
+    runtime.subscribe((change) => changes.push(change));
+    const user = options.user === undefined ? await runtime.users.local() : options.user;
+    return clientFor(runtime, changes, { ...defaultClient, ...options.client }, user ?? undefined);
+  } catch (error) {
     await runtime.close();
-    throw new SetupError(problems.map(({ origin, message }) => `${origin}: ${message}`).join("\n"));
+    throw error;
   }
-
-  tasksOf(runtime).queue.scope = "all";
-  const client = { ...defaultClient, ...options.client };
-  const changes: Change[] = [];
-  runtime.subscribe((change) => changes.push(change));
-  const user = options.user === undefined ? await runtime.users.local() : options.user;
-  return clientFor(runtime, changes, client, user ?? undefined);
 }
 
 function clientFor(runtime: Runtime, changes: readonly Change[], client: Client, user: User | undefined): TestClient {

@@ -32,6 +32,17 @@ test("a hidden resource cannot be read in another spelling, nor listed by a temp
   expect(await client.listResources()).toMatchObject([{ uri: "docs://open" }]);
 });
 
+test("a hidden template stays hidden when another part of the URI has a stray percent sign or an escaped slash", async () => {
+  const resources = [
+    resource({ uri: "docs://secret/{page}", auth: true, execute: () => "secret" }),
+    resource({ uri: "docs://{book}/{page}", execute: ({ book, page }) => `${book}: ${page}` }),
+  ];
+  const client = await clientOf({ resources });
+  await expect(client.readResource("docs://%73ecret/100%")).rejects.toThrow("no resource");
+  await expect(client.readResource("docs://%73ecret/a%2Fb")).rejects.toThrow("no resource");
+  expect((await client.readResource("docs://open/100%%20off")).contents).toMatchObject([{ text: "open: 100% off" }]);
+});
+
 test("a policy on a prefix also guards what a wrapped server has but does not list", async () => {
   // The rest of a long text is such a resource.
   const { url } = await serve("http", { source: project('execute: () => "x".repeat(60_000)') });

@@ -25,3 +25,14 @@ test("a task that can never run fails the test with the reason", async () => {
   const waits = [client.call("it"), (await client.start("it")).settled()];
   await Promise.all(waits.map((wait) => expect(wait).rejects.toThrow("The task cannot run: The directory is down")));
 });
+
+test("the services are shut down if the local user cannot be found", async () => {
+  const closed = [];
+  const app = defineApp({
+    services: () => "pool",
+    shutdown: (services) => closed.push(services),
+    localUser: () => Promise.reject(new Error("No such user.")),
+  });
+  await expect(clientOf({ app, tools })).rejects.toThrow("No such user.");
+  expect(closed).toEqual(["pool"]);
+});

@@ -129,7 +129,9 @@ export class VisibleCatalog {
    * `secret`.
    */
   hides(uri: string): boolean {
-    const matches = [...new Set([uri, decodePercents(uri)])].map((spelling) => this.#catalog.matchResource(spelling));
+    // An escaped "/", "?" or "#" can be a part of one variable, so one spelling keeps those escapes.
+    const spellings = new Set([uri, decodePercents(uri), decodePercents(uri.replace(/%(?=2f|3f|23)/gi, "%25"))]);
+    const matches = [...spellings].map((spelling) => this.#catalog.matchResource(spelling));
     return matches.some((match) => match && !this.#isVisible(match.entry));
   }
 

@@ -1,4 +1,4 @@
-import { appendFileSync, chmodSync, renameSync, statSync } from "node:fs";
+import { appendFileSync, chmodSync, existsSync, renameSync, statSync } from "node:fs";
 import { makeFolderFor } from "./location.ts";
 
 /** When a log file is rotated, and how many rotated files are kept. */
@@ -26,7 +26,9 @@ export function openLogFile(file: string, { maxBytes, keep }: Rotation): (line: 
 function rotate(file: string, keep: number): void {
   const claimed = `${file}.rotating-${process.pid}`;
   if (!move(file, claimed)) return;
-  for (let number = keep - 1; number >= 1; number--) move(`${file}.${number}`, `${file}.${number + 1}`);
+  let last = 1;
+  while (last < keep && existsSync(`${file}.${last}`)) last++;
+  for (let number = last - 1; number >= 1; number--) move(`${file}.${number}`, `${file}.${number + 1}`);
   move(claimed, `${file}.1`);
 }
 
