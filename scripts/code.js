@@ -20,7 +20,7 @@ const chunks = {
   zod: /node_modules\/zod\/index\.js$/,
   core: /^src\/core\/(?!index)/,
   schema: /^src\/(schema\/(?!lint|repair)|server\/ajv\.ts)/,
-  server: /^src\/(server\/(server|stdout)|sources\/project)\.ts/,
+  server: /^src\/(server\/(server|stdout)|sources\/project\/source)\.ts/,
   command: /^src\/cli\/(program|commands\/serve)\.ts/,
 };
 

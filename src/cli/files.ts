@@ -2,9 +2,8 @@ import { lstatSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync 
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { messageOf, SetupError } from "../core/errors.ts";
-import { displayPath } from "../sources/display-path.ts";
-import { findMiscopied } from "../sources/miscopied.ts";
-import { lineAt, readTextFile } from "../sources/text-file.ts";
+import { displayPath } from "../sources/paths.ts";
+import { findMiscopied, lineAt, readTextFile } from "../sources/text-file.ts";
 import { paint, print } from "./terminal.ts";
 
 /** The contents of files, by their paths relative to a project. */

@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
 import { messageOf } from "../core/errors.ts";
-import { packageJson } from "../sources/own-package.ts";
+import { packageJson } from "../sources/paths.ts";
 import { addAuthoring, addInspecting } from "./flags/authoring.ts";
 import { addOperating } from "./flags/operating.ts";
 import { addGramps, addServing } from "./flags/serving.ts";

@@ -1,13 +1,11 @@
 import { messageOf } from "../core/errors.ts";
 import { getOwn } from "../core/json.ts";
 import { observed, type Operation } from "../core/telemetry.ts";
-import type { OnEvent } from "./events.ts";
 import type { ActionLimits } from "./limits.ts";
 import { DEFAULT_TIMEOUT_MS, type FetchOptions, type Network } from "./net/network.ts";
 import { BlockedError, type Hop } from "./net/rules.ts";
-import type { CarriedSecret, PendingFetch, FetchReply } from "./protocol.ts";
-import { outOfScope } from "./scope.ts";
-import type { Secrets } from "./secrets.ts";
+import type { CarriedSecret, FetchReply, OnEvent, PendingFetch } from "./protocol.ts";
+import { outOfScope, type Secrets } from "./secrets.ts";
 
 interface FetchContext {
   readonly network: Network;

@@ -3,8 +3,7 @@ import { isAbsolute, resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Problem } from "../core/source.ts";
-import { displayPath } from "./display-path.ts";
-import { isInProject } from "./paths.ts";
+import { displayPath, isInProject } from "./paths.ts";
 
 interface FilePosition {
   readonly file: string;

@@ -1,19 +1,22 @@
 import { realpathSync, statSync } from "node:fs";
 import type { AppConfig } from "../core/app-config.ts";
+import { kindOf } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields } from "../core/fields.ts";
 import { omitUndefined } from "../core/json.ts";
 import type { ManifestLocation, ManifestOptions, ServerLocation, SourceLocation } from "../core/location.ts";
 import type { Logger } from "../core/log.ts";
-import { closeSources, type Item, type Source } from "../core/source.ts";
+import type { Prompt } from "../core/prompt.ts";
+import type { Resource } from "../core/resource.ts";
+import { closeSources, type Definition, type Item, type Source } from "../core/source.ts";
+import type { Tool } from "../core/tool.ts";
 import type { FetchStub } from "../sandbox/net/network.ts";
-import { isProject } from "./layout.ts";
 import { findManifest, manifestRules, toLocation, type Location } from "./locations.ts";
 import { packageOfManifest } from "./packages/manifest.ts";
 import { isAgentProject } from "./plugin/layers.ts";
-import type { ProjectOptions } from "./project.ts";
-import { SCRIPT } from "./scan.ts";
-import { fromValues, type Values } from "./values.ts";
+import { isProject } from "./project/layout.ts";
+import { SCRIPT } from "./project/scan.ts";
+import type { ProjectOptions } from "./project/source.ts";
 
 /** What to serve. With none of these, the current folder. */
 export interface SourceOptions extends Values {
@@ -90,7 +93,7 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
     if (parents.some(({ root }) => root === real))
       throw new SetupError(`The sources of ${path} include that project itself.`);
 
-    const { loadFile, loadProject } = await import("./project.ts");
+    const { loadFile, loadProject } = await import("./project/source.ts");
     const load = stats.isDirectory() ? loadProject : loadFile;
     const source = await load(real, { log, home: location.home, earlier: sources, ownsProcess });
     if (app && source.app)
@@ -147,4 +150,33 @@ function placed(source: Source, prefixes: readonly (string | undefined)[], inclu
       return source.problems;
     },
   };
+}
+
+/** In an object, each key is the default name. In a list, each has to have a `name`. */
+type Collection<Value> = Readonly<Record<string, Value>> | readonly Value[];
+
+/** Definitions that a program hands over itself. */
+export interface Values {
+  /** The app of the definitions given here. A project folder has its own config instead. */
+  app?: AppConfig;
+  tools?: Collection<Tool>;
+  prompts?: Collection<Prompt>;
+  resources?: Collection<Resource>;
+}
+
+export function fromValues({ app, tools, prompts, resources }: Values): Source {
+  if (app !== undefined && kindOf(app) !== "app") throw new SetupError('"app" must be made with defineApp().');
+  const items = [...toItems("tool", tools), ...toItems("prompt", prompts), ...toItems("resource", resources)];
+  return { app, items, problems: [] };
+}
+
+function toItems(kind: string, collection: Collection<Definition> = []): Item[] {
+  const isList = Array.isArray(collection);
+  return Object.entries<Definition>(collection).map(([key, definition]) => {
+    const origin = isList ? `${kind}s[${key}]` : `${kind}s.${key}`;
+    if (kindOf(definition) !== kind) throw new SetupError(`${origin} must be made with ${kind}().`);
+    const name = definition.name ?? (isList ? (definition as Partial<Resource>).uri : key);
+    if (name === undefined) throw new SetupError(`${origin} has no name. Give it one, or pass { name: ${kind} }.`);
+    return { name, definition, origin };
+  });
 }

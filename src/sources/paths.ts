@@ -1,5 +1,5 @@
-import { existsSync, statSync } from "node:fs";
-import { dirname, isAbsolute, relative, sep } from "node:path";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { dirname, isAbsolute, join, relative, sep } from "node:path";
 
 export function isFolder(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
@@ -25,3 +25,23 @@ export function isInside(folder: string, path: string): boolean {
 export function isInProject(root: string, file: string): boolean {
   return isInside(root, file) && !relative(root, file).split(sep).includes("node_modules");
 }
+
+/** A path as a person would type it from where they are. */
+export function displayPath(path: string): string {
+  const near = relative(process.cwd(), path);
+  return near.startsWith("..") || isAbsolute(near) ? path : near || ".";
+}
+
+interface PackageJson {
+  version: string;
+  files: string[];
+  exports: Record<string, string | { default: string }>;
+  scripts?: Record<string, string>;
+  devDependencies?: Record<string, string>;
+  [field: string]: unknown;
+}
+
+/** The folder of the running copy of toolwright. */
+export const packageRoot: string = join(import.meta.dirname, "..", "..");
+
+export const packageJson = JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8")) as PackageJson;

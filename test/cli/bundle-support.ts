@@ -1,7 +1,7 @@
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { onTestFinished } from "vitest";
-import { hashOf } from "../../src/sources/manifest/hash.ts";
+import { hashOf } from "../../src/sources/manifest/trust.ts";
 import { folderWith, run } from "../support/process.ts";
 
 export const pkg = (fields) => JSON.stringify({ version: "1.0.0", ...fields });

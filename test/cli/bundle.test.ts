@@ -4,7 +4,7 @@ import { unzipSync } from "fflate";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { gatherDependencies } from "../../src/cli/bundle/dependencies.ts";
 import { ownFiles } from "../../src/cli/bundle/own-files.ts";
-import { readProfiles } from "../../src/sources/profiles-file.ts";
+import { readProfiles } from "../../src/sources/project/profiles-file.ts";
 import { folderWith } from "../support/process.ts";
 import { bundle, connectTo, pkg, repositoryWithManifest, shop } from "./bundle-support.ts";
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { withMemoryMaximum } from "../../src/sandbox/worker/ceiling.ts";
+import { withMemoryMaximum } from "../../src/sandbox/worker/memory-maximum.ts";
 import { repository } from "../support/process.ts";
 
 const folder = join(repository, "node_modules/quickjs-wasi");

@@ -1,11 +1,9 @@
 // Pure functions only: nothing here opens a connection or resolves a name.
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { isPublicAddress } from "../../src/sandbox/net/addresses.ts";
-import { hostMatcher } from "../../src/sandbox/net/hosts.ts";
-import { checkUrl, nextHop } from "../../src/sandbox/net/rules.ts";
+import { checkUrl, hostMatcher, isPublicAddress, nextHop } from "../../src/sandbox/net/rules.ts";
 import { guardedLookup } from "../../src/sandbox/net/transport.ts";
-import { matchesScope, scopeFault } from "../../src/sandbox/scope.ts";
+import { matchesScope, scopeFault } from "../../src/sandbox/secrets.ts";
 
 const words = (text) => text.trim().split(/\s+/);
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { usedSettings } from "../../src/sources/plugin/settings-files.ts";
 import { ruleFiles } from "../../src/sources/plugin/settings.ts";
-import { loadFile, loadProject } from "../../src/sources/project.ts";
+import { loadFile, loadProject } from "../../src/sources/project/source.ts";
 import { clientOf } from "../support/client.ts";
 import { folderWith } from "../support/process.ts";
 import { pluginFile } from "./support/plugin.ts";

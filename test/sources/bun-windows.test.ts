@@ -7,7 +7,7 @@ import { folderWith } from "../support/process.ts";
 const platform = process.platform;
 Object.defineProperty(process, "platform", { value: "win32" });
 const { spawn } = await import("../../src/sources/bun/spawn.ts");
-const { findBash } = await import("../../src/sources/bun/bash.ts");
+const { findBash } = await import("../../src/sources/bun/shell.ts");
 afterAll(() => void Object.defineProperty(process, "platform", { value: platform }));
 afterEach(() => void vi.unstubAllEnvs());
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { loadProject } from "../../src/sources/project.ts";
+import { loadProject } from "../../src/sources/project/source.ts";
 import { clientOf } from "../support/client.ts";
 import { folderWith } from "../support/process.ts";
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { readProfiles } from "../../src/sources/profiles-file.ts";
+import { readProfiles } from "../../src/sources/project/profiles-file.ts";
 import { folderWith } from "../support/process.ts";
 
 const clean = "shared:\n  profile: café\n  profiles:\n    café:\n      tools: [a]\n      resources: [all]\n";

@@ -1,6 +1,6 @@
 import { relative } from "node:path";
 import { expect, test } from "vitest";
-import { loadProject } from "../../src/sources/project.ts";
+import { loadProject } from "../../src/sources/project/source.ts";
 import { folderWith } from "../support/process.ts";
 import { IMPORT as PLUGIN_IMPORT, pluginFile } from "./support/plugin.ts";
 

@@ -2,7 +2,7 @@ import { copyFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from "
 import { dirname, join } from "node:path";
 import { zipSync, type Zippable } from "fflate";
 import { getOwn } from "../../core/json.ts";
-import { packageJson } from "../../sources/own-package.ts";
+import { packageJson } from "../../sources/paths.ts";
 import { firstLine } from "../print/format.ts";
 import type { Start } from "./launch.ts";
 import { TOOLWRIGHT, type Contents, type Packed, type Plan, type Setting } from "./plan.ts";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { packageRoot } from "../../sources/own-package.ts";
+import { packageRoot } from "../../sources/paths.ts";
 import { stateFolder } from "../../store/drivers/location.ts";
 
 /** One argument of a command line. It is plain text, or text followed by a path in the bundle or by a variable's value. */

@@ -1,11 +1,10 @@
 import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, realpathSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import { displayPath } from "../../sources/display-path.ts";
 import { isManifest } from "../../sources/locations.ts";
-import { isInside, pathIn } from "../../sources/paths.ts";
+import { displayPath, isInside, pathIn } from "../../sources/paths.ts";
 import { referencedFiles, usedSettings } from "../../sources/plugin/settings-files.ts";
-import { usedProfiles } from "../../sources/profiles-file.ts";
+import { usedProfiles } from "../../sources/project/profiles-file.ts";
 import { BACKUP } from "../install/config-file.ts";
 import { findLeaks, privateKind } from "../secrets.ts";
 import { IgnoreFiles } from "./ignore-files.ts";

@@ -1,5 +1,5 @@
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
-import { packageJson } from "../../sources/own-package.ts";
+import { packageJson } from "../../sources/paths.ts";
 import type { Flag } from "../server-spec.ts";
 import { NO_CARGO, type Plan, type Setting } from "./plan.ts";
 

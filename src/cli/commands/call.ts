@@ -8,7 +8,7 @@ import { hasEnded, type Task } from "../../features/tasks/queue/task.ts";
 import { taskOptionsOf } from "../../features/tasks/stored-call.ts";
 import type { CallRequest } from "../../runtime/call/request.ts";
 import { tracedCall } from "../../runtime/telemetry.ts";
-import { packageJson } from "../../sources/own-package.ts";
+import { packageJson } from "../../sources/paths.ts";
 import type { Store } from "../../store/store.ts";
 import { confirm, hasTerminal } from "../ask/confirm.ts";
 import { toValues } from "../flags/values.ts";

@@ -1,6 +1,6 @@
 import { basename, join } from "node:path";
-import { agentProjectAt, findConfig, projectAt } from "../../sources/layout.ts";
 import { agentFolders, toolFoldersIn } from "../../sources/plugin/folders.ts";
+import { agentProjectAt, findConfig, projectAt } from "../../sources/project/layout.ts";
 import { checkFree, createFiles } from "../files.ts";
 import { parseFields, toSnakeCase } from "../scaffold/fields.ts";
 import { scaffold, scaffoldPlugin, type Blueprint, type Kind } from "../scaffold/templates.ts";

@@ -1,9 +1,8 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
-import { displayPath } from "../../sources/display-path.ts";
-import { findConfig } from "../../sources/layout.ts";
-import { ancestry, isFolder } from "../../sources/paths.ts";
+import { ancestry, displayPath, isFolder } from "../../sources/paths.ts";
+import { findConfig } from "../../sources/project/layout.ts";
 import { announce, createFiles, isTaken, type Files } from "../files.ts";
 import { writePackageJson } from "../scaffold/package-json.ts";
 import { print } from "../terminal.ts";

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import { SetupError } from "../../core/errors.ts";
-import { packageRoot } from "../../sources/own-package.ts";
+import { packageRoot } from "../../sources/paths.ts";
 import type { SourceFlags } from "../flags/locations.ts";
 import { INSTALL_FLAGS, type ClientName } from "../flags/sharing.ts";
 import { chooseFile, clients, toLaunch, type Client } from "../install/clients.ts";

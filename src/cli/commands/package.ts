@@ -5,13 +5,18 @@ import { getOwn } from "../../core/json.ts";
 import type { Problem } from "../../core/source.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { printable } from "../../core/text.ts";
-import { displayPath } from "../../sources/display-path.ts";
-import { agentProjectAt } from "../../sources/layout.ts";
 import { orProblem } from "../../sources/load-error.ts";
-import { installedPackages, isId, packageFolder, type Installed } from "../../sources/packages/installed.ts";
+import {
+  fingerprint,
+  installedPackages,
+  isId,
+  packageFolder,
+  verifyPin,
+  type Installed,
+} from "../../sources/packages/installed.ts";
 import { packageOfManifest } from "../../sources/packages/manifest.ts";
-import { fingerprint, verifyPin } from "../../sources/packages/pins.ts";
-import { isFolder, pathIn } from "../../sources/paths.ts";
+import { displayPath, isFolder, pathIn } from "../../sources/paths.ts";
+import { agentProjectAt } from "../../sources/project/layout.ts";
 import { confirm, hasTerminal } from "../ask/confirm.ts";
 import { inTemporaryFolder } from "../files.ts";
 import { install, readContents, uninstall, type Contents, type Origin } from "../packages/contents.ts";

@@ -5,7 +5,7 @@ import type { Item, Problem, Source } from "../../core/source.ts";
 import { headOf } from "../../core/text.ts";
 import type { Catalog } from "../../runtime/catalog/catalog.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { displayPath } from "../../sources/display-path.ts";
+import { displayPath } from "../../sources/paths.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 
 const CONTEXT = 2;

@@ -7,8 +7,8 @@ import { closeSources, type Problem, type Source } from "../../core/source.ts";
 import { isObserved } from "../../core/telemetry.ts";
 import type { AwaitServices } from "../../runtime/catalog/live-catalog.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { displayPath } from "../../sources/display-path.ts";
-import { forgetImports, importedFiles } from "../../sources/watched-modules.ts";
+import { displayPath } from "../../sources/paths.ts";
+import { forgetImports, importedFiles } from "../../sources/project/watched-modules.ts";
 import { explainProblems, placeOf, withLastGood } from "./load-problems.ts";
 import { possibleHelpers, projectFiles, type Inputs } from "./watcher.ts";
 

@@ -1,6 +1,6 @@
 import type { ManifestLocation, ServerLocation } from "../../core/location.ts";
 import type { Source } from "../../core/source.ts";
-import { toFileOrUrl } from "../../sources/manifest/place.ts";
+import { toFileOrUrl } from "../../sources/manifest/file-or-url.ts";
 import { stampOf } from "./watcher.ts";
 
 /** Keeps manifests and other servers open from one load to the next, so that saving a tool does not restart them. */

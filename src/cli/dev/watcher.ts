@@ -3,11 +3,11 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { coalesce } from "../../core/async.ts";
 import { TEXT_FILE } from "../../sources/bun/syntax.ts";
-import { folders } from "../../sources/layout.ts";
 import { STATE_FILE } from "../../sources/packages/installed.ts";
 import { agentFolders, basesOf, toolFilesIn, toolFoldersIn } from "../../sources/plugin/folders.ts";
 import { ruleFiles } from "../../sources/plugin/settings.ts";
-import { findScripts, SCRIPT, TEST_OR_TYPES } from "../../sources/scan.ts";
+import { folders } from "../../sources/project/layout.ts";
+import { findScripts, SCRIPT, TEST_OR_TYPES } from "../../sources/project/scan.ts";
 
 /** The files that a server is made from. */
 export interface Inputs {

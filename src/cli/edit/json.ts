@@ -9,8 +9,7 @@ import {
   type ParseError,
 } from "jsonc-parser";
 import { isRecord } from "../../core/json.ts";
-import { findMiscopied } from "../../sources/miscopied.ts";
-import { lineAt } from "../../sources/text-file.ts";
+import { findMiscopied, lineAt } from "../../sources/text-file.ts";
 import { cut, lineStart, nest, splice, SyntaxFault, type Format, type Path } from "./format.ts";
 
 const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };

@@ -1,7 +1,6 @@
 import { getStaticTOMLValue, ParseError, parseTOML, type AST } from "toml-eslint-parser";
 import { isRecord } from "../../core/json.ts";
-import { findMiscopied } from "../../sources/miscopied.ts";
-import { lineAt } from "../../sources/text-file.ts";
+import { findMiscopied, lineAt } from "../../sources/text-file.ts";
 import { cut, lineStart, splice, SyntaxFault, type Format, type Path } from "./format.ts";
 
 type Table = AST.TOMLTopLevelTable | AST.TOMLTable | AST.TOMLInlineTable;

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { secretVariable } from "../../sources/manifest/secrets.ts";
-import { packageRoot } from "../../sources/own-package.ts";
+import { packageRoot } from "../../sources/paths.ts";
 import { toHeader } from "../flags/locations.ts";
 import { isHeaderFlag } from "../flags/sources.ts";
 import { HIDDEN, hideSecrets, looksSecret } from "../secrets.ts";

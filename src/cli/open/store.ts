@@ -11,7 +11,7 @@ import type { Task } from "../../features/tasks/queue/task.ts";
 import { ajvValidator } from "../../server/ajv.ts";
 import { stderrLogger } from "../../server/logger.ts";
 import { openAuditFile } from "../../server/runtime.ts";
-import { findHome } from "../../sources/project.ts";
+import { findHome } from "../../sources/project/source.ts";
 import { FIRST_APP, isDeploymentOf, UNCLAIMED, type AppRow } from "../../store/apps.ts";
 import type { StoreLocation } from "../../store/database.ts";
 import {

@@ -13,10 +13,17 @@ import {
 import { dirname, join } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import type { Problem } from "../../core/source.ts";
-import { displayPath } from "../../sources/display-path.ts";
+import { writeFileAtomically } from "../../sources/atomic-write.ts";
 import { orProblem } from "../../sources/load-error.ts";
-import { filesUnder, isExcluded } from "../../sources/packages/files.ts";
-import { packageFolder, readState, STATE_FILE, type State } from "../../sources/packages/installed.ts";
+import {
+  filesUnder,
+  fingerprint,
+  isExcluded,
+  packageFolder,
+  readState,
+  STATE_FILE,
+  type State,
+} from "../../sources/packages/installed.ts";
 import {
   findPackageManifest,
   leavesPackage,
@@ -25,9 +32,7 @@ import {
   readPackageManifest,
   type PackageManifest,
 } from "../../sources/packages/manifest.ts";
-import { fingerprint } from "../../sources/packages/pins.ts";
-import { pathIn } from "../../sources/paths.ts";
-import { writeFileAtomically } from "../../sources/write-whole.ts";
+import { displayPath, pathIn } from "../../sources/paths.ts";
 import { unignoredFiles } from "./git.ts";
 
 const MAX_FILES = 5000;

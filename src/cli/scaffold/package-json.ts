@@ -3,7 +3,7 @@ import { cpSync, existsSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
-import { packageJson, packageRoot } from "../../sources/own-package.ts";
+import { packageJson, packageRoot } from "../../sources/paths.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import type { Path } from "../edit/format.ts";
 import { json } from "../edit/json.ts";

@@ -1,10 +1,7 @@
 import type { Action, ActionContext, ActionRequest, ActionResponse } from "../../core/action.ts";
 import type { convertToJson } from "../../core/json.ts";
-import type { consoleLibrary } from "./console.ts";
 import type { Compare, Host } from "./host.ts";
-import type { intlLibrary } from "./intl.ts";
-import type { standInLibrary } from "./stand-ins.ts";
-import type { timerLibrary } from "./timers.ts";
+import type { consoleLibrary, intlLibrary, standInLibrary, timerLibrary } from "./libraries.ts";
 import type { urlLibrary } from "./url.ts";
 
 export interface Libraries {

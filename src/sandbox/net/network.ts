@@ -1,8 +1,7 @@
 import { asDelay } from "../../core/async.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
-import { hostMatcher } from "./hosts.ts";
-import { checkUrl, nextHop, BlockedError, type Hop } from "./rules.ts";
+import { BlockedError, checkUrl, hostMatcher, nextHop, type Hop } from "./rules.ts";
 
 /** As much of a `Response` as is needed, since undici's is not Node's own. */
 interface TransportResponse {

@@ -1,7 +1,7 @@
 // The guard's rules, as pure functions.
-import { isIP } from "node:net";
-import { isPublicAddress } from "./addresses.ts";
-import { portOf } from "./hosts.ts";
+import { isIP, isIPv6 } from "node:net";
+import ipaddr from "ipaddr.js";
+import { SetupError } from "../../core/errors.ts";
 
 /** A rule forbids the request. Trying again would not help. */
 export class BlockedError extends Error {
@@ -55,4 +55,37 @@ export function nextHop(hop: Hop, status: number, location: string | null): Hop 
 
 function needsOptIn(reason: string, url: URL): BlockedError {
   return new BlockedError(`Blocked: ${reason}. To allow it, pass --allow-host ${url.hostname}:${portOf(url)}`);
+}
+
+/** Tests whether a URL's host is one of `hosts`, each written HOST or HOST:PORT. Names are not resolved for this. */
+export function hostMatcher(hosts: readonly string[]): (url: URL) => boolean {
+  const allowed = hosts.map(parseHost);
+  return (url) => allowed.some(({ name, port }) => name === url.hostname && (port ?? portOf(url)) === portOf(url));
+}
+
+export function portOf({ port, protocol }: URL): number {
+  return Number(port || (protocol === "https:" ? 443 : 80));
+}
+
+function parseHost(given: string): { name: string; port: number | undefined } {
+  const [, host, port] = /^(\[[^\]]+\]|[^\s:/\\@?#*,]+)(?::(\d+))?$/.exec(isIPv6(given) ? `[${given}]` : given) ?? [];
+  if (host === undefined || !URL.canParse(`http://${host}:${port ?? 80}`)) {
+    throw new SetupError(`"${given}" is not a host to allow. Write HOST or HOST:PORT, as in localhost:8080.`);
+  }
+  return { name: new URL(`http://${host}`).hostname, port: port === undefined ? undefined : Number(port) };
+}
+
+const globalUnicast = ipaddr.IPv6.parseCIDR("2000::/3");
+const nat64 = ipaddr.IPv6.parseCIDR("64:ff9b::/96");
+/** It looks public, but on Azure it is the machine's own host. */
+const AZURE_HOST = "168.63.129.16";
+
+/** Whether an IP address is one of the public internet. Anything unknown is not. */
+export function isPublicAddress(text: string): boolean {
+  if (!ipaddr.isValid(text)) return false;
+  const address = ipaddr.process(text);
+  if (address instanceof ipaddr.IPv4) return address.range() === "unicast" && address.toString() !== AZURE_HOST;
+  // A network with only IPv6 reaches all of IPv4 through this prefix.
+  if (address.match(nat64)) return isPublicAddress(address.toByteArray().slice(12).join("."));
+  return address.range() === "unicast" && address.match(globalUnicast);
 }

@@ -2,17 +2,14 @@ import { randomInt } from "node:crypto";
 import { QuickJS, type JSValueHandle, type QuickJSOptions } from "quickjs-wasi";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
-import { CpuBudget } from "../cpu-budget.ts";
 import type { Entries } from "../guest/core.ts";
 import type { HostCalls } from "../guest/host.ts";
-import { callLimits, limitMessages } from "../limits.ts";
-import type { CallResult, FetchReply, ParkedCall, TurnResult, CallUsage } from "../protocol.ts";
+import { callLimits, CpuBudget, limitMessages } from "../limits.ts";
+import type { CallResult, CallUsage, FetchReply, ParkedCall, TurnResult } from "../protocol.ts";
 import { bridge, collate } from "./bridge.ts";
 import { guestCode, runner } from "./engine.ts";
-import { describeFailure, type Failure, type Thrown } from "./failure.ts";
-import { Rejections } from "./rejections.ts";
-import { fitResult } from "./result.ts";
-import { concealReply, servicesFor, type WorkerContext } from "./services.ts";
+import { describeFailure, Rejections, type Failure, type Thrown } from "./failure.ts";
+import { concealReply, fitResult, servicesFor, type WorkerContext } from "./services.ts";
 
 /** WASI's id for the wall clock. */
 const REAL_TIME = 0;

@@ -12,8 +12,16 @@ import {
 } from "../encodings.ts";
 import { BlockedError } from "../net/rules.ts";
 import type { CarriedSecret, ScriptRequest } from "../protocol.ts";
-import { outOfScope } from "../scope.ts";
-import { isHidden, isJson, isQueryString, isShort, revealAdvice, type HiddenSecret, type Secrets } from "../secrets.ts";
+import {
+  isHidden,
+  isJson,
+  isQueryString,
+  isShort,
+  outOfScope,
+  revealAdvice,
+  type HiddenSecret,
+  type Secrets,
+} from "../secrets.ts";
 import { ValueSearch } from "../value-search.ts";
 
 /** Writes a secret's value for one place in a request. `before` is the character in front of it. */

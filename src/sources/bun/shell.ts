@@ -1,5 +1,11 @@
-import { runInBash, type CommandOutput, type RunSettings } from "./bash.ts";
-import { callSignal } from "./cancel.ts";
+import { AsyncLocalStorage } from "node:async_hooks";
+import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import which from "which";
+import { ancestry, isFolder } from "../paths.ts";
+import { toScript } from "./script.ts";
+import { exitStatus } from "./spawn.ts";
 
 interface ShellSettings extends RunSettings {
   throws: boolean;
@@ -101,3 +107,91 @@ export function createShell(): Shell {
   });
   return shell;
 }
+
+const WSL_FOLDER = /[\\/](System32|Sysnative|WindowsApps)$/i;
+
+export interface RunSettings {
+  cwd?: string;
+  env?: NodeJS.ProcessEnv;
+  quiet?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface CommandOutput {
+  readonly stdout: Buffer;
+  readonly stderr: Buffer;
+  readonly exitCode: number;
+}
+
+/** Runs a template of `Bun.$`, through zx. An exit code is an outcome; only a cancel or a failure to start rejects. */
+export async function runInBash(
+  pieces: readonly string[],
+  values: readonly unknown[],
+  settings: RunSettings,
+): Promise<CommandOutput> {
+  const { cwd = process.cwd(), env = process.env, quiet } = settings;
+  // What a tool starts after it was cancelled is its clean-up.
+  const abort = settings.signal?.aborted ? undefined : settings.signal;
+  const [{ $ }, { text, input }] = await Promise.all([import("zx/core"), toScript(pieces, values)]);
+  const shell = findBash();
+  if (!shell) {
+    const needed = process.platform === "win32" ? "Git for Windows" : "bash";
+    throw new Error(`On Node, Bun.$ needs ${needed} on the PATH. Install it, or run Toolwright under Bun.`);
+  }
+  if (!isFolder(cwd)) throw new Error(`Cannot run a command in ${cwd}: there is no such folder.`);
+  abort?.throwIfAborted();
+
+  const store = { stdout: [] as Buffer[], stderr: [] as Buffer[], stdall: [] };
+  const hasGroup = abort !== undefined && process.platform !== "win32";
+  const tag = $({
+    shell,
+    detached: hasGroup,
+    cwd,
+    // A first-level bash whose input is a socket takes itself for a remote login, and runs ~/.bashrc.
+    env: { ...env, SHLVL: String(Number(env["SHLVL"]) || 1) },
+    input,
+    store,
+    prefix: "",
+    postfix: "",
+    quote: String,
+    nothrow: true,
+    spawn: spawnUnread,
+    log(entry) {
+      // Both streams, since standard output may be the protocol's.
+      if (!quiet && (entry.kind === "stdout" || entry.kind === "stderr")) process.stderr.write(entry.data);
+    },
+  });
+  const running = tag`${text}`;
+  // A group needs no ps, with which zx looks for the children. Either fails if all have just ended.
+  const kill = async (): Promise<unknown> => (hasGroup ? process.kill(-running.pid!) : running.kill());
+  const stop = (): void => void kill().catch(() => {});
+  abort?.addEventListener("abort", stop);
+  const { exitCode, signal, cause } = await running;
+  abort?.removeEventListener("abort", stop);
+  abort?.throwIfAborted();
+  if (cause) throw new Error(`Cannot run a command in ${cwd}: ${cause.message}`, { cause });
+  const [stdout, stderr] = [Buffer.concat(store.stdout), Buffer.concat(store.stderr)];
+  return { stdout, stderr, exitCode: exitStatus(exitCode, signal) };
+}
+
+/** On Windows, the first `bash` on the PATH is often WSL's, which runs in Linux, with other programs and paths. */
+export function findBash(): string | undefined {
+  if (process.platform !== "win32") return which.sync("bash", { nothrow: true }) ?? undefined;
+  const onPath = (name: string): readonly string[] => which.sync(name, { all: true, nothrow: true }) ?? [];
+  // Git puts only its cmd or mingw64\bin folder on the PATH, and keeps bash in bin.
+  const ofGit = onPath("git")
+    .flatMap((git) => ancestry(dirname(git)).slice(1, 3))
+    .map((folder) => join(folder, "bin", "bash.exe"))
+    .find((file) => existsSync(file));
+  return ofGit ?? onPath("bash").find((file) => !WSL_FOLDER.test(dirname(file)));
+}
+
+/** A command need not read all of its input, but zx leaves the error that follows unhandled. */
+const spawnUnread = ((...args: Parameters<typeof spawn>) => {
+  const child = spawn(...args);
+  child.stdin?.on("error", () => {});
+  return child;
+}) as typeof spawn;
+
+/** The signal of the call whose code is running. `Bun.$` takes none, so a tool could not stop its own commands. */
+export const callSignal = new AsyncLocalStorage<AbortSignal>();

@@ -5,9 +5,7 @@ import { delimiter, resolve } from "node:path";
 import { PassThrough, Readable } from "node:stream";
 import spawnChild from "cross-spawn";
 import which from "which";
-import { BodyReader, isBinary, toBuffer, type Body } from "./body.ts";
-import { BunFile } from "./file.ts";
-import { sinkOf, type Sink } from "./sink.ts";
+import { BodyReader, BunFile, isBinary, sinkOf, toBuffer, type Body, type Sink } from "./file.ts";
 
 type Stdio = IOType | number | Exclude<Body, string> | null | undefined;
 

@@ -1,6 +1,5 @@
 import type { TransformOptions, TransformResult } from "jiti";
-import type { Babel, Node, Path } from "./babel.ts";
-import { findBunOnly, isGlobalBun, type BunOnly } from "./uses.ts";
+import { bun } from "./index.ts";
 
 /** The virtual module whose export reads a text file. */
 export const READ_TEXT = "toolwright:read-text";
@@ -69,4 +68,112 @@ function rewrite(program: Path, { template: { statement, expression } }: Babel):
     },
   });
   for (const code of prelude) program.unshiftContainer("body", statement.ast(code));
+}
+
+/** A place where a module uses something that only Bun has. */
+export interface BunOnly {
+  readonly name: string;
+  readonly line: number | undefined;
+}
+
+/** Expressions that have the value of the one inside them. */
+const WRAPPER = /^(TS(As|NonNull|Satisfies)|Await)Expression$/;
+
+export function isGlobalBun(path: Path): boolean {
+  return path.node.name === "Bun" && !path.scope.getBinding("Bun") && isValue(path);
+}
+
+function isValue({ parent }: Path): boolean {
+  return !/^TS(Qualified|Type)/.test(parent.type);
+}
+
+/** Where a module uses more of Bun than Node is given. */
+export function findBunOnly(program: Path): BunOnly[] {
+  const found: BunOnly[] = [];
+  const note = (name: string, { loc }: Node): void => void found.push({ name, line: loc?.start.line });
+  const noteMember = (name: unknown, node: Node): void => {
+    if (typeof name === "string" && !Object.hasOwn(bun, name)) note(`Bun.${name}`, node);
+  };
+  /** Notes what is taken from an expression that is `Bun.$`. */
+  const noteShellUse = ({ node, parent }: Path): void => {
+    const name = parent.object === node && !parent.computed ? parent.property?.name : undefined;
+    if (name !== undefined && !(name in bun.$)) note(`Bun.$.${name}`, parent);
+  };
+  /** Notes what is taken from an expression that is the whole of Bun. */
+  const noteUse = ({ parent, parentPath }: Path): void => {
+    if (WRAPPER.test(parent.type)) return noteUse(parentPath);
+    const { property, computed, id } = parent;
+    if (property) noteMember(computed ? property.value : property.name, parent);
+    if (property?.name === "$") noteShellUse(parentPath);
+    for (const taken of id?.properties ?? []) noteMember(taken.key?.name, taken);
+  };
+
+  program.traverse({
+    ReferencedIdentifier(path) {
+      if (isGlobalBun(path)) noteUse(path);
+    },
+    MemberExpression({ node }) {
+      const owner = node.object?.expression ?? node.object;
+      if (owner?.name === "globalThis" && node.property?.name === "Bun") note("globalThis.Bun", node);
+    },
+    CallExpression(path) {
+      const { callee, arguments: [first] = [] } = path.node;
+      if (callee?.type !== "Import" && callee?.name !== "require") return;
+      if (first?.value === "bun") noteUse(path);
+      else if (String(first?.value).startsWith("bun:")) note(String(first?.value), path.node);
+    },
+    ImportDeclaration({ node: { source, specifiers = [] }, scope }) {
+      if (source?.value !== "bun") return;
+      for (const specifier of specifiers) {
+        const uses = scope.getBinding(specifier.local!.name!)?.referencePaths.filter(isValue) ?? [];
+        if (!specifier.imported) uses.forEach(noteUse);
+        else if (specifier.imported.name === "$") uses.forEach(noteShellUse);
+        else if (uses.length > 0) noteMember(specifier.imported.name, specifier);
+      }
+    },
+  });
+  return found;
+}
+
+// The little that is needed of Babel's types, which jiti does not ship.
+
+export interface Node {
+  readonly type: string;
+  readonly name?: string;
+  readonly value?: unknown;
+  readonly loc?: { readonly start: { readonly line: number } };
+  readonly computed?: boolean;
+  readonly declare?: boolean;
+  readonly operator?: string;
+  readonly key?: Node;
+  readonly id?: Node;
+  readonly object?: Node;
+  readonly property?: Node;
+  readonly expression?: Node;
+  readonly source?: Node;
+  readonly local?: Node;
+  readonly imported?: Node;
+  readonly callee?: Node;
+  readonly arguments?: readonly Node[];
+  readonly properties?: readonly Node[];
+  readonly specifiers?: readonly Node[];
+  readonly attributes?: readonly Node[];
+}
+
+export interface Path {
+  readonly node: Node;
+  readonly parent: Node;
+  readonly parentPath: Path;
+  readonly scope: {
+    getBinding(name: string): { path: Path; referencePaths: Path[] } | undefined;
+    rename(name: string): void;
+  };
+  traverse(visitor: Record<string, (path: Path) => void>): void;
+  replaceWith(node: Node): unknown;
+  unshiftContainer(key: string, node: Node): void;
+  remove(): void;
+}
+
+export interface Babel {
+  readonly template: Record<"statement" | "expression", { ast(code: string): Node }>;
 }

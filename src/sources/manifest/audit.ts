@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import type { Logger } from "../../core/log.ts";
 import { headOf } from "../../core/text.ts";
-import type { SandboxEvent } from "../../sandbox/events.ts";
+import type { SandboxEvent } from "../../sandbox/protocol.ts";
 import { openLogFile } from "../../store/drivers/log-file.ts";
 
 type ManifestEvent =

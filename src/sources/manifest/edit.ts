@@ -1,8 +1,14 @@
 // Changes to a manifest's text. They splice it, so that comments, quotes, indentation and line endings all stay.
+import { readFileSync, statSync } from "node:fs";
 import { isMap, isNode, isScalar, isSeq, stringify, type Pair, type YAMLMap } from "yaml";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
+import { bomEncodingOf } from "../../core/text.ts";
+import { writeFileAtomically } from "../atomic-write.ts";
+import { cannotRead, decodeFile } from "../text-file.ts";
 import { ManifestDocument } from "./document.ts";
+import { labelOf } from "./file-or-url.ts";
+import { bomOf, hashOf, manifestHome, TrustRecord } from "./trust.ts";
 
 /** A tool, as far as its hash goes. The rest of the manifest need not be valid yet. */
 export interface ToolEntry {
@@ -123,4 +129,44 @@ function columnOf(text: string, offset: number): number {
 
 function splice(text: string, at: number, length: number, insert: string): string {
   return text.slice(0, at) + insert + text.slice(at + length);
+}
+
+/** A manifest that its author is changing. */
+export interface EditableManifest {
+  readonly label: string;
+  readonly text: string;
+  /**
+   * Writes it in the encoding that it had. What its author has just saved needs no `--trust-changed`.
+   * Says whether it would have needed that.
+   */
+  save(text: string): boolean;
+}
+
+export function openDraft(path: string): EditableManifest {
+  const label = labelOf(path);
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(path);
+  } catch (error) {
+    throw cannotRead(label, error);
+  }
+  const original = decodeFile(bytes, label);
+  const bom = bomOf(bytes);
+  return {
+    label,
+    text: original,
+    save(text) {
+      const changed = bom + text;
+      if (text !== original) writeFileAtomically(path, encode(changed, bomEncodingOf(bytes)), statSync(path).mode);
+      const trust = new TrustRecord(manifestHome(), path, path);
+      const recorded = trust.recorded();
+      if (recorded.length > 0) trust.accept(changed);
+      return recorded.some((hash) => hash !== hashOf(bom + original));
+    },
+  };
+}
+
+function encode(text: string, encoding: ReturnType<typeof bomEncodingOf> = "utf-8"): Buffer {
+  const bytes = Buffer.from(text, encoding === "utf-8" ? "utf8" : "utf16le");
+  return encoding === "utf-16be" ? bytes.swap16() : bytes;
 }

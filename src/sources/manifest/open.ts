@@ -1,16 +1,18 @@
+import { existsSync } from "node:fs";
 import { dirname } from "node:path";
+import { SetupError } from "../../core/errors.ts";
+import { getOwn, isRecord } from "../../core/json.ts";
 import type { ManifestLocation } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
+import { closest } from "../../core/spelling.ts";
 import type { Network } from "../../sandbox/net/network.ts";
-import { checkHeaders } from "../headers.ts";
-import type { Cache } from "./cache.ts";
-import type { ManifestDocument } from "./document.ts";
-import { checkHash } from "./hash.ts";
-import { parseManifest } from "./parse.ts";
-import { labelOf, toFileOrUrl, type FileOrUrl } from "./place.ts";
+import { checkHeaders } from "../locations.ts";
+import { parseManifest, type FieldError, type FieldPath, type ManifestDocument } from "./document.ts";
+import { labelOf, toFileOrUrl, type FileOrUrl } from "./file-or-url.ts";
 import { Reader, UnreachableError } from "./reader.ts";
-import type { Manifest } from "./schema.ts";
-import { TrustRecord } from "./trust.ts";
+import { optionalFields, type Manifest } from "./schema.ts";
+import type { Cache } from "./scripts.ts";
+import { checkHash, TrustRecord } from "./trust.ts";
 
 export interface OpenedManifest {
   readonly manifest: Manifest;
@@ -61,4 +63,56 @@ export async function openManifest(location: ManifestLocation, options: OpenOpti
   else trust()?.check(text);
   if (isRemote) cache.add(text);
   return { ...parsed, text, target, folder: isRemote ? undefined : dirname(target) };
+}
+
+/** What the format allows, but its author can hardly have meant. Each is a sentence with its line and field. */
+export function findWarnings({ manifest, document, folder }: OpenedManifest): string[] {
+  return [
+    ...misspeltFields(document.toData(), manifest, []),
+    ...missingScripts(manifest, folder),
+    ...misspeltPlaceholders(manifest),
+  ].map(([path, complaint]) => document.describe(path, complaint));
+}
+
+/** A misspelt `destructiveHint` would read as false, and the guards for destructive tools would pass the tool over. */
+export function checkHints({ manifest, document }: OpenedManifest): void {
+  const faults = misspeltFields(document.toData(), manifest, []);
+  const fault = faults.find(([path]) => path[0] === "tools" && closest(String(path.at(-1)), ["destructiveHint"]));
+  if (fault)
+    throw new SetupError(document.describe(fault[0], 'is not known. Write "destructiveHint" under "annotations".'));
+}
+
+/** The fields that were dropped on the way from `written` to `read`. */
+function misspeltFields(written: unknown, read: unknown, path: FieldPath): FieldError[] {
+  if (Array.isArray(written))
+    return written.flatMap((item, index) => misspeltFields(item, getOwn(read, index), [...path, index]));
+  if (!isRecord(written) || !isRecord(read)) return [];
+  return Object.entries(written).flatMap(([key, value]): FieldError[] => {
+    if (Object.hasOwn(read, key)) return misspeltFields(value, read[key], [...path, key]);
+    const meant = closest(key, optionalFields);
+    return meant && meant !== key ? [[[...path, key], `is ignored. Did you mean "${meant}"?`]] : [];
+  });
+}
+
+function missingScripts({ tools }: Manifest, folder: string | undefined): FieldError[] {
+  return tools.flatMap(({ action }, index): FieldError[] => {
+    const target = toFileOrUrl(action, folder);
+    return target instanceof URL || existsSync(target)
+      ? []
+      : [[["tools", index, "action"], "names no file that exists."]];
+  });
+}
+
+/** Only what is close to an argument's name, since a prompt may well quote a template. */
+function misspeltPlaceholders({ prompts }: Manifest): FieldError[] {
+  return prompts.flatMap(({ args, messages = [] }, prompt) => {
+    const names = args.map(({ name }) => name).filter((name) => /^\w+$/.test(name));
+    return messages.flatMap(({ content }, message) =>
+      [...JSON.stringify(content).matchAll(/\{\{([\w -]{1,64})\}\}/g)].flatMap(([written, name]): FieldError[] => {
+        const meant = names.includes(name!) ? undefined : closest(name!, names);
+        const path = ["prompts", prompt, "messages", message, "content"];
+        return meant ? [[path, `has ${written}, which is never filled in. Did you mean {{${meant}}}?`]] : [];
+      }),
+    );
+  });
 }

@@ -2,9 +2,10 @@ import { readFileSync, statSync } from "node:fs";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import type { Network } from "../../sandbox/net/network.ts";
 import { BlockedError } from "../../sandbox/net/rules.ts";
+import { isWebUrl } from "../locations.ts";
 import { cannotRead, decodeFile, textOrUndefined } from "../text-file.ts";
-import { bomOf } from "./hash.ts";
-import { checkServable, labelOf, type FileOrUrl } from "./place.ts";
+import { checkServable, labelOf, type FileOrUrl } from "./file-or-url.ts";
+import { bomOf } from "./trust.ts";
 
 /** A download failed in a way that may pass: no reply came, or the server is busy or in trouble. */
 export class UnreachableError extends SetupError {}
@@ -90,4 +91,23 @@ export class Reader {
     const mayPass = status >= 500 || status === 408 || status === 429;
     throw new (mayPass ? UnreachableError : SetupError)(`${failed} The server answered ${answer}.${hint}`);
   }
+}
+
+/**
+ * Who may get the user's download headers: a manifest must not be able to choose that. They go to the origins that the
+ * user names, and to the manifest's own. A local manifest has none, so if all its `locations` agree on one, that is it.
+ */
+export function headerOrigins(
+  manifest: FileOrUrl,
+  locations: readonly string[],
+  named: readonly string[] = [],
+): string[] {
+  const wrong = named.find((origin) => !isWebUrl(origin) || !URL.canParse(origin));
+  if (wrong !== undefined) throw new SetupError(`"${wrong}" is not an origin. Write one as https://example.com.`);
+  const chosen = named.map((origin) => new URL(origin).origin);
+  if (manifest instanceof URL) return [manifest.origin, ...chosen];
+  if (chosen.length > 0) return chosen;
+  const urls = locations.filter((location) => isWebUrl(location) && URL.canParse(location));
+  const origins = new Set(urls.map((url) => new URL(url).origin));
+  return origins.size === 1 ? [...origins] : [];
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isRecord } from "../../core/json.ts";
-import { HASH } from "./hash.ts";
-import { isLocation } from "./place.ts";
+import { isLocation } from "./file-or-url.ts";
+import { HASH } from "./trust.ts";
 
 /** A key with nothing after it is null in YAML, and means the same as no key. */
 const optional = <Schema extends z.ZodType>(schema: Schema) =>

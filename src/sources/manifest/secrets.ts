@@ -4,8 +4,7 @@ import type { ManifestOptions } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
 import type { Source } from "../../core/source.ts";
 import { closest } from "../../core/spelling.ts";
-import { scopeFault } from "../../sandbox/scope.ts";
-import { createStandIn, MIN_SECRET_LENGTH, type Secret } from "../../sandbox/secrets.ts";
+import { createStandIn, MIN_SECRET_LENGTH, scopeFault, type Secret } from "../../sandbox/secrets.ts";
 import type { ManifestDocument } from "./document.ts";
 import type { Manifest } from "./schema.ts";
 

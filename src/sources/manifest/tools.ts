@@ -1,17 +1,16 @@
 import { brand } from "../../core/brand.ts";
-import type { Share } from "../../core/capacity.ts";
+import { fitsFairShare, type Share } from "../../core/capacity.ts";
 import { wholeResult, type ToolResult } from "../../core/content.ts";
 import { callerShareOf, type Context } from "../../core/context.ts";
-import { messageOf, ToolError } from "../../core/errors.ts";
-import { omitUndefined } from "../../core/json.ts";
+import { messageOf, SetupError, ToolError } from "../../core/errors.ts";
+import { getOwn, omitUndefined } from "../../core/json.ts";
 import type { Tool } from "../../core/tool.ts";
-import { ScriptError } from "../../sandbox/errors.ts";
-import type { SandboxEvent } from "../../sandbox/events.ts";
+import { ScriptError, type SandboxEvent } from "../../sandbox/protocol.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
+import { parseToolResult } from "../../schema/result.ts";
 import { fromAnnotations } from "../listed.ts";
 import type { ManifestAudit } from "./audit.ts";
-import { toFileOrUrl } from "./place.ts";
-import { checkResult } from "./result.ts";
+import { toFileOrUrl } from "./file-or-url.ts";
 import type { ManifestTool } from "./schema.ts";
 import type { ScriptLoader } from "./scripts.ts";
 
@@ -74,4 +73,71 @@ export function toTool(declared: ManifestTool, deps: ToolDeps): Tool {
     },
     [brand]: "tool",
   };
+}
+
+/** Throws a `ScriptError` for a malformed result. Scripts are plain JavaScript, so any truthy `isError` counts. */
+export function checkResult(returned: unknown): ToolResult {
+  const isError = getOwn(returned, "isError");
+  const result = isError === undefined ? returned : { ...(returned as object), isError: Boolean(isError) };
+  try {
+    return parseToolResult(result, "The action's result");
+  } catch (error) {
+    throw new ScriptError(messageOf(error));
+  }
+}
+
+const MINUTE_MS = 60_000;
+
+/** A sliding window over all of a manifest's tool calls, of which each caller gets a fair share. */
+export class RateLimit {
+  readonly #perMinute: number;
+  /** The calls of the last minute, the oldest first. */
+  readonly #calls: { readonly time: number; readonly share: Share }[] = [];
+  readonly #counts = new Map<Share, number>();
+
+  constructor(perMinute = 60) {
+    if (!Number.isInteger(perMinute) || perMinute < 0)
+      throw new SetupError("The rate limit must be a whole number of calls a minute, or 0 for none.");
+    this.#perMinute = perMinute;
+  }
+
+  /** Throws for a call that is over the limit. Such a call is not counted. */
+  count(share: Share, now = performance.now()): void {
+    if (this.#perMinute === 0) return;
+    this.#expire(now);
+    const own = this.#counts.get(share) ?? 0;
+    if (!this.#fits(share, this.#calls.length, own)) throw this.#refusal(share, own, now);
+    this.#calls.push({ time: now, share });
+    this.#counts.set(share, own + 1);
+  }
+
+  #fits(share: Share, total: number, own: number): boolean {
+    return fitsFairShare(this.#perMinute, { total, own: share === undefined ? undefined : own });
+  }
+
+  #expire(now: number): void {
+    while (this.#calls.length > 0 && now - this.#calls[0]!.time >= MINUTE_MS) {
+      const { share } = this.#calls.shift()!;
+      const left = this.#counts.get(share)! - 1;
+      if (left > 0) this.#counts.set(share, left);
+      else this.#counts.delete(share);
+    }
+  }
+
+  #refusal(share: Share, own: number, now: number): ToolError {
+    const isShareUsed = this.#calls.length < this.#perMinute;
+    const limit = `${isShareUsed ? "your share of " : ""}${this.#perMinute} tool calls a minute`;
+    const wait = Math.ceil((this.#nextRoom(share, own) - now) / 1000);
+    return new ToolError(`Rate limit exceeded: ${limit}. Retry in ${wait} s.`);
+  }
+
+  /** The time at which enough calls will have left the window. */
+  #nextRoom(share: Share, own: number): number {
+    let expired = 0;
+    while (!this.#fits(share, this.#calls.length - expired, own)) {
+      if (this.#calls[expired]!.share === share) own--;
+      expired++;
+    }
+    return this.#calls[expired - 1]!.time + MINUTE_MS;
+  }
 }

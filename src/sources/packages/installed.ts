@@ -1,8 +1,11 @@
-import { existsSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { is } from "../../core/fields.ts";
-import { isRecord } from "../../core/json.ts";
-import { readJsonc } from "../plugin/jsonc.ts";
+import { getOwn, isRecord } from "../../core/json.ts";
+import { readJsonc } from "../data-file.ts";
+import { LocatedError } from "../load-error.ts";
+import { displayPath, isFolder } from "../paths.ts";
 
 /** MendCode's own places, so that each of us sees what the other has installed. */
 const PACKAGES = ".mendcode/packages";
@@ -59,4 +62,44 @@ export function isId(id: string): boolean {
 
 export function packageFolder(base: string, id: string): string {
   return join(base, PACKAGES, "installed", id.replace(/[^\w.-]/g, "_"));
+}
+
+/** Files that run, or that decide what runs. */
+const CODE = /\.([cm]?[jt]sx?|node)$|(^|\/)(mend-package|package|tsconfig)\.json$/;
+
+/** The same for a text file whatever git has done to its line ends. */
+export function fingerprint(bytes: Buffer): string {
+  return createHash("sha256").update(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1").digest("hex");
+}
+
+/** Throws unless the package is there, and as it was approved. A tool may keep data beside itself, but not code. */
+export function verifyPin(base: string, { id, pin }: Installed): void {
+  const root = packageFolder(base, id);
+  const refuse = (path: string, what: string): never => {
+    const fix = `No tool of the package "${id}" is served. Add it again, or remove it.`;
+    throw new LocatedError(displayPath(join(root, path)), `${what} ${fix}`);
+  };
+  if (!isFolder(root)) refuse(".", "This folder is missing.");
+  if (!pin) return;
+  const present = new Set(filesUnder(root));
+  for (const [path, approved] of Object.entries(pin)) {
+    if (!present.has(path)) refuse(path, "This file was removed after it was approved.");
+    if (fingerprint(readFileSync(join(root, path))) !== approved)
+      refuse(path, "This file has changed since it was approved.");
+  }
+  for (const path of present) if (CODE.test(path) && !getOwn(pin, path)) refuse(path, "This file was never approved.");
+}
+
+/** Paths with forward slashes, in order. Links are not followed, and what is installed or recorded there is left out. */
+export function filesUnder(root: string, folder = ""): string[] {
+  return readdirSync(join(root, folder), { withFileTypes: true })
+    .map((entry) => ({ path: folder + entry.name, isFolder: entry.isDirectory() }))
+    .filter(({ path }) => !isExcluded(path))
+    .flatMap(({ path, isFolder }) => (isFolder ? filesUnder(root, `${path}/`) : path))
+    .toSorted();
+}
+
+/** Whether a path is no part of the package that it lies in. */
+export function isExcluded(path: string): boolean {
+  return /(^|\/)(\.git|node_modules|\.toolwright|\.mendcode\/packages)(\/|$)/i.test(path);
 }

@@ -2,12 +2,11 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve, win32 } from "node:path";
 import { isRecord } from "../../core/json.ts";
 import type { Problem } from "../../core/source.ts";
-import { displayPath } from "../display-path.ts";
+import { readJsonc } from "../data-file.ts";
 import { LocatedError, orProblem } from "../load-error.ts";
-import { isFolder, isInside } from "../paths.ts";
+import { displayPath, isFolder, isInside } from "../paths.ts";
 import { agentFolders, toolFilesIn, toolFoldersIn } from "../plugin/folders.ts";
-import { readJsonc } from "../plugin/jsonc.ts";
-import { SCRIPT, TEST_OR_TYPES } from "../scan.ts";
+import { SCRIPT, TEST_OR_TYPES } from "../project/scan.ts";
 
 /** The first that exists counts. */
 const manifestNames: readonly string[] = ["mend-package.json", ".mendcode/package.json"];

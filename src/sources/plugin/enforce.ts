@@ -6,7 +6,7 @@ import type { Definition, Item } from "../../core/source.ts";
 import { closest } from "../../core/spelling.ts";
 import type { Tool } from "../../core/tool.ts";
 import { LocatedError } from "../load-error.ts";
-import { SCRIPT, withoutComments } from "../scan.ts";
+import { SCRIPT, withoutComments } from "../project/scan.ts";
 import type { PluginTool } from "./module.ts";
 import { decideCalls, isAboutPaths, matches, type RuleSet } from "./permissions.ts";
 import type { WrittenRule } from "./settings-format.ts";

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { ancestry, isFolder } from "../paths.ts";
-import { TEST_OR_TYPES } from "../scan.ts";
+import { TEST_OR_TYPES } from "../project/scan.ts";
 
 /** In this order, so that MendCode's files win over opencode's, as they do in MendCode. */
 export const agents = ["opencode", "mendcode"] as const;

@@ -2,9 +2,8 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Problem } from "../../core/source.ts";
 import { orProblem } from "../load-error.ts";
-import { installedPackages, packageFolder, STATE_FILE } from "../packages/installed.ts";
+import { installedPackages, packageFolder, STATE_FILE, verifyPin } from "../packages/installed.ts";
 import { findPackageManifest, listedToolFiles, packageToolFiles, readPackageManifest } from "../packages/manifest.ts";
-import { verifyPin } from "../packages/pins.ts";
 import {
   agentFolders,
   baseOfToolFile,

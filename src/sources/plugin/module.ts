@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isRecord } from "../../core/json.ts";
-import { looksLikeTool } from "../exports.ts";
+import { looksLikeTool } from "../project/exports.ts";
 
 /** The packages that tool files for MendCode and opencode import. We supply them, installed or not. */
 export const pluginPackages: readonly string[] = ["@mendcode/plugin", "@opencode-ai/plugin"].flatMap((name) => [

@@ -6,13 +6,11 @@ import { dirname, join, resolve } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { isRecord } from "../../core/json.ts";
 import { closest } from "../../core/spelling.ts";
-import { displayPath } from "../display-path.ts";
+import { parseJsonc, parseYaml, readJsonc, type JsoncFile } from "../data-file.ts";
 import { LocatedError } from "../load-error.ts";
-import { ancestry, isFolder } from "../paths.ts";
+import { ancestry, displayPath, isFolder } from "../paths.ts";
 import { lineAt, readTextFile } from "../text-file.ts";
-import { parseYaml } from "../yaml-file.ts";
 import { agentFolders, agents, basesOf, globalFolders, homeFolders } from "./folders.ts";
-import { parseJsonc, readJsonc, type JsoncFile } from "./jsonc.ts";
 import { ruleKeys, usedPaths, valueAt, type SettingsDocument } from "./settings-format.ts";
 
 export interface FoundDocument extends SettingsDocument {

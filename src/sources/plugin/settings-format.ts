@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import type { TextLimits } from "../../core/content.ts";
 import { isRecord, getOwn, preview } from "../../core/json.ts";
 import { closest, didYouMean } from "../../core/spelling.ts";
-import type { DataFile, KeyPath } from "./jsonc.ts";
+import type { DataFile, KeyPath } from "../data-file.ts";
 import { actions, permissionOf, type Action, type Rule } from "./permissions.ts";
 
 /** A settings file, or a variable that stands for one. */

@@ -19,14 +19,11 @@ import type { Logger, LogLevel } from "../../core/log.ts";
 import { mapNumerals, toNumeral } from "../../core/numerals.ts";
 import type { Change } from "../../core/source.ts";
 import { currentCarrier } from "../../core/telemetry.ts";
-import { packageJson } from "../own-package.ts";
-import { Attribution } from "./attribution.ts";
-import { statusOf } from "./faults.ts";
-import { withoutNulls } from "./nulls.ts";
-import { relayClientRequest, type ClientRequest } from "./questions.ts";
-import { withExactData } from "./rewrite.ts";
+import { packageJson } from "../paths.ts";
+import { Attribution, relayClientRequest, type ClientRequest } from "./client-requests.ts";
+import { withExactData, withoutNulls } from "./rewrite.ts";
 import { Subscriptions } from "./subscriptions.ts";
-import { createTransport, labelOf } from "./transport.ts";
+import { createTransport, labelOf, statusOf } from "./transport.ts";
 
 export type Fields = Record<string, unknown>;
 

@@ -1,7 +1,7 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
 import { getOwn } from "../../core/json.ts";
 import type { Connection, Fields } from "./connection.ts";
-import { reasonOf } from "./faults.ts";
+import { reasonOf } from "./transport.ts";
 
 /** What a server lists, exactly as it sent it. */
 export type Lists = Readonly<Record<keyof typeof methods, readonly unknown[]>>;

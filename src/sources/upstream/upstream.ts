@@ -7,10 +7,9 @@ import type { ServerLocation } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
 import type { Change } from "../../core/source.ts";
 import { Connection, type Fields } from "./connection.ts";
-import { isConnectionFault, reasonOf, statusOf } from "./faults.ts";
 import { fetchLists, ToolChanges, type Lists } from "./lists.ts";
 import { MAX_WATCHED, WatchedResources } from "./subscriptions.ts";
-import { labelOf, STREAM_ENDED } from "./transport.ts";
+import { isConnectionFault, labelOf, reasonOf, statusOf, STREAM_ENDED } from "./transport.ts";
 
 /** How many users can have a connection of their own at one time. */
 const MAX_USERS = { processes: 32, sessions: 256 };

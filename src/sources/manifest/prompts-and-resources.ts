@@ -1,0 +1,118 @@
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, isAbsolute, relative, sep } from "node:path";
+import { pathToFileURL } from "node:url";
+import { brand } from "../../core/brand.ts";
+import { embed, type Content } from "../../core/content.ts";
+import { messageOf, SetupError, ToolError } from "../../core/errors.ts";
+import { getOwn } from "../../core/json.ts";
+import type { Prompt } from "../../core/prompt.ts";
+import type { Resource } from "../../core/resource.ts";
+import { fromArguments } from "../listed.ts";
+import { toFileOrUrl, type FileOrUrl } from "./file-or-url.ts";
+import type { Reader } from "./reader.ts";
+import type { ManifestPrompt, ManifestResource } from "./schema.ts";
+
+type Block = NonNullable<ManifestPrompt["messages"]>[number]["content"];
+
+export function toPrompt(declared: ManifestPrompt, folder: string | undefined, reader: Reader): Prompt {
+  const { name, title, description, args, messages } = declared;
+
+  const toContent = async (block: Block, values: PromptArguments, signal: AbortSignal): Promise<string | Content> => {
+    if (block.type === "text") return fill(block.text, values);
+    const { uri, text, mimeType } = block.resource;
+    const contents =
+      text === undefined ? await reader.contents(resolveFilled(uri, values, folder), signal) : fill(text, values);
+    const resource = { uri: fill(uri, values), ...(mimeType !== undefined && { mimeType }) };
+    return embed(typeof contents === "string" ? { ...resource, text: contents } : { ...resource, blob: contents });
+  };
+
+  return {
+    name,
+    title,
+    description,
+    args: fromArguments(args),
+    execute(given, { signal }) {
+      const values = given as PromptArguments;
+      if (!messages) return summary(declared, values);
+      const turns = messages.map(async ({ role, content }) => ({
+        role,
+        content: await toContent(content, values, signal),
+      }));
+      return Promise.all(turns).catch(throwAsToolError);
+    },
+    [brand]: "prompt",
+  };
+}
+
+/** The locations, still with their placeholders, of the resources that prompts read and embed. */
+export function embeddedLocations(prompts: readonly ManifestPrompt[]): string[] {
+  return prompts
+    .flatMap(({ messages = [] }) => messages)
+    .flatMap(({ content }) =>
+      content.type === "resource" && content.resource.text === undefined ? content.resource.uri : [],
+    );
+}
+
+/** What a prompt with no messages says. */
+function summary({ description, args }: ManifestPrompt, values: PromptArguments): string {
+  if (args.length === 0) return description;
+  const lines = args.flatMap(({ name }) => (Object.hasOwn(values, name) ? `- ${name}: ${values[name]}` : []));
+  return [description, "", "Arguments:", ...lines].join("\n");
+}
+
+export type PromptArguments = Readonly<Record<string, string>>;
+
+const PLACEHOLDER = /\{\{(\w+)\}\}/g;
+
+/** In one pass, so that a value is never read as a placeholder. One without a value stays as written. */
+export function fill(template: string, values: PromptArguments): string {
+  return template.replace(PLACEHOLDER, (written, name: string) => (getOwn(values, name) as string) ?? written);
+}
+
+/**
+ * Where a prompt's resource is. The arguments come from a caller, so they may choose only within the folder that the
+ * manifest's own words lead to: `docs/{{page}}.md` stays in `docs`.
+ */
+export function resolveFilled(template: string, values: PromptArguments, folder: string | undefined): FileOrUrl {
+  const filled = fill(template, values);
+  const target = toFileOrUrl(filled, folder);
+  if (filled === template) return target;
+  const fixed = template.slice(0, template.search(PLACEHOLDER));
+  // The "x" stands for the rest of the name, of which `fixed` may hold a part.
+  const isWithin =
+    target instanceof URL
+      ? isUrlWithin(target, fixed)
+      : isPathWithin(target, dirname(String(toFileOrUrl(`${fixed}x`, folder))));
+  if (isWithin) return target;
+  throw new SetupError(`The arguments lead to ${filled}, which is hidden or outside the folder of ${template}.`);
+}
+
+/** If the manifest leaves even the host open, only the guard restricts it. */
+function isUrlWithin(url: URL, fixed: string): boolean {
+  // Many servers decode a slash before they look for the way up.
+  if (url.pathname.split(/\/|%2f|%5c/i).some((name) => /^(\.|%2e){2}$/i.test(name))) return false;
+  return !/^https?:\/\/[^/]+\//i.test(fixed) || url.href.startsWith(new URL(".", fixed).href);
+}
+
+function isPathWithin(path: string, folder: string): boolean {
+  // A name with a dot in front is either the way up, or something like .env.
+  const isPlain = (way: string): boolean => !isAbsolute(way) && !way.split(sep).some((name) => name.startsWith("."));
+  if (!isPlain(relative(folder, path))) return false;
+  return !existsSync(path) || isPlain(relative(realpathSync(folder), realpathSync(path)));
+}
+
+/** It is read anew each time. */
+export function toResource(declared: ManifestResource, folder: string | undefined, reader: Reader): Resource {
+  const target = toFileOrUrl(declared.uri, folder);
+  return {
+    ...declared,
+    uri: target instanceof URL ? declared.uri : pathToFileURL(target).href,
+    execute: (_variables, { signal }) => reader.contents(target, signal).catch(throwAsToolError),
+    [brand]: "resource",
+  };
+}
+
+/** Why something cannot be read is no secret, and no fault of the server's. */
+export function throwAsToolError(cause: unknown): never {
+  throw new ToolError(messageOf(cause), { cause });
+}

@@ -1,0 +1,181 @@
+// Jiti's inner factory, which is why jiti is pinned. The public one lets Node import a project's ESM `.js` files, and
+// those would miss the packages that we supply and get a second instance of the config.
+import { isUtf8 } from "node:buffer";
+import { createHash } from "node:crypto";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { basename, dirname, join } from "node:path";
+import { Script } from "node:vm";
+import type { Jiti, JitiOptions, TransformOptions, TransformResult } from "jiti";
+import { didYouMean } from "../../core/spelling.ts";
+import { withBunSyntax, type Babel, type Path } from "../bun/syntax.ts";
+import { cacheFolder } from "../cache-folder.ts";
+import { ModuleError } from "../load-error.ts";
+import { packageJson } from "../paths.ts";
+import { lineAt, withoutBom } from "../text-file.ts";
+
+/** Imports what jiti leaves to Node. If it rejects, jiti transforms the module itself. */
+type NativeImport = (id: string) => Promise<unknown>;
+type Factory = (
+  root: string,
+  options: JitiOptions,
+  hooks: { onError(error: unknown): never; nativeImport: NativeImport; createRequire: typeof createRequire },
+) => Jiti;
+type Transform = (input: TransformOptions) => TransformResult;
+
+/** Part of the cache's path. Raise it whenever one of our plugins changes what a module is turned into. */
+const REVISION = "4";
+const NOT_UTF8 = "The file is not UTF-8. Save it with that encoding.";
+
+let factory: Factory | undefined;
+let babel: Transform | undefined;
+
+export function createJiti(root: string, options: JitiOptions, nativeImport: NativeImport): Jiti {
+  factory ??= load("jiti.cjs") as Factory;
+  const fsCache = cacheFolder("modules", `${packageJson.version}-${REVISION}`);
+  return factory(
+    root,
+    {
+      interopDefault: false,
+      tryNative: false,
+      fsCache,
+      transform: (input) => withBunSyntax(transform, input),
+      ...options,
+    },
+    {
+      createRequire,
+      nativeImport,
+      onError(error) {
+        throw error;
+      },
+    },
+  );
+}
+
+/** Babel is large, and is not needed while the cache is warm. */
+function transform(input: TransformOptions): TransformResult {
+  checkEncoding(input);
+  babel ??= load("babel.cjs") as Transform;
+  const plugins = [...(input.babel?.["plugins"] ?? []), listImports];
+  return babel({ ...input, source: withoutBom(input.source), babel: { ...input.babel, plugins } });
+}
+
+/** Jiti puts U+FFFD for what it cannot decode, which would garble the module's texts without a word. */
+function checkEncoding({ source, filename: file }: TransformOptions): void {
+  if (file === undefined || /[/\\]node_modules[/\\]/.test(file)) return;
+  checkStartsAsUtf8(source, file);
+  const at = source.indexOf("\ufffd");
+  if (at >= 0 && !isUtf8(readFileSync(file))) throw new ModuleError(NOT_UTF8, { file, line: lineAt(source, at) });
+}
+
+/** Throws if a NUL is among a script's first characters. The imports of such a file cannot even be searched for. */
+export function checkStartsAsUtf8(source: string, file: string): void {
+  if (source.slice(0, 4).includes("\0")) throw new ModuleError(NOT_UTF8, { file, line: 1 });
+}
+
+function load(name: string): unknown {
+  return requireCached(join(dirname(createRequire(import.meta.url).resolve("jiti/package.json")), "dist", name));
+}
+
+// A transformed module is CommonJS, in which a name that another module lacks is simply undefined. So each module is
+// made to list what it imports, and the lists are checked once all have loaded: until then, a cycle may leave gaps.
+
+type NamedImport = readonly [from: string, name: string, line: number, read: () => unknown];
+
+/** A Babel plugin that leaves the list on `module.namedImports`. */
+export function listImports({ template }: Babel): object {
+  return {
+    pre({ path: program }: { path: Path }) {
+      program.scope.rename("module");
+      const listed: string[] = [];
+      program.traverse({
+        ImportDeclaration({ node: { source, specifiers = [] }, scope }) {
+          // What Node lacks of Bun gets a warning of its own.
+          if (source?.value === "bun") return;
+          for (const { type, imported, local, loc } of specifiers) {
+            if (type === "ImportNamespaceSpecifier" || !scope.getBinding(local!.name!)?.referencePaths.some(isValue))
+              continue;
+            const place = [source?.value, imported?.name ?? imported?.value ?? "default", loc?.start.line];
+            listed.push(`[${JSON.stringify(place).slice(1, -1)}, () => ${local!.name}]`);
+          }
+        },
+      });
+      if (listed.length > 0)
+        program.unshiftContainer("body", template.statement.ast(`module.namedImports = [${listed.join()}];`));
+    },
+  };
+}
+
+/** A name that is only exported again may be a type's. */
+function isValue({ node, parent }: Path): boolean {
+  return ![node, parent].some(({ type }) => /^(TS(?!As|NonNull|Satisfies)|Export)/.test(type));
+}
+
+/** Throws if one of `modules` imports a name that is not exported. */
+export async function checkImports(modules: Iterable<NodeJS.Module & { namedImports?: NamedImport[] }>): Promise<void> {
+  for (const module of modules) {
+    for (const [from, name, line, read] of module.namedImports ?? []) {
+      if (read() !== undefined) continue;
+      const exports = Object(await (module as unknown as { require: Jiti }).require.import(from)) as object;
+      if (name in exports) continue;
+      throw new ModuleError(`"${from}" does not export "${name}".${didYouMean(name, Object.keys(exports))}`, {
+        file: module.filename,
+        line,
+      });
+    }
+  }
+}
+
+const DIGEST_BYTES = 32;
+
+/**
+ * Runs a large CommonJS file that needs only `module`, `exports` and `require`, and keeps what V8 has compiled of it for
+ * the next process. Node 20 has no such cache of its own. A cache that cannot be read or written is done without.
+ */
+export function requireCached(file: string): unknown {
+  const require = createRequire(file);
+  if (process.versions["bun"]) return require(file);
+
+  const source = readFileSync(file);
+  const cache = cacheFolder("compiled", `${basename(file)}-${process.version}-${process.arch}`);
+  const cachedData = read(cache, source);
+  const script = new Script(`(function (module, exports, require) {${source.toString()}\n})`, {
+    filename: file,
+    cachedData,
+  });
+  const module = { exports: {} };
+  (script.runInThisContext() as (...args: unknown[]) => void)(module, module.exports, require);
+  // V8 compiles a function at its first call, so there is more to keep once the file has been used.
+  if (!cachedData || script.cachedDataRejected) soonOrAtExit(() => write(cache, source, script.createCachedData()));
+  return module.exports;
+}
+
+function soonOrAtExit(work: () => void): void {
+  process.once("exit", work);
+  setImmediate(() => {
+    process.off("exit", work);
+    work();
+  });
+}
+
+/** V8 trusts the bytes that it is given, and knows their source only by its length. */
+function digest(source: Buffer, code: Buffer): Buffer {
+  return createHash("sha256").update(source).update(code).digest();
+}
+
+function read(cache: string, source: Buffer): Buffer | undefined {
+  try {
+    const bytes = readFileSync(cache);
+    const code = bytes.subarray(DIGEST_BYTES);
+    return digest(source, code).equals(bytes.subarray(0, DIGEST_BYTES)) ? code : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function write(cache: string, source: Buffer, code: Buffer): void {
+  try {
+    mkdirSync(dirname(cache), { recursive: true });
+    writeFileSync(cache, Buffer.concat([digest(source, code), code]));
+  } catch {}
+}

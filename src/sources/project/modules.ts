@@ -1,0 +1,119 @@
+import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, isAbsolute, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { parse } from "es-module-lexer";
+import type { Jiti, JitiOptions } from "jiti";
+import * as zod from "zod";
+import { kindOf } from "../../core/brand.ts";
+import * as core from "../../core/index.ts";
+import { getOwn, isRecord } from "../../core/json.ts";
+import { bun, isBun } from "../bun/index.ts";
+import { READ_TEXT, TEXT_FILE, type BunOnly } from "../bun/syntax.ts";
+import { ancestry, displayPath, isInProject, packageJson, packageRoot } from "../paths.ts";
+import { pluginModule, pluginPackages } from "../plugin/module.ts";
+import { withoutBom } from "../text-file.ts";
+import { checkImports, createJiti } from "./jiti.ts";
+import { forgetModules, importText, loadedWith, noteImportsOfConfig } from "./watched-modules.ts";
+
+/** Runs a TypeScript or JavaScript file of one project, and gives its exports. */
+export type ImportFile = (file: string) => Promise<Record<string, unknown>>;
+
+const require = createRequire(import.meta.url);
+
+const supplied = {
+  toolwright: { ...core, z: zod.z },
+  ...Object.fromEntries(pluginPackages.map((name) => [name, pluginModule])),
+  bun: isBun ? getOwn(globalThis, "Bun") : bun,
+  [READ_TEXT]: importText,
+};
+
+/**
+ * A loader for the project at `root`, in which `toolwright` always means the running copy, and `zod` means the
+ * project's own zod 4 or else ours. So a project needs no install, and no build. Path aliases come from the
+ * tsconfig in `tsconfigFolder`.
+ */
+export function createImporter(root: string, tsconfigFolder = root): ImportFile {
+  const ownZod = hasZod4(root);
+  const options: JitiOptions = {
+    virtualModules: { ...supplied, ...(!ownZod && { zod, "zod/v4": zod }) },
+    alias: { ...subpaths(), ...(!ownZod && { zod: dirname(require.resolve("zod/package.json")) }) },
+  };
+  const nativeImport = async (id: string): Promise<unknown> => {
+    const file = id.startsWith("file:") ? fileURLToPath(id) : id;
+    if (TEXT_FILE.test(file)) return { __esModule: true, default: importText(file) };
+    if (!isAbsolute(file) || !/\.[cm]?js$/.test(file) || !isInProject(root, file)) return import(id);
+    const source = readFileSync(file, "utf8");
+    const [, , , hasModuleSyntax] = parse(withoutBom(source));
+    if (file.endsWith(".mjs") || hasModuleSyntax) throw new Error("A project's own module is for jiti");
+    return asNamespace(jiti.evalModule(source, { filename: file, forceTranspile: true }));
+  };
+  let jiti: Jiti;
+  try {
+    const tsconfigPaths = mayHavePathAliases(tsconfigFolder) && tsconfigFolder;
+    jiti = createJiti(root, { ...options, tsconfigPaths }, nativeImport);
+  } catch {
+    // A tsconfig that extends a package which is not installed. An import that needed it fails with its own line.
+    jiti = createJiti(root, options, nativeImport);
+  }
+  return (file) =>
+    noteImportsOfConfig(file, async () => {
+      const module = await jiti.import(file);
+      const loaded = loadedWith([file]);
+      await checkImports(loaded).catch((error: unknown) => {
+        // Or the next file to import the faulty module would get it from the cache, unchecked.
+        forgetModules(loaded);
+        throw error;
+      });
+      // A TypeScript file can assign to `module.exports` too.
+      return isRecord(module) && kindOf(module) === undefined ? module : { default: module };
+    });
+}
+
+/** The folder of the tsconfig that governs `file`. */
+export function nearestTsconfig(file: string): string | undefined {
+  return ancestry(dirname(file)).find((folder) => existsSync(join(folder, "tsconfig.json")));
+}
+
+/** A line for each use of something that only Bun has, in those of `files` that are loaded and in all that they import. */
+export function bunWarnings(files: readonly string[]): string[] {
+  if (isBun) return [];
+  const warnings = loadedWith(files).flatMap(({ filename, bunOnly = [] }: NodeJS.Module & { bunOnly?: BunOnly[] }) =>
+    bunOnly.map(
+      ({ name, line }) => `${displayPath(filename)}:${line}: ${name} works only when Toolwright runs under Bun.`,
+    ),
+  );
+  return [...new Set(warnings)];
+}
+
+/** A CommonJS module's exports as an `import` of it sees them. */
+function asNamespace(exports: unknown): unknown {
+  if (getOwn(exports, "__esModule")) return exports;
+  return { ...Object.fromEntries(Object.entries(exports ?? {})), default: exports };
+}
+
+/** The file of each of our entries but the root. */
+function subpaths(): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(packageJson.exports).flatMap(([path, target]) =>
+      path === "." || typeof target === "string"
+        ? []
+        : [[`toolwright${path.slice(1)}`, join(packageRoot, target.default)]],
+    ),
+  );
+}
+
+function hasZod4(root: string): boolean {
+  try {
+    const { version } = require(require.resolve("zod/package.json", { paths: [root] })) as { version: string };
+    return Number.parseInt(version) >= 4;
+  } catch {
+    return false;
+  }
+}
+
+/** Jiti reads the tsconfig again for every module, so it is asked to only where that can matter. */
+function mayHavePathAliases(root: string): boolean {
+  const file = join(root, "tsconfig.json");
+  return existsSync(file) && /"(paths|baseUrl|extends)"/.test(readFileSync(file, "utf8"));
+}

@@ -1,0 +1,241 @@
+import { createHash } from "node:crypto";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { kindOf } from "../../core/brand.ts";
+import { SetupError } from "../../core/errors.ts";
+import type { Logger } from "../../core/log.ts";
+import type { Item, Problem, Source } from "../../core/source.ts";
+import { toProblem } from "../load-error.ts";
+import { displayPath } from "../paths.ts";
+import { adaptDeclared, createAdapter, findAgentTools, withoutReplaced, type Adapt } from "../plugin/adapter.ts";
+import { enforceSettings } from "../plugin/enforce.ts";
+import { baseOfToolFile } from "../plugin/folders.ts";
+import { agentToolFolders, findLayers, isAgentProject, type Layer } from "../plugin/layers.ts";
+import { pluginPackages } from "../plugin/module.ts";
+import { readSettings, type Settings } from "../plugin/settings.ts";
+import { loadConfig, locateInConfig } from "./config-file.ts";
+import { findDefinitions, stemOf, withoutReexports, type Export } from "./exports.ts";
+import { checkStartsAsUtf8 } from "./jiti.ts";
+import { findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
+import { bunWarnings, createImporter, nearestTsconfig } from "./modules.ts";
+import { readProfiles } from "./profiles-file.ts";
+import { findFiles, importsAny, SCRIPT } from "./scan.ts";
+import { findSkipped, findUnexported, type LoadedFile } from "./unserved.ts";
+import { loadedWith } from "./watched-modules.ts";
+
+export interface ProjectOptions {
+  /** Receives the warnings. */
+  readonly log?: Logger;
+  /** Also use the tools and settings in the user's own MendCode and opencode folders. */
+  readonly home?: boolean | undefined;
+  /** The sources before this one. Two projects in one repository share its agents' tools, which are served once. */
+  readonly earlier?: readonly Source[];
+  /** The process is ours, so an agent's files may load with the project as the working directory, as they expect. */
+  readonly ownsProcess?: boolean | undefined;
+}
+
+/** The files to load. */
+interface LoadPlan {
+  /** Those in `tools/`, `prompts/` and `resources/`. */
+  readonly scripts: readonly string[];
+  readonly mayRun?: ((source: string) => boolean) | undefined;
+  readonly layers: readonly Layer[];
+  /** The other files in the same folders. One that defines something is reported. */
+  readonly skipped: readonly string[];
+  /** Files that belong to the project, but that are not to be served from this source. */
+  readonly elsewhere: readonly string[];
+  readonly problems: Problem[];
+}
+
+/** What the files of one source share while they load. */
+interface LoadState {
+  readonly root: string;
+  readonly adapt: Adapt;
+  readonly loaded: LoadedFile[];
+  readonly problems: Problem[];
+}
+
+/** Loads a project folder: its config, `tools/`, `prompts/` and `resources/`, and what MendCode or opencode would. */
+export async function loadProject(root: string, options: ProjectOptions = {}): Promise<Source> {
+  if (!options.home && !isProject(root) && !isAgentProject(root)) {
+    const fix = folders.includes(basename(root)) ? "Name the folder above it." : 'Run "toolwright init" to make one.';
+    const wanted = "tools/, .mendcode/tools/ or .opencode/tools/ folder";
+    throw new SetupError(`${root} is not a project: it has no ${wanted} and no toolwright.config.ts. ${fix}`);
+  }
+  return load(root, planProject(root, options), options);
+}
+
+function planProject(root: string, { home = false, earlier = [] }: ProjectOptions): LoadPlan {
+  const problems: Problem[] = [];
+  const served = new Set(earlier.flatMap(({ items }) => items.map(({ origin }) => origin)));
+  const found = findLayers(root, home, problems);
+  const agentFiles = found.flatMap(({ files }) => files);
+  const layers = found.map((layer) => ({
+    ...layer,
+    files: layer.files.filter((file) => !served.has(displayPath(file))),
+  }));
+  // A package's manifest may list tools/ too, and then has the say over those files.
+  const listed = new Set([...agentFiles.map(displayPath), ...problems.map(({ origin }) => origin)]);
+  const isUnlisted = (file: string): boolean => !listed.has(displayPath(file));
+  const own = ownFiles(root).filter(isUnlisted);
+  const besideAgents = agentToolFolders(root, home, found).flatMap((folder) => findFiles(folder));
+  // Many repositories keep scripts in tools/, and only a config says that this one does not.
+  const mayRun = findConfig(root)
+    ? undefined
+    : (source: string) => importsAny(source, ["toolwright", ...pluginPackages]);
+  return {
+    scripts: own.filter((file) => SCRIPT.test(file)),
+    mayRun,
+    layers,
+    skipped: [...new Set([...own, ...besideAgents.filter(isUnlisted)])],
+    elsewhere: agentFiles.filter((file) => served.has(displayPath(file))),
+    problems,
+  };
+}
+
+function ownFiles(root: string): string[] {
+  return folders.flatMap((folder) => findFiles(join(root, folder)));
+}
+
+/** Loads one file, with the config of the project that it lies in, so that the app's middleware still guards it. */
+export async function loadFile(file: string, options: ProjectOptions = {}): Promise<Source> {
+  const base = baseOfToolFile(file);
+  const root = base ?? projectAround(file);
+  const plan = base ? { scripts: [], layers: [{ files: [file], within: base }] } : { scripts: [file], layers: [] };
+  const siblings = root ? [...ownFiles(root), ...findLayers(root, false, []).flatMap(({ files }) => files)] : [];
+  const elsewhere = siblings.filter((other) => other !== file && SCRIPT.test(other));
+  const source = await load(root ?? dirname(file), { ...plan, skipped: [], elsewhere, problems: [] }, options);
+  if (source.items.length > 0) return { ...source, root, isPartial: true };
+  const [problem] = source.problems;
+  if (problem) throw new SetupError(`${problem.origin}: ${problem.message}`);
+  if (source.absentNames!.length > elsewhere.length)
+    throw new SetupError(`The agents' settings switch off every tool of ${displayPath(file)}.`);
+  throw new SetupError(`${displayPath(file)} exports no tool, prompt or resource. Add: export default tool({ … })`);
+}
+
+/** The project that `folder` is or lies in, with its app. No tool is loaded. */
+export async function findHome(folder: string): Promise<Pick<Source, "root" | "app">> {
+  if (!existsSync(folder)) throw new SetupError(`There is no folder ${folder}.`);
+  const real = realpathSync(folder);
+  const root = projectAt(real) ?? (isAgentProject(real) ? real : undefined);
+  return root === undefined ? {} : { root, app: await loadConfig(root) };
+}
+
+async function load(root: string, plan: LoadPlan, options: ProjectOptions): Promise<Source> {
+  const { log = () => {}, home = false, ownsProcess = false } = options;
+  const { scripts, mayRun, layers, problems } = plan;
+  const importFile = createImporter(root);
+  const app = await loadConfig(root, importFile);
+  const { authentication, locate: locateInProfiles, ...profiles } = readProfiles(root);
+  let read: Settings | undefined;
+  // They are read only if there is a tool that follows them.
+  const settings = (): Settings => (read ??= readSettings(root, home));
+  const { adapt, pluginOf } = createAdapter(root, settings);
+  const loading: LoadState = { root, adapt, loaded: [], problems };
+
+  const loadScript = async (file: string, source: string): Promise<Export[]> => {
+    const exports = await importFile(file);
+    const found = findDefinitions(adaptDeclared(exports, adapt), file);
+    loading.loaded.push({ file, source, exports });
+    return found;
+  };
+  const own = withoutReexports(await loadEach(scripts, root, problems, loadScript, mayRun));
+  const stacked: Item[] = [];
+  for (const layer of layers) stacked.push(...(await loadLayer(layer, loading, ownsProcess)));
+  const planned = [...scripts, ...layers.flatMap(({ files }) => files)];
+  for (const warning of bunWarnings(planned)) log("warn", warning);
+  const modules = loadedWith(planned).map(({ filename }) => resolve(filename));
+  problems.push(...findUnexported(loading.loaded), ...skippedProblems(plan, modules));
+
+  const failed = problems.map(({ affects, origin }) => affects ?? origin.replace(/:\d+$/, ""));
+  const unloaded = [...failed, ...plan.elsewhere].map(stemOf);
+  const agentNames = new Set(stacked.filter(isTool).map(({ name }) => name));
+  // A tool in tools/ that replaces one of the agents' inherits the rules for its name.
+  const followsSettings = (item: Item): boolean =>
+    isTool(item) && (agentNames.has(item.name) || pluginOf(item.definition) !== undefined);
+  const { items, off } = enforceSettings([...own, ...withoutReplaced(stacked, own, log)], {
+    settings,
+    followsSettings,
+    pluginOf,
+    unloaded,
+    files: modules.filter((file) => !/[/\\]node_modules[/\\]/.test(file) || planned.includes(file)),
+  });
+  if (off.length > 0) log("info", `The agents' settings switch off: ${off.join(", ")}`);
+
+  if (authentication && !app?.config.authenticate)
+    log("warn", `${authentication}: "authentication" demands a login. To serve HTTP, give the app an "authenticate".`);
+  const locate: Source["locate"] = (path) => {
+    const [key, name = ""] = path;
+    const config = app?.config ?? {};
+    const isInConfig = key === "profile" ? config.profile !== undefined : Object.hasOwn(config.profiles ?? {}, name);
+    return (isInConfig ? undefined : locateInProfiles?.(path)) ?? locateInConfig(root, path);
+  };
+  // The config of a folder further up may have policies for other tools than these.
+  const isPartial = !app && items.some(({ definition }) => definition.app);
+  const absentNames = [...off, ...unloaded];
+  const guards = { locate, loginRequiredBy: authentication, ...profiles };
+  return { name: basename(root), root, app, items, problems, isPartial, absentNames, ...guards };
+}
+
+function isTool({ definition }: Item): boolean {
+  return kindOf(definition) === "tool";
+}
+
+/** The files of `plan` that define something, but that have neither run nor failed. */
+function skippedProblems({ skipped, scripts, problems }: LoadPlan, modules: readonly string[]): Problem[] {
+  const failed = new Set(problems.map(({ affects }) => affects));
+  const own = new Set(scripts);
+  const whySkipped = (file: string): string => {
+    if (own.has(file))
+      return 'Without a config, a file runs only if it imports "toolwright". Import that, or add a toolwright.config.ts.';
+    return SCRIPT.test(file)
+      ? "In an agent's folder, only the .ts and .js files directly in tools/ are. Rename or move it."
+      : "Give it the extension .ts or .js.";
+  };
+  const files = skipped.filter((file) => !failed.has(displayPath(file)));
+  return findSkipped(files, new Set(modules), whySkipped);
+}
+
+async function loadLayer(layer: Layer, { root, adapt, loaded, problems }: LoadState, enters: boolean): Promise<Item[]> {
+  const { files, within, base = root } = layer;
+  if (files.length === 0) return [];
+  // The tools of a folder further up stay behind the config that is beside them.
+  const app = base === root ? undefined : await loadConfig(base);
+  const importFile = createImporter(within, nearestTsconfig(files[0]!));
+  const items = await loadEach(files, within, problems, async (file, source) => {
+    const exports = await (enters ? inFolder(root, () => importFile(file)) : importFile(file));
+    const found = findAgentTools(exports, file, adapt);
+    loaded.push({ file, source, exports });
+    const codeHash = createHash("sha256").update(source.replaceAll("\r\n", "\n")).digest("hex");
+    return found.map((item) => ({ ...item, codeHash }));
+  });
+  return app ? items.map((item) => ({ ...item, definition: { app, ...item.definition } })) : items;
+}
+
+/** It goes back afterwards, since the paths in options and messages start from where the user is. */
+async function inFolder<Result>(folder: string, work: () => Promise<Result>): Promise<Result> {
+  const before = process.cwd();
+  process.chdir(folder);
+  return work().finally(() => process.chdir(before));
+}
+
+/** A file that fails becomes a problem. One at a time, so that a shared helper is complete before a second file sees it. */
+async function loadEach<Found>(
+  files: readonly string[],
+  root: string,
+  problems: Problem[],
+  loadOne: (file: string, source: string) => Promise<Found[]>,
+  mayRun: LoadPlan["mayRun"] = () => true,
+): Promise<Found[]> {
+  const found: Found[] = [];
+  for (const file of files) {
+    try {
+      const source = readFileSync(file, "utf8");
+      checkStartsAsUtf8(source, file);
+      if (mayRun(source)) found.push(...(await loadOne(file, source)));
+    } catch (error) {
+      problems.push(toProblem(error, file, root));
+    }
+  }
+  return found;
+}

@@ -1,0 +1,157 @@
+// Finds the tools, prompts and resources that a project's files define, but that loading them does not serve.
+import { readFileSync, realpathSync, statSync } from "node:fs";
+import { basename } from "node:path";
+import { kindOf } from "../../core/brand.ts";
+import type { Problem } from "../../core/source.ts";
+import { displayPath } from "../paths.ts";
+import { hasToolShape, isDeclared, pluginPackages } from "../plugin/module.ts";
+import { lineAt } from "../text-file.ts";
+import { isDefinition, looksLikeTool, stemOf } from "./exports.ts";
+import { codeOf, importsAny, importsOf, SCRIPT, withoutComments } from "./scan.ts";
+
+/** A file that has been run. */
+export interface LoadedFile {
+  readonly file: string;
+  readonly source: string;
+  readonly exports: object;
+}
+
+/** A script's name, however its extension is spelt, or a name with no extension. */
+const SCRIPT_LIKE = /\.([cm]?[jt]s[a-z]?|es6?)(\.txt)?$|^[^.]+$/i;
+const VIEW = /\.view\.[jt]sx$/;
+const LARGEST_SCRIPT_BYTES = 1_000_000;
+const DEFINITION = /\b(?:tool|prompt|resource)\(\s*\{/;
+/** A single space before it is what deleting "export default" leaves, and no block is indented by that. */
+const UNEXPORTED_DEFINITION = /^ ?(?:(?:const|let|var) (\w+) = )?(?:app\.)?(?:tool|prompt|resource)\(\{/gm;
+const IMPORTS_A_FACTORY = /\{[^{}]*\b(tool|prompt|resource)\b/;
+const DEEPEST_NESTING = 4;
+
+/** A problem for each of the `loaded` files that defines something which none of them exports by itself. */
+export function findUnexported(loaded: readonly LoadedFile[]): Problem[] {
+  const served = new Set(loaded.flatMap(({ exports }) => Object.values(exports) as unknown[]));
+  const imported = importedStems(loaded);
+  const visited = new Set<unknown>();
+  return loaded.flatMap((one) => {
+    const isHelper = imported.has(stemOf(one.file));
+    const found = inCollection(one, served, visited) ?? unexported(one) ?? (isHelper ? undefined : unwrapped(one));
+    return found ? [problemAt(one, found)] : [];
+  });
+}
+
+/**
+ * A problem for each of `files`, none of which has been run, that seems to define something. `whySkipped` gives the
+ * cause and the fix.
+ */
+export function findSkipped(
+  files: readonly string[],
+  imported: ReadonlySet<string>,
+  whySkipped: (file: string) => string,
+): Problem[] {
+  const scripts = files.filter((file) => isScriptLike(file) && !imported.has(realpathSync(file)));
+  return scripts.flatMap((file) => {
+    const source = readFileSync(file, "utf8");
+    const offset = definitionIn(source);
+    if (offset < 0) return [];
+    const message = `It defines a tool, prompt or resource, but is not loaded. ${whySkipped(file)}`;
+    return [problemAt({ file, source }, { offset, message })];
+  });
+}
+
+interface Finding {
+  readonly offset: number;
+  readonly message: string;
+}
+
+function problemAt({ file, source }: Pick<LoadedFile, "file" | "source">, { offset, message }: Finding): Problem {
+  const name = displayPath(file);
+  return { origin: offset < 0 ? name : `${name}:${lineAt(source, offset)}`, message };
+}
+
+/** An exported object, list, map or set that holds a definition. */
+function inCollection(loaded: LoadedFile, served: ReadonlySet<unknown>, visited: Set<unknown>): Finding | undefined {
+  const holdsUnserved = (value: unknown, depth: number): boolean => {
+    if (typeof value !== "object" || value === null || visited.has(value)) return false;
+    if (isServable(value)) return !served.has(value);
+    if (kindOf(value) !== undefined || depth === DEEPEST_NESTING) return false;
+    visited.add(value);
+    return membersOf(value).some((member) => holdsUnserved(member, depth + 1));
+  };
+  const [key] = Object.entries(loaded.exports).find(([, value]) => holdsUnserved(value, 0)) ?? [];
+  if (key === undefined) return undefined;
+  const what = key === "default" ? "The default export" : `The export "${key}"`;
+  return {
+    offset: exportOffset(loaded.source, key),
+    message: `${what} holds a tool, prompt or resource, but does not export it. Export each one by itself.`,
+  };
+}
+
+function membersOf(value: object): unknown[] {
+  if (Array.isArray(value) || value instanceof Map || value instanceof Set) return [...value.values()];
+  const prototype: unknown = Object.getPrototypeOf(value);
+  if (prototype !== Object.prototype && prototype !== null) return [];
+  // Descriptors are read, so that no getter runs.
+  return Object.values(Object.getOwnPropertyDescriptors(value)).map((descriptor): unknown => descriptor.value);
+}
+
+/** A definition at the top of a file that nothing refers to, or in a file that exports none. */
+function unexported({ source, exports }: LoadedFile): Finding | undefined {
+  if (source.search(UNEXPORTED_DEFINITION) < 0) return undefined;
+  const code = codeOf(source);
+  const hasExport = Object.values(exports).some(isServable);
+  const isUsed = (name: string | undefined): boolean =>
+    name !== undefined && withoutComments(source).split(new RegExp(String.raw`\b${name}\b`), 3).length > 2;
+  const lost = [...code.matchAll(UNEXPORTED_DEFINITION)].find(
+    ({ 1: name, index }) =>
+      !hasExport || (!isUsed(name) && !/(\bdefault|[=(,[])$/.test(code.slice(0, index).trimEnd())),
+  );
+  const message = "It defines a tool, prompt or resource, but does not export it. Export each one by itself.";
+  return lost && { offset: lost.index, message };
+}
+
+/** In a file that serves nothing and that nothing imports: a function or promise that makes a tool, or a plain object. */
+function unwrapped({ source, exports }: LoadedFile): Finding | undefined {
+  const entries: [string, unknown][] = Object.entries(exports);
+  if (entries.some(([, value]) => isServable(value))) return undefined;
+  const [plain] = entries.find(([, value]) => looksLikeTool(value)) ?? [];
+  if (plain !== undefined) {
+    const message = `The export "${plain}" looks like a tool, but is a plain object. Wrap it in tool().`;
+    return { offset: exportOffset(source, plain), message };
+  }
+  const offset = "default" in exports ? definitionIn(source) : -1;
+  const message = "It defines a tool, prompt or resource, but exports something else. Export what tool() returns.";
+  return offset < 0 ? undefined : { offset, message };
+}
+
+function isServable(value: unknown): boolean {
+  return isDefinition(value) || isDeclared(value) || hasToolShape(value);
+}
+
+function exportOffset(source: string, key: string): number {
+  const name = key.replace(/\W/g, ".");
+  return codeOf(source).search(new RegExp(String.raw`\bexport\s+((const|let|var)\s+)?${name}\b`));
+}
+
+/** The stems of the files that the `loaded` ones import. */
+function importedStems(loaded: readonly LoadedFile[]): Set<string> {
+  const paths = loaded
+    .flatMap(({ source }) => importsOf(source) ?? [])
+    .filter(({ specifier }) => /^[.@~#].*\//.test(specifier));
+  return new Set(paths.map(({ specifier }) => basename(specifier).replace(SCRIPT, "")));
+}
+
+function isScriptLike(file: string): boolean {
+  if (!SCRIPT_LIKE.test(basename(file)) || VIEW.test(file)) return false;
+  const stats = statSync(file, { throwIfNoEntry: false });
+  return stats !== undefined && stats.isFile() && stats.size <= LARGEST_SCRIPT_BYTES;
+}
+
+/** Where a script first defines something of ours, or -1. Other libraries have a `tool()` too, and browsers a `prompt()`. */
+function definitionIn(source: string): number {
+  if (!DEFINITION.test(source)) return -1;
+  const code = codeOf(source);
+  if (importsAny(source, ["toolwright", ...pluginPackages])) return code.search(DEFINITION);
+  const isForeign = importsOf(source)?.some(
+    ({ specifier, statement }) => IMPORTS_A_FACTORY.test(statement) && !/^(\.|[@~#]\/)/.test(specifier),
+  );
+  return isForeign ? -1 : code.search(/\bexport\s+(default|const\s+\w+\s*=)\s*(\w+\.)?(tool|prompt|resource)\(\s*\{/);
+}
