@@ -24,19 +24,19 @@ export type ServerLocation =
   | { readonly url: string | URL; readonly headers?: Readonly<Record<string, string>> }
   | { readonly command: readonly string[]; readonly env?: Readonly<Record<string, string>>; readonly cwd?: string };
 
-/** The bounds on a manifest's scripts. */
+/** The limits on a manifest's scripts. */
 export interface SandboxLimits {
-  /** For each call: 128 MiB unless given, and from 8 MiB to 1 GiB. */
+  /** The memory for each call, from "8MB" to "1GB". The default is "128MB". */
   readonly memoryLimit: Size;
-  /** How long a call may compute; 30 s unless given. */
+  /** How long a call may compute. The default is "30s". */
   readonly cpuLimit: Duration;
-  /** How long a call may take in all; 60 s unless given. */
+  /** How long a call may take in all. The default is "60s". */
   readonly timeout: Duration;
-  /** Calls that run at one time; 32 unless given. */
+  /** How many calls may run at one time. The default is 32. */
   readonly maxConcurrent: number;
-  /** Calls that wait for those; 256 unless given. */
+  /** How many more calls may wait to start. The default is 256. */
   readonly maxQueued: number;
-  /** The largest reply to `ctx.fetch`; 10 MiB unless given. */
+  /** The largest reply to `ctx.fetch`. The default is "10MB". */
   readonly maxResponse: Size;
 }
 
