@@ -3,9 +3,7 @@ import { join as joinPath } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { defineApp, tool } from "../../src/index.ts";
 import { apiKeys, AuthError, createServer } from "../../src/server/index.ts";
-import { clientOf } from "../support/client.ts";
-import { folderWith, run } from "../support/process.ts";
-import { connect, MODERN, textOf } from "../support/wire.ts";
+import { folderWith } from "../support/process.ts";
 
 const whoami = tool({ execute: (_, { user }) => user?.id ?? "nobody" });
 
@@ -61,17 +59,6 @@ describe("a caller for whom authenticate returns nothing", () => {
     const authenticate = (request) => byHeader("x-tenant")(request) ?? byHeader("cookie")(request);
     const { knock } = await mount({ authenticate, auth: false });
     expect((await knock({ "x-proxy-token": "abc", cookie: "lb=1", "x-tenant": "acme" })).status).toBe(200);
-  });
-
-  test("is served on stdio, by the command line and by the test client, with no localUser", async () => {
-    const source = folderWith({
-      "toolwright.config.ts": `import { defineApp } from "toolwright";
-        export default defineApp({ authenticate: () => undefined });`,
-      "tools/hi.ts": `import { tool } from "toolwright"; export default tool({ execute: () => "hi" });`,
-    });
-    expect(textOf(await (await connect({ transport: "stdio", version: MODERN, source })).call("hi"))).toBe("hi");
-    expect((await run(["call", "hi"], { cwd: source })).stdout).toBe("hi\n");
-    expect((await (await clientOf({ source })).call("hi")).text).toBe("hi");
   });
 });
 
@@ -204,21 +191,6 @@ describe.each([undefined, ""])("an API key that is %j", (key) => {
   });
 });
 
-test("an API key that is not set matters to no command but the one that serves HTTP", async () => {
-  const source = folderWith({
-    "toolwright.config.ts": `import { defineApp } from "toolwright"; import { apiKeys } from "toolwright/server";
-      export default defineApp({ authenticate: apiKeys([{ key: process.env.NOT_SET, user: { id: "ci" } }]) });`,
-    "tools/hi.ts": `import { tool } from "toolwright"; export default tool({ execute: () => "hi" });`,
-  });
-  expect((await run(["list"], { cwd: source })).code).toBe(0);
-  expect((await run(["call", "hi"], { cwd: source })).stdout).toBe("hi\n");
-  expect(textOf(await (await connect({ transport: "stdio", version: MODERN, source })).call("hi"))).toBe("hi");
-  expect(await run(["serve", "--port", "0"], { cwd: source })).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining('the key of the user "ci" is not set'),
-  });
-});
-
 describe("a public name in allowedHosts", () => {
   const allowedHosts = ["mcp.example.com"];
 
@@ -239,14 +211,5 @@ describe("a public name in allowedHosts", () => {
     const { server, logged } = await mount(definition);
     expect((await server.listen({ port: 0, ...options })).url).toMatch(/^http:/);
     expect(logged).toEqual([]);
-  });
-
-  test("stops the Gramps server unless it has a key", async () => {
-    const env = { GRAMPS_API_URL: "http://127.0.0.1:1", GRAMPS_USERNAME: "a", GRAMPS_PASSWORD: "b" };
-    const { code, stderr } = await run(["gramps", "--port", "0"], {
-      env: { ...env, MCP_ALLOWED_HOSTS: "tree.example" },
-    });
-    expect(code).toBe(1);
-    expect(stderr).toMatch(/tree\.example.*MCP_API_KEY/);
   });
 });

@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { defineApp, prompt, tool, z } from "../../src/index.ts";
+import { defineApp, prompt, tool } from "../../src/index.ts";
 import { createServer } from "../../src/server/index.ts";
 import { clientOf } from "../support/client.ts";
-import { eventually, folderWith, run } from "../support/process.ts";
+import { eventually, folderWith } from "../support/process.ts";
 import { join as connectTo, LEGACY, MODERN, textOf } from "../support/wire.ts";
 
 const ran = tool({ execute: () => "ran" });
@@ -147,43 +147,6 @@ describe("when a wrapped server changes its tools", () => {
     await change([{ name: "delete" }, { name: "remove" }]);
     await change([{ name: "remove" }]);
     expect(await names()).toEqual(["reload"]);
-  });
-});
-
-describe("a call that waits in ctx.consent for an approval", () => {
-  async function limitedTo(calls) {
-    const store = join(folderWith({}), "store.db");
-    const runs = [];
-    const it = tool({
-      args: { n: z.int().default(0) },
-      rateLimit: { calls, per: "hour" },
-      async execute({ n }, { consent }) {
-        runs.push(n);
-        await consent("go", "Go on?");
-        return "ran";
-      },
-    });
-    const client = await clientOf({ tools: { it }, store });
-    const approve = ({ text }) => run(["consent", "approve", /approve (\w+)/.exec(text)[1], "--yes", "--store", store]);
-    return { client, runs, approve };
-  }
-
-  test.each([1, 2])("counts once against a limit of %i", async (calls) => {
-    const { client, approve } = await limitedTo(calls);
-    for (let n = 0; n < calls; n++) {
-      await approve(await client.call("it", { n }));
-      expect((await client.call("it", { n })).text).toBe("ran");
-    }
-    expect((await client.call("it")).text).toContain("The rate limit of it");
-  });
-
-  test("lets no other call past a full limit, and is not run again while it waits", async () => {
-    const { client, runs, approve } = await limitedTo(1);
-    const first = await client.call("it", { n: 1 });
-    expect((await client.call("it", { n: 1 })).text).toBe(first.text);
-    await approve(first);
-    expect((await client.call("it", { n: 2 })).text).toContain("The rate limit of it");
-    expect(runs).toEqual([1]);
   });
 });
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished } from "vitest";
 import { withTimeout } from "../../src/core/async.ts";
-import { serve } from "../support/process.ts";
+import { serveInProcess } from "../support/server.ts";
 import { META, MODERN } from "../support/wire.ts";
 import { ERRORS, HANG } from "./support.ts";
 
@@ -24,9 +24,9 @@ export class Peer {
   #lastId = 0;
 
   static async open({ transport, version }) {
-    const peer = Object.assign(new Peer(), { version, server: await serve(transport, { source: project }) });
+    const peer = Object.assign(new Peer(), { version, server: await serveInProcess(transport, { source: project }) });
     onTestFinished(() => peer.#agent.destroy());
-    if (transport === "stdio") createInterface(peer.server.child.stdout).on("line", (line) => peer.#receive(line));
+    if (transport === "stdio") createInterface(peer.server.pipes.stdout).on("line", (line) => peer.#receive(line));
     if (version !== MODERN) expect((await peer.request("initialize", peer.handshake)).result).toBeDefined();
     return peer;
   }
@@ -101,7 +101,7 @@ export class Peer {
   /** On HTTP it resolves with the status, once the response has ended. */
   async send(message, { headers = {}, ...options }: any = {}): Promise<any> {
     const text = JSON.stringify("id" in message || !message.method ? message : { jsonrpc: "2.0", ...message });
-    if (!this.server.url) return void this.server.child.stdin.write(`${text}\n`);
+    if (!this.server.url) return void this.server.pipes.stdin.write(`${text}\n`);
     const all = Object.entries({ ...this.headersFor(message), ...headers }).filter(([, value]) => value !== undefined);
     const settings = { method: "POST", agent: this.#agent, headers: Object.fromEntries(all), ...options };
     const response = await new Promise<any>((resolve, reject) =>

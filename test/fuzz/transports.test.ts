@@ -3,7 +3,8 @@ import { connect } from "node:net";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { eventually, serve } from "../support/process.ts";
+import { eventually } from "../support/process.ts";
+import { serveInProcess } from "../support/server.ts";
 import { LEGACY, MODERN } from "../support/wire.ts";
 import { Peer } from "./peer.ts";
 import { ERRORS, runs, stretched } from "./support.ts";
@@ -72,8 +73,8 @@ test("an HTTP request with bytes changed, and cut off anywhere, leaves the serve
 });
 
 test("on stdio each request is answered once, among any other bytes and however they are chunked", async () => {
-  const server = await serve("stdio", { limits: { messageBytes: 2000 } });
-  const { stdin } = server.child;
+  const server = await serveInProcess("stdio", { limits: { messageBytes: 2000 } });
+  const { stdin } = server.pipes;
   let lastId = 0;
   const request = (padding) => {
     const [id, params] = [++lastId, { padding }];

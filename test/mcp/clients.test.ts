@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { connectOfficial, officialClients } from "../support/official.ts";
-import { eventually, kitchen, serve } from "../support/process.ts";
+import { eventually } from "../support/process.ts";
+import { serveInProcess } from "../support/server.ts";
 import { accept, transports } from "../support/wire.ts";
 
 const handlers = {
@@ -12,8 +13,7 @@ const handlers = {
 
 describe.each(officialClients)("the official client %s", (kind) => {
   test.each(transports)("lists, calls, gets progress, answers and cancels over %s", async (transport) => {
-    const target = transport === "http" ? (await serve("http")).url : [kitchen];
-    const { client, call } = await connectOfficial(kind, target, handlers);
+    const { client, call } = await connectOfficial(kind, await serveInProcess(transport), handlers);
     const text = async (...args: [any, any?, any?]) => (await call(...args)).content[0].text;
     if (kind !== "1.32") expect(kind).toContain(client.getNegotiatedProtocolVersion());
     expect(client.getServerVersion()).toMatchObject({ name: "kitchen", version: "1.2.3" });

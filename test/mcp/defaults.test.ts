@@ -106,24 +106,14 @@ describe.each(everyWire)("$version over $transport", (options) => {
   });
 
   test("fires the signal of a call whose caller leaves", async () => {
-    const wire = await connect(options);
+    const wire = await connect({ ...options, limits: { shutdownGrace: 100 } });
     void wire.call("hang", { quiet: true });
     await logged(wire, /hanging/);
     if (isHttp) wire.disconnect(wire.lastId);
-    else wire.server.child.stdin.end();
+    else wire.server.pipes.stdin.end();
     await eventually(async () =>
       expect(isHttp ? textOf(await wire.call("events")) : wire.server.stderr).toContain("AbortError"),
     );
-  });
-
-  test("sends whatever a tool prints to stderr, and survives its stray errors", async () => {
-    const wire = await connect(options);
-    expect(textOf(await wire.call("noisy"))).toBe("quiet");
-    expect(textOf(await wire.call("stray"))).toBe("left");
-    await logged(wire, /while loading[^]*via console[^]*via stream[^]*via descriptor[^]*via sync child[^]*via child/);
-    await logged(wire, /stray rejection[^]*stray exception/);
-    expect(wire.server.stdout).not.toMatch(/via |while loading/);
-    await goesOn(wire);
   });
 
   test("cuts long text, and links to the rest", async () => {
@@ -164,24 +154,6 @@ describe.each(everyWire)("$version over $transport", (options) => {
       content: [{ text: expect.stringContaining("limit of 4194304") }],
     });
   });
-
-  // Windows has no SIGTERM: a process that is sent one just ends.
-  test.skipIf(process.platform === "win32")(
-    "on SIGTERM finishes calls within the grace period, then shuts down",
-    async () => {
-      const wire = await connect({ ...options, limits: { shutdownGrace: 2000 } });
-      const stuck = wire.call("hang", { quiet: true });
-      await logged(wire, /hanging/);
-      const finishing = wire.call("cook", { pause: 300 }, { _meta: { progressToken: 1 } });
-      await wire.seen("notifications/progress");
-      wire.server.child.kill("SIGTERM");
-      expect(textOf(await finishing)).toBe("cooked");
-      expect((await wire.call("stock")).error.message).toMatch(/shutting down/);
-      expect(textOf(await stuck)).toBe('Tool "hang" was cancelled: the server is shutting down.');
-      expect(await wire.server.exited).toBe(0);
-      expect(wire.server.stderr).toContain("shutdown after: AbortError");
-    },
-  );
 });
 
 test("another HTTP caller cannot read the rest of a session's long text", async () => {

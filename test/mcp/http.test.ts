@@ -1,6 +1,6 @@
 import { request } from "node:http";
 import { expect, test } from "vitest";
-import { serve } from "../support/process.ts";
+import { serveInProcess } from "../support/server.ts";
 import { connect, join, LEGACY, META, MODERN, textOf, Wire } from "../support/wire.ts";
 
 /** Unlike fetch, this can set Host and send a body in chunks of unknown length. */
@@ -24,7 +24,7 @@ function raw(
 }
 
 test("refuses a foreign Origin, and a foreign Host on a loopback server", async () => {
-  const { url } = await serve("http");
+  const { url } = await serveInProcess("http");
   const status = async (headers) => (await raw(url, { headers })).status;
   for (const origin of ["https://evil.example", "null", "http://localhost.evil.example", "http://app.example"]) {
     expect(await status({ origin })).toBe(403);
@@ -42,7 +42,7 @@ test("refuses a foreign Origin, and a foreign Host on a loopback server", async 
 });
 
 test("answers /health, and explains any other request that is not MCP", async () => {
-  const { url } = await serve("http", { args: ["--path", "api/tools/"] });
+  const { url } = await serveInProcess("http", { listen: { path: "api/tools/" } });
   expect(url).toMatch(/\/api\/tools$/);
   expect(await raw(new URL("/health", url), { method: "GET" })).toMatchObject({ status: 200, text: '{"status":"ok"}' });
   expect((await raw(`${url}/?x=1`)).status).toBe(200);

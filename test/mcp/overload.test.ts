@@ -2,7 +2,8 @@ import { once } from "node:events";
 import { connect as dial } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { createServer } from "../../src/server/index.ts";
-import { eventually, folderWith, serve } from "../support/process.ts";
+import { eventually, folderWith } from "../support/process.ts";
+import { serveInProcess } from "../support/server.ts";
 import { accept, connect, everyWire, join, LEGACY, MODERN, textOf, Wire } from "../support/wire.ts";
 
 const MiB = 1024 * 1024;
@@ -86,7 +87,7 @@ test("a batch counts whole, with the responses that it has so far, until its las
 });
 
 test("streams of both eras share a limit of their own, and a refusal says when to try again", async () => {
-  const server = await serve("http", { limits: { openStreams: 2, openRequests: 1 } });
+  const server = await serveInProcess("http", { limits: { openStreams: 2, openRequests: 1 } });
   const [legacy, modern] = [await join(server, { version: LEGACY }), await join(server, { version: MODERN })];
   const other = await join(server, { version: LEGACY });
   const listen = () => modern.request("subscriptions/listen", { notifications: { toolsListChanged: true } });
@@ -106,7 +107,7 @@ test("streams of both eras share a limit of their own, and a refusal says when t
 });
 
 test("a stream that was pipelined behind another gives up its place when the connection goes", async () => {
-  const server = await serve("http", { limits: { openStreams: 3 } });
+  const server = await serveInProcess("http", { limits: { openStreams: 3 } });
   const listen = encode(server, "subscriptions/listen", { notifications: {} });
   const socket = await sendRaw(server, listen.repeat(3));
   await once(socket, "data");
@@ -123,13 +124,13 @@ test("requests do not pile up behind an authenticate that hangs, nor keep their 
   const source = folderWith({
     "toolwright.config.ts": `import { defineApp } from "toolwright";
       export default defineApp({
-        limits: { openRequests: 1, timeout: 5000 },
+        limits: { openRequests: 1, timeout: 1500 },
         auth: false,
         authenticate: ({ headers }) => (headers.has("mcp-name") ? (console.error("checking"), new Promise(() => {})) : null),
       });`,
     "tools/a.ts": `import { tool } from "toolwright"; export default tool({ execute: () => "" });`,
   });
-  const server = await serve("http", { source });
+  const server = await serveInProcess("http", { source });
   const hung = once(await sendRaw(server, encode(server, "tools/call", { name: "a" })), "data");
   await eventually(() => expect(server.stderr).toContain("checking"));
   expect((await fetch(server.url, { method: "POST" })).status).toBe(503);
@@ -192,7 +193,7 @@ test("while unread results fill the memory, only calls that have had large resul
 });
 
 test("the oldest half-sent body is refused when a newer one needs its memory", async () => {
-  const server = await serve("http", { limits: { transferBytes: 1.5 * MiB } });
+  const server = await serveInProcess("http", { limits: { transferBytes: 1.5 * MiB } });
   const request = encode(server, "tools/call", { name: "repeat", arguments: { text: "x".repeat(MiB), times: 0 } });
   const stalled = await sendRaw(server, request.slice(0, -1));
   const refusal = once(stalled, "data");
@@ -202,7 +203,7 @@ test("the oldest half-sent body is refused when a newer one needs its memory", a
 
 test("a client that does not read its response is dropped when its time is up", async () => {
   const limits = { transferTimeout: 300, textBytes: 64 * MiB, contentBytes: 64 * MiB };
-  const server = await serve("http", { limits });
+  const server = await serveInProcess("http", { limits });
   const call = { name: "repeat", arguments: { text: "x", times: 32 * MiB } };
   const socket = await sendRaw(server, encode(server, "tools/call", call));
   await once(socket, "readable");
@@ -212,23 +213,13 @@ test("a client that does not read its response is dropped when its time is up", 
 });
 
 test("on stdio, a client that does not read is made to wait, and loses nothing", async () => {
-  const server = await serve("stdio", { limits: { transferBytes: 100_000 } });
+  const server = await serveInProcess("stdio", { limits: { transferBytes: 100_000 } });
   const wire = await join(server, { version: MODERN });
-  server.child.stdout.pause();
+  server.pipes.stdout.pause();
   const args = { text: "x".repeat(20_000), times: 1 };
   const replies = Array.from({ length: 200 }, () => wire.call("repeat", args));
-  await new Promise((resolve) => setTimeout(resolve, 1500));
-  expect(server.child.stdin.writableLength).toBeGreaterThan(0);
-  server.child.stdout.resume();
+  await eventually(() => expect(server.pipes.stdin.isPaused()).toBe(true));
+  expect(server.pipes.stdin.writableLength).toBeGreaterThan(0);
+  server.pipes.stdout.resume();
   expect((await Promise.all(replies)).map(textOf)).toEqual(Array(200).fill(args.text));
-});
-
-test("on stdio, a client that has stopped reading for good is given up", async () => {
-  const server = await serve("stdio", { limits: { transferBytes: 100_000, transferTimeout: 300, shutdownGrace: 300 } });
-  const wire = await join(server, { version: MODERN });
-  server.child.stdout.pause();
-  server.child.stdin.on("error", () => {});
-  for (let count = 0; count < 200; count++) void wire.call("repeat", { text: "x".repeat(20_000), times: 1 });
-  await eventually(() => expect(server.child.exitCode).toBe(0));
-  expect(server.stderr).toContain("has stopped reading");
 });

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { eventually, serve } from "../support/process.ts";
+import { eventually } from "../support/process.ts";
+import { serveInProcess } from "../support/server.ts";
 import { connect, everyWire, LEGACY, META, MODERN, textOf, transports, Wire } from "../support/wire.ts";
 
 const versions = [MODERN, LEGACY, "2025-06-18", "2025-03-26"];
@@ -129,7 +130,7 @@ describe.each(everyWire)("$version over $transport", (options) => {
 });
 
 test("discovery on stdio does not fix the era, and an unknown handshake gets the newest one", async () => {
-  const wire = new Wire(await serve("stdio"), MODERN);
+  const wire = new Wire(await serveInProcess("stdio"), MODERN);
   expect((await wire.open()).result.supportedVersions).toEqual([MODERN]);
   wire.version = LEGACY;
   const { result } = await wire.request("initialize", { protocolVersion: "2023-01-01", capabilities: {} });

@@ -4,7 +4,6 @@ import { describe, expect, test } from "vitest";
 import { tool, z } from "../../src/index.ts";
 import { entry, manifestWith, returning } from "../sandbox/support.ts";
 import { clientOf } from "../support/client.ts";
-import { folderWith, run } from "../support/process.ts";
 
 /** Calls a tool with `fields` once, and gives the result with the arguments of each run. */
 async function attempt(fields, args, options = {}) {
@@ -228,15 +227,4 @@ describe("z.bigint() and z.date()", () => {
   test.each(["", "0x10", "1.5", 1.5, true])("%j is no bigint", async (id) => {
     expect((await attempt({ args: shape }, { id, at: "2026-01-31" })).runs).toEqual([]);
   });
-});
-
-test("the command line keeps a large integer exact, and takes no a,b for a list of one", async () => {
-  const cwd = folderWith({
-    "tools/it.ts": `import { tool, z } from "toolwright";
-      export default tool({ args: { id: z.bigint(), keep: z.array(z.string()) }, execute: ({ id }) => String(id) });`,
-  });
-  const call = (...args) => run(["call", "it", ...args], { cwd });
-  expect((await call("id=9007199254740993", "keep=a")).stdout).toBe("9007199254740993\n");
-  expect((await call("--args", '{ "id": 9007199254740993, "keep": [] }')).stdout).toBe("9007199254740993\n");
-  expect(await call("id=1", "keep=a,b")).toMatchObject({ code: 1, stderr: expect.stringContaining("Send a list") });
 });

@@ -4,7 +4,6 @@ import { describe, expect, test } from "vitest";
 import { tool, z } from "../../src/index.ts";
 import { entry, manifestWith, returning } from "../sandbox/support.ts";
 import { callOnce, clientOf } from "../support/client.ts";
-import { folderWith, run } from "../support/process.ts";
 
 const object = (properties) => ({ type: "object", properties });
 const execute = () => "ok";
@@ -46,19 +45,6 @@ describe("a pattern that backtracks", () => {
 
 describe("a pattern that cannot be matched in linear time", () => {
   const inputSchema = object({ title: { type: "string", pattern: backreference } });
-
-  test("is enforced in the author's own tool, and lint warns of it although it is not listed", async () => {
-    const client = await clientOf({ tools: { it: tool({ inputSchema, execute }) } });
-    expect((await client.call("it", { title: "aa" })).text).toBe("ok");
-    expect((await client.call("it", { title: "ab" })).isError).toBe(true);
-
-    const cwd = folderWith({
-      "tools/it.ts": `import { tool } from "toolwright";
-        export default tool({ inputSchema: ${JSON.stringify(inputSchema)}, execute() {} });`,
-    });
-    const { stdout } = await run(["lint", "--json", "--target", "openai"], { cwd });
-    expect(JSON.parse(stdout)).toMatchObject([{ rule: "slow-pattern", path: "/properties/title/pattern" }]);
-  });
 
   test("keeps a manifest's tool from loading", async () => {
     const it = returning("return 1");

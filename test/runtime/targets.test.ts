@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { defineApp, tool, z } from "../../src/index.ts";
 import { callOnce, clientOf } from "../support/client.ts";
-import { kitchen, run } from "../support/process.ts";
 import { connect, LEGACY, MODERN, textOf, Wire } from "../support/wire.ts";
 
 const echo = (args) => args;
@@ -46,15 +45,6 @@ test.each([MODERN, LEGACY])("?target= chooses for one HTTP client of %s, and no 
     status: 400,
     error: { message: expect.stringContaining("portable") },
   });
-});
-
-test("list and call take --target", async () => {
-  const { tools } = JSON.parse((await run(["list", kitchen, "--json", "--target", "openai-strict"])).stdout);
-  expect(tools.every(({ inputSchema }) => inputSchema.additionalProperties === false)).toBe(true);
-  expect(
-    (await run(["call", "add", "a=1", "b=1", "precision=null", "--from", kitchen, "--target", "openai-strict"])).stdout,
-  ).toBe("2\n");
-  expect((await run(["serve", "--target", "gpt"])).code).toBe(2);
 });
 
 const args = {

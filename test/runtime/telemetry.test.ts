@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { tool, ToolError } from "../../src/index.ts";
 import { createServer } from "../../src/server/index.ts";
 import { clientOf } from "../support/client.ts";
-import { eventually, folderWith, run } from "../support/process.ts";
+import { eventually } from "../support/process.ts";
 import { listenFor } from "../support/stores.ts";
 import { join, LEGACY, MODERN } from "../support/wire.ts";
 
@@ -127,28 +127,4 @@ test("the test client's calls are traced, and a wrapped server continues the tra
   await (await clientOf({ source: server.url })).call("own");
   const [inner, outer] = spans("tools/call own");
   expect([parentOf(inner), parentOf(outer)]).toEqual([idOf(outer), undefined]);
-});
-
-test("the log is JSON unless stderr is a terminal, or text is asked for", async () => {
-  const cwd = folderWith({
-    "tools/it.ts": `import { tool } from "toolwright";
-      export default tool({ execute(_, { log }) { log.warn("two\\nlines", { n: 1n, url: new URL("https://me:secret@example.com/a?key=secret"), cause: Object.assign(new Error("no"), { token: "secret" }) }); throw new Error("fault"); } });`,
-  });
-  const lines = async (format) =>
-    (await run(["call", "it", "--json"], { cwd, env: { TOOLWRIGHT_LOG: format } })).stderr.trimEnd().split("\n");
-  expect((await lines("")).map((line) => JSON.parse(line))).toEqual([
-    {
-      time: expect.any(String),
-      level: "warn",
-      message: "it: two\nlines",
-      data: { n: "1", url: "https://example.com/a", cause: "Error: no" },
-    },
-    {
-      time: expect.any(String),
-      level: "error",
-      message: expect.stringContaining("error id"),
-      error: expect.stringMatching(/^Error: fault\n +at .*it\.ts/),
-    },
-  ]);
-  expect((await lines("text"))[0]).toBe("warn: it: two");
 });

@@ -1,10 +1,9 @@
-import { copyFileSync, cpSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { openDepot, tasksClient } from "../support/depot.ts";
-import { eventually, folderWith, run, serve } from "../support/process.ts";
+import { tasksClient } from "../support/depot.ts";
+import { folderWith } from "../support/process.ts";
+import { serveInProcess } from "../support/server.ts";
 import { emptyStore, storeKinds } from "../support/stores.ts";
-import { join as joinServer, MODERN, textOf } from "../support/wire.ts";
+import { textOf } from "../support/wire.ts";
 
 /** The files of a project with a task tool and a guarded tool, which both answer with `word`. */
 function filesOf(word, config = "", folder = ".") {
@@ -18,100 +17,20 @@ function filesOf(word, config = "", folder = ".") {
 }
 
 const named = (name, word = name) => folderWith(filesOf(word, `name: "${name}"`));
-const drop = async (server) =>
-  textOf(await (await joinServer(server, { version: MODERN, capabilities: {} })).call("drop"));
-const json = async (args, options) => JSON.parse((await run([...args, "--json"], options)).stdout);
 
 describe.each(storeKinds)("in one store on %s", (kind) => {
   test("an app's task is left alone by another app, and run by the same app in a new folder", async () => {
     const store = await emptyStore(kind);
-    const shop = await tasksClient(await serve("http", { source: named("shop"), store, args: ["--no-worker"] }));
+    const shop = await tasksClient(await serveInProcess("http", { source: named("shop"), store, worker: false }));
     const waiting = await shop.start("sync");
 
-    const blog = await tasksClient(await serve("http", { source: named("blog"), store }));
+    const blog = await tasksClient(await serveInProcess("http", { source: named("blog"), store }));
     expect(textOf(await blog.until(await blog.start("sync"), "completed"))).toBe("blog");
     expect(await blog.get(waiting)).toBeUndefined();
     expect((await shop.get(waiting)).status).toBe("working");
 
-    await serve("http", { source: named("shop", "new shop"), store });
+    await serveInProcess("http", { source: named("shop", "new shop"), store });
     expect(textOf(await shop.until(waiting, "completed"))).toBe("new shop");
-  });
-
-  test("an app's approvals and grants count for no other app, and follow it when it is renamed", async () => {
-    const store = await emptyStore(kind);
-    const cli = (cwd, ...args) => run(args, { cwd, env: { TOOLWRIGHT_STORE: store } });
-    const [shopFolder, blogFolder] = [named("shop"), named("blog")];
-    const [shop, blog] = await Promise.all([shopFolder, blogFolder].map((source) => serve("http", { source, store })));
-
-    const request = /approve (\w+)/.exec(await drop(shop))[1];
-    expect((await cli(shopFolder, "consent", "approve", request, "--yes")).code).toBe(0);
-    expect(await drop(blog)).toContain("needs the user's consent");
-    expect(await drop(shop)).toBe("shop");
-
-    expect((await cli(shopFolder, "consent", "grant", "drop", "--user", "ada")).code).toBe(0);
-    const grantsOf = async (cwd) => JSON.parse((await cli(cwd, "consent", "list", "--json")).stdout).grants;
-    expect(await grantsOf(blogFolder)).toEqual([]);
-
-    const renamed = named("market");
-    expect((await cli(renamed, "migrate", "--rename-from", "shop")).code).toBe(0);
-    expect(await grantsOf(renamed)).toMatchObject([{ tool: "drop" }]);
-  });
-});
-
-test("an app with no name is known by its package's name, and each deployment of it is an app of its own", async () => {
-  const env = { TOOLWRIGHT_STORE: await emptyStore("sqlite") };
-  const release = () => folderWith({ ...filesOf("dropped"), "package.json": '{ "name": "shop", "type": "module" }' });
-  expect((await run(["consent", "grant", "drop"], { cwd: release(), env })).code).toBe(0);
-  expect((await run(["call", "drop"], { cwd: release(), env })).stdout).toBe("dropped\n");
-  const staging = await run(["call", "drop"], { cwd: release(), env: { ...env, TOOLWRIGHT_DEPLOYMENT: "staging" } });
-  expect(staging.code).toBe(1);
-  expect(staging.stdout + staging.stderr).toContain("consent");
-});
-
-test("the state of a format 1 store is left for the app that has its tools", async () => {
-  const store = await emptyStore("sqlite");
-  copyFileSync(join(import.meta.dirname, "fixtures/format-1/store.db"), store);
-  expect((await run(["call", "sync", "--store", store], { cwd: named("blog") })).stdout).toBe("blog\n");
-  const shop = await openDepot("sqlite", { source: join(import.meta.dirname, "fixtures/project"), store });
-  const ada = await joinServer(await shop.server(), { version: MODERN, capabilities: {}, user: "ada" });
-  expect(textOf(await ada.call("shop_refund", { order: "any" }))).toBe("Refunded any.");
-  await eventually(() => expect(shop.trail()).toContain("send queued"));
-});
-
-describe("the default store", () => {
-  test("of a project inside node_modules is moved to the user's state folder, and outlasts an update", async () => {
-    const env = { XDG_STATE_HOME: folderWith() };
-    const outside = named("shop");
-    expect((await run(["consent", "grant", "drop"], { cwd: outside, env })).code).toBe(0);
-    const cwd = join(folderWith(), "node_modules/shop");
-    mkdirSync(cwd, { recursive: true });
-    cpSync(outside, cwd, { recursive: true });
-    expect((await run(["call", "drop"], { cwd, env })).stdout).toBe("shop\n");
-    expect(existsSync(join(cwd, ".toolwright/store.db"))).toBe(false);
-
-    rmSync(cwd, { recursive: true });
-    cpSync(named("shop", "updated"), cwd, { recursive: true });
-    expect((await run(["call", "drop"], { cwd, env })).stdout).toBe("updated\n");
-    expect(readdirSync(cwd)).not.toContain(".toolwright");
-  });
-
-  // A file in the folder's place blocks it for root too.
-  const blocked = () => folderWith({ ...filesOf("synced"), ".toolwright": "" });
-
-  test("is in the user's state folder if the project's cannot be made", async () => {
-    const options = { cwd: blocked(), env: { XDG_STATE_HOME: folderWith() } };
-    expect((await run(["call", "sync"], options)).stdout).toBe("synced\n");
-    expect(await json(["tasks", "list"], options)).toMatchObject([{ tool: "sync", status: "completed" }]);
-  });
-
-  test("accepts no task if it cannot be written anywhere", async () => {
-    const cwd = blocked();
-    const { code, stdout, stderr } = await run(["call", "sync"], {
-      cwd,
-      env: { XDG_STATE_HOME: join(cwd, ".toolwright") },
-    });
-    expect(code).toBe(1);
-    expect(stdout + stderr).toContain("No task can be stored");
   });
 });
 
@@ -119,7 +38,7 @@ test("one caller gets half of the queue at most, and anonymous callers count as 
   const config = `auth: false, limits: { queuedTasks: 8 },
     authenticate: (request) => request.headers.has("authorization") ? { id: request.headers.get("authorization") } : undefined`;
   const source = folderWith(filesOf("synced", config));
-  const server = await serve("http", { source, store: await emptyStore("sqlite"), args: ["--no-worker"] });
+  const server = await serveInProcess("http", { source, store: await emptyStore("sqlite"), worker: false });
   const accepted = async (user, tries) => {
     let count = 0;
     for (let index = 0; index < tries; index++) if (await (await tasksClient(server, user)).start("sync")) count++;

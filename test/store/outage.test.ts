@@ -1,26 +1,9 @@
-import { execFileSync } from "node:child_process";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { asOutage, StoreOutage } from "../../src/store/database.ts";
 import { connectSqlite } from "../../src/store/drivers/sqlite.ts";
-import { folderWith, repository } from "../support/process.ts";
 import { storeAt } from "../support/stores.ts";
 
 const isFull = { name: "StoreOutage", summary: expect.stringContaining("its disk is full") };
-
-test.skipIf(process.platform === "win32")("a write whose commit finds no room throws, however it is run", () => {
-  const script = `
-    const { connectSqlite } = require("jiti").createJiti(process.cwd(), { fsCache: false })("./src/store/drivers/sqlite.ts");
-    const { exec, prepare } = connectSqlite(process.argv[1]);
-    exec("PRAGMA journal_mode = WAL; CREATE TABLE t (a)");
-    for (const way of ["get", "all", "run"]) {
-      try { prepare("INSERT INTO t VALUES (zeroblob(500000)) RETURNING 1")[way](); } catch (error) { console.log(way, error.name); }
-    }`;
-  const limited = ["-c", 'ulimit -f 200 && exec "$@"', "sh", process.execPath, "-e", script, join(folderWith(), "db")];
-  expect(execFileSync("sh", limited, { cwd: repository, encoding: "utf8" })).toBe(
-    "get StoreOutage\nall StoreOutage\nrun StoreOutage\n",
-  );
-});
 
 test("a transaction that finds no room reports that, leaves nothing, and the next one works", () => {
   const connection = connectSqlite(":memory:");

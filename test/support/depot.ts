@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { cli, eventually, folderWith, repository, run, serve, startNode } from "./process.ts";
+import { serveInProcess } from "./server.ts";
 import { emptyStore } from "./stores.ts";
 import { join as joinServer, META, MODERN } from "./wire.ts";
 
@@ -20,6 +21,8 @@ export async function openDepot(kind = "sqlite", { limits = {}, source = depot, 
     env,
     trail,
     server,
+    serverInProcess: (transport = "http", options = {}) =>
+      serveInProcess(transport, { source, store, env, ...options }),
     reached: (...lines) => eventually(() => expect(trail()).toEqual(lines)),
     openGate: () => writeFileSync(`${trailFile}.gate`, ""),
     cli: (...args) => run(args, { cwd: source, env }),

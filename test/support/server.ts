@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { PassThrough } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
 import { format } from "node:util";
 import { onTestFinished, vi } from "vitest";
 import { stderrLogger } from "../../src/server/logger.ts";
@@ -23,7 +24,9 @@ export async function serveInProcess(
   stubEnv(env);
   const pipes = { stdin: new PassThrough(), stdout: new PassThrough() };
   const handle: any = { pipes, url: undefined, stdout: "", stderr: "" };
-  pipes.stdout.setEncoding("utf8").on("data", (text) => (handle.stdout += text));
+  // The stream itself has to give bytes, which the official clients need.
+  const decoder = new StringDecoder();
+  pipes.stdout.on("data", (bytes) => (handle.stdout += decoder.write(bytes)));
   captureConsole(handle);
 
   const log = (...entry) => (handle.stderr += logLine(entry));
@@ -49,7 +52,10 @@ export async function serveInProcess(
 /** Sets environment variables until the test ends. */
 export function stubEnv(env) {
   for (const [name, value] of Object.entries<any>(env)) vi.stubEnv(name, value);
-  onTestFinished(() => void vi.unstubAllEnvs());
+  onTestFinished(() => {
+    // A server that is still open may read them as it closes.
+    if (handles.size === 0) vi.unstubAllEnvs();
+  });
 }
 
 const moduleCache = createRequire(import.meta.url).cache;

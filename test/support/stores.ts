@@ -3,15 +3,15 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
 import postgres from "postgres";
-import { onTestFinished } from "vitest";
+import { inject, onTestFinished } from "vitest";
 import { locateStore } from "../../src/store/drivers/location.ts";
 import { createStore } from "../../src/store/drivers/open.ts";
 import { folderWith } from "./process.ts";
 
 const server = process.env.TEST_POSTGRES_URL;
-if (!server) console.warn("Skipping PostgreSQL. Set TEST_POSTGRES_URL to a server where databases may be made.");
 
-export const storeKinds = server ? ["sqlite", "postgres"] : ["sqlite"];
+/** The stores that this run tests. Each project in vitest.config.ts names its own. */
+export const storeKinds: string[] = inject("storeKinds" as never);
 
 /** The address of an empty store that is removed after the test. */
 export async function emptyStore(kind) {

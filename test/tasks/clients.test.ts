@@ -5,8 +5,9 @@ import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openDepot, tasksClient, WITH_TASKS } from "../support/depot.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
-import { eventually, folderWith, serve } from "../support/process.ts";
-import { accept, everyWire, join, LEGACY, META, MODERN, textOf, transports } from "../support/wire.ts";
+import { eventually, folderWith } from "../support/process.ts";
+import { serveInProcess } from "../support/server.ts";
+import { accept, join, LEGACY, META, MODERN, textOf, transports } from "../support/wire.ts";
 
 const fillIn = ({ params }) => accept("count" in params.requestedSchema.properties ? { count: 3 } : { confirm: true });
 const idIn = (result) => result._meta["toolwright/task"].taskId;
@@ -14,7 +15,7 @@ const sent = (wire, method) => wire.inbox.filter((message) => message.method ===
 
 describe("the extension", () => {
   test("the official client follows a task through its questions", async () => {
-    const { url } = await (await openDepot()).server();
+    const { url } = await (await openDepot()).serverInProcess();
     const tasks = new TasksClientExtension();
     const options = { capabilities: { elicitation: {} }, versionNegotiation: { mode: "auto" }, extensions: [tasks] };
     const client = new Client({ name: "official", version: "1" }, options as any);
@@ -32,7 +33,10 @@ describe("the extension", () => {
 
   test("a listener on another node hears of each state, and only of its own tasks", async () => {
     const depot = await openDepot();
-    const [here, there] = await Promise.all([depot.server(), depot.server("http", "--no-worker")]);
+    const [here, there] = await Promise.all([
+      depot.serverInProcess(),
+      depot.serverInProcess("http", { worker: false }),
+    ]);
     const [ada, listener, bob] = await Promise.all([
       tasksClient(here, "ada"),
       tasksClient(there, "ada"),
@@ -62,7 +66,7 @@ describe("the extension", () => {
   });
 
   test("somebody else's task does not exist, and an anonymous one is open to whoever has its id", async () => {
-    const server = await (await openDepot()).server();
+    const server = await (await openDepot()).serverInProcess();
     const [ada, bob, nobody] = await Promise.all([
       tasksClient(server, "ada"),
       tasksClient(server, "bob"),
@@ -88,7 +92,7 @@ describe("the extension", () => {
   });
 
   test.each(transports)("on %s, a fault is shown as a call's would be", async (transport) => {
-    const client = await tasksClient(await (await openDepot()).server(transport));
+    const client = await tasksClient(await (await openDepot()).serverInProcess(transport));
     const id = await client.start("fail", { how: "rudely" });
     const { error } = await client.until(id, "failed");
     expect(error.message).toMatch(
@@ -103,7 +107,7 @@ describe("the extension", () => {
 
   test("a server without task tools declares none, and makes no store to look for one", async () => {
     const { store } = await openDepot();
-    const server = await serve("stdio", { store });
+    const server = await serveInProcess("stdio", { store });
     const wire = await join(server, { version: MODERN, capabilities: WITH_TASKS });
     expect((await wire.request("server/discover")).result.capabilities.extensions).toBeUndefined();
     expect((await wire.request("tasks/get", { taskId: crypto.randomUUID() })).error.code).toBe(-32601);
@@ -113,7 +117,7 @@ describe("the extension", () => {
 
 describe("2025-11-25 tasks", () => {
   test("the official client streams a task through its questions", async () => {
-    const { client } = await connectOfficial("1.32", (await (await openDepot()).server()).url, {
+    const { client } = await connectOfficial("1.32", (await (await openDepot()).serverInProcess()).url, {
       "elicitation/create": fillIn,
     });
     await client.listTools();
@@ -128,7 +132,7 @@ describe("2025-11-25 tasks", () => {
 
   test.each(transports)("on %s: status, progress, result, list and cancel", async (transport) => {
     const depot = await openDepot();
-    const wire = await join(await depot.server(transport), { version: LEGACY });
+    const wire = await join(await depot.serverInProcess(transport), { version: LEGACY });
     if (transport === "http") await wire.openStream();
     const support = (await wire.request("tools/list")).result.tools.map(({ name, execution }) => [
       name,
@@ -150,7 +154,7 @@ describe("2025-11-25 tasks", () => {
     const pending = wire.request("tasks/result", { taskId });
     depot.openGate();
     expect((await pending).result).toMatchObject({
-      structuredContent: { loadedBy: wire.server.child.pid },
+      structuredContent: { loadedBy: process.pid },
       _meta: { [`${META}related-task`]: { taskId } },
     });
     await eventually(() =>
@@ -181,7 +185,7 @@ describe("2025-11-25 tasks", () => {
   });
 
   test("a call is refused if it and its tool disagree about being a task, or its arguments are wrong", async () => {
-    const wire = await join(await (await openDepot()).server("stdio"), { version: LEGACY });
+    const wire = await join(await (await openDepot()).serverInProcess("stdio"), { version: LEGACY });
     const replies = [
       await wire.call("brief"),
       await wire.call("plain", {}, { task: {} }),
@@ -196,8 +200,8 @@ describe("clients without tasks", () => {
   test.each(officialClients)(
     "%s takes the hand-off of a tool with an output schema, and then its result",
     async (kind) => {
-      const depot = await openDepot("sqlite", { limits: { taskWait: 1500 } });
-      const { client, call } = await connectOfficial(kind, (await depot.server()).url, {
+      const depot = await openDepot("sqlite", { limits: { taskWait: 500 } });
+      const { client, call } = await connectOfficial(kind, (await depot.serverInProcess()).url, {
         "elicitation/create": fillIn,
       });
       await client.listTools();
@@ -224,7 +228,7 @@ describe("clients without tasks", () => {
     const answers = [accept({ count: 0 })];
     const messages = [];
     const reply = (request) => (messages.push(request.params.message), answers.shift() ?? fillIn(request));
-    const { call } = await connectOfficial(kind, (await depot.server()).url, { "elicitation/create": reply });
+    const { call } = await connectOfficial(kind, (await depot.serverInProcess()).url, { "elicitation/create": reply });
     expect((await call("order")).content).toEqual([{ type: "text", text: "Bought 3 nails." }]);
     expect(messages).toEqual([
       "How many nails?",
@@ -234,49 +238,12 @@ describe("clients without tasks", () => {
     expect(depot.trail()).toEqual(["look", "buy 3"]);
   });
 
-  test.each(everyWire)(
-    "with no forms, a model can answer a question and never a consent: %j",
-    async ({ transport, version }) => {
-      const depot = await openDepot();
-      const wire = await join(await depot.server(transport), { version, capabilities: {} });
-      const first = await wire.call("order");
-      const taskId = idIn(first.result);
-      expect([first.result.isError, textOf(first)]).toEqual([
-        undefined,
-        expect.stringMatching(/How many nails\?\nCall task_answer with .*"key": "amount".*"count"/),
-      ]);
-      expect(textOf(await wire.call("task_answer", { taskId, input: { count: "many" } }))).toContain("still waiting");
-
-      const command = /toolwright (consent approve \S+)/.exec(
-        textOf(await wire.call("task_answer", { taskId, input: { count: 2 } })),
-      )[1];
-      for (const more of [{}, { key: "buy" }]) {
-        const yes = { taskId, input: { confirm: true }, ...more };
-        expect(textOf(await wire.call("task_answer", yes))).toContain("only the user can give");
-        expect((await wire.request("tasks/resume", yes)).error.message).toContain("only the user can give");
-      }
-      await wire.call(
-        "task_status",
-        { taskId },
-        { requestState: `task.${taskId}`, inputResponses: { buy: accept({ confirm: true }) } },
-      );
-      expect([(await depot.cli("tasks", "list")).stdout, depot.trail()]).toEqual([
-        expect.stringContaining("input_required"),
-        ["look"],
-      ]);
-
-      expect((await depot.cli(...command.split(" "), "--yes")).code).toBe(0);
-      expect(textOf(await wire.call("task_status", { taskId }))).toBe("Bought 2 nails.");
-      expect(textOf(await wire.call("task_cancel", { taskId }))).toBe("The task had ended already: it is completed.");
-    },
-  );
-
-  test("on 2026-07-28 the answer to a task's question can reach a process that never saw the call", async () => {
+  test("on 2026-07-28 the answer to a task's question can reach a server that never saw the call", async () => {
     const depot = await openDepot();
-    const first = await join(await depot.server(), { version: MODERN });
+    const first = await join(await depot.serverInProcess(), { version: MODERN });
     const { requestState } = (await first.call("order")).result;
-    first.server.child.kill("SIGTERM");
-    const second = await join(await depot.server(), { version: MODERN });
+    await first.server.close();
+    const second = await join(await depot.serverInProcess(), { version: MODERN });
     expect((await second.call("ship", {}, { requestState })).error.message).toContain("belongs to another call");
     const { result } = await second.call(
       "order",
@@ -287,7 +254,7 @@ describe("clients without tasks", () => {
   });
 
   test.each([MODERN, LEGACY])("on %s a form that is dismissed leaves the task waiting", async (version) => {
-    const wire = await join(await (await openDepot()).server("stdio"), { version });
+    const wire = await join(await (await openDepot()).serverInProcess("stdio"), { version });
     wire.onQuestion = () => ({ action: "cancel" });
     const taskId = idIn((await wire.converse("order")).result);
     wire.onQuestion = fillIn;
@@ -295,8 +262,8 @@ describe("clients without tasks", () => {
   });
 
   test("an open form is withdrawn when the wait is over, and put again by task_status", async () => {
-    const depot = await openDepot("sqlite", { limits: { taskWait: 2000 } });
-    const wire = await join(await depot.server("stdio"), { version: LEGACY });
+    const depot = await openDepot("sqlite", { limits: { taskWait: 800 } });
+    const wire = await join(await depot.serverInProcess("stdio"), { version: LEGACY });
     const taskId = idIn((await wire.call("order")).result);
     wire.onQuestion = fillIn;
     await eventually(async () => expect(textOf(await wire.call("task_status", { taskId }))).toBe("Bought 3 nails."));
@@ -307,7 +274,7 @@ describe("clients without tasks", () => {
     const source = folderWith({
       "tools/it.ts": `import { tool } from "toolwright"; export default tool({ task: true, execute: (_, { consent }) => consent("go", "Go?"), additionalProperties: true });`,
     });
-    const client = await (await openDepot("sqlite", { source })).client();
+    const client = await tasksClient(await (await openDepot("sqlite", { source })).serverInProcess());
     const id = await client.start(
       "it",
       Object.fromEntries(Array.from({ length: 50 }, (_, index) => [index, "x".repeat(500)])),
@@ -321,31 +288,11 @@ describe("clients without tasks", () => {
 
   test("the time that a question before the task takes is taken from the wait", async () => {
     const source = folderWith({
-      "toolwright.config.ts": `import { defineApp } from "toolwright"; export default defineApp({ limits: { taskWait: 4000 } });`,
-      "tools/it.ts": `import { tool } from "toolwright"; export default tool({ task: true, consent: true, execute: (_, { sleep }) => sleep("nap", "3s") });`,
+      "toolwright.config.ts": `import { defineApp } from "toolwright"; export default defineApp({ limits: { taskWait: 1600 } });`,
+      "tools/it.ts": `import { tool } from "toolwright"; export default tool({ task: true, consent: true, execute: (_, { sleep }) => sleep("nap", 1000) });`,
     });
-    const wire = await join(await serve("stdio", { source }), { version: LEGACY });
-    wire.onQuestion = () => delay(3500, accept({ confirm: true }));
+    const wire = await join(await serveInProcess("stdio", { source }), { version: LEGACY });
+    wire.onQuestion = () => delay(1400, accept({ confirm: true }));
     expect(textOf(await wire.call("it"))).toContain("has not finished");
-  });
-
-  test("cancelling the call cancels its task, but leaving or a shutdown does not", async () => {
-    const depot = await openDepot("sqlite", { limits: { shutdownGrace: 300 } });
-    const wire = await join(await depot.server(), { version: LEGACY });
-    void wire.call("ship");
-    await depot.reached("pack", "load");
-    await wire.cancel(wire.lastId);
-    await depot.reached("pack", "load", "aborted");
-
-    void wire.call("ship");
-    await depot.reached("pack", "load", "aborted", "pack", "load");
-    wire.disconnect(wire.lastId);
-    const waiting = wire.call("ship");
-    await eventually(() => expect(depot.trail()).toHaveLength(7));
-    wire.server.child.kill("SIGTERM");
-    expect(textOf(await waiting)).toContain("It goes on as the task");
-    await wire.server.exited;
-    const statuses = JSON.parse((await depot.cli("tasks", "list", "--json")).stdout).map(({ status }) => status);
-    expect(statuses).toEqual(["working", "working", "cancelled"]);
   });
 });

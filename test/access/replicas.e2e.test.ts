@@ -3,7 +3,7 @@ import { openBank } from "../support/bank.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
 import { eventually, serve } from "../support/process.ts";
 import { roundRobin, storeKinds } from "../support/stores.ts";
-import { accept, connect, join, LEGACY, MODERN, textOf } from "../support/wire.ts";
+import { accept, connectToProcess, join, LEGACY, MODERN, textOf } from "../support/wire.ts";
 
 describe.each(storeKinds)("two processes on one %s store, behind a round-robin proxy", (storeKind) => {
   async function replicas() {
@@ -78,7 +78,7 @@ test.each(["1.32", "2.6 on 2025-11-25"])(
   "the official client %s keeps working, and is asked, after a restart",
   async (kind) => {
     const { options } = await openBank();
-    const { server } = await connect({ transport: "http", version: LEGACY, ...options });
+    const { server } = await connectToProcess({ transport: "http", version: LEGACY, ...options });
     const { call } = await connectOfficial(kind, server.url, { "elicitation/create": () => accept({ confirm: true }) });
     server.child.kill("SIGKILL");
     await server.exited;

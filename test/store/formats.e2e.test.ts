@@ -68,7 +68,7 @@ describe.each(storeKinds)("on %s", (kind) => {
     const open = async () => {
       const shop = await openDepot(kind, { source, store: await copyOf(format, kind) });
       const ids = JSON.parse(readFileSync(fileOf(format, "ids.json"), "utf8"))[kind];
-      return { ...shop, ...ids, server: await shop.server() };
+      return { ...shop, ...ids, server: await shop.serverInProcess() };
     };
 
     test("a grant, an approval, a request for one and a count of calls still hold", async () => {
