@@ -217,7 +217,12 @@ test("on stdio, a client that does not read is made to wait, and loses nothing",
   const wire = await join(server, { version: MODERN });
   server.pipes.stdout.pause();
   const args = { text: "x".repeat(20_000), times: 1 };
-  const replies = Array.from({ length: 200 }, () => wire.call("repeat", args));
+  const replies = [];
+  for (let count = 0; count < 200; count++) {
+    replies.push(wire.call("repeat", args));
+    // A pipe hands over its bytes a few at a time, so the server answers in between.
+    await new Promise(setImmediate);
+  }
   await eventually(() => expect(server.pipes.stdin.isPaused()).toBe(true));
   expect(server.pipes.stdin.writableLength).toBeGreaterThan(0);
   server.pipes.stdout.resume();
