@@ -18,9 +18,7 @@ export interface Grantee {
 export interface ConsentApi {
   /** Lets a user call the tool without being asked for consent. `ttl` defaults to the `grantTtl` limit. */
   readonly grant: (tool: string, options?: Grantee & { ttl?: Duration }) => Promise<void>;
-  /**
-   * Removes a user's grants and unused approvals for the tool, or everyone's if no user is given. Returns their number.
-   */
+  /** Removes a user's grants and unused approvals for the tool, or everyone's if no user is given. Returns their number. */
   readonly revoke: (tool: string, options?: Grantee) => Promise<number>;
   /** Whether the user, or one of their sessions, has a grant for the tool. */
   readonly check: (tool: string, options?: Grantee) => Promise<boolean>;

@@ -25,9 +25,7 @@ export function escapeInvisible(text: string): string {
   return text.replace(/(?!\n)[\p{C}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)!.toString(16)}}`);
 }
 
-/**
- * Returns a consent form's message, or undefined if the arguments do not fit, since none may be hidden from the user.
- */
+/** Returns a consent form's message, or undefined if the arguments do not fit, since none may be hidden from the user. */
 export function consentMessage(tool: string, question: string | undefined, args: object): string | undefined {
   const shown = [showArguments(args), showArguments(args, MAX_STRING_LENGTH)].find(
     ({ length }) => length <= MAX_ARGUMENTS_LENGTH,

@@ -56,9 +56,7 @@ interface ConsentingCall extends ConsentSubject {
   readonly shown: object;
   /** Shows the person a form. It is undefined if the client cannot do that. */
   readonly ask: ((question: ConsentRequest) => Promise<unknown>) | undefined;
-  /**
-   * Returns the answer to a form that another process sent. It is not trusted until its ticket is found in the store.
-   */
+  /** Returns the answer to a form that another process sent. It is not trusted until its ticket is found in the store. */
   readonly redeem: (key: string) => ConsentReply | undefined;
   readonly record: (outcome: string) => void;
   /** Is called when the call turns out to continue an earlier one, which was already counted against the rate limit. */
@@ -167,10 +165,7 @@ export class CallConsent {
     return new ConsentRequired(tool, id, approveCommand(id, location, principal));
   }
 
-  /**
-   * Returns the pending request's id, or undefined if the limit is reached. Identical calls that race share one
-   * request.
-   */
+  /** Returns the pending request's id, or undefined if the limit is reached. Identical calls that race share one request. */
   async #addPending(binding: Binding, question: string | undefined): Promise<string | undefined> {
     const { consents } = this.#store;
     const { principal, hasShare, sent, shown } = this.#call;

@@ -9,10 +9,7 @@ export interface RequestHead {
   /** The sender's network address, where the host app tells it. */
   readonly address: string | undefined;
   header: ReadHeader;
-  /**
-   * Returns a web-standard request without the body. That costs half as much as the rest of a call, so it is made
-   * lazily.
-   */
+  /** Returns a web-standard request without the body. That costs half as much as the rest of a call, so it is made lazily. */
   withoutBody(): Request;
 }
 

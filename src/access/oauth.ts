@@ -134,9 +134,7 @@ async function findKeys({ issuer, jwksUri }: Pick<OAuthOptions, "issuer" | "jwks
   return createRemoteJWKSet(new URL(jwksUri ?? (await discoverJwksUri(issuer))), { timeoutDuration: FETCH_TIMEOUT_MS });
 }
 
-/**
- * Finds the issuer's `jwks_uri`. It tries the URLs of RFC 8414 and OpenID Connect, in the order that MCP's clients do.
- */
+/** Finds the issuer's `jwks_uri`. It tries the URLs of RFC 8414 and OpenID Connect, in the order that MCP's clients do. */
 async function discoverJwksUri(issuer: string): Promise<string> {
   const appended = `${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`;
   for (const url of new Set([

@@ -10,7 +10,6 @@ export interface Principal {
   readonly user?: User | undefined;
   /** The secret id of the caller's session or stdio connection, if it has one. */
   readonly session?: string | undefined;
-  /** The caller's network address. */
   readonly address?: string | undefined;
   /** How the caller wants schemas listed, if not in the server's default way. */
   readonly target?: Target | undefined;

@@ -28,17 +28,13 @@ export function readPeriod(per: unknown): number | undefined {
 export interface AccessFields<AppUser = User> {
   /** `true` hides the definition from anonymous callers, and refuses their calls. */
   auth?: boolean;
-  /**
-   * Returns whether a user has access, and implies `auth`. It runs for lists too, so it must be synchronous and quick.
-   */
+  /** Returns whether a user has access, and implies `auth`. It runs for lists too, so it must be synchronous and quick. */
   allow?: (user: AppUser) => unknown;
 }
 
 /** The checks that a tool call must pass before it runs. */
 export interface GuardFields {
-  /**
-   * With `true`, a person must allow the call, and can have that remembered. With `"always"`, they are asked each time.
-   */
+  /** With `true`, a person must allow the call, and can have that remembered. With `"always"`, they are asked each time. */
   consent?: boolean | "always";
   /** How often one caller may call the tool, such as `{ calls: 10, per: "minute" }`. */
   rateLimit?: RateLimit;

@@ -34,9 +34,7 @@ export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth 
   icons?: readonly Icon[];
   /** Tells the model how the tools fit together. */
   instructions?: string;
-  /**
-   * Opens what the tools share, such as a database pool. It runs once at the start, and its result is `ctx.services`.
-   */
+  /** Opens what the tools share, such as a database pool. It runs once at the start, and its result is `ctx.services`. */
   services?: () => MaybePromise<Services>;
   /** Closes the services, after the last call has ended. */
   shutdown?: (services: NoInfer<Services>) => unknown;
@@ -49,9 +47,7 @@ export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth 
     id: IdOf<NoInfer<AppUser>>,
     services: NoInfer<Services>,
   ) => MaybePromise<NoInfer<AppUser> | null | undefined>;
-  /**
-   * With `true`, every call needs a user. With `false`, anonymous callers are served although there is `authenticate`.
-   */
+  /** With `true`, every call needs a user. With `false`, anonymous callers are served although there is `authenticate`. */
   auth?: RequiresAuth;
   /** Named subsets of the tools, prompts and resources. */
   profiles?: Readonly<Record<string, Profile>>;

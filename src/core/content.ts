@@ -20,11 +20,17 @@ export type ResourceContents = { uri: string; mimeType?: string; _meta?: Record<
 
 /** A resource as it is listed or linked to. */
 export interface ResourceLink extends ContentOptions {
+  /** The URI at which the resource is read. */
   uri: string;
+  /** The resource's name, for programs. */
   name: string;
+  /** A display name for people. */
   title?: string;
+  /** What the resource holds, written for the model. */
   description?: string;
+  /** The resource's MIME type. */
   mimeType?: string;
+  /** The resource's size in bytes. */
   size?: number;
 }
 

@@ -52,9 +52,7 @@ export const commonRules = {
   execute: is.function,
 };
 
-/**
- * Returns the definition with its `_meta` as JSON data. One value that JSON cannot carry would break the whole list.
- */
+/** Returns the definition with its `_meta` as JSON data. One value that JSON cannot carry would break the whole list. */
 export function withJsonMeta(maker: string, definition: Pick<CommonFields, "_meta">): object {
   if (!definition._meta) return definition;
   const converted = convertToJson(definition._meta, false);

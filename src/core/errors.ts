@@ -32,9 +32,7 @@ export class ToolError extends Error {
   }
 }
 
-/**
- * A mistake in how a project or server is set up. Its message names the cause and the fix, so its stack is not shown.
- */
+/** A mistake in how a project or server is set up. Its message names the cause and the fix, so its stack is not shown. */
 export class SetupError extends Error {
   override name = "SetupError";
 }

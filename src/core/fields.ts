@@ -35,9 +35,7 @@ export const is = {
   ],
 } as const satisfies Record<string, FieldRule | ((values: readonly unknown[]) => FieldRule)>;
 
-/**
- * These fields may be left out but not undefined, so that a typo such as `allow: guards.admn` cannot remove a guard.
- */
+/** These fields may be left out but not undefined, so that a typo such as `allow: guards.admn` cannot remove a guard. */
 const NEVER_UNDEFINED: ReadonlySet<string> = new Set(["allow"]);
 
 /** Other frameworks' names for our fields. */

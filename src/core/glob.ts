@@ -1,6 +1,4 @@
-/**
- * Returns a test for whether a name matches any of `globs`. `*` matches any text, and all other characters are literal.
- */
+/** Returns a test for whether a name matches any of `globs`. `*` matches any text, and all other characters are literal. */
 export function globMatcher(globs: readonly string[]): (name: string) => boolean {
   const patterns = globs.map((glob) => glob.split("*"));
   return (name) => patterns.some((parts) => matchesParts(parts, name));

@@ -30,9 +30,7 @@ export function copyJson(value: unknown): unknown {
   return copy;
 }
 
-/**
- * Returns the same JSON text for equal values, whatever the order of their keys. Stored digests depend on this format.
- */
+/** Returns the same JSON text for equal values, whatever the order of their keys. Stored digests depend on this format. */
 export function canonicalJson(value: unknown): string {
   return JSON.stringify(value, typeof value === "object" ? withSortedKeys : undefined);
 }
@@ -216,9 +214,7 @@ interface NotJson {
 
 type Scalar = string | number | boolean | null;
 
-/**
- * Makes it a type error to pass a value that JSON would change, by replacing each such part with an impossible type.
- */
+/** Makes it a type error to pass a value that JSON would change, by replacing each such part with an impossible type. */
 export type Storable<Value> = unknown extends Value
   ? Value
   : Value extends Scalar | undefined | void

@@ -17,9 +17,7 @@ export interface Limits {
   requestBytes: Size;
   /** How many streams of change notifications may be open. Further streams are refused. */
   openStreams: number;
-  /**
-   * The memory for partly received bodies and unread responses. Past it, the heaviest caller's oldest one is dropped.
-   */
+  /** The memory for partly received bodies and unread responses. Past it, the heaviest caller's oldest one is dropped. */
   transferBytes: Size;
   /** How long a client may take to send a request, or to read a response. */
   transferTimeout: Duration;

@@ -14,6 +14,7 @@ export type SourceLocation =
 
 /** A project folder, or one tool file. */
 export interface PathLocation {
+  /** The path of the folder or file. */
   readonly path: string;
   /** Whether to also use the tools and settings in the user's own MendCode and opencode folders. */
   readonly home?: boolean;

@@ -21,9 +21,7 @@ export interface Item {
   readonly relayed?: boolean;
   /** A hash of the code of a tool that somebody else can change. A remembered consent ends when the hash changes. */
   readonly codeHash?: string;
-  /**
-   * Whether its author may run code only in the sandbox. Its schema must then not be able to block the server either.
-   */
+  /** Whether its author may run code only in the sandbox. Its schema must then not be able to block the server either. */
   readonly isSandboxed?: boolean;
 
   /** The title in a tool's annotations, if that differs from its `title`. */

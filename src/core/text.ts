@@ -8,10 +8,7 @@ export function shorten(text: string, length: number): string {
   return text.length > length ? `${headOf(text, length)}…` : text;
 }
 
-/**
- * Replaces control characters, so that text from callers and tools cannot move a terminal's cursor or change its
- * colours.
- */
+/** Replaces control characters, so that text from callers and tools cannot move a terminal's cursor or change its colours. */
 export function printable(text: string): string {
   return text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]/gu, "\ufffd");
 }
@@ -33,7 +30,6 @@ export function decodeText(bytes: Uint8Array): string {
   return decoder.decode(bytes);
 }
 
-/** Returns a text as UTF-8. */
 export function encodeText(text: string): Uint8Array {
   return encoder.encode(text);
 }

@@ -50,10 +50,7 @@ export function cacheHints(revision: Revision): object | undefined {
   return revision.modern ? { ttlMs: 0, cacheScope: "private" } : undefined;
 }
 
-/**
- * Adds the `resultType` and the server's name that protocol version 2026-07-28 puts on every result, unless it has
- * them.
- */
+/** Adds the `resultType` and the server's name that protocol version 2026-07-28 puts on every result, unless it has them. */
 export function completeResult(result: object, { revision, catalog }: Dialect): object {
   if (!revision.modern) return result;
   const { _meta } = result as { _meta?: object };

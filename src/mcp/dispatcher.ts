@@ -22,7 +22,7 @@ export interface Channel {
   readonly traceHeaders?: object | undefined;
 }
 
-/** Receives every transport's requests. It refuses those that there is no room for, and picks the era for the rest. */
+/** Receives every transport's requests. It refuses those over a limit, and routes the rest by protocol version. */
 export class Dispatcher {
   readonly runtime: Runtime<Extension>;
   readonly admission: AdmissionControl;

@@ -8,7 +8,7 @@ import type { HttpRequest, HttpResponse } from "./http/message.ts";
 import type { Params, RpcRequest } from "./jsonrpc.ts";
 import type { Revision } from "./revisions.ts";
 
-/** Sends notifications on a stream that outlives the request. A 2025-era session has one while its client listens. */
+/** Sends notifications on a stream that outlives the request. A session has one while its client listens. */
 export interface SessionStream {
   notify(method: string, params?: object): void;
   /** It is cancelled when the stream ends. */

@@ -30,9 +30,9 @@ export const codes = {
   methodNotFound: -32601,
   invalidParams: -32602,
   internal: -32603,
-  /** The error code for an unknown resource. Used only before protocol 2026-07-28. */
+  /** The error code for an unknown resource. Used only before protocol version 2026-07-28. */
   resourceNotFound: -32002,
-  /** The error code for a missing consent. Used only before protocol 2026-07-28. */
+  /** The error code for a missing consent. Used only before protocol version 2026-07-28. */
   consentRequired: -32002,
   headerMismatch: -32020,
   missingCapability: -32021,
@@ -158,21 +158,17 @@ export function toMessage(value: unknown, { messageDepth }: ResolvedLimits, size
   return { type: "request", id, method, params: params ?? {}, size };
 }
 
-/**
- * Returns the id to refuse a message with. A response has none, since its id would fail an unrelated request of the
- * client's.
- */
+/** Returns the id to refuse a message with. A response has none, since its id would fail an unrelated request of the client's. */
 export function requestIdOf(value: unknown): Id | undefined {
   const id = getOwn(value, "id");
   return isId(id) && getOwn(value, "result") === undefined && getOwn(value, "error") === undefined ? id : undefined;
 }
 
-/** Returns a request's `_meta`, or undefined if it has none. */
 export function metaOf({ params }: RpcRequest): Params | undefined {
   return isRecord(params["_meta"]) ? params["_meta"] : undefined;
 }
 
-/** Returns the protocol version that a request names in its `_meta`, as requests of protocol 2026-07-28 do. */
+/** Returns the protocol version that a request names in its `_meta`, as requests of protocol version 2026-07-28 do. */
 export function claimedVersion({ params }: RpcRequest): unknown {
   return getOwn(params["_meta"], metaKeys.version);
 }
@@ -196,9 +192,7 @@ export function objectParam(params: unknown, name: string): Params {
 
 const NOTHING = new Uint8Array(0);
 
-/**
- * Collects the bytes of a message that comes in pieces. They are copied together, since many tiny arrays waste memory.
- */
+/** Collects the bytes of a message that comes in pieces. They are copied together, since many tiny arrays waste memory. */
 export class ByteBuffer {
   #buffer: Uint8Array = NOTHING;
   #length = 0;

@@ -20,7 +20,7 @@ const BASE_CAPABILITIES: Capabilities = {
   logging: {},
 };
 
-/** The methods that both eras have. */
+/** The methods that every protocol version has. */
 const BASE_METHODS: Readonly<Record<string, Method>> = {
   "tools/list": (params, context) =>
     page(context, params, "tools", visibleIn(context).tools, (tool) => adaptTool(tool, context.revision)),
@@ -103,14 +103,14 @@ export class MethodTable {
 /** Most failures of a tool call are results that the model reads. This throws for the two that have an error code. */
 export function throwProtocolError(error: unknown, context: MethodContext): void {
   requireCapability(error, context);
-  // Protocol 2026-07-28 forbids this code, so there the call stays a failed result.
+  // Protocol version 2026-07-28 forbids this code, so there the call stays a failed result.
   if (error instanceof ConsentRequired && !context.revision.modern) {
     throw new RpcError(codes.consentRequired, error.message, { data: { id: error.id, command: error.command } });
   }
 }
 
 /**
- * Protocol 2026-07-28 has an error for a capability that the client lacks. Elicitation is the exception: as a failed
+ * Protocol version 2026-07-28 has an error for a capability that the client lacks. Elicitation is the exception: as a failed
  * result it reaches the model, which can then ask the user itself.
  */
 function requireCapability(error: unknown, { revision }: MethodContext): void {

@@ -1,19 +1,14 @@
 /** What differs between the revisions of MCP that are served. */
 export interface Revision {
   readonly version: string;
-  /**
-   * Whether it has no handshake or sessions. Each request then describes its client, and input requests travel in
-   * results.
-   */
+  /** Whether it has no handshake or sessions. Each request then describes its client, and input requests travel in results. */
   readonly modern: boolean;
   /** The structured output that it allows: any JSON value, only an object, or none. */
   readonly structured: "any" | "object" | "none";
   readonly resourceLinks: boolean;
   readonly audio: boolean;
   readonly batches: boolean;
-  /**
-   * Whether a client can ask for a call to be a task. Protocol version 2026-07-28 has an extension for that instead.
-   */
+  /** Whether a client can ask for a call to be a task. Protocol version 2026-07-28 has an extension for that instead. */
   readonly tasks: boolean;
 }
 

@@ -9,8 +9,8 @@ import type { Session } from "./legacy/session.ts";
 import type { MethodTable } from "./methods.ts";
 import { revisions } from "./revisions.ts";
 
-/** The methods that an era handles itself. A method that a client has made up must not become a metric's label. */
-const ERA_METHODS =
+/** The methods that are handled outside the method table. A made-up method must not become a metric's label. */
+const PROTOCOL_METHODS =
   /^(initialize|ping|server\/discover|subscriptions\/listen|logging\/setLevel|resources\/(un)?subscribe)$/;
 
 /** Begins a request's span, which ends with its exchange. A resource's URI and a session's id are left out, as either can be a secret. */
@@ -30,7 +30,10 @@ export function traceRequest(
   const visible = runtime.visibleTo(principal);
   const target =
     method === "tools/call" ? visible.tool(name)?.entry : method === "prompts/get" ? visible.prompt(name) : undefined;
-  const operation = requestOperation(methods.has(method) || ERA_METHODS.test(method) ? method : "_OTHER", target?.name);
+  const operation = requestOperation(
+    methods.has(method) || PROTOCOL_METHODS.test(method) ? method : "_OTHER",
+    target?.name,
+  );
   const observation = begin({
     ...operation,
     attributes: {

@@ -24,7 +24,6 @@ export class BadArguments extends ToolError {
   }
 }
 
-/** A call was cancelled, or timed out. */
 export class CallStopped extends ToolError {
   readonly timedOut: boolean;
 

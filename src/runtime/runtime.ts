@@ -140,10 +140,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
     });
   }
 
-  /**
-   * Opens the store and the services now, so that a server which cannot work fails at its start and not at its first
-   * call.
-   */
+  /** Opens the store and the services now, so that a server which cannot work fails at its start and not at its first call. */
   async start(options: StartOptions = this.#startOptions): Promise<void> {
     this.#startOptions = options;
     const { apps, tools } = this.catalog;
@@ -162,7 +159,6 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
     await this.start().catch((error: unknown) => this.log("error", messageOf(error)));
   }
 
-  /** Returns the share of the limits that a caller's work counts against. */
   shareOf(principal: Principal): Share {
     return shareOf(principal, this.users.authenticator !== undefined);
   }
@@ -247,7 +243,6 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
     return work;
   }
 
-  /** Cancels every call in flight, for a shutdown. */
   cancelAll(): void {
     for (const cancellation of this.#inFlight.values()) cancellation?.cancel("shutdown");
   }

@@ -5,10 +5,7 @@ import type { ToolOutcome } from "./call/request.ts";
 
 export const TOOL_ERROR: Attributes = { "error.type": "tool_error" };
 
-/**
- * Describes a request. `target` must be a tool or prompt that exists, so that callers cannot make up labels for
- * metrics.
- */
+/** Describes a request. `target` must be a tool or prompt that exists, so that callers cannot make up labels for metrics. */
 export function requestOperation(method: string, target: string | undefined): Operation {
   const isCall = method === "tools/call";
   return {

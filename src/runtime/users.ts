@@ -56,9 +56,7 @@ export class Users {
     return challengeFor(refusal, this.authenticator?.resource);
   }
 
-  /**
-   * Returns a digest of a request's unchecked credentials, or else of its cookies. Returns undefined if it has neither.
-   */
+  /** Returns a digest of a request's unchecked credentials, or else of its cookies. Returns undefined if it has neither. */
   fingerprintOf(request: RequestHead): string | undefined {
     const credentials = this.#credentials.read(request) || request.header("cookie");
     return credentials ? digest(credentials) : undefined;

@@ -50,9 +50,7 @@ function asJson(level: LogLevel, message: string, data: unknown): string {
   );
 }
 
-/**
- * Formats log data. An error gives only its stack and causes, since HTTP libraries attach credentials to their errors.
- */
+/** Formats log data. An error gives only its stack and causes, since HTTP libraries attach credentials to their errors. */
 export function render(data: unknown, causes = 4): string {
   if (!(data instanceof Error)) return inspect(replaceErrors(data, String), { breakLength: Infinity, depth: 4 });
   const cause = data.cause instanceof Error && causes > 0 ? `\nCaused by ${render(data.cause, causes - 1)}` : "";

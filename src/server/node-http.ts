@@ -10,9 +10,7 @@ import { isLoopback, type Endpoint } from "../mcp/http/endpoint.ts";
 import { RequestBody, type HeaderMap, type HttpRequest, type HttpResponse } from "../mcp/http/message.ts";
 import { codes, invalidRequest, RpcError } from "../mcp/jsonrpc.ts";
 
-/**
- * Adapts the endpoint to `node:http`. Without a `path`, the host app has done the routing, and any path is accepted.
- */
+/** Adapts the endpoint to `node:http`. Without a `path`, the host app has done the routing, and any path is accepted. */
 export function nodeHandler(endpoint: Endpoint, path?: string): RequestListener {
   const { bufferBudget } = endpoint;
   return (request, response) => {
@@ -112,10 +110,7 @@ class NodeResponse implements HttpResponse, Transfer {
   readonly #response: ServerResponse;
   readonly #bufferBudget: BufferBudget;
   #isWatched = false;
-  /**
-   * It is cleared once everything is written, so that an unread response does not keep the call and its result in
-   * memory.
-   */
+  /** It is cleared once everything is written, so that an unread response does not keep the call and its result in memory. */
   #onDisconnect: (() => void) | undefined;
 
   constructor(response: ServerResponse, bufferBudget: BufferBudget) {

@@ -60,10 +60,7 @@ export interface Server {
   readonly close: () => Promise<void>;
 }
 
-/**
- * The grace period on stdio. A client signals the process 2 s after it closes stdin, but a pipe still wants its
- * answers.
- */
+/** The grace period on stdio. A client signals the process 2 s after it closes stdin, but a pipe still wants its answers. */
 const GRACE_AFTER_STDIN_MS = 1500;
 
 const serverRules = { allowedOrigins: is.strings, allowedHosts: is.strings, worker: is.boolean };
@@ -101,9 +98,7 @@ export async function createServer(source: string | URL | ServerOptions = "."): 
   };
 }
 
-/**
- * Starts a server on a runtime that is already loaded. The CLI uses this directly, so `options` are not validated here.
- */
+/** Starts a server on a runtime that is already loaded. The CLI uses this directly, so `options` are not validated here. */
 export async function startServer(
   runtime: Runtime<Extension>,
   options: ServerOptions,

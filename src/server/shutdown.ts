@@ -24,9 +24,7 @@ export class Shutdown {
     return this.#done !== undefined;
   }
 
-  /**
-   * Handles signals and stray errors for the process. A mounted server does not call this, and leaves both to its host.
-   */
+  /** Handles signals and stray errors for the process. A mounted server does not call this, and leaves both to its host. */
   ownProcess(): void {
     this.#processHooks ??= [surviveStrayErrors(this.#dispatcher.runtime.log), closeOnSignal(() => this.run())];
   }

@@ -159,8 +159,11 @@ type Collection<Value> = Readonly<Record<string, Value>> | readonly Value[];
 export interface Values {
   /** The app of the definitions given here. A project folder has its own config instead. */
   app?: AppConfig;
+  /** The tools to serve, as a list or as an object whose keys are their default names. */
   tools?: Collection<Tool>;
+  /** The prompts to serve, as a list or as an object whose keys are their default names. */
   prompts?: Collection<Prompt>;
+  /** The resources to serve, as a list or as an object whose keys are their default names. */
   resources?: Collection<Resource>;
 }
 

@@ -33,7 +33,6 @@ export function scopedTo(id: string, query: Query): Query {
   return (sql, ...params) => query(sql.replaceAll(":app", literal), ...params);
 }
 
-/** The apps that have used a store. */
 export class AppTable {
   readonly #query: Query;
 
@@ -89,10 +88,7 @@ export class AppTable {
     return (await this.#query<AppRow>("SELECT id FROM toolwright_apps WHERE name = ?", name))[0]?.id;
   }
 
-  /**
-   * Whether an app may take the unclaimed state. In a store that was named, the only evidence is the tools in that
-   * state.
-   */
+  /** Whether an app may take the unclaimed state. In a store that was named, the only evidence is the tools in that state. */
   async #mayClaim({ tools }: AppRegistration, { isDefault, deployment }: StoreLocation): Promise<boolean> {
     const id = await this.#idOf(UNCLAIMED);
     if (id === undefined) return false;
@@ -103,9 +99,7 @@ export class AppTable {
     return tools === undefined || haveInCommon(used, tools);
   }
 
-  /**
-   * Warns if a new app has the same tools as a stored one. Only the operator knows whether it is the same app, renamed.
-   */
+  /** Warns if a new app has the same tools as a stored one. Only the operator knows whether it is the same app, renamed. */
   async #warnOfPossibleRename(name: string, tools: readonly string[], log: Logger): Promise<void> {
     for (const other of await this.list()) {
       if (other.name === name || !haveInCommon(await this.toolsOf(other.id), tools)) continue;

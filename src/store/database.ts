@@ -31,9 +31,7 @@ export interface Database {
   readonly query: Query;
   readonly sqlite?: SqliteConnection;
   hasTable(name: string): Promise<boolean>;
-  /**
-   * Runs `work` in a transaction that no other process's `exclusively` overlaps. Use it only while opening the store.
-   */
+  /** Runs `work` in a transaction that no other process's `exclusively` overlaps. Use it only while opening the store. */
   exclusively(work: (query: Query) => Promise<void>): Promise<void>;
   /** Prepares the database for writing, once it is known to be a sound store. Nothing may write before this. */
   adopt(): Promise<void>;
@@ -77,7 +75,6 @@ export function asOutage(error: unknown): unknown {
   return new StoreOutage(detail, `The server's store is unavailable: ${reason}. Try again later.`);
 }
 
-/** Where a store is. */
 export interface StoreLocation {
   /** A `postgres://` URL, an absolute path, or `:memory:`. A URL may hold a password, so show `label` instead. */
   readonly address: string;

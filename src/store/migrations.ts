@@ -1,8 +1,6 @@
 import type { Database, Query } from "./database.ts";
 
-/**
- * The column types that differ between the databases. Times are milliseconds since 1970, which both return as numbers.
- */
+/** The column types that differ between the databases. Times are milliseconds since 1970, which both return as numbers. */
 interface Types {
   readonly serial: string;
   readonly time: string;

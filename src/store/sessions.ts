@@ -1,9 +1,7 @@
 import { ANONYMOUS_SHARE, anonymousReserve } from "../core/capacity.ts";
 import type { Query } from "./database.ts";
 
-/**
- * An HTTP session of a client before protocol version 2026-07-28. `src/mcp/legacy` defines what its text fields hold.
- */
+/** An HTTP session of a client before protocol version 2026-07-28. `src/mcp/legacy` defines what its text fields hold. */
 export interface SessionRow {
   readonly owner: string;
   readonly handshake: string;
@@ -64,9 +62,7 @@ export class SessionTable {
     return rows;
   }
 
-  /**
-   * Returns the cached rows, or none if the file has been written since. That check costs less than reading one row.
-   */
+  /** Returns the cached rows, or none if the file has been written since. That check costs less than reading one row. */
   async #unchangedRows(): Promise<Rows> {
     const [{ stamp }] = (await this.#query(STAMP)) as [{ stamp: string }];
     if (this.#cache?.stamp !== stamp || this.#cache.rows.size > MAX_CACHED_ROWS)

@@ -54,10 +54,7 @@ export class DurableQuestions {
     };
   }
 
-  /**
-   * Asks for consent. A consent covers only the question that was asked, so if a replay's question differs, it asks
-   * again.
-   */
+  /** Asks for consent. A consent covers only the question that was asked, so if a replay's question differs, it asks again. */
   async consent(prompt: ConsentPrompt & { question: string }, options: QuestionOptions): Promise<void> {
     const { key: name, question } = prompt;
     const { deps, entry } = this.#run;
@@ -117,10 +114,7 @@ export class DurableQuestions {
     return (value as Verdict | undefined) ?? this.#execution.suspension.whileBusy(read());
   }
 
-  /**
-   * Asks a question under the next of `keys`. One that a deploy has removed, and another has brought back, is asked
-   * again.
-   */
+  /** Asks a question under the next of `keys`. One that a deploy has removed, and another has brought back, is asked again. */
   async #ask(
     keys: Iterator<string, never>,
     need: InputNeed,

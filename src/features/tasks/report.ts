@@ -39,9 +39,7 @@ export function approvalCommand(store: Store, { id }: Task, reader: Pick<Princip
   return approveCommand(id, store.location, reader);
 }
 
-/**
- * Returns an ended task's result. Its text is stored whole and truncated here, so that this reader can fetch the rest.
- */
+/** Returns an ended task's result. Its text is stored whole and truncated here, so that this reader can fetch the rest. */
 export function resultOf({ overflow, limits }: RuntimeDeps, task: Task, reader: Principal): ToolResult {
   const text = failureOf(task, reader) ?? "The task was cancelled.";
   const result = task.ending?.result ?? { content: [{ type: "text", text }], isError: true };

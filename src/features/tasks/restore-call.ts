@@ -89,9 +89,7 @@ function withSettled(schema: Arguments, call: StoredCall, parsed: ValidArguments
   return { args: { ...parsed.args, ...call.settled }, extra: parsed.extra };
 }
 
-/**
- * Restores arguments that fail only because the schema's bounds have been tightened since. New defaults are applied.
- */
+/** Restores arguments that fail only because the schema's bounds have been tightened since. New defaults are applied. */
 async function restoreIgnoringBounds(
   validator: Validator,
   schema: Arguments,

@@ -21,7 +21,6 @@ import { fitsForm, TaskWaiter, type WaitOptions, type WaitResult } from "./task-
 /** A call waits at least this long for its task, even if questions before the task have used up its time. */
 const MIN_WAIT_MS = 1000;
 
-/** How a call starts its task and waits for it. */
 export interface TaskCallOptions extends NewTaskOptions, Partial<WaitOptions> {}
 
 /** The outcome of a call that started a task, or waited for one. */
@@ -34,9 +33,7 @@ export interface TaskOutcome extends ToolOutcome {
 export class TaskService {
   readonly #runtime: Runtime;
   readonly #admin: TaskAdmin;
-  /**
-   * The options are keyed by a request's cancellation token, which stays the same when an observer wraps the request.
-   */
+  /** The options are keyed by a request's cancellation token, which stays the same when an observer wraps the request. */
   readonly #options = new WeakMap<Cancellation, TaskCallOptions>();
 
   constructor(runtime: Runtime, admin: TaskAdmin) {
@@ -65,9 +62,7 @@ export class TaskService {
     });
   }
 
-  /**
-   * Makes a built-in tool's call wait for a task, as the call that started the task did. `wait` can only shorten that.
-   */
+  /** Makes a built-in tool's call wait for a task, as the call that started the task did. `wait` can only shorten that. */
   waitInCall(run: Run<ToolEntry>, task: Task, wait?: number): Handover {
     return new Handover({
       audit: { outcome: "ok", task: shortId(task.id) },
@@ -96,10 +91,7 @@ export class TaskService {
     return this.#runtime.track(new TaskWaiter(this.#admin, task, request, options).result, request.cancellation);
   }
 
-  /**
-   * Returns a task that the caller may see. A user's task is visible to that user alone, and any other to whoever has
-   * its id.
-   */
+  /** Returns a task that the caller may see. A user's task is visible to that user alone, and any other to whoever has its id. */
   async get(id: string, principal: Principal): Promise<Task> {
     const task = await this.#admin.tasks.get(id);
     if (task && (!isUserKey(task.owner) || task.owner === personOf(principal))) return task;
@@ -123,9 +115,7 @@ export class TaskService {
     return cancelTask(this.#admin, task, requester);
   }
 
-  /**
-   * Delivers the client's own answers, by key. If one is wrong, all are refused. One for no open question is ignored.
-   */
+  /** Delivers the client's own answers, by key. If one is wrong, all are refused. One for no open question is ignored. */
   answer(task: Task, responses: Readonly<Record<string, unknown>>, requester: Requester): Promise<void> {
     const answered = task.questions.filter((open) => fitsForm(open) && Object.hasOwn(responses, open.key));
     const pairs = answered.map((open) => [open, responses[open.key]] as const);

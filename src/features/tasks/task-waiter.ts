@@ -8,7 +8,6 @@ import { withoutRound } from "./questions.ts";
 import { hasEnded, type PendingInput, type Task, type TimedProgress } from "./queue/task.ts";
 import { answer, cancelTask, WrongAnswer, type TaskAdmin } from "./task-admin.ts";
 
-/** How a caller waits for a task. */
 export interface WaitOptions {
   /** The longest wait, in milliseconds. */
   readonly wait: number;
@@ -34,10 +33,7 @@ export function fitsForm(question: PendingInput): boolean {
   return question.kind !== "consent" || !question.isTooLong;
 }
 
-/**
- * Whether a form was closed without a choice. That does not count as an answer if the model can be told that the task
- * waits.
- */
+/** Whether a form was closed without a choice. That does not count as an answer if the model can be told that the task waits. */
 export function isDismissal(response: unknown): boolean {
   return getOwn(response, "action") === "cancel";
 }

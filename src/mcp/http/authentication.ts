@@ -34,9 +34,7 @@ export class Authentication {
     this.#unrecognised = new PendingAuth(runtime.limits);
   }
 
-  /**
-   * Returns the user who sent a request. For a refusal, it sets `WWW-Authenticate` and rejects with a 401, 403 or 503.
-   */
+  /** Returns the user who sent a request. For a refusal, it sets `WWW-Authenticate` and rejects with a 401, 403 or 503. */
   userOf(request: HttpRequest, response: HttpResponse): Promise<User | undefined> {
     const { users } = this.#runtime;
     if (users.isImmediate) return admit(users, request, response);

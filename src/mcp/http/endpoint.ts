@@ -19,7 +19,7 @@ interface EndpointOptions {
   readonly allowedHosts?: readonly string[];
 }
 
-/** Serves HTTP: both eras of MCP on one URL, and a table of other routes beside it. */
+/** Serves HTTP: every protocol version on one URL, and a table of other routes beside it. */
 export class Endpoint {
   /** Whether the server has begun to close. Its health check fails from then on, even while it still serves. */
   isClosing = false;
@@ -113,7 +113,6 @@ export class Endpoint {
     response.send(status === "ok" ? 200 : 503, JSON.stringify({ status }));
   }
 
-  /** Serves OAuth's protected-resource metadata. */
   #serveResourceMetadata(response: HttpResponse): void {
     const resource = this.#dispatcher.runtime.users.authenticator?.resource;
     if (!resource) throw invalidRequest("Not found. This server does not use OAuth.", 404);
@@ -128,7 +127,7 @@ export class Endpoint {
     throw invalidRequest(reason, 403);
   }
 
-  /** Opens a 2025-era session's stream for a GET, and ends the session for a DELETE. */
+  /** Opens a session's stream for a GET, and ends the session for a DELETE. */
   async #manageSession(request: HttpRequest, response: HttpResponse, principal: Principal): Promise<void> {
     const named = withSession(request, principal);
     if (!named) throw notAllowed(response);

@@ -14,9 +14,7 @@ export interface HttpRequest extends RequestHead {
   readonly url: string;
   /** Whether it reached a server that listens on a loopback address only. */
   readonly loopbackOnly: boolean;
-  /**
-   * Reads the body's bytes, or its value if the host app has parsed it. Resolves with undefined if it is over `limit`.
-   */
+  /** Reads the body's bytes, or its value if the host app has parsed it. Resolves with undefined if it is over `limit`. */
   body(limit: number, share?: Share): Promise<Uint8Array | { readonly parsed: unknown } | undefined>;
 }
 

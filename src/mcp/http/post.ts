@@ -28,7 +28,6 @@ import { withSession, type Sessions } from "./sessions.ts";
 export interface Post {
   readonly request: HttpRequest;
   readonly response: HttpResponse;
-  /** The body's JSON. */
   readonly value: unknown;
   /** The body's size in bytes. */
   readonly size: number;
@@ -47,7 +46,7 @@ export async function readPost(request: HttpRequest, response: HttpResponse, lim
   return { request, response, value: parseJson(body), size: body.length };
 }
 
-/** Hands a message to the dispatcher, with its session if its era has one. Throws if it cannot be served at all. */
+/** Hands a message to the dispatcher, with its session if it has one. Throws if it cannot be served at all. */
 export function servePost(
   post: Post,
   principal: Principal,
@@ -113,7 +112,7 @@ interface MirroredArgument {
 const mirroredArguments = new WeakMap<JsonSchema, MirroredArgument[]>();
 
 /**
- * With protocol 2026-07-28, parts of the body are repeated in headers, for gateways to route by. If the two differed, a gateway
+ * With protocol version 2026-07-28, parts of the body are repeated in headers, for gateways to route by. If the two differed, a gateway
  * would judge one call and the server run another.
  */
 function checkMirroredHeaders(

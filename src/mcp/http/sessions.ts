@@ -44,7 +44,7 @@ interface LocalSession {
 }
 
 /**
- * The sessions of 2025-era HTTP clients. They live in the store, and are checked against it for each request, so any
+ * The sessions of HTTP clients before protocol version 2026-07-28. They live in the store, and are checked against it for each request, so any
  * replica can serve any of them. A process needs one in memory only while a request or a stream of it is open there.
  */
 export class Sessions {
@@ -78,10 +78,7 @@ export class Sessions {
     };
   }
 
-  /**
-   * Runs `work` with the caller's session. Throws a 404, which makes a client initialize again, if it has no such
-   * session.
-   */
+  /** Runs `work` with the caller's session. Throws a 404, which makes a client initialize again, if it has no such session. */
   async use(principal: SessionPrincipal, work: (session: Session) => Promise<void> | void, size = 0): Promise<void> {
     const key = this.#keyOf(principal);
     const row = await this.#pendingAuth.wait(this.#runtime.shareOf(principal), () => this.#read(key, principal), size);
@@ -147,9 +144,7 @@ export class Sessions {
     live?.endStream?.();
   }
 
-  /**
-   * Returns a session's key in the store. The id is not stored, since it acts as the password of an anonymous session.
-   */
+  /** Returns a session's key in the store. The id is not stored, since it acts as the password of an anonymous session. */
   #keyOf({ session }: SessionPrincipal): string {
     return this.#keys.get(session) ?? digest(session);
   }

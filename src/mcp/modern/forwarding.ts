@@ -50,9 +50,7 @@ export class Forwarding {
     });
   }
 
-  /**
-   * Resolves with the holder's result, or with undefined if it does not have the call. Verify the caller before this.
-   */
+  /** Resolves with the holder's result, or with undefined if it does not have the call. Verify the caller before this. */
   async forward(exchange: Exchange, holder: string): Promise<object | undefined> {
     const events = this.#events;
     await events.start();

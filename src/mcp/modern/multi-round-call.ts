@@ -23,7 +23,7 @@ import type { SuspendedCalls } from "./suspended-calls.ts";
 /** The methods during which MCP allows a server to ask for input. */
 const METHODS_THAT_MAY_ASK = new Set(["tools/call", "prompts/get", "resources/read"]);
 
-/** What a request of protocol 2026-07-28 says in its `_meta`, in place of a handshake. */
+/** What a request of protocol version 2026-07-28 says in its `_meta`, in place of a handshake. */
 export interface Envelope {
   readonly revision: Revision;
   readonly client: Client;
@@ -67,7 +67,7 @@ export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime, p
 }
 
 /**
- * One call with protocol 2026-07-28, across all of its requests. An input request ends the current request with
+ * One call with protocol version 2026-07-28, across all of its requests. An input request ends the current request with
  * `input_required`. The call then stays suspended until a retry brings the answer, so the code before it runs only once.
  */
 export class MultiRoundCall implements CallRequest {
@@ -102,7 +102,6 @@ export class MultiRoundCall implements CallRequest {
     this.#identity = identifyCall(request, principal);
   }
 
-  /** The size of its request, in bytes. */
   get size(): number {
     return this.#request.size;
   }
@@ -216,9 +215,7 @@ export class MultiRoundCall implements CallRequest {
     });
   }
 
-  /**
-   * Suspends the call after the pending microtasks, so that input requests which are made together are sent together.
-   */
+  /** Suspends the call after the pending microtasks, so that input requests which are made together are sent together. */
   #scheduleSuspension(): void {
     setTimeout(() => {
       const round = this.#round;

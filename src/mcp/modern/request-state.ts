@@ -33,7 +33,6 @@ export interface RequestState {
   readonly holder?: string | undefined;
 }
 
-/** Signs request states, and verifies them. */
 export class StateSigner {
   readonly #store: Store;
   readonly #processKey = randomId(32);

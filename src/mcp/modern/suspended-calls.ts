@@ -4,7 +4,6 @@ import { ExpiringMap } from "../../core/expiring-map.ts";
 import type { ResolvedLimits } from "../../core/limits.ts";
 
 interface Suspendable {
-  /** The size of its request, in bytes. */
   readonly size: number;
   readonly share: Share;
   readonly cancellation: Cancellation;

@@ -43,9 +43,7 @@ const RUN = Symbol("run");
 const NO_META = Object.freeze({});
 const PROGRESS_TEXT_LENGTH = 500;
 
-/**
- * All contexts share one getter. If each had its own, V8 would make every context a slow object that outlives its call.
- */
+/** All contexts share one getter. If each had its own, V8 would make every context a slow object that outlives its call. */
 const signalProperty: PropertyDescriptor & ThisType<{ [RUN]: Run }> = {
   enumerable: true,
   configurable: true,

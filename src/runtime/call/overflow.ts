@@ -85,10 +85,7 @@ export function restOf(capped: readonly ContentBlock[]): string | undefined {
   return last?.type === "resource_link" && last.uri.startsWith(PREFIX) ? last.uri : undefined;
 }
 
-/**
- * Returns how many bytes of `text` fit in `room`, and subtracts them. It takes whole lines unless that wastes most of
- * it.
- */
+/** Returns how many bytes of `text` fit in `room`, and subtracts them. It takes whole lines unless that wastes most of it. */
 function takeHead(text: Uint8Array, room: { lines: number; bytes: number }): number {
   let end = 0;
   while (end < text.length && room.lines > 0) {

@@ -9,7 +9,6 @@ import { createContext, execute } from "./context.ts";
 import { performRequest, type Run } from "./run.ts";
 import { checkContentSize } from "./tool-result.ts";
 
-/** MCP's result of getting a prompt. */
 export interface PromptResult {
   description?: string;
   messages: { role: "user" | "assistant"; content: ContentBlock }[];

@@ -41,13 +41,10 @@ export interface CallRequest {
   readonly principal: Principal;
   readonly client: Client;
   readonly cancellation: Cancellation;
-  /** The request's `_meta`. */
   readonly meta?: Readonly<Record<string, unknown>> | undefined;
   /** How many `ctx.call`s lie between this request and the client's own. */
   readonly depth?: number | undefined;
-  /**
-   * `given` means that the person consented to everything beforehand, and `cannot-ask` that no person sees the forms.
-   */
+  /** `given` means that the person consented to everything beforehand, and `cannot-ask` that no person sees the forms. */
   readonly consent?: "given" | "cannot-ask" | undefined;
 
   progress(update: Progress): void;
@@ -57,16 +54,12 @@ export interface CallRequest {
 
   /** Returns the answer to a consent that another process asked for, if this request carries one. */
   redeem?(key: string): ConsentReply | undefined;
-  /**
-   * Announces an input request. Others wait for it until the returned function is called, so that all are sent
-   * together.
-   */
+  /** Announces an input request. Others wait for it until the returned function is called, so that all are sent together. */
   expectInput?(): () => void;
   /** Receives a tool's arguments once they are repaired and valid. */
   onAccepted?(args: object): void;
 }
 
-/** How a tool call ended. */
 export interface ToolOutcome {
   readonly result: ToolResult;
   /** What was thrown, if the call failed. It is for the process's own use, and is never sent to a client. */

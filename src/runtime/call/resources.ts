@@ -13,7 +13,6 @@ import type { CallRequest } from "./request.ts";
 import { performRequest, Run } from "./run.ts";
 import { checkContentSize } from "./tool-result.ts";
 
-/** MCP's result of reading a resource. */
 export interface ResourceResult {
   contents: ResourceContents[];
 }

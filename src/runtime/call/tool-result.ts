@@ -135,10 +135,7 @@ export function withoutTextLimits(limits: ResolvedLimits): ResolvedLimits {
 const MAX_BYTES_PER_UNIT = 3;
 /** As an escape in JSON, a unit takes at most this many bytes. */
 const MAX_ESCAPED_BYTES_PER_UNIT = 6;
-/**
- * The factor that leaves room for escapes. The default limits then give 9.5 MiB, and the official stdio client stops at
- * 10.
- */
+/** The factor that leaves room for escapes. The default limits then give 9.5 MiB, and the official stdio client stops at 10. */
 const ESCAPE_ALLOWANCE = 19 / 16;
 
 type Part = ContentBlock | ResourceContents;

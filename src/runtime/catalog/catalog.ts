@@ -85,9 +85,7 @@ export class Catalog {
   readonly prompts = new Map<string, PromptEntry>();
   /** The resources and templates, by URI or URI template. */
   readonly resources = new Map<string, ResourceEntry>();
-  /**
-   * The templates in the order of matching. More literal text comes first, so `a://{id}/raw` wins over `a://{+path}`.
-   */
+  /** The templates in the order of matching. More literal text comes first, so `a://{id}/raw` wins over `a://{+path}`. */
   readonly templates: readonly ResourceEntry[];
   readonly fallbacks: readonly ResourceEntry[];
   readonly profiles: ReadonlyMap<string | undefined, ReadonlySet<Entry>>;
@@ -199,10 +197,7 @@ export class Catalog {
     return [...this.apps].filter((app) => !other.apps.has(app));
   }
 
-  /**
-   * Removes the entries that `initial` lacks, if a policy that matched there no longer does. Returns a notice for the
-   * log.
-   */
+  /** Removes the entries that `initial` lacks, if a policy that matched there no longer does. Returns a notice for the log. */
   #holdBackSince(initial: Catalog): string | undefined {
     const known = new Set(initial.#unmatchedPolicies.map(({ glob }) => glob));
     const lost = this.#unmatchedPolicies.find(({ glob }) => !known.has(glob));

@@ -78,7 +78,6 @@ interface Listing {
   _meta?: Record<string, unknown>;
 }
 
-/** A tool as `tools/list` shows it. */
 export interface ToolListing extends Listing {
   inputSchema: JsonSchema;
   outputSchema?: JsonSchema;
@@ -92,15 +91,12 @@ export interface ToolListing extends Listing {
   };
 }
 
-/** A prompt as `prompts/list` shows it. */
 export interface PromptListing extends Listing {
   arguments: { name: string; title?: string; description?: string; required: boolean }[];
 }
 
-/** A resource as `resources/list` shows it. */
 export interface ResourceListing extends Listing, ResourceLink {}
 
-/** A template as `resources/templates/list` shows it. */
 export interface TemplateListing extends Omit<ResourceListing, "uri"> {
   uriTemplate: string;
 }
@@ -112,9 +108,7 @@ export function namesOf(name: string, definition: Definition): string[] {
   return definition[brand] === "resource" ? [name, definition.uri] : [name];
 }
 
-/**
- * Builds an item's entry. `apps` are those whose settings apply to it, outermost first. The last provides its services.
- */
+/** Builds an item's entry. `apps` are those whose settings apply to it, outermost first. The last provides its services. */
 export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[], validator: Validator): Entry {
   const { name, definition, origin, relayed = false } = item;
   const app = apps.at(-1)!;

@@ -1,4 +1,4 @@
-// Policies and profiles name tools in strings that no compiler checks, so they are checked against the catalogue.
+// Policies and profiles name tools in strings that no compiler checks, so they are checked against the catalog.
 import type { Policy, Profile } from "../../core/access.ts";
 import type { AppConfig } from "../../core/app-config.ts";
 import { SetupError } from "../../core/errors.ts";

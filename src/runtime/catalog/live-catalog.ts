@@ -43,9 +43,7 @@ export class LiveCatalog {
     deps.store.events.on<Change>("change", (change) => this.#announce(change));
   }
 
-  /**
-   * Switches to `next`. If this throws, nothing has changed, and the caller still has to close the sources of `next`.
-   */
+  /** Switches to `next`. If this throws, nothing has changed, and the caller still has to close the sources of `next`. */
   async replace(next: Catalog, awaitServices: AwaitServices): Promise<void> {
     const { services, log } = this.#deps;
     const version = this.#versionOf(next);

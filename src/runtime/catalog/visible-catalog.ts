@@ -109,10 +109,7 @@ export class VisibleCatalog {
     return this.#ifVisible(this.#catalog.resources.get(uri));
   }
 
-  /**
-   * Returns the entries that may serve `uri`. A hidden match gives none, since a wider template might serve the same
-   * thing.
-   */
+  /** Returns the entries that may serve `uri`. A hidden match gives none, since a wider template might serve the same thing. */
   matchResource(uri: string): ResourceMatch[] {
     const { resources, fallbacks } = this.#catalog;
     if (this.hides(uri)) return [];
@@ -124,10 +121,7 @@ export class VisibleCatalog {
     return fallbacks.filter((entry) => this.#isVisible(entry)).map((entry) => ({ entry, variables: {} }));
   }
 
-  /**
-   * Whether `uri` matches a hidden resource. Its decoded form counts too, since a template reads `%73ecret` as
-   * `secret`.
-   */
+  /** Whether `uri` matches a hidden resource. Its decoded form counts too, since a template reads `%73ecret` as `secret`. */
   hides(uri: string): boolean {
     // An escaped "/", "?" or "#" can be a part of one variable, so one spelling keeps those escapes.
     const spellings = new Set([uri, decodePercents(uri), decodePercents(uri.replace(/%(?=2f|3f|23)/gi, "%25"))]);

@@ -95,9 +95,7 @@ const PARAMETERS = {
 type Name = keyof typeof PARAMETERS;
 type Values = Partial<Record<Name, string>>;
 
-/**
- * Reads the settings from a URL and the environment, where the URL wins. Throws for a parameter that is not supported.
- */
+/** Reads the settings from a URL and the environment, where the URL wins. Throws for a parameter that is not supported. */
 export function readPostgresSettings(url: string): PostgresSettings {
   const given = parsePostgresUrl(url);
   const values = readValues(given);

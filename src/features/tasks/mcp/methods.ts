@@ -15,7 +15,7 @@ const RELATED_TASK = "io.modelcontextprotocol/related-task";
 
 type TaskHandler = (task: Task, params: Params, context: MethodContext) => MaybePromise<object>;
 
-/** Returns the `tasks/*` methods. Protocol 2025-11-25 has tasks itself, and 2026-07-28 has an extension for them. */
+/** Returns the `tasks/*` methods. Protocol version 2025-11-25 has tasks itself, and 2026-07-28 has an extension for them. */
 export function taskMethods(service: TaskService): Record<string, ExtensionMethod> {
   /** Makes a method that acts on the caller's task that `taskId` names. */
   const onTask =
@@ -60,7 +60,7 @@ export function taskMethods(service: TaskService): Record<string, ExtensionMetho
   };
 }
 
-/** Picks the era's method. A client of protocol 2026-07-28 has to declare the extension to use one. */
+/** Picks the method for the client's protocol version. With 2026-07-28, the client has to declare the tasks extension. */
 function byEra({ modern, legacy }: { modern?: Method; legacy?: Method }): ExtensionMethod {
   return (params, context, next) => {
     const method = context.revision.modern ? modern : legacy;

@@ -111,7 +111,7 @@ export function subscribeToTasks(
   });
 }
 
-/** Tells a session of protocol 2025-11-25, on its own stream, how a task that it has started is doing. */
+/** Tells a session of protocol version 2025-11-25, on its own stream, how a task that it has started is doing. */
 export function streamTask(
   service: TaskService,
   task: Task,

@@ -146,9 +146,7 @@ export class Execution {
     return JSON.parse((await this.#deliver(key, done))!) as Outcome;
   }
 
-  /**
-   * Sleeps by waiting for a signal that never comes. During one of the engine's own sleeps, no other branch would run.
-   */
+  /** Sleeps by waiting for a signal that never comes. During one of the engine's own sleeps, no other branch would run. */
   async sleep(name: string, milliseconds: number): Promise<void> {
     await this.#wait({ kind: "sleep", name }, milliseconds);
   }
@@ -176,10 +174,7 @@ export class Execution {
     if (!this.suspension.isOver) this.suspension.abort(this.#journal.release(0), why);
   }
 
-  /**
-   * Resumes every open wait, even one that new code no longer has. A due wait that stayed open would wake its run for
-   * ever.
-   */
+  /** Resumes every open wait, even one that new code no longer has. A due wait that stayed open would wake its run for ever. */
   #reopen(): void {
     let before: Promise<unknown> = Promise.resolve();
     for (const attempt of this.#history.openWaits) {

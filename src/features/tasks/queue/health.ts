@@ -14,9 +14,7 @@ export interface HealthRecord {
   obstacle?: string;
 }
 
-/**
- * Counts a task's crashes and deferrals. A crash writes nothing, so crashes are the claims that have no recorded end.
- */
+/** Counts a task's crashes and deferrals. A crash writes nothing, so crashes are the claims that have no recorded end. */
 export class Health {
   readonly #table: TaskTable;
   readonly #claim: Claim;

@@ -46,10 +46,7 @@ export class History {
     this.#unreached.delete(name);
   }
 
-  /**
-   * Marks the replay as over. Something new has happened, so the code no longer takes the path to any unreached
-   * attempt.
-   */
+  /** Marks the replay as over. Something new has happened, so the code no longer takes the path to any unreached attempt. */
   endReplay(): void {
     this.#unreached.clear();
   }

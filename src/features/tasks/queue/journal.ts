@@ -56,10 +56,7 @@ export interface Journal {
   wait(name: string, note: string, milliseconds: number): Promise<Done>;
   /** Ends a wait, which the next claim then finds. Returns false if another signal came first. */
   signal(name: string, value: string): Promise<boolean>;
-  /**
-   * Returns the error to throw to release the run. After a `delay`, it joins the back of the queue unless it
-   * `keepsPlace`.
-   */
+  /** Returns the error to throw to release the run. After a `delay`, it joins the back of the queue unless it `keepsPlace`. */
   release(delay: number, options?: { keepsPlace?: boolean }): Error;
   /** Says why a step or a wait rejected. Returns undefined if the store failed. */
   explain(error: unknown): { kind: "wait"; until: number } | { kind: "retry" } | undefined;

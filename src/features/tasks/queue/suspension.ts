@@ -3,10 +3,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 /** The waits that the running code has begun, if they are to be dropped when it ends. */
 const begun = new AsyncLocalStorage<string[]>();
 
-/**
- * Returns a promise that never settles. Each call makes a new one, since a shared one would keep every waiter in
- * memory.
- */
+/** Returns a promise that never settles. Each call makes a new one, since a shared one would keep every waiter in memory. */
 export const never = (): Promise<never> => new Promise(() => {});
 
 /**
@@ -19,9 +16,7 @@ export class Suspension {
   readonly #beforeWaiting: () => Promise<unknown> | undefined;
   /** The reasons other than waits why the code cannot go on. */
   readonly #stops: { leave?: unknown; retry?: unknown } = {};
-  /**
-   * The waits that the code has begun. A wait gets its end time once it is known that the run must be suspended for it.
-   */
+  /** The waits that the code has begun. A wait gets its end time once it is known that the run must be suspended for it. */
   readonly #waits = new Map<string, { until: number; reason: unknown } | undefined>();
   #interrupt!: (reason: unknown) => void;
   #busy = 0;

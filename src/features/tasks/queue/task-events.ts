@@ -14,9 +14,7 @@ export interface TaskEvent {
 
 /** Changes are passed to the other processes in batches, so that a busy worker does not write an event for each. */
 const BATCH_DELAY_MS = 25;
-/**
- * An event is lost if its process dies before sending it. So a fixed number of watchers is also woken at each interval.
- */
+/** An event is lost if its process dies before sending it. So a fixed number of watchers is also woken at each interval. */
 const RECHECK_INTERVAL_MS = 5000;
 const RECHECK_BATCH_SIZE = 50;
 
@@ -81,9 +79,7 @@ export class TaskEvents {
 const THROTTLE_MS = 100;
 const MAX_MESSAGE_LENGTH = 1000;
 
-/**
- * Reports one execution's progress. Watchers in this process get each update, while writes to the store are throttled.
- */
+/** Reports one execution's progress. Watchers in this process get each update, while writes to the store are throttled. */
 export class ProgressWriter {
   readonly #id: string;
   readonly #table: TaskTable;
@@ -99,10 +95,7 @@ export class ProgressWriter {
     this.#taskEvents = taskEvents;
   }
 
-  /**
-   * Reports an update. A replayed one is not sent, but is kept so that a later update without a percentage has the last
-   * one.
-   */
+  /** Reports an update. A replayed one is not sent, but is kept so that a later update without a percentage has the last one. */
   report(update: Progress, isReplay: boolean): void {
     if (this.#isClosed) return;
     const at = Math.max(Date.now(), (this.#latest.at ?? 0) + 0.01);

@@ -110,10 +110,7 @@ export class TaskQueue {
     return { ...task, expiresAt: row.created_at + row.ttl };
   }
 
-  /**
-   * Returns a task, unless it is unknown or has expired. `evenIfExpired` lets a waiting caller get one with a short
-   * `ttl`.
-   */
+  /** Returns a task, unless it is unknown or has expired. `evenIfExpired` lets a waiting caller get one with a short `ttl`. */
   async get(id: string, { evenIfExpired = false } = {}): Promise<Task | undefined> {
     const row = ID.test(id) && this.#store.mayHaveData ? await this.#table.get(id) : undefined;
     return row && this.#read(row, evenIfExpired);
@@ -246,9 +243,7 @@ export class TaskQueue {
     return evenIfExpired || !hasEnded(task) || task.expiresAt > Date.now() ? task : undefined;
   }
 
-  /**
-   * Throws if the caller has no room in the queue. Counting is slow, so between two counts new tasks are only added on.
-   */
+  /** Throws if the caller has no room in the queue. Counting is slow, so between two counts new tasks are only added on. */
   async #checkRoom(engine: Engine, share: string | undefined): Promise<void> {
     if (!this.#backlog || performance.now() - this.#backlog.countedAt > RECOUNT_INTERVAL_MS) {
       // If the store is down, the attempt to store the task reports that.

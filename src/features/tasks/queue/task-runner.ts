@@ -45,9 +45,7 @@ export interface WorkerContext {
 const QUESTION_DEBOUNCE_MS = 50;
 const MAX_DEFERRAL_REASON_LENGTH = 1000;
 const SUSPECT_AFTER_CRASHES = 2;
-/**
- * A suspect waits this long, so that others which were claimed with it are released before it can crash the process.
- */
+/** A suspect waits this long, so that others which were claimed with it are released before it can crash the process. */
 const QUARANTINE_MS = 250;
 const MIN_DEFERRAL_MS = 1000;
 const MAX_DEFERRAL_MS = 60_000;

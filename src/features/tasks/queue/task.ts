@@ -59,7 +59,6 @@ export interface Task {
   readonly isStuck: boolean;
   readonly progress: TimedProgress;
   readonly questions: readonly PendingInput[];
-  /** Its durable sleeps. */
   readonly sleeps: readonly { readonly name: string; readonly until: number }[];
   readonly ending: TaskResult | undefined;
   readonly createdAt: number;
@@ -81,10 +80,7 @@ export const WITHDRAWN = '"withdrawn"';
 /** This is long enough for a deferred task to have been tried three times. */
 const STUCK_AFTER_MS = 2500;
 
-/**
- * Returns the engine's name for a step, sleep or question. It is JSON, so it holds nothing that a database would
- * refuse.
- */
+/** Returns the engine's name for a step, sleep or question. It is JSON, so it holds nothing that a database would refuse. */
 export function engineName({ kind, name }: Pick<Note, "kind" | "name">): string {
   return `${kind} ${JSON.stringify(name)}`;
 }

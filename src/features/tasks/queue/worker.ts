@@ -99,9 +99,7 @@ export class Worker {
     return held;
   }
 
-  /**
-   * Returns the runs that can be claimed next, each with the time until then. It skips those of the callers in `full`.
-   */
+  /** Returns the runs that can be claimed next, each with the time until then. It skips those of the callers in `full`. */
   async #next(room: number, full: readonly string[]): Promise<{ wait: number; only?: string }[]> {
     const ids = this.#only();
     if (ids) {

@@ -204,10 +204,7 @@ class RetryingWriter {
   }
 }
 
-/**
- * Converts an attempt's `output` to a `Done`. The output is a step's result, a wait's `{ data }`, or null after a
- * time-out.
- */
+/** Converts an attempt's `output` to a `Done`. The output is a step's result, a wait's `{ data }`, or null after a time-out. */
 function toDone(order: number, output: unknown): { order: number; value?: string } {
   const value = typeof output === "string" ? output : (getOwn(output, "data") as string | undefined);
   return { order, ...(value !== undefined && { value }) };

@@ -137,9 +137,7 @@ export class Engine {
     return new Map(rows.map(({ share, size }) => [share, Number(size)]));
   }
 
-  /**
-   * Returns the id of the next due run that counts against none of `shares`. This may have to read the whole backlog.
-   */
+  /** Returns the id of the next due run that counts against none of `shares`. This may have to read the whole backlog. */
   async nextExcept(shares: readonly string[]): Promise<string | undefined> {
     for (const rank of [1, 0]) {
       const sql = `SELECT id FROM ${this.#runs} AS r
@@ -152,10 +150,7 @@ export class Engine {
     return undefined;
   }
 
-  /**
-   * Returns the milliseconds until each of the next runs can be claimed, soonest first. Unlike a claim, it takes no
-   * lock.
-   */
+  /** Returns the milliseconds until each of the next runs can be claimed, soonest first. Unlike a claim, it takes no lock. */
   async upcoming(count: number, only?: string): Promise<number[]> {
     const { now, time } = this.#driver;
     const waits = `SELECT ${time("available_at")} - ${time(now)} AS wait, ${RANK} AS rank FROM ${this.#runs} WHERE ${IN_NAMESPACE}`;

@@ -5,9 +5,7 @@ import { clocks, type Driver } from "./driver.ts";
 import { internal } from "./internals.ts";
 import { inOurTransaction, isBehind, namespaceOf, ourIndexes, WORKFLOW } from "./tables.ts";
 
-/**
- * Opens the engine on the store's own connection, which waits for locks, caches its statements and works on Node 20.
- */
+/** Opens the engine on the store's own connection, which waits for locks, caches its statements and works on Node 20. */
 export async function openSqliteDriver({ database, app }: Opened, connection: SqliteConnection): Promise<Driver> {
   const [{ BackendSqlite }, { migrate, migrations }] = await Promise.all([
     import("openworkflow/sqlite"),

@@ -44,7 +44,6 @@ export const ourIndexes = (schema: string): string =>
 /** Removes a migration's own BEGIN and COMMIT, so that all of them run in the transaction that holds the lock. */
 export const inOurTransaction = (sql: string): string => sql.replace(/^\s*BEGIN;|COMMIT;\s*$/g, "");
 
-/** Whether there is anything to migrate. */
 export async function isBehind(database: Database, schema: string, known: readonly string[]): Promise<boolean> {
   const table = `${schema}openworkflow_migrations`;
   if (!(await database.hasTable(table))) return true;
