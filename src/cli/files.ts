@@ -10,13 +10,13 @@ import { paint, print } from "./terminal.ts";
 export type Files = Readonly<Record<string, string>>;
 
 /** Returns whether anything exists at `path`, including a broken link. */
-export function isTaken(path: string): boolean {
+export function pathExists(path: string): boolean {
   return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 }
 
 /** Throws if there is something at any of the paths. */
 export function checkFree(paths: readonly string[]): void {
-  const taken = paths.find(isTaken);
+  const taken = paths.find(pathExists);
   if (taken) throw new SetupError(`${displayPath(taken)} already exists, so nothing was written. Choose another name.`);
 }
 

@@ -6,7 +6,7 @@ import { addOperating } from "./flags/operating.ts";
 import { addGramps, addServing } from "./flags/serving.ts";
 import { addBundle, addInstall, addPackages } from "./flags/sharing.ts";
 import { addManifestCommands, passAfterDashes } from "./flags/sources.ts";
-import { complain, flush, UsageError } from "./terminal.ts";
+import { printError, flush, UsageError } from "./terminal.ts";
 
 /** Runs a command line. Once it resolves, the exit code is set and all output is written. */
 export async function runProgram(args: string[]): Promise<void> {
@@ -46,7 +46,7 @@ function withCommand(args: string[]): string[] {
 /** Prints an error, and returns the exit code for it. */
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
-  complain(messageOf(error));
+  printError(messageOf(error));
   if (process.env["TOOLWRIGHT_DEBUG"]) console.error(error);
   return error instanceof UsageError ? 2 : 1;
 }

@@ -9,7 +9,7 @@ export interface Leak {
 }
 
 /** A line that contains this marker is not checked. */
-const VOUCHED = "toolwright: shareable";
+const ALLOW_MARKER = "toolwright: shareable";
 
 const privateFiles: readonly (readonly [what: string, path: RegExp])[] = [
   ["an environment file", /(^|\/)(\.env(rc|[.-](?!(.*\.)?(example|sample|template)$)[^/]+)?|[^/]+\.env)$/i],
@@ -53,7 +53,7 @@ export function findLeaks(path: string, bytes: Buffer): Leak[] {
   // A binary file is searched too, byte by byte.
   const lines = (textOrUndefined(bytes) ?? bytes.toString("latin1")).split(/\r\n?|\n/);
   for (const [index, text] of lines.entries()) {
-    if (text.includes(VOUCHED)) continue;
+    if (text.includes(ALLOW_MARKER)) continue;
     const line = index + 1;
     const [secret] = secrets.find(([, pattern]) => pattern.test(text)) ?? [];
     if (secret)

@@ -11,10 +11,10 @@ import { hasKeyInPath, hideSecrets } from "./secrets.ts";
 import { UsageError } from "./terminal.ts";
 
 /** What an entry or a bundle serves: the built-in Gramps Web server, or sources. */
-export type Served = "gramps" | readonly Location[];
+export type ServerSpec = "gramps" | readonly Location[];
 
 /** The word `gramps` never means a folder, since a genealogist is likely to have one of that name. */
-export function toServed(sources: readonly string[], flags: SourceFlags): Served {
+export function toServerSpec(sources: readonly string[], flags: SourceFlags): ServerSpec {
   if (!sources.includes("gramps")) return toLocations(sources, flags).map((given) => toLocation(given, process.cwd()));
   if (sources.length === 1 && !flags.command && !flags.manifest) return "gramps";
   throw new UsageError('"gramps" is a server of its own, and takes no other source. For a folder, write ./gramps.');
@@ -58,7 +58,7 @@ function findProgram(name: string): string {
   return found === null ? name : resolve(found);
 }
 
-/** Makes a path absolute. A bare word such as `run` stays as it is, even if a folder has that name. */
+/** Makes a path absolute. A bare word such as `lazyAction` stays as it is, even if a folder has that name. */
 function ifPath(word: string): string {
   const [, flag = "", value = word] = /^(--[\w-]+=)(.+)$/s.exec(word) ?? [];
   return /[.\\/]/.test(value) && existsSync(value) ? flag + resolve(value) : word;
@@ -97,15 +97,15 @@ const GENERIC =
   /^(\.?mcp|index|main|master|head|refs|heads|raw|dist|build|src|bin|server|www|api|run|exec|node|npx|bunx?|deno|uvx?|python[\d.]*|docker|\d*)$/i;
 
 /** Derives a name that every client accepts. It runs no code, and works for a folder that has been removed. */
-export function defaultName(served: Served): string {
+export function defaultName(served: ServerSpec): string {
   if (served === "gramps") return served;
-  const telling = nameParts(served[0]!)
+  const specific = nameParts(served[0]!)
     .filter((part) => !/^manifest\./i.test(part))
     .map((part) => part.replace(/(?<=.)(\.([cm]?[jt]s|py|ya?ml|json|exe|cmd)|@[\w.^~-]+)$/i, ""))
     .find((part) => !GENERIC.test(part));
   // Gemini CLI's rules mistake an underscore for the end of the name.
   return (
-    (telling ?? "")
+    (specific ?? "")
       .normalize("NFKD")
       .replace(/\p{M}/gu, "")
       .match(/[a-z\d]+/gi)

@@ -25,7 +25,7 @@ export function printJson(value: unknown): void {
 }
 
 /** Prints a diagnostic on stderr. */
-export function remark(text: string): void {
+export function printNote(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
 
@@ -33,7 +33,7 @@ export function warn(message: string): void {
   process.stderr.write(`${paint("yellow", "warn:", process.stderr)} ${printable(message)}\n`);
 }
 
-export function complain(message: string): void {
+export function printError(message: string): void {
   process.stderr.write(`${paint("red", "error:", process.stderr)} ${printable(message)}\n`);
 }
 
@@ -78,6 +78,6 @@ export class UsageError extends Error {
 
 /** Prints each problem with its origin, and returns whether there were any. */
 export function reportProblems(problems: readonly Problem[]): boolean {
-  for (const { origin, message } of problems) complain(`${origin}: ${message}`);
+  for (const { origin, message } of problems) printError(`${origin}: ${message}`);
   return problems.length > 0;
 }

@@ -8,67 +8,67 @@ import { toInputRequest } from "../features/tasks/task-waiter.ts";
 import type { CallRequest } from "../runtime/call/request.ts";
 import type { ObservedCall, Runtime } from "../runtime/runtime.ts";
 import { asTest } from "./as-test.ts";
-import type { Journal } from "./call-history.ts";
-import { toAsk, type CallRecord } from "./call-record.ts";
+import type { CallHistory } from "./call-history.ts";
+import { toOpenQuestion, type CallRecord } from "./call-record.ts";
 import { expand, inspect, itemsFor } from "./catalog.ts";
 import { PageRequest, SESSION } from "./page-request.ts";
 import type { Api, Handlers, LoadReport, TaskSummary } from "./protocol.ts";
 
 /** The server that a console shows. */
-export interface Shown {
+export interface ConsoleTarget {
   readonly runtime: Runtime;
   /** The runtime's observer. */
-  readonly journal: Journal;
+  readonly history: CallHistory;
   readonly endpoint: string | undefined;
   /** The sources, as they were typed on the command line. */
   readonly sources: readonly string[];
   load(): LoadReport;
 }
 
-export function createApi(shown: Shown): Handlers<Api> {
-  const { runtime, journal, endpoint, sources } = shown;
-  const recordOf = (id: number): CallRecord => journal.get(id) ?? gone("That call is no longer kept.");
+export function createApi(target: ConsoleTarget): Handlers<Api> {
+  const { runtime, history, endpoint, sources } = target;
+  const recordOf = (id: number): CallRecord => history.get(id) ?? fail("That call is no longer kept.");
 
   /** Starts a call on the same path as any client's, so that the history records its result or why it was refused. */
-  const start = ({ kind, name, args }: ObservedCall, caller: CallRequest): number => {
-    const id = journal.lastId + 1;
+  const start = ({ kind, name, args }: ObservedCall, request: CallRequest): number => {
+    const id = history.lastId + 1;
     try {
       const running =
         kind === "tool"
-          ? tasksOf(runtime).service.callTool(runtime.findTool(name, caller), args, caller, { wait: Infinity })
+          ? tasksOf(runtime).service.callTool(runtime.findTool(name, request), args, request, { wait: Infinity })
           : kind === "prompt"
-            ? runtime.getPrompt(name, args, caller)
-            : runtime.readResource(name, caller);
+            ? runtime.getPrompt(name, args, request)
+            : runtime.readResource(name, request);
       running.catch(() => {});
     } catch (error) {
-      if (!journal.get(id)) throw error;
+      if (!history.get(id)) throw error;
     }
     return id;
   };
 
   return {
-    ...deskOperations(runtime, journal),
+    ...operatorHandlers(runtime, history),
 
     async overview({ as }) {
-      const caller = await PageRequest.as(as, runtime);
+      const request = await PageRequest.as(as, runtime);
       const { name, profiles } = runtime.catalog;
       return {
         name,
         endpoint,
         profiles: [...profiles.keys()].filter((profile) => profile !== undefined),
-        user: caller.principal.user && String(caller.principal.user.id),
-        load: shown.load(),
-        items: await itemsFor(runtime, caller),
+        user: request.principal.user && String(request.principal.user.id),
+        load: target.load(),
+        items: await itemsFor(runtime, request),
       };
     },
 
-    inspect: ({ tool }) => inspect(runtime.catalog.tools.get(tool) ?? gone("There is no such tool."), runtime),
+    inspect: ({ tool }) => inspect(runtime.catalog.tools.get(tool) ?? fail("There is no such tool."), runtime),
 
     async complete({ kind, id, argument, args, as }) {
       const texts = Object.fromEntries(Object.entries(args).map(([name, value]) => [name, String(value)]));
       const of = kind === "prompt" ? { prompt: id } : { resource: id };
-      const request = { of, argument, typed: texts[argument] ?? "", args: texts };
-      return runtime.complete(request, await PageRequest.as(as, runtime));
+      const completion = { of, argument, typed: texts[argument] ?? "", args: texts };
+      return runtime.complete(completion, await PageRequest.as(as, runtime));
     },
 
     async start({ kind, name, args, as }) {
@@ -82,32 +82,32 @@ export function createApi(shown: Shown): Handlers<Api> {
     },
 
     answer({ call, question, response }) {
-      if (!recordOf(call).answer(question, response)) gone("That question is no longer open.");
+      if (!recordOf(call).answer(question, response)) fail("That question is no longer open.");
     },
 
     call({ call }) {
-      const detail = journal.get(call)?.detail;
-      return detail ? { ...detail, logs: [...detail.logs, ...journal.logOfTask(detail.task)] } : null;
+      const detail = history.get(call)?.detail;
+      return detail ? { ...detail, logs: [...detail.logs, ...history.logOfTask(detail.task)] } : null;
     },
 
     cancel: ({ call }) => recordOf(call).cancel(),
-    calls: () => journal.calls,
-    clear: () => journal.clear(),
+    calls: () => history.calls,
+    clear: () => history.clear(),
     asTest: ({ call }) => asTest(recordOf(call), { sources, target: runtime.target }),
   };
 }
 
 const MAX_LISTED_TASKS = 100;
 
-type Operations = Pick<Handlers<Api>, "desk" | "task" | "answerTask" | "cancelTask" | "decide" | "revoke">;
+type Operations = Pick<Handlers<Api>, "stored" | "task" | "answerTask" | "cancelTask" | "decide" | "revoke">;
 
 /** Returns the handlers for the tasks and consents of all callers. */
-export function deskOperations(runtime: Runtime, journal: Journal): Operations {
+export function operatorHandlers(runtime: Runtime, history: CallHistory): Operations {
   const { queue, admin, service } = tasksOf(runtime);
   const operator = new Operator(admin, runtime.approvals);
 
   return {
-    async desk() {
+    async stored() {
       if (!runtime.store.mayHaveData) return { tasks: [], requests: [], grants: [] };
       const tasks = await operator.listTasks(MAX_LISTED_TASKS);
       const requests = await operator.listRequests();
@@ -129,27 +129,27 @@ export function deskOperations(runtime: Runtime, journal: Journal): Operations {
         sent,
         progress: task.status === "working" ? task.progress : undefined,
         questions: task.questions.map((open) => {
-          const ask = toAsk(open.key, toInputRequest(open), true);
-          // An operator's yes is not remembered for the task's caller.
+          const ask = toOpenQuestion(open.key, toInputRequest(open), true);
+          // An operator's approval is not remembered for the task's caller.
           return open.kind === "consent" ? { ...ask, form: undefined } : ask;
         }),
         timeline,
-        logs: journal.logOfTask(id),
+        logs: history.logOfTask(id),
         output: hasEnded(task) ? service.result(task, { remote: false, session: SESSION }) : undefined,
       };
     },
 
     async answerTask({ task, question, response }) {
       const wasOpen = await operator.answerTask(task, question, response);
-      if (!wasOpen) gone("That question is no longer open.");
+      if (!wasOpen) fail("That question is no longer open.");
     },
 
     async cancelTask({ task: id }) {
-      await operator.cancelTask((await queue.get(id)) ?? gone("That task has expired."));
+      await operator.cancelTask((await queue.get(id)) ?? fail("That task has expired."));
     },
 
     async decide({ request: id, isApproved }) {
-      const request = (await operator.findRequest(id)) ?? gone("That request has expired, or has been used.");
+      const request = (await operator.findRequest(id)) ?? fail("That request has expired, or has been used.");
       await (isApproved ? operator.approve(request) : operator.deny(request));
     },
 
@@ -159,7 +159,7 @@ export function deskOperations(runtime: Runtime, journal: Journal): Operations {
   };
 }
 
-export function gone(message: string): never {
+function fail(message: string): never {
   throw new SetupError(message);
 }
 

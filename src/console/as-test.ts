@@ -8,8 +8,8 @@ import type { Output } from "./protocol.ts";
 
 const SECRET = /token|secret|password|key|credential/i;
 /** The test expects only this many characters of a longer text, so that it stays readable. */
-const QUOTED_TEXT = 400;
-const WIDTH = 90;
+const MAX_EXPECTED_LENGTH = 400;
+const MAX_LINE_LENGTH = 90;
 
 /** Writes a Vitest file that makes the same call, gives the same answers, and expects the same result. */
 export function asTest(record: CallRecord, server: { sources: readonly string[]; target: Target }): string {
@@ -65,10 +65,10 @@ function expectations({ isError = false, content, structuredContent, messages, c
   if (structuredContent !== undefined)
     return [verdict, `expect(result.structuredContent).toEqual(${literal(structuredContent)});`];
   const text = (content ?? []).flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
-  const matcher = text.length > QUOTED_TEXT ? "toContain" : "toBe";
+  const matcher = text.length > MAX_EXPECTED_LENGTH ? "toContain" : "toBe";
   // The text has the id of a consent request, which differs on each run.
   if (outcome === "consent-required") return [verdict];
-  return [verdict, `expect(result.text).${matcher}(${literal(headOf(text, QUOTED_TEXT))});`];
+  return [verdict, `expect(result.text).${matcher}(${literal(headOf(text, MAX_EXPECTED_LENGTH))});`];
 }
 
 /** Removes the fields that may be credentials, since the test will be committed. */
@@ -93,7 +93,9 @@ function keyOf(key: string): string {
 
 function enclose(open: string, parts: readonly string[], close: string, padding: string): string {
   const line = `${open}${padding}${parts.join(", ")}${padding}${close}`;
-  return line.length <= WIDTH ? line : `${open}\n${indent(parts.map((part) => `${part},`).join("\n"))}\n${close}`;
+  return line.length <= MAX_LINE_LENGTH
+    ? line
+    : `${open}\n${indent(parts.map((part) => `${part},`).join("\n"))}\n${close}`;
 }
 
 function indent(text: string): string {

@@ -2,7 +2,7 @@ import type { Requester } from "../access/audit.ts";
 import type { Logger } from "../core/log.ts";
 import type { CallRequest } from "../runtime/call/request.ts";
 import type { ObservedCall, Observer } from "../runtime/runtime.ts";
-import { CallRecord, Logbook } from "./call-record.ts";
+import { CallRecord, LogBuffer } from "./call-record.ts";
 import { PageRequest } from "./page-request.ts";
 import type { CallSummary, LogLine } from "./protocol.ts";
 
@@ -11,13 +11,13 @@ const MAX_BYTES = 32 * 1024 * 1024;
 const MAX_TASKS = 200;
 
 /** The latest calls of all clients. They are kept only in memory, since arguments and results may be secrets. */
-export class Journal implements Observer {
+export class CallHistory implements Observer {
   onChange: () => void = () => {};
   readonly #log: Logger;
   readonly #onEnd: (call: CallSummary) => void;
   /** The records, oldest first. */
   readonly #records = new Map<number, CallRecord>();
-  readonly #tasks = new Map<string, Logbook>();
+  readonly #tasks = new Map<string, LogBuffer>();
   #lastId = 0;
 
   constructor(log: Logger, onEnd: (call: CallSummary) => void) {
@@ -68,10 +68,10 @@ export class Journal implements Observer {
   }
 
   backgroundLog(id: string): Logger {
-    const logbook = this.#tasks.get(id) ?? new Logbook();
-    this.#tasks.set(id, logbook);
+    const logBuffer = this.#tasks.get(id) ?? new LogBuffer();
+    this.#tasks.set(id, logBuffer);
     if (this.#tasks.size > MAX_TASKS) this.#tasks.delete(this.#tasks.keys().next().value!);
-    return logbook.tee(this.#log);
+    return logBuffer.tee(this.#log);
   }
 
   #add(call: ObservedCall, requester: Requester): CallRecord {

@@ -15,9 +15,9 @@ import type { CallRequest, InputRequest, SamplingParams } from "../runtime/call/
 import { RequestError } from "../runtime/errors.ts";
 import type { ObservedCall } from "../runtime/runtime.ts";
 import { render } from "../server/logger.ts";
-import type { Ask, CallDetail, CallSummary, LogLine, Output, Values } from "./protocol.ts";
+import type { OpenQuestion, CallDetail, CallSummary, LogLine, Output, Values } from "./protocol.ts";
 
-type Ending = Pick<CallDetail, "outcome" | "output"> & Partial<Pick<CallDetail, "repairs" | "stack" | "task">>;
+type CallResult = Pick<CallDetail, "outcome" | "output"> & Partial<Pick<CallDetail, "repairs" | "stack" | "task">>;
 
 /** The record of one call. Once the call has ended, the record holds only data, so it keeps no replaced code in memory. */
 export class CallRecord {
@@ -30,7 +30,7 @@ export class CallRecord {
   size = 0;
   readonly #client: string;
   readonly #onChange: () => void;
-  readonly #logbook = new Logbook();
+  readonly #logBuffer = new LogBuffer();
   readonly #asking = new Map<string, { question: InputRequest; answer: ((response: unknown) => void) | undefined }>();
   readonly #startedAt = Date.now();
   readonly #began = performance.now();
@@ -39,7 +39,7 @@ export class CallRecord {
   #cancellation: Cancellation | undefined;
   #accepted: Values | undefined;
   #progress: Progress | undefined;
-  #ending: (Ending & { took: number }) | undefined;
+  #ending: (CallResult & { took: number }) | undefined;
 
   constructor(id: number, call: ObservedCall, { principal, client }: Requester, onChange: () => void) {
     const { user, target, profiles } = principal;
@@ -72,10 +72,10 @@ export class CallRecord {
       repairs,
       progress: this.#ending ? undefined : this.#progress,
       questions: [...this.#asking].map(([id, { question, answer }]) => ({
-        ...toAsk(id, question, answer !== undefined),
+        ...toOpenQuestion(id, question, answer !== undefined),
         given: this.#givenTo(question),
       })),
-      logs: this.#logbook.lines,
+      logs: this.#logBuffer.lines,
       output,
       stack,
       task,
@@ -101,7 +101,7 @@ export class CallRecord {
       },
       ask: (question, withdrawn) => this.#ask(question, withdrawn, isOurs ? undefined : request),
     });
-    const teed = this.#logbook.tee((...line) => {
+    const teed = this.#logBuffer.tee((...line) => {
       this.#changed();
       log(...line);
     });
@@ -154,7 +154,7 @@ export class CallRecord {
     }
   }
 
-  #end(ending: Ending): void {
+  #end(ending: CallResult): void {
     this.#ending = { ...this.#copy(ending), took: performance.now() - this.#began };
     this.#cancellation = undefined;
     this.#changed();
@@ -180,14 +180,14 @@ export class CallRecord {
   }
 }
 
-function ofTool({ result, error, repairs, task }: TaskOutcome): Ending {
+function ofTool({ result, error, repairs, task }: TaskOutcome): CallResult {
   const ending = { output: result as Output, repairs, task: task?.id };
   if (error !== undefined) return { ...ending, ...ofError(error) };
   if (task && !hasEnded(task)) return { ...ending, outcome: "task" };
   return { ...ending, outcome: task?.status === "cancelled" ? "cancelled" : result.isError ? "failed" : "ok" };
 }
 
-function ofError(error: unknown): Pick<Ending, "outcome" | "stack"> {
+function ofError(error: unknown): Pick<CallResult, "outcome" | "stack"> {
   // A `ToolError` is thrown on purpose, so only the stack of its cause is shown.
   const fault = error instanceof ToolError || error instanceof RequestError ? getOwn(error, "cause") : error;
   return { outcome: classifyFailure(error).outcome, stack: fault === undefined ? undefined : render(fault) };
@@ -204,23 +204,24 @@ function overriding(request: CallRequest, overrides: Partial<CallRequest>): Call
 }
 
 const MAX_LINES = 200;
-const MAX_TEXT = 4000;
+const MAX_LINE_LENGTH = 4000;
 
 /** The latest lines that one call or task has logged. */
-export class Logbook {
+export class LogBuffer {
   readonly lines: LogLine[] = [];
 
   /** Returns a logger that writes to this buffer, and then to `next`. */
   tee(next: Logger): Logger {
     return (level, message, data) => {
       const text = data === undefined ? message : `${message}${data instanceof Error ? "\n" : " "}${render(data)}`;
-      if (this.lines.push({ at: Date.now(), level, text: shorten(text, MAX_TEXT) }) > MAX_LINES) this.lines.shift();
+      if (this.lines.push({ at: Date.now(), level, text: shorten(text, MAX_LINE_LENGTH) }) > MAX_LINES)
+        this.lines.shift();
       next(level, message, data);
     };
   }
 }
 
-export function toAsk(id: string, question: InputRequest, isOurs: boolean): Ask {
+export function toOpenQuestion(id: string, question: InputRequest, isOurs: boolean): OpenQuestion {
   const { kind } = question;
   if (question.kind === "consent") {
     const args = argumentsIn(question.message);

@@ -10,12 +10,12 @@ import { estimateTokens, lint } from "../schema/lint/index.ts";
 import type { Inspection, Item } from "./protocol.ts";
 
 /** Returns the tools, prompts and resources that are visible to the request's principal. */
-export async function itemsFor(runtime: Runtime, caller: CallRequest): Promise<Item[]> {
-  const visible = runtime.visibleTo(caller.principal);
+export async function itemsFor(runtime: Runtime, request: CallRequest): Promise<Item[]> {
+  const visible = runtime.visibleTo(request.principal);
   const tools = visible.tools.map(({ name }) => visible.tool(name)!.entry);
   const prompts = visible.prompts.map(({ name }) => visible.prompt(name)!);
   // A template's `list` is the user's code. If it fails, that is logged, and the rest is still worth showing.
-  const resources = await runtime.listResources(caller).catch(() => visible.resources);
+  const resources = await runtime.listResources(request).catch(() => visible.resources);
   return [
     ...[...tools, ...prompts].map((entry) => toItem(entry, entry.name, entry.arguments.json)),
     ...visible.templates.map((entry) =>
@@ -72,15 +72,15 @@ export function expand(template: string, values: Readonly<Record<string, unknown
 
 /** Lowers and lints one tool for each target. The cost does not depend on the number of other tools. */
 export function inspect(entry: ToolEntry, { catalog, target: served }: Runtime): Inspection {
-  const shapeOf = (listing: ToolEntry["listing"]) => {
+  const toListedTool = (listing: ToolEntry["listing"]) => {
     const sent = adaptTool(listing, negotiate());
     return { listing: sent, tokens: estimateTokens(sent) };
   };
   return {
     served,
-    original: shapeOf(entry.listing),
+    original: toListedTool(entry.listing),
     targets: targets.map((target) => {
-      const shape = shapeOf(createView([entry], target).items[0]!);
+      const shape = toListedTool(createView([entry], target).items[0]!);
       return { ...shape, target, findings: lint([shape.listing], { target, server: catalog.name }) };
     }),
   };

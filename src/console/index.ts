@@ -8,20 +8,23 @@ import type { ResolvedLimits } from "../core/limits.ts";
 import { isLoopback } from "../mcp/http/endpoint.ts";
 import { parseJson, tooLarge } from "../mcp/jsonrpc.ts";
 import { listen, NodeRequest } from "../server/node-http.ts";
-import { createApi, type Shown } from "./api.ts";
+import { createApi, type ConsoleTarget } from "./api.ts";
 import type { Api, Handlers, Topic } from "./protocol.ts";
 
 const HOST = "127.0.0.1";
-const USUAL_PORT = 62771;
+const DEFAULT_PORT = 62771;
 /** However busy the server is, a page is notified of each topic at most this often. */
-const BATCH = 50;
+const NOTIFY_INTERVAL_MS = 50;
 
 /**
  * Serves the console for the life of the process. It has a port of its own, so that it stays on loopback wherever the
  * MCP endpoint listens. `refresh` tells the open pages that there has been a load.
  */
-export async function openConsole(shown: Shown, port: number | undefined): Promise<{ url: string; refresh(): void }> {
-  const { runtime, journal } = shown;
+export async function openConsole(
+  target: ConsoleTarget,
+  port: number | undefined,
+): Promise<{ url: string; refresh(): void }> {
+  const { runtime, history } = target;
   const token = randomId();
   const pages = new Set<ServerResponse>();
   const due = new Set<Topic>();
@@ -32,27 +35,27 @@ export async function openConsole(shown: Shown, port: number | undefined): Promi
     setTimeout(() => {
       due.delete(topic);
       for (const page of pages) page.write(`data: ${topic}\n\n`);
-    }, BATCH);
+    }, NOTIFY_INTERVAL_MS);
   };
-  journal.onChange = () => announce("calls");
+  history.onChange = () => announce("calls");
   runtime.subscribe((change) => "list" in change && announce("overview"));
 
   const routes = createRoutes({
     token,
-    api: createApi(shown),
+    api: createApi(target),
     limits: runtime.limits,
     subscribe(page) {
       page.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
       pages.add(page.on("close", () => pages.delete(page)));
     },
   });
-  const { origin } = await listen(routes, HOST, port ?? USUAL_PORT).catch((error: unknown) =>
+  const { origin } = await listen(routes, HOST, port ?? DEFAULT_PORT).catch((error: unknown) =>
     port === undefined ? listen(routes, HOST, 0) : Promise.reject(error),
   );
   return { url: `${origin}/?token=${token}`, refresh: () => announce("overview") };
 }
 
-interface Site {
+interface RouteOptions {
   readonly token: string;
   readonly api: Handlers<Api>;
   readonly limits: ResolvedLimits;
@@ -61,25 +64,25 @@ interface Site {
 }
 
 /** Serves the page, its events and its API. Nothing is served without the token, or to another origin. */
-export function createRoutes(site: Site): RequestListener {
+export function createRoutes(options: RouteOptions): RequestListener {
   const { html, policy } = assemblePage();
 
   const route = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const url = new URL(request.url ?? "/", "http://console");
-    const refusal = refusalOf(request, url, site.token);
+    const refusal = refusalOf(request, url, options.token);
     if (refusal) return send(response, refusal.status, "text/plain", refusal.message);
 
     const wanted = `${request.method} ${url.pathname}`;
     if (wanted === "GET /") return send(response, 200, "text/html", html);
-    if (wanted === "GET /events") return site.subscribe(response);
+    if (wanted === "GET /events") return options.subscribe(response);
     const name = /^POST \/api\/(\w+)$/.exec(wanted)?.[1] ?? "";
-    if (!Object.hasOwn(site.api, name)) return send(response, 404, "text/plain", "Not found.");
+    if (!Object.hasOwn(options.api, name)) return send(response, 404, "text/plain", "Not found.");
 
-    const body = await new NodeRequest(request).body(site.limits.messageBytes);
-    if (!body) throw tooLarge(site.limits);
+    const body = await new NodeRequest(request).body(options.limits.messageBytes);
+    if (!body) throw tooLarge(options.limits);
     const argument = "parsed" in body ? body.parsed : parseJson(body);
     if (!isRecord(argument)) throw new TypeError("The body must be a JSON object.");
-    const result = await site.api[name as keyof Api](argument as never);
+    const result = await options.api[name as keyof Api](argument as never);
     send(response, 200, "application/json", JSON.stringify(result ?? null));
   };
 

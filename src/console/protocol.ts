@@ -28,7 +28,7 @@ export interface Api {
   call(request: { call: number }): CallDetail | null;
   clear(request: object): void;
   asTest(request: { call: number }): string;
-  desk(request: object): DeskView;
+  stored(request: object): StoreView;
   task(request: { task: string }): TaskDetail | null;
   answerTask(request: { task: string; question: string; response: unknown }): void;
   cancelTask(request: { task: string }): void;
@@ -93,11 +93,11 @@ export const keptNotes = {
 /** One tool as it is written, and as each target receives it. */
 export interface Inspection {
   readonly served: Target;
-  readonly original: Shape;
-  readonly targets: readonly (Shape & { readonly target: Target; readonly findings: readonly Finding[] })[];
+  readonly original: ListedTool;
+  readonly targets: readonly (ListedTool & { readonly target: Target; readonly findings: readonly Finding[] })[];
 }
 
-export interface Shape {
+export interface ListedTool {
   readonly listing: object;
   readonly tokens: number;
 }
@@ -122,7 +122,7 @@ export interface CallDetail extends CallSummary {
   readonly accepted: Values | undefined;
   readonly repairs: readonly Repair[];
   readonly progress: Progress | undefined;
-  readonly questions: readonly Ask[];
+  readonly questions: readonly OpenQuestion[];
   readonly logs: readonly LogLine[];
   readonly output: Output | undefined;
   /** The stack trace, if the call threw something other than a `ToolError`. */
@@ -141,7 +141,7 @@ export interface Output {
 }
 
 /** A question that is open. */
-export interface Ask {
+export interface OpenQuestion {
   readonly id: string;
   readonly kind: "input" | "consent" | "sample" | "roots";
   readonly message: string;
@@ -161,7 +161,7 @@ export interface LogLine {
 }
 
 /** The tasks, consent requests and grants in the store. */
-export interface DeskView {
+export interface StoreView {
   readonly tasks: readonly TaskSummary[];
   readonly requests: readonly ApprovalRequest[];
   readonly grants: readonly Grant[];
@@ -178,7 +178,7 @@ export interface TaskSummary {
 export interface TaskDetail extends TaskSummary {
   readonly sent: unknown;
   readonly progress: Progress | undefined;
-  readonly questions: readonly Ask[];
+  readonly questions: readonly OpenQuestion[];
   readonly timeline: readonly TimelineEntry[];
   readonly logs: readonly LogLine[];
   readonly output: Output | undefined;

@@ -357,7 +357,7 @@ test("--no-console only reloads, a look at the console makes no store, and wrong
   const root = folderWith({ "tools/one.ts": toolFile("() => '1'") });
   expect((await dev(root, { args: ["--no-console"] })).page).toBeUndefined();
   const server = await dev(root);
-  expect(await server.api("desk")).toEqual({ tasks: [], requests: [], grants: [] });
+  expect(await server.api("stored")).toEqual({ tasks: [], requests: [], grants: [] });
   expect(existsSync(join(root, ".toolwright"))).toBe(false);
 
   const taken = await run(["dev", "--port", "0", "--console-port", new URL(server.page).port], { cwd: root });

@@ -5,7 +5,7 @@ import { checkerFor } from "../../schema/checker.ts";
 import { explain } from "../../schema/explain.ts";
 import { constantsOf, fromText, schemasAt } from "../../schema/tree.ts";
 import { ajvValidator } from "../../server/ajv.ts";
-import { remark } from "../terminal.ts";
+import { printNote } from "../terminal.ts";
 
 /**
  * Asks for a form's fields on the terminal, and returns an elicitation result. An invalid field is asked again. Ctrl-C
@@ -21,7 +21,7 @@ export async function fillForm(
   let prompt = (): unknown => terminal.prompt();
   terminal.once("close", () => (prompt = () => process.stderr.write(terminal.getPrompt())));
   try {
-    remark(message);
+    printNote(message);
     const entries: [string, unknown][] = [];
     for (const [name, field] of Object.entries(form["properties"] as Record<string, JsonSchema>)) {
       terminal.setPrompt(printable(`  ${label(form, name, field)}: `));
@@ -32,7 +32,7 @@ export async function fillForm(
         const value = line.value === "" ? blank(form, name, field) : read(form, name, field, line.value);
         const problem = problemWith(form, name, value);
         if (problem !== undefined) {
-          remark(`  ${problem}`);
+          printNote(`  ${problem}`);
           continue;
         }
         if (value !== undefined) entries.push([name, value]);

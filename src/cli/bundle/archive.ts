@@ -4,20 +4,20 @@ import { zipSync, type Zippable } from "fflate";
 import { getOwn } from "../../core/json.ts";
 import { packageJson } from "../../sources/paths.ts";
 import { firstLine } from "../print/format.ts";
-import type { Start } from "./launch.ts";
-import { TOOLWRIGHT, type Contents, type Packed, type Plan, type Setting } from "./plan.ts";
+import type { StartConfig } from "./launch.ts";
+import { TOOLWRIGHT, type BundleContents, type BundleFile, type BundlePlan, type Setting } from "./plan.ts";
 
 /** The time is fixed, so that the same files give the same bytes. It is local, because a zip's times have no zone. */
 const mtime = new Date(2000, 0, 1);
 const UNIX = 3;
 
-export function sizeOf(contents: Contents): number {
-  const size = (packed: Packed): number =>
+export function sizeOf(contents: BundleContents): number {
+  const size = (packed: BundleFile): number =>
     "text" in packed ? Buffer.byteLength(packed.text) : statSync(packed.file).size;
   return [...contents.values()].reduce((sum, packed) => sum + size(packed), 0);
 }
 
-export function toZip(contents: Contents): Uint8Array {
+export function toZip(contents: BundleContents): Uint8Array {
   const files: Zippable = {};
   for (const [path, packed] of contents) {
     const isExecutable = "file" in packed && (statSync(packed.file).mode & 0o100) !== 0;
@@ -27,7 +27,7 @@ export function toZip(contents: Contents): Uint8Array {
   return zipSync(files, { mtime });
 }
 
-export function unpackInto(folder: string, contents: Contents): void {
+export function unpackInto(folder: string, contents: BundleContents): void {
   for (const [path, packed] of contents) {
     const target = join(folder, path);
     mkdirSync(dirname(target), { recursive: true });
@@ -40,8 +40,8 @@ const ENTRY_POINT = "server/index.mjs";
 const BLANK = { string: "", directory: "", boolean: false };
 
 /** Returns the two files that make a folder an MCP bundle: the manifest and the entry point. */
-export function mcpbFiles(plan: Plan, isNative: boolean): Contents {
-  const start: Start = { ...plan.start, variables: plan.settings.map(({ variable }) => variable) };
+export function mcpbFiles(plan: BundlePlan, isNative: boolean): BundleContents {
+  const start: StartConfig = { ...plan.start, variables: plan.settings.map(({ variable }) => variable) };
   const entryPoint = `import { join } from "node:path";
 import { launch } from "../${TOOLWRIGHT}/dist/cli/bundle/launch.js";
 
@@ -53,7 +53,7 @@ launch(join(import.meta.dirname, ".."), ${JSON.stringify(start, null, 2)});
   ]);
 }
 
-function toManifest({ about, tools, settings }: Plan, isNative: boolean): object {
+function toManifest({ about, tools, settings }: BundlePlan, isNative: boolean): object {
   const keyOf = ({ variable }: Setting): string => variable.toLowerCase();
   const fields = settings.map((setting) => {
     const { variable: _, ...field } = setting;

@@ -6,7 +6,7 @@ import { ancestry, displayPath, isFolder, packageRoot } from "../../sources/path
 import { pluginPackages } from "../../sources/plugin/module.ts";
 import { readJsonFile } from "../files.ts";
 import { ownFiles } from "./own-files.ts";
-import { TOOLWRIGHT, type Contents, type Dependent } from "./plan.ts";
+import { TOOLWRIGHT, type BundleContents, type Dependent } from "./plan.ts";
 
 /** A project gets these packages from the Toolwright that serves it. */
 const SUPPLIED = new Set(["toolwright", ...pluginPackages]);
@@ -15,7 +15,7 @@ const UNUSED = /\.d\.[cm]?ts$|\.([cm]?[jt]s|css)\.map$|(^|\/)@photostructure\/sq
 const MAX_DEPTH = 32;
 
 export interface Dependencies {
-  readonly contents: Contents;
+  readonly contents: BundleContents;
   readonly withheld: readonly string[];
   /** The paths of the files that come from a workspace or a linked folder. */
   readonly linked: readonly string[];
@@ -29,7 +29,7 @@ export interface Dependencies {
  * downloaded, and nothing is compiled into one file, since much of the code is loaded by path.
  */
 export function gatherDependencies(dependents: readonly Dependent[], secrets?: readonly string[]): Dependencies {
-  const contents: Contents = new Map();
+  const contents: BundleContents = new Map();
   const [withheld, linked, native] = [[] as string[], [] as string[], new Set<string>()];
   for (const name of ["package.json", "LICENSE", "dist"])
     addAll(contents, join(packageRoot, name), `${TOOLWRIGHT}/${name}`);
@@ -108,7 +108,7 @@ function isForThisMachine(folder: string): boolean {
   return (systems.length === 1 && systems[0] === process.platform) || existsSync(join(folder, "build", "Release"));
 }
 
-function addAll(contents: Contents, file: string, at: string): void {
+function addAll(contents: BundleContents, file: string, at: string): void {
   if (UNUSED.test(at) || !existsSync(file)) return;
   if (!isFolder(file)) return void contents.set(at, { file });
   for (const name of readdirSync(file).toSorted())

@@ -6,10 +6,10 @@ import { basesOf } from "../../sources/plugin/folders.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import { globalIgnoreFile } from "../packages/git.ts";
 
-type Verdict = "ignored" | "wanted" | undefined;
+type IgnoreDecision = "ignored" | "wanted" | undefined;
 
 /** A server has no use for these files. A "!" line in .mcpbignore packs one all the same. */
-const CLUTTER = ignore().add([
+const UNNEEDED_FILES = ignore().add([
   ".DS_Store",
   // An editor's backup may be a copy of a file that is never packed.
   "*~",
@@ -43,10 +43,10 @@ export class IgnoreFiles {
   }
 
   /** Only a "!" line in .mcpbignore gives the verdict "wanted". */
-  judge(file: string, isFolder: boolean): Verdict {
+  decide(file: string, isFolder: boolean): IgnoreDecision {
     const own = this.#ask(this.#root, ".mcpbignore", file, isFolder);
     if (own) return own;
-    if (CLUTTER.ignores(pathIn(this.#root, file) + (isFolder ? "/" : ""))) return "ignored";
+    if (UNNEEDED_FILES.ignores(pathIn(this.#root, file) + (isFolder ? "/" : ""))) return "ignored";
     const folder = dirname(file);
     const bases = [...ancestry(folder).filter((base) => isInside(this.#root, base)), ...this.#above];
     const nearest = [".gitignore", ".git/info/exclude"]
@@ -59,13 +59,13 @@ export class IgnoreFiles {
     return verdict === "ignored" ? verdict : undefined;
   }
 
-  #askGlobal(file: string, isFolder: boolean): Verdict {
+  #askGlobal(file: string, isFolder: boolean): IgnoreDecision {
     const folder = dirname(file);
     const isInIgnored = folder !== this.#root && this.#ask(this.#root, this.#globalFile, folder, true) === "ignored";
     return isInIgnored ? undefined : this.#ask(this.#root, this.#globalFile, file, isFolder);
   }
 
-  #ask(base: string, name: string, file: string, isFolder: boolean): Verdict {
+  #ask(base: string, name: string, file: string, isFolder: boolean): IgnoreDecision {
     const path = resolve(base, name);
     if (!this.#rules.has(path))
       this.#rules.set(path, ignore().add(existsSync(path) ? readTextFile(path).split(/\r\n?|\n/) : []));

@@ -3,21 +3,21 @@ import { packageRoot } from "../../sources/paths.ts";
 import { stateFolder } from "../../store/drivers/location.ts";
 
 /** One argument of a command line. It is plain text, or text followed by a path in the bundle or by a variable's value. */
-export type Word =
+export type Argument =
   | string
   | { readonly start: string; readonly path: string }
   | { readonly start: string; readonly variable: string };
 
 /** How a bundle starts its server. It is written into the bundle's entry point. */
-export interface Start {
-  readonly words: readonly Word[];
+export interface StartConfig {
+  readonly words: readonly Argument[];
   /** The variables that the host fills from its user's settings. */
   readonly variables: readonly string[];
   /** If this is set, the store is kept under this name in the user's state folder, because an update replaces the bundle's folder. */
   readonly stateName?: string;
 }
 
-export function toArguments(words: readonly Word[], root: string, env: NodeJS.ProcessEnv): string[] {
+export function toArguments(words: readonly Argument[], root: string, env: NodeJS.ProcessEnv): string[] {
   return words.map((word) =>
     typeof word === "string"
       ? word
@@ -26,7 +26,7 @@ export function toArguments(words: readonly Word[], root: string, env: NodeJS.Pr
 }
 
 /** Starts the server of the unpacked bundle at `root`. */
-export function launch(root: string, { words, variables, stateName }: Start): void {
+export function launch(root: string, { words, variables, stateName }: StartConfig): void {
   const { env } = process;
   // For a setting that was left blank, a host passes an empty text or the placeholder itself.
   for (const name of variables) if (/^(\$\{user_config\.\w+\})?$/.test(env[name] ?? "")) delete env[name];

@@ -8,10 +8,10 @@ import { usedProfiles } from "../../sources/project/profiles-file.ts";
 import { BACKUP } from "../install/config-file.ts";
 import { findLeaks, privateKind } from "../secrets.ts";
 import { IgnoreFiles } from "./ignore-files.ts";
-import { checkSize, type Cargo, type Contents, type Dependent, type Packed } from "./plan.ts";
+import { checkSize, type SourceFiles, type BundleContents, type Dependent, type BundleFile } from "./plan.ts";
 
 /** These paths are never packed, whatever an ignore file says. */
-const NEVER = /(^|\/)(\.git|\.hg|\.svn|node_modules|\.toolwright|\.git-doc-mcp|[^/]*\.mcpb)(\/|$)/i;
+const NEVER_PACKED = /(^|\/)(\.git|\.hg|\.svn|node_modules|\.toolwright|\.git-doc-mcp|[^/]*\.mcpb)(\/|$)/i;
 const LOGINS = /(^|\/)(\.npmrc|\.yarnrc(\.yml)?|\.pypirc|\.dev\.vars|\.ssh|\.aws)$/i;
 const CLIENT_SETTINGS =
   /(^|\/)(\.(claude|codex|cursor|gemini|vscode|kiro|roo)|(\.?mcp|\.claude|(mcp|claude_desktop)_config)\.json)$/i;
@@ -24,7 +24,7 @@ const PROFILES = /(^|\/)config\/mcp\.ya?ml$/;
 
 const STATE = "the server's state";
 
-export interface Choice {
+export interface CollectOptions {
   /** The files and folders to pack. The default is the whole root. Ignore files do not apply to a path that is listed here. */
   readonly only?: readonly string[];
   /** The paths of the server's store and audit log. Files such as `store.db-wal` that extend these paths are left out too. */
@@ -36,9 +36,9 @@ export interface Choice {
 }
 
 /** Collects the files of a user's folder, and places them under the path `at` in the bundle. Throws if one holds a secret. */
-export function ownFiles(root: string, at: string, choice: Choice = {}): Cargo {
+export function ownFiles(root: string, at: string, choice: CollectOptions = {}): SourceFiles {
   const { only = [root], state = [], secrets = [], mayPack } = choice;
-  const contents: Contents = new Map();
+  const contents: BundleContents = new Map();
   const withheld: string[] = [];
   const dependents: Dependent[] = [];
   const leaks: string[] = [];
@@ -62,9 +62,9 @@ export function ownFiles(root: string, at: string, choice: Choice = {}): Cargo {
 
   const visit = (file: string, ancestors: readonly string[]): void => {
     const path = pathIn(root, file);
-    if (NEVER.test(path) || !existsSync(file) || contents.has(`${at}/${path}`)) return;
+    if (NEVER_PACKED.test(path) || !existsSync(file) || contents.has(`${at}/${path}`)) return;
     const [real, stats] = [realpathSync(file), statSync(file)];
-    const verdict = only.includes(file) ? "wanted" : rules.judge(file, stats.isDirectory());
+    const verdict = only.includes(file) ? "wanted" : rules.decide(file, stats.isDirectory());
     if (verdict === "ignored" || ancestors.includes(real)) return;
     const reason = whyWithheld(path, real, verdict === "wanted");
     if (reason) return void withheld.push(`${displayPath(file)}: ${reason}`);
@@ -90,7 +90,7 @@ export function ownFiles(root: string, at: string, choice: Choice = {}): Cargo {
 }
 
 function whyPrivate(path: string, file: string): string | undefined {
-  if (NEVER.test(path)) return "a link to what is never packed";
+  if (NEVER_PACKED.test(path)) return "a link to what is never packed";
   const isSettings = OTHER_AGENT_SETTINGS.test(path) || (CLIENT_SETTINGS.test(path) && !isManifest(file));
   const mayHoldLogins = isSettings || LOGINS.test(path) || path.endsWith(BACKUP);
   return mayHoldLogins ? "settings that may hold logins" : privateKind(path);
@@ -108,7 +108,7 @@ function leaksIn(file: string, bytes: Buffer, secrets: readonly string[]): strin
  * Reduces another program's settings file to the rules that Toolwright reads, because the rest may hold logins. `paths`
  * has the file's path and, for a link, that of its target.
  */
-function toPacked(file: string, paths: readonly string[]): Packed {
+function toPacked(file: string, paths: readonly string[]): BundleFile {
   if (paths.some((path) => AGENT_SETTINGS.test(path))) return { text: usedSettings(file) };
   return paths.some((path) => PROFILES.test(path)) ? { text: usedProfiles(file) } : { file };
 }

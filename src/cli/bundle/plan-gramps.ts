@@ -1,7 +1,7 @@
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
 import { packageJson } from "../../sources/paths.ts";
 import type { Flag } from "../server-spec.ts";
-import { NO_CARGO, type Plan, type Setting } from "./plan.ts";
+import { NO_FILES, type BundlePlan, type Setting } from "./plan.ts";
 
 const settings: readonly Setting[] = [
   {
@@ -47,10 +47,10 @@ const settings: readonly Setting[] = [
   },
 ];
 
-export function planGramps(flags: readonly Flag[], profile: string | undefined, asked: readonly Setting[]): Plan {
+export function planGramps(flags: readonly Flag[], profile: string | undefined, asked: readonly Setting[]): BundlePlan {
   const { tools } = gramps({ env: {}, profile: profile as GrampsOptions["profile"] });
   return {
-    ...NO_CARGO,
+    ...NO_FILES,
     about: {
       name: "gramps",
       title: "Gramps Web",

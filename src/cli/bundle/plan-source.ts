@@ -8,22 +8,22 @@ import { toManifestOptions } from "../flags/locations.ts";
 import { guardProcess, type OpenFlags } from "../open/sources.ts";
 import { checkPresent, defaultName, type Flag } from "../server-spec.ts";
 import { reportProblems, UsageError } from "../terminal.ts";
-import { NO_CARGO, type About, type Plan, type Setting, type Survey } from "./plan.ts";
-import { liftSecrets, publicAddress } from "./settings.ts";
-import { manifestOfFolder, surveyManifest } from "./survey-manifest.ts";
-import { surveyProject } from "./survey-project.ts";
+import { manifestOfFolder, planManifest } from "./plan-manifest.ts";
+import { planProject } from "./plan-project.ts";
+import { NO_FILES, type Metadata, type BundlePlan, type Setting, type SourcePlan } from "./plan.ts";
+import { extractSecrets, publicAddress } from "./settings.ts";
 
 /** The placeholder for a required setting that has no value on this machine. */
-const STAND_IN = "not-set-while-bundling";
+const PLACEHOLDER = "not-set-while-bundling";
 /** Files are not searched for a shorter secret, since most would contain it by chance. */
-const TELLING_LENGTH = 8;
+const MIN_SECRET_LENGTH = 8;
 
 export async function planSource(
   location: Location,
   flags: OpenFlags,
   passed: readonly Flag[],
   asked: readonly Setting[],
-): Promise<Plan> {
+): Promise<BundlePlan> {
   if ("command" in location)
     throw new UsageError(
       'A bundle cannot hold the program after "--". To add that to a client, use "toolwright install".',
@@ -32,40 +32,43 @@ export async function planSource(
   checkPresent(location);
   guardProcess();
 
-  const lifted = liftSecrets(passed);
+  const extracted = extractSecrets(passed);
   // A config may read these variables as it loads.
-  fillIn(asked, lifted.values);
-  const survey = await surveyOf(location, flags);
+  setPlaceholders(asked, extracted.values);
+  const sourcePlan = await planFor(location, flags);
   const settings = [
-    ...new Map([...asked, ...lifted.settings, ...survey.settings].map((it) => [it.variable, it])).values(),
+    ...new Map([...asked, ...extracted.settings, ...sourcePlan.settings].map((it) => [it.variable, it])).values(),
   ];
-  fillIn(settings);
+  setPlaceholders(settings);
   const secrets = settings
     .flatMap(({ variable, sensitive }) => (sensitive && process.env[variable]) || [])
-    .filter((value) => value.length >= TELLING_LENGTH && !value.startsWith(STAND_IN));
+    .filter((value) => value.length >= MIN_SECRET_LENGTH && !value.startsWith(PLACEHOLDER));
 
   const { about: served, tools } = await describe(location, flags);
-  const about = { name: defaultName([location]), ...omitUndefined(survey.about), ...omitUndefined(served) };
+  const about = { name: defaultName([location]), ...omitUndefined(sourcePlan.about), ...omitUndefined(served) };
   return {
-    ...survey.gather(secrets),
+    ...sourcePlan.gather(secrets),
     about,
     tools,
     settings,
     secrets,
     start: {
-      words: ["serve", ...lifted.words, ...survey.words],
-      stateName: survey.needsStore ? about.name : undefined,
+      words: ["serve", ...extracted.words, ...sourcePlan.words],
+      stateName: sourcePlan.needsStore ? about.name : undefined,
     },
   };
 }
 
 /** Gives each required setting a distinct value in this process and its children, so that the source can load. */
-function fillIn(settings: readonly Setting[], given: Record<string, string> = {}): void {
+function setPlaceholders(settings: readonly Setting[], given: Record<string, string> = {}): void {
   Object.assign(process.env, given);
-  for (const { variable, required } of settings) if (required) process.env[variable] ||= `${STAND_IN}-${variable}`;
+  for (const { variable, required } of settings) if (required) process.env[variable] ||= `${PLACEHOLDER}-${variable}`;
 }
 
-async function describe(source: Location, flags: OpenFlags): Promise<{ about: Partial<About>; tools: Plan["tools"] }> {
+async function describe(
+  source: Location,
+  flags: OpenFlags,
+): Promise<{ about: Partial<Metadata>; tools: BundlePlan["tools"] }> {
   const { target, profile } = flags;
   const manifests = toManifestOptions(flags);
   const runtime = await createRuntime({ source, manifests, target, profile, audit: false, isEphemeral: true });
@@ -86,12 +89,12 @@ async function describe(source: Location, flags: OpenFlags): Promise<{ about: Pa
   };
 }
 
-async function surveyOf(location: Location, flags: OpenFlags): Promise<Survey> {
-  if ("manifest" in location) return surveyManifest(location, flags);
-  if (!("path" in location)) return { words: publicAddress(location), settings: [], about: {}, gather: () => NO_CARGO };
+async function planFor(location: Location, flags: OpenFlags): Promise<SourcePlan> {
+  if ("manifest" in location) return planManifest(location, flags);
+  if (!("path" in location)) return { words: publicAddress(location), settings: [], about: {}, gather: () => NO_FILES };
   const path = realpathSync(packageOfManifest(location.path) ?? location.path);
   const manifest = manifestOfFolder(path);
   return manifest
-    ? surveyManifest({ manifest, prefix: location.prefix }, flags)
-    : surveyProject(path, location.prefix, flags);
+    ? planManifest({ manifest, prefix: location.prefix }, flags)
+    : planProject(path, location.prefix, flags);
 }

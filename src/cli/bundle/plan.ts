@@ -1,11 +1,11 @@
 import { SetupError } from "../../core/errors.ts";
-import type { Start, Word } from "./launch.ts";
+import type { StartConfig, Argument } from "./launch.ts";
 
 /** A file on disk, or the contents of one. */
-export type Packed = { readonly file: string } | { readonly text: string };
+export type BundleFile = { readonly file: string } | { readonly text: string };
 
 /** The files of a bundle, by their paths in it. The paths have forward slashes. */
-export type Contents = Map<string, Packed>;
+export type BundleContents = Map<string, BundleFile>;
 
 /** A value that the host asks its user for, and passes to the server as an environment variable. */
 export interface Setting {
@@ -26,15 +26,15 @@ export interface Dependent {
 }
 
 /** The files that the source itself adds to a bundle. */
-export interface Cargo {
-  readonly contents: Contents;
+export interface SourceFiles {
+  readonly contents: BundleContents;
   /** The files that were left out although no ignore file lists them, each with the reason. */
   readonly withheld: readonly string[];
   readonly dependents: readonly Dependent[];
 }
 
 /** The metadata that the host shows for a bundle. */
-export interface About {
+export interface Metadata {
   readonly name: string;
   readonly title?: string;
   readonly version?: string;
@@ -44,27 +44,27 @@ export interface About {
 }
 
 /** The part of a plan that depends on the kind of source. */
-export interface Survey {
-  readonly words: readonly Word[];
+export interface SourcePlan {
+  readonly words: readonly Argument[];
   readonly settings: readonly Setting[];
-  readonly about: Partial<About>;
+  readonly about: Partial<Metadata>;
   /** True if the source's store would otherwise be created inside the bundle's folder. */
   readonly needsStore?: boolean;
   /** Collects the source's files. It is called after the source has been loaded. */
-  gather(secrets: readonly string[]): Cargo;
+  gather(secrets: readonly string[]): SourceFiles;
 }
 
 /** Everything that a bundle is made from, except Toolwright and the dependencies. */
-export interface Plan extends Cargo {
-  readonly about: About;
+export interface BundlePlan extends SourceFiles {
+  readonly about: Metadata;
   readonly tools: readonly { readonly name: string; readonly description?: string }[];
   readonly settings: readonly Setting[];
   /** Packing fails if a file contains one of these values. */
   readonly secrets?: readonly string[];
-  readonly start: Omit<Start, "variables">;
+  readonly start: Omit<StartConfig, "variables">;
 }
 
-export const NO_CARGO: Cargo = { contents: new Map(), withheld: [], dependents: [] };
+export const NO_FILES: SourceFiles = { contents: new Map(), withheld: [], dependents: [] };
 
 /** The folder of a bundle that holds the source's files. */
 export const SOURCE_FOLDER = "source";

@@ -7,7 +7,7 @@ import { isHeaderFlag } from "../flags/sources.ts";
 import { hasKeyInPath, looksSecret } from "../secrets.ts";
 import { asArguments, toAssignment, wordsOf, type Flag } from "../server-spec.ts";
 import { UsageError } from "../terminal.ts";
-import type { Word } from "./launch.ts";
+import type { Argument } from "./launch.ts";
 import type { Setting } from "./plan.ts";
 
 /** Matches the names of variables that are not secret. Any other variable is treated as a secret. */
@@ -42,16 +42,16 @@ export function secretSettings(secrets: Manifest["secrets"]): Setting[] {
 }
 
 /** The server's flags after their secrets have been taken out. */
-export interface Lifted {
-  readonly words: Word[];
+export interface ExtractedSecrets {
+  readonly words: Argument[];
   readonly settings: Setting[];
   /** The secrets that were taken out, by the name of their variable. */
   readonly values: Record<string, string>;
 }
 
 /** Takes the secrets out of the server's flags. Each header becomes a setting. A manifest's secrets are settings already. */
-export function liftSecrets(flags: readonly Flag[]): Lifted {
-  const { words, settings, values }: Lifted = { words: [], settings: [], values: {} };
+export function extractSecrets(flags: readonly Flag[]): ExtractedSecrets {
+  const { words, settings, values }: ExtractedSecrets = { words: [], settings: [], values: {} };
   for (const [flag, text] of flags) {
     if (text === undefined) words.push(flag);
     else if (flag === "--secret") {

@@ -6,19 +6,19 @@ import { writeFileAtomically } from "../../sources/atomic-write.ts";
 import { displayPath, isFolder } from "../../sources/paths.ts";
 import { mcpbFiles, sizeOf, toZip } from "../bundle/archive.ts";
 import { gatherDependencies } from "../bundle/dependencies.ts";
-import { checkSize, type Plan } from "../bundle/plan.ts";
+import { checkSize, type BundlePlan } from "../bundle/plan.ts";
 import { variableSetting } from "../bundle/settings.ts";
-import { tryAlone } from "../bundle/verify.ts";
+import { verifyBundle } from "../bundle/verify.ts";
 import { BUNDLE_FLAGS } from "../flags/sharing.ts";
 import type { OpenFlags } from "../open/sources.ts";
-import { count } from "../print/format.ts";
-import { passedFlags, toServed, type Served } from "../server-spec.ts";
-import { paint, print, remark, UsageError, warn } from "../terminal.ts";
+import { plural } from "../print/format.ts";
+import { passedFlags, toServerSpec, type ServerSpec } from "../server-spec.ts";
+import { paint, print, printNote, UsageError, warn } from "../terminal.ts";
 
 type Flags = OpenFlags & { out?: string; env?: string[]; dryRun?: boolean };
 
 export default async function bundle(source: string | undefined, flags: Flags, command: Command): Promise<void> {
-  const served = toServed(source === undefined ? [] : [source], flags);
+  const served = toServerSpec(source === undefined ? [] : [source], flags);
   // The path is resolved before the source runs, since the source may change the working folder.
   const out = resolve(flags.out ?? ".");
   if (!isFolder(out) && !/\.mcpb$/i.test(out))
@@ -28,7 +28,7 @@ export default async function bundle(source: string | undefined, flags: Flags, c
   const { native, linked, ...dependencies } = gatherDependencies(plan.dependents, plan.secrets);
   const contents = new Map([...mcpbFiles(plan, native.length > 0), ...plan.contents, ...dependencies.contents]);
   checkSize(contents.size, sizeOf(contents));
-  for (const line of [...plan.withheld, ...dependencies.withheld]) remark(`Left out ${line}`);
+  for (const line of [...plan.withheld, ...dependencies.withheld]) printNote(`Left out ${line}`);
   if (native.length > 0) warn(`It runs only on ${process.platform} ${process.arch}, because of ${native.join(", ")}.`);
 
   const file = isFolder(out) ? join(out, `${plan.about.name.replace(/[^\p{L}\p{N}_.-]+/gu, "-")}.mcpb`) : out;
@@ -38,7 +38,7 @@ export default async function bundle(source: string | undefined, flags: Flags, c
     return print(`  and ${dependencies.contents.size - linked.length} files of Toolwright and the dependencies`);
   }
 
-  if (served !== "gramps") await tryAlone(contents, plan);
+  if (served !== "gramps") await verifyBundle(contents, plan);
   const zip = toZip(contents);
   try {
     writeFileAtomically(file, zip, 0o666);
@@ -49,7 +49,7 @@ export default async function bundle(source: string | undefined, flags: Flags, c
   print("To install it, open it with Claude Desktop.");
 }
 
-async function toPlan(served: Served, flags: Flags, command: Command): Promise<Plan> {
+async function toPlan(served: ServerSpec, flags: Flags, command: Command): Promise<BundlePlan> {
   const passed = passedFlags(command, BUNDLE_FLAGS, served === "gramps");
   const asked = (flags.env ?? []).map(variableSetting);
   if (served === "gramps") return (await import("../bundle/plan-gramps.ts")).planGramps(passed, flags.profile, asked);
@@ -58,7 +58,7 @@ async function toPlan(served: Served, flags: Flags, command: Command): Promise<P
   return (await import("../bundle/plan-source.ts")).planSource(served[0]!, flags, passed, asked);
 }
 
-function summary({ tools, settings }: Plan): string {
+function summary({ tools, settings }: BundlePlan): string {
   const asks = settings.length > 0 ? ` It asks for: ${settings.map(({ title }) => title).join(", ")}.` : "";
-  return printable(`${count(tools.length, "tool")}.${asks}`);
+  return printable(`${plural(tools.length, "tool")}.${asks}`);
 }

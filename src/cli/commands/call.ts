@@ -14,8 +14,8 @@ import { confirm, hasTerminal } from "../ask/confirm.ts";
 import { toValues } from "../flags/values.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
 import { printResult, ProgressBar } from "../print/result.ts";
-import { GOES_ON, howToAnswer } from "../print/task.ts";
-import { printJson, remark, reportProblems } from "../terminal.ts";
+import { TASK_CONTINUES, howToAnswer } from "../print/task.ts";
+import { printJson, printNote, reportProblems } from "../terminal.ts";
 
 interface Flags extends OpenFlags {
   args?: string;
@@ -46,12 +46,12 @@ export default async function call(name: string, pairs: string[], flags: Flags):
       service.callTool(tool, args, request, isTask ? { wait: Infinity } : {}),
     );
     bar.clear();
-    if (error instanceof ConsentRequired) remark("There is no terminal to ask for consent on. --yes gives it.");
+    if (error instanceof ConsentRequired) printNote("There is no terminal to ask for consent on. --yes gives it.");
 
     const isLeft = isTask && task && !hasEnded(task);
     if (result.isError || isLeft) process.exitCode = 1;
     if (flags.json) printJson(result);
-    else if (isLeft) remark(whatNext(task, runtime.store));
+    else if (isLeft) printNote(whatNext(task, runtime.store));
     else printResult(result);
   } finally {
     await runtime.close();
@@ -62,7 +62,7 @@ function whatNext(task: Task, store: Store): string {
   return [
     `${task.tool} has not finished, and is kept as the task ${task.id}.`,
     ...howToAnswer(task, store),
-    GOES_ON,
+    TASK_CONTINUES,
   ].join("\n");
 }
 

@@ -18,9 +18,9 @@ import {
   type OpenStore,
   type StoreFlags,
 } from "../open/store.ts";
-import { expiry } from "../print/format.ts";
-import { inApp } from "../print/task.ts";
-import { print, printJson, printTables, remark, reportProblems, warn } from "../terminal.ts";
+import { formatExpiry } from "../print/format.ts";
+import { toolWithApp } from "../print/task.ts";
+import { print, printJson, printTables, printNote, reportProblems, warn } from "../terminal.ts";
 
 export async function list(flags: StoreFlags & { json?: boolean }): Promise<void> {
   const lists = await withApps(flags, readConsents);
@@ -28,16 +28,16 @@ export async function list(flags: StoreFlags & { json?: boolean }): Promise<void
     rows.map((row) => ({ ...row, app: lists.length > 1 ? app : undefined }));
   const requests = lists.flatMap((found) => withApp(found.requests, found.app));
   const grants = lists.flatMap((found) => withApp(found.grants, found.app));
-  if (requests.length + grants.length === 0) remark(`No requests and no grants in ${lists[0]!.where}.`);
+  if (requests.length + grants.length === 0) printNote(`No requests and no grants in ${lists[0]!.where}.`);
   if (flags.json) return printJson({ requests, grants });
   printTables(
     [
       ["REQUEST", "STATE", "TOOL", "CALLER", "ARGUMENTS"],
-      ...requests.map((row) => [row.id, row.state, inApp(row.tool, row.app), row.caller, row.arguments]),
+      ...requests.map((row) => [row.id, row.state, toolWithApp(row.tool, row.app), row.caller, row.arguments]),
     ],
     [
       ["GRANTED", "CALLER", "EXPIRES"],
-      ...grants.map((row) => [inApp(row.tool, row.app), row.caller, row.expiresAt ?? "never"]),
+      ...grants.map((row) => [toolWithApp(row.tool, row.app), row.caller, row.expiresAt ?? "never"]),
     ],
   );
 }
@@ -51,12 +51,12 @@ async function readConsents(open: OpenStore) {
     caller: request.caller,
     question: request.question,
     arguments: request.arguments,
-    expiresAt: expiry(request.expiresAt),
+    expiresAt: formatExpiry(request.expiresAt),
   }));
   const grants = (await operator.listGrants()).map(({ tool, caller, expiresAt }) => ({
     tool,
     caller,
-    expiresAt: expiry(expiresAt),
+    expiresAt: formatExpiry(expiresAt),
   }));
   return { requests, grants, app: describeApp(open), where: describeStore(store) };
 }
@@ -90,7 +90,7 @@ export function grant(tool: string, flags: StoreFlags & { user?: string; ttl?: n
     await (project ? approvals.knowing(await toolsOf(project)) : approvals).grant(tool, flags);
     const grantee = flags.user === undefined ? "local callers" : `the user ${flags.user}`;
     print(`Granted ${tool} to ${grantee}, in ${store.location.label}.`);
-    if (!project) remark("The name was not checked. Add --from to check it against a project's tools.");
+    if (!project) printNote("The name was not checked. Add --from to check it against a project's tools.");
   });
 }
 

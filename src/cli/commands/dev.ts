@@ -1,4 +1,4 @@
-import { Journal } from "../../console/call-history.ts";
+import { CallHistory } from "../../console/call-history.ts";
 import { openConsole } from "../../console/index.ts";
 import { keptNotes, type CallSummary, type LoadReport } from "../../console/protocol.ts";
 import { isObserved } from "../../core/telemetry.ts";
@@ -7,12 +7,12 @@ import { checkExposure, startServer, type ListenOptions } from "../../server/ser
 import { loadSources } from "../../sources/load.ts";
 import { toLocation } from "../../sources/locations.ts";
 import { Reloader } from "../dev/reloader.ts";
-import { KeptSources } from "../dev/source-pool.ts";
+import { SourcePool } from "../dev/source-pool.ts";
 import { Watcher, type Reload } from "../dev/watcher.ts";
 import { toLocations, toManifestOptions } from "../flags/locations.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { count } from "../print/format.ts";
-import { remark } from "../terminal.ts";
+import { plural } from "../print/format.ts";
+import { printNote } from "../terminal.ts";
 import { runOnStdio } from "./serve.ts";
 
 interface Flags extends OpenFlags, ListenOptions {
@@ -29,7 +29,7 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
   const source = toLocations(sources, flags).map((given) =>
     "path" in toLocation(given) ? toLocation(given, cwd) : given,
   );
-  const { through, files } = new KeptSources();
+  const { through, files } = new SourcePool();
   const runtime = await openSources(sources, flags, { stdio, through, allFeatures: true });
   const reloader = new Reloader(runtime, {
     load: () => loadSources({ source, manifests: toManifestOptions(flags), through, ownsProcess: true }, runtime.log),
@@ -38,15 +38,15 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
     cwd,
     wasObserved,
   });
-  const journal = (runtime.observer = new Journal(runtime.log, (call) => logCall(runtime, call)));
+  const history = (runtime.observer = new CallHistory(runtime.log, (call) => logCall(runtime, call)));
   const server = await startServer(runtime, { worker: flags.worker });
 
   try {
     const endpoint = stdio ? undefined : (await server.listen(flags)).url;
-    const setting = { runtime, journal, endpoint, sources, load: () => reloader.report };
+    const setting = { runtime, history, endpoint, sources, load: () => reloader.report };
     const page = flags.console ? await openConsole(setting, flags.consolePort) : undefined;
-    const reload: Reload = async (changed, isOvertaken) => {
-      if (!(await reloader.reload(changed, isOvertaken))) return false;
+    const reload: Reload = async (changed, isSuperseded) => {
+      if (!(await reloader.reload(changed, isSuperseded))) return false;
       logReload(runtime, reloader.report);
       page?.refresh();
       return true;
@@ -54,8 +54,8 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
     new Watcher(() => reloader.inputs(), loadedAt, reload).start();
 
     const { name, tools } = runtime.catalog;
-    remark(`Serving ${name} (${count(tools.size, "tool")}) ${endpoint ? `at ${endpoint}` : "on stdio"}`);
-    if (page) remark(`Console: ${page.url}`);
+    printNote(`Serving ${name} (${plural(tools.size, "tool")}) ${endpoint ? `at ${endpoint}` : "on stdio"}`);
+    if (page) printNote(`Console: ${page.url}`);
   } catch (error) {
     await server.close();
     throw error;
@@ -70,7 +70,7 @@ export function logReload({ log, catalog }: Runtime, { changed, took, problems, 
     log("error", [origin ? `${origin}: ${message}` : message, ...frame, ...(kept ? [keptNotes[kept]] : [])].join("\n"));
   }
   const cause = changed.length > 1 ? `${changed[0]} and ${changed.length - 1} more` : changed[0];
-  if (problems.length === 0) log("info", `Reloaded ${cause} in ${took} ms (${count(catalog.tools.size, "tool")})`);
+  if (problems.length === 0) log("info", `Reloaded ${cause} in ${took} ms (${plural(catalog.tools.size, "tool")})`);
   if (needRestart.length > 0) log("warn", `Restart to apply the config's ${needRestart.join(" and ")}.`);
 }
 

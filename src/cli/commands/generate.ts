@@ -3,7 +3,7 @@ import { agentFolders, toolFoldersIn } from "../../sources/plugin/folders.ts";
 import { agentProjectAt, findConfig, projectAt } from "../../sources/project/layout.ts";
 import { checkFree, createFiles } from "../files.ts";
 import { parseFields, toSnakeCase } from "../scaffold/fields.ts";
-import { scaffold, scaffoldPlugin, type Blueprint, type Kind } from "../scaffold/templates.ts";
+import { scaffold, scaffoldPlugin, type ScaffoldSpec, type Kind } from "../scaffold/templates.ts";
 import { UsageError } from "../terminal.ts";
 
 const hintFlags = ["readOnly", "destructive", "idempotent", "openWorld"] as const;
@@ -34,25 +34,25 @@ export default async function generate(
   if (plugin && kind !== "tool") throw new UsageError("--plugin is for a tool.");
   if (plugin && (hints.length > 0 || title))
     throw new UsageError("A tool in the --plugin form has no hints and no title.");
-  const blueprint = { name, fields: parseFields(specs), hints, title };
+  const scaffoldSpec = { name, fields: parseFields(specs), hints, title };
 
-  if (plugin) return generatePlugin(blueprint);
-  if (kind === "action") return (await import("../scaffold/action.ts")).generateAction(blueprint, manifest);
+  if (plugin) return generatePlugin(scaffoldSpec);
+  if (kind === "action") return (await import("../scaffold/action.ts")).generateAction(scaffoldSpec, manifest);
 
   const root = projectAt(process.cwd()) ?? process.cwd();
   checkUnused(name, [join(root, `${kind}s`)]);
   const config = findConfig(root);
-  createFiles(root, scaffold(kind, { ...blueprint, config: config && basename(config) }));
+  createFiles(root, scaffold(kind, { ...scaffoldSpec, config: config && basename(config) }));
 }
 
 /** Writes the tool for MendCode, or for opencode if only opencode has tools or settings in the project. */
-function generatePlugin(blueprint: Blueprint): void {
+function generatePlugin(scaffoldSpec: ScaffoldSpec): void {
   const root = agentProjectAt(process.cwd());
   const present = agentFolders(root);
   const isOpencode = present.length === 1 && basename(present[0]!) === ".opencode";
   const [folder, from] = isOpencode ? [".opencode", "@opencode-ai/plugin"] : [".mendcode", "@mendcode/plugin"];
-  checkUnused(blueprint.name, [join(root, "tools"), ...present.flatMap(toolFoldersIn)]);
-  createFiles(root, { [`${folder}/tools/${blueprint.name}.ts`]: scaffoldPlugin(from, blueprint) });
+  checkUnused(scaffoldSpec.name, [join(root, "tools"), ...present.flatMap(toolFoldersIn)]);
+  createFiles(root, { [`${folder}/tools/${scaffoldSpec.name}.ts`]: scaffoldPlugin(from, scaffoldSpec) });
 }
 
 /** Throws if any of the folders has a script of this name with any extension, since two tools would then share a name. */

@@ -3,7 +3,7 @@ import { basename, join, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { ancestry, displayPath, isFolder } from "../../sources/paths.ts";
 import { findConfig } from "../../sources/project/layout.ts";
-import { announce, createFiles, isTaken, type Files } from "../files.ts";
+import { announce, createFiles, pathExists, type Files } from "../files.ts";
 import { writePackageJson } from "../scaffold/package-json.ts";
 import { print } from "../terminal.ts";
 
@@ -30,8 +30,8 @@ export default async function init(folder: string): Promise<void> {
 
 function withoutExisting(root: string, files: Files): Files {
   // The example's test would fail against somebody's own tool of that name.
-  const hasExample = isTaken(join(root, "tools/add.ts")) || isTaken(join(root, "tools/add.js"));
-  const kept = Object.keys(files).filter((path) => isTaken(join(root, path)));
+  const hasExample = pathExists(join(root, "tools/add.ts")) || pathExists(join(root, "tools/add.js"));
+  const kept = Object.keys(files).filter((path) => pathExists(join(root, path)));
   for (const path of kept) announce("keep", join(root, path));
   const isWanted = (path: string): boolean => !kept.includes(path) && !(hasExample && path.startsWith("tools/"));
   return Object.fromEntries(Object.entries(files).filter(([path]) => isWanted(path)));

@@ -5,7 +5,7 @@ import { SetupError } from "../../core/errors.ts";
 import { packageRoot } from "../../sources/paths.ts";
 import type { SourceFlags } from "../flags/locations.ts";
 import { INSTALL_FLAGS, type ClientName } from "../flags/sharing.ts";
-import { chooseFile, clients, toLaunch, type Client } from "../install/clients.ts";
+import { chooseFile, clients, toLaunch, type ClientSpec } from "../install/clients.ts";
 import { ConfigFile } from "../install/config-file.ts";
 import { chooseDeployment } from "../install/deployment.ts";
 import {
@@ -22,7 +22,7 @@ import { checkPlaceholders, hasPlaceholder } from "../install/placeholders.ts";
 import { findSlot, otherEntries, parseServerArguments, serves, type Slot } from "../install/slot.ts";
 import { wouldBeCommitted } from "../packages/git.ts";
 import { HIDDEN } from "../secrets.ts";
-import { checkPresent, passedFlags, toServed, type Flag, type Served } from "../server-spec.ts";
+import { checkPresent, passedFlags, toServerSpec, type Flag, type ServerSpec } from "../server-spec.ts";
 import { paint, print, UsageError, warn } from "../terminal.ts";
 
 interface Flags extends SourceFlags {
@@ -50,7 +50,7 @@ export default async function install(
   command: Command,
 ): Promise<void> {
   const client = clients[id];
-  const served = toServed(sources, flags);
+  const served = toServerSpec(sources, flags);
   const valued = command.options.filter(({ required }) => required).map(({ long }) => long!);
   const file = openFile(client, flags, served, valued);
 
@@ -82,9 +82,9 @@ export default async function install(
   if (flags.dryRun)
     return print(`\n${client.format.set("", file.pathOf(name), client.toEntry(withoutSecrets(launch)))}`);
 
-  const { tryOut, reportTools, reportGrampsLogin } = await import("../install/trial.ts");
+  const { startTrial, reportTools, reportGrampsLogin } = await import("../install/trial.ts");
   const replaces = file.isChanged && state !== "free";
-  const outcome = await tryOut(client, launch, flags.trustChanged);
+  const outcome = await startTrial(client, launch, flags.trustChanged);
   if ("fault" in outcome)
     throw new SetupError(
       replaces
@@ -105,7 +105,7 @@ export default async function install(
   print(`\n${client.next}`);
 }
 
-function openFile(client: Client, flags: Flags, served: Served, valued: readonly string[]): ConfigFile {
+function openFile(client: ClientSpec, flags: Flags, served: ServerSpec, valued: readonly string[]): ConfigFile {
   if (flags.file !== undefined) return new ConfigFile(resolve(flags.file), client);
   const paths = flags.scope === "project" ? client.projectFiles : client.userFiles(thisMachine());
   const usual = chooseFile(paths);
@@ -118,8 +118,8 @@ function openFile(client: Client, flags: Flags, served: Served, valued: readonly
   return merged.find(hasEntry) ?? new ConfigFile(resolve(usual), client);
 }
 
-function checkName(client: Client, { path }: ConfigFile, { name, state }: Slot): void {
-  const fault = client.faultOfName?.(name);
+function checkName(client: ClientSpec, { path }: ConfigFile, { name, state }: Slot): void {
+  const fault = client.nameProblem?.(name);
   if (fault === undefined) return;
   throw state === "own" ? new SetupError(`${fault} Rename it in ${path}, and run this again.`) : new UsageError(fault);
 }
@@ -136,7 +136,7 @@ function checkGuardsKept(name: string, before: Launch, after: Launch, valued: re
   );
 }
 
-function checkNotCommitted(client: Client, { path }: ConfigFile, launch: Launch): void {
+function checkNotCommitted(client: ClientSpec, { path }: ConfigFile, launch: Launch): void {
   const [secret] = writtenSecrets(client, launch);
   if (secret === undefined || !wouldBeCommitted(path)) return;
   const placeholder = client.placeholders && `, or write ${client.placeholders.referTo("NAME")} in place of the value`;
@@ -146,7 +146,7 @@ function checkNotCommitted(client: Client, { path }: ConfigFile, launch: Launch)
 }
 
 /** Names the secrets whose values are written into the entry, as opposed to those that a placeholder refers to. */
-function writtenSecrets(client: Client, launch: Launch): string[] {
+function writtenSecrets(client: ClientSpec, launch: Launch): string[] {
   const machine = thisMachine();
   const variables = secretVariables(launch).filter(([, value]) => !hasPlaceholder(client, value, machine, true));
   const args = launch.args.map((arg) => (hasPlaceholder(client, arg, machine, false) ? HIDDEN : arg));
@@ -167,7 +167,7 @@ function completeLaunch(given: Launch, file: ConfigFile, { name, state }: Slot, 
   return deployment ? { ...launch, env: { ...env, [DEPLOYMENT]: deployment } } : launch;
 }
 
-function putEntry(file: ConfigFile, { name, state }: Slot, client: Client, launch: Launch): void {
+function putEntry(file: ConfigFile, { name, state }: Slot, client: ClientSpec, launch: Launch): void {
   // Another server's permissions must not pass to this one.
   if (state === "foreign") file.remove(name);
   for (const variable of Object.keys(toLaunch(file.servers[name])?.env ?? {}))
@@ -183,7 +183,7 @@ function reportDeployment({ env }: Launch, previous: Launch | undefined): void {
     print(`Those that it had stay where they are. To keep using them, add --env ${DEPLOYMENT}=${earlier ?? ""}`);
 }
 
-function remove(file: ConfigFile, name: string, client: Client, { dryRun }: Flags): void {
+function remove(file: ConfigFile, name: string, client: ClientSpec, { dryRun }: Flags): void {
   const launch = toLaunch(file.servers[name]);
   file.remove(name);
   if (dryRun) return print(`Would remove "${name}" from ${client.title}: ${file.path}`);
@@ -200,7 +200,7 @@ function save(file: ConfigFile, what: string, isPrivate: boolean): string | unde
   return backup;
 }
 
-function* warnings(client: Client, launch: Launch, { scope }: Flags): Generator<string> {
+function* warnings(client: ClientSpec, launch: Launch, { scope }: Flags): Generator<string> {
   if (/[\\/](_npx|dlx)[\\/]/.test(packageRoot))
     yield "This copy of Toolwright is in a cache, and the entry ends with it. Install Toolwright, and run this again.";
   if (scope === "project" && mayHoldSecrets(launch))

@@ -24,11 +24,11 @@ import { toLocation } from "../../sources/locations.ts";
 import { readJsonFile } from "../files.ts";
 import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
 import { guardProcess } from "../open/sources.ts";
-import { count } from "../print/format.ts";
-import { paint, print, printJson, remark, reportProblems, UsageError } from "../terminal.ts";
+import { plural } from "../print/format.ts";
+import { paint, print, printJson, printNote, reportProblems, UsageError } from "../terminal.ts";
 
 /** The tools to lint. */
-interface Subject {
+interface LintInput {
   /** The runtime with the tools that Toolwright serves itself. */
   readonly runtime: Runtime | undefined;
   /** The tools of JSON files and of other servers, exactly as they are listed. */
@@ -44,51 +44,51 @@ export default async function lint(
   const asked = [...new Set(flags.target?.flatMap((names) => names.split(",")))].map(toLintTarget);
   const locations = toLocations(sources, flags);
   guardProcess();
-  const subject = await gather(locations, toManifestOptions(flags));
-  const { runtime } = subject;
+  const input = await gather(locations, toManifestOptions(flags));
+  const { runtime } = input;
   await runtime?.close();
 
-  const findings = asked.length > 0 ? asked.flatMap((target) => judge(subject, target)) : judgeForAll(subject);
+  const findings = asked.length > 0 ? asked.flatMap((target) => lintFor(input, target)) : lintForAll(input);
   const unlisted = (asked.length > 0 ? asked : [undefined]).flatMap(
-    (target) => servedView(subject, target)?.problems ?? [],
+    (target) => servedView(input, target)?.problems ?? [],
   );
   const hasProblems = reportProblems([...(runtime?.catalog.problems ?? []), ...unlisted]);
   if (hasProblems || findings.some(({ severity }) => severity === "error")) process.exitCode = 1;
   if (flags.json) return printJson(findings);
 
-  printReport(toolsOf(subject, asked[0]), findings);
+  printReport(toolsOf(input, asked[0]), findings);
   for (const target of asked.map(loweringFor)) {
     if (runtime && target && target !== runtime.target)
-      remark(`For ${target}, judged as served with --target ${target}.`);
+      printNote(`For ${target}, judged as served with --target ${target}.`);
   }
 }
 
-function judge(subject: Subject, target?: LintTarget): Finding[] {
-  const options = { target, server: subject.server };
-  const asListed = findProblems(toolsOf(subject, target), options);
+function lintFor(input: LintInput, target?: LintTarget): Finding[] {
+  const options = { target, server: input.server };
+  const asListed = findProblems(toolsOf(input, target), options);
   // A pattern that lowering has moved into a description is still enforced.
-  const asWritten = findProblems(toolsOf(subject, "raw"), options);
+  const asWritten = findProblems(toolsOf(input, "raw"), options);
   const isSlowPattern = ({ rule }: Finding): boolean => rule === "slow-pattern";
   return [...asListed.filter((finding) => !isSlowPattern(finding)), ...asWritten.filter(isSlowPattern)];
 }
 
 /** Lints for every target. A restricted mode is linted after lowering for its own target, so what lowering fixes is not reported. */
-function judgeForAll(subject: Subject): Finding[] {
-  const lowered: readonly LintTarget[] = subject.runtime ? restricted.filter(loweringFor) : [];
-  const warnings = lowered.flatMap((target) => judge(subject, target));
+function lintForAll(input: LintInput): Finding[] {
+  const lowered: readonly LintTarget[] = input.runtime ? restricted.filter(loweringFor) : [];
+  const warnings = lowered.flatMap((target) => lintFor(input, target));
   return [
-    ...judge(subject).filter(({ target }) => !lowered.includes(target)),
+    ...lintFor(input).filter(({ target }) => !lowered.includes(target)),
     ...warnings.map((finding): Finding => ({ ...finding, severity: "warning" })),
   ];
 }
 
 /** Returns Toolwright's own tools as they would be served for the target, and all others as they are listed. */
-function toolsOf(subject: Subject, target?: LintTarget): unknown[] {
-  const own = servedView(subject, target)?.items ?? [];
-  return [...own.map((tool) => adaptTool(tool, negotiate())), ...subject.foreign];
+function toolsOf(input: LintInput, target?: LintTarget): unknown[] {
+  const own = servedView(input, target)?.items ?? [];
+  return [...own.map((tool) => adaptTool(tool, negotiate())), ...input.foreign];
 }
 
-function servedView({ runtime }: Subject, target?: LintTarget): ToolView | undefined {
+function servedView({ runtime }: LintInput, target?: LintTarget): ToolView | undefined {
   return runtime && viewOf(runtime.catalog, loweringFor(target) ?? runtime.target);
 }
 
@@ -104,7 +104,7 @@ function toLintTarget(name: string): LintTarget {
   );
 }
 
-async function gather(locations: readonly SourceLocation[], manifests: ManifestOptions): Promise<Subject> {
+async function gather(locations: readonly SourceLocation[], manifests: ManifestOptions): Promise<LintInput> {
   const foreign: unknown[] = [];
   const own: SourceLocation[] = [];
   let server: string | undefined;
@@ -149,7 +149,7 @@ export function printReport(listed: readonly unknown[], findings: readonly Findi
   const costs = new Map(tools.map(({ label, cost }) => [label, cost]));
   const counts = { error: 0, warning: 0 };
   for (const [label, groups] of byTool) {
-    const cost = costs.has(label) ? paint("dim", `  ~${count(costs.get(label)!, "token")}`) : "";
+    const cost = costs.has(label) ? paint("dim", `  ~${plural(costs.get(label)!, "token")}`) : "";
     print(`${paint("bold", label === "*" ? "The whole list" : printable(label))}${cost}`);
     // The keys begin with the severity, so errors come first.
     for (const [, same] of [...groups].toSorted(([a], [b]) => a.localeCompare(b))) {
@@ -162,10 +162,10 @@ export function printReport(listed: readonly unknown[], findings: readonly Findi
   }
   const total = tools.reduce((sum, { cost }) => sum + cost, 0);
   const summary = [
-    count(tools.length, "tool"),
-    `~${count(total, "token")}`,
-    count(counts.error, "error"),
-    count(counts.warning, "warning"),
+    plural(tools.length, "tool"),
+    `~${plural(total, "token")}`,
+    plural(counts.error, "error"),
+    plural(counts.warning, "warning"),
   ];
   print(`\n${summary.join(", ")}`);
 }

@@ -3,8 +3,8 @@ import { shorten } from "../../core/text.ts";
 import type { ToolListing } from "../../runtime/catalog/entries.ts";
 import { viewOf, type VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { count, firstLine } from "../print/format.ts";
-import { printJson, printTables, remark, reportProblems } from "../terminal.ts";
+import { plural, firstLine } from "../print/format.ts";
+import { printJson, printTables, printNote, reportProblems } from "../terminal.ts";
 
 export default async function list(sources: string[], flags: OpenFlags & { json?: boolean }): Promise<void> {
   const runtime = await openSources(sources, { ...flags, audit: false });
@@ -15,7 +15,7 @@ export default async function list(sources: string[], flags: OpenFlags & { json?
   if (reportProblems([...catalog.problems, ...viewOf(catalog, runtime.target).problems])) process.exitCode = 1;
   const hidden = catalog.tools.size - tools.length;
   if (hidden > 0 && (flags.profile === undefined || tools.length === 0))
-    remark(`Not shown: ${count(hidden, "tool")} that a profile hides, or that this "localUser" may not use.`);
+    printNote(`Not shown: ${plural(hidden, "tool")} that a profile hides, or that this "localUser" may not use.`);
   if (flags.json) printJson(listed);
   else printListing(listed);
 }

@@ -19,11 +19,11 @@ import { displayPath, isFolder, pathIn } from "../../sources/paths.ts";
 import { agentProjectAt } from "../../sources/project/layout.ts";
 import { confirm, hasTerminal } from "../ask/confirm.ts";
 import { inTemporaryFolder } from "../files.ts";
-import { install, readContents, uninstall, type Contents, type Origin } from "../packages/contents.ts";
+import { install, readContents, uninstall, type PackageContents, type PackageOrigin } from "../packages/contents.ts";
 import { checkOut, toRemote, withoutCredentials } from "../packages/git.ts";
-import { count } from "../print/format.ts";
+import { plural } from "../print/format.ts";
 import { findLeaks } from "../secrets.ts";
-import { print, printJson, printTable, remark, reportProblems, UsageError, warn } from "../terminal.ts";
+import { print, printJson, printTable, printNote, reportProblems, UsageError, warn } from "../terminal.ts";
 
 interface Flags {
   from?: string;
@@ -44,14 +44,14 @@ export async function add(source: string, flags: Flags): Promise<void> {
 }
 
 /** Shows the package in `root`, and installs it after a yes. */
-async function review(base: string, root: string, origin: Origin, { yes }: Flags): Promise<void> {
+async function review(base: string, root: string, origin: PackageOrigin, { yes }: Flags): Promise<void> {
   const contents = readContents(root);
   if (fails(contents.problems)) return;
   const id = contents.manifest?.id ?? basename(origin.commit ? origin.url.replace(/(\/?\.git)?\/*$/, "") : root);
   if (!isId(id)) throw new SetupError(`"${id}" cannot be a package's id. Give it another in mend-package.json.`);
   const earlier = installedPackages(base).find((other) => packageFolder(base, other.id) === packageFolder(base, id));
 
-  const describe = ({ url, commit }: Record<string, unknown> | Origin): string =>
+  const describe = ({ url, commit }: Record<string, unknown> | PackageOrigin): string =>
     [url, commit].filter(Boolean).join(" at ");
   print(printable(`Package "${id}", from ${describe(origin)}`));
   if (earlier) print(printable(`It replaces the one from ${describe(earlier.record)}`));
@@ -68,7 +68,7 @@ async function review(base: string, root: string, origin: Origin, { yes }: Flags
   print(printable(`Added "${id}" in ${displayPath(packageFolder(base, id))}`));
 }
 
-function printFiles({ files }: Contents, earlier: Installed | undefined): void {
+function printFiles({ files }: PackageContents, earlier: Installed | undefined): void {
   const rows = files.map(({ path, bytes, isTool }) => {
     const approved = getOwn(earlier?.pin, path);
     const change = approved === fingerprint(bytes) ? "" : approved ? "changed" : "new";
@@ -92,7 +92,7 @@ export function list(flags: Flags): void {
   fails(problems);
   if (flags.json) return printJson(packages);
   if (packages.length === 0)
-    return remark("No package is installed. Add one with: toolwright package add PATH|GIT-URL");
+    return printNote("No package is installed. Add one with: toolwright package add PATH|GIT-URL");
   const rows = packages.map(({ id, version = "", state, source = "", commit }) =>
     [id, version, state, commit ? `${source}#${commit}` : source].map(String),
   );
@@ -113,10 +113,10 @@ export function check(folder: string): void {
   const root = packageAt(folder);
   const contents = readContents(root);
   if (fails([...contents.problems, ...leaksIn(root, contents)])) return;
-  print(`Found nothing that should not be shared in ${count(contents.files.length, "file")}.`);
+  print(`Found nothing that should not be shared in ${plural(contents.files.length, "file")}.`);
 }
 
-function leaksIn(root: string, { files }: Contents): Problem[] {
+function leaksIn(root: string, { files }: PackageContents): Problem[] {
   return files.flatMap(({ path, bytes }) =>
     findLeaks(path, bytes).map(({ line, message }) => ({
       origin: `${displayPath(join(root, path))}:${line}`,

@@ -8,7 +8,7 @@ import { toFileOrUrl } from "../../sources/manifest/file-or-url.ts";
 import { headerOrigins, Reader } from "../../sources/manifest/reader.ts";
 import { hashOf } from "../../sources/manifest/trust.ts";
 import { toDownloadOptions, type ManifestFlags } from "../flags/locations.ts";
-import { paint, print, remark, UsageError } from "../terminal.ts";
+import { paint, print, printNote, UsageError } from "../terminal.ts";
 
 export default async function rehash(
   given: string | undefined,
@@ -30,9 +30,9 @@ export default async function rehash(
   if (flags.check && stale.length > 0) process.exitCode = 1;
   for (const { index, name } of stale) print(`${verb}  ${printable(name)}  ${hashes.get(index)}`);
   if (stale.length === 0) print(`No hash in ${draft.label} is out of date.`);
-  if (wasEdited) remark(`${draft.label} had changed since it was last used. It is now trusted as it is.`);
+  if (wasEdited) printNote(`${draft.label} had changed since it was last used. It is now trusted as it is.`);
   if (tools.length < all.length)
-    remark(`Scripts given by URL were not checked (${all.length - tools.length}). To download them, add --remote.`);
+    printNote(`Scripts given by URL were not checked (${all.length - tools.length}). To download them, add --remote.`);
 }
 
 /** Returns the hash of each tool's script, by the tool's index. */

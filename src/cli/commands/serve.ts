@@ -1,7 +1,7 @@
 import { startServer, type ListenOptions, type Server } from "../../server/server.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { count } from "../print/format.ts";
-import { remark } from "../terminal.ts";
+import { plural } from "../print/format.ts";
+import { printNote } from "../terminal.ts";
 
 export default async function serve(
   sources: string[],
@@ -15,13 +15,13 @@ export default async function serve(
 
 /** Serves on HTTP if `listening` is given, and otherwise on stdio, until the process is to end. */
 export async function runServer(server: Server, name: string, tools: number, listening?: ListenOptions): Promise<void> {
-  const serving = `Serving ${name} (${count(tools, "tool")})`;
+  const serving = `Serving ${name} (${plural(tools, "tool")})`;
   if (!listening) {
-    if (process.stdin.isTTY) remark(`${serving} on stdio. An MCP client starts this command itself; or add --http.`);
+    if (process.stdin.isTTY) printNote(`${serving} on stdio. An MCP client starts this command itself; or add --http.`);
     return runOnStdio(server);
   }
   try {
-    remark(`${serving} at ${(await server.listen(listening)).url}`);
+    printNote(`${serving} at ${(await server.listen(listening)).url}`);
   } catch (error) {
     await server.close();
     throw error;

@@ -12,7 +12,7 @@ import {
   type StoreFlags,
 } from "../open/store.ts";
 import { printTask, printTasks, taskDetails, taskSummary } from "../print/task.ts";
-import { print, printJson, remark, UsageError } from "../terminal.ts";
+import { print, printJson, printNote, UsageError } from "../terminal.ts";
 
 export async function list(flags: StoreFlags & { status?: TaskStatus; limit: number; json?: boolean }): Promise<void> {
   const lists = await withApps(flags, async (open) => {
@@ -25,7 +25,7 @@ export async function list(flags: StoreFlags & { status?: TaskStatus; limit: num
     .slice(0, flags.limit);
   if (flags.json) printJson(found.map(({ task, app }) => ({ ...taskSummary(task), app })));
   else if (found.length > 0) printTasks(found);
-  if (found.length === 0) remark(`No ${flags.status ? `${flags.status} ` : ""}tasks in ${lists[0]!.where}.`);
+  if (found.length === 0) printNote(`No ${flags.status ? `${flags.status} ` : ""}tasks in ${lists[0]!.where}.`);
 }
 
 export function show(id: string, flags: StoreFlags & { json?: boolean }): Promise<void> {

@@ -4,8 +4,8 @@ import { taskOptionsOf } from "../../features/tasks/stored-call.ts";
 import { startServer } from "../../server/server.ts";
 import { closeOnSignal } from "../../server/shutdown.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { count } from "../print/format.ts";
-import { remark } from "../terminal.ts";
+import { plural } from "../print/format.ts";
+import { printNote } from "../terminal.ts";
 
 export default async function worker(sources: string[], flags: OpenFlags): Promise<void> {
   const runtime = await openSources(sources, flags, { allFeatures: true });
@@ -20,7 +20,9 @@ export default async function worker(sources: string[], flags: OpenFlags): Promi
     throw error;
   }
   closeOnSignal(server.close);
-  remark(`Running the tasks of ${name} (${count(taskTools.length, "task tool")}) from ${runtime.store.location.label}`);
+  printNote(
+    `Running the tasks of ${name} (${plural(taskTools.length, "task tool")}) from ${runtime.store.location.label}`,
+  );
   // An idle worker has nothing open that would keep the process alive.
   await new Promise(() => setInterval(() => {}, 2 ** 30));
 }

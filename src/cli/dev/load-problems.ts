@@ -8,8 +8,8 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { displayPath } from "../../sources/paths.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 
-const CONTEXT = 2;
-const WIDTH = 160;
+const CONTEXT_LINES = 2;
+const MAX_LINE_LENGTH = 160;
 
 /** Returns each problem once, however many files import the faulty one, with the lines of code around it. */
 export function explainProblems(
@@ -17,29 +17,29 @@ export function explainProblems(
   cwd: string,
   keptFor: (problem: Problem) => LoadProblem["kept"] = () => undefined,
 ): LoadProblem[] {
-  const byPlace = new Map<string, LoadProblem>();
+  const byOrigin = new Map<string, LoadProblem>();
   for (const problem of problems) {
     const { origin, message } = problem;
     const key = `${origin} ${message.replace(/ \(imported by .+\)$/, "")}`;
-    if (!byPlace.has(key)) byPlace.set(key, { origin, message, kept: keptFor(problem), lines: linesAt(origin, cwd) });
+    if (!byOrigin.has(key)) byOrigin.set(key, { origin, message, kept: keptFor(problem), lines: linesAt(origin, cwd) });
   }
-  return [...byPlace.values()];
+  return [...byOrigin.values()];
 }
 
 /** Splits an origin such as `tools/a.ts:7` into its file and its line, if it has one. */
-export function placeOf(origin: string): { file: string; line: number | undefined } {
+export function parseOrigin(origin: string): { file: string; line: number | undefined } {
   const [, file = origin, line] = /^(.+):(\d+)$/.exec(origin) ?? [];
   return { file, line: line === undefined ? undefined : Number(line) };
 }
 
 function linesAt(origin: string, cwd: string): LoadProblem["lines"] {
-  const { file, line } = placeOf(origin);
+  const { file, line } = parseOrigin(origin);
   if (line === undefined) return [];
   try {
     return readTextFile(resolve(cwd, file))
       .split(/\r?\n/)
-      .map((text, index) => ({ number: index + 1, text: headOf(text, WIDTH), isAt: index + 1 === line }))
-      .filter(({ number }) => Math.abs(number - line) <= CONTEXT);
+      .map((text, index) => ({ number: index + 1, text: headOf(text, MAX_LINE_LENGTH), isAt: index + 1 === line }))
+      .filter(({ number }) => Math.abs(number - line) <= CONTEXT_LINES);
   } catch {
     // The origin is a manifest on the web, or a file that has been removed.
     return [];
@@ -68,15 +68,15 @@ export function withLastGood(runtime: Runtime, sources: readonly Source[], last:
     const before = last.catalog.sources.find(({ root, name }) => root === source.root && name === source.name);
     // Only the items of a project each come from a file of their own.
     if (!before || source.close) return source;
-    const sound = source.items.filter(({ origin }) => !broken.has(origin));
+    const intact = source.items.filter(({ origin }) => !broken.has(origin));
     // A definition may have moved out of the file that is broken.
-    const taken = new Set(sound.map(keyOf));
-    const standIns = before.items
+    const taken = new Set(intact.map(keyOf));
+    const lastGood = before.items
       .map((item) => ({ ...item, origin: displayPath(resolve(last.cwd, item.origin)) }))
       .filter((item) => broken.has(item.origin) && !taken.has(keyOf(item)))
       .map((item) => rebound(item, before, source));
-    for (const { origin } of standIns) stale.add(origin);
-    return { ...source, items: [...source.items.filter(({ origin }) => !stale.has(origin)), ...standIns] };
+    for (const { origin } of lastGood) stale.add(origin);
+    return { ...source, items: [...source.items.filter(({ origin }) => !stale.has(origin)), ...lastGood] };
   });
   return { catalog: stale.size > 0 ? runtime.createCatalog(patched) : fresh, problems: fresh.problems, stale };
 }

@@ -9,10 +9,10 @@ import type { AwaitServices } from "../../runtime/catalog/live-catalog.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { displayPath } from "../../sources/paths.ts";
 import { forgetImports, importedFiles } from "../../sources/project/watched-modules.ts";
-import { explainProblems, placeOf, withLastGood } from "./load-problems.ts";
+import { explainProblems, parseOrigin, withLastGood } from "./load-problems.ts";
 import { possibleHelpers, projectFiles, type Inputs } from "./watcher.ts";
 
-export interface Recipe {
+export interface ReloadOptions {
   /** Loads the sources as the command line names them. */
   load(): Promise<Source[]>;
   /** Throws if an app with these settings must not be served. */
@@ -25,7 +25,7 @@ export interface Recipe {
 }
 
 /** Settings that are read once, as the server starts. */
-const FIXED = ["store", "audit", "limits", "allowedOrigins", "allowedHosts"] as const;
+const STARTUP_SETTINGS = ["store", "audit", "limits", "allowedOrigins", "allowedHosts"] as const;
 
 /** At most this many loads in a row are dropped, so that files that never stop changing are still served. */
 const MAX_DROPS = 3;
@@ -33,8 +33,8 @@ const MAX_DROPS = 3;
 /** Reloads a runtime's catalog from the files that it was made from. */
 export class Reloader {
   readonly #runtime: Runtime;
-  readonly #recipe: Recipe;
-  readonly #firstConfig: Pick<AppDefinition, (typeof FIXED)[number]>;
+  readonly #options: ReloadOptions;
+  readonly #firstConfig: Pick<AppDefinition, (typeof STARTUP_SETTINGS)[number]>;
   #cwd: string;
   #report: LoadReport;
   /** The number of loads in a row that were dropped because of a newer save. */
@@ -42,10 +42,10 @@ export class Reloader {
   /** True once a config has shut down its OpenTelemetry SDK. A process cannot register a second one. */
   #hasLostSdk = false;
 
-  constructor(runtime: Runtime, recipe: Recipe) {
+  constructor(runtime: Runtime, options: ReloadOptions) {
     const { app, problems } = runtime.catalog;
-    [this.#runtime, this.#recipe, this.#cwd] = [runtime, recipe, recipe.cwd];
-    this.#firstConfig = Object.fromEntries(FIXED.map((name) => [name, app.config[name]]));
+    [this.#runtime, this.#options, this.#cwd] = [runtime, options, options.cwd];
+    this.#firstConfig = Object.fromEntries(STARTUP_SETTINGS.map((name) => [name, app.config[name]]));
     this.#report = { at: Date.now(), changed: [], problems: explainProblems(problems, this.#cwd), needRestart: [] };
   }
 
@@ -60,10 +60,10 @@ export class Reloader {
     const isComplete = problems.length === 0;
     // A module that failed is not among the imported ones.
     const suspects = [
-      ...problems.flatMap(({ origin }) => (origin ? resolve(this.#cwd, placeOf(origin).file) : [])),
+      ...problems.flatMap(({ origin }) => (origin ? resolve(this.#cwd, parseOrigin(origin).file) : [])),
       ...(isComplete ? [] : roots.flatMap((root) => possibleHelpers(root))),
     ];
-    const used = [...importedFiles(), ...this.#recipe.manifests, ...suspects];
+    const used = [...importedFiles(), ...this.#options.manifests, ...suspects];
     return { found: roots.flatMap(projectFiles), used, isComplete };
   }
 
@@ -72,25 +72,25 @@ export class Reloader {
    * that a newer save supersedes may mix old and new files, so it is neither served nor reported, and the result is
    * false.
    */
-  async reload(changed: readonly string[], isOvertaken: () => boolean): Promise<boolean> {
+  async reload(changed: readonly string[], isSuperseded: () => boolean): Promise<boolean> {
     const began = performance.now();
-    const isVoid = (): boolean => this.#drops < MAX_DROPS && isOvertaken();
+    const shouldDrop = (): boolean => this.#drops < MAX_DROPS && isSuperseded();
     const awaitServices: AwaitServices = async (opening) => {
-      await inTime(opening, "Opening the services", "Does services() wait for something?", isVoid);
-      if (isVoid()) throw new Overtaken();
+      await withLoadTimeout(opening, "Opening the services", "Does services() wait for something?", shouldDrop);
+      if (shouldDrop()) throw new Superseded();
     };
     const { app: last } = this.#runtime.catalog;
-    const mayStopSdk = last.config.shutdown && isObserved() && !this.#recipe.wasObserved;
+    const mayStopSdk = last.config.shutdown && isObserved() && !this.#options.wasObserved;
     forgetImports(changed);
     const problems = await this.#replace(awaitServices).catch((error: unknown) =>
-      isVoid() ? undefined : explainProblems([toProblem(error)], process.cwd(), () => "everything"),
+      shouldDrop() ? undefined : explainProblems([toProblem(error)], process.cwd(), () => "everything"),
     );
     this.#drops = problems ? 0 : this.#drops + 1;
     if (!problems) return false;
 
     const { app } = this.#runtime.catalog;
     if (mayStopSdk && app !== last) this.#hasLostSdk = true;
-    const unapplied = FIXED.filter((name) => !isDeepStrictEqual(app.config[name], this.#firstConfig[name]));
+    const unapplied = STARTUP_SETTINGS.filter((name) => !isDeepStrictEqual(app.config[name], this.#firstConfig[name]));
     this.#report = {
       at: Date.now(),
       took: Math.round(performance.now() - began),
@@ -102,9 +102,9 @@ export class Reloader {
   }
 
   async #replace(awaitServices: AwaitServices): Promise<LoadReport["problems"]> {
-    const loading = this.#recipe.load();
+    const loading = this.#options.load();
     // A newer save does not end this wait, because loads share one module cache and two at once would mix their versions.
-    const sources = await inTime(loading, "Loading", "Does a file await something at its top level?").catch(
+    const sources = await withLoadTimeout(loading, "Loading", "Does a file await something at its top level?").catch(
       (error: unknown) => {
         loading.then(closeSources, () => {});
         throw error;
@@ -113,7 +113,7 @@ export class Reloader {
     try {
       const last = { catalog: this.#runtime.catalog, cwd: this.#cwd };
       const { catalog, problems, stale } = withLastGood(this.#runtime, sources, last);
-      this.#recipe.check(catalog.app.config, catalog.loginRequiredBy);
+      this.#options.check(catalog.app.config, catalog.loginRequiredBy);
       await this.#runtime.replace(catalog, awaitServices);
       this.#cwd = process.cwd();
       return explainProblems(problems, this.#cwd, ({ affects = "" }) => (stale.has(affects) ? "file" : undefined));
@@ -131,26 +131,27 @@ function toProblem(error: unknown): Problem {
   return { origin, message };
 }
 
-const LIMIT = 60_000;
-const POLL = 1000;
+const LOAD_TIMEOUT_MS = 60_000;
+const POLL_INTERVAL_MS = 1000;
 
 /** Ends a load because its files have been saved again. */
-export class Overtaken extends Error {}
+export class Superseded extends Error {}
 
 /** Waits for the user's code, but gives up after a timeout or a newer save, so that code that hangs cannot block its own fix. */
-export function inTime<Result>(
+export function withLoadTimeout<Result>(
   work: Promise<Result>,
   what: string,
   hint: string,
-  isOvertaken = (): boolean => false,
+  isSuperseded = (): boolean => false,
 ): Promise<Result> {
-  const deadline = performance.now() + LIMIT;
+  const deadline = performance.now() + LOAD_TIMEOUT_MS;
   let timer: NodeJS.Timeout;
   return new Promise<Result>((resolve, reject) => {
     timer = setInterval(() => {
-      if (isOvertaken()) reject(new Overtaken());
-      else if (performance.now() > deadline) reject(new SetupError(`${what} took over ${LIMIT / 1000} s. ${hint}`));
-    }, POLL);
+      if (isSuperseded()) reject(new Superseded());
+      else if (performance.now() > deadline)
+        reject(new SetupError(`${what} took over ${LOAD_TIMEOUT_MS / 1000} s. ${hint}`));
+    }, POLL_INTERVAL_MS);
     work.then(resolve, reject);
   }).finally(() => clearInterval(timer));
 }

@@ -4,15 +4,15 @@ import { toFileOrUrl } from "../../sources/manifest/file-or-url.ts";
 import { stampOf } from "./watcher.ts";
 
 /** Keeps manifests and other servers open from one load to the next, so that saving a tool does not restart them. */
-export class KeptSources {
+export class SourcePool {
   /** The paths of the local manifests that have been opened. */
   readonly files = new Set<string>();
   readonly #open = new Map<string, { source: Source; holders: number }>();
 
   /** Opens a source, or reuses the open one. Each load closes its own sources, and the last to do so really closes it. */
-  readonly through = async <Place extends ManifestLocation | ServerLocation>(
-    location: Place,
-    open: (location: Place) => Promise<Source>,
+  readonly through = async <Given extends ManifestLocation | ServerLocation>(
+    location: Given,
+    open: (location: Given) => Promise<Source>,
   ): Promise<Source> => {
     const place = "manifest" in location ? toFileOrUrl(String(location.manifest), process.cwd()) : undefined;
     const file = typeof place === "string" ? place : undefined;

@@ -23,15 +23,15 @@ export interface Inputs {
 }
 
 /**
- * Loads the files again. `isOvertaken` tells whether there has been a newer save. If the load gives up for that reason,
+ * Loads the files again. `isSuperseded` tells whether there has been a newer save. If the load gives up for that reason,
  * it resolves to false, and is called again with the files of both saves.
  */
-export type Reload = (changed: readonly string[], isOvertaken: () => boolean) => Promise<boolean>;
+export type Reload = (changed: readonly string[], isSuperseded: () => boolean) => Promise<boolean>;
 
 /** An editor saves in several steps. Nothing is loaded until the files have been unchanged for this long. */
-const SETTLE = 20;
+const DEBOUNCE_MS = 20;
 const MAX_ROUNDS = 25;
-const SWEEP = 1000;
+const SWEEP_INTERVAL_MS = 1000;
 
 /**
  * Calls `reload` when inputs have changed, never twice at once. An event of the file system only triggers a check,
@@ -46,8 +46,8 @@ export class Watcher {
   readonly #changed = new Set<string>();
   readonly #stamps = new Map<string, string>();
   readonly #folders = new Map<string, FSWatcher>();
-  readonly #look = coalesce(() => this.#reloadIfChanged());
-  #settling: NodeJS.Timeout | undefined;
+  readonly #check = coalesce(() => this.#reloadIfChanged());
+  #debounceTimer: NodeJS.Timeout | undefined;
   #loadedAt: number;
 
   /** `loadedAt` is the time at which the first load began. A file that was saved after that counts as changed. */
@@ -59,8 +59,8 @@ export class Watcher {
   start(): void {
     const { found } = this.#inputs();
     for (const file of found) if (!wasTouchedSince(file, this.#loadedAt)) this.#stamps.set(file, stampOf(file));
-    setInterval(() => void this.#look(), SWEEP).unref();
-    void this.#look();
+    setInterval(() => void this.#check(), SWEEP_INTERVAL_MS).unref();
+    void this.#check();
   }
 
   async #reloadIfChanged(): Promise<void> {
@@ -70,7 +70,7 @@ export class Watcher {
       if (inputs.isComplete) this.#forgetOthers(inputs);
       // An empty file is most likely about to be filled.
       if (!hasChanged && ![...this.#changed].some(isEmpty)) break;
-      await sleep(SETTLE);
+      await sleep(DEBOUNCE_MS);
     }
     if (this.#changed.size === 0) return;
 
@@ -79,7 +79,7 @@ export class Watcher {
     this.#loadedAt = Date.now();
     const isDone = await this.#reload(changed, () => this.#compare(this.#inputs()) || this.#changed.size > 0);
     if (!isDone) for (const file of changed) this.#changed.add(file);
-    this.#lookSoon();
+    this.#scheduleCheck();
   }
 
   /** Records the files that have changed since the last comparison, and returns whether there were any. */
@@ -107,12 +107,12 @@ export class Watcher {
   }
 
   /** Schedules a check. Later events do not postpone it, since a busy log file beside the tools would then delay it for ever. */
-  #lookSoon(): void {
-    if (this.#settling) return;
-    this.#settling = setTimeout(() => {
-      this.#settling = undefined;
-      void this.#look();
-    }, SETTLE).unref();
+  #scheduleCheck(): void {
+    if (this.#debounceTimer) return;
+    this.#debounceTimer = setTimeout(() => {
+      this.#debounceTimer = undefined;
+      void this.#check();
+    }, DEBOUNCE_MS).unref();
   }
 
   #watch(folders: ReadonlySet<string>): void {
@@ -124,7 +124,7 @@ export class Watcher {
     for (const folder of folders) {
       if (this.#folders.has(folder)) continue;
       try {
-        const watcher = watch(folder, { persistent: false }, () => this.#lookSoon());
+        const watcher = watch(folder, { persistent: false }, () => this.#scheduleCheck());
         this.#folders.set(
           folder,
           watcher.on("error", () => this.#folders.delete(folder)),
@@ -172,15 +172,15 @@ export function projectFiles(root: string): string[] {
   );
   return [
     ...settings,
-    ...(agents.length > 0 ? searched(root, ruleFiles) : []),
+    ...(agents.length > 0 ? searchFolder(root, ruleFiles) : []),
     ...bases.map((base) => join(base, STATE_FILE)),
-    ...folders.flatMap((folder) => searched(join(root, folder), findScripts)),
-    ...agents.flatMap(toolFoldersIn).flatMap((folder) => searched(folder, toolFilesIn)),
+    ...folders.flatMap((folder) => searchFolder(join(root, folder), findScripts)),
+    ...agents.flatMap(toolFoldersIn).flatMap((folder) => searchFolder(folder, toolFilesIn)),
   ];
 }
 
 /** Returns the folder itself if it cannot be searched, so that the watch goes on and the next load reports the error. */
-function searched(folder: string, find: (folder: string) => readonly string[]): readonly string[] {
+function searchFolder(folder: string, find: (folder: string) => readonly string[]): readonly string[] {
   try {
     return find(folder);
   } catch {

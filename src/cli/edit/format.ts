@@ -3,7 +3,7 @@ export type Path = readonly string[];
 
 /** Edits the text of a settings file, and leaves every other character of it as it is. */
 export interface Format {
-  /** Parses the text, or throws a `SyntaxFault`. A blank text counts as an empty object. */
+  /** Parses the text, or throws a `FormatError`. A blank text counts as an empty object. */
   parse(text: string): Record<string, unknown>;
   /** Adds a value, or replaces one that is not an object. */
   set(text: string, path: Path, value: unknown): string;
@@ -11,7 +11,7 @@ export interface Format {
 }
 
 /** A syntax error in a settings file. The message never quotes the file, which may hold secrets. */
-export class SyntaxFault extends Error {
+export class FormatError extends Error {
   readonly line: number;
 
   constructor(message: string, line: number) {

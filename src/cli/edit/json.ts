@@ -10,7 +10,7 @@ import {
 } from "jsonc-parser";
 import { isRecord } from "../../core/json.ts";
 import { findMiscopied, lineAt } from "../../sources/text-file.ts";
-import { cut, lineStart, nest, splice, SyntaxFault, type Format, type Path } from "./format.ts";
+import { cut, FormatError, lineStart, nest, splice, type Format, type Path } from "./format.ts";
 
 const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };
 
@@ -21,13 +21,13 @@ export const json: Format = {
     const value: unknown = parse(text, errors, LENIENT);
     if (errors[0]) {
       const miscopied = findMiscopied(text);
-      if (miscopied) throw new SyntaxFault(miscopied.cause, miscopied.line);
+      if (miscopied) throw new FormatError(miscopied.cause, miscopied.line);
       const words = printParseErrorCode(errors[0].error).replace(/\B[A-Z]/g, " $&");
-      throw new SyntaxFault(`This is not valid JSON: ${words.toLowerCase()}.`, lineAt(text, errors[0].offset));
+      throw new FormatError(`This is not valid JSON: ${words.toLowerCase()}.`, lineAt(text, errors[0].offset));
     }
     if (value === undefined) return {};
     if (isRecord(value)) return value;
-    throw new SyntaxFault("The file must hold a JSON object.", 1);
+    throw new FormatError("The file must hold a JSON object.", 1);
   },
 
   set(text, path, value) {
@@ -61,7 +61,7 @@ export function jsonFor(reader: string, { comments = false, trailingCommas = fal
     parse(text) {
       const value = json.parse(text);
       const refuse = (what: string, offset: number): never => {
-        throw new SyntaxFault(`${reader} cannot read a file with ${what}. Remove it.`, lineAt(text, offset));
+        throw new FormatError(`${reader} cannot read a file with ${what}. Remove it.`, lineAt(text, offset));
       };
       let lastComma = 0;
       const visitor: JSONVisitor = {

@@ -1,12 +1,12 @@
 import { getStaticTOMLValue, ParseError, parseTOML, type AST } from "toml-eslint-parser";
 import { isRecord } from "../../core/json.ts";
 import { findMiscopied, lineAt } from "../../sources/text-file.ts";
-import { cut, lineStart, splice, SyntaxFault, type Format, type Path } from "./format.ts";
+import { cut, FormatError, lineStart, splice, type Format, type Path } from "./format.ts";
 
 type Table = AST.TOMLTopLevelTable | AST.TOMLTable | AST.TOMLInlineTable;
 
 /** A table or a `key = value`, with its whole path however the file spells it. */
-interface Part {
+interface TomlNode {
   readonly node: Table | AST.TOMLKeyValue;
   readonly path: Path;
 }
@@ -47,14 +47,14 @@ function parseTree(text: string): AST.TOMLProgram {
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
     const miscopied = findMiscopied(text);
-    if (miscopied) throw new SyntaxFault(miscopied.cause, miscopied.line);
-    throw new SyntaxFault(`This is not valid TOML: ${error.message.toLowerCase()}.`, lineAt(text, error.index));
+    if (miscopied) throw new FormatError(miscopied.cause, miscopied.line);
+    throw new FormatError(`This is not valid TOML: ${error.message.toLowerCase()}.`, lineAt(text, error.index));
   }
 }
 
 /** Lists all tables and pairs. A table comes before its contents. */
-function partsOf(text: string): Part[] {
-  const within = (table: Table, path: Path): Part[] => [
+function partsOf(text: string): TomlNode[] {
+  const within = (table: Table, path: Path): TomlNode[] => [
     { node: table, path },
     ...table.body.flatMap((node) => {
       if (node.type === "TOMLTable") return within(node, node.resolvedKey.map(String));
@@ -65,10 +65,10 @@ function partsOf(text: string): Part[] {
   return within(parseTree(text).body[0], []);
 }
 
-function removeNode(text: string, node: Part["node"]): string {
+function removeNode(text: string, node: TomlNode["node"]): string {
   const [start, end] = node.range;
   if (node.parent.type === "TOMLInlineTable") {
-    const siblings: readonly Part["node"][] = node.parent.body;
+    const siblings: readonly TomlNode["node"][] = node.parent.body;
     const [previous, next] = [-1, 1].map((step) => siblings[siblings.indexOf(node) + step]);
     return next ? splice(text, start, next.range[0]) : splice(text, previous?.range[1] ?? start, end);
   }

@@ -1,6 +1,6 @@
 import { Argument, Option, type Command } from "commander";
-import { collect, offering, run, STORE } from "./common.ts";
-import { readingSources, SOURCE, SOURCES } from "./sources.ts";
+import { collect, addListingFlags, lazyAction, STORE } from "./common.ts";
+import { addSourceFlags, SOURCE, SOURCES } from "./sources.ts";
 
 /** Adds the commands that write files. */
 export function addAuthoring(program: Command): void {
@@ -8,7 +8,7 @@ export function addAuthoring(program: Command): void {
     .command("init")
     .description("make a new project")
     .argument("[dir]", "its folder", ".")
-    .action(run(() => import("../commands/init.ts")));
+    .action(lazyAction(() => import("../commands/init.ts")));
 
   program
     .command("generate")
@@ -23,19 +23,19 @@ export function addAuthoring(program: Command): void {
     .option("--title <title>", "a name for people")
     .option("--manifest <path>", "for an action: its manifest (default: manifest.yml, here or in .mcp/)")
     .option("--plugin", "write the tool in the form that MendCode and opencode load too")
-    .action(run(() => import("../commands/generate.ts")));
+    .action(lazyAction(() => import("../commands/generate.ts")));
 }
 
 /** Adds the commands that look at tools, or try one. */
 export function addInspecting(program: Command): void {
   const add = (name: string, description: string): Command => program.command(name).description(description);
 
-  const list = offering(add("list", "show the tools, prompts and resources"))
+  const list = addListingFlags(add("list", "show the tools, prompts and resources"))
     .argument("[source...]", SOURCES)
     .option("--json", "print them as clients receive them")
-    .action(run(() => import("../commands/list.ts")));
+    .action(lazyAction(() => import("../commands/list.ts")));
 
-  const call = offering(add("call", "call a tool"));
+  const call = addListingFlags(add("call", "call a tool"));
   const output = call.configureOutput();
   call
     .argument("<name>", "the tool")
@@ -54,7 +54,7 @@ export function addInspecting(program: Command): void {
           write,
         ),
     })
-    .action(run(() => import("../commands/call.ts")));
+    .action(lazyAction(() => import("../commands/call.ts")));
 
   const lint = add("lint", "report what providers and clients would refuse or lose")
     .argument("[source...]", `${SOURCE}, or a JSON file of tools (default: ".")`)
@@ -64,7 +64,7 @@ export function addInspecting(program: Command): void {
       collect,
     )
     .option("--json", "print the findings as JSON")
-    .action(run(() => import("../commands/lint.ts")));
+    .action(lazyAction(() => import("../commands/lint.ts")));
 
-  [list, call, lint].forEach(readingSources);
+  [list, call, lint].forEach(addSourceFlags);
 }

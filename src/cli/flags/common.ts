@@ -5,7 +5,7 @@ export const STORE = "a SQLite file or a postgres:// URL (default: TOOLWRIGHT_ST
 export const AUDIT = "record each call, refusal and consent in this file";
 
 /** Returns an action whose code is loaded only when it runs. */
-export function run(load: () => Promise<object>, name = "default"): (...args: unknown[]) => Promise<void> {
+export function lazyAction(load: () => Promise<object>, name = "default"): (...args: unknown[]) => Promise<void> {
   return async (...args) => {
     const commands = (await load()) as Record<string, (...args: unknown[]) => unknown>;
     await commands[name]!(...args);
@@ -13,7 +13,7 @@ export function run(load: () => Promise<object>, name = "default"): (...args: un
 }
 
 /** Adds the flags that say which tools are offered, and how they are listed. */
-export function offering(command: Command): Command {
+export function addListingFlags(command: Command): Command {
   return command
     .addOption(
       new Option("--target <target>", "how schemas are listed (default: the app's, or portable)").choices(targets),
@@ -22,8 +22,8 @@ export function offering(command: Command): Command {
 }
 
 /** Adds the flags of every command that is a server. */
-export function serving(command: Command): Command {
-  return offering(command)
+export function addServerFlags(command: Command): Command {
+  return addListingFlags(command)
     .option("--store <store>", STORE)
     .option("--audit <file>", AUDIT)
     .option("--http", "serve HTTP")

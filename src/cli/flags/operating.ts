@@ -1,54 +1,56 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { readDuration } from "../../core/units.ts";
 import { statuses } from "../../features/tasks/queue/task.ts";
-import { run, STORE } from "./common.ts";
+import { lazyAction, STORE } from "./common.ts";
 
 /** Adds the commands that operate a store. */
 export function addOperating(program: Command): void {
   const tasks = program.command("tasks").description("show, answer and cancel tasks");
   const taskCommands = (): Promise<object> => import("../commands/tasks.ts");
-  operating(tasks, "list", "show the newest tasks")
+  addStoreCommand(tasks, "list", "show the newest tasks")
     .addOption(new Option("--status <status>", "only those in this state").choices(statuses))
     .option("--limit <count>", "how many", toCount, 50)
     .option("--json", "print them as JSON")
-    .action(run(taskCommands, "list"));
-  operating(tasks, "show <id>", "show a task with its steps; the start of an id will do")
+    .action(lazyAction(taskCommands, "list"));
+  addStoreCommand(tasks, "show <id>", "show a task with its steps; the start of an id will do")
     .option("--json", "print it as JSON")
-    .action(run(taskCommands, "show"));
-  operating(tasks, "answer <id> [key=value...]", "answer a task's question, or give it consent")
+    .action(lazyAction(taskCommands, "show"));
+  addStoreCommand(tasks, "answer <id> [key=value...]", "answer a task's question, or give it consent")
     .option("--args <json>", "the answer as a JSON object")
     .option("--key <key>", "which question, if it has several")
     .option("--yes", "give consent, and do not ask first")
     .addOption(new Option("--decline", "say no").conflicts(["yes", "args"]))
-    .action(run(taskCommands, "answer"));
-  operating(tasks, "cancel <id>", "stop a task").action(run(taskCommands, "cancel"));
+    .action(lazyAction(taskCommands, "answer"));
+  addStoreCommand(tasks, "cancel <id>", "stop a task").action(lazyAction(taskCommands, "cancel"));
 
   const consent = program.command("consent").description("approve calls, and manage standing consent");
   const consentCommands = (): Promise<object> => import("../commands/consent.ts");
-  operating(consent, "list", "show the requests and grants")
+  addStoreCommand(consent, "list", "show the requests and grants")
     .option("--json", "print them as JSON")
-    .action(run(consentCommands, "list"));
-  operating(consent, "approve <id>", "show a call or a task, ask, and let it through once")
+    .action(lazyAction(consentCommands, "list"));
+  addStoreCommand(consent, "approve <id>", "show a call or a task, ask, and let it through once")
     .option("--yes", "do not ask first")
-    .action(run(consentCommands, "approve"));
-  operating(consent, "deny <id>", "remove a request, or tell a task no").action(run(consentCommands, "deny"));
-  operating(consent, "grant <tool>", "let a tool run without asking")
+    .action(lazyAction(consentCommands, "approve"));
+  addStoreCommand(consent, "deny <id>", "remove a request, or tell a task no").action(
+    lazyAction(consentCommands, "deny"),
+  );
+  addStoreCommand(consent, "grant <tool>", "let a tool run without asking")
     .option("--user <id>", "for this user (default: local callers)")
     .option("--ttl <duration>", "for this long, such as 30m, 8h or 7d (default: 24h)", toMilliseconds)
-    .action(run(consentCommands, "grant"));
-  operating(consent, "revoke <tool>", "remove a tool's grants and unused approvals")
+    .action(lazyAction(consentCommands, "grant"));
+  addStoreCommand(consent, "revoke <tool>", "remove a tool's grants and unused approvals")
     .option("--user <id>", "only this user's")
-    .action(run(consentCommands, "revoke"));
+    .action(lazyAction(consentCommands, "revoke"));
 
-  operating(program, "migrate", "bring the store up to date")
+  addStoreCommand(program, "migrate", "bring the store up to date")
     .option("--check", "change nothing; exit 1 if it is not up to date")
     .addOption(
       new Option("--rename-from <name>", "give this app the state that it had under another name").conflicts("check"),
     )
-    .action(run(() => import("../commands/migrate.ts")));
+    .action(lazyAction(() => import("../commands/migrate.ts")));
 }
 
-function operating(parent: Command, usage: string, description: string): Command {
+function addStoreCommand(parent: Command, usage: string, description: string): Command {
   return parent
     .command(usage)
     .description(description)

@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
-import { run, serving, STORE, toPort } from "./common.ts";
-import { readingSources, SOURCES } from "./sources.ts";
+import { lazyAction, addServerFlags, STORE, toPort } from "./common.ts";
+import { addSourceFlags, SOURCES } from "./sources.ts";
 
 const NO_WORKER = "only accept tasks, and leave running them to other processes";
 
@@ -9,11 +9,11 @@ export function addServing(program: Command): void {
   const add = (name: string, description: string): Command =>
     program.command(name).description(description).argument("[source...]", SOURCES);
 
-  const serve = serving(add("serve", "serve tools to MCP clients, on stdio unless --http is given"))
+  const serve = addServerFlags(add("serve", "serve tools to MCP clients, on stdio unless --http is given"))
     .option("--no-worker", NO_WORKER)
-    .action(run(() => import("../commands/serve.ts")));
+    .action(lazyAction(() => import("../commands/serve.ts")));
 
-  const dev = serving(add("dev", "serve tools on HTTP, reload them on save, and run the web console"))
+  const dev = addServerFlags(add("dev", "serve tools on HTTP, reload them on save, and run the web console"))
     .option("--no-worker", NO_WORKER)
     .addOption(new Option("--stdio", "serve stdio instead of HTTP").conflicts(["port", "host", "path", "http"]))
     .addOption(
@@ -22,14 +22,14 @@ export function addServing(program: Command): void {
         .conflicts("console"),
     )
     .option("--no-console", "only reload")
-    .action(run(() => import("../commands/dev.ts")));
+    .action(lazyAction(() => import("../commands/dev.ts")));
 
   const worker = add("worker", "run tasks, and serve no clients")
     .option("--store <store>", STORE)
     .option("--audit <file>", "record how each task ends in this file")
-    .action(run(() => import("../commands/worker.ts")));
+    .action(lazyAction(() => import("../commands/worker.ts")));
 
-  [serve, dev, worker].forEach(readingSources);
+  [serve, dev, worker].forEach(addSourceFlags);
 }
 
 const ENVIRONMENT = `
@@ -44,9 +44,11 @@ Environment:
 The profiles are full (the default), read and compact. docs/gramps-settings.md has the other settings.`;
 
 export function addGramps(program: Command): void {
-  serving(program.command("gramps").description("serve a Gramps Web family tree, on stdio unless --http is given"))
+  addServerFlags(
+    program.command("gramps").description("serve a Gramps Web family tree, on stdio unless --http is given"),
+  )
     .option("--settings <file>", "read the variables below from this file of NAME=value lines")
     .option("--check", "test the connection, explain a failure, and exit")
     .addHelpText("after", ENVIRONMENT)
-    .action(run(() => import("../commands/gramps.ts")));
+    .action(lazyAction(() => import("../commands/gramps.ts")));
 }

@@ -1,6 +1,6 @@
 import { Argument, InvalidArgumentError, Option, type Command } from "commander";
-import { AUDIT, collect, offering, run, STORE } from "./common.ts";
-import { readingSources, SOURCES } from "./sources.ts";
+import { AUDIT, collect, addListingFlags, lazyAction, STORE } from "./common.ts";
+import { addSourceFlags, SOURCES } from "./sources.ts";
 
 const clientNames = ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini-cli", "opencode"] as const;
 export type ClientName = (typeof clientNames)[number];
@@ -25,12 +25,12 @@ export function addInstall(program: Command): void {
     .addOption(new Option("--file <file>", "the client's file, if it is not in its usual place").conflicts("scope"))
     .option("--dry-run", "show the change; write and start nothing")
     .option("--remove", "take it out again");
-  offering(install)
+  addListingFlags(install)
     .option("--settings <file>", "for gramps: a file of its settings, as NAME=value lines")
     .option("--store <store>", STORE)
     .option("--audit <file>", AUDIT)
-    .action(run(() => import("../commands/install.ts")));
-  readingSources(install);
+    .action(lazyAction(() => import("../commands/install.ts")));
+  addSourceFlags(install);
 }
 
 /** Finds a client by its name. It also accepts spellings such as "gemini" and "VS Code". */
@@ -57,7 +57,7 @@ export function addBundle(program: Command): void {
     .option("-o, --out <file>", "where to write it (default: NAME.mcpb)")
     .option("--env <name>", "a variable to ask its user for, optional if it ends in ?; may be repeated", collect)
     .option("--dry-run", "list what would be packed, and write nothing");
-  readingSources(offering(bundle)).action(run(() => import("../commands/bundle.ts")));
+  addSourceFlags(addListingFlags(bundle)).action(lazyAction(() => import("../commands/bundle.ts")));
 }
 
 /** Adds the commands for packages of tools. None of them runs a package's code. */
@@ -70,12 +70,14 @@ export function addPackages(program: Command): void {
   inProject("add", "show a package's files, ask, and pin what was approved")
     .argument("<source>", "a folder, or a git URL with an optional #branch, #tag or #commit")
     .option("--yes", "do not ask first")
-    .action(run(commands, "add"));
-  inProject("list", "show the installed packages").option("--json", "print them as JSON").action(run(commands, "list"));
-  inProject("remove <id>", "delete an installed package").action(run(commands, "remove"));
+    .action(lazyAction(commands, "add"));
+  inProject("list", "show the installed packages")
+    .option("--json", "print them as JSON")
+    .action(lazyAction(commands, "list"));
+  inProject("remove <id>", "delete an installed package").action(lazyAction(commands, "remove"));
   packages
     .command("check")
     .description("look for secrets, machine-specific paths and mistakes before you share a package")
     .argument("[folder]", "the package", ".")
-    .action(run(commands, "check"));
+    .action(lazyAction(commands, "check"));
 }

@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
 import { UsageError } from "../terminal.ts";
-import { collect, run } from "./common.ts";
+import { collect, lazyAction } from "./common.ts";
 
 export const SOURCE =
   "a project folder, a tool file or package, a manifest or an MCP server's URL, as SOURCE or PREFIX=SOURCE";
@@ -12,7 +12,7 @@ const readers = new WeakSet<Command>();
  * Adds the flags of a command that reads tools, from its sources or from the server that `-- command…` starts. Call it
  * after adding the command's own flags, since the help keeps that order.
  */
-export function readingSources(command: Command): Command {
+export function addSourceFlags(command: Command): Command {
   command
     .optionsGroup("Options for sources:")
     .option("--header <name:value>", "a header for the servers given by URL; may be repeated", collect)
@@ -20,7 +20,7 @@ export function readingSources(command: Command): Command {
     .option("--home", "also use the MendCode and opencode tools and settings in your home folder")
     .addHelpText("after", "\nEnd with -- and a command to use the MCP server that it starts.");
   readers.add(command);
-  return readingManifests(command).hook("preAction", readHeaderVariables);
+  return addManifestFlags(command).hook("preAction", readHeaderVariables);
 }
 
 export function isHeaderFlag(flag: string): boolean {
@@ -85,7 +85,7 @@ const allFlags: readonly FlagSpec[] = [
 ];
 
 /** Adds the flags for manifests, which include all of git-doc-mcp's. */
-export function readingManifests(command: Command): Command {
+export function addManifestFlags(command: Command): Command {
   for (const flag of allFlags) command.addOption(toOption(flag).helpGroup("Options for manifests:"));
   return command;
 }
@@ -97,7 +97,7 @@ export function addManifestCommands(program: Command): void {
     .argument("[manifest]", "its path (default: manifest.yml, here or in .mcp/)")
     .option("--check", "change nothing; exit 1 if a hash is out of date")
     .option("--remote", "also download the scripts that are given by URL, and hash those")
-    .action(run(() => import("../commands/rehash.ts")));
+    .action(lazyAction(() => import("../commands/rehash.ts")));
   for (const flag of scriptFlags) rehash.addOption(toOption(flag));
 
   program.addHelpText("after", "\nWith no command, --manifest <location> serves a git-doc-mcp manifest on stdio.");

@@ -9,7 +9,7 @@ import type { ClientName } from "../flags/sharing.ts";
 import { claudeFolders, vscodeData, xdgConfig, type Launch, type Machine } from "./machine.ts";
 import { placeholders, type PlaceholderSyntax } from "./placeholders.ts";
 
-export interface Client {
+export interface ClientSpec {
   readonly title: string;
   /** Returns the client's files for all projects. Here and in `projectFiles`, the first that exists is used, or else the last. */
   userFiles(machine: Machine): readonly string[];
@@ -28,7 +28,7 @@ export interface Client {
   /** The syntax with which the client fills variables into an entry. */
   readonly placeholders?: PlaceholderSyntax;
   /** Returns the reason why the client cannot use a server of this name, if there is one. */
-  faultOfName?(name: string): string | undefined;
+  nameProblem?(name: string): string | undefined;
   /** True if the client passes the whole environment of its terminal to its servers. */
   readonly passesEnvironment?: boolean;
   /** Tells the user how to make the client load the change. */
@@ -42,7 +42,7 @@ const plain = ({ command, args, env }: Launch): Record<string, unknown> => ({
 });
 const typed = (launch: Launch): Record<string, unknown> => ({ type: "stdio", ...plain(launch) });
 
-export const clients: Readonly<Record<ClientName, Client>> = {
+export const clients: Readonly<Record<ClientName, ClientSpec>> = {
   "claude-code": {
     title: "Claude Code",
     userFiles: ({ home, env }) => [join(env["CLAUDE_CONFIG_DIR"] || home, ".claude.json")],
@@ -100,7 +100,7 @@ export const clients: Readonly<Record<ClientName, Client>> = {
     key: "mcpServers",
     toEntry: plain,
     placeholders: placeholders.gemini,
-    faultOfName: (name) =>
+    nameProblem: (name) =>
       name.includes("_")
         ? `Gemini CLI's policies do not hold for a server with "_" in its name. Call it ${name.replaceAll("_", "-")}.`
         : undefined,

@@ -18,10 +18,10 @@ import { getOwn, isRecord } from "../../core/json.ts";
 import { writeFileAtomically } from "../../sources/atomic-write.ts";
 import { cannotRead, decodeFile } from "../../sources/text-file.ts";
 import { userStateFolder } from "../../store/drivers/location.ts";
-import { SyntaxFault, type Format, type Path } from "../edit/format.ts";
-import { isTaken } from "../files.ts";
+import { FormatError, type Format, type Path } from "../edit/format.ts";
+import { pathExists } from "../files.ts";
 import { wouldBeCommitted } from "../packages/git.ts";
-import type { Client } from "./clients.ts";
+import type { ClientSpec } from "./clients.ts";
 
 export const BACKUP = ".toolwright.bak";
 const UNTOUCHED = "The file was left as it is.";
@@ -37,7 +37,7 @@ export class ConfigFile {
   #text: string;
 
   /** Throws for a file that the client cannot parse, or that cannot be edited safely. A missing one counts as empty. */
-  constructor(path: string, { format, key, newerSection }: Pick<Client, "format" | "key" | "newerSection">) {
+  constructor(path: string, { format, key, newerSection }: Pick<ClientSpec, "format" | "key" | "newerSection">) {
     this.path = path;
     this.#format = format;
     this.#bytes = readIfThere(path);
@@ -138,7 +138,7 @@ export class ConfigFile {
     try {
       return this.#format.parse(text);
     } catch (error) {
-      if (!(error instanceof SyntaxFault)) throw error;
+      if (!(error instanceof FormatError)) throw error;
       const fault =
         text === this.#original ? `:${error.line}: ${error.message}` : " has a layout that cannot be edited.";
       throw new SetupError(`${this.path}${fault} ${UNTOUCHED}`);
@@ -199,5 +199,5 @@ function replace(file: string, text: string): void {
 /** Resolves a link, also a broken one. People link these files into a repository of their own, and the link has to stay. */
 function followLinks(path: string): string {
   if (existsSync(path)) return realpathSync(path);
-  return isTaken(path) ? followLinks(resolve(realpathSync(dirname(path)), readlinkSync(path))) : path;
+  return pathExists(path) ? followLinks(resolve(realpathSync(dirname(path)), readlinkSync(path))) : path;
 }

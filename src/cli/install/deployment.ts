@@ -9,7 +9,7 @@ import type { Launch } from "./machine.ts";
 import { parseServerArguments } from "./slot.ts";
 
 /** The settings that decide which system an entry's tools act on. */
-interface Settings {
+interface EntrySettings {
   /** The entry's flags, variables, and sources other than `folders`. Each is a list of words. */
   readonly items: readonly (readonly string[])[];
   /** The projects and tool files that the entry serves. Their state moves with them. */
@@ -57,7 +57,7 @@ export function chooseDeployment({ file, name, launch, previous, others, valued 
     if (!isPlain || leavesShared) return ownName();
   }
 
-  const conflicts = (other: Settings | undefined): boolean =>
+  const conflicts = (other: EntrySettings | undefined): boolean =>
     other !== undefined &&
     other.deployment === undefined &&
     isSameServer(other, now) &&
@@ -66,7 +66,7 @@ export function chooseDeployment({ file, name, launch, previous, others, valued 
 }
 
 /** Returns undefined for an entry that does not start Toolwright. */
-function settingsOf(launch: Launch, valued: readonly string[]): Settings | undefined {
+function settingsOf(launch: Launch, valued: readonly string[]): EntrySettings | undefined {
   const parsed = parseServerArguments(launch, valued);
   if (!parsed) return undefined;
   const { sources } = parsed;
@@ -93,12 +93,12 @@ function withHeaderValue(header: string, { env }: Launch): string {
   return reference ? `${reference.header}: ${env[reference.variable]}` : header;
 }
 
-function isSameServer(one: Settings, other: Settings): boolean {
+function isSameServer(one: EntrySettings, other: EntrySettings): boolean {
   return one.folders.some((folder) => other.folders.includes(folder)) || isDeepStrictEqual(one.sources, other.sources);
 }
 
 /** Returns the settings as a text that stays the same when a secret is rotated. */
-function withoutSecrets({ items }: Settings): string {
+function withoutSecrets({ items }: EntrySettings): string {
   const mask = (secret: string): string => (secret.match(ENVIRONMENT_WORD) ?? []).join();
   const maskIn = (word: string): string =>
     word

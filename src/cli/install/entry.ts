@@ -6,7 +6,7 @@ import { packageRoot } from "../../sources/paths.ts";
 import { toHeader } from "../flags/locations.ts";
 import { isHeaderFlag } from "../flags/sources.ts";
 import { HIDDEN, hideSecrets, looksSecret } from "../secrets.ts";
-import { asArguments, toAssignment, type Flag, type Served } from "../server-spec.ts";
+import { asArguments, toAssignment, type Flag, type ServerSpec } from "../server-spec.ts";
 import { UsageError } from "../terminal.ts";
 import type { Launch } from "./machine.ts";
 
@@ -15,20 +15,20 @@ const USUAL_NAME = /^[A-Z]{1,15}\d{0,2}(_[A-Z]{1,15}\d{0,2})*$/;
 const SECRET_NAME =
   /(key|token|secret|pass(word|wd|phrase)?|pwd|(^|[_-])pat|auth(orization)?|credentials?|cookie)$|^GIT_MCP_SECRET_/i;
 /** A shorter secret is not masked, since most texts would contain it by chance. */
-const TELLING_LENGTH = 6;
+const MIN_SECRET_LENGTH = 6;
 
 export const DEPLOYMENT = "TOOLWRIGHT_DEPLOYMENT";
 const STORE = "TOOLWRIGHT_STORE";
 const HEADER_VARIABLE = /^TOOLWRIGHT_(\w+_)?HEADER_/;
 
 /** Returns a launch that starts this copy of Toolwright on `served`, from any folder and with any PATH. */
-export function describeLaunch(served: Served, flags: readonly Flag[], variables: readonly string[]): Launch {
+export function describeLaunch(served: ServerSpec, flags: readonly Flag[], variables: readonly string[]): Launch {
   const locations =
     served === "gramps" ? [] : served.toSorted((a, b) => Number("command" in a) - Number("command" in b));
   const options: string[] = [];
   const env: Record<string, string> = {};
   // Launchers such as npx look for their interpreter in PATH.
-  if (locations.some((location) => "command" in location)) env["PATH"] = lastingPath();
+  if (locations.some((location) => "command" in location)) env["PATH"] = stablePathVariable();
 
   // Secrets become variables, because other users of the machine can read a process's arguments but not its environment.
   let secretCount = 0;
@@ -46,7 +46,7 @@ export function describeLaunch(served: Served, flags: readonly Flag[], variables
     else options.push(...withAbsolutePath(flag));
   }
   return {
-    command: lastingNode(),
+    command: stableNodePath(),
     args: [
       join(packageRoot, "dist", "cli", "main.js"),
       served === "gramps" ? served : "serve",
@@ -97,7 +97,7 @@ export function maskSecrets(text: string, launch: Launch): string {
     secretVariables(launch)
       // A server may print only the token of "Bearer TOKEN".
       .flatMap(([, value]) => [value, value.split(" ").at(-1)!])
-      .filter((secret) => secret.length >= TELLING_LENGTH)
+      .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
       .reduce((masked, secret) => masked.replaceAll(secret, HIDDEN), text)
   );
 }
@@ -121,7 +121,7 @@ function withAbsolutePath([name, value]: Flag): string[] {
 }
 
 /** Returns a path to Node that survives upgrades. Homebrew and Snap delete a version's folder, but keep a link to the current one. */
-function lastingNode(): string {
+function stableNodePath(): string {
   const link = process.execPath
     .replace(/\/Cellar\/(node[^/]*)\/[^/]+\//, "/opt/$1/")
     .replace(/^\/snap\/node\/\d+\//, "/snap/node/current/");
@@ -129,7 +129,7 @@ function lastingNode(): string {
 }
 
 /** Returns PATH without the folders that npx and npm scripts add to it. */
-function lastingPath(): string {
+function stablePathVariable(): string {
   const folders = new Set((process.env["PATH"] ?? "").split(delimiter));
   return [...folders].filter((folder) => folder && !folder.includes("node_modules")).join(delimiter);
 }

@@ -2,7 +2,7 @@ import { UsageError } from "../terminal.ts";
 import type { Launch, Machine } from "./machine.ts";
 
 /** One form of placeholder that a client replaces in an entry. */
-interface Form {
+interface PlaceholderForm {
   /** The group `name` captures the environment variable, if there is one, and `fallback` the text for an unset variable. */
   readonly pattern: RegExp;
   /** True if a password can have this form by chance. The client deletes such a part if no variable of that name is set. */
@@ -16,7 +16,7 @@ interface Form {
 /** How a client fills variables into an entry. */
 export interface PlaceholderSyntax {
   /** The forms, in the order in which the client replaces them. */
-  readonly forms: readonly Form[];
+  readonly forms: readonly PlaceholderForm[];
   /** Returns the placeholder for an environment variable. */
   referTo(name: string): string;
   /** Removes the escapes from a variable's value. */
@@ -89,7 +89,7 @@ export function checkPlaceholders(
   for (const [variable, value] of Object.entries(env)) {
     // A value that was taken from the environment is meant as it is.
     const isLiteral = machine.env[variable] === value;
-    const isMeant = ({ isAmbiguous }: Form, { 0: whole, groups }: RegExpExecArray): boolean => {
+    const isMeant = ({ isAmbiguous }: PlaceholderForm, { 0: whole, groups }: RegExpExecArray): boolean => {
       const name = groups?.["name"] ?? "";
       const isUsualName = whole === value && name === name.toUpperCase();
       return !isLiteral && (!isAmbiguous || isUsualName || machine.env[name] !== undefined);
@@ -103,7 +103,7 @@ export function checkPlaceholders(
   }
 }
 
-function formsOf(syntax: PlaceholderSyntax | undefined, machine: Machine, isVariable: boolean): Form[] {
+function formsOf(syntax: PlaceholderSyntax | undefined, machine: Machine, isVariable: boolean): PlaceholderForm[] {
   return (syntax?.forms ?? []).filter(
     ({ isOnlyInVariables, platform = machine.platform }) =>
       platform === machine.platform && (isVariable || !isOnlyInVariables),

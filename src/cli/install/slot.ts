@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { SetupError } from "../../core/errors.ts";
-import { defaultName, wordsOf, type Flag, type Served } from "../server-spec.ts";
-import { clients, toLaunch, type Client } from "./clients.ts";
+import { defaultName, wordsOf, type Flag, type ServerSpec } from "../server-spec.ts";
+import { clients, toLaunch, type ClientSpec } from "./clients.ts";
 import { ConfigFile } from "./config-file.ts";
 import { thisMachine, type Launch } from "./machine.ts";
 
@@ -24,7 +24,7 @@ const PROGRAM = /(^|[\\/])(toolwright(\.cmd|@[\w.-]+)?|dist[\\/]cli[\\/]main\.js
 /** Chooses the entry's name. An existing entry for the same sources is found under any name. */
 export function findSlot(
   { servers, path }: ConfigFile,
-  served: Served,
+  served: ServerSpec,
   flags: { name?: string; remove?: boolean },
   valued: readonly string[],
 ): Slot {
@@ -40,7 +40,7 @@ export function findSlot(
 
 /** Returns all entries except `name` in `file`, from every client's files for the user and for the current folder. */
 export function otherEntries(file: ConfigFile, name: string): Launch[] {
-  const entriesIn = (path: string, client: Client): unknown[] => {
+  const entriesIn = (path: string, client: ClientSpec): unknown[] => {
     try {
       return path === file.path ? [] : Object.values(new ConfigFile(path, client).servers);
     } catch (error) {
@@ -57,7 +57,7 @@ export function otherEntries(file: ConfigFile, name: string): Launch[] {
 }
 
 /** Returns whether an entry starts Toolwright on exactly these sources, whatever its flags and prefixes. */
-export function serves(launch: Launch | undefined, served: Served, valued: readonly string[]): boolean {
+export function serves(launch: Launch | undefined, served: ServerSpec, valued: readonly string[]): boolean {
   const parsed = launch && parseServerArguments(launch, valued);
   if (served === "gramps") return parsed?.verb === "gramps";
   if (parsed?.verb !== "serve") return false;

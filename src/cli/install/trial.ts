@@ -2,28 +2,29 @@ import { spawnSync } from "node:child_process";
 import { homedir } from "node:os";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
-import { Client as McpClient } from "@modelcontextprotocol/client";
+import { Client } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import type { Client } from "../../core/context.ts";
 import { printable } from "../../core/text.ts";
 import { packageJson } from "../../sources/paths.ts";
 import { reasonOf } from "../../sources/upstream/transport.ts";
-import { count } from "../print/format.ts";
-import { complain, print, remark, warn } from "../terminal.ts";
-import type { Client } from "./clients.ts";
+import { plural } from "../print/format.ts";
+import { print, printError, printNote, warn } from "../terminal.ts";
+import type { ClientSpec } from "./clients.ts";
 import { maskSecrets } from "./entry.ts";
 import { thisMachine, type Launch } from "./machine.ts";
 import { fillPlaceholders } from "./placeholders.ts";
 
-const TIMEOUT = 60_000;
+const TIMEOUT_MS = 60_000;
 const NAMES_SHOWN = 12;
 /** Matches the start of a line of `stderrLogger`'s JSON. */
 const LOG_RECORD = /^\{"time":"[^"]+","level":"\w+","message":"/;
 
 /** The names of a server's tools, or a fault that completes the sentence "The server …". */
-export type Outcome = { readonly tools: readonly string[] } | { readonly fault: string };
+export type TrialResult = { readonly tools: readonly string[] } | { readonly fault: string };
 
 /** Starts an entry as `client` would, and prints what the server logs. */
-export async function tryOut(client: Client, entry: Launch, trustChanged = false): Promise<Outcome> {
+export async function startTrial(client: ClientSpec, entry: Launch, trustChanged = false): Promise<TrialResult> {
   const launch = asStartedBy(client, entry);
   // The flag is passed for this start only. In the entry, it would accept every later change too.
   const args = trustChanged ? launch.args.toSpliced(2, 0, "--trust-changed") : launch.args;
@@ -33,11 +34,11 @@ export async function tryOut(client: Client, entry: Launch, trustChanged = false
     const tools = await listTools({ ...launch, args, env: { ...launch.env, TOOLWRIGHT_LOG: "json" } }, (line) => {
       const { level, text: logged } = readLogLine(line);
       const text = maskSecrets(logged, launch);
-      if (level !== "error") return remark(level ? `${level}: ${text}` : text);
+      if (level !== "error") return printNote(level ? `${level}: ${text}` : text);
       errors++;
-      complain(text);
+      printError(text);
     });
-    return errors === 0 ? { tools } : { fault: `starts with ${errors === 1 ? "an error" : count(errors, "error")}.` };
+    return errors === 0 ? { tools } : { fault: `starts with ${errors === 1 ? "an error" : plural(errors, "error")}.` };
   } catch (error) {
     const reason = maskSecrets(reasonOf(error), launch);
     return { fault: `does not start: ${reason} Variables that it needs are given with --env.` };
@@ -47,17 +48,17 @@ export async function tryOut(client: Client, entry: Launch, trustChanged = false
 export function reportTools(tools: readonly string[]): void {
   const more = tools.length > NAMES_SHOWN ? ` and ${tools.length - NAMES_SHOWN} more` : "";
   const names = tools.length > 0 ? `: ${printable(tools.slice(0, NAMES_SHOWN).join(", "))}${more}` : ".";
-  print(`It starts, and has ${count(tools.length, "tool")}${names}`);
+  print(`It starts, and has ${plural(tools.length, "tool")}${names}`);
 }
 
-export function reportGrampsLogin(client: Client, entry: Launch): void {
+export function reportGrampsLogin(client: ClientSpec, entry: Launch): void {
   const { isConnected, report } = logInToGramps(asStartedBy(client, entry));
   if (isConnected) print(printable(report));
   else warn(`It cannot log in yet. ${report} Settings are given with --env NAME=value or --settings FILE.`);
 }
 
 /** Returns the launch as `client` runs it, with its placeholders filled in and only the environment that the client passes on. */
-function asStartedBy(client: Client, entry: Launch): Launch {
+function asStartedBy(client: ClientSpec, entry: Launch): Launch {
   const launch = fillPlaceholders(client, entry, thisMachine());
   const inherited = client.passesEnvironment ? (process.env as Record<string, string>) : getDefaultEnvironment();
   return { ...launch, env: { ...inherited, ...launch.env } };
@@ -76,12 +77,12 @@ function readLogLine(line: string): { level?: string; text: string } {
 
 /** Starts a server outside its project, and returns the names of its tools. */
 async function listTools({ command, args, env }: Launch, onLog: (line: string) => void): Promise<string[]> {
-  const client = new McpClient({ name: "toolwright", version: packageJson.version }, { logger: {} });
+  const client = new Client({ name: "toolwright", version: packageJson.version }, { logger: {} });
   const transport = new StdioClientTransport({ command, args: [...args], env, cwd: homedir(), stderr: "pipe" });
   createInterface({ input: transport.stderr as Readable }).on("line", onLog);
   try {
-    await client.connect(transport, { timeout: TIMEOUT });
-    const { tools } = await client.listTools(undefined, { timeout: TIMEOUT });
+    await client.connect(transport, { timeout: TIMEOUT_MS });
+    const { tools } = await client.listTools(undefined, { timeout: TIMEOUT_MS });
     return tools.map(({ name }) => name);
   } finally {
     await client.close();
@@ -90,7 +91,7 @@ async function listTools({ command, args, env }: Launch, onLog: (line: string) =
 
 /** Gramps lists its tools whatever its settings are, so only a login shows whether they are right. */
 function logInToGramps({ command, args, env }: Launch): { isConnected: boolean; report: string } {
-  const options = { env, cwd: homedir(), encoding: "utf8", timeout: TIMEOUT } as const;
+  const options = { env, cwd: homedir(), encoding: "utf8", timeout: TIMEOUT_MS } as const;
   const { status, stdout, stderr } = spawnSync(command, [...args, "--check"], options);
   const report = status === 0 ? stdout.split("\n")[0]! : stderr.replace(/^error: /, "") || "Gramps Web did not answer.";
   return { isConnected: status === 0, report: report.trim() };

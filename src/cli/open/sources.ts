@@ -8,7 +8,7 @@ import { reserveStdout } from "../../server/stdout.ts";
 import type { DevSetting } from "../../sources/load.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
-import { remark } from "../terminal.ts";
+import { printNote } from "../terminal.ts";
 
 export type OpenFlags = SourceFlags & { target?: Target; profile?: string; store?: string; audit?: string | false };
 
@@ -35,7 +35,7 @@ export async function openSources(
   // An agent's tools count on running in their project, and a client starts its servers anywhere.
   if (source.length === 1 && root !== undefined && isAgentProject(root)) process.chdir(root);
   if (tools.size + prompts.size + resources.size + problems.length === 0) {
-    remark(
+    printNote(
       'No tools found. A file in tools/ has to import "toolwright" and export a tool; .mendcode/tools/ and .opencode/tools/ are read too. Try: toolwright generate tool Hello',
     );
   }

@@ -25,7 +25,7 @@ import {
 } from "../../store/drivers/location.ts";
 import { createStore } from "../../store/drivers/open.ts";
 import type { Store } from "../../store/store.ts";
-import { remark, UsageError } from "../terminal.ts";
+import { printNote, UsageError } from "../terminal.ts";
 import { guardProcess } from "./sources.ts";
 
 /** The flags of the commands that operate a store. */
@@ -48,14 +48,14 @@ export interface OpenStore {
 }
 
 /** A store, and the project whose limits and audit log apply to it. */
-interface Target {
+interface StoreTarget {
   readonly location: StoreLocation;
   readonly home: Home;
   readonly config: Pick<AppDefinition, "name" | "audit" | "limits">;
 }
 
 /** An app that the store has, or the project's app, which is added to the store when it is opened. */
-type App = AppRow | { readonly name: string; readonly identity: AppIdentity };
+type AppChoice = AppRow | { readonly name: string; readonly identity: AppIdentity };
 
 type Work<Result> = (open: OpenStore) => Promise<Result>;
 
@@ -109,8 +109,8 @@ export async function withFound<Found>(
     const apps = await appsIn(target);
     const chosen = chooseAll(target, apps, flags);
     for (const app of isAnyApp || chosen.includes(ABSENT_APP) ? new Set([...chosen, ...apps]) : chosen) {
-      const place = chosen.includes(app) ? target : { ...target, home: NO_HOME, config: {} };
-      const isFound = await withOpenStore(place, app, async (open) => {
+      const scope = chosen.includes(app) ? target : { ...target, home: NO_HOME, config: {} };
+      const isFound = await withOpenStore(scope, app, async (open) => {
         const found = open.store.exists ? await find(open) : undefined;
         if (found !== undefined) await work(found, open);
         return found !== undefined;
@@ -124,7 +124,7 @@ export async function withFound<Found>(
 }
 
 /** Returns undefined if neither a project nor a flag nor a variable says which store is meant. */
-async function ownTarget(flags: StoreFlags): Promise<Target | undefined> {
+async function ownTarget(flags: StoreFlags): Promise<StoreTarget | undefined> {
   guardProcess();
   const { root, app } = await findHome(resolve(flags.from ?? "."));
   const home = { ...NO_HOME, root };
@@ -133,7 +133,7 @@ async function ownTarget(flags: StoreFlags): Promise<Target | undefined> {
   return root === undefined && location.isDefault ? undefined : { location, home, config };
 }
 
-async function requireOwnTarget(flags: StoreFlags): Promise<Target> {
+async function requireOwnTarget(flags: StoreFlags): Promise<StoreTarget> {
   const target = await ownTarget(flags);
   if (target) return target;
   throw new SetupError(
@@ -142,7 +142,7 @@ async function requireOwnTarget(flags: StoreFlags): Promise<Target> {
 }
 
 /** Adds the stores of a project's deployments after its default store, unless one deployment is named. */
-function withDeployments(target: Target): Target[] {
+function withDeployments(target: StoreTarget): StoreTarget[] {
   const { location } = target;
   if (!location.isDefault || location.deployment !== undefined) return [target];
   const others = storesIn(dirname(location.address)).filter((file) => file !== location.address);
@@ -157,23 +157,23 @@ function withDeployments(target: Target): Target[] {
   return [target, ...locations.map((other) => ({ ...target, location: other }))];
 }
 
-function userTargets(): Target[] {
+function userTargets(): StoreTarget[] {
   const folder = userStateFolder();
   return (existsSync(folder) ? readdirSync(folder) : [])
     .flatMap((name) => storesIn(join(folder, name)))
     .map((file) => ({ location: locateStore(file, undefined, NO_HOME), home: NO_HOME, config: {} }));
 }
 
-function identityOf({ home, config }: Target): AppIdentity {
+function identityOf({ home, config }: StoreTarget): AppIdentity {
   return { name: config.name, folder: home.root, tools: undefined };
 }
 
-function ownName(target: Target): string | undefined {
+function ownName(target: StoreTarget): string | undefined {
   return target.home.root === undefined ? undefined : appName(identityOf(target), target.location);
 }
 
 /** Returns the apps in a store. State that no app has claimed counts as one, if there is any. */
-async function appsIn({ location }: Target): Promise<AppRow[]> {
+async function appsIn({ location }: StoreTarget): Promise<AppRow[]> {
   const store = createStore(location, stderrLogger);
   try {
     const apps = store.exists ? await store.apps.list() : [];
@@ -185,7 +185,7 @@ async function appsIn({ location }: Target): Promise<AppRow[]> {
   }
 }
 
-function chooseAll(target: Target, apps: readonly AppRow[], flags: StoreFlags): readonly AppRow[] {
+function chooseAll(target: StoreTarget, apps: readonly AppRow[], flags: StoreFlags): readonly AppRow[] {
   if (flags.app !== undefined) return apps.filter(({ name }) => name === flags.app);
   const name = ownName(target);
   const own = name === undefined ? [] : apps.filter((app) => isDeploymentOf(app, name));
@@ -195,11 +195,11 @@ function chooseAll(target: Target, apps: readonly AppRow[], flags: StoreFlags): 
 }
 
 /** A project's own store may have been used under an earlier name of its folder, or under one that a program gave it. */
-function mayBeAnyApp({ home, location, config }: Target): boolean {
+function mayBeAnyApp({ home, location, config }: StoreTarget): boolean {
   return home.root === undefined || (location.isDefault && config.name === undefined);
 }
 
-function chooseOne(target: Target, apps: readonly AppRow[], flags: StoreFlags): App {
+function chooseOne(target: StoreTarget, apps: readonly AppRow[], flags: StoreFlags): AppChoice {
   const name = flags.app ?? ownName(target);
   const known = apps.find((app) => app.name === name);
   if (known) return known;
@@ -211,9 +211,10 @@ function chooseOne(target: Target, apps: readonly AppRow[], flags: StoreFlags): 
   return apps[0] ?? { id: FIRST_APP, name: UNCLAIMED };
 }
 
-function reportOthers(apps: readonly AppRow[], chosen: readonly App[]): void {
+function reportOthers(apps: readonly AppRow[], chosen: readonly AppChoice[]): void {
   const others = apps.filter((app) => !chosen.includes(app));
-  if (others.length > 0) remark(`The store also has the state of ${namesOf(others)}. To work on that, add --app NAME.`);
+  if (others.length > 0)
+    printNote(`The store also has the state of ${namesOf(others)}. To work on that, add --app NAME.`);
 }
 
 function namesOf(apps: readonly AppRow[]): string {
@@ -221,8 +222,8 @@ function namesOf(apps: readonly AppRow[]): string {
 }
 
 async function withOpenStore<Result>(
-  { location, home, config }: Target,
-  app: App,
+  { location, home, config }: StoreTarget,
+  app: AppChoice,
   work: Work<Result>,
 ): Promise<Result> {
   const store = createStore(location, stderrLogger, { app: "id" in app ? app.id : app.identity });

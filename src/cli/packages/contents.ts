@@ -48,14 +48,14 @@ export interface PackageFile {
 }
 
 /** A package that has been read into memory, so that the files that are installed are the ones that were shown. */
-export interface Contents {
+export interface PackageContents {
   readonly manifest: PackageManifest | undefined;
   readonly files: readonly PackageFile[];
   readonly problems: readonly Problem[];
 }
 
 /** Reads the files that sharing the folder would share. In a repository, those are all that git does not ignore. Nothing is run. */
-export function readContents(root: string): Contents {
+export function readContents(root: string): PackageContents {
   const problems: Problem[] = [];
   const inPackage = (file: string): string => pathIn(root, file);
   const [manifest] = orProblem(problems, () => [readPackageManifest(root)]);
@@ -104,14 +104,14 @@ export function readContents(root: string): Contents {
 }
 
 /** Where a package came from. */
-export interface Origin {
+export interface PackageOrigin {
   /** A URL without credentials, or a path from the project. */
   readonly url: string;
   readonly commit?: string;
 }
 
 /** Copies a package into the project, in place of any with that id, and enables it. */
-export function install(base: string, id: string, { manifest, files }: Contents, origin: Origin): void {
+export function install(base: string, id: string, { manifest, files }: PackageContents, origin: PackageOrigin): void {
   const state = readState(base);
   const folder = packageFolder(base, id);
   mkdirSync(dirname(folder), { recursive: true });

@@ -12,12 +12,12 @@ export interface Remote {
 }
 
 // These options stop git from running programs that a repository's own config names.
-const inert = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"];
-const elsewhere = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
+const NO_PROGRAMS = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"];
+const NO_REPOSITORY_VARIABLES = { GIT_DIR: undefined, GIT_WORK_TREE: undefined, GIT_INDEX_FILE: undefined };
 
 function spawnGit(cwd: string, args: readonly string[]): SpawnSyncReturns<string> {
-  const env = { ...process.env, ...elsewhere, GIT_ALLOW_PROTOCOL: "file:git:http:https:ssh" };
-  return spawnSync("git", [...inert, ...args], { cwd, env, encoding: "utf8", maxBuffer: Infinity });
+  const env = { ...process.env, ...NO_REPOSITORY_VARIABLES, GIT_ALLOW_PROTOCOL: "file:git:http:https:ssh" };
+  return spawnSync("git", [...NO_PROGRAMS, ...args], { cwd, env, encoding: "utf8", maxBuffer: Infinity });
 }
 
 function git(cwd: string, ...args: string[]): string {

@@ -1,12 +1,12 @@
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
 import type { Progress } from "../../core/context.ts";
 import { printable } from "../../core/text.ts";
-import { print, remark } from "../terminal.ts";
+import { print, printNote } from "../terminal.ts";
 
 /** Prints a tool's result. A failed result goes to stderr. */
 export function printResult({ content, isError }: ToolResult): void {
   for (const text of content.map(describeBlock)) {
-    if (isError) remark(text);
+    if (isError) printNote(text);
     else print(process.stdout.isTTY ? printable(text) : text);
   }
 }
@@ -39,7 +39,7 @@ export class ProgressBar {
       known === undefined ? "…" : `${Math.round(known)}%`.padStart(4);
     const { stderr } = process;
     if (!stderr.isTTY || process.env["TERM"] === "dumb")
-      return remark([figure(percent), message].filter(Boolean).join(" "));
+      return printNote([figure(percent), message].filter(Boolean).join(" "));
 
     const latest = (this.#latest = {
       percent: percent ?? this.#latest.percent,

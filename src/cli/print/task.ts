@@ -9,11 +9,11 @@ import type { TimelineEntry } from "../../features/tasks/queue/timeline.ts";
 import { statusMessage } from "../../features/tasks/report.ts";
 import type { Store } from "../../store/store.ts";
 import { print, printTable } from "../terminal.ts";
-import { blanksOf, expiry, iso } from "./format.ts";
+import { fieldPlaceholders, formatExpiry, toIsoTime } from "./format.ts";
 import { describeBlock } from "./result.ts";
 
 /** One task in the output of `tasks list --json`. */
-interface TaskSummary {
+interface TaskJson {
   readonly taskId: string;
   readonly tool: string;
   readonly status: TaskStatus;
@@ -26,10 +26,10 @@ interface TaskSummary {
   readonly expiresAt: string | null | undefined;
 }
 
-export const GOES_ON = 'The task goes on while a server or "toolwright worker" runs.';
+export const TASK_CONTINUES = 'The task goes on while a server or "toolwright worker" runs.';
 const LOCAL_PRINCIPAL = { remote: false };
 
-export function taskSummary(task: Task): TaskSummary {
+export function taskSummary(task: Task): TaskJson {
   const result = task.ending?.result;
   return {
     taskId: task.id,
@@ -39,9 +39,9 @@ export function taskSummary(task: Task): TaskSummary {
     statusMessage: result?.isError ? result.content.map(describeBlock).at(-1) : statusMessage(task, LOCAL_PRINCIPAL),
     percent: hasEnded(task) ? undefined : task.progress.percent,
     caller: inWords(task.owner),
-    createdAt: iso(task.createdAt),
-    updatedAt: iso(task.updatedAt),
-    expiresAt: hasEnded(task) ? expiry(task.expiresAt) : undefined,
+    createdAt: toIsoTime(task.createdAt),
+    updatedAt: toIsoTime(task.updatedAt),
+    expiresAt: hasEnded(task) ? formatExpiry(task.expiresAt) : undefined,
   };
 }
 
@@ -57,8 +57,8 @@ export function taskDetails({ task, sent, timeline }: TaskRecord): object {
     })),
     steps: timeline.map((entry) => ({
       ...entry,
-      startedAt: iso(entry.startedAt),
-      endedAt: entry.endedAt && iso(entry.endedAt),
+      startedAt: toIsoTime(entry.startedAt),
+      endedAt: entry.endedAt && toIsoTime(entry.endedAt),
     })),
     result: task.ending?.result,
     error: task.ending?.failure?.message,
@@ -68,23 +68,30 @@ export function taskDetails({ task, sent, timeline }: TaskRecord): object {
 /** Prints a table of tasks. `app` is set only if the tasks belong to several apps. */
 export function printTasks(tasks: readonly { task: Task; app: string | undefined }[]): void {
   const rows = tasks.map(({ task, app }) => {
-    const { taskId, tool, caller, statusMessage: said = "" } = taskSummary(task);
-    return [taskId, inApp(tool, app), statusInWords(task), caller, `${inUnits(Date.now() - task.createdAt)} ago`, said];
+    const { taskId, tool, caller, statusMessage: statusText = "" } = taskSummary(task);
+    return [
+      taskId,
+      toolWithApp(tool, app),
+      statusInWords(task),
+      caller,
+      `${inUnits(Date.now() - task.createdAt)} ago`,
+      statusText,
+    ];
   });
   printTable([["TASK", "TOOL", "STATUS", "CALLER", "STARTED", ""], ...rows]);
 }
 
 /** Returns a tool's name, followed by its app if one is given. */
-export function inApp(tool: string, app: string | undefined): string {
+export function toolWithApp(tool: string, app: string | undefined): string {
   return app ? `${tool} of ${app}` : tool;
 }
 
 export function printTask({ task, sent, timeline }: TaskRecord, store: Store): void {
-  const { percent, statusMessage: said, caller, createdAt, updatedAt, expiresAt } = taskSummary(task);
+  const { percent, statusMessage: statusText, caller, createdAt, updatedAt, expiresAt } = taskSummary(task);
   const status = [
     statusInWords(task),
     percent !== undefined && `${Math.round(percent)}%`,
-    task.questions.length === 0 && said,
+    task.questions.length === 0 && statusText,
   ];
   const facts = {
     Task: task.id,
@@ -116,7 +123,7 @@ export function howToAnswer({ id, questions }: Task, store: Store): string[] {
     if (open.kind === "consent") return `It needs consent: ${open.question}\n${command("", open)}`;
     if (open.kind !== "input") return [];
     const fields = JSON.stringify(open.form["properties"]);
-    return `It asks: ${open.message}\nFields: ${fields}\n${command(` ${blanksOf(open.form)}`, open)}`;
+    return `It asks: ${open.message}\nFields: ${fields}\n${command(` ${fieldPlaceholders(open.form)}`, open)}`;
   });
 }
 

@@ -7,14 +7,14 @@ import { listTools, openDraft, withTool } from "../../sources/manifest/edit.ts";
 import { hashOf } from "../../sources/manifest/trust.ts";
 import { displayPath } from "../../sources/paths.ts";
 import { projectAt } from "../../sources/project/layout.ts";
-import { announce, createFiles, isTaken, type Files } from "../files.ts";
-import { remark } from "../terminal.ts";
+import { announce, createFiles, pathExists, type Files } from "../files.ts";
+import { printNote } from "../terminal.ts";
 import { toWords } from "./fields.ts";
-import type { Blueprint } from "./templates.ts";
+import type { ScaffoldSpec } from "./templates.ts";
 
 /** Returns a working script, a passing test of it, and its entry for the manifest. Paths start at the manifest's folder. */
 export function scaffoldAction(
-  { name, title, fields, hints = [] }: Blueprint,
+  { name, title, fields, hints = [] }: ScaffoldSpec,
   manifest: string,
 ): { entry: object; files: Files } {
   const words = toWords(name);
@@ -73,22 +73,22 @@ export function newManifest(path: string, entry: object): Files {
 }
 
 /** Writes a script and its test, and adds the tool to a manifest, which is made if there is none. */
-export function generateAction(blueprint: Blueprint, given: string | undefined): void {
+export function generateAction(scaffoldSpec: ScaffoldSpec, given: string | undefined): void {
   const project = projectAt(process.cwd());
   const usual = findManifest(process.cwd()) ?? (project && findManifest(project));
   const path = given === undefined ? (usual ?? resolve(project ?? ".", "manifest.yml")) : resolve(given);
-  const { entry, files } = scaffoldAction(blueprint, path);
+  const { entry, files } = scaffoldAction(scaffoldSpec, path);
 
-  if (!isTaken(path)) {
+  if (!pathExists(path)) {
     createFiles(dirname(path), { ...files, ...newManifest(path, entry) });
-    if (project) remark(`To serve it with this project, add it to "sources" in toolwright.config.ts.`);
-    else remark("To run its test: npm install --save-dev toolwright vitest, and then npx vitest run");
+    if (project) printNote(`To serve it with this project, add it to "sources" in toolwright.config.ts.`);
+    else printNote("To run its test: npm install --save-dev toolwright vitest, and then npx vitest run");
     return;
   }
   const draft = openDraft(path);
-  if (listTools(draft.text, draft.label).some(({ name }) => name === blueprint.name)) {
+  if (listTools(draft.text, draft.label).some(({ name }) => name === scaffoldSpec.name)) {
     const fix = "so nothing was written. Choose another name.";
-    throw new SetupError(`${displayPath(path)} already has a tool "${blueprint.name}", ${fix}`);
+    throw new SetupError(`${displayPath(path)} already has a tool "${scaffoldSpec.name}", ${fix}`);
   }
   const text = withTool(draft.text, draft.label, entry);
   createFiles(dirname(path), files);

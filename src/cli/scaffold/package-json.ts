@@ -7,7 +7,7 @@ import { packageJson, packageRoot } from "../../sources/paths.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import type { Path } from "../edit/format.ts";
 import { json } from "../edit/json.ts";
-import { announce, inTemporaryFolder, isTaken, readJsonFile } from "../files.ts";
+import { announce, inTemporaryFolder, pathExists, readJsonFile } from "../files.ts";
 import { firstLine } from "../print/format.ts";
 
 const SCRIPTS = { dev: "toolwright dev", start: "toolwright serve", test: "vitest run", typecheck: "tsc" };
@@ -44,7 +44,7 @@ export async function writePackageJson(root: string, name: string): Promise<void
 export async function vendorSelf(root: string): Promise<string> {
   const path = `vendor/toolwright-${packageJson.version}.tgz`;
   const target = join(root, path);
-  if (!isTaken(target)) {
+  if (!pathExists(target)) {
     await inTemporaryFolder((stage) => {
       pack(stage);
       cpSync(join(stage, basename(path)), target);

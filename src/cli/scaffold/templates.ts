@@ -5,7 +5,7 @@ import { toWords, type Field } from "./fields.ts";
 
 export type Kind = "tool" | "prompt" | "resource";
 
-export interface Blueprint {
+export interface ScaffoldSpec {
   readonly name: string;
   readonly fields: readonly Field[];
   readonly title?: string;
@@ -16,7 +16,7 @@ export interface Blueprint {
 }
 
 /** The parts that differ between the kinds: the definition's own lines, and the body of its test. */
-const templates: Record<Kind, (blueprint: Blueprint) => { lines: string[]; test: string[] }> = {
+const templates: Record<Kind, (scaffoldSpec: ScaffoldSpec) => { lines: string[]; test: string[] }> = {
   tool: ({ name, fields, hints = [] }) => ({
     lines: [...argsLines(fields), ...hints.map((hint) => `${hint}: true,`), ...executeLines("args", name, fields)],
     test: [
@@ -49,9 +49,9 @@ const templates: Record<Kind, (blueprint: Blueprint) => { lines: string[]; test:
 };
 
 /** Returns a working definition, and a passing test of it. */
-export function scaffold(kind: Kind, blueprint: Blueprint): Files {
-  const { name, title, config } = blueprint;
-  const { lines, test } = templates[kind](blueprint);
+export function scaffold(kind: Kind, scaffoldSpec: ScaffoldSpec): Files {
+  const { name, title, config } = scaffoldSpec;
+  const { lines, test } = templates[kind](scaffoldSpec);
   const imports = [...(config ? [] : [kind]), ...(lines.includes("args: {") ? ["z"] : [])];
   const definition = [
     ...(imports.length > 0 ? [`import { ${imports.join(", ")} } from "toolwright";`] : []),
@@ -80,7 +80,7 @@ export function scaffold(kind: Kind, blueprint: Blueprint): Files {
 }
 
 /** Returns a tool in the agents' plugin form. It gets no test, because the agents load every script in the folder. */
-export function scaffoldPlugin(from: string, { name, fields }: Blueprint): string {
+export function scaffoldPlugin(from: string, { name, fields }: ScaffoldSpec): string {
   const args = fields.length > 0 ? argsLines(fields, "tool.schema") : ["args: {},"];
   const lines = [`description: ${literal(toWords(name))},`, ...args, ...executeLines("args", name, fields)];
   return [`import { tool } from ${literal(from)};`, "", "export default tool({", ...indent(lines), "});", ""].join(

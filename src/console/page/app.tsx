@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { keptNotes, type DeskView, type LoadReport, type Overview, type Persona, type Values } from "../protocol.ts";
+import { keptNotes, type StoreView, type LoadReport, type Overview, type Persona, type Values } from "../protocol.ts";
 import { clock } from "./format.ts";
 import { CopyButton } from "./parts/elements.tsx";
 import { JsonInput, Select } from "./parts/inputs.tsx";
@@ -12,11 +12,11 @@ import { Items } from "./views/items.tsx";
 import { Tasks } from "./views/tasks.tsx";
 
 const kinds = { tools: "tool", prompts: "prompt", resources: "resource" } as const;
-const emptyDesk: DeskView = { tasks: [], requests: [], grants: [] };
+const emptyStore: StoreView = { tasks: [], requests: [], grants: [] };
 
 export function App(): VNode | null {
   const overview = useReply("overview", { as: persona.value }, versions.overview.value);
-  const desk = useReply("desk", {}, versions.store.value) ?? emptyDesk;
+  const stored = useReply("stored", {}, versions.store.value) ?? emptyStore;
   const latest = useReply("calls", {}, versions.calls.value);
   useEffect(() => void (calls.value = latest ?? []), [latest]);
   useEffect(() => void (document.title = `${overview?.name ?? "Console"} · Toolwright`), [overview?.name]);
@@ -31,7 +31,7 @@ export function App(): VNode | null {
           {sections.map((name) => (
             <a key={name} href={linkTo(name)} aria-current={name === section ? "page" : undefined}>
               {name[0]!.toUpperCase() + name.slice(1)}
-              <Tally section={name} overview={overview} desk={desk} />
+              <Badge section={name} overview={overview} stored={stored} />
             </a>
           ))}
         </nav>
@@ -41,9 +41,9 @@ export function App(): VNode | null {
       {section === "calls" ? (
         <Calls endpoint={overview.endpoint} />
       ) : section === "tasks" ? (
-        <Tasks tasks={desk.tasks} />
+        <Tasks tasks={stored.tasks} />
       ) : section === "consent" ? (
-        <Consent {...desk} />
+        <Consent {...stored} />
       ) : (
         <Items key={section} section={section} kind={kinds[section]} overview={overview} />
       )}
@@ -66,16 +66,24 @@ function Brand({ name }: Overview): VNode {
 }
 
 /** Shows how many items a section has. For tasks and consent, it counts those that wait for a person. */
-function Tally({ section, overview, desk }: { section: Section; overview: Overview; desk: DeskView }): VNode | null {
+function Badge({
+  section,
+  overview,
+  stored,
+}: {
+  section: Section;
+  overview: Overview;
+  stored: StoreView;
+}): VNode | null {
   const waiting = {
-    tasks: desk.tasks.filter(({ status }) => status === "input_required"),
-    consent: desk.requests.filter(({ state }) => state === "pending"),
+    tasks: stored.tasks.filter(({ status }) => status === "input_required"),
+    consent: stored.requests.filter(({ state }) => state === "pending"),
   };
-  const tally = (style: string, { length }: readonly unknown[]): VNode | null =>
+  const badge = (style: string, { length }: readonly unknown[]): VNode | null =>
     length > 0 ? <span class={style}>{length}</span> : null;
-  if (section === "tasks" || section === "consent") return tally("tally waiting", waiting[section]);
-  return tally(
-    "tally",
+  if (section === "tasks" || section === "consent") return badge("badge waiting", waiting[section]);
+  return badge(
+    "badge",
     section === "calls" ? calls.value : overview.items.filter(({ kind }) => kind === kinds[section]),
   );
 }

@@ -6,7 +6,7 @@ type Request<Name extends keyof Api> = Parameters<Api[Name]>[0];
 type Reply<Name extends keyof Api> = ReturnType<Api[Name]>;
 
 /** The store is polled at this interval, because other processes change it too. */
-const POLL = 1000;
+const POLL_INTERVAL_MS = 1000;
 
 /** Each counter rises when the page's data for its topic is out of date. */
 export const versions = { overview: signal(0), calls: signal(0), store: signal(0) };
@@ -22,7 +22,7 @@ export function connect(): void {
     isConnected.value = true;
     for (const version of Object.values(versions)) version.value++;
   };
-  setInterval(() => isConnected.value && !document.hidden && versions.store.value++, POLL);
+  setInterval(() => isConnected.value && !document.hidden && versions.store.value++, POLL_INTERVAL_MS);
 }
 
 async function request<Name extends keyof Api>(name: Name, argument: Request<Name>): Promise<Reply<Name>> {

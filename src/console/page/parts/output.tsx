@@ -83,7 +83,7 @@ interface Line {
 }
 
 const MAX_LINES = 2000;
-const INLINE = 36;
+const MAX_INLINE_LENGTH = 36;
 const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*":?|[\w.+-]+)/;
 
 /** Shows a value as JSON. With `other`, the lines that differ from it are marked as `mark`. */
@@ -130,5 +130,7 @@ function linesOf(value: unknown, other: unknown, depth: number, key: string | un
 
 function fitsLine(value: unknown): boolean {
   if (typeof value !== "object" || value === null) return true;
-  return Object.values(value).every((item) => typeof item !== "object") && JSON.stringify(value).length <= INLINE;
+  return (
+    Object.values(value).every((item) => typeof item !== "object") && JSON.stringify(value).length <= MAX_INLINE_LENGTH
+  );
 }

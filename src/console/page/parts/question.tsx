@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { getOwn } from "../../../core/json.ts";
-import type { Ask, Values } from "../../protocol.ts";
+import type { OpenQuestion, Values } from "../../protocol.ts";
 import { propertiesOf } from "./controls.ts";
 import { Message, Quoted } from "./elements.tsx";
 import { Form } from "./form.tsx";
@@ -14,7 +14,7 @@ const headings = {
 };
 
 /** At the console, the person stands in for the client's model and its folders too. */
-const standIns = {
+const replyForms = {
   sample: { properties: { reply: { type: "string", title: "The model’s reply" } }, required: ["reply"] },
   roots: {
     properties: {
@@ -23,7 +23,7 @@ const standIns = {
   },
 };
 
-function toResponse({ kind }: Ask, values: Values): unknown {
+function toResponse({ kind }: OpenQuestion, values: Values): unknown {
   if (kind === "sample")
     return { role: "assistant", model: "console", content: { type: "text", text: values["reply"] ?? "" } };
   if (kind === "roots") return { roots: [values["uris"] ?? []].flat().map((uri) => ({ uri })) };
@@ -31,7 +31,7 @@ function toResponse({ kind }: Ask, values: Values): unknown {
 }
 
 /** Shows an open question. `onAnswer` gets the answer in MCP's shape. */
-export function Question({ ask, onAnswer }: { ask: Ask; onAnswer: (response: unknown) => unknown }): VNode {
+export function Question({ ask, onAnswer }: { ask: OpenQuestion; onAnswer: (response: unknown) => unknown }): VNode {
   const { kind, message, form, isOurs } = ask;
   const defaults = propertiesOf(form).map(([name, schema]) => [name, getOwn(schema, "default")]);
   const [values, setValues] = useState<Values>(ask.given ?? Object.fromEntries(defaults));
@@ -46,7 +46,7 @@ export function Question({ ask, onAnswer }: { ask: Ask; onAnswer: (response: unk
       <Message text={message} />
       {ask.arguments && <Quoted caption="Arguments" text={ask.arguments} />}
       {isOurs && kind !== "consent" && (
-        <Form schema={kind === "input" ? form! : standIns[kind]} value={values} onChange={setValues} />
+        <Form schema={kind === "input" ? form! : replyForms[kind]} value={values} onChange={setValues} />
       )}
       {isOurs ? (
         <div class="actions">

@@ -66,7 +66,7 @@ export function CallPage({ id }: { id: number }): VNode | null {
           <span>{user === undefined ? `from ${client}` : `from ${client}, as ${user}`}</span>
         </Facts>
       </header>
-      <Course {...call}>{kind !== "resource" && call.outcome !== "not-found" && <Arguments {...call} />}</Course>
+      <CallBody {...call}>{kind !== "resource" && call.outcome !== "not-found" && <Arguments {...call} />}</CallBody>
     </article>
   );
 }
@@ -87,7 +87,7 @@ export function CallOutcome({ id, isFresh }: { id: number; isFresh: boolean }): 
         <Facts {...call} />
         <Actions {...call} />
       </header>
-      <Course {...call}>{call.repairs.length > 0 && <Arguments {...call} />}</Course>
+      <CallBody {...call}>{call.repairs.length > 0 && <Arguments {...call} />}</CallBody>
     </article>
   );
 }
@@ -123,7 +123,7 @@ function Actions({ id, took, canRepeat, children }: Props): VNode {
 }
 
 /** Shows a call's progress, questions, result and log. `children` go ahead of the result. */
-function Course({ id, took, progress, questions, output, stack, logs, children }: Props): VNode {
+function CallBody({ id, took, progress, questions, output, stack, logs, children }: Props): VNode {
   return (
     <>
       {took === undefined && questions.length === 0 && <ProgressBar {...progress} />}
@@ -156,15 +156,15 @@ function Arguments({ sent, accepted = sent, repairs }: CallDetail): VNode {
   }
   const shared = Object.keys(sent).filter((name) => Object.hasOwn(accepted, name));
   const inOrder = { ...Object.fromEntries(shared.map((name) => [name, undefined])), ...accepted };
-  const mended = repairs.map(({ path, kind }) => `${path} (${kind})`).join(", ");
+  const repaired = repairs.map(({ path, kind }) => `${path} (${kind})`).join(", ");
   return (
     <div class="pair">
       <Part title="As sent">
         <Json value={sent} other={accepted} mark="old" />
       </Part>
-      <Part title={mended ? "As repaired" : "As the tool got them"}>
+      <Part title={repaired ? "As repaired" : "As the tool got them"}>
         <Json value={inOrder} other={sent} mark="new" />
-        {mended && <p class="hint">Repaired {mended}</p>}
+        {repaired && <p class="hint">Repaired {repaired}</p>}
       </Part>
     </div>
   );

@@ -1,12 +1,12 @@
 import type { VNode } from "preact";
 import type { ApprovalRequest } from "../../../features/tasks/operator.ts";
-import type { DeskView } from "../../protocol.ts";
+import type { StoreView } from "../../protocol.ts";
 import { expiry } from "../format.ts";
 import { Message, Part, Quoted, Status } from "../parts/elements.tsx";
 import { act } from "../server.ts";
 import { linkTo } from "../state.ts";
 
-export function Consent({ requests, grants }: DeskView): VNode {
+export function Consent({ requests, grants }: StoreView): VNode {
   return (
     <main class="detail alone">
       <Part title="Requests">

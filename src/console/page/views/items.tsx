@@ -83,7 +83,7 @@ export function Schemas({ tool }: { tool: string }): VNode | null {
           <button key={target} aria-pressed={target === shown.target} onClick={() => (chosen.value = target)}>
             {target}
             {findings.length > 0 && (
-              <span class={`tally ${findings.some(({ severity }) => severity === "error") ? "bad" : "waiting"}`}>
+              <span class={`badge ${findings.some(({ severity }) => severity === "error") ? "bad" : "waiting"}`}>
                 {findings.length}
               </span>
             )}

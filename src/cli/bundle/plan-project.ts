@@ -16,13 +16,13 @@ import { findScripts, importsAny } from "../../sources/project/scan.ts";
 import { findHome } from "../../sources/project/source.ts";
 import { readJsonFile } from "../files.ts";
 import type { ManifestFlags } from "../flags/locations.ts";
-import { ownFiles, type Choice } from "./own-files.ts";
-import { SOURCE_FOLDER, type About, type Cargo, type Setting, type Survey } from "./plan.ts";
+import { ownFiles, type CollectOptions } from "./own-files.ts";
+import { manifestOfFolder, namedFiles, readManifest } from "./plan-manifest.ts";
+import { SOURCE_FOLDER, type Metadata, type SourceFiles, type Setting, type SourcePlan } from "./plan.ts";
 import { secretSettings } from "./settings.ts";
-import { manifestOfFolder, namedFiles, readManifest } from "./survey-manifest.ts";
 
 /** A project is packed whole even if only one of its files is served, because that file runs under the project's config. */
-export async function surveyProject(path: string, prefix: string | undefined, flags: ManifestFlags): Promise<Survey> {
+export async function planProject(path: string, prefix: string | undefined, flags: ManifestFlags): Promise<SourcePlan> {
   const project = isFolder(path) ? path : (baseOfToolFile(path) ?? projectAround(path));
   const root = project ?? dirname(path);
   const config = project && findConfig(project) ? (await findHome(project)).app?.config : undefined;
@@ -34,20 +34,20 @@ export async function surveyProject(path: string, prefix: string | undefined, fl
     about: project && existsSync(packageJson) ? aboutPackage(readJsonFile(packageJson)) : {},
     needsStore: config?.store === undefined,
     gather: (secrets) =>
-      project ? projectCargo(root, { state: stateOf(root, config), secrets }) : loneCargo(path, secrets),
+      project ? collectProject(root, { state: stateOf(root, config), secrets }) : collectSingleFile(path, secrets),
   };
 }
 
 /** Collects a project's files. Throws if one that restricts its tools would be left out, since the bundle would run unrestricted. */
-function projectCargo(root: string, choice: Choice): Cargo {
+function collectProject(root: string, choice: CollectOptions): SourceFiles {
   const settings = followsAgentSettings(root) ? ruleFiles(root) : [];
   const guards = [findConfig(root), findProfilesFile(root), ...settings].filter((file) => file !== undefined);
-  const cargo = ownFiles(root, SOURCE_FOLDER, {
+  const files = ownFiles(root, SOURCE_FOLDER, {
     ...choice,
     only: [root, ...guards.filter((file) => isInside(root, file))],
   });
-  const lost = guards.find((file) => !cargo.contents.has(`${SOURCE_FOLDER}/${pathIn(root, file)}`));
-  if (!lost) return cargo;
+  const lost = guards.find((file) => !files.contents.has(`${SOURCE_FOLDER}/${pathIn(root, file)}`));
+  if (!lost) return files;
   const cause = isInside(root, lost)
     ? "is never packed. Put them in another file"
     : "is outside the project. Move it in";
@@ -60,12 +60,12 @@ function followsAgentSettings(root: string): boolean {
 }
 
 /** Collects a file outside any project, with only the modules that it has loaded. Its folder may hold anything, such as downloads. */
-function loneCargo(file: string, secrets: readonly string[]): Cargo {
+function collectSingleFile(file: string, secrets: readonly string[]): SourceFiles {
   const root = dirname(file);
   const loaded = Object.keys(createRequire(import.meta.url).cache).map((id) => resolve(id));
   const helpers = loaded.filter((id) => isInside(root, id) && !isInside(packageRoot, id));
-  const cargo = ownFiles(root, SOURCE_FOLDER, { only: [file, ...helpers], secrets });
-  return { ...cargo, dependents: existsSync(join(root, "package.json")) ? [{ folder: root, at: SOURCE_FOLDER }] : [] };
+  const files = ownFiles(root, SOURCE_FOLDER, { only: [file, ...helpers], secrets });
+  return { ...files, dependents: existsSync(join(root, "package.json")) ? [{ folder: root, at: SOURCE_FOLDER }] : [] };
 }
 
 /** Returns settings for the secrets of the manifests that the config in `folder` includes. Throws for a source outside `root`. */
@@ -104,7 +104,7 @@ function stateOf(root: string, config: AppConfig["config"] | undefined): string[
   );
 }
 
-function aboutPackage(json: unknown): Partial<About> {
+function aboutPackage(json: unknown): Partial<Metadata> {
   const text = (value: unknown): string | undefined => (typeof value === "string" && value.trim()) || undefined;
   const author = getOwn(json, "author");
   return {

@@ -16,18 +16,18 @@ import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { isProject } from "../../sources/project/layout.ts";
 import { toManifestOptions, type ManifestFlags } from "../flags/locations.ts";
 import { ownFiles } from "./own-files.ts";
-import { NO_CARGO, SOURCE_FOLDER, type Survey } from "./plan.ts";
+import { NO_FILES, SOURCE_FOLDER, type SourcePlan } from "./plan.ts";
 import { publicAddress, secretSettings } from "./settings.ts";
 
 /** A local manifest is packed with only the files that it names, since it often lies in a large repository. */
-export async function surveyManifest(location: ManifestLocation & Location, flags: ManifestFlags): Promise<Survey> {
+export async function planManifest(location: ManifestLocation & Location, flags: ManifestFlags): Promise<SourcePlan> {
   const opened = await readManifest(location, flags);
   const { name, version, description, secrets: declared } = opened.manifest;
   const common = { settings: secretSettings(declared), about: { name, version, description } };
   // Without a pin, each update of the bundle would be refused as a changed manifest.
   const pin = location.hash === undefined ? ["--manifest-hash", hashOf(opened.text)] : [];
   if (opened.folder === undefined)
-    return { ...common, words: [...pin, ...publicAddress(location)], gather: () => NO_CARGO };
+    return { ...common, words: [...pin, ...publicAddress(location)], gather: () => NO_FILES };
 
   const file = join(realpathSync(opened.folder), basename(String(opened.target)));
   const only = [file, ...namedFiles(opened)];
@@ -62,8 +62,8 @@ export function manifestOfFolder(path: string): string | undefined {
 export async function readManifest(location: ManifestLocation, flags: ManifestFlags): Promise<OpenedManifest> {
   const { allowHosts = [], ...options } = omitUndefined(toManifestOptions(flags));
   const network = new Network([...allowHosts, ...(location.allowHosts ?? [])]);
-  const means = { network, cache: new Cache(undefined, stderrLogger), log: stderrLogger, trustHome: undefined };
-  return openManifest({ ...location, ...options }, means).finally(() => network.close());
+  const deps = { network, cache: new Cache(undefined, stderrLogger), log: stderrLogger, trustHome: undefined };
+  return openManifest({ ...location, ...options }, deps).finally(() => network.close());
 }
 
 /**
