@@ -102,7 +102,7 @@ const MAX_LISTED_TASKS = 100;
 type Operations = Pick<Handlers<Api>, "stored" | "task" | "answerTask" | "cancelTask" | "decide" | "revoke">;
 
 /** Returns the handlers for the tasks and consents of all callers. */
-export function operatorHandlers(runtime: Runtime, history: CallHistory): Operations {
+function operatorHandlers(runtime: Runtime, history: CallHistory): Operations {
   const { queue, admin, service } = tasksOf(runtime);
   const operator = new Operator(admin, runtime.approvals);
 

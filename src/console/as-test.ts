@@ -64,7 +64,10 @@ function expectations({ isError = false, content, structuredContent, messages, c
   const verdict = `expect(result.isError).toBe(${isError});`;
   if (structuredContent !== undefined)
     return [verdict, `expect(result.structuredContent).toEqual(${literal(structuredContent)});`];
-  const text = (content ?? []).flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
+  const text = (content ?? [])
+    .filter((block) => block.type === "text")
+    .map((block) => block.text)
+    .join("\n");
   const matcher = text.length > MAX_EXPECTED_LENGTH ? "toContain" : "toBe";
   // The text has the id of a consent request, which differs on each run.
   if (outcome === "consent-required") return [verdict];

@@ -86,7 +86,9 @@ export class CallHistory implements Observer {
     let bytes = [...this.#records.values()].reduce((sum, { size }) => sum + size, 0);
     for (const [id, old] of this.#records) {
       if (this.#records.size <= MAX_CALLS && bytes <= MAX_BYTES) return;
-      if (old.hasEnded && old !== record && this.#records.delete(id)) bytes -= old.size;
+      if (!old.hasEnded || old === record) continue;
+      this.#records.delete(id);
+      bytes -= old.size;
     }
   }
 }

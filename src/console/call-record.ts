@@ -57,8 +57,16 @@ export class CallRecord {
   get summary(): CallSummary {
     const { kind, name } = this.call;
     const { outcome = this.#asking.size > 0 ? "asking" : "running", took } = this.#ending ?? {};
-    const [client, startedAt] = [this.#client, this.#startedAt];
-    return { id: this.id, revision: this.#revision, kind, name, client, startedAt, took, outcome };
+    return {
+      id: this.id,
+      revision: this.#revision,
+      kind,
+      name,
+      client: this.#client,
+      startedAt: this.#startedAt,
+      took,
+      outcome,
+    };
   }
 
   get detail(): CallDetail {
@@ -214,8 +222,8 @@ export class LogBuffer {
   tee(next: Logger): Logger {
     return (level, message, data) => {
       const text = data === undefined ? message : `${message}${data instanceof Error ? "\n" : " "}${render(data)}`;
-      if (this.lines.push({ at: Date.now(), level, text: shorten(text, MAX_LINE_LENGTH) }) > MAX_LINES)
-        this.lines.shift();
+      this.lines.push({ at: Date.now(), level, text: shorten(text, MAX_LINE_LENGTH) });
+      if (this.lines.length > MAX_LINES) this.lines.shift();
       next(level, message, data);
     };
   }

@@ -46,7 +46,9 @@ function traitsOf(entry: Entry): string[] {
     "built in": accompanies,
     task: definition.task,
   };
-  return Object.entries(traits).flatMap(([name, holds]) => (holds ? name : []));
+  return Object.entries(traits)
+    .filter(([, holds]) => holds)
+    .map(([name]) => name);
 }
 
 /** Only the variables of a template's query may be left out. */
@@ -64,7 +66,10 @@ export function expand(template: string, values: Readonly<Record<string, unknown
   return template.replace(/\{([+?]?)([\w,]+)\}/g, (_, operator: string, names: string) => {
     if (operator !== "?") return (operator === "+" ? encodeURI : encodeURIComponent)(text(names));
     const query = new URLSearchParams(
-      names.split(",").flatMap((name): [string, string][] => (text(name) ? [[name, text(name)]] : [])),
+      names
+        .split(",")
+        .filter(text)
+        .map((name): [string, string] => [name, text(name)]),
     );
     return query.size > 0 ? `?${query.toString()}` : "";
   });

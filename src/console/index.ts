@@ -38,7 +38,9 @@ export async function openConsole(
     }, NOTIFY_INTERVAL_MS);
   };
   history.onChange = () => announce("calls");
-  runtime.subscribe((change) => "list" in change && announce("overview"));
+  runtime.subscribe((change) => {
+    if ("list" in change) announce("overview");
+  });
 
   const routes = createRoutes({
     token,
@@ -64,7 +66,7 @@ interface RouteOptions {
 }
 
 /** Serves the page, its events and its API. Nothing is served without the token, or to another origin. */
-export function createRoutes(options: RouteOptions): RequestListener {
+function createRoutes(options: RouteOptions): RequestListener {
   const { html, policy } = assemblePage();
 
   const route = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {

@@ -30,7 +30,9 @@ export interface Dependencies {
  */
 export function gatherDependencies(dependents: readonly Dependent[], secrets?: readonly string[]): Dependencies {
   const contents: BundleContents = new Map();
-  const [withheld, linked, native] = [[] as string[], [] as string[], new Set<string>()];
+  const withheld: string[] = [];
+  const linked: string[] = [];
+  const native = new Set<string>();
   for (const name of ["package.json", "LICENSE", "dist"])
     addAll(contents, join(packageRoot, name), `${TOOLWRIGHT}/${name}`);
 
@@ -70,18 +72,20 @@ function installedFor({ folder }: Dependent): [name: string, folder: string][] {
     (name) => !getOwn(getOwn(getOwn(manifest, "peerDependenciesMeta"), name), "optional"),
   );
   const required = namesIn("dependencies").filter((name) => !optional.includes(name));
-  return [...new Set([...required, ...optional, ...peers])].flatMap((name) => {
-    if (SUPPLIED.has(name)) return [];
+  const installed: [name: string, folder: string][] = [];
+  for (const name of new Set([...required, ...optional, ...peers])) {
+    if (SUPPLIED.has(name)) continue;
     const found = ancestry(folder)
       .map((base) => join(base, "node_modules", name))
       .find((path) => existsSync(join(path, "package.json")));
-    if (found) return [[name, realpathSync(found)]];
+    if (found) installed.push([name, realpathSync(found)]);
     // Toolwright supplies zod to a project that has none.
-    if (!required.includes(name) || name === "zod") return [];
+    if (found || !required.includes(name) || name === "zod") continue;
     throw new SetupError(
       `${displayPath(join(folder, "package.json"))} needs ${name}, which is not installed. Run "npm install".`,
     );
-  });
+  }
+  return installed;
 }
 
 /** Returns the top-level files and folders that a library's package.json points to. They are packed even if git ignores them. */

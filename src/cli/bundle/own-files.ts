@@ -63,7 +63,8 @@ export function ownFiles(root: string, at: string, choice: CollectOptions = {}):
   const visit = (file: string, ancestors: readonly string[]): void => {
     const path = pathIn(root, file);
     if (NEVER_PACKED.test(path) || !existsSync(file) || contents.has(`${at}/${path}`)) return;
-    const [real, stats] = [realpathSync(file), statSync(file)];
+    const real = realpathSync(file);
+    const stats = statSync(file);
     const verdict = only.includes(file) ? "wanted" : rules.decide(file, stats.isDirectory());
     if (verdict === "ignored" || ancestors.includes(real)) return;
     const reason = whyWithheld(path, real, verdict === "wanted");
@@ -74,7 +75,8 @@ export function ownFiles(root: string, at: string, choice: CollectOptions = {}):
         dependents.push({ folder: real, at: path ? `${at}/${path}` : at });
       for (const name of readdirSync(file).toSorted()) visit(join(file, name), [...ancestors, real]);
     } else if (stats.isFile()) {
-      checkSize(contents.size + 1, (size += stats.size));
+      size += stats.size;
+      checkSize(contents.size + 1, size);
       const packed = toPacked(file, [path, pathIn(root, real)]);
       const bytes = "text" in packed ? Buffer.from(packed.text) : readFileSync(file);
       leaks.push(...leaksIn(file, bytes, secrets));
@@ -117,7 +119,7 @@ const COMPANION = /-(wal|shm|journal)$/;
 const AUDIT_RECORD = /^\{"time":"[^"]+","event":"(call|refusal|consent)"/;
 
 /** Tells from a file's contents whether it is Toolwright's own store or audit log, or some other database. */
-export function stateKind(file: string): "own" | "database" | undefined {
+function stateKind(file: string): "own" | "database" | undefined {
   const main = file.replace(COMPANION, "");
   const start = startOf(main);
   if (AUDIT_RECORD.test(start)) return "own";

@@ -99,9 +99,9 @@ async function includedSettings(
 
 function stateOf(root: string, config: AppConfig["config"] | undefined): string[] {
   const audit = typeof config?.audit === "object" ? config.audit.file : config?.audit;
-  return [config?.store, process.env["TOOLWRIGHT_STORE"], audit].flatMap((file) =>
-    file && typeof file === "string" ? resolve(root, file) : [],
-  );
+  return [config?.store, process.env["TOOLWRIGHT_STORE"], audit]
+    .filter((file): file is string => typeof file === "string" && file !== "")
+    .map((file) => resolve(root, file));
 }
 
 function aboutPackage(json: unknown): Partial<Metadata> {

@@ -41,7 +41,8 @@ export async function planSource(
   ];
   setPlaceholders(settings);
   const secrets = settings
-    .flatMap(({ variable, sensitive }) => (sensitive && process.env[variable]) || [])
+    .filter(({ sensitive }) => sensitive)
+    .map(({ variable }) => process.env[variable] ?? "")
     .filter((value) => value.length >= MIN_SECRET_LENGTH && !value.startsWith(PLACEHOLDER));
 
   const { about: served, tools } = await describe(location, flags);

@@ -67,7 +67,7 @@ function whatNext(task: Task, store: Store): string {
 }
 
 /** Creates the request for a call from the command line. The user can be asked questions only on a terminal. */
-export function terminalRequest(user: User | undefined, yes: boolean, bar: ProgressBar): CallRequest {
+function terminalRequest(user: User | undefined, yes: boolean, bar: ProgressBar): CallRequest {
   // Questions that are asked at the same time are shown one after another.
   let lastQuestion: Promise<unknown> = Promise.resolve();
   return {
@@ -90,7 +90,8 @@ export function terminalRequest(user: User | undefined, yes: boolean, bar: Progr
         question.kind === "consent"
           ? { action: "accept", content: { confirm: await confirm(question.message, withdrawn) } }
           : (await import("../ask/form.ts")).fillForm(question, withdrawn);
-      return (lastQuestion = lastQuestion.then(fill, fill));
+      lastQuestion = lastQuestion.then(fill, fill);
+      return lastQuestion;
     },
   };
 }

@@ -24,7 +24,9 @@ interface Flags extends OpenFlags, ListenOptions {
 
 export default async function dev(sources: string[], flags: Flags): Promise<void> {
   const { stdio } = flags;
-  const [cwd, loadedAt, wasObserved] = [process.cwd(), Date.now(), isObserved()];
+  const cwd = process.cwd();
+  const loadedAt = Date.now();
+  const wasObserved = isObserved();
   // The paths are made absolute, because opening an agent's project changes the working folder.
   const source = toLocations(sources, flags).map((given) =>
     "path" in toLocation(given) ? toLocation(given, cwd) : given,
@@ -38,7 +40,8 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
     cwd,
     wasObserved,
   });
-  const history = (runtime.observer = new CallHistory(runtime.log, (call) => logCall(runtime, call)));
+  const history = new CallHistory(runtime.log, (call) => logCall(runtime, call));
+  runtime.observer = history;
   const server = await startServer(runtime, { worker: flags.worker });
 
   try {
@@ -64,7 +67,7 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
   await (stdio ? runOnStdio(server) : new Promise(() => {}));
 }
 
-export function logReload({ log, catalog }: Runtime, { changed, took, problems, needRestart }: LoadReport): void {
+function logReload({ log, catalog }: Runtime, { changed, took, problems, needRestart }: LoadReport): void {
   for (const { origin, message, lines, kept } of problems) {
     const frame = lines.map(({ number, text, isAt }) => `${isAt ? ">" : " "} ${String(number).padStart(4)} | ${text}`);
     log("error", [origin ? `${origin}: ${message}` : message, ...frame, ...(kept ? [keptNotes[kept]] : [])].join("\n"));
@@ -74,7 +77,7 @@ export function logReload({ log, catalog }: Runtime, { changed, took, problems, 
   if (needRestart.length > 0) log("warn", `Restart to apply the config's ${needRestart.join(" and ")}.`);
 }
 
-export function logCall({ log }: Runtime, { name, kind, outcome, took = 0, client }: CallSummary): void {
+function logCall({ log }: Runtime, { name, kind, outcome, took = 0, client }: CallSummary): void {
   // A resource's URI is not logged, since it can hold a secret.
   log("info", `${kind === "resource" ? "A resource" : name}: ${outcome} in ${Math.round(took)} ms, for ${client}`);
 }

@@ -136,7 +136,7 @@ function toolsInFile(path: string): readonly unknown[] {
 }
 
 /** Prints each tool with its cost and findings. A finding that several targets share is printed once. */
-export function printReport(listed: readonly unknown[], findings: readonly Finding[]): void {
+function printReport(listed: readonly unknown[], findings: readonly Finding[]): void {
   const tools = listed.map((tool, index) => ({ label: labelOf(tool, index), cost: estimateTokens(tool) }));
   const byTool = new Map<string, Map<string, Finding[]>>(tools.map(({ label }) => [label, new Map()]));
   for (const finding of findings) {

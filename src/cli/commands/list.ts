@@ -30,7 +30,7 @@ const hints = {
 } as const;
 
 /** Prints a table each for tools, prompts and resources. An empty table is left out. */
-export function printListing(listed: Listing): void {
+function printListing(listed: Listing): void {
   printTables(
     [
       ["TOOL", "ARGUMENTS", "HINTS", "DESCRIPTION"],
@@ -60,7 +60,8 @@ function signature(args: readonly { name: string; required: boolean }[]): string
 
 function hintsOf({ annotations }: ToolListing): string {
   return Object.entries(hints)
-    .flatMap(([hint, word]) => (annotations?.[hint as keyof typeof hints] ? word : []))
+    .filter(([hint]) => annotations?.[hint as keyof typeof hints])
+    .map(([, word]) => word)
     .join(", ");
 }
 

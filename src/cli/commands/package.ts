@@ -84,7 +84,10 @@ export function list(flags: Flags): void {
   const problems: Problem[] = [];
   const packages = installedPackages(base).map((installed) => {
     const { id, isEnabled, pin, record } = installed;
-    const [isIntact] = orProblem(problems, () => (verifyPin(base, installed), [true]));
+    const [isIntact] = orProblem(problems, () => {
+      verifyPin(base, installed);
+      return [true];
+    });
     const state = !isIntact ? "changed" : !isEnabled ? "disabled" : pin ? "pinned" : "enabled";
     const { version, url, commit } = record as Partial<Record<string, string | null>>;
     return { id, version: version ?? undefined, state, source: url ?? undefined, commit: commit ?? undefined };

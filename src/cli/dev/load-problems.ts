@@ -62,7 +62,7 @@ export interface Patched {
 /** Builds a catalog of `sources`, in which each file with a problem keeps the items that it had in `last`. */
 export function withLastGood(runtime: Runtime, sources: readonly Source[], last: Loaded): Patched {
   const fresh = runtime.createCatalog(sources);
-  const broken = new Set(fresh.problems.flatMap(({ affects }) => affects ?? []));
+  const broken = new Set(fresh.problems.map(({ affects }) => affects));
   const stale = new Set<string>();
   const patched = sources.map((source): Source => {
     const before = last.catalog.sources.find(({ root, name }) => root === source.root && name === source.name);

@@ -44,7 +44,9 @@ export class Reloader {
 
   constructor(runtime: Runtime, options: ReloadOptions) {
     const { app, problems } = runtime.catalog;
-    [this.#runtime, this.#options, this.#cwd] = [runtime, options, options.cwd];
+    this.#runtime = runtime;
+    this.#options = options;
+    this.#cwd = options.cwd;
     this.#firstConfig = Object.fromEntries(STARTUP_SETTINGS.map((name) => [name, app.config[name]]));
     this.#report = { at: Date.now(), changed: [], problems: explainProblems(problems, this.#cwd), needRestart: [] };
   }
@@ -55,12 +57,12 @@ export class Reloader {
   }
 
   inputs(): Inputs {
-    const roots = this.#runtime.catalog.sources.flatMap(({ root }) => root ?? []);
+    const roots = this.#runtime.catalog.sources.map(({ root }) => root).filter((root) => root !== undefined);
     const { problems } = this.#report;
     const isComplete = problems.length === 0;
     // A module that failed is not among the imported ones.
     const suspects = [
-      ...problems.flatMap(({ origin }) => (origin ? resolve(this.#cwd, parseOrigin(origin).file) : [])),
+      ...problems.filter(({ origin }) => origin).map(({ origin }) => resolve(this.#cwd, parseOrigin(origin).file)),
       ...(isComplete ? [] : roots.flatMap((root) => possibleHelpers(root))),
     ];
     const used = [...importedFiles(), ...this.#options.manifests, ...suspects];
@@ -135,10 +137,10 @@ const LOAD_TIMEOUT_MS = 60_000;
 const POLL_INTERVAL_MS = 1000;
 
 /** Ends a load because its files have been saved again. */
-export class Superseded extends Error {}
+class Superseded extends Error {}
 
 /** Waits for the user's code, but gives up after a timeout or a newer save, so that code that hangs cannot block its own fix. */
-export function withLoadTimeout<Result>(
+function withLoadTimeout<Result>(
   work: Promise<Result>,
   what: string,
   hint: string,

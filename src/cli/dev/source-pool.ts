@@ -28,9 +28,11 @@ export class SourcePool {
   };
 
   #keep(key: string, source: Source): { source: Source; holders: number } {
-    const [kept, close] = [{ source, holders: 0 }, source.close?.bind(source)];
+    const kept = { source, holders: 0 };
+    const close = source.close?.bind(source);
     source.close = async () => {
-      if (--kept.holders > 0) return;
+      kept.holders--;
+      if (kept.holders > 0) return;
       this.#open.delete(key);
       await close?.();
     };

@@ -52,7 +52,9 @@ export class Watcher {
 
   /** `loadedAt` is the time at which the first load began. A file that was saved after that counts as changed. */
   constructor(inputs: () => Inputs, loadedAt: number, reload: Reload) {
-    [this.#inputs, this.#loadedAt, this.#reload] = [inputs, loadedAt, reload];
+    this.#inputs = inputs;
+    this.#loadedAt = loadedAt;
+    this.#reload = reload;
   }
 
   /** Starts watching. The watch lasts as long as the process, and does not keep the process alive. */
@@ -151,11 +153,11 @@ export function stampOf(file: string): string {
   return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs}` : "";
 }
 
-export function wasTouchedSince(file: string, time: number): boolean {
+function wasTouchedSince(file: string, time: number): boolean {
   return (stat(file)?.ctimeMs ?? 0) > time;
 }
 
-export function isEmpty(file: string): boolean {
+function isEmpty(file: string): boolean {
   return stat(file)?.size === 0;
 }
 
@@ -168,7 +170,9 @@ export function projectFiles(root: string): string[] {
   const bases = basesOf(root);
   const agents = bases.flatMap(agentFolders);
   const settings = [...bases, ...agents, join(root, "config")].flatMap((folder) =>
-    entriesOf(folder).flatMap(({ name }) => (SETTINGS.test(name) ? join(folder, name) : [])),
+    entriesOf(folder)
+      .filter(({ name }) => SETTINGS.test(name))
+      .map(({ name }) => join(folder, name)),
   );
   return [
     ...settings,

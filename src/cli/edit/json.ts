@@ -65,7 +65,7 @@ export function jsonFor(reader: string, { comments = false, trailingCommas = fal
       };
       let lastComma = 0;
       const visitor: JSONVisitor = {
-        onComment: (offset) => comments || refuse("a comment", offset),
+        onComment: (offset) => (comments ? undefined : refuse("a comment", offset)),
         onSeparator: (_, offset) => (lastComma = offset),
         // The text has parsed with trailing commas, so any error without them is one of them.
         onError: () => refuse("a trailing comma", lastComma),

@@ -69,7 +69,8 @@ function removeNode(text: string, node: TomlNode["node"]): string {
   const [start, end] = node.range;
   if (node.parent.type === "TOMLInlineTable") {
     const siblings: readonly TomlNode["node"][] = node.parent.body;
-    const [previous, next] = [-1, 1].map((step) => siblings[siblings.indexOf(node) + step]);
+    const previous = siblings[siblings.indexOf(node) - 1];
+    const next = siblings[siblings.indexOf(node) + 1];
     return next ? splice(text, start, next.range[0]) : splice(text, previous?.range[1] ?? start, end);
   }
   const rest = cut(text, start, lineEnd(text, end));
@@ -84,9 +85,12 @@ const startsWith = (path: Path, start: Path): boolean => start.every((key, index
 const lineEnd = (text: string, offset: number): number => offset + text.slice(offset).search(/\r?\n|$/);
 
 function printTable(path: Path, table: Record<string, unknown>): string {
-  const members = Object.entries(table);
-  const pairs = members.flatMap(([key, value]) => (isRecord(value) ? [] : `${printPair([key], value)}\n`));
-  const tables = members.flatMap(([key, value]) => (isRecord(value) ? `\n${printTable([...path, key], value)}` : []));
+  const pairs: string[] = [];
+  const tables: string[] = [];
+  for (const [key, value] of Object.entries(table)) {
+    if (isRecord(value)) tables.push(`\n${printTable([...path, key], value)}`);
+    else pairs.push(`${printPair([key], value)}\n`);
+  }
   return [`[${printKey(path)}]\n`, ...pairs, ...tables].join("");
 }
 

@@ -32,7 +32,7 @@ export function toLocations(sources: readonly string[], flags: SourceFlags): Sou
     return { path: target, prefix: name, home };
   });
   if (header.length > 0)
-    checkOneServer(locations.flatMap((location) => ("url" in location ? String(location.url) : [])));
+    checkOneServer(locations.filter((location) => "url" in location).map(({ url }) => String(url)));
   if (command) locations.push({ command, prefix });
   if (manifest !== undefined) locations.push({ manifest });
   return withDownloadOptions(locations.length > 0 ? locations : [{ path: ".", home }], flags);
@@ -135,10 +135,12 @@ export function toDownloadOptions(flags: ManifestFlags): Partial<ManifestLocatio
 
 /** Parses names and values. A malformed pair is skipped, as in git-doc-mcp. It is not shown, since it may be a bare token. */
 function toPairs(texts: string[] | undefined, pattern: RegExp, form: string): Record<string, string> | undefined {
-  const pairs = texts?.flatMap((text) => {
+  if (texts === undefined) return undefined;
+  const pairs = new Map<string, string>();
+  for (const text of texts) {
     const [, name, value = ""] = pattern.exec(text) ?? [];
     if (name === undefined) warn(`Ignored a flag that is not of the form ${form}.`);
-    return name === undefined ? [] : [[name, value] as const];
-  });
-  return pairs && Object.fromEntries(pairs);
+    else pairs.set(name, value);
+  }
+  return Object.fromEntries(pairs);
 }

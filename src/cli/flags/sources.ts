@@ -85,7 +85,7 @@ const allFlags: readonly FlagSpec[] = [
 ];
 
 /** Adds the flags for manifests, which include all of git-doc-mcp's. */
-export function addManifestFlags(command: Command): Command {
+function addManifestFlags(command: Command): Command {
   for (const flag of allFlags) command.addOption(toOption(flag).helpGroup("Options for manifests:"));
   return command;
 }

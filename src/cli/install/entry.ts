@@ -35,7 +35,8 @@ export function describeLaunch(served: ServerSpec, flags: readonly Flag[], varia
   for (const flag of flags) {
     const [name, text = ""] = flag;
     if (name === "--secret") {
-      const [variable, value] = toVariable(name, text, secretCount++, secretVariable);
+      const [variable, value] = toVariable(name, text, secretCount, secretVariable);
+      secretCount++;
       env[variable] = value;
     } else if (isHeaderFlag(name)) {
       const [header, value] = toHeader(text, name);

@@ -4,7 +4,6 @@ import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { Client } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import type { Client } from "../../core/context.ts";
 import { printable } from "../../core/text.ts";
 import { packageJson } from "../../sources/paths.ts";
 import { reasonOf } from "../../sources/upstream/transport.ts";

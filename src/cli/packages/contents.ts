@@ -82,7 +82,8 @@ export function readContents(root: string): PackageContents {
       for (const inner of filesUnder(root, `${path.replace(/\/$/, "")}/`)) add(inner, [...followed, real]);
     }
     if (!stats.isFile()) return;
-    if ((size += stats.size) > MAX_MIB * 2 ** 20 || files.size >= MAX_FILES) {
+    size += stats.size;
+    if (size > MAX_MIB * 2 ** 20 || files.size >= MAX_FILES) {
       throw new SetupError(
         `A package may have ${MAX_FILES} files and ${MAX_MIB} MiB, and this has more. Give the tools a folder of their own.`,
       );

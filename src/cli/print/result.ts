@@ -41,10 +41,8 @@ export class ProgressBar {
     if (!stderr.isTTY || process.env["TERM"] === "dumb")
       return printNote([figure(percent), message].filter(Boolean).join(" "));
 
-    const latest = (this.#latest = {
-      percent: percent ?? this.#latest.percent,
-      message: message ?? this.#latest.message,
-    });
+    const latest = { percent: percent ?? this.#latest.percent, message: message ?? this.#latest.message };
+    this.#latest = latest;
     const filled = Math.round(((latest.percent ?? 0) / 100) * CELLS);
     const bar = latest.percent === undefined ? "" : `${"█".repeat(filled)}${"░".repeat(CELLS - filled)} `;
     const line = `${bar}${figure(latest.percent)} ${printable(latest.message ?? "").replace(/\s+/g, " ")}`;

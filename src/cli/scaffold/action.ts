@@ -13,7 +13,7 @@ import { toWords } from "./fields.ts";
 import type { ScaffoldSpec } from "./templates.ts";
 
 /** Returns a working script, a passing test of it, and its entry for the manifest. Paths start at the manifest's folder. */
-export function scaffoldAction(
+function scaffoldAction(
   { name, title, fields, hints = [] }: ScaffoldSpec,
   manifest: string,
 ): { entry: object; files: Files } {
@@ -44,7 +44,7 @@ test("${name}", async () => {
   expect(result.text).toBe(\`${words}: \${JSON.stringify(input)}\`);
 });
 `;
-  const required = fields.flatMap((field) => (field.optional ? [] : field.name));
+  const required = fields.filter((field) => !field.optional).map((field) => field.name);
   const entry = omitUndefined({
     name,
     title,
@@ -63,7 +63,7 @@ test("${name}", async () => {
   return { entry, files: { [action]: script, [`actions/${name}.test.ts`]: test } };
 }
 
-export function newManifest(path: string, entry: object): Files {
+function newManifest(path: string, entry: object): Files {
   const name = basename(dirname(path).replace(/[/\\]\.mcp$/, "")).slice(0, 64) || "actions";
   const manifest = { schemaVersion: "1.0", name, version: "1.0.0", tools: [entry] };
   const isJson = /\.json$/i.test(path);

@@ -41,7 +41,7 @@ export async function writePackageJson(root: string, name: string): Promise<void
  * Packs the running copy of Toolwright into a project, and returns the dependency on it. The package is not on the npm
  * registry, and a path to this copy would break on any other machine.
  */
-export async function vendorSelf(root: string): Promise<string> {
+async function vendorSelf(root: string): Promise<string> {
   const path = `vendor/toolwright-${packageJson.version}.tgz`;
   const target = join(root, path);
   if (!pathExists(target)) {

@@ -116,7 +116,7 @@ function Failure(): VNode | null {
   );
 }
 
-export function Problems({ load: { problems, needRestart } }: { load: LoadReport }): VNode {
+function Problems({ load: { problems, needRestart } }: { load: LoadReport }): VNode {
   return (
     <div class="problems" role="alert">
       {problems.map(({ origin, message, lines, kept }) => (
@@ -143,7 +143,7 @@ export function Problems({ load: { problems, needRestart } }: { load: LoadReport
 }
 
 /** Chooses the profile and the user that the console lists and calls as. */
-export function RunAs({ profiles, user }: Overview): VNode {
+function RunAs({ profiles, user }: Overview): VNode {
   const [draft, setDraft] = useState<Persona>({});
   const chosen = persona.value.profiles;
   const profileChoices = [

@@ -22,7 +22,9 @@ export function connect(): void {
     isConnected.value = true;
     for (const version of Object.values(versions)) version.value++;
   };
-  setInterval(() => isConnected.value && !document.hidden && versions.store.value++, POLL_INTERVAL_MS);
+  setInterval(() => {
+    if (isConnected.value && !document.hidden) versions.store.value++;
+  }, POLL_INTERVAL_MS);
 }
 
 async function request<Name extends keyof Api>(name: Name, argument: Request<Name>): Promise<Reply<Name>> {
@@ -64,7 +66,9 @@ export function useReply<Name extends keyof Api>(
         setReply(value);
       },
       // A server that has stopped has a notice of its own.
-      (error: Error) => error instanceof TypeError || (failure.value = error.message),
+      (error: Error) => {
+        if (!(error instanceof TypeError)) failure.value = error.message;
+      },
     );
   }, [name, JSON.stringify(argument), version]);
   return reply;

@@ -44,7 +44,7 @@ export function Calls({ endpoint }: { endpoint: string | undefined }): VNode {
 }
 
 /** Shows a call on a page of its own. */
-export function CallPage({ id }: { id: number }): VNode | null {
+function CallPage({ id }: { id: number }): VNode | null {
   const call = useCall(id);
   if (!call) return call === null ? <Empty title="That call is no longer kept" /> : null;
   const { kind, name, sent, client, user } = call;

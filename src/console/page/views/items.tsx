@@ -70,7 +70,7 @@ function Heading({ id, title, description, origin, traits, children }: Item & { 
 /** The chosen target, which is kept from one tool to the next. */
 const chosen = signal<Target | undefined>(undefined);
 
-export function Schemas({ tool }: { tool: string }): VNode | null {
+function Schemas({ tool }: { tool: string }): VNode | null {
   const inspection = useReply("inspect", { tool }, versions.overview.value);
   if (!inspection) return null;
   const { original, targets, served } = inspection;
