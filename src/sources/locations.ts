@@ -1,9 +1,7 @@
 import { existsSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
+import type { AppConfig } from "../core/app-config.ts";
 import { SetupError } from "../core/errors.ts";
-import { checkFields, is, type FieldRule } from "../core/fields.ts";
-import { getOwn, isRecord } from "../core/json.ts";
 import type {
   ManifestLocation,
   ManifestOptions,
@@ -11,64 +9,46 @@ import type {
   ServerLocation,
   SourceLocation,
 } from "../core/location.ts";
+import type { Logger } from "../core/log.ts";
+import type { Source } from "../core/source.ts";
+import type { FetchStub } from "../sandbox/net/network.ts";
 import { packageOfManifest } from "./packages/manifest.ts";
 import { readTextFile } from "./text-file.ts";
 
 export type Location = { readonly prefix?: string } & (PathLocation | ServerLocation | ManifestLocation);
 
-const prefix = ["letters, digits and _", (value: unknown) => typeof value === "string" && /^\w+$/.test(value)] as const;
+/** The settings for loading that users do not set themselves. */
+export interface LoadSettings {
+  /** Answers all of a manifest's requests. Only the test client sets this. */
+  fetch?: FetchStub;
+  /** Leaves a manifest's trust record, cache and audit log alone. Only the test client sets this. */
+  isEphemeral?: boolean;
+  /** Whether the process is ours, so that its working directory may change while an agent's files load. */
+  ownsProcess?: boolean | undefined;
+  /** Wraps the opening of each manifest and server, so that `toolwright dev` can reuse one that is open already. */
+  through?: <Target extends ManifestLocation | ServerLocation>(
+    location: Target,
+    open: (location: Target) => Promise<Source>,
+  ) => Promise<Source>;
+}
 
-const number: FieldRule = ["a number", (value) => typeof value === "number"];
-const texts: FieldRule = [
-  "an object whose values are strings",
-  (value) => isRecord(value) && Object.values(value).every((item) => item === undefined || typeof item === "string"),
-];
-
-export const manifestRules: Readonly<Record<keyof ManifestOptions, FieldRule>> = {
-  secrets: texts,
-  revealSecrets: is.strings,
-  allowHosts: is.strings,
-  allowHttp: is.boolean,
-  trustChanged: is.boolean,
-  rateLimit: number,
-  memoryLimit: is.positiveSize,
-  cpuLimit: is.positiveDuration,
-  timeout: is.positiveDuration,
-  maxConcurrent: number,
-  maxQueued: number,
-  maxResponse: is.positiveSize,
-};
-
-const rules = {
-  path: { prefix, path: is.name, home: is.boolean },
-  url: {
-    prefix,
-    url: ["an http or https URL", (value: unknown) => isWebUrl(value) && URL.canParse(String(value))],
-    headers: is.object,
-  },
-  command: {
-    prefix,
-    command: [
-      "a list of a program and its arguments",
-      (value: unknown) => is.strings[1](value) && Boolean(getOwn(value, 0)),
-    ],
-    env: is.object,
-    cwd: is.name,
-  },
-  manifest: {
-    prefix,
-    manifest: [
-      "a path or a URL",
-      (value: unknown) => (isWebUrl(value) ? URL.canParse(String(value)) : value instanceof URL || is.name[1](value)),
-    ],
-    hash: is.name,
-    headers: texts,
-    actionHeaders: texts,
-    resourceHeaders: texts,
-    headerOrigins: is.strings,
-    ...manifestRules,
-  },
-} as const;
+/** What the loader of a source kind is given, besides the location. */
+export interface LoadContext extends LoadSettings {
+  readonly through: NonNullable<LoadSettings["through"]>;
+  readonly log: Logger;
+  readonly app?: AppConfig | undefined;
+  readonly manifests?: ManifestOptions | undefined;
+  /** The projects whose configs lead to this source, outermost first. */
+  readonly parents: readonly Source[];
+  /** The sources that have been added so far. */
+  readonly earlier: readonly Source[];
+  /** The origins to which the manifests so far may send each shared secret, by the secret's variable. */
+  readonly secretOrigins: Map<string, readonly string[]>;
+  /** Serves a source under the location's prefix. It is closed if a later step fails. */
+  add(source: Source): void;
+  /** Loads another location under this one's prefix. `parent` is the project whose config names it, if one does. */
+  include(location: SourceLocation, parent?: Source): Promise<void>;
+}
 
 export function isWebUrl(value: unknown): boolean {
   return (typeof value === "string" || value instanceof URL) && /^https?:\/\//i.test(String(value));
@@ -87,29 +67,6 @@ const usualNames = [".", ".mcp"].flatMap((folder) => ["yml", "yaml"].map((end) =
 
 export function findManifest(folder: string): string | undefined {
   return usualNames.map((name) => join(folder, name)).find((path) => existsSync(path));
-}
-
-/** A location written out and checked. With a `base`, paths and commands are taken from that folder. */
-export function toLocation(given: SourceLocation, base?: string): Location {
-  const location = typeof given === "string" || given instanceof URL ? expand(given) : given;
-  const kind = (["path", "url", "command", "manifest"] as const).find((name) => getOwn(location, name) !== undefined);
-  if (!kind) throw new SetupError('A source needs a "path", a "url", a "command" or a "manifest".');
-  checkFields("A source", location, rules[kind]);
-  const placed = base === undefined ? location : within(base, location);
-  return "path" in placed && isManifest(placed.path) ? { prefix: placed.prefix, manifest: placed.path } : placed;
-}
-
-function within(base: string, location: Location): Location {
-  if ("url" in location) return location;
-  if ("path" in location) return { ...location, path: resolve(base, location.path) };
-  if ("command" in location) return { ...location, cwd: resolve(base, location.cwd ?? ".") };
-  const isUrl = /^(https?|file):/i.test(String(location.manifest));
-  return isUrl ? location : { ...location, manifest: resolve(base, String(location.manifest)) };
-}
-
-function expand(given: string | URL): Location {
-  if (isWebUrl(given)) return isManifest(String(given)) ? { manifest: given } : { url: given };
-  return { path: given instanceof URL ? fileURLToPath(given) : given };
 }
 
 /** A user's headers, by lower-case name. The error for a bad one leaves out its value, which is usually a token. */

@@ -4,8 +4,8 @@ import { keptNotes, type CallSummary, type LoadReport } from "../../console/prot
 import { isObserved } from "../../core/telemetry.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { checkExposure, startServer, type ListenOptions } from "../../server/server.ts";
+import { toLocation } from "../../sources/kinds.ts";
 import { loadSources } from "../../sources/load.ts";
-import { toLocation } from "../../sources/locations.ts";
 import { Reloader } from "../dev/reloader.ts";
 import { SourcePool } from "../dev/source-pool.ts";
 import { Watcher, type Reload } from "../dev/watcher.ts";

@@ -5,7 +5,7 @@ import { stderrLogger } from "../../server/logger.ts";
 import { createRuntime, type CreateRuntimeOptions } from "../../server/runtime.ts";
 import { surviveStrayErrors } from "../../server/shutdown.ts";
 import { reserveStdout } from "../../server/stdout.ts";
-import type { DevSetting } from "../../sources/load.ts";
+import type { LoadSettings } from "../../sources/locations.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
 import { printNote } from "../terminal.ts";
@@ -16,7 +16,7 @@ export type OpenFlags = SourceFlags & { target?: Target; profile?: string; store
 export async function openSources(
   sources: readonly string[],
   flags: OpenFlags,
-  { stdio, ...options }: { stdio?: boolean } & Pick<CreateRuntimeOptions, "limits" | "allFeatures"> & DevSetting = {},
+  { stdio, ...options }: { stdio?: boolean } & Pick<CreateRuntimeOptions, "limits" | "allFeatures"> & LoadSettings = {},
 ): Promise<Runtime<Extension>> {
   const source = toLocations(sources, flags);
   guardProcess({ stdio });

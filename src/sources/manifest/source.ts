@@ -1,49 +1,62 @@
-import type { ManifestLocation } from "../../core/location.ts";
-import type { Logger } from "../../core/log.ts";
+import { omitUndefined } from "../../core/json.ts";
+import type { ManifestLocation, ManifestOptions } from "../../core/location.ts";
 import type { Definition, Item, Source } from "../../core/source.ts";
 import { resolveSandboxLimits } from "../../sandbox/limits.ts";
-import { Network, type FetchStub } from "../../sandbox/net/network.ts";
+import { Network } from "../../sandbox/net/network.ts";
 import { Sandbox } from "../../sandbox/sandbox.ts";
 import { scopeOrigins } from "../../sandbox/secrets.ts";
 import { noTemplate } from "../listed.ts";
-import { checkHeaders, isWebUrl } from "../locations.ts";
+import { checkHeaders, isWebUrl, type LoadContext } from "../locations.ts";
 import { ManifestAudit } from "./audit.ts";
 import { toFileOrUrl } from "./file-or-url.ts";
 import { checkHints, findWarnings, openManifest, type OpenedManifest } from "./open.ts";
 import { embeddedLocations, toPrompt, toResource } from "./prompts-and-resources.ts";
 import { headerOrigins, Reader } from "./reader.ts";
 import { Cache, ScriptLoader } from "./scripts.ts";
-import { gatherSecrets } from "./secrets.ts";
+import { checkSharing, gatherSecrets } from "./secrets.ts";
 import { RateLimit, toTool } from "./tools.ts";
 import { manifestHome } from "./trust.ts";
 
-interface ManifestLoadOptions {
-  readonly log: Logger;
-  /** A config names it. A config is code, so a file that it names needs no trust of its own. */
-  readonly isIncluded: boolean;
-  /** Trust, the cache and the audit log are left alone. */
-  readonly isEphemeral?: boolean | undefined;
-  readonly fetch?: FetchStub | undefined;
+/** Loads a git-doc-mcp manifest. No script is fetched, and no thread is started, until a tool is called. */
+export async function load(location: ManifestLocation, context: LoadContext): Promise<void> {
+  const { manifests: forAll = {} } = context;
+  const source = await context.through(withOverrides(location, forAll), async (merged) => {
+    const network = new Network(merged.allowHosts ?? [], context.fetch);
+    try {
+      return await createSource(merged, context, network);
+    } catch (error) {
+      await network.close();
+      throw error;
+    }
+  });
+  context.add(source);
+  checkSharing(source, ownSecrets(location, forAll), context.secretOrigins);
 }
 
-/** Loads a git-doc-mcp manifest. No script is fetched, and no thread started, until a tool is called. */
-export async function loadManifest(location: ManifestLocation, setting: ManifestLoadOptions): Promise<Source> {
-  const network = new Network(location.allowHosts ?? [], setting.fetch);
-  try {
-    return await load(location, setting, network);
-  } catch (error) {
-    await network.close();
-    throw error;
-  }
+function withOverrides(location: ManifestLocation, forAll: ManifestOptions): ManifestLocation {
+  return {
+    ...location,
+    ...omitUndefined(forAll),
+    secrets: { ...location.secrets, ...omitUndefined(forAll.secrets ?? {}) },
+    allowHosts: [location, forAll].flatMap(({ allowHosts = [] }) => allowHosts),
+    revealSecrets: [location, forAll].flatMap(({ revealSecrets = [] }) => revealSecrets),
+  };
 }
 
-async function load(location: ManifestLocation, setting: ManifestLoadOptions, network: Network): Promise<Source> {
-  const { log } = setting;
+/** Returns the secrets that are given for this manifest alone, and are not overridden by those for every manifest. */
+function ownSecrets(location: ManifestLocation, forAll: ManifestOptions): ManifestOptions["secrets"] {
+  const overriding = omitUndefined(forAll.secrets ?? {});
+  return Object.fromEntries(Object.entries(location.secrets ?? {}).filter(([name]) => !(name in overriding)));
+}
+
+async function createSource(location: ManifestLocation, context: LoadContext, network: Network): Promise<Source> {
+  const { log, isEphemeral, parents } = context;
   const limits = resolveSandboxLimits(location);
   const rateLimit = new RateLimit(location.rateLimit);
-  const home = setting.isEphemeral ? undefined : manifestHome();
+  const home = isEphemeral ? undefined : manifestHome();
   const cache = new Cache(home, log);
-  const trustHome = setting.isIncluded && !isWebUrl(location.manifest) ? undefined : home;
+  // A config is code, so a local file that it names needs no trust of its own.
+  const trustHome = parents.length > 0 && !isWebUrl(location.manifest) ? undefined : home;
 
   const opened = await openManifest(location, { network, cache, log, trustHome });
   const { manifest, document, folder } = opened;

@@ -3,10 +3,13 @@ import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { kindOf } from "../../core/brand.ts";
 import { SetupError } from "../../core/errors.ts";
+import type { PathLocation } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
 import { toProblem } from "../load-error.ts";
-import { displayPath } from "../paths.ts";
+import { findManifest, type LoadContext } from "../locations.ts";
+import { packageOfManifest } from "../packages/manifest.ts";
+import { displayPath, isFolder } from "../paths.ts";
 import { adaptDeclared, createAdapter, findAgentTools, withoutReplaced, type Adapt } from "../plugin/adapter.ts";
 import { enforceSettings } from "../plugin/enforce.ts";
 import { baseOfToolFile } from "../plugin/folders.ts";
@@ -23,7 +26,7 @@ import { findFiles, importsAny, SCRIPT } from "./scan.ts";
 import { findSkipped, findUnexported, type LoadedFile } from "./unserved.ts";
 import { loadedWith } from "./watched-modules.ts";
 
-export interface ProjectOptions {
+interface ProjectOptions {
   /** Receives the warnings. */
   readonly log?: Logger;
   /** Also use the tools and settings in the user's own MendCode and opencode folders. */
@@ -55,6 +58,30 @@ interface LoadState {
   readonly problems: Problem[];
 }
 
+/** Loads the project or tool file at a path, and then the sources that the project's config names. */
+export async function load(location: PathLocation, context: LoadContext): Promise<void> {
+  const path = packageOfManifest(location.path) ?? location.path;
+  if (!existsSync(path)) throw new SetupError(`There is no folder or file ${path}.`);
+  const isFile = !isFolder(path);
+  if (isFile && !SCRIPT.test(path)) {
+    const hint = /\.json$/i.test(path) ? ' A manifest has a "schemaVersion".' : "";
+    throw new SetupError(`${path} is neither a project folder, a manifest nor a TypeScript or JavaScript file.${hint}`);
+  }
+  const real = realpathSync(path);
+  // A folder that is not a project may hold a manifest, as a repository with .mcp/manifest.yml does.
+  const manifest = !isFile && !isProject(real) && !isAgentProject(real) && findManifest(real);
+  if (manifest && !location.home) return context.include({ manifest });
+  if (context.parents.some(({ root }) => root === real))
+    throw new SetupError(`The sources of ${path} include that project itself.`);
+
+  const source = await (isFile ? loadFile : loadProject)(real, { ...context, home: location.home });
+  if (context.app && source.app)
+    throw new SetupError(`${path} has a config of its own, which is loaded with it. Leave "app" out.`);
+  context.add(source);
+  if (isFile) return;
+  for (const named of source.app?.config.sources ?? []) await context.include(named, source);
+}
+
 /** Loads a project folder: its config, `tools/`, `prompts/` and `resources/`, and what MendCode or opencode would. */
 export async function loadProject(root: string, options: ProjectOptions = {}): Promise<Source> {
   if (!options.home && !isProject(root) && !isAgentProject(root)) {
@@ -62,7 +89,7 @@ export async function loadProject(root: string, options: ProjectOptions = {}): P
     const wanted = "tools/, .mendcode/tools/ or .opencode/tools/ folder";
     throw new SetupError(`${root} is not a project: it has no ${wanted} and no toolwright.config.ts. ${fix}`);
   }
-  return load(root, planProject(root, options), options);
+  return loadPlan(root, planProject(root, options), options);
 }
 
 function planProject(root: string, { home = false, earlier = [] }: ProjectOptions): LoadPlan {
@@ -104,7 +131,7 @@ export async function loadFile(file: string, options: ProjectOptions = {}): Prom
   const plan = base ? { scripts: [], layers: [{ files: [file], within: base }] } : { scripts: [file], layers: [] };
   const siblings = root ? [...ownFiles(root), ...findLayers(root, false, []).flatMap(({ files }) => files)] : [];
   const elsewhere = siblings.filter((other) => other !== file && SCRIPT.test(other));
-  const source = await load(root ?? dirname(file), { ...plan, skipped: [], elsewhere, problems: [] }, options);
+  const source = await loadPlan(root ?? dirname(file), { ...plan, skipped: [], elsewhere, problems: [] }, options);
   if (source.items.length > 0) return { ...source, root, isPartial: true };
   const [problem] = source.problems;
   if (problem) throw new SetupError(`${problem.origin}: ${problem.message}`);
@@ -121,7 +148,7 @@ export async function findHome(folder: string): Promise<Pick<Source, "root" | "a
   return root === undefined ? {} : { root, app: await loadConfig(root) };
 }
 
-async function load(root: string, plan: LoadPlan, options: ProjectOptions): Promise<Source> {
+async function loadPlan(root: string, plan: LoadPlan, options: ProjectOptions): Promise<Source> {
   const { log = () => {}, home = false, ownsProcess = false } = options;
   const { scripts, mayRun, layers, problems } = plan;
   const importFile = createImporter(root);

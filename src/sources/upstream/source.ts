@@ -14,13 +14,18 @@ import type { Tool } from "../../core/tool.ts";
 import { parseTemplate, type UriTemplate } from "../../core/uri-template.ts";
 import { relayFaults } from "../../schema/patterns/json-schema.ts";
 import { fromAnnotations, fromArguments, noTemplate } from "../listed.ts";
+import type { LoadContext } from "../locations.ts";
 import { asContent } from "./client-requests.ts";
 import type { Fields } from "./connection.ts";
 import type { Lists } from "./lists.ts";
 import { Upstream } from "./upstream.ts";
 
-/** Connects to another MCP server, and gives what it offers as a source that follows its changes. */
-export async function connectUpstream(location: ServerLocation, log: Logger): Promise<Source> {
+/** Connects to another MCP server, and serves what it offers as a source that follows its changes. */
+export async function load(location: ServerLocation, context: LoadContext): Promise<void> {
+  context.add(await context.through(location, (server) => connectUpstream(server, context.log)));
+}
+
+async function connectUpstream(location: ServerLocation, log: Logger): Promise<Source> {
   const upstream = new Upstream(location, log);
   const { server } = await upstream.connect().catch((error: unknown) => {
     throw new SetupError(messageOf(error), { cause: error });
