@@ -26,6 +26,7 @@ jobs:
       - if: matrix.os == 'ubuntu-latest'
         run: echo "TEST_POSTGRES_URL=$(.ci/postgres start "$(mktemp -d)")" >> "$GITHUB_ENV"
       - run: npm test
+      - run: npm run test:e2e
       - if: matrix.node == 24
         run: npm run test:interop
       - if: matrix.node == 24 && matrix.os == 'ubuntu-latest'

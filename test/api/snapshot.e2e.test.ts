@@ -11,7 +11,7 @@ import { describeRoutes } from "./routes.ts";
 const isRecording = process.env.npm_lifecycle_event === "api";
 const ADVICE =
   'The public API is not as recorded. If the change is meant, run "npm run api" and commit api/. ' +
-  "To remove, rename or narrow anything there breaks a promise to users";
+  "If it breaks something that the manual shows, users must gain by it, and CHANGELOG.md needs the upgrade step";
 
 function check(name, text) {
   const file = join(repository, "api", name);

@@ -23,8 +23,8 @@ export class Peer {
   #listeners = new Set<(message) => void>();
   #lastId = 0;
 
-  static async open({ transport, version }) {
-    const peer = Object.assign(new Peer(), { version, server: await serveInProcess(transport, { source: project }) });
+  static async open({ transport, version }, start = serveInProcess) {
+    const peer = Object.assign(new Peer(), { version, server: await start(transport, { source: project }) });
     onTestFinished(() => peer.#agent.destroy());
     if (transport === "stdio") createInterface(peer.server.pipes.stdout).on("line", (line) => peer.#receive(line));
     if (version !== MODERN) expect((await peer.request("initialize", peer.handshake)).result).toBeDefined();

@@ -1,5 +1,9 @@
 import { createContext, Script } from "node:vm";
 import fc from "fast-check";
+import { expect } from "vitest";
+import { SetupError } from "../../src/core/errors.ts";
+import { targets } from "../../src/core/target.ts";
+import { lint, lower, repair } from "../../src/schema.ts";
 
 /** For a long run with another seed: `RUNS=20 SEED=7 npx vitest run test/fuzz --test-timeout 0`. */
 export function runs(base) {
@@ -65,4 +69,20 @@ export function mutations(values = fc.oneof(fc.constantFrom(...oddValues), fc.js
     }
     return JSON.parse(JSON.stringify(copy));
   });
+}
+
+/** Runs everything that `toolwright/schema` does. It may refuse the schema, but only with a `SetupError`. */
+export function tryAll(schema, value) {
+  const attempt = (what, work) => {
+    try {
+      return promptly(work);
+    } catch (error) {
+      if (!(error instanceof SetupError)) throw new Error(`${what}: ${error}`, { cause: error });
+    }
+  };
+  const findings = attempt("lint", () => lint([{ name: "it", description: "It", inputSchema: schema }]));
+  expect(findings).toBeInstanceOf(Array);
+  for (const target of targets) attempt(`lower for ${target}`, () => lower(schema, target).restore(value));
+  const repaired = attempt("repair", () => repair(schema, value));
+  return repaired?.outcome;
 }
