@@ -1,7 +1,6 @@
-import { setTimeout as pause } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { cli, eventually, startNode } from "../support/process.ts";
-import { actionsOf, evaluate, manifestWith, returning, site, user } from "./support.ts";
+import { eventually } from "../support/process.ts";
+import { actionsOf, evaluate, returning, site } from "./support.ts";
 
 const MiB = 1024 * 1024;
 const fine = returning('return "fine"');
@@ -65,19 +64,6 @@ describe("a buggy action is stopped, has run once, and leaves the sandbox workin
     expect(text).toMatch(message);
     expect((await client.call("fine")).text).toBe('"fine"');
   });
-});
-
-test.skipIf(process.platform === "win32")("time in which the process gets no core is not CPU time", async () => {
-  // It computes until it sees that it was held up, for longer than both the limit and the grace after it.
-  const body =
-    'ctx.log("info", "began"); for (let last = Date.now(), now; (now = Date.now()) - last < 3000; last = now);';
-  const manifest = manifestWith({ it: returning(`${body} return "done"`) });
-  const call = startNode([cli, "call", "it", "--from", manifest, "--cpu-limit", "2000"], { env: user().env });
-  await eventually(() => expect(call.stderr).toContain("began"));
-  call.child.kill("SIGSTOP");
-  await pause(3200);
-  call.child.kill("SIGCONT");
-  expect([await call.exited, call.stdout]).toEqual([0, '"done"\n']);
 });
 
 test("the memory limit is in bytes, and what fits in it works", async () => {

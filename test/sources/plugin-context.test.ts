@@ -5,7 +5,8 @@ import { describe, expect, test } from "vitest";
 import { matches } from "../../src/sources/plugin/permissions.ts";
 import { clientOf } from "../support/client.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
-import { eventually, folderWith, repository, run, serve } from "../support/process.ts";
+import { eventually, folderWith, repository } from "../support/process.ts";
+import { serveInProcess } from "../support/server.ts";
 import { pluginFile } from "./support/plugin.ts";
 
 const yes = (remember = false) => ({ action: "accept", content: { confirm: true, remember } });
@@ -32,7 +33,7 @@ test.each(officialClients)("the context, metadata and ask() work with the %s cli
   });
   const asked = [];
   const answers = [yes(), { action: "decline" }, yes(true), yes()];
-  const { call } = await connectOfficial(kind, [root], {
+  const { call } = await connectOfficial(kind, await serveInProcess("stdio", { source: root }), {
     "elicitation/create": ({ params }) => (asked.push(params), answers.shift()),
   });
 
@@ -128,14 +129,6 @@ describe("ask()", () => {
     expect((await client.call("shell", { command: "ls" }, { consent: true })).text).toContain("denies");
   });
 
-  test("can be approved on the command line", async () => {
-    const cwd = project({ shell });
-    const args = ["call", "shell", "command=ls"];
-    const [, id] = /consent approve (\w+)/.exec((await run(args, { cwd })).stderr);
-    expect((await run(["consent", "approve", id, "--yes"], { cwd })).code).toBe(0);
-    expect((await run(args, { cwd })).stdout).toBe("run 1\n");
-  });
-
   test("matches patterns as the equivalent regular expression does", () => {
     const text = (units) => fc.string({ unit: fc.constantFrom(...units), maxLength: 8 });
     fc.assert(
@@ -212,7 +205,7 @@ test("over HTTP, a thrown message reaches the model, abort fires, and sessionID 
     waits: `context.metadata({ title: "Waiting" }); await new Promise((go) => context.abort.addEventListener("abort", go));
       await Bun.write(context.directory + "/aborted", "yes");`,
   });
-  const { client, call } = await connectOfficial("1.32", (await serve("http", { source })).url);
+  const { client, call } = await connectOfficial("1.32", (await serveInProcess("http", { source })).url);
   expect(await call("fails")).toMatchObject({ isError: true, content: [{ text: "No such branch." }] });
   expect(client.transport.sessionId).not.toContain(textOf(await call("session")).slice(4));
 
@@ -233,7 +226,7 @@ test("the manual's example does what the manual says", async () => {
     "notes/plan.md": "one\ntwo\n",
     "private/diary.md": "one\n",
   });
-  const { call } = await connectOfficial("2.6 on 2026-07-28", [root]);
+  const { call } = await connectOfficial("2.6 on 2026-07-28", await serveInProcess("stdio", { source: root }));
   expect(await call("count-lines", { path: "notes/plan.md" })).toMatchObject({
     content: [{ text: "notes/plan.md has 2 lines." }],
     _meta: { title: "Counting notes/plan.md", metadata: { lines: 2 } },

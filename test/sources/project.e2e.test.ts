@@ -2,7 +2,7 @@ import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { folderWith, repository, run } from "../support/process.ts";
-import { connect, LEGACY, textOf } from "../support/wire.ts";
+import { connectToProcess, LEGACY, textOf } from "../support/wire.ts";
 
 const IMPORT = 'import { tool, z } from "toolwright";\n';
 const toolFile = (result = '"ok"', before = "") =>
@@ -49,7 +49,7 @@ test.each([undefined, "module", "commonjs"])(
       stderr: "",
       names: ["common", "modern", "plain", "typed", "windows"],
     });
-    const wire = await connect({ transport: "stdio", version: LEGACY, source: root });
+    const wire = await connectToProcess({ transport: "stdio", version: LEGACY, source: root });
     const results = await Promise.all(["typed", "plain", "common", "windows"].map((name) => wire.call(name)));
     expect(results.map(textOf)).toEqual(["3,3,3,4,5,6,function", "js", "cjs", "é"]);
   },
@@ -123,7 +123,7 @@ test("list names the file and line of each that fails to load, shows the rest, a
 });
 
 test.each(["stdio", "http"])("serve on %s names a file that fails, and serves the rest", async (transport) => {
-  const wire = await connect({ transport, version: LEGACY, source: folderWith(broken) });
+  const wire = await connectToProcess({ transport, version: LEGACY, source: folderWith(broken) });
   expect(textOf(await wire.call("good"))).toBe("ok");
   expect(wire.server.stderr).toMatch(/a_syntax\.ts:3: Syntax error/);
 });
@@ -157,7 +157,7 @@ test("JavaScript and TypeScript tools share one config, also when a single file 
     "tools/ts.ts": body,
     "tools/unbound.ts": toolFile(),
   });
-  const wire = await connect({ transport: "stdio", version: LEGACY, source: root });
+  const wire = await connectToProcess({ transport: "stdio", version: LEGACY, source: root });
   expect([textOf(await wire.call("js")), textOf(await wire.call("ts"))]).toEqual(["<1>", "<1>"]);
   expect(await call(root, "unbound", "--from", "tools/unbound.ts")).toBe("<ok>");
 });

@@ -14,14 +14,14 @@ import {
   run,
   serve,
 } from "../support/process.ts";
-import { accept, connect, LEGACY, MODERN, textOf, Wire } from "../support/wire.ts";
+import { accept, connectToProcess, LEGACY, MODERN, textOf, Wire } from "../support/wire.ts";
 
 const names = async (wire) => (await wire.request("tools/list")).result.tools.map(({ name }) => name);
 
 describe.each([MODERN, LEGACY])("for a client of %s", (version) => {
   test.each(["stdio", "http"])("everything passes through to an upstream on %s", async (transport) => {
     const source = transport === "http" ? (await serve("http")).url : ["--", process.execPath, cli, "serve", kitchen];
-    const wire = await connect({ transport: "http", version, source });
+    const wire = await connectToProcess({ transport: "http", version, source });
     expect((await wire.open()).result.instructions).toBe("Everything but the sink.");
     expect(textOf(await wire.call("add", { a: "2", b: 3 }))).toBe("5");
     expect((await wire.call("stock")).result.structuredContent).toEqual({ count: 3 });
@@ -62,7 +62,7 @@ describe("a server from another language", () => {
   const options = { transport: "stdio", version: LEGACY, source: ["--", ...foreignServer] };
 
   test("gains lowering and repair, and keeps its own defaults, errors and _meta", async () => {
-    const wire = await connect(options);
+    const wire = await connectToProcess(options);
     const [tool] = (await wire.request("tools/list")).result.tools;
     expect(tool).toMatchObject({
       name: "shell_run",
@@ -83,7 +83,7 @@ describe("a server from another language", () => {
   });
 
   test("has its list changes passed on", async () => {
-    const wire = await connect(options);
+    const wire = await connectToProcess(options);
     await wire.call("grow");
     await wire.seen("notifications/tools/list_changed");
     expect(await names(wire)).toContain("grown");
@@ -91,7 +91,7 @@ describe("a server from another language", () => {
 
   test("is started again after it dies, and the call that it died in is not resent", async () => {
     const log = join(folderWith(), "calls");
-    const wire = await connect({ ...options, env: { CALL_LOG: log } });
+    const wire = await connectToProcess({ ...options, env: { CALL_LOG: log } });
     expect(textOf(await wire.call("die"))).toMatch(
       /connection to the server "node.*" was lost.*it exited.*not sent again/,
     );
@@ -100,7 +100,7 @@ describe("a server from another language", () => {
   });
 
   test("never has its question shown to a caller that it may not be for", async () => {
-    const one = await connect({ ...options, transport: "http" });
+    const one = await connectToProcess({ ...options, transport: "http" });
     const other = new Wire(one.server, LEGACY);
     await other.open();
     one.onQuestion = other.onQuestion = () => accept({});
@@ -113,7 +113,7 @@ describe("a server from another language", () => {
 
 test.each(["streaming", "silent"])("an HTTP upstream that dies in a %s call is reconnected", async (kind) => {
   const upstream = await serve("http");
-  const wire = await connect({ transport: "stdio", version: LEGACY, source: upstream.url });
+  const wire = await connectToProcess({ transport: "stdio", version: LEGACY, source: upstream.url });
   const call = wire.call("hang", { quiet: kind === "silent" }, { _meta: { progressToken: 1 } });
   await (kind === "silent"
     ? eventually(() => expect(upstream.stderr).toContain("hanging"))
@@ -168,7 +168,7 @@ test.each(officialClients)("the official server-everything works when wrapped, f
 });
 
 test("a subscription to an upstream's resource is passed on", async () => {
-  const wire = await connect({ transport: "stdio", version: LEGACY, source: (await serve("http")).url });
+  const wire = await connectToProcess({ transport: "stdio", version: LEGACY, source: (await serve("http")).url });
   await wire.request("resources/subscribe", { uri: "recipe://soup" });
   await eventually(async () => {
     await wire.call("announce");
@@ -182,7 +182,7 @@ test("sources are served together, and a prefix settles a clash", async () => {
     code: 1,
     stderr: expect.stringMatching(/both define the tool.*prefix/),
   });
-  const wire = await connect({
+  const wire = await connectToProcess({
     transport: "stdio",
     version: LEGACY,
     source: [kitchen, `far=${url}`, "--prefix", "x", "--", ...foreignServer],
@@ -200,7 +200,7 @@ test("a config can name sources, which its middleware then wraps", async () => {
       });`,
     "more/tools/hi.ts": 'import { tool } from "toolwright"; export default tool({ execute: () => "hi" });',
   });
-  const wire = await connect({ transport: "stdio", version: LEGACY, source: cwd });
+  const wire = await connectToProcess({ transport: "stdio", version: LEGACY, source: cwd });
   expect([
     textOf(await wire.call("hi")),
     textOf(await wire.call("ext_shell_run")),
