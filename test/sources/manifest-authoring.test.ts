@@ -31,8 +31,6 @@ describe("generate action", () => {
 });
 
 describe("rehash", () => {
-  const script = 'export default () => ({ content: [{ type: "text", text: "new" }] });';
-
   test.each([
     ["- action: a\n  actionHash: 'old' # why", "- action: a\n  actionHash: 'h' # why"],
     ["- action: a\n  actionHash: >-\n    old\n  name: n", "- action: a\n  actionHash: h\n  name: n"],
