@@ -12,9 +12,9 @@ import {
   type WorkerMessage,
 } from "./protocol.ts";
 
-/** What a call needs done outside the sandbox. */
+/** The work that a call needs done outside the sandbox. */
 export interface CallHost {
-  /** It never rejects. */
+  /** Sends a request. It never rejects, because a failure is a reply too. */
   fetch(note: PendingFetch, signal: AbortSignal): Promise<FetchReply>;
   report(report: ScriptActivity): void;
 }
@@ -27,7 +27,7 @@ const STUCK = "The action waits for a promise that never settles.";
 
 /** The event loop of one call. It runs on the main thread, so that no script can hold up another's clocks. */
 export class Call implements PooledCall {
-  /** The result, as JSON. */
+  /** Resolves to the script's result, as JSON. */
   readonly result: Promise<string>;
   readonly #pool: Pool;
   readonly #limits: ActionLimits;
@@ -40,7 +40,7 @@ export class Call implements PooledCall {
   #cpuLeft: number;
   #openFetches = 0;
   #fetches: AbortController | undefined;
-  /** While it runs, the last resort against a runaway. While it waits, the script's next timer. */
+  /** During a turn, this timer stops a runaway script. Between turns, it is the script's next timer. */
   #timer: NodeJS.Timeout | undefined;
   #resolve!: (json: string) => void;
   #reject!: (error: unknown) => void;
@@ -95,7 +95,7 @@ export class Call implements PooledCall {
     this.#end(() => this.#reject(error));
   }
 
-  /** The time that it spent in the queue is not the script's. */
+  /** Starts the timeout only at the first turn, so that time in the queue does not count. */
   #startClock(): void {
     clearTimeout(this.#deadline);
     const expire = (): void => this.fail(new ScriptError(`${limitMessages.time(this.#limits)}.`));
@@ -179,7 +179,7 @@ export class CallQueue<Call extends QueuedCall> {
     this.#startCalls();
   }
 
-  /** Callers take turns: one whose call starts moves to the end, where this loop comes to it again. */
+  /** Starts calls round-robin: a caller whose call starts moves to the end, where this loop reaches it again. */
   #startCalls(): void {
     const { groups } = this.#waiting;
     for (const [share, calls] of groups) {

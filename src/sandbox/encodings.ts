@@ -1,7 +1,6 @@
 // The ways in which text is escaped or encoded in requests and replies.
 import { unescape as decodePercent } from "node:querystring";
 
-/** One layer of escaping. */
 export interface Escaping {
   /** Matches one escape. It ignores case, since text is searched in lower case. */
   readonly pattern: RegExp;
@@ -17,7 +16,7 @@ export const percentEscapes: Escaping = {
   decode: (escape) => decodePercent(escape),
 };
 
-/** Those of JSON, and of string literals in most languages. */
+/** The escapes of JSON, and of string literals in most languages. */
 export const backslashEscapes: Escaping = {
   pattern: /\\(?:u[\da-f]{4}|x[\da-f]{2}|[bfnrt"'/\\])/gi,
   decode(escape) {
@@ -26,7 +25,7 @@ export const backslashEscapes: Escaping = {
   },
 };
 
-/** Those of HTML and XML. */
+/** The escapes of HTML and XML. */
 export const entityEscapes: Escaping = {
   pattern: /&(?:#\d{1,7}|#x[\da-f]{1,6}|amp|apos|gt|lt|quot);/gi,
   decode(escape) {

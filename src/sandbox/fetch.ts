@@ -33,7 +33,7 @@ export async function fetchForScript(
     const request: FetchOptions = {
       ...toRequest(options),
       maxBytes: lowered(limits.maxResponse, getOwn(options, "maxSize")),
-      // Short of the call's own, so that the script gets to handle the failure.
+      // This stays below the call's own timeout, so that the script can handle the failure.
       timeout: lowered(Math.max(DEFAULT_TIMEOUT_MS, limits.timeout / 2), getOwn(options, "timeout")),
       signal,
       inspect(hop) {
@@ -76,7 +76,7 @@ function toRequest(options: unknown): Omit<Hop, "url"> {
   return { method: method.toUpperCase(), headers: Object.fromEntries(headers), body };
 }
 
-/** Of the URL only the host is recorded, since the rest can hold what a caller gave. */
+/** Describes a request for telemetry. Only the host is recorded, since the rest can hold a caller's data. */
 function operationOf({ method = "GET" }: FetchOptions, shownUrl: string): Operation {
   const isUsual = usualMethods.has(method);
   return {

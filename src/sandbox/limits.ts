@@ -39,17 +39,17 @@ const ranges: Readonly<Record<keyof SandboxLimits, Range>> = {
 /** What one call may ask of the host. The time that it takes is charged to the call as well. */
 export const callLimits = {
   fetches: 1000,
-  /** Those that are under way, or whose reply the script has yet to take. The rest wait. */
+  /** A fetch is open until the script has taken its reply. Further fetches wait. */
   openFetches: 8,
   secretReads: 1000,
   logs: 1000,
-  /** This and the rest are in characters. */
+  /** The total length of a call's log. This limit and the following ones are in characters. */
   logText: MiB,
   /** One message in the log, or one error. It is cut after it is masked, so that no half of a secret is left. */
   messageText: 8192,
-  /** A result or a request. */
+  /** The length of a result or a request. */
   message: 16 * MiB,
-  /** What `URL` or `Intl` is given, which can take many times its size on the host. */
+  /** The length of an argument for `URL` or `Intl`, which can take many times its size on the host. */
   bridged: 2 * MiB,
 } as const;
 
@@ -62,7 +62,7 @@ export function resolveSandboxLimits(given: Partial<SandboxLimits>): ActionLimit
   return Object.fromEntries(entries) as ActionLimits;
 }
 
-/** What a call is told when it runs into a limit. */
+/** The error messages for a call that runs into a limit. */
 export const limitMessages = {
   memory: ({ memoryLimit }: ActionLimits): string =>
     `The action ran out of memory: its limit is ${Math.round(memoryLimit / MiB)} MiB`,
@@ -84,7 +84,7 @@ export class CpuBudget {
   readonly #milliseconds: number;
   readonly #began = performance.now();
   readonly #usedBefore = process.cpuUsage();
-  /** It cannot be spent before then. */
+  /** The budget cannot be spent before this time. */
   #earliestEnd: number;
 
   constructor(milliseconds: number) {
@@ -99,7 +99,7 @@ export class CpuBudget {
     return this.#milliseconds - Math.min(passed, (user + system) / 1000 + TICK_MS);
   }
 
-  /** Cheap enough to ask on each call to the host. */
+  /** Whether the budget is used up. This is cheap enough to check on each call to the host. */
   get isSpent(): boolean {
     if (performance.now() < this.#earliestEnd) return false;
     const { left } = this;

@@ -12,13 +12,12 @@ import type {
   WorkerMessage,
 } from "./protocol.ts";
 
-/** A call, as the pool sees it. */
 export interface PooledCall {
-  /** It has a thread. What it gives is run at once. */
+  /** Returns the work for the call's next turn, which a thread then runs at once. */
   takeTurn(): Turn;
   onMessage(note: WorkerMessage): void;
   onTurnEnd(progress: TurnResult): void;
-  /** Its thread was lost, or could not start. */
+  /** Fails the call, because its thread was lost or could not start. */
   fail(error: Error): void;
 }
 
@@ -26,14 +25,14 @@ export interface PooledCall {
 interface Slot {
   readonly thread: Thread;
   state: "starting" | "idle" | "running" | "parking";
-  /** When its turn began. */
+  /** The time at which the current turn began. */
   since: number;
   call: PooledCall | undefined;
   bytes: number;
 }
 
 const POOL_SIZE = Math.min(4, Math.max(2, availableParallelism()));
-/** Milliseconds after which a turn may be a runaway. */
+/** A turn that takes longer than this may be a runaway script. */
 const LONG_TURN_MS = 100;
 /** An instance of this size is slow to move, and its memory should not wait for a garbage collection. */
 const LARGE_INSTANCE_BYTES = 32 * MiB;
@@ -54,7 +53,7 @@ export class Pool {
     this.#setup = setup;
   }
 
-  /** Gives `call` one turn, in order of asking. */
+  /** Queues `call` for one turn. Turns are given in the order in which they were requested. */
   schedule(call: PooledCall): void {
     this.#ready.add(call);
     this.#dispatch();
@@ -72,7 +71,7 @@ export class Pool {
     this.#dispatch();
   }
 
-  /** Every call has to be released first. */
+  /** Stops the threads. Every call must have been released first. */
   async close(): Promise<void> {
     clearTimeout(this.#review);
     await Promise.all([...this.#slots].map((slot) => this.#close(slot)));
@@ -87,14 +86,14 @@ export class Pool {
       else if (!own) this.#freeThreads(++unplaced);
     }
     if (unplaced === 0 || this.#review) return;
-    // No event says that a turn has become long.
+    // No event marks a turn becoming long, so the pool polls.
     this.#review = setTimeout(() => {
       this.#review = undefined;
       this.#dispatch();
     }, LONG_TURN_MS / 2).unref();
   }
 
-  /** Sees to it that `wanted` threads are on their way to being free, as far as that can be. */
+  /** Starts threads or parks calls, until `wanted` threads are about to be free or no more can be. */
   #freeThreads(wanted: number): void {
     const shared = this.#shared();
     const count = (state: Slot["state"]): number => shared.filter((slot) => slot.state === state).length;
@@ -149,7 +148,7 @@ export class Pool {
     return slot.thread.stop();
   }
 
-  /** The threads that others can expect to get soon. Each of the rest has a call, so their number is bounded too. */
+  /** Returns the threads that other calls can expect soon. The rest each have a call, which bounds their number. */
   #shared(): Slot[] {
     const now = performance.now();
     return [...this.#slots].filter(
@@ -168,24 +167,24 @@ export class Pool {
   }
 }
 
-// By way of the package's root, so that it is found from the sources too.
+// The path leads through the package's root, so that it also works when this file runs from src/.
 const entry = new URL("../../dist/sandbox/worker/main.js", import.meta.url);
 
 export interface ThreadEvents {
   onMessage(note: WorkerMessage): void;
-  /** Once when the worker is ready, and then once for each order. */
+  /** Is called once when the worker is ready, and then once for each command. */
   onResult(outcome: CommandResult): void;
-  /** The worker has ended without being told to. */
+  /** Is called if the worker ends without having been stopped. */
   onFailure(error: Error): void;
 }
 
-/** A worker thread. It never keeps the process alive, and says nothing more once it is stopped. */
+/** A worker thread. It never keeps the process alive, and emits no events once it is stopped. */
 export class Thread {
   readonly #worker: Worker;
   #isStopped = false;
 
   constructor(setup: SandboxSetup, events: ThreadEvents) {
-    // It needs neither the process's environment nor its loaders.
+    // The worker needs neither the process's environment nor its loaders.
     this.#worker = new Worker(entry, { workerData: setup, env: {}, execArgv: [] });
     const lose = (cause: unknown): void => {
       if (this.#isStopped) return;

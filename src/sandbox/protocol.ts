@@ -1,26 +1,26 @@
-// What the main thread and a worker say to each other. Each order gets any number of notes, and then one outcome.
+// The messages between the main thread and a worker. A command gets any number of messages, and then one result.
 import type { Snapshot } from "quickjs-wasi";
 import type { ActionLimits } from "./limits.ts";
 import type { Secret } from "./secrets.ts";
 
-/** What holds for every call of one sandbox. */
+/** The settings that are the same for every call of one sandbox. */
 export interface SandboxSetup {
   readonly manifest: { readonly name: string; readonly version: string };
   readonly limits: ActionLimits;
   readonly secrets: readonly Secret[];
-  /** The names of those too that have no value. */
+  /** The names of all declared secrets, including those that have no value. */
   readonly declaredSecrets: readonly string[];
 }
 
 export interface Script {
-  /** It stands for `source` in caches. */
+  /** The hash of `source`, which is its key in caches. */
   readonly hash: string;
   readonly source: string;
-  /** What errors call it. */
+  /** The file name that errors show. */
   readonly file: string;
 }
 
-/** Where a call stands with its limits. */
+/** How much of each limit a call has used. */
 export interface CallUsage {
   cpuLeft: number;
   fetches: number;
@@ -30,7 +30,7 @@ export interface CallUsage {
   logText: number;
 }
 
-/** A call between two turns, lifted out of its thread so that it can go on in any other. */
+/** A snapshot of a call between two turns, from which any thread can resume it. */
 export interface ParkedCall {
   readonly snapshot: Snapshot;
   /** The engine's token for the guest's entry points. */
@@ -39,7 +39,7 @@ export interface ParkedCall {
   readonly usage: CallUsage;
 }
 
-/** Where a request has a secret. A redirect may leave that part behind. */
+/** The part of a request that holds a secret. A redirect may drop that part. */
 export type CarriedSecret = { readonly secret: string } & (
   | { readonly place: "url" | "body" }
   | { readonly place: "header"; readonly header: string }
@@ -48,14 +48,13 @@ export type CarriedSecret = { readonly secret: string } & (
 /** A `ctx.fetch` with the values of its secrets filled in. */
 export interface ScriptRequest {
   readonly url: string;
-  /** JSON, whose shape is yet to be checked. */
+  /** The script's options as JSON, whose shape has not been checked yet. */
   readonly options: string;
   readonly carried: readonly CarriedSecret[];
-  /** Why it must not be sent. */
+  /** The reason why the request must not be sent, if there is one. */
   readonly refusal?: string;
 }
 
-/** The response without its text. */
 export interface ReplyHead {
   readonly ok: boolean;
   readonly status: number;
@@ -64,12 +63,12 @@ export interface ReplyHead {
   readonly error?: string;
 }
 
-/** It may hold secrets. The worker conceals them, so that the search counts against the call's CPU time. */
+/** A reply, which may hold secrets. The worker conceals them, so that the search counts as the call's CPU time. */
 export interface FetchReply {
   readonly id: number;
   readonly head: ReplyHead;
   readonly text?: string;
-  /** Of the last server that answered. */
+  /** The origin of the last server that answered. */
   readonly origin: string | undefined;
 }
 
@@ -80,7 +79,7 @@ export type Turn =
 
 export type WorkerCommand = (Turn & { readonly parked?: ParkedCall }) | { readonly kind: "park" };
 
-/** An ending as a note means that the script may still be running, so its thread has to be stopped. */
+/** A message during a turn. If it is a `CallResult`, the script may still be running, so its thread is stopped. */
 export type WorkerMessage = CallResult | ScriptActivity | PendingFetch;
 
 /** Something that a script did, which needs no answer. */
@@ -105,7 +104,7 @@ export interface Waiting {
   readonly kind: "waiting";
   readonly cpuLeft: number;
   readonly wakeIn?: number;
-  /** An error in this turn that nothing has caught. If the script now waits in vain, that is why. */
+  /** The last uncaught error of this turn. It is reported as the cause if the script can never resume. */
   readonly rejection?: string;
 }
 

@@ -34,7 +34,7 @@ export class Sandbox {
   }
 
   /**
-   * Calls the script's default export, at most once. Gives what it returned, cut to the limits and with secrets masked.
+   * Calls the script's default export, at most once. Returns what it returned, cut to the limits and with secrets masked.
    * Rejects with a `ScriptError` if the script is at fault.
    */
   async run(script: Script, input: unknown, signal: AbortSignal, onEvent: OnEvent, share?: Share): Promise<unknown> {
@@ -69,7 +69,7 @@ export class Sandbox {
 
   #host(standIns: StandInTracker, onEvent: OnEvent): CallHost {
     const context = { network: this.#network, secrets: this.#secrets, limits: this.#setup.limits, onEvent };
-    // A thread's messages arrive in the trace of whichever call started it.
+    // A thread's messages arrive in the trace of the call that started the thread, so this call's is restored.
     const within = keepContext();
     return {
       async fetch(note, signal) {
@@ -95,11 +95,11 @@ function onReport(report: ScriptActivity, standIns: StandInTracker, onEvent: OnE
 /** What a script did with the stand-in of one secret. */
 interface Use {
   readonly secret: HiddenSecret;
-  /** It read the stand-in character by character. */
+  /** Whether the script read the stand-in character by character. */
   isRead: boolean;
-  /** It put the stand-in in a request. */
+  /** Whether the script put the stand-in in a request. */
   isSent: boolean;
-  /** The statuses of the replies to its requests in the secret's scope. */
+  /** The statuses of the replies to the script's requests in the secret's scope. */
   readonly statuses: number[];
 }
 
@@ -138,7 +138,7 @@ export class StandInTracker {
     for (const use of this.#unsent()) if (isInScope(use.secret, url)) use.statuses.push(status);
   }
 
-  /** The error of a call that failed, with advice if a stand-in may be the cause. */
+  /** Returns the error of a call that failed, with advice if a stand-in may be the cause. */
   explain(error: unknown): unknown {
     const [use] = this.#unsent();
     if (!use || !(error instanceof ScriptError)) return error;

@@ -3,7 +3,6 @@ import { randomBytes } from "node:crypto";
 import { rewriteBase64 } from "./encodings.ts";
 import { MIN_INFIX_LENGTH, ValueSearch, type Target } from "./value-search.ts";
 
-/** A secret that has a value. */
 export interface Secret {
   readonly name: string;
   readonly value: string;
@@ -51,16 +50,16 @@ export function isInScope({ scope }: Secret, url: string): boolean {
   return scope.some((pattern) => matchesScope(pattern, url));
 }
 
-/** What the operator can do about a script that needs the value itself. */
+/** Returns what the operator can do about a script that needs the value itself. */
 export function revealAdvice({ name }: Secret): string {
   return `If you trust the manifest with the value, pass --reveal-secret ${name}, or list it in the option revealSecrets.`;
 }
 
-/** What is looked for in text from one origin. */
+/** The searches that apply to text from one origin. */
 interface Searches {
-  /** Values and stand-ins. */
+  /** Finds both values and stand-ins. */
   readonly all: ValueSearch<Secret>;
-  /** The values that scripts must not see. */
+  /** Finds the values that scripts must not see. */
   readonly hidden: ValueSearch<HiddenSecret>;
   readonly hasShort: boolean;
 }
@@ -85,23 +84,23 @@ export class Secrets {
     return this.all.find((secret) => secret.name === name);
   }
 
-  /** One value may have been given under two names, and then has both scopes. */
+  /** Whether a secret may be sent to `url`. A value that was given under two names has both scopes. */
   mayGoTo(secret: Secret, url: string): boolean {
     return this.all.some((other) => other.value.trim() === secret.value.trim() && isInScope(other, url));
   }
 
-  /** The secrets whose value or stand-in is in `text`. */
+  /** Returns the secrets whose value or stand-in is in `text`. */
   foundIn(text: string, origin?: string): Secret[] {
     const matches = this.#searchesFor(origin).all.find(text);
     return [...new Set(matches.map(({ key }) => key))];
   }
 
-  /** For results, errors and logs: each value and stand-in becomes `[secret NAME]`. */
+  /** Replaces each value and stand-in with `[secret NAME]`, for results, errors and logs. */
   mask(text: string, origin?: string): string {
     return this.#searchesFor(origin).all.replace(text, ({ name }) => `[secret ${name}]`);
   }
 
-  /** For what a script is about to read: each value becomes its stand-in, so that a link with a key can be followed. */
+  /** Replaces each value with its stand-in in text that a script will read, so that its links still work. */
   conceal(text: string, origin?: string): string {
     const { hidden, hasShort } = this.#searchesFor(origin);
     if (!hasShort && hidden.find(text).length === 0) return text;
@@ -169,7 +168,7 @@ export function isJson(text: string): boolean {
   }
 }
 
-/** The only wildcard is a final `/*`. Queries and fragments play no part, and an invalid pattern matches nothing. */
+/** Whether a scope covers `url`. The only wildcard is a final `/*`, and queries and fragments are ignored. */
 export function matchesScope(pattern: string, url: string): boolean {
   const base = baseOf(pattern);
   if (!base || !URL.canParse(url)) return false;
@@ -179,20 +178,20 @@ export function matchesScope(pattern: string, url: string): boolean {
   return pattern.endsWith("/*") && (base.pathname === "/" || pathname.startsWith(`${base.pathname}/`));
 }
 
-/** Why a pattern will not match what its author meant, if there is a reason. */
+/** Returns the reason why a pattern will not match what its author meant, if there is one. */
 export function scopeFault(pattern: string): string | undefined {
   const base = baseOf(pattern);
   if (!base) return "it is not an http or https URL";
   return `${base.host}${base.pathname}`.includes("*") ? "the only wildcard is a final /*" : undefined;
 }
 
-/** The origins that the patterns can match, each once. */
+/** Returns the origins that the patterns can match, each once. */
 export function scopeOrigins(patterns: readonly string[]): string[] {
   const bases = patterns.map(baseOf).filter((base) => base !== undefined);
   return [...new Set(bases.map(({ origin }) => origin))];
 }
 
-/** Why a request is not sent. The URL's query is left out. */
+/** Returns the message for a request outside a secret's scope. The URL's query is left out. */
 export function outOfScope(secretName: string, url: string): string {
   const place = url.replace(/[?#].*/s, "");
   return `Blocked: the request carries the secret ${secretName}, and ${place} is outside its scope.`;

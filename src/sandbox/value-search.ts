@@ -28,9 +28,9 @@ interface Needle<Key> {
   readonly text: string;
   /** For each prefix of `text`, the length of the longest shorter prefix that also ends it. */
   readonly borders: Uint32Array;
-  /** It counts only where no letter or digit adjoins it. */
+  /** Whether a match counts only where no letter or digit adjoins it. */
   readonly isWord: boolean;
-  /** For base64: how many digits before and after it hold some bits of the value. */
+  /** For a spelling in base64, the number of digits before and after it that hold bits of the value. */
   readonly margins: readonly [before: number, after: number] | undefined;
 }
 
@@ -58,7 +58,7 @@ export class ValueSearch<Key> {
     this.#shortest = Math.min(...this.#needles.map(({ text }) => text.length));
   }
 
-  /** The matches in order. One that lies within another is left out. */
+  /** Returns the matches in order. One that lies within another is left out. */
   find(text: string, { inBase64 = true } = {}): Match<Key>[] {
     if (text.length < this.#shortest) return [];
     const needles = inBase64 ? this.#needles : this.#needles.filter(({ margins }) => !margins);
@@ -139,7 +139,7 @@ function findInLayers<Key>(text: string, needles: readonly Needle<Key>[], layers
   return found.flat();
 }
 
-/** Knuth-Morris-Pratt. Occurrences that overlap are joined, so that no part of one is left over. */
+/** Searches with Knuth-Morris-Pratt. Overlapping matches are joined, so that no part of one is left over. */
 function findNeedle<Key>(text: string, needle: Needle<Key>): Match<Key>[] {
   const { key, text: wanted, borders, margins: [before, after] = [0, 0] } = needle;
   const prefix = wanted.slice(0, PREFIX_LENGTH);
@@ -175,14 +175,14 @@ function bordersOf(text: string): Uint32Array {
   return borders;
 }
 
-/** Takes matches in the decoded form of `text`, and gives them with their positions in `text` itself. */
+/** Takes matches in the decoded form of `text`, and returns them with their positions in `text` itself. */
 function toEscapedPositions<Key>(matches: readonly Match<Key>[], text: string, escaping: Escaping): Match<Key>[] {
   const startOf = positionMapper(text, escaping, "start");
   const endOf = positionMapper(text, escaping, "end");
   return matches.map(({ key, start, end }) => ({ key, start: startOf(start), end: endOf(end) }));
 }
 
-/** The function has to be called with ascending positions, since it passes over `text` only once. */
+/** Returns a function that maps positions. It needs them in ascending order, as it passes over `text` once. */
 function positionMapper(text: string, escaping: Escaping, side: "start" | "end"): (position: number) => number {
   const escapes = text.matchAll(escaping.pattern);
   let escape = escapes.next().value;

@@ -16,7 +16,7 @@ export function cacheFolder(...names: string[]): string {
     try {
       mkdirSync(root, { recursive: true, mode: 0o700 });
     } catch {
-      // Each cache is done without if it cannot be written.
+      // The caches are optional, and each ignores a failure to write.
     }
   }
   return join(root, ...names);

@@ -12,9 +12,9 @@ export type KeyPath = readonly (string | number)[];
 /** The object that a JSON or YAML file holds, with the means to say where its members are written. */
 export interface DataFile {
   readonly value: Record<string, unknown>;
-  /** The file and line of the member at `path`, or of the nearest member that holds it. */
+  /** Returns the file and line of the member at `path`, or of the nearest member that holds it. */
   locate(path: KeyPath): string;
-  /** An error that names the line of the member at `path`. */
+  /** Returns an error that names the line of the member at `path`. */
   mistake(path: KeyPath, message: string): LocatedError;
 }
 
@@ -115,7 +115,7 @@ export function parseYaml(written: string, name: string): YamlFile {
   }
   if (!isRecord(value)) throw invalid(document.contents?.range[0] ?? 0, "It must be a mapping of names to values");
 
-  /** The node that names the member `key` of `parent`, and the node of its value. */
+  /** Returns the node that names the member `key` of `parent`, and the node of its value. */
   const childOf = (parent: unknown, key: string | number): { named: unknown; node: unknown } | undefined => {
     if (yaml.isAlias(parent)) return childOf(parent.resolve(document), key);
     if (yaml.isSeq(parent)) {

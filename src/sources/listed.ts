@@ -1,4 +1,4 @@
-// Manifests and other servers describe what they offer in MCP's own terms. These turn its parts into a definition's.
+// Manifests and wrapped servers describe what they offer in MCP's terms. This file converts those into a definition's.
 import { z } from "zod";
 import type { Shape } from "../core/infer.ts";
 import type { Tool } from "../core/tool.ts";
@@ -14,10 +14,10 @@ interface PromptArgument {
   readonly required?: boolean;
 }
 
-/** For a resource whose URI is no template, whatever is in it. */
+/** The template for a resource whose URI is literal, even if it has braces. */
 export const noTemplate: UriTemplate = { variables: [], match: () => undefined };
 
-/** A tool's title and hints. */
+/** Converts MCP's annotations into a tool's title and hints. */
 export function fromAnnotations(title: string | undefined, annotations: Annotations = {}): Pick<Tool, "title" | Hint> {
   return {
     title: title ?? annotations.title,
@@ -28,7 +28,7 @@ export function fromAnnotations(title: string | undefined, annotations: Annotati
   };
 }
 
-/** A prompt's arguments, which are all text. */
+/** Converts MCP's prompt arguments, which are all text, into a shape. */
 export function fromArguments(args: readonly PromptArgument[]): Shape {
   const fields = args.map(({ name, title, description, required }) => {
     const schema = z.string().meta({ title, description });

@@ -20,7 +20,7 @@ export class LocatedError extends SetupError {
   }
 }
 
-/** The loader has found a mistake in a module, whose place no stack would tell. */
+/** A mistake that the loader found in a module, with a position that the stack would not show. */
 export class ModuleError extends Error {
   readonly place: FilePosition;
 
@@ -30,7 +30,7 @@ export class ModuleError extends Error {
   }
 }
 
-/** What `find` gives; or nothing, if it meets a mistake, which is added to `problems`. */
+/** Returns what `find` returns. If that throws a `LocatedError`, adds it to `problems` and returns an empty list. */
 export function orProblem<Found>(problems: Problem[], find: () => Found[]): Found[] {
   try {
     return find();
@@ -41,7 +41,7 @@ export function orProblem<Found>(problems: Problem[], find: () => Found[]): Foun
   }
 }
 
-/** One line that says where and why loading `file` failed. The place may be in a module that it imports. */
+/** Describes in one line where and why `file` failed to load. The position may be in a module that it imports. */
 export function toProblem(error: unknown, file: string, root: string): Problem {
   const text = stripVTControlCharacters(messageOf(error));
   const { place, message } = syntaxError(text) ?? missingModule(text, file) ?? thrownError(error, text, root);

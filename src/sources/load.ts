@@ -12,15 +12,14 @@ import type { Tool } from "../core/tool.ts";
 import { manifestRules, sourceKindOf, toLocation } from "./kinds.ts";
 import type { LoadSettings, Location } from "./locations.ts";
 
-/** What to serve. With none of these, the current folder. */
+/** The options that say what to serve. If none is given, the current folder is served. */
 export interface SourceOptions extends Values {
   /** A project folder, one tool file, a manifest or another MCP server; or a list of them. */
   source?: SourceLocation | readonly SourceLocation[];
-  /** For every manifest, also those that a config names. Secrets and hosts are added to a manifest's own. */
+  /** Options for every manifest, including those that a config names. Secrets and hosts add to a manifest's own. */
   manifests?: ManifestOptions;
 }
 
-/** The options of `loadSources`, with those that users do not set. */
 export type LoadOptions = SourceOptions & LoadSettings;
 
 type Prefixes = readonly (string | undefined)[];

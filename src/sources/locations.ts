@@ -73,7 +73,7 @@ export function findManifest(folder: string): string | undefined {
 export function checkHeaders(given: Readonly<Record<string, unknown>> = {}): Record<string, string> {
   const headers = new Headers();
   for (const [name, value] of Object.entries(given)) {
-    // As when it comes from an environment variable that is not set.
+    // A value is undefined if it comes from an environment variable that is not set.
     if (typeof value !== "string") throw new SetupError(`The header "${name}" needs text as its value.`);
     try {
       headers.set(name, value);

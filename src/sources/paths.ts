@@ -5,12 +5,12 @@ export function isFolder(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
 }
 
-/** The way from `root` to `path`, with forward slashes on every system. */
+/** Returns the relative path from `root` to `path`, with forward slashes on every system. */
 export function pathIn(root: string, path: string): string {
   return relative(root, path).replaceAll(sep, "/");
 }
 
-/** `folder` and those above it, the nearest first. */
+/** Returns `folder` and those above it, the nearest first. */
 export function ancestry(folder: string): string[] {
   return folder === dirname(folder) ? [folder] : [folder, ...ancestry(dirname(folder))];
 }
@@ -26,7 +26,7 @@ export function isInProject(root: string, file: string): boolean {
   return isInside(root, file) && !relative(root, file).split(sep).includes("node_modules");
 }
 
-/** A path as a person would type it from where they are. */
+/** Returns a path as a person would type it from where they are. */
 export function displayPath(path: string): string {
   const near = relative(process.cwd(), path);
   return near.startsWith("..") || isAbsolute(near) ? path : near || ".";

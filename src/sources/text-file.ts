@@ -55,7 +55,7 @@ const signs: readonly (readonly [sign: RegExp, cause: string])[] = [
   [/^[ \t{]*[“”][\w-]+[“”] *:/m, "This line has curly quotes, as a word processor writes them. Use straight ones."],
 ];
 
-/** For YAML or JSON that is faulty: the line and the cause, if that is how it was copied, which an editor may not show. */
+/** Finds the line and cause of a bad copy and paste in faulty YAML or JSON, which an editor may not show. */
 export function findMiscopied(text: string): { line: number; cause: string } | undefined {
   for (const [sign, cause] of signs) {
     const at = text.search(sign);

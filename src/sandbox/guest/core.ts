@@ -12,18 +12,16 @@ export interface Libraries {
   url: typeof urlLibrary;
 }
 
-/** The code that the sandbox can load, by name. */
 type Loadable = Libraries & { convertToJson: typeof convertToJson };
 
-/** What an action returned, before the host has checked it. */
 type Returned = { content?: unknown; structuredContent?: unknown; _meta?: unknown } | undefined;
 
-/** The host's ways in. */
+/** The functions through which the host calls into the guest. */
 export interface Entries {
-  /** `script` runs the top level, and gives the default export. */
+  /** Runs the action. `script` runs the script's top level, and returns its default export. */
   start(script: (ctx: ActionContext) => Promise<[unknown]>, manifest: string, input: string): void;
   reply(id: number, head: string, text: string | undefined): void;
-  /** Runs the first timer that is due at `now`. Gives -1 if it did, else when the next is due, if there is one. */
+  /** Runs the first timer that is due and returns -1. If none is due, returns when the next one is. */
   tick(now: number): number | undefined;
 }
 
@@ -66,7 +64,7 @@ export function core(
   supply("timers", "setTimeout", "setInterval", "clearTimeout", "clearInterval");
   supply("url", "URL", "URLSearchParams");
 
-  // The engine has these, but they ignore the locale without a word.
+  // The engine has these, but they ignore the locale silently.
   const bridge = ({ prototype }: { prototype: object }, ...methods: string[]): void => {
     for (const method of methods) {
       const value = function (this: unknown, ...args: unknown[]): unknown {

@@ -8,7 +8,7 @@ export type UrlParts = Readonly<Record<string, string>>;
 
 /** All that code in the sandbox can ask of the host. Arguments and results travel as JSON. */
 export interface HostCalls {
-  /** `isTrimmed`: its texts were far too long, and only their starts are here. */
+  /** Ends the call with a result. `isTrimmed` says that its texts were far too long, and were shortened. */
   finish(result: unknown, isTrimmed: boolean): void;
   fail(message: string, stack: string): void;
   fetch(id: number, url: string, options: string): void;
@@ -16,15 +16,15 @@ export interface HostCalls {
   /** The script has read the stand-in of this secret character by character. */
   standInRead(name: string): void;
   log(level: string, message: string): void;
-  /** Milliseconds on a clock that never goes back. */
+  /** Returns the milliseconds on a monotonic clock. */
   now(): number;
   parseUrl(url: string, base: string | null): UrlParts | undefined;
   changeUrl(href: string, part: string, value: string): UrlParts;
   parseQuery(query: string): [string, string][];
   writeQuery(pairs: [string, string][]): string;
-  /** The methods of each of `Intl`'s classes. */
+  /** Lists the methods of each of `Intl`'s classes. */
   intlClasses(): Record<string, readonly string[]>;
-  /** Calls a method of `new Intl[name](...settings)`; with no settings, of the class; with no name, of `Intl`. */
+  /** Calls a method of `new Intl[name](...settings)`, or of the class if `settings` is null, or of `Intl` itself. */
   intl(name: string | null, settings: Packed[] | null, method: string, args: Packed[]): unknown;
   intlLocale(tag: string, options: unknown): Record<string, unknown>;
   /** Calls a method such as `toLocaleString` on the first value. */
@@ -42,7 +42,6 @@ export type Host = <Name extends keyof HostCalls>(
   ...args: Parameters<HostCalls[Name]>
 ) => ReturnType<HostCalls[Name]>;
 
-/** What each of the guest's libraries is created with. */
 export interface GuestDeps {
   readonly host: Host;
   readonly compare: Compare;

@@ -2,7 +2,6 @@ import type { GuestDeps, Packed } from "./host.ts";
 
 type Print = (...values: unknown[]) => void;
 
-/** `console` writes to the same log as `ctx.log`. */
 export function consoleLibrary({ host }: GuestDeps): { console: Record<string, Print>; show(value: unknown): string } {
   const readable = (_key: string, value: unknown): unknown => {
     if (value instanceof Map || value instanceof Set) return [...value];
@@ -62,7 +61,7 @@ export function timerLibrary({ host, fail }: GuestDeps): Timers {
     readonly delay: number;
     readonly repeats: boolean;
   }
-  /** The next to be due is first. Cleared timers stay until then. */
+  /** The timers in the order in which they are due. A cleared timer stays here until it is due. */
   const queue: { due: number; timer: Timer }[] = [];
   const live = new Set<unknown>();
   let ids = 0;
@@ -225,7 +224,7 @@ export function intlLibrary({ host, compare }: GuestDeps): Locales {
     supportedValuesOf: method(null, null, "supportedValuesOf"),
   };
   for (const [name, methods] of Object.entries(host("intlClasses"))) {
-    // Not a class, since it may be called without `new`.
+    // This is a function and not a class, because it may be called without `new`.
     const Formatter = function (locales: unknown, options: unknown): object {
       const settings = [pack(locales), pack(options)];
       // Bad settings throw here, and not on first use.

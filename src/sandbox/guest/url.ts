@@ -4,15 +4,15 @@ import type { GuestDeps, UrlParts } from "./host.ts";
 interface Urls {
   URL: unknown;
   URLSearchParams: unknown;
-  /** The options with a body of search parameters written out, which JSON would turn into `{}`. */
+  /** Returns the options with a `URLSearchParams` body as text, since JSON would turn it into `{}`. */
   withForm(options: ActionRequest | undefined): object | undefined;
 }
 
-/** `URL` and `URLSearchParams`. The host does all parsing and writing, so they read a URL just as the guard does. */
+/** Implements `URL` and `URLSearchParams` through the host, so that they parse a URL as the network rules do. */
 export function urlLibrary({ host }: GuestDeps): Urls {
   type Pair = [string, string];
   const text = (value: unknown): string => String(value).toWellFormed();
-  /** Ties parameters to their URL: sets their pairs, and what to call when they change. */
+  /** Links parameters to their URL, by setting their pairs and a listener for changes. */
   let attach: (params: URLSearchParams, query: string, onChange: () => void) => URLSearchParams;
 
   class URLSearchParams {

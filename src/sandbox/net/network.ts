@@ -3,7 +3,7 @@ import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { BlockedError, checkUrl, hostMatcher, nextHop, type Hop } from "./rules.ts";
 
-/** As much of a `Response` as is needed, since undici's is not Node's own. */
+/** The part of a `Response` that is needed. Undici's class differs from Node's own. */
 interface TransportResponse {
   readonly status: number;
   readonly statusText: string;
@@ -17,13 +17,13 @@ export interface Transport {
   close(): Promise<unknown>;
 }
 
-/** Stands in for the network. */
+/** A function that answers requests in place of the network, for tests. */
 export type FetchStub = (request: Request) => Response | Promise<Response>;
 
 export interface FetchOptions extends Partial<Omit<Hop, "url">> {
-  /** Of the body, once it is decompressed. */
+  /** The size limit of the body, after decompression. */
   readonly maxBytes: number;
-  /** Milliseconds for the whole chain; `DEFAULT_TIMEOUT_MS` unless given. */
+  /** The time limit in milliseconds, with all redirects. The default is `DEFAULT_TIMEOUT_MS`. */
   readonly timeout?: number | undefined;
   readonly signal?: AbortSignal | undefined;
   /** Permits plain http to public hosts. */
@@ -36,7 +36,7 @@ export interface FetchOptions extends Partial<Omit<Hop, "url">> {
 export interface Reply {
   readonly status: number;
   readonly statusText: string;
-  /** By lower-case name. */
+  /** The headers, by lower-case name. */
   readonly headers: Readonly<Record<string, string>>;
   readonly bytes: Buffer;
 }
@@ -44,7 +44,7 @@ export interface Reply {
 const MAX_REDIRECTS = 5;
 export const DEFAULT_TIMEOUT_MS = 30_000;
 
-/** The one way out, for scripts and downloads alike. */
+/** The HTTP client for scripts and downloads, which applies the rules in rules.ts to every request. */
 export class Network {
   readonly #isAllowed: (url: URL) => boolean;
   #transport: Promise<Transport> | undefined;

@@ -1,4 +1,4 @@
-// The guard's rules, as pure functions.
+// The rules for which URLs, addresses and redirects a script or a download may reach.
 import { isIP, isIPv6 } from "node:net";
 import ipaddr from "ipaddr.js";
 import { SetupError } from "../../core/errors.ts";
@@ -12,13 +12,13 @@ export class BlockedError extends Error {
 export interface Hop {
   readonly url: URL;
   readonly method: string;
-  /** By lower-case name. */
+  /** The headers, by lower-case name. */
   readonly headers: Readonly<Record<string, string>>;
   readonly body?: string | undefined;
 }
 
 const redirects = new Set([301, 302, 303, 307, 308]);
-/** Any other header may be a credential. */
+/** The headers that are kept on a redirect to another origin. Any other may be a credential. */
 const harmless = new Set(["accept", "accept-language", "cache-control", "content-type", "range", "user-agent"]);
 
 /** Throws if the URL may not be asked for. The addresses of a name are judged later, by `checkAddresses`. */
@@ -32,13 +32,13 @@ export function checkUrl(url: URL, { isAllowedHost = false, allowHttp = false } 
   if (url.protocol === "http:" && !allowHttp) throw needsOptIn(`${url.origin} is plain http, not https`, url);
 }
 
-/** One private address is enough to refuse a name. The address is not told, as a script would learn it. */
+/** Throws if any address of a name is private. The error omits the address, since a script can read it. */
 export function checkAddresses(name: string, addresses: readonly string[]): void {
   if (addresses.every(isPublicAddress)) return;
   throw new BlockedError(`Blocked: ${name} has a private or reserved address. To allow it, pass --allow-host ${name}`);
 }
 
-/** The request that a reply redirects to, if it does. */
+/** Returns the request that a reply redirects to, if it does. */
 export function nextHop(hop: Hop, status: number, location: string | null): Hop | undefined {
   if (!redirects.has(status) || location === null) return undefined;
   if (!URL.canParse(location, hop.url.href)) throw new BlockedError(`${hop.url.origin} redirects to an invalid URL.`);
@@ -77,7 +77,7 @@ function parseHost(given: string): { name: string; port: number | undefined } {
 
 const globalUnicast = ipaddr.IPv6.parseCIDR("2000::/3");
 const nat64 = ipaddr.IPv6.parseCIDR("64:ff9b::/96");
-/** It looks public, but on Azure it is the machine's own host. */
+/** This address looks public, but on Azure it is the virtual machine's own host. */
 const AZURE_HOST = "168.63.129.16";
 
 /** Whether an IP address is one of the public internet. Anything unknown is not. */

@@ -10,7 +10,7 @@ type Resolver = (
   done: (error: NodeJS.ErrnoException | null, addresses: LookupAddress[]) => void,
 ) => void;
 
-/** The real network. It uses no proxy, since a proxy would resolve names out of our sight. */
+/** Opens the real network. No proxy is used, because its DNS answers could not be checked. */
 export function openTransport(): Transport {
   const guarded = new Agent({ connect: { lookup: guardedLookup(systemLookup) } });
   const open = new Agent();
@@ -21,7 +21,7 @@ export function openTransport(): Transport {
   };
 }
 
-/** Judges the very answer that the socket connects with, so that a name cannot change its address after the check. */
+/** Checks the DNS answer that the socket then connects to, which prevents DNS rebinding. */
 export function guardedLookup(resolve: Resolver): LookupFunction {
   return (name, options, done) =>
     resolve(name, { ...options, all: true }, (error, found) => {

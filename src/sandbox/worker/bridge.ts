@@ -30,7 +30,7 @@ const formatters = new LRUCache<string, Methods>({ max: 64 });
 /** Segments take far more memory than their text, and that memory would be the host's. */
 const MAX_SEGMENTS = 200_000;
 
-/** The calls that lend a script this thread's `URL`, `Intl` and clock. They keep nothing that a script could see. */
+/** The host calls that give a script `URL`, `Intl` and a clock. They keep no state that a script could see. */
 export const bridge = {
   now: (): number => Number(process.hrtime.bigint()) / 1e6,
 
@@ -69,7 +69,7 @@ export const bridge = {
 
 let collator: { settings: string; methods: Methods } | undefined;
 
-/** A sort asks for the same collator many times over. */
+/** Compares two strings. The last collator is kept, because a sort asks for the same one many times. */
 export function collate(settings: string, a: string, b: string): number {
   if (collator?.settings !== settings)
     collator = { settings, methods: receiverOf("Collator", JSON.parse(settings) as Packed[], "compare") };

@@ -11,14 +11,14 @@ import { MiB } from "../limits.ts";
 import { ScriptError, type SandboxSetup, type Script } from "../protocol.ts";
 import { withMemoryMaximum } from "./memory-maximum.ts";
 
-// Node has it, but only the types of the DOM declare it.
+// Node has this global, but only the DOM's types declare it.
 declare const WebAssembly: { Module: new (bytes: Uint8Array) => object };
 
 const { resolve } = createRequire(import.meta.url);
 const readWasm = (name: string): Uint8Array => readFileSync(resolve(`quickjs-wasi/${name}`));
 
 const { memoryLimit, maxResponse } = (workerData as SandboxSetup).limits;
-/** Room for ordinary gaps, and for a reply on its way in. The library cannot address more than 2 GiB. */
+/** This leaves room for fragmentation and for an incoming reply. The library cannot address more than 2 GiB. */
 const maxMemoryBytes = Math.min(2 * memoryLimit + maxResponse, 2048 * MiB);
 
 const base = {
@@ -55,10 +55,10 @@ export const guestCode: ReadonlyMap<string, Uint8Array> = new Map(
 );
 compiler.dispose();
 
-/** By hash and file. A thread serves one manifest, which has only so many scripts. */
+/** The bytecode of scripts, by hash and file. A thread serves one manifest, so this stays small. */
 const compiled = new Map<string, Uint8Array>();
 
-/** The script is not trusted here either, so it gets an instance of its own. */
+/** Compiles a script. The script is not trusted here either, so it gets an instance of its own. */
 export async function compileScript({ hash, source, file }: Script): Promise<Uint8Array> {
   const key = `${hash} ${file}`;
   const known = compiled.get(key);
@@ -76,7 +76,6 @@ export async function compileScript({ hash, source, file }: Script): Promise<Uin
   }
 }
 
-/** Replaces the source from `start` to `end`. */
 interface Edit {
   readonly start: number;
   readonly end: number;
@@ -88,7 +87,7 @@ const META = "$toolwright$meta";
 const ODD_SPACE = /(?! )[\p{Zs}\ufeff]/gu;
 
 /**
- * Turns a script into an expression: a function that takes `ctx`, runs the top level, and gives the default export.
+ * Turns a script into an expression: a function that takes `ctx`, runs the top level, and returns the default export.
  *
  * Scripts are written as modules, yet many rely on what no module allows, such as assigning to an undeclared name.
  * That shows only as they run, and a script is never run twice. So the `export`s are taken out, and the rest runs as
@@ -114,7 +113,7 @@ export function toFunction(script: string, file: string): string {
       exported = node.declaration.id.name;
       edits.push({ start, end: node.declaration.start, text: ";" });
     } else {
-      // Up to the keyword only, since the expression may be in brackets that its node leaves out.
+      // The edit ends at the keyword, since the expression may be in brackets that its node leaves out.
       const keyword = tokens.find((token) => token.start > start)!;
       exported = DEFAULT;
       edits.push({ start, end: keyword.end, text: `;const ${DEFAULT} =` }, { start: end, end, text: ";" });

@@ -11,7 +11,7 @@ export interface Thrown {
   readonly stack?: unknown;
 }
 
-/** What the engine says, where that would not tell an author what to do. */
+/** Replacements for those of the engine's errors that would not tell an author what to do. */
 const rewordings: readonly (readonly [said: RegExp, instead: string])[] = [
   [/^eval is not supported$/, "Code generation is off: eval() and new Function() are not allowed"],
   [/^fetch is not defined$/, "$&. Use ctx.fetch"],
@@ -19,11 +19,11 @@ const rewordings: readonly (readonly [said: RegExp, instead: string])[] = [
   [/^crypto is not defined$/, "$&. An action has to bring its own hash functions"],
   [/^Buffer is not defined$/, "$&. Use btoa, atob and TextEncoder"],
 ];
-/** The engine does not say what was called. After a request, it is usually one of these. */
+/** The engine does not say what was not a function. After a request, it is usually one of these mistakes. */
 const NOT_A_RESPONSE =
   "not a function. Note that ctx.fetch needs await, and gives text as a string and headers as a plain object";
 
-/** A failure as its caller is told of it: with the script's line, and without secrets. */
+/** Describes a failure for the caller, with the script's line and with secrets masked. */
 export function describeFailure(
   { message, stack }: Thrown,
   file: string,
@@ -50,14 +50,14 @@ const MAX_REJECTIONS = 4;
 export class Rejections {
   readonly #list: { promise: number; thrown: Thrown | undefined }[] = [];
 
-  /** A promise is known by its address, which an earlier one that has been freed may have had too. */
+  /** Records a rejection or its handling. A promise is known by its address, which a freed one may have had too. */
   track(promise: number, reason: JSValueHandle, isHandled: boolean): void {
     const at = this.#list.findLastIndex((known) => known.promise === promise);
     if (isHandled && at >= 0) this.#list.splice(at, 1);
     if (!isHandled && this.#list.length < MAX_REJECTIONS) this.#list.push({ promise, thrown: readError(reason) });
   }
 
-  /** Gives them, and forgets them. */
+  /** Returns the errors, and clears the list. */
   take(): Thrown[] {
     return this.#list.splice(0).flatMap(({ thrown }) => thrown ?? []);
   }

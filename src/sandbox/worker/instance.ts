@@ -25,7 +25,7 @@ export class Instance {
   #vm!: QuickJS;
   #memory!: { buffer: ArrayBuffer };
   #entries!: JSValueHandle;
-  /** What this turn has of the call's CPU time. There is none before the first. */
+  /** The CPU time that is left for this turn. It is undefined before the first turn. */
   #budget: CpuBudget | undefined;
   #isInterrupted = false;
   #ending: CallResult | undefined;
@@ -102,7 +102,7 @@ export class Instance {
     return { kind: "waiting", cpuLeft, wakeIn: due && Math.max(0, due - bridge.now()), rejection };
   }
 
-  /** They do not end the call, since a script may yet await the promise. Gives the last. */
+  /** Logs unhandled rejections, and returns the last. They do not end the call, as the script may yet await them. */
   #reportRejections(): string | undefined {
     const messages = this.#rejections.take().map((thrown) => this.#describe(thrown).message);
     if (this.#ending?.kind === "failed") return undefined;
@@ -145,7 +145,7 @@ export class Instance {
     return this.#ending !== undefined || this.#budget?.isSpent === true;
   }
 
-  /** An interrupt gives the script's line. But a promise's executor swallows it, so it is tried only once. */
+  /** An interrupt reports the script's line, but a promise's executor can swallow it. A second one stops the thread. */
   #shouldInterrupt(): boolean {
     if (!this.#isOver()) return false;
     if (this.#isInterrupted) this.#worker.post(this.#fail(limitMessages.cpu(this.#worker.limits)));
@@ -158,7 +158,7 @@ export class Instance {
     throw new RangeError(reason);
   }
 
-  /** The first ending stands. */
+  /** Fails the call, unless it already has a result. */
   #fail(message: unknown, stack?: unknown): CallResult {
     return (this.#ending ??= this.#describe({ message, stack }));
   }

@@ -1,4 +1,4 @@
-// A worker's entry. It holds one instance at a time, and is given its next order only after it has answered the last.
+// The entry point of a worker. It holds one instance at a time, and gets a command only after answering the last.
 import { parentPort, workerData } from "node:worker_threads";
 import { messageOf } from "../../core/errors.ts";
 import type { WorkerCommand, CommandResult, ParkedCall, TurnResult, SandboxSetup, Turn } from "../protocol.ts";

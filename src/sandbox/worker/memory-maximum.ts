@@ -3,8 +3,8 @@ const MEMORY_SECTION = 5;
 const HAS_MAXIMUM = 1;
 
 /**
- * A WebAssembly module whose one memory cannot grow past `bytes`. The engine's own limit counts what is in use, but not
- * the gaps between, and it takes no memory from outside. So the maximum is written into its memory section.
+ * Returns a WebAssembly module whose one memory cannot grow past `bytes`. The engine's own limit counts what is in use,
+ * but not the gaps between, and it takes no memory from outside. So the maximum is written into its memory section.
  */
 export function withMemoryMaximum(wasm: Uint8Array, bytes: number): Uint8Array {
   // After 8 bytes of header, each section is an id, a length and its contents.

@@ -6,7 +6,7 @@ import type { CallUsage, FetchReply, SandboxSetup, WorkerMessage } from "../prot
 import { isHidden, isInScope, type Secrets } from "../secrets.ts";
 import type { Substitution } from "./substitution.ts";
 
-/** What a worker knows and can do, for any of its calls. */
+/** The settings and services that all calls in a worker share. */
 export interface WorkerContext extends Omit<SandboxSetup, "secrets"> {
   readonly secrets: Secrets;
   readonly substitution: Substitution;
@@ -32,7 +32,7 @@ export function servicesFor(worker: WorkerContext, usage: CallUsage, stop: (reas
 
     secret(name, url) {
       const secret = secrets.find(name);
-      // Else all that the author sees is a 401.
+      // Without these warnings, the author would see only a 401.
       if (!worker.declaredSecrets.includes(name)) services.log("warn", `The manifest declares no secret "${name}".`);
       else if (!url) services.log("warn", `getSecret("${name}") gives nothing without the URL that it is for.`);
       if (!secret) return undefined;
@@ -61,7 +61,7 @@ export function servicesFor(worker: WorkerContext, usage: CallUsage, stop: (reas
   return services;
 }
 
-/** A reply as the script gets it: its head as JSON, and its text, both with stand-ins for the values of secrets. */
+/** Returns a reply's head as JSON and its text, both with stand-ins in place of the values of secrets. */
 export function concealReply({ head, text, origin }: FetchReply, secrets: Secrets): { head: string; text?: string } {
   if (secrets.hidden.length === 0) return { head: JSON.stringify(head), text };
   const conceal = (part: string): string => secrets.conceal(part, origin);
@@ -84,7 +84,7 @@ const MAX_DEPTH = 128;
 const MAX_LENGTH = MiB;
 const CUT_TEXT_LENGTH = 10_000;
 
-/** What a script returned, as JSON: masked first, so that no cut leaves half a secret behind, and then cut to size. */
+/** Turns a script's result into JSON. It is masked before it is cut to size, so that no half of a secret is left. */
 export function fitResult(result: unknown, isTrimmed: boolean, secrets: Secrets): string {
   if (!isRecord(result) || !Array.isArray(result["content"]))
     throw new TypeError(`The action must return { content: [...] }, not ${describeType(result)}.`);
@@ -106,14 +106,14 @@ export function fitResult(result: unknown, isTrimmed: boolean, secrets: Secrets)
   return fits ? json : JSON.stringify({ content: content.map(cut), isError, ...data });
 }
 
-/** Not the value itself, whose cut could leave half a secret. */
+/** Names the type of a result. The value is not shown, because cutting it could leave half of a secret. */
 function describeType(result: unknown): string {
   if (result === null) return "nothing";
   if (Array.isArray(result)) return "a list";
   return isRecord(result) ? "an object without that list" : `a ${typeof result}`;
 }
 
-/** In a block, the field names and binary data are left alone: a match there is chance, and a mask would break it. */
+/** Masks secrets in a value. A content block's field names and binary data are skipped, as a mask would break them. */
 function masked(value: unknown, secrets: Secrets, isBlock = false): unknown {
   if (typeof value === "string") return secrets.mask(value);
   if (typeof value === "number") return secrets.mask(`${value}`) === `${value}` ? value : secrets.mask(`${value}`);

@@ -30,14 +30,16 @@ type Header = [name: string, value: string];
 
 /** The "@" of a stand-in as it is, percent-encoded, and percent-encoded twice. */
 const SEPARATORS = ["@", "%40", "%2540"];
-/** A URL that starts with a stand-in is parsed behind this. */
+/** A URL that starts with a stand-in is parsed with this origin in front of it. */
 const NO_ORIGIN = "https://origin.invalid/";
 const INVALID_IN_HEADER = /[^\t -~\x80-\xff]/;
 
 const asPlain: Escape = ({ value }) => value;
 const asJson: Escape = ({ value }) => escapeJson(value);
 const asXml: Escape = ({ value }) => escapeXml(value);
-/** A value of several segments stays so, as in a webhook's path. A script that wants one segment encodes the stand-in. */
+/**
+ * Escapes a value for a path, but keeps its slashes, as a webhook needs. To escape them, a script encodes the stand-in.
+ */
 const asPath: Escape = ({ value }) => escapePercent(value).replace(/%(2F|3A|40|2B|3D)/g, decodeURIComponent);
 const asParameter: Escape = (secret, before) =>
   before !== "=" && isQueryString(secret) ? secret.value.replaceAll("#", "%23") : escapePercent(secret.value);
@@ -55,7 +57,7 @@ export class Substitution {
     );
   }
 
-  /** `json` is the script's options. A request that is refused keeps its stand-ins. */
+  /** Fills in a request, whose options are given as `json`. A request that is refused keeps its stand-ins. */
   apply(url: string, json: string): ScriptRequest {
     let carried: CarriedSecret[] = [];
     if (this.#secrets.all.length === 0) return { url, options: json, carried };
@@ -134,7 +136,7 @@ function normalizeUrl(url: string): string {
   return new URL(NO_ORIGIN + url).href.slice(NO_ORIGIN.length);
 }
 
-/** The pairs that `new Headers()` would read. Whether they are valid is checked when the request is sent. */
+/** Returns the pairs that `new Headers()` would read. Whether they are valid is checked when the request is sent. */
 function headersOf(given: unknown): Header[] {
   const pairs: unknown[] = Array.isArray(given) ? given : Object.entries(given ?? {});
   return pairs.map((pair) => {

@@ -5,7 +5,7 @@ import { Readable, type Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 
-/** What Bun takes wherever it takes data. */
+/** The types that Bun accepts as data. */
 export type Body = string | ArrayBuffer | ArrayBufferView | ReadableStream | BlobLike | readonly Body[];
 
 /** A `Blob`, a `Response` or a Bun file. */
@@ -43,7 +43,7 @@ export class BodyReader {
 
   readonly text = async (): Promise<string> => new TextDecoder().decode(await this.#read());
   readonly json = async (): Promise<unknown> => JSON.parse(await this.text());
-  // A copy, since a small Buffer is a part of a pool that it shares with others.
+  // This makes a copy, since a small Buffer is part of a pool that it shares with others.
   readonly bytes = async (): Promise<Uint8Array<ArrayBuffer>> => new Uint8Array(await this.#read());
   readonly arrayBuffer = async (): Promise<ArrayBuffer> => (await this.bytes()).buffer;
   readonly blob = async (): Promise<Blob> => new Blob([await this.bytes()]);
@@ -56,7 +56,7 @@ export class BodyReader {
   }
 }
 
-// So that `fetch` and `Response` take a file, as in Bun. A real Blob would have to be read when it is made.
+// This lets `fetch` and `Response` take a file, as in Bun. A real Blob would have to be read when it is made.
 Object.setPrototypeOf(BodyReader.prototype, Blob.prototype);
 
 const types: Readonly<Record<string, string>> = {
@@ -79,7 +79,7 @@ const types: Readonly<Record<string, string>> = {
   ".webp": "image/webp",
 };
 
-/** What `Bun.file()` gives: a path, which need not exist, and is read anew each time. */
+/** The value of `Bun.file()`. Its path need not exist, and is read again each time. */
 export class BunFile extends BodyReader {
   readonly name: string;
   readonly type: string;
@@ -139,7 +139,7 @@ export function file(path: string | URL, options?: { type?: string }): BunFile {
   return new BunFile(path, options?.type);
 }
 
-/** Makes the file's folder too, and gives the number of bytes. */
+/** Makes the file's folder too, and returns the number of bytes. */
 export async function write(
   target: string | URL | BunFile,
   body: Body,
@@ -152,7 +152,6 @@ export async function write(
   return bytes.length;
 }
 
-/** Bun's `FileSink`. */
 export interface Sink {
   write(chunk: Chunk): number;
   flush(): Promise<void>;
@@ -160,7 +159,7 @@ export interface Sink {
 }
 
 export function sinkOf(stream: Writable): Sink {
-  // `end` reports it. A program that stops reading its input has not failed.
+  // An error is reported by `end`. A program that stops reading its input has not failed.
   stream.on("error", () => {});
   return {
     write(chunk) {

@@ -14,7 +14,7 @@ export interface BashScript {
 const BUILTINS =
   "[ alias compgen declare eval fc getopts jobs let local mapfile printf read readarray readonly test trap typeset unset wait enable";
 
-/** Syntax of bash's own, in which it expands a value for a second time, and so would run a `$(…)` in it. */
+/** The syntax in which bash expands a value a second time, and so would run a `$(…)` in it. */
 const EXPANDS_AGAIN = [
   /\(\(|\$\[|\[\[[^]*\s-(eq|ne|[lg][te]|v)\s/,
   /\]\+?=|=\(/,
@@ -73,7 +73,7 @@ function checkSyntax(syntax: string, words: readonly string[]): void {
   }
 }
 
-/** To Bun these paths are files, and to bash connections. */
+/** Refuses redirects to /dev/tcp and /dev/udp, which Bun treats as files and bash as connections. */
 function checkRedirects(template: string, holes: readonly (readonly string[])[]): void {
   const filled = template
     .split(HOLE)
@@ -93,7 +93,7 @@ export interface Translation {
  * A mistake about the quotes around one would garble its value, but could not run it.
  */
 export function translate(template: string, names: readonly (readonly string[])[]): Translation {
-  /** What ends each quote, comment or parenthesis that is open. */
+  /** The closing character of each quote, comment or parenthesis that is open. */
   const open: string[] = [];
   let [text, syntax, hole] = ["", "", 0];
   for (let at = 0; at < template.length;) {
@@ -131,7 +131,7 @@ function tokenAt(template: string, at: number): string {
   return token.exec(template)![0];
 }
 
-/** One word, both inside double quotes and outside them. With `:+`, an empty variable gives none. */
+/** Refers to a variable as one word, inside double quotes or outside. With `:+`, an empty variable gives no word. */
 function reference(name: string, operator: "+" | ":+"): string {
   return `\${${name}${operator}"$${name}"}`;
 }

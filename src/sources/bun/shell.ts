@@ -36,7 +36,6 @@ class ShellError extends Error {
   }
 }
 
-/** A command, which starts when it is first awaited or read. */
 class Command implements PromiseLike<Output> {
   readonly #start: (settings: ShellSettings) => Promise<CommandOutput>;
   readonly #settings: ShellSettings;
@@ -123,14 +122,14 @@ export interface CommandOutput {
   readonly exitCode: number;
 }
 
-/** Runs a template of `Bun.$`, through zx. An exit code is an outcome; only a cancel or a failure to start rejects. */
+/** Runs a template of `Bun.$` through zx. It rejects only if it is cancelled or cannot start, not for an exit code. */
 export async function runInBash(
   pieces: readonly string[],
   values: readonly unknown[],
   settings: RunSettings,
 ): Promise<CommandOutput> {
   const { cwd = process.cwd(), env = process.env, quiet } = settings;
-  // What a tool starts after it was cancelled is its clean-up.
+  // A command that a tool starts after its cancellation is clean-up, and so is not aborted.
   const abort = settings.signal?.aborted ? undefined : settings.signal;
   const [{ $ }, { text, input }] = await Promise.all([import("zx/core"), toScript(pieces, values)]);
   const shell = findBash();
@@ -157,12 +156,12 @@ export async function runInBash(
     nothrow: true,
     spawn: spawnUnread,
     log(entry) {
-      // Both streams, since standard output may be the protocol's.
+      // Both streams go to stderr, since stdout may carry the protocol.
       if (!quiet && (entry.kind === "stdout" || entry.kind === "stderr")) process.stderr.write(entry.data);
     },
   });
   const running = tag`${text}`;
-  // A group needs no ps, with which zx looks for the children. Either fails if all have just ended.
+  // Killing a group does not need ps, with which zx finds the children. Both ways throw if all have just ended.
   const kill = async (): Promise<unknown> => (hasGroup ? process.kill(-running.pid!) : running.kill());
   const stop = (): void => void kill().catch(() => {});
   abort?.addEventListener("abort", stop);

@@ -108,7 +108,7 @@ class Subprocess {
     return this.#child.signalCode;
   }
 
-  /** Whether it has ended, in any way. */
+  /** Whether the process has ended, in any way. */
   get killed(): boolean {
     return this.exitCode !== null || this.signalCode !== null;
   }

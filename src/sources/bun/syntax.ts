@@ -25,7 +25,7 @@ export function withBunSyntax(
 ): TransformResult {
   let bunOnly: BunOnly[] = [];
   const plugin = (babel: Babel) => ({
-    // Ahead of jiti's own plugins, which rewrite the imports.
+    // This runs before jiti's own plugins, which rewrite the imports.
     pre({ path: program }: { path: Path }) {
       const declared = program.scope.getBinding("Bun")?.path;
       if (declared?.parent.declare) declared.remove();
@@ -39,13 +39,13 @@ export function withBunSyntax(
 }
 
 function rewrite(program: Path, { template: { statement, expression } }: Babel): void {
-  // A module may declare these itself, and the code that is put in means the loader's.
+  // A module may declare these names itself, but the inserted code has to refer to the loader's.
   for (const name of ["require", "__dirname", "__filename"]) program.scope.rename(name);
   const prelude = new Set<string>();
   program.traverse({
     ReferencedIdentifier(path) {
       if (!isGlobalBun(path)) return;
-      // Code that asks whether this is Bun gets the truth, and takes its own way for Node.
+      // Code that tests for Bun finds that it is absent, and takes its own branch for Node.
       if (path.parent.operator === "typeof") path.replaceWith(expression.ast("globalThis.Bun"));
       else prelude.add('var Bun = require("bun");');
     },
@@ -87,7 +87,7 @@ function isValue({ parent }: Path): boolean {
   return !/^TS(Qualified|Type)/.test(parent.type);
 }
 
-/** Where a module uses more of Bun than Node is given. */
+/** Finds the places where a module uses a part of Bun that is not supplied on Node. */
 export function findBunOnly(program: Path): BunOnly[] {
   const found: BunOnly[] = [];
   const note = (name: string, { loc }: Node): void => void found.push({ name, line: loc?.start.line });
@@ -135,7 +135,7 @@ export function findBunOnly(program: Path): BunOnly[] {
   return found;
 }
 
-// The little that is needed of Babel's types, which jiti does not ship.
+// Jiti does not ship Babel's types, so the few that are needed are declared here.
 
 export interface Node {
   readonly type: string;

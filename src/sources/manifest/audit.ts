@@ -21,7 +21,7 @@ const MAX_FIELD_LENGTH = 8200;
 const BATCH_LINES = 50;
 const FLUSH_DELAY_MS = 100;
 
-/** What a manifest's scripts did, in git-doc-mcp's file and format. A failure to write it fails no call. */
+/** Logs what a manifest's scripts do, in git-doc-mcp's file and format. A failure to write does not fail a call. */
 export class ManifestAudit {
   readonly #file: string;
   readonly #manifestName: string;

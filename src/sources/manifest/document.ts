@@ -53,7 +53,7 @@ export class ManifestDocument {
       throw new SetupError(`${label} is not a manifest: it needs schemaVersion, name and version.`);
   }
 
-  /** As plain values, with aliases resolved. */
+  /** Returns the document as plain values, with aliases resolved. */
   toData(): unknown {
     try {
       const data: unknown = this.yaml.toJS();
@@ -64,13 +64,13 @@ export class ManifestDocument {
     }
   }
 
-  /** For a manifest that is faulty: throws if that comes of how it was copied. */
+  /** Throws if a faulty manifest shows signs of a bad copy and paste, such as curly quotes. */
   checkCopying(): void {
     const found = findMiscopied(this.#text);
     if (found) throw new SetupError(`${this.label}:${found.line}: ${found.cause}`);
   }
 
-  /** The file and line of a field, or of the nearest thing around it that is there. */
+  /** Returns the file and line of a field, or of the nearest thing around it that is there. */
   where(path: FieldPath): string {
     let node: unknown = this.yaml.contents;
     let offset = (node as Node).range![0];
@@ -83,7 +83,7 @@ export class ManifestDocument {
     return this.#at(offset);
   }
 
-  /** `complaint` goes on from the field's name, as "must be a list" does. */
+  /** Describes a field's problem. `complaint` follows the field's name, as "must be a list" does. */
   describe(path: FieldPath, complaint: string): string {
     const field = path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
     return `${this.where(path)}: ${field.slice(1)} ${complaint}`;
@@ -93,7 +93,7 @@ export class ManifestDocument {
     return `${this.label}:${this.#lines.linePos(offset).line}`;
   }
 
-  /** YAML reads a comment of JavaScript's as a part of the key or value beside it, which would change without a word. */
+  /** Refuses JavaScript comments, which YAML would silently read as part of the key or value beside them. */
   #checkComments(): void {
     const isJson = isMap(this.yaml.contents) && this.yaml.contents.flow;
     visit(this.yaml, {
@@ -148,7 +148,7 @@ export function parseManifest(
   return { manifest, document };
 }
 
-/** Where text is wanted, an unquoted `1.0` is taken as it was typed. Says whether there was any such value. */
+/** Reads an unquoted value such as `1.0` as it was typed, where text is expected. Returns whether there was one. */
 function readAsText(issues: readonly z.core.$ZodIssue[], { yaml }: ManifestDocument): boolean {
   const scalars = issues
     .filter((issue) => issue.code === "invalid_type" && issue.expected === "string")
@@ -186,7 +186,7 @@ function findRepeats(manifest: Manifest): FieldError[] {
   });
 }
 
-/** A prompt's URI is not known until it is filled in, so that one is refused when it is read. */
+/** Finds local paths in a remote manifest. A prompt's URI is checked later, once it has been filled in. */
 function findLocalFiles({ tools, resources }: Manifest): FieldError[] {
   const complaint = "is a file's path, but a remote manifest cannot read local files. Give a whole https URL.";
   return [

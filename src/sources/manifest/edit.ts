@@ -1,4 +1,4 @@
-// Changes to a manifest's text. They splice it, so that comments, quotes, indentation and line endings all stay.
+// Edits a manifest by splicing its text, so that comments, quotes, indentation and line endings are kept.
 import { readFileSync, statSync } from "node:fs";
 import { isMap, isNode, isScalar, isSeq, stringify, type Pair, type YAMLMap } from "yaml";
 import { SetupError } from "../../core/errors.ts";
@@ -10,14 +10,14 @@ import { ManifestDocument } from "./document.ts";
 import { labelOf } from "./file-or-url.ts";
 import { bomOf, hashOf, manifestHome, TrustRecord } from "./trust.ts";
 
-/** A tool, as far as its hash goes. The rest of the manifest need not be valid yet. */
+/** The fields of a tool that are needed to hash it. The rest of the manifest need not be valid yet. */
 export interface ToolEntry {
   readonly index: number;
   readonly name: string;
   readonly action: string;
-  /** In lower case. */
+  /** The hash that the manifest declares, in lower case. */
   readonly hash: string | undefined;
-  /** Its file and line. */
+  /** The file and line of the tool's action. */
   readonly origin: string;
 }
 
@@ -42,12 +42,12 @@ function toolsOf(document: ManifestDocument): ToolEntry[] {
   });
 }
 
-/** Gives each tool the hash that `hashes` has under its index. A hash that tools share stays shared where it can. */
+/** Sets each tool's hash to the one under its index in `hashes`. A shared hash stays shared where it can. */
 export function withHashes(text: string, label: string, hashes: ReadonlyMap<number, string>): string {
   // The second pass is for the tools that refer to another's hash, which the first may have put right or wrong.
   for (const isFirstPass of [true, false]) {
     const document = new ManifestDocument(text, label);
-    // From the end, so that the offsets of what is still to change hold.
+    // The tools are edited from last to first, so that the offsets of the remaining ones stay valid.
     for (const { index, hash } of toolsOf(document).toReversed()) {
       const wanted = hashes.get(index);
       const tool = document.yaml.getIn(["tools", index], true);
@@ -95,7 +95,7 @@ export function withTool(text: string, label: string, tool: object): string {
   return withLines(splice(text, start, end - start, ""), start, block, indent + 2);
 }
 
-/** Adds lines after the one in which something ends at `end`. */
+/** Inserts lines after the line that contains the offset `end`. */
 function withLines(text: string, end: number, lines: readonly string[], indent: number): string {
   const last = text.slice(0, end).trimEnd().length;
   const endOfLine = last + text.slice(last).search(/\r?\n|$/);
@@ -131,14 +131,10 @@ function splice(text: string, at: number, length: number, insert: string): strin
   return text.slice(0, at) + insert + text.slice(at + length);
 }
 
-/** A manifest that its author is changing. */
 export interface EditableManifest {
   readonly label: string;
   readonly text: string;
-  /**
-   * Writes it in the encoding that it had. What its author has just saved needs no `--trust-changed`.
-   * Says whether it would have needed that.
-   */
+  /** Saves the text in its original encoding, and trusts it. Returns whether `--trust-changed` would have been needed. */
   save(text: string): boolean;
 }
 

@@ -14,12 +14,12 @@ const PUBLIC_FOLDERS = new Set([".github", ".mcp"]);
 /** The files that mark the top of a package, and that of a bundle. */
 const PACKAGE_FILES = ["package.json", "manifest.json"];
 
-/** Whether a manifest may name it. One letter before a colon is a Windows drive, not a scheme. */
+/** Whether `text` is a web URL or a path. One letter before a colon is a Windows drive, not a scheme. */
 export function isLocation(text: string): boolean {
   return isWebUrl(text) ? URL.canParse(text) : !/^[a-z][a-z\d+.-]+:/i.test(text);
 }
 
-/** Paths start at `folder`. A remote manifest has none, and so can name no file. */
+/** Resolves a location against `folder`. A remote manifest has no folder, and so cannot name a file. */
 export function toFileOrUrl(location: string, folder: string | undefined): FileOrUrl {
   if (isWebUrl(location) && URL.canParse(location)) return new URL(location);
   if (folder === undefined) throw new SetupError(`A remote manifest cannot read local files, such as ${location}.`);
@@ -42,7 +42,7 @@ export function checkServable(path: string, folder: string): void {
     throw new Error("a manifest cannot serve a hidden file. Copy it to a name without a leading dot.");
 }
 
-/** The repository or else the package that `folder` is in. Without either, it is `folder`, or the one above `.mcp`. */
+/** Returns the repository or else the package around `folder`. Failing that, it is `folder` or the one above `.mcp`. */
 function projectOf(folder: string): string {
   const home = existsSync(homedir()) ? realpathSync(homedir()) : homedir();
   const all = ancestry(folder);
@@ -55,7 +55,7 @@ function projectOf(folder: string): string {
   return repository ?? packaged ?? outward[0] ?? folder;
 }
 
-/** For messages. A URL's query and credentials are left out, as they may hold a token. */
+/** Names a file or URL for messages. A URL's query and credentials are left out, as they may hold a token. */
 export function labelOf(target: FileOrUrl): string {
   return target instanceof URL ? `${target.origin}${target.pathname}` : displayPath(target);
 }

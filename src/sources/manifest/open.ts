@@ -19,7 +19,7 @@ export interface OpenedManifest {
   readonly document: ManifestDocument;
   readonly text: string;
   readonly target: FileOrUrl;
-  /** Where its paths start. A remote manifest has none. */
+  /** The folder at which the manifest's paths start. A remote manifest has none. */
   readonly folder: string | undefined;
 }
 
@@ -27,7 +27,7 @@ interface OpenOptions {
   readonly network: Network;
   readonly cache: Cache;
   readonly log: Logger;
-  /** Without one, there is no trust on first use. */
+  /** The folder for trust records. If it is undefined, there is no trust on first use. */
   readonly trustHome: string | undefined;
 }
 
@@ -57,7 +57,7 @@ export async function openManifest(location: ManifestLocation, options: OpenOpti
     return kept;
   });
   if (pin !== undefined) checkHash(text, pin, labelOf(target));
-  // Before it is trusted, so that mending a broken manifest does not count as a change.
+  // The manifest is parsed before it is trusted, so that fixing a broken one does not count as a change.
   const parsed = parseManifest(text, labelOf(target), { isRemote });
   if (location.trustChanged) trust()?.accept(text);
   else trust()?.check(text);
@@ -65,7 +65,7 @@ export async function openManifest(location: ManifestLocation, options: OpenOpti
   return { ...parsed, text, target, folder: isRemote ? undefined : dirname(target) };
 }
 
-/** What the format allows, but its author can hardly have meant. Each is a sentence with its line and field. */
+/** Finds likely mistakes that the format allows. Each warning has its line and field. */
 export function findWarnings({ manifest, document, folder }: OpenedManifest): string[] {
   return [
     ...misspeltFields(document.toData(), manifest, []),
@@ -74,7 +74,7 @@ export function findWarnings({ manifest, document, folder }: OpenedManifest): st
   ].map(([path, complaint]) => document.describe(path, complaint));
 }
 
-/** A misspelt `destructiveHint` would read as false, and the guards for destructive tools would pass the tool over. */
+/** Throws for a misspelt `destructiveHint`, which would exempt the tool from the guards for destructive tools. */
 export function checkHints({ manifest, document }: OpenedManifest): void {
   const faults = misspeltFields(document.toData(), manifest, []);
   const fault = faults.find(([path]) => path[0] === "tools" && closest(String(path.at(-1)), ["destructiveHint"]));
@@ -82,7 +82,7 @@ export function checkHints({ manifest, document }: OpenedManifest): void {
     throw new SetupError(document.describe(fault[0], 'is not known. Write "destructiveHint" under "annotations".'));
 }
 
-/** The fields that were dropped on the way from `written` to `read`. */
+/** Returns the fields that were dropped on the way from `written` to `read`. */
 function misspeltFields(written: unknown, read: unknown, path: FieldPath): FieldError[] {
   if (Array.isArray(written))
     return written.flatMap((item, index) => misspeltFields(item, getOwn(read, index), [...path, index]));
@@ -103,7 +103,7 @@ function missingScripts({ tools }: Manifest, folder: string | undefined): FieldE
   });
 }
 
-/** Only what is close to an argument's name, since a prompt may well quote a template. */
+/** Finds placeholders that are close to an argument's name. Others are ignored, as a prompt may quote a template. */
 function misspeltPlaceholders({ prompts }: Manifest): FieldError[] {
   return prompts.flatMap(({ args, messages = [] }, prompt) => {
     const names = args.map(({ name }) => name).filter((name) => /^\w+$/.test(name));

@@ -44,7 +44,7 @@ export function toPrompt(declared: ManifestPrompt, folder: string | undefined, r
   };
 }
 
-/** The locations, still with their placeholders, of the resources that prompts read and embed. */
+/** Returns the locations, still with their placeholders, of the resources that prompts read and embed. */
 export function embeddedLocations(prompts: readonly ManifestPrompt[]): string[] {
   return prompts
     .flatMap(({ messages = [] }) => messages)
@@ -53,7 +53,7 @@ export function embeddedLocations(prompts: readonly ManifestPrompt[]): string[] 
     );
 }
 
-/** What a prompt with no messages says. */
+/** Returns the text of a prompt that has no messages. */
 function summary({ description, args }: ManifestPrompt, values: PromptArguments): string {
   if (args.length === 0) return description;
   const lines = args.flatMap(({ name }) => (Object.hasOwn(values, name) ? `- ${name}: ${values[name]}` : []));
@@ -64,7 +64,7 @@ export type PromptArguments = Readonly<Record<string, string>>;
 
 const PLACEHOLDER = /\{\{(\w+)\}\}/g;
 
-/** In one pass, so that a value is never read as a placeholder. One without a value stays as written. */
+/** Fills in placeholders in one pass, so that a value is never read as one. Those without a value stay as written. */
 export function fill(template: string, values: PromptArguments): string {
   return template.replace(PLACEHOLDER, (written, name: string) => (getOwn(values, name) as string) ?? written);
 }
@@ -87,21 +87,21 @@ export function resolveFilled(template: string, values: PromptArguments, folder:
   throw new SetupError(`The arguments lead to ${filled}, which is hidden or outside the folder of ${template}.`);
 }
 
-/** If the manifest leaves even the host open, only the guard restricts it. */
+/** Whether `url` stays in the folder of `fixed`. If the host is a placeholder too, only the network rules apply. */
 function isUrlWithin(url: URL, fixed: string): boolean {
-  // Many servers decode a slash before they look for the way up.
+  // Many servers decode a slash before they resolve "..".
   if (url.pathname.split(/\/|%2f|%5c/i).some((name) => /^(\.|%2e){2}$/i.test(name))) return false;
   return !/^https?:\/\/[^/]+\//i.test(fixed) || url.href.startsWith(new URL(".", fixed).href);
 }
 
 function isPathWithin(path: string, folder: string): boolean {
-  // A name with a dot in front is either the way up, or something like .env.
+  // A name that starts with a dot is either ".." or a hidden file such as .env.
   const isPlain = (way: string): boolean => !isAbsolute(way) && !way.split(sep).some((name) => name.startsWith("."));
   if (!isPlain(relative(folder, path))) return false;
   return !existsSync(path) || isPlain(relative(realpathSync(folder), realpathSync(path)));
 }
 
-/** It is read anew each time. */
+/** Creates a resource that reads its file or URL again for each request. */
 export function toResource(declared: ManifestResource, folder: string | undefined, reader: Reader): Resource {
   const target = toFileOrUrl(declared.uri, folder);
   return {
@@ -112,7 +112,7 @@ export function toResource(declared: ManifestResource, folder: string | undefine
   };
 }
 
-/** Why something cannot be read is no secret, and no fault of the server's. */
+/** Shows the caller why a read failed. The reason is not a secret, and not a fault of the server. */
 export function throwAsToolError(cause: unknown): never {
   throw new ToolError(messageOf(cause), { cause });
 }

@@ -7,12 +7,12 @@ import { cannotRead, decodeFile, textOrUndefined } from "../text-file.ts";
 import { checkServable, labelOf, type FileOrUrl } from "./file-or-url.ts";
 import { bomOf } from "./trust.ts";
 
-/** A download failed in a way that may pass: no reply came, or the server is busy or in trouble. */
+/** A download failed in a way that may be temporary: no reply came, or the server is busy or failing. */
 export class UnreachableError extends SetupError {}
 
 interface ReaderOptions {
   readonly allowHttp?: boolean | undefined;
-  /** The longest text; 512,000 unless given. */
+  /** The limit on the length of a text. The default is 512,000. */
   readonly maxCharacters?: number;
   readonly headers?: Readonly<Record<string, string>> | undefined;
   /** The only origins that get the headers. */
@@ -21,7 +21,7 @@ interface ReaderOptions {
   readonly confineTo?: string | undefined;
 }
 
-/** Reads one kind of thing that a manifest is made of, from a file or through the guard. */
+/** Reads a manifest, its scripts or its resources, from files or over the network. */
 export class Reader {
   readonly #network: Network;
   readonly #options: ReaderOptions;
@@ -33,14 +33,14 @@ export class Reader {
     this.#maxCharacters = options.maxCharacters ?? 512_000;
   }
 
-  /** The text as it is hashed: a BOM counts in a file, but not in a download. */
+  /** Reads a text as it is hashed: with its BOM if it is a file, and without if it is a download. */
   async text(target: FileOrUrl): Promise<string> {
     const bytes = await this.#bytes(target);
     const text = this.#checked(decodeFile(bytes, labelOf(target)), target);
     return target instanceof URL ? text : bomOf(bytes) + text;
   }
 
-  /** Text if it is text, and else the bytes. */
+  /** Reads a resource as text, or as bytes if it is binary. */
   async contents(target: FileOrUrl, signal: AbortSignal): Promise<string | Buffer> {
     const bytes = await this.#bytes(target, signal);
     return this.#checked(textOrUndefined(bytes) ?? bytes, target);

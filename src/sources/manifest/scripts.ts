@@ -7,7 +7,6 @@ import { labelOf, type FileOrUrl } from "./file-or-url.ts";
 import { UnreachableError, type Reader } from "./reader.ts";
 import { checkHash, HASH, hashOf } from "./trust.ts";
 
-/** Where a tool's script is, and the hash that it must have. */
 export interface ScriptReference {
   readonly target: FileOrUrl;
   readonly hash: string;
@@ -17,11 +16,11 @@ export interface ScriptReference {
 const MAX_PREFETCHED = 100;
 const REHASH = ' If the change is yours, run "toolwright rehash" and load the manifest again.';
 
-/** Gives scripts that have their hash. A file is read for each call; a download is kept, by its hash and not by its URL. */
+/** Loads scripts and verifies their hashes. A file is read for each call, and a download is cached by its hash. */
 export class ScriptLoader {
   readonly #reader: Reader;
   readonly #cache: Cache;
-  /** Calls come here before the sandbox's queue, so they share a download. It belongs to none, and none can cancel it. */
+  /** The downloads in progress. Concurrent calls share one, so no call can cancel it. */
   readonly #downloads = new Map<string, Promise<string>>();
   #toPrefetch: readonly ScriptReference[];
   #isClosed = false;
@@ -40,7 +39,7 @@ export class ScriptLoader {
     return source;
   }
 
-  /** Starts no more downloads of its own accord. */
+  /** Stops the prefetching. */
   close(): void {
     this.#isClosed = true;
   }
@@ -66,7 +65,7 @@ export class ScriptLoader {
     }
   }
 
-  /** One at a time, and once. A failure is left for the script's own call to report. */
+  /** Downloads the remaining scripts one at a time. A failure is reported later, when that script is called. */
   async #prefetch(): Promise<void> {
     const scripts = this.#toPrefetch;
     this.#toPrefetch = [];
@@ -88,14 +87,14 @@ export class Cache {
     this.#log = log;
   }
 
-  /** What is on disk is hashed again, so a damaged file is only a miss. */
+  /** Returns a cached text. A file is hashed again when it is read, so a damaged one is only a cache miss. */
   get(hash: string): string | undefined {
     if (this.#texts.has(hash) || this.#home === undefined || !HASH.test(hash)) return this.#texts.get(hash);
     try {
       const text = readFileSync(fileOf(this.#home, hash), "utf8");
       if (hashOf(text) === hash) this.#texts.set(hash, text);
     } catch {
-      // It is downloaded instead.
+      // A file that cannot be read is downloaded again.
     }
     return this.#texts.get(hash);
   }

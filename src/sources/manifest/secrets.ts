@@ -8,19 +8,19 @@ import { createStandIn, MIN_SECRET_LENGTH, scopeFault, type Secret } from "../..
 import type { ManifestDocument } from "./document.ts";
 import type { Manifest } from "./schema.ts";
 
-/** The environment variable that gives a secret its value. */
+/** Returns the environment variable that gives a secret its value. */
 export function secretVariable(name: string): string {
   return `GIT_MCP_SECRET_${name.toUpperCase().replaceAll("-", "_")}`;
 }
 
-/** The declared secrets that have a value. To give one is to approve it. */
+/** Returns the declared secrets that have a value. Giving a secret a value counts as approving it. */
 export function gatherSecrets(
   { secrets }: Manifest,
   { secrets: given, revealSecrets = [] }: ManifestOptions,
   document: ManifestDocument,
   log: Logger,
 ): Secret[] {
-  // They may be for another manifest, so they are no mistake in themselves.
+  // Undeclared names may be meant for another manifest, so they are not mistakes in themselves.
   const isUndeclared = (typed: string): boolean => !secrets.some(({ name }) => name === typed);
   const gathered: Secret[] = [];
   for (const [index, { name, required, scope: patterns }] of secrets.entries()) {
@@ -51,7 +51,7 @@ export function gatherSecrets(
   return gathered;
 }
 
-/** A value from a file often ends in a line break, and a script cannot trim it. A key of several lines keeps its last. */
+/** Removes the BOM and final line break of a value from a file. A key of several lines keeps its line break. */
 function cleaned(value: string): string {
   const withoutBom = value.replace(/^\ufeff/, "");
   const line = /^([^\r\n]*)[\r\n]*$/.exec(withoutBom)?.[1];

@@ -14,7 +14,7 @@ import { toFileOrUrl } from "./file-or-url.ts";
 import type { ManifestTool } from "./schema.ts";
 import type { ScriptLoader } from "./scripts.ts";
 
-/** What the tools of one manifest share. */
+/** The dependencies that the tools of one manifest share. */
 interface ToolDeps {
   readonly manifestName: string;
   readonly folder: string | undefined;
@@ -25,7 +25,7 @@ interface ToolDeps {
   countCall(share: Share): void;
 }
 
-/** The sandbox has cut the text already, by the rules that scripts are written for. */
+/** Results are not cut again, because the sandbox has already cut them by git-doc-mcp's rules. */
 const uncut = { limits: { textLines: Infinity, textBytes: Infinity } };
 
 export function toTool(declared: ManifestTool, deps: ToolDeps): Tool {
@@ -39,7 +39,7 @@ export function toTool(declared: ManifestTool, deps: ToolDeps): Tool {
     const onEvent = (event: SandboxEvent): void => {
       audit?.record(event);
       if (event.event !== "action-log") return;
-      // A script's log is never filtered, and ours hides `debug`.
+      // A script's log must never be filtered, so `debug`, which our log hides, becomes `info`.
       const level = event.status === "warn" || event.status === "error" ? event.status : "info";
       ctx.log[level](`[${deps.manifestName}] ${event.details.message}`);
     };
@@ -51,7 +51,7 @@ export function toTool(declared: ManifestTool, deps: ToolDeps): Tool {
     description,
     inputSchema: omitUndefined(declared.inputSchema),
     ...fromAnnotations(declared.title, annotations),
-    // The download and the sandbox have clocks of their own.
+    // The download and the sandbox have their own timeouts.
     timeout: Infinity,
     async execute(args, ctx) {
       deps.countCall(callerShareOf(ctx));
@@ -131,7 +131,7 @@ export class RateLimit {
     return new ToolError(`Rate limit exceeded: ${limit}. Retry in ${wait} s.`);
   }
 
-  /** The time at which enough calls will have left the window. */
+  /** Returns the time at which enough calls will have left the window. */
   #nextRoom(share: Share, own: number): number {
     let expired = 0;
     while (!this.#fits(share, this.#calls.length - expired, own)) {

@@ -16,9 +16,9 @@ import { labelOf, type FileOrUrl } from "./file-or-url.ts";
 export class TrustRecord {
   readonly #home: string;
   readonly #target: FileOrUrl;
-  /** What our records are kept under. */
+  /** The keys of our own records. */
   readonly #names: readonly string[];
-  /** What those of git-doc-mcp may be kept under. */
+  /** The keys that git-doc-mcp may have used for its records. */
   readonly #spellings: readonly string[];
 
   constructor(home: string, target: FileOrUrl, typed: string) {
@@ -29,13 +29,13 @@ export class TrustRecord {
       this.#spellings = [typed];
     } else {
       const near = relative(process.cwd(), target);
-      // Under both, so that neither another link to the file nor a link put in its place is a first use.
+      // Both paths get a record, so that neither a new link to the file nor a link in its place is a first use.
       this.#names = [...new Set([target, realpathSync(target)])];
       this.#spellings = [typed, near, `.${sep}${near}`, pathToFileURL(target).href];
     }
   }
 
-  /** The hashes on record. The manifest has to match them all. */
+  /** Returns the hashes on record. The manifest has to match them all. */
   recorded(): string[] {
     const own = this.#names.flatMap((name) => this.#read(name) ?? []);
     return own.length > 0 ? own : this.#spellings.flatMap((name) => this.#read(name) ?? []).slice(0, 1);
@@ -78,7 +78,7 @@ export class TrustRecord {
   }
 }
 
-/** Where trust, the audit log and the cache are kept. It is git-doc-mcp's folder, so that its records go on counting. */
+/** Returns the folder for trust records, the audit log and the cache. It is git-doc-mcp's, so that its records count. */
 export function manifestHome(): string {
   return join(homedir(), ".git-doc-mcp");
 }
@@ -93,7 +93,7 @@ export function hashOf(text: string): string {
   return `sha256:${hexDigest(text)}`;
 }
 
-/** Throws unless `text` has the hash. `fix` is said where line endings or a BOM do not explain the mismatch. */
+/** Throws unless `text` has the hash. The message ends with `fix`, unless line endings or a BOM are the cause. */
 export function checkHash(text: string, expected: string, label: string, fix = ""): void {
   const actual = hashOf(text);
   if (actual === expected) return;
@@ -101,7 +101,7 @@ export function checkHash(text: string, expected: string, label: string, fix = "
   throw new SetupError(`Hash mismatch for ${label}: expected ${expected}, but it is ${actual}.${advice}`);
 }
 
-/** If `text` would have the hash but for its line endings or a BOM, a sentence that says so, after a space. */
+/** Returns a sentence to append if `text` misses the hash only by its line endings or a BOM, and else "". */
 export function explainMismatch(text: string, expected: string): string {
   const body = withoutBom(text);
   const bom = text.slice(0, text.length - body.length);

@@ -7,7 +7,7 @@ import { readJsonc } from "../data-file.ts";
 import { LocatedError } from "../load-error.ts";
 import { displayPath, isFolder } from "../paths.ts";
 
-/** MendCode's own places, so that each of us sees what the other has installed. */
+/** This is MendCode's own folder, so that each program sees what the other has installed. */
 const PACKAGES = ".mendcode/packages";
 export const STATE_FILE = `${PACKAGES}/state.json`;
 
@@ -23,7 +23,7 @@ type Pin = Readonly<Record<string, string>>;
 export interface Installed {
   readonly id: string;
   readonly isEnabled: boolean;
-  /** None for a package that MendCode installed. */
+  /** A package that MendCode installed has no pin. */
   readonly pin: Pin | undefined;
   readonly record: Readonly<Record<string, unknown>>;
 }
@@ -42,7 +42,7 @@ export function readState(base: string): State {
   return { ...file.value, active, installed } as State;
 }
 
-/** Those that are enabled come last, in the order of their rank. */
+/** Lists a project's packages. The enabled ones come last, in the order of their precedence. */
 export function installedPackages(base: string): Installed[] {
   const { active, installed } = readState(base);
   return Object.entries(installed)
@@ -67,7 +67,7 @@ export function packageFolder(base: string, id: string): string {
 /** Files that run, or that decide what runs. */
 const CODE = /\.([cm]?[jt]sx?|node)$|(^|\/)(mend-package|package|tsconfig)\.json$/;
 
-/** The same for a text file whatever git has done to its line ends. */
+/** Hashes a file with its line endings normalised, so that git's conversion of them does not count as a change. */
 export function fingerprint(bytes: Buffer): string {
   return createHash("sha256").update(bytes.toString("latin1").replaceAll("\r\n", "\n"), "latin1").digest("hex");
 }
@@ -90,7 +90,7 @@ export function verifyPin(base: string, { id, pin }: Installed): void {
   for (const path of present) if (CODE.test(path) && !getOwn(pin, path)) refuse(path, "This file was never approved.");
 }
 
-/** Paths with forward slashes, in order. Links are not followed, and what is installed or recorded there is left out. */
+/** Lists files as sorted paths with forward slashes. Links are not followed, and excluded paths are left out. */
 export function filesUnder(root: string, folder = ""): string[] {
   return readdirSync(join(root, folder), { withFileTypes: true })
     .map((entry) => ({ path: folder + entry.name, isFolder: entry.isDirectory() }))

@@ -8,7 +8,7 @@ import { displayPath, isFolder, isInside } from "../paths.ts";
 import { agentFolders, toolFilesIn, toolFoldersIn } from "../plugin/folders.ts";
 import { SCRIPT, TEST_OR_TYPES } from "../project/scan.ts";
 
-/** The first that exists counts. */
+/** The names that a package's manifest can have. The first that exists is used. */
 const manifestNames: readonly string[] = ["mend-package.json", ".mendcode/package.json"];
 
 export interface PackageManifest {
@@ -16,12 +16,12 @@ export interface PackageManifest {
   readonly id: string | undefined;
   readonly version: string | undefined;
   readonly description: string | undefined;
-  /** `artifacts.tools`, if it is given. */
+  /** The entries of `artifacts.tools`, if it is given. */
   readonly tools: readonly ListedPath[] | undefined;
 }
 
 interface ListedPath {
-  /** Absolute, and not yet known to be inside the package. */
+  /** An absolute path, which has not yet been checked to be inside the package. */
   readonly path: string;
   readonly mistake: (what: string) => LocatedError;
 }
@@ -30,13 +30,13 @@ export function findPackageManifest(root: string): string | undefined {
   return manifestNames.map((name) => join(root, name)).find((file) => existsSync(file));
 }
 
-/** The package's folder, if `path` is its manifest. */
+/** Returns the package's folder, if `path` is its manifest. */
 export function packageOfManifest(path: string): string | undefined {
   const folder = dirname(resolve(path));
   return [folder, dirname(folder)].find((root) => findPackageManifest(root) === join(folder, basename(path)));
 }
 
-/** Undefined if there is none. `.mendcode/package.json` may be npm's too, so only what is needed is checked. */
+/** Reads a package's manifest, if it has one. The file may also be npm's, so only the needed fields are checked. */
 export function readPackageManifest(root: string): PackageManifest | undefined {
   const path = findPackageManifest(root);
   if (!path) return undefined;
@@ -63,7 +63,7 @@ export function readPackageManifest(root: string): PackageManifest | undefined {
   return { root, id: text("id"), version: text("packageVersion"), description: text("description"), tools };
 }
 
-/** The files that a manifest lists. An entry that cannot be used is a problem, and the others still count. */
+/** Returns the files that a manifest lists. An entry that cannot be used is a problem, and the others still count. */
 export function listedToolFiles({ root, tools = [] }: PackageManifest, problems: Problem[]): string[] {
   const files = tools.flatMap(({ path, mistake }) =>
     orProblem(problems, () => {
@@ -78,7 +78,7 @@ export function listedToolFiles({ root, tools = [] }: PackageManifest, problems:
   return confined(root, [...new Set(files)], problems);
 }
 
-/** A package's tool files: those that its manifest lists, or else those in the agents' folders. */
+/** Returns a package's tool files: those that its manifest lists, or else those in the agents' folders. */
 export function packageToolFiles(root: string, problems: Problem[]): string[] {
   const manifest = readPackageManifest(root);
   if (manifest?.tools) return listedToolFiles(manifest, problems);

@@ -20,23 +20,21 @@ import { hasToolShape, isDeclared, type PluginContext, type PluginTool } from ".
 import { ResultBuilder } from "./result.ts";
 import type { Settings } from "./settings.ts";
 
-/** Where a project's tools run, and by which settings. */
 interface Workspace {
   readonly directory: string;
   readonly worktree: string;
   readonly settings: () => Settings;
 }
 
-/** Turns a tool for MendCode or opencode into one of ours; always the same one. */
+/** Converts a MendCode or opencode tool into one of ours. The same input always gives the same object. */
 export type Adapt = (plugin: PluginTool) => Tool;
 
 export interface Adapter {
   readonly adapt: Adapt;
-  /** The tool that `definition` was made from, if `adapt` made it. */
+  /** Returns the tool that `definition` was made from, if `adapt` made it. */
   readonly pluginOf: (definition: Definition) => PluginTool | undefined;
 }
 
-/** The adapter for the project at `directory`. */
 export function createAdapter(directory: string, settings: () => Settings): Adapter {
   const adapted = new Map<PluginTool, Tool>();
   // A definition is copied when it is given an app, but its `execute` stays the same.
@@ -93,7 +91,7 @@ async function run(
     return await report.toResult(returned, limits);
   } catch (error) {
     if (error instanceof ToolError || ctx.signal.aborted) throw error;
-    // A message can tell as much as a result.
+    // An error message can reveal as much as a result, so it waits for the permissions too.
     await asks.finish();
     // These files have no other way to fail, so what they throw is written for the model.
     ctx.log.debug("threw", error);
@@ -101,13 +99,13 @@ async function run(
   }
 }
 
-/** A session's own id is a secret, and tools write this one to files and logs. */
+/** Derives an id that tools may write to files and logs. The session's real id is a secret. */
 function sessionIdOf(ctx: ToolContext): string {
   const caller = callerOf(ctx) ?? randomId();
   return `ses_${createHash("sha256").update(`sessionID ${caller}`).digest("hex").slice(0, 26)}`;
 }
 
-/** The tools of a file in an agent's folder or a package, with the IDs that the agents give them. */
+/** Returns the tools of a file in an agent's folder or a package, with the IDs that the agents give them. */
 export function findAgentTools(module: object, file: string, adapt: Adapt): Item[] {
   const stem = basename(file).replace(SCRIPT, "");
   return Object.entries(module).flatMap(([key, value]) => {
@@ -123,14 +121,14 @@ export function findAgentTools(module: object, file: string, adapt: Adapt): Item
   });
 }
 
-/** The exports of a file in `tools/`, with those that a plugin package's `tool()` made turned into ours. */
+/** Returns the exports of a file in `tools/`, with those that a plugin package's `tool()` made turned into ours. */
 export function adaptDeclared(module: object, adapt: Adapt): object {
   return Object.fromEntries(
     Object.entries(module).map(([key, value]) => [key, isDeclared(value) ? adapt(value) : value]),
   );
 }
 
-/** The agents' items, less those that a later one replaces, or one of the project's `own`. */
+/** Drops each of the agents' items that a later one, or one of the project's `own`, replaces. */
 export function withoutReplaced(items: readonly Item[], own: readonly Item[], log: Logger): Item[] {
   const keyOf = ({ definition, name }: Item): string => `${kindOf(definition)} ${name}`;
   const winners = new Map([...items, ...own].map((item) => [keyOf(item), item]));

@@ -27,7 +27,7 @@ class TrackedPromise extends Promise<void> {
   };
 }
 
-/** The `ask()`s of one call. */
+/** Handles the `ask()` calls of one tool call. */
 export class PermissionRequests {
   readonly #rules: RuleSet;
   readonly #consent: ScopedConsent;
@@ -42,13 +42,13 @@ export class PermissionRequests {
     const answer = new TrackedPromise((resolve) => resolve(this.#permit(`ask-${this.#asked.length + 1}`, given)));
     const asked = { answer, isSettled: false };
     const settle = (): void => void (asked.isSettled = true);
-    // Past `TrackedPromise`'s own `then`, since this is not the tool that waits.
+    // This bypasses `TrackedPromise.then`, because it is not the tool that waits here.
     void Promise.prototype.then.call(answer, settle, settle);
     this.#asked.push(asked);
     return answer;
   };
 
-  /** For when `execute` has ended: waits for the answers that it has not seen, and rejects if one is a refusal. */
+  /** Waits, after `execute` has ended, for the answers that it did not await. Rejects if one is a refusal. */
   async finish(): Promise<void> {
     const seen = new Set(this.#asked.filter(({ answer, isSettled }) => isSettled && answer.isAwaited));
     // The list grows if what was waiting for one answer asks again.
@@ -102,7 +102,7 @@ function scopeOf({ permission, always }: AskRequest, open: readonly string[]): C
   };
 }
 
-/** Quoted, so that a pattern cannot pass for a part of the question. */
+/** Quotes a permission and its patterns, so that a pattern cannot pass for a part of the question. */
 function describe(permission: string, patterns: readonly string[]): string {
   return `${JSON.stringify(permission)} for ${patterns.map((pattern) => JSON.stringify(pattern)).join(", ")}`;
 }

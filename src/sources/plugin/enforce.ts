@@ -31,7 +31,7 @@ const builtIn = [
 
 const PERMISSION_LITERAL = /\bpermission["']?\s*:\s*(["'`])([^"'`$\n]+)\1/g;
 
-/** The items that are still served, and the names of the tools that are switched off. Throws for a misspelt rule. */
+/** Returns the items that are still served, and the names of those switched off. Throws for a misspelt rule. */
 export function enforceSettings(all: readonly Item[], enforcement: Enforcement): { items: Item[]; off: string[] } {
   const { settings, followsSettings, pluginOf } = enforcement;
   if (!all.some(followsSettings)) return { items: [...all], off: [] };
@@ -47,7 +47,7 @@ export function enforceSettings(all: readonly Item[], enforcement: Enforcement):
   return { items, off };
 }
 
-/** The item as the rules for its name have it served: unchanged, asking for consent, or not at all. */
+/** Applies the rules for an item's name. The item stays as it is, gains a consent, or is dropped. */
 function underRules(item: Item, ruleSet: RuleSet, plugin: PluginTool | undefined): Item | undefined {
   // oxlint-disable-next-line typescript/unbound-method
   const asksByName = plugin !== undefined && permissionsIn(String(plugin.execute)).includes(item.name);
@@ -79,7 +79,7 @@ function checkRuleNames(rules: readonly WrittenRule[], all: readonly Item[], enf
   }
 }
 
-/** Where a tool works its permission out as it runs, it may be any of the agents' own. */
+/** Lists the permissions that files ask for. One that is computed at run time may be any built-in one. */
 function askedPermissions(files: readonly string[]): string[] {
   return files.flatMap((file) => {
     const source = withoutComments(readFileSync(file, "utf8"));
@@ -93,7 +93,7 @@ function permissionsIn(source: string): string[] {
   return [...source.matchAll(PERMISSION_LITERAL)].map((match) => match[2]!);
 }
 
-/** The name that `written` is close to. For `file_*` or `*_delte`, the wildcard that fits the start or end of a name. */
+/** Suggests the name that `written` is close to. For `file_*` or `*_delte`, it suggests a wildcard. */
 function likelyMeant(written: string, names: readonly string[]): string | undefined {
   const words = names.map((name) => name.split(/(?<=[_-])|(?=[_-])/));
   const wildcards = words.flatMap((parts) =>

@@ -4,32 +4,35 @@ import { basename, join } from "node:path";
 import { ancestry, isFolder } from "../paths.ts";
 import { TEST_OR_TYPES } from "../project/scan.ts";
 
-/** In this order, so that MendCode's files win over opencode's, as they do in MendCode. */
+/** MendCode comes last, so that its files win over opencode's, as they do in MendCode. */
 export const agents = ["opencode", "mendcode"] as const;
 const toolFolders = ["tool", "tools"];
 
-/** The `.opencode` and `.mendcode` that `base` has. */
+/** Returns the `.opencode` and `.mendcode` folders that exist in `base`. */
 export function agentFolders(base: string): string[] {
   return agents.map((agent) => join(base, `.${agent}`)).filter(isFolder);
 }
 
-/** The agents' folders among the user's configuration. */
+/** Returns the agents' folders among the user's configuration. */
 export function globalFolders(): string[] {
   const config = process.env["XDG_CONFIG_HOME"] || join(homedir(), ".config");
   return agents.map((agent) => join(config, agent)).filter(isFolder);
 }
 
-/** The user's own agent folders, the weakest first. */
+/** Returns the user's own agent folders, the weakest first. */
 export function homeFolders(): string[] {
   return [...globalFolders(), ...agentFolders(homedir())];
 }
 
-/** The root of the git worktree that `folder` lies in, or else `folder`. */
+/** Returns the root of the git worktree that `folder` lies in, or else `folder`. */
 export function worktreeOf(folder: string): string {
   return ancestry(folder).find((candidate) => existsSync(join(candidate, ".git"))) ?? folder;
 }
 
-/** The folders from the worktree's root down to `folder`. The home folder is left out, even if it is a repository. */
+/**
+ * Returns the folders from the worktree's root down to `folder`. The home folder is left out, even if it is a
+ * repository.
+ */
 export function basesOf(folder: string): string[] {
   const folders = ancestry(folder);
   const home = existsSync(homedir()) ? realpathSync(homedir()) : undefined;
@@ -41,7 +44,7 @@ export function toolFoldersIn(agentFolder: string): string[] {
   return toolFolders.map((name) => join(agentFolder, name)).filter(isFolder);
 }
 
-/** The scripts directly in `folder`. Whether one is a tool or a helper shows only in what it exports. */
+/** Returns the scripts directly in `folder`. Whether one is a tool or a helper shows only in what it exports. */
 export function toolFilesIn(folder: string): string[] {
   const names = readdirSync(folder).filter((name) => /^(?!\._|\.#).*\.[jt]s$/.test(name) && !TEST_OR_TYPES.test(name));
   return names
@@ -50,7 +53,7 @@ export function toolFilesIn(folder: string): string[] {
     .filter((path) => !isFolder(path));
 }
 
-/** The project folder, if `file` is in the tool folder of an agent. */
+/** Returns the project folder, if `file` is in the tool folder of an agent. */
 export function baseOfToolFile(file: string): string | undefined {
   const [, folder = "", agentFolder = "", base] = ancestry(file);
   const isAgents = agents.some((agent) => basename(agentFolder) === `.${agent}`);

@@ -14,12 +14,11 @@ import {
   worktreeOf,
 } from "./folders.ts";
 
-/** Tool files that belong together. */
 export interface Layer {
   readonly files: readonly string[];
-  /** The folder that holds their helpers too. */
+  /** The folder that holds the files and their helpers. */
   readonly within: string;
-  /** The project folder that they belong to; none for the user's own. */
+  /** The project folder that the files belong to. The user's own files have none. */
   readonly base?: string;
 }
 
@@ -34,7 +33,7 @@ export function isAgentProject(folder: string): boolean {
   return basesOf(folder).some(hasAgentTools);
 }
 
-/** The tool files that an agent would load in `root`, weakest first. No file is in two layers. */
+/** Returns the tool files that an agent would load in `root`, weakest first. No file is in two layers. */
 export function findLayers(root: string, home: boolean, problems: Problem[]): Layer[] {
   const within = worktreeOf(root);
   const own = home ? homeFolders().map((folder) => ({ files: agentToolFiles(folder), within: folder })) : [];
@@ -52,7 +51,7 @@ export function findLayers(root: string, home: boolean, problems: Problem[]): La
     .filter(({ files }) => files.length > 0);
 }
 
-/** The folders in which a tool file for the agents may lie, whether or not any of `layers` has a file from there. */
+/** Returns the folders in which an agent's tool file may lie, whether or not `layers` has a file from there. */
 export function agentToolFolders(root: string, home: boolean, layers: readonly Layer[]): string[] {
   const usual = [...(home ? homeFolders() : []), ...basesOf(root).flatMap(agentFolders)].flatMap(toolFoldersIn);
   const ofPackages = layers
@@ -76,7 +75,7 @@ function installedTools(base: string, problems: Problem[]): string[][] {
   );
 }
 
-/** The agents' folders, and then what else a manifest lists. A folder that it lists is held to a package's rules. */
+/** Lists the files in the agents' folders, and then those that a manifest lists, under a package's rules. */
 function ownTools(base: string, problems: Problem[]): string[][] {
   const [manifest] = orProblem(problems, () => [readPackageManifest(base)]);
   const listed = new Set(manifest?.tools?.map(({ path }) => path));

@@ -8,7 +8,6 @@ export const pluginPackages: readonly string[] = ["@mendcode/plugin", "@opencode
   `${name}/tool`,
 ]);
 
-/** A tool as those agents define one. */
 export interface PluginTool {
   readonly description?: string;
   readonly args?: Record<string, unknown>;
@@ -26,7 +25,7 @@ export interface PluginContext {
   readonly ask: (request: unknown) => PromiseLike<void>;
 }
 
-/** What other libraries call `args`. */
+/** The names that other libraries use for `args`. */
 const OTHER_NAMES = ["parameters", "params", "arguments", "input", "inputSchema", "schema"];
 const declared = new WeakSet<object>();
 
@@ -45,7 +44,7 @@ function object(shape: z.ZodRawShape = {}, params?: string | z.core.$ZodObjectPa
   return Object.keys(shape).length === 0 ? z.looseObject(shape, params) : z.object(shape, params);
 }
 
-/** What each of `pluginPackages` exports. */
+/** The exports of each of `pluginPackages`. */
 export const pluginModule: object = { tool: Object.assign(tool, { schema: { ...z, object } }) };
 
 /** Whether `value` went through the packages' `tool()`. */
@@ -53,7 +52,7 @@ export function isDeclared(value: unknown): value is PluginTool {
   return isRecord(value) && declared.has(value);
 }
 
-/** Their `tool()` returns its argument, so many files leave it out. */
+/** Whether `value` is a tool without `tool()`. Many files omit that call, as it only returns its argument. */
 export function hasToolShape(value: unknown): value is PluginTool {
   return looksLikeTool(value) && "args" in value;
 }

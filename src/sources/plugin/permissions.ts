@@ -15,7 +15,7 @@ export interface RuleSet {
   readonly rules: readonly Rule[];
   /** Lists that can turn the outcome of `rules` into a stricter one, but never into a laxer one. */
   readonly restrictions: readonly (readonly Rule[])[];
-  /** The folders that a relative path in a rule may start from. One in a request starts from `directory`. */
+  /** A relative path in a rule may start at this folder or at `worktree`. One in a request starts here. */
   readonly directory: string;
   readonly worktree: string;
 }
@@ -25,7 +25,7 @@ export function isAboutPaths(permission: string): boolean {
   return ["read", "edit", "list", "external_directory"].includes(permissionOf(permission));
 }
 
-/** What happens when a tool asks for `permission`. Where no rule matches, the user is asked. */
+/** Decides a tool's request for `permission`. If no rule matches, the user is asked. */
 export function decide(ruleSet: RuleSet, permission: string, pattern: string): Action {
   const covers = (rule: Rule): boolean => {
     if (rule.action === "allow") return allows(rule.pattern, permission, pattern);
@@ -36,7 +36,7 @@ export function decide(ruleSet: RuleSet, permission: string, pattern: string): A
   return strictest([actionOf(ruleSet.rules) ?? "ask", ...ruleSet.restrictions.map(actionOf)]);
 }
 
-/** Whether a yes for `wildcard` holds for `pattern`. One for `public/*` does not hold for `public/../private/a`. */
+/** Whether allowing `wildcard` covers `pattern`. For example, `public/*` does not cover `public/../private/a`. */
 export function allows(wildcard: string, permission: string, pattern: string): boolean {
   if (!matches(pattern, wildcard)) return false;
   const path = normalise(pattern);
@@ -85,7 +85,7 @@ export function permissionOf(tool: string): string {
   return ["write", "patch", "apply_patch", "multiedit"].includes(tool) ? "edit" : tool;
 }
 
-/** `*` is any run of characters and `?` any one. A last ` *` is optional, so that `ls *` matches `ls` too. */
+/** Matches the agents' wildcards, which unlike ours have `?` for one character, and in which `ls *` matches `ls`. */
 export function matches(text: string, wildcard: string): boolean {
   const [subject, pattern] = [normalise(text), normalise(wildcard)];
   return fits(subject, pattern) || (pattern.endsWith(" *") && fits(subject, pattern.slice(0, -2)));
@@ -97,7 +97,7 @@ function normalise(text: string): string {
   return process.platform === "win32" ? slashed.toLowerCase() : slashed;
 }
 
-/** Goes back only to the last `*`. A regular expression would try them all, and a model can choose both texts. */
+/** Backtracks only to the last `*`. A regular expression would try them all, and a model can choose both texts. */
 function fits(text: string, pattern: string): boolean {
   let next = 0;
   let star: { next: number; at: number } | undefined;

@@ -15,7 +15,7 @@ import type { ToolContext } from "../../core/context.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn, isRecord, omitUndefined, preview, toJsonData } from "../../core/json.ts";
 
-/** What one call has said about itself, through `metadata()` and in what it returns. */
+/** Builds a call's result from its `metadata()` updates and its return value. */
 export class ResultBuilder {
   readonly #ctx: ToolContext;
   #title: string | undefined;

@@ -14,7 +14,7 @@ import { agentFolders, agents, basesOf, globalFolders, homeFolders } from "./fol
 import { ruleKeys, usedPaths, valueAt, type SettingsDocument } from "./settings-format.ts";
 
 export interface FoundDocument extends SettingsDocument {
-  /** It is neither the project's nor asked for, so it can deny or ask, but cannot allow. */
+  /** Whether the document can only deny or ask, because it is neither the project's nor named by the user. */
   readonly onlyRestricts: boolean;
 }
 
@@ -24,7 +24,7 @@ const STRING_COMMENT_OR_REFERENCE = new RegExp(
   "g",
 );
 
-/** Every settings document that an agent would read if it were started in `root`, the weakest first. */
+/** Returns every settings document that an agent would read if it were started in `root`, the weakest first. */
 export function findSettings(root: string, home: boolean): FoundDocument[] {
   const bases = basesOf(root);
   const above = ancestry(bases[0]!).slice(1).toReversed();
@@ -71,14 +71,14 @@ function checkNoneIgnored(folders: readonly string[], read: readonly string[]): 
   }
 }
 
-/** The settings files from the worktree's root down to `root`, the weakest first. */
+/** Returns the settings files from the worktree's root down to `root`, the weakest first. */
 export function projectSettingsFiles(root: string): string[] {
   const bases = basesOf(root);
   const beside = agents.flatMap((agent) => filesIn(bases, [agent]));
   return [...beside, ...filesIn(bases.flatMap(agentFolders))];
 }
 
-/** The Markdown files that define the agent `name`, the weakest first. Their front matter may hold rules. */
+/** Returns the Markdown files that define the agent `name`, the weakest first. Their front matter may hold rules. */
 export function agentFiles(root: string, name: string): string[] {
   const folders = [...homeFolders(), ...basesOf(root).flatMap(agentFolders), ...namedPaths("CONFIG_DIR")];
   const kinds = ["agent", "agents", "mode", "modes"];
@@ -95,7 +95,7 @@ export function readAgentFile(file: string): SettingsDocument {
   return { ...parseYaml(blocks.join(""), displayPath(file)), fillIn: (text) => text, filledFrom: new Set() };
 }
 
-/** A settings file as JSON text that has only what we read, and so none of the logins that the agents keep there. */
+/** Returns a settings file as JSON with only the keys that we read, and so without the agents' credentials. */
 export function usedSettings(file: string): string {
   const document = readSettingsFile(file);
   const used: Record<string, unknown> = Object.create(null);
@@ -110,7 +110,7 @@ export function usedSettings(file: string): string {
   return `${JSON.stringify(used, undefined, 2)}\n`;
 }
 
-/** The real paths of the files that a project's settings name in a `{file:…}`, which is how a key is kept out of them. */
+/** Returns the real paths of the files that settings name in a `{file:…}`. Such files usually hold a key. */
 export function referencedFiles(root: string): Set<string> {
   const paths = projectSettingsFiles(root).flatMap((file) => {
     const references = [...readTextFile(file).matchAll(REFERENCE)].filter(([, kind]) => kind === "file");
@@ -128,7 +128,7 @@ function filesIn(folders: readonly string[], owners: readonly string[] = agents)
   return existing(folders.flatMap((folder) => names.map((name) => join(folder, name))));
 }
 
-/** Those of `OPENCODE_SUFFIX` and `MENDCODE_SUFFIX` that are set. */
+/** Returns those of the variables `OPENCODE_<suffix>` and `MENDCODE_<suffix>` that are set. */
 function variables(suffix: string): { name: string; text: string }[] {
   return agents
     .map((agent) => `${agent.toUpperCase()}_${suffix}`)
@@ -151,14 +151,14 @@ function toPath(written: string, folder: string): string {
   );
 }
 
-/** Where an administrator puts settings for every user of the machine. */
+/** Returns the folder in which an administrator puts settings for every user of the machine. */
 function managedFolder(): string {
   if (process.platform === "darwin") return "/Library/Application Support/opencode";
   if (process.platform === "win32") return join(process.env["ProgramData"] || "C:\\ProgramData", "opencode");
   return "/etc/opencode";
 }
 
-/** The settings that device management installs on macOS. */
+/** Returns the settings that device management installs on macOS. */
 function managedPreferences(): SettingsDocument[] {
   const folder = "/Library/Managed Preferences";
   if (!existsSync(folder)) return [];

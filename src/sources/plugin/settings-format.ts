@@ -1,4 +1,4 @@
-// What one settings document of MendCode or opencode says about tools, in each form that their versions accept.
+// Reads the rules and limits for tools from one MendCode or opencode document, in each form that they accept.
 import { homedir } from "node:os";
 import type { TextLimits } from "../../core/content.ts";
 import { isRecord, getOwn, preview } from "../../core/json.ts";
@@ -6,18 +6,16 @@ import { closest, didYouMean } from "../../core/spelling.ts";
 import type { DataFile, KeyPath } from "../data-file.ts";
 import { actions, permissionOf, type Action, type Rule } from "./permissions.ts";
 
-/** A settings file, or a variable that stands for one. */
 export interface SettingsDocument extends DataFile {
   /** Fills in the `{env:…}` and `{file:…}` of a text that is written at `path`. */
   fillIn(text: string, path: KeyPath): string;
-  /** The files that have been filled in so far. */
   readonly filledFrom: ReadonlySet<string>;
 }
 
 export interface WrittenRule extends Rule {
   /** The file and line that name its permission. */
   readonly origin: () => string;
-  /** It is written as `"name": "deny"`, and so replaces all that earlier files say about that name. */
+  /** Whether the rule is written as `"name": "deny"`, and so replaces all earlier rules for that name. */
   readonly isWhole?: boolean;
 }
 
@@ -33,7 +31,7 @@ const topKeys = [...ruleKeys, "tool_output", "policies", "default_agent"];
 /** The actions of a policy that are about tools. Others are about providers, skills and the like. */
 const toolActions = ["tool.use", "permission"];
 
-/** The path of each member of a document that we read. Its other members may hold logins. */
+/** Returns the path of each member of a document that we read. Its other members may hold logins. */
 export function usedPaths({ value }: DataFile): KeyPath[] {
   const ofAgents = agentKeys.flatMap((key) =>
     Object.keys(isRecord(value[key]) ? value[key] : {}).flatMap((name) => ruleKeys.map((rules) => [key, name, rules])),
@@ -46,7 +44,7 @@ export function valueAt(value: unknown, path: KeyPath): unknown {
   return path.reduce(getOwn, value);
 }
 
-/** The rules at the top of `document`, or those of the agent at the path `at`. */
+/** Returns the rules at the top of `document`, or those of the agent at the path `at`. */
 export function readRules(document: SettingsDocument, at: KeyPath = []): RuleLists {
   checkKeys(document, at, at.length === 0 ? [...topKeys, "agent", "agents"] : ruleKeys);
   return {
@@ -56,7 +54,7 @@ export function readRules(document: SettingsDocument, at: KeyPath = []): RuleLis
   };
 }
 
-/** The policies of opencode 2 that are about tools. Each names its resource as `permission:pattern`. */
+/** Returns the policies of opencode 2 that are about tools. Each names its resource as `permission:pattern`. */
 export function readPolicies(document: SettingsDocument): WrittenRule[] {
   checkKeys(document, ["experimental"], ["policies"]);
   const policies = policyPaths.flatMap((path) => readRuleList(document, path, ["allow", "deny"]));
@@ -82,7 +80,7 @@ export function readLimits(document: SettingsDocument): TextLimits {
   return limits;
 }
 
-/** Most keys are the agents' own business. Throws for one that is nearly a `known` one, or that holds a denial. */
+/** Throws for an unknown key that is close to a `known` one, or that holds a denial. Other keys are ignored. */
 function checkKeys(document: SettingsDocument, at: KeyPath, known: readonly string[]): void {
   const fields = valueAt(document.value, at);
   for (const [key, value] of Object.entries(isRecord(fields) ? fields : {})) {
@@ -128,7 +126,7 @@ function readPermissionMap(document: SettingsDocument, at: KeyPath): WrittenRule
   );
 }
 
-/** The form of opencode 2: a list of `{ action, resource, effect }`, whose `action` is what we call the permission. */
+/** Reads opencode 2's list of `{ action, resource, effect }`, whose `action` is what we call the permission. */
 function readRuleList(document: SettingsDocument, at: KeyPath, effects: readonly Action[]): WrittenRule[] {
   const given = valueAt(document.value, at) ?? [];
   if (!Array.isArray(given)) {

@@ -59,7 +59,7 @@ export function readSettings(root: string, home: boolean): Settings {
   };
 }
 
-/** The files that a project's own rules come from. A copy of the project that lacks one would lack its rules. */
+/** Returns the files that a project's own rules come from. A copy of the project that lacks one would lack its rules. */
 export function ruleFiles(root: string): string[] {
   const files = projectSettingsFiles(root);
   const documents = files.map(readSettingsFile);
@@ -74,7 +74,7 @@ export function ruleFiles(root: string): string[] {
   return [...files, ...filledIn, ...ofAgent];
 }
 
-/** The agent that a session starts with. The rules of the others apply only once a user switches to them. */
+/** Returns the agent that a session starts with. The rules of the others apply only once a user switches to them. */
 function defaultAgent(documents: readonly SettingsDocument[]): string {
   const document = documents.findLast(({ value }) => typeof value["default_agent"] === "string");
   return document ? document.fillIn(document.value["default_agent"] as string, ["default_agent"]) : "build";
@@ -84,7 +84,7 @@ function readAgentRules(document: SettingsDocument, agent: string): RuleLists[] 
   return agentKeys.map((key) => readRules(document, [key, agent]));
 }
 
-/** Only opencode 2 accepts `permissions`, so that key tells which version's way of combining files their author expects. */
+/** Combines rules as opencode 2 does if any file has its key `permissions`, and else as opencode 1 does. */
 function combine(lists: readonly RuleLists[]): Rule[] {
   if (lists.some(({ permissions }) => permissions.length > 0)) return withSynonyms(lists.flatMap(inOrder));
   const switches = merge(lists.flatMap(({ tools }) => tools));
@@ -96,7 +96,7 @@ function inOrder(lists: RuleLists): WrittenRule[] {
   return ruleKeys.flatMap((key) => lists[key]);
 }
 
-/** Merges by permission and pattern, as MendCode and opencode 1 do: a key that is set again keeps its place, and so its rank. */
+/** Merges by permission and pattern, as MendCode and opencode 1 do. A key that is set again keeps its position. */
 function merge(rules: readonly WrittenRule[]): Map<string, Map<string, WrittenRule>> {
   const merged = new Map<string, Map<string, WrittenRule>>();
   for (const rule of rules) {

@@ -16,7 +16,7 @@ import { SCRIPT, withoutComments } from "./scan.ts";
 const EXTENSION = /\.([cm]?[jt]sx?|json[c5]?|ya?ml|toml)(\.txt|\.[jt]s)?$/i;
 /** Folders in which people put a config that belongs in the project's root. */
 const wrongFolders = ["config", ".config", "src", ".opencode", ".mendcode", ...folders];
-/** How a message about a member of a field starts, with that field. */
+/** Maps the first words of an error message to the config field that the message is about. */
 const holders = new Map(Object.entries({ "The policy": "policies", "The profile": "profiles" }));
 const guardFields = ["policies", "profiles", "authenticate"];
 
@@ -34,7 +34,7 @@ export async function loadConfig(root: string, importFile?: ImportFile): Promise
   }
 }
 
-/** The file and line at which the config of the project at `root` has the setting `path`, by a search of its text. */
+/** Searches the text of a project's config for the setting `path`, and returns its file and line. */
 export function locateInConfig(root: string, path: readonly string[]): string | undefined {
   const file = findConfig(root);
   if (!file) return undefined;
@@ -80,7 +80,7 @@ function checkNoIgnoredConfig(root: string, config: string | undefined): void {
   throw new SetupError(`${displayPath(ignored.path)} would be ignored. ${fix}`);
 }
 
-/** Whether it is a folder, and no project of its own. */
+/** Whether `path` is a folder that is not a project itself. */
 function isPlainFolder(path: string): boolean {
   return isFolder(path) && !folders.some((name) => isFolder(join(path, name)));
 }
@@ -97,7 +97,7 @@ function isMeantAsConfig(folder: string, name: string): boolean {
   return /\b(policies|profiles|authenticate)\b/.test(text);
 }
 
-/** A stack gives the line of `defineApp(`. The names that its message quotes lead from there to the field. */
+/** Narrows a stack's position, the line of `defineApp(`, to the field whose names the message quotes. */
 function originOfField(origin: string, message: string): string {
   const [, file, line] = /^(.+):(\d+)$/.exec(origin) ?? [];
   if (file === undefined) return origin;
@@ -110,7 +110,7 @@ function originOfField(origin: string, message: string): string {
   return offset === undefined ? origin : `${file}:${lineAt(source, offset)}`;
 }
 
-/** Finds each name of `path` in turn, as a key or a string. Gives the offset of the last, if all are found. */
+/** Finds each name of `path` in turn, as a key or a string. Returns the offset of the last, if all are found. */
 function findPath(source: string, path: readonly string[], start: number): number | undefined {
   let offset: number | undefined;
   for (const name of path) {

@@ -7,7 +7,7 @@ import { displayPath } from "../paths.ts";
 import { folders } from "./layout.ts";
 import { SCRIPT } from "./scan.ts";
 
-/** An item, and how good a claim its export has to naming it, should several files export one definition. */
+/** An exported item. If several files export one definition, the export with the highest `rank` names it. */
 export interface Export extends Item {
   readonly rank: number;
 }
@@ -21,14 +21,14 @@ export function looksLikeTool(value: unknown): value is Record<string, unknown> 
   return isRecord(value) && "description" in value && typeof value["execute"] === "function";
 }
 
-/** The name of a file's default export: its own name, or for an `index` file that of its folder. */
+/** Returns the name of a file's default export: its own name, or for an `index` file that of its folder. */
 export function stemOf(file: string): string {
   const own = basename(file, extname(file));
   const folder = basename(dirname(file));
   return own === "index" && !folders.includes(folder) ? folder : own;
 }
 
-/** The tools, prompts and resources among a file's exports. Anything else is a helper's business. */
+/** Returns the tools, prompts and resources among a file's exports, and ignores the other exports. */
 export function findDefinitions(module: object, file: string): Export[] {
   const isIndex = basename(file).replace(SCRIPT, "") === "index";
   const stem = stemOf(file);
@@ -45,7 +45,7 @@ export function findDefinitions(module: object, file: string): Export[] {
   });
 }
 
-/** Each definition once: a file such as `index.ts` that exports another's tool again does not make a second one. */
+/** Keeps each definition once, so that a re-export from a file such as `index.ts` does not make a second tool. */
 export function withoutReexports(found: readonly Export[]): Item[] {
   const best = new Map<Definition, Export>();
   for (const item of found) if (item.rank > (best.get(item.definition)?.rank ?? -1)) best.set(item.definition, item);

@@ -1,5 +1,5 @@
-// Jiti's inner factory, which is why jiti is pinned. The public one lets Node import a project's ESM `.js` files, and
-// those would miss the packages that we supply and get a second instance of the config.
+// Sets up jiti through its inner factory, which is why jiti is pinned. The public one lets Node import a project's ESM
+// `.js` files, which would then miss the packages that we supply, and get a second instance of the config.
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
@@ -60,7 +60,7 @@ function transform(input: TransformOptions): TransformResult {
   return babel({ ...input, source: withoutBom(input.source), babel: { ...input.babel, plugins } });
 }
 
-/** Jiti puts U+FFFD for what it cannot decode, which would garble the module's texts without a word. */
+/** Throws for a module that is not UTF-8, in which jiti would silently put U+FFFD for the invalid bytes. */
 function checkEncoding({ source, filename: file }: TransformOptions): void {
   if (file === undefined || /[/\\]node_modules[/\\]/.test(file)) return;
   checkStartsAsUtf8(source, file);
@@ -90,7 +90,7 @@ export function listImports({ template }: Babel): object {
       const listed: string[] = [];
       program.traverse({
         ImportDeclaration({ node: { source, specifiers = [] }, scope }) {
-          // What Node lacks of Bun gets a warning of its own.
+          // A missing part of Bun gets a warning of its own.
           if (source?.value === "bun") return;
           for (const { type, imported, local, loc } of specifiers) {
             if (type === "ImportNamespaceSpecifier" || !scope.getBinding(local!.name!)?.referencePaths.some(isValue))
@@ -106,7 +106,7 @@ export function listImports({ template }: Babel): object {
   };
 }
 
-/** A name that is only exported again may be a type's. */
+/** Whether a reference uses a name as a value. A name that is only re-exported may be a type. */
 function isValue({ node, parent }: Path): boolean {
   return ![node, parent].some(({ type }) => /^(TS(?!As|NonNull|Satisfies)|Export)/.test(type));
 }

@@ -35,12 +35,12 @@ export function projectAround(path: string): string | undefined {
   return plain;
 }
 
-/** The project that `folder` is, or lies in. */
+/** Returns the project that `folder` is, or lies in. */
 export function projectAt(folder: string): string | undefined {
   return isProject(folder) ? folder : projectAround(join(folder, "any"));
 }
 
-/** Where a package or an agent's tool file goes when it is added from `folder`: the nearest project of either kind. */
+/** Returns the nearest project of either kind, which is where a package or an agent's tool file is added. */
 export function agentProjectAt(folder: string): string {
   const agents = basesOf(folder).findLast((base) => agentFolders(base).length > 0);
   const own = projectAt(folder);

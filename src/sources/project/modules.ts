@@ -16,7 +16,7 @@ import { withoutBom } from "../text-file.ts";
 import { checkImports, createJiti } from "./jiti.ts";
 import { forgetModules, importText, loadedWith, noteImportsOfConfig } from "./watched-modules.ts";
 
-/** Runs a TypeScript or JavaScript file of one project, and gives its exports. */
+/** Runs a TypeScript or JavaScript file of one project, and returns its exports. */
 export type ImportFile = (file: string) => Promise<Record<string, unknown>>;
 
 const require = createRequire(import.meta.url);
@@ -29,9 +29,9 @@ const supplied = {
 };
 
 /**
- * A loader for the project at `root`, in which `toolwright` always means the running copy, and `zod` means the
- * project's own zod 4 or else ours. So a project needs no install, and no build. Path aliases come from the
- * tsconfig in `tsconfigFolder`.
+ * Returns a loader for the project at `root`, in which `toolwright` always means the running copy, and `zod` means the
+ * project's own zod 4 or else ours. So a project needs no install, and no build. Path aliases come from the tsconfig in
+ * `tsconfigFolder`.
  */
 export function createImporter(root: string, tsconfigFolder = root): ImportFile {
   const ownZod = hasZod4(root);
@@ -53,7 +53,7 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
     const tsconfigPaths = mayHavePathAliases(tsconfigFolder) && tsconfigFolder;
     jiti = createJiti(root, { ...options, tsconfigPaths }, nativeImport);
   } catch {
-    // A tsconfig that extends a package which is not installed. An import that needed it fails with its own line.
+    // The tsconfig may extend a package that is not installed. An import that needed it fails with its own line.
     jiti = createJiti(root, options, nativeImport);
   }
   return (file) =>
@@ -61,7 +61,7 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
       const module = await jiti.import(file);
       const loaded = loadedWith([file]);
       await checkImports(loaded).catch((error: unknown) => {
-        // Or the next file to import the faulty module would get it from the cache, unchecked.
+        // Otherwise the next file to import the faulty module would get it from the cache, unchecked.
         forgetModules(loaded);
         throw error;
       });
@@ -70,12 +70,12 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
     });
 }
 
-/** The folder of the tsconfig that governs `file`. */
+/** Returns the folder of the tsconfig that governs `file`. */
 export function nearestTsconfig(file: string): string | undefined {
   return ancestry(dirname(file)).find((folder) => existsSync(join(folder, "tsconfig.json")));
 }
 
-/** A line for each use of something that only Bun has, in those of `files` that are loaded and in all that they import. */
+/** Returns a warning for each use of a Bun-only API in the loaded `files`, and in all that they import. */
 export function bunWarnings(files: readonly string[]): string[] {
   if (isBun) return [];
   const warnings = loadedWith(files).flatMap(({ filename, bunOnly = [] }: NodeJS.Module & { bunOnly?: BunOnly[] }) =>
@@ -86,13 +86,13 @@ export function bunWarnings(files: readonly string[]): string[] {
   return [...new Set(warnings)];
 }
 
-/** A CommonJS module's exports as an `import` of it sees them. */
+/** Returns a CommonJS module's exports as an `import` of it sees them. */
 function asNamespace(exports: unknown): unknown {
   if (getOwn(exports, "__esModule")) return exports;
   return { ...Object.fromEntries(Object.entries(exports ?? {})), default: exports };
 }
 
-/** The file of each of our entries but the root. */
+/** Maps each of our entry points but the root to its file. */
 function subpaths(): Record<string, string> {
   return Object.fromEntries(
     Object.entries(packageJson.exports).flatMap(([path, target]) =>

@@ -41,7 +41,10 @@ const otherNames = new Map(
   }),
 );
 
-/** The project's `config/mcp.yml`, if it has one. Throws for a file that was meant as that, and would be ignored. */
+/**
+ * Returns the project's `config/mcp.yml`, if it has one. Throws for a file that was meant as that, and would be
+ * ignored.
+ */
 export function findProfilesFile(root: string): string | undefined {
   const alike = [root, join(root, "config")].filter(isFolder).flatMap((folder) =>
     readdirSync(folder)
@@ -95,7 +98,7 @@ export function readProfiles(root: string): ProfilesFile {
   };
 }
 
-/** The file as YAML text that has only what we read, and so none of the logins that ActionMCP keeps there. */
+/** Returns the file as YAML with only the keys that we read, and so without ActionMCP's credentials. */
 export function usedProfiles(path: string): string {
   const file = parseYaml(readTextFile(path), displayPath(path));
   const usedIn = (fields: Section["fields"]): Section["fields"] =>
@@ -129,7 +132,7 @@ function lastWith(sections: readonly Section[], key: string): Section | undefine
   return sections.findLast(({ fields }) => fields[key] !== undefined);
 }
 
-/** `shared` and the environments. One that only holds an anchor is checked where its alias is. */
+/** Returns the sections for `shared` and the environments. One that only holds an anchor is checked at its alias. */
 function namedSections(file: YamlFile, environment: string): Section[] {
   const usual = ["shared", ...environments];
   const sections: Section[] = [];
@@ -151,7 +154,7 @@ function misplaced(key: string): string {
   return `${preview(key)} is in the wrong place. In a section, profiles go under "profiles", and their lists under each one's name.`;
 }
 
-/** The profiles of a section that has been checked. */
+/** Returns the profiles of a section that has been checked. */
 function profilesIn({ path, fields }: Section): Section[] {
   const short = Object.entries(fields).filter(([key, value]) => key !== "profiles" && isProfile(value));
   const long = Object.entries(isRecord(fields["profiles"]) ? fields["profiles"] : {});
@@ -230,7 +233,7 @@ function checkProfileName(file: YamlFile, profile: Section, others: readonly str
   if (hint) throw file.mistake(profile.path, `The profile ${preview(name)} looks misspelt.${hint}`);
 }
 
-/** For a file that limits nothing in this environment: throws if that may only be because `NODE_ENV` is wrong. */
+/** Throws if the file limits nothing in this environment, and a wrong `NODE_ENV` may be the reason. */
 function checkEnvironment(
   file: YamlFile,
   environment: string,

@@ -7,12 +7,12 @@ export const SCRIPT = /\.[cm]?[jt]s$/;
 export const TEST_OR_TYPES = /\.(test|spec|test-d|bench|d)\.[cm]?[jt]sx?$/;
 const SKIPPED_FOLDER = /^[._]|^(node_modules|tests?|fixtures)$/;
 
-/** The scripts under `folder` that may define something, in the same order on every system. */
+/** Returns the scripts under `folder` that may define something, in the same order on every system. */
 export function findScripts(folder: string): string[] {
   return findFiles(folder).filter((file) => SCRIPT.test(file));
 }
 
-/** The files under `folder`, less tests and what has a name that starts with `_` or `.`. */
+/** Returns the files under `folder`, except tests and those whose names start with `_` or `.`. */
 export function findFiles(folder: string, visited = new Set<string>()): string[] {
   if (!isSearchable(folder)) return [];
   // Links are followed, and may form a loop.
@@ -60,12 +60,12 @@ export function importsAny(source: string, packages: readonly string[]): boolean
   return quoted.length > 0 && (importsOf(source)?.some(({ specifier }) => quoted.includes(specifier)) ?? true);
 }
 
-/** A script with its comments blanked out. Everything else keeps its offset and its line. */
+/** Blanks out a script's comments. Everything else keeps its offset and its line. */
 export function withoutComments(source: string): string {
   return source.replace(COMMENT_OR_STRING, (token) => (token.startsWith("/") ? blank(token) : token));
 }
 
-/** A script with its comments and strings blanked out. Everything else keeps its offset and its line. */
+/** Blanks out a script's comments and strings. Everything else keeps its offset and its line. */
 export function codeOf(source: string): string {
   return source.replace(COMMENT_OR_STRING, blank);
 }

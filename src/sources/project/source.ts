@@ -27,19 +27,17 @@ import { findSkipped, findUnexported, type LoadedFile } from "./unserved.ts";
 import { loadedWith } from "./watched-modules.ts";
 
 interface ProjectOptions {
-  /** Receives the warnings. */
   readonly log?: Logger;
   /** Also use the tools and settings in the user's own MendCode and opencode folders. */
   readonly home?: boolean | undefined;
   /** The sources before this one. Two projects in one repository share its agents' tools, which are served once. */
   readonly earlier?: readonly Source[];
-  /** The process is ours, so an agent's files may load with the project as the working directory, as they expect. */
+  /** Whether an agent's files may load with the project as the working directory, as they expect. */
   readonly ownsProcess?: boolean | undefined;
 }
 
-/** The files to load. */
 interface LoadPlan {
-  /** Those in `tools/`, `prompts/` and `resources/`. */
+  /** The scripts in `tools/`, `prompts/` and `resources/`. */
   readonly scripts: readonly string[];
   readonly mayRun?: ((source: string) => boolean) | undefined;
   readonly layers: readonly Layer[];
@@ -50,7 +48,7 @@ interface LoadPlan {
   readonly problems: Problem[];
 }
 
-/** What the files of one source share while they load. */
+/** The state that the files of one source share while they load. */
 interface LoadState {
   readonly root: string;
   readonly adapt: Adapt;
@@ -101,7 +99,7 @@ function planProject(root: string, { home = false, earlier = [] }: ProjectOption
     ...layer,
     files: layer.files.filter((file) => !served.has(displayPath(file))),
   }));
-  // A package's manifest may list tools/ too, and then has the say over those files.
+  // A package's manifest may list tools/ too, and then it decides how those files load.
   const listed = new Set([...agentFiles.map(displayPath), ...problems.map(({ origin }) => origin)]);
   const isUnlisted = (file: string): boolean => !listed.has(displayPath(file));
   const own = ownFiles(root).filter(isUnlisted);
@@ -140,7 +138,7 @@ export async function loadFile(file: string, options: ProjectOptions = {}): Prom
   throw new SetupError(`${displayPath(file)} exports no tool, prompt or resource. Add: export default tool({ … })`);
 }
 
-/** The project that `folder` is or lies in, with its app. No tool is loaded. */
+/** Returns the project that `folder` is or lies in, with its app. No tool is loaded. */
 export async function findHome(folder: string): Promise<Pick<Source, "root" | "app">> {
   if (!existsSync(folder)) throw new SetupError(`There is no folder ${folder}.`);
   const real = realpathSync(folder);
@@ -155,7 +153,7 @@ async function loadPlan(root: string, plan: LoadPlan, options: ProjectOptions): 
   const app = await loadConfig(root, importFile);
   const { authentication, locate: locateInProfiles, ...profiles } = readProfiles(root);
   let read: Settings | undefined;
-  // They are read only if there is a tool that follows them.
+  // The settings are read only if a tool follows them.
   const settings = (): Settings => (read ??= readSettings(root, home));
   const { adapt, pluginOf } = createAdapter(root, settings);
   const loading: LoadState = { root, adapt, loaded: [], problems };
@@ -208,7 +206,7 @@ function isTool({ definition }: Item): boolean {
   return kindOf(definition) === "tool";
 }
 
-/** The files of `plan` that define something, but that have neither run nor failed. */
+/** Returns the files of `plan` that define something, but that have neither run nor failed. */
 function skippedProblems({ skipped, scripts, problems }: LoadPlan, modules: readonly string[]): Problem[] {
   const failed = new Set(problems.map(({ affects }) => affects));
   const own = new Set(scripts);
@@ -239,14 +237,14 @@ async function loadLayer(layer: Layer, { root, adapt, loaded, problems }: LoadSt
   return app ? items.map((item) => ({ ...item, definition: { app, ...item.definition } })) : items;
 }
 
-/** It goes back afterwards, since the paths in options and messages start from where the user is. */
+/** Runs `work` in `folder`, and then changes back, since paths in options and messages start at the user's folder. */
 async function inFolder<Result>(folder: string, work: () => Promise<Result>): Promise<Result> {
   const before = process.cwd();
   process.chdir(folder);
   return work().finally(() => process.chdir(before));
 }
 
-/** A file that fails becomes a problem. One at a time, so that a shared helper is complete before a second file sees it. */
+/** Loads files one at a time, so that a shared helper is complete for the next. A file that fails becomes a problem. */
 async function loadEach<Found>(
   files: readonly string[],
   root: string,

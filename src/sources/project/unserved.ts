@@ -9,7 +9,6 @@ import { lineAt } from "../text-file.ts";
 import { isDefinition, looksLikeTool, stemOf } from "./exports.ts";
 import { codeOf, importsAny, importsOf, SCRIPT, withoutComments } from "./scan.ts";
 
-/** A file that has been run. */
 export interface LoadedFile {
   readonly file: string;
   readonly source: string;
@@ -21,12 +20,12 @@ const SCRIPT_LIKE = /\.([cm]?[jt]s[a-z]?|es6?)(\.txt)?$|^[^.]+$/i;
 const VIEW = /\.view\.[jt]sx$/;
 const LARGEST_SCRIPT_BYTES = 1_000_000;
 const DEFINITION = /\b(?:tool|prompt|resource)\(\s*\{/;
-/** A single space before it is what deleting "export default" leaves, and no block is indented by that. */
+/** One leading space is allowed, because deleting "export default" leaves it, and no block is indented by one. */
 const UNEXPORTED_DEFINITION = /^ ?(?:(?:const|let|var) (\w+) = )?(?:app\.)?(?:tool|prompt|resource)\(\{/gm;
 const IMPORTS_A_FACTORY = /\{[^{}]*\b(tool|prompt|resource)\b/;
 const DEEPEST_NESTING = 4;
 
-/** A problem for each of the `loaded` files that defines something which none of them exports by itself. */
+/** Returns a problem for each of the `loaded` files that defines something which none of them exports by itself. */
 export function findUnexported(loaded: readonly LoadedFile[]): Problem[] {
   const served = new Set(loaded.flatMap(({ exports }) => Object.values(exports) as unknown[]));
   const imported = importedStems(loaded);
@@ -39,8 +38,8 @@ export function findUnexported(loaded: readonly LoadedFile[]): Problem[] {
 }
 
 /**
- * A problem for each of `files`, none of which has been run, that seems to define something. `whySkipped` gives the
- * cause and the fix.
+ * Returns a problem for each of `files`, none of which has been run, that seems to define something. `whySkipped` gives
+ * the cause and the fix.
  */
 export function findSkipped(
   files: readonly string[],
@@ -67,7 +66,7 @@ function problemAt({ file, source }: Pick<LoadedFile, "file" | "source">, { offs
   return { origin: offset < 0 ? name : `${name}:${lineAt(source, offset)}`, message };
 }
 
-/** An exported object, list, map or set that holds a definition. */
+/** Finds an exported object, list, map or set that holds a definition. */
 function inCollection(loaded: LoadedFile, served: ReadonlySet<unknown>, visited: Set<unknown>): Finding | undefined {
   const holdsUnserved = (value: unknown, depth: number): boolean => {
     if (typeof value !== "object" || value === null || visited.has(value)) return false;
@@ -93,7 +92,7 @@ function membersOf(value: object): unknown[] {
   return Object.values(Object.getOwnPropertyDescriptors(value)).map((descriptor): unknown => descriptor.value);
 }
 
-/** A definition at the top of a file that nothing refers to, or in a file that exports none. */
+/** Finds a top-level definition that nothing refers to, or that is in a file which exports none. */
 function unexported({ source, exports }: LoadedFile): Finding | undefined {
   if (source.search(UNEXPORTED_DEFINITION) < 0) return undefined;
   const code = codeOf(source);
@@ -108,7 +107,7 @@ function unexported({ source, exports }: LoadedFile): Finding | undefined {
   return lost && { offset: lost.index, message };
 }
 
-/** In a file that serves nothing and that nothing imports: a function or promise that makes a tool, or a plain object. */
+/** Finds a plain object, or a function or promise that makes a tool, in a file that serves nothing. */
 function unwrapped({ source, exports }: LoadedFile): Finding | undefined {
   const entries: [string, unknown][] = Object.entries(exports);
   if (entries.some(([, value]) => isServable(value))) return undefined;
@@ -131,7 +130,7 @@ function exportOffset(source: string, key: string): number {
   return codeOf(source).search(new RegExp(String.raw`\bexport\s+((const|let|var)\s+)?${name}\b`));
 }
 
-/** The stems of the files that the `loaded` ones import. */
+/** Returns the stems of the files that the `loaded` ones import. */
 function importedStems(loaded: readonly LoadedFile[]): Set<string> {
   const paths = loaded
     .flatMap(({ source }) => importsOf(source) ?? [])
@@ -145,7 +144,7 @@ function isScriptLike(file: string): boolean {
   return stats !== undefined && stats.isFile() && stats.size <= LARGEST_SCRIPT_BYTES;
 }
 
-/** Where a script first defines something of ours, or -1. Other libraries have a `tool()` too, and browsers a `prompt()`. */
+/** Returns the offset of a script's first definition, or -1. Another library's `tool()` does not count. */
 function definitionIn(source: string): number {
   if (!DEFINITION.test(source)) return -1;
   const code = codeOf(source);

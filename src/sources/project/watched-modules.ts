@@ -26,7 +26,7 @@ export async function noteImportsOfConfig<Module>(file: string, load: () => Prom
   return module;
 }
 
-/** The files that projects have imported so far, apart from installed packages. */
+/** Returns the files that projects have imported so far, apart from installed packages. */
 export function importedFiles(): string[] {
   return [...Object.keys(cache), ...texts].filter((file) => isReloadable(file)).map((file) => normalize(file));
 }
@@ -37,7 +37,7 @@ export function importedFiles(): string[] {
  */
 export function forgetImports(changed: readonly string[]): void {
   const kept = new Set([...configs.values()].flat());
-  // What they have imported since, as `services` may.
+  // The files that they have imported since, as `services` may do, are kept too.
   for (const file of kept) for (const { filename } of moduleOf(file)?.children ?? []) kept.add(normalize(filename));
   // One config may use what another has imported, so they go together.
   if (changed.some((file) => kept.has(file))) for (const known of [configs, kept]) known.clear();
@@ -45,12 +45,12 @@ export function forgetImports(changed: readonly string[]): void {
   for (const file of Object.keys(cache)) if (isReloadable(file) && !kept.has(normalize(file))) delete cache[file];
 }
 
-/** Has `modules` run again when they are next imported, as one that has thrown does. */
+/** Drops `modules` from the cache, so that they run again when they are next imported. */
 export function forgetModules(modules: readonly NodeJS.Module[]): void {
   for (const { filename } of modules) if (isReloadable(filename)) delete cache[filename];
 }
 
-/** The modules of those `files` that have loaded, and all that they were the first to import. */
+/** Returns the modules of those `files` that have loaded, and all that they were the first to import. */
 export function loadedWith(files: readonly string[]): NodeJS.Module[] {
   const modules = new Set(files.flatMap((file) => (existsSync(file) && moduleOf(realpathSync(file))) || []));
   for (const { children } of modules) for (const child of children) modules.add(child);

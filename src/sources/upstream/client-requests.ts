@@ -4,18 +4,17 @@ import { callerOf, type Context, type SampleRequest } from "../../core/context.t
 import { ToolError } from "../../core/errors.ts";
 import { getOwn, type JsonSchema } from "../../core/json.ts";
 
-/** A request that an upstream server makes of its client. */
 export interface ClientRequest {
   readonly method: string;
   readonly params?: unknown;
 }
 
-/** A block that came over the wire, as content. */
+/** Marks a block from the wire as content. */
 export function asContent(block: ContentBlock): Content {
   return { ...block, [brand]: "content" };
 }
 
-/** Puts an upstream's question to our own caller, and gives the answer in MCP's shape. */
+/** Passes an elicitation, sampling or roots request to our own caller, and returns the answer in MCP's shape. */
 export async function relayClientRequest(
   key: string,
   { method, params }: ClientRequest,
@@ -54,7 +53,7 @@ async function relaySample(request: WireSampleRequest, ctx: Context): Promise<ob
   return { role: "assistant", content: content.length === 1 ? content[0] : content, model, stopReason };
 }
 
-/** How long a server is taken to go on with a call that was cancelled. It never says when it has stopped. */
+/** How long a server is assumed to keep working on a cancelled call. It never says when it has stopped. */
 const ABANDONED_CALL_MS = 60_000;
 
 /**
@@ -64,7 +63,7 @@ const ABANDONED_CALL_MS = 60_000;
 export class Attribution {
   /** The calls in flight, each with its caller. */
   readonly #calls = new Map<Context, unknown>();
-  /** The last two callers to abandon a call. Whoever calls next, that is enough to tell whether another did. */
+  /** The last two callers to abandon a call. Two are enough to tell whether anyone but the next caller did. */
   #abandoned: { caller: unknown; until: number }[] = [];
   #firstCaller: unknown;
   #isShared = false;
@@ -83,13 +82,13 @@ export class Attribution {
     this.#abandoned = [...others.slice(-1), { caller, until: performance.now() + ABANDONED_CALL_MS }];
   }
 
-  /** A question comes from a call that the server is still working on. */
+  /** Returns the call that a request belongs to, if the server can be working for only one caller. */
   forQuestion(): Context | undefined {
     const lingering = this.#abandoned.filter(({ until }) => until > performance.now()).map(({ caller }) => caller);
     return new Set([...this.#calls.values(), ...lingering]).size === 1 ? this.#latest : undefined;
   }
 
-  /** A log may be about any call that there has ever been. */
+  /** Returns the call that a log belongs to. It may be about any past call, so there must have been only one caller. */
   forLog(): Context | undefined {
     return this.#isShared ? undefined : this.#latest;
   }

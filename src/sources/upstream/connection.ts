@@ -29,7 +29,7 @@ export type Fields = Record<string, unknown>;
 
 export interface ConnectionEvents {
   change(change: Change): void;
-  /** The connection is over, whoever ended it. */
+  /** Is called when the connection has ended, whichever side ended it. */
   close(): void;
   log: Logger;
 }
@@ -86,7 +86,7 @@ export class Connection {
     return !("url" in this.#location) || this.#hasSession;
   }
 
-  /** How many milliseconds have passed since the last answer, or 0 while a call is in flight. */
+  /** Returns how many milliseconds have passed since the last answer, or 0 while a call is in flight. */
   get idleTime(): number {
     return this.#calls.size > 0 ? 0 : performance.now() - this.#answeredAt;
   }
@@ -95,7 +95,7 @@ export class Connection {
     return this.#client.getProtocolEra() === "modern";
   }
 
-  /** Only HTTP servers of the 2025 era have them. */
+  /** Only HTTP servers of the 2025 protocol versions have sessions. */
   get #hasSession(): boolean {
     return this.#client.transport?.sessionId !== undefined;
   }
@@ -122,13 +122,13 @@ export class Connection {
     return this.#hasSession && [400, 404].includes(statusOf(error) ?? 0);
   }
 
-  /** Whether this can take a call. A session that has been idle is pinged first. */
+  /** Whether this connection can take a call. A session that has been idle is pinged first. */
   async isLive(): Promise<boolean> {
     if (this.#hasSession && performance.now() - this.#answeredAt > ping.after) await (this.#pinging ??= this.#ping());
     return !this.#isDraining;
   }
 
-  /** A request that belongs to no call. */
+  /** Sends a request that belongs to no call. */
   request(method: string, params: Fields = {}): Promise<Fields> {
     return this.#client.request({ method, params }, anyResult);
   }
@@ -169,7 +169,7 @@ export class Connection {
     await this.#client.close().catch(() => {});
   }
 
-  /** Takes no more calls, and closes after the last one: a server that is shutting down still finishes those. */
+  /** Stops taking calls, and closes after the last one, since a server that is shutting down still finishes those. */
   drain(): void {
     this.#isDraining = true;
     this.#events.close();
@@ -234,7 +234,7 @@ export class Connection {
     client.setNotificationHandler("notifications/resources/updated", ({ params }) =>
       this.#events.change({ resource: params.uri }),
     );
-    // Not the client's own handler, which drops a notification that arrives together with the result.
+    // This replaces the client's own handler, which drops a notification that arrives together with the result.
     client.setNotificationHandler("notifications/progress", ({ params: { progressToken, progress, total, message } }) =>
       this.#calls.get(progressToken)?.progress({ percent: total ? (100 * progress) / total : undefined, message }),
     );
@@ -255,7 +255,7 @@ function createClient(versionNegotiation: ClientOptions["versionNegotiation"]): 
   );
 }
 
-/** On 2026-07-28 each request can say what its own caller is able to answer. */
+/** With protocol version 2026-07-28, each request declares what its own caller is able to answer. */
 function modernMeta({ client: { capabilities } }: Context): Fields {
   const { elicitation, sampling, roots } = capabilities;
   return {

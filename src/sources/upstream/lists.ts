@@ -6,7 +6,7 @@ import { reasonOf } from "./transport.ts";
 /** What a server lists, exactly as it sent it. */
 export type Lists = Readonly<Record<keyof typeof methods, readonly unknown[]>>;
 
-/** For each list: the capability that announces it, and its method. */
+/** The capability that announces each list, and the method that fetches it. */
 const methods = {
   tools: ["tools", "tools/list"],
   prompts: ["prompts", "prompts/list"],
@@ -17,7 +17,7 @@ const methods = {
 const METHOD_NOT_FOUND = -32601;
 const MAX_PAGES = 1000;
 
-/** A list other than the tools may fail by itself. It then stays as it was `before`, and `failures` says why. */
+/** Fetches all lists. If one other than the tools fails, it stays as it was `before`, and `failures` says why. */
 export async function fetchLists(connection: Connection, before: Lists): Promise<{ lists: Lists; failures: string[] }> {
   const failures: string[] = [];
   const lists = Object.entries(methods).map(async ([field, [capability, method]]) => {

@@ -5,10 +5,10 @@ import { createParser, type EventSourceParser } from "eventsource-parser";
 import { getOwn, isRecord } from "../../core/json.ts";
 import { mayLoseDigits, parseExact, withBareNumerals } from "../../core/numerals.ts";
 
-/** Takes the JSON of one message, or any other text, and gives what to read in its place. */
+/** Takes the JSON of one message, or any other text, and returns what to read in its place. */
 export type Rewrite = (json: string) => string;
 
-/** Larger than our own limits, so that an oversized result fails its call and not the connection. */
+/** This exceeds our own limits, so that an oversized result fails its call and not the connection. */
 export const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 
 const [LF, CR] = [10, 13];
@@ -20,7 +20,7 @@ const dataMembers = [
   ["params", "data"],
 ] as const;
 
-/** A message in whose data each number that the client would round has become a `Numeral`. Other text stays as it is. */
+/** Turns each number in a message's data that the client would round into a `Numeral`. Other text is unchanged. */
 export function withExactData(json: string): string {
   const message = mayLoseDigits(json) ? parseMessage(json) : undefined;
   const present = dataMembers.filter(([outer, inner]) => getOwn(getOwn(message, outer), inner) !== undefined);
@@ -32,7 +32,7 @@ export function withExactData(json: string): string {
   return JSON.stringify(message);
 }
 
-/** Undefined if the text is no JSON-RPC message. */
+/** Parses a JSON-RPC message, and returns undefined for any other text. */
 export function parseMessage(json: string): Record<string, unknown> | undefined {
   try {
     const message: unknown = JSON.parse(json);
@@ -42,7 +42,10 @@ export function parseMessage(json: string): Record<string, unknown> | undefined 
   }
 }
 
-/** A `fetch` that sends each `Numeral` as a bare numeral, and rewrites a JSON response or each event of a stream. */
+/**
+ * Returns a `fetch` that sends each `Numeral` as a bare numeral, and rewrites a JSON response or each event of a
+ * stream.
+ */
 export function rewritingFetch(rewrite: Rewrite): FetchLike {
   return async (url, init) => {
     const body = typeof init?.body === "string" ? withBareNumerals(init.body) : init?.body;
@@ -78,7 +81,7 @@ function eventRewriter(rewrite: Rewrite): TransformStream<string, string> {
   });
 }
 
-/** Gives a function that takes a stream's next chunk, and gives the lines that it completes, rewritten. */
+/** Returns a function that takes a stream's next chunk, and returns the lines that it completes, rewritten. */
 export function lineRewriter(rewrite: Rewrite): (chunk: Uint8Array) => Buffer {
   let unfinished: Uint8Array[] = [];
   let size = 0;
@@ -111,13 +114,13 @@ const structural = new Set([
   "completion",
   "modelPreferences",
 ]);
-/** Deeper than any of those lie, and a bound on the recursion. */
+/** This bounds the recursion. No structural member lies this deep. */
 const MAX_DEPTH = 8;
 
 /**
- * A message, as JSON, without the members that are null, which is how many languages write an absent one. The official
- * client would refuse the whole message for one. From 2026-07-28, null is also a value that structured content can have.
- * Text that is no message is given back as it is.
+ * Returns a message, as JSON, without the members that are null, which is how many languages write an absent one. The
+ * official client would refuse the whole message for one. From 2026-07-28, null is also a value that structured content
+ * can have. Text that is no message is given back as it is.
  */
 export function withoutNulls(json: string, isModern: boolean): string {
   const message = /:\s*null\b/.test(json) ? parseMessage(json) : undefined;
@@ -130,7 +133,7 @@ export function withoutNulls(json: string, isModern: boolean): string {
   return JSON.stringify(stripped);
 }
 
-/** All that is in `capabilities` is the protocol's, although some of its names stand for data elsewhere. */
+/** Removes null members. Everything under `capabilities` is structural, although some names mean data elsewhere. */
 function strip(value: unknown, depth: number, isCapability: boolean): unknown {
   if (depth === 0) return value;
   if (Array.isArray(value)) return value.map((item) => strip(item, depth - 1, isCapability));

@@ -100,7 +100,7 @@ const listedTemplate = z.object({ ...resourceFields, uriTemplate: z.string() });
 
 const NOT_FOUND = new Set<unknown>([-32002, -32602, -32601]);
 
-/** Each thing that a server lists, as a definition whose `execute` calls that server. */
+/** Converts everything that a server lists into definitions whose `execute` calls that server. */
 export function toItems(upstream: Upstream): { items: Item[]; problems: Problem[] } {
   const origin = `the server ${upstream.label}`;
   const problems: Problem[] = upstream.failures.map((message) => ({ origin, message }));
@@ -139,7 +139,7 @@ export function toItems(upstream: Upstream): { items: Item[]; problems: Problem[
   return { items, problems };
 }
 
-/** A warning for each pattern in the tools' arguments that is not checked before a call is relayed. */
+/** Returns a warning for each pattern in the tools' arguments that is not checked before a call is relayed. */
 export function patternWarnings({ label, lists }: Upstream): string[] {
   return lists.tools.flatMap((tool) => {
     const schema = getOwn(tool, "inputSchema");
@@ -149,7 +149,7 @@ export function patternWarnings({ label, lists }: Upstream): string[] {
   });
 }
 
-/** A server may have resources that it links to but does not list. */
+/** Creates the resource that relays unlisted URIs, since a server may link to resources that it does not list. */
 export function toFallback(upstream: Upstream): Item {
   const name = upstream.label.replaceAll('"', "");
   return {
@@ -171,7 +171,7 @@ function toTool(upstream: Upstream, listed: z.infer<typeof listedTool>): Tool {
       const { name } = fields;
       const result = await upstream.relay("tools/call", { name, arguments: args }, ctx, { name, inputSchema });
       const { content = [], structuredContent, isError, _meta } = result;
-      // The protocol's own keys speak of that connection, not of ours.
+      // The protocol's own keys describe the upstream connection, not ours.
       const meta = Object.entries(_meta ?? {}).filter(([key]) => !key.startsWith("io.modelcontextprotocol/"));
       return wholeResult({
         content: content as ContentBlock[],

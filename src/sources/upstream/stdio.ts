@@ -20,7 +20,7 @@ export interface Command {
   readonly command: readonly string[];
   readonly env?: Readonly<Record<string, string | undefined>> | undefined;
   readonly cwd?: string | undefined;
-  /** The process is started only to learn its era, so its stderr is discarded and it is ended at once. */
+  /** Whether the process only reveals its protocol version. Its stderr is then discarded, and it is ended at once. */
   readonly isProbe: boolean;
 }
 
@@ -32,7 +32,7 @@ export class CommandTransport implements Transport {
   onclose?: () => void;
   onerror?: (error: Error) => void;
   onmessage?: (message: JSONRPCMessage) => void;
-  /** The client knows a transport on stdio by this member and `pid`. */
+  /** The client recognises a stdio transport by this member and `pid`. That is undocumented, so its version is pinned. */
   readonly stderr = null;
   readonly #command: Command;
   readonly #rewrite: ReturnType<typeof lineRewriter>;

@@ -7,7 +7,7 @@ interface Subscription {
   close(): Promise<unknown>;
 }
 
-/** The resources that one connection follows. Nobody waits for a subscription, so one that is refused is let be. */
+/** The subscriptions of one connection. Nothing waits for a subscription, so a refusal is ignored. */
 export class Subscriptions {
   readonly #client: Client;
   readonly #byUri = new Map<string, Promise<Subscription | undefined>>();
@@ -53,7 +53,7 @@ export class WatchedResources {
   add(uri: string, share: Share): string[] {
     const watchers = this.#watchers.get(uri) ?? new Set<Share>();
     this.#watchers.set(uri, watchers.add(share));
-    // Adding it again makes it the newest of its holder's.
+    // The URI is deleted and set again, which makes it the newest that its holder has.
     const [holder] = watchers;
     this.#holdings.delete(holder, uri);
     this.#holdings.set(holder, uri, 1);

@@ -15,10 +15,10 @@ import { isFolder } from "../paths.ts";
 import { rewritingFetch, type Rewrite } from "./rewrite.ts";
 import { CommandTransport } from "./stdio.ts";
 
-/** Stands in for the response to a request whose stream has ended without one. */
+/** The error code that replaces the response to a request whose stream has ended without one. */
 export const STREAM_ENDED = -31_000;
 
-/** How messages name a server. Its arguments, and a URL's path, query and login, may all hold a secret. */
+/** Names a server for messages. Its arguments, and a URL's path, query and login, may all hold a secret. */
 export function labelOf(location: ServerLocation): string {
   return "url" in location ? new URL(location.url).origin : `"${basename(location.command[0]!)}"`;
 }
@@ -53,20 +53,20 @@ class HttpTransport extends StreamableHTTPClientTransport {
   }
 }
 
-/** The HTTP status with which a server refused a request. */
+/** Returns the HTTP status with which a server refused a request. */
 export function statusOf(error: unknown): number | undefined {
   const status = error instanceof SdkError ? getOwn(error.data, "status") : undefined;
   return typeof status === "number" ? status : undefined;
 }
 
-/** Anything but an answer that we could not use. */
+/** Whether an error means that the connection is broken, and not only that one answer was unusable. */
 export function isConnectionFault(error: unknown): boolean {
   if (error instanceof SdkError)
     return error.code !== SdkErrorCode.InvalidResult && error.code !== SdkErrorCode.UnsupportedResultType;
   return error instanceof ProtocolError || /^(fetch failed|terminated|Not connected)/.test(messageOf(error));
 }
 
-/** In a sentence. Never a response's body, which may quote the credentials that it refuses. */
+/** Describes an error in a sentence. It never quotes a response's body, which may hold the refused credentials. */
 export function reasonOf(error: unknown): string {
   const status = getOwn(getOwn(error, "data"), "status");
   if (status === 401 || status === 403) return `it answered HTTP ${status}. It may need a header with credentials.`;

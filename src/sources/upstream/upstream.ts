@@ -21,11 +21,10 @@ const NOT_RUN = "The call did not run.";
 const MAY_HAVE_RUN = "The call may or may not have run, and was not sent again.";
 const RECONNECTS = "The next call reconnects.";
 
-/** A connection that is open, or being opened. */
 interface ConnectionEntry {
   readonly connection: Connection;
   readonly ready: Promise<void>;
-  /** Only for a user's own connection, whose lists are never served, since they may show that user's data. */
+  /** Only a user's own connection has this. Its lists are never served, since they may show that user's data. */
   readonly toolChanges?: ToolChanges;
   onListChanged(): void;
 }
@@ -52,7 +51,7 @@ export class Upstream {
     this.#log = log;
   }
 
-  /** The common connection. Throws an error whose message says why the server cannot be reached. */
+  /** Returns the common connection. Throws an error whose message says why the server cannot be reached. */
   async connect(): Promise<Connection> {
     return (await this.#entry(COMMON)).connection;
   }
@@ -85,7 +84,7 @@ export class Upstream {
     await Promise.all([...this.#entries.values()].map(({ connection }) => this.#drop(connection)));
   }
 
-  /** Gives up a connection that is at fault. The error that it gives says whether the call may have run. */
+  /** Drops a connection that is at fault, and returns an error that says whether the call may have run. */
   #handleFailure(error: unknown, connection: Connection): unknown {
     if (error instanceof ProtocolError && error.code !== STREAM_ENDED)
       return new ToolError(error.message, { cause: error });
@@ -170,7 +169,7 @@ export class Upstream {
     return { connection, ready, toolChanges, onListChanged };
   }
 
-  /** Throws if there is no room for one more user's connection. */
+  /** Closes a long-idle connection if the limit on users is reached. Throws if none is idle. */
   #evictIdle(): void {
     const limit = "url" in this.#location ? MAX_USERS.sessions : MAX_USERS.processes;
     const own = [...this.#entries].filter(([share]) => share !== COMMON).map(([, { connection }]) => connection);
