@@ -5,7 +5,7 @@ import type { Settings } from "./settings.ts";
 import { Tree } from "./tree.ts";
 import { joined } from "./wording.ts";
 
-const powers: Readonly<Record<Role, string>> = {
+const abilities: Readonly<Record<Role, string>> = {
   guest: "can only read what is not private, since this user is a guest",
   member: "can only read, since this user is a member",
   contributor: "can read and add but not edit or undo, since this user is a contributor",
@@ -22,7 +22,7 @@ export async function check(settings: Settings): Promise<string> {
   const isAtLeast = (wanted: number): boolean => major > 3 || (major === 3 && minor >= wanted);
   if (!isAtLeast(14)) throw new Error(`Gramps Web API ${major}.${minor} is too old. Update it to 3.21 or later.`);
 
-  const hindrance = readOnly
+  const restriction = readOnly
     ? "since this server is set to be read-only"
     : !isAtLeast(21) && "until Gramps Web API is updated to 3.21 or later";
   const mayWrite = role === "contributor" || role === "editor";
@@ -30,7 +30,7 @@ export async function check(settings: Settings): Promise<string> {
     "\n",
     `Connected to ${url} as ${username}.`,
     await treeStats(tree.reader()),
-    `The assistant ${mayWrite && hindrance ? `can only read, ${hindrance}` : powers[role]}.`,
+    `The assistant ${mayWrite && restriction ? `can only read, ${restriction}` : abilities[role]}.`,
     treeId && treeId !== actualId && `GRAMPS_TREE_ID is not needed, and is ignored: this user's tree is ${actualId}.`,
   );
 }

@@ -1,6 +1,6 @@
 // What the model is told about the server as a whole.
 import { prompt, resource, z, type Prompt, type Resource } from "../index.ts";
-import { embedded, loadFile, loadThumbnail, THUMBNAIL_SIZE } from "./media/download.ts";
+import { embedded, loadFile, loadThumbnail, THUMBNAIL_PIXELS } from "./media/download.ts";
 import { kinds } from "./model/kinds.ts";
 import { treeStats, types } from "./read/overview.ts";
 import { createArguments } from "./records.ts";
@@ -144,7 +144,7 @@ export function resourcesOf(tree: Tree): Resource[] {
       name: "media-thumbnail",
       uri: "gramps://media/{handle}/thumbnail",
       description: "A small picture of a media object, by its Gramps ID or handle",
-      execute: async ({ handle }) => embedded(await loadThumbnail(tree, handle, THUMBNAIL_SIZE), "thumbnail"),
+      execute: async ({ handle }) => embedded(await loadThumbnail(tree, handle, THUMBNAIL_PIXELS), "thumbnail"),
     }),
   ];
 }

@@ -13,7 +13,7 @@ import { joined } from "./wording.ts";
 import { planDelete } from "./write/delete.ts";
 
 /** What a record's description mentions, in its first request. `all` would add the whole of everything that uses it. */
-const WHOLE = {
+const FULL_RECORD_QUERY = {
   backlinks: 1,
   extend:
     "event_ref_list,family_list,parent_family_list,father_handle,mother_handle,child_ref_list,person_ref_list," +
@@ -27,7 +27,7 @@ async function showRecord(reader: Reader, kind: Kind, record: Data, extended = f
 
 export async function getRecord(tree: Tree, kind: Kind, reference: string, extended = false): Promise<string> {
   const reader = tree.reader();
-  return showRecord(reader, kind, await find(reader, kind, reference, WHOLE), extended);
+  return showRecord(reader, kind, await find(reader, kind, reference, FULL_RECORD_QUERY), extended);
 }
 
 export async function getRecordById(tree: Tree, id: string): Promise<string> {
@@ -35,7 +35,7 @@ export async function getRecordById(tree: Tree, id: string): Promise<string> {
   // An ID is free text, so its letter only says where to look first.
   const likely = readId(id)?.kind;
   for (const kind of new Set([likely ?? [], kinds.filter(({ prefix }) => prefix)].flat())) {
-    const record = await byId(reader, kind, id, WHOLE);
+    const record = await byId(reader, kind, id, FULL_RECORD_QUERY);
     if (record) return showRecord(reader, kind, record);
   }
   // It fails with a suggestion.
@@ -66,7 +66,7 @@ export function updateRecord(
     const fetched = await find(draft.view, kind, reference);
     const stored = await draft.target(kind, reference, fetched);
     const replaced = Object.keys(args).filter((name) => args[name] !== undefined);
-    await tree.shown.check(kind, { fetched, stored }, replaced, draft.view);
+    await tree.seen.check(kind, { fetched, stored }, replaced, draft.view);
     await writeFields(kind.fields, args, stored, draft);
     return `update ${kind.name} ${idOf(fetched)}`;
   });
@@ -83,7 +83,7 @@ export function deleteRecord(
     const fetched = await find(draft.view, kind, reference);
     const stored = await draft.target(kind, reference, fetched);
     await planDelete(draft, kind, stored, isForced);
-    await tree.shown.check(kind, { fetched, stored }, Object.keys(kind.fields), draft.view);
+    await tree.seen.check(kind, { fetched, stored }, Object.keys(kind.fields), draft.view);
     return `delete ${kind.name} ${idOf(fetched)}`;
   });
 }

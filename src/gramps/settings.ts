@@ -65,8 +65,8 @@ const mediaTypes: Record<keyof MediaOptions, string> = {
   uploadDir: "string",
 };
 const profiles = ["full", "read", "compact"] as const;
-const USUAL_TYPES = ["image/*", "audio/*", "application/pdf", "text/plain"];
-const USUAL_MAX_BYTES = 5 * 1024 ** 2;
+const DEFAULT_TYPES = ["image/*", "audio/*", "application/pdf", "text/plain"];
+const DEFAULT_MAX_BYTES = 5 * 1024 ** 2;
 
 /** Throws for a value that makes no sense. One that is missing is left for `missingSettings`. */
 export function resolveSettings(given: GrampsOptions): Settings {
@@ -98,7 +98,7 @@ export function resolveSettings(given: GrampsOptions): Settings {
       allowedTypes:
         media.allowedTypes ??
         valueOf(env, "GRAMPS_MEDIA_ALLOWED_TYPES", "a list such as image/*,application/pdf", toTypes) ??
-        USUAL_TYPES,
+        DEFAULT_TYPES,
       allowPrivate: media.allowPrivate ?? flag("GRAMPS_MEDIA_ALLOW_PRIVATE"),
       uploadDir: media.uploadDir ?? text("GRAMPS_MEDIA_UPLOAD_DIR"),
     },
@@ -142,7 +142,7 @@ function toBoolean(text: string): boolean | undefined {
 
 function resolveMaxBytes(given: Size | undefined, env: Environment): number {
   if (given === undefined) {
-    return valueOf(env, "GRAMPS_MEDIA_MAX_BYTES", "a size such as 5000000 or 5MB", toBytes) ?? USUAL_MAX_BYTES;
+    return valueOf(env, "GRAMPS_MEDIA_MAX_BYTES", "a size such as 5000000 or 5MB", toBytes) ?? DEFAULT_MAX_BYTES;
   }
   const bytes = readSize(given);
   if (bytes === undefined) throw new Error(`The option "maxBytes" of gramps() has to be ${SIZE}.`);

@@ -1,7 +1,7 @@
 import { Api } from "./api/api.ts";
 import { Reader } from "./read/reader.ts";
 import type { Settings } from "./settings.ts";
-import { Shown } from "./write/shown.ts";
+import { SeenRecords } from "./write/seen-records.ts";
 import { Writer } from "./write/writer.ts";
 
 /** What the tools of one tree share. Making it sends nothing. */
@@ -9,16 +9,16 @@ export class Tree {
   readonly settings: Settings;
   readonly api: Api;
   readonly writer: Writer;
-  readonly shown = new Shown();
+  readonly seen = new SeenRecords();
 
   constructor(settings: Settings) {
     this.settings = settings;
     this.api = new Api(settings);
-    this.writer = new Writer(this.api, settings.dateOrder, this.shown);
+    this.writer = new Writer(this.api, settings.dateOrder, this.seen);
   }
 
   /** For one call. */
   reader(): Reader {
-    return new Reader(this.api, { onShow: (...shown) => this.shown.noteRead(...shown) });
+    return new Reader(this.api, { onShow: (...seen) => this.seen.noteRead(...seen) });
   }
 }

@@ -6,7 +6,7 @@ export function joined(separator: string, ...parts: readonly unknown[]): string 
 }
 
 /** Text, with whichever remarks are not empty in brackets after it. */
-export function remarked(text: string, ...remarks: readonly unknown[]): string {
+export function withRemarks(text: string, ...remarks: readonly unknown[]): string {
   const inside = joined("; ", ...remarks);
   return joined(" ", text, inside && `(${inside})`);
 }
@@ -37,12 +37,13 @@ export function capitalised(text: string): string {
 }
 
 /** Text without its letter case, accents and extra spaces, for comparing. */
-export function plain(text: string): string {
+export function foldText(text: string): string {
   return text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replace(/\s+/g, " ").trim();
 }
 
 /** ` Did you mean "x"?`, or nothing. Short of a near spelling, a name that holds the text will do. */
 export function didYouMean(text: string, names: readonly string[]): string {
-  const meant = closest(text, names) ?? names.find((name) => text.length > 2 && plain(name).includes(plain(text)));
+  const meant =
+    closest(text, names) ?? names.find((name) => text.length > 2 && foldText(name).includes(foldText(text)));
   return meant === undefined ? "" : ` Did you mean "${meant}"?`;
 }

@@ -84,13 +84,13 @@ export class Arguments {
     this.#check ??= this.#createCheck(this.effect === "read");
     const verdict = this.#check.run(given);
     if (!(verdict instanceof Promise) && !verdict.issues) return verdict;
-    return this.#conclude(this.#check, given, verdict, this.effect);
+    return this.#repairOrExplain(this.#check, given, verdict, this.effect);
   }
 
   /** Reads the arguments of a stored task again. They have been accepted, so every repair is allowed. */
   reparse(given: Values): Promise<ParsedArguments> {
     this.#lenientCheck ??= this.#createCheck(true);
-    return this.#conclude(this.#lenientCheck, given, this.#lenientCheck.run(given), "read");
+    return this.#repairOrExplain(this.#lenientCheck, given, this.#lenientCheck.run(given), "read");
   }
 
   /** The undeclared keys of a stored task's arguments, spelt as in `dropped`. It works on invalid arguments too. */
@@ -104,10 +104,10 @@ export class Arguments {
     return new ArgumentCheck(withExactNumbers(this.#schema, this.#relayed), additional, mayDrop);
   }
 
-  async #conclude(
+  async #repairOrExplain(
     check: ArgumentCheck,
     given: Values,
-    verdict: Verdict | Promise<Verdict>,
+    verdict: CheckResult | Promise<CheckResult>,
     effect: Effect,
   ): Promise<ParsedArguments> {
     const first = await verdict;
@@ -134,16 +134,16 @@ export class Arguments {
       effect,
     );
     const repairs = changes.filter(({ path }) => !isSettled(fromPointer(path)[0] ?? ""));
-    const mended = { ...(value as Values), ...pick(given, keys.filter(isSettled)) };
+    const repaired = { ...(value as Values), ...pick(given, keys.filter(isSettled)) };
 
-    const second = repairs.length > 0 ? await check.run(mended) : first;
+    const second = repairs.length > 0 ? await check.run(repaired) : first;
     if (!second.issues) {
       const drops = repairs.filter(({ kind }) => kind === "dropped-null" || kind === "dropped-empty");
-      return { ...second, repairs, emptied: drops.map(({ path }) => nameOf(pathIn(mended, path))) };
+      return { ...second, repairs, emptied: drops.map(({ path }) => nameOf(pathIn(repaired, path))) };
     }
     const places = new Set(second.issues.map(({ path }) => toPointer(path)));
     const isRelevant = (hint: Issue): boolean => places.has(toPointer(hint.path));
-    return { problem: explain(this.json, mended, [...second.issues, ...hints.filter(isRelevant)]) };
+    return { problem: explain(this.json, repaired, [...second.issues, ...hints.filter(isRelevant)]) };
   }
 }
 
@@ -183,7 +183,7 @@ export interface Accepted {
   readonly issues?: undefined;
 }
 
-export type Verdict = Accepted | { readonly issues: readonly Issue[] };
+export type CheckResult = Accepted | { readonly issues: readonly Issue[] };
 
 /** A tool's `additionalProperties`, compiled. */
 export type Additional = false | Compiled | undefined;
@@ -213,11 +213,11 @@ export class ArgumentCheck {
   }
 
   /** Most calls have only declared keys and a validator that does not await, and then this makes no promise either. */
-  run(given: Values): Verdict | Promise<Verdict> {
+  run(given: Values): CheckResult | Promise<CheckResult> {
     for (const key in given) if (!this.names.has(key)) return this.#runInFull(given);
     if (!this.#declared.isPlain(given)) return this.#runInFull(given);
     const checked = this.#declared.schema.check(given);
-    return checked instanceof Promise ? checked.then(toVerdict) : toVerdict(checked);
+    return checked instanceof Promise ? checked.then(toCheckResult) : toCheckResult(checked);
   }
 
   /** The keys that nothing declares or invites, at any depth, whatever else is wrong with `given`. */
@@ -227,7 +227,7 @@ export class ArgumentCheck {
     return found.filter(({ path, isCertain }) => isCertain && !isExtra(path)).map(({ path }) => nameOf(path));
   }
 
-  async #runInFull(given: Values): Promise<Verdict> {
+  async #runInFull(given: Values): Promise<CheckResult> {
     const dropped: string[] = [];
     const others = Object.keys(given).filter((key) => !this.names.has(key) && given[key] !== undefined);
     if (others.length === 0 || this.#undeclared === "pass") {
@@ -277,7 +277,7 @@ export class ArgumentCheck {
   }
 }
 
-function toVerdict(checked: Checked): Verdict {
+function toCheckResult(checked: Checked): CheckResult {
   return checked.issues ? checked : { args: checked.value as Values, extra: NONE, dropped: NO_KEYS };
 }
 

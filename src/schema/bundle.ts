@@ -24,7 +24,7 @@ export function definitionName(ref: string): string {
 }
 
 /** Bundles `schema`, passing each node through `finish`. Throws only if it is too large. Nothing is ever fetched. */
-export function bundle(schema: JsonSchema, finish: (node: Draft) => Node = (node) => node): Bundle {
+export function bundle(schema: JsonSchema, finish: (node: MutableNode) => Node = (node) => node): Bundle {
   assertSize(schema);
   const faults: string[] = [];
   const unresolved = new Set<Node>();
@@ -33,7 +33,7 @@ export function bundle(schema: JsonSchema, finish: (node: Draft) => Node = (node
   const refs = new Set<string>();
   const document = resolverFor(schema);
 
-  function link(node: Draft, ref: string, scope: Resolve): void {
+  function link(node: MutableNode, ref: string, scope: Resolve): void {
     const local = scope(ref);
     const target = local ?? document(ref);
     if (!isRecord(target) && typeof target !== "boolean") {
@@ -60,7 +60,7 @@ export function bundle(schema: JsonSchema, finish: (node: Draft) => Node = (node
     // Pointers inside an embedded resource start from that resource.
     const scope = typeof source["$id"] === "string" && !source["$id"].startsWith("#") ? resolverFor(source) : outer;
     const upgraded = upgrade(source);
-    const node: Draft = {};
+    const node: MutableNode = {};
     for (const name of Object.keys(upgraded)) {
       const value = upgraded[name];
       const keyword = keywords.get(name);
@@ -117,7 +117,7 @@ export interface Node {
 }
 
 /** A node under construction. */
-export type Draft = { -readonly [Keyword in keyof Node]: Node[Keyword] };
+export type MutableNode = { -readonly [Keyword in keyof Node]: Node[Keyword] };
 
 /** The schema that no value fits. */
 export const never: Node = Object.freeze({ not: Object.freeze({}) });

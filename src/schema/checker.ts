@@ -1,7 +1,7 @@
 import { messageOf, SetupError } from "../core/errors.ts";
 import { isRecord, type JsonSchema } from "../core/json.ts";
 import { approximate } from "../core/numerals.ts";
-import { bundle, type Bundle, type Draft, type Node } from "./bundle.ts";
+import { bundle, type Bundle, type MutableNode, type Node } from "./bundle.ts";
 import { constrains } from "./keywords.ts";
 import { relayedTest, toRegExp } from "./patterns/json-schema.ts";
 import { matcherFor } from "./patterns/matcher.ts";
@@ -40,7 +40,7 @@ export interface Checker extends Bundle {
   /** The first issue that it has with that node; likewise. */
   firstIssue(node: Node, value: unknown): Issue | undefined;
   /** Starts a new allowance of steps, for work on `value`. */
-  allow(value: unknown): void;
+  resetBudget(value: unknown): void;
   /** Takes one step from the allowance, or throws. */
   step(): void;
 }
@@ -72,21 +72,21 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
   if (!isRecord(schema) && typeof schema !== "boolean") throw new Error("it is not an object");
   const bundled = bundle(schema, onlyConstraints);
   if (bundled.faults.length > 0) throw new Error(bundled.faults[0]);
-  let left = 0;
+  let stepsLeft = 0;
   /** The value whose size has yet to be added to the allowance; most checks end before that matters. */
   let unmeasured: unknown;
 
   function step(): void {
-    left--;
-    if (left >= 0) return;
+    stepsLeft--;
+    if (stepsLeft >= 0) return;
     const size = unmeasured === undefined ? Infinity : sizeOf(unmeasured, 10_000_000);
     if (size === Infinity) throw new RangeError("Out of steps.");
-    left = size * steps.perValue;
+    stepsLeft = size * steps.perValue;
     unmeasured = undefined;
   }
 
-  function allow(value: unknown): void {
-    left = steps.verdict;
+  function resetBudget(value: unknown): void {
+    stepsLeft = steps.verdict;
     unmeasured = value;
   }
 
@@ -124,7 +124,7 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
   function accepts(given: unknown): boolean {
     try {
       const value = approximate(given);
-      allow(value);
+      resetBudget(value);
       return firstViolations(value) === undefined;
     } catch {
       return false;
@@ -137,10 +137,10 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
     let errors: readonly Violation[] | undefined;
     try {
       const value = approximate(given);
-      allow(value);
+      resetBudget(value);
       errors = firstViolations(value);
       if (!errors) return [];
-      left = steps.listing;
+      stepsLeft = steps.listing;
       unmeasured = undefined;
       listing ??= validator.createCompiler({ ...options, allErrors: true })(bundled.root);
       errors = listing(value) ?? errors;
@@ -156,27 +156,27 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
   }
 
   function fits(node: Node, value: unknown): boolean {
-    return atAGlance(node, value) ?? compileQuick(node)(value) === undefined;
+    return quickVerdict(node, value) ?? compileQuick(node)(value) === undefined;
   }
 
   function firstIssue(node: Node, value: unknown): Issue | undefined {
-    if (atAGlance(node, value)) return undefined;
+    if (quickVerdict(node, value)) return undefined;
     // The last error is the node's own; those before it come from the members of a union.
     const own = compileQuick(node)(value)?.at(-1);
     return own && toIssue(own, value);
   }
 
-  return { ...bundled, accepts, issues, fits, firstIssue, allow, step };
+  return { ...bundled, accepts, issues, fits, firstIssue, resetBudget, step };
 }
 
 /** Removes annotations and unknown keywords, since a validator may read ids and anchors out of whatever they hold. */
-function onlyConstraints(node: Draft): Node {
+function onlyConstraints(node: MutableNode): Node {
   for (const keyword of Object.keys(node)) if (!constrains(keyword)) delete node[keyword];
   return node;
 }
 
 /** The verdict, if a node's type and constants are enough for one. Compiling a node takes a thousand times as long. */
-function atAGlance(node: Node, value: unknown): boolean | undefined {
+function quickVerdict(node: Node, value: unknown): boolean | undefined {
   const isOfType = (type: string): boolean => {
     if (type === "integer") return Number.isInteger(value);
     return type === "number" ? Number.isFinite(value) : type === typeOf(value);

@@ -4,7 +4,7 @@ import { getOwn, isRecord, type JsonSchema } from "../core/json.ts";
 import type { Issue } from "./checker.ts";
 import { toJsonSchema } from "./standard-schema.ts";
 import { branches, childOf, constantsOf, propertiesOf, resolverFor, typesOf, type Resolve } from "./tree.ts";
-import { broaden, typeOf, type Path } from "./values.ts";
+import { jsonTypeFor, typeOf, type Path } from "./values.ts";
 
 /** On a private copy of the JSON Schema: the zod type that a place is coerced to. */
 const MARK = "x-coerce";
@@ -119,7 +119,7 @@ function preprocesses({ _zod: { def } }: z.core.$ZodTypes): boolean {
 
 function takes(schema: JsonSchema, value: unknown): boolean {
   const valueType = typeOf(value);
-  const hasType = typesOf(schema).some((type) => broaden(type) === valueType);
+  const hasType = typesOf(schema).some((type) => jsonTypeFor(type) === valueType);
   return hasType && constantsOf(schema)?.includes(value) !== false;
 }
 

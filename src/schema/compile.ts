@@ -10,7 +10,7 @@ import { assertOnlyJsonSchema } from "./libraries.ts";
 import { readExactNumbers } from "./numbers.ts";
 import { patternsIn, syntaxFault } from "./patterns/json-schema.ts";
 import { guardedCheck, toJsonSchema, toStandard, type LibraryCheck, type Side } from "./standard-schema.ts";
-import { besideNull, childOf, propertiesOf, resolverFor } from "./tree.ts";
+import { nonNullMember, childOf, propertiesOf, resolverFor } from "./tree.ts";
 import type { Validator } from "./validator.ts";
 
 export type Checked<Value = unknown> =
@@ -156,15 +156,15 @@ export function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
   const known = new Map<unknown, readonly JsonSchema[]>();
 
   /** `schema`, and the schemas that are sure to apply with it to an object or a list. The nearest comes first. */
-  function sureOf(schema: unknown): readonly JsonSchema[] {
+  function unconditionalSchemas(schema: unknown): readonly JsonSchema[] {
     if (!known.has(schema)) {
       const found = new Set([schema].filter(isRecord));
       for (const { $ref, allOf, anyOf, oneOf } of found) {
         const next = [
           typeof $ref === "string" ? resolve($ref) : undefined,
           allOf,
-          besideNull(anyOf),
-          besideNull(oneOf),
+          nonNullMember(anyOf),
+          nonNullMember(oneOf),
         ];
         for (const part of next.flat()) if (isRecord(part)) found.add(part);
       }
@@ -175,7 +175,9 @@ export function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
 
   function fillPart(schemas: readonly JsonSchema[], step: string | number, part: unknown): unknown {
     if (typeof part !== "object" || part === null) return part;
-    const own = new Set(schemas.flatMap((schema) => (isPatterned(schema, step) ? [] : sureOf(childOf(schema, step)))));
+    const own = new Set(
+      schemas.flatMap((schema) => (isPatterned(schema, step) ? [] : unconditionalSchemas(childOf(schema, step)))),
+    );
     return own.size === 0 ? part : fill([...own], part);
   }
 
@@ -188,7 +190,7 @@ export function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
       const properties = propertiesOf(schema);
       for (const key in properties) {
         if (Object.hasOwn(filled, key)) continue;
-        const given = sureOf(properties[key]).find((part) => part["default"] !== undefined)?.["default"];
+        const given = unconditionalSchemas(properties[key]).find((part) => part["default"] !== undefined)?.["default"];
         if (given === undefined) continue;
         const fallback = typeof given === "object" ? structuredClone(given) : given;
         // Assigning would set the prototype for the key `__proto__`.
@@ -198,7 +200,7 @@ export function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
     return filled;
   }
 
-  return (value) => fill(sureOf(root), value);
+  return (value) => fill(unconditionalSchemas(root), value);
 }
 
 /** Whether a key may be one of `patternProperties`, to which `additionalProperties` does not apply. */

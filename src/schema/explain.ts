@@ -26,18 +26,18 @@ const constraints: Readonly<Record<string, (limit: string) => string>> = {
 
 /** One line for each part of `value` that is wrong: what it got, and what `schema` allows there. */
 export function explain(schema: JsonSchema, value: unknown, issues: readonly Issue[]): string {
-  const byName = new Map<string, { path: Path; messages: Set<string>; telling: Set<string> }>();
+  const byName = new Map<string, { path: Path; messages: Set<string>; informative: Set<string> }>();
   for (const { path, message, restates } of issues.slice(0, MAX_ISSUES)) {
     const name = nameOf(path);
-    if (!byName.has(name)) byName.set(name, { path, messages: new Set(), telling: new Set() });
+    if (!byName.has(name)) byName.set(name, { path, messages: new Set(), informative: new Set() });
     byName.get(name)!.messages.add(message);
-    if (!restates) byName.get(name)!.telling.add(message);
+    if (!restates) byName.get(name)!.informative.add(message);
   }
-  const lines = [...byName].slice(0, MAX_LINES).map(([name, { path, messages, telling }]) => {
+  const lines = [...byName].slice(0, MAX_LINES).map(([name, { path, messages, informative }]) => {
     if (path.length === 0 && isRecord(value)) return `- ${[...messages].map(sentence).join(" ")}`;
     const got = valueAt(value, path);
     const allowed = describe(schema, schemasAt(schema, path));
-    const details = allowed === "" ? messages : telling;
+    const details = allowed === "" ? messages : informative;
     const parts = [got === undefined ? "missing" : `got ${preview(got)}`, ...details, allowed && `Allowed: ${allowed}`];
     return `- ${name || "value"}: ${parts.filter(Boolean).map(sentence).join(" ")}`;
   });
@@ -67,11 +67,11 @@ function describeType(root: JsonSchema, schema: JsonSchema, type: string, nested
   if (type === "boolean") return "true or false";
   // As it is enforced, which for an unsigned format or an older draft's bound is not as it is written.
   const enforced = upgrade(schema);
-  const notes = Object.entries(constraints).flatMap(([keyword, say]) => {
+  const notes = Object.entries(constraints).flatMap(([keyword, format]) => {
     const limit = enforced[keyword];
-    if (typeof limit === "number") return isSafeIntegerBound(keyword, limit) ? [] : say(String(limit));
+    if (typeof limit === "number") return isSafeIntegerBound(keyword, limit) ? [] : format(String(limit));
     // A format's name says more than the long pattern that zod writes beside it.
-    return typeof limit === "string" && !(keyword === "pattern" && "format" in schema) ? say(limit) : [];
+    return typeof limit === "string" && !(keyword === "pattern" && "format" in schema) ? format(limit) : [];
   });
   const items = type === "array" && !nested && describe(root, branches(root, [schema["items"]]), true);
   if (items) notes.push(`each ${items}`);

@@ -30,12 +30,12 @@ const forms = {
   "any value": () => true,
 } satisfies Record<string, (value: unknown) => boolean>;
 
-type Form = keyof typeof forms;
+type ValueForm = keyof typeof forms;
 
 /** A keyword constrains values of one type or of `any`, is an `annotation` for readers, or organises the `document`. */
 type Role = "string" | "number" | "array" | "object" | "any" | "annotation" | "document";
 
-const vocabulary: Record<Role, Partial<Record<Form, string>>> = {
+const vocabulary: Record<Role, Partial<Record<ValueForm, string>>> = {
   any: {
     "a JSON type or a list of them": "type",
     "a list": "enum",
@@ -79,13 +79,13 @@ const vocabulary: Record<Role, Partial<Record<Form, string>>> = {
 
 export interface Keyword {
   readonly role: Role;
-  readonly form: Form;
+  readonly form: ValueForm;
   readonly accepts: (value: unknown) => boolean;
   /** How it holds other schemas, if it does. */
   readonly holds: "one" | "list" | "map" | undefined;
 }
 
-const holders: Partial<Record<Form, Keyword["holds"]>> = {
+const holders: Partial<Record<ValueForm, Keyword["holds"]>> = {
   "a schema": "one",
   "a list of schemas": "list",
   "an object of schemas": "map",
@@ -95,7 +95,7 @@ const holders: Partial<Record<Form, Keyword["holds"]>> = {
 /** Every standard keyword. */
 export const keywords: ReadonlyMap<string, Keyword> = new Map(
   (Object.keys(vocabulary) as Role[]).flatMap((role) =>
-    (Object.entries(vocabulary[role]) as [Form, string][]).flatMap(([form, names]) =>
+    (Object.entries(vocabulary[role]) as [ValueForm, string][]).flatMap(([form, names]) =>
       names.split(" ").map((name) => [name, { role, form, accepts: forms[form], holds: holders[form] }] as const),
     ),
   ),

@@ -25,7 +25,7 @@ const vendors: Readonly<Record<string, string>> = {
 };
 
 /** The members by which a schema is known if it is no Standard Schema. */
-const signs: readonly (readonly [library: string, ...members: PropertyKey[]])[] = [
+const markers: readonly (readonly [library: string, ...members: PropertyKey[]])[] = [
   ["zod 3", "_def", "safeParse"],
   ["TypeBox", "~kind"],
   ["TypeBox", Symbol.for("TypeBox.Kind")],
@@ -60,7 +60,7 @@ export function libraryOf(value: unknown): string | undefined {
     const { vendor } = value["~standard"];
     return vendor === "zod" ? "zod 3" : ((getOwn(vendors, vendor) as string | undefined) ?? vendor);
   }
-  return signs.find(([, ...members]) => members.every((name) => name in value))?.[0];
+  return markers.find(([, ...members]) => members.every((name) => name in value))?.[0];
 }
 
 export function cannotDescribe(library: string): SetupError {
@@ -93,8 +93,8 @@ export function assertPlain(schema: unknown): void {
 
 /** Refuses a JSON Schema that holds a library's schema, which as JSON Schema would lose its constraints. */
 export function assertOnlyJsonSchema(root: JsonSchema): void {
-  const places = new Map<unknown, string>([[root, ""]]);
-  for (const [schema, path] of places) {
+  const paths = new Map<unknown, string>([[root, ""]]);
+  for (const [schema, path] of paths) {
     const library = libraryOf(schema);
     const where = path === "" ? "The schema" : `The JSON Schema at ${path}`;
     if (library !== undefined && library !== "TypeBox") {
@@ -108,8 +108,8 @@ export function assertOnlyJsonSchema(root: JsonSchema): void {
       const holds = keywords.get(keyword)?.holds;
       if (holds === undefined || typeof value === "boolean" || value === null) continue;
       const isMany = (Array.isArray(value) || holds === "map") && libraryOf(value) === undefined;
-      if (!isMany) places.set(value, `${path}/${keyword}`);
-      else for (const [step, child] of Object.entries(value ?? {})) places.set(child, `${path}/${keyword}/${step}`);
+      if (!isMany) paths.set(value, `${path}/${keyword}`);
+      else for (const [step, child] of Object.entries(value ?? {})) paths.set(child, `${path}/${keyword}/${step}`);
     }
   }
 }

@@ -9,8 +9,8 @@ import { assertPlain, cannotDescribe, isStandard, libraryOf, notAField } from ".
 import { patternsIn, syntaxFault, toRegExp } from "./patterns/json-schema.ts";
 import { hasOverlongHost, LinearRegExp, mayBacktrack } from "./patterns/matcher.ts";
 import type { Validator } from "./validator.ts";
-import { checkedCopy } from "./zod/checked-copy.ts";
-import { listZod, type Observer } from "./zod/listing.ts";
+import { guardedCopy } from "./zod/guarded-copy.ts";
+import { listZod, type ZodVisitor } from "./zod/listing.ts";
 
 /** Which side of a schema's defaults and transforms a value is on. */
 export type Side = "input" | "output";
@@ -49,7 +49,7 @@ export function toStandard(schema: Schema): StandardSchema | undefined {
 }
 
 /** The JSON Schema of what `schema` accepts, or of what it gives. */
-export function toJsonSchema(schema: StandardSchema, side: Side, observe?: Observer): JsonSchema {
+export function toJsonSchema(schema: StandardSchema, side: Side, observe?: ZodVisitor): JsonSchema {
   if (isZod(schema)) return listZod(schema, side === "input", observe);
   const library = libraryOf(schema) ?? "zod 4";
   const { jsonSchema } = schema["~standard"];
@@ -74,7 +74,7 @@ const guardedActions = new WeakSet<ValibotAction>();
 
 /** The validator to run for a library's schema, whose JSON Schema is `json`. */
 export function guardedCheck(schema: StandardSchema, json: JsonSchema, side: Side, validator: Validator): LibraryCheck {
-  if (isZod(schema)) return checkedCopy(schema, side === "input")["~standard"];
+  if (isZod(schema)) return guardedCopy(schema, side === "input")["~standard"];
   const api = schema["~standard"];
   if (api.vendor === "valibot") {
     // The converter's hook is the only way to the actions of a schema that has been wrapped for it.

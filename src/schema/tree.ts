@@ -62,7 +62,7 @@ export function constantsOf(schema: JsonSchema): unknown[] | undefined {
 }
 
 /** The only member of a union that is not for null, if it has only one. */
-export function besideNull(union: unknown): JsonSchema | undefined {
+export function nonNullMember(union: unknown): JsonSchema | undefined {
   const [first, ...others] = Array.isArray(union) ? union.filter((part) => getOwn(part, "type") !== "null") : [];
   return others.length === 0 && isRecord(first) ? first : undefined;
 }

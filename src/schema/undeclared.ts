@@ -2,9 +2,9 @@ import { isRecord, type JsonSchema } from "../core/json.ts";
 import { isContainer } from "../core/numerals.ts";
 import { closest } from "../core/spelling.ts";
 import { bundle, isNever, mapValues, type Bundle, type Node } from "./bundle.ts";
-import { Keys } from "./repair/keys.ts";
+import { KeyIndex } from "./repair/keys.ts";
 import { constantsOf, propertiesOf, typesOf } from "./tree.ts";
-import { broaden, sizeOf, typeOf, valueAt, type Path } from "./values.ts";
+import { jsonTypeFor, sizeOf, typeOf, valueAt, type Path } from "./values.ts";
 
 /** A key that its object's schema neither declares nor invites, or that only some members of a union do. */
 export interface UndeclaredKey {
@@ -145,24 +145,28 @@ export class Shape {
   readonly hasPatterns: boolean;
   readonly #table: ShapeTable;
   /** The nodes that apply to every value of this shape. */
-  readonly #sure: readonly Node[];
+  readonly #unconditional: readonly Node[];
   /** The nodes that apply under a condition. They declare keys, but do not decide whether a value fits. */
   readonly #conditional: readonly Node[];
-  readonly #sureKeys: Keys;
-  readonly #conditionalKeys: Keys;
+  readonly #unconditionalKeys: KeyIndex;
+  readonly #conditionalKeys: KeyIndex;
   readonly #tupleLength: number;
   /** By key or index. The key undefined stands for all the keys that it does not declare. */
   readonly #parts = new Map<string | number | undefined, readonly Shape[]>();
 
-  constructor(table: ShapeTable, sure: readonly Node[], conditional: readonly Node[]) {
-    const all = [...sure, ...conditional];
+  constructor(table: ShapeTable, unconditional: readonly Node[], conditional: readonly Node[]) {
+    const all = [...unconditional, ...conditional];
     this.#table = table;
-    this.#sure = sure;
+    this.#unconditional = unconditional;
     this.#conditional = conditional;
-    this.#sureKeys = new Keys(sure);
-    this.#conditionalKeys = new Keys(conditional);
+    this.#unconditionalKeys = new KeyIndex(unconditional);
+    this.#conditionalKeys = new KeyIndex(conditional);
     this.#tupleLength = all.reduce((longest, node) => Math.max(longest, node.prefixItems?.length ?? 0), 0);
-    this.names = new Set([...this.#sureKeys.declared, ...this.#conditionalKeys.declared, ...all.flatMap(testedKeys)]);
+    this.names = new Set([
+      ...this.#unconditionalKeys.declared,
+      ...this.#conditionalKeys.declared,
+      ...all.flatMap(testedKeys),
+    ]);
     this.hasPatterns = all.some((node) => node.patternProperties !== undefined);
 
     const rules = all.flatMap((node) => [node.additionalProperties, node.unevaluatedProperties]);
@@ -175,7 +179,7 @@ export class Shape {
   /** Whether the schema declares `key`, or invites it. */
   takes(key: string): boolean {
     if (this.others === "invited" || this.names.has(key)) return true;
-    return this.hasPatterns && (this.#sureKeys.describes(key) || this.#conditionalKeys.describes(key));
+    return this.hasPatterns && (this.#unconditionalKeys.describes(key) || this.#conditionalKeys.describes(key));
   }
 
   /** The shapes that the value at a key or an index may have. */
@@ -188,16 +192,16 @@ export class Shape {
   /** Whether its type and constants allow `value`. No other constraint is looked at. */
   allows(value: unknown): boolean {
     const type = typeOf(value);
-    return this.#sure.every((node) => {
+    return this.#unconditional.every((node) => {
       if (isNever(node)) return false;
-      if (node.type !== undefined && !typesOf(node).map(broaden).includes(type)) return false;
+      if (node.type !== undefined && !typesOf(node).map(jsonTypeFor).includes(type)) return false;
       return (typeof value === "object" && value !== null) || constantsOf(node)?.includes(value) !== false;
     });
   }
 
   /** Whether an object has the keys that it requires, each with a value that is allowed there. */
   fits(value: Record<string, unknown>): boolean {
-    for (const key of this.#sureKeys.required) if (value[key] === undefined) return false;
+    for (const key of this.#unconditionalKeys.required) if (value[key] === undefined) return false;
     for (const key in value) {
       const part = value[key];
       if (part !== undefined && this.names.has(key) && !this.at(key).some((shape) => shape.allows(part))) return false;
@@ -216,8 +220,8 @@ export class Shape {
 
   #expandAt(step: string | number): readonly Shape[] {
     if (typeof step === "string")
-      return this.#table.expand(this.#sureKeys.schemasFor(step), this.#conditionalKeys.schemasFor(step));
-    return this.#table.expand(itemsAt(this.#sure, step), itemsAt(this.#conditional, step));
+      return this.#table.expand(this.#unconditionalKeys.schemasFor(step), this.#conditionalKeys.schemasFor(step));
+    return this.#table.expand(itemsAt(this.#unconditional, step), itemsAt(this.#conditional, step));
   }
 }
 
@@ -245,10 +249,12 @@ class ShapeTable {
     this.unresolved = unresolved;
   }
 
-  /** A shape for each way through the unions of `sure`, in the order in which a validator tries them. */
-  expand(sure: readonly Node[], conditional: readonly Node[]): readonly Shape[] {
+  /** A shape for each way through the unions of `unconditional`, in the order in which a validator tries them. */
+  expand(unconditional: readonly Node[], conditional: readonly Node[]): readonly Shape[] {
     const shapes = new Set<Shape>();
-    const pending: { heads: readonly Node[]; decided: ReadonlySet<unknown> }[] = [{ heads: sure, decided: new Set() }];
+    const pending: { heads: readonly Node[]; decided: ReadonlySet<unknown> }[] = [
+      { heads: unconditional, decided: new Set() },
+    ];
     for (let count = 1; pending.length > 0;) {
       const { heads, decided } = pending.pop()!;
       const nodes = this.#reach(heads, (node) => node.allOf ?? []);
@@ -258,7 +264,7 @@ class ShapeTable {
         continue;
       }
       count += union.length - 1;
-      if (count > MAX_SHAPES) return [this.#shapeOf([], [...sure, ...conditional])];
+      if (count > MAX_SHAPES) return [this.#shapeOf([], [...unconditional, ...conditional])];
       const withUnion = new Set([...decided, union]);
       for (const member of union.toReversed()) pending.push({ heads: [...heads, member], decided: withUnion });
     }
@@ -275,14 +281,14 @@ class ShapeTable {
     return [...found];
   }
 
-  #shapeOf(sure: readonly Node[], conditionalHeads: readonly Node[]): Shape {
+  #shapeOf(unconditional: readonly Node[], conditionalHeads: readonly Node[]): Shape {
     const conditional = this.#reach(conditionalHeads, (node) => [
       ...(node.allOf ?? []),
       ...unionsOf(node).flat(),
       ...consequencesOf(node),
     ]);
-    const key = `${this.#keyOf(sure)}/${this.#keyOf(conditional)}`;
-    if (!this.#shapes.has(key)) this.#shapes.set(key, new Shape(this, sure, conditional));
+    const key = `${this.#keyOf(unconditional)}/${this.#keyOf(conditional)}`;
+    if (!this.#shapes.has(key)) this.#shapes.set(key, new Shape(this, unconditional, conditional));
     return this.#shapes.get(key)!;
   }
 

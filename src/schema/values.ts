@@ -12,7 +12,7 @@ export function typeOf(value: unknown): string {
 }
 
 /** The JSON type that a schema's type belongs to. */
-export function broaden(type: string): string {
+export function jsonTypeFor(type: string): string {
   return type === "integer" ? "number" : type;
 }
 
@@ -27,7 +27,7 @@ export function sameJson(a: unknown, b: unknown): boolean {
 }
 
 /** Makes a test for being one of `values`, which takes no longer for many scalars than for a few. */
-export function among(values: readonly unknown[]): (value: unknown) => boolean {
+export function isOneOf(values: readonly unknown[]): (value: unknown) => boolean {
   const all = new Set(values);
   const containers = values.filter((value) => typeof value === "object");
   return (value) => all.has(value) || (typeof value === "object" && containers.some((other) => sameJson(value, other)));

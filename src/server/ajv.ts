@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import type { Ajv, Options, SchemaValidateFunction } from "ajv";
 import { canonicalJson } from "../core/json.ts";
-import { mapValues, propertyOf, type Draft, type Node } from "../schema/bundle.ts";
+import { mapValues, propertyOf, type MutableNode, type Node } from "../schema/bundle.ts";
 import { keywords } from "../schema/keywords.ts";
 import { matcherFor } from "../schema/patterns/matcher.ts";
 import type { CompilerOptions, Validator } from "../schema/validator.ts";
@@ -117,7 +117,7 @@ function adaptChildren(node: Node): Node {
  * properties or alternatives that overflows the stack, so long lists are split into groups.
  */
 function splitLongLists(source: Node): Node {
-  const node: Draft = { ...source };
+  const node: MutableNode = { ...source };
   const added: Node[] = [];
   for (const keyword of ["properties", "dependentSchemas", "dependentRequired"]) {
     const entries = Object.entries(node[keyword] ?? {});

@@ -15,8 +15,8 @@ import {
   type Finding,
   type LintTarget,
 } from "../../schema/lint/index.ts";
+import { labelOf, toolsIn } from "../../schema/lint/linted-tool.ts";
 import { restricted } from "../../schema/lint/rule.ts";
-import { labelOf, toolsIn } from "../../schema/lint/subject.ts";
 import { stderrLogger } from "../../server/logger.ts";
 import { createRuntime } from "../../server/runtime.ts";
 import { toLocation } from "../../sources/kinds.ts";

@@ -2,7 +2,7 @@ import { ToolError } from "../../index.ts";
 import { asData, asEntries, type Data } from "../data.ts";
 import type { Settings } from "../settings.ts";
 import { Login, type Session } from "./login.ts";
-import { NoAnswer, Refusal, send, type Answer, type Query, type Request } from "./transport.ts";
+import { ConnectionError, ApiError, send, type ApiResponse, type Query, type ApiRequest } from "./transport.ts";
 
 /** A write was sent, and there is no telling whether it was saved. */
 export class UnknownOutcome extends ToolError {
@@ -15,8 +15,8 @@ export class UnknownOutcome extends ToolError {
 }
 
 /** The server indexes each record of a change before it answers, and a forced delete may touch many. */
-const WRITE_TIMEOUT = 280_000;
-const ROWS = 1000;
+const WRITE_TIMEOUT_MS = 280_000;
+const MAX_ROWS = 1000;
 
 /** The Gramps Web API, as one logged-in user. */
 export class Api {
@@ -52,9 +52,9 @@ export class Api {
 
   /** The rows of a structured query, which the database answers without loading every record. */
   async select(path: string, query: Data): Promise<{ items: Data[]; total: number }> {
-    const request = { method: "POST", path: `/${path}/query/`, json: { limit: ROWS, ...query } } as const;
+    const request = { method: "POST", path: `/${path}/query/`, json: { limit: MAX_ROWS, ...query } } as const;
     const { json, headers } = await this.#readJson(request).catch((error: unknown) => {
-      if (!(error instanceof Refusal) || (error.status !== 404 && error.status !== 405)) throw error;
+      if (!(error instanceof ApiError) || (error.status !== 404 && error.status !== 405)) throw error;
       throw new ToolError("This needs Gramps Web API 3.21 or later. With an older one the tree can only be read.");
     });
     return { items: asEntries(asData(json)["items"]), total: Number(headers.get("x-total-count")) };
@@ -68,50 +68,51 @@ export class Api {
     values: readonly string[],
   ): Promise<Data[]> {
     const rows: Data[] = [];
-    for (let start = 0; start < values.length; start += ROWS / 2) {
-      const where = [{ column, op: "in", value: values.slice(start, start + ROWS / 2) }];
+    for (let start = 0; start < values.length; start += MAX_ROWS / 2) {
+      const where = [{ column, op: "in", value: values.slice(start, start + MAX_ROWS / 2) }];
       rows.push(...(await this.select(path, { select, where })).items);
     }
     return rows;
   }
 
-  download(path: string, maxBytes: number): Promise<Answer> {
+  download(path: string, maxBytes: number): Promise<ApiResponse> {
     return this.#read({ method: "GET", path, maxBytes });
   }
 
   /** Sends a write once, and gives the changes that it made. */
-  async write(request: Omit<Request, "method">): Promise<Data[]> {
+  async write(request: Omit<ApiRequest, "method">): Promise<Data[]> {
     if (this.#settings.readOnly) throw new ToolError("This server is read-only.");
-    const answer = await this.#authorised({ ...request, method: "POST", timeout: WRITE_TIMEOUT }, (error) =>
+    const answer = await this.#authorised({ ...request, method: "POST", timeout: WRITE_TIMEOUT_MS }, (error) =>
       error.mayHaveArrived ? new UnknownOutcome(error.message) : error,
     );
     if (answer.status < 300 && Array.isArray(answer.json)) return asEntries(answer.json);
-    if (answer.status >= 400 && answer.status < 500) throw new Refusal(answer);
+    if (answer.status >= 400 && answer.status < 500) throw new ApiError(answer);
     // The server updates its search index after it commits, so even a crash may follow a write that was saved.
-    throw new UnknownOutcome(answer.status < 300 ? "The answer was not the API's." : new Refusal(answer).message);
+    throw new UnknownOutcome(answer.status < 300 ? "The answer was not the API's." : new ApiError(answer).message);
   }
 
-  async #readJson(request: Request): Promise<Answer> {
+  async #readJson(request: ApiRequest): Promise<ApiResponse> {
     const answer = await this.#read(request);
     if (answer.json !== undefined) return answer;
     throw new ToolError(`What answers at ${this.#settings.url} is not Gramps Web: ${request.path} gave no JSON.`);
   }
 
-  async #read(request: Request): Promise<Answer> {
+  async #read(request: ApiRequest): Promise<ApiResponse> {
     const answer = await this.#authorised(request).catch((error: unknown) => {
       // A connection that was kept open may have been closed at the other end just as it was used.
-      if (error instanceof NoAnswer && error.mayHaveArrived && !error.isTimeout) return this.#authorised(request);
+      if (error instanceof ConnectionError && error.mayHaveArrived && !error.isTimeout)
+        return this.#authorised(request);
       throw error;
     });
-    if (answer.status >= 400) throw new Refusal(answer);
+    if (answer.status >= 400) throw new ApiError(answer);
     return answer;
   }
 
   /** A request whose token is rejected was not acted on, so even a write may then be sent with a new one. */
-  async #authorised(request: Request, explain = (error: NoAnswer): Error => error): Promise<Answer> {
-    const attempt = ({ token }: Session): Promise<Answer> =>
+  async #authorised(request: ApiRequest, explain = (error: ConnectionError): Error => error): Promise<ApiResponse> {
+    const attempt = ({ token }: Session): Promise<ApiResponse> =>
       send(this.#settings.url, { ...request, token }).catch((error: unknown) => {
-        throw error instanceof NoAnswer ? explain(error) : error;
+        throw error instanceof ConnectionError ? explain(error) : error;
       });
     const session = await this.#login.session();
     const answer = await attempt(session);

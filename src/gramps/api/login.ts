@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ToolError } from "../../index.ts";
 import { asData, asNumber, asText, parseJson } from "../data.ts";
 import { missingSettings, type Settings } from "../settings.ts";
-import { Refusal, send, type Answer, type Request } from "./transport.ts";
+import { ApiError, send, type ApiResponse, type ApiRequest } from "./transport.ts";
 
 export interface Session {
   readonly token: string;
@@ -12,10 +12,10 @@ export interface Session {
 }
 
 /** The API takes one login a second, and does not say when to try again. */
-const PAUSE = 1100;
-const ATTEMPTS = 5;
+const LOGIN_RETRY_MS = 1100;
+const MAX_LOGIN_ATTEMPTS = 5;
 /** The part of a token's life after which it is renewed. */
-const RENEW_AFTER = 0.9;
+const RENEW_AFTER_FRACTION = 0.9;
 
 /** The one login that all calls share. */
 export class Login {
@@ -45,7 +45,7 @@ export class Login {
       token,
       treeId: asText(claims["tree"]),
       role: roleOf(claims["permissions"]),
-      renewAt: Date.now() + lifetime * 1000 * RENEW_AFTER,
+      renewAt: Date.now() + lifetime * 1000 * RENEW_AFTER_FRACTION,
     });
   }
 
@@ -69,16 +69,16 @@ export class Login {
       const fix = "Check GRAMPS_USERNAME and GRAMPS_PASSWORD by signing in with them in a browser.";
       throw new ToolError(`Gramps Web did not accept the user name "${username}" with that password. ${fix}`);
     }
-    if (answer.status >= 500 || answer.status === 429) throw new ToolError(new Refusal(answer).message);
+    if (answer.status >= 500 || answer.status === 429) throw new ToolError(new ApiError(answer).message);
     const fix = "GRAMPS_API_URL should be the address of its home page.";
     throw new ToolError(`What answers at ${url} is not Gramps Web (its login gave status ${answer.status}). ${fix}`);
   }
 
-  async #post(request: Omit<Request, "method">): Promise<Answer> {
+  async #post(request: Omit<ApiRequest, "method">): Promise<ApiResponse> {
     for (let attempt = 1; ; attempt++) {
       const answer = await send(this.#settings.url, { ...request, method: "POST" });
-      if (answer.status !== 429 || attempt === ATTEMPTS) return answer;
-      await sleep(PAUSE);
+      if (answer.status !== 429 || attempt === MAX_LOGIN_ATTEMPTS) return answer;
+      await sleep(LOGIN_RETRY_MS);
     }
   }
 }

@@ -4,7 +4,7 @@ import { excerpt } from "../wording.ts";
 
 export type Query = Readonly<Record<string, string | number | undefined>>;
 
-export interface Request {
+export interface ApiRequest {
   method: "GET" | "POST";
   /** Under `/api`. */
   path: string;
@@ -13,11 +13,11 @@ export interface Request {
   file?: { bytes: Uint8Array; type: string };
   token?: string;
   timeout?: number;
-  /** Reading the answer stops with a `TooLarge` past this size. */
+  /** Reading the answer stops with a `ResponseTooLarge` past this size. */
   maxBytes?: number;
 }
 
-export interface Answer {
+export interface ApiResponse {
   path: string;
   status: number;
   headers: Headers;
@@ -27,12 +27,12 @@ export interface Answer {
 }
 
 /** Gramps Web, or a proxy before it, answered with an error. */
-export class Refusal extends ToolError {
+export class ApiError extends ToolError {
   readonly status: number;
   /** The API's own words, if it gave any. */
   readonly detail: string;
 
-  constructor({ path, status, json }: Answer) {
+  constructor({ path, status, json }: ApiResponse) {
     // The API has four kinds of error body. The fourth is a page of text that says nothing.
     const body = asData(json);
     const detail = excerpt(asText(asData(body["error"])["message"] ?? body["message"] ?? body["status"]), 300);
@@ -44,7 +44,7 @@ export class Refusal extends ToolError {
 }
 
 /** No whole answer came. */
-export class NoAnswer extends ToolError {
+export class ConnectionError extends ToolError {
   /** False only if it is certain that the request never left. */
   readonly mayHaveArrived: boolean;
   readonly isTimeout: boolean;
@@ -60,7 +60,7 @@ export class NoAnswer extends ToolError {
   }
 }
 
-export class TooLarge extends ToolError {}
+export class ResponseTooLarge extends ToolError {}
 
 const unsentReasons: readonly [RegExp, string][] = [
   [/ECONNREFUSED|bad port/, "nothing answers there. Check that it is running, and the port in GRAMPS_API_URL."],
@@ -74,11 +74,11 @@ const unsentReasons: readonly [RegExp, string][] = [
 ];
 
 /** Shorter than a call's own time-out, so that the caller learns the cause. */
-const TIMEOUT = 50_000;
+const TIMEOUT_MS = 50_000;
 
 /** Sends one request, once. Any status is an answer, except a redirect, which would take the login elsewhere. */
-export async function send(url: string, request: Request): Promise<Answer> {
-  const { method, path, query = {}, json, file, token, timeout = TIMEOUT, maxBytes = Infinity } = request;
+export async function send(url: string, request: ApiRequest): Promise<ApiResponse> {
+  const { method, path, query = {}, json, file, token, timeout = TIMEOUT_MS, maxBytes = Infinity } = request;
   const target = new URL(url + path);
   for (const [key, value] of Object.entries(query)) if (value !== undefined) target.searchParams.set(key, `${value}`);
   // A long list of handles then fits in fewer requests.
@@ -104,13 +104,13 @@ export async function send(url: string, request: Request): Promise<Answer> {
       chunks.push(chunk);
     }
   } catch (error) {
-    throw new NoAnswer(url, error, deadline.signal.aborted);
+    throw new ConnectionError(url, error, deadline.signal.aborted);
   } finally {
     clearTimeout(timer);
   }
 
   const { status, headers } = response;
-  if (size > maxBytes && response.ok) throw new TooLarge(`The answer is larger than ${maxBytes} bytes.`);
+  if (size > maxBytes && response.ok) throw new ResponseTooLarge(`The answer is larger than ${maxBytes} bytes.`);
   if (status >= 300 && status < 400) {
     const location = headers.get("location") ?? "";
     const origin = URL.canParse(location, url) ? new URL(location, url).origin : "elsewhere";

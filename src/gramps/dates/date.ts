@@ -1,5 +1,5 @@
 import { asData, asList, asNumber, asText } from "../data.ts";
-import { joined, remarked } from "../wording.ts";
+import { joined, withRemarks } from "../wording.ts";
 import { calendars, GREGORIAN } from "./calendars.ts";
 
 /** A date as Gramps stores it. */
@@ -52,7 +52,7 @@ export function formatDate(value: unknown, style: "iso" | "words" = "iso"): stri
   const phrase = (phrasings[asNumber(date["modifier"])] ?? "1").replace(/[12]/g, end);
   const { newyear } = date;
   const yearStart = Array.isArray(newyear) ? newyear.join("-") : newyear && newYears[asNumber(newyear)]?.name;
-  return remarked(
+  return withRemarks(
     joined(" ", qualities[asNumber(date["quality"])], phrase),
     joined(", ", calendar !== calendars[GREGORIAN] && calendar?.name, yearStart),
   );

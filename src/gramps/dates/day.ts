@@ -1,5 +1,5 @@
 import { ToolError } from "../../index.ts";
-import { plain } from "../wording.ts";
+import { foldText } from "../wording.ts";
 import { calendars, GREGORIAN } from "./calendars.ts";
 
 /** How to read a date such as 3/4/1850. */
@@ -47,7 +47,7 @@ const CE = /^a\.?d\.? | (?:a\.?d|c\.?e)\.?$/;
 /** Britain and its colonies wrote dual years until they changed calendars. */
 const LAST_DUAL_YEAR = 1752;
 
-/** Reads one day, month or year from text that `plain` has been through. Throws if it could be either of two days. */
+/** Reads one day, month or year from text that `foldText` has been through. Throws if it could be either of two days. */
 export function readDay(text: string, order: DateOrder | undefined, calendar: number | undefined): Day | undefined {
   const named = LEADING_CALENDAR.exec(text) ?? TRAILING_CALENDAR.exec(text);
   const own = named ? calendarNames.get(named[1]!) : undefined;
@@ -144,7 +144,7 @@ let months: Map<string, { month: number; calendar?: number }> | undefined;
 function monthsByName(): NonNullable<typeof months> {
   if (months) return months;
   months = new Map();
-  const key = (name: string): string => plain(name).replace(/[^a-z]/g, "");
+  const key = (name: string): string => foldText(name).replace(/[^a-z]/g, "");
   for (const language of languages) {
     const style = new Intl.DateTimeFormat(language, { month: "long", timeZone: "UTC" });
     for (let month = 1; month <= 12; month++) months.set(key(style.format(Date.UTC(2000, month - 1))), { month });

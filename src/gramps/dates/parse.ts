@@ -1,9 +1,9 @@
-import { plain } from "../wording.ts";
+import { foldText } from "../wording.ts";
 import { calendars, daysIn, GREGORIAN, JULIAN } from "./calendars.ts";
 import { formatDate, modifiers, newYears, qualities, type GrampsDate } from "./date.ts";
 import { calendarNames, readDay, type DateOrder, type Day } from "./day.ts";
 
-export interface Reading {
+export interface ParsedDate {
   date: GrampsDate;
   /** What whoever wrote the date should know about how it was read. */
   warning?: string;
@@ -41,13 +41,13 @@ const phrases = (
 ).map(([modifier, pattern]) => ({ modifier: modifiers[modifier], pattern: new RegExp(`^${pattern}$`) }));
 
 /** Reads a date. What is not one is kept as text. Throws if it could be either of two days. */
-export function parseDate(input: string, order?: DateOrder): Reading {
+export function parseDate(input: string, order?: DateOrder): ParsedDate {
   const text = input.trim();
   const blank = { calendar: GREGORIAN, modifier: 0, quality: 0, sortval: 0, newyear: 0, text, format: null };
   const dateval = [0, 0, 0, false];
   if (text === "") return { date: { ...blank, dateval } };
 
-  const read = text.length <= MAX_LENGTH && readPhrase(plain(text).replace(/[‐-―−]/g, "-"), order);
+  const read = text.length <= MAX_LENGTH && readPhrase(foldText(text).replace(/[‐-―−]/g, "-"), order);
   if (!read) {
     const warning = `"${text}" could not be read as a date, so it is kept as text, which does not sort or give ages.`;
     return { date: { ...blank, dateval, modifier: modifiers.text }, warning };
@@ -68,8 +68,8 @@ export function parseDate(input: string, order?: DateOrder): Reading {
   return isShort ? { date, warning: `"${text}" was read as ${shown}, in the first century.` } : { date };
 }
 
-type Reckoning = Pick<GrampsDate, "calendar" | "newyear">;
-type Phrase = Reckoning & Pick<GrampsDate, "modifier" | "quality"> & { ends: Day[] };
+type CalendarRules = Pick<GrampsDate, "calendar" | "newyear">;
+type Phrase = CalendarRules & Pick<GrampsDate, "modifier" | "quality"> & { ends: Day[] };
 
 function readPhrase(whole: string, order: DateOrder | undefined): Phrase | undefined {
   const [, outside = whole, inside] = /^(.+?) ?\(([^()]+)\)$/.exec(whole) ?? [];
@@ -89,8 +89,8 @@ function readPhrase(whole: string, order: DateOrder | undefined): Phrase | undef
 }
 
 /** `Julian`, `Mar25` or `Julian, 12-25`: a calendar, the day on which its year starts, or both. */
-function readBrackets(inside: string | undefined): Partial<Reckoning> | undefined {
-  const stated: Partial<Reckoning> = {};
+function readBrackets(inside: string | undefined): Partial<CalendarRules> | undefined {
+  const stated: Partial<CalendarRules> = {};
   for (const part of inside?.split(/ ?, ?/) ?? []) {
     const named = newYears.findIndex(({ name }) => name.toLowerCase() === part);
     if (calendarNames.has(part)) stated.calendar = calendarNames.get(part);
@@ -136,7 +136,7 @@ function exists({ day, month, year }: Day, index: number): boolean {
 }
 
 /** As Gramps has it: an unknown part counts as 1, and the days from a late new year on sort in the year before. */
-function sortValue({ day, month, year }: Day, { calendar, newyear }: Reckoning): number {
+function sortValue({ day, month, year }: Day, { calendar, newyear }: CalendarRules): number {
   const [startMonth = 1, startDay = 1] = Array.isArray(newyear) ? newyear : newYears[newyear]!.start;
   const isEarly = newyear !== 0 && (month - startMonth || day - startDay) >= 0;
   return calendars[calendar]!.dayNumber((isEarly ? year - 1 : year) || 1, month || 1, day || 1);

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { embed, ToolError, type Content } from "../../index.ts";
-import { Refusal, TooLarge } from "../api/transport.ts";
+import { ApiError, ResponseTooLarge } from "../api/transport.ts";
 import { asText, handleOf, idOf, type Data } from "../data.ts";
 import { kindOf } from "../model/kinds.ts";
 import { find } from "../read/find.ts";
@@ -34,8 +34,8 @@ async function download(tree: Tree, reference: string, path: string): Promise<Me
     // A model's provider refuses a picture whose type is stated wrongly.
     return { record, label: await reader.line(kind, record), bytes, type: sniff(bytes) ?? type };
   } catch (error) {
-    if (error instanceof TooLarge) throw tooLarge(media, "A small thumbnail may do.");
-    if (!(error instanceof Refusal)) throw error;
+    if (error instanceof ResponseTooLarge) throw tooLarge(media, "A small thumbnail may do.");
+    if (!(error instanceof ApiError)) throw error;
     if (error.status === 404) throw new ToolError(`The file of ${id} is missing from the Gramps Web server.`);
     throw error.status === 415 ? new ToolError(`${id} is ${type}, which has no thumbnail. Use get_media_file.`) : error;
   }
@@ -62,7 +62,7 @@ export async function loadThumbnail(
   return { ...file, bytes, type: "image/jpeg" };
 }
 
-export const THUMBNAIL_SIZE = 600;
+export const THUMBNAIL_PIXELS = 600;
 
 /** A file as the embedded resource that it also is. */
 export function embedded({ record, bytes, type: mimeType }: MediaFile, part = "file"): Content {

@@ -16,15 +16,15 @@ export async function upload(tree: Tree, args: Data, signal: AbortSignal): Promi
   const kind = kindOf("media");
   const file = await readGivenFile(tree.settings.media, args);
 
-  return writer.inTurn("editor", async () => {
-    const rehearsal = writer.draft();
-    await rehearsal.create(kind.name, args);
-    await rehearsal.finish();
+  return writer.enqueue("editor", async () => {
+    const dryRun = writer.draft();
+    await dryRun.create(kind.name, args);
+    await dryRun.finish();
     const checksum = createHash("md5").update(file.bytes).digest("hex");
-    const [twin] = await api.selectAmong(kind.plural, ["handle"], "checksum", [checksum]);
-    if (twin) {
+    const [duplicate] = await api.selectAmong(kind.plural, ["handle"], "checksum", [checksum]);
+    if (duplicate) {
       throw new ToolError(
-        `This file is in the tree already: ${await rehearsal.view.label(kind.name, handleOf(twin))}.`,
+        `This file is in the tree already: ${await dryRun.view.label(kind.name, handleOf(duplicate))}.`,
       );
     }
 
@@ -36,11 +36,14 @@ export async function upload(tree: Tree, args: Data, signal: AbortSignal): Promi
       await writeFields(kind.fields, args, await draft.target(kind, added.handle), draft);
       const saved = await writer.save(draft, describingUpload(number));
       const final = saved.find(({ handle }) => handle === added.handle) ?? added;
-      return await writer.answer(draft, [...saved.filter((change) => change !== final), { ...final, old: undefined }]);
+      return await writer.reportSaved(draft, [
+        ...saved.filter((change) => change !== final),
+        { ...final, old: undefined },
+      ]);
     } catch (error) {
       if (!(error instanceof ToolError)) throw error;
       const isKnown = !(error instanceof UnknownOutcome);
-      if (isKnown && (await takeBack(writer, added)))
+      if (isKnown && (await rollBackUpload(writer, added)))
         throw new ToolError(`${error.message} The upload was taken back.`);
       // An undo must not reach past the upload, to the change before.
       if (isKnown) writer.undoable.push(number);
@@ -50,7 +53,7 @@ export async function upload(tree: Tree, args: Data, signal: AbortSignal): Promi
 }
 
 /** Says whether it could. */
-async function takeBack(writer: Writer, { kind, handle }: Change): Promise<boolean> {
+async function rollBackUpload(writer: Writer, { kind, handle }: Change): Promise<boolean> {
   try {
     const draft = writer.draft();
     await draft.target(kind, handle);

@@ -2,9 +2,9 @@
 import { ToolError } from "../../index.ts";
 import { asData, asEntries, asHandle, asHandles, asList, asText, idOf, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
-import { excerpt, joined, plain, remarked } from "../wording.ts";
+import { excerpt, joined, foldText, withRemarks } from "../wording.ts";
+import type { FieldType, View } from "./field-type.ts";
 import { argumentsOf, writeFields, type Field, type Fields } from "./fields.ts";
-import type { Form, View } from "./form.ts";
 import { standardType, typeLists, typeName, type TypeList } from "./types.ts";
 import { date, flag, reference, region, text, textOr, type } from "./values.ts";
 
@@ -24,7 +24,7 @@ interface EntryDefinition {
   remarks?(entry: Data): unknown[];
 }
 
-export function entry(definition: EntryDefinition): Form<string | Data> {
+export function entry(definition: EntryDefinition): FieldType<string | Data> {
   const { fields, refersTo } = definition;
   const identify = (value: unknown): string => (typeof value === "string" ? value : definition.identify(asData(value)));
   return {
@@ -45,7 +45,7 @@ export function entry(definition: EntryDefinition): Form<string | Data> {
         idsOf("citation", parts["citation_list"], view),
         idsOf("note", parts["note_list"], view),
       ]);
-      return remarked(
+      return withRemarks(
         main,
         ...(definition.remarks?.(parts) ?? []),
         formatDate(parts["date"]),
@@ -71,10 +71,10 @@ async function idsOf(kind: string, list: unknown, view: View): Promise<string> {
   return (await Promise.all(ids)).join(", ");
 }
 
-export const citationIds: Field = { key: "citation_list", form: reference("citation"), isList: true };
+export const citationIds: Field = { key: "citation_list", fieldType: reference("citation"), isList: true };
 
-const target = (kind: string): Field => ({ key: "ref", form: reference(kind), isRequired: true });
-const plainText = (key: string): Field => ({ key, form: text });
+const target = (kind: string): Field => ({ key: "ref", fieldType: reference(kind), isRequired: true });
+const plainText = (key: string): Field => ({ key, fieldType: text });
 
 /** Splits `Witness: E0001` into its label and the rest. */
 function labelled(input: string): [label: string | undefined, rest: string] {
@@ -91,14 +91,14 @@ function attributeText(attribute: Data): string {
   return joined(": ", typeName(attribute["type"]), asText(attribute["value"]));
 }
 
-export function attribute(name: "Attribute" | "SrcAttribute", types: TypeList): Form<string | Data> {
+export function attribute(name: "Attribute" | "SrcAttribute", types: TypeList): FieldType<string | Data> {
   return entry({
     class: name,
     fields: {
-      type: { key: "type", form: type(types), isRequired: true },
+      type: { key: "type", fieldType: type(types), isRequired: true },
       value: { ...plainText("value"), isRequired: true },
       ...(name === "Attribute" && { citations: citationIds }),
-      private: { key: "private", form: flag },
+      private: { key: "private", fieldType: flag },
     },
     fromText(input) {
       const [, label, value] = /^((?:custom:)?[^:=]+)[:=](.+)$/is.exec(input) ?? [];
@@ -119,7 +119,7 @@ export const url = entry({
   fields: {
     path: { ...plainText("path"), isRequired: true },
     description: plainText("desc"),
-    type: { key: "type", form: type(typeLists.url) },
+    type: { key: "type", fieldType: type(typeLists.url) },
   },
   fromText(input) {
     const [label, path] = labelled(input);
@@ -137,7 +137,7 @@ export const address = entry({
   class: "Address",
   fields: {
     ...Object.fromEntries(addressParts.map((part) => [part, plainText(part)])),
-    date: { key: "date", form: date },
+    date: { key: "date", fieldType: date },
   },
   // An address that is there already is given as the text that it is shown as, and keeps its parts.
   fromText: (input, current) => (addressParts.some((part) => current[part]) ? {} : { street: input }),
@@ -150,7 +150,7 @@ export const placeName = entry({
   fields: {
     value: { ...plainText("value"), isRequired: true },
     language: plainText("lang"),
-    date: { key: "date", form: date },
+    date: { key: "date", fieldType: date },
   },
   fromText: (value) => ({ value }),
   identify: ({ value }) => asText(value),
@@ -158,11 +158,11 @@ export const placeName = entry({
   remarks: ({ lang }) => [lang],
 });
 
-export function eventLink(usualRole: "Primary" | "Family"): Form<string | Data> {
+export function eventLink(usualRole: "Primary" | "Family"): FieldType<string | Data> {
   return entry({
     class: "EventRef",
     refersTo: "event",
-    fields: { event: target("event"), role: { key: "role", form: type(typeLists.event_role) } },
+    fields: { event: target("event"), role: { key: "role", fieldType: type(typeLists.event_role) } },
     fromText: (input) => ({ role: labelled(input)[0], event: labelled(input)[1] }),
     defaults: () => ({ role: standardType(typeLists.event_role, usualRole) }),
     identify: asHandle,
@@ -175,8 +175,8 @@ export const child = entry({
   refersTo: "person",
   fields: {
     person: target("person"),
-    father_relation: { key: "frel", form: type(typeLists.child_reference) },
-    mother_relation: { key: "mrel", form: type(typeLists.child_reference) },
+    father_relation: { key: "frel", fieldType: type(typeLists.child_reference) },
+    mother_relation: { key: "mrel", fieldType: type(typeLists.child_reference) },
   },
   fromText(input) {
     const [relation, person] = labelled(input);
@@ -198,14 +198,14 @@ export const association = entry({
   fields: { person: target("person"), relation: plainText("rel") },
   fromText: (input) => ({ relation: labelled(input)[0], person: labelled(input)[1] }),
   identify: asHandle,
-  distinguish: ({ rel }) => [plain(asText(rel))],
+  distinguish: ({ rel }) => [foldText(asText(rel))],
   remarks: ({ rel }) => [rel],
 });
 
 export const mediaLink = entry({
   class: "MediaRef",
   refersTo: "media",
-  fields: { media: target("media"), region: { key: "rect", form: region } },
+  fields: { media: target("media"), region: { key: "rect", fieldType: region } },
   fromText: (media) => ({ media }),
   identify: asHandle,
   distinguish: ({ rect }) => [asList(rect).map(asText).join()],
@@ -215,7 +215,7 @@ export const mediaLink = entry({
 export const enclosure = entry({
   class: "PlaceRef",
   refersTo: "place",
-  fields: { place: target("place"), date: { key: "date", form: date } },
+  fields: { place: target("place"), date: { key: "date", fieldType: date } },
   fromText: (place) => ({ place }),
   identify: asHandle,
   distinguish: (parts) => [formatDate(parts["date"])],
@@ -227,7 +227,7 @@ export const holding = entry({
   fields: {
     repository: target("repository"),
     call_number: plainText("call_number"),
-    media_type: { key: "media_type", form: type(typeLists.source_media) },
+    media_type: { key: "media_type", fieldType: type(typeLists.source_media) },
   },
   fromText: (repository) => ({ repository }),
   defaults: () => ({ media_type: standardType(typeLists.source_media, "Unknown") }),

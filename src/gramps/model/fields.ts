@@ -1,14 +1,14 @@
 // The fields of a record, or of a part of one, as a tool's arguments.
 import { ToolError, z } from "../../index.ts";
 import { asData, asList, isData, type Data } from "../data.ts";
-import { plain } from "../wording.ts";
-import type { Edit, Form } from "./form.ts";
+import { foldText } from "../wording.ts";
+import type { Edit, FieldType } from "./field-type.ts";
 
 export interface Field {
   /** Where Gramps keeps it. */
   readonly key: string;
   /** For a list, the form of an item. */
-  readonly form: Form;
+  readonly fieldType: FieldType;
   readonly isList?: boolean;
   /** A new record has to have it. */
   readonly isRequired?: boolean;
@@ -25,9 +25,9 @@ export type Fields = Readonly<Record<string, Field>>;
 /** The arguments that set `fields`. To update, none is required, and each list also has `add_` and `remove_`. */
 export function argumentsOf(fields: Fields, purpose: "create" | "update"): Record<string, z.ZodType> {
   const shape: Record<string, z.ZodType> = {};
-  for (const [name, { form, isList, isRequired, isReadOnly, about }] of Object.entries(fields)) {
+  for (const [name, { fieldType, isList, isRequired, isReadOnly, about }] of Object.entries(fields)) {
     if (isReadOnly) continue;
-    const value = isList ? z.array(form.schema) : form.schema;
+    const value = isList ? z.array(fieldType.schema) : fieldType.schema;
     const optional = purpose === "update" ? keptIfNull(value) : value.optional();
     const schema = isRequired && purpose === "create" ? value : optional;
     shape[name] = about ? schema.describe(about) : schema;
@@ -45,7 +45,7 @@ function keptIfNull(schema: z.ZodType): z.ZodType {
 
 /** Writes the arguments into `target`, and touches nothing else in it. */
 export async function writeFields(fields: Fields, args: Data, target: Data, edit: Edit): Promise<void> {
-  for (const [name, { key, form, isList, isRequired }] of Object.entries(fields)) {
+  for (const [name, { key, fieldType, isList, isRequired }] of Object.entries(fields)) {
     const [whole, added, removed] = [args[name], args[`add_${name}`], args[`remove_${name}`]];
     try {
       if (isRequired && typeof whole === "string" && whole.trim() === "") throw new ToolError("It cannot be empty.");
@@ -54,11 +54,11 @@ export async function writeFields(fields: Fields, args: Data, target: Data, edit
         throw new ToolError('"null" is not a value. Leave it out to keep it, or give "" to clear it.');
       if (whole !== undefined) {
         target[key] = await (isList
-          ? replaceItems(form, whole, target[key], edit)
-          : form.write(whole, target[key], edit));
+          ? replaceItems(fieldType, whole, target[key], edit)
+          : fieldType.write(whole, target[key], edit));
       }
-      if (removed !== undefined) target[key] = await removeItems(form, removed, target[key], edit);
-      if (added !== undefined) target[key] = await addItems(form, added, target[key], edit);
+      if (removed !== undefined) target[key] = await removeItems(fieldType, removed, target[key], edit);
+      if (added !== undefined) target[key] = await addItems(fieldType, added, target[key], edit);
     } catch (error) {
       if (error instanceof ToolError) error.message = `${name}: ${error.message}`;
       throw error;
@@ -67,9 +67,9 @@ export async function writeFields(fields: Fields, args: Data, target: Data, edit
 }
 
 /** A detail that only one of the two has does not make them different. */
-export function isSameItem(form: Form, one: unknown, other: unknown): boolean {
-  if (form.identify?.(one) !== form.identify?.(other)) return false;
-  const [ours = [], theirs = []] = [form.distinguish?.(one), form.distinguish?.(other)];
+export function isSameItem(fieldType: FieldType, one: unknown, other: unknown): boolean {
+  if (fieldType.identify?.(one) !== fieldType.identify?.(other)) return false;
+  const [ours = [], theirs = []] = [fieldType.distinguish?.(one), fieldType.distinguish?.(other)];
   return ours.every((detail, index) => !detail || !theirs[index] || detail === theirs[index]);
 }
 
@@ -80,21 +80,31 @@ interface ItemInput {
   readonly matches: readonly { index: number; edited: unknown; isSame: boolean }[];
 }
 
-async function readItem(form: Form, input: unknown, items: readonly unknown[], edit: Edit): Promise<ItemInput> {
+async function readItem(
+  fieldType: FieldType,
+  input: unknown,
+  items: readonly unknown[],
+  edit: Edit,
+): Promise<ItemInput> {
   if (typeof input === "string" && input.trim() === "") throw new ToolError("An item cannot be empty.");
-  const fresh = await form.write(input, undefined, edit);
+  const fresh = await fieldType.write(input, undefined, edit);
   const matches = [];
   for (const [index, item] of items.entries()) {
-    if (form.identify?.(item) !== form.identify?.(fresh)) continue;
-    const edited = isData(item) ? await form.write(input, item, edit) : fresh;
-    matches.push({ index, edited, isSame: isSameItem(form, item, edited) });
+    if (fieldType.identify?.(item) !== fieldType.identify?.(fresh)) continue;
+    const edited = isData(item) ? await fieldType.write(input, item, edit) : fresh;
+    matches.push({ index, edited, isSame: isSameItem(fieldType, item, edited) });
   }
   return { fresh, matches };
 }
 
-export async function replaceItems(form: Form, inputs: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
+export async function replaceItems(
+  fieldType: FieldType,
+  inputs: unknown,
+  current: unknown,
+  edit: Edit,
+): Promise<unknown[]> {
   const readings: ItemInput[] = [];
-  for (const input of asList(inputs)) readings.push(await readItem(form, input, asList(current), edit));
+  for (const input of asList(inputs)) readings.push(await readItem(fieldType, input, asList(current), edit));
 
   // Items that are named as they stand are paired off first, so that a correction cannot take one of them.
   const paired = new Map<ItemInput, unknown>();
@@ -111,22 +121,29 @@ export async function replaceItems(form: Form, inputs: unknown, current: unknown
   const items = readings.map((reading) => paired.get(reading) ?? reading.fresh);
   const repeated = readings.find(
     (reading, at) =>
-      !paired.has(reading) && items.some((item, index) => index !== at && isSameItem(form, item, reading.fresh)),
+      !paired.has(reading) && items.some((item, index) => index !== at && isSameItem(fieldType, item, reading.fresh)),
   );
-  if (repeated) throw new ToolError(`${await form.show(repeated.fresh, edit.view)} is listed twice.`);
+  if (repeated) throw new ToolError(`${await fieldType.show(repeated.fresh, edit.view)} is listed twice.`);
 
   const dropped = asList(current).filter((_, index) => !taken.has(index));
   for (const item of paired.size < readings.length ? dropped : []) {
     if (!asData(item)["private"] && asList(asData(item)["citation_list"]).length === 0) continue;
-    edit.warn(`${await form.show(item, edit.view)} is gone, and no new item has taken over its citations or privacy.`);
+    edit.warn(
+      `${await fieldType.show(item, edit.view)} is gone, and no new item has taken over its citations or privacy.`,
+    );
   }
   return items;
 }
 
-export async function addItems(form: Form, inputs: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
+export async function addItems(
+  fieldType: FieldType,
+  inputs: unknown,
+  current: unknown,
+  edit: Edit,
+): Promise<unknown[]> {
   const items = [...asList(current)];
   for (const input of asList(inputs)) {
-    const { fresh, matches } = await readItem(form, input, items, edit);
+    const { fresh, matches } = await readItem(fieldType, input, items, edit);
     const match = matches.find(({ isSame }) => isSame);
     if (match) items[match.index] = withCitationsOf(items[match.index], match.edited);
     else items.push(fresh);
@@ -140,12 +157,17 @@ function withCitationsOf(old: unknown, edited: unknown): unknown {
   return { ...edited, citation_list: [...new Set([old, edited].flatMap((each) => asList(each["citation_list"])))] };
 }
 
-export async function removeItems(form: Form, names: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
+export async function removeItems(
+  fieldType: FieldType,
+  names: unknown,
+  current: unknown,
+  edit: Edit,
+): Promise<unknown[]> {
   let items = asList(current);
   for (const name of asList(names)) {
-    const named = await findItems(form, name as string, items, edit);
+    const named = await findItems(fieldType, name as string, items, edit);
     if (named.length === 0) {
-      const shown = await Promise.all(items.map(async (item) => form.show(item, edit.view)));
+      const shown = await Promise.all(items.map(async (item) => fieldType.show(item, edit.view)));
       throw new ToolError(`"${name as string}" is not in the list, which has: ${shown.join("; ") || "nothing"}.`);
     }
     items = items.filter((item) => !named.includes(item));
@@ -153,15 +175,20 @@ export async function removeItems(form: Form, names: unknown, current: unknown, 
   return items;
 }
 
-async function findItems(form: Form, name: string, items: readonly unknown[], edit: Edit): Promise<unknown[]> {
-  const identify = (item: unknown): string => form.identify?.(item) ?? "";
+async function findItems(
+  fieldType: FieldType,
+  name: string,
+  items: readonly unknown[],
+  edit: Edit,
+): Promise<unknown[]> {
+  const identify = (item: unknown): string => fieldType.identify?.(item) ?? "";
   // As it stands first, since a reference to a record that is gone cannot be looked up.
   const exact = items.filter((item) => identify(item) === name);
   if (exact.length > 0) return exact;
 
-  const { fresh, matches } = await readItem(form, name, items, edit);
+  const { fresh, matches } = await readItem(fieldType, name, items, edit);
   if (matches.length > 0) return matches.filter(({ isSame }) => isSame).map(({ index }) => items[index]);
   // Müller and Muller may both be there, so case and accents are overlooked only if that leaves one.
-  const alike = items.filter((item) => plain(identify(item)) === plain(identify(fresh)));
+  const alike = items.filter((item) => foldText(identify(item)) === foldText(identify(fresh)));
   return alike.length === 1 ? alike : [];
 }

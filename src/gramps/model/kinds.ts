@@ -1,9 +1,9 @@
 import { z } from "../../index.ts";
 import { asData, asHandles, asText, isData, type Data } from "../data.ts";
-import { excerpt, joined, remarked } from "../wording.ts";
+import { excerpt, joined, withRemarks } from "../wording.ts";
 import * as entries from "./entries.ts";
+import type { FieldType, Link, View } from "./field-type.ts";
 import type { Field, Fields } from "./fields.ts";
-import type { Form, Link, View } from "./form.ts";
 import { personName } from "./names.ts";
 import * as rules from "./rules.ts";
 import * as summaries from "./summaries.ts";
@@ -51,13 +51,13 @@ export interface Kind {
 }
 
 /** A record together with its kind. */
-export interface Found {
+export interface RecordWithKind {
   readonly kind: Kind;
   readonly record: Data;
 }
 
-const one = (key: string, form: Form, more?: Partial<Field>): Field => ({ key, form, ...more });
-const many = (key: string, form: Form, about?: string): Field => ({ key, form, about, isList: true });
+const one = (key: string, fieldType: FieldType, more?: Partial<Field>): Field => ({ key, fieldType, ...more });
+const many = (key: string, fieldType: FieldType, about?: string): Field => ({ key, fieldType, about, isList: true });
 const main = { isRequired: true, inSummary: true };
 const summarised = { inSummary: true };
 const shown = { isReadOnly: true };
@@ -66,7 +66,7 @@ const confidence = choice("very low", "low", "normal", "high", "very high");
 const when = one("date", date, { about: 'Such as "1850-03-15", "abt 1850" or "between 1850 and 1860"' });
 
 const attributes = many("attribute_list", entries.attribute("Attribute", typeLists.attribute), '"Type: value"');
-const sourceAttributes = { ...attributes, form: entries.attribute("SrcAttribute", typeLists.source_attribute) };
+const sourceAttributes = { ...attributes, fieldType: entries.attribute("SrcAttribute", typeLists.source_attribute) };
 const addresses = many("address_list", entries.address);
 const urls = many("urls", entries.url);
 const media = many("media_list", entries.mediaLink);
@@ -271,7 +271,7 @@ export const kinds: readonly Kind[] = [
       notes,
       ...common,
     },
-    summary: ({ desc, path, mime }) => remarked(excerpt(asText(desc) || asText(path), 100), mime),
+    summary: ({ desc, path, mime }) => withRemarks(excerpt(asText(desc) || asText(path), 100), mime),
   },
   {
     name: "note",

@@ -3,7 +3,7 @@ import { asData, asEntries, asText, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
 import { joined } from "../wording.ts";
 import { citationIds, entry } from "./entries.ts";
-import type { Form } from "./form.ts";
+import type { FieldType } from "./field-type.ts";
 import { standardType, typeLists, typeName } from "./types.ts";
 import { date, text, type } from "./values.ts";
 
@@ -93,7 +93,7 @@ function withoutWords(name: string, words: string): string {
 }
 
 /** A part of the primary surname. The other surnames stay as they are. */
-function surnamePart(key: "surname" | "prefix"): Form<string> {
+function surnamePart(key: "surname" | "prefix"): FieldType<string> {
   return {
     ...text,
     write(input, current) {
@@ -104,7 +104,7 @@ function surnamePart(key: "surname" | "prefix"): Form<string> {
   };
 }
 
-const otherSurnames: Form<string[]> = {
+const otherSurnames: FieldType<string[]> = {
   schema: z.array(z.string().min(1)),
   write(inputs, current) {
     const primary = primarySurname(current) ?? { _class: "Surname", primary: true };
@@ -120,20 +120,20 @@ const otherSurnames: Form<string[]> = {
   show: () => "",
 };
 
-export function personName(usualType: "Birth Name" | "Also Known As"): Form<string | Data> {
+export function personName(usualType: "Birth Name" | "Also Known As"): FieldType<string | Data> {
   return entry({
     class: "Name",
     fields: {
-      first_name: { key: "first_name", form: text },
-      surname: { key: "surname_list", form: surnamePart("surname") },
-      prefix: { key: "surname_list", form: surnamePart("prefix") },
-      other_surnames: { key: "surname_list", form: otherSurnames },
-      suffix: { key: "suffix", form: text },
-      title: { key: "title", form: text },
-      nick: { key: "nick", form: text },
-      call: { key: "call", form: text },
-      type: { key: "type", form: type(typeLists.name) },
-      date: { key: "date", form: date },
+      first_name: { key: "first_name", fieldType: text },
+      surname: { key: "surname_list", fieldType: surnamePart("surname") },
+      prefix: { key: "surname_list", fieldType: surnamePart("prefix") },
+      other_surnames: { key: "surname_list", fieldType: otherSurnames },
+      suffix: { key: "suffix", fieldType: text },
+      title: { key: "title", fieldType: text },
+      nick: { key: "nick", fieldType: text },
+      call: { key: "call", fieldType: text },
+      type: { key: "type", fieldType: type(typeLists.name) },
+      date: { key: "date", fieldType: date },
       citations: citationIds,
     },
     fromText(input, current) {

@@ -3,8 +3,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { ToolError } from "../../index.ts";
 import { asData, asHandle, asHandles, asList, asText, handleOf, idOf, type Data } from "../data.ts";
-import { plain } from "../wording.ts";
-import type { Edit, View } from "./form.ts";
+import { foldText } from "../wording.ts";
+import type { Edit, View } from "./field-type.ts";
 import { childrenOf, parentsOf, vitalEvent } from "./summaries.ts";
 import { typeName } from "./types.ts";
 
@@ -130,8 +130,8 @@ export const placeRule: Rule = async (place, old, { view }) => {
 export const tagRule: Rule = async (tag, old, { view, isUndo }) => {
   if (isUndo || !differs(tag, old, "name")) return;
   const others = (await view.named("tag")).filter((other) => handleOf(other) !== handleOf(tag));
-  const twin = others.find(({ name }) => plain(asText(name)) === plain(asText(tag["name"])));
-  if (twin) throw new ToolError(`There is a tag "${asText(twin["name"])}" already.`);
+  const duplicate = others.find(({ name }) => foldText(asText(name)) === foldText(asText(tag["name"])));
+  if (duplicate) throw new ToolError(`There is a tag "${asText(duplicate["name"])}" already.`);
 };
 
 /** `start` and all that can be reached from it, a whole level at a time so that its reads travel together. */

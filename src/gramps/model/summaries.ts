@@ -1,9 +1,9 @@
 // One line about a record, for lists and wherever another record refers to it.
 import { asData, asHandle, asHandles, asList, asText, handleOf, type Data } from "../data.ts";
 import { formatDate, formatYear } from "../dates/date.ts";
-import { excerpt, joined, remarked } from "../wording.ts";
+import { excerpt, joined, withRemarks } from "../wording.ts";
 import { child } from "./entries.ts";
-import type { Form, View } from "./form.ts";
+import type { FieldType, View } from "./field-type.ts";
 import { formatName } from "./names.ts";
 import { typeName } from "./types.ts";
 import { reference } from "./values.ts";
@@ -21,7 +21,7 @@ export function nameOf(person: Data): string {
 export async function personSummary(person: Data, view: View): Promise<string> {
   const events = await Promise.all([vitalEvent(person, "birth", view), vitalEvent(person, "death", view)]);
   const [born, died] = events.map((event) => formatYear(event?.["date"]));
-  return remarked(nameOf(person), born && died ? `${born}–${died}` : born ? `b. ${born}` : died && `d. ${died}`);
+  return withRemarks(nameOf(person), born && died ? `${born}–${died}` : born ? `b. ${born}` : died && `d. ${died}`);
 }
 
 export function parentsOf(family: Data): string[] {
@@ -65,12 +65,12 @@ export async function citationSummary(citation: Data, view: View): Promise<strin
 }
 
 /** A family that a person is a parent in, with its children. */
-export const ownFamily: Form<string> = {
+export const ownFamily: FieldType<string> = {
   ...reference("family"),
   async show(value, view) {
     const family = (await view.get("family", asHandle(value))) ?? {};
     const children = asList(family["child_ref_list"]).map(async (link) => `- child ${await child.show(link, view)}`);
     const [label, ...lines] = await Promise.all([view.label("family", asHandle(value)), ...children]);
-    return [remarked(label, typeName(family["type"]).replace(/^Unknown$/, "")), ...lines].join("\n");
+    return [withRemarks(label, typeName(family["type"]).replace(/^Unknown$/, "")), ...lines].join("\n");
   },
 };

@@ -1,6 +1,6 @@
 import { ToolError } from "../../index.ts";
 import { asData, asList, asText, isData, type Data } from "../data.ts";
-import { didYouMean, plain } from "../wording.ts";
+import { didYouMean, foldText } from "../wording.ts";
 
 /** One of Gramps' lists of types. */
 export interface TypeList {
@@ -110,7 +110,7 @@ export function standardType(list: TypeList, name: string): Data {
 export async function toType(list: TypeList, text: string, loadCustom: () => Promise<unknown>): Promise<Data> {
   const wanted = text.replace(/^\s*custom:/i, "").trim();
   const among = (names: string[]): string | undefined =>
-    names.find((name) => name === wanted) ?? names.find((name) => plain(name) === plain(typeName(wanted)));
+    names.find((name) => name === wanted) ?? names.find((name) => foldText(name) === foldText(typeName(wanted)));
   const standard = among(standardNames(list));
   if (standard) return standardType(list, standard);
 

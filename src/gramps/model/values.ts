@@ -2,25 +2,25 @@
 import { ToolError, z } from "../../index.ts";
 import { asData, asEntries, asHandle, asList, asNumber, asText, handleOf, parseJson, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
-import type { Form } from "./form.ts";
+import type { FieldType } from "./field-type.ts";
 import { typeName, type TypeList } from "./types.ts";
 
-export const text: Form<string> = {
+export const text: FieldType<string> = {
   schema: z.string(),
   write: (input) => input.trim(),
   show: asText,
 };
 
-export const flag: Form<boolean> = {
+export const flag: FieldType<boolean> = {
   schema: z.boolean(),
   write: (input) => input,
   show: (value) => (value ? "yes" : ""),
 };
 
-export const integer: Form<number> = { schema: z.int(), write: (input) => input, show: asText };
+export const integer: FieldType<number> = { schema: z.int(), write: (input) => input, show: asText };
 
 /** A number that Gramps stores for a word: the word's place in the list. */
-export function choice(...words: [string, ...string[]]): Form<string> {
+export function choice(...words: [string, ...string[]]): FieldType<string> {
   return {
     schema: z.preprocess((input) => (typeof input === "string" ? input.replaceAll("_", " ") : input), z.enum(words)),
     write: (input) => words.indexOf(input),
@@ -28,7 +28,7 @@ export function choice(...words: [string, ...string[]]): Form<string> {
   };
 }
 
-export const date: Form<string> = {
+export const date: FieldType<string> = {
   schema: z.string(),
   write(input, current, edit) {
     const written = edit.date(input);
@@ -37,7 +37,7 @@ export const date: Form<string> = {
   show: (value) => formatDate(value),
 };
 
-export function type(list: TypeList): Form<string> {
+export function type(list: TypeList): FieldType<string> {
   return {
     schema: z.string().min(1),
     write: (input, _, edit) => edit.type(list, input),
@@ -46,7 +46,7 @@ export function type(list: TypeList): Form<string> {
 }
 
 /** A handle, given as a handle or a Gramps ID. An empty one clears it, to `none`. */
-export function reference(kind: string, none: "" | null = ""): Form<string> {
+export function reference(kind: string, none: "" | null = ""): FieldType<string> {
   return {
     schema: z.string(),
     write: (input, current, edit) => (input.trim() ? edit.resolve(kind, input) : current ? none : (current ?? none)),
@@ -63,7 +63,7 @@ export function textOr(shape: Record<string, z.ZodType>): z.ZodType<string | Dat
 }
 
 /** A reference, or the fields of a record to be made for it. */
-export function referenceOrNew(kind: string, fields: Record<string, z.ZodType>): Form<string | Data> {
+export function referenceOrNew(kind: string, fields: Record<string, z.ZodType>): FieldType<string | Data> {
   const existing = reference(kind);
   return {
     ...existing,
@@ -80,7 +80,7 @@ export function referenceOrNew(kind: string, fields: Record<string, z.ZodType>):
   };
 }
 
-export function coordinate(most: 90 | 180, letters: "NS" | "EW"): Form<string | number> {
+export function coordinate(most: 90 | 180, letters: "NS" | "EW"): FieldType<string | number> {
   const pattern = new RegExp(`^[${letters}+-]? ?(\\d+(?:[.,]\\d+)?)(?:[°:][\\d.,:'"′″ ]*)? ?[${letters}]?$`, "i");
   return {
     schema: z.union([z.number(), z.string()]),
@@ -96,7 +96,7 @@ export function coordinate(most: 90 | 180, letters: "NS" | "EW"): Form<string | 
   };
 }
 
-export const colour: Form<string> = {
+export const colour: FieldType<string> = {
   schema: z.string().regex(/^#(?:[0-9a-fA-F]{6}){1,2}$/),
   write: (input) => input,
   show: asText,
@@ -105,7 +105,7 @@ export const colour: Form<string> = {
 const isRegion = (sides: number[]): boolean => sides.length === 4 && sides[0]! < sides[2]! && sides[1]! < sides[3]!;
 
 /** A part of a picture. An empty list is all of it. */
-export const region: Form<number[]> = {
+export const region: FieldType<number[]> = {
   schema: z
     .array(z.int().min(0).max(100))
     .refine((sides) => sides.length === 0 || isRegion(sides), "Give left, top, right and bottom")
@@ -114,18 +114,18 @@ export const region: Form<number[]> = {
   show: () => "",
 };
 
-const MUCH_SHORTER = 1000;
+const SHORTENING_WARNING_CHARACTERS = 1000;
 
 export function noteText(value: unknown): string {
   return asText(value) || asText(asData(value)["string"]);
 }
 
 /** A note's text. Its links and styles are ranges of characters, which follow their words to where these now stand. */
-export const styledText: Form<string> = {
+export const styledText: FieldType<string> = {
   schema: z.string(),
   show: noteText,
   write(string, current, edit) {
-    const move = mover(noteText(current), string);
+    const move = rangeMapper(noteText(current), string);
     let lost = 0;
     const tags = asEntries(asData(current)["tags"]).flatMap((tag) => {
       const before = asList(tag["ranges"]);
@@ -136,14 +136,14 @@ export const styledText: Form<string> = {
     if (lost > 0) edit.warn(`Links or styles dropped along with the words that they covered: ${lost}.`);
     // A long note is cut short in an answer, so the model may have sent back only the part that it saw.
     const shortening = noteText(current).length - string.length;
-    if (shortening > MUCH_SHORTER)
+    if (shortening > SHORTENING_WARNING_CHARACTERS)
       edit.warn(`The text is ${shortening} characters shorter. If that was not meant, undo it.`);
     return { _class: "StyledText", ...asData(current), string, tags };
   },
 };
 
 /** Maps a range of one text onto its edited version. Gramps counts code points. */
-function mover(oldText: string, newText: string): (range: number[]) => number[] | undefined {
+function rangeMapper(oldText: string, newText: string): (range: number[]) => number[] | undefined {
   const [before, after] = [Array.from(oldText), Array.from(newText)];
   const shortest = Math.min(before.length, after.length);
   let head = 0;

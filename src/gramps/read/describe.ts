@@ -1,20 +1,20 @@
 import { asList, asText, handleOf, type Data } from "../data.ts";
+import type { Link, View } from "../model/field-type.ts";
 import type { Field } from "../model/fields.ts";
-import type { Link, View } from "../model/form.ts";
-import { keyOf, kindOf, linksIn, type Found, type Kind } from "../model/kinds.ts";
+import { keyOf, kindOf, linksIn, type RecordWithKind, type Kind } from "../model/kinds.ts";
 import { bullets, capitalised, joined, someBullets } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
-const MOST_REFERRERS = 15;
+const MAX_REFERRERS = 15;
 
 export function labelOf(name: string): string {
   return capitalised(name.replaceAll("_", " ")).replace("Urls", "URLs").replace(/ id$/, " ID");
 }
 
 /** A field's value in words: a line for each item, or one line, or none. */
-export async function showField({ key, form, isList }: Field, record: Data, view: View): Promise<string[]> {
+export async function showField({ key, fieldType, isList }: Field, record: Data, view: View): Promise<string[]> {
   const values = isList ? asList(record[key]) : [record[key]];
-  return (await Promise.all(values.map(async (value) => form.show(value, view)))).filter(Boolean);
+  return (await Promise.all(values.map(async (value) => fieldType.show(value, view)))).filter(Boolean);
 }
 
 async function showFields(fields: [string, Field][], record: Data, view: View): Promise<string[]> {
@@ -34,7 +34,7 @@ export async function describe(reader: Reader, kind: Kind, record: Data): Promis
   const mentioned = new Set(linksIn(record).map(keyOf));
   const usedBy = async (): Promise<string> => {
     const links = (await reader.referrers(kind.name, handleOf(record))).filter((link) => !mentioned.has(keyOf(link)));
-    return links.length > 0 ? `Used by:\n${await listLinks(reader, links, MOST_REFERRERS)}` : "";
+    return links.length > 0 ? `Used by:\n${await listLinks(reader, links, MAX_REFERRERS)}` : "";
   };
   const [lines, users] = await Promise.all([showFields(fields, record, reader), usedBy()]);
   const heading = joined(" ", capitalised(kind.name), asText(record["gramps_id"]), `(handle ${handleOf(record)})`);
@@ -51,7 +51,7 @@ const evidence = new Set(["event", "citation", "source", "media", "note"]);
 /** The details of a record's events, citations, sources, media and notes, and of theirs in turn. */
 export async function describeEvidence(reader: Reader, record: Data): Promise<string> {
   const ownFamilies = linksIn({ family_list: record["family_list"] });
-  const found = new Map<string, Found>();
+  const found = new Map<string, RecordWithKind>();
   const seen = new Set<string>();
   for (let level = [...ownFamilies, ...linksIn(record).filter(isEvidence)]; level.length > 0;) {
     const fresh = level.filter((link) => !seen.has(keyOf(link)) && seen.add(keyOf(link)));

@@ -1,8 +1,8 @@
 import { ToolError } from "../../index.ts";
-import { Refusal, type Query } from "../api/transport.ts";
+import { ApiError, type Query } from "../api/transport.ts";
 import { asText, handleOf, type Data } from "../data.ts";
-import { findKind, kinds, type Found, type Kind } from "../model/kinds.ts";
-import { didYouMean, excerpt, plain } from "../wording.ts";
+import { findKind, kinds, type RecordWithKind, type Kind } from "../model/kinds.ts";
+import { didYouMean, excerpt, foldText } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
 const LIKE_A_HANDLE = /^[\w-]{16,}$/;
@@ -27,7 +27,7 @@ export async function lookUp(reader: Reader, kind: Kind, reference: string, quer
     if (kind.prefix) return byId(reader, kind, text, options);
     const all = await reader.named(kind.name);
     const exact = all.filter(({ name }) => name === text);
-    const named = exact.length > 0 ? exact : all.filter(({ name }) => plain(asText(name)) === plain(text));
+    const named = exact.length > 0 ? exact : all.filter(({ name }) => foldText(asText(name)) === foldText(text));
     if (named.length > 1) throw ambiguous(kind, `name "${text}"`, named.map(handleOf));
     return named[0];
   };
@@ -45,7 +45,7 @@ export async function byId(reader: Reader, kind: Kind, id: string, query: Query 
   try {
     return (await reader.fetch(kind, { ...query, gramps_id: id }))[0];
   } catch (error) {
-    if (error instanceof Refusal && error.status === 404) return undefined;
+    if (error instanceof ApiError && error.status === 404) return undefined;
     throw error;
   }
 }
@@ -100,14 +100,14 @@ export async function search(
   reader: Reader,
   text: string,
   { kinds = [], page, pagesize }: { kinds?: readonly Kind[]; page: number; pagesize: number },
-): Promise<{ hits: Found[]; total: number }> {
+): Promise<{ hits: RecordWithKind[]; total: number }> {
   const query = toIndexQuery(text);
   if (query === "") return { hits: [], total: 0 };
   const type = kinds.map(({ name }) => name).join(",") || undefined;
   const { items, total } = await reader.api.page("/search/", { query, type, page, pagesize });
   const hits = items.flatMap((item) => {
     const kind = findKind(item["object_type"]);
-    return kind ? reader.absorb(kind, item["object"]).map((record) => ({ kind, record })) : [];
+    return kind ? reader.cacheRecords(kind, item["object"]).map((record) => ({ kind, record })) : [];
   });
   return { hits, total };
 }

@@ -3,15 +3,15 @@ import { childRelations } from "../model/entries.ts";
 import { kindOf } from "../model/kinds.ts";
 import { childrenOf, parentsOf } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
-import { bullets, joined, remarked } from "../wording.ts";
+import { bullets, joined, withRemarks } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
 /** No generation is started past this many people. */
-const MOST_PEOPLE = 500;
+const MAX_PEOPLE = 500;
 
 export type Direction = "ancestors" | "descendants";
 
-interface Walk {
+interface Traversal {
   readonly familyKey: string;
   readonly families: (person: Data) => string[];
   /** The members of a family who are of the next generation. */
@@ -20,7 +20,7 @@ interface Walk {
   readonly mentioned: (family: Data) => string[];
 }
 
-const directions: Readonly<Record<Direction, Walk>> = {
+const directions: Readonly<Record<Direction, Traversal>> = {
   ancestors: {
     familyKey: "parent_family_list",
     // The first family is the one that Gramps treats as a person's main one.
@@ -49,7 +49,7 @@ export async function lineage(reader: Reader, root: Data, direction: Direction, 
   const depths = new Map([[handleOf(root), 0]]);
   let level = [root];
   let depth = 0;
-  for (; depth < generations && level.length > 0 && depths.size <= MOST_PEOPLE; depth++) {
+  for (; depth < generations && level.length > 0 && depths.size <= MAX_PEOPLE; depth++) {
     const theirs = (await Promise.all(level.map(familiesOf))).flat();
     const wanted = [...new Set(theirs.flatMap(mentioned))].filter((handle) => !depths.has(handle));
     const loaded = await reader.load(kindOf("person"), wanted, { extend: extensionFor(direction) });
@@ -70,7 +70,7 @@ export async function lineage(reader: Reader, root: Data, direction: Direction, 
     const person = await reader.get("person", handle);
     // Where cousins married, or a damaged tree loops, a person is reached twice.
     const isRepeat = person !== undefined && (expanded.has(handle) || depths.get(handle) !== at);
-    const label = remarked(await reader.label("person", handle), ...remarks, isRepeat && "also listed elsewhere");
+    const label = withRemarks(await reader.label("person", handle), ...remarks, isRepeat && "also listed elsewhere");
     lines.push(`${indent}${role} ${label}`);
     if (!person || isRepeat || at === depth) return;
     expanded.add(handle);

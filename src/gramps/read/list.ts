@@ -1,5 +1,5 @@
 import { ToolError } from "../../index.ts";
-import { Refusal, type Query } from "../api/transport.ts";
+import { ApiError, type Query } from "../api/transport.ts";
 import { asText, handleOf, type Data } from "../data.ts";
 import { calendars, daysIn } from "../dates/calendars.ts";
 import { modifiers } from "../dates/date.ts";
@@ -41,9 +41,9 @@ export async function list(reader: Reader, kind: Kind, options: ListOptions, ord
   let remark = "";
   try {
     const found = await fetchPage({ sort: sort && checkSort(kind, sort), extend: kind.extend });
-    [records, total] = [reader.absorb(kind, found.items), found.total];
+    [records, total] = [reader.cacheRecords(kind, found.items), found.total];
   } catch (error) {
-    if (gql && error instanceof Refusal && error.status === 422) {
+    if (gql && error instanceof ApiError && error.status === 422) {
       const example = 'gender = 1 and primary_name.first_name ~ "Ann"';
       throw new ToolError(`The gql filter is not valid. One reads like: ${example}. ${excerpt(error.detail, 80)}`);
     }

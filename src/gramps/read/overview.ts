@@ -1,6 +1,6 @@
 import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
-import { Refusal, type Query } from "../api/transport.ts";
+import { ApiError, type Query } from "../api/transport.ts";
 import { asData, asEntries, asHandle, asHandles, asNumber, asText, type Data } from "../data.ts";
 import { findKind, kinds } from "../model/kinds.ts";
 import { customNames, standardNames, typeLists } from "../model/types.ts";
@@ -56,7 +56,7 @@ export async function history(api: Api, query: Query & Paging): Promise<{ entrie
   const { items, total } = await api
     .page("/transactions/history/", { sort: "-id", ...query })
     .catch((error: unknown) => {
-      if (!(error instanceof Refusal) || error.status !== 403) throw error;
+      if (!(error instanceof ApiError) || error.status !== 403) throw error;
       throw new ToolError("A guest of Gramps Web cannot see the history. It takes the role of member or above.");
     });
   return { entries: items.map(toEntry), total };

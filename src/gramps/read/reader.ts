@@ -1,14 +1,14 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
-import { Refusal, type Query } from "../api/transport.ts";
+import { ApiError, type Query } from "../api/transport.ts";
 import { asData, asEntries, asHandles, asText, handleOf, type Data } from "../data.ts";
-import type { Link, View } from "../model/form.ts";
+import type { Link, View } from "../model/field-type.ts";
 import { findKind, keyOf, kindOf, type Kind } from "../model/kinds.ts";
 import { joined } from "../wording.ts";
 
 /** Web servers refuse a request line of more than 4,094 or 8,190 bytes. */
-const URL_ROOM = 3800;
+const MAX_HANDLE_LIST_BYTES = 3800;
 
 /** What the keys of `extended` hold, where a key is not a kind's own name. */
 const extensions = new Map([
@@ -46,7 +46,7 @@ export class Reader implements View {
   get(kind: string, handle: string): Promise<Data | undefined> {
     if (handle === "") return Promise.resolve(undefined);
     const key = keyOf({ kind, handle });
-    if (!this.#records.has(key)) this.#records.set(key, this.#join(kindOf(kind), handle));
+    if (!this.#records.has(key)) this.#records.set(key, this.#joinBatch(kindOf(kind), handle));
     return this.#records.get(key)!;
   }
 
@@ -100,7 +100,7 @@ export class Reader implements View {
   async load(kind: Kind, handles: readonly string[], query: Query = {}): Promise<Data[]> {
     if (handles.length === 0) return [];
     const list = handles.join(",");
-    if (handles.length === 1 || encodeURI(list).length <= URL_ROOM) {
+    if (handles.length === 1 || encodeURI(list).length <= MAX_HANDLE_LIST_BYTES) {
       try {
         const records = await this.fetch(kind, { ...query, handles: list });
         for (const key of handles.map((handle) => keyOf({ kind: kind.name, handle }))) {
@@ -119,7 +119,7 @@ export class Reader implements View {
 
   async fetch(kind: Kind, query: Query): Promise<Data[]> {
     try {
-      return this.absorb(kind, await this.api.get(`/${kind.plural}/`, query));
+      return this.cacheRecords(kind, await this.api.get(`/${kind.plural}/`, query));
     } catch (error) {
       // It may have failed on what was to be sent along, as it does for a record that is hidden from a guest.
       if (!isCrash(error) || !query["extend"]) throw error;
@@ -128,7 +128,7 @@ export class Reader implements View {
   }
 
   /** Keeps the records of an answer, and those that were sent along with them. Gives the former. */
-  absorb(kind: Kind, answer: unknown): Data[] {
+  cacheRecords(kind: Kind, answer: unknown): Data[] {
     // A record that is hidden or missing comes as an empty object.
     return asEntries([answer].flat())
       .filter(handleOf)
@@ -138,13 +138,13 @@ export class Reader implements View {
         if (backlinks) this.#referrers.set(key, toLinks(backlinks));
         for (const [name, records] of Object.entries(asData(extended))) {
           const other = findKind(extensions.get(name) ?? name);
-          if (other) this.absorb(other, records);
+          if (other) this.cacheRecords(other, records);
         }
         return record;
       });
   }
 
-  async #join(kind: Kind, handle: string): Promise<Data | undefined> {
+  async #joinBatch(kind: Kind, handle: string): Promise<Data | undefined> {
     let batch = this.#batches.get(kind.name);
     if (!batch) {
       const handles: string[] = [];
@@ -161,7 +161,7 @@ export class Reader implements View {
 
 /** The API itself failed, as it does on a damaged record. A proxy's 502 to 504 mean that it is down. */
 export function isCrash(error: unknown): boolean {
-  return error instanceof Refusal && error.status === 500;
+  return error instanceof ApiError && error.status === 500;
 }
 
 function toLinks(backlinks: unknown): Link[] {

@@ -3,23 +3,23 @@ import { formatDate, isCertain, sortValueOf, toGregorian } from "../dates/date.t
 import { kindOf } from "../model/kinds.ts";
 import { childrenOf, nameOf, parentsOf, vitalEvent } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
-import { bullets, joined, remarked } from "../wording.ts";
+import { bullets, joined, withRemarks } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
 // The API has timelines of its own, but one damaged date fails them, and they leave undated events out.
 
-interface Moment {
+interface TimelineEntry {
   readonly event: Data;
   /** Whose it is, or in what role. */
   readonly remark: string;
 }
 
 /** How long someone whose death is unknown is taken to have lived, in days. */
-const LIFETIME = 100 * 365;
+const LIFETIME_DAYS = 100 * 365;
 
 const whenOf = (event: Data | undefined): number => sortValueOf(event?.["date"]);
 
-async function eventsOf(reader: Reader, owner: Data, whose = ""): Promise<Moment[]> {
+async function eventsOf(reader: Reader, owner: Data, whose = ""): Promise<TimelineEntry[]> {
   const moments = asList(owner["event_ref_list"]).map(async (link) => {
     const event = await reader.get("event", asHandle(link));
     const role = typeName(asData(link)["role"]).replace(/^(?:Primary|Family)$/, "");
@@ -28,7 +28,7 @@ async function eventsOf(reader: Reader, owner: Data, whose = ""): Promise<Moment
   return (await Promise.all(moments)).flat();
 }
 
-async function vitalsOf(reader: Reader, handles: readonly string[], relation: string): Promise<Moment[]> {
+async function vitalsOf(reader: Reader, handles: readonly string[], relation: string): Promise<TimelineEntry[]> {
   const moments = (await reader.all("person", handles)).map(async (person) => {
     const events = await Promise.all([vitalEvent(person, "birth", reader), vitalEvent(person, "death", reader)]);
     return events.flatMap((event) =>
@@ -57,8 +57,8 @@ export async function personTimeline(reader: Reader, person: Data, withRelatives
       Object.entries(withRelatives ? relatives : {}).map(([relation, handles]) => vitalsOf(reader, handles, relation)),
     ),
   ]);
-  const from = whenOf(birth) || (whenOf(death) ? whenOf(death) - LIFETIME : 1);
-  const until = whenOf(death) || (whenOf(birth) ? from + LIFETIME : Infinity);
+  const from = whenOf(birth) || (whenOf(death) ? whenOf(death) - LIFETIME_DAYS : 1);
+  const until = whenOf(death) || (whenOf(birth) ? from + LIFETIME_DAYS : Infinity);
   const inLifetime = theirs.flat().filter(({ event }) => whenOf(event) >= from && whenOf(event) <= until);
   const age = (event: Data): string => (whenOf(event) <= until && event !== birth ? ageAt(birth, event) : "");
   return render(reader, await reader.label("person", handleOf(person)), [...mine.flat(), ...inLifetime], age);
@@ -82,7 +82,12 @@ function ageAt(birth: Data | undefined, event: Data): string {
   return `age ${isExact ? "" : "about "}${then[0] - born[0] - (beforeBirthday ? 1 : 0)}`;
 }
 
-async function render(reader: Reader, whose: string, moments: Moment[], age: (event: Data) => string): Promise<string> {
+async function render(
+  reader: Reader,
+  whose: string,
+  moments: TimelineEntry[],
+  age: (event: Data) => string,
+): Promise<string> {
   const seen = new Set<string>();
   const lines = moments
     .filter(({ event }) => !seen.has(handleOf(event)) && seen.add(handleOf(event)))
@@ -96,7 +101,7 @@ async function render(reader: Reader, whose: string, moments: Moment[], age: (ev
         typeName(event["type"]),
         place && `at ${await reader.label("place", place)}`,
       );
-      return `${formatDate(event["date"]) || "undated"}: ${remarked(what, remark || event["description"], age(event))}`;
+      return `${formatDate(event["date"]) || "undated"}: ${withRemarks(what, remark || event["description"], age(event))}`;
     });
   return `Timeline of ${whose}:\n${bullets(await Promise.all(lines)) || "No events."}`;
 }

@@ -10,9 +10,9 @@ import { listLinks } from "../read/describe.ts";
 import { recentChanges } from "../read/overview.ts";
 import { createArguments } from "../records.ts";
 import type { Tree } from "../tree.ts";
-import { plain } from "../wording.ts";
+import { foldText } from "../wording.ts";
 import type { Draft } from "../write/draft.ts";
-import { Gazetteer } from "../write/places.ts";
+import { PlaceResolver } from "../write/places.ts";
 import { undo } from "../write/undo.ts";
 import { adding, handle, overwriting, paging, reading } from "./common.ts";
 
@@ -40,7 +40,7 @@ export function compositeTools({ writer }: Tree): Tool[] {
       },
       execute: (args, { signal }) =>
         writer.write(signal, async (draft) => {
-          const places = new Gazetteer(draft);
+          const places = new PlaceResolver(draft);
           const vital = async (type: string, when?: string, where?: string): Promise<Data | undefined> => {
             if (!when?.trim() && !where?.trim()) return undefined;
             return draft.create("event", { type, date: when, place: await places.handleFor(where) });
@@ -50,7 +50,7 @@ export function compositeTools({ writer }: Tree): Tool[] {
           const events = [birth, death].flatMap((each) => (each ? handleOf(each) : []));
           const added = await draft.create("person", { name: args.name, gender: args.gender, events });
 
-          await warnOfLikePeople(draft, added, birth);
+          await warnOfSimilarPeople(draft, added, birth);
           const died = sortValueOf(death?.["date"]);
           // A date with only a year sorts as its first day.
           if (died && died + 366 <= sortValueOf(birth?.["date"])) draft.warn("The death is before the birth.");
@@ -76,8 +76,11 @@ export function compositeTools({ writer }: Tree): Tool[] {
         writer.write(signal, async (draft) => {
           const kind = kindOf("person");
           const owner = await draft.target(kind, reference);
-          const added = await draft.create("event", { ...fields, place: await new Gazetteer(draft).handleFor(where) });
-          await warnOfLikeEvents(draft, owner, added);
+          const added = await draft.create("event", {
+            ...fields,
+            place: await new PlaceResolver(draft).handleFor(where),
+          });
+          await warnOfSimilarEvents(draft, owner, added);
           if (!role && /^(?:Marriage|Engagement|Divorce|Annulment)/.test(typeName(added["type"]))) {
             draft.warn("This is usually an event of the couple's family, where both partners have it.");
           }
@@ -112,20 +115,21 @@ export function historyTools(tree: Tree): Tool[] {
 }
 
 /** Two records of one birth are seldom further apart than this many days. */
-const SAME_BIRTH = 10 * 365;
+const SAME_BIRTH_DAYS = 10 * 365;
 
 /** Warns of people with the same surname and first given name, unless their births show that they are others. */
-export async function warnOfLikePeople(draft: Draft, person: Data, birth: Data | undefined): Promise<void> {
+export async function warnOfSimilarPeople(draft: Draft, person: Data, birth: Data | undefined): Promise<void> {
   const { view } = draft;
   const name = asData(person["primary_name"]);
   const surname = asText(primarySurname(name["surname_list"])?.["surname"]);
-  const firstOf = (given: unknown): string => plain(asText(given)).split(" ")[0]!;
+  const firstOf = (given: unknown): string => foldText(asText(given)).split(" ")[0]!;
   // The database knows of letter case in ASCII only, so any other letter is left open and compared here.
   const where = [{ column: "surname", op: "like", value: surname.normalize().replace(/[^a-z ]/giu, "_") }];
   const { items } = await view.api.select("people", { select: ["handle", "given_name", "surname"], where });
   const namesakes = items.filter(
     (row) =>
-      plain(asText(row["surname"])) === plain(surname) && firstOf(row["given_name"]) === firstOf(name["first_name"]),
+      foldText(asText(row["surname"])) === foldText(surname) &&
+      firstOf(row["given_name"]) === firstOf(name["first_name"]),
   );
 
   const born = sortValueOf(birth?.["date"]);
@@ -133,7 +137,7 @@ export async function warnOfLikePeople(draft: Draft, person: Data, birth: Data |
   const births = await Promise.all(others.map((other) => vitalEvent(other, "birth", view)));
   const likely = others.filter((_, index) => {
     const theirs = sortValueOf(births[index]?.["date"]);
-    return !born || !theirs || Math.abs(born - theirs) <= SAME_BIRTH;
+    return !born || !theirs || Math.abs(born - theirs) <= SAME_BIRTH_DAYS;
   });
   if (likely.length === 0) return;
   const links = likely.map((other) => ({ kind: "person", handle: handleOf(other) }));
@@ -141,7 +145,7 @@ export async function warnOfLikePeople(draft: Draft, person: Data, birth: Data |
 }
 
 /** Warns of a second birth or death, and of a second event of one type on one date. */
-export async function warnOfLikeEvents(draft: Draft, person: Data, event: Data): Promise<void> {
+export async function warnOfSimilarEvents(draft: Draft, person: Data, event: Data): Promise<void> {
   const type = typeName(event["type"]);
   const happensOnce = type === "Birth" || type === "Death";
   const likely = (await draft.view.all("event", asHandles(person["event_ref_list"]))).filter(

@@ -1,9 +1,9 @@
 import { audio, image, tool, z, type Tool } from "../../index.ts";
 import { formatDate, modifiers } from "../dates/date.ts";
 import { toDateOrder } from "../dates/day.ts";
-import { parseDate, type Reading } from "../dates/parse.ts";
+import { parseDate, type ParsedDate } from "../dates/parse.ts";
 import { inputGuide } from "../guide.ts";
-import { embedded, loadFile, loadThumbnail, readableImages, THUMBNAIL_SIZE } from "../media/download.ts";
+import { embedded, loadFile, loadThumbnail, readableImages, THUMBNAIL_PIXELS } from "../media/download.ts";
 import { kindOf } from "../model/kinds.ts";
 import { typeLists } from "../model/types.ts";
 import { region } from "../model/values.ts";
@@ -202,7 +202,7 @@ export function referenceTools(tree: Tree): Tool[] {
   ];
 }
 
-function inWords({ date, warning = "" }: Reading): string {
+function inWords({ date, warning = "" }: ParsedDate): string {
   if (date.modifier === modifiers.text) return warning;
   const [iso, words] = [formatDate(date), formatDate(date, "words")];
   if (!words) return "No date.";
@@ -219,7 +219,7 @@ export function mediaTools(tree: Tree): Tool[] {
       description: "Look at a picture, or the first page of a PDF, scaled down. To read small writing, give a region.",
       args: {
         handle,
-        size: z.int().min(16).max(2000).default(THUMBNAIL_SIZE).describe("The longer side, in pixels"),
+        size: z.int().min(16).max(2000).default(THUMBNAIL_PIXELS).describe("The longer side, in pixels"),
         region: region.schema.optional(),
       },
       async execute(args) {

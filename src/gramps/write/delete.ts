@@ -1,7 +1,7 @@
 import { ToolError } from "../../index.ts";
 import { asData, asHandles, handleOf, type Data } from "../data.ts";
-import type { Link } from "../model/form.ts";
-import { kindOf, kinds, unlink, type Found, type Kind } from "../model/kinds.ts";
+import type { Link } from "../model/field-type.ts";
+import { kindOf, kinds, unlink, type RecordWithKind, type Kind } from "../model/kinds.ts";
 import { listLinks } from "../read/describe.ts";
 import { joined } from "../wording.ts";
 import type { Change } from "./changes.ts";
@@ -26,7 +26,7 @@ export async function planDelete(draft: Draft, kind: Kind, record: Data, force: 
   const changes = force ? [] : await draft.finish();
   if (changes.length > 1 || (isHome && !force)) {
     const what = `Nothing was deleted: the ${kind.name} ${await view.label(kind.name, handle)} is in use.`;
-    const effects = `Deleting it would ${tally(changes)}:\n${await report(view, changes, "planned")}`;
+    const effects = `Deleting it would ${summarise(changes)}:\n${await report(view, changes, "planned")}`;
     throw new ToolError(
       joined("\n", what, effects, home, "If that is what the user wants, call again with force: true."),
     );
@@ -36,10 +36,10 @@ export async function planDelete(draft: Draft, kind: Kind, record: Data, force: 
 }
 
 /** Takes the references to deleted records out of all others. Deletes and gives those that this leaves meaningless. */
-async function detach(draft: Draft, gone: readonly Found[]): Promise<Found[]> {
+async function detach(draft: Draft, gone: readonly RecordWithKind[]): Promise<RecordWithKind[]> {
   const links = gone.map(({ kind, record }) => ({ kind: kind.name, handle: handleOf(record) }));
   const referrers = await draft.view.referrersOfAll(links);
-  const orphans: Found[] = [];
+  const orphans: RecordWithKind[] = [];
   for (const kind of kinds) {
     const handles = referrers.filter((link) => link.kind === kind.name).map(({ handle }) => handle);
     for (const record of await draft.open(kind.name, handles)) {
@@ -52,7 +52,7 @@ async function detach(draft: Draft, gone: readonly Found[]): Promise<Found[]> {
   return orphans;
 }
 
-function tally(changes: readonly Change[]): string {
+function summarise(changes: readonly Change[]): string {
   const count = (chosen: readonly Change[]): string[] =>
     kinds.flatMap((kind) => {
       const { length } = chosen.filter((change) => change.kind === kind);

@@ -5,8 +5,8 @@ import type { Api } from "../api/api.ts";
 import { asText, handleOf, idOf, isData, type Data } from "../data.ts";
 import type { DateOrder } from "../dates/day.ts";
 import { parseDate } from "../dates/parse.ts";
+import type { Edit, Link } from "../model/field-type.ts";
 import { writeFields } from "../model/fields.ts";
-import type { Edit, Link } from "../model/form.ts";
 import { keyOf, kindOf, kinds, linksIn, type Kind } from "../model/kinds.ts";
 import { toType, type TypeList } from "../model/types.ts";
 import { ambiguous, find } from "../read/find.ts";
@@ -123,7 +123,7 @@ export class Draft implements Edit {
     const changes = [...this.#changes.values()].filter(isReal);
     for (const { now } of changes) JSON.stringify(now, refuseBrokenText);
     await Promise.all(changes.map((change) => this.#checkLinks(change)));
-    for (const kind of kinds) await this.#settleIds(kind, changes);
+    for (const kind of kinds) await this.#assignIds(kind, changes);
     return changes;
   }
 
@@ -138,7 +138,7 @@ export class Draft implements Edit {
   }
 
   /** No two records of a kind may share a Gramps ID. */
-  async #settleIds(kind: Kind, changes: readonly Change[]): Promise<void> {
+  async #assignIds(kind: Kind, changes: readonly Change[]): Promise<void> {
     const { api } = this.view;
     const renamed = changes.flatMap(({ kind: its, old, now }) =>
       its === kind && kind.prefix && now && (!old || now["gramps_id"] !== old["gramps_id"]) ? [now] : [],
@@ -169,7 +169,7 @@ function refuseBrokenText(_key: string, value: unknown): unknown {
   throw new ToolError(`The text "${excerpt(value.toWellFormed(), 80)}" holds half of a character.`);
 }
 
-const CANDIDATES = 100;
+const ID_BATCH_SIZE = 100;
 
 /** The records that have any of these Gramps IDs. A look-up by ID would show only one of two that share it. */
 export async function holdersOf(
@@ -187,13 +187,13 @@ export async function* freeIds(api: Api, kind: Kind): AsyncGenerator<string, nev
     select: ["gramps_id"],
     where: [{ column: "gramps_id", op: "like", value: `${kind.prefix}%` }],
     order_by: [{ column: "gramps_id", direction: "desc" }],
-    limit: CANDIDATES,
+    limit: ID_BATCH_SIZE,
     count: true,
   });
   const highest = items.map((item) => idOf(item).slice(1)).find((digits) => /^\d{1,9}$/.test(digits));
   // Sorted as text, 9999 comes after 10000. The count says where a tree of that size has got to.
-  for (let next = Math.max(Number(highest ?? -1) + 1, total); ; next += CANDIDATES) {
-    const numbers = Array.from({ length: CANDIDATES }, (_, offset) => `${next + offset}`);
+  for (let next = Math.max(Number(highest ?? -1) + 1, total); ; next += ID_BATCH_SIZE) {
+    const numbers = Array.from({ length: ID_BATCH_SIZE }, (_, offset) => `${next + offset}`);
     const ids = numbers.map((number) => kind.prefix + number.padStart(highest?.length ?? 4, "0"));
     const taken = new Set((await holdersOf(api, kind, ids)).map(({ id }) => id));
     yield* ids.filter((id) => !taken.has(id));

@@ -4,11 +4,11 @@ import { kindOf } from "../model/kinds.ts";
 import { placeNameOf } from "../model/summaries.ts";
 import { listLinks } from "../read/describe.ts";
 import { find, lookUp, readId } from "../read/find.ts";
-import { plain } from "../wording.ts";
+import { foldText } from "../wording.ts";
 import type { Draft } from "./draft.ts";
 
 /** Finds places by what people call them, and adds those that the tree lacks. */
-export class Gazetteer {
+export class PlaceResolver {
   readonly #draft: Draft;
   #places: Map<string, Data> | undefined;
 
@@ -90,7 +90,7 @@ function isReference(text: string): boolean {
 function isCalled(place: Data, name: string): boolean {
   const names = [place["name"], ...asEntries(place["alt_names"])].map((entry) => asData(entry)["value"]);
   if ([handleOf(place), idOf(place), `${idOf(place)} ${placeNameOf(place)}`].includes(name)) return true;
-  return [...names, place["title"]].some((each) => each && plain(asText(each)) === plain(name));
+  return [...names, place["title"]].some((each) => each && foldText(asText(each)) === foldText(name));
 }
 
 function around(place: Data, places: Map<string, Data>): Data[] {

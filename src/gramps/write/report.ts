@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { asList, idOf } from "../data.ts";
+import type { FieldType } from "../model/field-type.ts";
 import { isSameItem } from "../model/fields.ts";
-import type { Form } from "../model/form.ts";
 import { labelOf } from "../read/describe.ts";
 import type { Reader } from "../read/reader.ts";
 import { bullets, excerpt, joined, someBullets } from "../wording.ts";
 import { actionOf, type Change } from "./changes.ts";
 
 /** For each of adding, deleting and updating. */
-const MOST_RECORDS = 15;
+const MAX_RECORDS = 15;
 
 const verbs = {
   done: { add: "Created", delete: "Deleted", update: "Updated" },
@@ -23,7 +23,7 @@ export async function report(reader: Reader, changes: readonly Change[], tense: 
     const group = changes.filter((change) => actionOf(change) === action);
     // A new record is made after those that it needs, and is the one that was asked for.
     if (action === "add" && tense === "done") group.reverse();
-    return someBullets(group, MOST_RECORDS, async (change) => `${verb} ${await reportOne(reader, change)}`);
+    return someBullets(group, MAX_RECORDS, async (change) => `${verb} ${await reportOne(reader, change)}`);
   });
   return joined("\n", ...(await Promise.all(groups)));
 }
@@ -33,8 +33,8 @@ async function reportOne(reader: Reader, { kind, handle, old, now }: Change): Pr
     const line = `${kind.name} ${await reader.label(kind.name, handle)}`;
     if (!old || !now) return old ? line : `${line}, handle ${handle}`;
     const changed = Object.entries(kind.fields).filter(([, { key }]) => !isDeepStrictEqual(old[key], now[key]));
-    const lines = changed.map(async ([name, { key, form, isList }]) => {
-      const differences = await (isList ? compareLists : compare)(form, old[key], now[key], reader);
+    const lines = changed.map(async ([name, { key, fieldType, isList }]) => {
+      const differences = await (isList ? compareLists : compare)(fieldType, old[key], now[key], reader);
       return differences.map((difference) => `${labelOf(name)}: ${difference}`);
     });
     return joined("\n", line, bullets((await Promise.all(lines)).flat()));
@@ -45,8 +45,8 @@ async function reportOne(reader: Reader, { kind, handle, old, now }: Change): Pr
 }
 
 /** `old → new`, from shortly before the first difference if they are long. */
-async function compare(form: Form, old: unknown, now: unknown, reader: Reader): Promise<string[]> {
-  const [before, after] = await Promise.all([form.show(old, reader), form.show(now, reader)]);
+async function compare(fieldType: FieldType, old: unknown, now: unknown, reader: Reader): Promise<string[]> {
+  const [before, after] = await Promise.all([fieldType.show(old, reader), fieldType.show(now, reader)]);
   if (before === after) return ["details changed"];
   let same = 0;
   while (before[same] === after[same]) same++;
@@ -54,18 +54,18 @@ async function compare(form: Form, old: unknown, now: unknown, reader: Reader): 
   return [[before, after].map((text) => excerpt(from(text), 200) || "(none)").join(" → ")];
 }
 
-async function compareLists(form: Form, old: unknown, now: unknown, reader: Reader): Promise<string[]> {
+async function compareLists(fieldType: FieldType, old: unknown, now: unknown, reader: Reader): Promise<string[]> {
   const [before, after] = [asList(old), asList(now)];
-  const has = (items: unknown[], item: unknown): boolean => items.some((other) => isSameItem(form, item, other));
+  const has = (items: unknown[], item: unknown): boolean => items.some((other) => isSameItem(fieldType, item, other));
   const say = async (verb: string, item: unknown): Promise<string> =>
-    `${verb} ${(await form.show(item, reader)).split("\n")[0]}`;
+    `${verb} ${(await fieldType.show(item, reader)).split("\n")[0]}`;
 
   const removed = before.filter((item) => !has(after, item));
   const written = after.filter((item) => !before.some((other) => isDeepStrictEqual(item, other)));
   const lines = await Promise.all([
     ...removed.map((item) => say("removed", item)),
     ...written.map(async (item) => {
-      const was = before.find((other) => isSameItem(form, item, other));
+      const was = before.find((other) => isSameItem(fieldType, item, other));
       return was === undefined ? say("added", item) : `${await say("changed", was)} ${await say("→", item)}`;
     }),
   ]);

@@ -1,7 +1,7 @@
 import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
 import { asData, handleOf, idOf } from "../data.ts";
-import type { Link } from "../model/form.ts";
+import type { Link } from "../model/field-type.ts";
 import { keyOf, kinds } from "../model/kinds.ts";
 import { listLinks } from "../read/describe.ts";
 import { history, type HistoryEntry } from "../read/overview.ts";
@@ -22,7 +22,7 @@ const DESCRIBING_UPLOAD = /^Assistant: describe an upload \(completes change (\d
 
 /** Reverses a change in the history: by default, the last one that this writer made and has not undone. */
 export function undo(writer: Writer, given: number | undefined, signal: AbortSignal): Promise<string> {
-  return writer.inTurn("editor", async () => {
+  return writer.enqueue("editor", async () => {
     const number = given ?? writer.undoable.at(-1);
     if (number === undefined) {
       const fix = "Find its number with get_recent_changes, and give that as change.";
@@ -32,7 +32,7 @@ export function undo(writer: Writer, given: number | undefined, signal: AbortSig
     await planUndo(draft, number);
     const saved = await writer.save(draft, `undo change ${number}`, signal);
     if (writer.undoable.includes(number)) writer.undoable.splice(writer.undoable.indexOf(number), 1);
-    return `Undid change ${number}. ${await writer.answer(draft, saved)}`;
+    return `Undid change ${number}. ${await writer.reportSaved(draft, saved)}`;
   });
 }
 

@@ -1,7 +1,7 @@
 import { ToolError } from "../../index.ts";
 import { UnknownOutcome, type Api } from "../api/api.ts";
 import { requireRole } from "../api/login.ts";
-import { Refusal } from "../api/transport.ts";
+import { ApiError } from "../api/transport.ts";
 import { idOf, isData, type Data } from "../data.ts";
 import { modifiers } from "../dates/date.ts";
 import type { DateOrder } from "../dates/day.ts";
@@ -12,7 +12,7 @@ import { joined } from "../wording.ts";
 import { actionOf, classOf, Conflict, isSameStored, loadStored, toChanges, type Change } from "./changes.ts";
 import { Draft } from "./draft.ts";
 import { report } from "./report.ts";
-import type { Shown } from "./shown.ts";
+import type { SeenRecords } from "./seen-records.ts";
 
 /** The tree is locked while a change is saved, and one of several thousand records takes minutes. */
 const MAX_WRITTEN_RECORDS = 2000;
@@ -23,27 +23,27 @@ export class Writer {
   readonly undoable: (number | undefined)[] = [];
   readonly #api: Api;
   readonly #dateOrder: DateOrder | undefined;
-  readonly #shown: Shown;
+  readonly #seen: SeenRecords;
   readonly #deletedIds = new Map<Kind, Set<string>>();
   #queue: Promise<unknown> = Promise.resolve();
 
-  constructor(api: Api, dateOrder: DateOrder | undefined, shown: Shown) {
+  constructor(api: Api, dateOrder: DateOrder | undefined, seen: SeenRecords) {
     this.#api = api;
     this.#dateOrder = dateOrder;
-    this.#shown = shown;
+    this.#seen = seen;
   }
 
   /** Has `plan` fill in a draft and name it for the history, saves that, and says what changed. */
   write(signal: AbortSignal, plan: (draft: Draft) => Promise<string>): Promise<string> {
-    return this.inTurn("contributor", async () => {
+    return this.enqueue("contributor", async () => {
       const draft = this.draft();
       const message = await plan(draft);
-      return this.answer(draft, await this.save(draft, message, signal));
+      return this.reportSaved(draft, await this.save(draft, message, signal));
     });
   }
 
   /** Two writes at once can lock a SQLite tree until its server is restarted. A job's reads wait too, to be current. */
-  inTurn(role: "contributor" | "editor", job: () => Promise<string>): Promise<string> {
+  enqueue(role: "contributor" | "editor", job: () => Promise<string>): Promise<string> {
     const result = this.#queue.then(async () => {
       requireRole((await this.#api.session()).role, role);
       return job();
@@ -69,7 +69,7 @@ export class Writer {
     const hasFamily = changes.some(({ kind }) => kind.name === "family");
     if (hasFamily || !draft.isOnlyAdding) requireRole((await this.#api.session()).role, "editor");
     signal?.throwIfAborted();
-    return this.#note(
+    return this.#recordWrite(
       draft.isOnlyAdding
         ? this.#api.write({ path: "/objects/", json: changes.map(({ now }) => now) })
         : transact(this.#api, changes, `Assistant: ${message}`),
@@ -78,15 +78,15 @@ export class Writer {
 
   /** Uploads a file, which adds a media record with no description. */
   async addFile(file: { bytes: Uint8Array; type: string }): Promise<Change> {
-    const [added] = await this.#note(this.#api.write({ path: "/media/", file }));
+    const [added] = await this.#recordWrite(this.#api.write({ path: "/media/", file }));
     return added!;
   }
 
   /** Waits for a write, and keeps what later writes have to know of it. */
-  async #note(write: Promise<Data[]>): Promise<Change[]> {
+  async #recordWrite(write: Promise<Data[]>): Promise<Change[]> {
     try {
       const saved = toChanges(await write);
-      this.#shown.noteWritten(saved);
+      this.#seen.noteWritten(saved);
       for (const { kind, old, now } of saved) {
         if (!now) this.#deletedIds.set(kind, (this.#deletedIds.get(kind) ?? new Set<string>()).add(idOf(old!)));
       }
@@ -108,7 +108,7 @@ export class Writer {
   }
 
   /** Says what a draft's write changed, and makes that the change that an undo reverses next. */
-  async answer(draft: Draft, saved: readonly Change[]): Promise<string> {
+  async reportSaved(draft: Draft, saved: readonly Change[]): Promise<string> {
     const warnings = [...draft.warnings].map((warning) => `Note: ${warning}`);
     if (saved.length === 0) {
       return joined("\n", "Nothing changed, since no new value was given. Only [] clears a list.", ...warnings);
@@ -141,16 +141,16 @@ export async function transact(api: Api, changes: readonly Change[], message: st
     try {
       return await api.write({ path: "/transactions/", query: { message }, json });
     } catch (error) {
-      if (!(error instanceof Refusal) || error.detail !== "Object has changed") throw error;
+      if (!(error instanceof ApiError) || error.detail !== "Object has changed") throw error;
     }
     // That wrote nothing. If nothing has changed either, this Gramps compares dates in full and needs no help.
-    await blame(api, changes);
+    await throwIfStale(api, changes);
   }
   throw new Conflict("one of the records");
 }
 
 /** Throws a `Conflict` that names the first record which is not as the changes expect. */
-async function blame(api: Api, changes: readonly Change[]): Promise<void> {
+async function throwIfStale(api: Api, changes: readonly Change[]): Promise<void> {
   const reader = new Reader(api, { isStrict: true });
   for (const kind of new Set(changes.map((change) => change.kind))) {
     const expected = changes.filter((change) => change.kind === kind && change.old);

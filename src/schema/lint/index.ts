@@ -2,13 +2,14 @@ import { getOwn } from "../../core/json.ts";
 import { byteLength } from "../../core/text.ts";
 import { unknownTarget } from "../dialects.ts";
 import { sizeOf, toPointer } from "../values.ts";
+import { toLintedTool, toolsIn, type LintedTool } from "./linted-tool.ts";
 import {
   consumers,
   consumersOf,
   lintTargets,
   restricted,
   type Consumer,
-  type Hit,
+  type Match,
   type LintTarget,
   type Rule,
   type Severity,
@@ -17,7 +18,6 @@ import { rootRules } from "./rules/root.ts";
 import { subsetRules } from "./rules/subset.ts";
 import { syntaxRules } from "./rules/syntax.ts";
 import { listRules, toolRules } from "./rules/tool.ts";
-import { subjectOf, toolsIn, type Subject } from "./subject.ts";
 
 export type { Rule, Severity } from "./rule.ts";
 export { lintTargets, type LintTarget } from "./rule.ts";
@@ -52,39 +52,39 @@ export function lint(tools: unknown, given: LintOptions | LintOptions["target"] 
   const options = (typeof given === "string" || Array.isArray(given) ? { target: given } : given) as LintOptions;
   const asked = [...new Set([options.target ?? []].flat())];
   for (const target of asked) if (!lintTargets.includes(target)) throw unknownTarget(target, lintTargets);
-  const subjects = Array.from(toolsIn(tools), (tool, index) => subjectOf(tool, index, options.server ?? ""));
+  const lintedTools = Array.from(toolsIn(tools), (tool, index) => toLintedTool(tool, index, options.server ?? ""));
 
-  const report = (tool: string, check: (rule: Rule, consumer: Consumer) => readonly Hit[]): Finding[] =>
+  const report = (tool: string, check: (rule: Rule, consumer: Consumer) => readonly Match[]): Finding[] =>
     asked.length > 0
-      ? asked.flatMap((target) => judge(tool, target, consumersOf(target), check))
-      : consumers.flatMap((consumer) => judge(tool, consumer, [consumer], check).map(soften));
+      ? asked.flatMap((target) => findingsFor(tool, target, consumersOf(target), check))
+      : consumers.flatMap((consumer) => findingsFor(tool, consumer, [consumer], check).map(downgradeRestricted));
   return [
-    ...subjects.flatMap((subject) => report(subject.label, (rule, consumer) => hitsIn(subject, rule, consumer))),
-    ...report("*", (rule, consumer) => rule.list?.(subjects, consumer) ?? []),
+    ...lintedTools.flatMap((linted) => report(linted.label, (rule, consumer) => matchesIn(linted, rule, consumer))),
+    ...report("*", (rule, consumer) => rule.list?.(lintedTools, consumer) ?? []),
   ];
 }
 
-function hitsIn(subject: Subject, { tool, place }: Rule, consumer: Consumer): readonly Hit[] {
-  return place ? subject.places.flatMap((at) => place(at, consumer, subject)) : (tool?.(subject, consumer) ?? []);
+function matchesIn(linted: LintedTool, { tool, location }: Rule, consumer: Consumer): readonly Match[] {
+  return location ? linted.locations.flatMap((at) => location(at, consumer, linted)) : (tool?.(linted, consumer) ?? []);
 }
 
 /** The findings for one target. Where it stands for several consumers, the gravest speaks for each rule and place. */
-function judge(
+function findingsFor(
   tool: string,
   target: LintTarget,
-  judges: readonly Consumer[],
-  check: (rule: Rule, consumer: Consumer) => readonly Hit[],
+  applicable: readonly Consumer[],
+  check: (rule: Rule, consumer: Consumer) => readonly Match[],
 ): Finding[] {
   const findings: Finding[] = [];
   for (const rule of rules) {
     const reported = new Set<string>();
     for (const severity of ["error", "warning"] as const) {
-      for (const consumer of judges.filter((name) => rule.targets[name] === severity)) {
-        const hits = check(rule, consumer).map(([path, problem]) => [toPointer(path), problem] as const);
-        for (const [path, problem] of hits.filter(([at]) => !reported.has(at))) {
-          const speaker =
-            judges.length > 1 && !consumers.every((name) => rule.targets[name]) ? `For ${consumer}: ` : "";
-          findings.push({ tool, target, rule: rule.id, severity, path, message: `${speaker}${problem} ${rule.fix}` });
+      for (const consumer of applicable.filter((name) => rule.targets[name] === severity)) {
+        const matches = check(rule, consumer).map(([path, problem]) => [toPointer(path), problem] as const);
+        for (const [path, problem] of matches.filter(([at]) => !reported.has(at))) {
+          const prefix =
+            applicable.length > 1 && !consumers.every((name) => rule.targets[name]) ? `For ${consumer}: ` : "";
+          findings.push({ tool, target, rule: rule.id, severity, path, message: `${prefix}${problem} ${rule.fix}` });
           reported.add(path);
         }
       }
@@ -93,7 +93,7 @@ function judge(
   return findings;
 }
 
-function soften(finding: Finding): Finding {
+function downgradeRestricted(finding: Finding): Finding {
   return restricted.includes(finding.target as Consumer) ? { ...finding, severity: "warning" } : finding;
 }
 

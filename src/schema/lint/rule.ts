@@ -2,12 +2,12 @@ import { targets } from "../../core/target.ts";
 import { dialects, type Dialect } from "../dialects.ts";
 import { ownPatterns } from "../patterns/json-schema.ts";
 import type { Path } from "../values.ts";
-import type { Place, Subject } from "./subject.ts";
+import type { SchemaLocation, LintedTool } from "./linted-tool.ts";
 
 export type Severity = "error" | "warning";
 
 /** What a rule found, and where in the input schema. */
-export type Hit = readonly [path: Path, problem: string];
+export type Match = readonly [path: Path, problem: string];
 
 /** One rule. It has one check, which sees the whole list, a tool, or each schema within a tool's input. */
 export interface Rule {
@@ -18,9 +18,9 @@ export interface Rule {
   /** What the rule rests on. None was confirmed against a live provider. */
   readonly source: string;
   readonly fix: string;
-  readonly list?: (tools: readonly Subject[], consumer: Consumer) => Hit[];
-  readonly tool?: (tool: Subject, consumer: Consumer) => Hit[];
-  readonly place?: (place: Place, consumer: Consumer, tool: Subject) => Hit[];
+  readonly list?: (tools: readonly LintedTool[], consumer: Consumer) => Match[];
+  readonly tool?: (tool: LintedTool, consumer: Consumer) => Match[];
+  readonly location?: (location: SchemaLocation, consumer: Consumer, tool: LintedTool) => Match[];
 }
 
 export function errors(...consumers: readonly Consumer[]): Rule["targets"] {
@@ -32,19 +32,26 @@ export function warnings(...consumers: readonly Consumer[]): Rule["targets"] {
 }
 
 /** One hit if the condition holds, and otherwise none. */
-export function when(condition: unknown, path: Path, problem: string): Hit[] {
+export function when(condition: unknown, path: Path, problem: string): Match[] {
   return condition ? [[path, problem]] : [];
 }
 
 /** A hit for each keyword at a place that passes the test. */
-export function eachKeyword({ schema, path }: Place, test: (keyword: string) => unknown, problem: string): Hit[] {
+export function eachKeyword(
+  { schema, path }: SchemaLocation,
+  test: (keyword: string) => unknown,
+  problem: string,
+): Match[] {
   return Object.keys(schema)
     .filter(test)
     .map((keyword) => [[...path, keyword], `"${keyword}" ${problem}`]);
 }
 
 /** A hit for each pattern at a place for which `problemOf` gives a problem. */
-export function eachPattern({ schema, path }: Place, problemOf: (pattern: string) => string | undefined): Hit[] {
+export function eachPattern(
+  { schema, path }: SchemaLocation,
+  problemOf: (pattern: string) => string | undefined,
+): Match[] {
   return ownPatterns(schema).flatMap((pattern) => {
     const problem = problemOf(pattern);
     const steps = pattern === schema["pattern"] ? ["pattern"] : ["patternProperties", pattern];

@@ -1,14 +1,14 @@
 import { SetupError } from "../../core/errors.ts";
 import type { JsonSchema } from "../../core/json.ts";
-import { bundle, definitionName, mapValues, type Bundle, type Draft, type Node } from "../bundle.ts";
+import { bundle, definitionName, mapValues, type Bundle, type MutableNode, type Node } from "../bundle.ts";
 import { charactersOf, type Dialect } from "../dialects.ts";
 import { assertSize, isSafeIntegerBound, sameJson, sizeOf } from "../values.ts";
 import type { Mapping } from "./mapping.ts";
-import { disjoint, mergeAll, settle, withNotes } from "./merge.ts";
+import { disjoint, mergeAll, normalize, withNotes } from "./merge.ts";
 import type { Mention } from "./prose.ts";
 
 /** A node in a dialect's words, and the way back for values, unless they keep their form. */
-export interface Written {
+export interface LoweredNode {
   readonly schema: Node;
   readonly mapping?: Mapping | undefined;
 }
@@ -103,7 +103,7 @@ export function simplify({ root, definitions }: Bundle): Simplified {
 
   function visit(node: Node, depth: number): Node {
     const child = (inner: Node): Node => visit(inner, depth + 1);
-    const own: Draft = {};
+    const own: MutableNode = {};
     const parts: Node[] = [];
     for (const keyword of Object.keys(node)) {
       const value = node[keyword];
@@ -137,7 +137,7 @@ export function simplify({ root, definitions }: Bundle): Simplified {
           if (!isNoise(keyword, value)) own[keyword] = value;
       }
     }
-    return settle(mergeAll([own, ...parts]));
+    return normalize(mergeAll([own, ...parts]));
   }
 
   return {

@@ -1,8 +1,8 @@
-import { isNever, isOpen, mapValues, never, propertyOf, type Draft, type Node } from "../bundle.ts";
+import { isNever, isOpen, mapValues, never, propertyOf, type MutableNode, type Node } from "../bundle.ts";
 import { sameJson } from "../values.ts";
 import type { Context } from "./context.ts";
-import { intersect, unite, withNotes } from "./merge.ts";
-import { sketch } from "./prose.ts";
+import { intersect, unionOf, withNotes } from "./merge.ts";
+import { describeShape } from "./prose.ts";
 
 /**
  * One plain object that declares every key that `node` or its alternatives and conditions name. It admits what any
@@ -11,7 +11,7 @@ import { sketch } from "./prose.ts";
 export function flatten(node: Node, context: Context, seen = new Set<string>()): Node {
   const { anyOf, ...base } = expand(node, context, seen);
   if (isNever(base) || (base.type ?? "object") !== "object") return never;
-  if (!anyOf) return declare({ type: "object", ...base }, context);
+  if (!anyOf) return declareImpliedKeys({ type: "object", ...base }, context);
   const members = anyOf.map((member) => flatten(member, context, new Set(seen))).filter((member) => !isNever(member));
   if (members.length === 0) return never;
 
@@ -26,17 +26,17 @@ export function flatten(node: Node, context: Context, seen = new Set<string>()):
     // A member that is silent on a key leaves it free, but only counts if the key is part of that alternative.
     const free = declaring.filter(isOpen).length < openMembers ? [{}] : [];
     if (!properties.has(key))
-      properties.set(key, unite([...declaring.map((member) => propertyOf(member, key)!), ...free]));
+      properties.set(key, unionOf([...declaring.map((member) => propertyOf(member, key)!), ...free]));
   }
   const needs = members.map((member) => new Set(member.required));
   const always = members[0]!.required?.filter((key) => needs.every((keys) => keys.has(key)));
-  const flat: Draft = { type: "object", ...base, properties: Object.fromEntries(properties) };
+  const flat: MutableNode = { type: "object", ...base, properties: Object.fromEntries(properties) };
   if (always?.length) flat.required = [...new Set([...(base.required ?? []), ...always])];
   if (openMembers > 0) flat.additionalProperties ??= true;
   else if (members.every((member) => member.additionalProperties === false)) flat.additionalProperties ??= false;
 
   const alternatives = members.map((member) => `- ${outline(member, flat, context)}`);
-  return declare(withNotes(flat, `Give one of these combinations:\n${alternatives.join("\n")}`), context);
+  return declareImpliedKeys(withNotes(flat, `Give one of these combinations:\n${alternatives.join("\n")}`), context);
 }
 
 /** Replaces a reference that was not inlined, once: an object's own keys have to be visible. */
@@ -54,11 +54,11 @@ function outline(member: Node, flat: Node, context: Context): string {
   const properties = mapValues(member.properties ?? {}, (value, key) =>
     sameJson(value, propertyOf(flat, key)) ? {} : value,
   );
-  return sketch({ ...member, properties }, context.mention).replace(/("\??): any(?=[,}])/g, "$1");
+  return describeShape({ ...member, properties }, context.mention).replace(/("\??): any(?=[,}])/g, "$1");
 }
 
 /** Declares the keys that only `required` or a condition names, since a model cannot send, or see, any other. */
-function declare(node: Node, context: Context): Node {
+function declareImpliedKeys(node: Node, context: Context): Node {
   const found = new Map<string, Node[]>();
   const conditions = new Set([node]);
   for (const condition of conditions) {
@@ -74,7 +74,7 @@ function declare(node: Node, context: Context): Node {
   const { additionalProperties: others } = node;
   const free = typeof others === "object" && !node.patternProperties ? others : {};
   const added = [...found].map(
-    ([key, options]) => [key, options.length === 0 || isOpen(node) ? free : unite(options)] as const,
+    ([key, options]) => [key, options.length === 0 || isOpen(node) ? free : unionOf(options)] as const,
   );
   return {
     ...node,

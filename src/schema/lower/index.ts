@@ -5,12 +5,12 @@ import { targets, type Target } from "../../core/target.ts";
 import { definitionName, isNever, type Node } from "../bundle.ts";
 import { dialects, unknownTarget, type Dialect } from "../dialects.ts";
 import { assertJsonSchema } from "../libraries.ts";
-import { createContext, type Context, type Written } from "./context.ts";
+import { createContext, type Context, type LoweredNode } from "./context.ts";
 import { flatten } from "./flatten.ts";
 import { restore } from "./mapping.ts";
-import { prose, withNotes } from "./merge.ts";
+import { joinNotes, withNotes } from "./merge.ts";
 import { legalNames } from "./names.ts";
-import { sketch } from "./prose.ts";
+import { describeShape } from "./prose.ts";
 import { typesAdmitted, write, writeObject } from "./write.ts";
 
 /** Maps arguments written for a lowered schema back to the original's form. Never throws or changes its input. */
@@ -121,7 +121,7 @@ function lowerTool(original: ToolDescription, name: string, dialect: Dialect): L
   if (dialect.rootKeywords && "description" in input.schema) {
     const { description, ...rest } = input.schema;
     tool.inputSchema = rest;
-    if (description) tool.description = prose(tool.description, description as string);
+    if (description) tool.description = joinNotes(tool.description, description as string);
   }
   return { tool, restore: input.restore, ...(error !== undefined && { error }) };
 }
@@ -130,7 +130,7 @@ function lowerTool(original: ToolDescription, name: string, dialect: Dialect): L
 const outputDialect: Dialect = { ...dialects.portable, patternFaults: undefined };
 
 /** An input schema in a dialect, with the mapping between its arguments and the original's. */
-export function planInput(schema: JsonSchema, dialect: Dialect): Written {
+export function planInput(schema: JsonSchema, dialect: Dialect): LoweredNode {
   const context = createContext(schema, dialect);
   const root = flatten(context.root, context);
   if (isNever(root)) throw new SetupError('No object fits the schema. Give its root "type": "object".');
@@ -157,7 +157,7 @@ function withDefinitions(root: Node, context: Context): Node {
     linked.push([definitionName(ref), write(context.definition(ref), context, 1).schema]);
   const mentioned: string[] = [];
   for (const ref of context.mentioned) {
-    mentioned.push(`${definitionName(ref)} = ${sketch(context.definition(ref), context.mention)}`);
+    mentioned.push(`${definitionName(ref)} = ${describeShape(context.definition(ref), context.mention)}`);
   }
   return withNotes(linked.length > 0 ? { ...root, $defs: Object.fromEntries(linked) } : root, mentioned.join("\n"));
 }

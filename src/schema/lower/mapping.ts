@@ -1,6 +1,6 @@
 import { isRecord, getOwn } from "../../core/json.ts";
 import { propertyOf, type Node } from "../bundle.ts";
-import { broaden, parseJson, typeOf } from "../values.ts";
+import { jsonTypeFor, parseJson, typeOf } from "../values.ts";
 
 /** How the values of a lowered schema differ from those of its original. */
 export type Mapping =
@@ -83,7 +83,7 @@ function isAbsent({ absent }: Field, value: unknown): boolean {
 type Test = (schema: Node, value: Record<string, unknown>) => boolean;
 
 /** From the weakest sign that an object was written for a schema to the strongest. */
-const signs: readonly Test[] = [
+const memberTests: readonly Test[] = [
   (schema, value) => Object.keys(value).every((key) => propertyOf(schema, key)?.enum?.includes(value[key]) ?? true),
   (schema, value) => Object.keys(value).every((key) => propertyOf(schema, key)),
   (schema, value) => (schema.required ?? []).every((key) => Object.hasOwn(value, key)),
@@ -91,9 +91,9 @@ const signs: readonly Test[] = [
 
 /** The member that a value was written for. Lowering leaves no union in which a valid value has two readings. */
 function memberFor(members: readonly Member[], value: unknown): Member | undefined {
-  let found = members.filter(({ schema }) => broaden(schema.type as string) === typeOf(value));
-  for (const sign of signs) {
-    if (found.length > 1 && isRecord(value)) found = found.filter(({ schema }) => sign(schema, value));
+  let found = members.filter(({ schema }) => jsonTypeFor(schema.type as string) === typeOf(value));
+  for (const test of memberTests) {
+    if (found.length > 1 && isRecord(value)) found = found.filter(({ schema }) => test(schema, value));
   }
   return found.length === 1 ? found[0] : undefined;
 }

@@ -1,38 +1,38 @@
-import { isNever, never, propertyOf, type Draft, type Node } from "../bundle.ts";
+import { isNever, never, propertyOf, type MutableNode, type Node } from "../bundle.ts";
 import { constrains, keywordGroups, keywords } from "../keywords.ts";
 import { typesOf } from "../tree.ts";
-import { among, assertSize, broaden, distinct, sameJson, typeOf } from "../values.ts";
+import { isOneOf, assertSize, jsonTypeFor, distinct, sameJson, typeOf } from "../values.ts";
 
 // The algebra of simple nodes: those with one type at most, and `anyOf` only alone or beside `properties`.
 // Where a result cannot be exact it admits more than its operands, never less.
 
 /** Joins the parts of a description, leaving out repeats. */
-export function prose(...parts: readonly (string | undefined)[]): string | undefined {
+export function joinNotes(...parts: readonly (string | undefined)[]): string | undefined {
   const present = [...new Set(parts)].filter(Boolean);
   return present.length > 0 ? present.join("\n") : undefined;
 }
 
 export function withNotes(node: Node, ...notes: readonly (string | undefined)[]): Node {
-  return notes.some(Boolean) ? { ...node, description: prose(node.description, ...notes) } : node;
+  return notes.some(Boolean) ? { ...node, description: joinNotes(node.description, ...notes) } : node;
 }
 
 /** A node's keywords in two parts: those for readers, and those that limit the value. */
-export function split(node: Node): [annotations: Draft, constraints: Draft] {
-  const parts: [Draft, Draft] = [{}, {}];
+export function split(node: Node): [annotations: MutableNode, constraints: MutableNode] {
+  const parts: [MutableNode, MutableNode] = [{}, {}];
   for (const keyword of Object.keys(node)) parts[constrains(keyword) ? 1 : 0][keyword] = node[keyword];
   return parts;
 }
 
 /** The simple node for the values that fit both. */
 export function intersect(a: Node, b: Node): Node {
-  return a === b ? a : settle(merge(a, b));
+  return a === b ? a : normalize(merge(a, b));
 }
 
 /** One node with the keywords of both. `a` wins among annotations; constraints that clash go into `allOf`. */
 export function merge(a: Node, b: Node): Node {
   if (isNever(a) || isNever(b)) return never;
-  const merged: Draft = { ...a };
-  const clashing: Draft = {};
+  const merged: MutableNode = { ...a };
+  const clashing: MutableNode = {};
   const apart = keywordGroups.filter((group) => group.some((keyword) => keyword in a)).flat();
   if (a.prefixItems && b.prefixItems) apart.push("prefixItems", "items");
   for (const keyword of Object.keys(b)) {
@@ -64,11 +64,11 @@ function combine(keyword: string, a: Node, b: Node): unknown {
     return Math.min(Number(a[keyword]), Number(b[keyword]));
   switch (keyword) {
     case "description":
-      return prose(a.description, b.description);
+      return joinNotes(a.description, b.description);
     case "type":
       return [...new Set([...typesOf(a), ...typesOf(b)])].filter((type) => admits(a, type) && admits(b, type));
     case "enum":
-      return a.enum!.filter(among(b.enum!));
+      return a.enum!.filter(isOneOf(b.enum!));
     case "required":
     case "allOf":
       return distinct([...a[keyword]!, ...b[keyword]!]);
@@ -93,18 +93,18 @@ function combine(keyword: string, a: Node, b: Node): unknown {
 
 function admits(node: Node, type: string): boolean {
   const types = typesOf(node);
-  return types.length === 0 || types.includes(type) || types.includes(broaden(type));
+  return types.length === 0 || types.includes(type) || types.includes(jsonTypeFor(type));
 }
 
 /** Makes a node simple, given that its children are. */
-export function settle(node: Node): Node {
+export function normalize(node: Node): Node {
   if (isNever(node)) return never;
   const types = possibleTypes(node);
   if (types && types.length !== 1) {
     const [annotations, constraints] = split(node);
     return bounded(
-      unite(
-        types.map((type) => settle({ ...constraints, type })),
+      unionOf(
+        types.map((type) => normalize({ ...constraints, type })),
         annotations,
       ),
     );
@@ -112,11 +112,11 @@ export function settle(node: Node): Node {
   const typed = types ? narrow(node, types[0]!) : node;
   if (!typed.anyOf) return typed;
   const [annotations, { anyOf, ...shared }] = split(typed);
-  if (Object.keys(shared).length === 0) return unite(anyOf!, annotations);
+  if (Object.keys(shared).length === 0) return unionOf(anyOf!, annotations);
   // Repeating an object's properties in each member would cost more tokens than it saves.
   if (shared.properties) return anyOf!.length === 1 ? intersect({ ...annotations, ...shared }, anyOf![0]!) : typed;
   return bounded(
-    unite(
+    unionOf(
       anyOf!.map((member) => bounded(intersect(shared, member))),
       annotations,
     ),
@@ -142,8 +142,8 @@ function possibleTypes(node: Node): readonly string[] | undefined {
 
 /** The node for one type, without what concerns only others. */
 function narrow(node: Node, type: string): Node {
-  const narrowed: Draft = node.type === undefined ? { type } : {};
-  const kind = broaden(type);
+  const narrowed: MutableNode = node.type === undefined ? { type } : {};
+  const kind = jsonTypeFor(type);
   for (const keyword of Object.keys(node)) {
     const role = keywords.get(keyword)?.role ?? "any";
     const applies =
@@ -161,7 +161,7 @@ function narrow(node: Node, type: string): Node {
 }
 
 /** The simple node for the values that fit any of `members`. Constants of one type become one enum. */
-export function unite(members: readonly Node[], annotations: Node = {}): Node {
+export function unionOf(members: readonly Node[], annotations: Node = {}): Node {
   const notes: (string | undefined)[] = [];
   const flat = distinct(
     members.flatMap((member) => {
@@ -196,8 +196,9 @@ function label({ enum: values, title, description }: Node): string {
 
 /** Whether it is plain, from types and constants alone, that no value fits both. */
 export function disjoint(a: Node, b: Node): boolean {
-  if (typeof a.type === "string" && typeof b.type === "string" && broaden(a.type) !== broaden(b.type)) return true;
-  if (a.enum && b.enum) return !a.enum.some(among(b.enum));
+  if (typeof a.type === "string" && typeof b.type === "string" && jsonTypeFor(a.type) !== jsonTypeFor(b.type))
+    return true;
+  if (a.enum && b.enum) return !a.enum.some(isOneOf(b.enum));
   const excludes = (one: Node, other: Node): boolean =>
     (one.required ?? []).some((key) => {
       const [ours, theirs] = [propertyOf(one, key), propertyOf(other, key)];

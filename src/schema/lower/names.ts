@@ -8,19 +8,19 @@ import { withNotes } from "./merge.ts";
  */
 export function legalNames(names: readonly string[], rule: NameRule): readonly string[] {
   if (names.every((name) => rule.pattern.test(name)) && new Set(names).size === names.length) return names;
-  const wishes = new Map(names.map((name) => [name, rule.pattern.test(name) ? name : respell(name, rule)]));
-  const demand = new Map<string, number>();
-  for (const wish of wishes.values()) demand.set(wish, (demand.get(wish) ?? 0) + 1);
+  const preferredNames = new Map(names.map((name) => [name, rule.pattern.test(name) ? name : respell(name, rule)]));
+  const counts = new Map<string, number>();
+  for (const preferred of preferredNames.values()) counts.set(preferred, (counts.get(preferred) ?? 0) + 1);
 
   const taken = new Set<string>();
   const salts = new Map<string, number>();
   return names.map((name) => {
-    const wish = wishes.get(name)!;
-    const readable = wish.length <= rule.length && /^[ -~]+$/.test(name);
-    let result = wish;
-    if (taken.has(wish) || (!rule.pattern.test(name) && (!readable || demand.get(wish)! > 1))) {
-      for (let salt = salts.get(name) ?? 0; demand.has(result) || taken.has(result); salts.set(name, ++salt)) {
-        result = `${wish.slice(0, rule.length - 7)}_${hash(`${name}${salt || ""}`)}`;
+    const preferred = preferredNames.get(name)!;
+    const readable = preferred.length <= rule.length && /^[ -~]+$/.test(name);
+    let result = preferred;
+    if (taken.has(preferred) || (!rule.pattern.test(name) && (!readable || counts.get(preferred)! > 1))) {
+      for (let salt = salts.get(name) ?? 0; counts.has(result) || taken.has(result); salts.set(name, ++salt)) {
+        result = `${preferred.slice(0, rule.length - 7)}_${hash(`${name}${salt || ""}`)}`;
       }
     }
     taken.add(result);

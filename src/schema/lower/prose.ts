@@ -61,19 +61,19 @@ const phrases: Record<string, Phrase> = {
 /** One keyword of `node` as a sentence, for a dialect that lacks the keyword. */
 export function phrase(node: Node, keyword: string, mention: Mention): string | undefined {
   if (!Object.hasOwn(phrases, keyword)) return undefined;
-  const show = (inner: unknown): string => sketch(inner === true ? {} : (inner as Node), mention);
+  const show = (inner: unknown): string => describeShape(inner === true ? {} : (inner as Node), mention);
   return phrases[keyword]!(node[keyword] as never, show, node);
 }
 
-const drawn = new Set(["enum", "prefixItems", "additionalProperties"]);
+const shownInShape = new Set(["enum", "prefixItems", "additionalProperties"]);
 
 /**
  * A whole schema in a notation like TypeScript's, which models read well and which is far shorter than JSON Schema.
  * Descriptions appear word for word, in comments.
  */
-export function sketch(node: Node, mention: Mention): string {
+export function describeShape(node: Node, mention: Mention): string {
   if (isNever(node)) return "never";
-  const show = (inner: Node): string => sketch(inner, mention);
+  const show = (inner: Node): string => describeShape(inner, mention);
   const parts = [
     node.$ref && mention(node.$ref),
     constantsOf(node)?.map(json).join(" | ") ??
@@ -83,7 +83,9 @@ export function sketch(node: Node, mention: Mention): string {
     node.anyOf?.map(show).join(" | "),
     node.oneOf?.map(show).join(" | "),
   ].filter(Boolean);
-  const remarks = Object.keys(node).map((keyword) => (drawn.has(keyword) ? undefined : phrase(node, keyword, mention)));
+  const remarks = Object.keys(node).map((keyword) =>
+    shownInShape.has(keyword) ? undefined : phrase(node, keyword, mention),
+  );
   const comment = [node.description, ...remarks].filter(Boolean).join(" ");
   const body = parts.length > 1 ? `(${parts.join(") & (")})` : (parts[0] ?? "any");
   return comment ? `${body} /* ${comment} */` : body;

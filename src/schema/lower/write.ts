@@ -1,17 +1,17 @@
 import { omitUndefined } from "../../core/json.ts";
-import { definitionName, isNever, isOpen, mapValues, propertyOf, type Draft, type Node } from "../bundle.ts";
+import { definitionName, isNever, isOpen, mapValues, propertyOf, type MutableNode, type Node } from "../bundle.ts";
 import { typesOf } from "../tree.ts";
-import { broaden, scalarTypes } from "../values.ts";
-import { carry, takesKeyPatterns } from "./carry.ts";
-import type { Context, Written } from "./context.ts";
+import { jsonTypeFor, scalarTypes } from "../values.ts";
+import type { Context, LoweredNode } from "./context.ts";
+import { finishNode, takesKeyPatterns } from "./finish-node.ts";
 import { flatten } from "./flatten.ts";
 import type { Field, Mapping } from "./mapping.ts";
-import { disjoint, merge, split, unite, withNotes } from "./merge.ts";
+import { disjoint, merge, split, unionOf, withNotes } from "./merge.ts";
 import { listedKeys, unusedName, withOriginalName } from "./names.ts";
-import { phrase, sketch } from "./prose.ts";
+import { phrase, describeShape } from "./prose.ts";
 
 /** Writes a simple node in the context's dialect. `depth` counts the objects and arrays around it. */
-export function write(source: Node, context: Context, depth: number): Written {
+export function write(source: Node, context: Context, depth: number): LoweredNode {
   const { dialect } = context;
   context.step();
   const node = dialect.typed ? withImpliedType(source) : source.$ref === undefined ? source : refer(source, context);
@@ -20,7 +20,7 @@ export function write(source: Node, context: Context, depth: number): Written {
   if (node.anyOf && !node.properties) return writeUnion(node, context, depth);
   if (node.type !== undefined) {
     if (node.type === "object") return writeObject(node, context, depth);
-    return node.type === "array" ? writeArray(node, context, depth) : carry(node, context);
+    return node.type === "array" ? writeArray(node, context, depth) : finishNode(node, context);
   }
   // With no type, the keywords for objects and those for arrays may both be there.
   const listed = node.items || node.prefixItems ? withItems(node, context, depth).schema : node;
@@ -60,32 +60,32 @@ function refer({ $ref, ...rest }: Node, context: Context): Node {
   return withNotes(typed, `Has the shape ${context.mention($ref!)}.`);
 }
 
-function writeArray(node: Node, context: Context, depth: number): Written {
+function writeArray(node: Node, context: Context, depth: number): LoweredNode {
   const { schema, mapping } = withItems(node, context, depth);
-  return carry(schema, context, mapping);
+  return finishNode(schema, context, mapping);
 }
 
 /**
  * Writes an array's items. A tuple's `items` admits every member, because providers insist on the keyword and some
  * clients, reading draft-07, apply it to all positions.
  */
-function withItems(node: Node, context: Context, depth: number): Written {
+function withItems(node: Node, context: Context, depth: number): LoweredNode {
   const { prefixItems, items = {}, maxItems = Infinity } = node;
   const more = !prefixItems || maxItems > prefixItems.length;
-  const all = prefixItems ? unite([...prefixItems, ...(more ? [items] : [])]) : items;
+  const all = prefixItems ? unionOf([...prefixItems, ...(more ? [items] : [])]) : items;
   const written = write(prefixItems && more && !node.items ? {} : all, context, depth + 1);
-  const schema: Draft = { ...node, items: written.schema };
+  const schema: MutableNode = { ...node, items: written.schema };
   if (prefixItems && !context.dialect.typed) {
     schema.prefixItems = prefixItems.map((member) => write(member, context, depth + 1).schema);
   }
   const rest =
     prefixItems && node.items
-      ? `Items after the first ${prefixItems.length}: ${sketch(items, context.mention)}.`
+      ? `Items after the first ${prefixItems.length}: ${describeShape(items, context.mention)}.`
       : undefined;
   return { schema: withNotes(schema, rest), mapping: written.mapping && { kind: "list", items: written.mapping } };
 }
 
-export function writeUnion(node: Node, context: Context, depth: number): Written {
+export function writeUnion(node: Node, context: Context, depth: number): LoweredNode {
   const { anyOf, ...annotations } = node;
   if (context.dialect.openApi) {
     const nulls = anyOf!.filter(({ type }) => type === "null");
@@ -102,21 +102,21 @@ export function writeUnion(node: Node, context: Context, depth: number): Written
   }
   const members = anyOf!.map((member) => write(member, context, depth));
   const isMapped = members.some((member) => member.mapping);
-  const isAmbiguous = (rivals: readonly Written[]): boolean =>
-    rivals.some((a) => a.mapping && rivals.some((b) => a !== b && confusable(a.schema, b.schema)));
+  const isAmbiguous = (group: readonly LoweredNode[]): boolean =>
+    group.some((a) => a.mapping && group.some((b) => a !== b && confusable(a.schema, b.schema)));
   if (isMapped && byTag(members).some(isAmbiguous)) return asText(node, context);
   const mapping: Mapping | undefined = isMapped ? { kind: "union", members } : undefined;
-  return carry({ ...node, anyOf: members.map(({ schema }) => schema) }, context, mapping);
+  return finishNode({ ...node, anyOf: members.map(({ schema }) => schema) }, context, mapping);
 }
 
 /** Groups the members such that those of different groups are told apart by a tag, and need not be compared. */
-function byTag(members: readonly Written[]): (readonly Written[])[] {
+function byTag(members: readonly LoweredNode[]): (readonly LoweredNode[])[] {
   const objects = members.filter(({ schema }) => schema.type === "object");
   const isTag = (key: string): boolean =>
     objects.every(({ schema }) => propertyOf(schema, key)?.enum?.every(isLabel) && schema.required?.includes(key));
   const tag = objects[0]?.schema.required?.find(isTag);
   if (tag === undefined) return [members];
-  const groups = new Map<unknown, Written[]>();
+  const groups = new Map<unknown, LoweredNode[]>();
   for (const member of objects) {
     for (const label of propertyOf(member.schema, tag)!.enum!)
       if (!groups.get(label)?.push(member)) groups.set(label, [member]);
@@ -135,9 +135,9 @@ function confusable(a: Node, b: Node): boolean {
 const applicators = ["$ref", "anyOf", "allOf", "if", "dependentSchemas"];
 
 /** Writes an object. At depth 0 it is the arguments themselves, and comes flattened. */
-export function writeObject(source: Node, context: Context, depth: number): Written {
+export function writeObject(source: Node, context: Context, depth: number): LoweredNode {
   const { dialect } = context;
-  const node: Draft = { ...source };
+  const node: MutableNode = { ...source };
   if (node.unevaluatedProperties !== undefined && !applicators.some((keyword) => keyword in node)) {
     node.additionalProperties ??= node.unevaluatedProperties;
     delete node.unevaluatedProperties;
@@ -159,15 +159,15 @@ export function writeObject(source: Node, context: Context, depth: number): Writ
     if (node.patternProperties) node.patternProperties = mapValues(node.patternProperties, child);
     if (typeof node.additionalProperties === "object") node.additionalProperties = child(node.additionalProperties);
   }
-  return root ? writeRoot(node, context) : carry(node, context);
+  return root ? writeRoot(node, context) : finishNode(node, context);
 }
 
 /** Where values keep their form, only the root's keys can have to change. */
-function writeRoot(node: Draft, context: Context): Written {
+function writeRoot(node: MutableNode, context: Context): LoweredNode {
   const properties = node.properties!;
   const names = Object.keys(properties);
   const keys = listedKeys(names, context.dialect, true);
-  if (keys === names) return carry(node, context, undefined, true);
+  if (keys === names) return finishNode(node, context, undefined, true);
 
   const keyOf = new Map(names.map((name, i) => [name, keys[i]!]));
   const fields = new Map<string, Field>([...keyOf].map(([name, key]) => [key, { name }]));
@@ -175,16 +175,16 @@ function writeRoot(node: Draft, context: Context): Written {
     [...keyOf].map(([name, key]) => [key, withOriginalName(properties[name]!, key, name)]),
   );
   node.required &&= node.required.map((name) => keyOf.get(name)!);
-  return carry(node, context, { kind: "object", fields }, true);
+  return finishNode(node, context, { kind: "object", fields }, true);
 }
 
 const extrasName = "additional_properties";
 
 /** Writes an object for a dialect in which a model can send only declared keys. The root comes flattened. */
-export function writeTypedObject(source: Node, context: Context, depth: number): Written {
+export function writeTypedObject(source: Node, context: Context, depth: number): LoweredNode {
   const { dialect } = context;
   const root = depth === 0;
-  const node: Draft = { ...(root ? source : flatten(source, context)) };
+  const node: MutableNode = { ...(root ? source : flatten(source, context)) };
   const declared = Object.entries(node.properties ?? {}).filter(([, value]) => !isNever(value));
   const keys = declared.map(([key]) => key);
 
@@ -209,7 +209,7 @@ export function writeTypedObject(source: Node, context: Context, depth: number):
 
   const fields = new Map<string, Field>();
   const properties = members.map(({ key, name, required, schema, mapping }) => {
-    const optional = dialect.allRequired && !required ? omissible(schema) : undefined;
+    const optional = dialect.allRequired && !required ? asRequired(schema) : undefined;
     fields.set(key, { name, mapping, absent: optional?.absent });
     return [key, withOriginalName(optional?.schema ?? schema, key, name)] as const;
   });
@@ -223,13 +223,13 @@ export function writeTypedObject(source: Node, context: Context, depth: number):
   delete node.unevaluatedProperties;
 
   const changes = [...fields].some(([key, field]) => key !== field.name || field.mapping || field.absent !== undefined);
-  return carry(node, context, changes ? { kind: "object", fields, extras } : undefined, root);
+  return finishNode(node, context, changes ? { kind: "object", fields, extras } : undefined, root);
 }
 
 function writeExtras(
   { additionalProperties, unevaluatedProperties, patternProperties }: Node,
   context: Context,
-): Written {
+): LoweredNode {
   const description = "Any keys besides those listed here.";
   const others = additionalProperties ?? unevaluatedProperties;
   return asText(
@@ -242,7 +242,7 @@ function writeExtras(
  * A required property that can stand for an optional one. Null means "left out", unless null is a value of its own:
  * to many tools that means "clear the field", so leaving it alone needs another spelling.
  */
-function omissible(schema: Node): { schema: Node; absent: null | string } {
+function asRequired(schema: Node): { schema: Node; absent: null | string } {
   const [annotations, constraints] = split(schema);
   const members = constraints.anyOf ?? [constraints];
   if (!members.some(({ type }) => type === "null")) {
@@ -263,10 +263,10 @@ function omissible(schema: Node): { schema: Node; absent: null | string } {
 }
 
 /** A string that holds the value as JSON, described by a sketch of the schema. */
-export function asText(node: Node, context: Context): Written {
+export function asText(node: Node, context: Context): LoweredNode {
   const { title, description, ...rest } = node;
   const types = typesAdmitted(node, context, new Set());
-  const shape = sketch(rest, context.mention);
+  const shape = describeShape(rest, context.mention);
   const note = `${(types?.includes("string") ?? true) ? "Plain text, or a" : "A"} JSON-encoded value: ${shape}`;
   const schema = withNotes({ type: "string", ...(title !== undefined && { title }), description }, note);
   return { schema, mapping: { kind: "text", types } };
@@ -274,7 +274,7 @@ export function asText(node: Node, context: Context): Written {
 
 /** The JSON types that a node's values can have; undefined if they can have any. */
 export function typesAdmitted(node: Node, context: Context, seen: Set<string>): string[] | undefined {
-  if (node.type !== undefined) return typesOf(node).map(broaden);
+  if (node.type !== undefined) return typesOf(node).map(jsonTypeFor);
   if (node.$ref !== undefined) {
     if (seen.has(node.$ref)) return [];
     return seen.size > 100 ? undefined : typesAdmitted(context.definition(node.$ref), context, seen.add(node.$ref));
@@ -284,7 +284,7 @@ export function typesAdmitted(node: Node, context: Context, seen: Set<string>): 
 }
 
 /** An enum of non-empty strings, each the label of one of the node's constants. */
-export function asChoice(node: Node, context: Context): Written {
+export function asChoice(node: Node, context: Context): LoweredNode {
   const members = node.anyOf ?? [node];
   const constants = members.flatMap((member) => member.enum!);
   const taken = new Set(constants);
@@ -298,7 +298,9 @@ export function asChoice(node: Node, context: Context): Written {
     values.set(label, constant);
   }
   const { title, description, default: preset } = node;
-  const inner = node.anyOf?.filter((member) => member.description).map((member) => sketch(member, context.mention));
+  const inner = node.anyOf
+    ?.filter((member) => member.description)
+    .map((member) => describeShape(member, context.mention));
   const fallback = [...values].find(([, constant]) => constant === preset)?.[0];
   const schema = omitUndefined({ type: "string", enum: [...values.keys()], title, description, default: fallback });
   return { schema: withNotes(schema, ...(inner ?? [])), mapping: { kind: "choice", values } };

@@ -3,7 +3,7 @@ import { didYouMean } from "../../core/spelling.ts";
 import { isNever, type Node } from "../bundle.ts";
 import type { Checker, Issue } from "../checker.ts";
 import { constantsOf, typesOf } from "../tree.ts";
-import { broaden, typeOf, type Path } from "../values.ts";
+import { jsonTypeFor, typeOf, type Path } from "../values.ts";
 
 /** Schemas that all apply to one value: one way through the unions at a place. */
 export type Alternative = readonly Node[];
@@ -20,7 +20,7 @@ export function alternatives(checker: Checker, nodes: readonly Node[], value: un
       if (chosen.has(node)) continue;
       checker.step();
       chosen.add(node);
-      queue.push(...companions(checker, node, value));
+      queue.push(...jointSchemas(checker, node, value));
       if (node.anyOf) unions.push(node.anyOf);
       if (node.oneOf) unions.push(node.oneOf);
     }
@@ -33,7 +33,7 @@ export function alternatives(checker: Checker, nodes: readonly Node[], value: un
 }
 
 /** The schemas that apply wherever `node` does. */
-function companions(checker: Checker, node: Node, value: unknown): Node[] {
+function jointSchemas(checker: Checker, node: Node, value: unknown): Node[] {
   const found = [...(node.allOf ?? [])];
   if (node.$ref !== undefined) found.push(checker.definitions.get(node.$ref)!);
   const consequence = node.if && node[checker.fits(node.if, value) ? "then" : "else"];
@@ -48,7 +48,7 @@ function companions(checker: Checker, node: Node, value: unknown): Node[] {
 export function takes(alternative: Alternative, type: string): boolean {
   return alternative.every(
     (node) =>
-      (node.type === undefined || typesOf(node).some((name) => broaden(name) === type)) &&
+      (node.type === undefined || typesOf(node).some((name) => jsonTypeFor(name) === type)) &&
       (constantsOf(node)?.some((constant) => typeOf(constant) === type) ?? true),
   );
 }
@@ -62,7 +62,7 @@ export function schemasForItem(alternative: Alternative, index: number): Node[] 
 }
 
 /** Why `value` fits none of the alternatives of `nodes`, naming what would. */
-export function faultOf(
+export function mismatchIssue(
   checker: Checker,
   nodes: readonly Node[],
   options: readonly Alternative[],
@@ -74,40 +74,40 @@ export function faultOf(
   const near = options.filter(
     (option) => takes(option, typeOf(value)) && option.every((node) => constantsOf(node) === undefined),
   );
-  if (near.length === 0) return { path, message: `must be ${list(options.flatMap(expected), " or ")}; ${got}` };
+  if (near.length === 0) return { path, message: `must be ${joinSome(options.flatMap(expected), " or ")}; ${got}` };
 
   // The innermost schema comes last, and has the most to say.
-  const suspects = near.length === 1 ? near[0]!.toReversed() : nodes;
-  const culprit = suspects.find((node) => !checker.fits(node, value));
-  const issue = culprit && checker.firstIssue(culprit, value);
+  const candidates = near.length === 1 ? near[0]!.toReversed() : nodes;
+  const failing = candidates.find((node) => !checker.fits(node, value));
+  const issue = failing && checker.firstIssue(failing, value);
   if (!issue) return { path, message: `can be read in more than one way; ${got}` };
   if (issue.path.length > 0) return { path: [...path, ...issue.path], message: issue.message };
   if (near.length > 1 && isRecord(value) && near.flat().some((node) => node.required?.length)) {
     const shapes = near.map((option) => `{${option.flatMap((node) => node.required ?? []).join(", ")}}`);
-    return { path, message: `${issue.message}, whose required keys are ${list(shapes, " or ")}; ${got}` };
+    return { path, message: `${issue.message}, whose required keys are ${joinSome(shapes, " or ")}; ${got}` };
   }
   return { path, message: `${issue.message}; ${got}` };
 }
 
-export function strayFault(keys: readonly string[], key: string, path: Path): Issue {
+export function unknownKeyIssue(keys: readonly string[], key: string, path: Path): Issue {
   const allowed =
-    keys.length > 0 ? `the keys are ${list(keys, ", ")}.${didYouMean(key, keys)}` : "no keys are declared";
+    keys.length > 0 ? `the keys are ${joinSome(keys, ", ")}.${didYouMean(key, keys)}` : "no keys are declared";
   return { path: [...path, key], message: `is not allowed; ${allowed}` };
 }
 
-export function missingFault(options: readonly Alternative[], path: Path): Issue {
-  return { path, message: `is required, and must be ${list(options.flatMap(expected), " or ")}` };
+export function missingKeyIssue(options: readonly Alternative[], path: Path): Issue {
+  return { path, message: `is required, and must be ${joinSome(options.flatMap(expected), " or ")}` };
 }
 
 function expected(option: Alternative): string[] {
   const constants = constantsIn(option);
   if (constants.length > 0) return constants.map((constant) => preview(constant));
-  const types = option.flatMap(typesOf).filter((type) => takes(option, broaden(type)));
+  const types = option.flatMap(typesOf).filter((type) => takes(option, jsonTypeFor(type)));
   if (types.length === 0) return ["a value that the schema allows"];
   return types.map((type) => (type === "null" ? type : `${/^[aeiou]/.test(type) ? "an" : "a"} ${type}`));
 }
 
-function list(items: readonly string[], separator: string): string {
+function joinSome(items: readonly string[], separator: string): string {
   const unique = [...new Set(items)];
   return unique.slice(0, 50).join(separator) + (unique.length > 50 ? ` (and ${unique.length - 50} more)` : "");
 }

@@ -5,7 +5,7 @@ import { checkerFor, type Checker, type Formats, type Issue } from "../checker.t
 import { assertJsonSchema } from "../libraries.ts";
 import type { Validator } from "../validator.ts";
 import { toPointer } from "../values.ts";
-import { mend, type Attempt, type Effect, type Repair, type Walk } from "./walk.ts";
+import { repairValue, type Attempt, type Effect, type Repair, type RepairContext } from "./walk.ts";
 
 export type { RepairKind } from "./readings.ts";
 export type { Effect, Repair } from "./walk.ts";
@@ -46,9 +46,9 @@ export function repairWith(
   }
   if (checker.accepts(value)) return { outcome: "unchanged", value, changes: [] };
 
-  const { value: mended, changes, hints, fault } = attempt({ checker, effect, eager: false, numerals: false }, value);
-  const issue = fault ?? checker.issues(mended)[0];
-  if (!issue) return { outcome: "repaired", value: mended, changes };
+  const { value: repaired, changes, hints, fault } = attempt({ checker, effect, eager: false, numerals: false }, value);
+  const issue = fault ?? checker.issues(repaired)[0];
+  if (!issue) return { outcome: "repaired", value: repaired, changes };
   const path = toPointer(issue.path);
   const hint = hints.find((other) => toPointer(other.path) === path);
   const sentence = `${path || "The value"} ${issue.message}`.replace(/(?<![.?])$/, ".");
@@ -69,8 +69,8 @@ export function propose(
 ): Proposal {
   try {
     const checker = approximating(checkerFor(validator, schema, formats));
-    const { value: mended, changes, hints } = attempt({ checker, effect, eager: true, numerals: true }, value);
-    return { value: mended, changes, hints };
+    const { value: repaired, changes, hints } = attempt({ checker, effect, eager: true, numerals: true }, value);
+    return { value: repaired, changes, hints };
   } catch {
     return { value, changes: [], hints: [] };
   }
@@ -91,15 +91,15 @@ function approximating(checker: Checker): Checker {
   };
 }
 
-function attempt(walk: Walk, value: unknown): Attempt {
-  const { checker } = walk;
+function attempt(context: RepairContext, value: unknown): Attempt {
+  const { checker } = context;
   try {
-    checker.allow(value);
-    if (!nestsDeeperThan(value, 128)) return mend(walk, [checker.root], value, []);
+    checker.resetBudget(value);
+    if (!nestsDeeperThan(value, 128)) return repairValue(context, [checker.root], value, []);
   } catch {
     // Out of steps or stack. Repair is a courtesy, so the value is judged as it came.
   } finally {
-    checker.allow(undefined);
+    checker.resetBudget(undefined);
   }
   return { value, changes: [], hints: [] };
 }

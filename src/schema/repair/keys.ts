@@ -4,7 +4,7 @@ import { relayedTest } from "../patterns/json-schema.ts";
 import type { Alternative } from "./alternatives.ts";
 
 /** What an alternative says of an object's keys, indexed so that a look-up does not grow with the schema. */
-export class Keys {
+export class KeyIndex {
   readonly required: ReadonlySet<string>;
   readonly #properties = new Map<string, Node[]>();
   /** The nodes that speak of keys beside their own properties. */
@@ -43,16 +43,16 @@ export class Keys {
 
   /** The undeclared keys of `value` that each spell exactly one absent key, with the key that each stands for. */
   renames(value: Record<string, unknown>): Map<string, string> {
-    const strays = Object.keys(value).filter((key) => !this.required.has(key) && !this.describes(key));
+    const unknownKeys = Object.keys(value).filter((key) => !this.required.has(key) && !this.describes(key));
     const found = new Map<string, string>();
-    if (strays.length === 0) return found;
+    if (unknownKeys.length === 0) return found;
     // Where other keys are welcome, a near miss may be meant as it stands. Only a missing requirement shows otherwise.
     const open = this.#general.some((node) => isOpen({ ...node, patternProperties: undefined }));
-    const candidates = uniqueByFold(strays);
+    const candidates = uniqueByFold(unknownKeys);
     for (const [folded, name] of uniqueByFold(this.declared)) {
-      const stray = candidates.get(folded);
-      if (name === undefined || stray === undefined || Object.hasOwn(value, name)) continue;
-      if (!open || this.required.has(name)) found.set(stray, name);
+      const unknownKey = candidates.get(folded);
+      if (name === undefined || unknownKey === undefined || Object.hasOwn(value, name)) continue;
+      if (!open || this.required.has(name)) found.set(unknownKey, name);
     }
     return found;
   }

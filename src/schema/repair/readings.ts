@@ -15,7 +15,7 @@ export type RepairKind =
   | "renamed-key";
 
 /** Another way to read a value; or, with `hint`, why the obvious one is not safe. */
-export type Reading = { readonly kind: RepairKind; readonly value: unknown } | { readonly hint: string };
+export type Interpretation = { readonly kind: RepairKind; readonly value: unknown } | { readonly hint: string };
 
 /** What a place in a schema takes. */
 export interface Expected {
@@ -28,7 +28,7 @@ export interface Expected {
 export const INEXACT = "That numeral cannot be held exactly as a number.";
 
 /** What a scalar could have been meant as. */
-export function readings(value: unknown, { takes, constants, numerals }: Expected): Reading[] {
+export function readings(value: unknown, { takes, constants, numerals }: Expected): Interpretation[] {
   if (typeOf(value) === "number" && takes("string")) {
     if (Number.isSafeInteger(value)) return [{ kind: "integer-to-text", value: String(value) }];
     // Even when every digit is known, a client may have rounded the number before it sent them.
@@ -41,7 +41,7 @@ export function readings(value: unknown, { takes, constants, numerals }: Expecte
   const matches = new Set(
     constants.filter((constant) => typeof constant === "string" && constant.toLowerCase() === lower),
   );
-  const found: Reading[] =
+  const found: Interpretation[] =
     matches.size === 1 && !matches.has(value) ? [{ kind: "enum-case", value: [...matches][0] }] : [];
   if (takes("boolean") && (lower === "true" || lower === "false")) {
     found.push({ kind: "text-to-boolean", value: lower === "true" });
@@ -54,13 +54,13 @@ export function readings(value: unknown, { takes, constants, numerals }: Expecte
   return found;
 }
 
-function readNumeral(text: string, numerals: boolean): Reading {
+function readNumeral(text: string, numerals: boolean): Interpretation {
   const number = Number(text);
   if (!isUnsafe(number)) return keepsDigits(text) ? { kind: "text-to-number", value: number } : { hint: INEXACT };
   return numerals && Number.isFinite(number) ? { kind: "text-to-number", value: toNumeral(text) } : { hint: INEXACT };
 }
 
-function readJson(text: string, numerals: boolean): Reading {
+function readJson(text: string, numerals: boolean): Interpretation {
   const value = parseJson(text);
   if (value === undefined)
     return { hint: "It looks like JSON text, but does not parse or repeats a key: send the value itself." };

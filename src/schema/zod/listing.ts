@@ -6,11 +6,11 @@ import { libraryOf } from "../libraries.ts";
 import { toPattern } from "../patterns/flags.ts";
 import { bigintToJson, checksOf, listBigint, listDate } from "./json-forms.ts";
 
-type Part = z.core.$ZodTypes;
+type ZodPart = z.core.$ZodTypes;
 type Json = Record<string, unknown>;
 
 /** Sees each part of a zod schema, inner ones first, with the JSON Schema that is being written for it. */
-export type Observer = (part: Part, json: Json) => void;
+export type ZodVisitor = (part: ZodPart, json: Json) => void;
 
 /** Zod types that no JSON value can satisfy, each with what to use instead. */
 const notJson: Readonly<Record<string, string>> = {
@@ -26,7 +26,7 @@ const notJson: Readonly<Record<string, string>> = {
 const looseFormats = new Set<unknown>(["uri", "email", "duration"]);
 
 /** The JSON Schema of what a zod schema accepts, or of what it gives. */
-export function listZod(schema: z.core.$ZodType, isInput: boolean, observe?: Observer): JsonSchema {
+export function listZod(schema: z.core.$ZodType, isInput: boolean, observe?: ZodVisitor): JsonSchema {
   /** What each part enforces that no keyword can say. A wrapper, such as `.optional()`, has its content's. */
   const notes = new Map<z.core.$ZodType, string>();
 
@@ -35,7 +35,7 @@ export function listZod(schema: z.core.$ZodType, isInput: boolean, observe?: Obs
     jsonSchema,
     path,
   }: {
-    zodSchema: Part;
+    zodSchema: ZodPart;
     jsonSchema: Json;
     path: unknown[];
   }): void {
@@ -72,7 +72,7 @@ export function listZod(schema: z.core.$ZodType, isInput: boolean, observe?: Obs
 }
 
 /** Corrects the JSON Schema of one part, and gives the sentences that its description needs. */
-function correct(part: Part, json: Json, isInput: boolean): string | void {
+function correct(part: ZodPart, json: Json, isInput: boolean): string | void {
   const { def } = part._zod;
   switch (def.type) {
     case "string":
@@ -113,7 +113,7 @@ function addNote(json: Json, note: string): void {
   json["description"] = description === "" ? note : `${description}${/[.?!]$/.test(description) ? "" : "."} ${note}`;
 }
 
-function correctString(part: Part, json: Json, isInput: boolean): string {
+function correctString(part: ZodPart, json: Json, isInput: boolean): string {
   const checks = checksOf(part);
   const lastChange = checks.findLastIndex(({ check }) => check === "overwrite");
   if (!isInput && checks.slice(0, Math.max(lastChange, 0)).some(({ check }) => check !== "overwrite")) {
@@ -184,7 +184,7 @@ function correctRequired(shape: z.core.$ZodShape, json: Json): void {
 }
 
 function mayBeUndefined(schema: z.core.$ZodType): boolean {
-  const { def } = (schema as Part)._zod;
+  const { def } = (schema as ZodPart)._zod;
   if (def.type === "union") return def.options.some(mayBeUndefined);
   if (def.type === "literal") return def.values.includes(undefined);
   if (def.type === "pipe") return mayBeUndefined(def.out);

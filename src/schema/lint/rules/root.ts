@@ -1,6 +1,7 @@
 import { byteLength } from "../../../core/text.ts";
 import { charactersOf, rootCombinators, words } from "../../dialects.ts";
 import { constantsOf, propertiesOf } from "../../tree.ts";
+import type { SchemaLocation, LintedTool } from "../linted-tool.ts";
 import {
   consumers,
   dialectOf,
@@ -9,14 +10,15 @@ import {
   warnings,
   when,
   type Consumer,
-  type Hit,
+  type Match,
   type Rule,
 } from "../rule.ts";
-import type { Place, Subject } from "../subject.ts";
 
 /** A check that runs only on a tool that has an input schema. */
-function atRoot(check: (root: Place, consumer: Consumer, tool: Subject) => Hit[]): NonNullable<Rule["tool"]> {
-  return (tool, consumer) => (tool.places[0] ? check(tool.places[0], consumer, tool) : []);
+function atRoot(
+  check: (root: SchemaLocation, consumer: Consumer, tool: LintedTool) => Match[],
+): NonNullable<Rule["tool"]> {
+  return (tool, consumer) => (tool.locations[0] ? check(tool.locations[0], consumer, tool) : []);
 }
 
 const unions = words("anyOf oneOf allOf");
@@ -80,7 +82,7 @@ export const rootRules: readonly Rule[] = [
     fix: "Spell out a fixed number of levels, or take the value as JSON text.",
     tool(tool, consumer) {
       const { recursive } = tool.graph(consumer === "gemini-json" ? "required" : "any");
-      return tool.places.flatMap(({ schema, path }) =>
+      return tool.locations.flatMap(({ schema, path }) =>
         when(recursive.has(schema), [...path, "$ref"], "The reference is recursive."),
       );
     },
@@ -104,15 +106,15 @@ export const rootRules: readonly Rule[] = [
     targets: errors("openai-strict"),
     source: "OpenAI documentation, as quoted",
     fix: "Move long lists into descriptions, or split the tool.",
-    tool({ places }, consumer) {
+    tool({ locations }, consumer) {
       const { properties, enumValues, characters, longEnum } = dialectOf(consumer).budget!;
-      const names = places.flatMap(({ schema }) => Object.keys(propertiesOf(schema)));
-      const definitions = places.flatMap(({ under, path }) =>
+      const names = locations.flatMap(({ schema }) => Object.keys(propertiesOf(schema)));
+      const definitions = locations.flatMap(({ under, path }) =>
         under === "$defs" || under === "definitions" ? [path.at(-1)] : [],
       );
-      const constants = places.flatMap(({ schema }) => constantsOf(schema) ?? []);
-      const members = constants.length - places.filter(({ schema }) => "const" in schema).length;
-      const over = (count: number, limit: number, what: string, path: Hit[0] = []): Hit[] =>
+      const constants = locations.flatMap(({ schema }) => constantsOf(schema) ?? []);
+      const members = constants.length - locations.filter(({ schema }) => "const" in schema).length;
+      const over = (count: number, limit: number, what: string, path: Match[0] = []): Match[] =>
         when(count > limit, path, `There are ${count} ${what}; the limit is ${limit}.`);
       return [
         ...over(names.length, properties, "properties"),
@@ -122,7 +124,7 @@ export const rootRules: readonly Rule[] = [
           characters,
           "characters of names and constants",
         ),
-        ...places.flatMap(({ schema, path }) => {
+        ...locations.flatMap(({ schema, path }) => {
           const values = constantsOf(schema) ?? [];
           return values.length > longEnum.values
             ? over(charactersOf(values), longEnum.characters, "characters in this long enum", [...path, "enum"])

@@ -1,10 +1,10 @@
 import { getOwn, isRecord, preview, type JsonSchema } from "../../../core/json.ts";
 import { patternFault, words } from "../../dialects.ts";
 import { constrains } from "../../keywords.ts";
-import { besideNull, constantsOf, propertiesOf, typesOf } from "../../tree.ts";
+import { nonNullMember, constantsOf, propertiesOf, typesOf } from "../../tree.ts";
 import { scalarTypes } from "../../values.ts";
+import { isObjectSchema, optionalOf, type SchemaLocation } from "../linted-tool.ts";
 import { dialectOf, eachKeyword, eachPattern, errors, warnings, when, type Consumer, type Rule } from "../rule.ts";
-import { isObjectSchema, optionalOf, type Place } from "../subject.ts";
 
 const codexKeywords = words(
   "$ref type enum const items minItems properties required additionalProperties anyOf oneOf allOf",
@@ -12,7 +12,7 @@ const codexKeywords = words(
 const typing = words("type enum const $ref anyOf oneOf allOf");
 const valuePlaces = words("properties items anyOf $defs definitions");
 
-function isRefused({ schema }: Place, keyword: string, consumer: Consumer): boolean {
+function isRefused({ schema }: SchemaLocation, keyword: string, consumer: Consumer): boolean {
   const value = schema[keyword];
   if (consumer === "copilot-studio")
     return keyword === "$ref" || (keyword === "exclusiveMinimum" && typeof value === "number");
@@ -22,11 +22,11 @@ function isRefused({ schema }: Place, keyword: string, consumer: Consumer): bool
   return refused ? refused.has(keyword) : !keywords!.has(keyword);
 }
 
-function isIgnored(place: Place, keyword: string, consumer: Consumer): boolean {
+function isIgnored(location: SchemaLocation, keyword: string, consumer: Consumer): boolean {
   if (consumer === "copilot-studio") return keyword === "enum";
   if (consumer === "codex") return keyword === "default" || (constrains(keyword) && !codexKeywords.has(keyword));
   const { keywords, refused } = dialectOf(consumer);
-  if (consumer === "gemini-json" && "$ref" in place.schema) return !keyword.startsWith("$");
+  if (consumer === "gemini-json" && "$ref" in location.schema) return !keyword.startsWith("$");
   return constrains(keyword) && !keywords!.has(keyword) && !refused?.has(keyword);
 }
 
@@ -34,7 +34,7 @@ function isIgnored(place: Place, keyword: string, consumer: Consumer): boolean {
 function withoutNull(schema: JsonSchema): JsonSchema {
   const [type, ...others] = typesOf(schema).filter((name) => name !== "null");
   if (type !== undefined) return others.length === 0 ? { ...schema, type } : schema;
-  return besideNull(schema["anyOf"]) ?? schema;
+  return nonNullMember(schema["anyOf"]) ?? schema;
 }
 
 /** Rules for the targets that take only a subset of JSON Schema. */
@@ -45,8 +45,8 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("openai-strict", "anthropic-strict", "gemini-parameters", "copilot-studio"),
     source: "SDK source, documentation, reports",
     fix: "Say it in the description instead, or list the tools for this target.",
-    place: (place, consumer) =>
-      eachKeyword(place, (keyword) => isRefused(place, keyword, consumer), "is not supported."),
+    location: (location, consumer) =>
+      eachKeyword(location, (keyword) => isRefused(location, keyword, consumer), "is not supported."),
   },
   {
     id: "keyword-ignored",
@@ -54,8 +54,8 @@ export const subsetRules: readonly Rule[] = [
     targets: warnings("openai-strict", "anthropic-strict", "gemini-json", "codex", "copilot-studio"),
     source: "SDK types, client source, documentation",
     fix: "Say it in the description as well.",
-    place: (place, consumer) =>
-      eachKeyword(place, (keyword) => isIgnored(place, keyword, consumer), "may never reach the model."),
+    location: (location, consumer) =>
+      eachKeyword(location, (keyword) => isIgnored(location, keyword, consumer), "may never reach the model."),
   },
   {
     id: "format",
@@ -63,7 +63,7 @@ export const subsetRules: readonly Rule[] = [
     targets: { ...errors("openai-strict", "anthropic-strict"), ...warnings("gemini-parameters") },
     source: "Documentation, reports",
     fix: "Name the format in the description instead.",
-    place({ schema: { format }, path }, consumer) {
+    location({ schema: { format }, path }, consumer) {
       const formats = dialectOf(consumer).formats!;
       if (typeof format !== "string" || formats.has(format)) return [];
       return [[[...path, "format"], `${preview(format)} is not one of ${[...formats].join(", ")}.`]];
@@ -76,8 +76,8 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("openai", "openai-strict", "anthropic-strict"),
     source: "SDK source, documentation, reports",
     fix: "Simplify the pattern, or move it into the description.",
-    place: (place, consumer) =>
-      eachPattern(place, (pattern) => {
+    location: (location, consumer) =>
+      eachPattern(location, (pattern) => {
         const fault = patternFault(dialectOf(consumer), pattern);
         return fault && `The pattern uses ${fault}, which is not supported.`;
       }),
@@ -88,7 +88,7 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("gemini-parameters", "anthropic-strict"),
     source: "SDK types, documentation, reports",
     fix: "Use strings that are not empty.",
-    place({ schema, path }, consumer) {
+    location({ schema, path }, consumer) {
       const keyword = "enum" in schema ? "enum" : "const";
       const gemini = consumer === "gemini-parameters";
       if (gemini && keyword === "const") return [];
@@ -106,7 +106,7 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("openai-strict", "anthropic-strict"),
     source: "SDK source, documentation",
     fix: 'Set "additionalProperties": false, and take free-form data as JSON text.',
-    place: ({ schema, path }) =>
+    location: ({ schema, path }) =>
       when(
         isObjectSchema(schema) && schema["additionalProperties"] !== false,
         "additionalProperties" in schema ? [...path, "additionalProperties"] : path,
@@ -119,7 +119,7 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("openai-strict"),
     source: "SDK source, documentation",
     fix: "Require it, and allow null.",
-    place: ({ schema, path }) =>
+    location: ({ schema, path }) =>
       optionalOf(schema).map((key) => [[...path, "properties", key], "The property is optional."]),
   },
   {
@@ -128,7 +128,7 @@ export const subsetRules: readonly Rule[] = [
     targets: { ...errors("gemini-parameters"), ...warnings("openai-strict", "anthropic-strict") },
     source: "Documentation, reports",
     fix: "Declare its properties, or take it as JSON text.",
-    place: ({ schema, path }) =>
+    location: ({ schema, path }) =>
       when(
         path.length > 0 && isObjectSchema(schema) && Object.keys(propertiesOf(schema)).length === 0,
         path,
@@ -141,7 +141,7 @@ export const subsetRules: readonly Rule[] = [
     targets: { ...errors("openai-strict", "anthropic-strict"), ...warnings("gemini-parameters", "codex") },
     source: "SDK and client source",
     fix: "Give it a type, or take it as JSON text.",
-    place: ({ schema, path, boolean, under = "" }, consumer) =>
+    location: ({ schema, path, boolean, under = "" }, consumer) =>
       when(
         valuePlaces.has(under) &&
           (!boolean || consumer === "anthropic-strict") &&
@@ -157,7 +157,7 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("anthropic-strict", "gemini-parameters"),
     source: "SDK source, documentation",
     fix: "Write each alternative out in full.",
-    place({ schema, path }, consumer) {
+    location({ schema, path }, consumer) {
       const parts: unknown[] = consumer === "anthropic-strict" && Array.isArray(schema["allOf"]) ? schema["allOf"] : [];
       const nests = parts.some((part) => ["$ref", "anyOf", "allOf"].some((keyword) => getOwn(part, keyword)));
       const types = new Set(parts.map((part) => getOwn(part, "type")).filter((type) => typeof type === "string"));
@@ -181,10 +181,10 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("gemini-parameters"),
     source: "Reports",
     fix: 'Remove it, or add "type": "object".',
-    place(place) {
-      if (typesOf(place.schema).some((type) => type.toLowerCase() === "object")) return [];
+    location(location) {
+      if (typesOf(location.schema).some((type) => type.toLowerCase() === "object")) return [];
       return eachKeyword(
-        place,
+        location,
         (keyword) => keyword === "properties" || keyword === "required",
         "is only for objects.",
       );
@@ -196,7 +196,7 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("flat"),
     source: "Frameworks' guides; MCP itself allows nesting",
     fix: "Take it as a plain string or as JSON text.",
-    place({ schema, path, under }) {
+    location({ schema, path, under }) {
       if (under !== "properties" || path.length !== 2) return [];
       const value = withoutNull(schema);
       const leaf = value["type"] === "array" ? value["items"] : value;

@@ -25,7 +25,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: errors(...consumers),
     source: "JSON Schema 2020-12, client source, reports",
     fix: "Write it as JSON Schema 2020-12 does.",
-    place: ({ schema, path }, consumer) =>
+    location: ({ schema, path }, consumer) =>
       Object.entries(schema).flatMap(([name, value]) => {
         const keyword = keywords.get(name);
         if (!keyword || value === undefined || keyword.accepts(value) || isTolerated(name, value, consumer)) return [];
@@ -42,7 +42,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: { ...errors("mcp-sdk", "claude-code", "openai-strict", "gemini-parameters"), ...warnings("codex") },
     source: "Tried on @modelcontextprotocol/sdk 1.32; client source",
     fix: "Write {} instead, or better, a type.",
-    place({ boolean, path, under = "" }, consumer) {
+    location({ boolean, path, under = "" }, consumer) {
       const anywhere = consumer !== "mcp-sdk" && consumer !== "claude-code" && !/^(additional|unevaluated)/.test(under);
       return when(
         boolean && (anywhere || (under === "properties" && path.length === 2)),
@@ -57,7 +57,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: errors(...consumers),
     source: "MCP specification, documentation, reports",
     fix: "Put its target in $defs, or inline it.",
-    place({ schema: { $ref }, path }, _, { resolve }) {
+    location({ schema: { $ref }, path }, _, { resolve }) {
       if (typeof $ref !== "string") return [];
       const target = resolve($ref);
       return when(
@@ -73,7 +73,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: { ...errors("openai", "openai-strict", "vscode"), ...warnings("gemini-parameters", "codex") },
     source: "Client source, reports",
     fix: 'Add "items", even if only {}.',
-    place: ({ schema, path }) =>
+    location: ({ schema, path }) =>
       when(typesOf(schema).includes("array") && schema["items"] === undefined, path, "The array has no items."),
   },
   {
@@ -82,7 +82,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: { ...errors("anthropic", "anthropic-strict", "claude-code", "gemini-parameters"), ...warnings("bedrock") },
     source: "SDK types, reports",
     fix: "Use letters, digits and underscores.",
-    place({ schema, path }, consumer) {
+    location({ schema, path }, consumer) {
       const { propertyName, nestedNames } = dialectOf(consumer);
       if (path.length > 0 && !nestedNames) return [];
       return Object.keys(propertiesOf(schema))
@@ -96,7 +96,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: { ...errors("openai-strict"), ...warnings("vscode", "gemini-parameters") },
     source: "SDK and client source",
     fix: "Declare the property.",
-    place: ({ schema, path }) =>
+    location: ({ schema, path }) =>
       requiredOf(schema).flatMap((key, index) =>
         when(
           "properties" in schema && typeof key === "string" && !Object.hasOwn(propertiesOf(schema), key),
@@ -111,7 +111,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: warnings("mcp-sdk", "gemini-cli"),
     source: "Reports",
     fix: 'Remove the format, and write "minimum": 0.',
-    place: ({ schema: { format }, path }) =>
+    location: ({ schema: { format }, path }) =>
       when(isUnsigned(format), [...path, "format"], `${preview(format)} is not a standard format.`),
   },
   {
@@ -120,8 +120,8 @@ export const syntaxRules: readonly Rule[] = [
     targets: warnings("mcp-sdk", "gemini-cli"),
     source: "JSON Schema 2020-12, client source",
     fix: "Write it as JavaScript does, with ^ and $ and without flags.",
-    place: (place) =>
-      eachPattern(place, (pattern) =>
+    location: (location) =>
+      eachPattern(location, (pattern) =>
         isForeign(pattern) ? (syntaxFault(pattern) ?? "JavaScript reads \\A, \\z and \\Z as letters.") : undefined,
       ),
   },
@@ -131,7 +131,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: warnings(...consumers),
     source: "Toolwright's own limit",
     fix: "Rewrite it, or check the value in the tool's code.",
-    place: (place) => eachPattern(place, speedFault),
+    location: (location) => eachPattern(location, speedFault),
   },
   {
     id: "const-union",
@@ -139,7 +139,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: warnings("gemini-parameters", "gemini-json", "gemini-cli"),
     source: "Reports",
     fix: "Write one enum, and describe its members in the description.",
-    place: ({ schema, path }) =>
+    location: ({ schema, path }) =>
       ["oneOf", "anyOf"].flatMap((keyword) => {
         const members: unknown[] = Array.isArray(schema[keyword]) ? schema[keyword] : [];
         const constants = members.filter(isRecord).filter((member) => constantsOf(member));
@@ -153,7 +153,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: { ...errors("gemini-parameters", "copilot-studio"), ...warnings("cursor") },
     source: "Documentation, reports",
     fix: "Give one type, or use anyOf.",
-    place: ({ schema, path }) =>
+    location: ({ schema, path }) =>
       when(Array.isArray(schema["type"]), [...path, "type"], "A list of types is not supported."),
   },
 ];

@@ -2,8 +2,8 @@ import { getOwn, isRecord } from "../../../core/json.ts";
 import { geminiApiToolName, mcpToolName, type NameRule } from "../../dialects.ts";
 import { propertiesOf } from "../../tree.ts";
 import { tooLarge } from "../../values.ts";
+import { optionalOf } from "../linted-tool.ts";
 import { consumers, dialectOf, errors, providers, warnings, when, type Consumer, type Rule } from "../rule.ts";
-import { optionalOf } from "../subject.ts";
 
 export function spell({ characters, length, letterFirst }: NameRule): string {
   return `1 to ${length} of ${characters}${letterFirst ? ", starting with a letter or _" : ""}`;
@@ -181,9 +181,9 @@ export const listRules: readonly Rule[] = [
     source: "Anthropic documentation, as quoted",
     fix: "Require more parameters, or make fewer tools strict.",
     list(tools) {
-      const places = tools.flatMap((tool) => tool.places);
-      const optional = places.reduce((sum, { schema }) => sum + optionalOf(schema).length, 0);
-      const unions = places.filter(({ schema }) => "anyOf" in schema || Array.isArray(schema["type"])).length;
+      const locations = tools.flatMap((tool) => tool.locations);
+      const optional = locations.reduce((sum, { schema }) => sum + optionalOf(schema).length, 0);
+      const unions = locations.filter(({ schema }) => "anyOf" in schema || Array.isArray(schema["type"])).length;
       return [
         ...when(optional > 24, [], `The tools have ${optional} optional parameters in all; the limit is 24.`),
         ...when(unions > 16, [], `The tools have ${unions} union-typed parameters in all; the limit is 16.`),

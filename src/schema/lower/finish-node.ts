@@ -1,10 +1,10 @@
 import type { JsonSchema } from "../../core/json.ts";
-import type { Draft, Node } from "../bundle.ts";
+import type { MutableNode, Node } from "../bundle.ts";
 import { patternFault, rootCombinators, words, type Dialect } from "../dialects.ts";
 import { keywordGroups, keywords, subschemas } from "../keywords.ts";
 import { isForeign, ownPatterns } from "../patterns/json-schema.ts";
 import { boundPairs } from "../upgrade.ts";
-import type { Context, Written } from "./context.ts";
+import type { Context, LoweredNode } from "./context.ts";
 import type { Mapping } from "./mapping.ts";
 import { withNotes } from "./merge.ts";
 import { phrase } from "./prose.ts";
@@ -14,9 +14,9 @@ const conditions = [...keywordGroups, ["not"], ["allOf"], ["dependentSchemas"], 
 const conditionOf = new Map(conditions.flatMap((group) => group.map((keyword) => [keyword, group] as const)));
 
 /** These count on everything beside them, so they would refuse too much once anything has moved. */
-const fragile = words("unevaluatedItems unevaluatedProperties");
+const dependsOnSiblings = words("unevaluatedItems unevaluatedProperties");
 /** These speak of a value or its keys in the original's form. */
-const literal = words("default examples example minProperties maxProperties propertyOrdering");
+const aboutOriginalForm = words("default examples example minProperties maxProperties propertyOrdering");
 /** These name keys, which may have been renamed. */
 const aboutKeys = words("dependentRequired dependentSchemas propertyNames");
 
@@ -24,17 +24,17 @@ const aboutKeys = words("dependentRequired dependentSchemas propertyNames");
  * Finishes a node whose children are written: keeps the keywords that the dialect has, and moves the meaning of the
  * rest into the description.
  */
-export function carry(source: Node, context: Context, mapping?: Mapping, root = false): Written {
+export function finishNode(source: Node, context: Context, mapping?: Mapping, root = false): LoweredNode {
   const { dialect } = context;
   const node = "exclusiveMinimum" in source || "exclusiveMaximum" in source ? inclusive(source, dialect) : source;
-  const schema: Draft = {};
+  const schema: MutableNode = {};
   const notes: string[] = [];
   for (const keyword of Object.keys(node)) {
     if (node[keyword] === undefined) continue;
     // The vendors' SDKs remove a default of null, and it says no more than that the property is optional.
     if (dialect.typed && keyword === "default" && node[keyword] === null) continue;
     const misplaced =
-      (root && !fitsRoot(keyword, dialect)) || (mapping && (literal.has(keyword) || aboutKeys.has(keyword)));
+      (root && !fitsRoot(keyword, dialect)) || (mapping && (aboutOriginalForm.has(keyword) || aboutKeys.has(keyword)));
     if (!misplaced && keeps(node, keyword, context)) schema[keyword] = node[keyword];
     else notes.push(phrase(node, keyword, context.mention) ?? "");
   }
@@ -61,7 +61,7 @@ function fitsRoot(keyword: string, { rootKeywords }: Dialect): boolean {
 
 function keeps(node: Node, keyword: string, context: Context): boolean {
   const { dialect } = context;
-  if (!hasKeyword(dialect, keyword) || fragile.has(keyword)) return false;
+  if (!hasKeyword(dialect, keyword) || dependsOnSiblings.has(keyword)) return false;
   switch (keyword) {
     case "format":
       return dialect.formats?.has(node.format!) ?? true;
@@ -96,7 +96,7 @@ function isPlain(node: JsonSchema, dialect: Dialect): boolean {
 
 /** For a dialect without exclusive bounds: the next integer, or else the same bound, inclusive, beside a note. */
 function inclusive(node: Node, dialect: Dialect): Node {
-  const result: Draft = { ...node };
+  const result: MutableNode = { ...node };
   for (const [keyword, exclusive] of boundPairs) {
     const bound = node[exclusive] as number | undefined;
     if (bound === undefined || hasKeyword(dialect, exclusive) || !hasKeyword(dialect, keyword)) continue;

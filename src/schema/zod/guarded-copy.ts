@@ -3,10 +3,10 @@ import { hasOverlongHost, LinearRegExp } from "../patterns/matcher.ts";
 import { readBigint, readDate, startsWithImpossibleDay } from "./json-forms.ts";
 
 /** A schema or one of its checks, from any copy of zod 4. */
-interface Part {
+interface ZodPart {
   readonly _zod: {
     readonly def: Definition;
-    readonly constr: new (def: Definition) => Part;
+    readonly constr: new (def: Definition) => ZodPart;
     readonly propValues?: Readonly<Record<string, ReadonlySet<unknown>>>;
     pattern?: RegExp;
     check?: (payload: z.core.ParsePayload<string>) => unknown;
@@ -29,14 +29,14 @@ const NOT_A_DATE = "Expected a real date, written as 2026-01-31, or with a time 
  * The schema that is really run in place of an author's. Its patterns take linear time, and for input it reads bigints
  * and dates from their JSON forms. The author's own schema is never changed, and the parts that need nothing are shared.
  */
-export function checkedCopy(schema: z.core.$ZodType, isInput: boolean): z.ZodType {
-  const copies: Record<Origin, Map<Part, Part | undefined>> = {
+export function guardedCopy(schema: z.core.$ZodType, isInput: boolean): z.ZodType {
+  const copies: Record<Origin, Map<ZodPart, ZodPart | undefined>> = {
     caller: new Map(),
     transform: new Map(),
     result: new Map(),
   };
 
-  function copy(part: Part, origin: Origin): Part {
+  function copy(part: ZodPart, origin: Origin): ZodPart {
     const known = copies[origin];
     // A part that is present but undefined is still being copied, so it contains itself.
     if (known.has(part)) return known.get(part) ?? asPart(z.lazy(() => asSchema(known.get(part)!)));
@@ -46,10 +46,10 @@ export function checkedCopy(schema: z.core.$ZodType, isInput: boolean): z.ZodTyp
     return result;
   }
 
-  function withCopiedChildren(part: Part, origin: Origin): Part {
+  function withCopiedChildren(part: ZodPart, origin: Origin): ZodPart {
     const { def } = part._zod;
     if (def["type"] === "lazy") {
-      const getter = def["getter"] as () => Part;
+      const getter = def["getter"] as () => ZodPart;
       // Zod remembers a lazy schema's content in its definition.
       return rebuilt(part, { getter: () => copy(getter(), origin), _cachedInner: undefined });
     }
@@ -61,7 +61,7 @@ export function checkedCopy(schema: z.core.$ZodType, isInput: boolean): z.ZodTyp
       const after = before.map((child) => (isPart(child) ? copy(child, childOrigin) : child));
       if (after.some((child, i) => child !== before[i])) changes[key] = Array.isArray(def[key]) ? after : after[0];
     }
-    const shape = (def["shape"] ?? {}) as Record<string, Part>;
+    const shape = (def["shape"] ?? {}) as Record<string, ZodPart>;
     const fields = Object.entries(shape).map(([name, field]) => [name, copy(field, origin)] as const);
     if (fields.some(([name, field]) => field !== shape[name])) changes["shape"] = Object.fromEntries(fields);
 
@@ -74,7 +74,7 @@ export function checkedCopy(schema: z.core.$ZodType, isInput: boolean): z.ZodTyp
   return asSchema(copy(asPart(schema), isInput ? "caller" : "result"));
 }
 
-function withLinearPatterns(part: Part): Part {
+function withLinearPatterns(part: ZodPart): ZodPart {
   const { def } = part._zod;
   if (def["type"] === "template_literal") {
     const template = rebuilt(part, {});
@@ -93,7 +93,7 @@ function withLinearPatterns(part: Part): Part {
   return Object.keys(changes).length > 0 ? rebuilt(part, changes) : part;
 }
 
-function refusingOverlongHosts(url: Part): Part {
+function refusingOverlongHosts(url: ZodPart): ZodPart {
   const check = url._zod.check!;
   url._zod.check = (payload) => {
     if (!hasOverlongHost(payload.value)) return check(payload);
@@ -102,7 +102,7 @@ function refusingOverlongHosts(url: Part): Part {
   return url;
 }
 
-function withJsonForms(part: Part, origin: Origin): Part {
+function withJsonForms(part: ZodPart, origin: Origin): ZodPart {
   const { type, coerce, values } = part._zod.def;
   if (type === "date") return withDateReader(part, origin, coerce === true);
   if (origin === "result") return part;
@@ -114,7 +114,7 @@ function withJsonForms(part: Part, origin: Origin): Part {
   return reading(part, readBigint, NOT_A_BIGINT);
 }
 
-function withDateReader(part: Part, origin: Origin, isCoerced: boolean): Part {
+function withDateReader(part: ZodPart, origin: Origin, isCoerced: boolean): ZodPart {
   const unlessImpossible = (value: unknown): unknown => (startsWithImpossibleDay(value) ? undefined : value);
   if (origin === "result") {
     const checked = asSchema(isCoerced ? reading(part, unlessImpossible, NOT_A_DATE) : part);
@@ -131,7 +131,7 @@ function hasFourDigitYear(date: unknown): boolean {
 }
 
 /** Passes a value through `read` before `part` checks it. If `read` gives undefined, `problem` is the issue. */
-function reading(part: Part, read: (value: unknown) => unknown, problem?: string): Part {
+function reading(part: ZodPart, read: (value: unknown) => unknown, problem?: string): ZodPart {
   const reader = z.unknown().transform((value, { issues }) => {
     const result = read(value);
     if (result === undefined && problem) issues.push({ code: "custom", message: problem, input: value });
@@ -140,13 +140,13 @@ function reading(part: Part, read: (value: unknown) => unknown, problem?: string
   return asPart(z.pipe(reader, asSchema(part)));
 }
 
-function hasBigintDiscriminator({ _zod }: Part): boolean {
+function hasBigintDiscriminator({ _zod }: ZodPart): boolean {
   const { discriminator } = _zod.def;
   return typeof discriminator === "string" && [...(_zod.propValues?.[discriminator] ?? [])].some(isBigint);
 }
 
 /** A new part of the same class. Getters are kept, since a default may be computed anew for each use. */
-function rebuilt({ _zod: { def, constr } }: Part, changes: Definition): Part {
+function rebuilt({ _zod: { def, constr } }: ZodPart, changes: Definition): ZodPart {
   const members = { ...Object.getOwnPropertyDescriptors(def), ...Object.getOwnPropertyDescriptors(changes) };
   return new constr(Object.defineProperties({}, members));
 }
@@ -155,14 +155,14 @@ function isBigint(value: unknown): boolean {
   return typeof value === "bigint";
 }
 
-function isPart(value: unknown): value is Part {
+function isPart(value: unknown): value is ZodPart {
   return typeof value === "object" && value !== null && "_zod" in value;
 }
 
-function asPart(schema: z.core.$ZodType): Part {
-  return schema as unknown as Part;
+function asPart(schema: z.core.$ZodType): ZodPart {
+  return schema as unknown as ZodPart;
 }
 
-function asSchema(part: Part): z.ZodType {
+function asSchema(part: ZodPart): z.ZodType {
   return part as unknown as z.ZodType;
 }

@@ -1,29 +1,29 @@
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import { asList, handleOf, idOf, type Data } from "../data.ts";
-import type { View } from "../model/form.ts";
+import type { View } from "../model/field-type.ts";
 import { keyOf, type Kind } from "../model/kinds.ts";
 import { showField } from "../read/describe.ts";
 import { excerpt } from "../wording.ts";
 import { Conflict, isSameStored, type Change } from "./changes.ts";
 
-const MOST_RECORDS = 5000;
+const MAX_RECORDS = 5000;
 
 /** A field's value as a GET gave it or, if the model wrote it, as it is stored. */
-interface Known {
+interface SeenField {
   readonly value: unknown;
-  readonly form: "fetched" | "stored";
+  readonly origin: "fetched" | "stored";
 }
 
 /** Records as the model last read or wrote them. A write's own guard covers only the moments of that call. */
-export class Shown {
+export class SeenRecords {
   /** The known fields of each record, by their keys. */
-  readonly #records = new LRUCache<string, Map<string, Known>>({ max: MOST_RECORDS });
+  readonly #records = new LRUCache<string, Map<string, SeenField>>({ max: MAX_RECORDS });
 
   noteRead(kind: Kind, record: Data, extent: "summary" | "whole"): void {
     const known = this.#renew(kind, handleOf(record));
     for (const { key, inSummary, isList } of Object.values(kind.fields)) {
-      if (extent === "whole" || (inSummary && !isList)) known.set(key, { value: record[key], form: "fetched" });
+      if (extent === "whole" || (inSummary && !isList)) known.set(key, { value: record[key], origin: "fetched" });
     }
   }
 
@@ -31,30 +31,35 @@ export class Shown {
     for (const { kind, handle, old = {}, now } of changes) {
       if (!now) continue;
       const known = this.#renew(kind, handle);
-      for (const { key, form } of Object.values(kind.fields)) {
-        const items = (list: unknown): unknown[] => asList(list).map((item) => form.identify?.(item));
+      for (const { key, fieldType } of Object.values(kind.fields)) {
+        const items = (list: unknown): unknown[] => asList(list).map((item) => fieldType.identify?.(item));
         // Adding to a list does not show the model what someone else has added.
         const knewItems = !handleOf(old) || isDeepStrictEqual(items(known.get(key)?.value), items(old[key]));
-        if (knewItems && !isSameStored(old[key], now[key])) known.set(key, { value: now[key], form: "stored" });
+        if (knewItems && !isSameStored(old[key], now[key])) known.set(key, { value: now[key], origin: "stored" });
       }
     }
   }
 
   /** Throws if one of the named fields, which are about to be lost, is no longer what the model knows. */
-  async check(kind: Kind, record: Record<Known["form"], Data>, names: readonly string[], view: View): Promise<void> {
+  async check(
+    kind: Kind,
+    record: Record<SeenField["origin"], Data>,
+    names: readonly string[],
+    view: View,
+  ): Promise<void> {
     const { fetched } = record;
     const knownFields = this.#records.peek(keyOf({ kind: kind.name, handle: handleOf(fetched) }));
     for (const [name, field] of Object.entries(kind.fields)) {
       const known = names.includes(name) && !field.isReadOnly && knownFields?.get(field.key);
-      if (!known || isSameStored(known.value, record[known.form][field.key])) continue;
+      if (!known || isSameStored(known.value, record[known.origin][field.key])) continue;
       const now = excerpt((await showField(field, fetched, view)).join("; "), 300) || "empty";
       throw new Conflict(`the ${name} of the ${kind.name} ${idOf(fetched)} (now: ${now})`);
     }
   }
 
-  #renew(kind: Kind, handle: string): Map<string, Known> {
+  #renew(kind: Kind, handle: string): Map<string, SeenField> {
     const key = keyOf({ kind: kind.name, handle });
-    const known = this.#records.get(key) ?? new Map<string, Known>();
+    const known = this.#records.get(key) ?? new Map<string, SeenField>();
     this.#records.set(key, known);
     return known;
   }

@@ -5,7 +5,7 @@ import { propertiesOf, requiredOf, resolverFor, typesOf, type Resolve } from "..
 import { sizeOf, type Path } from "../values.ts";
 
 /** One schema within an input schema, as it was written. */
-export interface Place {
+export interface SchemaLocation {
   /** Empty for a boolean schema. */
   readonly schema: JsonSchema;
   readonly path: Path;
@@ -15,19 +15,19 @@ export interface Place {
 }
 
 /** One entry of a tool list, ready for the rules. It may be malformed in any way. */
-export interface Subject {
+export interface LintedTool {
   /** Its name, or its position if it has none. */
   readonly label: string;
   readonly name: string | undefined;
   readonly raw: unknown;
   readonly tooLarge: boolean;
   /** The root first. Empty if there is no input schema that can be walked. */
-  readonly places: readonly Place[];
+  readonly locations: readonly SchemaLocation[];
   readonly root: JsonSchema;
   readonly server: string;
   readonly resolve: Resolve;
   /** It is worked out once, for the first rule that asks. */
-  graph(through: Through): Graph;
+  graph(followed: FollowedProperties): Graph;
 }
 
 /** The entries of an array of tools, one tool, a `tools/list` result or a JSON-RPC reply that carries one. */
@@ -49,34 +49,34 @@ export function labelOf(raw: unknown, index: number): string {
   return typeof name === "string" && name !== "" ? name : `#${index}`;
 }
 
-export function subjectOf(raw: unknown, index: number, server: string): Subject {
+export function toLintedTool(raw: unknown, index: number, server: string): LintedTool {
   const [name, input] = [getOwn(raw, "name"), getOwn(raw, "inputSchema")];
   const tooLarge = [input, getOwn(raw, "outputSchema")].some((schema) => sizeOf(schema) === Infinity);
-  const places: Place[] =
+  const locations: SchemaLocation[] =
     isRecord(input) && !tooLarge ? [{ schema: input, path: [], boolean: false, under: undefined }] : [];
-  for (const { schema, path } of places) {
+  for (const { schema, path } of locations) {
     for (const [steps, child] of subschemas(schema)) {
       const boolean = typeof child === "boolean";
-      places.push({ schema: boolean ? {} : child, path: [...path, ...steps], boolean, under: String(steps[0]) });
+      locations.push({ schema: boolean ? {} : child, path: [...path, ...steps], boolean, under: String(steps[0]) });
     }
   }
-  const root = places[0]?.schema ?? {};
+  const root = locations[0]?.schema ?? {};
   const resolve = resolverFor(root);
-  const graphs: Partial<Record<Through, Graph>> = {};
+  const graphs: Partial<Record<FollowedProperties, Graph>> = {};
   return {
     label: labelOf(raw, index),
     name: typeof name === "string" ? name : undefined,
     raw,
     tooLarge,
-    places,
+    locations,
     root,
     server,
     resolve,
-    graph: (through) =>
-      (graphs[through] ??= graphOf(
-        places.map(({ schema }) => schema),
+    graph: (followed) =>
+      (graphs[followed] ??= graphOf(
+        locations.map(({ schema }) => schema),
         resolve,
-        through,
+        followed,
       )),
   };
 }
@@ -91,7 +91,7 @@ export function isObjectSchema(schema: JsonSchema): boolean {
 }
 
 /** Which properties are followed. */
-export type Through = "any" | "required";
+export type FollowedProperties = "any" | "required";
 
 /** What only shows when references are followed. */
 export interface Graph {
@@ -104,14 +104,14 @@ export interface Graph {
 const descending = new Set(["properties", "patternProperties", "additionalProperties", "items", "prefixItems"]);
 
 /** `schemas` are all that a document has, its root first. The search has a stack of its own, since a chain of references can be any length. */
-export function graphOf(schemas: readonly JsonSchema[], resolve: Resolve, through: Through): Graph {
+export function graphOf(schemas: readonly JsonSchema[], resolve: Resolve, followed: FollowedProperties): Graph {
   const recursive = new Set<JsonSchema>();
   /** Undefined while a schema is on the stack. */
   const depths = new Map<JsonSchema, number | undefined>();
   const stack: { schema: JsonSchema; edges: Edge[]; next: number }[] = [];
   const enter = (schema: JsonSchema): void => {
     depths.set(schema, undefined);
-    stack.push({ schema, edges: edgesOf(schema, resolve, through), next: 0 });
+    stack.push({ schema, edges: edgesOf(schema, resolve, followed), next: 0 });
   };
   for (const start of schemas) {
     if (!depths.has(start)) enter(start);
@@ -135,8 +135,8 @@ interface Edge {
   readonly isRef: boolean;
 }
 
-function edgesOf(schema: JsonSchema, resolve: Resolve, through: Through): Edge[] {
-  const required = through === "required" ? new Set(requiredOf(schema)) : undefined;
+function edgesOf(schema: JsonSchema, resolve: Resolve, followed: FollowedProperties): Edge[] {
+  const required = followed === "required" ? new Set(requiredOf(schema)) : undefined;
   const edges: Edge[] = [];
   for (const [[keyword, key], to] of subschemas(schema)) {
     if (!isRecord(to) || keyword === "$defs" || keyword === "definitions") continue;

@@ -36,7 +36,7 @@ export interface Edit {
 }
 
 /** One sort of value: how a tool takes it, how Gramps stores it, and how an answer words it. */
-export interface Form<Input = unknown> {
+export interface FieldType<Input = unknown> {
   readonly schema: z.ZodType<Input>;
   /** The value to store. Whatever of `current` the input does not speak of has to be kept. */
   write(input: Input, current: unknown, edit: Edit): unknown;
