@@ -4,7 +4,7 @@
 /** A Gramps object, or a part of one. */
 export type Data = Record<string, unknown>;
 
-/** Undefined if the text is not JSON. */
+/** Parses JSON, or returns undefined if the text is not JSON. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -25,7 +25,6 @@ export function asList(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
-/** The objects in a list. */
 export function asEntries(value: unknown): Data[] {
   return asList(value).filter(isData);
 }

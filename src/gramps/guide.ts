@@ -64,7 +64,7 @@ Parents, partners and children are set on a family, never on a person. A marriag
 ${fieldList()}
 `;
 
-// They name no tool that a profile may lack.
+// The prompts name no tool, since a profile may lack it.
 
 const person = z.string().describe("A name or a Gramps ID");
 

@@ -9,7 +9,7 @@ import { Tree } from "./tree.ts";
 
 export type { GrampsOptions } from "./settings.ts";
 
-/** What `createServer` and `createTestClient` take. The app's services are a `GrampsServices`. */
+/** The server for one Gramps Web tree. Pass it to `createServer` or `createTestClient`. */
 export interface Gramps {
   readonly app: App<GrampsServices>;
   readonly tools: readonly Tool[];
@@ -17,9 +17,9 @@ export interface Gramps {
   readonly resources: readonly Resource[];
 }
 
-/** For tools of your own. It cannot write, since a write that goes round the checks can damage the tree. */
+/** The app's services, for tools of your own. They cannot write, since an unchecked write can damage the tree. */
 export interface GrampsServices {
-  /** The JSON of a GET under `/api`, such as `get("/people/", { page: 1 })`, with the login that the tools share. */
+  /** Sends a GET under `/api` with the shared login and returns its JSON, as in `get("/people/", { page: 1 })`. */
   readonly get: (path: string, query?: Readonly<Record<string, string | number>>) => Promise<unknown>;
 }
 
@@ -33,7 +33,7 @@ const generalTools = [
   historyTools,
 ];
 
-/** With the four of `compactTools`, these make fifteen. */
+/** The general tools that the `compact` profile keeps, beside the four of `compactTools`. */
 const keptInCompact = new Set([
   "search",
   "list_objects",
@@ -48,7 +48,13 @@ const keptInCompact = new Set([
   "undo",
 ]);
 
-/** The tools, prompts and resources for one Gramps Web tree. Nothing is sent until one of them is used. */
+/**
+ * Creates the tools, prompts and resources for one Gramps Web tree. Nothing is sent until one of them is used.
+ *
+ * @example
+ * const server = await createServer(gramps({ url: "https://tree.example.org", readOnly: true }));
+ * await server.stdio();
+ */
 export function gramps(options: GrampsOptions = {}): Gramps {
   const tree = new Tree(resolveSettings(options));
   const { profile, readOnly, apiKey, media } = tree.settings;

@@ -12,7 +12,7 @@ import type { Tree } from "./tree.ts";
 import { joined } from "./wording.ts";
 import { planDelete } from "./write/delete.ts";
 
-/** What a record's description mentions, in its first request. `all` would add the whole of everything that uses it. */
+/** Fetches a record with all that its description mentions. `all` would also fetch each record that uses it. */
 const FULL_RECORD_QUERY = {
   backlinks: 1,
   extend:
@@ -38,7 +38,7 @@ export async function getRecordById(tree: Tree, id: string): Promise<string> {
     const record = await byId(reader, kind, id, FULL_RECORD_QUERY);
     if (record) return showRecord(reader, kind, record);
   }
-  // It fails with a suggestion.
+  // This call throws an error with a suggestion.
   if (likely) return getRecord(tree, likely, id);
   throw new ToolError(`No record has the Gramps ID "${id}". Use search to find it by its words.`);
 }

@@ -7,7 +7,7 @@ import { didYouMean } from "./wording.ts";
 export interface MediaOptions {
   /** The largest file to show or upload, as bytes or as text such as `"20MB"`. The default is `"5MB"`. */
   maxBytes?: Size;
-  /** MIME types, or families such as `image/*`. Pictures, sound, PDF and plain text unless given. */
+  /** The allowed MIME types, or families such as `image/*`. The default is pictures, sound, PDF and plain text. */
   allowedTypes?: readonly string[];
   /** Whether the files of media marked private may be read. */
   allowPrivate?: boolean;
@@ -15,7 +15,7 @@ export interface MediaOptions {
   uploadDir?: string;
 }
 
-/** What is left out comes from the environment variable of the same meaning. */
+/** The options of `gramps()`. An option that is left out is read from its environment variable. */
 export interface GrampsOptions {
   /** The address of Gramps Web, with or without `/api`. */
   url?: string;
@@ -27,16 +27,16 @@ export interface GrampsOptions {
   /** How to read a date such as 3/4/1850. Without it, such a date is refused. */
   dateOrder?: DateOrder;
   media?: MediaOptions;
-  /** `full` unless given. */
+  /** Which tools are offered: all (`full`, the default), those that only read, or a `compact` set of fifteen. */
   profile?: "full" | "read" | "compact";
   /** Makes HTTP callers send this key. */
   apiKey?: string;
-  /** Where the variables are read; `process.env` unless given. */
+  /** The environment variables to read. The default is `process.env`. */
   env?: Readonly<Record<string, string | undefined>>;
 }
 
 export interface Settings extends Required<Omit<GrampsOptions, "media" | "dateOrder" | "env">> {
-  /** Ends in `/api`. It is empty, like the other texts, if it is not set. */
+  /** The address, ending in `/api`. Like the other strings, it is empty if it is not set. */
   url: string;
   treeId: string;
   dateOrder: DateOrder | undefined;
@@ -68,7 +68,7 @@ const profiles = ["full", "read", "compact"] as const;
 const DEFAULT_TYPES = ["image/*", "audio/*", "application/pdf", "text/plain"];
 const DEFAULT_MAX_BYTES = 5 * 1024 ** 2;
 
-/** Throws for a value that makes no sense. One that is missing is left for `missingSettings`. */
+/** Combines the options and the environment. It throws for an invalid value; `missingSettings` reports absent ones. */
 export function resolveSettings(given: GrampsOptions): Settings {
   const { env = process.env, media = {} } = given;
   checkOptions(given, optionTypes);
@@ -114,7 +114,7 @@ export function missingSettings({ url, username, password }: Settings): string |
   return `${names.join(", ")} ${names.length > 1 ? "are" : "is"} not set. ${fix}`;
 }
 
-/** Nothing checks the types of a config or a script, and to overlook a wrong `readOnly` would let an assistant write. */
+/** Checks the options' names and types. A misspelt `readOnly` that went unnoticed would let an assistant write. */
 function checkOptions(given: object, types: Readonly<Record<string, string>>): void {
   const names = Object.keys(types);
   for (const [name, value] of Object.entries(given)) {
@@ -181,12 +181,12 @@ const variables = [
   "MCP_ALLOWED_HOSTS",
 ];
 
-/** Undefined if it is unset or blank. */
+/** Returns a variable's trimmed text, or undefined if it is unset or blank. */
 export function textOf(env: Environment, name: string): string | undefined {
   return env[name]?.trim() || undefined;
 }
 
-/** What `read` makes of a variable that is set. If it makes nothing of it, this throws and says what is `allowed`. */
+/** Parses a variable with `read`, if it is set. If `read` returns undefined, this throws and says what is `allowed`. */
 export function valueOf<Value>(
   env: Environment,
   name: string,
@@ -200,19 +200,19 @@ export function valueOf<Value>(
   return value;
 }
 
-/** A near spelling counts too, such as another server's `GRAMPS_READONLY`: to overlook one would let an assistant write. */
+/** Near spellings count too, such as `GRAMPS_READONLY`, because ignoring one would let an assistant write. */
 export function meansReadOnly(name: string): boolean {
   return /^GRAMPS_.*READ_?ONLY/.test(name) || closest(name, ["GRAMPS_READ_ONLY"]) !== undefined;
 }
 
-/** A sentence for each variable that looks like a setting and is none. Gramps has some of its own, so it is no error. */
+/** Returns a warning for each unknown `GRAMPS_` variable. It is not an error, since Gramps has variables of its own. */
 export function ignoredVariables(env: Environment): string[] {
   return Object.keys(env)
     .filter((name) => name.startsWith("GRAMPS_") && !variables.includes(name) && !meansReadOnly(name))
     .map((name) => `${name} is not a setting of this server, and is ignored.${didYouMean(name, variables)}`);
 }
 
-/** Unlike in a shell's file, a value is the whole rest of its line, so that no character of a password needs care. */
+/** Parses a settings file. Unlike in a shell, a value is the whole rest of its line, so a password needs no escaping. */
 export function parseSettings(text: string, path: string): Environment {
   const settings: Record<string, string> = {};
   for (const [index, line] of text.split(/\r\n?|\n/).entries()) {

@@ -4,7 +4,7 @@ import type { Settings } from "./settings.ts";
 import { SeenRecords } from "./write/seen-records.ts";
 import { Writer } from "./write/writer.ts";
 
-/** What the tools of one tree share. Making it sends nothing. */
+/** The state that the tools of one tree share. Creating it sends no request. */
 export class Tree {
   readonly settings: Settings;
   readonly api: Api;
@@ -17,7 +17,7 @@ export class Tree {
     this.writer = new Writer(this.api, settings.dateOrder, this.seen);
   }
 
-  /** For one call. */
+  /** Creates a reader for one call. */
   reader(): Reader {
     return new Reader(this.api, { onShow: (...seen) => this.seen.noteRead(...seen) });
   }

@@ -16,7 +16,7 @@ export function bullets(items: readonly string[]): string {
   return items.map((item) => `- ${item.replaceAll("\n", "\n  ")}`).join("\n");
 }
 
-/** Bullets for the first few items, and a count of the rest, which are never worded. */
+/** Returns bullets for the first few items, and a count of the rest, which are never formatted. */
 export async function someBullets<Item>(
   items: readonly Item[],
   most: number,
@@ -41,7 +41,7 @@ export function foldText(text: string): string {
   return text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replace(/\s+/g, " ").trim();
 }
 
-/** ` Did you mean "x"?`, or nothing. Short of a near spelling, a name that holds the text will do. */
+/** Returns ` Did you mean "x"?` for a near spelling, or else for a name that contains the text. It may be empty. */
 export function didYouMean(text: string, names: readonly string[]): string {
   const meant =
     closest(text, names) ?? names.find((name) => text.length > 2 && foldText(name).includes(foldText(text)));

@@ -53,7 +53,7 @@ export class Arguments {
   readonly #additional: Additional;
   readonly #repairs: boolean;
   readonly #relayed: boolean;
-  /** Made for the first call, which most tools of a large server never get. */
+  /** The checks are created at the first call, which most tools of a large server never get. */
   #check: ArgumentCheck | undefined;
   #lenientCheck: ArgumentCheck | undefined;
 
@@ -87,13 +87,13 @@ export class Arguments {
     return this.#repairOrExplain(this.#check, given, verdict, this.effect);
   }
 
-  /** Reads the arguments of a stored task again. They have been accepted, so every repair is allowed. */
+  /** Parses the arguments of a stored task again. They were accepted once, so every repair is allowed. */
   reparse(given: Values): Promise<ParsedArguments> {
     this.#lenientCheck ??= this.#createCheck(true);
     return this.#repairOrExplain(this.#lenientCheck, given, this.#lenientCheck.run(given), "read");
   }
 
-  /** The undeclared keys of a stored task's arguments, spelt as in `dropped`. It works on invalid arguments too. */
+  /** Returns the undeclared keys of a stored task's arguments, even invalid ones, spelt as in `dropped`. */
   undeclared(given: Values): string[] {
     this.#lenientCheck ??= this.#createCheck(true);
     return this.#lenientCheck.undeclared(given);
@@ -112,7 +112,7 @@ export class Arguments {
   ): Promise<ParsedArguments> {
     const first = await verdict;
     if (!first.issues) return first;
-    // A field that coerces has asked for its values to be read, even where nothing else is repaired.
+    // The author of a field that coerces wants its values converted, even if repair is turned off.
     const repairable = this.#repairs ? first.issues : first.issues.filter(isMisread);
     if (repairable.length === 0 || first.issues.length > MAX_ISSUES)
       return { problem: explain(this.json, given, first.issues) };
@@ -158,7 +158,7 @@ function compileAdditional(additional: Options["additional"], validator: Validat
 
 const NO_NOTES: readonly string[] = Object.freeze([]);
 
-/** What a result says about the values that were given, and that the tool or prompt did not get. */
+/** Returns the notes that tell a caller which of its values the tool or prompt did not get. */
 export function droppedNotes({ dropped, emptied }: ValidArguments, kind: "tool" | "prompt"): readonly string[] {
   if (dropped.length === 0 && !emptied?.length) return NO_NOTES;
   const notes: string[] = [];
@@ -193,11 +193,11 @@ const NO_KEYS: readonly string[] = Object.freeze([]);
 const ROOT: Path = Object.freeze([]);
 const MAX_NAMES = 50;
 
-/** A schema's own check of a call's arguments, with the rules for those that it does not declare. It repairs nothing. */
+/** Validates a call's arguments and applies the rules for undeclared ones. It repairs nothing. */
 export class ArgumentCheck {
   readonly names: ReadonlySet<string>;
   readonly #declared: DeepCheck;
-  /** What becomes of an undeclared argument: `pass` leaves it to a schema that takes such keys itself. */
+  /** What happens to an undeclared argument. `pass` leaves it to a schema that takes such keys itself. */
   readonly #undeclared: "drop" | "refuse" | "extra" | "pass";
   readonly #other: DeepCheck | undefined;
 
@@ -212,7 +212,7 @@ export class ArgumentCheck {
     else this.#undeclared = mayDrop && shapes.every(({ others }) => others === "unsaid") ? "drop" : "refuse";
   }
 
-  /** Most calls have only declared keys and a validator that does not await, and then this makes no promise either. */
+  /** This is the fast path: with only declared keys and a synchronous schema, it creates no promise. */
   run(given: Values): CheckResult | Promise<CheckResult> {
     for (const key in given) if (!this.names.has(key)) return this.#runInFull(given);
     if (!this.#declared.isPlain(given)) return this.#runInFull(given);
@@ -220,7 +220,7 @@ export class ArgumentCheck {
     return checked instanceof Promise ? checked.then(toCheckResult) : toCheckResult(checked);
   }
 
-  /** The keys that nothing declares or invites, at any depth, whatever else is wrong with `given`. */
+  /** Returns the keys, at any depth, that the schema neither declares nor allows. `given` need not be valid. */
   undeclared(given: Values): string[] {
     const isExtra = (path: Path): boolean => this.#other !== undefined && !this.names.has(String(path[0]));
     const found = findUndeclared(this.#declared.shapes, given, ROOT);
@@ -293,7 +293,7 @@ class DeepCheck {
     this.#mayDrop = mayDrop;
   }
 
-  /** Whether the schema's own check says all that there is to say of a call's arguments. */
+  /** Whether the schema's own check is enough, because no key is undeclared and no value could be misread. */
   isPlain(given: Values): boolean {
     return findUndeclared(this.shapes, given, ROOT).length === 0 && !this.schema.misread?.(given).length;
   }

@@ -7,7 +7,7 @@ import { assertSize } from "./values.ts";
 /** A schema of any draft, rewritten as well-formed 2020-12 in which every `$ref` is a key of `definitions`. */
 export interface Bundle {
   readonly root: Node;
-  /** Only those that are used. */
+  /** The definitions that some `$ref` points to. */
   readonly definitions: ReadonlyMap<string, Node>;
   /** The constraints that could not be understood, and that the bundle therefore lacks. */
   readonly faults: readonly string[];

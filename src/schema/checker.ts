@@ -13,13 +13,13 @@ import { pathIn, sizeOf, typeOf, type Path } from "./values.ts";
 export interface Issue {
   readonly path: Path;
   readonly message: string;
-  /** The message is the validator's own, and says no more than the schema does. Never set for an author's. */
+  /** True if the message is a stock one that only restates the schema. An author's own message never does. */
   readonly restates?: boolean;
 }
 
 /**
- * References can make the work of a check exponential, in the schema or in the depth of the value, so each one that is
- * followed costs a step. Listing every issue is a courtesy and gets few steps; a verdict gets more for a larger value.
+ * References can make a check take exponential time, so following one costs a step. Deciding whether a value is valid
+ * gets more steps for a larger value. Listing all of its issues is optional, and gets only a few.
  */
 const steps = { listing: 10_000, verdict: 100_000, perValue: 50 };
 
@@ -33,15 +33,15 @@ export type Formats = "enforced" | "annotations";
 export interface Checker extends Bundle {
   /** Whether a value is valid. Never throws. */
   accepts(value: unknown): boolean;
-  /** A value's issues; none if it is valid. Never throws and never changes the value. */
+  /** Returns a value's issues, or none if it is valid. It never throws and never changes the value. */
   issues(value: unknown): Issue[];
-  /** Whether `value` fits one node of the bundle. Throws when the allowance runs out. */
+  /** Whether `value` fits one node of the bundle. Throws when the budget of steps runs out. */
   fits(node: Node, value: unknown): boolean;
-  /** The first issue that it has with that node; likewise. */
+  /** Returns the first issue that `value` has with one node. Throws when the budget of steps runs out. */
   firstIssue(node: Node, value: unknown): Issue | undefined;
-  /** Starts a new allowance of steps, for work on `value`. */
+  /** Starts a new budget of steps, for work on `value`. */
   resetBudget(value: unknown): void;
-  /** Takes one step from the allowance, or throws. */
+  /** Takes one step from the budget, and throws if none is left. */
   step(): void;
 }
 
@@ -73,7 +73,7 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
   const bundled = bundle(schema, onlyConstraints);
   if (bundled.faults.length > 0) throw new Error(bundled.faults[0]);
   let stepsLeft = 0;
-  /** The value whose size has yet to be added to the allowance; most checks end before that matters. */
+  /** The value whose size has not yet been added to the budget. Most checks end before that matters. */
   let unmeasured: unknown;
 
   function step(): void {
@@ -90,7 +90,7 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
     unmeasured = value;
   }
 
-  /** What a pattern that only another server can judge is taken to say, and how often one has been asked. */
+  /** The result to assume for a pattern that only another server can judge, and how often it was needed. */
   const undecided = { verdict: true, count: 0 };
 
   function testFor(pattern: string): (text: string) => boolean {
@@ -145,7 +145,7 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
       listing ??= validator.createCompiler({ ...options, allErrors: true })(bundled.root);
       errors = listing(value) ?? errors;
     } catch {
-      // The issues found on the way to a verdict will do. With no verdict, the value must not pass.
+      // The issues of the first pass are enough. If even that pass failed, the value is refused below.
     } finally {
       unmeasured = undefined;
     }
@@ -175,7 +175,7 @@ function onlyConstraints(node: MutableNode): Node {
   return node;
 }
 
-/** The verdict, if a node's type and constants are enough for one. Compiling a node takes a thousand times as long. */
+/** Decides by a node's type and constants alone, if it can. Compiling a node takes a thousand times as long. */
 function quickVerdict(node: Node, value: unknown): boolean | undefined {
   const isOfType = (type: string): boolean => {
     if (type === "integer") return Number.isInteger(value);

@@ -21,15 +21,15 @@ export type Checked<Value = unknown> =
 export interface Compiled {
   readonly json: JsonSchema;
   readonly formats?: Formats;
-  /** Never changes `value`. What it returns has the schema's defaults and transforms applied. */
+  /** Checks a value without changing it. The result has the schema's defaults and transforms applied. */
   check(value: unknown): Checked | Promise<Checked>;
-  /** For a schema that coerces: the parts of `value` that `check` would take, but might read wrongly. */
+  /** Set if the schema coerces. It finds the parts of a value that `check` would accept but might read wrongly. */
   readonly misread?: ((value: unknown) => readonly Issue[]) | undefined;
 }
 
 /**
- * Another server's schema. No defaults are filled in, and if it cannot be compiled that server is left to judge. So it
- * is with formats, which each language reads in its own way: Python's date-time needs no zone.
+ * Compiles another server's schema. No defaults are filled in. That server is left to judge if the schema cannot be
+ * compiled, and also to judge formats, which each language reads differently: Python's date-time needs no zone.
  */
 export function compileRelayed(json: JsonSchema, validator: Validator): Compiled {
   const formats = "annotations";
@@ -62,7 +62,7 @@ class FromLibrary implements Compiled {
   readonly #schema: Schema;
   readonly #side: Side;
   readonly #validator: Validator;
-  /** The object that is made of a shape is larger than all else that a tool holds, so it is made anew for the first check. */
+  /** A shape's zod object takes more memory than the rest of a tool, so it is rebuilt for the first check. */
   #library: LibraryCheck | undefined;
 
   constructor(schema: Schema, standard: StandardSchema, side: Side, validator: Validator) {
@@ -155,7 +155,7 @@ export function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
   const resolve = resolverFor(root);
   const known = new Map<unknown, readonly JsonSchema[]>();
 
-  /** `schema`, and the schemas that are sure to apply with it to an object or a list. The nearest comes first. */
+  /** Returns `schema` and the schemas that always apply with it to an object or a list, nearest first. */
   function unconditionalSchemas(schema: unknown): readonly JsonSchema[] {
     if (!known.has(schema)) {
       const found = new Set([schema].filter(isRecord));

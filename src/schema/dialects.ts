@@ -20,17 +20,17 @@ export function words(list: string): ReadonlySet<string> {
   return new Set(list.split(/\s+/));
 }
 
-/** What one schema may hold in all. */
+/** The limits on the total size of one schema. */
 export interface Budget {
   readonly properties: number;
   readonly enumValues: number;
-  /** Of property names, definition names and constants. */
+  /** The total length of property names, definition names and constants. */
   readonly characters: number;
   /** An enum of more than `values` members may have only this many `characters`. */
   readonly longEnum: { readonly values: number; readonly characters: number };
 }
 
-/** What names and constants take from a budget's `characters`. */
+/** Returns how many of a budget's `characters` some names and constants use. */
 export function charactersOf(values: readonly unknown[]): number {
   return values.reduce<number>(
     (sum, value) => sum + (typeof value === "string" ? value : JSON.stringify(value ?? null)).length,
@@ -38,7 +38,7 @@ export function charactersOf(values: readonly unknown[]): number {
   );
 }
 
-/** What a target takes. Lint reports where a schema departs from this, and lowering rewrites it until it does not. */
+/** The schema features that a target accepts. Lint reports departures from these, and lowering removes them. */
 export interface Dialect {
   readonly toolName: NameRule;
   readonly propertyName?: NameRule;
@@ -53,7 +53,7 @@ export interface Dialect {
   /** Finds the regular expression features that are refused, once `patternFault` has blanked out literals. */
   readonly patternFaults?: RegExp | undefined;
   readonly maxMinItems?: number;
-  /** Levels of objects and arrays, the root included. */
+  /** How many levels of objects and arrays may nest, including the root. */
   readonly maxDepth?: number;
   readonly budget?: Budget;
   /** Whether `$ref` can be left in for what cannot be inlined. */
@@ -66,7 +66,7 @@ export interface Dialect {
   readonly allRequired?: boolean;
   /** Null is spelled `nullable: true`, enums hold only non-empty strings, and objects need a property. */
   readonly openApi?: boolean;
-  /** Only scalars and lists of them. */
+  /** Arguments may only be scalars and lists of scalars. */
   readonly flat?: boolean;
 }
 
@@ -86,7 +86,7 @@ const basics = "type title description properties required items";
 const strictFormats = "date-time time date duration email hostname ipv4 ipv6 uuid";
 
 export const dialects: Readonly<Record<Exclude<Target, "raw">, Dialect>> = {
-  // Copilot Studio wants these two as booleans, and Anthropic as numbers.
+  // Copilot Studio wants exclusive bounds as booleans and Anthropic as numbers, so neither form is portable.
   portable: {
     ...everywhere,
     refused: words("exclusiveMinimum exclusiveMaximum"),

@@ -4,7 +4,7 @@ import { branches, constantsOf, propertiesOf, schemasAt, typesOf } from "./tree.
 import { upgrade } from "./upgrade.ts";
 import { isSafeIntegerBound, nameOf, valueAt, type Path } from "./values.ts";
 
-/** A value with more issues is neither repaired nor explained in full: a message can hold a million of them. */
+/** A value with more issues than this is not repaired or explained in full. One message can hold a million. */
 export const MAX_ISSUES = 10_000;
 const MAX_LINES = 20;
 const MAX_CONSTANTS = 30;
@@ -24,7 +24,7 @@ const constraints: Readonly<Record<string, (limit: string) => string>> = {
   maxItems: (n) => `at most ${n} items`,
 };
 
-/** One line for each part of `value` that is wrong: what it got, and what `schema` allows there. */
+/** Returns a line for each wrong part of `value`, which says what was given and what `schema` allows there. */
 export function explain(schema: JsonSchema, value: unknown, issues: readonly Issue[]): string {
   const byName = new Map<string, { path: Path; messages: Set<string>; informative: Set<string> }>();
   for (const { path, message, restates } of issues.slice(0, MAX_ISSUES)) {
@@ -65,7 +65,7 @@ function describe(root: JsonSchema, schemas: readonly JsonSchema[], nested = fal
 function describeType(root: JsonSchema, schema: JsonSchema, type: string, nested: boolean): string {
   if (type === "null") return "null";
   if (type === "boolean") return "true or false";
-  // As it is enforced, which for an unsigned format or an older draft's bound is not as it is written.
+  // For an unsigned format or an older draft's bound, the enforced limits differ from the written ones.
   const enforced = upgrade(schema);
   const notes = Object.entries(constraints).flatMap(([keyword, format]) => {
     const limit = enforced[keyword];

@@ -17,7 +17,7 @@ const keywords: Readonly<Record<string, readonly string[]>> = {
 const formats = new Set<unknown>(["email", "uri", "date", "date-time"]);
 
 export interface Form extends Compiled {
-  /** The schema with what a form cannot show. */
+  /** The complete schema, including the constraints that a form cannot show. */
   readonly whole: JsonSchema;
 }
 
@@ -37,7 +37,7 @@ export function compileForm(schema: Schema, validator: Validator): Form {
   };
 }
 
-/** Only a form's own fields reach the tool. */
+/** Removes the keys of an answer that are not fields of the form, so that they never reach the tool. */
 export function ownFields({ properties }: JsonSchema, answer: object): Record<string, unknown> {
   return Object.fromEntries(Object.entries(answer).filter(([name]) => Object.hasOwn(properties as object, name)));
 }
@@ -65,7 +65,7 @@ function toField(root: JsonSchema, name: string, field: unknown): JsonSchema {
   return shown;
 }
 
-/** The strings to choose from, if `schemas` allow nothing else; `titled` if each has a title of its own. */
+/** Returns the choices, if `schemas` allow only listed strings. `titled` is set if each has its own title. */
 function choicesOf(schemas: readonly JsonSchema[]): { values: unknown[]; titled?: JsonSchema[] } | undefined {
   const listing = schemas.filter((schema) => constantsOf(schema));
   const values = listing.flatMap((schema) => constantsOf(schema)!).filter((value) => value !== null);

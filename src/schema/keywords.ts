@@ -9,7 +9,7 @@ const isNames = (value: unknown): value is string[] =>
 const mapOf = (test: (value: unknown) => boolean) => (value: unknown) =>
   isRecord(value) && Object.values(value).every(test);
 
-/** What a keyword's value can be in draft 2020-12, under the words that a message uses for it. */
+/** The forms that a keyword's value can have in draft 2020-12, each under the name that error messages use. */
 const forms = {
   "a schema": isSchema,
   "a list of schemas": (value) => Array.isArray(value) && value.length > 0 && value.every(isSchema),

@@ -24,7 +24,7 @@ const vendors: Readonly<Record<string, string>> = {
   effect: "Effect",
 };
 
-/** The members by which a schema is known if it is no Standard Schema. */
+/** The members that identify a library's schema if it is not a Standard Schema. */
 const markers: readonly (readonly [library: string, ...members: PropertyKey[]])[] = [
   ["zod 3", "_def", "safeParse"],
   ["TypeBox", "~kind"],
@@ -51,7 +51,7 @@ export function isZodsJsonSchema(value: unknown): boolean {
   return isHidden && isPlainObject(value) && (value["~standard"] as { vendor: string }).vendor === "zod";
 }
 
-/** Undefined for plain JSON Schema, and for whatever else is not known to be a library's schema. */
+/** Returns the name of a schema's library, or undefined for plain JSON Schema and anything else that is unknown. */
 export function libraryOf(value: unknown): string | undefined {
   if (!isObject(value)) return undefined;
   if ("_zod" in value) return "zod 4";
@@ -82,7 +82,7 @@ export function notAField(name: string, field: unknown): SetupError {
   return new SetupError(`The field "${name}" is not a zod 4 schema, but one from ${library}. ${fix}`);
 }
 
-/** Refuses a schema that is no Standard Schema, and neither plain data nor TypeBox's, which is JSON Schema. */
+/** Refuses a schema that is neither plain data nor TypeBox's, which is JSON Schema. Standard Schemas never come here. */
 export function assertPlain(schema: unknown): void {
   const library = libraryOf(schema);
   if (library !== undefined && library !== "TypeBox") throw cannotDescribe(library);
@@ -126,14 +126,14 @@ function assertJsonTypeBox(schema: JsonSchema, where: string): void {
   }
 }
 
-/** An object literal, from this realm or another. */
+/** Whether a value is an object literal, from this realm or another. */
 function isPlainObject(value: unknown): boolean {
   if (!isRecord(value)) return false;
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
-/** Refuses what is easily passed in place of a JSON Schema. Read as one, it would have no keywords and take anything. */
+/** Refuses values that are easily mistaken for a JSON Schema. They have no keywords, so they would accept anything. */
 export function assertJsonSchema(value: unknown): void {
   if (isLibrarySchema(value) || (isRecord(value) && Object.values(value).some(isLibrarySchema))) {
     throw new SetupError(

@@ -5,7 +5,6 @@ import { MAX_ISSUES } from "./explain.ts";
 import { branches, childOf, constantsOf, resolverFor, typesOf } from "./tree.ts";
 import type { Path } from "./values.ts";
 
-/** What a number becomes, or why it is refused. */
 type NumberResult = { readonly value: unknown; readonly problem?: undefined } | { readonly problem: string };
 
 export const SEND_QUOTED = "A number above 2^53 may already have lost digits: send it quoted, as a string.";
@@ -47,8 +46,8 @@ export function readExactNumbers(
 }
 
 /**
- * A large double comes from a parser other than ours, such as a host app's, which may have rounded it. Only a short
- * one that is beyond every 64-bit id, such as 6.02e23, is taken for what was written.
+ * A large double comes from another parser, such as a host app's, which may have rounded it. Its digits are trusted
+ * only if it is short and larger than any 64-bit id, such as 6.02e23.
  */
 function knownDigits(number: number): string | undefined {
   const isShort = Number(number.toPrecision(15)) === number;
@@ -78,7 +77,7 @@ function readNumber(digits: string | undefined, schemas: readonly JsonSchema[], 
   return { problem: isMisspelt ? "Write an integer in full, with no fraction or exponent." : TOO_LONG };
 }
 
-/** Ajv judges the nearest double, so the bounds are compared here, and no constraint that needs each digit is allowed. */
+/** The validator sees only the nearest double, so bounds are compared here, and constraints on exact digits refuse. */
 function takesInteger(schema: JsonSchema, integer: bigint): boolean {
   if (!typesOf(schema).includes("integer") || constantsOf(schema) || "multipleOf" in schema) return false;
   const bound = (keyword: string, none: number): number =>

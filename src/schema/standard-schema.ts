@@ -12,7 +12,7 @@ import type { Validator } from "./validator.ts";
 import { guardedCopy } from "./zod/guarded-copy.ts";
 import { listZod, type ZodVisitor } from "./zod/listing.ts";
 
-/** Which side of a schema's defaults and transforms a value is on. */
+/** Whether a schema describes a value before its defaults and transforms are applied, or after. */
 export type Side = "input" | "output";
 
 export function isZod(value: unknown): value is z.ZodType {
@@ -72,7 +72,10 @@ interface ValibotAction {
 
 const guardedActions = new WeakSet<ValibotAction>();
 
-/** The validator to run for a library's schema, whose JSON Schema is `json`. */
+/**
+ * Returns the check to run for a library's schema, whose JSON Schema is `json`. Libraries run patterns on JavaScript's
+ * own engine, where one sentence can take hours, so this check guards each pattern.
+ */
 export function guardedCheck(schema: StandardSchema, json: JsonSchema, side: Side, validator: Validator): LibraryCheck {
   if (isZod(schema)) return guardedCopy(schema, side === "input")["~standard"];
   const api = schema["~standard"];

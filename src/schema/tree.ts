@@ -1,7 +1,7 @@
 import { getOwn, isRecord, type JsonSchema } from "../core/json.ts";
 import { fromPointer, parseJson, valueAt, type Path } from "./values.ts";
 
-/** `schemas` and every schema that may apply to the same value, through references, combinators and conditions. */
+/** Returns `schemas` and all that may apply to the same value, through references, combinators and conditions. */
 export function branches(root: JsonSchema, schemas: readonly unknown[], resolve = resolverFor(root)): JsonSchema[] {
   const found = new Set<JsonSchema>(schemas.filter(isRecord));
   for (const schema of found) {
@@ -45,12 +45,12 @@ export function typesOf(schema: JsonSchema): string[] {
   return Array.isArray(type) ? type.filter((name) => typeof name === "string") : [];
 }
 
-/** Empty if the keyword is absent or malformed. */
+/** Returns a schema's `properties`, which are empty if the keyword is absent or malformed. */
 export function propertiesOf(schema: JsonSchema): Record<string, unknown> {
   return isRecord(schema["properties"]) ? schema["properties"] : {};
 }
 
-/** Likewise. */
+/** Returns a schema's `required` list, which is empty if the keyword is absent or malformed. */
 export function requiredOf(schema: JsonSchema): readonly unknown[] {
   return Array.isArray(schema["required"]) ? schema["required"] : [];
 }
@@ -61,7 +61,7 @@ export function constantsOf(schema: JsonSchema): unknown[] | undefined {
   return Array.isArray(schema["enum"]) ? schema["enum"] : undefined;
 }
 
-/** The only member of a union that is not for null, if it has only one. */
+/** Returns the member of a union that is not `null`, if there is exactly one. */
 export function nonNullMember(union: unknown): JsonSchema | undefined {
   const [first, ...others] = Array.isArray(union) ? union.filter((part) => getOwn(part, "type") !== "null") : [];
   return others.length === 0 && isRecord(first) ? first : undefined;
@@ -98,7 +98,7 @@ export function resolverFor(root: JsonSchema): Resolve {
   };
 }
 
-/** Either the address or the id may be the relative one. */
+/** Finds a schema by its `$id`. Either the address or the id may be relative to the other. */
 function resourceAt({ byAddress }: Names, address: string): JsonSchema | undefined {
   if (byAddress.has(address)) return byAddress.get(address);
   for (const [own, resource] of byAddress)

@@ -13,7 +13,7 @@ export interface UndeclaredKey {
   readonly isCertain: boolean;
   /** The shapes that the key's object may have. */
   readonly shapes: readonly Shape[];
-  /** The absent key that it is a near miss of. */
+  /** The absent key that it is probably a misspelling of. */
   readonly meant: string | undefined;
 }
 
@@ -22,7 +22,7 @@ const NONE: readonly never[] = Object.freeze([]);
 /** Zod and Valibot leave this key out, even of an object that invites any key. */
 const PROTO = "__proto__";
 
-/** Of one object's undeclared keys, only so many are checked for spelling: each is compared with every absent name. */
+/** How many of an object's undeclared keys are checked for spelling. Each is compared with every absent name. */
 const MAX_GUESSES = 20;
 
 /** Finds the undeclared keys at any depth of `value`, which lies at `at` in a call's arguments. */
@@ -33,7 +33,7 @@ export function findUndeclared(shapes: readonly Shape[], value: unknown, at: Pat
   return found;
 }
 
-/** `path` is changed on the way down, and is as it was on return. */
+/** Adds the undeclared keys of `value` to `found`. It changes `path` while it runs, and restores it. */
 function search(candidates: readonly Shape[], value: object, path: (string | number)[], found: UndeclaredKey[]): void {
   const shapes = likelyShapes(candidates, value);
   if (Array.isArray(value)) {
@@ -99,7 +99,7 @@ export function namesOf(shapes: readonly Shape[]): ReadonlySet<string> {
   return shapes.length === 1 ? shapes[0]!.names : new Set(shapes.flatMap(({ names }) => [...names]));
 }
 
-/** Whether the validator left a key out of `output`, which it made of the value at `at`. Some hand such keys on. */
+/** Whether the schema removed a key from `output`, its result for the value at `at`. Some libraries keep such keys. */
 export function wasStripped({ path, shapes }: UndeclaredKey, output: unknown, at: Path): boolean {
   const key = String(path.at(-1));
   const parent = valueAt(output, path.slice(at.length, -1));
@@ -122,7 +122,7 @@ export function guesser(value: object, names: ReadonlySet<string>): Guess {
   return (key) => (guesses++ < MAX_GUESSES ? closest(key, absent) : undefined);
 }
 
-/** Unions within `allOf` multiply. Past this many ways through them, one shape stands for all. */
+/** Unions within `allOf` multiply. Past this many combinations, one shape stands for all of them. */
 const MAX_SHAPES = 1000;
 
 /** The shapes that a whole value of `schema` may have. */
@@ -134,13 +134,13 @@ export function shapesOf(schema: JsonSchema): readonly Shape[] {
 }
 
 /**
- * One way through the unions at a place in a schema, such as one member of a discriminated union. The shapes of its
- * parts are worked out on first use, since a schema may be recursive.
+ * One choice of member for each union that applies to a value, such as one member of a discriminated union. The shapes
+ * of its parts are worked out on first use, since a schema may be recursive.
  */
 export class Shape {
   /** The keys that it declares. */
   readonly names: ReadonlySet<string>;
-  /** Whether the schema invites other keys, refuses them, or does not say. */
+  /** Whether the schema explicitly allows other keys ("invited"), refuses them, or does not say. */
   readonly others: "invited" | "refused" | "unsaid";
   readonly hasPatterns: boolean;
   readonly #table: ShapeTable;
@@ -151,7 +151,7 @@ export class Shape {
   readonly #unconditionalKeys: KeyIndex;
   readonly #conditionalKeys: KeyIndex;
   readonly #tupleLength: number;
-  /** By key or index. The key undefined stands for all the keys that it does not declare. */
+  /** The shapes of its parts, by key or index. The key `undefined` stands for all undeclared keys. */
   readonly #parts = new Map<string | number | undefined, readonly Shape[]>();
 
   constructor(table: ShapeTable, unconditional: readonly Node[], conditional: readonly Node[]) {
@@ -271,7 +271,7 @@ class ShapeTable {
     return [...shapes];
   }
 
-  /** `heads`, and the nodes that their references and `next` lead to. */
+  /** Returns `heads` and all the nodes that their references and `next` lead to. */
   #reach(heads: readonly Node[], next: (node: Node) => readonly Node[]): Node[] {
     const found = new Set(heads);
     for (const node of found) {

@@ -28,8 +28,8 @@ export function isUnsigned(format: unknown): format is string {
 }
 
 /**
- * One schema, without its children, in the words of draft 2020-12. It goes by the forms that it finds, not by
- * `$schema`, which is often missing or wrong; no older form means something else in the newer draft.
+ * Rewrites one schema, without its children, as draft 2020-12. It goes by the keywords that it finds, since `$schema`
+ * is often missing or wrong. That is safe, because no older form means something else in the newer draft.
  */
 export function upgrade(source: JsonSchema): Loose {
   const schema: Loose = { ...source };

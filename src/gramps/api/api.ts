@@ -40,7 +40,7 @@ export class Api {
     return (await this.#readJson({ method: "GET", path, query })).json;
   }
 
-  /** One page of a list, and the length of the whole. Without a page, the API would send everything. */
+  /** Returns one page of a list, and the list's total length. Without a page, the API would send everything. */
   async page(
     path: string,
     query: Query & { page: number; pagesize: number },
@@ -108,7 +108,7 @@ export class Api {
     return answer;
   }
 
-  /** A request whose token is rejected was not acted on, so even a write may then be sent with a new one. */
+  /** Sends a request with the login. One whose token is rejected had no effect, so even a write is then sent again. */
   async #authorised(request: ApiRequest, explain = (error: ConnectionError): Error => error): Promise<ApiResponse> {
     const attempt = ({ token }: Session): Promise<ApiResponse> =>
       send(this.#settings.url, { ...request, token }).catch((error: unknown) => {

@@ -28,7 +28,7 @@ export class Login {
     this.#settings = settings;
   }
 
-  /** A session that is good as far as is known, and is not `rejected`. */
+  /** Returns the current session, or a new one if that is about to expire or is the `rejected` one. */
   async session(rejected?: Session): Promise<Session> {
     const current = this.#session;
     if (current && current !== rejected && Date.now() < current.renewAt) return current;
@@ -39,7 +39,7 @@ export class Login {
   async #renew(): Promise<Session> {
     const token = (await this.#refresh()) || (await this.#logIn());
     const claims = asData(parseJson(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()));
-    // Counted from now, since the two machines' clocks may differ.
+    // The lifetime is counted from now, since the two machines' clocks may differ.
     const lifetime = claims["iat"] && claims["exp"] ? asNumber(claims["exp"]) - asNumber(claims["iat"]) : Infinity;
     return (this.#session = {
       token,
@@ -49,7 +49,7 @@ export class Login {
     });
   }
 
-  /** Empty if there is no refresh token, or it is no longer good. */
+  /** Returns a new access token, or an empty string if the refresh token is missing or has expired. */
   async #refresh(): Promise<string> {
     if (!this.#refreshToken) return "";
     const { json } = await this.#post({ path: "/token/refresh/", token: this.#refreshToken });
@@ -83,7 +83,7 @@ export class Login {
   }
 }
 
-/** Gramps Web's roles, each with the permissions that it adds to those before it. An owner can do no more here. */
+/** Gramps Web's roles, each with the permissions that it adds. For these tools, an owner is the same as an editor. */
 const roles = {
   guest: [],
   member: ["ViewPrivate"],

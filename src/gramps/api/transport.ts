@@ -6,14 +6,14 @@ export type Query = Readonly<Record<string, string | number | undefined>>;
 
 export interface ApiRequest {
   method: "GET" | "POST";
-  /** Under `/api`. */
+  /** The path under `/api`. */
   path: string;
   query?: Query;
   json?: unknown;
   file?: { bytes: Uint8Array; type: string };
   token?: string;
   timeout?: number;
-  /** Reading the answer stops with a `ResponseTooLarge` past this size. */
+  /** A larger response is not read to its end, and throws a `ResponseTooLarge`. */
   maxBytes?: number;
 }
 
@@ -43,7 +43,7 @@ export class ApiError extends ToolError {
   }
 }
 
-/** No whole answer came. */
+/** The request got no complete response. */
 export class ConnectionError extends ToolError {
   /** False only if it is certain that the request never left. */
   readonly mayHaveArrived: boolean;
@@ -73,10 +73,10 @@ const unsentReasons: readonly [RegExp, string][] = [
   [/CERT|UNABLE_TO_VERIFY/, "its certificate is not trusted. NODE_EXTRA_CA_CERTS can name a private authority's."],
 ];
 
-/** Shorter than a call's own time-out, so that the caller learns the cause. */
+/** This is shorter than a call's own time-out, so that the caller learns the cause. */
 const TIMEOUT_MS = 50_000;
 
-/** Sends one request, once. Any status is an answer, except a redirect, which would take the login elsewhere. */
+/** Sends one request, once. It returns any status but a redirect, which would send the login elsewhere. */
 export async function send(url: string, request: ApiRequest): Promise<ApiResponse> {
   const { method, path, query = {}, json, file, token, timeout = TIMEOUT_MS, maxBytes = Infinity } = request;
   const target = new URL(url + path);

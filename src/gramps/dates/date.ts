@@ -28,7 +28,7 @@ export const newYears = [
   { name: "Sep1", start: [9, 1] },
 ];
 
-/** By modifier. */
+/** The wording of each modifier, in which 1 and 2 stand for the two ends of the date. */
 const phrasings = ["1", "before 1", "after 1", "about 1", "between 1 and 2", "from 1 to 2", "", "from 1", "to 1"];
 
 /** A date as Gramps Web shows it, or with its months in words. It is empty if there is no date. */
@@ -58,7 +58,7 @@ export function formatDate(value: unknown, style: "iso" | "words" = "iso"): stri
   );
 }
 
-/** 1731/2, 1709/10 or 1699/700. */
+/** Formats a dual year, as in 1731/2, 1709/10 or 1699/700. */
 function dualYear(year: number): string {
   return `${year - 1}/${year % (year % 100 === 0 ? 1000 : year % 10 === 0 ? 100 : 10)}`;
 }

@@ -5,7 +5,7 @@ import { calendarNames, readDay, type DateOrder, type Day } from "./day.ts";
 
 export interface ParsedDate {
   date: GrampsDate;
-  /** What whoever wrote the date should know about how it was read. */
+  /** A warning about how the date was read, for whoever wrote it. */
   warning?: string;
 }
 
@@ -19,7 +19,7 @@ const qualifiers: readonly [quality: string, pattern: RegExp][] = [
 
 const word = (words: string): string => `(?:${words})(?![a-z])\\.? ?`;
 
-/** Tried in order, until one's ends are all dates. */
+/** The phrases are tried in order, until one matches and all of its ends are dates. */
 const phrases = (
   [
     ["none", "(.+)"],
@@ -121,7 +121,7 @@ function readEnds([first = "", second]: string[], read: (text: string) => Day | 
   return start.month === 0 && year > start.year ? [start, { ...last, year }] : undefined;
 }
 
-/** Undefined if the parts disagree, since a Gramps date has one calendar. */
+/** Returns the calendar of a date, or undefined if its parts disagree, since a Gramps date has only one. */
 function calendarOf(ends: readonly Day[], stated: number | undefined): number | undefined {
   const fallback = stated ?? (ends.some(({ dual }) => dual) ? JULIAN : GREGORIAN);
   const all = new Set([stated ?? [], ends.map(({ calendar }) => calendar ?? fallback)].flat());

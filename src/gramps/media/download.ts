@@ -78,7 +78,7 @@ interface Pixels {
   height: number;
 }
 
-/** The library's own types need those of a browser. */
+/** The part of the decoder that is used. The library's own types need the DOM's. */
 interface Decoder {
   init(options: { wasmBinary: Uint8Array }): Promise<void>;
   default(bytes: Uint8Array): Promise<Pixels>;
@@ -88,7 +88,7 @@ let decoder: Promise<Decoder> | undefined;
 
 async function loadDecoder(): Promise<Decoder> {
   const library = (await import("@jsquash/avif/decode.js")) as unknown as Decoder;
-  // Left to itself it would fetch its WebAssembly, which Node cannot do from a file.
+  // By default the library fetches its WebAssembly, which Node cannot do from a file.
   const wasm = createRequire(import.meta.url).resolve("#avif-decoder");
   await library.init({ wasmBinary: await readFile(wasm) });
   return library;

@@ -66,7 +66,7 @@ function fromBase64(text: string): Buffer {
   return Buffer.from(digits, "base64");
 }
 
-/** A model names the file, so it has to lie in the one folder that the user has set aside, links followed. */
+/** Reads a file that a model has named. With symbolic links resolved, it must lie in the upload folder. */
 async function readFromFolder(media: MediaSettings, filename: string): Promise<Buffer> {
   const { uploadDir } = media;
   if (!uploadDir) throw new ToolError("Uploading by name needs GRAMPS_MEDIA_UPLOAD_DIR to be set. Or give data.");

@@ -52,7 +52,7 @@ export async function upload(tree: Tree, args: Data, signal: AbortSignal): Promi
   });
 }
 
-/** Says whether it could. */
+/** Deletes an uploaded file's record again. Returns whether that succeeded. */
 async function rollBackUpload(writer: Writer, { kind, handle }: Change): Promise<boolean> {
   try {
     const draft = writer.draft();

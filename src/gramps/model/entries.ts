@@ -1,4 +1,4 @@
-// The forms of values that have parts. Each may be given as text or as an object.
+// The field types for values that have parts. Each may be given as text or as an object.
 import { ToolError } from "../../index.ts";
 import { asData, asEntries, asHandle, asHandles, asList, asText, idOf, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
@@ -238,7 +238,7 @@ export const holding = entry({
 
 const ordinances = ["Baptism", "Endowment", "Sealed to Parents", "Sealed to Spouse", "Confirmation", "Initiatory"];
 
-/** Only ever shown. */
+/** An LDS ordinance, which tools show but never set. */
 export const ordinance = entry({
   class: "LdsOrd",
   fields: {},

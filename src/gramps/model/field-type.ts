@@ -2,7 +2,7 @@ import type { z } from "../../index.ts";
 import type { Data } from "../data.ts";
 import type { TypeList } from "./types.ts";
 
-/** What is needed to word a value: the records that it refers to. */
+/** Read access to the records that a value refers to, which is needed to format the value. */
 export interface View {
   get(kind: string, handle: string): Promise<Data | undefined>;
   /** The record's ID and a line about it. */
@@ -18,11 +18,11 @@ export interface Link {
   readonly handle: string;
 }
 
-/** A change in the making. Nothing is saved until all of it is ready. */
+/** A change that is being prepared. Nothing is saved until all of it is ready. */
 export interface Edit {
   /** Shows the tree as it will be. */
   readonly view: View;
-  /** It puts back what was there before, which may have been a duplicate. */
+  /** True for an undo, which restores the earlier state even if that had a duplicate. */
   readonly isUndo: boolean;
   /** The handle of the record that a handle or ID names. Throws if there is none. */
   resolve(kind: string, reference: string): Promise<string>;
@@ -30,7 +30,7 @@ export interface Edit {
   date(text: string): Data;
   /** Adds a record, from the arguments of its kind's `create_` tool. */
   create(kind: string, args: Data): Promise<Data>;
-  /** Those of the records that exist, to be changed in place. */
+  /** Opens the records that exist among `handles`, to be changed in place. */
   open(kind: string, handles: readonly string[]): Promise<Data[]>;
   warn(message: string): void;
 }
@@ -38,11 +38,11 @@ export interface Edit {
 /** One sort of value: how a tool takes it, how Gramps stores it, and how an answer words it. */
 export interface FieldType<Input = unknown> {
   readonly schema: z.ZodType<Input>;
-  /** The value to store. Whatever of `current` the input does not speak of has to be kept. */
+  /** Returns the value to store. It must keep the parts of `current` that the input does not mention. */
   write(input: Input, current: unknown, edit: Edit): unknown;
-  /** Takes the value as stored or as a GET gives it, or anything else. Empty if there is nothing to say. */
+  /** Formats a value, which may be stored, fetched or malformed. Returns an empty string if there is nothing to show. */
   show(value: unknown, view: View): string | Promise<string>;
-  /** For an item of a list: what makes two values the same item. */
+  /** For an item of a list, returns the key by which two values count as the same item. */
   identify?(value: unknown): string;
   /** What tells apart two items with one identity, such as the dates at which someone lived at one address. */
   distinguish?(value: unknown): string[];

@@ -5,21 +5,21 @@ import { foldText } from "../wording.ts";
 import type { Edit, FieldType } from "./field-type.ts";
 
 export interface Field {
-  /** Where Gramps keeps it. */
+  /** The key under which Gramps stores the field. */
   readonly key: string;
-  /** For a list, the form of an item. */
+  /** The type of the value or, for a list, of each item. */
   readonly fieldType: FieldType;
   readonly isList?: boolean;
   /** A new record has to have it. */
   readonly isRequired?: boolean;
   /** It is shown, and no tool sets it. */
   readonly isReadOnly?: boolean;
-  /** Wherever its record is mentioned, that says it already. */
+  /** The record's one-line summary already includes this field. */
   readonly inSummary?: boolean;
   readonly about?: string;
 }
 
-/** By the name of the argument, which is also its label in answers. */
+/** Fields by the name of their argument, which is also their label in results. */
 export type Fields = Readonly<Record<string, Field>>;
 
 /** The arguments that set `fields`. To update, none is required, and each list also has `add_` and `remove_`. */
@@ -76,7 +76,7 @@ export function isSameItem(fieldType: FieldType, one: unknown, other: unknown): 
 interface ItemInput {
   /** The input as a new item. */
   readonly fresh: unknown;
-  /** What it would make of each item that has its identity. `isSame` unless it would become another item. */
+  /** The result of applying the input to each item with its identity. `isSame` is false if that gives another item. */
   readonly matches: readonly { index: number; edited: unknown; isSame: boolean }[];
 }
 
@@ -151,7 +151,7 @@ export async function addItems(
   return items;
 }
 
-/** To add a known fact from a second source must not drop the first. */
+/** Keeps an item's citations, so that adding a known fact from a second source does not drop the first. */
 function withCitationsOf(old: unknown, edited: unknown): unknown {
   if (!isData(old) || !isData(edited) || old["citation_list"] === edited["citation_list"]) return edited;
   return { ...edited, citation_list: [...new Set([old, edited].flatMap((each) => asList(each["citation_list"])))] };
@@ -182,7 +182,7 @@ async function findItems(
   edit: Edit,
 ): Promise<unknown[]> {
   const identify = (item: unknown): string => fieldType.identify?.(item) ?? "";
-  // As it stands first, since a reference to a record that is gone cannot be looked up.
+  // The name is first tried as it is, since a reference to a deleted record cannot be looked up.
   const exact = items.filter((item) => identify(item) === name);
   if (exact.length > 0) return exact;
 

@@ -27,11 +27,11 @@ import {
 export interface Kind {
   /** Gramps' class, in lower case. */
   readonly name: string;
-  /** Also its path in the API. */
+  /** The plural of its name, which is also its path in the API. */
   readonly plural: string;
   /** The letter that its Gramps IDs start with. Without one, it goes by its `name` field. */
   readonly prefix?: string;
-  /** For the descriptions of its tools. */
+  /** A sentence for the descriptions of its tools. */
   readonly about: string;
   /** The keys, at any depth of any record, that hold references to it. */
   readonly referredToBy: readonly string[];
@@ -46,11 +46,10 @@ export interface Kind {
   readonly extend?: string;
   readonly summary: (record: Data, view: View) => string | Promise<string>;
   readonly rule?: rules.Rule;
-  /** Whether it has to go too, now that something that it referred to is deleted. */
+  /** Whether the record must be deleted too, now that a record that it referred to is deleted. */
   readonly isOrphaned?: (record: Data) => boolean;
 }
 
-/** A record together with its kind. */
 export interface RecordWithKind {
   readonly kind: Kind;
   readonly record: Data;
@@ -304,13 +303,13 @@ export const kinds: readonly Kind[] = [
   },
 ];
 
-/** By its name or plural, or by Gramps' class. */
+/** Finds a kind by its name, its plural or its Gramps class. */
 export function findKind(name: unknown): Kind | undefined {
   const wanted = asText(name).toLowerCase();
   return kinds.find((kind) => kind.name === wanted || kind.plural === wanted);
 }
 
-/** For a name that the code itself supplies. */
+/** Returns the kind for a name that is known to be valid. Use `findKind` for input. */
 export function kindOf(name: string): Kind {
   const kind = findKind(name);
   if (!kind) throw new TypeError(`There is no kind "${name}".`);

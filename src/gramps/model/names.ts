@@ -27,7 +27,7 @@ export function primarySurname(surnames: unknown): Data | undefined {
   return asEntries(surnames).find(({ primary }) => primary) ?? asEntries(surnames)[0];
 }
 
-/** `Anna Maria van Berg Jr.` */
+/** Formats a name, as in `Anna Maria van Berg Jr.` */
 export function formatName(name: unknown): string {
   if (typeof name === "string") return name;
   return joined(" ", asData(name)["first_name"], surnamesOf(asData(name)), asData(name)["suffix"]);
@@ -63,7 +63,7 @@ function readName(input: string, current: Data): Data {
   }
 
   const [, prefix = "", surname = last] = PREFIX.exec(last.trim()) ?? [];
-  // A word that is gained may be a respelt part of the surnames, which would then be there twice.
+  // An added word may be a respelt part of the surnames, which would then appear twice.
   const isKept = surname === primary?.["surname"] && primary === surnames[0];
   const mayBeRespelt = wordsIn(primary?.["surname"]) > 1 || !others.every((other) => rest.includes(other));
   const gainsGiven = !marked && !isKept && mayBeRespelt && wordsIn(given) > wordsIn(current["first_name"]);

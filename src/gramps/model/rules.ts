@@ -1,5 +1,5 @@
-// What Gramps' own editors see to, and the API does not. Each rule runs on a record that an edit has added or changed.
-// It refuses only what the edit makes wrong, so that a record that is damaged already can still be repaired.
+// The consistency rules that Gramps' own editors enforce and the API does not. Each runs on a record that an edit has
+// added or changed. It refuses only what the edit breaks, so that an already damaged record can still be repaired.
 import { isDeepStrictEqual } from "node:util";
 import { ToolError } from "../../index.ts";
 import { asData, asHandle, asHandles, asList, asText, handleOf, idOf, type Data } from "../data.ts";
@@ -8,7 +8,7 @@ import type { Edit, View } from "./field-type.ts";
 import { childrenOf, parentsOf, vitalEvent } from "./summaries.ts";
 import { typeName } from "./types.ts";
 
-/** `old` is empty for a new record. */
+/** Checks a changed record, and may update others to match. `old` is empty for a new record. */
 export type Rule = (record: Data, old: Data, edit: Edit) => Promise<void>;
 
 const differs = (record: Data, old: Data, key: string): boolean => !isDeepStrictEqual(record[key], old[key]);
@@ -83,7 +83,7 @@ async function checkCouple(family: Data, { view, isUndo }: Edit): Promise<void> 
   }
 }
 
-/** That is right for an adoption, but more often the family should have been looked for first. */
+/** Warns of a child who has other parents. That is right for an adoption, but is more often a duplicate family. */
 async function warnOfOtherParents(child: string, family: string, edit: Edit): Promise<void> {
   const [other] = asHandles((await edit.view.get("person", child))?.["parent_family_list"]);
   if (other === undefined || other === family) return;
@@ -108,7 +108,7 @@ async function parentsOfPerson(handle: string, exceptFamily: string, view: View)
   return (await Promise.all(loaded)).flatMap((family) => parentsOf(family ?? {}));
 }
 
-/** Each member lists the family too. */
+/** Updates the members' own lists of families to match the family. */
 async function relink(family: Data, key: string, before: string[], now: string[], edit: Edit): Promise<void> {
   const handle = handleOf(family);
   const moved = [...before, ...now].filter((member) => before.includes(member) !== now.includes(member));
@@ -134,7 +134,7 @@ export const tagRule: Rule = async (tag, old, { view, isUndo }) => {
   if (duplicate) throw new ToolError(`There is a tag "${asText(duplicate["name"])}" already.`);
 };
 
-/** `start` and all that can be reached from it, a whole level at a time so that its reads travel together. */
+/** Returns `start` and all that can be reached from it. It goes level by level, so that reads are batched. */
 async function reachable(start: string[], next: (handle: string) => Promise<string[]>): Promise<Set<string>> {
   const seen = new Set<string>();
   for (let level = start; level.length > 0;) {

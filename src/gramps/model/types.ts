@@ -5,7 +5,7 @@ import { didYouMean, foldText } from "../wording.ts";
 /** One of Gramps' lists of types. */
 export interface TypeList {
   readonly class: string;
-  /** By the number that Gramps stores. `Unknown` is -1 where it is not among them. */
+  /** The names, indexed by the number that Gramps stores. `Unknown` is -1 if it is not among them. */
   readonly names: readonly string[];
   /** The keys of `/types/custom/` that hold the tree's own additions. */
   readonly custom: readonly string[];

@@ -1,4 +1,4 @@
-// The forms of single values.
+// The field types for single values.
 import { ToolError, z } from "../../index.ts";
 import { asData, asEntries, asHandle, asList, asNumber, asText, handleOf, parseJson, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
@@ -156,7 +156,7 @@ function rangeMapper(oldText: string, newText: string): (range: number[]) => num
     if (end <= head || oldText === newText) return [start, end];
     if (start >= editEnd) return [start + growth, end + growth];
     if (start <= head && end >= editEnd && (start < head || end > editEnd)) return [start, end + growth];
-    // Between two edits, the words may still be there. If they are there twice, they keep their turn.
+    // Between two edits, the words may still be there. If they occur twice, the same occurrence is chosen.
     const words = before.slice(start, end).join("");
     const turn = before.slice(0, start).join("").split(words).length;
     const pieces = newText.split(words);

@@ -31,11 +31,11 @@ export async function lookUp(reader: Reader, kind: Kind, reference: string, quer
     if (named.length > 1) throw ambiguous(kind, `name "${text}"`, named.map(handleOf));
     return named[0];
   };
-  // Both are free text, so the look of it only decides which is tried first.
+  // Handles and IDs are both free text, so the text's form only decides which is tried first.
   return LIKE_A_HANDLE.test(text) ? ((await byHandle()) ?? byName()) : ((await byName()) ?? byHandle());
 }
 
-/** Gramps does not see to it that IDs and names are unique. */
+/** Returns the error for an ID or a name that several records share, which Gramps does not prevent. */
 export function ambiguous(kind: Kind, shared: string, handles: readonly string[]): ToolError {
   const fix = `Give the handle of one: ${handles.join(", ")}.`;
   return new ToolError(`${handles.length} ${kind.plural} share the ${shared}. ${fix}`);

@@ -16,7 +16,7 @@ interface Traversal {
   readonly families: (person: Data) => string[];
   /** The members of a family who are of the next generation. */
   readonly next: (family: Data) => string[];
-  /** Those, and any others that the outline names. */
+  /** The members of the next generation, and any others that the outline names. */
   readonly mentioned: (family: Data) => string[];
 }
 

@@ -87,7 +87,7 @@ async function toGql(reader: Reader, kind: Kind, options: ListOptions, order?: D
   return conditions.length > 1 ? conditions.map((condition) => `(${condition})`).join(" and ") : conditions[0];
 }
 
-/** The language has no escapes. */
+/** Quotes text for Gramps QL, which has no escapes. */
 function quoted(text: string): string {
   if (text.includes('"') && text.includes("'")) throw new ToolError(`Gramps Web cannot filter by ${text}.`);
   return text.includes('"') ? `'${text}'` : `"${text}"`;

@@ -45,13 +45,13 @@ export interface HistoryEntry {
   readonly description: string;
   readonly user: string;
   readonly seconds: number;
-  /** In the shape in which a write answers. `old` and `new` are there only if they were asked for. */
+  /** The changes, in the shape of a write's response. `old` and `new` are present only if they were asked for. */
   readonly items: readonly Data[];
 }
 
 const HISTORY_ACTIONS = ["add", "update", "delete"];
 
-/** Newest first. */
+/** Returns one page of the tree's history, newest first. */
 export async function history(api: Api, query: Query & Paging): Promise<{ entries: HistoryEntry[]; total: number }> {
   const { items, total } = await api
     .page("/transactions/history/", { sort: "-id", ...query })
@@ -69,7 +69,7 @@ function toEntry(entry: Data): HistoryEntry {
     description: asText(entry["description"]),
     user: asText(user["name"]),
     seconds: asNumber(entry["timestamp"]),
-    // The changes of no kind are the database's own bookkeeping of references.
+    // Changes that belong to no kind of record are the database's own index of references.
     items: asEntries(entry["changes"])
       .filter((change) => findKind(change["obj_class"]))
       .map((change) => ({

@@ -21,14 +21,14 @@ const extensions = new Map([
 type OnShow = (kind: Kind, record: Data, extent: "summary" | "whole") => void;
 
 /**
- * Reads records for one call, each at most once. Those that are asked for in the same turn travel in one request, so
- * code that words a record can simply await whatever it mentions.
+ * Reads records for one call, each at most once. Records that are asked for in the same tick are fetched in one
+ * request, so code that formats a record can simply await whatever it mentions.
  *
  * It never asks for the API's `profile`, which fails a whole list for one broken reference or date.
  */
 export class Reader implements View {
   readonly api: Api;
-  /** To be called for each record that an answer shows. */
+  /** Call this for each record that a result shows. */
   readonly noteShown: OnShow;
   readonly #isStrict: boolean;
   readonly #records = new Map<string, Promise<Data | undefined>>();
@@ -36,7 +36,7 @@ export class Reader implements View {
   readonly #batches = new Map<string, { handles: string[]; loaded: Promise<Data[]> }>();
   readonly #named = new Map<string, Promise<Data[]>>();
 
-  /** An answer can do without a record that the server fails on. A write cannot, and needs `isStrict`. */
+  /** A result can leave out a record that the server fails on. A write cannot, so it sets `isStrict`. */
   constructor(api: Api, { isStrict = false, onShow }: { isStrict?: boolean; onShow?: OnShow } = {}) {
     this.noteShown = onShow ?? (() => {});
     this.api = api;
@@ -50,7 +50,7 @@ export class Reader implements View {
     return this.#records.get(key)!;
   }
 
-  /** Those of the records that exist. */
+  /** Returns the records that exist among `handles`. */
   async all(kind: string, handles: readonly string[]): Promise<Data[]> {
     return asEntries(await Promise.all(handles.map((handle) => this.get(kind, handle))));
   }
@@ -79,7 +79,7 @@ export class Reader implements View {
     }
     const all = links.flatMap((link) => {
       const referrers = this.#referrers.get(keyOf(link));
-      // To delete on the strength of no answer could leave references behind.
+      // Deleting without knowing the referrers could leave broken references behind.
       if (!referrers) throw new ToolError(`Gramps Web did not say what refers to the ${link.kind} ${link.handle}.`);
       return referrers;
     });
@@ -91,7 +91,7 @@ export class Reader implements View {
     return this.#named.get(kind)!;
   }
 
-  /** Has `get` give this record from now on. */
+  /** Makes `get` return this record from now on. */
   remember(kind: string, record: Data): void {
     this.#records.set(keyOf({ kind, handle: handleOf(record) }), Promise.resolve(record));
   }
@@ -121,13 +121,13 @@ export class Reader implements View {
     try {
       return this.cacheRecords(kind, await this.api.get(`/${kind.plural}/`, query));
     } catch (error) {
-      // It may have failed on what was to be sent along, as it does for a record that is hidden from a guest.
+      // The server may have failed on a related record, as it does on one that is hidden from a guest.
       if (!isCrash(error) || !query["extend"]) throw error;
       return this.fetch(kind, { ...query, extend: undefined, backlinks: undefined });
     }
   }
 
-  /** Keeps the records of an answer, and those that were sent along with them. Gives the former. */
+  /** Caches the records of a response and their related records, and returns the former. */
   cacheRecords(kind: Kind, answer: unknown): Data[] {
     // A record that is hidden or missing comes as an empty object.
     return asEntries([answer].flat())

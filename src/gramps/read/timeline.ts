@@ -10,7 +10,7 @@ import type { Reader } from "./reader.ts";
 
 interface TimelineEntry {
   readonly event: Data;
-  /** Whose it is, or in what role. */
+  /** Whose event it is, or the person's role in it. */
   readonly remark: string;
 }
 

@@ -114,10 +114,10 @@ export function historyTools(tree: Tree): Tool[] {
   ];
 }
 
-/** Two records of one birth are seldom further apart than this many days. */
+/** Two records of the same birth are seldom further apart than this. */
 const SAME_BIRTH_DAYS = 10 * 365;
 
-/** Warns of people with the same surname and first given name, unless their births show that they are others. */
+/** Warns of people with the same surname and first given name, unless their births are far apart. */
 export async function warnOfSimilarPeople(draft: Draft, person: Data, birth: Data | undefined): Promise<void> {
   const { view } = draft;
   const name = asData(person["primary_name"]);

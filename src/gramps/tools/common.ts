@@ -5,7 +5,7 @@ import { findKind, kinds } from "../model/kinds.ts";
 // Repair lets null stand for an argument that is left out when reading or adding, so it stays on in any app.
 const strict = { additionalProperties: false, repair: true, openWorld: false } as const;
 
-/** What every tool that only reads has. */
+/** The settings of every tool that only reads. */
 export const reading = { ...strict, readOnly: true, destructive: false } as const;
 
 // A write that has been sent has to be waited for. Each of its requests has a time-out of its own.

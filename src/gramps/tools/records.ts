@@ -65,7 +65,7 @@ function toolsOfKind(tree: Tree, kind: Kind): Tool[] {
   ];
 }
 
-/** Holds `fields` to the arguments of the kind's own tool, with the same repairs. `render` is told of what is dropped. */
+/** Validates and repairs `fields` as the kind's own tool would. `render` gets a note about dropped values. */
 function check(
   shape: Record<string, z.ZodType>,
   fields: Data,

@@ -44,9 +44,9 @@ export function toChanges(items: readonly Data[]): Change[] {
 const reworded = new Set(["type", "place_type", "media_type", "role", "father_handle", "mother_handle"]);
 
 /**
- * Those of the records that exist, exactly as they are stored. A GET tells which keys a record has, unknown ones too,
- * and gives its simple values and lists of them. A structured query gives the others, but would make a number of the
- * text "12", and cannot reach a key with a full stop in it.
+ * Loads existing records exactly as they are stored, which a raw transaction needs and no single request returns. A GET
+ * shows which keys a record has, unknown ones too, and returns its simple values. A structured query returns the
+ * others, but would turn the text "12" into a number, and cannot reach a key that contains a full stop.
  */
 export async function loadStored(reader: Reader, kind: Kind, handles: readonly string[]): Promise<Data[]> {
   const shown = await reader.all(kind.name, handles);

@@ -10,7 +10,7 @@ import { report } from "./report.ts";
 
 // The API's own DELETE is not used: it ignores another's edit, and leaves references to an enclosing place behind.
 
-/** Deletes a record, what cannot stand without it, and every reference to these. Without `force`, only an unused one. */
+/** Deletes a record, the records that depend on it, and all references to them. A record in use needs `force`. */
 export async function planDelete(draft: Draft, kind: Kind, record: Data, force: boolean): Promise<void> {
   const { view } = draft;
   const handle = handleOf(record);
@@ -35,7 +35,7 @@ export async function planDelete(draft: Draft, kind: Kind, record: Data, force: 
   await warnOfUnused(draft, events);
 }
 
-/** Takes the references to deleted records out of all others. Deletes and gives those that this leaves meaningless. */
+/** Removes all references to deleted records. It deletes and returns the records that are then orphaned. */
 async function detach(draft: Draft, gone: readonly RecordWithKind[]): Promise<RecordWithKind[]> {
   const links = gone.map(({ kind, record }) => ({ kind: kind.name, handle: handleOf(record) }));
   const referrers = await draft.view.referrersOfAll(links);
@@ -62,7 +62,7 @@ function summarise(changes: readonly Change[]): string {
   return joined(", and ", `delete ${deleted.join(", ")}`, updated.length > 0 && `update ${updated.join(", ")}`);
 }
 
-/** Events are evidence, so they stay. But the user should know of those that now belong to nobody. */
+/** Warns of events that no longer belong to anybody. They are not deleted, since they are evidence. */
 async function warnOfUnused(draft: Draft, events: readonly string[]): Promise<void> {
   const existing = await draft.view.load(kindOf("event"), [...new Set(events)], { backlinks: 1 });
   const unused: Link[] = [];

@@ -24,7 +24,7 @@ export class Draft implements Edit {
   readonly #changes = new Map<string, Change>();
   #customTypes: Promise<unknown> | undefined;
 
-  /** `deleted` has the IDs, by kind, that the model may still take for records that are gone. */
+  /** `deleted` has the IDs of deleted records, by kind. They are not reused, since the model may still refer to them. */
   constructor(view: Reader, dateOrder: DateOrder | undefined, deleted: ReadonlyMap<Kind, ReadonlySet<string>>) {
     this.#deleted = deleted;
     this.view = view;
@@ -73,7 +73,7 @@ export class Draft implements Edit {
     return record;
   }
 
-  /** The record that a tool's caller has named, to be changed in place. It may have been found already. */
+  /** Opens the record that a tool's caller named, to be changed in place. Pass `known` if it is already fetched. */
   async target(kind: Kind, reference: string, known?: Data): Promise<Data> {
     const found = known ?? (await find(this.view, kind, reference));
     await this.#refuseSharedId(kind, reference, found);
@@ -97,7 +97,7 @@ export class Draft implements Edit {
     return unique.map((handle) => changeOf(handle)?.now).filter(isData);
   }
 
-  /** Says what a record is to be; undefined deletes it. One that exists has to have been opened. */
+  /** Sets a record's new content, or deletes it if `now` is undefined. An existing record must have been opened. */
   put(kind: Kind, handle: string, now: Data | undefined): void {
     const key = keyOf({ kind: kind.name, handle });
     this.#changes.set(key, { kind, handle, old: this.#changes.get(key)?.old, now });
@@ -109,7 +109,7 @@ export class Draft implements Edit {
     return change !== undefined && !change.now;
   }
 
-  /** The API has a simpler write for that, which gives out IDs itself and which a contributor may use. */
+  /** A draft that only adds can use a simpler endpoint, which assigns IDs itself and which a contributor may use. */
   get isOnlyAdding(): boolean {
     return !this.isUndo && [...this.#changes.values()].every(({ old }) => !old);
   }
@@ -191,7 +191,7 @@ export async function* freeIds(api: Api, kind: Kind): AsyncGenerator<string, nev
     count: true,
   });
   const highest = items.map((item) => idOf(item).slice(1)).find((digits) => /^\d{1,9}$/.test(digits));
-  // Sorted as text, 9999 comes after 10000. The count says where a tree of that size has got to.
+  // Sorted as text, 9999 comes after 10000, so the count of records is a second lower bound.
   for (let next = Math.max(Number(highest ?? -1) + 1, total); ; next += ID_BATCH_SIZE) {
     const numbers = Array.from({ length: ID_BATCH_SIZE }, (_, offset) => `${next + offset}`);
     const ids = numbers.map((number) => kind.prefix + number.padStart(highest?.length ?? 4, "0"));

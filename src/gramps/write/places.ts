@@ -86,7 +86,7 @@ function isReference(text: string): boolean {
   return readId(text) !== undefined || /^(?=.*\d)\w{16,}$/.test(text);
 }
 
-/** By a name, by its ID or handle, or by its ID and name as answers show it. */
+/** Whether `name` is one of a place's names, its ID, its handle, or its ID and name as results show them. */
 function isCalled(place: Data, name: string): boolean {
   const names = [place["name"], ...asEntries(place["alt_names"])].map((entry) => asData(entry)["value"]);
   if ([handleOf(place), idOf(place), `${idOf(place)} ${placeNameOf(place)}`].includes(name)) return true;

@@ -7,7 +7,7 @@ import type { Reader } from "../read/reader.ts";
 import { bullets, excerpt, joined, someBullets } from "../wording.ts";
 import { actionOf, type Change } from "./changes.ts";
 
-/** For each of adding, deleting and updating. */
+/** How many records a report lists for each of adding, deleting and updating. */
 const MAX_RECORDS = 15;
 
 const verbs = {
@@ -44,7 +44,7 @@ async function reportOne(reader: Reader, { kind, handle, old, now }: Change): Pr
   }
 }
 
-/** `old → new`, from shortly before the first difference if they are long. */
+/** Formats a change as `old → new`. Long texts start shortly before their first difference. */
 async function compare(fieldType: FieldType, old: unknown, now: unknown, reader: Reader): Promise<string[]> {
   const [before, after] = await Promise.all([fieldType.show(old, reader), fieldType.show(now, reader)]);
   if (before === after) return ["details changed"];

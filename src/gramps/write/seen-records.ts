@@ -15,7 +15,7 @@ interface SeenField {
   readonly origin: "fetched" | "stored";
 }
 
-/** Records as the model last read or wrote them. A write's own guard covers only the moments of that call. */
+/** Remembers what the model last read or wrote, to detect edits by others between one call and the next. */
 export class SeenRecords {
   /** The known fields of each record, by their keys. */
   readonly #records = new LRUCache<string, Map<string, SeenField>>({ max: MAX_RECORDS });

@@ -17,7 +17,7 @@ export function describingUpload(number: number | undefined): string {
   return `describe an upload${number === undefined ? "" : ` (completes change ${number})`}`;
 }
 
-/** It has to match the whole, since other descriptions end in an ID, which is free text. */
+/** This must match the whole description, since other descriptions end in an ID, which is free text. */
 const DESCRIBING_UPLOAD = /^Assistant: describe an upload \(completes change (\d+)\)$/;
 
 /** Reverses a change in the history: by default, the last one that this writer made and has not undone. */

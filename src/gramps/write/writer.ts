@@ -33,7 +33,7 @@ export class Writer {
     this.#seen = seen;
   }
 
-  /** Has `plan` fill in a draft and name it for the history, saves that, and says what changed. */
+  /** Calls `plan`, which fills in a draft and returns its description. Then it saves the draft and reports the changes. */
   write(signal: AbortSignal, plan: (draft: Draft) => Promise<string>): Promise<string> {
     return this.enqueue("contributor", async () => {
       const draft = this.draft();
@@ -42,7 +42,7 @@ export class Writer {
     });
   }
 
-  /** Two writes at once can lock a SQLite tree until its server is restarted. A job's reads wait too, to be current. */
+  /** Runs jobs one at a time, since two writes at once can lock a SQLite tree until its server is restarted. */
   enqueue(role: "contributor" | "editor", job: () => Promise<string>): Promise<string> {
     const result = this.#queue.then(async () => {
       requireRole((await this.#api.session()).role, role);
@@ -82,7 +82,7 @@ export class Writer {
     return added!;
   }
 
-  /** Waits for a write, and keeps what later writes have to know of it. */
+  /** Waits for a write, and records what later writes need to know about it. */
   async #recordWrite(write: Promise<Data[]>): Promise<Change[]> {
     try {
       const saved = toChanges(await write);
@@ -98,7 +98,7 @@ export class Writer {
     }
   }
 
-  /** The number that the history gave to changes just saved. A write's own answer does not have it. */
+  /** Looks up the history's number for changes that were just saved. The response to a write does not include it. */
   async numberOf(saved: readonly Change[]): Promise<number | undefined> {
     const recent = await history(this.#api, { page: 1, pagesize: 5 }).catch(() => undefined);
     return recent?.entries.find(({ user, items }) => {
@@ -128,7 +128,10 @@ export class Writer {
   }
 }
 
-/** Saves all the changes, or throws a `Conflict` and saves none. Gives the API's account of them. */
+/**
+ * Saves all the changes and returns the API's list of them, or throws a `Conflict` and saves none. A raw transaction is
+ * the API's only write that is atomic and detects another user's edit.
+ */
 export async function transact(api: Api, changes: readonly Change[], message: string): Promise<Data[]> {
   for (const guard of [asGuard, (old: unknown) => old]) {
     const json = changes.map((change) => ({
@@ -143,7 +146,7 @@ export async function transact(api: Api, changes: readonly Change[], message: st
     } catch (error) {
       if (!(error instanceof ApiError) || error.detail !== "Object has changed") throw error;
     }
-    // That wrote nothing. If nothing has changed either, this Gramps compares dates in full and needs no help.
+    // Nothing was written. If no record is stale either, this Gramps compares dates in full, so retry with plain dates.
     await throwIfStale(api, changes);
   }
   throw new Conflict("one of the records");
@@ -162,10 +165,10 @@ async function throwIfStale(api: Api, changes: readonly Change[]): Promise<void>
 }
 
 /**
- * A record as the `old` of a transaction, which the server only compares with what it has.
+ * Prepares a record as the `old` of a transaction, which the server only compares with what it has stored.
  *
- * Gramps takes two dates for equal if either their days or their texts are, so it misses most edits of a date. Each date
- * here has the one of the two that does not matter to it spoiled, which leaves the other to decide.
+ * Gramps treats two dates as equal if either their days or their texts are, so it misses most edits of a date. This
+ * blanks whichever of the two a date does not use, so that the other one decides.
  */
 function asGuard(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(asGuard);

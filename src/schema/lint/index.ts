@@ -22,7 +22,7 @@ import { listRules, toolRules } from "./rules/tool.ts";
 export type { Rule, Severity } from "./rule.ts";
 export { lintTargets, type LintTarget } from "./rule.ts";
 
-/** One way in which a tool, or with `tool` "*" the whole list, troubles a target. */
+/** One problem that a target would have with a tool. `tool` is `"*"` for a problem with the whole list. */
 export interface Finding {
   readonly tool: string;
   readonly target: LintTarget;
@@ -30,12 +30,12 @@ export interface Finding {
   readonly severity: Severity;
   /** A JSON Pointer into the input schema; empty for the root, and for what lies outside the schema. */
   readonly path: string;
-  /** The problem, then the fix. */
+  /** Describes the problem and how to fix it. */
   readonly message: string;
 }
 
 export interface LintOptions {
-  /** By default all of them, and what breaks only a restricted mode is then a warning. */
+  /** The targets to check. The default is all of them, and a problem only for a strict mode is then a warning. */
   readonly target?: LintTarget | readonly LintTarget[] | undefined;
   /** The name under which clients know the server. They add it to each tool's name, which can then be too long. */
   readonly server?: string | undefined;
@@ -44,8 +44,13 @@ export interface LintOptions {
 export const rules: readonly Rule[] = [...toolRules, ...rootRules, ...syntaxRules, ...subsetRules, ...listRules];
 
 /**
- * Reports what providers and clients would refuse or lose. Takes an array of tools, one tool, a `tools/list` result or
- * its JSON-RPC reply, and throws for anything else. A malformed tool is a finding.
+ * Reports what providers and clients would refuse or lose in a list of tools. It takes an array of tools, one tool, a
+ * `tools/list` result or its JSON-RPC reply, and throws for anything else. A malformed tool is a finding.
+ *
+ * @example
+ * for (const { tool, severity, message } of lint(tools, { target: "openai" })) {
+ *   console.log(`${severity} in ${tool}: ${message}`);
+ * }
  */
 export function lint(tools: unknown, given: LintOptions | LintOptions["target"] = {}): Finding[] {
   // A target may stand alone, as it does for `lower`.
@@ -68,7 +73,7 @@ function matchesIn(linted: LintedTool, { tool, location }: Rule, consumer: Consu
   return location ? linted.locations.flatMap((at) => location(at, consumer, linted)) : (tool?.(linted, consumer) ?? []);
 }
 
-/** The findings for one target. Where it stands for several consumers, the gravest speaks for each rule and place. */
+/** Returns the findings for one target. If it stands for several consumers, only the most severe one is reported. */
 function findingsFor(
   tool: string,
   target: LintTarget,

@@ -6,7 +6,7 @@ import { sizeOf, type Path } from "../values.ts";
 
 /** One schema within an input schema, as it was written. */
 export interface SchemaLocation {
-  /** Empty for a boolean schema. */
+  /** The schema, or an empty object for a boolean schema. */
   readonly schema: JsonSchema;
   readonly path: Path;
   readonly boolean: boolean;
@@ -21,12 +21,12 @@ export interface LintedTool {
   readonly name: string | undefined;
   readonly raw: unknown;
   readonly tooLarge: boolean;
-  /** The root first. Empty if there is no input schema that can be walked. */
+  /** Every schema within the input schema, the root first. It is empty if the input schema cannot be walked. */
   readonly locations: readonly SchemaLocation[];
   readonly root: JsonSchema;
   readonly server: string;
   readonly resolve: Resolve;
-  /** It is worked out once, for the first rule that asks. */
+  /** Returns the graph of references, which is built for the first rule that asks. */
   graph(followed: FollowedProperties): Graph;
 }
 
@@ -93,20 +93,20 @@ export function isObjectSchema(schema: JsonSchema): boolean {
 /** Which properties are followed. */
 export type FollowedProperties = "any" | "required";
 
-/** What only shows when references are followed. */
+/** The properties of a schema that show only when its references are followed. */
 export interface Graph {
   /** The schemas whose `$ref` closes a cycle. */
   readonly recursive: ReadonlySet<JsonSchema>;
-  /** Levels of objects and arrays, going round no cycle. */
+  /** How many levels of objects and arrays nest, without following a cycle. */
   readonly depth: number;
 }
 
 const descending = new Set(["properties", "patternProperties", "additionalProperties", "items", "prefixItems"]);
 
-/** `schemas` are all that a document has, its root first. The search has a stack of its own, since a chain of references can be any length. */
+/** Takes all of a document's schemas, the root first. It does not recurse, since references can chain endlessly. */
 export function graphOf(schemas: readonly JsonSchema[], resolve: Resolve, followed: FollowedProperties): Graph {
   const recursive = new Set<JsonSchema>();
-  /** Undefined while a schema is on the stack. */
+  /** A schema's depth is undefined while the schema is on the stack. */
   const depths = new Map<JsonSchema, number | undefined>();
   const stack: { schema: JsonSchema; edges: Edge[]; next: number }[] = [];
   const enter = (schema: JsonSchema): void => {

@@ -15,7 +15,7 @@ export interface Rule {
   /** What it reports. */
   readonly summary: string;
   readonly targets: Readonly<Partial<Record<Consumer, Severity>>>;
-  /** What the rule rests on. None was confirmed against a live provider. */
+  /** The evidence for the rule. None was confirmed against a live provider. */
   readonly source: string;
   readonly fix: string;
   readonly list?: (tools: readonly LintedTool[], consumer: Consumer) => Match[];
@@ -31,12 +31,12 @@ export function warnings(...consumers: readonly Consumer[]): Rule["targets"] {
   return Object.fromEntries(consumers.map((consumer) => [consumer, "warning"]));
 }
 
-/** One hit if the condition holds, and otherwise none. */
+/** Returns one match if the condition holds, and otherwise none. */
 export function when(condition: unknown, path: Path, problem: string): Match[] {
   return condition ? [[path, problem]] : [];
 }
 
-/** A hit for each keyword at a place that passes the test. */
+/** Returns a match for each of a schema's keywords that passes the test. */
 export function eachKeyword(
   { schema, path }: SchemaLocation,
   test: (keyword: string) => unknown,
@@ -47,7 +47,7 @@ export function eachKeyword(
     .map((keyword) => [[...path, keyword], `"${keyword}" ${problem}`]);
 }
 
-/** A hit for each pattern at a place for which `problemOf` gives a problem. */
+/** Returns a match for each of a schema's patterns for which `problemOf` returns a problem. */
 export function eachPattern(
   { schema, path }: SchemaLocation,
   problemOf: (pattern: string) => string | undefined,
@@ -75,7 +75,7 @@ export const providers: readonly Consumer[] = consumers.filter(
   (consumer) => consumer in dialects && consumer !== "flat",
 );
 
-/** Those that take only a subset of JSON Schema. What breaks only them is an error only for someone who asks. */
+/** The consumers that take only a subset of JSON Schema. Their errors are warnings unless they are asked for. */
 export const restricted: readonly Consumer[] = [
   "flat",
   "openai-strict",
@@ -86,7 +86,7 @@ export const restricted: readonly Consumer[] = [
 
 const unrestricted = consumers.filter((consumer) => !restricted.includes(consumer));
 
-/** Whose rules a target is held to. */
+/** Returns the consumers whose rules apply to a target. */
 export function consumersOf(target: LintTarget): readonly Consumer[] {
   if (target === "portable") return unrestricted;
   if (target === "flat") return ["flat", ...unrestricted];

@@ -7,7 +7,7 @@ import type { Mapping } from "./mapping.ts";
 import { disjoint, mergeAll, normalize, withNotes } from "./merge.ts";
 import type { Mention } from "./prose.ts";
 
-/** A node in a dialect's words, and the way back for values, unless they keep their form. */
+/** A node in a dialect, and the mapping that restores its values if they change their form. */
 export interface LoweredNode {
   readonly schema: Node;
   readonly mapping?: Mapping | undefined;
@@ -23,7 +23,7 @@ export interface Context extends Simplified {
   readonly linked: Set<string>;
   /** Counts work that nesting can multiply, and throws when there has been too much. */
   step(cost?: number): void;
-  /** Takes names or constants from the dialect's budget. Takes nothing, and says so, if they do not fit. */
+  /** Takes names or constants from the dialect's budget. If they do not fit, it takes nothing and returns false. */
   spend(kind: "properties" | "enumValues", values: readonly unknown[]): boolean;
 }
 
@@ -154,7 +154,7 @@ function exclusive(anyOf: readonly Node[]): Node {
   return overlap ? withNotes({ anyOf }, "Must match exactly one of the alternatives.") : { anyOf };
 }
 
-/** What generators add although it tells a model nothing. */
+/** Whether a keyword is one that generators add, although it tells a model nothing. */
 function isNoise(keyword: string, value: unknown): boolean {
   switch (keyword) {
     case "minimum":

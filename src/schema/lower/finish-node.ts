@@ -13,9 +13,9 @@ import { phrase } from "./prose.ts";
 const conditions = [...keywordGroups, ["not"], ["allOf"], ["dependentSchemas"], ["propertyNames"], ["contentSchema"]];
 const conditionOf = new Map(conditions.flatMap((group) => group.map((keyword) => [keyword, group] as const)));
 
-/** These count on everything beside them, so they would refuse too much once anything has moved. */
+/** These keywords depend on their siblings, so they would refuse too much once a sibling has moved. */
 const dependsOnSiblings = words("unevaluatedItems unevaluatedProperties");
-/** These speak of a value or its keys in the original's form. */
+/** These keywords describe a value in its original form, so they are wrong once the value is mapped. */
 const aboutOriginalForm = words("default examples example minProperties maxProperties propertyOrdering");
 /** These name keys, which may have been renamed. */
 const aboutKeys = words("dependentRequired dependentSchemas propertyNames");
@@ -94,7 +94,7 @@ function isPlain(node: JsonSchema, dialect: Dialect): boolean {
   );
 }
 
-/** For a dialect without exclusive bounds: the next integer, or else the same bound, inclusive, beside a note. */
+/** Replaces an exclusive bound that the dialect lacks: by the next integer, or by an inclusive bound and a note. */
 function inclusive(node: Node, dialect: Dialect): Node {
   const result: MutableNode = { ...node };
   for (const [keyword, exclusive] of boundPairs) {

@@ -13,10 +13,10 @@ import { legalNames } from "./names.ts";
 import { describeShape } from "./prose.ts";
 import { typesAdmitted, write, writeObject } from "./write.ts";
 
-/** Maps arguments written for a lowered schema back to the original's form. Never throws or changes its input. */
+/** Maps arguments that a model wrote for a lowered schema back to the original. It never throws or changes its input. */
 export type Restore = (args: unknown) => unknown;
 
-/** An input schema as a target takes it. */
+/** An input schema rewritten for a target. Send `schema` to the model, and pass its arguments through `restore`. */
 export interface Lowered {
   readonly schema: JsonSchema;
   readonly restore: Restore;
@@ -30,7 +30,7 @@ export interface ToolDescription {
   readonly outputSchema?: JsonSchema | undefined;
 }
 
-/** A tool as a target takes it. */
+/** A tool rewritten for a target. Send `tool` to the model, and pass its arguments through `restore`. */
 export interface LoweredTool<Tool extends ToolDescription = ToolDescription> {
   readonly tool: Omit<Tool, keyof ToolDescription> & ToolDescription;
   readonly restore: Restore;
@@ -42,9 +42,16 @@ export interface LoweredTool<Tool extends ToolDescription = ToolDescription> {
 export const unchanged: Restore = (args) => args;
 
 /**
- * Rewrites an input schema, or a list of tools, so that `target` takes it. What the target cannot express moves into
- * descriptions, so validate the restored arguments against the original. A lone schema that is too large, or that no
- * object fits, throws; in a list, that is the tool's `error`. Anything that is not JSON Schema, such as zod's, throws.
+ * Rewrites an input schema, or a list of tools, so that a provider accepts it. The default target is `"portable"`.
+ * Constraints that the target cannot express move into descriptions, so validate the restored arguments against the
+ * original schema.
+ *
+ * It throws for anything that is not JSON Schema, such as a zod schema. It also throws for a schema that is too large
+ * or that no object fits; in a list, that becomes the tool's `error` instead.
+ *
+ * @example
+ * const { schema, restore } = lower(tool.inputSchema, "openai-strict");
+ * const args = restore(JSON.parse(toolCall.arguments));
  */
 export function lower<Tool extends ToolDescription>(tools: readonly Tool[], target?: Target): LoweredTool<Tool>[];
 export function lower(schema: JsonSchema, target?: Target): Lowered;
@@ -138,7 +145,7 @@ export function planInput(schema: JsonSchema, dialect: Dialect): LoweredNode {
   return { schema: withDefinitions(written.schema, context), mapping: written.mapping };
 }
 
-/** An output schema in portable words. Results are not mapped, so it admits every value that the original does. */
+/** Lowers an output schema to the portable dialect. Results are not mapped, so it admits all that the original does. */
 export function planOutput(schema: JsonSchema): Node {
   const context = createContext(schema, outputDialect);
   // At depth 0 it would be written as arguments are, with its keys renamed and its conditions in prose.

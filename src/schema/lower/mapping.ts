@@ -14,7 +14,7 @@ export type Mapping =
 
 export interface ObjectMapping {
   readonly kind: "object";
-  /** By listed name. */
+  /** The fields, by the names under which they are listed. */
   readonly fields: ReadonlyMap<string, Field>;
   /** The listed property that holds all undeclared keys, as JSON text. */
   readonly extras?: string | undefined;
@@ -24,7 +24,7 @@ export interface Field {
   /** The original name. */
   readonly name: string;
   readonly mapping?: Mapping | undefined;
-  /** What stands for leaving the property out: null itself, or for a string, the object `{ [absent]: true }`. */
+  /** The value that means "left out". It is null if this is null, and `{ [absent]: true }` if this is a string. */
   readonly absent?: null | string | undefined;
 }
 
@@ -82,7 +82,7 @@ function isAbsent({ absent }: Field, value: unknown): boolean {
 
 type Test = (schema: Node, value: Record<string, unknown>) => boolean;
 
-/** From the weakest sign that an object was written for a schema to the strongest. */
+/** Tests for whether an object was written for a schema, from the weakest to the strongest. */
 const memberTests: readonly Test[] = [
   (schema, value) => Object.keys(value).every((key) => propertyOf(schema, key)?.enum?.includes(value[key]) ?? true),
   (schema, value) => Object.keys(value).every((key) => propertyOf(schema, key)),

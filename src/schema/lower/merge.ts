@@ -3,8 +3,8 @@ import { constrains, keywordGroups, keywords } from "../keywords.ts";
 import { typesOf } from "../tree.ts";
 import { isOneOf, assertSize, jsonTypeFor, distinct, sameJson, typeOf } from "../values.ts";
 
-// The algebra of simple nodes: those with one type at most, and `anyOf` only alone or beside `properties`.
-// Where a result cannot be exact it admits more than its operands, never less.
+// These functions intersect and unite simple nodes. A node is simple if it has at most one type, and has `anyOf` only
+// alone or beside `properties`. A result that cannot be exact admits more values, never fewer.
 
 /** Joins the parts of a description, leaving out repeats. */
 export function joinNotes(...parts: readonly (string | undefined)[]): string | undefined {
@@ -123,7 +123,7 @@ export function normalize(node: Node): Node {
   );
 }
 
-/** Sharing a node's keywords out among alternatives multiplies its size, at every level where it happens. */
+/** Checks a node's size, which multiplies at each level where keywords are copied into a union's members. */
 function bounded(node: Node): Node {
   assertSize(node);
   return node;
@@ -140,7 +140,7 @@ function possibleTypes(node: Node): readonly string[] | undefined {
   return types.length > 1 && types.includes("number") ? types.filter((type) => type !== "integer") : types;
 }
 
-/** The node for one type, without what concerns only others. */
+/** Returns the node for one type, without the keywords that apply only to other types. */
 function narrow(node: Node, type: string): Node {
   const narrowed: MutableNode = node.type === undefined ? { type } : {};
   const kind = jsonTypeFor(type);

@@ -37,7 +37,7 @@ function respell(name: string, { characters, letterFirst }: NameRule): string {
   return letterFirst && !/^[A-Za-z_]/.test(joined) ? `_${joined}` : joined;
 }
 
-/** Six characters of FNV-1a. */
+/** Returns a six-character FNV-1a hash. */
 function hash(text: string): string {
   let state = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) state = Math.imul(state ^ text.charCodeAt(i), 0x01000193);
@@ -49,7 +49,7 @@ export function listedKeys(keys: readonly string[], dialect: Dialect, root: bool
   return dialect.propertyName && (root || dialect.nestedNames) ? legalNames(keys, dialect.propertyName) : keys;
 }
 
-/** Descriptions and error messages go on using the original name, so the model needs to know it. */
+/** Notes a renamed key's original name, since descriptions and error messages still use it. */
 export function withOriginalName(schema: Node, listed: string, name: string): Node {
   return listed === name ? schema : withNotes(schema, `Also called ${JSON.stringify(name)}.`);
 }

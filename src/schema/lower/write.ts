@@ -162,7 +162,7 @@ export function writeObject(source: Node, context: Context, depth: number): Lowe
   return root ? writeRoot(node, context) : finishNode(node, context);
 }
 
-/** Where values keep their form, only the root's keys can have to change. */
+/** Writes the root for a dialect in which values keep their form, so that only its keys may need renaming. */
 function writeRoot(node: MutableNode, context: Context): LoweredNode {
   const properties = node.properties!;
   const names = Object.keys(properties);
@@ -239,8 +239,8 @@ function writeExtras(
 }
 
 /**
- * A required property that can stand for an optional one. Null means "left out", unless null is a value of its own:
- * to many tools that means "clear the field", so leaving it alone needs another spelling.
+ * Turns an optional property into a required one in which null means "left out". If null is already a value of its own,
+ * which to many tools means "clear the field", a marker object means "left out" instead.
  */
 function asRequired(schema: Node): { schema: Node; absent: null | string } {
   const [annotations, constraints] = split(schema);
@@ -262,7 +262,7 @@ function asRequired(schema: Node): { schema: Node; absent: null | string } {
   return { schema: { ...annotations, anyOf: [...members, marker] }, absent };
 }
 
-/** A string that holds the value as JSON, described by a sketch of the schema. */
+/** Lowers a node that the dialect cannot describe to a string of JSON, with the schema in its description. */
 export function asText(node: Node, context: Context): LoweredNode {
   const { title, description, ...rest } = node;
   const types = typesAdmitted(node, context, new Set());
@@ -283,7 +283,7 @@ export function typesAdmitted(node: Node, context: Context, seen: Set<string>): 
   return members?.every((types) => types !== undefined) ? [...new Set(members.flat())] : undefined;
 }
 
-/** An enum of non-empty strings, each the label of one of the node's constants. */
+/** Lowers a node to an enum of non-empty strings, each of which labels one of the node's constants. */
 export function asChoice(node: Node, context: Context): LoweredNode {
   const members = node.anyOf ?? [node];
   const constants = members.flatMap((member) => member.enum!);

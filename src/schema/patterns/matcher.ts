@@ -113,7 +113,11 @@ interface Re2Fragment {
   readonly size: number;
 }
 
-/** Makes a linear-time test for a sequence of terms. Throws an error that says why if there can be none. */
+/**
+ * Compiles terms for RE2JS, which never backtracks, or throws an error that says why that is impossible. RE2JS's own
+ * translation changes what some patterns match, and refuses lookahead, large counts and most property names, so the
+ * translation is done here.
+ */
 export function compileTerms(terms: readonly Term[], flags: string): Test {
   const [first, second, ...rest] = terms;
   if (first === START && isLookahead(second)) {

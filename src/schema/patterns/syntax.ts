@@ -142,7 +142,7 @@ export type Range = readonly [first: number, last: number];
 export const LAST_UNIT = 0xff_ff;
 export const LAST_CODE_POINT = 0x10_ff_ff;
 
-/** Two blocks, so that the last high surrogate and the first low one are never read as a pair. */
+/** The basic plane is split so that the last high surrogate and the first low one are never read as a pair. */
 const BASIC_BLOCKS: readonly Range[] = [
   [0, 0xdb_ff],
   [0xdc_00, LAST_UNIT],

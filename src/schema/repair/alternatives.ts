@@ -5,7 +5,7 @@ import type { Checker, Issue } from "../checker.ts";
 import { constantsOf, typesOf } from "../tree.ts";
 import { jsonTypeFor, typeOf, type Path } from "../values.ts";
 
-/** Schemas that all apply to one value: one way through the unions at a place. */
+/** The schemas that all apply to a value once a member of each union has been chosen. */
 export type Alternative = readonly Node[];
 
 /** Every way in which `value` could satisfy all of `nodes`, with references and conditions followed. */

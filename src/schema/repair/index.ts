@@ -10,12 +10,12 @@ import { repairValue, type Attempt, type Effect, type Repair, type RepairContext
 export type { RepairKind } from "./readings.ts";
 export type { Effect, Repair } from "./walk.ts";
 
-/** A valid value, or why there is none. `path` is a JSON Pointer into the value. */
+/** The result of `repair`: a valid value, or the reason why there is none. `path` is a JSON Pointer into the value. */
 export type RepairResult =
   | { readonly outcome: "unchanged" | "repaired"; readonly value: unknown; readonly changes: readonly Repair[] }
   | { readonly outcome: "refused"; readonly path: string; readonly message: string };
 
-/** What `repair` takes beside the schema and the value. */
+/** The options of `repair`. */
 export interface RepairOptions {
   /** What the call can do: `"write"` and `"destructive"` allow fewer repairs than `"read"`, which is the default. */
   readonly effect?: Effect;
@@ -23,7 +23,7 @@ export interface RepairOptions {
 
 /** The repairs that a schema makes clear, whether or not they are enough. */
 export interface Proposal {
-  /** The very value that was given, if there are no changes. */
+  /** The repaired value. If there are no changes, it is the same object that was given. */
   readonly value: unknown;
   readonly changes: readonly Repair[];
   /** Why a likely repair was not made, as a sentence for the model. */
@@ -56,9 +56,9 @@ export function repairWith(
 }
 
 /**
- * The walk behind `repair`, for a caller that has its own validator. Unlike `repair`, it also respells a key in an
- * object that is valid without it, unless the schema says that it takes other keys, and it reads a large number in
- * text as an exact `Numeral`. Never throws.
+ * Proposes repairs for a caller that validates the result itself. Unlike `repair`, it also respells a key in an object
+ * that is valid without it, unless the schema allows other keys, and it reads a large number in text as an exact
+ * `Numeral`. It never throws.
  */
 export function propose(
   validator: Validator,
@@ -97,7 +97,7 @@ function attempt(context: RepairContext, value: unknown): Attempt {
     checker.resetBudget(value);
     if (!nestsDeeperThan(value, 128)) return repairValue(context, [checker.root], value, []);
   } catch {
-    // Out of steps or stack. Repair is a courtesy, so the value is judged as it came.
+    // The repair ran out of steps or stack, so the value is validated as it was given.
   } finally {
     checker.resetBudget(undefined);
   }

@@ -7,7 +7,7 @@ import type { Alternative } from "./alternatives.ts";
 export class KeyIndex {
   readonly required: ReadonlySet<string>;
   readonly #properties = new Map<string, Node[]>();
-  /** The nodes that speak of keys beside their own properties. */
+  /** The nodes that have rules for keys other than their own `properties`. */
   readonly #general: readonly Node[];
 
   constructor(alternative: Alternative) {
@@ -46,7 +46,7 @@ export class KeyIndex {
     const unknownKeys = Object.keys(value).filter((key) => !this.required.has(key) && !this.describes(key));
     const found = new Map<string, string>();
     if (unknownKeys.length === 0) return found;
-    // Where other keys are welcome, a near miss may be meant as it stands. Only a missing requirement shows otherwise.
+    // If other keys are allowed, a near miss may be intended. It is renamed only if a required key is missing.
     const open = this.#general.some((node) => isOpen({ ...node, patternProperties: undefined }));
     const candidates = uniqueByFold(unknownKeys);
     for (const [folded, name] of uniqueByFold(this.declared)) {

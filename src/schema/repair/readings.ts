@@ -2,7 +2,7 @@ import { digitsOf, isNumeralText, isUnsafe, keepsDigits, mapNumerals, toNumeral 
 import { SEND_QUOTED } from "../numbers.ts";
 import { parseJson, typeOf } from "../values.ts";
 
-/** What a repair did at one place. */
+/** The kind of change that a repair made, such as reading the text `"5"` as a number. */
 export type RepairKind =
   | "text-to-number"
   | "text-to-boolean"
@@ -14,10 +14,10 @@ export type RepairKind =
   | "dropped-empty"
   | "renamed-key";
 
-/** Another way to read a value; or, with `hint`, why the obvious one is not safe. */
+/** Another way to read a value, or a `hint` that says why the obvious way is not safe. */
 export type Interpretation = { readonly kind: RepairKind; readonly value: unknown } | { readonly hint: string };
 
-/** What a place in a schema takes. */
+/** The types and constants that one part of a schema accepts. */
 export interface Expected {
   readonly takes: (type: string) => boolean;
   readonly constants: readonly unknown[];
@@ -68,7 +68,7 @@ function readJson(text: string, numerals: boolean): Interpretation {
   return isPlain ? { kind: "text-to-json", value } : { hint: "The JSON text holds a number that would lose digits." };
 }
 
-/** Whether one value may be taken for a list of one. A blank is no item, and nor is a list in text, however broken. */
+/** Whether a value may be wrapped in a list. A blank may not, nor may text that looks like a list, even a broken one. */
 export function mayWrap(value: unknown): boolean {
   if (typeof value !== "string") return value !== null && value !== undefined && !Array.isArray(value);
   const text = value.trim();

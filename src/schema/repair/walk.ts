@@ -16,7 +16,7 @@ import {
 import { KeyIndex } from "./keys.ts";
 import { INEXACT, mayBeSeveral, mayWrap, readings, type RepairKind } from "./readings.ts";
 
-/** One repair. It holds no argument's value, so it is safe to log. */
+/** One change that `repair` made. It holds no argument's value, so it is safe to log. */
 export interface Repair {
   /** A JSON Pointer into the repaired value. */
   readonly path: string;
@@ -217,7 +217,7 @@ function repairObject(
       if (mayDrop(context, nodes, part)) return { ...attempt, changes: [change(place, kind)] };
       hints.push({ path: place, message: "Send a value, or leave the key out if you mean to give none." });
     }
-    // Only the first fault is told.
+    // Only the first fault is reported, so its message is built once.
     if (nodes.includes(never))
       attempt = { ...attempt, fault: (unknownKey ??= unknownKeyIssue(keys.declared, key, path)) };
     // To a validator, a key that holds undefined is absent.

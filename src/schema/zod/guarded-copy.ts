@@ -26,8 +26,8 @@ const NOT_A_BIGINT = "Expected an integer. Send one above 2^53 as a string of di
 const NOT_A_DATE = "Expected a real date, written as 2026-01-31, or with a time and zone as 2026-01-31T09:30:00Z.";
 
 /**
- * The schema that is really run in place of an author's. Its patterns take linear time, and for input it reads bigints
- * and dates from their JSON forms. The author's own schema is never changed, and the parts that need nothing are shared.
+ * Returns the schema that is run in place of an author's. Its patterns take linear time, and for input it reads bigints
+ * and dates from their JSON forms. The author's schema is never changed, and parts that need no change are shared.
  */
 export function guardedCopy(schema: z.core.$ZodType, isInput: boolean): z.ZodType {
   const copies: Record<Origin, Map<ZodPart, ZodPart | undefined>> = {

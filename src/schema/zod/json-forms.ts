@@ -25,7 +25,7 @@ export function bigintToJson(value: bigint): number | string {
   return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
 }
 
-/** Text comes first, because only text reaches every client exactly. */
+/** Lists a bigint as text or an integer. Text comes first, because only text reaches every client exactly. */
 export function listBigint(schema: z.core.$ZodType, isInput: boolean): { json: JsonSchema; note: string } {
   const lows: bigint[] = [];
   const highs: bigint[] = [];
