@@ -2,8 +2,8 @@ import { defineApp, type App, type Prompt, type Resource, type Tool } from "../i
 import { apiKeys } from "../server/index.ts";
 import { instructions, recordingPrompt, researchPrompts, resourcesOf } from "./guide.ts";
 import { resolveSettings, type GrampsOptions } from "./settings.ts";
-import { compositeTools, historyTools } from "./tools/changes.ts";
-import { findingTools, kinshipTools, mediaTools, overviewTools, referenceTools } from "./tools/read.ts";
+import { changeTools } from "./tools/changes.ts";
+import { readTools } from "./tools/read.ts";
 import { compactTools, recordTools } from "./tools/records.ts";
 import { Tree } from "./tree.ts";
 
@@ -22,16 +22,6 @@ export interface GrampsServices {
   /** Sends a GET under `/api` with the shared login and returns its JSON, as in `get("/people/", { page: 1 })`. */
   readonly get: (path: string, query?: Readonly<Record<string, string | number>>) => Promise<unknown>;
 }
-
-const generalTools = [
-  findingTools,
-  kinshipTools,
-  overviewTools,
-  referenceTools,
-  mediaTools,
-  compositeTools,
-  historyTools,
-];
 
 /** The general tools that the `compact` profile keeps, beside the four of `compactTools`. */
 const keptInCompact = new Set([
@@ -59,7 +49,7 @@ export function gramps(options: GrampsOptions = {}): Gramps {
   const tree = new Tree(resolveSettings(options));
   const { profile, readOnly, apiKey, media } = tree.settings;
 
-  const general = generalTools.flatMap((make) => make(tree));
+  const general = [...readTools(tree), ...changeTools(tree)];
   const tools =
     profile === "compact"
       ? [...general.filter(({ name }) => keptInCompact.has(name!)), ...compactTools(tree)]

@@ -21,11 +21,13 @@ export interface GrampsOptions {
   url?: string;
   /** A user of Gramps Web, whose role decides what the tools can do. */
   username?: string;
+  /** That user's password. */
   password?: string;
   /** Offers no tool that writes, whatever the profile. */
   readOnly?: boolean;
   /** How to read a date such as 3/4/1850. Without it, such a date is refused. */
   dateOrder?: DateOrder;
+  /** Which files the tools may show and upload. */
   media?: MediaOptions;
   /** Which tools are offered: all (`full`, the default), those that only read, or a `compact` set of fifteen. */
   profile?: "full" | "read" | "compact";
@@ -201,7 +203,7 @@ export function valueOf<Value>(
 }
 
 /** Near spellings count too, such as `GRAMPS_READONLY`, because ignoring one would let an assistant write. */
-export function meansReadOnly(name: string): boolean {
+function meansReadOnly(name: string): boolean {
   return /^GRAMPS_.*READ_?ONLY/.test(name) || closest(name, ["GRAMPS_READ_ONLY"]) !== undefined;
 }
 

@@ -28,7 +28,7 @@ export interface ValidArguments extends Accepted {
   readonly problem?: undefined;
 }
 
-export type ParsedArguments = ValidArguments | { readonly problem: string };
+type ParsedArguments = ValidArguments | { readonly problem: string };
 
 interface Options {
   /** The tool's `additionalProperties`. */
@@ -175,7 +175,7 @@ function quoteAll(names: readonly string[]): string {
 
 export type Values = Record<string, unknown>;
 
-export interface Accepted {
+interface Accepted {
   readonly args: Values;
   readonly extra: Values;
   /** The undeclared keys that were given, at any depth, and that the tool does not get. */
@@ -183,10 +183,10 @@ export interface Accepted {
   readonly issues?: undefined;
 }
 
-export type CheckResult = Accepted | { readonly issues: readonly Issue[] };
+type CheckResult = Accepted | { readonly issues: readonly Issue[] };
 
 /** A tool's `additionalProperties`, compiled. */
-export type Additional = false | Compiled | undefined;
+type Additional = false | Compiled | undefined;
 
 const NONE: Values = Object.freeze({});
 const NO_KEYS: readonly string[] = Object.freeze([]);
@@ -194,7 +194,7 @@ const ROOT: Path = Object.freeze([]);
 const MAX_NAMES = 50;
 
 /** Validates a call's arguments and applies the rules for undeclared ones. It repairs nothing. */
-export class ArgumentCheck {
+class ArgumentCheck {
   readonly names: ReadonlySet<string>;
   readonly #declared: DeepCheck;
   /** What happens to an undeclared argument. `pass` leaves it to a schema that takes such keys itself. */
@@ -339,6 +339,6 @@ function listOf(names: ReadonlySet<string>): string {
   return listed.join(", ");
 }
 
-export function pick(values: Values, keys: readonly string[]): Values {
+function pick(values: Values, keys: readonly string[]): Values {
   return Object.fromEntries(keys.map((key) => [key, values[key]]));
 }

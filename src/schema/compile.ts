@@ -70,7 +70,9 @@ class FromLibrary implements Compiled {
     this.#schema = schema;
     this.#side = side;
     this.#validator = validator;
-    this.json = toJsonSchema(standard, side, (part) => void (isCoercing ||= coerces(part)));
+    this.json = toJsonSchema(standard, side, (part) => {
+      isCoercing ||= coerces(part);
+    });
     this.misread = isCoercing && side === "input" ? misreadFinder(standard) : undefined;
   }
 
@@ -151,7 +153,7 @@ export function withExactNumbers(schema: Compiled, relayed = false): Compiled {
  * the value. They are filled in after the check, because generators often declare a default, such as null, that the type
  * forbids. Those of a union's members or of a condition are not, unless the union's only other member is null.
  */
-export function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
+function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
   const resolve = resolverFor(root);
   const known = new Map<unknown, readonly JsonSchema[]>();
 
@@ -175,9 +177,8 @@ export function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
 
   function fillPart(schemas: readonly JsonSchema[], step: string | number, part: unknown): unknown {
     if (typeof part !== "object" || part === null) return part;
-    const own = new Set(
-      schemas.flatMap((schema) => (isPatterned(schema, step) ? [] : unconditionalSchemas(childOf(schema, step)))),
-    );
+    const applying = schemas.filter((schema) => !isPatterned(schema, step));
+    const own = new Set(applying.flatMap((schema) => unconditionalSchemas(childOf(schema, step))));
     return own.size === 0 ? part : fill([...own], part);
   }
 

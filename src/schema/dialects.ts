@@ -21,7 +21,7 @@ export function words(list: string): ReadonlySet<string> {
 }
 
 /** The limits on the total size of one schema. */
-export interface Budget {
+interface Budget {
   readonly properties: number;
   readonly enumValues: number;
   /** The total length of property names, definition names and constants. */

@@ -46,7 +46,7 @@ export function isStandard(value: unknown): value is StandardSchema {
 }
 
 /** What `z.toJSONSchema()` returns is JSON Schema, with a hidden `~standard`. */
-export function isZodsJsonSchema(value: unknown): boolean {
+function isZodsJsonSchema(value: unknown): boolean {
   const isHidden = isRecord(value) && Object.getOwnPropertyDescriptor(value, "~standard")?.enumerable === false;
   return isHidden && isPlainObject(value) && (value["~standard"] as { vendor: string }).vendor === "zod";
 }

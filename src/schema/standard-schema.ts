@@ -15,7 +15,7 @@ import { listZod, type ZodVisitor } from "./zod/listing.ts";
 /** Whether a schema describes a value before its defaults and transforms are applied, or after. */
 export type Side = "input" | "output";
 
-export function isZod(value: unknown): value is z.ZodType {
+function isZod(value: unknown): value is z.ZodType {
   return isStandard(value) && "_zod" in value;
 }
 

@@ -107,7 +107,8 @@ function resourceAt({ byAddress }: Names, address: string): JsonSchema | undefin
 }
 
 function findNames(root: unknown): Names {
-  const [byAddress, byAnchor] = [new Map<string, JsonSchema>(), new Map<unknown, JsonSchema>()];
+  const byAddress = new Map<string, JsonSchema>();
+  const byAnchor = new Map<unknown, JsonSchema>();
   const nodes = new Set<unknown>([root]);
   for (const node of nodes) {
     if (typeof node === "object" && node !== null) for (const child of Object.values(node)) nodes.add(child);

@@ -117,3 +117,9 @@ export function nameOf(path: Path): string {
   const name = path.map((step, i) => (typeof step === "number" ? `[${step}]` : i === 0 ? step : `.${step}`)).join("");
   return name.length > 200 || /\p{Cc}/u.test(name) ? preview(name, 200) : name;
 }
+
+export function addToGroup<Key, Value>(groups: Map<Key, Value[]>, key: Key, value: Value): void {
+  const group = groups.get(key);
+  if (group) group.push(value);
+  else groups.set(key, [value]);
+}

@@ -41,12 +41,13 @@ export class Login {
     const claims = asData(parseJson(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()));
     // The lifetime is counted from now, since the two machines' clocks may differ.
     const lifetime = claims["iat"] && claims["exp"] ? asNumber(claims["exp"]) - asNumber(claims["iat"]) : Infinity;
-    return (this.#session = {
+    this.#session = {
       token,
       treeId: asText(claims["tree"]),
       role: roleOf(claims["permissions"]),
       renewAt: Date.now() + lifetime * 1000 * RENEW_AFTER_FRACTION,
-    });
+    };
+    return this.#session;
   }
 
   /** Returns a new access token, or an empty string if the refresh token is missing or has expired. */
@@ -96,7 +97,7 @@ export type Role = keyof typeof roles;
 const ranks = Object.keys(roles) as Role[];
 
 /** The role that a token's permissions amount to. If the token does not say, it is left to the server to refuse. */
-export function roleOf(permissions: unknown): Role {
+function roleOf(permissions: unknown): Role {
   if (!Array.isArray(permissions)) return "editor";
   return ranks.findLast((role) => roles[role].every((permission) => permissions.includes(permission)))!;
 }

@@ -100,7 +100,8 @@ export async function send(url: string, request: ApiRequest): Promise<ApiRespons
       signal: deadline.signal,
     });
     for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
-      if ((size += chunk.length) > maxBytes && response.ok) break;
+      size += chunk.length;
+      if (size > maxBytes && response.ok) break;
       chunks.push(chunk);
     }
   } catch (error) {

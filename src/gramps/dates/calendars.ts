@@ -1,4 +1,4 @@
-export interface Calendar {
+interface Calendar {
   readonly name: string;
   /** Other ways to name it in a date, in lower case. A single letter counts only in brackets. */
   readonly aliases: readonly string[];
@@ -47,7 +47,9 @@ function hebrewNewYear(year: number): number {
 function hebrew(year: number, month: number, day: number): number {
   const start = hebrewNewYear(year);
   const length = hebrewNewYear(year + 1) - start;
-  const [heshvan, kislev, adar] = [length % 10 === 5 ? 30 : 29, length % 10 === 3 ? 29 : 30, length > 355 ? 30 : 0];
+  const heshvan = length % 10 === 5 ? 30 : 29;
+  const kislev = length % 10 === 3 ? 29 : 30;
+  const adar = length > 355 ? 30 : 0;
   const lengths = [30, heshvan, kislev, 29, 30, adar, 29, 30, 29, 30, 29, 30];
   return lengths.slice(0, month - 1).reduce((sum, days) => sum + days, start) + day - 1;
 }

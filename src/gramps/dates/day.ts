@@ -97,7 +97,9 @@ function readNumbers(text: string, order: DateOrder | undefined, mayHaveShortYea
 
   const yearLast = match(/^(\d\d?)[-/. ] ?(\d\d?)[-/. ] ?(\d{1,4}(?:\/\d{1,4})?)$/);
   if (!yearLast) return undefined;
-  const [first, second, year] = [Number(yearLast[0]), Number(yearLast[1]), yearLast[2]!];
+  const first = Number(yearLast[0]);
+  const second = Number(yearLast[1]);
+  const year = yearLast[2]!;
   // Where only one order makes a date, that is the order, whichever is set.
   if (first > 12 || first === 0 || first === second) return withYear(year, second, first);
   if (second > 12 || second === 0 || order === "MDY") return withYear(year, first, second);

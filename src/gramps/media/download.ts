@@ -8,7 +8,7 @@ import { find } from "../read/find.ts";
 import type { Tree } from "../tree.ts";
 import { checkType, sniff, tooLarge } from "./files.ts";
 
-export interface MediaFile {
+interface MediaFile {
   readonly record: Data;
   /** The record's ID and summary. */
   readonly label: string;
@@ -21,7 +21,8 @@ export const readableImages = new Set(["image/jpeg", "image/png", "image/gif", "
 
 async function download(tree: Tree, reference: string, path: string): Promise<MediaFile> {
   const { media } = tree.settings;
-  const [reader, kind] = [tree.reader(), kindOf("media")];
+  const reader = tree.reader();
+  const kind = kindOf("media");
   const record = await find(reader, kind, reference);
   const id = idOf(record);
   if (record["private"] && !media.allowPrivate) {
@@ -94,8 +95,9 @@ async function loadDecoder(): Promise<Decoder> {
   return library;
 }
 
-export async function avifToJpeg(avif: Uint8Array): Promise<Buffer> {
-  const [library, { encode }] = await Promise.all([(decoder ??= loadDecoder()), import("jpeg-js")]);
+async function avifToJpeg(avif: Uint8Array): Promise<Buffer> {
+  decoder ??= loadDecoder();
+  const [library, { encode }] = await Promise.all([decoder, import("jpeg-js")]);
   const { data, width, height } = await library.default(avif);
   // JPEG has no transparency, and dark writing on a clear ground has to stay legible.
   for (let alpha = 3; alpha < data.length; alpha += 4) {

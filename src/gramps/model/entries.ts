@@ -188,7 +188,8 @@ export const child = entry({
 
 /** How a child belongs to each parent, unless by birth. */
 export function childRelations({ frel, mrel }: Data): string[] {
-  const [father, mother] = [unusual(frel, "Birth"), unusual(mrel, "Birth")];
+  const father = unusual(frel, "Birth");
+  const mother = unusual(mrel, "Birth");
   return father === mother ? [father] : [father && `to father: ${father}`, mother && `to mother: ${mother}`];
 }
 

@@ -46,7 +46,9 @@ function keptIfNull(schema: z.ZodType): z.ZodType {
 /** Writes the arguments into `target`, and touches nothing else in it. */
 export async function writeFields(fields: Fields, args: Data, target: Data, edit: Edit): Promise<void> {
   for (const [name, { key, fieldType, isList, isRequired }] of Object.entries(fields)) {
-    const [whole, added, removed] = [args[name], args[`add_${name}`], args[`remove_${name}`]];
+    const whole = args[name];
+    const added = args[`add_${name}`];
+    const removed = args[`remove_${name}`];
     try {
       if (isRequired && typeof whole === "string" && whole.trim() === "") throw new ToolError("It cannot be empty.");
       // Some clients turn every value into text.
@@ -97,12 +99,7 @@ async function readItem(
   return { fresh, matches };
 }
 
-export async function replaceItems(
-  fieldType: FieldType,
-  inputs: unknown,
-  current: unknown,
-  edit: Edit,
-): Promise<unknown[]> {
+async function replaceItems(fieldType: FieldType, inputs: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
   const readings: ItemInput[] = [];
   for (const input of asList(inputs)) readings.push(await readItem(fieldType, input, asList(current), edit));
 
@@ -135,12 +132,7 @@ export async function replaceItems(
   return items;
 }
 
-export async function addItems(
-  fieldType: FieldType,
-  inputs: unknown,
-  current: unknown,
-  edit: Edit,
-): Promise<unknown[]> {
+async function addItems(fieldType: FieldType, inputs: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
   const items = [...asList(current)];
   for (const input of asList(inputs)) {
     const { fresh, matches } = await readItem(fieldType, input, items, edit);
@@ -157,12 +149,7 @@ function withCitationsOf(old: unknown, edited: unknown): unknown {
   return { ...edited, citation_list: [...new Set([old, edited].flatMap((each) => asList(each["citation_list"])))] };
 }
 
-export async function removeItems(
-  fieldType: FieldType,
-  names: unknown,
-  current: unknown,
-  edit: Edit,
-): Promise<unknown[]> {
+async function removeItems(fieldType: FieldType, names: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
   let items = asList(current);
   for (const name of asList(names)) {
     const named = await findItems(fieldType, name as string, items, edit);

@@ -87,7 +87,8 @@ function wordsIn(value: unknown): number {
 /** Takes out the last place where the words stand whole, unless no surname would be left. */
 function withoutWords(name: string, words: string): string {
   const at = name.lastIndexOf(words);
-  const [before, after] = [name.slice(0, at), name.slice(at + words.length)];
+  const before = name.slice(0, at);
+  const after = name.slice(at + words.length);
   const rest = `${before}${after}`.replace(/ +/g, " ").trim();
   return at >= 0 && /(?:^|[ /])$/.test(before) && /^(?:[ /,]|$)/.test(after) && rest.includes(" ") ? rest : name;
 }

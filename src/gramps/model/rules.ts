@@ -51,7 +51,8 @@ export const eventRule: Rule = async (event, old, edit) => {
 };
 
 export const familyRule: Rule = async (family, old, edit) => {
-  const [parents, children] = [parentsOf(family), childrenOf(family)];
+  const parents = parentsOf(family);
+  const children = childrenOf(family);
   const newParents = parents.filter((parent) => !parentsOf(old).includes(parent));
   const newChildren = children.filter((child) => !childrenOf(old).includes(child));
   const hadMembers = !handleOf(old) || parentsOf(old).length + childrenOf(old).length > 0;

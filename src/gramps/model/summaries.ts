@@ -8,7 +8,7 @@ import { formatName } from "./names.ts";
 import { typeName } from "./types.ts";
 import { reference } from "./values.ts";
 
-export type Vital = "birth" | "death";
+type Vital = "birth" | "death";
 
 export function vitalEvent(person: Data, which: Vital, view: View): Promise<Data | undefined> {
   return view.get("event", asHandle(asList(person["event_ref_list"])[Number(person[`${which}_ref_index`] ?? -1)]));

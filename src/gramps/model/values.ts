@@ -144,13 +144,15 @@ export const styledText: FieldType<string> = {
 
 /** Maps a range of one text onto its edited version. Gramps counts code points. */
 function rangeMapper(oldText: string, newText: string): (range: number[]) => number[] | undefined {
-  const [before, after] = [Array.from(oldText), Array.from(newText)];
+  const before = Array.from(oldText);
+  const after = Array.from(newText);
   const shortest = Math.min(before.length, after.length);
   let head = 0;
   while (head < shortest && before[head] === after[head]) head++;
   let tail = 0;
   while (tail < shortest - head && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
-  const [editEnd, growth] = [before.length - tail, after.length - before.length];
+  const editEnd = before.length - tail;
+  const growth = after.length - before.length;
 
   return ([start = 0, end = 0]) => {
     if (end <= head || oldText === newText) return [start, end];

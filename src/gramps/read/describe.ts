@@ -54,7 +54,10 @@ export async function describeEvidence(reader: Reader, record: Data): Promise<st
   const found = new Map<string, RecordWithKind>();
   const seen = new Set<string>();
   for (let level = [...ownFamilies, ...linksIn(record).filter(isEvidence)]; level.length > 0;) {
-    const fresh = level.filter((link) => !seen.has(keyOf(link)) && seen.add(keyOf(link)));
+    const fresh = [...new Map(level.map((link) => [keyOf(link), link])).values()].filter(
+      (link) => !seen.has(keyOf(link)),
+    );
+    for (const link of fresh) seen.add(keyOf(link));
     const records = await Promise.all(fresh.map(({ kind, handle }) => reader.get(kind, handle)));
     for (const [index, link] of fresh.entries()) {
       if (records[index]) found.set(keyOf(link), { kind: kindOf(link.kind), record: records[index] });

@@ -9,7 +9,7 @@ import type { Reader } from "./reader.ts";
 /** No generation is started past this many people. */
 const MAX_PEOPLE = 500;
 
-export type Direction = "ancestors" | "descendants";
+type Direction = "ancestors" | "descendants";
 
 interface Traversal {
   readonly familyKey: string;

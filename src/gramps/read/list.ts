@@ -13,7 +13,7 @@ import { isCrash, type Reader } from "./reader.ts";
 
 export type Paging = { page: number; pagesize: number };
 
-export interface ListOptions extends Paging {
+interface ListOptions extends Paging {
   sort?: string;
   type?: string;
   tag?: string;
@@ -41,7 +41,8 @@ export async function list(reader: Reader, kind: Kind, options: ListOptions, ord
   let remark = "";
   try {
     const found = await fetchPage({ sort: sort && checkSort(kind, sort), extend: kind.extend });
-    [records, total] = [reader.cacheRecords(kind, found.items), found.total];
+    records = reader.cacheRecords(kind, found.items);
+    total = found.total;
   } catch (error) {
     if (gql && error instanceof ApiError && error.status === 422) {
       const example = 'gender = 1 and primary_name.first_name ~ "Ann"';
@@ -50,7 +51,8 @@ export async function list(reader: Reader, kind: Kind, options: ListOptions, ord
     if (!isCrash(error)) throw error;
     // Ask for as little as possible, and then for the records in a way that gets round the damaged one.
     const found = await fetchPage({ keys: "handle" });
-    [records, total] = [await reader.all(kind.name, found.items.map(handleOf)), found.total];
+    records = await reader.all(kind.name, found.items.map(handleOf));
+    total = found.total;
     remark = `Gramps Web failed on a damaged record, so this page ${sort ? "is not sorted" : "may lack it"}.`;
   }
 

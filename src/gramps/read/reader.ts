@@ -152,7 +152,8 @@ export class Reader implements View {
         this.#batches.delete(kind.name);
         return this.load(kind, handles, { extend: kind.extend });
       });
-      this.#batches.set(kind.name, (batch = { handles, loaded }));
+      batch = { handles, loaded };
+      this.#batches.set(kind.name, batch);
     }
     batch.handles.push(handle);
     return (await batch.loaded).find((record) => handleOf(record) === handle);

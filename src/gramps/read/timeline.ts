@@ -1,4 +1,4 @@
-import { asData, asHandle, asHandles, asList, handleOf, idOf, type Data } from "../data.ts";
+import { asData, asEntries, asHandle, asHandles, asList, handleOf, idOf, type Data } from "../data.ts";
 import { formatDate, isCertain, sortValueOf, toGregorian } from "../dates/date.ts";
 import { kindOf } from "../model/kinds.ts";
 import { childrenOf, nameOf, parentsOf, vitalEvent } from "../model/summaries.ts";
@@ -31,9 +31,8 @@ async function eventsOf(reader: Reader, owner: Data, whose = ""): Promise<Timeli
 async function vitalsOf(reader: Reader, handles: readonly string[], relation: string): Promise<TimelineEntry[]> {
   const moments = (await reader.all("person", handles)).map(async (person) => {
     const events = await Promise.all([vitalEvent(person, "birth", reader), vitalEvent(person, "death", reader)]);
-    return events.flatMap((event) =>
-      event ? [{ event, remark: `${relation} ${idOf(person)} ${nameOf(person)}` }] : [],
-    );
+    const remark = `${relation} ${idOf(person)} ${nameOf(person)}`;
+    return asEntries(events).map((event) => ({ event, remark }));
   });
   return (await Promise.all(moments)).flat();
 }
@@ -76,7 +75,8 @@ export async function familyTimeline(reader: Reader, family: Data): Promise<stri
 
 function ageAt(birth: Data | undefined, event: Data): string {
   if (!whenOf(birth) || whenOf(event) < whenOf(birth)) return "";
-  const [born, then] = [toGregorian(whenOf(birth)), toGregorian(whenOf(event))];
+  const born = toGregorian(whenOf(birth));
+  const then = toGregorian(whenOf(event));
   const isExact = [birth!, event].every(({ date }) => isCertain(date) && asList(asData(date)["dateval"])[0]);
   const beforeBirthday = isExact && (then[1] - born[1] || then[2] - born[2]) < 0;
   return `age ${isExact ? "" : "about "}${then[0] - born[0] - (beforeBirthday ? 1 : 0)}`;
@@ -88,9 +88,9 @@ async function render(
   moments: TimelineEntry[],
   age: (event: Data) => string,
 ): Promise<string> {
-  const seen = new Set<string>();
-  const lines = moments
-    .filter(({ event }) => !seen.has(handleOf(event)) && seen.add(handleOf(event)))
+  const byEvent = new Map<string, TimelineEntry>();
+  for (const moment of moments) if (!byEvent.has(handleOf(moment.event))) byEvent.set(handleOf(moment.event), moment);
+  const lines = [...byEvent.values()]
     .toSorted((one, other) => (whenOf(one.event) || Number.MAX_VALUE) - (whenOf(other.event) || Number.MAX_VALUE))
     .map(async ({ event, remark }) => {
       reader.noteShown(kindOf("event"), event, "summary");

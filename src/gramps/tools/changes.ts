@@ -22,8 +22,11 @@ const PLACES =
   'A place is an ID, or names from the inside out such as "Leeds, Yorkshire, England". ' +
   "Existing places are reused and missing ones are added.";
 
-export function compositeTools({ writer }: Tree): Tool[] {
-  const [person, event] = [createArguments(kindOf("person")), createArguments(kindOf("event"))];
+/** The tools that change several records in one draft, and those for the history of changes. */
+export function changeTools(tree: Tree): Tool[] {
+  const { writer } = tree;
+  const person = createArguments(kindOf("person"));
+  const event = createArguments(kindOf("event"));
   return [
     tool({
       ...adding,
@@ -47,7 +50,7 @@ export function compositeTools({ writer }: Tree): Tool[] {
           };
           const birth = await vital("Birth", args.birth_date, args.birth_place);
           const death = await vital("Death", args.death_date, args.death_place);
-          const events = [birth, death].flatMap((each) => (each ? handleOf(each) : []));
+          const events = [birth, death].filter((each) => each !== undefined).map(handleOf);
           const added = await draft.create("person", { name: args.name, gender: args.gender, events });
 
           await warnOfSimilarPeople(draft, added, birth);
@@ -88,11 +91,6 @@ export function compositeTools({ writer }: Tree): Tool[] {
           return `add an event to ${idOf(owner)}`;
         }),
     }),
-  ];
-}
-
-export function historyTools(tree: Tree): Tool[] {
-  return [
     tool({
       ...reading,
       name: "get_recent_changes",
@@ -118,7 +116,7 @@ export function historyTools(tree: Tree): Tool[] {
 const SAME_BIRTH_DAYS = 10 * 365;
 
 /** Warns of people with the same surname and first given name, unless their births are far apart. */
-export async function warnOfSimilarPeople(draft: Draft, person: Data, birth: Data | undefined): Promise<void> {
+async function warnOfSimilarPeople(draft: Draft, person: Data, birth: Data | undefined): Promise<void> {
   const { view } = draft;
   const name = asData(person["primary_name"]);
   const surname = asText(primarySurname(name["surname_list"])?.["surname"]);
@@ -145,7 +143,7 @@ export async function warnOfSimilarPeople(draft: Draft, person: Data, birth: Dat
 }
 
 /** Warns of a second birth or death, and of a second event of one type on one date. */
-export async function warnOfSimilarEvents(draft: Draft, person: Data, event: Data): Promise<void> {
+async function warnOfSimilarEvents(draft: Draft, person: Data, event: Data): Promise<void> {
   const type = typeName(event["type"]);
   const happensOnce = type === "Birth" || type === "Death";
   const likely = (await draft.view.all("event", asHandles(person["event_ref_list"]))).filter(

@@ -17,7 +17,15 @@ import type { Tree } from "../tree.ts";
 import { joined } from "../wording.ts";
 import { handle, kind, paging, reading } from "./common.ts";
 
-export function findingTools(tree: Tree): Tool[] {
+const dateOrder = z.preprocess(
+  (input) => (typeof input === "string" && toDateOrder(input)) || input,
+  z.enum(["DMY", "MDY", "YMD"]),
+);
+
+/** The tools that only read, apart from those for one kind of record. */
+export function readTools(tree: Tree): Tool[] {
+  const person = kindOf("person");
+  const family = kindOf("family");
   return [
     tool({
       ...reading,
@@ -71,12 +79,6 @@ export function findingTools(tree: Tree): Tool[] {
       args: { gramps_id: z.string().trim().min(1).max(200).describe("Such as I0001 or F0023") },
       execute: (args) => getRecordById(tree, args.gramps_id),
     }),
-  ];
-}
-
-export function kinshipTools(tree: Tree): Tool[] {
-  const [person, family] = [kindOf("person"), kindOf("family")];
-  return [
     ...(["ancestors", "descendants"] as const).map((direction) =>
       tool({
         ...reading,
@@ -129,11 +131,6 @@ export function kinshipTools(tree: Tree): Tool[] {
         return familyTimeline(reader, await find(reader, family, args.handle, { extend: "all" }));
       },
     }),
-  ];
-}
-
-export function overviewTools(tree: Tree): Tool[] {
-  return [
     tool({
       ...reading,
       name: "get_tree_stats",
@@ -148,16 +145,6 @@ export function overviewTools(tree: Tree): Tool[] {
       description: "List the records that are bookmarked in Gramps.",
       execute: () => bookmarks(tree.reader()),
     }),
-  ];
-}
-
-const dateOrder = z.preprocess(
-  (input) => (typeof input === "string" && toDateOrder(input)) || input,
-  z.enum(["DMY", "MDY", "YMD"]),
-);
-
-export function referenceTools(tree: Tree): Tool[] {
-  return [
     // Many clients do not let a model read a resource.
     tool({
       ...reading,
@@ -199,19 +186,6 @@ export function referenceTools(tree: Tree): Tool[] {
         return { reading: inWords(parsed), date: parsed.date };
       },
     }),
-  ];
-}
-
-function inWords({ date, warning = "" }: ParsedDate): string {
-  if (date.modifier === modifiers.text) return warning;
-  const [iso, words] = [formatDate(date), formatDate(date, "words")];
-  if (!words) return "No date.";
-  const sentence = `Read as ${joined(", shown in Gramps as ", words, iso !== words && iso)}`;
-  return joined(" ", sentence.replace(/\.?$/, "."), warning);
-}
-
-export function mediaTools(tree: Tree): Tool[] {
-  return [
     tool({
       ...reading,
       name: "get_media_thumbnail",
@@ -241,4 +215,13 @@ export function mediaTools(tree: Tree): Tool[] {
       },
     }),
   ];
+}
+
+function inWords({ date, warning = "" }: ParsedDate): string {
+  if (date.modifier === modifiers.text) return warning;
+  const iso = formatDate(date);
+  const words = formatDate(date, "words");
+  if (!words) return "No date.";
+  const sentence = `Read as ${joined(", shown in Gramps as ", words, iso !== words && iso)}`;
+  return joined(" ", sentence.replace(/\.?$/, "."), warning);
 }

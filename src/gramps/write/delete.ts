@@ -58,7 +58,8 @@ function summarise(changes: readonly Change[]): string {
       const { length } = chosen.filter((change) => change.kind === kind);
       return length > 0 ? `${length} ${length === 1 ? kind.name : kind.plural}` : [];
     });
-  const [deleted, updated] = [count(changes.filter(({ now }) => !now)), count(changes.filter(({ now }) => now))];
+  const deleted = count(changes.filter(({ now }) => !now));
+  const updated = count(changes.filter(({ now }) => now));
   return joined(", and ", `delete ${deleted.join(", ")}`, updated.length > 0 && `update ${updated.join(", ")}`);
 }
 

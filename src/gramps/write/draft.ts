@@ -47,7 +47,10 @@ export class Draft implements Edit {
   }
 
   type(list: TypeList, text: string): Promise<Data> {
-    return toType(list, text, () => (this.#customTypes ??= this.view.api.get("/types/custom/")));
+    return toType(list, text, () => {
+      this.#customTypes ??= this.view.api.get("/types/custom/");
+      return this.#customTypes;
+    });
   }
 
   date(text: string): Data {
@@ -90,7 +93,8 @@ export class Draft implements Edit {
     const changeOf = (handle: string): Change | undefined => this.#changes.get(keyOf({ kind: name, handle }));
     const unopened = unique.filter((handle) => !changeOf(handle));
     for (const old of await loadStored(this.view, kind, unopened)) {
-      const [handle, now] = [handleOf(old), structuredClone(old)];
+      const handle = handleOf(old);
+      const now = structuredClone(old);
       this.#changes.set(keyOf({ kind: name, handle }), { kind, handle, old, now });
       this.view.remember(name, now);
     }
@@ -140,9 +144,10 @@ export class Draft implements Edit {
   /** No two records of a kind may share a Gramps ID. */
   async #assignIds(kind: Kind, changes: readonly Change[]): Promise<void> {
     const { api } = this.view;
-    const renamed = changes.flatMap(({ kind: its, old, now }) =>
-      its === kind && kind.prefix && now && (!old || now["gramps_id"] !== old["gramps_id"]) ? [now] : [],
-    );
+    const renamed = changes
+      .filter((change) => change.kind === kind && kind.prefix)
+      .filter(({ old, now }) => now && (!old || now["gramps_id"] !== old["gramps_id"]))
+      .map(({ now }) => now!);
     const wanted = renamed.map((record) => asText(record["gramps_id"])).filter(Boolean);
     for (const { id, handle } of await holdersOf(api, kind, wanted)) {
       if (!this.isUndo) throw new ToolError(`The ID ${id} is taken by ${await this.view.label(kind.name, handle)}.`);
@@ -172,17 +177,13 @@ function refuseBrokenText(_key: string, value: unknown): unknown {
 const ID_BATCH_SIZE = 100;
 
 /** The records that have any of these Gramps IDs. A look-up by ID would show only one of two that share it. */
-export async function holdersOf(
-  api: Api,
-  kind: Kind,
-  ids: readonly string[],
-): Promise<{ id: string; handle: string }[]> {
+async function holdersOf(api: Api, kind: Kind, ids: readonly string[]): Promise<{ id: string; handle: string }[]> {
   const rows = await api.selectAmong(kind.plural, ["handle", "gramps_id"], "gramps_id", ids);
   return rows.map((row) => ({ id: idOf(row), handle: handleOf(row) }));
 }
 
 /** Gramps IDs that are not in use, after the highest that is. A raw transaction does not make its own. */
-export async function* freeIds(api: Api, kind: Kind): AsyncGenerator<string, never> {
+async function* freeIds(api: Api, kind: Kind): AsyncGenerator<string, never> {
   const { items, total } = await api.select(kind.plural, {
     select: ["gramps_id"],
     where: [{ column: "gramps_id", op: "like", value: `${kind.prefix}%` }],

@@ -24,7 +24,8 @@ export class PlaceResolver {
         .map((name) => name.trim())
         .filter(Boolean) ?? [];
     if (!text || names.length === 0) return undefined;
-    const [{ view }, kind] = [this.#draft, kindOf("place")];
+    const { view } = this.#draft;
+    const kind = kindOf("place");
     const named =
       names.length === 1 ? await (isReference(names[0]!) ? find : lookUp)(view, kind, names[0]!) : undefined;
     if (named) return handleOf(named);

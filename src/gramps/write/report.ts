@@ -55,7 +55,8 @@ async function compare(fieldType: FieldType, old: unknown, now: unknown, reader:
 }
 
 async function compareLists(fieldType: FieldType, old: unknown, now: unknown, reader: Reader): Promise<string[]> {
-  const [before, after] = [asList(old), asList(now)];
+  const before = asList(old);
+  const after = asList(now);
   const has = (items: unknown[], item: unknown): boolean => items.some((other) => isSameItem(fieldType, item, other));
   const say = async (verb: string, item: unknown): Promise<string> =>
     `${verb} ${(await fieldType.show(item, reader)).split("\n")[0]}`;

@@ -132,7 +132,7 @@ export class Writer {
  * Saves all the changes and returns the API's list of them, or throws a `Conflict` and saves none. A raw transaction is
  * the API's only write that is atomic and detects another user's edit.
  */
-export async function transact(api: Api, changes: readonly Change[], message: string): Promise<Data[]> {
+async function transact(api: Api, changes: readonly Change[], message: string): Promise<Data[]> {
   for (const guard of [asGuard, (old: unknown) => old]) {
     const json = changes.map((change) => ({
       type: actionOf(change),

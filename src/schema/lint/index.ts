@@ -34,6 +34,7 @@ export interface Finding {
   readonly message: string;
 }
 
+/** The options of `lint`. */
 export interface LintOptions {
   /** The targets to check. The default is all of them, and a problem only for a strict mode is then a warning. */
   readonly target?: LintTarget | readonly LintTarget[] | undefined;

@@ -50,7 +50,8 @@ export function labelOf(raw: unknown, index: number): string {
 }
 
 export function toLintedTool(raw: unknown, index: number, server: string): LintedTool {
-  const [name, input] = [getOwn(raw, "name"), getOwn(raw, "inputSchema")];
+  const name = getOwn(raw, "name");
+  const input = getOwn(raw, "inputSchema");
   const tooLarge = [input, getOwn(raw, "outputSchema")].some((schema) => sizeOf(schema) === Infinity);
   const locations: SchemaLocation[] =
     isRecord(input) && !tooLarge ? [{ schema: input, path: [], boolean: false, under: undefined }] : [];
@@ -91,10 +92,10 @@ export function isObjectSchema(schema: JsonSchema): boolean {
 }
 
 /** Which properties are followed. */
-export type FollowedProperties = "any" | "required";
+type FollowedProperties = "any" | "required";
 
 /** The properties of a schema that show only when its references are followed. */
-export interface Graph {
+interface Graph {
   /** The schemas whose `$ref` closes a cycle. */
   readonly recursive: ReadonlySet<JsonSchema>;
   /** How many levels of objects and arrays nest, without following a cycle. */
@@ -104,7 +105,7 @@ export interface Graph {
 const descending = new Set(["properties", "patternProperties", "additionalProperties", "items", "prefixItems"]);
 
 /** Takes all of a document's schemas, the root first. It does not recurse, since references can chain endlessly. */
-export function graphOf(schemas: readonly JsonSchema[], resolve: Resolve, followed: FollowedProperties): Graph {
+function graphOf(schemas: readonly JsonSchema[], resolve: Resolve, followed: FollowedProperties): Graph {
   const recursive = new Set<JsonSchema>();
   /** A schema's depth is undefined while the schema is on the stack. */
   const depths = new Map<JsonSchema, number | undefined>();

@@ -4,6 +4,7 @@ import { ownPatterns } from "../patterns/json-schema.ts";
 import type { Path } from "../values.ts";
 import type { SchemaLocation, LintedTool } from "./linted-tool.ts";
 
+/** An `error` means that the target refuses the tool, and a `warning` that it may lose or misread part of it. */
 export type Severity = "error" | "warning";
 
 /** What a rule found, and where in the input schema. */
@@ -64,6 +65,7 @@ export const clients = ["mcp-sdk", "claude-code", "cursor", "vscode", "codex", "
 /** Everything that tools can be judged against: each target of lowering, and the clients. */
 export const lintTargets: readonly LintTarget[] = [...targets, ...clients];
 
+/** A provider's dialect or an MCP client, against which `lint` can check tools. */
 export type LintTarget = (typeof targets)[number] | (typeof clients)[number];
 
 /** A target with rules of its own. `portable` and `raw` only stand for others. */

@@ -61,7 +61,7 @@ export function createContext(schema: JsonSchema, dialect: Dialect): Context {
 /** How many JSON values inlining may add to one schema, and how deep it may reach. Past that, references stay. */
 const inlining = { values: 10_000, depth: 48 };
 
-export interface Simplified {
+interface Simplified {
   readonly root: Node;
   /** What a `$ref` that is left in the tree stands for. */
   readonly definition: (ref: string) => Node;

@@ -41,7 +41,7 @@ export function finishNode(source: Node, context: Context, mapping?: Mapping, ro
   return { schema: withNotes(schema, notes.filter(Boolean).join(" ")), mapping };
 }
 
-export function hasKeyword(dialect: Dialect, keyword: string): boolean {
+function hasKeyword(dialect: Dialect, keyword: string): boolean {
   return (dialect.keywords?.has(keyword) ?? true) && !dialect.refused?.has(keyword);
 }
 

@@ -1,5 +1,5 @@
 import { isNever, isOpen, mapValues, never, propertyOf, type MutableNode, type Node } from "../bundle.ts";
-import { sameJson } from "../values.ts";
+import { addToGroup, sameJson } from "../values.ts";
 import type { Context } from "./context.ts";
 import { intersect, unionOf, withNotes } from "./merge.ts";
 import { describeShape } from "./prose.ts";
@@ -19,8 +19,7 @@ export function flatten(node: Node, context: Context, seen = new Set<string>()):
   const openMembers = members.filter(isOpen).length;
   const declarers = new Map<string, Node[]>();
   for (const member of members) {
-    for (const key of Object.keys(member.properties ?? {}))
-      if (!declarers.get(key)?.push(member)) declarers.set(key, [member]);
+    for (const key of Object.keys(member.properties ?? {})) addToGroup(declarers, key, member);
   }
   for (const [key, declaring] of declarers) {
     // A member that is silent on a key leaves it free, but only counts if the key is part of that alternative.

@@ -31,8 +31,8 @@ export interface ToolDescription {
 }
 
 /** A tool rewritten for a target. Send `tool` to the model, and pass its arguments through `restore`. */
-export interface LoweredTool<Tool extends ToolDescription = ToolDescription> {
-  readonly tool: Omit<Tool, keyof ToolDescription> & ToolDescription;
+export interface LoweredTool<GivenTool extends ToolDescription = ToolDescription> {
+  readonly tool: Omit<GivenTool, keyof ToolDescription> & ToolDescription;
   readonly restore: Restore;
   /** Why a schema was refused. The tool is then listed as taking any arguments, or without its output schema. */
   readonly error?: string;
@@ -53,7 +53,10 @@ export const unchanged: Restore = (args) => args;
  * const { schema, restore } = lower(tool.inputSchema, "openai-strict");
  * const args = restore(JSON.parse(toolCall.arguments));
  */
-export function lower<Tool extends ToolDescription>(tools: readonly Tool[], target?: Target): LoweredTool<Tool>[];
+export function lower<GivenTool extends ToolDescription>(
+  tools: readonly GivenTool[],
+  target?: Target,
+): LoweredTool<GivenTool>[];
 export function lower(schema: JsonSchema, target?: Target): Lowered;
 export function lower(
   input: JsonSchema | readonly ToolDescription[],
@@ -80,17 +83,17 @@ function withNativeNumbers<Result extends { readonly restore: Restore }>(lowered
 }
 
 /** Lowers each tool, in order, under a legal name that no other has. One bad schema never fails the list. */
-export function lowerTools<Tool extends ToolDescription>(
-  tools: readonly Tool[],
+export function lowerTools<GivenTool extends ToolDescription>(
+  tools: readonly GivenTool[],
   target: Target = "portable",
-): LoweredTool<Tool>[] {
+): LoweredTool<GivenTool>[] {
   if (target === "raw") return tools.map((tool) => ({ tool, restore: unchanged }));
   const dialect = dialectOf(target);
   const names = legalNames(
     tools.map(({ name }) => name),
     dialect.toolName,
   );
-  return tools.map((tool, i) => lowerTool(tool, names[i]!, dialect) as LoweredTool<Tool>);
+  return tools.map((tool, i) => lowerTool(tool, names[i]!, dialect) as LoweredTool<GivenTool>);
 }
 
 function dialectOf(target: Exclude<Target, "raw">): Dialect {
@@ -146,7 +149,7 @@ export function planInput(schema: JsonSchema, dialect: Dialect): LoweredNode {
 }
 
 /** Lowers an output schema to the portable dialect. Results are not mapped, so it admits all that the original does. */
-export function planOutput(schema: JsonSchema): Node {
+function planOutput(schema: JsonSchema): Node {
   const context = createContext(schema, outputDialect);
   // At depth 0 it would be written as arguments are, with its keys renamed and its conditions in prose.
   const written = withDefinitions(write(context.root, context, 1).schema, context);

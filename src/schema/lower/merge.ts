@@ -1,7 +1,7 @@
 import { isNever, never, propertyOf, type MutableNode, type Node } from "../bundle.ts";
 import { constrains, keywordGroups, keywords } from "../keywords.ts";
 import { typesOf } from "../tree.ts";
-import { isOneOf, assertSize, jsonTypeFor, distinct, sameJson, typeOf } from "../values.ts";
+import { addToGroup, assertSize, distinct, isOneOf, jsonTypeFor, sameJson, typeOf } from "../values.ts";
 
 // These functions intersect and unite simple nodes. A node is simple if it has at most one type, and has `anyOf` only
 // alone or beside `properties`. A result that cannot be exact admits more values, never fewer.
@@ -36,7 +36,8 @@ export function merge(a: Node, b: Node): Node {
   const apart = keywordGroups.filter((group) => group.some((keyword) => keyword in a)).flat();
   if (a.prefixItems && b.prefixItems) apart.push("prefixItems", "items");
   for (const keyword of Object.keys(b)) {
-    const [ours, theirs] = [a[keyword], b[keyword]];
+    const ours = a[keyword];
+    const theirs = b[keyword];
     if (apart.includes(keyword)) clashing[keyword] = theirs;
     else if (ours === undefined) merged[keyword] = theirs;
     else if (!sameJson(ours, theirs)) {
@@ -75,7 +76,8 @@ function combine(keyword: string, a: Node, b: Node): unknown {
     case "items":
       return intersect(a.items!, b.items!);
     case "additionalProperties": {
-      const [ours, theirs] = [a[keyword]!, b[keyword]!];
+      const ours = a[keyword]!;
+      const theirs = b[keyword]!;
       if (typeof ours === "boolean") return ours && theirs;
       return typeof theirs === "boolean" ? theirs && ours : intersect(ours, theirs);
     }
@@ -172,7 +174,7 @@ export function unionOf(members: readonly Node[], annotations: Node = {}): Node 
   );
   const constants = new Map<unknown, Node[]>();
   for (const member of flat.filter(isConstant)) {
-    if (!constants.get(member.type)?.push(member)) constants.set(member.type, [member]);
+    addToGroup(constants, member.type, member);
   }
   const anyOf = flat.flatMap((member) => {
     const group = isConstant(member) ? constants.get(member.type)! : [];
@@ -201,7 +203,8 @@ export function disjoint(a: Node, b: Node): boolean {
   if (a.enum && b.enum) return !a.enum.some(isOneOf(b.enum));
   const excludes = (one: Node, other: Node): boolean =>
     (one.required ?? []).some((key) => {
-      const [ours, theirs] = [propertyOf(one, key), propertyOf(other, key)];
+      const ours = propertyOf(one, key);
+      const theirs = propertyOf(other, key);
       if (!theirs) return other.additionalProperties === false && !other.patternProperties;
       return ours?.enum !== undefined && theirs.enum !== undefined && disjoint(ours, theirs);
     });

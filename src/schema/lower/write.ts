@@ -1,14 +1,14 @@
 import { omitUndefined } from "../../core/json.ts";
 import { definitionName, isNever, isOpen, mapValues, propertyOf, type MutableNode, type Node } from "../bundle.ts";
 import { typesOf } from "../tree.ts";
-import { jsonTypeFor, scalarTypes } from "../values.ts";
+import { addToGroup, jsonTypeFor, scalarTypes } from "../values.ts";
 import type { Context, LoweredNode } from "./context.ts";
 import { finishNode, takesKeyPatterns } from "./finish-node.ts";
 import { flatten } from "./flatten.ts";
 import type { Field, Mapping } from "./mapping.ts";
 import { disjoint, merge, split, unionOf, withNotes } from "./merge.ts";
 import { listedKeys, unusedName, withOriginalName } from "./names.ts";
-import { phrase, describeShape } from "./prose.ts";
+import { describeShape, phrase } from "./prose.ts";
 
 /** Writes a simple node in the context's dialect. `depth` counts the objects and arrays around it. */
 export function write(source: Node, context: Context, depth: number): LoweredNode {
@@ -85,7 +85,7 @@ function withItems(node: Node, context: Context, depth: number): LoweredNode {
   return { schema: withNotes(schema, rest), mapping: written.mapping && { kind: "list", items: written.mapping } };
 }
 
-export function writeUnion(node: Node, context: Context, depth: number): LoweredNode {
+function writeUnion(node: Node, context: Context, depth: number): LoweredNode {
   const { anyOf, ...annotations } = node;
   if (context.dialect.openApi) {
     const nulls = anyOf!.filter(({ type }) => type === "null");
@@ -118,8 +118,7 @@ function byTag(members: readonly LoweredNode[]): (readonly LoweredNode[])[] {
   if (tag === undefined) return [members];
   const groups = new Map<unknown, LoweredNode[]>();
   for (const member of objects) {
-    for (const label of propertyOf(member.schema, tag)!.enum!)
-      if (!groups.get(label)?.push(member)) groups.set(label, [member]);
+    for (const label of propertyOf(member.schema, tag)!.enum!) addToGroup(groups, label, member);
   }
   return [members.filter(({ schema }) => schema.type !== "object"), ...groups.values()];
 }
@@ -181,7 +180,7 @@ function writeRoot(node: MutableNode, context: Context): LoweredNode {
 const extrasName = "additional_properties";
 
 /** Writes an object for a dialect in which a model can send only declared keys. The root comes flattened. */
-export function writeTypedObject(source: Node, context: Context, depth: number): LoweredNode {
+function writeTypedObject(source: Node, context: Context, depth: number): LoweredNode {
   const { dialect } = context;
   const root = depth === 0;
   const node: MutableNode = { ...(root ? source : flatten(source, context)) };
@@ -263,7 +262,7 @@ function asRequired(schema: Node): { schema: Node; absent: null | string } {
 }
 
 /** Lowers a node that the dialect cannot describe to a string of JSON, with the schema in its description. */
-export function asText(node: Node, context: Context): LoweredNode {
+function asText(node: Node, context: Context): LoweredNode {
   const { title, description, ...rest } = node;
   const types = typesAdmitted(node, context, new Set());
   const shape = describeShape(rest, context.mention);
@@ -284,7 +283,7 @@ export function typesAdmitted(node: Node, context: Context, seen: Set<string>): 
 }
 
 /** Lowers a node to an enum of non-empty strings, each of which labels one of the node's constants. */
-export function asChoice(node: Node, context: Context): LoweredNode {
+function asChoice(node: Node, context: Context): LoweredNode {
   const members = node.anyOf ?? [node];
   const constants = members.flatMap((member) => member.enum!);
   const taken = new Set(constants);
@@ -306,6 +305,6 @@ export function asChoice(node: Node, context: Context): LoweredNode {
   return { schema: withNotes(schema, ...(inner ?? [])), mapping: { kind: "choice", values } };
 }
 
-export function isLabel(constant: unknown): boolean {
+function isLabel(constant: unknown): boolean {
   return typeof constant === "string" && constant !== "";
 }

@@ -16,7 +16,7 @@ import {
 } from "./syntax.ts";
 
 /** A regular expression, ready to test untrusted text. It keeps no state, whatever its flags. */
-export interface Matcher {
+interface Matcher {
   readonly test: Test;
   /** Why the pattern cannot be matched in linear time. If this is set, `test` uses JavaScript's engine. */
   readonly fault?: string;
@@ -96,7 +96,7 @@ export function hasOverlongHost(url: string): boolean {
   return authority.length - authority.lastIndexOf("@") - 1 > MAX_HOST_LENGTH;
 }
 
-export type Test = (text: string) => boolean;
+type Test = (text: string) => boolean;
 
 /** RE2 refuses a count, or a product of nested counts, above this. */
 const MAX_COUNT = 1000;
@@ -118,7 +118,7 @@ interface Re2Fragment {
  * translation changes what some patterns match, and refuses lookahead, large counts and most property names, so the
  * translation is done here.
  */
-export function compileTerms(terms: readonly Term[], flags: string): Test {
+function compileTerms(terms: readonly Term[], flags: string): Test {
   const [first, second, ...rest] = terms;
   if (first === START && isLookahead(second)) {
     const ahead = compileTerms([START, group("(?:", ...second.alternatives)], flags);

@@ -10,7 +10,7 @@ export type Term =
       readonly source: string;
     };
 
-export interface Group {
+interface Group {
   readonly kind: "group";
   /** The text that opens the group, such as `(`, `(?:` or `(?<!`. */
   readonly opener: string;

@@ -58,7 +58,7 @@ export function constantsIn(nodes: readonly Node[]): unknown[] {
 }
 
 export function schemasForItem(alternative: Alternative, index: number): Node[] {
-  return alternative.flatMap<Node>((node) => node.prefixItems?.[index] ?? node.items ?? []);
+  return alternative.map((node) => node.prefixItems?.[index] ?? node.items).filter((item) => item !== undefined);
 }
 
 /** Why `value` fits none of the alternatives of `nodes`, naming what would. */

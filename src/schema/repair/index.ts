@@ -22,7 +22,7 @@ export interface RepairOptions {
 }
 
 /** The repairs that a schema makes clear, whether or not they are enough. */
-export interface Proposal {
+interface Proposal {
   /** The repaired value. If there are no changes, it is the same object that was given. */
   readonly value: unknown;
   readonly changes: readonly Repair[];

@@ -1,6 +1,7 @@
 import { fold } from "../../core/spelling.ts";
 import { isOpen, never, propertyOf, type Node } from "../bundle.ts";
 import { relayedTest } from "../patterns/json-schema.ts";
+import { addToGroup } from "../values.ts";
 import type { Alternative } from "./alternatives.ts";
 
 /** What an alternative says of an object's keys, indexed so that a look-up does not grow with the schema. */
@@ -13,7 +14,7 @@ export class KeyIndex {
   constructor(alternative: Alternative) {
     this.required = new Set(alternative.flatMap((node) => node.required ?? []));
     for (const [key, schema] of alternative.flatMap((node) => Object.entries(node.properties ?? {}))) {
-      if (!this.#properties.get(key)?.push(schema)) this.#properties.set(key, [schema]);
+      addToGroup(this.#properties, key, schema);
     }
     this.#general = alternative.filter(
       (node) => (node.patternProperties ?? node.additionalProperties ?? node.unevaluatedProperties) !== undefined,
@@ -65,7 +66,9 @@ export class KeyIndex {
 
 /** The schemas whose patterns match `key`. */
 function matches({ patternProperties = {} }: Node, key: string): Node[] {
-  return Object.entries(patternProperties).flatMap<Node>(([pattern, schema]) => (mayMatch(pattern, key) ? schema : []));
+  return Object.entries(patternProperties)
+    .filter(([pattern]) => mayMatch(pattern, key))
+    .map(([, schema]) => schema);
 }
 
 /** A key that only a slow or a foreign pattern could decide is taken to match, and so is never renamed. */

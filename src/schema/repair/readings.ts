@@ -15,10 +15,10 @@ export type RepairKind =
   | "renamed-key";
 
 /** Another way to read a value, or a `hint` that says why the obvious way is not safe. */
-export type Interpretation = { readonly kind: RepairKind; readonly value: unknown } | { readonly hint: string };
+type Interpretation = { readonly kind: RepairKind; readonly value: unknown } | { readonly hint: string };
 
 /** The types and constants that one part of a schema accepts. */
-export interface Expected {
+interface Expected {
   readonly takes: (type: string) => boolean;
   readonly constants: readonly unknown[];
   /** Whether a number above 2^53 may be read as an exact `Numeral`. */

@@ -81,8 +81,10 @@ function repairOnce(
   if (valid) {
     // The alternatives share their outer nodes, and each of those would otherwise check every member again.
     const verdicts = new Map(nodes.map((node) => [node, true]));
-    const holds = (node: Node): boolean =>
-      verdicts.get(node) ?? verdicts.set(node, context.checker.fits(node, value)).get(node)!;
+    const holds = (node: Node): boolean => {
+      if (!verdicts.has(node)) verdicts.set(node, context.checker.fits(node, value));
+      return verdicts.get(node)!;
+    };
     const attempts = all.filter((option) => option.every(holds)).map((option) => descend(context, option, value, path));
     return agreedAttempt(attempts) ?? untouched;
   }
@@ -217,11 +219,14 @@ function repairObject(
       if (mayDrop(context, nodes, part)) return { ...attempt, changes: [change(place, kind)] };
       hints.push({ path: place, message: "Send a value, or leave the key out if you mean to give none." });
     }
-    // Only the first fault is reported, so its message is built once.
-    if (nodes.includes(never))
-      attempt = { ...attempt, fault: (unknownKey ??= unknownKeyIssue(keys.declared, key, path)) };
-    // To a validator, a key that holds undefined is absent.
-    else if (part !== undefined) attempt = repairValue(context, nodes, part, place);
+    if (nodes.includes(never)) {
+      // Only the first fault is reported, so its message is built once.
+      unknownKey ??= unknownKeyIssue(keys.declared, key, path);
+      attempt = { ...attempt, fault: unknownKey };
+    } else if (part !== undefined) {
+      // To a validator, a key that holds undefined is absent.
+      attempt = repairValue(context, nodes, part, place);
+    }
     entries.set(key, attempt.value);
     return key === given ? attempt : withChange(change(place, "renamed-key"), attempt);
   });

@@ -97,7 +97,8 @@ function refusingOverlongHosts(url: ZodPart): ZodPart {
   const check = url._zod.check!;
   url._zod.check = (payload) => {
     if (!hasOverlongHost(payload.value)) return check(payload);
-    return void payload.issues.push({ code: "invalid_format", format: "url", input: payload.value });
+    payload.issues.push({ code: "invalid_format", format: "url", input: payload.value });
+    return undefined;
   };
   return url;
 }

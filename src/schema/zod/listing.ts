@@ -89,7 +89,8 @@ function correct(part: ZodPart, json: Json, isInput: boolean): string | void {
       return correctLiteral(def.values, json, isInput);
     case "undefined":
     case "void":
-      return void (json["not"] = {});
+      json["not"] = {};
+      return;
     case "object":
       return isInput ? undefined : correctRequired(def.shape, json);
     case "record":

@@ -109,9 +109,8 @@ export const rootRules: readonly Rule[] = [
     tool({ locations }, consumer) {
       const { properties, enumValues, characters, longEnum } = dialectOf(consumer).budget!;
       const names = locations.flatMap(({ schema }) => Object.keys(propertiesOf(schema)));
-      const definitions = locations.flatMap(({ under, path }) =>
-        under === "$defs" || under === "definitions" ? [path.at(-1)] : [],
-      );
+      const defined = locations.filter(({ under }) => under === "$defs" || under === "definitions");
+      const definitions = defined.map(({ path }) => path.at(-1));
       const constants = locations.flatMap(({ schema }) => constantsOf(schema) ?? []);
       const members = constants.length - locations.filter(({ schema }) => "const" in schema).length;
       const over = (count: number, limit: number, what: string, path: Match[0] = []): Match[] =>
