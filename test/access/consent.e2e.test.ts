@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { join as joinPath } from "node:path";
 import { describe, expect, test } from "vitest";
 import { tool, z } from "../../src/index.ts";
 import { openBank } from "../support/bank.ts";
@@ -98,7 +98,7 @@ test("a request of a server with no project is found from any folder", async () 
 
 describe("a call that waits in ctx.consent for an approval", () => {
   async function limitedTo(calls) {
-    const store = join(folderWith({}), "store.db");
+    const store = joinPath(folderWith(), "store.db");
     const runs = [];
     const it = tool({
       args: { n: z.int().default(0) },

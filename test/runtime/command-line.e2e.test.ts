@@ -45,8 +45,6 @@ describe("a pattern that cannot be matched in linear time", () => {
   });
 });
 
-const [TRACE, PARENT] = ["4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"];
-
 test("the log is JSON unless stderr is a terminal, or text is asked for", async () => {
   const cwd = folderWith({
     "tools/it.ts": `import { tool } from "toolwright";

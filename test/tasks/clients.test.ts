@@ -288,11 +288,11 @@ describe("clients without tasks", () => {
 
   test("the time that a question before the task takes is taken from the wait", async () => {
     const source = folderWith({
-      "toolwright.config.ts": `import { defineApp } from "toolwright"; export default defineApp({ limits: { taskWait: 1600 } });`,
-      "tools/it.ts": `import { tool } from "toolwright"; export default tool({ task: true, consent: true, execute: (_, { sleep }) => sleep("nap", 1000) });`,
+      "toolwright.config.ts": `import { defineApp } from "toolwright"; export default defineApp({ limits: { taskWait: 2600 } });`,
+      "tools/it.ts": `import { tool } from "toolwright"; export default tool({ task: true, consent: true, execute: (_, { sleep }) => sleep("nap", 2000) });`,
     });
     const wire = await join(await serveInProcess("stdio", { source }), { version: LEGACY });
-    wire.onQuestion = () => delay(1400, accept({ confirm: true }));
+    wire.onQuestion = () => delay(1600, accept({ confirm: true }));
     expect(textOf(await wire.call("it"))).toContain("has not finished");
   });
 });
