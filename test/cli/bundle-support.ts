@@ -2,7 +2,8 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { onTestFinished } from "vitest";
 import { hashOf } from "../../src/sources/manifest/trust.ts";
-import { folderWith, run } from "../support/process.ts";
+import { folderWith, run as runProcess } from "../support/process.ts";
+import { run } from "./support.ts";
 
 export const pkg = (fields) => JSON.stringify({ version: "1.0.0", ...fields });
 
@@ -69,9 +70,10 @@ const foldersIn = (home) =>
     ]),
   );
 
-/** Runs `toolwright bundle` with a home of its own. */
+/** Runs `toolwright bundle` with a home of its own. Only a dry run takes place in the test's process. */
 export function bundle(args, { cwd, env = {} }) {
-  return run(["bundle", ...args], { cwd, env: { ...foldersIn(folderWith()), ...env } });
+  const start = args.includes("--dry-run") ? run : runProcess;
+  return start(["bundle", ...args], { cwd, env: { ...foldersIn(folderWith()), ...env } });
 }
 
 /** Connects to an unpacked bundle, which has a home of its own. */

@@ -1,7 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { folderWith, run } from "../support/process.ts";
+import { folderWith } from "../support/process.ts";
+import { run } from "./support.ts";
 
 const toolFile = (consent) => `import { tool } from "toolwright";
 export default tool({ consent: ${JSON.stringify(consent)}, execute: () => "ran" });`;

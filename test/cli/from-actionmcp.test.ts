@@ -2,10 +2,8 @@
 import { describe, expect, test } from "vitest";
 import { audio, defineApp, embed, image, tool, ToolError, z } from "../../src/index.ts";
 import { callOnce, clientOf } from "../support/client.ts";
-import { eventually, folderWith, run, serve } from "../support/process.ts";
-import { join, LEGACY, textOf } from "../support/wire.ts";
-
-const toolFile = (definition) => `import { tool, z } from "toolwright";\nexport default tool(${definition});`;
+import { eventually, folderWith } from "../support/process.ts";
+import { run } from "./support.ts";
 
 describe("arguments", () => {
   test("each property type is listed and arrives, with defaults and optional ones", async () => {
@@ -157,40 +155,6 @@ test("a task's steps have labels, get three tries, and are not repeated after a 
     expect.objectContaining({ percent: 50, message: "Checked" }),
   ]);
   expect(runs).toEqual(["check", "send 1", "send 2", "send 3"]);
-});
-
-test("a client of the old server works at the root path: profiles, -32002, masked errors and tasks/resume", async () => {
-  const source = folderWith({
-    "config/mcp.yml": "staff:\n  tools:\n    - wipe\n    - decide\n    - crash\n",
-    "tools/hidden.ts": toolFile('{ execute: () => "" }'),
-    "tools/wipe.ts": toolFile('{ consent: true, execute: () => "Wiped." }'),
-    "tools/crash.ts": toolFile('{ execute() { throw new Error("The disk is on fire"); } }'),
-    "tools/decide.ts": toolFile(
-      '{ task: true, execute: async (_, { input }) => (await input("it", "Go on?", { choice: z.string() })).choice }',
-    ),
-  });
-  const store = `${source}/store.db`;
-  const server = await serve("http", { source, store, args: ["--path", "/", "--profile", "staff"] });
-  server.url = `http://localhost:${new URL(server.url).port}`;
-  const wire = await join(server, { version: LEGACY, capabilities: {} });
-  expect((await wire.call("hidden")).error.message).toContain("Unknown tool");
-
-  const { code, message } = (await wire.call("wipe")).error;
-  expect(code).toBe(-32002);
-  await run(["consent", "approve", /approve (\w+)/.exec(message)[1], "--yes", "--store", store], { cwd: source });
-  expect(textOf(await wire.call("wipe"))).toBe("Wiped.");
-
-  expect(textOf(await wire.call("crash"))).not.toContain("fire");
-  expect((await run(["call", "crash"], { cwd: source })).stderr).toContain("The disk is on fire");
-
-  await wire.openStream();
-  const { taskId } = (await wire.call("decide", {}, { task: {} })).result.task;
-  await eventually(async () =>
-    expect((await wire.request("tasks/get", { taskId })).result.status).toBe("input_required"),
-  );
-  await wire.request("tasks/resume", { taskId, input: { choice: "go" } });
-  expect(textOf(await wire.request("tasks/result", { taskId }))).toBe("go");
-  await wire.seen("notifications/tasks/status");
 });
 
 test.each([

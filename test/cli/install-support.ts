@@ -1,7 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parse } from "jsonc-parser";
-import { folderWith, run } from "../support/process.ts";
+import { folderWith, run as runProcess } from "../support/process.ts";
+import { run } from "./support.ts";
 
 export const tool = (before = "") => `import { tool } from "toolwright";
 ${before}
@@ -32,7 +33,11 @@ export function setUp(files = {}) {
     cursor,
     isolated,
     servers: () => parse(read(cursor)).mcpServers,
-    install: (args, env = {}) => run(["install", ...args], { cwd: project, env: { ...isolated, ...env } }),
+    install(args, env = {}) {
+      // Logging in to Gramps blocks the command's process, so the test's own could not answer as Gramps Web.
+      const start = args.includes("gramps") ? runProcess : run;
+      return start(["install", ...args], { cwd: project, env: { ...isolated, ...env } });
+    },
   };
 }
 

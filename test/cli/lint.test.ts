@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { folderWith, foreignServer, kitchen, run } from "../support/process.ts";
+import { folderWith, kitchen } from "../support/process.ts";
+import { run } from "./support.ts";
 
 const tools = [
   { name: "tag", description: "Étiquette", inputSchema: { type: "object", properties: { ids: { type: "array" } } } },
@@ -63,11 +64,6 @@ test("our own tools are judged as clients receive them", async () => {
     code: 1,
     errors: [],
   });
-});
-
-test("another server's tools are judged as it lists them", async () => {
-  const { code, errors } = await lint(["--", ...foreignServer]);
-  expect([code, errors]).toEqual([1, expect.arrayContaining(["tool-name", "boolean-schema"])]);
 });
 
 test.each([

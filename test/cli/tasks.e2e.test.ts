@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { openDepot } from "../support/depot.ts";
-import { eventually, folderWith, run, serve } from "../support/process.ts";
+import { eventually, folderWith, serve } from "../support/process.ts";
+import { run } from "./support.ts";
 
 const ID = /[\da-f-]{36}/;
 

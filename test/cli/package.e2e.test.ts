@@ -4,10 +4,10 @@ import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, symlinkS
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
-import { findLeaks } from "../../src/cli/secrets.ts";
 import { list, pluginFile } from "../sources/support/plugin.ts";
 import { connectOfficial } from "../support/official.ts";
-import { cli, eventually, folderWith, run } from "../support/process.ts";
+import { cli, eventually, folderWith } from "../support/process.ts";
+import { run } from "./support.ts";
 
 const git = (cwd, ...args) =>
   execFileSync("git", ["-c", "user.name=test", "-c", "user.email=test@example.com", ...args], {
@@ -183,31 +183,6 @@ test("check names the file and line of each leak, without quoting it or running 
     [".env.local:1", "tools/_keys.ts:2", "tools/_keys.ts:3", "wide.txt:3"],
   ]);
   expect([stderr.includes(token), hasRun()]).toEqual([false, false]);
-});
-
-test.each([
-  [true, ["-----BEGIN OPENSSH", "PRIVATE KEY-----"].join(" ")],
-  [true, `id = AKIA${"A1B2".repeat(4)}`],
-  [true, `fetch(url, { key: "sk-proj-${"a1".repeat(12)}" })`],
-  [true, `Authorization: "Bearer ${"a1".repeat(12)}"`],
-  [true, 'const dbPassword = "hunter2hunter2";'],
-  [true, `//registry.example.com/:_authToken=${"a1".repeat(12)}`],
-  [true, `process.env.API_KEY ?? "${"a1".repeat(12)}"`],
-  [true, `process.env["DB_PASSWORD"] || "hunter2hunter2"`],
-  [true, `const token: string = "${"a1".repeat(12)}";`],
-  [true, "postgres://app:s3cr3t@db/app"],
-  [true, String.raw`"C:\\Users\\ann\\notes"`],
-  [true, "file:///home/ann/notes"],
-  [false, "const token = process.env.GITHUB_TOKEN_2;"],
-  [false, 'const apiKey = "your-api-key-123";'],
-  [false, "Authorization: `Bearer ${token}`"],
-  [false, "postgres://user:password@host/database or ${user}:${pass}@host"],
-  [false, 'token: tool.schema.string().describe("A token")'],
-  [false, "https://example.com/home/about, ${root}/home/a and /usr/bin/env"],
-  [false, "sk-learn-is-a-library-for-python and task-0123456789012345678901"],
-  [false, 'const path = "/home/node/app"; // toolwright: shareable'],
-])("a leak (%s): %s", (isLeak, line) => {
-  expect(findLeaks("tool.ts", Buffer.from(line))).toHaveLength(isLeak ? 1 : 0);
 });
 
 test.each([

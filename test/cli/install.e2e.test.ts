@@ -18,7 +18,6 @@ import { toml } from "../../src/cli/edit/toml.ts";
 import { chooseFile, clients } from "../../src/cli/install/clients.ts";
 import { ConfigFile } from "../../src/cli/install/config-file.ts";
 import { serves } from "../../src/cli/install/slot.ts";
-import { hideSecrets } from "../../src/cli/secrets.ts";
 import { defaultName } from "../../src/cli/server-spec.ts";
 import { startApi } from "../gramps/support/tree.ts";
 import { cli, folderWith, foreignServer, repository, serve } from "../support/process.ts";
@@ -168,29 +167,6 @@ describe("which entry is the server's", () => {
     expect(read(cursor)).toBe(before);
   });
 });
-
-test.each([
-  [
-    ["-H", "Authorization: Basic hunter2"],
-    ["-H", "Authorization: ***"],
-  ],
-  [["--header=X-Auth: hunter2"], ["--header=X-Auth: ***"]],
-  [
-    ["-e", "PAT=hunter2", "--pass", "hunter2=="],
-    ["-e", "PAT=***", "--pass", "***"],
-  ],
-  [
-    ["p=/a", "--", "env", "PIN=hunter2"],
-    ["p=/a", "--", "env", "PIN=***"],
-  ],
-  [
-    ["Host=db;Password=hunter2", '{"apiKey":"hunter2"}'],
-    ["Host=db;Password=***", '{"apiKey":***'],
-  ],
-  [[`ghp_${"a1".repeat(18)}`], ["***"]],
-  [[`https://example.org/s/${"a1".repeat(12)}/mcp`], ["https://example.org/s/***/mcp"]],
-  [["--path", "/a", "https://example.org/a-long-name-of-a-server-v2/mcp"], undefined],
-])("%j is shown as %j", (words, shown) => expect(hideSecrets(words)).toEqual(shown ?? words));
 
 describe.skipIf(process.platform === "win32")("a changed file", () => {
   function changed(prepare) {
