@@ -1,4 +1,4 @@
-// A stateful stand-in for Gramps Web API 3.21, faults included. `replay.test.ts` holds it to recordings of the real one.
+// A stateful stand-in for Gramps Web API 3.21, faults included. `replay.e2e.test.ts` holds it to recordings of the real one.
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
