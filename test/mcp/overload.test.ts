@@ -196,9 +196,13 @@ test("the oldest half-sent body is refused when a newer one needs its memory", a
   const server = await serveInProcess("http", { limits: { transferBytes: 1.5 * MiB } });
   const request = encode(server, "tools/call", { name: "repeat", arguments: { text: "x".repeat(MiB), times: 0 } });
   const stalled = await sendRaw(server, request.slice(0, -1));
-  const refusal = once(stalled, "data");
-  await eventually(async () => expect(`${await once(await sendRaw(server, request), "data")}`).toMatch(/^HTTP\S+ 200/));
-  expect(`${await refusal}`).toMatch(/^HTTP\S+ 503/);
+  let refusal = "";
+  stalled.on("data", (chunk) => (refusal += chunk));
+  // The first whole request can be answered before the server has read much of the stalled one.
+  await eventually(async () => {
+    expect(`${await once(await sendRaw(server, request), "data")}`).toMatch(/^HTTP\S+ 200/);
+    expect(refusal).toMatch(/^HTTP\S+ 503/);
+  });
 });
 
 test("a client that does not read its response is dropped when its time is up", async () => {
