@@ -4,7 +4,6 @@
 /** A Gramps object, or a part of one. */
 export type Data = Record<string, unknown>;
 
-/** Parses JSON, or returns undefined if the text is not JSON. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);

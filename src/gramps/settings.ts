@@ -3,7 +3,7 @@ import { closest } from "../index.ts";
 import { toDateOrder, type DateOrder } from "./dates/day.ts";
 import { didYouMean } from "./wording.ts";
 
-/** Which files the tools may send and receive. */
+/** Limits on the files that the tools may show and upload. */
 export interface MediaOptions {
   /** The largest file to show or upload, as bytes or as text such as `"20MB"`. The default is `"5MB"`. */
   maxBytes?: Size;

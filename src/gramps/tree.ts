@@ -17,7 +17,6 @@ export class Tree {
     this.writer = new Writer(this.api, settings.dateOrder, this.seen);
   }
 
-  /** Creates a reader for one call. */
   reader(): Reader {
     return new Reader(this.api, { onShow: (...seen) => this.seen.noteRead(...seen) });
   }

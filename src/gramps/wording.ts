@@ -1,6 +1,6 @@
 import { closest } from "../index.ts";
 
-/** The parts that are not empty, joined. */
+/** Joins the parts that are non-empty strings. */
 export function joined(separator: string, ...parts: readonly unknown[]): string {
   return parts.filter((part) => typeof part === "string" && part !== "").join(separator);
 }

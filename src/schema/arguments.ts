@@ -20,7 +20,6 @@ import {
 import type { Validator } from "./validator.ts";
 import { fromPointer, nameOf, pathIn, toPointer, type Path } from "./values.ts";
 
-/** Arguments that a tool can run with. */
 export interface ValidArguments extends Accepted {
   readonly repairs?: readonly Repair[];
   /** The optional properties that were left out because they were null or blank. */
@@ -33,7 +32,6 @@ type ParsedArguments = ValidArguments | { readonly problem: string };
 interface Options {
   /** The tool's `additionalProperties`. */
   readonly additional?: boolean | Schema;
-  /** Whether near misses are repaired. */
   readonly repair?: boolean;
   /** What a call can do. Only for a `read`, which is the default, is an undeclared key dropped rather than refused. */
   readonly effect?: Effect;

@@ -116,7 +116,6 @@ export interface Node {
   readonly required?: readonly string[];
 }
 
-/** A node under construction. */
 export type MutableNode = { -readonly [Keyword in keyof Node]: Node[Keyword] };
 
 /** The schema that no value fits. */

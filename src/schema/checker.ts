@@ -29,7 +29,7 @@ const steps = { listing: 10_000, verdict: 100_000, perValue: 50 };
  */
 export type Formats = "enforced" | "annotations";
 
-/** A compiled schema. */
+/** A JSON Schema compiled by a `Validator`, with a bound on the work that one check may do. */
 export interface Checker extends Bundle {
   /** Whether a value is valid. Never throws. */
   accepts(value: unknown): boolean;

@@ -46,7 +46,7 @@ export interface Dialect {
   readonly nestedNames?: boolean;
   /** The keywords that are known to work; unset when all do. */
   readonly keywords?: ReadonlySet<string>;
-  /** The keywords that are known to fail. */
+  /** The keywords that the target is known to refuse. */
   readonly refused?: ReadonlySet<string>;
   readonly rootKeywords?: ReadonlySet<string>;
   readonly formats?: ReadonlySet<string>;

@@ -81,7 +81,7 @@ export interface Keyword {
   readonly role: Role;
   readonly form: ValueForm;
   readonly accepts: (value: unknown) => boolean;
-  /** How it holds other schemas, if it does. */
+  /** How the keyword holds other schemas, if it does. */
   readonly holds: "one" | "list" | "map" | undefined;
 }
 
@@ -92,7 +92,6 @@ const holders: Partial<Record<ValueForm, Keyword["holds"]>> = {
   "an object of schemas or name lists": "map",
 };
 
-/** Every standard keyword. */
 export const keywords: ReadonlyMap<string, Keyword> = new Map(
   (Object.keys(vocabulary) as Role[]).flatMap((role) =>
     (Object.entries(vocabulary[role]) as [ValueForm, string][]).flatMap(([form, names]) =>

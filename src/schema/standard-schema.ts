@@ -3,7 +3,7 @@ import { messageOf, SetupError } from "../core/errors.ts";
 import type { Schema, StandardSchema } from "../core/infer.ts";
 import { isRecord, type JsonSchema } from "../core/json.ts";
 import { bundle } from "./bundle.ts";
-import { checkerFor } from "./checker.ts";
+import { checkerFor, type Issue } from "./checker.ts";
 import { keywords } from "./keywords.ts";
 import { assertPlain, cannotDescribe, isStandard, libraryOf, notAField } from "./libraries.ts";
 import { patternsIn, syntaxFault, toRegExp } from "./patterns/json-schema.ts";
@@ -110,11 +110,7 @@ function withPatternsFirst(api: LibraryCheck, json: JsonSchema, validator: Valid
   };
 }
 
-function listedIssues(
-  validator: Validator,
-  json: JsonSchema,
-  value: unknown,
-): { message: string; path: readonly PropertyKey[] }[] {
+function listedIssues(validator: Validator, json: JsonSchema, value: unknown): Issue[] {
   try {
     return checkerFor(validator, json).issues(value);
   } catch {

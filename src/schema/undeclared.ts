@@ -138,7 +138,7 @@ export function shapesOf(schema: JsonSchema): readonly Shape[] {
  * of its parts are worked out on first use, since a schema may be recursive.
  */
 export class Shape {
-  /** The keys that it declares. */
+  /** The keys that the shape declares. */
   readonly names: ReadonlySet<string>;
   /** Whether the schema explicitly allows other keys ("invited"), refuses them, or does not say. */
   readonly others: "invited" | "refused" | "unsaid";

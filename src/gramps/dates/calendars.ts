@@ -58,7 +58,7 @@ function french(year: number, month: number, day: number): number {
   return 2_375_474 + floor((year * 1461) / 4) + (month - 1) * 30 + day;
 }
 
-/** The arithmetic calendar, with its cycle of 2,820 years. */
+/** This is the arithmetic Persian calendar, with its cycle of 2,820 years. */
 function persian(year: number, month: number, day: number): number {
   const cycles = floor((year - 474) / 2820);
   const inCycle = year - cycles * 2820;
@@ -66,7 +66,7 @@ function persian(year: number, month: number, day: number): number {
   return 1_948_320 + beforeYear + (month - 1) * 30 + Math.min(month - 1, 6) + day;
 }
 
-/** The tabular calendar. */
+/** This is the tabular Islamic calendar. */
 function islamic(year: number, month: number, day: number): number {
   return 1_948_439 + (year - 1) * 354 + floor((3 + 11 * year) / 30) + ceil(29.5 * (month - 1)) + day;
 }

@@ -19,7 +19,7 @@ interface EntryDefinition {
   identify(entry: Data): string;
   /** The details in which two with one identity may differ and both be wanted. */
   distinguish?(entry: Data): string[];
-  /** The kind that it refers to. */
+  /** The kind of record that the entry refers to. */
   refersTo?: string;
   remarks?(entry: Data): unknown[];
 }

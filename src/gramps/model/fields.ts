@@ -10,9 +10,9 @@ export interface Field {
   /** The type of the value or, for a list, of each item. */
   readonly fieldType: FieldType;
   readonly isList?: boolean;
-  /** A new record has to have it. */
+  /** A new record must have this field. */
   readonly isRequired?: boolean;
-  /** It is shown, and no tool sets it. */
+  /** The field is shown, but no tool sets it. */
   readonly isReadOnly?: boolean;
   /** The record's one-line summary already includes this field. */
   readonly inSummary?: boolean;

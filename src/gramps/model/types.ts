@@ -101,7 +101,6 @@ export function customNames({ custom }: TypeList, all: unknown): string[] {
   return [...new Set(custom.flatMap((key) => asList(asData(all)[key]).map(asText)))].filter(Boolean);
 }
 
-/** The stored form of a standard type. */
 export function standardType(list: TypeList, name: string): Data {
   return { _class: list.class, value: list.names.indexOf(name), string: "" };
 }

@@ -39,7 +39,6 @@ export async function types(api: Api, only?: string): Promise<string> {
   return lines.join("\n");
 }
 
-/** One entry of the tree's history. */
 export interface HistoryEntry {
   readonly id: number;
   readonly description: string;

@@ -63,7 +63,7 @@ export class Draft implements Edit {
     this.warnings.add(message);
   }
 
-  /** The server fills in the keys that are left out. */
+  /** Adds a record to the draft. The server fills in the keys that are left out. */
   async create(name: string, args: Data): Promise<Data> {
     const kind = kindOf(name);
     const record = {

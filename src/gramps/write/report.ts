@@ -16,7 +16,7 @@ const verbs = {
   planned: { add: "Create", delete: "Delete", update: "Update" },
 };
 
-/** What a write did, or what it would do. */
+/** Describes what a write did, or what it would do. */
 export async function report(reader: Reader, changes: readonly Change[], tense: keyof typeof verbs): Promise<string> {
   for (const { kind, old, now } of changes) reader.remember(kind.name, (now ?? old)!);
   const groups = Object.entries(verbs[tense]).map(([action, verb]) => {

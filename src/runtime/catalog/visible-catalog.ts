@@ -30,7 +30,7 @@ export interface VisibilitySettings {
 export interface ListedTool {
   readonly entry: ToolEntry;
   readonly listing: ToolListing;
-  /** Maps arguments from the listed schema back to the tool's own. */
+  /** Maps arguments from the listed schema back to the tool's own. It is undefined if they keep their form. */
   readonly restore: Restore | undefined;
 }
 

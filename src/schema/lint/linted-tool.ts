@@ -16,7 +16,7 @@ export interface SchemaLocation {
 
 /** One entry of a tool list, ready for the rules. It may be malformed in any way. */
 export interface LintedTool {
-  /** Its name, or its position if it has none. */
+  /** The tool's name, or its position in the list if it has none. */
   readonly label: string;
   readonly name: string | undefined;
   readonly raw: unknown;
@@ -91,7 +91,6 @@ export function isObjectSchema(schema: JsonSchema): boolean {
   return typesOf(schema).includes("object") || (schema["type"] === undefined && "properties" in schema);
 }
 
-/** Which properties are followed. */
 type FollowedProperties = "any" | "required";
 
 /** The properties of a schema that show only when its references are followed. */

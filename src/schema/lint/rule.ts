@@ -13,7 +13,6 @@ export type Match = readonly [path: Path, problem: string];
 /** One rule. It has one check, which sees the whole list, a tool, or each schema within a tool's input. */
 export interface Rule {
   readonly id: string;
-  /** What it reports. */
   readonly summary: string;
   readonly targets: Readonly<Partial<Record<Consumer, Severity>>>;
   /** The evidence for the rule. None was confirmed against a live provider. */

@@ -13,7 +13,6 @@ export interface LoweredNode {
   readonly mapping?: Mapping | undefined;
 }
 
-/** The state of lowering one schema. */
 export interface Context extends Simplified {
   readonly dialect: Dialect;
   /** The definitions that descriptions name. */

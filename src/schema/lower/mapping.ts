@@ -21,7 +21,7 @@ export interface ObjectMapping {
 }
 
 export interface Field {
-  /** The original name. */
+  /** The name in the original schema. */
   readonly name: string;
   readonly mapping?: Mapping | undefined;
   /** The value that means "left out". It is null if this is null, and `{ [absent]: true }` if this is a string. */

@@ -35,7 +35,7 @@ export function ownPatterns({ pattern, patternProperties }: JsonSchema): string[
   return typeof pattern === "string" ? [pattern, ...keys] : keys;
 }
 
-/** Every pattern that a schema enforces, at any depth. */
+/** Returns every pattern that a schema enforces, at any depth. */
 export function patternsIn({ root, definitions }: Bundle): Set<string> {
   const nodes = new Set<JsonSchema>([root, ...definitions.values()]);
   for (const node of nodes) {

@@ -105,7 +105,6 @@ const MAX_SIZE = 150_000;
 /** Added to a surrogate to make an astral character of it, which RE2JS cannot pair with its neighbour. */
 const SURROGATE_SHIFT = 0x1_00_00;
 
-/** A term in RE2's syntax. */
 interface Re2Fragment {
   readonly source: string;
   /** The largest product of nested counts in it. */

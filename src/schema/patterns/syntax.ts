@@ -48,7 +48,6 @@ export function isLookbehind(term: Term): term is Group {
   return term.kind === "group" && (term.opener === "(?<=" || term.opener === "(?<!");
 }
 
-/** Whether any term, at any depth, passes `test`. */
 export function hasTerm(terms: readonly Term[], test: (term: Term) => boolean): boolean {
   return terms.some((term) => {
     if (test(term)) return true;
@@ -136,7 +135,6 @@ function endOfNestedClass(source: string, start: number): number {
   return at;
 }
 
-/** The first and the last code point of a run of characters. */
 export type Range = readonly [first: number, last: number];
 
 export const LAST_UNIT = 0xff_ff;

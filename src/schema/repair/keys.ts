@@ -21,7 +21,7 @@ export class KeyIndex {
     );
   }
 
-  /** The keys that it names. */
+  /** The keys that the alternative declares or requires. */
   get declared(): string[] {
     return [...new Set([...this.#properties.keys(), ...this.required])];
   }
