@@ -1,0 +1,50 @@
+import { Session } from "node:inspector/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { folderWith } from "../support/process.ts";
+import { connect, LEGACY, MODERN, textOf } from "../support/wire.ts";
+
+const MAX_FILES = 30;
+const project = {
+  "tools/text.ts": `import { tool, z } from "toolwright";
+    export default tool({ args: { a: z.number(), b: z.number() }, execute: ({ a, b }) => String(a + b) });`,
+  "tools/data.ts": `import { tool, z } from "toolwright";
+    const args = { a: z.number(), b: z.number() };
+    export default tool({ args, output: { sum: z.number() }, execute: ({ a, b }) => ({ sum: a + b }) });`,
+};
+
+/** Returns the files in src/ of which a function runs during the third `call`, by V8's coverage. */
+async function filesOf(call) {
+  const inspector = new Session();
+  inspector.connect();
+  onTestFinished(() => inspector.disconnect());
+  await inspector.post("Profiler.enable");
+  await inspector.post("Profiler.startPreciseCoverage", { callCount: true });
+  await call();
+  await call();
+  await inspector.post("Profiler.takePreciseCoverage");
+  await call();
+  const { result } = await inspector.post("Profiler.takePreciseCoverage");
+  await inspector.post("Debugger.enable");
+  const root = new URL("../../", import.meta.url).pathname;
+  const files = [];
+  for (const { url, scriptId, functions } of result.filter((script) => script.url.includes(`${root}src/`))) {
+    const { scriptSource } = await inspector.post("Debugger.getScriptSource", { scriptId });
+    // The test runner puts a getter in front of each export, which is no code of ours.
+    const ranOurs = ({ ranges: [{ count, startOffset }] }) =>
+      count > 0 && !scriptSource.startsWith("() => { try { return", startOffset);
+    if (functions.some(ranOurs)) files.push(url.split(root)[1]);
+  }
+  return files;
+}
+
+test.each([
+  ["http", MODERN, "text"],
+  ["http", MODERN, "data"],
+  ["stdio", MODERN, "data"],
+  ["stdio", LEGACY, "data"],
+])("a warm call over %s with protocol %s that returns %s runs few files", async (transport, version, name) => {
+  const wire = await connect({ transport, version, source: folderWith(project), store: ":memory:" });
+  const files = await filesOf(async () => expect(textOf(await wire.call(name, { a: 1, b: 2 }))).toContain("3"));
+  expect(files).toContain("src/runtime/call/call-tool.ts");
+  expect(files.length, files.join(" ")).toBeLessThanOrEqual(MAX_FILES);
+});
