@@ -12,7 +12,6 @@ import {
   type WorkerMessage,
 } from "./protocol.ts";
 
-/** The work that a call needs done outside the sandbox. */
 export interface CallHost {
   /** Sends a request. It never rejects, because a failure is a reply too. */
   fetch(note: PendingFetch, signal: AbortSignal): Promise<FetchReply>;
@@ -51,7 +50,10 @@ export class Call implements PooledCall {
     this.#limits = limits;
     this.#host = host;
     this.#cpuLeft = limits.cpuLimit;
-    this.result = new Promise((resolve, reject) => ([this.#resolve, this.#reject] = [resolve, reject]));
+    this.result = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
     const queueTime = Math.max(limits.timeout, MIN_QUEUE_TIME_MS);
     const busy = `The sandbox is busy: the action waited ${queueTime / 1000} s, and was not run.`;
     this.#deadline = setTimeout(() => this.fail(new Error(busy)), asDelay(queueTime));

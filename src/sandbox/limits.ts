@@ -62,7 +62,6 @@ export function resolveSandboxLimits(given: Partial<SandboxLimits>): ActionLimit
   return Object.fromEntries(entries) as ActionLimits;
 }
 
-/** The error messages for a call that runs into a limit. */
 export const limitMessages = {
   memory: ({ memoryLimit }: ActionLimits): string =>
     `The action ran out of memory: its limit is ${Math.round(memoryLimit / MiB)} MiB`,

@@ -21,11 +21,9 @@ export interface PooledCall {
   fail(error: Error): void;
 }
 
-/** A thread, and the call whose instance it holds. */
 interface Slot {
   readonly thread: Thread;
   state: "starting" | "idle" | "running" | "parking";
-  /** The time at which the current turn began. */
   since: number;
   call: PooledCall | undefined;
   bytes: number;
@@ -170,7 +168,7 @@ export class Pool {
 // The path leads through the package's root, so that it also works when this file runs from src/.
 const entry = new URL("../../dist/sandbox/worker/main.js", import.meta.url);
 
-export interface ThreadEvents {
+interface ThreadEvents {
   onMessage(note: WorkerMessage): void;
   /** Is called once when the worker is ready, and then once for each command. */
   onResult(outcome: CommandResult): void;
@@ -179,7 +177,7 @@ export interface ThreadEvents {
 }
 
 /** A worker thread. It never keeps the process alive, and emits no events once it is stopped. */
-export class Thread {
+class Thread {
   readonly #worker: Worker;
   #isStopped = false;
 

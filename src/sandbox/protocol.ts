@@ -3,7 +3,6 @@ import type { Snapshot } from "quickjs-wasi";
 import type { ActionLimits } from "./limits.ts";
 import type { Secret } from "./secrets.ts";
 
-/** The settings that are the same for every call of one sandbox. */
 export interface SandboxSetup {
   readonly manifest: { readonly name: string; readonly version: string };
   readonly limits: ActionLimits;
@@ -20,7 +19,6 @@ export interface Script {
   readonly file: string;
 }
 
-/** How much of each limit a call has used. */
 export interface CallUsage {
   cpuLeft: number;
   fetches: number;
@@ -55,7 +53,7 @@ export interface ScriptRequest {
   readonly refusal?: string;
 }
 
-export interface ReplyHead {
+interface ReplyHead {
   readonly ok: boolean;
   readonly status: number;
   readonly statusText: string;

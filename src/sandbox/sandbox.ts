@@ -109,7 +109,7 @@ const SIGNING_WORDS = /hmac|sha-?(1|256|384|512)|md5|digest|signature|\bsign|tot
  * Notices that one call needed the value of a secret, and says which flag gives it. The evidence is a stand-in that the
  * script asked for and never sent. A signature that was made from a stand-in is wrong, so it must not pass as a result.
  */
-export class StandInTracker {
+class StandInTracker {
   readonly #secrets: Secrets;
   readonly #uses = new Map<string, Use>();
 

@@ -55,7 +55,6 @@ export function revealAdvice({ name }: Secret): string {
   return `If you trust the manifest with the value, pass --reveal-secret ${name}, or list it in the option revealSecrets.`;
 }
 
-/** The searches that apply to text from one origin. */
 interface Searches {
   /** Finds both values and stand-ins. */
   readonly all: ValueSearch<Secret>;

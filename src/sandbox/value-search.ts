@@ -10,13 +10,12 @@ import {
   type Escaping,
 } from "./encodings.ts";
 
-/** A value to look for, and what a match of it is reported as. */
 export interface Target<Key> {
   readonly key: Key;
   readonly value: string;
 }
 
-export interface Match<Key> {
+interface Match<Key> {
   readonly key: Key;
   readonly start: number;
   end: number;

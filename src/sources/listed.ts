@@ -17,7 +17,6 @@ interface PromptArgument {
 /** The template for a resource whose URI is literal, even if it has braces. */
 export const noTemplate: UriTemplate = { variables: [], match: () => undefined };
 
-/** Converts MCP's annotations into a tool's title and hints. */
 export function fromAnnotations(title: string | undefined, annotations: Annotations = {}): Pick<Tool, "title" | Hint> {
   return {
     title: title ?? annotations.title,

@@ -10,7 +10,6 @@ interface FilePosition {
   readonly line: number | string;
 }
 
-/** A mistake at a known place in a file. */
 export class LocatedError extends SetupError {
   readonly problem: Problem;
 

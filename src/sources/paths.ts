@@ -21,7 +21,6 @@ export function isInside(folder: string, path: string): boolean {
   return !isAbsolute(steps) && steps.split(sep)[0] !== "..";
 }
 
-/** Whether `file` is in the project itself, and not in one of its dependencies. */
 export function isInProject(root: string, file: string): boolean {
   return isInside(root, file) && !relative(root, file).split(sep).includes("node_modules");
 }
@@ -41,7 +40,6 @@ interface PackageJson {
   [field: string]: unknown;
 }
 
-/** The folder of the running copy of toolwright. */
 export const packageRoot: string = join(import.meta.dirname, "..", "..");
 
 export const packageJson = JSON.parse(readFileSync(join(packageRoot, "package.json"), "utf8")) as PackageJson;

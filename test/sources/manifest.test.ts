@@ -313,7 +313,7 @@ describe("tools", () => {
     const queue = new CallQueue(resolveSandboxLimits({ maxConcurrent: 2, maxQueued: 2 }));
     const begun: string[] = [];
     const call = (share) => {
-      queue.checkRoom(share);
+      queue.checkCapacity(share);
       queue.add({ begin: () => void begun.push(share) }, share);
     };
     call("ada");

@@ -16,7 +16,6 @@ type Loadable = Libraries & { convertToJson: typeof convertToJson };
 
 type Returned = { content?: unknown; structuredContent?: unknown; _meta?: unknown } | undefined;
 
-/** The functions through which the host calls into the guest. */
 export interface Entries {
   /** Runs the action. `script` runs the script's top level, and returns its default export. */
   start(script: (ctx: ActionContext) => Promise<[unknown]>, manifest: string, input: string): void;

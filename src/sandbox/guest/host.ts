@@ -22,7 +22,6 @@ export interface HostCalls {
   changeUrl(href: string, part: string, value: string): UrlParts;
   parseQuery(query: string): [string, string][];
   writeQuery(pairs: [string, string][]): string;
-  /** Lists the methods of each of `Intl`'s classes. */
   intlClasses(): Record<string, readonly string[]>;
   /** Calls a method of `new Intl[name](...settings)`, or of the class if `settings` is null, or of `Intl` itself. */
   intl(name: string | null, settings: Packed[] | null, method: string, args: Packed[]): unknown;

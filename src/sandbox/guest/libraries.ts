@@ -112,7 +112,6 @@ type Method = (this: unknown, ...args: unknown[]) => unknown;
  * the error for such a script: one that avoids these methods still has nothing but the stand-in.
  */
 export function standInLibrary({ host }: GuestDeps): { watch(name: string, standIn: string): void } {
-  /** The names of secrets, by stand-in. */
   const watched = new Map<string, string>();
 
   const report = (isRead: (standIn: string) => boolean): void => {
@@ -157,7 +156,6 @@ export function standInLibrary({ host }: GuestDeps): { watch(name: string, stand
 
 interface Locales {
   Intl: object;
-  /** Does the work of a method such as `toLocaleString`. */
   localize(method: string, self: unknown, args: unknown[]): unknown;
 }
 

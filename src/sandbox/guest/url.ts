@@ -21,7 +21,8 @@ export function urlLibrary({ host }: GuestDeps): Urls {
 
     static {
       attach = (params, query, onChange) => {
-        [params.#pairs, params.#onChange] = [host("parseQuery", query), onChange];
+        params.#pairs = host("parseQuery", query);
+        params.#onChange = onChange;
         return params;
       };
     }

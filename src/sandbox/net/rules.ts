@@ -63,7 +63,7 @@ export function hostMatcher(hosts: readonly string[]): (url: URL) => boolean {
   return (url) => allowed.some(({ name, port }) => name === url.hostname && (port ?? portOf(url)) === portOf(url));
 }
 
-export function portOf({ port, protocol }: URL): number {
+function portOf({ port, protocol }: URL): number {
   return Number(port || (protocol === "https:" ? 443 : 80));
 }
 

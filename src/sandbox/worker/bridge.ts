@@ -21,7 +21,9 @@ const intlClasses = Object.fromEntries(
     PluralRules: ["select", "selectRange"],
     RelativeTimeFormat: formats,
     Segmenter: ["segment"],
-  }).flatMap(([name, methods]) => (name in Intl ? [[name, [...methods, "resolvedOptions"]] as const] : [])),
+  })
+    .filter(([name]) => name in Intl)
+    .map(([name, methods]) => [name, [...methods, "resolvedOptions"]] as const),
 );
 const localeMethods = /^toLocale(String|DateString|TimeString|LowerCase|UpperCase)$/;
 
@@ -110,8 +112,8 @@ function receiverOf(name: string | null, settings: Packed[] | null, method: stri
 function listSegments(segments: Intl.Segments): object[] {
   const list: object[] = [];
   for (const { segment, index, isWordLike } of segments) {
-    if (list.push({ segment, index, isWordLike }) > MAX_SEGMENTS)
-      throw new RangeError(`The text has more than ${MAX_SEGMENTS} segments.`);
+    list.push({ segment, index, isWordLike });
+    if (list.length > MAX_SEGMENTS) throw new RangeError(`The text has more than ${MAX_SEGMENTS} segments.`);
   }
   return list;
 }

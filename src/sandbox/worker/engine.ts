@@ -46,7 +46,6 @@ const libraries: Libraries = {
 };
 const compiler = await QuickJS.create(base);
 
-/** The bytecode of our own code in the sandbox, by name. */
 export const guestCode: ReadonlyMap<string, Uint8Array> = new Map(
   Object.entries({ core, convertToJson, ...libraries }).map(([name, code]) => [
     name,
@@ -93,7 +92,7 @@ const ODD_SPACE = /(?! )[\p{Zs}\ufeff]/gu;
  * That shows only as they run, and a script is never run twice. So the `export`s are taken out, and the rest runs as
  * the body of an async function, which allows both. Every line keeps its number.
  */
-export function toFunction(script: string, file: string): string {
+function toFunction(script: string, file: string): string {
   const source = script.replace(/^\ufeff?#!/, "//");
   const edits: Edit[] = [];
   const fault = (message: string, { loc }: Node): ScriptError =>

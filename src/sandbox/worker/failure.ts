@@ -46,7 +46,6 @@ export function describeFailure(
 
 const MAX_REJECTIONS = 4;
 
-/** The errors of rejected promises that nothing has caught yet. */
 export class Rejections {
   readonly #list: { promise: number; thrown: Thrown | undefined }[] = [];
 
@@ -59,7 +58,8 @@ export class Rejections {
 
   /** Returns the errors, and clears the list. */
   take(): Thrown[] {
-    return this.#list.splice(0).flatMap(({ thrown }) => thrown ?? []);
+    const errors = this.#list.splice(0).map(({ thrown }) => thrown);
+    return errors.filter((thrown) => thrown !== undefined);
   }
 }
 

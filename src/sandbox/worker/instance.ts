@@ -47,7 +47,8 @@ export class Instance {
   static async create(worker: WorkerContext, file: string): Promise<Instance> {
     const usage = { cpuLeft: worker.limits.cpuLimit, fetches: 0, fetchText: 0, secretReads: 0, logs: 0, logText: 0 };
     const instance = new Instance(worker, file, usage);
-    const vm = (instance.#vm = await QuickJS.create(instance.#options()));
+    const vm = await QuickJS.create(instance.#options());
+    instance.#vm = vm;
     const functions = instance.#hostFunctions().map(([name, callback]) => vm.newFunction(name, callback));
     instance.#entries = vm.callFunction(vm.evalBytecode(guestCode.get("core")!), vm.undefined, ...functions);
     return instance;
@@ -55,7 +56,8 @@ export class Instance {
 
   static async restore(worker: WorkerContext, { snapshot, entries, file, usage }: ParkedCall): Promise<Instance> {
     const instance = new Instance(worker, file, usage);
-    const vm = (instance.#vm = await QuickJS.restore(snapshot, instance.#options()));
+    const vm = await QuickJS.restore(snapshot, instance.#options());
+    instance.#vm = vm;
     for (const [name, callback] of instance.#hostFunctions()) vm.registerHostCallback(name, callback);
     instance.#entries = vm.importHandle(entries);
     return instance;
@@ -87,18 +89,22 @@ export class Instance {
   /** Does `work`, then runs the timers that are due. */
   #turn(work: () => void): TurnResult {
     const began = bridge.now();
-    const budget = (this.#budget = new CpuBudget(this.#usage.cpuLeft));
+    this.#budget = new CpuBudget(this.#usage.cpuLeft);
     let due: number | undefined;
     try {
       work();
-      while (!this.#isOver() && (due = this.#enter("tick", began)) === -1);
+      while (!this.#isOver()) {
+        due = this.#enter("tick", began);
+        if (due !== -1) break;
+      }
     } catch (error) {
       const message = this.#isInterrupted ? limitMessages.cpu(this.#worker.limits) : messageOf(error);
       this.#fail(message, (error as Partial<Error>).stack);
     }
     const rejection = this.#reportRejections();
     if (this.#isOver()) return this.#fail(limitMessages.cpu(this.#worker.limits));
-    const cpuLeft = (this.#usage.cpuLeft = budget.left);
+    const cpuLeft = this.#budget.left;
+    this.#usage.cpuLeft = cpuLeft;
     return { kind: "waiting", cpuLeft, wakeIn: due && Math.max(0, due - bridge.now()), rejection };
   }
 
@@ -149,7 +155,8 @@ export class Instance {
   #shouldInterrupt(): boolean {
     if (!this.#isOver()) return false;
     if (this.#isInterrupted) this.#worker.post(this.#fail(limitMessages.cpu(this.#worker.limits)));
-    return (this.#isInterrupted = true);
+    this.#isInterrupted = true;
+    return true;
   }
 
   /** Ends the call from within a host call. The script could catch the error, but not the end of its thread. */
@@ -172,13 +179,15 @@ export class Instance {
     let last: JSValueHandle | undefined;
     const call = (name?: JSValueHandle, args?: JSValueHandle): JSValueHandle => {
       last?.dispose();
-      return (last = this.#vm.newString(JSON.stringify(this.#answer(String(name), args))));
+      last = this.#vm.newString(JSON.stringify(this.#answer(String(name), args)));
+      return last;
     };
     const load = (name?: JSValueHandle): JSValueHandle => this.#vm.evalBytecode(guestCode.get(String(name))!);
     const compare = (...args: JSValueHandle[]): JSValueHandle => {
       last?.dispose();
       const order = this.#compare(args);
-      return order === undefined ? this.#vm.undefined : (last = this.#vm.newNumber(order));
+      last = order === undefined ? undefined : this.#vm.newNumber(order);
+      return last ?? this.#vm.undefined;
     };
     return Object.entries({ call, load, compare });
   }

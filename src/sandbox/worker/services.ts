@@ -6,7 +6,6 @@ import type { CallUsage, FetchReply, SandboxSetup, WorkerMessage } from "../prot
 import { isHidden, isInScope, type Secrets } from "../secrets.ts";
 import type { Substitution } from "./substitution.ts";
 
-/** The settings and services that all calls in a worker share. */
 export interface WorkerContext extends Omit<SandboxSetup, "secrets"> {
   readonly secrets: Secrets;
   readonly substitution: Substitution;
@@ -22,7 +21,8 @@ export function servicesFor(worker: WorkerContext, usage: CallUsage, stop: (reas
   const services: Services = {
     fetch(id, ...texts) {
       const [url = "", options = "{}"] = texts.map(String);
-      if (++usage.fetches > callLimits.fetches) stop(`The action made more than ${callLimits.fetches} requests`);
+      usage.fetches++;
+      if (usage.fetches > callLimits.fetches) stop(`The action made more than ${callLimits.fetches} requests`);
       const request = worker.substitution.apply(url, options);
       // The host holds on to a request until it is sent.
       usage.fetchText += request.url.length + request.options.length;
@@ -36,7 +36,8 @@ export function servicesFor(worker: WorkerContext, usage: CallUsage, stop: (reas
       if (!worker.declaredSecrets.includes(name)) services.log("warn", `The manifest declares no secret "${name}".`);
       else if (!url) services.log("warn", `getSecret("${name}") gives nothing without the URL that it is for.`);
       if (!secret) return undefined;
-      if (++usage.secretReads > callLimits.secretReads)
+      usage.secretReads++;
+      if (usage.secretReads > callLimits.secretReads)
         stop(`The action asked for secrets more than ${callLimits.secretReads} times`);
       const isAllowed = isInScope(secret, String(url));
       worker.post({ kind: "secret", name, url: shown(url), isAllowed });

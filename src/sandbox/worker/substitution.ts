@@ -37,9 +37,7 @@ const INVALID_IN_HEADER = /[^\t -~\x80-\xff]/;
 const asPlain: Escape = ({ value }) => value;
 const asJson: Escape = ({ value }) => escapeJson(value);
 const asXml: Escape = ({ value }) => escapeXml(value);
-/**
- * Escapes a value for a path, but keeps its slashes, as a webhook needs. To escape them, a script encodes the stand-in.
- */
+/** Escapes a value for a path, but keeps its slashes, as a webhook needs. An encoded stand-in escapes them too. */
 const asPath: Escape = ({ value }) => escapePercent(value).replace(/%(2F|3A|40|2B|3D)/g, decodeURIComponent);
 const asParameter: Escape = (secret, before) =>
   before !== "=" && isQueryString(secret) ? secret.value.replaceAll("#", "%23") : escapePercent(secret.value);

@@ -5,7 +5,6 @@ import { Readable, type Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 
-/** The types that Bun accepts as data. */
 export type Body = string | ArrayBuffer | ArrayBufferView | ReadableStream | BlobLike | readonly Body[];
 
 /** A `Blob`, a `Response` or a Bun file. */
@@ -26,9 +25,9 @@ export async function toBuffer(body: Body): Promise<Buffer> {
   throw new TypeError("Expected a string, bytes, a Blob, a Response or a stream.");
 }
 
-export type Chunk = string | ArrayBuffer | ArrayBufferView;
+type Chunk = string | ArrayBuffer | ArrayBufferView;
 
-export function chunkOf(chunk: Chunk): Buffer {
+function chunkOf(chunk: Chunk): Buffer {
   if (ArrayBuffer.isView(chunk)) return Buffer.from(chunk.buffer, chunk.byteOffset, chunk.byteLength);
   return typeof chunk === "string" ? Buffer.from(chunk) : Buffer.from(chunk);
 }

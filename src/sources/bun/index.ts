@@ -4,5 +4,4 @@ import { spawn } from "./spawn.ts";
 
 export const isBun: boolean = process.versions["bun"] !== undefined;
 
-/** The part of Bun's API that works on Node. */
 export const bun = { $: createShell(), spawn, file, write };

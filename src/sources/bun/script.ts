@@ -5,7 +5,7 @@ import { BunFile, isBinary, toBuffer, type Body } from "./file.ts";
 const HOLE = "\0";
 
 /** A template as bash runs it. No interpolated value is in `text`: it reads them from `input`, into variables. */
-export interface BashScript {
+interface BashScript {
   readonly text: string;
   readonly input: Buffer;
 }
@@ -31,7 +31,8 @@ export async function toScript(pieces: readonly string[], values: readonly unkno
     if (isBinary(value) && !(value instanceof BunFile)) {
       if (body || !/<\s*$/.test(template))
         throw new TypeError("Bun.$ takes bytes only as input, after <, and only once.");
-      [body, template] = [value, `${template.trimEnd()}&3`];
+      body = value;
+      template = `${template.trimEnd()}&3`;
     } else {
       holes.push([value].flat(Infinity).map(toWord));
       template += HOLE;
@@ -82,7 +83,7 @@ function checkRedirects(template: string, holes: readonly (readonly string[])[])
     throw new TypeError("Bun.$ redirects to files only, and not to /dev/tcp or /dev/udp.");
 }
 
-export interface Translation {
+interface Translation {
   readonly text: string;
   /** The template without its comments and quoted text, but with every hole. */
   readonly syntax: string;
@@ -95,7 +96,9 @@ export interface Translation {
 export function translate(template: string, names: readonly (readonly string[])[]): Translation {
   /** The closing character of each quote, comment or parenthesis that is open. */
   const open: string[] = [];
-  let [text, syntax, hole] = ["", "", 0];
+  let text = "";
+  let syntax = "";
+  let hole = 0;
   for (let at = 0; at < template.length;) {
     const inside = open.at(-1);
     const isLiteral = inside === "'" || inside === "\n";

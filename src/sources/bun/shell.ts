@@ -91,7 +91,10 @@ export interface Shell {
 /** `Bun.$`. It runs on bash, whose language includes that of Bun's shell. */
 export function createShell(): Shell {
   const defaults: ShellSettings = { throws: true };
-  const set = (settings: Partial<ShellSettings>): Shell => (Object.assign(defaults, settings), shell);
+  const set = (settings: Partial<ShellSettings>): Shell => {
+    Object.assign(defaults, settings);
+    return shell;
+  };
   const tag = (template: TemplateStringsArray, ...values: unknown[]): Command => {
     if (!Array.isArray(template?.raw)) throw new TypeError("Bun.$ is a template tag. Write: Bun.$`command`");
     const signal = callSignal.getStore();
@@ -109,21 +112,21 @@ export function createShell(): Shell {
 
 const WSL_FOLDER = /[\\/](System32|Sysnative|WindowsApps)$/i;
 
-export interface RunSettings {
+interface RunSettings {
   cwd?: string;
   env?: NodeJS.ProcessEnv;
   quiet?: boolean;
   signal?: AbortSignal;
 }
 
-export interface CommandOutput {
+interface CommandOutput {
   readonly stdout: Buffer;
   readonly stderr: Buffer;
   readonly exitCode: number;
 }
 
 /** Runs a template of `Bun.$` through zx. It rejects only if it is cancelled or cannot start, not for an exit code. */
-export async function runInBash(
+async function runInBash(
   pieces: readonly string[],
   values: readonly unknown[],
   settings: RunSettings,
@@ -169,8 +172,11 @@ export async function runInBash(
   abort?.removeEventListener("abort", stop);
   abort?.throwIfAborted();
   if (cause) throw new Error(`Cannot run a command in ${cwd}: ${cause.message}`, { cause });
-  const [stdout, stderr] = [Buffer.concat(store.stdout), Buffer.concat(store.stderr)];
-  return { stdout, stderr, exitCode: exitStatus(exitCode, signal) };
+  return {
+    stdout: Buffer.concat(store.stdout),
+    stderr: Buffer.concat(store.stderr),
+    exitCode: exitStatus(exitCode, signal),
+  };
 }
 
 /** On Windows, the first `bash` on the PATH is often WSL's, which runs in Linux, with other programs and paths. */

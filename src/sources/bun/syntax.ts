@@ -70,7 +70,6 @@ function rewrite(program: Path, { template: { statement, expression } }: Babel):
   for (const code of prelude) program.unshiftContainer("body", statement.ast(code));
 }
 
-/** A place where a module uses something that only Bun has. */
 export interface BunOnly {
   readonly name: string;
   readonly line: number | undefined;
@@ -79,7 +78,7 @@ export interface BunOnly {
 /** Expressions that have the value of the one inside them. */
 const WRAPPER = /^(TS(As|NonNull|Satisfies)|Await)Expression$/;
 
-export function isGlobalBun(path: Path): boolean {
+function isGlobalBun(path: Path): boolean {
   return path.node.name === "Bun" && !path.scope.getBinding("Bun") && isValue(path);
 }
 
@@ -88,7 +87,7 @@ function isValue({ parent }: Path): boolean {
 }
 
 /** Finds the places where a module uses a part of Bun that is not supplied on Node. */
-export function findBunOnly(program: Path): BunOnly[] {
+function findBunOnly(program: Path): BunOnly[] {
   const found: BunOnly[] = [];
   const note = (name: string, { loc }: Node): void => void found.push({ name, line: loc?.start.line });
   const noteMember = (name: unknown, node: Node): void => {

@@ -16,47 +16,30 @@ type ManifestEvent =
     }
   | { readonly event: "error"; readonly details: { readonly message: string; toolName: string; error: string } };
 
+export type ManifestAudit = (event: ManifestEvent) => void;
+
 const ROTATION = { maxBytes: 10 * 1024 * 1024, keep: 100 };
 const MAX_FIELD_LENGTH = 8200;
-const BATCH_LINES = 50;
-const FLUSH_DELAY_MS = 100;
 
-/** Logs what a manifest's scripts do, in git-doc-mcp's file and format. A failure to write does not fail a call. */
-export class ManifestAudit {
-  readonly #file: string;
-  readonly #manifestName: string;
-  readonly #log: Logger;
-  readonly #lines: string[] = [];
-  #timer: NodeJS.Timeout | undefined;
-  #hasWarned = false;
-
-  constructor(home: string, manifestName: string, log: Logger) {
-    this.#file = join(home, "logs", "audit.jsonl");
-    this.#manifestName = manifestName;
-    this.#log = log;
-  }
-
-  record(event: ManifestEvent): void {
-    const line = { timestamp: new Date().toISOString(), ...event, manifestName: this.#manifestName };
-    this.#lines.push(
-      JSON.stringify(line, (_key, it: unknown) => (typeof it === "string" ? headOf(it, MAX_FIELD_LENGTH) : it)),
-    );
-    if (this.#lines.length >= BATCH_LINES) return this.flush();
-    if (this.#timer) return;
-    this.#timer = setTimeout(this.flush, FLUSH_DELAY_MS).unref();
-    process.on("exit", this.flush);
-  }
-
-  readonly flush = (): void => {
-    process.off("exit", this.flush);
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    const lines = this.#lines.splice(0);
+/**
+ * Returns a function that logs what a manifest's scripts do, in git-doc-mcp's file and format. A failure to write is
+ * reported once, and does not fail a call.
+ */
+export function openManifestAudit(home: string, manifestName: string, log: Logger): ManifestAudit {
+  const file = join(home, "logs", "audit.jsonl");
+  const cut = (_key: string, value: unknown): unknown =>
+    typeof value === "string" ? headOf(value, MAX_FIELD_LENGTH) : value;
+  let append: ((line: string) => void) | undefined;
+  let hasWarned = false;
+  return (event) => {
     try {
-      if (lines.length > 0) openLogFile(this.#file, ROTATION)(lines.join("\n"));
+      append ??= openLogFile(file, ROTATION);
+      append(JSON.stringify({ timestamp: new Date().toISOString(), ...event, manifestName }, cut));
     } catch (error) {
-      if (!this.#hasWarned) this.#log("warn", `Cannot write the audit log ${this.#file}: ${messageOf(error)}`);
-      this.#hasWarned = true;
+      if (!hasWarned) log("warn", `Cannot write the audit log ${file}: ${messageOf(error)}`);
+      hasWarned = true;
+      // The folder may have been deleted, and opening the file again creates it.
+      append = undefined;
     }
   };
 }

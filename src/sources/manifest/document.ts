@@ -30,7 +30,6 @@ const rewordings: Readonly<Partial<Record<ErrorCode, string>>> = {
   BLOCK_AS_IMPLICIT_KEY: 'either text with ": " in it needs quotes, or the next line is indented too far',
 };
 
-/** A manifest's YAML, which knows where each field is. */
 export class ManifestDocument {
   readonly yaml: Document.Parsed;
   readonly label: string;
@@ -131,12 +130,14 @@ export function parseManifest(
     return new SetupError(lines.join("\n"));
   };
 
-  let data = document.toData();
-  let checked = manifestSchema.safeParse(data);
-  if (checked.error && readAsText(checked.error.issues, document))
-    checked = manifestSchema.safeParse((data = document.toData()));
+  let checked = manifestSchema.safeParse(document.toData());
+  if (checked.error) {
+    readAsText(checked.error.issues, document);
+    checked = manifestSchema.safeParse(document.toData());
+  }
   if (checked.error) {
     document.checkCopying();
+    const data = document.toData();
     throw refuse(checked.error.issues.map((issue) => [issue.path, complaintOf(issue, data)]));
   }
 
@@ -148,20 +149,19 @@ export function parseManifest(
   return { manifest, document };
 }
 
-/** Reads an unquoted value such as `1.0` as it was typed, where text is expected. Returns whether there was one. */
-function readAsText(issues: readonly z.core.$ZodIssue[], { yaml }: ManifestDocument): boolean {
+/** Reads an unquoted value such as `1.0` as it was typed, where text is expected. */
+function readAsText(issues: readonly z.core.$ZodIssue[], { yaml }: ManifestDocument): void {
   const scalars = issues
     .filter((issue) => issue.code === "invalid_type" && issue.expected === "string")
     .map(({ path }) => yaml.getIn(path, true))
     .filter((node) => isScalar(node))
     .filter(({ value }) => value !== null);
   for (const scalar of scalars) scalar.value = scalar.source;
-  return scalars.length > 0;
 }
 
 function complaintOf(issue: z.core.$ZodIssue, data: unknown): string {
-  const [parentPath, key] = [issue.path.slice(0, -1), issue.path.at(-1) as string];
-  const parent = parentPath.reduce((value, step) => getOwn(value, step as string), data);
+  const key = issue.path.at(-1) as string;
+  const parent = issue.path.slice(0, -1).reduce((value, step) => getOwn(value, step as string), data);
   const value = getOwn(parent, key);
   if (value === undefined || value === null) {
     const typed = value === undefined && isRecord(parent) ? closest(key, Object.keys(parent)) : undefined;
@@ -192,5 +192,7 @@ function findLocalFiles({ tools, resources }: Manifest): FieldError[] {
   return [
     ...tools.map(({ action }, index) => [action, ["tools", index, "action"]] as const),
     ...resources.map(({ uri }, index) => [uri, ["resources", index, "uri"]] as const),
-  ].flatMap(([location, path]): FieldError[] => (isWebUrl(location) ? [] : [[path, complaint]]));
+  ]
+    .filter(([location]) => !isWebUrl(location))
+    .map(([, path]) => [path, complaint]);
 }

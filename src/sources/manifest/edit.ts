@@ -131,7 +131,7 @@ function splice(text: string, at: number, length: number, insert: string): strin
   return text.slice(0, at) + insert + text.slice(at + length);
 }
 
-export interface EditableManifest {
+interface EditableManifest {
   readonly label: string;
   readonly text: string;
   /** Saves the text in its original encoding, and trusts it. Returns whether `--trust-changed` would have been needed. */

@@ -95,12 +95,11 @@ function misspeltFields(written: unknown, read: unknown, path: FieldPath): Field
 }
 
 function missingScripts({ tools }: Manifest, folder: string | undefined): FieldError[] {
-  return tools.flatMap(({ action }, index): FieldError[] => {
+  const missing = [...tools.entries()].filter(([, { action }]) => {
     const target = toFileOrUrl(action, folder);
-    return target instanceof URL || existsSync(target)
-      ? []
-      : [[["tools", index, "action"], "names no file that exists."]];
+    return typeof target === "string" && !existsSync(target);
   });
+  return missing.map(([index]) => [["tools", index, "action"], "names no file that exists."]);
 }
 
 /** Finds placeholders that are close to an argument's name. Others are ignored, as a prompt may quote a template. */

@@ -48,19 +48,19 @@ export function toPrompt(declared: ManifestPrompt, folder: string | undefined, r
 export function embeddedLocations(prompts: readonly ManifestPrompt[]): string[] {
   return prompts
     .flatMap(({ messages = [] }) => messages)
-    .flatMap(({ content }) =>
-      content.type === "resource" && content.resource.text === undefined ? content.resource.uri : [],
-    );
+    .map(({ content }) => content)
+    .filter((content) => content.type === "resource")
+    .filter(({ resource }) => resource.text === undefined)
+    .map(({ resource }) => resource.uri);
 }
 
-/** Returns the text of a prompt that has no messages. */
 function summary({ description, args }: ManifestPrompt, values: PromptArguments): string {
   if (args.length === 0) return description;
-  const lines = args.flatMap(({ name }) => (Object.hasOwn(values, name) ? `- ${name}: ${values[name]}` : []));
+  const lines = args.filter(({ name }) => Object.hasOwn(values, name)).map(({ name }) => `- ${name}: ${values[name]}`);
   return [description, "", "Arguments:", ...lines].join("\n");
 }
 
-export type PromptArguments = Readonly<Record<string, string>>;
+type PromptArguments = Readonly<Record<string, string>>;
 
 const PLACEHOLDER = /\{\{(\w+)\}\}/g;
 
@@ -73,7 +73,7 @@ export function fill(template: string, values: PromptArguments): string {
  * Where a prompt's resource is. The arguments come from a caller, so they may choose only within the folder that the
  * manifest's own words lead to: `docs/{{page}}.md` stays in `docs`.
  */
-export function resolveFilled(template: string, values: PromptArguments, folder: string | undefined): FileOrUrl {
+function resolveFilled(template: string, values: PromptArguments, folder: string | undefined): FileOrUrl {
   const filled = fill(template, values);
   const target = toFileOrUrl(filled, folder);
   if (filled === template) return target;
@@ -113,6 +113,6 @@ export function toResource(declared: ManifestResource, folder: string | undefine
 }
 
 /** Shows the caller why a read failed. The reason is not a secret, and not a fault of the server. */
-export function throwAsToolError(cause: unknown): never {
+function throwAsToolError(cause: unknown): never {
   throw new ToolError(messageOf(cause), { cause });
 }

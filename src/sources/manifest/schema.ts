@@ -86,9 +86,10 @@ export const manifestSchema = z.object({
 });
 
 /** The fields whose misspelling would go unnoticed. */
-export const optionalFields = [manifestSchema, secret, tool, annotations, resource, prompt].flatMap(({ shape }) =>
-  Object.entries<z.ZodType>(shape).flatMap(([name, schema]) => (schema.safeParse(undefined).success ? name : [])),
-);
+export const optionalFields = [manifestSchema, secret, tool, annotations, resource, prompt]
+  .flatMap(({ shape }) => Object.entries<z.ZodType>(shape))
+  .filter(([, schema]) => schema.safeParse(undefined).success)
+  .map(([name]) => name);
 
 export type Manifest = z.output<typeof manifestSchema>;
 export type ManifestTool = z.output<typeof tool>;

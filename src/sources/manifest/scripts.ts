@@ -7,7 +7,7 @@ import { labelOf, type FileOrUrl } from "./file-or-url.ts";
 import { UnreachableError, type Reader } from "./reader.ts";
 import { checkHash, HASH, hashOf } from "./trust.ts";
 
-export interface ScriptReference {
+interface ScriptReference {
   readonly target: FileOrUrl;
   readonly hash: string;
 }

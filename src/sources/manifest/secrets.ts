@@ -8,7 +8,6 @@ import { createStandIn, MIN_SECRET_LENGTH, scopeFault, type Secret } from "../..
 import type { ManifestDocument } from "./document.ts";
 import type { Manifest } from "./schema.ts";
 
-/** Returns the environment variable that gives a secret its value. */
 export function secretVariable(name: string): string {
   return `GIT_MCP_SECRET_${name.toUpperCase().replaceAll("-", "_")}`;
 }

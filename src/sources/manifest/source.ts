@@ -7,7 +7,7 @@ import { Sandbox } from "../../sandbox/sandbox.ts";
 import { scopeOrigins } from "../../sandbox/secrets.ts";
 import { noTemplate } from "../listed.ts";
 import { checkHeaders, isWebUrl, type LoadContext } from "../locations.ts";
-import { ManifestAudit } from "./audit.ts";
+import { openManifestAudit } from "./audit.ts";
 import { toFileOrUrl } from "./file-or-url.ts";
 import { checkHints, findWarnings, openManifest, type OpenedManifest } from "./open.ts";
 import { embeddedLocations, toPrompt, toResource } from "./prompts-and-resources.ts";
@@ -67,15 +67,14 @@ async function createSource(location: ManifestLocation, context: LoadContext, ne
   const readers = readersFor(opened, location, network);
   const declaredSecrets = manifest.secrets.map((secret) => secret.name);
   const sandbox = new Sandbox({ manifest: { name, version }, limits, secrets, declaredSecrets }, network);
-  const audit = home === undefined ? undefined : new ManifestAudit(home, name, log);
+  const audit = home === undefined ? undefined : openManifestAudit(home, name, log);
   const references = manifest.tools.map(({ action, actionHash }) => ({
     target: toFileOrUrl(action, folder),
     hash: actionHash,
   }));
   // Downloading ahead is of no use where nothing is kept.
   const scripts = new ScriptLoader(readers.scripts, cache, home === undefined ? [] : references);
-  const countCall = (share?: string): void => rateLimit.count(share);
-  const deps = { manifestName: name, folder, scripts, sandbox, audit, countCall };
+  const deps = { manifestName: name, folder, scripts, sandbox, audit, rateLimit };
 
   const lists: Record<string, readonly Definition[]> = {
     tools: manifest.tools.map((tool) => toTool(tool, deps)),
@@ -105,7 +104,6 @@ async function createSource(location: ManifestLocation, context: LoadContext, ne
       scripts.close();
       await sandbox.close();
       await network.close();
-      audit?.flush();
     },
   };
 }

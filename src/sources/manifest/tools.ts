@@ -14,15 +14,13 @@ import { toFileOrUrl } from "./file-or-url.ts";
 import type { ManifestTool } from "./schema.ts";
 import type { ScriptLoader } from "./scripts.ts";
 
-/** The dependencies that the tools of one manifest share. */
 interface ToolDeps {
   readonly manifestName: string;
   readonly folder: string | undefined;
   readonly scripts: ScriptLoader;
   readonly sandbox: Sandbox;
   readonly audit: ManifestAudit | undefined;
-  /** Throws for a call that is over the rate limit. */
-  countCall(share: Share): void;
+  readonly rateLimit: RateLimit;
 }
 
 /** Results are not cut again, because the sandbox has already cut them by git-doc-mcp's rules. */
@@ -37,7 +35,7 @@ export function toTool(declared: ManifestTool, deps: ToolDeps): Tool {
   const run = async (args: unknown, ctx: Context): Promise<ToolResult> => {
     const source = await deps.scripts.get({ target, hash });
     const onEvent = (event: SandboxEvent): void => {
-      audit?.record(event);
+      audit?.(event);
       if (event.event !== "action-log") return;
       // A script's log must never be filtered, so `debug`, which our log hides, becomes `info`.
       const level = event.status === "warn" || event.status === "error" ? event.status : "info";
@@ -54,21 +52,21 @@ export function toTool(declared: ManifestTool, deps: ToolDeps): Tool {
     // The download and the sandbox have their own timeouts.
     timeout: Infinity,
     async execute(args, ctx) {
-      deps.countCall(callerShareOf(ctx));
+      deps.rateLimit.count(callerShareOf(ctx));
       const began = performance.now();
       let status: "success" | "error" = "error";
-      audit?.record({ event: "action-start", actionName: name });
+      audit?.({ event: "action-start", actionName: name });
       try {
         const result = await run(args, ctx);
         if (!result.isError) status = "success";
         return wholeResult(result, uncut);
       } catch (cause) {
         const error = messageOf(cause);
-        audit?.record({ event: "error", details: { message: "The action failed", toolName: name, error } });
+        audit?.({ event: "error", details: { message: "The action failed", toolName: name, error } });
         throw new ToolError(`${cause instanceof ScriptError ? "Execution error" : "Error"}: ${error}`, { cause });
       } finally {
         const duration_ms = Math.round(performance.now() - began);
-        audit?.record({ event: "action-end", actionName: name, status, duration_ms });
+        audit?.({ event: "action-end", actionName: name, status, duration_ms });
       }
     },
     [brand]: "tool",

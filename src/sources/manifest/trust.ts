@@ -37,8 +37,8 @@ export class TrustRecord {
 
   /** Returns the hashes on record. The manifest has to match them all. */
   recorded(): string[] {
-    const own = this.#names.flatMap((name) => this.#read(name) ?? []);
-    return own.length > 0 ? own : this.#spellings.flatMap((name) => this.#read(name) ?? []).slice(0, 1);
+    const own = this.#readAll(this.#names);
+    return own.length > 0 ? own : this.#readAll(this.#spellings).slice(0, 1);
   }
 
   /** Throws if the manifest has changed, and else records it. */
@@ -64,6 +64,10 @@ export class TrustRecord {
     }
   }
 
+  #readAll(names: readonly string[]): string[] {
+    return names.map((name) => this.#read(name)).filter((hash) => hash !== undefined);
+  }
+
   #read(name: string): string | undefined {
     try {
       return readFileSync(this.#fileOf(name), "utf8").trim();
@@ -85,7 +89,7 @@ export function manifestHome(): string {
 
 export const HASH = /^sha256:[\da-f]{64}$/i;
 
-export function hexDigest(text: string): string {
+function hexDigest(text: string): string {
   return createHash("sha256").update(text).digest("hex");
 }
 
@@ -102,7 +106,7 @@ export function checkHash(text: string, expected: string, label: string, fix = "
 }
 
 /** Returns a sentence to append if `text` misses the hash only by its line endings or a BOM, and else "". */
-export function explainMismatch(text: string, expected: string): string {
+function explainMismatch(text: string, expected: string): string {
   const body = withoutBom(text);
   const bom = text.slice(0, text.length - body.length);
   const otherBom = bom ? "" : "\ufeff";

@@ -55,7 +55,6 @@ export function installedPackages(base: string): Installed[] {
     }));
 }
 
-/** Whether `id` can name a package's folder. */
 export function isId(id: string): boolean {
   return !/^\.*$/.test(id);
 }

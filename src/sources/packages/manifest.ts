@@ -94,7 +94,6 @@ function confined(root: string, files: readonly string[], problems: Problem[]): 
   );
 }
 
-/** Whether a link takes `path` out of the package. */
 export function leavesPackage(root: string, path: string): boolean {
   return existsSync(path) && !isInside(realpathSync(root), realpathSync(path));
 }

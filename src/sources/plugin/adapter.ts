@@ -29,7 +29,7 @@ interface Workspace {
 /** Converts a MendCode or opencode tool into one of ours. The same input always gives the same object. */
 export type Adapt = (plugin: PluginTool) => Tool;
 
-export interface Adapter {
+interface Adapter {
   readonly adapt: Adapt;
   /** Returns the tool that `definition` was made from, if `adapt` made it. */
   readonly pluginOf: (definition: Definition) => PluginTool | undefined;

@@ -41,7 +41,9 @@ export class PermissionRequests {
   readonly ask = (given: unknown): Promise<void> => {
     const answer = new TrackedPromise((resolve) => resolve(this.#permit(`ask-${this.#asked.length + 1}`, given)));
     const asked = { answer, isSettled: false };
-    const settle = (): void => void (asked.isSettled = true);
+    const settle = (): void => {
+      asked.isSettled = true;
+    };
     // This bypasses `TrackedPromise.then`, because it is not the tool that waits here.
     void Promise.prototype.then.call(answer, settle, settle);
     this.#asked.push(asked);
@@ -61,7 +63,8 @@ export class PermissionRequests {
     const rules = this.#rules;
 
     const judged = (action: string): string[] => patterns.filter((one) => decide(rules, permission, one) === action);
-    const [denied, open] = [judged("deny"), judged("ask")];
+    const denied = judged("deny");
+    const open = judged("ask");
     if (denied.length > 0) throw refusal(`A rule in the settings denies ${describe(permission, denied)}.`);
     if (open.length === 0) return;
     const what = describe(permission, patterns);
@@ -96,7 +99,7 @@ function scopeOf({ permission, always }: AskRequest, open: readonly string[]): C
     keeps: always.map((pattern) => prefix + pattern),
     label: `allow ${describe(permission, always)}`,
     isAnswered(kept) {
-      const allowed = kept.flatMap((entry) => (entry.startsWith(prefix) ? entry.slice(prefix.length) : []));
+      const allowed = kept.filter((entry) => entry.startsWith(prefix)).map((entry) => entry.slice(prefix.length));
       return open.every((pattern) => allowed.some((wildcard) => allows(wildcard, permission, pattern)));
     },
   };

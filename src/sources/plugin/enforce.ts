@@ -22,7 +22,6 @@ interface Enforcement {
   readonly files: readonly string[];
 }
 
-/** The permissions and tools that the agents have built in. */
 const builtIn = [
   ["read", "edit", "write", "patch", "apply_patch", "multiedit", "glob", "grep", "list", "bash", "shell", "task"],
   ["subagent", "external_directory", "todoread", "todowrite", "question", "webfetch", "websearch", "codesearch"],

@@ -13,7 +13,6 @@ export function agentFolders(base: string): string[] {
   return agents.map((agent) => join(base, `.${agent}`)).filter(isFolder);
 }
 
-/** Returns the agents' folders among the user's configuration. */
 export function globalFolders(): string[] {
   const config = process.env["XDG_CONFIG_HOME"] || join(homedir(), ".config");
   return agents.map((agent) => join(config, agent)).filter(isFolder);
@@ -29,10 +28,7 @@ export function worktreeOf(folder: string): string {
   return ancestry(folder).find((candidate) => existsSync(join(candidate, ".git"))) ?? folder;
 }
 
-/**
- * Returns the folders from the worktree's root down to `folder`. The home folder is left out, even if it is a
- * repository.
- */
+/** Returns the folders from the worktree's root down to `folder`, but not the home folder, even if it is a repository. */
 export function basesOf(folder: string): string[] {
   const folders = ancestry(folder);
   const home = existsSync(homedir()) ? realpathSync(homedir()) : undefined;

@@ -44,7 +44,9 @@ export function findLayers(root: string, home: boolean, problems: Problem[]): La
   // `.mendcode` is often a link to `.opencode`.
   const isNew = (file: string): boolean => {
     const key = join(realpathSync(dirname(file)), basename(file));
-    return !seen.has(key) && Boolean(seen.add(key));
+    if (seen.has(key)) return false;
+    seen.add(key);
+    return true;
   };
   return [...own, ...project]
     .map((layer) => ({ ...layer, files: layer.files.filter(isNew) }))

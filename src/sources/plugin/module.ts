@@ -44,7 +44,6 @@ function object(shape: z.ZodRawShape = {}, params?: string | z.core.$ZodObjectPa
   return Object.keys(shape).length === 0 ? z.looseObject(shape, params) : z.object(shape, params);
 }
 
-/** The exports of each of `pluginPackages`. */
 export const pluginModule: object = { tool: Object.assign(tool, { schema: { ...z, object } }) };
 
 /** Whether `value` went through the packages' `tool()`. */

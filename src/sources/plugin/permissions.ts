@@ -20,7 +20,6 @@ export interface RuleSet {
   readonly worktree: string;
 }
 
-/** Whether the patterns of this permission are the paths of files. */
 export function isAboutPaths(permission: string): boolean {
   return ["read", "edit", "list", "external_directory"].includes(permissionOf(permission));
 }
@@ -87,7 +86,8 @@ export function permissionOf(tool: string): string {
 
 /** Matches the agents' wildcards, which unlike ours have `?` for one character, and in which `ls *` matches `ls`. */
 export function matches(text: string, wildcard: string): boolean {
-  const [subject, pattern] = [normalise(text), normalise(wildcard)];
+  const subject = normalise(text);
+  const pattern = normalise(wildcard);
   return fits(subject, pattern) || (pattern.endsWith(" *") && fits(subject, pattern.slice(0, -2)));
 }
 
@@ -102,10 +102,17 @@ function fits(text: string, pattern: string): boolean {
   let next = 0;
   let star: { next: number; at: number } | undefined;
   for (let at = 0; at < text.length;) {
-    if (pattern[next] === "*") star = { next: ++next, at };
-    else if (pattern[next] === "?" || pattern[next] === text[at]) [next, at] = [next + 1, at + 1];
-    else if (star) [next, at] = [star.next, ++star.at];
-    else return false;
+    if (pattern[next] === "*") {
+      next++;
+      star = { next, at };
+    } else if (pattern[next] === "?" || pattern[next] === text[at]) {
+      next++;
+      at++;
+    } else if (star) {
+      star.at++;
+      next = star.next;
+      at = star.at;
+    } else return false;
   }
   return /^\**$/.test(pattern.slice(next));
 }

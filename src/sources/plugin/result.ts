@@ -55,7 +55,8 @@ export class ResultBuilder {
   }
 
   #take(update: unknown): void {
-    const [title, metadata] = [getOwn(update, "title"), getOwn(update, "metadata")];
+    const title = getOwn(update, "title");
+    const metadata = getOwn(update, "metadata");
     if (typeof title === "string" && title !== "") this.#title = title;
     if (!isRecord(metadata)) return;
     try {
@@ -68,7 +69,7 @@ export class ResultBuilder {
 }
 
 /** The tool's work has been done, so a bad attachment becomes a note, and does not cost the rest of the result. */
-export function fromAttachments(attachments: unknown): Promise<Content[]> {
+function fromAttachments(attachments: unknown): Promise<Content[]> {
   const contents = (Array.isArray(attachments) ? attachments : []).map((attachment, index) =>
     toContent(attachment, index).catch((error: unknown) =>
       text(`Note: attachment ${index + 1} was left out. ${messageOf(error)}`),

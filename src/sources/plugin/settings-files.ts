@@ -13,7 +13,7 @@ import { lineAt, readTextFile } from "../text-file.ts";
 import { agentFolders, agents, basesOf, globalFolders, homeFolders } from "./folders.ts";
 import { ruleKeys, usedPaths, valueAt, type SettingsDocument } from "./settings-format.ts";
 
-export interface FoundDocument extends SettingsDocument {
+interface FoundDocument extends SettingsDocument {
   /** Whether the document can only deny or ask, because it is neither the project's nor named by the user. */
   readonly onlyRestricts: boolean;
 }
@@ -151,14 +151,12 @@ function toPath(written: string, folder: string): string {
   );
 }
 
-/** Returns the folder in which an administrator puts settings for every user of the machine. */
 function managedFolder(): string {
   if (process.platform === "darwin") return "/Library/Application Support/opencode";
   if (process.platform === "win32") return join(process.env["ProgramData"] || "C:\\ProgramData", "opencode");
   return "/etc/opencode";
 }
 
-/** Returns the settings that device management installs on macOS. */
 function managedPreferences(): SettingsDocument[] {
   const folder = "/Library/Managed Preferences";
   if (!existsSync(folder)) return [];

@@ -14,7 +14,6 @@ import {
   type WrittenRule,
 } from "./settings-format.ts";
 
-/** What the agents' own settings say about tools. */
 export interface Settings {
   readonly ruleSet: RuleSet;
   readonly limits: TextLimits;

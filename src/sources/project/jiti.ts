@@ -83,7 +83,7 @@ function load(name: string): unknown {
 type NamedImport = readonly [from: string, name: string, line: number, read: () => unknown];
 
 /** A Babel plugin that leaves the list on `module.namedImports`. */
-export function listImports({ template }: Babel): object {
+function listImports({ template }: Babel): object {
   return {
     pre({ path: program }: { path: Path }) {
       program.scope.rename("module");
@@ -132,7 +132,7 @@ const DIGEST_BYTES = 32;
  * Runs a large CommonJS file that needs only `module`, `exports` and `require`, and keeps what V8 has compiled of it for
  * the next process. Node 20 has no such cache of its own. A cache that cannot be read or written is done without.
  */
-export function requireCached(file: string): unknown {
+function requireCached(file: string): unknown {
   const require = createRequire(file);
   if (process.versions["bun"]) return require(file);
 

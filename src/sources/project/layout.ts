@@ -5,7 +5,6 @@ import { SetupError } from "../../core/errors.ts";
 import { displayPath } from "../paths.ts";
 import { agentFolders, basesOf } from "../plugin/folders.ts";
 
-/** The folders of a project that hold definitions. */
 export const folders: readonly string[] = listNames;
 export const CONFIG = "toolwright.config";
 const configNames = ["ts", "mts", "cts", "js", "mjs", "cjs"].map((extension) => `${CONFIG}.${extension}`);

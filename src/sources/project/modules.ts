@@ -70,7 +70,6 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
     });
 }
 
-/** Returns the folder of the tsconfig that governs `file`. */
 export function nearestTsconfig(file: string): string | undefined {
   return ancestry(dirname(file)).find((folder) => existsSync(join(folder, "tsconfig.json")));
 }
@@ -94,12 +93,14 @@ function asNamespace(exports: unknown): unknown {
 
 /** Maps each of our entry points but the root to its file. */
 function subpaths(): Record<string, string> {
+  const entries = Object.entries(packageJson.exports).filter(
+    ([path, target]) => path !== "." && typeof target !== "string",
+  );
   return Object.fromEntries(
-    Object.entries(packageJson.exports).flatMap(([path, target]) =>
-      path === "." || typeof target === "string"
-        ? []
-        : [[`toolwright${path.slice(1)}`, join(packageRoot, target.default)]],
-    ),
+    entries.map(([path, target]) => [
+      `toolwright${path.slice(1)}`,
+      join(packageRoot, getOwn(target, "default") as string),
+    ]),
   );
 }
 

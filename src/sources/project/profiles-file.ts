@@ -11,7 +11,7 @@ import { parseYaml, type YamlFile } from "../data-file.ts";
 import { displayPath, isFolder } from "../paths.ts";
 import { readTextFile } from "../text-file.ts";
 
-export interface ProfilesFile extends Pick<Source, "profiles" | "defaultProfile" | "locate"> {
+interface ProfilesFile extends Pick<Source, "profiles" | "defaultProfile" | "locate"> {
   /** The file and line of an `authentication` that has ActionMCP refuse anonymous callers. */
   readonly authentication?: string | undefined;
 }
@@ -41,10 +41,7 @@ const otherNames = new Map(
   }),
 );
 
-/**
- * Returns the project's `config/mcp.yml`, if it has one. Throws for a file that was meant as that, and would be
- * ignored.
- */
+/** Finds the project's `config/mcp.yml`. Throws for a file that was meant as that, and would be ignored. */
 export function findProfilesFile(root: string): string | undefined {
   const alike = [root, join(root, "config")].filter(isFolder).flatMap((folder) =>
     readdirSync(folder)
@@ -154,7 +151,6 @@ function misplaced(key: string): string {
   return `${preview(key)} is in the wrong place. In a section, profiles go under "profiles", and their lists under each one's name.`;
 }
 
-/** Returns the profiles of a section that has been checked. */
 function profilesIn({ path, fields }: Section): Section[] {
   const short = Object.entries(fields).filter(([key, value]) => key !== "profiles" && isProfile(value));
   const long = Object.entries(isRecord(fields["profiles"]) ? fields["profiles"] : {});

@@ -48,7 +48,6 @@ interface LoadPlan {
   readonly problems: Problem[];
 }
 
-/** The state that the files of one source share while they load. */
 interface LoadState {
   readonly root: string;
   readonly adapt: Adapt;

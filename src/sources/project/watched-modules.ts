@@ -26,7 +26,6 @@ export async function noteImportsOfConfig<Module>(file: string, load: () => Prom
   return module;
 }
 
-/** Returns the files that projects have imported so far, apart from installed packages. */
 export function importedFiles(): string[] {
   return [...Object.keys(cache), ...texts].filter((file) => isReloadable(file)).map((file) => normalize(file));
 }
@@ -52,7 +51,8 @@ export function forgetModules(modules: readonly NodeJS.Module[]): void {
 
 /** Returns the modules of those `files` that have loaded, and all that they were the first to import. */
 export function loadedWith(files: readonly string[]): NodeJS.Module[] {
-  const modules = new Set(files.flatMap((file) => (existsSync(file) && moduleOf(realpathSync(file))) || []));
+  const found = files.filter((file) => existsSync(file)).map((file) => moduleOf(realpathSync(file)));
+  const modules = new Set(found.filter((module) => module !== undefined));
   for (const { children } of modules) for (const child of children) modules.add(child);
   return [...modules].filter(({ loaded }) => loaded);
 }

@@ -9,7 +9,6 @@ export interface ClientRequest {
   readonly params?: unknown;
 }
 
-/** Marks a block from the wire as content. */
 export function asContent(block: ContentBlock): Content {
   return { ...block, [brand]: "content" };
 }
@@ -71,7 +70,8 @@ export class Attribution {
   begin(ctx: Context): void {
     const caller = callerOf(ctx) ?? Symbol("anonymous");
     this.#calls.set(ctx, caller);
-    this.#isShared ||= (this.#firstCaller ??= caller) !== caller;
+    this.#firstCaller ??= caller;
+    this.#isShared ||= this.#firstCaller !== caller;
   }
 
   end(ctx: Context): void {

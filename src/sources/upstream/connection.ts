@@ -27,7 +27,7 @@ import { createTransport, labelOf, statusOf } from "./transport.ts";
 
 export type Fields = Record<string, unknown>;
 
-export interface ConnectionEvents {
+interface ConnectionEvents {
   change(change: Change): void;
   /** Is called when the connection has ended, whichever side ended it. */
   close(): void;
@@ -39,8 +39,9 @@ const anyResult = z.looseObject({});
 const levels: Readonly<Record<string, LogLevel>> = { debug: "debug", info: "info", notice: "info", warning: "warn" };
 const MAX_ROUNDS = 50;
 const MODERN_VERSION = "2026-07-28";
-/** How long a session is trusted after an answer, and how long a ping may hold up a call. */
-const ping = { after: 2000, timeout: 2000 };
+/** A session that has not answered for this long is pinged before the next call. */
+const PING_AFTER_MS = 2000;
+const PING_TIMEOUT_MS = 2000;
 
 /** One connection to another MCP server, through the official client. It is never reopened. */
 export class Connection {
@@ -53,7 +54,6 @@ export class Connection {
   /** On HTTP, what a server sends during a call arrives on that call's own stream, and so in its async context. */
   readonly #current: AsyncLocalStorage<Context> | undefined;
   readonly #attribution = new Attribution();
-  /** The transport of the process that is started to learn a command's era. */
   #probe: Transport | undefined;
   #isClosed = false;
   #count = 0;
@@ -124,11 +124,11 @@ export class Connection {
 
   /** Whether this connection can take a call. A session that has been idle is pinged first. */
   async isLive(): Promise<boolean> {
-    if (this.#hasSession && performance.now() - this.#answeredAt > ping.after) await (this.#pinging ??= this.#ping());
+    if (this.#hasSession && performance.now() - this.#answeredAt > PING_AFTER_MS)
+      await (this.#pinging ??= this.#ping());
     return !this.#isDraining;
   }
 
-  /** Sends a request that belongs to no call. */
   request(method: string, params: Fields = {}): Promise<Fields> {
     return this.#client.request({ method, params }, anyResult);
   }
@@ -193,7 +193,7 @@ export class Connection {
 
   async #ping(): Promise<void> {
     try {
-      await this.#client.request({ method: "ping" }, anyResult, { timeout: ping.timeout });
+      await this.#client.request({ method: "ping" }, anyResult, { timeout: PING_TIMEOUT_MS });
     } catch (error) {
       // A server that is busy, or that does not know `ping`, is still there.
       const isUnreachable = !(error instanceof SdkError || error instanceof ProtocolError);
@@ -239,7 +239,8 @@ export class Connection {
       this.#calls.get(progressToken)?.progress({ percent: total ? (100 * progress) / total : undefined, message }),
     );
     client.setNotificationHandler("notifications/message", ({ params: { level, data } }) => {
-      const [ours, message] = [levels[level] ?? "error", typeof data === "string" ? data : preview(data, 10_000)];
+      const ours = levels[level] ?? "error";
+      const message = typeof data === "string" ? data : preview(data, 10_000);
       const ctx = this.#current?.getStore() ?? this.#attribution.forLog();
       if (ctx) ctx.log[ours](message);
       else this.#events.log(ours, `${labelOf(this.#location)}: ${message}`);

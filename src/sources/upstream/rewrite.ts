@@ -11,7 +11,8 @@ export type Rewrite = (json: string) => string;
 /** This exceeds our own limits, so that an oversized result fails its call and not the connection. */
 export const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 
-const [LF, CR] = [10, 13];
+const LF = 10;
+const CR = 13;
 
 /** The members of a message that hold the server's own data. The client has to find plain numbers in all others. */
 const dataMembers = [
@@ -33,7 +34,7 @@ export function withExactData(json: string): string {
 }
 
 /** Parses a JSON-RPC message, and returns undefined for any other text. */
-export function parseMessage(json: string): Record<string, unknown> | undefined {
+function parseMessage(json: string): Record<string, unknown> | undefined {
   try {
     const message: unknown = JSON.parse(json);
     return isRecord(message) && "jsonrpc" in message ? message : undefined;
@@ -42,10 +43,7 @@ export function parseMessage(json: string): Record<string, unknown> | undefined 
   }
 }
 
-/**
- * Returns a `fetch` that sends each `Numeral` as a bare numeral, and rewrites a JSON response or each event of a
- * stream.
- */
+/** Returns a `fetch` that sends each `Numeral` as a bare numeral, and rewrites each message that it receives. */
 export function rewritingFetch(rewrite: Rewrite): FetchLike {
   return async (url, init) => {
     const body = typeof init?.body === "string" ? withBareNumerals(init.body) : init?.body;

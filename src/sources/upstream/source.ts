@@ -60,7 +60,9 @@ async function connectUpstream(location: ServerLocation, log: Logger): Promise<S
       return upstream.lists.tools;
     },
     fallbacks: server.capabilities["resources"] ? [toFallback(upstream)] : [],
-    onChange: (listener) => void (upstream.onChange = listener),
+    onChange: (listener) => {
+      upstream.onChange = listener;
+    },
     watch: (uri, share) => upstream.watch(uri, share),
     close: () => upstream.close(),
   };
@@ -140,7 +142,7 @@ export function toItems(upstream: Upstream): { items: Item[]; problems: Problem[
 }
 
 /** Returns a warning for each pattern in the tools' arguments that is not checked before a call is relayed. */
-export function patternWarnings({ label, lists }: Upstream): string[] {
+function patternWarnings({ label, lists }: Upstream): string[] {
   return lists.tools.flatMap((tool) => {
     const schema = getOwn(tool, "inputSchema");
     const faults = isRecord(schema) ? relayFaults(schema) : [];
@@ -150,7 +152,7 @@ export function patternWarnings({ label, lists }: Upstream): string[] {
 }
 
 /** Creates the resource that relays unlisted URIs, since a server may link to resources that it does not list. */
-export function toFallback(upstream: Upstream): Item {
+function toFallback(upstream: Upstream): Item {
   const name = upstream.label.replaceAll('"', "");
   return {
     name,

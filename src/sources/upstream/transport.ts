@@ -37,7 +37,8 @@ export function createTransport(location: ServerLocation, rewrite: Rewrite, isPr
   if (url.username || url.password) {
     const login = [url.username, url.password].map(decodePercents).join(":");
     headers["authorization"] ??= `Basic ${Buffer.from(login).toString("base64")}`;
-    [url.username, url.password] = ["", ""];
+    url.username = "";
+    url.password = "";
   }
   return new HttpTransport(url, { requestInit: { headers }, fetch: rewritingFetch(rewrite) });
 }
@@ -53,7 +54,6 @@ class HttpTransport extends StreamableHTTPClientTransport {
   }
 }
 
-/** Returns the HTTP status with which a server refused a request. */
 export function statusOf(error: unknown): number | undefined {
   const status = error instanceof SdkError ? getOwn(error.data, "status") : undefined;
   return typeof status === "number" ? status : undefined;

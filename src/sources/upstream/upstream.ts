@@ -36,7 +36,6 @@ interface ConnectionEntry {
 export class Upstream {
   readonly label: string;
   lists: Lists = { tools: [], prompts: [], resources: [], resourceTemplates: [] };
-  /** Why some of `lists` could not be fetched. */
   failures: readonly string[] = [];
   onChange: (change: Change) => void = () => {};
   readonly #location: ServerLocation;
@@ -88,7 +87,8 @@ export class Upstream {
   #handleFailure(error: unknown, connection: Connection): unknown {
     if (error instanceof ProtocolError && error.code !== STREAM_ENDED)
       return new ToolError(error.message, { cause: error });
-    const [server, reason] = [`server ${this.label}`, reasonOf(error)];
+    const server = `server ${this.label}`;
+    const reason = reasonOf(error);
     if (connection.isSessionLost(error)) {
       connection.drain();
       return new ToolError(`The ${server} no longer knows this session: ${reason} ${NOT_RUN} ${RECONNECTS}`);
