@@ -33,7 +33,7 @@ export function setUp(files = {}) {
     cursor,
     isolated,
     servers: () => parse(read(cursor)).mcpServers,
-    install(args, env = {}) {
+    install: (args, env = {}) => {
       // Logging in to Gramps blocks the command's process, so the test's own could not answer as Gramps Web.
       const start = args.includes("gramps") ? runProcess : run;
       return start(["install", ...args], { cwd: project, env: { ...isolated, ...env } });
