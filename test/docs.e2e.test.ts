@@ -7,7 +7,7 @@ import { parse as parseYaml } from "yaml";
 import { starterFiles } from "../src/cli/commands/init.ts";
 import { json } from "../src/cli/edit/json.ts";
 import { addCommands } from "../src/cli/program.ts";
-import { defaultLimits } from "../src/core/limits.ts";
+import { defaultLimits, resolveLimits } from "../src/core/limits.ts";
 import { manifestSchema } from "../src/sources/manifest/schema.ts";
 import { cli, eventually, folderWith, repository, run, startNode } from "./support/process.ts";
 import { linkPackages, runPackage, typeCheck } from "./support/typescript.ts";
@@ -268,12 +268,11 @@ describe("references", () => {
   });
 
   test("the manual lists each limit with its default", () => {
-    const units = { MiB: 1024 ** 2, s: 1000, min: 60_000, h: 3_600_000, d: 86_400_000 };
-    const rows = [...read("docs/limits.md").matchAll(/^\| `(\w+)` \| ([\d,]+) (\w+ )?\|/gm)];
-    const listed = rows.map(([, name, amount, unit]) => [
-      name,
-      Number(amount.replaceAll(",", "")) * (units[unit?.trim()] ?? 1),
-    ]);
-    expect(Object.fromEntries(listed)).toEqual(defaultLimits);
+    const rows = [...read("docs/limits.md").matchAll(/^\| `(\w+)` \| (?:([\d,]+)|`"(\w+)"`) \|/gm)];
+    const listed = Object.fromEntries(
+      rows.map(([, name, count, text]) => [name, text ?? Number(count.replaceAll(",", ""))]),
+    );
+    expect(Object.keys(listed)).toEqual(Object.keys(defaultLimits));
+    expect(resolveLimits(listed)).toEqual(defaultLimits);
   });
 });
