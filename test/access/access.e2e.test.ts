@@ -12,7 +12,7 @@ const ok = tool({ execute: () => "ok" });
 
 test("the app says who the local user is, and can need a user for everything", async () => {
   const { options, cli } = await openBank();
-  const wire = await connect({
+  const wire = await connectToProcess({
     transport: "stdio",
     version: LEGACY,
     ...options,

@@ -14,7 +14,8 @@ import { folderWith, kitchen } from "./process.ts";
  * "stdio" serves a pair of streams and gives them as `pipes`.
  *
  * The options are those of `createServer()`, with `listen` for the options of `listen()` and `env` for variables that
- * stay set until the test ends. `stderr` collects the server's log and what its tools pass to `console.error`.
+ * stay set until the test ends, also for its child processes.
+ * `stderr` collects the server's log and what its tools pass to `console.error`.
  */
 export async function serveInProcess(
   transport,

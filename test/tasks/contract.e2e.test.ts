@@ -15,6 +15,9 @@ import { accept } from "../support/wire.ts";
 const limits = { taskLease: 2000 };
 const kill = (server) => (server.child.kill("SIGKILL"), server.exited);
 
+/** A client of a server that only accepts tasks. No test kills that server, so it runs in this process. */
+const withoutWorker = async (depot) => tasksClient(await depot.serverInProcess("http", { worker: false }));
+
 describe.each(storeKinds)("on %s", (kind) => {
   const engine = kind === "postgres" ? "toolwright_engine." : "";
   const rows = (store, table) => storeAt(store).query<any>(`SELECT * FROM ${table}`);
@@ -71,7 +74,7 @@ describe.each(storeKinds)("on %s", (kind) => {
 
   test("a cancel on one node fires the signal on another, which only accepted the task", async () => {
     const depot = await openDepot(kind, { limits: { taskLease: 600_000 } });
-    const client = await depot.client("--no-worker");
+    const client = await withoutWorker(depot);
     const id = await client.start("ship");
     await delay(300);
     expect(depot.trail()).toEqual([]);
@@ -109,7 +112,7 @@ describe.each(storeKinds)("on %s", (kind) => {
 
   test("the time of a task's last update moves on when it is answered, with no worker to read the answer", async () => {
     const depot = await openDepot(kind);
-    const [client, worker] = await Promise.all([depot.client("--no-worker"), depot.worker()]);
+    const [client, worker] = await Promise.all([withoutWorker(depot), depot.worker()]);
     const id = await client.start("order");
     const asking = await client.until(id, "input_required");
     worker.child.kill("SIGTERM");
@@ -121,7 +124,7 @@ describe.each(storeKinds)("on %s", (kind) => {
 
   test("a task that kills its process every time is given up, and the one beside it is not", async () => {
     const depot = await openDepot(kind, { limits: { taskLease: 1000, taskCrashes: 3 } });
-    const client = await depot.client("--no-worker");
+    const client = await withoutWorker(depot);
     const [innocent, guilty] = [await client.start("ship"), await client.start("fail", { how: "fatally" })];
     let isOver = false;
     const supervising = (async () => {
@@ -141,7 +144,7 @@ describe.each(storeKinds)("on %s", (kind) => {
 
   test("a task that has woken goes ahead of new ones, however few they are", async () => {
     const depot = await openDepot(kind, { limits: { taskConcurrency: 1 } });
-    const client = await depot.client();
+    const client = await tasksClient(await depot.serverInProcess());
     const asking = await client.start("order");
     const [key] = Object.keys((await client.until(asking, "input_required")).inputRequests);
     await client.start("ship");
@@ -156,7 +159,7 @@ describe.each(storeKinds)("on %s", (kind) => {
   test("tasks that were killed again and again, and so run one at a time, still go ahead of a backlog", async () => {
     // One caller gets half of a worker.
     const depot = await openDepot(kind, { limits: { taskLease: 1000, taskConcurrency: 4 } });
-    const client = await depot.client("--no-worker");
+    const client = await withoutWorker(depot);
     const victims = [await client.start("ship"), await client.start("ship")];
     for (const loads of [2, 4, 6]) {
       const worker = await depot.worker();
@@ -186,7 +189,7 @@ describe.each(storeKinds)("on %s", (kind) => {
 
   test("a step that outlasts the grace period is told, and handed on without waiting for its lease", async () => {
     const depot = await openDepot(kind, { limits: { taskLease: 600_000, shutdownGrace: 200 } });
-    const [client, first] = await Promise.all([depot.client("--no-worker"), depot.worker()]);
+    const [client, first] = await Promise.all([withoutWorker(depot), depot.worker()]);
     await client.start("ship");
     await depot.reached("pack", "load");
     first.child.kill("SIGTERM");
@@ -220,7 +223,7 @@ describe.each(storeKinds)("on %s", (kind) => {
     writeFileSync(join(source, "tools/it.ts"), code("it", "{ n: z.int().max(5) }", body));
     await depot.worker();
     lacking.server.child.kill("SIGTERM");
-    const { result } = await (await depot.client("--no-worker")).until(id, "completed");
+    const { result } = await (await withoutWorker(depot)).until(id, "completed");
     expect(result.content[0].text).toBe("new,old,hi,9");
     // A sleep that nothing waits for any more must not wake the task over and over.
     expect((await rows(depot.store, `${engine}workflow_runs`))[0].attempts).toBeLessThan(20);
