@@ -26,6 +26,7 @@ const projects = [
     name: "main",
     include: ["test/**/*.test.ts", "examples/**/*.test.ts"],
     exclude: ["test/interop/**", "**/*.e2e.test.ts", "**/node_modules/**"],
+    setupFiles: [...common.setupFiles, "test/support/in-process.ts"],
     provide: { storeKinds: ["sqlite"] },
   },
   { name: "e2e", include: ["test/**/*.e2e.test.ts"], provide: { storeKinds: ["sqlite", ...postgres] } },

@@ -4,7 +4,8 @@ import { convertToJson } from "../../src/core/json.ts";
 import { embed, image, link, prompt, resource, result, text, tool, ToolError, z } from "../../src/index.ts";
 import { actionsOf } from "../sandbox/support.ts";
 import { callOnce, clientOf } from "../support/client.ts";
-import { cli, folderWith } from "../support/process.ts";
+import { folderWith } from "../support/process.ts";
+import { serveInProcess } from "../support/server.ts";
 import { connect, LEGACY, MODERN, textOf } from "../support/wire.ts";
 
 const block = (value) => ({ type: "text", text: value });
@@ -298,12 +299,12 @@ describe("the text copy of long data", () => {
     ["a manifest's script", () => actionsOf({ it: `export default () => ${both}` })],
     [
       "a wrapped server",
-      () => {
+      async () => {
         const folder = folderWith({
           "tools/it.ts": `import { tool } from "toolwright"; export default tool({ execute: () => ${both} });`,
           "toolwright.config.ts": `import { defineApp } from "toolwright"; export default defineApp({ limits: { textBytes: Infinity } });`,
         });
-        return clientOf({ source: { command: [process.execPath, cli, "serve", folder] } });
+        return clientOf({ source: (await serveInProcess("http", { source: folder })).url });
       },
     ],
   ])("from %s is cut, while the data and the rest of the text are whole", async (_, open) => {

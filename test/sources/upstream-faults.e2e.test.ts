@@ -39,3 +39,20 @@ test("a server on stdio may write null for any member that is absent", async () 
   await client.call("grow");
   await eventually(async () => expect((await client.listTools()).map(({ name }) => name)).toContain("grown"));
 });
+
+test("an integer above 2^53 reaches the server, and comes back, with all its digits", async () => {
+  const server = `require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
+    const { id, method } = JSON.parse(line);
+    const results = {
+      initialize: '{"protocolVersion":"${LEGACY}","capabilities":{"tools":{}},"serverInfo":{"name":"up","version":"1"}}',
+      "tools/list": '{"tools":[{"name":"it","inputSchema":{"type":"object","properties":{"row":{"type":"integer"}}}}]}',
+      "tools/call": '{"content":[],"structuredContent":{' + /"row":\\d+/.exec(line) + "}}",
+    };
+    const reply = results[method] ? '"result":' + results[method] : '"error":{"code":-32601,"message":"No"}';
+    if (id !== undefined) console.log('{"jsonrpc":"2.0","id":' + JSON.stringify(id) + "," + reply + "}");
+  });`;
+  const client = await clientOf({ source: { command: [process.execPath, "-e", server] } });
+  const row = 1_234_567_890_123_456_789n;
+  for (const given of [row, String(row)])
+    expect((await client.call("it", { row: given })).structuredContent).toEqual({ row });
+});
