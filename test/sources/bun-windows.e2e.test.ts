@@ -1,14 +1,31 @@
 import { chmodSync } from "node:fs";
+import { createRequire } from "node:module";
 import { delimiter, extname, join } from "node:path";
 import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
 import { folderWith } from "../support/process.ts";
 
-// The libraries that find and start programs read the platform as they load.
+// The libraries that find and start programs read the platform as they load, and test files share their process. So this
+// file gets copies of its own.
+const require = createRequire(import.meta.url);
+const libraries = ["cross-spawn", "which"];
+
+function forgetLibraries() {
+  for (const file of Object.keys(require.cache))
+    if (/node_modules[\\/](cross-spawn|which|isexe)[\\/]/.test(file)) delete require.cache[file];
+  vi.resetModules();
+}
+
 const platform = process.platform;
 Object.defineProperty(process, "platform", { value: "win32" });
+forgetLibraries();
+for (const name of libraries) vi.doMock(name, () => ({ default: require(name) }));
 const { spawn } = await import("../../src/sources/bun/spawn.ts");
 const { findBash } = await import("../../src/sources/bun/shell.ts");
-afterAll(() => void Object.defineProperty(process, "platform", { value: platform }));
+afterAll(() => {
+  Object.defineProperty(process, "platform", { value: platform });
+  for (const name of libraries) vi.doUnmock(name);
+  forgetLibraries();
+});
 afterEach(() => void vi.unstubAllEnvs());
 
 /** A machine that has these files, and these folders on its PATH. */
