@@ -13,7 +13,15 @@ import { manifestRules, sourceKindOf, toLocation } from "./kinds.ts";
 import type { LoadSettings, Location } from "./locations.ts";
 
 /** The options that say what to serve. If none is given, the current folder is served. */
-export interface SourceOptions extends Values {
+export interface SourceOptions {
+  /** The app of the definitions given here. A project folder has its own config instead. */
+  app?: AppConfig;
+  /** The tools to serve, as a list or as an object whose keys are their default names. */
+  tools?: Collection<Tool>;
+  /** The prompts to serve, as a list or as an object whose keys are their default names. */
+  prompts?: Collection<Prompt>;
+  /** The resources to serve, as a list or as an object whose keys are their default names. */
+  resources?: Collection<Resource>;
   /** A project folder, one tool file, a manifest or another MCP server; or a list of them. */
   source?: SourceLocation | readonly SourceLocation[];
   /** Options for every manifest, including those that a config names. Secrets and hosts add to a manifest's own. */
@@ -86,19 +94,7 @@ function withPrefixes(source: Source, prefixes: Prefixes, includers: readonly Ap
 /** In an object, each key is the default name. In a list, each has to have a `name`. */
 type Collection<Value> = Readonly<Record<string, Value>> | readonly Value[];
 
-/** Definitions that a program hands over itself. */
-interface Values {
-  /** The app of the definitions given here. A project folder has its own config instead. */
-  app?: AppConfig;
-  /** The tools to serve, as a list or as an object whose keys are their default names. */
-  tools?: Collection<Tool>;
-  /** The prompts to serve, as a list or as an object whose keys are their default names. */
-  prompts?: Collection<Prompt>;
-  /** The resources to serve, as a list or as an object whose keys are their default names. */
-  resources?: Collection<Resource>;
-}
-
-function fromValues({ app, tools, prompts, resources }: Values): Source {
+function fromValues({ app, tools, prompts, resources }: SourceOptions): Source {
   if (app !== undefined && kindOf(app) !== "app") throw new SetupError('"app" must be made with defineApp().');
   const items = [...toItems("tool", tools), ...toItems("prompt", prompts), ...toItems("resource", resources)];
   return { app, items, problems: [] };

@@ -83,17 +83,12 @@ function checkRedirects(template: string, holes: readonly (readonly string[])[])
     throw new TypeError("Bun.$ redirects to files only, and not to /dev/tcp or /dev/udp.");
 }
 
-interface Translation {
-  readonly text: string;
-  /** The template without its comments and quoted text, but with every hole. */
-  readonly syntax: string;
-}
-
 /**
  * Writes a template of Bun's shell for bash. Each hole becomes references to the variables that `names` has for it.
  * A mistake about the quotes around one would garble its value, but could not run it.
+ * `syntax` is the template without its comments and quoted text, but with every hole.
  */
-export function translate(template: string, names: readonly (readonly string[])[]): Translation {
+export function translate(template: string, names: readonly (readonly string[])[]): { text: string; syntax: string } {
   /** The closing character of each quote, comment or parenthesis that is open. */
   const open: string[] = [];
   let text = "";

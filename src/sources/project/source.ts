@@ -4,7 +4,6 @@ import { basename, dirname, join, resolve } from "node:path";
 import { kindOf } from "../../core/brand.ts";
 import { SetupError } from "../../core/errors.ts";
 import type { PathLocation } from "../../core/location.ts";
-import type { Logger } from "../../core/log.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
 import { toProblem } from "../load-error.ts";
 import { findManifest, type LoadContext } from "../locations.ts";
@@ -26,15 +25,7 @@ import { findFiles, importsAny, SCRIPT } from "./scan.ts";
 import { findSkipped, findUnexported, type LoadedFile } from "./unserved.ts";
 import { loadedWith } from "./watched-modules.ts";
 
-interface ProjectOptions {
-  readonly log?: Logger;
-  /** Also use the tools and settings in the user's own MendCode and opencode folders. */
-  readonly home?: boolean | undefined;
-  /** The sources before this one. Two projects in one repository share its agents' tools, which are served once. */
-  readonly earlier?: readonly Source[];
-  /** Whether an agent's files may load with the project as the working directory, as they expect. */
-  readonly ownsProcess?: boolean | undefined;
-}
+type ProjectOptions = Partial<Pick<LoadContext, "log" | "earlier" | "ownsProcess">> & Pick<PathLocation, "home">;
 
 interface LoadPlan {
   /** The scripts in `tools/`, `prompts/` and `resources/`. */
@@ -91,6 +82,7 @@ export async function loadProject(root: string, options: ProjectOptions = {}): P
 
 function planProject(root: string, { home = false, earlier = [] }: ProjectOptions): LoadPlan {
   const problems: Problem[] = [];
+  // Two projects in one repository share its agents' tools, which are served once.
   const served = new Set(earlier.flatMap(({ items }) => items.map(({ origin }) => origin)));
   const found = findLayers(root, home, problems);
   const agentFiles = found.flatMap(({ files }) => files);

@@ -10,16 +10,14 @@ import {
 } from "@modelcontextprotocol/client";
 import spawn from "cross-spawn";
 import { withTimeout } from "../../core/async.ts";
+import type { ServerLocation } from "../../core/location.ts";
 import { withBareNumerals } from "../../core/numerals.ts";
 import { lineRewriter, MAX_MESSAGE_BYTES, type Rewrite } from "./rewrite.ts";
 
 /** How long a server gets to exit after each step of closing: the end of its input, then SIGTERM. */
 const GRACE_MS = 2000;
 
-export interface Command {
-  readonly command: readonly string[];
-  readonly env?: Readonly<Record<string, string | undefined>> | undefined;
-  readonly cwd?: string | undefined;
+interface Command extends Extract<ServerLocation, { command: unknown }> {
   /** Whether the process only reveals its protocol version. Its stderr is then discarded, and it is ended at once. */
   readonly isProbe: boolean;
 }
