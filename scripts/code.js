@@ -63,15 +63,6 @@ const lazyRe2js = {
   },
 };
 
-/**
- * On import, atomically installs signal handlers that raise each signal again, which would cut a graceful shutdown short.
- * They clean up after asynchronous writes, and ours are all synchronous, so they are left out.
- */
-const noExitHooks = {
-  name: "no-exit-hooks",
-  load: { filter: { id: /node_modules[\\/]when-exit[\\/]/ }, handler: () => "export default () => {};" },
-};
-
 async function bundleRe2js() {
   const { output } = await build({
     input: "re2js",
@@ -85,7 +76,7 @@ export async function bundleCode() {
     input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
     platform: "node",
     external: isExternal,
-    plugins: [lazyLocales, lazyRe2js, noExitHooks],
+    plugins: [lazyLocales, lazyRe2js],
     // The root entry goes straight to the core's chunk, and so loads none of the server's.
     treeshake: { moduleSideEffects: (id) => nameOf(id) !== "src/core/index.ts" && undefined },
     // A module that is imported on demand may lie in a chunk of the start path. That is meant.

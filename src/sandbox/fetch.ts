@@ -1,3 +1,4 @@
+import { MIMEType, TextDecoder } from "node:util";
 import { messageOf } from "../core/errors.ts";
 import { getOwn } from "../core/json.ts";
 import { observed, type Operation } from "../core/telemetry.ts";
@@ -58,11 +59,20 @@ export async function fetchForScript(
     );
     onEvent({ ...asked, status: String(status), duration_ms: elapsed() });
     const head = { ok: status >= 200 && status < 300, status, statusText, headers };
-    return { id, head, text: new TextDecoder().decode(bytes), origin: lastAsked };
+    return { id, head, text: decoderFor(headers["content-type"]).decode(bytes), origin: lastAsked };
   } catch (error) {
     onEvent({ ...asked, duration_ms: elapsed() });
     const head = { ok: false, status: 0, statusText: "Error", error: messageOf(error) };
     return { id, head, origin: lastRedirecting };
+  }
+}
+
+/** Returns the decoder for a reply's declared charset. As in a browser, a name that is no charset declares nothing. */
+function decoderFor(contentType = ""): TextDecoder {
+  try {
+    return new TextDecoder(new MIMEType(contentType).params.get("charset") ?? "utf-8");
+  } catch {
+    return new TextDecoder();
   }
 }
 

@@ -1,22 +1,15 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { writeFileSync as writeAtomically } from "atomically";
+import { randomId } from "../core/crypto.ts";
 
 /** Replaces a file in one step, so that neither another process nor a crash leaves a part of it to be seen. */
 export function writeFileAtomically(file: string, contents: string | Uint8Array, mode = 0o600): void {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  let temporary: string | undefined;
+  const temporary = `${file}.${randomId(6)}.tmp`;
   try {
-    // The library would not notice a short write, as on a full disk. So Node fills the file, and throws for one.
-    writeAtomically(file, undefined, {
-      mode,
-      tmpCreated(path) {
-        temporary = path;
-        writeFileSync(path, contents);
-      },
-    });
+    writeFileSync(temporary, contents, { mode, flush: true });
+    renameSync(temporary, file);
   } finally {
-    // After a failure, the library would remove it only if the process lives long enough.
-    if (temporary) rmSync(temporary, { force: true });
+    rmSync(temporary, { force: true });
   }
 }

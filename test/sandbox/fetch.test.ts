@@ -36,13 +36,21 @@ describe("ctx.fetch", () => {
     ]);
   });
 
-  test("keeps every cookie, reads a reply as UTF-8, and says when a reply is not JSON", async () => {
-    const headers = { "set-cookie": ["a=1", "b=2"], "content-type": "text/html; charset=ISO-8859-1" };
-    const sending = (encoding) => (response) => response.writeHead(200, headers).end(Buffer.from("café", encoding));
-    const { url, host } = await site({ "/": sending("latin1"), "/mislabelled": sending("utf8") });
+  test("keeps every cookie, reads a declared charset, and says when a reply is not JSON", async () => {
+    const sending = (encoding, type) => (response) =>
+      response
+        .writeHead(200, { "set-cookie": ["a=1", "b=2"], "content-type": type })
+        .end(Buffer.from("café", encoding));
+    const pages = {
+      "/": sending("latin1", "text/html; charset=ISO-8859-1"),
+      "/quoted": sending("utf16le", 'text/plain; Charset="UTF-16LE"'),
+      "/undeclared": sending("utf8", "text/html"),
+      "/unknown": sending("utf8", "text/html; charset=binary"),
+    };
+    const { url, host } = await site(pages);
     const fetch = await fetcher({ allowHosts: [host] });
-    expect(await fetch(url)).toMatchObject({ text: "caf\ufffd" });
-    expect(await fetch(`${url}/mislabelled`)).toMatchObject({ text: "café", headers: { "set-cookie": "a=1, b=2" } });
+    for (const path of Object.keys(pages))
+      expect(await fetch(url + path)).toMatchObject({ text: "café", headers: { "set-cookie": "a=1, b=2" } });
     await expect(evaluate(`(await ctx.fetch("${url}")).json()`, { allowHosts: [host] })).rejects.toThrow(
       /The reply \(status 200\) is not JSON: .*\(it.js:1\)/,
     );

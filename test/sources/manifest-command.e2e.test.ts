@@ -313,7 +313,7 @@ describe("the audit log", () => {
     writeFileSync(auditFile, Buffer.alloc(10 * 1024 * 1024));
     await run(call);
     expect(audit()).toHaveLength(2);
-    expect(readdirSync(dirname(auditFile))).toContain("audit.jsonl.1");
+    expect(readdirSync(dirname(auditFile))).toContainEqual(expect.stringMatching(/^audit-[\dT-]+Z\.jsonl$/));
 
     const other = user();
     mkdirSync(other.auditFile, { recursive: true });
