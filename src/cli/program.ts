@@ -1,12 +1,17 @@
 import { Command, CommanderError } from "commander";
 import { messageOf } from "../core/errors.ts";
 import { packageJson } from "../sources/paths.ts";
-import { addAuthoring, addInspecting } from "./flags/authoring.ts";
-import { addOperating } from "./flags/operating.ts";
-import { addGramps, addServing } from "./flags/serving.ts";
-import { addBundle, addInstall, addPackages } from "./flags/sharing.ts";
+import {
+  addAuthoring,
+  addBundle,
+  addInspecting,
+  addInstall,
+  addOperating,
+  addPackages,
+  addServing,
+} from "./flags/commands.ts";
 import { addManifestCommands, passAfterDashes } from "./flags/sources.ts";
-import { printError, flush, UsageError } from "./terminal.ts";
+import { flush, printError, UsageError } from "./terminal.ts";
 
 /** Runs a command line. Once it resolves, the exit code is set and all output is written. */
 export async function runProgram(args: string[]): Promise<void> {
@@ -51,13 +56,11 @@ function report(error: unknown): number {
   return error instanceof UsageError ? 2 : 1;
 }
 
-type AddCommands = (program: Command) => void;
-
 /** The commands, by their heading in the help. */
-const groups: Readonly<Record<string, readonly AddCommands[]>> = {
+const groups = {
   "Write tools:": [addAuthoring, addManifestCommands],
   "Try them:": [addInspecting],
-  "Serve them:": [addServing, addGramps],
+  "Serve them:": [addServing],
   "Share them:": [addInstall, addBundle, addPackages],
   "Operate a store:": [addOperating],
 };

@@ -39,6 +39,7 @@ const secrets: readonly (readonly [what: string, text: RegExp])[] = [
 
 const MACHINE_PATH =
   /(?<![\w.)}~-])(\/(home|Users|Volumes|var\/folders|mnt\/[a-z]\/Users)\/\w|\/root\/|[A-Za-z]:(\\{1,2}|\/)[Uu]sers(\\{1,2}|\/)\w)/;
+const MACHINE_PATH_ADVICE = "This path holds on one machine only. Start from context.directory or homedir().";
 
 /** Describes a file whose name says that it holds secrets, and returns undefined for any other. */
 export function privateKind(path: string): string | undefined {
@@ -58,13 +59,7 @@ export function findLeaks(path: string, bytes: Buffer): Leak[] {
     const [secret] = secrets.find(([, pattern]) => pattern.test(text)) ?? [];
     if (secret)
       leaks.push({ line, message: `This looks like ${secret}. Read it from the environment instead.`, isSecret: true });
-    if (MACHINE_PATH.test(text)) {
-      leaks.push({
-        line,
-        message: "This path holds on one machine only. Start from context.directory or homedir().",
-        isSecret: false,
-      });
-    }
+    if (MACHINE_PATH.test(text)) leaks.push({ line, message: MACHINE_PATH_ADVICE, isSecret: false });
   }
   return leaks;
 }

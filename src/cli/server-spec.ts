@@ -59,7 +59,7 @@ function findProgram(name: string): string {
   return found === null ? name : resolve(found);
 }
 
-/** Makes a path absolute. A bare word such as `lazyAction` stays as it is, even if a folder has that name. */
+/** Makes a path absolute. A bare word such as `run` stays as it is, even if a folder has that name. */
 function ifPath(word: string): string {
   const [, flag = "", value = word] = /^(--[\w-]+=)(.+)$/s.exec(word) ?? [];
   return /[.\\/]/.test(value) && existsSync(value) ? flag + resolve(value) : word;

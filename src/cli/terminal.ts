@@ -1,4 +1,5 @@
 import { styleText } from "node:util";
+import type { JsonSchema } from "../core/json.ts";
 import { stringifyExact } from "../core/numerals.ts";
 import type { Problem } from "../core/source.ts";
 import { printable, shorten } from "../core/text.ts";
@@ -80,4 +81,36 @@ export class UsageError extends Error {
 export function reportProblems(problems: readonly Problem[]): boolean {
   for (const { origin, message } of problems) printError(`${origin}: ${message}`);
   return problems.length > 0;
+}
+
+/** Prints the problems. If there are any, it sets the exit code to 1 and returns true. */
+export function failOnProblems(problems: readonly Problem[]): boolean {
+  if (problems.length > 0) process.exitCode = 1;
+  return reportProblems(problems);
+}
+
+/** Formats an amount with its noun, such as "1 tool" or "1,200 tokens". */
+export function plural(amount: number, noun: string): string {
+  // `toLocaleString` is avoided, because its first call adds 10 ms to a server's start.
+  return `${String(amount).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+export function firstLine(text: string): string {
+  return text.trim().split(/\r?\n/)[0]!;
+}
+
+export function toIsoTime(time: number): string {
+  return new Date(time).toISOString();
+}
+
+/** Formats a time of expiry. Returns null for "never", which is stored as a time far in the future. */
+export function formatExpiry(time: number): string | null {
+  return time > 8e15 ? null : toIsoTime(time);
+}
+
+/** Shows a form's fields as a command line would fill them in: `name=… age=…`. */
+export function fieldPlaceholders(form: JsonSchema): string {
+  return Object.keys(form["properties"] as object)
+    .map((name) => `${name}=…`)
+    .join(" ");
 }

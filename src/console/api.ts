@@ -12,7 +12,7 @@ import type { CallHistory } from "./call-history.ts";
 import { toOpenQuestion, type CallRecord } from "./call-record.ts";
 import { expand, inspect, itemsFor } from "./catalog.ts";
 import { PageRequest, SESSION } from "./page-request.ts";
-import type { Api, Handlers, LoadReport, TaskSummary } from "./protocol.ts";
+import type { Handlers, LoadReport, TaskSummary } from "./protocol.ts";
 
 /** The server that a console shows. */
 export interface ConsoleTarget {
@@ -25,8 +25,12 @@ export interface ConsoleTarget {
   load(): LoadReport;
 }
 
-export function createApi(target: ConsoleTarget): Handlers<Api> {
+const MAX_LISTED_TASKS = 100;
+
+export function createApi(target: ConsoleTarget): Handlers {
   const { runtime, history, endpoint, sources } = target;
+  const { queue, admin, service } = tasksOf(runtime);
+  const operator = new Operator(admin, runtime.approvals);
   const recordOf = (id: number): CallRecord => history.get(id) ?? fail("That call is no longer kept.");
 
   /** Starts a call on the same path as any client's, so that the history records its result or why it was refused. */
@@ -35,7 +39,7 @@ export function createApi(target: ConsoleTarget): Handlers<Api> {
     try {
       const running =
         kind === "tool"
-          ? tasksOf(runtime).service.callTool(runtime.findTool(name, request), args, request, { wait: Infinity })
+          ? service.callTool(runtime.findTool(name, request), args, request, { wait: Infinity })
           : kind === "prompt"
             ? runtime.getPrompt(name, args, request)
             : runtime.readResource(name, request);
@@ -47,8 +51,6 @@ export function createApi(target: ConsoleTarget): Handlers<Api> {
   };
 
   return {
-    ...operatorHandlers(runtime, history),
-
     async overview({ as }) {
       const request = await PageRequest.as(as, runtime);
       const { name, profiles } = runtime.catalog;
@@ -94,19 +96,8 @@ export function createApi(target: ConsoleTarget): Handlers<Api> {
     calls: () => history.calls,
     clear: () => history.clear(),
     asTest: ({ call }) => asTest(recordOf(call), { sources, target: runtime.target }),
-  };
-}
 
-const MAX_LISTED_TASKS = 100;
-
-type Operations = Pick<Handlers<Api>, "stored" | "task" | "answerTask" | "cancelTask" | "decide" | "revoke">;
-
-/** Returns the handlers for the tasks and consents of all callers. */
-function operatorHandlers(runtime: Runtime, history: CallHistory): Operations {
-  const { queue, admin, service } = tasksOf(runtime);
-  const operator = new Operator(admin, runtime.approvals);
-
-  return {
+    // These handlers work on the tasks and consents of all callers.
     async stored() {
       if (!runtime.store.mayHaveData) return { tasks: [], requests: [], grants: [] };
       const tasks = await operator.listTasks(MAX_LISTED_TASKS);

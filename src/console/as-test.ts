@@ -30,16 +30,16 @@ export function asTest(record: CallRecord, server: { sources: readonly string[];
     call.kind !== "tool" && output.isError
       ? [`await expect(${request}).rejects.toThrow();`]
       : [`const result = await ${request};`, ...expectations(output, outcome)];
-  const body = [
-    `const client = await createTestClient(${Object.keys(options).length > 0 ? literal(options) : ""});`,
-    "onTestFinished(() => client.close());",
-    ...checks,
-  ];
+  return testFile(call.name, Object.keys(options).length > 0 ? literal(options) : "", checks);
+}
+
+/** Writes a Vitest file with one test. `options` and `statements` are source code, and the statements can use `client`. */
+export function testFile(name: string, options: string, statements: readonly string[]): string {
   return `import { createTestClient } from "toolwright/testing";
 import { expect, onTestFinished, test } from "vitest";
 
-test(${literal(call.name)}, async () => {
-${indent(body.join("\n"))}
+test(${literal(name)}, async () => {
+${indent([`const client = await createTestClient(${options});`, "onTestFinished(() => client.close());", ...statements])}
 });
 `;
 }
@@ -80,27 +80,26 @@ function withoutSecrets(user: object): unknown {
 }
 
 /** Formats a JSON value as a person would write it in JavaScript. */
-function literal(value: unknown): string {
+export function literal(value: unknown): string {
   const digits = digitsOf(value);
   if (digits !== undefined) return isIntegerText(digits) ? `${digits}n` : digits;
   if (Array.isArray(value)) return enclose("[", value.map(literal), "]", "");
+  if (typeof value === "string" && value.includes('"') && !/['\\\p{Cc}\p{Cs}]/u.test(value)) return `'${value}'`;
   if (!isRecord(value)) return JSON.stringify(value);
-  const fields = Object.entries(value).map(([key, item]) => `${keyOf(key)}: ${literal(item)}`);
+  const fields = Object.entries(value).map(([key, item]) => `${propertyName(key)}: ${literal(item)}`);
   return enclose("{", fields, "}", fields.length > 0 ? " " : "");
 }
 
-function keyOf(key: string): string {
+export function propertyName(key: string): string {
   if (key === "__proto__") return '["__proto__"]';
   return /^[a-z_$][\w$]*$/i.test(key) ? key : JSON.stringify(key);
 }
 
 function enclose(open: string, parts: readonly string[], close: string, padding: string): string {
   const line = `${open}${padding}${parts.join(", ")}${padding}${close}`;
-  return line.length <= MAX_LINE_LENGTH
-    ? line
-    : `${open}\n${indent(parts.map((part) => `${part},`).join("\n"))}\n${close}`;
+  return line.length <= MAX_LINE_LENGTH ? line : `${open}\n${indent(parts.map((part) => `${part},`))}\n${close}`;
 }
 
-function indent(text: string): string {
-  return `  ${text.replaceAll("\n", "\n  ")}`;
+export function indent(lines: readonly string[]): string {
+  return `  ${lines.join("\n").replaceAll("\n", "\n  ")}`;
 }

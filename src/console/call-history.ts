@@ -3,7 +3,6 @@ import type { Logger } from "../core/log.ts";
 import type { CallRequest } from "../runtime/call/request.ts";
 import type { ObservedCall, Observer } from "../runtime/runtime.ts";
 import { CallRecord, LogBuffer } from "./call-record.ts";
-import { PageRequest } from "./page-request.ts";
 import type { CallSummary, LogLine } from "./protocol.ts";
 
 const MAX_CALLS = 200;
@@ -13,21 +12,17 @@ const MAX_TASKS = 200;
 /** The latest calls of all clients. They are kept only in memory, since arguments and results may be secrets. */
 export class CallHistory implements Observer {
   onChange: () => void = () => {};
+  /** The id of the call that was begun last. */
+  lastId = 0;
   readonly #log: Logger;
   readonly #onEnd: (call: CallSummary) => void;
   /** The records, oldest first. */
   readonly #records = new Map<number, CallRecord>();
   readonly #tasks = new Map<string, LogBuffer>();
-  #lastId = 0;
 
   constructor(log: Logger, onEnd: (call: CallSummary) => void) {
     this.#log = log;
     this.#onEnd = onEnd;
-  }
-
-  /** The id of the call that was begun last. */
-  get lastId(): number {
-    return this.#lastId;
   }
 
   /** The summaries of the calls, newest first. */
@@ -55,7 +50,7 @@ export class CallHistory implements Observer {
     start: (request: CallRequest, log: Logger) => Promise<Result>,
   ): Promise<Result> {
     const record = this.#add(call, request);
-    const running = record.follow(start, { request, log: this.#log, isOurs: request instanceof PageRequest });
+    const running = record.follow(start, request, this.#log);
     const end = (): void => this.#ended(record);
     running.then(end, end);
     return running;
@@ -75,8 +70,8 @@ export class CallHistory implements Observer {
   }
 
   #add(call: ObservedCall, requester: Requester): CallRecord {
-    const record = new CallRecord(++this.#lastId, call, requester, () => this.onChange());
-    this.#records.set(record.id, record);
+    const record = new CallRecord(++this.lastId, call, requester, () => this.onChange());
+    this.#records.set(this.lastId, record);
     this.onChange();
     return record;
   }

@@ -15,24 +15,24 @@ import type { CallRequest, InputRequest, SamplingParams } from "../runtime/call/
 import { RequestError } from "../runtime/errors.ts";
 import type { ObservedCall } from "../runtime/runtime.ts";
 import { render } from "../server/logger.ts";
-import type { OpenQuestion, CallDetail, CallSummary, LogLine, Output, Values } from "./protocol.ts";
+import { PageRequest } from "./page-request.ts";
+import type { CallDetail, CallSummary, LogLine, OpenQuestion, Output, Values } from "./protocol.ts";
 
 type CallResult = Pick<CallDetail, "outcome" | "output"> & Partial<Pick<CallDetail, "repairs" | "stack" | "task">>;
 
 /** The record of one call. Once the call has ended, the record holds only data, so it keeps no replaced code in memory. */
 export class CallRecord {
-  readonly id: number;
   readonly call: ObservedCall;
   readonly principal: Pick<Principal, "user" | "target" | "profiles">;
   /** The questions that were answered, each with its response. */
   readonly answers: { question: InputRequest; response: unknown }[] = [];
   /** The approximate number of bytes that the record holds. */
   size = 0;
-  readonly #client: string;
+  /** The parts of the summary that never change. */
+  readonly #identity: Omit<CallSummary, "revision" | "took" | "outcome">;
   readonly #onChange: () => void;
   readonly #logBuffer = new LogBuffer();
   readonly #asking = new Map<string, { question: InputRequest; answer: ((response: unknown) => void) | undefined }>();
-  readonly #startedAt = Date.now();
   readonly #began = performance.now();
   #asked = 0;
   #revision = 0;
@@ -43,11 +43,10 @@ export class CallRecord {
 
   constructor(id: number, call: ObservedCall, { principal, client }: Requester, onChange: () => void) {
     const { user, target, profiles } = principal;
-    this.id = id;
     this.principal = { user, target, profiles };
     this.#onChange = onChange;
     this.call = { ...call, args: this.#copy(call.args) };
-    this.#client = client?.name ?? "unknown";
+    this.#identity = { id, kind: call.kind, name: call.name, client: client?.name ?? "unknown", startedAt: Date.now() };
   }
 
   get hasEnded(): boolean {
@@ -55,18 +54,8 @@ export class CallRecord {
   }
 
   get summary(): CallSummary {
-    const { kind, name } = this.call;
     const { outcome = this.#asking.size > 0 ? "asking" : "running", took } = this.#ending ?? {};
-    return {
-      id: this.id,
-      revision: this.#revision,
-      kind,
-      name,
-      client: this.#client,
-      startedAt: this.#startedAt,
-      took,
-      outcome,
-    };
+    return { ...this.#identity, revision: this.#revision, took, outcome };
   }
 
   get detail(): CallDetail {
@@ -92,10 +81,11 @@ export class CallRecord {
     };
   }
 
-  /** Starts the call and records what happens. With `isOurs`, its questions wait for `answer` and are not sent to `request`. */
+  /** Starts the call and records what happens. The questions of the console's own calls wait for `answer`. */
   follow<Result>(
     start: (request: CallRequest, log: Logger) => Promise<Result>,
-    { request, log, isOurs }: { request: CallRequest; log: Logger; isOurs: boolean },
+    request: CallRequest,
+    log: Logger,
   ): Promise<Result> {
     const tapped = overriding(request, {
       onAccepted: (args) => {
@@ -107,7 +97,8 @@ export class CallRecord {
         this.#changed();
         request.progress(update);
       },
-      ask: (question, withdrawn) => this.#ask(question, withdrawn, isOurs ? undefined : request),
+      ask: (question, withdrawn) =>
+        this.#ask(question, withdrawn, request instanceof PageRequest ? undefined : request),
     });
     const teed = this.#logBuffer.tee((...line) => {
       this.#changed();
@@ -233,10 +224,8 @@ export function toOpenQuestion(id: string, question: InputRequest, isOurs: boole
   const { kind } = question;
   if (question.kind === "consent") {
     const args = argumentsIn(question.message);
-    const message = question.message.slice(
-      0,
-      question.message.lastIndexOf("\n\n", question.message.length - args.length),
-    );
+    const end = question.message.lastIndexOf("\n\n", question.message.length - args.length);
+    const message = question.message.slice(0, end);
     return { id, kind, message, arguments: args, form: question.form, isOurs };
   }
   if (question.kind === "input") return { id, kind, message: question.message, form: question.form, isOurs };

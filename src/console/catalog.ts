@@ -65,12 +65,8 @@ export function expand(template: string, values: Readonly<Record<string, unknown
   const text = (name: string): string => (typeof values[name] === "string" ? values[name] : "");
   return template.replace(/\{([+?]?)([\w,]+)\}/g, (_, operator: string, names: string) => {
     if (operator !== "?") return (operator === "+" ? encodeURI : encodeURIComponent)(text(names));
-    const query = new URLSearchParams(
-      names
-        .split(",")
-        .filter(text)
-        .map((name): [string, string] => [name, text(name)]),
-    );
+    const given = names.split(",").filter(text);
+    const query = new URLSearchParams(given.map((name): [string, string] => [name, text(name)]));
     return query.size > 0 ? `?${query.toString()}` : "";
   });
 }

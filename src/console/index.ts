@@ -42,50 +42,50 @@ export async function openConsole(
     if ("list" in change) announce("overview");
   });
 
-  const routes = createRoutes({
-    token,
-    api: createApi(target),
-    limits: runtime.limits,
-    subscribe(page) {
-      page.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
-      pages.add(page.on("close", () => pages.delete(page)));
-    },
-  });
+  const routes = createRoutes(createApi(target), token, runtime.limits, pages);
   const { origin } = await listen(routes, HOST, port ?? DEFAULT_PORT).catch((error: unknown) =>
     port === undefined ? listen(routes, HOST, 0) : Promise.reject(error),
   );
   return { url: `${origin}/?token=${token}`, refresh: () => announce("overview") };
 }
 
-interface RouteOptions {
-  readonly token: string;
-  readonly api: Handlers<Api>;
-  readonly limits: ResolvedLimits;
-  /** Turns the response into a stream of server-sent events. */
-  subscribe(response: ServerResponse): void;
-}
-
-/** Serves the page, its events and its API. Nothing is served without the token, or to another origin. */
-function createRoutes(options: RouteOptions): RequestListener {
+/**
+ * Serves the page, its events and its API. Nothing is served without the token, or to another origin. `pages` holds the
+ * streams of events that are open.
+ */
+function createRoutes(
+  api: Handlers,
+  token: string,
+  limits: ResolvedLimits,
+  pages: Set<ServerResponse>,
+): RequestListener {
   const { html, policy } = assemblePage();
 
   const route = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const url = new URL(request.url ?? "/", "http://console");
-    const refusal = refusalOf(request, url, options.token);
-    if (refusal) return send(response, refusal.status, "text/plain", refusal.message);
+    const { host = "", origin = `http://${host}` } = request.headers;
+    // Unlike the MCP endpoint, the console also refuses a page on another port of this machine.
+    if (!isLoopback(host.replace(/:\d+$/, "")) || origin !== `http://${host}`)
+      return send(response, 403, "The console answers only its own page, on this machine.");
+    if (!timingSafeEqual(sha256(url.searchParams.get("token") ?? ""), sha256(token)))
+      return send(response, 401, 'Open the address that "toolwright dev" printed. Its token is new for each run.');
 
     const wanted = `${request.method} ${url.pathname}`;
-    if (wanted === "GET /") return send(response, 200, "text/html", html);
-    if (wanted === "GET /events") return options.subscribe(response);
+    if (wanted === "GET /") return send(response, 200, html, "text/html");
+    if (wanted === "GET /events") {
+      response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
+      pages.add(response.on("close", () => pages.delete(response)));
+      return;
+    }
     const name = /^POST \/api\/(\w+)$/.exec(wanted)?.[1] ?? "";
-    if (!Object.hasOwn(options.api, name)) return send(response, 404, "text/plain", "Not found.");
+    if (!Object.hasOwn(api, name)) return send(response, 404, "Not found.");
 
-    const body = await new NodeRequest(request).body(options.limits.messageBytes);
-    if (!body) throw tooLarge(options.limits);
+    const body = await new NodeRequest(request).body(limits.messageBytes);
+    if (!body) throw tooLarge(limits);
     const argument = "parsed" in body ? body.parsed : parseJson(body);
     if (!isRecord(argument)) throw new TypeError("The body must be a JSON object.");
-    const result = await options.api[name as keyof Api](argument as never);
-    send(response, 200, "application/json", JSON.stringify(result ?? null));
+    const result = await api[name as keyof Api](argument as never);
+    send(response, 200, JSON.stringify(result ?? null), "application/json");
   };
 
   return (request, response) => {
@@ -94,22 +94,8 @@ function createRoutes(options: RouteOptions): RequestListener {
     response.setHeader("cache-control", "no-store");
     // The token is in the page's address. With "no-referrer", a browser would not name the page's own origin either.
     response.setHeader("referrer-policy", "same-origin");
-    route(request, response).catch((error: unknown) => send(response, 400, "text/plain", messageOf(error)));
+    route(request, response).catch((error: unknown) => send(response, 400, messageOf(error)));
   };
-}
-
-/** Checks the origin and the token. Unlike the MCP endpoint, it also refuses a page on another port of this machine. */
-function refusalOf(
-  { headers }: IncomingMessage,
-  url: URL,
-  token: string,
-): { status: number; message: string } | undefined {
-  const { host = "", origin = `http://${host}` } = headers;
-  if (!isLoopback(host.replace(/:\d+$/, "")) || origin !== `http://${host}`)
-    return { status: 403, message: "The console answers only its own page, on this machine." };
-  if (!timingSafeEqual(sha256(url.searchParams.get("token") ?? ""), sha256(token)))
-    return { status: 401, message: 'Open the address that "toolwright dev" printed. Its token is new for each run.' };
-  return undefined;
 }
 
 /** Builds the page as one document, with a content security policy that lets nothing else run or load. */
@@ -129,6 +115,6 @@ function sha256(text: string): Buffer {
   return createHash("sha256").update(text).digest();
 }
 
-function send(response: ServerResponse, status: number, type: string, body: string): void {
+function send(response: ServerResponse, status: number, body: string, type = "text/plain"): void {
   response.writeHead(status, { "content-type": `${type}; charset=utf-8` }).end(body);
 }

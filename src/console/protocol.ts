@@ -6,7 +6,7 @@ import type { JsonSchema } from "../core/json.ts";
 import type { LogLevel } from "../core/log.ts";
 import type { Target } from "../core/target.ts";
 import type { ApprovalRequest, Grant } from "../features/tasks/operator.ts";
-import type { TaskStatus } from "../features/tasks/queue/task.ts";
+import type { Task } from "../features/tasks/queue/task.ts";
 import type { TimelineEntry } from "../features/tasks/queue/timeline.ts";
 import type { Finding } from "../schema/lint/index.ts";
 import type { Repair } from "../schema/repair/index.ts";
@@ -140,7 +140,6 @@ export interface Output {
   readonly contents?: readonly ResourceContents[];
 }
 
-/** A question that is open. */
 export interface OpenQuestion {
   readonly id: string;
   readonly kind: "input" | "consent" | "sample" | "roots";
@@ -167,26 +166,14 @@ export interface StoreView {
   readonly grants: readonly Grant[];
 }
 
-export interface TaskSummary {
-  readonly id: string;
-  readonly tool: string;
-  readonly status: TaskStatus;
-  readonly caller: string;
-  readonly createdAt: number;
-}
+export type TaskSummary = Pick<Task, "id" | "tool" | "status" | "createdAt"> & { readonly caller: string };
 
-export interface TaskDetail extends TaskSummary {
+export interface TaskDetail extends TaskSummary, Pick<CallDetail, "progress" | "questions" | "logs" | "output"> {
   readonly sent: unknown;
-  readonly progress: Progress | undefined;
-  readonly questions: readonly OpenQuestion[];
   readonly timeline: readonly TimelineEntry[];
-  readonly logs: readonly LogLine[];
-  readonly output: Output | undefined;
 }
 
-/** An implementation of `Methods` whose results may be promised. */
-export type Handlers<Methods> = {
-  [Name in keyof Methods]: Methods[Name] extends (request: infer Request) => infer Result
-    ? (request: Request) => MaybePromise<Result>
-    : never;
+/** An implementation of the API whose results may be promised. */
+export type Handlers = {
+  [Name in keyof Api]: (request: Parameters<Api[Name]>[0]) => MaybePromise<ReturnType<Api[Name]>>;
 };

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { extractSecrets } from "../../src/cli/bundle/settings.ts";
 import { toManifestOptions } from "../../src/cli/flags/locations.ts";
 
 test.each([
@@ -13,4 +14,12 @@ test.each([
   ["maxQueued", "5m", NaN],
 ])("the flag for %s reads %s as %d", (name, text, value) => {
   expect(toManifestOptions({ [name]: text })[name]).toBe(value);
+});
+
+test("a bundle's --secret without a value leaves the variable as it is, so that files are searched for its value", () => {
+  const { values } = extractSecrets([
+    ["--secret", "KEPT"],
+    ["--secret", "GIVEN=abc"],
+  ]);
+  expect(values).toEqual({ GIT_MCP_SECRET_GIVEN: "abc" });
 });

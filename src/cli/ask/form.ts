@@ -25,11 +25,13 @@ export async function fillForm(
     const entries: [string, unknown][] = [];
     for (const [name, field] of Object.entries(form["properties"] as Record<string, JsonSchema>)) {
       terminal.setPrompt(printable(`  ${label(form, name, field)}: `));
+      // An empty line means the default. That of an optional field is filled in later, when the tool gets the answer.
+      const blank = isRequired(form, name) ? field["default"] : undefined;
       for (;;) {
         prompt();
         const line = await lines.next();
         if (line.done) return { action: "cancel" };
-        const value = line.value === "" ? blank(form, name, field) : read(form, name, field, line.value);
+        const value = line.value === "" ? blank : read(form, name, field, line.value);
         const problem = problemWith(form, name, value);
         if (problem !== undefined) {
           printNote(`  ${problem}`);
@@ -65,11 +67,6 @@ function read(form: JsonSchema, name: string, field: JsonSchema, text: string): 
 
 function isRequired({ required }: JsonSchema, name: string): boolean {
   return Array.isArray(required) && required.includes(name);
-}
-
-/** Returns the value that an empty line means. The default of an optional field is filled in later, by the tool's side. */
-function blank(form: JsonSchema, name: string, field: JsonSchema): unknown {
-  return isRequired(form, name) ? field["default"] : undefined;
 }
 
 function problemWith(form: JsonSchema, name: string, value: unknown): string | undefined {

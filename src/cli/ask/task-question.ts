@@ -4,9 +4,8 @@ import { SetupError } from "../../core/errors.ts";
 import type { JsonSchema } from "../../core/json.ts";
 import type { Operator } from "../../features/tasks/operator.ts";
 import type { PendingInput, Task } from "../../features/tasks/queue/task.ts";
-import { fieldPlaceholders } from "../print/format.ts";
 import { TASK_CONTINUES } from "../print/task.ts";
-import { print, UsageError } from "../terminal.ts";
+import { fieldPlaceholders, print, UsageError } from "../terminal.ts";
 import { hasTerminal, requireYes } from "./confirm.ts";
 
 /** The flags and values that answer a question without a prompt. */

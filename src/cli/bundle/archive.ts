@@ -1,11 +1,22 @@
+import { spawnSync } from "node:child_process";
 import { copyFileSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join, sep } from "node:path";
 import { zipSync, type Zippable } from "fflate";
+import { SetupError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { packageJson } from "../../sources/paths.ts";
-import { firstLine } from "../print/format.ts";
-import type { StartConfig } from "./launch.ts";
-import { TOOLWRIGHT, type BundleContents, type BundleFile, type BundlePlan, type Setting } from "./plan.ts";
+import { inTemporaryFolder } from "../files.ts";
+import { privateKind } from "../secrets.ts";
+import { firstLine } from "../terminal.ts";
+import { toArguments, type Argument, type StartConfig } from "./launch.ts";
+import {
+  SOURCE_FOLDER,
+  TOOLWRIGHT,
+  type BundleContents,
+  type BundleFile,
+  type BundlePlan,
+  type Setting,
+} from "./plan.ts";
 
 /** The time is fixed, so that the same files give the same bytes. It is local, because a zip's times have no zone. */
 const mtime = new Date(2000, 0, 1);
@@ -86,4 +97,43 @@ function toManifest({ about, tools, settings }: BundlePlan, isNative: boolean): 
     },
     user_config: Object.fromEntries(fields),
   };
+}
+
+const TIMEOUT_MS = 300_000;
+const UNIGNORE = 'A "!" in .mcpbignore packs an ignored file, but never a .env file or a key.';
+
+/** Loads the source from a temporary copy of the bundle, and throws unless it has the same tools there. */
+export async function verifyBundle(contents: BundleContents, { start, tools }: BundlePlan): Promise<void> {
+  const there = await inTemporaryFolder((folder) => {
+    unpackInto(folder, contents);
+    return listToolsIn(folder, start.words);
+  });
+  const expected = new Set(tools.map(({ name }) => name));
+  const found = new Set(there.map(({ name }) => name));
+  const differing = [...expected, ...found].filter((name) => expected.has(name) !== found.has(name));
+  if (differing.length === 0) return;
+  const cause = `A file that decides this is ignored, or outside the folder. ${UNIGNORE}`;
+  throw new SetupError(`The bundle and its source do not both offer ${differing.join(", ")}. ${cause}`);
+}
+
+/** `list` opens no service, so the database and the keys of the bundle's users need not be at hand. */
+function listToolsIn(folder: string, [_serve, ...words]: readonly Argument[]): BundlePlan["tools"] {
+  const env = { ...process.env, NODE_PATH: "", XDG_CACHE_HOME: join(folder, ".cache") };
+  const args = [join(folder, TOOLWRIGHT, "dist/cli/main.js"), "list", "--json", ...toArguments(words, folder, env)];
+  const options = { cwd: folder, env, encoding: "utf8", timeout: TIMEOUT_MS, maxBuffer: Infinity } as const;
+  const { status, stdout, stderr } = spawnSync(process.execPath, args, options);
+  if (status === 0) return (JSON.parse(stdout) as Pick<BundlePlan, "tools">).tools;
+  const errors = stderr
+    .replaceAll(folder + sep, "")
+    .replaceAll(`error: ${SOURCE_FOLDER}${sep}`, "  ")
+    .trimEnd();
+  throw new SetupError(`The bundle would not run on its own.\n${errors}\n${adviceOn(errors)}`);
+}
+
+function adviceOn(errors: string): string {
+  const missing = [...errors.matchAll(/ENOENT\b[^'\n]*'(.+)'/g)].map(([, path]) => path!.replaceAll("\\", "/"));
+  const secret = missing.find((path) => privateKind(path));
+  return secret
+    ? `${basename(secret)} is ${privateKind(secret)}, which is never packed. Load it only if it exists, and ask for each of its values with --env NAME.`
+    : `Each package that it imports belongs under "dependencies" in package.json. ${UNIGNORE}`;
 }

@@ -6,7 +6,7 @@ import { ancestry, displayPath, isFolder, packageRoot } from "../../sources/path
 import { pluginPackages } from "../../sources/plugin/module.ts";
 import { readJsonFile } from "../files.ts";
 import { ownFiles } from "./own-files.ts";
-import { TOOLWRIGHT, type BundleContents, type Dependent } from "./plan.ts";
+import { TOOLWRIGHT, type BundleContents, type Dependent, type SourceFiles } from "./plan.ts";
 
 /** A project gets these packages from the Toolwright that serves it. */
 const SUPPLIED = new Set(["toolwright", ...pluginPackages]);
@@ -14,9 +14,7 @@ const SUPPLIED = new Set(["toolwright", ...pluginPackages]);
 const UNUSED = /\.d\.[cm]?ts$|\.([cm]?[jt]s|css)\.map$|(^|\/)@photostructure\/sqlite\/src$/;
 const MAX_DEPTH = 32;
 
-export interface Dependencies {
-  readonly contents: BundleContents;
-  readonly withheld: readonly string[];
+export interface Dependencies extends Omit<SourceFiles, "dependents"> {
   /** The paths of the files that come from a workspace or a linked folder. */
   readonly linked: readonly string[];
   /** The packages that were built or chosen for this machine. */

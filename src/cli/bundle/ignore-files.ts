@@ -49,20 +49,15 @@ export class IgnoreFiles {
     if (UNNEEDED_FILES.ignores(pathIn(this.#root, file) + (isFolder ? "/" : ""))) return "ignored";
     const folder = dirname(file);
     const bases = [...ancestry(folder).filter((base) => isInside(this.#root, base)), ...this.#above];
-    const nearest = [".gitignore", ".git/info/exclude"]
-      .flatMap((name) => bases.map((base) => [base, name] as const))
+    const inRepository = [".gitignore", ".git/info/exclude"].flatMap((name) =>
+      bases.map((base) => [base, name] as const),
+    );
+    const verdict = [...inRepository, [this.#root, this.#globalFile] as const]
       // If an ignore file excludes a folder that is packed all the same, its rules do not apply inside that folder.
       .filter(([base, name]) => base === folder || this.#ask(base, name, folder, true) !== "ignored")
       .map(([base, name]) => this.#ask(base, name, file, isFolder))
       .find(Boolean);
-    const verdict = nearest ?? this.#askGlobal(file, isFolder);
     return verdict === "ignored" ? verdict : undefined;
-  }
-
-  #askGlobal(file: string, isFolder: boolean): IgnoreDecision {
-    const folder = dirname(file);
-    const isInIgnored = folder !== this.#root && this.#ask(this.#root, this.#globalFile, folder, true) === "ignored";
-    return isInIgnored ? undefined : this.#ask(this.#root, this.#globalFile, file, isFolder);
   }
 
   #ask(base: string, name: string, file: string, isFolder: boolean): IgnoreDecision {

@@ -115,12 +115,11 @@ function toPacked(file: string, paths: readonly string[]): BundleFile {
   return paths.some((path) => PROFILES.test(path)) ? { text: usedProfiles(file) } : { file };
 }
 
-const COMPANION = /-(wal|shm|journal)$/;
 const AUDIT_RECORD = /^\{"time":"[^"]+","event":"(call|refusal|consent)"/;
 
 /** Tells from a file's contents whether it is Toolwright's own store or audit log, or some other database. */
 function stateKind(file: string): "own" | "database" | undefined {
-  const main = file.replace(COMPANION, "");
+  const main = file.replace(/-(wal|shm|journal)$/, "");
   const start = startOf(main);
   if (AUDIT_RECORD.test(start)) return "own";
   if (!start.startsWith("SQLite format 3\0")) return undefined;

@@ -55,8 +55,9 @@ export function extractSecrets(flags: readonly Flag[]): ExtractedSecrets {
   for (const [flag, text] of flags) {
     if (text === undefined) words.push(flag);
     else if (flag === "--secret") {
-      const [name, value = ""] = toAssignment(text, flag);
-      values[secretVariable(name)] = value;
+      const [name, value] = toAssignment(text, flag);
+      // A name alone keeps the value in the environment, which the files are searched for.
+      if (value !== undefined) values[secretVariable(name)] = value;
     } else if (isHeaderFlag(flag)) {
       const [name, value] = toHeader(text, flag);
       const variable = `${flag.slice(2)}_${name}`.replaceAll("-", "_").toUpperCase();

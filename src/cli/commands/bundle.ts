@@ -4,16 +4,14 @@ import { messageOf, SetupError } from "../../core/errors.ts";
 import { printable } from "../../core/text.ts";
 import { writeFileAtomically } from "../../sources/atomic-write.ts";
 import { displayPath, isFolder } from "../../sources/paths.ts";
-import { mcpbFiles, sizeOf, toZip } from "../bundle/archive.ts";
+import { mcpbFiles, sizeOf, toZip, verifyBundle } from "../bundle/archive.ts";
 import { gatherDependencies } from "../bundle/dependencies.ts";
 import { checkSize, type BundlePlan } from "../bundle/plan.ts";
 import { variableSetting } from "../bundle/settings.ts";
-import { verifyBundle } from "../bundle/verify.ts";
-import { BUNDLE_FLAGS } from "../flags/sharing.ts";
+import { BUNDLE_FLAGS } from "../flags/commands.ts";
 import type { OpenFlags } from "../open/sources.ts";
-import { plural } from "../print/format.ts";
 import { passedFlags, toServerSpec, type ServerSpec } from "../server-spec.ts";
-import { paint, print, printNote, UsageError, warn } from "../terminal.ts";
+import { paint, plural, print, printNote, UsageError, warn } from "../terminal.ts";
 
 type Flags = OpenFlags & { out?: string; env?: string[]; dryRun?: boolean };
 

@@ -4,17 +4,16 @@ import type { User } from "../../core/access.ts";
 import { Cancellation } from "../../core/cancellation.ts";
 import { randomId } from "../../core/crypto.ts";
 import { tasksOf } from "../../features/tasks/extension.ts";
-import { hasEnded, type Task } from "../../features/tasks/queue/task.ts";
+import { hasEnded } from "../../features/tasks/queue/task.ts";
 import { taskOptionsOf } from "../../features/tasks/stored-call.ts";
 import type { CallRequest } from "../../runtime/call/request.ts";
 import { tracedCall } from "../../runtime/telemetry.ts";
 import { packageJson } from "../../sources/paths.ts";
-import type { Store } from "../../store/store.ts";
 import { confirm, hasTerminal } from "../ask/confirm.ts";
 import { toValues } from "../flags/values.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
 import { printResult, ProgressBar } from "../print/result.ts";
-import { TASK_CONTINUES, howToAnswer } from "../print/task.ts";
+import { howToAnswer, TASK_CONTINUES } from "../print/task.ts";
 import { printJson, printNote, reportProblems } from "../terminal.ts";
 
 interface Flags extends OpenFlags {
@@ -51,19 +50,13 @@ export default async function call(name: string, pairs: string[], flags: Flags):
     const isLeft = isTask && task && !hasEnded(task);
     if (result.isError || isLeft) process.exitCode = 1;
     if (flags.json) printJson(result);
-    else if (isLeft) printNote(whatNext(task, runtime.store));
-    else printResult(result);
+    else if (isLeft) {
+      const kept = `${task.tool} has not finished, and is kept as the task ${task.id}.`;
+      printNote([kept, ...howToAnswer(task, runtime.store), TASK_CONTINUES].join("\n"));
+    } else printResult(result);
   } finally {
     await runtime.close();
   }
-}
-
-function whatNext(task: Task, store: Store): string {
-  return [
-    `${task.tool} has not finished, and is kept as the task ${task.id}.`,
-    ...howToAnswer(task, store),
-    TASK_CONTINUES,
-  ].join("\n");
 }
 
 /** Creates the request for a call from the command line. The user can be asked questions only on a terminal. */

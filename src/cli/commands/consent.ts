@@ -8,27 +8,15 @@ import type { RequestRow } from "../../store/consents.ts";
 import { requireYes } from "../ask/confirm.ts";
 import { answerOnTerminal } from "../ask/task-question.ts";
 import { openSources } from "../open/sources.ts";
-import {
-  describeApp,
-  describeStore,
-  findTask,
-  withApps,
-  withFound,
-  withStore,
-  type OpenStore,
-  type StoreFlags,
-} from "../open/store.ts";
-import { formatExpiry } from "../print/format.ts";
+import { findTask, withApps, withFound, withStore, type OpenStore, type StoreFlags } from "../open/store.ts";
 import { toolWithApp } from "../print/task.ts";
-import { print, printJson, printTables, printNote, reportProblems, warn } from "../terminal.ts";
+import { formatExpiry, print, printJson, printNote, printTables, reportProblems, warn } from "../terminal.ts";
 
 export async function list(flags: StoreFlags & { json?: boolean }): Promise<void> {
-  const lists = await withApps(flags, readConsents);
-  const withApp = <Row>(rows: readonly Row[], app: string): (Row & { app: string | undefined })[] =>
-    rows.map((row) => ({ ...row, app: lists.length > 1 ? app : undefined }));
-  const requests = lists.flatMap((found) => withApp(found.requests, found.app));
-  const grants = lists.flatMap((found) => withApp(found.grants, found.app));
-  if (requests.length + grants.length === 0) printNote(`No requests and no grants in ${lists[0]!.where}.`);
+  const { results, where } = await withApps(flags, readConsents);
+  const requests = results.flatMap(({ value, app }) => value.requests.map((row) => ({ ...row, app })));
+  const grants = results.flatMap(({ value, app }) => value.grants.map((row) => ({ ...row, app })));
+  if (requests.length + grants.length === 0) printNote(`No requests and no grants in ${where}.`);
   if (flags.json) return printJson({ requests, grants });
   printTables(
     [
@@ -42,8 +30,7 @@ export async function list(flags: StoreFlags & { json?: boolean }): Promise<void
   );
 }
 
-async function readConsents(open: OpenStore) {
-  const { operator, store } = open;
+async function readConsents({ operator }: OpenStore) {
   const requests = (await operator.listRequests()).map((request) => ({
     id: request.task ?? request.id,
     state: request.state,
@@ -58,7 +45,7 @@ async function readConsents(open: OpenStore) {
     caller,
     expiresAt: formatExpiry(expiresAt),
   }));
-  return { requests, grants, app: describeApp(open), where: describeStore(store) };
+  return { requests, grants };
 }
 
 export function approve(id: string, flags: StoreFlags & { yes?: boolean }): Promise<void> {
@@ -96,15 +83,10 @@ export function grant(tool: string, flags: StoreFlags & { user?: string; ttl?: n
 
 export async function revoke(tool: string, flags: StoreFlags & { user?: string }): Promise<void> {
   const holder = flags.user === undefined ? undefined : userKey(flags.user);
-  const results = await withApps(flags, async ({ store, operator }) => ({
-    count: await operator.revoke(tool, holder),
-    where: describeStore(store),
-  }));
-  const removed = results.reduce((sum, { count }) => sum + count, 0);
+  const { results, where } = await withApps(flags, ({ operator }) => operator.revoke(tool, holder));
+  const removed = results.reduce((sum, { value }) => sum + value, 0);
   if (removed === 0)
-    throw new SetupError(
-      `There is no such grant or approval for ${tool} in ${results[0]!.where}. See: toolwright consent list`,
-    );
+    throw new SetupError(`There is no such grant or approval for ${tool} in ${where}. See: toolwright consent list`);
   print(`Revoked ${removed} for ${tool}.`);
 }
 

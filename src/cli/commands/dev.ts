@@ -6,13 +6,11 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { checkExposure, startServer, type ListenOptions } from "../../server/server.ts";
 import { toLocation } from "../../sources/kinds.ts";
 import { loadSources } from "../../sources/load.ts";
-import { Reloader } from "../dev/reloader.ts";
-import { SourcePool } from "../dev/source-pool.ts";
+import { Reloader, SourcePool } from "../dev/reloader.ts";
 import { Watcher, type Reload } from "../dev/watcher.ts";
 import { toLocations, toManifestOptions } from "../flags/locations.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { plural } from "../print/format.ts";
-import { printNote } from "../terminal.ts";
+import { plural, printNote } from "../terminal.ts";
 import { runOnStdio } from "./serve.ts";
 
 interface Flags extends OpenFlags, ListenOptions {

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { testFile } from "../../console/as-test.ts";
 import { SetupError } from "../../core/errors.ts";
 import { ancestry, displayPath, isFolder } from "../../sources/paths.ts";
 import { findConfig } from "../../sources/project/layout.ts";
@@ -21,20 +22,16 @@ export default async function init(folder: string): Promise<void> {
 
   mkdirSync(root, { recursive: true });
   await writePackageJson(root, name);
-  createFiles(root, withoutExisting(root, starterFiles(name)));
+  // The example's test would fail against somebody's own tool of that name.
+  const hasExample = pathExists(join(root, "tools/add.ts")) || pathExists(join(root, "tools/add.js"));
+  for (const [path, text] of Object.entries(starterFiles(name))) {
+    if (pathExists(join(root, path))) announce("keep", join(root, path));
+    else if (!(hasExample && path.startsWith("tools/"))) createFiles(root, { [path]: text });
+  }
 
   const steps = ["npm install", "npx toolwright call add a=2 b=3", "npm test"];
   if (root !== process.cwd()) steps.unshift(`cd ${/^[\w./-]+$/.test(folder) ? folder : `"${folder}"`}`);
   print(`\nNext:\n${steps.map((step) => `  ${step}`).join("\n")}`);
-}
-
-function withoutExisting(root: string, files: Files): Files {
-  // The example's test would fail against somebody's own tool of that name.
-  const hasExample = pathExists(join(root, "tools/add.ts")) || pathExists(join(root, "tools/add.js"));
-  const kept = Object.keys(files).filter((path) => pathExists(join(root, path)));
-  for (const path of kept) announce("keep", join(root, path));
-  const isWanted = (path: string): boolean => !kept.includes(path) && !(hasExample && path.startsWith("tools/"));
-  return Object.fromEntries(Object.entries(files).filter(([path]) => isWanted(path)));
 }
 
 const tsconfig = `{
@@ -60,17 +57,6 @@ export default tool({
 });
 `;
 
-const test = `import { createTestClient } from "toolwright/testing";
-import { expect, onTestFinished, test } from "vitest";
-
-test("add", async () => {
-  const client = await createTestClient(new URL("add.ts", import.meta.url));
-  onTestFinished(() => client.close());
-  const result = await client.call("add", { a: 2, b: 3 });
-  expect(result.text).toBe("5");
-});
-`;
-
 /** Returns the files of a new project, apart from package.json. */
 export function starterFiles(name: string): Files {
   return {
@@ -82,7 +68,10 @@ export default defineApp({
 });
 `,
     "tools/add.ts": tool,
-    "tools/add.test.ts": test,
+    "tools/add.test.ts": testFile("add", 'new URL("add.ts", import.meta.url)', [
+      'const result = await client.call("add", { a: 2, b: 3 });',
+      'expect(result.text).toBe("5");',
+    ]),
     "tsconfig.json": tsconfig,
     ".gitignore": "node_modules/\n.env\n*.mcpb\n",
     "README.md": `# ${name}

@@ -3,8 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import { SetupError } from "../../core/errors.ts";
 import { packageRoot } from "../../sources/paths.ts";
+import { INSTALL_FLAGS, type ClientName } from "../flags/commands.ts";
 import type { SourceFlags } from "../flags/locations.ts";
-import { INSTALL_FLAGS, type ClientName } from "../flags/sharing.ts";
 import { chooseFile, clients, toLaunch, type ClientSpec } from "../install/clients.ts";
 import { ConfigFile } from "../install/config-file.ts";
 import { chooseDeployment } from "../install/deployment.ts";
@@ -61,7 +61,9 @@ export default async function install(
       ? print(`${client.title} has no "${name}" in ${file.path}.`)
       : remove(file, name, client, flags);
 
-  checkName(client, file, slot);
+  const fault = client.nameProblem?.(name);
+  if (fault && state === "own") throw new SetupError(`${fault} Rename it in ${file.path}, and run this again.`);
+  if (fault) throw new UsageError(fault);
   if (served !== "gramps") served.forEach(checkPresent);
   const given = describeLaunch(served, passedFlags(command, INSTALL_FLAGS, served === "gramps"), flags.env ?? []);
   checkPlaceholders(client, given, thisMachine());
@@ -116,12 +118,6 @@ function openFile(client: ClientSpec, flags: Flags, served: ServerSpec, valued: 
       : Object.hasOwn(servers, flags.name);
   const merged = client.mergesFiles ? paths.map((path) => new ConfigFile(resolve(path), client)) : [];
   return merged.find(hasEntry) ?? new ConfigFile(resolve(usual), client);
-}
-
-function checkName(client: ClientSpec, { path }: ConfigFile, { name, state }: Slot): void {
-  const fault = client.nameProblem?.(name);
-  if (fault === undefined) return;
-  throw state === "own" ? new SetupError(`${fault} Rename it in ${path}, and run this again.`) : new UsageError(fault);
 }
 
 /** Throws if the new flags drop a guard. A second run replaces the entry's flags, and renewing a key must not expose every tool. */

@@ -24,8 +24,7 @@ import { loadSources } from "../../sources/load.ts";
 import { readJsonFile } from "../files.ts";
 import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
 import { guardProcess } from "../open/sources.ts";
-import { plural } from "../print/format.ts";
-import { paint, print, printJson, printNote, reportProblems, UsageError } from "../terminal.ts";
+import { failOnProblems, paint, plural, print, printJson, printNote, UsageError } from "../terminal.ts";
 
 /** The tools to lint. */
 interface LintInput {
@@ -52,8 +51,8 @@ export default async function lint(
   const unlisted = (asked.length > 0 ? asked : [undefined]).flatMap(
     (target) => servedView(input, target)?.problems ?? [],
   );
-  const hasProblems = reportProblems([...(runtime?.catalog.problems ?? []), ...unlisted]);
-  if (hasProblems || findings.some(({ severity }) => severity === "error")) process.exitCode = 1;
+  failOnProblems([...(runtime?.catalog.problems ?? []), ...unlisted]);
+  if (findings.some(({ severity }) => severity === "error")) process.exitCode = 1;
   if (flags.json) return printJson(findings);
 
   printReport(toolsOf(input, asked[0]), findings);
@@ -109,17 +108,15 @@ async function gather(locations: readonly SourceLocation[], manifests: ManifestO
   const own: SourceLocation[] = [];
   let server: string | undefined;
   for (const location of locations.map((given) => toLocation(given))) {
-    if ("manifest" in location) {
+    if ("path" in location && /\.json$/i.test(location.path)) {
+      foreign.push(...toolsInFile(location.path));
+    } else if ("path" in location || "manifest" in location) {
       own.push(location);
-    } else if (!("path" in location)) {
+    } else {
       const sources = await loadSources({ source: location }, stderrLogger);
       foreign.push(...sources.flatMap(({ listedTools = [] }) => listedTools));
       server ??= sources[0]?.name;
       await closeSources(sources);
-    } else if (/\.json$/i.test(location.path)) {
-      foreign.push(...toolsInFile(location.path));
-    } else {
-      own.push(location);
     }
   }
   const runtime = own.length > 0 ? await createRuntime({ source: own, manifests, audit: false }) : undefined;
@@ -161,11 +158,6 @@ function printReport(listed: readonly unknown[], findings: readonly Finding[]): 
     }
   }
   const total = tools.reduce((sum, { cost }) => sum + cost, 0);
-  const summary = [
-    plural(tools.length, "tool"),
-    `~${plural(total, "token")}`,
-    plural(counts.error, "error"),
-    plural(counts.warning, "warning"),
-  ];
-  print(`\n${summary.join(", ")}`);
+  const size = `${plural(tools.length, "tool")}, ~${plural(total, "token")}`;
+  print(`\n${size}, ${plural(counts.error, "error")}, ${plural(counts.warning, "warning")}`);
 }

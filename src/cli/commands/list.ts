@@ -1,26 +1,36 @@
-import { isRecord } from "../../core/json.ts";
+import { getOwn, isRecord } from "../../core/json.ts";
 import { shorten } from "../../core/text.ts";
 import type { ToolListing } from "../../runtime/catalog/entries.ts";
-import { viewOf, type VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
+import { viewOf } from "../../runtime/catalog/visible-catalog.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { plural, firstLine } from "../print/format.ts";
-import { printJson, printTables, printNote, reportProblems } from "../terminal.ts";
+import { failOnProblems, firstLine, plural, printJson, printNote, printTables } from "../terminal.ts";
 
 export default async function list(sources: string[], flags: OpenFlags & { json?: boolean }): Promise<void> {
   const runtime = await openSources(sources, { ...flags, audit: false });
   const { catalog } = runtime;
   const user = await runtime.users.local().finally(() => runtime.close());
   const { tools, prompts, resources, resourceTemplates } = runtime.visibleTo({ remote: false, user });
-  const listed = { tools, prompts, resources, resourceTemplates };
-  if (reportProblems([...catalog.problems, ...viewOf(catalog, runtime.target).problems])) process.exitCode = 1;
+  failOnProblems([...catalog.problems, ...viewOf(catalog, runtime.target).problems]);
   const hidden = catalog.tools.size - tools.length;
   if (hidden > 0 && (flags.profile === undefined || tools.length === 0))
     printNote(`Not shown: ${plural(hidden, "tool")} that a profile hides, or that this "localUser" may not use.`);
-  if (flags.json) printJson(listed);
-  else printListing(listed);
+  if (flags.json) return printJson({ tools, prompts, resources, resourceTemplates });
+  printTables(
+    [
+      ["TOOL", "ARGUMENTS", "HINTS", "DESCRIPTION"],
+      ...tools.map((tool) => [tool.name, argumentsOf(tool), hintsOf(tool), summaryOf(tool)]),
+    ],
+    [
+      ["PROMPT", "ARGUMENTS", "DESCRIPTION"],
+      ...prompts.map((prompt) => [prompt.name, signature(prompt.arguments), summaryOf(prompt)]),
+    ],
+    [
+      ["RESOURCE", "URI", "DESCRIPTION"],
+      ...resources.map((resource) => [resource.name, resource.uri, summaryOf(resource)]),
+      ...resourceTemplates.map((template) => [template.name, template.uriTemplate, summaryOf(template)]),
+    ],
+  );
 }
-
-type Listing = Pick<VisibleCatalog, "tools" | "prompts" | "resources" | "resourceTemplates">;
 
 const hints = {
   readOnlyHint: "read-only",
@@ -28,25 +38,6 @@ const hints = {
   idempotentHint: "idempotent",
   openWorldHint: "open-world",
 } as const;
-
-/** Prints a table each for tools, prompts and resources. An empty table is left out. */
-function printListing(listed: Listing): void {
-  printTables(
-    [
-      ["TOOL", "ARGUMENTS", "HINTS", "DESCRIPTION"],
-      ...listed.tools.map((tool) => [tool.name, argumentsOf(tool), hintsOf(tool), summaryOf(tool)]),
-    ],
-    [
-      ["PROMPT", "ARGUMENTS", "DESCRIPTION"],
-      ...listed.prompts.map((prompt) => [prompt.name, signature(prompt.arguments), summaryOf(prompt)]),
-    ],
-    [
-      ["RESOURCE", "URI", "DESCRIPTION"],
-      ...listed.resources.map((resource) => [resource.name, resource.uri, summaryOf(resource)]),
-      ...listed.resourceTemplates.map((template) => [template.name, template.uriTemplate, summaryOf(template)]),
-    ],
-  );
-}
 
 function argumentsOf({ inputSchema: { properties, required } }: ToolListing): string {
   const names = Object.keys(isRecord(properties) ? properties : {});
@@ -59,10 +50,8 @@ function signature(args: readonly { name: string; required: boolean }[]): string
 }
 
 function hintsOf({ annotations }: ToolListing): string {
-  return Object.entries(hints)
-    .filter(([hint]) => annotations?.[hint as keyof typeof hints])
-    .map(([, word]) => word)
-    .join(", ");
+  const holding = Object.entries(hints).filter(([hint]) => getOwn(annotations, hint));
+  return holding.map(([, word]) => word).join(", ");
 }
 
 function summaryOf({ description = "" }: { description?: string }): string {

@@ -21,9 +21,8 @@ import { confirm, hasTerminal } from "../ask/confirm.ts";
 import { inTemporaryFolder } from "../files.ts";
 import { install, readContents, uninstall, type PackageContents, type PackageOrigin } from "../packages/contents.ts";
 import { checkOut, toRemote, withoutCredentials } from "../packages/git.ts";
-import { plural } from "../print/format.ts";
 import { findLeaks } from "../secrets.ts";
-import { print, printJson, printTable, printNote, reportProblems, UsageError, warn } from "../terminal.ts";
+import { failOnProblems, plural, print, printJson, printNote, printTable, UsageError, warn } from "../terminal.ts";
 
 interface Flags {
   from?: string;
@@ -46,7 +45,7 @@ export async function add(source: string, flags: Flags): Promise<void> {
 /** Shows the package in `root`, and installs it after a yes. */
 async function review(base: string, root: string, origin: PackageOrigin, { yes }: Flags): Promise<void> {
   const contents = readContents(root);
-  if (fails(contents.problems)) return;
+  if (failOnProblems(contents.problems)) return;
   const id = contents.manifest?.id ?? basename(origin.commit ? origin.url.replace(/(\/?\.git)?\/*$/, "") : root);
   if (!isId(id)) throw new SetupError(`"${id}" cannot be a package's id. Give it another in mend-package.json.`);
   const earlier = installedPackages(base).find((other) => packageFolder(base, other.id) === packageFolder(base, id));
@@ -92,7 +91,7 @@ export function list(flags: Flags): void {
     const { version, url, commit } = record as Partial<Record<string, string | null>>;
     return { id, version: version ?? undefined, state, source: url ?? undefined, commit: commit ?? undefined };
   });
-  fails(problems);
+  failOnProblems(problems);
   if (flags.json) return printJson(packages);
   if (packages.length === 0)
     return printNote("No package is installed. Add one with: toolwright package add PATH|GIT-URL");
@@ -115,7 +114,7 @@ export function remove(id: string, flags: Flags): void {
 export function check(folder: string): void {
   const root = packageAt(folder);
   const contents = readContents(root);
-  if (fails([...contents.problems, ...leaksIn(root, contents)])) return;
+  if (failOnProblems([...contents.problems, ...leaksIn(root, contents)])) return;
   print(`Found nothing that should not be shared in ${plural(contents.files.length, "file")}.`);
 }
 
@@ -126,13 +125,6 @@ function leaksIn(root: string, { files }: PackageContents): Problem[] {
       message,
     })),
   );
-}
-
-/** Prints the problems. If there are any, it sets the exit code to 1 and returns true. */
-function fails(problems: readonly Problem[]): boolean {
-  const hasProblem = reportProblems(problems);
-  if (hasProblem) process.exitCode = 1;
-  return hasProblem;
 }
 
 function projectOf({ from = "." }: Flags): string {

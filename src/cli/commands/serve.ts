@@ -1,7 +1,6 @@
 import { startServer, type ListenOptions, type Server } from "../../server/server.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { plural } from "../print/format.ts";
-import { printNote } from "../terminal.ts";
+import { plural, printNote } from "../terminal.ts";
 
 export default async function serve(
   sources: string[],

@@ -2,30 +2,19 @@ import type { Task, TaskStatus } from "../../features/tasks/queue/task.ts";
 import { pickQuestion } from "../../features/tasks/task-admin.ts";
 import { answerOnTerminal } from "../ask/task-question.ts";
 import { toValues } from "../flags/values.ts";
-import {
-  describeApp,
-  describeStore,
-  findTask,
-  withApps,
-  withFound,
-  type OpenStore,
-  type StoreFlags,
-} from "../open/store.ts";
-import { printTask, printTasks, taskDetails, taskSummary } from "../print/task.ts";
+import { findTask, withApps, withFound, type OpenStore, type StoreFlags } from "../open/store.ts";
+import { printTask, printTasks, taskDetails, taskListing } from "../print/task.ts";
 import { print, printJson, printNote, UsageError } from "../terminal.ts";
 
 export async function list(flags: StoreFlags & { status?: TaskStatus; limit: number; json?: boolean }): Promise<void> {
-  const lists = await withApps(flags, async (open) => {
-    const tasks = await open.operator.listTasks(flags.limit, flags.status);
-    return { tasks, app: describeApp(open), where: describeStore(open.store) };
-  });
-  const found = lists
-    .flatMap(({ tasks, app }) => tasks.map((task) => ({ task, app: lists.length > 1 ? app : undefined })))
+  const { results, where } = await withApps(flags, ({ operator }) => operator.listTasks(flags.limit, flags.status));
+  const found = results
+    .flatMap(({ value: tasks, app }) => tasks.map((task) => ({ task, app })))
     .toSorted((a, b) => b.task.createdAt - a.task.createdAt)
     .slice(0, flags.limit);
-  if (flags.json) printJson(found.map(({ task, app }) => ({ ...taskSummary(task), app })));
+  if (flags.json) printJson(found.map(({ task, app }) => taskListing(task, app)));
   else if (found.length > 0) printTasks(found);
-  if (found.length === 0) printNote(`No ${flags.status ? `${flags.status} ` : ""}tasks in ${lists[0]!.where}.`);
+  if (found.length === 0) printNote(`No ${flags.status ? `${flags.status} ` : ""}tasks in ${where}.`);
 }
 
 export function show(id: string, flags: StoreFlags & { json?: boolean }): Promise<void> {
@@ -51,8 +40,8 @@ export function answer(
 }
 
 export function cancel(id: string, flags: StoreFlags): Promise<void> {
-  return withTask(id, flags, async (task, open) => {
-    await open.operator.cancelTask(task);
+  return withTask(id, flags, async (task, { operator }) => {
+    await operator.cancelTask(task);
     print(`Cancelled ${task.id}.`);
   });
 }

@@ -4,8 +4,7 @@ import { taskOptionsOf } from "../../features/tasks/stored-call.ts";
 import { startServer } from "../../server/server.ts";
 import { closeOnSignal } from "../../server/shutdown.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { plural } from "../print/format.ts";
-import { printNote } from "../terminal.ts";
+import { plural, printNote } from "../terminal.ts";
 
 export default async function worker(sources: string[], flags: OpenFlags): Promise<void> {
   const runtime = await openSources(sources, flags, { allFeatures: true });

@@ -46,12 +46,6 @@ function linesAt(origin: string, cwd: string): LoadProblem["lines"] {
   }
 }
 
-/** A catalog that is being served, and the folder that its items' origins are relative to. */
-export interface Loaded {
-  readonly catalog: Catalog;
-  readonly cwd: string;
-}
-
 export interface Patched {
   readonly catalog: Catalog;
   readonly problems: readonly Problem[];
@@ -59,20 +53,23 @@ export interface Patched {
   readonly stale: ReadonlySet<string>;
 }
 
-/** Builds a catalog of `sources`, in which each file with a problem keeps the items that it had in `last`. */
-export function withLastGood(runtime: Runtime, sources: readonly Source[], last: Loaded): Patched {
+/**
+ * Builds a catalog of `sources`, in which each file with a problem keeps the items that the runtime now serves from it.
+ * The origins of those items are relative to `lastCwd`.
+ */
+export function withLastGood(runtime: Runtime, sources: readonly Source[], lastCwd: string): Patched {
   const fresh = runtime.createCatalog(sources);
   const broken = new Set(fresh.problems.map(({ affects }) => affects));
   const stale = new Set<string>();
   const patched = sources.map((source): Source => {
-    const before = last.catalog.sources.find(({ root, name }) => root === source.root && name === source.name);
+    const before = runtime.catalog.sources.find(({ root, name }) => root === source.root && name === source.name);
     // Only the items of a project each come from a file of their own.
     if (!before || source.close) return source;
     const intact = source.items.filter(({ origin }) => !broken.has(origin));
     // A definition may have moved out of the file that is broken.
     const taken = new Set(intact.map(keyOf));
     const lastGood = before.items
-      .map((item) => ({ ...item, origin: displayPath(resolve(last.cwd, item.origin)) }))
+      .map((item) => ({ ...item, origin: displayPath(resolve(lastCwd, item.origin)) }))
       .filter((item) => broken.has(item.origin) && !taken.has(keyOf(item)))
       .map((item) => rebound(item, before, source));
     for (const { origin } of lastGood) stale.add(origin);

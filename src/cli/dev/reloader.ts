@@ -3,14 +3,16 @@ import { isDeepStrictEqual } from "node:util";
 import type { LoadReport } from "../../console/protocol.ts";
 import type { AppDefinition } from "../../core/app-config.ts";
 import { messageOf, SetupError } from "../../core/errors.ts";
+import type { ManifestLocation, ServerLocation } from "../../core/location.ts";
 import { closeSources, type Problem, type Source } from "../../core/source.ts";
 import { isObserved } from "../../core/telemetry.ts";
 import type { AwaitServices } from "../../runtime/catalog/live-catalog.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { toFileOrUrl } from "../../sources/manifest/file-or-url.ts";
 import { displayPath } from "../../sources/paths.ts";
 import { forgetImports, importedFiles } from "../../sources/project/watched-modules.ts";
 import { explainProblems, parseOrigin, withLastGood } from "./load-problems.ts";
-import { possibleHelpers, projectFiles, type Inputs } from "./watcher.ts";
+import { possibleHelpers, projectFiles, stampOf, type Inputs } from "./watcher.ts";
 
 export interface ReloadOptions {
   /** Loads the sources as the command line names them. */
@@ -32,11 +34,12 @@ const MAX_DROPS = 3;
 
 /** Reloads a runtime's catalog from the files that it was made from. */
 export class Reloader {
+  /** The outcome of the last load. */
+  report: LoadReport;
   readonly #runtime: Runtime;
   readonly #options: ReloadOptions;
   readonly #firstConfig: Pick<AppDefinition, (typeof STARTUP_SETTINGS)[number]>;
   #cwd: string;
-  #report: LoadReport;
   /** The number of loads in a row that were dropped because of a newer save. */
   #drops = 0;
   /** True once a config has shut down its OpenTelemetry SDK. A process cannot register a second one. */
@@ -48,17 +51,12 @@ export class Reloader {
     this.#options = options;
     this.#cwd = options.cwd;
     this.#firstConfig = Object.fromEntries(STARTUP_SETTINGS.map((name) => [name, app.config[name]]));
-    this.#report = { at: Date.now(), changed: [], problems: explainProblems(problems, this.#cwd), needRestart: [] };
-  }
-
-  /** The outcome of the last load. */
-  get report(): LoadReport {
-    return this.#report;
+    this.report = { at: Date.now(), changed: [], problems: explainProblems(problems, this.#cwd), needRestart: [] };
   }
 
   inputs(): Inputs {
     const roots = this.#runtime.catalog.sources.map(({ root }) => root).filter((root) => root !== undefined);
-    const { problems } = this.#report;
+    const { problems } = this.report;
     const isComplete = problems.length === 0;
     // A module that failed is not among the imported ones.
     const suspects = [
@@ -79,7 +77,7 @@ export class Reloader {
     const shouldDrop = (): boolean => this.#drops < MAX_DROPS && isSuperseded();
     const awaitServices: AwaitServices = async (opening) => {
       await withLoadTimeout(opening, "Opening the services", "Does services() wait for something?", shouldDrop);
-      if (shouldDrop()) throw new Superseded();
+      if (shouldDrop()) throw new Error(SUPERSEDED);
     };
     const { app: last } = this.#runtime.catalog;
     const mayStopSdk = last.config.shutdown && isObserved() && !this.#options.wasObserved;
@@ -93,7 +91,7 @@ export class Reloader {
     const { app } = this.#runtime.catalog;
     if (mayStopSdk && app !== last) this.#hasLostSdk = true;
     const unapplied = STARTUP_SETTINGS.filter((name) => !isDeepStrictEqual(app.config[name], this.#firstConfig[name]));
-    this.#report = {
+    this.report = {
       at: Date.now(),
       took: Math.round(performance.now() - began),
       changed: changed.map(displayPath),
@@ -113,8 +111,7 @@ export class Reloader {
       },
     );
     try {
-      const last = { catalog: this.#runtime.catalog, cwd: this.#cwd };
-      const { catalog, problems, stale } = withLastGood(this.#runtime, sources, last);
+      const { catalog, problems, stale } = withLastGood(this.#runtime, sources, this.#cwd);
       this.#options.check(catalog.app.config, catalog.loginRequiredBy);
       await this.#runtime.replace(catalog, awaitServices);
       this.#cwd = process.cwd();
@@ -133,11 +130,9 @@ function toProblem(error: unknown): Problem {
   return { origin, message };
 }
 
+const SUPERSEDED = "The files have been saved again.";
 const LOAD_TIMEOUT_MS = 60_000;
 const POLL_INTERVAL_MS = 1000;
-
-/** Ends a load because its files have been saved again. */
-class Superseded extends Error {}
 
 /** Waits for the user's code, but gives up after a timeout or a newer save, so that code that hangs cannot block its own fix. */
 function withLoadTimeout<Result>(
@@ -150,10 +145,48 @@ function withLoadTimeout<Result>(
   let timer: NodeJS.Timeout;
   return new Promise<Result>((resolve, reject) => {
     timer = setInterval(() => {
-      if (isSuperseded()) reject(new Superseded());
+      if (isSuperseded()) reject(new Error(SUPERSEDED));
       else if (performance.now() > deadline)
         reject(new SetupError(`${what} took over ${LOAD_TIMEOUT_MS / 1000} s. ${hint}`));
     }, POLL_INTERVAL_MS);
     work.then(resolve, reject);
   }).finally(() => clearInterval(timer));
+}
+
+/** Keeps manifests and other servers open from one load to the next, so that saving a tool does not restart them. */
+export class SourcePool {
+  /** The paths of the local manifests that have been opened. */
+  readonly files = new Set<string>();
+  readonly #open = new Map<string, { source: Source; holders: number }>();
+
+  /** Opens a source, or reuses the open one. Each load closes its own sources, and the last to do so really closes it. */
+  readonly through = async <Given extends ManifestLocation | ServerLocation>(
+    location: Given,
+    open: (location: Given) => Promise<Source>,
+  ): Promise<Source> => {
+    const target = "manifest" in location ? toFileOrUrl(String(location.manifest), process.cwd()) : undefined;
+    const file = typeof target === "string" ? target : undefined;
+    const key = JSON.stringify([location, file && stampOf(file)]);
+    // The manifest was trusted when the server started, and later edits are its author's own.
+    const isEdited = file !== undefined && this.files.has(file);
+    if (file) this.files.add(file);
+
+    const kept =
+      this.#open.get(key) ?? this.#keep(key, await open(isEdited ? { ...location, trustChanged: true } : location));
+    kept.holders++;
+    return kept.source;
+  };
+
+  #keep(key: string, source: Source): { source: Source; holders: number } {
+    const kept = { source, holders: 0 };
+    const close = source.close?.bind(source);
+    source.close = async () => {
+      kept.holders--;
+      if (kept.holders > 0) return;
+      this.#open.delete(key);
+      await close?.();
+    };
+    this.#open.set(key, kept);
+    return kept;
+  }
 }

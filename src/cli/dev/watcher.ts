@@ -127,10 +127,8 @@ export class Watcher {
       if (this.#folders.has(folder)) continue;
       try {
         const watcher = watch(folder, { persistent: false }, () => this.#scheduleCheck());
-        this.#folders.set(
-          folder,
-          watcher.on("error", () => this.#folders.delete(folder)),
-        );
+        watcher.on("error", () => this.#folders.delete(folder));
+        this.#folders.set(folder, watcher);
       } catch {
         // The folder is missing, or the system has no watches left. The periodic check still covers it.
       }
@@ -138,11 +136,15 @@ export class Watcher {
   }
 }
 
+/** Returns undefined for a path that is missing, or is a link that leads to itself. Loading the file will report that. */
 function stat(file: string): Stats | undefined {
+  return attempt(() => statSync(file, { throwIfNoEntry: false }));
+}
+
+function attempt<Result>(read: () => Result): Result | undefined {
   try {
-    return statSync(file, { throwIfNoEntry: false });
+    return read();
   } catch {
-    // The path may be a link that leads to itself. Loading the file will report that.
     return undefined;
   }
 }
@@ -185,11 +187,7 @@ export function projectFiles(root: string): string[] {
 
 /** Returns the folder itself if it cannot be searched, so that the watch goes on and the next load reports the error. */
 function searchFolder(folder: string, find: (folder: string) => readonly string[]): readonly string[] {
-  try {
-    return find(folder);
-  } catch {
-    return [folder];
-  }
+  return attempt(() => find(folder)) ?? [folder];
 }
 
 /** Returns the files that could be the missing import of a file that does not load. */
@@ -206,9 +204,5 @@ function isImportable(file: string): boolean {
 }
 
 function entriesOf(folder: string) {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
+  return attempt(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }

@@ -1,3 +1,5 @@
+import { findMiscopied, lineAt } from "../../sources/text-file.ts";
+
 /** The keys that lead to a value, from the top of a file. */
 export type Path = readonly string[];
 
@@ -18,6 +20,12 @@ export class FormatError extends Error {
     super(message);
     this.line = line;
   }
+}
+
+export function syntaxError(language: string, reason: string, text: string, offset: number): FormatError {
+  const miscopied = findMiscopied(text);
+  if (miscopied) return new FormatError(miscopied.cause, miscopied.line);
+  return new FormatError(`This is not valid ${language}: ${reason.toLowerCase()}.`, lineAt(text, offset));
 }
 
 /** Replaces a range of the text. The new part gets the same line endings as the text. */

@@ -9,8 +9,8 @@ import {
   type ParseError,
 } from "jsonc-parser";
 import { isRecord } from "../../core/json.ts";
-import { findMiscopied, lineAt } from "../../sources/text-file.ts";
-import { cut, FormatError, lineStart, nest, splice, type Format, type Path } from "./format.ts";
+import { lineAt } from "../../sources/text-file.ts";
+import { cut, FormatError, lineStart, nest, splice, syntaxError, type Format, type Path } from "./format.ts";
 
 const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };
 
@@ -20,10 +20,8 @@ export const json: Format = {
     const errors: ParseError[] = [];
     const value: unknown = parse(text, errors, LENIENT);
     if (errors[0]) {
-      const miscopied = findMiscopied(text);
-      if (miscopied) throw new FormatError(miscopied.cause, miscopied.line);
       const words = printParseErrorCode(errors[0].error).replace(/\B[A-Z]/g, " $&");
-      throw new FormatError(`This is not valid JSON: ${words.toLowerCase()}.`, lineAt(text, errors[0].offset));
+      throw syntaxError("JSON", words, text, errors[0].offset);
     }
     if (value === undefined) return {};
     if (isRecord(value)) return value;
@@ -48,14 +46,8 @@ export const json: Format = {
   },
 };
 
-/** The extensions of JSON that a program accepts. */
-export interface JsonDialect {
-  readonly comments?: boolean;
-  readonly trailingCommas?: boolean;
-}
-
 /** Returns a format that refuses what the program `reader` cannot parse. An edit never adds a comment or a trailing comma. */
-export function jsonFor(reader: string, { comments = false, trailingCommas = false }: JsonDialect = {}): Format {
+export function jsonFor(reader: string, { comments = false } = {}): Format {
   return {
     ...json,
     parse(text) {
@@ -70,7 +62,7 @@ export function jsonFor(reader: string, { comments = false, trailingCommas = fal
         // The text has parsed with trailing commas, so any error without them is one of them.
         onError: () => refuse("a trailing comma", lastComma),
       };
-      visit(text, visitor, { ...LENIENT, allowTrailingComma: trailingCommas });
+      visit(text, visitor, { ...LENIENT, allowTrailingComma: false });
       return value;
     },
   };

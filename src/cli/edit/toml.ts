@@ -1,7 +1,6 @@
 import { getStaticTOMLValue, ParseError, parseTOML, type AST } from "toml-eslint-parser";
 import { isRecord } from "../../core/json.ts";
-import { findMiscopied, lineAt } from "../../sources/text-file.ts";
-import { cut, FormatError, lineStart, splice, type Format, type Path } from "./format.ts";
+import { cut, lineStart, splice, syntaxError, type Format, type Path } from "./format.ts";
 
 type Table = AST.TOMLTopLevelTable | AST.TOMLTable | AST.TOMLInlineTable;
 
@@ -45,10 +44,7 @@ function parseTree(text: string): AST.TOMLProgram {
   try {
     return parseTOML(text, { tomlVersion: "1.1" });
   } catch (error) {
-    if (!(error instanceof ParseError)) throw error;
-    const miscopied = findMiscopied(text);
-    if (miscopied) throw new FormatError(miscopied.cause, miscopied.line);
-    throw new FormatError(`This is not valid TOML: ${error.message.toLowerCase()}.`, lineAt(text, error.index));
+    throw error instanceof ParseError ? syntaxError("TOML", error.message, text, error.index) : error;
   }
 }
 
@@ -104,10 +100,10 @@ function printKey(path: Path): string {
 
 function printValue(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(printValue).join(", ")}]`;
-  if (isRecord(value))
-    return `{ ${Object.entries(value)
-      .map(([key, inner]) => printPair([key], inner))
-      .join(", ")} }`;
+  if (isRecord(value)) {
+    const pairs = Object.entries(value).map(([key, inner]) => printPair([key], inner));
+    return `{ ${pairs.join(", ")} }`;
+  }
   // A JSON string is also a TOML string, except that TOML requires DEL to be escaped.
   return JSON.stringify(value).replaceAll("\x7f", String.raw`\u007f`);
 }

@@ -14,15 +14,13 @@ export function lazyAction(load: () => Promise<object>, name = "default"): (...a
 
 /** Adds the flags that say which tools are offered, and how they are listed. */
 export function addListingFlags(command: Command): Command {
-  return command
-    .addOption(
-      new Option("--target <target>", "how schemas are listed (default: the app's, or portable)").choices(targets),
-    )
-    .option("--profile <name>", "offer only this profile");
+  const target = new Option("--target <target>", "how schemas are listed (default: the app's, or portable)");
+  return command.addOption(target.choices(targets)).option("--profile <name>", "offer only this profile");
 }
 
 /** Adds the flags of every command that is a server. */
 export function addServerFlags(command: Command): Command {
+  const httpOption = (flags: string, about: string): Option => new Option(flags, about).implies({ http: true });
   return addListingFlags(command)
     .option("--store <store>", STORE)
     .option("--audit <file>", AUDIT)
@@ -35,10 +33,6 @@ export function addServerFlags(command: Command): Command {
 
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
-}
-
-function httpOption(flags: string, description: string): Option {
-  return new Option(flags, description).implies({ http: true });
 }
 
 /** Returns undefined if `text` is not a port number. */

@@ -67,13 +67,10 @@ function hintFor(target: string): string | undefined {
     return "For a server's URL, start with http:// or https://.";
   }
   const [program = ""] = target.split(" ");
-  return isProgram(program) ? `To start a server, put its command after "--", as in: -- ${program} …` : undefined;
-}
-
-function isProgram(name: string): boolean {
   // The usual launchers count even where they are not installed.
-  if (/^(python3?|uvx?|npx|node|deno|bunx?|docker)$/.test(name)) return true;
-  return /^[\w.-]+$/.test(name) && which.sync(name, { nothrow: true }) !== null;
+  const isLauncher = /^(python3?|uvx?|npx|node|deno|bunx?|docker)$/.test(program);
+  const isProgram = isLauncher || (/^[\w.-]+$/.test(program) && which.sync(program, { nothrow: true }) !== null);
+  return isProgram ? `To start a server, put its command after "--", as in: -- ${program} …` : undefined;
 }
 
 /** Splits `Name: value`. An error does not show the text, which may be a bare token. */

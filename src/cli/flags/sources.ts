@@ -6,8 +6,6 @@ export const SOURCE =
   "a project folder, a tool file or package, a manifest or an MCP server's URL, as SOURCE or PREFIX=SOURCE";
 export const SOURCES = `${SOURCE} (default: ".")`;
 
-const readers = new WeakSet<Command>();
-
 /**
  * Adds the flags of a command that reads tools, from its sources or from the server that `-- command…` starts. Call it
  * after adding the command's own flags, since the help keeps that order.
@@ -19,8 +17,8 @@ export function addSourceFlags(command: Command): Command {
     .option("--prefix <prefix>", "a prefix for the names of the server given after --")
     .option("--home", "also use the MendCode and opencode tools and settings in your home folder")
     .addHelpText("after", "\nEnd with -- and a command to use the MCP server that it starts.");
-  readers.add(command);
-  return addManifestFlags(command).hook("preAction", readHeaderVariables);
+  for (const flag of allFlags) command.addOption(toOption(flag).helpGroup("Options for manifests:"));
+  return command.hook("preAction", readHeaderVariables);
 }
 
 export function isHeaderFlag(flag: string): boolean {
@@ -50,7 +48,8 @@ function readHeaderVariables(command: Command): void {
 
 /** Passes the words after `--` to the command that is about to run, as its option `command`. */
 export function passAfterDashes(command: Command, words: readonly string[]): void {
-  if (!readers.has(command)) throw new UsageError(`${command.name()} takes no "--".`);
+  const readsSources = command.options.some(({ long }) => long === "--prefix");
+  if (!readsSources) throw new UsageError(`${command.name()} takes no "--".`);
   command.setOptionValue("command", words);
 }
 
@@ -66,6 +65,7 @@ const scriptFlags: readonly FlagSpec[] = [
   ["--allow-http", "permit downloads, but not ctx.fetch, over plain http"],
 ];
 
+/** The flags for manifests, which include all of git-doc-mcp's. */
 const allFlags: readonly FlagSpec[] = [
   ["--manifest <location>", "a git-doc-mcp manifest, by path or URL"],
   ["--manifest-hash <hash>", "refuse it unless it has this sha256:… hash"],
@@ -83,12 +83,6 @@ const allFlags: readonly FlagSpec[] = [
   ["--max-concurrent <calls>", "actions that run at one time (default: 32)"],
   ["--max-queued <calls>", "actions that wait for those (default: 256)"],
 ];
-
-/** Adds the flags for manifests, which include all of git-doc-mcp's. */
-function addManifestFlags(command: Command): Command {
-  for (const flag of allFlags) command.addOption(toOption(flag).helpGroup("Options for manifests:"));
-  return command;
-}
 
 export function addManifestCommands(program: Command): void {
   const rehash = program

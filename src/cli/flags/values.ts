@@ -4,6 +4,7 @@ import { parseExact, repeatsKey } from "../../core/numerals.ts";
 import { mayBeSeveral } from "../../schema/repair/readings.ts";
 import { fromText, schemasAt, typesOf } from "../../schema/tree.ts";
 import { typeOf } from "../../schema/values.ts";
+import { withoutBom } from "../../sources/text-file.ts";
 import { UsageError } from "../terminal.ts";
 
 /** Converts the values to a schema's types. Text such as `a,b` becomes one item of a list only for a tool that reads. */
@@ -20,7 +21,7 @@ export function toValues(pairs: readonly string[], json = "{}"): ValuesFor {
 }
 
 function parseObject(json: string): Record<string, unknown> {
-  const text = json.replace(/^\ufeff/, "");
+  const text = withoutBom(json);
   let value: unknown;
   try {
     value = parseExact(text);

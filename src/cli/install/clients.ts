@@ -5,7 +5,7 @@ import { getOwn, isRecord } from "../../core/json.ts";
 import type { Format, Path } from "../edit/format.ts";
 import { json, jsonFor } from "../edit/json.ts";
 import { toml } from "../edit/toml.ts";
-import type { ClientName } from "../flags/sharing.ts";
+import type { ClientName } from "../flags/commands.ts";
 import { claudeFolders, vscodeData, xdgConfig, type Launch, type Machine } from "./machine.ts";
 import { placeholders, type PlaceholderSyntax } from "./placeholders.ts";
 
@@ -35,11 +35,7 @@ export interface ClientSpec {
   readonly next: string;
 }
 
-const plain = ({ command, args, env }: Launch): Record<string, unknown> => ({
-  command,
-  args,
-  ...unlessEmpty("env", env),
-});
+const plain = ({ env, ...words }: Launch): Record<string, unknown> => ({ ...words, ...unlessEmpty("env", env) });
 const typed = (launch: Launch): Record<string, unknown> => ({ type: "stdio", ...plain(launch) });
 
 export const clients: Readonly<Record<ClientName, ClientSpec>> = {

@@ -33,7 +33,6 @@ export class ConfigFile {
   /** The members that hold servers by name. Of two entries with one name, that in the earlier section wins. */
   readonly #sections: readonly Path[];
   readonly #bytes: Buffer | undefined;
-  readonly #original: string;
   #text: string;
 
   /** Throws for a file that the client cannot parse, or that cannot be edited safely. A missing one counts as empty. */
@@ -41,8 +40,7 @@ export class ConfigFile {
     this.path = path;
     this.#format = format;
     this.#bytes = readIfThere(path);
-    this.#original = this.#bytes ? decodeFile(this.#bytes, path) : "";
-    this.#text = this.#original;
+    this.#text = this.#bytes ? decodeFile(this.#bytes, path) : "";
     const settings = this.#parse(this.#text);
     if (!isRecord(settings[key] ?? {}))
       throw new SetupError(`${path}: "${key}" has to hold the servers by name. ${UNTOUCHED}`);
@@ -139,8 +137,7 @@ export class ConfigFile {
       return this.#format.parse(text);
     } catch (error) {
       if (!(error instanceof FormatError)) throw error;
-      const fault =
-        text === this.#original ? `:${error.line}: ${error.message}` : " has a layout that cannot be edited.";
+      const fault = text === this.#text ? `:${error.line}: ${error.message}` : " has a layout that cannot be edited.";
       throw new SetupError(`${this.path}${fault} ${UNTOUCHED}`);
     }
   }

@@ -76,9 +76,7 @@ function settingsOf(launch: Launch, valued: readonly string[]): EntrySettings | 
     // Entries that name different stores have separate state already.
     .filter(([flag]) => flag !== "--store")
     .map(([flag, value = ""]) => [flag, isHeaderFlag(flag) ? withHeaderValue(value, launch) : value]);
-  const variables = Object.entries(launch.env)
-    .filter(([variable]) => !isOwnVariable(variable))
-    .map(([variable, value]) => [variable, value]);
+  const variables = Object.entries(launch.env).filter(([variable]) => !isOwnVariable(variable));
   const items = [...flags, ...variables, ...sources.filter((source) => !isFolder(source))];
   return {
     items: items.toSorted((a, b) => (a.join("\0") < b.join("\0") ? -1 : 1)),

@@ -19,7 +19,6 @@ const MIN_SECRET_LENGTH = 6;
 
 export const DEPLOYMENT = "TOOLWRIGHT_DEPLOYMENT";
 const STORE = "TOOLWRIGHT_STORE";
-const HEADER_VARIABLE = /^TOOLWRIGHT_(\w+_)?HEADER_/;
 
 /** Returns a launch that starts this copy of Toolwright on `served`, from any folder and with any PATH. */
 export function describeLaunch(served: ServerSpec, flags: readonly Flag[], variables: readonly string[]): Launch {
@@ -31,12 +30,11 @@ export function describeLaunch(served: ServerSpec, flags: readonly Flag[], varia
   if (locations.some((location) => "command" in location)) env["PATH"] = stablePathVariable();
 
   // Secrets become variables, because other users of the machine can read a process's arguments but not its environment.
-  let secretCount = 0;
+  const secretFlags = flags.filter(([name]) => name === "--secret");
   for (const flag of flags) {
     const [name, text = ""] = flag;
     if (name === "--secret") {
-      const [variable, value] = toVariable(name, text, secretCount, secretVariable);
-      secretCount++;
+      const [variable, value] = toVariable(name, text, secretFlags.indexOf(flag), secretVariable);
       env[variable] = value;
     } else if (isHeaderFlag(name)) {
       const [header, value] = toHeader(text, name);
@@ -64,7 +62,7 @@ export function isOwnVariable(name: string): boolean {
 }
 
 export function isHeaderVariable(name: string): boolean {
-  return HEADER_VARIABLE.test(name);
+  return /^TOOLWRIGHT_(\w+_)?HEADER_/.test(name);
 }
 
 /** Returns whether the name of a variable, a flag or a header says that its value is a secret. */

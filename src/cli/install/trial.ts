@@ -7,8 +7,7 @@ import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotoc
 import { printable } from "../../core/text.ts";
 import { packageJson } from "../../sources/paths.ts";
 import { reasonOf } from "../../sources/upstream/transport.ts";
-import { plural } from "../print/format.ts";
-import { print, printError, printNote, warn } from "../terminal.ts";
+import { firstLine, plural, print, printError, printNote, warn } from "../terminal.ts";
 import type { ClientSpec } from "./clients.ts";
 import { maskSecrets } from "./entry.ts";
 import { thisMachine, type Launch } from "./machine.ts";
@@ -50,10 +49,14 @@ export function reportTools(tools: readonly string[]): void {
   print(`It starts, and has ${plural(tools.length, "tool")}${names}`);
 }
 
+/** Gramps lists its tools whatever its settings are, so only a login shows whether they are right. */
 export function reportGrampsLogin(client: ClientSpec, entry: Launch): void {
-  const { isConnected, report } = logInToGramps(asStartedBy(client, entry));
-  if (isConnected) print(printable(report));
-  else warn(`It cannot log in yet. ${report} Settings are given with --env NAME=value or --settings FILE.`);
+  const { command, args, env } = asStartedBy(client, entry);
+  const options = { env, cwd: homedir(), encoding: "utf8", timeout: TIMEOUT_MS } as const;
+  const { status, stdout, stderr } = spawnSync(command, [...args, "--check"], options);
+  if (status === 0) return print(printable(firstLine(stdout)));
+  const reason = stderr.replace(/^error: /, "").trim() || "Gramps Web did not answer.";
+  warn(`It cannot log in yet. ${reason} Settings are given with --env NAME=value or --settings FILE.`);
 }
 
 /** Returns the launch as `client` runs it, with its placeholders filled in and only the environment that the client passes on. */
@@ -86,12 +89,4 @@ async function listTools({ command, args, env }: Launch, onLog: (line: string) =
   } finally {
     await client.close();
   }
-}
-
-/** Gramps lists its tools whatever its settings are, so only a login shows whether they are right. */
-function logInToGramps({ command, args, env }: Launch): { isConnected: boolean; report: string } {
-  const options = { env, cwd: homedir(), encoding: "utf8", timeout: TIMEOUT_MS } as const;
-  const { status, stdout, stderr } = spawnSync(command, [...args, "--check"], options);
-  const report = status === 0 ? stdout.split("\n")[0]! : stderr.replace(/^error: /, "") || "Gramps Web did not answer.";
-  return { isConnected: status === 0, report: report.trim() };
 }

@@ -21,16 +21,8 @@ export async function openSources(
   const source = toLocations(sources, flags);
   guardProcess({ stdio });
   const { target, profile, store, audit } = flags;
-  const runtime = await createRuntime({
-    source,
-    manifests: toManifestOptions(flags),
-    ...options,
-    target,
-    profile,
-    store,
-    audit,
-    ownsProcess: true,
-  });
+  const settings = { source, manifests: toManifestOptions(flags), target, profile, store, audit };
+  const runtime = await createRuntime({ ...settings, ...options, ownsProcess: true });
   const { tools, prompts, resources, problems, root } = runtime.catalog;
   // An agent's tools count on running in their project, and a client starts its servers anywhere.
   if (source.length === 1 && root !== undefined && isAgentProject(root)) process.chdir(root);

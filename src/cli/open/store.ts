@@ -58,6 +58,7 @@ interface StoreTarget {
 type AppChoice = AppRow | { readonly name: string; readonly identity: AppIdentity };
 
 type Work<Result> = (open: OpenStore) => Promise<Result>;
+type AppResult<Result> = { readonly value: Result; readonly app?: string };
 
 const NO_HOME: Home = { root: undefined, name: "toolwright", isNamed: true };
 /** Stands for an app that has not used the store. No row has its id. */
@@ -72,17 +73,31 @@ export async function withStore<Result>(flags: StoreFlags, work: Work<Result>): 
   return withOpenStore(target, app, work);
 }
 
-/** Runs `work` on each deployment of the project's app. With no project, it runs on each app in the store. */
-export async function withApps<Result>(flags: StoreFlags, work: Work<Result>): Promise<Result[]> {
-  const results: Result[] = [];
+/**
+ * Runs `work` on each deployment of the project's app. With no project, it runs on each app in the store. If there are
+ * several, each result has the name of its app. `where` names the store, for a message that says it is empty.
+ */
+export async function withApps<Result>(
+  flags: StoreFlags,
+  work: Work<Result>,
+): Promise<{ results: AppResult<Result>[]; where: string }> {
+  const results: AppResult<Result>[] = [];
+  let where: string | undefined;
+  const run = async (open: OpenStore): Promise<void> => {
+    const value = await work(open);
+    const { isDefault, deployment, label } = open.store.location;
+    results.push({ value, app: isDefault && deployment !== undefined ? `${open.app} (${deployment})` : open.app });
+    // A missing file is pointed out, since its path may be mistyped.
+    where ??= open.store.exists ? label : `${label}, which does not exist yet`;
+  };
   for (const target of withDeployments(await requireOwnTarget(flags))) {
     const apps = await appsIn(target);
     const chosen = chooseAll(target, apps, flags);
     reportOthers(apps, chosen);
-    for (const app of chosen) results.push(await withOpenStore(target, app, work));
+    for (const app of chosen) await withOpenStore(target, app, run);
   }
-  if (results.length === 0) throw new SetupError(`The store has no app "${flags.app}".`);
-  return results;
+  if (where === undefined) throw new SetupError(`The store has no app "${flags.app}".`);
+  return { results: results.length > 1 ? results : [{ value: results[0]!.value }], where };
 }
 
 /** Runs `work` on each of the project's stores as a whole, without opening it first. `app` is the project's app. */
@@ -146,15 +161,11 @@ function withDeployments(target: StoreTarget): StoreTarget[] {
   const { location } = target;
   if (!location.isDefault || location.deployment !== undefined) return [target];
   const others = storesIn(dirname(location.address)).filter((file) => file !== location.address);
-  const locations = others.map((address) => ({
-    ...location,
-    address,
-    label: address,
-    flag: flagFor(address),
-    deployment: basename(dirname(address)),
-    former: undefined,
-  }));
-  return [target, ...locations.map((other) => ({ ...target, location: other }))];
+  const toTarget = (address: string): StoreTarget => {
+    const own = { address, label: address, flag: flagFor(address), deployment: basename(dirname(address)) };
+    return { ...target, location: { ...location, ...own, former: undefined } };
+  };
+  return [target, ...others.map(toTarget)];
 }
 
 function userTargets(): StoreTarget[] {
@@ -245,15 +256,4 @@ export async function findTask({ tasks }: OpenStore, start: string): Promise<Tas
   const [task, other] = await tasks.find(start);
   if (other) throw new UsageError(`Several tasks have an id that starts with ${start}. Give more of it.`);
   return task;
-}
-
-/** Names a store in a message that says it is empty. It points out a missing file, since the path may be mistyped. */
-export function describeStore({ location, exists }: Store): string {
-  return exists ? location.label : `${location.label}, which does not exist yet`;
-}
-
-/** Names a row's app, in a list that mixes several apps or deployments. */
-export function describeApp({ app, store }: OpenStore): string {
-  const { isDefault, deployment } = store.location;
-  return isDefault && deployment !== undefined ? `${app} (${deployment})` : app;
 }

@@ -88,12 +88,8 @@ export function readContents(root: string): PackageContents {
         `A package may have ${MAX_FILES} files and ${MAX_MIB} MiB, and this has more. Give the tools a folder of their own.`,
       );
     }
-    files.set(path, {
-      path,
-      bytes: readFileSync(file),
-      isExecutable: (stats.mode & 0o100) !== 0,
-      isTool: tools.has(path),
-    });
+    const isExecutable = (stats.mode & 0o100) !== 0;
+    files.set(path, { path, bytes: readFileSync(file), isExecutable, isTool: tools.has(path) });
   };
 
   const unignored = unignoredFiles(root);

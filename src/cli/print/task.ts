@@ -4,32 +4,17 @@ import { inWords } from "../../access/principal.ts";
 import { printable } from "../../core/text.ts";
 import { inUnits } from "../../core/units.ts";
 import type { TaskRecord } from "../../features/tasks/operator.ts";
-import { hasEnded, type PendingInput, type Task, type TaskStatus } from "../../features/tasks/queue/task.ts";
+import { hasEnded, type PendingInput, type Task } from "../../features/tasks/queue/task.ts";
 import type { TimelineEntry } from "../../features/tasks/queue/timeline.ts";
 import { statusMessage } from "../../features/tasks/report.ts";
 import type { Store } from "../../store/store.ts";
-import { print, printTable } from "../terminal.ts";
-import { fieldPlaceholders, formatExpiry, toIsoTime } from "./format.ts";
+import { fieldPlaceholders, formatExpiry, print, printTable, toIsoTime } from "../terminal.ts";
 import { describeBlock } from "./result.ts";
-
-/** One task in the output of `tasks list --json`. */
-interface TaskJson {
-  readonly taskId: string;
-  readonly tool: string;
-  readonly status: TaskStatus;
-  readonly isError: boolean | undefined;
-  readonly statusMessage: string | undefined;
-  readonly percent: number | undefined;
-  readonly caller: string;
-  readonly createdAt: string;
-  readonly updatedAt: string;
-  readonly expiresAt: string | null | undefined;
-}
 
 export const TASK_CONTINUES = 'The task goes on while a server or "toolwright worker" runs.';
 const LOCAL_PRINCIPAL = { remote: false };
 
-export function taskSummary(task: Task): TaskJson {
+function taskSummary(task: Task) {
   const result = task.ending?.result;
   return {
     taskId: task.id,
@@ -43,6 +28,11 @@ export function taskSummary(task: Task): TaskJson {
     updatedAt: toIsoTime(task.updatedAt),
     expiresAt: hasEnded(task) ? formatExpiry(task.expiresAt) : undefined,
   };
+}
+
+/** Returns one task of the output of `tasks list --json`. */
+export function taskListing(task: Task, app: string | undefined): object {
+  return { ...taskSummary(task), app };
 }
 
 /** Returns the output of `tasks show --json`. */
@@ -68,15 +58,9 @@ export function taskDetails({ task, sent, timeline }: TaskRecord): object {
 /** Prints a table of tasks. `app` is set only if the tasks belong to several apps. */
 export function printTasks(tasks: readonly { task: Task; app: string | undefined }[]): void {
   const rows = tasks.map(({ task, app }) => {
-    const { taskId, tool, caller, statusMessage: statusText = "" } = taskSummary(task);
-    return [
-      taskId,
-      toolWithApp(tool, app),
-      statusInWords(task),
-      caller,
-      `${inUnits(Date.now() - task.createdAt)} ago`,
-      statusText,
-    ];
+    const { caller, statusMessage: statusText = "" } = taskSummary(task);
+    const age = `${inUnits(Date.now() - task.createdAt)} ago`;
+    return [task.id, toolWithApp(task.tool, app), statusInWords(task), caller, age, statusText];
   });
   printTable([["TASK", "TOOL", "STATUS", "CALLER", "STARTED", ""], ...rows]);
 }

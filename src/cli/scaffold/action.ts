@@ -1,5 +1,6 @@
 import { basename, dirname, resolve } from "node:path";
 import { stringify } from "yaml";
+import { literal, testFile } from "../../console/as-test.ts";
 import { SetupError } from "../../core/errors.ts";
 import { omitUndefined } from "../../core/json.ts";
 import { findManifest } from "../../sources/locations.ts";
@@ -10,7 +11,7 @@ import { projectAt } from "../../sources/project/layout.ts";
 import { announce, createFiles, pathExists, type Files } from "../files.ts";
 import { printNote } from "../terminal.ts";
 import { toWords } from "./fields.ts";
-import type { ScaffoldSpec } from "./templates.ts";
+import { examples, type ScaffoldSpec } from "./templates.ts";
 
 /** Returns a working script, a passing test of it, and its entry for the manifest. Paths start at the manifest's folder. */
 function scaffoldAction(
@@ -27,23 +28,17 @@ export default async function (input, ctx) {
   return { content: [{ type: "text", text: \`${words}: \${JSON.stringify(input)}\` }] };
 }
 `;
-  const input = JSON.stringify(Object.fromEntries(fields.map((field) => [field.name, field.example])));
-  const test = `import { createTestClient } from "toolwright/testing";
-import { expect, onTestFinished, test } from "vitest";
-
-test("${name}", async () => {
-  const client = await createTestClient({
-    source: new URL(${JSON.stringify(`../${encodeURIComponent(basename(manifest))}`)}, import.meta.url),
-    // Answers whatever the script fetches.
-    fetch: () => Response.json({}),
-  });
-  onTestFinished(() => client.close());
-  const input = ${input};
-  const result = await client.call("${name}", input);
-  expect(result.isError).toBe(false);
-  expect(result.text).toBe(\`${words}: \${JSON.stringify(input)}\`);
-});
-`;
+  const options = `{
+  source: new URL(${literal(`../${encodeURIComponent(basename(manifest))}`)}, import.meta.url),
+  // Answers whatever the script fetches.
+  fetch: () => Response.json({}),
+}`;
+  const test = testFile(name, options, [
+    `const input = ${literal(examples(fields))};`,
+    `const result = await client.call("${name}", input);`,
+    "expect(result.isError).toBe(false);",
+    `expect(result.text).toBe(\`${words}: \${JSON.stringify(input)}\`);`,
+  ]);
   const required = fields.filter((field) => !field.optional).map((field) => field.name);
   const entry = omitUndefined({
     name,

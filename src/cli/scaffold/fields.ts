@@ -17,21 +17,19 @@ export interface Field {
 const integer = { schema: "z.int()", json: { type: "integer" }, example: 1 };
 const number = { schema: "z.number()", json: { type: "number" }, example: 1.5 };
 
-const types: ReadonlyMap<string, Pick<Field, "schema" | "json" | "example">> = new Map(
-  Object.entries({
-    string: { schema: "z.string()", json: { type: "string" }, example: "example" },
-    number,
-    float: number,
-    integer,
-    int: integer,
-    boolean: { schema: "z.boolean()", json: { type: "boolean" }, example: true },
-    date: { schema: "z.iso.date()", json: { type: "string", format: "date" }, example: "2030-01-31" },
-    email: { schema: "z.email()", json: { type: "string", format: "email" }, example: "someone@example.com" },
-    url: { schema: "z.url()", json: { type: "string", format: "uri" }, example: "https://example.com/" },
-    array: { schema: "z.array(z.string())", json: { type: "array", items: { type: "string" } }, example: ["example"] },
-    object: { schema: "z.record(z.string(), z.unknown())", json: { type: "object" }, example: { key: "value" } },
-  }),
-);
+const types: Readonly<Record<string, Pick<Field, "schema" | "json" | "example">>> = {
+  string: { schema: "z.string()", json: { type: "string" }, example: "example" },
+  number,
+  float: number,
+  integer,
+  int: integer,
+  boolean: { schema: "z.boolean()", json: { type: "boolean" }, example: true },
+  date: { schema: "z.iso.date()", json: { type: "string", format: "date" }, example: "2030-01-31" },
+  email: { schema: "z.email()", json: { type: "string", format: "email" }, example: "someone@example.com" },
+  url: { schema: "z.url()", json: { type: "string", format: "uri" }, example: "https://example.com/" },
+  array: { schema: "z.array(z.string())", json: { type: "array", items: { type: "string" } }, example: ["example"] },
+  object: { schema: "z.record(z.string(), z.unknown())", json: { type: "object" }, example: { key: "value" } },
+};
 
 /** Reads `name`, `name:type`, `name:type[]`, and any of them with `?` for optional. */
 export function parseFields(specs: readonly string[]): Field[] {
@@ -47,9 +45,9 @@ function parseField(spec: string): Field {
   if (name === undefined) {
     throw new UsageError(`"${spec}" is not a field. Write name:type, as in to:string, cc:string[] or limit:number?`);
   }
-  const type = types.get(typeName.toLowerCase());
+  const type = Object.entries(types).find(([known]) => known === typeName.toLowerCase())?.[1];
   if (!type) {
-    const hint = didYouMean(typeName, types.keys()) || ` Use one of: ${[...types.keys()].join(", ")}.`;
+    const hint = didYouMean(typeName, Object.keys(types)) || ` Use one of: ${Object.keys(types).join(", ")}.`;
     throw new UsageError(`The field "${name}" has the unknown type "${typeName}".${hint}`);
   }
   const optional = Boolean(early ?? late);

@@ -8,7 +8,7 @@ import { readTextFile } from "../../sources/text-file.ts";
 import type { Path } from "../edit/format.ts";
 import { json } from "../edit/json.ts";
 import { announce, inTemporaryFolder, pathExists, readJsonFile } from "../files.ts";
-import { firstLine } from "../print/format.ts";
+import { firstLine } from "../terminal.ts";
 
 const SCRIPTS = { dev: "toolwright dev", start: "toolwright serve", test: "vitest run", typecheck: "tsc" };
 const DEV_TOOLS = ["@types/node", "typescript", "vitest"];

@@ -1,4 +1,4 @@
-import { isRecord } from "../../core/json.ts";
+import { indent, literal, propertyName, testFile } from "../../console/as-test.ts";
 import type { Files } from "../files.ts";
 import { UsageError } from "../terminal.ts";
 import { toWords, type Field } from "./fields.ts";
@@ -58,24 +58,12 @@ export function scaffold(kind: Kind, scaffoldSpec: ScaffoldSpec): Files {
     ...(config ? [`import app from "../${config}";`] : []),
     "",
     `export default ${config ? "app." : ""}${kind}({`,
-    ...indent([...(title ? [`title: ${literal(title)},`] : []), `description: ${literal(toWords(name))},`, ...lines]),
-    "});",
-  ];
-  const spec = [
-    'import { createTestClient } from "toolwright/testing";',
-    'import { expect, onTestFinished, test } from "vitest";',
-    "",
-    `test(${literal(name)}, async () => {`,
-    ...indent([
-      `const client = await createTestClient(new URL(${literal(`${name}.ts`)}, import.meta.url));`,
-      "onTestFinished(() => client.close());",
-      ...test,
-    ]),
+    indent([...(title ? [`title: ${literal(title)},`] : []), `description: ${literal(toWords(name))},`, ...lines]),
     "});",
   ];
   return {
     [`${kind}s/${name}.ts`]: `${definition.join("\n")}\n`,
-    [`${kind}s/${name}.test.ts`]: `${spec.join("\n")}\n`,
+    [`${kind}s/${name}.test.ts`]: testFile(name, `new URL("${name}.ts", import.meta.url)`, test),
   };
 }
 
@@ -83,16 +71,15 @@ export function scaffold(kind: Kind, scaffoldSpec: ScaffoldSpec): Files {
 export function scaffoldPlugin(from: string, { name, fields }: ScaffoldSpec): string {
   const args = fields.length > 0 ? argsLines(fields, "tool.schema") : ["args: {},"];
   const lines = [`description: ${literal(toWords(name))},`, ...args, ...executeLines("args", name, fields)];
-  return [`import { tool } from ${literal(from)};`, "", "export default tool({", ...indent(lines), "});", ""].join(
-    "\n",
-  );
+  return `import { tool } from ${literal(from)};\n\nexport default tool({\n${indent(lines)}\n});\n`;
 }
 
 function argsLines(fields: readonly Field[], zod = "z"): string[] {
   const lines = fields.map(
-    ({ name, schema }) => `${key(name)}: ${schema.replace(/\bz\./g, `${zod}.`)}.describe(${literal(toWords(name))}),`,
+    ({ name, schema }) =>
+      `${propertyName(name)}: ${schema.replace(/\bz\./g, `${zod}.`)}.describe(${literal(toWords(name))}),`,
   );
-  return lines.length > 0 ? ["args: {", ...indent(lines), "},"] : [];
+  return lines.length > 0 ? ["args: {", indent(lines), "},"] : [];
 }
 
 function executeLines(parameter: string, name: string, fields: readonly Field[]): string[] {
@@ -106,25 +93,6 @@ function echo(name: string, fields: readonly Field[]): string {
   return fields.length > 0 ? `${toWords(name)}: ${JSON.stringify(examples(fields))}` : toWords(name);
 }
 
-function examples(fields: readonly Field[]): Record<string, unknown> {
+export function examples(fields: readonly Field[]): Record<string, unknown> {
   return Object.fromEntries(fields.map(({ name, example }) => [name, example]));
-}
-
-function indent(lines: readonly string[]): string[] {
-  return lines.map((line) => `  ${line}`);
-}
-
-function key(name: string): string {
-  return /^\w+$/.test(name) ? name : JSON.stringify(name);
-}
-
-/** Writes a JSON value as source code. */
-function literal(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(literal).join(", ")}]`;
-  if (isRecord(value)) {
-    const members = Object.entries(value).map(([name, item]) => `${key(name)}: ${literal(item)}`);
-    return members.length > 0 ? `{ ${members.join(", ")} }` : "{}";
-  }
-  const json = JSON.stringify(value);
-  return typeof value === "string" && /^[^'\\\p{Cc}]*"[^'\\\p{Cc}]*$/u.test(value) ? `'${value}'` : json;
 }

@@ -1,11 +1,23 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { keptNotes, type StoreView, type LoadReport, type Overview, type Persona, type Values } from "../protocol.ts";
+import { keptNotes, type LoadReport, type Overview, type Persona, type StoreView, type Values } from "../protocol.ts";
 import { clock } from "./format.ts";
+import { toChoice } from "./parts/controls.ts";
 import { CopyButton } from "./parts/elements.tsx";
 import { JsonInput, Select } from "./parts/inputs.tsx";
-import { act, failure, isConnected, useReply, versions } from "./server.ts";
-import { calls, linkTo, persona, route, sections, type Section } from "./state.ts";
+import {
+  act,
+  calls,
+  failure,
+  isConnected,
+  linkTo,
+  persona,
+  route,
+  sections,
+  useReply,
+  versions,
+  type Section,
+} from "./state.ts";
 import { Calls } from "./views/calls.tsx";
 import { Consent } from "./views/consent.tsx";
 import { Items } from "./views/items.tsx";
@@ -26,12 +38,18 @@ export function App(): VNode | null {
   return (
     <>
       <header class="bar">
-        <Brand {...overview} />
+        <div class="brand">
+          <svg viewBox="0 0 20 20" aria-hidden="true">
+            <rect width="20" height="20" rx="5" />
+            <path d="M5.5 6.5h9M10 6.5v8" />
+          </svg>
+          <span>{overview.name}</span>
+        </div>
         <nav aria-label="Sections">
           {sections.map((name) => (
             <a key={name} href={linkTo(name)} aria-current={name === section ? "page" : undefined}>
               {name[0]!.toUpperCase() + name.slice(1)}
-              <Badge section={name} overview={overview} stored={stored} />
+              <Badge section={name} {...overview} {...stored} />
             </a>
           ))}
         </nav>
@@ -53,39 +71,18 @@ export function App(): VNode | null {
   );
 }
 
-function Brand({ name }: Overview): VNode {
-  return (
-    <div class="brand">
-      <svg viewBox="0 0 20 20" aria-hidden="true">
-        <rect width="20" height="20" rx="5" />
-        <path d="M5.5 6.5h9M10 6.5v8" />
-      </svg>
-      <span>{name}</span>
-    </div>
-  );
-}
-
 /** Shows how many items a section has. For tasks and consent, it counts those that wait for a person. */
-function Badge({
-  section,
-  overview,
-  stored,
-}: {
-  section: Section;
-  overview: Overview;
-  stored: StoreView;
-}): VNode | null {
-  const waiting = {
-    tasks: stored.tasks.filter(({ status }) => status === "input_required"),
-    consent: stored.requests.filter(({ state }) => state === "pending"),
-  };
-  const badge = (style: string, { length }: readonly unknown[]): VNode | null =>
-    length > 0 ? <span class={style}>{length}</span> : null;
-  if (section === "tasks" || section === "consent") return badge("badge waiting", waiting[section]);
-  return badge(
-    "badge",
-    section === "calls" ? calls.value : overview.items.filter(({ kind }) => kind === kinds[section]),
-  );
+function Badge({ section, items, tasks, requests }: { section: Section } & Overview & StoreView): VNode | null {
+  const { length } = {
+    tools: items.filter(({ kind }) => kind === "tool"),
+    prompts: items.filter(({ kind }) => kind === "prompt"),
+    resources: items.filter(({ kind }) => kind === "resource"),
+    calls: calls.value,
+    tasks: tasks.filter(({ status }) => status === "input_required"),
+    consent: requests.filter(({ state }) => state === "pending"),
+  }[section];
+  const isWaiting = section === "tasks" || section === "consent";
+  return length > 0 ? <span class={isWaiting ? "badge waiting" : "badge"}>{length}</span> : null;
 }
 
 function StatusBar({ endpoint, load: { at, took, changed, problems } }: Overview): VNode {
@@ -146,14 +143,8 @@ function Problems({ load: { problems, needRestart } }: { load: LoadReport }): VN
 function RunAs({ profiles, user }: Overview): VNode {
   const [draft, setDraft] = useState<Persona>({});
   const chosen = persona.value.profiles;
-  const profileChoices = [
-    { value: [], label: "Everything" },
-    ...profiles.map((name) => ({ value: [name], label: name })),
-  ];
-  const userChoices = [
-    { value: "anonymous", label: "No user" },
-    { value: "other", label: "Another user" },
-  ];
+  const profileChoices = [toChoice([], "Everything"), ...profiles.map((name) => toChoice([name], name))];
+  const userChoices = [toChoice("anonymous", "No user"), toChoice("other", "Another user")];
   const apply = (event: Event): void => {
     const form = event.currentTarget as HTMLFormElement;
     event.preventDefault();

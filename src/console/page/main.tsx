@@ -1,6 +1,6 @@
 import { render } from "preact";
 import { App } from "./app.tsx";
-import { connect } from "./server.ts";
+import { connect } from "./state.ts";
 import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/parts.css";

@@ -7,9 +7,8 @@ export interface Choice {
 
 /** The kind of input for a value. A value that has no simpler input is typed as JSON. */
 export type Control =
-  | { readonly kind: "text" | "number" | "json" }
+  | { readonly kind: "text" | "number" | "json" | "object" }
   | { readonly kind: "choice" | "choices"; readonly choices: readonly Choice[] }
-  | { readonly kind: "object" }
   | { readonly kind: "list"; readonly items: unknown }
   | { readonly kind: "variants"; readonly tag: string; readonly variants: readonly JsonSchema[] };
 
@@ -59,10 +58,8 @@ export function tagOf(branch: JsonSchema, name: string): unknown {
 }
 
 export function toChoice(value: unknown, title?: unknown): Choice {
-  return {
-    value,
-    label: typeof title === "string" ? title : typeof value === "string" ? value : JSON.stringify(value),
-  };
+  const shown = typeof title === "string" ? title : value;
+  return { value, label: typeof shown === "string" ? shown : JSON.stringify(shown) };
 }
 
 /** Describes a type, such as `integer, 1 to 10`. */

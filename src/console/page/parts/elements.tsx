@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type { Progress } from "../../../core/context.ts";
 import type { LogLine } from "../../protocol.ts";
 import { clock } from "../format.ts";
-import { failure } from "../server.ts";
+import { failure } from "../state.ts";
 
 interface SectionProps {
   title: string;
@@ -71,11 +71,9 @@ export function Switch<Choice extends string>({ label, choices, value, onChange 
   );
 }
 
-export function CopyButton(props: {
-  label: string;
-  class?: string;
-  text: () => string | Promise<string | undefined>;
-}): VNode {
+type CopyProps = { label: string; class?: string; text: () => string | Promise<string | undefined> };
+
+export function CopyButton(props: CopyProps): VNode {
   const [isCopied, setCopied] = useState(false);
   const copy = async (): Promise<void> => {
     const text = await props.text();

@@ -15,6 +15,7 @@ interface FormProps {
 }
 
 type EditorProps = InputProps & { schema: JsonSchema; root: JsonSchema };
+type FieldsProps = EditorProps & Pick<FormProps, "below"> & { except?: string };
 
 /** Shows the fields for a schema. It validates nothing, so that the author sees the server's own errors. */
 export function Form({ schema: root, value, onChange, below }: FormProps): VNode {
@@ -27,14 +28,7 @@ export function Form({ schema: root, value, onChange, below }: FormProps): VNode
   return isOpen ? <JsonInput {...props} label="JSON" isObject /> : <p class="muted">It takes no arguments.</p>;
 }
 
-function Fields({
-  schema,
-  root,
-  value,
-  onChange,
-  except,
-  below,
-}: EditorProps & Pick<FormProps, "below"> & { except?: string }): VNode {
+function Fields({ schema, root, value, onChange, except, below }: FieldsProps): VNode {
   const required = [schema["required"]].flat();
   return (
     <div class="fields">
@@ -94,24 +88,12 @@ function Field({ name, isRequired, isInline, below, ...props }: FieldProps): VNo
 }
 
 function Editor({ control, ...props }: EditorProps & { control: Control }): VNode {
-  switch (control.kind) {
-    case "text":
-      return <TextInput {...props} />;
-    case "number":
-      return <NumberInput {...props} />;
-    case "choice":
-      return <Select {...props} choices={control.choices} />;
-    case "choices":
-      return <Checkboxes {...props} choices={control.choices} />;
-    case "object":
-      return <Fields {...props} />;
-    case "list":
-      return <List {...props} schema={simplify(control.items, props.root)} />;
-    case "variants":
-      return <Variants {...props} {...control} />;
-    case "json":
-      return <JsonInput {...props} />;
-  }
+  if (control.kind === "list") return <List {...props} schema={simplify(control.items, props.root)} />;
+  if (control.kind === "variants") return <Variants {...props} {...control} />;
+  if (control.kind === "choice") return <Select {...props} {...control} />;
+  if (control.kind === "choices") return <Checkboxes {...props} {...control} />;
+  const Input = { text: TextInput, number: NumberInput, json: JsonInput, object: Fields }[control.kind];
+  return <Input {...props} />;
 }
 
 /** Edits a list. `schema` is the schema of one item. */

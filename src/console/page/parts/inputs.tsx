@@ -13,55 +13,48 @@ export interface InputProps {
   onChange: (value: unknown) => void;
 }
 
-/** Keeps the text of an input whose value is parsed from it. The typed text stays for as long as it gives the current value. */
-function useText(value: unknown, write: (value: unknown) => string): [string, (text: string, value: unknown) => void] {
+type ChoiceProps = InputProps & { choices: readonly Choice[] };
+type JsonProps = InputProps & { isObject?: boolean };
+
+/**
+ * Returns the attributes of an input whose value is parsed from its text. The typed text stays for as long as it gives
+ * the current value.
+ */
+function useText(
+  { id, label, value, onChange }: InputProps,
+  read: (text: string) => unknown,
+  write: (value: unknown) => string,
+) {
   const [typed, setTyped] = useState<{ text: string; json: string }>();
   const isCurrent = typed !== undefined && typed.json === JSON.stringify(value);
   const text = isCurrent ? typed.text : value === undefined ? "" : write(value);
-  return [text, (next, read) => setTyped({ text: next, json: JSON.stringify(read) })];
+  const onInput = (event: Event): void => {
+    const { value: next } = event.currentTarget as HTMLInputElement;
+    const parsed = read(next);
+    setTyped({ text: next, json: JSON.stringify(parsed) });
+    onChange(parsed);
+  };
+  return { id, "aria-label": label, value: text, onInput };
 }
 
 function asText(value: unknown): string {
-  if (value === undefined) return "";
   return typeof value === "string" ? value : stringifyExact(value);
 }
 
 /** A text field that grows with its content. Enter submits, and Shift+Enter breaks the line. */
-export function TextInput({ id, label, placeholder, value, onChange }: InputProps): VNode {
+export function TextInput(props: InputProps): VNode {
+  const field = useText(props, (text) => text || undefined, asText);
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     (event.target as HTMLTextAreaElement).form?.requestSubmit();
   };
-  return (
-    <textarea
-      {...{ id, placeholder, onKeyDown }}
-      aria-label={label}
-      rows={1}
-      spellcheck={false}
-      value={asText(value)}
-      onInput={({ currentTarget }) => onChange(currentTarget.value || undefined)}
-    />
-  );
+  return <textarea {...field} placeholder={props.placeholder} rows={1} spellcheck={false} onKeyDown={onKeyDown} />;
 }
 
 /** A number field. Any other input is sent as text, so that the reply is the one that a model would get. */
-export function NumberInput({ id, label, placeholder, value, onChange }: InputProps): VNode {
-  const [text, setText] = useText(value, asText);
-  const onInput = (next: string): void => {
-    const read = readNumber(next);
-    setText(next, read);
-    onChange(read);
-  };
-  return (
-    <input
-      {...{ id, placeholder }}
-      aria-label={label}
-      autocomplete="off"
-      value={text}
-      onInput={({ currentTarget }) => onInput(currentTarget.value)}
-    />
-  );
+export function NumberInput(props: InputProps): VNode {
+  return <input {...useText(props, readNumber, asText)} placeholder={props.placeholder} autocomplete="off" />;
 }
 
 function readNumber(text: string): unknown {
@@ -73,35 +66,24 @@ function readNumber(text: string): unknown {
 }
 
 /** A JSON field. While its text is invalid, the value stays as it was and the form cannot be sent. */
-export function JsonInput({
-  id,
-  label,
-  placeholder = "JSON",
-  value,
-  onChange,
-  isObject,
-}: InputProps & { isObject?: boolean }): VNode {
-  const [text, setText] = useText(value, (given) => stringifyExact(given, 2));
-  const { problem = "" } = readJson(text, isObject);
+export function JsonInput({ placeholder = "JSON", isObject, ...props }: JsonProps): VNode {
+  const read = (text: string): unknown => {
+    const reading = readJson(text, isObject);
+    return reading.problem ? props.value : reading.value;
+  };
+  const field = useText(props, read, (value) => stringifyExact(value, 2));
+  const { problem = "" } = readJson(field.value, isObject);
   const area = useRef<HTMLTextAreaElement>(null);
   useLayoutEffect(() => area.current?.setCustomValidity(problem), [problem]);
-  const onInput = (next: string): void => {
-    const reading = readJson(next, isObject);
-    const read = reading.problem ? value : reading.value;
-    setText(next, read);
-    onChange(read);
-  };
   return (
     <>
       <textarea
-        {...{ id, placeholder }}
+        {...field}
+        placeholder={placeholder}
         ref={area}
         class="source"
-        aria-label={label}
-        aria-invalid={problem !== ""}
+        aria-invalid={!!problem}
         spellcheck={false}
-        value={text}
-        onInput={({ currentTarget }) => onInput(currentTarget.value)}
       />
       {problem && <p class="problem">{problem}</p>}
     </>
@@ -118,14 +100,7 @@ function readJson(text: string, isObject: boolean | undefined): { value?: unknow
   }
 }
 
-export function Select({
-  id,
-  label,
-  placeholder,
-  value,
-  onChange,
-  choices,
-}: InputProps & { choices: readonly Choice[] }): VNode {
+export function Select({ id, label, placeholder, value, onChange, choices }: ChoiceProps): VNode {
   const chosen = choices.findIndex((choice) => JSON.stringify(choice.value) === JSON.stringify(value));
   return (
     <select
@@ -143,7 +118,7 @@ export function Select({
   );
 }
 
-export function Checkboxes({ value, onChange, choices }: InputProps & { choices: readonly Choice[] }): VNode {
+export function Checkboxes({ value, onChange, choices }: ChoiceProps): VNode {
   const chosen: unknown[] = Array.isArray(value) ? value : [];
   const toggle = (item: unknown): void => {
     const next = chosen.includes(item) ? chosen.filter((other) => other !== item) : [...chosen, item];

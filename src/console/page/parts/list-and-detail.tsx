@@ -16,18 +16,20 @@ interface Props {
   section: Section;
   rows: readonly Row[];
   action?: ComponentChildren;
+  /** Takes the place of the detail if there are no rows. */
+  empty: VNode;
   /** Renders the detail of a row. */
-  children: (id: string | undefined) => ComponentChildren;
+  detail: (id: string) => ComponentChildren;
 }
 
 const steps: Readonly<Record<string, number>> = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
 
 /** A list with a search, beside the detail of one row. A narrow window shows one or the other. */
-export function ListAndDetail({ section, rows, action, children }: Props): VNode {
+export function ListAndDetail({ section, rows, action, empty, detail }: Props): VNode {
   const [query, setQuery] = useState("");
   const search = useRef<HTMLInputElement>(null);
   const list = useRef<HTMLUListElement>(null);
-  const detail = useRef<HTMLDivElement>(null);
+  const pane = useRef<HTMLDivElement>(null);
   const { id: chosen } = route.value;
   const current = useShownRow(rows, chosen);
   const found = matching(rows, query);
@@ -55,7 +57,7 @@ export function ListAndDetail({ section, rows, action, children }: Props): VNode
     if (event.key === "Enter" && opened && !event.isComposing) {
       event.preventDefault();
       goTo(section, opened.id);
-      afterRender(() => (detail.current?.querySelector<HTMLElement>(FIELD) ?? detail.current)?.focus());
+      afterRender(() => (pane.current?.querySelector<HTMLElement>(FIELD) ?? pane.current)?.focus());
     }
     if (step === undefined) return;
     event.preventDefault();
@@ -90,14 +92,14 @@ export function ListAndDetail({ section, rows, action, children }: Props): VNode
               </a>
             </li>
           ))}
-          {found.length === 0 && <li class="none">{rows.length > 0 ? "Nothing matches." : `No ${section}.`}</li>}
+          {found.length === 0 && <li class="muted">{rows.length > 0 ? "Nothing matches." : `No ${section}.`}</li>}
         </ul>
       </div>
-      <div ref={detail} class="detail" key={current} tabIndex={-1} onSubmit={keepOpen}>
+      <div ref={pane} class="detail" key={current} tabIndex={-1} onSubmit={keepOpen}>
         <a class="back" href={linkTo(section)}>
           ← All {section}
         </a>
-        {children(current)}
+        {current === undefined ? empty : detail(current)}
       </div>
     </main>
   );

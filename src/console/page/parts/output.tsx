@@ -6,6 +6,7 @@ import { digitsOf, stringifyExact } from "../../../core/numerals.ts";
 import type { Output } from "../../protocol.ts";
 import { count } from "../format.ts";
 import { linkTo } from "../state.ts";
+import { Part } from "./elements.tsx";
 
 /** Shows a result. Whatever a tool returns is shown as text or as media, and never becomes a part of the page. */
 export function Result({ isError, content = [], structuredContent, messages = [], contents = [] }: Output): VNode {
@@ -13,22 +14,24 @@ export function Result({ isError, content = [], structuredContent, messages = []
   const blocks = content.filter((block) => block.type !== "text" || block.text !== json);
   const isEmpty = json === undefined && blocks.length + messages.length + contents.length === 0;
   return (
-    <div class={`result ${isError ? "failed" : ""}`}>
-      {blocks.map((block) => (
-        <Block block={block} />
-      ))}
-      {json !== undefined && <Json value={structuredContent} />}
-      {messages.map(({ role, content: block }) => (
-        <figure>
-          <figcaption>{role}</figcaption>
+    <Part title="Result">
+      <div class={`result ${isError ? "failed" : ""}`}>
+        {blocks.map((block) => (
           <Block block={block} />
-        </figure>
-      ))}
-      {contents.map((resource) => (
-        <Resource resource={resource} />
-      ))}
-      {isEmpty && <p class="muted">The result is empty.</p>}
-    </div>
+        ))}
+        {json !== undefined && <Json value={structuredContent} />}
+        {messages.map(({ role, content: block }) => (
+          <figure>
+            <figcaption>{role}</figcaption>
+            <Block block={block} />
+          </figure>
+        ))}
+        {contents.map((resource) => (
+          <Resource resource={resource} />
+        ))}
+        {isEmpty && <p class="muted">The result is empty.</p>}
+      </div>
+    </Part>
   );
 }
 

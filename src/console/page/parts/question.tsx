@@ -30,15 +30,27 @@ function toResponse({ kind }: OpenQuestion, values: Values): unknown {
   return { action: "accept", content: kind === "consent" ? { ...values, confirm: true } : values };
 }
 
-/** Shows an open question. `onAnswer` gets the answer in MCP's shape. */
-export function Question({ ask, onAnswer }: { ask: OpenQuestion; onAnswer: (response: unknown) => unknown }): VNode {
+/** Gets the id of a question, and its answer in MCP's shape. */
+type OnAnswer = (question: string, response: unknown) => unknown;
+
+export function Questions({
+  questions,
+  onAnswer,
+}: {
+  questions: readonly OpenQuestion[];
+  onAnswer: OnAnswer;
+}): VNode[] {
+  return questions.map((ask) => <Question key={ask.id} ask={ask} onAnswer={onAnswer} />);
+}
+
+function Question({ ask, onAnswer }: { ask: OpenQuestion; onAnswer: OnAnswer }): VNode {
   const { kind, message, form, isOurs } = ask;
   const defaults = propertiesOf(form).map(([name, schema]) => [name, getOwn(schema, "default")]);
   const [values, setValues] = useState<Values>(ask.given ?? Object.fromEntries(defaults));
   const remember = kind === "consent" && getOwn(getOwn(form, "properties"), "remember");
   const submit = (event: Event): void => {
     event.preventDefault();
-    onAnswer(toResponse(ask, values));
+    onAnswer(ask.id, toResponse(ask, values));
   };
   return (
     <form class="question" aria-label={headings[kind]} tabIndex={-1} onSubmit={submit}>
@@ -52,7 +64,7 @@ export function Question({ ask, onAnswer }: { ask: OpenQuestion; onAnswer: (resp
         <div class="actions">
           <button class="primary">{kind === "consent" ? "Approve" : "Answer"}</button>
           {(kind === "consent" || kind === "input") && (
-            <button type="button" onClick={() => onAnswer({ action: "decline" })}>
+            <button type="button" onClick={() => onAnswer(ask.id, { action: "decline" })}>
               {kind === "consent" ? "Deny" : "Decline"}
             </button>
           )}

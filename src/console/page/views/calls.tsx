@@ -5,9 +5,8 @@ import { clock, duration } from "../format.ts";
 import { CopyButton, Empty, Logs, Part, ProgressBar, Status, toneOf } from "../parts/elements.tsx";
 import { ListAndDetail } from "../parts/list-and-detail.tsx";
 import { Json, Result } from "../parts/output.tsx";
-import { Question } from "../parts/question.tsx";
-import { act, useReply, versions } from "../server.ts";
-import { calls, changeDraft, goTo, linkTo } from "../state.ts";
+import { Questions } from "../parts/question.tsx";
+import { act, calls, changeDraft, goTo, linkTo, useReply, versions } from "../state.ts";
 
 export function Calls({ endpoint }: { endpoint: string | undefined }): VNode {
   const rows = calls.value.map(({ id, name, outcome, client, startedAt, took }) => ({
@@ -23,23 +22,24 @@ export function Calls({ endpoint }: { endpoint: string | undefined }): VNode {
       Clear
     </button>
   );
+  const empty = (
+    <Empty title="No calls yet">
+      Calls from every client appear here as they happen.{" "}
+      {endpoint && (
+        <>
+          Connect one to <code>{endpoint}</code>.
+        </>
+      )}
+    </Empty>
+  );
   return (
-    <ListAndDetail section="calls" rows={rows} action={clear}>
-      {(id) =>
-        id === undefined ? (
-          <Empty title="No calls yet">
-            Calls from every client appear here as they happen.{" "}
-            {endpoint && (
-              <>
-                Connect one to <code>{endpoint}</code>.
-              </>
-            )}
-          </Empty>
-        ) : (
-          <CallPage id={Number(id)} />
-        )
-      }
-    </ListAndDetail>
+    <ListAndDetail
+      section="calls"
+      rows={rows}
+      action={clear}
+      empty={empty}
+      detail={(id) => <CallPage id={Number(id)} />}
+    />
   );
 }
 
@@ -127,19 +127,12 @@ function CallBody({ id, took, progress, questions, output, stack, logs, children
   return (
     <>
       {took === undefined && questions.length === 0 && <ProgressBar {...progress} />}
-      {questions.map((ask) => (
-        <Question
-          key={ask.id}
-          ask={ask}
-          onAnswer={(response) => act("answer", { call: id, question: ask.id, response })}
-        />
-      ))}
+      <Questions
+        questions={questions}
+        onAnswer={(question, response) => act("answer", { call: id, question, response })}
+      />
       {children}
-      {output && (
-        <Part title="Result">
-          <Result {...output} />
-        </Part>
-      )}
+      {output && <Result {...output} />}
       {stack && <Stack text={stack} />}
       <Logs lines={logs.map((line) => (stack ? { ...line, text: line.text.replace(`\n${stack}`, "") } : line))} />
     </>

@@ -3,8 +3,7 @@ import type { ApprovalRequest } from "../../../features/tasks/operator.ts";
 import type { StoreView } from "../../protocol.ts";
 import { expiry } from "../format.ts";
 import { Message, Part, Quoted, Status } from "../parts/elements.tsx";
-import { act } from "../server.ts";
-import { linkTo } from "../state.ts";
+import { act, linkTo } from "../state.ts";
 
 export function Consent({ requests, grants }: StoreView): VNode {
   return (

@@ -7,48 +7,40 @@ import { count } from "../format.ts";
 import { Empty, Part, Switch } from "../parts/elements.tsx";
 import { ListAndDetail } from "../parts/list-and-detail.tsx";
 import { Json } from "../parts/output.tsx";
-import { useReply, versions } from "../server.ts";
-import type { Section } from "../state.ts";
+import { useReply, versions, type Section } from "../state.ts";
 import { Runner } from "./runner.tsx";
 
 export function Items({ section, kind, overview }: { section: Section; kind: Kind; overview: Overview }): VNode {
   const items = overview.items.filter((item) => item.kind === kind);
   const rows = items.map(({ id, title, description }) => ({ id, title: id, note: description ?? title }));
   const [tab, setTab] = useState<"Try" | "Schema">("Try");
-  return (
-    <ListAndDetail {...{ section, rows }}>
-      {(id) => {
-        const item = items.find((listed) => listed.id === id) ?? (kind === "resource" && id ? unlisted(id) : undefined);
-        if (!item) return <Missing {...{ section, kind, id }} />;
-        return (
-          <>
-            <Heading {...item}>
-              {kind === "tool" && (
-                <Switch label="View" choices={["Try", "Schema"] as const} value={tab} onChange={setTab} />
-              )}
-            </Heading>
-            {tab === "Try" ? <Runner item={item} /> : <Schemas tool={item.id} />}
-          </>
-        );
-      }}
-    </ListAndDetail>
+  const empty = (
+    <Empty title={`No ${section} for this caller`}>
+      Save a file in <code>{section}/</code> and it appears here, or try <code>toolwright generate {kind} Name</code>.
+      “Run as” chooses another profile or user.
+    </Empty>
   );
+  const detail = (id: string): VNode => {
+    const item = items.find((listed) => listed.id === id) ?? (kind === "resource" ? unlisted(id) : undefined);
+    if (!item)
+      return <Empty title={`There is no ${kind} ${id}`}>It has been removed, or this caller is not offered it.</Empty>;
+    return (
+      <>
+        <Heading {...item}>
+          {kind === "tool" && (
+            <Switch label="View" choices={["Try", "Schema"] as const} value={tab} onChange={setTab} />
+          )}
+        </Heading>
+        {tab === "Try" ? <Runner item={item} /> : <Schemas tool={item.id} />}
+      </>
+    );
+  };
+  return <ListAndDetail {...{ section, rows, empty, detail }} />;
 }
 
 /** A result can link to a resource that no list has. */
 function unlisted(id: string): Item {
   return { kind: "resource", id, title: undefined, description: undefined, origin: undefined, traits: [], form: {} };
-}
-
-function Missing({ section, kind, id }: { section: Section; kind: Kind; id: string | undefined }): VNode {
-  return id === undefined ? (
-    <Empty title={`No ${section} for this caller`}>
-      Save a file in <code>{section}/</code> and it appears here, or try <code>toolwright generate {kind} Name</code>.
-      “Run as” chooses another profile or user.
-    </Empty>
-  ) : (
-    <Empty title={`There is no ${kind} ${id}`}>It has been removed, or this caller is not offered it.</Empty>
-  );
 }
 
 function Heading({ id, title, description, origin, traits, children }: Item & { children: VNode | false }): VNode {

@@ -5,8 +5,7 @@ import { propertiesOf } from "../parts/controls.ts";
 import { Part, Switch } from "../parts/elements.tsx";
 import { Form } from "../parts/form.tsx";
 import { JsonInput } from "../parts/inputs.tsx";
-import { act, useReply } from "../server.ts";
-import { changeDraft, draftOf, persona } from "../state.ts";
+import { act, changeDraft, draftOf, persona, useReply } from "../state.ts";
 import { CallOutcome } from "./calls.tsx";
 
 const verbs = { tool: "Run", prompt: "Get", resource: "Read" };

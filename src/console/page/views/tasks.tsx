@@ -4,8 +4,8 @@ import { clock, duration } from "../format.ts";
 import { Empty, Logs, Part, ProgressBar, Status, toneOf } from "../parts/elements.tsx";
 import { ListAndDetail } from "../parts/list-and-detail.tsx";
 import { Json, Result } from "../parts/output.tsx";
-import { Question } from "../parts/question.tsx";
-import { act, useReply, versions } from "../server.ts";
+import { Questions } from "../parts/question.tsx";
+import { act, useReply, versions } from "../state.ts";
 
 export function Tasks({ tasks }: { tasks: readonly TaskSummary[] }): VNode {
   const rows = tasks.map(({ id, tool, status, createdAt }) => ({
@@ -16,19 +16,12 @@ export function Tasks({ tasks }: { tasks: readonly TaskSummary[] }): VNode {
     aside: id.slice(0, 8),
     note: `${clock(createdAt)} · ${status.replace("_", " ")}`,
   }));
-  return (
-    <ListAndDetail section="tasks" rows={rows}>
-      {(id) =>
-        id === undefined ? (
-          <Empty title="No tasks yet">
-            Each call of a tool with <code>task: true</code> appears here, with its steps and its questions.
-          </Empty>
-        ) : (
-          <TaskView id={id} />
-        )
-      }
-    </ListAndDetail>
+  const empty = (
+    <Empty title="No tasks yet">
+      Each call of a tool with <code>task: true</code> appears here, with its steps and its questions.
+    </Empty>
   );
+  return <ListAndDetail section="tasks" rows={rows} empty={empty} detail={(id) => <TaskView id={id} />} />;
 }
 
 function TaskView({ id }: { id: string }): VNode | null {
@@ -48,19 +41,12 @@ function TaskView({ id }: { id: string }): VNode | null {
         </p>
       </header>
       {progress && <ProgressBar {...progress} />}
-      {questions.map((ask) => (
-        <Question
-          key={ask.id}
-          ask={ask}
-          onAnswer={(response) => act("answerTask", { task: id, question: ask.id, response })}
-        />
-      ))}
+      <Questions
+        questions={questions}
+        onAnswer={(question, response) => act("answerTask", { task: id, question, response })}
+      />
       {task.timeline.length > 0 && <Timeline {...task} />}
-      {output && (
-        <Part title="Result">
-          <Result {...output} />
-        </Part>
-      )}
+      {output && <Result {...output} />}
       <Part title="Arguments">
         <Json value={task.sent} />
       </Part>
