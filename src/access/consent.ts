@@ -81,84 +81,74 @@ export function detailsOf({ details }: RequestRow): RequestDetails {
 export const TOOL_CONSENT_KEY = "consent";
 const MAX_PENDING = 100;
 
+/** Returns once a person has consented, and throws a `ToolError` otherwise. */
+export type RequireConsent = (prompt: ConsentPrompt) => Promise<void>;
+
 /** Checks and records the consents of one tool call. */
-export class CallConsent {
-  readonly #store: Store;
-  readonly #limits: ResolvedLimits;
-  readonly #call: ConsentingCall;
-  readonly #arguments: string;
+export function callConsent(store: Store, limits: ResolvedLimits, call: ConsentingCall): RequireConsent {
+  const { principal, tool, hasShare, sent, shown, ask, redeem, record } = call;
+  const subject = [sent, showArguments(shown)];
+  const argumentsDigest = digest(call.fingerprint === undefined ? subject : [...subject, call.fingerprint]);
   /** What this call has been approved for on the command line so far. */
-  readonly #approved: { digest: string; question: string | undefined }[] = [];
-  #isResumed = false;
+  const approved: { digest: string; question: string | undefined }[] = [];
+  let isResumed = false;
 
-  constructor(store: Store, limits: ResolvedLimits, call: ConsentingCall) {
-    this.#store = store;
-    this.#limits = limits;
-    this.#call = call;
-    const subject = [call.sent, showArguments(call.shown)];
-    this.#arguments = digest(call.fingerprint === undefined ? subject : [...subject, call.fingerprint]);
-  }
-
-  /** Returns once a person has consented, and throws a `ToolError` otherwise. */
-  async require(prompt: ConsentPrompt): Promise<void> {
+  return async (prompt) => {
     const { key, question } = prompt;
-    const { principal, tool, redeem, record } = this.#call;
-    const { consents } = this.#store;
-    const binding = { owner: ownerOf(principal), tool, digest: digest([this.#arguments, key, question ?? null]) };
+    const { consents } = store;
+    const binding = { owner: ownerOf(principal), tool, digest: digest([argumentsDigest, key, question ?? null]) };
 
     const redeemed = redeem(key);
     if (!redeemed) {
-      if (await isRemembered(this.#store, grantHolders(principal), this.#call, prompt)) return record("remembered");
+      if (await isRemembered(store, grantHolders(principal), call, prompt)) return record("remembered");
       if (await consents.takeApproved(binding)) {
-        this.#approved.push({ digest: binding.digest, question });
-        if (question !== undefined) await this.#noteResumed();
+        approved.push({ digest: binding.digest, question });
+        if (question !== undefined) await noteResumed();
         return record("approved");
       }
     }
 
-    const { ticket, answer } = redeemed ?? (await this.#askPerson(binding, prompt));
+    const { ticket, answer } = redeemed ?? (await askPerson(binding, prompt));
     if (!(await consents.takeAsked(ticket, binding))) {
       record("rejected");
       throw new ToolError("That answer has expired, was used already, or is for another call. Make the call again.", {
         reason: "invalid",
       });
     }
-    if (redeemed) await this.#noteResumed();
+    if (redeemed) await noteResumed();
 
     const { confirmed, remember } = readConsent(answer);
     record(confirmed ? "confirmed" : "declined");
     if (!confirmed) throw declined(tool, question);
     if (!remember) return;
-    const topics = topicsToRemember(this.#call, prompt);
-    await rememberConsent({ store: this.#store, limits: this.#limits }, principal, tool, topics);
-  }
+    const topics = topicsToRemember(call, prompt);
+    await rememberConsent({ store, limits }, principal, tool, topics);
+  };
 
   /** Shows the person a form. If the client cannot show one, this throws and leaves a request for the command line. */
-  async #askPerson(binding: Binding, prompt: ConsentPrompt): Promise<ConsentReply> {
+  async function askPerson(binding: Binding, prompt: ConsentPrompt): Promise<ConsentReply> {
     const { key, question, scope } = prompt;
-    const { principal, tool, shown, ask } = this.#call;
     const message = ask && consentMessage(tool, question, shown);
-    if (!ask || message === undefined) throw await this.#defer(binding, question);
+    if (!ask || message === undefined) throw await defer(binding, question);
 
     const ticket = randomId();
-    const expires_at = expiryAfter(this.#limits.questionTtl);
-    await this.#store.consents.addRequest({ ...binding, id: ticket, state: "asked", details: "", expires_at });
-    const canRemember = topicsToRemember(this.#call, prompt).length > 0;
+    const expires_at = expiryAfter(limits.questionTtl);
+    await store.consents.addRequest({ ...binding, id: ticket, state: "asked", details: "", expires_at });
+    const canRemember = topicsToRemember(call, prompt).length > 0;
     const form = consentForm(canRemember ? rememberLabel(principal, scope?.label) : undefined);
     return { ticket, answer: await ask({ key, message, form, ticket, isBeforeExecute: question === undefined }) };
   }
 
-  async #noteResumed(): Promise<void> {
-    if (this.#isResumed) return;
-    this.#isResumed = true;
-    await this.#call.onResume();
+  async function noteResumed(): Promise<void> {
+    if (isResumed) return;
+    isResumed = true;
+    await call.onResume();
   }
 
   /** Stores a request for `toolwright consent approve`, and returns the error to throw. */
-  async #defer(binding: Binding, question: string | undefined): Promise<ToolError> {
-    const { principal, tool, record } = this.#call;
-    const { consents, location } = this.#store;
-    const id = (await consents.findPending(binding)) ?? (await this.#addPending(binding, question));
+  async function defer(binding: Binding, question: string | undefined): Promise<ToolError> {
+    const { consents, location } = store;
+    const id = (await consents.findPending(binding)) ?? (await addPending(binding, question));
     if (id === undefined)
       return new ToolError("Too many calls wait for consent already. Try again later.", { reason: "busy" });
     record("requested");
@@ -166,24 +156,23 @@ export class CallConsent {
   }
 
   /** Returns the pending request's id, or undefined if the limit is reached. Identical calls that race share one request. */
-  async #addPending(binding: Binding, question: string | undefined): Promise<string | undefined> {
-    const { consents } = this.#store;
-    const { principal, hasShare, sent, shown } = this.#call;
+  async function addPending(binding: Binding, question: string | undefined): Promise<string | undefined> {
+    const { consents } = store;
     const { own, person, all } = await consents.countPending(binding.owner, personOf(principal));
     const usage = { total: all, own: hasShare ? person : undefined };
-    if (own >= MAX_PENDING || !fitsFairShare(this.#limits.openQuestions, usage)) return undefined;
+    if (own >= MAX_PENDING || !fitsFairShare(limits.openQuestions, usage)) return undefined;
     const details: RequestDetails = {
       question,
       arguments: showArguments(shown),
       sent: digest([sent]),
-      earlier: this.#approved,
+      earlier: approved,
     };
     await consents.addRequest({
       ...binding,
       id: randomId(6),
       state: "pending",
       details: JSON.stringify(details),
-      expires_at: expiryAfter(this.#limits.approvalTtl),
+      expires_at: expiryAfter(limits.approvalTtl),
     });
     return consents.findPending(binding);
   }

@@ -24,21 +24,17 @@ export interface Channel {
 
 /** Receives every transport's requests. It refuses those over a limit, and routes the rest by protocol version. */
 export class Dispatcher {
+  isDraining = false;
   readonly runtime: Runtime<Extension>;
   readonly admission: AdmissionControl;
   readonly #methods: MethodTable;
   readonly #modern: ModernHandler;
-  #isDraining = false;
 
   constructor(runtime: Runtime<Extension>) {
     this.runtime = runtime;
     this.admission = new AdmissionControl(runtime.limits, runtime.log);
     this.#methods = new MethodTable(runtime.extensions);
     this.#modern = new ModernHandler(runtime, this.#methods, this.admission);
-  }
-
-  get isDraining(): boolean {
-    return this.#isDraining;
   }
 
   /** Serves a request, and sends its response to the channel's writer. The transport abandons the exchange if the client leaves. */
@@ -55,14 +51,14 @@ export class Dispatcher {
       return legacySession?.serve(exchange, principal, this.#methods) ?? this.#modern.serve(exchange, principal);
     };
     if (isObserved())
-      traceRequest(this.runtime, this.#methods, exchange, channel).within(() => exchange.respond(serve));
-    else exchange.respond(serve);
+      void traceRequest(this.runtime, this.#methods, exchange, channel).within(() => exchange.respond(serve));
+    else void exchange.respond(serve);
     return exchange;
   }
 
   /** Refuses new work, gives what is in flight `grace` milliseconds to finish, and fails whatever is left. */
   async drain(grace: number): Promise<void> {
-    this.#isDraining = true;
+    this.isDraining = true;
     this.#modern.endListeners();
     await until(() => this.admission.requests.isEmpty && !this.#modern.expectsRetry, grace);
     this.runtime.cancelAll();
@@ -76,10 +72,10 @@ export class Dispatcher {
    * overloaded server also answers pings, since a client uses them to tell a busy server from a dead one.
    */
   #refusalOf(request: RpcRequest, share: Share, isLegacy: boolean): Error | undefined {
-    if (!this.#isDraining && this.admission.hasRoomFor(request, share)) return undefined;
+    if (!this.isDraining && this.admission.hasRoomFor(request, share)) return undefined;
     const isRetry = !isLegacy && this.#modern.holds(request.params["requestState"]);
     if (isRetry && !this.admission.requests.isOverdrawn(share)) return undefined;
-    if (this.#isDraining) return shuttingDown();
+    if (this.isDraining) return shuttingDown();
     return request.method === "ping" ? undefined : overloaded();
   }
 }

@@ -69,18 +69,7 @@ export class Exchange {
   }
 
   /** Answers with what `handle` returns or throws. This is the one place where a result becomes JSON text. */
-  respond(handle: () => MaybePromise<object>): void {
-    void this.#respond(handle);
-  }
-
-  /** Ends the exchange without a response, and cancels its work. */
-  abandon(reason: CancelReason): void {
-    if (this.isOver) return;
-    this.#finish({}, undefined, 200);
-    this.cancellation.cancel(reason);
-  }
-
-  async #respond(handle: () => MaybePromise<object>): Promise<void> {
+  async respond(handle: () => MaybePromise<object>): Promise<void> {
     try {
       const result = await handle();
       const response = encodeResponse(this.request.id, result);
@@ -90,6 +79,13 @@ export class Exchange {
       const error = toRpcError(thrown, this.#admission.log);
       this.#finish({ error }, error.encode(this.request.id), error.details.status ?? 200);
     }
+  }
+
+  /** Ends the exchange without a response, and cancels its work. */
+  abandon(reason: CancelReason): void {
+    if (this.isOver) return;
+    this.#finish({}, undefined, 200);
+    this.cancellation.cancel(reason);
   }
 
   #finish(outcome: Outcome, response: string | undefined, status: number): void {

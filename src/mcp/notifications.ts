@@ -1,6 +1,5 @@
 import type { ListName, Progress } from "../core/context.ts";
 import { getOwn, preview } from "../core/json.ts";
-import type { LogLevel } from "../core/log.ts";
 import type { Change } from "../core/source.ts";
 import type { CallRequest, LogEntry } from "../runtime/call/request.ts";
 import type { Exchange } from "./exchange.ts";
@@ -68,15 +67,11 @@ export class Reporter {
   }
 
   log({ level: ours, source, message, data }: LogEntry): void {
-    const level = wireLevel(ours);
+    const level = ours === "warn" ? "warning" : ours;
     if (toSeverity(level) < this.#threshold.severity) return;
     const payload = data === undefined || !isJson(data) ? String(message) : { message, data };
     this.#exchange.notify("notifications/message", { level, logger: source, data: payload });
   }
-}
-
-function wireLevel(level: LogLevel): string {
-  return level === "warn" ? "warning" : level;
 }
 
 /** Logging something with a cycle in it must not fail the call. */

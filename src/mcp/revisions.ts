@@ -12,52 +12,23 @@ export interface Revision {
   readonly tasks: boolean;
 }
 
+const newest: Revision = {
+  version: "2026-07-28",
+  modern: true,
+  structured: "any",
+  resourceLinks: true,
+  audio: true,
+  batches: false,
+  tasks: false,
+};
+const legacy: Revision = { ...newest, modern: false, structured: "object" };
+
 const table: readonly Revision[] = [
-  {
-    version: "2026-07-28",
-    modern: true,
-    structured: "any",
-    resourceLinks: true,
-    audio: true,
-    batches: false,
-    tasks: false,
-  },
-  {
-    version: "2025-11-25",
-    modern: false,
-    structured: "object",
-    resourceLinks: true,
-    audio: true,
-    batches: false,
-    tasks: true,
-  },
-  {
-    version: "2025-06-18",
-    modern: false,
-    structured: "object",
-    resourceLinks: true,
-    audio: true,
-    batches: false,
-    tasks: false,
-  },
-  {
-    version: "2025-03-26",
-    modern: false,
-    structured: "none",
-    resourceLinks: false,
-    audio: true,
-    batches: true,
-    tasks: false,
-  },
-  {
-    version: "2024-11-05",
-    modern: false,
-    structured: "none",
-    resourceLinks: false,
-    audio: false,
-    batches: false,
-    tasks: false,
-  },
+  newest,
+  { ...legacy, version: "2025-11-25", tasks: true },
+  { ...legacy, version: "2025-06-18" },
+  { ...legacy, version: "2025-03-26", structured: "none", resourceLinks: false, batches: true },
+  { ...legacy, version: "2024-11-05", structured: "none", resourceLinks: false, audio: false },
 ];
 
 export const revisions: ReadonlyMap<unknown, Revision> = new Map(table.map((revision) => [revision.version, revision]));

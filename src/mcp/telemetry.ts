@@ -1,11 +1,10 @@
-import type { Principal } from "../access/principal.ts";
 import { getOwn } from "../core/json.ts";
 import { begin, type Attributes, type Observation } from "../core/telemetry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { requestOperation, TOOL_ERROR } from "../runtime/telemetry.ts";
+import type { Channel } from "./dispatcher.ts";
 import type { Exchange, Outcome } from "./exchange.ts";
 import { claimedVersion } from "./jsonrpc.ts";
-import type { Session } from "./legacy/session.ts";
 import type { MethodTable } from "./methods.ts";
 import { revisions } from "./revisions.ts";
 
@@ -18,11 +17,7 @@ export function traceRequest(
   runtime: Runtime,
   methods: MethodTable,
   exchange: Exchange,
-  {
-    principal,
-    session,
-    traceHeaders,
-  }: { principal: Principal; session?: Session | undefined; traceHeaders?: object | undefined },
+  { principal, session, traceHeaders }: Channel,
 ): Observation {
   const { request } = exchange;
   const { id, method, params } = request;

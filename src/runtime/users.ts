@@ -1,4 +1,4 @@
-import { authenticate, challengeFor, type Admission, type Refusal } from "../access/authenticate.ts";
+import { authenticate, type Admission, type Refusal } from "../access/authenticate.ts";
 import { builtInCheck, CredentialHeaders, withoutCredentials, type RequestHead } from "../access/credentials.ts";
 import { isUser, type Authenticator, type User } from "../core/access.ts";
 import type { AppConfig } from "../core/app-config.ts";
@@ -18,7 +18,7 @@ export class Users {
   /** This is false if no HTTP request can be checked, because an API key is not set. */
   readonly canCheck: boolean;
   readonly authenticator: Authenticator | undefined;
-  readonly refusals: RefusalLog;
+  readonly recordRefusal: RecordRefusal;
   readonly #app: AppConfig;
   readonly #deps: RuntimeDeps;
   readonly #credentials = new CredentialHeaders();
@@ -40,20 +40,15 @@ export class Users {
     const builtIn = builtInCheck(this.authenticator);
     this.isImmediate = builtIn?.isImmediate ?? false;
     this.canCheck = builtIn?.setupProblem === undefined;
-    this.refusals = new RefusalLog(deps);
+    this.recordRefusal = createRefusalLog(deps);
   }
 
   /** Authenticates an HTTP request. A refusal is logged and audited. */
   async admit(request: RequestHead): Promise<Admission> {
     const services = await this.#deps.services.of(this.#app);
     const admission = await authenticate(this.#app.config, request, services, this.#credentials);
-    if (admission.refusal) this.refusals.record(admission.refusal, request);
+    if (admission.refusal) this.recordRefusal(admission.refusal, request);
     return admission;
-  }
-
-  /** Returns the `WWW-Authenticate` header for a refusal, if it has one. */
-  challengeFor(refusal: Refusal): string | undefined {
-    return challengeFor(refusal, this.authenticator?.resource);
   }
 
   /** Returns a digest of a request's unchecked credentials, or else of its cookies. Returns undefined if it has neither. */
@@ -74,6 +69,8 @@ export class Users {
   }
 }
 
+type RecordRefusal = (refusal: Omit<Refusal, "message">, request: RequestHead) => void;
+
 const WINDOW_MS = 60_000;
 /** How many different reasons of one outcome are logged in a window. */
 const LOGGED_REASONS = 10;
@@ -91,19 +88,13 @@ interface Window {
  * Logs and audits the HTTP requests that are refused before their caller is known. Anyone can send these, so repeats
  * are only counted: a flood must not fill the log, or rotate the users' records out of the audit log.
  */
-class RefusalLog {
-  readonly #deps: Pick<RuntimeDeps, "log" | "audit">;
+function createRefusalLog({ log, audit }: RuntimeDeps): RecordRefusal {
   /** Each outcome has its own window, so that a flood of wrong keys cannot hide an outage. */
-  readonly #windows = new Map<Refusal["outcome"], Window>();
+  const windows = new Map<Refusal["outcome"], Window>();
 
-  constructor(deps: Pick<RuntimeDeps, "log" | "audit">) {
-    this.#deps = deps;
-  }
-
-  record({ outcome, status, reason }: Omit<Refusal, "message">, request: RequestHead): void {
-    const { log, audit } = this.#deps;
+  return ({ outcome, status, reason }, request) => {
     const { address } = request;
-    const window = this.#windows.get(outcome) ?? this.#open(outcome);
+    const window = windows.get(outcome) ?? openWindow(outcome);
     window.count++;
     if (window.count <= AUDITED_REFUSALS)
       audit?.({ event: "refusal", outcome }, { principal: { remote: true, address } });
@@ -113,18 +104,17 @@ class RefusalLog {
     loggedReasons.add(reason);
     const sender = address === undefined ? "" : ` from ${address}`;
     log(status === 503 ? "error" : "warn", `A request${sender} was refused with ${status}. ${masked(reason, request)}`);
-  }
+  };
 
-  #open(outcome: Refusal["outcome"]): Window {
+  function openWindow(outcome: Refusal["outcome"]): Window {
     const window = { loggedReasons: new Set<string>(), count: 0 };
-    this.#windows.set(outcome, window);
-    unref(setTimeout(() => this.#close(outcome, window), WINDOW_MS));
+    windows.set(outcome, window);
+    unref(setTimeout(() => closeWindow(outcome, window), WINDOW_MS));
     return window;
   }
 
-  #close(outcome: Refusal["outcome"], { loggedReasons, count }: Window): void {
-    const { log, audit } = this.#deps;
-    this.#windows.delete(outcome);
+  function closeWindow(outcome: Refusal["outcome"], { loggedReasons, count }: Window): void {
+    windows.delete(outcome);
     const unlogged = count - loggedReasons.size;
     if (unlogged > 0) log("warn", `In the last minute, ${unlogged} more requests were refused as "${outcome}".`);
     const unaudited = count - AUDITED_REFUSALS;

@@ -73,7 +73,10 @@ interface Feature {
 const FEATURES: readonly Feature[] = [
   {
     isUsed: (definition) => "task" in definition && Boolean(definition.task),
-    load: async () => (await import("../features/tasks/extension.ts")).createTasksExtension,
+    async load() {
+      const { TasksExtension } = await import("../features/tasks/extension.ts");
+      return (runtime) => new TasksExtension(runtime);
+    },
   },
 ];
 

@@ -16,7 +16,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { tracedCall } from "../runtime/telemetry.ts";
 import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
 import { asReceived, overTheWire, ScriptedRequest, toCallResult, type CallResult, type Script } from "./script.ts";
-import { checkCrashed, checkRuns, DrivenTask, skipSleeps, type TestTask } from "./task.ts";
+import { checkCrashed, checkRuns, driveTask, skipSleeps, type TestTask } from "./task.ts";
 
 /** A user with whatever fields the app gives one. */
 type AnyUser = User | (User & Record<string, unknown>);
@@ -178,14 +178,13 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
       const { crashAfter } = script;
       let task: TestTask | undefined;
       const { value, seen } = await perform((request) => {
-        const onTask = (created: Task): void => void (task = new DrivenTask(tasks, created, request, crashAfter));
+        const onTask = (created: Task): void => void (task = driveTask(tasks, created, request, crashAfter));
         return callTool(name, args, request, { wait: 0, crashAfter, onTask });
       }, script);
       if (!task) throw new Error(`No task was started: ${toCallResult(value, seen).text}`, { cause: value.error });
       return task;
     },
-    task: async (id) =>
-      new DrivenTask(tasks, await tasks.service.get(id, principal), new ScriptedRequest(requester, {})),
+    task: async (id) => driveTask(tasks, await tasks.service.get(id, principal), new ScriptedRequest(requester, {})),
     getPrompt: (name, args = {}, script) =>
       send((request) => runtime.getPrompt(name, asReceived(args), request), script),
     readResource: (uri, script) => send((request) => runtime.readResource(uri, request), script),

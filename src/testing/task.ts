@@ -50,40 +50,33 @@ export interface TestTask {
 /** Polling finds changes that another process makes. Its timer also keeps this process alive. */
 const POLL_INTERVAL_MS = 200;
 
-export class DrivenTask implements TestTask {
-  readonly id: string;
-  readonly #tasks: TasksExtension;
-  readonly #request: ScriptedRequest;
+export function driveTask(
+  tasks: TasksExtension,
+  { id }: Task,
+  request: ScriptedRequest,
+  crashAfter?: string,
+): TestTask {
   /** The time that has been skipped for each open wait. */
-  readonly #skipped = new Map<string, number>();
-  readonly #crashAfter: string | undefined;
-  #thrown: { error?: unknown } = {};
-  #onChange: (() => void) | undefined;
+  const skipped = new Map<string, number>();
+  let thrown: { error?: unknown } = {};
+  let onChange: (() => void) | undefined;
+  tasks.queue.watch(id, ({ progress, log, error }) => {
+    const { at: _, ...update } = progress ?? {};
+    if (progress) request.progress(update);
+    else if (log) request.log(log as LogEntry);
+    else if (error !== undefined) thrown = { error };
+    else onChange?.();
+  });
+  return { id, settled, answer: (key, answer) => respond("input", key, toResponse(answer)), consent, skip, cancel };
 
-  constructor(tasks: TasksExtension, { id }: Task, request: ScriptedRequest, crashAfter?: string) {
-    this.#crashAfter = crashAfter;
-    this.id = id;
-    this.#tasks = tasks;
-    this.#request = request;
-    tasks.queue.watch(id, ({ progress, log, error }) => {
-      const { at: _, ...update } = progress ?? {};
-      if (progress) request.progress(update);
-      else if (log) request.log(log as LogEntry);
-      else if (error !== undefined) this.#thrown = { error };
-      else this.#onChange?.();
-    });
-  }
-
-  async settled(): Promise<TaskSnapshot> {
-    const task = await this.#idle();
-    const tasks = this.#tasks;
-    const request = this.#request;
+  async function settled(): Promise<TaskSnapshot> {
+    const task = await idle();
     const steps = await tasks.queue.timeline(task);
-    checkCrashed(task, steps, this.#crashAfter);
+    checkCrashed(task, steps, crashAfter);
     const outcome = hasEnded(task) && {
       result: tasks.service.result(task, request.principal),
       repairs: [],
-      ...this.#thrown,
+      ...thrown,
     };
     return {
       status: task.status,
@@ -96,56 +89,52 @@ export class DrivenTask implements TestTask {
     };
   }
 
-  answer(key: string, answer: Answer): Promise<TaskSnapshot> {
-    return this.#respond("input", key, toResponse(answer));
-  }
-
-  async consent(key: string, yes = true): Promise<TaskSnapshot> {
+  async function consent(key: string, yes = true): Promise<TaskSnapshot> {
     if (typeof yes !== "boolean") throw new TypeError(`consent() takes true or false, not ${preview(yes)}.`);
-    return this.#respond("consent", key, toResponse({ confirm: yes }));
+    return respond("consent", key, toResponse({ confirm: yes }));
   }
 
-  async skip(duration: Duration): Promise<TaskSnapshot> {
+  async function skip(duration: Duration): Promise<TaskSnapshot> {
     for (let left = toMilliseconds("The time to skip", duration); ;) {
-      const { sleeps, questions } = await this.#idle();
+      const { sleeps, questions } = await idle();
       const waits = [
         ...sleeps.map(({ name, until }) => ({ kind: "sleep" as const, name, until })),
         ...questions.map(({ key, until }) => ({ kind: "question" as const, name: key, until })),
       ].map((wait) => {
         const id = `${wait.kind} ${wait.name}`;
-        return { ...wait, id, due: wait.until - Date.now() - (this.#skipped.get(id) ?? 0) };
+        return { ...wait, id, due: wait.until - Date.now() - (skipped.get(id) ?? 0) };
       });
       const [next] = waits.toSorted((a, b) => a.due - b.due);
       const passed = Math.max(Math.min(next?.due ?? 0, left), 0);
-      for (const { id } of waits) this.#skipped.set(id, (this.#skipped.get(id) ?? 0) + passed);
-      if (!next || next.due > left) return this.settled();
+      for (const { id } of waits) skipped.set(id, (skipped.get(id) ?? 0) + passed);
+      if (!next || next.due > left) return settled();
       left -= passed;
-      await this.#tasks.queue.resolve(this.id, next, null);
+      await tasks.queue.resolve(id, next, null);
     }
   }
 
-  async cancel(): Promise<TaskSnapshot> {
-    await this.#tasks.queue.cancel(this.id);
-    return this.settled();
+  async function cancel(): Promise<TaskSnapshot> {
+    await tasks.queue.cancel(id);
+    return settled();
   }
 
-  async #respond(kind: PendingInput["kind"], key: string, response: object): Promise<TaskSnapshot> {
-    const task = await this.#idle();
+  async function respond(kind: PendingInput["kind"], key: string, response: object): Promise<TaskSnapshot> {
+    const task = await idle();
     const question = pickQuestion(task, task.questions.find(({ name }) => name === key)?.key ?? key);
     if (question.kind !== kind) throw new ToolError(`"${key}" asks for ${question.kind}, and not for ${kind}.`);
-    await this.#tasks.service.answer(task, { [question.key]: response }, this.#request);
-    return this.settled();
+    await tasks.service.answer(task, { [question.key]: response }, request);
+    return settled();
   }
 
-  async #idle(): Promise<Task> {
+  async function idle(): Promise<Task> {
     for (;;) {
       let timer: NodeJS.Timeout | undefined;
       const changed = new Promise<void>((resolve) => {
-        this.#onChange = resolve;
+        onChange = resolve;
         timer = setTimeout(resolve, POLL_INTERVAL_MS);
       });
       try {
-        const task = await this.#tasks.queue.get(this.id, { evenIfExpired: true });
+        const task = await tasks.queue.get(id, { evenIfExpired: true });
         if (!task) throw new Error("The task has expired.");
         checkRuns(task);
         if (task.isIdle) return task;

@@ -102,10 +102,6 @@ export class TasksExtension implements Extension {
   }
 }
 
-export function createTasksExtension(runtime: Runtime): TasksExtension {
-  return new TasksExtension(runtime);
-}
-
 /** Returns the tasks extension of a runtime that was created with all features. */
 export function tasksOf(runtime: Runtime): TasksExtension {
   return runtime.extensions.find((extension) => extension instanceof TasksExtension)!;

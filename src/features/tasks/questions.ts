@@ -9,6 +9,7 @@ import { findUnstorable } from "../../core/json.ts";
 import { checkName, type QuestionOptions } from "../../core/task.ts";
 import { inUnits, readDuration } from "../../core/units.ts";
 import { auditConsent, consentSubjectOf } from "../../runtime/call/consent.ts";
+import type { ContextBackend } from "../../runtime/call/context.ts";
 import {
   checkElicitation,
   MAX_FORM_ATTEMPTS,
@@ -25,62 +26,56 @@ import { fromStored } from "./queue/outcome.ts";
 import type { InputNeed } from "./queue/task.ts";
 import type { StoredCall } from "./stored-call.ts";
 
-/** A task's questions. Each is stored, and waits for its answer without a worker and without a caller. */
-export class DurableQuestions {
-  readonly #run: Run<ToolEntry>;
-  readonly #execution: Execution;
-  readonly #call: StoredCall;
-  readonly #shown: object;
-  readonly #keys: QuestionKeys;
+/**
+ * Asks a task's questions. Each is stored, and waits for its answer without a worker and without a caller. `shown` is
+ * what a person sees of the arguments when asked for consent.
+ */
+export function durableQuestions(
+  run: Run<ToolEntry>,
+  execution: Execution,
+  call: StoredCall,
+  shown: object,
+): Pick<Context, "input" | "sample" | "roots"> & Pick<ContextBackend, "consent"> {
+  const keyFor = questionKeys(execution);
 
-  /** `shown` is what a person sees of the arguments when asked for consent. */
-  constructor(run: Run<ToolEntry>, execution: Execution, call: StoredCall, shown: object) {
-    this.#run = run;
-    this.#execution = execution;
-    this.#call = call;
-    this.#shown = shown;
-    this.#keys = new QuestionKeys(execution);
-  }
-
-  get members(): Pick<Context, "input" | "sample" | "roots"> {
-    const send: SendInput = async ({ key: name, ...question }) => {
-      const need = { ...question, name } as InputNeed;
-      return (await this.#ask(rounds(await this.#keys.for(need)), need, {})).answer;
-    };
-    return {
-      input: (key, message, form, options) => markHandled(this.#input(key, message, form, options)) as Promise<never>,
-      sample: (request) => markHandled(requestSample(this.#run, "sample", request, send)),
-      roots: () => markHandled(requestRoots(this.#run, "roots", send)),
-    };
-  }
+  const send: SendInput = async ({ key: name, ...question }) => {
+    const need = { ...question, name } as InputNeed;
+    return (await ask(rounds(await keyFor(need)), need, {})).answer;
+  };
+  return {
+    input: (key, message, form, options) => markHandled(input(key, message, form, options)) as Promise<never>,
+    sample: (request) => markHandled(requestSample(run, "sample", request, send)),
+    roots: () => markHandled(requestRoots(run, "roots", send)),
+    consent,
+  };
 
   /** Asks for consent. A consent covers only the question that was asked, so if a replay's question differs, it asks again. */
-  async consent(prompt: ConsentPrompt & { question: string }, options: QuestionOptions): Promise<void> {
+  async function consent(prompt: ConsentPrompt & { question: string }, options: QuestionOptions): Promise<void> {
     const { key: name, question } = prompt;
-    const { deps, entry } = this.#run;
+    const { deps, entry } = run;
     checkName("ctx.consent()", name);
     const subject = consentSubjectOf(entry);
     const [topic] = topicsToRemember(subject, prompt);
-    const short = consentMessage(entry.name, question, this.#shown);
+    const short = consentMessage(entry.name, question, shown);
     const need: InputNeed = {
       kind: "consent",
       name,
       question,
-      message: short ?? wholeConsentMessage(entry.name, question, this.#shown),
+      message: short ?? wholeConsentMessage(entry.name, question, shown),
       form: consentForm(topic === undefined ? undefined : "For this tool, with any arguments, for a limited time."),
       topic,
       isTooLong: short === undefined,
     };
     const known = async (): Promise<unknown> => {
-      if (!(await isRemembered(deps.store, this.#call.holders, subject, prompt))) return undefined;
-      auditConsent(this.#run, "remembered");
+      if (!(await isRemembered(deps.store, call.holders, subject, prompt))) return undefined;
+      auditConsent(run, "remembered");
       return YES;
     };
-    const keys = rounds(await this.#keys.for(need));
+    const keys = rounds(await keyFor(need));
     for (let changes = 0; changes < MAX_FORM_ATTEMPTS; changes++) {
-      const { key, answer, asked } = await this.#ask(keys, need, options, known);
+      const { key, answer, asked } = await ask(keys, need, options, known);
       if (!readConsent(answer).confirmed) throw declined(entry.name, question);
-      if (await this.#checkOnce(key, async () => asked.kind === "consent" && asked.question === question)) return;
+      if (await checkOnce(key, async () => asked.kind === "consent" && asked.question === question)) return;
     }
     throw new TypeError(
       `The consent "${name}" has other words each time that the task runs. Work out its message and context in a step.`,
@@ -88,14 +83,14 @@ export class DurableQuestions {
   }
 
   /** Asks for input. An answer is validated against the JSON Schema when it is given, and against refinements here. */
-  async #input(name: string, text: string, schema: Schema, options: QuestionOptions = {}): Promise<unknown> {
-    const { message, form } = checkElicitation(this.#run.deps.validator, name, text, schema, options);
+  async function input(name: string, text: string, schema: Schema, options: QuestionOptions = {}): Promise<unknown> {
+    const { message, form } = checkElicitation(run.deps.validator, name, text, schema, options);
     checkName("ctx.input()", name);
     const need: InputNeed = { kind: "input", name, message, form: form.json, schema: form.whole };
-    const keys = rounds(await this.#keys.for(need));
+    const keys = rounds(await keyFor(need));
     for (let problem: string | undefined; ;) {
-      const { key, answer } = await this.#ask(keys, { ...need, message: withProblem(message, problem) }, options);
-      const read = await this.#checkOnce(key, () => readFormAnswer(form, message, answer));
+      const { key, answer } = await ask(keys, { ...need, message: withProblem(message, problem) }, options);
+      const read = await checkOnce(key, () => readFormAnswer(form, message, answer));
       if (read.problem === undefined) return read.value;
       ({ problem } = read);
     }
@@ -105,26 +100,26 @@ export class DurableQuestions {
    * Checks an answer, and stores the verdict for later replays. A refinement such as "the name is free" would not hold
    * a second time.
    */
-  async #checkOnce<Verdict>(key: string, read: () => Promise<Verdict>): Promise<Verdict> {
-    const { value, error } = await this.#execution.step({ kind: "check", name: key, retries: 0 }, async () => {
+  async function checkOnce<Verdict>(key: string, read: () => Promise<Verdict>): Promise<Verdict> {
+    const { value, error } = await execution.step({ kind: "check", name: key, retries: 0 }, async () => {
       const verdict = await read();
       return findUnstorable(verdict) ? undefined : verdict;
     });
     if (error) throw fromStored(error);
-    return (value as Verdict | undefined) ?? this.#execution.suspension.whileBusy(read());
+    return (value as Verdict | undefined) ?? execution.suspension.whileBusy(read());
   }
 
   /** Asks a question under the next of `keys`. One that a deploy has removed, and another has brought back, is asked again. */
-  async #ask(
+  async function ask(
     keys: Iterator<string, never>,
     need: InputNeed,
     options: QuestionOptions,
     known?: () => Promise<unknown>,
   ): Promise<{ key: string; answer: unknown; asked: InputNeed }> {
-    const timeout = readDuration(options.timeout) ?? this.#run.deps.limits.taskQuestionTtl;
+    const timeout = readDuration(options.timeout) ?? run.deps.limits.taskQuestionTtl;
     const key = keys.next().value;
-    const reply = await this.#execution.ask(key, need, { timeout, known });
-    if (!reply) return this.#ask(keys, need, options, known);
+    const reply = await execution.ask(key, need, { timeout, known });
+    if (!reply) return ask(keys, need, options, known);
     if (reply.answer !== undefined) return { key, ...reply };
     throw new ToolError(`The question "${need.name}" expired: it got no answer within ${inUnits(timeout)}.`, {
       reason: "expired",
@@ -137,35 +132,28 @@ export class DurableQuestions {
  * Parallel branches reach their questions in another order on a replay, so those with one name are told apart by their
  * text.
  */
-class QuestionKeys {
-  readonly #execution: Execution;
-  readonly #taken = new Set<string>();
-  #asked: Map<string, InputNeed> | undefined;
+function questionKeys(execution: Execution): (need: InputNeed) => Promise<string> {
+  const taken = new Set<string>();
+  const { asked } = execution;
 
-  constructor(execution: Execution) {
-    this.#execution = execution;
-  }
-
-  async for(need: InputNeed): Promise<string> {
-    this.#asked ??= this.#execution.asked;
-    const asked = this.#asked;
+  return async (need) => {
     const nth = (count: number): string => (count === 1 ? need.name : `${need.name}#${count}`);
     const earlier: string[] = [];
     while (asked.has(nth(earlier.length + 1))) earlier.push(nth(earlier.length + 1));
-    const free = (): string[] => earlier.filter((key) => !this.#taken.has(key) && asked.get(key)!.kind === need.kind);
+    const free = (): string[] => earlier.filter((key) => !taken.has(key) && asked.get(key)!.kind === need.kind);
 
     let key = free().find((candidate) => questionText(asked.get(candidate)!) === questionText(need));
     // A key that is still free after the other branches have taken theirs belongs to a question that was reworded.
     for (const candidate of key === undefined ? free() : []) {
-      await this.#execution.justBefore(candidate);
-      if (this.#taken.has(candidate)) continue;
+      await execution.justBefore(candidate);
+      if (taken.has(candidate)) continue;
       key = candidate;
       break;
     }
-    for (let count = earlier.length + 1; key === undefined; count++) if (!this.#taken.has(nth(count))) key = nth(count);
-    this.#taken.add(key);
+    for (let count = earlier.length + 1; key === undefined; count++) if (!taken.has(nth(count))) key = nth(count);
+    taken.add(key);
     return key;
-  }
+  };
 }
 
 function questionText(need: InputNeed): string {

@@ -17,7 +17,7 @@ import type { ToolEntry } from "../../runtime/catalog/entries.ts";
 import type { RuntimeDeps } from "../../runtime/deps.ts";
 import { maskError } from "../../runtime/errors.ts";
 import { TOOL_ERROR } from "../../runtime/telemetry.ts";
-import { DurableQuestions } from "./questions.ts";
+import { durableQuestions } from "./questions.ts";
 import { fromStored } from "./queue/outcome.ts";
 import type { Job } from "./queue/task-runner.ts";
 import { shortId, type TaskResult } from "./queue/task.ts";
@@ -114,7 +114,7 @@ interface Values {
 function durableMembers(run: Run<ToolEntry>, catalog: Catalog, job: Job, { args, extra, rendered }: Values) {
   const { execution } = job;
   const call = job.input as StoredCall;
-  const questions = new DurableQuestions(run, execution, call, { ...args, ...extra });
+  const { consent, ...questions } = durableQuestions(run, execution, call, { ...args, ...extra });
   const defaultRetries = taskOptionsOf(run.entry)?.retries ?? DEFAULT_RETRIES;
   const step: NonNullable<ContextBackend["step"]> = async (name, attempt, { label, retries = defaultRetries }) => {
     const outcome = await execution.step({ kind: "step", name, label, retries }, attempt);
@@ -143,13 +143,13 @@ function durableMembers(run: Run<ToolEntry>, catalog: Catalog, job: Job, { args,
   const backend: ContextBackend = {
     extra,
     outputBuffer: () => execution.renderedInStep ?? rendered,
-    consent: (prompt, options) => questions.consent(prompt, options),
+    consent,
     sleep: (name, milliseconds) => execution.sleep(name, milliseconds),
     step,
   };
   return {
     ...toolMembers(run, backend),
-    ...questions.members,
+    ...questions,
     taskId: execution.id,
     prepared: call.prepared,
     log: createLog(run, () => execution.isReplaying),

@@ -16,7 +16,7 @@ import { hasEnded, shortId, type Task } from "./queue/task.ts";
 import { handOff, resultOf } from "./report.ts";
 import { storeCall, type NewTaskOptions } from "./stored-call.ts";
 import { answerAll, cancelTask, relayAnswer, type TaskAdmin } from "./task-admin.ts";
-import { fitsForm, TaskWaiter, type WaitOptions, type WaitResult } from "./task-waiter.ts";
+import { fitsForm, waitForTask, type WaitOptions, type WaitResult } from "./task-waiter.ts";
 
 /** A call waits at least this long for its task, even if questions before the task have used up its time. */
 const MIN_WAIT_MS = 1000;
@@ -88,7 +88,7 @@ export class TaskService {
 
   /** Waits until the task ends, needs an answer that the caller cannot give, or the time is up. */
   wait(task: Task, request: CallRequest, options: WaitOptions): Promise<WaitResult> {
-    return this.#runtime.track(new TaskWaiter(this.#admin, task, request, options).result, request.cancellation);
+    return this.#runtime.track(waitForTask(this.#admin, task, request, options), request.cancellation);
   }
 
   /** Returns a task that the caller may see. A user's task is visible to that user alone, and any other to whoever has its id. */

@@ -60,119 +60,104 @@ export function toInputRequest(open: PendingInput, problem?: string): InputReque
     : { kind: "consent", ...form, ticket: open.key, isBeforeExecute: false };
 }
 
-/** A caller's wait for a task, which may run in any process. The task goes on when the wait ends, however it ends. */
-export class TaskWaiter {
-  readonly result: Promise<WaitResult>;
-  readonly #admin: TaskAdmin;
-  readonly #request: CallRequest;
-  readonly #options: WaitOptions;
+/** Waits for a task, which may run in any process. The task goes on when the wait ends, however it ends. */
+export function waitForTask(
+  admin: TaskAdmin,
+  task: Task,
+  request: CallRequest,
+  options: WaitOptions,
+): Promise<WaitResult> {
   /** The questions that the caller is being asked, by key. */
-  readonly #asking = new Map<string, AbortController>();
-  readonly #tries = new Map<string, number>();
-  /** A failed read is ignored, since the next one finds whatever it missed. */
-  readonly #refresh = coalesce(() => this.#read());
-  readonly #release: () => void;
-  #task: Task;
-  #error: unknown;
-  #reportedAt = 0;
-  #resolve: ((followed: WaitResult) => void) | undefined;
+  const openAsks = new Map<string, AbortController>();
+  const tries = new Map<string, number>();
+  // A failed read is ignored, since the next one finds whatever it missed.
+  const refresh = coalesce(read);
+  let thrown: unknown;
+  let reportedAt = 0;
+  let resolve: ((result: WaitResult) => void) | undefined;
+  const result = new Promise<WaitResult>((settle) => {
+    resolve = settle;
+  });
+  const unwatch = admin.tasks.waitFor(task.id, ({ progress, log, error }) => {
+    if (progress) report(progress);
+    else if (log) request.log(log as LogEntry);
+    else if (error !== undefined) thrown = error;
+    else void refresh();
+  });
+  const deadline = Number.isFinite(options.wait) ? setTimeout(end, asDelay(options.wait)) : undefined;
+  const recheck = setInterval(() => {
+    request.progress({});
+    void refresh();
+  }, RECHECK_INTERVAL_MS);
+  const stopListening = request.cancellation.onCancel(cancel);
+  void refresh();
+  return result.finally(stopListening);
 
-  constructor(admin: TaskAdmin, task: Task, request: CallRequest, options: WaitOptions) {
-    this.#admin = admin;
-    this.#task = task;
-    this.#request = request;
-    this.#options = options;
-    this.result = new Promise((resolve) => {
-      this.#resolve = resolve;
-    });
-    const unwatch = admin.tasks.waitFor(task.id, ({ progress, log, error }) => {
-      if (progress) this.#report(progress);
-      else if (log) request.log(log as LogEntry);
-      else if (error !== undefined) this.#error = error;
-      else void this.#refresh();
-    });
-    const deadline = Number.isFinite(options.wait) ? setTimeout(() => this.#end(), asDelay(options.wait)) : undefined;
-    const recheck = setInterval(() => {
-      request.progress({});
-      void this.#refresh();
-    }, RECHECK_INTERVAL_MS);
-    this.#release = () => {
-      unwatch();
-      clearTimeout(deadline);
-      clearInterval(recheck);
-    };
-    request.cancellation.onCancel((reason) => this.#cancel(reason));
-    void this.#refresh();
+  function cancel(reason: CancelReason): void {
+    if (reason !== "client-cancelled" || !options.cancelsTask || !resolve) return end();
+    cancelTask(admin, task, request).then(refresh, end);
   }
 
-  #cancel(reason: CancelReason): void {
-    if (reason !== "client-cancelled" || !this.#options.cancelsTask || !this.#resolve) return this.#end();
-    cancelTask(this.#admin, this.#task, this.#request).then(
-      () => this.#refresh(),
-      () => this.#end(),
-    );
-  }
+  async function read(): Promise<void> {
+    if (!resolve) return;
+    const latest = await admin.tasks.get(task.id, { evenIfExpired: true });
+    if (!latest || !resolve) return end();
+    task = latest;
+    if (hasEnded(task)) return end();
+    report(task.progress);
 
-  async #read(): Promise<void> {
-    if (!this.#resolve) return;
-    const task = await this.#admin.tasks.get(this.#task.id, { evenIfExpired: true });
-    if (!task || !this.#resolve) return this.#end();
-    this.#task = task;
-    if (hasEnded(task)) return this.#end();
-    this.#report(task.progress);
-
-    const { wait, questions, waitsForOtherAnswers } = this.#options;
+    const { wait, questions, waitsForOtherAnswers } = options;
     // A wait with no time limit would otherwise last until the stuck task fails.
-    if (task.isStuck && wait === Infinity && !waitsForOtherAnswers) return this.#end();
-    for (const [key, asking] of this.#asking) if (!task.questions.some((open) => open.key === key)) asking.abort();
-    const askable = task.questions.filter((open) => this.#asking.has(open.key) || this.#mayAsk(open));
+    if (task.isStuck && wait === Infinity && !waitsForOtherAnswers) return end();
+    for (const [key, asking] of openAsks) if (!task.questions.some((open) => open.key === key)) asking.abort();
+    const askable = task.questions.filter((open) => openAsks.has(open.key) || mayAsk(open));
     if (task.questions.length > 0 && (questions === "return" || askable.length === 0) && !waitsForOtherAnswers)
-      return this.#end();
-    for (const open of askable) if (!this.#asking.has(open.key)) void this.#ask(open);
+      return end();
+    for (const open of askable) if (!openAsks.has(open.key)) void ask(open);
   }
 
-  #mayAsk(open: PendingInput): boolean {
-    return canBeAsked(this.#request, open) && (this.#tries.get(withoutRound(open.key)) ?? 0) < MAX_FORM_ATTEMPTS;
+  function mayAsk(open: PendingInput): boolean {
+    return canBeAsked(request, open) && (tries.get(withoutRound(open.key)) ?? 0) < MAX_FORM_ATTEMPTS;
   }
 
-  async #ask(open: PendingInput): Promise<void> {
-    const request = this.#request;
+  async function ask(open: PendingInput): Promise<void> {
     const asking = new AbortController();
     const question = withoutRound(open.key);
-    this.#asking.set(open.key, asking);
-    for (let problem: string | undefined; this.#mayAsk(open) && !asking.signal.aborted;) {
-      this.#tries.set(question, (this.#tries.get(question) ?? 0) + 1);
+    openAsks.set(open.key, asking);
+    for (let problem: string | undefined; mayAsk(open) && !asking.signal.aborted;) {
+      tries.set(question, (tries.get(question) ?? 0) + 1);
       try {
         const response =
           open.kind === "consent" && request.consent === "given"
             ? YES
             : await request.ask(toInputRequest(open, problem), asking.signal);
-        if (isDismissal(response) && !this.#options.waitsForOtherAnswers) throw new Error("The form was dismissed.");
-        if (!asking.signal.aborted) await answer(this.#admin, this.#task, open, response, request);
-        // The question stays in `#asking`, since a read that began before the answer may still find it open.
+        if (isDismissal(response) && !options.waitsForOtherAnswers) throw new Error("The form was dismissed.");
+        if (!asking.signal.aborted) await answer(admin, task, open, response, request);
+        // The question stays in `openAsks`, since a read that began before the answer may still find it open.
         return;
       } catch (error) {
         if (error instanceof WrongAnswer) ({ problem } = error);
-        else this.#tries.set(question, MAX_FORM_ATTEMPTS);
+        else tries.set(question, MAX_FORM_ATTEMPTS);
       }
     }
-    this.#asking.delete(open.key);
-    void this.#refresh();
+    openAsks.delete(open.key);
+    void refresh();
   }
 
-  #report({ at = 0, ...update }: TimedProgress): void {
-    if (at <= this.#reportedAt || !this.#resolve) return;
-    this.#reportedAt = at;
-    this.#task = { ...this.#task, progress: { ...this.#task.progress, ...update } };
-    this.#request.progress(update);
+  function report({ at = 0, ...update }: TimedProgress): void {
+    if (at <= reportedAt || !resolve) return;
+    reportedAt = at;
+    task = { ...task, progress: { ...task.progress, ...update } };
+    request.progress(update);
   }
 
-  #end(): void {
-    const resolve = this.#resolve;
+  function end(): void {
     if (!resolve) return;
-    this.#resolve = undefined;
-    this.#release();
-    for (const asking of this.#asking.values()) asking.abort();
-    resolve({ task: this.#task, ...(this.#error !== undefined && { error: this.#error }) });
+    resolve({ task, ...(thrown !== undefined && { error: thrown }) });
+    resolve = undefined;
+    unwatch();
+    clearTimeout(deadline);
+    clearInterval(recheck);
+    for (const asking of openAsks.values()) asking.abort();
   }
 }

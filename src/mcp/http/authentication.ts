@@ -1,3 +1,4 @@
+import { challengeFor } from "../../access/authenticate.ts";
 import { personOf } from "../../access/principal.ts";
 import type { User } from "../../core/access.ts";
 import { asDelay, type Timer } from "../../core/async.ts";
@@ -13,52 +14,46 @@ const NOT_ADMITTED = -31_001;
 
 const REMEMBERED_USERS = 10_000;
 
+/** Returns the user who sent a request. For a refusal, it sets `WWW-Authenticate` and rejects with a 401, 403 or 503. */
+export type Authenticate = (request: HttpRequest, response: HttpResponse) => Promise<User | undefined>;
+
 /**
  * Authenticates requests, and bounds how many of them wait for that.
  *
  * While a request waits, its user is not known. So credentials that a user was last seen with count against that user's
  * share, and all others wait in a queue of their own, where a flood of made-up ones cannot keep those users out.
  */
-export class Authentication {
-  readonly #runtime: Runtime;
-  readonly #recognised: PendingAuth;
-  readonly #unrecognised: PendingAuth;
+export function createAuthentication(runtime: Runtime, recognised: PendingAuth): Authenticate {
+  const unrecognised = new PendingAuth(runtime.limits);
   /** The fingerprint of each user's latest credentials, by share. The oldest is first. */
-  readonly #fingerprints = new Map<string, string>();
+  const fingerprints = new Map<string, string>();
   /** The same pairs, by fingerprint. */
-  readonly #shares = new Map<string, string>();
+  const shares = new Map<string, string>();
 
-  constructor(runtime: Runtime, pendingAuth: PendingAuth) {
-    this.#runtime = runtime;
-    this.#recognised = pendingAuth;
-    this.#unrecognised = new PendingAuth(runtime.limits);
-  }
-
-  /** Returns the user who sent a request. For a refusal, it sets `WWW-Authenticate` and rejects with a 401, 403 or 503. */
-  userOf(request: HttpRequest, response: HttpResponse): Promise<User | undefined> {
-    const { users } = this.#runtime;
+  return (request, response) => {
+    const { users } = runtime;
     if (users.isImmediate) return admit(users, request, response);
     const fingerprint = users.fingerprintOf(request);
-    const share = fingerprint === undefined ? undefined : this.#shares.get(fingerprint);
-    if (share !== undefined) return this.#recognised.wait(share, () => admit(users, request, response));
-    return this.#unrecognised.wait(fingerprint ?? ANONYMOUS_SHARE, async () => {
+    const share = fingerprint === undefined ? undefined : shares.get(fingerprint);
+    if (share !== undefined) return recognised.wait(share, () => admit(users, request, response));
+    return unrecognised.wait(fingerprint ?? ANONYMOUS_SHARE, async () => {
       const user = await admit(users, request, response);
-      if (user && fingerprint !== undefined) this.#remember(personOf({ remote: true, user }), fingerprint);
+      if (user && fingerprint !== undefined) remember(personOf({ remote: true, user }), fingerprint);
       return user;
     });
+  };
+
+  function remember(share: string, fingerprint: string): void {
+    forget(share);
+    fingerprints.set(share, fingerprint);
+    shares.set(fingerprint, share);
+    if (fingerprints.size > REMEMBERED_USERS) forget(fingerprints.keys().next().value!);
   }
 
-  #remember(share: string, fingerprint: string): void {
-    this.#forget(share);
-    this.#fingerprints.set(share, fingerprint);
-    this.#shares.set(fingerprint, share);
-    if (this.#fingerprints.size > REMEMBERED_USERS) this.#forget(this.#fingerprints.keys().next().value!);
-  }
-
-  #forget(share: string): void {
-    const fingerprint = this.#fingerprints.get(share);
-    if (fingerprint !== undefined) this.#shares.delete(fingerprint);
-    this.#fingerprints.delete(share);
+  function forget(share: string): void {
+    const fingerprint = fingerprints.get(share);
+    if (fingerprint !== undefined) shares.delete(fingerprint);
+    fingerprints.delete(share);
   }
 }
 
@@ -66,7 +61,7 @@ async function admit(users: Users, request: HttpRequest, response: HttpResponse)
   const admission = await users.admit(request);
   if (!admission.refusal) return admission.user;
   const { status, message } = admission.refusal;
-  const challenge = users.challengeFor(admission.refusal);
+  const challenge = challengeFor(admission.refusal, users.authenticator?.resource);
   if (challenge !== undefined) response.setHeader("www-authenticate", challenge);
   throw new RpcError(NOT_ADMITTED, message, { status });
 }

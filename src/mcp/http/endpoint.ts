@@ -6,7 +6,7 @@ import type { BufferBudget } from "../buffer-budget.ts";
 import type { Dispatcher } from "../dispatcher.ts";
 import type { Route } from "../extension.ts";
 import { invalidRequest, requestIdOf, shuttingDown, toRpcError } from "../jsonrpc.ts";
-import { Authentication, PendingAuth } from "./authentication.ts";
+import { createAuthentication, PendingAuth, type Authenticate } from "./authentication.ts";
 import { HttpResponseWriter, respond, type HttpRequest, type HttpResponse } from "./message.ts";
 import { readPost, servePost, type Post } from "./post.ts";
 import { Sessions, withSession } from "./sessions.ts";
@@ -30,7 +30,7 @@ export class Endpoint {
   readonly #routes: readonly Route[];
   readonly #originCheck: OriginCheck;
   readonly #pendingAuth: PendingAuth;
-  readonly #authentication: Authentication;
+  readonly #authenticate: Authenticate;
   readonly #sessions: Sessions;
   #isPrepared = false;
 
@@ -38,9 +38,9 @@ export class Endpoint {
     const { runtime, admission } = dispatcher;
     this.bufferBudget = admission.bufferBudget;
     this.#dispatcher = dispatcher;
-    this.#originCheck = new OriginCheck(options);
+    this.#originCheck = createOriginCheck(options);
     this.#pendingAuth = new PendingAuth(runtime.limits);
-    this.#authentication = new Authentication(runtime, this.#pendingAuth);
+    this.#authenticate = createAuthentication(runtime, this.#pendingAuth);
     this.#sessions = new Sessions(runtime, this.#pendingAuth, admission.streams);
     this.#routes = [
       // It is public because a load balancer's probe sends whatever Host it likes, and learns nothing here.
@@ -75,7 +75,7 @@ export class Endpoint {
       if (!MCP_METHODS.includes(request.method)) throw notAllowed(response);
 
       // The caller is authenticated before the body is read, so that a stranger cannot make the server hold one.
-      const user = runtime.users.checksRequests ? await this.#authentication.userOf(request, response) : undefined;
+      const user = runtime.users.checksRequests ? await this.#authenticate(request, response) : undefined;
       const { address } = request;
       response.share = runtime.shareOf({ remote: true, user });
       if (!this.#isPrepared) await this.#pendingAuth.wait(response.share, () => this.prepare());
@@ -121,9 +121,9 @@ export class Endpoint {
   }
 
   #checkOrigin(request: HttpRequest, response: HttpResponse): void {
-    const reason = this.#originCheck.check(request, response);
+    const reason = this.#originCheck(request, response);
     if (reason === undefined) return;
-    this.#dispatcher.runtime.users.refusals.record({ outcome: "forbidden", status: 403, reason }, request);
+    this.#dispatcher.runtime.users.recordRefusal({ outcome: "forbidden", status: 403, reason }, request);
     throw invalidRequest(reason, 403);
   }
 
@@ -162,32 +162,29 @@ export function isPublicHost(host: string): boolean {
   return !isLoopback(host) && !isLoopback(hostnameOf(host));
 }
 
+/** Says what is wrong with a foreign `Origin` or `Host`. For an origin that the app lists, sets the CORS headers. */
+type OriginCheck = (request: HttpRequest, response: HttpResponse) => string | undefined;
+
 /** Keeps web pages from using the server, whether directly or by DNS rebinding. */
-class OriginCheck {
-  readonly #origins: ReadonlySet<string>;
-  readonly #hosts: ReadonlySet<string>;
-  /** The last `Host` that passed is cached, since nearly every request has the same one. */
-  #lastGoodHost: string | undefined;
+function createOriginCheck({ allowedOrigins = [], allowedHosts = [] }: EndpointOptions): OriginCheck {
+  const origins = new Set(allowedOrigins.map(toOrigin));
+  const hosts = new Set(allowedHosts.map(toHostname));
+  // The last `Host` that passed is cached, since nearly every request has the same one.
+  let lastGoodHost: string | undefined;
 
-  constructor({ allowedOrigins = [], allowedHosts = [] }: EndpointOptions) {
-    this.#origins = new Set(allowedOrigins.map(toOrigin));
-    this.#hosts = new Set(allowedHosts.map(toHostname));
-  }
-
-  /** Says what is wrong with a foreign `Origin` or `Host`. For an origin that the app lists, sets the CORS headers. */
-  check(request: HttpRequest, response: HttpResponse): string | undefined {
+  return (request, response) => {
     const host = request.header("host") ?? "";
-    if (host !== this.#lastGoodHost && (this.#hosts.size > 0 || request.loopbackOnly)) {
+    if (host !== lastGoodHost && (hosts.size > 0 || request.loopbackOnly)) {
       const hostname = hostnameOf(host);
-      if (!isLoopback(hostname) && !this.#hosts.has(hostname)) {
+      if (!isLoopback(hostname) && !hosts.has(hostname)) {
         return `The Host ${preview(host)} is not allowed. Add it to the app's allowedHosts.`;
       }
-      this.#lastGoodHost = host;
+      lastGoodHost = host;
     }
 
     const origin = request.header("origin");
     if (origin === undefined) return undefined;
-    if (this.#origins.has(origin) || this.#origins.has("*")) {
+    if (origins.has(origin) || origins.has("*")) {
       response.setHeader("access-control-allow-origin", origin);
       response.setHeader("access-control-allow-methods", "GET, POST, DELETE");
       response.setHeader("access-control-allow-headers", request.header("access-control-request-headers") ?? "*");
@@ -198,7 +195,7 @@ class OriginCheck {
       return `The Origin ${preview(origin)} is not allowed. Add it to the app's allowedOrigins.`;
     }
     return undefined;
-  }
+  };
 }
 
 function hostnameOf(host: string): string {

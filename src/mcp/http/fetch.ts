@@ -11,50 +11,34 @@ export function fetchHandler(
 ): (request: Request, options?: { parsedBody?: unknown }) => Promise<Response> {
   return (request, options) => {
     const response = new FetchResponse(request);
-    void endpoint.handle(new FetchRequest(request, options?.parsedBody, endpoint.bufferBudget), response, undefined);
+    void endpoint.handle(toHttpRequest(request, options?.parsedBody, endpoint.bufferBudget), response, undefined);
     return response.ready;
   };
 }
 
-/** A web-standard request. It does not say what address the server listens on. */
-class FetchRequest implements HttpRequest {
-  readonly method: string;
-  readonly url: string;
-  readonly loopbackOnly = false;
-  readonly address = undefined;
-  readonly #request: Request;
-  readonly #host: string;
-  readonly #parsedBody: unknown;
-  readonly #bufferBudget: BufferBudget;
-
-  constructor(request: Request, parsedBody: unknown, bufferBudget: BufferBudget) {
-    const { host, pathname, search } = new URL(request.url);
-    this.method = request.method;
-    this.url = pathname + search;
-    this.#request = request;
-    this.#host = host;
-    this.#parsedBody = parsedBody;
-    this.#bufferBudget = bufferBudget;
-  }
-
-  withoutBody(): Request {
-    return new Request(this.#request.url, { method: this.method, headers: this.#request.headers });
-  }
-
-  header(name: string): string | undefined {
-    return this.#request.headers.get(name) ?? (name === "host" ? this.#host : undefined);
-  }
-
-  async body(limit: number, share?: Share): ReturnType<HttpRequest["body"]> {
-    if (this.#parsedBody !== undefined) return { parsed: this.#parsedBody };
-    if (this.#request.bodyUsed) {
-      const message = "Something read the request's body before the MCP handler. Call fetch(request, { parsedBody }).";
-      throw new RpcError(codes.internal, message, { status: 500 });
-    }
-    const upload = new RequestBody(limit, this.#bufferBudget, share);
-    readInto(upload, this.#request.body).catch(() => upload.abort());
-    return upload.body;
-  }
+/** Wraps a web-standard request, which does not say what address the server listens on. */
+function toHttpRequest(request: Request, parsedBody: unknown, bufferBudget: BufferBudget): HttpRequest {
+  const { host, pathname, search } = new URL(request.url);
+  const { method, headers } = request;
+  return {
+    method,
+    url: pathname + search,
+    loopbackOnly: false,
+    address: undefined,
+    withoutBody: () => new Request(request.url, { method, headers }),
+    header: (name) => headers.get(name) ?? (name === "host" ? host : undefined),
+    async body(limit, share) {
+      if (parsedBody !== undefined) return { parsed: parsedBody };
+      if (request.bodyUsed) {
+        const message =
+          "Something read the request's body before the MCP handler. Call fetch(request, { parsedBody }).";
+        throw new RpcError(codes.internal, message, { status: 500 });
+      }
+      const upload = new RequestBody(limit, bufferBudget, share);
+      readInto(upload, request.body).catch(() => upload.abort());
+      return upload.body;
+    },
+  };
 }
 
 async function readInto(upload: RequestBody, body: ReadableStream<Uint8Array> | null): Promise<void> {

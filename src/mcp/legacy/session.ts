@@ -39,14 +39,14 @@ export class Session {
   readonly #runtime: Runtime;
   readonly #sessionStore: SessionStore;
   readonly #exchanges = new Map<Id, Exchange>();
-  readonly #clientRequests: ClientRequests;
+  /** The requests that this process has sent to the client, and that wait for its response. */
+  readonly #awaited = new Map<Id, (response: { result: unknown; error: unknown }) => void>();
   #client: Client = UNKNOWN_CLIENT;
   #stream: SessionStream | undefined;
 
   constructor(runtime: Runtime, sessionStore: SessionStore = memorySessionStore()) {
     this.#runtime = runtime;
     this.#sessionStore = sessionStore;
-    this.#clientRequests = new ClientRequests(runtime.store.events.node);
   }
 
   get isIdle(): boolean {
@@ -95,13 +95,8 @@ export class Session {
       default: {
         const request = this.#toCallRequest(exchange, principal);
         const { revision } = this;
-        return methods.call(method, params, {
-          runtime,
-          catalog: runtime.catalog,
-          revision,
-          request,
-          sessionStream: this.#stream,
-        });
+        const context = { runtime, catalog: runtime.catalog, revision, request, sessionStream: this.#stream };
+        return methods.call(method, params, context);
       }
     }
   }
@@ -111,13 +106,17 @@ export class Session {
     if (this.take(message)) return;
     if (message.type === "notification")
       return this.#sessionStore.forward({ ...message, params: { requestId: message.params["requestId"] } });
-    if (this.#clientRequests.isFromElsewhere(message.id)) this.#sessionStore.forward(message);
+    const asker = /^([\da-f]+)\.[\da-f]{32}$/.exec(String(message.id))?.[1];
+    if (asker !== undefined && asker !== this.#runtime.store.events.node) this.#sessionStore.forward(message);
   }
 
   /** Applies a response or a cancellation. Returns false if it is for a request that is not open in this process. */
   take(message: OneWayMessage): boolean {
-    if (message.type === "response")
-      return message.id === undefined || this.#clientRequests.settle(message.id, message);
+    if (message.type === "response") {
+      if (message.id === undefined) return true;
+      this.#awaited.get(message.id)?.(message);
+      return this.#awaited.delete(message.id);
+    }
     const id = message.params["requestId"];
     if (message.method !== "notifications/cancelled" || !isId(id)) return true;
     const exchange = this.#exchanges.get(id);
@@ -179,32 +178,16 @@ export class Session {
       cancellation: exchange.cancellation,
       progress: (update) => getReporter().progress(update),
       log: (entry) => getReporter().log(entry),
-      ask: (input, withdrawn) => this.#clientRequests.send(exchange, toClientRequest(input, this.revision), withdrawn),
+      ask: (input, withdrawn) => this.#send(exchange, toClientRequest(input, this.revision), withdrawn),
     };
-  }
-}
-
-interface ClientResponse {
-  readonly result: unknown;
-  readonly error: unknown;
-}
-
-/** The requests that this process has sent to one session's client, and that wait for its response. */
-class ClientRequests {
-  readonly #node: string;
-  readonly #awaited = new Map<Id, (response: ClientResponse) => void>();
-
-  /** `node` names this process among the replicas. */
-  constructor(node: string) {
-    this.#node = node;
   }
 
   /** Sends `request` ahead of the exchange's own response, and resolves with the client's result. */
-  send(exchange: Exchange, request: { method: string; params: object }, withdrawn: AbortSignal): Promise<unknown> {
+  #send(exchange: Exchange, request: { method: string; params: object }, withdrawn: AbortSignal): Promise<unknown> {
     return new Promise((resolve, reject) => {
       if (!exchange.streams) throw new Error("it does not accept text/event-stream, so a question cannot reach it.");
-      // The id is random, so that a client cannot send an answer ahead of its question.
-      const id = `${this.#node}.${randomId()}`;
+      // The id names this process, and is random so that a client cannot send an answer ahead of its question.
+      const id = `${this.#runtime.store.events.node}.${randomId()}`;
       this.#awaited.set(id, ({ result, error }) => {
         if (error === undefined) resolve(result);
         else reject(new Error(messageOf(getOwn(error, "message") ?? "it gave no reason.")));
@@ -215,17 +198,5 @@ class ClientRequests {
       });
       exchange.write(JSON.stringify({ jsonrpc: "2.0", id, ...request }));
     });
-  }
-
-  /** Delivers a response. Returns false if no request with that id is open in this process. */
-  settle(id: Id, response: ClientResponse): boolean {
-    this.#awaited.get(id)?.(response);
-    return this.#awaited.delete(id);
-  }
-
-  /** Whether `id` is that of a question which another replica has asked. */
-  isFromElsewhere(id: Id | undefined): boolean {
-    const asker = /^([\da-f]+)\.[\da-f]{32}$/.exec(String(id))?.[1];
-    return asker !== undefined && asker !== this.#node;
   }
 }

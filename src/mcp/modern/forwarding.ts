@@ -33,26 +33,26 @@ interface Abandon {
 /** Resumes a suspended call on behalf of a retry, and resolves with the retry's result. */
 export type Resume = (exchange: Exchange) => Promise<object>;
 
-/** Carries a retry, through the store, to the process where its call is suspended, and that call's messages back. */
-export class Forwarding {
-  readonly #events: Events;
-  readonly #admission: AdmissionControl;
+/** Resolves with the holder's result, or with undefined if it does not have the call. Verify the caller before this. */
+export type Forward = (exchange: Exchange, holder: string) => Promise<object | undefined>;
 
-  /** `takeSuspended` returns undefined if this process does not hold the call that a request retries. */
-  constructor(events: Events, admission: AdmissionControl, takeSuspended: (request: RpcRequest) => Resume | undefined) {
-    this.#events = events;
-    this.#admission = admission;
-    events.on<Retry>("retry", (retry) => {
-      if (retry.holder !== events.node) return;
-      const resume = takeSuspended(retry.request);
-      events.publish("reply", { id: retry.id, kind: resume ? "alive" : "missing" });
-      if (resume) this.#serve(retry, resume);
-    });
-  }
+/**
+ * Carries a retry, through the store, to the process where its call is suspended, and that call's messages back.
+ * `takeSuspended` returns undefined if this process does not hold the call that a request retries.
+ */
+export function createForwarding(
+  events: Events,
+  admission: AdmissionControl,
+  takeSuspended: (request: RpcRequest) => Resume | undefined,
+): Forward {
+  events.on<Retry>("retry", (retry) => {
+    if (retry.holder !== events.node) return;
+    const resume = takeSuspended(retry.request);
+    events.publish("reply", { id: retry.id, kind: resume ? "alive" : "missing" });
+    if (resume) serve(retry, resume);
+  });
 
-  /** Resolves with the holder's result, or with undefined if it does not have the call. Verify the caller before this. */
-  async forward(exchange: Exchange, holder: string): Promise<object | undefined> {
-    const events = this.#events;
+  return async (exchange, holder) => {
     await events.start();
     const id = randomId();
     let timer: Timer | undefined;
@@ -88,10 +88,9 @@ export class Forwarding {
       unsubscribe?.();
       return events.flush();
     });
-  }
+  };
 
-  #serve({ id, request, share }: Retry, resume: Resume): void {
-    const events = this.#events;
+  function serve({ id, request, share }: Retry, resume: Resume): void {
     const heartbeat = setInterval(() => events.publish("reply", { id, kind: "alive" }), HEARTBEAT_MS);
     const writer: ResponseWriter = {
       streams: true,
@@ -105,11 +104,11 @@ export class Forwarding {
         events.publish("reply", { id, kind: "end", response, status });
       },
     };
-    const exchange = new Exchange(request, writer, this.#admission, share);
+    const exchange = new Exchange(request, writer, admission, share);
     const unsubscribe = events.on<Abandon>("abandon", (event) => {
       if (event.id === id) exchange.abandon(event.reason ?? "retry-abandoned");
     });
-    exchange.respond(() => resume(exchange));
+    void exchange.respond(() => resume(exchange));
   }
 }
 

@@ -20,7 +20,7 @@ import {
 import type { MethodTable } from "../methods.ts";
 import { toSeverity } from "../notifications.ts";
 import { metaKeys, modernVersions, revisions } from "../revisions.ts";
-import { Forwarding, type Resume } from "./forwarding.ts";
+import { createForwarding, type Forward, type Resume } from "./forwarding.ts";
 import { listen } from "./listen.ts";
 import {
   identifyCall,
@@ -40,7 +40,7 @@ const PROMPT_RETRY_MS = 2000;
 export class ModernHandler {
   readonly #runtime: Runtime<Extension>;
   readonly #deps: MultiRoundDeps;
-  readonly #forwarding: Forwarding;
+  readonly #forward: Forward;
   /** The token of each open `subscriptions/listen`. */
   readonly #listeners = new Set<Cancellation>();
 
@@ -52,7 +52,7 @@ export class ModernHandler {
       suspended: new SuspendedCalls(runtime.limits),
       signer: new StateSigner(runtime.store),
     };
-    this.#forwarding = new Forwarding(runtime.store.events, admission, (request) => this.#takeSuspended(request));
+    this.#forward = createForwarding(runtime.store.events, admission, (request) => this.#takeSuspended(request));
   }
 
   serve(exchange: Exchange, principal: Principal): MaybePromise<object> {
@@ -130,7 +130,7 @@ export class ModernHandler {
     const isVerified =
       typeof holder === "string" && (await this.#deps.signer.verify(stringParam(request.params, "requestState")));
     if (isVerified && holder !== runtime.store.events.node && !exchange.isOver) {
-      const result = await this.#forwarding.forward(exchange, holder);
+      const result = await this.#forward(exchange, holder);
       if (result) return result;
     }
     // Nobody would receive the result, so the call must not run.

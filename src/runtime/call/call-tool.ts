@@ -1,5 +1,6 @@
 // The path of every tool call, whoever makes it. The caller has been authenticated, and `Runtime.findTool` has found
 // the tool among those that the caller is allowed. The remaining steps are in `runSteps`, in their order.
+import { TOOL_CONSENT_KEY, type RequireConsent } from "../../access/consent.ts";
 import { RateLimited } from "../../access/rate-limit.ts";
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
 import { droppedNotes } from "../../schema/arguments.ts";
@@ -10,7 +11,7 @@ import type { RuntimeDeps } from "../deps.ts";
 import { BadArguments, maskError } from "../errors.ts";
 import { Handover, type RuntimeHooks } from "../extension.ts";
 import { beginAudit, classifyFailure } from "./audit.ts";
-import { checkCallRate, ToolConsent } from "./consent.ts";
+import { checkCallRate, toolConsent } from "./consent.ts";
 import { execute, toolMembers, type ContextBackend } from "./context.ts";
 import type { CallRequest, ToolOutcome } from "./request.ts";
 import { Run } from "./run.ts";
@@ -80,16 +81,19 @@ async function runSteps(
   if (parsed.repairs) logRepairs(run, parsed.repairs);
   request.onAccepted?.({ ...parsed.args, ...parsed.extra });
 
-  // 3. Get a person's consent, if the tool needs that. `ctx.consent` goes on with the same object.
-  let consent: ToolConsent | undefined;
-  const getConsent = (): ToolConsent => (consent ??= new ToolConsent(run, sent, { ...parsed.args, ...parsed.extra }));
-  if (entry.rules.consent) await getConsent().requireForCall();
+  // 3. Get a person's consent, if the tool needs that. `ctx.consent` goes on with the same function.
+  let consent: RequireConsent | undefined;
+  const requireConsent: RequireConsent = (prompt) => {
+    consent ??= toolConsent(run, sent, { ...parsed.args, ...parsed.extra });
+    return consent(prompt);
+  };
+  if (entry.rules.consent) await requireConsent({ key: TOOL_CONSENT_KEY });
 
   // 4. Let an extension take the call over.
   const backend: ContextBackend = {
     extra: parsed.extra,
     outputBuffer: () => collected.rendered,
-    consent: (prompt) => getConsent().require(prompt),
+    consent: requireConsent,
   };
   for (const extension of extensions) {
     const handover = extension.takeOver?.({ run, listing, sent, parsed, notes: collected.notes, backend });

@@ -1,13 +1,13 @@
 import type { GrantableTools } from "../../access/approvals.ts";
 import {
-  CallConsent,
+  callConsent,
   ConsentRequired,
   resumesApprovedCall,
-  TOOL_CONSENT_KEY,
   type ConsentRequest,
+  type RequireConsent,
 } from "../../access/consent.ts";
 import { checkRate, RateLimited, refundRate } from "../../access/rate-limit.ts";
-import type { ConsentPrompt, ConsentSubject } from "../../access/remembered-consent.ts";
+import type { ConsentSubject } from "../../access/remembered-consent.ts";
 import { digest } from "../../core/crypto.ts";
 import { SetupError } from "../../core/errors.ts";
 import { preview } from "../../core/json.ts";
@@ -18,64 +18,47 @@ import type { ToolEntry } from "../catalog/entries.ts";
 import { requestInput, showsForms } from "./input-requests.ts";
 import type { Run } from "./run.ts";
 
-/** Connects one tool call to the rules of consent, which are in `src/access/consent.ts`. */
-export class ToolConsent {
-  readonly #run: Run<ToolEntry>;
-  readonly #consent: CallConsent;
+/**
+ * Connects one tool call to the rules of consent, which are in `src/access/consent.ts`. A consent is tied to the
+ * arguments as they were `sent`. The person sees them as the tool gets them, in `shown`.
+ */
+export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): RequireConsent {
+  const { deps, request, entry } = run;
+  const { principal } = request;
   /** For each consent that is being looked up in the store, the function that ends its `expectInput`. */
-  readonly #expected = new Map<string, (() => void) | undefined>();
+  const expected = new Map<string, (() => void) | undefined>();
+  const refund = (): Promise<void> => refundRate(deps.store, entry.name, entry.rules, principal);
+  const ask = (form: ConsentRequest): Promise<unknown> => {
+    const answer = requestInput(run, { kind: "consent", ...form });
+    expected.get(form.key)?.();
+    return answer;
+  };
+  const requireConsent = callConsent(deps.store, deps.limits, {
+    ...consentSubjectOf(entry),
+    principal,
+    hasShare: deps.shareOf(principal) !== undefined,
+    sent,
+    shown,
+    ask: request.consent !== "cannot-ask" && showsForms(request.client) ? ask : undefined,
+    redeem: (key) => request.redeem?.(key),
+    record: (outcome) => auditConsent(run, outcome),
+    // The call that asked has been counted already.
+    onResume: refund,
+  });
 
-  /** A consent is tied to the arguments as they were `sent`. The person sees them as the tool gets them, in `shown`. */
-  constructor(run: Run<ToolEntry>, sent: unknown, shown: object) {
-    const { deps, request, entry } = run;
-    const { principal } = request;
-    const canAsk = request.consent !== "cannot-ask" && showsForms(request.client);
-    this.#run = run;
-    this.#consent = new CallConsent(deps.store, deps.limits, {
-      ...consentSubjectOf(entry),
-      principal,
-      hasShare: deps.shareOf(principal) !== undefined,
-      sent,
-      shown,
-      ask: canAsk ? (form) => this.#ask(form) : undefined,
-      redeem: (key) => request.redeem?.(key),
-      record: (outcome) => auditConsent(run, outcome),
-      // The call that asked has been counted already.
-      onResume: () => this.#refundRate(),
-    });
-  }
-
-  /** Asks the question of the tool's `consent` field. */
-  async requireForCall(): Promise<void> {
+  return async (prompt) => {
+    if (request.consent === "given") return auditConsent(run, "confirmed");
+    const stopExpecting = request.expectInput?.();
+    expected.set(prompt.key, stopExpecting);
     try {
-      await this.require({ key: TOOL_CONSENT_KEY });
+      await requireConsent(prompt).finally(stopExpecting);
     } catch (error) {
-      // The count is refunded, so that the call can be made again once it is approved.
-      if (error instanceof ConsentRequired) await this.#refundRate();
+      // None of the tool's code has run, so the count is refunded, and the call can be made again once it is approved.
+      if (error instanceof ConsentRequired && prompt.question === undefined) await refund();
       throw error;
     }
-  }
-
-  /** Returns once a person has consented, and throws a `ToolError` otherwise. */
-  async require(prompt: ConsentPrompt): Promise<void> {
-    const { request } = this.#run;
-    if (request.consent === "given") return auditConsent(this.#run, "confirmed");
-    const stopExpecting = request.expectInput?.();
-    this.#expected.set(prompt.key, stopExpecting);
-    await this.#consent.require(prompt).finally(stopExpecting);
-    this.#run.throwIfStopped();
-  }
-
-  #ask(form: ConsentRequest): Promise<unknown> {
-    const answer = requestInput(this.#run, { kind: "consent", ...form });
-    this.#expected.get(form.key)?.();
-    return answer;
-  }
-
-  #refundRate(): Promise<void> {
-    const { deps, entry, request } = this.#run;
-    return refundRate(deps.store, entry.name, entry.rules, request.principal);
-  }
+    run.throwIfStopped();
+  };
 }
 
 export function auditConsent({ deps, entry, request }: Run, outcome: string): void {

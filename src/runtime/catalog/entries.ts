@@ -136,13 +136,7 @@ export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[], va
   };
   switch (definition[brand]) {
     case "tool":
-      return toolEntry(
-        base,
-        definition,
-        [...configs, definition].findLast(({ repair }) => repair !== undefined)?.repair ?? true,
-        item,
-        validator,
-      );
+      return toolEntry(base, definition, configs, item, validator);
     case "prompt":
       return promptEntry(base, definition, validator);
     case "resource":
@@ -153,7 +147,7 @@ export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[], va
 function toolEntry(
   base: BaseEntry,
   tool: Tool,
-  repair: boolean,
+  configs: readonly AppConfig["config"][],
   item: Item & Partial<BuiltInTool>,
   validator: Validator,
 ): ToolEntry {
@@ -164,7 +158,7 @@ function toolEntry(
   if (item.isSandboxed) assertLinearPatterns(input.json);
   const args = new Arguments(input, validator, {
     additional: tool.additionalProperties,
-    repair,
+    repair: [...configs, tool].findLast(({ repair }) => repair !== undefined)?.repair ?? true,
     effect: effectOf(tool),
     relayed: base.relayed,
   });

@@ -30,13 +30,8 @@ export function findUnmatchedPolicies(
     const forTools = needsTool(policy);
     const names = entries.filter(({ kind }) => kind === "tool" || !forTools).flatMap((entry) => entry.names);
     if (matchesAny(glob, names)) continue;
-    const hint = didYouMean(glob, names);
-    unmatched.push({
-      glob,
-      origin: source?.locate?.(["policies", glob]) ?? "The config",
-      message: `the policy "${glob}" matches no ${forTools ? "tool" : "tool, prompt or resource"}.${hint}`,
-      looksMisspelt: hint !== "",
-    });
+    const message = `the policy "${glob}" matches no ${forTools ? "tool" : "tool, prompt or resource"}.`;
+    unmatched.push(toGuard(glob, names, source?.locate?.(["policies", glob]), message));
   }
   return unmatched;
 }
@@ -53,13 +48,8 @@ export function findUnmatchedProfileNames(
     for (const [profile, lists] of Object.entries(profiles)) {
       for (const glob of lists[`${kind}s`] ?? []) {
         if (matchesAny(glob, names)) continue;
-        const hint = didYouMean(glob, names);
-        unmatched.push({
-          glob,
-          origin: source?.locate?.(["profiles", profile, `${kind}s`, glob]) ?? "The config",
-          message: `"${glob}" in the profile "${profile}" matches no ${kind}.${hint}`,
-          looksMisspelt: hint !== "",
-        });
+        const origin = source?.locate?.(["profiles", profile, `${kind}s`, glob]);
+        unmatched.push(toGuard(glob, names, origin, `"${glob}" in the profile "${profile}" matches no ${kind}.`));
       }
     }
   }
@@ -88,6 +78,11 @@ export function refuseUnmatched(
     const cause = problem ? ` It may be for something that failed to load: ${problem.origin}: ${problem.message}` : "";
     throw new SetupError(`${origin}: ${message}${looksMisspelt ? "" : cause || " Correct it, or remove it."}`);
   }
+}
+
+function toGuard(glob: string, names: string[], origin: string | undefined, message: string): UnmatchedGuard {
+  const hint = didYouMean(glob, names);
+  return { glob, origin: origin ?? "The config", message: message + hint, looksMisspelt: hint !== "" };
 }
 
 /** `*` always counts as matching, even when there are no names. */

@@ -5,8 +5,7 @@ import { messageOf, ToolError } from "../../../core/errors.ts";
 import { preview } from "../../../core/json.ts";
 import type { StepContext } from "../../../core/task.ts";
 import { printable } from "../../../core/text.ts";
-import { History } from "./history.ts";
-import type { Done, Journal } from "./journal.ts";
+import type { Attempt, Done, Journal } from "./journal.ts";
 import { encodeOutcome, toStored, type Outcome } from "./outcome.ts";
 import { never, ReplayScheduler, Suspension } from "./suspension.ts";
 import { engineName, noteOf, WITHDRAWN, type InputNeed, type Note } from "./task.ts";
@@ -44,7 +43,10 @@ export class Execution {
   readonly #journal: Journal;
   readonly #supervisor: Supervisor;
   readonly #scheduler = new ReplayScheduler();
-  readonly #history: History;
+  /** The attempts of earlier executions, by name. */
+  readonly #attempts = new Map<string, Attempt[]>();
+  /** The names that this execution has not reached. It is cleared once something new happens, which ends the replay. */
+  readonly #unreached: Set<string>;
   /** The outcome of each wait that was open when this execution began. */
   readonly #reopened = new Map<string, Promise<Done>>();
   readonly #steps = new Set<Promise<Outcome>>();
@@ -58,7 +60,11 @@ export class Execution {
     this.#journal = journal;
     this.#supervisor = supervisor;
     this.#size = journal.history.length;
-    this.#history = new History(journal.history);
+    for (const attempt of journal.history) {
+      if (!this.#attempts.has(attempt.name)) this.#attempts.set(attempt.name, []);
+      this.#attempts.get(attempt.name)!.push(attempt);
+    }
+    this.#unreached = new Set(this.#attempts.keys());
     this.#reopen();
   }
 
@@ -69,12 +75,13 @@ export class Execution {
 
   /** Whether the code is at a point that an earlier execution has passed, so that its reports are repeats. */
   get isReplaying(): boolean {
-    return this.#history.isAhead;
+    return this.#unreached.size > 0;
   }
 
   /** The questions that earlier executions have asked, by key. */
   get asked(): Map<string, InputNeed> {
-    return this.#history.questions;
+    const notes = this.#journal.history.map(noteOf).filter((note) => note.kind === "question");
+    return new Map(notes.map(({ name, need }) => [name, need]));
   }
 
   /** The output buffer of the step that is running, if there is one. */
@@ -98,20 +105,20 @@ export class Execution {
 
   /** Resolves once the replay has reached the point just before the question `key` was answered. */
   justBefore(key: string): Promise<void> {
-    const done = this.#history.done(engineName({ kind: "question", name: key }));
+    const done = this.#done(engineName({ kind: "question", name: key }));
     return this.#turn(done && done.order - 0.5);
   }
 
   async #step({ retries, ...note }: StepNote, work: (context: StepContext) => unknown): Promise<Outcome> {
     const { name } = note;
     const key = this.#enter(note);
-    const history = this.#history.attemptsAt(key);
-    const stored = this.#history.done(key);
+    const history = this.#attempts.get(key) ?? [];
+    const stored = this.#done(key);
     if (stored) return JSON.parse((await this.#deliver(key, stored))!) as Outcome;
 
     const attempt = async (): Promise<string> => {
       if (this.suspension.isOver) return never();
-      this.#history.endReplay();
+      this.#unreached.clear();
       const rendered: ContentBlock[] = [];
       // The key is a digest, because it is sent to other services, and a task's id can give access to the task.
       const context = {
@@ -162,7 +169,7 @@ export class Execution {
     { timeout, known }: { timeout: number; known?: (() => Promise<unknown>) | undefined },
   ): Promise<{ answer: unknown; asked: InputNeed } | undefined> {
     const note = { kind: "question", name, need } as const;
-    const history = this.#history.attemptsAt(engineName(note)).at(-1);
+    const history = this.#attempts.get(engineName(note))?.at(-1);
     const json = await this.#wait(note, timeout, known);
     if (json === WITHDRAWN) return undefined;
     const asked = history ? (noteOf(history) as typeof note).need : need;
@@ -177,7 +184,8 @@ export class Execution {
   /** Resumes every open wait, even one that new code no longer has. A due wait that stayed open would wake its run for ever. */
   #reopen(): void {
     let before: Promise<unknown> = Promise.resolve();
-    for (const attempt of this.#history.openWaits) {
+    const open = this.#journal.history.filter(({ isWait, state }) => isWait && state === "running");
+    for (const attempt of open.toSorted((a, b) => a.until! - b.until!)) {
       const { name, note, until } = attempt;
       // Waits that have timed out end in the order of their time-outs.
       const ended = before.then(() => this.#journal.wait(name, note, 0));
@@ -190,7 +198,7 @@ export class Execution {
 
   async #wait(note: Note, milliseconds: number, known?: () => Promise<unknown>): Promise<string | undefined> {
     const key = this.#enter(note);
-    const stored = this.#history.done(key);
+    const stored = this.#done(key);
     if (stored) return this.#deliver(key, stored);
 
     const begin = async (): Promise<Done> => {
@@ -202,8 +210,12 @@ export class Execution {
     this.#unasked.delete(key);
     this.suspension.beginWait(key);
     const value = await this.#deliver(key, await this.#record(key, () => this.#reopened.get(key) ?? begin()));
-    this.#history.endReplay();
+    this.#unreached.clear();
     return value;
+  }
+
+  #done(key: string): Done | undefined {
+    return this.#attempts.get(key)?.find(({ state }) => state === "done") as Done | undefined;
   }
 
   #turn(order?: number): Promise<void> {
@@ -250,7 +262,7 @@ export class Execution {
 
   async #deliver(key: string, { order, value }: Done): Promise<string | undefined> {
     await this.#turn(order);
-    this.#history.reach(key);
+    this.#unreached.delete(key);
     return this.suspension.isOver ? never() : value;
   }
 

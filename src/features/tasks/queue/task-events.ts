@@ -79,48 +79,45 @@ export class TaskEvents {
 const THROTTLE_MS = 100;
 const MAX_MESSAGE_LENGTH = 1000;
 
-/** Reports one execution's progress. Watchers in this process get each update, while writes to the store are throttled. */
-export class ProgressWriter {
-  readonly #id: string;
-  readonly #table: TaskTable;
-  readonly #taskEvents: TaskEvents;
-  #latest: TimedProgress = {};
-  #timer: NodeJS.Timeout | undefined;
-  #written: Promise<void> = Promise.resolve();
-  #isClosed = false;
-
-  constructor(id: string, table: TaskTable, taskEvents: TaskEvents) {
-    this.#id = id;
-    this.#table = table;
-    this.#taskEvents = taskEvents;
-  }
-
+export interface ProgressWriter {
   /** Reports an update. A replayed one is not sent, but is kept so that a later update without a percentage has the last one. */
-  report(update: Progress, isReplay: boolean): void {
-    if (this.#isClosed) return;
-    const at = Math.max(Date.now(), (this.#latest.at ?? 0) + 0.01);
+  report(update: Progress, isReplay: boolean): void;
+  /** Stops reporting. With `keep`, the latest update is stored first. */
+  close(keep: boolean): Promise<void>;
+}
+
+/** Reports one execution's progress. Watchers in this process get each update, while writes to the store are throttled. */
+export function progressWriter(id: string, table: TaskTable, taskEvents: TaskEvents): ProgressWriter {
+  let latest: TimedProgress = {};
+  let timer: NodeJS.Timeout | undefined;
+  let written = Promise.resolve();
+  let isClosed = false;
+  return { report, close };
+
+  function report(update: Progress, isReplay: boolean): void {
+    if (isClosed) return;
+    const at = Math.max(Date.now(), (latest.at ?? 0) + 0.01);
     const message = update.message && headOf(update.message, MAX_MESSAGE_LENGTH);
-    this.#latest = { percent: update.percent ?? this.#latest.percent, message: message ?? this.#latest.message, at };
+    latest = { percent: update.percent ?? latest.percent, message: message ?? latest.message, at };
     if (isReplay) return;
-    this.#taskEvents.emit(this.#id, { progress: { ...update, at } });
-    this.#timer ??= setTimeout(() => this.#write(), THROTTLE_MS);
+    taskEvents.emit(id, { progress: { ...update, at } });
+    timer ??= setTimeout(() => write(), THROTTLE_MS);
   }
 
-  /** Stops reporting. With `keep`, the latest update is stored first. */
-  close(keep: boolean): Promise<void> {
-    this.#isClosed = true;
-    clearTimeout(this.#timer);
-    if (this.#timer && keep) this.#write();
-    this.#timer = undefined;
-    return this.#written;
+  function close(keep: boolean): Promise<void> {
+    isClosed = true;
+    clearTimeout(timer);
+    if (timer && keep) write();
+    timer = undefined;
+    return written;
   }
 
   /** Progress that cannot be stored is no reason to stop the work. */
-  #write(): void {
-    this.#timer = undefined;
-    this.#written = this.#written
-      .then(() => this.#table.set(this.#id, "progress", JSON.stringify(this.#latest)))
-      .then(() => this.#taskEvents.changed(this.#id))
+  function write(): void {
+    timer = undefined;
+    written = written
+      .then(() => table.set(id, "progress", JSON.stringify(latest)))
+      .then(() => taskEvents.changed(id))
       .catch(() => {});
   }
 }

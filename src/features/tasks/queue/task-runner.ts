@@ -9,7 +9,7 @@ import { inUnits } from "../../../core/units.ts";
 import { Execution } from "./execution.ts";
 import { Health } from "./health.ts";
 import type { Claim, Journal } from "./journal.ts";
-import { ProgressWriter, type TaskEvent, type TaskEvents } from "./task-events.ts";
+import { progressWriter, type ProgressWriter, type TaskEvent, type TaskEvents } from "./task-events.ts";
 import type { TaskTable } from "./task-table.ts";
 import { shortId, type TaskResult } from "./task.ts";
 
@@ -70,7 +70,7 @@ export class TaskRunner {
     this.#context = context;
     this.#input = JSON.parse(claim.input) as { share?: string };
     this.share = this.#input.share;
-    this.#progress = new ProgressWriter(claim.id, context.table, context.taskEvents);
+    this.#progress = progressWriter(claim.id, context.table, context.taskEvents);
   }
 
   /** Runs the task. The promise never rejects. */
