@@ -5,9 +5,9 @@ export const MAX_DELAY_MS: number = 2 ** 31 - 1;
 
 export type Timer = ReturnType<typeof setTimeout>;
 
-/** Caps a limit, which may be `Infinity`, so that it can be a timer's delay. */
+/** Clamps a time, which may be `Infinity` or already past, so that it can be a timer's delay. */
 export function asDelay(milliseconds: number): number {
-  return Math.min(milliseconds, MAX_DELAY_MS);
+  return Math.max(0, Math.min(milliseconds, MAX_DELAY_MS));
 }
 
 /** Keeps a timer from holding the process open, on platforms where timers do that. */

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { withTimeout, until } from "../../src/core/async.ts";
+import { asDelay, withTimeout, until } from "../../src/core/async.ts";
 
 beforeEach(() => void vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] }));
 afterEach(() => void vi.useRealTimers());
@@ -35,4 +35,8 @@ test("a wait for a condition ends when it holds, or at the deadline", async () =
   isDone = true;
   await vi.advanceTimersByTimeAsync(60);
   expect(ended).toEqual(["held", "deadline"]);
+});
+
+test("a deadline that has passed gives a delay of 0, since Node warns of a negative one", () => {
+  expect(asDelay(-5)).toBe(0);
 });

@@ -35,6 +35,42 @@ describe("ctx.call", () => {
     expect((await client.call("unknown")).text).toMatch(/^Unknown tool "sub"\./);
   });
 
+  test("withdraws an inner call's question when the outer call ends", async () => {
+    let onAsked;
+    const asked = new Promise((resolve) => (onAsked = resolve));
+    const ask = tool({ execute: (_, { input }) => input("name", "Who?", { name: z.string() }) });
+    let inner;
+    const outer = tool({
+      async execute(_, { call }) {
+        inner = call("ask");
+        await asked;
+      },
+    });
+    const client = await clientOf({ tools: { ask, outer } });
+    await client.call("outer", {}, { answers: { "ask.name": () => new Promise(() => onAsked()) } });
+    await expect(inner).rejects.toThrow("The call ended before its question was answered.");
+  });
+
+  test("leaves no unhandled rejection when a call that has two inner calls is cancelled", async () => {
+    const controller = new AbortController();
+    const slow = tool({ execute: (_, { sleep }) => sleep("wait", "1h") });
+    const outer = tool({
+      async execute(_, { call }) {
+        const calls = [call("slow"), call("slow")];
+        controller.abort();
+        for (const inner of calls) await inner;
+      },
+    });
+    const unhandled = [];
+    const note = (reason) => unhandled.push(reason);
+    process.on("unhandledRejection", note);
+    onTestFinished(() => void process.off("unhandledRejection", note));
+    const client = await clientOf({ tools: { slow, outer } });
+    expect((await client.call("outer", {}, { signal: controller.signal })).text).toMatch(/was cancelled/);
+    await new Promise(setImmediate);
+    expect(unhandled).toEqual([]);
+  });
+
   test("reaches only what the caller may use", async () => {
     const secret = tool({ allow: (user) => user.id === "ada", execute: (_, { user }) => `for ${user.id}` });
     const client = await clientOf({ tools: { secret, outer: calling("secret") } });

@@ -1,6 +1,5 @@
 import { Cancellation } from "../../core/cancellation.ts";
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
-import type { Context } from "../../core/context.ts";
 import { digest } from "../../core/crypto.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import { DEFAULT_RETRIES } from "../../core/task.ts";
@@ -8,7 +7,7 @@ import { begin, isObserved, type Operation } from "../../core/telemetry.ts";
 import type { Tool } from "../../core/tool.ts";
 import { beginAudit, classifyFailure } from "../../runtime/call/audit.ts";
 import { createLog, execute, toolMembers, type ContextBackend } from "../../runtime/call/context.ts";
-import { callInner, toInnerArguments, toInnerResult } from "../../runtime/call/inner-call.ts";
+import { callInner, contextCall } from "../../runtime/call/inner-call.ts";
 import type { CallRequest } from "../../runtime/call/request.ts";
 import { Run } from "../../runtime/call/run.ts";
 import { failedResult, toResult, withoutTextLimits } from "../../runtime/call/tool-result.ts";
@@ -126,19 +125,18 @@ function durableMembers(run: Run<ToolEntry>, catalog: Catalog, job: Job, { args,
 
   const callCounts = new Map<string, number>();
   /** An inner call is a step of its own, unless it is inside one. So a replay does not make it again. */
-  const callTool: Context["call"] = async (name, given) => {
-    const sent = toInnerArguments(name, given);
+  const callTool = contextCall(async (name, sent) => {
     const attempt = async (): Promise<ToolResult> => {
       checkCallableFromTask(catalog, name, call);
       return callInner(run, name, sent);
     };
-    if (execution.renderedInStep) return toInnerResult(await attempt());
+    if (execution.renderedInStep) return attempt();
     // The step's name includes the arguments, since parallel branches reach their calls in another order on a replay.
     const key = `call ${name} ${digest(sent).slice(0, 12)}`;
     const count = (callCounts.get(key) ?? 0) + 1;
     callCounts.set(key, count);
-    return toInnerResult((await step(count === 1 ? key : `${key} #${count}`, attempt, { retries: 0 })) as ToolResult);
-  };
+    return (await step(count === 1 ? key : `${key} #${count}`, attempt, { retries: 0 })) as ToolResult;
+  });
 
   const backend: ContextBackend = {
     extra,

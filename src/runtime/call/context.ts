@@ -20,7 +20,7 @@ import { observed } from "../../core/telemetry.ts";
 import { headOf } from "../../core/text.ts";
 import { toMilliseconds } from "../../core/units.ts";
 import { stepOperation } from "../telemetry.ts";
-import { callInner, toInnerArguments, toInnerResult } from "./inner-call.ts";
+import { callInner, contextCall } from "./inner-call.ts";
 import { elicit, requestRoots, requestSample, withContext } from "./input-requests.ts";
 import type { Run } from "./run.ts";
 
@@ -102,7 +102,7 @@ export async function createContext<Members extends object>(run: Run, members: M
     input: (key, message, form, options) => markHandled(elicit(run, key, message, form, options)) as Promise<never>,
     sample: (sampleRequest) => markHandled(requestSample(run, `sample-${++asked}`, sampleRequest)),
     roots: () => markHandled(requestRoots(run, `roots-${++asked}`)),
-    call: async (name, args) => toInnerResult(await callInner(run, name, toInnerArguments(name, args))),
+    call: contextCall((name, args) => callInner(run, name, args)),
   };
   context[callerId] = callerKey(request.principal);
   context[callerShare] = deps.shareOf(request.principal);

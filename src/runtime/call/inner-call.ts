@@ -1,5 +1,6 @@
+import { markHandled } from "../../core/async.ts";
 import type { ToolResult } from "../../core/content.ts";
-import type { InnerResult } from "../../core/context.ts";
+import type { Context, InnerResult } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
 import { isRecord, omitUndefined, toJsonData } from "../../core/json.ts";
 import { mapNumerals, toNative, toNumeral } from "../../core/numerals.ts";
@@ -12,17 +13,9 @@ const MAX_DEPTH = 8;
 /** For each run, how often it has called each tool. */
 const callCounts = new WeakMap<Run, Map<string, number>>();
 
-/** Checks the arguments of `ctx.call`, and returns the tool's arguments as a client would have sent them. */
-export function toInnerArguments(name: unknown, args: unknown = {}): Record<string, unknown> {
-  if (typeof name !== "string" || !isRecord(args)) {
-    throw new TypeError("ctx.call() takes a tool's name and an object of arguments.");
-  }
-  return toJsonData(args, "ctx.call() was given", (digits) => toNumeral(digits));
-}
-
 /** Calls a tool on behalf of a running call, through the whole path. Throws a `ToolError` if that fails. */
 export async function callInner(run: Run, name: string, args: Record<string, unknown>): Promise<ToolResult> {
-  if (run.hasEnded) throw new ToolError("The call has already ended.", { reason: "cancelled" });
+  run.throwIfEnded();
   const request = innerRequest(run, name);
   if (request.depth! > MAX_DEPTH) {
     throw new ToolError(`${name} was not called, because calls of ctx.call() may nest only ${MAX_DEPTH} deep.`);
@@ -34,8 +27,23 @@ export async function callInner(run: Run, name: string, args: Record<string, unk
   throw new ToolError(textOf(result), { cause: error, reason });
 }
 
+/** Builds `ctx.call` on a function that makes the call. */
+export function contextCall(
+  call: (name: string, args: Record<string, unknown>) => Promise<ToolResult>,
+): Context["call"] {
+  const start: Context["call"] = async (name, args = {}) => {
+    if (typeof name !== "string" || !isRecord(args)) {
+      throw new TypeError("ctx.call() takes a tool's name and an object of arguments.");
+    }
+    // The tool gets its arguments as a client would have sent them.
+    return toInnerResult(await call(name, toJsonData(args, "ctx.call() was given", toNumeral)));
+  };
+  // A cancellation rejects all the inner calls at once, and the tool may be awaiting only the first.
+  return (name, args) => markHandled(start(name, args));
+}
+
 /** Adds `text` to a result. It is not enumerable, so a tool that returns the result returns only MCP's fields. */
-export function toInnerResult(result: ToolResult): InnerResult {
+function toInnerResult(result: ToolResult): InnerResult {
   const native = mapNumerals({ ...result }, toNative) as ToolResult;
   return Object.defineProperty(native, "text", { value: textOf(result) }) as InnerResult;
 }
@@ -63,13 +71,15 @@ function innerRequest(run: Run, name: string): CallRequest {
     log: (entry) => {
       if (!run.hasEnded) outer.log(entry);
     },
-    async ask(input, withdrawn) {
-      if (run.hasEnded) throw new ToolError("The call has already ended.", { reason: "cancelled" });
+    ask(input, withdrawn) {
+      // The request counts as the outer call's own too, so that it is withdrawn when either call ends.
+      const controller = new AbortController();
+      withdrawn.addEventListener("abort", () => controller.abort(withdrawn.reason));
       const key = prefix + input.key;
       // The outer tool's code has run, so no other process may start the call again to deliver this consent.
-      return outer.ask(
+      return run.ask(
         input.kind === "consent" ? { ...input, key, isBeforeExecute: false } : { ...input, key },
-        withdrawn,
+        controller,
       );
     },
     redeem: (key) => outer.redeem?.(prefix + key),

@@ -2,7 +2,7 @@ import { showArguments } from "../../access/consent-form.ts";
 import { asDelay } from "../../core/async.ts";
 import { toBlocks, type ContentBlock } from "../../core/content.ts";
 import type { Client, Root, Sample, SampleRequest } from "../../core/context.ts";
-import { messageOf, ToolError } from "../../core/errors.ts";
+import { ToolError } from "../../core/errors.ts";
 import type { Schema } from "../../core/infer.ts";
 import { getOwn, isRecord, preview } from "../../core/json.ts";
 import { checkQuestionOptions, type QuestionOptions } from "../../core/task.ts";
@@ -160,7 +160,7 @@ function malformed(what: string, answer: unknown): ToolError {
 /** Sends one input request to the caller, within the limits on how many may be open and for how long. */
 export async function requestInput(run: Run, input: InputRequest): Promise<unknown> {
   const { openInputs, limits } = run.deps;
-  if (run.hasEnded) throw new ToolError("The call has already ended.", { reason: "cancelled" });
+  run.throwIfEnded();
   const share = run.deps.shareOf(run.request.principal);
   if (!openInputs.hasRoom(share)) {
     const own = share === undefined ? 0 : openInputs.countOf(share);
@@ -170,24 +170,16 @@ export async function requestInput(run: Run, input: InputRequest): Promise<unkno
     throw new ToolError(message, { reason: "busy" });
   }
 
-  return run.whileAsking(input.key, async (controller) => {
-    const { signal } = controller;
-    const expiry = setTimeout(() => {
-      const message = `The question expired: it got no answer within ${limits.questionTtl / 1000} s.`;
-      controller.abort(new ToolError(message, { reason: "expired" }));
-    }, asDelay(limits.questionTtl));
-    openInputs.add(share);
-    try {
-      return await new Promise((resolve, reject) => {
-        signal.addEventListener("abort", () => reject(signal.reason));
-        run.request.ask(input, signal).then(resolve, reject);
-      });
-    } catch (error) {
-      if (error instanceof ToolError) throw error;
-      throw new ToolError(`The client could not answer: ${messageOf(error)}`, { reason: "unsupported", cause: error });
-    } finally {
-      clearTimeout(expiry);
-      openInputs.remove(share);
-    }
+  if (run.isAsking(input.key))
+    throw new TypeError(`Two open questions have the key "${input.key}". Give each its own.`);
+  const controller = new AbortController();
+  const expiry = setTimeout(() => {
+    const message = `The question expired: it got no answer within ${limits.questionTtl / 1000} s.`;
+    controller.abort(new ToolError(message, { reason: "expired" }));
+  }, asDelay(limits.questionTtl));
+  openInputs.add(share);
+  return run.ask(input, controller).finally(() => {
+    clearTimeout(expiry);
+    openInputs.remove(share);
   });
 }

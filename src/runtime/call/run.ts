@@ -1,10 +1,10 @@
 import { MAX_DELAY_MS, type Timer } from "../../core/async.ts";
 import { Cancellation, describeCancelReason, type CancelReason } from "../../core/cancellation.ts";
-import { ToolError } from "../../core/errors.ts";
+import { messageOf, ToolError } from "../../core/errors.ts";
 import type { Entry } from "../catalog/entries.ts";
 import type { RuntimeDeps } from "../deps.ts";
 import { CallStopped, maskError, RequestError } from "../errors.ts";
-import type { CallRequest } from "./request.ts";
+import type { CallRequest, InputRequest } from "./request.ts";
 
 /** One execution of a tool, prompt or resource. It owns the call's time-out, its signal and its open input requests. */
 export class Run<Kind extends Entry = Entry> {
@@ -23,7 +23,7 @@ export class Run<Kind extends Entry = Entry> {
   #timer: Timer | undefined;
   #progressAt = this.startedAt;
   #pauses = 0;
-  #openInputs: Map<string, AbortController> | undefined;
+  #openInputs: Map<AbortController, string> | undefined;
   #innerCalls: Cancellation | undefined;
 
   constructor(deps: RuntimeDeps, request: CallRequest, entry: Kind) {
@@ -84,6 +84,10 @@ export class Run<Kind extends Entry = Entry> {
     if (this.#abortReason) throw this.#abortReason;
   }
 
+  throwIfEnded(): void {
+    if (this.#hasEnded) throw new ToolError("The call has already ended.", { reason: "cancelled" });
+  }
+
   /** Restarts the time-out. */
   noteProgress(): void {
     this.#progressAt = performance.now();
@@ -102,14 +106,23 @@ export class Run<Kind extends Entry = Entry> {
     }
   }
 
-  /** Waits for the answer to an input request. The controller that `ask` gets is aborted if the call ends first. */
-  async whileAsking<Answer>(key: string, ask: (controller: AbortController) => Promise<Answer>): Promise<Answer> {
+  isAsking(key: string): boolean {
+    return [...(this.#openInputs?.values() ?? [])].includes(key);
+  }
+
+  /** Sends an input request, and waits for the answer. It is withdrawn if `controller` is aborted or the call ends. */
+  async ask(input: InputRequest, controller: AbortController): Promise<unknown> {
+    const { signal } = controller;
+    this.throwIfEnded();
     this.#openInputs ??= new Map();
     const open = this.#openInputs;
-    if (open.has(key)) throw new TypeError(`Two open questions have the key "${key}". Give each its own.`);
-    const controller = new AbortController();
-    open.set(key, controller);
-    return this.withoutTimeout(() => ask(controller)).finally(() => open.delete(key));
+    open.set(controller, input.key);
+    const answer = new Promise((resolve, reject) => {
+      signal.addEventListener("abort", () => reject(signal.reason));
+      const refuse = (error: unknown): void => reject(error instanceof ToolError ? error : couldNotAnswer(error));
+      this.request.ask(input, signal).then(resolve, refuse);
+    });
+    return this.withoutTimeout(() => answer).finally(() => open.delete(controller));
   }
 
   get #timeout(): number {
@@ -147,7 +160,7 @@ export class Run<Kind extends Entry = Entry> {
     this.#hasEnded = true;
     clearTimeout(this.#timer);
     this.#stopListening?.();
-    for (const controller of this.#openInputs?.values() ?? []) {
+    for (const controller of this.#openInputs?.keys() ?? []) {
       controller.abort(new ToolError("The call ended before its question was answered.", { reason: "cancelled" }));
     }
   }
@@ -158,6 +171,10 @@ export class Run<Kind extends Entry = Entry> {
     if (isExpected || (error instanceof Error && error.name === "AbortError")) return;
     this.deps.log("error", `${this.entry.subject} failed after it had been stopped`, error);
   }
+}
+
+function couldNotAnswer(cause: unknown): ToolError {
+  return new ToolError(`The client could not answer: ${messageOf(cause)}`, { reason: "unsupported", cause });
 }
 
 /** Performs a run that has no failed form of its result, such as a prompt's. A failure becomes a `RequestError`. */
