@@ -96,5 +96,5 @@ export interface StoreDriver {
   exists(): boolean;
   connect(): Promise<Database>;
   /** Says why the database will not outlive the process, if connecting had to fall back to memory. */
-  readonly notDurableReason?: string | undefined;
+  notDurableReason?: string | undefined;
 }

@@ -42,18 +42,10 @@ export class Events {
 
   /** Opens the store. Listeners receive every message that is published after this has resolved. */
   start(): Promise<void> {
-    this.#started ??= (async () => {
-      try {
-        const connection = await this.#open();
-        const { database } = connection;
-        const [row] = await database.query<{ id: unknown }>("SELECT MAX(id) AS id FROM toolwright_events");
-        this.#lastId = Number(row?.id ?? 0);
-        await database.watchEvents(() => void this.#read(connection));
-      } catch (error) {
-        this.#started = undefined;
-        throw error;
-      }
-    })();
+    this.#started ??= this.#watch().catch((error: unknown) => {
+      this.#started = undefined;
+      throw error;
+    });
     return this.#started;
   }
 
@@ -80,6 +72,13 @@ export class Events {
   async close(): Promise<void> {
     this.#state = "closed";
     await this.#outbox;
+  }
+
+  async #watch(): Promise<void> {
+    const connection = await this.#open();
+    const [row] = await connection.database.query<{ id: unknown }>("SELECT MAX(id) AS id FROM toolwright_events");
+    this.#lastId = Number(row?.id ?? 0);
+    await connection.database.watchEvents(() => void this.#read(connection));
   }
 
   async #append(body: string, expiresAt: number): Promise<void> {

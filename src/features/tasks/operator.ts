@@ -79,7 +79,7 @@ export class Operator {
     const task = await this.#admin.tasks.get(id);
     const question = task?.questions.find((open) => open.key === key);
     if (!task || !question) return false;
-    return answer(this.#admin, task, question, response, operatorFor(task));
+    return answer(this.#admin, task, [[question, response]], operatorFor(task));
   }
 
   async cancelTask(task: Task): Promise<void> {

@@ -35,10 +35,6 @@ function describeQuestion(question: PendingInput, { id }: Task): string {
   return question.kind === "sample" ? "Waiting for the client's model." : "Waiting for the client's folders.";
 }
 
-export function approvalCommand(store: Store, { id }: Task, reader: Pick<Principal, "remote">): string {
-  return approveCommand(id, store.location, reader);
-}
-
 /** Returns an ended task's result. Its text is stored whole and truncated here, so that this reader can fetch the rest. */
 export function resultOf({ overflow, limits }: RuntimeDeps, task: Task, reader: Principal): ToolResult {
   const text = failureOf(task, reader) ?? "The task was cancelled.";
@@ -69,7 +65,7 @@ export function handOff(store: Store, task: Task, reader: Principal, needsData: 
     } else if (question.kind === "consent") {
       lines.push(
         `It needs the user's consent: ${question.question}`,
-        `You cannot give it. Ask the user to run this themselves:\n${approvalCommand(store, task, reader)}`,
+        `You cannot give it. Ask the user to run this themselves:\n${approveCommand(id, store.location, reader)}`,
       );
     }
   }

@@ -38,9 +38,9 @@ export async function restoreCall(
     ...(await restoreUser(deps, catalog, entry, call)),
     ...(await restoreArguments(deps.validator, entry.arguments, call)),
   });
-  const restored = await withTimeout(timeout, restore());
-  if (restored) return restored;
-  throw new Error(`The app's services, its loadUser or the check of the arguments took over ${inUnits(timeout)}.`);
+  return withTimeout(timeout, restore(), () => {
+    throw new Error(`The app's services, its loadUser or the check of the arguments took over ${inUnits(timeout)}.`);
+  });
 }
 
 async function restoreUser(

@@ -15,7 +15,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { hasEnded, shortId, type Task } from "./queue/task.ts";
 import { handOff, resultOf } from "./report.ts";
 import { storeCall, type NewTaskOptions } from "./stored-call.ts";
-import { answerAll, cancelTask, relayAnswer, type TaskAdmin } from "./task-admin.ts";
+import { answer, type TaskAdmin } from "./task-admin.ts";
 import { fitsForm, waitForTask, type WaitOptions, type WaitResult } from "./task-waiter.ts";
 
 /** A call waits at least this long for its task, even if questions before the task have used up its time. */
@@ -31,14 +31,14 @@ export interface TaskOutcome extends ToolOutcome {
 
 /** What callers can do with tasks. Each method that refuses throws a `ToolError`. */
 export class TaskService {
+  readonly admin: TaskAdmin;
   readonly #runtime: Runtime;
-  readonly #admin: TaskAdmin;
   /** The options are keyed by a request's cancellation token, which stays the same when an observer wraps the request. */
   readonly #options = new WeakMap<Cancellation, TaskCallOptions>();
 
   constructor(runtime: Runtime, admin: TaskAdmin) {
     this.#runtime = runtime;
-    this.#admin = admin;
+    this.admin = admin;
   }
 
   /** Calls a tool. `options` count only if the call starts a task, or waits for one. */
@@ -55,7 +55,7 @@ export class TaskService {
   /** Stores an accepted call as a task. The call then waits for the task. */
   async start(call: AcceptedCall): Promise<Handover> {
     const { run, listing } = call;
-    const task = await storeCall(this.#admin.tasks, call, this.#options.get(run.request.cancellation) ?? {});
+    const task = await storeCall(this.admin.tasks, call, this.#options.get(run.request.cancellation) ?? {});
     return new Handover({
       audit: { outcome: "started", task: shortId(task.id) },
       finish: () => this.#finishCall(run, task, listing, { cancelsTask: true }),
@@ -82,18 +82,18 @@ export class TaskService {
     const { task } = waited;
     const result = hasEnded(task)
       ? this.result(task, request.principal, limits)
-      : handOff(this.#admin.store, task, request.principal, needsData);
+      : handOff(this.admin.store, task, request.principal, needsData);
     return { ...waited, result };
   }
 
   /** Waits until the task ends, needs an answer that the caller cannot give, or the time is up. */
   wait(task: Task, request: CallRequest, options: WaitOptions): Promise<WaitResult> {
-    return this.#runtime.track(waitForTask(this.#admin, task, request, options), request.cancellation);
+    return this.#runtime.track(waitForTask(this.admin, task, request, options), request.cancellation);
   }
 
   /** Returns a task that the caller may see. A user's task is visible to that user alone, and any other to whoever has its id. */
   async get(id: string, principal: Principal): Promise<Task> {
-    const task = await this.#admin.tasks.get(id);
+    const task = await this.admin.tasks.get(id);
     if (task && (!isUserKey(task.owner) || task.owner === personOf(principal))) return task;
     throw new ToolError(`There is no task ${preview(id)}. It may have expired.`);
   }
@@ -103,38 +103,28 @@ export class TaskService {
     const owner = ownerOf(principal);
     const tasks: Task[] = [];
     if (owner === ANONYMOUS) return tasks;
-    for await (const task of this.#admin.tasks.list(owner, after)) {
+    for await (const task of this.admin.tasks.list(owner, after)) {
       tasks.push(task);
       if (tasks.length >= count) break;
     }
     return tasks;
   }
 
-  /** Returns false if the task had ended already. */
-  cancel(task: Task, requester: Requester): Promise<boolean> {
-    return cancelTask(this.#admin, task, requester);
-  }
-
   /** Delivers the client's own answers, by key. If one is wrong, all are refused. One for no open question is ignored. */
-  answer(task: Task, responses: Readonly<Record<string, unknown>>, requester: Requester): Promise<void> {
+  answer(task: Task, responses: Readonly<Record<string, unknown>>, requester: Requester): Promise<boolean> {
     const answered = task.questions.filter((open) => fitsForm(open) && Object.hasOwn(responses, open.key));
     const pairs = answered.map((open) => [open, responses[open.key]] as const);
-    return answerAll(this.#admin, task, pairs, requester);
-  }
-
-  /** Delivers an answer that a model may have relayed, and that therefore cannot give consent. */
-  relay(task: Task, key: string | undefined, response: unknown, requester: Requester): Promise<void> {
-    return relayAnswer(this.#admin, task, key, response, requester);
+    return answer(this.admin, task, pairs, requester);
   }
 
   /** Returns the result of a task that has ended, with its text capped for this reader. */
-  result(task: Task, reader: Principal, limits: ResolvedLimits = this.#admin.limits): ToolResult {
+  result(task: Task, reader: Principal, limits: ResolvedLimits = this.admin.limits): ToolResult {
     return resultOf({ ...this.#runtime.deps, limits }, task, reader);
   }
 
   /** Tells `listener` of the task now and after each change, until it has ended or the returned function is called. */
   observe({ id }: Task, listener: (task: Task) => void): () => void {
-    const { tasks } = this.#admin;
+    const { tasks } = this.admin;
     let isOver = false;
     const read = coalesce(async () => {
       const task = await tasks.get(id, { evenIfExpired: true });

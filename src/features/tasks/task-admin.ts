@@ -1,5 +1,6 @@
 import type { Actor, Requester } from "../../access/audit.ts";
 import { readConsent } from "../../access/consent-form.ts";
+import { approveCommand } from "../../access/consent.ts";
 import { rememberConsent } from "../../access/remembered-consent.ts";
 import { ToolError } from "../../core/errors.ts";
 import { getOwn, isRecord, preview } from "../../core/json.ts";
@@ -11,7 +12,6 @@ import { ownFields } from "../../schema/form.ts";
 import { withoutRound } from "./questions.ts";
 import type { TaskQueue } from "./queue/task-queue.ts";
 import { shortId, type PendingInput, type Task } from "./queue/task.ts";
-import { approvalCommand } from "./report.ts";
 
 /** What is needed to answer or cancel a task. A command can build this without loading any tools. */
 export interface TaskAdmin extends Pick<RuntimeDeps, "store" | "validator" | "limits" | "audit"> {
@@ -51,26 +51,17 @@ function checkAnswer({ validator }: TaskAdmin, question: PendingInput, response:
   return { action, content };
 }
 
-/** Gives a task the answer to one of its questions. Returns false if another answer came first. */
+/** Gives a task the answers to its questions, or none if one is wrong. Returns false if another answer came first. */
 export async function answer(
-  admin: TaskAdmin,
-  task: Task,
-  question: PendingInput,
-  response: unknown,
-  actor: Actor,
-): Promise<boolean> {
-  return deliver(admin, task, question, checkAnswer(admin, question, response), actor);
-}
-
-/** Gives a task several answers, or none if one of them is wrong. */
-export async function answerAll(
   admin: TaskAdmin,
   task: Task,
   responses: readonly (readonly [PendingInput, unknown])[],
   actor: Actor,
-): Promise<void> {
+): Promise<boolean> {
   const checked = responses.map(([question, response]) => [question, checkAnswer(admin, question, response)] as const);
-  for (const [question, content] of checked) await deliver(admin, task, question, content, actor);
+  const delivered: boolean[] = [];
+  for (const [question, content] of checked) delivered.push(await deliver(admin, task, question, content, actor));
+  return !delivered.includes(false);
 }
 
 async function deliver(
@@ -134,7 +125,7 @@ export async function relayAnswer(
   const forms = task.questions.filter(({ kind }) => kind === "input");
   const question = pickQuestion(task, key, forms.length > 0 ? forms : task.questions.slice(0, 1));
   if (question.kind === "consent") {
-    const command = approvalCommand(admin.store, task, actor.principal);
+    const command = approveCommand(task.id, admin.store.location, actor.principal);
     throw new ToolError(
       `The task waits for consent, which only the user can give. Ask them to run this themselves:\n${command}`,
     );
@@ -147,6 +138,6 @@ export async function relayAnswer(
     const names = unknown.slice(0, 20).map((name) => preview(name));
     throw new WrongAnswer(question.key, `The form has no field ${names.join(", ")}.`);
   }
-  if (!(await answer(admin, task, question, response, actor)))
+  if (!(await answer(admin, task, [[question, response]], actor)))
     throw new ToolError("That question has been answered already.");
 }

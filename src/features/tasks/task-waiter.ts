@@ -132,7 +132,7 @@ export function waitForTask(
             ? YES
             : await request.ask(toInputRequest(open, problem), asking.signal);
         if (isDismissal(response) && !options.waitsForOtherAnswers) throw new Error("The form was dismissed.");
-        if (!asking.signal.aborted) await answer(admin, task, open, response, request);
+        if (!asking.signal.aborted) await answer(admin, task, [[open, response]], request);
         // The question stays in `openAsks`, since a read that began before the answer may still find it open.
         return;
       } catch (error) {

@@ -7,6 +7,7 @@ import type { Run } from "../../runtime/call/run.ts";
 import type { ToolEntry } from "../../runtime/catalog/entries.ts";
 import { statusMessage } from "./report.ts";
 import type { TaskService } from "./service.ts";
+import { cancelTask, relayAnswer } from "./task-admin.ts";
 
 const MAX_LISTED_TASKS = 20;
 
@@ -54,7 +55,7 @@ export function taskTools(tasks: TaskService): Item[] {
         const run = runOf(ctx) as Run<ToolEntry>;
         const { principal } = run.request;
         const response = decline ? { action: "decline" } : { action: "accept", content: input };
-        await tasks.relay(await tasks.get(id, principal), key, response, run.request);
+        await relayAnswer(tasks.admin, await tasks.get(id, principal), key, response, run.request);
         return tasks.waitInCall(run, await tasks.get(id, principal));
       },
     }),
@@ -67,7 +68,7 @@ export function taskTools(tasks: TaskService): Item[] {
       async execute({ taskId: id }, ctx) {
         const run = runOf(ctx) as Run<ToolEntry>;
         const { principal } = run.request;
-        if (await tasks.cancel(await tasks.get(id, principal), run.request)) return "The task is cancelled.";
+        if (await cancelTask(tasks.admin, await tasks.get(id, principal), run.request)) return "The task is cancelled.";
         return `The task had ended already: it is ${(await tasks.get(id, principal)).status}.`;
       },
     }),

@@ -41,7 +41,7 @@ export interface Replay {
 export interface MultiRoundDeps {
   readonly runtime: Runtime;
   readonly methods: MethodTable;
-  readonly suspended: SuspendedCalls<MultiRoundCall>;
+  readonly suspended: SuspendedCalls;
   readonly signer: StateSigner;
 }
 

@@ -1,17 +1,11 @@
-import type { Cancellation } from "../../core/cancellation.ts";
-import { Quota, type Share } from "../../core/capacity.ts";
+import { Quota } from "../../core/capacity.ts";
 import { ExpiringMap } from "../../core/expiring-map.ts";
 import type { ResolvedLimits } from "../../core/limits.ts";
-
-interface Suspendable {
-  readonly size: number;
-  readonly share: Share;
-  readonly cancellation: Cancellation;
-}
+import type { MultiRoundCall } from "./multi-round-call.ts";
 
 /** The calls that wait for a retry with an answer, by their request state. They hold their requests meanwhile. */
-export class SuspendedCalls<Call extends Suspendable> {
-  readonly #calls: ExpiringMap<{ call: Call; since: number }>;
+export class SuspendedCalls {
+  readonly #calls: ExpiringMap<{ call: MultiRoundCall; since: number }>;
   readonly #quota: Quota;
 
   constructor({ questionTtl, openQuestions, requestBytes }: ResolvedLimits) {
@@ -32,7 +26,7 @@ export class SuspendedCalls<Call extends Suspendable> {
     return newest ? performance.now() - newest.since : Infinity;
   }
 
-  hasRoomFor({ share, size }: Call): boolean {
+  hasRoomFor({ share, size }: MultiRoundCall): boolean {
     return this.#quota.hasRoom(share, size);
   }
 
@@ -40,12 +34,12 @@ export class SuspendedCalls<Call extends Suspendable> {
     return this.#calls.get(state) !== undefined;
   }
 
-  add(state: string, call: Call): void {
+  add(state: string, call: MultiRoundCall): void {
     this.#quota.add(call.share, call.size);
     this.#calls.set(state, { call, since: performance.now() }, call.share);
   }
 
-  take(state: string): Call | undefined {
+  take(state: string): MultiRoundCall | undefined {
     const call = this.#calls.get(state)?.call;
     if (!call) return undefined;
     this.#calls.delete(state);

@@ -198,9 +198,12 @@ export function createView(entries: readonly ToolEntry[], target: Target): ToolV
     listing: tool,
     restore: restore === unchanged ? undefined : restore,
   }));
-  const failed = lowered
-    .map(({ error }, index) => ({ entry: entries[index]!, error }))
-    .filter(({ error }) => error !== undefined);
+  const problems: Problem[] = [];
+  for (const [index, { error }] of lowered.entries()) {
+    const { origin, name } = entries[index]!;
+    if (error !== undefined)
+      problems.push({ origin, message: `tool "${name}" cannot be listed for ${target}. ${error}` });
+  }
   return {
     entries,
     items: tools.map(({ listing }) => listing),
@@ -208,9 +211,6 @@ export function createView(entries: readonly ToolEntry[], target: Target): ToolV
       ...tools.map((tool) => [tool.entry.name, tool] as const),
       ...tools.map((tool) => [tool.listing.name, tool] as const),
     ]),
-    problems: failed.map(({ entry, error }) => ({
-      origin: entry.origin,
-      message: `tool "${entry.name}" cannot be listed for ${target}. ${error}`,
-    })),
+    problems,
   };
 }

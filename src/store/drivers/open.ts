@@ -18,7 +18,7 @@ export function createStore(location: StoreLocation, log: Logger, options: Creat
   const { app = FIRST_APP, fallsBackToMemory = false } = options;
   const driver: StoreDriver = location.isPostgres
     ? { exists: () => true, connect: async () => (await import("./postgres.ts")).openPostgres(location.address) }
-    : new FileDriver(location, log, fallsBackToMemory);
+    : fileDriver(location, log, fallsBackToMemory);
   if (typeof app === "string") return new Store(location, driver, log, async () => app);
   return new Store(location, driver, log, (apps) => {
     const registration = { name: appName(app, location), isNamed: app.name !== undefined, tools: app.tools };
@@ -27,41 +27,29 @@ export function createStore(location: StoreLocation, log: Logger, options: Creat
 }
 
 /** Opens a SQLite file, after making its folder. */
-class FileDriver implements StoreDriver {
-  notDurableReason: string | undefined;
-  readonly #location: StoreLocation;
-  readonly #log: Logger;
-  readonly #fallsBackToMemory: boolean;
+function fileDriver(location: StoreLocation, log: Logger, fallsBackToMemory: boolean): StoreDriver {
+  const { address, isDefault, former } = location;
+  const hasFormerFile = (): boolean => former !== undefined && existsSync(former);
+  const driver: StoreDriver = { exists: () => existsSync(address) || hasFormerFile(), connect };
+  return driver;
 
-  constructor(location: StoreLocation, log: Logger, fallsBackToMemory: boolean) {
-    this.#location = location;
-    this.#log = log;
-    this.#fallsBackToMemory = fallsBackToMemory;
-  }
-
-  exists(): boolean {
-    const { address, former } = this.#location;
-    return existsSync(address) || (former !== undefined && existsSync(former));
-  }
-
-  async connect(): Promise<Database> {
+  async function connect(): Promise<Database> {
     const { openSqlite, moveStore } = await import("./sqlite.ts");
-    const { address, isDefault, former } = this.#location;
     if (address === ":memory:") return openSqlite(address);
-    const hasFormer = former !== undefined && existsSync(former);
+    const hasFormer = hasFormerFile();
     try {
       makeFolderFor(address);
       accessSync(dirname(address), constants.W_OK);
     } catch (error) {
-      if (hasFormer) return openSqlite(former);
+      if (hasFormer) return openSqlite(former!);
       // A server on a read-only file system still serves, unless a store was named. A full disk is always an error.
-      if (!isDefault || !this.#fallsBackToMemory || asOutage(error) instanceof StoreOutage) throw error;
+      if (!isDefault || !fallsBackToMemory || asOutage(error) instanceof StoreOutage) throw error;
       const effect = "tasks are refused, and other state is kept in memory";
-      this.#log("warn", `Cannot write to ${dirname(address)}, so ${effect}. Name a store with --store.`);
-      this.notDurableReason = `${dirname(address)} cannot be written`;
+      log("warn", `Cannot write to ${dirname(address)}, so ${effect}. Name a store with --store.`);
+      driver.notDurableReason = `${dirname(address)} cannot be written`;
       return openSqlite(":memory:");
     }
-    if (hasFormer) await moveStore(former, address, this.#log);
+    if (hasFormer) await moveStore(former!, address, log);
     return openSqlite(address);
   }
 }

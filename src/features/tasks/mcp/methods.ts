@@ -8,6 +8,7 @@ import type { CallRequest } from "../../../runtime/call/request.ts";
 import { hasEnded, type Task } from "../queue/task.ts";
 import { failureOf } from "../report.ts";
 import type { TaskService } from "../service.ts";
+import { cancelTask, relayAnswer } from "../task-admin.ts";
 import { declaresTasks, describeTask, detailTask, tasksNeeded } from "./shapes.ts";
 
 const PAGE_SIZE = 50;
@@ -30,7 +31,7 @@ export function taskMethods(service: TaskService): Record<string, ExtensionMetho
   // This method is Toolwright's own. A client may send a model's words with it, so it cannot give consent.
   const resume = onTask(async (task, params, context) => {
     const key = params["key"] === undefined ? undefined : stringParam(params, "key");
-    await service.relay(task, key, { action: "accept", content: params["input"] }, context.request);
+    await relayAnswer(service.admin, task, key, { action: "accept", content: params["input"] }, context.request);
     return detailTask(service, await findTask(service, task.id, context), context);
   });
 
@@ -40,7 +41,7 @@ export function taskMethods(service: TaskService): Record<string, ExtensionMetho
   });
 
   const cancel = onTask(async (task, _, context) => {
-    const wasOpen = await service.cancel(task, context.request);
+    const wasOpen = await cancelTask(service.admin, task, context.request);
     if (context.revision.modern) return {};
     const fields = describeTask(await findTask(service, task.id, context), context);
     if (wasOpen) return fields;

@@ -25,14 +25,8 @@ export function declaresTasks({ request }: MethodContext): boolean {
 
 export function tasksNeeded(what: string): RpcError {
   const data = { requiredCapabilities: { extensions: { [TASKS_EXTENSION]: {} } } };
-  return new RpcError(
-    codes.missingCapability,
-    `${what} needs a client that declares the extension ${TASKS_EXTENSION}.`,
-    {
-      data,
-      status: 400,
-    },
-  );
+  const message = `${what} needs a client that declares the extension ${TASKS_EXTENSION}.`;
+  return new RpcError(codes.missingCapability, message, { data, status: 400 });
 }
 
 /** Returns a task's own fields, in the form that the revision has for them. */

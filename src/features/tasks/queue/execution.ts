@@ -7,7 +7,7 @@ import type { StepContext } from "../../../core/task.ts";
 import { printable } from "../../../core/text.ts";
 import type { Attempt, Done, Journal } from "./journal.ts";
 import { encodeOutcome, toStored, type Outcome } from "./outcome.ts";
-import { never, ReplayScheduler, Suspension } from "./suspension.ts";
+import { never, replayScheduler, Suspension } from "./suspension.ts";
 import { engineName, noteOf, WITHDRAWN, type InputNeed, type Note } from "./task.ts";
 
 /** What an execution needs from the worker that holds its run. */
@@ -42,7 +42,7 @@ export class Execution {
   readonly suspension = new Suspension(() => this.#withdrawUnasked());
   readonly #journal: Journal;
   readonly #supervisor: Supervisor;
-  readonly #scheduler = new ReplayScheduler();
+  readonly #takeTurn = replayScheduler();
   /** The attempts of earlier executions, by name. */
   readonly #attempts = new Map<string, Attempt[]>();
   /** The names that this execution has not reached. It is cleared once something new happens, which ends the replay. */
@@ -219,7 +219,7 @@ export class Execution {
   }
 
   #turn(order?: number): Promise<void> {
-    return this.suspension.whileBusy(this.#scheduler.take(order));
+    return this.suspension.whileBusy(this.#takeTurn(order));
   }
 
   #enter(note: Note): string {

@@ -15,50 +15,29 @@ export interface HealthRecord {
 }
 
 /** Counts a task's crashes and deferrals. A crash writes nothing, so crashes are the claims that have no recorded end. */
-export class Health {
-  readonly #table: TaskTable;
-  readonly #claim: Claim;
-  readonly #record: HealthRecord;
-
-  private constructor(table: TaskTable, claim: Claim, record: HealthRecord) {
-    this.#table = table;
-    this.#claim = claim;
-    this.#record = record;
-  }
-
-  static async of(table: TaskTable, claim: Claim, history: readonly Attempt[]): Promise<Health> {
-    const json = claim.count === 1 ? undefined : (await table.get(claim.id))?.health;
-    const health = new Health(table, claim, JSON.parse(json ?? "{}") as HealthRecord);
-    const done = history.filter(({ state }) => state === "done").length;
-    if (health.crashes > 1 && done > (health.#record.done ?? 0)) await health.#save({ spared: claim.count - 2, done });
-    return health;
-  }
-
-  /** How many times the task's worker has died since one of its steps last finished. */
-  get crashes(): number {
-    return this.#claim.count - 1 - (this.#record.spared ?? 0);
-  }
-
-  get hasRun(): boolean {
-    return this.#record.ran === true || this.crashes > 0;
-  }
-
-  get deferredForMs(): number {
-    return Date.now() - (this.#record.strandedAt ?? Date.now());
-  }
-
-  /** Records that this claim has ended without a crash. */
-  recordCleanEnd({ obstacle, hasRun }: { obstacle: string | undefined; hasRun: boolean }): Promise<void> {
-    const { spared = 0, strandedAt = Date.now() } = this.#record;
-    return this.#save({
-      spared: spared + 1,
-      ran: this.hasRun || hasRun,
-      obstacle,
-      strandedAt: obstacle === undefined ? undefined : strandedAt,
-    });
-  }
-
-  #save(change: HealthRecord): Promise<void> {
-    return this.#table.set(this.#claim.id, "health", JSON.stringify(Object.assign(this.#record, change)));
-  }
+export async function readHealth(table: TaskTable, claim: Claim, history: readonly Attempt[]) {
+  const json = claim.count === 1 ? undefined : (await table.get(claim.id))?.health;
+  const record = JSON.parse(json ?? "{}") as HealthRecord;
+  const save = (change: HealthRecord): Promise<void> =>
+    table.set(claim.id, "health", JSON.stringify(Object.assign(record, change)));
+  const countCrashes = (): number => claim.count - 1 - (record.spared ?? 0);
+  const done = history.filter(({ state }) => state === "done").length;
+  if (countCrashes() > 1 && done > (record.done ?? 0)) await save({ spared: claim.count - 2, done });
+  const hasRun = record.ran === true || countCrashes() > 0;
+  return {
+    /** How many times the task's worker has died since one of its steps last finished. */
+    crashes: countCrashes(),
+    hasRun,
+    deferredForMs: (): number => (record.strandedAt === undefined ? 0 : Date.now() - record.strandedAt),
+    /** Records that this claim has ended without a crash. */
+    recordCleanEnd(obstacle: string | undefined, ran: boolean): Promise<void> {
+      const { spared = 0, strandedAt = Date.now() } = record;
+      return save({
+        spared: spared + 1,
+        ran: hasRun || ran,
+        obstacle,
+        strandedAt: obstacle === undefined ? undefined : strandedAt,
+      });
+    },
+  };
 }

@@ -118,20 +118,16 @@ export class Suspension {
  * A replay thus gets its results in the order of the first run, and a race has the same winner. Each branch takes a
  * turn of the event loop, so quick steps on SQLite do not starve the rest of the process.
  */
-export class ReplayScheduler {
-  readonly #waiting: { readonly order: number; readonly resume: () => void }[] = [];
-
-  /** Waits for a turn. A branch with no `order` comes after all those that have one. */
-  take(order = Infinity): Promise<void> {
-    return new Promise((resume) => {
-      const waiting = this.#waiting;
-      if (waiting.length === 0) setImmediate(() => this.#next());
+export function replayScheduler(): (order?: number) => Promise<void> {
+  const waiting: { readonly order: number; readonly resume: () => void }[] = [];
+  const next = (): void => {
+    waiting.shift()!.resume();
+    if (waiting.length > 0) setImmediate(next);
+  };
+  // A branch with no `order` comes after all those that have one.
+  return (order = Infinity) =>
+    new Promise((resume) => {
+      if (waiting.length === 0) setImmediate(next);
       waiting.splice(waiting.findLastIndex((other) => other.order <= order) + 1, 0, { order, resume });
     });
-  }
-
-  #next(): void {
-    this.#waiting.shift()!.resume();
-    if (this.#waiting.length > 0) setImmediate(() => this.#next());
-  }
 }

@@ -7,7 +7,7 @@ import type { Logger } from "../../../core/log.ts";
 import { shorten } from "../../../core/text.ts";
 import { inUnits } from "../../../core/units.ts";
 import { Execution } from "./execution.ts";
-import { Health } from "./health.ts";
+import { readHealth } from "./health.ts";
 import type { Claim, Journal } from "./journal.ts";
 import { progressWriter, type ProgressWriter, type TaskEvent, type TaskEvents } from "./task-events.ts";
 import type { TaskTable } from "./task-table.ts";
@@ -112,17 +112,17 @@ export class TaskRunner {
 
   async #runClaim(journal: Journal): Promise<string> {
     const context = this.#context;
-    const health = await Health.of(context.table, this.#claim, journal.history);
+    const health = await readHealth(context.table, this.#claim, journal.history);
     if (health.crashes >= context.limits.taskCrashes) {
       return this.#fail(`The process that ran it died ${health.crashes} times in a row, so it is not run again.`);
     }
     let obstacle: string | undefined;
     try {
-      if (!(await this.#mayBegin(health))) throw journal.release(MIN_DEFERRAL_MS, { keepsPlace: true });
+      if (!(await this.#mayBegin(health.crashes))) throw journal.release(MIN_DEFERRAL_MS, { keepsPlace: true });
       if (this.#isStopped || !context.wants(this.id)) throw journal.release(0);
       const result = await this.#execute(journal, health.hasRun);
       if (!(result instanceof Error)) return JSON.stringify(result);
-      const waited = health.deferredForMs;
+      const waited = health.deferredForMs();
       if (waited >= context.limits.taskTimeout)
         return this.#fail(`No worker could run it for ${inUnits(waited)}.`, result);
       if (waited === 0) context.log("warn", `Task ${shortId(this.id)} is deferred: ${result.message}`);
@@ -130,8 +130,7 @@ export class TaskRunner {
       throw journal.release(Math.min(Math.max(waited / 10, MIN_DEFERRAL_MS), MAX_DEFERRAL_MS));
     } catch (interruption) {
       await this.#progress.close(!this.#isLost);
-      if (!this.#isLost)
-        await health.recordCleanEnd({ obstacle, hasRun: this.#execution !== undefined && obstacle === undefined });
+      if (!this.#isLost) await health.recordCleanEnd(obstacle, this.#execution !== undefined && obstacle === undefined);
       throw interruption;
     } finally {
       await this.#progress.close(false);
@@ -139,7 +138,7 @@ export class TaskRunner {
   }
 
   /** Tasks that crashed together are run one at a time, so that only the one at fault fails. */
-  async #mayBegin({ crashes }: Health): Promise<boolean> {
+  async #mayBegin(crashes: number): Promise<boolean> {
     if (crashes < SUSPECT_AFTER_CRASHES) return true;
     this.#context.suspect ??= this.id;
     return this.#context.suspect === this.id && sleep(QUARANTINE_MS, true);
