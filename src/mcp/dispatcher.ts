@@ -2,15 +2,17 @@ import type { Principal } from "../access/principal.ts";
 import { sleep, until } from "../core/async.ts";
 import type { Share } from "../core/capacity.ts";
 import type { MaybePromise } from "../core/infer.ts";
-import { isObserved } from "../core/telemetry.ts";
+import { getOwn } from "../core/json.ts";
+import { begin, isObserved, type Attributes, type Observation } from "../core/telemetry.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { AdmissionControl, Exchange, type ResponseWriter } from "./exchange.ts";
+import { requestOperation, TOOL_ERROR } from "../runtime/telemetry.ts";
+import { AdmissionControl, Exchange, type Outcome, type ResponseWriter } from "./exchange.ts";
 import type { Extension } from "./extension.ts";
-import { isModern, overloaded, shuttingDown, type RpcRequest } from "./jsonrpc.ts";
+import { claimedVersion, isModern, overloaded, shuttingDown, type RpcRequest } from "./jsonrpc.ts";
 import type { Session } from "./legacy/session.ts";
 import { MethodTable } from "./methods.ts";
 import { ModernHandler } from "./modern/handler.ts";
-import { traceRequest } from "./telemetry.ts";
+import { revisions } from "./revisions.ts";
 
 /** What a transport hands in with a request. */
 export interface Channel {
@@ -78,4 +80,49 @@ export class Dispatcher {
     if (this.isDraining) return shuttingDown();
     return request.method === "ping" ? undefined : overloaded();
   }
+}
+
+/** The methods that are handled outside the method table. A made-up method must not become a metric's label. */
+const PROTOCOL_METHODS =
+  /^(initialize|ping|server\/discover|subscriptions\/listen|logging\/setLevel|resources\/(un)?subscribe)$/;
+
+/** Begins a request's span, which ends with its exchange. A resource's URI and a session's id are left out, as either can be a secret. */
+function traceRequest(
+  runtime: Runtime,
+  methods: MethodTable,
+  exchange: Exchange,
+  { principal, session, traceHeaders }: Channel,
+): Observation {
+  const { request } = exchange;
+  const { id, method, params } = request;
+  const name = typeof params["name"] === "string" ? params["name"] : "";
+  const visible = runtime.visibleTo(principal);
+  const target =
+    method === "tools/call" ? visible.tool(name)?.entry : method === "prompts/get" ? visible.prompt(name) : undefined;
+  const operation = requestOperation(
+    methods.has(method) || PROTOCOL_METHODS.test(method) ? method : "_OTHER",
+    target?.name,
+  );
+  const observation = begin({
+    ...operation,
+    attributes: {
+      ...operation.attributes,
+      ...(principal.remote
+        ? { "network.transport": "tcp", "network.protocol.name": "http" }
+        : { "network.transport": "pipe" }),
+    },
+    details: { "jsonrpc.request.id": String(id).slice(0, 200), "client.address": principal.address },
+    carrier: getOwn(params["_meta"], "traceparent") === undefined ? traceHeaders : params["_meta"],
+  });
+  exchange.onFinish((outcome) => {
+    const revision = revisions.get(claimedVersion(request)) ?? session?.revision;
+    observation.end({ "mcp.protocol.version": revision?.version, ...attributesOf(outcome) });
+  });
+  return observation;
+}
+
+function attributesOf({ result, error }: Outcome): Attributes {
+  if (error) return { "error.type": String(error.code), "rpc.response.status_code": String(error.code) };
+  if (!result) return { "error.type": "cancelled" };
+  return getOwn(result, "isError") ? TOOL_ERROR : {};
 }
