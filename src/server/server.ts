@@ -16,7 +16,7 @@ import { viewOf } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { listen, nodeHandler } from "./node-http.ts";
 import { createRuntime, toOptions, type CommonOptions } from "./runtime.ts";
-import { createShutdown } from "./shutdown.ts";
+import { Shutdown } from "./shutdown.ts";
 import { serveStreams } from "./stdio.ts";
 import { divertingStdoutOf, reserveStdout, type Stdout } from "./stdout.ts";
 
@@ -116,9 +116,9 @@ export async function startServer(
     throw error;
   });
 
-  const shutdown = createShutdown(dispatcher, endpoint);
+  const shutdown = new Shutdown(dispatcher, endpoint);
   const checkOpen = (): void => {
-    if (endpoint.isClosing) throw new SetupError("The server is closed. Make another with createServer().");
+    if (shutdown.hasBegun) throw new SetupError("The server is closed. Make another with createServer().");
   };
 
   return {
@@ -136,7 +136,7 @@ export async function startServer(
       checkExposure(runtime.catalog.app.config, exposure);
       await endpoint.prepare().finally(checkOpen);
       const listener = await listen(nodeHandler(endpoint, path), host, port, limits.transferTimeout);
-      if (endpoint.isClosing) await listener.close();
+      if (shutdown.hasBegun) await listener.close();
       checkOpen();
       shutdown.transports.push(() => listener.close());
       shutdown.ownProcess();

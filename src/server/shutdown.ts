@@ -4,43 +4,54 @@ import type { Dispatcher } from "../mcp/dispatcher.ts";
 import type { Endpoint } from "../mcp/http/endpoint.ts";
 
 /** Shuts a server down gracefully, one stage after another. */
-export function createShutdown(dispatcher: Dispatcher, endpoint: Endpoint) {
-  const { runtime } = dispatcher;
+export class Shutdown {
   /** The functions that close the transports. They run after the last call has been answered. */
-  const transports: (() => Promise<void>)[] = [];
+  readonly transports: (() => Promise<void>)[] = [];
   /** The writes that run after the last call, and before the store closes. */
-  const lastWrites: (() => Promise<void>)[] = [];
-  let processHooks: (() => void)[] | undefined;
-  let done: Promise<void> | undefined;
-  return { transports, lastWrites, ownProcess, run };
+  readonly lastWrites: (() => Promise<void>)[] = [];
+  readonly #dispatcher: Dispatcher;
+  readonly #endpoint: Endpoint;
+
+  #processHooks: (() => void)[] | undefined;
+  #done: Promise<void> | undefined;
+
+  constructor(dispatcher: Dispatcher, endpoint: Endpoint) {
+    this.#dispatcher = dispatcher;
+    this.#endpoint = endpoint;
+  }
+
+  get hasBegun(): boolean {
+    return this.#done !== undefined;
+  }
 
   /** Handles signals and stray errors for the process. A mounted server does not call this, and leaves both to its host. */
-  function ownProcess(): void {
-    processHooks ??= [surviveStrayErrors(runtime.log), closeOnSignal(() => run())];
+  ownProcess(): void {
+    this.#processHooks ??= [surviveStrayErrors(this.#dispatcher.runtime.log), closeOnSignal(() => this.run())];
   }
 
   /** Closes the server. Calls in flight get `grace` milliseconds. Only the first call counts. */
-  function run(grace: number = runtime.limits.shutdownGrace): Promise<void> {
-    done ??= close(grace);
-    return done;
+  run(grace: number = this.#dispatcher.runtime.limits.shutdownGrace): Promise<void> {
+    this.#done ??= this.#close(grace);
+    return this.#done;
   }
 
-  async function close(grace: number): Promise<void> {
-    endpoint.isClosing = true;
+  async #close(grace: number): Promise<void> {
+    const { runtime } = this.#dispatcher;
+    this.#endpoint.isClosing = true;
     for (const extension of runtime.extensions) extension.drain?.();
     // The delay is for a load balancer, so it does not apply when the same app runs as a worker or on stdio.
-    const delay = endpoint.isInUse ? runtime.limits.shutdownDelay : 0;
+    const delay = this.#endpoint.isInUse ? runtime.limits.shutdownDelay : 0;
     if (delay > 0) await sleep(delay);
 
     const graceEnds = performance.now() + grace;
-    await dispatcher.drain(grace);
+    await this.#dispatcher.drain(grace);
     await runtime.closeExtensions(graceEnds - performance.now());
-    endpoint.close();
+    this.#endpoint.close();
 
-    const stopped = Promise.allSettled(lastWrites.map((write) => write())).then(() => runtime.close());
+    const stopped = Promise.allSettled(this.lastWrites.map((write) => write())).then(() => runtime.close());
     // Neither a client that does not read nor a shutdown that hangs may keep the process for ever.
-    await withTimeout(runtime.limits.shutdownGrace, Promise.all([...transports.map((end) => end()), stopped]));
-    for (const undo of processHooks ?? []) undo();
+    await withTimeout(runtime.limits.shutdownGrace, Promise.all([...this.transports.map((end) => end()), stopped]));
+    for (const undo of this.#processHooks ?? []) undo();
   }
 }
 

@@ -14,8 +14,17 @@ export interface HealthRecord {
   obstacle?: string;
 }
 
+interface Health {
+  /** How many times the task's worker has died since one of its steps last finished. */
+  readonly crashes: number;
+  readonly hasRun: boolean;
+  deferredForMs(): number;
+  /** Records that this claim has ended without a crash. */
+  recordCleanEnd(obstacle: string | undefined, ran: boolean): Promise<void>;
+}
+
 /** Counts a task's crashes and deferrals. A crash writes nothing, so crashes are the claims that have no recorded end. */
-export async function readHealth(table: TaskTable, claim: Claim, history: readonly Attempt[]) {
+export async function readHealth(table: TaskTable, claim: Claim, history: readonly Attempt[]): Promise<Health> {
   const json = claim.count === 1 ? undefined : (await table.get(claim.id))?.health;
   const record = JSON.parse(json ?? "{}") as HealthRecord;
   const save = (change: HealthRecord): Promise<void> =>
@@ -25,12 +34,10 @@ export async function readHealth(table: TaskTable, claim: Claim, history: readon
   if (countCrashes() > 1 && done > (record.done ?? 0)) await save({ spared: claim.count - 2, done });
   const hasRun = record.ran === true || countCrashes() > 0;
   return {
-    /** How many times the task's worker has died since one of its steps last finished. */
     crashes: countCrashes(),
     hasRun,
-    deferredForMs: (): number => (record.strandedAt === undefined ? 0 : Date.now() - record.strandedAt),
-    /** Records that this claim has ended without a crash. */
-    recordCleanEnd(obstacle: string | undefined, ran: boolean): Promise<void> {
+    deferredForMs: () => (record.strandedAt === undefined ? 0 : Date.now() - record.strandedAt),
+    recordCleanEnd(obstacle, ran) {
       const { spared = 0, strandedAt = Date.now() } = record;
       return save({
         spared: spared + 1,
