@@ -14,7 +14,7 @@ import {
 
 export interface CallHost {
   /** Sends a request. It never rejects, because a failure is a reply too. */
-  fetch(note: PendingFetch, signal: AbortSignal): Promise<FetchReply>;
+  fetch(message: PendingFetch, signal: AbortSignal): Promise<FetchReply>;
   report(report: ScriptActivity): void;
 }
 
@@ -75,22 +75,22 @@ export class Call implements PooledCall {
     return turn;
   }
 
-  onMessage(note: WorkerMessage): void {
-    if (note.kind === "returned" || note.kind === "failed") return this.onTurnEnd(note);
-    if (note.kind !== "fetch") return this.#host.report(note);
-    this.#unsent.push(note);
+  onMessage(message: WorkerMessage): void {
+    if (message.kind === "returned" || message.kind === "failed") return this.onTurnEnd(message);
+    if (message.kind !== "fetch") return this.#host.report(message);
+    this.#unsent.push(message);
     this.#sendFetches();
   }
 
-  onTurnEnd(progress: TurnResult): void {
-    if (progress.kind === "failed") return this.fail(new ScriptError(progress.message));
-    if (progress.kind === "returned") return this.#end(() => this.#resolve(progress.json));
+  onTurnEnd(result: TurnResult): void {
+    if (result.kind === "failed") return this.fail(new ScriptError(result.message));
+    if (result.kind === "returned") return this.#end(() => this.#resolve(result.json));
     this.#state = "waiting";
-    this.#cpuLeft = progress.cpuLeft;
+    this.#cpuLeft = result.cpuLeft;
     clearTimeout(this.#timer);
     if (this.#replies.length > 0) this.#wake();
-    else if (progress.wakeIn !== undefined) this.#after(progress.wakeIn, () => this.#wake());
-    else if (this.#openFetches === 0) this.fail(new ScriptError(progress.rejection ?? STUCK));
+    else if (result.wakeIn !== undefined) this.#after(result.wakeIn, () => this.#wake());
+    else if (this.#openFetches === 0) this.fail(new ScriptError(result.rejection ?? STUCK));
   }
 
   fail(error: unknown): void {
@@ -143,12 +143,8 @@ export class Call implements PooledCall {
   }
 }
 
-interface QueuedCall {
-  begin(): void;
-}
-
 /** Starts calls as there is room for them. A caller gets a fair share of the running calls, and of the waiting ones. */
-export class CallQueue<Call extends QueuedCall> {
+export class CallQueue<Call extends { begin(): void }> {
   readonly #limits: ActionLimits;
   readonly #running = new CallsByShare<Call>();
   readonly #waiting = new CallsByShare<Call>();

@@ -1,5 +1,6 @@
 // The messages between the main thread and a worker. A command gets any number of messages, and then one result.
 import type { Snapshot } from "quickjs-wasi";
+import type { ActionResponse } from "../core/action.ts";
 import type { ActionLimits } from "./limits.ts";
 import type { Secret } from "./secrets.ts";
 
@@ -53,18 +54,10 @@ export interface ScriptRequest {
   readonly refusal?: string;
 }
 
-interface ReplyHead {
-  readonly ok: boolean;
-  readonly status: number;
-  readonly statusText: string;
-  readonly headers?: Readonly<Record<string, string>>;
-  readonly error?: string;
-}
-
 /** A reply, which may hold secrets. The worker conceals them, so that the search counts as the call's CPU time. */
 export interface FetchReply {
   readonly id: number;
-  readonly head: ReplyHead;
+  readonly head: Pick<ActionResponse, "ok" | "status" | "statusText" | "headers" | "error">;
   readonly text?: string;
   /** The origin of the last server that answered. */
   readonly origin: string | undefined;
@@ -82,8 +75,7 @@ export type WorkerMessage = CallResult | ScriptActivity | PendingFetch;
 
 /** Something that a script did, which needs no answer. */
 export type ScriptActivity =
-  | { readonly kind: "log"; readonly level: string; readonly message: string }
-  | { readonly kind: "secret"; readonly name: string; readonly url: string; readonly isAllowed: boolean }
+  | { readonly kind: "event"; readonly event: SandboxEvent }
   | { readonly kind: "stand-in-read"; readonly name: string };
 
 export interface PendingFetch {
@@ -98,7 +90,7 @@ export type CallResult =
   | { readonly kind: "returned"; readonly json: string }
   | { readonly kind: "failed"; readonly message: string };
 
-export interface Waiting {
+interface Waiting {
   readonly kind: "waiting";
   readonly cpuLeft: number;
   readonly wakeIn?: number;

@@ -6,14 +6,7 @@ import { Call, CallQueue, type CallHost } from "./call.ts";
 import { fetchForScript } from "./fetch.ts";
 import type { Network } from "./net/network.ts";
 import { Pool } from "./pool.ts";
-import {
-  ScriptError,
-  type OnEvent,
-  type SandboxSetup,
-  type Script,
-  type ScriptActivity,
-  type ScriptRequest,
-} from "./protocol.ts";
+import { ScriptError, type OnEvent, type SandboxSetup, type Script, type ScriptRequest } from "./protocol.ts";
 import { isInScope, revealAdvice, Secrets, type HiddenSecret } from "./secrets.ts";
 
 /** Runs the scripts of one manifest, each call in a new instance. No thread is started before the first call. */
@@ -44,7 +37,24 @@ export class Sandbox {
 
     const first = { kind: "start", script, input: JSON.stringify(mapNumerals(input, toNumeral)) } as const;
     const standIns = new StandInTracker(this.#secrets);
-    const call = new Call(first, this.#pool, this.#setup.limits, this.#host(standIns, onEvent));
+    // A thread's messages arrive in the trace of the call that started the thread, so this call's is restored.
+    const within = keepContext();
+    const context = { network: this.#network, secrets: this.#secrets, limits: this.#setup.limits, onEvent };
+    const host: CallHost = {
+      async fetch(pending, fetchSignal) {
+        standIns.onRequest(pending.request);
+        const reply = await within(() => fetchForScript(pending, { ...context, signal: fetchSignal }));
+        standIns.onReply(pending.request.url, reply.head.status);
+        return reply;
+      },
+      report(activity) {
+        if (activity.kind === "stand-in-read") return standIns.onRead(activity.name);
+        const { event } = activity;
+        if (event.event === "secret-access" && event.status === "allowed") standIns.onGiven(event.secretName);
+        within(() => onEvent(event));
+      },
+    };
+    const call = new Call(first, this.#pool, this.#setup.limits, host);
     const cancel = (): void => call.fail(signal.reason);
     signal.addEventListener("abort", cancel);
     let result: unknown;
@@ -66,30 +76,6 @@ export class Sandbox {
     for (const call of this.#queue.calls) call.fail(new Error("The sandbox has been closed."));
     await this.#pool.close();
   }
-
-  #host(standIns: StandInTracker, onEvent: OnEvent): CallHost {
-    const context = { network: this.#network, secrets: this.#secrets, limits: this.#setup.limits, onEvent };
-    // A thread's messages arrive in the trace of the call that started the thread, so this call's is restored.
-    const within = keepContext();
-    return {
-      async fetch(note, signal) {
-        standIns.onRequest(note.request);
-        const reply = await within(() => fetchForScript(note, { ...context, signal }));
-        standIns.onReply(note.request.url, reply.head.status);
-        return reply;
-      },
-      report: (report) => within(() => onReport(report, standIns, onEvent)),
-    };
-  }
-}
-
-function onReport(report: ScriptActivity, standIns: StandInTracker, onEvent: OnEvent): void {
-  if (report.kind === "stand-in-read") return standIns.onRead(report.name);
-  if (report.kind === "log")
-    return onEvent({ event: "action-log", status: report.level, details: { message: report.message } });
-  const { name: secretName, url, isAllowed } = report;
-  if (isAllowed) standIns.onGiven(secretName);
-  onEvent({ event: "secret-access", secretName, url, status: isAllowed ? "allowed" : "denied" });
 }
 
 /** What a script did with the stand-in of one secret. */

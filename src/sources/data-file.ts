@@ -23,9 +23,9 @@ export interface JsoncFile extends DataFile {
   repeatedKeys(): { readonly path: KeyPath; readonly origin: string }[];
 }
 
-/** Reads a JSON object from a file that may have comments and trailing commas. `prepare` may rewrite its text first. */
-export function readJsonc(file: string, prepare = (text: string) => text): JsoncFile {
-  return parseJsonc(prepare(read(file)), displayPath(file));
+/** Reads a JSON object from a file that may have comments and trailing commas. */
+export function readJsonc(file: string): JsoncFile {
+  return parseJsonc(readLocated(file), displayPath(file));
 }
 
 export function parseJsonc(text: string, name: string): JsoncFile {
@@ -74,7 +74,8 @@ function repeatedProperties(node: Jsonc.Node | undefined): Jsonc.Node[] {
   return repeated;
 }
 
-function read(file: string): string {
+/** Reads a text file. A failure is a `LocatedError`, so that it can be listed as a problem. */
+export function readLocated(file: string): string {
   try {
     return readTextFile(file);
   } catch (error) {

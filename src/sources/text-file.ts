@@ -4,13 +4,15 @@ import { decodeText } from "../core/text.ts";
 
 /** Reads a data file as people save one: with a BOM, or as the UTF-16 that PowerShell's `>` writes. */
 export function readTextFile(path: string): string {
-  let bytes: Buffer;
+  return decodeFile(readBytes(path), path);
+}
+
+export function readBytes(path: string, name = path): Buffer {
   try {
-    bytes = readFileSync(path);
+    return readFileSync(path);
   } catch (error) {
-    throw cannotRead(path, error);
+    throw cannotRead(name, error);
   }
-  return decodeFile(bytes, path);
 }
 
 export function cannotRead(path: string, error: unknown): SetupError {

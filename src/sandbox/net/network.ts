@@ -60,18 +60,15 @@ export class Network {
     const { method = "GET", headers = {}, body, signal, timeout = DEFAULT_TIMEOUT_MS } = options;
     const first = { url: new URL(url), method, headers, body };
 
-    const chain = new AbortController();
-    const abort = (): void => chain.abort(signal!.reason);
-    const timer = setTimeout(() => chain.abort(new Error(`it timed out after ${timeout / 1000} s`)), asDelay(timeout));
-    signal?.addEventListener("abort", abort);
+    const expiry = new AbortController();
+    const timer = setTimeout(() => expiry.abort(new Error(`it timed out after ${timeout / 1000} s`)), asDelay(timeout));
     try {
       signal?.throwIfAborted();
-      return await this.#follow(first, options, chain.signal);
+      return await this.#follow(first, options, signal ? AbortSignal.any([signal, expiry.signal]) : expiry.signal);
     } catch (error) {
       throw explain(error, first.url);
     } finally {
       clearTimeout(timer);
-      signal?.removeEventListener("abort", abort);
     }
   }
 

@@ -1,10 +1,7 @@
 import type { JSValueHandle } from "quickjs-wasi";
 import { shorten } from "../../core/text.ts";
 import { callLimits, limitMessages } from "../limits.ts";
-import type { CallResult } from "../protocol.ts";
 import type { WorkerContext } from "./services.ts";
-
-export type Failure = Extract<CallResult, { kind: "failed" }>;
 
 export interface Thrown {
   readonly message: unknown;
@@ -29,7 +26,7 @@ export function describeFailure(
   file: string,
   { secrets, limits }: WorkerContext,
   hasFetched = false,
-): Failure {
+): string {
   const said = hasFetched && message === "not a function" ? NOT_A_RESPONSE : String(message);
   const isFull = said === "out of memory" || said === "wasm_malloc failed";
   const rewording = rewordings.find(([pattern]) => pattern.test(said));
@@ -38,10 +35,7 @@ export function describeFailure(
     .split("\n")
     .find((line) => line.includes(`(${file}:`) || line.includes(`at ${file}:`));
   const line = frame && /:(\d+):\d+\)?$/.exec(frame)?.[1];
-  return {
-    kind: "failed",
-    message: `${shorten(secrets.mask(text), callLimits.messageText)}${line ? ` (${file}:${line})` : ""}`,
-  };
+  return `${shorten(secrets.mask(text), callLimits.messageText)}${line ? ` (${file}:${line})` : ""}`;
 }
 
 const MAX_REJECTIONS = 4;

@@ -8,7 +8,7 @@ import { callLimits, CpuBudget, limitMessages } from "../limits.ts";
 import type { CallResult, CallUsage, FetchReply, ParkedCall, TurnResult } from "../protocol.ts";
 import { bridge, collate } from "./bridge.ts";
 import { guestCode, runner } from "./engine.ts";
-import { describeFailure, Rejections, type Failure, type Thrown } from "./failure.ts";
+import { describeFailure, Rejections, type Thrown } from "./failure.ts";
 import { concealReply, fitResult, servicesFor, type WorkerContext } from "./services.ts";
 
 /** WASI's id for the wall clock. */
@@ -110,7 +110,7 @@ export class Instance {
 
   /** Logs unhandled rejections, and returns the last. They do not end the call, as the script may yet await them. */
   #reportRejections(): string | undefined {
-    const messages = this.#rejections.take().map((thrown) => this.#describe(thrown).message);
+    const messages = this.#rejections.take().map((thrown) => this.#describe(thrown));
     if (this.#ending?.kind === "failed") return undefined;
     for (const message of messages) this.#calls.log("warn", `Uncaught in a promise: ${message}`);
     return messages.at(-1);
@@ -167,10 +167,10 @@ export class Instance {
 
   /** Fails the call, unless it already has a result. */
   #fail(message: unknown, stack?: unknown): CallResult {
-    return (this.#ending ??= this.#describe({ message, stack }));
+    return (this.#ending ??= { kind: "failed", message: this.#describe({ message, stack }) });
   }
 
-  #describe(thrown: Thrown): Failure {
+  #describe(thrown: Thrown): string {
     return describeFailure(thrown, this.#file, this.#worker, this.#usage.fetches > 0);
   }
 

@@ -1,6 +1,5 @@
 // The entry point of a worker. It holds one instance at a time, and gets a command only after answering the last.
 import { parentPort, workerData } from "node:worker_threads";
-import { messageOf } from "../../core/errors.ts";
 import type { WorkerCommand, CommandResult, ParkedCall, TurnResult, SandboxSetup, Turn } from "../protocol.ts";
 import { Secrets } from "../secrets.ts";
 import { compileScript } from "./engine.ts";
@@ -16,22 +15,22 @@ const worker: WorkerContext = {
   ...setup,
   secrets,
   substitution: new Substitution(secrets),
-  post: (note) => port.postMessage(note),
+  post: (message) => port.postMessage(message),
 };
 let instance: Instance | undefined;
 
-port.on("message", (order: WorkerCommand) => void handleCommand(order));
+port.on("message", (command: WorkerCommand) => void handleCommand(command));
 answer(undefined, 0);
 
-async function handleCommand(order: WorkerCommand): Promise<void> {
-  if (order.kind === "park") {
+async function handleCommand(command: WorkerCommand): Promise<void> {
+  if (command.kind === "park") {
     const parked = instance!.park();
     instance = undefined;
     return answer(parked, 0, [parked.snapshot.memory.buffer as ArrayBuffer]);
   }
-  const progress = await takeTurn(order);
-  answer(progress, instance?.bytes ?? 0);
-  if (progress.kind !== "waiting") instance = undefined;
+  const result = await takeTurn(command);
+  answer(result, instance?.bytes ?? 0);
+  if (result.kind !== "waiting") instance = undefined;
 }
 
 async function takeTurn(turn: Turn & { parked?: ParkedCall }): Promise<TurnResult> {
@@ -44,7 +43,7 @@ async function takeTurn(turn: Turn & { parked?: ParkedCall }): Promise<TurnResul
   try {
     bytecode = await compileScript(script);
   } catch (error) {
-    return describeFailure({ message: messageOf(error), stack: (error as Error).stack }, script.file, worker);
+    return { kind: "failed", message: describeFailure(error as Error, script.file, worker) };
   }
   instance = await Instance.create(worker, script.file);
   return instance.start(bytecode, input);

@@ -2,7 +2,7 @@ import { getOwn, isRecord, nestsDeeperThan } from "../../core/json.ts";
 import { headOf, shorten } from "../../core/text.ts";
 import type { HostCalls } from "../guest/host.ts";
 import { callLimits, limitMessages, MiB } from "../limits.ts";
-import type { CallUsage, FetchReply, SandboxSetup, WorkerMessage } from "../protocol.ts";
+import type { CallUsage, FetchReply, OnEvent, SandboxSetup, WorkerMessage } from "../protocol.ts";
 import { isHidden, isInScope, type Secrets } from "../secrets.ts";
 import type { Substitution } from "./substitution.ts";
 
@@ -12,12 +12,18 @@ export interface WorkerContext extends Omit<SandboxSetup, "secrets"> {
   post(note: WorkerMessage): void;
 }
 
+const LOG_FULL = {
+  status: "warn",
+  details: { message: "The action has logged too much. The rest of this call's log is dropped." },
+};
+
 type Services = Pick<HostCalls, "fetch" | "secret" | "standInRead" | "log">;
 
 /** The calls that reach beyond the worker. Each is counted in `usage`, and `stop` ends a script that asks too much. */
 export function servicesFor(worker: WorkerContext, usage: CallUsage, stop: (reason: string) => never): Services {
   const { secrets, limits } = worker;
   const shown = (text: unknown): string => shorten(secrets.mask(String(text)), callLimits.messageText);
+  const report: OnEvent = (event) => worker.post({ kind: "event", event });
   const services: Services = {
     fetch(id, ...texts) {
       const [url = "", options = "{}"] = texts.map(String);
@@ -40,9 +46,9 @@ export function servicesFor(worker: WorkerContext, usage: CallUsage, stop: (reas
       if (usage.secretReads > callLimits.secretReads)
         stop(`The action asked for secrets more than ${callLimits.secretReads} times`);
       const isAllowed = isInScope(secret, String(url));
-      worker.post({ kind: "secret", name, url: shown(url), isAllowed });
+      report({ event: "secret-access", secretName: name, url: shown(url), status: isAllowed ? "allowed" : "denied" });
       if (!isAllowed) return undefined;
-      return isHidden(secret) ? { text: secret.standIn, isStandIn: true } : { text: secret.value, isStandIn: false };
+      return { text: secret.standIn ?? secret.value, isStandIn: isHidden(secret) };
     },
 
     standInRead(name) {
@@ -52,11 +58,10 @@ export function servicesFor(worker: WorkerContext, usage: CallUsage, stop: (reas
     log(level, message) {
       const isFull = (): boolean => usage.logs > callLimits.logs || usage.logText > callLimits.logText;
       if (isFull()) return;
-      const note = { kind: "log", level: shown(level), message: shown(message) } as const;
+      const entry = { status: shown(level), details: { message: shown(message) } };
       usage.logs++;
-      usage.logText += note.level.length + note.message.length;
-      const last = "The action has logged too much. The rest of this call's log is dropped.";
-      worker.post(isFull() ? { kind: "log", level: "warn", message: last } : note);
+      usage.logText += entry.status.length + entry.details.message.length;
+      report({ event: "action-log", ...(isFull() ? LOG_FULL : entry) });
     },
   };
   return services;

@@ -7,7 +7,11 @@ import { ancestry, isFolder } from "../paths.ts";
 import { toScript } from "./script.ts";
 import { exitStatus } from "./spawn.ts";
 
-interface ShellSettings extends RunSettings {
+interface ShellSettings {
+  cwd?: string;
+  env?: NodeJS.ProcessEnv;
+  quiet?: boolean;
+  signal?: AbortSignal;
   throws: boolean;
 }
 
@@ -37,12 +41,12 @@ class ShellError extends Error {
 }
 
 class Command implements PromiseLike<Output> {
-  readonly #start: (settings: ShellSettings) => Promise<CommandOutput>;
+  readonly #start: () => Promise<Output>;
   readonly #settings: ShellSettings;
   #output: Promise<Output> | undefined;
 
-  constructor(start: (settings: ShellSettings) => Promise<CommandOutput>, settings: ShellSettings) {
-    this.#start = start;
+  constructor(pieces: readonly string[], values: readonly unknown[], settings: ShellSettings) {
+    this.#start = () => runInBash(pieces, values, settings);
     this.#settings = settings;
   }
 
@@ -73,10 +77,7 @@ class Command implements PromiseLike<Output> {
   }
 
   #run(): Promise<Output> {
-    return (this.#output ??= this.#start(this.#settings).then((outcome) => {
-      if (outcome.exitCode !== 0 && this.#settings.throws) throw new ShellError(outcome);
-      return withReaders(outcome);
-    }));
+    return (this.#output ??= this.#start());
   }
 }
 
@@ -97,8 +98,7 @@ export function createShell(): Shell {
   };
   const tag = (template: TemplateStringsArray, ...values: unknown[]): Command => {
     if (!Array.isArray(template?.raw)) throw new TypeError("Bun.$ is a template tag. Write: Bun.$`command`");
-    const signal = callSignal.getStore();
-    return new Command((settings) => runInBash(template.raw, values, settings), { ...defaults, signal });
+    return new Command(template.raw, values, { ...defaults, signal: callSignal.getStore() });
   };
   const shell: Shell = Object.assign(tag, {
     ShellError,
@@ -112,25 +112,18 @@ export function createShell(): Shell {
 
 const WSL_FOLDER = /[\\/](System32|Sysnative|WindowsApps)$/i;
 
-interface RunSettings {
-  cwd?: string;
-  env?: NodeJS.ProcessEnv;
-  quiet?: boolean;
-  signal?: AbortSignal;
-}
-
 interface CommandOutput {
   readonly stdout: Buffer;
   readonly stderr: Buffer;
   readonly exitCode: number;
 }
 
-/** Runs a template of `Bun.$` through zx. It rejects only if it is cancelled or cannot start, not for an exit code. */
+/** Runs a template of `Bun.$` through zx. */
 async function runInBash(
   pieces: readonly string[],
   values: readonly unknown[],
-  settings: RunSettings,
-): Promise<CommandOutput> {
+  settings: ShellSettings,
+): Promise<Output> {
   const { cwd = process.cwd(), env = process.env, quiet } = settings;
   // A command that a tool starts after its cancellation is clean-up, and so is not aborted.
   const abort = settings.signal?.aborted ? undefined : settings.signal;
@@ -172,11 +165,13 @@ async function runInBash(
   abort?.removeEventListener("abort", stop);
   abort?.throwIfAborted();
   if (cause) throw new Error(`Cannot run a command in ${cwd}: ${cause.message}`, { cause });
-  return {
+  const outcome = {
     stdout: Buffer.concat(store.stdout),
     stderr: Buffer.concat(store.stderr),
     exitCode: exitStatus(exitCode, signal),
   };
+  if (outcome.exitCode !== 0 && settings.throws) throw new ShellError(outcome);
+  return withReaders(outcome);
 }
 
 /** On Windows, the first `bash` on the PATH is often WSL's, which runs in Linux, with other programs and paths. */

@@ -1,11 +1,11 @@
 // Edits a manifest by splicing its text, so that comments, quotes, indentation and line endings are kept.
-import { readFileSync, statSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { isMap, isNode, isScalar, isSeq, stringify, type Pair, type YAMLMap } from "yaml";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { bomEncodingOf } from "../../core/text.ts";
 import { writeFileAtomically } from "../atomic-write.ts";
-import { cannotRead, decodeFile } from "../text-file.ts";
+import { decodeFile, readBytes } from "../text-file.ts";
 import { ManifestDocument } from "./document.ts";
 import { labelOf } from "./file-or-url.ts";
 import { bomOf, hashOf, manifestHome, TrustRecord } from "./trust.ts";
@@ -140,12 +140,7 @@ interface EditableManifest {
 
 export function openDraft(path: string): EditableManifest {
   const label = labelOf(path);
-  let bytes: Buffer;
-  try {
-    bytes = readFileSync(path);
-  } catch (error) {
-    throw cannotRead(label, error);
-  }
+  const bytes = readBytes(path, label);
   const original = decodeFile(bytes, label);
   const bom = bomOf(bytes);
   return {
@@ -153,7 +148,8 @@ export function openDraft(path: string): EditableManifest {
     text: original,
     save(text) {
       const changed = bom + text;
-      if (text !== original) writeFileAtomically(path, encode(changed, bomEncodingOf(bytes)), statSync(path).mode);
+      if (text !== original)
+        writeFileAtomically(realpathSync(path), encode(changed, bomEncodingOf(bytes)), statSync(path).mode);
       const trust = new TrustRecord(manifestHome(), path, path);
       const recorded = trust.recorded();
       if (recorded.length > 0) trust.accept(changed);

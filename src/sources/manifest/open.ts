@@ -65,21 +65,15 @@ export async function openManifest(location: ManifestLocation, options: OpenOpti
   return { ...parsed, text, target, folder: isRemote ? undefined : dirname(target) };
 }
 
-/** Finds likely mistakes that the format allows. Each warning has its line and field. */
-export function findWarnings({ manifest, document, folder }: OpenedManifest): string[] {
-  return [
-    ...misspeltFields(document.toData(), manifest, []),
-    ...missingScripts(manifest, folder),
-    ...misspeltPlaceholders(manifest),
-  ].map(([path, complaint]) => document.describe(path, complaint));
-}
-
-/** Throws for a misspelt `destructiveHint`, which would exempt the tool from the guards for destructive tools. */
-export function checkHints({ manifest, document }: OpenedManifest): void {
-  const faults = misspeltFields(document.toData(), manifest, []);
-  const fault = faults.find(([path]) => path[0] === "tools" && closest(String(path.at(-1)), ["destructiveHint"]));
-  if (fault)
-    throw new SetupError(document.describe(fault[0], 'is not known. Write "destructiveHint" under "annotations".'));
+/** Warns of likely mistakes that the format allows, each with its line and field. */
+export function checkMistakes({ manifest, document, folder }: OpenedManifest, log: Logger): void {
+  const misspelt = misspeltFields(document.toData(), manifest, []);
+  // A misspelt `destructiveHint` is an error, since it would exempt the tool from the guards for destructive tools.
+  const hint = misspelt.find(([path]) => path[0] === "tools" && closest(String(path.at(-1)), ["destructiveHint"]));
+  if (hint)
+    throw new SetupError(document.describe(hint[0], 'is not known. Write "destructiveHint" under "annotations".'));
+  const mistakes = [...misspelt, ...missingScripts(manifest, folder), ...misspeltPlaceholders(manifest)];
+  for (const [path, complaint] of mistakes) log("warn", document.describe(path, complaint));
 }
 
 /** Returns the fields that were dropped on the way from `written` to `read`. */

@@ -70,7 +70,7 @@ export function fill(template: string, values: PromptArguments): string {
 }
 
 /**
- * Where a prompt's resource is. The arguments come from a caller, so they may choose only within the folder that the
+ * Locates a prompt's resource. The arguments come from a caller, so they may choose only within the folder that the
  * manifest's own words lead to: `docs/{{page}}.md` stays in `docs`.
  */
 function resolveFilled(template: string, values: PromptArguments, folder: string | undefined): FileOrUrl {

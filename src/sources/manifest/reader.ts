@@ -94,8 +94,8 @@ export class Reader {
 }
 
 /**
- * Who may get the user's download headers: a manifest must not be able to choose that. They go to the origins that the
- * user names, and to the manifest's own. A local manifest has none, so if all its `locations` agree on one, that is it.
+ * Returns the origins that get the user's download headers, which a manifest must not be able to choose. They are those
+ * that the user names, and the manifest's own. For a local manifest, that is the one that all its `locations` share.
  */
 export function headerOrigins(
   manifest: FileOrUrl,

@@ -6,11 +6,7 @@ import { HASH } from "./trust.ts";
 /** A key with nothing after it is null in YAML, and means the same as no key. */
 const optional = <Schema extends z.ZodType>(schema: Schema) =>
   schema.nullish().transform((value) => value ?? undefined);
-const list = <Schema extends z.ZodType>(item: Schema) =>
-  z
-    .array(item)
-    .nullish()
-    .transform((items) => items ?? []);
+const list = <Schema extends z.ZodType>(item: Schema) => optional(z.array(item)).transform((items) => items ?? []);
 
 const text = optional(z.string());
 const filled = z.string().min(1, "must not be empty");

@@ -54,15 +54,11 @@ export class ScriptLoader {
     const key = `${script.hash} ${String(script.target)}`;
     const known = this.#cache.get(script.hash) ?? this.#downloads.get(key);
     if (known !== undefined) return known;
-    const download = this.#read(script);
+    const download = this.#read(script).finally(() => this.#downloads.delete(key));
     this.#downloads.set(key, download);
-    try {
-      const source = await download;
-      this.#cache.add(source);
-      return source;
-    } finally {
-      this.#downloads.delete(key);
-    }
+    const source = await download;
+    this.#cache.add(source);
+    return source;
   }
 
   /** Downloads the remaining scripts one at a time. A failure is reported later, when that script is called. */

@@ -65,16 +65,16 @@ function tooShort(name: string, isRevealed: boolean): string {
 }
 
 /**
- * Each manifest sets its own scope, so a value that was meant for one could be sent anywhere by another. `own` has the
- * values that were given for this manifest alone. `claimed` gathers the origins of all others, by their variable.
+ * Each manifest sets its own scope, so a value that was meant for one could be sent anywhere by another. `isOwn` says
+ * whether a value was given for this manifest alone. `claimed` gathers the origins of all others, by their variable.
  */
 export function checkSharing(
   { name: manifest, secretOrigins }: Source,
-  own: ManifestOptions["secrets"],
+  isOwn: (secret: string) => boolean,
   claimed: Map<string, readonly string[]>,
 ): void {
   for (const [name, origins] of secretOrigins ?? []) {
-    if (getOwn(own, name) !== undefined) continue;
+    if (isOwn(name)) continue;
     const earlier = claimed.get(secretVariable(name)) ?? origins;
     claimed.set(secretVariable(name), earlier);
     if (earlier.join() === origins.join()) continue;

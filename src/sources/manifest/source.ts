@@ -1,4 +1,4 @@
-import { omitUndefined } from "../../core/json.ts";
+import { getOwn, omitUndefined } from "../../core/json.ts";
 import type { ManifestLocation, ManifestOptions } from "../../core/location.ts";
 import type { Definition, Item, Source } from "../../core/source.ts";
 import { resolveSandboxLimits } from "../../sandbox/limits.ts";
@@ -9,7 +9,7 @@ import { noTemplate } from "../listed.ts";
 import { checkHeaders, isWebUrl, type LoadContext } from "../locations.ts";
 import { openManifestAudit } from "./audit.ts";
 import { toFileOrUrl } from "./file-or-url.ts";
-import { checkHints, findWarnings, openManifest, type OpenedManifest } from "./open.ts";
+import { checkMistakes, openManifest } from "./open.ts";
 import { embeddedLocations, toPrompt, toResource } from "./prompts-and-resources.ts";
 import { headerOrigins, Reader } from "./reader.ts";
 import { Cache, ScriptLoader } from "./scripts.ts";
@@ -30,7 +30,10 @@ export async function load(location: ManifestLocation, context: LoadContext): Pr
     }
   });
   context.add(source);
-  checkSharing(source, ownSecrets(location, forAll), context.secretOrigins);
+  // A secret that is given for every manifest overrides this one's own, and so is shared.
+  const isOwn = (name: string): boolean =>
+    getOwn(location.secrets, name) !== undefined && getOwn(forAll.secrets, name) === undefined;
+  checkSharing(source, isOwn, context.secretOrigins);
 }
 
 function withOverrides(location: ManifestLocation, forAll: ManifestOptions): ManifestLocation {
@@ -43,12 +46,6 @@ function withOverrides(location: ManifestLocation, forAll: ManifestOptions): Man
   };
 }
 
-/** Returns the secrets that are given for this manifest alone, and are not overridden by those for every manifest. */
-function ownSecrets(location: ManifestLocation, forAll: ManifestOptions): ManifestOptions["secrets"] {
-  const overriding = omitUndefined(forAll.secrets ?? {});
-  return Object.fromEntries(Object.entries(location.secrets ?? {}).filter(([name]) => !(name in overriding)));
-}
-
 async function createSource(location: ManifestLocation, context: LoadContext, network: Network): Promise<Source> {
   const { log, isEphemeral, parents } = context;
   const limits = resolveSandboxLimits(location);
@@ -59,12 +56,21 @@ async function createSource(location: ManifestLocation, context: LoadContext, ne
   const trustHome = parents.length > 0 && !isWebUrl(location.manifest) ? undefined : home;
 
   const opened = await openManifest(location, { network, cache, log, trustHome });
-  const { manifest, document, folder } = opened;
+  const { manifest, document, target, folder } = opened;
   const { name, version, instructions } = manifest;
-  checkHints(opened);
-  for (const warning of findWarnings(opened)) log("warn", warning);
+  checkMistakes(opened, log);
   const secrets = gatherSecrets(manifest, location, document, log);
-  const readers = readersFor(opened, location, network);
+  const readerFor = (headers: ManifestLocation["headers"], locations: readonly string[], confineTo?: string): Reader =>
+    new Reader(network, {
+      allowHttp: location.allowHttp,
+      confineTo,
+      headers: checkHeaders(headers),
+      origins: headerOrigins(target, locations, location.headerOrigins),
+    });
+  const actions = manifest.tools.map(({ action }) => action);
+  const scriptReader = readerFor(location.actionHeaders, actions);
+  const uris = [...manifest.resources.map(({ uri }) => uri), ...embeddedLocations(manifest.prompts)];
+  const resourceReader = readerFor(location.resourceHeaders, uris, folder);
   const declaredSecrets = manifest.secrets.map((secret) => secret.name);
   const sandbox = new Sandbox({ manifest: { name, version }, limits, secrets, declaredSecrets }, network);
   const audit = home === undefined ? undefined : openManifestAudit(home, name, log);
@@ -73,13 +79,13 @@ async function createSource(location: ManifestLocation, context: LoadContext, ne
     hash: actionHash,
   }));
   // Downloading ahead is of no use where nothing is kept.
-  const scripts = new ScriptLoader(readers.scripts, cache, home === undefined ? [] : references);
+  const scripts = new ScriptLoader(scriptReader, cache, home === undefined ? [] : references);
   const deps = { manifestName: name, folder, scripts, sandbox, audit, rateLimit };
 
   const lists: Record<string, readonly Definition[]> = {
     tools: manifest.tools.map((tool) => toTool(tool, deps)),
-    prompts: manifest.prompts.map((prompt) => toPrompt(prompt, folder, readers.resources)),
-    resources: manifest.resources.map((resource) => toResource(resource, folder, readers.resources)),
+    prompts: manifest.prompts.map((prompt) => toPrompt(prompt, folder, resourceReader)),
+    resources: manifest.resources.map((resource) => toResource(resource, folder, resourceReader)),
   };
   const items = Object.entries(lists).flatMap(([list, definitions]) =>
     definitions.map((definition, index): Item => ({
@@ -105,25 +111,5 @@ async function createSource(location: ManifestLocation, context: LoadContext, ne
       await sandbox.close();
       await network.close();
     },
-  };
-}
-
-function readersFor(
-  { manifest, target, folder }: OpenedManifest,
-  location: ManifestLocation,
-  network: Network,
-): Record<"scripts" | "resources", Reader> {
-  const reader = (headers: ManifestLocation["headers"], locations: readonly string[], confineTo?: string): Reader =>
-    new Reader(network, {
-      allowHttp: location.allowHttp,
-      confineTo,
-      headers: checkHeaders(headers),
-      origins: headerOrigins(target, locations, location.headerOrigins),
-    });
-  const scripts = manifest.tools.map(({ action }) => action);
-  const resources = [...manifest.resources.map(({ uri }) => uri), ...embeddedLocations(manifest.prompts)];
-  return {
-    scripts: reader(location.actionHeaders, scripts),
-    resources: reader(location.resourceHeaders, resources, folder),
   };
 }

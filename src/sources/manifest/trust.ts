@@ -10,7 +10,7 @@ import { withoutBom } from "../text-file.ts";
 import { labelOf, type FileOrUrl } from "./file-or-url.ts";
 
 /**
- * Trust on first use, for one manifest. A record is kept under what the manifest is: its whole URL or absolute path.
+ * Trust on first use, for one manifest. A record's key is the manifest's whole URL or absolute path.
  * git-doc-mcp kept one under the argument as typed, so until there is a record of ours, those are looked for too.
  */
 export class TrustRecord {

@@ -29,34 +29,29 @@ interface Workspace {
 /** Converts a MendCode or opencode tool into one of ours. The same input always gives the same object. */
 export type Adapt = (plugin: PluginTool) => Tool;
 
-interface Adapter {
-  readonly adapt: Adapt;
-  /** Returns the tool that `definition` was made from, if `adapt` made it. */
-  readonly pluginOf: (definition: Definition) => PluginTool | undefined;
+/** A definition is copied when it is given an app, but its `execute` stays the same, and so is the key. */
+const plugins = new WeakMap<object, PluginTool>();
+
+/** Returns the tool that `definition` was adapted from, if it was. */
+export function pluginOf(definition: Definition): PluginTool | undefined {
+  return plugins.get(definition.execute);
 }
 
-export function createAdapter(directory: string, settings: () => Settings): Adapter {
+export function createAdapter(directory: string, settings: () => Settings): Adapt {
   const adapted = new Map<PluginTool, Tool>();
-  // A definition is copied when it is given an app, but its `execute` stays the same.
-  const plugins = new Map<unknown, PluginTool>();
   const workspace = { directory, worktree: worktreeOf(directory), settings };
-  return {
-    adapt(plugin) {
-      const definition = adapted.get(plugin) ?? toTool(plugin, workspace);
-      adapted.set(plugin, definition);
-      plugins.set(definition.execute, plugin);
-      return definition;
-    },
-    pluginOf: (definition) => plugins.get(definition.execute),
+  const toTool = (plugin: PluginTool): Tool =>
+    tool({
+      description: plugin.description,
+      args: toSchema(plugin.args ?? {}),
+      execute: (args, ctx) => run(plugin, args as Record<string, unknown>, ctx, workspace),
+    });
+  return (plugin) => {
+    const definition = adapted.get(plugin) ?? toTool(plugin);
+    adapted.set(plugin, definition);
+    plugins.set(definition.execute, plugin);
+    return definition;
   };
-}
-
-function toTool(plugin: PluginTool, workspace: Workspace): Tool {
-  return tool({
-    description: plugin.description,
-    args: toSchema(plugin.args ?? {}),
-    execute: (args, ctx) => run(plugin, args as Record<string, unknown>, ctx, workspace),
-  });
 }
 
 /** Opencode takes fields that are not zod's as JSON Schema, and requires each. */

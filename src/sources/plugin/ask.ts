@@ -15,6 +15,7 @@ interface AskRequest {
 /** A promise that knows whether anything has waited for it. */
 class TrackedPromise extends Promise<void> {
   isAwaited = false;
+  isSettled = false;
 
   static override get [Symbol.species](): PromiseConstructor {
     return Promise;
@@ -31,7 +32,7 @@ class TrackedPromise extends Promise<void> {
 export class PermissionRequests {
   readonly #rules: RuleSet;
   readonly #consent: ScopedConsent;
-  readonly #asked: { answer: TrackedPromise; isSettled: boolean }[] = [];
+  readonly #asked: TrackedPromise[] = [];
 
   constructor(rules: RuleSet, consent: ScopedConsent) {
     this.#rules = rules;
@@ -40,29 +41,26 @@ export class PermissionRequests {
 
   readonly ask = (given: unknown): Promise<void> => {
     const answer = new TrackedPromise((resolve) => resolve(this.#permit(`ask-${this.#asked.length + 1}`, given)));
-    const asked = { answer, isSettled: false };
     const settle = (): void => {
-      asked.isSettled = true;
+      answer.isSettled = true;
     };
     // This bypasses `TrackedPromise.then`, because it is not the tool that waits here.
     void Promise.prototype.then.call(answer, settle, settle);
-    this.#asked.push(asked);
+    this.#asked.push(answer);
     return answer;
   };
 
   /** Waits, after `execute` has ended, for the answers that it did not await. Rejects if one is a refusal. */
   async finish(): Promise<void> {
-    const seen = new Set(this.#asked.filter(({ answer, isSettled }) => isSettled && answer.isAwaited));
+    const seen = new Set(this.#asked.filter(({ isSettled, isAwaited }) => isSettled && isAwaited));
     // The list grows if what was waiting for one answer asks again.
-    for (const asked of this.#asked) if (!seen.has(asked)) await asked.answer;
+    for (const answer of this.#asked) if (!seen.has(answer)) await answer;
   }
 
   async #permit(key: string, given: unknown): Promise<void> {
     const request = toRequest(given);
     const { permission, patterns } = request;
-    const rules = this.#rules;
-
-    const judged = (action: string): string[] => patterns.filter((one) => decide(rules, permission, one) === action);
+    const judged = (action: string) => patterns.filter((one) => decide(this.#rules, permission, one) === action);
     const denied = judged("deny");
     const open = judged("ask");
     if (denied.length > 0) throw refusal(`A rule in the settings denies ${describe(permission, denied)}.`);

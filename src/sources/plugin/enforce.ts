@@ -2,12 +2,12 @@
 import { readFileSync } from "node:fs";
 import { kindOf } from "../../core/brand.ts";
 import { preview } from "../../core/json.ts";
-import type { Definition, Item } from "../../core/source.ts";
+import type { Item } from "../../core/source.ts";
 import { closest } from "../../core/spelling.ts";
 import type { Tool } from "../../core/tool.ts";
 import { LocatedError } from "../load-error.ts";
 import { SCRIPT, withoutComments } from "../project/scan.ts";
-import type { PluginTool } from "./module.ts";
+import { pluginOf } from "./adapter.ts";
 import { decideCalls, isAboutPaths, matches, type RuleSet } from "./permissions.ts";
 import type { WrittenRule } from "./settings-format.ts";
 import type { Settings } from "./settings.ts";
@@ -15,7 +15,6 @@ import type { Settings } from "./settings.ts";
 interface Enforcement {
   readonly settings: () => Settings;
   readonly followsSettings: (item: Item) => boolean;
-  readonly pluginOf: (definition: Definition) => PluginTool | undefined;
   /** The stems of the project's files that were not loaded, whose tools a rule may name. */
   readonly unloaded: readonly string[];
   /** The files of the tools and of their helpers, which show the permissions that they ask for. */
@@ -32,14 +31,14 @@ const PERMISSION_LITERAL = /\bpermission["']?\s*:\s*(["'`])([^"'`$\n]+)\1/g;
 
 /** Returns the items that are still served, and the names of those switched off. Throws for a misspelt rule. */
 export function enforceSettings(all: readonly Item[], enforcement: Enforcement): { items: Item[]; off: string[] } {
-  const { settings, followsSettings, pluginOf } = enforcement;
+  const { settings, followsSettings } = enforcement;
   if (!all.some(followsSettings)) return { items: [...all], off: [] };
   const { ruleSet, written } = settings();
   checkRuleNames(written, all, enforcement);
   const items: Item[] = [];
   const off: string[] = [];
   for (const item of all) {
-    const served = followsSettings(item) ? underRules(item, ruleSet, pluginOf(item.definition)) : item;
+    const served = followsSettings(item) ? underRules(item, ruleSet) : item;
     if (served) items.push(served);
     else off.push(item.name);
   }
@@ -47,7 +46,8 @@ export function enforceSettings(all: readonly Item[], enforcement: Enforcement):
 }
 
 /** Applies the rules for an item's name. The item stays as it is, gains a consent, or is dropped. */
-function underRules(item: Item, ruleSet: RuleSet, plugin: PluginTool | undefined): Item | undefined {
+function underRules(item: Item, ruleSet: RuleSet): Item | undefined {
+  const plugin = pluginOf(item.definition);
   // oxlint-disable-next-line typescript/unbound-method
   const asksByName = plugin !== undefined && permissionsIn(String(plugin.execute)).includes(item.name);
   const action = decideCalls(ruleSet, item.name, asksByName);

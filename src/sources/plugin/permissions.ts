@@ -55,7 +55,7 @@ function coversFile(written: string, path: string, { directory, worktree }: Rule
 }
 
 /**
- * What happens to every call of a tool, by the rules for its name. Exceptions for some patterns can be judged only if
+ * Decides every call of a tool, by the rules for its name. Exceptions for some patterns can be judged only if
  * the tool `asksByName`, that is, if it calls `ask()` with its own name as the permission.
  */
 export function decideCalls({ rules, restrictions }: RuleSet, tool: string, asksByName: boolean): Action {

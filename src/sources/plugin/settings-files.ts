@@ -6,17 +6,12 @@ import { dirname, join, resolve } from "node:path";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { isRecord } from "../../core/json.ts";
 import { closest } from "../../core/spelling.ts";
-import { parseJsonc, parseYaml, readJsonc, type JsoncFile } from "../data-file.ts";
+import { parseJsonc, parseYaml, readLocated, type JsoncFile, type KeyPath } from "../data-file.ts";
 import { LocatedError } from "../load-error.ts";
 import { ancestry, displayPath, isFolder } from "../paths.ts";
 import { lineAt, readTextFile } from "../text-file.ts";
 import { agentFolders, agents, basesOf, globalFolders, homeFolders } from "./folders.ts";
 import { ruleKeys, usedPaths, valueAt, type SettingsDocument } from "./settings-format.ts";
-
-interface FoundDocument extends SettingsDocument {
-  /** Whether the document can only deny or ask, because it is neither the project's nor named by the user. */
-  readonly onlyRestricts: boolean;
-}
 
 const REFERENCE = /\{(env|file):([^{}\n]+)\}/g;
 const STRING_COMMENT_OR_REFERENCE = new RegExp(
@@ -25,7 +20,7 @@ const STRING_COMMENT_OR_REFERENCE = new RegExp(
 );
 
 /** Returns every settings document that an agent would read if it were started in `root`, the weakest first. */
-export function findSettings(root: string, home: boolean): FoundDocument[] {
+export function findSettings(root: string, home: boolean): SettingsDocument[] {
   const bases = basesOf(root);
   const above = ancestry(bases[0]!).slice(1).toReversed();
   const own = projectSettingsFiles(root);
@@ -37,19 +32,17 @@ export function findSettings(root: string, home: boolean): FoundDocument[] {
   const seen = new Set([...own, ...ofHome].map((file) => realpathSync(file)));
   const ofAbove = filesIn([...above, ...above.flatMap(agentFolders)]).filter((file) => !seen.has(realpathSync(file)));
 
-  const restricting = (file: string): FoundDocument => ({ ...readSettingsFile(file), onlyRestricts: true });
-  const full = (document: SettingsDocument): FoundDocument => ({ ...document, onlyRestricts: false });
-  const fullFile = (file: string): FoundDocument => full(readSettingsFile(file));
+  const restrict = (document: SettingsDocument): SettingsDocument => ({ ...document, onlyRestricts: true });
   return [
-    ...ofHome.map(home ? fullFile : restricting),
-    ...namedPaths("CONFIG").map(fullFile),
-    ...ofAbove.map(restricting),
-    ...own.map(fullFile),
-    ...filesIn(namedPaths("CONFIG_DIR")).map(fullFile),
-    ...variables("CONFIG_CONTENT").map(({ name, text }) => full(readText(text, name, root))),
-    ...filesIn([managedFolder()]).map(restricting),
-    ...managedPreferences().map((document) => ({ ...document, onlyRestricts: true })),
-    ...variables("PERMISSION").map(({ name, text }) => full(readText(`{ "permission": ${text}\n}`, name, root))),
+    ...ofHome.map(readSettingsFile).map((document) => (home ? document : restrict(document))),
+    ...namedPaths("CONFIG").map(readSettingsFile),
+    ...ofAbove.map(readSettingsFile).map(restrict),
+    ...own.map(readSettingsFile),
+    ...filesIn(namedPaths("CONFIG_DIR")).map(readSettingsFile),
+    ...variables("CONFIG_CONTENT").map(({ name, text }) => readText(text, name, root)),
+    ...filesIn([managedFolder()]).map(readSettingsFile).map(restrict),
+    ...managedPreferences().map(restrict),
+    ...variables("PERMISSION").map(({ name, text }) => readText(`{ "permission": ${text}\n}`, name, root)),
   ];
 }
 
@@ -145,10 +138,8 @@ function namedPaths(suffix: string): string[] {
 }
 
 function toPath(written: string, folder: string): string {
-  return resolve(
-    folder,
-    written.replace(/^~(?=[/\\])/, () => homedir()),
-  );
+  const expanded = written.replace(/^~(?=[/\\])/, () => homedir());
+  return resolve(folder, expanded);
 }
 
 function managedFolder(): string {
@@ -169,23 +160,41 @@ function managedPreferences(): SettingsDocument[] {
 }
 
 export function readSettingsFile(file: string): SettingsDocument {
-  const references = new References(dirname(file));
-  const parsed = readJsonc(file, (text) => references.fillInUnquoted(text, displayPath(file)));
-  return toDocument(parsed, references);
+  return readText(readLocated(file), displayPath(file), dirname(file));
 }
 
-function readText(text: string, name: string, folder: string): SettingsDocument {
-  const references = new References(folder);
-  return toDocument(parseJsonc(references.fillInUnquoted(text, name), name), references);
-}
+/** Parses a document. The paths in its `{file:…}` start at `folder`. */
+function readText(written: string, name: string, folder: string): SettingsDocument {
+  const filledFrom = new Set<string>();
 
-function toDocument(file: JsoncFile, references: References): SettingsDocument {
-  checkRepeatedKeys(file);
-  return {
-    ...file,
-    fillIn: (text, path) => references.fillIn(text, () => file.locate(path)),
-    filledFrom: references.files,
+  const readReferenced = (target: string, origin: () => string): string => {
+    const path = toPath(target, folder);
+    filledFrom.add(path);
+    try {
+      return readTextFile(path).trim();
+    } catch (error) {
+      throw new LocatedError(origin(), `{file:${target}} cannot be filled in. ${messageOf(error)}`);
+    }
   };
+
+  // The agents take a missing value as empty. We refuse, since a client may start us without the user's variables.
+  const lookUp = (kind: string, target: string, origin: () => string): string => {
+    const value = kind === "env" ? process.env[target] : readReferenced(target, origin);
+    if (value) return value;
+    const cause = kind === "env" ? "the variable is not set. Set it for this server" : "the file is empty";
+    throw new LocatedError(origin(), `{${kind}:${target}} cannot be filled in, since ${cause}.`);
+  };
+
+  // The agents fill references in before they parse, so one can stand for a whole value. Those inside strings are left
+  // until a rule needs them, so that a provider's key is never read.
+  const filled = written.replace(STRING_COMMENT_OR_REFERENCE, (token, kind: string, target: string, at: number) =>
+    kind ? lookUp(kind, target, () => `${name}:${lineAt(written, at)}`).replace(/[\r\n]/g, " ") : token,
+  );
+  const file = parseJsonc(filled, name);
+  checkRepeatedKeys(file);
+  const fillIn = (text: string, path: KeyPath): string =>
+    text.replace(REFERENCE, (_, kind: string, target: string) => lookUp(kind, target, () => file.locate(path)));
+  return { ...file, fillIn, filledFrom };
 }
 
 function checkRepeatedKeys(file: JsoncFile): void {
@@ -194,49 +203,5 @@ function checkRepeatedKeys(file: JsoncFile): void {
     const isUsed = used.some((other) => other.every((key, index) => index >= path.length || key === path[index]));
     if (isUsed)
       throw new LocatedError(origin, `"${path.at(-1)}" is set twice, and the first would be lost. Join them.`);
-  }
-}
-
-/** Fills in the `{env:NAME}` and `{file:PATH}` of one document. */
-class References {
-  readonly files = new Set<string>();
-  readonly #folder: string;
-
-  constructor(folder: string) {
-    this.#folder = folder;
-  }
-
-  fillIn(text: string, origin: () => string): string {
-    return text.replace(REFERENCE, (_, kind: string, target: string) => this.#lookUp(kind, target, origin));
-  }
-
-  /**
-   * The agents fill references in before they parse, so one can stand for a whole value. Those inside strings are left
-   * until a rule needs them, so that a provider's key is never read.
-   */
-  fillInUnquoted(text: string, name: string): string {
-    return text.replace(STRING_COMMENT_OR_REFERENCE, (token, kind: string | undefined, target: string, at: number) => {
-      if (kind === undefined) return token;
-      const value = this.#lookUp(kind, target, () => `${name}:${lineAt(text, at)}`);
-      return value.replace(/[\r\n]/g, " ");
-    });
-  }
-
-  /** The agents take a missing value as empty. We refuse, since a client may start us without the user's variables. */
-  #lookUp(kind: string, target: string, origin: () => string): string {
-    const value = kind === "env" ? process.env[target] : this.#read(target, origin);
-    if (value) return value;
-    const cause = kind === "env" ? "the variable is not set. Set it for this server" : "the file is empty";
-    throw new LocatedError(origin(), `{${kind}:${target}} cannot be filled in, since ${cause}.`);
-  }
-
-  #read(target: string, origin: () => string): string {
-    const file = toPath(target, this.#folder);
-    this.files.add(file);
-    try {
-      return readTextFile(file).trim();
-    } catch (error) {
-      throw new LocatedError(origin(), `{file:${target}} cannot be filled in. ${messageOf(error)}`);
-    }
   }
 }

@@ -10,6 +10,8 @@ export interface SettingsDocument extends DataFile {
   /** Fills in the `{env:…}` and `{file:…}` of a text that is written at `path`. */
   fillIn(text: string, path: KeyPath): string;
   readonly filledFrom: ReadonlySet<string>;
+  /** Whether the document can only deny or ask, because it is neither the project's nor named by the user. */
+  readonly onlyRestricts?: boolean;
 }
 
 export interface WrittenRule extends Rule {
@@ -104,7 +106,7 @@ function readSwitches(document: SettingsDocument, at: KeyPath): WrittenRule[] {
   return Object.entries(given).map(([tool, isOn]) => {
     const path = [...at, tool];
     if (typeof isOn !== "boolean") throw document.mistake(path, `${preview(tool)} must be true or false.`);
-    const rule = toRule(document, path, tool, "*", isOn ? "allow" : "deny");
+    const rule = toRule(document, path, { permission: tool, pattern: "*", action: isOn ? "allow" : "deny" });
     return { ...rule, permission: permissionOf(rule.permission), isWhole: true };
   });
 }
@@ -112,7 +114,7 @@ function readSwitches(document: SettingsDocument, at: KeyPath): WrittenRule[] {
 /** `permission` is one action, or maps each permission to an action or to an action for each pattern. */
 function readPermissionMap(document: SettingsDocument, at: KeyPath): WrittenRule[] {
   const ruleAt = (path: KeyPath, permission: string, pattern: string): WrittenRule =>
-    toRule(document, path, permission, pattern, readAction(document, path, actions));
+    toRule(document, path, { permission, pattern, action: readAction(document, path, actions) });
   const given = valueAt(document.value, at) ?? {};
   if (Array.isArray(given)) throw document.mistake(at, 'A list of rules goes under "permissions".');
   if (!isRecord(given)) return [{ ...ruleAt(at, "*", "*"), isWhole: true }];
@@ -145,7 +147,7 @@ function readRuleList(document: SettingsDocument, at: KeyPath, effects: readonly
     const permission = textOf("action");
     const pattern = textOf("resource");
     textOf("effect");
-    return toRule(document, path, permission, pattern, readAction(document, [...path, "effect"], effects));
+    return toRule(document, path, { permission, pattern, action: readAction(document, [...path, "effect"], effects) });
   });
 }
 
@@ -159,13 +161,7 @@ function readAction(document: SettingsDocument, path: KeyPath, allowed: readonly
   throw document.mistake(path, `A permission must be ${choices}, not ${preview(written)}.`);
 }
 
-function toRule(
-  document: SettingsDocument,
-  path: KeyPath,
-  permission: string,
-  pattern: string,
-  action: Action,
-): WrittenRule {
+function toRule(document: SettingsDocument, path: KeyPath, { permission, pattern, action }: Rule): WrittenRule {
   return {
     permission: document.fillIn(permission, path),
     pattern: withHome(document.fillIn(pattern, path)),

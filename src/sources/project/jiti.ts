@@ -118,10 +118,8 @@ export async function checkImports(modules: Iterable<NodeJS.Module & { namedImpo
       if (read() !== undefined) continue;
       const exports = Object(await (module as unknown as { require: Jiti }).require.import(from)) as object;
       if (name in exports) continue;
-      throw new ModuleError(`"${from}" does not export "${name}".${didYouMean(name, Object.keys(exports))}`, {
-        file: module.filename,
-        line,
-      });
+      const hint = didYouMean(name, Object.keys(exports));
+      throw new ModuleError(`"${from}" does not export "${name}".${hint}`, { file: module.filename, line });
     }
   }
 }

@@ -93,15 +93,12 @@ function asNamespace(exports: unknown): unknown {
 
 /** Maps each of our entry points but the root to its file. */
 function subpaths(): Record<string, string> {
-  const entries = Object.entries(packageJson.exports).filter(
-    ([path, target]) => path !== "." && typeof target !== "string",
-  );
-  return Object.fromEntries(
-    entries.map(([path, target]) => [
-      `toolwright${path.slice(1)}`,
-      join(packageRoot, getOwn(target, "default") as string),
-    ]),
-  );
+  const files: Record<string, string> = {};
+  for (const [path, target] of Object.entries(packageJson.exports)) {
+    if (path === "." || typeof target === "string") continue;
+    files[`toolwright${path.slice(1)}`] = join(packageRoot, target.default);
+  }
+  return files;
 }
 
 function hasZod4(root: string): boolean {

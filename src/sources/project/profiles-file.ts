@@ -28,18 +28,11 @@ const guardKeys = ["profiles", "profile", "authentication"];
 const mappingKeys = ["connects_to", "oauth"];
 const environments = ["development", "test", "staging", "production"];
 /** What people write for one of the usual sections. */
-const otherNames = new Map(
-  Object.entries({
-    default: "shared",
-    defaults: "shared",
-    common: "shared",
-    base: "shared",
-    global: "shared",
-    all: "shared",
-    dev: "development",
-    prod: "production",
-  }),
-);
+const otherNames = Object.entries({
+  shared: ["default", "defaults", "common", "base", "global", "all"],
+  development: ["dev"],
+  production: ["prod"],
+});
 
 /** Finds the project's `config/mcp.yml`. Throws for a file that was meant as that, and would be ignored. */
 export function findProfilesFile(root: string): string | undefined {
@@ -140,7 +133,8 @@ function namedSections(file: YamlFile, environment: string): Section[] {
     if (isKnown && isProfile(value)) throw file.mistake([key], misplaced(key));
     const isSetting = [...guardKeys, ...mappingKeys].includes(key) || !isRecord(value);
     if (!isKnown && (isSetting || isProfile(value) || file.isAliased(key))) continue;
-    const meant = isKnown ? undefined : (closest(key, [...usual, environment]) ?? otherNames.get(key.toLowerCase()));
+    const [synonym] = otherNames.find(([, names]) => names.includes(key.toLowerCase())) ?? [];
+    const meant = isKnown ? undefined : (closest(key, [...usual, environment]) ?? synonym);
     if (meant) throw file.mistake([key], `The section ${preview(key)} would never apply. Did you mean "${meant}"?`);
     sections.push({ path: [key], fields: isRecord(value) ? value : {} });
   }

@@ -9,7 +9,7 @@ import { toProblem } from "../load-error.ts";
 import { findManifest, type LoadContext } from "../locations.ts";
 import { packageOfManifest } from "../packages/manifest.ts";
 import { displayPath, isFolder } from "../paths.ts";
-import { adaptDeclared, createAdapter, findAgentTools, withoutReplaced, type Adapt } from "../plugin/adapter.ts";
+import { adaptDeclared, createAdapter, findAgentTools, pluginOf, withoutReplaced } from "../plugin/adapter.ts";
 import { enforceSettings } from "../plugin/enforce.ts";
 import { baseOfToolFile } from "../plugin/folders.ts";
 import { agentToolFolders, findLayers, isAgentProject, type Layer } from "../plugin/layers.ts";
@@ -36,13 +36,6 @@ interface LoadPlan {
   readonly skipped: readonly string[];
   /** Files that belong to the project, but that are not to be served from this source. */
   readonly elsewhere: readonly string[];
-  readonly problems: Problem[];
-}
-
-interface LoadState {
-  readonly root: string;
-  readonly adapt: Adapt;
-  readonly loaded: LoadedFile[];
   readonly problems: Problem[];
 }
 
@@ -146,22 +139,35 @@ async function loadPlan(root: string, plan: LoadPlan, options: ProjectOptions): 
   let read: Settings | undefined;
   // The settings are read only if a tool follows them.
   const settings = (): Settings => (read ??= readSettings(root, home));
-  const { adapt, pluginOf } = createAdapter(root, settings);
-  const loading: LoadState = { root, adapt, loaded: [], problems };
+  const adapt = createAdapter(root, settings);
+  const loaded: LoadedFile[] = [];
 
   const loadScript = async (file: string, source: string): Promise<Export[]> => {
     const exports = await importFile(file);
     const found = findDefinitions(adaptDeclared(exports, adapt), file);
-    loading.loaded.push({ file, source, exports });
+    loaded.push({ file, source, exports });
     return found;
+  };
+  const loadLayer = async ({ files, within, base = root }: Layer): Promise<Item[]> => {
+    // The tools of a folder further up stay behind the config that is beside them.
+    const baseApp = base === root ? undefined : await loadConfig(base);
+    const importTool = createImporter(within, nearestTsconfig(files[0]!));
+    const items = await loadEach(files, within, problems, async (file, source) => {
+      const exports = await (ownsProcess ? inFolder(root, () => importTool(file)) : importTool(file));
+      const found = findAgentTools(exports, file, adapt);
+      loaded.push({ file, source, exports });
+      const codeHash = createHash("sha256").update(source.replaceAll("\r\n", "\n")).digest("hex");
+      return found.map((item) => ({ ...item, codeHash }));
+    });
+    return baseApp ? items.map((item) => ({ ...item, definition: { app: baseApp, ...item.definition } })) : items;
   };
   const own = withoutReexports(await loadEach(scripts, root, problems, loadScript, mayRun));
   const stacked: Item[] = [];
-  for (const layer of layers) stacked.push(...(await loadLayer(layer, loading, ownsProcess)));
+  for (const layer of layers) if (layer.files.length > 0) stacked.push(...(await loadLayer(layer)));
   const planned = [...scripts, ...layers.flatMap(({ files }) => files)];
   for (const warning of bunWarnings(planned)) log("warn", warning);
   const modules = loadedWith(planned).map(({ filename }) => resolve(filename));
-  problems.push(...findUnexported(loading.loaded), ...skippedProblems(plan, modules));
+  problems.push(...findUnexported(loaded), ...skippedProblems(plan, modules));
 
   const failed = problems.map(({ affects, origin }) => affects ?? origin.replace(/:\d+$/, ""));
   const unloaded = [...failed, ...plan.elsewhere].map(stemOf);
@@ -172,7 +178,6 @@ async function loadPlan(root: string, plan: LoadPlan, options: ProjectOptions): 
   const { items, off } = enforceSettings([...own, ...withoutReplaced(stacked, own, log)], {
     settings,
     followsSettings,
-    pluginOf,
     unloaded,
     files: modules.filter((file) => !/[/\\]node_modules[/\\]/.test(file) || planned.includes(file)),
   });
@@ -210,22 +215,6 @@ function skippedProblems({ skipped, scripts, problems }: LoadPlan, modules: read
   };
   const files = skipped.filter((file) => !failed.has(displayPath(file)));
   return findSkipped(files, new Set(modules), whySkipped);
-}
-
-async function loadLayer(layer: Layer, { root, adapt, loaded, problems }: LoadState, enters: boolean): Promise<Item[]> {
-  const { files, within, base = root } = layer;
-  if (files.length === 0) return [];
-  // The tools of a folder further up stay behind the config that is beside them.
-  const app = base === root ? undefined : await loadConfig(base);
-  const importFile = createImporter(within, nearestTsconfig(files[0]!));
-  const items = await loadEach(files, within, problems, async (file, source) => {
-    const exports = await (enters ? inFolder(root, () => importFile(file)) : importFile(file));
-    const found = findAgentTools(exports, file, adapt);
-    loaded.push({ file, source, exports });
-    const codeHash = createHash("sha256").update(source.replaceAll("\r\n", "\n")).digest("hex");
-    return found.map((item) => ({ ...item, codeHash }));
-  });
-  return app ? items.map((item) => ({ ...item, definition: { app, ...item.definition } })) : items;
 }
 
 /** Runs `work` in `folder`, and then changes back, since paths in options and messages start at the user's folder. */

@@ -31,20 +31,16 @@ async function connectUpstream(location: ServerLocation, log: Logger): Promise<S
     throw new SetupError(messageOf(error), { cause: error });
   });
   const warned = new Set<string>();
-  let converted = convert();
-
-  function convert(): ReturnType<typeof toItems> & { from: Lists } {
+  let converted: (ReturnType<typeof toItems> & { from: Lists }) | undefined;
+  const current = (): ReturnType<typeof toItems> => {
+    if (converted?.from === upstream.lists) return converted;
     for (const warning of patternWarnings(upstream)) {
       if (!warned.has(warning)) log("warn", warning);
       warned.add(warning);
     }
-    return { from: upstream.lists, ...toItems(upstream) };
-  }
-
-  function current(): typeof converted {
-    if (converted.from !== upstream.lists) converted = convert();
+    converted = { from: upstream.lists, ...toItems(upstream) };
     return converted;
-  }
+  };
 
   return {
     name: server.name,
@@ -103,7 +99,7 @@ const listedTemplate = z.object({ ...resourceFields, uriTemplate: z.string() });
 const NOT_FOUND = new Set<unknown>([-32002, -32602, -32601]);
 
 /** Converts everything that a server lists into definitions whose `execute` calls that server. */
-export function toItems(upstream: Upstream): { items: Item[]; problems: Problem[] } {
+function toItems(upstream: Upstream): { items: Item[]; problems: Problem[] } {
   const origin = `the server ${upstream.label}`;
   const problems: Problem[] = upstream.failures.map((message) => ({ origin, message }));
   const convert = <Listed>(
@@ -154,13 +150,8 @@ function patternWarnings({ label, lists }: Upstream): string[] {
 /** Creates the resource that relays unlisted URIs, since a server may link to resources that it does not list. */
 function toFallback(upstream: Upstream): Item {
   const name = upstream.label.replaceAll('"', "");
-  return {
-    name,
-    origin: name,
-    relayed: true,
-    definition: toResource(upstream, { name, uri: "" }),
-    template: noTemplate,
-  };
+  const definition = toResource(upstream, { name, uri: "" });
+  return { name, origin: name, relayed: true, definition, template: noTemplate };
 }
 
 function toTool(upstream: Upstream, listed: z.infer<typeof listedTool>): Tool {
@@ -232,21 +223,16 @@ function readTemplate(uri: string): UriTemplate {
     return parseTemplate(uri);
   } catch {
     const expressions = uri.match(/(?<=\{).*?(?=\})/g) ?? [];
-    return {
-      ...noTemplate,
-      variables: expressions.flatMap((expression) => expression.match(/[A-Za-z_][\w.]*/g) ?? []),
-    };
+    const variables = expressions.flatMap((expression) => expression.match(/[A-Za-z_][\w.]*/g) ?? []);
+    return { ...noTemplate, variables };
   }
 }
 
 function completers(upstream: Upstream, ref: object, names: readonly string[]): Record<string, Completer> {
   const completer = (name: string) => async (value: string, ctx: Context & { args: object }) => {
     if (!(await upstream.connect()).server.capabilities["completions"]) return [];
-    const result = await upstream.relay(
-      "completion/complete",
-      { ref, argument: { name, value }, context: { arguments: ctx.args } },
-      ctx,
-    );
+    const params = { ref, argument: { name, value }, context: { arguments: ctx.args } };
+    const result = await upstream.relay("completion/complete", params, ctx);
     return (getOwn(result["completion"], "values") ?? []) as string[];
   };
   return Object.fromEntries(names.map((name) => [name, completer(name)]));
