@@ -75,9 +75,8 @@ export const limitMessages = {
 const TICK_MS = 16;
 
 /**
- * The milliseconds that a turn may compute, from now. Node 20 cannot tell one thread's CPU time, so this goes by two
- * things that it never exceeds: the time that has passed, and the CPU time of the whole process. So what the machine
- * gives to other programs does not count.
+ * Counts down the CPU time of a turn. Node 20 cannot measure one thread, so the smaller of two upper bounds is used: the
+ * time that has passed, and the CPU time of the whole process. Time that goes to other programs is thus not counted.
  */
 export class CpuBudget {
   readonly #milliseconds: number;

@@ -76,7 +76,7 @@ export class ValueSearch<Key> {
 }
 
 /**
- * Lower case, with a space for the "+" that forms write for one. Each character keeps its position: "İ" is the only
+ * Lower-cases a text, and reads "+" as a space, as forms do. Each character keeps its position: "İ" is the only
  * one whose lower case is longer, and "Σ" the only one whose lower case depends on its neighbours.
  */
 function normalize(text: string): string {

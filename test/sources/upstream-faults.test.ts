@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { lineRewriter } from "../../src/sources/upstream/rewrite.ts";
+import { lineSplitter } from "../../src/sources/upstream/rewrite.ts";
 import { clientOf } from "../support/client.ts";
 import { eventually, folderWith, foreignServer } from "../support/process.ts";
 import { connect, LEGACY, textOf } from "../support/wire.ts";
@@ -137,14 +137,14 @@ test("a prompt or resource without its list is empty, and one with something els
   expect((await wire.request("resources/read", { uri: "a://b" })).error.code).toBe(-32002);
 });
 
-test("lines are rewritten whole, wherever their chunks end", () => {
+test("lines are read whole, wherever their chunks end", () => {
   const text = fc
     .string({ unit: fc.constantFrom("a", " ", "é", "😀", "\u2028", "\r", "\n") })
     .map((lines) => `${lines}\n`);
   const property = fc.property(text, fc.integer({ min: 1, max: 9 }), (lines, size) => {
-    const [bytes, take, taken] = [Buffer.from(lines), lineRewriter((line) => `<${line}>`), []];
-    for (let at = 0; at < bytes.length; at += size) taken.push(take(bytes.subarray(at, at + size)));
-    expect(Buffer.concat(taken).toString()).toBe(lines.replace(/[^\r\n]+/g, "<$&>"));
+    const [bytes, take, taken] = [Buffer.from(lines), lineSplitter(), []];
+    for (let at = 0; at < bytes.length; at += size) taken.push(...take(bytes.subarray(at, at + size)));
+    expect(taken).toEqual(lines.match(/[^\r\n]+/g) ?? []);
   });
   fc.assert(property, { seed: 4 });
 });

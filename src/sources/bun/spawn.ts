@@ -56,7 +56,7 @@ export function spawn(command: readonly string[] | SpawnOptions, given?: SpawnOp
   child.on("error", () => {});
   if (child.pid === undefined) throw cannotStart(program, cwd);
 
-  const subprocess = new Subprocess(child);
+  const subprocess = toSubprocess(child);
   if (child.stdin && isBinary(stdin)) void feed(subprocess.stdin!, stdin).catch(() => child.kill());
   if (onExit) child.on("exit", (code, signalCode) => void onExit(subprocess, code, signalCode));
   return subprocess;
@@ -80,50 +80,30 @@ async function feed(sink: Sink, body: Body): Promise<void> {
   await sink.end();
 }
 
-class Subprocess {
-  readonly stdin: Sink | undefined;
-  readonly stdout: ReadableStream | undefined;
-  readonly stderr: ReadableStream | undefined;
-  /** The exit code, or 128 plus the number of the signal. */
-  readonly exited: Promise<number>;
-  readonly #child: ChildProcess;
+type Subprocess = ReturnType<typeof toSubprocess>;
 
-  constructor(child: ChildProcess) {
-    this.#child = child;
-    this.stdin = child.stdin ? sinkOf(child.stdin) : undefined;
-    this.stdout = child.stdout ? toWebStream(child.stdout) : undefined;
-    this.stderr = child.stderr ? toWebStream(child.stderr) : undefined;
-    this.exited = new Promise((settle) => child.on("exit", (code, signal) => settle(exitStatus(code, signal))));
-  }
-
-  get pid(): number | undefined {
-    return this.#child.pid;
-  }
-
-  get exitCode(): number | null {
-    return this.#child.exitCode;
-  }
-
-  get signalCode(): NodeJS.Signals | null {
-    return this.#child.signalCode;
-  }
-
-  /** Whether the process has ended, in any way. */
-  get killed(): boolean {
-    return this.exitCode !== null || this.signalCode !== null;
-  }
-
-  kill(signal?: NodeJS.Signals | number): void {
-    this.#child.kill(signal);
-  }
-
-  ref(): void {
-    this.#child.ref();
-  }
-
-  unref(): void {
-    this.#child.unref();
-  }
+function toSubprocess(child: ChildProcess) {
+  return {
+    pid: child.pid,
+    stdin: child.stdin ? sinkOf(child.stdin) : undefined,
+    stdout: child.stdout ? toWebStream(child.stdout) : undefined,
+    stderr: child.stderr ? toWebStream(child.stderr) : undefined,
+    /** The exit code, or 128 plus the number of the signal. */
+    exited: new Promise<number>((settle) => child.on("exit", (code, signal) => settle(exitStatus(code, signal)))),
+    get exitCode(): number | null {
+      return child.exitCode;
+    },
+    get signalCode(): NodeJS.Signals | null {
+      return child.signalCode;
+    },
+    /** Whether the process has ended, in any way. */
+    get killed(): boolean {
+      return child.exitCode !== null || child.signalCode !== null;
+    },
+    kill: (signal?: NodeJS.Signals | number): void => void child.kill(signal),
+    ref: (): void => child.ref(),
+    unref: (): void => child.unref(),
+  };
 }
 
 export function exitStatus(code: number | null, signal: NodeJS.Signals | null): number {

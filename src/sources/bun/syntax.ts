@@ -1,4 +1,3 @@
-import type { TransformOptions, TransformResult } from "jiti";
 import { bun } from "./index.ts";
 
 /** The virtual module whose export reads a text file. */
@@ -14,28 +13,20 @@ const importMeta: Readonly<Record<string, string>> = {
 };
 
 /**
- * Runs `transform` so that a module written for Bun works: it gets a `Bun` of its own, text imports, and Bun's members
- * of `import.meta`. There is no global `Bun`, which would mislead every library that looks for one.
- *
- * What cannot be supplied is left on `module.bunOnly`. As a part of the code, that is cached along with it.
+ * A Babel plugin that makes a module written for Bun work: it gets a `Bun` of its own, text imports, and Bun's members
+ * of `import.meta`. There is no global `Bun`, which would mislead every library that looks for one. What cannot be
+ * supplied is added to `bunOnly`.
  */
-export function withBunSyntax(
-  transform: (input: TransformOptions) => TransformResult,
-  input: TransformOptions,
-): TransformResult {
-  let bunOnly: BunOnly[] = [];
-  const plugin = (babel: Babel) => ({
+export function bunSyntax(bunOnly: BunOnly[]): (babel: Babel) => object {
+  return (babel) => ({
     // This runs before jiti's own plugins, which rewrite the imports.
     pre({ path: program }: { path: Path }) {
       const declared = program.scope.getBinding("Bun")?.path;
       if (declared?.parent.declare) declared.remove();
-      bunOnly = findBunOnly(program);
+      bunOnly.push(...findBunOnly(program));
       rewrite(program, babel);
     },
   });
-  const result = transform({ ...input, babel: { ...input.babel, plugins: [plugin] } });
-  if (bunOnly.length === 0) return result;
-  return { ...result, code: `${result.code}\n;module.bunOnly = ${JSON.stringify(bunOnly)};` };
 }
 
 function rewrite(program: Path, { template: { statement, expression } }: Babel): void {
@@ -136,7 +127,10 @@ function findBunOnly(program: Path): BunOnly[] {
 
 // Jiti does not ship Babel's types, so the few that are needed are declared here.
 
-export interface Node {
+type Child = "key" | "id" | "object" | "property" | "expression" | "source" | "local" | "imported" | "callee";
+type Children = "arguments" | "properties" | "specifiers" | "attributes";
+
+interface Node extends Partial<Record<Child, Node> & Record<Children, readonly Node[]>> {
   readonly type: string;
   readonly name?: string;
   readonly value?: unknown;
@@ -144,19 +138,6 @@ export interface Node {
   readonly computed?: boolean;
   readonly declare?: boolean;
   readonly operator?: string;
-  readonly key?: Node;
-  readonly id?: Node;
-  readonly object?: Node;
-  readonly property?: Node;
-  readonly expression?: Node;
-  readonly source?: Node;
-  readonly local?: Node;
-  readonly imported?: Node;
-  readonly callee?: Node;
-  readonly arguments?: readonly Node[];
-  readonly properties?: readonly Node[];
-  readonly specifiers?: readonly Node[];
-  readonly attributes?: readonly Node[];
 }
 
 export interface Path {

@@ -178,11 +178,11 @@ function findRepeats(manifest: Manifest): FieldError[] {
     const [field, has] = list === "resources" ? ["uri", "has the URI"] : ["name", "is named"];
     const keys = manifest[list].map((item) => getOwn(item, field));
     const firsts = new Map(keys.map((key, index) => [key, index] as const).toReversed());
-    return keys.flatMap((key, index): FieldError[] =>
-      firsts.get(key) === index
-        ? []
-        : [[[list, index, field], `is a duplicate: ${list}[${firsts.get(key)}] ${has} ${preview(key)} too.`]],
-    );
+    const repeats = [...keys.entries()].filter(([index, key]) => firsts.get(key) !== index);
+    return repeats.map(([index, key]): FieldError => [
+      [list, index, field],
+      `is a duplicate: ${list}[${firsts.get(key)}] ${has} ${preview(key)} too.`,
+    ]);
   });
 }
 

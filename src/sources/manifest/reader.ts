@@ -24,13 +24,11 @@ interface ReaderOptions {
 /** Reads a manifest, its scripts or its resources, from files or over the network. */
 export class Reader {
   readonly #network: Network;
-  readonly #options: ReaderOptions;
-  readonly #maxCharacters: number;
+  readonly #options: ReaderOptions & { readonly maxCharacters: number };
 
   constructor(network: Network, options: ReaderOptions) {
     this.#network = network;
-    this.#options = options;
-    this.#maxCharacters = options.maxCharacters ?? 512_000;
+    this.#options = { maxCharacters: 512_000, ...options };
   }
 
   /** Reads a text as it is hashed: with its BOM if it is a file, and without if it is a download. */
@@ -47,17 +45,17 @@ export class Reader {
   }
 
   #checked<Contents extends string | Buffer>(contents: Contents, target: FileOrUrl): Contents {
-    if (contents.length > this.#maxCharacters) throw this.#tooLarge(target);
+    if (contents.length > this.#options.maxCharacters) throw this.#tooLarge(target);
     return contents;
   }
 
   #tooLarge(target: FileOrUrl): SetupError {
-    return new SetupError(`${labelOf(target)} is too large: the limit is ${this.#maxCharacters} characters.`);
+    return new SetupError(`${labelOf(target)} is too large: the limit is ${this.#options.maxCharacters} characters.`);
   }
 
   async #bytes(target: FileOrUrl, signal?: AbortSignal): Promise<Buffer> {
     // No character takes more than three bytes for each of its UTF-16 units.
-    const maxBytes = this.#maxCharacters * 3;
+    const maxBytes = this.#options.maxCharacters * 3;
     return target instanceof URL ? this.#download(target, maxBytes, signal) : this.#readFile(target, maxBytes);
   }
 

@@ -86,12 +86,9 @@ export function packageToolFiles(root: string, problems: Problem[]): string[] {
 }
 
 function confined(root: string, files: readonly string[], problems: Problem[]): string[] {
-  return files.flatMap((file) =>
-    orProblem(problems, () => {
-      if (leavesPackage(root, file)) throw linkOut(file);
-      return [file];
-    }),
-  );
+  const outside = files.filter((file) => leavesPackage(root, file));
+  problems.push(...outside.map((file) => linkOut(file).problem));
+  return files.filter((file) => !outside.includes(file));
 }
 
 export function leavesPackage(root: string, path: string): boolean {

@@ -1,22 +1,18 @@
 import { createHash } from "node:crypto";
-import { basename } from "node:path";
 import { kindOf } from "../../core/brand.ts";
 import type { WholeResult } from "../../core/content.ts";
 import { callerOf, type ToolContext } from "../../core/context.ts";
 import { randomId } from "../../core/crypto.ts";
-import { messageOf, SetupError, ToolError } from "../../core/errors.ts";
+import { messageOf, ToolError } from "../../core/errors.ts";
 import type { Schema } from "../../core/infer.ts";
 import { isRecord } from "../../core/json.ts";
 import type { Logger } from "../../core/log.ts";
 import type { Definition, Item } from "../../core/source.ts";
 import { tool, type Tool } from "../../core/tool.ts";
 import { callSignal } from "../bun/shell.ts";
-import { displayPath } from "../paths.ts";
-import { isDefinition, looksLikeTool } from "../project/exports.ts";
-import { SCRIPT } from "../project/scan.ts";
 import { PermissionRequests } from "./ask.ts";
 import { worktreeOf } from "./folders.ts";
-import { hasToolShape, isDeclared, type PluginContext, type PluginTool } from "./module.ts";
+import type { PluginContext, PluginTool } from "./module.ts";
 import { ResultBuilder } from "./result.ts";
 import type { Settings } from "./settings.ts";
 
@@ -98,29 +94,6 @@ async function run(
 function sessionIdOf(ctx: ToolContext): string {
   const caller = callerOf(ctx) ?? randomId();
   return `ses_${createHash("sha256").update(`sessionID ${caller}`).digest("hex").slice(0, 26)}`;
-}
-
-/** Returns the tools of a file in an agent's folder or a package, with the IDs that the agents give them. */
-export function findAgentTools(module: object, file: string, adapt: Adapt): Item[] {
-  const stem = basename(file).replace(SCRIPT, "");
-  return Object.entries(module).flatMap(([key, value]) => {
-    const definition = isDefinition(value) ? value : (isDeclared(value) || hasToolShape(value)) && adapt(value);
-    if (definition) {
-      const name = definition.name ?? (key === "default" ? stem : `${stem}_${key}`);
-      return { name, definition, origin: displayPath(file) };
-    }
-    if (key === "default" && looksLikeTool(value)) {
-      throw new SetupError('The default export looks like a tool, but has no "args". Add: args: {}');
-    }
-    return [];
-  });
-}
-
-/** Returns the exports of a file in `tools/`, with those that a plugin package's `tool()` made turned into ours. */
-export function adaptDeclared(module: object, adapt: Adapt): object {
-  return Object.fromEntries(
-    Object.entries(module).map(([key, value]) => [key, isDeclared(value) ? adapt(value) : value]),
-  );
 }
 
 /** Drops each of the agents' items that a later one, or one of the project's `own`, replaces. */

@@ -35,14 +35,9 @@ export function enforceSettings(all: readonly Item[], enforcement: Enforcement):
   if (!all.some(followsSettings)) return { items: [...all], off: [] };
   const { ruleSet, written } = settings();
   checkRuleNames(written, all, enforcement);
-  const items: Item[] = [];
-  const off: string[] = [];
-  for (const item of all) {
-    const served = followsSettings(item) ? underRules(item, ruleSet) : item;
-    if (served) items.push(served);
-    else off.push(item.name);
-  }
-  return { items, off };
+  const served = all.map((item) => (followsSettings(item) ? underRules(item, ruleSet) : item));
+  const off = all.filter((_, index) => !served[index]).map(({ name }) => name);
+  return { items: served.filter((item) => item !== undefined), off };
 }
 
 /** Applies the rules for an item's name. The item stays as it is, gains a consent, or is dropped. */

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { isRecord } from "../../core/json.ts";
-import { looksLikeTool } from "../project/exports.ts";
 
 /** The packages that tool files for MendCode and opencode import. We supply them, installed or not. */
 export const pluginPackages: readonly string[] = ["@mendcode/plugin", "@opencode-ai/plugin"].flatMap((name) => [
@@ -49,6 +48,10 @@ export const pluginModule: object = { tool: Object.assign(tool, { schema: { ...z
 /** Whether `value` went through the packages' `tool()`. */
 export function isDeclared(value: unknown): value is PluginTool {
   return isRecord(value) && declared.has(value);
+}
+
+export function looksLikeTool(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && "description" in value && typeof value["execute"] === "function";
 }
 
 /** Whether `value` is a tool without `tool()`. Many files omit that call, as it only returns its argument. */

@@ -35,14 +35,9 @@ export class ResultBuilder {
     const given = isRecord(returned) && "output" in returned ? returned : { output: returned };
     this.#take(given);
     const { output, attachments } = given;
-    const content = [
-      text(
-        typeof output === "string"
-          ? output
-          : (JSON.stringify(toJsonData(output ?? undefined, "The tool returned")) ?? ""),
-      ),
-      ...(await fromAttachments(attachments)),
-    ];
+    const shown =
+      typeof output === "string" ? output : JSON.stringify(toJsonData(output ?? undefined, "The tool returned"));
+    const content = [text(shown ?? ""), ...(await fromAttachments(attachments))];
 
     const _meta = omitUndefined({ title: this.#title, metadata: this.#metadata });
     return wholeResult(

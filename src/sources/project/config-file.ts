@@ -1,6 +1,6 @@
 // Loads a project's config, and finds the lines of its settings for messages.
 import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { AppConfig } from "../../core/app-config.ts";
 import { kindOf } from "../../core/brand.ts";
 import { SetupError } from "../../core/errors.ts";
@@ -63,21 +63,17 @@ function toApp(exports: Record<string, unknown>, file: string): AppConfig {
 /** Throws for a file that was meant as the config. To ignore it would serve the tools without its guards. */
 function checkNoIgnoredConfig(root: string, config: string | undefined): void {
   const below = config ? [] : wrongFolders.map((name) => join(root, name)).filter(isPlainFolder);
-  const files = [root, ...below].flatMap((folder) =>
-    readdirSync(folder)
-      .filter((name) => isMeantAsConfig(folder, name))
-      .map((name) => ({ name, path: join(folder, name) })),
-  );
-  const others = files.filter(({ path }) => path !== config);
+  const files = [root, ...below].flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)));
+  const others = files.filter((path) => path !== config && isMeantAsConfig(path));
   if (others.length === 0) return;
   // The real config may import the other file, with or without its extension.
   const source = config ? withoutComments(readFileSync(config, "utf8")) : "";
-  const ignored = others.find(({ name }) => !source.includes(name.replace(SCRIPT, "")));
+  const ignored = others.find((path) => !source.includes(basename(path).replace(SCRIPT, "")));
   if (!ignored) return;
   const fix = config
     ? `Move its settings into ${displayPath(config)}.`
     : `A config is a script named ${CONFIG}.ts, in the project's folder.`;
-  throw new SetupError(`${displayPath(ignored.path)} would be ignored. ${fix}`);
+  throw new SetupError(`${displayPath(ignored)} would be ignored. ${fix}`);
 }
 
 /** Whether `path` is a folder that is not a project itself. */
@@ -85,8 +81,8 @@ function isPlainFolder(path: string): boolean {
   return isFolder(path) && !folders.some((name) => isFolder(join(path, name)));
 }
 
-function isMeantAsConfig(folder: string, name: string): boolean {
-  const path = join(folder, name);
+function isMeantAsConfig(path: string): boolean {
+  const name = basename(path);
   const stem = name.replace(EXTENSION, "").replace(/^\./, "");
   if (closest(stem, [CONFIG])) return !/~$|^#/.test(name) && !isFolder(path);
   const mayBeConfig = /^toolwright(rc|[._-](cfg|settings|configuration))?$/i.test(stem);

@@ -8,7 +8,7 @@ import { basename, dirname, join } from "node:path";
 import { Script } from "node:vm";
 import type { Jiti, JitiOptions, TransformOptions, TransformResult } from "jiti";
 import { didYouMean } from "../../core/spelling.ts";
-import { withBunSyntax, type Babel, type Path } from "../bun/syntax.ts";
+import { bunSyntax, type Babel, type BunOnly, type Path } from "../bun/syntax.ts";
 import { cacheFolder } from "../cache-folder.ts";
 import { ModuleError } from "../load-error.ts";
 import { packageJson } from "../paths.ts";
@@ -33,31 +33,23 @@ let babel: Transform | undefined;
 export function createJiti(root: string, options: JitiOptions, nativeImport: NativeImport): Jiti {
   factory ??= load("jiti.cjs") as Factory;
   const fsCache = cacheFolder("modules", `${packageJson.version}-${REVISION}`);
-  return factory(
-    root,
-    {
-      interopDefault: false,
-      tryNative: false,
-      fsCache,
-      transform: (input) => withBunSyntax(transform, input),
-      ...options,
-    },
-    {
-      createRequire,
-      nativeImport,
-      onError(error) {
-        throw error;
-      },
-    },
-  );
+  const defaults: JitiOptions = { interopDefault: false, tryNative: false, fsCache, transform };
+  const onError = (error: unknown): never => {
+    throw error;
+  };
+  return factory(root, { ...defaults, ...options }, { createRequire, nativeImport, onError });
 }
 
 /** Babel is large, and is not needed while the cache is warm. */
 function transform(input: TransformOptions): TransformResult {
   checkEncoding(input);
   babel ??= load("babel.cjs") as Transform;
-  const plugins = [...(input.babel?.["plugins"] ?? []), listImports];
-  return babel({ ...input, source: withoutBom(input.source), babel: { ...input.babel, plugins } });
+  const bunOnly: BunOnly[] = [];
+  const plugins = [bunSyntax(bunOnly), listImports];
+  const result = babel({ ...input, source: withoutBom(input.source), babel: { ...input.babel, plugins } });
+  if (bunOnly.length === 0) return result;
+  // As a part of the code, the list is cached along with it.
+  return { ...result, code: `${result.code}\n;module.bunOnly = ${JSON.stringify(bunOnly)};` };
 }
 
 /** Throws for a module that is not UTF-8, in which jiti would silently put U+FFFD for the invalid bytes. */
@@ -175,5 +167,7 @@ function write(cache: string, source: Buffer, code: Buffer): void {
   try {
     mkdirSync(dirname(cache), { recursive: true });
     writeFileSync(cache, Buffer.concat([digest(source, code), code]));
-  } catch {}
+  } catch {
+    // The next process compiles the file again.
+  }
 }

@@ -9,7 +9,7 @@ import { toProblem } from "../load-error.ts";
 import { findManifest, type LoadContext } from "../locations.ts";
 import { packageOfManifest } from "../packages/manifest.ts";
 import { displayPath, isFolder } from "../paths.ts";
-import { adaptDeclared, createAdapter, findAgentTools, pluginOf, withoutReplaced } from "../plugin/adapter.ts";
+import { createAdapter, pluginOf, withoutReplaced } from "../plugin/adapter.ts";
 import { enforceSettings } from "../plugin/enforce.ts";
 import { baseOfToolFile } from "../plugin/folders.ts";
 import { agentToolFolders, findLayers, isAgentProject, type Layer } from "../plugin/layers.ts";
@@ -144,7 +144,7 @@ async function loadPlan(root: string, plan: LoadPlan, options: ProjectOptions): 
 
   const loadScript = async (file: string, source: string): Promise<Export[]> => {
     const exports = await importFile(file);
-    const found = findDefinitions(adaptDeclared(exports, adapt), file);
+    const found = findDefinitions(exports, file, adapt);
     loaded.push({ file, source, exports });
     return found;
   };
@@ -154,7 +154,7 @@ async function loadPlan(root: string, plan: LoadPlan, options: ProjectOptions): 
     const importTool = createImporter(within, nearestTsconfig(files[0]!));
     const items = await loadEach(files, within, problems, async (file, source) => {
       const exports = await (ownsProcess ? inFolder(root, () => importTool(file)) : importTool(file));
-      const found = findAgentTools(exports, file, adapt);
+      const found = findDefinitions(exports, file, adapt, true);
       loaded.push({ file, source, exports });
       const codeHash = createHash("sha256").update(source.replaceAll("\r\n", "\n")).digest("hex");
       return found.map((item) => ({ ...item, codeHash }));

@@ -4,9 +4,9 @@ import { basename } from "node:path";
 import { kindOf } from "../../core/brand.ts";
 import type { Problem } from "../../core/source.ts";
 import { displayPath } from "../paths.ts";
-import { hasToolShape, isDeclared, pluginPackages } from "../plugin/module.ts";
+import { hasToolShape, isDeclared, looksLikeTool, pluginPackages } from "../plugin/module.ts";
 import { lineAt } from "../text-file.ts";
-import { isDefinition, looksLikeTool, stemOf } from "./exports.ts";
+import { isDefinition, stemOf } from "./exports.ts";
 import { codeOf, importsAny, importsOf, SCRIPT, withoutComments } from "./scan.ts";
 
 export interface LoadedFile {

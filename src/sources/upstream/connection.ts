@@ -62,10 +62,9 @@ export class Connection {
   #pinging: Promise<void> | undefined;
 
   constructor(location: ServerLocation, events: ConnectionEvents) {
-    const isHttp = "url" in location;
     this.#location = location;
     this.#events = events;
-    this.#current = isHttp ? new AsyncLocalStorage() : undefined;
+    this.#current = "url" in location ? new AsyncLocalStorage() : undefined;
     this.#client = createClient({ mode: "auto", probe: { timeoutMs: 20_000 } });
     this.subscriptions = new Subscriptions(this.#client);
     this.#listen();
@@ -73,12 +72,8 @@ export class Connection {
 
   get server(): { name?: string; version?: string; instructions?: string; capabilities: Fields } {
     const client = this.#client;
-    return {
-      name: client.getServerVersion()?.name,
-      version: client.getServerVersion()?.version,
-      instructions: client.getInstructions(),
-      capabilities: client.getServerCapabilities() ?? {},
-    };
+    const capabilities = client.getServerCapabilities() ?? {};
+    return { ...client.getServerVersion(), instructions: client.getInstructions(), capabilities };
   }
 
   /** Whether the server can remember something for this connection alone: in its process, or in a session. */
@@ -250,10 +245,8 @@ export class Connection {
 
 function createClient(versionNegotiation: ClientOptions["versionNegotiation"]): Client {
   const capabilities = { elicitation: { form: {} }, sampling: {}, roots: {} };
-  return new Client(
-    { name: "toolwright", version: packageJson.version },
-    { capabilities, versionNegotiation, logger: {} },
-  );
+  const info = { name: "toolwright", version: packageJson.version };
+  return new Client(info, { capabilities, versionNegotiation, logger: {} });
 }
 
 /** With protocol version 2026-07-28, each request declares what its own caller is able to answer. */

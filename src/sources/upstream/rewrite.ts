@@ -9,7 +9,7 @@ import { mayLoseDigits, parseExact, withBareNumerals } from "../../core/numerals
 export type Rewrite = (json: string) => string;
 
 /** This exceeds our own limits, so that an oversized result fails its call and not the connection. */
-export const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
+const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 
 const LF = 10;
 const CR = 13;
@@ -79,8 +79,8 @@ function eventRewriter(rewrite: Rewrite): TransformStream<string, string> {
   });
 }
 
-/** Returns a function that takes a stream's next chunk, and returns the lines that it completes, rewritten. */
-export function lineRewriter(rewrite: Rewrite): (chunk: Uint8Array) => Buffer {
+/** Returns a function that takes a stream's next chunk, and returns the lines that it completes. */
+export function lineSplitter(): (chunk: Uint8Array) => string[] {
   let unfinished: Uint8Array[] = [];
   let size = 0;
   return (chunk) => {
@@ -89,12 +89,12 @@ export function lineRewriter(rewrite: Rewrite): (chunk: Uint8Array) => Buffer {
       size += chunk.length;
       if (size > MAX_MESSAGE_BYTES) throw new Error(`A message is over ${MAX_MESSAGE_BYTES} bytes.`);
       unfinished.push(chunk);
-      return Buffer.alloc(0);
+      return [];
     }
     const lines = Buffer.concat([...unfinished, chunk.subarray(0, end)]).toString();
     unfinished = [chunk.subarray(end)];
     size = chunk.length - end;
-    return Buffer.from(lines.replace(/[^\r\n]+/g, rewrite));
+    return lines.match(/[^\r\n]+/g) ?? [];
   };
 }
 

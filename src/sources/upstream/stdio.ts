@@ -1,7 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import {
-  ReadBuffer,
+  deserializeMessage,
   SdkError,
   SdkErrorCode,
   serializeMessage,
@@ -12,7 +12,7 @@ import spawn from "cross-spawn";
 import { withTimeout } from "../../core/async.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import { withBareNumerals } from "../../core/numerals.ts";
-import { lineRewriter, MAX_MESSAGE_BYTES, type Rewrite } from "./rewrite.ts";
+import { lineSplitter, type Rewrite } from "./rewrite.ts";
 
 /** How long a server gets to exit after each step of closing: the end of its input, then SIGTERM. */
 const GRACE_MS = 2000;
@@ -33,14 +33,14 @@ export class CommandTransport implements Transport {
   /** The client recognises a stdio transport by this member and `pid`. That is undocumented, so its version is pinned. */
   readonly stderr = null;
   readonly #command: Command;
-  readonly #rewrite: ReturnType<typeof lineRewriter>;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  readonly #rewrite: Rewrite;
+  readonly #split = lineSplitter();
   #child: ChildProcess | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(command: Command, rewrite: Rewrite) {
     this.#command = command;
-    this.#rewrite = lineRewriter(rewrite);
+    this.#rewrite = rewrite;
   }
 
   get pid(): number | null {
@@ -94,20 +94,19 @@ export class CommandTransport implements Transport {
 
   #read(chunk: Buffer): void {
     try {
-      this.#buffer.append(this.#rewrite(chunk));
+      for (const line of this.#split(chunk)) this.#receive(line);
     } catch (error) {
       this.onerror?.(error as Error);
       void this.close();
-      return;
     }
-    for (;;) {
-      try {
-        const message = this.#buffer.readMessage();
-        if (message === null) return;
-        this.onmessage?.(message);
-      } catch (error) {
-        this.onerror?.(error as Error);
-      }
+  }
+
+  #receive(line: string): void {
+    try {
+      this.onmessage?.(deserializeMessage(this.#rewrite(line)));
+    } catch (error) {
+      // A line that is not JSON is the server's own logging.
+      if (!(error instanceof SyntaxError)) this.onerror?.(error as Error);
     }
   }
 }
