@@ -9,6 +9,7 @@ import { resolveSandboxLimits } from "../../src/sandbox/limits.ts";
 import { createServer } from "../../src/server/index.ts";
 import { writeFileAtomically } from "../../src/sources/atomic-write.ts";
 import { parseManifest } from "../../src/sources/manifest/document.ts";
+import { openDraft } from "../../src/sources/manifest/edit.ts";
 import { checkServable } from "../../src/sources/manifest/file-or-url.ts";
 import { RateLimit } from "../../src/sources/manifest/tools.ts";
 import { actionsOf, entry, manifestText, manifestWith, returning, sha256, site } from "../sandbox/support.ts";
@@ -491,4 +492,11 @@ describe("resources and prompts", () => {
     for (const name of ["fixed", "filled"])
       await expect(read(await load(name), file)).rejects.toThrow("cannot read local files");
   });
+});
+
+test("a manifest that is edited through a link stays linked", () => {
+  const folder = folderWith({ "real.yml": clean });
+  symlinkSync(join(folder, "real.yml"), join(folder, "link.yml"));
+  openDraft(join(folder, "link.yml")).save(`${clean}# edited\n`);
+  expect(readFileSync(join(folder, "real.yml"), "utf8")).toBe(`${clean}# edited\n`);
 });
