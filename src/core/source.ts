@@ -69,6 +69,8 @@ export interface Source {
   /** Profiles that are defined outside the app, and the one of them to serve unless another is chosen. */
   readonly profiles?: Readonly<Record<string, Profile>>;
   readonly defaultProfile?: string;
+  /** Whether its tools go behind search by default, once a caller's list passes about 10,000 tokens. */
+  readonly prefersSearch?: boolean;
   readonly items: readonly Item[];
   readonly problems: readonly Problem[];
   /** The origins to which a manifest may send each secret that has a value, by the secret's name. */
