@@ -16,7 +16,7 @@ const abilities: Readonly<Record<Role, string>> = {
 export async function check(settings: Settings): Promise<string> {
   const { url, username, readOnly, treeId } = settings;
   const tree = new Tree(settings);
-  const { role, treeId: actualId } = await tree.api.session();
+  const { role, treeId: actualId } = await tree.api.login.session();
   const metadata = asData(await tree.api.get("/metadata/"));
   const [major = 0, minor = 0] = asText(asData(metadata["gramps_webapi"])["version"]).split(".").map(Number);
   const isAtLeast = (wanted: number): boolean => major > 3 || (major === 3 && minor >= wanted);

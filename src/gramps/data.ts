@@ -1,6 +1,8 @@
 // The API stores whatever it is sent, so nothing that it returns can be trusted to have its documented shape.
 // Everything is read through these functions, which give an empty value where they find anything else.
 
+import { isRecord } from "../core/json.ts";
+
 /** A Gramps object, or a part of one. */
 export type Data = Record<string, unknown>;
 
@@ -12,12 +14,8 @@ export function parseJson(text: string): unknown {
   }
 }
 
-export function isData(value: unknown): value is Data {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 export function asData(value: unknown): Data {
-  return isData(value) ? value : {};
+  return isRecord(value) ? value : {};
 }
 
 export function asList(value: unknown): unknown[] {
@@ -25,7 +23,7 @@ export function asList(value: unknown): unknown[] {
 }
 
 export function asEntries(value: unknown): Data[] {
-  return asList(value).filter(isData);
+  return asList(value).filter(isRecord);
 }
 
 export function asText(value: unknown): string {
@@ -38,7 +36,7 @@ export function asNumber(value: unknown): number {
 
 /** The handle in a reference, which is either bare or an object's `ref`. */
 export function asHandle(value: unknown): string {
-  return asText(isData(value) ? value["ref"] : value);
+  return asText(isRecord(value) ? value["ref"] : value);
 }
 
 export function asHandles(value: unknown): string[] {

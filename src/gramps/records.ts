@@ -63,8 +63,7 @@ export function updateRecord(
   signal: AbortSignal,
 ): Promise<string> {
   return tree.writer.write(signal, async (draft) => {
-    const fetched = await find(draft.view, kind, reference);
-    const stored = await draft.target(kind, reference, fetched);
+    const { fetched, stored } = await draft.target(kind, reference);
     const replaced = Object.keys(args).filter((name) => args[name] !== undefined);
     await tree.seen.check(kind, { fetched, stored }, replaced, draft.view);
     await writeFields(kind.fields, args, stored, draft);
@@ -80,8 +79,7 @@ export function deleteRecord(
   signal: AbortSignal,
 ): Promise<string> {
   return tree.writer.write(signal, async (draft) => {
-    const fetched = await find(draft.view, kind, reference);
-    const stored = await draft.target(kind, reference, fetched);
+    const { fetched, stored } = await draft.target(kind, reference);
     await planDelete(draft, kind, stored, isForced);
     await tree.seen.check(kind, { fetched, stored }, Object.keys(kind.fields), draft.view);
     return `delete ${kind.name} ${idOf(fetched)}`;

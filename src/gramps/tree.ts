@@ -14,7 +14,7 @@ export class Tree {
   constructor(settings: Settings) {
     this.settings = settings;
     this.api = new Api(settings);
-    this.writer = new Writer(this.api, settings.dateOrder, this.seen);
+    this.writer = new Writer(this.api, this.seen);
   }
 
   reader(): Reader {

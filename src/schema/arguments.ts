@@ -124,13 +124,8 @@ export class Arguments {
     const keys = Object.keys(given);
     const open = this.#repairs ? keys : keys.filter((key) => faulty.has(key));
     const { propose } = await import("./repair/index.ts");
-    const { value, changes, hints } = propose(
-      this.#validator,
-      this.json,
-      pick(given, open),
-      this.#schema.formats,
-      effect,
-    );
+    const { formats } = this.#schema;
+    const { value, changes, hints } = propose(this.#validator, this.json, pick(given, open), formats, effect);
     const repairs = changes.filter(({ path }) => !isSettled(fromPointer(path)[0] ?? ""));
     const repaired = { ...(value as Values), ...pick(given, keys.filter(isSettled)) };
 
@@ -154,11 +149,9 @@ function compileAdditional(additional: Options["additional"], validator: Validat
     : anything;
 }
 
-const NO_NOTES: readonly string[] = Object.freeze([]);
-
 /** Returns the notes that tell a caller which of its values the tool or prompt did not get. */
 export function droppedNotes({ dropped, emptied }: ValidArguments, kind: "tool" | "prompt"): readonly string[] {
-  if (dropped.length === 0 && !emptied?.length) return NO_NOTES;
+  if (dropped.length === 0 && !emptied?.length) return EMPTY;
   const notes: string[] = [];
   if (dropped.length > 0) notes.push(`Note: ignored ${quoteAll(dropped)}. This ${kind} has no such argument.`);
   if (emptied?.length) notes.push(`Note: ignored ${quoteAll(emptied)}. A null or a blank there counts as left out.`);
@@ -187,7 +180,7 @@ type CheckResult = Accepted | { readonly issues: readonly Issue[] };
 type Additional = false | Compiled | undefined;
 
 const NONE: Values = Object.freeze({});
-const NO_KEYS: readonly string[] = Object.freeze([]);
+const EMPTY: readonly string[] = Object.freeze([]);
 const ROOT: Path = Object.freeze([]);
 const MAX_NAMES = 50;
 
@@ -237,24 +230,17 @@ class ArgumentCheck {
 
     const present = Object.keys(given).filter((key) => this.names.has(key));
     const checked = await this.#declared.run(pick(given, present), ROOT, dropped);
-    const extra = this.#other
-      ? await this.#checkExtra(this.#other, given, others, dropped)
-      : this.#refuse(given, others);
+    const extra = this.#other ? await this.#checkExtra(given, others, dropped) : this.#refuse(given, others);
     if (checked.issues || extra.issues) return { issues: [...(extra.issues ?? []), ...(checked.issues ?? [])] };
     const ignored = this.#undeclared === "drop" ? [...others, ...dropped] : dropped;
     return { args: checked.value as Values, extra: extra.value, dropped: ignored };
   }
 
-  async #checkExtra(
-    check: DeepCheck,
-    given: Values,
-    keys: readonly string[],
-    dropped: string[],
-  ): Promise<Checked<Values>> {
+  async #checkExtra(given: Values, keys: readonly string[], dropped: string[]): Promise<Checked<Values>> {
     const entries: [string, unknown][] = [];
     const issues: Issue[] = [];
     for (const key of keys) {
-      const checked = await check.run(given[key], [key], dropped);
+      const checked = await this.#other!.run(given[key], [key], dropped);
       if (!checked.issues) entries.push([key, checked.value]);
       for (const issue of checked.issues ?? []) issues.push(issue);
     }
@@ -276,7 +262,7 @@ class ArgumentCheck {
 }
 
 function toCheckResult(checked: Checked): CheckResult {
-  return checked.issues ? checked : { args: checked.value as Values, extra: NONE, dropped: NO_KEYS };
+  return checked.issues ? checked : { args: checked.value as Values, extra: NONE, dropped: EMPTY };
 }
 
 /** A schema's own check, with the rule for undeclared keys applied to every object in a value. */

@@ -69,11 +69,7 @@ export function bundle(schema: JsonSchema, finish: (node: MutableNode) => Node =
         if (name !== "__proto__" && name !== "id" && !name.startsWith("$")) node[name] = value;
       } else if (!keyword.accepts(value)) {
         if (value !== null && constrains(name)) faults.push(`"${name}" must be ${keyword.form}, not ${preview(value)}`);
-      } else if (keyword.holds === "list") node[name] = (value as unknown[]).map((child) => copy(child, scope));
-      else if (keyword.holds === "map") node[name] = mapValues(value as JsonSchema, (child) => copy(child, scope));
-      else if (keyword.holds === "one" && !(typeof value === "boolean" && takesBoolean.has(name))) {
-        node[name] = copy(value, scope);
-      } else node[name] = value;
+      } else node[name] = mapSubschemas(name, value, (child) => copy(child, scope));
     }
     if (node.$ref !== undefined) link(node, node.$ref, scope);
     const finished = node.enum?.length === 0 ? never : finish(node);
@@ -143,4 +139,12 @@ export function mapValues<From, To>(
   const result: Record<string, unknown> = { ...record };
   for (const key of Object.keys(record)) result[key] = change(record[key]!, key);
   return result as Record<string, To>;
+}
+
+/** Returns a keyword's well-formed value, with `change` applied to each schema that it holds. */
+export function mapSubschemas(keyword: string, value: unknown, change: (child: Node) => Node): unknown {
+  const holds = keywords.get(keyword)?.holds;
+  if (holds === "list") return (value as Node[]).map(change);
+  if (holds === "map") return mapValues(value as Record<string, Node>, change);
+  return holds === "one" && !(typeof value === "boolean" && takesBoolean.has(keyword)) ? change(value as Node) : value;
 }

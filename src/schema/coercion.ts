@@ -3,12 +3,13 @@ import type { StandardSchema } from "../core/infer.ts";
 import { getOwn, isRecord, type JsonSchema } from "../core/json.ts";
 import type { Issue } from "./checker.ts";
 import { toJsonSchema } from "./standard-schema.ts";
-import { branches, childOf, constantsOf, propertiesOf, resolverFor, typesOf, type Resolve } from "./tree.ts";
-import { jsonTypeFor, typeOf, type Path } from "./values.ts";
+import { branches, childOf, constantsOf, resolverFor, typesOf } from "./tree.ts";
+import { getOrCreate, jsonTypeFor, typeOf, type Path } from "./values.ts";
 
 /** On a private copy of the JSON Schema: the zod type that a place is coerced to. */
 const MARK = "x-coerce";
 
+const MAX_DEPTH = 128;
 const MISREAD = "is not of the listed type";
 
 export function isMisread({ message }: Issue): boolean {
@@ -31,85 +32,26 @@ export function misreadFinder(schema: StandardSchema): (value: unknown) => reado
     if (preprocesses(part)) unmark(json);
     else if (coerces(part)) json[MARK] = def.type;
   });
-  const plan = new SearchPlan(marked);
-  const root = plan.nodeFor([marked]);
-  return (value) => {
-    const issues: Issue[] = [];
-    plan.search(root, value, [], issues);
-    return issues;
-  };
-}
+  const resolve = resolverFor(marked);
+  const known = new Map<unknown, JsonSchema[]>();
+  const branchesOf = (head: unknown): JsonSchema[] => getOrCreate(known, head, () => branches(marked, [head], resolve));
 
-/** The schemas that may apply to one part of a value. */
-interface SearchNode {
-  readonly schemas: readonly JsonSchema[];
-  readonly isCoerced: boolean;
-  /** The children are found on first use, since a schema may be recursive. */
-  children?: Children;
-}
-
-/** A child is undefined where there is nothing to find. */
-interface Children {
-  readonly named: ReadonlyMap<string, SearchNode | undefined>;
-  readonly others: SearchNode | undefined;
-  /** The last one stands for all later items. */
-  readonly items: readonly (SearchNode | undefined)[];
-}
-
-const MAX_DEPTH = 128;
-const CONTAINER_KEYWORDS = ["properties", "additionalProperties", "items", "prefixItems"];
-
-/** Works out once for a schema where its values may be coerced, so that a search enters only those parts. */
-class SearchPlan {
-  readonly #root: JsonSchema;
-  readonly #resolve: Resolve;
-  readonly #ids = new Map<JsonSchema, number>();
-  readonly #nodes = new Map<string, SearchNode | undefined>();
-
-  constructor(root: JsonSchema) {
-    this.#root = root;
-    this.#resolve = resolverFor(root);
+  function search(schemas: readonly JsonSchema[], value: unknown, path: Path): Issue[] {
+    if (schemas.length === 0 || value === undefined) return [];
+    // A part that lists no type, such as `z.unknown().catch()`, cannot misread a value.
+    const isCoerced = schemas.some((part) => MARK in part) && schemas.some((part) => typesOf(part).length > 0);
+    const isForbidden = isCoerced && !schemas.some((part) => takes(part, value));
+    const own = isForbidden ? [{ path, message: MISREAD, restates: true }] : [];
+    if (typeof value !== "object" || value === null || path.length >= MAX_DEPTH) return own;
+    const parts = Array.isArray(value) ? [...value.entries()] : Object.entries(value);
+    const inner = parts.flatMap(([step, part]) => {
+      const children = new Set(schemas.flatMap((schema) => branchesOf(childOf(schema, step))));
+      return search([...children], part, [...path, step]);
+    });
+    return [...own, ...inner];
   }
 
-  nodeFor(heads: readonly unknown[]): SearchNode | undefined {
-    const schemas = branches(this.#root, heads, this.#resolve);
-    for (const schema of schemas) if (!this.#ids.has(schema)) this.#ids.set(schema, this.#ids.size);
-    const key = schemas.map((schema) => this.#ids.get(schema)).join();
-    if (!this.#nodes.has(key)) {
-      // A part that lists no type, such as `z.unknown().catch()`, cannot misread a value.
-      const isCoerced = schemas.some((part) => MARK in part) && schemas.some((part) => typesOf(part).length > 0);
-      const hasChildren = schemas.some((schema) => CONTAINER_KEYWORDS.some((keyword) => keyword in schema));
-      this.#nodes.set(key, isCoerced || hasChildren ? { schemas, isCoerced } : undefined);
-    }
-    return this.#nodes.get(key);
-  }
-
-  search(node: SearchNode | undefined, value: unknown, path: Path, issues: Issue[]): void {
-    if (!node || value === undefined) return;
-    if (node.isCoerced && !node.schemas.some((part) => takes(part, value))) {
-      issues.push({ path, message: MISREAD, restates: true });
-    }
-    if (typeof value !== "object" || value === null || path.length >= MAX_DEPTH) return;
-    node.children ??= this.#childrenOf(node);
-    const { named, others, items } = node.children;
-    for (const [step, part] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
-      const isItem = typeof step === "number";
-      const child = isItem ? items[Math.min(step, items.length - 1)] : named.has(step) ? named.get(step) : others;
-      if (child) this.search(child, part, [...path, step], issues);
-    }
-  }
-
-  #childrenOf({ schemas }: SearchNode): Children {
-    const at = (step: string | number) => this.nodeFor(schemas.map((schema) => childOf(schema, step)));
-    const names = schemas.flatMap((schema) => Object.keys(propertiesOf(schema)));
-    const tuples = schemas.flatMap(({ items, prefixItems }) => [items, prefixItems]).filter(Array.isArray);
-    const tupleLength = Math.max(0, ...tuples.map(({ length }) => length));
-    return {
-      named: new Map([...new Set(names)].map((name) => [name, at(name)])),
-      others: this.nodeFor(schemas.map((schema) => schema["additionalProperties"])),
-      items: Array.from({ length: tupleLength + 1 }, (_, index) => at(index)),
-    };
-  }
+  return (value) => search(branchesOf(marked), value, []);
 }
 
 function preprocesses({ _zod: { def } }: z.core.$ZodTypes): boolean {

@@ -10,8 +10,9 @@ import { assertOnlyJsonSchema } from "./libraries.ts";
 import { readExactNumbers } from "./numbers.ts";
 import { patternsIn, syntaxFault } from "./patterns/json-schema.ts";
 import { guardedCheck, toJsonSchema, toStandard, type LibraryCheck, type Side } from "./standard-schema.ts";
-import { nonNullMember, childOf, propertiesOf, resolverFor } from "./tree.ts";
+import { childOf, nonNullMember, propertiesOf, reachableSchemas, resolverFor } from "./tree.ts";
 import type { Validator } from "./validator.ts";
+import { getOrCreate } from "./values.ts";
 
 export type Checked<Value = unknown> =
   | { readonly value: Value; readonly issues?: undefined }
@@ -159,20 +160,8 @@ function defaultsFiller(root: JsonSchema): (value: unknown) => unknown {
 
   /** Returns `schema` and the schemas that always apply with it to an object or a list, nearest first. */
   function unconditionalSchemas(schema: unknown): readonly JsonSchema[] {
-    if (!known.has(schema)) {
-      const found = new Set([schema].filter(isRecord));
-      for (const { $ref, allOf, anyOf, oneOf } of found) {
-        const next = [
-          typeof $ref === "string" ? resolve($ref) : undefined,
-          allOf,
-          nonNullMember(anyOf),
-          nonNullMember(oneOf),
-        ];
-        for (const part of next.flat()) if (isRecord(part)) found.add(part);
-      }
-      known.set(schema, [...found]);
-    }
-    return known.get(schema)!;
+    const next = ({ anyOf, oneOf }: JsonSchema): unknown[] => [anyOf, oneOf].map(nonNullMember);
+    return getOrCreate(known, schema, () => reachableSchemas([schema], resolve, next));
   }
 
   function fillPart(schemas: readonly JsonSchema[], step: string | number, part: unknown): unknown {

@@ -1,21 +1,24 @@
 import { getOwn, isRecord, type JsonSchema } from "../core/json.ts";
-import { fromPointer, parseJson, valueAt, type Path } from "./values.ts";
+import { fromPointer, getOrCreate, parseJson, valueAt, type Path } from "./values.ts";
 
 /** Returns `schemas` and all that may apply to the same value, through references, combinators and conditions. */
 export function branches(root: JsonSchema, schemas: readonly unknown[], resolve = resolverFor(root)): JsonSchema[] {
-  const found = new Set<JsonSchema>(schemas.filter(isRecord));
+  return reachableSchemas(schemas, resolve, ({ anyOf, oneOf, then, else: otherwise, dependentSchemas }) => {
+    const dependents = isRecord(dependentSchemas) ? Object.values(dependentSchemas) : [];
+    return [anyOf, oneOf, then, otherwise, dependents].flat();
+  });
+}
+
+/** Returns `heads` and the schemas that their references, `allOf` and `next` lead to, nearest first. */
+export function reachableSchemas(
+  heads: readonly unknown[],
+  resolve: Resolve,
+  next: (schema: JsonSchema) => readonly unknown[],
+): JsonSchema[] {
+  const found = new Set<JsonSchema>(heads.filter(isRecord));
   for (const schema of found) {
-    const { $ref, allOf, anyOf, oneOf, dependentSchemas } = schema;
-    const next = [
-      typeof $ref === "string" ? resolve($ref) : undefined,
-      allOf,
-      anyOf,
-      oneOf,
-      schema["then"],
-      schema["else"],
-      isRecord(dependentSchemas) ? Object.values(dependentSchemas) : undefined,
-    ];
-    for (const branch of next.flat()) if (isRecord(branch)) found.add(branch);
+    const target = typeof schema["$ref"] === "string" ? resolve(schema["$ref"]) : undefined;
+    for (const other of [target, schema["allOf"], next(schema)].flat()) if (isRecord(other)) found.add(other);
   }
   return [...found];
 }
@@ -78,12 +81,8 @@ interface Names {
 
 /** Resolves the references within `root`. It is searched for names only once, and only if a reference needs one. */
 export function resolverFor(root: JsonSchema): Resolve {
-  let searched: Map<unknown, Names> | undefined;
-  const namesIn = (resource: unknown): Names => {
-    searched ??= new Map();
-    if (!searched.has(resource)) searched.set(resource, findNames(resource));
-    return searched.get(resource)!;
-  };
+  const searched = new Map<unknown, Names>();
+  const namesIn = (resource: unknown): Names => getOrCreate(searched, resource, () => findNames(resource));
   return (ref) => {
     const [address = "", encoded = ""] = ref.split("#", 2);
     const resource = address === "" ? root : resourceAt(namesIn(root), address);

@@ -3,8 +3,8 @@ import { isContainer } from "../core/numerals.ts";
 import { closest } from "../core/spelling.ts";
 import { bundle, isNever, mapValues, type Bundle, type Node } from "./bundle.ts";
 import { KeyIndex } from "./repair/keys.ts";
-import { constantsOf, propertiesOf, typesOf } from "./tree.ts";
-import { jsonTypeFor, sizeOf, typeOf, valueAt, type Path } from "./values.ts";
+import { constantsOf, propertiesOf, reachableSchemas, typesOf, type Resolve } from "./tree.ts";
+import { getOrCreate, jsonTypeFor, sizeOf, typeOf, valueAt, type Path } from "./values.ts";
 
 /** A key that its object's schema neither declares nor invites, or that only some members of a union do. */
 export interface UndeclaredKey {
@@ -40,7 +40,7 @@ function search(candidates: readonly Shape[], value: object, path: (string | num
     for (let index = 0; index < value.length; index++) searchPart(shapes, index, value[index], path, found);
     return;
   }
-  let describe: Describe | undefined;
+  let describe: ReturnType<typeof describer> | undefined;
   for (const key in value) {
     const part = (value as Record<string, unknown>)[key];
     if (part === undefined) continue;
@@ -55,10 +55,8 @@ function search(candidates: readonly Shape[], value: object, path: (string | num
   }
 }
 
-type Describe = (key: string) => UndeclaredKey;
-
 /** Makes a function that describes the keys of one object that not all of its shapes take. */
-function describer(shapes: readonly Shape[], value: object, path: Path): Describe {
+function describer(shapes: readonly Shape[], value: object, path: Path): (key: string) => UndeclaredKey {
   const isTaken = (key: string): boolean => shapes.some((shape) => shape.takes(key));
   const taken = Object.keys(value).filter(isTaken);
   const mixesMembers = !shapes.some((shape) => taken.every((key) => shape.takes(key)));
@@ -106,17 +104,12 @@ export function wasStripped({ path, shapes }: UndeclaredKey, output: unknown, at
   if (isRecord(parent) && Object.hasOwn(parent, key)) return false;
   if (key === PROTO || !shapes[0]!.takes(key)) return true;
   // A validator tries a union's members in order. If a transform hides its choice, it is taken to be the first.
-  return isRecord(parent) && shapes.some((shape) => !shape.takes(key) && isOutputOf(shape, parent));
+  if (!isRecord(parent)) return false;
+  return shapes.some((shape) => !shape.takes(key) && Object.keys(parent).every((kept) => shape.takes(kept)));
 }
-
-function isOutputOf(shape: Shape, output: object): boolean {
-  return Object.keys(output).every((key) => shape.takes(key));
-}
-
-type Guess = (key: string) => string | undefined;
 
 /** Makes a function that gives the name, among those that `value` lacks, of which a key is a near miss. */
-export function guesser(value: object, names: ReadonlySet<string>): Guess {
+export function guesser(value: object, names: ReadonlySet<string>): (key: string) => string | undefined {
   const absent = [...names].filter((name) => !Object.hasOwn(value, name));
   let guesses = 0;
   return (key) => (guesses++ < MAX_GUESSES ? closest(key, absent) : undefined);
@@ -210,12 +203,7 @@ export class Shape {
   }
 
   #remember(slot: string | number | undefined, step: string | number): readonly Shape[] {
-    let shapes = this.#parts.get(slot);
-    if (shapes === undefined) {
-      shapes = this.#expandAt(step);
-      this.#parts.set(slot, shapes);
-    }
-    return shapes;
+    return getOrCreate(this.#parts, slot, () => this.#expandAt(step));
   }
 
   #expandAt(step: string | number): readonly Shape[] {
@@ -240,12 +228,12 @@ function itemsAt(nodes: readonly Node[], index: number): Node[] {
 /** The shapes of one schema. Each set of nodes has one, however it is reached. */
 class ShapeTable {
   readonly unresolved: Bundle["unresolved"];
-  readonly #definitions: Bundle["definitions"];
+  readonly #resolve: Resolve;
   readonly #ids = new Map<Node, number>();
   readonly #shapes = new Map<string, Shape>();
 
   constructor({ definitions, unresolved }: Bundle) {
-    this.#definitions = definitions;
+    this.#resolve = (ref) => definitions.get(ref);
     this.unresolved = unresolved;
   }
 
@@ -257,7 +245,7 @@ class ShapeTable {
     ];
     for (let count = 1; pending.length > 0;) {
       const { heads, decided } = pending.pop()!;
-      const nodes = this.#reach(heads, (node) => node.allOf ?? []);
+      const nodes = reachableSchemas(heads, this.#resolve, () => []) as Node[];
       const union = nodes.flatMap(unionsOf).find((members) => !decided.has(members));
       if (union === undefined) {
         shapes.add(this.#shapeOf(nodes, [...conditional, ...nodes.flatMap(consequencesOf)]));
@@ -271,30 +259,15 @@ class ShapeTable {
     return [...shapes];
   }
 
-  /** Returns `heads` and all the nodes that their references and `next` lead to. */
-  #reach(heads: readonly Node[], next: (node: Node) => readonly Node[]): Node[] {
-    const found = new Set(heads);
-    for (const node of found) {
-      if (node.$ref !== undefined) found.add(this.#definitions.get(node.$ref)!);
-      for (const other of next(node)) found.add(other);
-    }
-    return [...found];
-  }
-
   #shapeOf(unconditional: readonly Node[], conditionalHeads: readonly Node[]): Shape {
-    const conditional = this.#reach(conditionalHeads, (node) => [
-      ...(node.allOf ?? []),
-      ...unionsOf(node).flat(),
-      ...consequencesOf(node),
-    ]);
+    const next = (node: Node): Node[] => [...unionsOf(node).flat(), ...consequencesOf(node)];
+    const conditional = reachableSchemas(conditionalHeads, this.#resolve, next) as Node[];
     const key = `${this.#keyOf(unconditional)}/${this.#keyOf(conditional)}`;
-    if (!this.#shapes.has(key)) this.#shapes.set(key, new Shape(this, unconditional, conditional));
-    return this.#shapes.get(key)!;
+    return getOrCreate(this.#shapes, key, () => new Shape(this, unconditional, conditional));
   }
 
   #keyOf(nodes: readonly Node[]): string {
-    for (const node of nodes) if (!this.#ids.has(node)) this.#ids.set(node, this.#ids.size);
-    return nodes.map((node) => this.#ids.get(node)).join();
+    return nodes.map((node) => getOrCreate(this.#ids, node, () => this.#ids.size)).join();
   }
 }
 

@@ -118,8 +118,12 @@ export function nameOf(path: Path): string {
   return name.length > 200 || /\p{Cc}/u.test(name) ? preview(name, 200) : name;
 }
 
+/** Returns the value under `key`, which `create` makes the first time that it is asked for. */
+export function getOrCreate<Key, Value>(map: Map<Key, Value>, key: Key, create: () => Value): Value {
+  if (!map.has(key)) map.set(key, create());
+  return map.get(key)!;
+}
+
 export function addToGroup<Key, Value>(groups: Map<Key, Value[]>, key: Key, value: Value): void {
-  const group = groups.get(key);
-  if (group) group.push(value);
-  else groups.set(key, [value]);
+  getOrCreate(groups, key, () => []).push(value);
 }

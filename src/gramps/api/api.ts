@@ -18,22 +18,17 @@ export class UnknownOutcome extends ToolError {
 const WRITE_TIMEOUT_MS = 280_000;
 const MAX_ROWS = 1000;
 
+/** Some rows of a list, and the length of the whole list. */
+export type Page = { items: Data[]; total: number };
+
 /** The Gramps Web API, as one logged-in user. */
 export class Api {
-  readonly #settings: Settings;
-  readonly #login: Login;
+  readonly settings: Settings;
+  readonly login: Login;
 
   constructor(settings: Settings) {
-    this.#settings = settings;
-    this.#login = new Login(settings);
-  }
-
-  get user(): string {
-    return this.#settings.username;
-  }
-
-  session(): Promise<Session> {
-    return this.#login.session();
+    this.settings = settings;
+    this.login = new Login(settings);
   }
 
   async get(path: string, query?: Query): Promise<unknown> {
@@ -41,17 +36,14 @@ export class Api {
   }
 
   /** Returns one page of a list, and the list's total length. Without a page, the API would send everything. */
-  async page(
-    path: string,
-    query: Query & { page: number; pagesize: number },
-  ): Promise<{ items: Data[]; total: number }> {
+  async page(path: string, query: Query & { page: number; pagesize: number }): Promise<Page> {
     const { json, headers } = await this.#readJson({ method: "GET", path, query });
     const items = asEntries(json);
     return { items, total: Number(headers.get("x-total-count") ?? items.length) };
   }
 
   /** The rows of a structured query, which the database answers without loading every record. */
-  async select(path: string, query: Data): Promise<{ items: Data[]; total: number }> {
+  async select(path: string, query: Data): Promise<Page> {
     const request = { method: "POST", path: `/${path}/query/`, json: { limit: MAX_ROWS, ...query } } as const;
     const { json, headers } = await this.#readJson(request).catch((error: unknown) => {
       if (!(error instanceof ApiError) || (error.status !== 404 && error.status !== 405)) throw error;
@@ -61,12 +53,7 @@ export class Api {
   }
 
   /** The rows whose `column` has one of the values. */
-  async selectAmong(
-    path: string,
-    select: readonly unknown[],
-    column: string,
-    values: readonly string[],
-  ): Promise<Data[]> {
+  async selectAmong(path: string, select: unknown[], column: string, values: readonly string[]): Promise<Data[]> {
     const rows: Data[] = [];
     for (let start = 0; start < values.length; start += MAX_ROWS / 2) {
       const where = [{ column, op: "in", value: values.slice(start, start + MAX_ROWS / 2) }];
@@ -81,7 +68,7 @@ export class Api {
 
   /** Sends a write once, and gives the changes that it made. */
   async write(request: Omit<ApiRequest, "method">): Promise<Data[]> {
-    if (this.#settings.readOnly) throw new ToolError("This server is read-only.");
+    if (this.settings.readOnly) throw new ToolError("This server is read-only.");
     const answer = await this.#authorised({ ...request, method: "POST", timeout: WRITE_TIMEOUT_MS }, (error) =>
       error.mayHaveArrived ? new UnknownOutcome(error.message) : error,
     );
@@ -94,7 +81,7 @@ export class Api {
   async #readJson(request: ApiRequest): Promise<ApiResponse> {
     const answer = await this.#read(request);
     if (answer.json !== undefined) return answer;
-    throw new ToolError(`What answers at ${this.#settings.url} is not Gramps Web: ${request.path} gave no JSON.`);
+    throw new ToolError(`What answers at ${this.settings.url} is not Gramps Web: ${request.path} gave no JSON.`);
   }
 
   async #read(request: ApiRequest): Promise<ApiResponse> {
@@ -111,13 +98,13 @@ export class Api {
   /** Sends a request with the login. One whose token is rejected had no effect, so even a write is then sent again. */
   async #authorised(request: ApiRequest, explain = (error: ConnectionError): Error => error): Promise<ApiResponse> {
     const attempt = ({ token }: Session): Promise<ApiResponse> =>
-      send(this.#settings.url, { ...request, token }).catch((error: unknown) => {
+      send(this.settings.url, { ...request, token }).catch((error: unknown) => {
         throw error instanceof ConnectionError ? explain(error) : error;
       });
-    const session = await this.#login.session();
+    const session = await this.login.session();
     const answer = await attempt(session);
     // Bad arguments are 422 as well, but their message is under `error`.
     const isRejected = answer.status === 401 || (answer.status === 422 && "message" in asData(answer.json));
-    return isRejected ? attempt(await this.#login.session(session)) : answer;
+    return isRejected ? attempt(await this.login.session(session)) : answer;
   }
 }

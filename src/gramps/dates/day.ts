@@ -5,18 +5,11 @@ import { calendars, GREGORIAN } from "./calendars.ts";
 /** How to read a date such as 3/4/1850. */
 export type DateOrder = "DMY" | "MDY" | "YMD";
 
-const orders: Readonly<Record<string, DateOrder>> = {
-  dmy: "DMY",
-  daymonthyear: "DMY",
-  mdy: "MDY",
-  monthdayyear: "MDY",
-  ymd: "YMD",
-  yearmonthday: "YMD",
-  iso: "YMD",
-};
+const orderNames = { DMY: ["dmy", "daymonthyear"], MDY: ["mdy", "monthdayyear"], YMD: ["ymd", "yearmonthday", "iso"] };
 
 export function toDateOrder(name: string): DateOrder | undefined {
-  return new Map(Object.entries(orders)).get(name.toLowerCase().replace(/[^a-z]/g, ""));
+  const letters = name.toLowerCase().replace(/[^a-z]/g, "");
+  return (["DMY", "MDY", "YMD"] as const).find((order) => orderNames[order].includes(letters));
 }
 
 /** One end of a date, as it was written. 0 stands for a part that is unknown. Whether it exists is not yet known. */

@@ -19,7 +19,7 @@ interface MediaFile {
 /** The types of picture that models read. */
 export const readableImages = new Set(["image/jpeg", "image/png", "image/gif", "image/webp"]);
 
-async function download(tree: Tree, reference: string, path: string): Promise<MediaFile> {
+export async function loadFile(tree: Tree, reference: string, path = "file"): Promise<MediaFile> {
   const { media } = tree.settings;
   const reader = tree.reader();
   const kind = kindOf("media");
@@ -42,10 +42,6 @@ async function download(tree: Tree, reference: string, path: string): Promise<Me
   }
 }
 
-export function loadFile(tree: Tree, reference: string): Promise<MediaFile> {
-  return download(tree, reference, "file");
-}
-
 /** `region` is left, top, right and bottom, in per cent. */
 export async function loadThumbnail(
   tree: Tree,
@@ -54,7 +50,7 @@ export async function loadThumbnail(
   region: readonly number[] = [],
 ): Promise<MediaFile> {
   const crop = region.length > 0 ? `cropped/${region.join("/")}/` : "";
-  const file = await download(tree, reference, `${crop}thumbnail/${size}`);
+  const file = await loadFile(tree, reference, `${crop}thumbnail/${size}`);
   // Older servers send JPEG.
   if (readableImages.has(sniff(file.bytes) ?? "")) return file;
   const bytes = await avifToJpeg(file.bytes).catch((cause: unknown) => {
@@ -73,16 +69,10 @@ export function embedded({ record, bytes, type: mimeType }: MediaFile, part = "f
   return embed(isText ? { uri, mimeType, text } : { uri, mimeType, blob: bytes });
 }
 
-interface Pixels {
-  data: Uint8ClampedArray;
-  width: number;
-  height: number;
-}
-
 /** The part of the decoder that is used. The library's own types need the DOM's. */
 interface Decoder {
   init(options: { wasmBinary: Uint8Array }): Promise<void>;
-  default(bytes: Uint8Array): Promise<Pixels>;
+  default(bytes: Uint8Array): Promise<{ data: Uint8ClampedArray; width: number; height: number }>;
 }
 
 let decoder: Promise<Decoder> | undefined;

@@ -33,13 +33,12 @@ export async function upload(tree: Tree, args: Data, signal: AbortSignal): Promi
     const number = await writer.numberOf([added]);
     try {
       const draft = writer.draft();
-      await writeFields(kind.fields, args, await draft.target(kind, added.handle), draft);
+      const { stored } = await draft.target(kind, added.handle);
+      await writeFields(kind.fields, args, stored, draft);
       const saved = await writer.save(draft, describingUpload(number));
       const final = saved.find(({ handle }) => handle === added.handle) ?? added;
-      return await writer.reportSaved(draft, [
-        ...saved.filter((change) => change !== final),
-        { ...final, old: undefined },
-      ]);
+      const others = saved.filter((change) => change !== final);
+      return await writer.reportSaved(draft, [...others, { ...final, old: undefined }]);
     } catch (error) {
       if (!(error instanceof ToolError)) throw error;
       const isKnown = !(error instanceof UnknownOutcome);

@@ -10,30 +10,32 @@ import { date, flag, reference, region, text, textOr, type } from "./values.ts";
 
 interface EntryDefinition {
   class: string;
+  /** A field that is stored as `ref` is named after the kind of record that it refers to. */
   fields: Fields;
-  /** The fields that a text stands for. */
-  fromText(text: string, current: Data): Data;
+  /** The fields that a text stands for. By default, it is the value of the first field. */
+  fromText?(text: string, current: Data): Data;
   /** What a new one has where nothing was said, if Gramps' own default would mislead. */
   defaults?(entry: Data): Data;
-  /** Its main content as text, or the handle that it refers to. */
-  identify(entry: Data): string;
+  /** Its main content as text. By default, it is the handle that the entry refers to. */
+  identify?: (entry: Data) => string;
   /** The details in which two with one identity may differ and both be wanted. */
   distinguish?(entry: Data): string[];
-  /** The kind of record that the entry refers to. */
-  refersTo?: string;
   remarks?(entry: Data): unknown[];
 }
 
 export function entry(definition: EntryDefinition): FieldType<string | Data> {
-  const { fields, refersTo } = definition;
-  const identify = (value: unknown): string => (typeof value === "string" ? value : definition.identify(asData(value)));
+  const { fields, identify: mainContent = asHandle } = definition;
+  const refersTo = Object.keys(fields).find((name) => fields[name]!.key === "ref");
+  const identify = (value: unknown): string => (typeof value === "string" ? value : mainContent(asData(value)));
+  const fromText = (line: string, current: Data): Data =>
+    definition.fromText?.(line, current) ?? { [Object.keys(fields)[0]!]: line };
   return {
     schema: textOr(argumentsOf(fields, "create")),
     identify,
     distinguish: (value) => definition.distinguish?.(asData(value)) ?? [],
     async write(input, current, edit) {
       const written = { _class: definition.class, ...asData(current) };
-      const args = typeof input === "string" ? definition.fromText(oneItem(input), written) : input;
+      const args = typeof input === "string" ? fromText(oneItem(input), written) : input;
       await writeFields(fields, args, written, edit);
       if (identify(written) === "") throw new ToolError("It cannot be empty.");
       return current ? written : { ...definition.defaults?.(written), ...written };
@@ -152,7 +154,6 @@ export const placeName = entry({
     language: plainText("lang"),
     date: { key: "date", fieldType: date },
   },
-  fromText: (value) => ({ value }),
   identify: ({ value }) => asText(value),
   distinguish: (parts) => [asText(parts["lang"]), formatDate(parts["date"])],
   remarks: ({ lang }) => [lang],
@@ -161,18 +162,15 @@ export const placeName = entry({
 export function eventLink(usualRole: "Primary" | "Family"): FieldType<string | Data> {
   return entry({
     class: "EventRef",
-    refersTo: "event",
     fields: { event: target("event"), role: { key: "role", fieldType: type(typeLists.event_role) } },
     fromText: (input) => ({ role: labelled(input)[0], event: labelled(input)[1] }),
     defaults: () => ({ role: standardType(typeLists.event_role, usualRole) }),
-    identify: asHandle,
     remarks: ({ role }) => [unusual(role, usualRole) && `as ${typeName(role)}`],
   });
 }
 
 export const child = entry({
   class: "ChildRef",
-  refersTo: "person",
   fields: {
     person: target("person"),
     father_relation: { key: "frel", fieldType: type(typeLists.child_reference) },
@@ -182,7 +180,6 @@ export const child = entry({
     const [relation, person] = labelled(input);
     return { person, father_relation: relation, mother_relation: relation };
   },
-  identify: asHandle,
   remarks: childRelations,
 });
 
@@ -195,44 +192,33 @@ export function childRelations({ frel, mrel }: Data): string[] {
 
 export const association = entry({
   class: "PersonRef",
-  refersTo: "person",
   fields: { person: target("person"), relation: plainText("rel") },
   fromText: (input) => ({ relation: labelled(input)[0], person: labelled(input)[1] }),
-  identify: asHandle,
   distinguish: ({ rel }) => [foldText(asText(rel))],
   remarks: ({ rel }) => [rel],
 });
 
 export const mediaLink = entry({
   class: "MediaRef",
-  refersTo: "media",
   fields: { media: target("media"), region: { key: "rect", fieldType: region } },
-  fromText: (media) => ({ media }),
-  identify: asHandle,
   distinguish: ({ rect }) => [asList(rect).map(asText).join()],
   remarks: ({ rect }) => [asList(rect).length > 0 && `region ${asList(rect).map(asText).join(",")}`],
 });
 
 export const enclosure = entry({
   class: "PlaceRef",
-  refersTo: "place",
   fields: { place: target("place"), date: { key: "date", fieldType: date } },
-  fromText: (place) => ({ place }),
-  identify: asHandle,
   distinguish: (parts) => [formatDate(parts["date"])],
 });
 
 export const holding = entry({
   class: "RepoRef",
-  refersTo: "repository",
   fields: {
     repository: target("repository"),
     call_number: plainText("call_number"),
     media_type: { key: "media_type", fieldType: type(typeLists.source_media) },
   },
-  fromText: (repository) => ({ repository }),
   defaults: () => ({ media_type: standardType(typeLists.source_media, "Unknown") }),
-  identify: asHandle,
   distinguish: (parts) => [asText(parts["call_number"]), unusual(parts["media_type"], "Unknown")],
   remarks: (parts) => [parts["call_number"], unusual(parts["media_type"], "Unknown")],
 });
@@ -243,7 +229,6 @@ const ordinances = ["Baptism", "Endowment", "Sealed to Parents", "Sealed to Spou
 export const ordinance = entry({
   class: "LdsOrd",
   fields: {},
-  fromText: () => ({}),
   identify: (parts) => ordinances[Number(parts["type"])] ?? "Ordinance",
   remarks: ({ temple }) => [temple],
 });

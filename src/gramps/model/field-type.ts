@@ -7,10 +7,6 @@ export interface View {
   get(kind: string, handle: string): Promise<Data | undefined>;
   /** The record's ID and a line about it. */
   label(kind: string, handle: string): Promise<string>;
-  /** What refers to a record, as kinds and handles. */
-  referrers(kind: string, handle: string): Promise<Link[]>;
-  /** Every record of a kind that has names instead of IDs. */
-  named(kind: string): Promise<Data[]>;
 }
 
 export interface Link {
@@ -21,7 +17,12 @@ export interface Link {
 /** A change that is being prepared. Nothing is saved until all of it is ready. */
 export interface Edit {
   /** Shows the tree as it will be. */
-  readonly view: View;
+  readonly view: View & {
+    /** What refers to a record, as kinds and handles. */
+    referrers(kind: string, handle: string): Promise<Link[]>;
+    /** Every record of a kind that has names instead of IDs. */
+    named(kind: string): Promise<Data[]>;
+  };
   /** True for an undo, which restores the earlier state even if that had a duplicate. */
   readonly isUndo: boolean;
   /** The handle of the record that a handle or ID names. Throws if there is none. */
@@ -38,6 +39,8 @@ export interface Edit {
 /** One sort of value: how a tool takes it, how Gramps stores it, and how an answer words it. */
 export interface FieldType<Input = unknown> {
   readonly schema: z.ZodType<Input>;
+  /** The list that the value comes from, if it is one of Gramps' types. */
+  readonly types?: TypeList;
   /** Returns the value to store. It must keep the parts of `current` that the input does not mention. */
   write(input: Input, current: unknown, edit: Edit): unknown;
   /** Formats a value, which may be stored, fetched or malformed. Returns an empty string if there is nothing to show. */

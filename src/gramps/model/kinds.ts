@@ -1,5 +1,6 @@
+import { isRecord } from "../../core/json.ts";
 import { z } from "../../index.ts";
-import { asData, asHandles, asText, isData, type Data } from "../data.ts";
+import { asData, asHandles, asText, type Data } from "../data.ts";
 import { excerpt, joined, withRemarks } from "../wording.ts";
 import * as entries from "./entries.ts";
 import type { FieldType, Link, View } from "./field-type.ts";
@@ -7,7 +8,7 @@ import type { Field, Fields } from "./fields.ts";
 import { personName } from "./names.ts";
 import * as rules from "./rules.ts";
 import * as summaries from "./summaries.ts";
-import { standardType, typeLists, typeName, type TypeList } from "./types.ts";
+import { standardType, typeLists, typeName } from "./types.ts";
 import {
   choice,
   colour,
@@ -38,8 +39,6 @@ export interface Kind {
   /** What the API can sort it by, beside `change`. */
   readonly sorts: readonly string[];
   readonly fields: Fields;
-  /** Its own list of types, which is that of its field `type`. */
-  readonly types?: TypeList;
   /** What a new one has where nothing was said, if Gramps' own default would mislead. */
   readonly defaults?: Data;
   /** What its summary needs, for the API to send along with it. */
@@ -99,7 +98,7 @@ export const kinds: readonly Kind[] = [
         ...main,
         about: '"Given Surname", "Surname, Given", "Given /Surname/", or parts such as {surname}',
       }),
-      gender: one("gender", choice("female", "male", "unknown", "other")),
+      gender: one("gender", choice(...rules.genders)),
       alternate_names: many("alternate_names", personName("Also Known As"), 'Such as "Married Name: Eva Roth"'),
       events: many("event_ref_list", entries.eventLink("Primary"), 'IDs, or such as "Witness: E0001"'),
       parents: { ...many("parent_family_list", reference("family")), ...shown },
@@ -125,7 +124,6 @@ export const kinds: readonly Kind[] = [
     about: "It joins up to two parents and their children, whose own records are kept in step.",
     referredToBy: ["family_list", "parent_family_list", "famc"],
     sorts: ["gramps_id", "surname", "type"],
-    types: typeLists.family_relation,
     fields: {
       father: one("father_handle", reference("person", null), summarised),
       mother: one("mother_handle", reference("person", null), summarised),
@@ -153,7 +151,6 @@ export const kinds: readonly Kind[] = [
     about: "It belongs to the people and families that list it among their events.",
     referredToBy: ["event_ref_list"],
     sorts: ["gramps_id", "date", "type", "place", "description"],
-    types: typeLists.event,
     fields: {
       type: one("type", type(typeLists.event), { ...main, about: "Such as Birth, Burial or Census" }),
       date: { ...when, ...summarised },
@@ -175,7 +172,6 @@ export const kinds: readonly Kind[] = [
     about: "It has its own name only, and lies inside other places, as a town does in its county.",
     referredToBy: ["place", "placeref_list"],
     sorts: ["gramps_id", "title", "type", "latitude", "longitude"],
-    types: typeLists.place,
     fields: {
       name: one("name", entries.placeName, main),
       type: one("place_type", type(typeLists.place), { about: "Such as City, Parish or Country" }),
@@ -241,7 +237,6 @@ export const kinds: readonly Kind[] = [
     about: "It is an archive, library or site that holds sources.",
     referredToBy: ["reporef_list"],
     sorts: ["gramps_id", "name", "type"],
-    types: typeLists.repository,
     fields: {
       name: one("name", text, main),
       type: one("type", type(typeLists.repository), { about: "Such as Archive, Library or Web site" }),
@@ -279,7 +274,6 @@ export const kinds: readonly Kind[] = [
     about: "It is free text, and belongs to the records that list it among their notes.",
     referredToBy: ["note_list"],
     sorts: ["gramps_id", "type", "text"],
-    types: typeLists.note,
     fields: {
       type: one("type", type(typeLists.note), { ...summarised, about: "Such as General, Research or Transcript" }),
       text: one("text", styledText, { isRequired: true, about: "The whole text" }),
@@ -341,7 +335,7 @@ export function unlink(record: Data, isGone: (link: Link) => boolean): void {
 
     if (Array.isArray(member)) record[key] = member.filter((item) => !refersToGone(item));
     else if (refersToGone(member)) record[key] = key === "place" ? "" : null;
-    for (const part of [record[key]].flat()) if (isData(part)) unlink(part, isGone);
+    for (const part of [record[key]].flat()) if (isRecord(part)) unlink(part, isGone);
   }
 }
 

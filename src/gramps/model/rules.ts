@@ -5,13 +5,16 @@ import { ToolError } from "../../index.ts";
 import { asData, asHandle, asHandles, asList, asText, handleOf, idOf, type Data } from "../data.ts";
 import { foldText } from "../wording.ts";
 import type { Edit, View } from "./field-type.ts";
-import { childrenOf, parentsOf, vitalEvent } from "./summaries.ts";
+import { childrenOf, parentsOf, vitalEvents } from "./summaries.ts";
 import { typeName } from "./types.ts";
 
 /** Checks a changed record, and may update others to match. `old` is empty for a new record. */
 export type Rule = (record: Data, old: Data, edit: Edit) => Promise<void>;
 
 const differs = (record: Data, old: Data, key: string): boolean => !isDeepStrictEqual(record[key], old[key]);
+
+/** In the order of Gramps' numbers for them. */
+export const genders: [string, ...string[]] = ["female", "male", "unknown", "other"];
 
 const vitals = Object.entries({ birth_ref_index: "Birth", death_ref_index: "Death" });
 
@@ -31,7 +34,7 @@ async function indexVitals(person: Data, edit: Edit): Promise<void> {
 
 /** Whether a person's birth and death, where they have them, are events of those types. */
 async function vitalsHold(person: Data, view: View): Promise<boolean> {
-  const events = await Promise.all([vitalEvent(person, "birth", view), vitalEvent(person, "death", view)]);
+  const events = await vitalEvents(person, view);
   return vitals.every(([, type], index) => !events[index] || typeName(events[index]["type"]) === type);
 }
 
@@ -63,7 +66,7 @@ export const familyRule: Rule = async (family, old, edit) => {
   if (parents.length === 2 && !isDeepStrictEqual(parents, parentsOf(old))) await checkCouple(family, edit);
   if (newParents.length + newChildren.length > 0) {
     const above = await reachable(parents, (person) => parentsOfPerson(person, handleOf(family), edit.view));
-    const looped = children.find((child) => above.has(child));
+    const looped = children.find((child) => above.includes(child));
     if (looped) throw new ToolError(`${await edit.view.label("person", looped)} would be their own ancestor.`);
   }
   if (!edit.isUndo) {
@@ -93,13 +96,11 @@ async function warnOfOtherParents(child: string, family: string, edit: Edit): Pr
 }
 
 async function warnOfSwappedParents(family: Data, old: Data, edit: Edit): Promise<void> {
-  for (const [role, gender, word] of [
-    ["father", 0, "female"],
-    ["mother", 1, "male"],
-  ] as const) {
+  for (const [role, word] of Object.entries({ father: "female", mother: "male" })) {
     const key = `${role}_handle`;
     const parent = differs(family, old, key) && (await edit.view.get("person", asHandle(family[key])));
-    if (parent && parent["gender"] === gender) edit.warn(`The ${role}, ${idOf(parent)}, is recorded as ${word}.`);
+    if (parent && parent["gender"] === genders.indexOf(word))
+      edit.warn(`The ${role}, ${idOf(parent)}, is recorded as ${word}.`);
   }
 }
 
@@ -125,7 +126,7 @@ export const placeRule: Rule = async (place, old, { view }) => {
   const around = await reachable(added, async (outer) =>
     asHandles((await view.get("place", outer))?.["placeref_list"]),
   );
-  if (around.has(handleOf(place))) throw new ToolError("The place would lie inside itself.");
+  if (around.includes(handleOf(place))) throw new ToolError("The place would lie inside itself.");
 };
 
 export const tagRule: Rule = async (tag, old, { view, isUndo }) => {
@@ -136,11 +137,16 @@ export const tagRule: Rule = async (tag, old, { view, isUndo }) => {
 };
 
 /** Returns `start` and all that can be reached from it. It goes level by level, so that reads are batched. */
-async function reachable(start: string[], next: (handle: string) => Promise<string[]>): Promise<Set<string>> {
-  const seen = new Set<string>();
+export async function reachable<Item>(
+  start: Item[],
+  next: (item: Item) => Promise<Item[]>,
+  keyOf: (item: Item) => string = String,
+): Promise<Item[]> {
+  const seen = new Map<string, Item>();
   for (let level = start; level.length > 0;) {
-    for (const handle of level) seen.add(handle);
-    level = [...new Set((await Promise.all(level.map(next))).flat())].filter((handle) => !seen.has(handle));
+    const fresh = new Map(level.filter((item) => !seen.has(keyOf(item))).map((item) => [keyOf(item), item]));
+    for (const [key, item] of fresh) seen.set(key, item);
+    level = (await Promise.all([...fresh.values()].map(next))).flat();
   }
-  return seen;
+  return [...seen.values()];
 }

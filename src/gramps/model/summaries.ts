@@ -8,10 +8,12 @@ import { formatName } from "./names.ts";
 import { typeName } from "./types.ts";
 import { reference } from "./values.ts";
 
-type Vital = "birth" | "death";
-
-export function vitalEvent(person: Data, which: Vital, view: View): Promise<Data | undefined> {
+export function vitalEvent(person: Data, which: "birth" | "death", view: View): Promise<Data | undefined> {
   return view.get("event", asHandle(asList(person["event_ref_list"])[Number(person[`${which}_ref_index`] ?? -1)]));
+}
+
+export function vitalEvents(person: Data, view: View): Promise<(Data | undefined)[]> {
+  return Promise.all([vitalEvent(person, "birth", view), vitalEvent(person, "death", view)]);
 }
 
 export function nameOf(person: Data): string {
@@ -19,7 +21,7 @@ export function nameOf(person: Data): string {
 }
 
 export async function personSummary(person: Data, view: View): Promise<string> {
-  const events = await Promise.all([vitalEvent(person, "birth", view), vitalEvent(person, "death", view)]);
+  const events = await vitalEvents(person, view);
   const [born, died] = events.map((event) => formatYear(event?.["date"]));
   return withRemarks(nameOf(person), born && died ? `${born}–${died}` : born ? `b. ${born}` : died && `d. ${died}`);
 }

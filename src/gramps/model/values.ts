@@ -40,6 +40,7 @@ export const date: FieldType<string> = {
 export function type(list: TypeList): FieldType<string> {
   return {
     schema: z.string().min(1),
+    types: list,
     write: (input, _, edit) => edit.type(list, input),
     show: (value) => typeName(value).replace(/^Unknown$/, ""),
   };
@@ -96,11 +97,7 @@ export function coordinate(most: 90 | 180, letters: "NS" | "EW"): FieldType<stri
   };
 }
 
-export const colour: FieldType<string> = {
-  schema: z.string().regex(/^#(?:[0-9a-fA-F]{6}){1,2}$/),
-  write: (input) => input,
-  show: asText,
-};
+export const colour: FieldType<string> = { ...text, schema: z.string().regex(/^#(?:[0-9a-fA-F]{6}){1,2}$/) };
 
 const isRegion = (sides: number[]): boolean => sides.length === 4 && sides[0]! < sides[2]! && sides[1]! < sides[3]!;
 

@@ -1,7 +1,8 @@
 import { asList, asText, handleOf, type Data } from "../data.ts";
 import type { Link, View } from "../model/field-type.ts";
 import type { Field } from "../model/fields.ts";
-import { keyOf, kindOf, linksIn, type RecordWithKind, type Kind } from "../model/kinds.ts";
+import { keyOf, kindOf, linksIn, type Kind } from "../model/kinds.ts";
+import { reachable } from "../model/rules.ts";
 import { bullets, capitalised, joined, someBullets } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
@@ -45,29 +46,24 @@ export function listLinks(view: View, links: readonly Link[], most: number): Pro
   return someBullets(links, most, async ({ kind, handle }) => `${kind} ${await view.label(kind, handle)}`);
 }
 
+export function listRecords(view: View, kind: string, records: readonly Data[], most: number): Promise<string> {
+  return someBullets(records, most, async (record) => `${kind} ${await view.label(kind, handleOf(record))}`);
+}
+
 /** The kinds that hold the evidence for a record, as opposed to its relatives. */
 const evidence = new Set(["event", "citation", "source", "media", "note"]);
 
 /** The details of a record's events, citations, sources, media and notes, and of theirs in turn. */
 export async function describeEvidence(reader: Reader, record: Data): Promise<string> {
   const ownFamilies = linksIn({ family_list: record["family_list"] });
-  const found = new Map<string, RecordWithKind>();
-  const seen = new Set<string>();
-  for (let level = [...ownFamilies, ...linksIn(record).filter(isEvidence)]; level.length > 0;) {
-    const fresh = [...new Map(level.map((link) => [keyOf(link), link])).values()].filter(
-      (link) => !seen.has(keyOf(link)),
-    );
-    for (const link of fresh) seen.add(keyOf(link));
-    const records = await Promise.all(fresh.map(({ kind, handle }) => reader.get(kind, handle)));
-    for (const [index, link] of fresh.entries()) {
-      if (records[index]) found.set(keyOf(link), { kind: kindOf(link.kind), record: records[index] });
-    }
-    level = linksIn(records).filter(isEvidence);
-  }
+  const next = async ({ kind, handle }: Link): Promise<Link[]> =>
+    linksIn(await reader.get(kind, handle)).filter(isEvidence);
+  const found = await reachable([...ownFamilies, ...linksIn(record).filter(isEvidence)], next, keyOf);
 
   const sections = ["family", ...evidence].map(async (name) => {
-    const members = [...found.values()].filter(({ kind }) => kind.name === name);
-    const items = await Promise.all(members.map((member) => details(reader, member.kind, member.record)));
+    const handles = found.filter(({ kind }) => kind === name).map(({ handle }) => handle);
+    const members = await reader.all(name, handles);
+    const items = await Promise.all(members.map((member) => details(reader, kindOf(name), member)));
     return items.length > 0 ? `${capitalised(kindOf(name).plural)} in detail:\n${bullets(items)}` : "";
   });
   return joined("\n\n", ...(await Promise.all(sections)));
@@ -82,8 +78,6 @@ async function details(reader: Reader, kind: Kind, record: Data): Promise<string
   reader.noteShown(kind, record, "whole");
   const brief: View = {
     get: (other, handle) => reader.get(other, handle),
-    referrers: (other, handle) => reader.referrers(other, handle),
-    named: (other) => reader.named(other),
     label: async (other, handle) =>
       (evidence.has(other) && asText((await reader.get(other, handle))?.["gramps_id"])) || reader.label(other, handle),
   };

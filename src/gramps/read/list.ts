@@ -1,4 +1,5 @@
 import { ToolError } from "../../index.ts";
+import type { Page } from "../api/api.ts";
 import { ApiError, type Query } from "../api/transport.ts";
 import { asText, handleOf, type Data } from "../data.ts";
 import { calendars, daysIn } from "../dates/calendars.ts";
@@ -30,11 +31,10 @@ export function pageOf(things: string, lines: readonly string[], total: number, 
   return joined("\n", `${first}–${first + lines.length - 1} of ${total} ${things}:`, bullets(lines), more);
 }
 
-export async function list(reader: Reader, kind: Kind, options: ListOptions, order?: DateOrder): Promise<string> {
+export async function list(reader: Reader, kind: Kind, options: ListOptions): Promise<string> {
   const { page, pagesize, sort, gql } = options;
-  const filters = { page, pagesize, gql: await toGql(reader, kind, options, order) };
-  const fetchPage = (query: Query): Promise<{ items: Data[]; total: number }> =>
-    reader.api.page(`/${kind.plural}/`, { ...filters, ...query });
+  const filters = { page, pagesize, gql: await toGql(reader, kind, options) };
+  const fetchPage = (query: Query): Promise<Page> => reader.api.page(`/${kind.plural}/`, { ...filters, ...query });
 
   let records: Data[];
   let total: number;
@@ -74,16 +74,19 @@ function checkSort(kind: Kind, sort: string): string {
   );
 }
 
-async function toGql(reader: Reader, kind: Kind, options: ListOptions, order?: DateOrder): Promise<string | undefined> {
+async function toGql(reader: Reader, kind: Kind, options: ListOptions): Promise<string | undefined> {
   const { gql, type, tag, date } = options;
-  const conditions = [...(gql ? [gql] : []), ...(date ? dateConditions(kind, date, order) : [])];
+  const conditions = [
+    ...(gql ? [gql] : []),
+    ...(date ? dateConditions(kind, date, reader.api.settings.dateOrder) : []),
+  ];
   if (type) {
-    if (!kind.types) throw new ToolError(`There is no type to filter ${kind.plural} by.`);
+    const field = kind.fields["type"];
+    if (!field?.fieldType.types) throw new ToolError(`There is no type to filter ${kind.plural} by.`);
     // The filter sees the stored form, in which a standard type is a number and has no name.
-    const { value, string } = await toType(kind.types, type, () => reader.api.get("/types/custom/"));
-    const key = kind.fields["type"]!.key;
+    const { value, string } = await toType(field.fieldType.types, type, () => reader.api.get("/types/custom/"));
     const number = value === -1 ? "< 0" : `= ${asText(value)}`;
-    conditions.push(string ? `${key}.string = ${quoted(asText(string))}` : `${key}.value ${number}`);
+    conditions.push(string ? `${field.key}.string = ${quoted(asText(string))}` : `${field.key}.value ${number}`);
   }
   if (tag) conditions.push(`tag_list ~ ${quoted(handleOf(await find(reader, kindOf("tag"), tag)))}`);
   return conditions.length > 1 ? conditions.map((condition) => `(${condition})`).join(" and ") : conditions[0];

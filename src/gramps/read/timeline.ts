@@ -1,7 +1,7 @@
 import { asData, asEntries, asHandle, asHandles, asList, handleOf, idOf, type Data } from "../data.ts";
 import { formatDate, isCertain, sortValueOf, toGregorian } from "../dates/date.ts";
 import { kindOf } from "../model/kinds.ts";
-import { childrenOf, nameOf, parentsOf, vitalEvent } from "../model/summaries.ts";
+import { childrenOf, nameOf, parentsOf, vitalEvents } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
 import { bullets, joined, withRemarks } from "../wording.ts";
 import type { Reader } from "./reader.ts";
@@ -30,7 +30,7 @@ async function eventsOf(reader: Reader, owner: Data, whose = ""): Promise<Timeli
 
 async function vitalsOf(reader: Reader, handles: readonly string[], relation: string): Promise<TimelineEntry[]> {
   const moments = (await reader.all("person", handles)).map(async (person) => {
-    const events = await Promise.all([vitalEvent(person, "birth", reader), vitalEvent(person, "death", reader)]);
+    const events = await vitalEvents(person, reader);
     const remark = `${relation} ${idOf(person)} ${nameOf(person)}`;
     return asEntries(events).map((event) => ({ event, remark }));
   });
@@ -38,11 +38,10 @@ async function vitalsOf(reader: Reader, handles: readonly string[], relation: st
 }
 
 export async function personTimeline(reader: Reader, person: Data, withRelatives: boolean): Promise<string> {
-  const [own, above, birth, death] = await Promise.all([
+  const [own, above, [birth, death]] = await Promise.all([
     reader.all("family", asHandles(person["family_list"])),
     reader.all("family", asHandles(person["parent_family_list"])),
-    vitalEvent(person, "birth", reader),
-    vitalEvent(person, "death", reader),
+    vitalEvents(person, reader),
   ]);
   const relatives = {
     parent: above.flatMap(parentsOf),

@@ -6,7 +6,7 @@ import { kindOf } from "../model/kinds.ts";
 import { primarySurname } from "../model/names.ts";
 import { vitalEvent } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
-import { listLinks } from "../read/describe.ts";
+import { listRecords } from "../read/describe.ts";
 import { recentChanges } from "../read/overview.ts";
 import { createArguments } from "../records.ts";
 import type { Tree } from "../tree.ts";
@@ -78,7 +78,7 @@ export function changeTools(tree: Tree): Tool[] {
       execute: ({ handle: reference, place: where, role, ...fields }, { signal }) =>
         writer.write(signal, async (draft) => {
           const kind = kindOf("person");
-          const owner = await draft.target(kind, reference);
+          const { stored: owner } = await draft.target(kind, reference);
           const added = await draft.create("event", {
             ...fields,
             place: await new PlaceResolver(draft).handleFor(where),
@@ -138,8 +138,9 @@ async function warnOfSimilarPeople(draft: Draft, person: Data, birth: Data | und
     return !born || !theirs || Math.abs(born - theirs) <= SAME_BIRTH_DAYS;
   });
   if (likely.length === 0) return;
-  const links = likely.map((other) => ({ kind: "person", handle: handleOf(other) }));
-  draft.warn(`This may be a duplicate. If it is one of these, undo the change:\n${await listLinks(view, links, 5)}`);
+  draft.warn(
+    `This may be a duplicate. If it is one of these, undo the change:\n${await listRecords(view, "person", likely, 5)}`,
+  );
 }
 
 /** Warns of a second birth or death, and of a second event of one type on one date. */
@@ -151,6 +152,5 @@ async function warnOfSimilarEvents(draft: Draft, person: Data, event: Data): Pro
       typeName(other["type"]) === type && (happensOnce || formatDate(other["date"]) === formatDate(event["date"])),
   );
   if (likely.length === 0) return;
-  const links = likely.map((other) => ({ kind: "event", handle: handleOf(other) }));
-  draft.warn(`This may be a duplicate. The person already has:\n${await listLinks(draft.view, links, 5)}`);
+  draft.warn(`This may be a duplicate. The person already has:\n${await listRecords(draft.view, "event", likely, 5)}`);
 }

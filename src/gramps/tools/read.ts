@@ -69,7 +69,7 @@ export function readTools(tree: Tree): Tool[] {
           .describe('A Gramps QL filter, such as primary_name.surname_list.any.surname = "Garner" and gender = 0'),
         ...paging,
       },
-      execute: (args) => list(tree.reader(), kindOf(args.kind), args, tree.settings.dateOrder),
+      execute: (args) => list(tree.reader(), kindOf(args.kind), args),
     }),
     tool({
       ...reading,

@@ -1,5 +1,6 @@
+import { isRecord } from "../../core/json.ts";
 import { ToolError } from "../../index.ts";
-import { asText, handleOf, isData, type Data } from "../data.ts";
+import { asText, handleOf, type Data } from "../data.ts";
 import { findKind, keyOf, type Kind } from "../model/kinds.ts";
 import type { Reader } from "../read/reader.ts";
 import { capitalised } from "../wording.ts";
@@ -19,9 +20,7 @@ export class Conflict extends ToolError {
   }
 }
 
-type Action = "add" | "update" | "delete";
-
-export function actionOf({ old, now }: Change): Action {
+export function actionOf({ old, now }: Change): "add" | "update" | "delete" {
   return !old ? "add" : now ? "update" : "delete";
 }
 
@@ -33,8 +32,8 @@ export function toChanges(items: readonly Data[]): Change[] {
     if (!kind) continue;
     const handle = asText(item["handle"]);
     const key = keyOf({ kind: kind.name, handle });
-    const old = item["type"] !== "add" && isData(item["old"]) ? item["old"] : undefined;
-    const now = item["type"] !== "delete" && isData(item["new"]) ? item["new"] : undefined;
+    const old = item["type"] !== "add" && isRecord(item["old"]) ? item["old"] : undefined;
+    const now = item["type"] !== "delete" && isRecord(item["new"]) ? item["new"] : undefined;
     changes.set(key, { kind, handle, old, ...changes.get(key), now });
   }
   return [...changes.values()].filter(({ old, now }) => old ?? now);
@@ -50,7 +49,7 @@ const reworded = new Set(["type", "place_type", "media_type", "role", "father_ha
  */
 export async function loadStored(reader: Reader, kind: Kind, handles: readonly string[]): Promise<Data[]> {
   const shown = await reader.all(kind.name, handles);
-  const isNested = ([key, value]: [string, unknown]): boolean => reworded.has(key) || [value].flat().some(isData);
+  const isNested = ([key, value]: [string, unknown]): boolean => reworded.has(key) || [value].flat().some(isRecord);
   const keys = new Set(shown.flatMap((record) => Object.entries(record).filter(isNested)).map(([key]) => key));
   const select = ["handle", ...[...keys].map((key) => ({ json_path: [key], as: key }))];
 
@@ -72,7 +71,7 @@ export function classOf({ name }: Kind): string {
 export function isSameStored(one: unknown, other: unknown): boolean {
   const derived = new Set(["change", "sortval", "thumb"]);
   const canonical = (_: string, value: unknown): unknown => {
-    if (!isData(value)) return value;
+    if (!isRecord(value)) return value;
     const keys = Object.keys(value).filter((key) => !derived.has(key));
     return Object.fromEntries(keys.toSorted().map((key) => [key, value[key]]));
   };

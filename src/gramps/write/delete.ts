@@ -1,8 +1,7 @@
 import { ToolError } from "../../index.ts";
 import { asData, asHandles, handleOf, type Data } from "../data.ts";
-import type { Link } from "../model/field-type.ts";
-import { kindOf, kinds, unlink, type RecordWithKind, type Kind } from "../model/kinds.ts";
-import { listLinks } from "../read/describe.ts";
+import { kindOf, kinds, unlink, type Kind, type RecordWithKind } from "../model/kinds.ts";
+import { listRecords } from "../read/describe.ts";
 import { joined } from "../wording.ts";
 import type { Change } from "./changes.ts";
 import type { Draft } from "./draft.ts";
@@ -66,13 +65,12 @@ function summarise(changes: readonly Change[]): string {
 /** Warns of events that no longer belong to anybody. They are not deleted, since they are evidence. */
 async function warnOfUnused(draft: Draft, events: readonly string[]): Promise<void> {
   const existing = await draft.view.load(kindOf("event"), [...new Set(events)], { backlinks: 1 });
-  const unused: Link[] = [];
-  for (const handle of existing.map(handleOf)) {
-    const referrers = await draft.view.referrers("event", handle);
-    if (referrers.every((link) => draft.isDeleted(link))) unused.push({ kind: "event", handle });
+  const unused: Data[] = [];
+  for (const event of existing) {
+    const referrers = await draft.view.referrers("event", handleOf(event));
+    if (referrers.every((link) => draft.isDeleted(link))) unused.push(event);
   }
   if (unused.length === 0) return;
-  draft.warn(
-    `These now belong to nobody, and stay until they are deleted:\n${await listLinks(draft.view, unused, 25)}`,
-  );
+  const list = await listRecords(draft.view, "event", unused, 25);
+  draft.warn(`These now belong to nobody, and stay until they are deleted:\n${list}`);
 }

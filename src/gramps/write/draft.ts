@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { isRecord } from "../../core/json.ts";
 import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
-import { asText, handleOf, idOf, isData, type Data } from "../data.ts";
-import type { DateOrder } from "../dates/day.ts";
+import { asText, handleOf, idOf, type Data } from "../data.ts";
 import { parseDate } from "../dates/parse.ts";
 import type { Edit, Link } from "../model/field-type.ts";
 import { writeFields } from "../model/fields.ts";
@@ -19,16 +19,14 @@ export class Draft implements Edit {
   readonly view: Reader;
   readonly warnings = new Set<string>();
   isUndo = false;
-  readonly #dateOrder: DateOrder | undefined;
   readonly #deleted: ReadonlyMap<Kind, ReadonlySet<string>>;
   readonly #changes = new Map<string, Change>();
   #customTypes: Promise<unknown> | undefined;
 
   /** `deleted` has the IDs of deleted records, by kind. They are not reused, since the model may still refer to them. */
-  constructor(view: Reader, dateOrder: DateOrder | undefined, deleted: ReadonlyMap<Kind, ReadonlySet<string>>) {
+  constructor(view: Reader, deleted: ReadonlyMap<Kind, ReadonlySet<string>>) {
     this.#deleted = deleted;
     this.view = view;
-    this.#dateOrder = dateOrder;
   }
 
   async resolve(kind: string, reference: string): Promise<string> {
@@ -54,7 +52,7 @@ export class Draft implements Edit {
   }
 
   date(text: string): Data {
-    const { date, warning } = parseDate(text, this.#dateOrder);
+    const { date, warning } = parseDate(text, this.view.api.settings.dateOrder);
     if (warning) this.warn(warning);
     return { _class: "Date", ...date };
   }
@@ -76,15 +74,15 @@ export class Draft implements Edit {
     return record;
   }
 
-  /** Opens the record that a tool's caller named, to be changed in place. Pass `known` if it is already fetched. */
-  async target(kind: Kind, reference: string, known?: Data): Promise<Data> {
-    const found = known ?? (await find(this.view, kind, reference));
+  /** Opens the record that a tool's caller named. `stored` is to be changed in place, and `fetched` is what a GET gave. */
+  async target(kind: Kind, reference: string): Promise<{ fetched: Data; stored: Data }> {
+    const found = await find(this.view, kind, reference);
     await this.#refuseSharedId(kind, reference, found);
     const [record] = await this.open(kind.name, [handleOf(found)]);
     // Opening takes a second request, and the guard on the write only covers what comes after that.
     const [again] = await this.view.load(kind, [handleOf(found)]);
     if (!record || !isDeepStrictEqual(again, found)) throw new Conflict(`the ${kind.name} ${idOf(found)}`);
-    return record;
+    return { fetched: found, stored: record };
   }
 
   async open(name: string, handles: readonly string[]): Promise<Data[]> {
@@ -98,7 +96,7 @@ export class Draft implements Edit {
       this.#changes.set(keyOf({ kind: name, handle }), { kind, handle, old, now });
       this.view.remember(name, now);
     }
-    return unique.map((handle) => changeOf(handle)?.now).filter(isData);
+    return unique.map((handle) => changeOf(handle)?.now).filter(isRecord);
   }
 
   /** Sets a record's new content, or deletes it if `now` is undefined. An existing record must have been opened. */

@@ -2,7 +2,7 @@ import { ToolError } from "../../index.ts";
 import { asData, asEntries, asHandles, asText, handleOf, idOf, type Data } from "../data.ts";
 import { kindOf } from "../model/kinds.ts";
 import { placeNameOf } from "../model/summaries.ts";
-import { listLinks } from "../read/describe.ts";
+import { listRecords } from "../read/describe.ts";
 import { find, lookUp, readId } from "../read/find.ts";
 import { foldText } from "../wording.ts";
 import type { Draft } from "./draft.ts";
@@ -17,13 +17,10 @@ export class PlaceResolver {
   }
 
   /** The handle for an ID, a handle, or names from the inside out such as `Leeds, Yorkshire, England`. */
-  async handleFor(text: string | undefined): Promise<string | undefined> {
-    const names =
-      text
-        ?.split(",")
-        .map((name) => name.trim())
-        .filter(Boolean) ?? [];
-    if (!text || names.length === 0) return undefined;
+  async handleFor(text = ""): Promise<string | undefined> {
+    const parts = text.split(",").map((name) => name.trim());
+    const names = parts.filter(Boolean);
+    if (names.length === 0) return undefined;
     const { view } = this.#draft;
     const kind = kindOf("place");
     const named =
@@ -45,12 +42,7 @@ export class PlaceResolver {
       ...namesakes.filter((place) => liesIn(place, outer, places)),
       ...(outer.length > 0 ? all.filter((place) => isCalled(place, names.join(", "))) : []),
     ];
-    const list = (found: Data[]): Promise<string> =>
-      listLinks(
-        this.#draft.view,
-        found.map((place) => ({ kind: "place", handle: handleOf(place) })),
-        10,
-      );
+    const list = (found: Data[]): Promise<string> => listRecords(this.#draft.view, "place", found, 10);
 
     const unique = [...new Set(matches)];
     // A town and its county may share a name, and then the county's full name fits the town too.

@@ -1,10 +1,10 @@
+import { isRecord } from "../../core/json.ts";
 import { ToolError } from "../../index.ts";
 import { UnknownOutcome, type Api } from "../api/api.ts";
 import { requireRole } from "../api/login.ts";
 import { ApiError } from "../api/transport.ts";
-import { idOf, isData, type Data } from "../data.ts";
+import { idOf, type Data } from "../data.ts";
 import { modifiers } from "../dates/date.ts";
-import type { DateOrder } from "../dates/day.ts";
 import type { Kind } from "../model/kinds.ts";
 import { history } from "../read/overview.ts";
 import { Reader } from "../read/reader.ts";
@@ -22,14 +22,12 @@ export class Writer {
   /** The numbers of the changes made here that are not undone, oldest first. Undefined where it could not be found. */
   readonly undoable: (number | undefined)[] = [];
   readonly #api: Api;
-  readonly #dateOrder: DateOrder | undefined;
   readonly #seen: SeenRecords;
   readonly #deletedIds = new Map<Kind, Set<string>>();
   #queue: Promise<unknown> = Promise.resolve();
 
-  constructor(api: Api, dateOrder: DateOrder | undefined, seen: SeenRecords) {
+  constructor(api: Api, seen: SeenRecords) {
     this.#api = api;
-    this.#dateOrder = dateOrder;
     this.#seen = seen;
   }
 
@@ -45,7 +43,7 @@ export class Writer {
   /** Runs jobs one at a time, since two writes at once can lock a SQLite tree until its server is restarted. */
   enqueue(role: "contributor" | "editor", job: () => Promise<string>): Promise<string> {
     const result = this.#queue.then(async () => {
-      requireRole((await this.#api.session()).role, role);
+      requireRole((await this.#api.login.session()).role, role);
       return job();
     });
     this.#queue = result.catch(() => {});
@@ -53,7 +51,7 @@ export class Writer {
   }
 
   draft(): Draft {
-    return new Draft(new Reader(this.#api, { isStrict: true }), this.#dateOrder, this.#deletedIds);
+    return new Draft(new Reader(this.#api, { isStrict: true }), this.#deletedIds);
   }
 
   /** Writes all of a draft or none of it. A call can be cancelled until it is sent. */
@@ -67,7 +65,7 @@ export class Writer {
       );
     }
     const hasFamily = changes.some(({ kind }) => kind.name === "family");
-    if (hasFamily || !draft.isOnlyAdding) requireRole((await this.#api.session()).role, "editor");
+    if (hasFamily || !draft.isOnlyAdding) requireRole((await this.#api.login.session()).role, "editor");
     signal?.throwIfAborted();
     return this.#recordWrite(
       draft.isOnlyAdding
@@ -103,7 +101,7 @@ export class Writer {
     const recent = await history(this.#api, { page: 1, pagesize: 5 }).catch(() => undefined);
     return recent?.entries.find(({ user, items }) => {
       const handles = new Set(items.map((item) => item["handle"]));
-      return user === this.#api.user && saved.every(({ handle }) => handles.has(handle));
+      return user === this.#api.settings.username && saved.every(({ handle }) => handles.has(handle));
     })?.id;
   }
 
@@ -118,7 +116,7 @@ export class Writer {
       this.numberOf(saved),
     ]);
     if (!draft.isUndo) this.undoable.push(number);
-    const canUndo = await this.#api.session().then(
+    const canUndo = await this.#api.login.session().then(
       ({ role }) => role === "editor",
       () => true,
     );
@@ -172,10 +170,10 @@ async function throwIfStale(api: Api, changes: readonly Change[]): Promise<void>
  */
 function asGuard(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(asGuard);
-  if (!isData(value)) return value;
+  if (!isRecord(value)) return value;
   const { date, ...rest } = value;
   const guard = Object.fromEntries(Object.entries(rest).map(([key, member]) => [key, asGuard(member)]));
-  if (!isData(date)) return { ...value, ...guard };
+  if (!isRecord(date)) return { ...value, ...guard };
   const spoiled = date["modifier"] === modifiers.text ? { dateval: [] } : { text: null };
   return { ...guard, date: { ...date, ...spoiled } };
 }

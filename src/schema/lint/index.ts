@@ -1,7 +1,7 @@
 import { getOwn } from "../../core/json.ts";
 import { byteLength } from "../../core/text.ts";
 import { unknownTarget } from "../dialects.ts";
-import { sizeOf, toPointer } from "../values.ts";
+import { sizeOf, toPointer, type Path } from "../values.ts";
 import { toLintedTool, toolsIn, type LintedTool } from "./linted-tool.ts";
 import {
   consumers,
@@ -9,8 +9,9 @@ import {
   lintTargets,
   restricted,
   type Consumer,
-  type Match,
   type LintTarget,
+  type Match,
+  type Outcome,
   type Rule,
   type Severity,
 } from "./rule.ts";
@@ -66,12 +67,20 @@ export function lint(tools: unknown, given: LintOptions | LintOptions["target"] 
       : consumers.flatMap((consumer) => findingsFor(tool, consumer, [consumer], check).map(downgradeRestricted));
   return [
     ...lintedTools.flatMap((linted) => report(linted.label, (rule, consumer) => matchesIn(linted, rule, consumer))),
-    ...report("*", (rule, consumer) => rule.list?.(lintedTools, consumer) ?? []),
+    ...report("*", (rule, consumer) => toMatches(rule.list?.(lintedTools, consumer))),
   ];
 }
 
-function matchesIn(linted: LintedTool, { tool, location }: Rule, consumer: Consumer): readonly Match[] {
-  return location ? linted.locations.flatMap((at) => location(at, consumer, linted)) : (tool?.(linted, consumer) ?? []);
+function matchesIn(linted: LintedTool, { tool, root, location }: Rule, consumer: Consumer): readonly Match[] {
+  if (location) return linted.locations.flatMap((at) => toMatches(location(at, consumer, linted), at.path));
+  if (root) return linted.locations.length > 0 ? toMatches(root(linted.root, consumer)) : [];
+  return toMatches(tool?.(linted, consumer));
+}
+
+/** Returns the matches of a check that was given the schema at `base`, with their paths from the root. */
+function toMatches(outcome: Outcome, base: Path = []): Match[] {
+  if (typeof outcome === "string") return [[outcome, ...base]];
+  return (outcome || []).filter((match) => match !== false).map(([problem, ...path]) => [problem, ...base, ...path]);
 }
 
 /** Returns the findings for one target. If it stands for several consumers, only the most severe one is reported. */
@@ -86,7 +95,7 @@ function findingsFor(
     const reported = new Set<string>();
     for (const severity of ["error", "warning"] as const) {
       for (const consumer of applicable.filter((name) => rule.targets[name] === severity)) {
-        const matches = check(rule, consumer).map(([path, problem]) => [toPointer(path), problem] as const);
+        const matches = check(rule, consumer).map(([problem, ...path]) => [toPointer(path), problem] as const);
         for (const [path, problem] of matches.filter(([at]) => !reported.has(at))) {
           const prefix =
             applicable.length > 1 && !consumers.every((name) => rule.targets[name]) ? `For ${consumer}: ` : "";

@@ -1,16 +1,20 @@
+import type { JsonSchema } from "../../core/json.ts";
 import { targets } from "../../core/target.ts";
 import { dialects, type Dialect } from "../dialects.ts";
 import { ownPatterns } from "../patterns/json-schema.ts";
 import type { Path } from "../values.ts";
-import type { SchemaLocation, LintedTool } from "./linted-tool.ts";
+import type { LintedTool, SchemaLocation } from "./linted-tool.ts";
 
 /** An `error` means that the target refuses the tool, and a `warning` that it may lose or misread part of it. */
 export type Severity = "error" | "warning";
 
-/** What a rule found, and where in the input schema. */
-export type Match = readonly [path: Path, problem: string];
+/** What a rule found, with the steps to it from the schema that the rule was given. */
+export type Match = readonly [problem: string, ...path: Path];
 
-/** One rule. It has one check, which sees the whole list, a tool, or each schema within a tool's input. */
+/** What a check returns: its matches, one problem with the schema or tool as a whole, or nothing. */
+export type Outcome = readonly (Match | false)[] | string | false | undefined;
+
+/** One rule. It has one check, which sees the whole list, a tool, its input schema, or each schema within that. */
 export interface Rule {
   readonly id: string;
   readonly summary: string;
@@ -18,9 +22,10 @@ export interface Rule {
   /** The evidence for the rule. None was confirmed against a live provider. */
   readonly source: string;
   readonly fix: string;
-  readonly list?: (tools: readonly LintedTool[], consumer: Consumer) => Match[];
-  readonly tool?: (tool: LintedTool, consumer: Consumer) => Match[];
-  readonly location?: (location: SchemaLocation, consumer: Consumer, tool: LintedTool) => Match[];
+  readonly list?: (tools: readonly LintedTool[], consumer: Consumer) => Outcome;
+  readonly tool?: (tool: LintedTool, consumer: Consumer) => Outcome;
+  readonly root?: (schema: JsonSchema, consumer: Consumer) => Outcome;
+  readonly location?: (location: SchemaLocation, consumer: Consumer, tool: LintedTool) => Outcome;
 }
 
 export function errors(...consumers: readonly Consumer[]): Rule["targets"] {
@@ -31,31 +36,17 @@ export function warnings(...consumers: readonly Consumer[]): Rule["targets"] {
   return Object.fromEntries(consumers.map((consumer) => [consumer, "warning"]));
 }
 
-/** Returns one match if the condition holds, and otherwise none. */
-export function when(condition: unknown, path: Path, problem: string): Match[] {
-  return condition ? [[path, problem]] : [];
-}
-
 /** Returns a match for each of a schema's keywords that passes the test. */
-export function eachKeyword(
-  { schema, path }: SchemaLocation,
-  test: (keyword: string) => unknown,
-  problem: string,
-): Match[] {
-  return Object.keys(schema)
-    .filter(test)
-    .map((keyword) => [[...path, keyword], `"${keyword}" ${problem}`]);
+export function eachKeyword(schema: JsonSchema, test: (keyword: string) => boolean, problem: string): Outcome {
+  return Object.keys(schema).map((keyword) => test(keyword) && [`"${keyword}" ${problem}`, keyword]);
 }
 
 /** Returns a match for each of a schema's patterns for which `problemOf` returns a problem. */
-export function eachPattern(
-  { schema, path }: SchemaLocation,
-  problemOf: (pattern: string) => string | undefined,
-): Match[] {
-  return ownPatterns(schema).flatMap((pattern) => {
+export function eachPattern(schema: JsonSchema, problemOf: (pattern: string) => string | undefined): Outcome {
+  return ownPatterns(schema).map((pattern) => {
     const problem = problemOf(pattern);
     const steps = pattern === schema["pattern"] ? ["pattern"] : ["patternProperties", pattern];
-    return when(problem, [...path, ...steps], problem ?? "");
+    return problem !== undefined && [problem, ...steps];
   });
 }
 

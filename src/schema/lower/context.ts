@@ -1,17 +1,10 @@
 import { SetupError } from "../../core/errors.ts";
 import type { JsonSchema } from "../../core/json.ts";
-import { bundle, definitionName, mapValues, type Bundle, type MutableNode, type Node } from "../bundle.ts";
-import { charactersOf, type Dialect } from "../dialects.ts";
+import { bundle, definitionName, mapSubschemas, type Bundle, type MutableNode, type Node } from "../bundle.ts";
+import { charactersOf, words, type Dialect } from "../dialects.ts";
 import { assertSize, isSafeIntegerBound, sameJson, sizeOf } from "../values.ts";
-import type { Mapping } from "./mapping.ts";
 import { disjoint, mergeAll, normalize, withNotes } from "./merge.ts";
 import type { Mention } from "./prose.ts";
-
-/** A node in a dialect, and the mapping that restores its values if they change their form. */
-export interface LoweredNode {
-  readonly schema: Node;
-  readonly mapping?: Mapping | undefined;
-}
 
 export interface Context extends Simplified {
   readonly dialect: Dialect;
@@ -60,6 +53,11 @@ export function createContext(schema: JsonSchema, dialect: Dialect): Context {
 /** How many JSON values inlining may add to one schema, and how deep it may reach. Past that, references stay. */
 const inlining = { values: 10_000, depth: 48 };
 
+/** The keywords whose schemas are simplified too. Those of a condition stay as they were written. */
+const simplifiedChildren = words(
+  "anyOf prefixItems items properties patternProperties additionalProperties unevaluatedProperties",
+);
+
 interface Simplified {
   readonly root: Node;
   /** What a `$ref` that is left in the tree stands for. */
@@ -104,37 +102,13 @@ export function simplify({ root, definitions }: Bundle): Simplified {
     const child = (inner: Node): Node => visit(inner, depth + 1);
     const own: MutableNode = {};
     const parts: Node[] = [];
-    for (const keyword of Object.keys(node)) {
-      const value = node[keyword];
-      switch (keyword) {
-        case "$ref":
-          parts.push(inline(node.$ref!, depth));
-          break;
-        case "allOf":
-          for (const part of node.allOf!) parts.push(child(part));
-          break;
-        case "oneOf":
-          parts.push(exclusive(node.oneOf!.map(child)));
-          break;
-        case "const":
-          parts.push({ enum: [value] });
-          break;
-        case "anyOf":
-        case "prefixItems":
-          own[keyword] = node[keyword]!.map(child);
-          break;
-        case "properties":
-        case "patternProperties":
-          own[keyword] = mapValues(node[keyword]!, child);
-          break;
-        case "items":
-        case "additionalProperties":
-        case "unevaluatedProperties":
-          (own as Record<string, unknown>)[keyword] = typeof value === "boolean" ? value : child(value as Node);
-          break;
-        default:
-          if (!isNoise(keyword, value)) own[keyword] = value;
-      }
+    for (const [keyword, value] of Object.entries(node)) {
+      if (keyword === "$ref") parts.push(inline(node.$ref!, depth));
+      else if (keyword === "allOf") for (const part of node.allOf!) parts.push(child(part));
+      else if (keyword === "oneOf") parts.push(exclusive(node.oneOf!.map(child)));
+      else if (keyword === "const") parts.push({ enum: [value] });
+      else if (simplifiedChildren.has(keyword)) own[keyword] = mapSubschemas(keyword, value, child);
+      else if (!isNoise(keyword, value)) own[keyword] = value;
     }
     return normalize(mergeAll([own, ...parts]));
   }
@@ -155,14 +129,7 @@ function exclusive(anyOf: readonly Node[]): Node {
 
 /** Whether a keyword is one that generators add, although it tells a model nothing. */
 function isNoise(keyword: string, value: unknown): boolean {
-  switch (keyword) {
-    case "minimum":
-    case "maximum":
-      return isSafeIntegerBound(keyword, value);
-    case "propertyNames":
-      return sameJson(value, { type: "string" });
-    default:
-      // Its mapping points at definitions that are inlined by now.
-      return keyword === "discriminator";
-  }
+  if (keyword === "propertyNames") return sameJson(value, { type: "string" });
+  // A discriminator's mapping points at definitions that are inlined by now.
+  return keyword === "discriminator" || isSafeIntegerBound(keyword, value);
 }

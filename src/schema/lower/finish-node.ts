@@ -4,8 +4,8 @@ import { patternFault, rootCombinators, words, type Dialect } from "../dialects.
 import { keywordGroups, keywords, subschemas } from "../keywords.ts";
 import { isForeign, ownPatterns } from "../patterns/json-schema.ts";
 import { boundPairs } from "../upgrade.ts";
-import type { Context, LoweredNode } from "./context.ts";
-import type { Mapping } from "./mapping.ts";
+import type { Context } from "./context.ts";
+import type { LoweredNode, Mapping } from "./mapping.ts";
 import { withNotes } from "./merge.ts";
 import { phrase } from "./prose.ts";
 

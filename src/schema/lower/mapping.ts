@@ -10,7 +10,7 @@ export type Mapping =
   | { readonly kind: "choice"; readonly values: ReadonlyMap<string, unknown> }
   | { readonly kind: "list"; readonly items: Mapping }
   | ObjectMapping
-  | { readonly kind: "union"; readonly members: readonly Member[] };
+  | { readonly kind: "union"; readonly members: readonly LoweredNode[] };
 
 export interface ObjectMapping {
   readonly kind: "object";
@@ -28,7 +28,8 @@ export interface Field {
   readonly absent?: null | string | undefined;
 }
 
-interface Member {
+/** A node in a dialect, and the mapping that restores its values if they change their form. */
+export interface LoweredNode {
   readonly schema: Node;
   readonly mapping?: Mapping | undefined;
 }
@@ -90,7 +91,7 @@ const memberTests: readonly Test[] = [
 ];
 
 /** The member that a value was written for. Lowering leaves no union in which a valid value has two readings. */
-function memberFor(members: readonly Member[], value: unknown): Member | undefined {
+function memberFor(members: readonly LoweredNode[], value: unknown): LoweredNode | undefined {
   let found = members.filter(({ schema }) => jsonTypeFor(schema.type as string) === typeOf(value));
   for (const test of memberTests) {
     if (found.length > 1 && isRecord(value)) found = found.filter(({ schema }) => test(schema, value));

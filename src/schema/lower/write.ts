@@ -2,10 +2,10 @@ import { omitUndefined } from "../../core/json.ts";
 import { definitionName, isNever, isOpen, mapValues, propertyOf, type MutableNode, type Node } from "../bundle.ts";
 import { typesOf } from "../tree.ts";
 import { addToGroup, jsonTypeFor, scalarTypes } from "../values.ts";
-import type { Context, LoweredNode } from "./context.ts";
+import type { Context } from "./context.ts";
 import { finishNode, takesKeyPatterns } from "./finish-node.ts";
 import { flatten } from "./flatten.ts";
-import type { Field, Mapping } from "./mapping.ts";
+import type { Field, LoweredNode, Mapping } from "./mapping.ts";
 import { disjoint, merge, split, unionOf, withNotes } from "./merge.ts";
 import { listedKeys, unusedName, withOriginalName } from "./names.ts";
 import { describeShape, phrase } from "./prose.ts";
@@ -18,10 +18,12 @@ export function write(source: Node, context: Context, depth: number): LoweredNod
   if (dialect.openApi && node.enum && !node.enum.every(isLabel)) return asChoice(node, context);
   if (dialect.typed && needsText(node, context, depth)) return asText(source, context);
   if (node.anyOf && !node.properties) return writeUnion(node, context, depth);
-  if (node.type !== undefined) {
-    if (node.type === "object") return writeObject(node, context, depth);
-    return node.type === "array" ? writeArray(node, context, depth) : finishNode(node, context);
+  if (node.type === "object") return writeObject(node, context, depth);
+  if (node.type === "array") {
+    const { schema, mapping } = withItems(node, context, depth);
+    return finishNode(schema, context, mapping);
   }
+  if (node.type !== undefined) return finishNode(node, context);
   // With no type, the keywords for objects and those for arrays may both be there.
   const listed = node.items || node.prefixItems ? withItems(node, context, depth).schema : node;
   return writeObject(listed, context, depth);
@@ -58,11 +60,6 @@ function refer({ $ref, ...rest }: Node, context: Context): Node {
   const types = typesAdmitted({ $ref }, context, new Set());
   const typed = types?.length === 1 && !rest.anyOf ? { type: types[0], ...rest } : rest;
   return withNotes(typed, `Has the shape ${context.mention($ref!)}.`);
-}
-
-function writeArray(node: Node, context: Context, depth: number): LoweredNode {
-  const { schema, mapping } = withItems(node, context, depth);
-  return finishNode(schema, context, mapping);
 }
 
 /**
@@ -225,14 +222,11 @@ function writeTypedObject(source: Node, context: Context, depth: number): Lowere
   return finishNode(node, context, changes ? { kind: "object", fields, extras } : undefined, root);
 }
 
-function writeExtras(
-  { additionalProperties, unevaluatedProperties, patternProperties }: Node,
-  context: Context,
-): LoweredNode {
+function writeExtras(node: Node, context: Context): LoweredNode {
   const description = "Any keys besides those listed here.";
-  const others = additionalProperties ?? unevaluatedProperties;
+  const { patternProperties, additionalProperties = node.unevaluatedProperties } = node;
   return asText(
-    { type: "object", description, additionalProperties: others, ...(patternProperties && { patternProperties }) },
+    { type: "object", description, additionalProperties, ...(patternProperties && { patternProperties }) },
     context,
   );
 }

@@ -1,6 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
 import { messageOf } from "../../core/errors.ts";
+import { getOrCreate } from "../values.ts";
+import { isValid } from "./flags.ts";
 import {
   group,
   hasTerm,
@@ -26,17 +28,14 @@ interface Matcher {
 const MAX_RETRIED = 64;
 
 /** A form's schema is made anew for each question, so matchers are kept by their text. */
-const cache = new LRUCache<string, Matcher>({ max: 1000 });
+const cache = new LRUCache<string, Matcher, RegExp>({
+  max: 1000,
+  memoMethod: (_key, _stale, { context }) => createMatcher(new RegExp(context)),
+});
 
 /** The matcher for a regular expression. It accepts the same texts as the expression does. */
 export function matcherFor(regExp: RegExp): Matcher {
-  const key = `${regExp.flags}/${regExp.source}`;
-  let matcher = cache.get(key);
-  if (!matcher) {
-    matcher = createMatcher(new RegExp(regExp.source, regExp.flags));
-    cache.set(key, matcher);
-  }
-  return matcher;
+  return cache.memo(`${regExp.flags}/${regExp.source}`, { context: regExp });
 }
 
 /** Whether some text might take JavaScript's own engine more than linear time. */
@@ -130,10 +129,9 @@ function compileTerms(terms: readonly Term[], flags: string): Test {
   // RE2JS has lookbehind only. A lookahead becomes one when both the pattern and the text are read backwards.
   const isBackwards = hasTerm(movable, isLookahead);
   if (isBackwards && hasTerm(movable, isLookbehind)) throw new Error("it mixes lookahead with lookbehind");
-  const { source } = new Re2Writer(flags, isBackwards).sequence(movable);
+  const { source } = toRe2(movable, flags, isBackwards);
   const program = RE2JS.compile(source, RE2JS.LOOKBEHINDS);
-  const prepare = preparation(flags, isBackwards);
-  return (text) => program.test(prepare(text));
+  return (text) => program.test(prepareText(text, flags, isBackwards));
 }
 
 /** Turns a lookahead for one character into a lookbehind after that character, as `(?!-)\w+` into `\w(?<!-)\w*`. */
@@ -160,82 +158,59 @@ function isOneCharacter(terms: readonly Term[]): boolean {
   return terms.length === 1 && terms[0]!.kind === "set";
 }
 
-/** Makes a function that gives a text in the form that the translated pattern expects. */
-function preparation(flags: string, isBackwards: boolean): (text: string) => string {
-  const steps: ((text: string) => string)[] = [];
+/** Returns a text in the form that the translated pattern expects. */
+function prepareText(given: string, flags: string, isBackwards: boolean): string {
+  let text = given;
   if (!isUnicode(flags)) {
     // Without the `u` flag, each half of a surrogate pair is a character of its own.
-    const shift = (half: string): string => String.fromCodePoint(half.charCodeAt(0) + SURROGATE_SHIFT);
-    steps.push((text) => text.replace(/[\uD800-\uDFFF]/g, shift));
+    text = text.replace(/[\uD800-\uDFFF]/g, (half) => String.fromCodePoint(half.charCodeAt(0) + SURROGATE_SHIFT));
   } else {
     // With both flags, `\b` counts these two among the letters that they fold to.
-    if (flags.includes("i")) steps.push((text) => text.replaceAll("\u017F", "s").replaceAll("\u212A", "k"));
+    if (flags.includes("i")) text = text.replaceAll("\u017F", "s").replaceAll("\u212A", "k");
     // Reversing the text must not join two lone surrogates into a pair.
-    if (isBackwards) steps.push((text) => text.replace(/[\uDC00-\uDFFF]/gu, "\uD800"));
+    if (isBackwards) text = text.replace(/[\uDC00-\uDFFF]/gu, "\uD800");
   }
-  if (isBackwards) steps.push((text) => Array.from(text).toReversed().join(""));
-  return (text) => steps.reduce((prepared, step) => step(prepared), text);
+  return isBackwards ? Array.from(text).toReversed().join("") : text;
 }
 
-class Re2Writer {
-  readonly #flags: string;
-  readonly #isBackwards: boolean;
-  readonly #sets = new Map<string, string>();
+function toRe2(pattern: readonly Term[], flags: string, isBackwards: boolean): Re2Fragment {
+  const sets = new Map<string, string>();
+  const sequence = (terms: readonly Term[]): Re2Fragment =>
+    join((isBackwards ? terms.toReversed() : terms).map(write), "");
 
-  constructor(flags: string, isBackwards: boolean) {
-    this.#flags = flags;
-    this.#isBackwards = isBackwards;
-  }
-
-  sequence(terms: readonly Term[]): Re2Fragment {
-    const ordered = this.#isBackwards ? terms.toReversed() : terms;
-    const written = ordered.map((term) => this.#term(term));
-    return join(written, "");
-  }
-
-  #term(term: Term): Re2Fragment {
+  function write(term: Term): Re2Fragment {
     switch (term.kind) {
       case "set":
-        return { source: this.#set(term.source), count: 1, size: 1 };
+        return { source: getOrCreate(sets, term.source, () => toRe2Set(term.source, flags)), count: 1, size: 1 };
       case "anchor": {
-        const isSwapped = this.#isBackwards && !term.source.startsWith("\\");
+        const isSwapped = isBackwards && !term.source.startsWith("\\");
         const opposite = term === START ? "$" : "^";
         return { source: isSwapped ? opposite : term.source, count: 1, size: 1 };
       }
       case "backreference":
         throw new Error("it has a backreference");
       case "repeat":
-        return repeated(this.#term(term.term), term.min, term.max);
+        return repeated(write(term.term), term.min, term.max);
       case "group": {
         if (/^\(\?[a-z-]+:/.test(term.opener)) throw new Error("it sets flags for a group");
-        const alternatives = term.alternatives.map((terms) => this.sequence(terms));
-        const inner = join(alternatives, "|");
+        const inner = join(term.alternatives.map(sequence), "|");
         const opener = isLookahead(term) || isLookbehind(term) ? `(?<${term.opener.at(-1)}` : "(?:";
         return { ...inner, source: `${opener}${inner.source})` };
       }
     }
   }
 
-  #set(set: string): string {
-    const known = this.#sets.get(set);
-    if (known !== undefined) return known;
-    if (this.#flags.includes("v") && mayMatchStrings(set)) throw new Error("it has a class of whole strings");
-    const ranges = rangesOf(set, this.#flags);
-    const shifted = isUnicode(this.#flags) ? ranges : ranges.flatMap(withShiftedSurrogates);
-    const members = shifted.map(([first, last]) => `\\x{${first.toString(16)}}-\\x{${last.toString(16)}}`);
-    const source = members.length > 0 ? `[${members.join("")}]` : String.raw`[^\x{0}-\x{10ffff}]`;
-    this.#sets.set(set, source);
-    return source;
-  }
+  return sequence(pattern);
 }
 
-/** JavaScript refuses to negate a set that may match several characters at once, such as `\p{RGI_Emoji}`. */
-function mayMatchStrings(set: string): boolean {
-  try {
-    return set.includes("{") && !new RegExp(`[^${set}]`, "v");
-  } catch {
-    return true;
-  }
+function toRe2Set(set: string, flags: string): string {
+  // JavaScript refuses to negate a set that may match several characters at once, such as `\p{RGI_Emoji}`.
+  const mayMatchStrings = flags.includes("v") && set.includes("{") && !isValid(`[^${set}]`, "v");
+  if (mayMatchStrings) throw new Error("it has a class of whole strings");
+  const ranges = rangesOf(set, flags);
+  const shifted = isUnicode(flags) ? ranges : ranges.flatMap(withShiftedSurrogates);
+  const members = shifted.map(([first, last]) => `\\x{${first.toString(16)}}-\\x{${last.toString(16)}}`);
+  return members.length > 0 ? `[${members.join("")}]` : String.raw`[^\x{0}-\x{10ffff}]`;
 }
 
 function withShiftedSurrogates(range: Range): Range[] {

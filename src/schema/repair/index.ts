@@ -1,11 +1,11 @@
 import { messageOf } from "../../core/errors.ts";
 import { nestsDeeperThan, type JsonSchema } from "../../core/json.ts";
 import { approximate } from "../../core/numerals.ts";
-import { checkerFor, type Checker, type Formats, type Issue } from "../checker.ts";
+import { checkerFor, type Checker, type Formats } from "../checker.ts";
 import { assertJsonSchema } from "../libraries.ts";
 import type { Validator } from "../validator.ts";
-import { toPointer } from "../values.ts";
-import { repairValue, type Attempt, type Effect, type Repair, type RepairContext } from "./walk.ts";
+import { getOrCreate, toPointer } from "../values.ts";
+import { repairValue, unrepaired, type Attempt, type Effect, type Repair, type RepairContext } from "./walk.ts";
 
 export type { RepairKind } from "./readings.ts";
 export type { Effect, Repair } from "./walk.ts";
@@ -19,15 +19,6 @@ export type RepairResult =
 export interface RepairOptions {
   /** What the call can do: `"write"` and `"destructive"` allow fewer repairs than `"read"`, which is the default. */
   readonly effect?: Effect;
-}
-
-/** The repairs that a schema makes clear, whether or not they are enough. */
-interface Proposal {
-  /** The repaired value. If there are no changes, it is the same object that was given. */
-  readonly value: unknown;
-  readonly changes: readonly Repair[];
-  /** Why a likely repair was not made, as a sentence for the model. */
-  readonly hints: readonly Issue[];
 }
 
 /** Implements the public `repair`, with the given validator. */
@@ -46,7 +37,7 @@ export function repairWith(
   }
   if (checker.accepts(value)) return { outcome: "unchanged", value, changes: [] };
 
-  const { value: repaired, changes, hints, fault } = attempt({ checker, effect, eager: false, numerals: false }, value);
+  const { value: repaired, changes, hints, fault } = attempt({ checker, effect, isProposal: false }, value);
   const issue = fault ?? checker.issues(repaired)[0];
   if (!issue) return { outcome: "repaired", value: repaired, changes };
   const path = toPointer(issue.path);
@@ -66,24 +57,19 @@ export function propose(
   value: unknown,
   formats?: Formats,
   effect: Effect = "read",
-): Proposal {
+): Attempt {
   try {
     const checker = approximating(checkerFor(validator, schema, formats));
-    const { value: repaired, changes, hints } = attempt({ checker, effect, eager: true, numerals: true }, value);
-    return { value: repaired, changes, hints };
+    return attempt({ checker, effect, isProposal: true }, value);
   } catch {
-    return { value, changes: [], hints: [] };
+    return unrepaired(value);
   }
 }
 
 /** A checker for one walk, which judges an exact numeral by its nearest double. Each part is approximated once. */
 function approximating(checker: Checker): Checker {
-  const known = new WeakMap<object, unknown>();
-  function seen(value: unknown): unknown {
-    if (typeof value !== "object" || value === null) return approximate(value);
-    if (!known.has(value)) known.set(value, approximate(value));
-    return known.get(value);
-  }
+  const known = new Map<unknown, unknown>();
+  const seen = (value: unknown): unknown => getOrCreate(known, value, () => approximate(value));
   return {
     ...checker,
     fits: (node, value) => checker.fits(node, seen(value)),
@@ -101,5 +87,5 @@ function attempt(context: RepairContext, value: unknown): Attempt {
   } finally {
     checker.resetBudget(undefined);
   }
-  return { value, changes: [], hints: [] };
+  return unrepaired(value);
 }

@@ -64,16 +64,11 @@ export class KeyIndex {
   }
 }
 
-/** The schemas whose patterns match `key`. */
+/** The schemas whose patterns match `key`. A slow or foreign pattern is taken to match, so the key is never renamed. */
 function matches({ patternProperties = {} }: Node, key: string): Node[] {
   return Object.entries(patternProperties)
-    .filter(([pattern]) => mayMatch(pattern, key))
+    .filter(([pattern]) => relayedTest(pattern)(key) ?? true)
     .map(([, schema]) => schema);
-}
-
-/** A key that only a slow or a foreign pattern could decide is taken to match, and so is never renamed. */
-function mayMatch(pattern: string, key: string): boolean {
-  return relayedTest(pattern)(key) ?? true;
 }
 
 /** Each name under its folded form; undefined where two share one. */

@@ -2,15 +2,15 @@ import { isRecord, preview } from "../../core/json.ts";
 import { digitsOf, isContainer } from "../../core/numerals.ts";
 import { never, type Node } from "../bundle.ts";
 import type { Checker, Issue } from "../checker.ts";
-import { sameJson, toPointer, typeOf, type Path } from "../values.ts";
+import { getOrCreate, sameJson, toPointer, typeOf, type Path } from "../values.ts";
 import {
   alternatives,
   constantsIn,
   mismatchIssue,
   missingKeyIssue,
   schemasForItem,
-  unknownKeyIssue,
   takes,
+  unknownKeyIssue,
   type Alternative,
 } from "./alternatives.ts";
 import { KeyIndex } from "./keys.ts";
@@ -25,8 +25,10 @@ export interface Repair {
 
 /** A value after the repairs that were clear. */
 export interface Attempt {
+  /** The repaired value. If there are no changes, it is the same object that was given. */
   readonly value: unknown;
   readonly changes: readonly Repair[];
+  /** Why a likely repair was not made, as a sentence for the model. */
   readonly hints: readonly Issue[];
   /** The first thing that is still wrong. */
   readonly fault?: Issue | undefined;
@@ -41,11 +43,11 @@ export type Effect = "read" | "write" | "destructive";
 export interface RepairContext {
   readonly checker: Checker;
   readonly effect: Effect;
-  /** Whether text may be read as an exact `Numeral`, which only the check of a call's arguments understands. */
-  readonly numerals: boolean;
-  /** Whether to look for misspelt keys inside values that are valid as they are. */
-  readonly eager: boolean;
+  /** Whether to look for misspelt keys even in valid values, and to read a large number in text as a `Numeral`. */
+  readonly isProposal: boolean;
 }
+
+export const unrepaired = (value: unknown): Attempt => ({ value, changes: [], hints: [] });
 
 const fits = ({ checker }: RepairContext, nodes: readonly Node[], value: unknown): boolean =>
   nodes.every((node) => checker.fits(node, value));
@@ -74,17 +76,14 @@ function repairOnce(
   path: Path,
   wrap: boolean,
 ): Attempt & { conditional?: boolean } {
-  const untouched: Attempt = { value, changes: [], hints: [] };
+  const untouched = unrepaired(value);
   const valid = fits(context, nodes, value);
-  if (nodes.length === 0 || (valid && !(context.eager && isContainer(value)))) return untouched;
+  if (nodes.length === 0 || (valid && !(context.isProposal && isContainer(value)))) return untouched;
   const all = alternatives(context.checker, nodes, value);
   if (valid) {
     // The alternatives share their outer nodes, and each of those would otherwise check every member again.
     const verdicts = new Map(nodes.map((node) => [node, true]));
-    const holds = (node: Node): boolean => {
-      if (!verdicts.has(node)) verdicts.set(node, context.checker.fits(node, value));
-      return verdicts.get(node)!;
-    };
+    const holds = (node: Node): boolean => getOrCreate(verdicts, node, () => context.checker.fits(node, value));
     const attempts = all.filter((option) => option.every(holds)).map((option) => descend(context, option, value, path));
     return agreedAttempt(attempts) ?? untouched;
   }
@@ -95,7 +94,7 @@ function repairOnce(
     .filter((option) => isContainer(value) && takes(option, typeOf(value)))
     .map((option) => descend(context, option, value, path));
   const isTaken = (type: string): boolean => options.some((option) => takes(option, type));
-  const expected = { takes: isTaken, constants: constantsIn(options.flat()), numerals: context.numerals };
+  const expected = { takes: isTaken, constants: constantsIn(options.flat()), numerals: context.isProposal };
   for (const reading of readings(value, expected)) {
     if ("hint" in reading) hints.push({ path, message: reading.hint });
     else if (digitsOf(reading.value) !== undefined && !fits(context, nodes, reading.value))
@@ -192,7 +191,7 @@ function wrapInArray(context: RepairContext, option: Alternative, value: unknown
 
 function descend(context: RepairContext, option: Alternative, value: unknown, path: Path): Attempt {
   if (isRecord(value)) return repairObject(context, option, value, path);
-  if (!Array.isArray(value)) return { value, changes: [], hints: [] };
+  if (!Array.isArray(value)) return unrepaired(value);
   const items = value.map((item, i) => repairValue(context, schemasForItem(option, i), item, [...path, i]));
   return combineParts(items, value, () => items.map((item) => item.value));
 }
@@ -212,7 +211,7 @@ function repairObject(
     const key = renamed.get(given) ?? given;
     const place = [...path, key];
     const nodes = keys.schemasFor(key);
-    let attempt: Attempt = { value: part, changes: [], hints: [] };
+    let attempt = unrepaired(part);
     const optional = keys.isProperty(key) && !keys.required.has(key);
     if ((part === null || part === "") && optional && !fits(context, nodes, part)) {
       const kind = part === null ? "dropped-null" : "dropped-empty";

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { hasOverlongHost, LinearRegExp } from "../patterns/matcher.ts";
+import { getOrCreate } from "../values.ts";
 import { readBigint, readDate, startsWithImpossibleDay } from "./json-forms.ts";
 
 /** A schema or one of its checks, from any copy of zod 4. */
@@ -30,14 +31,10 @@ const NOT_A_DATE = "Expected a real date, written as 2026-01-31, or with a time 
  * and dates from their JSON forms. The author's schema is never changed, and parts that need no change are shared.
  */
 export function guardedCopy(schema: z.core.$ZodType, isInput: boolean): z.ZodType {
-  const copies: Record<Origin, Map<ZodPart, ZodPart | undefined>> = {
-    caller: new Map(),
-    transform: new Map(),
-    result: new Map(),
-  };
+  const copies = new Map<Origin, Map<ZodPart, ZodPart | undefined>>();
 
   function copy(part: ZodPart, origin: Origin): ZodPart {
-    const known = copies[origin];
+    const known = getOrCreate(copies, origin, () => new Map<ZodPart, ZodPart | undefined>());
     // A part that is present but undefined is still being copied, so it contains itself.
     if (known.has(part)) return known.get(part) ?? asPart(z.lazy(() => asSchema(known.get(part)!)));
     known.set(part, undefined);

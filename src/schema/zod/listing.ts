@@ -8,6 +8,7 @@ import { bigintToJson, checksOf, listBigint, listDate } from "./json-forms.ts";
 
 type ZodPart = z.core.$ZodTypes;
 type Json = Record<string, unknown>;
+type ListedPart = { zodSchema: ZodPart; jsonSchema: Json; path: unknown[] };
 
 /** Sees each part of a zod schema, inner ones first, with the JSON Schema that is being written for it. */
 export type ZodVisitor = (part: ZodPart, json: Json) => void;
@@ -30,15 +31,7 @@ export function listZod(schema: z.core.$ZodType, isInput: boolean, observe?: Zod
   /** What each part enforces that no keyword can say. A wrapper, such as `.optional()`, has its content's. */
   const notes = new Map<z.core.$ZodType, string>();
 
-  function override({
-    zodSchema: part,
-    jsonSchema,
-    path,
-  }: {
-    zodSchema: ZodPart;
-    jsonSchema: Json;
-    path: unknown[];
-  }): void {
+  function override({ zodSchema: part, jsonSchema, path }: ListedPart): void {
     const { def } = part._zod;
     if (Object.hasOwn(notJson, def.type)) {
       const field = path.filter((_, i) => path[i - 1] === "properties").join(".");
@@ -103,8 +96,6 @@ function correct(part: ZodPart, json: Json, isInput: boolean): string | void {
       return;
     case "pipe":
       return isInput ? correctPipe(def, json) : undefined;
-    default:
-      return undefined;
   }
 }
 

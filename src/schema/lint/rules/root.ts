@@ -1,25 +1,8 @@
 import { byteLength } from "../../../core/text.ts";
 import { charactersOf, rootCombinators, words } from "../../dialects.ts";
 import { constantsOf, propertiesOf } from "../../tree.ts";
-import type { SchemaLocation, LintedTool } from "../linted-tool.ts";
-import {
-  consumers,
-  dialectOf,
-  eachKeyword,
-  errors,
-  warnings,
-  when,
-  type Consumer,
-  type Match,
-  type Rule,
-} from "../rule.ts";
-
-/** A check that runs only on a tool that has an input schema. */
-function atRoot(
-  check: (root: SchemaLocation, consumer: Consumer, tool: LintedTool) => Match[],
-): NonNullable<Rule["tool"]> {
-  return (tool, consumer) => (tool.locations[0] ? check(tool.locations[0], consumer, tool) : []);
-}
+import type { Path } from "../../values.ts";
+import { consumers, dialectOf, eachKeyword, errors, warnings, type Match, type Rule } from "../rule.ts";
 
 const unions = words("anyOf oneOf allOf");
 const openaiCombinators = new Set([...unions, "enum", "not"]);
@@ -32,9 +15,10 @@ export const rootRules: readonly Rule[] = [
     targets: errors(...consumers),
     source: "MCP specification; tried on @modelcontextprotocol/sdk 1.32",
     fix: 'Give the root "type": "object".',
-    tool: atRoot(({ schema }) =>
-      when(schema["type"] !== "object", "type" in schema ? ["type"] : [], "The root is not declared an object."),
-    ),
+    root(schema) {
+      const steps = "type" in schema ? ["type"] : [];
+      return schema["type"] !== "object" && [["The root is not declared an object.", ...steps]];
+    },
   },
   {
     id: "root-properties",
@@ -42,7 +26,7 @@ export const rootRules: readonly Rule[] = [
     targets: errors("openai", "openai-strict"),
     source: "Reports",
     fix: 'Add "properties": {}.',
-    tool: atRoot(({ schema }) => when(!("properties" in schema), [], "The root has no properties.")),
+    root: (schema) => !("properties" in schema) && "The root has no properties.",
   },
   {
     id: "root-combinator",
@@ -54,11 +38,11 @@ export const rootRules: readonly Rule[] = [
     },
     source: "Documentation, client source, reports",
     fix: "List every property at the root, and say in the description which go together.",
-    tool: atRoot((root, consumer) => {
+    root(root, consumer) {
       const refused =
         consumer === "vscode" ? rootCombinators : consumer.startsWith("openai") ? openaiCombinators : unions;
       return eachKeyword(root, (keyword) => refused.has(keyword), "is not supported at the root.");
-    }),
+    },
   },
   {
     id: "root-keywords",
@@ -66,13 +50,10 @@ export const rootRules: readonly Rule[] = [
     targets: warnings("bedrock"),
     source: "Amazon Nova documentation",
     fix: "Remove it from the root.",
-    tool: atRoot((root, consumer) =>
-      eachKeyword(
-        root,
-        (keyword) => !dialectOf(consumer).rootKeywords!.has(keyword),
-        "at the root may make Nova ignore the tool.",
-      ),
-    ),
+    root(schema, consumer) {
+      const allowed = dialectOf(consumer).rootKeywords!;
+      return eachKeyword(schema, (keyword) => !allowed.has(keyword), "at the root may make Nova ignore the tool.");
+    },
   },
   {
     id: "recursion",
@@ -80,11 +61,9 @@ export const rootRules: readonly Rule[] = [
     targets: { ...errors("anthropic-strict"), ...warnings("gemini-json") },
     source: "Documentation, SDK types",
     fix: "Spell out a fixed number of levels, or take the value as JSON text.",
-    tool(tool, consumer) {
+    location({ schema }, consumer, tool) {
       const { recursive } = tool.graph(consumer === "gemini-json" ? "required" : "any");
-      return tool.locations.flatMap(({ schema, path }) =>
-        when(recursive.has(schema), [...path, "$ref"], "The reference is recursive."),
-      );
+      return recursive.has(schema) && [["The reference is recursive.", "$ref"]];
     },
   },
   {
@@ -96,7 +75,7 @@ export const rootRules: readonly Rule[] = [
     tool(tool, consumer) {
       const limit = dialectOf(consumer === "gemini-json" ? "gemini-parameters" : consumer).maxDepth!;
       const { depth } = tool.graph("any");
-      return when(depth > limit, [], `The schema nests ${depth} levels deep; the limit is ${limit}.`);
+      return depth > limit && `The schema nests ${depth} levels deep; the limit is ${limit}.`;
     },
   },
   {
@@ -113,22 +92,18 @@ export const rootRules: readonly Rule[] = [
       const definitions = defined.map(({ path }) => path.at(-1));
       const constants = locations.flatMap(({ schema }) => constantsOf(schema) ?? []);
       const members = constants.length - locations.filter(({ schema }) => "const" in schema).length;
-      const over = (count: number, limit: number, what: string, path: Match[0] = []): Match[] =>
-        when(count > limit, path, `There are ${count} ${what}; the limit is ${limit}.`);
+      const over = (count: number, limit: number, what: string, ...path: Path): Match | false =>
+        count > limit && [`There are ${count} ${what}; the limit is ${limit}.`, ...path];
+      const longEnums = locations.map(({ schema, path }) => {
+        const values = constantsOf(schema) ?? [];
+        const length = values.length > longEnum.values ? charactersOf(values) : 0;
+        return over(length, longEnum.characters, "characters in this long enum", ...path, "enum");
+      });
       return [
-        ...over(names.length, properties, "properties"),
-        ...over(members, enumValues, "enum values"),
-        ...over(
-          charactersOf([...names, ...definitions, ...constants]),
-          characters,
-          "characters of names and constants",
-        ),
-        ...locations.flatMap(({ schema, path }) => {
-          const values = constantsOf(schema) ?? [];
-          return values.length > longEnum.values
-            ? over(charactersOf(values), longEnum.characters, "characters in this long enum", [...path, "enum"])
-            : [];
-        }),
+        over(names.length, properties, "properties"),
+        over(members, enumValues, "enum values"),
+        over(charactersOf([...names, ...definitions, ...constants]), characters, "characters of names and constants"),
+        ...longEnums,
       ];
     },
   },
@@ -140,11 +115,7 @@ export const rootRules: readonly Rule[] = [
     fix: "Shorten the schema, or split the tool.",
     tool({ root }) {
       const bytes = byteLength(JSON.stringify(root));
-      return when(
-        bytes > 5000,
-        [],
-        `The schema has about ${bytes} bytes; above 5000 every description in it is removed.`,
-      );
+      return bytes > 5000 && `The schema has about ${bytes} bytes; above 5000 every description in it is removed.`;
     },
   },
 ];

@@ -1,10 +1,10 @@
 import { getOwn, isRecord, preview, type JsonSchema } from "../../../core/json.ts";
 import { patternFault, words } from "../../dialects.ts";
 import { constrains } from "../../keywords.ts";
-import { nonNullMember, constantsOf, propertiesOf, typesOf } from "../../tree.ts";
+import { constantsOf, nonNullMember, propertiesOf, typesOf } from "../../tree.ts";
 import { scalarTypes } from "../../values.ts";
 import { isObjectSchema, optionalOf, type SchemaLocation } from "../linted-tool.ts";
-import { dialectOf, eachKeyword, eachPattern, errors, warnings, when, type Consumer, type Rule } from "../rule.ts";
+import { dialectOf, eachKeyword, eachPattern, errors, warnings, type Consumer, type Rule } from "../rule.ts";
 
 const codexKeywords = words(
   "$ref type enum const items minItems properties required additionalProperties anyOf oneOf allOf",
@@ -46,7 +46,7 @@ export const subsetRules: readonly Rule[] = [
     source: "SDK source, documentation, reports",
     fix: "Say it in the description instead, or list the tools for this target.",
     location: (location, consumer) =>
-      eachKeyword(location, (keyword) => isRefused(location, keyword, consumer), "is not supported."),
+      eachKeyword(location.schema, (keyword) => isRefused(location, keyword, consumer), "is not supported."),
   },
   {
     id: "keyword-ignored",
@@ -55,7 +55,7 @@ export const subsetRules: readonly Rule[] = [
     source: "SDK types, client source, documentation",
     fix: "Say it in the description as well.",
     location: (location, consumer) =>
-      eachKeyword(location, (keyword) => isIgnored(location, keyword, consumer), "may never reach the model."),
+      eachKeyword(location.schema, (keyword) => isIgnored(location, keyword, consumer), "may never reach the model."),
   },
   {
     id: "format",
@@ -63,10 +63,10 @@ export const subsetRules: readonly Rule[] = [
     targets: { ...errors("openai-strict", "anthropic-strict"), ...warnings("gemini-parameters") },
     source: "Documentation, reports",
     fix: "Name the format in the description instead.",
-    location({ schema: { format }, path }, consumer) {
+    location({ schema: { format } }, consumer) {
       const formats = dialectOf(consumer).formats!;
       if (typeof format !== "string" || formats.has(format)) return [];
-      return [[[...path, "format"], `${preview(format)} is not one of ${[...formats].join(", ")}.`]];
+      return [[`${preview(format)} is not one of ${[...formats].join(", ")}.`, "format"]];
     },
   },
   {
@@ -76,8 +76,8 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("openai", "openai-strict", "anthropic-strict"),
     source: "SDK source, documentation, reports",
     fix: "Simplify the pattern, or move it into the description.",
-    location: (location, consumer) =>
-      eachPattern(location, (pattern) => {
+    location: ({ schema }, consumer) =>
+      eachPattern(schema, (pattern) => {
         const fault = patternFault(dialectOf(consumer), pattern);
         return fault && `The pattern uses ${fault}, which is not supported.`;
       }),
@@ -88,7 +88,7 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("gemini-parameters", "anthropic-strict"),
     source: "SDK types, documentation, reports",
     fix: "Use strings that are not empty.",
-    location({ schema, path }, consumer) {
+    location({ schema }, consumer) {
       const keyword = "enum" in schema ? "enum" : "const";
       const gemini = consumer === "gemini-parameters";
       if (gemini && keyword === "const") return [];
@@ -96,8 +96,8 @@ export const subsetRules: readonly Rule[] = [
         gemini ? typeof value !== "string" || value === "" : typeof value === "object" && value !== null,
       );
       const mistyped = gemini && keyword in schema && typesOf(schema).some((type) => type.toLowerCase() !== "string");
-      if (bad.length > 0) return [[[...path, keyword], `${preview(bad[0], 40)} cannot be a member of an enum.`]];
-      return when(mistyped, [...path, keyword], "Only a string can have an enum.");
+      if (bad.length > 0) return [[`${preview(bad[0], 40)} cannot be a member of an enum.`, keyword]];
+      return mistyped && [["Only a string can have an enum.", keyword]];
     },
   },
   {
@@ -106,12 +106,11 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("openai-strict", "anthropic-strict"),
     source: "SDK source, documentation",
     fix: 'Set "additionalProperties": false, and take free-form data as JSON text.',
-    location: ({ schema, path }) =>
-      when(
-        isObjectSchema(schema) && schema["additionalProperties"] !== false,
-        "additionalProperties" in schema ? [...path, "additionalProperties"] : path,
-        "The object is not closed.",
-      ),
+    location({ schema }) {
+      const steps = "additionalProperties" in schema ? ["additionalProperties"] : [];
+      const isClosed = schema["additionalProperties"] === false;
+      return isObjectSchema(schema) && !isClosed && [["The object is not closed.", ...steps]];
+    },
   },
   {
     id: "optional-property",
@@ -119,8 +118,7 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("openai-strict"),
     source: "SDK source, documentation",
     fix: "Require it, and allow null.",
-    location: ({ schema, path }) =>
-      optionalOf(schema).map((key) => [[...path, "properties", key], "The property is optional."]),
+    location: ({ schema }) => optionalOf(schema).map((key) => ["The property is optional.", "properties", key]),
   },
   {
     id: "empty-object",
@@ -128,12 +126,10 @@ export const subsetRules: readonly Rule[] = [
     targets: { ...errors("gemini-parameters"), ...warnings("openai-strict", "anthropic-strict") },
     source: "Documentation, reports",
     fix: "Declare its properties, or take it as JSON text.",
-    location: ({ schema, path }) =>
-      when(
-        path.length > 0 && isObjectSchema(schema) && Object.keys(propertiesOf(schema)).length === 0,
-        path,
-        "The object has no properties.",
-      ),
+    location({ schema, path }) {
+      const isEmpty = isObjectSchema(schema) && Object.keys(propertiesOf(schema)).length === 0;
+      return path.length > 0 && isEmpty && "The object has no properties.";
+    },
   },
   {
     id: "untyped",
@@ -141,14 +137,10 @@ export const subsetRules: readonly Rule[] = [
     targets: { ...errors("openai-strict", "anthropic-strict"), ...warnings("gemini-parameters", "codex") },
     source: "SDK and client source",
     fix: "Give it a type, or take it as JSON text.",
-    location: ({ schema, path, boolean, under = "" }, consumer) =>
-      when(
-        valuePlaces.has(under) &&
-          (!boolean || consumer === "anthropic-strict") &&
-          !Object.keys(schema).some((keyword) => typing.has(keyword)),
-        path,
-        "The schema has no type.",
-      ),
+    location({ schema, boolean, under = "" }, consumer) {
+      const needsType = valuePlaces.has(under) && (!boolean || consumer === "anthropic-strict");
+      return needsType && !Object.keys(schema).some((keyword) => typing.has(keyword)) && "The schema has no type.";
+    },
   },
   {
     id: "union-siblings",
@@ -157,21 +149,13 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("anthropic-strict", "gemini-parameters"),
     source: "SDK source, documentation",
     fix: "Write each alternative out in full.",
-    location({ schema, path }, consumer) {
+    location({ schema }, consumer) {
       const parts: unknown[] = consumer === "anthropic-strict" && Array.isArray(schema["allOf"]) ? schema["allOf"] : [];
       const nests = parts.some((part) => ["$ref", "anyOf", "allOf"].some((keyword) => getOwn(part, keyword)));
       const types = new Set(parts.map((part) => getOwn(part, "type")).filter((type) => typeof type === "string"));
       return [
-        ...when(
-          "anyOf" in schema && ("type" in schema || "properties" in schema),
-          [...path, "anyOf"],
-          '"anyOf" must stand alone.',
-        ),
-        ...when(
-          parts.length > 1 && (nests || types.size > 1),
-          [...path, "allOf"],
-          '"allOf" can only merge plain schemas of one type.',
-        ),
+        "anyOf" in schema && ("type" in schema || "properties" in schema) && ['"anyOf" must stand alone.', "anyOf"],
+        parts.length > 1 && (nests || types.size > 1) && ['"allOf" can only merge plain schemas of one type.', "allOf"],
       ];
     },
   },
@@ -181,13 +165,9 @@ export const subsetRules: readonly Rule[] = [
     targets: errors("gemini-parameters"),
     source: "Reports",
     fix: 'Remove it, or add "type": "object".',
-    location(location) {
-      if (typesOf(location.schema).some((type) => type.toLowerCase() === "object")) return [];
-      return eachKeyword(
-        location,
-        (keyword) => keyword === "properties" || keyword === "required",
-        "is only for objects.",
-      );
+    location({ schema }) {
+      if (typesOf(schema).some((type) => type.toLowerCase() === "object")) return undefined;
+      return eachKeyword(schema, (keyword) => ["properties", "required"].includes(keyword), "is only for objects.");
     },
   },
   {
@@ -200,8 +180,8 @@ export const subsetRules: readonly Rule[] = [
       if (under !== "properties" || path.length !== 2) return [];
       const value = withoutNull(schema);
       const leaf = value["type"] === "array" ? value["items"] : value;
-      if (!isRecord(leaf) || !scalarTypes.includes(leaf["type"])) return [[path, "The parameter is not flat."]];
-      return when(constantsOf(leaf) ?? leaf["oneOf"] ?? leaf["anyOf"], path, "The parameter is an enum or a union.");
+      if (!isRecord(leaf) || !scalarTypes.includes(leaf["type"])) return "The parameter is not flat.";
+      return Boolean(constantsOf(leaf) ?? leaf["oneOf"] ?? leaf["anyOf"]) && "The parameter is an enum or a union.";
     },
   },
 ];

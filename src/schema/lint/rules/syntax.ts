@@ -3,7 +3,7 @@ import { keywords } from "../../keywords.ts";
 import { isForeign, speedFault, syntaxFault } from "../../patterns/json-schema.ts";
 import { constantsOf, propertiesOf, requiredOf, typesOf } from "../../tree.ts";
 import { intendedType, isUnsigned } from "../../upgrade.ts";
-import { consumers, dialectOf, eachPattern, errors, warnings, when, type Consumer, type Rule } from "../rule.ts";
+import { consumers, dialectOf, eachPattern, errors, warnings, type Consumer, type Rule } from "../rule.ts";
 import { spell } from "./tool.ts";
 
 const needs2020: readonly Consumer[] = ["anthropic", "anthropic-strict", "claude-code"];
@@ -25,7 +25,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: errors(...consumers),
     source: "JSON Schema 2020-12, client source, reports",
     fix: "Write it as JSON Schema 2020-12 does.",
-    location: ({ schema, path }, consumer) =>
+    location: ({ schema }, consumer) =>
       Object.entries(schema).flatMap(([name, value]) => {
         const keyword = keywords.get(name);
         if (!keyword || value === undefined || keyword.accepts(value) || isTolerated(name, value, consumer)) return [];
@@ -33,7 +33,7 @@ export const syntaxRules: readonly Rule[] = [
         // OpenAPI, as Gemini has it, spells its types in capitals.
         if (consumer === "gemini-parameters" && meant?.toUpperCase() === value) return [];
         const guess = meant ? ` Did you mean "${meant}"?` : "";
-        return [[[...path, name], `"${name}" must be ${keyword.form}, not ${preview(value, 40)}.${guess}`] as const];
+        return [[`"${name}" must be ${keyword.form}, not ${preview(value, 40)}.${guess}`, name] as const];
       }),
   },
   {
@@ -44,11 +44,7 @@ export const syntaxRules: readonly Rule[] = [
     fix: "Write {} instead, or better, a type.",
     location({ boolean, path, under = "" }, consumer) {
       const anywhere = consumer !== "mcp-sdk" && consumer !== "claude-code" && !/^(additional|unevaluated)/.test(under);
-      return when(
-        boolean && (anywhere || (under === "properties" && path.length === 2)),
-        path,
-        "A boolean stands for a schema.",
-      );
+      return boolean && (anywhere || (under === "properties" && path.length === 2)) && "A boolean stands for a schema.";
     },
   },
   {
@@ -57,14 +53,10 @@ export const syntaxRules: readonly Rule[] = [
     targets: errors(...consumers),
     source: "MCP specification, documentation, reports",
     fix: "Put its target in $defs, or inline it.",
-    location({ schema: { $ref }, path }, _, { resolve }) {
+    location({ schema: { $ref } }, _, { resolve }) {
       if (typeof $ref !== "string") return [];
       const target = resolve($ref);
-      return when(
-        !isRecord(target) && typeof target !== "boolean",
-        [...path, "$ref"],
-        `${preview($ref)} is not in the schema.`,
-      );
+      return !isRecord(target) && typeof target !== "boolean" && [[`${preview($ref)} is not in the schema.`, "$ref"]];
     },
   },
   {
@@ -73,8 +65,8 @@ export const syntaxRules: readonly Rule[] = [
     targets: { ...errors("openai", "openai-strict", "vscode"), ...warnings("gemini-parameters", "codex") },
     source: "Client source, reports",
     fix: 'Add "items", even if only {}.',
-    location: ({ schema, path }) =>
-      when(typesOf(schema).includes("array") && schema["items"] === undefined, path, "The array has no items."),
+    location: ({ schema }) =>
+      typesOf(schema).includes("array") && schema["items"] === undefined && "The array has no items.",
   },
   {
     id: "property-name",
@@ -87,7 +79,7 @@ export const syntaxRules: readonly Rule[] = [
       if (path.length > 0 && !nestedNames) return [];
       return Object.keys(propertiesOf(schema))
         .filter((key) => !propertyName!.pattern.test(key))
-        .map((key) => [[...path, "properties", key], `A property's name must be ${spell(propertyName!)}.`]);
+        .map((key) => [`A property's name must be ${spell(propertyName!)}.`, "properties", key]);
     },
   },
   {
@@ -96,14 +88,14 @@ export const syntaxRules: readonly Rule[] = [
     targets: { ...errors("openai-strict"), ...warnings("vscode", "gemini-parameters") },
     source: "SDK and client source",
     fix: "Declare the property.",
-    location: ({ schema, path }) =>
-      requiredOf(schema).flatMap((key, index) =>
-        when(
-          "properties" in schema && typeof key === "string" && !Object.hasOwn(propertiesOf(schema), key),
-          [...path, "required", index],
-          `${preview(key)} is required but not declared.`,
-        ),
-      ),
+    location({ schema }) {
+      if (!("properties" in schema)) return undefined;
+      const isUndeclared = (key: unknown): boolean =>
+        typeof key === "string" && !Object.hasOwn(propertiesOf(schema), key);
+      return requiredOf(schema).map(
+        (key, index) => isUndeclared(key) && [`${preview(key)} is required but not declared.`, "required", index],
+      );
+    },
   },
   {
     id: "unsigned-format",
@@ -111,8 +103,8 @@ export const syntaxRules: readonly Rule[] = [
     targets: warnings("mcp-sdk", "gemini-cli"),
     source: "Reports",
     fix: 'Remove the format, and write "minimum": 0.',
-    location: ({ schema: { format }, path }) =>
-      when(isUnsigned(format), [...path, "format"], `${preview(format)} is not a standard format.`),
+    location: ({ schema: { format } }) =>
+      isUnsigned(format) && [[`${preview(format)} is not a standard format.`, "format"]],
   },
   {
     id: "pattern-syntax",
@@ -120,8 +112,8 @@ export const syntaxRules: readonly Rule[] = [
     targets: warnings("mcp-sdk", "gemini-cli"),
     source: "JSON Schema 2020-12, client source",
     fix: "Write it as JavaScript does, with ^ and $ and without flags.",
-    location: (location) =>
-      eachPattern(location, (pattern) =>
+    location: ({ schema }) =>
+      eachPattern(schema, (pattern) =>
         isForeign(pattern) ? (syntaxFault(pattern) ?? "JavaScript reads \\A, \\z and \\Z as letters.") : undefined,
       ),
   },
@@ -131,7 +123,7 @@ export const syntaxRules: readonly Rule[] = [
     targets: warnings(...consumers),
     source: "Toolwright's own limit",
     fix: "Rewrite it, or check the value in the tool's code.",
-    location: (location) => eachPattern(location, speedFault),
+    location: ({ schema }) => eachPattern(schema, speedFault),
   },
   {
     id: "const-union",
@@ -139,12 +131,12 @@ export const syntaxRules: readonly Rule[] = [
     targets: warnings("gemini-parameters", "gemini-json", "gemini-cli"),
     source: "Reports",
     fix: "Write one enum, and describe its members in the description.",
-    location: ({ schema, path }) =>
-      ["oneOf", "anyOf"].flatMap((keyword) => {
+    location: ({ schema }) =>
+      ["oneOf", "anyOf"].map((keyword) => {
         const members: unknown[] = Array.isArray(schema[keyword]) ? schema[keyword] : [];
         const constants = members.filter(isRecord).filter((member) => constantsOf(member));
         const found = constants.length > 1 && constants.some((member) => "const" in member);
-        return when(found, [...path, keyword], `"${keyword}" over constants is handled badly.`);
+        return found && [`"${keyword}" over constants is handled badly.`, keyword];
       }),
   },
   {
@@ -153,7 +145,6 @@ export const syntaxRules: readonly Rule[] = [
     targets: { ...errors("gemini-parameters", "copilot-studio"), ...warnings("cursor") },
     source: "Documentation, reports",
     fix: "Give one type, or use anyOf.",
-    location: ({ schema, path }) =>
-      when(Array.isArray(schema["type"]), [...path, "type"], "A list of types is not supported."),
+    location: ({ schema }) => Array.isArray(schema["type"]) && [["A list of types is not supported.", "type"]],
   },
 ];

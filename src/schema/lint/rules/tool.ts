@@ -3,7 +3,7 @@ import { geminiApiToolName, mcpToolName, type NameRule } from "../../dialects.ts
 import { propertiesOf } from "../../tree.ts";
 import { tooLarge } from "../../values.ts";
 import { optionalOf } from "../linted-tool.ts";
-import { consumers, dialectOf, errors, providers, warnings, when, type Consumer, type Rule } from "../rule.ts";
+import { consumers, dialectOf, errors, providers, warnings, type Consumer, type Rule } from "../rule.ts";
 
 export function spell({ characters, length, letterFirst }: NameRule): string {
   return `1 to ${length} of ${characters}${letterFirst ? ", starting with a letter or _" : ""}`;
@@ -34,12 +34,12 @@ export const toolRules: readonly Rule[] = [
     source: "MCP specification",
     fix: "Write it as { name, description, inputSchema }.",
     tool({ raw, name }) {
-      if (!isRecord(raw)) return [[[], "The entry is not an object."]];
+      if (!isRecord(raw)) return "The entry is not an object.";
       const { inputSchema, description = "" } = raw;
       return [
-        ...when(name === undefined, [], "The tool has no name."),
-        ...when(!isRecord(inputSchema), [], "The tool has no inputSchema object."),
-        ...when(typeof description !== "string", [], "The description is not a string."),
+        name === undefined && ["The tool has no name."],
+        !isRecord(inputSchema) && ["The tool has no inputSchema object."],
+        typeof description !== "string" && ["The description is not a string."],
       ];
     },
   },
@@ -49,7 +49,7 @@ export const toolRules: readonly Rule[] = [
     targets: errors(...consumers),
     source: "Toolwright's own limit",
     fix: "Simplify it, and write recursion with $ref.",
-    tool: (tool) => when(tool.tooLarge, [], tooLarge),
+    tool: (tool) => tool.tooLarge && tooLarge,
   },
   {
     id: "tool-name",
@@ -59,7 +59,7 @@ export const toolRules: readonly Rule[] = [
     fix: "Use up to 64 letters, digits and underscores, starting with a letter.",
     tool({ name }, consumer) {
       const rule = nameRules[consumer] ?? dialectOf(consumer).toolName;
-      return when(name !== undefined && !rule.pattern.test(name), [], `The name must be ${spell(rule)}.`);
+      return name !== undefined && !rule.pattern.test(name) && `The name must be ${spell(rule)}.`;
     },
   },
   {
@@ -71,7 +71,7 @@ export const toolRules: readonly Rule[] = [
     tool({ name = "" }, consumer) {
       const { toolName } = dialectOf(consumer);
       const onlyApi = geminiApiToolName.pattern.test(name) && !toolName.pattern.test(name);
-      return when(onlyApi, [], `On Vertex AI the name must be ${spell(toolName)}.`);
+      return onlyApi && `On Vertex AI the name must be ${spell(toolName)}.`;
     },
   },
   {
@@ -84,11 +84,7 @@ export const toolRules: readonly Rule[] = [
     tool({ name = "", server }, consumer) {
       const { full, limit, fate } = prefixes[consumer]!;
       const { length } = full(server, name);
-      return when(
-        length > limit,
-        [],
-        `With the client's prefix the name has ${length} characters; above ${limit} it ${fate}.`,
-      );
+      return length > limit && `With the client's prefix the name has ${length} characters; above ${limit} it ${fate}.`;
     },
   },
   {
@@ -97,7 +93,7 @@ export const toolRules: readonly Rule[] = [
     targets: warnings("cursor"),
     source: "Reports",
     fix: "Use underscores.",
-    tool: ({ name }) => when(name?.includes("-"), [], "Hyphens in the name are rewritten."),
+    tool: ({ name }) => name?.includes("-") && "Hyphens in the name are rewritten.",
   },
   {
     id: "description-empty",
@@ -105,7 +101,7 @@ export const toolRules: readonly Rule[] = [
     targets: errors("bedrock"),
     source: "Bedrock service model",
     fix: "Describe the tool.",
-    tool: ({ raw }) => when(getOwn(raw, "description") === "", [], "The description is empty."),
+    tool: ({ raw }) => getOwn(raw, "description") === "" && "The description is empty.",
   },
   {
     id: "description-length",
@@ -117,11 +113,7 @@ export const toolRules: readonly Rule[] = [
       const description = getOwn(raw, "description");
       const length = typeof description === "string" ? description.length : 0;
       const limit = consumer === "claude-code" ? 2048 : 1024;
-      return when(
-        length > limit,
-        [],
-        `The description has ${length} characters; above ${limit} it may be cut or refused.`,
-      );
+      return length > limit && `The description has ${length} characters; above ${limit} it may be cut or refused.`;
     },
   },
   {
@@ -133,10 +125,9 @@ export const toolRules: readonly Rule[] = [
     tool({ raw }) {
       const output = getOwn(raw, "outputSchema");
       if (output === undefined) return [];
-      if (!isRecord(output) || output["type"] !== "object") return [[[], 'The output schema lacks "type": "object".']];
-      return Object.entries(propertiesOf(output)).flatMap(([key, value]) =>
-        when(typeof value === "boolean", [], `The output property "${key}" has a boolean for a schema.`),
-      );
+      if (!isRecord(output) || output["type"] !== "object") return 'The output schema lacks "type": "object".';
+      const booleans = Object.entries(propertiesOf(output)).filter(([, value]) => typeof value === "boolean");
+      return booleans.map(([key]) => [`The output property "${key}" has a boolean for a schema.`]);
     },
   },
 ];
@@ -162,7 +153,7 @@ export const listRules: readonly Rule[] = [
     list(tools) {
       const counts = new Map<string, number>();
       for (const { name } of tools) if (name !== undefined) counts.set(name, (counts.get(name) ?? 0) + 1);
-      return [...counts].flatMap(([name, count]) => when(count > 1, [], `${count} tools are named "${name}".`));
+      return [...counts].map(([name, count]) => count > 1 && [`${count} tools are named "${name}".`]);
     },
   },
   {
@@ -172,7 +163,7 @@ export const listRules: readonly Rule[] = [
     source: "SDK types, documentation, reports",
     fix: "List fewer tools, for instance with a profile.",
     list: ({ length }, consumer) =>
-      when(length > toolLimits[consumer]!, [], `There are ${length} tools; the limit is ${toolLimits[consumer]}.`),
+      length > toolLimits[consumer]! && `There are ${length} tools; the limit is ${toolLimits[consumer]}.`,
   },
   {
     id: "request-budget",
@@ -185,8 +176,8 @@ export const listRules: readonly Rule[] = [
       const optional = locations.reduce((sum, { schema }) => sum + optionalOf(schema).length, 0);
       const unions = locations.filter(({ schema }) => "anyOf" in schema || Array.isArray(schema["type"])).length;
       return [
-        ...when(optional > 24, [], `The tools have ${optional} optional parameters in all; the limit is 24.`),
-        ...when(unions > 16, [], `The tools have ${unions} union-typed parameters in all; the limit is 16.`),
+        optional > 24 && [`The tools have ${optional} optional parameters in all; the limit is 24.`],
+        unions > 16 && [`The tools have ${unions} union-typed parameters in all; the limit is 16.`],
       ];
     },
   },
