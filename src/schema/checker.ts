@@ -7,7 +7,7 @@ import { relayedTest, toRegExp } from "./patterns/json-schema.ts";
 import { matcherFor } from "./patterns/matcher.ts";
 import { constantsOf, typesOf } from "./tree.ts";
 import type { Validate, Validator, Violation } from "./validator.ts";
-import { pathIn, sizeOf, typeOf, type Path } from "./values.ts";
+import { hasType, pathIn, sizeOf, type Path } from "./values.ts";
 
 /** One way in which a value fails its schema. */
 export interface Issue {
@@ -22,6 +22,7 @@ export interface Issue {
  * gets more steps for a larger value. Listing all of its issues is optional, and gets only a few.
  */
 const steps = { listing: 10_000, verdict: 100_000, perValue: 50 };
+const UNCHECKABLE = "cannot be checked: it nests too deeply, or the schema's references multiply or loop";
 
 /**
  * Whether `format` constrains a value, or only describes it, as in another server's schema. That server is then also
@@ -39,8 +40,8 @@ export interface Checker extends Bundle {
   fits(node: Node, value: unknown): boolean;
   /** Returns the first issue that `value` has with one node. Throws when the budget of steps runs out. */
   firstIssue(node: Node, value: unknown): Issue | undefined;
-  /** Starts a new budget of steps, for work on `value`. */
-  resetBudget(value: unknown): void;
+  /** Runs `work` on a new budget of steps for `value`. Returns undefined if it runs out of steps or stack. */
+  withBudget<Result>(value: unknown, work: () => Result): Result | undefined;
   /** Takes one step from the budget, and throws if none is left. */
   step(): void;
 }
@@ -68,6 +69,20 @@ export function checkerFor(validator: Validator, schema: JsonSchema, formats: Fo
   return checker;
 }
 
+/** Returns a value's issues, or none if the schema cannot be compiled, so that the check after this one decides. */
+export function issuesIfCheckable(
+  validator: Validator,
+  schema: JsonSchema,
+  value: unknown,
+  formats?: Formats,
+): Issue[] {
+  try {
+    return checkerFor(validator, schema, formats).issues(value);
+  } catch {
+    return [];
+  }
+}
+
 function createChecker(validator: Validator, schema: JsonSchema, formats: Formats): Checker {
   if (!isRecord(schema) && typeof schema !== "boolean") throw new Error("it is not an object");
   const bundled = bundle(schema, onlyConstraints);
@@ -85,9 +100,16 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
     unmeasured = undefined;
   }
 
-  function resetBudget(value: unknown): void {
-    stepsLeft = steps.verdict;
+  function withBudget<Result>(value: unknown, work: () => Result, allowance = steps.verdict): Result | undefined {
+    stepsLeft = allowance;
     unmeasured = value;
+    try {
+      return work();
+    } catch {
+      return undefined;
+    } finally {
+      unmeasured = undefined;
+    }
   }
 
   /** The result to assume for a pattern that only another server can judge, and how often it was needed. */
@@ -121,38 +143,22 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
     }
   }
 
-  function accepts(given: unknown): boolean {
-    try {
-      const value = approximate(given);
-      resetBudget(value);
-      return firstViolations(value) === undefined;
-    } catch {
-      return false;
-    } finally {
-      unmeasured = undefined;
-    }
+  function accepts(value: unknown): boolean {
+    return withBudget(value, () => firstViolations(approximate(value)) === undefined) ?? false;
   }
 
-  function issues(given: unknown): Issue[] {
-    let errors: readonly Violation[] | undefined;
-    try {
-      const value = approximate(given);
-      resetBudget(value);
-      errors = firstViolations(value);
-      if (!errors) return [];
-      stepsLeft = steps.listing;
-      unmeasured = undefined;
-      listing ??= validator.createCompiler({ ...options, allErrors: true })(bundled.root);
-      errors = listing(value) ?? errors;
-    } catch {
-      // The issues of the first pass are enough. If even that pass failed, the value is refused below.
-    } finally {
-      unmeasured = undefined;
-    }
-    if (errors) return errors.map((error) => toIssue(error, given));
-    return [
-      { path: [], message: "cannot be checked: it nests too deeply, or the schema's references multiply or loop" },
-    ];
+  function issues(value: unknown): Issue[] {
+    const first = withBudget(value, () => firstViolations(approximate(value)) ?? []);
+    if (!first) return [{ path: [], message: UNCHECKABLE }];
+    if (first.length === 0) return [];
+    // If listing them all takes too long, the issues of the first pass are enough.
+    const all = withBudget(undefined, () => allViolations(approximate(value)), steps.listing);
+    return (all ?? first).map((violation) => toIssue(violation, value));
+  }
+
+  function allViolations(value: unknown): readonly Violation[] | undefined {
+    listing ??= validator.createCompiler({ ...options, allErrors: true })(bundled.root);
+    return listing(value);
   }
 
   function fits(node: Node, value: unknown): boolean {
@@ -166,7 +172,7 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
     return own && toIssue(own, value);
   }
 
-  return { ...bundled, accepts, issues, fits, firstIssue, resetBudget, step };
+  return { ...bundled, accepts, issues, fits, firstIssue, withBudget, step };
 }
 
 /** Removes annotations and unknown keywords, since a validator may read ids and anchors out of whatever they hold. */
@@ -177,10 +183,7 @@ function onlyConstraints(node: MutableNode): Node {
 
 /** Decides by a node's type and constants alone, if it can. Compiling a node takes a thousand times as long. */
 function quickVerdict(node: Node, value: unknown): boolean | undefined {
-  const isOfType = (type: string): boolean => {
-    if (type === "integer") return Number.isInteger(value);
-    return type === "number" ? Number.isFinite(value) : type === typeOf(value);
-  };
+  const isOfType = (type: string): boolean => (type === "number" ? Number.isFinite(value) : hasType(value, type));
   if (node.type !== undefined && !typesOf(node).some(isOfType)) return false;
   const isContainer = typeof value === "object" && value !== null;
   if (!isContainer && constantsOf(node)?.includes(value) === false) return false;

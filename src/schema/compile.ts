@@ -1,9 +1,9 @@
 import { SetupError } from "../core/errors.ts";
-import type { Schema, StandardIssue, StandardResult, StandardSchema } from "../core/infer.ts";
+import type { Schema, StandardIssue, StandardResult } from "../core/infer.ts";
 import { isRecord, toJsonData, type JsonSchema } from "../core/json.ts";
 import { hasInexactNumber, toNumeral } from "../core/numerals.ts";
 import { bundle } from "./bundle.ts";
-import { checkerFor, type Formats, type Issue } from "./checker.ts";
+import { checkerFor, issuesIfCheckable, type Formats, type Issue } from "./checker.ts";
 import { coerces, misreadFinder } from "./coercion.ts";
 import { MAX_ISSUES } from "./explain.ts";
 import { assertOnlyJsonSchema } from "./libraries.ts";
@@ -34,54 +34,29 @@ export interface Compiled {
  */
 export function compileRelayed(json: JsonSchema, validator: Validator): Compiled {
   const formats = "annotations";
-  return {
-    json,
-    formats,
-    check(value) {
-      try {
-        const issues = checkerFor(validator, json, formats).issues(value);
-        return issues.length > 0 ? { issues } : { value };
-      } catch {
-        return { value };
-      }
-    },
-  };
+  function check(value: unknown): Checked {
+    const issues = issuesIfCheckable(validator, json, value, formats);
+    return issues.length > 0 ? { issues } : { value };
+  }
+  return { json, formats, check };
 }
 
 /** Throws a `SetupError` if the schema cannot be described as JSON Schema, or could never be enforced. */
 export function compile(schema: Schema, side: Side, validator: Validator): Compiled {
   const standard = toStandard(schema);
-  return standard
-    ? new FromLibrary(schema, standard, side, validator)
-    : fromJsonSchema(schema as JsonSchema, side, validator);
-}
-
-/** A Standard Schema, or a shape of zod's. */
-class FromLibrary implements Compiled {
-  readonly json: JsonSchema;
-  readonly misread: Compiled["misread"];
-  readonly #schema: Schema;
-  readonly #side: Side;
-  readonly #validator: Validator;
+  if (!standard) return fromJsonSchema(schema as JsonSchema, side, validator);
+  let isCoercing = false;
+  const json = toJsonSchema(standard, side, (part) => {
+    isCoercing ||= coerces(part);
+  });
   /** A shape's zod object takes more memory than the rest of a tool, so it is rebuilt for the first check. */
-  #library: LibraryCheck | undefined;
-
-  constructor(schema: Schema, standard: StandardSchema, side: Side, validator: Validator) {
-    let isCoercing = false;
-    this.#schema = schema;
-    this.#side = side;
-    this.#validator = validator;
-    this.json = toJsonSchema(standard, side, (part) => {
-      isCoercing ||= coerces(part);
-    });
-    this.misread = isCoercing && side === "input" ? misreadFinder(standard) : undefined;
-  }
-
-  check(value: unknown): Checked | Promise<Checked> {
-    this.#library ??= guardedCheck(toStandard(this.#schema)!, this.json, this.#side, this.#validator);
-    const result = this.#library.validate(value);
+  let library: LibraryCheck | undefined;
+  function check(value: unknown): Checked | Promise<Checked> {
+    library ??= guardedCheck(toStandard(schema)!, json, side, validator);
+    const result = library.validate(value);
     return result instanceof Promise ? result.then(toChecked) : toChecked(result);
   }
+  return { json, check, misread: isCoercing && side === "input" ? misreadFinder(standard) : undefined };
 }
 
 function toChecked(result: StandardResult<unknown>): Checked {

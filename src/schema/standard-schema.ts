@@ -3,7 +3,7 @@ import { messageOf, SetupError } from "../core/errors.ts";
 import type { Schema, StandardSchema } from "../core/infer.ts";
 import { isRecord, type JsonSchema } from "../core/json.ts";
 import { bundle } from "./bundle.ts";
-import { checkerFor, type Issue } from "./checker.ts";
+import { issuesIfCheckable } from "./checker.ts";
 import { keywords } from "./keywords.ts";
 import { assertPlain, cannotDescribe, isStandard, libraryOf, notAField } from "./libraries.ts";
 import { patternsIn, syntaxFault, toRegExp } from "./patterns/json-schema.ts";
@@ -104,17 +104,8 @@ function withPatternsFirst(api: LibraryCheck, json: JsonSchema, validator: Valid
   if (!readable.some((pattern) => mayBacktrack(toRegExp(pattern)))) return api;
   return {
     validate(value) {
-      const issues = listedIssues(validator, json, value);
+      const issues = issuesIfCheckable(validator, json, value);
       return issues.some(({ message }) => message.startsWith("must match pattern")) ? { issues } : api.validate(value);
     },
   };
-}
-
-function listedIssues(validator: Validator, json: JsonSchema, value: unknown): Issue[] {
-  try {
-    return checkerFor(validator, json).issues(value);
-  } catch {
-    // The library is left to judge a schema that cannot be compiled.
-    return [];
-  }
 }

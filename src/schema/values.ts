@@ -16,6 +16,10 @@ export function jsonTypeFor(type: string): string {
   return type === "integer" ? "number" : type;
 }
 
+export function hasType(value: unknown, type: string): boolean {
+  return type === "integer" ? Number.isInteger(value) : typeOf(value) === type;
+}
+
 export function sameJson(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => sameJson(item, b[i]));

@@ -9,31 +9,13 @@ import type { Reader } from "./reader.ts";
 /** No generation is started past this many people. */
 const MAX_PEOPLE = 500;
 
-type Direction = "ancestors" | "descendants";
+type Direction = keyof typeof directions;
 
-interface Traversal {
-  readonly familyKey: string;
-  readonly families: (person: Data) => string[];
-  /** The members of a family who are of the next generation. */
-  readonly next: (family: Data) => string[];
-  /** The members of the next generation, and any others that the outline names. */
-  readonly mentioned: (family: Data) => string[];
-}
-
-const directions: Readonly<Record<Direction, Traversal>> = {
-  ancestors: {
-    familyKey: "parent_family_list",
-    // The first family is the one that Gramps treats as a person's main one.
-    families: (person) => asHandles(person["parent_family_list"]).slice(0, 1),
-    next: parentsOf,
-    mentioned: parentsOf,
-  },
-  descendants: {
-    familyKey: "family_list",
-    families: (person) => asHandles(person["family_list"]),
-    next: childrenOf,
-    mentioned: (family) => [...parentsOf(family), ...childrenOf(family)],
-  },
+/** For each direction: a person's list of families, how many of them are followed, and who in them comes next. */
+const directions = {
+  // The first family is the one that Gramps treats as a person's main one.
+  ancestors: { familyKey: "parent_family_list", maxFamilies: 1, next: parentsOf },
+  descendants: { familyKey: "family_list", maxFamilies: Infinity, next: childrenOf },
 };
 
 /** What to ask for with a person, so that the next generation can be named without another request. */
@@ -43,15 +25,18 @@ export function extensionFor(direction: Direction): string {
 
 /** A person's ancestors or descendants as an outline. Each generation takes one request. */
 export async function lineage(reader: Reader, root: Data, direction: Direction, generations: number): Promise<string> {
-  const { families, next, mentioned } = directions[direction];
-  const familiesOf = (person: Data): Promise<Data[]> => reader.all("family", families(person));
+  const { familyKey, maxFamilies, next } = directions[direction];
+  const familiesOf = (person: Data): Promise<Data[]> =>
+    reader.all("family", asHandles(person[familyKey]).slice(0, maxFamilies));
   /** How far from the root each person is, by the shortest line. */
   const depths = new Map([[handleOf(root), 0]]);
   let level = [root];
   let depth = 0;
   for (; depth < generations && level.length > 0 && depths.size <= MAX_PEOPLE; depth++) {
     const theirs = (await Promise.all(level.map(familiesOf))).flat();
-    const wanted = [...new Set(theirs.flatMap(mentioned))].filter((handle) => !depths.has(handle));
+    // The outline of descendants names each partner too.
+    const mentioned = theirs.flatMap((family) => [...parentsOf(family), ...next(family)]);
+    const wanted = [...new Set(mentioned)].filter((handle) => !depths.has(handle));
     const loaded = await reader.load(kindOf("person"), wanted, { extend: extensionFor(direction) });
     const inLine = new Set(theirs.flatMap(next));
     level = loaded.filter((person) => inLine.has(handleOf(person)));

@@ -69,7 +69,7 @@ export async function familyTimeline(reader: Reader, family: Data): Promise<stri
     vitalsOf(reader, parentsOf(family), "parent"),
     vitalsOf(reader, childrenOf(family), "child"),
   ]);
-  return render(reader, label, moments.flat(), () => "");
+  return render(reader, label, moments.flat());
 }
 
 function ageAt(birth: Data | undefined, event: Data): string {
@@ -81,12 +81,9 @@ function ageAt(birth: Data | undefined, event: Data): string {
   return `age ${isExact ? "" : "about "}${then[0] - born[0] - (beforeBirthday ? 1 : 0)}`;
 }
 
-async function render(
-  reader: Reader,
-  whose: string,
-  moments: TimelineEntry[],
-  age: (event: Data) => string,
-): Promise<string> {
+type Age = (event: Data) => string;
+
+async function render(reader: Reader, whose: string, moments: TimelineEntry[], age?: Age): Promise<string> {
   const byEvent = new Map<string, TimelineEntry>();
   for (const moment of moments) if (!byEvent.has(handleOf(moment.event))) byEvent.set(handleOf(moment.event), moment);
   const lines = [...byEvent.values()]
@@ -100,7 +97,7 @@ async function render(
         typeName(event["type"]),
         place && `at ${await reader.label("place", place)}`,
       );
-      return `${formatDate(event["date"]) || "undated"}: ${withRemarks(what, remark || event["description"], age(event))}`;
+      return `${formatDate(event["date"]) || "undated"}: ${withRemarks(what, remark || event["description"], age?.(event))}`;
     });
   return `Timeline of ${whose}:\n${bullets(await Promise.all(lines)) || "No events."}`;
 }

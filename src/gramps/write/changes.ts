@@ -59,12 +59,8 @@ export async function loadStored(reader: Reader, kind: Kind, handles: readonly s
     const row = byHandle.get(handleOf(record));
     if (!row) throw new Conflict(`a ${kind.name}`);
     const entries = Object.entries(record).map((entry) => (isNested(entry) ? [entry[0], row[entry[0]]] : entry));
-    return { ...(Object.fromEntries(entries) as Data), _class: classOf(kind) };
+    return { ...(Object.fromEntries(entries) as Data), _class: capitalised(kind.name) };
   });
-}
-
-export function classOf({ name }: Kind): string {
-  return capitalised(name);
 }
 
 /** Whether two stored records, or parts of them, hold the same, apart from what the server works out by itself. */

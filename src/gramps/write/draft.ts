@@ -11,8 +11,8 @@ import { keyOf, kindOf, kinds, linksIn, type Kind } from "../model/kinds.ts";
 import { toType, type TypeList } from "../model/types.ts";
 import { ambiguous, find } from "../read/find.ts";
 import type { Reader } from "../read/reader.ts";
-import { excerpt } from "../wording.ts";
-import { classOf, Conflict, loadStored, type Change } from "./changes.ts";
+import { capitalised, excerpt } from "../wording.ts";
+import { Conflict, loadStored, type Change } from "./changes.ts";
 
 /** The records that one call adds, changes and deletes. It only reads: a `Writer` saves it, all at once. */
 export class Draft implements Edit {
@@ -65,7 +65,7 @@ export class Draft implements Edit {
   async create(name: string, args: Data): Promise<Data> {
     const kind = kindOf(name);
     const record = {
-      _class: classOf(kind),
+      _class: capitalised(kind.name),
       handle: randomBytes(10).toString("hex"),
       ...structuredClone(kind.defaults),
     };

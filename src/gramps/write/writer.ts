@@ -8,8 +8,8 @@ import { modifiers } from "../dates/date.ts";
 import type { Kind } from "../model/kinds.ts";
 import { history } from "../read/overview.ts";
 import { Reader } from "../read/reader.ts";
-import { joined } from "../wording.ts";
-import { actionOf, classOf, Conflict, isSameStored, loadStored, toChanges, type Change } from "./changes.ts";
+import { capitalised, joined } from "../wording.ts";
+import { actionOf, Conflict, isSameStored, loadStored, toChanges, type Change } from "./changes.ts";
 import { Draft } from "./draft.ts";
 import { report } from "./report.ts";
 import type { SeenRecords } from "./seen-records.ts";
@@ -134,7 +134,7 @@ async function transact(api: Api, changes: readonly Change[], message: string): 
   for (const guard of [asGuard, (old: unknown) => old]) {
     const json = changes.map((change) => ({
       type: actionOf(change),
-      _class: classOf(change.kind),
+      _class: capitalised(change.kind.name),
       handle: change.handle,
       old: guard(change.old ?? null),
       new: change.now ?? null,

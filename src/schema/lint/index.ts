@@ -61,15 +61,17 @@ export function lint(tools: unknown, given: LintOptions | LintOptions["target"] 
   for (const target of asked) if (!lintTargets.includes(target)) throw unknownTarget(target, lintTargets);
   const lintedTools = Array.from(toolsIn(tools), (tool, index) => toLintedTool(tool, index, options.server ?? ""));
 
-  const report = (tool: string, check: (rule: Rule, consumer: Consumer) => readonly Match[]): Finding[] =>
+  const report = (tool: string, check: Check): Finding[] =>
     asked.length > 0
-      ? asked.flatMap((target) => findingsFor(tool, target, consumersOf(target), check))
-      : consumers.flatMap((consumer) => findingsFor(tool, consumer, [consumer], check).map(downgradeRestricted));
+      ? asked.flatMap((target) => findingsFor(tool, target, check))
+      : consumers.flatMap((consumer) => findingsFor(tool, consumer, check, [consumer]).map(downgradeRestricted));
   return [
     ...lintedTools.flatMap((linted) => report(linted.label, (rule, consumer) => matchesIn(linted, rule, consumer))),
     ...report("*", (rule, consumer) => toMatches(rule.list?.(lintedTools, consumer))),
   ];
 }
+
+type Check = (rule: Rule, consumer: Consumer) => readonly Match[];
 
 function matchesIn(linted: LintedTool, { tool, root, location }: Rule, consumer: Consumer): readonly Match[] {
   if (location) return linted.locations.flatMap((at) => toMatches(location(at, consumer, linted), at.path));
@@ -84,12 +86,7 @@ function toMatches(outcome: Outcome, base: Path = []): Match[] {
 }
 
 /** Returns the findings for one target. If it stands for several consumers, only the most severe one is reported. */
-function findingsFor(
-  tool: string,
-  target: LintTarget,
-  applicable: readonly Consumer[],
-  check: (rule: Rule, consumer: Consumer) => readonly Match[],
-): Finding[] {
+function findingsFor(tool: string, target: LintTarget, check: Check, applicable = consumersOf(target)): Finding[] {
   const findings: Finding[] = [];
   for (const rule of rules) {
     const reported = new Set<string>();

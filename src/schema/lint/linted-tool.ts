@@ -2,7 +2,7 @@ import { SetupError } from "../../core/errors.ts";
 import { getOwn, isRecord, type JsonSchema } from "../../core/json.ts";
 import { subschemas } from "../keywords.ts";
 import { propertiesOf, requiredOf, resolverFor, typesOf, type Resolve } from "../tree.ts";
-import { sizeOf, type Path } from "../values.ts";
+import { getOrCreate, sizeOf, type Path } from "../values.ts";
 
 /** One schema within an input schema, as it was written. */
 export interface SchemaLocation {
@@ -63,7 +63,7 @@ export function toLintedTool(raw: unknown, index: number, server: string): Linte
   }
   const root = locations[0]?.schema ?? {};
   const resolve = resolverFor(root);
-  const graphs: Partial<Record<FollowedProperties, Graph>> = {};
+  const graphs = new Map<FollowedProperties, Graph>();
   return {
     label: labelOf(raw, index),
     name: typeof name === "string" ? name : undefined,
@@ -73,12 +73,7 @@ export function toLintedTool(raw: unknown, index: number, server: string): Linte
     root,
     server,
     resolve,
-    graph: (followed) =>
-      (graphs[followed] ??= graphOf(
-        locations.map(({ schema }) => schema),
-        resolve,
-        followed,
-      )),
+    graph: (followed) => getOrCreate(graphs, followed, () => graphOf(locations, resolve, followed)),
   };
 }
 
@@ -104,7 +99,7 @@ interface Graph {
 const descending = new Set(["properties", "patternProperties", "additionalProperties", "items", "prefixItems"]);
 
 /** Takes all of a document's schemas, the root first. It does not recurse, since references can chain endlessly. */
-function graphOf(schemas: readonly JsonSchema[], resolve: Resolve, followed: FollowedProperties): Graph {
+function graphOf(locations: readonly SchemaLocation[], resolve: Resolve, followed: FollowedProperties): Graph {
   const recursive = new Set<JsonSchema>();
   /** A schema's depth is undefined while the schema is on the stack. */
   const depths = new Map<JsonSchema, number | undefined>();
@@ -113,7 +108,7 @@ function graphOf(schemas: readonly JsonSchema[], resolve: Resolve, followed: Fol
     depths.set(schema, undefined);
     stack.push({ schema, edges: edgesOf(schema, resolve, followed), next: 0 });
   };
-  for (const start of schemas) {
+  for (const { schema: start } of locations) {
     if (!depths.has(start)) enter(start);
     for (let top = stack.at(-1); top; top = stack.at(-1)) {
       const edge = top.edges[top.next++];
@@ -126,7 +121,7 @@ function graphOf(schemas: readonly JsonSchema[], resolve: Resolve, followed: Fol
       }
     }
   }
-  return { recursive, depth: depths.get(schemas[0]!) ?? 0 };
+  return { recursive, depth: (locations[0] && depths.get(locations[0].schema)) ?? 0 };
 }
 
 interface Edge {

@@ -68,13 +68,9 @@ export const providers: readonly Consumer[] = consumers.filter(
 );
 
 /** The consumers that take only a subset of JSON Schema. Their errors are warnings unless they are asked for. */
-export const restricted: readonly Consumer[] = [
-  "flat",
-  "openai-strict",
-  "anthropic-strict",
-  "gemini-parameters",
-  "copilot-studio",
-];
+export const restricted: readonly Consumer[] = consumers.filter(
+  (name) => name === "copilot-studio" || dialectOf(name).typed,
+);
 
 const unrestricted = consumers.filter((consumer) => !restricted.includes(consumer));
 

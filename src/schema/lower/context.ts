@@ -70,7 +70,7 @@ interface Simplified {
  * Rewrites a bundle in the few forms that every dialect starts from: references inlined unless they recur, `allOf`
  * merged, `oneOf` and lists of types as `anyOf`, `const` as `enum`, and no noise.
  */
-export function simplify({ root, definitions }: Bundle): Simplified {
+function simplify({ root, definitions }: Bundle): Simplified {
   /** A node that is present but undefined is being simplified: a reference to it is recursive. */
   const done = new Map<Node, Node | undefined>();
   const tooLarge = new Set<Node>();

@@ -1,7 +1,7 @@
 import { isNever, never, propertyOf, type MutableNode, type Node } from "../bundle.ts";
 import { constrains, keywordGroups, keywords } from "../keywords.ts";
 import { typesOf } from "../tree.ts";
-import { addToGroup, assertSize, distinct, isOneOf, jsonTypeFor, sameJson, typeOf } from "../values.ts";
+import { addToGroup, assertSize, distinct, hasType, isOneOf, jsonTypeFor, sameJson, typeOf } from "../values.ts";
 
 // These functions intersect and unite simple nodes. A node is simple if it has at most one type, and has `anyOf` only
 // alone or beside `properties`. A result that cannot be exact admits more values, never fewer.
@@ -104,12 +104,8 @@ export function normalize(node: Node): Node {
   const types = possibleTypes(node);
   if (types && types.length !== 1) {
     const [annotations, constraints] = split(node);
-    return bounded(
-      unionOf(
-        types.map((type) => normalize({ ...constraints, type })),
-        annotations,
-      ),
-    );
+    const members = types.map((type) => normalize({ ...constraints, type }));
+    return bounded(unionOf(members, annotations));
   }
   const typed = types ? narrow(node, types[0]!) : node;
   if (!typed.anyOf) return typed;
@@ -117,12 +113,8 @@ export function normalize(node: Node): Node {
   if (Object.keys(shared).length === 0) return unionOf(anyOf!, annotations);
   // Repeating an object's properties in each member would cost more tokens than it saves.
   if (shared.properties) return anyOf!.length === 1 ? intersect({ ...annotations, ...shared }, anyOf![0]!) : typed;
-  return bounded(
-    unionOf(
-      anyOf!.map((member) => bounded(intersect(shared, member))),
-      annotations,
-    ),
-  );
+  const members = anyOf!.map((member) => bounded(intersect(shared, member)));
+  return bounded(unionOf(members, annotations));
 }
 
 /** Checks a node's size, which multiplies at each level where keywords are copied into a union's members. */
@@ -154,11 +146,7 @@ function narrow(node: Node, type: string): Node {
   }
   narrowed.type = type;
   if (type === "null") delete narrowed.enum;
-  else if (node.enum) {
-    narrowed.enum = node.enum.filter((value) =>
-      type === "integer" ? Number.isInteger(value) : typeOf(value) === type,
-    );
-  }
+  else if (node.enum) narrowed.enum = node.enum.filter((value) => hasType(value, type));
   return narrowed;
 }
 

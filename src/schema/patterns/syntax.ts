@@ -73,8 +73,8 @@ export function parse({ source, flags }: RegExp): Alternatives {
       if (token === ")") break;
       const terms = alternatives.at(-1)!;
       if (token === "|") alternatives.push([]);
-      else if (token === "^") terms.push(isMultiline ? lineStart(isTop && !isSticky && terms.length === 0) : START);
-      else if (token === "$") terms.push(isMultiline ? lineEnd(isTop && (source[at] ?? "|") === "|") : END);
+      else if (token === "^") terms.push(isMultiline ? lineAnchor(START, isTop && !isSticky && !terms[0]) : START);
+      else if (token === "$") terms.push(isMultiline ? lineAnchor(END, isTop && (source[at] ?? "|") === "|") : END);
       else terms.push(withQuantifier(toTerm(token)));
     }
     return alternatives;
@@ -114,13 +114,10 @@ export function parse({ source, flags }: RegExp): Alternatives {
   return isSticky ? alternatives.map((terms) => [START, ...terms]) : alternatives;
 }
 
-/** At the edge of a pattern the line break can be consumed, so no lookaround is needed. */
-function lineStart(isAtEdge: boolean): Term {
-  return group(isAtEdge ? "(?:" : "(?<=", [START], [LINE_BREAK]);
-}
-
-function lineEnd(isAtEdge: boolean): Term {
-  return group(isAtEdge ? "(?:" : "(?=", [END], [LINE_BREAK]);
+/** Matches at one `end` of a line. At the edge of a pattern the line break can be consumed, with no lookaround. */
+function lineAnchor(end: Term, isAtEdge: boolean): Term {
+  const lookaround = end === START ? "(?<=" : "(?=";
+  return group(isAtEdge ? "(?:" : lookaround, [end], [LINE_BREAK]);
 }
 
 /** With the `v` flag, a class can hold other classes. */

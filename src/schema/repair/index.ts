@@ -77,15 +77,9 @@ function approximating(checker: Checker): Checker {
   };
 }
 
+/** A value that nests too deeply, or whose repair runs out of steps, is left as it was given. */
 function attempt(context: RepairContext, value: unknown): Attempt {
   const { checker } = context;
-  try {
-    checker.resetBudget(value);
-    if (!nestsDeeperThan(value, 128)) return repairValue(context, [checker.root], value, []);
-  } catch {
-    // The repair ran out of steps or stack, so the value is validated as it was given.
-  } finally {
-    checker.resetBudget(undefined);
-  }
-  return unrepaired(value);
+  const work = () => (nestsDeeperThan(value, 128) ? undefined : repairValue(context, [checker.root], value, []));
+  return checker.withBudget(value, work) ?? unrepaired(value);
 }
