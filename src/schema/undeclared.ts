@@ -2,7 +2,7 @@ import { isRecord, type JsonSchema } from "../core/json.ts";
 import { isContainer } from "../core/numerals.ts";
 import { closest } from "../core/spelling.ts";
 import { bundle, isNever, mapValues, type Bundle, type Node } from "./bundle.ts";
-import { KeyIndex } from "./repair/keys.ts";
+import { KeyIndex } from "./repair/alternatives.ts";
 import { constantsOf, propertiesOf, reachableSchemas, typesOf, type Resolve } from "./tree.ts";
 import { getOrCreate, jsonTypeFor, sizeOf, typeOf, valueAt, type Path } from "./values.ts";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { isValid, toPattern } from "../../src/schema/patterns/flags.ts";
 import { matcherFor } from "../../src/schema/patterns/matcher.ts";
+import { isValid, toPattern } from "../../src/schema/patterns/syntax.ts";
 
 const runs = Number(process.env.RUNS ?? 300);
 const sets =

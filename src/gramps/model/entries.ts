@@ -2,9 +2,8 @@
 import { ToolError } from "../../index.ts";
 import { asData, asEntries, asHandle, asHandles, asList, asText, idOf, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
-import { excerpt, joined, foldText, withRemarks } from "../wording.ts";
-import type { FieldType, View } from "./field-type.ts";
-import { argumentsOf, writeFields, type Field, type Fields } from "./fields.ts";
+import { excerpt, foldText, joined, withRemarks } from "../wording.ts";
+import { argumentsOf, writeFields, type Field, type Fields, type FieldType, type View } from "./fields.ts";
 import { standardType, typeLists, typeName, type TypeList } from "./types.ts";
 import { date, flag, reference, region, text, textOr, type } from "./values.ts";
 

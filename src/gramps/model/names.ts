@@ -3,7 +3,7 @@ import { asData, asEntries, asText, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
 import { joined } from "../wording.ts";
 import { citationIds, entry } from "./entries.ts";
-import type { FieldType } from "./field-type.ts";
+import type { FieldType } from "./fields.ts";
 import { standardType, typeLists, typeName } from "./types.ts";
 import { date, text, type } from "./values.ts";
 

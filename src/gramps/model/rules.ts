@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { ToolError } from "../../index.ts";
 import { asData, asHandle, asHandles, asList, asText, handleOf, idOf, type Data } from "../data.ts";
 import { foldText } from "../wording.ts";
-import type { Edit, View } from "./field-type.ts";
+import type { Edit, View } from "./fields.ts";
 import { childrenOf, parentsOf, vitalEvents } from "./summaries.ts";
 import { typeName } from "./types.ts";
 

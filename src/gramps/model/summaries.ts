@@ -3,7 +3,7 @@ import { asData, asHandle, asHandles, asList, asText, handleOf, type Data } from
 import { formatDate, formatYear } from "../dates/date.ts";
 import { excerpt, joined, withRemarks } from "../wording.ts";
 import { child } from "./entries.ts";
-import type { FieldType, View } from "./field-type.ts";
+import type { FieldType, View } from "./fields.ts";
 import { formatName } from "./names.ts";
 import { typeName } from "./types.ts";
 import { reference } from "./values.ts";

@@ -2,7 +2,7 @@
 import { ToolError, z } from "../../index.ts";
 import { asData, asEntries, asHandle, asList, asNumber, asText, handleOf, parseJson, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
-import type { FieldType } from "./field-type.ts";
+import type { FieldType } from "./fields.ts";
 import { typeName, type TypeList } from "./types.ts";
 
 export const text: FieldType<string> = {

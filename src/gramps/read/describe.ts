@@ -1,6 +1,5 @@
 import { asList, asText, handleOf, type Data } from "../data.ts";
-import type { Link, View } from "../model/field-type.ts";
-import type { Field } from "../model/fields.ts";
+import type { Field, Link, View } from "../model/fields.ts";
 import { keyOf, kindOf, linksIn, type Kind } from "../model/kinds.ts";
 import { reachable } from "../model/rules.ts";
 import { bullets, capitalised, joined, someBullets } from "../wording.ts";

@@ -3,7 +3,7 @@ import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
 import { ApiError, type Query } from "../api/transport.ts";
 import { asData, asEntries, asHandles, asText, handleOf, type Data } from "../data.ts";
-import type { Link, View } from "../model/field-type.ts";
+import type { Link, View } from "../model/fields.ts";
 import { findKind, keyOf, kindOf, type Kind } from "../model/kinds.ts";
 import { joined } from "../wording.ts";
 

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { asList, idOf } from "../data.ts";
-import type { FieldType } from "../model/field-type.ts";
-import { isSameItem } from "../model/fields.ts";
+import { isSameItem, type FieldType } from "../model/fields.ts";
 import { labelOf } from "../read/describe.ts";
 import type { Reader } from "../read/reader.ts";
 import { bullets, excerpt, joined, someBullets } from "../wording.ts";

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import { asList, handleOf, idOf, type Data } from "../data.ts";
-import type { View } from "../model/field-type.ts";
+import type { View } from "../model/fields.ts";
 import { keyOf, type Kind } from "../model/kinds.ts";
 import { showField } from "../read/describe.ts";
 import { excerpt } from "../wording.ts";

@@ -1,7 +1,7 @@
 import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
 import { asData, handleOf, idOf } from "../data.ts";
-import type { Link } from "../model/field-type.ts";
+import type { Link } from "../model/fields.ts";
 import { keyOf, kinds } from "../model/kinds.ts";
 import { listLinks } from "../read/describe.ts";
 import { history, type HistoryEntry } from "../read/overview.ts";

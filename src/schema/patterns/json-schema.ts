@@ -4,8 +4,8 @@ import { isRecord, preview, type JsonSchema } from "../../core/json.ts";
 import { bundle, type Bundle } from "../bundle.ts";
 import { subschemas } from "../keywords.ts";
 import { sizeOf } from "../values.ts";
-import { isValid } from "./flags.ts";
 import { matcherFor } from "./matcher.ts";
+import { isValid } from "./syntax.ts";
 
 const foreignAnchors: Readonly<Record<string, string>> = { "\\A": "^", "\\z": "$", "\\Z": "$" };
 

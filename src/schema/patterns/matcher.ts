@@ -2,13 +2,13 @@ import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
 import { messageOf } from "../../core/errors.ts";
 import { getOrCreate } from "../values.ts";
-import { isValid } from "./flags.ts";
 import {
   group,
   hasTerm,
   isLookahead,
   isLookbehind,
   isUnicode,
+  isValid,
   parse,
   rangesOf,
   START,

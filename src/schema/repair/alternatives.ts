@@ -1,9 +1,10 @@
 import { isRecord, preview } from "../../core/json.ts";
-import { didYouMean } from "../../core/spelling.ts";
-import { isNever, type Node } from "../bundle.ts";
+import { didYouMean, fold } from "../../core/spelling.ts";
+import { isNever, isOpen, never, propertyOf, type Node } from "../bundle.ts";
 import type { Checker, Issue } from "../checker.ts";
+import { relayedTest } from "../patterns/json-schema.ts";
 import { constantsOf, typesOf } from "../tree.ts";
-import { jsonTypeFor, typeOf, type Path } from "../values.ts";
+import { addToGroup, jsonTypeFor, typeOf, type Path } from "../values.ts";
 
 /** The schemas that all apply to a value once a member of each union has been chosen. */
 export type Alternative = readonly Node[];
@@ -110,4 +111,78 @@ function expected(option: Alternative): string[] {
 function joinSome(items: readonly string[], separator: string): string {
   const unique = [...new Set(items)];
   return unique.slice(0, 50).join(separator) + (unique.length > 50 ? ` (and ${unique.length - 50} more)` : "");
+}
+
+/** What an alternative says of an object's keys, indexed so that a look-up does not grow with the schema. */
+export class KeyIndex {
+  readonly required: ReadonlySet<string>;
+  readonly #properties = new Map<string, Node[]>();
+  /** The nodes that have rules for keys other than their own `properties`. */
+  readonly #general: readonly Node[];
+
+  constructor(alternative: Alternative) {
+    this.required = new Set(alternative.flatMap((node) => node.required ?? []));
+    for (const [key, schema] of alternative.flatMap((node) => Object.entries(node.properties ?? {}))) {
+      addToGroup(this.#properties, key, schema);
+    }
+    this.#general = alternative.filter(
+      (node) => (node.patternProperties ?? node.additionalProperties ?? node.unevaluatedProperties) !== undefined,
+    );
+  }
+
+  /** The keys that the alternative declares or requires. */
+  get declared(): string[] {
+    return [...new Set([...this.#properties.keys(), ...this.required])];
+  }
+
+  isProperty(key: string): boolean {
+    return this.#properties.has(key);
+  }
+
+  /** The schemas that the value of `key` has to fit. */
+  schemasFor(key: string): Node[] {
+    const isDeclared = this.describes(key);
+    const general = this.#general.flatMap((node) => {
+      const matching = matches(node, key);
+      const others = node.additionalProperties ?? (isDeclared ? undefined : node.unevaluatedProperties);
+      if (matching.length > 0 || propertyOf(node, key) || others === undefined || others === true) return matching;
+      return [others || never];
+    });
+    return [...(this.#properties.get(key) ?? []), ...general];
+  }
+
+  /** The undeclared keys of `value` that each spell exactly one absent key, with the key that each stands for. */
+  renames(value: Record<string, unknown>): Map<string, string> {
+    const unknownKeys = Object.keys(value).filter((key) => !this.required.has(key) && !this.describes(key));
+    const found = new Map<string, string>();
+    if (unknownKeys.length === 0) return found;
+    // If other keys are allowed, a near miss may be intended. It is renamed only if a required key is missing.
+    const open = this.#general.some((node) => isOpen({ ...node, patternProperties: undefined }));
+    const candidates = uniqueByFold(unknownKeys);
+    for (const [folded, name] of uniqueByFold(this.declared)) {
+      const unknownKey = candidates.get(folded);
+      if (name === undefined || unknownKey === undefined || Object.hasOwn(value, name)) continue;
+      if (!open || this.required.has(name)) found.set(unknownKey, name);
+    }
+    return found;
+  }
+
+  /** Whether `key` is a property, or matches a pattern. */
+  describes(key: string): boolean {
+    return this.isProperty(key) || this.#general.some((node) => matches(node, key).length > 0);
+  }
+}
+
+/** The schemas whose patterns match `key`. A slow or foreign pattern is taken to match, so the key is never renamed. */
+function matches({ patternProperties = {} }: Node, key: string): Node[] {
+  return Object.entries(patternProperties)
+    .filter(([pattern]) => relayedTest(pattern)(key) ?? true)
+    .map(([, schema]) => schema);
+}
+
+/** Each name under its folded form; undefined where two share one. */
+function uniqueByFold(names: readonly string[]): Map<string, string | undefined> {
+  const index = new Map<string, string | undefined>();
+  for (const name of names) index.set(fold(name), index.has(fold(name)) ? undefined : name);
+  return index;
 }

@@ -6,6 +6,7 @@ import { getOrCreate, sameJson, toPointer, typeOf, type Path } from "../values.t
 import {
   alternatives,
   constantsIn,
+  KeyIndex,
   mismatchIssue,
   missingKeyIssue,
   schemasForItem,
@@ -13,7 +14,6 @@ import {
   unknownKeyIssue,
   type Alternative,
 } from "./alternatives.ts";
-import { KeyIndex } from "./keys.ts";
 import { INEXACT, mayBeSeveral, mayWrap, readings, type RepairKind } from "./readings.ts";
 
 /** One change that `repair` made. It holds no argument's value, so it is safe to log. */

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { isRecord, type JsonSchema } from "../../core/json.ts";
 import { libraryOf } from "../libraries.ts";
-import { toPattern } from "../patterns/flags.ts";
+import { toPattern } from "../patterns/syntax.ts";
 import { bigintToJson, checksOf, listBigint, listDate } from "./json-forms.ts";
 
 type ZodPart = z.core.$ZodTypes;
