@@ -1,8 +1,6 @@
 // The API stores whatever it is sent, so nothing that it returns can be trusted to have its documented shape.
 // Everything is read through these functions, which give an empty value where they find anything else.
 
-import { isRecord } from "../core/json.ts";
-
 /** A Gramps object, or a part of one. */
 export type Data = Record<string, unknown>;
 
@@ -14,8 +12,12 @@ export function parseJson(text: string): unknown {
   }
 }
 
+export function isData(value: unknown): value is Data {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
 export function asData(value: unknown): Data {
-  return isRecord(value) ? value : {};
+  return isData(value) ? value : {};
 }
 
 export function asList(value: unknown): unknown[] {
@@ -23,7 +25,7 @@ export function asList(value: unknown): unknown[] {
 }
 
 export function asEntries(value: unknown): Data[] {
-  return asList(value).filter(isRecord);
+  return asList(value).filter(isData);
 }
 
 export function asText(value: unknown): string {
@@ -36,7 +38,7 @@ export function asNumber(value: unknown): number {
 
 /** The handle in a reference, which is either bare or an object's `ref`. */
 export function asHandle(value: unknown): string {
-  return asText(isRecord(value) ? value["ref"] : value);
+  return asText(isData(value) ? value["ref"] : value);
 }
 
 export function asHandles(value: unknown): string[] {

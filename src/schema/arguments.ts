@@ -46,11 +46,10 @@ const anything: Compiled = { json: {}, check: (value) => ({ value }) };
 export class Arguments {
   readonly json: JsonSchema;
   readonly effect: Effect;
-  readonly #schema: Compiled;
+  readonly #formats: Compiled["formats"];
   readonly #validator: Validator;
-  readonly #additional: Additional;
   readonly #repairs: boolean;
-  readonly #relayed: boolean;
+  readonly #createCheck: (mayDrop: boolean) => ArgumentCheck;
   /** The checks are created at the first call, which most tools of a large server never get. */
   #check: ArgumentCheck | undefined;
   #lenientCheck: ArgumentCheck | undefined;
@@ -67,12 +66,12 @@ export class Arguments {
       throw new SetupError(`The arguments must be an object, not of type ${types[0]}. Write them as { name: schema }.`);
     }
     const others = compileAdditional(additional, validator);
-    this.#schema = schema;
+    this.#formats = schema.formats;
     this.#validator = validator;
-    this.#additional = others;
     this.#repairs = repair;
     this.effect = effect;
-    this.#relayed = relayed;
+    this.#createCheck = (mayDrop) =>
+      new ArgumentCheck(withExactNumbers(schema, relayed), others && withExactNumbers(others), mayDrop);
     if (others === undefined) this.json = isObject ? json : { type: "object", ...json };
     else this.json = { type: "object", ...json, additionalProperties: others === anything || (others && others.json) };
   }
@@ -97,11 +96,6 @@ export class Arguments {
     return this.#lenientCheck.undeclared(given);
   }
 
-  #createCheck(mayDrop: boolean): ArgumentCheck {
-    const additional = this.#additional && withExactNumbers(this.#additional);
-    return new ArgumentCheck(withExactNumbers(this.#schema, this.#relayed), additional, mayDrop);
-  }
-
   async #repairOrExplain(
     check: ArgumentCheck,
     given: Values,
@@ -124,8 +118,7 @@ export class Arguments {
     const keys = Object.keys(given);
     const open = this.#repairs ? keys : keys.filter((key) => faulty.has(key));
     const { propose } = await import("./repair/index.ts");
-    const { formats } = this.#schema;
-    const { value, changes, hints } = propose(this.#validator, this.json, pick(given, open), formats, effect);
+    const { value, changes, hints } = propose(this.#validator, this.json, pick(given, open), this.#formats, effect);
     const repairs = changes.filter(({ path }) => !isSettled(fromPointer(path)[0] ?? ""));
     const repaired = { ...(value as Values), ...pick(given, keys.filter(isSettled)) };
 

@@ -72,17 +72,16 @@ export function isResourceResult(value: unknown): boolean {
 
 /** One malformed block would make a client reject the whole reply. `subject` begins the message of the error. */
 export function parseToolResult(value: unknown, subject: string): ToolResult {
-  schemas ??= createSchemas();
-  return parse(schemas.tool, value, subject) as ToolResult;
+  return parse("tool", value, subject) as ToolResult;
 }
 
 export function parseResourceResult(value: unknown, subject: string): { contents: ResourceContents[] } {
-  schemas ??= createSchemas();
-  return parse(schemas.resource, value, subject) as { contents: ResourceContents[] };
+  return parse("resource", value, subject) as { contents: ResourceContents[] };
 }
 
-function parse(schema: z.ZodType, value: unknown, subject: string): unknown {
-  const { data, error } = schema.safeParse(value);
+function parse(kind: "tool" | "resource", value: unknown, subject: string): unknown {
+  schemas ??= createSchemas();
+  const { data, error } = schemas[kind].safeParse(value);
   if (!error) return data;
   const { path, message } = error.issues[0]!;
   const where = path.length > 0 ? ` at ${z.core.toDotPath(path)}` : "";

@@ -73,11 +73,8 @@ export function nonNullMember(union: unknown): JsonSchema | undefined {
 /** Gives what a `$ref` points at; undefined if it dangles or is remote. Nothing is ever fetched. */
 export type Resolve = (ref: string) => unknown;
 
-/** The schemas in a document that have names of their own. The first to have a name keeps it. */
-interface Names {
-  readonly byAddress: ReadonlyMap<string, JsonSchema>;
-  readonly byAnchor: ReadonlyMap<unknown, JsonSchema>;
-}
+/** The schemas in a document by their addresses, and by their anchors after a `#`. The first to have a name keeps it. */
+type Names = ReadonlyMap<string, JsonSchema>;
 
 /** Resolves the references within `root`. It is searched for names only once, and only if a reference needs one. */
 export function resolverFor(root: JsonSchema): Resolve {
@@ -93,33 +90,30 @@ export function resolverFor(root: JsonSchema): Resolve {
       return undefined;
     }
     if (fragment === "" || fragment.startsWith("/")) return valueAt(resource, fromPointer(fragment));
-    return namesIn(resource).byAnchor.get(fragment);
+    return namesIn(resource).get(`#${fragment}`);
   };
 }
 
 /** Finds a schema by its `$id`. Either the address or the id may be relative to the other. */
-function resourceAt({ byAddress }: Names, address: string): JsonSchema | undefined {
-  if (byAddress.has(address)) return byAddress.get(address);
-  for (const [own, resource] of byAddress)
-    if (own.endsWith(`/${address}`) || address.endsWith(`/${own}`)) return resource;
+function resourceAt(names: Names, address: string): JsonSchema | undefined {
+  if (names.has(address)) return names.get(address);
+  for (const [own, resource] of names) if (own.endsWith(`/${address}`) || address.endsWith(`/${own}`)) return resource;
   return undefined;
 }
 
 function findNames(root: unknown): Names {
-  const byAddress = new Map<string, JsonSchema>();
-  const byAnchor = new Map<unknown, JsonSchema>();
+  const names = new Map<string, JsonSchema>();
   const nodes = new Set<unknown>([root]);
   for (const node of nodes) {
     if (typeof node === "object" && node !== null) for (const child of Object.values(node)) nodes.add(child);
     if (!isRecord(node)) continue;
     const id = node["$id"] ?? node["id"];
-    const address = typeof id === "string" ? id.replace(/#$/, "") : undefined;
-    if (address !== undefined && !byAddress.has(address)) byAddress.set(address, node);
-    for (const anchor of [node["$anchor"], node["$dynamicAnchor"], address?.startsWith("#") && address.slice(1)]) {
-      if (!byAnchor.has(anchor)) byAnchor.set(anchor, node);
+    if (typeof id === "string") getOrCreate(names, id.replace(/#$/, ""), () => node);
+    for (const anchor of [node["$anchor"], node["$dynamicAnchor"]]) {
+      if (typeof anchor === "string") getOrCreate(names, `#${anchor}`, () => node);
     }
   }
-  return { byAddress, byAnchor };
+  return names;
 }
 
 /**

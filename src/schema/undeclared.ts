@@ -25,34 +25,45 @@ const PROTO = "__proto__";
 /** How many of an object's undeclared keys are checked for spelling. Each is compared with every absent name. */
 const MAX_GUESSES = 20;
 
-/** Finds the undeclared keys at any depth of `value`, which lies at `at` in a call's arguments. */
-export function findUndeclared(shapes: readonly Shape[], value: unknown, at: Path): readonly UndeclaredKey[] {
-  if (!isContainer(value)) return NONE;
+/** Finds the undeclared keys at any depth of `whole`, which lies at `at` in a call's arguments. */
+export function findUndeclared(roots: readonly Shape[], whole: unknown, at: Path): readonly UndeclaredKey[] {
+  if (!isContainer(whole)) return NONE;
   const found: UndeclaredKey[] = [];
-  search(shapes, value, [...at], found);
-  return found;
-}
+  /** The path to the part that is being searched. It is copied only for a key that is found. */
+  const path = [...at];
 
-/** Adds the undeclared keys of `value` to `found`. It changes `path` while it runs, and restores it. */
-function search(candidates: readonly Shape[], value: object, path: (string | number)[], found: UndeclaredKey[]): void {
-  const shapes = likelyShapes(candidates, value);
-  if (Array.isArray(value)) {
-    for (let index = 0; index < value.length; index++) searchPart(shapes, index, value[index], path, found);
-    return;
-  }
-  let describe: ReturnType<typeof describer> | undefined;
-  for (const key in value) {
-    const part = (value as Record<string, unknown>)[key];
-    if (part === undefined) continue;
-    const taking = shapes.length === 1 && shapes[0]!.takes(key) ? shapes : shapes.filter((shape) => shape.takes(key));
-    if (taking.length < shapes.length) {
-      describe ??= describer(shapes, value, [...path]);
-      found.push(describe(key));
+  function search(candidates: readonly Shape[], value: object): void {
+    const shapes = likelyShapes(candidates, value);
+    if (Array.isArray(value)) {
+      for (let index = 0; index < value.length; index++) searchPart(shapes, index, value[index]);
+      return;
     }
-    if (key === PROTO && taking.length === shapes.length)
-      found.push({ path: [...path, key], isCertain: false, shapes, meant: undefined });
-    if (taking.length > 0) searchPart(taking, key, part, path, found);
+    let describe: ReturnType<typeof describer> | undefined;
+    for (const key in value) {
+      const part = (value as Record<string, unknown>)[key];
+      if (part === undefined) continue;
+      const taking = shapes.length === 1 && shapes[0]!.takes(key) ? shapes : shapes.filter((shape) => shape.takes(key));
+      if (taking.length < shapes.length) {
+        describe ??= describer(shapes, value, [...path]);
+        found.push(describe(key));
+      }
+      if (key === PROTO && taking.length === shapes.length)
+        found.push({ path: [...path, key], isCertain: false, shapes, meant: undefined });
+      if (taking.length > 0) searchPart(taking, key, part);
+    }
   }
+
+  function searchPart(shapes: readonly Shape[], step: string | number, part: unknown): void {
+    if (!isContainer(part)) return;
+    const candidates =
+      shapes.length === 1 ? shapes[0]!.at(step) : [...new Set(shapes.flatMap((shape) => shape.at(step)))];
+    path.push(step);
+    search(candidates, part);
+    path.pop();
+  }
+
+  search(roots, whole);
+  return found;
 }
 
 /** Makes a function that describes the keys of one object that not all of its shapes take. */
@@ -67,21 +78,6 @@ function describer(shapes: readonly Shape[], value: object, path: Path): (key: s
     const isCertain = !mayBeFree && (!isTaken(key) || (mixesMembers && !shapes[0]!.takes(key)));
     return { path: [...path, key], isCertain, shapes, meant: isCertain && !isTaken(key) ? guess(key) : undefined };
   };
-}
-
-function searchPart(
-  shapes: readonly Shape[],
-  step: string | number,
-  part: unknown,
-  path: (string | number)[],
-  found: UndeclaredKey[],
-): void {
-  if (!isContainer(part)) return;
-  const candidates =
-    shapes.length === 1 ? shapes[0]!.at(step) : [...new Set(shapes.flatMap((shape) => shape.at(step)))];
-  path.push(step);
-  search(candidates, part, path, found);
-  path.pop();
 }
 
 /** The members of a union that a validator may take `value` for. If it fits none, the validator will say so. */

@@ -62,10 +62,6 @@ export class Api {
     return rows;
   }
 
-  download(path: string, maxBytes: number): Promise<ApiResponse> {
-    return this.#read({ method: "GET", path, maxBytes });
-  }
-
   /** Sends a write once, and gives the changes that it made. */
   async write(request: Omit<ApiRequest, "method">): Promise<Data[]> {
     if (this.settings.readOnly) throw new ToolError("This server is read-only.");
@@ -79,12 +75,13 @@ export class Api {
   }
 
   async #readJson(request: ApiRequest): Promise<ApiResponse> {
-    const answer = await this.#read(request);
+    const answer = await this.read(request);
     if (answer.json !== undefined) return answer;
     throw new ToolError(`What answers at ${this.settings.url} is not Gramps Web: ${request.path} gave no JSON.`);
   }
 
-  async #read(request: ApiRequest): Promise<ApiResponse> {
+  /** Sends a request that changes nothing, and throws if the response is an error. */
+  async read(request: ApiRequest): Promise<ApiResponse> {
     const answer = await this.#authorised(request).catch((error: unknown) => {
       // A connection that was kept open may have been closed at the other end just as it was used.
       if (error instanceof ConnectionError && error.mayHaveArrived && !error.isTimeout)

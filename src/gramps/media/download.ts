@@ -19,7 +19,7 @@ interface MediaFile {
 /** The types of picture that models read. */
 export const readableImages = new Set(["image/jpeg", "image/png", "image/gif", "image/webp"]);
 
-export async function loadFile(tree: Tree, reference: string, path = "file"): Promise<MediaFile> {
+export async function loadFile(tree: Tree, reference: string, part = "file"): Promise<MediaFile> {
   const { media } = tree.settings;
   const reader = tree.reader();
   const kind = kindOf("media");
@@ -30,8 +30,9 @@ export async function loadFile(tree: Tree, reference: string, path = "file"): Pr
   }
   const type = asText(record["mime"]).toLowerCase().split(";")[0]!.trim();
   checkType(media, type);
+  const path = `/media/${encodeURIComponent(handleOf(record))}/${part}`;
   try {
-    const { bytes } = await tree.api.download(`/media/${encodeURIComponent(handleOf(record))}/${path}`, media.maxBytes);
+    const { bytes } = await tree.api.read({ method: "GET", path, maxBytes: media.maxBytes });
     // A model's provider refuses a picture whose type is stated wrongly.
     return { record, label: await reader.line(kind, record), bytes, type: sniff(bytes) ?? type };
   } catch (error) {

@@ -1,7 +1,6 @@
 // The fields of a record, or of a part of one, as a tool's arguments.
-import { isRecord } from "../../core/json.ts";
 import { ToolError, z } from "../../index.ts";
-import { asData, asList, type Data } from "../data.ts";
+import { asData, asList, isData, type Data } from "../data.ts";
 import { foldText } from "../wording.ts";
 import type { TypeList } from "./types.ts";
 
@@ -94,7 +93,7 @@ async function readItem(
   const matches = [];
   for (const [index, item] of items.entries()) {
     if (fieldType.identify?.(item) !== fieldType.identify?.(fresh)) continue;
-    const edited = isRecord(item) ? await fieldType.write(input, item, edit) : fresh;
+    const edited = isData(item) ? await fieldType.write(input, item, edit) : fresh;
     matches.push({ index, edited, isSame: isSameItem(fieldType, item, edited) });
   }
   return { fresh, matches };
@@ -146,7 +145,7 @@ async function addItems(fieldType: FieldType, inputs: unknown, current: unknown,
 
 /** Keeps an item's citations, so that adding a known fact from a second source does not drop the first. */
 function withCitationsOf(old: unknown, edited: unknown): unknown {
-  if (!isRecord(old) || !isRecord(edited) || old["citation_list"] === edited["citation_list"]) return edited;
+  if (!isData(old) || !isData(edited) || old["citation_list"] === edited["citation_list"]) return edited;
   return { ...edited, citation_list: [...new Set([old, edited].flatMap((each) => asList(each["citation_list"])))] };
 }
 

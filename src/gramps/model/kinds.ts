@@ -1,6 +1,5 @@
-import { isRecord } from "../../core/json.ts";
 import { z } from "../../index.ts";
-import { asData, asHandles, asText, type Data } from "../data.ts";
+import { asData, asHandles, asText, isData, type Data } from "../data.ts";
 import { excerpt, joined, withRemarks } from "../wording.ts";
 import * as entries from "./entries.ts";
 import type { Field, Fields, FieldType, Link, View } from "./fields.ts";
@@ -334,7 +333,7 @@ export function unlink(record: Data, isGone: (link: Link) => boolean): void {
 
     if (Array.isArray(member)) record[key] = member.filter((item) => !refersToGone(item));
     else if (refersToGone(member)) record[key] = key === "place" ? "" : null;
-    for (const part of [record[key]].flat()) if (isRecord(part)) unlink(part, isGone);
+    for (const part of [record[key]].flat()) if (isData(part)) unlink(part, isGone);
   }
 }
 

@@ -1,6 +1,5 @@
-import { isRecord } from "../../core/json.ts";
 import { ToolError } from "../../index.ts";
-import { asData, asList, asText, type Data } from "../data.ts";
+import { asData, asList, asText, isData, type Data } from "../data.ts";
 import { didYouMean, foldText } from "../wording.ts";
 
 /** One of Gramps' lists of types. */
@@ -88,7 +87,7 @@ const respellings = new Map([
 
 /** The name of a type, whether it is given as a GET gives it or as it is stored. */
 export function typeName(type: unknown): string {
-  if (!isRecord(type)) return respellings.get(asText(type)) ?? asText(type);
+  if (!isData(type)) return respellings.get(asText(type)) ?? asText(type);
   const list = Object.values(typeLists).find((candidate) => candidate.class === type["_class"]);
   return asText(type["string"]) || (list?.names[Number(type["value"])] ?? "Unknown");
 }

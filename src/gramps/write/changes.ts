@@ -1,6 +1,5 @@
-import { isRecord } from "../../core/json.ts";
 import { ToolError } from "../../index.ts";
-import { asText, handleOf, type Data } from "../data.ts";
+import { asText, handleOf, isData, type Data } from "../data.ts";
 import { findKind, keyOf, type Kind } from "../model/kinds.ts";
 import type { Reader } from "../read/reader.ts";
 import { capitalised } from "../wording.ts";
@@ -32,8 +31,8 @@ export function toChanges(items: readonly Data[]): Change[] {
     if (!kind) continue;
     const handle = asText(item["handle"]);
     const key = keyOf({ kind: kind.name, handle });
-    const old = item["type"] !== "add" && isRecord(item["old"]) ? item["old"] : undefined;
-    const now = item["type"] !== "delete" && isRecord(item["new"]) ? item["new"] : undefined;
+    const old = item["type"] !== "add" && isData(item["old"]) ? item["old"] : undefined;
+    const now = item["type"] !== "delete" && isData(item["new"]) ? item["new"] : undefined;
     changes.set(key, { kind, handle, old, ...changes.get(key), now });
   }
   return [...changes.values()].filter(({ old, now }) => old ?? now);
@@ -49,7 +48,7 @@ const reworded = new Set(["type", "place_type", "media_type", "role", "father_ha
  */
 export async function loadStored(reader: Reader, kind: Kind, handles: readonly string[]): Promise<Data[]> {
   const shown = await reader.all(kind.name, handles);
-  const isNested = ([key, value]: [string, unknown]): boolean => reworded.has(key) || [value].flat().some(isRecord);
+  const isNested = ([key, value]: [string, unknown]): boolean => reworded.has(key) || [value].flat().some(isData);
   const keys = new Set(shown.flatMap((record) => Object.entries(record).filter(isNested)).map(([key]) => key));
   const select = ["handle", ...[...keys].map((key) => ({ json_path: [key], as: key }))];
 
@@ -67,7 +66,7 @@ export async function loadStored(reader: Reader, kind: Kind, handles: readonly s
 export function isSameStored(one: unknown, other: unknown): boolean {
   const derived = new Set(["change", "sortval", "thumb"]);
   const canonical = (_: string, value: unknown): unknown => {
-    if (!isRecord(value)) return value;
+    if (!isData(value)) return value;
     const keys = Object.keys(value).filter((key) => !derived.has(key));
     return Object.fromEntries(keys.toSorted().map((key) => [key, value[key]]));
   };

@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { isRecord } from "../../core/json.ts";
 import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
-import { asText, handleOf, idOf, type Data } from "../data.ts";
+import { asText, handleOf, idOf, isData, type Data } from "../data.ts";
 import { parseDate } from "../dates/parse.ts";
 import { writeFields, type Edit, type Link } from "../model/fields.ts";
 import { keyOf, kindOf, kinds, linksIn, type Kind } from "../model/kinds.ts";
@@ -95,7 +94,7 @@ export class Draft implements Edit {
       this.#changes.set(keyOf({ kind: name, handle }), { kind, handle, old, now });
       this.view.remember(name, now);
     }
-    return unique.map((handle) => changeOf(handle)?.now).filter(isRecord);
+    return unique.map((handle) => changeOf(handle)?.now).filter(isData);
   }
 
   /** Sets a record's new content, or deletes it if `now` is undefined. An existing record must have been opened. */

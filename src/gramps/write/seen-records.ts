@@ -18,10 +18,10 @@ interface SeenField {
 /** Remembers what the model last read or wrote, to detect edits by others between one call and the next. */
 export class SeenRecords {
   /** The known fields of each record, by their keys. */
-  readonly #records = new LRUCache<string, Map<string, SeenField>>({ max: MAX_RECORDS });
+  readonly #records = new LRUCache<string, Map<string, SeenField>>({ max: MAX_RECORDS, memoMethod: () => new Map() });
 
   noteRead(kind: Kind, record: Data, extent: "summary" | "whole"): void {
-    const known = this.#renew(kind, handleOf(record));
+    const known = this.#records.memo(keyOf({ kind: kind.name, handle: handleOf(record) }));
     for (const { key, inSummary, isList } of Object.values(kind.fields)) {
       if (extent === "whole" || (inSummary && !isList)) known.set(key, { value: record[key], origin: "fetched" });
     }
@@ -30,7 +30,7 @@ export class SeenRecords {
   noteWritten(changes: readonly Change[]): void {
     for (const { kind, handle, old = {}, now } of changes) {
       if (!now) continue;
-      const known = this.#renew(kind, handle);
+      const known = this.#records.memo(keyOf({ kind: kind.name, handle }));
       for (const { key, fieldType } of Object.values(kind.fields)) {
         const items = (list: unknown): unknown[] => asList(list).map((item) => fieldType.identify?.(item));
         // Adding to a list does not show the model what someone else has added.
@@ -55,12 +55,5 @@ export class SeenRecords {
       const now = excerpt((await showField(field, fetched, view)).join("; "), 300) || "empty";
       throw new Conflict(`the ${name} of the ${kind.name} ${idOf(fetched)} (now: ${now})`);
     }
-  }
-
-  #renew(kind: Kind, handle: string): Map<string, SeenField> {
-    const key = keyOf({ kind: kind.name, handle });
-    const known = this.#records.get(key) ?? new Map<string, SeenField>();
-    this.#records.set(key, known);
-    return known;
   }
 }

@@ -1,9 +1,8 @@
-import { isRecord } from "../../core/json.ts";
 import { ToolError } from "../../index.ts";
 import { UnknownOutcome, type Api } from "../api/api.ts";
 import { requireRole } from "../api/login.ts";
 import { ApiError } from "../api/transport.ts";
-import { idOf, type Data } from "../data.ts";
+import { idOf, isData, type Data } from "../data.ts";
 import { modifiers } from "../dates/date.ts";
 import type { Kind } from "../model/kinds.ts";
 import { history } from "../read/overview.ts";
@@ -170,10 +169,10 @@ async function throwIfStale(api: Api, changes: readonly Change[]): Promise<void>
  */
 function asGuard(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(asGuard);
-  if (!isRecord(value)) return value;
+  if (!isData(value)) return value;
   const { date, ...rest } = value;
   const guard = Object.fromEntries(Object.entries(rest).map(([key, member]) => [key, asGuard(member)]));
-  if (!isRecord(date)) return { ...value, ...guard };
+  if (!isData(date)) return { ...value, ...guard };
   const spoiled = date["modifier"] === modifiers.text ? { dateval: [] } : { text: null };
   return { ...guard, date: { ...date, ...spoiled } };
 }

@@ -5,7 +5,7 @@ import { checkerFor, type Checker, type Formats } from "../checker.ts";
 import { assertJsonSchema } from "../libraries.ts";
 import type { Validator } from "../validator.ts";
 import { getOrCreate, toPointer } from "../values.ts";
-import { repairValue, unrepaired, type Attempt, type Effect, type Repair, type RepairContext } from "./walk.ts";
+import { repairRoot, unrepaired, type Attempt, type Effect, type Repair, type RepairContext } from "./walk.ts";
 
 export type { RepairKind } from "./readings.ts";
 export type { Effect, Repair } from "./walk.ts";
@@ -60,7 +60,8 @@ export function propose(
 ): Attempt {
   try {
     const checker = approximating(checkerFor(validator, schema, formats));
-    return attempt({ checker, effect, isProposal: true }, value);
+    const { value: repaired, changes, hints } = attempt({ checker, effect, isProposal: true }, value);
+    return { value: repaired, changes, hints };
   } catch {
     return unrepaired(value);
   }
@@ -79,7 +80,6 @@ function approximating(checker: Checker): Checker {
 
 /** A value that nests too deeply, or whose repair runs out of steps, is left as it was given. */
 function attempt(context: RepairContext, value: unknown): Attempt {
-  const { checker } = context;
-  const work = () => (nestsDeeperThan(value, 128) ? undefined : repairValue(context, [checker.root], value, []));
-  return checker.withBudget(value, work) ?? unrepaired(value);
+  const work = () => (nestsDeeperThan(value, 128) ? undefined : repairRoot(context, value));
+  return context.checker.withBudget(value, work) ?? unrepaired(value);
 }
