@@ -34,6 +34,9 @@ interface Part {
   after: string;
 }
 
+/** The start of a URI, in which letter case does not count. A user's name does, so a host after one is left out. */
+const SCHEME_AND_HOST = /^[a-z][a-z\d+.-]*:(\/\/[^/?#@]*(?=[/?#]|$))?/i;
+
 /** Parses the forms of RFC 6570 that can be matched without ambiguity: `{name}`, `{+name}` and a final `{?a,b}`. */
 export function parseTemplate(template: string): UriTemplate {
   if (!/^[a-z][a-z\d+.-]*:/i.test(template)) {
@@ -50,11 +53,22 @@ export function parseTemplate(template: string): UriTemplate {
   }
   const queryNames = query?.split(",") ?? [];
 
+  const normalPrefix = normalizeEscapes(prefix);
+  const caseless = SCHEME_AND_HOST.exec(normalPrefix)?.[0] ?? "";
+  const normalParts = parts.map((part) => ({ ...part, after: normalizeEscapes(part.after) }));
+  /** Matches another spelling of the template's literal text. The variables keep their letter case. */
+  const matchEquivalent = (text: string): string[] | undefined => {
+    if (text.slice(0, caseless.length).toLowerCase() !== caseless.toLowerCase()) return undefined;
+    if (!text.startsWith(normalPrefix.slice(caseless.length), caseless.length)) return undefined;
+    return matchParts(normalParts, text.slice(normalPrefix.length));
+  };
+
   return {
     variables: [...parts.map((part) => part.name), ...queryNames],
     match(uri) {
       const end = query !== undefined && uri.includes("?") ? uri.indexOf("?") : uri.length;
-      const values = uri.startsWith(prefix) ? matchParts(parts, uri.slice(prefix.length, end)) : undefined;
+      const exact = uri.startsWith(prefix) ? matchParts(parts, uri.slice(prefix.length, end)) : undefined;
+      const values = exact ?? matchEquivalent(normalizeEscapes(uri.slice(0, end)));
       if (!values) return undefined;
       const given = [...new URLSearchParams(uri.slice(end))].filter(([name]) => queryNames.includes(name));
       return Object.fromEntries([
@@ -103,5 +117,26 @@ export function decodePercents(value: string): string {
     } catch {
       return escapes;
     }
+  });
+}
+
+/**
+ * Returns one spelling for all the URIs that RFC 3986 holds to be equivalent. Clients pass a URI through their own
+ * parser, which may change its case and its escapes, drop a default port or add a slash after the host.
+ */
+export function normalizeUri(uri: string): string {
+  const escaped = normalizeEscapes(uri);
+  if (!URL.canParse(escaped)) return escaped;
+  const url = new URL(escaped);
+  if (url.host && !url.pathname) url.pathname = "/";
+  return url.href.replace(SCHEME_AND_HOST, (start) => start.toLowerCase());
+}
+
+/** Escapes the characters that a URI cannot hold, and decodes those that never need an escape. */
+function normalizeEscapes(text: string): string {
+  return text.replace(/%[\da-fA-F]{2}|[^\w.~:/?#[\]@!$&'()*+,;=\p{Surrogate}-]/gu, (found) => {
+    if (found.length < 3) return encodeURIComponent(found);
+    const character = String.fromCharCode(Number.parseInt(found.slice(1), 16));
+    return /[\w.~-]/.test(character) ? character : found.toUpperCase();
   });
 }

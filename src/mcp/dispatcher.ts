@@ -121,8 +121,14 @@ function traceRequest(
   return observation;
 }
 
+/** OpenTelemetry's conventions for MCP count these codes as the caller's mistakes, and not as errors of the server. */
+const CALLER_ERRORS: ReadonlySet<number> = new Set([-32_700, -32_600, -32_601, -32_602, -32_002]);
+
 function attributesOf({ result, error }: Outcome): Attributes {
-  if (error) return { "error.type": String(error.code), "rpc.response.status_code": String(error.code) };
+  if (error) {
+    const code = String(error.code);
+    return { "rpc.response.status_code": code, ...(!CALLER_ERRORS.has(error.code) && { "error.type": code }) };
+  }
   if (!result) return { "error.type": "cancelled" };
   return getOwn(result, "isError") ? TOOL_ERROR : {};
 }

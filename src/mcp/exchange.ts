@@ -20,6 +20,8 @@ export interface ResponseWriter {
 /** A writer has backpressure once its client is this many bytes behind in reading. */
 export const BACKPRESSURE_BYTES: number = 1024 * 1024;
 
+const DETACHED: ResponseWriter = { streams: false, hasBackpressure: false, write() {}, end() {} };
+
 /** How a request ended. It has neither member if its client gave up on it. */
 export interface Outcome {
   readonly result?: object;
@@ -30,7 +32,7 @@ export interface Outcome {
 export class Exchange {
   readonly request: RpcRequest;
   readonly share: Share;
-  /** It is cancelled if the client cancels the request or disconnects before the response. */
+  /** It is cancelled if the client gives up on the request before the response. */
   readonly cancellation = new Cancellation();
   readonly #admission: AdmissionControl;
   readonly #finishListeners: ((outcome: Outcome) => void)[] = [];
@@ -86,6 +88,18 @@ export class Exchange {
     if (this.isOver) return;
     this.#finish({}, undefined, 200);
     this.cancellation.cancel(reason);
+  }
+
+  /** Notes that the client has disconnected. The work goes on, and counts against the limits until it ends. */
+  detach(): void {
+    const writer = this.#writer;
+    if (!writer) return;
+    this.#writer = DETACHED;
+    writer.end(undefined, 200);
+  }
+
+  get isDetached(): boolean {
+    return this.#writer === DETACHED;
   }
 
   #finish(outcome: Outcome, response: string | undefined, status: number): void {

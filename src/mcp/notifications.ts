@@ -1,6 +1,7 @@
 import type { ListName, Progress } from "../core/context.ts";
 import { getOwn, preview } from "../core/json.ts";
 import type { Change } from "../core/source.ts";
+import { normalizeUri } from "../core/uri-template.ts";
 import type { CallRequest, LogEntry } from "../runtime/call/request.ts";
 import type { Exchange } from "./exchange.ts";
 import { invalidParams, isId, type Id } from "./jsonrpc.ts";
@@ -8,7 +9,12 @@ import { invalidParams, isId, type Id } from "./jsonrpc.ts";
 /** The changes that a client has subscribed to. */
 interface Interest {
   readonly lists: readonly ListName[];
-  readonly resources: ReadonlySet<string>;
+  /** The URIs as the client wrote them, by their normal form. */
+  readonly resources: ReadonlyMap<string, string>;
+}
+
+export function byNormalUri(uris: readonly string[]): Interest["resources"] {
+  return new Map(uris.map((uri) => [normalizeUri(uri), uri]));
 }
 
 /** The most characters that the URIs of one session's or stream's subscriptions may have together. */
@@ -26,8 +32,8 @@ export function toNotification(change: Change, interest: Interest): { method: st
   if ("list" in change) {
     return interest.lists.includes(change.list) ? { method: `notifications/${change.list}/list_changed` } : undefined;
   }
-  const uri = change.resource;
-  return interest.resources.has(uri) ? { method: "notifications/resources/updated", params: { uri } } : undefined;
+  const uri = interest.resources.get(normalizeUri(change.resource));
+  return uri === undefined ? undefined : { method: "notifications/resources/updated", params: { uri } };
 }
 
 const severities = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];

@@ -224,7 +224,8 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
     // A URI can hold a secret, so only a source that may have the resource is told of it.
     for (const source of this.catalog.sources.filter((candidate) => candidate.watch !== undefined)) {
       const items = [...source.items, ...(source.fallbacks ?? [])];
-      if (items.some(({ definition }) => definitions.has(definition))) source.watch?.(uri, this.shareOf(principal));
+      if (items.some(({ definition }) => definitions.has(definition)))
+        source.watch?.(matches[0]?.uri ?? uri, this.shareOf(principal));
     }
     return matches.length > 0;
   }

@@ -3,6 +3,7 @@ import type { Schema } from "../core/infer.ts";
 import { preview, type JsonSchema } from "../core/json.ts";
 import { mapNumerals, toNative } from "../core/numerals.ts";
 import type { Issue } from "./checker.ts";
+import { CLIENT_ARGUMENT_NAMES, findClientArguments } from "./client-arguments.ts";
 import { isMisread } from "./coercion.ts";
 import { compile, withExactNumbers, type Checked, type Compiled } from "./compile.ts";
 import { explain, MAX_ISSUES } from "./explain.ts";
@@ -74,6 +75,15 @@ export class Arguments {
       new ArgumentCheck(withExactNumbers(schema, relayed), others && withExactNumbers(others), mayDrop);
     if (others === undefined) this.json = isObject ? json : { type: "object", ...json };
     else this.json = { type: "object", ...json, additionalProperties: others === anything || (others && others.json) };
+  }
+
+  /** Returns `given` without the arguments that a known client adds to every call. */
+  withoutClientArguments(given: Values): Values {
+    if (!CLIENT_ARGUMENT_NAMES.some((name) => name in given)) return given;
+    this.#check ??= this.#createCheck(this.effect === "read");
+    const added = findClientArguments(given, this.#check.names, this.#check.takesOthers);
+    const kept = Object.keys(given).filter((key) => !added.includes(key));
+    return pick(given, kept);
   }
 
   /** Checks `given`, repairs it if it is a near miss, and otherwise says in words what is wrong with it. */
@@ -194,6 +204,10 @@ class ArgumentCheck {
     if (additional !== undefined) this.#undeclared = additional ? "extra" : "refuse";
     else if (shapes.some(({ others, hasPatterns }) => others === "invited" || hasPatterns)) this.#undeclared = "pass";
     else this.#undeclared = mayDrop && shapes.every(({ others }) => others === "unsaid") ? "drop" : "refuse";
+  }
+
+  get takesOthers(): boolean {
+    return this.#undeclared === "extra" || this.#undeclared === "pass";
   }
 
   /** This is the fast path: with only declared keys and a synchronous schema, it creates no promise. */

@@ -1,4 +1,4 @@
-import { unref, type Timer } from "../core/async.ts";
+import { unref, withTimeout, type Timer } from "../core/async.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
 import { AppTable, scopedTo } from "./apps.ts";
@@ -9,6 +9,7 @@ import { expiring, inspect, migrate } from "./migrations.ts";
 import { SessionTable } from "./sessions.ts";
 
 const SWEEP_INTERVAL_MS = 60_000;
+const PROBE_TIMEOUT_MS = 1500;
 
 export interface Opened {
   readonly database: Database;
@@ -31,6 +32,7 @@ export class Store {
   readonly #findApp: (apps: AppTable) => Promise<string>;
   #opened: Promise<Opened> | undefined;
   #sweeper: Timer | undefined;
+  #probe: Promise<boolean> | undefined;
 
   #isClosed = false;
 
@@ -78,6 +80,19 @@ export class Store {
       return { database, found, app, query: scopedTo(app, database.query) };
     });
     return this.#opened;
+  }
+
+  /** Whether the store answers a query promptly. A default store that has not been needed yet is not created for this. */
+  isAnswering(): Promise<boolean> {
+    if (!this.isOpen && !this.isExpected) return Promise.resolve(true);
+    // Anyone can ask a server whether it is ready, so those who ask at one time share a query.
+    this.#probe ??= this.query("SELECT 1 FROM toolwright_events LIMIT 1")
+      .then(
+        () => true,
+        () => false,
+      )
+      .finally(() => (this.#probe = undefined));
+    return withTimeout(PROBE_TIMEOUT_MS, this.#probe).then((isAnswering) => isAnswering === true);
   }
 
   /** Opens the store, and throws if it had to fall back to memory. */

@@ -12,7 +12,7 @@ export async function describeRoutes() {
     start(["dev", "--console-port", "0"], {}, 2),
     start(["serve"], { "toolwright.config.ts": withOauth }, 1),
   ]);
-  const paths = (url) => [url.pathname, "/health", METADATA, METADATA + url.pathname, "/other"];
+  const paths = (url) => [url.pathname, "/health", "/ready", METADATA, METADATA + url.pathname, "/other"];
   return [
     `The endpoint\n${await probe(open, paths(open))}`,
     `The endpoint in a session\n${await probe(open, [open.pathname], await sessionAt(open))}`,

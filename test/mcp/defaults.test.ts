@@ -109,7 +109,7 @@ describe.each(everyWire)("$version over $transport", (options) => {
     const wire = await connect({ ...options, limits: { shutdownGrace: 100 } });
     void wire.call("hang", { quiet: true });
     await logged(wire, /hanging/);
-    if (isHttp) wire.disconnect(wire.lastId);
+    if (isHttp) await wire.cancel(wire.lastId);
     else wire.server.pipes.stdin.end();
     await eventually(async () =>
       expect(isHttp ? textOf(await wire.call("events")) : wire.server.stderr).toContain("AbortError"),

@@ -71,9 +71,8 @@ test("holds a 2026-07-28 request's headers to its body", async () => {
   });
 });
 
-test("a session is needed, and can be ended", async () => {
+test("a session can be ended", async () => {
   const wire = await connect({ transport: "http", version: LEGACY });
-  expect((await new Wire(wire.server, LEGACY).call("stock")).status).toBe(400);
   expect((await raw(wire.server.url, { method: "DELETE", headers: { "mcp-session-id": wire.session } })).status).toBe(
     204,
   );

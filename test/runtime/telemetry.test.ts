@@ -85,9 +85,10 @@ test.each([MODERN, LEGACY])("on %s a request is a span in its caller's trace, an
       .map((span) => [span.name, span.attributes["error.type"], span.status.code, parentOf(span)]),
   ).toEqual([
     ["tools/call refuse", "tool_error", SpanStatusCode.ERROR, PARENT],
-    ["tools/call", "-32602", SpanStatusCode.ERROR, PARENT],
-    ["_OTHER", "-32601", SpanStatusCode.ERROR, PARENT],
+    ["tools/call", undefined, SpanStatusCode.UNSET, PARENT],
+    ["_OTHER", undefined, SpanStatusCode.UNSET, PARENT],
   ]);
+  expect(spans("_OTHER")[0].attributes["rpc.response.status_code"]).toBe("-32601");
   const durations: any = await metric("mcp.server.operation.duration");
   expect([durations.descriptor.unit, durations.dataPoints[1].attributes, durations.dataPoints[1].value.count]).toEqual([
     "s",

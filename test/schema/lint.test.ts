@@ -21,6 +21,12 @@ const examples: [string, LintTarget, unknown, string][] = [
   ["hyphenated-name", "cursor", { ...clean, name: "a-b" }, ""],
   ["description-empty", "bedrock", { ...clean, description: "" }, ""],
   ["description-length", "claude-code", { ...clean, description: "x".repeat(2049) }, ""],
+  [
+    "header-annotation",
+    "mcp-sdk",
+    { ...clean, inputSchema: { ...clean.inputSchema, "x-mcp-header": "A" } },
+    "/x-mcp-header",
+  ],
   ["output-schema", "mcp-sdk", { ...clean, outputSchema: list(string) }, ""],
   ["root-type", "bedrock", tool({ properties: {} }), ""],
   ["root-properties", "openai", tool({ type: "object" }), ""],

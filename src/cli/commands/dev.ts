@@ -8,12 +8,13 @@ import { toLocation } from "../../sources/kinds.ts";
 import { loadSources } from "../../sources/load.ts";
 import { Reloader, SourcePool } from "../dev/reloader.ts";
 import { Watcher, type Reload } from "../dev/watcher.ts";
+import type { AllowFlags } from "../flags/common.ts";
 import { toLocations, toManifestOptions } from "../flags/locations.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
 import { plural, printNote } from "../terminal.ts";
 import { runOnStdio } from "./serve.ts";
 
-interface Flags extends OpenFlags, ListenOptions {
+interface Flags extends OpenFlags, AllowFlags, ListenOptions {
   stdio?: boolean;
   worker?: boolean;
   console: boolean;
@@ -33,14 +34,21 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
   const runtime = await openSources(sources, flags, { stdio, through, allFeatures: true });
   const reloader = new Reloader(runtime, {
     load: () => loadSources({ source, manifests: toManifestOptions(flags), through, ownsProcess: true }, runtime.log),
-    check: (config, loginRequiredBy) => stdio || checkExposure(config, { ...flags, loginRequiredBy }),
+    check: (config, loginRequiredBy) => {
+      const allowedHosts = [...(config.allowedHosts ?? []), ...(flags.allowedHost ?? [])];
+      if (!stdio) checkExposure(config, { ...flags, allowedHosts, loginRequiredBy });
+    },
     manifests: files,
     cwd,
     wasObserved,
   });
   const history = new CallHistory(runtime.log, (call) => logCall(runtime, call));
   runtime.observer = history;
-  const server = await startServer(runtime, { worker: flags.worker });
+  const server = await startServer(runtime, {
+    worker: flags.worker,
+    allowedHosts: flags.allowedHost,
+    allowedOrigins: flags.allowedOrigin,
+  });
 
   try {
     const endpoint = stdio ? undefined : (await server.listen(flags)).url;

@@ -15,12 +15,12 @@ import {
 import { isPublicHost } from "../../mcp/http/endpoint.ts";
 import { createServer, type ListenOptions } from "../../server/index.ts";
 import { readTextFile } from "../../sources/text-file.ts";
-import { readPort } from "../flags/common.ts";
+import { readPort, type AllowFlags } from "../flags/common.ts";
 import type { OpenFlags } from "../open/sources.ts";
 import { print, warn } from "../terminal.ts";
 import { runServer } from "./serve.ts";
 
-type Flags = OpenFlags & ListenOptions & { http?: boolean; check?: boolean; settings?: string };
+type Flags = OpenFlags & AllowFlags & ListenOptions & { http?: boolean; check?: boolean; settings?: string };
 
 export default async function serveGramps(flags: Flags): Promise<void> {
   const { settings: file, profile, target, store, audit } = flags;
@@ -37,7 +37,7 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   const missing = missingSettings(settings);
   // On stdio, a failure to start is hidden in the client's log. So the server starts, and each tool reports what is missing.
   if (missing && listening) throw new SetupError(missing);
-  const allowedHosts = textOf(env, "MCP_ALLOWED_HOSTS")?.match(/[^\s,]+/g) ?? undefined;
+  const allowedHosts = flags.allowedHost ?? textOf(env, "MCP_ALLOWED_HOSTS")?.match(/[^\s,]+/g) ?? undefined;
   const exposed = [listening?.host, ...(allowedHosts ?? [])].find((host) => host && isPublicHost(host));
   if (listening && exposed && !settings.apiKey && !flags.allowAnonymous) {
     const fix = "Set MCP_API_KEY to a long random text, or pass --allow-anonymous.";
@@ -47,7 +47,14 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   for (const ignored of ignoredVariables(env)) warn(ignored);
 
   const served = gramps(options);
-  const server = await createServer({ ...served, target, store, audit, allowedHosts });
+  const server = await createServer({
+    ...served,
+    target,
+    store,
+    audit,
+    allowedHosts,
+    allowedOrigins: flags.allowedOrigin,
+  });
   await runServer(server, "gramps", served.tools.length, listening);
 }
 

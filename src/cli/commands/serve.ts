@@ -1,13 +1,18 @@
 import { startServer, type ListenOptions, type Server } from "../../server/server.ts";
+import type { AllowFlags } from "../flags/common.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
 import { plural, printNote } from "../terminal.ts";
 
 export default async function serve(
   sources: string[],
-  flags: OpenFlags & ListenOptions & { http?: boolean; worker?: boolean },
+  flags: OpenFlags & AllowFlags & ListenOptions & { http?: boolean; worker?: boolean },
 ): Promise<void> {
   const runtime = await openSources(sources, flags, { stdio: !flags.http });
-  const server = await startServer(runtime, { worker: flags.worker });
+  const server = await startServer(runtime, {
+    worker: flags.worker,
+    allowedHosts: flags.allowedHost,
+    allowedOrigins: flags.allowedOrigin,
+  });
   const { name, tools } = runtime.catalog;
   await runServer(server, name, tools.size, flags.http ? flags : undefined);
 }

@@ -91,7 +91,16 @@ export function addServing(program: Command): void {
 
   const dev = addServerFlags(add("dev", "serve tools on HTTP, reload them on save, and run the web console"))
     .option("--no-worker", NO_WORKER)
-    .addOption(new Option("--stdio", "serve stdio instead of HTTP").conflicts(["port", "host", "path", "http"]))
+    .addOption(
+      new Option("--stdio", "serve stdio instead of HTTP").conflicts([
+        "port",
+        "host",
+        "path",
+        "http",
+        "allowedHost",
+        "allowedOrigin",
+      ]),
+    )
     .addOption(
       new Option("--console-port <port>", "the console's port (default: 62771, or a free one if that is taken)")
         .argParser(toPort)

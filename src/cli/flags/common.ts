@@ -18,6 +18,12 @@ export function addListingFlags(command: Command): Command {
   return command.addOption(target.choices(targets)).option("--profile <name>", "offer only this profile");
 }
 
+/** The values of the repeatable flags that add to the app's `allowedHosts` and `allowedOrigins`. */
+export interface AllowFlags {
+  allowedHost?: string[];
+  allowedOrigin?: string[];
+}
+
 /** Adds the flags of every command that is a server. */
 export function addServerFlags(command: Command): Command {
   const httpOption = (flags: string, about: string): Option => new Option(flags, about).implies({ http: true });
@@ -28,7 +34,11 @@ export function addServerFlags(command: Command): Command {
     .option("--allow-anonymous", "listen beyond loopback without authentication")
     .addOption(httpOption("--port <port>", "0 takes a free one (default: 62770)").argParser(toPort))
     .addOption(httpOption("--host <host>", "the address to listen on (default: 127.0.0.1)"))
-    .addOption(httpOption("--path <path>", "the endpoint's path (default: /mcp)"));
+    .addOption(httpOption("--path <path>", "the endpoint's path (default: /mcp)"))
+    .addOption(
+      httpOption("--allowed-host <name>", "accept this Host, as behind a proxy; may be repeated").argParser(collect),
+    )
+    .addOption(httpOption("--allowed-origin <origin>", "let this web origin call; may be repeated").argParser(collect));
 }
 
 export function collect(value: string, earlier: string[] = []): string[] {

@@ -7,7 +7,7 @@ import type { Dispatcher } from "../dispatcher.ts";
 import type { Route } from "../extension.ts";
 import { invalidRequest, requestIdOf, shuttingDown, toRpcError } from "../jsonrpc.ts";
 import { createAuthentication, PendingAuth, type Authenticate } from "./authentication.ts";
-import { HttpResponseWriter, respond, type HttpRequest, type HttpResponse } from "./message.ts";
+import { asksForStream, HttpResponseWriter, respond, type HttpRequest, type HttpResponse } from "./message.ts";
 import { readPost, servePost, type Post } from "./post.ts";
 import { Sessions, withSession } from "./sessions.ts";
 
@@ -48,7 +48,13 @@ export class Endpoint {
         methods: READ_METHODS,
         path: /\/health$/,
         isPublic: true,
-        handle: (_, response) => this.#serveHealth(response),
+        handle: (_, response) => sendStatus(response, this.#health),
+      },
+      {
+        methods: READ_METHODS,
+        path: /\/ready$/,
+        isPublic: true,
+        handle: (_, response) => this.#serveReadiness(response),
       },
       {
         methods: READ_METHODS,
@@ -70,9 +76,11 @@ export class Endpoint {
       const route = pathname === path ? undefined : this.#findRoute(request.method, pathname);
       if (!route?.isPublic) this.#checkOrigin(request, response);
       if (route) return await route.handle(request, response);
-      if (path !== undefined && pathname !== path) throw invalidRequest(`Not found. The MCP endpoint is ${path}.`, 404);
+      if (path !== undefined && pathname !== path)
+        throw invalidRequest(`Not found. The MCP endpoint is ${path}.${transportHint(request)}`, 404);
+      if (request.method === "GET" && isFromBrowser(request)) return explainToPerson(response);
       if (request.method === "OPTIONS") return response.send(204);
-      if (!MCP_METHODS.includes(request.method)) throw notAllowed(response);
+      if (!MCP_METHODS.includes(request.method)) throw notAllowed(request, response);
 
       // The caller is authenticated before the body is read, so that a stranger cannot make the server hold one.
       const user = runtime.users.checksRequests ? await this.#authenticate(request, response) : undefined;
@@ -106,11 +114,15 @@ export class Endpoint {
     return this.#routes.find(({ methods, path }) => methods.includes(method) && path.test(pathname));
   }
 
-  #serveHealth(response: HttpResponse): void {
+  get #health(): string {
+    if (this.isClosing) return "draining";
     // A mounted server has no start at which to stop, so this is how a deploy learns that a key is not set.
-    const whileOpen = this.#dispatcher.runtime.users.canCheck ? "ok" : "misconfigured";
-    const status = this.isClosing ? "draining" : whileOpen;
-    response.send(status === "ok" ? 200 : 503, JSON.stringify({ status }));
+    return this.#dispatcher.runtime.users.canCheck ? "ok" : "misconfigured";
+  }
+
+  async #serveReadiness(response: HttpResponse): Promise<void> {
+    const lacksStore = this.#health === "ok" && !(await this.#dispatcher.runtime.store.isAnswering());
+    sendStatus(response, lacksStore ? "store-unavailable" : this.#health);
   }
 
   #serveResourceMetadata(response: HttpResponse): void {
@@ -130,7 +142,7 @@ export class Endpoint {
   /** Opens a session's stream for a GET, and ends the session for a DELETE. */
   async #manageSession(request: HttpRequest, response: HttpResponse, principal: Principal): Promise<void> {
     const named = withSession(request, principal);
-    if (!named) throw notAllowed(response);
+    if (!named) throw notAllowed(request, response);
     if (this.#dispatcher.isDraining) throw shuttingDown();
     if (request.method === "GET")
       return this.#sessions.stream(named, new HttpResponseWriter(request, response), response);
@@ -139,9 +151,33 @@ export class Endpoint {
   }
 }
 
-function notAllowed(response: HttpResponse): Error {
+function sendStatus(response: HttpResponse, status: string): void {
+  response.send(status === "ok" ? 200 : 503, JSON.stringify({ status }));
+}
+
+function notAllowed(request: HttpRequest, response: HttpResponse): Error {
   response.setHeader("allow", "POST");
-  return invalidRequest("This is an MCP endpoint: send JSON-RPC with POST.", 405);
+  return invalidRequest(`This is an MCP endpoint: send JSON-RPC with POST.${transportHint(request)}`, 405);
+}
+
+/** Returns a sentence for a request that looks like the first one of the HTTP+SSE transport, and otherwise nothing. */
+function transportHint(request: HttpRequest): string {
+  if (request.method !== "GET" || !asksForStream(request)) return "";
+  return ' The older HTTP+SSE transport is not served, so set the client to Streamable HTTP, often called "http".';
+}
+
+function isFromBrowser(request: HttpRequest): boolean {
+  return /text\/html/i.test(request.header("accept") ?? "") && !asksForStream(request);
+}
+
+/** Says what the address is for. It needs no credentials, and so says nothing of this server. */
+function explainToPerson(response: HttpResponse): void {
+  response.open({ "content-type": "text/plain; charset=utf-8", "cache-control": "no-store" });
+  response.write(
+    "This address is a Model Context Protocol (MCP) server, and has no web page.\n" +
+      "To use it, add the address to an MCP client, such as your AI assistant, as a Streamable HTTP server.\n",
+  );
+  response.end();
 }
 
 /** Reads the URL's `?target=`, by which a client chooses how schemas are listed. */
@@ -177,7 +213,7 @@ function createOriginCheck({ allowedOrigins = [], allowedHosts = [] }: EndpointO
     if (host !== lastGoodHost && (hosts.size > 0 || request.loopbackOnly)) {
       const hostname = hostnameOf(host);
       if (!isLoopback(hostname) && !hosts.has(hostname)) {
-        return `The Host ${preview(host)} is not allowed. Add it to the app's allowedHosts.`;
+        return `The Host ${preview(host)} is not allowed. Add it to the app's allowedHosts, or pass --allowed-host.`;
       }
       lastGoodHost = host;
     }
@@ -192,7 +228,7 @@ function createOriginCheck({ allowedOrigins = [], allowedHosts = [] }: EndpointO
       response.setHeader("vary", "origin");
     } else if (!(URL.canParse(origin) && isLoopback(new URL(origin).hostname))) {
       // A loopback origin passes, but without CORS headers, so a page on another port still cannot call.
-      return `The Origin ${preview(origin)} is not allowed. Add it to the app's allowedOrigins.`;
+      return `The Origin ${preview(origin)} is not allowed. Add it to the app's allowedOrigins, or pass --allowed-origin.`;
     }
     return undefined;
   };

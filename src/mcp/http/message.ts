@@ -94,7 +94,8 @@ export class RequestBody implements Transfer {
   }
 }
 
-const KEEP_ALIVE_MS = 15_000;
+/** Proxies cut a response that is silent for long, and Bun does so after 10 s. */
+const KEEP_ALIVE_MS = 5000;
 
 const streamHeaders = {
   "content-type": "text/event-stream",
@@ -109,10 +110,12 @@ export function respond(response: HttpResponse, status: number, json: string | u
   response.send(status, json);
 }
 
-/** Answers with plain JSON, and turns into an event stream only if something is sent ahead of the response. */
+/** Answers with plain JSON, and turns into an event stream only if the response is slow or something is sent ahead of it. */
 export class HttpResponseWriter implements ResponseWriter {
   readonly #request: HttpRequest;
   readonly #response: HttpResponse;
+  /** `padded` is a JSON response that has begun with white space, as a keep-alive for a client that reads no stream. */
+  #state: "waiting" | "stream" | "padded" | "ended" = "waiting";
   #keepAlive: Timer | undefined;
 
   constructor(request: HttpRequest, response: HttpResponse) {
@@ -121,35 +124,56 @@ export class HttpResponseWriter implements ResponseWriter {
   }
 
   get streams(): boolean {
-    return /text\/(event-stream|\*)|\*\/\*/i.test(this.#request.header("accept") ?? "*/*");
+    return this.#state !== "padded" && /text\/(event-stream|\*)|\*\/\*/i.test(this.#request.header("accept") ?? "*/*");
   }
 
   get hasBackpressure(): boolean {
     return this.#response.backlog > BACKPRESSURE_BYTES;
   }
 
+  /** Sends keep-alives until the response ends. One that ends before the first is due is not affected. */
+  keepAlive(): void {
+    if (this.#state !== "ended") this.#keepAlive ??= unref(setInterval(() => this.#sendKeepAlive(), KEEP_ALIVE_MS));
+  }
+
   open(): void {
-    if (this.#keepAlive) return;
+    if (this.#state !== "waiting") return;
+    this.#state = "stream";
     this.#response.open(streamHeaders);
-    this.#keepAlive = unref(
-      setInterval(() => {
-        if (!this.hasBackpressure) this.#response.write(":\n\n");
-      }, KEEP_ALIVE_MS),
-    );
+    this.keepAlive();
   }
 
   write(message: string): void {
     this.open();
-    this.#response.write(`event: message\ndata: ${message}\n\n`);
+    this.#response.write(this.#state === "padded" ? message : `event: message\ndata: ${message}\n\n`);
   }
 
   end(response: string | undefined, status: number): void {
     // A cancelled request has no response, and only a stream can be empty.
     const isCancelled = response === undefined && status === 200;
-    if (!this.#keepAlive && !isCancelled) return respond(this.#response, status, response);
-    if (response === undefined) this.open();
-    else this.write(response);
+    if (this.#state === "waiting" && !isCancelled) {
+      respond(this.#response, status, response);
+    } else {
+      if (response === undefined) this.open();
+      else this.write(response);
+      this.#response.end();
+    }
+    this.#state = "ended";
     clearInterval(this.#keepAlive);
-    this.#response.end();
   }
+
+  #sendKeepAlive(): void {
+    // A script that accepts anything has had JSON for its quick calls, and could not read a stream for a slow one.
+    if (this.#state === "waiting" && !asksForStream(this.#request)) {
+      this.#state = "padded";
+      this.#response.open({ ...streamHeaders, "content-type": "application/json" });
+    }
+    this.open();
+    if (!this.hasBackpressure) this.#response.write(this.#state === "padded" ? "\n" : ":\n\n");
+  }
+}
+
+/** Whether a request names event streams among the types that it accepts. */
+export function asksForStream(request: HttpRequest): boolean {
+  return /text\/event-stream/i.test(request.header("accept") ?? "");
 }

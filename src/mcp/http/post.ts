@@ -20,9 +20,13 @@ import {
   type RpcRequest,
 } from "../jsonrpc.ts";
 import { dispatchBatch } from "../legacy/batch.ts";
-import { revisions } from "../revisions.ts";
+import { Session } from "../legacy/session.ts";
+import { negotiate, revisions } from "../revisions.ts";
 import { HttpResponseWriter, SESSION_HEADER, type HttpRequest, type HttpResponse } from "./message.ts";
 import { withSession, type Sessions } from "./sessions.ts";
+
+/** The protocol version that MCP tells a server to assume for a request that names none. */
+const ASSUMED_VERSION = "2025-03-26";
 
 /** A POST whose sender has been authenticated, and whose body has been read. */
 export interface Post {
@@ -57,21 +61,33 @@ export function servePost(
   const { runtime } = dispatcher;
   const writer = new HttpResponseWriter(request, response);
   const traceHeaders = traceHeadersOf(request);
-  /** Runs `serve` with the session that the request names, or without one if it names none. */
-  const inSession = (serve: (channel: Channel) => void): Promise<void> | void => {
+  const version = request.header("mcp-protocol-version");
+  /** Runs `serve` with the session that the request names, or else with one that lasts only for this request. */
+  const inSession = (serve: (channel: Channel & { session: Session }) => void): Promise<void> | void => {
     const named = withSession(request, principal);
-    if (!named) return serve({ principal, writer, traceHeaders });
-    return sessions.use(named, (session) => serve({ principal: named, writer, session, traceHeaders }), size);
+    if (named)
+      return sessions.use(named, (session) => serve({ principal: named, writer, session, traceHeaders }), size);
+    const session = new Session(runtime);
+    session.revision = negotiate(version ?? ASSUMED_VERSION);
+    return serve({ principal, writer, session, traceHeaders });
   };
-  // Streams cannot be resumed, so nobody could ever receive the result of a client that has disconnected.
-  const watch = (...exchanges: Exchange[]): void =>
-    response.onDisconnect(() => exchanges.forEach((exchange) => exchange.abandon("client-disconnected")));
+  /** Keeps the connection alive while the exchanges are open. Without a session, a disconnection cancels them. */
+  const watch = (exchanges: readonly Exchange[], session?: Session): void => {
+    writer.keepAlive();
+    response.onDisconnect(() => {
+      for (const exchange of exchanges) {
+        if (session) session.disconnect(exchange);
+        else exchange.abandon("client-disconnected");
+      }
+    });
+  };
 
-  if (Array.isArray(value)) return inSession((channel) => watch(...dispatchBatch(value, size, dispatcher, channel)));
+  if (Array.isArray(value))
+    return inSession((channel) => watch(dispatchBatch(value, size, dispatcher, channel), channel.session));
   const message = toMessage(value, runtime.limits, size);
   if (message.type !== "request") {
     return inSession(({ session }) => {
-      session?.receive(message);
+      session.receive(message);
       response.send(202);
     });
   }
@@ -79,20 +95,16 @@ export function servePost(
   if (message.method === "initialize" && !isModern(message)) {
     const created = sessions.create(principal);
     response.setHeader(SESSION_HEADER, created.principal.session);
-    return watch(dispatcher.dispatch(message, { ...created, writer, traceHeaders }));
+    return watch([dispatcher.dispatch(message, { ...created, writer, traceHeaders })]);
   }
-  const version = request.header("mcp-protocol-version");
   if (isModern(message) || revisions.get(version)?.modern) {
     if (claimedVersion(message) !== undefined) checkMirroredHeaders(request, message, runtime, principal);
-    return watch(dispatcher.dispatch(message, { principal, writer, traceHeaders }));
+    return watch([dispatcher.dispatch(message, { principal, writer, traceHeaders })]);
   }
   if (version !== undefined && !revisions.has(version)) throw unsupportedVersion(version);
-  if (request.header(SESSION_HEADER) === undefined) {
-    throw invalidRequest(
-      'The request has no session. Send "initialize" and then its Mcp-Session-Id, or use MCP 2026-07-28.',
-    );
-  }
-  return inSession((channel) => watch(dispatcher.dispatch(message, channel)));
+  if (message.method === "resources/subscribe" && request.header(SESSION_HEADER) === undefined)
+    throw invalidRequest('A subscription needs a session. Send the Mcp-Session-Id that "initialize" returned.');
+  return inSession((channel) => watch([dispatcher.dispatch(message, channel)], channel.session));
 }
 
 /** Returns the request's trace headers, unless the HTTP server is instrumented and has already continued the trace. */

@@ -31,7 +31,9 @@ export function dispatchBatch(
   const share = dispatcher.runtime.shareOf(principal);
   requests.adjust(share, size);
   const collectorOf = (value: unknown): ResponseWriter => ({
-    streams: writer.streams,
+    get streams() {
+      return writer.streams;
+    },
     get hasBackpressure() {
       return writer.hasBackpressure;
     },

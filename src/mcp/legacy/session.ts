@@ -4,6 +4,7 @@ import { listNames, type Client } from "../../core/context.ts";
 import { randomId } from "../../core/crypto.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
+import { normalizeUri } from "../../core/uri-template.ts";
 import type { CallRequest } from "../../runtime/call/request.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { serverInfo, toClient, toClientRequest } from "../convert.ts";
@@ -12,7 +13,6 @@ import type { SessionStream } from "../extension.ts";
 import {
   encodeNotification,
   invalidParams,
-  invalidRequest,
   isId,
   metaOf,
   type Id,
@@ -20,13 +20,20 @@ import {
   type Params,
 } from "../jsonrpc.ts";
 import { uriParam, type MethodTable } from "../methods.ts";
-import { checkSubscriptions, Reporter, toNotification, toSeverity } from "../notifications.ts";
+import { byNormalUri, checkSubscriptions, Reporter, toNotification, toSeverity } from "../notifications.ts";
 import { negotiate, type Revision } from "../revisions.ts";
 import { memorySessionStore, type SessionStore } from "./session-store.ts";
 
 const MAX_CLIENT_LENGTH = 16_384;
 const UNKNOWN_CLIENT = toClient(undefined, undefined);
 const DEFAULT_SEVERITY = toSeverity("info");
+const RUNS_APP_CODE = new Set(["tools/call", "prompts/get", "resources/read"]);
+
+/** A request to the client, which was sent ahead of the response to `exchange`. */
+interface Awaited {
+  readonly exchange: Exchange;
+  readonly settle: (response: { result: unknown; error: unknown }) => void;
+}
 
 /**
  * The settings and open requests of a client that uses a handshake, as all do before protocol version 2026-07-28. A
@@ -38,9 +45,10 @@ export class Session {
   severity = DEFAULT_SEVERITY;
   readonly #runtime: Runtime;
   readonly #sessionStore: SessionStore;
-  readonly #exchanges = new Map<Id, Exchange>();
+  /** The open requests, by id. Some clients give every request the same id. */
+  readonly #exchanges = new Map<Id, Set<Exchange>>();
   /** The requests that this process has sent to the client, and that wait for its response. */
-  readonly #awaited = new Map<Id, (response: { result: unknown; error: unknown }) => void>();
+  readonly #awaited = new Map<Id, Awaited>();
   #client: Client = UNKNOWN_CLIENT;
   #stream: SessionStream | undefined;
 
@@ -62,10 +70,22 @@ export class Session {
   /** Keeps an exchange until it is over, so that it can be cancelled by its id. */
   track(exchange: Exchange): void {
     const { id } = exchange.request;
-    if (this.#exchanges.has(id))
-      throw invalidRequest(`A request with the id ${JSON.stringify(id)} is still in progress.`);
-    this.#exchanges.set(id, exchange);
-    exchange.onFinish(() => this.#exchanges.delete(id));
+    const sharing = this.#exchanges.get(id) ?? new Set();
+    this.#exchanges.set(id, sharing.add(exchange));
+    exchange.onFinish(() => {
+      sharing.delete(exchange);
+      if (sharing.size === 0) this.#exchanges.delete(id);
+    });
+  }
+
+  /**
+   * Handles the loss of a request's connection, which is no cancellation before protocol version 2026-07-28. A request
+   * that only waits, for a task or for the client's answer, ends here, since a stream cannot be resumed.
+   */
+  disconnect(exchange: Exchange): void {
+    const isAsking = [...this.#awaited.values()].some((awaited) => awaited.exchange === exchange);
+    if (isAsking || !RUNS_APP_CODE.has(exchange.request.method)) exchange.abandon("client-disconnected");
+    else exchange.detach();
   }
 
   /** Handles the methods that concern the session itself, and passes the others on to `methods`. */
@@ -88,8 +108,8 @@ export class Session {
         return {};
       }
       case "resources/unsubscribe": {
-        const uri = uriParam(params);
-        await this.#sessionStore.editSubscriptions((uris) => uris.filter((other) => other !== uri));
+        const uri = normalizeUri(uriParam(params));
+        await this.#sessionStore.editSubscriptions((uris) => uris.filter((other) => normalizeUri(other) !== uri));
         return {};
       }
       default: {
@@ -114,13 +134,14 @@ export class Session {
   take(message: OneWayMessage): boolean {
     if (message.type === "response") {
       if (message.id === undefined) return true;
-      this.#awaited.get(message.id)?.(message);
+      this.#awaited.get(message.id)?.settle(message);
       return this.#awaited.delete(message.id);
     }
     const id = message.params["requestId"];
     if (message.method !== "notifications/cancelled" || !isId(id)) return true;
-    const exchange = this.#exchanges.get(id);
-    exchange?.abandon("client-cancelled");
+    const [exchange, ...others] = this.#exchanges.get(id) ?? [];
+    // An id that several requests share does not say which of them is meant.
+    if (others.length === 0) exchange?.abandon("client-cancelled");
     return exchange !== undefined;
   }
 
@@ -136,7 +157,7 @@ export class Session {
       if (this.#client === UNKNOWN_CLIENT || writer.hasBackpressure) return;
       queue = queue.then(async () => {
         const uris = "resource" in change ? await this.#sessionStore.subscriptions().catch(() => []) : [];
-        const notification = toNotification(change, { lists: listNames, resources: new Set(uris) });
+        const notification = toNotification(change, { lists: listNames, resources: byNormalUri(uris) });
         if (notification) writer.write(encodeNotification(notification.method, notification.params));
       });
     });
@@ -147,7 +168,7 @@ export class Session {
   }
 
   close(reason: CancelReason): void {
-    for (const exchange of this.#exchanges.values()) exchange.abandon(reason);
+    for (const sharing of this.#exchanges.values()) for (const exchange of sharing) exchange.abandon(reason);
   }
 
   async #initialize(params: Params, methods: MethodTable): Promise<object> {
@@ -185,13 +206,15 @@ export class Session {
   /** Sends `request` ahead of the exchange's own response, and resolves with the client's result. */
   #send(exchange: Exchange, request: { method: string; params: object }, withdrawn: AbortSignal): Promise<unknown> {
     return new Promise((resolve, reject) => {
+      if (exchange.isDetached) exchange.abandon("client-disconnected");
       if (!exchange.streams) throw new Error("it does not accept text/event-stream, so a question cannot reach it.");
       // The id names this process, and is random so that a client cannot send an answer ahead of its question.
       const id = `${this.#runtime.store.events.node}.${randomId()}`;
-      this.#awaited.set(id, ({ result, error }) => {
+      const settle: Awaited["settle"] = ({ result, error }) => {
         if (error === undefined) resolve(result);
         else reject(new Error(messageOf(getOwn(error, "message") ?? "it gave no reason.")));
-      });
+      };
+      this.#awaited.set(id, { exchange, settle });
       withdrawn.addEventListener("abort", () => {
         const wasOpen = this.#awaited.delete(id);
         if (wasOpen) exchange.notify("notifications/cancelled", { requestId: id });

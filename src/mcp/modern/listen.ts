@@ -3,7 +3,7 @@ import { completeResult } from "../convert.ts";
 import type { Exchange } from "../exchange.ts";
 import type { Extension, MethodContext } from "../extension.ts";
 import { invalidParams, invalidRequest, objectParam, type Params } from "../jsonrpc.ts";
-import { checkSubscriptions, toNotification } from "../notifications.ts";
+import { byNormalUri, checkSubscriptions, toNotification } from "../notifications.ts";
 import { metaKeys } from "../revisions.ts";
 
 /** Serves `subscriptions/listen`. It resolves once the exchange's token is cancelled, by the client or by a shutdown. */
@@ -17,7 +17,7 @@ export async function listen(
   const filter = objectParam(exchange.request.params, "notifications");
   const uris = stringsIn(filter, "resourceSubscriptions", "URIs");
   const lists = listNames.filter((list) => filter[`${list}ListChanged`] === true);
-  const resources = new Set(checkSubscriptions(uris ?? []).filter((uri) => runtime.watch(uri, request.principal)));
+  const resources = byNormalUri(checkSubscriptions(uris ?? []).filter((uri) => runtime.watch(uri, request.principal)));
   const pending = extensions
     .map((extension) => extension.subscribe?.(filter, context))
     .filter((one) => one !== undefined);

@@ -68,7 +68,8 @@ async function runSteps(
 ): Promise<ToolResult | Handover> {
   const { entry, request } = run;
   // The caller has used the listed schema, which may have been lowered for its model.
-  const sent = restore ? (restore(args) as Record<string, unknown>) : args;
+  const restored = restore ? (restore(args) as Record<string, unknown>) : args;
+  const sent = entry.arguments.withoutClientArguments(restored);
 
   // 1. Count the call against its rate limits.
   if (entry.rules.rateLimits.length > 0) await checkCallRate(run, sent);

@@ -28,9 +28,9 @@ export async function readResource(
 ): Promise<ResourceResult> {
   const rest = deps.overflow.read(uri, callerKey(request.principal));
   if (rest) return { contents: rest };
-  for (const { entry, variables } of matches) {
+  for (const { entry, variables, uri: own = uri } of matches) {
     const run = new Run(deps, request, entry);
-    const result = await performRequest(run, () => read(run, variables, uri));
+    const result = await performRequest(run, () => read(run, variables, own));
     if (result) return result;
   }
   throw new RequestError("resource-not-found", `There is no resource ${preview(uri, 200)}.`, { data: { uri } });

@@ -6,6 +6,7 @@ import { listNames } from "../../core/context.ts";
 import { messageOf, SetupError } from "../../core/errors.ts";
 import { globMatcher } from "../../core/glob.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
+import { normalizeUri } from "../../core/uri-template.ts";
 import type { Validator } from "../../schema/validator.ts";
 import {
   namesOf,
@@ -33,6 +34,8 @@ export interface Listed<Listing> {
 }
 
 export interface ResourceMatch {
+  /** A fixed resource's own spelling of its URI. */
+  readonly uri?: string;
   readonly entry: ResourceEntry;
   readonly variables: Record<string, string>;
 }
@@ -99,6 +102,8 @@ export class Catalog {
   /** Says what is held back and why, if a source's change has left a policy matching nothing. */
   readonly holdBackNotice: string | undefined;
   readonly #options: CatalogOptions;
+  /** The fixed resources by the normal form of their URI. It is built on first use. */
+  #byNormalUri: Map<string, ResourceEntry> | undefined;
   /** For each app, the entries that its policies apply to. */
   readonly #governed = new Map<AppConfig, Entry[]>();
   /** The names of the items that became problems. */
@@ -173,8 +178,8 @@ export class Catalog {
   }
 
   matchResource(uri: string): ResourceMatch | undefined {
-    const fixed = this.resources.get(uri);
-    if (fixed && !isTemplate(fixed)) return { entry: fixed, variables: {} };
+    const fixed = this.resources.get(uri) ?? this.#findEquivalent(uri);
+    if (fixed && !isTemplate(fixed)) return { entry: fixed, variables: {}, uri: fixed.definition.uri };
     for (const entry of this.templates) {
       const variables = entry.template.match(uri);
       if (variables) return { entry, variables };
@@ -195,6 +200,13 @@ export class Catalog {
 
   appsNotIn(other: Catalog): AppConfig[] {
     return [...this.apps].filter((app) => !other.apps.has(app));
+  }
+
+  #findEquivalent(uri: string): ResourceEntry | undefined {
+    this.#byNormalUri ??= new Map(
+      [...this.resources].filter(([, entry]) => !isTemplate(entry)).map(([own, entry]) => [normalizeUri(own), entry]),
+    );
+    return this.#byNormalUri.get(normalizeUri(uri));
   }
 
   /** Removes the entries that `initial` lacks, if a policy that matched there no longer does. Returns a notice for the log. */

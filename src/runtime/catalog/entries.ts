@@ -17,6 +17,7 @@ import type { Tool } from "../../core/tool.ts";
 import { parseTemplate, type UriTemplate } from "../../core/uri-template.ts";
 import { Arguments } from "../../schema/arguments.ts";
 import { compile, compileRelayed, type Compiled } from "../../schema/compile.ts";
+import { findHeaderFaults } from "../../schema/header-annotations.ts";
 import { assertLinearPatterns } from "../../schema/patterns/json-schema.ts";
 import type { Effect } from "../../schema/repair/index.ts";
 import type { Side } from "../../schema/standard-schema.ts";
@@ -156,6 +157,9 @@ function toolEntry(
     base.relayed ? compileRelayed(schema as JsonSchema, validator) : compile(schema, side, validator);
   const input = compileSide(tool.args ?? tool.inputSchema ?? {}, "input");
   if (item.isSandboxed) assertLinearPatterns(input.json);
+  // A wrapped tool is listed as its server lists it, so that the clients which can call it directly still can.
+  const [headerFault] = base.relayed ? [] : findHeaderFaults(input.json);
+  if (headerFault) throw new SetupError(`${headerFault.problem} Clients leave out such a tool.`);
   const args = new Arguments(input, validator, {
     additional: tool.additionalProperties,
     repair: [...configs, tool].findLast(({ repair }) => repair !== undefined)?.repair ?? true,

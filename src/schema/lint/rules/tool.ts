@@ -1,9 +1,10 @@
 import { getOwn, isRecord } from "../../../core/json.ts";
 import { geminiApiToolName, mcpToolName, type NameRule } from "../../dialects.ts";
+import { findHeaderFaults } from "../../header-annotations.ts";
 import { propertiesOf } from "../../tree.ts";
 import { tooLarge } from "../../values.ts";
 import { optionalOf } from "../linted-tool.ts";
-import { consumers, dialectOf, errors, providers, warnings, type Consumer, type Rule } from "../rule.ts";
+import { clients, consumers, dialectOf, errors, providers, warnings, type Consumer, type Rule } from "../rule.ts";
 
 export function spell({ characters, length, letterFirst }: NameRule): string {
   return `1 to ${length} of ${characters}${letterFirst ? ", starting with a letter or _" : ""}`;
@@ -114,6 +115,17 @@ export const toolRules: readonly Rule[] = [
       const length = typeof description === "string" ? description.length : 0;
       const limit = consumer === "claude-code" ? 2048 : 1024;
       return length > limit && `The description has ${length} characters; above ${limit} it may be cut or refused.`;
+    },
+  },
+  {
+    id: "header-annotation",
+    summary: "An invalid `x-mcp-header`, for which a client leaves the tool out",
+    targets: errors(...clients),
+    source: "MCP specification, client source",
+    fix: "Give a string, integer or boolean property a header name of its own.",
+    tool({ raw, tooLarge: isTooLarge }) {
+      const faults = isTooLarge ? [] : findHeaderFaults(getOwn(raw, "inputSchema"));
+      return faults.map(({ path, problem }) => [problem, ...path]);
     },
   },
   {
