@@ -133,7 +133,7 @@ export class HttpResponseWriter implements ResponseWriter {
 
   /** Sends keep-alives until the response ends. One that ends before the first is due is not affected. */
   keepAlive(): void {
-    if (this.#state !== "ended") this.#keepAlive ??= unref(setInterval(() => this.#sendKeepAlive(), KEEP_ALIVE_MS));
+    if (this.#state !== "ended") this.#keepAlive ??= setInterval(() => this.#sendKeepAlive(), KEEP_ALIVE_MS);
   }
 
   open(): void {
@@ -141,6 +141,8 @@ export class HttpResponseWriter implements ResponseWriter {
     this.#state = "stream";
     this.#response.open(streamHeaders);
     this.keepAlive();
+    // A stream may stay open for good, and must not keep its host from exiting.
+    unref(this.#keepAlive!);
   }
 
   write(message: string): void {
