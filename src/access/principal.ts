@@ -13,6 +13,8 @@ export interface Principal {
   readonly address?: string | undefined;
   /** How the caller wants schemas listed, if not in the server's default way. */
   readonly target?: Target | undefined;
+  /** The parameters of the URL that the client connects to, by which it can ask an extension for something. */
+  readonly urlParams?: URLSearchParams | undefined;
   /** Replaces the profiles that the server and the app would choose. Only the console sets it, and never a client. */
   readonly profiles?: readonly string[] | undefined;
 }

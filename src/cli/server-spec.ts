@@ -70,19 +70,21 @@ export type Flag = readonly [name: string, value?: string];
 
 /** These flags are not passed on, because they are part of the sources already or hold for one run only. */
 const NOT_PASSED = ["--manifest", "--prefix", "--trust-changed"];
-const OF_GRAMPS = ["--profile", "--target", "--store", "--audit", "--settings"];
+const OF_GRAMPS = ["--profile", "--target", "--search", "--no-search", "--code", "--store", "--audit", "--settings"];
 
 /** Returns the flags that were given for the server, which are all except the command's `own`. */
 export function passedFlags(command: Command, own: readonly string[], isGramps: boolean): Flag[] {
   return command.options.flatMap((option): Flag[] => {
     const name = option.long!;
-    const given = command.getOptionValue(option.attributeName()) as string | string[] | true | undefined;
+    const given = command.getOptionValue(option.attributeName()) as string | string[] | boolean | undefined;
     if (given === undefined || own.includes(name)) return [];
+    // A flag and its negation share one value.
+    if (typeof given === "boolean" && given === option.negate) return [];
     if (isGramps && !OF_GRAMPS.includes(name)) throw new UsageError(`gramps takes no ${name}.`);
     if (!isGramps && name === "--settings")
       throw new UsageError("--settings is for gramps. Give variables with --env.");
     if (NOT_PASSED.includes(name)) return [];
-    return given === true ? [[name]] : [given].flat().map((value) => [name, value]);
+    return typeof given === "boolean" ? [[name]] : [given].flat().map((value) => [name, value]);
   });
 }
 

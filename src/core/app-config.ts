@@ -18,6 +18,14 @@ export interface AuditOptions {
   keep?: number;
 }
 
+/** Switches tool search on, and adjusts it. */
+export interface SearchOptions {
+  /** The tools that stay listed, by name or glob. */
+  keep?: readonly string[];
+  /** Further words that tools are found by, for each name or glob. They add to a tool's own `keywords`. */
+  keywords?: Readonly<Record<string, readonly string[]>>;
+}
+
 type IdOf<AppUser> = AppUser extends User ? AppUser["id"] : User["id"];
 
 type AppMiddleware<Services, AppUser> = Middleware<Services, Record<string, unknown>, AppUser>;
@@ -67,6 +75,10 @@ export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth 
   target?: Target;
   /** `false` refuses near misses in arguments, such as "5" for 5, instead of repairing them. */
   repair?: boolean;
+  /** Lists four tools that find and call the others, in place of those. By default only a large OpenAPI source does. */
+  search?: boolean | SearchOptions;
+  /** Adds `run_code`, with which a model calls many tools from one script. */
+  code?: boolean;
   /** Further sources to serve beside the project's own files. Paths are relative to the config. */
   sources?: readonly SourceLocation[];
   /** Overrides the default limits, such as `{ timeout: "5m", messageBytes: "16MB" }`. */
@@ -81,4 +93,8 @@ export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth 
 export interface AppConfig extends Branded<"app"> {
   /** The settings that were passed to `defineApp()`. */
   readonly config: Readonly<AppDefinition>;
+}
+
+export function searchOptionsOf({ config }: AppConfig): SearchOptions {
+  return typeof config.search === "object" ? config.search : {};
 }

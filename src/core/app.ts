@@ -1,5 +1,5 @@
 import { checkPolicies, checkProfiles, isSyncFunction, isUser, type User } from "./access.ts";
-import type { AppConfig, AppDefinition } from "./app-config.ts";
+import type { AppConfig, AppDefinition, SearchOptions } from "./app-config.ts";
 import { brand } from "./brand.ts";
 import { checkFields, is, type FieldRule } from "./fields.ts";
 import { isRecord } from "./json.ts";
@@ -50,10 +50,20 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
   use: is.middleware,
   target: is.oneOf(targets),
   repair: is.boolean,
+  search: ["true, false or an object", (value) => typeof value === "boolean" || isRecord(value)],
+  code: is.boolean,
   sources: is.list,
   limits: is.object,
   allowedOrigins: is.strings,
   allowedHosts: is.strings,
+};
+
+const searchRules: Record<keyof SearchOptions, FieldRule> = {
+  keep: is.strings,
+  keywords: [
+    "an object with a list of strings for each name",
+    (value) => isRecord(value) && Object.values(value).every(is.strings[1]),
+  ],
 };
 
 /**
@@ -87,6 +97,7 @@ export function defineApp<
   checkPolicies(definition.policies);
   if (isRecord(definition.audit))
     checkFields("audit", definition.audit, { file: is.name, maxBytes: is.positiveSize, keep: is.positive });
+  if (isRecord(definition.search)) checkFields("search", definition.search, searchRules);
   // The casts hold because a definition that names its app is always run with that app's services.
   const bind =
     <Value>(define: (definition: never) => Value) =>

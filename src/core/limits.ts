@@ -65,6 +65,16 @@ export interface Limits {
   taskConcurrency: number;
   /** How many tasks may wait for a worker. */
   queuedTasks: number;
+  /** How long a script of `run_code` may take. The time that a question waits for its answer does not count. */
+  codeTimeout: Duration;
+  /** How long a script may compute. */
+  codeCpu: Duration;
+  /** The memory of one script, from 8MB to 1GB. */
+  codeMemory: Size;
+  /** How many tools one script may call. */
+  codeCalls: number;
+  /** How many scripts may be in progress. Further scripts are refused. */
+  codeScripts: number;
   /** How many entries one page of a list has. */
   pageSize: number;
   /** How long a closing server keeps serving while its health check fails, so that a load balancer can notice. */
@@ -114,6 +124,11 @@ const defaults: { readonly [Name in keyof Limits]: readonly [Kind, Limits[Name]]
   taskCrashes: [count, 5],
   taskConcurrency: [count, 50],
   queuedTasks: [count, 10_000],
+  codeTimeout: [time, "1m"],
+  codeCpu: [time, "10s"],
+  codeMemory: [size, "64MB"],
+  codeCalls: [count, 100],
+  codeScripts: [count, 32],
   pageSize: [count, 500],
   shutdownDelay: [delay, 0],
   shutdownGrace: [time, "10s"],

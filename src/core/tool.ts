@@ -26,6 +26,8 @@ interface ToolFields<Args, Output> extends GuardFields {
   outputSchema?: Output;
   /** `false` refuses near misses, such as "5" for 5, instead of repairing them. The default is the app's. */
   repair?: boolean;
+  /** Further words that tool search finds it by, such as synonyms. They are not listed. */
+  keywords?: readonly string[];
   /** Says that the tool changes nothing. An undeclared argument is then ignored instead of refused. */
   readOnly?: boolean;
   /** Says that the tool may delete or overwrite. Its arguments then get only the repairs that lose nothing. */
@@ -106,6 +108,7 @@ const rules = {
   output: is.schema,
   outputSchema: is.schema,
   repair: is.boolean,
+  keywords: is.strings,
   task: ["true, false or an object", (value: unknown) => typeof value === "boolean" || isRecord(value)] as const,
   readOnly: is.boolean,
   destructive: is.boolean,

@@ -24,6 +24,6 @@ export interface RuntimeDeps {
   readonly openInputs: Quota;
   /** Returns the share of the limits that a caller's work counts against. */
   readonly shareOf: (principal: Principal) => Share;
-  /** Finds a tool by the name that its author gave it, and calls it with its text uncut. `ctx.call` uses this. */
+  /** Finds a tool by its own name or its listed one, and calls it with its text uncut. `ctx.call` uses this. */
   readonly callByName: (name: string, args: Record<string, unknown>, request: CallRequest) => Promise<ToolOutcome>;
 }

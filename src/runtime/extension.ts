@@ -1,5 +1,7 @@
 import type { AuditEvent } from "../access/audit.ts";
+import type { AppConfig } from "../core/app-config.ts";
 import type { ContentBlock } from "../core/content.ts";
+import type { Item } from "../core/source.ts";
 import type { ValidArguments } from "../schema/arguments.ts";
 import type { ContextBackend } from "./call/context.ts";
 import type { ToolOutcome } from "./call/request.ts";
@@ -43,7 +45,12 @@ export interface StartOptions {
 /** The part of an `Extension` that the runtime calls. The whole type is in `src/mcp/extension.ts`. */
 export interface RuntimeHooks {
   /** Returns the tools to serve beside the app's own. It is called for each new catalog. */
-  builtInTools?(tools: readonly ToolEntry[]): readonly BuiltInTool[];
+  builtInTools?(tools: readonly ToolEntry[], app: AppConfig): readonly BuiltInTool[];
+  /**
+   * Returns tools that this caller gets beside the catalog's, as a way to reach those. No policy or middleware applies to
+   * them, and only a client can call them. Return the same array each time, as what is built from it is cached.
+   */
+  callerTools?(catalog: VisibleCatalog): readonly Item[] | undefined;
   /** Changes the list of tools that a caller gets. Return the same array for the same input, as its JSON is cached. */
   transformTools?(tools: readonly ToolListing[], catalog: VisibleCatalog): readonly ToolListing[];
   /** Takes a call over in place of the tool's `execute`. Returns undefined to leave the call alone. */

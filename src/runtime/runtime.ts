@@ -24,7 +24,7 @@ import { withoutTextLimits } from "./call/tool-result.ts";
 import { Catalog } from "./catalog/catalog.ts";
 import type { Entry, ResourceListing } from "./catalog/entries.ts";
 import { LiveCatalog, type AwaitServices } from "./catalog/live-catalog.ts";
-import { VisibleCatalog, type ListedTool } from "./catalog/visible-catalog.ts";
+import { callerViewOf, VisibleCatalog, type ListedTool } from "./catalog/visible-catalog.ts";
 import type { RuntimeDeps } from "./deps.ts";
 import { RequestError } from "./errors.ts";
 import type { RuntimeHooks, StartOptions } from "./extension.ts";
@@ -113,6 +113,11 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
       profile: options.profile,
       transformTools: (tools, catalog) =>
         this.extensions.reduce((list, extension) => extension.transformTools?.(list, catalog) ?? list, tools),
+      callerTools: (catalog, target) =>
+        this.extensions
+          .map((extension) => extension.callerTools?.(catalog))
+          .filter((items) => items !== undefined)
+          .map((items) => callerViewOf(items, target, validator)),
       currentWork: () => Promise.allSettled(this.#inFlight.keys()),
     });
     const tools = grantableTools(() => this.catalog, log);
@@ -136,7 +141,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
   createCatalog(sources: readonly Source[]): Catalog {
     return new Catalog(sources, {
       validator: this.deps.validator,
-      builtInTools: (tools) => this.extensions.flatMap((extension) => extension.builtInTools?.(tools) ?? []),
+      builtInTools: (tools, app) => this.extensions.flatMap((extension) => extension.builtInTools?.(tools, app) ?? []),
     });
   }
 
@@ -172,7 +177,24 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
   /** Finds a tool. Throws a `RequestError` if the caller cannot see one of that name. */
   findTool(name: string, requester: Requester, principal: Principal = requester.principal): ListedTool {
     const visible = this.visibleTo(principal);
-    return visible.tool(name) ?? this.#refuse("tool", name, visible.tools, requester);
+    return visible.tool(name) ?? this.#refuse("tool", name, [...visible.allowedTools, ...visible.tools], requester);
+  }
+
+  /**
+   * Finds a tool that another tool wants to call, by its own name or its listed one. Code knows a tool by its own
+   * schema, whichever way the client has it listed. Throws a `ToolError` if there is none.
+   */
+  findInnerTool(name: string, requester: Requester): ListedTool {
+    const raw = this.visibleTo({ ...requester.principal, target: "raw" });
+    let tool: ListedTool;
+    try {
+      tool = raw.tool(name) ?? raw.tool(this.findTool(name, requester).entry.name)!;
+    } catch (error) {
+      throw new ToolError(messageOf(error));
+    }
+    if (tool.entry.isClientOnly)
+      throw new ToolError(`${name} cannot be called through another tool. Call it directly.`);
+    return tool;
   }
 
   callTool(tool: ListedTool, args: Record<string, unknown>, request: CallRequest): Promise<ToolOutcome> {
@@ -262,14 +284,8 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
   }
 
   async #callByName(name: string, args: Record<string, unknown>, request: CallRequest): Promise<ToolOutcome> {
-    let tool: ListedTool;
-    try {
-      // Code knows a tool by its own schema, whichever way the client has it listed.
-      tool = this.findTool(name, request, { ...request.principal, target: "raw" });
-    } catch (error) {
-      throw new ToolError(messageOf(error));
-    }
-    return this.#run({ kind: "tool", name, args }, request, (deps, observed) =>
+    const tool = this.findInnerTool(name, request);
+    return this.#run({ kind: "tool", name: tool.entry.name, args }, request, (deps, observed) =>
       callTool({ ...deps, limits: withoutTextLimits(deps.limits) }, this.extensions, tool, args, observed),
     );
   }
@@ -289,7 +305,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
   #refuse(kind: Entry["kind"], name: string, visible: readonly { name: string }[], requester: Requester): never {
     const auditedName = kind === "resource" ? undefined : name;
     this.deps.audit?.({ event: "refusal", kind, name: auditedName, outcome: "not-found" }, requester);
-    const names = visible.map((item) => item.name);
+    const names = [...new Set(visible.map((item) => item.name))];
     const isFew = names.length > 0 && names.length <= MAX_LISTED_NAMES;
     const hint = didYouMean(name, names) || (isFew ? ` The ${kind}s are: ${names.join(", ")}.` : "");
     const error = new RequestError("invalid", `Unknown ${kind} ${preview(name)}.${hint}`);

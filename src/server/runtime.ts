@@ -6,9 +6,10 @@ import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { resolveLimits, type Limits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
-import { closeSources, type Definition, type Source } from "../core/source.ts";
+import { closeSources, type Source } from "../core/source.ts";
 import { targets, type Target } from "../core/target.ts";
 import { readSize } from "../core/units.ts";
+import { createSearchExtension } from "../features/search/extension.ts";
 import type { Extension } from "../mcp/extension.ts";
 import { describeServer } from "../runtime/catalog/catalog.ts";
 import { Runtime } from "../runtime/runtime.ts";
@@ -28,6 +29,10 @@ export interface CommonOptions extends SourceOptions {
   target?: Target;
   /** Serves only this profile. */
   profile?: string;
+  /** Switches tool search on or off, whatever the app says. */
+  search?: boolean;
+  /** Switches `run_code` on or off, whatever the app says. */
+  code?: boolean;
   /** A SQLite file or a `postgres://` URL. It overrides TOOLWRIGHT_STORE and the app's `store`. */
   store?: string;
   /** The audit log's file, or `false` for no audit log. It overrides the app's `audit`. */
@@ -48,6 +53,8 @@ const commonRules: Readonly<Record<string, FieldRule>> = {
   limits: is.object,
   target: is.oneOf(targets),
   profile: is.name,
+  search: is.boolean,
+  code: is.boolean,
   store: is.name,
   audit: ["a file's path, or false", (value) => value === false || is.name[1](value)],
   log: is.function,
@@ -66,17 +73,30 @@ export function toOptions<Options extends CommonOptions>(
 
 /** A feature, which is loaded only for the sources that use it. */
 interface Feature {
-  isUsed(definition: Definition): boolean;
-  load(): Promise<(runtime: Runtime) => Extension>;
+  isUsed(sources: readonly Source[], options: CommonOptions): boolean;
+  load(options: CommonOptions): Promise<(runtime: Runtime) => Extension>;
 }
 
 const FEATURES: readonly Feature[] = [
   {
-    isUsed: (definition) => "task" in definition && Boolean(definition.task),
+    isUsed: (sources) =>
+      sources.some(({ items }) => items.some(({ definition }) => "task" in definition && definition.task)),
     async load() {
       const { TasksExtension } = await import("../features/tasks/extension.ts");
       return (runtime) => new TasksExtension(runtime);
     },
+  },
+  {
+    isUsed: (sources, { code }) => code ?? describeServer(sources).app.config.code ?? false,
+    async load({ code }) {
+      const { createCodeExtension } = await import("../features/code/extension.ts");
+      return (runtime) => createCodeExtension(runtime, code);
+    },
+  },
+  {
+    // Any client can ask for search in its URL. The extension loads the rest of its folder when one of its tools is called.
+    isUsed: () => true,
+    load: async (options) => (runtime) => createSearchExtension(runtime, options),
   },
 ];
 
@@ -91,11 +111,8 @@ export async function createRuntime(options: CreateRuntimeOptions): Promise<Runt
   const { log = stderrLogger, target, profile, services } = options;
   const sources = await loadSources(options, log);
   try {
-    const definitions = sources.flatMap(({ items }) => items.map((item) => item.definition));
-    const features = FEATURES.filter(
-      (feature) => options.allFeatures || definitions.some((one) => feature.isUsed(one)),
-    );
-    const extensions = await Promise.all(features.map((feature) => feature.load()));
+    const features = FEATURES.filter((feature) => options.allFeatures || feature.isUsed(sources, options));
+    const extensions = await Promise.all(features.map((feature) => feature.load(options)));
 
     const server = describeServer(sources);
     const { config } = server.app;

@@ -89,9 +89,18 @@ function setPlaceholders(settings: readonly Setting[]): void {
 
 /** Loads the source, and returns its tools with the metadata that it gives itself. */
 async function describe(source: Location, flags: OpenFlags): Promise<Partial<Metadata> & Pick<BundlePlan, "tools">> {
-  const { target, profile } = flags;
+  const { target, profile, search, code } = flags;
   const manifests = toManifestOptions(flags);
-  const runtime = await createRuntime({ source, manifests, target, profile, audit: false, isEphemeral: true });
+  const runtime = await createRuntime({
+    source,
+    manifests,
+    target,
+    profile,
+    search,
+    code,
+    audit: false,
+    isEphemeral: true,
+  });
   const user = await runtime.users.local().finally(() => runtime.close());
   const { app, name, version, problems } = runtime.catalog;
   if (reportProblems(problems)) throw new SetupError("Nothing was packed, since not all of the source loads.");

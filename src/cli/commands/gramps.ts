@@ -23,7 +23,7 @@ import { runServer } from "./serve.ts";
 type Flags = OpenFlags & AllowFlags & ListenOptions & { http?: boolean; check?: boolean; settings?: string };
 
 export default async function serveGramps(flags: Flags): Promise<void> {
-  const { settings: file, profile, target, store, audit } = flags;
+  const { settings: file, profile, target, search, code, store, audit } = flags;
   const env = { ...process.env, ...(file && parseSettings(readTextFile(file), file)) };
   const options = { env, profile: profile as GrampsOptions["profile"] };
   const settings = resolveSettings(options);
@@ -50,6 +50,8 @@ export default async function serveGramps(flags: Flags): Promise<void> {
   const server = await createServer({
     ...served,
     target,
+    search,
+    code,
     store,
     audit,
     allowedHosts,

@@ -4,6 +4,7 @@ import { closeSources } from "../../core/source.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { targets, type Target } from "../../core/target.ts";
 import { printable } from "../../core/text.ts";
+import { wantsSearch } from "../../features/search/extension.ts";
 import { adaptTool } from "../../mcp/convert.ts";
 import { negotiate } from "../../mcp/revisions.ts";
 import { viewOf, type ToolView } from "../../runtime/catalog/visible-catalog.ts";
@@ -38,7 +39,7 @@ interface LintInput {
 
 export default async function lint(
   sources: string[],
-  flags: SourceFlags & { target?: string[]; json?: boolean },
+  flags: SourceFlags & { target?: string[]; json?: boolean; search?: boolean },
 ): Promise<void> {
   const asked = [...new Set(flags.target?.flatMap((names) => names.split(",")))].map(toLintTarget);
   const locations = toLocations(sources, flags);
@@ -48,6 +49,10 @@ export default async function lint(
   await runtime?.close();
 
   const findings = asked.length > 0 ? asked.flatMap((target) => lintFor(input, target)) : lintForAll(input);
+  if (flags.search ?? usesSearch(runtime)) {
+    const { lintSearch } = await import("../../features/search/lint.ts");
+    findings.push(...lintSearch(runtime, input.foreign));
+  }
   const unlisted = (asked.length > 0 ? asked : [undefined]).flatMap(
     (target) => servedView(input, target)?.problems ?? [],
   );
@@ -60,6 +65,11 @@ export default async function lint(
     if (runtime && target && target !== runtime.target)
       printNote(`For ${target}, judged as served with --target ${target}.`);
   }
+}
+
+function usesSearch(runtime: Runtime | undefined): boolean {
+  if (!runtime) return false;
+  return wantsSearch(runtime.catalog, viewOf(runtime.catalog, runtime.target).items);
 }
 
 function lintFor(input: LintInput, target?: LintTarget): Finding[] {

@@ -9,11 +9,20 @@ export default async function list(sources: string[], flags: OpenFlags & { json?
   const runtime = await openSources(sources, { ...flags, audit: false });
   const { catalog } = runtime;
   const user = await runtime.users.local().finally(() => runtime.close());
-  const { tools, prompts, resources, resourceTemplates } = runtime.visibleTo({ remote: false, user });
+  const visible = runtime.visibleTo({ remote: false, user });
+  const { tools: listed, allowedTools, prompts, resources, resourceTemplates } = visible;
+  // The table also has the tools that a client reaches only by search.
+  const listedNames = new Set(listed.map(({ name }) => name));
+  const unlisted = allowedTools.filter(({ name }) => !listedNames.has(name));
+  const tools = flags.json ? listed : [...listed, ...unlisted];
   failOnProblems([...catalog.problems, ...viewOf(catalog, runtime.target).problems]);
-  const hidden = catalog.tools.size - tools.length;
+  const hidden = catalog.tools.size - allowedTools.length;
   if (hidden > 0 && (flags.profile === undefined || tools.length === 0))
     printNote(`Not shown: ${plural(hidden, "tool")} that a profile hides, or that this "localUser" may not use.`);
+  if (unlisted.length > 0)
+    printNote(
+      `Clients are listed ${plural(listed.length, "tool")}, and find ${unlisted.length} more by search. --no-search lists all.`,
+    );
   if (flags.json) return printJson({ tools, prompts, resources, resourceTemplates });
   printTables(
     [

@@ -61,6 +61,8 @@ export function addInspecting(program: Command): void {
       "providers or clients to check for, with commas between; may be repeated (default: all)",
       collect,
     )
+    .option("--search", "also name the tools that search cannot find or tell apart (default: if search is on)")
+    .option("--no-search", "leave those checks out")
     .option("--json", "print the findings as JSON")
     .action(lazyAction(() => import("../commands/lint.ts")));
 

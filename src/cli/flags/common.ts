@@ -15,7 +15,12 @@ export function lazyAction(load: () => Promise<object>, name = "default"): (...a
 /** Adds the flags that say which tools are offered, and how they are listed. */
 export function addListingFlags(command: Command): Command {
   const target = new Option("--target <target>", "how schemas are listed (default: the app's, or portable)");
-  return command.addOption(target.choices(targets)).option("--profile <name>", "offer only this profile");
+  return command
+    .addOption(target.choices(targets))
+    .option("--profile <name>", "offer only this profile")
+    .option("--search", "list four tools that find and call the others (default: for a large OpenAPI source)")
+    .option("--no-search", "list every tool")
+    .option("--code", "add run_code, with which a model calls many tools from one script");
 }
 
 /** The values of the repeatable flags that add to the app's `allowedHosts` and `allowedOrigins`. */

@@ -10,7 +10,14 @@ import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
 import { printNote } from "../terminal.ts";
 
-export type OpenFlags = SourceFlags & { target?: Target; profile?: string; store?: string; audit?: string | false };
+export type OpenFlags = SourceFlags & {
+  target?: Target;
+  profile?: string;
+  search?: boolean;
+  code?: boolean;
+  store?: string;
+  audit?: string | false;
+};
 
 /** Loads a command's sources. */
 export async function openSources(
@@ -20,8 +27,8 @@ export async function openSources(
 ): Promise<Runtime<Extension>> {
   const source = toLocations(sources, flags);
   guardProcess({ stdio });
-  const { target, profile, store, audit } = flags;
-  const settings = { source, manifests: toManifestOptions(flags), target, profile, store, audit };
+  const { target, profile, search, code, store, audit } = flags;
+  const settings = { source, manifests: toManifestOptions(flags), target, profile, search, code, store, audit };
   const runtime = await createRuntime({ ...settings, ...options, ownsProcess: true });
   const { tools, prompts, resources, problems, root } = runtime.catalog;
   // An agent's tools count on running in their project, and a client starts its servers anywhere.

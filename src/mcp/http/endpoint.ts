@@ -89,7 +89,8 @@ export class Endpoint {
       if (!this.#isPrepared) await this.#pendingAuth.wait(response.share, () => this.prepare());
       if (request.method === "POST") post = await readPost(request, response, runtime.limits);
       // The target is read after the body, so that the refusal of an unknown one has the request's id.
-      const principal = { remote: true, user, address, target: targetOf(request) };
+      const urlParams = paramsOf(request);
+      const principal = { remote: true, user, address, target: targetOf(urlParams), urlParams };
       if (post) await servePost(post, principal, this.#dispatcher, this.#sessions);
       else await this.#manageSession(request, response, principal);
     } catch (thrown) {
@@ -180,9 +181,13 @@ function explainToPerson(response: HttpResponse): void {
   response.end();
 }
 
+function paramsOf({ url }: HttpRequest): URLSearchParams | undefined {
+  return url.includes("?") ? new URLSearchParams(url.slice(url.indexOf("?"))) : undefined;
+}
+
 /** Reads the URL's `?target=`, by which a client chooses how schemas are listed. */
-function targetOf({ url }: HttpRequest): Target | undefined {
-  const asked = url.includes("?") ? new URLSearchParams(url.slice(url.indexOf("?"))).get("target") : null;
+function targetOf(params: URLSearchParams | undefined): Target | undefined {
+  const asked = params?.get("target") ?? null;
   if (asked === null) return undefined;
   const target = targets.find((name) => name === asked);
   if (target) return target;

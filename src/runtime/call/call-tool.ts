@@ -26,6 +26,7 @@ interface Collected {
   /** The blocks that say which arguments were ignored. */
   notes: readonly ContentBlock[];
   repairs: readonly Repair[];
+  returned?: unknown;
 }
 
 /** Calls a tool, and audits the call. A refusal or a failure resolves to a result with `isError`. */
@@ -53,10 +54,10 @@ export async function callTool(
 
   if (result instanceof Handover) {
     record?.({ event: "call", ...result.audit });
-    return { ...(await result.finish()), repairs: collected.repairs };
+    return { repairs: collected.repairs, ...(await result.finish()) };
   }
   record?.({ event: "call", outcome: result.isError ? "failed" : "ok" });
-  return { result, repairs: collected.repairs };
+  return { result, returned: collected.returned, repairs: collected.repairs };
 }
 
 async function runSteps(
@@ -105,6 +106,7 @@ async function runSteps(
   const returned = await execute(run, parsed.args, toolMembers(run, backend), entry.definition);
   run.throwIfStopped();
   if (returned instanceof Handover) return returned;
+  collected.returned = returned;
 
   // 6. Check the output against its schema, and cap the result's size.
   const result = await toResult(run, collected.rendered, returned);

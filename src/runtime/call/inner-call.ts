@@ -1,10 +1,11 @@
 import { markHandled } from "../../core/async.ts";
+import type { Cancellation } from "../../core/cancellation.ts";
 import type { ToolResult } from "../../core/content.ts";
 import type { Context, InnerResult } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
 import { isRecord, omitUndefined, toJsonData } from "../../core/json.ts";
 import { mapNumerals, toNative, toNumeral } from "../../core/numerals.ts";
-import type { CallRequest } from "./request.ts";
+import type { CallRequest, ToolOutcome } from "./request.ts";
 import type { Run } from "./run.ts";
 
 /** How many `ctx.call`s may be nested. Without a bound, tools that call each other would never stop. */
@@ -13,14 +14,32 @@ const MAX_DEPTH = 8;
 /** For each run, how often it has called each tool. */
 const callCounts = new WeakMap<Run, Map<string, number>>();
 
-/** Calls a tool on behalf of a running call, through the whole path. Throws a `ToolError` if that fails. */
-export async function callInner(run: Run, name: string, args: Record<string, unknown>): Promise<ToolResult> {
+/** What the maker of an inner call can control. */
+export interface InnerCallOptions {
+  /** Cancels the call. By default it is cancelled when the outer call is stopped. */
+  readonly cancellation?: Cancellation;
+  /** Is called for each input request that the call sends, with the promise of its answer. */
+  readonly onInput?: (answer: Promise<unknown>) => void;
+}
+
+/** Calls a tool on behalf of a running call, through the whole path. Throws a `ToolError` only if it cannot be called. */
+export async function innerOutcome(
+  run: Run,
+  name: string,
+  args: Record<string, unknown>,
+  options: InnerCallOptions = {},
+): Promise<ToolOutcome> {
   run.throwIfEnded();
-  const request = innerRequest(run, name);
+  const request = innerRequest(run, name, options);
   if (request.depth! > MAX_DEPTH) {
     throw new ToolError(`${name} was not called, because calls of ctx.call() may nest only ${MAX_DEPTH} deep.`);
   }
-  const { result, error } = await run.withoutTimeout(() => run.deps.callByName(name, args, request));
+  return run.withoutTimeout(() => run.deps.callByName(name, args, request));
+}
+
+/** Makes an inner call, and returns its result. Throws a `ToolError` if the call fails. */
+export async function callInner(run: Run, name: string, args: Record<string, unknown>): Promise<ToolResult> {
+  const { result, error } = await innerOutcome(run, name, args);
   if (!result.isError) return result;
   // It is a new error, so that the outer call is not audited as if it had been rate-limited or malformed itself.
   const reason = error instanceof ToolError ? error.reason : undefined;
@@ -54,7 +73,7 @@ export function textOf({ content }: ToolResult): string {
   return blocks.map((block) => block.text).join("\n");
 }
 
-function innerRequest(run: Run, name: string): CallRequest {
+function innerRequest(run: Run, name: string, { cancellation, onInput }: InnerCallOptions): CallRequest {
   const outer = run.request;
   const prefix = keyPrefix(run, name);
   return {
@@ -63,7 +82,7 @@ function innerRequest(run: Run, name: string): CallRequest {
     meta: outer.meta,
     consent: outer.consent,
     depth: (outer.depth ?? 0) + 1,
-    cancellation: run.innerCalls,
+    cancellation: cancellation ?? run.innerCalls,
     // The percentage is left out, since it measures only a part of the outer call.
     progress: ({ message }) => {
       if (!run.hasEnded) outer.progress(omitUndefined({ message }));
@@ -77,10 +96,12 @@ function innerRequest(run: Run, name: string): CallRequest {
       withdrawn.addEventListener("abort", () => controller.abort(withdrawn.reason));
       const key = prefix + input.key;
       // The outer tool's code has run, so no other process may start the call again to deliver this consent.
-      return run.ask(
+      const answer = run.ask(
         input.kind === "consent" ? { ...input, key, isBeforeExecute: false } : { ...input, key },
         controller,
       );
+      onInput?.(answer);
+      return answer;
     },
     redeem: (key) => outer.redeem?.(prefix + key),
     expectInput: outer.expectInput?.bind(outer),

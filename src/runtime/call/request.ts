@@ -64,6 +64,8 @@ export interface ToolOutcome {
   readonly result: ToolResult;
   /** What was thrown, if the call failed. It is for the process's own use, and is never sent to a client. */
   readonly error?: unknown;
+  /** What `execute` returned, if it ran in this call. It too is for the process's own use. */
+  readonly returned?: unknown;
   /** What was changed to make the arguments fit. */
   readonly repairs: readonly Repair[];
 }

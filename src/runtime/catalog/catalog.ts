@@ -43,7 +43,7 @@ export interface ResourceMatch {
 interface CatalogOptions {
   readonly validator: Validator;
   /** Returns the tools that the extensions add to the sources' own. */
-  readonly builtInTools: (tools: readonly ToolEntry[]) => readonly BuiltInTool[];
+  readonly builtInTools: (tools: readonly ToolEntry[], app: AppConfig) => readonly BuiltInTool[];
 }
 
 /** Returns what the sources say about the server as a whole. A store can be chosen by this before any catalog exists. */
@@ -132,7 +132,7 @@ export class Catalog {
 
     this.problems = sources.flatMap((source) => source.problems);
     for (const source of sources) for (const item of source.items) this.#add(item, source);
-    for (const item of options.builtInTools([...this.tools.values()])) {
+    for (const item of options.builtInTools([...this.tools.values()], app)) {
       addOnce(this.tools, item.name, this.#toEntry(item, {}) as ToolEntry);
     }
     this.fallbacks = sources.flatMap((source) =>

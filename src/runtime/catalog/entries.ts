@@ -44,6 +44,8 @@ export interface ToolEntry extends BaseEntry {
   readonly output: Compiled | undefined;
   /** The tools that a built-in tool is served with. */
   readonly accompanies: readonly ToolEntry[] | undefined;
+  /** Whether only a client may call it, and no other tool. */
+  readonly isClientOnly: boolean;
   /** A hash of the tool's code, if its source has one. */
   readonly codeHash: string | undefined;
   readonly listing: ToolListing;
@@ -69,6 +71,8 @@ export type Entry = ToolEntry | PromptEntry | ResourceEntry;
 export interface BuiltInTool extends Item {
   /** A caller who sees one of these tools sees the built-in one too, and no profile needs to name it. */
   readonly accompanies: readonly ToolEntry[];
+  /** Whether only a client may call it. That is for a tool whose job is to call others. */
+  readonly isClientOnly?: boolean;
 }
 
 interface Listing {
@@ -152,7 +156,7 @@ function toolEntry(
   item: Item & Partial<BuiltInTool>,
   validator: Validator,
 ): ToolEntry {
-  const { annotationsTitle: title = tool.title, accompanies, codeHash } = item;
+  const { annotationsTitle: title = tool.title, accompanies, isClientOnly = false, codeHash } = item;
   const compileSide = (schema: Schema, side: Side): Compiled =>
     base.relayed ? compileRelayed(schema as JsonSchema, validator) : compile(schema, side, validator);
   const input = compileSide(tool.args ?? tool.inputSchema ?? {}, "input");
@@ -184,7 +188,17 @@ function toolEntry(
 
     annotations: Object.keys(hints).length > 0 ? hints : undefined,
   });
-  return { ...base, kind: "tool", definition: tool, arguments: args, output, accompanies, codeHash, listing };
+  return {
+    ...base,
+    kind: "tool",
+    definition: tool,
+    arguments: args,
+    output,
+    accompanies,
+    isClientOnly,
+    codeHash,
+    listing,
+  };
 }
 
 /** Another server may give a tool both hints, and then the more cautious one counts. */

@@ -101,9 +101,15 @@ export class LiveCatalog {
 
   #versionOf(catalog: Catalog): Version {
     const { config } = catalog.app;
-    const { profile, target, transformTools } = this.#options;
+    const { profile, target, transformTools, callerTools } = this.#options;
     catalog.checkProfile(profile ?? config.profile ?? catalog.defaultProfile);
-    const settings = { target: target ?? config.target ?? "portable", profile, log: this.#deps.log, transformTools };
+    const settings = {
+      target: target ?? config.target ?? "portable",
+      profile,
+      log: this.#deps.log,
+      transformTools,
+      callerTools,
+    };
     return { catalog, settings, users: new Users(catalog, this.#deps) };
   }
 

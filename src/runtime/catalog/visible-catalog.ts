@@ -1,20 +1,23 @@
 import type { Principal } from "../../access/principal.ts";
 import { permits } from "../../access/rules.ts";
+import { defineApp } from "../../core/app.ts";
 import type { Logger } from "../../core/log.ts";
-import type { Problem } from "../../core/source.ts";
+import type { Item, Problem } from "../../core/source.ts";
 import type { Target } from "../../core/target.ts";
 import { decodePercents } from "../../core/uri-template.ts";
 import { lowerTools, unchanged, type Restore } from "../../schema/lower/index.ts";
+import type { Validator } from "../../schema/validator.ts";
 import type { Catalog, Listed, ResourceMatch } from "./catalog.ts";
-import type {
-  Entry,
-  PromptEntry,
-  PromptListing,
-  ResourceEntry,
-  ResourceListing,
-  TemplateListing,
-  ToolEntry,
-  ToolListing,
+import {
+  toEntry,
+  type Entry,
+  type PromptEntry,
+  type PromptListing,
+  type ResourceEntry,
+  type ResourceListing,
+  type TemplateListing,
+  type ToolEntry,
+  type ToolListing,
 } from "./entries.ts";
 
 /** The server's own choices, which a caller's cannot widen. */
@@ -24,6 +27,8 @@ export interface VisibilitySettings {
   readonly log: Logger;
   /** Applies the extensions' changes to a caller's list of tools. */
   readonly transformTools?: (tools: readonly ToolListing[], catalog: VisibleCatalog) => readonly ToolListing[];
+  /** Returns the tools that the extensions give to this caller alone. */
+  readonly callerTools?: (catalog: VisibleCatalog, target: Target) => readonly ToolView[];
 }
 
 /** A tool as one target sees it. */
@@ -74,9 +79,24 @@ export class VisibleCatalog {
     return new VisibleCatalog(catalog, caller, { target: "raw", profile: undefined, log }).#isVisible(entry);
   }
 
+  /** The whole catalog, including what this caller cannot see. */
+  get whole(): Catalog {
+    return this.#catalog;
+  }
+
+  get principal(): Principal {
+    return this.#principal;
+  }
+
+  /** The tools that are listed for this caller. */
   get tools(): readonly ToolListing[] {
-    const tools = this.#visible(this.#view);
+    const tools = this.#callerViews.reduce((list, view) => joinLists(list, view.items), this.allowedTools);
     return this.#settings.transformTools?.(tools, this) ?? tools;
+  }
+
+  /** The catalog's tools that this caller may call, whether or not they are listed. */
+  get allowedTools(): readonly ToolListing[] {
+    return this.#visible(this.#view);
   }
 
   get prompts(): readonly PromptListing[] {
@@ -97,7 +117,8 @@ export class VisibleCatalog {
 
   tool(name: string): ListedTool | undefined {
     const tool = this.#view.byName.get(name);
-    return tool && this.#isVisible(tool.entry) ? tool : undefined;
+    if (tool && this.#isVisible(tool.entry)) return tool;
+    return this.#callerViews.find(({ byName }) => byName.has(name))?.byName.get(name);
   }
 
   prompt(name: string): PromptEntry | undefined {
@@ -131,6 +152,10 @@ export class VisibleCatalog {
 
   get #view(): ToolView {
     return viewOf(this.#catalog, this.#principal.target ?? this.#settings.target);
+  }
+
+  get #callerViews(): readonly ToolView[] {
+    return this.#settings.callerTools?.(this, this.#principal.target ?? this.#settings.target) ?? [];
   }
 
   #isVisible(entry: Entry): boolean {
@@ -177,6 +202,29 @@ export class VisibleCatalog {
     }
     return fixed === undefined ? [chosen] : [chosen, fixed];
   }
+}
+
+const joinedLists = new WeakMap<object, WeakMap<object, readonly ToolListing[]>>();
+
+/** Joins two lists. The same two always give the same array, so that its JSON stays cached. */
+function joinLists(first: readonly ToolListing[], second: readonly ToolListing[]): readonly ToolListing[] {
+  const known = joinedLists.get(first) ?? new WeakMap<object, readonly ToolListing[]>();
+  if (!known.has(second)) joinedLists.set(first, known.set(second, [...first, ...second]));
+  return known.get(second)!;
+}
+
+const callerViews = new WeakMap<readonly Item[], Map<Target, ToolView>>();
+
+/** Returns an extension's `callerTools` as `target` takes them. They belong to no app, so no policy or middleware applies. */
+export function callerViewOf(items: readonly Item[], target: Target, validator: Validator): ToolView {
+  const byTarget = callerViews.get(items) ?? new Map<Target, ToolView>();
+  if (!byTarget.has(target)) {
+    const apps = [defineApp()];
+    const builtIn = items.map((item) => ({ ...item, accompanies: [], isClientOnly: true }));
+    const entries = builtIn.map((item) => toEntry(item, apps, validator) as ToolEntry);
+    callerViews.set(items, byTarget.set(target, createView(entries, target)));
+  }
+  return byTarget.get(target)!;
 }
 
 const views = new WeakMap<Catalog, Map<Target, ToolView>>();

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { workerData } from "node:worker_threads";
 import { parse, tokTypes, type ModuleDeclaration, type Node, type Program, type Token } from "acorn";
+import { LRUCache } from "lru-cache";
 import { CompileFlags, EvalFlags, Intrinsics, MAX_STACK_SIZE, QuickJS, type QuickJSOptions } from "quickjs-wasi";
 import { convertToJson } from "../../core/json.ts";
 import { core, type Libraries } from "../guest/core.ts";
@@ -54,8 +55,11 @@ export const guestCode: ReadonlyMap<string, Uint8Array> = new Map(
 );
 compiler.dispose();
 
-/** The bytecode of scripts, by hash and file. A thread serves one manifest, so this stays small. */
-const compiled = new Map<string, Uint8Array>();
+/** The bytecode of scripts, by hash and file. It is bounded, since each script that a model writes is new. */
+const compiled = new LRUCache<string, Uint8Array>({
+  maxSize: 32 * MiB,
+  sizeCalculation: ({ length }) => length + 1024,
+});
 
 /** Compiles a script. The script is not trusted here either, so it gets an instance of its own. */
 export async function compileScript({ hash, source, file }: Script): Promise<Uint8Array> {
