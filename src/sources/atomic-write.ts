@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { randomId } from "../core/crypto.ts";
 
@@ -8,6 +8,8 @@ export function writeFileAtomically(file: string, contents: string | Uint8Array,
   const temporary = `${file}.${randomId(6)}.tmp`;
   try {
     writeFileSync(temporary, contents, { mode, flush: true });
+    // The umask has taken its part of the mode.
+    chmodSync(temporary, mode);
     renameSync(temporary, file);
   } finally {
     rmSync(temporary, { force: true });
