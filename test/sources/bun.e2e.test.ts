@@ -128,18 +128,18 @@ test("each use of another Bun API is a warning with its line, also from the cach
   const root = folderWith({
     ".opencode/tools/server.ts": pluginFile(
       'try { await import("bun:sqlite"); } catch {}\nreturn `${Bun.hash("Bun.inText")}`;',
-      'import { Glob, $, type BunFile, Subprocess } from "bun";\nimport "../lib/helper";\nlet s: Subprocess, t: Bun.Server; () => [new Glob(), $.escape, $.cwd]; // Bun.inComment',
+      'import { Transpiler, $, type BunFile, Subprocess } from "bun";\nimport "../lib/helper";\nlet s: Subprocess, t: Bun.Server; () => [new Transpiler(), $.escape, $.cwd]; // Bun.inComment',
     ),
     ".opencode/lib/helper.ts":
-      "declare const Bun: any;\nexport const { file, sleep } = Bun;\nasync () => [(Bun as any).serve, (await import('bun')).sql, Bun.$.braces];",
+      "declare const Bun: any;\nexport const { file, peek } = Bun;\nasync () => [(Bun as any).serve, (await import('bun')).sql, Bun.$.braces];",
   });
   const warning = (place, name) => expect.stringContaining(`.opencode/${place}: ${name} works only when`);
   const lines = [
-    warning("tools/server.ts:2", "Bun.Glob"),
+    warning("tools/server.ts:2", "Bun.Transpiler"),
     warning("tools/server.ts:4", "Bun.$.escape"),
     warning("tools/server.ts:5", "bun:sqlite"),
     warning("tools/server.ts:6", "Bun.hash"),
-    warning("lib/helper.ts:2", "Bun.sleep"),
+    warning("lib/helper.ts:2", "Bun.peek"),
     warning("lib/helper.ts:3", "Bun.serve"),
     warning("lib/helper.ts:3", "Bun.sql"),
     warning("lib/helper.ts:3", "Bun.$.braces"),

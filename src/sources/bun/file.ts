@@ -25,9 +25,9 @@ export async function toBuffer(body: Body): Promise<Buffer> {
   throw new TypeError("Expected a string, bytes, a Blob, a Response or a stream.");
 }
 
-type Chunk = string | ArrayBuffer | ArrayBufferView;
+export type Chunk = string | ArrayBuffer | ArrayBufferView;
 
-function chunkOf(chunk: Chunk): Buffer {
+export function chunkOf(chunk: Chunk): Buffer {
   if (ArrayBuffer.isView(chunk)) return Buffer.from(chunk.buffer, chunk.byteOffset, chunk.byteLength);
   return typeof chunk === "string" ? Buffer.from(chunk) : Buffer.from(chunk);
 }

@@ -5,7 +5,7 @@ import { delimiter, resolve } from "node:path";
 import { PassThrough, Readable } from "node:stream";
 import spawnChild from "cross-spawn";
 import which from "which";
-import { BodyReader, BunFile, isBinary, sinkOf, toBuffer, type Body, type Sink } from "./file.ts";
+import { BodyReader, BunFile, chunkOf, isBinary, sinkOf, toBuffer, type Body, type Sink } from "./file.ts";
 
 type Stdio = IOType | number | Exclude<Body, string> | null | undefined;
 
@@ -21,37 +21,74 @@ interface SpawnOptions {
   stdio?: readonly Stdio[];
   signal?: AbortSignal;
   timeout?: number;
+  /** Only `spawnSync` honours it. */
+  maxBuffer?: number;
   killSignal?: NodeJS.Signals | number;
   onExit?: (subprocess: Subprocess, exitCode: number | null, signalCode: NodeJS.Signals | null) => unknown;
 }
 
-export function spawn(command: readonly string[] | SpawnOptions, given?: SpawnOptions): Subprocess {
+type Command = readonly string[] | SpawnOptions;
+
+/** Reads the two forms in which Bun takes a command. */
+function readCommand(
+  command: Command,
+  given: SpawnOptions | undefined,
+): SpawnOptions & { program: string; args: string[] } {
   const options: SpawnOptions = Array.isArray(command) ? { ...given, cmd: command } : (command as SpawnOptions);
-  const { cmd = [], cwd, env, argv0, detached, signal, timeout, killSignal, onExit } = options;
+  const { cmd = [], cwd, env, stdin, stdout, stderr, stdio = [stdin, stdout, stderr] } = options;
   const [program, ...args] = cmd.map(String);
   if (program === undefined) throw new TypeError("Bun.spawn() needs a list of a program and its arguments.");
   // cross-spawn would hand a missing program to cmd.exe, which starts, and fails only later.
   if (process.platform === "win32" && !isInstalled(program, cwd, env)) throw cannotStart(program, cwd);
+  return { ...options, program, args, stdin: stdio[0], stdout: stdio[1], stderr: stdio[2] };
+}
 
-  const [stdin = "ignore", stdout = "pipe", stderr = "inherit"] = options.stdio ?? [
-    options.stdin,
-    options.stdout,
-    options.stderr,
-  ];
+/** Starts a process with Node's form of the three streams. The files among them are open only while `start` runs. */
+function withStdio<Started>(slots: readonly Stdio[], start: (stdio: (IOType | number)[]) => Started): Started {
   const opened: number[] = [];
   const toSlot = (slot: Stdio, index: number): IOType | number => {
     if (!(slot instanceof BunFile)) return isBinary(slot) ? "pipe" : ((slot ?? "ignore") as IOType | number);
     opened.push(openSync(slot.name, index === 0 ? "r" : "w"));
     return opened.at(-1)!;
   };
-
-  let child: ChildProcess;
   try {
-    const stdio = [stdin, stdout, stderr].map(toSlot);
-    child = spawnChild(program, args, { cwd, env, argv0, detached, signal, timeout, killSignal, stdio });
+    return start(slots.map(toSlot));
   } finally {
     for (const descriptor of opened) closeSync(descriptor);
   }
+}
+
+export function spawnSync(command: Command, given?: SpawnOptions) {
+  const options = readCommand(command, given);
+  const { program, args, cwd, env, argv0, timeout, killSignal, maxBuffer = Infinity } = options;
+  const { stdin, stdout = "pipe", stderr = "pipe" } = options;
+  const input = stdin instanceof ArrayBuffer || ArrayBuffer.isView(stdin) ? chunkOf(stdin) : undefined;
+  if (!input && isBinary(stdin) && !(stdin instanceof BunFile))
+    throw new TypeError("On Node, the stdin of Bun.spawnSync() has to be bytes or a Bun.file().");
+  const ended = withStdio([stdin, stdout, stderr], (stdio) =>
+    spawnChild.sync(program, args, { cwd, env, argv0, timeout, killSignal, maxBuffer, input, stdio }),
+  );
+  if (!ended.pid) throw cannotStart(program, cwd);
+  const code = (ended.error as NodeJS.ErrnoException | null | undefined)?.code;
+  return {
+    pid: ended.pid,
+    exitCode: ended.status,
+    signalCode: ended.signal ?? undefined,
+    success: ended.status === 0,
+    stdout: ended.stdout ?? undefined,
+    stderr: ended.stderr ?? undefined,
+    exitedDueToTimeout: code === "ETIMEDOUT",
+    exitedDueToMaxBuffer: code === "ENOBUFS",
+  };
+}
+
+export function spawn(command: Command, given?: SpawnOptions): Subprocess {
+  const options = readCommand(command, given);
+  const { program, args, cwd, env, argv0, detached, signal, timeout, killSignal, onExit } = options;
+  const { stdin, stdout = "pipe", stderr = "inherit" } = options;
+  const child = withStdio([stdin, stdout, stderr], (stdio) =>
+    spawnChild(program, args, { cwd, env, argv0, detached, signal, timeout, killSignal, stdio }),
+  );
   // A failure to start is thrown at once, as Bun does. An abort shows in how the process exits.
   child.on("error", () => {});
   if (child.pid === undefined) throw cannotStart(program, cwd);

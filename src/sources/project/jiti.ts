@@ -24,7 +24,7 @@ type Factory = (
 type Transform = (input: TransformOptions) => TransformResult;
 
 /** Part of the cache's path. Raise it whenever one of our plugins changes what a module is turned into. */
-const REVISION = "4";
+const REVISION = "5";
 const NOT_UTF8 = "The file is not UTF-8. Save it with that encoding.";
 
 let factory: Factory | undefined;
