@@ -17,7 +17,7 @@ interface CreateStoreOptions {
 export function createStore(location: StoreLocation, log: Logger, options: CreateStoreOptions = {}): Store {
   const { app = FIRST_APP, fallsBackToMemory = false } = options;
   const driver: StoreDriver = location.isPostgres
-    ? { exists: () => true, connect: async () => (await import("./postgres.ts")).openPostgres(location.address) }
+    ? { exists: () => true, connect: async () => (await import("./postgres.ts")).openPostgres(location.address, log) }
     : fileDriver(location, log, fallsBackToMemory);
   if (typeof app === "string") return new Store(location, driver, log, async () => app);
   return new Store(location, driver, log, (apps) => {

@@ -1,15 +1,20 @@
 // This is the socket that the PostgreSQL driver is given. The driver's own cannot verify a server as libpq does, or
-// bind a login to TLS.
+// bind a login to TLS, or notice that the server has gone silent.
 import { createHash, createHmac, pbkdf2, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { connect, isIP, type Socket } from "node:net";
 import { Duplex } from "node:stream";
 import { checkServerIdentity, connect as connectTls, TLSSocket } from "node:tls";
 import { promisify } from "node:util";
+import { sleep } from "../../core/async.ts";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import type { PostgresSettings, Server, TlsSettings } from "./postgres-settings.ts";
+import { Traffic } from "./postgres-traffic.ts";
 
+/** How long a query may go without a byte from the server, before the server is asked whether it is still running. */
+const SILENCE_MS = 5000;
+const LATE_ANSWER_MS = 250;
 const SSL_REQUEST = Buffer.from("0000000804d2162f", "hex");
 /** The codes of the server's authentication messages. */
 const SASL = 10;
@@ -25,6 +30,18 @@ const SIGNATURE_HASHES = [
   ["06082a8648ce3d040304", "sha512"],
 ] as const;
 
+/** What a socket needs from its pool. */
+export interface Supervisor {
+  /** PgBouncer gives a session away after its first answer, and the answer to a second query is then lost. */
+  mayPipeline: boolean;
+  /** Rejects if the server is known to be down. */
+  beforeConnect(): Promise<void>;
+  /** Asks the server, on another connection, whether its process with this id is running a query. */
+  isWorking(pid: number): Promise<boolean>;
+  /** Is told of a failure after the driver is. The supervisor has to destroy the socket. */
+  onFault(error: Error, socket: PostgresSocket): void;
+}
+
 /**
  * A stream to the first of `servers` that accepts a connection. It exists before that connection does, because the driver
  * returns a failed connection to its pool only when a stream closes.
@@ -34,30 +51,45 @@ export class PostgresSocket extends Duplex {
   /** What the driver wrote before the connection was ready. It is undefined once the connection is ready. */
   #early: Buffer[] | undefined = [];
   #socket: Socket | undefined;
+  readonly #supervisor: Supervisor | undefined;
+  readonly #traffic = new Traffic();
+  /** It runs while the server owes an answer. */
+  #silenceTimer: NodeJS.Timeout | undefined;
+  #hasFailed = false;
 
-  constructor(settings: PostgresSettings, servers: readonly Server[]) {
+  constructor(settings: PostgresSettings, servers: readonly Server[], supervisor?: Supervisor) {
     super();
     this.#settings = settings;
-    this.once("end", () => this.destroy());
-    // A failure in the same turn would come before the driver listens for it.
-    setImmediate(() => void this.#open(servers).catch((error: Error) => this.destroy(error)));
+    this.#supervisor = supervisor;
+    // The driver takes a plain close during the login as a reason to connect again at once, without end.
+    this.once("end", () => (this.writableEnded ? this.destroy() : this.#fail(closedError())));
+    // An earlier failure would come before the driver listens for it, or before it has written its first message.
+    setImmediate(() => setImmediate(() => void this.#open(servers).catch((error: Error) => this.#fail(error))));
   }
 
-  /** The driver reads this property of its socket. */
+  /** The driver reads this. Its pool fails the queued queries as it ends only if it has to wait for a socket to close. */
   get readyState(): string {
-    return this.destroyed ? "closed" : "open";
+    if (this.destroyed) return "closed";
+    return this.#hasFailed ? "closing" : "open";
+  }
+
+  get isLoggedIn(): boolean {
+    return this.#traffic.isLoggedIn;
   }
 
   override _read(): void {}
 
   override _write(chunk: Buffer, _encoding: string, done: () => void): void {
-    if (this.#early) {
+    if (this.#hasFailed) {
+      // The driver fails the query that it has just sent, such as the rollback of a transaction that was lost.
+      this.emit("error", closedError());
+    } else if (this.#early) {
       this.#early.push(chunk);
-      done();
     } else {
-      // A failure is reported by the socket's own event.
-      this.#socket!.write(chunk, () => done());
+      this.#traffic.enqueue(chunk);
+      this.#send();
     }
+    done();
   }
 
   override _final(done: () => void): void {
@@ -67,20 +99,63 @@ export class PostgresSocket extends Duplex {
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    clearTimeout(this.#silenceTimer);
     this.#socket?.destroy();
     done(error);
   }
 
+  #fail(error: Error): void {
+    if (this.#hasFailed || this.destroyed) return;
+    if (this.writableEnded) return void this.destroy();
+    this.#hasFailed = true;
+    clearTimeout(this.#silenceTimer);
+    this.#socket?.destroy();
+    this.emit("error", error);
+    this.#supervisor?.onFault(error, this);
+  }
+
+  #receive(chunk: Buffer): void {
+    this.#traffic.noteReceived(chunk);
+    clearTimeout(this.#silenceTimer);
+    this.#silenceTimer = undefined;
+    this.#send();
+    this.push(chunk);
+  }
+
+  #send(): void {
+    const messages = this.#traffic.takeSendable(this.#supervisor?.mayPipeline ?? false);
+    if (messages.length > 0) this.#socket!.write(messages);
+    this.#watchForSilence();
+  }
+
+  #watchForSilence(): void {
+    const limit = this.isLoggedIn ? SILENCE_MS : this.#settings.connectTimeout * 1000;
+    if (this.#traffic.isWaiting && limit > 0)
+      this.#silenceTimer ??= setTimeout(() => void this.#checkSilence(), limit).unref();
+  }
+
+  async #checkSilence(): Promise<void> {
+    const { receivedBytes, pid } = this.#traffic;
+    const isWorking = this.isLoggedIn && (await this.#supervisor?.isWorking(pid));
+    // An answer may be on its way, or may have been waiting while the event loop was blocked.
+    if (!isWorking) await sleep(LATE_ANSWER_MS);
+    if (this.#traffic.receivedBytes !== receivedBytes) return;
+    if (isWorking) this.#silenceTimer?.refresh();
+    else this.#fail(Object.assign(new Error("The connection has gone silent."), { code: "ETIMEDOUT" }));
+  }
+
   async #open(servers: readonly Server[]): Promise<void> {
+    await this.#supervisor?.beforeConnect();
     const socket = await this.#connectToAny(servers);
     const { requiresChannelBinding, password } = this.#settings;
     if (requiresChannelBinding && !(socket instanceof TLSSocket))
       throw new SetupError("channel_binding is required, but the connection has no TLS.");
-    socket.on("error", (error) => this.destroy(error));
+    socket.on("error", (error) => this.#fail(error));
     for (const chunk of this.#early!) socket.write(chunk);
     this.#early = undefined;
+    this.#watchForSilence();
     if (requiresChannelBinding) await logInWithChannelBinding(socket as TLSSocket, password);
-    socket.on("data", (chunk) => this.push(chunk));
+    socket.on("data", (chunk: Buffer) => this.#receive(chunk));
     socket.on("close", () => this.push(null));
     socket.resume();
   }
@@ -101,7 +176,7 @@ export class PostgresSocket extends Duplex {
     const { tls, keepAlive, connectTimeout } = this.#settings;
     const isUnix = address === undefined && host.startsWith("/");
     const plain = isUnix ? connect(`${host}/.s.PGSQL.${port}`) : connect(port, address ?? host);
-    this.#socket = plain.setKeepAlive(keepAlive > 0, keepAlive * 1000);
+    this.#socket = plain.setNoDelay().setKeepAlive(keepAlive > 0, keepAlive * 1000);
     const giveUp = (): void =>
       void this.#socket!.destroy(Object.assign(new Error(`${host}:${port} did not answer`), { code: "ETIMEDOUT" }));
     const timer = connectTimeout > 0 ? setTimeout(giveUp, connectTimeout * 1000).unref() : undefined;

@@ -1,7 +1,7 @@
 import postgres from "postgres";
+import type { Logger } from "../../core/log.ts";
 import { asOutage, type Database, type Query, type Value } from "../database.ts";
-import { readPostgresSettings } from "./postgres-settings.ts";
-import { PostgresSocket } from "./postgres-socket.ts";
+import { Pool } from "./postgres-pool.ts";
 
 /** Advisory locks are numbered across the whole database, and Toolwright uses these two. */
 const MIGRATION_LOCK = 6_277_000_001;
@@ -9,40 +9,40 @@ const EVENT_LOCK = 6_277_000_002;
 const CHANNEL = "toolwright_events";
 /** Polling makes up for notifications that are lost while a connection is down. */
 const POLL_INTERVAL_MS = 1000;
-/** The delay before a connection that has closed is opened again. */
-const RECONNECT_DELAY_SECONDS = 0.25;
-
-function createPool(url: string, transform?: postgres.Options<{}>["transform"]): postgres.Sql {
-  const settings = readPostgresSettings(url);
-  const { servers, others } = settings;
-  let attempts = 0;
-  const socket = (): PostgresSocket => {
-    // The driver connects again if a server is of the wrong kind, so each attempt starts with the next server.
-    const first = others.has("target_session_attrs") ? attempts % servers.length : 0;
-    attempts++;
-    return new PostgresSocket(settings, [...servers.slice(first), ...servers.slice(0, first)]);
-  };
-  const options = {
-    socket,
-    // The socket has TLS already, and the driver only names the host and port in its errors.
-    ssl: false,
-    host: servers[0]!.host,
-    port: servers[0]!.port,
-    user: settings.user,
-    password: settings.password,
-    database: settings.database,
-    connect_timeout: settings.connectTimeout * servers.length,
-    backoff: () => RECONNECT_DELAY_SECONDS,
-    idle_timeout: 60,
-    max: 10,
-    onnotice() {},
-  };
-  return postgres(`postgres://localhost?${others.toString()}`, transform ? { ...options, transform } : options);
-}
+/** Behind a pooler, `LISTEN` hears nothing, and there is only polling. */
+const POOLED_POLL_INTERVAL_MS = 100;
+/** Listening is renewed this often, which also shows whether its connection has gone silent. */
+const LISTEN_RENEWAL_MS = 5000;
 
 /** Returns a pool for a library that expects its columns in camel case. */
-export function camelCasePool(url: string): postgres.Sql {
-  return createPool(url, { column: { from: postgres.toCamel } });
+export function camelCasePool(url: string, log: Logger = () => {}): postgres.Sql {
+  return new Pool(url, log, { transform: { column: { from: postgres.toCamel } } }).sql;
+}
+
+/** Calls `wake` for each notification, and at intervals. Resolves with a function that ends that. */
+async function watch(pool: Pool, wake: () => void): Promise<() => void> {
+  let poll: NodeJS.Timeout | undefined;
+  let renewal: NodeJS.Timeout | undefined;
+  let listener: postgres.ListenMeta | undefined;
+  let isStopped = false;
+
+  async function renew(): Promise<void> {
+    // These fail during an outage, and the next renewal tries again.
+    await listener?.unlisten().catch(() => {});
+    const isDirect = await pool.isDirect();
+    listener = isDirect ? await pool.sql.listen(CHANNEL, wake, wake).catch(() => undefined) : undefined;
+    if (isStopped) return;
+    clearInterval(poll);
+    poll = setInterval(wake, listener ? POLL_INTERVAL_MS : POOLED_POLL_INTERVAL_MS).unref();
+    renewal = setTimeout(() => void renew(), LISTEN_RENEWAL_MS).unref();
+  }
+
+  await renew();
+  return () => {
+    isStopped = true;
+    clearInterval(poll);
+    clearTimeout(renewal);
+  };
 }
 
 function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
@@ -57,10 +57,10 @@ function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
   };
 }
 
-export function openPostgres(url: string): Database {
-  const pool = createPool(url);
-  let poll: NodeJS.Timeout | undefined;
-  const query = queryOn(pool);
+export function openPostgres(url: string, log: Logger): Database {
+  const pool = new Pool(url, log);
+  const query = queryOn(pool.sql);
+  let stopWatching: (() => void) | undefined;
 
   return {
     dialect: "postgres",
@@ -68,7 +68,7 @@ export function openPostgres(url: string): Database {
     hasTable: async (name) => (await query("SELECT 1 WHERE to_regclass(?) IS NOT NULL", name)).length > 0,
 
     async exclusively(work) {
-      await pool.begin(async (transaction) => {
+      await pool.sql.begin(async (transaction) => {
         await queryOn(transaction)(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
         await work(queryOn(transaction));
       });
@@ -86,13 +86,12 @@ export function openPostgres(url: string): Database {
     },
 
     async watchEvents(wake) {
-      await pool.listen(CHANNEL, wake, wake);
-      poll = setInterval(wake, POLL_INTERVAL_MS).unref();
+      stopWatching = await watch(pool, wake);
     },
 
     async close() {
-      clearInterval(poll);
-      await pool.end({ timeout: 2 });
+      stopWatching?.();
+      await pool.sql.end({ timeout: 2 });
     },
   };
 }
