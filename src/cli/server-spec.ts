@@ -25,6 +25,7 @@ export function toServerSpec(sources: readonly string[], flags: SourceFlags): Se
 export function wordsOf(location: Location): readonly string[] {
   if ("command" in location)
     return location.command.map((word, index) => (index === 0 ? findProgram(word) : ifPath(word)));
+  if ("openapi" in location) return [String(location.openapi)];
   return [String("path" in location ? location.path : "url" in location ? location.url : location.manifest)];
 }
 

@@ -40,8 +40,20 @@ export interface GuardFields {
   rateLimit?: RateLimit;
 }
 
+/** The hints that a policy can give a tool in place of its own. */
+export interface Hints {
+  /** Says that the tool changes nothing. */
+  readOnly?: boolean;
+  /** Says that the tool may delete or overwrite. */
+  destructive?: boolean;
+  /** Says that calling the tool again with the same arguments has no further effect. */
+  idempotent?: boolean;
+  /** Says that the tool reaches outside this server's own data. */
+  openWorld?: boolean;
+}
+
 /** Rules that the config adds to a definition's own. Use them for definitions whose code you cannot change. */
-export interface Policy<AppUser = User> extends AccessFields<AppUser>, GuardFields {
+export interface Policy<AppUser = User> extends AccessFields<AppUser>, GuardFields, Hints {
   /** Replaces the definition's own time-out. */
   timeout?: Duration;
 }
@@ -93,7 +105,8 @@ export const guardRules: Readonly<Record<keyof GuardFields, FieldRule>> = {
 };
 
 export function checkPolicies(policies: object = {}): void {
-  const rules = { ...accessRules, ...guardRules, timeout: is.positiveDuration };
+  const hintRules = { readOnly: is.boolean, destructive: is.boolean, idempotent: is.boolean, openWorld: is.boolean };
+  const rules = { ...accessRules, ...guardRules, ...hintRules, timeout: is.positiveDuration };
   for (const [glob, policy] of Object.entries(policies)) {
     checkFields(`The policy "${glob}"`, policy, rules);
     if (Object.keys(policy as object).length === 0)

@@ -1,8 +1,9 @@
+import type { User } from "./access.ts";
 import type { Duration, Size } from "./units.ts";
 
 /**
- * Where tools come from. A string is a path, unless it starts with `http://` or `https://`. Either is a manifest if
- * it ends in `.yml`, `.yaml` or `.json`.
+ * Where tools come from. A string is a path, unless it starts with `http://` or `https://`. An OpenAPI document is
+ * known by its content. Anything else that ends in `.yml`, `.yaml` or `.json` is a manifest.
  */
 export type SourceLocation =
   | string
@@ -10,7 +11,7 @@ export type SourceLocation =
   | ({
       /** A prefix for each name, joined with `_`. It separates two sources that use the same names. */
       readonly prefix?: string;
-    } & (PathLocation | ServerLocation | ManifestLocation));
+    } & (PathLocation | ServerLocation | ManifestLocation | OpenApiLocation));
 
 /** A project folder, or one tool file. */
 export interface PathLocation {
@@ -71,4 +72,50 @@ export interface ManifestLocation extends ManifestOptions {
   readonly resourceHeaders?: Readonly<Record<string, string>>;
   /** Origins that may get `actionHeaders` and `resourceHeaders`, beside the manifest's own. */
   readonly headerOrigins?: readonly string[];
+}
+
+/** A value, or a function that gives each calling user their own. An anonymous caller has no user. */
+export type PerUser<Value> = Value | ((user: User | undefined) => Value | undefined | PromiseLike<Value | undefined>);
+
+/** Values for parameters and body properties, by name. Callers neither see nor set them. */
+export type FixedValues = Readonly<Record<string, PerUser<string | number | boolean | readonly (string | number)[]>>>;
+
+/** Chooses the operations that match every list that is given. In each item, `*` matches any text. */
+export interface OperationFilter {
+  /** The operation's tags. */
+  readonly tags?: readonly string[];
+  /** HTTP methods, such as "GET". */
+  readonly methods?: readonly string[];
+  /** The tool's name before any renaming, its `operationId`, or its method and path, as in "GET /pets/*". */
+  readonly names?: readonly string[];
+  /** Paths, as the document writes them. */
+  readonly paths?: readonly string[];
+}
+
+/** An HTTP API that an OpenAPI document describes, of version 2.0 to 3.2. */
+export interface OpenApiLocation {
+  /** The document's path or URL. */
+  readonly openapi: string | URL;
+  /** The API's address. It replaces every server that the document names, with its path. */
+  readonly baseUrl?: string | URL;
+  /** The origins that a document on the web may name as its servers, beside its own. */
+  readonly origins?: readonly string[];
+  /** Private or plain-http hosts that a redirect or a `$ref` may lead to, each as HOST or HOST:PORT. */
+  readonly allowHosts?: readonly string[];
+  /** The credential for each security scheme, by its name. One that is not named here is read from `OPENAPI_AUTH_<NAME>`. */
+  readonly credentials?: Readonly<Record<string, PerUser<string> | undefined>>;
+  /** Headers for every request to the API. */
+  readonly headers?: Readonly<Record<string, PerUser<string>>>;
+  /** The values to fix in every operation that takes them. */
+  readonly fixed?: FixedValues;
+  /** Serves only the operations that match this filter, or one of these. */
+  readonly include?: OperationFilter | readonly OperationFilter[];
+  /** Leaves out the operations that match this filter, or one of these. */
+  readonly exclude?: OperationFilter | readonly OperationFilter[];
+  /** Changes to single operations, by tool name, `operationId`, or method and path. */
+  readonly operations?: Readonly<
+    Record<string, { readonly name?: string; readonly description?: string; readonly fixed?: FixedValues }>
+  >;
+  /** The largest reply. The default is "10MB". */
+  readonly maxResponse?: Size;
 }

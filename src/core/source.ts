@@ -1,4 +1,4 @@
-import type { Profile } from "./access.ts";
+import type { Profile, User } from "./access.ts";
 import type { AppConfig } from "./app-config.ts";
 import type { Share } from "./capacity.ts";
 import type { ListName } from "./context.ts";
@@ -23,11 +23,35 @@ export interface Item {
   readonly codeHash?: string;
   /** Whether its author may run code only in the sandbox. Its schema must then not be able to block the server either. */
   readonly isSandboxed?: boolean;
+  /** Whether it needs consent unless a policy says otherwise. A definition's own `consent` cannot be lifted. */
+  readonly asksConsent?: boolean;
+  /** The operation of an HTTP API that it calls. */
+  readonly operation?: ApiOperation;
 
   /** The title in a tool's annotations, if that differs from its `title`. */
   readonly annotationsTitle?: string;
   /** Matches a resource's URIs, in place of the template that its `uri` would be parsed to. */
   readonly template?: UriTemplate;
+}
+
+/** What `list` and `call --dry-run` show of a tool that calls an HTTP API. */
+export interface ApiOperation {
+  /** The method and path, such as `GET /pets/{id}`. */
+  readonly route: string;
+  /** The environment variables to set, if it needs a credential and has none. */
+  readonly missingCredential: string | undefined;
+  /** Returns the request that a call with these valid arguments would send, with its secrets masked. */
+  dryRun(
+    args: Record<string, unknown>,
+    user: User | undefined,
+  ): Promise<{ method: string; url: string; headers: Readonly<Record<string, string>>; body: string | undefined }>;
+}
+
+/** An operation of an HTTP API that is not served. */
+export interface Omission {
+  readonly name: string;
+  readonly route: string;
+  readonly reason: string;
 }
 
 /** Something that could not be loaded. The rest of its source is still served. */
@@ -73,6 +97,8 @@ export interface Source {
   readonly prefersSearch?: boolean;
   readonly items: readonly Item[];
   readonly problems: readonly Problem[];
+  /** The operations of an OpenAPI document that are not among `items`. */
+  readonly omitted?: readonly Omission[];
   /** The origins to which a manifest may send each secret that has a value, by the secret's name. */
   readonly secretOrigins?: ReadonlyMap<string, readonly string[]>;
   /** A wrapped server's tools, exactly as that server lists them. */

@@ -68,7 +68,7 @@ export async function fetchForScript(
 }
 
 /** Returns the decoder for a reply's declared charset. As in a browser, a name that is no charset declares nothing. */
-function decoderFor(contentType = ""): TextDecoder {
+export function decoderFor(contentType = ""): TextDecoder {
   try {
     return new TextDecoder(new MIMEType(contentType).params.get("charset") ?? "utf-8");
   } catch {

@@ -5,7 +5,7 @@ import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { getOwn, isRecord } from "../core/json.ts";
 import type { ManifestOptions, SourceLocation } from "../core/location.ts";
-import { isManifest, isWebUrl, type LoadContext, type Location } from "./locations.ts";
+import { isManifest, isOpenApiFile, isWebUrl, type LoadContext, type Location } from "./locations.ts";
 
 /** How one kind of source is recognised, checked and loaded. */
 interface SourceKind<Given extends Location> {
@@ -29,6 +29,21 @@ const texts: FieldRule = [
   "an object whose values are strings",
   (value) => isRecord(value) && Object.values(value).every((item) => item === undefined || typeof item === "string"),
 ];
+
+const pathOrUrl: FieldRule = [
+  "a path or a URL",
+  (value) => (isWebUrl(value) ? URL.canParse(String(value)) : value instanceof URL || is.name[1](value)),
+];
+const filters: FieldRule = ["an object or a list of objects", (value) => [value].flat().every(isRecord)];
+const perUserTexts: FieldRule = [
+  "an object whose values are strings or functions",
+  (value) =>
+    isRecord(value) && Object.values(value).every((item) => ["undefined", "string", "function"].includes(typeof item)),
+];
+
+function resolveUnlessUrl(target: string | URL, base: string): string | URL {
+  return /^(https?|file):/i.test(String(target)) ? target : resolve(base, String(target));
+}
 
 /** The rules for the options that can also be given for all manifests at once. */
 export const manifestRules: Readonly<Record<keyof ManifestOptions, FieldRule>> = {
@@ -72,13 +87,29 @@ const kinds: readonly SourceKind<Location>[] = [
     importLoader: () => import("./upstream/source.ts"),
   } satisfies KindWith<"command">,
   {
+    field: "openapi",
+    recognises: isOpenApiFile,
+    rules: {
+      openapi: pathOrUrl,
+      baseUrl: pathOrUrl,
+      origins: is.strings,
+      allowHosts: is.strings,
+      credentials: perUserTexts,
+      headers: perUserTexts,
+      fixed: is.object,
+      include: filters,
+      exclude: filters,
+      operations: is.object,
+      maxResponse: is.positiveSize,
+    },
+    resolve: (location, base) => ({ ...location, openapi: resolveUnlessUrl(location.openapi, base) }),
+    importLoader: () => import("./openapi/source.ts"),
+  } satisfies KindWith<"openapi">,
+  {
     field: "manifest",
     recognises: isManifest,
     rules: {
-      manifest: [
-        "a path or a URL",
-        (value) => (isWebUrl(value) ? URL.canParse(String(value)) : value instanceof URL || is.name[1](value)),
-      ],
+      manifest: pathOrUrl,
       hash: is.name,
       headers: texts,
       actionHeaders: texts,
@@ -86,10 +117,7 @@ const kinds: readonly SourceKind<Location>[] = [
       headerOrigins: is.strings,
       ...manifestRules,
     },
-    resolve(location, base) {
-      const manifest = String(location.manifest);
-      return /^(https?|file):/i.test(manifest) ? location : { ...location, manifest: resolve(base, manifest) };
-    },
+    resolve: (location, base) => ({ ...location, manifest: resolveUnlessUrl(location.manifest, base) }),
     importLoader: () => import("./manifest/source.ts"),
   } satisfies KindWith<"manifest">,
 ];
@@ -98,7 +126,7 @@ const kinds: readonly SourceKind<Location>[] = [
 export function sourceKindOf(location: Location): SourceKind<Location> {
   const kind = kinds.find(({ field }) => getOwn(location, field) !== undefined);
   if (kind) return kind;
-  const fields = kinds.map(({ field }) => `a "${field}"`);
+  const fields = kinds.map(({ field }) => `${field === "openapi" ? "an" : "a"} "${field}"`);
   throw new SetupError(`A source needs ${fields.slice(0, -1).join(", ")} or ${fields.at(-1)}.`);
 }
 
@@ -117,7 +145,7 @@ function fromPathOrUrl(given: string | URL): Location {
   return { path: given instanceof URL ? fileURLToPath(given) : given };
 }
 
-function recognise(pathOrUrl: string | URL): Location | undefined {
-  const kind = kinds.find((candidate) => candidate.recognises?.(String(pathOrUrl)));
-  return kind && ({ [kind.field]: pathOrUrl } as unknown as Location);
+function recognise(target: string | URL): Location | undefined {
+  const kind = kinds.find((candidate) => candidate.recognises?.(String(target)));
+  return kind && ({ [kind.field]: target } as unknown as Location);
 }

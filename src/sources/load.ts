@@ -3,14 +3,14 @@ import { kindOf } from "../core/brand.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields } from "../core/fields.ts";
 import { omitUndefined } from "../core/json.ts";
-import type { ManifestOptions, SourceLocation } from "../core/location.ts";
+import type { ManifestOptions, OpenApiLocation, SourceLocation } from "../core/location.ts";
 import type { Logger } from "../core/log.ts";
 import type { Prompt } from "../core/prompt.ts";
 import type { Resource } from "../core/resource.ts";
 import { closeSources, type Definition, type Item, type Source } from "../core/source.ts";
 import type { Tool } from "../core/tool.ts";
 import { manifestRules, sourceKindOf, toLocation } from "./kinds.ts";
-import type { LoadSettings, Location } from "./locations.ts";
+import { isWebUrl, type LoadContext, type LoadSettings, type Location } from "./locations.ts";
 
 /** The options that say what to serve. If none is given, the current folder is served. */
 export interface SourceOptions {
@@ -45,7 +45,7 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
     const prefixes = [...outer, location.prefix];
     const includers = parents.map((parent) => parent.app!);
     const loader = await sourceKindOf(location).importLoader();
-    await loader.load(location, {
+    const context: LoadContext = {
       ...options,
       through,
       log,
@@ -55,6 +55,11 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
       add: (source) => sources.push(withPrefixes(source, prefixes, includers)),
       include: (given, parent) =>
         loadOne(toLocation(given, parent?.root), parent ? [...parents, parent] : parents, prefixes),
+    };
+    await loader.load(location, context).catch(async (error: unknown) => {
+      const document = asDocument(location);
+      const isDocument = document && (await (await import("./openapi/source.ts")).loadIfDocument(document, context));
+      if (!isDocument) throw error;
     });
   };
 
@@ -62,13 +67,31 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
     const named = [options.source ?? (hasValues ? [] : "."), app?.config.sources ?? []].flat();
     for (const given of named) await loadOne(toLocation(given), [], []);
     const hasManifest = sources.some((source) => source.secretOrigins);
-    if (!hasManifest && Object.keys(omitUndefined(manifests)).length > 0)
+    const hasApi = sources.some((source) => source.omitted);
+    const unused = Object.keys(omitUndefined(manifests)).filter((option) => !(hasApi && option === "allowHosts"));
+    if (!hasManifest && unused.length > 0)
       log("warn", "Settings for manifests were given, but no source is a manifest. They have no effect.");
     return sources;
   } catch (error) {
     await closeSources(sources);
     throw error;
   }
+}
+
+/**
+ * A URL does not show what it holds, so one that fails as a manifest or a server may be an OpenAPI document. A location
+ * with settings that only its own kind has, such as a manifest's hash, is never read as one.
+ */
+function asDocument(location: Location): (OpenApiLocation & { prefix?: string }) | undefined {
+  const { prefix, url, manifest, headers, ...others } = location as {
+    prefix?: string;
+    url?: string;
+    manifest?: string;
+    headers?: Record<string, string>;
+  };
+  const openapi = url ?? manifest;
+  const isBare = Object.keys(omitUndefined(others)).length === 0;
+  return isBare && isWebUrl(openapi) ? { openapi: openapi!, prefix, headers } : undefined;
 }
 
 /** Puts a source under the prefixes, and behind the apps, of the configs that lead to it. */

@@ -5,6 +5,7 @@ import { SetupError } from "../core/errors.ts";
 import type {
   ManifestLocation,
   ManifestOptions,
+  OpenApiLocation,
   PathLocation,
   ServerLocation,
   SourceLocation,
@@ -13,9 +14,14 @@ import type { Logger } from "../core/log.ts";
 import type { Source } from "../core/source.ts";
 import type { FetchStub } from "../sandbox/net/network.ts";
 import { packageOfManifest } from "./packages/manifest.ts";
-import { readTextFile } from "./text-file.ts";
+import { readBytes, readTextFile, textOrUndefined } from "./text-file.ts";
 
-export type Location = { readonly prefix?: string } & (PathLocation | ServerLocation | ManifestLocation);
+export type Location = { readonly prefix?: string } & (
+  | PathLocation
+  | ServerLocation
+  | ManifestLocation
+  | OpenApiLocation
+);
 
 /** The settings for loading that users do not set themselves. */
 export interface LoadSettings {
@@ -52,6 +58,18 @@ export interface LoadContext extends LoadSettings {
 
 export function isWebUrl(value: unknown): boolean {
   return (typeof value === "string" || value instanceof URL) && /^https?:\/\//i.test(String(value));
+}
+
+/** Whether a text has the fields that begin an OpenAPI document. It is not parsed, since it may have megabytes. */
+export function declaresOpenApi(text: string): boolean {
+  if (!/^\s*[{[]/.test(text)) return /^["']?(openapi|swagger)["']?[ \t]*:\s*["']?\d/m.test(text);
+  return /"(openapi|swagger)"\s*:\s*"?\d/.test(text) && /"(info|paths)"\s*:\s*\{/.test(text);
+}
+
+/** Whether a path names an OpenAPI document. What a URL holds is known only when it is loaded. */
+export function isOpenApiFile(target: string): boolean {
+  if (isWebUrl(target) || /\.[cm]?[jt]sx?$/i.test(target) || !existsSync(target)) return false;
+  return statSync(target).isFile() && declaresOpenApi(textOrUndefined(readBytes(target)) ?? "");
 }
 
 /** Whether a path or URL names a manifest. Other JSON files are sources too, so a local one is looked into. */

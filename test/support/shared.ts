@@ -14,6 +14,8 @@ if (!hasSharedData) {
   console.warn("Skipping the checks that need the reference data in ../shared/data.");
 }
 
+export const sharedPath = (path) => join(folder, path);
+
 export function sharedJson(path) {
   return JSON.parse(readFileSync(join(folder, path), "utf8"));
 }

@@ -118,6 +118,8 @@ async function describe(source: Location, flags: OpenFlags): Promise<Partial<Met
 
 async function planFor(location: Location, flags: OpenFlags): Promise<SourcePlan> {
   if ("manifest" in location) return planManifest(location, flags);
+  if ("openapi" in location)
+    throw new SetupError('To pack an OpenAPI document, name it under "sources" in a project, and pack that project.');
   if (!("path" in location)) return { words: publicAddress(location), settings: [], about: {}, gather: () => NO_FILES };
   const path = realpathSync(packageOfManifest(location.path) ?? location.path);
   const manifest = manifestOfFolder(path);
@@ -190,6 +192,8 @@ async function includedSettings(
       const manifest = manifestOfFolder(location.path);
       return manifest ? settingsOf({ manifest }) : includedSettings(location.path, root, flags, [...seen, folder]);
     }
+    if ("openapi" in location && !/^(https?|file):/i.test(String(location.openapi)))
+      mustBeInside(String(location.openapi));
     if (!("manifest" in location)) return [];
     const opened = await readManifest(location, flags);
     if (opened.folder !== undefined) [opened.folder, ...namedFiles(opened)].forEach(mustBeInside);

@@ -12,6 +12,7 @@ import { packageJson } from "../../sources/paths.ts";
 import { confirm, hasTerminal } from "../ask/confirm.ts";
 import { toValues } from "../flags/values.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
+import { printRequest } from "../print/operations.ts";
 import { printResult, ProgressBar } from "../print/result.ts";
 import { howToAnswer, TASK_CONTINUES } from "../print/task.ts";
 import { printJson, printNote, reportProblems } from "../terminal.ts";
@@ -21,6 +22,7 @@ interface Flags extends OpenFlags {
   from?: string;
   json?: boolean;
   yes?: boolean;
+  dryRun?: boolean;
 }
 
 export default async function call(name: string, pairs: string[], flags: Flags): Promise<void> {
@@ -38,6 +40,7 @@ export default async function call(name: string, pairs: string[], flags: Flags):
     const { queue, service } = tasksOf(runtime);
     queue.scope = "awaited";
     const args = valuesFor(tool.listing.inputSchema, tool.entry.arguments.effect === "read");
+    if (flags.dryRun) return await printRequest(runtime.catalog, tool, args, request.principal.user, flags.json);
     // Ctrl-C comes from a person, so it cancels a task too. After SIGTERM, a task is left for a worker.
     process.once("SIGINT", () => request.cancellation.cancel(isTask ? "client-cancelled" : "interrupted"));
     process.once("SIGTERM", () => request.cancellation.cancel("interrupted"));

@@ -120,7 +120,7 @@ async function gather(locations: readonly SourceLocation[], manifests: ManifestO
   for (const location of locations.map((given) => toLocation(given))) {
     if ("path" in location && /\.json$/i.test(location.path)) {
       foreign.push(...toolsInFile(location.path));
-    } else if ("path" in location || "manifest" in location) {
+    } else if ("path" in location || "manifest" in location || "openapi" in location) {
       own.push(location);
     } else {
       const sources = await loadSources({ source: location }, stderrLogger);

@@ -3,6 +3,7 @@ import { shorten } from "../../core/text.ts";
 import type { ToolListing } from "../../runtime/catalog/entries.ts";
 import { viewOf } from "../../runtime/catalog/visible-catalog.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
+import { omissionsIn, operationTable } from "../print/operations.ts";
 import { failOnProblems, firstLine, plural, printJson, printNote, printTables } from "../terminal.ts";
 
 export default async function list(sources: string[], flags: OpenFlags & { json?: boolean }): Promise<void> {
@@ -23,7 +24,9 @@ export default async function list(sources: string[], flags: OpenFlags & { json?
     printNote(
       `Clients are listed ${plural(listed.length, "tool")}, and find ${unlisted.length} more by search. --no-search lists all.`,
     );
-  if (flags.json) return printJson({ tools, prompts, resources, resourceTemplates });
+  const omitted = omissionsIn(catalog);
+  if (flags.json)
+    return printJson({ tools, prompts, resources, resourceTemplates, ...(omitted.length > 0 && { omitted }) });
   printTables(
     [
       ["TOOL", "ARGUMENTS", "HINTS", "DESCRIPTION"],
@@ -38,6 +41,7 @@ export default async function list(sources: string[], flags: OpenFlags & { json?
       ...resources.map((resource) => [resource.name, resource.uri, summaryOf(resource)]),
       ...resourceTemplates.map((template) => [template.name, template.uriTemplate, summaryOf(template)]),
     ],
+    operationTable(catalog, visible),
   );
 }
 

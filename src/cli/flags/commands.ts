@@ -50,6 +50,7 @@ export function addInspecting(program: Command): void {
     .option("--from <source>", SOURCES)
     .option("--store <store>", STORE)
     .option("--yes", "give any consent that the tool asks for")
+    .option("--dry-run", "print the request that a tool of an OpenAPI document would send, and send nothing")
     .option("--json", "print the MCP result object")
     .configureOutput({ outputError: (text, write) => output.outputError!(withHint(text), write) })
     .action(lazyAction(() => import("../commands/call.ts")));

@@ -4,7 +4,8 @@ import { SetupError } from "../../core/errors.ts";
 import { omitUndefined } from "../../core/json.ts";
 import type { ManifestLocation, ManifestOptions, SandboxLimits, SourceLocation } from "../../core/location.ts";
 import { readDuration, readSize } from "../../core/units.ts";
-import { isManifest, isWebUrl } from "../../sources/locations.ts";
+import { isManifest, isOpenApiFile, isWebUrl } from "../../sources/locations.ts";
+import { isFolder } from "../../sources/paths.ts";
 import { UsageError, warn } from "../terminal.ts";
 
 /** The flags of every command that reads tools. */
@@ -12,27 +13,37 @@ export interface SourceFlags extends ManifestFlags {
   header?: readonly string[];
   prefix?: string;
   home?: boolean;
+  baseUrl?: string;
   /** The words after `--`. */
   command?: readonly string[];
 }
 
 /** Returns the sources that a command line names, or the current folder if it names none. */
 export function toLocations(sources: readonly string[], flags: SourceFlags): SourceLocation[] {
-  const { header = [], prefix, home, command, manifest } = flags;
+  const { header = [], prefix, home, command, manifest, baseUrl } = flags;
   if (command?.length === 0) throw new UsageError('Put the command that starts the server after "--".');
   if (prefix !== undefined && !command)
     throw new UsageError('--prefix is for the server after "--". For another source, write PREFIX=SOURCE.');
   const headers = Object.fromEntries(header.map((text) => toHeader(text, "--header")));
   const locations = sources.map((source): Exclude<SourceLocation, string | URL> => {
     const [, name, target = source] = (!existsSync(source) && /^(\w+)=(.+)$/s.exec(source)) || [];
+    // With --base-url, a source that stands alone is a document, whatever its name.
+    const isOnlyDocument = baseUrl !== undefined && sources.length === 1 && !isFolder(target);
+    if (isOnlyDocument || isOpenApiFile(target)) return { openapi: target, baseUrl, headers, prefix: name };
     if (isManifest(target)) return { manifest: target, prefix: name };
     if (isWebUrl(target)) return { url: target, headers, prefix: name };
     const hint = existsSync(target) ? undefined : hintFor(target);
     if (hint) throw new SetupError(`${target} does not exist. ${hint}`);
     return { path: target, prefix: name, home };
   });
+  const documents = locations.filter((location) => "openapi" in location).map(({ openapi }) => String(openapi));
+  if (baseUrl !== undefined && documents.length !== 1) {
+    throw new UsageError(
+      '--base-url needs exactly one OpenAPI document on the command line. In toolwright.config.ts, each of the "sources" has its own "baseUrl".',
+    );
+  }
   if (header.length > 0)
-    checkOneServer(locations.filter((location) => "url" in location).map(({ url }) => String(url)));
+    checkOneServer([...documents, ...locations.filter((location) => "url" in location).map(({ url }) => String(url))]);
   if (command) locations.push({ command, prefix });
   if (manifest !== undefined) locations.push({ manifest });
   return withDownloadOptions(locations.length > 0 ? locations : [{ path: ".", home }], flags);
@@ -51,9 +62,11 @@ function withDownloadOptions(locations: SourceLocation[], flags: ManifestFlags):
 
 /** Throws unless the URLs have one origin. A header is usually one server's token, which no other server may see. */
 function checkOneServer(urls: readonly string[]): void {
-  const origins = new Set(urls.map((url) => (URL.canParse(url) ? new URL(url).origin : url)));
+  const origins = new Set(urls.map((url) => (isWebUrl(url) && URL.canParse(url) ? new URL(url).origin : url)));
   if (origins.size === 0)
-    throw new UsageError("--header is for a source that is a URL of a server. A manifest takes --manifest-header.");
+    throw new UsageError(
+      "--header is for a source that is a URL of a server, or an OpenAPI document. A manifest takes --manifest-header.",
+    );
   if (origins.size > 1) {
     throw new UsageError(
       '--header would be sent to each of these servers. Give each its own "headers" under "sources" in toolwright.config.ts.',

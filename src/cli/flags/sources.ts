@@ -3,7 +3,7 @@ import { UsageError } from "../terminal.ts";
 import { collect, lazyAction } from "./common.ts";
 
 export const SOURCE =
-  "a project folder, a tool file or package, a manifest or an MCP server's URL, as SOURCE or PREFIX=SOURCE";
+  "a project folder, a tool file or package, a manifest, an OpenAPI document or an MCP server's URL, as SOURCE or PREFIX=SOURCE";
 export const SOURCES = `${SOURCE} (default: ".")`;
 
 /**
@@ -13,7 +13,8 @@ export const SOURCES = `${SOURCE} (default: ".")`;
 export function addSourceFlags(command: Command): Command {
   command
     .optionsGroup("Options for sources:")
-    .option("--header <name:value>", "a header for the servers given by URL; may be repeated", collect)
+    .option("--header <name:value>", "a header for the servers given by URL, or for an API; may be repeated", collect)
+    .option("--base-url <url>", "the address of the API that an OpenAPI document describes")
     .option("--prefix <prefix>", "a prefix for the names of the server given after --")
     .option("--home", "also use the MendCode and opencode tools and settings in your home folder")
     .addHelpText("after", "\nEnd with -- and a command to use the MCP server that it starts.");

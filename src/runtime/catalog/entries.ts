@@ -129,6 +129,7 @@ export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[], va
     );
     return [{ auth }, ...applied];
   });
+  const defaults = { consent: item.asksConsent && policies.every(({ consent }) => consent === undefined) };
   const base: BaseEntry = {
     name,
     subject: `${nouns[definition[brand]]} "${name}"`,
@@ -137,16 +138,25 @@ export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[], va
     relayed,
     app,
     middleware: [...layers, definition.use].flatMap((use) => use ?? []),
-    rules: combine([definition, ...policies]),
+    rules: combine([defaults, definition, ...policies]),
   };
   switch (definition[brand]) {
     case "tool":
-      return toolEntry(base, definition, configs, item, validator);
+      return toolEntry(base, policies.reduce(withHints, definition), configs, item, validator);
     case "prompt":
       return promptEntry(base, definition, validator);
     case "resource":
       return resourceEntry(base, definition, item.template ?? parseTemplate(definition.uri));
   }
+}
+
+/** Gives a tool a policy's hints. `readOnly` and `destructive` each switch the other off. */
+function withHints(tool: Tool, { readOnly, destructive, idempotent, openWorld }: Policy): Tool {
+  const hints = omitUndefined({ readOnly, destructive, idempotent, openWorld });
+  if (Object.keys(hints).length === 0) return tool;
+  if (destructive) hints.readOnly = false;
+  else if (readOnly) hints.destructive = false;
+  return { ...tool, ...hints };
 }
 
 function toolEntry(

@@ -14,7 +14,7 @@ export interface Hop {
   readonly method: string;
   /** The headers, by lower-case name. */
   readonly headers: Readonly<Record<string, string>>;
-  readonly body?: string | undefined;
+  readonly body?: string | Uint8Array | undefined;
 }
 
 const redirects = new Set([301, 302, 303, 307, 308]);

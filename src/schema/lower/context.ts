@@ -19,12 +19,13 @@ export interface Context extends Simplified {
   spend(kind: "properties" | "enumValues", values: readonly unknown[]): boolean;
 }
 
-export function createContext(schema: JsonSchema, dialect: Dialect): Context {
+/** With `keepsReferences`, nothing is inlined. */
+export function createContext(schema: JsonSchema, dialect: Dialect, keepsReferences = false): Context {
   const mentioned = new Set<string>();
   const spent = { properties: 0, enumValues: 0, characters: 0 };
   let steps = 0;
   return {
-    ...simplify(bundle(schema)),
+    ...simplify(bundle(schema), keepsReferences ? 0 : inlining.values),
     dialect,
     mentioned,
     linked: new Set(),
@@ -70,11 +71,11 @@ interface Simplified {
  * Rewrites a bundle in the few forms that every dialect starts from: references inlined unless they recur, `allOf`
  * merged, `oneOf` and lists of types as `anyOf`, `const` as `enum`, and no noise.
  */
-function simplify({ root, definitions }: Bundle): Simplified {
+function simplify({ root, definitions }: Bundle, inlinedValues: number = inlining.values): Simplified {
   /** A node that is present but undefined is being simplified: a reference to it is recursive. */
   const done = new Map<Node, Node | undefined>();
   const tooLarge = new Set<Node>();
-  let allowance = inlining.values;
+  let allowance = inlinedValues;
 
   function whole(node: Node, depth: number): Node | undefined {
     if (!done.has(node)) {

@@ -2,9 +2,12 @@ import { messageOf, SetupError } from "../../core/errors.ts";
 import { getOwn, isRecord, preview, type JsonSchema } from "../../core/json.ts";
 import { mapNumerals, toNative } from "../../core/numerals.ts";
 import { targets, type Target } from "../../core/target.ts";
+import { shorten } from "../../core/text.ts";
 import { definitionName, isNever, type Node } from "../bundle.ts";
 import { dialects, unknownTarget, type Dialect } from "../dialects.ts";
 import { assertJsonSchema } from "../libraries.ts";
+import { sizeOf } from "../values.ts";
+import { bytesOf, fits, MAX_TOOL_BYTES, pruner } from "./budget.ts";
 import { createContext, type Context } from "./context.ts";
 import { flatten } from "./flatten.ts";
 import { restore, type LoweredNode } from "./mapping.ts";
@@ -44,7 +47,7 @@ export const unchanged: Restore = (args) => args;
 /**
  * Rewrites an input schema, or a list of tools, so that a provider accepts it. The default target is `"portable"`.
  * Constraints that the target cannot express move into descriptions, so validate the restored arguments against the
- * original schema.
+ * original schema. In a list, each tool is also kept within 10,000 tokens.
  *
  * It throws for anything that is not JSON Schema, such as a zod schema. It also throws for a schema that is too large
  * or that no object fits; in a list, that becomes the tool's `error` instead.
@@ -87,13 +90,56 @@ export function lowerTools<GivenTool extends ToolDescription>(
   tools: readonly GivenTool[],
   target: Target = "portable",
 ): LoweredTool<GivenTool>[] {
-  if (target === "raw") return tools.map((tool) => ({ tool, restore: unchanged }));
+  if (target === "raw")
+    return tools.map(
+      (tool) => withinBudget(tool, (given) => ({ tool: given, restore: unchanged })) as LoweredTool<GivenTool>,
+    );
   const dialect = dialectOf(target);
   const names = legalNames(
     tools.map(({ name }) => name),
     dialect.toolName,
   );
-  return tools.map((tool, i) => lowerTool(tool, names[i]!, dialect) as LoweredTool<GivenTool>);
+  return tools.map((tool, i) => {
+    const lowerOne: LowerOne = (given, keepsReferences) => lowerTool(given, names[i]!, dialect, keepsReferences);
+    return withinBudget(tool, lowerOne) as LoweredTool<GivenTool>;
+  });
+}
+
+type LowerOne = (tool: ToolDescription, keepsReferences?: boolean) => LoweredTool;
+
+const MAX_DESCRIPTION_LENGTH = 4000;
+const PRUNED_NOTE =
+  "The schema is too large to list, so its deep parts are left open. A call is checked against all of it.";
+
+/** Lowers a tool, and gives up as little as it takes to fit: first inlining, then the output schema, and then detail. */
+function withinBudget(original: ToolDescription, lowerOne: LowerOne): LoweredTool {
+  const whole = lowerOne(original);
+  if (fits(whole.tool)) return whole;
+
+  const { outputSchema: _, ...inputOnly } = original;
+  const { description } = original;
+  const brief = description ? { ...inputOnly, description: shorten(description, MAX_DESCRIPTION_LENGTH) } : inputOnly;
+  // Lowering seldom halves a schema, so a larger one goes straight to pruning.
+  if (
+    whole.error !== undefined ||
+    Math.min(bytesOf(original.inputSchema), bytesOf(whole.tool.inputSchema)) < 2 * MAX_TOOL_BYTES
+  ) {
+    for (const candidate of [original, inputOnly, brief]) {
+      for (const keepsReferences of [false, true]) {
+        const lowered = lowerOne(candidate, keepsReferences);
+        if (fits(lowered.tool)) return lowered;
+      }
+    }
+  }
+
+  const noted = { ...brief, description: joinNotes(brief.description, PRUNED_NOTE) };
+  const prune = pruner(sizeOf(original.inputSchema) < Infinity ? original.inputSchema : {});
+  // A dialect can make a schema larger, so each miss scales the next attempt down.
+  for (let bytes = MAX_TOOL_BYTES * 0.9 - bytesOf(noted.description); ;) {
+    const lowered = lowerOne({ ...noted, inputSchema: prune(bytes) });
+    if (fits(lowered.tool) || bytes < 100) return lowered;
+    bytes *= 0.85 * Math.min(1, MAX_TOOL_BYTES / bytesOf(lowered.tool));
+  }
 }
 
 function dialectOf(target: Exclude<Target, "raw">): Dialect {
@@ -101,25 +147,25 @@ function dialectOf(target: Exclude<Target, "raw">): Dialect {
   throw unknownTarget(target, targets);
 }
 
-function lowerInput(original: JsonSchema, dialect: Dialect): Lowered {
+function lowerInput(original: JsonSchema, dialect: Dialect, keepsReferences = false): Lowered {
   if (!isRecord(original)) throw new SetupError(`An input schema must be an object, not ${preview(original)}.`);
-  const { schema, mapping } = planInput(original, dialect);
+  const { schema, mapping } = planInput(original, dialect, keepsReferences);
   return { schema, restore: mapping ? (args) => restore(mapping, args) : unchanged };
 }
 
-function lowerTool(original: ToolDescription, name: string, dialect: Dialect): LoweredTool {
+function lowerTool(original: ToolDescription, name: string, dialect: Dialect, keepsReferences = false): LoweredTool {
   const tool: { -readonly [Field in keyof ToolDescription]: ToolDescription[Field] } = { ...original, name };
   let error: string | undefined;
   let input: Lowered;
   try {
-    input = lowerInput(original.inputSchema, dialect);
+    input = lowerInput(original.inputSchema, dialect, keepsReferences);
   } catch (thrown) {
     error = `inputSchema: ${messageOf(thrown)}`;
     input = lowerInput({ type: "object", additionalProperties: true }, dialect);
   }
   tool.inputSchema = input.schema;
   try {
-    if (isRecord(original.outputSchema)) tool.outputSchema = planOutput(original.outputSchema);
+    if (isRecord(original.outputSchema)) tool.outputSchema = planOutput(original.outputSchema, keepsReferences);
   } catch (thrown) {
     error ??= `outputSchema: ${messageOf(thrown)}`;
     delete tool.outputSchema;
@@ -140,8 +186,8 @@ function lowerTool(original: ToolDescription, name: string, dialect: Dialect): L
 const outputDialect: Dialect = { ...dialects.portable, patternFaults: undefined };
 
 /** An input schema in a dialect, with the mapping between its arguments and the original's. */
-export function planInput(schema: JsonSchema, dialect: Dialect): LoweredNode {
-  const context = createContext(schema, dialect);
+export function planInput(schema: JsonSchema, dialect: Dialect, keepsReferences = false): LoweredNode {
+  const context = createContext(schema, dialect, keepsReferences);
   const root = flatten(context.root, context);
   if (isNever(root)) throw new SetupError('No object fits the schema. Give its root "type": "object".');
   const written = writeObject(root, context, 0);
@@ -149,8 +195,8 @@ export function planInput(schema: JsonSchema, dialect: Dialect): LoweredNode {
 }
 
 /** Lowers an output schema to the portable dialect. Results are not mapped, so it admits all that the original does. */
-function planOutput(schema: JsonSchema): Node {
-  const context = createContext(schema, outputDialect);
+function planOutput(schema: JsonSchema, keepsReferences: boolean): Node {
+  const context = createContext(schema, outputDialect, keepsReferences);
   // At depth 0 it would be written as arguments are, with its keys renamed and its conditions in prose.
   const written = withDefinitions(write(context.root, context, 1).schema, context);
   // Older clients insist on the type at the root, even when every member of a union has it.

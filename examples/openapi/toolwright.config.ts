@@ -1,0 +1,7 @@
+import { defineApp } from "toolwright";
+
+// The API's key is read from OPENAPI_AUTH_KEY.
+export default defineApp({
+  name: "library",
+  sources: [{ openapi: "./library.yaml", baseUrl: process.env.LIBRARY_URL }],
+});
