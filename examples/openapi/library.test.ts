@@ -18,7 +18,7 @@ async function openLibrary() {
 test("a book is added, and is removed only with consent", async () => {
   const { api, client } = await openLibrary();
   const added = await client.call("add_book", { title: "Adam Bede", author: "George Eliot" });
-  expect(added.data).toEqual({ id: 4, title: "Adam Bede", author: "George Eliot", copies: 1 });
+  expect(added.structuredContent).toEqual({ id: 4, title: "Adam Bede", author: "George Eliot", copies: 1 });
 
   await client.call("remove_book", { id: 4 }, { consent: false });
   expect(api.books.has(4)).toBe(true);

@@ -42,7 +42,7 @@ test("references stay before any detail is lost", () => {
 test.each(["portable", "openai-strict"])("for %s, a part that is left open is still checked", async (target) => {
   const client = await clientOf({ target, tools: { it: tool({ inputSchema: deep, execute: (args) => args }) } });
   const args = { p5: { p5: { p9: 1 } } };
-  expect((await client.call("it", args)).data).toEqual(args);
+  expect((await client.call("it", args)).structuredContent).toEqual(args);
   expect((await client.call("it", { p5: { p5: { p9: "x" } } })).text).toMatch(/p5\.p5\.p9/);
 });
 

@@ -163,7 +163,7 @@ describe("replies", () => {
 
   test("JSON is data, and the link to the next page is kept", async () => {
     const result = await replyTo(200, "application/json", "[1]", { link: '</a?page=2>; rel="next"' });
-    expect(result.data).toEqual([1]);
+    expect(result.structuredContent).toEqual([1]);
     expect(result.text).toContain("page=2");
   });
 

@@ -136,7 +136,7 @@ function follow(bundled: Bundle, node: Node, trail: readonly string[]): Pick<Stu
 function toStub({ type, description, properties }: Node, length: number): MutableNode {
   const types = [type ?? (properties ? "object" : [])].flat();
   const stub = omitUndefined({
-    type: type ?? types[0],
+    type,
     additionalProperties: types.includes("object") || undefined,
     items: types.includes("array") ? {} : undefined,
   });

@@ -2,7 +2,7 @@
 import { getOwn, isRecord, preview, type JsonSchema } from "../../core/json.ts";
 import { mapValues } from "../../schema/bundle.ts";
 import { constrains, keywords } from "../../schema/keywords.ts";
-import { syntaxFault } from "../../schema/patterns/json-schema.ts";
+import { speedFault, syntaxFault } from "../../schema/patterns/json-schema.ts";
 import { upgrade } from "../../schema/upgrade.ts";
 import { listOf, partOf, Unsupported, type ApiDocument, type Part } from "./document.ts";
 
@@ -139,6 +139,8 @@ export class SchemaConverter {
   #isKept(name: string, value: unknown): boolean {
     if (value === undefined || !(constrains(name) || KEPT_ANNOTATIONS.has(name))) return false;
     if (name === "description" && value === "") return false;
+    // Somebody else may have written the pattern, and it must not be able to hold up the server.
+    if (name === "pattern" && typeof value === "string" && speedFault(value)) return false;
     if (name === "deprecated") return value === true;
     if (name === "properties" && isRecord(value)) return true;
     const isSound =
