@@ -31,10 +31,12 @@ export async function startApi({ port, key }) {
     return [204];
   }
 
-  const server = createServer(async (request, response) => {
+  async function handle(request, response) {
     const [status, body] = await answer(request).catch(() => [400, { message: "The body is not JSON." }]);
     response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
-  });
+  }
+
+  const server = createServer((request, response) => void handle(request, response));
   await once(server.listen(port, "127.0.0.1"), "listening");
   return { url: `http://127.0.0.1:${server.address().port}`, books, server };
 }

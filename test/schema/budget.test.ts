@@ -21,7 +21,10 @@ const large = [
   { name: "deep", inputSchema: deep },
   { name: "shared", inputSchema: shared },
   { name: "wide", inputSchema: objectOf(1800, () => ({ type: "string" })) },
-  { name: "choices", inputSchema: objectOf(1, () => ({ enum: Array.from({ length: 5000 }, (_, index) => `value ${index}`) })) },
+  {
+    name: "choices",
+    inputSchema: objectOf(1, () => ({ enum: Array.from({ length: 5000 }, (_, index) => `value ${index}`) })),
+  },
   { name: "wordy", description: "字".repeat(20_000), inputSchema: objectOf(1, () => leaf) },
   { name: "output", inputSchema: objectOf(1, () => leaf), outputSchema: deep },
 ];
@@ -57,13 +60,25 @@ test("a pruned schema admits all that the original does", () => {
       ...["oneOf", "allOf", "anyOf"].map((keyword) => fc.record({ [keyword]: fc.tuple(tie("schema"), tie("schema")) })),
       fc.record({ not: tie("schema") }),
     ),
-    value: fc.oneof({ maxDepth: 3 }, fc.constantFrom(1, "x"), fc.dictionary(key, tie("value")), fc.array(tie("value"), { maxLength: 1 })),
+    value: fc.oneof(
+      { maxDepth: 3 },
+      fc.constantFrom(1, "x"),
+      fc.dictionary(key, tie("value")),
+      fc.array(tie("value"), { maxLength: 1 }),
+    ),
   }));
-  const property = fc.property(schema, fc.array(value, { minLength: 10 }), fc.integer({ min: 150, max: 400 }), (a, values, bytes) => {
-    const original = { type: "object", properties: { a } };
-    const pruned = checkerFor(ajvValidator, pruner(original)(bytes));
-    const valid = values.map((one) => ({ a: one })).filter((args) => checkerFor(ajvValidator, original).accepts(args));
-    expect(valid.filter((args) => !pruned.accepts(args))).toEqual([]);
-  });
+  const property = fc.property(
+    schema,
+    fc.array(value, { minLength: 10 }),
+    fc.integer({ min: 150, max: 400 }),
+    (a, values, bytes) => {
+      const original = { type: "object", properties: { a } };
+      const pruned = checkerFor(ajvValidator, pruner(original)(bytes));
+      const valid = values
+        .map((one) => ({ a: one }))
+        .filter((args) => checkerFor(ajvValidator, original).accepts(args));
+      expect(valid.filter((args) => !pruned.accepts(args))).toEqual([]);
+    },
+  );
   fc.assert(property, { seed: 1, numRuns: 40 });
 });

@@ -14,10 +14,22 @@ import { documentOf, fileOf, importApi, mockApi, partsOf } from "./support/opena
 const string = { type: "string" };
 const strings = { type: "array", items: string };
 const object = (properties, rest = {}) => ({ type: "object", properties, ...rest });
-const get = (parameters = [] as any[], path = "/a", rest = {}) => documentOf({ [path]: { get: { operationId: "run", parameters } } }, rest);
+const get = (parameters = [] as any[], path = "/a", rest = {}) =>
+  documentOf({ [path]: { get: { operationId: "run", parameters } } }, rest);
 const post = (schema, { type = "application/json", encoding, parameters, required = true, ...rest }: any = {}) =>
-  documentOf({ "/a": { post: { operationId: "run", parameters, requestBody: { required, content: { [type]: { schema, encoding } } } } } }, rest);
-const swagger = (operation) => ({ swagger: "2.0", info: {}, paths: { "/a": { post: { operationId: "run", ...operation } } } });
+  documentOf(
+    {
+      "/a": {
+        post: { operationId: "run", parameters, requestBody: { required, content: { [type]: { schema, encoding } } } },
+      },
+    },
+    rest,
+  );
+const swagger = (operation) => ({
+  swagger: "2.0",
+  info: {},
+  paths: { "/a": { post: { operationId: "run", ...operation } } },
+});
 const argumentsOf = async (client) => Object.keys((await client.listTools())[0].inputSchema.properties);
 const namesOf = async (client) => (await client.listTools()).map(({ name }) => name);
 const load = async (source) => (await loadSources({ source }, () => {}))[0];
@@ -49,9 +61,19 @@ describe("parameters", () => {
   });
 
   test("any text arrives as it was given, in its own place", () => {
-    const parameters = new Map<string, any>([["p", { name: "p", in: "path" }], ["q", { name: "q", in: "query" }]]);
-    const endpoint = { method: "GET", path: "/a/{p}/b", server: new URL("https://api.example.test/v1/"), parameters, fixed: [], body: undefined };
-    const text = fc.string({ unit: fc.constantFrom(..."a/?#&=+% \\'é😀\n;") });
+    const parameters = new Map<string, any>([
+      ["p", { name: "p", in: "path" }],
+      ["q", { name: "q", in: "query" }],
+    ]);
+    const endpoint = {
+      method: "GET",
+      path: "/a/{p}/b",
+      server: new URL("https://api.example.test/v1/"),
+      parameters,
+      fixed: [],
+      body: undefined,
+    };
+    const text = fc.string({ unit: fc.constantFrom(..."a/?#&=+% \\'é\n;".split(""), "😀") });
     const property = fc.property(text, text, (p, q) => {
       fc.pre(p !== "");
       const { url } = buildRequest(endpoint, { p, q }, { additions: [], fixed: () => undefined });
@@ -68,14 +90,22 @@ describe("parameters", () => {
   });
 
   test("a header or a cookie cannot start another", async () => {
-    const { client, requests } = await importApi(get([{ name: "h", in: "header" }, { name: "c", in: "cookie", style: "cookie" }]));
+    const { client, requests } = await importApi(
+      get([
+        { name: "h", in: "header" },
+        { name: "c", in: "cookie", style: "cookie" },
+      ]),
+    );
     expect((await client.call("run", { h: "a\r\nx: y" })).text).toMatch(/does not allow/);
     expect((await client.call("run", { c: "a; admin=1" })).text).toMatch(/cookie cannot/);
     expect(requests).toEqual([]);
   });
 
   test("a path's fragment is dropped, its query is merged, and no default is sent", async () => {
-    const parameters = [{ name: "q", in: "query" }, { name: "page", in: "query", schema: { default: 1 } }];
+    const parameters = [
+      { name: "q", in: "query" },
+      { name: "page", in: "query", schema: { default: 1 } },
+    ];
     const { sent } = await importApi(get(parameters, "/a?beta=true#refresh"));
     expect((await sent({ q: "x" })).target).toBe("/a?beta=true&q=x");
   });
@@ -83,10 +113,16 @@ describe("parameters", () => {
 
 describe("bodies", () => {
   test("only the parameter that clashes is renamed", async () => {
-    const parameters = [{ name: "id", in: "query" }, { name: "body", in: "query" }];
+    const parameters = [
+      { name: "id", in: "query" },
+      { name: "body", in: "query" },
+    ];
     const { client, sent } = await importApi(post(object({ id: string }), { parameters }));
     expect(await argumentsOf(client)).toEqual(["id__query", "body", "id"]);
-    expect(await sent({ id__query: "1", body: "2", id: "3" })).toMatchObject({ target: "/a?id=1&body=2", text: '{"id":"3"}' });
+    expect(await sent({ id__query: "1", body: "2", id: "3" })).toMatchObject({
+      target: "/a?id=1&body=2",
+      text: '{"id":"3"}',
+    });
   });
 
   test.each([
@@ -100,13 +136,18 @@ describe("bodies", () => {
   });
 
   test("an optional body is left out, or else is whole", async () => {
-    const { client, sent } = await importApi(post(object({ a: string, b: string }, { required: ["a"] }), { required: false }));
+    const { client, sent } = await importApi(
+      post(object({ a: string, b: string }, { required: ["a"] }), { required: false }),
+    );
     expect((await sent()).headers["content-type"]).toBeUndefined();
     expect((await client.call("run", { b: "x" })).text).toMatch(/also needs: a/);
   });
 
   test("a read-only property is not asked for, at any depth and through allOf", async () => {
-    const schemas = { Base: object({ id: string, next: { $ref: "#/components/schemas/Node" } }, { required: ["id"] }), Node: { allOf: [{ $ref: "#/components/schemas/Base" }, object({ id: { readOnly: true } })] } };
+    const schemas = {
+      Base: object({ id: string, next: { $ref: "#/components/schemas/Node" } }, { required: ["id"] }),
+      Node: { allOf: [{ $ref: "#/components/schemas/Base" }, object({ id: { readOnly: true } })] },
+    };
     const { client, sent } = await importApi(post({ $ref: "#/components/schemas/Node" }, { components: { schemas } }));
     expect(await argumentsOf(client)).toEqual(["next"]);
     expect((await sent({ next: { next: {} } })).text).toBe('{"next":{"next":{}}}');
@@ -131,14 +172,21 @@ describe("bodies", () => {
   });
 
   test("in 2.0, a list in a form is csv unless it says otherwise", async () => {
-    const parameters = [{ name: "a", in: "formData", ...strings }, { name: "b", in: "formData", ...strings, collectionFormat: "multi" }];
+    const parameters = [
+      { name: "a", in: "formData", ...strings },
+      { name: "b", in: "formData", ...strings, collectionFormat: "multi" },
+    ];
     const { sent } = await importApi(swagger({ parameters }));
     expect((await sent({ a: ["1", "2"], b: ["3", "4"] })).text).toBe("a=1,2&b=3&b=4");
   });
 
   test("malformed constraints are dropped with a warning", async () => {
     const warnings: string[] = [];
-    const schema = object({ a: { enum: [] }, b: { pattern: "(" }, c: { minimum: 1, exclusiveMinimum: true, example: { $id: "x" } } });
+    const schema = object({
+      a: { enum: [] },
+      b: { pattern: "(" },
+      c: { type: "integer", minimum: 1, exclusiveMinimum: true, example: { $id: "x" } },
+    });
     const { client, sent } = await importApi(post(schema), { log: (_, message) => warnings.push(message) });
     expect((await sent({ a: 1, b: "x", c: 2 })).text).toBe('{"a":1,"b":"x","c":2}');
     expect((await client.call("run", { c: 1 })).isError).toBe(true);
@@ -155,7 +203,11 @@ describe("replies", () => {
     ["application/json", "not json", { type: "text", text: "not json" }],
     ["text/csv; charset=latin1", Buffer.from([0xe9]), { type: "text", text: "é" }],
     ["image/png", Buffer.from([0, 255]), { type: "image", data: "AP8=", mimeType: "image/png" }],
-    ["application/pdf", Buffer.from([0, 255]), { type: "resource", resource: { blob: "AP8=", mimeType: "application/pdf" } }],
+    [
+      "application/pdf",
+      Buffer.from([0, 255]),
+      { type: "resource", resource: { blob: "AP8=", mimeType: "application/pdf" } },
+    ],
     ["application/json", "", { type: "text", text: "200 OK" }],
   ])("%s", async (type, body, block) => {
     expect(await replyTo(200, type, body)).toMatchObject({ isError: false, content: [block] });
@@ -171,7 +223,10 @@ describe("replies", () => {
     const { client, requests } = await importApi(post(object({ a: string })), {
       answer: ({ text }, response) => (text === "{}" ? [503, {}, "Try later"] : void response.destroy()),
     });
-    expect(await client.call("run")).toMatchObject({ isError: true, text: "The API answered 503 Service Unavailable.\nTry later" });
+    expect(await client.call("run")).toMatchObject({
+      isError: true,
+      text: "The API answered 503 Service Unavailable.\nTry later",
+    });
     expect((await client.call("run", { a: "x" })).text).toMatch(/may have carried the request out/);
     expect(requests).toHaveLength(2);
   });
@@ -179,7 +234,8 @@ describe("replies", () => {
 
 describe("credentials", () => {
   const KEY = "s3cret/key+0123";
-  const secured = (scheme, parameters = [] as any[]) => get(parameters, "/a", { security: [{ main: [] }], components: { securitySchemes: { main: scheme } } });
+  const secured = (scheme, parameters = [] as any[]) =>
+    get(parameters, "/a", { security: [{ main: [] }], components: { securitySchemes: { main: scheme } } });
   const bearer = { type: "http", scheme: "bearer" };
 
   test.each([
@@ -190,7 +246,9 @@ describe("credentials", () => {
     [{ type: "apiKey", in: "cookie", name: "k" }, { headers: { cookie: `k=${KEY}` } }],
   ])("%j is sent, and is masked where the API echoes it", async (scheme, expected) => {
     stubEnv({ OPENAPI_AUTH_MAIN: KEY });
-    const { client, requests } = await importApi(secured(scheme), { answer: ({ target, headers }) => [401, {}, JSON.stringify([target, headers])] });
+    const { client, requests } = await importApi(secured(scheme), {
+      answer: ({ target, headers }) => [401, {}, JSON.stringify([target, headers])],
+    });
     const { text } = await client.call("run");
     expect(requests[0]).toMatchObject(expected);
     expect(text).toContain("[secret]");
@@ -207,8 +265,16 @@ describe("credentials", () => {
 
   test("the caller's own token is not forwarded", async () => {
     const api = await mockApi();
-    const app = defineApp({ authenticate: (request) => (request.headers.has("authorization") ? { id: "a" } : undefined) });
-    const wire = await connect({ transport: "http", version: "2026-07-28", user: "a", app, source: { openapi: fileOf(secured(bearer)), baseUrl: api.url } });
+    const app = defineApp({
+      authenticate: (request) => (request.headers.has("authorization") ? { id: "a" } : undefined),
+    });
+    const wire = await connect({
+      transport: "http",
+      version: "2026-07-28",
+      user: "a",
+      app,
+      source: { openapi: fileOf(secured(bearer)), baseUrl: api.url },
+    });
     await wire.call("run", {});
     expect(api.requests[0].headers.authorization).toBeUndefined();
   });
@@ -221,24 +287,37 @@ describe("credentials", () => {
   test("a redirect to another origin carries none", async () => {
     const other = await mockApi();
     const location = { credentials: { main: KEY }, allowHosts: [new URL(other.url).host] };
-    const { client } = await importApi(secured({ type: "apiKey", in: "header", name: "k" }), { location, answer: () => [302, { location: other.url }] });
+    const { client } = await importApi(secured({ type: "apiKey", in: "header", name: "k" }), {
+      location,
+      answer: () => [302, { location: other.url }],
+    });
     await client.call("run");
     expect(JSON.stringify(other.requests[0].headers)).not.toContain(KEY);
   });
 
   test("two documents cannot send one variable to different origins", async () => {
     stubEnv({ OPENAPI_AUTH_MAIN: KEY });
-    const sources = [await mockApi(), await mockApi()].map(({ url }) => ({ openapi: fileOf(secured(bearer)), baseUrl: url }));
+    const sources = [await mockApi(), await mockApi()].map(({ url }) => ({
+      openapi: fileOf(secured(bearer)),
+      baseUrl: url,
+    }));
     await expect(load(sources)).rejects.toThrow(/would send OPENAPI_AUTH_MAIN/);
   });
 
   test("a fixed value is hidden, and cannot be overridden", async () => {
-    const parameters = [{ name: "tenant", in: "query", required: true }, { name: "filter", in: "query" }];
+    const parameters = [
+      { name: "tenant", in: "query", required: true },
+      { name: "filter", in: "query" },
+    ];
     const document = post(object({ owner: string, a: string }, { additionalProperties: true }), { parameters });
-    const { client, sent, requests } = await importApi(document, { location: { fixed: { tenant: "t", owner: (user) => user.id } }, user: { id: "u" } });
+    const { client, sent, requests } = await importApi(document, {
+      location: { fixed: { tenant: "t", owner: (user) => user.id } },
+      user: { id: "u" },
+    });
     expect(await argumentsOf(client)).toEqual(["filter", "a"]);
     expect(await sent({ extra: 1 })).toMatchObject({ target: "/a?tenant=t", text: '{"extra":1,"owner":"u"}' });
-    for (const args of [{ owner: "x" }, { tenant: "x" }, { filter: { tenant: "x" } }]) expect((await client.call("run", args)).text).toMatch(/set by the server/);
+    for (const args of [{ owner: "x" }, { tenant: "x" }, { filter: { tenant: "x" } }])
+      expect((await client.call("run", args)).text).toMatch(/set by the server/);
     expect(requests).toHaveLength(1);
   });
 });
@@ -251,7 +330,11 @@ describe("operations", () => {
 
   test("hints follow from the method, and DELETE asks for consent", async () => {
     const { client, requests } = await importApi(shop);
-    expect((await client.listTools()).map(({ annotations }) => annotations)).toEqual([{ readOnlyHint: true }, { destructiveHint: true, idempotentHint: true }, { readOnlyHint: false }]);
+    expect((await client.listTools()).map(({ annotations }) => annotations)).toEqual([
+      { readOnlyHint: true },
+      { destructiveHint: true, idempotentHint: true },
+      { readOnlyHint: false },
+    ]);
     expect((await client.call("pets_remove", { id: "1" }, { consent: false })).isError).toBe(true);
     expect(requests).toEqual([]);
   });
@@ -271,29 +354,44 @@ describe("operations", () => {
     expect(await namesOf((await importApi(shop, { location })).client)).toEqual(names);
   });
 
-  test.each([[{ exclude: { tags: ["pet"] } }], [{ exclude: { tag: ["pets"] } }], [{ operations: { serch: {} } }], [{ fixed: { di: "1" } }], [{ credentials: { key: "x" } }]])(
-    "%j matches nothing, and stops the server",
-    async (location) => {
-      await expect(importApi(shop, { location })).rejects.toThrow(/"(pet|tag|serch|di|key)"/);
-    },
-  );
+  test.each([
+    [{ exclude: { tags: ["pet"] } }],
+    [{ exclude: { tag: ["pets"] } }],
+    [{ operations: { serch: {} } }],
+    [{ fixed: { di: "1" } }],
+    [{ credentials: { key: "x" } }],
+  ])("%j matches nothing, and stops the server", async (location) => {
+    await expect(importApi(shop, { location })).rejects.toThrow(/"(pet|tag|serch|di|key)"/);
+  });
 
   test("long and repeated ids give names that do not depend on the order", async () => {
     const ids = ["x".repeat(70), `${"x".repeat(70)}y`, "twice", "twice"];
     const entries = ids.map((operationId, index) => [`/${index}`, { get: { operationId } }]);
     const names = await namesOf((await importApi(documentOf(Object.fromEntries(entries)))).client);
     expect(new Set(names.filter(({ length }) => length <= 64)).size).toBe(4);
-    expect(await namesOf((await importApi(documentOf(Object.fromEntries(entries.toReversed())))).client)).toEqual(names.toReversed());
+    expect(await namesOf((await importApi(documentOf(Object.fromEntries(entries.toReversed())))).client)).toEqual(
+      names.toReversed(),
+    );
   });
 });
 
 describe("documents and servers", () => {
-  const withRef = ($ref) => documentOf({ "/a": { get: { parameters: [{ $ref }] } }, "/b": { get: {} } }, { servers: [{ url: "/" }] });
+  const withRef = ($ref) =>
+    documentOf({ "/a": { get: { parameters: [{ $ref }] } }, "/b": { get: {} } }, { servers: [{ url: "/" }] });
 
   test("YAML is known by its content, with a BOM and CRLF, and the nearest server wins", async () => {
     const api = await mockApi();
-    const lines = ["openapi: 3.0.3", `servers: [{ url: "${api.url}/root" }]`, "paths:", "  /a:", `    servers: [{ url: "${api.url}/path" }]`, "    get: {}"];
-    const client = await clientOf({ source: join(folderWith({ "my api.yml": `\ufeff${lines.join("\r\n")}` }), "my api.yml") });
+    const lines = [
+      "openapi: 3.0.3",
+      `servers: [{ url: "${api.url}/root" }]`,
+      "paths:",
+      "  /a:",
+      `    servers: [{ url: "${api.url}/path" }]`,
+      "    get: {}",
+    ];
+    const client = await clientOf({
+      source: join(folderWith({ "my api.yml": `\ufeff${lines.join("\r\n")}` }), "my api.yml"),
+    });
     await client.call("get_a");
     expect(api.requests[0].target).toBe("/path/a");
   });
@@ -306,32 +404,48 @@ describe("documents and servers", () => {
     await expect(load(join(folderWith({ api: text }), "api"))).rejects.toThrow(message);
   });
 
-  test.each(["/openapi.json", "/v3/api-docs"])("a document at %s reaches its own origin, and no other unless that is accepted", async (path) => {
-    const other = await mockApi();
-    const document = documentOf({ "/a": { get: {} }, "/b": { get: { servers: [{ url: other.url }] } } });
-    const host = await mockApi(({ method }) => (method === "GET" ? [200, {}, JSON.stringify(document)] : [405]));
-    const source = await load(host.url + path);
-    expect(source.items.map(({ name }) => name)).toEqual(["get_a"]);
-    expect(source.omitted![0].reason).toContain(other.url);
-    expect((await load({ openapi: host.url + path, origins: [other.url] })).items).toHaveLength(2);
-  });
+  test.each(["/openapi.json", "/v3/api-docs"])(
+    "a document at %s reaches its own origin, and no other unless that is accepted",
+    async (path) => {
+      const other = await mockApi();
+      const document = documentOf({ "/a": { get: {} }, "/b": { get: { servers: [{ url: other.url }] } } });
+      const host = await mockApi(({ method }) => (method === "GET" ? [200, {}, JSON.stringify(document)] : [405]));
+      const source = await load(host.url + path);
+      expect(source.items.map(({ name }) => name)).toEqual(["get_a"]);
+      expect(source.omitted![0].reason).toContain(other.url);
+      expect((await load({ openapi: host.url + path, origins: [other.url] })).items).toHaveLength(2);
+    },
+  );
 
   test("references lead to files in the document's folder, each from its own place", async () => {
-    const folder = folderWith({ "api.json": JSON.stringify(withRef("parts/one.yaml#/P")), "parts/one.yaml": "P: { name: q, in: query, schema: { $ref: two.yaml } }", "parts/two.yaml": "type: integer" });
+    const folder = folderWith({
+      "api.json": JSON.stringify(withRef("parts/one.yaml#/P")),
+      "parts/one.yaml": "P: { name: q, in: query, schema: { $ref: two.yaml } }",
+      "parts/two.yaml": "type: integer",
+    });
     const client = await clientOf({ source: { openapi: join(folder, "api.json"), baseUrl: (await mockApi()).url } });
     expect((await client.listTools())[0].inputSchema.properties).toEqual({ q: { type: "integer" } });
   });
 
-  test.each(["../outside.yaml", "link.yaml", ".hidden.yaml", "#/nothing", "MOCK/p.yaml"])("the reference %s loses one operation", async (ref) => {
-    const { url, requests } = await mockApi();
-    const parameter = "{ name: q, in: query }";
-    const folder = folderWith({ "in/api.json": JSON.stringify(withRef(ref.replace("MOCK", url))), "outside.yaml": parameter, "in/.hidden.yaml": parameter });
-    symlinkSync(join(folder, "outside.yaml"), join(folder, "in/link.yaml"));
-    const source = await load({ openapi: join(folder, "in/api.json"), baseUrl: url });
-    expect(source.items.map(({ name }) => name)).toEqual(["get_b"]);
-    expect(source.omitted).toMatchObject([{ name: "get_a", reason: expect.stringMatching(/outside|nothing|Blocked/) }]);
-    expect(requests).toEqual([]);
-  });
+  test.each(["../outside.yaml", "link.yaml", ".hidden.yaml", "#/nothing", "MOCK/p.yaml"])(
+    "the reference %s loses one operation",
+    async (ref) => {
+      const { url, requests } = await mockApi();
+      const parameter = "{ name: q, in: query }";
+      const folder = folderWith({
+        "in/api.json": JSON.stringify(withRef(ref.replace("MOCK", url))),
+        "outside.yaml": parameter,
+        "in/.hidden.yaml": parameter,
+      });
+      symlinkSync(join(folder, "outside.yaml"), join(folder, "in/link.yaml"));
+      const source = await load({ openapi: join(folder, "in/api.json"), baseUrl: url });
+      expect(source.items.map(({ name }) => name)).toEqual(["get_b"]);
+      expect(source.omitted).toMatchObject([
+        { name: "get_a", reason: expect.stringMatching(/outside|nothing|Blocked/) },
+      ]);
+      expect(requests).toEqual([]);
+    },
+  );
 
   test("a document on the web cannot name a file", async () => {
     const file = `file://${fileOf({ name: "q", in: "query" })}`;

@@ -38,7 +38,7 @@ export interface Addition {
 export interface Supplied {
   readonly additions: readonly Addition[];
   /** Returns the value of a parameter or body property that the config fixes. */
-  fixed(name: string, place: string): unknown;
+  readonly fixed: (name: string, place: string) => unknown;
 }
 
 const HEADER_VALUE = /^[\t -~\u0080-\u00ff]*$/;

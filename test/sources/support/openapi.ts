@@ -9,19 +9,25 @@ import { folderWith } from "../../support/process.ts";
 /** Starts an API that records each request. `answer` returns a status, headers and a body, and by default `{}` is sent. */
 export async function mockApi(answer: any = () => undefined) {
   const requests: any[] = [];
-  const server = createServer(async (request, response) => {
+  const handle = async (request, response) => {
     const bytes = await buffer(request);
     const seen = { method: request.method, target: request.url, headers: request.headers, bytes, text: String(bytes) };
     requests.push(seen);
     const [status, headers, body] = answer(seen, response) ?? [200, { "content-type": "application/json" }, "{}"];
     response.writeHead(status, headers).end(body);
-  });
+  };
+  const server = createServer((request, response) => void handle(request, response));
   await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return { url: `http://127.0.0.1:${(server.address() as any).port}`, requests };
 }
 
-export const documentOf = (paths, rest = {}) => ({ openapi: "3.1.1", info: { title: "t", version: "1" }, paths, ...rest });
+export const documentOf = (paths, rest = {}) => ({
+  openapi: "3.1.1",
+  info: { title: "t", version: "1" },
+  paths,
+  ...rest,
+});
 
 export const fileOf = (document) => join(folderWith({ "api.json": JSON.stringify(document) }), "api.json");
 
