@@ -20,7 +20,8 @@ const baseUrl = `http://127.0.0.1:${mock.address().port}`;
 const serve = ["../dist/cli/main.js", "serve", document, "--base-url", baseUrl];
 const servers = {
   fastmcp: ["servers/fastmcp-openapi.js", document, baseUrl],
-  Toolwright: serve,
+  "Toolwright, --no-search": [...serve, "--no-search"],
+  "Toolwright, with search": serve,
 };
 
 async function list(args) {

@@ -31,6 +31,13 @@ test("call --dry-run prints the request without its secrets, and neither asks no
   expect(requests).toEqual([]);
 });
 
+test("a project's config names a document by a path from its own folder", async () => {
+  const { url, requests } = await mockApi();
+  const env = { LIBRARY_URL: url, OPENAPI_AUTH_KEY: "a-secret" };
+  await run(["call", "get_book", "id=7", "--from", "examples/openapi"], { env });
+  expect(requests).toMatchObject([{ target: "/books/7", headers: { "x-api-key": "a-secret" } }]);
+});
+
 describe.skipIf(!hasSharedData)("published documents", () => {
   test.each(hasSharedData ? sharedJson("openapi/cases.json").cases : [])(
     "request case $id",
@@ -57,6 +64,18 @@ describe.skipIf(!hasSharedData)("published documents", () => {
       } else expect(sent.text).toBe((request.text ?? "").replaceAll("+", "%20"));
     },
   );
+
+  test("GitHub is listed in under 1,000 tokens by default, and a search finds its operations", async () => {
+    const { url, requests } = await mockApi();
+    const client = await clientOf({ source: { openapi: sharedPath("openapi/github.json"), baseUrl: url } });
+    expect(JSON.stringify(await client.listTools()).length / 4).toBeLessThan(1000);
+    expect((await client.call("search_tools", { query: "get a reference" })).text).toContain("git_get-ref");
+    await client.call("call_read_tool", {
+      name: "git_get-ref",
+      arguments: { owner: "o", repo: "r", ref: "heads/main" },
+    });
+    expect(requests[0].target).toBe("/repos/o/r/git/ref/heads/main");
+  });
 
   const operations = {
     "oai-3.2-tags.yaml": 4,

@@ -279,6 +279,17 @@ describe("credentials", () => {
     expect(api.requests[0].headers.authorization).toBeUndefined();
   });
 
+  test("an operation that needs none gets none, and a user name in a reply is not masked", async () => {
+    const paths = { "/a": { get: { operationId: "run", security: [{ main: [] }] } }, "/open": { get: {} } };
+    const document = documentOf(paths, {
+      components: { securitySchemes: { main: { type: "http", scheme: "basic" } } },
+    });
+    const location = { credentials: { main: `account-0001:${KEY}` } };
+    const { client, sent } = await importApi(document, { location, answer: () => [200, {}, `account-0001 ${KEY}`] });
+    expect((await client.call("run")).text).toBe("account-0001 [secret]");
+    expect((await sent({}, "get_open")).headers.authorization).toBeUndefined();
+  });
+
   test("a refusal names the variable that is not set", async () => {
     const { client } = await importApi(secured(bearer), { answer: () => [401], location: { prefix: "shop" } });
     expect((await client.call("shop_run")).text).toContain("OPENAPI_AUTH_SHOP_MAIN");
@@ -446,6 +457,14 @@ describe("documents and servers", () => {
       expect(requests).toEqual([]);
     },
   );
+
+  test("aliases that stand for billions of schemas lose one operation", async () => {
+    const levels = Array.from({ length: 40 }, (_, n) => `x-${n + 1}: &s${n + 1} { prefixItems: [*s${n}, *s${n}] }`);
+    const paths = "paths: { /a: { get: { parameters: [{ name: q, in: query, schema: *s40 }] } }, /b: { get: {} } }";
+    const folder = folderWith({ api: ["openapi: 3.1.0", "x-0: &s0 {}", ...levels, paths].join("\n") });
+    const source = await load({ openapi: join(folder, "api"), baseUrl: (await mockApi()).url });
+    expect(source.omitted).toMatchObject([{ name: "get_a", reason: expect.stringMatching(/more than 50000/) }]);
+  });
 
   test("a document on the web cannot name a file", async () => {
     const file = `file://${fileOf({ name: "q", in: "query" })}`;

@@ -31,21 +31,25 @@ export interface Resolved extends Supplied {
 }
 
 /** A header or a fixed value is a secret if its name says so. Masking one such as a version would garble replies. */
-const SECRET_NAME = /auth(?!or\b|or[_-])|key|token|secret|passw|cookie|session|signature|credential/i;
+const SECRET_NAME =
+  /auth(?!or\b|or[_-])|token|secret|passw|cookie|session|signature|credential|(^|^x-.*|api|access|private|subscription)[_-]?key/i;
 export const MASK = "[secret]";
 
 export class Credentials {
   readonly #document: ApiDocument;
   readonly #headers: Readonly<Record<string, unknown>>;
   readonly #schemes = new Map<string, Scheme>();
+  readonly #hasRequirements: boolean;
 
   /** Call it inside `withFiles`. */
   constructor(
     document: ApiDocument,
+    operations: readonly Operation[],
     { credentials = {}, headers = {}, prefix }: OpenApiLocation & { prefix?: string },
   ) {
     this.#document = document;
     this.#headers = headers;
+    this.#hasRequirements = operations.some(({ fields }) => listOf(fields["security"]).length > 0);
     checkHeaders(constantsOf(headers));
     const { components, securityDefinitions } = document.root;
     const declared = document.resolve(getOwn(components, "securitySchemes") ?? securityDefinitions);
@@ -77,8 +81,9 @@ export class Credentials {
 
   securityOf({ fields }: Operation): Security {
     const requirements = fields["security"] ?? this.#document.root["security"];
-    // Many documents declare a scheme, and forget to require it. A key that the operator has set is then still sent.
-    if (requirements === undefined) return [...[...this.#schemes.values()].map((scheme) => [scheme]), []];
+    // Some documents declare a scheme, and require it nowhere. A key that the operator has set is then still sent.
+    if (requirements === undefined && !this.#hasRequirements)
+      return [...[...this.#schemes.values()].map((scheme) => [scheme]), []];
     const ways = listOf(requirements).map((way) => Object.keys(partOf(way)).map((id) => this.#schemes.get(id)));
     return ways.filter((way): way is Scheme[] => !way.includes(undefined));
   }
@@ -126,7 +131,7 @@ export class Credentials {
       if (!keys.every((key) => key !== undefined)) continue;
       for (const [index, scheme] of way.entries()) {
         const key = keys[index]!;
-        secrets.push(key, key.replace(/^\w+ /, ""), ...(scheme.word === "Basic" ? key.split(":") : []));
+        secrets.push(key, key.replace(/^\w+ /, ""), ...(scheme.word === "Basic" ? [secretOfPair(key)] : []));
         additions.push({ in: scheme.in, name: scheme.name, value: writeCredential(scheme, key, isMasked) });
       }
       break;
@@ -150,6 +155,12 @@ export function masker(secrets: readonly string[], minLength = MIN_SECRET_LENGTH
   const values = [...new Set(secrets)].filter(({ length }) => length >= minLength);
   const search = new ValueSearch(values.map((value) => ({ key: value, value })));
   return (text) => search.replace(text, () => MASK);
+}
+
+/** Replies may show the user name of `user:password`. With no password, the name is the key. */
+function secretOfPair(pair: string): string {
+  const [name = "", ...password] = pair.split(":");
+  return password.join(":") || name;
 }
 
 function isSet(way: readonly Scheme[]): boolean {

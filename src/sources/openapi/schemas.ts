@@ -1,9 +1,10 @@
 // Converts a document's schemas to the JSON Schema of a request. The document's own objects are never changed.
-import { getOwn, isRecord, preview, type JsonSchema } from "../../core/json.ts";
+import { getOwn, isRecord, type JsonSchema } from "../../core/json.ts";
 import { mapValues } from "../../schema/bundle.ts";
 import { constrains, keywords } from "../../schema/keywords.ts";
 import { speedFault, syntaxFault } from "../../schema/patterns/json-schema.ts";
 import { upgrade } from "../../schema/upgrade.ts";
+import { sizeOf, tooLarge } from "../../schema/values.ts";
 import { listOf, partOf, Unsupported, type ApiDocument, type Part } from "./document.ts";
 
 /** How a caller gives a file. It is never a path, since that would let a caller read the server's files. */
@@ -18,7 +19,9 @@ export const FILE_SCHEMA: JsonSchema = {
 };
 
 const KEPT_ANNOTATIONS = new Set(["description", "default", "deprecated"]);
+const DATA_KEYWORDS = ["enum", "const", "default"];
 const MAX_DEPTH = 90;
+const MAX_SCHEMAS = 50_000;
 const NO_NAMES: ReadonlySet<string> = new Set();
 
 export function isFileSchema({ type, format, contentMediaType, contentEncoding }: Part): boolean {
@@ -67,6 +70,8 @@ export class SchemaConverter {
   readonly #warn: (message: string) => void;
   readonly #definitions = new Map<unknown, Definition>();
   readonly #names = new Set<string>();
+  /** How many schemas the current tool has taken. With YAML's aliases, a short text can stand for billions. */
+  #count = 0;
 
   /** With `takesFiles`, a binary string becomes `FILE_SCHEMA`. */
   constructor(document: ApiDocument, takesFiles: boolean, warn: (message: string) => void) {
@@ -77,6 +82,7 @@ export class SchemaConverter {
 
   /** Converts a tool's whole input schema, and gives it the `$defs` that it reaches. */
   convertRoot({ properties, additionalProperties, ...rest }: Part): JsonSchema {
+    this.#count = 0;
     const uses = new Set<Definition>();
     const convert = (schema: unknown): JsonSchema => this.#convert(schema, uses, NO_NAMES, 0);
     const root: Record<string, unknown> = {
@@ -99,7 +105,10 @@ export class SchemaConverter {
   #convert(given: unknown, uses: Set<Definition>, inherited: ReadonlySet<string>, depth: number): JsonSchema {
     if (!isRecord(given)) return given === false ? { not: {} } : {};
     if (depth > MAX_DEPTH) throw new Unsupported(`A schema nests more than ${MAX_DEPTH} levels deep.`);
+    this.#count++;
+    if (this.#count > MAX_SCHEMAS) throw new Unsupported(`Its arguments have more than ${MAX_SCHEMAS} schemas.`);
     if (this.#takesFiles && isFileSchema(given)) return { ...FILE_SCHEMA, ...descriptionOf(given) };
+    if (DATA_KEYWORDS.some((keyword) => sizeOf(given[keyword]) === Infinity)) throw new Unsupported(tooLarge);
     const source = upgrade(given["x-nullable"] === true ? { ...given, nullable: true } : given);
     const isComposite = "properties" in source || "allOf" in source || "required" in source;
     const own = isComposite ? readOnlyNames(this.#document, partsOf(this.#document, source)) : NO_NAMES;
@@ -147,7 +156,7 @@ export class SchemaConverter {
       keywords.get(name)!.accepts(value) &&
       !(name === "enum" && listOf(value).length === 0) &&
       !(name === "pattern" && syntaxFault(value as string));
-    if (!isSound && value !== null) this.#warn(`"${name}": ${preview(value, 40)}`);
+    if (!isSound && value !== null) this.#warn(`"${name}"`);
     return isSound;
   }
 

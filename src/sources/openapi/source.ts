@@ -73,13 +73,11 @@ async function addSource(
   const label = labelOf(target);
   const document = await parseDocument(text, target, downloads);
   const servers = new Servers(document, location);
-  const reading = Promise.all([
-    document.withFiles(() => new Credentials(document, location)),
-    findOperations(document),
-  ]);
-  const [credentials, { operations, unread }] = await reading.catch((error: unknown) => {
+  const stop = (error: unknown): never => {
     throw error instanceof Unsupported ? new SetupError(`${label}: ${error.message}`) : error;
-  });
+  };
+  const { operations, unread } = await findOperations(document).catch(stop);
+  const credentials = await document.withFiles(() => new Credentials(document, operations, location)).catch(stop);
   checkOptions(location, operations);
 
   const ignored = new Set<string>();
@@ -111,7 +109,7 @@ async function addSource(
   if (ignored.size > 0)
     context.log(
       "warn",
-      `${label}: left malformed constraints for the API to check: ${[...ignored].slice(0, 3).join(", ")}`,
+      `${label}: ignored malformed values of ${[...ignored].join(", ")}. The API is left to check those.`,
     );
 
   const urls = planned.map(({ endpoint }) => endpoint.server);
