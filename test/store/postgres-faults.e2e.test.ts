@@ -34,7 +34,10 @@ async function behindProxy() {
     client.pipe(database).pipe(client);
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
-  onTestFinished(() => void (server.close(), cut()));
+  onTestFinished(() => {
+    server.close();
+    cut();
+  });
   proxy.url = Object.assign(new URL(target), { host: `127.0.0.1:${(server.address() as any).port}` }).href;
   return proxy;
 }

@@ -58,7 +58,18 @@ function withStdio<Started>(slots: readonly Stdio[], start: (stdio: (IOType | nu
   }
 }
 
-export function spawnSync(command: Command, given?: SpawnOptions) {
+interface SyncSubprocess {
+  pid: number;
+  exitCode: number | null;
+  signalCode: NodeJS.Signals | undefined;
+  success: boolean;
+  stdout: Buffer | undefined;
+  stderr: Buffer | undefined;
+  exitedDueToTimeout: boolean;
+  exitedDueToMaxBuffer: boolean;
+}
+
+export function spawnSync(command: Command, given?: SpawnOptions): SyncSubprocess {
   const options = readCommand(command, given);
   const { program, args, cwd, env, argv0, timeout, killSignal, maxBuffer = Infinity } = options;
   const { stdin, stdout = "pipe", stderr = "pipe" } = options;
