@@ -24,13 +24,14 @@ async function behindProxy() {
   const pairs = new Set<any[]>();
   const cut = () => [...pairs].flat().forEach((socket) => socket.destroy());
   const silence = () => [...pairs].flat().forEach((socket) => socket.unpipe().resume());
-  const proxy = { url: "", isDown: false, connects: 0, cut, silence };
+  const proxy = { url: "", isDown: false, cutsAt: undefined, connects: 0, cut, silence };
   const server = listen((client) => {
     proxy.connects++;
     client.on("error", () => {});
     if (proxy.isDown) return void client.resume().end();
     const database = connect(Number(target.port), target.hostname).on("error", () => {});
     pairs.add([client, database]);
+    client.on("data", (bytes) => proxy.cutsAt && bytes.includes(proxy.cutsAt) && client.destroy());
     client.pipe(database).pipe(client);
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -125,6 +126,15 @@ describe.skipIf(!storeKinds.includes("postgres"))("PostgreSQL", () => {
     });
     await expect(transaction).rejects.toThrow(/closed|ECONNRESET|EPIPE|CONNECTION/);
     expect((await Promise.all(times(20, () => pool`SELECT n FROM t`))).flat()).toEqual([]);
+  });
+
+  test("a connection that is lost just after its login fails its query, and nothing else", async () => {
+    const proxy = await behindProxy();
+    const pool = poolAt(proxy.url);
+    proxy.cutsAt = "pg_type";
+    await expect(pool`SELECT 1`).rejects.toMatchObject({ code: "ECONNRESET" });
+    proxy.cutsAt = undefined;
+    await eventually(async () => expect([...(await pool`SELECT 1 AS one`)]).toEqual([{ one: 1 }]));
   });
 
   test("a silent connection is logged and replaced, while a slow query is waited for", async () => {

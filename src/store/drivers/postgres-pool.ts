@@ -93,7 +93,7 @@ export class Pool {
       isWorking: (pid) => this.#isWorking(pid),
       onFault: (error, socket) => this.#handleFault(driver, error, socket),
     };
-    const driver = this.#createDriver({ ...this.#options, max: 10, idle_timeout: 60 }, supervisor);
+    const driver = this.#createDriver({ ...this.#options, max: 10, idle_timeout: 60, fetch_types: true }, supervisor);
     const { sql } = driver;
     this.#current = driver;
     if (this.#isEnded) void sql.end();
@@ -138,6 +138,7 @@ export class Pool {
   /** Fails a pool's open queries, and closes its sockets. */
   async #close(driver: Driver): Promise<void> {
     this.#drivers.delete(driver);
+    for (const socket of driver.sockets) if (socket.isSettingUp) socket.abort(closedPoolError());
     // A pool that was already ending takes no new time-out, and would wait for its sockets.
     await withTimeout(CLOSE_WAIT_MS, driver.sql.end({ timeout: 0 }));
     for (const socket of driver.sockets) socket.destroy();

@@ -15,6 +15,7 @@ import { Traffic } from "./postgres-traffic.ts";
 /** How long a query may go without a byte from the server, before the server is asked whether it is still running. */
 const SILENCE_MS = 5000;
 const LATE_ANSWER_MS = 250;
+const READY_FOR_QUERY = Buffer.from("5a0000000549", "hex");
 const SSL_REQUEST = Buffer.from("0000000804d2162f", "hex");
 /** The codes of the server's authentication messages. */
 const SASL = 10;
@@ -56,6 +57,8 @@ export class PostgresSocket extends Duplex {
   /** It runs while the server owes an answer. */
   #silenceTimer: NodeJS.Timeout | undefined;
   #hasFailed = false;
+  /** What has arrived of the answer to the driver's set-up query. The driver gets all of it or none. */
+  readonly #setupAnswer: Buffer[] = [];
 
   constructor(settings: PostgresSettings, servers: readonly Server[], supervisor?: Supervisor) {
     super();
@@ -75,6 +78,22 @@ export class PostgresSocket extends Duplex {
 
   get isLoggedIn(): boolean {
     return this.#traffic.isLoggedIn;
+  }
+
+  /** Whether the driver is asking for the server's types, as a supervised pool does after each login. */
+  get isSettingUp(): boolean {
+    return this.#supervisor !== undefined && this.#traffic.answers === 1;
+  }
+
+  /** Drops the connection, and fails its queries. The stream stays open until it is destroyed. */
+  abort(error: Error): void {
+    if (this.#hasFailed || this.destroyed) return;
+    this.#hasFailed = true;
+    clearTimeout(this.#silenceTimer);
+    this.#socket?.destroy();
+    // A failure of the set-up query would be an unhandled rejection in the driver, so it gets an empty answer.
+    if (this.isSettingUp) this.emit("data", READY_FOR_QUERY);
+    this.emit("error", error);
   }
 
   override _read(): void {}
@@ -107,19 +126,19 @@ export class PostgresSocket extends Duplex {
   #fail(error: Error): void {
     if (this.#hasFailed || this.destroyed) return;
     if (this.writableEnded) return void this.destroy();
-    this.#hasFailed = true;
-    clearTimeout(this.#silenceTimer);
-    this.#socket?.destroy();
-    this.emit("error", error);
+    this.abort(error);
     this.#supervisor?.onFault(error, this);
   }
 
   #receive(chunk: Buffer): void {
+    const wasSettingUp = this.isSettingUp;
     this.#traffic.noteReceived(chunk);
     clearTimeout(this.#silenceTimer);
     this.#silenceTimer = undefined;
     this.#send();
-    this.push(chunk);
+    if (!wasSettingUp) return void this.push(chunk);
+    this.#setupAnswer.push(chunk);
+    if (!this.isSettingUp) this.push(Buffer.concat(this.#setupAnswer.splice(0)));
   }
 
   #send(): void {

@@ -8,10 +8,11 @@ const READ_BYTES = HEAD_BYTES + 4;
 export class Traffic {
   /** The id that the server gave for its process. A pooler makes one up. */
   pid = 0;
-  isLoggedIn = false;
+  /** How many `ReadyForQuery` messages have arrived. The first ends the login. */
+  answers = 0;
   /** It grows whenever the server sends something. */
   receivedBytes = 0;
-  /** How many `ReadyForQuery` messages are due. The first ends the login. */
+  /** How many `ReadyForQuery` messages are due. */
   #due = 1;
   /** Whether the server has been sent a part of a query, with no `Sync` after it. */
   #isUnsynced = false;
@@ -20,6 +21,10 @@ export class Traffic {
   readonly #start = Buffer.alloc(READ_BYTES);
   /** How many of that message's bytes have arrived. */
   #position = 0;
+
+  get isLoggedIn(): boolean {
+    return this.answers > 0;
+  }
 
   get isWaiting(): boolean {
     return this.#due > 0 || this.#isUnsynced;
@@ -67,7 +72,7 @@ export class Traffic {
     this.#position = 0;
     if (type === "K") this.pid = this.#start.readInt32BE(HEAD_BYTES);
     if (type !== "Z") return;
-    this.isLoggedIn = true;
+    this.answers++;
     this.#due--;
   }
 }
