@@ -1,7 +1,7 @@
 import type { Role } from "./api/login.ts";
 import { asData, asText } from "./data.ts";
 import { treeStats } from "./read/overview.ts";
-import type { Settings } from "./settings.ts";
+import { describePrivacy, type Settings } from "./settings.ts";
 import { Tree } from "./tree.ts";
 import { joined } from "./wording.ts";
 
@@ -31,6 +31,7 @@ export async function check(settings: Settings): Promise<string> {
     `Connected to ${url} as ${username}.`,
     await treeStats(tree.reader()),
     `The assistant ${mayWrite && restriction ? `can only read, ${restriction}` : abilities[role]}.`,
+    describePrivacy(settings),
     treeId && treeId !== actualId && `GRAMPS_TREE_ID is not needed, and is ignored: this user's tree is ${actualId}.`,
   );
 }

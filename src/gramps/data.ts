@@ -36,6 +36,12 @@ export function asNumber(value: unknown): number {
   return typeof value === "number" ? value : 0;
 }
 
+/** Every text in a value, at any depth. */
+export function textsIn(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(textsIn) : [];
+}
+
 /** The handle in a reference, which is either bare or an object's `ref`. */
 export function asHandle(value: unknown): string {
   return asText(isData(value) ? value["ref"] : value);

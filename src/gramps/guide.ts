@@ -2,7 +2,8 @@
 import { prompt, resource, z, type Prompt, type Resource } from "../index.ts";
 import { embedded, loadFile, loadThumbnail, THUMBNAIL_PIXELS } from "./media/download.ts";
 import { kinds } from "./model/kinds.ts";
-import { treeStats, types } from "./read/overview.ts";
+import { treeStats } from "./read/overview.ts";
+import { types } from "./read/tree-types.ts";
 import { createArguments } from "./records.ts";
 import type { Tree } from "./tree.ts";
 
@@ -125,7 +126,7 @@ export function resourcesOf(tree: Tree): Resource[] {
       uri: "gramps://types",
       description: "The types that events, places, names and so on may have in this tree",
       mimeType: "text/plain",
-      execute: () => types(tree.api),
+      execute: () => types(tree.reader()),
     }),
     resource({
       name: "metadata",

@@ -1,13 +1,13 @@
 import { defineApp, type App, type Prompt, type Resource, type Tool } from "../index.ts";
 import { apiKeys } from "../server/index.ts";
 import { instructions, recordingPrompt, researchPrompts, resourcesOf } from "./guide.ts";
-import { resolveSettings, type GrampsOptions } from "./settings.ts";
+import { describePrivacy, resolveSettings, type GrampsOptions } from "./settings.ts";
 import { changeTools } from "./tools/changes.ts";
 import { readTools } from "./tools/read.ts";
 import { compactTools, recordTools } from "./tools/records.ts";
 import { Tree } from "./tree.ts";
 
-export type { GrampsOptions } from "./settings.ts";
+export type { GrampsOptions, PrivacyLevel } from "./settings.ts";
 
 /** The server for one Gramps Web tree. Pass it to `createServer` or `createTestClient`. */
 export interface Gramps {
@@ -19,7 +19,10 @@ export interface Gramps {
 
 /** The app's services, for tools of your own. They cannot write, since an unchecked write can damage the tree. */
 export interface GrampsServices {
-  /** Sends a GET under `/api` with the shared login and returns its JSON, as in `get("/people/", { page: 1 })`. */
+  /**
+   * Sends a GET under `/api` with the shared login and returns its JSON, as in `get("/people/", { page: 1 })`. The answer
+   * is the API's own, with private records and living people, whatever `privacy` is.
+   */
   readonly get: (path: string, query?: Readonly<Record<string, string | number>>) => Promise<unknown>;
 }
 
@@ -61,7 +64,7 @@ export function gramps(options: GrampsOptions = {}): Gramps {
     app: defineApp({
       name: "gramps",
       title: "Gramps Web",
-      instructions,
+      instructions: `${instructions} ${describePrivacy(tree.settings)}`,
       services: (): GrampsServices => ({ get: (path, query) => tree.api.get(path, query) }),
       limits: { messageBytes: fileBytes, contentBytes: fileBytes },
       ...(apiKey && { authenticate: apiKeys([{ key: apiKey, user: { id: "gramps" } }]) }),

@@ -65,7 +65,7 @@ export function updateRecord(
   return tree.writer.write(signal, async (draft) => {
     const { fetched, stored } = await draft.target(kind, reference);
     const replaced = Object.keys(args).filter((name) => args[name] !== undefined);
-    await tree.seen.check(kind, { fetched, stored }, replaced, draft.view);
+    await tree.seen.check(kind, { fetched, stored }, replaced, draft.shown);
     await writeFields(kind.fields, args, stored, draft);
     return `update ${kind.name} ${idOf(fetched)}`;
   });
@@ -81,7 +81,7 @@ export function deleteRecord(
   return tree.writer.write(signal, async (draft) => {
     const { fetched, stored } = await draft.target(kind, reference);
     await planDelete(draft, kind, stored, isForced);
-    await tree.seen.check(kind, { fetched, stored }, Object.keys(kind.fields), draft.view);
+    await tree.seen.check(kind, { fetched, stored }, Object.keys(kind.fields), draft.shown);
     return `delete ${kind.name} ${idOf(fetched)}`;
   });
 }

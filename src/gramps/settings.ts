@@ -15,6 +15,9 @@ export interface MediaOptions {
   uploadDir?: string;
 }
 
+/** `show-living` still hides what is marked private. */
+export type PrivacyLevel = "strict" | "show-living" | "show-all";
+
 /** The options of `gramps()`. An option that is left out is read from its environment variable. */
 export interface GrampsOptions {
   /** The address of Gramps Web, with or without `/api`. */
@@ -25,6 +28,8 @@ export interface GrampsOptions {
   password?: string;
   /** Offers no tool that writes, whatever the profile. */
   readOnly?: boolean;
+  /** What the model sees: nothing private and only the names of the living (`strict`, the default), or more. */
+  privacy?: PrivacyLevel;
   /** How to read a date such as 3/4/1850. Without it, such a date is refused. */
   dateOrder?: DateOrder;
   /** Which files the tools may show and upload. */
@@ -54,6 +59,7 @@ const optionTypes: Record<keyof GrampsOptions, string> = {
   username: "string",
   password: "string",
   readOnly: "boolean",
+  privacy: "string",
   dateOrder: "string",
   media: "object",
   profile: "string",
@@ -67,6 +73,11 @@ const mediaTypes: Record<keyof MediaOptions, string> = {
   uploadDir: "string",
 };
 const profiles = ["full", "read", "compact"] as const;
+const privacyLevels: Readonly<Record<PrivacyLevel, string>> = {
+  strict: "What is marked private is hidden, and people who may be alive show only their name and relatives.",
+  "show-living": "What is marked private is hidden, but people who may be alive are shown in full.",
+  "show-all": "Everything is shown, including what is marked private and people who may be alive.",
+};
 const DEFAULT_TYPES = ["image/*", "audio/*", "application/pdf", "text/plain"];
 const DEFAULT_MAX_BYTES = 5 * 1024 ** 2;
 
@@ -81,6 +92,10 @@ export function resolveSettings(given: GrampsOptions): Settings {
   const wanted = given.profile ?? (text("GRAMPS_PROFILE").toLowerCase() || "full");
   const profile = profiles.find((name) => name === wanted);
   if (!profile) throw new Error(`There is no profile "${wanted}". Use full, read or compact.`);
+  const privacy = given.privacy ?? ((text("GRAMPS_PRIVACY").toLowerCase() || "strict") as PrivacyLevel);
+  if (!Object.hasOwn(privacyLevels, privacy)) {
+    throw new Error(`GRAMPS_PRIVACY is "${privacy}". It has to be strict, show-living or show-all.`);
+  }
   const apiKey = given.apiKey ?? text("MCP_API_KEY");
   if (!/^(?:[!-~]{16,})?$/.test(apiKey)) {
     throw new Error("MCP_API_KEY needs 16 or more ASCII characters, and no spaces.");
@@ -94,6 +109,7 @@ export function resolveSettings(given: GrampsOptions): Settings {
     readOnly: profile === "read" || (given.readOnly ?? Object.keys(env).filter(meansReadOnly).some(flag)),
     dateOrder: given.dateOrder ?? valueOf(env, "GRAMPS_DATE_ORDER", "DMY, MDY or YMD", toDateOrder),
     profile,
+    privacy,
     apiKey,
     media: {
       maxBytes: resolveMaxBytes(media.maxBytes, env),
@@ -105,6 +121,11 @@ export function resolveSettings(given: GrampsOptions): Settings {
       uploadDir: media.uploadDir ?? text("GRAMPS_MEDIA_UPLOAD_DIR"),
     },
   };
+}
+
+/** Says what the model is shown. */
+export function describePrivacy({ privacy }: Settings): string {
+  return `Privacy: ${privacyLevels[privacy]} (GRAMPS_PRIVACY=${privacy})`;
 }
 
 /** Says which of the settings for the connection are not set, if any. */
@@ -170,6 +191,7 @@ const variables = [
   "GRAMPS_TREE_ID",
   "GRAMPS_READ_ONLY",
   "GRAMPS_PROFILE",
+  "GRAMPS_PRIVACY",
   "GRAMPS_DATE_ORDER",
   "GRAMPS_MEDIA_MAX_BYTES",
   "GRAMPS_MEDIA_ALLOWED_TYPES",

@@ -17,7 +17,8 @@ export class Tree {
     this.writer = new Writer(this.api, this.seen);
   }
 
+  /** Returns a reader of what the model may see, for one call. */
   reader(): Reader {
-    return new Reader(this.api, { onShow: (...seen) => this.seen.noteRead(...seen) });
+    return new Reader(this.api, { onShow: (...seen) => this.seen.noteRead(...seen) }).shown;
   }
 }

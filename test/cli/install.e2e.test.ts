@@ -404,7 +404,7 @@ fs.writeFileSync(process.env.FILE, fs.readFileSync(process.env.FILE, "utf8").rep
     const wrong = await install([...args, "GRAMPS_PASSWORD=wrong-pw"]);
     expect(wrong).toMatchObject({ code: 0, stderr: expect.stringMatching(/cannot log in yet.*did not accept/) });
     const right = await install([...args, "GRAMPS_PASSWORD=owner-pw"]);
-    expect(right.stdout).toMatch(/has 15 tools.*\nConnected to .* as owner/);
+    expect(right.stdout).toMatch(/has 15 tools.*\nConnected to .* as owner.*\nPrivacy: .*=strict/);
     expect(JSON.stringify([wrong, right])).not.toContain("-pw");
     expect(servers().gramps.args).toEqual([
       cli,

@@ -55,7 +55,9 @@ describe("the command", () => {
     const env = { ...login(url, "contributor"), GRAMPS_CONFIRMATION: "true" };
     const { code, stdout } = await run(["gramps", "--check"], { env });
     expect(code).toBe(0);
-    expect(stdout).toMatch(/^Connected to .* as contributor[^]*6 people[^]*can read and add but not edit/);
+    expect(stdout).toMatch(
+      /^Connected to .* as contributor[^]*6 people[^]*can read and add but not edit.*\nPrivacy: .*=strict/,
+    );
     expect(stdout).toMatch(/GRAMPS_CONFIRMATION is not a setting of this server, and is ignored/);
   });
 

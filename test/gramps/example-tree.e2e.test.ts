@@ -23,7 +23,13 @@ const edits = {
   tag: ["priority", "priority", 9],
 };
 
-const login = { url: "http://gramps.test", username: "owner", password: "owner-pw", env: {} };
+const login = {
+  url: "http://gramps.test",
+  username: "owner",
+  password: "owner-pw",
+  env: {},
+  privacy: "show-all" as const,
+};
 
 /** Tens of thousands of requests follow, so these tests do without sockets. */
 function exampleTree() {

@@ -86,7 +86,6 @@ test("a list is paged, sorted and filtered", async () => {
   expect(await ids({ kind: "event", date: "before 1850" })).toBe("E0001");
   expect(await ids({ kind: "event", type: "Fair" })).toBe("E0006");
   expect(await ids({ kind: "person", tag: "ToDo", gql: "gender = 0" })).toBe("I0003");
-  expect(await ok("list_objects", { kind: "person", gql: "gendr = 0" })).toMatch(/misspelt property/);
 });
 
 test("ancestors, descendants, relations and timelines", async () => {

@@ -6,15 +6,15 @@ import { StandIn } from "./support/stand-in.js";
 /** What the stand-in does not imitate, because the server never asks for it. The contract test holds it to that. */
 const unusedPaths = [
   /[?&](profile|dates|rules|filter|oql|skipkeys|soundex|formats|locale|filemissing|semantic|name_format)=/,
-  /^\/api\/(users|trees|name-|exporters|types\/(?!custom\/$)|bookmarks\/.|living|facts|timelines|objects\/delete)/,
+  /^\/api\/(users|trees|name-|exporters|types\/(?!custom\/$)|bookmarks\/.|living|relations|facts|timelines|objects\/delete)/,
   /\/(timeline|merge|span|undo)\b/,
   /^\/api\/transactions\/history\/\d|extend=backlinks/,
 ];
 const isUnused = ({ method, path }) =>
   unusedPaths.some((pattern) => pattern.test(path)) || (method === "PUT" && path.includes("/file"));
 
-/** Where only the status is held to the recording: tokens, Gramps' own wording, and what its search index takes in. */
-const statusOnly = /^\/api\/(token|relations|search|types)/;
+/** Where only the status is held to the recording: tokens, types, and what its search index takes in. */
+const statusOnly = /^\/api\/(token|search|types)/;
 
 /** These follow from a merge, which answers with no changes to copy, or hang on a detail that is not recorded. */
 const unrepeatable =

@@ -33,6 +33,14 @@ const settings: readonly Setting[] = [
     description: "The assistant can look at your tree, but cannot change it.",
   },
   {
+    variable: "GRAMPS_PRIVACY",
+    type: "string",
+    title: "Privacy",
+    description:
+      "Leave this empty to hide what is marked private, and all but the names and relatives of living people. " +
+      "Type show-living to show living people in full, or show-all to hide nothing.",
+  },
+  {
     variable: "GRAMPS_DATE_ORDER",
     type: "string",
     title: "Order of dates",

@@ -54,9 +54,15 @@ export function reportGrampsLogin(client: ClientSpec, entry: Launch): void {
   const { command, args, env } = asStartedBy(client, entry);
   const options = { env, cwd: homedir(), encoding: "utf8", timeout: TIMEOUT_MS } as const;
   const { status, stdout, stderr } = spawnSync(command, [...args, "--check"], options);
-  if (status === 0) return print(printable(firstLine(stdout)));
+  if (status === 0) {
+    print(printable(firstLine(stdout)));
+    return print(printable(/^Privacy: .*/m.exec(stdout)?.[0] ?? ""));
+  }
   const reason = stderr.replace(/^error: /, "").trim() || "Gramps Web did not answer.";
   warn(`It cannot log in yet. ${reason} Settings are given with --env NAME=value or --settings FILE.`);
+  print(
+    "Privacy: what is marked private, and the details of the living, are hidden unless GRAMPS_PRIVACY says otherwise.",
+  );
 }
 
 /** Returns the launch as `client` runs it, with its placeholders filled in and only the environment that the client passes on. */

@@ -1,6 +1,6 @@
 import { asData, asList, asNumber, asText } from "../data.ts";
 import { joined, withRemarks } from "../wording.ts";
-import { calendars, GREGORIAN } from "./calendars.ts";
+import { calendars, daysIn, GREGORIAN } from "./calendars.ts";
 
 /** A date as Gramps stores it. */
 export interface GrampsDate {
@@ -66,6 +66,41 @@ function dualYear(year: number): string {
 /** The Julian day number of a date's start, or 0 if it has none. */
 export function sortValueOf(date: unknown): number {
   return asData(date)["modifier"] === modifiers.text ? 0 : asNumber(asData(date)["sortval"]);
+}
+
+/** The Julian day numbers of the first and last day that a date names. A year names all its days. */
+export function daysOf(value: unknown): { first: number; last: number } | undefined {
+  const first = sortValueOf(value);
+  if (!first) return undefined;
+  const date = asData(value);
+  const calendar = calendars[asNumber(date["calendar"])];
+  const parts = asList(date["dateval"]).map(asNumber);
+  if (!parts[2]) return undefined;
+  const [day = 0, month = 0, year = 0] = parts.slice(parts[6] ? 4 : 0);
+  if (!calendar || (day && !parts[6]) || month > calendar.months.length) return { first, last: first };
+  const lastMonth = month || calendar.months.length;
+  const last = calendar.dayNumber(year, lastMonth, day || daysIn(calendar, year, lastMonth));
+  return { first, last: last > first ? last : first };
+}
+
+/** The days on which something with this date may have happened. "Before" and "after" leave one end open. */
+export function extentOf(date: unknown): { first: number; last: number } | undefined {
+  const days = daysOf(date);
+  if (!days) return undefined;
+  const open = {
+    [modifiers.before]: { first: -Infinity, last: days.first - 1 },
+    [modifiers.to]: { first: -Infinity, last: days.last },
+    [modifiers.after]: { first: days.last + 1, last: Infinity },
+    [modifiers.from]: { first: days.first, last: Infinity },
+  };
+  return open[asNumber(asData(date)["modifier"])] ?? days;
+}
+
+/** Whether two dates may fall on the same day. */
+export function overlaps(one: unknown, other: unknown): boolean {
+  const ours = extentOf(one);
+  const theirs = extentOf(other);
+  return ours !== undefined && theirs !== undefined && ours.first <= theirs.last && theirs.first <= ours.last;
 }
 
 /** The Gregorian year, month and day of a Julian day number. */

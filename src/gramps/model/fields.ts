@@ -1,6 +1,6 @@
 // The fields of a record, or of a part of one, as a tool's arguments.
 import { ToolError, z } from "../../index.ts";
-import { asData, asList, isData, type Data } from "../data.ts";
+import { asData, asHandle, asList, isData, type Data } from "../data.ts";
 import { foldText } from "../wording.ts";
 import type { TypeList } from "./types.ts";
 
@@ -54,18 +54,37 @@ export async function writeFields(fields: Fields, args: Data, target: Data, edit
       // Some clients turn every value into text.
       if (whole === "null")
         throw new ToolError('"null" is not a value. Leave it out to keep it, or give "" to clear it.');
-      if (whole !== undefined) {
-        target[key] = await (isList
-          ? replaceItems(fieldType, whole, target[key], edit)
-          : fieldType.write(whole, target[key], edit));
+      if (isList && [whole, added, removed].some((given) => given !== undefined)) {
+        const hidden = edit.hiddenIn(target[key]);
+        let items = asList(target[key]).filter((item) => !hidden.has(item));
+        if (whole !== undefined) items = await replaceItems(fieldType, whole, items, edit);
+        if (removed !== undefined) items = await removeItems(fieldType, removed, items, edit);
+        if (added !== undefined) items = await addItems(fieldType, added, items, edit);
+        target[key] = withHiddenItems(fieldType, items, asList(target[key]), hidden);
+      } else if (whole !== undefined) {
+        const isKeptFromWrites = asData(target[key])["private"] || fieldType.identify?.(target[key]);
+        if (isKeptFromWrites && edit.hiddenIn(target).has(key))
+          throw new ToolError("Its value is hidden by GRAMPS_PRIVACY, so it can only be changed in Gramps.");
+        target[key] = await fieldType.write(whole, target[key], edit);
       }
-      if (removed !== undefined) target[key] = await removeItems(fieldType, removed, target[key], edit);
-      if (added !== undefined) target[key] = await addItems(fieldType, added, target[key], edit);
     } catch (error) {
       if (error instanceof ToolError) error.message = `${name}: ${error.message}`;
       throw error;
     }
   }
+}
+
+/** Puts a list's hidden items back where they stood. A hidden link is not added a second time. */
+function withHiddenItems(
+  fieldType: FieldType,
+  items: readonly unknown[],
+  before: readonly unknown[],
+  hidden: ReadonlySet<unknown>,
+): unknown[] {
+  const links = [...hidden].filter(asHandle);
+  const all = items.filter((item) => !links.some((link) => isSameItem(fieldType, link, item)));
+  for (const [index, item] of before.entries()) if (hidden.has(item)) all.splice(index, 0, item);
+  return all;
 }
 
 /** A detail that only one of the two has does not make them different. */
@@ -120,14 +139,12 @@ async function replaceItems(fieldType: FieldType, inputs: unknown, current: unkn
     (reading, at) =>
       !paired.has(reading) && items.some((item, index) => index !== at && isSameItem(fieldType, item, reading.fresh)),
   );
-  if (repeated) throw new ToolError(`${await fieldType.show(repeated.fresh, edit.view)} is listed twice.`);
+  if (repeated) throw new ToolError(`${await edit.show(fieldType, repeated.fresh)} is listed twice.`);
 
   const dropped = asList(current).filter((_, index) => !taken.has(index));
   for (const item of paired.size < readings.length ? dropped : []) {
     if (!asData(item)["private"] && asList(asData(item)["citation_list"]).length === 0) continue;
-    edit.warn(
-      `${await fieldType.show(item, edit.view)} is gone, and no new item has taken over its citations or privacy.`,
-    );
+    edit.warn(`${await edit.show(fieldType, item)} is gone, and no new item has taken over its citations or privacy.`);
   }
   return items;
 }
@@ -154,7 +171,7 @@ async function removeItems(fieldType: FieldType, names: unknown, current: unknow
   for (const name of asList(names)) {
     const named = await findItems(fieldType, name as string, items, edit);
     if (named.length === 0) {
-      const shown = await Promise.all(items.map(async (item) => fieldType.show(item, edit.view)));
+      const shown = await Promise.all(items.map((item) => edit.show(fieldType, item)));
       throw new ToolError(`"${name as string}" is not in the list, which has: ${shown.join("; ") || "nothing"}.`);
     }
     items = items.filter((item) => !named.includes(item));
@@ -194,13 +211,19 @@ export interface Link {
 
 /** A change that is being prepared. Nothing is saved until all of it is ready. */
 export interface Edit {
-  /** Shows the tree as it will be. */
+  /** Shows the tree as it will be. Only its labels are free of hidden values. */
   readonly view: View & {
     /** What refers to a record, as kinds and handles. */
     referrers(kind: string, handle: string): Promise<Link[]>;
     /** Every record of a kind that has names instead of IDs. */
     named(kind: string): Promise<Data[]>;
   };
+  /** What the model may see of the tree. Anything that a message depends on is read here. */
+  readonly shown: View;
+  /** Formats a part of an opened record without what is hidden in it. */
+  show(fieldType: FieldType, value: unknown): Promise<string>;
+  /** Returns the hidden items of a list, or the hidden keys of an object, in the record that is being changed. */
+  hiddenIn(part: unknown): ReadonlySet<unknown>;
   /** True for an undo, which restores the earlier state even if that had a duplicate. */
   readonly isUndo: boolean;
   /** The handle of the record that a handle or ID names. Throws if there is none. */
@@ -219,6 +242,8 @@ export interface FieldType<Input = unknown> {
   readonly schema: z.ZodType<Input>;
   /** The list that the value comes from, if it is one of Gramps' types. */
   readonly types?: TypeList;
+  /** The words that the stored numbers stand for, if it is a choice. */
+  readonly words?: readonly string[];
   /** Returns the value to store. It must keep the parts of `current` that the input does not mention. */
   write(input: Input, current: unknown, edit: Edit): unknown;
   /** Formats a value, which may be stored, fetched or malformed. Returns an empty string if there is nothing to show. */

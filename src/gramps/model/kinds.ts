@@ -310,6 +310,11 @@ export function kindOf(name: string): Kind {
 
 const kindByKey = new Map(kinds.flatMap(({ name, referredToBy }) => referredToBy.map((key) => [key, name])));
 
+/** The name of the kind that a key of a record refers to, if it holds references. */
+export function kindReferredToBy(key: string): string | undefined {
+  return kindByKey.get(key);
+}
+
 export function keyOf({ kind, handle }: Link): string {
   return `${kind}/${handle}`;
 }

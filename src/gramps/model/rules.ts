@@ -89,7 +89,7 @@ async function checkCouple(family: Data, { view, isUndo }: Edit): Promise<void> 
 
 /** Warns of a child who has other parents. That is right for an adoption, but is more often a duplicate family. */
 async function warnOfOtherParents(child: string, family: string, edit: Edit): Promise<void> {
-  const [other] = asHandles((await edit.view.get("person", child))?.["parent_family_list"]);
+  const [other] = asHandles((await edit.shown.get("person", child))?.["parent_family_list"]);
   if (other === undefined || other === family) return;
   const [who, whose] = await Promise.all([edit.view.label("person", child), edit.view.label("family", other)]);
   edit.warn(`${who} is also a child in ${whose}, which stays their main family.`);
@@ -98,7 +98,7 @@ async function warnOfOtherParents(child: string, family: string, edit: Edit): Pr
 async function warnOfSwappedParents(family: Data, old: Data, edit: Edit): Promise<void> {
   for (const [role, word] of Object.entries({ father: "female", mother: "male" })) {
     const key = `${role}_handle`;
-    const parent = differs(family, old, key) && (await edit.view.get("person", asHandle(family[key])));
+    const parent = differs(family, old, key) && (await edit.shown.get("person", asHandle(family[key])));
     if (parent && parent["gender"] === genders.indexOf(word))
       edit.warn(`The ${role}, ${idOf(parent)}, is recorded as ${word}.`);
   }

@@ -8,11 +8,11 @@ import { formatName } from "./names.ts";
 import { typeName } from "./types.ts";
 import { reference } from "./values.ts";
 
-export function vitalEvent(person: Data, which: "birth" | "death", view: View): Promise<Data | undefined> {
+export function vitalEvent(person: Data, which: "birth" | "death", view: Pick<View, "get">): Promise<Data | undefined> {
   return view.get("event", asHandle(asList(person["event_ref_list"])[Number(person[`${which}_ref_index`] ?? -1)]));
 }
 
-export function vitalEvents(person: Data, view: View): Promise<(Data | undefined)[]> {
+export function vitalEvents(person: Data, view: Pick<View, "get">): Promise<(Data | undefined)[]> {
   return Promise.all([vitalEvent(person, "birth", view), vitalEvent(person, "death", view)]);
 }
 

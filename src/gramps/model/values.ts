@@ -23,6 +23,7 @@ export const integer: FieldType<number> = { schema: z.int(), write: (input) => i
 export function choice(...words: [string, ...string[]]): FieldType<string> {
   return {
     schema: z.preprocess((input) => (typeof input === "string" ? input.replaceAll("_", " ") : input), z.enum(words)),
+    words,
     write: (input) => words.indexOf(input),
     show: (value) => words[Number(value ?? -1)] ?? asText(value),
   };

@@ -38,7 +38,9 @@ export async function describe(reader: Reader, kind: Kind, record: Data): Promis
   };
   const [lines, users] = await Promise.all([showFields(fields, record, reader), usedBy()]);
   const heading = joined(" ", capitalised(kind.name), asText(record["gramps_id"]), `(handle ${handleOf(record)})`);
-  return joined("\n", heading, ...lines, users);
+  const isOutline = reader.privacy && record[kind.name === "person" ? "gender" : "type"] === null;
+  const who = kind.name === "person" ? "This person may be alive" : "A parent may be alive or private";
+  return joined("\n", heading, ...lines, users, isOutline && `${who}, so all else is hidden by GRAMPS_PRIVACY.`);
 }
 
 export function listLinks(view: View, links: readonly Link[], most: number): Promise<string> {

@@ -1,10 +1,11 @@
 import { ToolError } from "../../index.ts";
 import { ApiError, type Query } from "../api/transport.ts";
-import { asText, handleOf, type Data } from "../data.ts";
+import { asText, handleOf, textsIn, type Data } from "../data.ts";
 import { findKind, kinds, type RecordWithKind, type Kind } from "../model/kinds.ts";
-import { didYouMean, excerpt, foldText } from "../wording.ts";
+import { didYouMean, excerpt, foldText, joined } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
+const SEARCH_PAGE_SIZE = 500;
 const LIKE_A_HANDLE = /^[\w-]{16,}$/;
 
 /** The record that a handle or a Gramps ID names, or a tag's name. Throws, with what may have been meant, if none. */
@@ -14,7 +15,15 @@ export async function find(reader: Reader, kind: Kind, reference: string, query?
   const text = reference.trim();
   const hint = await suggest(reader, kind, text).catch(() => "");
   const missing = `There is no ${kind.name} with the ${kind.prefix ? "ID" : "name"} or handle "${excerpt(text, 80)}".`;
-  throw new ToolError(`${missing} ${hint || `Use ${kind.prefix ? "search" : "list_objects"} to find it.`}`);
+  const advice = hint || `Use ${kind.prefix ? "search" : "list_objects"} to find it.`;
+  throw new ToolError(joined(" ", missing, advice, kind.prefix && hiddenRemark(reader)));
+}
+
+/** Returns a reminder for an answer that finds nothing. It is the same whether or not anything was hidden. */
+export function hiddenRemark(reader: Reader): string {
+  if (!reader.privacy) return "";
+  const living = reader.api.settings.privacy === "strict" ? ", or belongs to a living person," : "";
+  return `What is private${living} is hidden by GRAMPS_PRIVACY.`;
 }
 
 export async function lookUp(reader: Reader, kind: Kind, reference: string, query?: Query): Promise<Data | undefined> {
@@ -104,10 +113,39 @@ export async function search(
   const query = toIndexQuery(text);
   if (query === "") return { hits: [], total: 0 };
   const type = kinds.map(({ name }) => name).join(",") || undefined;
-  const { items, total } = await reader.api.page("/search/", { query, type, page, pagesize });
-  const hits = items.flatMap((item) => {
+  if (!reader.privacy) return searchIndex(reader, { query, type, page, pagesize });
+
+  // The index holds hidden words too, so a hit counts only if what is shown of it matches. Each side of an OR is asked
+  // for alone, or a hit on a hidden word could pass on the strength of the other side.
+  const hits = new Map<Data, RecordWithKind>();
+  for (const alternative of query.match(/"[^"]*"\*?(?: "[^"]*"\*?)*/g) ?? []) {
+    for (let next = 1, total = 1; (next - 1) * SEARCH_PAGE_SIZE < total; next++) {
+      const found = await searchIndex(reader, { query: alternative, type, page: next, pagesize: SEARCH_PAGE_SIZE });
+      const matches = await Promise.all(found.hits.map((hit) => isShownMatch(reader, hit, alternative)));
+      for (const hit of found.hits.filter((_, index) => matches[index])) hits.set(hit.record, hit);
+      total = found.total;
+    }
+  }
+  return { hits: [...hits.values()].slice((page - 1) * pagesize, page * pagesize), total: hits.size };
+}
+
+async function searchIndex(
+  reader: Reader,
+  query: Query & { page: number; pagesize: number },
+): Promise<{ hits: RecordWithKind[]; total: number }> {
+  const { items, total } = await reader.api.page("/search/", query);
+  const hits = items.map(async (item) => {
     const kind = findKind(item["object_type"]);
-    return kind ? reader.cacheRecords(kind, item["object"]).map((record) => ({ kind, record })) : [];
+    return kind ? (await reader.accept(kind, item["object"])).map((record) => ({ kind, record })) : [];
   });
-  return { hits, total };
+  return { hits: (await Promise.all(hits)).flat(), total };
+}
+
+/** Whether a record's texts and summary hold each of the quoted terms. */
+async function isShownMatch(reader: Reader, { kind, record }: RecordWithKind, terms: string): Promise<boolean> {
+  const wordsOf = (text: string): string => (foldText(text).match(/[\p{L}\p{N}]+/gu) ?? []).join(" ");
+  const shown = ` ${wordsOf([...textsIn(record), await kind.summary(record, reader)].join(" "))} `;
+  return terms
+    .match(/"[^"]*"\*?/g)!
+    .every((term) => shown.includes(` ${wordsOf(term)}${term.endsWith("*") ? "" : " "}`));
 }

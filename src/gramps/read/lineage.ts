@@ -1,9 +1,9 @@
-import { asData, asEntries, asHandle, asHandles, asText, handleOf, idOf, type Data } from "../data.ts";
+import { asEntries, asHandle, asHandles, handleOf, idOf, type Data } from "../data.ts";
 import { childRelations } from "../model/entries.ts";
 import { kindOf } from "../model/kinds.ts";
 import { childrenOf, parentsOf } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
-import { bullets, joined, withRemarks } from "../wording.ts";
+import { withRemarks } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
 /** No generation is started past this many people. */
@@ -86,24 +86,4 @@ export async function lineage(reader: Reader, root: Data, direction: Direction, 
   const edge = await Promise.all(level.map(familiesOf));
   const more = edge.flat().some((family) => next(family).length > 0);
   return [heading, ...lines, ...(more ? [`There are more beyond generation ${depth}.`] : [])].join("\n");
-}
-
-/** What `other` is to `person`, by every line that Gramps finds within `depth` generations. */
-export async function relations(reader: Reader, person: Data, other: Data, depth: number): Promise<string> {
-  const handles = [person, other].map(handleOf);
-  const [first, second] = await Promise.all(handles.map((handle) => reader.label("person", handle)));
-  if (handles[0] === handles[1]) return `Both are ${first}.`;
-
-  const path = `/relations/${handles.map(encodeURIComponent).join("/")}`;
-  const [nearest, all] = await Promise.all([reader.api.get(path, { depth }), reader.api.get(`${path}/all`, { depth })]);
-  const relation = asText(asData(nearest)["relationship_string"]);
-  if (!relation) return `No relationship between ${first} and ${second} was found within ${depth} generations.`;
-
-  const lines = asEntries(all).map(async ({ relationship_string: name, common_ancestors: shared }) => {
-    const third = asHandles(shared).filter((handle) => !handles.includes(handle));
-    const ancestors = await Promise.all(third.map((handle) => reader.label("person", handle)));
-    if (ancestors.length === 0 && name === relation) return "";
-    return joined(", through ", name, ancestors.join(" and "));
-  });
-  return joined("\n", `${second} is the ${relation} of ${first}.`, bullets((await Promise.all(lines)).filter(Boolean)));
 }

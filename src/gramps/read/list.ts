@@ -1,18 +1,22 @@
 import { ToolError } from "../../index.ts";
 import type { Page } from "../api/api.ts";
-import { ApiError, type Query } from "../api/transport.ts";
-import { asText, handleOf, type Data } from "../data.ts";
-import { calendars, daysIn } from "../dates/calendars.ts";
-import { modifiers } from "../dates/date.ts";
-import type { DateOrder } from "../dates/day.ts";
+import type { Query } from "../api/transport.ts";
+import { asData, asHandle, asHandles, asNumber, asText, handleOf, type Data } from "../data.ts";
+import { daysOf, extentOf, modifiers, overlaps, sortValueOf, toGregorian } from "../dates/date.ts";
 import { parseDate } from "../dates/parse.ts";
 import { kindOf, type Kind } from "../model/kinds.ts";
-import { toType } from "../model/types.ts";
-import { bullets, didYouMean, excerpt, joined } from "../wording.ts";
-import { find } from "./find.ts";
+import { primarySurname } from "../model/names.ts";
+import { parentsOf, vitalEvent } from "../model/summaries.ts";
+import { toType, typeName } from "../model/types.ts";
+import { bullets, didYouMean, foldText, joined } from "../wording.ts";
+import { find, hiddenRemark } from "./find.ts";
+import { evaluate, parseGql } from "./gql.ts";
 import { isCrash, type Reader } from "./reader.ts";
+import { customTypes } from "./tree-types.ts";
 
 export type Paging = { page: number; pagesize: number };
+
+const OPEN_END_DAYS = 50 * 365;
 
 interface ListOptions extends Paging {
   sort?: string;
@@ -23,45 +27,58 @@ interface ListOptions extends Paging {
 }
 
 /** A page's lines, under a heading that says where in the whole they stand. */
-export function pageOf(things: string, lines: readonly string[], total: number, { page, pagesize }: Paging): string {
+export function pageOf(
+  things: string,
+  lines: readonly string[],
+  total: number,
+  { page, pagesize }: Paging,
+  count = lines.length,
+): string {
   if (lines.length === 0)
     return total > 0 ? `There are ${total} ${things}, so page ${page} is empty.` : `No ${things}.`;
   const first = (page - 1) * pagesize + 1;
   const more = page * pagesize < total ? `Page ${page + 1} has more.` : "";
-  return joined("\n", `${first}–${first + lines.length - 1} of ${total} ${things}:`, bullets(lines), more);
+  return joined("\n", `${first}–${first + count - 1} of ${total} ${things}:`, bullets(lines), more);
 }
 
 export async function list(reader: Reader, kind: Kind, options: ListOptions): Promise<string> {
-  const { page, pagesize, sort, gql } = options;
-  const filters = { page, pagesize, gql: await toGql(reader, kind, options) };
-  const fetchPage = (query: Query): Promise<Page> => reader.api.page(`/${kind.plural}/`, { ...filters, ...query });
+  const { page, pagesize, gql, type, tag, date } = options;
+  const sort = options.sort && checkSort(kind, options.sort);
+  // The server would sort by hidden values too.
+  const isOrderSafe = !reader.privacy || !sort || /^-?gramps_id$/.test(sort);
+  if (!gql && !type && !tag && !date && isOrderSafe) return listOnServer(reader, kind, sort, options);
 
+  const filter = gql ? parseGql(gql) : undefined;
+  const tests = await testsOf(reader, kind, options);
+  const all = await reader.scan(kind);
+  const passes = filter && (await evaluate(reader, kind, filter, all));
+  const matches = all.filter((record, index) => passes?.[index] !== false && tests.every((test) => test(record)));
+  const records = (await sorted(reader, kind, matches, sort)).slice((page - 1) * pagesize, page * pagesize);
+  const lines = await Promise.all(records.map((record) => reader.line(kind, record)));
+  return joined("\n", pageOf(kind.plural, lines, matches.length, options), hiddenRemark(reader));
+}
+
+/** Lists one of the server's own pages, which spares reading every record of the kind. */
+async function listOnServer(reader: Reader, kind: Kind, sort: string | undefined, paging: Paging): Promise<string> {
+  const { page, pagesize } = paging;
+  const fetchPage = (query: Query): Promise<Page> => reader.api.page(`/${kind.plural}/`, { page, pagesize, ...query });
+  let found: Page;
   let records: Data[];
-  let total: number;
   let remark = "";
   try {
-    const found = await fetchPage({ sort: sort && checkSort(kind, sort), extend: kind.extend });
-    records = reader.cacheRecords(kind, found.items);
-    total = found.total;
+    found = await fetchPage({ sort: sort || undefined, extend: kind.extend });
+    records = await reader.accept(kind, found.items);
   } catch (error) {
-    if (gql && error instanceof ApiError && error.status === 422) {
-      const example = 'gender = 1 and primary_name.first_name ~ "Ann"';
-      throw new ToolError(`The gql filter is not valid. One reads like: ${example}. ${excerpt(error.detail, 80)}`);
-    }
     if (!isCrash(error)) throw error;
     // Ask for as little as possible, and then for the records in a way that gets round the damaged one.
-    const found = await fetchPage({ keys: "handle" });
+    found = await fetchPage({ keys: "handle" });
     records = await reader.all(kind.name, found.items.map(handleOf));
-    total = found.total;
     remark = `Gramps Web failed on a damaged record, so this page ${sort ? "is not sorted" : "may lack it"}.`;
   }
-
-  if (gql && total === 0) {
-    const keys = Object.values(kind.fields).map(({ key }) => key);
-    remark = `In gql a misspelt property matches nothing, and so does a type's name. Properties: ${keys.join(", ")}.`;
-  }
   const lines = await Promise.all(records.map((record) => reader.line(kind, record)));
-  return joined("\n", pageOf(kind.plural, lines, total, options), remark);
+  const hidden = reader.privacy ? found.items.length - records.length : 0;
+  if (hidden > 0) lines.push(`${hidden} hidden by GRAMPS_PRIVACY`);
+  return joined("\n", pageOf(kind.plural, lines, found.total, paging, records.length + hidden), remark);
 }
 
 function checkSort(kind: Kind, sort: string): string {
@@ -74,44 +91,66 @@ function checkSort(kind: Kind, sort: string): string {
   );
 }
 
-async function toGql(reader: Reader, kind: Kind, options: ListOptions): Promise<string | undefined> {
-  const { gql, type, tag, date } = options;
-  const conditions = [
-    ...(gql ? [gql] : []),
-    ...(date ? dateConditions(kind, date, reader.api.settings.dateOrder) : []),
-  ];
-  if (type) {
-    const field = kind.fields["type"];
-    if (!field?.fieldType.types) throw new ToolError(`There is no type to filter ${kind.plural} by.`);
-    // The filter sees the stored form, in which a standard type is a number and has no name.
-    const { value, string } = await toType(field.fieldType.types, type, () => reader.api.get("/types/custom/"));
-    const number = value === -1 ? "< 0" : `= ${asText(value)}`;
-    conditions.push(string ? `${field.key}.string = ${quoted(asText(string))}` : `${field.key}.value ${number}`);
+async function testsOf(reader: Reader, kind: Kind, options: ListOptions): Promise<((record: Data) => boolean)[]> {
+  const tests: ((record: Data) => boolean)[] = [];
+  if (options.date) {
+    if (!kind.fields["date"])
+      throw new ToolError(`There is no date to filter ${kind.plural} by. Filter events instead.`);
+    const { date } = parseDate(options.date, reader.api.settings.dateOrder);
+    if (!daysOf(date)) throw new ToolError(`"${options.date}" is not a date or a period, such as 1850-1860.`);
+    tests.push((record) => overlaps(date, withinReason(record["date"])));
   }
-  if (tag) conditions.push(`tag_list ~ ${quoted(handleOf(await find(reader, kindOf("tag"), tag)))}`);
-  return conditions.length > 1 ? conditions.map((condition) => `(${condition})`).join(" and ") : conditions[0];
+  if (options.type) {
+    const field = kind.fields["type"];
+    const types = field?.fieldType.types;
+    if (!types) throw new ToolError(`There is no type to filter ${kind.plural} by.`);
+    const wanted = typeName(await toType(types, options.type, () => customTypes(reader, [types])));
+    tests.push((record) => typeName(record[field.key]) === wanted);
+  }
+  if (options.tag) {
+    const tag = handleOf(await find(reader, kindOf("tag"), options.tag));
+    tests.push((record) => asHandles(record["tag_list"]).includes(tag));
+  }
+  return tests;
 }
 
-/** Quotes text for Gramps QL, which has no escapes. */
-function quoted(text: string): string {
-  if (text.includes('"') && text.includes("'")) throw new ToolError(`Gramps Web cannot filter by ${text}.`);
-  return text.includes('"') ? `'${text}'` : `"${text}"`;
+/** Closes the open end of a date such as "before 1850" after 50 years, as Gramps does. */
+function withinReason(date: unknown): unknown {
+  const extent = extentOf(date);
+  if (!extent || Number.isFinite(extent.last - extent.first)) return date;
+  const first = Number.isFinite(extent.first) ? extent.first : extent.last - OPEN_END_DAYS;
+  const [year, month, day] = toGregorian(first + OPEN_END_DAYS);
+  return { modifier: modifiers.range, sortval: first, dateval: [1, 1, 1, false, day, month, year, false] };
 }
 
-/** For dates that start within a period. The API's own `dates` filter crashes if any record's date is damaged. */
-function dateConditions(kind: Kind, text: string, order: DateOrder | undefined): string[] {
-  if (!kind.fields["date"]) throw new ToolError(`There is no date to filter ${kind.plural} by. Filter events instead.`);
-  const { dateval, modifier, sortval: first, calendar: index } = parseDate(text, order).date;
-  const [day, month, year] = dateval.slice(-4) as [number, number, number];
-  if (!first) throw new ToolError(`"${text}" is not a date or a period, such as 1850-1860.`);
-  const calendar = calendars[index]!;
-  const lastMonth = month || calendar.months.length;
-  const last = calendar.dayNumber(year, lastMonth, day || daysIn(calendar, year, lastMonth));
-  const [from = 1, to] = {
-    [modifiers.before]: [undefined, first - 1],
-    [modifiers.to]: [undefined, last],
-    [modifiers.after]: [last + 1],
-    [modifiers.from]: [first],
-  }[modifier] ?? [first, last];
-  return [`date.sortval > ${from - 1}`, ...(to ? [`date.sortval < ${to + 1}`] : [])];
+async function sorted(reader: Reader, kind: Kind, records: Data[], sort = ""): Promise<Data[]> {
+  let ordered = records;
+  for (const key of sort.split(",").filter(Boolean).toReversed()) {
+    const sign = key.startsWith("-") ? -1 : 1;
+    const values = await Promise.all(ordered.map((record) => sortValue(reader, kind, record, key.replace("-", ""))));
+    const rows = ordered.map((record, index) => ({ record, value: values[index]! }));
+    rows.sort((one, other) => sign * (one.value < other.value ? -1 : Number(one.value > other.value)));
+    ordered = rows.map(({ record }) => record);
+  }
+  return ordered;
+}
+
+async function sortValue(reader: Reader, kind: Kind, record: Data, key: string): Promise<string | number> {
+  if (key === "birth" || key === "death") return sortValueOf((await vitalEvent(record, key, reader))?.["date"]);
+  if (key === "date") return sortValueOf(record["date"]);
+  if (["change", "gender", "confidence", "priority"].includes(key)) return asNumber(record[key]);
+  if (key === "surname" || (key === "name" && kind.name === "person")) {
+    const person = kind.name === "person" ? record : await reader.get("person", parentsOf(record)[0] ?? "");
+    const name = asData(person?.["primary_name"]);
+    const surname = asText(primarySurname(name["surname_list"])?.["surname"]);
+    return foldText(key === "name" ? `${surname} ${asText(name["first_name"])}` : surname);
+  }
+  if (key === "place") {
+    const place = await reader.get("place", asHandle(record["place"]));
+    return place ? sortValue(reader, kindOf("place"), place, "title") : "";
+  }
+  if (key === "title") return foldText(await kind.summary(record, reader));
+  const field = kind.fields[key];
+  const text = field ? await field.fieldType.show(record[field.key], reader) : asText(record[key]);
+  return key.endsWith("itude") ? Number.parseFloat(text) || 0 : foldText(text);
 }

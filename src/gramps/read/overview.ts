@@ -3,7 +3,6 @@ import type { Api } from "../api/api.ts";
 import { ApiError, type Query } from "../api/transport.ts";
 import { asData, asEntries, asHandle, asHandles, asNumber, asText, type Data } from "../data.ts";
 import { findKind, kinds } from "../model/kinds.ts";
-import { customNames, standardNames, typeLists } from "../model/types.ts";
 import { joined, someBullets } from "../wording.ts";
 import { listLinks } from "./describe.ts";
 import { pageOf, type Paging } from "./list.ts";
@@ -25,18 +24,9 @@ export async function treeStats(reader: Reader): Promise<string> {
 export async function bookmarks(reader: Reader): Promise<string> {
   const all = asData(await reader.api.get("/bookmarks/"));
   const links = kinds.flatMap(({ name, plural }) => asHandles(all[plural]).map((handle) => ({ kind: name, handle })));
-  return links.length > 0 ? `Bookmarks:\n${await listLinks(reader, links, 200)}` : "No bookmarks.";
-}
-
-/** All the lists of types, unless one is named. */
-export async function types(api: Api, only?: string): Promise<string> {
-  const custom = await api.get("/types/custom/");
-  const lists = Object.entries(typeLists).filter(([name]) => !only || name === only);
-  const lines = lists.map(([name, list]) => {
-    const own = customNames(list, custom).join(", ");
-    return joined(". ", `${name}: ${standardNames(list).join(", ")}`, own && `This tree's own: ${own}`);
-  });
-  return lines.join("\n");
+  const records = await Promise.all(links.map(({ kind, handle }) => reader.get(kind, handle)));
+  const shown = links.filter((_, index) => records[index] || !reader.privacy);
+  return shown.length > 0 ? `Bookmarks:\n${await listLinks(reader, shown, 200)}` : "No bookmarks.";
 }
 
 export interface HistoryEntry {
@@ -47,6 +37,13 @@ export interface HistoryEntry {
   /** The changes, in the shape of a write's response. `old` and `new` are present only if they were asked for. */
   readonly items: readonly Data[];
 }
+
+/** The descriptions that name no value. Any other may quote one that is hidden, as Gramps' own editors do. */
+const PLAIN_DESCRIPTION = new RegExp(
+  `^(?:(?:New|Edit|Delete) (?:${kinds.map(({ name }) => name).join("|")})|Add multiple objects|` +
+    "Assistant: (?:add an? [a-z]+|undo change \\d+|(?:update [a-z]+|delete [a-z]+|add an event to) [A-Z]\\d+))$",
+  "i",
+);
 
 const HISTORY_ACTIONS = ["add", "update", "delete"];
 
@@ -88,9 +85,11 @@ export async function recentChanges(reader: Reader, paging: Paging): Promise<str
     const records = await someBullets(items, 4, async ({ type, _class, handle }) => {
       const kind = findKind(_class)!;
       const record = await reader.get(kind.name, asText(handle));
-      return `${asText(type)} ${kind.name} ${record ? await reader.line(kind, record) : "(no longer in the tree)"}`;
+      const absent = reader.privacy ? "(hidden, or no longer in the tree)" : "(no longer in the tree)";
+      return `${asText(type)} ${kind.name} ${record ? await reader.line(kind, record) : absent}`;
     });
-    return joined("\n", `Change ${id}, ${joined(", by ", time, user)}: ${description}`, records);
+    const about = (!reader.privacy || PLAIN_DESCRIPTION.test(description)) && description;
+    return joined("\n", joined(": ", `Change ${id}, ${joined(", by ", time, user)}`, about), records);
   });
   return pageOf("changes", await Promise.all(lines), total, paging);
 }

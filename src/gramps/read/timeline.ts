@@ -4,6 +4,7 @@ import { kindOf } from "../model/kinds.ts";
 import { childrenOf, nameOf, parentsOf, vitalEvents } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
 import { bullets, joined, withRemarks } from "../wording.ts";
+import { hiddenRemark } from "./find.ts";
 import type { Reader } from "./reader.ts";
 
 // The API has timelines of its own, but one damaged date fails them, and they leave undated events out.
@@ -99,5 +100,5 @@ async function render(reader: Reader, whose: string, moments: TimelineEntry[], a
       );
       return `${formatDate(event["date"]) || "undated"}: ${withRemarks(what, remark || event["description"], age?.(event))}`;
     });
-  return `Timeline of ${whose}:\n${bullets(await Promise.all(lines)) || "No events."}`;
+  return `Timeline of ${whose}:\n${bullets(await Promise.all(lines)) || joined(" ", "No events.", hiddenRemark(reader))}`;
 }

@@ -117,7 +117,7 @@ const SAME_BIRTH_DAYS = 10 * 365;
 
 /** Warns of people with the same surname and first given name, unless their births are far apart. */
 async function warnOfSimilarPeople(draft: Draft, person: Data, birth: Data | undefined): Promise<void> {
-  const { view } = draft;
+  const view = draft.shown;
   const name = asData(person["primary_name"]);
   const surname = asText(primarySurname(name["surname_list"])?.["surname"]);
   const firstOf = (given: unknown): string => foldText(asText(given)).split(" ")[0]!;
@@ -131,7 +131,11 @@ async function warnOfSimilarPeople(draft: Draft, person: Data, birth: Data | und
   );
 
   const born = sortValueOf(birth?.["date"]);
-  const others = await view.all("person", namesakes.map(handleOf));
+  const shown = await view.all("person", namesakes.map(handleOf));
+  // A row also matches by a name that is hidden.
+  const others = shown.filter(
+    (other) => firstOf(asData(other["primary_name"])["first_name"]) === firstOf(name["first_name"]),
+  );
   const births = await Promise.all(others.map((other) => vitalEvent(other, "birth", view)));
   const likely = others.filter((_, index) => {
     const theirs = sortValueOf(births[index]?.["date"]);
@@ -147,7 +151,8 @@ async function warnOfSimilarPeople(draft: Draft, person: Data, birth: Data | und
 async function warnOfSimilarEvents(draft: Draft, person: Data, event: Data): Promise<void> {
   const type = typeName(event["type"]);
   const happensOnce = type === "Birth" || type === "Death";
-  const likely = (await draft.view.all("event", asHandles(person["event_ref_list"]))).filter(
+  const shown = await draft.shown.screen("person", person);
+  const likely = (await draft.shown.all("event", asHandles(shown?.["event_ref_list"]))).filter(
     (other) =>
       typeName(other["type"]) === type && (happensOnce || formatDate(other["date"]) === formatDate(event["date"])),
   );

@@ -7,11 +7,13 @@ import { embedded, loadFile, loadThumbnail, readableImages, THUMBNAIL_PIXELS } f
 import { kindOf } from "../model/kinds.ts";
 import { typeLists } from "../model/types.ts";
 import { region } from "../model/values.ts";
-import { find, search } from "../read/find.ts";
-import { extensionFor, lineage, relations } from "../read/lineage.ts";
+import { find, hiddenRemark, search } from "../read/find.ts";
+import { extensionFor, lineage } from "../read/lineage.ts";
 import { list, pageOf } from "../read/list.ts";
-import { bookmarks, treeStats, types } from "../read/overview.ts";
+import { bookmarks, treeStats } from "../read/overview.ts";
+import { relations } from "../read/relations.ts";
 import { familyTimeline, personTimeline } from "../read/timeline.ts";
+import { types } from "../read/tree-types.ts";
 import { getRecordById } from "../records.ts";
 import type { Tree } from "../tree.ts";
 import { joined } from "../wording.ts";
@@ -43,7 +45,7 @@ export function readTools(tree: Tree): Tool[] {
           if (total > page.page * page.pagesize) return `No matches on this page. Page ${page.page + 1} may have some.`;
           return page.page > 1
             ? "No more matches."
-            : "No matches. Try fewer words, or end one with * to match its start.";
+            : joined(" ", "No matches. Try fewer words, or end one with * to match its start.", hiddenRemark(reader));
         }
         const lines = hits.map(async (hit) => `${hit.kind.name} ${await reader.line(hit.kind, hit.record)}`);
         return pageOf("matches", await Promise.all(lines), total, page);
@@ -65,6 +67,7 @@ export function readTools(tree: Tree): Tool[] {
         date: z.string().optional().describe("Only events, citations or media of this time, such as 1850 or 1850-1860"),
         gql: z
           .string()
+          .max(2000)
           .optional()
           .describe('A Gramps QL filter, such as primary_name.surname_list.any.surname = "Garner" and gender = 0'),
         ...paging,
@@ -97,7 +100,7 @@ export function readTools(tree: Tree): Tool[] {
       ...reading,
       name: "get_relations",
       title: "Get relationship",
-      description: "Say how one person is related to another, and through which ancestors.",
+      description: "Say how one person is related to another, by birth, adoption or marriage, and through whom.",
       args: {
         handle,
         other_handle: handle,
@@ -159,7 +162,7 @@ export function readTools(tree: Tree): Tool[] {
       title: "Get types",
       description: "List the types that events, places, names and so on may have, including this tree's own.",
       args: { list: z.enum(Object.keys(typeLists)).optional().describe("Only this list") },
-      execute: ({ list }) => types(tree.api, list),
+      execute: ({ list }) => types(tree.reader(), list),
     }),
     tool({
       ...reading,

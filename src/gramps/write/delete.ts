@@ -1,20 +1,23 @@
 import { ToolError } from "../../index.ts";
 import { asData, asHandles, handleOf, type Data } from "../data.ts";
-import { kindOf, kinds, unlink, type Kind, type RecordWithKind } from "../model/kinds.ts";
+import { kindOf, kinds, linksIn, unlink, type Kind, type RecordWithKind } from "../model/kinds.ts";
 import { listRecords } from "../read/describe.ts";
 import { joined } from "../wording.ts";
 import type { Change } from "./changes.ts";
 import type { Draft } from "./draft.ts";
-import { report } from "./report.ts";
+import { report, screenChanges } from "./report.ts";
 
 // The API's own DELETE is not used: it ignores another's edit, and leaves references to an enclosing place behind.
 
 /** Deletes a record, the records that depend on it, and all references to them. A record in use needs `force`. */
 export async function planDelete(draft: Draft, kind: Kind, record: Data, force: boolean): Promise<void> {
-  const { view } = draft;
+  const { view, shown } = draft;
   const handle = handleOf(record);
   const isHome = kind.name === "person" && asData(await view.api.get("/metadata/"))["default_person"] === handle;
   const home = isHome && "This is the tree's home person. Undo brings them back, but not as the home person.";
+
+  const hasHidden = countParts(await shown.screen(kind.name, record)) < countParts(record);
+  const hidden = hasHidden && "Details that GRAMPS_PRIVACY hides would be deleted with it.";
 
   draft.put(kind, handle, undefined);
   const events: string[] = [];
@@ -23,15 +26,20 @@ export async function planDelete(draft: Draft, kind: Kind, record: Data, force: 
   }
 
   const changes = force ? [] : await draft.finish();
-  if (changes.length > 1 || (isHome && !force)) {
-    const what = `Nothing was deleted: the ${kind.name} ${await view.label(kind.name, handle)} is in use.`;
-    const effects = `Deleting it would ${summarise(changes)}:\n${await report(view, changes, "planned")}`;
+  if (changes.length > 1 || ((isHome || hasHidden) && !force)) {
+    const what = `Nothing was deleted: the ${kind.name} ${await view.label(kind.name, handle)} ${changes.length > 1 || isHome ? "is in use" : "has hidden details"}.`;
+    const effects = `Deleting it would ${summarise(changes)}:\n${await report(shown, await screenChanges(draft, shown, changes), "planned")}`;
     throw new ToolError(
-      joined("\n", what, effects, home, "If that is what the user wants, call again with force: true."),
+      joined("\n", what, effects, home, hidden, "If that is what the user wants, call again with force: true."),
     );
   }
   if (home) draft.warn(home);
   await warnOfUnused(draft, events);
+}
+
+/** Counts a record's links, and its parts that could be marked private. */
+function countParts(record: Data | undefined): number {
+  return linksIn(record).length + (JSON.stringify(record ?? {}).match(/"private":/g)?.length ?? 0);
 }
 
 /** Removes all references to deleted records. It deletes and returns the records that are then orphaned. */
@@ -64,7 +72,7 @@ function summarise(changes: readonly Change[]): string {
 
 /** Warns of events that no longer belong to anybody. They are not deleted, since they are evidence. */
 async function warnOfUnused(draft: Draft, events: readonly string[]): Promise<void> {
-  const existing = await draft.view.load(kindOf("event"), [...new Set(events)], { backlinks: 1 });
+  const existing = await draft.shown.load(kindOf("event"), [...new Set(events)], { backlinks: 1 });
   const unused: Data[] = [];
   for (const event of existing) {
     const referrers = await draft.view.referrers("event", handleOf(event));

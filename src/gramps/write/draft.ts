@@ -4,34 +4,65 @@ import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
 import { asText, handleOf, idOf, isData, type Data } from "../data.ts";
 import { parseDate } from "../dates/parse.ts";
-import { writeFields, type Edit, type Link } from "../model/fields.ts";
+import { writeFields, type Edit, type FieldType, type Link } from "../model/fields.ts";
 import { keyOf, kindOf, kinds, linksIn, type Kind } from "../model/kinds.ts";
-import { toType, type TypeList } from "../model/types.ts";
-import { ambiguous, find } from "../read/find.ts";
-import type { Reader } from "../read/reader.ts";
+import { customNames, toType, type TypeList } from "../model/types.ts";
+import { ambiguous, find, lookUp } from "../read/find.ts";
+import { Reader } from "../read/reader.ts";
+import { customTypes } from "../read/tree-types.ts";
 import { capitalised, excerpt } from "../wording.ts";
 import { Conflict, loadStored, type Change } from "./changes.ts";
+import { keepHidden } from "./keep-hidden.ts";
 
 /** The records that one call adds, changes and deletes. It only reads: a `Writer` saves it, all at once. */
 export class Draft implements Edit {
   readonly view: Reader;
+  /** What the model may see of the tree as it was, and the records that it is adding. */
+  readonly shown: Reader;
+  /** What the model could see of each changed record before the change. `finish` fills it in. */
+  readonly shownBefore = new Map<string, Data | undefined>();
+  /** True for the undo of a change that this server made, which restores nothing that was not shown before. */
+  isOwnUndo = false;
+  readonly #added: ReadonlySet<string>;
   readonly warnings = new Set<string>();
   isUndo = false;
   readonly #deleted: ReadonlyMap<Kind, ReadonlySet<string>>;
   readonly #changes = new Map<string, Change>();
   #customTypes: Promise<unknown> | undefined;
 
-  /** `deleted` has the IDs of deleted records, by kind. They are not reused, since the model may still refer to them. */
-  constructor(view: Reader, deleted: ReadonlyMap<Kind, ReadonlySet<string>>) {
+  /**
+   * `deleted` has the IDs of deleted records, by kind. They are not reused, since the model may still refer to them.
+   * `added` has the handles of the records that this server added, which the model may name even if they are hidden.
+   */
+  constructor(api: Api, deleted: ReadonlyMap<Kind, ReadonlySet<string>>, added: ReadonlySet<string>) {
     this.#deleted = deleted;
-    this.view = view;
+    this.#added = added;
+    this.view = new Reader(api, { isStrict: true, shown: new Reader(api).shown });
+    this.shown = this.view.shown;
   }
 
   async resolve(kind: string, reference: string): Promise<string> {
     if (this.#changes.get(keyOf({ kind, handle: reference }))?.now) return reference;
-    const found = await find(this.view, kindOf(kind), reference);
-    await this.#refuseSharedId(kindOf(kind), reference, found);
-    return handleOf(found);
+    return handleOf(await this.#find(kindOf(kind), reference));
+  }
+
+  /** Returns the whole record that the model names. A hidden one is reported as missing. */
+  async #find(kind: Kind, reference: string): Promise<Data> {
+    let found = await lookUp(this.view, kind, reference);
+    if (!found || !(this.#added.has(handleOf(found)) || (await this.shown.get(kind.name, handleOf(found))))) {
+      const handle = handleOf(await find(this.shown, kind, reference));
+      found = await find(this.view, kind, handle);
+    }
+    await this.#refuseSharedId(kind, reference, found);
+    return found;
+  }
+
+  hiddenIn(part: unknown): ReadonlySet<unknown> {
+    return this.shown.privacy?.hiddenIn(part) ?? new Set();
+  }
+
+  async show(fieldType: FieldType, value: unknown): Promise<string> {
+    return fieldType.show(this.shown.privacy?.withoutHidden(value) ?? value, this.shown);
   }
 
   /** A look-up by an ID that two records share gives either of them. */
@@ -43,9 +74,12 @@ export class Draft implements Edit {
   }
 
   type(list: TypeList, text: string): Promise<Data> {
-    return toType(list, text, () => {
+    return toType(list, text, async () => {
       this.#customTypes ??= this.view.api.get("/types/custom/");
-      return this.#customTypes;
+      const all = await this.#customTypes;
+      // The error for an unknown type lists the known ones, and only then is it worth finding out which are hidden.
+      const isKnown = /^custom:/i.test(text) || customNames(list, all).includes(text);
+      return isKnown ? all : customTypes(this.shown, [list]);
     });
   }
 
@@ -69,17 +103,19 @@ export class Draft implements Edit {
     };
     await writeFields(kind.fields, args, record, this);
     this.put(kind, record.handle, record);
+    this.shown.remember(kind.name, record);
     return record;
   }
 
   /** Opens the record that a tool's caller named. `stored` is to be changed in place, and `fetched` is what a GET gave. */
   async target(kind: Kind, reference: string): Promise<{ fetched: Data; stored: Data }> {
-    const found = await find(this.view, kind, reference);
-    await this.#refuseSharedId(kind, reference, found);
+    const found = await this.#find(kind, reference);
     const [record] = await this.open(kind.name, [handleOf(found)]);
     // Opening takes a second request, and the guard on the write only covers what comes after that.
     const [again] = await this.view.load(kind, [handleOf(found)]);
     if (!record || !isDeepStrictEqual(again, found)) throw new Conflict(`the ${kind.name} ${idOf(found)}`);
+    // This notes which parts of the record are hidden, for `hiddenIn`.
+    await this.shown.screen(kind.name, record);
     return { fetched: found, stored: record };
   }
 
@@ -117,6 +153,7 @@ export class Draft implements Edit {
   /** Applies each kind's rule, refuses what would damage the tree, and gives what is then to be written. */
   async finish(): Promise<Change[]> {
     const isReal = ({ old, now }: Change): boolean => !isDeepStrictEqual(old, now);
+    if (!this.isOwnUndo) await keepHidden(this, [...this.#changes.values()].filter(isReal));
     for (const change of this.#changes.values()) {
       if (change.now && isReal(change)) await change.kind.rule?.(change.now, change.old ?? {}, this);
     }
@@ -124,6 +161,10 @@ export class Draft implements Edit {
     for (const { now } of changes) JSON.stringify(now, refuseBrokenText);
     await Promise.all(changes.map((change) => this.#checkLinks(change)));
     for (const kind of kinds) await this.#assignIds(kind, changes);
+    const screened = changes.map(async ({ kind, handle, old }) => {
+      this.shownBefore.set(keyOf({ kind: kind.name, handle }), old && (await this.shown.screen(kind.name, old)));
+    });
+    await Promise.all(screened);
     return changes;
   }
 

@@ -21,16 +21,13 @@ export class PlaceResolver {
     const parts = text.split(",").map((name) => name.trim());
     const names = parts.filter(Boolean);
     if (names.length === 0) return undefined;
-    const { view } = this.#draft;
+    const view = this.#draft.shown;
     const kind = kindOf("place");
     const named =
       names.length === 1 ? await (isReference(names[0]!) ? find : lookUp)(view, kind, names[0]!) : undefined;
     if (named) return handleOf(named);
 
-    const keys = "handle,gramps_id,name,alt_names,title,placeref_list";
-    this.#places ??= new Map(
-      asEntries(await view.api.get("/places/", { keys, strip: 1 })).map((place) => [handleOf(place), place]),
-    );
+    this.#places ??= new Map((await view.scan(kind)).map((place) => [handleOf(place), place]));
     return this.#findOrAdd(names, this.#places);
   }
 

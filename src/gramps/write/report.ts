@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { asList, idOf } from "../data.ts";
 import { isSameItem, type FieldType } from "../model/fields.ts";
+import { keyOf } from "../model/kinds.ts";
 import { labelOf } from "../read/describe.ts";
 import type { Reader } from "../read/reader.ts";
 import { bullets, excerpt, joined, someBullets } from "../wording.ts";
 import { actionOf, type Change } from "./changes.ts";
+import type { Draft } from "./draft.ts";
 
 /** How many records a report lists for each of adding, deleting and updating. */
 const MAX_RECORDS = 15;
@@ -15,9 +17,33 @@ const verbs = {
   planned: { add: "Create", delete: "Delete", update: "Update" },
 };
 
+/** A change, with what the model may see of the record before and after it. */
+export interface ScreenedChange extends Change {
+  readonly shown: Pick<Change, "old" | "now">;
+}
+
+/** Screens a finished draft's changes. `reader` has the tree as it is after them. */
+export function screenChanges(draft: Draft, reader: Reader, changes: readonly Change[]): Promise<ScreenedChange[]> {
+  const screened = changes.map(async (change) => {
+    const { kind, handle, old, now } = change;
+    if (!reader.privacy) return { ...change, shown: { old, now } };
+    // The write is done, and must not look as if it had failed because a record could not be read.
+    const after = now && (await reader.screen(kind.name, now).catch(() => undefined));
+    return { ...change, shown: { old: draft.shownBefore.get(keyOf({ kind: kind.name, handle })), now: after } };
+  });
+  return Promise.all(screened);
+}
+
 /** Describes what a write did, or what it would do. */
-export async function report(reader: Reader, changes: readonly Change[], tense: keyof typeof verbs): Promise<string> {
-  for (const { kind, old, now } of changes) reader.remember(kind.name, (now ?? old)!);
+export async function report(
+  reader: Reader,
+  changes: readonly ScreenedChange[],
+  tense: keyof typeof verbs,
+): Promise<string> {
+  for (const { kind, now, shown } of changes) {
+    const record = now ? shown.now : shown.old;
+    if (record) reader.remember(kind.name, record);
+  }
   const groups = Object.entries(verbs[tense]).map(([action, verb]) => {
     const group = changes.filter((change) => actionOf(change) === action);
     // A new record is made after those that it needs, and is the one that was asked for.
@@ -27,13 +53,20 @@ export async function report(reader: Reader, changes: readonly Change[], tense: 
   return joined("\n", ...(await Promise.all(groups)));
 }
 
-async function reportOne(reader: Reader, { kind, handle, old, now }: Change): Promise<string> {
+async function reportOne(reader: Reader, { kind, handle, old, now, shown }: ScreenedChange): Promise<string> {
+  if (!(now ? shown.now : shown.old)) {
+    const id = (!old || shown.old) && idOf((now ?? old)!);
+    return joined(" ", kind.name, id, "(hidden by GRAMPS_PRIVACY)") + (old ? "" : `, handle ${handle}`);
+  }
   try {
     const line = `${kind.name} ${await reader.label(kind.name, handle)}`;
     if (!old || !now) return old ? line : `${line}, handle ${handle}`;
     const changed = Object.entries(kind.fields).filter(([, { key }]) => !isDeepStrictEqual(old[key], now[key]));
     const lines = changed.map(async ([name, { key, fieldType, isList }]) => {
-      const differences = await (isList ? compareLists : compare)(fieldType, old[key], now[key], reader);
+      const before = shown.old?.[key];
+      const after = shown.now![key];
+      if (isDeepStrictEqual(before, after)) return [`${labelOf(name)}: changed, and hidden by GRAMPS_PRIVACY`];
+      const differences = await (isList ? compareLists : compare)(fieldType, before, after, reader);
       return differences.map((difference) => `${labelOf(name)}: ${difference}`);
     });
     return joined("\n", line, bullets((await Promise.all(lines)).flat()));

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import { asList, handleOf, idOf, type Data } from "../data.ts";
-import type { View } from "../model/fields.ts";
 import { keyOf, type Kind } from "../model/kinds.ts";
 import { showField } from "../read/describe.ts";
+import type { Reader } from "../read/reader.ts";
 import { excerpt } from "../wording.ts";
 import { Conflict, isSameStored, type Change } from "./changes.ts";
 
@@ -43,15 +43,17 @@ export class SeenRecords {
   /** Throws if one of the named fields, which are about to be lost, is no longer what the model knows. */
   async check(
     kind: Kind,
-    record: Record<SeenField["origin"], Data>,
+    whole: Record<SeenField["origin"], Data>,
     names: readonly string[],
-    view: View,
+    view: Reader,
   ): Promise<void> {
-    const { fetched } = record;
+    const fetched = await view.screen(kind.name, whole.fetched);
+    const record = { fetched, stored: await view.screen(kind.name, whole.stored) };
+    if (!fetched) return;
     const knownFields = this.#records.peek(keyOf({ kind: kind.name, handle: handleOf(fetched) }));
     for (const [name, field] of Object.entries(kind.fields)) {
       const known = names.includes(name) && !field.isReadOnly && knownFields?.get(field.key);
-      if (!known || isSameStored(known.value, record[known.origin][field.key])) continue;
+      if (!known || isSameStored(known.value, record[known.origin]?.[field.key])) continue;
       const now = excerpt((await showField(field, fetched, view)).join("; "), 300) || "empty";
       throw new Conflict(`the ${name} of the ${kind.name} ${idOf(fetched)} (now: ${now})`);
     }

@@ -29,6 +29,7 @@ export function undo(writer: Writer, given: number | undefined, signal: AbortSig
       throw new ToolError(`This server knows of no last change of its own to undo. ${fix}`);
     }
     const draft = writer.draft();
+    draft.isOwnUndo = writer.undoable.includes(number);
     await planUndo(draft, number);
     const saved = await writer.save(draft, `undo change ${number}`, signal);
     if (writer.undoable.includes(number)) writer.undoable.splice(writer.undoable.indexOf(number), 1);
@@ -66,12 +67,18 @@ async function planUndo(draft: Draft, number: number): Promise<void> {
           `the ${kind.name} ${idOf(asData(now ?? old))} has changed since, or this was undone already. ${fix}`,
         );
       }
+      if (draft.shown.privacy && !draft.isOwnUndo && old && privateMarksIn(now) > privateMarksIn(old))
+        throw refuse("it marked something as private. With GRAMPS_PRIVACY as it is, only Gramps can undo that.");
       draft.put(kind, handle, old);
     }
   }
 
   const users = await laterReferrers(draft, changes);
   if (users.length > 0) throw refuse(`what it added has since been used by:\n${await listLinks(view, users, 10)}`);
+}
+
+function privateMarksIn(record: unknown): number {
+  return JSON.stringify(record ?? {}).match(/"private":true/g)?.length ?? 0;
 }
 
 async function laterReferrers(draft: Draft, changes: readonly Change[]): Promise<Link[]> {

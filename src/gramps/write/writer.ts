@@ -10,7 +10,7 @@ import { Reader } from "../read/reader.ts";
 import { capitalised, joined } from "../wording.ts";
 import { actionOf, Conflict, isSameStored, loadStored, toChanges, type Change } from "./changes.ts";
 import { Draft } from "./draft.ts";
-import { report } from "./report.ts";
+import { report, screenChanges } from "./report.ts";
 import type { SeenRecords } from "./seen-records.ts";
 
 /** The tree is locked while a change is saved, and one of several thousand records takes minutes. */
@@ -23,6 +23,7 @@ export class Writer {
   readonly #api: Api;
   readonly #seen: SeenRecords;
   readonly #deletedIds = new Map<Kind, Set<string>>();
+  readonly #addedHandles = new Set<string>();
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(api: Api, seen: SeenRecords) {
@@ -50,7 +51,7 @@ export class Writer {
   }
 
   draft(): Draft {
-    return new Draft(new Reader(this.#api, { isStrict: true }), this.#deletedIds);
+    return new Draft(this.#api, this.#deletedIds, this.#addedHandles);
   }
 
   /** Writes all of a draft or none of it. A call can be cancelled until it is sent. */
@@ -70,6 +71,7 @@ export class Writer {
       draft.isOnlyAdding
         ? this.#api.write({ path: "/objects/", json: changes.map(({ now }) => now) })
         : transact(this.#api, changes, `Assistant: ${message}`),
+      draft.isUndo,
     );
   }
 
@@ -80,11 +82,11 @@ export class Writer {
   }
 
   /** Waits for a write, and records what later writes need to know about it. */
-  async #recordWrite(write: Promise<Data[]>): Promise<Change[]> {
+  async #recordWrite(write: Promise<Data[]>, isUndo = false): Promise<Change[]> {
     try {
       const saved = toChanges(await write);
-      this.#seen.noteWritten(saved);
-      for (const { kind, old, now } of saved) {
+      for (const { kind, handle, old, now } of saved) {
+        if (!old && !isUndo) this.#addedHandles.add(handle);
         if (!now) this.#deletedIds.set(kind, (this.#deletedIds.get(kind) ?? new Set<string>()).add(idOf(old!)));
       }
       return saved;
@@ -110,8 +112,11 @@ export class Writer {
     if (saved.length === 0) {
       return joined("\n", "Nothing changed, since no new value was given. Only [] clears a list.", ...warnings);
     }
+    const reader = draft.shown.privacy ? new Reader(this.#api).shown : draft.view;
+    const shown = await screenChanges(draft, reader, saved);
+    this.#seen.noteWritten(shown.map((change) => ({ ...change, ...change.shown })));
     const [lines, number] = await Promise.all([
-      report(draft.view, saved, draft.isUndo ? "undone" : "done"),
+      report(reader, shown, draft.isUndo ? "undone" : "done"),
       this.numberOf(saved),
     ]);
     if (!draft.isUndo) this.undoable.push(number);

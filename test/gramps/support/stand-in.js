@@ -42,9 +42,9 @@ export class StandIn {
   #writing = 0;
   #isLocked = false;
 
-  constructor({ home, bookmarks = {}, files = {}, relations = {}, ...tree }) {
+  constructor({ home, bookmarks = {}, files = {}, ...tree }) {
     this.db = Object.assign(new Database(tree), { home });
-    Object.assign(this, { bookmarks, relations, files: { ...files } });
+    Object.assign(this, { bookmarks, files: { ...files } });
   }
 
   token(role, type = "access", iat = Math.floor(this.now())) {
@@ -169,7 +169,6 @@ export class StandIn {
     ["GET", "/types/custom/", () => ({ body: this.#customTypes() })],
     ["GET", "/bookmarks/", () => ({ body: this.bookmarks })],
     ["GET", "/search/", (call) => this.#search(call)],
-    ["GET", "/relations/([^/]+)/([^/]+)(/all|)", (_, one, other, all) => this.#relation(one, other, all)],
     ["GET", "/transactions/history/", (call) => this.#history(call)],
     ["POST", "/transactions/", (call) => this.#transaction(call)],
     ["POST", "/objects/", (call) => this.#add(call, call.body, "Add multiple objects")],
@@ -266,14 +265,6 @@ export class StandIn {
         object: present(this.db, object, query, isGuest),
       }));
     return listed(hits, page.length > 0 ? found.length : 0);
-  }
-
-  /** Gramps' calculator is not imitated: the tree's `relations` holds its answers, by two handles. */
-  #relation(one, other, all) {
-    for (const handle of [one, other]) this.#get("people", handle);
-    const known = this.relations[`${one} ${other}`];
-    if (all) return { body: [known ?? {}] };
-    return { body: { relationship_string: known?.relationship_string ?? "" } };
   }
 
   #history({ query, need }) {

@@ -30,7 +30,6 @@ export function smallTree() {
       "letter.txt": Buffer.from("Dear Tom"),
       "talk.mp3": Buffer.from("ID3\x04"),
     },
-    relations: { "tom amos": { relationship_string: "grandfather", common_ancestors: ["amos"] } },
     people: [
       person("I0001", "Amos", "Hale", 1, {
         event_ref_list: refs("amos-birth"),
@@ -130,11 +129,11 @@ export async function startApi(tree: any = smallTree()): Promise<any> {
   return api;
 }
 
-/** The stand-in, the server on HTTP, and the official client. */
+/** The stand-in, the server on HTTP, and the official client. Nothing is hidden unless `privacy` says so. */
 export async function connect({ tree = smallTree() as any, user = "owner", ...options }: any = {}) {
   const api = await startApi(tree);
   const server = await createServer({
-    ...gramps({ url: api.url, username: user, password: `${user}-pw`, env: {}, ...options }),
+    ...gramps({ url: api.url, username: user, password: `${user}-pw`, env: {}, privacy: "show-all", ...options }),
     log: () => {},
   });
   const client: any = new Client({ name: "test", version: "1" }, { versionNegotiation: { mode: "auto" } });

@@ -1,0 +1,200 @@
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { gramps } from "../../src/gramps/index.ts";
+import { kinds } from "../../src/gramps/model/kinds.ts";
+import { Lifespans } from "../../src/gramps/privacy/alive.ts";
+import { clientOf } from "../support/client.ts";
+import { hasSharedData, sharedJson } from "../support/shared.ts";
+import { HIDDEN_YEAR, MARKER, markedTree } from "./support/marked-tree.ts";
+import { StandIn } from "./support/stand-in.js";
+import { connect } from "./support/tree.ts";
+
+const LEAK = new RegExp(`${MARKER}|\\b${HIDDEN_YEAR}\\b`, "i");
+
+/** Connects with the default privacy, unless another is given. */
+const marked = (options = {}) => connect({ tree: markedTree(), privacy: undefined, ...options });
+
+/** Calls every read tool, prompt and resource on every record, and returns the answers that hold a marker. */
+async function leaks({ client, call }) {
+  const tree = markedTree();
+  const records = kinds.flatMap(({ name, plural }) => tree[plural].map((record) => ({ ...record, kind: name })));
+  const people = tree.people.map(({ handle }) => handle);
+  const answers: string[] = [];
+  for (const { name, inputSchema, annotations } of (await client.listTools()).tools) {
+    if (!annotations.readOnlyHint) continue;
+    const named = /media|person|family|ancestors|descendants/
+      .exec(name)?.[0]
+      .replace(/ancestors|descendants/, "person");
+    const own = records.filter(({ kind }) => kind === (named ?? name.slice(4)));
+    const special = {
+      search: ["Moss", "Town", "Book", "Birth", "Z*", "2*"].map((query) => ({ query, pagesize: 200 })),
+      list_objects: kinds.flatMap(({ name: kind, sorts }) =>
+        [undefined, sorts[1]].map((sort) => ({ kind, sort: sort ?? "gramps_id", pagesize: 200 })),
+      ),
+      find_by_gramps_id: records.map(({ gramps_id = "none" }) => ({ gramps_id })),
+      get_object: records.map(({ kind, handle }) => ({ kind, handle, extended: true })),
+      get_relations: people.flatMap((handle) => people.map((other_handle) => ({ handle, other_handle }))),
+      parse_date: [{ text: "1850" }],
+    }[name];
+    const calls = special ?? (inputSchema.required ? own.map(({ handle }) => ({ handle })) : [{}]);
+    expect(calls, name).not.toEqual([]);
+    for (const args of calls) answers.push(`${name}: ${JSON.stringify(await call(name, args))}`);
+  }
+  const uris = (await client.listResources()).resources.map(({ uri }) => uri);
+  for (const { uriTemplate } of (await client.listResourceTemplates()).resourceTemplates)
+    uris.push(...tree.media.map(({ handle }) => uriTemplate.replace("{handle}", handle)));
+  for (const uri of uris) answers.push(JSON.stringify(await client.readResource({ uri }).catch(String)));
+  for (const { name, arguments: args } of (await client.listPrompts()).prompts) {
+    for (const handle of people)
+      answers.push(JSON.stringify(await client.getPrompt({ name, arguments: { [args[0].name]: handle } })));
+  }
+  return answers.filter((answer) => LEAK.test(answer));
+}
+
+describe("by default", { timeout: 120_000 }, () => {
+  test.each(["full", "compact"])("no tool, prompt or resource of the %s profile shows a marker", async (profile) => {
+    const connection = await marked({ profile });
+    const { db } = connection.api;
+    db.transact(`Edit Person (${MARKER})`, "editor", () => {
+      for (const [_class, handle] of [
+        ["Person", "secret"],
+        ["Note", "notes1"],
+        ["Person", "finn"],
+      ])
+        db.commit(_class, handle, db.tables[_class].get(handle));
+    });
+    expect(await leaks(connection)).toEqual([]);
+  });
+
+  test("the living show their name and relatives, and the dead all that is not private", async () => {
+    const { ok } = await marked();
+    expect(await ok("get_person_extended", { handle: "I3" })).toMatch(`Person I3 (handle cora)
+Name: Cora Moss
+Parents: F1 of I2 Bert Moss (1930–2010) and I1 Ada Moss (1930–2010)
+Families: F2 of I4 Dan Reed and I3 Cora Moss
+This person may be alive`);
+    expect(await ok("get_person", { handle: "I1" })).toMatch(/Gender: female[^]*Death, 2010-05-17 at P1 Town\n/);
+    expect(await ok("get_person", { handle: "I6" })).not.toMatch(/F1/);
+    expect(await ok("get_relations", { handle: "I6", other_handle: "I1" })).toMatch(/^No relationship/);
+  });
+
+  test("a search or filter does not match a hidden value", async () => {
+    const { ok, refused } = await marked();
+    for (const query of [MARKER, `Cora ${MARKER}`, `${MARKER} OR 1930`, "Zy*"])
+      expect(await ok("search", { query })).toMatch(/^No matches/);
+    expect(await ok("search", { query: "Cora OR Ada", kind: "person" })).toMatch(/^1–2 of 2/);
+    for (const filter of [
+      { kind: "person", gql: `attribute_list.any.value ~ "${MARKER}" or primary_name.nick ~ "${MARKER}"` },
+      { kind: "person", gql: `primary_name.first_name = "${MARKER}" or address_list.length > 0 or private = true` },
+      { kind: "person", gql: `event_ref_list.any.ref.get_event.description = "${MARKER}"` },
+      { kind: "person", gql: 'gramps_id = "I3" and gender = 0' },
+      { kind: "person", tag: "Tag" },
+      { kind: "note", gql: `text.string ~ "${MARKER}"` },
+      { kind: "event", date: `${HIDDEN_YEAR}` },
+      { kind: "event", type: "Marriage" },
+    ]) {
+      expect(await ok("list_objects", filter)).toMatch(/^No /);
+    }
+    expect(await ok("list_objects", { kind: "person", sort: "-birth" })).toMatch(/of 5 people:\n- I1.*\n- I2.*\n- I6/);
+    expect(await refused("list_objects", { kind: "event", type: "Zyzzyv event" })).not.toMatch(LEAK);
+    expect(await refused("get_person", { handle: "Zyzzyv*" })).not.toMatch(/Did you mean/);
+  });
+
+  test("replacing or clearing a list keeps its hidden items, and no answer shows them", async () => {
+    const { ok, refused, snapshot, stored } = await marked();
+    const before = snapshot();
+    const lists = { attributes: [], media: [], citations: [], notes: [] };
+    const personal = { ...lists, alternate_names: [], addresses: [], urls: [], associations: [] };
+    const answers = [
+      await ok("update_person", { handle: "I1", ...personal }),
+      await ok("update_person", { handle: "I3", ...personal, events: [], tags: [] }),
+      await ok("update_family", { handle: "F1", ...lists, children: ["I3", "I6"] }),
+      await ok("update_family", { handle: "F2", ...lists, events: [] }),
+    ];
+    expect(snapshot()).toEqual(before);
+
+    for (const handle of ["I1", "I3"]) {
+      await ok("get_person", { handle });
+      answers.push(await ok("update_person", { handle, add_attributes: ["Caste: A"] }));
+      answers.push(await ok("update_person", { handle, attributes: ["Caste: B"], name: { surname: "Mosse" } }));
+      answers.push(await refused("update_person", { handle, remove_events: ["Witness: E999"] }));
+      answers.push(await refused("update_person", { handle, remove_urls: ["none"] }));
+      answers.push(await ok("add_event_to_person", { handle, type: "Birth", date: "1999" }));
+    }
+    expect(stored("I1").attribute_list.map(({ value }) => value)).toEqual([MARKER, "B"]);
+    expect(stored("I3").attribute_list.map(({ value }) => value)).toEqual([MARKER, "A", "B"]);
+    expect(stored("I3").primary_name).toMatchObject({ nick: MARKER, surname_list: [{ surname: "Mosse" }] });
+    answers.push(await ok("update_person", { handle: "I1", events: [] }), await ok("undo"));
+    answers.push(await ok("quick_add_person", { name: "Cora Mosse", birth_date: "1700", birth_place: "Town" }));
+    expect(answers.at(-1)).toMatch(/duplicate[^]*I3 Cora Mosse$/);
+    expect(answers.filter((answer) => LEAK.test(answer))).toEqual([]);
+  });
+
+  test("a write cannot uncover or overwrite what is hidden", async () => {
+    const connection = await marked();
+    const { ok, refused, stored, other, api } = connection;
+    const birth = stored("I1").event_ref_list[0].ref;
+    expect(await refused("update_person", { handle: "I5", private: false })).toMatch(/no person/);
+    expect(await refused("update_person", { handle: "I6", name: "Finn" })).toMatch(/name: Its value is hidden/);
+    expect(await refused("update_event", { handle: birth, place: "P1" })).toMatch(/place: Its value is hidden/);
+    expect(await refused("delete_event", { handle: birth })).toMatch(/hides would be deleted/);
+    expect(await refused("delete_source", { handle: "S1" })).not.toMatch(LEAK);
+
+    const { body } = await other("GET", "/repositories/library");
+    await other("PUT", "/repositories/library", { ...body, private: true });
+    expect(await refused("undo", { change: api.db.history.length })).toMatch(/marked something as private/);
+
+    expect(await ok("update_family", { handle: "F2", father: "I2", mother: "", type: "Married" })).not.toMatch(LEAK);
+    await ok("undo");
+    for (const handle of ["I3", "I4"]) expect(await ok("delete_person", { handle, force: true })).not.toMatch(LEAK);
+    expect(await leaks(connection)).toEqual([]);
+  });
+
+  test("a private record that the model adds can still be linked", async () => {
+    const { ok, stored } = await marked();
+    const added = await ok("create_note", { text: "For the family", private: true, gramps_id: "X1" });
+    expect(added).toMatch(/Created note X1 \(hidden/);
+    expect(await ok("update_person", { handle: "I2", add_notes: ["X1"] })).toMatch(/Notes: changed, and hidden/);
+    expect(stored("I2").note_list).toEqual([stored("X1").handle]);
+  });
+});
+
+test("GRAMPS_PRIVACY shows the living, or everything", async () => {
+  const living = await marked({ env: { GRAMPS_PRIVACY: "show-living" } });
+  expect(await living.ok("get_person", { handle: "I3" })).toMatch(/Addresses: Zyzzyva/);
+  expect(await living.ok("get_person", { handle: "I1" })).not.toMatch(/Addresses/);
+  await living.refused("get_person", { handle: "I5" });
+  const all = await marked({ env: { GRAMPS_PRIVACY: "show-all" } });
+  expect(await all.ok("get_person", { handle: "I5" })).toMatch(/Name: Zyzzyva/);
+  expect(() => gramps({ env: { GRAMPS_PRIVACY: "none" } })).toThrow(/strict, show-living or show-all/);
+});
+
+describe.skipIf(!hasSharedData)("in Gramps' example tree", { timeout: 120_000 }, () => {
+  test("as many people are probably alive as Gramps 6.0.8 finds, which is 763 in 2026", async () => {
+    vi.useFakeTimers({ toFake: ["Date"], now: new Date("2026-12-01") });
+    onTestFinished(() => void vi.useRealTimers());
+    const tree = sharedJson("gramps/tree.json");
+    const records = new Map<string, any>(
+      [...tree.people, ...tree.families, ...tree.events].map((each) => [each.handle, each]),
+    );
+    const lifespans = new Lifespans({ get: async (_, handle) => records.get(handle) });
+    const alive = await Promise.all(tree.people.map((person) => lifespans.isProbablyAlive(person)));
+    expect(alive.filter(Boolean)).toHaveLength(763);
+  });
+
+  test("a private number and a living person's birth are hidden, and relations are named", async () => {
+    const api = new StandIn(sharedJson("gramps/tree.json"));
+    vi.stubGlobal("fetch", api.fetch);
+    onTestFinished(() => void vi.unstubAllGlobals());
+    const client = await clientOf(
+      gramps({ url: "http://gramps.test", username: "owner", password: "owner-pw", env: {} }),
+    );
+    const text = async (name, args) => (await client.call(name, args)).text;
+    const lewis = await text("get_person_extended", { handle: "I0044" });
+    expect(lewis).toMatch(/Birth, 1855-06-21/);
+    expect(lewis).not.toMatch(/Social Security/);
+    expect(await text("get_person", { handle: "I0001" })).not.toMatch(/1987/);
+    expect(await text("get_relations", { handle: "I0045", other_handle: "I0106" })).toMatch(
+      /is the father-in-law of.*\n.*husband I0044.* → father .*I0106/,
+    );
+  });
+});
