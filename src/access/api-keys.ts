@@ -1,4 +1,4 @@
-import { isUser, type Authenticator, type User } from "../core/access.ts";
+import { isUser, keyTest, type Authenticator, type User } from "../core/access.ts";
 import { digest } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";
 import { AuthError } from "./authenticate.ts";
@@ -37,7 +37,7 @@ export function apiKeys<AppUser extends User>(
     users.set(digest(key), user);
   }
 
-  return toAuthenticator({
+  const authenticator = toAuthenticator<unknown, AppUser>({
     isImmediate: true,
     setupProblem,
     identify(header) {
@@ -49,4 +49,5 @@ export function apiKeys<AppUser extends User>(
       return user;
     },
   });
+  return Object.assign(authenticator, { [keyTest]: (text: string) => users.has(digest(text)) });
 }

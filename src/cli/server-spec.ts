@@ -26,6 +26,7 @@ export function wordsOf(location: Location): readonly string[] {
   if ("command" in location)
     return location.command.map((word, index) => (index === 0 ? findProgram(word) : ifPath(word)));
   if ("openapi" in location) return [String(location.openapi)];
+  if ("clientConfig" in location) return [location.clientConfig];
   return [String("path" in location ? location.path : "url" in location ? location.url : location.manifest)];
 }
 

@@ -123,3 +123,6 @@ export function isUser(value: unknown): value is User {
   const id = isRecord(value) ? value["id"] : undefined;
   return (typeof id === "string" && id !== "") || Number.isFinite(id);
 }
+
+/** Where `apiKeys()` keeps the test for its keys. This is a registry symbol, since a config may import another copy of the package. */
+export const keyTest: unique symbol = Symbol.for("toolwright.keyTest");

@@ -1,7 +1,7 @@
 import type { User } from "./access.ts";
 import type { Content, ContentBlock, ToolResult } from "./content.ts";
 import type { Parsed, Schema } from "./infer.ts";
-import type { Log } from "./log.ts";
+import type { Log, LogEntry } from "./log.ts";
 import type { QuestionOptions, Step } from "./task.ts";
 import type { Duration } from "./units.ts";
 
@@ -138,6 +138,35 @@ export const callerShare: unique symbol = Symbol("callerShare");
 /** The caller whose share of a limit the call counts against. Undefined if limits are not shared out. */
 export function callerShareOf(context: Context): string | undefined {
   return (context as { [callerShare]?: string })[callerShare];
+}
+
+export interface ProgressUpdate extends Progress {
+  /** The numbers as a wrapped server sent them. */
+  readonly relayed?: { readonly progress: number; readonly total: number | undefined };
+}
+
+/** The way to the caller for a wrapped server's messages, which pass as they are. */
+export interface RelayChannel {
+  /** The name that the definition is served under. */
+  readonly name: string;
+  progress(update: ProgressUpdate): void;
+  log(entry: LogEntry): void;
+  /** Sends an elicitation, sampling or roots request, and resolves with the answer, unchecked. */
+  request(request: RelayedRequest): Promise<unknown>;
+}
+
+export interface RelayedRequest {
+  readonly key: string;
+  readonly method: string;
+  readonly params: Readonly<Record<string, unknown>>;
+  readonly meta: object | undefined;
+}
+
+/** Where the context of a wrapped server's call keeps its channel, for this package's own use. */
+export const relayChannel: unique symbol = Symbol("relayChannel");
+
+export function channelOf(context: Context): RelayChannel {
+  return (context as unknown as { [relayChannel]: RelayChannel })[relayChannel];
 }
 
 /** Says what a remembered consent covers, if that is something other than the same question asked again. */

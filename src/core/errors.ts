@@ -43,3 +43,13 @@ export function messageOf(thrown: unknown): string {
   if ("message" in thrown && typeof thrown.message === "string" && thrown.message !== "") return thrown.message;
   return thrown instanceof Error ? thrown.name : "A value that is not an Error was thrown.";
 }
+
+/** A call needed something that its client did not declare. */
+export class MissingCapability extends ToolError {
+  readonly capability: "elicitation" | "sampling" | "roots";
+
+  constructor(capability: MissingCapability["capability"], message: string) {
+    super(message, { reason: "unsupported" });
+    this.capability = capability;
+  }
+}

@@ -11,7 +11,7 @@ export type SourceLocation =
   | ({
       /** A prefix for each name, joined with `_`. It separates two sources that use the same names. */
       readonly prefix?: string;
-    } & (PathLocation | ServerLocation | ManifestLocation | OpenApiLocation));
+    } & (PathLocation | ClientConfigLocation | ServerLocation | ManifestLocation | OpenApiLocation));
 
 /** A project folder, or one tool file. */
 export interface PathLocation {
@@ -21,10 +21,28 @@ export interface PathLocation {
   readonly home?: boolean;
 }
 
+/** A client's own file of servers, such as `.mcp.json`. */
+export interface ClientConfigLocation {
+  /** The path of the file. */
+  readonly clientConfig: string;
+}
+
 /** Another MCP server: its URL, or the program and arguments that start it on stdio. */
-export type ServerLocation =
-  | { readonly url: string | URL; readonly headers?: Readonly<Record<string, string>> }
-  | { readonly command: readonly string[]; readonly env?: Readonly<Record<string, string>>; readonly cwd?: string };
+export type ServerLocation = {
+  /** Lets all users share one connection, and so whatever the server remembers in it. */
+  readonly shared?: boolean;
+  /** How long a call may go without progress. By default there is no limit. */
+  readonly timeout?: Duration;
+} & (
+  | {
+      readonly url: string | URL;
+      /** The headers to send. A function gives each user's own, and gets undefined for the lists and for anonymous callers. */
+      readonly headers?: ServerHeaders | ((user: User | undefined) => ServerHeaders | Promise<ServerHeaders>);
+    }
+  | { readonly command: readonly string[]; readonly env?: Readonly<Record<string, string>>; readonly cwd?: string }
+);
+
+type ServerHeaders = Readonly<Record<string, string>>;
 
 /** The limits on a manifest's scripts. */
 export interface SandboxLimits {

@@ -19,3 +19,14 @@ export function replaceErrors(data: unknown, replace: (error: Error) => string, 
     return Array.from(data as Iterable<unknown>, inner);
   return Object.fromEntries(Object.entries(data).map(([key, item]) => [key, inner(item)]));
 }
+
+/** One line that a tool, prompt or resource logs for its caller. */
+export interface LogEntry {
+  readonly level: LogLevel;
+  /** The name of the tool, prompt or resource that wrote it. */
+  readonly source: string;
+  readonly message: string;
+  readonly data?: unknown;
+  /** The notification's parameters as a wrapped server sent them. */
+  readonly relayed?: Readonly<Record<string, unknown>>;
+}

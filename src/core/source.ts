@@ -1,7 +1,8 @@
 import type { Profile, User } from "./access.ts";
 import type { AppConfig } from "./app-config.ts";
 import type { Share } from "./capacity.ts";
-import type { ListName } from "./context.ts";
+import type { Client, ListName } from "./context.ts";
+import type { LogEntry } from "./log.ts";
 import type { Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
 import type { Tool } from "./tool.ts";
@@ -63,12 +64,30 @@ export interface Problem {
   readonly affects?: string;
 }
 
+/** The only client of a server on stdio, if it uses a handshake. It can be reached outside its calls. */
+export interface LoneClient {
+  readonly capabilities: Client["capabilities"];
+  request(method: string, params: object): Promise<unknown>;
+  notify(method: string, params: object): void;
+  log(entry: LogEntry): void;
+}
+
 /** A set of tools, prompts and resources. Every kind of source is loaded into this form. */
 export interface Source {
   /** The server's name, if no app names it. */
   readonly name?: string;
   /** The version that goes with `name`. */
   readonly version?: string;
+  /** The rest of what a wrapped server says about itself, such as its title. It goes with `name`. */
+  readonly details?: object;
+  /** The capabilities of a wrapped server that are declared to our own clients. */
+  readonly capabilities?: Partial<Record<"extensions" | "experimental", Readonly<Record<string, unknown>>>>;
+  /** Settles when a wrapped server's first attempt to connect has ended. */
+  readonly starting?: Promise<void>;
+  /** Whether it is a wrapped server that has not been reached yet, so that its items are not known. */
+  readonly isDown?: boolean;
+  /** What the names of its items start with. It is empty if it has no prefix. */
+  readonly prefix?: string;
   /** Instructions for the model, which follow the app's. */
   readonly instructions?: string;
   /** The app of the items that do not name their own. */
@@ -109,6 +128,9 @@ export interface Source {
   onChange?(listener: (change: Change) => void): void;
   /** Is called when a client subscribes to a resource. `share` is the caller's, for any limit on subscriptions. */
   watch?(uri: string, share: Share): void;
+  /** Is called when the only client has connected. */
+  attach?(client: LoneClient): void;
+  notifyRootsChanged?(): void;
   close?(): Promise<void>;
 }
 

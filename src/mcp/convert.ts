@@ -1,7 +1,7 @@
 // Converts between the runtime's values and the shapes that each revision of MCP has for them.
 import type { ContentBlock, ToolResult } from "../core/content.ts";
 import type { Client } from "../core/context.ts";
-import { getOwn, isRecord, type JsonSchema } from "../core/json.ts";
+import { getOwn, isRecord, omitUndefined, type JsonSchema } from "../core/json.ts";
 import { digitsOf } from "../core/numerals.ts";
 import type { InputRequest } from "../runtime/call/request.ts";
 import type { Catalog } from "../runtime/catalog/catalog.ts";
@@ -29,7 +29,8 @@ function toRequest(input: InputRequest, revision: Revision): { method: string; p
   switch (input.kind) {
     case "input":
     case "consent": {
-      const params = { message: input.message, requestedSchema: input.form };
+      const relayed = input.kind === "input" ? input.relayed : undefined;
+      const params = relayed ?? { message: input.message, requestedSchema: input.form };
       return { method: "elicitation/create", params: revision.modern ? { mode: "form", ...params } : params };
     }
     case "sample":
@@ -59,8 +60,9 @@ export function completeResult(result: object, { revision, catalog }: Dialect): 
   return { resultType: "complete", ...result, _meta: { [metaKeys.serverInfo]: server, ..._meta } };
 }
 
-export function serverInfo({ name, version, app }: Catalog): object {
-  return { name, version, title: app.config.title, icons: app.config.icons };
+export function serverInfo({ name, version, app, sources }: Catalog): object {
+  const named = app.config.name === undefined ? sources.find((source) => source.name) : undefined;
+  return { name, version, ...named?.details, ...omitUndefined({ title: app.config.title, icons: app.config.icons }) };
 }
 
 /** A client rejects a whole result for one block that its revision lacks, so each such block becomes an older kind. */

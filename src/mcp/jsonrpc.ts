@@ -111,7 +111,7 @@ export function toRpcError(error: unknown, log: Logger): RpcError {
 }
 
 export function encodeNotification(method: string, params?: object): string {
-  return JSON.stringify({ jsonrpc: "2.0", method, params });
+  return withBareNumerals(JSON.stringify({ jsonrpc: "2.0", method, params }));
 }
 
 /** The JSON of the results that are sent many times. Caching a list's page makes `tools/list` several times faster. */

@@ -1,8 +1,10 @@
 import { ConsentRequired } from "../access/consent.ts";
-import { getOwn, preview } from "../core/json.ts";
+import { MissingCapability, ToolError } from "../core/errors.ts";
+import { getOwn, omitUndefined, preview } from "../core/json.ts";
 import type { CompletionRequest } from "../runtime/call/prompts.ts";
+import type { Catalog } from "../runtime/catalog/catalog.ts";
 import type { VisibleCatalog } from "../runtime/catalog/visible-catalog.ts";
-import { MissingCapability, RequestError } from "../runtime/errors.ts";
+import { RequestError } from "../runtime/errors.ts";
 import { adaptBlock, adaptTool, adaptToolResult, cacheHints, completeResult } from "./convert.ts";
 import type { Capabilities, Extension, Method, MethodContext } from "./extension.ts";
 import { cacheJson, codes, invalidParams, objectParam, RpcError, stringParam, type Params } from "./jsonrpc.ts";
@@ -10,6 +12,8 @@ import type { Revision } from "./revisions.ts";
 
 const MAX_URI_LENGTH = 8192;
 const MAX_COMPLETIONS = 100;
+/** The error with which a server of protocol version 2025-11-25 asks its user to open a page first. */
+const URL_ELICITATION_REQUIRED = -32_042;
 
 /** These are declared whether or not there is anything to list, as that can change while a client is connected. */
 const BASE_CAPABILITIES: Capabilities = {
@@ -89,10 +93,10 @@ export class MethodTable {
     }
   }
 
-  capabilities(revision: Revision): Capabilities {
+  capabilities(revision: Revision, { sources }: Catalog): Capabilities {
     let all = BASE_CAPABILITIES;
-    for (const extension of this.#extensions) {
-      const added = extension.capabilities?.(revision);
+    const wrapped = sources.map((source) => omitUndefined(source.capabilities ?? {}) as Capabilities);
+    for (const added of [...wrapped, ...this.#extensions.map((extension) => extension.capabilities?.(revision))]) {
       const extensions = added?.extensions ? { ...all.extensions, ...added.extensions } : all.extensions;
       all = { ...all, ...added, extensions };
     }
@@ -100,9 +104,13 @@ export class MethodTable {
   }
 }
 
-/** Most failures of a tool call are results that the model reads. This throws for the two that have an error code. */
+/** Most failures of a tool call are results that the model reads. This throws for those that have an error code. */
 export function throwProtocolError(error: unknown, context: MethodContext): void {
   requireCapability(error, context);
+  const cause = error instanceof ToolError ? error.cause : undefined;
+  const opensPages = !context.revision.modern && context.request.client.capabilities.elicitation?.url;
+  if (opensPages && cause instanceof Error && getOwn(cause, "code") === URL_ELICITATION_REQUIRED)
+    throw new RpcError(URL_ELICITATION_REQUIRED, cause.message, { data: getOwn(cause, "data") as object });
   // Protocol version 2026-07-28 forbids this code, so there the call stays a failed result.
   if (error instanceof ConsentRequired && !context.revision.modern) {
     throw new RpcError(codes.consentRequired, error.message, { data: { id: error.id, command: error.command } });

@@ -1,8 +1,9 @@
-import type { ListName, Progress } from "../core/context.ts";
+import type { ProgressUpdate, ListName } from "../core/context.ts";
 import { getOwn, preview } from "../core/json.ts";
+import type { LogEntry } from "../core/log.ts";
 import type { Change } from "../core/source.ts";
 import { normalizeUri } from "../core/uri-template.ts";
-import type { CallRequest, LogEntry } from "../runtime/call/request.ts";
+import type { CallRequest } from "../runtime/call/request.ts";
 import type { Exchange } from "./exchange.ts";
 import { invalidParams, isId, type Id } from "./jsonrpc.ts";
 
@@ -64,17 +65,22 @@ export class Reporter {
     this.#threshold = threshold;
   }
 
-  progress({ percent, message }: Progress): void {
+  progress({ percent, message, relayed }: ProgressUpdate): void {
     if (this.#token === undefined) return;
+    if (relayed) {
+      this.#progress = relayed.progress;
+      return this.#exchange.notify("notifications/progress", { progressToken: this.#token, ...relayed, message });
+    }
     this.#progress = Math.max(percent ?? 0, Number((this.#progress + MIN_PROGRESS_STEP).toFixed(3)));
     if (percent !== undefined || this.#total !== undefined) this.#total = Math.max(100, this.#progress);
     const params = { progressToken: this.#token, progress: this.#progress, total: this.#total, message };
     this.#exchange.notify("notifications/progress", params);
   }
 
-  log({ level: ours, source, message, data }: LogEntry): void {
-    const level = ours === "warn" ? "warning" : ours;
+  log({ level: ours, source, message, data, relayed }: LogEntry): void {
+    const level = severities.find((known) => known === relayed?.["level"]) ?? (ours === "warn" ? "warning" : ours);
     if (toSeverity(level) < this.#threshold.severity) return;
+    if (relayed) return this.#exchange.notify("notifications/message", { data: null, ...relayed, level });
     const payload = data === undefined || !isJson(data) ? String(message) : { message, data };
     this.#exchange.notify("notifications/message", { level, logger: source, data: payload });
   }

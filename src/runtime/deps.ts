@@ -13,6 +13,8 @@ import type { Services } from "./services.ts";
 /** What all the calls of one runtime share. */
 export interface RuntimeDeps {
   readonly limits: ResolvedLimits;
+  /** Whether `limits.timeout` was set by the user. Only then does it apply to a wrapped server's calls. */
+  readonly isTimeoutSet?: boolean | undefined;
   readonly log: Logger;
   readonly store: Store;
   readonly validator: Validator;

@@ -33,16 +33,6 @@ export class CallStopped extends ToolError {
   }
 }
 
-/** A call needed something that its client did not declare. */
-export class MissingCapability extends ToolError {
-  readonly capability: "elicitation" | "sampling" | "roots";
-
-  constructor(capability: MissingCapability["capability"], message: string) {
-    super(message, { reason: "unsupported" });
-    this.capability = capability;
-  }
-}
-
 /**
  * Returns what a caller is told about something thrown. Only a `ToolError` was written for the caller, and anything else may hold a
  * secret, so it is logged, and a remote caller gets only an id to look it up by.

@@ -36,6 +36,7 @@ interface RuntimeOptions<Extension extends RuntimeHooks> {
   readonly store: Store;
   readonly validator: Validator;
   readonly limits: ResolvedLimits;
+  readonly isTimeoutSet?: boolean;
   readonly log: Logger;
   readonly auditSink?: AuditSink | undefined;
   /** Each creates one extension. It may keep the runtime, but must not read its catalog yet. */
@@ -93,6 +94,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
     this.store = store;
     this.deps = {
       limits,
+      isTimeoutSet: options.isTimeoutSet,
       log,
       store,
       validator,

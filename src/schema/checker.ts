@@ -113,14 +113,15 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
   }
 
   /** The result to assume for a pattern that only another server can judge, and how often it was needed. */
-  const undecided = { verdict: true, count: 0 };
+  const undecided = { verdict: true, count: 0, includesMismatches: false };
 
   function testFor(pattern: string): (text: string) => boolean {
     if (formats === "enforced") return matcherFor(toRegExp(pattern)).test;
     const test = relayedTest(pattern);
     return (text) => {
       const verdict = test(text);
-      if (verdict === undefined) undecided.count++;
+      if (verdict !== true) undecided.count++;
+      if (verdict === false && undecided.includesMismatches) return true;
       return verdict ?? undecided.verdict;
     };
   }
@@ -137,8 +138,13 @@ function createChecker(validator: Validator, schema: JsonSchema, formats: Format
     if (!violations || undecided.count === 0) return violations;
     try {
       undecided.verdict = false;
+      if (!quick(value)) return undefined;
+      // Another server judges its own patterns, so a mismatch alone never refuses a value.
+      undecided.verdict = true;
+      undecided.includesMismatches = true;
       return quick(value);
     } finally {
+      undecided.includesMismatches = false;
       undecided.verdict = true;
     }
   }

@@ -122,6 +122,7 @@ export async function createRuntime(options: CreateRuntimeOptions): Promise<Runt
       store: createStore(location, log, { app: appIdentityOf(sources, location), fallsBackToMemory: true }),
       validator: ajvValidator,
       limits: resolveLimits(config.limits, options.limits),
+      isTimeoutSet: (options.limits?.timeout ?? config.limits?.timeout) !== undefined,
       auditSink: audit ? openAuditFile(audit, server) : undefined,
       log,
       extensions,

@@ -1,11 +1,15 @@
+import { once } from "node:events";
 import type { Readable } from "node:stream";
 import type { Principal } from "../access/principal.ts";
 import { until } from "../core/async.ts";
+import { getOwn, isRecord } from "../core/json.ts";
 import type { Dispatcher } from "../mcp/dispatcher.ts";
 import { BACKPRESSURE_BYTES, type ResponseWriter } from "../mcp/exchange.ts";
 import { ByteBuffer, parseJson, requestIdOf, toMessage, tooLarge, toRpcError, type Id } from "../mcp/jsonrpc.ts";
 import { dispatchBatch } from "../mcp/legacy/batch.ts";
 import { Session } from "../mcp/legacy/session.ts";
+import { metaKeys } from "../mcp/revisions.ts";
+import type { FirstRequest } from "../sources/locations.ts";
 
 /** The parts of a writable stream that a connection uses. */
 export interface Output {
@@ -33,6 +37,14 @@ export function serveStreams(
     },
   };
 
+  const tellSources = (method: string): void => {
+    const client = method === "notifications/initialized" ? session.asLoneClient(writer) : undefined;
+    for (const source of dispatcher.runtime.catalog.sources) {
+      if (client) source.attach?.(client);
+      if (method === "notifications/roots/list_changed") source.notifyRootsChanged?.();
+    }
+  };
+
   const channel = { principal, writer, session };
   const lines = new LineSplitter(limits.messageBytes, {
     line(bytes) {
@@ -43,6 +55,7 @@ export function serveStreams(
         const message = toMessage(value, limits, bytes.length);
         if (message.type === "request") dispatcher.dispatch(message, channel);
         else session.receive(message);
+        if (message.type === "notification") tellSources(message.method);
       } catch (error) {
         writer.write(toRpcError(error, log).encode(requestIdOf(value)));
       }
@@ -77,7 +90,30 @@ export function serveStreams(
       });
     });
     input.once("end", end).once("close", end).on("error", end);
+    if (input.readableEnded) end();
   });
+}
+
+/** How long the start of a wrapped server waits for the client's first request. */
+const FIRST_REQUEST_MS = 2000;
+
+/** Reads what a client says about itself in its first request, and leaves that request in the stream. */
+export async function peekFirstRequest(input: Readable): Promise<FirstRequest | undefined> {
+  try {
+    await once(input, "readable", { signal: AbortSignal.timeout(FIRST_REQUEST_MS) });
+    const chunk = input.read() as Buffer;
+    input.unshift(chunk);
+    const request: unknown = JSON.parse(chunk.toString().split("\n", 1)[0]!);
+    const params = getOwn(request, "params");
+    const isModern = getOwn(request, "method") !== "initialize";
+    const capabilities = isModern
+      ? getOwn(getOwn(params, "_meta"), metaKeys.capabilities)
+      : getOwn(params, "capabilities");
+    return isRecord(capabilities) ? { isModern, capabilities } : undefined;
+  } catch {
+    // The request is late or malformed, which the server deals with once it reads the stream.
+    return undefined;
+  }
 }
 
 const NEWLINE = 0x0a;

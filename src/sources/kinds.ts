@@ -5,7 +5,7 @@ import { SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { getOwn, isRecord } from "../core/json.ts";
 import type { ManifestOptions, SourceLocation } from "../core/location.ts";
-import { isManifest, isOpenApiFile, isWebUrl, type LoadContext, type Location } from "./locations.ts";
+import { isClientConfig, isManifest, isOpenApiFile, isWebUrl, type LoadContext, type Location } from "./locations.ts";
 
 /** How one kind of source is recognised, checked and loaded. */
 interface SourceKind<Given extends Location> {
@@ -29,6 +29,8 @@ const texts: FieldRule = [
   "an object whose values are strings",
   (value) => isRecord(value) && Object.values(value).every((item) => item === undefined || typeof item === "string"),
 ];
+
+const serverRules = { shared: is.boolean, timeout: is.positiveDuration };
 
 const pathOrUrl: FieldRule = [
   "a path or a URL",
@@ -72,7 +74,8 @@ const kinds: readonly SourceKind<Location>[] = [
     field: "url",
     rules: {
       url: ["an http or https URL", (value) => isWebUrl(value) && URL.canParse(String(value))],
-      headers: is.object,
+      headers: ["an object or a function", (value) => isRecord(value) || typeof value === "function"],
+      ...serverRules,
     },
     importLoader: () => import("./upstream/source.ts"),
   } satisfies KindWith<"url">,
@@ -82,6 +85,7 @@ const kinds: readonly SourceKind<Location>[] = [
       command: ["a list of a program and its arguments", (value) => is.strings[1](value) && Boolean(getOwn(value, 0))],
       env: is.object,
       cwd: is.name,
+      ...serverRules,
     },
     resolve: (location, base) => ({ ...location, cwd: resolve(base, location.cwd ?? ".") }),
     importLoader: () => import("./upstream/source.ts"),
@@ -105,6 +109,13 @@ const kinds: readonly SourceKind<Location>[] = [
     resolve: (location, base) => ({ ...location, openapi: resolveUnlessUrl(location.openapi, base) }),
     importLoader: () => import("./openapi/source.ts"),
   } satisfies KindWith<"openapi">,
+  {
+    field: "clientConfig",
+    recognises: isClientConfig,
+    rules: { clientConfig: is.name },
+    resolve: (location, base) => ({ ...location, clientConfig: resolve(base, location.clientConfig) }),
+    importLoader: () => import("./upstream/client-config.ts"),
+  } satisfies KindWith<"clientConfig">,
   {
     field: "manifest",
     recognises: isManifest,

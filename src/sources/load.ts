@@ -1,6 +1,7 @@
 import type { AppConfig } from "../core/app-config.ts";
+import { withTimeout } from "../core/async.ts";
 import { kindOf } from "../core/brand.ts";
-import { SetupError } from "../core/errors.ts";
+import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields } from "../core/fields.ts";
 import { omitUndefined } from "../core/json.ts";
 import type { ManifestOptions, OpenApiLocation, SourceLocation } from "../core/location.ts";
@@ -39,7 +40,15 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
   checkFields("manifests", manifests, manifestRules);
   const secretOrigins = new Map<string, readonly string[]>();
   const hasValues = Boolean(tools ?? prompts ?? resources);
+  const named = [options.source ?? (hasValues ? [] : "."), app?.config.sources ?? []].flat();
+  const allGiven = [...named];
   const sources = app || hasValues ? [fromValues(options)] : [];
+
+  let deadline: number | undefined;
+  const timeLeft = (): number => {
+    deadline ??= performance.now() + START_WAIT_MS;
+    return deadline - performance.now();
+  };
 
   const loadOne = async (location: Location, parents: readonly Source[], outer: Prefixes): Promise<void> => {
     const prefixes = [...outer, location.prefix];
@@ -52,24 +61,41 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
       parents,
       earlier: sources,
       secretOrigins,
+      given: allGiven,
       add: (source) => sources.push(withPrefixes(source, prefixes, includers)),
       include: (given, parent) =>
         loadOne(toLocation(given, parent?.root), parent ? [...parents, parent] : parents, prefixes),
     };
+    const document = asDocument(location);
+    const loadIfDocument = async (): Promise<boolean> =>
+      document !== undefined && (await import("./openapi/source.ts")).loadIfDocument(document, context);
     await loader.load(location, context).catch(async (error: unknown) => {
-      const document = asDocument(location);
-      const isDocument = document && (await (await import("./openapi/source.ts")).loadIfDocument(document, context));
-      if (!isDocument) throw error;
+      if (!(await loadIfDocument())) throw error;
     });
+    // A server that fails is added all the same, so that it can be tried again.
+    const server = sources.at(-1);
+    if (!document || !("url" in location) || !server?.starting) return;
+    const hasFailed = await withTimeout(
+      timeLeft(),
+      server.starting.then(
+        () => false,
+        () => true,
+      ),
+    );
+    if (!hasFailed || !(await loadIfDocument())) return;
+    sources.splice(sources.indexOf(server), 1);
+    await server.close?.();
   };
 
   try {
-    const named = [options.source ?? (hasValues ? [] : "."), app?.config.sources ?? []].flat();
     for (const given of named) await loadOne(toLocation(given), [], []);
+    await waitForServers(sources, timeLeft());
     const hasManifest = sources.some((source) => source.secretOrigins);
     const hasApi = sources.some((source) => source.omitted);
-    const unused = Object.keys(omitUndefined(manifests)).filter((option) => !(hasApi && option === "allowHosts"));
-    if (!hasManifest && unused.length > 0)
+    const hasServer = options.serverTimeout !== undefined && sources.some((source) => source.starting !== undefined);
+    const isUsed = (option: string): boolean =>
+      (hasApi && option === "allowHosts") || (hasServer && option === "timeout");
+    if (!hasManifest && !Object.keys(omitUndefined(manifests)).every(isUsed))
       log("warn", "Settings for manifests were given, but no source is a manifest. They have no effect.");
     return sources;
   } catch (error) {
@@ -94,6 +120,20 @@ function asDocument(location: Location): (OpenApiLocation & { prefix?: string })
   return isBare && isWebUrl(openapi) ? { openapi: openapi!, prefix, headers } : undefined;
 }
 
+/** How long wrapped servers that are still starting hold up the other sources. */
+const START_WAIT_MS = 10_000;
+
+/** Waits for the wrapped servers, which start side by side. Throws if none is up and there is nothing else to serve. */
+async function waitForServers(sources: readonly Source[], timeLeft: number): Promise<void> {
+  const starts = sources.map(({ starting }) => starting).filter((starting) => starting !== undefined);
+  if (starts.length === 0) return;
+  await withTimeout(timeLeft, Promise.allSettled(starts));
+  if (sources.some(({ items }) => items.length > 0)) return;
+  await Promise.any(starts).catch(({ errors }: AggregateError) => {
+    throw new SetupError(errors.map(messageOf).join("\n"), { cause: errors[0] });
+  });
+}
+
 /** Puts a source under the prefixes, and behind the apps, of the configs that lead to it. */
 function withPrefixes(source: Source, prefixes: Prefixes, includers: readonly AppConfig[]): Source {
   const prefixed = (items: readonly Item[]): readonly Item[] =>
@@ -101,17 +141,22 @@ function withPrefixes(source: Source, prefixes: Prefixes, includers: readonly Ap
       const names = prefixes.map((_, index) => [...prefixes.slice(index), item.name].filter(Boolean).join("_"));
       return { ...item, name: names[0]!, formerNames: [...names.slice(1), item.name] };
     });
-  return {
-    ...source,
+  const own = {
     includers,
-    fallbacks: prefixed(source.fallbacks ?? []),
+    prefix: prefixes
+      .filter(Boolean)
+      .map((prefix) => `${prefix}_`)
+      .join(""),
+    get fallbacks() {
+      return prefixed(source.fallbacks ?? []);
+    },
     get items() {
       return prefixed(source.items);
     },
-    get problems() {
-      return source.problems;
-    },
   };
+  // A spread would read each getter once, and a wrapped server's values change.
+  const members = { ...Object.getOwnPropertyDescriptors(source), ...Object.getOwnPropertyDescriptors(own) };
+  return Object.defineProperties({}, members) as Source;
 }
 
 /** In an object, each key is the default name. In a list, each has to have a `name`. */

@@ -1,8 +1,10 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { AppConfig } from "../core/app-config.ts";
+import type { Client } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";
 import type {
+  ClientConfigLocation,
   ManifestLocation,
   ManifestOptions,
   OpenApiLocation,
@@ -12,13 +14,21 @@ import type {
 } from "../core/location.ts";
 import type { Logger } from "../core/log.ts";
 import type { Source } from "../core/source.ts";
+import type { Duration } from "../core/units.ts";
 import type { FetchStub } from "../sandbox/net/network.ts";
 import { packageOfManifest } from "./packages/manifest.ts";
 import { readBytes, readTextFile, textOrUndefined } from "./text-file.ts";
 
+/** What a client on stdio says about itself in its first request. */
+export interface FirstRequest {
+  readonly isModern: boolean;
+  readonly capabilities: Client["capabilities"];
+}
+
 export type Location = { readonly prefix?: string } & (
   | PathLocation
   | ServerLocation
+  | ClientConfigLocation
   | ManifestLocation
   | OpenApiLocation
 );
@@ -31,6 +41,12 @@ export interface LoadSettings {
   isEphemeral?: boolean;
   /** Whether the process is ours, so that its working directory may change while an agent's files load. */
   ownsProcess?: boolean | undefined;
+  /** Waits for the first request on stdio, so that a wrapped server can be told what its only client is capable of. */
+  firstRequest?: (() => Promise<FirstRequest | undefined>) | undefined;
+  /** The store's location, which a wrapped command must not learn. */
+  store?: string | undefined;
+  /** The time-out of the wrapped servers that set none. */
+  serverTimeout?: Duration | undefined;
   /** Wraps the opening of each manifest and server, so that `toolwright dev` can reuse one that is open already. */
   through?: <Target extends ManifestLocation | ServerLocation>(
     location: Target,
@@ -44,6 +60,8 @@ export interface LoadContext extends LoadSettings {
   readonly log: Logger;
   readonly app?: AppConfig | undefined;
   readonly manifests?: ManifestOptions | undefined;
+  /** The sources that were named outside any app's config. */
+  readonly given: SourceLocation[];
   /** The projects whose configs lead to this source, outermost first. */
   readonly parents: readonly Source[];
   /** The sources that have been added so far. */
@@ -79,6 +97,14 @@ export function isManifest(target: string): boolean {
   const stats = statSync(target, { throwIfNoEntry: false });
   if (!/\.json$/i.test(target)) return !stats?.isDirectory();
   return stats?.isFile() === true && readTextFile(target).includes('"schemaVersion"');
+}
+
+/** Whether a path names a client's file of servers. */
+export function isClientConfig(target: string): boolean {
+  if (!/\.jsonc?$/i.test(target) || isWebUrl(target) || !statSync(target, { throwIfNoEntry: false })?.isFile())
+    return false;
+  if (packageOfManifest(target) !== undefined || isManifest(target)) return false;
+  return /"(mcpServers|servers|context_servers)"\s*:\s*\{/.test(readTextFile(target));
 }
 
 const usualNames = [".", ".mcp"].flatMap((folder) => ["yml", "yaml"].map((end) => join(folder, `manifest.${end}`)));

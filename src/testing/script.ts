@@ -6,9 +6,10 @@ import type { Client, Progress, Root } from "../core/context.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import type { MaybePromise } from "../core/infer.ts";
 import { getOwn, preview, type JsonSchema } from "../core/json.ts";
+import type { LogEntry } from "../core/log.ts";
 import { mapNumerals, parseExact, stringifyExact, toNative } from "../core/numerals.ts";
 import { textOf } from "../runtime/call/inner-call.ts";
-import type { CallRequest, InputRequest, LogEntry, SamplingParams, ToolOutcome } from "../runtime/call/request.ts";
+import type { CallRequest, InputRequest, SamplingParams, ToolOutcome } from "../runtime/call/request.ts";
 import type { Repair } from "../schema/repair/index.ts";
 
 /** A question that the user was asked, by `ctx.input` or for consent. */

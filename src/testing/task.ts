@@ -1,5 +1,6 @@
 import { ToolError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
+import type { LogEntry } from "../core/log.ts";
 import { didYouMean } from "../core/spelling.ts";
 import { toMilliseconds, type Duration } from "../core/units.ts";
 import type { TasksExtension } from "../features/tasks/extension.ts";
@@ -7,7 +8,6 @@ import { hasEnded, type PendingInput, type Task, type TaskStatus } from "../feat
 import type { TimelineEntry } from "../features/tasks/queue/timeline.ts";
 import { statusMessage } from "../features/tasks/report.ts";
 import { pickQuestion } from "../features/tasks/task-admin.ts";
-import type { LogEntry } from "../runtime/call/request.ts";
 import {
   toCallResult,
   toResponse,

@@ -66,14 +66,13 @@ test.each([404, 400])("a restart while idle costs no call, where a lost session 
   expect(state.calls).toBe(2);
 });
 
-test("a pattern that cannot be checked here is left to the server, with a warning", async () => {
+test("patterns are left to the server", async () => {
   const patterns = { slow: String.raw`^(\w+\s?)*\1$`, foreign: "(?i)^a$", plain: "^a$" };
   const properties = Object.fromEntries(Object.entries(patterns).map(([name, pattern]) => [name, { pattern }]));
   const tools = [{ name: "it", inputSchema: { type: "object", properties } }];
   const { wire } = await httpUpstream({ "tools/list": { result: { tools } } });
   expect(textOf(await wire.call("it", { slow: `${"word ".repeat(30)}.`, foreign: "A" }))).toBe("done");
-  expect(textOf(await wire.call("it", { plain: "b" }))).toMatch(/^Invalid arguments/);
-  await eventually(() => expect(wire.server.stderr.match(/That server is left to check it/g)).toHaveLength(2));
+  expect(textOf(await wire.call("it", { plain: "b" }))).toBe("done");
 });
 
 test("a destructive tool of the server gets no undeclared argument, and no repair that loses something", async () => {
@@ -161,6 +160,7 @@ test("a missing folder to start in is not taken for a missing program", async ()
 
 test("past 200 subscriptions, the one asked for longest ago makes room", async () => {
   const { state, wire } = await httpUpstream();
+  await wire.call("it");
   const subscribe = (client, n) => client.request("resources/subscribe", { uri: `a://${n}` });
   for (const n of [...Array(200).keys(), 0]) {
     await subscribe(wire, n);

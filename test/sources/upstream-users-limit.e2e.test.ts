@@ -23,7 +23,10 @@ async function wrapHttp({ hasSessions }) {
   }
   const server = createServer((request, response) => void answer(request, response)).listen(0, "127.0.0.1");
   await once(server, "listening");
-  const upstream = new Upstream({ url: `http://127.0.0.1:${(server.address() as any).port}/mcp` }, () => {});
+  const upstream = new Upstream(
+    { url: `http://127.0.0.1:${(server.address() as any).port}/mcp` },
+    { log() {}, environment: () => ({}) },
+  );
   onTestFinished(async () => {
     await upstream.close();
     server.close().closeAllConnections();

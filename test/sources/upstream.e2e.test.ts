@@ -155,7 +155,7 @@ test.each(officialClients)("the official server-everything works when wrapped, f
     { duration: 0.4, steps: 4 },
     { onprogress: (update) => progress.push(update.progress) },
   );
-  expect(progress.slice(0, 2)).toEqual([25, 50]);
+  expect(progress.slice(0, 2)).toEqual([1, 2]);
 
   expect(
     (await client.getPrompt({ name: "args-prompt", arguments: { city: "Oslo" } })).messages[0].content.text,

@@ -33,7 +33,18 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
   const { through, files } = new SourcePool();
   const runtime = await openSources(sources, flags, { stdio, through, allFeatures: true });
   const reloader = new Reloader(runtime, {
-    load: () => loadSources({ source, manifests: toManifestOptions(flags), through, ownsProcess: true }, runtime.log),
+    load: () =>
+      loadSources(
+        {
+          source,
+          store: flags.store,
+          serverTimeout: toManifestOptions(flags).timeout,
+          manifests: toManifestOptions(flags),
+          through,
+          ownsProcess: true,
+        },
+        runtime.log,
+      ),
     check: (config, loginRequiredBy) => {
       const allowedHosts = [...(config.allowedHosts ?? []), ...(flags.allowedHost ?? [])];
       if (!stdio) checkExposure(config, { ...flags, allowedHosts, loginRequiredBy });

@@ -77,7 +77,7 @@ const allFlags: readonly FlagSpec[] = [
   ["--resource-header <name:value>", `a header for downloading its resources${REPEATS}`],
   ...scriptFlags,
   ["--rate-limit <calls>", "tool calls a minute, or 0 for no limit (default: 60)"],
-  ["--timeout <duration>", "how long an action may take, in milliseconds or with a unit (default: 60s)"],
+  ["--timeout <duration>", "how long an action (default: 60s) or a wrapped server's call (default: no limit) may take"],
   ["--cpu-limit <duration>", "how long an action may compute, in milliseconds or with a unit (default: 30s)"],
   ["--memory-limit <size>", "an action's memory, from 8MB to 1GB, in bytes or with a unit (default: 128MB)"],
   ["--max-response <size>", "the largest reply to ctx.fetch, in bytes or with a unit (default: 10MB)"],

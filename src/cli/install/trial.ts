@@ -6,7 +6,7 @@ import { Client } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { printable } from "../../core/text.ts";
 import { packageJson } from "../../sources/paths.ts";
-import { reasonOf } from "../../sources/upstream/transport.ts";
+import { reasonOf } from "../../sources/upstream/failures.ts";
 import { firstLine, plural, print, printError, printNote, warn } from "../terminal.ts";
 import type { ClientSpec } from "./clients.ts";
 import { maskSecrets } from "./entry.ts";

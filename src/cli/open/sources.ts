@@ -4,8 +4,9 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { stderrLogger } from "../../server/logger.ts";
 import { createRuntime, type CreateRuntimeOptions } from "../../server/runtime.ts";
 import { surviveStrayErrors } from "../../server/shutdown.ts";
+import { peekFirstRequest } from "../../server/stdio.ts";
 import { reserveStdout } from "../../server/stdout.ts";
-import type { LoadSettings } from "../../sources/locations.ts";
+import type { FirstRequest, LoadSettings } from "../../sources/locations.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
 import { printNote } from "../terminal.ts";
@@ -29,7 +30,10 @@ export async function openSources(
   guardProcess({ stdio });
   const { target, profile, search, code, store, audit } = flags;
   const settings = { source, manifests: toManifestOptions(flags), target, profile, search, code, store, audit };
-  const runtime = await createRuntime({ ...settings, ...options, ownsProcess: true });
+  let peeked: Promise<FirstRequest | undefined> | undefined;
+  const firstRequest = stdio ? () => (peeked ??= peekFirstRequest(process.stdin)) : undefined;
+  const serverTimeout = settings.manifests.timeout;
+  const runtime = await createRuntime({ ...settings, firstRequest, serverTimeout, ...options, ownsProcess: true });
   const { tools, prompts, resources, problems, root } = runtime.catalog;
   // An agent's tools count on running in their project, and a client starts its servers anywhere.
   if (source.length === 1 && root !== undefined && isAgentProject(root)) process.chdir(root);

@@ -4,6 +4,8 @@ import { listNames, type Client } from "../../core/context.ts";
 import { randomId } from "../../core/crypto.ts";
 import { messageOf } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
+import { withBareNumerals } from "../../core/numerals.ts";
+import type { LoneClient } from "../../core/source.ts";
 import { normalizeUri } from "../../core/uri-template.ts";
 import type { CallRequest } from "../../runtime/call/request.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -29,9 +31,12 @@ const UNKNOWN_CLIENT = toClient(undefined, undefined);
 const DEFAULT_SEVERITY = toSeverity("info");
 const RUNS_APP_CODE = new Set(["tools/call", "prompts/get", "resources/read"]);
 
+/** The parts of an exchange that carry a request to the client. */
+type Carrier = Pick<Exchange, "streams" | "notify" | "write">;
+
 /** A request to the client, which was sent ahead of the response to `exchange`. */
 interface Awaited {
-  readonly exchange: Exchange;
+  readonly exchange: Carrier;
   readonly settle: (response: { result: unknown; error: unknown }) => void;
 }
 
@@ -167,6 +172,19 @@ export class Session {
     };
   }
 
+  /** Returns this session's client as a wrapped server may reach it, if it has shaken hands. Only stdio has one such client. */
+  asLoneClient(writer: ResponseWriter): LoneClient | undefined {
+    if (this.#client === UNKNOWN_CLIENT) return undefined;
+    const notify = (method: string, params?: object): void => this.#stream?.notify(method, params);
+    const channel = { streams: true, notify, write: (message: string) => writer.write(message) };
+    return {
+      capabilities: this.#client.capabilities,
+      request: (method, params) => this.#send(channel, { method, params }, new AbortController().signal),
+      notify,
+      log: (entry) => new Reporter(channel, undefined, this).log(entry),
+    };
+  }
+
   close(reason: CancelReason): void {
     for (const sharing of this.#exchanges.values()) for (const exchange of sharing) exchange.abandon(reason);
   }
@@ -182,7 +200,7 @@ export class Session {
     const { catalog } = this.#runtime;
     return {
       protocolVersion: revision.version,
-      capabilities: methods.capabilities(revision),
+      capabilities: methods.capabilities(revision, catalog),
       serverInfo: serverInfo(catalog),
       instructions: catalog.instructions,
     };
@@ -199,14 +217,16 @@ export class Session {
       cancellation: exchange.cancellation,
       progress: (update) => getReporter().progress(update),
       log: (entry) => getReporter().log(entry),
-      ask: (input, withdrawn) => this.#send(exchange, toClientRequest(input, this.revision), withdrawn),
+      ask: (input, withdrawn) => {
+        if (exchange.isDetached) exchange.abandon("client-disconnected");
+        return this.#send(exchange, toClientRequest(input, this.revision), withdrawn);
+      },
     };
   }
 
   /** Sends `request` ahead of the exchange's own response, and resolves with the client's result. */
-  #send(exchange: Exchange, request: { method: string; params: object }, withdrawn: AbortSignal): Promise<unknown> {
+  #send(exchange: Carrier, request: { method: string; params: object }, withdrawn: AbortSignal): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      if (exchange.isDetached) exchange.abandon("client-disconnected");
       if (!exchange.streams) throw new Error("it does not accept text/event-stream, so a question cannot reach it.");
       // The id names this process, and is random so that a client cannot send an answer ahead of its question.
       const id = `${this.#runtime.store.events.node}.${randomId()}`;
@@ -219,7 +239,7 @@ export class Session {
         const wasOpen = this.#awaited.delete(id);
         if (wasOpen) exchange.notify("notifications/cancelled", { requestId: id });
       });
-      exchange.write(JSON.stringify({ jsonrpc: "2.0", id, ...request }));
+      exchange.write(withBareNumerals(JSON.stringify({ jsonrpc: "2.0", id, ...request })));
     });
   }
 }

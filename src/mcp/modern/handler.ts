@@ -93,7 +93,7 @@ export class ModernHandler {
     const { catalog } = this.#runtime;
     const result = {
       supportedVersions: modernVersions,
-      capabilities: this.#deps.methods.capabilities(revision),
+      capabilities: this.#deps.methods.capabilities(revision, catalog),
       instructions: catalog.instructions,
       _meta: { [metaKeys.serverInfo]: serverInfo(catalog) },
       ...cacheHints(revision),

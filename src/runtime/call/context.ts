@@ -5,6 +5,7 @@ import { isContent, toBlocks, type ContentBlock } from "../../core/content.ts";
 import {
   callerId,
   callerShare,
+  relayChannel,
   type Call,
   type ConsentScope,
   type Context,
@@ -22,6 +23,7 @@ import { toMilliseconds } from "../../core/units.ts";
 import { stepOperation } from "../telemetry.ts";
 import { callInner, contextCall } from "./inner-call.ts";
 import { elicit, requestRoots, requestSample, withContext } from "./input-requests.ts";
+import { createRelayChannel } from "./relay.ts";
 import type { Run } from "./run.ts";
 
 /**
@@ -107,6 +109,7 @@ export async function createContext<Members extends object>(run: Run, members: M
   context[callerId] = callerKey(request.principal);
   context[callerShare] = deps.shareOf(request.principal);
   context[RUN] = run;
+  if (entry.relayed) Object.assign(context, { [relayChannel]: createRelayChannel(run) });
   return Object.assign(Object.defineProperty(context, "signal", signalProperty) as Context, members);
 }
 

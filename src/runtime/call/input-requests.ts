@@ -2,14 +2,13 @@ import { showArguments } from "../../access/consent-form.ts";
 import { asDelay } from "../../core/async.ts";
 import { toBlocks, type ContentBlock } from "../../core/content.ts";
 import type { Client, Root, Sample, SampleRequest } from "../../core/context.ts";
-import { ToolError } from "../../core/errors.ts";
+import { MissingCapability, ToolError } from "../../core/errors.ts";
 import type { Schema } from "../../core/infer.ts";
 import { getOwn, isRecord, preview } from "../../core/json.ts";
 import { checkQuestionOptions, type QuestionOptions } from "../../core/task.ts";
 import { explain } from "../../schema/explain.ts";
 import { compileForm, type Form } from "../../schema/form.ts";
 import type { Validator } from "../../schema/validator.ts";
-import { MissingCapability } from "../errors.ts";
 import type { InputRequest, SamplingParams } from "./request.ts";
 import type { Run } from "./run.ts";
 

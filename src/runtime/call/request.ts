@@ -2,19 +2,10 @@ import type { ConsentReply, ConsentRequest } from "../../access/consent.ts";
 import type { Principal } from "../../access/principal.ts";
 import type { Cancellation } from "../../core/cancellation.ts";
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
-import type { Client, Progress, SampleRequest } from "../../core/context.ts";
+import type { Client, ProgressUpdate, SampleRequest } from "../../core/context.ts";
 import type { JsonSchema } from "../../core/json.ts";
-import type { LogLevel } from "../../core/log.ts";
+import type { LogEntry } from "../../core/log.ts";
 import type { Repair } from "../../schema/repair/walk.ts";
-
-/** One line that a tool, prompt or resource logs for its caller. */
-export interface LogEntry {
-  readonly level: LogLevel;
-  /** The name of the tool, prompt or resource that wrote it. */
-  readonly source: string;
-  readonly message: string;
-  readonly data?: unknown;
-}
 
 /** A request to the client's model, with every shorthand written out. */
 export interface SamplingParams extends Omit<SampleRequest, "prompt" | "messages"> {
@@ -24,10 +15,11 @@ export interface SamplingParams extends Omit<SampleRequest, "prompt" | "messages
 
 /**
  * Something that a call needs from its caller: an elicitation, a consent, a sample or the roots. No two of a call's
- * open requests share a key. `meta` is sent as the request's `_meta`.
+ * open requests share a key. `meta` is sent as the request's `_meta`, and `relayed` holds the parameters of an
+ * elicitation as a wrapped server sent them.
  */
 export type InputRequest = { readonly key: string; readonly meta?: object } & (
-  | { readonly kind: "input"; readonly message: string; readonly form: JsonSchema }
+  | { readonly kind: "input"; readonly message: string; readonly form: JsonSchema; readonly relayed?: object }
   | { readonly kind: "sample"; readonly params: SamplingParams }
   | { readonly kind: "roots" }
   | ({ readonly kind: "consent" } & ConsentRequest)
@@ -47,7 +39,7 @@ export interface CallRequest {
   /** `given` means that the person consented to everything beforehand, and `cannot-ask` that no person sees the forms. */
   readonly consent?: "given" | "cannot-ask" | undefined;
 
-  progress(update: Progress): void;
+  progress(update: ProgressUpdate): void;
   log(entry: LogEntry): void;
   /** Resolves with the answer in MCP's shape, unchecked. `withdrawn` fires if the answer is no longer wanted. */
   ask(input: InputRequest, withdrawn: AbortSignal): Promise<unknown>;

@@ -126,7 +126,8 @@ export class Run<Kind extends Entry = Entry> {
   }
 
   get #timeout(): number {
-    return this.entry.rules.timeout ?? this.deps.limits.timeout;
+    const { rules, relayed } = this.entry;
+    return rules.timeout ?? (relayed && !this.deps.isTimeoutSet ? Infinity : this.deps.limits.timeout);
   }
 
   #startTimer(delay: number): void {

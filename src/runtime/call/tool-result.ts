@@ -27,7 +27,9 @@ const ORIGIN = "The tool returned";
 export async function toResult(run: Run<ToolEntry>, rendered: ContentBlock[], returned: unknown): Promise<ToolResult> {
   const { entry } = run;
   if (isWholeResult(returned)) {
-    if (entry.output && !returned.result.isError) await checkOutput(entry, returned.result.structuredContent);
+    // A wrapped server has already done the work, and its output is for its client to judge.
+    if (entry.output && !entry.relayed && !returned.result.isError)
+      await checkOutput(entry, returned.result.structuredContent);
     return withinLimits(run, rendered, returned.result, returned);
   }
   if (isResult(returned)) return withinLimits(run, rendered, await checkResult(entry, fromParts(returned)));

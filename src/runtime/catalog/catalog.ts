@@ -23,6 +23,7 @@ import {
 import {
   findUnmatchedPolicies,
   findUnmatchedProfileNames,
+  mayBeForDownServer,
   refuseUnmatched,
   type UnmatchedGuard,
 } from "./guard-check.ts";
@@ -108,6 +109,7 @@ export class Catalog {
   readonly #governed = new Map<AppConfig, Entry[]>();
   /** The names of the items that became problems. */
   readonly #rejected: string[] = [];
+  /** The policies that match nothing, apart from those that may be for a server which is down. */
   readonly #unmatchedPolicies: readonly UnmatchedGuard[];
 
   /**
@@ -135,14 +137,17 @@ export class Catalog {
     for (const item of options.builtInTools([...this.tools.values()], app)) {
       addOnce(this.tools, item.name, this.#toEntry(item, {}) as ToolEntry);
     }
-    this.fallbacks = sources.flatMap((source) =>
+    const fallbacks = sources.flatMap((source) =>
       (source.fallbacks ?? []).map((item) => this.#toEntry(item, source) as ResourceEntry),
     );
-    this.#unmatchedPolicies = [...this.apps].flatMap((app) => {
+    const unmatchedPolicies = [...this.apps].flatMap((app) => {
       const source = sources.find((candidate) => candidate.app === app);
       return findUnmatchedPolicies(app, this.#governed.get(app) ?? [], source);
     });
+    this.#unmatchedPolicies = unmatchedPolicies.filter((guard) => !mayBeForDownServer(guard, sources));
     this.holdBackNotice = initial && this.#holdBackSince(initial);
+    const isKnown = ({ name }: ResourceEntry): boolean => initial!.fallbacks.some((known) => known.name === name);
+    this.fallbacks = this.holdBackNotice === undefined ? fallbacks : fallbacks.filter(isKnown);
 
     const resources = [...this.resources.values()];
     const templates = resources.filter(isTemplate);
@@ -168,7 +173,7 @@ export class Catalog {
     this.profiles = new Map(Object.entries(profiles).map(([key, profile]) => [key, membersOf(profile, entries)]));
     this.defaultProfile = defaultProfileOf({ ...project, app: this.app });
     if (initial) return;
-    const unmatched = [...this.#unmatchedPolicies, ...findUnmatchedProfileNames(profiles, entries, project)];
+    const unmatched = [...unmatchedPolicies, ...findUnmatchedProfileNames(profiles, entries, project)];
     refuseUnmatched(unmatched, sources, this.#rejected, this.problems);
   }
 

@@ -68,16 +68,24 @@ export function refuseUnmatched(
 ): void {
   const absent = [...rejected, ...sources.flatMap(({ absentNames = [] }) => absentNames)];
   const isPartial = sources.some((source) => source.isPartial);
-  for (const { glob, origin, message, looksMisspelt } of guards) {
+  for (const guard of guards) {
+    const { glob, origin, message, looksMisspelt } = guard;
     if (hasForeignSyntax(glob))
       throw new SetupError(`${origin}: "${glob}" cannot be used as a name or glob: only * has a meaning.`);
-    if (matchesAny(glob, absent)) continue;
+    if (matchesAny(glob, absent) || mayBeForDownServer(guard, sources)) continue;
     const mayBeAbsent = isPartial || absent.some((stem) => glob.startsWith(`${stem}_`));
     if (mayBeAbsent && !looksMisspelt) continue;
     const [problem] = problems;
     const cause = problem ? ` It may be for something that failed to load: ${problem.origin}: ${problem.message}` : "";
     throw new SetupError(`${origin}: ${message}${looksMisspelt ? "" : cause || " Correct it, or remove it."}`);
   }
+}
+
+/** Whether a guard may be for a wrapped server that has not been reached. It is checked again when one is. */
+export function mayBeForDownServer({ glob, looksMisspelt }: UnmatchedGuard, sources: readonly Source[]): boolean {
+  const owners = sources.filter(({ prefix }) => prefix && glob.startsWith(prefix));
+  if (owners.length > 0) return owners.some(({ isDown }) => isDown);
+  return !looksMisspelt && sources.some(({ isDown }) => isDown);
 }
 
 function toGuard(glob: string, names: string[], origin: string | undefined, message: string): UnmatchedGuard {

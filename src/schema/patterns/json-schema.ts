@@ -3,7 +3,6 @@ import { SetupError } from "../../core/errors.ts";
 import { isRecord, preview, type JsonSchema } from "../../core/json.ts";
 import { bundle, type Bundle } from "../bundle.ts";
 import { subschemas } from "../keywords.ts";
-import { sizeOf } from "../values.ts";
 import { matcherFor } from "./matcher.ts";
 import { isValid } from "./syntax.ts";
 
@@ -74,13 +73,6 @@ function relayFault(pattern: string): string | undefined {
   const fault = syntaxFault(pattern) ?? speedFault(pattern);
   if (fault !== undefined || toRegExp(pattern).unicode) return fault;
   return `The pattern ${preview(pattern)} has syntax that languages read in different ways.`;
-}
-
-/** A sentence for each pattern in another server's schema that is left for that server to check. */
-export function relayFaults(schema: JsonSchema): string[] {
-  // A schema that is too large to read is left to that server as a whole.
-  if (sizeOf(schema) === Infinity) return [];
-  return [...patternsIn(bundle(schema))].map(relayFault).filter((fault) => fault !== undefined);
 }
 
 /** Makes a test for another server's pattern. It gives undefined for a text that only that server can judge. */

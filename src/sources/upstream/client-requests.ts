@@ -1,55 +1,48 @@
-import { brand } from "../../core/brand.ts";
-import type { Content, ContentBlock } from "../../core/content.ts";
-import { callerOf, type Context, type SampleRequest } from "../../core/context.ts";
-import { ToolError } from "../../core/errors.ts";
-import { getOwn, type JsonSchema } from "../../core/json.ts";
+import { ProtocolError } from "@modelcontextprotocol/client";
+import { callerOf, channelOf, type Client, type Context } from "../../core/context.ts";
+import { getOwn, isRecord, omitUndefined } from "../../core/json.ts";
+import { METHOD_NOT_FOUND, protocolKey, type Fields } from "./rpc.ts";
 
-export interface ClientRequest {
-  readonly method: string;
-  readonly params?: unknown;
+export const TASKS = protocolKey("tasks");
+
+/** What is claimed for callers who are not known yet. A request that its caller cannot answer is refused then. */
+export const ANY_CAPABILITIES: Fields = { elicitation: { form: {}, url: {} }, sampling: {}, roots: {} };
+
+/** Returns the capabilities of a client that hold for a wrapped server too. Tasks do not, since we follow those ourselves. */
+export function relayedCapabilities(capabilities: Client["capabilities"]): Fields {
+  const { elicitation, sampling, roots, experimental, extensions } = capabilities;
+  return omitUndefined({ elicitation, sampling, roots, experimental, extensions: withoutTasks(extensions) });
 }
 
-export function asContent(block: ContentBlock): Content {
-  return { ...block, [brand]: "content" };
+export function withoutTasks(extensions: unknown): Fields | undefined {
+  const others = Object.entries(isRecord(extensions) ? extensions : {}).filter(([name]) => name !== TASKS);
+  return others.length > 0 ? Object.fromEntries(others) : undefined;
 }
 
-/** Passes an elicitation, sampling or roots request to our own caller, and returns the answer in MCP's shape. */
-export async function relayClientRequest(
-  key: string,
-  { method, params }: ClientRequest,
-  ctx: Context,
-): Promise<object> {
-  if (method === "roots/list") return { roots: await ctx.roots() };
-  if (method === "sampling/createMessage") return relaySample(params as WireSampleRequest, ctx);
-  const form = getOwn(params, "requestedSchema");
-  if (form === undefined)
-    throw new ToolError(`The server's request (${method}) is of a kind that cannot be passed on.`);
-  try {
-    return { action: "accept", content: await ctx.input(key, String(getOwn(params, "message")), form as JsonSchema) };
-  } catch (error) {
-    if (!(error instanceof ToolError) || (error.reason !== "declined" && error.reason !== "cancelled")) throw error;
-    return { action: error.reason === "declined" ? "decline" : "cancel" };
-  }
+/** The keys of `_meta` that describe one connection, and so mean nothing on the next. */
+const connectionKeys = new Set([
+  "progressToken",
+  ..."protocolVersion clientInfo clientCapabilities serverInfo logLevel related-task subscriptionId"
+    .split(" ")
+    .map(protocolKey),
+]);
+
+/** Returns the part of a `_meta` that is passed on, if there is any. */
+export function relayedMeta(meta: unknown): Fields | undefined {
+  const kept = Object.entries(isRecord(meta) ? meta : {}).filter(([key]) => !connectionKeys.has(key));
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }
 
-interface WireSampleRequest extends Omit<SampleRequest, "messages"> {
-  messages: { role: "user" | "assistant"; content: ContentBlock | ContentBlock[] }[];
+export function isClientRequest(method: unknown): boolean {
+  return method === "elicitation/create" || method === "sampling/createMessage" || method === "roots/list";
 }
 
-async function relaySample(request: WireSampleRequest, ctx: Context): Promise<object> {
-  const { systemPrompt, maxTokens, temperature, stopSequences, modelPreferences } = request;
-  const messages = request.messages.flatMap(({ role, content }) =>
-    [content].flat().map((block) => ({ role, content: asContent(block) })),
-  );
-  const { content, model, stopReason } = await ctx.sample({
-    messages,
-    systemPrompt,
-    maxTokens,
-    temperature,
-    stopSequences,
-    modelPreferences,
-  });
-  return { role: "assistant", content: content.length === 1 ? content[0] : content, model, stopReason };
+/** Passes an elicitation, sampling or roots request to our own caller as it is. The server judges the answer. */
+export async function relayClientRequest(key: string, request: unknown, ctx: Context): Promise<unknown> {
+  const method = getOwn(request, "method");
+  if (!isClientRequest(method)) throw new ProtocolError(METHOD_NOT_FOUND, `${String(method)} cannot be passed on.`);
+  const { _meta, task: _task, ...params } = (getOwn(request, "params") ?? {}) as Fields;
+  return channelOf(ctx).request({ key, method: String(method), params, meta: relayedMeta(_meta) });
 }
 
 /** How long a server is assumed to keep working on a cancelled call. It never says when it has stopped. */

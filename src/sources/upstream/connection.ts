@@ -1,84 +1,95 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import {
-  Client,
-  ProtocolError,
-  ProtocolErrorCode,
-  SdkError,
-  type ClientOptions,
-  type PriorDiscovery,
-  type RequestOptions,
-  type Tool,
-  type Transport,
-} from "@modelcontextprotocol/client";
-import { z } from "zod";
-import { asDelay } from "../../core/async.ts";
-import { listNames, type Context } from "../../core/context.ts";
-import { getOwn, preview } from "../../core/json.ts";
+import { ProtocolError, SdkError, type Transport } from "@modelcontextprotocol/client";
+import { channelOf, listNames, type Context } from "../../core/context.ts";
+import { SetupError } from "../../core/errors.ts";
+import { getOwn, isRecord, preview } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Logger, LogLevel } from "../../core/log.ts";
-import { mapNumerals, toNumeral } from "../../core/numerals.ts";
-import type { Change } from "../../core/source.ts";
+import { digitsOf } from "../../core/numerals.ts";
+import type { Change, LoneClient } from "../../core/source.ts";
 import { currentCarrier } from "../../core/telemetry.ts";
-import { packageJson } from "../paths.ts";
-import { Attribution, relayClientRequest, type ClientRequest } from "./client-requests.ts";
-import { withExactData, withoutNulls } from "./rewrite.ts";
+import { isFolder } from "../paths.ts";
+import {
+  Attribution,
+  isClientRequest,
+  relayClientRequest,
+  relayedCapabilities,
+  relayedMeta,
+  TASKS,
+} from "./client-requests.ts";
+import { labelOf, statusOf } from "./failures.ts";
+import { envelope, REQUEST_TIMEOUT_MS, shakeHands, type ServerDescription } from "./handshake.ts";
+import { METHOD_NOT_FOUND, Peer, protocolKey, STREAM_ENDED, type Fields, type RequestOptions } from "./rpc.ts";
+import { CommandTransport } from "./stdio.ts";
 import { Subscriptions } from "./subscriptions.ts";
-import { createTransport, labelOf, statusOf } from "./transport.ts";
+import { answerAll, followLegacyTask, followTask, type Send } from "./tasks.ts";
 
-export type Fields = Record<string, unknown>;
-
-interface ConnectionEvents {
+export interface ConnectionOptions {
+  /** The client capabilities to claim. */
+  readonly capabilities: Fields;
+  readonly prefersLegacy: boolean;
+  /** Returns the whole environment of a command. */
+  environment(): NodeJS.ProcessEnv;
+  /** Returns the headers for the next request to a URL. */
+  headers(): Promise<Record<string, string>>;
+  /** Resolves with the only client, if there is one and it can be asked outside a call. */
+  loneClient(): Promise<LoneClient> | undefined;
+  /** Returns the only client, if it has connected. */
+  attachedClient(): LoneClient | undefined;
   change(change: Change): void;
-  /** Is called when the connection has ended, whichever side ended it. */
+  /** Is called when the connection takes no more calls, whichever side ended it. */
   close(): void;
-  log: Logger;
+  readonly log: Logger;
 }
 
-/** Results are taken as they come. The client's own schemas would refuse a whole list for one odd tool. */
-const anyResult = z.looseObject({});
+/** The parts of a tool's listing that decide how it is called. */
+export interface CalledTool {
+  readonly name: string;
+  readonly inputSchema: unknown;
+  readonly isTaskOnly?: boolean;
+}
+
 const levels: Readonly<Record<string, LogLevel>> = { debug: "debug", info: "info", notice: "info", warning: "warn" };
 const MAX_ROUNDS = 50;
-const MODERN_VERSION = "2026-07-28";
+export const MISSING_CAPABILITY = -32_021;
 /** A session that has not answered for this long is pinged before the next call. */
 const PING_AFTER_MS = 2000;
 const PING_TIMEOUT_MS = 2000;
+/** How long a command may stay silent after a call was given up, before it is taken to hang. */
+const SILENCE_MS = { afterTimeout: 1500, afterCancel: 10_000 };
 
-/** One connection to another MCP server, through the official client. It is never reopened. */
+/** One connection to another MCP server. It is never reopened. */
 export class Connection {
-  readonly subscriptions: Subscriptions;
-  readonly #client: Client;
+  readonly subscriptions = new Subscriptions((uri) => this.#subscribe(uri));
+  server: ServerDescription = { info: {}, instructions: undefined, capabilities: {}, isModern: false };
+  #onClosed: () => void = () => {};
+  /** Resolves once the server's process or session has ended. */
+  readonly closed = new Promise<void>((resolve) => {
+    this.#onClosed = resolve;
+  });
   readonly #location: ServerLocation;
-  readonly #events: ConnectionEvents;
-  /** The calls in flight, by their progress tokens. */
-  readonly #calls = new Map<unknown, Context>();
-  /** On HTTP, what a server sends during a call arrives on that call's own stream, and so in its async context. */
-  readonly #current: AsyncLocalStorage<Context> | undefined;
+  readonly #options: ConnectionOptions;
+  /** The calls in flight, by their progress tokens, which rise. */
+  readonly #calls = new Map<number, Context>();
+  /** On Streamable HTTP, what a server sends during a call arrives on that call's own stream, and so in its async context. */
+  readonly #current = new AsyncLocalStorage<Context>();
   readonly #attribution = new Attribution();
-  #probe: Transport | undefined;
-  #isClosed = false;
+  #peer: Peer | undefined;
+  #isClosing = false;
   #count = 0;
   #isDraining = false;
   #answeredAt = performance.now();
-  #pinging: Promise<void> | undefined;
+  /** A check that the server is still there. New calls wait for it. */
+  #check: Promise<void> | undefined;
 
-  constructor(location: ServerLocation, events: ConnectionEvents) {
+  constructor(location: ServerLocation, options: ConnectionOptions) {
     this.#location = location;
-    this.#events = events;
-    this.#current = "url" in location ? new AsyncLocalStorage() : undefined;
-    this.#client = createClient({ mode: "auto", probe: { timeoutMs: 20_000 } });
-    this.subscriptions = new Subscriptions(this.#client);
-    this.#listen();
+    this.#options = options;
   }
 
-  get server(): { name?: string; version?: string; instructions?: string; capabilities: Fields } {
-    const client = this.#client;
-    const capabilities = client.getServerCapabilities() ?? {};
-    return { ...client.getServerVersion(), instructions: client.getInstructions(), capabilities };
-  }
-
-  /** Whether the server can remember something for this connection alone: in its process, or in a session. */
+  /** Whether the server can remember something for this connection alone: in its process, its event stream or a session. */
   get keepsState(): boolean {
-    return !("url" in this.#location) || this.#hasSession;
+    return !this.#hasCallStreams || this.#hasSession;
   }
 
   /** Returns how many milliseconds have passed since the last answer, or 0 while a call is in flight. */
@@ -86,29 +97,28 @@ export class Connection {
     return this.#calls.size > 0 ? 0 : performance.now() - this.#answeredAt;
   }
 
-  get #isModern(): boolean {
-    return this.#client.getProtocolEra() === "modern";
+  get #hasCallStreams(): boolean {
+    return this.#peer?.transport.hasPerRequestStream === true;
   }
 
   /** Only HTTP servers of the 2025 protocol versions have sessions. */
   get #hasSession(): boolean {
-    return this.#client.transport?.sessionId !== undefined;
+    return this.#peer?.transport.sessionId !== undefined;
   }
 
   async open(): Promise<void> {
-    const client = this.#client;
-    const prior = "url" in this.#location ? undefined : await this.#discoverEra();
-    if (this.#isClosed) throw new Error("the connection was closed.");
-    const rewrite = (json: string): string => withoutNulls(withExactData(json), this.#isModern);
-    await client.connect(createTransport(this.#location, rewrite), { prior });
-    client.onclose = () => this.#events.close();
+    const { capabilities, prefersLegacy } = this.#options;
+    const isHttp = "url" in this.#location;
+    this.server = await shakeHands({ open: (kind) => this.#openPeer(kind), isHttp, capabilities, prefersLegacy });
+    this.#peer!.onClose = () => this.drain();
     const changing = listNames.filter((list) => getOwn(this.server.capabilities[list], "listChanged"));
-    if (!this.#isModern || changing.length === 0) return;
-    const filter = Object.fromEntries(changing.map((list) => [`${list}ListChanged`, true]));
+    if (!this.server.isModern || changing.length === 0) return;
     // Without a connection of its own, the end of this stream is the only sign that an HTTP server has gone.
-    await client.listen(filter).then(
-      ({ closed }) => void closed.then(() => this.drain()),
-      () => {},
+    this.#listen(Object.fromEntries(changing.map((list) => [`${list}ListChanged`, true]))).then(
+      () => this.drain(),
+      (error: unknown) => {
+        if (getOwn(error, "code") === STREAM_ENDED) this.drain();
+      },
     );
   }
 
@@ -119,145 +129,245 @@ export class Connection {
 
   /** Whether this connection can take a call. A session that has been idle is pinged first. */
   async isLive(): Promise<boolean> {
-    if (this.#hasSession && performance.now() - this.#answeredAt > PING_AFTER_MS)
-      await (this.#pinging ??= this.#ping());
+    if (this.#hasSession && performance.now() - this.#answeredAt > PING_AFTER_MS) this.#startCheck(() => this.#ping());
+    await this.#check;
     return !this.#isDraining;
   }
 
-  request(method: string, params: Fields = {}): Promise<Fields> {
-    return this.#client.request({ method, params }, anyResult);
+  /** Sends a request that belongs to no call. */
+  request(
+    method: string,
+    params: Fields = {},
+    options: RequestOptions = { timeout: REQUEST_TIMEOUT_MS },
+  ): Promise<Fields> {
+    const sent = this.server.isModern ? { ...params, _meta: envelope(this.#options.capabilities) } : params;
+    return this.#peer!.request(method, sent, options);
+  }
+
+  notifyRootsChanged(): void {
+    if (!this.server.isModern) void this.#peer?.notify("notifications/roots/list_changed");
   }
 
   /** Sends a call once, and passes its progress, logs, questions and cancellation between the server and `ctx`. */
-  async relay(method: string, params: Fields, ctx: Context, tool?: Fields): Promise<Fields> {
-    const progressToken = `call-${++this.#count}`;
-    const _meta = { progressToken, ...currentCarrier(), ...(this.#isModern && modernMeta(ctx)) };
-    // Our own time-out applies, through the signal.
-    const options = { signal: ctx.signal, timeout: asDelay(Infinity), allowInputRequired: true };
+  async relay(method: string, params: Fields, ctx: Context, tool?: CalledTool): Promise<Fields> {
+    ctx.signal.throwIfAborted();
+    const progressToken = ++this.#count;
     this.#calls.set(progressToken, ctx);
     this.#attribution.begin(ctx);
     try {
-      let retry = {};
-      for (let round = 0; round < MAX_ROUNDS; round++) {
-        const sent = mapNumerals({ ...params, ...retry, _meta }, toNumeral) as Fields;
-        const send = (): Promise<Fields> => this.#send(method, sent, options, tool);
-        const result = await (this.#current ? this.#current.run(ctx, send) : send());
-        this.#answeredAt = performance.now();
-        if (result["resultType"] !== "input_required") return result;
-        const questions = Object.entries((result["inputRequests"] ?? {}) as Record<string, ClientRequest>);
-        const answers = await Promise.all(
-          questions.map(async ([key, question]) => [key, await relayClientRequest(key, question, ctx)]),
-        );
-        retry = { requestState: result["requestState"], inputResponses: Object.fromEntries(answers) };
-      }
-      throw new Error(`The server asked more than ${MAX_ROUNDS} rounds of questions.`);
+      const meta = { ...relayedMeta(ctx.meta), ...currentCarrier(), progressToken };
+      const call = (): Promise<Fields> =>
+        this.server.isModern
+          ? this.#callModern(method, params, meta, ctx, tool)
+          : this.#callLegacy(method, params, meta, ctx, tool);
+      return await (this.#hasCallStreams ? this.#current.run(ctx, call) : call());
     } finally {
+      this.#answeredAt = performance.now();
       this.#calls.delete(progressToken);
       this.#attribution.end(ctx);
       if (this.#isDraining) this.drain();
+      // A server that does one thing at a time may only be busy with an earlier call.
+      const wasOldest = [...this.#calls.keys()].every((token) => token > progressToken);
+      if (ctx.signal.aborted && wasOldest) this.#startCheck(() => this.#stopIfHung(ctx.signal.reason));
     }
   }
 
-  async close(): Promise<void> {
-    this.#isClosed = true;
-    await this.#probe?.close();
-    await this.#client.close().catch(() => {});
+  close(): Promise<void> {
+    this.#isDraining = true;
+    if (!this.#isClosing) {
+      this.#isClosing = true;
+      void Promise.resolve(this.#peer?.close()).then(this.#onClosed);
+    }
+    return this.closed;
   }
 
   /** Stops taking calls, and closes after the last one, since a server that is shutting down still finishes those. */
   drain(): void {
     this.#isDraining = true;
-    this.#events.close();
+    this.#options.close();
     if (this.#calls.size === 0) void this.close();
   }
 
-  /** Some older servers exit on a request that they do not know, or never answer it, so a separate process is asked. */
-  async #discoverEra(): Promise<PriorDiscovery> {
-    const client = createClient({ mode: { pin: MODERN_VERSION }, probe: { timeoutMs: 5000 } });
-    this.#probe = createTransport(this.#location, (json) => withoutNulls(json, true), true);
-    try {
-      await client.connect(this.#probe);
-      return { kind: "modern", discover: client.getDiscoverResult()! };
-    } catch {
-      // If the command does not work at all, its second start says why.
-      return { kind: "legacy" };
-    } finally {
-      await this.#probe.close();
+  async #callLegacy(method: string, params: Fields, _meta: Fields, ctx: Context, tool?: CalledTool): Promise<Fields> {
+    const send: Send = (name, fields, isLast) => this.#peer!.request(name, fields, optionsFor(ctx, isLast));
+    const first = await send(method, { ...params, _meta, ...(tool?.isTaskOnly && { task: {} }) });
+    const taskId = tool?.isTaskOnly ? getOwn(first["task"], "taskId") : undefined;
+    const result = taskId === undefined ? first : await followLegacyTask(taskId, send, ctx);
+    return { ...result, structuredContent: result["structuredContent"] ?? undefined };
+  }
+
+  async #callModern(method: string, params: Fields, meta: Fields, ctx: Context, tool?: CalledTool): Promise<Fields> {
+    // Each request declares what its own caller is able to answer.
+    let capabilities = relayedCapabilities(ctx.client.capabilities);
+    const headers = tool && mirroredHeaders(tool.inputSchema, params["arguments"]);
+    const send: Send = (name, fields, isLast) => {
+      const _meta = { ...meta, ...envelope(capabilities), [protocolKey("logLevel")]: "debug" };
+      return this.#peer!.request(name, { ...fields, _meta }, { ...optionsFor(ctx, isLast), headers });
+    };
+    let retry = {};
+    for (let round = 0; round < MAX_ROUNDS; round++) {
+      const result = await send(method, { ...params, ...retry }).catch((error: unknown) => {
+        if (!demandsTasks(error)) throw error;
+        // This refusal says that the call has not run.
+        capabilities = { ...capabilities, extensions: { ...(capabilities["extensions"] as object), [TASKS]: {} } };
+        return send(method, { ...params, ...retry });
+      });
+      if (result["resultType"] === "task") return followTask(result, send, ctx);
+      if (result["resultType"] !== "input_required") return result;
+      const inputResponses = await answerAll(Object.entries(result["inputRequests"] ?? {}), ctx);
+      retry = { requestState: result["requestState"], inputResponses };
     }
+    throw new Error(`The server asked more than ${MAX_ROUNDS} rounds of questions.`);
+  }
+
+  async #openPeer(kind: "streamable" | "sse"): Promise<Peer> {
+    await this.#peer?.close();
+    const transport = await this.#createTransport(kind);
+    if (this.#isClosing) throw new Error("the connection was closed.");
+    this.#peer = new Peer(transport, {
+      request: (method, params) => this.#answer(method, params),
+      notification: (method, params) => this.#onNotification(method, params),
+    });
+    await transport.start();
+    return this.#peer;
+  }
+
+  async #createTransport(kind: "streamable" | "sse"): Promise<Transport> {
+    const location = this.#location;
+    if ("url" in location) {
+      const { createHttpTransport } = await import("./http.ts");
+      return createHttpTransport({ url: location.url, headers: () => this.#options.headers() }, kind);
+    }
+    const { command, cwd } = location;
+    // Node would report that the program is missing.
+    if (cwd !== undefined && !isFolder(cwd)) throw new SetupError(`there is no folder ${cwd} to start it in.`);
+    return new CommandTransport({ command, cwd, env: this.#options.environment() });
+  }
+
+  #startCheck(check: () => Promise<void>): void {
+    this.#check ??= check().finally(() => {
+      this.#check = undefined;
+    });
   }
 
   async #ping(): Promise<void> {
     try {
-      await this.#client.request({ method: "ping" }, anyResult, { timeout: PING_TIMEOUT_MS });
+      await this.request("ping", {}, { timeout: PING_TIMEOUT_MS });
     } catch (error) {
       // A server that is busy, or that does not know `ping`, is still there.
       const isUnreachable = !(error instanceof SdkError || error instanceof ProtocolError);
       if (isUnreachable || this.isSessionLost(error)) this.drain();
     }
     this.#answeredAt = performance.now();
-    this.#pinging = undefined;
   }
 
-  #send(method: string, params: Fields, options: RequestOptions, tool: Fields | undefined): Promise<Fields> {
-    if (!tool) return this.#client.request({ method, params }, anyResult, options);
-    // With a definition the client mirrors arguments into headers, and never retries. The output is ours to check.
-    const toolDefinition = { ...tool, outputSchema: undefined } as Tool;
-    return this.#client.callTool(params as { name: string }, { ...options, toolDefinition });
+  /** Stops a command that says nothing at all. It is asked for its tools, since not every server answers a ping. */
+  async #stopIfHung(reason: unknown): Promise<void> {
+    const peer = this.#peer!;
+    if (!(peer.transport instanceof CommandTransport) || this.#isClosing) return;
+    const timeout =
+      reason instanceof Error && reason.name === "TimeoutError" ? SILENCE_MS.afterTimeout : SILENCE_MS.afterCancel;
+    const askedAt = performance.now();
+    await this.request("tools/list", {}, { timeout }).catch(() => {});
+    if (peer.heardAt > askedAt || peer.isClosed) return;
+    this.#options.log("warn", `The server ${labelOf(this.#location)} has stopped answering, and is restarted.`);
+    await peer.transport.terminate();
+    await this.close();
   }
 
-  async #answer<Answer>(request: ClientRequest): Promise<Answer> {
-    const ctx = this.#current?.getStore() ?? this.#attribution.forQuestion();
-    if (ctx)
-      return mapNumerals(await relayClientRequest(`question-${++this.#count}`, request, ctx), toNumeral) as Answer;
-    const fix = this.#current
+  #listen(notifications: Fields, signal?: AbortSignal): Promise<unknown> {
+    return this.request("subscriptions/listen", { notifications }, { signal });
+  }
+
+  /** Nothing waits for a subscription, so a refusal is ignored. */
+  #subscribe(uri: string): (() => void) | undefined {
+    if (!getOwn(this.server.capabilities["resources"], "subscribe")) return undefined;
+    if (this.server.isModern) {
+      const controller = new AbortController();
+      this.#listen({ resourceSubscriptions: [uri] }, controller.signal).catch(() => {});
+      return () => controller.abort();
+    }
+    this.request("resources/subscribe", { uri }).catch(() => {});
+    return () => void this.request("resources/unsubscribe", { uri }).catch(() => {});
+  }
+
+  async #answer(method: string, params: Fields): Promise<unknown> {
+    if (method === "ping") return {};
+    if (!isClientRequest(method)) throw new ProtocolError(METHOD_NOT_FOUND, "Method not found");
+    const ctx = this.#current.getStore() ?? this.#attribution.forQuestion();
+    // Roots belong to the client and not to a call, which may end before they arrive.
+    const lone = !ctx || method === "roots/list" ? this.#options.loneClient() : undefined;
+    if (lone) return (await lone).request(method, params);
+    if (ctx) return relayClientRequest(`question-${++this.#count}`, { method, params }, ctx);
+    const fix = this.#hasCallStreams
       ? "Send it on the stream of its call: in the official SDKs, with relatedRequestId."
       : "On stdio, only MCP 2026-07-28 says which call is asking.";
     throw new Error(`Toolwright cannot tell which of its callers this request is for. ${fix}`);
   }
 
-  #listen(): void {
-    const client = this.#client;
-    client.setRequestHandler("sampling/createMessage", (request) => this.#answer(request));
-    client.setRequestHandler("roots/list", (request) => this.#answer(request));
-    // The client checks what a handler of its own gives for a form, and would refuse a `Numeral` in the answer.
-    client.fallbackRequestHandler = async (request) => {
-      if (request.method === "elicitation/create") return this.#answer(request);
-      throw new ProtocolError(ProtocolErrorCode.MethodNotFound, "Method not found");
-    };
-    for (const list of listNames)
-      client.setNotificationHandler(`notifications/${list}/list_changed`, () => this.#events.change({ list }));
-    client.setNotificationHandler("notifications/resources/updated", ({ params }) =>
-      this.#events.change({ resource: params.uri }),
-    );
-    // This replaces the client's own handler, which drops a notification that arrives together with the result.
-    client.setNotificationHandler("notifications/progress", ({ params: { progressToken, progress, total, message } }) =>
-      this.#calls.get(progressToken)?.progress({ percent: total ? (100 * progress) / total : undefined, message }),
-    );
-    client.setNotificationHandler("notifications/message", ({ params: { level, data } }) => {
-      const ours = levels[level] ?? "error";
-      const message = typeof data === "string" ? data : preview(data, 10_000);
-      const ctx = this.#current?.getStore() ?? this.#attribution.forLog();
-      if (ctx) ctx.log[ours](message);
-      else this.#events.log(ours, `${labelOf(this.#location)}: ${message}`);
-    });
+  #onNotification(method: string, params: Fields): void {
+    const list = listNames.find((name) => method === `notifications/${name}/list_changed`);
+    if (list) return this.#options.change({ list });
+    switch (method) {
+      case "notifications/resources/updated":
+        return this.#options.change({ resource: String(params["uri"]) });
+      case "notifications/progress":
+        return this.#onProgress(params);
+      case "notifications/message":
+        return this.#onLog(params);
+      case "notifications/elicitation/complete":
+        this.#options.attachedClient()?.notify(method, params);
+    }
+  }
+
+  #onProgress({ progressToken, progress, total, message }: Fields): void {
+    const ctx = this.#calls.get(Number(progressToken));
+    if (!ctx) return;
+    const text = typeof message === "string" ? message : undefined;
+    if (typeof progress !== "number") return ctx.progress({ message: text });
+    const relayed = { progress, total: typeof total === "number" ? total : undefined };
+    const percent = relayed.total ? Math.min(100, (100 * progress) / relayed.total) : undefined;
+    channelOf(ctx).progress({ percent, message: text, relayed });
+  }
+
+  #onLog(params: Fields): void {
+    const { level, data } = params;
+    const ours = (getOwn(levels, String(level)) as LogLevel | undefined) ?? "error";
+    const message = typeof data === "string" ? data : preview(data, 10_000);
+    const ctx = this.#current.getStore() ?? this.#attribution.forLog();
+    const source = ctx ? channelOf(ctx).name : labelOf(this.#location);
+    const entry = { level: ours, source, message, relayed: params };
+    if (ctx) return channelOf(ctx).log(entry);
+    this.#options.log(ours, `${source}: ${message}`);
+    this.#options.attachedClient()?.log(entry);
   }
 }
 
-function createClient(versionNegotiation: ClientOptions["versionNegotiation"]): Client {
-  const capabilities = { elicitation: { form: {} }, sampling: {}, roots: {} };
-  const info = { name: "toolwright", version: packageJson.version };
-  return new Client(info, { capabilities, versionNegotiation, logger: {} });
+/** Our own time-out, if one is set, applies through the signal. */
+function optionsFor({ signal }: Context, isLast = false): RequestOptions {
+  return isLast ? { timeout: REQUEST_TIMEOUT_MS } : { signal };
 }
 
-/** With protocol version 2026-07-28, each request declares what its own caller is able to answer. */
-function modernMeta({ client: { capabilities } }: Context): Fields {
-  const { elicitation, sampling, roots } = capabilities;
-  return {
-    "io.modelcontextprotocol/logLevel": "debug",
-    "io.modelcontextprotocol/clientCapabilities": {
-      elicitation: elicitation && { form: {} },
-      sampling: sampling && {},
-      roots: roots && {},
-    },
-  };
+function demandsTasks(error: unknown): boolean {
+  if (!(error instanceof ProtocolError) || error.code !== MISSING_CAPABILITY) return false;
+  return getOwn(getOwn(getOwn(error.data, "requiredCapabilities"), "extensions"), TASKS) !== undefined;
+}
+
+/** Returns the headers that repeat the arguments which a schema marks with `x-mcp-header`. */
+function mirroredHeaders(schema: unknown, args: unknown): Record<string, string> {
+  const properties = getOwn(schema, "properties");
+  const headers: Record<string, string> = {};
+  for (const [key, value] of Object.entries(isRecord(args) ? args : {})) {
+    const property = getOwn(properties, key);
+    const name = getOwn(property, "x-mcp-header");
+    if (typeof name !== "string") {
+      if (property !== undefined) Object.assign(headers, mirroredHeaders(property, value));
+      continue;
+    }
+    const text = digitsOf(value) ?? (typeof value === "object" ? undefined : String(value as string));
+    if (text === undefined) continue;
+    const isSafe = /^[!-~]([ -~]*[!-~])?$/.test(text) && !text.startsWith("=?base64?");
+    headers[`mcp-param-${name}`] = isSafe ? text : `=?base64?${Buffer.from(text).toString("base64")}?=`;
+  }
+  return headers;
 }

@@ -1,7 +1,8 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
 import { getOwn } from "../../core/json.ts";
-import type { Connection, Fields } from "./connection.ts";
-import { reasonOf } from "./transport.ts";
+import type { Connection } from "./connection.ts";
+import { reasonOf } from "./failures.ts";
+import { METHOD_NOT_FOUND, type Fields } from "./rpc.ts";
 
 /** What a server lists, exactly as it sent it. */
 export type Lists = Readonly<Record<keyof typeof methods, readonly unknown[]>>;
@@ -14,7 +15,6 @@ const methods = {
   resourceTemplates: ["resources", "resources/templates/list"],
 } as const;
 
-const METHOD_NOT_FOUND = -32601;
 const MAX_PAGES = 1000;
 
 /** Fetches all lists. If one other than the tools fails, it stays as it was `before`, and `failures` says why. */
@@ -26,7 +26,8 @@ export async function fetchLists(connection: Connection, before: Lists): Promise
     try {
       return [field, isOffered ? await fetchList(connection, method, field) : []];
     } catch (error) {
-      if (field === "tools") throw error;
+      const hasOnlyOthers = error instanceof ProtocolError && !connection.server.capabilities["tools"];
+      if (field === "tools" && !hasOnlyOthers) throw error;
       failures.push(`${method} failed: ${reasonOf(error)}`);
       return [field, before[field as keyof Lists]];
     }
@@ -71,12 +72,15 @@ export class ToolChanges {
 
 async function fetchList(connection: Connection, method: string, field: string): Promise<unknown[]> {
   const pages: unknown[] = [];
+  const cursors = new Set<unknown>();
   let cursor: unknown;
   for (let page = 0; page < MAX_PAGES; page++) {
     const result = await connection.request(method, cursor ? { cursor } : {}).catch(emptyIfUnknown);
     pages.push(result[field] ?? []);
     cursor = result["nextCursor"];
-    if (!cursor) return pages.flat();
+    // A server that ignores the cursor works with the many clients that read only the first page.
+    if (!cursor || cursors.has(cursor)) return pages.flat();
+    cursors.add(cursor);
   }
   throw new Error(`Its answer to ${method} goes on for more than ${MAX_PAGES} pages.`);
 }

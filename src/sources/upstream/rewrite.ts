@@ -1,12 +1,11 @@
-// The official client rounds large numbers as it parses a message, and drops a message that fails its checks. So a
-// message can be mended only on its way in, while it is still text.
-import type { FetchLike } from "@modelcontextprotocol/client";
+// The official transports round large numbers as they parse a message, and drop a message that fails their checks. So
+// a message is mended on its way in, while it is still text.
+import type { JSONRPCMessage } from "@modelcontextprotocol/client";
 import { createParser, type EventSourceParser } from "eventsource-parser";
-import { getOwn, isRecord } from "../../core/json.ts";
-import { mayLoseDigits, parseExact, withBareNumerals } from "../../core/numerals.ts";
-
-/** Takes the JSON of one message, or any other text, and returns what to read in its place. */
-export type Rewrite = (json: string) => string;
+import { getOwn, isRecord, omitUndefined } from "../../core/json.ts";
+import { mayLoseDigits, parseExact } from "../../core/numerals.ts";
+import { withoutBom } from "../text-file.ts";
+import { UNREADABLE, type Fields } from "./rpc.ts";
 
 /** This exceeds our own limits, so that an oversized result fails its call and not the connection. */
 const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
@@ -14,51 +13,104 @@ const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 const LF = 10;
 const CR = 13;
 
-/** The members of a message that hold the server's own data. The client has to find plain numbers in all others. */
-const dataMembers = [
-  ["result", "structuredContent"],
-  ["result", "_meta"],
-  ["params", "data"],
-] as const;
-
-/** Turns each number in a message's data that the client would round into a `Numeral`. Other text is unchanged. */
-export function withExactData(json: string): string {
-  const message = mayLoseDigits(json) ? parseMessage(json) : undefined;
-  const present = dataMembers.filter(([outer, inner]) => getOwn(getOwn(message, outer), inner) !== undefined);
-  if (message === undefined || present.length === 0) return json;
-  const exact = parseExact(json);
-  for (const [outer, inner] of present) {
-    message[outer] = { ...(message[outer] as object), [inner]: getOwn(getOwn(exact, outer), inner) };
-  }
-  return JSON.stringify(message);
+/**
+ * Reads the message or the batch in a text, with exact numbers and without absent members. An error that has no id is
+ * given `requestId`. Throws if the text is not JSON.
+ */
+export function readMessages(text: string, requestId?: string | number): JSONRPCMessage[] {
+  const json = withoutBom(text);
+  const plain: unknown = JSON.parse(json);
+  // A validator has to find plain numbers in a schema.
+  const hasSchemas = getOwn(getOwn(plain, "result"), "tools") !== undefined;
+  const value = !hasSchemas && mayLoseDigits(json) ? parseExact(json) : plain;
+  const messages = [value].flat().filter(isRecord);
+  return messages.map((message) => mend(message, requestId)).filter((message) => message !== undefined);
 }
 
-/** Parses a JSON-RPC message, and returns undefined for any other text. */
-function parseMessage(json: string): Record<string, unknown> | undefined {
-  try {
-    const message: unknown = JSON.parse(json);
-    return isRecord(message) && "jsonrpc" in message ? message : undefined;
-  } catch {
-    return undefined;
+/** Returns a message as JSON-RPC has it, or undefined for an object that is none, such as a line of a JSON log. */
+function mend(given: Fields, requestId: string | number | undefined): JSONRPCMessage | undefined {
+  const { id: sentId, method, params, result, error } = strip(given, MAX_DEPTH, false) as Fields;
+  const id = typeof sentId === "string" || typeof sentId === "number" ? sentId : undefined;
+  const jsonrpc = "2.0";
+  if (!("jsonrpc" in given) && !isRecord(result) && !isRecord(error)) return undefined;
+  if (typeof method === "string" && result === undefined && error === undefined)
+    return omitUndefined({ jsonrpc, id, method, params: withValidMeta(params) }) as JSONRPCMessage;
+  if (error && (result === undefined || getOwn(error, "message") !== undefined)) {
+    const { code, message, data } = isRecord(error) ? error : { message: error, code: undefined, data: undefined };
+    const mended = {
+      code: Number.isSafeInteger(code) ? code : -32_603,
+      message: typeof message === "string" ? message : "The server gave no reason for its error.",
+      data,
+    };
+    return omitUndefined({ jsonrpc, id: id ?? requestId, error: mended }) as JSONRPCMessage;
   }
+  if (id === undefined) return undefined;
+  if (!("result" in given)) return unreadable(id, 'it has neither a "result" nor an "error"');
+  if (result !== undefined && !isRecord(result)) return unreadable(id, 'its "result" is not an object');
+  // From 2026-07-28, null is a value that structured content can have.
+  const isNull = getOwn(given["result"], "structuredContent") === null;
+  return { jsonrpc, id, result: { ...withValidMeta(result), ...(isNull && { structuredContent: null }) } };
 }
 
-/** Returns a `fetch` that sends each `Numeral` as a bare numeral, and rewrites each message that it receives. */
-export function rewritingFetch(rewrite: Rewrite): FetchLike {
-  return async (url, init) => {
-    const body = typeof init?.body === "string" ? withBareNumerals(init.body) : init?.body;
-    const response = await fetch(url, { ...init, body });
-    const type = response.headers.get("content-type") ?? "";
-    if (response.status !== 200 || !response.body) return response;
-    if (/^application\/json\b/i.test(type)) return new Response(rewrite(await response.text()), response);
-    if (!/^text\/event-stream\b/i.test(type)) return response;
+function withValidMeta(value: unknown): Fields {
+  const { _meta, ...rest } = isRecord(value) ? value : ({} as Fields);
+  return isRecord(_meta) ? { ...rest, _meta } : rest;
+}
+
+function unreadable(id: string | number, message: string): JSONRPCMessage {
+  return { jsonrpc: "2.0", id, error: { code: UNREADABLE, message } };
+}
+
+/** Returns the error that stands in for a response which is not JSON. It quotes nothing, as the text may hold a secret. */
+export function notJson(id: string | number, text: string): JSONRPCMessage {
+  const constant = /[:,[]\s*(NaN|-?Infinity)\s*[,}\]]/.exec(text)?.[1];
+  if (!/^\s*[{[]/.test(text) && text.includes("jsonrpc"))
+    return unreadable(id, "it is not JSON, because other output is on the same line");
+  return unreadable(id, constant ? `it is not JSON, which has no ${constant}` : "it is not JSON");
+}
+
+/** Returns the id in a text that is not JSON, if the text seems to be a response. */
+export function idOfBroken(text: string): number | undefined {
+  const body = text.search(/["'](result|error)["']\s*:/);
+  if (body === -1) return undefined;
+  // The result may have ids of its own, so the response's is before it or at the very end.
+  const before = /["']id["']\s*:\s*"?(\d+)/.exec(text.slice(0, body));
+  const id = before ?? /["']id["']\s*:\s*"?(\d+)[^{}]*\}[^{}]*$/.exec(text.slice(-200));
+  return id ? Number(id[1]) : undefined;
+}
+
+/** Mends the messages in an HTTP response. `requestId` is that of the request which it answers, if there is one. */
+export async function mendResponse(response: Response, requestId: number | undefined): Promise<Response> {
+  const type = response.headers.get("content-type") ?? "";
+  if (response.status !== 200 || !response.body) return response;
+  const read = (text: string, id: number | undefined): JSONRPCMessage[] => {
+    try {
+      return readMessages(text, requestId);
+    } catch {
+      return id === undefined ? [] : [notJson(id, text)];
+    }
+  };
+  if (/^text\/event-stream\b/i.test(type)) {
+    const rewrite = (data: string): string => {
+      const [message] = read(data, idOfBroken(data));
+      return message ? JSON.stringify(message) : data;
+    };
     const events = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(eventRewriter(rewrite));
     return new Response(events.pipeThrough(new TextEncoderStream()), response);
-  };
+  }
+  if (requestId === undefined) return response;
+  // Nothing can follow this body, so a request that it does not answer must not go on waiting.
+  const messages = [
+    ...read(await response.text(), requestId),
+    unreadable(requestId, "it is no response to the request"),
+  ];
+  const headers = new Headers(response.headers);
+  headers.set("content-type", "application/json");
+  return new Response(JSON.stringify(messages), { headers });
 }
 
 /** The data of one event may span several lines, so the stream is parsed and written again. */
-function eventRewriter(rewrite: Rewrite): TransformStream<string, string> {
+function eventRewriter(rewrite: (json: string) => string): TransformStream<string, string> {
   let parser: EventSourceParser;
   return new TransformStream({
     start(output) {
@@ -114,22 +166,6 @@ const structural = new Set([
 ]);
 /** This bounds the recursion. No structural member lies this deep. */
 const MAX_DEPTH = 8;
-
-/**
- * Returns a message, as JSON, without the members that are null, which is how many languages write an absent one. The
- * official client would refuse the whole message for one. From 2026-07-28, null is also a value that structured content
- * can have. Text that is no message is given back as it is.
- */
-export function withoutNulls(json: string, isModern: boolean): string {
-  const message = /:\s*null\b/.test(json) ? parseMessage(json) : undefined;
-  if (message === undefined) return json;
-  const stripped = strip(message, MAX_DEPTH, false) as Record<string, unknown>;
-  const { result } = message;
-  if (result === null && !stripped["error"]) stripped["result"] = {};
-  if (isModern && isRecord(result) && result["structuredContent"] === null)
-    stripped["result"] = { ...(stripped["result"] as object), structuredContent: null };
-  return JSON.stringify(stripped);
-}
 
 /** Removes null members. Everything under `capabilities` is structural, although some names mean data elsewhere. */
 function strip(value: unknown, depth: number, isCapability: boolean): unknown {

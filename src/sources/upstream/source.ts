@@ -1,61 +1,89 @@
 import { z } from "zod";
+import { markHandled } from "../../core/async.ts";
 import { brand } from "../../core/brand.ts";
-import { wholeResult, type ContentBlock, type ResourceContents } from "../../core/content.ts";
-import type { Context } from "../../core/context.ts";
+import { wholeResult, type Content, type ContentBlock, type ResourceContents } from "../../core/content.ts";
+import { channelOf, type Context } from "../../core/context.ts";
 import type { Completer } from "../../core/definition.ts";
-import { messageOf, SetupError, ToolError } from "../../core/errors.ts";
-import { getOwn, isRecord, preview } from "../../core/json.ts";
+import { SetupError, ToolError } from "../../core/errors.ts";
+import { getOwn, isRecord, omitUndefined, preview } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
-import type { Logger } from "../../core/log.ts";
 import type { Prompt } from "../../core/prompt.ts";
 import type { Resource } from "../../core/resource.ts";
 import type { Item, Problem, Source } from "../../core/source.ts";
 import type { Tool } from "../../core/tool.ts";
+import type { Duration } from "../../core/units.ts";
 import { parseTemplate, type UriTemplate } from "../../core/uri-template.ts";
-import { relayFaults } from "../../schema/patterns/json-schema.ts";
 import { fromAnnotations, fromArguments, noTemplate } from "../listed.ts";
-import type { LoadContext } from "../locations.ts";
-import { asContent } from "./client-requests.ts";
-import type { Fields } from "./connection.ts";
+import { checkHeaders, type LoadContext } from "../locations.ts";
+import { withoutTasks } from "./client-requests.ts";
+import { environmentFor } from "./environment.ts";
 import type { Lists } from "./lists.ts";
+import { toToolResult } from "./results.ts";
+import type { Fields } from "./rpc.ts";
 import { Upstream } from "./upstream.ts";
 
 /** Connects to another MCP server, and serves what it offers as a source that follows its changes. */
 export async function load(location: ServerLocation, context: LoadContext): Promise<void> {
-  context.add(await context.through(location, (server) => connectUpstream(server, context.log)));
+  if ("url" in location && typeof location.headers !== "function") checkHeaders(location.headers);
+  else if ("url" in location && location.shared)
+    throw new SetupError('A source whose "headers" depend on the user cannot be "shared".');
+  context.add(await context.through(location, (server) => connectUpstream(server, context)));
 }
 
-async function connectUpstream(location: ServerLocation, log: Logger): Promise<Source> {
-  const upstream = new Upstream(location, log);
-  const { server } = await upstream.connect().catch((error: unknown) => {
-    throw new SetupError(messageOf(error), { cause: error });
+async function connectUpstream(location: ServerLocation, context: LoadContext): Promise<Source> {
+  const upstream = new Upstream(location, {
+    log: context.log,
+    environment: () => environmentFor("env" in location ? location.env : undefined, context),
+    firstRequest: await context.firstRequest?.(),
   });
-  const warned = new Set<string>();
+  const timeout = location.timeout ?? context.serverTimeout;
   let converted: (ReturnType<typeof toItems> & { from: Lists }) | undefined;
   const current = (): ReturnType<typeof toItems> => {
-    if (converted?.from === upstream.lists) return converted;
-    for (const warning of patternWarnings(upstream)) {
-      if (!warned.has(warning)) log("warn", warning);
-      warned.add(warning);
-    }
-    converted = { from: upstream.lists, ...toItems(upstream) };
+    if (converted?.from !== upstream.lists) converted = { from: upstream.lists, ...toItems(upstream, timeout) };
     return converted;
   };
+  const fallback = toFallback(upstream);
+  const info = (): z.infer<typeof serverInfo> => serverInfo.parse(upstream.server?.info ?? {});
 
   return {
-    name: server.name,
-    version: server.version,
-    instructions: server.instructions,
+    starting: markHandled(upstream.start()),
+    get isDown() {
+      return upstream.server === undefined;
+    },
+    get name() {
+      return info().name;
+    },
+    get version() {
+      return info().version;
+    },
+    get details() {
+      const { name: _name, version: _version, ...details } = info();
+      return omitUndefined(details);
+    },
+    get instructions() {
+      return upstream.server?.instructions;
+    },
+    get capabilities() {
+      const { extensions, experimental } = upstream.server?.capabilities ?? {};
+      return { extensions: withoutTasks(extensions), experimental: isRecord(experimental) ? experimental : undefined };
+    },
     get items() {
       return current().items;
     },
     get problems() {
-      return current().problems;
+      if (upstream.server) return current().problems;
+      return [
+        { origin: `the server ${upstream.label}`, message: `${upstream.downReason} It is served once it answers.` },
+      ];
     },
     get listedTools() {
       return upstream.lists.tools;
     },
-    fallbacks: server.capabilities["resources"] ? [toFallback(upstream)] : [],
+    get fallbacks() {
+      return upstream.server?.capabilities["resources"] ? [fallback] : [];
+    },
+    attach: (client) => upstream.attach(client),
+    notifyRootsChanged: () => upstream.notifyRootsChanged(),
     onChange: (listener) => {
       upstream.onChange = listener;
     },
@@ -77,6 +105,7 @@ const common = {
   icons: lenient(z.array(z.looseObject({ src: z.string() }))),
   _meta: lenient(object),
 };
+const serverInfo = z.object({ ...common, name: text, version: text, websiteUrl: text }).omit({ _meta: true });
 const hints = z.object({
   title: text,
   readOnlyHint: flag,
@@ -89,34 +118,43 @@ const listedTool = z.object({
   inputSchema: lenient(object),
   outputSchema: lenient(object),
   annotations: lenient(hints),
+  execution: lenient(object),
 });
 const argument = z.object({ name: z.string(), title: text, description: text, required: flag });
 const listedPrompt = z.object({ ...common, arguments: lenient(z.array(argument)) });
-const resourceFields = { ...common, mimeType: text, annotations: lenient(object) };
+// A client can read a resource without knowing its name.
+const resourceFields = { ...common, name: text, mimeType: text, annotations: lenient(object) };
 const listedResource = z.object({ ...resourceFields, uri: z.string() });
 const listedTemplate = z.object({ ...resourceFields, uriTemplate: z.string() });
 
 const NOT_FOUND = new Set<unknown>([-32002, -32602, -32601]);
 
 /** Converts everything that a server lists into definitions whose `execute` calls that server. */
-function toItems(upstream: Upstream): { items: Item[]; problems: Problem[] } {
+function toItems(upstream: Upstream, timeout: Duration | undefined): { items: Item[]; problems: Problem[] } {
   const origin = `the server ${upstream.label}`;
   const problems: Problem[] = upstream.failures.map((message) => ({ origin, message }));
   const convert = <Listed>(
     field: keyof Lists,
     schema: z.ZodType<Listed>,
     make: (listed: Listed) => Pick<Item, "definition" | "template" | "annotationsTitle">,
-  ): Item[] =>
-    upstream.lists[field].flatMap((entry, index) => {
+  ): Item[] => {
+    const byKey = new Map<unknown, Item>();
+    for (const [index, entry] of upstream.lists[field].entries()) {
       const { data, error } = schema.safeParse(entry);
       if (error) {
         const unusable = error.issues[0]?.path.join(".") || "name";
         problems.push({ origin, message: `${field}[${index}] has no usable "${unusable}".` });
-        return [];
+        continue;
       }
       const made = make(data);
-      return { ...made, name: made.definition.name!, origin, relayed: true };
-    });
+      const definition = { ...made.definition, timeout };
+      const key = getOwn(definition, "uri") ?? definition.name;
+      if (byKey.has(key))
+        problems.push({ origin, message: `${field}[${index}] repeats ${preview(key)}, and is left out.` });
+      else byKey.set(key, { ...made, definition, name: definition.name!, origin, relayed: true });
+    }
+    return [...byKey.values()];
+  };
 
   const items = [
     ...convert("tools", listedTool, (tool) => ({
@@ -137,16 +175,6 @@ function toItems(upstream: Upstream): { items: Item[]; problems: Problem[] } {
   return { items, problems };
 }
 
-/** Returns a warning for each pattern in the tools' arguments that is not checked before a call is relayed. */
-function patternWarnings({ label, lists }: Upstream): string[] {
-  return lists.tools.flatMap((tool) => {
-    const schema = getOwn(tool, "inputSchema");
-    const faults = isRecord(schema) ? relayFaults(schema) : [];
-    const subject = `Tool ${preview(getOwn(tool, "name"))} of the server ${label}`;
-    return faults.map((fault) => `${subject}: ${fault} That server is left to check it.`);
-  });
-}
-
 /** Creates the resource that relays unlisted URIs, since a server may link to resources that it does not list. */
 function toFallback(upstream: Upstream): Item {
   const name = upstream.label.replaceAll('"', "");
@@ -155,23 +183,23 @@ function toFallback(upstream: Upstream): Item {
 }
 
 function toTool(upstream: Upstream, listed: z.infer<typeof listedTool>): Tool {
-  const { annotations, inputSchema = { type: "object" }, ...fields } = listed;
+  const { annotations, execution, ...fields } = listed;
+  // Arguments are always an object, and clients refuse a whole list for one schema that does not say so.
+  const inputSchema = { type: "object", ...listed.inputSchema };
+  const isTaskOnly = execution?.["taskSupport"] === "required";
   return {
     ...fields,
     inputSchema,
     ...fromAnnotations(fields.title, annotations),
     async execute(args, ctx) {
       const { name } = fields;
-      const result = await upstream.relay("tools/call", { name, arguments: args }, ctx, { name, inputSchema });
-      const { content = [], structuredContent, isError, _meta } = result;
-      // The protocol's own keys describe the upstream connection, not ours.
-      const meta = Object.entries(_meta ?? {}).filter(([key]) => !key.startsWith("io.modelcontextprotocol/"));
-      return wholeResult({
-        content: content as ContentBlock[],
-        ...(structuredContent !== undefined && { structuredContent }),
-        ...(isError === true && { isError }),
-        ...(meta.length > 0 && { _meta: Object.fromEntries(meta) }),
+      const result = await upstream.relay("tools/call", { name, arguments: args }, ctx, {
+        name,
+        inputSchema,
+        isTaskOnly,
       });
+      const prefix = channelOf(ctx).name.slice(0, -name.length);
+      return wholeResult(toToolResult(result, prefix));
     },
     [brand]: "tool",
   };
@@ -196,6 +224,7 @@ function toPrompt(upstream: Upstream, { arguments: args = [], ...fields }: z.inf
 function toResource(upstream: Upstream, listed: z.infer<typeof listedResource>): Resource {
   return {
     ...listed,
+    name: listed.name || listed.uri,
     async execute(_variables, ctx) {
       try {
         const result = await upstream.relay("resources/read", { uri: ctx.uri }, ctx);
@@ -208,6 +237,10 @@ function toResource(upstream: Upstream, listed: z.infer<typeof listedResource>):
     },
     [brand]: "resource",
   };
+}
+
+function asContent(block: ContentBlock): Content {
+  return { ...block, [brand]: "content" };
 }
 
 /** Go writes an empty list as null, so one that is absent is empty. */

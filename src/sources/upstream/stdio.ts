@@ -1,112 +1,126 @@
-import type { ChildProcess } from "node:child_process";
+import { spawnSync, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import {
-  deserializeMessage,
-  SdkError,
-  SdkErrorCode,
-  serializeMessage,
-  type JSONRPCMessage,
-  type Transport,
-} from "@modelcontextprotocol/client";
+import { SdkError, SdkErrorCode, type JSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
 import spawn from "cross-spawn";
-import { withTimeout } from "../../core/async.ts";
-import type { ServerLocation } from "../../core/location.ts";
+import { until } from "../../core/async.ts";
 import { withBareNumerals } from "../../core/numerals.ts";
-import { lineSplitter, type Rewrite } from "./rewrite.ts";
+import { idOfBroken, lineSplitter, notJson, readMessages } from "./rewrite.ts";
 
 /** How long a server gets to exit after each step of closing: the end of its input, then SIGTERM. */
-const GRACE_MS = 2000;
+const GRACE_MS = 1500;
+/** A line that looks like a broken response may be a log of the real one, which gets this long to follow. */
+const BROKEN_LINE_WAIT_MS = 500;
+const isWindows = process.platform === "win32";
 
-interface Command extends Extract<ServerLocation, { command: unknown }> {
-  /** Whether the process only reveals its protocol version. Its stderr is then discarded, and it is ended at once. */
-  readonly isProbe: boolean;
+interface Command {
+  readonly command: readonly string[];
+  /** The whole environment. */
+  readonly env: NodeJS.ProcessEnv;
+  readonly cwd: string | undefined;
 }
 
+/** The servers that are running. Each has a process group of its own, so a signal to ours does not reach it. */
+const running = new Set<ChildProcess>();
+process.once("exit", () => {
+  for (const child of running) signalTree(child, "SIGTERM");
+});
+
 /**
- * Runs a server, and exchanges messages with it over stdio. The official transport has no way to see or to change a
- * message's text, which it takes to keep the digits of a large number.
+ * Runs a server, and exchanges messages with it over stdio. The official transport has no way to see a message's text,
+ * which it takes to keep the digits of a large number, and it leaves the server's children running.
  */
 export class CommandTransport implements Transport {
   onclose?: () => void;
-  onerror?: (error: Error) => void;
   onmessage?: (message: JSONRPCMessage) => void;
-  /** The client recognises a stdio transport by this member and `pid`. That is undocumented, so its version is pinned. */
-  readonly stderr = null;
   readonly #command: Command;
-  readonly #rewrite: Rewrite;
   readonly #split = lineSplitter();
   #child: ChildProcess | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(command: Command, rewrite: Rewrite) {
+  constructor(command: Command) {
     this.#command = command;
-    this.#rewrite = rewrite;
-  }
-
-  get pid(): number | null {
-    return this.#child?.pid ?? null;
   }
 
   async start(): Promise<void> {
-    if (this.#closing) throw new SdkError(SdkErrorCode.NotConnected, "Not connected");
-    const { command, env, cwd, isProbe } = this.#command;
+    const { command, env, cwd } = this.#command;
     const child = spawn(command[0]!, command.slice(1), {
-      env: { ...process.env, ...env },
+      env,
       cwd,
-      stdio: ["pipe", "pipe", isProbe ? "ignore" : "inherit"],
+      stdio: ["pipe", "pipe", "inherit"],
+      detached: !isWindows,
       windowsHide: true,
     });
     this.#child = child;
-    for (const emitter of [child, child.stdin, child.stdout]) emitter?.on("error", (error) => this.onerror?.(error));
+    if (child.pid !== undefined) running.add(child);
+    // A pipe fails when the server has exited, and then the close of the connection fails the requests.
+    for (const emitter of [child, child.stdin, child.stdout]) emitter?.on("error", () => {});
     child.stdout?.on("data", (chunk: Buffer) => this.#read(chunk));
-    child.on("close", () => {
-      this.#child = undefined;
-      this.onclose?.();
-    });
+    // What the server has started may outlive it, and hold its output open.
+    child.on("exit", () => void this.close());
+    child.on("close", () => this.onclose?.());
     await once(child, "spawn");
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
     const input = this.#child?.stdin;
-    if (!input || this.#closing) throw new SdkError(SdkErrorCode.NotConnected, "Not connected");
-    // A write fails when the server has exited, and then the close of the connection fails the request.
-    await new Promise((resolve) => input.write(withBareNumerals(serializeMessage(message)), resolve));
+    if (!input || this.#closing) throw new SdkError(SdkErrorCode.ConnectionClosed, "Connection closed");
+    await new Promise((resolve) => input.write(`${withBareNumerals(JSON.stringify(message))}\n`, resolve));
   }
 
   close(): Promise<void> {
-    this.#closing ??= this.#stop();
+    this.#closing ??= this.#stop(GRACE_MS);
     return this.#closing;
   }
 
-  async #stop(): Promise<void> {
+  /** Stops a server that hangs, and so would not notice the end of its input. */
+  terminate(): Promise<void> {
+    this.#closing ??= this.#stop(0);
+    return this.#closing;
+  }
+
+  async #stop(inputGrace: number): Promise<void> {
     const child = this.#child;
     if (child?.pid === undefined) return;
-    const isRunning = (): boolean => child.exitCode === null && child.signalCode === null;
-    const exited = new Promise((resolve) => child.once("exit", resolve));
+    const hasExited = (): boolean => child.exitCode !== null || child.signalCode !== null;
+    const isGone = (): boolean => hasExited() && (isWindows || !signalTree(child, 0));
     child.stdin?.end();
-    if (isRunning() && !this.#command.isProbe) await withTimeout(GRACE_MS, exited);
-    if (isRunning()) child.kill("SIGTERM");
-    if (isRunning()) await withTimeout(GRACE_MS, exited);
-    if (isRunning()) child.kill("SIGKILL");
-    // A process that the server started may still hold the pipe open.
+    await until(hasExited, inputGrace);
+    if (!isGone()) signalTree(child, "SIGTERM");
+    await until(isGone, GRACE_MS);
+    if (!isGone()) signalTree(child, "SIGKILL");
+    running.delete(child);
+    // The server's last lines are still read, unless a process that has left its group holds the pipe open.
+    await until(() => child.stdout?.closed !== false, BROKEN_LINE_WAIT_MS);
     child.stdout?.destroy();
   }
 
   #read(chunk: Buffer): void {
     try {
       for (const line of this.#split(chunk)) this.#receive(line);
-    } catch (error) {
-      this.onerror?.(error as Error);
-      void this.close();
+    } catch {
+      void this.terminate();
     }
   }
 
   #receive(line: string): void {
+    let messages: JSONRPCMessage[] = [];
     try {
-      this.onmessage?.(deserializeMessage(this.#rewrite(line)));
-    } catch (error) {
-      // A line that is not JSON is the server's own logging.
-      if (!(error instanceof SyntaxError)) this.onerror?.(error as Error);
+      messages = readMessages(line);
+    } catch {
+      // Any other line that is not JSON is the server's own logging.
+      const id = idOfBroken(line);
+      if (id !== undefined) setTimeout(() => this.onmessage?.(notJson(id, line)), BROKEN_LINE_WAIT_MS).unref();
     }
+    for (const message of messages) this.onmessage?.(message);
+  }
+}
+
+/** Signals a server and whatever it has started. Returns false if none of them is left. */
+function signalTree({ pid }: ChildProcess, signal: NodeJS.Signals | 0): boolean {
+  if (isWindows) return spawnSync("taskkill", ["/pid", String(pid), "/t", "/f"], { windowsHide: true }).status === 0;
+  try {
+    return process.kill(-pid!, signal);
+  } catch {
+    return false;
   }
 }

@@ -1,39 +1,28 @@
-import type { Client } from "@modelcontextprotocol/client";
 import { Holdings, type Share } from "../../core/capacity.ts";
 
 export const MAX_WATCHED = 200;
 
-interface Subscription {
-  close(): Promise<unknown>;
-}
+/** Subscribes to a resource, and returns the function that unsubscribes, or undefined if it cannot subscribe. */
+type Subscribe = (uri: string) => (() => void) | undefined;
 
-/** The subscriptions of one connection. Nothing waits for a subscription, so a refusal is ignored. */
+/** The subscriptions of one connection. */
 export class Subscriptions {
-  readonly #client: Client;
-  readonly #byUri = new Map<string, Promise<Subscription | undefined>>();
+  readonly #subscribe: Subscribe;
+  readonly #byUri = new Map<string, () => void>();
 
-  constructor(client: Client) {
-    this.#client = client;
+  constructor(subscribe: Subscribe) {
+    this.#subscribe = subscribe;
   }
 
   add(uri: string): void {
-    if (!this.#client.getServerCapabilities()?.resources?.subscribe || this.#byUri.has(uri)) return;
-    const subscription = this.#subscribe(uri).catch(() => undefined);
-    this.#byUri.set(uri, subscription);
+    if (this.#byUri.has(uri)) return;
+    const unsubscribe = this.#subscribe(uri);
+    if (unsubscribe) this.#byUri.set(uri, unsubscribe);
   }
 
   delete(uri: string): void {
-    const subscription = this.#byUri.get(uri);
+    this.#byUri.get(uri)?.();
     this.#byUri.delete(uri);
-    subscription?.then((opened) => opened?.close()).catch(() => {});
-  }
-
-  async #subscribe(uri: string): Promise<Subscription> {
-    const client = this.#client;
-    if (client.getProtocolEra() === "modern") return client.listen({ resourceSubscriptions: [uri] });
-    await client.subscribeResource({ uri });
-    // Before 2026-07-28 a URI has one subscription, which may have been wanted again meanwhile.
-    return { close: async () => this.#byUri.has(uri) || client.unsubscribeResource({ uri }) };
   }
 }
 

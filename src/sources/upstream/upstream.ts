@@ -1,27 +1,50 @@
 import { ProtocolError } from "@modelcontextprotocol/client";
+import type { User } from "../../core/access.ts";
 import { coalesce } from "../../core/async.ts";
 import type { Share } from "../../core/capacity.ts";
 import { callerShareOf, type Context } from "../../core/context.ts";
-import { messageOf, ToolError } from "../../core/errors.ts";
+import { messageOf, MissingCapability, ToolError } from "../../core/errors.ts";
+import { getOwn } from "../../core/json.ts";
 import type { ServerLocation } from "../../core/location.ts";
 import type { Logger } from "../../core/log.ts";
-import type { Change } from "../../core/source.ts";
-import { Connection, type Fields } from "./connection.ts";
+import type { Change, LoneClient } from "../../core/source.ts";
+import { checkHeaders, type FirstRequest } from "../locations.ts";
+import { ANY_CAPABILITIES, relayedCapabilities } from "./client-requests.ts";
+import { Connection, MISSING_CAPABILITY, type CalledTool } from "./connection.ts";
+import { isConnectionFault, labelOf, reasonOf, statusOf } from "./failures.ts";
+import type { ServerDescription } from "./handshake.ts";
 import { fetchLists, ToolChanges, type Lists } from "./lists.ts";
+import { STREAM_ENDED, UNREADABLE, type Fields } from "./rpc.ts";
 import { MAX_WATCHED, WatchedResources } from "./subscriptions.ts";
-import { isConnectionFault, labelOf, reasonOf, statusOf, STREAM_ENDED } from "./transport.ts";
 
 /** How many users can have a connection of their own at one time. */
 const MAX_USERS = { processes: 32, sessions: 256 };
 /** How long a user's connection must have been idle before it is closed to make room for another's. */
 const MIN_IDLE_MS = 10 * 60_000;
+/** How long a user's connection may be idle before it is closed in any case. */
+const MAX_IDLE_MS = 30 * 60_000;
+const IDLE_SWEEP_MS = 60_000;
+/** The pause before a server that is down is tried again. It doubles each time. */
+const RETRY_MS = { first: 500, most: 30_000 };
+/** How long a server may wait for the client's roots before it lists its tools. The client is served after that. */
+const EARLY_QUESTION_MS = 1000;
 /** The key of the connection that gives the lists, and takes the calls of a server that has no users. */
 const COMMON = undefined;
 const NOT_RUN = "The call did not run.";
 const MAY_HAVE_RUN = "The call may or may not have run, and was not sent again.";
 const RECONNECTS = "The next call reconnects.";
 
+interface UpstreamOptions {
+  readonly log: Logger;
+  /** Returns the whole environment of a command. */
+  environment(): NodeJS.ProcessEnv;
+  /** What the only client has said about itself, if Toolwright serves stdio. */
+  readonly firstRequest?: FirstRequest | undefined;
+}
+
 interface ConnectionEntry {
+  /** The user as their latest call had them, since a token of theirs may have been renewed. */
+  readonly holder: { user: User | undefined };
   readonly connection: Connection;
   readonly ready: Promise<void>;
   /** Only a user's own connection has this. Its lists are never served, since they may show that user's data. */
@@ -37,17 +60,64 @@ export class Upstream {
   readonly label: string;
   lists: Lists = { tools: [], prompts: [], resources: [], resourceTemplates: [] };
   failures: readonly string[] = [];
+  /** What the server says about itself. It is undefined until the server has been reached. */
+  server: ServerDescription | undefined;
+  /** Why the server has not been reached yet. */
+  downReason = `The server is still starting.`;
   onChange: (change: Change) => void = () => {};
   readonly #location: ServerLocation;
+  readonly #options: UpstreamOptions;
   readonly #log: Logger;
   readonly #watched = new WatchedResources();
   readonly #entries = new Map<Share, ConnectionEntry>();
+  /** The connections that take no more calls, and may not have ended yet. */
+  readonly #retired = new Set<Connection>();
+  readonly #sweep = setInterval(() => this.#closeIdle(), IDLE_SWEEP_MS).unref();
+  #retry: NodeJS.Timeout | undefined;
+  #capabilities: Fields;
+  #lone: Promise<LoneClient> | undefined;
+  #attached: LoneClient | undefined;
+  #resolveLone: (client: LoneClient) => void = () => {};
+  #onEarlyQuestion: () => void = () => {};
   #isClosed = false;
 
-  constructor(location: ServerLocation, log: Logger) {
+  constructor(location: ServerLocation, options: UpstreamOptions) {
+    const { log, firstRequest } = options;
     this.label = labelOf(location);
     this.#location = location;
+    this.#options = options;
     this.#log = log;
+    this.#capabilities = firstRequest ? relayedCapabilities(firstRequest.capabilities) : ANY_CAPABILITIES;
+    if (firstRequest?.isModern !== false) return;
+    this.#lone = new Promise((resolve) => {
+      this.#resolveLone = resolve;
+    });
+  }
+
+  /** Makes the first attempt to connect. If that fails, this rejects, and further attempts follow until one succeeds. */
+  start(): Promise<void> {
+    const waitsForClient = new Promise<void>((resolve) => {
+      this.#onEarlyQuestion = () => void setTimeout(resolve, EARLY_QUESTION_MS).unref();
+    });
+    return Promise.race([this.#attempt(RETRY_MS.first), waitsForClient]);
+  }
+
+  /** Lets the server ask the only client outside calls. It is connected again if we have claimed other capabilities. */
+  attach(client: LoneClient): void {
+    this.#attached = client;
+    this.#resolveLone(client);
+    this.#lone = Promise.resolve(client);
+    const capabilities = relayedCapabilities(client.capabilities);
+    if (JSON.stringify(capabilities) === JSON.stringify(this.#capabilities)) return;
+    this.#capabilities = capabilities;
+    const common = this.#entries.get(COMMON);
+    if (!common || !this.server || this.server.isModern) return;
+    common.connection.drain();
+    this.connect().catch((error: unknown) => this.#log("warn", messageOf(error)));
+  }
+
+  notifyRootsChanged(): void {
+    for (const { connection } of this.#entries.values()) connection.notifyRootsChanged();
   }
 
   /** Returns the common connection. Throws an error whose message says why the server cannot be reached. */
@@ -56,8 +126,8 @@ export class Upstream {
   }
 
   /** Throws a `ToolError` for whatever goes wrong on the way. If the server refused, its error is the `cause`. */
-  async relay(method: string, params: Fields, ctx: Context, tool?: Fields): Promise<Fields> {
-    const connection = await this.#connectionFor(callerShareOf(ctx), tool).catch((error: unknown) => {
+  async relay(method: string, params: Fields, ctx: Context, tool?: CalledTool): Promise<Fields> {
+    const connection = await this.#connectionFor(ctx, tool).catch((error: unknown) => {
       throw new ToolError(`${messageOf(error)} The call was not sent.`);
     });
     try {
@@ -80,15 +150,34 @@ export class Upstream {
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    await Promise.all([...this.#entries.values()].map(({ connection }) => this.#drop(connection)));
+    clearInterval(this.#sweep);
+    clearTimeout(this.#retry);
+    const open = [...this.#entries.values()].map(({ connection }) => connection);
+    await Promise.all([...open, ...this.#retired].map((connection) => this.#drop(connection)));
+  }
+
+  async #attempt(pause: number): Promise<void> {
+    try {
+      await this.connect();
+    } catch (error) {
+      this.downReason = messageOf(error);
+      const retry = (): void =>
+        void this.#attempt(Math.min(2 * pause, RETRY_MS.most)).then(
+          () => this.#log("info", `The server ${this.label} has been reached.`),
+          () => {},
+        );
+      if (!this.#isClosed) this.#retry = setTimeout(retry, pause).unref();
+      throw error;
+    }
   }
 
   /** Drops a connection that is at fault, and returns an error that says whether the call may have run. */
   #handleFailure(error: unknown, connection: Connection): unknown {
-    if (error instanceof ProtocolError && error.code !== STREAM_ENDED)
-      return new ToolError(error.message, { cause: error });
     const server = `server ${this.label}`;
     const reason = reasonOf(error);
+    if (error instanceof ProtocolError && error.code === UNREADABLE)
+      return new ToolError(`The ${server} answered this call, but ${reason} ${MAY_HAVE_RUN}`);
+    if (error instanceof ProtocolError && error.code !== STREAM_ENDED) return toRefusal(error);
     if (connection.isSessionLost(error)) {
       connection.drain();
       return new ToolError(`The ${server} no longer knows this session: ${reason} ${NOT_RUN} ${RECONNECTS}`);
@@ -105,12 +194,19 @@ export class Upstream {
     );
   }
 
-  async #connectionFor(share: Share, tool: Fields | undefined): Promise<Connection> {
-    const common = await this.#liveEntry(COMMON);
-    if (share === COMMON || !common.connection.keepsState) return common.connection;
-    const { connection, toolChanges } = await this.#liveEntry(share);
+  async #connectionFor(ctx: Context, tool: CalledTool | undefined): Promise<Connection> {
+    const location = this.#location;
+    const hasOwnHeaders = "url" in location && typeof location.headers === "function";
+    // On stdio nothing is shared out, but the local user may still have headers of their own.
+    const share = callerShareOf(ctx) ?? (hasOwnHeaders && ctx.user ? String(ctx.user.id) : COMMON);
+    if (share === COMMON || location.shared) return (await this.#liveEntry(COMMON)).connection;
+    if (!hasOwnHeaders) {
+      const common = await this.#liveEntry(COMMON);
+      if (!common.connection.keepsState) return common.connection;
+    }
+    const { connection, toolChanges } = await this.#liveEntry(share, ctx.user);
     if (!tool) return connection;
-    const isRedefined = await toolChanges?.isRedefined(tool["name"], this.lists).catch((error: unknown) => {
+    const isRedefined = await toolChanges?.isRedefined(tool.name, this.lists).catch((error: unknown) => {
       if (connection.isSessionLost(error)) connection.drain();
       throw new Error(`Cannot list the tools of the server ${this.label}: ${reasonOf(error)}`, { cause: error });
     });
@@ -120,14 +216,15 @@ export class Upstream {
   }
 
   /** A call cannot be sent twice, so a server that has restarted is best found out before it is sent. */
-  async #liveEntry(share: Share): Promise<ConnectionEntry> {
-    const entry = await this.#entry(share);
-    return (await entry.connection.isLive()) ? entry : this.#entry(share);
+  async #liveEntry(share: Share, user?: User): Promise<ConnectionEntry> {
+    const entry = await this.#entry(share, user);
+    return (await entry.connection.isLive()) ? entry : this.#entry(share, user);
   }
 
-  async #entry(share: Share): Promise<ConnectionEntry> {
+  async #entry(share: Share, user?: User): Promise<ConnectionEntry> {
     if (this.#isClosed) throw new Error("Toolwright is shutting down.");
-    const entry = this.#entries.get(share) ?? (share === COMMON ? this.#openCommon() : this.#openOwn());
+    const entry = this.#entries.get(share) ?? (share === COMMON ? this.#openCommon() : this.#openOwn(user));
+    entry.holder.user = user;
     this.#entries.set(share, entry);
     try {
       await entry.ready;
@@ -139,8 +236,12 @@ export class Upstream {
   }
 
   #openCommon(): ConnectionEntry {
-    const connection = this.#createConnection(() => void refreshSoon());
-    const ready = connection.open().then(async () => {
+    const holder = { user: undefined };
+    // Some programs cannot run twice at a time, so one that is stopping goes first.
+    const stopping = "url" in this.#location ? [] : [...this.#retired].filter((old) => old.idleTime > 0);
+    const connection = this.#createConnection(holder, () => void refreshSoon());
+    const ready = Promise.all(stopping.map((old) => old.close())).then(async () => {
+      await connection.open();
       await this.#refresh(connection);
       for (const uri of this.#watched.uris) connection.subscriptions.add(uri);
     });
@@ -151,22 +252,23 @@ export class Upstream {
         if (!this.#isClosed) this.#log("warn", `Could not list ${this.label} again: ${reasonOf(error)}`);
       });
     });
-    return { connection, ready, onListChanged: () => void refreshSoon() };
+    return { holder, connection, ready, onListChanged: () => void refreshSoon() };
   }
 
-  #openOwn(): ConnectionEntry {
+  #openOwn(user: User | undefined): ConnectionEntry {
+    const holder = { user };
     this.#evictIdle();
     const onListChanged = (): void => {
       toolChanges.onListChanged();
       // The change may hold for everyone, although only this session was told.
       this.#entries.get(COMMON)?.onListChanged();
     };
-    const connection = this.#createConnection(onListChanged);
+    const connection = this.#createConnection(holder, onListChanged);
     const toolChanges = new ToolChanges(connection);
     const ready = connection.open().then(() => {
       for (const uri of this.#watched.uris) connection.subscriptions.add(uri);
     });
-    return { connection, ready, toolChanges, onListChanged };
+    return { holder, connection, ready, toolChanges, onListChanged };
   }
 
   /** Closes a long-idle connection if the limit on users is reached. Throws if none is idle. */
@@ -180,9 +282,37 @@ export class Upstream {
     void this.#drop(idlest);
   }
 
-  #createConnection(onListChanged: () => void): Connection {
+  #closeIdle(): void {
+    for (const [share, { connection }] of this.#entries)
+      if (share !== COMMON && connection.idleTime > MAX_IDLE_MS) void this.#drop(connection);
+  }
+
+  async #headersFor(user: User | undefined): Promise<Record<string, string>> {
+    const { headers } = this.#location as Extract<ServerLocation, { url: unknown }>;
+    if (typeof headers !== "function") return checkHeaders(headers);
+    try {
+      return checkHeaders(await headers(user));
+    } catch (error) {
+      if (error instanceof ToolError) throw error;
+      // The error's text may hold a token, so only the operator sees it.
+      this.#log("error", `The "headers" function of the server ${this.label} failed`, error);
+      const hint = user ? "" : " It is called without a user for the lists, and for anonymous callers.";
+      throw new ToolError(`Its "headers" function failed.${hint}`);
+    }
+  }
+
+  #createConnection(holder: ConnectionEntry["holder"], onListChanged: () => void): Connection {
     const connection: Connection = new Connection(this.#location, {
       log: this.#log,
+      capabilities: this.#capabilities,
+      prefersLegacy: (this.server ?? this.#options.firstRequest)?.isModern === false,
+      environment: () => this.#options.environment(),
+      headers: () => this.#headersFor(holder.user),
+      attachedClient: () => this.#attached,
+      loneClient: () => {
+        if (this.#lone && !this.server) this.#onEarlyQuestion();
+        return this.#lone;
+      },
       change: (change) => ("list" in change ? onListChanged() : this.onChange(change)),
       close: () => this.#forget(connection),
     });
@@ -191,6 +321,8 @@ export class Upstream {
 
   #forget(connection: Connection): void {
     for (const [share, entry] of this.#entries) if (entry.connection === connection) this.#entries.delete(share);
+    this.#retired.add(connection);
+    void connection.closed.then(() => this.#retired.delete(connection));
   }
 
   #drop(connection: Connection): Promise<void> {
@@ -202,10 +334,23 @@ export class Upstream {
     const before = this.lists;
     const { lists: after, failures } = await fetchLists(connection, before);
     const differs = (field: keyof Lists): boolean => JSON.stringify(before[field]) !== JSON.stringify(after[field]);
+    const isFirst = this.server === undefined;
+    this.server = connection.server;
     this.lists = after;
     this.failures = failures;
     if (differs("tools")) this.onChange({ list: "tools" });
     if (differs("prompts")) this.onChange({ list: "prompts" });
-    if (differs("resources") || differs("resourceTemplates")) this.onChange({ list: "resources" });
+    if (differs("resources") || differs("resourceTemplates") || isFirst) this.onChange({ list: "resources" });
   }
+}
+
+/** Converts a server's own error into one for our caller. */
+function toRefusal(error: ProtocolError): ToolError {
+  const required = error.code === MISSING_CAPABILITY ? getOwn(error.data, "requiredCapabilities") : undefined;
+  const missing = (["sampling", "roots", "elicitation"] as const).find((name) => getOwn(required, name));
+  if (missing) return new MissingCapability(missing, error.message);
+  // A client that cannot be given the pages to open as an error still gets them as text.
+  const pages = [getOwn(error.data, "elicitations")].flat().map((elicitation) => getOwn(elicitation, "url"));
+  const lines = [error.message, ...pages.filter((url) => typeof url === "string")];
+  return new ToolError(lines.join("\n"), { cause: error });
 }

@@ -1,0 +1,52 @@
+// Turns what a wrapped server returns into what every client can read.
+import type { ContentBlock, ToolResult } from "../../core/content.ts";
+import { messageOf } from "../../core/errors.ts";
+import { getOwn, isRecord, omitUndefined } from "../../core/json.ts";
+import { stringifyExact } from "../../core/numerals.ts";
+import { parseToolResult } from "../../schema/result.ts";
+import { relayedMeta } from "./client-requests.ts";
+import type { Fields } from "./rpc.ts";
+
+const TASK_TOOL = /\btask_(status|answer|cancel)\b/g;
+
+/** The call has run, so nothing about the result's shape makes it a failure. `prefix` is that of the tool's name. */
+export function toToolResult({ content = [], structuredContent, isError, _meta }: Fields, prefix: string): ToolResult {
+  const blocks = [content].flat().map(toBlock);
+  const namesTaskTools = prefix !== "" && getOwn(_meta, "toolwright/task") !== undefined;
+  return omitUndefined({
+    content: namesTaskTools
+      ? blocks.map((block) => (block.type === "text" ? { ...block, text: withTaskPrefix(block.text, prefix) } : block))
+      : blocks,
+    structuredContent,
+    isError: isError === true || isError === "true" ? true : undefined,
+    _meta: relayedMeta(_meta),
+  });
+}
+
+/** A wrapped Toolwright tells the model to call its task tools, by the names that they have without our prefix. */
+function withTaskPrefix(text: string, prefix: string): string {
+  return text.replace(TASK_TOOL, (name) => prefix + name);
+}
+
+/** A client would refuse the whole result for one malformed block, so that block is replaced by text. */
+function toBlock(block: unknown, index: number): ContentBlock {
+  if (!isRecord(block)) return { type: "text", text: typeof block === "string" ? block : stringifyExact(block) };
+  const { annotations: _annotations, _meta, ...bare } = block;
+  const fault = faultOf(block);
+  if (fault === undefined) return block as unknown as ContentBlock;
+  if (faultOf(bare) === undefined) return bare as unknown as ContentBlock;
+  const { text } = block;
+  if (text !== undefined) return { type: "text", text: typeof text === "string" ? text : stringifyExact(text) };
+  const note = `[${fault.replace("content[0]", `content[${index}]`)}]`;
+  const hasBytes = "data" in block && typeof block["data"] === "string";
+  return { type: "text", text: hasBytes ? note : `${stringifyExact(block)}\n${note}` };
+}
+
+function faultOf(block: Fields): string | undefined {
+  try {
+    parseToolResult({ content: [block] }, "The server's result");
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
+}
