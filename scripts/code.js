@@ -11,6 +11,7 @@ const entries = [
   ...Object.values(packageJson.exports).flatMap((target) => /^\.\/dist\/(.+)\.js$/.exec(target.default)?.[1] ?? []),
   "cli/main",
   "cli/bundle/launch",
+  "features/tasks/queue/engine/lease-thread",
   "sandbox/worker/main",
 ];
 

@@ -61,6 +61,8 @@ export interface Limits {
   taskLease: Duration;
   /** How many times in a row a task's process may die before the task fails. */
   taskCrashes: number;
+  /** How many steps, sleeps and questions a task may have, counting each retry. */
+  taskSteps: number;
   /** How many tasks one process runs at a time. Tasks that are waiting do not count. */
   taskConcurrency: number;
   /** How many tasks may wait for a worker. */
@@ -122,6 +124,7 @@ const defaults: { readonly [Name in keyof Limits]: readonly [Kind, Limits[Name]]
   taskRetryDelay: [time, "1s"],
   taskLease: [time, "10s"],
   taskCrashes: [count, 5],
+  taskSteps: [count, 50_000],
   taskConcurrency: [count, 50],
   queuedTasks: [count, 10_000],
   codeTimeout: [time, "1m"],

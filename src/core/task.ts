@@ -21,6 +21,8 @@ export interface StepOptions {
   label?: string;
   /** Overrides the task's `retries` for this step. */
   retries?: number;
+  /** How long one try may take. After that its signal fires, and it counts as having thrown a `TimeoutError`. */
+  timeout?: Duration;
 }
 
 /** What a step's function receives. */
@@ -64,7 +66,7 @@ export function checkTaskOptions(options: object): void {
 export function checkStep(name: unknown, work: unknown, options: unknown = {}): void {
   checkName("ctx.step()", name);
   if (typeof work !== "function") throw new TypeError("ctx.step() takes a name and a function.");
-  checkFields(`The step "${name}"`, options, { label: is.string, retries: count });
+  checkFields(`The step "${name}"`, options, { label: is.string, retries: count, timeout: is.duration });
 }
 
 /** Checks the name of a step or a sleep. A task's stored progress is looked up by that name. */

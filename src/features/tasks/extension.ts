@@ -96,7 +96,7 @@ export class TasksExtension implements Extension {
     const runtime = this.#runtime;
     const { id, interrupted } = job.execution;
     const log = runtime.observer?.backgroundLog(id) ?? runtime.log;
-    const result = runTask({ ...runtime.deps, log }, runtime.catalog, job);
+    const result = runTask({ ...runtime.deps, log }, () => runtime.catalog, job);
     void runtime.track(Promise.race([result, interrupted]));
     return result;
   }

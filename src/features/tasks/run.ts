@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { Cancellation } from "../../core/cancellation.ts";
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
 import { digest } from "../../core/crypto.ts";
@@ -24,17 +25,17 @@ import { restoreCall } from "./restore-call.ts";
 import { taskOptionsOf, type StoredCall } from "./stored-call.ts";
 
 /** Runs the second half of a call's path for a task: middleware, `execute` and the output check. A worker calls it for each replay. */
-export function runTask(deps: RuntimeDeps, catalog: Catalog, job: Job): Promise<TaskResult> {
-  if (!isObserved()) return replay(deps, catalog, job);
+export function runTask(deps: RuntimeDeps, currentCatalog: () => Catalog, job: Job): Promise<TaskResult> {
+  if (!isObserved()) return replay(deps, currentCatalog, job);
   const { execution } = job;
   const { tool, trace } = job.input as StoredCall;
   const observation = begin(taskOperation(tool, shortId(execution.id), trace));
-  const ended = observation.within(() => replay(deps, catalog, job));
+  const ended = observation.within(() => replay(deps, currentCatalog, job));
   const outcome = ended.then(
     ({ failure, result }) => (failure ? { "error.type": "_OTHER" } : result.isError ? TOOL_ERROR : {}),
     () => ({ "error.type": "put_off" }),
   );
-  const suspended = execution.interrupted.catch(() => ({ "toolwright.task.suspended": "true" }));
+  const suspended = execution.interrupted.then(() => ({ "toolwright.task.suspended": "true" }));
   void Promise.race([outcome, suspended]).then((attributes) => observation.end(attributes));
   return ended;
 }
@@ -51,7 +52,8 @@ function taskOperation(tool: string, task: string, carrier: unknown): Operation 
   };
 }
 
-async function replay(shared: RuntimeDeps, catalog: Catalog, job: Job): Promise<TaskResult> {
+async function replay(shared: RuntimeDeps, currentCatalog: () => Catalog, job: Job): Promise<TaskResult> {
+  const catalog = currentCatalog();
   const { execution } = job;
   const call = job.input as StoredCall;
   // This process's profile plays no part, since any worker can be handed any task.
@@ -76,7 +78,14 @@ async function replay(shared: RuntimeDeps, catalog: Catalog, job: Job): Promise<
   const rendered: ContentBlock[] = [];
   const subject = { kind: "tool", name: entry.name, task: shortId(execution.id) };
   const record = shared.audit && beginAudit(shared.audit, subject, request);
-  void execution.interrupted.catch(() => run.suspend(execution.suspension.signal));
+  void execution.interrupted.then(() => run.suspend(execution.suspension.signal));
+  // After a wait in memory, the code goes on only if a replay would give it the same definitions and the same user.
+  execution.onPause = async (woken) => {
+    await run.withoutTimeout(() => woken);
+    if (currentCatalog() !== catalog) return false;
+    const now = await restoreCall(shared, catalog, entry, call).catch(() => undefined);
+    return now !== undefined && now.refusal === undefined && isDeepStrictEqual(now.user, user);
+  };
 
   try {
     const result = await run.perform(async () => {
@@ -99,7 +108,7 @@ async function replay(shared: RuntimeDeps, catalog: Catalog, job: Job): Promise<
     }
     const notes = call.notes.map((note) => (note.type === "text" ? `\n${note.text}` : "")).join("");
     const masked = maskError(error, entry.subject, { remote: true }, shared.log);
-    return { failure: { message: messageOf(error) + notes, masked: masked + notes } };
+    return { failure: { message: messageOf(error) + notes, masked: masked + notes, isThrown: true } };
   }
 }
 

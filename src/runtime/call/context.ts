@@ -1,6 +1,6 @@
 import { callerKey } from "../../access/principal.ts";
 import type { ConsentPrompt } from "../../access/remembered-consent.ts";
-import { markHandled, sleep } from "../../core/async.ts";
+import { markHandled, sleep, withTimeout } from "../../core/async.ts";
 import { isContent, toBlocks, type ContentBlock } from "../../core/content.ts";
 import {
   callerId,
@@ -19,7 +19,7 @@ import { replaceErrors, type Log, type LogLevel } from "../../core/log.ts";
 import { checkName, checkStep, type QuestionOptions, type StepContext, type StepOptions } from "../../core/task.ts";
 import { observed } from "../../core/telemetry.ts";
 import { headOf } from "../../core/text.ts";
-import { toMilliseconds } from "../../core/units.ts";
+import { inUnits, toMilliseconds, type Duration } from "../../core/units.ts";
 import { stepOperation } from "../telemetry.ts";
 import { callInner, contextCall } from "./inner-call.ts";
 import { elicit, requestRoots, requestSample, withContext } from "./input-requests.ts";
@@ -178,7 +178,7 @@ export function toolMembers(run: Run, backend: ContextBackend): Omit<ToolContext
         else reportProgress(run, { message: options.label });
         return observed<unknown>(
           () => stepOperation(run.entry.name, name, step.attempt),
-          () => work(step),
+          () => (options.timeout === undefined ? work(step) : workWithin(options.timeout, name, work, step)),
         );
       };
       if (backend.step) return backend.step(name, attempt, options) as Promise<never>;
@@ -193,4 +193,21 @@ export function toolMembers(run: Run, backend: ContextBackend): Omit<ToolContext
       await (backend.sleep?.(name, milliseconds) ?? sleep(milliseconds, run.signal));
     },
   };
+}
+
+/** Makes one try at a step that has a time-out. */
+function workWithin(
+  timeout: Duration,
+  name: string,
+  work: (step: StepContext) => unknown,
+  step: StepContext,
+): Promise<unknown> {
+  const milliseconds = toMilliseconds(`The timeout of the step "${name}"`, timeout);
+  const controller = new AbortController();
+  const signal = AbortSignal.any([step.signal, controller.signal]);
+  return withTimeout(milliseconds, Promise.resolve(work({ ...step, signal })), () => {
+    const error = new DOMException(`The step "${name}" timed out after ${inUnits(milliseconds)}.`, "TimeoutError");
+    controller.abort(error);
+    throw error;
+  });
 }

@@ -45,7 +45,7 @@ async function watch(pool: Pool, wake: () => void): Promise<() => void> {
   };
 }
 
-function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
+export function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
   return async <Row>(sql: string, ...params: Value[]) => {
     let count = 0;
     const numbered = sql.replaceAll("?", () => `$${++count}`);

@@ -9,10 +9,9 @@ import { hasEnded, type Task } from "../queue/task.ts";
 import { failureOf } from "../report.ts";
 import type { TaskService } from "../service.ts";
 import { cancelTask, relayAnswer } from "../task-admin.ts";
-import { declaresTasks, describeTask, detailTask, tasksNeeded } from "./shapes.ts";
+import { declaresTasks, describeTask, detailTask, relatedTask, tasksNeeded } from "./shapes.ts";
 
 const PAGE_SIZE = 50;
-const RELATED_TASK = "io.modelcontextprotocol/related-task";
 
 type TaskHandler = (task: Task, params: Params, context: MethodContext) => MaybePromise<object>;
 
@@ -97,7 +96,7 @@ async function awaitResult(
   found: Task,
   { request, revision, catalog }: MethodContext,
 ): Promise<object> {
-  const meta = { [RELATED_TASK]: { taskId: found.id } };
+  const meta = relatedTask(found);
   const related: CallRequest = { ...request, ask: (input, withdrawn) => request.ask({ ...input, meta }, withdrawn) };
   const options = { wait: Infinity, questions: "ask", waitsForOtherAnswers: true } as const;
   const task = hasEnded(found) ? found : (await service.wait(found, related, options)).task;

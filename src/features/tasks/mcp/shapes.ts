@@ -9,11 +9,16 @@ import { stringsIn } from "../../../mcp/modern/listen.ts";
 import { checkSubscriptions, Reporter } from "../../../mcp/notifications.ts";
 import type { Revision } from "../../../mcp/revisions.ts";
 import { hasEnded, type PendingInput, type Task } from "../queue/task.ts";
-import { statusMessage } from "../report.ts";
+import { failureOf, statusMessage } from "../report.ts";
 import type { TaskService } from "../service.ts";
 import { fitsForm, toInputRequest } from "../task-waiter.ts";
 
 export const TASKS_EXTENSION = "io.modelcontextprotocol/tasks";
+
+/** Returns the `_meta` that ties a message of protocol version 2025-11-25 to a task. */
+export function relatedTask({ id }: Task): Record<string, unknown> {
+  return { "io.modelcontextprotocol/related-task": { taskId: id } };
+}
 
 /** How long a client is told to wait between two polls. */
 const POLL_INTERVAL_MS = 500;
@@ -46,11 +51,9 @@ export function describeTask(
   if (revision.modern) return { ...common, ttlMs: ttl, pollIntervalMs: POLL_INTERVAL_MS };
   // With 2025-11-25 a failed result is a failed task. The official client does not fetch its result, so the reason goes
   // here.
-  const reason = ending?.result?.isError ? ending.result.content.findLast(({ type }) => type === "text") : undefined;
-  const failed = reason && {
-    status: "failed",
-    statusMessage: shorten(String(getOwn(reason, "text")), 1000),
-  };
+  const lastText = ending?.result?.isError ? ending.result.content.findLast(({ type }) => type === "text") : undefined;
+  const reason = lastText ? String(getOwn(lastText, "text")) : failureOf(task, request.principal);
+  const failed = reason === undefined ? undefined : { status: "failed", statusMessage: shorten(reason, 1000) };
   return { ...common, ...failed, ttl, pollInterval: POLL_INTERVAL_MS };
 }
 
@@ -115,7 +118,9 @@ export function streamTask(
   // The request itself is not kept, since its arguments need not be held for as long as the task waits.
   const { principal, meta } = request;
   // The request's progress token stays valid while the task runs.
-  const reporter = new Reporter(sessionStream, meta, { severity: Infinity });
+  const notify = (method: string, params?: object): void =>
+    sessionStream.notify(method, { ...params, _meta: relatedTask(task) });
+  const reporter = new Reporter({ notify }, meta, { severity: Infinity });
   let last = task;
   const stop = observeTask(service, task, principal, (now) => {
     if (now.progress.at !== last.progress.at && !hasEnded(now)) reporter.progress(now.progress);

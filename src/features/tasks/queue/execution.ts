@@ -3,17 +3,18 @@ import type { ContentBlock } from "../../../core/content.ts";
 import { digest } from "../../../core/crypto.ts";
 import { messageOf, ToolError } from "../../../core/errors.ts";
 import { preview } from "../../../core/json.ts";
+import type { ResolvedLimits } from "../../../core/limits.ts";
 import type { StepContext } from "../../../core/task.ts";
 import { printable } from "../../../core/text.ts";
 import type { Attempt, Done, Journal } from "./journal.ts";
+import { OpenWaits } from "./open-waits.ts";
 import { encodeOutcome, toStored, type Outcome } from "./outcome.ts";
-import { never, replayScheduler, Suspension } from "./suspension.ts";
+import { never, replayScheduler, Suspension, type Interruption, type Wait } from "./suspension.ts";
 import { engineName, noteOf, WITHDRAWN, type InputNeed, type Note } from "./task.ts";
 
 /** What an execution needs from the worker that holds its run. */
 interface Supervisor {
-  /** The most that a step's result may take, as JSON. */
-  readonly resultBytes: number;
+  readonly limits: Pick<ResolvedLimits, "dataBytes" | "taskRetryDelay" | "taskSteps">;
   /** Is called before each new step. If it returns true, the rest of the task is left for another worker. */
   shouldLeave(): boolean;
   /** Is called after a step is stored. If it returns true, the execution ends as if its process had died. */
@@ -23,7 +24,33 @@ interface Supervisor {
   onRetry(step: string, attempt: number, error: unknown): void;
   /** Is called when a question or a sleep has begun, or a question was withdrawn. */
   onWait(): void;
+  /** Frees the task's place in the worker, so that it can wait in memory. Returns false if it must be suspended instead. */
+  giveUpPlace(): boolean;
+  takePlace(): Promise<void>;
+  /** Is called when the task waits in memory, and has nothing to do. */
+  onIdle(): void;
 }
+
+/** Is called when a task begins to wait in memory. Once it is `woken`, it says whether the code may go on without a replay. */
+export type PauseHandler = (woken: Promise<void>) => Promise<boolean>;
+
+/** A wait in memory. */
+interface Pause {
+  readonly wake: () => void;
+  /** Resolves once the task has been woken, has a place again, and may go on. */
+  readonly resumed: Promise<void>;
+  isIdle: boolean;
+}
+
+/** A replay costs more with each round of a loop. So after this many waits, a task waits in memory and is not replayed. */
+const WAITS_BEFORE_PAUSING = 4;
+const LONGEST_PAUSE_MS = 3_600_000;
+/** A longer wait spends only this long in memory, in case it is answered at once. */
+const BRIEF_PAUSE_MS = 5000;
+/** The delay before a retry doubles each time, up to this many times the first. */
+const MAX_BACKOFF = 100;
+/** The `code` of the error that a step gets in place of its result, once the task has too many. */
+const STEP_LIMIT = "TOOLWRIGHT_STEP_LIMIT";
 
 type StepNote = Extract<Note, { kind: "step" | "check" }> & { readonly retries: number };
 
@@ -39,28 +66,44 @@ const running = new AsyncLocalStorage<{ execution: Execution; name: string; rend
  */
 export class Execution {
   readonly id: string;
-  readonly suspension = new Suspension(() => this.#withdrawUnasked());
+  readonly suspension: Suspension = new Suspension((wait) => this.#onStuck(wait));
+  /** The function that runs the task's code sets this. */
+  onPause: PauseHandler = (woken) => woken.then(() => true);
   readonly #journal: Journal;
+  readonly #history: readonly Attempt[];
   readonly #supervisor: Supervisor;
+  readonly #waits: OpenWaits;
   readonly #takeTurn = replayScheduler();
   /** The attempts of earlier executions, by name. */
   readonly #attempts = new Map<string, Attempt[]>();
   /** The names that this execution has not reached. It is cleared once something new happens, which ends the replay. */
   readonly #unreached: Set<string>;
-  /** The outcome of each wait that was open when this execution began. */
-  readonly #reopened = new Map<string, Promise<Done>>();
-  readonly #steps = new Set<Promise<Outcome>>();
+  /** The end of each wait that was open when this execution began. */
+  readonly #reopened = new Map<string, { until: number; ended: Promise<Done> }>();
+  /** The names of the steps that have not ended. */
+  readonly #steps = new Map<Promise<Outcome>, string>();
+  /** Those of the steps that have begun since a sleep or a question last ended. The others may have lost a race to it. */
+  readonly #recentSteps = new Set<Promise<Outcome>>();
   readonly #used = new Set<string>();
   /** The open questions that the code has not asked in this execution. */
   readonly #unasked = new Set<string>();
+  /** How many attempts the task has, with those that are about to be stored. */
   #size: number;
+  /** How many of its attempts are waits, or tries that were followed by a wait. */
+  #waitCount: number;
+  #pause: Pause | undefined;
+  #hasMetLimit = false;
+  #hasReturned = false;
 
-  constructor(id: string, journal: Journal, supervisor: Supervisor) {
+  constructor(id: string, journal: Journal, history: readonly Attempt[], supervisor: Supervisor) {
     this.id = id;
     this.#journal = journal;
+    this.#history = history;
     this.#supervisor = supervisor;
-    this.#size = journal.history.length;
-    for (const attempt of journal.history) {
+    this.#waits = new OpenWaits(journal, (work) => this.#store(work));
+    this.#size = history.length;
+    this.#waitCount = history.filter(({ isWait, state }) => isWait || state === "failed").length;
+    for (const attempt of history) {
       if (!this.#attempts.has(attempt.name)) this.#attempts.set(attempt.name, []);
       this.#attempts.get(attempt.name)!.push(attempt);
     }
@@ -68,9 +111,23 @@ export class Execution {
     this.#reopen();
   }
 
-  /** Rejects once the code can get no further. Its reason has to be thrown to the engine. */
-  get interrupted(): Promise<never> {
+  /** Resolves if the execution ends before its code does. */
+  get interrupted(): Promise<Interruption> {
     return this.suspension.interrupted;
+  }
+
+  /** The failure that takes the place of the task's result, if a step has been refused because the task has too many. */
+  get overrun(): Interruption | undefined {
+    return this.#hasMetLimit ? { kind: "fail", message: this.#limitMessage } : undefined;
+  }
+
+  /** Whether the task waits in memory for a sleep or a question, and has nothing else to do. */
+  get isIdle(): boolean {
+    return this.#pause?.isIdle === true && !this.suspension.isBusy && !this.suspension.isOver;
+  }
+
+  get runningSteps(): string[] {
+    return [...this.#steps.values()];
   }
 
   /** Whether the code is at a point that an earlier execution has passed, so that its reports are repeats. */
@@ -80,7 +137,7 @@ export class Execution {
 
   /** The questions that earlier executions have asked, by key. */
   get asked(): Map<string, InputNeed> {
-    const notes = this.#journal.history.map(noteOf).filter((note) => note.kind === "question");
+    const notes = this.#history.map(noteOf).filter((note) => note.kind === "question");
     return new Map(notes.map(({ name, need }) => [name, need]));
   }
 
@@ -92,15 +149,35 @@ export class Execution {
 
   step(step: StepNote, work: (context: StepContext) => unknown): Promise<Outcome> {
     const outcome = this.#step(step, work);
-    const forget = (): boolean => this.#steps.delete(outcome);
-    this.#steps.add(outcome);
+    const forget = (): void => {
+      this.#steps.delete(outcome);
+      this.#recentSteps.delete(outcome);
+    };
+    this.#steps.set(outcome, step.name);
+    this.#recentSteps.add(outcome);
     outcome.then(forget, forget);
     return outcome;
   }
 
-  /** Waits for the steps that the code has started but not awaited. They would run to their end in a plain call too. */
+  /**
+   * Waits for the steps that the code has started but not awaited, once it has returned. It does not wait for one that a
+   * sleep or a question has overtaken, since a race with those could then be no deadline.
+   */
   async stepsDone(): Promise<void> {
-    while (this.#steps.size > 0) await Promise.allSettled(this.#steps).then(() => this.#turn());
+    while (this.#recentSteps.size > 0) await Promise.allSettled(this.#recentSteps).then(() => this.#turn());
+    this.#hasReturned = true;
+  }
+
+  /** Looks for answers to the open waits, and for waits whose time has come. */
+  checkWaits(): void {
+    this.#waits.check();
+  }
+
+  /** Ends the execution. After a return, the steps that still run are left to go on, as they are in a plain call. */
+  finish(): void {
+    this.suspension.finish({ stopsSteps: !this.#hasReturned && this.#steps.size > 0 });
+    this.#waits.close();
+    this.#pause?.wake();
   }
 
   /** Resolves once the replay has reached the point just before the question `key` was answered. */
@@ -110,50 +187,93 @@ export class Execution {
   }
 
   async #step({ retries, ...note }: StepNote, work: (context: StepContext) => unknown): Promise<Outcome> {
-    const { name } = note;
     const key = this.#enter(note);
-    const history = this.#attempts.get(key) ?? [];
-    const stored = this.#done(key);
-    if (stored) return JSON.parse((await this.#deliver(key, stored))!) as Outcome;
-
-    const attempt = async (): Promise<string> => {
-      if (this.suspension.isOver) return never();
-      this.#unreached.clear();
-      const rendered: ContentBlock[] = [];
-      // The key is a digest, because it is sent to other services, and a task's id can give access to the task.
-      const context = {
-        signal: this.suspension.signal,
-        idempotencyKey: digest(`${this.id} ${name}`),
-        attempt: history.length + 1,
-      };
-      let outcome: Outcome;
-      try {
-        outcome = { value: await running.run({ execution: this, name, rendered }, work, context) };
-      } catch (error) {
-        if (this.suspension.isOver) return never();
-        const mayRetry = history.filter(({ state }) => state === "failed").length < retries;
-        if (mayRetry && !(error instanceof ToolError) && !(error instanceof UsageError)) {
-          this.#supervisor.onRetry(name, context.attempt, error);
-          throw printable(messageOf(error).slice(0, 1000)).toWellFormed();
-        }
-        outcome = { error: toStored(error) };
-      }
-      return encodeOutcome(
-        name,
-        rendered.length > 0 ? { ...outcome, rendered } : outcome,
-        this.#supervisor.resultBytes,
-      );
-    };
-
-    await this.#turn();
-    if (this.#supervisor.shouldLeave()) return this.suspension.stop("leave", this.#journal.release(0));
-    const done = await this.#record(key, () => this.#journal.step(key, JSON.stringify(note), attempt));
-    this.#supervisor.onStep();
-    if (note.kind === "step" && this.#supervisor.shouldCrash(name)) this.abort("its process was made to crash");
-    return JSON.parse((await this.#deliver(key, done))!) as Outcome;
+    const done = this.#done(key) ?? (await this.#runStep(key, note, retries, work));
+    const outcome = JSON.parse((await this.#deliver(key, done))!) as Outcome;
+    if (outcome.error?.code === STEP_LIMIT) this.#hasMetLimit = true;
+    return outcome;
   }
 
-  /** Sleeps by waiting for a signal that never comes. During one of the engine's own sleeps, no other branch would run. */
+  /** Tries a step until it has an outcome, and stores that. */
+  async #runStep(key: string, note: Note, retries: number, work: (context: StepContext) => unknown): Promise<Done> {
+    const journal = this.#journal;
+    const { limits } = this.#supervisor;
+    const earlier = this.#attempts.get(key) ?? [];
+    const failed = earlier.filter(({ state }) => state === "failed");
+    let failures = failed.length;
+    let failedAt = failed.at(-1)?.endedAt;
+    for (let attempt = earlier.length + 1; ; attempt++) {
+      if (failedAt !== undefined) await this.#backOff(key, failedAt, failures);
+      this.#countAttempt();
+      // Once the code has been given a refusal, its further steps run, so that it can undo what it has done.
+      const isRefused = note.kind === "step" && this.#size > limits.taskSteps && !this.#hasMetLimit;
+      await this.#turn();
+      if (this.#supervisor.shouldLeave()) return this.suspension.leave();
+      const id = await this.#store(() => journal.begin(key, JSON.stringify(note)));
+      const tried = this.#try(note.name, attempt, isRefused ? () => this.#refuseStep() : work);
+      const { thrown, ...outcome } = await this.suspension.whileBusy(tried);
+      const isFinal = thrown instanceof ToolError || thrown instanceof UsageError || failures >= retries;
+      if (!outcome.error || isFinal) return this.#completeStep(id, note, outcome);
+      const message = printable(messageOf(thrown).slice(0, 1000)).toWellFormed();
+      await this.#store(() => journal.fail(id, message));
+      this.#supervisor.onRetry(note.name, attempt, thrown);
+      failures++;
+      failedAt = journal.now();
+      this.#waitCount++;
+    }
+  }
+
+  async #try(
+    name: string,
+    attempt: number,
+    work: (context: StepContext) => unknown,
+  ): Promise<Outcome & { thrown?: unknown }> {
+    this.#unreached.clear();
+    const blocks: ContentBlock[] = [];
+    const rendered = (): ContentBlock[] | undefined => (blocks.length > 0 ? blocks : undefined);
+    // The key is a digest, because it is sent to other services, and a task's id can give access to the task.
+    const context = { signal: this.suspension.signal, idempotencyKey: digest(`${this.id} ${name}`), attempt };
+    try {
+      const value = await running.run({ execution: this, name, rendered: blocks }, work, context);
+      return { value, rendered: rendered() };
+    } catch (thrown) {
+      return { thrown, error: toStored(thrown), rendered: rendered() };
+    }
+  }
+
+  async #completeStep(attempt: string, { kind, name }: Note, outcome: Outcome): Promise<Done> {
+    const supervisor = this.#supervisor;
+    const json = encodeOutcome(name, outcome, supervisor.limits.dataBytes);
+    const done = await this.#store(() => this.#journal.complete(attempt, json));
+    supervisor.onStep();
+    if (kind === "step" && supervisor.shouldCrash(name))
+      this.suspension.abort({ kind: "release" }, "its process was made to crash");
+    return done;
+  }
+
+  async #backOff(key: string, failedAt: number, failures: number): Promise<void> {
+    const until = failedAt + this.#supervisor.limits.taskRetryDelay * Math.min(2 ** (failures - 1), MAX_BACKOFF);
+    if (until > this.#journal.now())
+      await this.suspension.waitFor(key, { until, isRetry: true }, this.#waits.at(until));
+  }
+
+  get #limitMessage(): string {
+    const limit = this.#supervisor.limits.taskSteps;
+    return `A task can have ${limit} steps, sleeps and questions, counting each retry. Do more in each step, such as a batch of items, or raise the limit taskSteps.`;
+  }
+
+  #refuseStep(): never {
+    throw Object.assign(new ToolError(this.#limitMessage), { code: STEP_LIMIT });
+  }
+
+  /** Counts a new attempt. A task that is past its limit may have as many again, and is then stopped. */
+  #countAttempt(): void {
+    this.#size++;
+    if (this.#size > 2 * this.#supervisor.limits.taskSteps)
+      this.suspension.abort({ kind: "fail", message: this.#limitMessage }, "it has too many steps");
+  }
+
+  /** Sleeps by waiting for a signal, which only a test that skips time ever sends. */
   async sleep(name: string, milliseconds: number): Promise<void> {
     await this.#wait({ kind: "sleep", name }, milliseconds);
   }
@@ -176,42 +296,49 @@ export class Execution {
     return { answer: (JSON.parse(json ?? "null") as unknown) ?? undefined, asked };
   }
 
-  /** Ends the execution now, and releases its run for any worker. */
-  abort(why: string): void {
-    if (!this.suspension.isOver) this.suspension.abort(this.#journal.release(0), why);
-  }
-
-  /** Resumes every open wait, even one that new code no longer has. A due wait that stayed open would wake its run for ever. */
+  /** Resumes every open wait, even one that new code no longer has. An unread answer would wake its run for ever. */
   #reopen(): void {
-    let before: Promise<unknown> = Promise.resolve();
-    const open = this.#journal.history.filter(({ isWait, state }) => isWait && state === "running");
-    for (const attempt of open.toSorted((a, b) => a.until! - b.until!)) {
-      const { name, note, until } = attempt;
-      // Waits that have timed out end in the order of their time-outs.
-      const ended = before.then(() => this.#journal.wait(name, note, 0));
-      if (until! <= Date.now()) before = ended.catch(() => {});
+    for (const attempt of this.#history) {
+      if (!attempt.isWait || attempt.state !== "running") continue;
+      const { id, name } = attempt;
+      const until = attempt.until!;
+      const ended = this.#waits.add(id, until);
       if (noteOf(attempt).kind === "question") this.#unasked.add(name);
-      ended.then(() => this.#unasked.delete(name)).catch(() => {});
-      this.#reopened.set(name, this.suspension.whileBusy(ended));
+      void ended.then(() => this.#unasked.delete(name));
+      this.#reopened.set(name, { until, ended });
     }
+    this.#waits.check();
   }
 
   async #wait(note: Note, milliseconds: number, known?: () => Promise<unknown>): Promise<string | undefined> {
     const key = this.#enter(note);
     const stored = this.#done(key);
-    if (stored) return this.#deliver(key, stored);
+    const done = stored ?? (await this.#endOfWait(key, note, milliseconds, known));
+    const value = await this.#deliver(key, done);
+    if (!stored) this.#unreached.clear();
+    this.#recentSteps.clear();
+    return value;
+  }
 
-    const begin = async (): Promise<Done> => {
-      const answer = await known?.();
-      if (answer !== undefined)
-        return this.#journal.step(key, JSON.stringify(note), async () => JSON.stringify(answer));
-      return this.#journal.wait(key, JSON.stringify(note), milliseconds).finally(() => this.#supervisor.onWait());
-    };
+  async #endOfWait(key: string, note: Note, milliseconds: number, known?: () => Promise<unknown>): Promise<Done> {
+    const journal = this.#journal;
     this.#unasked.delete(key);
     this.suspension.beginWait(key);
-    const value = await this.#deliver(key, await this.#record(key, () => this.#reopened.get(key) ?? begin()));
-    this.#unreached.clear();
-    return value;
+    const begin = async (): Promise<{ until: number; ended: Promise<Done> }> => {
+      const until = journal.now() + milliseconds;
+      const answer = await known?.();
+      if (answer !== undefined) {
+        const done = await journal.complete(await journal.begin(key, JSON.stringify(note)), JSON.stringify(answer));
+        return { until, ended: Promise.resolve(done) };
+      }
+      const ended = this.#waits.add(await journal.begin(key, JSON.stringify(note), until), until);
+      this.#waitCount++;
+      this.#supervisor.onWait();
+      return { until, ended };
+    };
+    if (!this.#reopened.has(key)) this.#countAttempt();
+    const { until, ended } = this.#reopened.get(key) ?? (await this.#store(begin));
+    return this.suspension.waitFor(key, { until, isRetry: false }, ended);
   }
 
   #done(key: string): Done | undefined {
@@ -219,7 +346,9 @@ export class Execution {
   }
 
   #turn(order?: number): Promise<void> {
-    return this.suspension.whileBusy(this.#takeTurn(order));
+    const pause = this.#pause;
+    pause?.wake();
+    return this.suspension.whileBusy(pause ? pause.resumed.then(() => this.#takeTurn(order)) : this.#takeTurn(order));
   }
 
   #enter(note: Note): string {
@@ -239,23 +368,14 @@ export class Execution {
     return key;
   }
 
-  async #record(key: string, write: () => Promise<Done>): Promise<Done> {
+  /** Uses the store. If that fails, or the execution is over, the calling branch goes no further. */
+  async #store<Result>(work: () => Promise<Result>): Promise<Result> {
     if (this.suspension.isOver) return never();
-    const { capacity } = this.#journal;
-    const isNew = !this.#reopened.has(key);
-    if (isNew) this.#size++;
-    if (isNew && this.#size > capacity) {
-      throw new UsageError(
-        `A task can have ${capacity} steps, sleeps and questions, counting each retry. Do more in each step, such as a batch of items, and keep each name the same on every replay.`,
-      );
-    }
     try {
-      return await this.suspension.whileBusy(write());
-    } catch (error) {
-      const why = this.#journal.explain(error);
-      if (why?.kind === "retry") return this.suspension.stop("retry", error);
-      if (why) return this.suspension.suspendUntil(key, why.until, error);
-      this.suspension.abort(error, "its progress could not be stored");
+      const result = await this.suspension.whileBusy(work());
+      return this.suspension.isOver ? never() : result;
+    } catch (fault) {
+      this.suspension.abort({ kind: "release", fault }, "its progress could not be stored");
       return never();
     }
   }
@@ -266,11 +386,40 @@ export class Execution {
     return this.suspension.isOver ? never() : value;
   }
 
+  /** Is called when only waits are left. The execution is then suspended, unless it is to wait in memory. */
+  #onStuck(wait: Wait): void {
+    // The code after a step that is yet to be retried may still ask them.
+    if (this.#unasked.size > 0 && !wait.isRetry) return void this.#store(() => this.#withdrawUnasked());
+    this.#pause ??= this.#beginPause(wait);
+    if (!this.#pause) return this.suspension.end({ kind: "wait", ...wait });
+    this.#pause.isIdle = !wait.isRetry;
+    this.#supervisor.onIdle();
+  }
+
+  #beginPause(wait: Wait): Pause | undefined {
+    if (this.#waitCount <= WAITS_BEFORE_PAUSING || !this.#supervisor.giveUpPlace()) return undefined;
+    const isLong = wait.until - this.#journal.now() > LONGEST_PAUSE_MS;
+    const suspend = (): void => this.suspension.end({ kind: "wait", ...wait });
+    const timer = isLong ? setTimeout(suspend, BRIEF_PAUSE_MS).unref() : undefined;
+    let wake!: () => void;
+    const woken = new Promise<void>((resolve) => (wake = resolve)).then(() => {
+      clearTimeout(timer);
+      return this.suspension.isOver ? never() : this.#supervisor.takePlace();
+    });
+    const resumed = this.onPause(woken).then((mayGoOn) => {
+      if (!mayGoOn) this.suspension.end({ kind: "release" });
+      this.#pause = undefined;
+    });
+    return { wake, resumed, isIdle: false };
+  }
+
   /** Withdraws the open questions that the code has not asked again, because a deploy has removed them. */
-  #withdrawUnasked(): Promise<void> | undefined {
-    if (this.#unasked.size === 0) return undefined;
-    const withdrawals = [...this.#unasked].map((key) => this.#journal.signal(key, WITHDRAWN));
+  async #withdrawUnasked(): Promise<void> {
+    const keys = [...this.#unasked];
     this.#unasked.clear();
-    return Promise.allSettled(withdrawals).then(() => this.#supervisor.onWait());
+    await Promise.all(keys.map((key) => this.#journal.signal(key, WITHDRAWN)));
+    // They are ended before the run is suspended, so that they are never seen as answered by a task that is idle.
+    this.#waits.check();
+    this.#supervisor.onWait();
   }
 }

@@ -12,15 +12,17 @@ export interface HealthRecord {
   strandedAt?: number;
   /** Why the last worker could not run it. */
   obstacle?: string;
+  /** Whether the last worker left it with a step to retry. */
+  isRetrying?: boolean;
 }
 
-interface Health {
+export interface Health {
   /** How many times the task's worker has died since one of its steps last finished. */
   readonly crashes: number;
   readonly hasRun: boolean;
   deferredForMs(): number;
   /** Records that this claim has ended without a crash. */
-  recordCleanEnd(obstacle: string | undefined, ran: boolean): Promise<void>;
+  recordCleanEnd(end: Pick<HealthRecord, "obstacle" | "ran" | "isRetrying">): Promise<void>;
 }
 
 /** Counts a task's crashes and deferrals. A crash writes nothing, so crashes are the claims that have no recorded end. */
@@ -37,12 +39,13 @@ export async function readHealth(table: TaskTable, claim: Claim, history: readon
     crashes: countCrashes(),
     hasRun,
     deferredForMs: () => (record.strandedAt === undefined ? 0 : Date.now() - record.strandedAt),
-    recordCleanEnd(obstacle, ran) {
+    recordCleanEnd({ obstacle, ran, isRetrying }) {
       const { spared = 0, strandedAt = Date.now() } = record;
       return save({
         spared: spared + 1,
         ran: hasRun || ran,
         obstacle,
+        isRetrying,
         strandedAt: obstacle === undefined ? undefined : strandedAt,
       });
     },

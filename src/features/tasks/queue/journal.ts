@@ -2,6 +2,7 @@
 
 /** One try at a step, or one wait. */
 export interface Attempt {
+  readonly id: string;
   readonly name: string;
   /** The `Note` that was stored when the attempt began. */
   readonly note: string;
@@ -31,6 +32,8 @@ export interface OpenWait extends Pick<Attempt, "note"> {
 }
 
 export interface RunState {
+  /** When it was read, by the store's clock. */
+  readonly readAt: number;
   /** Whether a worker holds the run. */
   readonly isHeld: boolean;
   /** Whether no worker holds the run, and none will until a wait ends. */
@@ -42,37 +45,38 @@ export interface RunState {
   readonly output: string | undefined;
 }
 
-/**
- * Reads and extends a run's history. A name may be used once, and not if it is already done. Any rejection of these
- * methods has to reach the engine.
- */
+/** Extends the history of a run that this worker holds. A method rejects once the run is no longer held. */
 export interface Journal {
-  readonly history: readonly Attempt[];
-  /** How many attempts a run can have. */
-  readonly capacity: number;
-  /** Runs `attempt`, and stores its result. If it throws, its message is stored and the run is to be retried. */
-  step(name: string, note: string, attempt: () => Promise<string>): Promise<Done>;
-  /** Resolves with the signal, or with no value after the time-out. It rejects while neither has happened. */
-  wait(name: string, note: string, milliseconds: number): Promise<Done>;
-  /** Ends a wait, which the next claim then finds. Returns false if another signal came first. */
+  /** Returns the time by the store's clock, which all workers share. */
+  now(): number;
+  /** Stores that a step has begun, or a wait if it has an `until`. Returns the attempt's id. */
+  begin(name: string, note: string, until?: number): Promise<string>;
+  /** Stores an attempt's result. Calls may overlap, but they settle in the order in which they were made. */
+  complete(attempt: string, value: string | undefined): Promise<Done>;
+  /** Stores why a try at a step failed. */
+  fail(attempt: string, message: string): Promise<void>;
+  /** Returns the signal that a wait has been sent, if there is one, and when it was sent. */
+  signalOf(attempt: string): Promise<{ value: string; sentAt: number } | undefined>;
+  /** Sends a signal to a wait. Returns false if another signal came first. */
   signal(name: string, value: string): Promise<boolean>;
-  /** Returns the error to throw to release the run. After a `delay`, it joins the back of the queue unless it `keepsPlace`. */
-  release(delay: number, options?: { keepsPlace?: boolean }): Error;
-  /** Says why a step or a wait rejected. Returns undefined if the store failed. */
-  explain(error: unknown): { kind: "wait"; until: number } | { kind: "retry" } | undefined;
 }
 
-/** A run that this worker holds. */
-export interface Claim {
+/** A run that this worker holds. It ends with `finish`, `suspend` or `release`, and then has to be closed. */
+export interface Claim extends Journal {
   readonly id: string;
   readonly input: string;
   /** How often it has been claimed, counting this time. */
   readonly count: number;
+  /** Reads the attempts of earlier claims. Call it before anything is written. */
+  history(): Promise<Attempt[]>;
   /** Extends the lease. Returns false if the run was cancelled, or if another worker holds it now. */
   renew(): Promise<boolean>;
-  /** Ends the run with the result of `work`, or suspends it if `work` throws. Rejects if the store fails. */
-  run(
-    work: (journal: Journal) => Promise<string>,
-    options: { isHeld: () => boolean; retryDelay: number },
-  ): Promise<void>;
+  /** Ends the run with this output. */
+  finish(output: string): Promise<void>;
+  /** Leaves the run until a time, or until one of its waits has a signal. It then goes ahead of new runs. */
+  suspend(until: number): Promise<void>;
+  /** Leaves the run for any worker. After a `delay`, it joins the back of the queue unless it `keepsPlace`. */
+  release(delay: number, options?: { keepsPlace?: boolean | undefined }): Promise<void>;
+  /** Stops keeping the lease, and stops retrying writes. */
+  close(): void;
 }

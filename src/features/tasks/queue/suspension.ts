@@ -6,27 +6,40 @@ const begun = new AsyncLocalStorage<string[]>();
 /** Returns a promise that never settles. Each call makes a new one, since a shared one would keep every waiter in memory. */
 export const never = (): Promise<never> => new Promise(() => {});
 
+/** What a branch of the code waits for: the end of a sleep or of a question, or the time to retry a step. */
+export interface Wait {
+  readonly until: number;
+  readonly isRetry: boolean;
+}
+
+/** Why an execution ended before its code did, which says what becomes of its run. */
+export type Interruption =
+  | ({ readonly kind: "wait" } & Wait)
+  /** `fault` is the store's error, if that is the reason. */
+  | { readonly kind: "release"; readonly fault?: unknown }
+  | { readonly kind: "fail"; readonly message: string };
+
 /**
  * Decides when an execution stops. Every branch first runs as far as it can, so that its steps finish and all questions
- * are asked together. Each `reason` here is the error that has to be thrown to the engine.
+ * are asked together.
  */
 export class Suspension {
-  readonly interrupted: Promise<never>;
+  /** Resolves if the execution ends before its code does. */
+  readonly interrupted: Promise<Interruption>;
   readonly #controller = new AbortController();
-  readonly #beforeWaiting: () => Promise<unknown> | undefined;
-  /** The reasons other than waits why the code cannot go on. */
-  readonly #stops: { leave?: unknown; retry?: unknown } = {};
-  /** The waits that the code has begun. A wait gets its end time once it is known that the run must be suspended for it. */
-  readonly #waits = new Map<string, { until: number; reason: unknown } | undefined>();
-  #interrupt!: (reason: unknown) => void;
+  readonly #onStuck: (wait: Wait) => void;
+  /** What the branches of the code are waiting for. A wait that is still being stored has no time yet. */
+  readonly #waits = new Map<string, Wait | undefined>();
+  #interrupt!: (interruption: Interruption) => void;
   #busy = 0;
+  #isLeaving = false;
+  #isCheckDue = false;
   #isOver = false;
 
-  /** `beforeWaiting` is called when only waits are left. If it begins some work, it is called again after that. */
-  constructor(beforeWaiting: () => Promise<unknown> | undefined) {
-    this.#beforeWaiting = beforeWaiting;
-    this.interrupted = new Promise((_, reject) => (this.#interrupt = reject));
-    this.interrupted.catch(() => {});
+  /** `onStuck` is called whenever only waits are left. It gets the soonest time, and whether any wait is a retry. */
+  constructor(onStuck: (wait: Wait) => void) {
+    this.#onStuck = onStuck;
+    this.interrupted = new Promise((resolve) => (this.#interrupt = resolve));
   }
 
   /** Aborts if the execution is cut short, but not when it is suspended for a wait. */
@@ -38,12 +51,16 @@ export class Suspension {
     return this.#isOver;
   }
 
+  get isBusy(): boolean {
+    return this.#busy > 0;
+  }
+
   /** Keeps the execution from being suspended while `work` is under way. */
   whileBusy<Result>(work: Promise<Result>): Promise<Result> {
     this.#busy++;
     const done = (): void => {
       this.#busy--;
-      this.#suspendIfStuck();
+      this.#checkSoon();
     };
     work.then(done, done);
     return work;
@@ -59,57 +76,62 @@ export class Suspension {
     }
   }
 
+  /** Notes that the code has begun a sleep or a question. */
   beginWait(key: string): void {
     this.#waits.set(key, undefined);
     begun.getStore()?.push(key);
   }
 
-  /** Blocks the calling branch, which can go no further until its wait ends. */
-  suspendUntil(key: string, until: number, reason: unknown): Promise<never> {
-    if (this.#waits.has(key)) this.#waits.set(key, { until, reason });
-    this.#suspendIfStuck();
+  /** Blocks the calling branch until `ended` resolves. The execution may be suspended meanwhile. */
+  async waitFor<Result>(key: string, wait: Wait, ended: Promise<Result>): Promise<Result> {
+    if (wait.isRetry || this.#waits.has(key)) this.#waits.set(key, wait);
+    this.#checkSoon();
+    const result = await ended;
+    this.#waits.delete(key);
+    return result;
+  }
+
+  /** Blocks the calling branch for ever. The run is released once the other branches can get no further. */
+  leave(): Promise<never> {
+    this.#isLeaving = true;
+    this.#checkSoon();
     return never();
   }
 
-  /** Blocks the calling branch, which can go no further in this execution. */
-  stop(kind: "retry" | "leave", reason: unknown): Promise<never> {
-    this.#stops[kind] = reason;
-    this.#suspendIfStuck();
-    return never();
+  /** Ends the execution without firing its signal. */
+  end(interruption: Interruption): void {
+    if (!this.#isOver) this.#interrupt(interruption);
+    this.#isOver = true;
   }
 
   /** Ends the execution now. Running steps get `why` through their signal, and their results are dropped. */
-  abort(reason: unknown, why: string): void {
-    this.#end(reason);
+  abort(interruption: Interruption, why: string): void {
+    if (this.#isOver) return;
+    this.end(interruption);
     this.#controller.abort(new DOMException(`The task was stopped: ${why}.`, "AbortError"));
   }
 
   /** Marks the execution as over, once the code has returned or thrown. */
-  finish(): void {
+  finish({ stopsSteps }: { stopsSteps: boolean }): void {
     if (this.#isOver) return;
     this.#isOver = true;
-    if (this.#busy > 0) this.#controller.abort(new DOMException("The task has ended.", "AbortError"));
+    if (stopsSteps) this.#controller.abort(new DOMException("The task has ended.", "AbortError"));
   }
 
-  #suspendIfStuck(): void {
-    const { leave, retry } = this.#stops;
-    if (this.#busy === 0 && (leave ?? retry ?? this.#waits.size > 0)) setImmediate(() => this.#suspend());
+  #checkSoon(): void {
+    if (this.#busy > 0 || this.#isCheckDue || (!this.#isLeaving && this.#waits.size === 0)) return;
+    this.#isCheckDue = true;
+    setImmediate(() => this.#check());
   }
 
-  #suspend(): void {
+  #check(): void {
+    this.#isCheckDue = false;
     if (this.#busy > 0 || this.#isOver) return;
-    const stop = this.#stops.leave ?? this.#stops.retry;
-    if (stop) return this.#end(stop);
-    const [soonest] = [...this.#waits.values()].filter((wait) => wait !== undefined).sort((a, b) => a.until - b.until);
-    if (!soonest) return;
-    const work = this.#beforeWaiting();
-    if (work) void this.whileBusy(work);
-    else this.#end(soonest.reason);
-  }
-
-  #end(reason: unknown): void {
-    if (!this.#isOver) this.#interrupt(reason);
-    this.#isOver = true;
+    if (this.#isLeaving) return this.end({ kind: "release" });
+    const waits = [...this.#waits.values()].filter((wait) => wait !== undefined);
+    if (waits.length === 0) return;
+    const until = waits.reduce((soonest, wait) => Math.min(soonest, wait.until), Infinity);
+    this.#onStuck({ until, isRetry: waits.some(({ isRetry }) => isRetry) });
   }
 }
 

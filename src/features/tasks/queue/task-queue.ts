@@ -103,7 +103,14 @@ export class TaskQueue {
     this.#changed(id);
     const task = toTask(
       { ...row, id, progress: "{}", health: "{}" },
-      { isHeld: false, isSuspended: false, changedAt: 0, endedAt: undefined, output: undefined },
+      {
+        readAt: row.created_at,
+        isHeld: false,
+        isSuspended: false,
+        changedAt: 0,
+        endedAt: undefined,
+        output: undefined,
+      },
       [],
       this.#openedAt,
     );
@@ -237,9 +244,11 @@ export class TaskQueue {
 
   async #read(row: TaskRow, evenIfExpired = false): Promise<Task | undefined> {
     const engine = await this.open();
+    const isWaitingHere = this.#worker?.isWaiting(row.id);
     const state = await engine.state(row.id);
     if (!state) return undefined;
-    const task = toTask(row, state, state.endedAt === undefined ? await engine.waits(row.id) : [], this.#openedAt);
+    const waits = state.endedAt === undefined ? await engine.waits(row.id) : [];
+    const task = toTask(row, isWaitingHere ? { ...state, isSuspended: true } : state, waits, this.#openedAt);
     return evenIfExpired || !hasEnded(task) || task.expiresAt > Date.now() ? task : undefined;
   }
 

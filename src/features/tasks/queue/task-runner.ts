@@ -7,8 +7,9 @@ import type { Logger } from "../../../core/log.ts";
 import { shorten } from "../../../core/text.ts";
 import { inUnits } from "../../../core/units.ts";
 import { Execution } from "./execution.ts";
-import { readHealth } from "./health.ts";
-import type { Claim, Journal } from "./journal.ts";
+import { readHealth, type Health } from "./health.ts";
+import type { Attempt, Claim } from "./journal.ts";
+import type { Interruption } from "./suspension.ts";
 import { progressWriter, type ProgressWriter, type TaskEvent, type TaskEvents } from "./task-events.ts";
 import type { TaskTable } from "./task-table.ts";
 import { shortId, type TaskResult } from "./task.ts";
@@ -27,8 +28,18 @@ export interface Job {
 /** Runs a task's code. If it throws, the task cannot be run here and now, and is deferred. */
 export type RunTask = (job: Job) => Promise<TaskResult>;
 
+/** How a runner gets and gives up its place among the tasks that a worker runs at a time. */
+export interface Places {
+  wants(id: string): boolean;
+  /** Whether one more task may wait in memory. */
+  hasRoomToWait(): boolean;
+  onPlaceFreed(): void;
+  /** Resolves once a task that has waited in memory has a place again. */
+  takePlace(runner: TaskRunner): Promise<void>;
+}
+
 /** What the task runners of one worker share. */
-export interface WorkerContext {
+export interface WorkerContext extends Places {
   readonly table: TaskTable;
   readonly taskEvents: TaskEvents;
   readonly limits: ResolvedLimits;
@@ -38,7 +49,6 @@ export interface WorkerContext {
   readonly crashes: Map<string, string>;
   /** The id of the task in this worker that may have crashed other workers. */
   suspect?: string | undefined;
-  wants(id: string): boolean;
 }
 
 /** This delay lets questions that are asked together be announced together, while another branch is still busy. */
@@ -49,92 +59,159 @@ const SUSPECT_AFTER_CRASHES = 2;
 const QUARANTINE_MS = 250;
 const MIN_DEFERRAL_MS = 1000;
 const MAX_DEFERRAL_MS = 60_000;
+const RENEWALS_PER_LEASE = 4;
+
+/** What becomes of a run when a claim ends. */
+type Ending =
+  | { readonly kind: "finish"; readonly result: TaskResult }
+  | Extract<Interruption, { kind: "wait" }>
+  | { readonly kind: "release"; readonly delay: number; readonly keepsPlace?: boolean; readonly obstacle?: string };
 
 /** Runs one claimed task until it ends or has to wait, and renews its lease meanwhile. */
 export class TaskRunner {
   readonly id: string;
   /** The caller whose share of the worker it takes, if that is shared out. */
   readonly share: string | undefined;
-  readonly #input: { readonly share?: string };
+  /** Whether it counts against `taskConcurrency`. It does not while it waits in memory. */
+  hasPlace = true;
+  /** When it got its place or last finished a step, by `performance.now()`. */
+  advancedAt = performance.now();
+  readonly #input: { readonly share?: string; readonly tool?: string };
   readonly #claim: Claim;
   readonly #context: WorkerContext;
   readonly #progress: ProgressWriter;
   #execution: Execution | undefined;
+  #announcement: NodeJS.Timeout | undefined;
+  /** Heartbeats are counted instead of time, since a blocked event loop is no sign that the store cannot be reached. */
+  #beatsSinceRenewal = 0;
   #isStopped = false;
-  #renewedAt = performance.now();
   #isLost = false;
 
   constructor(claim: Claim, context: WorkerContext) {
     this.id = claim.id;
     this.#claim = claim;
     this.#context = context;
-    this.#input = JSON.parse(claim.input) as { share?: string };
+    this.#input = JSON.parse(claim.input) as { share?: string; tool?: string };
     this.share = this.#input.share;
     this.#progress = progressWriter(claim.id, context.table, context.taskEvents);
   }
 
+  get isExecuting(): boolean {
+    return this.#execution?.suspension.isOver === false;
+  }
+
+  get isIdle(): boolean {
+    return this.#execution?.isIdle ?? false;
+  }
+
+  /** Says for the log which task this is, and what it is doing. */
+  describe(): string {
+    const [step] = this.#execution?.runningSteps ?? [];
+    return `${this.#input.tool} ${shortId(this.id)}${step === undefined ? "" : ` in the step "${step}"`}`;
+  }
+
   /** Runs the task. The promise never rejects. */
   async run(): Promise<void> {
-    const { limits, log, taskEvents } = this.#context;
-    const heartbeat = setInterval(() => void this.renew(), asDelay(limits.taskLease / 4));
+    const { limits, taskEvents } = this.#context;
+    const heartbeat = setInterval(() => this.#beat(), asDelay(limits.taskLease / RENEWALS_PER_LEASE));
     try {
-      const options = { isHeld: () => !this.#isLost && !this.#isOverdue, retryDelay: limits.taskRetryDelay };
-      await this.#claim.run((journal) => this.#runClaim(journal), options);
+      await this.#runClaim();
     } catch (error) {
-      if (!this.#isLost)
-        log("warn", `Task ${shortId(this.id)} will go on from its last stored step: ${messageOf(error)}`);
+      await this.#reportFault(error);
+      // If this fails too, the lease runs out instead.
+      await this.#claim.release(limits.taskRetryDelay).catch(() => {});
     } finally {
       clearInterval(heartbeat);
+      this.#claim.close();
       this.#clearSuspicion();
       taskEvents.changed(this.id);
     }
   }
 
+  /** Finds out whether the task has been cancelled, taken over or answered. */
+  check(): void {
+    this.#execution?.checkWaits();
+    void this.renew();
+  }
+
   /** Renews the lease, and stops the task if it has been cancelled or taken over. */
   async renew(): Promise<void> {
-    const askedAt = performance.now();
-    const isHeld = await withTimeout(this.#context.limits.taskLease / 4, this.#claim.renew()).catch(() => undefined);
-    if (isHeld) this.#renewedAt = Math.max(this.#renewedAt, askedAt);
-    else if (isHeld === false || this.#isOverdue) {
-      this.#isLost = true;
-      this.stop(isHeld === false ? "it was cancelled, or another worker took it over" : "the store cannot be reached");
-    }
+    const limit = this.#context.limits.taskLease / RENEWALS_PER_LEASE;
+    const renewed = this.#claim.renew().then((isHeld) => {
+      if (isHeld) this.#beatsSinceRenewal = 0;
+      else this.#lose("it was cancelled, or another worker took it over");
+    });
+    // A renewal that fails is made up for by the next, until the lease has run out.
+    await withTimeout(limit, renewed).catch(() => {});
   }
 
   stop(why: string): void {
     this.#isStopped = true;
-    this.#execution?.abort(why);
+    this.#execution?.suspension.abort({ kind: "release" }, why);
   }
 
-  get #isOverdue(): boolean {
-    return performance.now() - this.#renewedAt > this.#context.limits.taskLease;
+  /** Releases a task that waits in memory, if the worker is no longer to run it. */
+  leaveIfUnwanted(): void {
+    if (!this.hasPlace && !this.#context.wants(this.id)) this.#execution?.suspension.end({ kind: "release" });
   }
 
-  async #runClaim(journal: Journal): Promise<string> {
+  #beat(): void {
+    this.#beatsSinceRenewal++;
+    if (this.#beatsSinceRenewal > RENEWALS_PER_LEASE) this.#lose("the store cannot be reached");
+    else this.check();
+  }
+
+  #lose(why: string): void {
+    this.#isLost = true;
+    this.#claim.close();
+    this.stop(why);
+  }
+
+  /** Logs a write that failed, unless it was refused because the task is no longer this worker's. */
+  async #reportFault(error: unknown): Promise<void> {
+    await this.renew();
+    if (this.#isLost) return;
+    this.#context.log("warn", `Task ${shortId(this.id)} will go on from its last stored step: ${messageOf(error)}`);
+  }
+
+  async #runClaim(): Promise<void> {
+    const claim = this.#claim;
+    const history = await claim.history();
+    const health = await readHealth(this.#context.table, claim, history);
+    const ending = await this.#advance(history, health);
+    await this.#progress.close(ending.kind !== "finish" && !this.#isLost);
+    if (ending.kind === "finish") return claim.finish(JSON.stringify(ending.result));
+    if (this.#isLost) return claim.release(0);
+    const obstacle = ending.kind === "release" ? ending.obstacle : undefined;
+    const ran = this.#execution !== undefined && obstacle === undefined;
+    await health.recordCleanEnd({ obstacle, ran, isRetrying: ending.kind === "wait" && ending.isRetry });
+    return ending.kind === "wait" ? claim.suspend(ending.until) : claim.release(ending.delay, ending);
+  }
+
+  /** Takes the task as far as it can go here. */
+  async #advance(history: readonly Attempt[], health: Health): Promise<Ending> {
     const context = this.#context;
-    const health = await readHealth(context.table, this.#claim, journal.history);
     if (health.crashes >= context.limits.taskCrashes) {
       return this.#fail(`The process that ran it died ${health.crashes} times in a row, so it is not run again.`);
     }
-    let obstacle: string | undefined;
-    try {
-      if (!(await this.#mayBegin(health.crashes))) throw journal.release(MIN_DEFERRAL_MS, { keepsPlace: true });
-      if (this.#isStopped || !context.wants(this.id)) throw journal.release(0);
-      const result = await this.#execute(journal, health.hasRun);
-      if (!(result instanceof Error)) return JSON.stringify(result);
-      const waited = health.deferredForMs();
-      if (waited >= context.limits.taskTimeout)
-        return this.#fail(`No worker could run it for ${inUnits(waited)}.`, result);
-      if (waited === 0) context.log("warn", `Task ${shortId(this.id)} is deferred: ${result.message}`);
-      obstacle = shorten(result.message, MAX_DEFERRAL_REASON_LENGTH);
-      throw journal.release(Math.min(Math.max(waited / 10, MIN_DEFERRAL_MS), MAX_DEFERRAL_MS));
-    } catch (interruption) {
-      await this.#progress.close(!this.#isLost);
-      if (!this.#isLost) await health.recordCleanEnd(obstacle, this.#execution !== undefined && obstacle === undefined);
-      throw interruption;
-    } finally {
-      await this.#progress.close(false);
-    }
+    if (!(await this.#mayBegin(health.crashes))) return { kind: "release", delay: MIN_DEFERRAL_MS, keepsPlace: true };
+    if (this.#isStopped || !context.wants(this.id)) return { kind: "release", delay: 0 };
+    const outcome = await this.#execute(history, health.hasRun);
+    if (outcome instanceof Error) return this.#defer(outcome, health.deferredForMs());
+    if (outcome.kind === "fail") return this.#fail(outcome.message);
+    if (outcome.kind !== "release") return outcome;
+    if (outcome.fault === undefined) return { kind: "release", delay: 0 };
+    await this.#reportFault(outcome.fault);
+    return { kind: "release", delay: context.limits.taskRetryDelay };
+  }
+
+  /** Leaves a task that cannot be run here for another worker, or for later. */
+  #defer(reason: Error, waited: number): Ending {
+    const { limits, log } = this.#context;
+    if (waited >= limits.taskTimeout) return this.#fail(`No worker could run it for ${inUnits(waited)}.`, reason);
+    if (waited === 0) log("warn", `Task ${shortId(this.id)} is deferred: ${reason.message}`);
+    const delay = Math.min(Math.max(waited / 10, MIN_DEFERRAL_MS), MAX_DEFERRAL_MS);
+    return { kind: "release", delay, obstacle: shorten(reason.message, MAX_DEFERRAL_REASON_LENGTH) };
   }
 
   /** Tasks that crashed together are run one at a time, so that only the one at fault fails. */
@@ -148,26 +225,38 @@ export class TaskRunner {
     if (this.#context.suspect === this.id) this.#context.suspect = undefined;
   }
 
-  /** Returns the task's result, or an error if it cannot be run here. Throws if the execution is interrupted. */
-  async #execute(journal: Journal, resumed: boolean): Promise<TaskResult | Error> {
+  /** Returns the task's result, why it was interrupted, or an error if it cannot be run here. */
+  async #execute(
+    history: readonly Attempt[],
+    resumed: boolean,
+  ): Promise<Extract<Ending, { kind: "finish" }> | Interruption | Error> {
     const { id } = this;
     const context = this.#context;
-    const execution = new Execution(id, journal, {
-      resultBytes: context.limits.dataBytes,
+    const execution = new Execution(id, this.#claim, history, {
+      limits: context.limits,
       shouldLeave: () => !context.wants(id),
       shouldCrash(step) {
         const isDue = context.crashes.get(id) === step;
         if (isDue) context.crashes.delete(id);
         return isDue;
       },
-      onStep: () => this.#clearSuspicion(),
+      onStep: () => {
+        this.advancedAt = performance.now();
+        this.#clearSuspicion();
+      },
+      giveUpPlace: () => this.#giveUpPlace(),
+      takePlace: async () => {
+        await context.takePlace(this);
+        this.advancedAt = performance.now();
+      },
+      onIdle: () => context.taskEvents.emit(id, {}),
       onRetry: (step, attempt, error) =>
         context.log(
           "warn",
           `Task ${shortId(id)}: try ${attempt} of the step "${step}" failed, and it will be retried`,
           error,
         ),
-      onWait: () => void setTimeout(() => context.taskEvents.changed(id), QUESTION_DEBOUNCE_MS).unref(),
+      onWait: () => this.#announceWait(),
     });
     this.#execution = execution;
     const ended = context.runTask({
@@ -177,17 +266,36 @@ export class TaskRunner {
       progress: (update) => this.#progress.report(update, execution.isReplaying),
       emit: (event) => context.taskEvents.emit(id, event),
     });
+    const outcome = ended.then(
+      (result) => execution.overrun ?? ({ kind: "finish", result } as const),
+      (error: unknown) => new Error(messageOf(error)),
+    );
     try {
-      return await Promise.race([execution.interrupted, ended.catch((error: unknown) => new Error(messageOf(error)))]);
+      return await Promise.race([execution.interrupted, outcome]);
     } finally {
-      execution.suspension.finish();
+      execution.finish();
     }
   }
 
-  #fail(why: string, cause?: Error): string {
+  #giveUpPlace(): boolean {
+    const context = this.#context;
+    if (!context.wants(this.id) || !context.hasRoomToWait()) return false;
+    this.hasPlace = false;
+    context.onPlaceFreed();
+    return true;
+  }
+
+  #announceWait(): void {
+    this.#announcement ??= setTimeout(() => {
+      this.#announcement = undefined;
+      this.#context.taskEvents.changed(this.id);
+    }, QUESTION_DEBOUNCE_MS).unref();
+  }
+
+  #fail(why: string, cause?: Error): Ending {
     const masked = `The task failed. ${why}`;
     const message = cause ? `${masked} ${cause.message}` : masked;
     this.#context.log("error", `Task ${shortId(this.id)}: ${message}`);
-    return JSON.stringify({ failure: { message, masked } } satisfies TaskResult);
+    return { kind: "finish", result: { failure: { message, masked } } };
   }
 }

@@ -43,7 +43,14 @@ export type TimedProgress = Progress & { readonly at?: number };
 export type TaskResult =
   // `notes` counts the blocks at the end of the content that say what became of the arguments.
   | { readonly result: ToolResult; readonly notes?: number; readonly failure?: undefined }
-  | { readonly failure: { readonly message: string; readonly masked: string }; readonly result?: undefined };
+  | { readonly failure: Failure; readonly result?: undefined };
+
+interface Failure {
+  readonly message: string;
+  readonly masked: string;
+  /** Whether the tool threw. The task is then completed with a failed result, which is what a plain call would give. */
+  readonly isThrown?: boolean;
+}
 
 /** A task at one moment. Times are milliseconds since 1970. */
 export interface Task {
@@ -105,22 +112,23 @@ export function shortId(id: string): string {
 export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], openedAt: number): Task {
   const { endedAt, output, isSuspended, isHeld } = run;
   const now = Date.now();
-  const open = waits.filter(({ until }) => until > now).map((wait) => ({ ...noteOf(wait), until: wait.until }));
+  const open = waits.filter(({ until }) => until > run.readAt).map((wait) => ({ ...noteOf(wait), until: wait.until }));
   const questions = open
     .filter((wait) => wait.kind === "question")
     .map(({ need, name, until }) => ({ ...need, key: name, until }));
   const ending = output === undefined ? undefined : (JSON.parse(output) as TaskResult);
   const progress = JSON.parse(row.progress) as TimedProgress;
-  const { obstacle, strandedAt }: HealthRecord = isHeld || endedAt !== undefined ? {} : JSON.parse(row.health);
+  const { obstacle, strandedAt, isRetrying }: HealthRecord =
+    isHeld || endedAt !== undefined ? {} : JSON.parse(row.health);
   const isStuck = strandedAt !== undefined && now - Math.max(strandedAt, openedAt) > STUCK_AFTER_MS;
   let status: TaskStatus = questions.length > 0 ? "input_required" : "working";
-  if (endedAt !== undefined) status = !ending ? "cancelled" : ending.failure ? "failed" : "completed";
+  if (endedAt !== undefined) status = finalStatus(ending);
   return {
     id: row.id,
     tool: row.tool,
     owner: row.owner,
     status,
-    isIdle: endedAt !== undefined || isStuck || (isSuspended && open.length > 0),
+    isIdle: endedAt !== undefined || isStuck || (isSuspended && !isRetrying && open.length > 0),
     obstacle,
     isStuck,
     progress,
@@ -131,4 +139,9 @@ export function toTask(row: TaskRow, run: RunState, waits: readonly OpenWait[], 
     updatedAt: Math.max(row.created_at, endedAt ?? Math.max(run.changedAt, Math.floor(progress.at ?? 0))),
     expiresAt: (endedAt ?? now) + row.ttl,
   };
+}
+
+function finalStatus(ending: TaskResult | undefined): TaskStatus {
+  if (!ending) return "cancelled";
+  return ending.failure && !ending.failure.isThrown ? "failed" : "completed";
 }

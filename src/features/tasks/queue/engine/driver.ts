@@ -1,4 +1,4 @@
-import type { Backend } from "openworkflow/internal";
+import type { Backend, CreateWorkflowRunParams } from "openworkflow/internal";
 import type { Value } from "../../../../store/database.ts";
 
 /** Returns the statement that adds Toolwright's own row for the run with this id. */
@@ -9,8 +9,10 @@ export interface Driver extends Clock {
   readonly backend: Backend;
   /** The prefix of each of the engine's table names. */
   readonly schema: string;
-  /** Stores a run and runs `insertion`, in one transaction. */
-  create(input: string, insertion: Insertion): Promise<string>;
+  /** The condition for the waits of the run whose id is its one parameter, in a form that an index serves. */
+  readonly waitsOfRun: string;
+  /** Has the engine store a run, and runs `insertion`, in one transaction. */
+  create(run: CreateWorkflowRunParams, insertion: Insertion): Promise<string>;
   /** Runs a write without waiting for the disk. If a power cut loses it, a step is retried, as it would be anyway. */
   readonly unsynced: <Result>(write: () => Result) => Result;
   close(): Promise<void>;
@@ -42,7 +44,7 @@ export const clocks: Readonly<Record<"sqlite" | "postgres", Clock>> = {
 /** Later times have no four-digit year, and SQLite compares them as text. */
 const LAST_TIME = Date.UTC(9999, 0);
 
-/** Returns the time that is `milliseconds` from now, or the latest time that can be stored. */
-export function dateAfter(milliseconds: number): Date {
-  return new Date(Math.min(Date.now() + milliseconds, LAST_TIME));
+/** Returns the date of a time, or the latest date that can be stored. */
+export function toDate(time: number): Date {
+  return new Date(Math.min(Math.ceil(time), LAST_TIME));
 }

@@ -1,15 +1,14 @@
-// Only this folder knows OpenWorkflow: its tables, its migrations and its executor.
+// Only this folder knows OpenWorkflow: its `Backend` interface, and the tables that it keeps.
 import type { WorkflowRun } from "openworkflow/internal";
+import type { Logger } from "../../../../core/log.ts";
 import { asOutage, type Query } from "../../../../store/database.ts";
 import type { Opened } from "../../../../store/store.ts";
 import type { Attempt, Claim, OpenWait, RunState } from "../journal.ts";
 import { TASKS } from "../task-table.ts";
-import { HeldRun, toAttempt } from "./claim.ts";
+import { HeldRun, readHistory } from "./claim.ts";
 import type { Driver, Insertion } from "./driver.ts";
-import { WORKFLOW_STEP_LIMIT } from "./internals.ts";
-import { openPostgresDriver } from "./postgres.ts";
-import { openSqliteDriver } from "./sqlite.ts";
-import { QUEUED, RANK, IN_NAMESPACE, signalName } from "./tables.ts";
+import { keepLease, type LeaseSettings } from "./lease-keeper.ts";
+import { QUEUED, RANK, IN_NAMESPACE, namespaceOf, signalName, WORKFLOW } from "./tables.ts";
 
 const PURGE_BATCH_SIZE = 500;
 /** The caller whose share of the limits the run `r` counts against. It is empty if they are not shared out. */
@@ -19,48 +18,78 @@ interface StateRow {
   readonly status: string;
   readonly worker_id: string | null;
   readonly output: string | null;
-  readonly wait: number;
+  readonly due: number;
+  readonly read: number;
   readonly updated: number;
   readonly attempted: number | null;
   readonly ended: number | null;
 }
 
-interface Upcoming {
+/** A run that can be claimed after `wait` milliseconds. */
+export interface Upcoming {
+  readonly id: string;
   readonly wait: number;
   readonly rank: number;
 }
 
+/** The terms on which a worker holds its runs. */
+export interface LeaseTerms {
+  readonly duration: number;
+  /** How long the event loop may be blocked before the lease is left to run out. */
+  readonly longestBlock: number;
+  readonly log: Logger;
+}
+
 /** Opens the engine, and creates its tables if necessary. */
 export async function openEngine(store: Opened, address: string): Promise<Engine> {
-  const { sqlite } = store.database;
-  const driver = await (sqlite ? openSqliteDriver(store, sqlite) : openPostgresDriver(store, address));
-  return new Engine(driver, store.query);
+  const { database, app, query } = store;
+  const namespaceId = namespaceOf(app);
+  const { migrateEngine } = await import("./internals.ts");
+  await migrateEngine(database);
+  const driver = database.sqlite
+    ? (await import("./sqlite.ts")).sqliteDriver(database.sqlite, namespaceId)
+    : (await import("./postgres.ts")).postgresDriver(address, namespaceId);
+  return new Engine(driver, query, { address, dialect: database.dialect, namespaceId });
 }
 
 /**
  * The queue of runs, with their leases and histories. Every value that it is given is JSON text, since PostgreSQL
- * would reorder an object's keys and refuse a NUL.
+ * would reorder an object's keys and refuse a NUL. It has SQL only for what the engine's `Backend` has no method for.
  */
 export class Engine {
   readonly #driver: Driver;
   readonly #query: Query;
   readonly #runs: string;
+  readonly #location: LeaseSettings["store"];
 
-  constructor(driver: Driver, query: Query) {
+  constructor(driver: Driver, query: Query, location: LeaseSettings["store"]) {
+    this.#location = location;
     this.#driver = driver;
     this.#query = query;
     this.#runs = `${driver.schema}workflow_runs`;
   }
 
   create(input: string, insertion: Insertion): Promise<string> {
-    return this.#driver.create(input, insertion);
+    const run = {
+      workflowName: WORKFLOW,
+      version: null,
+      idempotencyKey: null,
+      config: {},
+      context: null,
+      input,
+      parentStepAttemptNamespaceId: null,
+      parentStepAttemptId: null,
+      availableAt: null,
+      deadlineAt: null,
+    };
+    return this.#driver.create(run, insertion).catch(outage);
   }
 
   async state(id: string): Promise<RunState | undefined> {
     const { schema, time, now } = this.#driver;
     const lastAttempt = `(SELECT MAX(created_at) FROM ${schema}step_attempts WHERE ${IN_NAMESPACE} AND workflow_run_id = r.id)`;
     const sql = `SELECT status, worker_id, CAST(output AS TEXT) AS output, ${time("finished_at")} AS ended,
-        ${time("available_at")} - ${time(now)} AS wait, ${time("updated_at")} AS updated,
+        ${time("available_at")} AS due, ${time(now)} AS read, ${time("updated_at")} AS updated,
         CASE WHEN finished_at IS NULL THEN ${time(lastAttempt)} END AS attempted
       FROM ${this.#runs} AS r
       WHERE ${IN_NAMESPACE} AND id = ?`;
@@ -68,7 +97,8 @@ export class Engine {
     return (
       run && {
         isHeld: run.worker_id !== null,
-        isSuspended: run.status === "running" && run.worker_id === null && run.wait > 0,
+        isSuspended: run.status === "running" && run.worker_id === null && run.due > run.read,
+        readAt: run.read,
         changedAt: Math.max(run.updated, run.attempted ?? 0),
         endedAt: run.ended ?? undefined,
         output: run.output ? (JSON.parse(run.output) as string) : undefined,
@@ -84,21 +114,18 @@ export class Engine {
 
   /** Returns the open waits of one run, or of all runs. The engine gives a waiting attempt the status "running". */
   async waits(id?: string): Promise<OpenWait[]> {
-    const { schema } = this.#driver;
+    const { schema, waitsOfRun } = this.#driver;
     const sql = `SELECT workflow_run_id AS run, config ->> 'note' AS note, context ->> 'timeoutAt' AS until
       FROM ${schema}step_attempts AS a
-      WHERE ${IN_NAMESPACE} ${id === undefined ? "" : "AND workflow_run_id = ?"} AND kind = 'signal-wait' AND status = 'running'
+      WHERE ${IN_NAMESPACE} ${id === undefined ? "" : `AND ${waitsOfRun}`} AND kind = 'signal-wait' AND status = 'running'
         AND NOT EXISTS (SELECT 1 FROM ${schema}workflow_signals WHERE ${IN_NAMESPACE} AND step_attempt_id = a.id)
       ORDER BY created_at, step_name`;
     const rows = await this.#query<Omit<OpenWait, "until"> & { until: string }>(sql, ...(id === undefined ? [] : [id]));
     return rows.map((row) => ({ ...row, until: Date.parse(row.until) }));
   }
 
-  async history(id: string): Promise<Attempt[]> {
-    const { data } = await this.#driver.backend
-      .listStepAttempts({ workflowRunId: id, limit: WORKFLOW_STEP_LIMIT })
-      .catch(outage);
-    return data.map(toAttempt);
+  history(id: string): Promise<Attempt[]> {
+    return readHistory(this.#driver.backend, id).catch(outage);
   }
 
   /** Ends a wait. Returns false if there is no such wait, or if another signal came first. */
@@ -150,42 +177,51 @@ export class Engine {
     return undefined;
   }
 
-  /** Returns the milliseconds until each of the next runs can be claimed, soonest first. Unlike a claim, it takes no lock. */
-  async upcoming(count: number, only?: string): Promise<number[]> {
+  /** Returns the next runs that can be claimed, soonest first. Unlike a claim, it takes no lock. */
+  upcoming(count: number, only?: string): Promise<Upcoming[]> {
     const { now, time } = this.#driver;
-    const waits = `SELECT ${time("available_at")} - ${time(now)} AS wait, ${RANK} AS rank FROM ${this.#runs} WHERE ${IN_NAMESPACE}`;
+    const waits = `SELECT id, ${time("available_at")} - ${time(now)} AS wait, ${RANK} AS rank FROM ${this.#runs} WHERE ${IN_NAMESPACE}`;
     const next = (rank: number): string =>
       `SELECT * FROM (${waits} AND ${RANK} = ${rank} AND ${QUEUED} ORDER BY available_at LIMIT ${count}) AS next`;
-    const runs = await (only === undefined
+    return only === undefined
       ? this.#query<Upcoming>(`${next(0)} UNION ALL ${next(1)} ORDER BY wait`)
-      : this.#query<Upcoming>(`${waits} AND id = ? AND finished_at IS NULL`, only));
-    const dueRanks = new Set(runs.filter(({ wait }) => wait <= 0).map(({ rank }) => rank));
-    if (dueRanks.size > 1) await this.#putBegunFirst();
-    return runs.map(({ wait }) => wait);
+      : this.#query<Upcoming>(`${waits} AND id = ? AND finished_at IS NULL`, only);
   }
 
   /** Moves due runs that have already begun to the front. The engine takes new runs first, which could starve them. */
-  async #putBegunFirst(): Promise<void> {
+  async putBegunFirst(): Promise<void> {
     const isDue = `${RANK} = 1 AND available_at <= ${this.#driver.now}`;
     await this.#query(
       `UPDATE ${this.#runs} SET status = 'pending', worker_id = NULL, available_at = created_at WHERE ${IN_NAMESPACE} AND ${isDue}`,
     );
   }
 
-  /** Takes the next run that is due, or `only` that one, for `lease` milliseconds. */
-  async claim(lease: number, only?: string): Promise<Claim | undefined> {
-    const { backend } = this.#driver;
+  /** Takes the next run that is due, or `only` that one. */
+  async claim({ duration, longestBlock, log }: LeaseTerms, only?: string): Promise<Claim | undefined> {
+    const { backend, unsynced } = this.#driver;
     // Each claim has a new id, so that code which an earlier claim left running cannot write.
     const workerId = crypto.randomUUID();
+    const askedAt = Date.now();
     const run = await (only === undefined
-      ? this.#driver.unsynced(() => backend.claimWorkflowRun({ workerId, leaseDurationMs: lease }))
-      : this.#claimById(only, workerId, lease));
+      ? unsynced(() => backend.claimWorkflowRun({ workerId, leaseDurationMs: duration }))
+      : this.#claimById(only, workerId, duration));
     if (!run) return undefined;
-    const terms = { workerId, leaseDurationMs: lease };
-    return new HeldRun(this.#driver, run, terms, {
+    const lease = { workflowRunId: run.id, workerId, leaseDurationMs: duration };
+    return new HeldRun(this.#driver, run, lease, {
+      askedAt,
+      keeper: keepLease({ store: this.#location, lease, longestBlock }, log),
       signal: (name, value) => this.signal(run.id, name, value),
+      signalTime: (attempt) => this.#signalTime(attempt),
       keepPlace: () => this.#keepPlace(run.id),
     });
+  }
+
+  /** Returns when a wait was sent its signal. The engine gives only the signal's data. */
+  async #signalTime(attempt: string): Promise<number> {
+    const { schema, time } = this.#driver;
+    const sql = `SELECT ${time("created_at")} AS sent FROM ${schema}workflow_signals WHERE ${IN_NAMESPACE} AND step_attempt_id = ?`;
+    const [signal] = await this.#query<{ sent: number }>(sql, attempt);
+    return signal?.sent ?? 0;
   }
 
   /** Marks a deferred run as begun again, so that it goes first once it is due. */
@@ -200,7 +236,8 @@ export class Engine {
   /** Claims one particular run. The engine itself can only claim the next one. */
   async #claimById(id: string, workerId: string, lease: number): Promise<WorkflowRun | null> {
     const { backend, now, later } = this.#driver;
-    const sql = `UPDATE ${this.#runs} SET status = 'running', attempts = attempts + 1, worker_id = ?, available_at = ${later}
+    const sql = `UPDATE ${this.#runs} SET status = 'running', attempts = attempts + 1, worker_id = ?, available_at = ${later},
+        updated_at = ${now}
       WHERE ${IN_NAMESPACE} AND id = ? AND status IN ('pending', 'running') AND available_at <= ${now} RETURNING id`;
     return (await this.#query(sql, workerId, lease, id)).length > 0
       ? backend.getWorkflowRun({ workflowRunId: id })

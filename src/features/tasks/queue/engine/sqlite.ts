@@ -1,39 +1,23 @@
-import type { Backend, WorkflowRun } from "openworkflow/internal";
 import type { SqliteConnection } from "../../../../store/database.ts";
-import type { Opened } from "../../../../store/store.ts";
 import { clocks, type Driver } from "./driver.ts";
-import { internal } from "./internals.ts";
-import { inOurTransaction, isBehind, namespaceOf, ourIndexes, WORKFLOW } from "./tables.ts";
+import { sqliteBackend } from "./internals.ts";
 
-/** Opens the engine on the store's own connection, which waits for locks, caches its statements and works on Node 20. */
-export async function openSqliteDriver({ database, app }: Opened, connection: SqliteConnection): Promise<Driver> {
-  const [{ BackendSqlite }, { migrate, migrations }] = await Promise.all([
-    import("openworkflow/sqlite"),
-    internal<{ migrate: (database: object) => void; migrations: () => string[] }>("sqlite/sqlite.js"),
-  ]);
-  if (await isBehind(database, "", migrations())) {
-    connection.atomically(() => {
-      migrate({ ...connection, exec: (sql: string) => connection.exec(inOurTransaction(sql)) });
-      connection.exec(ourIndexes(""));
-    });
-  }
-  const backend = Reflect.construct(BackendSqlite, [connection, namespaceOf(app)]) as Backend & {
-    insertWorkflowRun(run: object): WorkflowRun;
-  };
+/** Opens the engine on a connection that its caller closes. */
+export function sqliteDriver(connection: SqliteConnection, namespaceId: string): Driver {
+  const backend = sqliteBackend(connection, namespaceId);
   return {
     ...clocks.sqlite,
     backend,
     schema: "",
+    // The engine indexes open waits by their signal. Its name is the run's id and a space, and "!" sorts next after that.
+    waitsOfRun: "json_extract(context, '$.signal') BETWEEN ?1 AND ?1 || '!'",
     unsynced: connection.unsynced,
-    create: async (input, insertion) =>
+    create: async (run, insertion) =>
       connection.atomically(() => {
-        const { id } = backend.insertWorkflowRun({
-          workflowName: WORKFLOW,
-          version: null,
-          idempotencyKey: null,
-          config: {},
-          input,
-        });
+        // The run is stored when this returns. Nothing can be awaited in the transaction, so its id is read back.
+        void backend.createWorkflowRun(run);
+        const last = connection.prepare("SELECT id FROM workflow_runs WHERE rowid = last_insert_rowid()");
+        const { id } = last.get() as { id: string };
         const [sql, ...params] = insertion(id);
         connection.prepare(sql).all(...params);
         return id;

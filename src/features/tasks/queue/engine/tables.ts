@@ -1,5 +1,7 @@
 // Says how Toolwright's runs are found in the engine's tables, and what it changes when those tables are created.
-import type { Database } from "../../../../store/database.ts";
+
+/** The PostgreSQL schema. It is not the engine's default one, which a database may already have at another version. */
+export const SCHEMA = "toolwright_engine";
 
 /** Each app has a namespace of its own, so a worker claims only its app's runs. */
 export const namespaceOf = (app: string): string => `toolwright${app}`;
@@ -40,14 +42,3 @@ export const ourIndexes = (schema: string): string =>
   CREATE INDEX IF NOT EXISTS toolwright_runs_deadline ON ${schema}workflow_runs (namespace_id, status, deadline_at)
     WHERE deadline_at IS NOT NULL;
   ${UNUSED_INDEXES.map((name) => `DROP INDEX IF EXISTS ${schema}${name};`).join("\n")}`;
-
-/** Removes a migration's own BEGIN and COMMIT, so that all of them run in the transaction that holds the lock. */
-export const inOurTransaction = (sql: string): string => sql.replace(/^\s*BEGIN;|COMMIT;\s*$/g, "");
-
-export async function isBehind(database: Database, schema: string, known: readonly string[]): Promise<boolean> {
-  const table = `${schema}openworkflow_migrations`;
-  if (!(await database.hasTable(table))) return true;
-  const [row] = await database.query<{ version: unknown }>(`SELECT MAX(version) AS version FROM ${table}`);
-  if (Number(row?.version) >= known.length) throw new Error("a newer Toolwright made its tasks. Upgrade Toolwright");
-  return Number(row?.version) < known.length - 1;
-}
