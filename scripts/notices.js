@@ -8,6 +8,9 @@ const more = {
   "jpeg-js": (folder) => /\/\*([^]*?)\*\//.exec(readFileSync(join(folder, "lib/encoder.js"), "utf8"))[1],
 };
 
+/** The packages that name a standard licence and do not ship it, each with a file that has that licence's text. */
+const standardTexts = { openworkflow: "node_modules/typescript/LICENSE" };
+
 /** The text for the packages that `files` belong to. It throws for one that has no licence file. */
 export function noticesFor(files) {
   const folders = files.flatMap((file) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(file)?.[0] ?? []);
@@ -15,9 +18,10 @@ export function noticesFor(files) {
     .toSorted((a, b) => a.localeCompare(b, "en"))
     .map((folder) => {
       const { name, version } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
-      const licence = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
+      const own = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
+      const licence = own ? join(folder, own) : standardTexts[name];
       if (!licence) throw new Error(`${name} has no licence file, so it cannot be compiled in.`);
-      return [`== ${name} ${version}`, readFileSync(join(folder, licence), "utf8"), more[name]?.(folder) ?? ""];
+      return [`== ${name} ${version}`, readFileSync(licence, "utf8"), more[name]?.(folder) ?? ""];
     });
   return ["Code from these packages is compiled into this folder.", ...notices.flat()].filter(Boolean).join("\n\n");
 }

@@ -31,7 +31,7 @@ type IdOf<AppUser> = AppUser extends User ? AppUser["id"] : User["id"];
 type AppMiddleware<Services, AppUser> = Middleware<Services, Record<string, unknown>, AppUser>;
 
 /** The settings that `defineApp()` takes. */
-export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth = boolean> {
+export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth = boolean, MiddlewareUser = AppUser> {
   /** The server's name, as clients see it. The default is the name of the project's folder. */
   name?: string;
   /** The server's display name. */
@@ -69,8 +69,8 @@ export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth 
   audit?: boolean | string | AuditOptions;
   /** Middleware that runs around every tool, prompt and resource. */
   use?:
-    | AppMiddleware<NoInfer<Services>, NoInfer<AppUser>>
-    | readonly AppMiddleware<NoInfer<Services>, NoInfer<AppUser>>[];
+    | AppMiddleware<NoInfer<Services>, NoInfer<MiddlewareUser>>
+    | readonly AppMiddleware<NoInfer<Services>, NoInfer<MiddlewareUser>>[];
   /** The dialect in which schemas are listed. The default is `portable`. */
   target?: Target;
   /** `false` refuses near misses in arguments, such as "5" for 5, instead of repairing them. */

@@ -24,6 +24,9 @@ export interface App<
   readonly resource: DefineResource<Services, AppUser, AnonymousUser>;
 }
 
+/** The user that an app's middleware sees if there is no `loadUser`: a whole one in a call, and only the id in a task. */
+type MaybeOnlyId<AppUser extends User> = Pick<AppUser, "id"> & Partial<AppUser>;
+
 const rules: Record<keyof AppDefinition, FieldRule> = {
   name: is.name,
   title: is.string,
@@ -84,7 +87,12 @@ export function defineApp<
   RequiresAuth extends boolean = false,
   GivenFields extends keyof AppDefinition = never,
 >(
-  definition: AppDefinition<Services, AppUser, RequiresAuth> & { [Field in GivenFields]?: unknown } = {},
+  definition: AppDefinition<
+    Services,
+    AppUser,
+    RequiresAuth,
+    "loadUser" extends GivenFields ? AppUser : MaybeOnlyId<AppUser>
+  > & { [Field in GivenFields]?: unknown } = {},
 ): App<
   Services,
   AppUser,

@@ -83,10 +83,12 @@ export interface Context<Services = unknown, AppUser = User | undefined> {
 }
 
 /** The `ctx` that a tool's `execute` receives. Every member may be destructured. */
-export interface ToolContext<Services = unknown, AppUser = User | undefined, Prepared = unknown> extends Context<
-  Services,
-  AppUser
-> {
+export interface ToolContext<
+  Services = unknown,
+  AppUser = User | undefined,
+  Prepared = unknown,
+  TaskId = string | undefined,
+> extends Context<Services, AppUser> {
   /**
    * Asks a person to allow something, by the same rules as the `consent` field. Throws a `ToolError` if they do not.
    *
@@ -120,7 +122,7 @@ export interface ToolContext<Services = unknown, AppUser = User | undefined, Pre
    */
   readonly sleep: (name: string, duration: Duration) => Promise<void>;
   /** The task's id, or undefined if the call is not a task. */
-  readonly taskId: string | undefined;
+  readonly taskId: TaskId;
   /** What the task's `prepare` returned. */
   readonly prepared: Prepared;
 }

@@ -23,6 +23,7 @@ export interface CommonFields<
   Services = unknown,
   Args = Record<string, unknown>,
   AppUser = User,
+  MiddlewareUser = AppUser,
 > extends AccessFields<AppUser> {
   /** The name that clients use. The default is the file's stem, or `stem_export` for a named export. */
   name?: string;
@@ -37,7 +38,7 @@ export interface CommonFields<
   /** How long a call may go without progress, such as "5m". `Infinity` switches the time-out off. */
   timeout?: Duration;
   /** Middleware for this definition. It runs inside the app's middleware. */
-  use?: Middleware<Services, Args, AppUser> | readonly Middleware<Services, Args, AppUser>[];
+  use?: Middleware<Services, Args, MiddlewareUser> | readonly Middleware<Services, Args, MiddlewareUser>[];
 }
 
 export const commonRules = {

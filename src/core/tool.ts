@@ -57,14 +57,16 @@ export interface ToolDefinition<
   Returned = Returnable<Output>,
   Prepared = undefined,
   ExecuteUser = ContextUser,
+  MiddlewareUser = AppUser,
+  TaskId = string | undefined,
 >
-  extends CommonFields<Services, NoInfer<Parsed<Args>>, AppUser>, ToolFields<Args, Output> {
+  extends CommonFields<Services, NoInfer<Parsed<Args>>, AppUser, NoInfer<MiddlewareUser>>, ToolFields<Args, Output> {
   /** Makes each call a durable task, whose steps and questions survive a crash. */
   task?: boolean | TaskOptions<NoInfer<Parsed<Args>>, BeforeTask<Services, NoInfer<ContextUser>>, Prepared>;
   /** Does the tool's work. It returns a string, content, a list of content, data, or a `result()`. */
   execute: (
     args: NoInfer<Parsed<Args>>,
-    ctx: ToolContext<Services, NoInfer<ExecuteUser>, NoInfer<Prepared>>,
+    ctx: ToolContext<Services, NoInfer<ExecuteUser>, NoInfer<Prepared>, NoInfer<TaskId>>,
   ) => MaybePromise<Returned>;
 }
 
@@ -76,6 +78,9 @@ export interface Tool extends Readonly<CommonFields & ToolFields<Schema, Schema>
   readonly app?: AppConfig;
 }
 
+/** The type of `ctx.taskId` for a tool with a `task` field. `Task` is unknown while a `prepare` in it is being inferred. */
+type TaskIdOf<Task> = unknown extends Task ? string : Task extends false | undefined ? string | undefined : string;
+
 // `Returned` is inferred as a constant, since TypeScript would otherwise widen "on" to string before it knows `Output`.
 // `TaskUser` is what a task knows of its user.
 export type DefineTool<Services, AppUser = User, AnonymousUser = undefined, TaskUser = AppUser> = <
@@ -85,6 +90,7 @@ export type DefineTool<Services, AppUser = User, AnonymousUser = undefined, Task
   RequiresAuth extends boolean = false,
   GivenFields extends keyof ToolDefinition = never,
   Prepared = undefined,
+  const Task = unknown,
 >(
   definition: ToolDefinition<
     Args,
@@ -94,9 +100,10 @@ export type DefineTool<Services, AppUser = User, AnonymousUser = undefined, Task
     ContextUserOf<AppUser, AnonymousUser, RequiresAuth, GivenFields>,
     Returned,
     Prepared,
-    ContextUserOf<"task" extends GivenFields ? TaskUser : AppUser, AnonymousUser, RequiresAuth, GivenFields>
-  > &
-    Guarded<RequiresAuth, GivenFields>,
+    ContextUserOf<"task" extends GivenFields ? TaskUser : AppUser, AnonymousUser, RequiresAuth, GivenFields>,
+    "task" extends GivenFields ? TaskUser : AppUser,
+    "task" extends GivenFields ? TaskIdOf<Task> : string | undefined
+  > & { task?: Task } & Guarded<RequiresAuth, GivenFields>,
 ) => Tool;
 
 const rules = {

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { countCall } from "../../src/store/rates.ts";
 import { eventually, folderWith } from "../support/process.ts";
 import { emptyStore, storeAt, storeKinds } from "../support/stores.ts";
@@ -78,6 +78,16 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect(new Set(counts.map(({ calls }) => calls)).size).toBe(20);
     await countCall(stores[0].query, "short", 20);
     await eventually(async () => expect((await countCall(stores[1].query, "short", 20)).calls).toBe(1));
+  });
+
+  test("a window does not grow when the clock is set back", async () => {
+    const { query } = storeAt(await emptyStore(kind));
+    await countCall(query, "b", 60_000);
+    const now = Date.now;
+    const clock = vi.spyOn(Date, "now").mockImplementation(() => now() - 3_600_000);
+    onTestFinished(() => clock.mockRestore());
+    expect((await countCall(query, "b", 60_000)).expires_at).toBeLessThanOrEqual(Date.now() + 60_000);
+    expect((await countCall(query, "b", 60_000)).calls).toBe(2);
   });
 
   test("sessions are trimmed by age, and no edit of one is lost", async () => {

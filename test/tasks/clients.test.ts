@@ -94,8 +94,9 @@ describe("the extension", () => {
   test.each(transports)("on %s, a fault is shown as a call's would be", async (transport) => {
     const client = await tasksClient(await (await openDepot()).serverInProcess(transport));
     const id = await client.start("fail", { how: "rudely" });
-    const { error } = await client.until(id, "failed");
-    expect(error.message).toMatch(
+    const { result } = await client.until(id, "completed");
+    expect(result.isError).toBe(true);
+    expect(textOf({ result })).toMatch(
       transport === "http" ? /^Tool "fail" failed unexpectedly.*error id \w+\.$/ : /hunter2/,
     );
     expect(client.server.stderr).not.toContain(id);
@@ -149,6 +150,7 @@ describe("2025-11-25 tasks", () => {
         progressToken: "p",
         progress: 30,
         message: "Loading",
+        _meta: { [`${META}related-task`]: { taskId } },
       }),
     );
     const pending = wire.request("tasks/result", { taskId });
@@ -168,6 +170,9 @@ describe("2025-11-25 tasks", () => {
       status: "failed",
       statusMessage: "Out of stock.",
     });
+    const throwing = { taskId: (await start("fail", { how: "rudely" })).taskId };
+    expect((await wire.request("tasks/result", throwing)).result.isError).toBe(true);
+    expect((await wire.request("tasks/get", throwing)).result.status).toBe("failed");
     const waiting = { taskId: (await start("order")).taskId };
     const asked = wire.request("tasks/result", waiting);
     expect((await wire.seen("elicitation/create")).params._meta).toEqual({ [`${META}related-task`]: waiting });

@@ -1,10 +1,12 @@
 // What has to hold on either store, with real processes that die, freeze and are replaced.
 import { execFile } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
+import postgres from "postgres";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { faultRun } from "../../bench/tasks/fault-run.js";
 import { openDepot, tasksClient } from "../support/depot.ts";
@@ -71,6 +73,47 @@ describe.each(storeKinds)("on %s", (kind) => {
       expect((await client.get(id)).result.structuredContent).toEqual({ loadedBy: other.child.pid });
     },
   );
+
+  const projectWith = (body) =>
+    folderWith({
+      "toolwright.config.ts": `import { defineApp } from "toolwright";
+        export default defineApp({ limits: JSON.parse(process.env.LIMITS) });`,
+      "tools/it.ts": `import { appendFileSync } from "node:fs";
+        import { tool } from "toolwright";
+        const note = (line) => appendFileSync(process.env.TRAIL, line + "\\n");
+        export default tool({ task: true, async execute(_, { step, sleep }) { ${body} } });`,
+    });
+
+  test("a step that blocks the event loop for longer than its lease keeps it", async () => {
+    const block = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5000)";
+    const source = projectWith(`return step("dump", () => (note("dump"), ${block}));`);
+    const depot = await openDepot(kind, { source, limits: { taskLease: 3000 } });
+    const [client] = await Promise.all([withoutWorker(depot), depot.worker(), depot.worker()]);
+    await client.until(await client.start("it"), "completed");
+    expect(depot.trail()).toEqual(["dump"]);
+  });
+
+  test("hung steps that take every place are named in the log", async () => {
+    const source = projectWith(`await step("fetch", () => new Promise(() => {}));`);
+    const depot = await openDepot(kind, { source, limits: { taskLease: 1000, taskConcurrency: 1 } });
+    const client = await depot.client();
+    const id = await client.start("it");
+    await eventually(() => expect(client.server.stderr).toContain(`it ${id.slice(0, 8)} in the step "fetch"`));
+  });
+
+  test("a task that waits in memory is handed on at once by a server that closes", async () => {
+    const source = projectWith(`for (const n of [1, 2, 3, 4, 5, 6]) await sleep("short " + n, 30);
+      await step("before", () => note("before"));
+      await sleep("long", "10m");`);
+    const depot = await openDepot(kind, { source, limits: { taskLease: 600_000, shutdownGrace: 600_000 } });
+    const client = await depot.client();
+    await client.start("it");
+    await depot.reached("before");
+    await delay(200);
+    client.server.child.kill("SIGTERM");
+    expect(await client.server.exited).toBe(0);
+    expect(await rows(depot.store, `${engine}workflow_runs`)).toMatchObject([{ worker_id: null }]);
+  });
 
   test("a cancel on one node fires the signal on another, which only accepted the task", async () => {
     const depot = await openDepot(kind, { limits: { taskLease: 600_000 } });
@@ -270,6 +313,36 @@ test("on SQLite, the engine's claim reads no more than the next run", async () =
   expect(plan.map(({ detail }) => detail)).toEqual([expect.stringContaining("INDEX toolwright_runs_next")]);
 });
 
+test("a clock that jumps ahead does not make a worker repeat a step, its own or another's", async () => {
+  const depot = await openDepot("sqlite", { limits: { taskLease: 3000 } });
+  const client = await tasksClient(await depot.serverInProcess());
+  await depot.serverInProcess();
+  const id = await client.start("ship");
+  await depot.reached("pack", "load");
+  const later = Date.now() + 3_600_000;
+  vi.useFakeTimers({ toFake: ["Date"], now: later, shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  // A new task wakes both workers at once, before either has renewed a lease.
+  await client.until(await client.start("fail", { how: "politely" }), "completed");
+  depot.openGate();
+  await client.until(id, "completed");
+  expect(depot.trail()).toEqual(["pack", "load", "loaded", "send"]);
+});
+
+test.skipIf(!storeKinds.includes("postgres"))("a role that may not create a schema uses a ready-made one", async () => {
+  const admin = await emptyStore("postgres");
+  const role = `tasks_${randomUUID().replaceAll("-", "")}`;
+  const sql = postgres(admin, { max: 1 });
+  await sql.unsafe(`CREATE ROLE ${role} LOGIN PASSWORD 'test'; GRANT ALL ON SCHEMA public TO ${role};
+    CREATE SCHEMA toolwright_engine AUTHORIZATION ${role}`);
+  onTestFinished(() => sql.unsafe(`DROP OWNED BY ${role} CASCADE; DROP ROLE ${role}`).then(() => sql.end()));
+  const store = Object.assign(new URL(admin), { username: role, password: "test" }).href;
+  const depot = await openDepot("postgres", { store });
+  depot.openGate();
+  const client = await tasksClient(await depot.serverInProcess());
+  await client.until(await client.start("ship"), "completed");
+});
+
 test("a step's result is kept while another process holds SQLite's write lock", async () => {
   const depot = await openDepot("sqlite");
   const client = await depot.client();
@@ -285,21 +358,21 @@ test.skipIf(!storeKinds.includes("postgres") || !existsSync("/usr/lib/postgresql
   "tasks ride out a restart of PostgreSQL, also the one whose step ends meanwhile",
   async () => {
     const folder = mkdtempSync(join(tmpdir(), "toolwright-postgres-"));
-    const postgres = async (action) =>
+    const control = async (action) =>
       (await promisify(execFile)(join(repository, ".ci/postgres"), [action, folder])).stdout.trim();
-    onTestFinished(() => postgres("stop").then(() => rmSync(folder, { recursive: true })));
-    const depot = await openDepot("postgres", { store: await postgres("start"), limits: { taskLease: 60_000 } });
+    onTestFinished(() => control("stop").then(() => rmSync(folder, { recursive: true })));
+    const depot = await openDepot("postgres", { store: await control("start"), limits: { taskLease: 60_000 } });
     const client = await depot.client();
     const waiting = await client.start("order");
     await client.until(waiting, "input_required");
     const running = await client.start("ship");
     await client.until(running, { statusMessage: "Loading" });
 
-    await postgres("stop");
+    await control("stop");
     depot.openGate();
     await depot.reached("look", "pack", "load", "loaded");
     expect((await client.call("ship")).result).toMatchObject({ isError: true });
-    await postgres("start");
+    await control("start");
 
     await client.until(running, "completed");
     await client.update(waiting, { amount: accept({ count: 2 }) });

@@ -76,7 +76,7 @@ describe.each(storeKinds)("on %s", (kind) => {
       await step("b", failing("b"), { retries: 0 });
     };
     const ended = await (await start(execute, { task: { retries: 3 }, limits: { taskRetryDelay: 50 } })).settled();
-    expect([ended.status, ended.statusMessage, times.a.length, times.b.length]).toEqual(["failed", "b", 4, 1]);
+    expect([ended.status, ended.statusMessage, times.a.length, times.b.length]).toEqual(["completed", "b", 4, 1]);
     for (const [index, least] of [50, 100, 200].entries())
       expect(times.a[index + 1] - times.a[index]).toBeGreaterThanOrEqual(least);
   });
@@ -185,6 +185,115 @@ describe.each(storeKinds)("on %s", (kind) => {
     const moves = [() => task.answer("q", {}), () => task.skip("1h")];
     for (const move of first === "answer" ? moves : moves.toReversed()) await move();
     expect([(await task.skip("1d")).status, [...winners]]).toEqual(["completed", [first]]);
+  });
+
+  test("a sleep is a deadline for a step that hangs, on each replay, and the step does not keep its place", async () => {
+    const winners = [];
+    const execute = async (_, { step, sleep }) => {
+      winners.push(
+        await Promise.race([step("hang", () => new Promise(() => {})), sleep("deadline", 20).then(() => "late")]),
+      );
+      return step("after", () => "went on");
+    };
+    const client = await open(execute, { limits: { taskConcurrency: 1 } });
+    expect((await client.call("it", {}, { crashAfter: "after" })).text).toBe("went on");
+    expect((await client.call("it")).text).toBe("went on");
+    expect(winners).toEqual(["late", "late", "late"]);
+  });
+
+  test("a retry and an answer do not wait for a step in another branch", async () => {
+    const seen = [];
+    const client = await open(async (_, { step, input }) => {
+      const flaky = step("flaky", ({ attempt }) => (attempt === 1 ? Promise.reject(new Error("once")) : "retried"));
+      const slow = step("slow", () => eventually(() => expect(seen.toSorted()).toEqual(["answered", "retried"])));
+      const asked = input("q", "?", {}).then(() => "answered");
+      await Promise.all([slow.then(() => {}), ...[flaky, asked].map(async (branch) => seen.push(await branch))]);
+      return "done";
+    });
+    expect((await client.call("it", {}, { answers: { q: {} } })).text).toBe("done");
+  });
+
+  test("a try that outlasts its timeout is told, and is retried", async () => {
+    const signals = [];
+    const hanging = ({ signal }) => (signals.push(signal), new Promise(() => {}));
+    const result = await call((_, { step }) =>
+      step("a", hanging, { timeout: 10, retries: 1 }).catch(({ name, message }) => `${name}: ${message}`),
+    );
+    expect(result.text).toBe('TimeoutError: The step "a" timed out after 10 ms.');
+    expect(signals.map(({ reason }) => reason.name)).toEqual(["TimeoutError", "TimeoutError"]);
+  });
+
+  test("past the limit on steps a task can undo its work, and fails even if it swallows the error", async () => {
+    const ran = [];
+    const execute = async (_, { step, sleep }) => {
+      const sent = await Promise.allSettled([1, 2, 3, 4, 5, 6].map((n) => step(`send ${n}`, () => ran.push(n))));
+      await sleep("replay", "1h");
+      await step("undo", () => ran.push(`undo ${sent.filter(({ reason }: any) => reason).length}`));
+      return "done";
+    };
+    const ended = await (await start(execute, { limits: { taskSteps: 4 } })).skip("1h");
+    expect(ended).toMatchObject({ status: "failed", statusMessage: expect.stringContaining("can have 4 steps") });
+    expect(ran.toSorted()).toEqual([1, 2, 3, 4, "undo 2"]);
+  });
+
+  test("a loop that catches every error is stopped at twice the limit", async () => {
+    const execute = async (_, { step }) => {
+      for (let n = 0; ; n++) await step(`item ${n}`, () => n).catch(() => {});
+    };
+    const ended = await (await start(execute, { limits: { taskSteps: 3 } })).settled();
+    expect([ended.status, ended.steps.length]).toEqual(["failed", 6]);
+  });
+
+  test("a polling task is replayed no more often for more rounds", async () => {
+    let runs = 0;
+    const result = await call(async (_, { step, sleep }) => {
+      runs++;
+      for (let round = 0; round < 20; round++)
+        await step(`poll ${round}`, () => {}).then(() => sleep(`nap ${round}`, "1m"));
+      return "done";
+    });
+    expect([result.text, runs]).toEqual(["done", 5]);
+  });
+
+  test("a task that waits in memory takes no place, has no time-out, and is checked when it goes on", async () => {
+    const user = { id: "ada", admin: true };
+    const execute = async (_, { sleep }) => {
+      for (const day of [1, 2, 3, 4, 5, 6]) await sleep(`day ${day}`, "1d");
+    };
+    const client = await open(execute, {
+      app: defineApp({ loadUser: () => ({ ...user }) }),
+      user,
+      allow: ({ admin }) => admin,
+      timeout: 200,
+      limits: { taskConcurrency: 1 },
+    });
+    const task = await client.start("it");
+    await task.skip("4d");
+    expect((await (await client.start("it")).settled()).status).toBe("working");
+    await delay(250);
+    expect(states(await task.skip("1d")).at(-1)).toBe("day 6 waiting");
+    user.admin = false;
+    expect((await task.skip("1d")).result.text).toContain("may no longer use it");
+  });
+
+  test("a step's retry goes ahead of new tasks", async () => {
+    const ran = [];
+    let isQueued = false;
+    const work = async (name, attempt) => {
+      ran.push(name);
+      await eventually(() => expect(isQueued).toBe(true));
+      if (name === "flaky" && attempt === 1) throw new Error("once");
+      await delay(10);
+    };
+    const client = await open(({ name }, { step }) => step("a", ({ attempt }) => work(name, attempt)), {
+      args: { name: z.string() },
+      limits: { taskConcurrency: 1, taskRetryDelay: 5 },
+    });
+    const tasks = [];
+    for (const name of ["flaky", "a", "b", "c"]) tasks.push(await client.start("it", { name }));
+    isQueued = true;
+    for (const task of tasks) await task.settled();
+    expect(ran.lastIndexOf("flaky")).toBeLessThan(ran.indexOf("b"));
   });
 
   test("a race's loser does not hold up middleware, whose own waits still count", async () => {
@@ -380,12 +489,6 @@ describe("whatever the store", () => {
     [({ step }) => step("a", () => 1, { lable: "" }), /no field "lable". Did you mean "label"/],
     [({ step }) => step(() => 1), /takes a name of 1 to 200 characters first/],
     [({ sleep }) => sleep("a", "soon"), /must be milliseconds, or a number and a unit/],
-    [
-      async ({ step }) => {
-        for (let index = 0; ; index++) await step(`item ${index}`, () => index);
-      },
-      /A task can have 1000 steps/,
-    ],
   ])("a mistake is named: %#", async (execute: any, message) => {
     expect(await task((_, ctx) => execute(ctx))).toMatchObject({ isError: true, text: expect.stringMatching(message) });
   });
@@ -528,6 +631,17 @@ describe("whatever the store", () => {
     const started = await Promise.allSettled([1, 2, 3, 4].map(() => client.start("it")));
     expect(started.map((start) => start.status)).toEqual(["fulfilled", "fulfilled", "rejected", "rejected"]);
     expect((started[3] as any).reason.message).toContain("Too many tasks");
+  });
+
+  test("in a plain call, a step has its timeout too", async () => {
+    const execute = (_, { step }) => step("a", ({ signal }) => untilAborted(signal), { timeout: "10ms" });
+    expect((await callOnce({ execute })).text).toContain('The step "a" timed out after 10 ms.');
+  });
+
+  test("a task can have more than a thousand steps", async () => {
+    const execute = async (_, { step }) =>
+      (await Promise.all(Array.from({ length: 1100 }, (_item, n) => step(`item ${n}`, () => n)))).at(-1);
+    expect((await task(execute)).text).toBe("1099");
   });
 
   test("in a plain call, a step and a sleep are plain", async () => {

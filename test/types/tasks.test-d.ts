@@ -63,3 +63,24 @@ loading.tool({
 });
 // @ts-expect-error: that is not this app's kind of user
 defineApp({ authenticate, loadUser: (id) => ({ id }) });
+
+tool({ task: true, execute: (_, { taskId }) => expectTypeOf(taskId).toEqualTypeOf<string>() });
+tool({ task: { retries: 1 }, execute: (_, { taskId }) => expectTypeOf(taskId).toEqualTypeOf<string>() });
+tool({ task: { prepare: (args) => args }, execute: (_, { taskId }) => expectTypeOf(taskId).toEqualTypeOf<string>() });
+tool({ task: false, execute: (_, { taskId }) => expectTypeOf(taskId).toEqualTypeOf<string | undefined>() });
+tool({ execute: (_, { taskId }) => expectTypeOf(taskId).toEqualTypeOf<string | undefined>() });
+tool({ execute: (_, { step }) => step("a", () => 1, { timeout: "5s" }) });
+
+forgetful.tool({
+  task: true,
+  use: ({ ctx }) => expectTypeOf(ctx.user).toEqualTypeOf<{ id: string } | undefined>(),
+  execute() {},
+});
+forgetful.tool({ use: ({ ctx }) => expectTypeOf(ctx.user!.admin).toEqualTypeOf<boolean>(), execute() {} });
+loading.tool({ task: true, use: ({ ctx }) => expectTypeOf(ctx.user!.admin).toEqualTypeOf<boolean>(), execute() {} });
+defineApp({ authenticate, use: ({ ctx }) => expectTypeOf(ctx.user!.admin).toEqualTypeOf<boolean | undefined>() });
+defineApp({
+  authenticate,
+  loadUser: (id) => ({ id, admin: false }),
+  use: ({ ctx }) => expectTypeOf(ctx.user!.admin).toEqualTypeOf<boolean>(),
+});

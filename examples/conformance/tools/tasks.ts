@@ -31,10 +31,10 @@ export const failingJob = tool({
 
 export const protocolErrorJob = tool({
   name: "protocol_error_job",
-  description: "Throws what no model should see",
+  description: "Goes past the limit on steps, which fails the task itself and not just its tool",
   task: true,
-  execute() {
-    throw new Error("An internal fault");
+  async execute(_, { step }) {
+    for (let count = 1; ; count++) await step(`step ${count}`, () => count);
   },
 });
 

@@ -45,12 +45,16 @@ async function watch(pool: Pool, wake: () => void): Promise<() => void> {
   };
 }
 
-export function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
+/** Replaces each `?` with the numbered parameter that PostgreSQL expects. */
+export function numbered(sql: string): string {
+  let count = 0;
+  return sql.replaceAll("?", () => `$${++count}`);
+}
+
+function queryOn(connection: Pick<postgres.Sql, "unsafe">): Query {
   return async <Row>(sql: string, ...params: Value[]) => {
-    let count = 0;
-    const numbered = sql.replaceAll("?", () => `$${++count}`);
     try {
-      return [...(await connection.unsafe(numbered, params, { prepare: true }))] as Row[];
+      return [...(await connection.unsafe(numbered(sql), params, { prepare: true }))] as Row[];
     } catch (error) {
       throw asOutage(error);
     }

@@ -7,6 +7,7 @@ import type { Attempt, Claim, OpenWait, RunState } from "../journal.ts";
 import { TASKS } from "../task-table.ts";
 import { HeldRun, readHistory } from "./claim.ts";
 import type { Driver, Insertion } from "./driver.ts";
+import { migrateEngine } from "./internals.ts";
 import { keepLease, type LeaseSettings } from "./lease-keeper.ts";
 import { QUEUED, RANK, IN_NAMESPACE, namespaceOf, signalName, WORKFLOW } from "./tables.ts";
 
@@ -44,7 +45,6 @@ export interface LeaseTerms {
 export async function openEngine(store: Opened, address: string): Promise<Engine> {
   const { database, app, query } = store;
   const namespaceId = namespaceOf(app);
-  const { migrateEngine } = await import("./internals.ts");
   await migrateEngine(database);
   const driver = database.sqlite
     ? (await import("./sqlite.ts")).sqliteDriver(database.sqlite, namespaceId)

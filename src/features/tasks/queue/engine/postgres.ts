@@ -1,5 +1,7 @@
 import { BackendPostgres } from "openworkflow/postgres";
-import { camelCasePool, queryOn } from "../../../../store/drivers/postgres.ts";
+import type { Sql } from "postgres";
+import { getOwn } from "../../../../core/json.ts";
+import { camelCasePool, numbered } from "../../../../store/drivers/postgres.ts";
 import { clocks, type Driver } from "./driver.ts";
 import { SCHEMA } from "./tables.ts";
 
@@ -14,12 +16,34 @@ export function postgresDriver(url: string, namespaceId: string): Driver {
     waitsOfRun: "workflow_run_id = ?",
     unsynced: (write) => write(),
     create: (run, insertion) =>
-      pool.begin(async (transaction) => {
-        const backend = BackendPostgres.fromPool(transaction as unknown as typeof pool, options);
-        const { id } = await backend.createWorkflowRun(run);
-        await queryOn(transaction)(...insertion(id));
+      inTransaction(pool, async (connection) => {
+        const { id } = await BackendPostgres.fromPool(connection, options).createWorkflowRun(run);
+        const [sql, ...params] = insertion(id);
+        await connection.unsafe(numbered(sql), params);
         return id;
       }),
     close: () => pool.end({ timeout: 2 }),
   };
+}
+
+/** The driver's own `begin` can mix other statements into the transaction when the pool is busy, so this reserves first. */
+async function inTransaction<Result>(pool: Sql, work: (connection: Sql) => Promise<Result>): Promise<Result> {
+  const connection = await pool.reserve();
+  try {
+    await connection.unsafe("BEGIN");
+    const result = await work(connection);
+    await connection.unsafe("COMMIT");
+    connection.release();
+    return result;
+  } catch (error) {
+    // The driver has already taken a connection that closed out of the pool, and releasing it would put it back.
+    if (hasClosed(error)) throw error;
+    await connection.unsafe("ROLLBACK");
+    connection.release();
+    throw error;
+  }
+}
+
+function hasClosed(error: unknown): boolean {
+  return getOwn(error, "errno") !== undefined || ["FATAL", "PANIC"].includes(String(getOwn(error, "severity")));
 }
