@@ -149,7 +149,7 @@ test("a task's steps have labels, get three tries, and are not repeated after a 
     steps: [{ name: "check", label: "Checking" }, { name: "plan" }],
   });
   await task.answer("plan", { when: "today" });
-  await eventually(async () => expect((await task.settled()).status).toBe("failed"));
+  await eventually(async () => expect((await task.settled()).status).toBe("completed"));
   expect((await task.settled()).result.progress).toEqual([
     { message: "Checking" },
     expect.objectContaining({ percent: 50, message: "Checked" }),

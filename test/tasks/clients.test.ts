@@ -184,7 +184,7 @@ describe("2025-11-25 tasks", () => {
     const second = (await wire.request("tasks/list", { cursor: first.nextCursor })).result;
     expect([first.tasks.length, second.nextCursor]).toEqual([50, undefined]);
     const ids = (tasks) => tasks.map((task) => task.taskId).toSorted();
-    expect(ids([...first.tasks, ...second.tasks])).toEqual(ids([...more, { taskId }, failing, waiting]));
+    expect(ids([...first.tasks, ...second.tasks])).toEqual(ids([...more, { taskId }, failing, throwing, waiting]));
     if (transport === "http")
       expect((await (await join(wire.server, { version: LEGACY })).request("tasks/list")).result.tasks).toEqual([]);
   });

@@ -205,9 +205,9 @@ describe.each(storeKinds)("on %s", (kind) => {
     const seen = [];
     const client = await open(async (_, { step, input }) => {
       const flaky = step("flaky", ({ attempt }) => (attempt === 1 ? Promise.reject(new Error("once")) : "retried"));
-      const slow = step("slow", () => eventually(() => expect(seen.toSorted()).toEqual(["answered", "retried"])));
+      const slow = step("slow", () => eventually(() => void expect(seen.toSorted()).toEqual(["answered", "retried"])));
       const asked = input("q", "?", {}).then(() => "answered");
-      await Promise.all([slow.then(() => {}), ...[flaky, asked].map(async (branch) => seen.push(await branch))]);
+      await Promise.all([slow, ...[flaky, asked].map(async (branch) => seen.push(await branch))]);
       return "done";
     });
     expect((await client.call("it", {}, { answers: { q: {} } })).text).toBe("done");
@@ -255,7 +255,7 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect([result.text, runs]).toEqual(["done", 5]);
   });
 
-  test("a task that waits in memory takes no place, has no time-out, and is checked when it goes on", async () => {
+  test("a task that waits in memory takes no place, and is checked when it goes on", async () => {
     const user = { id: "ada", admin: true };
     const execute = async (_, { sleep }) => {
       for (const day of [1, 2, 3, 4, 5, 6]) await sleep(`day ${day}`, "1d");
@@ -264,13 +264,11 @@ describe.each(storeKinds)("on %s", (kind) => {
       app: defineApp({ loadUser: () => ({ ...user }) }),
       user,
       allow: ({ admin }) => admin,
-      timeout: 200,
       limits: { taskConcurrency: 1 },
     });
     const task = await client.start("it");
     await task.skip("4d");
     expect((await (await client.start("it")).settled()).status).toBe("working");
-    await delay(250);
     expect(states(await task.skip("1d")).at(-1)).toBe("day 6 waiting");
     user.admin = false;
     expect((await task.skip("1d")).result.text).toContain("may no longer use it");
@@ -636,6 +634,18 @@ describe("whatever the store", () => {
   test("in a plain call, a step has its timeout too", async () => {
     const execute = (_, { step }) => step("a", ({ signal }) => untilAborted(signal), { timeout: "10ms" });
     expect((await callOnce({ execute })).text).toContain('The step "a" timed out after 10 ms.');
+  });
+
+  test("a wait in memory does not count against the tool's time-out", async () => {
+    const execute = async (_, { sleep }) => {
+      for (const day of [1, 2, 3, 4, 5]) await sleep(`day ${day}`, "1d");
+      return "done";
+    };
+    const client = await clientOf({ tools: { it: tool({ task: true, timeout: 500, execute }) } });
+    const started = await client.start("it");
+    await started.skip("4d");
+    await delay(600);
+    expect((await started.skip("1d")).result.text).toBe("done");
   });
 
   test("a task can have more than a thousand steps", async () => {

@@ -84,6 +84,8 @@ export class TaskRunner {
   #announcement: NodeJS.Timeout | undefined;
   /** Heartbeats are counted instead of time, since a blocked event loop is no sign that the store cannot be reached. */
   #beatsSinceRenewal = 0;
+  /** Whether a process has died with the task since it last finished a step. Waiting in memory would expose it to more. */
+  #hasCrashed = false;
   #isStopped = false;
   #isLost = false;
 
@@ -196,6 +198,7 @@ export class TaskRunner {
     }
     if (!(await this.#mayBegin(health.crashes))) return { kind: "release", delay: MIN_DEFERRAL_MS, keepsPlace: true };
     if (this.#isStopped || !context.wants(this.id)) return { kind: "release", delay: 0 };
+    this.#hasCrashed = health.crashes > 0;
     const outcome = await this.#execute(history, health.hasRun);
     if (outcome instanceof Error) return this.#defer(outcome, health.deferredForMs());
     if (outcome.kind === "fail") return this.#fail(outcome.message);
@@ -242,6 +245,7 @@ export class TaskRunner {
       },
       onStep: () => {
         this.advancedAt = performance.now();
+        this.#hasCrashed = false;
         this.#clearSuspicion();
       },
       giveUpPlace: () => this.#giveUpPlace(),
@@ -279,7 +283,7 @@ export class TaskRunner {
 
   #giveUpPlace(): boolean {
     const context = this.#context;
-    if (!context.wants(this.id) || !context.hasRoomToWait()) return false;
+    if (this.#hasCrashed || !context.wants(this.id) || !context.hasRoomToWait()) return false;
     this.hasPlace = false;
     context.onPlaceFreed();
     return true;
