@@ -93,6 +93,26 @@ describe.each(storeKinds)("on %s", (kind) => {
     expect(depot.trail()).toEqual(["dump"]);
   });
 
+  test.each([
+    ["the store's clock, with one worker", 1, 0],
+    ["this machine's clock, with two workers", 2, 2000],
+  ])("no step is repeated after a jump of %s", async (_, workers, jump) => {
+    const depot = await openDepot(kind, { limits: { taskLease: 6000 } });
+    const client = await tasksClient(await depot.serverInProcess());
+    const id = await client.start("ship");
+    await depot.reached("pack", "load");
+    if (workers === 2) await depot.serverInProcess();
+    // After a jump, the lease has run out, and the time that the process has measured is behind the clock.
+    const now = performance.now.bind(performance);
+    const measured = vi.spyOn(performance, "now").mockImplementation(() => now() - jump);
+    onTestFinished(() => measured.mockRestore());
+    await storeAt(depot.store).query(`UPDATE ${engine}workflow_runs SET available_at = created_at`);
+    await client.until(await client.start("fail", { how: "politely" }), "completed");
+    depot.openGate();
+    await client.until(id, "completed");
+    expect(depot.trail()).toEqual(["pack", "load", "loaded", "send"]);
+  });
+
   test("hung steps that take every place are named in the log", async () => {
     const source = projectWith(`await step("fetch", () => new Promise(() => {}));`);
     const depot = await openDepot(kind, { source, limits: { taskLease: 1000, taskConcurrency: 1 } });
@@ -311,22 +331,6 @@ test("on SQLite, the engine's claim reads no more than the next run", async () =
   const claim = /SELECT "id"\s+FROM "workflow_runs"[^`]+CASE WHEN[^`]+/.exec(engine)[0];
   const plan = await storeAt(depot.store).query<any>(`EXPLAIN QUERY PLAN ${claim}`, "toolwright", "2030", "2030");
   expect(plan.map(({ detail }) => detail)).toEqual([expect.stringContaining("INDEX toolwright_runs_next")]);
-});
-
-test("a clock that jumps ahead does not make a worker repeat a step, its own or another's", async () => {
-  const depot = await openDepot("sqlite", { limits: { taskLease: 3000 } });
-  const client = await tasksClient(await depot.serverInProcess());
-  await depot.serverInProcess();
-  const id = await client.start("ship");
-  await depot.reached("pack", "load");
-  const later = Date.now() + 3_600_000;
-  vi.useFakeTimers({ toFake: ["Date"], now: later, shouldAdvanceTime: true });
-  onTestFinished(() => void vi.useRealTimers());
-  // A new task wakes both workers at once, before either has renewed a lease.
-  await client.until(await client.start("fail", { how: "politely" }), "completed");
-  depot.openGate();
-  await client.until(id, "completed");
-  expect(depot.trail()).toEqual(["pack", "load", "loaded", "send"]);
 });
 
 test.skipIf(!storeKinds.includes("postgres"))("a role that may not create a schema uses a ready-made one", async () => {
