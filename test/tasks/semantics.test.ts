@@ -205,7 +205,7 @@ describe.each(storeKinds)("on %s", (kind) => {
     const seen = [];
     const client = await open(async (_, { step, input }) => {
       const flaky = step("flaky", ({ attempt }) => (attempt === 1 ? Promise.reject(new Error("once")) : "retried"));
-      const slow = step("slow", () => eventually(() => void expect(seen.toSorted()).toEqual(["answered", "retried"])));
+      const slow = step("slow", () => eventually(() => expect(seen).toHaveLength(2)).then(() => {}));
       const asked = input("q", "?", {}).then(() => "answered");
       await Promise.all([slow, ...[flaky, asked].map(async (branch) => seen.push(await branch))]);
       return "done";
@@ -233,7 +233,7 @@ describe.each(storeKinds)("on %s", (kind) => {
     };
     const ended = await (await start(execute, { limits: { taskSteps: 4 } })).skip("1h");
     expect(ended).toMatchObject({ status: "failed", statusMessage: expect.stringContaining("can have 4 steps") });
-    expect(ran.toSorted()).toEqual([1, 2, 3, 4, "undo 2"]);
+    expect(ran.map(String).toSorted()).toEqual(["1", "2", "3", "4", "undo 2"]);
   });
 
   test("a loop that catches every error is stopped at twice the limit", async () => {

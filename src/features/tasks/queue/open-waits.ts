@@ -29,7 +29,7 @@ export class OpenWaits {
 
   /** Resolves with a stored wait's signal, or with no value after its time, once that is stored too. */
   add(attempt: string, until: number): Promise<Done> {
-    return new Promise((resolve) => this.#add({ until, attempt, end: (done) => done!.then(resolve, () => {}) }));
+    return new Promise((resolve) => this.#add({ until, attempt, end: (done) => void done!.then(resolve, () => {}) }));
   }
 
   /** Resolves at a time. */

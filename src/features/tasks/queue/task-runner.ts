@@ -290,7 +290,8 @@ export class TaskRunner {
   }
 
   #announceWait(): void {
-    this.#announcement ??= setTimeout(() => {
+    if (this.#announcement) return;
+    this.#announcement = setTimeout(() => {
       this.#announcement = undefined;
       this.#context.taskEvents.changed(this.id);
     }, QUESTION_DEBOUNCE_MS).unref();

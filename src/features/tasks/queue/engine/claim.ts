@@ -1,5 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Backend, ExtendWorkflowRunLeaseParams, StepAttempt, WorkflowRun } from "openworkflow/internal";
+import type {
+  Backend,
+  CreateStepAttemptParams,
+  ExtendWorkflowRunLeaseParams,
+  StepAttempt,
+  WorkflowRun,
+} from "openworkflow/internal";
 import { getOwn } from "../../../../core/json.ts";
 import { asOutage, StoreOutage } from "../../../../store/database.ts";
 import type { Attempt, Claim, Done, Journal } from "../journal.ts";
@@ -86,13 +92,11 @@ export class HeldRun implements Claim {
 
   async begin(stepName: string, note: string, until?: number): Promise<string> {
     const step = { ...this.#own, stepName, config: { note }, kind: "function", context: null } as const;
+    // A write that is repeated may be stored twice. A step then has one more attempt, but a wait must have only one.
+    if (until === undefined) return (await this.#retry(() => this.#create(step))).id;
     const signal = signalName(this.id, stepName);
-    const { id } = await this.#unsynced(() => {
-      if (until === undefined) return this.#backend.createStepAttempt(step);
-      const context = { kind: "signal-wait", signal, timeoutAt: toDate(until).toISOString() } as const;
-      return this.#backend.createStepAttempt({ ...step, kind: "signal-wait", context });
-    });
-    return id;
+    const context = { kind: "signal-wait", signal, timeoutAt: toDate(until).toISOString() } as const;
+    return (await this.#create({ ...step, kind: "signal-wait", context })).id;
   }
 
   complete(stepAttemptId: string, value: string | undefined): Promise<Done> {
@@ -136,6 +140,10 @@ export class HeldRun implements Claim {
   close(): void {
     this.#isClosed = true;
     this.#controls.keeper.close();
+  }
+
+  #create(attempt: CreateStepAttemptParams): Promise<StepAttempt> {
+    return this.#unsynced(() => this.#backend.createStepAttempt(attempt));
   }
 
   /** Retries during an outage, so that finished work is not lost while the database restarts. */

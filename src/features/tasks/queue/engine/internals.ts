@@ -64,5 +64,7 @@ async function migratePostgres(database: Database, migrations: readonly string[]
       if ((await countApplied(query, schema)) === index) await query(migration);
     });
   }
-  await database.exclusively(async (query) => void (await query(ourIndexes(schema))));
+  await database.exclusively(async (query) => {
+    await query(ourIndexes(schema));
+  });
 }
