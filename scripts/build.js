@@ -7,6 +7,7 @@ import { dirname, join } from "node:path";
 import { bundleCode } from "./code.js";
 import { noticesFor } from "./notices.js";
 import { bundlePage } from "./page.js";
+import { bundleWeb } from "./web.js";
 
 const require = createRequire(import.meta.url);
 const typescript = require.resolve("typescript/package.json");
@@ -18,7 +19,7 @@ rmSync("dist", { recursive: true, force: true });
 const { status } = spawnSync(process.execPath, [tsc, "--emitDeclarationOnly"], { stdio: "inherit" });
 if (status !== 0) process.exit(status ?? 1);
 
-const chunks = [...(await bundleCode()), ...(await bundlePage())];
+const chunks = [...(await bundleCode()), ...(await bundleWeb()), ...(await bundlePage())];
 copyFileSync(require.resolve("@jsquash/avif/codec/dec/avif_dec.wasm"), "dist/gramps/avif_dec.wasm");
 writeFileSync("dist/NOTICES.txt", noticesFor(chunks.flatMap(({ moduleIds = [] }) => moduleIds)));
 chmodSync("dist/cli/main.js", 0o755);

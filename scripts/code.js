@@ -8,7 +8,9 @@ import packageJson from "../package.json" with { type: "json" };
 
 /** The files that something names by their path in dist/. */
 const entries = [
-  ...Object.values(packageJson.exports).flatMap((target) => /^\.\/dist\/(.+)\.js$/.exec(target.default)?.[1] ?? []),
+  ...Object.values(packageJson.exports).flatMap(
+    (target) => /^\.\/dist\/(?!web\/)(.+)\.js$/.exec(target.node ?? target.default)?.[1] ?? [],
+  ),
   "cli/main",
   "cli/bundle/launch",
   "features/tasks/queue/engine/lease-thread",

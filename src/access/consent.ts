@@ -43,6 +43,8 @@ export interface ConsentRequest {
 export interface ConsentReply {
   readonly ticket: string;
   readonly answer: unknown;
+  /** Is called once the ticket is used up. `renew` stores a new one, for a call that will be run again from the top. */
+  readonly onUsed?: (renew: () => Promise<ConsentReply>) => void;
 }
 
 /** What the consent rules need to know about one call. */
@@ -119,6 +121,7 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
 
     const { confirmed, remember } = readConsent(answer);
     record(confirmed ? "confirmed" : "declined");
+    redeemed?.onUsed?.(async () => ({ ticket: await addTicket(binding), answer }));
     if (!confirmed) throw declined(tool, question);
     if (!remember) return;
     const topics = topicsToRemember(call, prompt);
@@ -131,12 +134,17 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
     const message = ask && consentMessage(tool, question, shown);
     if (!ask || message === undefined) throw await defer(binding, question);
 
-    const ticket = randomId();
-    const expires_at = expiryAfter(limits.questionTtl);
-    await store.consents.addRequest({ ...binding, id: ticket, state: "asked", details: "", expires_at });
+    const ticket = await addTicket(binding);
     const canRemember = topicsToRemember(call, prompt).length > 0;
     const form = consentForm(canRemember ? rememberLabel(principal, scope?.label) : undefined);
     return { ticket, answer: await ask({ key, message, form, ticket, isBeforeExecute: question === undefined }) };
+  }
+
+  async function addTicket(binding: Binding): Promise<string> {
+    const ticket = randomId();
+    const expires_at = expiryAfter(limits.questionTtl);
+    await store.consents.addRequest({ ...binding, id: ticket, state: "asked", details: "", expires_at });
+    return ticket;
   }
 
   async function noteResumed(): Promise<void> {
@@ -148,6 +156,10 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
   /** Stores a request for `toolwright consent approve`, and returns the error to throw. */
   async function defer(binding: Binding, question: string | undefined): Promise<ToolError> {
     const { consents, location } = store;
+    if (location.isBinding) {
+      const message = `${tool} needs the user's consent, and this client cannot ask for that. Use one that shows forms (MCP elicitation).`;
+      return new ToolError(message, { reason: "unsupported" });
+    }
     const id = (await consents.findPending(binding)) ?? (await addPending(binding, question));
     if (id === undefined)
       return new ToolError("Too many calls wait for consent already. Try again later.", { reason: "busy" });

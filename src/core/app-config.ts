@@ -26,6 +26,9 @@ export interface SearchOptions {
   keywords?: Readonly<Record<string, readonly string[]>>;
 }
 
+/** The host's variables and bindings: a Worker's `env`, or else the environment variables. */
+export type Env = Readonly<Record<string, unknown>>;
+
 type IdOf<AppUser> = AppUser extends User ? AppUser["id"] : User["id"];
 
 type AppMiddleware<Services, AppUser> = Middleware<Services, Record<string, unknown>, AppUser>;
@@ -42,8 +45,11 @@ export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth 
   icons?: readonly Icon[];
   /** Tells the model how the tools fit together. */
   instructions?: string;
-  /** Opens what the tools share, such as a database pool. It runs once at the start, and its result is `ctx.services`. */
-  services?: () => MaybePromise<Services>;
+  /**
+   * Opens what the tools share, such as a database pool. It runs once at the start, and its result is `ctx.services`.
+   * Under `createHandler()`, a function that declares `env` runs for each request instead.
+   */
+  services?(this: void, env: Env): MaybePromise<Services>;
   /** Closes the services, after the last call has ended. */
   shutdown?: (services: NoInfer<Services>) => unknown;
   /** Returns the user who sent an HTTP request. Use `apiKeys()`, `oauth()` or a function of your own. */

@@ -1,6 +1,6 @@
 export type { Authenticator, Policy, Profile, RateLimit, User } from "./access.ts";
 export type { Action, ActionContext, ActionRequest, ActionResponse, ActionResult } from "./action.ts";
-export type { AppDefinition, AuditOptions, SearchOptions } from "./app-config.ts";
+export type { AppDefinition, AuditOptions, Env, SearchOptions } from "./app-config.ts";
 export { defineApp, type App } from "./app.ts";
 export { audio, embed, image, link, result, text } from "./content.ts";
 export type { Content, ContentBlock, ContentOptions, Result } from "./content.ts";

@@ -1,7 +1,10 @@
 import type { Profile, User } from "./access.ts";
 import type { AppConfig } from "./app-config.ts";
+import { kindOf } from "./brand.ts";
 import type { Share } from "./capacity.ts";
 import type { Client, ListName } from "./context.ts";
+import { SetupError } from "./errors.ts";
+import { is, type FieldRule } from "./fields.ts";
 import type { LogEntry } from "./log.ts";
 import type { Prompt } from "./prompt.ts";
 import type { Resource } from "./resource.ts";
@@ -138,4 +141,45 @@ export type Change = { readonly list: ListName } | { readonly resource: string }
 
 export async function closeSources(sources: readonly Source[]): Promise<void> {
   await Promise.allSettled(sources.map(async (source) => source.close?.()));
+}
+
+/** Definitions that are given as values, and not loaded from anywhere. */
+export interface SourceValues {
+  /** The app of the definitions given here. A project folder has its own config instead. */
+  app?: AppConfig;
+  /** The tools to serve, as a list or as an object whose keys are their default names. */
+  tools?: Collection<Tool>;
+  /** The prompts to serve, as a list or as an object whose keys are their default names. */
+  prompts?: Collection<Prompt>;
+  /** The resources to serve, as a list or as an object whose keys are their default names. */
+  resources?: Collection<Resource>;
+}
+
+const collection: FieldRule = ["an object or a list", (value) => typeof value === "object" && value !== null];
+
+export const valueRules: Readonly<Record<keyof SourceValues, FieldRule>> = {
+  app: is.object,
+  tools: collection,
+  prompts: collection,
+  resources: collection,
+};
+
+/** In an object, each key is the default name. In a list, each has to have a `name`. */
+type Collection<Value> = Readonly<Record<string, Value>> | readonly Value[];
+
+export function fromValues({ app, tools, prompts, resources }: SourceValues): Source {
+  if (app !== undefined && kindOf(app) !== "app") throw new SetupError('"app" must be made with defineApp().');
+  const items = [...toItems("tool", tools), ...toItems("prompt", prompts), ...toItems("resource", resources)];
+  return { app, items, problems: [] };
+}
+
+function toItems(kind: string, collection: Collection<Definition> = []): Item[] {
+  const isList = Array.isArray(collection);
+  return Object.entries<Definition>(collection).map(([key, definition]) => {
+    const origin = isList ? `${kind}s[${key}]` : `${kind}s.${key}`;
+    if (kindOf(definition) !== kind) throw new SetupError(`${origin} must be made with ${kind}().`);
+    const name = definition.name ?? (isList ? (definition as Partial<Resource>).uri : key);
+    if (name === undefined) throw new SetupError(`${origin} has no name. Give it one, or pass { name: ${kind} }.`);
+    return { name, definition, origin };
+  });
 }

@@ -32,9 +32,12 @@ export class Dispatcher {
   readonly #methods: MethodTable;
   readonly #modern: ModernHandler;
 
-  constructor(runtime: Runtime<Extension>) {
+  constructor(
+    runtime: Runtime<Extension>,
+    admission: AdmissionControl = new AdmissionControl(runtime.limits, runtime.log),
+  ) {
     this.runtime = runtime;
-    this.admission = new AdmissionControl(runtime.limits, runtime.log);
+    this.admission = admission;
     this.#methods = new MethodTable(runtime.extensions);
     this.#modern = new ModernHandler(runtime, this.#methods, this.admission);
   }

@@ -84,7 +84,11 @@ export class MethodTable {
   async call(name: string, params: Params, context: MethodContext): Promise<object> {
     const method = this.#methods.get(name) ?? unknownMethod(name);
     try {
-      return completeResult(await method(params, context), context);
+      const result = await method(params, context);
+      // The client may ask any replica for the rest of a long text as soon as it has the link.
+      const { overflow } = context.runtime.deps;
+      if (overflow.writes.size > 0) await overflow.whenStored(result);
+      return completeResult(result, context);
     } catch (error) {
       if (!(error instanceof RequestError)) throw error;
       requireCapability(error.cause, context);

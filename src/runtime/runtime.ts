@@ -1,6 +1,7 @@
 import { Approvals } from "../access/approvals.ts";
 import { createAudit, type AuditSink, type Requester } from "../access/audit.ts";
 import { sessionOf, shareOf, type Principal } from "../access/principal.ts";
+import type { Env } from "../core/app-config.ts";
 import type { Cancellation } from "../core/cancellation.ts";
 import { Quota, type Share } from "../core/capacity.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
@@ -47,6 +48,10 @@ interface RuntimeOptions<Extension extends RuntimeHooks> {
   readonly profile?: string | undefined;
   /** Replaces the app's services, as in a test. */
   readonly services?: unknown;
+  /** What the apps' `services` are called with. */
+  readonly env?: Env | undefined;
+  /** Makes a runtime for one request, of which nothing outlives that request. It is given what its instance keeps. */
+  readonly instance?: { readonly catalog: Catalog; readonly services: Services } | undefined;
 }
 
 /** What a caller has asked for. A resource's `name` is its URI. */
@@ -82,13 +87,16 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
   readonly deps: RuntimeDeps;
   readonly extensions: readonly Extension[];
   readonly approvals: Approvals;
+  /** Whether it serves only one request, so that no call can wait here for a later one. */
+  readonly isStateless: boolean;
   readonly #live: LiveCatalog;
   #startOptions: StartOptions = { isWorker: true };
   /** The work in flight, each with the token that cancels it if it has one. */
   readonly #inFlight = new Map<Promise<unknown>, Cancellation | undefined>();
 
   constructor(sources: readonly Source[], options: RuntimeOptions<Extension>) {
-    const { store, validator, limits, log, auditSink, extensions = [] } = options;
+    const { store, validator, limits, log, auditSink, extensions = [], instance } = options;
+    this.isStateless = instance !== undefined;
     this.limits = limits;
     this.log = log;
     this.store = store;
@@ -103,14 +111,14 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
         listChanged: (list) => this.#live.broadcast({ list }),
         resourceUpdated: (uri) => this.#live.broadcast({ resource: uri }),
       },
-      services: new Services(options.services),
-      overflow: new Overflow(limits),
+      services: new Services(options.services, options.env, instance?.services),
+      overflow: new Overflow(limits, store, log, this.isStateless),
       openInputs: new Quota(limits.openQuestions),
       shareOf: (principal) => this.shareOf(principal),
       callByName: (name, args, request) => this.#callByName(name, args, request),
     };
     this.extensions = extensions.map((create) => create(this));
-    this.#live = new LiveCatalog(this.createCatalog(sources), this.deps, {
+    this.#live = new LiveCatalog(instance?.catalog ?? this.createCatalog(sources), this.deps, {
       target: options.target,
       profile: options.profile,
       transformTools: (tools, catalog) =>

@@ -1,4 +1,4 @@
-import type { AppConfig } from "../core/app-config.ts";
+import type { AppConfig, Env } from "../core/app-config.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
 
@@ -6,18 +6,26 @@ import type { Logger } from "../core/log.ts";
 export class Services {
   readonly #opened = new Map<AppConfig, Promise<unknown>>();
   readonly #substitute: unknown;
+  readonly #env: Env;
+  readonly #lasting: Services | undefined;
 
-  /** With a `substitute`, as in a test, no app's own services are opened or shut down. */
-  constructor(substitute?: unknown) {
+  /**
+   * With a `substitute`, as in a test, no app's own services are opened or shut down. With `lasting`, this holds the
+   * services of one request: those that take `env`. The others are left to `lasting`.
+   */
+  constructor(substitute?: unknown, env: Env = {}, lasting?: Services) {
     this.#substitute = substitute;
+    this.#env = env;
+    this.#lasting = lasting;
   }
 
   /** Returns an app's services, and opens them if necessary. After a failure, the next call tries again. */
   of(app: AppConfig): unknown {
     if (this.#substitute !== undefined) return this.#substitute;
+    if (this.#lasting && !app.config.services?.length) return this.#lasting.of(app);
     let services = this.#opened.get(app);
     if (!services) {
-      services = Promise.resolve().then(() => (app.config.services ? app.config.services() : {}));
+      services = Promise.resolve().then(() => (app.config.services ? app.config.services(this.#env) : {}));
       services.catch(() => {
         if (this.#opened.get(app) === services) this.#opened.delete(app);
       });

@@ -1,5 +1,7 @@
 // The one part of JSON Schema validation that depends on the platform. Ajv generates code, which some hosts forbid.
+import { canonicalJson } from "../core/json.ts";
 import type { Node } from "./bundle.ts";
+import { matcherFor } from "./patterns/matcher.ts";
 
 /**
  * Evaluates the keywords of JSON Schema 2020-12. A runtime is handed one. Older drafts, references, patterns and the
@@ -40,4 +42,33 @@ export interface Violation {
     readonly unevaluatedProperty?: string;
   };
   readonly message?: string;
+}
+
+/** To how many decimal places a quotient must be whole. Without a tolerance, 0.07 is no multiple of 0.01. */
+export const MULTIPLE_OF_DIGITS = 9;
+
+/** Returns the checks that replace the two of ajv-formats that are wrong or slow. `url` is its pattern for that format. */
+export function correctedFormats(url: RegExp): Record<string, (text: string) => boolean> {
+  return {
+    // The stock pattern takes quadratic time.
+    url: (text) => matcherFor(url).test(text),
+    // The stock pattern accepts any text that has one valid line. MIME breaks base64 into lines, so they are joined.
+    byte: (text) => isBase64(text.replace(/\r?\n/g, "")),
+  };
+}
+
+function isBase64(text: string): boolean {
+  return text.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(text);
+}
+
+/** Returns the message for the first item that violates `uniqueItems`, in linear time. */
+export function describeDuplicate(items: readonly unknown[]): string | undefined {
+  const indexes = new Map<string, number>();
+  for (const [index, item] of items.entries()) {
+    const text = canonicalJson(item);
+    if (indexes.has(text))
+      return `must NOT have duplicate items (items ## ${indexes.get(text)} and ${index} are identical)`;
+    indexes.set(text, index);
+  }
+  return undefined;
 }

@@ -1,11 +1,15 @@
 // The validator for hosts that allow code generation.
 import { createRequire } from "node:module";
 import type { Ajv, Options, SchemaValidateFunction } from "ajv";
-import { canonicalJson } from "../core/json.ts";
 import { mapValues, propertyOf, type MutableNode, type Node } from "../schema/bundle.ts";
 import { keywords } from "../schema/keywords.ts";
-import { matcherFor } from "../schema/patterns/matcher.ts";
-import type { CompilerOptions, Validator } from "../schema/validator.ts";
+import {
+  correctedFormats,
+  describeDuplicate,
+  MULTIPLE_OF_DIGITS,
+  type CompilerOptions,
+  type Validator,
+} from "../schema/validator.ts";
 
 const require = createRequire(import.meta.url);
 
@@ -17,8 +21,7 @@ const OPTIONS: Options = {
   ownProperties: true,
   meta: false,
   validateSchema: false,
-  // Without a tolerance, 0.07 is no multiple of 0.01.
-  multipleOfPrecision: 9,
+  multipleOfPrecision: MULTIPLE_OF_DIGITS,
 };
 
 /** Ajv is loaded on first use. It takes longer to load than the rest of a server, and zod schemas rarely need it. */
@@ -55,31 +58,14 @@ function createAjv({ definitions, validateFormats, allErrors, step, testFor }: C
 /** Adds the checks of ajv-formats, and replaces the two that are wrong or slow. */
 function addFormats(ajv: Ajv): void {
   (require("ajv-formats") as (ajv: Ajv, options: object) => void)(ajv, { keywords: false });
-  const url = ajv.formats["url"] as RegExp;
-  // The stock pattern takes quadratic time.
-  ajv.addFormat("url", (text: string) => matcherFor(url).test(text));
-  // The stock pattern accepts any text that has one valid line. MIME breaks base64 into lines, so they are joined.
-  ajv.addFormat("byte", (text: string) => isBase64(text.replace(/\r?\n/g, "")));
-}
-
-function isBase64(text: string): boolean {
-  return text.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(text);
+  for (const [name, test] of Object.entries(correctedFormats(ajv.formats["url"] as RegExp))) ajv.addFormat(name, test);
 }
 
 /** Ajv's own `uniqueItems` compares each item with every other, which takes minutes for a message full of them. */
 const hasUniqueItems: SchemaValidateFunction = (isRequired: boolean, items: unknown[]) => {
-  if (!isRequired) return true;
-  const indexes = new Map<string, number>();
-  for (const [index, item] of items.entries()) {
-    const text = canonicalJson(item);
-    if (indexes.has(text)) {
-      const message = `must NOT have duplicate items (items ## ${indexes.get(text)} and ${index} are identical)`;
-      hasUniqueItems.errors = [{ keyword: "uniqueItems", params: {}, message }];
-      return false;
-    }
-    indexes.set(text, index);
-  }
-  return true;
+  const message = isRequired ? describeDuplicate(items) : undefined;
+  if (message !== undefined) hasUniqueItems.errors = [{ keyword: "uniqueItems", params: {}, message }];
+  return message === undefined;
 };
 
 const GROUP_SIZE = 100;

@@ -6,7 +6,7 @@ import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { resolveLimits, type Limits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
-import { closeSources, type Source } from "../core/source.ts";
+import { closeSources, valueRules, type Source } from "../core/source.ts";
 import { targets, type Target } from "../core/target.ts";
 import { readSize } from "../core/units.ts";
 import { createSearchExtension } from "../features/search/extension.ts";
@@ -41,14 +41,9 @@ export interface CommonOptions extends SourceOptions {
   log?: Logger;
 }
 
-const collection: FieldRule = ["an object or a list", (value) => typeof value === "object" && value !== null];
-
 const commonRules: Readonly<Record<string, FieldRule>> = {
   source: ["a source or a list of them", (value) => typeof value === "string" || typeof value === "object"],
-  app: is.object,
-  tools: collection,
-  prompts: collection,
-  resources: collection,
+  ...valueRules,
   manifests: is.object,
   limits: is.object,
   target: is.oneOf(targets),
@@ -129,6 +124,7 @@ export async function createRuntime(options: CreateRuntimeOptions): Promise<Runt
       target,
       profile,
       services,
+      env: process.env,
     });
   } catch (error) {
     await closeSources(sources);

@@ -1,28 +1,16 @@
 import type { AppConfig } from "../core/app-config.ts";
 import { withTimeout } from "../core/async.ts";
-import { kindOf } from "../core/brand.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields } from "../core/fields.ts";
 import { omitUndefined } from "../core/json.ts";
 import type { ManifestOptions, OpenApiLocation, SourceLocation } from "../core/location.ts";
 import type { Logger } from "../core/log.ts";
-import type { Prompt } from "../core/prompt.ts";
-import type { Resource } from "../core/resource.ts";
-import { closeSources, type Definition, type Item, type Source } from "../core/source.ts";
-import type { Tool } from "../core/tool.ts";
+import { closeSources, fromValues, type Item, type Source, type SourceValues } from "../core/source.ts";
 import { manifestRules, sourceKindOf, toLocation } from "./kinds.ts";
 import { isWebUrl, type LoadContext, type LoadSettings, type Location } from "./locations.ts";
 
 /** The options that say what to serve. If none is given, the current folder is served. */
-export interface SourceOptions {
-  /** The app of the definitions given here. A project folder has its own config instead. */
-  app?: AppConfig;
-  /** The tools to serve, as a list or as an object whose keys are their default names. */
-  tools?: Collection<Tool>;
-  /** The prompts to serve, as a list or as an object whose keys are their default names. */
-  prompts?: Collection<Prompt>;
-  /** The resources to serve, as a list or as an object whose keys are their default names. */
-  resources?: Collection<Resource>;
+export interface SourceOptions extends SourceValues {
   /** A project folder, one tool file, a manifest or another MCP server; or a list of them. */
   source?: SourceLocation | readonly SourceLocation[];
   /** Options for every manifest, including those that a config names. Secrets and hosts add to a manifest's own. */
@@ -157,24 +145,4 @@ function withPrefixes(source: Source, prefixes: Prefixes, includers: readonly Ap
   // A spread would read each getter once, and a wrapped server's values change.
   const members = { ...Object.getOwnPropertyDescriptors(source), ...Object.getOwnPropertyDescriptors(own) };
   return Object.defineProperties({}, members) as Source;
-}
-
-/** In an object, each key is the default name. In a list, each has to have a `name`. */
-type Collection<Value> = Readonly<Record<string, Value>> | readonly Value[];
-
-function fromValues({ app, tools, prompts, resources }: SourceOptions): Source {
-  if (app !== undefined && kindOf(app) !== "app") throw new SetupError('"app" must be made with defineApp().');
-  const items = [...toItems("tool", tools), ...toItems("prompt", prompts), ...toItems("resource", resources)];
-  return { app, items, problems: [] };
-}
-
-function toItems(kind: string, collection: Collection<Definition> = []): Item[] {
-  const isList = Array.isArray(collection);
-  return Object.entries<Definition>(collection).map(([key, definition]) => {
-    const origin = isList ? `${kind}s[${key}]` : `${kind}s.${key}`;
-    if (kindOf(definition) !== kind) throw new SetupError(`${origin} must be made with ${kind}().`);
-    const name = definition.name ?? (isList ? (definition as Partial<Resource>).uri : key);
-    if (name === undefined) throw new SetupError(`${origin} has no name. Give it one, or pass { name: ${kind} }.`);
-    return { name, definition, origin };
-  });
 }

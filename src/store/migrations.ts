@@ -41,7 +41,7 @@ const migrations: readonly ((types: Types) => readonly string[])[] = [
     "CREATE INDEX toolwright_tasks_age ON toolwright_tasks (created_at, id)",
     "CREATE INDEX toolwright_tasks_expiry ON toolwright_tasks (kept_until)",
   ],
-  () => [
+  ({ time }) => [
     "CREATE TABLE toolwright_apps (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, is_provisional INTEGER NOT NULL)",
     // The rows that exist, and those that a process of format 1 goes on adding, are this app's. It has no name yet.
     "INSERT INTO toolwright_apps (id, name, is_provisional) VALUES ('', '', 0)",
@@ -50,25 +50,31 @@ const migrations: readonly ((types: Types) => readonly string[])[] = [
     ),
     "ALTER TABLE toolwright_tasks ADD COLUMN share TEXT",
     "CREATE TABLE toolwright_keys (name TEXT PRIMARY KEY, secret TEXT NOT NULL)",
+    `CREATE TABLE toolwright_overflow (
+      app TEXT NOT NULL, id TEXT NOT NULL, part INTEGER NOT NULL, owner TEXT NOT NULL, person TEXT NOT NULL,
+      size BIGINT NOT NULL, expires_at ${time} NOT NULL, body TEXT NOT NULL, PRIMARY KEY (id, part))`,
   ],
 ];
 
 export const latestVersion: number = migrations.length;
 
 /** The tables in which each row has an `expires_at`. */
-export const expiring: readonly string[] = ["sessions", "consent_requests", "grants", "rates", "events"].map(
-  (name) => `toolwright_${name}`,
-);
+export const expiring: readonly string[] = [
+  "sessions",
+  "consent_requests",
+  "grants",
+  "rates",
+  "events",
+  "overflow",
+].map((name) => `toolwright_${name}`);
 
 /** Returns the store's format, or 0 if it is empty, without writing anything. Throws if the store must not be used. */
 export async function inspect(database: Database): Promise<number> {
   const version = (await database.hasTable("toolwright_migrations")) ? await versionOf(database.query) : 0;
   if (version === 0) return version;
-  for (const table of [
-    ...expiring,
-    "toolwright_tasks",
-    ...(version >= 2 ? ["toolwright_apps", "toolwright_keys"] : []),
-  ])
+  const sinceFormat2 = ["toolwright_apps", "toolwright_keys", "toolwright_overflow"];
+  const format1 = [...expiring, "toolwright_tasks"].filter((table) => !sinceFormat2.includes(table));
+  for (const table of version >= 2 ? [...format1, ...sinceFormat2] : format1)
     if (!(await database.hasTable(table))) throw new Error(`it is damaged: the table ${table} is missing`);
   return version;
 }

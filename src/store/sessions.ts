@@ -19,13 +19,13 @@ const STAMP = "SELECT data_version || ' ' || total_changes() AS stamp FROM pragm
 
 export class SessionTable {
   readonly #query: Query;
-  readonly #isPostgres: boolean;
+  readonly #isRemote: boolean;
   #batch: { ids: Set<string>; read: Promise<Rows> } | undefined;
   #cache: { readonly stamp: string; readonly rows: Rows } | undefined;
 
-  constructor(query: Query, isPostgres: boolean) {
+  constructor(query: Query, isRemote: boolean) {
     this.#query = query;
-    this.#isPostgres = isPostgres;
+    this.#isRemote = isRemote;
   }
 
   async add(id: string, { owner, handshake, severity, subscriptions, expires_at }: SessionRow): Promise<void> {
@@ -53,7 +53,7 @@ export class SessionTable {
   }
 
   async #read(ids: readonly string[]): Promise<Rows> {
-    const rows: Rows = this.#isPostgres ? new Map() : await this.#unchangedRows();
+    const rows: Rows = this.#isRemote ? new Map() : await this.#unchangedRows();
     const missing = ids.filter((id) => !rows.has(id));
     if (missing.length === 0) return rows;
     const sql = `SELECT id, owner, handshake, severity, subscriptions, expires_at FROM toolwright_sessions

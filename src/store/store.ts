@@ -8,8 +8,8 @@ import { Events } from "./events.ts";
 import { expiring, inspect, migrate } from "./migrations.ts";
 import { SessionTable } from "./sessions.ts";
 
-const SWEEP_INTERVAL_MS = 60_000;
 const PROBE_TIMEOUT_MS = 1500;
+export const SWEEP_INTERVAL_MS = 60_000;
 
 export interface Opened {
   readonly database: Database;
@@ -42,7 +42,7 @@ export class Store {
     this.#driver = driver;
     this.#findApp = findApp;
     this.apps = new AppTable(this.query);
-    this.sessions = new SessionTable(this.query, location.isPostgres);
+    this.sessions = new SessionTable(this.query, location.isPostgres || location.isBinding === true);
     this.consents = new ConsentTable(this.query);
 
     this.events = new Events(() => this.open(), log);
@@ -65,6 +65,11 @@ export class Store {
   /** Whether the store is probably in use, because somebody named it or it exists. */
   get isExpected(): boolean {
     return !this.location.isDefault || this.exists;
+  }
+
+  /** Whether other processes may serve the same callers, and so need to find what this one keeps for them. */
+  get isShared(): boolean {
+    return this.events.isStarted;
   }
 
   readonly query: Query = async (sql, ...params) => (await this.open()).query(sql, ...params);
@@ -151,7 +156,7 @@ export class Store {
 }
 
 /** Deletes expired rows. No read sees such a row, so a failure is ignored until the next sweep. */
-async function sweep(database: Database): Promise<void> {
+export async function sweep(database: Database): Promise<void> {
   for (const table of expiring)
     await database.query(`DELETE FROM ${table} WHERE expires_at <= ?`, Date.now()).catch(() => {});
 }

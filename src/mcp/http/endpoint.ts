@@ -17,6 +17,8 @@ const READ_METHODS = ["GET", "HEAD"];
 interface EndpointOptions {
   readonly allowedOrigins?: readonly string[];
   readonly allowedHosts?: readonly string[];
+  /** Replaces the way that sessions are kept. */
+  readonly sessions?: typeof Sessions;
 }
 
 /** Serves HTTP: every protocol version on one URL, and a table of other routes beside it. */
@@ -41,7 +43,7 @@ export class Endpoint {
     this.#originCheck = createOriginCheck(options);
     this.#pendingAuth = new PendingAuth(runtime.limits);
     this.#authenticate = createAuthentication(runtime, this.#pendingAuth);
-    this.#sessions = new Sessions(runtime, this.#pendingAuth, admission.streams);
+    this.#sessions = new (options.sessions ?? Sessions)(runtime, this.#pendingAuth, admission.streams);
     this.#routes = [
       // It is public because a load balancer's probe sends whatever Host it likes, and learns nothing here.
       {

@@ -5,26 +5,34 @@ import { codes, RpcError } from "../jsonrpc.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { RequestBody, type HeaderMap, type HttpRequest, type HttpResponse } from "./message.ts";
 
+interface FetchOptions {
+  readonly parsedBody?: unknown;
+  /** The client's address, if the host tells it. */
+  readonly address?: string | undefined;
+}
+
 /** Adapts the endpoint to web-standard requests. Any path is accepted, since the host app has done the routing. */
-export function fetchHandler(
-  endpoint: Endpoint,
-): (request: Request, options?: { parsedBody?: unknown }) => Promise<Response> {
+export function fetchHandler(endpoint: Endpoint): (request: Request, options?: FetchOptions) => Promise<Response> {
   return (request, options) => {
     const response = new FetchResponse(request);
-    void endpoint.handle(toHttpRequest(request, options?.parsedBody, endpoint.bufferBudget), response, undefined);
+    void endpoint.handle(toHttpRequest(request, options ?? {}, endpoint.bufferBudget), response, undefined);
     return response.ready;
   };
 }
 
 /** Wraps a web-standard request, which does not say what address the server listens on. */
-function toHttpRequest(request: Request, parsedBody: unknown, bufferBudget: BufferBudget): HttpRequest {
+function toHttpRequest(
+  request: Request,
+  { parsedBody, address }: FetchOptions,
+  bufferBudget: BufferBudget,
+): HttpRequest {
   const { host, pathname, search } = new URL(request.url);
   const { method, headers } = request;
   return {
     method,
     url: pathname + search,
     loopbackOnly: false,
-    address: undefined,
+    address,
     withoutBody: () => new Request(request.url, { method, headers }),
     header: (name) => headers.get(name) ?? (name === "host" ? host : undefined),
     async body(limit, share) {

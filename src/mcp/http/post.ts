@@ -93,7 +93,7 @@ export function servePost(
   }
 
   if (message.method === "initialize" && !isModern(message)) {
-    const created = sessions.create(principal);
+    const created = sessions.create(principal, message.params);
     response.setHeader(SESSION_HEADER, created.principal.session);
     return watch([dispatcher.dispatch(message, { ...created, writer, traceHeaders })]);
   }

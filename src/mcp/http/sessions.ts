@@ -6,7 +6,7 @@ import { digest, randomId } from "../../core/crypto.ts";
 import { expiryAfter } from "../../core/limits.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { SessionRow } from "../../store/sessions.ts";
-import { invalidRequest, overloaded, type OneWayMessage } from "../jsonrpc.ts";
+import { invalidRequest, overloaded, type OneWayMessage, type Params } from "../jsonrpc.ts";
 import { sharedSessionStores, type SessionStore } from "../legacy/session-store.ts";
 import { Session } from "../legacy/session.ts";
 import { negotiate } from "../revisions.ts";
@@ -19,7 +19,7 @@ const TOUCH_INTERVAL_MS = 5000;
 const MAX_IDLE_SESSIONS = 500;
 
 /** A caller who has named a session. */
-type SessionPrincipal = Principal & { readonly session: string };
+export type SessionPrincipal = Principal & { readonly session: string };
 
 /** Adds the session that a request names to its caller. Returns undefined if it names none. */
 export function withSession(
@@ -29,6 +29,10 @@ export function withSession(
   const session = request.header(SESSION_HEADER);
   // The fields are written out, since a spread here costs as much as the rest of a call.
   return session === undefined ? undefined : { remote, user, address, target, urlParams, session };
+}
+
+export function unknownSession(): Error {
+  return invalidRequest('The session is unknown or has expired. Send "initialize" again.', 404);
 }
 
 /**
@@ -48,7 +52,7 @@ interface LocalSession {
  * replica can serve any of them. A process needs one in memory only while a request or a stream of it is open there.
  */
 export class Sessions {
-  readonly #runtime: Runtime;
+  protected readonly runtime: Runtime;
   readonly #pendingAuth: PendingAuth;
   readonly #streams: Quota;
   readonly #sessionStoreOf: (key: string, principal: Principal) => SessionStore;
@@ -59,7 +63,7 @@ export class Sessions {
   #forgetAt = MAX_IDLE_SESSIONS;
 
   constructor(runtime: Runtime, pendingAuth: PendingAuth, streams: Quota) {
-    this.#runtime = runtime;
+    this.runtime = runtime;
     this.#pendingAuth = pendingAuth;
     this.#streams = streams;
     this.#sessionStoreOf = sharedSessionStores(runtime);
@@ -70,18 +74,18 @@ export class Sessions {
   }
 
   /** Creates a session. It is stored once its handshake has succeeded. */
-  create(principal: Principal): { principal: SessionPrincipal; session: Session } {
+  create(principal: Principal, _handshake: Params): { principal: SessionPrincipal; session: Session } {
     const named = { ...principal, session: randomId() };
     return {
       principal: named,
-      session: new Session(this.#runtime, this.#sessionStoreOf(this.#keyOf(named), principal)),
+      session: new Session(this.runtime, this.#sessionStoreOf(this.#keyOf(named), principal)),
     };
   }
 
   /** Runs `work` with the caller's session. Throws a 404, which makes a client initialize again, if it has no such session. */
   async use(principal: SessionPrincipal, work: (session: Session) => Promise<void> | void, size = 0): Promise<void> {
     const key = this.#keyOf(principal);
-    const row = await this.#pendingAuth.wait(this.#runtime.shareOf(principal), () => this.#read(key, principal), size);
+    const row = await this.#pendingAuth.wait(this.runtime.shareOf(principal), () => this.#read(key, principal), size);
     const { session } = this.#live.get(key) ?? this.#restore(key, principal, row);
     session.severity = row.severity;
     return work(session);
@@ -89,9 +93,9 @@ export class Sessions {
 
   /** Opens the session's stream of change notifications, in place of any that it has in this process. */
   stream(principal: SessionPrincipal, writer: HttpResponseWriter, response: HttpResponse): Promise<void> {
-    const { store, limits } = this.#runtime;
+    const { store, limits } = this.runtime;
     const streams = this.#streams;
-    const share = this.#runtime.shareOf(principal);
+    const share = this.runtime.shareOf(principal);
     const key = this.#keyOf(principal);
     const keepFor = (ttl: number): Promise<void> =>
       store.sessions.set(key, "expires_at", expiryAfter(ttl)).catch(() => {});
@@ -125,10 +129,10 @@ export class Sessions {
   }
 
   async end(principal: SessionPrincipal): Promise<void> {
-    const { store } = this.#runtime;
+    const { store } = this.runtime;
     const key = this.#keyOf(principal);
     await this.use(principal, () => store.sessions.remove(key));
-    await this.#runtime.endSession(principal);
+    await this.runtime.endSession(principal);
     store.events.publish("session", { key, end: true });
     this.#stop(key);
   }
@@ -150,12 +154,11 @@ export class Sessions {
   }
 
   async #read(key: string, principal: Principal): Promise<SessionRow> {
-    const { store, limits } = this.#runtime;
+    const { store, limits } = this.runtime;
     // An answer or a cancellation may reach another replica.
     await store.events.start();
     const row = await store.sessions.get(key);
-    if (row?.owner !== personOf(principal))
-      throw invalidRequest('The session is unknown or has expired. Send "initialize" again.', 404);
+    if (row?.owner !== personOf(principal)) throw unknownSession();
     const expiry = expiryAfter(limits.sessionTtl);
     // A store that cannot be written, as on a full disk, must not fail a call that needs no write.
     if (row.expires_at < expiry - Math.min(TOUCH_INTERVAL_MS, limits.sessionTtl / 10))
@@ -165,7 +168,7 @@ export class Sessions {
 
   #restore(key: string, principal: SessionPrincipal, { handshake, severity }: SessionRow): LocalSession {
     if (this.#live.size >= this.#forgetAt) this.#forgetIdle();
-    const live = { session: new Session(this.#runtime, this.#sessionStoreOf(key, principal)) };
+    const live = { session: new Session(this.runtime, this.#sessionStoreOf(key, principal)) };
     const [version, client] = JSON.parse(handshake) as [string, Client];
     live.session.restore(negotiate(version), client, severity);
     this.#live.set(key, live);

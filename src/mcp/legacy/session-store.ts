@@ -43,7 +43,9 @@ export function sharedSessionStores(runtime: Runtime): (key: string, principal: 
   async function trimPeriodically(owner: string, latest: number): Promise<void> {
     if (!Number.isFinite(limits.sessions)) return;
     const kind = owner === ANONYMOUS_SHARE ? "anonymous" : "user";
-    const isDue = created[kind] % Math.ceil(limits.sessions / 100) === 0;
+    const period = Math.ceil(limits.sessions / 100);
+    // A runtime that serves one request cannot count, so chance decides.
+    const isDue = runtime.isStateless ? Math.random() * period < 1 : created[kind] % period === 0;
     created[kind]++;
     if (isDue) await store.sessions.trim(limits.sessions, latest, owner);
   }

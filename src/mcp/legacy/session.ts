@@ -2,7 +2,7 @@ import type { Principal } from "../../access/principal.ts";
 import { Cancellation, type CancelReason } from "../../core/cancellation.ts";
 import { listNames, type Client } from "../../core/context.ts";
 import { randomId } from "../../core/crypto.ts";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf, ToolError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { withBareNumerals } from "../../core/numerals.ts";
 import type { LoneClient } from "../../core/source.ts";
@@ -228,6 +228,11 @@ export class Session {
   #send(exchange: Carrier, request: { method: string; params: object }, withdrawn: AbortSignal): Promise<unknown> {
     return new Promise((resolve, reject) => {
       if (!exchange.streams) throw new Error("it does not accept text/event-stream, so a question cannot reach it.");
+      if (this.#runtime.isStateless && !this.#runtime.store.isShared) {
+        const message =
+          "This server has no store, so it cannot ask a question of a client that is older than MCP 2026-07-28.";
+        throw new ToolError(message, { reason: "unsupported" });
+      }
       // The id names this process, and is random so that a client cannot send an answer ahead of its question.
       const id = `${this.#runtime.store.events.node}.${randomId()}`;
       const settle: Awaited["settle"] = ({ result, error }) => {

@@ -5,6 +5,7 @@ import { digest } from "../../core/crypto.ts";
 import type { MaybePromise } from "../../core/infer.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { countCall } from "../../store/rates.ts";
 import { cacheHints, completeResult, serverInfo, toClient } from "../convert.ts";
 import type { AdmissionControl, Exchange } from "../exchange.ts";
 import type { Extension, MethodContext } from "../extension.ts";
@@ -31,7 +32,7 @@ import {
   type MultiRoundDeps,
   type Replay,
 } from "./multi-round-call.ts";
-import { decodeState, StateSigner, type Answered, type RequestState } from "./request-state.ts";
+import { decodeState, NO_HOLDER, StateSigner, type Answered, type RequestState } from "./request-state.ts";
 
 /** A client that answers by itself retries within this time, so a closing server waits that long for it. */
 const PROMPT_RETRY_MS = 2000;
@@ -125,11 +126,11 @@ export class ModernHandler {
     const resume = this.#takeSuspended(request);
     if (resume) return resume(exchange);
 
-    // Only a call that has asked for consent has a holder, and only such a call has anything to verify.
+    // Only a state with a holder was signed with the store's key, so no other has anything to verify.
     const { holder } = state;
     const isVerified =
       typeof holder === "string" && (await this.#deps.signer.verify(stringParam(request.params, "requestState")));
-    if (isVerified && holder !== runtime.store.events.node && !exchange.isOver) {
+    if (isVerified && holder !== NO_HOLDER && holder !== runtime.store.events.node && !exchange.isOver) {
       const result = await this.#forward(exchange, holder);
       if (result) return result;
     }
@@ -141,8 +142,16 @@ export class ModernHandler {
     if (hasExpired || !mayRun) {
       return completeResult(refuseRetry(request.method, hasExpired), { ...envelope, catalog: runtime.catalog });
     }
+    const isCounted = isVerified && holder === NO_HOLDER && (await this.#isFirstRetry(state));
+    if (exchange.isOver) return {};
     const call = new MultiRoundCall(this.#deps, request, envelope, principal);
-    return call.start(exchange, envelope, toReplay(state, responses, repeatable));
+    return call.start(exchange, envelope, { ...toReplay(state, responses, repeatable), isCounted });
+  }
+
+  /** Returns true only once for a state, across all processes. */
+  async #isFirstRetry({ nonce, expires }: RequestState): Promise<boolean> {
+    const { calls } = await countCall(this.#runtime.store.query, `retry ${nonce}`, expires - Date.now());
+    return calls === 1;
   }
 
   /**
@@ -180,14 +189,18 @@ function readEnvelope(request: RpcRequest): Envelope {
   };
 }
 
-function toReplay({ answered, asked, tickets }: RequestState, responses: Params, repeatable: boolean): Replay {
+function toReplay(
+  { answered, asked, tickets, renewed }: RequestState,
+  responses: Params,
+  repeatable: boolean,
+): Omit<Replay, "isCounted"> {
   const latest = Object.entries(asked).map(([key, question]): Answered => [question, getOwn(responses, key)]);
   const consents = Object.entries(tickets).map(
     ([key, ticket]) => [key, { ticket, answer: getOwn(responses, key) }] as const,
   );
   return {
     answered: repeatable ? [...answered, ...latest.filter(([, answer]) => answer !== undefined)] : [],
-    consents: new Map(consents.filter(([, { answer }]) => answer !== undefined)),
+    consents: new Map([...Object.entries(renewed ?? {}), ...consents.filter(([, { answer }]) => answer !== undefined)]),
   };
 }
 

@@ -19,7 +19,7 @@ import { metaOf, stringParam, type Params, type RpcRequest } from "../jsonrpc.ts
 import type { MethodTable } from "../methods.ts";
 import { Reporter } from "../notifications.ts";
 import type { Revision } from "../revisions.ts";
-import type { Answered, StateSigner } from "./request-state.ts";
+import { NO_HOLDER, type Answered, type StateSigner } from "./request-state.ts";
 
 /** The methods during which MCP allows a server to ask for input. */
 const METHODS_THAT_MAY_ASK = new Set(["tools/call", "prompts/get", "resources/read"]);
@@ -36,6 +36,8 @@ export interface Envelope {
 export interface Replay {
   readonly answered: Answered[];
   readonly consents: Map<string, ConsentReply>;
+  /** Whether the run that asked has been counted against the rate limits, and no other retry has claimed that. */
+  readonly isCounted: boolean;
 }
 
 /** What all the calls of one server share. */
@@ -92,6 +94,9 @@ export class MultiRoundCall implements CallRequest {
   #replay: Replay | undefined;
   /** Whether its retries can be forwarded from other processes. That is so once it has asked for consent. */
   #isReachable = false;
+  /** For each consent that this run has used up, the function that gives the next run a new ticket. */
+  #renewals: Map<string, () => Promise<ConsentReply>> | undefined;
+  #renewed: Record<string, ConsentReply> | undefined;
 
   constructor(deps: MultiRoundDeps, request: RpcRequest, { revision, client }: Envelope, principal: Principal) {
     this.principal = principal;
@@ -105,6 +110,10 @@ export class MultiRoundCall implements CallRequest {
 
   get size(): number {
     return this.#request.size;
+  }
+
+  get isCounted(): boolean {
+    return this.#replay?.isCounted ?? false;
   }
 
   get share(): Share {
@@ -152,7 +161,11 @@ export class MultiRoundCall implements CallRequest {
   redeem(key: string): ConsentReply | undefined {
     const consent = this.#replay?.consents.get(key);
     this.#replay?.consents.delete(key);
-    return consent;
+    const onUsed = (renew: () => Promise<ConsentReply>): void => {
+      this.#renewals ??= new Map();
+      this.#renewals.set(key, renew);
+    };
+    return consent && { ...consent, onUsed };
   }
 
   expectInput(): () => void {
@@ -169,13 +182,15 @@ export class MultiRoundCall implements CallRequest {
     const { runtime, signer, suspended } = this.#deps;
     const { method } = this.#request;
     if (!METHODS_THAT_MAY_ASK.has(method)) throw new Error(`MCP allows no questions during ${method}.`);
-    if (input.kind === "consent") {
+    const replayed = input.kind === "consent" ? undefined : this.#takeReplayed(input);
+    if (replayed) return replayed[1];
+    if (runtime.isStateless) {
+      await this.#prepareRerun(input).finally(this.expectInput());
+      withdrawn.throwIfAborted();
+    } else if (input.kind === "consent") {
       await Promise.all([runtime.store.events.start(), signer.useStoreKey()]).finally(this.expectInput());
       withdrawn.throwIfAborted();
       this.#isReachable = true;
-    } else {
-      const replayed = this.#takeReplayed(input);
-      if (replayed) return replayed[1];
     }
     // A call that is already suspended has been counted, and needs no more room.
     if (this.#round && !suspended.hasRoomFor(this)) {
@@ -196,6 +211,27 @@ export class MultiRoundCall implements CallRequest {
     const round = this.#round;
     if (round) round.reporter ??= new Reporter(round.exchange, metaOf(round.exchange.request), round.envelope);
     return round?.reporter;
+  }
+
+  /** Where no call outlives its request, the answer starts a new run. This refuses the question unless that is safe. */
+  async #prepareRerun(input: InputRequest): Promise<void> {
+    const { runtime, signer } = this.#deps;
+    const isUnstarted = input.kind === "consent" && input.isBeforeExecute;
+    if (!isUnstarted && !isRepeatable(this.#request, runtime, this.principal)) {
+      const message =
+        `${String(this.#request.params["name"])} cannot ask a question on this host, because it would have to run again to get ` +
+        "the answer, and it is neither readOnly nor idempotent. It stopped at the question. Check what it has already done.";
+      throw new ToolError(message, { reason: "unsupported" });
+    }
+    if (!runtime.store.isShared) return;
+    await signer.useStoreKey();
+    this.#isReachable = true;
+    const renewals = this.#renewals ?? [];
+    this.#renewals = undefined;
+    for (const [key, renew] of renewals) {
+      const reply = await renew();
+      this.#renewed = { ...this.#renewed, [key]: reply };
+    }
   }
 
   /** Uses up the answer that this very request got in the process that began the call, if it got one. */
@@ -238,15 +274,17 @@ export class MultiRoundCall implements CallRequest {
     const consents = inputs.filter((input) => input.kind === "consent");
     this.#shown = Object.fromEntries(inputs.map((input) => [input.key, digest(input)]));
     const repeatable = isRepeatable(this.#request, runtime, this.principal);
+    const holder = runtime.isStateless ? NO_HOLDER : runtime.store.events.node;
     const requestState = signer.encode({
       nonce: randomId(),
       call: digest(this.#identity),
       expires: expiryAfter(runtime.limits.questionTtl),
       asked: repeatable ? this.#shown : {},
-      answered: repeatable ? this.#answered : [],
+      answered: repeatable ? [...this.#answered, ...(this.#replay?.answered ?? [])] : [],
       tickets: Object.fromEntries(consents.map(({ key, ticket }) => [key, ticket])),
       unstarted: consents.some(({ isBeforeExecute }) => isBeforeExecute),
-      holder: this.#isReachable ? runtime.store.events.node : undefined,
+      holder: this.#isReachable ? holder : undefined,
+      renewed: this.#renewed,
     });
     suspended.add(requestState, this);
     const requests = inputs.map((input) => [input.key, toClientRequest(input, this.context.revision)]);

@@ -1,6 +1,7 @@
 import { decode, encodeURL } from "js-base64";
+import type { ConsentReply } from "../../access/consent.ts";
 import { digest, randomId, sign } from "../../core/crypto.ts";
-import { isRecord, nestsDeeperThan } from "../../core/json.ts";
+import { getOwn, isRecord, nestsDeeperThan } from "../../core/json.ts";
 import { sharedKey } from "../../store/keys.ts";
 import type { Store } from "../../store/store.ts";
 import { invalidParams } from "../jsonrpc.ts";
@@ -29,9 +30,14 @@ export interface RequestState {
   readonly tickets: Readonly<Record<string, string>>;
   /** Whether none of the tool's code has run yet. */
   readonly unstarted: boolean;
-  /** The process that holds the call, if it can be reached through the store. */
+  /** The process that holds the call, if it can be reached through the store, or `NO_HOLDER`. */
   readonly holder?: string | undefined;
+  /** A new ticket for each consent that a call with `NO_HOLDER` has already passed, by key. */
+  readonly renewed?: Readonly<Record<string, ConsentReply>> | undefined;
 }
+
+/** The holder of a call that ended with its request, and that its retry runs again. */
+export const NO_HOLDER = "";
 
 export class StateSigner {
   readonly #store: Store;
@@ -86,8 +92,12 @@ function parse(payload: string): unknown {
 
 function isState(value: unknown): value is RequestState {
   if (!isRecord(value)) return false;
-  const { call, expires, asked, answered, tickets } = value;
+  const { call, expires, asked, answered, tickets, renewed = {} } = value;
+  const isRenewed =
+    isRecord(renewed) && Object.values(renewed).every((reply) => typeof getOwn(reply, "ticket") === "string");
   const isAnswered = Array.isArray(answered) && answered.every(Array.isArray);
   const isTickets = isRecord(tickets) && Object.values(tickets).every((ticket) => typeof ticket === "string");
-  return typeof call === "string" && typeof expires === "number" && isRecord(asked) && isAnswered && isTickets;
+  return (
+    typeof call === "string" && typeof expires === "number" && isRecord(asked) && isAnswered && isTickets && isRenewed
+  );
 }

@@ -73,7 +73,7 @@ async function runSteps(
   const sent = entry.arguments.withoutClientArguments(restored);
 
   // 1. Count the call against its rate limits.
-  if (entry.rules.rateLimits.length > 0) await checkCallRate(run, sent);
+  if (entry.rules.rateLimits.length > 0 && !request.isCounted) await checkCallRate(run, sent);
 
   // 2. Validate the arguments, and repair near misses.
   const parsed = await entry.arguments.parse(sent);

@@ -43,7 +43,7 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
     redeem: (key) => request.redeem?.(key),
     record: (outcome) => auditConsent(run, outcome),
     // The call that asked has been counted already.
-    onResume: refund,
+    onResume: async () => (request.isCounted ? undefined : refund()),
   });
 
   return async (prompt) => {

@@ -1,20 +1,35 @@
 import { personOfKey } from "../../access/principal.ts";
 import type { ContentBlock, ResourceContents, TextLimits } from "../../core/content.ts";
-import { randomId } from "../../core/crypto.ts";
+import { digest, randomId } from "../../core/crypto.ts";
+import { messageOf } from "../../core/errors.ts";
 import { ExpiringMap } from "../../core/expiring-map.ts";
-import type { ResolvedLimits } from "../../core/limits.ts";
+import { expiryAfter, type ResolvedLimits } from "../../core/limits.ts";
+import type { Logger } from "../../core/log.ts";
 import { encodeText } from "../../core/text.ts";
+import { addOverflow, readOverflow } from "../../store/overflow.ts";
+import type { Store } from "../../store/store.ts";
 
 const PREFIX = "toolwright://overflow/";
 const NEWLINE = 0x0a;
+/** The longest character in UTF-8. */
+const MAX_CHARACTER_BYTES = 4;
 
 /** Truncates long text to protect a model's context. The result links to the rest, which only its caller can read. */
 export class Overflow {
+  /** The texts that are being written to the store, by URI. */
+  readonly writes: Map<string, Promise<unknown>> = new Map();
   readonly #limits: ResolvedLimits;
+  readonly #store: Store;
+  readonly #log: Logger;
+  readonly #isStateless: boolean;
   readonly #kept: ExpiringMap<{ owner: string | undefined; text: Uint8Array }>;
 
-  constructor(limits: ResolvedLimits) {
+  /** If `isStateless`, nothing in memory outlives its request. */
+  constructor(limits: ResolvedLimits, store: Store, log: Logger, isStateless: boolean) {
     this.#limits = limits;
+    this.#store = store;
+    this.#log = log;
+    this.#isStateless = isStateless;
     this.#kept = new ExpiringMap({
       ttl: limits.overflowTtl,
       capacity: limits.overflowBytes,
@@ -48,13 +63,16 @@ export class Overflow {
     if (rest.length === 0) return blocks;
 
     const whole = encodeText(rest.join("\n"));
+    const truncated = `Truncated: ${whole.length} more bytes did not fit in ${textLines} lines and ${textBytes} bytes.`;
+    if (this.#isStateless && !this.#store.isShared) {
+      const advice = "This server has no store to keep the rest in, so ask for less at a time.";
+      return [...shown, { type: "text", text: `[${truncated} ${advice}]` }];
+    }
     const text = whole.length > overflowBytes ? whole.slice(0, boundary(whole, overflowBytes)) : whole;
     const uri = PREFIX + randomId();
-    this.#kept.set(uri, { owner, text }, personOfKey(owner));
+    this.#keep(uri, owner, text);
     const kept = text === whole ? "The rest" : `The next ${text.length} bytes`;
-    const notice =
-      `[Truncated: ${whole.length} more bytes did not fit in ${textLines} lines and ${textBytes} bytes. ` +
-      `${kept} can be read for ${Math.ceil(overflowTtl / 60_000)} min as the resource ${uri}]`;
+    const notice = `[${truncated} ${kept} can be read for ${Math.ceil(overflowTtl / 60_000)} min as the resource ${uri}]`;
     return [
       ...shown,
       { type: "text", text: notice },
@@ -62,21 +80,57 @@ export class Overflow {
     ];
   }
 
+  /** Resolves once other replicas can read the texts that a result links to, wherever in it the links are. */
+  async whenStored(result: object): Promise<void> {
+    const json = JSON.stringify(result);
+    for (const [uri, write] of this.writes) if (json.includes(uri)) await write;
+  }
+
   /** Reads the rest of a text. Returns undefined if `uri` is unknown, has expired, or belongs to someone else. */
-  read(uri: string, reader: string | undefined): ResourceContents[] | undefined {
+  async read(uri: string, reader: string | undefined): Promise<ResourceContents[] | undefined> {
     const [, key = "", from = "0"] = /^([^?]*)(?:\?from=(\d{1,12}))?$/.exec(uri) ?? [];
-    const kept = this.#kept.get(key);
-    if (!kept || kept.owner !== reader) return undefined;
+    if (!key.startsWith(PREFIX)) return undefined;
     // The text is sent in parts, because clients drop a connection that brings a very large message.
-    const end = boundary(kept.text, Number(from) + this.#limits.dataBytes);
-    const part = { uri, mimeType: "text/plain", text: decodePart(kept.text, Number(from), end) };
-    if (end >= kept.text.length) return [part];
-    return [part, { ...part, text: `[Continued in the resource ${key}?from=${end}]` }];
+    const { dataBytes } = this.#limits;
+    const bytes = await this.#readBytes(key, reader, Number(from), dataBytes + MAX_CHARACTER_BYTES);
+    if (!bytes) return undefined;
+    const end = boundary(bytes, dataBytes);
+    const part = { uri, mimeType: "text/plain", text: decodePart(bytes, 0, end) };
+    if (end >= bytes.length) return [part];
+    return [part, { ...part, text: `[Continued in the resource ${key}?from=${Number(from) + end}]` }];
   }
 
   clear(): void {
     this.#kept.clear();
   }
+
+  #keep(uri: string, owner: string | undefined, text: Uint8Array): void {
+    const person = personOfKey(owner);
+    if (!this.#isStateless) this.#kept.set(uri, { owner, text }, person);
+    if (!this.#store.isShared) return;
+    const row = { ...storedKey(uri, owner), person, text, expires_at: expiryAfter(this.#limits.overflowTtl) };
+    const write = addOverflow(this.#store.query, row, this.#limits.overflowBytes)
+      .catch((error: unknown) => this.#log("error", `Could not store the rest of a long text: ${messageOf(error)}`))
+      .finally(() => this.writes.delete(uri));
+    this.writes.set(uri, write);
+  }
+
+  async #readBytes(
+    uri: string,
+    reader: string | undefined,
+    start: number,
+    length: number,
+  ): Promise<Uint8Array | undefined> {
+    const kept = this.#kept.get(uri);
+    if (kept) return kept.owner === reader ? kept.text.subarray(start, start + length) : undefined;
+    if (!this.#store.isShared) return undefined;
+    return readOverflow(this.#store.query, storedKey(uri, reader), start, length);
+  }
+}
+
+/** Only digests are stored, since a URI and a session's id are each all that their holder needs. */
+function storedKey(uri: string, owner: string | undefined): { id: string; owner: string } {
+  return { id: digest(uri), owner: digest(owner ?? null) };
 }
 
 /** Returns the URI of the rest, if `cap` has truncated these blocks. */

@@ -38,6 +38,8 @@ export interface CallRequest {
   readonly depth?: number | undefined;
   /** `given` means that the person consented to everything beforehand, and `cannot-ask` that no person sees the forms. */
   readonly consent?: "given" | "cannot-ask" | undefined;
+  /** Whether it continues a call that has already been counted against the rate limits. */
+  readonly isCounted?: boolean | undefined;
 
   progress(update: ProgressUpdate): void;
   log(entry: LogEntry): void;

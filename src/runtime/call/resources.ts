@@ -26,7 +26,7 @@ export async function readResource(
   uri: string,
   request: CallRequest,
 ): Promise<ResourceResult> {
-  const rest = deps.overflow.read(uri, callerKey(request.principal));
+  const rest = await deps.overflow.read(uri, callerKey(request.principal));
   if (rest) return { contents: rest };
   for (const { entry, variables, uri: own = uri } of matches) {
     const run = new Run(deps, request, entry);

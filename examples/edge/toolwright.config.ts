@@ -1,0 +1,3 @@
+import { defineApp } from "toolwright";
+
+export default defineApp({ name: "parcels", version: "1.0.0" });

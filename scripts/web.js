@@ -1,0 +1,50 @@
+// Bundles `toolwright/web`, and the root entry for hosts other than Node. Any bundler can take these files with no
+// settings: they require nothing, and only the PostgreSQL driver imports `node:` modules.
+import { resolve } from "node:path";
+import { build } from "rolldown";
+
+const POSTGRES = resolve("src/store/drivers/postgres.ts");
+const keepNames = { function: true, class: true };
+const NO_POSTGRES = "\0no-postgres";
+
+/** The driver is imported as `#postgres`, which package.json resolves to a refusal unless the host has Node's modules. */
+const postgresByHost = {
+  name: "postgres-by-host",
+  resolveId(id, importer) {
+    if (id === "no-postgres") return NO_POSTGRES;
+    return importer && id.endsWith("/drivers/postgres.ts") ? { id: "#postgres", external: true } : null;
+  },
+  load(id) {
+    if (id !== NO_POSTGRES) return null;
+    const message =
+      "this bundle was made for a host without Node's modules, so it has no PostgreSQL driver. Bundle it with --platform=node";
+    return `export function openPostgres() { throw new Error(${JSON.stringify(message)}); }`;
+  },
+};
+
+/** `src/schema/patterns` spells every class of characters out as ranges, so RE2JS never reads its tables of `\p` names. */
+const withoutUnicodeTables = {
+  name: "without-unicode-tables",
+  transform: {
+    filter: { id: /node_modules[\\/]re2js[\\/]/ },
+    handler: (code) => code.replace(/^\t+\w+: \(\) => new UnicodeRangeTable\(.*$/gm, ""),
+  },
+};
+
+export async function bundleWeb() {
+  const { output } = await build({
+    input: { index: "src/web/index.ts", root: "src/index.ts", postgres: POSTGRES, "no-postgres": "no-postgres" },
+    platform: "browser",
+    external: [/^node:/, "zod", "jose", "postgres"],
+    plugins: [postgresByHost, withoutUnicodeTables],
+    checks: { ineffectiveDynamicImport: false },
+    output: {
+      dir: "dist/web",
+      chunkFileNames: "chunks/[name].js",
+      comments: { legal: true, annotation: true, jsdoc: false },
+      // Wrangler does not minify by default, and a Worker's size is limited. Functions keep their names for stack traces.
+      minify: { compress: { keepNames }, mangle: { keepNames }, codegen: false },
+    },
+  });
+  return output;
+}

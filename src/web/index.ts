@@ -1,0 +1,5 @@
+export { createHandler, type Handler, type HandlerOptions } from "./handler.ts";
+export type { ExecutionContext } from "./host.ts";
+export { apiKeys } from "../access/api-keys.ts";
+export { AuthError } from "../access/authenticate.ts";
+export { oauth, type OAuthOptions, type TokenUser } from "../access/oauth.ts";
