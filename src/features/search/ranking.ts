@@ -11,10 +11,10 @@ import { termsOf } from "./words.ts";
 
 const WEIGHTS = { name: 2, keywords: 2, description: 1, parameters: 0.5, details: 0.5, values: 0.5 };
 /** BM25's k1, which says how soon the repeats of a term stop counting. */
-const SATURATION = 1.2;
+const SATURATION = 1;
 /** BM25's b, which says how much a long field is discounted. */
 const LENGTH_DISCOUNT = 0.75;
-/** A query's term also matches the longer terms that it begins, for this part of their score. */
+/** A query's term also matches the terms that begin it or that it begins, for this part of their score. */
 const PREFIX_WEIGHT = 0.5;
 const MIN_PREFIX_LENGTH = 4;
 /** Only this many of the objects in a schema are read, the shallowest first. */
@@ -91,16 +91,24 @@ export class SearchIndex<Entry extends IndexedTool = ToolEntry> {
   rank(query: string, scope: Scope, count: number): Ranking {
     const scores = new Float64Array(this.entries.length);
     const matches: number[] = [];
-    for (const [term, share] of this.#expand(termsOf(query))) {
-      const { tools, weights } = this.#postings.get(term)!;
-      let found = tools.length;
-      if (scope.size < this.entries.length) found = tools.reduce((sum, tool) => sum + scope.mask[tool]!, 0);
-      const rarity = share * Math.log(1 + (scope.size - found + 0.5) / (found + 0.5));
-      for (let index = 0; index < tools.length; index++) {
-        const tool = tools[index]!;
-        if (!scope.mask[tool]) continue;
-        if (scores[tool] === 0) matches.push(tool);
-        scores[tool]! += rarity * weights[index]!;
+    /** What the current word of the query has added to each tool. Only its best match in a tool counts. */
+    const gains = new Float64Array(this.entries.length);
+    for (const word of new Set(termsOf(query))) {
+      gains.fill(0);
+      for (const term of this.#termsLike(word)) {
+        const { tools, weights } = this.#postings.get(term)!;
+        let found = tools.length;
+        if (scope.size < this.entries.length) found = tools.reduce((sum, tool) => sum + scope.mask[tool]!, 0);
+        const rarity = Math.log(1 + (scope.size - found + 0.5) / (found + 0.5));
+        const factor = term === word ? rarity : PREFIX_WEIGHT * rarity;
+        for (let index = 0; index < tools.length; index++) {
+          const tool = tools[index]!;
+          const gain = factor * weights[index]!;
+          if (!scope.mask[tool] || gain <= gains[tool]!) continue;
+          if (scores[tool] === 0) matches.push(tool);
+          scores[tool]! += gain - gains[tool]!;
+          gains[tool] = gain;
+        }
       }
     }
     return { best: bestOf(matches, scores, count), matches };
@@ -124,16 +132,10 @@ export class SearchIndex<Entry extends IndexedTool = ToolEntry> {
     }
   }
 
-  /** Returns the indexed terms that a query's terms match, each once, with the part of its score that it gets. */
-  #expand(terms: readonly string[]): Map<string, number> {
-    const shares = new Map<string, number>();
-    for (const term of new Set(terms)) {
-      for (const candidate of this.#termsByStart.get(term.slice(0, MIN_PREFIX_LENGTH)) ?? []) {
-        if (candidate === term) shares.set(term, 1);
-        else if (candidate.startsWith(term) && !shares.has(candidate)) shares.set(candidate, PREFIX_WEIGHT);
-      }
-    }
-    return shares;
+  /** Returns the indexed terms that a word of a query matches. */
+  #termsLike(word: string): string[] {
+    const candidates = this.#termsByStart.get(word.slice(0, MIN_PREFIX_LENGTH)) ?? [];
+    return candidates.filter((term) => term.startsWith(word) || word.startsWith(term));
   }
 }
 

@@ -4,7 +4,7 @@ import { ToolError } from "../../core/errors.ts";
 import { globMatcher } from "../../core/glob.ts";
 import { omitUndefined, preview, type JsonSchema } from "../../core/json.ts";
 import { didYouMean } from "../../core/spelling.ts";
-import { shorten } from "../../core/text.ts";
+import { headOf, shorten } from "../../core/text.ts";
 import type { CallRequest } from "../../runtime/call/request.ts";
 import type { ToolEntry, ToolListing } from "../../runtime/catalog/entries.ts";
 import type { VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
@@ -26,6 +26,8 @@ const BUDGET = {
 };
 const DEFAULT_LIMIT = 5;
 const MAX_LIMIT = 100;
+/** Only the start of a longer query is read. */
+const MAX_QUERY_LENGTH = 10_000;
 const MAX_GROUPS = 40;
 
 export interface SearchRequest {
@@ -53,7 +55,7 @@ export function search(
   const index = indexOf(catalog.whole);
   const searchable = searchableIn(catalog, index);
   const end = offset + Math.min(limit, MAX_LIMIT);
-  const { best, matches } = find(index, searchable, query.trim(), end);
+  const { best, matches } = find(index, searchable, headOf(query.trim(), MAX_QUERY_LENGTH), end);
 
   const tools: ReturnType<typeof toHit>[] = [];
   let room = BUDGET.hits;

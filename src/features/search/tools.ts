@@ -19,7 +19,6 @@ const searchSchema: JsonSchema = {
   properties: {
     query: {
       type: "string",
-      maxLength: 10_000,
       description: 'Keywords for what you want to do, exact names, or a pattern such as "issues_*". Empty to browse',
     },
     limit: { type: "integer", minimum: 1, description: "How many tools to return; 5 by default" },

@@ -14,6 +14,9 @@ const WORD = /[\p{L}\p{N}\p{M}]+/gu;
 /** Matches between the parts of `getUser`, `HTTPServer` and `base64Decode`, but not inside `URLs`. */
 const CASE_BOUNDARY = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
 
+/** No English word is longer, and the stemmer's patterns are slow on a long run of letters. */
+const MAX_STEMMED_LENGTH = 40;
+
 /** Splits a text into the terms that are searched. Tools and queries both go through this. */
 export function termsOf(text: string, known = new Map<string, string[]>()): string[] {
   const terms: string[] = [];
@@ -32,7 +35,7 @@ function termsOfWord(word: string): string[] {
     return parts.length > 1 ? [...parts, run] : parts;
   });
   const kept = spaced.map(foldWord).filter((part) => part.length > 1 && !STOP_WORDS.has(part) && !/^\d+$/.test(part));
-  return [...kept.map((part) => stemmer(part)), ...pairs];
+  return [...kept.map((part) => (part.length > MAX_STEMMED_LENGTH ? part : stemmer(part))), ...pairs];
 }
 
 /** Removes letter case, and the accents of Latin letters. */
