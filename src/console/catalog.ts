@@ -12,7 +12,9 @@ import type { Inspection, Item } from "./protocol.ts";
 /** Returns the tools, prompts and resources that are visible to the request's principal. */
 export async function itemsFor(runtime: Runtime, request: CallRequest): Promise<Item[]> {
   const visible = runtime.visibleTo(request.principal);
-  const tools = visible.tools.map(({ name }) => visible.tool(name)!.entry);
+  // A tool that clients find only by search can be tried too.
+  const names = new Set([...visible.allowedTools, ...visible.tools].map(({ name }) => name));
+  const tools = [...names].map((name) => visible.tool(name)!.entry);
   const prompts = visible.prompts.map(({ name }) => visible.prompt(name)!);
   // A template's `list` is the user's code. If it fails, that is logged, and the rest is still worth showing.
   const resources = await runtime.listResources(request).catch(() => visible.resources);

@@ -49,8 +49,14 @@ export interface ToolView {
   readonly problems: readonly Problem[];
 }
 
-/** Caches filtered lists, so that callers who see the same items share one array and its encoded JSON. */
-const filteredLists = new WeakMap<readonly unknown[], Map<string, readonly unknown[]>>();
+interface ListFilter {
+  /** The entries whose visibility depends on more than the caller's profiles and on whether it is a user. */
+  readonly undecided: readonly Entry[];
+  /** The filtered lists, so that callers who see the same items share one array and its encoded JSON. */
+  readonly lists: Map<string, readonly unknown[]>;
+}
+
+const listFilters = new WeakMap<readonly Entry[], ListFilter>();
 const MAX_FILTERED_LISTS = 64;
 const NOTHING: ReadonlySet<Entry> = new Set();
 
@@ -64,13 +70,14 @@ export class VisibleCatalog {
   readonly #settings: VisibilitySettings;
   /** The caller sees only the entries that are in every one of these profiles. */
   readonly #profiles: readonly ReadonlySet<Entry>[];
+  readonly #profileNames: readonly (string | undefined)[];
 
   constructor(catalog: Catalog, principal: Principal, settings: VisibilitySettings) {
     this.#catalog = catalog;
     this.#principal = principal;
     this.#settings = settings;
-    const names = principal.profiles ?? this.#chooseProfiles();
-    this.#profiles = names.map((name) => catalog.profiles.get(name) ?? NOTHING);
+    this.#profileNames = principal.profiles ?? this.#chooseProfiles();
+    this.#profiles = this.#profileNames.map((name) => catalog.profiles.get(name) ?? NOTHING);
   }
 
   /** Whether the app lets this caller have `entry`, whichever profile any one server of it is fixed to. */
@@ -172,18 +179,20 @@ export class VisibleCatalog {
     return entry && this.#isVisible(entry) ? entry : undefined;
   }
 
-  #visible<Item>({ entries, items }: Listed<Item>): readonly Item[] {
-    const seen = entries.map((entry) => (this.#isVisible(entry) ? 1 : 0));
-    if (!seen.includes(0)) return items;
-    const known = filteredLists.get(items) ?? new Map<string, readonly unknown[]>();
-    const key = seen.join("");
-    if (!known.has(key)) {
-      if (known.size >= MAX_FILTERED_LISTS) known.clear();
-      const visible = items.filter((_, index) => seen[index]);
-      known.set(key, visible);
-      filteredLists.set(items, known);
+  /** Filters a list. Only the entries that have to be asked about each caller are looked at, unless the outcome is new. */
+  #visible<Listing>({ entries, items }: Listed<Listing>): readonly Listing[] {
+    const filter = listFilterOf(entries);
+    const verdicts = filter.undecided.map((entry) => (this.#isVisible(entry) ? 1 : 0));
+    // The app's function may have returned anything, and all that is not a profile's name hides the same.
+    const profiles = this.#profileNames.map((name) => (this.#catalog.profiles.has(name) ? name : null));
+    const key = JSON.stringify([profiles, Boolean(this.#principal.user), verdicts.join("")]);
+    if (!filter.lists.has(key)) {
+      if (filter.lists.size >= MAX_FILTERED_LISTS) filter.lists.clear();
+      const decided = new Map(filter.undecided.map((entry, index) => [entry, verdicts[index] === 1]));
+      const visible = items.filter((_, index) => decided.get(entries[index]!) ?? this.#isVisible(entries[index]!));
+      filter.lists.set(key, visible.length === items.length ? items : visible);
     }
-    return known.get(key) as readonly Item[];
+    return filter.lists.get(key) as readonly Listing[];
   }
 
   /** Returns the caller's profiles. If the app's function fails or names no profile, the caller sees nothing. */
@@ -202,6 +211,16 @@ export class VisibleCatalog {
     }
     return fixed === undefined ? [chosen] : [chosen, fixed];
   }
+}
+
+function listFilterOf(entries: readonly Entry[]): ListFilter {
+  if (!listFilters.has(entries)) {
+    const undecided = entries.filter(
+      (entry) => entry.rules.allows.length > 0 || (entry.kind === "tool" && entry.accompanies),
+    );
+    listFilters.set(entries, { undecided, lists: new Map() });
+  }
+  return listFilters.get(entries)!;
 }
 
 const joinedLists = new WeakMap<object, WeakMap<object, readonly ToolListing[]>>();
