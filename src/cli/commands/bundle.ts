@@ -39,7 +39,7 @@ export default async function bundle(source: string | undefined, flags: Flags, c
   if (served !== "gramps") await verifyBundle(contents, plan);
   const zip = toZip(contents);
   try {
-    writeFileAtomically(file, zip, 0o666);
+    writeFileAtomically(file, zip, 0o644);
   } catch (error) {
     throw new SetupError(`Cannot write ${displayPath(file)}: ${messageOf(error)}`);
   }
