@@ -59,7 +59,10 @@ test("the build imports each dependency and nothing else, and has the licence of
   const notices = readFileSync(join(dist, "NOTICES.txt"), "utf8");
   const carried = [...code.matchAll(/^\/\/\S* node_modules\/((?:@[^/]+\/)?[^/]+)/gm)].map(([, name]) => name);
   expect(carried).toContain("commander");
-  for (const name of new Set([...carried, "preact"])) expect(notices).toContain(`== ${name} `);
+  // A package may be installed under another name than its own.
+  const nameIn = (folder) =>
+    JSON.parse(readFileSync(join(repository, "node_modules", folder, "package.json"), "utf8")).name;
+  for (const folder of new Set([...carried, "preact"])) expect(notices).toContain(`== ${nameIn(folder)} `);
 });
 
 test.skipIf(process.platform === "win32")("the cache is private, and never lies in the working folder", async () => {
