@@ -4,7 +4,6 @@ import { resolve } from "node:path";
 import { build } from "rolldown";
 
 const POSTGRES = resolve("src/store/drivers/postgres.ts");
-const keepNames = { function: true, class: true };
 const NO_POSTGRES = "\0no-postgres";
 
 /** The driver is imported as `#postgres`, which package.json resolves to a refusal unless the host has Node's modules. */
@@ -42,8 +41,8 @@ export async function bundleWeb() {
       dir: "dist/web",
       chunkFileNames: "chunks/[name].js",
       comments: { legal: true, annotation: true, jsdoc: false },
-      // Wrangler does not minify by default, and a Worker's size is limited. Functions keep their names for stack traces.
-      minify: { compress: { keepNames }, mangle: { keepNames }, codegen: false },
+      // Wrangler does not minify by default, and a Worker's size is limited.
+      minify: { compress: true, mangle: true, codegen: false },
     },
   });
   return output;

@@ -1,6 +1,5 @@
 // The validator for hosts that forbid code generation. It walks the schema for each value. Keywords are checked in
 // Ajv's order and reported in Ajv's words, so that a caller cannot tell which of the two has judged its arguments.
-import { fullFormats } from "ajv-formats/dist/formats.js";
 import { getOwn, isRecord } from "../core/json.ts";
 import { propertyOf, type Node } from "./bundle.ts";
 import { keywords } from "./keywords.ts";
@@ -14,21 +13,31 @@ import {
 } from "./validator.ts";
 import { sameJson } from "./values.ts";
 
-export const interpretingValidator: Validator = {
-  createCompiler(given) {
-    const tests = new Map<string, (text: string) => boolean>();
-    const testFor = (pattern: string): ((text: string) => boolean) => {
-      if (!tests.has(pattern)) tests.set(pattern, given.testFor(pattern));
-      return tests.get(pattern)!;
-    };
-    const options = { ...given, testFor };
-    return (node) => (value) => {
-      const violations: Violation[] = [];
-      const visit = new Visit(options, violations, node, value, "", "#");
-      return visit.run() ? undefined : violations;
-    };
-  },
-};
+/** The formats of ajv-formats, by name. Each host loads that package in its own way. */
+type StockFormats = Readonly<Record<string, unknown>>;
+
+interface Options extends CompilerOptions {
+  readonly formats: StockFormats;
+}
+
+export function createInterpreter(stock: StockFormats): Validator {
+  const formats = { ...stock, ...correctedFormats(stock["url"] as RegExp) };
+  return {
+    createCompiler(given) {
+      const tests = new Map<string, (text: string) => boolean>();
+      const testFor = (pattern: string): ((text: string) => boolean) => {
+        if (!tests.has(pattern)) tests.set(pattern, given.testFor(pattern));
+        return tests.get(pattern)!;
+      };
+      const options = { ...given, testFor, formats };
+      return (node) => (value) => {
+        const violations: Violation[] = [];
+        const visit = new Visit(options, violations, node, value, "", "#");
+        return visit.run() ? undefined : violations;
+      };
+    },
+  };
+}
 
 /** Checks one keyword, which the visited node has. */
 type Rule<Value> = (visit: Visit, value: Value, keywordValue: never, keyword: string) => void;
@@ -37,10 +46,10 @@ type JsonObject = Record<string, unknown>;
 
 /** The check of one value against one node. */
 class Visit {
-  readonly options: CompilerOptions;
+  readonly options: Options;
   readonly node: Node;
-  /** The keys that some keyword has evaluated. `unevaluatedProperties` applies to the others. */
-  evaluatedKeys: string[] = [];
+  /** The keys, or the indexes of single items, that some keyword has evaluated. The `unevaluated` keywords apply to the others. */
+  evaluatedKeys: (string | number)[] = [];
   /** How many leading items some keyword has evaluated. */
   evaluatedItems = 0;
   readonly #violations: Violation[];
@@ -50,7 +59,7 @@ class Visit {
   readonly #schemaPath: string;
 
   constructor(
-    options: CompilerOptions,
+    options: Options,
     violations: Violation[],
     node: Node,
     value: unknown,
@@ -192,9 +201,8 @@ const anyRules: Rules<unknown> = {
     visit.each(members.entries(), ([index, member]) => visit.include(member, `allOf/${index}`));
   },
   if(visit, _, condition: Node) {
-    if (isEmpty(visit.node["then"]) && isEmpty(visit.node["else"])) return;
     const probed = visit.probe(condition, "if");
-    visit.adopt(probed.inner);
+    if (probed.isValid) visit.adopt(probed.inner);
     const clause = probed.isValid ? "then" : "else";
     const inner = visit.below((visit.node[clause] ?? {}) as Node, clause);
     if (inner.run()) visit.adopt(inner);
@@ -234,26 +242,29 @@ const arrayRules: Rules<unknown[]> = {
     );
   },
   items(visit, items, node: Node) {
-    checkItemsFrom(visit, items, visit.node.prefixItems?.length ?? 0, node, "items");
+    visit.evaluatedItems = Infinity;
+    for (let index = visit.node.prefixItems?.length ?? 0; index < items.length && !visit.isOver; index++)
+      visit.checkPart(node, "items", items[index], index);
   },
   contains(visit, items, node: Node) {
     const { minContains: min = 1, maxContains: max = Infinity } = visit.node as Record<string, number | undefined>;
-    if (min === 0 && max === Infinity) return;
     const rollBack = visit.checkpoint();
     let matches = 0;
-    for (const [index, item] of min > max ? [] : items.entries()) {
-      if (visit.checkPart(node, "contains", item, index)) matches++;
-      if (max === Infinity ? matches >= min : matches > max) break;
+    for (const [index, item] of items.entries()) {
+      if (!visit.checkPart(node, "contains", item, index)) continue;
+      matches++;
+      visit.evaluatedKeys.push(index);
     }
-    if (!isEmpty(node) && min <= max) visit.evaluatedItems = Infinity;
     if (matches >= min && matches <= max) return rollBack();
     const most = max === Infinity ? "" : ` and no more than ${max}`;
     visit.fail("contains", `must contain at least ${min}${most} valid item(s)`);
   },
   unevaluatedItems(visit, items, node: Node | boolean, keyword) {
-    const start = visit.evaluatedItems;
-    if (node === false && items.length > start) visit.fail(keyword, `must NOT have more than ${start} items`);
-    checkItemsFrom(visit, items, start, typeof node === "boolean" ? {} : node, keyword);
+    const contained = new Set(visit.evaluatedKeys);
+    const indexes = [...items.keys()].filter((index) => index >= visit.evaluatedItems && !contained.has(index));
+    visit.evaluatedItems = Infinity;
+    if (typeof node !== "boolean") visit.each(indexes, (index) => visit.checkPart(node, keyword, items[index], index));
+    else if (!node && indexes.length > 0) visit.fail(keyword, `must NOT have more than ${indexes[0]} items`);
   },
   uniqueItems(visit, items, isRequired: boolean) {
     const message = isRequired ? describeDuplicate(items) : undefined;
@@ -332,10 +343,6 @@ function hasKeywordsFor(node: Node, type: string): boolean {
   return Object.keys(node).some((keyword) => keyword in rules || isArrayKeyword(keyword));
 }
 
-function isEmpty(node: unknown): boolean {
-  return Object.keys(node ?? {}).length === 0;
-}
-
 function escapePointer(key: string | number): string {
   return String(key).replaceAll("~", "~0").replaceAll("/", "~1");
 }
@@ -363,21 +370,13 @@ type FormatTest = RegExp | ((value: string | number) => boolean);
 /** A format is a test for text, a test with the type that it is for, or `true` if any value fits. */
 type Format = true | FormatTest | { readonly type?: string; readonly validate: FormatTest };
 
-const formats = { ...fullFormats, ...correctedFormats(fullFormats.url as RegExp) };
-
 function checkFormat(visit: Visit, value: string | number, name: string): void {
-  const format = getOwn(formats, name) as Format | undefined;
+  const format = getOwn(visit.options.formats, name) as Format | undefined;
   if (!visit.options.validateFormats || format === undefined || format === true) return;
   const { type = "string", validate } = "validate" in format ? format : { validate: format };
   if (type !== typeof value) return;
   const isValid = validate instanceof RegExp ? validate.test(value as string) : validate(value);
   if (!isValid) visit.fail("format", `must match format "${name}"`);
-}
-
-function checkItemsFrom(visit: Visit, items: unknown[], start: number, node: Node, keyword: string): void {
-  visit.evaluatedItems = Infinity;
-  for (let index = start; index < items.length && !visit.isOver; index++)
-    visit.checkPart(node, keyword, items[index], index);
 }
 
 function checkProperty(visit: Visit, object: JsonObject, key: string, node: Node, steps: string): void {

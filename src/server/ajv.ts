@@ -2,12 +2,14 @@
 import { createRequire } from "node:module";
 import type { Ajv, Options, SchemaValidateFunction } from "ajv";
 import { mapValues, propertyOf, type MutableNode, type Node } from "../schema/bundle.ts";
-import { keywords } from "../schema/keywords.ts";
+import { createInterpreter } from "../schema/interpreter.ts";
+import { keywords, subschemas } from "../schema/keywords.ts";
 import {
   correctedFormats,
   describeDuplicate,
   MULTIPLE_OF_DIGITS,
   type CompilerOptions,
+  type Validate,
   type Validator,
 } from "../schema/validator.ts";
 
@@ -27,14 +29,35 @@ const OPTIONS: Options = {
 /** Ajv is loaded on first use. It takes longer to load than the rest of a server, and zod schemas rarely need it. */
 export const ajvValidator: Validator = {
   createCompiler(options) {
-    // Each bundle gets its own Ajv, so that ids cannot clash and nothing is retained.
-    const ajv = createAjv(options);
+    let ajv: Ajv | undefined;
+    let interpret: ((node: Node) => Validate) | undefined;
+    const hasMisjudgedDefinition = [...options.definitions.values()].some(isMisjudged);
     return (node) => {
+      if (hasMisjudgedDefinition || isMisjudged(node)) {
+        const { fullFormats } = require("ajv-formats/dist/formats.js") as { fullFormats: Record<string, unknown> };
+        interpret ??= createInterpreter(fullFormats).createCompiler(options);
+        return interpret(node);
+      }
+      // Each bundle gets its own Ajv, so that ids cannot clash and nothing is retained.
+      ajv ??= createAjv(options);
       const validate = ajv.compile(adapt(node));
       return (value) => (validate(value) ? undefined : validate.errors!);
     };
   },
 };
+
+/** Ajv gives wrong verdicts for these beside a union or inside a list, so a schema that has one is interpreted. */
+const MISJUDGED_KEYWORDS = ["contains", "unevaluatedItems", "unevaluatedProperties"];
+
+const misjudged = new WeakMap<Node, boolean>();
+
+function isMisjudged(node: Node): boolean {
+  if (!misjudged.has(node)) {
+    const isBelow = subschemas(node).some(([, child]) => typeof child === "object" && isMisjudged(child));
+    misjudged.set(node, isBelow || MISJUDGED_KEYWORDS.some((keyword) => keyword in node));
+  }
+  return misjudged.get(node)!;
+}
 
 function createAjv({ definitions, validateFormats, allErrors, step, testFor }: CompilerOptions): Ajv {
   // Ajv tells patterns apart by their `toString()`.

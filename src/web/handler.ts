@@ -1,3 +1,4 @@
+import { fullFormats } from "ajv-formats/dist/formats.js";
 import type { AppConfig, Env } from "../core/app-config.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
@@ -13,7 +14,7 @@ import { Catalog } from "../runtime/catalog/catalog.ts";
 import { viewOf } from "../runtime/catalog/visible-catalog.ts";
 import { Runtime } from "../runtime/runtime.ts";
 import { Services } from "../runtime/services.ts";
-import { interpretingValidator } from "../schema/interpreter.ts";
+import { createInterpreter } from "../schema/interpreter.ts";
 import { acceptRequest, consoleLogger, isWorkerd, type ExecutionContext } from "./host.ts";
 import { checkStore, Databases, RequestStore } from "./store.ts";
 import { declareCapabilities, RequestDispatcher, SelfContainedSessions, StoredSessions } from "./wire.ts";
@@ -52,6 +53,8 @@ const rules: Record<keyof HandlerOptions, FieldRule> = {
   log: is.function,
 };
 
+const validator = createInterpreter(fullFormats);
+
 /** workerd may end a request without running any more of its code, so there the counts of open requests start afresh this often. */
 const RECOUNT_MS = 60_000;
 
@@ -86,7 +89,7 @@ class Instance {
   constructor(options: HandlerOptions) {
     this.#options = options;
     this.#log = options.log ?? consoleLogger;
-    this.#catalog = new Catalog([fromValues(options)], { validator: interpretingValidator, builtInTools: () => [] });
+    this.#catalog = new Catalog([fromValues(options)], { validator, builtInTools: () => [] });
     const { config } = this.#catalog.app;
     this.#limits = resolveLimits(config.limits, options.limits);
     refuseUnsupported(this.#catalog, options);
@@ -147,7 +150,7 @@ class Instance {
     this.#services ??= new Services(undefined, env);
     const runtime = new Runtime<Extension>(catalog.sources, {
       store,
-      validator: interpretingValidator,
+      validator,
       limits: this.#limits,
       log,
       env,

@@ -1,9 +1,12 @@
+import { fullFormats } from "ajv-formats/dist/formats.js";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { checkerFor } from "../../src/schema/checker.ts";
-import { interpretingValidator } from "../../src/schema/interpreter.ts";
+import { createInterpreter } from "../../src/schema/interpreter.ts";
 import { ajvValidator } from "../../src/server/ajv.ts";
 import { json, runs, tools } from "./support/arbitraries.ts";
+
+const interpretingValidator = createInterpreter(fullFormats);
 
 /** All that a caller can learn of a value from one validator. */
 function judge(validator, schema, value) {
@@ -42,8 +45,8 @@ const anySchema = fc.letrec((tie) => {
     dependentRequired: fc.dictionary(keys, fc.uniqueArray(keys), { noNullPrototype: true }),
     patternProperties: fc.dictionary(fc.constantFrom("^s\\d", "3"), inner, { noNullPrototype: true }),
     ...each("minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems", small),
-    ...each("minContains maxContains minProperties maxProperties", small),
-    ...each("not if then else items contains additionalProperties propertyNames", inner),
+    ...each("minProperties maxProperties", small),
+    ...each("not if then else items additionalProperties propertyNames", inner),
     ...each("allOf anyOf oneOf prefixItems", list),
     ...each("properties dependentSchemas", byKey),
   };
@@ -79,6 +82,29 @@ test.each([
     ],
   ],
   [{ anyOf: [{ properties: { a: { const: 1 } } }, {}], unevaluatedProperties: false }, [{ a: 1 }, { a: 2 }]],
+  [{ items: { contains: { const: 1 } } }, [[[1]], [[1], []]]],
+  [
+    { contains: { const: 1 }, minContains: 2, maxContains: 2 },
+    [
+      [1, 2, 1],
+      [1, 1, 1],
+    ],
+  ],
+  [
+    { contains: { const: 1 }, unevaluatedItems: false },
+    [
+      [1, 1],
+      [1, 2],
+    ],
+  ],
+  [
+    { anyOf: [{ items: { const: 1 } }, {}], unevaluatedItems: false },
+    [
+      [1, 1],
+      [1, 2],
+    ],
+  ],
+  [{ if: { properties: { a: { const: 1 } } }, unevaluatedProperties: false }, [{ a: 1 }, { a: 2 }]],
   [{ multipleOf: 0.01 }, [0.07, 0.075]],
   [{ type: "number" }, [1, Infinity]],
   [{ maxLength: 1 }, ["😀", "ab"]],
