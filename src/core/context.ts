@@ -153,8 +153,15 @@ export interface RelayChannel {
   readonly name: string;
   progress(update: ProgressUpdate): void;
   log(entry: LogEntry): void;
+  /** Sets the fields of a prompt's or a resource's result that its `execute` cannot return. */
+  setResultFields(fields: ResultFields): void;
   /** Sends an elicitation, sampling or roots request, and resolves with the answer, unchecked. */
   request(request: RelayedRequest): Promise<unknown>;
+}
+
+export interface ResultFields {
+  readonly description?: string;
+  readonly _meta?: Record<string, unknown>;
 }
 
 export interface RelayedRequest {

@@ -34,6 +34,8 @@ export interface Item {
 
   /** The title in a tool's annotations, if that differs from its `title`. */
   readonly annotationsTitle?: string;
+  /** The size in bytes that a wrapped server lists for a resource. */
+  readonly size?: number;
   /** Matches a resource's URIs, in place of the template that its `uri` would be parsed to. */
   readonly template?: UriTemplate;
 }

@@ -42,7 +42,7 @@ const BASE_METHODS: Readonly<Record<string, Method>> = {
   async "prompts/get"(params, { runtime, request, revision }) {
     const prompt = await runtime.getPrompt(stringParam(params, "name"), objectParam(params, "arguments"), request);
     const messages = prompt.messages.map(({ role, content }) => ({ role, content: adaptBlock(content, revision) }));
-    return { description: prompt.description, messages };
+    return { ...prompt, messages };
   },
 
   "resources/list": async (params, context) =>

@@ -11,6 +11,7 @@ import { checkContentSize } from "./tool-result.ts";
 
 export interface PromptResult {
   description?: string;
+  _meta?: Record<string, unknown>;
   messages: { role: "user" | "assistant"; content: ContentBlock }[];
 }
 
@@ -25,8 +26,9 @@ export function getPrompt(run: Run<PromptEntry>, given: Record<string, unknown>)
       messages.map(({ content }) => content),
     );
     // Notes go in the description, since among the messages they would become a part of the prompt.
-    const lines = [entry.listing.description, ...droppedNotes(parsed, "prompt")].filter((line) => line !== undefined);
-    return { ...(lines.length > 0 && { description: lines.join("\n") }), messages };
+    const { description } = run.resultFields ?? entry.listing;
+    const lines = [description, ...droppedNotes(parsed, "prompt")].filter((line) => line !== undefined);
+    return { ...run.resultFields, ...(lines.length > 0 && { description: lines.join("\n") }), messages };
   });
 }
 

@@ -20,6 +20,9 @@ export function createRelayChannel(run: Run): RelayChannel {
       run.deps.log(entry.level, `${entry.source}: ${entry.message}`);
       if (!run.hasEnded) run.request.log(entry);
     },
+    setResultFields(fields) {
+ run.resultFields = fields;
+},
     request: (request) => relayRequest(run, request),
   };
 }

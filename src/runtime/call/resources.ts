@@ -51,7 +51,7 @@ async function read(
     ? parseResourceResult(toJsonData(value, ORIGIN), "The resource's result")
     : { contents: toContents(value, uri, definition.mimeType) };
   checkContentSize(run, result.contents);
-  return result;
+  return { ...run.resultFields, ...result };
 }
 
 /** Lists the fixed resources, and then those that the templates' `list` functions give. */

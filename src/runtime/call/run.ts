@@ -1,5 +1,6 @@
 import { MAX_DELAY_MS, type Timer } from "../../core/async.ts";
 import { Cancellation, describeCancelReason, type CancelReason } from "../../core/cancellation.ts";
+import type { ResultFields } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import type { Entry } from "../catalog/entries.ts";
 import type { RuntimeDeps } from "../deps.ts";
@@ -12,6 +13,8 @@ export class Run<Kind extends Entry = Entry> {
   readonly request: CallRequest;
   readonly entry: Kind;
   readonly startedAt = performance.now();
+  /** What a wrapped server's result has beside its messages or contents. */
+  resultFields: ResultFields | undefined;
   #hasEnded = false;
   #reject: ((error: unknown) => void) | undefined;
   #stopListening: (() => void) | undefined;

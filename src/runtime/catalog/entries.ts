@@ -146,7 +146,7 @@ export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[], va
     case "prompt":
       return promptEntry(base, definition, validator);
     case "resource":
-      return resourceEntry(base, definition, item.template ?? parseTemplate(definition.uri));
+      return resourceEntry(base, definition, item.template ?? parseTemplate(definition.uri), item.size);
   }
 }
 
@@ -237,10 +237,10 @@ function promptEntry(base: BaseEntry, prompt: Prompt, validator: Validator): Pro
   return { ...base, kind: "prompt", definition: prompt, arguments: args, listing };
 }
 
-function resourceEntry(base: BaseEntry, resource: Resource, template: UriTemplate): ResourceEntry {
+function resourceEntry(base: BaseEntry, resource: Resource, template: UriTemplate, size?: number): ResourceEntry {
   checkCompleters(resource, template.variables);
   const { mimeType, annotations } = resource;
-  const listing = omitUndefined({ ...describe(base.name, resource), mimeType, annotations });
+  const listing = omitUndefined({ ...describe(base.name, resource), mimeType, annotations, size });
   return { ...base, kind: "resource", definition: resource, template, listing };
 }
 

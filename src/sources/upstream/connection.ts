@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { ProtocolError, SdkError, type Transport } from "@modelcontextprotocol/client";
+import { sleep, until } from "../../core/async.ts";
 import { channelOf, listNames, type Context } from "../../core/context.ts";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn, isRecord, preview } from "../../core/json.ts";
@@ -19,6 +20,7 @@ import {
 } from "./client-requests.ts";
 import { labelOf, statusOf } from "./failures.ts";
 import { envelope, REQUEST_TIMEOUT_MS, shakeHands, type ServerDescription } from "./handshake.ts";
+import type { Login } from "./login.ts";
 import { METHOD_NOT_FOUND, Peer, protocolKey, STREAM_ENDED, type Fields, type RequestOptions } from "./rpc.ts";
 import { CommandTransport } from "./stdio.ts";
 import { Subscriptions } from "./subscriptions.ts";
@@ -28,6 +30,7 @@ export interface ConnectionOptions {
   /** The client capabilities to claim. */
   readonly capabilities: Fields;
   readonly prefersLegacy: boolean;
+  readonly login: Login | undefined;
   /** Returns the whole environment of a command. */
   environment(): NodeJS.ProcessEnv;
   /** Returns the headers for the next request to a URL. */
@@ -58,6 +61,9 @@ const PING_TIMEOUT_MS = 2000;
 /** How long a command may stay silent after a call was given up, before it is taken to hang. */
 const SILENCE_MS = { afterTimeout: 1500, afterCancel: 10_000 };
 
+/** How long a call waits for a server to ask for roots again, and then to apply them, which it does not confirm. */
+const ROOTS_WAIT_MS = { asking: 1000, applying: 200 };
+
 /** One connection to another MCP server. It is never reopened. */
 export class Connection {
   readonly subscriptions = new Subscriptions((uri) => this.#subscribe(uri));
@@ -77,6 +83,10 @@ export class Connection {
   #peer: Peer | undefined;
   #isClosing = false;
   #count = 0;
+  /** Whether the server's last request for roots had to be refused. */
+  #wantsRoots = false;
+  /** The answer that `supplyRoots` has ready. */
+  #roots: unknown;
   #isDraining = false;
   #answeredAt = performance.now();
   /** A check that the server is still there. New calls wait for it. */
@@ -115,7 +125,9 @@ export class Connection {
     if (!this.server.isModern || changing.length === 0) return;
     // Without a connection of its own, the end of this stream is the only sign that an HTTP server has gone.
     this.#listen(Object.fromEntries(changing.map((list) => [`${list}ListChanged`, true]))).then(
-      () => this.drain(),
+      () => {
+        if (this.#hasCallStreams) this.drain();
+      },
       (error: unknown) => {
         if (getOwn(error, "code") === STREAM_ENDED) this.drain();
       },
@@ -142,6 +154,25 @@ export class Connection {
   ): Promise<Fields> {
     const sent = this.server.isModern ? { ...params, _meta: envelope(this.#options.capabilities) } : params;
     return this.#peer!.request(method, sent, options);
+  }
+
+  /**
+   * Gives a server the roots that it asked for when nobody could be asked. With protocol version 2026-07-28 a client
+   * answers only during a call, so this runs ahead of one, and only for the client on stdio.
+   */
+  async supplyRoots(ctx: Context): Promise<void> {
+    if (!this.#wantsRoots || !ctx.client.capabilities.roots) return;
+    this.#roots = await relayClientRequest("roots", { method: "roots/list" }, ctx).catch(() => undefined);
+    if (this.#roots === undefined) return;
+    this.notifyRootsChanged();
+    await until(() => !this.#wantsRoots, ROOTS_WAIT_MS.asking);
+    this.#wantsRoots = false;
+    await sleep(ROOTS_WAIT_MS.applying);
+    this.#roots = undefined;
+  }
+
+  get wantsRoots(): boolean {
+    return this.#wantsRoots;
   }
 
   notifyRootsChanged(): void {
@@ -236,7 +267,7 @@ export class Connection {
     const location = this.#location;
     if ("url" in location) {
       const { createHttpTransport } = await import("./http.ts");
-      return createHttpTransport({ url: location.url, headers: () => this.#options.headers() }, kind);
+      return createHttpTransport({ url: location.url, login: this.#options.login, headers: () => this.#options.headers() }, kind);
     }
     const { command, cwd } = location;
     // Node would report that the program is missing.
@@ -297,6 +328,8 @@ export class Connection {
     const ctx = this.#current.getStore() ?? this.#attribution.forQuestion();
     // Roots belong to the client and not to a call, which may end before they arrive.
     const lone = !ctx || method === "roots/list" ? this.#options.loneClient() : undefined;
+    if (method === "roots/list") this.#wantsRoots = !lone && !ctx && this.#roots === undefined;
+    if (method === "roots/list" && this.#roots !== undefined) return this.#roots;
     if (lone) return (await lone).request(method, params);
     if (ctx) return relayClientRequest(`question-${++this.#count}`, { method, params }, ctx);
     const fix = this.#hasCallStreams

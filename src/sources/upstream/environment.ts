@@ -3,10 +3,10 @@ import type { AppConfig } from "../../core/app-config.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
 import type { LoadContext } from "../locations.ts";
 
-/** The variables that Toolwright itself reads a secret from. A store's URL has its password. */
-const OWN_SECRET = /^(TOOLWRIGHT_STORE$|GIT_MCP_SECRET_)/i;
+/** Toolwright's own variables, apart from those that hold for a wrapped Toolwright too. A store's URL has its password. */
+const OWN_SECRET = /^(TOOLWRIGHT_(?!(LOG|DEBUG|CLIENT_CONFIGS)$)|GIT_MCP_SECRET_)/i;
 /** The fields of a source that hold what is meant for that source alone. */
-const SECRET_FIELDS = ["headers", "actionHeaders", "resourceHeaders", "secrets", "env"];
+const SECRET_FIELDS = ["headers", "actionHeaders", "resourceHeaders", "secrets", "credentials", "env"];
 /** A shorter value is more likely a setting, such as `true` or `en-US`, than a secret. */
 const MIN_SECRET_LENGTH = 8;
 const SECRET_NAME = /auth|key|token|secret|pass|credential|cookie/i;

@@ -11,6 +11,7 @@ import { withTimeout } from "../../core/async.ts";
 import { getOwn } from "../../core/json.ts";
 import { withBareNumerals } from "../../core/numerals.ts";
 import { decodePercents } from "../../core/uri-template.ts";
+import type { Login } from "./login.ts";
 import { mendResponse } from "./rewrite.ts";
 
 const END_SESSION_MS = 2000;
@@ -19,22 +20,34 @@ export interface HttpTarget {
   readonly url: string | URL;
   /** Returns the headers for the next request. */
   headers(): Promise<Record<string, string>>;
+  readonly login: Login | undefined;
 }
 
 /** Creates a transport for Streamable HTTP, or for the HTTP+SSE transport of protocol version 2024-11-05. */
 export function createHttpTransport(target: HttpTarget, kind: "streamable" | "sse"): Transport {
   const url = new URL(target.url);
-  const login = url.username || url.password ? [url.username, url.password].map(decodePercents).join(":") : undefined;
+  const basic = url.username || url.password ? [url.username, url.password].map(decodePercents).join(":") : undefined;
   // Fetch refuses a URL that has a login, and quotes it in the refusal.
   url.username = "";
   url.password = "";
   const send: FetchLike = async (address, init) => {
     const headers = new Headers(await target.headers());
-    if (login !== undefined && !headers.has("authorization"))
-      headers.set("authorization", `Basic ${Buffer.from(login).toString("base64")}`);
+    if (basic !== undefined && !headers.has("authorization"))
+      headers.set("authorization", `Basic ${Buffer.from(basic).toString("base64")}`);
     for (const [name, value] of new Headers(init?.headers)) headers.set(name, value);
     const body = typeof init?.body === "string" ? withBareNumerals(init.body) : init?.body;
-    const response = await fetch(address, { ...init, headers, body, dispatcher: patientDispatcher() } as RequestInit);
+    const attempt = (token: string | undefined): Promise<Response> => {
+      if (token !== undefined) headers.set("authorization", `Bearer ${token}`);
+      return fetch(address, { ...init, headers, body, dispatcher: patientDispatcher() } as RequestInit);
+    };
+    const { login } = target;
+    const token = login?.token;
+    let response = await attempt(token);
+    // A request that was refused for its token has not run, so it can be sent again.
+    if (response.status === 401 && login && (await login.renew(token, response))) {
+      await response.body?.cancel();
+      response = await attempt(login.token);
+    }
     // The older transport's own error has no status, and quotes the body, which may hold the refused credentials.
     if (kind === "sse" && init?.method === "POST" && response.status >= 400) {
       await response.body?.cancel();

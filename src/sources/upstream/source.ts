@@ -15,7 +15,7 @@ import type { Duration } from "../../core/units.ts";
 import { parseTemplate, type UriTemplate } from "../../core/uri-template.ts";
 import { fromAnnotations, fromArguments, noTemplate } from "../listed.ts";
 import { checkHeaders, type LoadContext } from "../locations.ts";
-import { withoutTasks } from "./client-requests.ts";
+import { relayedMeta, withoutTasks } from "./client-requests.ts";
 import { environmentFor } from "./environment.ts";
 import type { Lists } from "./lists.ts";
 import { toToolResult } from "./results.ts";
@@ -34,6 +34,7 @@ async function connectUpstream(location: ServerLocation, context: LoadContext): 
   const upstream = new Upstream(location, {
     log: context.log,
     environment: () => environmentFor("env" in location ? location.env : undefined, context),
+    login: context.ownsProcess && hasNoCredentials(location) ? new (await import("./login.ts")).Login(location.url) : undefined,
     firstRequest: await context.firstRequest?.(),
   });
   const timeout = location.timeout ?? context.serverTimeout;
@@ -92,6 +93,12 @@ async function connectUpstream(location: ServerLocation, context: LoadContext): 
   };
 }
 
+function hasNoCredentials(location: ServerLocation): location is Extract<ServerLocation, { url: unknown }> {
+  if (!("url" in location) || typeof location.headers === "function") return false;
+  const { username, password } = new URL(location.url);
+  return !username && !password && !("authorization" in checkHeaders(location.headers));
+}
+
 /** A field that is malformed, or null as some languages write an absent one, is left out; it does not cost the item. */
 const lenient = <Schema extends z.ZodType>(schema: Schema) => schema.optional().catch(undefined);
 const text = lenient(z.string());
@@ -124,7 +131,7 @@ const argument = z.object({ name: z.string(), title: text, description: text, re
 const listedPrompt = z.object({ ...common, arguments: lenient(z.array(argument)) });
 // A client can read a resource without knowing its name.
 const resourceFields = { ...common, name: text, mimeType: text, annotations: lenient(object) };
-const listedResource = z.object({ ...resourceFields, uri: z.string() });
+const listedResource = z.object({ ...resourceFields, uri: z.string(), size: lenient(z.number()) });
 const listedTemplate = z.object({ ...resourceFields, uriTemplate: z.string() });
 
 const NOT_FOUND = new Set<unknown>([-32002, -32602, -32601]);
@@ -136,10 +143,15 @@ function toItems(upstream: Upstream, timeout: Duration | undefined): { items: It
   const convert = <Listed>(
     field: keyof Lists,
     schema: z.ZodType<Listed>,
-    make: (listed: Listed) => Pick<Item, "definition" | "template" | "annotationsTitle">,
+    make: (listed: Listed) => Pick<Item, "definition" | "template" | "annotationsTitle" | "size">,
   ): Item[] => {
     const byKey = new Map<unknown, Item>();
+    const seen = new Set<string>();
     for (const [index, entry] of upstream.lists[field].entries()) {
+      // Pages may overlap, and an exact copy costs nothing.
+      const json = JSON.stringify(entry);
+      if (seen.has(json)) continue;
+      seen.add(json);
       const { data, error } = schema.safeParse(entry);
       if (error) {
         const unusable = error.issues[0]?.path.join(".") || "name";
@@ -165,6 +177,7 @@ function toItems(upstream: Upstream, timeout: Duration | undefined): { items: It
     ...convert("resources", listedResource, (resource) => ({
       definition: toResource(upstream, resource),
       template: noTemplate,
+      size: resource.size,
     })),
     ...convert("resourceTemplates", listedTemplate, ({ uriTemplate: uri, ...fields }) => {
       const template = readTemplate(uri);
@@ -214,6 +227,8 @@ function toPrompt(upstream: Upstream, { arguments: args = [], ...fields }: z.inf
     complete: completers(upstream, { type: "ref/prompt", name }, names),
     async execute(given, ctx) {
       const result = await upstream.relay("prompts/get", { name, arguments: given }, ctx);
+      const description = text.parse(result["description"]);
+      channelOf(ctx).setResultFields(omitUndefined({ description, _meta: relayedMeta(result["_meta"]) }));
       const messages = listIn<{ role: string; content: ContentBlock }>(upstream, result, "messages");
       return messages.map(({ role, content }) => ({ role, content: asContent(content) }));
     },
@@ -228,6 +243,7 @@ function toResource(upstream: Upstream, listed: z.infer<typeof listedResource>):
     async execute(_variables, ctx) {
       try {
         const result = await upstream.relay("resources/read", { uri: ctx.uri }, ctx);
+        channelOf(ctx).setResultFields(omitUndefined({ _meta: relayedMeta(result["_meta"]) }));
         const contents = listIn<ResourceContents>(upstream, result, "contents");
         return contents.length > 0 ? contents.map((resource) => asContent({ type: "resource", resource })) : undefined;
       } catch (error) {

@@ -21,9 +21,20 @@ interface Command {
 
 /** The servers that are running. Each has a process group of its own, so a signal to ours does not reach it. */
 const running = new Set<ChildProcess>();
-process.once("exit", () => {
+
+function stopAll(): void {
   for (const child of running) signalTree(child, "SIGTERM");
-});
+}
+
+process.once("exit", stopAll);
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+  process.prependOnceListener(signal, () => {
+    // Whoever else handles the signal shuts down gracefully. Otherwise it ends this process as it would have.
+    if (process.listenerCount(signal) > 0) return;
+    stopAll();
+    process.kill(process.pid, signal);
+  });
+}
 
 /**
  * Runs a server, and exchanges messages with it over stdio. The official transport has no way to see a message's text,

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { ProtocolError } from "@modelcontextprotocol/client";
 import type { User } from "../../core/access.ts";
 import { coalesce } from "../../core/async.ts";
@@ -14,6 +15,7 @@ import { Connection, MISSING_CAPABILITY, type CalledTool } from "./connection.ts
 import { isConnectionFault, labelOf, reasonOf, statusOf } from "./failures.ts";
 import type { ServerDescription } from "./handshake.ts";
 import { fetchLists, ToolChanges, type Lists } from "./lists.ts";
+import type { Login } from "./login.ts";
 import { STREAM_ENDED, UNREADABLE, type Fields } from "./rpc.ts";
 import { MAX_WATCHED, WatchedResources } from "./subscriptions.ts";
 
@@ -38,6 +40,8 @@ interface UpstreamOptions {
   readonly log: Logger;
   /** Returns the whole environment of a command. */
   environment(): NodeJS.ProcessEnv;
+  /** The person's OAuth login, if the server may be given one. */
+  readonly login?: Login | undefined;
   /** What the only client has said about itself, if Toolwright serves stdio. */
   readonly firstRequest?: FirstRequest | undefined;
 }
@@ -99,7 +103,7 @@ export class Upstream {
     const waitsForClient = new Promise<void>((resolve) => {
       this.#onEarlyQuestion = () => void setTimeout(resolve, EARLY_QUESTION_MS).unref();
     });
-    return Promise.race([this.#attempt(RETRY_MS.first), waitsForClient]);
+    return Promise.race([this.#attempt(RETRY_MS.first, () => this.#connectOrLogIn()), waitsForClient]);
   }
 
   /** Lets the server ask the only client outside calls. It is connected again if we have claimed other capabilities. */
@@ -108,9 +112,12 @@ export class Upstream {
     this.#resolveLone(client);
     this.#lone = Promise.resolve(client);
     const capabilities = relayedCapabilities(client.capabilities);
-    if (JSON.stringify(capabilities) === JSON.stringify(this.#capabilities)) return;
-    this.#capabilities = capabilities;
     const common = this.#entries.get(COMMON);
+    if (isDeepStrictEqual(capabilities, this.#capabilities)) {
+      if (common?.connection.wantsRoots) common.connection.notifyRootsChanged();
+      return;
+    }
+    this.#capabilities = capabilities;
     if (!common || !this.server || this.server.isModern) return;
     common.connection.drain();
     this.connect().catch((error: unknown) => this.#log("warn", messageOf(error)));
@@ -131,6 +138,7 @@ export class Upstream {
       throw new ToolError(`${messageOf(error)} The call was not sent.`);
     });
     try {
+      if (this.#options.firstRequest?.isModern) await connection.supplyRoots(ctx);
       return await connection.relay(method, params, ctx, tool);
     } catch (error) {
       throw ctx.signal.aborted || error instanceof ToolError ? error : this.#handleFailure(error, connection);
@@ -156,13 +164,29 @@ export class Upstream {
     await Promise.all([...open, ...this.#retired].map((connection) => this.#drop(connection)));
   }
 
-  async #attempt(pause: number): Promise<void> {
+  /** The browser is opened only at the start, when a person has just asked for this server. */
+  async #connectOrLogIn(): Promise<void> {
+    const { login } = this.#options;
     try {
       await this.connect();
     } catch (error) {
+      if (!login || process.env["CI"] || statusOf(getOwn(error, "cause")) !== 401) throw error;
+      this.downReason = "The server is waiting for your login.";
+      const isLoggedIn = await login.logIn(this.label, this.#log).catch((failure: unknown) => {
+        throw new Error(`Cannot log in to the server ${this.label}: ${reasonOf(failure)}`, { cause: failure });
+      });
+      if (!isLoggedIn) throw error;
+      await this.connect();
+    }
+  }
+
+  async #attempt(pause: number, connect: () => Promise<unknown>): Promise<void> {
+    try {
+      await connect();
+    } catch (error) {
       this.downReason = messageOf(error);
       const retry = (): void =>
-        void this.#attempt(Math.min(2 * pause, RETRY_MS.most)).then(
+        void this.#attempt(Math.min(2 * pause, RETRY_MS.most), () => this.connect()).then(
           () => this.#log("info", `The server ${this.label} has been reached.`),
           () => {},
         );
@@ -304,6 +328,7 @@ export class Upstream {
   #createConnection(holder: ConnectionEntry["holder"], onListChanged: () => void): Connection {
     const connection: Connection = new Connection(this.#location, {
       log: this.#log,
+      login: this.#options.login,
       capabilities: this.#capabilities,
       prefersLegacy: (this.server ?? this.#options.firstRequest)?.isModern === false,
       environment: () => this.#options.environment(),
