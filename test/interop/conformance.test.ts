@@ -20,16 +20,19 @@ test.each([
 });
 
 // The task scenarios cannot pass, since a wrapped tool is always served as a plain call.
-test.each(["2026-07-28", "2025-11-25"])("passes the scored scenarios for %s with the example wrapped", async (version) => {
-  const requirements = readFileSync(installed(`conformance/requirements/${version}.yaml`), "utf8");
-  const scored = /^server:\n((?: {2}- .*\n)+)/m.exec(requirements)[1].match(/(?<=- ).*/g);
-  const inner = await serve("http", { source: "examples/conformance" });
-  const { url } = await serve("http", { source: inner.url, args: ["--target", "raw"] });
-  const args = ["server", "--url", url, "--requirements", version];
-  const { stdout } = await runOfficial("conformance/dist/index.js", args, { cwd: folderWith() });
-  const passed = [...stdout.matchAll(/^✓ (\S+): [1-9]\d* passed, 0 failed/gm)].map(([, name]) => name);
-  expect([...scored, "json-schema-2020-12"].filter((name) => !passed.includes(name))).toEqual([]);
-});
+test.each(["2026-07-28", "2025-11-25"])(
+  "passes the scored scenarios for %s with the example wrapped",
+  async (version) => {
+    const requirements = readFileSync(installed(`conformance/requirements/${version}.yaml`), "utf8");
+    const scored = /^server:\n((?: {2}- .*\n)+)/m.exec(requirements)[1].match(/(?<=- ).*/g);
+    const inner = await serve("http", { source: "examples/conformance" });
+    const { url } = await serve("http", { source: inner.url, args: ["--target", "raw"] });
+    const args = ["server", "--url", url, "--requirements", version];
+    const { stdout } = await runOfficial("conformance/dist/index.js", args, { cwd: folderWith() });
+    const passed = [...stdout.matchAll(/^✓ (\S+): [1-9]\d* passed, 0 failed/gm)].map(([, name]) => name);
+    expect([...scored, "json-schema-2020-12"].filter((name) => !passed.includes(name))).toEqual([]);
+  },
+);
 
 // They are not scored, so a run for a whole revision exits 0 whatever becomes of them.
 test.each([

@@ -52,7 +52,10 @@ const servers = {
       ["resources/templates/list"],
       ["resources/read", { uri: "demo://resource/static/document/features.md" }],
       ["prompts/get", { name: "args-prompt", arguments: { city: "Oslo" } }],
-      ["completion/complete", { ref: { type: "ref/prompt", name: "completable-prompt" }, argument: { name: "department", value: "S" } }],
+      [
+        "completion/complete",
+        { ref: { type: "ref/prompt", name: "completable-prompt" }, argument: { name: "department", value: "S" } },
+      ],
     ],
   },
   filesystem: {
@@ -81,20 +84,25 @@ const servers = {
   },
 };
 
-test.each(Object.entries<any>(servers))("%s answers the same when wrapped", async (_name, { script, ready, requests }) => {
-  const direct = await open(script, false);
-  const wrapped = await open(script, true);
-  const [readyCall, sign] = ready;
-  for (const { ask } of [direct, wrapped])
-    await eventually(async () => expect(JSON.stringify(await ask(readyCall[0], readyCall[1]))).toContain(sign));
+test.each(Object.entries<any>(servers))(
+  "%s answers the same when wrapped",
+  async (_name, { script, ready, requests }) => {
+    const direct = await open(script, false);
+    const wrapped = await open(script, true);
+    const [readyCall, sign] = ready;
+    for (const { ask } of [direct, wrapped])
+      await eventually(async () => expect(JSON.stringify(await ask(readyCall[0], readyCall[1]))).toContain(sign));
 
-  expect(wrapped.client.getServerVersion()).toEqual(direct.client.getServerVersion());
-  expect(wrapped.client.getInstructions()).toBe(direct.client.getInstructions());
-  const tools = async ({ ask }) => (await ask("tools/list")).tools.map(comparable);
-  expect.soft(await tools(wrapped)).toEqual(await tools(direct));
-  for (const [method, params] of requests)
-    expect.soft(await wrapped.ask(method, params), `${method} ${params?.name}`).toEqual(await direct.ask(method, params));
-});
+    expect(wrapped.client.getServerVersion()).toEqual(direct.client.getServerVersion());
+    expect(wrapped.client.getInstructions()).toBe(direct.client.getInstructions());
+    const tools = async ({ ask }) => (await ask("tools/list")).tools.map(comparable);
+    expect.soft(await tools(wrapped)).toEqual(await tools(direct));
+    for (const [method, params] of requests)
+      expect
+        .soft(await wrapped.ask(method, params), `${method} ${params?.name}`)
+        .toEqual(await direct.ask(method, params));
+  },
+);
 
 test("a tool that runs only as a task answers a plain call", async () => {
   const { ask } = await open(everythingServer[1], true);

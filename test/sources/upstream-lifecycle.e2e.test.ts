@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { chmodSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { apiKeys } from "../../src/access/api-keys.ts";
 import { defineApp, tool } from "../../src/index.ts";
-import { expect, onTestFinished, test, vi } from "vitest";
 import { clientOf } from "../support/client.ts";
 import { cli, eventually, folderWith, run } from "../support/process.ts";
 import { accept, connect, connectToProcess, join as joinAs, LEGACY, textOf } from "../support/wire.ts";
@@ -91,7 +91,10 @@ test("a careless server is started once, understood, and stopped with its childr
   const { source, starts } = carelessServer();
   const client = await clientOf({ source, log() {} });
   expect((await client.call("logged")).text).toBe('"fine"');
-  expect(await client.call("nan")).toMatchObject({ isError: true, text: expect.stringContaining("not JSON, which has no NaN") });
+  expect(await client.call("nan")).toMatchObject({
+    isError: true,
+    text: expect.stringContaining("not JSON, which has no NaN"),
+  });
   expect((await client.call("blocks")).text).toMatch(/^bare\n.*\n.*invalid at content\[1\]\.data.*\nkept$/);
   const child = (await client.call("child")).text;
   await client.close();
@@ -114,7 +117,13 @@ test.each([
 ])("a server that was down is served once it is back, if the policy %s matches", async (name, isServed) => {
   const { source, cwd } = carelessServer({ down: "" });
   const app = defineApp({ sources: [{ ...source, prefix: "late" }], policies: { [name]: { consent: true } } });
-  const wire = await connect({ transport: "stdio", version: LEGACY, source: [], app, tools: { own: tool({ execute: () => "own" }) } });
+  const wire = await connect({
+    transport: "stdio",
+    version: LEGACY,
+    source: [],
+    app,
+    tools: { own: tool({ execute: () => "own" }) },
+  });
   expect(textOf(await wire.call("own"))).toBe("own");
   rmSync(join(cwd, "down"));
   await wire.seen("notifications/tools/list_changed");
@@ -124,7 +133,8 @@ test.each([
 
 test("users share one process with `shared`, and it inherits none of our secrets", async () => {
   const key = "a-key-of-sufficient-length-0123456789";
-  for (const [name, value] of Object.entries({ MY_KEY: key, GIT_MCP_SECRET_A: "a", PLAIN: "kept" })) vi.stubEnv(name, value);
+  for (const [name, value] of Object.entries({ MY_KEY: key, GIT_MCP_SECRET_A: "a", PLAIN: "kept" }))
+    vi.stubEnv(name, value);
   onTestFinished(() => void vi.unstubAllEnvs());
   const { source, starts } = carelessServer();
   const authenticate = apiKeys(["ada", "bob"].map((id) => ({ key: id === "ada" ? key : `${key}b`, user: { id } })));
@@ -172,7 +182,11 @@ test("a server may use HTTP+SSE", async () => {
 test("a client's mcp.json is a source, whose servers learn that client's capabilities", async () => {
   const { cwd, starts } = carelessServer();
   const mcpServers = {
-    "my-server": { command: process.execPath, args: ["${workspaceFolder}/server.mjs"], env: { MODE: "${UNSET:-safe}" } },
+    "my-server": {
+      command: process.execPath,
+      args: ["${workspaceFolder}/server.mjs"],
+      env: { MODE: "${UNSET:-safe}" },
+    },
     broken: { command: "${input:program}" },
     off: { command: "no-such-program", disabled: true },
     self: { command: process.execPath, args: [cli, "serve", "mcp.json"] },
@@ -192,7 +206,8 @@ test("a client's mcp.json is a source, whose servers learn that client's capabil
 
 test("a wrapped Toolwright names its task tools by their prefix", async () => {
   const cwd = folderWith({
-    "toolwright.config.ts": 'import { defineApp } from "toolwright"; export default defineApp({ limits: { taskWait: 1 } });',
+    "toolwright.config.ts":
+      'import { defineApp } from "toolwright"; export default defineApp({ limits: { taskWait: 1 } });',
     "tools/slow.ts": `import { tool } from "toolwright";
       export default tool({ task: true, execute: (_, ctx) => ctx.sleep("nap", 500).then(() => "woke") });`,
   });
@@ -207,10 +222,19 @@ test.skipIf(process.platform === "win32")("the command line logs in once, and re
   const origin = await listen((request, response, body) => {
     const { pathname, searchParams } = new URL(request.url, origin);
     const send = (value) => response.writeHead(200, json).end(JSON.stringify(value));
-    if (pathname.includes("protected-resource")) return send({ resource: `${origin}/mcp`, authorization_servers: [origin] });
+    if (pathname.includes("protected-resource"))
+      return send({ resource: `${origin}/mcp`, authorization_servers: [origin] });
     if (pathname.includes("authorization-server")) {
-      const endpoints = ["authorization", "token", "registration"].map((name) => [`${name}_endpoint`, `${origin}/${name}`]);
-      return send({ issuer: origin, response_types_supported: ["code"], code_challenge_methods_supported: ["S256"], ...Object.fromEntries(endpoints) });
+      const endpoints = ["authorization", "token", "registration"].map((name) => [
+        `${name}_endpoint`,
+        `${origin}/${name}`,
+      ]);
+      return send({
+        issuer: origin,
+        response_types_supported: ["code"],
+        code_challenge_methods_supported: ["S256"],
+        ...Object.fromEntries(endpoints),
+      });
     }
     if (pathname === "/registration") return send({ ...JSON.parse(body), client_id: "client" });
     if (pathname === "/authorization") {
@@ -218,7 +242,8 @@ test.skipIf(process.platform === "win32")("the command line logs in once, and re
       const location = `${searchParams.get("redirect_uri")}?code=code&state=${searchParams.get("state")}`;
       return response.writeHead(302, { location }).end();
     }
-    if (pathname === "/token") return send({ access_token: `secret-${++state.token}`, refresh_token: "secret", token_type: "Bearer" });
+    if (pathname === "/token")
+      return send({ access_token: `secret-${++state.token}`, refresh_token: "secret", token_type: "Bearer" });
     if (request.headers.authorization !== `Bearer secret-${state.token}`) return response.writeHead(401).end();
     if (request.method !== "POST") return response.writeHead(405).end();
     response.writeHead(200, json).end(replyTo(body, "private"));

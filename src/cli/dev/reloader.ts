@@ -166,7 +166,9 @@ export class SourcePool {
   ): Promise<Source> => {
     const target = "manifest" in location ? toFileOrUrl(String(location.manifest), process.cwd()) : undefined;
     const file = typeof target === "string" ? target : undefined;
-    const key = JSON.stringify([location, file && stampOf(file)], (_name, value: unknown) => typeof value === "function" ? String(value) : value);
+    const key = JSON.stringify([location, file && stampOf(file)], (_name, value: unknown) =>
+      typeof value === "function" ? String(value) : value,
+    );
     // The manifest was trusted when the server started, and later edits are its author's own.
     const isEdited = file !== undefined && this.files.has(file);
     if (file) this.files.add(file);

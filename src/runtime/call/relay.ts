@@ -21,8 +21,8 @@ export function createRelayChannel(run: Run): RelayChannel {
       if (!run.hasEnded) run.request.log(entry);
     },
     setResultFields(fields) {
- run.resultFields = fields;
-},
+      run.resultFields = fields;
+    },
     request: (request) => relayRequest(run, request),
   };
 }

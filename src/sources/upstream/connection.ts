@@ -267,7 +267,10 @@ export class Connection {
     const location = this.#location;
     if ("url" in location) {
       const { createHttpTransport } = await import("./http.ts");
-      return createHttpTransport({ url: location.url, login: this.#options.login, headers: () => this.#options.headers() }, kind);
+      return createHttpTransport(
+        { url: location.url, login: this.#options.login, headers: () => this.#options.headers() },
+        kind,
+      );
     }
     const { command, cwd } = location;
     // Node would report that the program is missing.

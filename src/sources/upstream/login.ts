@@ -169,12 +169,17 @@ function answerBrowser(
   const answer = new URLSearchParams(request.url?.replace(/^[^?]*/, ""));
   const isOurs = answer.get("state") === state;
   response.writeHead(isOurs ? 200 : 400, { "content-type": "text/plain", connection: "close" });
-  response.end(isOurs ? "You can close this page, and return to Toolwright." : "This is not the login that is awaited.");
+  response.end(
+    isOurs ? "You can close this page, and return to Toolwright." : "This is not the login that is awaited.",
+  );
   if (isOurs) resolve(answer);
 }
 
 function openBrowser(page: URL): void {
-  const usual: Partial<Record<string, string[]>> = { darwin: ["open"], win32: ["rundll32", "url.dll,FileProtocolHandler"] };
+  const usual: Partial<Record<string, string[]>> = {
+    darwin: ["open"],
+    win32: ["rundll32", "url.dll,FileProtocolHandler"],
+  };
   const { BROWSER } = process.env;
   const [program, ...args] = BROWSER ? [BROWSER] : (usual[process.platform] ?? ["xdg-open"]);
   // If there is no browser, the person has the address in the log.

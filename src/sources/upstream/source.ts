@@ -34,7 +34,10 @@ async function connectUpstream(location: ServerLocation, context: LoadContext): 
   const upstream = new Upstream(location, {
     log: context.log,
     environment: () => environmentFor("env" in location ? location.env : undefined, context),
-    login: context.ownsProcess && hasNoCredentials(location) ? new (await import("./login.ts")).Login(location.url) : undefined,
+    login:
+      context.ownsProcess && hasNoCredentials(location)
+        ? new (await import("./login.ts")).Login(location.url)
+        : undefined,
     firstRequest: await context.firstRequest?.(),
   });
   const timeout = location.timeout ?? context.serverTimeout;
