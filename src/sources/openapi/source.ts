@@ -8,7 +8,7 @@ import type { Omission, Source } from "../../core/source.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { readSize } from "../../core/units.ts";
 import { Network } from "../../sandbox/net/network.ts";
-import { checkHeaders, declaresOpenApi, type LoadContext } from "../locations.ts";
+import { checkHeaders, declaresOpenApi, isManifest, type LoadContext } from "../locations.ts";
 import { labelOf, toFileOrUrl, type FileOrUrl } from "../manifest/file-or-url.ts";
 import { layOut } from "./arguments.ts";
 import { constantsOf, Credentials, findFixed } from "./credentials.ts";
@@ -20,16 +20,21 @@ import { toItem, type PlannedTool } from "./tools.ts";
 
 type Location = OpenApiLocation & { readonly prefix?: string };
 
+const DOCUMENT_NAME = /(api|swagger|spec|doc)[^/]*$/i;
+
 export async function load(location: Location, context: LoadContext): Promise<void> {
-  await withDocumentText(location, context, (text, target, network) =>
+  await withDocumentText(location, context, true, (text, target, network) =>
     addSource(text, target, network, location, context),
   );
 }
 
 /** Loads a URL that was taken for another kind of source, if it turns out to be a document. Returns whether it was one. */
 export async function loadIfDocument(location: Location, context: LoadContext): Promise<boolean> {
+  const url = String(location.openapi);
+  // A manifest on a private host gets no request unless that host is allowed, so neither does what may be one.
+  const allowsOwnHost = !isManifest(url) || DOCUMENT_NAME.test(new URL(url).pathname);
   let isDocument = false;
-  await withDocumentText(location, context, async (text, target, network) => {
+  await withDocumentText(location, context, allowsOwnHost, async (text, target, network) => {
     isDocument = declaresOpenApi(text);
     if (isDocument) await addSource(text, target, network, location, context);
   }).catch((error: unknown) => {
@@ -46,10 +51,11 @@ function allowedHosts(location: Location, { manifests }: LoadContext): string[] 
 async function withDocumentText(
   location: Location,
   context: LoadContext,
+  allowsOwnHost: boolean,
   use: (text: string, target: FileOrUrl, network: Network) => Promise<void>,
 ): Promise<void> {
   const target = toFileOrUrl(String(location.openapi), process.cwd());
-  const ownHost = target instanceof URL ? [hostOf(target)] : [];
+  const ownHost = target instanceof URL && allowsOwnHost ? [hostOf(target)] : [];
   const network = new Network([...ownHost, ...allowedHosts(location, context)], context.fetch);
   // The headers are the API's, so the document's host gets them only if the API is there too.
   const named = [location.baseUrl ?? [], location.origins ?? []].flat().map(String);
