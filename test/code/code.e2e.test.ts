@@ -49,7 +49,7 @@ test("gives a script each tool's value, and the client the script's", async () =
   const { run } = await runner();
   const answer = await run(`const { ids } = await tools.orders();
     console.log("ids", ids.length);
-    return { sum: (await tools.add({ a: ids[0], b: ids[1] })) + 1, note: await tools["note-it"]({ text: "x" }), job: await tools.job() } // done`);
+    return { sum: (await tools.add({ a: ids[0], b: ids[1] })) + 1, note: await tools.note_it({ text: "x" }), job: await tools.job() } // done`);
   expect(answer.structuredContent).toEqual({ sum: 4, note: "noted", job: { done: true } });
   expect(answer.text).toContain("ids 2");
   expect((await run("return BigInt((await tools.orders()).big) + 1n")).text).toBe("1152921504606846977");

@@ -62,8 +62,8 @@ describe("the list", () => {
 
   test("gets search by its size, for each caller, if a source prefers that", async () => {
     const { deps } = await createRuntime({ tools, store: ":memory:" });
-    const long = reading("word ".repeat(9000), { allow: (user) => user.id === "boss" });
-    const items = Object.entries({ long, short: tools.tianqi }).map(([name, definition]) => ({
+    const long = reading("word ".repeat(5000), { allow: (user) => user.id === "boss" });
+    const items = Object.entries({ long, longToo: long, short: tools.tianqi }).map(([name, definition]) => ({
       name,
       definition,
       origin: name,
@@ -98,6 +98,12 @@ describe("search_tools", () => {
       purchases: "order_delete",
     };
     for (const [query, name] of Object.entries(queries)) expect(await found(client, query), query).toEqual([name]);
+  });
+
+  test("does not discount a first line for the long text that follows it", async () => {
+    const one = reading(`Create a comment\n\n${"Further remarks follow here. ".repeat(20)}`);
+    const client = await clientOf({ tools: { other: reading("Create a reaction for a comment"), one }, search: true });
+    expect(await found(client, "create a comment")).toEqual(["one", "other"]);
   });
 
   test("puts exact names first, in either spelling", async () => {

@@ -5,7 +5,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { ScriptRunner } from "./runner.ts";
 
 const DESCRIPTION = `Run JavaScript that calls this server's other tools, to do several steps at once or to filter a large result.
-The code is the body of an async function: call \`await tools.NAME(args)\`, and \`return\` the answer. \
+The code is the body of an async function: call \`await tools.NAME(args)\`, and \`return\` the answer. Write _ for a - in a name. \
 A call gives the tool's data, or else its text, and throws if the tool fails. describe_tool has each tool's signature. \
 console.log is shown. There is no network, file system or import, and nothing is kept between scripts.`;
 

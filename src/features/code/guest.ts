@@ -77,9 +77,16 @@ async function runBody(
       throw failure;
     };
 
+  /** `tools.a_b` also reaches the tool `a-b`, unless that spelling fits several. */
+  const resolve = (name: string): string => {
+    const alike = names.includes(name) ? [] : names.filter((other) => other.replace(/[^\w$]/g, "_") === name);
+    return alike.length === 1 ? alike[0]! : name;
+  };
+
   // The host decides about each call, so any name gives a function. `then` would make the object look like a promise.
   const tools = new Proxy(Object.fromEntries(names.map((name) => [name, true])), {
-    get: (known, name) => (typeof name === "string" && (name !== "then" || name in known) ? callerOf(name) : undefined),
+    get: (known, name) =>
+      typeof name === "string" && (name !== "then" || name in known) ? callerOf(resolve(name)) : undefined,
   });
 
   try {

@@ -9,7 +9,7 @@ import { constantsOf } from "../../schema/tree.ts";
 import { addToGroup } from "../../schema/values.ts";
 import { termsOf } from "./words.ts";
 
-const WEIGHTS = { name: 2, keywords: 2, description: 1, parameters: 0.5, details: 0.5, values: 0.5 };
+const WEIGHTS = { name: 2, keywords: 2, summary: 1, description: 0.5, parameters: 0.5, details: 0.5, values: 0.5 };
 /** BM25's k1, which says how soon the repeats of a term stop counting. */
 const SATURATION = 1;
 /** BM25's b, which says how much a long field is discounted. */
@@ -155,10 +155,13 @@ function bestOf(tools: readonly number[], scores: Float64Array, count: number): 
 }
 
 function textsOf(listing: ToolListing, keywords: string[]): Record<Field, string[]> {
+  // A first line says what the tool does, and must not count for less because a long text follows it.
+  const [summary = "", ...description] = (listing.description ?? "").trim().split("\n");
   const texts: Record<Field, string[]> = {
     name: [listing.name],
     keywords,
-    description: [listing.title ?? "", listing.description ?? ""],
+    summary: [listing.title ?? "", summary],
+    description,
     parameters: [],
     details: [],
     values: [],
