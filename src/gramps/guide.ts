@@ -43,13 +43,16 @@ number or region is added as a second item: to correct one of those, send the wh
 | name | Anna Maria van Berg; Berg, Anna; Ana /García López/; Married Name: Anna Roth | first_name, surname, prefix, other_surnames, suffix, title, nick, call, type, date, citations |
 | attributes | Occupation: Weaver | type, value, citations, private |
 | urls | https://example.org | path, description, type |
-| events | E0001; Witness: E0001 | event, role |
-| children | I0001; Adopted: I0001 | person, father_relation, mother_relation |
-| associations | Godfather: I0001 | person, relation |
-| media | O0001 | media, region |
+| events | E0001; Witness: E0001 | event, role, attributes, citations, notes, private |
+| children | I0001; Adopted: I0001 | person, father_relation, mother_relation, citations, notes, private |
+| associations | Godfather: I0001 | person, relation, citations, notes, private |
+| media | O0001 | media, region, attributes, citations, notes, private |
 | enclosed_by | P0001 | place, date |
-| repositories | R0001 | repository, call_number, media_type |
+| repositories | R0001 | repository, call_number, media_type, notes, private |
 | addresses | 1 Mill Lane | street, locality, city, county, state, postal, country, phone, date |
+
+On a link, attributes are text such as "Age: 34", and citations and notes are IDs. A child or event that is removed and
+then added, there or elsewhere, keeps those.
 
 gender is female, male, unknown or other. confidence is very low, low, normal, high or very high. Types are listed in
 gramps://types. To add one that the tree lacks, write "custom:Name".

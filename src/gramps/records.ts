@@ -11,6 +11,7 @@ import type { Reader } from "./read/reader.ts";
 import type { Tree } from "./tree.ts";
 import { joined } from "./wording.ts";
 import { planDelete } from "./write/delete.ts";
+import { warnOfDuplicates } from "./write/duplicates.ts";
 
 /** Fetches a record with all that its description mentions. `all` would also fetch each record that uses it. */
 const FULL_RECORD_QUERY = {
@@ -50,7 +51,7 @@ export function createArguments(kind: Kind): Record<string, z.ZodType> {
 export function createRecord(tree: Tree, kind: Kind, args: Data, signal: AbortSignal): Promise<string> {
   if (kind.name === "media") return upload(tree, args, signal);
   return tree.writer.write(signal, async (draft) => {
-    await draft.create(kind.name, args);
+    await warnOfDuplicates(draft, kind.name, await draft.create(kind.name, args));
     return `add a ${kind.name}`;
   });
 }

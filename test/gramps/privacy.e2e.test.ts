@@ -125,7 +125,7 @@ This person may be alive`);
     expect(stored("I3").primary_name).toMatchObject({ nick: MARKER, surname_list: [{ surname: "Mosse" }] });
     answers.push(await ok("update_person", { handle: "I1", events: [] }), await ok("undo"));
     answers.push(await ok("quick_add_person", { name: "Cora Mosse", birth_date: "1700", birth_place: "Town" }));
-    expect(answers.at(-1)).toMatch(/duplicate[^]*I3 Cora Mosse$/);
+    expect(answers.at(-1)).toMatch(/duplicate[^]*I3 Cora Mosse$/m);
     expect(answers.filter((answer) => LEAK.test(answer))).toEqual([]);
   });
 
@@ -147,6 +147,21 @@ This person may be alive`);
     await ok("undo");
     for (const handle of ["I3", "I4"]) expect(await ok("delete_person", { handle, force: true })).not.toMatch(LEAK);
     expect(await leaks(connection)).toEqual([]);
+  });
+
+  test("a death before a living person's birth gets a warning, and uncovers nothing", async () => {
+    const { ok } = await marked();
+    const saved = await ok("add_event_to_person", { handle: "I3", type: "Death", date: "1850" });
+    expect(saved).toMatch("the death of I3 is before the birth (hidden; hidden)");
+    expect(saved + (await ok("get_person", { handle: "I3" }))).not.toMatch(LEAK);
+  });
+
+  test("a living child's link keeps its hidden details when it is moved", async () => {
+    const { ok, stored } = await marked();
+    const link = stored("F1").child_ref_list[1];
+    const removed = await ok("update_family", { handle: "F1", remove_children: ["I3"] });
+    expect(removed + (await ok("update_family", { handle: "F1", add_children: ["I3"] }))).not.toMatch(LEAK);
+    expect(stored("F1").child_ref_list).toContainEqual(link);
   });
 
   test("a private record that the model adds can still be linked", async () => {

@@ -96,6 +96,12 @@ export function extentOf(date: unknown): { first: number; last: number } | undef
   return open[asNumber(asData(date)["modifier"])] ?? days;
 }
 
+export function today(): Pick<GrampsDate, "sortval" | "dateval"> {
+  const sortval = Math.floor(Date.now() / 86_400_000) + 2_440_588;
+  const [year, month, day] = toGregorian(sortval);
+  return { sortval, dateval: [day, month, year, false] };
+}
+
 /** Whether two dates may fall on the same day. */
 export function overlaps(one: unknown, other: unknown): boolean {
   const ours = extentOf(one);

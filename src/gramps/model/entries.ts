@@ -1,5 +1,5 @@
 // The field types for values that have parts. Each may be given as text or as an object.
-import { ToolError } from "../../index.ts";
+import { ToolError, z } from "../../index.ts";
 import { asData, asEntries, asHandle, asHandles, asList, asText, idOf, type Data } from "../data.ts";
 import { formatDate } from "../dates/date.ts";
 import { excerpt, foldText, joined, withRemarks } from "../wording.ts";
@@ -158,10 +158,23 @@ export const placeName = entry({
   remarks: ({ lang }) => [lang],
 });
 
+/** What Gramps keeps on a link, beside the record that it leads to. */
+const linkNotes: Fields = {
+  notes: { key: "note_list", fieldType: reference("note"), isList: true },
+  private: { key: "private", fieldType: flag },
+};
+const linkEvidence: Fields = { citations: citationIds, ...linkNotes };
+// A link's attributes are given as text only, since their parts would be spelt out in the schema of every tool.
+const linkAttribute = { ...attribute("Attribute", typeLists.attribute), schema: z.string() };
+const linkDetails: Fields = {
+  attributes: { key: "attribute_list", fieldType: linkAttribute, isList: true },
+  ...linkEvidence,
+};
+
 export function eventLink(usualRole: "Primary" | "Family"): FieldType<string | Data> {
   return entry({
     class: "EventRef",
-    fields: { event: target("event"), role: { key: "role", fieldType: type(typeLists.event_role) } },
+    fields: { event: target("event"), role: { key: "role", fieldType: type(typeLists.event_role) }, ...linkDetails },
     fromText: (input) => ({ role: labelled(input)[0], event: labelled(input)[1] }),
     defaults: () => ({ role: standardType(typeLists.event_role, usualRole) }),
     remarks: ({ role }) => [unusual(role, usualRole) && `as ${typeName(role)}`],
@@ -174,6 +187,7 @@ export const child = entry({
     person: target("person"),
     father_relation: { key: "frel", fieldType: type(typeLists.child_reference) },
     mother_relation: { key: "mrel", fieldType: type(typeLists.child_reference) },
+    ...linkEvidence,
   },
   fromText(input) {
     const [relation, person] = labelled(input);
@@ -191,7 +205,7 @@ export function childRelations({ frel, mrel }: Data): string[] {
 
 export const association = entry({
   class: "PersonRef",
-  fields: { person: target("person"), relation: plainText("rel") },
+  fields: { person: target("person"), relation: plainText("rel"), ...linkEvidence },
   fromText: (input) => ({ relation: labelled(input)[0], person: labelled(input)[1] }),
   distinguish: ({ rel }) => [foldText(asText(rel))],
   remarks: ({ rel }) => [rel],
@@ -199,7 +213,7 @@ export const association = entry({
 
 export const mediaLink = entry({
   class: "MediaRef",
-  fields: { media: target("media"), region: { key: "rect", fieldType: region } },
+  fields: { media: target("media"), region: { key: "rect", fieldType: region }, ...linkDetails },
   distinguish: ({ rect }) => [asList(rect).map(asText).join()],
   remarks: ({ rect }) => [asList(rect).length > 0 && `region ${asList(rect).map(asText).join(",")}`],
 });
@@ -216,6 +230,7 @@ export const holding = entry({
     repository: target("repository"),
     call_number: plainText("call_number"),
     media_type: { key: "media_type", fieldType: type(typeLists.source_media) },
+    ...linkNotes,
   },
   defaults: () => ({ media_type: standardType(typeLists.source_media, "Unknown") }),
   distinguish: (parts) => [asText(parts["call_number"]), unusual(parts["media_type"], "Unknown")],

@@ -1,4 +1,5 @@
 // The fields of a record, or of a part of one, as a tool's arguments.
+import { isDeepStrictEqual } from "node:util";
 import { ToolError, z } from "../../index.ts";
 import { asData, asHandle, asList, isData, type Data } from "../data.ts";
 import { foldText } from "../wording.ts";
@@ -154,16 +155,21 @@ async function addItems(fieldType: FieldType, inputs: unknown, current: unknown,
   for (const input of asList(inputs)) {
     const { fresh, matches } = await readItem(fieldType, input, items, edit);
     const match = matches.find(({ isSame }) => isSame);
-    if (match) items[match.index] = withCitationsOf(items[match.index], match.edited);
+    if (match) items[match.index] = withDetailsOf(items[match.index], match.edited);
     else items.push(fresh);
   }
   return items;
 }
 
-/** Keeps an item's citations, so that adding a known fact from a second source does not drop the first. */
-function withCitationsOf(old: unknown, edited: unknown): unknown {
-  if (!isData(old) || !isData(edited) || old["citation_list"] === edited["citation_list"]) return edited;
-  return { ...edited, citation_list: [...new Set([old, edited].flatMap((each) => asList(each["citation_list"])))] };
+/** Keeps an item's citations, notes and attributes, so that adding a known fact from a second source drops none. */
+function withDetailsOf(old: unknown, edited: unknown): unknown {
+  if (!isData(old) || !isData(edited)) return edited;
+  const changed = ["citation_list", "note_list", "attribute_list"].filter((key) => old[key] !== edited[key]);
+  const merged = changed.map((key) => {
+    const added = asList(edited[key]).filter((item) => !asList(old[key]).some((had) => isDeepStrictEqual(had, item)));
+    return [key, [...asList(old[key]), ...added]];
+  });
+  return { ...edited, ...Object.fromEntries(merged) };
 }
 
 async function removeItems(fieldType: FieldType, names: unknown, current: unknown, edit: Edit): Promise<unknown[]> {
@@ -200,8 +206,8 @@ async function findItems(
 /** Read access to the records that a value refers to, which is needed to format the value. */
 export interface View {
   get(kind: string, handle: string): Promise<Data | undefined>;
-  /** The record's ID and a line about it. */
-  label(kind: string, handle: string): Promise<string>;
+  /** The record's ID and a line about it. A place is named as it was at `date`. */
+  label(kind: string, handle: string, date?: unknown): Promise<string>;
 }
 
 export interface Link {

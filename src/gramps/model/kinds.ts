@@ -41,7 +41,7 @@ export interface Kind {
   readonly defaults?: Data;
   /** What its summary needs, for the API to send along with it. */
   readonly extend?: string;
-  readonly summary: (record: Data, view: View) => string | Promise<string>;
+  readonly summary: (record: Data, view: View, date?: unknown) => string | Promise<string>;
   readonly rule?: rules.Rule;
   /** Whether the record must be deleted too, now that a record that it referred to is deleted. */
   readonly isOrphaned?: (record: Data) => boolean;

@@ -1,6 +1,6 @@
 // One line about a record, for lists and wherever another record refers to it.
-import { asData, asHandle, asHandles, asList, asText, handleOf, type Data } from "../data.ts";
-import { formatDate, formatYear } from "../dates/date.ts";
+import { asData, asEntries, asHandle, asHandles, asList, asText, handleOf, type Data } from "../data.ts";
+import { daysOf, formatDate, formatYear, overlaps, today } from "../dates/date.ts";
 import { excerpt, joined, withRemarks } from "../wording.ts";
 import { child } from "./entries.ts";
 import type { FieldType, View } from "./fields.ts";
@@ -43,19 +43,32 @@ export async function eventSummary(event: Data, view: View): Promise<string> {
   const place = asHandle(event["place"]);
   const when = joined(", ", typeName(event["type"]), formatDate(event["date"]));
   const description = excerpt(asText(event["description"]), 200);
-  return joined(" ", when, place && `at ${await view.label("place", place)}`, description && `– ${description}`);
+  return joined(
+    " ",
+    when,
+    place && `at ${await view.label("place", place, event["date"])}`,
+    description && `– ${description}`,
+  );
 }
 
 export function placeNameOf(place: Data): string {
   return asText(place["name"]) || asText(asData(place["name"])["value"]) || asText(place["title"]) || "(no name)";
 }
 
-/** A place and those around it, from the inside out. */
-export async function placeSummary(place: Data, view: View): Promise<string> {
+/** Returns the first of a place's names or enclosures that holds at a date. With no date, it is today's, or else the first. */
+function inForce(entries: readonly Data[], date: unknown): Data | undefined {
+  const holdsAt = (when: unknown): Data | undefined =>
+    entries.find((entry) => !daysOf(entry["date"]) || overlaps(entry["date"], when));
+  return daysOf(date) ? holdsAt(date) : (holdsAt(today()) ?? entries[0]);
+}
+
+/** A place and those around it, from the inside out, as they were at `date`. */
+export async function placeSummary(place: Data, view: View, date?: unknown): Promise<string> {
   const names = new Map<string, string>();
   for (let next: Data | undefined = place; next && !names.has(handleOf(next));) {
-    names.set(handleOf(next), placeNameOf(next));
-    next = await view.get("place", asHandles(next["placeref_list"])[0] ?? "");
+    const name = inForce([asData(next["name"]), ...asEntries(next["alt_names"])], date);
+    names.set(handleOf(next), asText(name?.["value"]) || placeNameOf(next));
+    next = await view.get("place", asHandle(inForce(asEntries(next["placeref_list"]), date)));
   }
   return [...names.values()].join(", ");
 }

@@ -93,11 +93,11 @@ export class Lifespans {
       ...events.filter((event) => standIns.has(typeName(event["type"]))),
     ];
     const deaths = evidence(died, "Death", deathStandIns);
-    return {
-      birth: known(evidence(born, "Birth", birthStandIns).map(periodOf))[0],
-      death: known(deaths.map(periodOf))[0],
-      hasDied: deaths.length > 0,
-    };
+    const [birth] = known(evidence(born, "Birth", birthStandIns).map(periodOf));
+    const [death] = known(deaths.map(periodOf));
+    // A death before the birth is a mistake, which must not uncover a living person.
+    if (birth && death && death.end < birth.year) return { birth };
+    return { birth, death, hasDied: deaths.length > 0 };
   }
 
   async #livesOf(handles: readonly string[]): Promise<Vitals[]> {

@@ -1,4 +1,4 @@
-import { asList, asText, handleOf, type Data } from "../data.ts";
+import { asHandle, asList, asText, handleOf, type Data } from "../data.ts";
 import type { Field, Link, View } from "../model/fields.ts";
 import { keyOf, kindOf, linksIn, type Kind } from "../model/kinds.ts";
 import { reachable } from "../model/rules.ts";
@@ -13,6 +13,8 @@ export function labelOf(name: string): string {
 
 /** A field's value in words: a line for each item, or one line, or none. */
 export async function showField({ key, fieldType, isList }: Field, record: Data, view: View): Promise<string[]> {
+  if (key === "place" && asHandle(record[key]))
+    return [await view.label("place", asHandle(record[key]), record["date"])];
   const values = isList ? asList(record[key]) : [record[key]];
   return (await Promise.all(values.map(async (value) => fieldType.show(value, view)))).filter(Boolean);
 }

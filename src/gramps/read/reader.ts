@@ -69,6 +69,11 @@ export class Reader implements View {
     return this.#shown;
   }
 
+  /** Returns a reader that hides only what is marked private. Nothing that it reads may be quoted. */
+  withLiving(): Reader {
+    return new ScreenedReader(this, new Privacy(this, "show-living"));
+  }
+
   /** Returns what this reader would show of a whole record. */
   async screen(kind: string, record: Data): Promise<Data | undefined> {
     return this.privacy ? this.privacy.screen(kind, record) : record;
@@ -87,14 +92,14 @@ export class Reader implements View {
     return asEntries(await Promise.all(handles.map((handle) => this.get(kind, handle))));
   }
 
-  async label(kind: string, handle: string): Promise<string> {
+  async label(kind: string, handle: string, date?: unknown): Promise<string> {
     const record = await this.shown.get(kind, handle);
-    return record ? this.shown.line(kindOf(kind), record) : `(missing or hidden ${kind} ${handle})`;
+    return record ? this.shown.line(kindOf(kind), record, date) : `(missing or hidden ${kind} ${handle})`;
   }
 
-  async line(kind: Kind, record: Data): Promise<string> {
+  async line(kind: Kind, record: Data, date?: unknown): Promise<string> {
     this.noteShown(kind, record, "summary");
-    return joined(" ", asText(record["gramps_id"]), await kind.summary(record, this)) || handleOf(record);
+    return joined(" ", asText(record["gramps_id"]), await kind.summary(record, this, date)) || handleOf(record);
   }
 
   async referrers(kind: string, handle: string): Promise<Link[]> {

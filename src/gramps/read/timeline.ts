@@ -96,7 +96,7 @@ async function render(reader: Reader, whose: string, moments: TimelineEntry[], a
         " ",
         idOf(event),
         typeName(event["type"]),
-        place && `at ${await reader.label("place", place)}`,
+        place && `at ${await reader.label("place", place, event["date"])}`,
       );
       return `${formatDate(event["date"]) || "undated"}: ${withRemarks(what, remark || event["description"], age?.(event))}`;
     });

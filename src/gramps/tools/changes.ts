@@ -1,17 +1,12 @@
 import { tool, z, type Tool } from "../../index.ts";
-import { asData, asHandles, asText, handleOf, idOf, type Data } from "../data.ts";
-import { formatDate, sortValueOf } from "../dates/date.ts";
+import { handleOf, idOf, type Data } from "../data.ts";
 import { writeFields } from "../model/fields.ts";
 import { kindOf } from "../model/kinds.ts";
-import { primarySurname } from "../model/names.ts";
-import { vitalEvent } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
-import { listRecords } from "../read/describe.ts";
 import { recentChanges } from "../read/overview.ts";
 import { createArguments } from "../records.ts";
 import type { Tree } from "../tree.ts";
-import { foldText } from "../wording.ts";
-import type { Draft } from "../write/draft.ts";
+import { warnOfDuplicates, warnOfSimilarEvents } from "../write/duplicates.ts";
 import { PlaceResolver } from "../write/places.ts";
 import { undo } from "../write/undo.ts";
 import { adding, handle, overwriting, paging, reading } from "./common.ts";
@@ -53,10 +48,7 @@ export function changeTools(tree: Tree): Tool[] {
           const events = [birth, death].filter((each) => each !== undefined).map(handleOf);
           const added = await draft.create("person", { name: args.name, gender: args.gender, events });
 
-          await warnOfSimilarPeople(draft, added, birth);
-          const died = sortValueOf(death?.["date"]);
-          // A date with only a year sorts as its first day.
-          if (died && died + 366 <= sortValueOf(birth?.["date"])) draft.warn("The death is before the birth.");
+          await warnOfDuplicates(draft, "person", added);
           return "add a person";
         }),
     }),
@@ -110,52 +102,4 @@ export function changeTools(tree: Tree): Tool[] {
       execute: ({ change }, { signal }) => undo(tree.writer, change, signal),
     }),
   ];
-}
-
-/** Two records of the same birth are seldom further apart than this. */
-const SAME_BIRTH_DAYS = 10 * 365;
-
-/** Warns of people with the same surname and first given name, unless their births are far apart. */
-async function warnOfSimilarPeople(draft: Draft, person: Data, birth: Data | undefined): Promise<void> {
-  const view = draft.shown;
-  const name = asData(person["primary_name"]);
-  const surname = asText(primarySurname(name["surname_list"])?.["surname"]);
-  const firstOf = (given: unknown): string => foldText(asText(given)).split(" ")[0]!;
-  // The database knows of letter case in ASCII only, so any other letter is left open and compared here.
-  const where = [{ column: "surname", op: "like", value: surname.normalize().replace(/[^a-z ]/giu, "_") }];
-  const { items } = await view.api.select("people", { select: ["handle", "given_name", "surname"], where });
-  const namesakes = items.filter(
-    (row) =>
-      foldText(asText(row["surname"])) === foldText(surname) &&
-      firstOf(row["given_name"]) === firstOf(name["first_name"]),
-  );
-
-  const born = sortValueOf(birth?.["date"]);
-  const shown = await view.all("person", namesakes.map(handleOf));
-  // A row also matches by a name that is hidden.
-  const others = shown.filter(
-    (other) => firstOf(asData(other["primary_name"])["first_name"]) === firstOf(name["first_name"]),
-  );
-  const births = await Promise.all(others.map((other) => vitalEvent(other, "birth", view)));
-  const likely = others.filter((_, index) => {
-    const theirs = sortValueOf(births[index]?.["date"]);
-    return !born || !theirs || Math.abs(born - theirs) <= SAME_BIRTH_DAYS;
-  });
-  if (likely.length === 0) return;
-  draft.warn(
-    `This may be a duplicate. If it is one of these, undo the change:\n${await listRecords(view, "person", likely, 5)}`,
-  );
-}
-
-/** Warns of a second birth or death, and of a second event of one type on one date. */
-async function warnOfSimilarEvents(draft: Draft, person: Data, event: Data): Promise<void> {
-  const type = typeName(event["type"]);
-  const happensOnce = type === "Birth" || type === "Death";
-  const shown = await draft.shown.screen("person", person);
-  const likely = (await draft.shown.all("event", asHandles(shown?.["event_ref_list"]))).filter(
-    (other) =>
-      typeName(other["type"]) === type && (happensOnce || formatDate(other["date"]) === formatDate(event["date"])),
-  );
-  if (likely.length === 0) return;
-  draft.warn(`This may be a duplicate. The person already has:\n${await listRecords(draft.view, "event", likely, 5)}`);
 }

@@ -140,6 +140,11 @@ export class Draft implements Edit {
     if (now) this.view.remember(kind.name, now);
   }
 
+  /** The records that have been opened or added so far, whether or not they are changed. */
+  get opened(): Change[] {
+    return [...this.#changes.values()];
+  }
+
   isDeleted(link: Link): boolean {
     const change = this.#changes.get(keyOf(link));
     return change !== undefined && !change.now;

@@ -7,6 +7,29 @@ import { find, lookUp, readId } from "../read/find.ts";
 import { foldText } from "../wording.ts";
 import type { Draft } from "./draft.ts";
 
+const MAX_OUTERMOST = 30;
+
+const states = `AL Alabama,AK Alaska,AZ Arizona,AR Arkansas,CA California,CO Colorado,CT Connecticut,DE Delaware,
+DC District of Columbia,FL Florida,GA Georgia,HI Hawaii,ID Idaho,IL Illinois,IN Indiana,IA Iowa,KS Kansas,KY Kentucky,
+LA Louisiana,ME Maine,MD Maryland,MA Massachusetts,MI Michigan,MN Minnesota,MS Mississippi,MO Missouri,MT Montana,
+NE Nebraska,NV Nevada,NH New Hampshire,NJ New Jersey,NM New Mexico,NY New York,NC North Carolina,ND North Dakota,OH Ohio,
+OK Oklahoma,OR Oregon,PA Pennsylvania,RI Rhode Island,SC South Carolina,SD South Dakota,TN Tennessee,TX Texas,UT Utah,
+VT Vermont,VA Virginia,WA Washington,WV West Virginia,WI Wisconsin,WY Wyoming`;
+
+/** The full names that common short forms stand for, all folded. */
+const fullNames = new Map([
+  ...states
+    .toLowerCase()
+    .split(/,\s*/)
+    .map((state) => [state.slice(0, 2), state.slice(3)] as const),
+  ...["us", "usa", "united states of america"].map((name) => [name, "united states"] as const),
+  ["uk", "united kingdom"],
+]);
+
+function inFull(name: string): string {
+  return fullNames.get(foldText(name).replaceAll(".", "")) ?? foldText(name);
+}
+
 /** Finds places by what people call them, and adds those that the tree lacks. */
 export class PlaceResolver {
   readonly #draft: Draft;
@@ -28,13 +51,22 @@ export class PlaceResolver {
     if (named) return handleOf(named);
 
     this.#places ??= new Map((await view.scan(kind)).map((place) => [handleOf(place), place]));
-    return this.#findOrAdd(names, this.#places);
+    const handle = await this.#findOrAdd(names, this.#places);
+    // The tree's only Paris may be the one in Tennessee.
+    if (names.length === 1 && around(this.#places.get(handle)!, this.#places).length > 0) {
+      const fix = "If that is the one, give its ID. If not, add the places around it, or its country.";
+      throw new ToolError(
+        `"${names[0]}" alone may be anywhere. The tree has ${await view.label("place", handle)}. ${fix}`,
+      );
+    }
+    return handle;
   }
 
   async #findOrAdd(names: readonly string[], places: Map<string, Data>): Promise<string> {
     const [name = "", ...outer] = names;
     const all = [...places.values()];
-    const namesakes = all.filter((place) => isCalled(place, name));
+    // Alone, Georgia is as likely to be the country.
+    const namesakes = all.filter((place) => isCalled(place, name, outer.length > 0 || name !== "Georgia"));
     const matches = [
       ...namesakes.filter((place) => liesIn(place, outer, places)),
       ...(outer.length > 0 ? all.filter((place) => isCalled(place, names.join(", "))) : []),
@@ -64,6 +96,11 @@ export class PlaceResolver {
         `"${names.join(", ")}" was added as a new place. Check that it is none of:\n${await list(namesakes)}`,
       );
     }
+    const outermost = all.filter((place) => around(place, places).length === 0);
+    if (outer.length === 0 && namesakes.length === 0 && outermost.length > 0) {
+      const others = outermost.slice(0, MAX_OUTERMOST).map((place) => `${idOf(place)} ${placeNameOf(place)}`);
+      this.#draft.warn(`"${name}" was added, inside no other place. Check that it is not among: ${others.join(", ")}.`);
+    }
     const enclosing = outer.length > 0 ? [await this.#findOrAdd(outer, places)] : [];
     const place = await this.#draft.create("place", { name, enclosed_by: enclosing });
     places.set(handleOf(place), place);
@@ -77,10 +114,11 @@ function isReference(text: string): boolean {
 }
 
 /** Whether `name` is one of a place's names, its ID, its handle, or its ID and name as results show them. */
-function isCalled(place: Data, name: string): boolean {
+function isCalled(place: Data, name: string, mayBeShort = true): boolean {
   const names = [place["name"], ...asEntries(place["alt_names"])].map((entry) => asData(entry)["value"]);
   if ([handleOf(place), idOf(place), `${idOf(place)} ${placeNameOf(place)}`].includes(name)) return true;
-  return [...names, place["title"]].some((each) => each && foldText(asText(each)) === foldText(name));
+  const fold = mayBeShort ? inFull : foldText;
+  return [...names, place["title"]].some((each) => each && fold(asText(each)) === fold(name));
 }
 
 function around(place: Data, places: Map<string, Data>): Data[] {

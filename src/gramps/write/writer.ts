@@ -10,6 +10,8 @@ import { Reader } from "../read/reader.ts";
 import { capitalised, joined } from "../wording.ts";
 import { actionOf, Conflict, isSameStored, loadStored, toChanges, type Change } from "./changes.ts";
 import { Draft } from "./draft.ts";
+import { impossibleDates } from "./impossible-dates.ts";
+import { RemovedLinks } from "./removed-links.ts";
 import { report, screenChanges } from "./report.ts";
 import type { SeenRecords } from "./seen-records.ts";
 
@@ -24,6 +26,7 @@ export class Writer {
   readonly #seen: SeenRecords;
   readonly #deletedIds = new Map<Kind, Set<string>>();
   readonly #addedHandles = new Set<string>();
+  readonly #removedLinks = new RemovedLinks();
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(api: Api, seen: SeenRecords) {
@@ -56,6 +59,7 @@ export class Writer {
 
   /** Writes all of a draft or none of it. A call can be cancelled until it is sent. */
   async save(draft: Draft, message: string, signal?: AbortSignal): Promise<Change[]> {
+    await this.#removedLinks.restore(draft);
     const changes = await draft.finish();
     if (changes.length === 0) return [];
     if (changes.length > MAX_WRITTEN_RECORDS) {
@@ -112,14 +116,20 @@ export class Writer {
     if (saved.length === 0) {
       return joined("\n", "Nothing changed, since no new value was given. Only [] clears a list.", ...warnings);
     }
-    const reader = draft.shown.privacy ? new Reader(this.#api).shown : draft.view;
+    const after = draft.shown.privacy ? new Reader(this.#api) : draft.view;
+    const reader = after.shown;
     const shown = await screenChanges(draft, reader, saved);
     this.#seen.noteWritten(shown.map((change) => ({ ...change, ...change.shown })));
     const [lines, number] = await Promise.all([
       report(reader, shown, draft.isUndo ? "undone" : "done"),
       this.numberOf(saved),
     ]);
+    // The write is done, and must not look as if it had failed because a date could not be looked up.
+    const dated = reader.privacy ? after.withLiving() : after;
+    const clashes = draft.isUndo ? [] : await impossibleDates(dated, reader, saved).catch(() => []);
+    warnings.push(...clashes.map((clash) => `Note: ${clash}`));
     if (!draft.isUndo) this.undoable.push(number);
+    this.#removedLinks.note(saved, draft);
     const canUndo = await this.#api.login.session().then(
       ({ role }) => role === "editor",
       () => true,
