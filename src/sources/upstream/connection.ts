@@ -59,7 +59,7 @@ export const MISSING_CAPABILITY = -32_021;
 const PING_AFTER_MS = 2000;
 const PING_TIMEOUT_MS = 2000;
 /** How long a command may stay silent after a call was given up, before it is taken to hang. */
-const SILENCE_MS = { afterTimeout: 1500, afterCancel: 10_000 };
+const SILENCE_MS = { afterTimeout: 1000, afterCancel: 10_000 };
 
 /** How long a call waits for a server to ask for roots again, and then to apply them, which it does not confirm. */
 const ROOTS_WAIT_MS = { asking: 1000, applying: 200 };
