@@ -4,6 +4,7 @@ import { defaultLimits } from "../../src/core/limits.ts";
 import { defineApp, image, text, tool, ToolError, z } from "../../src/index.ts";
 import { Overflow } from "../../src/runtime/call/overflow.ts";
 import { callOnce, clientOf } from "../support/client.ts";
+import { storeAt } from "../support/stores.ts";
 
 const block = (value) => ({ type: "text", text: value });
 
@@ -160,21 +161,22 @@ test("each app's services open once, on first need, and shut down in reverse", a
   expect(events).toEqual(["open a", "open b", "close b", "close a"]);
 });
 
-test("cut text stays within the limits, and with its rest is the whole", () => {
+test("cut text stays within the limits, and with its rest is the whole", async () => {
+  const store = storeAt(":memory:");
   const texts = fc.array(
     fc.string({ unit: fc.constantFrom("a", "é", "😀", "\n"), minLength: 1, maxLength: 60, size: "max" }),
     { minLength: 1, maxLength: 3 },
   );
-  fc.assert(
-    fc.property(texts, (parts) => {
-      const overflow = new Overflow({ ...defaultLimits, textLines: 5, textBytes: 40 });
+  await fc.assert(
+    fc.asyncProperty(texts, async (parts) => {
+      const overflow = new Overflow({ ...defaultLimits, textLines: 5, textBytes: 40 }, store, () => {}, false);
       const blocks: any[] = overflow.cap(
         parts.map((part) => text(part)),
         "me",
       );
       const { uri } = blocks.at(-1);
       const head = (uri ? blocks.slice(0, -2) : blocks).map((part) => part.text);
-      const rest = uri ? (overflow.read(uri, "me")[0] as any).text : "";
+      const rest = uri ? ((await overflow.read(uri, "me"))[0] as any).text : "";
       overflow.clear();
       expect(Buffer.byteLength(head.join(""))).toBeLessThanOrEqual(40);
       expect(head.flatMap((part) => part.replace(/\n$/, "").split("\n")).length).toBeLessThanOrEqual(5);
