@@ -174,6 +174,20 @@ describe.skipIf(!storeKinds.includes("postgres"))("PostgreSQL", () => {
     await eventually(async () => expect(await store.query(sql, "")).not.toEqual([]));
   });
 
+  test("a role that may not create a schema runs tasks in ready-made ones", async () => {
+    const role = `role_${crypto.randomUUID().slice(0, 8)}`;
+    const admin = poolAt(process.env.TEST_POSTGRES_URL);
+    await admin.unsafe(`CREATE ROLE ${role} LOGIN PASSWORD 'secret'`);
+    onTestFinished(async () => {
+      await admin.unsafe(`DROP ROLE ${role}`);
+    });
+    const url = await emptyStore("postgres");
+    await poolAt(url).unsafe(
+      `CREATE SCHEMA AUTHORIZATION ${role}; CREATE SCHEMA toolwright_engine AUTHORIZATION ${role}`,
+    );
+    await expectTasksToRun(Object.assign(new URL(url), { username: role, password: "secret" }).href, 1);
+  });
+
   describe.skipIf(!pgbouncer)("behind PgBouncer in transaction mode", () => {
     test("concurrent tasks end", async () => expectTasksToRun(await behindPgBouncer(), 20), 60_000);
 

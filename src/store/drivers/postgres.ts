@@ -14,9 +14,9 @@ const POOLED_POLL_INTERVAL_MS = 100;
 /** Listening is renewed this often, which also shows whether its connection has gone silent. */
 const LISTEN_RENEWAL_MS = 5000;
 
-/** Returns a pool for a library that expects its columns in camel case. */
-export function camelCasePool(url: string, log: Logger = () => {}): postgres.Sql {
-  return new Pool(url, log, { transform: { column: { from: postgres.toCamel } } }).sql;
+/** Returns a pool for a library that expects its columns in camel case. It logs nothing, and leaves that to whoever gets its errors. */
+export function camelCasePool(url: string): postgres.Sql {
+  return new Pool(url, () => {}, { transform: { column: { from: postgres.toCamel } } }).sql;
 }
 
 /** Calls `wake` for each notification, and at intervals. Resolves with a function that ends that. */
