@@ -217,6 +217,15 @@ test("a wrapped Toolwright names its task tools by their prefix", async () => {
   await eventually(async () => expect((await client.call("far_task_status", args)).text).toBe("woke"));
 });
 
+test("a tool that runs only as a task of 2026-07-28 answers a plain call", async () => {
+  const cwd = folderWith({
+    "tools/job.ts": `import { tool } from "toolwright";
+      export default tool({ task: { required: true }, execute: () => "finished" });`,
+  });
+  const client = await clientOf({ source: { command: [process.execPath, cli, "serve"], cwd } });
+  expect((await client.call("job")).text).toBe("finished");
+});
+
 test.skipIf(process.platform === "win32")("the command line logs in once, and renews the token", async () => {
   const state = { logins: 0, token: 0 };
   const origin = await listen((request, response, body) => {

@@ -76,9 +76,7 @@ async function connectUpstream(location: ServerLocation, context: LoadContext): 
     },
     get problems() {
       if (upstream.server) return current().problems;
-      return [
-        { origin: `the server ${upstream.label}`, message: `${upstream.downReason} It is served once it answers.` },
-      ];
+      return [{ origin: "a wrapped server", message: `${upstream.downReason} It is served once it answers.` }];
     },
     get listedTools() {
       return upstream.lists.tools;

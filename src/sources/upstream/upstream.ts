@@ -67,7 +67,7 @@ export class Upstream {
   /** What the server says about itself. It is undefined until the server has been reached. */
   server: ServerDescription | undefined;
   /** Why the server has not been reached yet. */
-  downReason = `The server is still starting.`;
+  downReason: string;
   onChange: (change: Change) => void = () => {};
   readonly #location: ServerLocation;
   readonly #options: UpstreamOptions;
@@ -88,6 +88,7 @@ export class Upstream {
   constructor(location: ServerLocation, options: UpstreamOptions) {
     const { log, firstRequest } = options;
     this.label = labelOf(location);
+    this.downReason = `The server ${this.label} is still starting.`;
     this.#location = location;
     this.#options = options;
     this.#log = log;
@@ -171,7 +172,7 @@ export class Upstream {
       await this.connect();
     } catch (error) {
       if (!login || process.env["CI"] || statusOf(getOwn(error, "cause")) !== 401) throw error;
-      this.downReason = "The server is waiting for your login.";
+      this.downReason = `The server ${this.label} is waiting for your login.`;
       const isLoggedIn = await login.logIn(this.label, this.#log).catch((failure: unknown) => {
         throw new Error(`Cannot log in to the server ${this.label}: ${reasonOf(failure)}`, { cause: failure });
       });
