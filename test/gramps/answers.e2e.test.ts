@@ -188,3 +188,15 @@ test("a link takes citations, attributes, notes and privacy, and keeps them when
   });
   expect(stored("I0001")).toMatchObject({ person_ref_list: [kept], media_list: [kept] });
 });
+
+test("a single word is sent to the search index without quotes or punctuation", async () => {
+  const { api, ok } = await connect();
+  await ok("search", { query: "born: Ha* O'Neill NOT" });
+  expect(api.requests.at(-1).query.query).toBe(`born Ha* "O'Neill" "NOT"`);
+});
+
+test("a login that is refused for another reason than the password gives that reason", async () => {
+  const { api, refused } = await connect();
+  api.intercept = () => ({ status: 403, body: { error: { code: 403, message: "Local authentication is disabled" } } });
+  expect(await refused("get_tree_stats")).toBe("Gramps Web refused the login: Local authentication is disabled");
+});

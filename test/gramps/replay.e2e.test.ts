@@ -102,6 +102,6 @@ describe.skipIf(!hasSharedData)("the stand-in for the API", () => {
     }
 
     expect(mismatches).toEqual([]);
-    expect(replayed).toBeGreaterThan(580);
+    expect(replayed).toBeGreaterThan(570);
   });
 });

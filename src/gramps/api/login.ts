@@ -67,6 +67,10 @@ export class Login {
     this.#refreshToken = asText(refreshToken);
     if (typeof token === "string") return token;
     if (answer.status === 403 && answer.json) {
+      // A server that takes only single sign-on refuses every password, and says so.
+      const { detail } = new ApiError(answer);
+      if (detail && !/password|^Forbidden$/i.test(detail))
+        throw new ToolError(`Gramps Web refused the login: ${detail}`);
       const fix = "Check GRAMPS_USERNAME and GRAMPS_PASSWORD by signing in with them in a browser.";
       throw new ToolError(`Gramps Web did not accept the user name "${username}" with that password. ${fix}`);
     }

@@ -131,9 +131,14 @@ export async function search(
 
 async function searchIndex(
   reader: Reader,
-  query: Query & { page: number; pagesize: number },
+  query: Query & { query: string; page: number; pagesize: number },
 ): Promise<{ hits: RecordWithKind[]; total: number }> {
-  const { items, total } = await reader.api.page("/search/", query);
+  // An index in PostgreSQL misreads a quoted word that ends in `*` or holds a colon.
+  const words = query.query.replace(/"([^"]*)"/g, (term, text: string) => {
+    const [word, second] = text.match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
+    return word && !second && !/^(?:and|or|not|near)$/i.test(word) ? word : term;
+  });
+  const { items, total } = await reader.api.page("/search/", { ...query, query: words });
   const hits = items.map(async (item) => {
     const kind = findKind(item["object_type"]);
     return kind ? (await reader.accept(kind, item["object"])).map((record) => ({ kind, record })) : [];

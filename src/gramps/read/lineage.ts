@@ -1,7 +1,7 @@
 import { asEntries, asHandle, asHandles, handleOf, idOf, type Data } from "../data.ts";
 import { childRelations } from "../model/entries.ts";
 import { kindOf } from "../model/kinds.ts";
-import { childrenOf, parentsOf } from "../model/summaries.ts";
+import { childrenOf, parentsOf, vitalEvents } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
 import { withRemarks } from "../wording.ts";
 import type { Reader } from "./reader.ts";
@@ -38,6 +38,8 @@ export async function lineage(reader: Reader, root: Data, direction: Direction, 
     const mentioned = theirs.flatMap((family) => [...parentsOf(family), ...next(family)]);
     const wanted = [...new Set(mentioned)].filter((handle) => !depths.has(handle));
     const loaded = await reader.load(kindOf("person"), wanted, { extend: extensionFor(direction) });
+    // The outline is worded one person at a time, so what it needs is read here, for all of them at once.
+    await Promise.all(loaded.map((person) => vitalEvents(person, reader)));
     const inLine = new Set(theirs.flatMap(next));
     level = loaded.filter((person) => inLine.has(handleOf(person)));
     for (const person of level) depths.set(handleOf(person), depth + 1);

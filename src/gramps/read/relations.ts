@@ -31,12 +31,14 @@ export async function relations(reader: Reader, person: Data, other: Data, depth
     const scope = `by descent within ${depth} generations, or through a partner of either`;
     return `No relationship between ${first} and ${second} was found ${scope}.`;
   }
+  const verdict = `${second} is the ${nameOf(paths[0]!)} of ${first}.`;
+  if (paths.length === 1 && paths[0]!.length === 1) return verdict;
   const lines = paths.slice(0, MAX_LINES).map(async (path) => {
     const steps = await Promise.all(path.map(async (step) => `${nameOf([step])} ${await label(step.person)}`));
     return `${nameOf(path)}: ${steps.join(" → ")}`;
   });
   const more = paths.length > MAX_LINES && `There are ${paths.length - MAX_LINES} more distant lines.`;
-  return joined("\n", `${second} is the ${nameOf(paths[0]!)} of ${first}.`, bullets(await Promise.all(lines)), more);
+  return joined("\n", verdict, bullets(await Promise.all(lines)), more);
 }
 
 async function pathsBetween(reader: Reader, person: Data, other: Data, depth: number): Promise<Path[]> {
