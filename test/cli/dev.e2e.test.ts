@@ -313,6 +313,16 @@ test("a manifest reloads without --trust-changed, and a broken one stays as it w
   expect(await call("order", { size: "small" })).toBe("café 3.0.0: 1 × small");
 });
 
+test("an OpenAPI document and its other files reload, and a broken one stays as it was", async () => {
+  const head = "openapi: 3.1.0\nservers: [{ url: 'https://api.example.test' }]\npaths:\n  /a: { $ref: a.yaml }\n";
+  const { names, save } = await start({ "api.yaml": head, "a.yaml": "get: {}" }, { args: ["api.yaml"] });
+  await save("api.yaml", `${head}  /b: { get: {} }`);
+  expect(await names()).toEqual(["get_a", "get_b"]);
+  await save("a.yaml", "put: {}");
+  await save("api.yaml", `${head}  /b: [ : :`, /api.yaml:\d+/);
+  expect(await names()).toEqual(["put_a", "get_b"]);
+});
+
 test("another server is kept across saves, and stopped when the config drops it", async () => {
   const launcher = `import { appendFileSync } from "node:fs"; appendFileSync("pids", process.pid + "\\n");
 await import(${JSON.stringify(new URL(`file://${foreignServer[1]}`).href)});`;

@@ -180,6 +180,28 @@ describe("bodies", () => {
     expect((await sent({ a: ["1", "2"], b: ["3", "4"] })).text).toBe("a=1,2&b=3&b=4");
   });
 
+  test("a subtype's properties can be sent for a schema with a discriminator", async () => {
+    const pet = { $ref: "#/components/schemas/Pet" };
+    const Pet = object({ kind: string, friend: pet }, { discriminator: { propertyName: "kind" } });
+    const { sent } = await importApi(post(pet, { components: { schemas: { Pet } } }));
+    const dog = { kind: "Dog", barks: true, friend: { kind: "Cat", lives: 9 } };
+    expect(JSON.parse((await sent(dog)).text)).toEqual(dog);
+  });
+
+  test.each([
+    [{ ...string, enum: [2024, "all"] }, "2024"],
+    [{ ...strings, enum: ["a", "b"] }, ["a"]],
+  ])("the enum of %j does not make the argument unusable", async (schema, a) => {
+    const { sent } = await importApi(post(object({ a: schema })));
+    expect((await sent({ a })).text).toBe(JSON.stringify({ a }));
+  });
+
+  test("the config's Content-Type does not replace that of a form", async () => {
+    const location = { headers: { "Content-Type": "application/json" } };
+    const { sent } = await importApi(post(object({ a: string }), { type: "multipart/form-data" }), { location });
+    expect(await partsOf(await sent({ a: "x" }))).toEqual([["a", "x"]]);
+  });
+
   test("malformed constraints are dropped with a warning", async () => {
     const warnings: string[] = [];
     const schema = object({
@@ -217,6 +239,19 @@ describe("replies", () => {
     const result = await replyTo(200, "application/json", "[1]", { link: '</a?page=2>; rel="next"' });
     expect(result.structuredContent).toEqual([1]);
     expect(result.text).toContain("page=2");
+  });
+
+  test.each([
+    [301, true, "The API answered 301 Moved Permanently.\nMoved\nlocation: /b", ["POST"]],
+    [302, false, "302 Found\nlocation: /b", ["POST"]],
+    [303, false, "{}", ["POST", "GET"]],
+    [308, false, "{}", ["POST", "POST"]],
+  ])("a POST that is answered with %i", async (status, isError, text, methods) => {
+    const { client, requests } = await importApi(post(object({ a: string })), {
+      answer: ({ target }) => (target === "/a" ? [status, { location: "/b" }, "Moved"] : undefined),
+    });
+    expect(await client.call("run")).toMatchObject({ isError, text });
+    expect(requests.map(({ method }) => method)).toEqual(methods);
   });
 
   test("an error has the API's message, and a write is not repeated", async () => {
@@ -293,6 +328,41 @@ describe("credentials", () => {
   test("a refusal names the variable that is not set", async () => {
     const { client } = await importApi(secured(bearer), { answer: () => [401], location: { prefix: "shop" } });
     expect((await client.call("shop_run")).text).toContain("OPENAPI_AUTH_SHOP_MAIN");
+  });
+
+  test("a refusal names the setting, if the config's empty value hides the variable", async () => {
+    const location = { credentials: { main: undefined } };
+    const { client } = await importApi(secured(bearer), { answer: () => [401], location });
+    expect((await client.call("run")).text).toContain('has to set "credentials.main"');
+  });
+
+  test("a key in the base URL is masked in a reply and in a dry run", async () => {
+    const api = await mockApi(({ target }) => [200, {}, target]);
+    const source = { openapi: fileOf(get()), baseUrl: `${api.url}?api_key=key-0123456789` };
+    expect((await (await clientOf({ source })).call("run")).text).toBe("/a?api_key=[secret]");
+    const { url } = await (await load(source)).items[0].operation!.dryRun({}, undefined);
+    expect(url).toBe(`${api.url}/a?api_key=[secret]`);
+  });
+
+  test.each(["application/x-www-form-urlencoded", "multipart/form-data"])(
+    "an exploded object in %s cannot repeat a fixed name",
+    async (type) => {
+      const schema = object({ owner: string, extra: { type: "object" } });
+      const document = post(schema, { type, encoding: { extra: { explode: true } } });
+      const { client, requests } = await importApi(document, { location: { fixed: { owner: "u" } } });
+      for (const extra of [{ owner: "x" }, { "owner[]": "x" }])
+        expect((await client.call("run", { extra })).text).toMatch(/set by the server/);
+      expect(requests).toEqual([]);
+    },
+  );
+
+  test("a fixed property of a union is neither shown nor asked for", async () => {
+    const member = (name) => object({ owner: string, [name]: string }, { required: ["owner", name] });
+    const schemas = { Card: member("card"), Pay: { oneOf: [{ $ref: "#/components/schemas/Card" }, member("iban")] } };
+    const document = post({ $ref: "#/components/schemas/Pay" }, { components: { schemas } });
+    const { client, sent } = await importApi(document, { location: { fixed: { owner: "u" } } });
+    expect(JSON.stringify(await client.listTools())).not.toContain("owner");
+    expect((await sent({ body: { card: "1" } })).text).toBe('{"card":"1","owner":"u"}');
   });
 
   test("a redirect to another origin carries none", async () => {
@@ -373,6 +443,11 @@ describe("operations", () => {
     [{ credentials: { key: "x" } }],
   ])("%j matches nothing, and stops the server", async (location) => {
     await expect(importApi(shop, { location })).rejects.toThrow(/"(pet|tag|serch|di|key)"/);
+  });
+
+  test("two entries for one operation stop the server, since one would be ignored", async () => {
+    const operations = { search: { name: "find" }, "POST /search": { description: "Find" } };
+    await expect(importApi(shop, { location: { operations } })).rejects.toThrow(/one operation twice/);
   });
 
   test("long and repeated ids give names that do not depend on the order", async () => {

@@ -30,8 +30,8 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
   const source = toLocations(sources, flags).map((given) =>
     "path" in toLocation(given) ? toLocation(given, cwd) : given,
   );
-  const { through, files } = new SourcePool();
-  const runtime = await openSources(sources, flags, { stdio, through, allFeatures: true });
+  const { through, onFile, files } = new SourcePool();
+  const runtime = await openSources(sources, flags, { stdio, through, onFile, allFeatures: true });
   const reloader = new Reloader(runtime, {
     load: () =>
       loadSources(
@@ -41,6 +41,7 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
           serverTimeout: toManifestOptions(flags).timeout,
           manifests: toManifestOptions(flags),
           through,
+          onFile,
           ownsProcess: true,
         },
         runtime.log,
@@ -49,7 +50,7 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
       const allowedHosts = [...(config.allowedHosts ?? []), ...(flags.allowedHost ?? [])];
       if (!stdio) checkExposure(config, { ...flags, allowedHosts, loginRequiredBy });
     },
-    manifests: files,
+    sourceFiles: files,
     cwd,
     wasObserved,
   });

@@ -19,7 +19,8 @@ export interface ReloadOptions {
   load(): Promise<Source[]>;
   /** Throws if an app with these settings must not be served. */
   check(config: AppDefinition, loginRequiredBy: string | undefined): void;
-  readonly manifests: ReadonlySet<string>;
+  /** The local manifests and OpenAPI documents. */
+  readonly sourceFiles: ReadonlySet<string>;
   /** The working folder at the time of the first load. */
   readonly cwd: string;
   /** True if an OpenTelemetry SDK was registered before the first load, which means that no config registered it. */
@@ -63,7 +64,7 @@ export class Reloader {
       ...problems.filter(({ origin }) => origin).map(({ origin }) => resolve(this.#cwd, parseOrigin(origin).file)),
       ...(isComplete ? [] : roots.flatMap((root) => possibleHelpers(root))),
     ];
-    const used = [...importedFiles(), ...this.#options.manifests, ...suspects];
+    const used = [...importedFiles(), ...this.#options.sourceFiles, ...suspects];
     return { found: roots.flatMap(projectFiles), used, isComplete };
   }
 
@@ -155,9 +156,11 @@ function withLoadTimeout<Result>(
 
 /** Keeps manifests and other servers open from one load to the next, so that saving a tool does not restart them. */
 export class SourcePool {
-  /** The paths of the local manifests that have been opened. */
+  /** The paths of the local manifests and OpenAPI documents that have been opened. */
   readonly files = new Set<string>();
   readonly #open = new Map<string, { source: Source; holders: number }>();
+
+  readonly onFile = (path: string): void => void this.files.add(path);
 
   /** Opens a source, or reuses the open one. Each load closes its own sources, and the last to do so really closes it. */
   readonly through = async <Given extends ManifestLocation | ServerLocation>(

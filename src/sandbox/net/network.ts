@@ -30,6 +30,8 @@ export interface FetchOptions extends Partial<Omit<Hop, "url">> {
   readonly allowHttp?: boolean | undefined;
   /** Sees each hop before it is sent, and may throw. */
   readonly inspect?: (hop: Hop) => void;
+  /** Says whether a redirect is followed. If it is not, it is the reply. By default all are. */
+  readonly follows?: (hop: Hop, status: number) => boolean;
   readonly onRedirect?: (from: URL, to: URL) => void;
 }
 
@@ -84,7 +86,8 @@ export class Network {
       this.#transport ??= import("./transport.ts").then(({ openTransport }) => openTransport());
       const { status, statusText, headers, body } = await (await this.#transport).send(hop, { signal, isAllowedHost });
       try {
-        const next = nextHop(hop, status, headers.get("location"));
+        const isFollowed = options.follows?.(hop, status) ?? true;
+        const next = isFollowed ? nextHop(hop, status, headers.get("location")) : undefined;
         if (!next) {
           const bytes = await readUpTo(body, options.maxBytes);
           // Set-Cookie is listed once for each value, but `get` joins them.

@@ -5,7 +5,7 @@ import { typesOf } from "../../schema/tree.ts";
 import { addToGroup } from "../../schema/values.ts";
 import { listOf, textOf, type ApiDocument, type Part } from "./document.ts";
 import type { Body, Parameter } from "./operations.ts";
-import { FILE_SCHEMA, isFileSchema, partsOf, propertiesOf, readOnlyNames } from "./schemas.ts";
+import { FILE_SCHEMA, hasSubtypes, isFileSchema, partsOf, propertiesOf, readOnlyNames, UNIONS } from "./schemas.ts";
 
 export interface BodyLayout extends Body {
   /** Whether each property is an argument of its own. Otherwise the argument `body` is all of it. */
@@ -25,8 +25,6 @@ export interface Layout {
   readonly fixed: readonly Parameter[];
   readonly body: BodyLayout | undefined;
 }
-
-const UNIONS = ["allOf", "anyOf", "oneOf"];
 
 /** Returns the layout, and the schema of the arguments in the document's own terms. */
 export function layOut(
@@ -99,7 +97,9 @@ function layOutBody(document: ApiDocument, body: Body, isFixed: (name: string) =
     const note = [textOf(schema["description"]), "Required if there is a body."].filter(Boolean).join(" ");
     properties.set(name, !body.required && needed.includes(name) ? { ...schema, description: note } : schema);
   }
-  const rules = parts.map((part) => part["additionalProperties"] ?? ("patternProperties" in part || undefined));
+  const rules = parts.map(
+    (part) => part["additionalProperties"] ?? ("patternProperties" in part || hasSubtypes(part) || undefined),
+  );
   return {
     layout: { ...body, isFlat: true, needed, fixed, files },
     properties,

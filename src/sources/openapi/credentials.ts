@@ -16,6 +16,8 @@ interface Scheme extends Omit<Addition, "value"> {
   readonly id: string;
   /** The environment variable that has its value, unless the config gives one. */
   readonly variable: string;
+  /** Whether the config names it. The variable is then not read. */
+  readonly isInConfig: boolean;
   /** The word before the value in an `Authorization` header. */
   readonly word: string | undefined;
   /** Its value, or a function of the user that gives one. */
@@ -55,13 +57,15 @@ export class Credentials {
     const declared = document.resolve(getOwn(components, "securitySchemes") ?? securityDefinitions);
     for (const [id, given] of Object.entries(declared)) {
       const variable = ["OPENAPI_AUTH", prefix, id].filter(Boolean).join("_").replace(/\W/g, "_").toUpperCase();
-      const setting = Object.hasOwn(credentials, id) ? credentials[id] : process.env[variable];
+      const isInConfig = Object.hasOwn(credentials, id);
+      const setting = isInConfig ? credentials[id] : process.env[variable];
       const place = placeOf(document.resolve(given));
       if (place)
         this.#schemes.set(id, {
           ...place,
           id,
           variable,
+          isInConfig,
           setting: typeof setting === "string" ? textOf(setting) : setting,
         });
     }
@@ -95,12 +99,13 @@ export class Credentials {
     return places.some((one) => one.in === parameter.in && one.name.toLowerCase() === parameter.name.toLowerCase());
   }
 
-  /** Returns the variables to set, if an operation needs a credential and has none. */
+  /** Returns the variables or settings to set, if an operation needs a credential and has none. */
   missing(security: Security): string | undefined {
     const headers = Object.keys(this.#headers).map((name) => name.toLowerCase());
     const lacks = ({ setting, name }: Scheme): boolean =>
       setting === undefined && !headers.includes(name.toLowerCase());
-    const lacking = security.map((way) => way.filter(lacks).map(({ variable }) => variable));
+    const toSet = ({ id, variable, isInConfig }: Scheme): string => (isInConfig ? `"credentials.${id}"` : variable);
+    const lacking = security.map((way) => way.filter(lacks).map(toSet));
     if (lacking.length === 0 || lacking.some((way) => way.length === 0)) return undefined;
     return [...new Set(lacking.map((way) => way.join(" and ")))].join(" or ");
   }
@@ -155,6 +160,11 @@ export function masker(secrets: readonly string[], minLength = MIN_SECRET_LENGTH
   const values = [...new Set(secrets)].filter(({ length }) => length >= minLength);
   const search = new ValueSearch(values.map((value) => ({ key: value, value })));
   return (text) => search.replace(text, () => MASK);
+}
+
+/** Returns the keys that a base URL has in its query. */
+export function secretsInQuery({ searchParams }: URL): string[] {
+  return [...searchParams].filter(([name]) => SECRET_NAME.test(name)).map(([, value]) => value);
 }
 
 /** Replies may show the user name of `user:password`. With no password, the name is the key. */

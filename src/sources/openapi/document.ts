@@ -8,12 +8,15 @@ import { decodePercents } from "../../core/uri-template.ts";
 import type { Network } from "../../sandbox/net/network.ts";
 import { fromPointer, valueAt } from "../../schema/values.ts";
 import { parseJsonc } from "../data-file.ts";
+import type { LoadSettings } from "../locations.ts";
 import { labelOf, type FileOrUrl } from "../manifest/file-or-url.ts";
 import { isInside, pathIn } from "../paths.ts";
 import { decodeFile, findMiscopied, readBytes } from "../text-file.ts";
 
 /** An object of the document. Nothing has checked its members. */
 export type Part = Readonly<Record<string, unknown>>;
+
+type OnFile = LoadSettings["onFile"];
 
 /** An operation cannot become a tool. The message is the reason that `list` shows. */
 export class Unsupported extends Error {}
@@ -76,7 +79,12 @@ async function parse(text: string, label: string): Promise<unknown> {
   }
 }
 
-export async function parseDocument(text: string, target: FileOrUrl, network: Network): Promise<ApiDocument> {
+export async function parseDocument(
+  text: string,
+  target: FileOrUrl,
+  network: Network,
+  onFile?: OnFile,
+): Promise<ApiDocument> {
   const label = labelOf(target);
   const root = partOf(await parse(text, label));
   const version = root["openapi"] ?? root["swagger"];
@@ -87,7 +95,7 @@ export async function parseDocument(text: string, target: FileOrUrl, network: Ne
   // YAML reads an unquoted 2.0 as the number 2.
   if (!/^(2|3|2\.0|3\.[0-2](\..*)?)$/.test(typeof version === "string" ? version : preview(version)))
     throw new SetupError(`${label} has the version ${preview(version)}. OpenAPI 2.0 to 3.2 can be read.`);
-  return new ApiDocument(root, target, network);
+  return new ApiDocument(root, target, network, onFile);
 }
 
 export class ApiDocument {
@@ -95,18 +103,20 @@ export class ApiDocument {
   readonly url: URL;
   readonly isSwagger: boolean;
   readonly #network: Network;
+  readonly #onFile: OnFile;
   /** The content of each file that has been read, or the reason why it could not be, by its URL. */
   readonly #files = new Map<string, unknown>();
   /** The objects that come from other files on the web. */
   readonly #downloaded = new WeakSet<object>();
   readonly #targets = new Map<string, unknown>();
 
-  constructor(root: Part, target: FileOrUrl, network: Network) {
+  constructor(root: Part, target: FileOrUrl, network: Network, onFile: OnFile) {
     this.root = root;
     this.url = target instanceof URL ? new URL(target) : pathToFileURL(target);
     this.url.hash = "";
     this.isSwagger = root["openapi"] === undefined;
     this.#network = network;
+    this.#onFile = onFile;
     this.#files.set(this.url.href, root);
   }
 
@@ -193,6 +203,7 @@ export class ApiDocument {
       `A reference leads to ${labelOf(path)}, which is hidden or outside the document's folder.`,
     );
     if (!isInside(folder, path) || /(^|\/)\./.test(pathIn(folder, path))) throw outside;
+    this.#onFile?.(path);
     if (!statSync(path, { throwIfNoEntry: false })?.isFile()) throw new Error(`There is no file ${labelOf(path)}.`);
     if (!isInside(realpathSync(folder), realpathSync(path))) throw outside;
     return path;

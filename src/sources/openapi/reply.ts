@@ -22,7 +22,8 @@ const FOLLOW_UP_HEADERS = ["link", "location", "retry-after"];
 
 export function toResult(request: Hop, reply: Reply, secrets: readonly string[]): ToolResult {
   const { status, headers, bytes } = reply;
-  const isError = status >= 400;
+  // A 301 arrives here only if it was not followed, so the request has not been carried out.
+  const isError = status >= 400 || status === 301;
   // A short secret turns up in ordinary data by chance, so it is only hidden in errors.
   const mask = masker(secrets, isError ? undefined : MIN_INFIX_LENGTH);
   const toBlock = (text: string): ContentBlock => ({ type: "text", text: mask(text) });
@@ -42,7 +43,7 @@ export function toResult(request: Hop, reply: Reply, secrets: readonly string[])
     const message = shorten(mask(`The API answered ${statusLine}.\n${text ?? ""}`.trim()), MAX_ERROR_LENGTH);
     return { content: [{ type: "text", text: message }, ...notes], isError };
   }
-  if (bytes.length === 0) return { content: [toBlock(statusLine), ...notes] };
+  if (bytes.length === 0 || status === 302) return { content: [toBlock(statusLine), ...notes] };
   if (text === undefined) return { content: [toBinary(request.url, mimeType, bytes, mask), ...notes] };
 
   const masked = mask(text);

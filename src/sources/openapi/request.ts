@@ -3,6 +3,7 @@ import { randomId } from "../../core/crypto.ts";
 import { ToolError } from "../../core/errors.ts";
 import { getOwn, isRecord, preview } from "../../core/json.ts";
 import { isContainer, stringifyExact } from "../../core/numerals.ts";
+import { decodePercents } from "../../core/uri-template.ts";
 import type { Hop } from "../../sandbox/net/rules.ts";
 import type { BodyLayout, Layout } from "./arguments.ts";
 import type { Operation, Parameter } from "./operations.ts";
@@ -53,13 +54,12 @@ export function buildRequest(endpoint: Endpoint, args: Values, { additions, fixe
   /** The keys of an object become names here, so a caller could otherwise repeat a name that the operator sets. */
   const pairsIn = (place: "query" | "cookie"): Pair[] => {
     const added = additions.filter((addition) => addition.in === place);
-    const reserved = [...added, ...endpoint.fixed.filter((one) => one.in === place)].map(({ name }) => escapeAll(name));
+    const reserved = [...added, ...endpoint.fixed.filter((one) => one.in === place)].map(({ name }) => name);
     const values = place === "query" ? [...valuesIn(place), ...valuesIn("querystring")] : valuesIn(place);
     const pairs = values.flatMap(([parameter, value]) => {
       const own = parameterPairs(parameter, value);
-      const taken = own.find(([name]) => reserved.includes(name));
-      if (taken && !endpoint.fixed.includes(parameter))
-        throw new ToolError(`${preview(taken[0])} is set by the server. Leave it out.`);
+      const names = own.map(([name]) => decodePercents(name));
+      if (!endpoint.fixed.includes(parameter)) refuseReserved(names, reserved);
       return own;
     });
     const escape = place === "query" ? escapeAll : verbatim;
@@ -82,9 +82,13 @@ export function buildRequest(endpoint: Endpoint, args: Values, { additions, fixe
       parameter.name.toLowerCase(),
       toInline(parameter.name, serialized(parameter, value), parameter, verbatim),
     );
-  const body = endpoint.body && writeBody(endpoint.body, bodyValue(endpoint, endpoint.body, args, fixed));
+  const content = endpoint.body && bodyValue(endpoint, endpoint.body, args, fixed);
+  checkFormNames(endpoint, content);
+  const body = endpoint.body && writeBody(endpoint.body, content);
   if (body) headers.set("content-type", body.type);
   for (const { name, value } of additions.filter((one) => one.in === "header")) headers.set(name.toLowerCase(), value);
+  // The config's Content-Type may refine that of JSON. Any other body could not be read without its own.
+  if (body && endpoint.body?.format !== "json") headers.set("content-type", body.type);
   const cookies = pairsIn("cookie");
   if (cookies.flat().some((text) => text.includes(";"))) throw new ToolError('A cookie cannot have a ";".');
   if (cookies.length > 0)
@@ -130,6 +134,24 @@ function fillPath(template: string, values: readonly [Parameter, unknown][]): st
   return template.split("/").map(fillSegment).join("/");
 }
 
+/** Throws if a caller gives a name that the operator sets. Many servers read `tenant[]` as `tenant`. */
+function refuseReserved(names: readonly string[], reserved: readonly string[]): void {
+  const taken = names.find((name) => reserved.some((one) => name === one || name.startsWith(`${one}[`)));
+  if (taken !== undefined) throw new ToolError(`${preview(taken)} is set by the server. Leave it out.`);
+}
+
+/** In a form, the keys of an exploded object become fields, and one of them could repeat a fixed name. */
+function checkFormNames({ body, fixed }: Layout, content: unknown): void {
+  if ((body?.format !== "form" && body?.format !== "multipart") || !isRecord(content)) return;
+  const reserved = [...body.fixed, ...fixed.map(({ name }) => name)];
+  for (const [name, value] of Object.entries(content)) {
+    if (body.fixed.includes(name)) continue;
+    const encoding = body.encodings.get(name) ?? {};
+    const isStyled = hasStyle(encoding) && !body.files.has(name);
+    refuseReserved(isStyled ? toPairs(name, value, encoding, verbatim).map(([key]) => key) : [name], reserved);
+  }
+}
+
 /** Returns the body as one value, or undefined if none is sent. */
 function bodyValue(
   { parameters, fixed: hidden }: Layout,
@@ -144,8 +166,8 @@ function bodyValue(
     return isRecord(whole) ? { ...whole, ...fixedFields } : whole;
   }
   const fields = Object.entries(args).filter(([key, value]) => !parameters.has(key) && value !== undefined);
-  const taken = fields.find(([key]) => body.fixed.includes(key) || hidden.some(({ name }) => name === key));
-  if (taken) throw new ToolError(`${preview(taken[0])} is set by the server. Leave it out.`);
+  const names = fields.map(([name]) => name);
+  refuseReserved(names, [...body.fixed, ...hidden.map(({ name }) => name)]);
   if (fields.length === 0 && !isSent) return undefined;
   const missing = body.needed.filter((name) => getOwn(args, name) === undefined);
   if (missing.length > 0) throw new ToolError(`The request's body also needs: ${missing.join(", ")}.`);

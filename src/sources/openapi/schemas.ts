@@ -3,6 +3,7 @@ import { getOwn, isRecord, type JsonSchema } from "../../core/json.ts";
 import { mapValues } from "../../schema/bundle.ts";
 import { constrains, keywords } from "../../schema/keywords.ts";
 import { speedFault, syntaxFault } from "../../schema/patterns/json-schema.ts";
+import { typesOf } from "../../schema/tree.ts";
 import { upgrade } from "../../schema/upgrade.ts";
 import { sizeOf, tooLarge } from "../../schema/values.ts";
 import { listOf, partOf, Unsupported, type ApiDocument, type Part } from "./document.ts";
@@ -18,6 +19,7 @@ export const FILE_SCHEMA: JsonSchema = {
   required: ["data"],
 };
 
+export const UNIONS = ["allOf", "anyOf", "oneOf"];
 const KEPT_ANNOTATIONS = new Set(["description", "default", "deprecated"]);
 const DATA_KEYWORDS = ["enum", "const", "default"];
 const MAX_DEPTH = 90;
@@ -46,6 +48,11 @@ export function propertiesOf(schema: Part): Part {
   return partOf(schema["properties"]);
 }
 
+/** Whether other schemas extend this one. A value may then have their properties, which this one does not declare. */
+export function hasSubtypes({ discriminator, oneOf, anyOf }: Part): boolean {
+  return discriminator !== undefined && oneOf === undefined && anyOf === undefined;
+}
+
 /** Returns the properties that only replies have. */
 export function readOnlyNames(document: ApiDocument, parts: readonly Part[]): Set<string> {
   const names = new Set<string>();
@@ -70,6 +77,8 @@ export class SchemaConverter {
   readonly #warn: (message: string) => void;
   readonly #definitions = new Map<unknown, Definition>();
   readonly #names = new Set<string>();
+  /** The targets that are being written out in place. One that leads back to itself stays a reference. */
+  readonly #inlining = new Set<unknown>();
   /** How many schemas the current tool has taken. With YAML's aliases, a short text can stand for billions. */
   #count = 0;
 
@@ -80,14 +89,17 @@ export class SchemaConverter {
     this.#warn = warn;
   }
 
-  /** Converts a tool's whole input schema, and gives it the `$defs` that it reaches. */
-  convertRoot({ properties, additionalProperties, ...rest }: Part): JsonSchema {
+  /** Converts a tool's whole input schema, and gives it the `$defs` that it reaches. The argument `body` loses `fixedInBody`. */
+  convertRoot({ properties, additionalProperties, ...rest }: Part, fixedInBody: ReadonlySet<string>): JsonSchema {
     this.#count = 0;
     const uses = new Set<Definition>();
-    const convert = (schema: unknown): JsonSchema => this.#convert(schema, uses, NO_NAMES, 0);
+    this.#inlining.clear();
+    const convert = (schema: unknown, name?: string): JsonSchema =>
+      this.#convert(schema, uses, name === "body" ? fixedInBody : NO_NAMES, 0);
+    const converted = Object.entries(partOf(properties)).map(([name, schema]) => [name, convert(schema, name)]);
     const root: Record<string, unknown> = {
       type: "object",
-      properties: mapValues(partOf(properties), convert),
+      properties: Object.fromEntries(converted),
       ...rest,
     };
     if (additionalProperties)
@@ -101,7 +113,7 @@ export class SchemaConverter {
     return root;
   }
 
-  /** `inherited` are the read-only properties of the object that `given` describes a part of. */
+  /** `inherited` are the read-only or fixed properties of the object that `given` describes a part of. */
   #convert(given: unknown, uses: Set<Definition>, inherited: ReadonlySet<string>, depth: number): JsonSchema {
     if (!isRecord(given)) return given === false ? { not: {} } : {};
     if (depth > MAX_DEPTH) throw new Unsupported(`A schema nests more than ${MAX_DEPTH} levels deep.`);
@@ -119,7 +131,7 @@ export class SchemaConverter {
     const member = (inner: unknown): JsonSchema => this.#convert(inner, uses, hidden, depth + 1);
     for (const name of Object.keys(source)) {
       const value = source[name];
-      if (name === "$ref" || !this.#isKept(name, value)) continue;
+      if (name === "$ref" || !this.#isKept(name, source)) continue;
       const { holds } = keywords.get(name)!;
       if (name === "required") schema[name] = listOf(value).filter((key) => !hidden.has(key as string));
       else if (name === "properties") schema[name] = mapValues(without(partOf(value), hidden), child);
@@ -128,6 +140,7 @@ export class SchemaConverter {
       else if (holds === "one" && typeof value !== "boolean") schema[name] = child(value);
       else schema[name] = value;
     }
+    if (hasSubtypes(given)) schema["additionalProperties"] ??= true;
     // Documents often write `oneOf` for members that overlap, where their API takes a value that fits several.
     if (schema["oneOf"] && !schema["anyOf"]) {
       schema["anyOf"] = schema["oneOf"];
@@ -138,14 +151,20 @@ export class SchemaConverter {
     if (typeof ref !== "string") return schema;
     const target = this.#document.target(ref);
     // The shared definition would still ask for a property that is read-only here.
-    if (this.#asksFor(target, hidden)) return { ...schema, allOf: [member(target), ...listOf(schema["allOf"])] };
+    if (!this.#inlining.has(target) && this.#asksFor(target, hidden)) {
+      this.#inlining.add(target);
+      const inlined = member(target);
+      this.#inlining.delete(target);
+      return { ...schema, allOf: [inlined, ...listOf(schema["allOf"])] };
+    }
     const definition = this.#define(ref, target);
     uses.add(definition);
     return { $ref: `#/$defs/${definition.name}`, ...schema };
   }
 
   /** A constraint that cannot be understood is left for the API to check. */
-  #isKept(name: string, value: unknown): boolean {
+  #isKept(name: string, schema: Part): boolean {
+    const value = schema[name];
     if (value === undefined || !(constrains(name) || KEPT_ANNOTATIONS.has(name))) return false;
     if (name === "description" && value === "") return false;
     // Somebody else may have written the pattern, and it must not be able to hold up the server.
@@ -154,7 +173,7 @@ export class SchemaConverter {
     if (name === "properties" && isRecord(value)) return true;
     const isSound =
       keywords.get(name)!.accepts(value) &&
-      !(name === "enum" && listOf(value).length === 0) &&
+      !(name === "enum" && !isUsableEnum(listOf(value), typesOf(schema))) &&
       !(name === "pattern" && syntaxFault(value as string));
     if (!isSound && value !== null) this.#warn(`"${name}"`);
     return isSound;
@@ -162,7 +181,7 @@ export class SchemaConverter {
 
   #asksFor(target: unknown, names: ReadonlySet<string>): boolean {
     if (names.size === 0) return false;
-    const parts = partsOf(this.#document, target);
+    const parts = partsOf(this.#document, target, UNIONS);
     const own = readOnlyNames(this.#document, parts);
     const isAsked = (name: string): boolean =>
       parts.some((part) => listOf(part["required"]).includes(name) || getOwn(part["properties"], name) !== undefined);
@@ -179,6 +198,18 @@ export class SchemaConverter {
     this.#definitions.set(source, definition);
     return definition;
   }
+}
+
+/** A member that is not of the schema's type, such as an unquoted 2024 for a string, could never be sent. */
+function isUsableEnum(members: readonly unknown[], types: readonly string[]): boolean {
+  const fits = (member: unknown): boolean => {
+    // The parser has rounded such a number.
+    if (Number.isInteger(member) && !Number.isSafeInteger(member)) return false;
+    if (member === null || types.length === 0) return true;
+    if (Number.isInteger(member) && types.includes("integer")) return true;
+    return types.includes(Array.isArray(member) ? "array" : typeof member);
+  };
+  return members.length > 0 && members.every(fits);
 }
 
 function descriptionOf({ description }: Part): Part {

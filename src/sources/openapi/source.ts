@@ -55,6 +55,7 @@ async function withDocumentText(
   use: (text: string, target: FileOrUrl, network: Network) => Promise<void>,
 ): Promise<void> {
   const target = toFileOrUrl(String(location.openapi), process.cwd());
+  if (typeof target === "string") context.onFile?.(target);
   const ownHost = target instanceof URL && allowsOwnHost ? [hostOf(target)] : [];
   const network = new Network([...ownHost, ...allowedHosts(location, context)], context.fetch);
   // The headers are the API's, so the document's host gets them only if the API is there too.
@@ -77,7 +78,7 @@ async function addSource(
   context: LoadContext,
 ): Promise<void> {
   const label = labelOf(target);
-  const document = await parseDocument(text, target, downloads);
+  const document = await parseDocument(text, target, downloads, context.onFile);
   const servers = new Servers(document, location);
   const stop = (error: unknown): never => {
     throw error instanceof Unsupported ? new SetupError(`${label}: ${error.message}`) : error;
@@ -160,12 +161,13 @@ function planner(
     const { layout, schema } = layOut(document, { parameters: open, body }, isFixed);
     const unused = Object.keys(changes?.fixed ?? {}).find((name) => !fixed.has(name));
     if (unused !== undefined) throw new SetupError(`"fixed" names "${unused}", which ${operation.name} does not take.`);
+    const converter = body?.format === "multipart" ? withFiles : plain;
     return {
       name: changes?.name ?? operation.name,
       description: changes?.description,
       operation,
       endpoint: { ...layout, method: operation.method, path: operation.path, server },
-      inputSchema: (body?.format === "multipart" ? withFiles : plain).convertRoot(schema),
+      inputSchema: converter.convertRoot(schema, new Set(layout.body?.isFlat ? [] : layout.body?.fixed)),
       security,
       fixed,
     };
@@ -225,6 +227,11 @@ function checkOptions(
     checkFields(`The operation "${key}"`, change, { name: is.name, description: is.string, fixed: is.object });
     if (!names.includes(key))
       throw new SetupError(`"operations" names "${key}", which the document lacks.${didYouMean(key, names)}`);
+  }
+  for (const operation of operations) {
+    const [first, second] = new Set(namesOf(operation).filter((name) => Object.hasOwn(changes, name)));
+    if (second !== undefined)
+      throw new SetupError(`"operations" names one operation twice, as "${first}" and "${second}". Join the two.`);
   }
 }
 

@@ -9,7 +9,7 @@ import { tool, type Tool } from "../../core/tool.ts";
 import type { Network } from "../../sandbox/net/network.ts";
 import { BlockedError, type Hop } from "../../sandbox/net/rules.ts";
 import { textOrUndefined } from "../text-file.ts";
-import { MASK, masker, type Credentials, type Security } from "./credentials.ts";
+import { MASK, masker, secretsInQuery, type Credentials, type Security } from "./credentials.ts";
 import { textOf } from "./document.ts";
 import type { Operation } from "./operations.ts";
 import { toResult } from "./reply.ts";
@@ -91,9 +91,9 @@ async function send(
   { user, signal }: { user: User | undefined; signal: AbortSignal },
 ): Promise<ToolResult> {
   const supplied = await credentials.resolve(security, fixed, user);
-  const { secrets } = supplied;
+  const secrets = [...supplied.secrets, ...secretsInQuery(endpoint.server)];
   const { origin } = endpoint.server;
-  if (secrets.length > 0 && !servers.takesSecrets(endpoint.server))
+  if (supplied.secrets.length > 0 && !servers.takesSecrets(endpoint.server))
     throw new ToolError(
       `No credential is sent to ${origin}, which is plain HTTP. The operator can accept it with --base-url.`,
     );
@@ -106,7 +106,7 @@ async function send(
       throw new BlockedError(`The API redirects to ${hop.url.origin}, which may not get this request.`);
   };
   // The call's own time-out ends the request through `signal`.
-  const options = { ...request, signal, inspect, maxBytes: maxResponse, timeout: Infinity };
+  const options = { ...request, signal, inspect, follows, maxBytes: maxResponse, timeout: Infinity };
   const reply = await network.fetch(url.href, options).catch((error: unknown) => {
     const isRead = getOwn(HINTS, request.method) === READS;
     const warning = isRead ? "" : "\nThe API may have carried the request out. Check that before you repeat it.";
@@ -120,6 +120,11 @@ async function send(
   return result;
 }
 
+/** A 301 or 302 would turn a POST into a GET, whose reply would pass for that of a write that may never have happened. */
+function follows({ method }: Hop, status: number): boolean {
+  return method !== "POST" || status > 302;
+}
+
 async function dryRun(
   { endpoint, security, fixed }: PlannedTool,
   { credentials }: Api,
@@ -129,5 +134,6 @@ async function dryRun(
   const supplied = await credentials.resolve(security, fixed, user, true);
   const { method, url, headers, body } = buildRequest(endpoint, args, supplied);
   const text = body instanceof Uint8Array ? (textOrUndefined(body) ?? `[${body.length} bytes]`) : body;
-  return { method, url: url.href.replaceAll(escapeAll(MASK), MASK), headers, body: text };
+  const mask = masker(secretsInQuery(endpoint.server));
+  return { method, url: mask(url.href).replaceAll(escapeAll(MASK), MASK), headers, body: text };
 }
