@@ -21,7 +21,8 @@ const entries = [
 const chunks = {
   "cache-folder": /^src\/sources\/cache-folder\.ts/,
   zod: /node_modules\/zod\/index\.js$/,
-  core: /^src\/core\/(?!index)/,
+  // A program that only defines tools loads this one, so the files that carry a library are left out of it.
+  core: /^src\/core\/(?!index|crypto|expiring-map|telemetry)/,
   schema: /^src\/(schema\/(?!lint|repair)|server\/ajv\.ts)/,
   server: /^src\/(server\/(server|stdout)|sources\/project\/source)\.ts/,
   command: /^src\/cli\/(program|commands\/serve)\.ts/,
