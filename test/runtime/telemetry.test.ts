@@ -114,7 +114,7 @@ test("a task's runs and steps stay in the trace of its call, and no span has its
     ]),
   ).toEqual([
     [idOf(spans("task durable")[0]), "flaky", "RangeError"],
-    [idOf(spans("task durable")[1]), "flaky", undefined],
+    [idOf(spans("task durable")[0]), "flaky", undefined],
   ]);
   expect((await metric("toolwright.step.duration")).dataPoints).toHaveLength(2);
   expect(JSON.stringify(spans().map(({ attributes, status, events }) => [attributes, status, events]))).not.toMatch(
