@@ -114,7 +114,8 @@ test("a task's runs and steps stay in the trace of its call, and no span has its
     ]),
   ).toEqual([
     [idOf(spans("task durable")[0]), "flaky", "RangeError"],
-    [idOf(spans("task durable")[0]), "flaky", undefined],
+    // A retry that is due at once may be in the same run.
+    [expect.toBeOneOf(spans("task durable").map(idOf)), "flaky", undefined],
   ]);
   expect((await metric("toolwright.step.duration")).dataPoints).toHaveLength(2);
   expect(JSON.stringify(spans().map(({ attributes, status, events }) => [attributes, status, events]))).not.toMatch(
