@@ -53,6 +53,9 @@ export interface ApiOperation {
   ): Promise<{ method: string; url: string; headers: Readonly<Record<string, string>>; body: string | undefined }>;
 }
 
+/** Ends the error of a write to an HTTP API whose reply never came. */
+export const MAY_HAVE_RUN = "The API may have carried the request out. Check that before you repeat it.";
+
 /** An operation of an HTTP API that is not served. */
 export interface Omission {
   readonly name: string;

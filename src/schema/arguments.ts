@@ -7,6 +7,7 @@ import { CLIENT_ARGUMENT_NAMES, findClientArguments } from "./client-arguments.t
 import { isMisread } from "./coercion.ts";
 import { compile, withExactNumbers, type Checked, type Compiled } from "./compile.ts";
 import { explain, MAX_ISSUES } from "./explain.ts";
+import { findRoundedIntegers } from "./numbers.ts";
 import type { Effect, Repair } from "./repair/index.ts";
 import { branches, typesOf } from "./tree.ts";
 import {
@@ -92,6 +93,12 @@ export class Arguments {
     const verdict = this.#check.run(given);
     if (!(verdict instanceof Promise) && !verdict.issues) return verdict;
     return this.#repairOrExplain(this.#check, given, verdict, this.effect);
+  }
+
+  /** Describes the integers that a client may have rounded. Without repair they pass, since a string would be refused. */
+  explainRounded(given: Values): string | undefined {
+    const issues = this.#repairs ? findRoundedIntegers(this.json, given) : [];
+    return issues.length > 0 ? explain(this.json, given, issues) : undefined;
   }
 
   /** Parses the arguments of a stored task again. They were accepted once, so every repair is allowed. */

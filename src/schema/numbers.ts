@@ -65,9 +65,7 @@ function readNumber(digits: string | undefined, schemas: readonly JsonSchema[], 
 
   const types = schemas.flatMap(typesOf);
   if (integer !== undefined && schemas.some((schema) => takesInteger(schema, integer))) {
-    // These are the very digits that a JavaScript client writes after it has rounded a neighbouring integer.
-    const mayBeRounded = String(number) === digits;
-    return mayBeRounded && types.includes("string") ? { problem: SEND_QUOTED } : { value: integer };
+    return mayBeRounded(digits) && types.includes("string") ? { problem: SEND_QUOTED } : { value: integer };
   }
   const takesDouble = types.length === 0 || types.includes("number");
   const isExact = keepsDigits(digits) && (integer === undefined || BigInt(number) === integer);
@@ -75,6 +73,32 @@ function readNumber(digits: string | undefined, schemas: readonly JsonSchema[], 
   if (types.length === 0 || types.includes("string")) return { problem: SEND_QUOTED };
   const isMisspelt = integer === undefined && !takesDouble;
   return { problem: isMisspelt ? "Write an integer in full, with no fraction or exponent." : TOO_LONG };
+}
+
+/** Whether these are the very digits that a JavaScript client writes after it has rounded a neighbouring integer. */
+function mayBeRounded(digits: string): boolean {
+  return isIntegerText(digits) && isUnsafe(Number(digits)) && String(Number(digits)) === digits;
+}
+
+/** Returns an issue for each number that a client may have rounded, where the schema asks for an integer. */
+export function findRoundedIntegers(root: JsonSchema, given: unknown): Issue[] {
+  const resolve = resolverFor(root);
+  const find = (value: unknown, heads: readonly unknown[], path: Path): Issue[] => {
+    if (!hasInexactNumber(value) || typeof value === "number") return [];
+    const schemas = branches(root, heads, resolve);
+    const digits = digitsOf(value);
+    if (digits !== undefined) {
+      const types = schemas.flatMap(typesOf);
+      const isInteger = types.includes("integer") && !types.includes("number");
+      return isInteger && mayBeRounded(digits) ? [{ path, message: SEND_QUOTED }] : [];
+    }
+    return Object.entries(value as object).flatMap(([key, part]) => {
+      const step = Array.isArray(value) ? Number(key) : key;
+      const children = schemas.map((parent) => childOf(parent, step));
+      return find(part, children, [...path, step]);
+    });
+  };
+  return find(given, [root], []).slice(0, MAX_ISSUES + 1);
 }
 
 /** The validator sees only the nearest double, so bounds are compared here, and constraints on exact digits refuse. */

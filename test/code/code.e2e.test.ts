@@ -56,12 +56,19 @@ test("gives a script each tool's value, and the client the script's", async () =
   expect((await run("return tools.chart()")).content).toMatchObject([{ type: "image", data: "AAAA" }]);
 });
 
+test("says which calls ran when what the script returns cannot be sent", async () => {
+  const { run } = await runner();
+  const failed = await run('await tools.note_it({ text: "x" }); return { content: [{ type: "image" }] }');
+  expect(failed.isError).toBe(true);
+  expect(failed.text).toContain('1. note-it({"text":"x"}) ran');
+});
+
 test("reports an error with its line, the calls and the log", async () => {
   const { run } = await runner();
   const failed = await run('await tools.add({ a: 1, b: 2 });\nconsole.log("half");\nawait tools.broken();');
   expect(failed.isError).toBe(true);
   expect(failed.text).toMatch(
-    /Out of stock\. \(line 3\)[^]*1\. add\(\{"a":1,"b":2\}\) ran\n2\. broken\(\{\}\) failed[^]*half/,
+    /Out of stock\. \(line 3\)[^]*1\. add\(\{"a":1,"b":2\}\) ran\n2\. broken\(\{\}\) failed, and may have had an effect[^]*half/,
   );
   expect((await run("try { await tools.broken() } catch (error) { return error.name }")).text).toBe("ToolError");
   expect((await run("1;\nconst a: number = 1")).text).toMatch(/^SyntaxError.*plain JavaScript \(line 2\)/);

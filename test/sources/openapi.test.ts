@@ -1,7 +1,8 @@
+import { EventEmitter, once } from "node:events";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { defineApp } from "../../src/index.ts";
 import { loadSources } from "../../src/sources/load.ts";
 import { buildRequest } from "../../src/sources/openapi/request.ts";
@@ -87,6 +88,15 @@ describe("parameters", () => {
     const { client, requests } = await importApi(get([{ name: "v", in: "path", "x-multi-segment": multi }], "/a/{v}"));
     for (const v of ["", ".", "..", "a/../b", null]) expect((await client.call("run", { v })).isError).toBe(true);
     expect(requests).toEqual([]);
+  });
+
+  test("an id that a JavaScript client may have rounded is refused, and is sent if it is quoted", async () => {
+    const ids = { type: "array", items: { type: "integer", format: "int64" } };
+    const { client, sent, requests } = await importApi(post(object({ ids })));
+    expect((await client.call("run", { ids: [1, 1234567890123456800n] })).text).toMatch(/ids\[1\].*send it quoted/);
+    expect(requests).toEqual([]);
+    expect((await sent({ ids: ["1234567890123456800"] })).text).toBe('{"ids":[1234567890123456800]}');
+    expect((await sent({ ids: [1234567890123456789n] })).text).toBe('{"ids":[1234567890123456789]}');
   });
 
   test("a header or a cookie cannot start another", async () => {
@@ -252,6 +262,22 @@ describe("replies", () => {
     });
     expect(await client.call("run")).toMatchObject({ isError, text });
     expect(requests.map(({ method }) => method)).toEqual(methods);
+  });
+
+  test("an API that never answers is given up at the default time-out", async () => {
+    const arrived = new EventEmitter();
+    const fetch = () => new Promise(() => arrived.emit("request"));
+    const source = { openapi: fileOf(post(object({ a: string }))), baseUrl: "https://api.example.test" };
+    const client = await clientOf({ source, fetch, log: () => {} });
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
+    const calling = client.call("run");
+    try {
+      await once(arrived, "request");
+      await vi.advanceTimersByTimeAsync(61_000);
+    } finally {
+      vi.useRealTimers();
+    }
+    expect((await calling).text).toMatch(/timed out after 60 s.*\nThe API may have carried the request out/);
   });
 
   test("an error has the API's message, and a write is not repeated", async () => {

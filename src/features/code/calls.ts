@@ -17,7 +17,7 @@ const MAX_SHOWN_ARGUMENTS = 120;
 const STATES = {
   pending: "was cancelled, and may have had an effect",
   done: "ran",
-  failed: "failed",
+  failed: "failed, and may have had an effect",
   refused: "was refused",
 };
 

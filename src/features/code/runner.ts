@@ -70,9 +70,11 @@ export class ScriptRunner {
     run.signal.addEventListener("abort", () => call.fail(new ToolError(messageOf(run.signal.reason))));
 
     let ending: Ending;
+    let success: ToolResult | undefined;
     try {
       this.#queue.add(call, share);
       ending = getOwn(JSON.parse(await call.result), "structuredContent") ?? {};
+      if (ending.error === undefined) success = toResult(ending.json, run);
     } catch (error) {
       ending = toEnding(error, run);
     } finally {
@@ -82,7 +84,7 @@ export class ScriptRunner {
     const report = ending.error !== undefined || calls.hasPending ? [calls.describe()] : [];
     calls.end();
     const notes = [...report, ...(logs.length > 0 ? [`The script's log:\n${logs.join("\n")}`] : [])].map(toBlock);
-    const result = ending.error === undefined ? toResult(ending.json, run) : toFailure(ending, code);
+    const result = success ?? toFailure(ending, code);
     return wholeResult({ ...result, content: [...result.content, ...notes] });
   }
 

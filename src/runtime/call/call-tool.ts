@@ -76,6 +76,9 @@ async function runSteps(
   if (entry.rules.rateLimits.length > 0 && !request.isCounted) await checkCallRate(run, sent);
 
   // 2. Validate the arguments, and repair near misses.
+  // A rounded id would name another record of the API. A script or a tool sends a BigInt, which is exact.
+  const rounded = entry.callsApi && !request.depth ? entry.arguments.explainRounded(sent) : undefined;
+  if (rounded !== undefined) throw new BadArguments(listing.name, rounded);
   const parsed = await entry.arguments.parse(sent);
   if (parsed.problem !== undefined) throw new BadArguments(listing.name, parsed.problem);
   collected.notes = droppedNotes(parsed, "tool").map((text) => ({ type: "text", text }));

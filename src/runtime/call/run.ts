@@ -2,6 +2,7 @@ import { MAX_DELAY_MS, type Timer } from "../../core/async.ts";
 import { Cancellation, describeCancelReason, type CancelReason } from "../../core/cancellation.ts";
 import type { ResultFields } from "../../core/context.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
+import { MAY_HAVE_RUN } from "../../core/source.ts";
 import type { Entry } from "../catalog/entries.ts";
 import type { RuntimeDeps } from "../deps.ts";
 import { CallStopped, maskError, RequestError } from "../errors.ts";
@@ -129,8 +130,9 @@ export class Run<Kind extends Entry = Entry> {
   }
 
   get #timeout(): number {
-    const { rules, relayed } = this.entry;
-    return rules.timeout ?? (relayed && !this.deps.isTimeoutSet ? Infinity : this.deps.limits.timeout);
+    const { rules, relayed, callsApi } = this.entry;
+    const isWrapped = relayed && !callsApi;
+    return rules.timeout ?? (isWrapped && !this.deps.isTimeoutSet ? Infinity : this.deps.limits.timeout);
   }
 
   #startTimer(delay: number): void {
@@ -142,7 +144,9 @@ export class Run<Kind extends Entry = Entry> {
     if (left > 0) return this.#startTimer(Math.ceil(left));
     const message = `${this.entry.subject} timed out after ${this.#timeout / 1000} s without progress.`;
     this.deps.log("warn", message);
-    this.#stop(message, "timeout");
+    const { entry } = this;
+    const isApiWrite = entry.kind === "tool" && entry.callsApi && entry.arguments.effect !== "read";
+    this.#stop(isApiWrite ? `${message}\n${MAY_HAVE_RUN}` : message, "timeout");
   }
 
   #stop(message: string, reason: CancelReason | "timeout"): void {

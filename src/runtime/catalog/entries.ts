@@ -32,6 +32,8 @@ interface BaseEntry {
   readonly names: readonly string[];
   readonly origin: string;
   readonly relayed: boolean;
+  /** Whether it sends a request to an HTTP API. */
+  readonly callsApi: boolean;
   readonly app: AppConfig;
   readonly middleware: readonly Middleware[];
   readonly rules: Rules;
@@ -136,6 +138,7 @@ export function toEntry(item: Item | BuiltInTool, apps: readonly AppConfig[], va
     names,
     origin,
     relayed,
+    callsApi: item.operation !== undefined,
     app,
     middleware: [...layers, definition.use].flatMap((use) => use ?? []),
     rules: combine([defaults, definition, ...policies]),

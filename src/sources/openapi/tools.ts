@@ -4,7 +4,7 @@ import { wholeResult, type ToolResult } from "../../core/content.ts";
 import { digest } from "../../core/crypto.ts";
 import { messageOf, ToolError } from "../../core/errors.ts";
 import { getOwn, omitUndefined, type JsonSchema } from "../../core/json.ts";
-import type { Item } from "../../core/source.ts";
+import { MAY_HAVE_RUN, type Item } from "../../core/source.ts";
 import { tool, type Tool } from "../../core/tool.ts";
 import type { Network } from "../../sandbox/net/network.ts";
 import { BlockedError, type Hop } from "../../sandbox/net/rules.ts";
@@ -109,7 +109,7 @@ async function send(
   const options = { ...request, signal, inspect, follows, maxBytes: maxResponse, timeout: Infinity };
   const reply = await network.fetch(url.href, options).catch((error: unknown) => {
     const isRead = getOwn(HINTS, request.method) === READS;
-    const warning = isRead ? "" : "\nThe API may have carried the request out. Check that before you repeat it.";
+    const warning = isRead ? "" : `\n${MAY_HAVE_RUN}`;
     throw new ToolError(masker(secrets)(messageOf(error)) + warning);
   });
 
