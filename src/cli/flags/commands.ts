@@ -1,4 +1,5 @@
 import { Argument, InvalidArgumentError, Option, type Command } from "commander";
+import { targets } from "../../core/target.ts";
 import { readDuration } from "../../core/units.ts";
 import { statuses } from "../../features/tasks/queue/task.ts";
 import { addListingFlags, addServerFlags, AUDIT, collect, lazyAction, STORE, toPort } from "./common.ts";
@@ -67,7 +68,14 @@ export function addInspecting(program: Command): void {
     .option("--json", "print the findings as JSON")
     .action(lazyAction(() => import("../commands/lint.ts")));
 
-  [list, call, lint].forEach(addSourceFlags);
+  const diff = add("diff", "compare two versions of a server; exit 1 if the change may break callers")
+    .argument("<old>", `${SOURCE}, or a JSON file of tools`)
+    .argument("<new>", "the version to compare it with")
+    .addOption(new Option("--target <target>", "the target that a saved list was made for").choices(targets))
+    .option("--json", "print the changes as JSON")
+    .action(lazyAction(() => import("../commands/diff.ts")));
+
+  [list, call, lint, diff].forEach(addSourceFlags);
 }
 
 const NO_WORKER = "only accept tasks, and leave running them to other processes";

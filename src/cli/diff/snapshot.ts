@@ -1,0 +1,103 @@
+import type { Rules } from "../../access/rules.ts";
+import { SetupError } from "../../core/errors.ts";
+import { getOwn, isRecord, type JsonSchema } from "../../core/json.ts";
+import type { ManifestOptions } from "../../core/location.ts";
+import type { Target } from "../../core/target.ts";
+import type { Catalog } from "../../runtime/catalog/catalog.ts";
+import { viewOf } from "../../runtime/catalog/visible-catalog.ts";
+import { toolsIn } from "../../schema/lint/linted-tool.ts";
+import { sizeOf } from "../../schema/values.ts";
+import { createRuntime } from "../../server/runtime.ts";
+import type { Location } from "../../sources/locations.ts";
+import { readJsonFile } from "../files.ts";
+
+/** The field that identifies an item of each list. */
+export const keyFields = { tools: "name", prompts: "name", resources: "uri", resourceTemplates: "uriTemplate" };
+export type ListName = keyof typeof keyFields;
+
+/** What one version of a server offers. A saved list may lack any list but the tools, and has no guards. */
+export interface Snapshot {
+  readonly lists: Partial<Record<ListName, ReadonlyMap<string, JsonSchema>>>;
+  readonly guards?: {
+    readonly catalog: Catalog;
+    rulesOf(list: ListName, key: string): Rules;
+    profilesOf(list: ListName, key: string): string[];
+  };
+}
+
+export function isSavedList(location: Location): location is Location & { path: string } {
+  return "path" in location && /\.json$/i.test(location.path);
+}
+
+export function readSavedList(path: string): Snapshot {
+  const json = readJsonFile(path);
+  const result = getOwn(json, "result") ?? json;
+  if (getOwn(result, "nextCursor")) throw new SetupError(`${path} is only one page of a list. Save the whole list.`);
+  const given = Array.isArray(result) || getOwn(result, "tools") || getOwn(result, "inputSchema");
+  if (!given) throw new SetupError(`${path} holds no list of tools. Save one with "toolwright list --json".`);
+  const snapshot = { lists: toLists({ ...(isRecord(result) && result), tools: toolsIn(json) }, path) };
+  const { tools } = snapshot.lists;
+  if (tools?.has("search_tools") && tools.has("call_read_tool"))
+    throw new SetupError(`${path} has the search tools in place of those that they find. Save it with --no-search.`);
+  return snapshot;
+}
+
+interface LoadOptions {
+  /** Whether to take what a client is listed, which is all that the other version shows, and not what is enforced. */
+  readonly asListed: boolean;
+  readonly target: Target | undefined;
+  readonly manifests: ManifestOptions;
+}
+
+export async function loadSnapshot(location: Location, name: string, options: LoadOptions): Promise<Snapshot> {
+  const { asListed, target, manifests } = options;
+  const runtime = await createRuntime({ source: [location], manifests, target, search: false, audit: false });
+  const user = await runtime.users.local().finally(() => runtime.close());
+  const { catalog } = runtime;
+  // A tool that fails to load would look like one that is gone, or like one that never existed.
+  const problems = catalog.problems.map(({ origin, message }) => `${origin}: ${message}`);
+  if (problems.length > 0)
+    throw new SetupError(`${name} cannot be compared, as it does not load. ${problems.join(" ")}`);
+  if (asListed) {
+    const { tools, prompts, resources, resourceTemplates } = runtime.visibleTo({ remote: false, user });
+    return { lists: toLists({ tools, prompts, resources, resourceTemplates }, name) };
+  }
+  const { prompts, resources, resourceTemplates } = catalog.listed;
+  const lists = {
+    tools: viewOf(catalog, "raw").entries.map(({ listing }) => listing),
+    prompts: prompts.items,
+    resources: resources.items,
+    resourceTemplates: resourceTemplates.items,
+  };
+  const entryOf = (list: ListName, key: string) => catalog[list === "resourceTemplates" ? "resources" : list].get(key)!;
+  return {
+    lists: toLists(lists, name),
+    guards: {
+      catalog,
+      rulesOf: (list, key) => entryOf(list, key).rules,
+      profilesOf: (list, key) =>
+        [...catalog.profiles].filter(([, members]) => members.has(entryOf(list, key))).map(([own]) => String(own)),
+    },
+  };
+}
+
+function toLists(given: Record<string, unknown>, origin: string): Snapshot["lists"] {
+  const lists: Snapshot["lists"] = {};
+  for (const [list, field] of Object.entries(keyFields)) {
+    const items = given[list];
+    if (!Array.isArray(items)) continue;
+    const byKey = new Map<string, JsonSchema>();
+    for (const [index, item] of items.entries()) {
+      const key = getOwn(item, field);
+      if (typeof key !== "string") throw new SetupError(`${origin}: ${list}[${index}] has no "${field}".`);
+      if (byKey.has(key)) throw new SetupError(`${origin}: "${key}" is among the ${list} twice.`);
+      if (list === "tools" && !isRecord(getOwn(item, "inputSchema")))
+        throw new SetupError(`${origin}: the tool "${key}" has no "inputSchema".`);
+      if (Object.values(item).some((value) => sizeOf(value) === Infinity))
+        throw new SetupError(`${origin}: "${key}" is too large or too deeply nested to compare.`);
+      byKey.set(key, item);
+    }
+    lists[list as ListName] = byKey;
+  }
+  return lists;
+}

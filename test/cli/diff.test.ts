@@ -1,0 +1,55 @@
+import { expect, test } from "vitest";
+import { folderWith } from "../support/process.ts";
+import { run } from "./support.ts";
+
+const toolFile = (fields) =>
+  `import { tool, z } from "toolwright";\nexport default tool({ description: "Send", execute: () => "", ${fields} });`;
+
+async function diff(before, after) {
+  const cwd = folderWith({ "old/tools/send.ts": toolFile(before), "new/tools/send.ts": toolFile(after) });
+  const { code, stdout } = await run(["diff", "old", "new", "--json"], { cwd });
+  return { code, changes: JSON.parse(stdout).changes.map(({ verdict, path }) => `${verdict} ${path}`) };
+}
+
+test("weakened guards, hints and arguments fail, and the reverse passes", async () => {
+  const strict = `readOnly: true, auth: true, consent: true, rateLimit: { calls: 1, per: "hour" }, args: { to: z.string() }`;
+  const loose = `rateLimit: { calls: 1, per: "minute" }, args: { to: z.string().max(5) }`;
+  const paths = ["input.to", "readOnlyHint", "auth", "consent", "rateLimit"];
+  expect(await diff(strict, loose)).toEqual({ code: 1, changes: paths.map((path) => `breaking ${path}`) });
+  expect((await diff(loose, strict)).code).toBe(0);
+});
+
+test("an allow with other code is undecided, and fails", async () => {
+  expect(await diff("allow: (u) => u.admin", "allow: (u) => u.staff")).toEqual({
+    code: 1,
+    changes: ["undecided allow"],
+  });
+});
+
+test("a project does not differ from its own saved list", async () => {
+  const project = folderWith({ "tools/send.ts": toolFile("args: { to: z.union([z.email(), z.int().min(1)]) }") });
+  const { stdout } = await run(["list", project, "--json"]);
+  const result = await run(["diff", "my list.json", project], {
+    cwd: folderWith({ "my list.json": `\ufeff${stdout}` }),
+  });
+  expect(result.stdout).toMatch(/^No changes; ~\d+ tokens \(\+0\)/);
+  expect(result.code).toBe(0);
+});
+
+test("the report shows a tool that is gone, and both versions of a description", async () => {
+  const tool = (name, description) => ({ name, description, inputSchema: { type: "object" } });
+  const cwd = folderWith({
+    "a.json": JSON.stringify([tool("one", "First"), tool("two", "Second")]),
+    "b.json": JSON.stringify({ tools: [tool("one", "Best")] }),
+  });
+  const { code, stdout } = await run(["diff", "a.json", "b.json"], { cwd });
+  expect(code).toBe(1);
+  expect(stdout).toMatch(/- First\n +\+ Best\nbreaking +tool two: is gone/);
+});
+
+test("a version that does not load is not compared", async () => {
+  const cwd = folderWith({ "old/tools/send.ts": toolFile("args: nothing"), "new/tools/send.ts": toolFile("") });
+  const { code, stderr } = await run(["diff", "old", "new"], { cwd });
+  expect(code).toBe(1);
+  expect(stderr).toContain("old cannot be compared");
+});
