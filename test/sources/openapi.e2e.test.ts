@@ -31,6 +31,12 @@ test("call --dry-run prints the request without its secrets, and neither asks no
   expect(requests).toEqual([]);
 });
 
+test("call --dry-run refuses an id that may have been rounded, as the call would", async () => {
+  const flags = ["--from", library, "--base-url", (await mockApi()).url, "--dry-run"];
+  const { stderr } = await run(["call", "get_book", "id=9007199254740992", ...flags]);
+  expect(stderr).toContain("send it quoted");
+});
+
 test("a project's config names a document by a path from its own folder", async () => {
   const { url, requests } = await mockApi();
   const env = { LIBRARY_URL: url, OPENAPI_AUTH_KEY: "a-secret" };

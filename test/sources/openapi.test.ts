@@ -382,6 +382,13 @@ describe("credentials", () => {
     },
   );
 
+  test("an operation is left out if callers could write a fixed property into its XML", async () => {
+    const document = post(object({ owner: string }), { type: "application/xml" });
+    document.paths["/b"] = { get: { parameters: [{ name: "owner", in: "query" }] } };
+    const source = await load({ openapi: fileOf(document), baseUrl: (await mockApi()).url, fixed: { owner: "u" } });
+    expect(source.omitted).toMatchObject([{ name: "run", reason: expect.stringMatching(/"owner" cannot be fixed/) }]);
+  });
+
   test("a fixed property of a union is neither shown nor asked for", async () => {
     const member = (name) => object({ owner: string, [name]: string }, { required: ["owner", name] });
     const schemas = { Card: member("card"), Pay: { oneOf: [{ $ref: "#/components/schemas/Card" }, member("iban")] } };

@@ -46,7 +46,9 @@ export async function printRequest(
   const operation = operationsIn(catalog).find(({ name }) => name === entry.name)?.operation;
   if (!operation)
     throw new UsageError(`--dry-run is for the tools of an OpenAPI document, and ${entry.name} is not one.`);
-  const parsed = await entry.arguments.parse(restore ? (restore(args) as Record<string, unknown>) : args);
+  const given = restore ? (restore(args) as Record<string, unknown>) : args;
+  const rounded = entry.arguments.explainRounded(given);
+  const parsed = rounded === undefined ? await entry.arguments.parse(given) : { problem: rounded };
   if (parsed.problem !== undefined) throw new SetupError(new BadArguments(listing.name, parsed.problem).message);
   for (const note of droppedNotes(parsed, "tool")) printNote(note);
   const request = await operation.dryRun(parsed.args, user);

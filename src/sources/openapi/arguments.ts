@@ -3,7 +3,7 @@ import { getOwn, isRecord, omitUndefined } from "../../core/json.ts";
 import { unusedName } from "../../schema/lower/names.ts";
 import { typesOf } from "../../schema/tree.ts";
 import { addToGroup } from "../../schema/values.ts";
-import { listOf, textOf, type ApiDocument, type Part } from "./document.ts";
+import { listOf, textOf, Unsupported, type ApiDocument, type Part } from "./document.ts";
 import type { Body, Parameter } from "./operations.ts";
 import { FILE_SCHEMA, hasSubtypes, isFileSchema, partsOf, propertiesOf, readOnlyNames, UNIONS } from "./schemas.ts";
 
@@ -64,6 +64,13 @@ interface BodyArguments {
 
 function layOutBody(document: ApiDocument, body: Body, isFixed: (name: string) => boolean): BodyArguments {
   const hasFields = body.format !== "text" && body.format !== "binary";
+  if (body.format === "text") {
+    const name = [...declarationsIn(partsOf(document, body.schema, UNIONS)).keys()].find(isFixed);
+    if (name !== undefined)
+      throw new Unsupported(
+        `"${name}" cannot be fixed in a body of type ${body.mediaType}, which callers write whole.`,
+      );
+  }
   const parts = hasFields ? partsOf(document, body.schema) : [];
   const alternatives = hasFields ? partsOf(document, body.schema, UNIONS) : [];
   const declared = declarationsIn(parts);
