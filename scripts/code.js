@@ -12,6 +12,7 @@ const entries = [
     (target) => /^\.\/dist\/(?!web\/)(.+)\.js$/.exec(target.node ?? target.default)?.[1] ?? [],
   ),
   "cli/main",
+  "cli/build/start",
   "cli/bundle/launch",
   "features/tasks/queue/engine/lease-thread",
   "sandbox/worker/main",

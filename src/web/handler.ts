@@ -21,6 +21,8 @@ import { declareCapabilities, RequestDispatcher, SelfContainedSessions, StoredSe
 
 /** The options that `createHandler()` takes. `HostEnv` is the type of the host's `env`. */
 export interface HandlerOptions<HostEnv = Env> extends SourceValues {
+  /** The server's name, if the app gives it none. */
+  name?: string;
   /**
    * A D1 binding or a `postgres://` URL, or a function that picks one from each request's `env`. Consent and rate limits
    * need it. It overrides the app's `store`.
@@ -46,6 +48,7 @@ export interface Handler {
 
 const rules: Record<keyof HandlerOptions, FieldRule> = {
   ...valueRules,
+  name: is.name,
   store: ["a D1 binding, a postgres:// URL or a function", (value) => typeof value !== "boolean"],
   audit: ["a function, or false", (value) => value === false || typeof value === "function"],
   waitUntil: is.function,
@@ -89,7 +92,10 @@ class Instance {
   constructor(options: HandlerOptions) {
     this.#options = options;
     this.#log = options.log ?? consoleLogger;
-    this.#catalog = new Catalog([fromValues(options)], { validator, builtInTools: () => [] });
+    this.#catalog = new Catalog([{ ...fromValues(options), name: options.name }], {
+      validator,
+      builtInTools: () => [],
+    });
     const { config } = this.#catalog.app;
     this.#limits = resolveLimits(config.limits, options.limits);
     refuseUnsupported(this.#catalog, options);

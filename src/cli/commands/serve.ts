@@ -1,13 +1,18 @@
+import { SetupError } from "../../core/errors.ts";
 import { startServer, type ListenOptions, type Server } from "../../server/server.ts";
 import type { AllowFlags } from "../flags/common.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
-import { plural, printNote } from "../terminal.ts";
+import { plural, printNote, reportProblems } from "../terminal.ts";
 
 export default async function serve(
   sources: string[],
-  flags: OpenFlags & AllowFlags & ListenOptions & { http?: boolean; worker?: boolean },
+  flags: OpenFlags & AllowFlags & ListenOptions & { http?: boolean; worker?: boolean; strict?: boolean },
 ): Promise<void> {
   const runtime = await openSources(sources, flags, { stdio: !flags.http });
+  if (flags.strict && reportProblems(runtime.catalog.problems)) {
+    await runtime.close();
+    throw new SetupError("Nothing is served, since not all of the source loads.");
+  }
   const server = await startServer(runtime, {
     worker: flags.worker,
     allowedHosts: flags.allowedHost,

@@ -98,6 +98,7 @@ export function addServing(program: Command): void {
 
   const serve = addServerFlags(add("serve", "serve tools to MCP clients, on stdio unless --http is given"))
     .option("--no-worker", NO_WORKER)
+    .option("--strict", "do not start if any file fails to load")
     .action(lazyAction(() => import("../commands/serve.ts")));
 
   const dev = addServerFlags(add("dev", "serve tools on HTTP, reload them on save, and run the web console"))
@@ -126,6 +127,15 @@ export function addServing(program: Command): void {
     .action(lazyAction(() => import("../commands/worker.ts")));
 
   [serve, dev, worker].forEach(addSourceFlags);
+
+  const host = new Option("--for <host>", "where it runs; index writes only a list of imports, for your own bundler");
+  program
+    .command("build")
+    .description("compile a project into a folder that runs with nothing installed")
+    .argument("[source]", "a project folder, a tool file or a manifest", ".")
+    .requiredOption("-o, --out <dir>", "the folder to write")
+    .addOption(host.choices(["node", "workerd", "index"]).default("node"))
+    .action(lazyAction(() => import("../commands/build.ts")));
 
   addServerFlags(program.command("gramps"))
     .description("serve a Gramps Web family tree, on stdio unless --http is given")

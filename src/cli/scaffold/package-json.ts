@@ -11,7 +11,7 @@ import { announce, inTemporaryFolder, pathExists, readJsonFile } from "../files.
 import { firstLine } from "../terminal.ts";
 
 const SCRIPTS = { dev: "toolwright dev", start: "toolwright serve", test: "vitest run", typecheck: "tsc" };
-const DEV_TOOLS = ["@types/node", "typescript", "vitest"];
+const DEV_TOOLS = ["@types/node", "esbuild", "typescript", "vitest"];
 
 /** Makes a project's package.json, or adds what one lacks and leaves the rest of its text as it is. */
 export async function writePackageJson(root: string, name: string): Promise<void> {

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, isAbsolute, join } from "node:path";
+import { dirname, isAbsolute, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parse } from "es-module-lexer";
 import type { Jiti, JitiOptions } from "jiti";
@@ -14,6 +14,7 @@ import { ancestry, displayPath, isInProject, packageJson, packageRoot } from "..
 import { pluginModule, pluginPackages } from "../plugin/module.ts";
 import { withoutBom } from "../text-file.ts";
 import { checkImports, createJiti } from "./jiti.ts";
+import { codeOf } from "./scan.ts";
 import { forgetModules, importText, loadedWith, noteImportsOfConfig } from "./watched-modules.ts";
 
 /** Runs a TypeScript or JavaScript file of one project, and returns its exports. */
@@ -21,12 +22,47 @@ export type ImportFile = (file: string) => Promise<Record<string, unknown>>;
 
 const require = createRequire(import.meta.url);
 
-const supplied = {
+export const supplied = {
   toolwright: { ...core, z: zod.z },
   ...Object.fromEntries(pluginPackages.map((name) => [name, pluginModule])),
   bun: isBun ? getOwn(globalThis, "Bun") : bun,
   [READ_TEXT]: importText,
 };
+
+/** The files that a loader has been asked for, which are the ones that a build has to compile. */
+export const entryFiles = new Set<string>();
+
+/** A project's modules as a build has compiled them, and the files that they were made from. */
+interface Compiled {
+  readonly modules: ReadonlyMap<string, () => Promise<unknown>>;
+  readonly files: readonly string[];
+}
+
+let compiled: Compiled | undefined;
+
+/** Makes every loader in this process use a build's modules, and compile nothing. */
+export function useCompiled(built: Compiled): void {
+  compiled = built;
+}
+
+/** Returns those of `files` that have loaded, and the files that they import. */
+export function filesLoadedWith(files: readonly string[]): readonly string[] {
+  return compiled?.files ?? loadedWith(files).map(({ filename }) => resolve(filename));
+}
+
+async function importCompiled(file: string): Promise<Record<string, unknown>> {
+  const load = compiled!.modules.get(file);
+  if (!load) throw new Error("It was not there when this server was built. Build it again.");
+  const exports = (await load()) as Record<string, unknown>;
+  // What a CommonJS file exports arrives as the default export.
+  const isCommonJs = /\b(module\.exports|exports\.\w+)\s*=/.test(codeOf(readFileSync(file, "utf8")));
+  return isCommonJs ? toExports(exports["default"]) : exports;
+}
+
+/** A file can assign a definition to `module.exports`, which makes that its default export. */
+function toExports(module: unknown): Record<string, unknown> {
+  return isRecord(module) && kindOf(module) === undefined ? module : { default: module };
+}
 
 /**
  * Returns a loader for the project at `root`, in which `toolwright` always means the running copy, and `zod` means the
@@ -34,6 +70,7 @@ const supplied = {
  * `tsconfigFolder`.
  */
 export function createImporter(root: string, tsconfigFolder = root): ImportFile {
+  if (compiled) return importCompiled;
   const ownZod = hasZod4(root);
   const options: JitiOptions = {
     virtualModules: { ...supplied, ...(!ownZod && { zod, "zod/v4": zod }) },
@@ -58,6 +95,7 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
   }
   return (file) =>
     noteImportsOfConfig(file, async () => {
+      entryFiles.add(file);
       const module = await jiti.import(file);
       const loaded = loadedWith([file]);
       await checkImports(loaded).catch((error: unknown) => {
@@ -65,8 +103,7 @@ export function createImporter(root: string, tsconfigFolder = root): ImportFile 
         forgetModules(loaded);
         throw error;
       });
-      // A TypeScript file can assign to `module.exports` too.
-      return isRecord(module) && kindOf(module) === undefined ? module : { default: module };
+      return toExports(module);
     });
 }
 
@@ -101,7 +138,7 @@ function subpaths(): Record<string, string> {
   return files;
 }
 
-function hasZod4(root: string): boolean {
+export function hasZod4(root: string): boolean {
   try {
     const { version } = require(require.resolve("zod/package.json", { paths: [root] })) as { version: string };
     return Number.parseInt(version) >= 4;

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync, realpathSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { kindOf } from "../../core/brand.ts";
 import { SetupError } from "../../core/errors.ts";
 import type { PathLocation } from "../../core/location.ts";
@@ -19,11 +19,10 @@ import { loadConfig, locateInConfig } from "./config-file.ts";
 import { findDefinitions, stemOf, withoutReexports, type Export } from "./exports.ts";
 import { checkStartsAsUtf8 } from "./jiti.ts";
 import { findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
-import { bunWarnings, createImporter, nearestTsconfig } from "./modules.ts";
+import { bunWarnings, createImporter, filesLoadedWith, nearestTsconfig } from "./modules.ts";
 import { readProfiles } from "./profiles-file.ts";
 import { findFiles, importsAny, SCRIPT } from "./scan.ts";
 import { findSkipped, findUnexported, type LoadedFile } from "./unserved.ts";
-import { loadedWith } from "./watched-modules.ts";
 
 type ProjectOptions = Partial<Pick<LoadContext, "log" | "earlier" | "ownsProcess">> & Pick<PathLocation, "home">;
 
@@ -166,7 +165,7 @@ async function loadPlan(root: string, plan: LoadPlan, options: ProjectOptions): 
   for (const layer of layers) if (layer.files.length > 0) stacked.push(...(await loadLayer(layer)));
   const planned = [...scripts, ...layers.flatMap(({ files }) => files)];
   for (const warning of bunWarnings(planned)) log("warn", warning);
-  const modules = loadedWith(planned).map(({ filename }) => resolve(filename));
+  const modules = filesLoadedWith(planned);
   problems.push(...findUnexported(loaded), ...skippedProblems(plan, modules));
 
   const failed = problems.map(({ affects, origin }) => affects ?? origin.replace(/:\d+$/, ""));

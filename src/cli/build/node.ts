@@ -1,0 +1,227 @@
+// A build for Node holds the project's files, and loads them by the usual rules. So its config, its profiles and the
+// agents' rules apply as they do under `serve`. Only the code is compiled ahead, along with Toolwright's.
+import { spawnSync } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { basename, dirname, extname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { Plugin } from "esbuild";
+import type { Location } from "../../sources/locations.ts";
+import { displayPath, isInProject, isInside, packageRoot, pathIn } from "../../sources/paths.ts";
+import { pluginPackages } from "../../sources/plugin/module.ts";
+import { entryFiles, supplied } from "../../sources/project/modules.ts";
+import { SCRIPT } from "../../sources/project/scan.ts";
+import { importedFiles } from "../../sources/project/watched-modules.ts";
+import { readTextFile } from "../../sources/text-file.ts";
+import type { Argument } from "../bundle/launch.ts";
+import { planSource } from "../bundle/plan-source.ts";
+import { SOURCE_FOLDER } from "../bundle/plan.ts";
+import { inTemporaryFolder } from "../files.ts";
+import { printNote } from "../terminal.ts";
+import { compile, refusal, virtualModule } from "./compiler.ts";
+import { inventoryOf, type Inventory } from "./start.ts";
+
+const DIST = join(packageRoot, "dist");
+const START = join(DIST, "cli/build/start.js");
+/** The files that Toolwright names by their path in dist/. */
+const ENTRIES = ["index", "sandbox/worker/main", "features/tasks/queue/engine/lease-thread"];
+/** What Toolwright requires on first use, which a bundler cannot see. */
+const REQUIRED = ["ajv/dist/2020.js", "ajv-formats", "ajv-formats/dist/formats.js", "jsonc-parser", "yaml"];
+const ASSETS = ["quickjs-wasi/quickjs.wasm", "quickjs-wasi/encoding.so"];
+const SQLITE = "@photostructure/sqlite";
+
+const META = "__toolwrightMeta";
+/** It declares with `var`, since a chunk in which only the project's modules use that name declares it again. */
+const BANNER = `import { createRequire as __toolwrightCreateRequire } from "node:module";
+const require = __toolwrightCreateRequire(import.meta.url);
+var ${META} = { ...import.meta, Bun: globalThis.Bun };`;
+
+const quote = (value: unknown): string => JSON.stringify(value);
+
+/** Writes the build into the empty folder `stage`. The project's files for which `isOutput` holds are left out. */
+export async function buildForNode(
+  location: Location,
+  source: string,
+  stage: string,
+  isOutput: (file: string) => boolean,
+): Promise<void> {
+  const plan = await planSource(location, {}, [], []);
+  const files = [...plan.contents].map(([name, packed]) => ({ path: pathIn(SOURCE_FOLDER, name), packed }));
+  const root = rootOf(source, plan.start.words);
+  // The folder keeps its name, which is the server's default name.
+  const at = `source/${basename(root)}`;
+  for (const { path, packed } of files) {
+    const target = join(stage, at, path);
+    if (!("file" in packed)) write(target, packed.text);
+    else if (!isOutput(packed.file)) cpSync(packed.file, target, { dereference: true });
+  }
+  if (plan.withheld.length > 0) printNote(`Left out as private: ${plan.withheld.join(", ")}`);
+
+  const outside = [...entryFiles].filter((file) => !isInside(root, file));
+  if (outside.length > 0)
+    throw refusal(outside.map((file) => `${displayPath(file)} is outside the project. Move it in.`));
+  const moved = (word: Argument): Argument =>
+    typeof word === "object" && "path" in word ? { ...word, path: `${at}/${pathIn(SOURCE_FOLDER, word.path)}` } : word;
+  const imported = importedFiles().filter((file) => isInProject(root, file) && SCRIPT.test(file));
+  const built = {
+    root: at,
+    source: pathIn(root, source),
+    words: plan.start.words.slice(1).map(moved),
+    files: imported.map((file) => pathIn(root, file)).filter((path) => existsSync(join(stage, at, path))),
+  };
+  const modules = [...entryFiles].map((file) => `${quote(pathIn(root, file))}: () => import(${quote(file)})`);
+  const entry = `export { inspect, serve } from ${quote(START)};
+    export const built = { ...${quote(built)}, modules: { ${modules.join(", ")} } };`;
+
+  await compileRuntime(root, entry, join(stage, "runtime"));
+  write(
+    join(stage, "server.mjs"),
+    `#!/usr/bin/env node
+// It takes the flags of "toolwright serve".
+import { built, serve } from "./runtime/dist/chunks/start.js";
+
+await serve(import.meta.dirname, built);
+`,
+  );
+  await checkBuild(stage, await inventoryOf(source));
+}
+
+/** Returns the folder that is packed. The last of the `words` is the path from there to the source. */
+function rootOf(source: string, words: readonly Argument[]): string {
+  const { path } = words.at(-1) as { path: string };
+  const steps = pathIn(SOURCE_FOLDER, path).split("/").filter(Boolean);
+  return join(source, ...steps.map(() => ".."));
+}
+
+async function compileRuntime(root: string, entry: string, runtime: string): Promise<void> {
+  const reexport = (name: string): string =>
+    `import { supplied } from ${quote(START)};
+    const members = supplied[${quote(name)}];
+    export default members;
+    export const { ${Object.keys(name === "bun" ? (supplied.bun as object) : { tool: true }).join(", ")} } = members;`;
+  await compile(root, {
+    entryPoints: [
+      { in: "toolwright:start", out: "chunks/start" },
+      ...ENTRIES.map((name) => ({ in: join(DIST, `${name}.js`), out: name })),
+    ],
+    outdir: join(runtime, "dist"),
+    // As deep as Toolwright's own chunks, which find their package.json two folders up.
+    chunkNames: "chunks/[name]-[hash]",
+    splitting: true,
+    platform: "node",
+    target: "node20.19",
+    banner: { js: BANNER },
+    define: { "import.meta": META, __dirname: `${META}.dirname`, __filename: `${META}.filename`, Bun: `${META}.Bun` },
+    plugins: [
+      virtualModule(/^toolwright:start$/, root, () => entry),
+      virtualModule(new RegExp(`^(${["bun", ...pluginPackages].join("|")})$`), root, reexport),
+      bundledRequire(),
+      ownMeta(root),
+    ],
+  });
+  const require = createRequire(import.meta.url);
+  for (const name of ["package.json", "LICENSE", "dist/NOTICES.txt"])
+    cpSync(join(packageRoot, name), join(runtime, name));
+  for (const name of ASSETS) cpSync(require.resolve(name), join(runtime, "assets", name));
+  await addSqlite(root, join(runtime, "assets", SQLITE));
+}
+
+/** Adds the driver for a Node that has no SQLite of its own, with its binaries for every system. */
+async function addSqlite(root: string, folder: string): Promise<void> {
+  let main: string;
+  try {
+    main = createRequire(import.meta.url).resolve(SQLITE);
+  } catch {
+    return printNote(`${SQLITE} is not installed, so this build needs Node 24 for a SQLite store.`);
+  }
+  await compile(root, {
+    entryPoints: [main],
+    outfile: join(folder, "dist/index.cjs"),
+    platform: "node",
+    format: "cjs",
+  });
+  cpSync(join(dirname(main), "../prebuilds"), join(folder, "prebuilds"), { recursive: true });
+}
+
+/** Gives Toolwright's own code a `createRequire` that finds its packages in the build. */
+function bundledRequire(): Plugin {
+  const loaders = [...REQUIRED, "zod/v4/locales"].map((name) => `${quote(name)}: () => require(${quote(name)})`);
+  const contents = `import module from "node:module";
+    import { join } from "node:path";
+    const bundled = { ${loaders.join(", ")}, "./re2js.cjs": () => require("./chunks/re2js.cjs") };
+    export default module;
+    export const { isBuiltin, syncBuiltinESMExports } = module;
+    export function createRequire(url) {
+      const real = module.createRequire(url);
+      const asset = (name) => join(real.resolve("toolwright/package.json"), "../assets", name);
+      const resolve = (name, options) => (${quote(ASSETS)}.includes(name) ? asset(name) : real.resolve(name, options));
+      function load(name) {
+        if (name === ${quote(SQLITE)}) return real(asset(name + "/dist/index.cjs"));
+        return Object.hasOwn(bundled, name) ? bundled[name]() : real(name);
+      }
+      return Object.assign(load, { cache: real.cache, resolve });
+    }`;
+  const namespace = "bundled require";
+  return {
+    name: namespace,
+    setup(build) {
+      build.onResolve({ filter: /^node:module$/ }, ({ path, importer, namespace: from }) =>
+        from === "file" && isInside(DIST, importer) ? { path, namespace } : undefined,
+      );
+      build.onLoad({ filter: /./, namespace }, () => ({ contents, resolveDir: DIST }));
+      // The main file of jsonc-parser hides its imports from a bundler.
+      build.onResolve({ filter: /^jsonc-parser$/ }, ({ kind, resolveDir }) =>
+        build.resolve("jsonc-parser/lib/esm/main.js", { kind, resolveDir }),
+      );
+    },
+  };
+}
+
+/** Gives each of the project's modules the `import.meta`, `__dirname` and `Bun` that it has under `serve`. */
+function ownMeta(root: string): Plugin {
+  return {
+    name: "own meta",
+    setup(build) {
+      build.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: "file" }, ({ path }) => {
+        if (!isInProject(root, path) || isInside(DIST, path)) return undefined;
+        const code = readTextFile(path)
+          .replace(/^#!.*/, "")
+          .replace(/\btypeof Bun\b/g, "typeof globalThis.Bun");
+        const prelude = `const ${META} = globalThis.${META}Of(${quote(pathIn(root, path))});`;
+        return { contents: prelude + code, loader: extname(path).replace(/^\.[cm]?/, "") as "ts" };
+      });
+    },
+  };
+}
+
+/** Loads the build in another process, far from the project's node_modules. Throws unless it has all that is `expected`. */
+async function checkBuild(stage: string, expected: Inventory): Promise<void> {
+  const found = await inTemporaryFolder((folder): Inventory => {
+    const report = join(folder, "report.json");
+    const script = `import { writeFileSync } from "node:fs";
+      import { built, inspect } from ${quote(pathToFileURL(join(stage, "runtime/dist/chunks/start.js")).href)};
+      const failed = (error) => ({ items: [], problems: [String(error?.message ?? error)] });
+      writeFileSync(${quote(report)}, JSON.stringify(await inspect(${quote(stage)}, built).catch(failed)));
+      process.exit();`;
+    write(join(folder, "check.mjs"), script);
+    const { stderr } = spawnSync(process.execPath, [join(folder, "check.mjs")], { cwd: stage, encoding: "utf8" });
+    return existsSync(report)
+      ? (JSON.parse(readFileSync(report, "utf8")) as Inventory)
+      : { items: [], problems: [stderr] };
+  });
+  if (found.problems.length > 0) throw refusal(found.problems.map((problem) => `Once it is built, ${problem}`));
+  const onlyIn = (one: Inventory, other: Inventory): string[] => {
+    const known = new Set(other.items);
+    return one.items.filter((item) => !known.has(item));
+  };
+  const differences = [
+    ...onlyIn(expected, found).map((item) => `The build would lack ${item}. Does git ignore a file that it needs?`),
+    ...onlyIn(found, expected).map((item) => `The build would serve ${item}, which the source does not.`),
+  ];
+  if (differences.length > 0) throw refusal(differences);
+}
+
+function write(file: string, text: string): void {
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, text);
+}

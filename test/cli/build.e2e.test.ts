@@ -1,0 +1,120 @@
+import { createHash } from "node:crypto";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { connectOfficial, officialClients } from "../support/official.ts";
+import { eventually, folderWith, repository, run, startNode } from "../support/process.ts";
+
+const TOOL = 'import { tool } from "toolwright"; export default tool({ readOnly: true, execute: () => "ok" });';
+const TASK = `import { tool } from "toolwright";
+  export default tool({ task: true, execute: (_, { step }) => step("weigh", () => "Weighed.") });`;
+const ACTION = 'export default async (input) => ({ content: [{ type: "text", text: input.text.toUpperCase() }] });';
+const MANIFEST = `schemaVersion: "1.0"
+name: labels
+version: 1.0.0
+tools:
+  - name: shout
+    description: Shout
+    inputSchema: { type: object, properties: { text: { type: string } } }
+    action: ./shout.js
+    actionHash: "sha256:${createHash("sha256").update(ACTION).digest("hex")}"
+`;
+
+/** Makes a project in which esbuild is all that is installed. */
+function projectWith(files) {
+  const folder = folderWith(files);
+  mkdirSync(join(folder, "node_modules"));
+  symlinkSync(join(repository, "node_modules/esbuild"), join(folder, "node_modules/esbuild"), "junction");
+  return folder;
+}
+
+test("a build for Node serves every client from an empty folder, under the project's rules", async () => {
+  const project = projectWith({
+    "toolwright.config.ts": `import { defineApp } from "toolwright";
+      export default defineApp({ name: "parcels", sources: ["./labels/manifest.yml"] });`,
+    "labels/manifest.yml": MANIFEST,
+    "labels/shout.js": ACTION,
+    "tools/weigh.ts": TASK,
+    "tools/hidden.ts": TOOL,
+    "tools/terms.cjs": `const { tool } = require("toolwright");
+      module.exports = tool({ execute: () => require("node:fs").readFileSync(__dirname + "/../terms.txt", "utf8") });`,
+    "terms.txt": "No glass.",
+    ".opencode/tools/denied.ts": 'export default { description: "Denied", args: {}, execute: () => "no" };',
+    ".opencode/tools/stamp.ts": `import { tool } from "@opencode-ai/plugin";
+      export default tool({ description: "Stamp", args: {}, execute: () => Bun.file(import.meta.dir + "/../../terms.txt").text() });`,
+    "opencode.json": '{ "permission": { "denied": "deny" } }',
+    "config/mcp.yml": "primary:\n  tools: [quote, recall, track, weigh, shout, terms, stamp, denied]\n",
+  });
+  cpSync(join(repository, "examples/edge/tools"), join(project, "tools"), { recursive: true });
+  expect((await run(["build", "--out", "built"], { cwd: project })).stderr).toContain("Built built.");
+  const moved = join(folderWith(), "a server");
+  renameSync(join(project, "built"), moved);
+  renameSync(join(project, "tools"), join(project, "gone"));
+  expect(readdirSync(moved, { recursive: true }).join()).not.toMatch(/node_modules|jiti/);
+
+  const server = startNode([join(moved, "server.mjs"), "--port", "0"], { cwd: folderWith() });
+  const url = await eventually(() => (/http:\S+/.exec(server.stderr) ?? expect.fail(server.stderr))[0]);
+  let track;
+  for (const kind of officialClients) {
+    const answers = [true, false];
+    const answer = () => ({ action: "accept", content: { confirm: answers.shift() } });
+    const { client, call } = await connectOfficial(kind, url, { "elicitation/create": answer });
+    const text = async (name, args = {}) => (await call(name, args)).content[0].text;
+    track = (code) => text("track", { code });
+    const names = (await client.listTools()).tools.map(({ name }) => name);
+    expect(names).toEqual(expect.arrayContaining(["quote", "weigh", "shout", "stamp"]));
+    for (const name of ["hidden", "denied"]) expect(names).not.toContain(name);
+    expect(await text("quote", { kilograms: "2.5", Express: "true" })).toBe("1350");
+    expect(await track("PX-1234")).toBe("PX-1234 is on its way.");
+    expect(await track("A".repeat(60))).toContain("matching /^(\\p{Lu}+-?)+");
+    expect(await text("recall", { code: "PX-1234" })).toBe("PX-1234 goes back to its sender.");
+    expect(await text("recall", { code: "PX-1234" })).toContain("did not allow");
+    expect(await text("weigh")).toBe("Weighed.");
+    expect(await text("shout", { text: "fragile" })).toBe("FRAGILE");
+    expect([await text("terms"), await text("stamp")]).toEqual(["No glass.", "No glass."]);
+  }
+  expect(await track("PX-1234")).toContain("The rate limit of track is 6 calls");
+  expect(readdirSync(moved, { recursive: true }).join()).toContain("store.db");
+  expect(server.stderr).not.toMatch(/warn|error/i);
+}, 120_000);
+
+test("a file that fails to load stops a build, and a strict server", async () => {
+  const cwd = projectWith({ "tools/good.ts": TOOL, "tools/bad.ts": `${TOOL}\nthrow new Error("Broken.");` });
+  for (const args of [
+    ["build", "--out", "built"],
+    ["serve", "--strict"],
+  ])
+    expect(await run(args, { cwd })).toMatchObject({ code: 1, stderr: expect.stringContaining("bad.ts:2") });
+  expect(existsSync(join(cwd, "built"))).toBe(false);
+});
+
+test("a build for workerd names all that it would lose", async () => {
+  const cwd = projectWith({
+    "tools/weigh.ts": TASK,
+    ".opencode/tools/stamp.ts": 'export default { description: "Stamp", args: {}, execute: () => "ok" };',
+    "config/mcp.yml": "primary:\n  tools: [weigh]\n",
+  });
+  const { code, stderr } = await run(["build", "--out", "built", "--for", "workerd"], { cwd });
+  expect(code).toBe(1);
+  for (const part of ['"weigh" is a task', '"stamp" follows', "mcp.yml is read only"]) expect(stderr).toContain(part);
+});
+
+test("an index keeps the tools' names, and a new build replaces only the last one's files", async () => {
+  const cwd = projectWith({
+    "tools/shop/price.ts": TOOL.replace("export default", "export const net ="),
+    "built/notes.txt": "Mine.",
+    "taken/index.js": "// Mine.",
+  });
+  expect(await run(["build", "--out", "built", "--for", "workerd"], { cwd })).toMatchObject({ code: 0 });
+  expect(readFileSync(join(cwd, "built/wrangler.toml"), "utf8")).toContain('binding = "DB"');
+  expect(await run(["build", "--out", "built", "--for", "index"], { cwd })).toMatchObject({ code: 0 });
+  expect(readdirSync(join(cwd, "built")).filter((name) => !name.startsWith("."))).toEqual([
+    "index.d.ts",
+    "index.js",
+    "notes.txt",
+  ]);
+  expect(readFileSync(join(cwd, "built/index.js"), "utf8")).toMatch(
+    /\{ net as item1 \} from "\.\.\/tools\/shop\/price\.ts"[^]*"price_net": item1/,
+  );
+  expect((await run(["build", "--out", "taken", "--for", "index"], { cwd })).stderr).toContain("is not from a build");
+});
