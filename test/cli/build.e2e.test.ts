@@ -1,6 +1,15 @@
 import { createHash } from "node:crypto";
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { connectOfficial, officialClients } from "../support/official.ts";
 import { eventually, folderWith, repository, run, startNode } from "../support/process.ts";
@@ -86,6 +95,23 @@ test("a file that fails to load stops a build, and a strict server", async () =>
   ])
     expect(await run(args, { cwd })).toMatchObject({ code: 1, stderr: expect.stringContaining("bad.ts:2") });
   expect(existsSync(join(cwd, "built"))).toBe(false);
+});
+
+test("a second build for Node leaves the first one out, and keeps its store", async () => {
+  const cwd = projectWith({ "tools/good.ts": TOOL });
+  const store = join(cwd, "built/source", basename(cwd), ".toolwright/store.db");
+  expect(await run(["build", "--out", "built"], { cwd })).toMatchObject({ code: 0 });
+  mkdirSync(dirname(store));
+  writeFileSync(store, "Kept.");
+  expect(await run(["build", "--out", "built"], { cwd })).toMatchObject({ code: 0 });
+  expect(readdirSync(join(store, "../..")).toSorted()).toEqual([".toolwright", "tools"]);
+  expect(readFileSync(store, "utf8")).toBe("Kept.");
+}, 60_000);
+
+test("a build refuses an import that it cannot follow", async () => {
+  const cwd = projectWith({ "tools/late.ts": TOOL.replace('"ok"', "import(process.env.NAME)") });
+  const { stderr } = await run(["build", "--out", "built"], { cwd });
+  expect(stderr).toContain("Nothing was built:\n- tools/late.ts:1");
 });
 
 test("a build for workerd names all that it would lose", async () => {

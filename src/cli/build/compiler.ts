@@ -1,30 +1,42 @@
 import { createRequire } from "node:module";
+import { join, resolve } from "node:path";
 import type * as Esbuild from "esbuild";
 import { SetupError } from "../../core/errors.ts";
-import { displayPath, packageRoot } from "../../sources/paths.ts";
+import { displayPath, isInProject, isInside, packageRoot } from "../../sources/paths.ts";
 import { hasZod4 } from "../../sources/project/modules.ts";
 
 /** Matches the names that a project gets from the Toolwright that serves it, or may get from it. */
 const SUPPLIED = /^(toolwright|zod)(\/|$)/;
+const COMPUTED_IMPORTS = ["unsupported-dynamic-import", "unsupported-require-call"];
 
 /** Bundles with the esbuild of the project at `root`. Throws one error that names each mistake with its file and line. */
 export async function compile(root: string, options: Esbuild.BuildOptions): Promise<void> {
   const { build } = loadEsbuild(root);
-  try {
-    await build({
-      bundle: true,
-      format: "esm",
-      logLevel: "silent",
-      loader: { ".txt": "text", ".text": "text", ".md": "text" },
-      absWorkingDir: root,
-      ...options,
-      plugins: [...(options.plugins ?? []), suppliedPackages(root)],
-    });
-  } catch (error) {
-    const { errors } = error as Partial<Esbuild.BuildFailure>;
-    if (!errors) throw error;
-    throw refusal(errors.map(({ location, text }) => (location ? `${location.file}:${location.line}: ${text}` : text)));
-  }
+  const { errors, warnings } = await build({
+    bundle: true,
+    format: "esm",
+    logLevel: "silent",
+    logOverride: Object.fromEntries(COMPUTED_IMPORTS.map((id) => [id, "warning"])),
+    loader: { ".txt": "text", ".text": "text", ".md": "text" },
+    absWorkingDir: root,
+    ...options,
+    plugins: [...(options.plugins ?? []), suppliedPackages(root)],
+  }).catch((error: unknown) => {
+    if (error instanceof Error && "errors" in error) return error as Esbuild.BuildFailure;
+    throw error;
+  });
+  // A library that computes a name usually has a fallback, but the project's own import would fail when it is reached.
+  const computed = warnings.filter(
+    ({ id, location }) => COMPUTED_IMPORTS.includes(id) && location && isOwnFile(root, resolve(root, location.file)),
+  );
+  const describe = ({ location, text }: Esbuild.Message): string =>
+    location ? `${location.file}:${location.line}: ${text}` : text;
+  if (errors.length + computed.length > 0) throw refusal([...errors, ...computed].map(describe));
+}
+
+/** Whether `file` is the project's own code, and neither a package's nor Toolwright's. */
+export function isOwnFile(root: string, file: string): boolean {
+  return isInProject(root, file) && !isInside(join(packageRoot, "dist"), file);
 }
 
 export function refusal(problems: readonly string[]): SetupError {

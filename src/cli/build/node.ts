@@ -10,7 +10,7 @@ import type { Location } from "../../sources/locations.ts";
 import { displayPath, isInProject, isInside, packageRoot, pathIn } from "../../sources/paths.ts";
 import { pluginPackages } from "../../sources/plugin/module.ts";
 import { entryFiles, supplied } from "../../sources/project/modules.ts";
-import { SCRIPT } from "../../sources/project/scan.ts";
+import { SCRIPT, TEST_OR_TYPES } from "../../sources/project/scan.ts";
 import { importedFiles } from "../../sources/project/watched-modules.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import type { Argument } from "../bundle/launch.ts";
@@ -18,7 +18,7 @@ import { planSource } from "../bundle/plan-source.ts";
 import { SOURCE_FOLDER } from "../bundle/plan.ts";
 import { inTemporaryFolder } from "../files.ts";
 import { printNote } from "../terminal.ts";
-import { compile, refusal, virtualModule } from "./compiler.ts";
+import { compile, isOwnFile, refusal, virtualModule } from "./compiler.ts";
 import { inventoryOf, type Inventory } from "./start.ts";
 
 const DIST = join(packageRoot, "dist");
@@ -38,13 +38,8 @@ var ${META} = { ...import.meta, Bun: globalThis.Bun };`;
 
 const quote = (value: unknown): string => JSON.stringify(value);
 
-/** Writes the build into the empty folder `stage`. The project's files for which `isOutput` holds are left out. */
-export async function buildForNode(
-  location: Location,
-  source: string,
-  stage: string,
-  isOutput: (file: string) => boolean,
-): Promise<void> {
+/** Writes the build into the empty folder `stage`. */
+export async function buildForNode(location: Location, source: string, stage: string): Promise<void> {
   const plan = await planSource(location, {}, [], []);
   const files = [...plan.contents].map(([name, packed]) => ({ path: pathIn(SOURCE_FOLDER, name), packed }));
   const root = rootOf(source, plan.start.words);
@@ -52,8 +47,10 @@ export async function buildForNode(
   const at = `source/${basename(root)}`;
   for (const { path, packed } of files) {
     const target = join(stage, at, path);
-    if (!("file" in packed)) write(target, packed.text);
-    else if (!isOutput(packed.file)) cpSync(packed.file, target, { dereference: true });
+    // A test runner would find the copy of a test, too.
+    if (TEST_OR_TYPES.test(path)) continue;
+    if ("file" in packed) cpSync(packed.file, target, { dereference: true });
+    else write(target, packed.text);
   }
   if (plan.withheld.length > 0) printNote(`Left out as private: ${plan.withheld.join(", ")}`);
 
@@ -183,7 +180,7 @@ function ownMeta(root: string): Plugin {
     name: "own meta",
     setup(build) {
       build.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: "file" }, ({ path }) => {
-        if (!isInProject(root, path) || isInside(DIST, path)) return undefined;
+        if (!isOwnFile(root, path)) return undefined;
         const code = readTextFile(path)
           .replace(/^#!.*/, "")
           .replace(/\btypeof Bun\b/g, "typeof globalThis.Bun");

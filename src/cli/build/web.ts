@@ -7,7 +7,7 @@ import { kindOf } from "../../core/brand.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Item, Source } from "../../core/source.ts";
 import { stderrLogger } from "../../server/logger.ts";
-import { displayPath, isFolder, isInProject, isInside, packageRoot, pathIn } from "../../sources/paths.ts";
+import { displayPath, isFolder, pathIn } from "../../sources/paths.ts";
 import { findConfig } from "../../sources/project/layout.ts";
 import { createImporter } from "../../sources/project/modules.ts";
 import { findProfilesFile } from "../../sources/project/profiles-file.ts";
@@ -15,7 +15,7 @@ import { codeOf } from "../../sources/project/scan.ts";
 import { loadFile, loadProject } from "../../sources/project/source.ts";
 import { lineAt, readTextFile } from "../../sources/text-file.ts";
 import { createHandler, type HandlerOptions } from "../../web/handler.ts";
-import { compile, refusal, virtualModule } from "./compiler.ts";
+import { compile, isOwnFile, refusal, virtualModule } from "./compiler.ts";
 
 const LISTS = ["tools", "prompts", "resources"];
 const COMPATIBILITY_DATE = "2026-12-01";
@@ -168,7 +168,6 @@ function toCode({ root, source, exported }: Index, specifierOf: (file: string) =
 
 /** Leaves Node's modules to workerd, and refuses what a project's own files use that cannot work there. */
 function workerdLimits(root: string): Plugin {
-  const isOwn = (file: string): boolean => isInProject(root, file) && !isInside(join(packageRoot, "dist"), file);
   const namespace = "required builtin";
   return {
     name: "workerd limits",
@@ -176,7 +175,8 @@ function workerdLimits(root: string): Plugin {
       build.onResolve({ filter: /^[a-z]/ }, ({ path, importer, kind }) => {
         if (path.startsWith("cloudflare:")) return { path, external: true };
         if (!isBuiltin(path)) return undefined;
-        if (NOT_ON_WORKERD.test(path) && isOwn(importer)) return { errors: [{ text: `A Worker cannot use ${path}.` }] };
+        if (NOT_ON_WORKERD.test(path) && isOwnFile(root, importer))
+          return { errors: [{ text: `A Worker cannot use ${path}.` }] };
         const name = path.replace(/^(node:)?/, "node:");
         return kind === "require-call" ? { path: name, namespace } : { path: name, external: true };
       });
@@ -185,7 +185,7 @@ function workerdLimits(root: string): Plugin {
         contents: `import builtin from ${quote(path)}; module.exports = builtin;`,
       }));
       build.onLoad({ filter: /\.[cm]?[jt]sx?$/, namespace: "file" }, ({ path }) => {
-        if (!isOwn(path)) return undefined;
+        if (!isOwnFile(root, path)) return undefined;
         const code = codeOf(readTextFile(path));
         const found = NEEDS_A_FILE_OR_BUN.exec(code);
         if (!found) return undefined;

@@ -22,6 +22,9 @@ const AGENT_SETTINGS = /(^|\/)(opencode|mendcode)\.jsonc?$/i;
 const OTHER_AGENT_SETTINGS = /(^|\/)(\.(opencode|mendcode)(\/config)?|(opencode|mendcode)\.[^/]+)\.jsonc?$/i;
 const PROFILES = /(^|\/)config\/mcp\.ya?ml$/;
 
+/** Lists the files that `toolwright build` wrote into its folder. Such a folder is never packed. */
+export const BUILD_RECORD = ".toolwright-build.json";
+
 const STATE = "the server's state";
 
 export interface CollectOptions {
@@ -63,6 +66,7 @@ export function ownFiles(root: string, at: string, choice: CollectOptions = {}):
   const visit = (file: string, ancestors: readonly string[]): void => {
     const path = pathIn(root, file);
     if (NEVER_PACKED.test(path) || !existsSync(file) || contents.has(`${at}/${path}`)) return;
+    if (path !== "" && existsSync(join(file, BUILD_RECORD))) return;
     const real = realpathSync(file);
     const stats = statSync(file);
     const verdict = only.includes(file) ? "wanted" : rules.decide(file, stats.isDirectory());

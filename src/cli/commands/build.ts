@@ -1,18 +1,16 @@
 import { cpSync, existsSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { SetupError } from "../../core/errors.ts";
 import { toLocation } from "../../sources/kinds.ts";
 import { isWebUrl } from "../../sources/locations.ts";
 import { ancestry, displayPath, isFolder, isInside, pathIn } from "../../sources/paths.ts";
 import { buildForNode } from "../build/node.ts";
 import { buildForWorkerd, buildIndex } from "../build/web.ts";
+import { BUILD_RECORD } from "../bundle/own-files.ts";
 import { manifestOfFolder } from "../bundle/plan-manifest.ts";
 import { inTemporaryFolder, pathExists, readJsonFile } from "../files.ts";
 import { guardProcess } from "../open/sources.ts";
 import { printNote, UsageError } from "../terminal.ts";
-
-/** Lists the files that a build wrote. The next build replaces only those, so a store beside them is kept. */
-const RECORD = ".toolwright-build.json";
 
 export default async function build(
   given: string,
@@ -28,13 +26,12 @@ export default async function build(
     throw new SetupError(`${given} is a manifest, whose scripts need the sandbox. Build it for Node.`);
   const out = realPathOf(resolve(flags.out));
   if (existsSync(out) && !isFolder(out)) throw new UsageError(`--out has to be a folder, but ${flags.out} is a file.`);
-  if (isInside(out, source)) throw new UsageError(`${flags.out} holds the source itself. Give --out another folder.`);
-  const isOutput = (file: string): boolean =>
-    ancestry(dirname(file)).some((folder) => !isInside(folder, source) && existsSync(join(folder, RECORD)));
+  if (flags.for !== "index" && isInside(out, source))
+    throw new UsageError(`${flags.out} holds the source itself. Give --out another folder.`);
 
   guardProcess();
   await inTemporaryFolder(async (stage) => {
-    if (flags.for === "node") await buildForNode(location, source, stage, isOutput);
+    if (flags.for === "node") await buildForNode(location, source, stage);
     else if (flags.for === "workerd") await buildForWorkerd(source, stage);
     else await buildIndex(source, stage, out);
     replaceBuild(stage, out);
@@ -53,9 +50,9 @@ function realPathOf(path: string): string {
   return join(realpathSync(existing), pathIn(existing, path));
 }
 
-/** Puts the files of `stage` in place of the last build's. Throws before it would overwrite any other file. */
+/** Puts the files of `stage` in place of the last build's, and keeps a store beside them. No other file is overwritten. */
 function replaceBuild(stage: string, out: string): void {
-  const record = join(out, RECORD);
+  const record = join(out, BUILD_RECORD);
   const earlier = new Set(existsSync(record) ? (readJsonFile(record) as string[]) : []);
   const files = readdirSync(stage, { recursive: true, encoding: "utf8" })
     .map((name) => join(stage, name))

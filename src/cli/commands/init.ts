@@ -73,7 +73,7 @@ export default defineApp({
       'expect(result.text).toBe("5");',
     ]),
     "tsconfig.json": tsconfig,
-    ".gitignore": "node_modules/\n.env\n*.mcpb\n",
+    ".gitignore": "node_modules/\ndist/\n.env\n*.mcpb\n",
     "README.md": `# ${name}
 
 Tools for language models, served over MCP by Toolwright. Each file in \`tools/\` is a tool.
