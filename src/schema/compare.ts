@@ -270,7 +270,7 @@ class Comparison {
     const followed = new Set<string>();
     for (const [one, other] of pairs) {
       this.#step();
-      if (outline(one) !== outline(other)) return false;
+      if (outline(one) !== outline(other) || "$dynamicRef" in one || "$recursiveRef" in one) return false;
       const children = new Map(subschemas(other).map(([path, child]) => [path.join("/"), child]));
       for (const [path, child] of subschemas(one)) pairs.push([toNode(child), toNode(children.get(path.join("/")))]);
       const refs = `${one.$ref} ${other.$ref}`;

@@ -55,7 +55,7 @@ test("a bundle that would not run is not written", { timeout: 240_000 }, async (
   expect(readdirSync(cwd)).not.toContain("shop.mcpb");
 });
 
-test("a config that needs .env is told to check for it, as the docs do", { timeout: 240_000 }, async () => {
+test("a config that needs .env is told to check for it, and to ask for its values", { timeout: 240_000 }, async () => {
   const config = (top) => `${top}\n${shop["toolwright.config.ts"]}`;
   const unguarded = config('process.loadEnvFile(new URL(".env", import.meta.url));');
   const cwd = folderWith({ ...shop, ".env": "SHOP_KEY=from-the-file", "toolwright.config.ts": unguarded });
@@ -63,8 +63,7 @@ test("a config that needs .env is told to check for it, as the docs do", { timeo
   expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringMatching(/only if it exists.*--env NAME/) });
   expect(stderr).not.toMatch(/mcpbignore|dependencies/);
 
-  const docs = readFileSync(new URL("../../docs/projects.md", import.meta.url), "utf8");
-  writeFileSync(join(cwd, "toolwright.config.ts"), config(/```ts([^`]*loadEnvFile[^`]*)```/.exec(docs)[1]));
+  writeFileSync(join(cwd, "toolwright.config.ts"), config(""));
   expect((await bundle(["--env", "SHOP_KEY"], { cwd })).code).toBe(0);
 });
 

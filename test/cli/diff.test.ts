@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { folderWith } from "../support/process.ts";
 import { run } from "./support.ts";
@@ -34,6 +36,17 @@ test("a project does not differ from its own saved list", async () => {
   });
   expect(result.stdout).toMatch(/^No changes; ~\d+ tokens \(\+0\)/);
   expect(result.code).toBe(0);
+});
+
+test("a constraint that a saved list has only in words is undecided when it changes", async () => {
+  const cwd = folderWith({
+    "old/tools/send.ts": toolFile("args: { to: z.string().regex(/^(?!a)/) }"),
+    "new/tools/send.ts": toolFile("args: { to: z.string().regex(/^(?![ab])/) }"),
+  });
+  writeFileSync(join(cwd, "old.json"), (await run(["list", "old", "--json"], { cwd })).stdout);
+  const { code, stdout } = await run(["diff", "old.json", "new"], { cwd });
+  expect(stdout).toMatch(/^undecided +tool send: input.to /);
+  expect(code).toBe(1);
 });
 
 test("the report shows a tool that is gone, and both versions of a description", async () => {

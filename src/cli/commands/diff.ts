@@ -6,6 +6,7 @@ import type { Location } from "../../sources/locations.ts";
 import { findChanges, type Change } from "../diff/changes.ts";
 import { isSavedList, loadSnapshot, readSavedList, type Snapshot } from "../diff/snapshot.ts";
 import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
+import { loadEnvFile } from "../open/env-file.ts";
 import { guardProcess } from "../open/sources.ts";
 import { paint, plural, print, printJson, printNote, UsageError } from "../terminal.ts";
 
@@ -19,6 +20,10 @@ export default async function diff(oldSource: string, newSource: string, flags: 
   const options = { asListed, target: flags.target, manifests: toManifestOptions(flags) };
   const read = async (location: Location, name: string): Promise<Snapshot> =>
     isSavedList(location) ? readSavedList(location.path) : loadSnapshot(location, name, options);
+  // A checkout of the old version seldom has a .env, so the new one is read first and serves both.
+  for (const location of [newLocation!, oldLocation!]) {
+    if ("path" in location && !isSavedList(location)) loadEnvFile(location.path);
+  }
   guardProcess();
   const before = await read(oldLocation!, oldSource);
   const after = await read(newLocation!, newSource);

@@ -15,11 +15,16 @@ type Flags = Partial<Record<(typeof hintFlags)[number], boolean>> & {
 };
 
 export default async function generate(
-  kind: Kind | "action",
-  given: string,
+  kind: Kind | "action" | "publish",
+  given: string | undefined,
   specs: string[],
   flags: Flags,
 ): Promise<void> {
+  if (kind === "publish") {
+    if (specs.length > 0 || Object.keys(flags).length > 0) throw new UsageError("generate publish takes only a name.");
+    return (await import("../scaffold/publish.ts")).generatePublish(given);
+  }
+  if (given === undefined) throw new UsageError(`Give the ${kind} a name: toolwright generate ${kind} NAME`);
   const name = toSnakeCase(given.trim());
   if (!/^[a-z][a-z\d_]{0,63}$/.test(name)) {
     throw new UsageError(

@@ -24,6 +24,7 @@ import { toLocation } from "../../sources/kinds.ts";
 import { loadSources } from "../../sources/load.ts";
 import { readJsonFile } from "../files.ts";
 import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
+import { loadEnvFile } from "../open/env-file.ts";
 import { guardProcess } from "../open/sources.ts";
 import { failOnProblems, paint, plural, print, printJson, printNote, UsageError } from "../terminal.ts";
 
@@ -121,6 +122,7 @@ async function gather(locations: readonly SourceLocation[], manifests: ManifestO
     if ("path" in location && /\.json$/i.test(location.path)) {
       foreign.push(...toolsInFile(location.path));
     } else if ("path" in location || "manifest" in location || "openapi" in location) {
+      if ("path" in location) loadEnvFile(location.path);
       own.push(location);
     } else {
       const sources = await loadSources({ source: location }, stderrLogger);

@@ -3,6 +3,7 @@ import { getOwn, isRecord, preview, type JsonSchema } from "../../core/json.ts";
 import type { Catalog } from "../../runtime/catalog/catalog.ts";
 import { compareSchemas } from "../../schema/compare.ts";
 import { subschemas } from "../../schema/keywords.ts";
+import { constraintsInProse } from "../../schema/lower/prose.ts";
 import type { Side } from "../../schema/standard-schema.ts";
 import { propertiesOf } from "../../schema/tree.ts";
 import { sameJson } from "../../schema/values.ts";
@@ -38,7 +39,8 @@ export function findChanges(before: Snapshot, after: Snapshot): Change[] {
     const news = after.lists[list];
     if (!olds || !news) continue;
     for (const name of new Set([...olds.keys(), ...news.keys()])) {
-      const differences = compareItems(list, olds.get(name), news.get(name));
+      const found = compareItems(list, olds.get(name), news.get(name));
+      const differences = after.guards ? found : found.map(doubtLoweredText);
       if (olds.has(name) && news.has(name) && before.guards && after.guards) {
         differences.push(
           ...compareRules(before.guards.rulesOf(list, name), after.guards.rulesOf(list, name)),
@@ -49,6 +51,13 @@ export function findChanges(before: Snapshot, after: Snapshot): Change[] {
     }
   }
   return changes;
+}
+
+/** In a list that was lowered, a changed description of a schema may hide a changed keyword. */
+function doubtLoweredText(difference: Difference): Difference {
+  const { path, before, after } = difference;
+  if (path === "" || constraintsInProse(before) === constraintsInProse(after)) return difference;
+  return { ...difference, verdict: "undecided", message: "has a changed constraint in its description" };
 }
 
 function compareItems(list: ListName, before: JsonSchema | undefined, after: JsonSchema | undefined): Difference[] {

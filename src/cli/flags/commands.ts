@@ -15,9 +15,9 @@ export function addAuthoring(program: Command): void {
 
   program
     .command("generate")
-    .description("write a tool, prompt, resource or manifest action, and its test")
-    .addArgument(new Argument("<kind>", "what to write").choices(["tool", "prompt", "resource", "action"]))
-    .argument("<name>", "SendEmail becomes send_email")
+    .description("write a tool, prompt, resource or manifest action with its test, or the files for publishing")
+    .addArgument(new Argument("<kind>", "what to write").choices(["tool", "prompt", "resource", "action", "publish"]))
+    .argument("[name]", "SendEmail becomes send_email; for publish, the name in the MCP registry")
     .argument("[fields...]", "arguments, such as to:string cc:string[] limit:number?")
     .addOption(new Option("--read-only", "it changes nothing").conflicts("destructive"))
     .option("--destructive", "it may delete or overwrite")

@@ -1,3 +1,4 @@
+import { getOwn } from "../../core/json.ts";
 import type { Target } from "../../core/target.ts";
 import type { Extension } from "../../mcp/extension.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -10,6 +11,7 @@ import type { FirstRequest, LoadSettings } from "../../sources/locations.ts";
 import { isAgentProject } from "../../sources/plugin/layers.ts";
 import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locations.ts";
 import { printNote } from "../terminal.ts";
+import { loadEnvFile } from "./env-file.ts";
 
 export type OpenFlags = SourceFlags & {
   target?: Target;
@@ -27,6 +29,10 @@ export async function openSources(
   { stdio, ...options }: { stdio?: boolean } & Pick<CreateRuntimeOptions, "limits" | "allFeatures"> & LoadSettings = {},
 ): Promise<Runtime<Extension>> {
   const source = toLocations(sources, flags);
+  for (const location of source) {
+    const path = typeof location === "string" ? location : getOwn(location, "path");
+    if (typeof path === "string") loadEnvFile(path);
+  }
   guardProcess({ stdio });
   const { target, profile, search, code, store, audit } = flags;
   const settings = { source, manifests: toManifestOptions(flags), target, profile, search, code, store, audit };

@@ -26,6 +26,7 @@ import {
 import { createStore } from "../../store/drivers/open.ts";
 import type { Store } from "../../store/store.ts";
 import { printNote, UsageError } from "../terminal.ts";
+import { loadEnvFile } from "./env-file.ts";
 import { guardProcess } from "./sources.ts";
 
 /** The flags of the commands that operate a store. */
@@ -141,6 +142,7 @@ export async function withFound<Found>(
 /** Returns undefined if neither a project nor a flag nor a variable says which store is meant. */
 async function ownTarget(flags: StoreFlags): Promise<StoreTarget | undefined> {
   guardProcess();
+  loadEnvFile(flags.from ?? ".");
   const { root, app } = await findHome(resolve(flags.from ?? "."));
   const home = { ...NO_HOME, root };
   const config = app?.config ?? {};

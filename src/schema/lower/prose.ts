@@ -58,6 +58,17 @@ const phrases: Record<string, Phrase> = {
     `If it matches ${show(condition)}, it must match ${show(node["then"] ?? {})}${node["else"] ? `; otherwise ${show(node["else"])}` : ""}.`,
 };
 
+/** The words that begin each of the phrases that limit a value. */
+const CONSTRAINT_START =
+  /(?:^|\s)(?:Must (?:be|match|also|not) |One of: |Format: |(?:At least|At most|Greater than|Less than|A multiple of) -?\d|No (?:item may|other) |Items in order: |Other (?:items:|keys) |Each key is |Keys that match |With \S+, (?:also give|must match) |If it matches )/;
+
+/** Returns the end of a description, from the first sentence that may be a keyword in words. */
+export function constraintsInProse(description: unknown): string {
+  if (typeof description !== "string") return "";
+  const start = description.search(CONSTRAINT_START);
+  return start < 0 ? "" : description.slice(start).trim();
+}
+
 /** One keyword of `node` as a sentence, for a dialect that lacks the keyword. */
 export function phrase(node: Node, keyword: string, mention: Mention): string | undefined {
   if (!Object.hasOwn(phrases, keyword)) return undefined;
