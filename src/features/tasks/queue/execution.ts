@@ -47,6 +47,7 @@ const WAITS_BEFORE_PAUSING = 4;
 const LONGEST_PAUSE_MS = 3_600_000;
 /** A longer wait spends only this long in memory, in case it is answered at once. */
 const BRIEF_PAUSE_MS = 5000;
+const SUSPEND_RETRY_MS = 100;
 /** The delay before a retry doubles each time, up to this many times the first. */
 const MAX_BACKOFF = 100;
 /** The `code` of the error that a step gets in place of its result, once the task has too many. */
@@ -399,8 +400,12 @@ export class Execution {
   #beginPause(wait: Wait): Pause | undefined {
     if (this.#waitCount <= WAITS_BEFORE_PAUSING || !this.#supervisor.giveUpPlace()) return undefined;
     const isLong = wait.until - this.#journal.now() > LONGEST_PAUSE_MS;
-    const suspend = (): void => this.suspension.end({ kind: "wait", ...wait });
-    const timer = isLong ? setTimeout(suspend, BRIEF_PAUSE_MS).unref() : undefined;
+    const suspend = (): void => {
+      // The end of the wait may be on its way to the store, and nothing would then wake the suspended run.
+      if (this.suspension.isBusy) timer = setTimeout(suspend, SUSPEND_RETRY_MS).unref();
+      else this.suspension.end({ kind: "wait", ...wait });
+    };
+    let timer = isLong ? setTimeout(suspend, BRIEF_PAUSE_MS).unref() : undefined;
     let wake!: () => void;
     const woken = new Promise<void>((resolve) => (wake = resolve)).then(() => {
       clearTimeout(timer);
