@@ -91,7 +91,7 @@ export function ownFiles(root: string, at: string, choice: CollectOptions = {}):
 
   if (leaks.length === 0) return { contents, withheld, dependents };
   const fix =
-    'Ask for a secret with --env NAME, list its file in .mcpbignore, or mark a harmless line "toolwright: shareable".';
+    'Read a secret from the environment (for a bundle, with --env NAME), list its file in .mcpbignore, or mark a harmless line "toolwright: shareable".';
   throw new SetupError(`Nothing was packed, since secrets would have been.\n${leaks.join("\n")}\n${fix}`);
 }
 
