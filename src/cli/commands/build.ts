@@ -4,11 +4,13 @@ import { SetupError } from "../../core/errors.ts";
 import { toLocation } from "../../sources/kinds.ts";
 import { isWebUrl } from "../../sources/locations.ts";
 import { ancestry, displayPath, isFolder, isInside, pathIn } from "../../sources/paths.ts";
+import { projectAt } from "../../sources/project/layout.ts";
 import { buildForNode } from "../build/node.ts";
 import { buildForWorkerd, buildIndex } from "../build/web.ts";
 import { BUILD_RECORD } from "../bundle/own-files.ts";
 import { manifestOfFolder } from "../bundle/plan-manifest.ts";
 import { inTemporaryFolder, pathExists, readJsonFile } from "../files.ts";
+import { loadEnvFile } from "../open/env-file.ts";
 import { guardProcess } from "../open/sources.ts";
 import { printNote, UsageError } from "../terminal.ts";
 
@@ -30,12 +32,15 @@ export default async function build(
     throw new UsageError(`${flags.out} holds the source itself. Give --out another folder.`);
 
   guardProcess();
+  if ("path" in location) loadEnvFile(source);
   await inTemporaryFolder(async (stage) => {
     if (flags.for === "node") await buildForNode(location, source, stage);
     else if (flags.for === "workerd") await buildForWorkerd(source, stage);
     else await buildIndex(source, stage, out);
     replaceBuild(stage, out);
   });
+  if (existsSync(join(projectAt(source) ?? source, ".env")))
+    printNote("The project's .env is not part of the build. Set its variables where the server runs.");
   const next = {
     node: `Run it with: node ${displayPath(join(out, "server.mjs"))}`,
     workerd: "In that folder, run: npx wrangler deploy",
