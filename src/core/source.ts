@@ -32,8 +32,8 @@ export interface Item {
   /** The operation of an HTTP API that it calls. */
   readonly operation?: ApiOperation;
 
-  /** The title in a tool's annotations, if that differs from its `title`. */
-  readonly annotationsTitle?: string;
+  /** The annotations that a wrapped server lists for a tool. The hints in the tool's definition replace those here. */
+  readonly annotations?: { readonly title?: string; readonly [key: string]: unknown };
   /** The size in bytes that a wrapped server lists for a resource. */
   readonly size?: number;
   /** Matches a resource's URIs, in place of the template that its `uri` would be parsed to. */

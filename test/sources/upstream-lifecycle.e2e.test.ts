@@ -271,3 +271,53 @@ test.skipIf(process.platform === "win32")("the command line logs in once, and re
   const folder = join(home, "toolwright/logins");
   expect(readdirSync(folder).map((name) => statSync(join(folder, name)).mode & 0o777)).toEqual([0o600]);
 });
+
+/** Wraps an HTTP server that lists `tools`, and leaves every other request after the handshake to `handle`. */
+async function wrapHttp(tools, handle, headers = {}) {
+  const url = await listen((request, response, body) => {
+    if (request.method !== "POST") return response.writeHead(405).end();
+    const { id, method, params } = JSON.parse(body);
+    const reply = (result) =>
+      response.writeHead(200, { ...json, ...headers }).end(JSON.stringify({ jsonrpc: "2.0", id, result }));
+    if (id === undefined) return response.writeHead(202).end();
+    if (method === "initialize") return reply({ protocolVersion: LEGACY, capabilities: { tools: {} } });
+    if (["server/discover", "ping", "tools/list"].includes(method)) return reply({ tools });
+    return handle({ method, params, reply, response });
+  });
+  return connect({
+    transport: "stdio",
+    version: LEGACY,
+    source: [],
+    app: defineApp({ sources: [{ url }] }),
+    tools: {},
+  });
+}
+
+test("a response that is cut costs no other call in flight", async () => {
+  let finish;
+  const wire = await wrapHttp([{ name: "slow" }, { name: "cut" }], ({ params, reply, response }) => {
+    if (params.name === "cut") response.destroy();
+    else finish = reply;
+  });
+  const slow = wire.call("slow");
+  await vi.waitFor(() => expect(finish).toBeDefined(), 10_000);
+  expect(textOf(await wire.call("cut"))).toMatch(/may or may not have run/);
+  finish({ content: [{ type: "text", text: "done" }] });
+  expect(textOf(await slow)).toBe("done");
+});
+
+test.each([404, 429])("a task whose result is refused with HTTP %i may have run", async (status) => {
+  const wire = await wrapHttp(
+    [{ name: "pay", execution: { taskSupport: "required" } }],
+    ({ method, reply, response }) =>
+      method === "tools/call" ? reply({ task: { taskId: "t" } }) : response.writeHead(status).end(),
+    { "mcp-session-id": "s" },
+  );
+  expect(textOf(await wire.call("pay"))).toContain(`HTTP ${status}. The call may or may not have run`);
+});
+
+test("a tool's own annotation keys pass through", async () => {
+  const annotations = { title: "Pay", readOnlyHint: false, "example.com/cost": { cents: 2 } };
+  const wire = await wrapHttp([{ name: "pay", annotations }], () => {});
+  expect((await wire.request("tools/list")).result.tools[0].annotations).toEqual(annotations);
+});

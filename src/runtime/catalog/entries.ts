@@ -169,7 +169,7 @@ function toolEntry(
   item: Item & Partial<BuiltInTool>,
   validator: Validator,
 ): ToolEntry {
-  const { annotationsTitle: title = tool.title, accompanies, isClientOnly = false, codeHash } = item;
+  const { annotations, accompanies, isClientOnly = false, codeHash } = item;
   const compileSide = (schema: Schema, side: Side): Compiled =>
     base.relayed ? compileRelayed(schema as JsonSchema, validator) : compile(schema, side, validator);
   const input = compileSide(tool.args ?? tool.inputSchema ?? {}, "input");
@@ -186,8 +186,9 @@ function toolEntry(
   const outputSchema = tool.output ?? tool.outputSchema;
   const output = outputSchema && compileSide(outputSchema, "output");
   const hints = omitUndefined({
+    ...annotations,
     // Clients of 2025-03-26 look for the title here.
-    title,
+    title: annotations?.title ?? tool.title,
     readOnlyHint: tool.readOnly,
     destructiveHint: tool.destructive,
     idempotentHint: tool.idempotent,

@@ -95,7 +95,7 @@ async function createSource(location: ManifestLocation, context: LoadContext, ne
       template: noTemplate,
       isSandboxed: true,
       codeHash: list === "tools" ? manifest.tools[index]!.actionHash : undefined,
-      annotationsTitle: list === "tools" ? manifest.tools[index]!.annotations?.title : undefined,
+      annotations: list === "tools" ? { title: manifest.tools[index]!.annotations?.title } : undefined,
     })),
   );
 

@@ -207,7 +207,11 @@ export class Connection {
     this.#isDraining = true;
     if (!this.#isClosing) {
       this.#isClosing = true;
-      void Promise.resolve(this.#peer?.close()).then(this.#onClosed);
+      void Promise.resolve(this.#peer?.close()).then(() => {
+        // Before Node 24, a storage that is not disabled is kept for good, and slows down every promise.
+        this.#current.disable();
+        this.#onClosed();
+      });
     }
     return this.closed;
   }

@@ -114,7 +114,7 @@ const common = {
   _meta: lenient(object),
 };
 const serverInfo = z.object({ ...common, name: text, version: text, websiteUrl: text }).omit({ _meta: true });
-const hints = z.object({
+const hints = z.looseObject({
   title: text,
   readOnlyHint: flag,
   destructiveHint: flag,
@@ -144,7 +144,7 @@ function toItems(upstream: Upstream, timeout: Duration | undefined): { items: It
   const convert = <Listed>(
     field: keyof Lists,
     schema: z.ZodType<Listed>,
-    make: (listed: Listed) => Pick<Item, "definition" | "template" | "annotationsTitle" | "size">,
+    make: (listed: Listed) => Pick<Item, "definition" | "template" | "annotations" | "size">,
   ): Item[] => {
     const byKey = new Map<unknown, Item>();
     const seen = new Set<string>();
@@ -172,7 +172,7 @@ function toItems(upstream: Upstream, timeout: Duration | undefined): { items: It
   const items = [
     ...convert("tools", listedTool, (tool) => ({
       definition: toTool(upstream, tool),
-      annotationsTitle: tool.annotations?.title,
+      annotations: tool.annotations,
     })),
     ...convert("prompts", listedPrompt, (prompt) => ({ definition: toPrompt(upstream, prompt) })),
     ...convert("resources", listedResource, (resource) => ({

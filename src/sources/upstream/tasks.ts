@@ -5,10 +5,14 @@ import type { Context } from "../../core/context.ts";
 import { ToolError } from "../../core/errors.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
 import { relayClientRequest } from "./client-requests.ts";
+import { isConnectionFault } from "./failures.ts";
 import type { Fields } from "./rpc.ts";
 
 /** Sends a request as part of the call. With `isLast`, it is sent although the call has been cancelled. */
 export type Send = (method: string, params: Fields, isLast?: boolean) => Promise<Fields>;
+
+/** The server has started a task, and a later request about it has failed. That failure is the `cause`. */
+export class LostTask extends Error {}
 
 const POLL_MS = { least: 100, usual: 1000, most: 10_000 };
 
@@ -60,6 +64,7 @@ async function cancelling(taskId: unknown, send: Send, ctx: Context, wait: () =>
     return await wait();
   } catch (error) {
     if (ctx.signal.aborted || error instanceof ToolError) send("tasks/cancel", { taskId }, true).catch(() => {});
-    throw error;
+    if (ctx.signal.aborted || !isConnectionFault(error)) throw error;
+    throw new LostTask("The task could not be followed.", { cause: error });
   }
 }

@@ -18,6 +18,7 @@ import { fetchLists, ToolChanges, type Lists } from "./lists.ts";
 import type { Login } from "./login.ts";
 import { STREAM_ENDED, UNREADABLE, type Fields } from "./rpc.ts";
 import { MAX_WATCHED, WatchedResources } from "./subscriptions.ts";
+import { LostTask } from "./tasks.ts";
 
 /** How many users can have a connection of their own at one time. */
 const MAX_USERS = { processes: 32, sessions: 256 };
@@ -196,8 +197,11 @@ export class Upstream {
     }
   }
 
-  /** Drops a connection that is at fault, and returns an error that says whether the call may have run. */
-  #handleFailure(error: unknown, connection: Connection): unknown {
+  /** Retires a connection that is at fault, and returns an error that says whether the call may have run. */
+  #handleFailure(failure: unknown, connection: Connection): unknown {
+    const error = failure instanceof LostTask ? failure.cause : failure;
+    // A refused request has not run, but the task that it asks about has started.
+    const ifRefused = failure instanceof LostTask ? MAY_HAVE_RUN : NOT_RUN;
     const server = `server ${this.label}`;
     const reason = reasonOf(error);
     if (error instanceof ProtocolError && error.code === UNREADABLE)
@@ -205,15 +209,16 @@ export class Upstream {
     if (error instanceof ProtocolError && error.code !== STREAM_ENDED) return toRefusal(error);
     if (connection.isSessionLost(error)) {
       connection.drain();
-      return new ToolError(`The ${server} no longer knows this session: ${reason} ${NOT_RUN} ${RECONNECTS}`);
+      return new ToolError(`The ${server} no longer knows this session: ${reason} ${ifRefused} ${RECONNECTS}`);
     }
     // A status answers one request. The connection, and other callers' calls on it, are as good as before.
     const status = statusOf(error);
     if (status !== undefined)
-      return new ToolError(`The ${server} failed this call: ${reason} ${status < 500 ? NOT_RUN : MAY_HAVE_RUN}`);
+      return new ToolError(`The ${server} failed this call: ${reason} ${status < 500 ? ifRefused : MAY_HAVE_RUN}`);
     if (!isConnectionFault(error)) return error;
     this.#log("warn", `Lost the ${server}: ${reason}`);
-    void this.#drop(connection);
+    // On HTTP each call has a stream of its own, so the other calls in flight may still be answered.
+    connection.drain();
     return new ToolError(
       `The connection to the ${server} was lost during this call: ${reason} ${MAY_HAVE_RUN} ${RECONNECTS}`,
     );
