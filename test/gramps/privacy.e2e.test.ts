@@ -149,6 +149,42 @@ This person may be alive`);
     expect(await leaks(connection)).toEqual([]);
   });
 
+  test("the notes and citations on a link to a hidden record are hidden", async () => {
+    const tree = markedTree();
+    const evidence = (id) => {
+      tree.notes.push({ handle: `note${id}`, gramps_id: `N${id}`, text: { string: MARKER } });
+      tree.citations.push({ handle: `citation${id}`, gramps_id: `C${id}`, page: MARKER, source_handle: "book" });
+      return { note_list: [`note${id}`], citation_list: [`citation${id}`] };
+    };
+    const [, bert, cora] = tree.people;
+    bert.person_ref_list = [{ ref: "secret", ...evidence(901) }];
+    bert.event_ref_list.push({ ref: cora.event_ref_list[0].ref, role: "Witness", ...evidence(902) });
+    bert.media_list = [{ ref: tree.media.find((media) => media.private).handle, ...evidence(903) }];
+    const { ok } = await marked({ tree });
+    for (const kind of ["note", "citation"])
+      expect(await ok("list_objects", { kind, pagesize: 200 })).not.toMatch(LEAK);
+  });
+
+  test("an event in which a living person's role is unknown is hidden", async () => {
+    const tree = markedTree();
+    tree.people[2].event_ref_list[0].role = "Unknown";
+    const { refused } = await marked({ tree });
+    expect(await refused("get_event", { handle: "E0" })).not.toMatch(LEAK);
+  });
+
+  test("a death in a later year uncovers nothing", async () => {
+    const { ok } = await marked();
+    await ok("add_event_to_person", { handle: "I3", type: "Burial", date: `${new Date().getFullYear() + 30}` });
+    expect(await ok("get_person", { handle: "I3" })).not.toMatch(LEAK);
+  });
+
+  test("someone else's private mark is not undone if their change also removed one", async () => {
+    const { refused, other, api } = await marked();
+    const { body } = await other("GET", "/repositories/library");
+    await other("PUT", "/repositories/library", { ...body, private: true, address_list: [] });
+    expect(await refused("undo", { change: api.db.history.length })).toMatch(/marked something as private/);
+  });
+
   test("a death before a living person's birth gets a warning, and uncovers nothing", async () => {
     const { ok } = await marked();
     const saved = await ok("add_event_to_person", { handle: "I3", type: "Death", date: "1850" });

@@ -60,6 +60,7 @@ export class Lifespans {
   async isProbablyAlive(person: Data): Promise<boolean> {
     const now = toYears(Date.now() / 86_400_000 + 2_440_587.5);
     const { death, hasDied } = await this.#vitalsOf(person);
+    if (death && death.year > new Date().getFullYear()) return true;
     // Gramps waits for the end of a death's year or margin. An exact year or month of death is taken as past here.
     if (death) return death.margin > 0 && now < death.end + death.margin;
     const close = await this.#fromCloseFamily(person);

@@ -26,7 +26,8 @@ const outlines = {
   surname: new Set(["surname", "prefix", "connector", "primary"]),
 };
 const alwaysKept = new Set(["_class", "handle", "gramps_id", "private"]);
-const ownRoles = new Set(["Primary", "Family", "Bride", "Groom"]);
+/** The roles in which an event may be one's own. */
+const ownRoles = new Set(["Primary", "Family", "Bride", "Groom", "Unknown"]);
 
 interface User {
   readonly kind: string;
@@ -139,7 +140,25 @@ export class Privacy {
     const children = await Promise.all(
       asEntries(record["child_ref_list"]).map(async (child) => ((await this.#isOpenChild(child)) ? child : {})),
     );
-    return hasPublicLink({ ...record, child_ref_list: children }, link);
+    const shown: Data = { ...record, child_ref_list: children };
+    if (link.kind !== "note" && link.kind !== "citation") return hasPublicLink(shown, link);
+
+    // A link to a hidden record is hidden, and so are the notes and citations on it.
+    for (const [key, parts] of Object.entries(shown)) {
+      const target = kindReferredToBy(key);
+      if (!target || !Array.isArray(parts)) continue;
+      const areHidden = await Promise.all(parts.map((part) => this.#isOnHiddenLink(link, target, part)));
+      shown[key] = parts.filter((_, index) => !areHidden[index]);
+    }
+    return hasPublicLink(shown, link);
+  }
+
+  /** Whether `part` uses `link`, and itself links to a hidden record of the kind `target`. */
+  async #isOnHiddenLink(link: Link, target: string, part: unknown): Promise<boolean> {
+    if (!isData(part) || !hasPublicLink(part, link)) return false;
+    if (link.kind !== "citation" || target !== "media") return this.#isHidden(target, asHandle(part));
+    // Media and citations can use each other, so here only the mark on the media decides.
+    return Boolean((await this.#tree.get(target, asHandle(part)))?.["private"]);
   }
 
   /** Media and citations can use each other, so the media of a citation are judged by their other users. */

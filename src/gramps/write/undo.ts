@@ -1,6 +1,6 @@
 import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
-import { asData, handleOf, idOf } from "../data.ts";
+import { asData, handleOf, idOf, type Data } from "../data.ts";
 import type { Link } from "../model/fields.ts";
 import { keyOf, kinds } from "../model/kinds.ts";
 import { listLinks } from "../read/describe.ts";
@@ -67,7 +67,7 @@ async function planUndo(draft: Draft, number: number): Promise<void> {
           `the ${kind.name} ${idOf(asData(now ?? old))} has changed since, or this was undone already. ${fix}`,
         );
       }
-      if (draft.shown.privacy && !draft.isOwnUndo && old && privateMarksIn(now) > privateMarksIn(old))
+      if (draft.shown.privacy && !draft.isOwnUndo && old && addsPrivateMark(old, now))
         throw refuse("it marked something as private. With GRAMPS_PRIVACY as it is, only Gramps can undo that.");
       draft.put(kind, handle, old);
     }
@@ -75,6 +75,13 @@ async function planUndo(draft: Draft, number: number): Promise<void> {
 
   const users = await laterReferrers(draft, changes);
   if (users.length > 0) throw refuse(`what it added has since been used by:\n${await listLinks(view, users, 10)}`);
+}
+
+/** Each field is compared by itself, so that a mark which was removed elsewhere does not make up for a new one. */
+function addsPrivateMark(old: Data, now: Data | undefined): boolean {
+  return Object.entries(now ?? {}).some(
+    ([key, value]) => privateMarksIn({ [key]: value }) > privateMarksIn({ [key]: old[key] }),
+  );
 }
 
 function privateMarksIn(record: unknown): number {
