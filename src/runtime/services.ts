@@ -22,7 +22,7 @@ export class Services {
   /** Returns an app's services, and opens them if necessary. After a failure, the next call tries again. */
   of(app: AppConfig): unknown {
     if (this.#substitute !== undefined) return this.#substitute;
-    if (this.#lasting && !app.config.services?.length) return this.#lasting.of(app);
+    if (this.#lasting && !takesEnv(app)) return this.#lasting.of(app);
     let services = this.#opened.get(app);
     if (!services) {
       services = Promise.resolve().then(() => (app.config.services ? app.config.services(this.#env) : {}));
@@ -55,4 +55,9 @@ export class Services {
       }
     }
   }
+}
+
+/** A function's `length` leaves out a rest parameter and one with a default, so its text is read too. */
+function takesEnv({ config: { services } }: AppConfig): boolean {
+  return services !== undefined && (services.length > 0 || !/^[^(]*\(\s*\)/.test(String(services)));
 }

@@ -7,6 +7,7 @@ import type { Logger } from "../core/log.ts";
 import { fromValues, valueRules, type SourceValues } from "../core/source.ts";
 import { AdmissionControl } from "../mcp/exchange.ts";
 import type { Extension } from "../mcp/extension.ts";
+import { AuthQueues } from "../mcp/http/authentication.ts";
 import { Endpoint } from "../mcp/http/endpoint.ts";
 import { fetchHandler } from "../mcp/http/fetch.ts";
 import { codes, RpcError } from "../mcp/jsonrpc.ts";
@@ -76,6 +77,13 @@ export function createHandler<HostEnv = Env>(options: HandlerOptions<HostEnv>): 
   return { fetch: (request, env, context) => instance.fetch(request, env, context), close: () => instance.close() };
 }
 
+/** The counts of an instance's open requests, and when they were begun. */
+interface Admission {
+  readonly control: AdmissionControl;
+  readonly authQueues: AuthQueues;
+  readonly since: number;
+}
+
 /**
  * What one copy of the program keeps between requests. Each request gets a runtime of its own, because a host may stop
  * a request's timers with its response, and forbids one request to use another's streams.
@@ -87,7 +95,7 @@ class Instance {
   readonly #limits: ResolvedLimits;
   readonly #databases = new Databases();
   #services: Services | undefined;
-  #admission: { readonly control: AdmissionControl; readonly since: number } | undefined;
+  #admission: Admission | undefined;
 
   constructor(options: HandlerOptions) {
     this.#options = options;
@@ -164,10 +172,11 @@ class Instance {
       extensions: [declareCapabilities],
       instance: { catalog, services: this.#services },
     });
-    const dispatcher = new RequestDispatcher(runtime, this.#admissionControl());
+    const { control, authQueues } = this.#currentAdmission();
+    const dispatcher = new RequestDispatcher(runtime, control);
     const { allowedOrigins, allowedHosts } = catalog.app.config;
     const sessions = store.exists ? StoredSessions : SelfContainedSessions;
-    return { dispatcher, endpoint: new Endpoint(dispatcher, { allowedOrigins, allowedHosts, sessions }) };
+    return { dispatcher, endpoint: new Endpoint(dispatcher, { allowedOrigins, allowedHosts, sessions, authQueues }) };
   }
 
   #storeFor(env: Env): ReturnType<typeof checkStore> | undefined {
@@ -178,11 +187,13 @@ class Instance {
     return ofApp === undefined ? undefined : checkStore(ofApp, 'the app\'s "store"');
   }
 
-  #admissionControl(): AdmissionControl {
+  #currentAdmission(): Admission {
     const now = Date.now();
-    if (!this.#admission || (isWorkerd && now > this.#admission.since + RECOUNT_MS))
-      this.#admission = { control: new AdmissionControl(this.#limits, this.#log), since: now };
-    return this.#admission.control;
+    if (!this.#admission || (isWorkerd && now > this.#admission.since + RECOUNT_MS)) {
+      const control = new AdmissionControl(this.#limits, this.#log);
+      this.#admission = { control, authQueues: new AuthQueues(this.#limits), since: now };
+    }
+    return this.#admission;
   }
 
   /** Answers a request whose `env` does not fit the settings. Only a `SetupError` is known to hold no secret. */

@@ -279,3 +279,25 @@ test.each([
 ])("what cannot work is refused at the start (%#)", (options, message) => {
   expect(() => createHandler(options as any)).toThrow(message);
 });
+
+test.each([(env = {}) => ({ ...env }), (...args) => ({ ...args[0] })])(
+  "the services %s get the env of each request",
+  async (services) => {
+    const tenant = tool({ execute: (_, ctx) => ctx.services.TENANT });
+    const handler = createHandler({ app: defineApp({ services }), tools: { tenant }, log() {} });
+    for (const TENANT of ["one", "two"]) {
+      const { text } = await connect(MODERN, (url, init) => handler.fetch(new Request(url, init), { TENANT }));
+      expect(await text("tenant")).toBe(TENANT);
+    }
+  },
+);
+
+test("requests that wait to be authenticated count against openRequests", async () => {
+  const slow = () => new Promise((resolve) => setTimeout(resolve, 20, { id: "ada" }));
+  const limits = { openRequests: 2 };
+  let checks = 0;
+  const app = defineApp({ authenticate: () => (checks++, slow()) });
+  const handler = createHandler({ app, tools: { long }, limits, log() {} });
+  await Promise.all([1, 2, 3, 4, 5].map(() => handler.fetch(new Request(URL, { method: "POST", body: "{}" }))));
+  expect(checks).toBeOneOf([1, 2]);
+});

@@ -17,18 +17,29 @@ const REMEMBERED_USERS = 10_000;
 /** Returns the user who sent a request. For a refusal, it sets `WWW-Authenticate` and rejects with a 401, 403 or 503. */
 export type Authenticate = (request: HttpRequest, response: HttpResponse) => Promise<User | undefined>;
 
+/** The requests that wait to be authenticated, and the credentials that decide which queue a request joins. */
+export class AuthQueues {
+  readonly recognised: PendingAuth;
+  readonly unrecognised: PendingAuth;
+  /** The fingerprint of each user's latest credentials, by share. The oldest is first. */
+  readonly fingerprints: Map<string, string> = new Map();
+  /** The same pairs, by fingerprint. */
+  readonly shares: Map<string, string> = new Map();
+
+  constructor(limits: ResolvedLimits) {
+    this.recognised = new PendingAuth(limits);
+    this.unrecognised = new PendingAuth(limits);
+  }
+}
+
 /**
  * Authenticates requests, and bounds how many of them wait for that.
  *
  * While a request waits, its user is not known. So credentials that a user was last seen with count against that user's
  * share, and all others wait in a queue of their own, where a flood of made-up ones cannot keep those users out.
  */
-export function createAuthentication(runtime: Runtime, recognised: PendingAuth): Authenticate {
-  const unrecognised = new PendingAuth(runtime.limits);
-  /** The fingerprint of each user's latest credentials, by share. The oldest is first. */
-  const fingerprints = new Map<string, string>();
-  /** The same pairs, by fingerprint. */
-  const shares = new Map<string, string>();
+export function createAuthentication(runtime: Runtime, queues: AuthQueues): Authenticate {
+  const { recognised, unrecognised, fingerprints, shares } = queues;
 
   return (request, response) => {
     const { users } = runtime;

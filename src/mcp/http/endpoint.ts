@@ -6,7 +6,7 @@ import type { BufferBudget } from "../buffer-budget.ts";
 import type { Dispatcher } from "../dispatcher.ts";
 import type { Route } from "../extension.ts";
 import { invalidRequest, requestIdOf, shuttingDown, toRpcError } from "../jsonrpc.ts";
-import { createAuthentication, PendingAuth, type Authenticate } from "./authentication.ts";
+import { AuthQueues, createAuthentication, type Authenticate, type PendingAuth } from "./authentication.ts";
 import { asksForStream, HttpResponseWriter, respond, type HttpRequest, type HttpResponse } from "./message.ts";
 import { readPost, servePost, type Post } from "./post.ts";
 import { Sessions, withSession } from "./sessions.ts";
@@ -19,6 +19,8 @@ interface EndpointOptions {
   readonly allowedHosts?: readonly string[];
   /** Replaces the way that sessions are kept. */
   readonly sessions?: typeof Sessions;
+  /** Counts the requests that are being authenticated, if several endpoints share that limit. */
+  readonly authQueues?: AuthQueues;
 }
 
 /** Serves HTTP: every protocol version on one URL, and a table of other routes beside it. */
@@ -41,8 +43,9 @@ export class Endpoint {
     this.bufferBudget = admission.bufferBudget;
     this.#dispatcher = dispatcher;
     this.#originCheck = createOriginCheck(options);
-    this.#pendingAuth = new PendingAuth(runtime.limits);
-    this.#authenticate = createAuthentication(runtime, this.#pendingAuth);
+    const authQueues = options.authQueues ?? new AuthQueues(runtime.limits);
+    this.#pendingAuth = authQueues.recognised;
+    this.#authenticate = createAuthentication(runtime, authQueues);
     this.#sessions = new (options.sessions ?? Sessions)(runtime, this.#pendingAuth, admission.streams);
     this.#routes = [
       // It is public because a load balancer's probe sends whatever Host it likes, and learns nothing here.
