@@ -1,19 +1,25 @@
-// Runs examples/edge as a user would deploy it: bundled with plain esbuild for workerd, and as it is on Bun and Deno.
-import { spawn, spawnSync } from "node:child_process";
-import { join } from "node:path";
+// Runs examples/edge as a user would deploy it: bundled with plain esbuild for workerd, as it is on Bun and Deno,
+// and as a route of a Next.js app.
+import { execFile, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { join, relative } from "node:path";
+import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { connectOfficial, officialClients } from "../support/official.ts";
-import { eventually, repository } from "../support/process.ts";
+import { cli, eventually, folderWith, repository } from "../support/process.ts";
 import { emptyStore, roundRobin } from "../support/stores.ts";
 
 const example = join(repository, "examples/edge");
 const deno = join(import.meta.dirname, "node_modules/deno/bin.cjs");
 const hasBun = spawnSync("bun", ["--version"]).status === 0;
 const hasPostgres = Boolean(process.env.TEST_POSTGRES_URL);
-if (!hasPostgres) console.warn("Skipping Bun and Deno. Set TEST_POSTGRES_URL to a server where databases may be made.");
+if (!hasPostgres)
+  console.warn("Skipping Bun, Deno and Next.js. Set TEST_POSTGRES_URL to a server where databases may be made.");
 
 function bundle(contents) {
   const stdin = { contents, resolveDir: example };
@@ -113,4 +119,54 @@ test.skipIf(!hasPostgres)("the example works on Deno with PostgreSQL", async () 
     "0",
   ];
   await useExample(await inProcesses(process.execPath, [deno, "serve", ...flags, "index.ts"]));
+});
+
+const NEXT_ROUTE = `import { createHandler } from "toolwright/web";
+  import index from "../../mcp/index.js";
+  const { fetch } = createHandler({ ...index, store: (env) => env.DATABASE_URL });
+  export { fetch as DELETE, fetch as GET, fetch as POST };`;
+
+/** Builds a Next.js app that serves the example, and moves its standalone output to an empty folder. */
+async function buildWithNext() {
+  // The app lies here so that it finds Next.js, and Toolwright's dependencies, in the folders above it.
+  const app = mkdtempSync(join(import.meta.dirname, ".next-app-"));
+  onTestFinished(() => rmSync(app, { recursive: true, force: true }));
+  const copy = (from, to) => cpSync(from, join(app, to), { recursive: true });
+  for (const name of ["dist", "package.json"]) copy(join(repository, name), `node_modules/toolwright/${name}`);
+  for (const name of ["tools", "toolwright.config.ts"]) copy(join(example, name), name);
+  mkdirSync(join(app, "app/mcp"), { recursive: true });
+  writeFileSync(join(app, "app/mcp/route.js"), NEXT_ROUTE);
+  writeFileSync(join(app, "package.json"), '{ "type": "module" }');
+  // The app has no TypeScript of its own for Next.js to check with. test/types checks the example.
+  const config = { output: "standalone", outputFileTracingRoot: repository, typescript: { ignoreBuildErrors: true } };
+  writeFileSync(join(app, "next.config.js"), `export default ${JSON.stringify(config)};`);
+
+  const options = { cwd: app, env: { ...process.env, NODE_ENV: "production", NEXT_TELEMETRY_DISABLED: "1" } };
+  const node = (...args) => promisify(execFile)(process.execPath, args, options);
+  await node(cli, "build", "--out", "mcp", "--for", "index");
+  await node(join(import.meta.dirname, "node_modules/next/dist/bin/next"), "build");
+  const moved = folderWith();
+  cpSync(join(app, ".next/standalone"), moved, { recursive: true, verbatimSymlinks: true });
+  return join(moved, relative(repository, app), "server.js");
+}
+
+/** Next.js reads port 0 as 3000, so the system is asked for a free port first. */
+async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as any;
+  await once(server.close(), "close");
+  return port;
+}
+
+test.skipIf(!hasPostgres)("the example works in a standalone build of Next.js with PostgreSQL", async () => {
+  const script = await buildWithNext();
+  const port = await freePort();
+  const env = { ...process.env, DATABASE_URL: await emptyStore("postgres"), HOSTNAME: "127.0.0.1", PORT: String(port) };
+  const child = spawn(process.execPath, [script], { env });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  let log = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (log += text));
+  await eventually(() => expect(log).toContain("Ready"));
+  await useExample(`http://127.0.0.1:${port}/mcp`);
 });
