@@ -4,6 +4,8 @@ import { folderWith } from "../support/process.ts";
 import { connect, LEGACY, MODERN, textOf } from "../support/wire.ts";
 
 const MAX_FILES = 30;
+/** A function counts if it runs this often. A timer that an earlier test has left behind does not. */
+const CALLS = 20;
 const project = {
   "tools/text.ts": `import { tool, z } from "toolwright";
     export default tool({ args: { a: z.number(), b: z.number() }, execute: ({ a, b }) => String(a + b) });`,
@@ -12,7 +14,7 @@ const project = {
     export default tool({ args, output: { sum: z.number() }, execute: ({ a, b }) => ({ sum: a + b }) });`,
 };
 
-/** Returns the files in src/ of which a function runs during the third `call`, by V8's coverage. */
+/** Returns the files in src/ of which a function runs in each warm `call`, by V8's coverage. */
 async function filesOf(call) {
   const inspector = new Session();
   inspector.connect();
@@ -22,7 +24,7 @@ async function filesOf(call) {
   await call();
   await call();
   await inspector.post("Profiler.takePreciseCoverage");
-  await call();
+  for (let count = 0; count < CALLS; count++) await call();
   const { result } = await inspector.post("Profiler.takePreciseCoverage");
   await inspector.post("Debugger.enable");
   const root = new URL("../../", import.meta.url).pathname;
@@ -31,7 +33,7 @@ async function filesOf(call) {
     const { scriptSource } = await inspector.post("Debugger.getScriptSource", { scriptId });
     // The test runner puts a getter in front of each export, which is no code of ours.
     const ranOurs = ({ ranges: [{ count, startOffset }] }) =>
-      count > 0 && !scriptSource.startsWith("() => { try { return", startOffset);
+      count >= CALLS && !scriptSource.startsWith("() => { try { return", startOffset);
     if (functions.some(ranOurs)) files.push(url.split(root)[1]);
   }
   return files;

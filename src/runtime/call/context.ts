@@ -104,7 +104,7 @@ export async function createContext<Members extends object>(run: Run, members: M
     input: (key, message, form, options) => markHandled(elicit(run, key, message, form, options)) as Promise<never>,
     sample: (sampleRequest) => markHandled(requestSample(run, `sample-${++asked}`, sampleRequest)),
     roots: () => markHandled(requestRoots(run, `roots-${++asked}`)),
-    call: contextCall((name, args) => callInner(run, name, args)),
+    call: (name, args) => contextCall((tool, sent) => callInner(run, tool, sent))(name, args),
   };
   context[callerId] = callerKey(request.principal);
   context[callerShare] = deps.shareOf(request.principal);
