@@ -72,7 +72,7 @@ export default tool({ description: "Who", execute: (_, { user }) => user.id });`
 test("gramps asks for its address and login, and runs in a host that imports it", async () => {
   const { url } = await startApi();
   const login = { gramps_api_url: url, gramps_username: "owner", gramps_password: "owner-pw" };
-  const { manifest, config } = await installed({}, ["gramps"], login);
+  const { manifest, config } = await installed({}, ["gramps"], { ...login, gramps_privacy: "show-all" });
   expect(Object.keys(manifest.user_config).filter((key) => manifest.user_config[key].required)).toEqual(
     Object.keys(login),
   );
