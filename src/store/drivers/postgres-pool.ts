@@ -138,7 +138,7 @@ export class Pool {
   /** Fails a pool's open queries, and closes its sockets. */
   async #close(driver: Driver): Promise<void> {
     this.#drivers.delete(driver);
-    for (const socket of driver.sockets) if (socket.isSettingUp) socket.abort(closedPoolError());
+    for (const socket of driver.sockets) socket.abandonSetup(closedPoolError());
     // A pool that was already ending takes no new time-out, and would wait for its sockets.
     await withTimeout(CLOSE_WAIT_MS, driver.sql.end({ timeout: 0 }));
     for (const socket of driver.sockets) socket.destroy();

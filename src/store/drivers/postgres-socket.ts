@@ -57,6 +57,7 @@ export class PostgresSocket extends Duplex {
   /** It runs while the server owes an answer. */
   #silenceTimer: NodeJS.Timeout | undefined;
   #hasFailed = false;
+  #isLoginAbandoned = false;
   /** What has arrived of the answer to the driver's set-up query. The driver gets all of it or none. */
   readonly #setupAnswer: Buffer[] = [];
 
@@ -96,6 +97,12 @@ export class PostgresSocket extends Duplex {
     this.emit("error", error);
   }
 
+  /** Ends a set-up query and keeps a login from starting one, because the driver must not close while one is running. */
+  abandonSetup(error: Error): void {
+    if (this.isSettingUp) this.abort(error);
+    else this.#isLoginAbandoned = !this.isLoggedIn;
+  }
+
   override _read(): void {}
 
   override _write(chunk: Buffer, _encoding: string, done: () => void): void {
@@ -131,6 +138,7 @@ export class PostgresSocket extends Duplex {
   }
 
   #receive(chunk: Buffer): void {
+    if (this.#isLoginAbandoned) return;
     const wasSettingUp = this.isSettingUp;
     this.#traffic.noteReceived(chunk);
     clearTimeout(this.#silenceTimer);
