@@ -1,22 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
 import { chmodSync, existsSync, statSync } from "node:fs";
-import { createServer } from "node:http";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { read, setUp, tool } from "./install-support.ts";
-
-/** A server that notes each request's key, and refuses it. */
-async function listenForKeys() {
-  const keys = new Set();
-  const server = createServer((request, response) => {
-    keys.add(request.headers["x-key"]);
-    response.writeHead(403).end();
-  }).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  onTestFinished(() => void server.close());
-  return { keys, url: `http://127.0.0.1:${(server.address() as any).port}/mcp` };
-}
+import { listenForKeys } from "./key-server.ts";
 
 describe("the arguments, which other users can read,", () => {
   test("hold no header's value, and the server still sends it", async () => {

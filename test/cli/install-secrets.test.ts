@@ -1,20 +1,7 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { defaultName } from "../../src/cli/server-spec.ts";
+import { listenForKeys } from "./key-server.ts";
 import { run } from "./support.ts";
-
-/** A server that notes each request's key, and refuses it. */
-async function listenForKeys() {
-  const keys = new Set();
-  const server = createServer((request, response) => {
-    keys.add(request.headers["x-key"]);
-    response.writeHead(403).end();
-  }).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  onTestFinished(() => void server.close());
-  return { keys, url: `http://127.0.0.1:${(server.address() as any).port}/mcp` };
-}
 
 test("a header whose variable is not set is refused", async () => {
   const { keys, url } = await listenForKeys();
