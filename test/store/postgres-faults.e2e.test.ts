@@ -24,7 +24,10 @@ async function behindProxy() {
   const pairs = new Set<any[]>();
   const cut = () => [...pairs].flat().forEach((socket) => socket.destroy());
   const silence = () => [...pairs].flat().forEach((socket) => socket.unpipe().resume());
-  const proxy = { url: "", isDown: false, cutsAt: undefined, connects: 0, cut, silence };
+  let stall;
+  /** Makes each connection go silent once it has sent `text`, and resolves when the first one has. */
+  const stallAt = (text) => new Promise((resolve) => (stall = { text, resolve }));
+  const proxy = { url: "", isDown: false, cutsAt: undefined, connects: 0, cut, silence, stallAt };
   const server = listen((client) => {
     proxy.connects++;
     client.on("error", () => {});
@@ -32,6 +35,11 @@ async function behindProxy() {
     const database = connect(Number(target.port), target.hostname).on("error", () => {});
     pairs.add([client, database]);
     client.on("data", (bytes) => proxy.cutsAt && bytes.includes(proxy.cutsAt) && client.destroy());
+    client.on("data", (bytes) => {
+      if (!stall || !bytes.includes(stall.text)) return;
+      database.unpipe().resume();
+      stall.resolve();
+    });
     client.pipe(database).pipe(client);
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -135,6 +143,26 @@ describe.skipIf(!storeKinds.includes("postgres"))("PostgreSQL", () => {
     await expect(pool`SELECT 1`).rejects.toMatchObject({ code: "ECONNRESET" });
     proxy.cutsAt = undefined;
     await eventually(async () => expect([...(await pool`SELECT 1 AS one`)]).toEqual([{ one: 1 }]));
+  });
+
+  // Vitest fails the run if the driver's set-up query is left as an unhandled rejection.
+  test("a pool that is ended during its set-up query fails its own query, and nothing else", async () => {
+    const proxy = await behindProxy();
+    const pool = poolAt(proxy.url);
+    const isSettingUp = proxy.stallAt("pg_type");
+    const query = pool`SELECT 1`.catch((error) => error);
+    await isSettingUp;
+    await pool.end({ timeout: 0 });
+    expect(await query).toMatchObject({ code: expect.stringMatching(/^CONNECTION_/) });
+  });
+
+  test("a login that finishes while its pool is ending fails its own query, and nothing else", async () => {
+    const proxy = await behindProxy();
+    const pool = poolAt(proxy.url);
+    const query = pool`SELECT 1`.catch((error) => error);
+    const isSettingUp = proxy.stallAt("pg_type");
+    await Promise.all([pool.end({ timeout: 1 }), isSettingUp]);
+    expect(await query).toMatchObject({ code: expect.stringMatching(/^CONNECTION_/) });
   });
 
   test("a silent connection is logged and replaced, while a slow query is waited for", async () => {

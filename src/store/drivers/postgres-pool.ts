@@ -67,7 +67,7 @@ export class Pool {
     this.#log = log;
     const end: postgres.Sql["end"] = async (how) => {
       this.#isEnded = true;
-      await this.#current?.sql.end(how);
+      if (this.#current) await endDriver(this.#current, how?.timeout);
       await Promise.all([...this.#drivers].map((driver) => this.#close(driver)));
     };
     this.sql = new Proxy((() => {}) as unknown as postgres.Sql, {
@@ -138,9 +138,8 @@ export class Pool {
   /** Fails a pool's open queries, and closes its sockets. */
   async #close(driver: Driver): Promise<void> {
     this.#drivers.delete(driver);
-    for (const socket of driver.sockets) socket.abandonSetup(closedPoolError());
     // A pool that was already ending takes no new time-out, and would wait for its sockets.
-    await withTimeout(CLOSE_WAIT_MS, driver.sql.end({ timeout: 0 }));
+    await withTimeout(CLOSE_WAIT_MS, endDriver(driver, 0));
     for (const socket of driver.sockets) socket.destroy();
   }
 
@@ -199,6 +198,15 @@ export class Pool {
       void this.#close(driver);
     }
   }
+}
+
+/** Lets a pool's queries finish, and fails those that are still open after `timeout` seconds. */
+async function endDriver({ sql, sockets }: Driver, timeout: number | undefined): Promise<void> {
+  if (timeout === undefined) return sql.end();
+  const abandonSetups = (): void => sockets.forEach((socket) => socket.abandonSetup(closedPoolError()));
+  // This timer is set before the driver's own for the same time, and so it fires first.
+  const timer = setTimeout(abandonSetups, timeout * 1000);
+  await sql.end({ timeout }).finally(() => clearTimeout(timer));
 }
 
 /** Whether the process that ran a query is another than the one that the login named. */
