@@ -1,5 +1,4 @@
 import { getOwn } from "../../core/json.ts";
-import type { Target } from "../../core/target.ts";
 import type { Extension } from "../../mcp/extension.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { stderrLogger } from "../../server/logger.ts";
@@ -13,14 +12,8 @@ import { toLocations, toManifestOptions, type SourceFlags } from "../flags/locat
 import { printNote } from "../terminal.ts";
 import { loadEnvFile } from "./env-file.ts";
 
-export type OpenFlags = SourceFlags & {
-  target?: Target;
-  profile?: string;
-  search?: boolean;
-  code?: boolean;
-  store?: string;
-  audit?: string | false;
-};
+export type OpenFlags = SourceFlags &
+  Pick<CreateRuntimeOptions, "target" | "profile" | "search" | "code" | "store" | "audit">;
 
 /** Loads a command's sources. */
 export async function openSources(
