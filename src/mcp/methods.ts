@@ -87,8 +87,7 @@ export class MethodTable {
       const result = await method(params, context);
       // The client may ask any replica for the rest of a long text as soon as it has the link.
       const { overflow } = context.runtime.deps;
-      if (overflow.writes.size > 0) await overflow.whenStored(result);
-      return completeResult(result, context);
+      return completeResult(overflow.writes.size > 0 ? await overflow.whenStored(result) : result, context);
     } catch (error) {
       if (!(error instanceof RequestError)) throw error;
       requireCapability(error.cause, context);

@@ -51,7 +51,9 @@ interface RuntimeOptions<Extension extends RuntimeHooks> {
   /** What the apps' `services` are called with. */
   readonly env?: Env | undefined;
   /** Makes a runtime for one request, of which nothing outlives that request. It is given what its instance keeps. */
-  readonly instance?: { readonly catalog: Catalog; readonly services: Services } | undefined;
+  readonly instance?:
+    | { readonly catalog: Catalog; readonly services: Services; readonly openInputs: Quota }
+    | undefined;
 }
 
 /** What a caller has asked for. A resource's `name` is its URI. */
@@ -113,7 +115,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
       },
       services: new Services(options.services, options.env, instance?.services),
       overflow: new Overflow(limits, store, log, this.isStateless),
-      openInputs: new Quota(limits.openQuestions),
+      openInputs: instance?.openInputs ?? new Quota(limits.openQuestions),
       shareOf: (principal) => this.shareOf(principal),
       callByName: (name, args, request) => this.#callByName(name, args, request),
     };

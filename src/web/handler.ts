@@ -1,5 +1,6 @@
 import { fullFormats } from "ajv-formats/dist/formats.js";
 import type { AppConfig, Env } from "../core/app-config.ts";
+import { Quota } from "../core/capacity.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { resolveLimits, type Limits, type ResolvedLimits } from "../core/limits.ts";
@@ -77,10 +78,11 @@ export function createHandler<HostEnv = Env>(options: HandlerOptions<HostEnv>): 
   return { fetch: (request, env, context) => instance.fetch(request, env, context), close: () => instance.close() };
 }
 
-/** The counts of an instance's open requests, and when they were begun. */
+/** The counts of an instance's open requests and questions, and when they were begun. */
 interface Admission {
   readonly control: AdmissionControl;
   readonly authQueues: AuthQueues;
+  readonly openInputs: Quota;
   readonly since: number;
 }
 
@@ -162,6 +164,7 @@ class Instance {
       lateWrites.push(write.catch(report));
     };
     this.#services ??= new Services(undefined, env);
+    const { control, authQueues, openInputs } = this.#currentAdmission();
     const runtime = new Runtime<Extension>(catalog.sources, {
       store,
       validator,
@@ -170,9 +173,8 @@ class Instance {
       env,
       auditSink: audit ? writeAudit : undefined,
       extensions: [declareCapabilities],
-      instance: { catalog, services: this.#services },
+      instance: { catalog, services: this.#services, openInputs },
     });
-    const { control, authQueues } = this.#currentAdmission();
     const dispatcher = new RequestDispatcher(runtime, control);
     const { allowedOrigins, allowedHosts } = catalog.app.config;
     const sessions = store.exists ? StoredSessions : SelfContainedSessions;
@@ -191,7 +193,8 @@ class Instance {
     const now = Date.now();
     if (!this.#admission || (isWorkerd && now > this.#admission.since + RECOUNT_MS)) {
       const control = new AdmissionControl(this.#limits, this.#log);
-      this.#admission = { control, authQueues: new AuthQueues(this.#limits), since: now };
+      const openInputs = new Quota(this.#limits.openQuestions);
+      this.#admission = { control, authQueues: new AuthQueues(this.#limits), openInputs, since: now };
     }
     return this.#admission;
   }

@@ -252,6 +252,35 @@ test("D1 refuses a client that cannot ask for consent, since no command can reac
   expect((await call("pay")).content[0].text).toContain("Use one that shows forms");
 });
 
+test("a long text whose rest cannot be stored says so, and has no link", async () => {
+  const working = d1();
+  const fail = () => ({ bind: () => ({ all: () => Promise.reject(new Error("The database is full.")) }) });
+  const prepare = (sql) => (sql.includes("INSERT INTO toolwright_overflow") ? fail() : working.prepare(sql));
+  const { call } = await connect(MODERN, instances({ tools: { long }, store: { ...working, prepare } }));
+  const { content } = await call("long");
+  expect(content.map(({ type }) => type)).toEqual(["text", "text"]);
+  expect(content[1].text).toMatch(/^\[Truncated: .* The server could not store the rest, so ask for less at a time.]$/);
+});
+
+test("the limit on open questions holds across requests", async () => {
+  const handler = createHandler({
+    tools: { ask: tool({ execute: askName }) },
+    store: d1(),
+    limits: { openQuestions: 1 },
+  });
+  const fetch = alternate([handler]);
+  const second = await connect(OLD, fetch);
+  let refusal;
+  const answer = async () => {
+    refusal = await second.text("ask");
+    return { action: "accept", content: { name: "Ada" } };
+  };
+  const first = await connectOfficial(OLD, URL, { "elicitation/create": answer }, { fetch });
+  expect((await first.call("ask")).content[0].text).toBe("Ada");
+  expect(refusal).toContain("limit");
+  expect(await second.text("ask")).toBe("Ada");
+});
+
 test("a binding that is missing fails each request by name", async () => {
   const response = await createHandler({ tools: { long }, store: (env) => env.DB, log() {} }).fetch(
     new Request(URL),

@@ -3,6 +3,7 @@ import type { ContentBlock, ResourceContents, TextLimits } from "../../core/cont
 import { digest, randomId } from "../../core/crypto.ts";
 import { messageOf } from "../../core/errors.ts";
 import { ExpiringMap } from "../../core/expiring-map.ts";
+import { getOwn } from "../../core/json.ts";
 import { expiryAfter, type ResolvedLimits } from "../../core/limits.ts";
 import type { Logger } from "../../core/log.ts";
 import { encodeText } from "../../core/text.ts";
@@ -16,8 +17,8 @@ const MAX_CHARACTER_BYTES = 4;
 
 /** Truncates long text to protect a model's context. The result links to the rest, which only its caller can read. */
 export class Overflow {
-  /** The texts that are being written to the store, by URI. */
-  readonly writes: Map<string, Promise<unknown>> = new Map();
+  /** The writes to the store that a result has to wait for, by URI. Each resolves to whether its text can be read. */
+  readonly writes: Map<string, Promise<boolean>> = new Map();
   readonly #limits: ResolvedLimits;
   readonly #store: Store;
   readonly #log: Logger;
@@ -80,10 +81,19 @@ export class Overflow {
     ];
   }
 
-  /** Resolves once other replicas can read the texts that a result links to, wherever in it the links are. */
-  async whenStored(result: object): Promise<void> {
+  /**
+   * Waits until other replicas can read the texts that a result links to, wherever in it the links are. Returns the
+   * result without its links to texts that could not be kept.
+   */
+  async whenStored(result: object): Promise<object> {
     const json = JSON.stringify(result);
-    for (const [uri, write] of this.writes) if (json.includes(uri)) await write;
+    let checked = result;
+    for (const [uri, write] of this.writes) {
+      if (!json.includes(uri)) continue;
+      const isReadable = await write;
+      if (!isReadable) checked = withoutLink(checked, uri);
+    }
+    return checked;
   }
 
   /** Reads the rest of a text. Returns undefined if `uri` is unknown, has expired, or belongs to someone else. */
@@ -110,9 +120,13 @@ export class Overflow {
     if (!this.#store.isShared) return;
     const row = { ...storedKey(uri, owner), person, text, expires_at: expiryAfter(this.#limits.overflowTtl) };
     const write = addOverflow(this.#store.query, row, this.#limits.overflowBytes)
-      .catch((error: unknown) => this.#log("error", `Could not store the rest of a long text: ${messageOf(error)}`))
-      .finally(() => this.writes.delete(uri));
+      .then(() => true)
+      .catch((error: unknown) => {
+        this.#log("error", `Could not store the rest of a long text: ${messageOf(error)}`);
+        return !this.#isStateless;
+      });
     this.writes.set(uri, write);
+    void write.then((isReadable) => isReadable && this.writes.delete(uri));
   }
 
   async #readBytes(
@@ -131,6 +145,16 @@ export class Overflow {
 /** Only digests are stored, since a URI and a session's id are each all that their holder needs. */
 function storedKey(uri: string, owner: string | undefined): { id: string; owner: string } {
   return { id: digest(uri), owner: digest(owner ?? null) };
+}
+
+/** Copies a result. The copy lacks the link to `uri`, and its notice says that the rest is lost. */
+function withoutLink(result: object, uri: string): object {
+  const offer = new RegExp(`The (rest|next \\d+ bytes) can be read for \\S+ min as the resource ${uri}`);
+  return JSON.parse(JSON.stringify(result), (_key, value: unknown) => {
+    if (Array.isArray(value)) return value.filter((block) => getOwn(block, "uri") !== uri);
+    if (typeof value !== "string") return value;
+    return value.replace(offer, "The server could not store the rest, so ask for less at a time.");
+  }) as object;
 }
 
 /** Returns the URI of the rest, if `cap` has truncated these blocks. */
