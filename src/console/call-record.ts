@@ -127,7 +127,7 @@ export class CallRecord {
   }
 
   cancel(): void {
-    this.#cancellation?.cancel("client-cancelled");
+    this.#cancellation?.cancel("console-cancelled");
   }
 
   #givenTo({ kind, key }: InputRequest): Values | undefined {

@@ -1,5 +1,6 @@
 const descriptions = {
   "client-cancelled": "the client cancelled it",
+  "console-cancelled": "it was stopped from the console",
   "client-disconnected": "the client disconnected",
   "session-ended": "the client ended its session",
   unanswered: "its question was not answered",
@@ -9,8 +10,13 @@ const descriptions = {
   shutdown: "the server is shutting down",
 } as const;
 
-/** Why a call was cancelled. Only `client-cancelled` means that the caller wants the work itself to stop. */
+/** Why a call was cancelled. */
 export type CancelReason = keyof typeof descriptions;
+
+/** Whether someone wants the work itself to stop, and not only the wait for it. */
+export function isDeliberate(reason: CancelReason): boolean {
+  return reason === "client-cancelled" || reason === "console-cancelled";
+}
 
 /** Returns the reason as a clause for a message, such as "the client disconnected". */
 export function describeCancelReason(reason: CancelReason): string {

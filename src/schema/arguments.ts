@@ -24,6 +24,8 @@ import { fromPointer, nameOf, pathIn, toPointer, type Path } from "./values.ts";
 
 export interface ValidArguments extends Accepted {
   readonly repairs?: readonly Repair[];
+  /** What was given, after the repairs and before the schema's defaults and transforms. */
+  readonly repaired?: Values;
   /** The optional properties that were left out because they were null or blank. */
   readonly emptied?: readonly string[];
   readonly problem?: undefined;
@@ -142,7 +144,7 @@ export class Arguments {
     const second = repairs.length > 0 ? await check.run(repaired) : first;
     if (!second.issues) {
       const drops = repairs.filter(({ kind }) => kind === "dropped-null" || kind === "dropped-empty");
-      return { ...second, repairs, emptied: drops.map(({ path }) => nameOf(pathIn(repaired, path))) };
+      return { ...second, repairs, repaired, emptied: drops.map(({ path }) => nameOf(pathIn(repaired, path))) };
     }
     const places = new Set(second.issues.map(({ path }) => toPointer(path)));
     const isRelevant = (hint: Issue): boolean => places.has(toPointer(hint.path));

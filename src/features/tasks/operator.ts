@@ -91,7 +91,7 @@ export class Operator {
   async listRequests(): Promise<ApprovalRequest[]> {
     const { store, tasks } = this.#admin;
     const ofCalls = store.mayHaveData ? await store.consents.requests() : [];
-    const waiting = await tasks.awaitingConsent();
+    const waiting = await tasks.waiting((wait) => wait.kind === "question" && wait.need.kind === "consent");
     return [...ofCalls.map(requestOfCall), ...waiting.flatMap(requestsOfTask)];
   }
 

@@ -101,10 +101,12 @@ async function replay(shared: RuntimeDeps, currentCatalog: () => Catalog, job: J
     record?.({ event: "call", outcome: result.isError ? "failed" : "ok" });
     return { result: { ...result, content: [...result.content, ...call.notes] }, notes: call.notes.length };
   } catch (error) {
-    record?.(classifyFailure(error));
+    const verdict = classifyFailure(error);
+    record?.(verdict);
     job.emit({ error });
     if (error instanceof ToolError) {
-      return { result: failedResult(run, rendered, error.message, call.notes), notes: call.notes.length };
+      const result = failedResult(run, rendered, error.message, call.notes);
+      return { result, notes: call.notes.length, outcome: verdict.outcome };
     }
     const notes = call.notes.map((note) => (note.type === "text" ? `\n${note.text}` : "")).join("");
     const masked = maskError(error, entry.subject, { remote: true }, shared.log);

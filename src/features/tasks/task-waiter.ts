@@ -1,6 +1,6 @@
 import { YES } from "../../access/consent-form.ts";
 import { asDelay, coalesce } from "../../core/async.ts";
-import type { CancelReason } from "../../core/cancellation.ts";
+import { isDeliberate, type CancelReason } from "../../core/cancellation.ts";
 import { getOwn } from "../../core/json.ts";
 import type { LogEntry } from "../../core/log.ts";
 import { MAX_FORM_ATTEMPTS, showsForms, withProblem } from "../../runtime/call/input-requests.ts";
@@ -95,7 +95,7 @@ export function waitForTask(
   return result.finally(stopListening);
 
   function cancel(reason: CancelReason): void {
-    if (reason !== "client-cancelled" || !options.cancelsTask || !resolve) return end();
+    if (!isDeliberate(reason) || !options.cancelsTask || !resolve) return end();
     cancelTask(admin, task, request).then(refresh, end);
   }
 

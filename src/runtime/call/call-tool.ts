@@ -84,7 +84,7 @@ async function runSteps(
   collected.notes = droppedNotes(parsed, "tool").map((text) => ({ type: "text", text }));
   collected.repairs = parsed.repairs ?? [];
   if (parsed.repairs) logRepairs(run, parsed.repairs);
-  request.onAccepted?.({ ...parsed.args, ...parsed.extra });
+  request.onAccepted?.({ ...parsed.args, ...parsed.extra }, parsed.repaired ?? sent);
 
   // 3. Get a person's consent, if the tool needs that. `ctx.consent` goes on with the same function.
   let consent: RequireConsent | undefined;

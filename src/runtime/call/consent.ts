@@ -57,6 +57,7 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
       if (error instanceof ConsentRequired && prompt.question === undefined) await refund();
       throw error;
     }
+    request.onConsent?.(prompt.key);
     run.throwIfStopped();
   };
 }

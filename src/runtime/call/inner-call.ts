@@ -81,6 +81,7 @@ function innerRequest(run: Run, name: string, { cancellation, onInput }: InnerCa
     client: outer.client,
     meta: outer.meta,
     consent: outer.consent,
+    outer,
     depth: (outer.depth ?? 0) + 1,
     cancellation: cancellation ?? run.innerCalls,
     // The percentage is left out, since it measures only a part of the outer call.
@@ -103,6 +104,7 @@ function innerRequest(run: Run, name: string, { cancellation, onInput }: InnerCa
       onInput?.(answer);
       return answer;
     },
+    onConsent: (key) => outer.onConsent?.(prefix + key),
     redeem: (key) => outer.redeem?.(prefix + key),
     expectInput: outer.expectInput?.bind(outer),
   };

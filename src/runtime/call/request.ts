@@ -36,6 +36,8 @@ export interface CallRequest {
   readonly meta?: Readonly<Record<string, unknown>> | undefined;
   /** How many `ctx.call`s lie between this request and the client's own. */
   readonly depth?: number | undefined;
+  /** The request of the call that made this one. */
+  readonly outer?: CallRequest | undefined;
   /** `given` means that the person consented to everything beforehand, and `cannot-ask` that no person sees the forms. */
   readonly consent?: "given" | "cannot-ask" | undefined;
   /** Whether it continues a call that has already been counted against the rate limits. */
@@ -50,8 +52,10 @@ export interface CallRequest {
   redeem?(key: string): ConsentReply | undefined;
   /** Announces an input request. Others wait for it until the returned function is called, so that all are sent together. */
   expectInput?(): () => void;
-  /** Receives a tool's arguments once they are repaired and valid. */
-  onAccepted?(args: object): void;
+  /** Receives a tool's valid arguments: as the tool gets them, and as they were `given`, with only the repairs applied. */
+  onAccepted?(args: object, given: object): void;
+  /** Is called for each consent that the call gets, whether from a form, an approval or a grant. */
+  onConsent?(key: string): void;
 }
 
 export interface ToolOutcome {

@@ -9,7 +9,7 @@ import { TaskEvents, type TaskEvent } from "./task-events.ts";
 import type { RunTask } from "./task-runner.ts";
 import { TaskTable, type NewTaskRow, type TaskRow } from "./task-table.ts";
 import { engineName, hasEnded, noteOf, toTask, type Note, type Task } from "./task.ts";
-import type { TimelineEntry } from "./timeline.ts";
+import type { StoredAnswer, TimelineEntry } from "./timeline.ts";
 import type { Worker } from "./worker.ts";
 
 /** Which tasks a process runs: all that are due, those that a call in it is waiting for, or none. */
@@ -143,16 +143,13 @@ export class TaskQueue {
     return (await Promise.all(rows.map((row) => this.#read(row)))).filter((task) => task !== undefined);
   }
 
-  /** Returns the tasks that wait for a person's consent. */
-  async awaitingConsent(): Promise<Task[]> {
+  /** Returns the tasks that wait for an answer or sleep. With `isWanted`, only those waits count. */
+  async waiting(isWanted: (wait: Note) => boolean = () => true): Promise<Task[]> {
     if (!this.#store.mayHaveData || (await this.#table.page(undefined, undefined, 1)).length === 0) return [];
     const waits = await (await this.open()).waits();
-    const isConsent = (note: Note): boolean => note.kind === "question" && note.need.kind === "consent";
-    const ids = new Set(waits.filter((wait) => isConsent(noteOf(wait))).map(({ run }) => run));
+    const ids = new Set(waits.filter((wait) => isWanted(noteOf(wait))).map(({ run }) => run));
     const tasks = await Promise.all([...ids].map((id) => this.get(id)));
-    return tasks
-      .filter((task) => task !== undefined)
-      .filter((task) => task.questions.some(({ kind }) => kind === "consent"));
+    return tasks.filter((task) => task !== undefined).filter((task) => !hasEnded(task));
   }
 
   /** Returns the input that the task was created with. */
@@ -163,6 +160,12 @@ export class TaskQueue {
   async timeline(task: Task): Promise<TimelineEntry[]> {
     const { toTimeline } = await import("./timeline.ts");
     return toTimeline(await (await this.open()).history(task.id), task);
+  }
+
+  /** Returns the answers that a task has read, in the order of its questions. */
+  async answers(task: Task): Promise<StoredAnswer[]> {
+    const { toAnswers } = await import("./timeline.ts");
+    return toAnswers(await (await this.open()).history(task.id));
   }
 
   /**

@@ -41,8 +41,14 @@ export type TimedProgress = Progress & { readonly at?: number };
 
 /** How a task ended, unless it was cancelled. A failure's `masked` message is for callers who may not see `message`. */
 export type TaskResult =
-  // `notes` counts the blocks at the end of the content that say what became of the arguments.
-  | { readonly result: ToolResult; readonly notes?: number; readonly failure?: undefined }
+  | {
+      readonly result: ToolResult;
+      /** The number of blocks at the end of the content that say what became of the arguments. */
+      readonly notes?: number;
+      /** The outcome in the audit log's terms, if the result comes from a `ToolError`. */
+      readonly outcome?: string;
+      readonly failure?: undefined;
+    }
   | { readonly failure: Failure; readonly result?: undefined };
 
 interface Failure {

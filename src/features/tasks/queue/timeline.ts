@@ -1,7 +1,7 @@
 import { getOwn } from "../../../core/json.ts";
 import type { Attempt } from "./journal.ts";
 import type { Outcome } from "./outcome.ts";
-import { hasEnded, noteOf, WITHDRAWN, type Note, type Task } from "./task.ts";
+import { hasEnded, noteOf, WITHDRAWN, type InputNeed, type Note, type Task } from "./task.ts";
 
 /** One attempt at a step, one sleep or one question. */
 export interface TimelineEntry {
@@ -53,6 +53,24 @@ export function toTimeline(history: readonly Attempt[], task: Task): TimelineEnt
     if (isAnswered) return { kind, name: note.name, label, state: "answered", startedAt };
     return { kind, name: note.name, label, ...verdict(attempt, note, isOver), startedAt, endedAt };
   });
+}
+
+/** A task's question, and its answer in MCP's shape. The response is undefined if the question expired. */
+export interface StoredAnswer {
+  readonly kind: InputNeed["kind"];
+  readonly key: string;
+  readonly response: unknown;
+}
+
+export function toAnswers(history: readonly Attempt[]): StoredAnswer[] {
+  const answers: StoredAnswer[] = [];
+  for (const attempt of history.toSorted((a, b) => a.startedAt - b.startedAt)) {
+    const note = noteOf(attempt);
+    if (note.kind !== "question" || attempt.state !== "done" || attempt.value === WITHDRAWN) continue;
+    const response: unknown = JSON.parse(attempt.value ?? "null") ?? undefined;
+    answers.push({ kind: note.need.kind, key: note.need.name, response });
+  }
+  return answers;
 }
 
 function verdict(
