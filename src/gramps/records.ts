@@ -19,7 +19,7 @@ const FULL_RECORD_QUERY = {
   extend:
     "event_ref_list,family_list,parent_family_list,father_handle,mother_handle,child_ref_list,person_ref_list," +
     "place,placeref_list,source_handle,reporef_list,citation_list,media_list,note_list,tag_list",
-};
+} as const;
 
 async function showRecord(reader: Reader, kind: Kind, record: Data, extended = false): Promise<string> {
   const parts = await Promise.all([describe(reader, kind, record), extended && describeEvidence(reader, record)]);

@@ -1,4 +1,5 @@
 import { Api } from "./api/api.ts";
+import { ServerTree } from "./api/server-tree.ts";
 import { Reader } from "./read/reader.ts";
 import type { Settings } from "./settings.ts";
 import { SeenRecords } from "./write/seen-records.ts";
@@ -19,6 +20,6 @@ export class Tree {
 
   /** Returns a reader of what the model may see, for one call. */
   reader(): Reader {
-    return new Reader(this.api, { onShow: (...seen) => this.seen.noteRead(...seen) }).shown;
+    return new Reader(new ServerTree(this.api), { onShow: (...seen) => this.seen.noteRead(...seen) }).shown;
   }
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Api } from "../../src/gramps/api/api.ts";
+import { ServerTree } from "../../src/gramps/api/server-tree.ts";
 import { gramps } from "../../src/gramps/index.ts";
 import { kinds } from "../../src/gramps/model/kinds.ts";
 import { describe as inWords } from "../../src/gramps/read/describe.ts";
@@ -44,10 +45,12 @@ describe.skipIf(!hasSharedData)("in Gramps' example tree", () => {
   test("every object is shown", async () => {
     exampleTree();
     // One reader for all, so that each object is fetched once.
-    const reader = new Reader(new Api(resolveSettings(login)));
+    const reader = new Reader(new ServerTree(new Api(resolveSettings(login))));
     const shown = [];
     for (const kind of kinds) {
-      for (const record of await reader.fetch(kind, { backlinks: 1 })) shown.push(await inWords(reader, kind, record));
+      const handles = [...(await reader.table(kind.name)).keys()];
+      for (const record of await reader.load(kind, handles, { backlinks: 1 }))
+        shown.push(await inWords(reader, kind, record));
     }
     expect(shown).toHaveLength(10_536);
     expect(shown.filter((text) => /undefined|\[object|NaN|missing or hidden/.test(text))).toEqual([]);

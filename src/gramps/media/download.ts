@@ -1,12 +1,12 @@
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { embed, ToolError, type Content } from "../../index.ts";
-import { ApiError, ResponseTooLarge } from "../api/transport.ts";
-import { asText, handleOf, idOf, type Data } from "../data.ts";
+import type { Thumbnail } from "../backend.ts";
+import { handleOf, idOf, type Data } from "../data.ts";
 import { kindOf } from "../model/kinds.ts";
 import { find } from "../read/find.ts";
 import type { Tree } from "../tree.ts";
-import { checkType, sniff, tooLarge } from "./files.ts";
+import { checkType, mimeTypeOf, sniff } from "./files.ts";
 
 interface MediaFile {
   readonly record: Data;
@@ -19,7 +19,7 @@ interface MediaFile {
 /** The types of picture that models read. */
 export const readableImages = new Set(["image/jpeg", "image/png", "image/gif", "image/webp"]);
 
-export async function loadFile(tree: Tree, reference: string, part = "file"): Promise<MediaFile> {
+export async function loadFile(tree: Tree, reference: string, thumbnail?: Thumbnail): Promise<MediaFile> {
   const { media } = tree.settings;
   const reader = tree.reader();
   const kind = kindOf("media");
@@ -28,19 +28,11 @@ export async function loadFile(tree: Tree, reference: string, part = "file"): Pr
   if (record["private"] && !media.allowPrivate) {
     throw new ToolError(`${id} is marked private. Its file is shown only if GRAMPS_MEDIA_ALLOW_PRIVATE is true.`);
   }
-  const type = asText(record["mime"]).toLowerCase().split(";")[0]!.trim();
+  const type = mimeTypeOf(record);
   checkType(media, type);
-  const path = `/media/${encodeURIComponent(handleOf(record))}/${part}`;
-  try {
-    const { bytes } = await tree.api.read({ method: "GET", path, maxBytes: media.maxBytes });
-    // A model's provider refuses a picture whose type is stated wrongly.
-    return { record, label: await reader.line(kind, record), bytes, type: sniff(bytes) ?? type };
-  } catch (error) {
-    if (error instanceof ResponseTooLarge) throw tooLarge(media, "A small thumbnail may do.");
-    if (!(error instanceof ApiError)) throw error;
-    if (error.status === 404) throw new ToolError(`The file of ${id} is missing from the Gramps Web server.`);
-    throw error.status === 415 ? new ToolError(`${id} is ${type}, which has no thumbnail. Use get_media_file.`) : error;
-  }
+  const bytes = await reader.tree.mediaFile(record, thumbnail);
+  // A model's provider refuses a picture whose type is stated wrongly.
+  return { record, label: await reader.line(kind, record), bytes, type: sniff(bytes) ?? type };
 }
 
 /** `region` is left, top, right and bottom, in per cent. */
@@ -50,8 +42,7 @@ export async function loadThumbnail(
   size: number,
   region: readonly number[] = [],
 ): Promise<MediaFile> {
-  const crop = region.length > 0 ? `cropped/${region.join("/")}/` : "";
-  const file = await loadFile(tree, reference, `${crop}thumbnail/${size}`);
+  const file = await loadFile(tree, reference, { size, region });
   // Older servers send JPEG.
   if (readableImages.has(sniff(file.bytes) ?? "")) return file;
   const bytes = await avifToJpeg(file.bytes).catch((cause: unknown) => {

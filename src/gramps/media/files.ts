@@ -1,6 +1,7 @@
 import { readFile, realpath, stat } from "node:fs/promises";
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { ToolError, z } from "../../index.ts";
+import { asText, idOf, type Data } from "../data.ts";
 import type { MediaSettings } from "../settings.ts";
 
 export function checkType({ allowedTypes }: MediaSettings, type: string): void {
@@ -14,6 +15,14 @@ export function tooLarge({ maxBytes }: MediaSettings, advice = ""): ToolError {
   return new ToolError(
     `The file is larger than the ${maxBytes} bytes that GRAMPS_MEDIA_MAX_BYTES allows. ${advice}`.trim(),
   );
+}
+
+export function noThumbnail(media: Data): ToolError {
+  return new ToolError(`${idOf(media)} is ${mimeTypeOf(media)}, which has no thumbnail. Use get_media_file.`);
+}
+
+export function mimeTypeOf(media: Data): string {
+  return asText(media["mime"]).toLowerCase().split(";")[0]!.trim();
 }
 
 const signatures: readonly [type: string, start: RegExp][] = [

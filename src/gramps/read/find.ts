@@ -1,16 +1,17 @@
 import { ToolError } from "../../index.ts";
-import { ApiError, type Query } from "../api/transport.ts";
+import type { Paging, Prefetch, SearchPage } from "../backend.ts";
 import { asText, handleOf, textsIn, type Data } from "../data.ts";
-import { findKind, kinds, type RecordWithKind, type Kind } from "../model/kinds.ts";
+import { kinds, type RecordWithKind, type Kind } from "../model/kinds.ts";
 import { didYouMean, excerpt, foldText, joined } from "../wording.ts";
 import type { Reader } from "./reader.ts";
+import { alternativesOf, phrasesOf, toIndexQuery, wordsOf } from "./search-query.ts";
 
 const SEARCH_PAGE_SIZE = 500;
 const LIKE_A_HANDLE = /^[\w-]{16,}$/;
 
 /** The record that a handle or a Gramps ID names, or a tag's name. Throws, with what may have been meant, if none. */
-export async function find(reader: Reader, kind: Kind, reference: string, query?: Query): Promise<Data> {
-  const record = await lookUp(reader, kind, reference, query);
+export async function find(reader: Reader, kind: Kind, reference: string, prefetch?: Prefetch): Promise<Data> {
+  const record = await lookUp(reader, kind, reference, prefetch);
   if (record) return record;
   const text = reference.trim();
   const hint = await suggest(reader, kind, text).catch(() => "");
@@ -22,16 +23,21 @@ export async function find(reader: Reader, kind: Kind, reference: string, query?
 /** Returns a reminder for an answer that finds nothing. It is the same whether or not anything was hidden. */
 export function hiddenRemark(reader: Reader): string {
   if (!reader.privacy) return "";
-  const living = reader.api.settings.privacy === "strict" ? ", or belongs to a living person," : "";
+  const living = reader.settings.privacy === "strict" ? ", or belongs to a living person," : "";
   return `What is private${living} is hidden by GRAMPS_PRIVACY.`;
 }
 
-export async function lookUp(reader: Reader, kind: Kind, reference: string, query?: Query): Promise<Data | undefined> {
+export async function lookUp(
+  reader: Reader,
+  kind: Kind,
+  reference: string,
+  prefetch?: Prefetch,
+): Promise<Data | undefined> {
   const text = reference.trim();
   if (text === "" || text.length > 200) return undefined;
-  const options = { extend: kind.extend, ...query };
+  const options = { extend: kind.extend, ...prefetch };
   const byHandle = async (): Promise<Data | undefined> =>
-    (await reader.fetch(kind, { ...options, handles: text })).find((record) => handleOf(record) === text);
+    (await reader.accept(kind, [await reader.tree.byHandle(kind, text, options)]))[0];
   const byName = async (): Promise<Data | undefined> => {
     if (kind.prefix) return byId(reader, kind, text, options);
     const all = await reader.named(kind.name);
@@ -50,13 +56,8 @@ export function ambiguous(kind: Kind, shared: string, handles: readonly string[]
   return new ToolError(`${handles.length} ${kind.plural} share the ${shared}. ${fix}`);
 }
 
-export async function byId(reader: Reader, kind: Kind, id: string, query: Query = {}): Promise<Data | undefined> {
-  try {
-    return (await reader.fetch(kind, { ...query, gramps_id: id }))[0];
-  } catch (error) {
-    if (error instanceof ApiError && error.status === 404) return undefined;
-    throw error;
-  }
+export async function byId(reader: Reader, kind: Kind, id: string, prefetch?: Prefetch): Promise<Data | undefined> {
+  return (await reader.accept(kind, [await reader.tree.byId(kind, id, prefetch)]))[0];
 }
 
 /** The kind whose IDs look like this one, and the ID as Gramps would write it: `i44` is the person `I0044`. */
@@ -90,67 +91,34 @@ async function suggest(reader: Reader, kind: Kind, text: string): Promise<string
   return lines.length > 0 ? `Did you mean ${lines.join("; or ")}? Give its ID.` : "";
 }
 
-/**
- * Text as the index's query language, in which a bare apostrophe, hyphen, comma or full stop crashes the server.
- * Phrases in quotes, a final `*` and `OR` keep their meaning.
- */
-function toIndexQuery(text: string): string {
-  const terms = (text.match(/"[^"]*"\*?|[^\s"]+/g) ?? []).filter(
-    (term) => /[\p{L}\p{N}]/u.test(term) && term !== "AND",
-  );
-  const quoted = terms.map((term, index) => {
-    const isOperator = term === "OR" && index > 0 && index < terms.length - 1 && terms[index - 1] !== "OR";
-    return isOperator ? term : `"${term.replace(/["*\p{Cc}]/gu, "")}"${term.endsWith("*") ? "*" : ""}`;
-  });
-  return quoted.join(" ");
-}
-
 export async function search(
   reader: Reader,
   text: string,
-  { kinds = [], page, pagesize }: { kinds?: readonly Kind[]; page: number; pagesize: number },
-): Promise<{ hits: RecordWithKind[]; total: number }> {
+  { kinds = [], page, pagesize }: Paging & { kinds?: readonly Kind[] },
+): Promise<SearchPage> {
   const query = toIndexQuery(text);
   if (query === "") return { hits: [], total: 0 };
-  const type = kinds.map(({ name }) => name).join(",") || undefined;
-  if (!reader.privacy) return searchIndex(reader, { query, type, page, pagesize });
+  if (!reader.privacy) return reader.tree.search(query, kinds, { page, pagesize });
 
   // The index holds hidden words too, so a hit counts only if what is shown of it matches. Each side of an OR is asked
   // for alone, or a hit on a hidden word could pass on the strength of the other side.
   const hits = new Map<Data, RecordWithKind>();
-  for (const alternative of query.match(/"[^"]*"\*?(?: "[^"]*"\*?)*/g) ?? []) {
+  for (const alternative of alternativesOf(query)) {
     for (let next = 1, total = 1; (next - 1) * SEARCH_PAGE_SIZE < total; next++) {
-      const found = await searchIndex(reader, { query: alternative, type, page: next, pagesize: SEARCH_PAGE_SIZE });
-      const matches = await Promise.all(found.hits.map((hit) => isShownMatch(reader, hit, alternative)));
-      for (const hit of found.hits.filter((_, index) => matches[index])) hits.set(hit.record, hit);
+      const found = await reader.tree.search(alternative, kinds, { page: next, pagesize: SEARCH_PAGE_SIZE });
+      const matches = await Promise.all(found.hits.map((hit) => shownMatch(reader, hit, alternative)));
+      for (const hit of matches) if (hit) hits.set(hit.record, hit);
       total = found.total;
     }
   }
   return { hits: [...hits.values()].slice((page - 1) * pagesize, page * pagesize), total: hits.size };
 }
 
-async function searchIndex(
-  reader: Reader,
-  query: Query & { query: string; page: number; pagesize: number },
-): Promise<{ hits: RecordWithKind[]; total: number }> {
-  // An index in PostgreSQL misreads a quoted word that ends in `*` or holds a colon.
-  const words = query.query.replace(/"([^"]*)"/g, (term, text: string) => {
-    const [word, second] = text.match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
-    return word && !second && !/^(?:and|or|not|near)$/i.test(word) ? word : term;
-  });
-  const { items, total } = await reader.api.page("/search/", { ...query, query: words });
-  const hits = items.map(async (item) => {
-    const kind = findKind(item["object_type"]);
-    return kind ? (await reader.accept(kind, item["object"])).map((record) => ({ kind, record })) : [];
-  });
-  return { hits: (await Promise.all(hits)).flat(), total };
-}
-
-/** Whether a record's texts and summary hold each of the quoted terms. */
-async function isShownMatch(reader: Reader, { kind, record }: RecordWithKind, terms: string): Promise<boolean> {
-  const wordsOf = (text: string): string => (foldText(text).match(/[\p{L}\p{N}]+/gu) ?? []).join(" ");
-  const shown = ` ${wordsOf([...textsIn(record), await kind.summary(record, reader)].join(" "))} `;
-  return terms
-    .match(/"[^"]*"\*?/g)!
-    .every((term) => shown.includes(` ${wordsOf(term)}${term.endsWith("*") ? "" : " "}`));
+/** Returns what is shown of a hit, if its texts and summary hold each of the quoted terms. */
+async function shownMatch(reader: Reader, hit: RecordWithKind, terms: string): Promise<RecordWithKind | undefined> {
+  const { kind } = hit;
+  const record = await reader.get(kind.name, handleOf(hit.record));
+  if (!record) return undefined;
+  const words = wordsOf([...textsIn(record), await kind.summary(record, reader)].join(" "));
+  return phrasesOf(terms).every((phrase) => words.includes(phrase)) ? { kind, record } : undefined;
 }

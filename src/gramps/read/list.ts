@@ -1,6 +1,5 @@
 import { ToolError } from "../../index.ts";
-import type { Page } from "../api/api.ts";
-import type { Query } from "../api/transport.ts";
+import type { Paging, RecordPage } from "../backend.ts";
 import { asData, asHandle, asHandles, asNumber, asText, handleOf, type Data } from "../data.ts";
 import { daysOf, extentOf, modifiers, overlaps, sortValueOf, toGregorian } from "../dates/date.ts";
 import { parseDate } from "../dates/parse.ts";
@@ -11,10 +10,8 @@ import { toType, typeName } from "../model/types.ts";
 import { bullets, didYouMean, foldText, joined } from "../wording.ts";
 import { find, hiddenRemark } from "./find.ts";
 import { evaluate, parseGql } from "./gql.ts";
-import { isCrash, type Reader } from "./reader.ts";
+import type { Reader } from "./reader.ts";
 import { customTypes } from "./tree-types.ts";
-
-export type Paging = { page: number; pagesize: number };
 
 const OPEN_END_DAYS = 50 * 365;
 
@@ -46,7 +43,9 @@ export async function list(reader: Reader, kind: Kind, options: ListOptions): Pr
   const sort = options.sort && checkSort(kind, options.sort);
   // The server would sort by hidden values too.
   const isOrderSafe = !reader.privacy || !sort || /^-?gramps_id$/.test(sort);
-  if (!gql && !type && !tag && !date && isOrderSafe) return listOnServer(reader, kind, sort, options);
+  const isPlain = !gql && !type && !tag && !date && isOrderSafe;
+  const ready = isPlain && (await reader.tree.page(kind, options, sort || undefined));
+  if (ready) return showPage(reader, kind, ready, options);
 
   const filter = gql ? parseGql(gql) : undefined;
   const tests = await testsOf(reader, kind, options);
@@ -58,27 +57,13 @@ export async function list(reader: Reader, kind: Kind, options: ListOptions): Pr
   return joined("\n", pageOf(kind.plural, lines, matches.length, options), hiddenRemark(reader));
 }
 
-/** Lists one of the server's own pages, which spares reading every record of the kind. */
-async function listOnServer(reader: Reader, kind: Kind, sort: string | undefined, paging: Paging): Promise<string> {
-  const { page, pagesize } = paging;
-  const fetchPage = (query: Query): Promise<Page> => reader.api.page(`/${kind.plural}/`, { page, pagesize, ...query });
-  let found: Page;
-  let records: Data[];
-  let remark = "";
-  try {
-    found = await fetchPage({ sort: sort || undefined, extend: kind.extend });
-    records = await reader.accept(kind, found.items);
-  } catch (error) {
-    if (!isCrash(error)) throw error;
-    // Ask for as little as possible, and then for the records in a way that gets round the damaged one.
-    found = await fetchPage({ keys: "handle" });
-    records = await reader.all(kind.name, found.items.map(handleOf));
-    remark = `Gramps Web failed on a damaged record, so this page ${sort ? "is not sorted" : "may lack it"}.`;
-  }
+/** Lists one of the back end's own pages, which spares reading every record of the kind. */
+async function showPage(reader: Reader, kind: Kind, found: RecordPage, paging: Paging): Promise<string> {
+  const records = await reader.accept(kind, found.records);
   const lines = await Promise.all(records.map((record) => reader.line(kind, record)));
-  const hidden = reader.privacy ? found.items.length - records.length : 0;
+  const hidden = reader.privacy ? found.records.length - records.length : 0;
   if (hidden > 0) lines.push(`${hidden} hidden by GRAMPS_PRIVACY`);
-  return joined("\n", pageOf(kind.plural, lines, found.total, paging, records.length + hidden), remark);
+  return joined("\n", pageOf(kind.plural, lines, found.total, paging, records.length + hidden), found.remark);
 }
 
 function checkSort(kind: Kind, sort: string): string {
@@ -96,7 +81,7 @@ async function testsOf(reader: Reader, kind: Kind, options: ListOptions): Promis
   if (options.date) {
     if (!kind.fields["date"])
       throw new ToolError(`There is no date to filter ${kind.plural} by. Filter events instead.`);
-    const { date } = parseDate(options.date, reader.api.settings.dateOrder);
+    const { date } = parseDate(options.date, reader.settings.dateOrder);
     if (!daysOf(date)) throw new ToolError(`"${options.date}" is not a date or a period, such as 1850-1860.`);
     tests.push((record) => overlaps(date, withinReason(record["date"])));
   }

@@ -23,7 +23,7 @@ const holdersOfTypes: Readonly<Record<string, string>> = {
 
 /** Returns a tree's own types, as `/types/custom/` does. One that only hidden records use is hidden too. */
 export async function customTypes(reader: Reader, lists: readonly TypeList[]): Promise<unknown> {
-  const all = await reader.api.get("/types/custom/");
+  const all = await reader.tree.customTypes();
   if (!reader.privacy) return all;
   const extended = lists.filter((list) => customNames(list, all).length > 0);
   const used = new Set<string>();

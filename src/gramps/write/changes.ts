@@ -1,4 +1,5 @@
 import { ToolError } from "../../index.ts";
+import type { Api } from "../api/api.ts";
 import { asText, handleOf, isData, type Data } from "../data.ts";
 import { findKind, keyOf, type Kind } from "../model/kinds.ts";
 import type { Reader } from "../read/reader.ts";
@@ -46,13 +47,13 @@ const reworded = new Set(["type", "place_type", "media_type", "role", "father_ha
  * shows which keys a record has, unknown ones too, and returns its simple values. A structured query returns the
  * others, but would turn the text "12" into a number, and cannot reach a key that contains a full stop.
  */
-export async function loadStored(reader: Reader, kind: Kind, handles: readonly string[]): Promise<Data[]> {
+export async function loadStored(api: Api, reader: Reader, kind: Kind, handles: readonly string[]): Promise<Data[]> {
   const shown = await reader.all(kind.name, handles);
   const isNested = ([key, value]: [string, unknown]): boolean => reworded.has(key) || [value].flat().some(isData);
   const keys = new Set(shown.flatMap((record) => Object.entries(record).filter(isNested)).map(([key]) => key));
   const select = ["handle", ...[...keys].map((key) => ({ json_path: [key], as: key }))];
 
-  const rows = await reader.api.selectAmong(kind.plural, select, "handle", shown.map(handleOf));
+  const rows = await api.selectAmong(kind.plural, select, "handle", shown.map(handleOf));
   const byHandle = new Map(rows.map((row) => [handleOf(row), row]));
   return shown.map((record) => {
     const row = byHandle.get(handleOf(record));

@@ -13,7 +13,7 @@ import { report, screenChanges } from "./report.ts";
 export async function planDelete(draft: Draft, kind: Kind, record: Data, force: boolean): Promise<void> {
   const { view, shown } = draft;
   const handle = handleOf(record);
-  const isHome = kind.name === "person" && asData(await view.api.get("/metadata/"))["default_person"] === handle;
+  const isHome = kind.name === "person" && asData(await draft.api.get("/metadata/"))["default_person"] === handle;
   const home = isHome && "This is the tree's home person. Undo brings them back, but not as the home person.";
 
   const hasHidden = countParts(await shown.screen(kind.name, record)) < countParts(record);

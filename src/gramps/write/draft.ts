@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
+import { ServerTree } from "../api/server-tree.ts";
 import { asText, handleOf, idOf, isData, type Data } from "../data.ts";
 import { parseDate } from "../dates/parse.ts";
 import { writeFields, type Edit, type FieldType, type Link } from "../model/fields.ts";
@@ -16,6 +17,7 @@ import { keepHidden } from "./keep-hidden.ts";
 
 /** The records that one call adds, changes and deletes. It only reads: a `Writer` saves it, all at once. */
 export class Draft implements Edit {
+  readonly api: Api;
   readonly view: Reader;
   /** What the model may see of the tree as it was, and the records that it is adding. */
   readonly shown: Reader;
@@ -37,7 +39,8 @@ export class Draft implements Edit {
   constructor(api: Api, deleted: ReadonlyMap<Kind, ReadonlySet<string>>, added: ReadonlySet<string>) {
     this.#deleted = deleted;
     this.#added = added;
-    this.view = new Reader(api, { isStrict: true, shown: new Reader(api).shown });
+    this.api = api;
+    this.view = new Reader(new ServerTree(api, { isStrict: true }), { shown: new Reader(new ServerTree(api)).shown });
     this.shown = this.view.shown;
   }
 
@@ -68,14 +71,14 @@ export class Draft implements Edit {
   /** A look-up by an ID that two records share gives either of them. */
   async #refuseSharedId(kind: Kind, reference: string, found: Data): Promise<void> {
     const id = asText(found["gramps_id"]);
-    const holders = id === reference.trim() ? await holdersOf(this.view.api, kind, [id]) : [];
+    const holders = id === reference.trim() ? await holdersOf(this.api, kind, [id]) : [];
     const handles = holders.map(({ handle }) => handle);
     if (handles.length > 1) throw ambiguous(kind, `ID ${id}`, handles);
   }
 
   type(list: TypeList, text: string): Promise<Data> {
     return toType(list, text, async () => {
-      this.#customTypes ??= this.view.api.get("/types/custom/");
+      this.#customTypes ??= this.api.get("/types/custom/");
       const all = await this.#customTypes;
       // The error for an unknown type lists the known ones, and only then is it worth finding out which are hidden.
       const isKnown = /^custom:/i.test(text) || customNames(list, all).includes(text);
@@ -84,7 +87,7 @@ export class Draft implements Edit {
   }
 
   date(text: string): Data {
-    const { date, warning } = parseDate(text, this.view.api.settings.dateOrder);
+    const { date, warning } = parseDate(text, this.api.settings.dateOrder);
     if (warning) this.warn(warning);
     return { _class: "Date", ...date };
   }
@@ -124,7 +127,7 @@ export class Draft implements Edit {
     const unique = [...new Set(handles)];
     const changeOf = (handle: string): Change | undefined => this.#changes.get(keyOf({ kind: name, handle }));
     const unopened = unique.filter((handle) => !changeOf(handle));
-    for (const old of await loadStored(this.view, kind, unopened)) {
+    for (const old of await loadStored(this.api, this.view, kind, unopened)) {
       const handle = handleOf(old);
       const now = structuredClone(old);
       this.#changes.set(keyOf({ kind: name, handle }), { kind, handle, old, now });
@@ -185,7 +188,7 @@ export class Draft implements Edit {
 
   /** No two records of a kind may share a Gramps ID. */
   async #assignIds(kind: Kind, changes: readonly Change[]): Promise<void> {
-    const { api } = this.view;
+    const { api } = this;
     const renamed = changes
       .filter((change) => change.kind === kind && kind.prefix)
       .filter(({ old, now }) => now && (!old || now["gramps_id"] !== old["gramps_id"]))

@@ -34,7 +34,7 @@ function namePartsOf(person: Data): [given: string, surname: string] {
 }
 
 /** Finds people with nearly the same surname and first given name, unless their births are far apart. */
-async function similarPeople({ shown, view }: Draft, person: Data): Promise<Data[]> {
+async function similarPeople({ api, shown, view }: Draft, person: Data): Promise<Data[]> {
   const [given, surname] = namePartsOf(person);
   const isNamesake = (parts: readonly string[]): boolean => isAlike(parts[0]!, given) && isAlike(parts[1]!, surname);
   // The database knows of letter case in ASCII only, so any other letter is left open and compared here.
@@ -43,7 +43,7 @@ async function similarPeople({ shown, view }: Draft, person: Data): Promise<Data
     { column: "surname", op: "like", value: startOf(surname) },
     { column: "given_name", op: "like", value: startOf(given) },
   ];
-  const { items } = await shown.api.select("people", { select: ["handle", "given_name", "surname"], where });
+  const { items } = await api.select("people", { select: ["handle", "given_name", "surname"], where });
   const rows = items.filter((row) => isNamesake([asText(row["given_name"]).split(" ")[0]!, asText(row["surname"])]));
   // A row also matches by a name that is hidden.
   const others = (await shown.all("person", rows.map(handleOf))).filter((other) => isNamesake(namePartsOf(other)));

@@ -1,10 +1,11 @@
 import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
+import { history } from "../api/history.ts";
+import type { HistoryEntry } from "../backend.ts";
 import { asData, handleOf, idOf, type Data } from "../data.ts";
 import type { Link } from "../model/fields.ts";
 import { keyOf, kinds } from "../model/kinds.ts";
 import { listLinks } from "../read/describe.ts";
-import { history, type HistoryEntry } from "../read/overview.ts";
 import { isSameStored, toChanges, type Change } from "./changes.ts";
 import type { Draft } from "./draft.ts";
 import type { Writer } from "./writer.ts";
@@ -48,7 +49,7 @@ async function load(api: Api, number: number): Promise<HistoryEntry["items"]> {
 
 async function planUndo(draft: Draft, number: number): Promise<void> {
   const { view } = draft;
-  const changes = toChanges(await load(view.api, number));
+  const changes = toChanges(await load(draft.api, number));
   if (changes.length === 0) {
     throw new ToolError(`The history does not say what change ${number} did, as after an import.`);
   }

@@ -1,11 +1,12 @@
 import { ToolError } from "../../index.ts";
 import { UnknownOutcome, type Api } from "../api/api.ts";
+import { history } from "../api/history.ts";
 import { requireRole } from "../api/login.ts";
+import { ServerTree } from "../api/server-tree.ts";
 import { ApiError } from "../api/transport.ts";
 import { idOf, isData, type Data } from "../data.ts";
 import { modifiers } from "../dates/date.ts";
 import type { Kind } from "../model/kinds.ts";
-import { history } from "../read/overview.ts";
 import { Reader } from "../read/reader.ts";
 import { capitalised, joined } from "../wording.ts";
 import { actionOf, Conflict, isSameStored, loadStored, toChanges, type Change } from "./changes.ts";
@@ -116,7 +117,7 @@ export class Writer {
     if (saved.length === 0) {
       return joined("\n", "Nothing changed, since no new value was given. Only [] clears a list.", ...warnings);
     }
-    const after = draft.shown.privacy ? new Reader(this.#api) : draft.view;
+    const after = draft.shown.privacy ? new Reader(new ServerTree(this.#api)) : draft.view;
     const reader = after.shown;
     const shown = await screenChanges(draft, reader, saved);
     this.#seen.noteWritten(shown.map((change) => ({ ...change, ...change.shown })));
@@ -166,11 +167,11 @@ async function transact(api: Api, changes: readonly Change[], message: string): 
 
 /** Throws a `Conflict` that names the first record which is not as the changes expect. */
 async function throwIfStale(api: Api, changes: readonly Change[]): Promise<void> {
-  const reader = new Reader(api, { isStrict: true });
+  const reader = new Reader(new ServerTree(api, { isStrict: true }));
   for (const kind of new Set(changes.map((change) => change.kind))) {
     const expected = changes.filter((change) => change.kind === kind && change.old);
     const handles = expected.map(({ handle }) => handle);
-    const stored = await loadStored(reader, kind, handles);
+    const stored = await loadStored(api, reader, kind, handles);
     const stale = expected.find(({ old }, index) => !isSameStored(old, stored[index]));
     if (stale) throw new Conflict(`the ${kind.name} ${await reader.label(kind.name, stale.handle)}`);
   }
