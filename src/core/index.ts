@@ -19,3 +19,4 @@ export type { Target } from "./target.ts";
 export type { QuestionOptions, StepContext, StepOptions, TaskOptions } from "./task.ts";
 export { tool, type Tool, type ToolDefinition } from "./tool.ts";
 export type { Duration, Size } from "./units.ts";
+export type { ViewCsp, ViewOptions } from "./view.ts";

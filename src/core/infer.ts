@@ -50,13 +50,23 @@ export type Parsed<ValueSchema> = ValueSchema extends StandardSchema
     : Record<string, unknown>;
 
 /** The type of a value that a schema accepts. The value is only read, so it may be a constant. */
-export type Accepted<ValueSchema> = DeepReadonly<
-  ValueSchema extends StandardSchema
-    ? Types<ValueSchema>["input"]
-    : ValueSchema extends Shape
-      ? Fields<ValueSchema, "input">
-      : unknown
->;
+export type Accepted<ValueSchema> = DeepReadonly<Written<ValueSchema>>;
+
+/** The type of a value as its author writes it, before a schema's defaults and transforms. */
+export type Written<ValueSchema> = ValueSchema extends StandardSchema
+  ? Types<ValueSchema>["input"]
+  : ValueSchema extends Shape
+    ? Fields<ValueSchema, "input">
+    : unknown;
+
+/** The type of a value once it has been sent as JSON. */
+export type Sent<Value> = Value extends { toJSON(): infer Json }
+  ? Json
+  : Value extends readonly (infer Item)[]
+    ? Sent<Item>[]
+    : Value extends object
+      ? { -readonly [Key in keyof Value]: Sent<Value[Key]> }
+      : Value;
 
 type DeepReadonly<Value> = Value extends Date | ((...args: never) => unknown)
   ? Value

@@ -1,14 +1,15 @@
 import { guardRules, type GuardFields, type User } from "./access.ts";
 import type { AppConfig } from "./app-config.ts";
 import { brand, type Branded } from "./brand.ts";
-import type { Result, SdkResult } from "./content.ts";
+import type { Content, Result, SdkResult } from "./content.ts";
 import type { ToolContext } from "./context.ts";
 import { commonRules, withJsonMeta, type ContextUserOf, type CommonFields, type Guarded } from "./definition.ts";
 import { SetupError } from "./errors.ts";
 import { checkFields, is } from "./fields.ts";
-import type { Accepted, MaybePromise, NoArgs, Parsed, Schema, StandardSchema } from "./infer.ts";
+import type { Accepted, MaybePromise, NoArgs, Parsed, Schema, Sent, StandardSchema, Written } from "./infer.ts";
 import { isRecord, type JsonSchema } from "./json.ts";
 import { checkTaskOptions, type TaskOptions } from "./task.ts";
+import { definedAt, toViewOptions, withUiMeta, type ViewOptions } from "./view.ts";
 
 interface ToolFields<Args, Output> extends GuardFields {
   /** The arguments' schema: a zod shape, or any Standard Schema that gives JSON Schema. */
@@ -36,6 +37,10 @@ interface ToolFields<Args, Output> extends GuardFields {
   idempotent?: boolean;
   /** Says that the tool reaches outside this server's own data, as a web search does. */
   openWorld?: boolean;
+  /** What a chat shows for each call: a script or an HTML file, relative to this file, or that with settings. */
+  view?: string | ViewOptions;
+  /** Offers the tool to views, and not to the model. It is no access rule, so keep `allow` and `consent`. */
+  viewOnly?: boolean;
 }
 
 /** The `ctx` that a task's `prepare` receives. */
@@ -70,13 +75,25 @@ export interface ToolDefinition<
   ) => MaybePromise<Returned>;
 }
 
-/** A tool, ready to be served. */
-export interface Tool extends Readonly<CommonFields & ToolFields<Schema, Schema>>, Branded<"tool"> {
+/** A tool, ready to be served. Its type parameters are its arguments and its data as JSON, which a view is typed from. */
+export interface Tool<_Args = unknown, _Data = unknown>
+  extends Readonly<CommonFields & ToolFields<Schema, Schema>>, Branded<"tool"> {
+  readonly view?: ViewOptions;
+  readonly [definedAt]?: string;
   readonly execute: (args: Record<string, unknown>, ctx: ToolContext) => unknown;
   readonly task?: boolean | TaskOptions<Record<string, unknown>, BeforeTask>;
   /** The app that the tool belongs to, if it was made with `app.tool`. */
   readonly app?: AppConfig;
 }
+
+/** The structured content of a tool's result: its `output`, or else the data in what it returns. */
+type DataOf<Output, Returned> = Output extends Schema
+  ? Parsed<Output>
+  : Returned extends Result<infer Data> | { readonly structuredContent: infer Data }
+    ? Data
+    : Returned extends Content | readonly Content[] | string | number | bigint | boolean | null | void
+      ? undefined
+      : Returned;
 
 /** The type of `ctx.taskId` for a tool with a `task` field. `Task` is unknown while a `prepare` in it is being inferred. */
 type TaskIdOf<Task> = unknown extends Task ? string : Task extends false | undefined ? string | undefined : string;
@@ -104,7 +121,7 @@ export type DefineTool<Services, AppUser = User, AnonymousUser = undefined, Task
     "task" extends GivenFields ? TaskUser : AppUser,
     "task" extends GivenFields ? TaskIdOf<Task> : string | undefined
   > & { task?: Task } & Guarded<RequiresAuth, GivenFields>,
-) => Tool;
+) => Tool<Sent<Written<Args>>, Sent<DataOf<Output, Returned>>>;
 
 const rules = {
   ...commonRules,
@@ -121,6 +138,8 @@ const rules = {
   destructive: is.boolean,
   idempotent: is.boolean,
   openWorld: is.boolean,
+  view: ["a file's path, or an object", (value: unknown) => is.name[1](value) || isRecord(value)] as const,
+  viewOnly: is.boolean,
 };
 
 const exclusive = [
@@ -150,5 +169,9 @@ export const tool: DefineTool<unknown> = (definition) => {
     if (definition[one] && definition[other]) throw new SetupError(`tool() takes "${one}" or "${other}", not both.`);
   }
   if (isRecord(definition.task)) checkTaskOptions(definition.task);
-  return { ...withJsonMeta("tool()", definition), [brand]: "tool" } as unknown as Tool;
+  const made = { ...withJsonMeta("tool()", definition), [brand]: "tool" } as Tool;
+  const { view, viewOnly } = definition;
+  if (view) Object.assign(made, { view: toViewOptions(view), [definedAt]: made[definedAt] ?? new Error().stack });
+  if (viewOnly) Object.assign(made, { _meta: withUiMeta(made._meta, { visibility: ["app"] }) });
+  return made;
 };

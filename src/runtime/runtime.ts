@@ -11,6 +11,7 @@ import type { Logger } from "../core/log.ts";
 import type { Change, Definition, Source } from "../core/source.ts";
 import { didYouMean } from "../core/spelling.ts";
 import type { Target } from "../core/target.ts";
+import { isViewOnly } from "../core/view.ts";
 import type { Validator } from "../schema/validator.ts";
 import type { Store } from "../store/store.ts";
 import { audited } from "./call/audit.ts";
@@ -25,7 +26,7 @@ import { withoutTextLimits } from "./call/tool-result.ts";
 import { Catalog } from "./catalog/catalog.ts";
 import type { Entry, ResourceListing } from "./catalog/entries.ts";
 import { LiveCatalog, type AwaitServices } from "./catalog/live-catalog.ts";
-import { callerViewOf, VisibleCatalog, type ListedTool } from "./catalog/visible-catalog.ts";
+import { callerViewOf, forModel, VisibleCatalog, type ListedTool } from "./catalog/visible-catalog.ts";
 import type { RuntimeDeps } from "./deps.ts";
 import { RequestError } from "./errors.ts";
 import type { RuntimeHooks, StartOptions } from "./extension.ts";
@@ -189,7 +190,8 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
   /** Finds a tool. Throws a `RequestError` if the caller cannot see one of that name. */
   findTool(name: string, requester: Requester, principal: Principal = requester.principal): ListedTool {
     const visible = this.visibleTo(principal);
-    return visible.tool(name) ?? this.#refuse("tool", name, [...visible.allowedTools, ...visible.tools], requester);
+    const tool = visible.tool(name);
+    return tool ?? this.#refuse("tool", name, [...visible.modelTools, ...forModel(visible.tools)], requester);
   }
 
   /**
@@ -204,6 +206,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
     } catch (error) {
       throw new ToolError(messageOf(error));
     }
+    if (isViewOnly(tool.listing)) throw new ToolError(`${name} is for views alone, so no other tool can call it.`);
     if (tool.entry.isClientOnly)
       throw new ToolError(`${name} cannot be called through another tool. Call it directly.`);
     return tool;

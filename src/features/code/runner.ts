@@ -64,7 +64,7 @@ export class ScriptRunner {
           logs.push(activity.event.details.message);
       },
     };
-    const names = this.#runtime.visibleTo(principal).allowedTools.map(({ name }) => name);
+    const names = this.#runtime.visibleTo(principal).modelTools.map(({ name }) => name);
     const input = JSON.stringify(names.filter((name) => name !== run.entry.name));
     const call = new Call({ kind: "start", script: toScript(code), input }, this.#pool, this.#limits, host);
     run.signal.addEventListener("abort", () => call.fail(new ToolError(messageOf(run.signal.reason))));

@@ -56,7 +56,9 @@ export function createSearchExtension(runtime: Runtime, overrides: Overrides): E
         const isKept = globMatcher(searchOptionsOf(catalog.whole.app).keep ?? []);
         const listed = tools.filter(({ name }) => {
           const { entry } = catalog.tool(name)!;
-          return entry.accompanies !== undefined || isKept(entry.name);
+          // A host shows a view only for a listed tool, and lets a view call only listed ones.
+          const isForViews = entry.definition.view !== undefined || entry.listing._meta?.["ui"] !== undefined;
+          return entry.accompanies !== undefined || isForViews || isKept(entry.name);
         });
         shortLists.set(tools, listed);
       }

@@ -5,6 +5,7 @@ import { globMatcher } from "../../core/glob.ts";
 import { omitUndefined, preview, type JsonSchema } from "../../core/json.ts";
 import { didYouMean } from "../../core/spelling.ts";
 import { headOf, shorten } from "../../core/text.ts";
+import { isViewOnly } from "../../core/view.ts";
 import type { CallRequest } from "../../runtime/call/request.ts";
 import type { ToolEntry, ToolListing } from "../../runtime/catalog/entries.ts";
 import type { VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
@@ -117,10 +118,10 @@ function namedIn(query: string, { byName, byLowerCase }: Searchable): number[] {
 const searchables = new WeakMap<readonly ToolListing[], Searchable>();
 
 function searchableIn(catalog: VisibleCatalog, index: SearchIndex): Searchable {
-  const { allowedTools } = catalog;
-  const known = searchables.get(allowedTools);
+  const { modelTools } = catalog;
+  const known = searchables.get(modelTools);
   if (known) return known;
-  const listedNames = new Map(allowedTools.map(({ name }) => [catalog.tool(name)!.entry, name]));
+  const listedNames = new Map(modelTools.map(({ name }) => [catalog.tool(name)!.entry, name]));
   const mask = new Uint8Array(index.entries.length);
   const names = new Map<number, string>();
   const byName = new Map<string, number>();
@@ -136,7 +137,7 @@ function searchableIn(catalog: VisibleCatalog, index: SearchIndex): Searchable {
     }
   }
   const searchable = { mask, size: names.size, names, byName, byLowerCase, groups: describeGroups(names.values()) };
-  searchables.set(allowedTools, searchable);
+  searchables.set(modelTools, searchable);
   return searchable;
 }
 
@@ -172,7 +173,8 @@ function effectOf({ annotations }: Pick<ToolListing, "annotations">): string {
 /** Answers `describe_tool`. */
 export function describe(runtime: Runtime, request: CallRequest, asked: string, path = ""): Result {
   const visible = runtime.visibleTo(request.principal);
-  const { entry } = visible.tool(asked) ?? runtime.findInnerTool(asked, request);
+  const listed = visible.tool(asked);
+  const { entry } = listed && !isViewOnly(listed.listing) ? listed : runtime.findInnerTool(asked, request);
   const { name } = visible.tool(entry.name)!.listing;
   if (path !== "") return describePart(entry, name, path);
 

@@ -5,6 +5,7 @@ import type { Logger } from "../../core/log.ts";
 import type { Item, Problem } from "../../core/source.ts";
 import type { Target } from "../../core/target.ts";
 import { decodePercents } from "../../core/uri-template.ts";
+import { isViewOnly } from "../../core/view.ts";
 import { lowerTools, unchanged, type Restore } from "../../schema/lower/index.ts";
 import type { Validator } from "../../schema/validator.ts";
 import type { Catalog, Listed, ResourceMatch } from "./catalog.ts";
@@ -104,6 +105,11 @@ export class VisibleCatalog {
   /** The catalog's tools that this caller may call, whether or not they are listed. */
   get allowedTools(): readonly ToolListing[] {
     return this.#visible(this.#view);
+  }
+
+  /** The allowed tools that a model may be told of, which leaves out those that are for views alone. */
+  get modelTools(): readonly ToolListing[] {
+    return forModel(this.allowedTools);
   }
 
   get prompts(): readonly PromptListing[] {
@@ -221,6 +227,15 @@ function listFilterOf(entries: readonly Entry[]): ListFilter {
     listFilters.set(entries, { undecided, lists: new Map() });
   }
   return listFilters.get(entries)!;
+}
+
+const modelLists = new WeakMap<readonly ToolListing[], readonly ToolListing[]>();
+
+/** Leaves out the tools that are for views alone. The same list always gives the same array. */
+export function forModel(tools: readonly ToolListing[]): readonly ToolListing[] {
+  if (!modelLists.has(tools))
+    modelLists.set(tools, tools.some(isViewOnly) ? tools.filter((tool) => !isViewOnly(tool)) : tools);
+  return modelLists.get(tools)!;
 }
 
 const joinedLists = new WeakMap<object, WeakMap<object, readonly ToolListing[]>>();
