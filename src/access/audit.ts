@@ -52,7 +52,7 @@ function describeActor(actor: Actor): object {
   const { principal, client } = actor;
   return {
     user: principal.user?.id ?? null,
-    via: principal.remote ? "http" : "local",
+    via: principal.via ?? (principal.remote ? "http" : "local"),
     address: principal.address,
     client: client?.name,
     session: sessionOf(principal)?.split(" ").at(-1),

@@ -160,6 +160,11 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
       const message = `${tool} needs the user's consent, and this client cannot ask for that. Use one that shows forms (MCP elicitation).`;
       return new ToolError(message, { reason: "unsupported" });
     }
+    // An agent's users are an app's customers, who have no command line.
+    if (principal.via === "agent") {
+      const cause = ask ? "its arguments are too long to show" : "the agent has not asked for it";
+      return new ToolError(`${tool} needs the user's consent, and ${cause}.`, { reason: "unsupported" });
+    }
     const id = (await consents.findPending(binding)) ?? (await addPending(binding, question));
     if (id === undefined)
       return new ToolError("Too many calls wait for consent already. Try again later.", { reason: "busy" });

@@ -5,8 +5,10 @@ import type { Target } from "../core/target.ts";
 
 /** Who is calling. Everything that decides what a caller may see and do starts from this. */
 export interface Principal {
-  /** Whether the call came over HTTP. */
+  /** Whether the caller is not the operator of this machine, as over HTTP. It is then told no error's details. */
   readonly remote: boolean;
+  /** Is set for a remote caller who comes through a toolset, and so not over HTTP. */
+  readonly via?: "agent" | undefined;
   readonly user?: User | undefined;
   /** The secret id of the caller's session or stdio connection, if it has one. */
   readonly session?: string | undefined;
@@ -41,7 +43,9 @@ export function personOf({ user, remote }: Principal): string {
  * undefined if limits are not shared out, because the caller is local or the server has no users.
  */
 export function shareOf(principal: Principal, hasUsers: boolean): string | undefined {
-  return principal.remote && hasUsers ? personOf(principal) : undefined;
+  // A toolset is handed its user, so its app needs no `authenticate`.
+  const isShared = hasUsers || (principal.via === "agent" && principal.user !== undefined);
+  return principal.remote && isShared ? personOf(principal) : undefined;
 }
 
 /** Returns the key of a person within one session or connection. */

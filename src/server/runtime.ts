@@ -12,6 +12,8 @@ import { readSize } from "../core/units.ts";
 import { createSearchExtension } from "../features/search/extension.ts";
 import type { Extension } from "../mcp/extension.ts";
 import { describeServer } from "../runtime/catalog/catalog.ts";
+import { viewOf } from "../runtime/catalog/visible-catalog.ts";
+import type { StartOptions } from "../runtime/extension.ts";
 import { Runtime } from "../runtime/runtime.ts";
 import { loadSources, type LoadOptions, type SourceOptions } from "../sources/load.ts";
 import type { StoreLocation } from "../store/database.ts";
@@ -99,6 +101,8 @@ export interface CreateRuntimeOptions extends CommonOptions, LoadOptions {
   readonly services?: unknown;
   /** Loads the features that no source uses yet, for a runtime that reloads or that operates a store. */
   readonly allFeatures?: boolean;
+  /** Extensions to add to those of the features. */
+  readonly extensions?: readonly ((runtime: Runtime) => Extension)[];
 }
 
 /** Loads the sources, picks the drivers and features, and puts a runtime together. No service is opened yet. */
@@ -120,7 +124,7 @@ export async function createRuntime(options: CreateRuntimeOptions): Promise<Runt
       isTimeoutSet: (options.limits?.timeout ?? config.limits?.timeout) !== undefined,
       auditSink: audit ? openAuditFile(audit, server) : undefined,
       log,
-      extensions,
+      extensions: [...extensions, ...(options.extensions ?? [])],
       target,
       profile,
       services,
@@ -130,6 +134,17 @@ export async function createRuntime(options: CreateRuntimeOptions): Promise<Runt
     await closeSources(sources);
     throw error;
   }
+}
+
+/** Logs what could not be loaded, and opens the store and the services. If that fails, the runtime is closed. */
+export async function startRuntime(runtime: Runtime, options: StartOptions): Promise<void> {
+  const { catalog, log } = runtime;
+  for (const { origin, message } of catalog.problems) log("error", `${origin}: ${message}`);
+  for (const { origin, message } of viewOf(catalog, runtime.target).problems) log("warn", `${origin}: ${message}`);
+  await runtime.start(options).catch(async (error: unknown) => {
+    await runtime.close();
+    throw error;
+  });
 }
 
 /** Opens the audit log that a setting names. Throws now if it cannot be written. */

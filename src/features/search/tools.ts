@@ -11,6 +11,8 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { SearchRequest } from "./results.ts";
 
 export const TOOL_NAMES = ["search_tools", "describe_tool", "call_read_tool", "call_tool"] as const;
+/** The tools that hand their request on to the tool that they name. */
+export const FORWARDING_TOOLS: readonly string[] = ["call_read_tool", "call_tool"];
 
 const toolName = { type: "string", description: "The tool's name" };
 
@@ -117,6 +119,6 @@ export function searchTools(runtime: Runtime): Item[] {
     name,
     definition: tools[name],
     origin: "Toolwright's tools for search",
-    relayed: name.startsWith("call_"),
+    relayed: FORWARDING_TOOLS.includes(name),
   }));
 }

@@ -1,4 +1,4 @@
-import { grantHolders, ownerOf } from "../../access/principal.ts";
+import { grantHolders, ownerOf, type Principal } from "../../access/principal.ts";
 import type { User } from "../../core/access.ts";
 import type { ContentBlock } from "../../core/content.ts";
 import type { Client } from "../../core/context.ts";
@@ -41,6 +41,7 @@ export interface StoredCall {
   readonly notes: readonly ContentBlock[];
   readonly userId?: User["id"] | undefined;
   readonly remote: boolean;
+  readonly via?: Principal["via"];
   /** The keys whose grants count for the task. */
   readonly holders: readonly string[];
   readonly client: Client;
@@ -87,7 +88,7 @@ export async function storeCall(
   if (unstorable) throw new TypeError(`The task's prepare() returned ${unstorable}, which JSON cannot carry.`);
   run.throwIfStopped();
 
-  const { user, remote } = principal;
+  const { user, remote, via } = principal;
   const input = {
     ...values,
     tool: entry.name,
@@ -95,6 +96,7 @@ export async function storeCall(
     notes,
     userId: user?.id,
     remote,
+    via,
     holders: grantHolders(principal),
     trace: currentCarrier(),
     meta: withoutProtocolKeys(request.meta),

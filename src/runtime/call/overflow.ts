@@ -19,6 +19,8 @@ const MAX_CHARACTER_BYTES = 4;
 export class Overflow {
   /** The writes to the store that a result has to wait for, by URI. Each resolves to whether its text can be read. */
   readonly writes: Map<string, Promise<boolean>> = new Map();
+  /** This is false if callers have no way to read a resource. The rest of a text is then not kept. */
+  isReadable = true;
   readonly #limits: ResolvedLimits;
   readonly #store: Store;
   readonly #log: Logger;
@@ -65,6 +67,7 @@ export class Overflow {
 
     const whole = encodeText(rest.join("\n"));
     const truncated = `Truncated: ${whole.length} more bytes did not fit in ${textLines} lines and ${textBytes} bytes.`;
+    if (!this.isReadable) return [...shown, { type: "text", text: `[${truncated} Ask for less at a time.]` }];
     if (this.#isStateless && !this.#store.isShared) {
       const advice = "This server has no store to keep the rest in, so ask for less at a time.";
       return [...shown, { type: "text", text: `[${truncated} ${advice}]` }];
@@ -97,14 +100,17 @@ export class Overflow {
   }
 
   /** Reads the rest of a text. Returns undefined if `uri` is unknown, has expired, or belongs to someone else. */
-  async read(uri: string, reader: string | undefined): Promise<ResourceContents[] | undefined> {
+  async read(
+    uri: string,
+    reader: string | undefined,
+    partBytes = this.#limits.dataBytes,
+  ): Promise<ResourceContents[] | undefined> {
     const [, key = "", from = "0"] = /^([^?]*)(?:\?from=(\d{1,12}))?$/.exec(uri) ?? [];
     if (!key.startsWith(PREFIX)) return undefined;
     // The text is sent in parts, because clients drop a connection that brings a very large message.
-    const { dataBytes } = this.#limits;
-    const bytes = await this.#readBytes(key, reader, Number(from), dataBytes + MAX_CHARACTER_BYTES);
+    const bytes = await this.#readBytes(key, reader, Number(from), partBytes + MAX_CHARACTER_BYTES);
     if (!bytes) return undefined;
-    const end = boundary(bytes, dataBytes);
+    const end = boundary(bytes, partBytes);
     const part = { uri, mimeType: "text/plain", text: decodePart(bytes, 0, end) };
     if (end >= bytes.length) return [part];
     return [part, { ...part, text: `[Continued in the resource ${key}?from=${Number(from) + end}]` }];
