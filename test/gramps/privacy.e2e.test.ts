@@ -165,6 +165,58 @@ This person may be alive`);
       expect(await ok("list_objects", { kind, pagesize: 200 })).not.toMatch(LEAK);
   });
 
+  test.each(["a living person", "a citation of a private source"])(
+    "a citation on a link to a picture is hidden if %s uses the picture",
+    async (user) => {
+      const tree = markedTree();
+      const [, bert, cora] = tree.people;
+      tree.media.push({ handle: "group", gramps_id: "O900", citation_list: ["own"] });
+      for (const handle of ["linked", "own"])
+        tree.citations.push({ handle, gramps_id: handle, page: MARKER, source_handle: "book" });
+      bert.media_list = [{ ref: "group", citation_list: ["linked"] }];
+      (user === "a living person" ? cora : Object.assign(tree.citations.at(-3), { media_list: [] })).media_list.push({
+        ref: "group",
+      });
+      const { ok } = await marked({ tree });
+      expect(await ok("list_objects", { kind: "citation", pagesize: 200 })).not.toMatch(LEAK);
+    },
+  );
+
+  test.each([
+    ["cora", false],
+    ["bert", true],
+  ])("a citation and its scan that use each other follow %s, who cites them", async (handle, isShown) => {
+    const tree = markedTree();
+    tree.media.push({ handle: "scan", gramps_id: "O900", citation_list: ["entry"] });
+    const media_list = [{ ref: "scan", citation_list: ["entry"] }];
+    tree.citations.push({ handle: "entry", gramps_id: "C900", source_handle: "book", media_list });
+    tree.people.find((person) => person.handle === handle).citation_list = ["entry"];
+    const { call } = await marked({ tree });
+    expect(!(await call("get_citation", { handle: "C900" })).isError).toBe(isShown);
+    expect(!(await call("get_media", { handle: "O900" })).isError).toBe(isShown);
+  });
+
+  test.each([
+    ["a private note", "POST", "/notes/", { text: { string: MARKER }, private: true }],
+    ["a living person's address", "PUT", "/people/cora", { address_list: [{ street: "New" }] }],
+    ["a living person's nickname", "PUT", "/people/cora", { primary_name: { first_name: "Cora", nick: "New" } }],
+  ])("undoing someone else's change that added %s needs force", async (_, method, path, fields) => {
+    const { ok, refused, other, api, snapshot } = await marked();
+    const before = snapshot();
+    await other(method, path, { ...(method === "PUT" && (await other("GET", path)).body), ...fields });
+    const change = api.db.history.length;
+    expect(await refused("undo", { change })).toMatch(/hides would be deleted.*force/);
+    expect(await ok("undo", { change, force: true })).not.toMatch(LEAK);
+    expect(snapshot()).toEqual(before);
+  });
+
+  test("undoing someone else's change of what is shown needs no force", async () => {
+    const { ok, other, api } = await marked();
+    const { body } = await other("GET", "/people/ada");
+    await other("PUT", "/people/ada", { ...body, urls: [...body.urls, { path: "https://example.org" }] });
+    expect(await ok("undo", { change: api.db.history.length })).toMatch(/URLs: removed https/);
+  });
+
   test("an event in which a living person's role is unknown is hidden", async () => {
     const tree = markedTree();
     tree.people[2].event_ref_list[0].role = "Unknown";

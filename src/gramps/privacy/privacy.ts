@@ -17,6 +17,9 @@ export interface Records {
 /** The kinds that belong to the records which use them, and are hidden along with those. */
 export const ownedKinds = new Set(["event", "citation", "media", "note"]);
 
+/** Media and citations can use each other, so whether one is shown may depend on itself. */
+const circularKinds = new Set(["citation", "media"]);
+
 /** What is left of a living person, of the family of a living or private parent, and of a living child's link. */
 const outlines = {
   person: new Set(["primary_name", "family_list", "parent_family_list"]),
@@ -38,14 +41,19 @@ interface User {
 /** Decides for one state of a tree, and remembers its decisions. Make a new one for each call. */
 export class Privacy {
   readonly #tree: Records;
+  readonly #level: Exclude<PrivacyLevel, "show-all">;
   readonly #lifespans: Lifespans | undefined;
   readonly #visible = new WeakMap<Data, Promise<boolean>>();
-  readonly #living = new WeakMap<Data, Promise<boolean>>();
+  #living = new WeakMap<Data, Promise<boolean>>();
+  readonly #circular = new Map<string, Promise<boolean>>();
+  /** Set in a trial, which takes this answer for the media and citations that a citation depends on. */
+  #isAssumedHidden: ((link: Link) => boolean) | undefined;
   /** For each list that has been screened, its hidden items. For each object, its hidden keys. */
   readonly #hidden = new WeakMap<object, Set<unknown>>();
 
   constructor(tree: Records, level: Exclude<PrivacyLevel, "show-all">) {
     this.#tree = tree;
+    this.#level = level;
     this.#lifespans = level === "strict" ? new Lifespans(tree) : undefined;
   }
 
@@ -114,13 +122,10 @@ export class Privacy {
     if (!users) return false;
     if (users.length === 0) return true;
 
-    const shows = await Promise.all(
-      users.map((user) =>
-        kind === "citation" && user.kind === "media" ? this.#mediaShows(user, link) : this.#shows(user, link),
-      ),
-    );
-    // One citation may serve a whole household, but a shared note or picture is about each of its users.
-    if (kind === "citation") return shows.includes(true);
+    const shows = await Promise.all(users.map((user) => this.#shows(user, link)));
+    // One citation may serve a whole household, but a shared note or picture is about each of its users. A citation's
+    // own scan may be shown only because the citation is, so that kind of user cannot outweigh a hidden one.
+    if (kind === "citation" && users.some((user, index) => shows[index] && !circularKinds.has(user.kind))) return true;
     if (kind !== "event") return !shows.includes(false);
     return shows.includes(true) && users.every((user, index) => shows[index] || !isOwnEvent(user, link.handle));
   }
@@ -136,7 +141,10 @@ export class Privacy {
 
   /** Whether `user` is shown with its details, and refers to `link` in a part that is shown. */
   async #shows({ kind, record }: User, link: Link): Promise<boolean> {
-    if (!record || !(await this.isOpen(kind, record))) return false;
+    if (!record) return false;
+    const isCircular = link.kind === "citation" && circularKinds.has(kind);
+    if (isCircular && (await this.#isHiddenForCitation({ kind, handle: handleOf(record) }))) return false;
+    if (!isCircular && !(await this.isOpen(kind, record))) return false;
     const children = await Promise.all(
       asEntries(record["child_ref_list"]).map(async (child) => ((await this.#isOpenChild(child)) ? child : {})),
     );
@@ -157,16 +165,34 @@ export class Privacy {
   async #isOnHiddenLink(link: Link, target: string, part: unknown): Promise<boolean> {
     if (!isData(part) || !hasPublicLink(part, link)) return false;
     if (link.kind !== "citation" || target !== "media") return this.#isHidden(target, asHandle(part));
-    // Media and citations can use each other, so here only the mark on the media decides.
-    return Boolean((await this.#tree.get(target, asHandle(part)))?.["private"]);
+    return this.#isHiddenForCitation({ kind: target, handle: asHandle(part) });
   }
 
-  /** Media and citations can use each other, so the media of a citation are judged by their other users. */
-  async #mediaShows({ record }: User, link: Link): Promise<boolean> {
-    if (!record || !hasPublicLink(record, link)) return false;
-    const media = { kind: "media", handle: handleOf(record) };
-    const users = (await this.#usersOf(media))?.filter(({ kind }) => kind !== "citation");
-    return users !== undefined && (await Promise.all(users.map((user) => this.#shows(user, media)))).every(Boolean);
+  /** Whether a media object or citation is hidden, found out without waiting for the citation that asks. */
+  async #isHiddenForCitation(link: Link): Promise<boolean> {
+    if (this.#isAssumedHidden) return this.#isAssumedHidden(link);
+    if (!this.#circular.has(keyOf(link))) this.#circular.set(keyOf(link), this.#isHiddenInTrials(link));
+    return this.#circular.get(keyOf(link))!;
+  }
+
+  /** Assumes that all which a record depends on is shown, and tries again until no more of it turns out to be hidden. */
+  async #isHiddenInTrials(start: Link): Promise<boolean> {
+    const asked = new Map([[keyOf(start), start]]);
+    const hidden = new Set<string>();
+    for (let known = -1; known < asked.size + hidden.size && !hidden.has(keyOf(start));) {
+      known = asked.size + hidden.size;
+      const trial = new Privacy(this.#tree, this.#level);
+      trial.#living = this.#living;
+      trial.#isAssumedHidden = (link) => {
+        asked.set(keyOf(link), link);
+        return hidden.has(keyOf(link));
+      };
+      const checks = [...asked].map(async ([key, { kind, handle }]) => {
+        if (await trial.#isHidden(kind, handle)) hidden.add(key);
+      });
+      await Promise.all(checks);
+    }
+    return hidden.has(keyOf(start));
   }
 
   async #isOpenChild(link: Data): Promise<boolean> {

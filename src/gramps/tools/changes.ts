@@ -98,8 +98,11 @@ export function changeTools(tree: Tree): Tool[] {
       description:
         "Reverse a change, even a delete. Without a number, it is the last one made through this server that is " +
         "not undone yet. It refuses if that would lose a later edit.",
-      args: { change: z.int().min(1).optional().describe("The number from a write's answer or get_recent_changes") },
-      execute: ({ change }, { signal }) => undo(tree.writer, change, signal),
+      args: {
+        change: z.int().min(1).optional().describe("The number from a write's answer or get_recent_changes"),
+        force: z.boolean().default(false).describe("Even if it deletes hidden details"),
+      },
+      execute: ({ change, force }, { signal }) => undo(tree.writer, change, force, signal),
     }),
   ];
 }

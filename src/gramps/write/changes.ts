@@ -65,7 +65,7 @@ export async function loadStored(api: Api, reader: Reader, kind: Kind, handles: 
 
 /** Whether two stored records, or parts of them, hold the same, apart from what the server works out by itself. */
 export function isSameStored(one: unknown, other: unknown): boolean {
-  const derived = new Set(["change", "sortval", "thumb"]);
+  const derived = new Set(["change", "sortval", "thumb", "year"]);
   const canonical = (_: string, value: unknown): unknown => {
     if (!isData(value)) return value;
     const keys = Object.keys(value).filter((key) => !derived.has(key));

@@ -2,9 +2,9 @@ import { ToolError } from "../../index.ts";
 import type { Api } from "../api/api.ts";
 import { history } from "../api/history.ts";
 import type { HistoryEntry } from "../backend.ts";
-import { asData, handleOf, idOf, type Data } from "../data.ts";
+import { asData, asList, handleOf, idOf, type Data } from "../data.ts";
 import type { Link } from "../model/fields.ts";
-import { keyOf, kinds } from "../model/kinds.ts";
+import { keyOf, kinds, type Kind } from "../model/kinds.ts";
 import { listLinks } from "../read/describe.ts";
 import { isSameStored, toChanges, type Change } from "./changes.ts";
 import type { Draft } from "./draft.ts";
@@ -22,7 +22,7 @@ export function describingUpload(number: number | undefined): string {
 const DESCRIBING_UPLOAD = /^Assistant: describe an upload \(completes change (\d+)\)$/;
 
 /** Reverses a change in the history: by default, the last one that this writer made and has not undone. */
-export function undo(writer: Writer, given: number | undefined, signal: AbortSignal): Promise<string> {
+export function undo(writer: Writer, given: number | undefined, force: boolean, signal: AbortSignal): Promise<string> {
   return writer.enqueue("editor", async () => {
     const number = given ?? writer.undoable.at(-1);
     if (number === undefined) {
@@ -31,7 +31,7 @@ export function undo(writer: Writer, given: number | undefined, signal: AbortSig
     }
     const draft = writer.draft();
     draft.isOwnUndo = writer.undoable.includes(number);
-    await planUndo(draft, number);
+    await planUndo(draft, number, force);
     const saved = await writer.save(draft, `undo change ${number}`, signal);
     if (writer.undoable.includes(number)) writer.undoable.splice(writer.undoable.indexOf(number), 1);
     return `Undid change ${number}. ${await writer.reportSaved(draft, saved)}`;
@@ -47,7 +47,7 @@ async function load(api: Api, number: number): Promise<HistoryEntry["items"]> {
   return first < number ? [...(await load(api, first)), ...entry.items] : entry.items;
 }
 
-async function planUndo(draft: Draft, number: number): Promise<void> {
+async function planUndo(draft: Draft, number: number, force: boolean): Promise<void> {
   const { view } = draft;
   const changes = toChanges(await load(draft.api, number));
   if (changes.length === 0) {
@@ -55,6 +55,7 @@ async function planUndo(draft: Draft, number: number): Promise<void> {
   }
   const refuse = (reason: string): ToolError => new ToolError(`Change ${number} was not undone: ${reason}`);
   draft.isUndo = true;
+  let losesHidden = false;
 
   for (const kind of kinds) {
     const own = changes.filter((change) => change.kind === kind);
@@ -70,12 +71,32 @@ async function planUndo(draft: Draft, number: number): Promise<void> {
       }
       if (draft.shown.privacy && !draft.isOwnUndo && old && addsPrivateMark(old, now))
         throw refuse("it marked something as private. With GRAMPS_PRIVACY as it is, only Gramps can undo that.");
+      const record = current.get(handle);
+      if (record && !draft.isOwnUndo && !force) losesHidden ||= await hasNewHiddenParts(draft, kind, old, record);
       draft.put(kind, handle, old);
     }
   }
 
   const users = await laterReferrers(draft, changes);
   if (users.length > 0) throw refuse(`what it added has since been used by:\n${await listLinks(view, users, 10)}`);
+  if (losesHidden) {
+    const fix = "If that is what the user wants, call again with force: true.";
+    throw refuse(`details that GRAMPS_PRIVACY hides would be deleted. ${fix}`);
+  }
+}
+
+/** Whether a record holds anything hidden that its earlier state, if it had one, lacks. */
+async function hasNewHiddenParts({ shown }: Draft, kind: Kind, old: Data | undefined, now: Data): Promise<boolean> {
+  const { privacy } = shown;
+  if (!privacy) return false;
+  if (!(await privacy.screen(kind.name, now))) return true;
+  const hidesSome = (container: unknown, itemOrKey: unknown, value: unknown): boolean =>
+    privacy.hiddenIn(container).has(itemOrKey) || !isSameStored(privacy.withoutHidden(value), value);
+  return Object.values(kind.fields).some(({ key, isList }) => {
+    if (!isList) return Boolean(now[key]) && !isSameStored(old?.[key], now[key]) && hidesSome(now, key, now[key]);
+    const added = asList(now[key]).filter((item) => !asList(old?.[key]).some((had) => isSameStored(had, item)));
+    return added.some((item) => hidesSome(now[key], item, item));
+  });
 }
 
 /** Each field is compared by itself, so that a mark which was removed elsewhere does not make up for a new one. */
