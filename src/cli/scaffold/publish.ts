@@ -19,8 +19,11 @@ const MAX_NAME = 200;
 const MAX_DESCRIPTION = 100;
 const BIN = "bin/serve.mjs";
 
-/** What belongs in neither a package nor an image. Both kinds of ignore file read these patterns alike. */
-const PRIVATE = ["**/.env", "**/.env.*", "!**/.env.example", "**/.toolwright", "**/*.mcpb"];
+/**
+ * What belongs in neither a package nor an image. Both kinds of ignore file read these patterns alike. The exception
+ * names one path, because npm publishes the files of every ignored folder in which an exception could match.
+ */
+const PRIVATE = ["**/.env", "**/.env.*", "!/.env.example", "**/.toolwright", "**/*.mcpb"];
 
 /** Adds what is missing, and keeps the files that exist. Run again, it brings server.json's version up to date. */
 export function generatePublish(given: string | undefined): void {
@@ -179,12 +182,19 @@ await import(new URL("dist/cli/main.js", import.meta.resolve("toolwright/package
 `;
 
 function dockerfile(name: string): string {
-  return `FROM node:24-slim
+  return `FROM node:24-slim AS install
+WORKDIR /project
+COPY . .
+RUN if [ -f package-lock.json ]; then npm ci --omit=dev; else npm install --omit=dev; fi
+# The image gets the files that npm would publish, so what git ignores stays behind.
+RUN npm pack --ignore-scripts --pack-destination /tmp && mkdir /app && tar -xzf /tmp/*.tgz -C /app --strip-components=1
+RUN rm -rf /app/node_modules && mv node_modules /app
+
+FROM node:24-slim
 LABEL io.modelcontextprotocol.server.name="${name}"
 ENV NODE_ENV=production
 WORKDIR /app
-COPY . .
-RUN if [ -f package-lock.json ]; then npm ci --omit=dev; else npm install --omit=dev; fi && npm cache clean --force
+COPY --from=install /app .
 
 # The server cannot write to /app, so it keeps its store and audit log under XDG_STATE_HOME.
 RUN mkdir /data && chown node:node /data
