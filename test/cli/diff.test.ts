@@ -28,6 +28,32 @@ test("an allow with other code is undecided, and fails", async () => {
   });
 });
 
+const guarded = {
+  "tools/send.ts": `import { hasRole } from "../roles.ts";\n${toolFile('allow: hasRole("admin")')}`,
+  "roles.ts": `const LEVEL = 3;
+    export const hasRole = (role: string) => (user) => user.role === role && user.level >= LEVEL;
+    export const unrelated = "one";`,
+  "toolwright.config.ts": `import { defineApp } from "toolwright";
+    import { apiKeys } from "toolwright/server";
+    export default defineApp({ authenticate: apiKeys([{ key: "0123456789abcdef0123", user: { id: "a" } }]) });`,
+};
+
+test.each([
+  ['"admin"', '"guest"', ["undecided allow"]],
+  ["LEVEL = 3", "LEVEL = 0", ["undecided allow"]],
+  ['id: "a"', 'id: "a", admin: true', ["undecided authenticate"]],
+  ['"one"', '"two"', []],
+  ['execute: () => ""', 'execute: () => "sent"', []],
+  ["LEVEL = 3;", "LEVEL /* the least */ =\n3", []],
+])("a guard is compared with the code that makes it, when %s becomes %s", async (from, to, expected) => {
+  const files = Object.entries(guarded).flatMap(([path, text]) => [
+    [`old/${path}`, text],
+    [`new/${path}`, text.replace(from, to)],
+  ]);
+  const { stdout } = await run(["diff", "old", "new", "--json"], { cwd: folderWith(Object.fromEntries(files)) });
+  expect(JSON.parse(stdout).changes.map(({ verdict, path }) => `${verdict} ${path}`)).toEqual(expected);
+});
+
 test("a project does not differ from its own saved list", async () => {
   const project = folderWith({ "tools/send.ts": toolFile("args: { to: z.union([z.email(), z.int().min(1)]) }") });
   const { stdout } = await run(["list", project, "--json"]);

@@ -8,7 +8,7 @@ import type { Side } from "../../schema/standard-schema.ts";
 import { propertiesOf } from "../../schema/tree.ts";
 import { sameJson } from "../../schema/values.ts";
 import { ajvValidator } from "../../server/ajv.ts";
-import { keyFields, type ListName, type Snapshot } from "./snapshot.ts";
+import { keyFields, type Guards, type ListName, type Snapshot } from "./snapshot.ts";
 
 interface Difference {
   readonly verdict: "breaking" | "undecided" | "safe";
@@ -30,7 +30,7 @@ const kinds = { tools: "tool", prompts: "prompt", resources: "resource", resourc
 export function findChanges(before: Snapshot, after: Snapshot): Change[] {
   const changes: Change[] = [];
   if (before.guards && after.guards) {
-    const differences = compareServers(before.guards.catalog, after.guards.catalog);
+    const differences = compareServers(before.guards, after.guards);
     const { name } = after.guards.catalog;
     changes.push(...differences.map((difference): Change => ({ kind: "server", name, ...difference })));
   }
@@ -43,7 +43,8 @@ export function findChanges(before: Snapshot, after: Snapshot): Change[] {
       const differences = after.guards ? found : found.map(doubtLoweredText);
       if (olds.has(name) && news.has(name) && before.guards && after.guards) {
         differences.push(
-          ...compareRules(before.guards.rulesOf(list, name), after.guards.rulesOf(list, name)),
+          ...compareRules(before.guards.entryOf(list, name).rules, after.guards.entryOf(list, name).rules),
+          ...compareCode("allow", allowsOf(before.guards, list, name), allowsOf(after.guards, list, name)),
           ...compareProfiles(before.guards.profilesOf(list, name), after.guards.profilesOf(list, name)),
         );
       }
@@ -171,21 +172,37 @@ function compareRules(before: Rules, after: Rules): Difference[] {
     rateLimits.map(({ calls, period }) => `${calls} per ${period / 1000}s`).join(", ") || undefined;
   return [
     ...compareValue("auth", before.needsUser, after.needsUser, after.needsUser ? "safe" : "breaking"),
-    ...compareCode("allow", before.allows, after.allows),
     ...compareValue("consent", before.consent, after.consent, asksLess ? "breaking" : "safe"),
     ...compareValue("rateLimit", limitsOf(before), limitsOf(after), keepsLimits ? "safe" : "breaking"),
   ];
 }
 
+/** Guards that are functions, with the code that makes them. */
+interface GuardCode {
+  readonly functions: readonly unknown[];
+  readonly sources: readonly string[];
+}
+
+function allowsOf(guards: Guards, list: ListName, name: string): GuardCode {
+  const { rules, origin } = guards.entryOf(list, name);
+  return { functions: rules.allows, sources: rules.allows.length > 0 ? guards.sources.of("allow", origin) : [] };
+}
+
+function authenticatorOf({ catalog, sources }: Guards): GuardCode {
+  const { authenticate } = catalog.app.config;
+  return { functions: authenticate ? [authenticate] : [], sources: sources.of("authenticate") };
+}
+
 /** Compares guards that are functions by their text, which is all that can be known without users to try them on. */
-function compareCode(path: string, before: readonly unknown[], after: readonly unknown[]): Difference[] {
+function compareCode(path: string, before: GuardCode, after: GuardCode): Difference[] {
   const textOf = (guard: unknown): string => String(guard).replace(/\s*\n\s*/g, "\n");
-  const olds = new Set(before.map(textOf));
-  const news = new Set(after.map(textOf));
+  const olds = new Set(before.functions.map(textOf));
+  const news = new Set(after.functions.map(textOf));
   const hasLost = [...olds].some((text) => !news.has(text));
   const hasGained = [...news].some((text) => !olds.has(text));
-  if (hasLost && hasGained) return [{ verdict: "undecided", path, message: "has other code, which may admit more" }];
-  if (hasLost) return [{ verdict: "breaking", path, message: "is gone" }];
+  if (hasLost && !hasGained) return [{ verdict: "breaking", path, message: "is gone" }];
+  if (hasLost || before.sources.some((source) => !after.sources.includes(source)))
+    return [{ verdict: "undecided", path, message: "has other code, which may admit more" }];
   return hasGained ? [{ verdict: "safe", path, message: "is new" }] : [];
 }
 
@@ -198,14 +215,15 @@ function compareProfiles(before: readonly string[], after: readonly string[]): D
   ];
 }
 
-function compareServers(before: Catalog, after: Catalog): Difference[] {
-  const authenticatorsOf = ({ app }: Catalog): unknown[] => (app.config.authenticate ? [app.config.authenticate] : []);
+function compareServers(olds: Guards, news: Guards): Difference[] {
+  const before = olds.catalog;
+  const after = news.catalog;
   const profileOf = ({ app, defaultProfile }: Catalog): string | undefined =>
     (app.config.profile ?? defaultProfile)?.toString();
   const admitsAnonymous = ({ app }: Catalog): boolean => !app.config.authenticate || app.config.auth === false;
   const isOpen = admitsAnonymous(after);
   return [
-    ...compareCode("authenticate", authenticatorsOf(before), authenticatorsOf(after)),
+    ...compareCode("authenticate", authenticatorOf(olds), authenticatorOf(news)),
     ...compareValue("anonymous access", admitsAnonymous(before), isOpen, isOpen ? "breaking" : "safe"),
     ...compareValue("profile", profileOf(before), profileOf(after), "undecided"),
     ...compareTexts({ instructions: before.instructions }, { instructions: after.instructions }, ["instructions"], ""),

@@ -1,15 +1,16 @@
-import type { Rules } from "../../access/rules.ts";
 import { SetupError } from "../../core/errors.ts";
 import { getOwn, isRecord, type JsonSchema } from "../../core/json.ts";
 import type { ManifestOptions } from "../../core/location.ts";
 import type { Target } from "../../core/target.ts";
 import type { Catalog } from "../../runtime/catalog/catalog.ts";
+import type { Entry } from "../../runtime/catalog/entries.ts";
 import { viewOf } from "../../runtime/catalog/visible-catalog.ts";
 import { toolsIn } from "../../schema/lint/linted-tool.ts";
 import { sizeOf } from "../../schema/values.ts";
 import { createRuntime } from "../../server/runtime.ts";
 import type { Location } from "../../sources/locations.ts";
 import { readJsonFile } from "../files.ts";
+import { GuardSources } from "./guard-source.ts";
 
 /** The field that identifies an item of each list. */
 export const keyFields = { tools: "name", prompts: "name", resources: "uri", resourceTemplates: "uriTemplate" };
@@ -18,11 +19,14 @@ export type ListName = keyof typeof keyFields;
 /** What one version of a server offers. A saved list may lack any list but the tools, and has no guards. */
 export interface Snapshot {
   readonly lists: Partial<Record<ListName, ReadonlyMap<string, JsonSchema>>>;
-  readonly guards?: {
-    readonly catalog: Catalog;
-    rulesOf(list: ListName, key: string): Rules;
-    profilesOf(list: ListName, key: string): string[];
-  };
+  readonly guards?: Guards;
+}
+
+export interface Guards {
+  readonly catalog: Catalog;
+  readonly sources: GuardSources;
+  entryOf(list: ListName, key: string): Entry;
+  profilesOf(list: ListName, key: string): string[];
 }
 
 export function isSavedList(location: Location): location is Location & { path: string } {
@@ -74,7 +78,8 @@ export async function loadSnapshot(location: Location, name: string, options: Lo
     lists: toLists(lists, name),
     guards: {
       catalog,
-      rulesOf: (list, key) => entryOf(list, key).rules,
+      sources: new GuardSources(catalog),
+      entryOf,
       profilesOf: (list, key) =>
         [...catalog.profiles].filter(([, members]) => members.has(entryOf(list, key))).map(([own]) => String(own)),
     },
