@@ -221,6 +221,10 @@ export class LogBuffer {
 }
 
 export function toOpenQuestion(id: string, question: InputRequest, isOurs: boolean): OpenQuestion {
+  if (question.kind === "link") {
+    const form = { type: "object", properties: {} };
+    return { id, kind: "input", message: `${question.message}\n${question.url}`, form, isOurs };
+  }
   const { kind } = question;
   if (question.kind === "consent") {
     const args = argumentsIn(question.message);

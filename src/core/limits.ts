@@ -39,7 +39,9 @@ export interface Limits {
   questionTtl: Duration;
   /** How many questions may be open at one time. */
   openQuestions: number;
-  /** How long a request waits for `toolwright consent approve`, and how long the approval is then valid. */
+  /** How long a call waits for a person who has agreed to open a link, before it asks them again. */
+  linkWait: Duration;
+  /** How long a link works or a request waits for approval, and how long the approval is then valid. */
   approvalTtl: Duration;
   /** How long a remembered consent lasts at most. It is also the default lifetime of a grant. */
   grantTtl: Duration;
@@ -113,6 +115,7 @@ const defaults: { readonly [Name in keyof Limits]: readonly [Kind, Limits[Name]]
   overflowBytes: [size, "64MB"],
   questionTtl: [time, "10m"],
   openQuestions: [count, 1000],
+  linkWait: [time, "15s"],
   approvalTtl: [time, "1h"],
   grantTtl: [time, "1d"],
   sessions: [count, 10_000],

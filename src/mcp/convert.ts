@@ -33,6 +33,11 @@ function toRequest(input: InputRequest, revision: Revision): { method: string; p
       const params = relayed ?? { message: input.message, requestedSchema: input.form };
       return { method: "elicitation/create", params: revision.modern ? { mode: "form", ...params } : params };
     }
+    case "link": {
+      const { message, url, elicitationId } = input;
+      const params = { mode: "url", message, url, ...(!revision.modern && { elicitationId }) };
+      return { method: "elicitation/create", params };
+    }
     case "sample":
       return { method: "sampling/createMessage", params: input.params };
     case "roots":

@@ -55,6 +55,8 @@ export interface RuntimeHooks {
   transformTools?(tools: readonly ToolListing[], catalog: VisibleCatalog): readonly ToolListing[];
   /** Takes a call over in place of the tool's `execute`. Returns undefined to leave the call alone. */
   takeOver?(call: AcceptedCall): Promise<Handover> | undefined;
+  /** Is told that a person has finished the browser action with this id, so that work which waits for it can go on. */
+  finishInBrowser?(id: string): Promise<void>;
   /** Runs when the server starts, and again after each reload. */
   start?(options: StartOptions): Promise<void>;
   /** Runs when a shutdown begins, while the calls in flight are still being served. */

@@ -97,6 +97,7 @@ export class ScriptedRequest implements CallRequest {
   async #answer(question: InputRequest): Promise<unknown> {
     const { answers, consent, sample, roots = [] } = this.#script;
     if (question.kind === "roots") return { roots };
+    if (question.kind === "link") return { action: "cancel" };
     if (question.kind === "sample") {
       if (sample === undefined) throw new Error('The tool called ctx.sample(). Pass { sample: "the reply" }.');
       const text = typeof sample === "string" ? sample : await sample(question.params);

@@ -105,6 +105,7 @@ export function howToAnswer({ id, questions }: Task, store: Store): string[] {
   };
   return questions.flatMap((open) => {
     if (open.kind === "consent") return `It needs consent: ${open.question}\n${command("", open)}`;
+    if (open.kind === "link") return `It waits for its user: ${open.message}\n  ${open.url}`;
     if (open.kind !== "input") return [];
     const fields = JSON.stringify(open.form["properties"]);
     return `It asks: ${open.message}\nFields: ${fields}\n${command(` ${fieldPlaceholders(open.form)}`, open)}`;

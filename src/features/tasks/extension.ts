@@ -14,7 +14,7 @@ import type { TaskResult } from "./queue/task.ts";
 import { runTask } from "./run.ts";
 import { TaskService } from "./service.ts";
 import { hasTaskTools, taskOptionsOf } from "./stored-call.ts";
-import type { TaskAdmin } from "./task-admin.ts";
+import { resumeAfterLink, type TaskAdmin } from "./task-admin.ts";
 import { taskTools } from "./tools.ts";
 
 /** Durable tasks. A call of a tool with `task` is stored, and a worker in any process runs it. */
@@ -61,6 +61,10 @@ export class TasksExtension implements Extension {
 
   takeOver(call: AcceptedCall): Promise<Handover> | undefined {
     return taskOptionsOf(call.run.entry) && this.service.start(call);
+  }
+
+  finishInBrowser(id: string): Promise<void> {
+    return resumeAfterLink(this.admin, id);
   }
 
   /** Tasks are declared only if a tool has them, so that clients treat a server without any as a plain one. */

@@ -3,9 +3,10 @@ import { declined } from "../../access/consent.ts";
 import { isRemembered, topicsToRemember, type ConsentPrompt } from "../../access/remembered-consent.ts";
 import { markHandled } from "../../core/async.ts";
 import type { Context } from "../../core/context.ts";
+import { digest } from "../../core/crypto.ts";
 import { ToolError } from "../../core/errors.ts";
 import type { Schema } from "../../core/infer.ts";
-import { findUnstorable } from "../../core/json.ts";
+import { findUnstorable, getOwn } from "../../core/json.ts";
 import { checkName, type QuestionOptions } from "../../core/task.ts";
 import { inUnits, readDuration } from "../../core/units.ts";
 import { auditConsent, consentSubjectOf } from "../../runtime/call/consent.ts";
@@ -19,6 +20,8 @@ import {
   withProblem,
   type SendInput,
 } from "../../runtime/call/input-requests.ts";
+import { linkRefused } from "../../runtime/call/links.ts";
+import type { BrowserAction } from "../../runtime/call/request.ts";
 import type { Run } from "../../runtime/call/run.ts";
 import type { ToolEntry } from "../../runtime/catalog/entries.ts";
 import type { Execution } from "./queue/execution.ts";
@@ -35,7 +38,7 @@ export function durableQuestions(
   execution: Execution,
   call: StoredCall,
   shown: object,
-): Pick<Context, "input" | "sample" | "roots"> & Pick<ContextBackend, "consent"> {
+): Pick<Context, "input" | "sample" | "roots"> & Pick<ContextBackend, "consent"> & Pick<Run, "awaitInBrowser"> {
   const keyFor = questionKeys(execution);
 
   const send: SendInput = async ({ key: name, ...question }) => {
@@ -47,7 +50,31 @@ export function durableQuestions(
     sample: (request) => markHandled(requestSample(run, "sample", request, send)),
     roots: () => markHandled(requestRoots(run, "roots", send)),
     consent,
+    awaitInBrowser,
   };
+
+  /** Waits for a person's browser. What `check` finds may be a secret, so it is never stored, and each replay reads it again. */
+  async function awaitInBrowser<Value>(action: BrowserAction<Value>): Promise<Value> {
+    const { key: name, message } = action;
+    const id = action.id ?? digest([execution.id, name]);
+    const busy = <Result>(work: Promise<Result>): Promise<Result> => execution.suspension.whileBusy(work);
+    const need = { kind: "link", name, message, id, url: "" } as const;
+    // A step cannot wait, but it can use what is there already.
+    const early = execution.renderedInStep ? await action.check(id) : undefined;
+    if (early !== undefined) return early;
+    const { asked } = execution;
+    const keys = rounds(await keyFor(need));
+    for (;;) {
+      const key = keys.next().value;
+      const earlier = asked.get(key);
+      const found = earlier ? undefined : await busy(action.check(id));
+      if (found !== undefined) return found;
+      const question = earlier ?? { ...need, url: await busy(action.link(id, run.deps.limits.taskQuestionTtl)) };
+      const reply = await askOnce(key, question, {});
+      const choice = getOwn(reply?.answer, "action");
+      if (choice === "decline" || choice === "cancel") throw linkRefused(choice, message);
+    }
+  }
 
   /** Asks for consent. A consent covers only the question that was asked, so if a replay's question differs, it asks again. */
   async function consent(prompt: ConsentPrompt & { question: string }, options: QuestionOptions): Promise<void> {
@@ -116,11 +143,21 @@ export function durableQuestions(
     options: QuestionOptions,
     known?: () => Promise<unknown>,
   ): Promise<{ key: string; answer: unknown; asked: InputNeed }> {
-    const timeout = readDuration(options.timeout) ?? run.deps.limits.taskQuestionTtl;
     const key = keys.next().value;
+    const reply = await askOnce(key, need, options, known);
+    return reply ? { key, ...reply } : ask(keys, need, options, known);
+  }
+
+  /** Returns undefined if the question was withdrawn, and throws if it expired. */
+  async function askOnce(
+    key: string,
+    need: InputNeed,
+    options: QuestionOptions,
+    known?: () => Promise<unknown>,
+  ): Promise<{ answer: unknown; asked: InputNeed } | undefined> {
+    const timeout = readDuration(options.timeout) ?? run.deps.limits.taskQuestionTtl;
     const reply = await execution.ask(key, need, { timeout, known });
-    if (!reply) return ask(keys, need, options, known);
-    if (reply.answer !== undefined) return { key, ...reply };
+    if (!reply || reply.answer !== undefined) return reply;
     throw new ToolError(`The question "${need.name}" expired: it got no answer within ${inUnits(timeout)}.`, {
       reason: "expired",
     });

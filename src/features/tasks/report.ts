@@ -28,6 +28,7 @@ export function statusMessage(task: Task, reader: Pick<Principal, "remote">): st
 
 function describeQuestion(question: PendingInput, { id }: Task): string {
   if (question.kind === "input") return question.message;
+  if (question.kind === "link") return `${question.message}\n${question.url}`;
   if (question.kind === "consent") {
     const how = `It is too long for a form. To see and allow it, run: toolwright consent approve ${id}`;
     return question.isTooLong ? `${shorten(question.question, 1000)}\n${how}` : question.question;
@@ -61,6 +62,11 @@ export function handOff(store: Store, task: Task, reader: Principal, needsData: 
       lines.push(
         `It has a question for the user: ${question.message}`,
         `Call task_answer with ${call(`${key}, "input": {…}`)}, where input fits this schema: ${JSON.stringify(question.form)}`,
+      );
+    } else if (question.kind === "link") {
+      lines.push(
+        `It waits for the user: ${question.message}`,
+        `Give them this link to open in their browser:\n${question.url}`,
       );
     } else if (question.kind === "consent") {
       lines.push(

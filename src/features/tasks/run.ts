@@ -124,7 +124,8 @@ interface Values {
 function durableMembers(run: Run<ToolEntry>, catalog: Catalog, job: Job, { args, extra, rendered }: Values) {
   const { execution } = job;
   const call = job.input as StoredCall;
-  const { consent, ...questions } = durableQuestions(run, execution, call, { ...args, ...extra });
+  const { consent, awaitInBrowser, ...questions } = durableQuestions(run, execution, call, { ...args, ...extra });
+  run.awaitInBrowser = awaitInBrowser;
   const defaultRetries = taskOptionsOf(run.entry)?.retries ?? DEFAULT_RETRIES;
   const step: NonNullable<ContextBackend["step"]> = async (name, attempt, { label, retries = defaultRetries }) => {
     const outcome = await execution.step({ kind: "step", name, label, retries }, attempt);

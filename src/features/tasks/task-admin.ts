@@ -11,7 +11,7 @@ import { explain } from "../../schema/explain.ts";
 import { ownFields } from "../../schema/form.ts";
 import { withoutRound } from "./questions.ts";
 import type { TaskQueue } from "./queue/task-queue.ts";
-import { shortId, type PendingInput, type Task } from "./queue/task.ts";
+import { shortId, type InputNeed, type PendingInput, type Task } from "./queue/task.ts";
 
 /** What is needed to answer or cancel a task. A command can build this without loading any tools. */
 export interface TaskAdmin extends Pick<RuntimeDeps, "store" | "validator" | "limits" | "audit"> {
@@ -42,6 +42,7 @@ function checkAnswer({ validator }: TaskAdmin, question: PendingInput, response:
   const action = getOwn(response, "action");
   if (action === "decline" || action === "cancel") return { action };
   if (action !== "accept") throw new WrongAnswer(key, 'Its "action" must be "accept", "decline" or "cancel".');
+  if (question.kind === "link") return { action };
   const given = getOwn(response, "content") ?? {};
   if (!isRecord(given)) throw new WrongAnswer(key, `It must be an object of the form's fields, not ${preview(given)}.`);
   const schema = question.kind === "input" ? question.schema : question.form;
@@ -60,8 +61,24 @@ export async function answer(
 ): Promise<boolean> {
   const checked = responses.map(([question, response]) => [question, checkAnswer(admin, question, response)] as const);
   const delivered: boolean[] = [];
-  for (const [question, content] of checked) delivered.push(await deliver(admin, task, question, content, actor));
+  for (const [question, content] of checked) {
+    if (!opensLink(question, content)) delivered.push(await deliver(admin, task, question, content, actor));
+  }
   return !delivered.includes(false);
+}
+
+/** Whether the person has agreed to open a link. That is no answer, since the question ends when its page is finished. */
+export function opensLink(question: PendingInput, response: unknown): boolean {
+  return question.kind === "link" && getOwn(response, "action") === "accept";
+}
+
+/** Ends the questions that wait for the browser action `id`. Their tasks then look in the store. */
+export async function resumeAfterLink({ tasks }: TaskAdmin, id: string): Promise<void> {
+  const waitsForIt = (need: InputNeed): boolean => need.kind === "link" && need.id === id;
+  for (const task of await tasks.waiting((wait) => wait.kind === "question" && waitsForIt(wait.need))) {
+    for (const { key } of task.questions.filter(waitsForIt))
+      await tasks.resolve(task.id, { kind: "question", name: key }, { action: "accept" });
+  }
 }
 
 async function deliver(
@@ -129,6 +146,12 @@ export async function relayAnswer(
     throw new ToolError(
       `The task waits for consent, which only the user can give. Ask them to run this themselves:\n${command}`,
     );
+  }
+  if (question.kind === "link") {
+    if (getOwn(response, "action") !== "decline")
+      throw new ToolError(`The task waits for the user to finish on this page:\n${question.url}`);
+    await answer(admin, task, [[question, response]], actor);
+    return;
   }
   if (question.kind !== "input") throw new ToolError("The task waits for the client itself, and not for a form.");
   const content = getOwn(response, "content");

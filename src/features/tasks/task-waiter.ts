@@ -1,9 +1,11 @@
 import { YES } from "../../access/consent-form.ts";
 import { asDelay, coalesce } from "../../core/async.ts";
 import { isDeliberate, type CancelReason } from "../../core/cancellation.ts";
+import { digest } from "../../core/crypto.ts";
 import { getOwn } from "../../core/json.ts";
 import type { LogEntry } from "../../core/log.ts";
 import { MAX_FORM_ATTEMPTS, showsForms, withProblem } from "../../runtime/call/input-requests.ts";
+import { opensLinks } from "../../runtime/call/links.ts";
 import type { CallRequest, InputRequest } from "../../runtime/call/request.ts";
 import { withoutRound } from "./questions.ts";
 import { hasEnded, type PendingInput, type Task, type TimedProgress } from "./queue/task.ts";
@@ -16,6 +18,8 @@ export interface WaitOptions {
   readonly questions: "ask" | "return";
   /** Whether to keep waiting while the task needs an answer that this caller cannot give. */
   readonly waitsForOtherAnswers?: boolean;
+  /** The keys of the links that the person has agreed to open. The wait goes on while they are busy there. */
+  readonly opened?: readonly string[];
   /** Whether cancelling the call cancels the task too. That is so while the caller does not know the task's id. */
   readonly cancelsTask?: boolean;
 }
@@ -43,6 +47,7 @@ export function canBeAsked(request: Pick<CallRequest, "client" | "consent">, que
   const { capabilities } = request.client;
   if (question.kind === "sample") return Boolean(capabilities.sampling);
   if (question.kind === "roots") return Boolean(capabilities.roots);
+  if (question.kind === "link") return request.consent !== "cannot-ask" && opensLinks(request.client);
   if (question.kind === "input") return showsForms(request.client);
   return (
     request.consent === "given" ||
@@ -55,6 +60,10 @@ export function toInputRequest(open: PendingInput, problem?: string): InputReque
   const key = open.name;
   if (open.kind === "roots") return { kind: "roots", key };
   if (open.kind === "sample") return { kind: "sample", key, params: open.params } as InputRequest;
+  if (open.kind === "link") {
+    const { message, url, id } = open;
+    return { kind: "link", key, message, url, elicitationId: digest([id, url]), isBeforeExecute: false };
+  }
   const form = { key, message: withProblem(open.message, problem), form: open.form };
   return open.kind === "input"
     ? { kind: "input", ...form }
@@ -111,8 +120,9 @@ export function waitForTask(
     // A wait with no time limit would otherwise last until the stuck task fails.
     if (task.isStuck && wait === Infinity && !waitsForOtherAnswers) return end();
     for (const [key, asking] of openAsks) if (!task.questions.some((open) => open.key === key)) asking.abort();
-    const askable = task.questions.filter((open) => openAsks.has(open.key) || mayAsk(open));
-    if (task.questions.length > 0 && (questions === "return" || askable.length === 0) && !waitsForOtherAnswers)
+    const unanswered = task.questions.filter(({ key }) => !options.opened?.includes(key));
+    const askable = unanswered.filter((open) => openAsks.has(open.key) || mayAsk(open));
+    if (unanswered.length > 0 && (questions === "return" || askable.length === 0) && !waitsForOtherAnswers)
       return end();
     for (const open of askable) if (!openAsks.has(open.key)) void ask(open);
   }

@@ -217,6 +217,7 @@ export class Session {
       cancellation: exchange.cancellation,
       progress: (update) => getReporter().progress(update),
       log: (entry) => getReporter().log(entry),
+      completeLink: (elicitationId) => exchange.notify("notifications/elicitation/complete", { elicitationId }),
       ask: (input, withdrawn) => {
         if (exchange.isDetached) exchange.abandon("client-disconnected");
         return this.#send(exchange, toClientRequest(input, this.revision), withdrawn);

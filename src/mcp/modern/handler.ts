@@ -145,7 +145,7 @@ export class ModernHandler {
     const isCounted = isVerified && holder === NO_HOLDER && (await this.#isFirstRetry(state));
     if (exchange.isOver) return {};
     const call = new MultiRoundCall(this.#deps, request, envelope, principal);
-    return call.start(exchange, envelope, { ...toReplay(state, responses, repeatable), isCounted });
+    return call.start(exchange, envelope, { ...toReplay(state, responses), isCounted });
   }
 
   /** Returns true only once for a state, across all processes. */
@@ -189,17 +189,13 @@ function readEnvelope(request: RpcRequest): Envelope {
   };
 }
 
-function toReplay(
-  { answered, asked, tickets, renewed }: RequestState,
-  responses: Params,
-  repeatable: boolean,
-): Omit<Replay, "isCounted"> {
+function toReplay({ answered, asked, tickets, renewed }: RequestState, responses: Params): Omit<Replay, "isCounted"> {
   const latest = Object.entries(asked).map(([key, question]): Answered => [question, getOwn(responses, key)]);
   const consents = Object.entries(tickets).map(
     ([key, ticket]) => [key, { ticket, answer: getOwn(responses, key) }] as const,
   );
   return {
-    answered: repeatable ? [...answered, ...latest.filter(([, answer]) => answer !== undefined)] : [],
+    answered: [...answered, ...latest.filter(([, answer]) => answer !== undefined)],
     consents: new Map([...Object.entries(renewed ?? {}), ...consents.filter(([, { answer }]) => answer !== undefined)]),
   };
 }

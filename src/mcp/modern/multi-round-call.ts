@@ -10,6 +10,7 @@ import type { MaybePromise } from "../../core/infer.ts";
 import { copyJson, getOwn } from "../../core/json.ts";
 import { expiryAfter, type ResolvedLimits } from "../../core/limits.ts";
 import type { LogEntry } from "../../core/log.ts";
+import { WAITED } from "../../runtime/call/links.ts";
 import type { CallRequest, InputRequest } from "../../runtime/call/request.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { completeResult, toClientRequest } from "../convert.ts";
@@ -62,6 +63,15 @@ export function identifyCall({ method, params }: RpcRequest, principal: Principa
   return [personOf(principal), method, params["name"] ?? params["uri"], copyJson(params["arguments"] ?? {})];
 }
 
+/** Returns what makes a question the same one in another run of its call. That run may have made a link of its own. */
+function identifyInput(input: InputRequest): string {
+  return digest(input.kind === "link" ? [input.kind, input.key] : input);
+}
+
+function isBeforeExecute(input: InputRequest): boolean {
+  return "isBeforeExecute" in input && input.isBeforeExecute;
+}
+
 /** Whether running the request a second time can do no harm. Throws if the caller can no longer see its tool. */
 export function isRepeatable({ method, params }: RpcRequest, runtime: Runtime, principal: Principal): boolean {
   if (method !== "tools/call") return true;
@@ -92,7 +102,7 @@ export class MultiRoundCall implements CallRequest {
   #answered: Answered[] = [];
   #expected: Set<object> | undefined;
   #replay: Replay | undefined;
-  /** Whether its retries can be forwarded from other processes. That is so once it has asked for consent. */
+  /** Whether its retries can be forwarded from other processes. That is so once it has asked, if they share a store. */
   #isReachable = false;
   /** For each consent that this run has used up, the function that gives the next run a new ticket. */
   #renewals: Map<string, () => Promise<ConsentReply>> | undefined;
@@ -141,7 +151,7 @@ export class MultiRoundCall implements CallRequest {
     for (const [key, shown] of Object.entries(this.#shown)) {
       const answer = getOwn(responses, key);
       const open = this.#open?.get(key);
-      if (answer === undefined || !open || digest(open.input) !== shown) continue;
+      if (answer === undefined || !open || identifyInput(open.input) !== shown) continue;
       this.#open!.delete(key);
       this.#answered.push([shown, answer]);
       open.resolve(answer);
@@ -183,11 +193,11 @@ export class MultiRoundCall implements CallRequest {
     const { method } = this.#request;
     if (!METHODS_THAT_MAY_ASK.has(method)) throw new Error(`MCP allows no questions during ${method}.`);
     const replayed = input.kind === "consent" ? undefined : this.#takeReplayed(input);
-    if (replayed) return replayed[1];
+    if (replayed) return this.#hasWaitedFor(input) ? WAITED : replayed[1];
     if (runtime.isStateless) {
       await this.#prepareRerun(input).finally(this.expectInput());
       withdrawn.throwIfAborted();
-    } else if (input.kind === "consent") {
+    } else if (input.kind === "consent" || runtime.store.isShared) {
       await Promise.all([runtime.store.events.start(), signer.useStoreKey()]).finally(this.expectInput());
       withdrawn.throwIfAborted();
       this.#isReachable = true;
@@ -216,7 +226,7 @@ export class MultiRoundCall implements CallRequest {
   /** Where no call outlives its request, the answer starts a new run. This refuses the question unless that is safe. */
   async #prepareRerun(input: InputRequest): Promise<void> {
     const { runtime, signer } = this.#deps;
-    const isUnstarted = input.kind === "consent" && input.isBeforeExecute;
+    const isUnstarted = isBeforeExecute(input);
     if (!isUnstarted && !isRepeatable(this.#request, runtime, this.principal)) {
       const message =
         `${String(this.#request.params["name"])} cannot ask a question on this host, because it would have to run again to get ` +
@@ -237,12 +247,17 @@ export class MultiRoundCall implements CallRequest {
   /** Uses up the answer that this very request got in the process that began the call, if it got one. */
   #takeReplayed(input: InputRequest): Answered | undefined {
     if (!this.#replay) return undefined;
-    const asked = digest(input);
+    const asked = identifyInput(input);
     const { answered } = this.#replay;
     const index = answered.findIndex(([earlier]) => earlier === asked);
     if (index < 0) return undefined;
     this.#answered.push(...answered.splice(index, 1));
     return this.#answered.at(-1);
+  }
+
+  /** Whether a link was asked for again after the answer that has just been replayed, so that its wait is over. */
+  #hasWaitedFor(input: InputRequest): boolean {
+    return input.kind === "link" && this.#replay!.answered.some(([asked]) => asked === identifyInput(input));
   }
 
   #beginRound(exchange: Exchange, envelope: Envelope): Promise<object> {
@@ -272,17 +287,18 @@ export class MultiRoundCall implements CallRequest {
     const { runtime, signer, suspended } = this.#deps;
     const inputs = [...this.#open!.values()].map(({ input }) => input);
     const consents = inputs.filter((input) => input.kind === "consent");
-    this.#shown = Object.fromEntries(inputs.map((input) => [input.key, digest(input)]));
-    const repeatable = isRepeatable(this.#request, runtime, this.principal);
+    this.#shown = Object.fromEntries(inputs.map((input) => [input.key, identifyInput(input)]));
+    const unstarted = inputs.some(isBeforeExecute);
+    const mayRerun = unstarted || isRepeatable(this.#request, runtime, this.principal);
     const holder = runtime.isStateless ? NO_HOLDER : runtime.store.events.node;
     const requestState = signer.encode({
       nonce: randomId(),
       call: digest(this.#identity),
       expires: expiryAfter(runtime.limits.questionTtl),
-      asked: repeatable ? this.#shown : {},
-      answered: repeatable ? [...this.#answered, ...(this.#replay?.answered ?? [])] : [],
+      asked: mayRerun ? this.#shown : {},
+      answered: mayRerun ? [...this.#answered, ...(this.#replay?.answered ?? [])] : [],
       tickets: Object.fromEntries(consents.map(({ key, ticket }) => [key, ticket])),
-      unstarted: consents.some(({ isBeforeExecute }) => isBeforeExecute),
+      unstarted,
       holder: this.#isReachable ? holder : undefined,
       renewed: this.#renewed,
     });

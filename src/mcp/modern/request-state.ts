@@ -23,7 +23,7 @@ export interface RequestState {
   readonly call: string;
   /** When the state expires, in milliseconds since 1970. */
   readonly expires: number;
-  /** A digest of each open question, by key. This and `answered` are empty unless the call is repeatable. */
+  /** A digest of each open question, by key. This and `answered` are empty unless the call may run again. */
   readonly asked: Readonly<Record<string, string>>;
   readonly answered: readonly Answered[];
   /** The ticket of each open consent, by key. */

@@ -71,6 +71,7 @@ async function runSteps(
   // The caller has used the listed schema, which may have been lowered for its model.
   const restored = restore ? (restore(args) as Record<string, unknown>) : args;
   const sent = entry.arguments.withoutClientArguments(restored);
+  run.sent = sent;
 
   // 1. Count the call against its rate limits.
   if (entry.rules.rateLimits.length > 0 && !request.isCounted) await checkCallRate(run, sent);

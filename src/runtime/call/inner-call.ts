@@ -98,7 +98,7 @@ function innerRequest(run: Run, name: string, { cancellation, onInput }: InnerCa
       const key = prefix + input.key;
       // The outer tool's code has run, so no other process may start the call again to deliver this consent.
       const answer = run.ask(
-        input.kind === "consent" ? { ...input, key, isBeforeExecute: false } : { ...input, key },
+        "isBeforeExecute" in input ? { ...input, key, isBeforeExecute: false } : { ...input, key },
         controller,
       );
       onInput?.(answer);
@@ -106,6 +106,7 @@ function innerRequest(run: Run, name: string, { cancellation, onInput }: InnerCa
     },
     onConsent: (key) => outer.onConsent?.(prefix + key),
     redeem: (key) => outer.redeem?.(prefix + key),
+    completeLink: (id) => outer.completeLink?.(id),
     expectInput: outer.expectInput?.bind(outer),
   };
 }

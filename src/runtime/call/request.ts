@@ -13,8 +13,36 @@ export interface SamplingParams extends Omit<SampleRequest, "prompt" | "messages
   maxTokens: number;
 }
 
+/** Something that a person has to do on one of the server's pages. */
+export interface BrowserAction<Value> {
+  /** No two open questions of a call may share a key. */
+  readonly key: string;
+  /** A sentence for the person, such as "Connect your GitHub account." */
+  readonly message: string;
+  /**
+   * Identifies what has to be done. The default is the same whenever this caller makes this call again with the same
+   * arguments, and in each replay of a task. It can be guessed, so it does not belong in a link.
+   */
+  readonly id?: string;
+  /** Looks in the store. Returns undefined while the person has not finished, and throws if they have refused. */
+  check(id: string): Promise<Value | undefined>;
+  /** Returns the page's URL, which has to work for `ttl` milliseconds. It is called only if the person must be asked. */
+  link(id: string, ttl: number): Promise<string>;
+  /** Whether the tool's `consent` field is asking, so that none of the tool's code has run. */
+  readonly isBeforeExecute?: boolean;
+}
+
+/** A request to open one of the server's pages, which MCP calls URL elicitation. */
+export interface LinkRequest {
+  readonly message: string;
+  readonly url: string;
+  readonly elicitationId: string;
+  /** Whether the tool's `consent` field is asking, so that none of the tool's code has run. */
+  readonly isBeforeExecute: boolean;
+}
+
 /**
- * Something that a call needs from its caller: an elicitation, a consent, a sample or the roots. No two of a call's
+ * Something that a call needs from its caller: a form, a consent, a link, a sample or the roots. No two of a call's
  * open requests share a key. `meta` is sent as the request's `_meta`, and `relayed` holds the parameters of an
  * elicitation as a wrapped server sent them.
  */
@@ -23,6 +51,7 @@ export type InputRequest = { readonly key: string; readonly meta?: object } & (
   | { readonly kind: "sample"; readonly params: SamplingParams }
   | { readonly kind: "roots" }
   | ({ readonly kind: "consent" } & ConsentRequest)
+  | ({ readonly kind: "link" } & LinkRequest)
 );
 
 /**
@@ -56,6 +85,8 @@ export interface CallRequest {
   onAccepted?(args: object, given: object): void;
   /** Is called for each consent that the call gets, whether from a form, an approval or a grant. */
   onConsent?(key: string): void;
+  /** Tells the client that the person has finished on the page that a link led to. */
+  completeLink?(elicitationId: string): void;
 }
 
 export interface ToolOutcome {

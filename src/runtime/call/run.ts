@@ -6,7 +6,7 @@ import { MAY_HAVE_RUN } from "../../core/source.ts";
 import type { Entry } from "../catalog/entries.ts";
 import type { RuntimeDeps } from "../deps.ts";
 import { CallStopped, maskError, RequestError } from "../errors.ts";
-import type { CallRequest, InputRequest } from "./request.ts";
+import type { BrowserAction, CallRequest, InputRequest } from "./request.ts";
 
 /** One execution of a tool, prompt or resource. It owns the call's time-out, its signal and its open input requests. */
 export class Run<Kind extends Entry = Entry> {
@@ -16,6 +16,10 @@ export class Run<Kind extends Entry = Entry> {
   readonly startedAt = performance.now();
   /** What a wrapped server's result has beside its messages or contents. */
   resultFields: ResultFields | undefined;
+  /** A tool's arguments as they were sent. */
+  sent: unknown;
+  /** Replaces the usual way to wait for a person's browser. A task sets it, since it waits without a caller. */
+  awaitInBrowser: (<Value>(action: BrowserAction<Value>) => Promise<Value>) | undefined;
   #hasEnded = false;
   #reject: ((error: unknown) => void) | undefined;
   #stopListening: (() => void) | undefined;

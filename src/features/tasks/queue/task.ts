@@ -24,6 +24,8 @@ export type InputNeed = { readonly name: string } & (
       /** Whether `message` is too long for a form. */
       readonly isTooLong: boolean;
     })
+  /** `id` identifies what the person has to do on the page. */
+  | { readonly kind: "link"; readonly message: string; readonly url: string; readonly id: string }
   | { readonly kind: "sample"; readonly params: object }
   | { readonly kind: "roots" }
 );
