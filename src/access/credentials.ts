@@ -1,5 +1,6 @@
 import { decode, isValid } from "js-base64";
 import type { Authenticator } from "../core/access.ts";
+import type { AuthHost, SignInServer } from "./sign-in.ts";
 
 /** Reads a header by its name in lower case. */
 export type ReadHeader = (name: string) => string | undefined;
@@ -20,6 +21,10 @@ interface BuiltInCheck<Services = unknown, AppUser = unknown> {
   readonly isImmediate?: boolean;
   /** Why it cannot check any request, such as a key that is not set. */
   readonly setupProblem?: string | undefined;
+  /** Returns the authenticator to use on a server, if this one needs that server's store or address. */
+  readonly bind?: (host: AuthHost) => Authenticator<Services, AppUser>;
+  /** The authorization server and its pages, if users sign in here. */
+  readonly signIn?: SignInServer | undefined;
 }
 
 /** This is a registry symbol, since the config may have imported another copy of the package. */
@@ -36,6 +41,10 @@ export function toAuthenticator<Services, AppUser>(
 /** Returns the check behind `apiKeys()` or `oauth()`, or undefined for an app's own function. */
 export function builtInCheck(authenticator: Authenticator | undefined): BuiltInCheck | undefined {
   return (authenticator as { [BUILT_IN]?: BuiltInCheck } | undefined)?.[BUILT_IN];
+}
+
+export function bindAuthenticator(authenticator: Authenticator, host: AuthHost): Authenticator {
+  return (builtInCheck(authenticator)?.bind?.(host) as Authenticator | undefined) ?? authenticator;
 }
 
 export function bearerToken(header: ReadHeader): string | undefined {

@@ -41,6 +41,8 @@ export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth 
   title?: string;
   /** The server's version, as clients see it. */
   version?: string;
+  /** The endpoint's public address, such as `https://mcp.example.com/mcp`. Links and OAuth metadata are made from it. */
+  url?: string;
   /** Icons that a client can show for the server. */
   icons?: readonly Icon[];
   /** Tells the model how the tools fit together. */

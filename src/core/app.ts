@@ -5,6 +5,7 @@ import { checkFields, is, type FieldRule } from "./fields.ts";
 import { isRecord } from "./json.ts";
 import { resolveLimits } from "./limits.ts";
 import { prompt, type DefinePrompt } from "./prompt.ts";
+import { publicUrl } from "./public-url.ts";
 import { resource, type DefineResource } from "./resource.ts";
 import { targets } from "./target.ts";
 import { tool, type DefineTool } from "./tool.ts";
@@ -31,6 +32,7 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
   name: is.name,
   title: is.string,
   version: is.name,
+  url: publicUrl,
   icons: is.objects,
   instructions: is.string,
   services: is.function,

@@ -1,7 +1,14 @@
 import { authenticate, type Admission, type Refusal } from "../access/authenticate.ts";
-import { builtInCheck, CredentialHeaders, withoutCredentials, type RequestHead } from "../access/credentials.ts";
+import {
+  bindAuthenticator,
+  builtInCheck,
+  CredentialHeaders,
+  withoutCredentials,
+  type RequestHead,
+} from "../access/credentials.ts";
+import type { SignInServer } from "../access/sign-in.ts";
 import { isUser, type Authenticator, type User } from "../core/access.ts";
-import type { AppConfig } from "../core/app-config.ts";
+import type { AppConfig, AppDefinition } from "../core/app-config.ts";
 import { unref } from "../core/async.ts";
 import { digest } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";
@@ -18,7 +25,10 @@ export class Users {
   /** This is false if no HTTP request can be checked, because an API key is not set. */
   readonly canCheck: boolean;
   readonly authenticator: Authenticator | undefined;
+  /** Says who a page's visitor is. It is undefined unless the app has `signIn()`. */
+  readonly signIn: SignInServer | undefined;
   readonly recordRefusal: RecordRefusal;
+  readonly #settings: AppDefinition;
   readonly #app: AppConfig;
   readonly #deps: RuntimeDeps;
   readonly #credentials = new CredentialHeaders();
@@ -35,9 +45,14 @@ export class Users {
     }
     this.#app = app;
     this.#deps = deps;
-    this.authenticator = app.config.authenticate;
+    const { config } = app;
+    const { store, limits, log, audit, services } = deps;
+    const host = { config, store, limits, log, audit, services: () => services.of(app), scopes: () => [] };
+    this.authenticator = config.authenticate && bindAuthenticator(config.authenticate, host);
+    this.#settings = { auth: config.auth, authenticate: this.authenticator };
     this.checksRequests = Boolean(app.config.authenticate ?? app.config.auth);
     const builtIn = builtInCheck(this.authenticator);
+    this.signIn = builtIn?.signIn;
     this.isImmediate = builtIn?.isImmediate ?? false;
     this.canCheck = builtIn?.setupProblem === undefined;
     this.recordRefusal = createRefusalLog(deps);
@@ -46,7 +61,7 @@ export class Users {
   /** Authenticates an HTTP request. A refusal is logged and audited. */
   async admit(request: RequestHead): Promise<Admission> {
     const services = await this.#deps.services.of(this.#app);
-    const admission = await authenticate(this.#app.config, request, services, this.#credentials);
+    const admission = await authenticate(this.#settings, request, services, this.#credentials);
     if (admission.refusal) this.recordRefusal(admission.refusal, request);
     return admission;
   }

@@ -152,6 +152,20 @@ class NodeResponse implements HttpResponse, Transfer {
     this.#response.end(body);
   }
 
+  async respondWith({ status, headers, body }: Response): Promise<void> {
+    const response = this.#response;
+    for (const [name, value] of headers)
+      response.setHeader(name, name === "set-cookie" ? headers.getSetCookie() : value);
+    response.statusCode = status;
+    if (!body || response.req.method === "HEAD") {
+      response.end();
+      return body?.cancel();
+    }
+    const { pipeline } = await import("node:stream/promises");
+    // If the client leaves or the body fails, both are destroyed, and there is nobody left to tell.
+    await pipeline(body, response).catch(() => {});
+  }
+
   onDisconnect(listener: () => void): void {
     const response = this.#response;
     const { socket } = response.req;

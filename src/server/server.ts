@@ -197,6 +197,8 @@ export function checkExposure(app: AppDefinition, exposure: Exposure): void {
     );
   if (host !== undefined && !isLoopback(host))
     throw new SetupError(`On ${host || "every address"} anyone on the network could call every tool. ${fix}`);
+  if (app.url !== undefined && isPublicHost(new URL(app.url).hostname) && app.auth !== false)
+    throw new SetupError(`The app's "url" is public, so anyone who can reach it could call every tool. ${fix}`);
   const name = allowedHosts?.find(isPublicHost);
   if (name !== undefined && app.auth !== false)
     throw new SetupError(`allowedHosts has ${name}, so anyone who can reach that name could call every tool. ${fix}`);

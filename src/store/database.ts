@@ -97,6 +97,8 @@ export interface StoreDriver {
   /** Returns false only for a file that is not there yet. */
   exists(): boolean;
   connect(): Promise<Database>;
+  /** Returns the keys that encrypt stored values, separated by commas. It is empty if there are none. */
+  secrets?(): Promise<string>;
   /** Says why the database will not outlive the process, if connecting had to fall back to memory. */
   notDurableReason?: string | undefined;
 }

@@ -4,11 +4,17 @@ import type { Database, Query } from "./database.ts";
 interface Types {
   readonly serial: string;
   readonly time: string;
+  /** Text that is ordered by its bytes, so that an index can find the keys with a prefix. */
+  readonly key: string;
 }
 
 const types: Readonly<Record<Database["dialect"], Types>> = {
-  sqlite: { serial: "INTEGER PRIMARY KEY AUTOINCREMENT", time: "REAL" },
-  postgres: { serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", time: "DOUBLE PRECISION" },
+  sqlite: { serial: "INTEGER PRIMARY KEY AUTOINCREMENT", time: "REAL", key: "TEXT" },
+  postgres: {
+    serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    time: "DOUBLE PRECISION",
+    key: 'TEXT COLLATE "C"',
+  },
 };
 
 /**
@@ -54,6 +60,13 @@ const migrations: readonly ((types: Types) => readonly string[])[] = [
       app TEXT NOT NULL, id TEXT NOT NULL, part INTEGER NOT NULL, owner TEXT NOT NULL, person TEXT NOT NULL,
       size BIGINT NOT NULL, expires_at ${time} NOT NULL, body TEXT NOT NULL, PRIMARY KEY (id, part))`,
   ],
+  ({ time, key }) => [
+    `CREATE TABLE toolwright_records (
+      app TEXT NOT NULL, kind TEXT NOT NULL, key ${key} NOT NULL, owner TEXT NOT NULL, value TEXT NOT NULL,
+      expires_at ${time} NOT NULL, PRIMARY KEY (app, kind, key))`,
+    "CREATE INDEX toolwright_records_owner ON toolwright_records (app, kind, owner)",
+    "CREATE INDEX toolwright_records_expiry ON toolwright_records (expires_at)",
+  ],
 ];
 
 export const latestVersion: number = migrations.length;
@@ -66,17 +79,22 @@ export const expiring: readonly string[] = [
   "rates",
   "events",
   "overflow",
+  "records",
 ].map((name) => `toolwright_${name}`);
 
 /** Returns the store's format, or 0 if it is empty, without writing anything. Throws if the store must not be used. */
 export async function inspect(database: Database): Promise<number> {
   const version = (await database.hasTable("toolwright_migrations")) ? await versionOf(database.query) : 0;
   if (version === 0) return version;
-  const sinceFormat2 = ["toolwright_apps", "toolwright_keys", "toolwright_overflow"];
-  const format1 = [...expiring, "toolwright_tasks"].filter((table) => !sinceFormat2.includes(table));
-  for (const table of version >= 2 ? [...format1, ...sinceFormat2] : format1)
+  for (const table of tablesOf(version))
     if (!(await database.hasTable(table))) throw new Error(`it is damaged: the table ${table} is missing`);
   return version;
+}
+
+/** Returns the tables that a store of that format has. */
+function tablesOf(version: number): string[] {
+  const statements = migrations.slice(0, version).flatMap((migration) => migration(types.sqlite));
+  return statements.map((sql) => /^CREATE TABLE (\w+)/.exec(sql)?.[1]).filter((table) => table !== undefined);
 }
 
 /** Brings the store up to date in one transaction, and returns the format that it had before. */

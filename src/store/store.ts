@@ -111,6 +111,12 @@ export class Store {
     );
   }
 
+  /** Returns the keys that encrypt stored values, as the driver gives them. `encryption.ts` reads them. */
+  async secrets(): Promise<string> {
+    await this.open();
+    return (await this.#driver.secrets?.()) ?? "";
+  }
+
   /** Opens the store for a library that keeps tables of its own there. */
   async extend<Extension>(setUp: (opened: Opened) => Promise<Extension>): Promise<Extension> {
     return setUp(await this.open()).catch((cause: unknown) => Promise.reject(this.#unusable(cause)));

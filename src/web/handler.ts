@@ -156,7 +156,7 @@ class Instance {
     const catalog = this.#catalog;
     const log = this.#log;
     const setting = this.#storeFor(env);
-    const store = new RequestStore(setting ? this.#databases.get(setting, log) : undefined, catalog, log);
+    const store = new RequestStore(setting ? this.#databases.get(setting, log) : undefined, catalog, log, env);
     const writeAudit = (line: string): void => {
       const write = Promise.resolve(audit && audit(line, env));
       const report = (error: unknown): void =>

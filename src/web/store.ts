@@ -1,3 +1,4 @@
+import type { Env } from "../core/app-config.ts";
 import type { Timer } from "../core/async.ts";
 import { SetupError } from "../core/errors.ts";
 import type { Logger } from "../core/log.ts";
@@ -75,7 +76,7 @@ export class RequestStore extends Store {
   readonly #ended: AbortController;
 
   /** Without `known` there is no database, and whatever needs one is refused. */
-  constructor(known: Known | undefined, catalog: Catalog, log: Logger) {
+  constructor(known: Known | undefined, catalog: Catalog, log: Logger, env: Env) {
     const ended = new AbortController();
     const location = known?.location ?? NO_LOCATION;
     const connect = async (): Promise<Database> => ({
@@ -84,7 +85,9 @@ export class RequestStore extends Store {
       // The connections belong to the instance.
       async close() {},
     });
-    super(location, { exists: () => known !== undefined, connect }, log, (apps) => {
+    const secret = env["TOOLWRIGHT_SECRET"];
+    const secrets = async (): Promise<string> => (typeof secret === "string" ? secret : "");
+    super(location, { exists: () => known !== undefined, connect, secrets }, log, (apps) => {
       const { name, isNamed, tools } = catalog;
       return apps.register({ name, isNamed, tools: [...tools.keys()] }, location, log);
     });

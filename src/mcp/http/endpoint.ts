@@ -10,6 +10,7 @@ import { AuthQueues, createAuthentication, type Authenticate, type PendingAuth }
 import { asksForStream, HttpResponseWriter, respond, type HttpRequest, type HttpResponse } from "./message.ts";
 import { readPost, servePost, type Post } from "./post.ts";
 import { Sessions, withSession } from "./sessions.ts";
+import { webRoute } from "./web-route.ts";
 
 const MCP_METHODS = ["POST", "GET", "DELETE"];
 const READ_METHODS = ["GET", "HEAD"];
@@ -42,7 +43,7 @@ export class Endpoint {
     const { runtime, admission } = dispatcher;
     this.bufferBudget = admission.bufferBudget;
     this.#dispatcher = dispatcher;
-    this.#originCheck = createOriginCheck(options);
+    this.#originCheck = createOriginCheck(options, runtime.catalog.app.config.url);
     const authQueues = options.authQueues ?? new AuthQueues(runtime.limits);
     this.#pendingAuth = authQueues.recognised;
     this.#authenticate = createAuthentication(runtime, authQueues);
@@ -117,6 +118,13 @@ export class Endpoint {
   }
 
   #findRoute(method: string, pathname: string): Route | undefined {
+    const { signIn } = this.#dispatcher.runtime.users;
+    if (signIn?.path.test(pathname))
+      return webRoute({
+        methods: [method],
+        path: signIn.path,
+        handle: (request, head) => signIn.serve(request, head.address),
+      });
     return this.#routes.find(({ methods, path }) => methods.includes(method) && path.test(pathname));
   }
 
@@ -212,7 +220,11 @@ export function isPublicHost(host: string): boolean {
 type OriginCheck = (request: HttpRequest, response: HttpResponse) => string | undefined;
 
 /** Keeps web pages from using the server, whether directly or by DNS rebinding. */
-function createOriginCheck({ allowedOrigins = [], allowedHosts = [] }: EndpointOptions): OriginCheck {
+function createOriginCheck(
+  { allowedOrigins = [], allowedHosts = [] }: EndpointOptions,
+  url: string | undefined,
+): OriginCheck {
+  const ownHost = url && new URL(url).hostname;
   const origins = new Set(allowedOrigins.map(toOrigin));
   const hosts = new Set(allowedHosts.map(toHostname));
   // The last `Host` that passed is cached, since nearly every request has the same one.
@@ -222,7 +234,7 @@ function createOriginCheck({ allowedOrigins = [], allowedHosts = [] }: EndpointO
     const host = request.header("host") ?? "";
     if (host !== lastGoodHost && (hosts.size > 0 || request.loopbackOnly)) {
       const hostname = hostnameOf(host);
-      if (!isLoopback(hostname) && !hosts.has(hostname)) {
+      if (!isLoopback(hostname) && !hosts.has(hostname) && hostname !== ownHost) {
         return `The Host ${preview(host)} is not allowed. Add it to the app's allowedHosts, or pass --allowed-host.`;
       }
       lastGoodHost = host;

@@ -111,6 +111,14 @@ class FetchResponse implements HttpResponse {
     this.#stream = undefined;
   }
 
+  async respondWith(given: Response): Promise<void> {
+    // The headers of some responses cannot be changed, so those of a copy are.
+    const response = new Response(given.body, given);
+    for (const [name, value] of Object.entries(this.#headers))
+      if (!response.headers.has(name)) response.headers.set(name, value);
+    this.#resolve(response);
+  }
+
   onDisconnect(listener: () => void): void {
     this.#onDisconnect = listener;
     const { signal } = this.#request;

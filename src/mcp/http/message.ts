@@ -32,6 +32,8 @@ export interface HttpResponse {
   open(headers: HeaderMap): void;
   write(text: string): void;
   end(): void;
+  /** Sends a web-standard response in place of all that. Resolves once its body is written, or the host has taken it. */
+  respondWith(response: Response): Promise<void>;
   /** Sets the one listener that is called if the client disconnects before the whole response has been written. */
   onDisconnect(listener: () => void): void;
 }

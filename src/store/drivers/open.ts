@@ -19,6 +19,10 @@ export function createStore(location: StoreLocation, log: Logger, options: Creat
   const driver: StoreDriver = location.isPostgres
     ? { exists: () => true, connect: async () => (await import("./postgres.ts")).openPostgres(location.address, log) }
     : fileDriver(location, log, fallsBackToMemory);
+  let secrets: Promise<string> | undefined;
+  const isInMemory = (): boolean => location.address === ":memory:" || driver.notDurableReason !== undefined;
+  driver.secrets = () =>
+    (secrets ??= import("./key-file.ts").then(({ readSecrets }) => readSecrets(location, isInMemory())));
   if (typeof app === "string") return new Store(location, driver, log, async () => app);
   return new Store(location, driver, log, (apps) => {
     const registration = { name: appName(app, location), isNamed: app.name !== undefined, tools: app.tools };
