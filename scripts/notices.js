@@ -5,11 +5,13 @@ import { join } from "node:path";
 /** What a package's licence file leaves out. */
 const more = {
   "@jsquash/avif": () => "Its WebAssembly is built from libavif and libaom, both under the BSD 2-Clause licence.",
+  saxes: () =>
+    "That is the licence of sax, from which it was forked. The rest is Copyright (c) Contributors, on the same terms.",
   "jpeg-js": (folder) => /\/\*([^]*?)\*\//.exec(readFileSync(join(folder, "lib/encoder.js"), "utf8"))[1],
 };
 
 /** The packages that name a standard licence and do not ship it, each with a file that has that licence's text. */
-const standardTexts = { openworkflow: "node_modules/typescript/LICENSE" };
+const standardTexts = { openworkflow: "node_modules/typescript/LICENSE", saxes: "node_modules/which/LICENSE" };
 
 /** The text for the packages that `files` belong to. It throws for one that has no licence file. */
 export function noticesFor(files) {

@@ -136,7 +136,7 @@ function exists({ day, month, year }: Day, index: number): boolean {
 }
 
 /** As Gramps has it: an unknown part counts as 1, and the days from a late new year on sort in the year before. */
-function sortValue({ day, month, year }: Day, { calendar, newyear }: CalendarRules): number {
+export function sortValue({ day, month, year }: Day, { calendar, newyear }: CalendarRules): number {
   const [startMonth = 1, startDay = 1] = Array.isArray(newyear) ? newyear : newYears[newyear]!.start;
   const isEarly = newyear !== 0 && (month - startMonth || day - startDay) >= 0;
   return calendars[calendar]!.dayNumber((isEarly ? year - 1 : year) || 1, month || 1, day || 1);

@@ -1,5 +1,5 @@
 import { z } from "../../index.ts";
-import { asData, asHandles, asText, isData, type Data } from "../data.ts";
+import { asData, asHandle, asHandles, asText, isData, type Data } from "../data.ts";
 import { excerpt, joined, withRemarks } from "../wording.ts";
 import * as entries from "./entries.ts";
 import type { Field, Fields, FieldType, Link, View } from "./fields.ts";
@@ -295,10 +295,11 @@ export const kinds: readonly Kind[] = [
   },
 ];
 
+const kindByName = new Map(kinds.flatMap((kind) => [kind.name, kind.plural].map((name) => [name, kind])));
+
 /** Finds a kind by its name, its plural or its Gramps class. */
 export function findKind(name: unknown): Kind | undefined {
-  const wanted = asText(name).toLowerCase();
-  return kinds.find((kind) => kind.name === wanted || kind.plural === wanted);
+  return kindByName.get(asText(name).toLowerCase());
 }
 
 /** Returns the kind for a name that is known to be valid. Use `findKind` for input. */
@@ -321,12 +322,20 @@ export function keyOf({ kind, handle }: Link): string {
 
 /** Every reference in a value, in order, some perhaps twice. Links in the text of notes are not among them. */
 export function linksIn(value: unknown): Link[] {
-  if (Array.isArray(value)) return value.flatMap(linksIn);
-  return Object.entries(asData(value)).flatMap(([key, member]) => {
-    const kind = kindByKey.get(key);
-    const own = kind ? asHandles([member].flat()).map((handle) => ({ kind, handle })) : [];
-    return [...own, ...linksIn(member)];
-  });
+  const links: Link[] = [];
+  collectLinks(value, undefined, links);
+  return links;
+}
+
+/** `kind` is what the value itself refers to, if anything. This runs on every record of a tree, so it makes no copies. */
+function collectLinks(value: unknown, kind: string | undefined, links: Link[]): void {
+  if (Array.isArray(value)) {
+    for (const item of value) collectLinks(item, kind, links);
+    return;
+  }
+  const handle = kind && asHandle(value);
+  if (handle) links.push({ kind, handle });
+  if (isData(value)) for (const key in value) collectLinks(value[key], kindByKey.get(key), links);
 }
 
 /** Takes out of a stored record every reference for which `isGone` holds. */
@@ -342,9 +351,14 @@ export function unlink(record: Data, isGone: (link: Link) => boolean): void {
   }
 }
 
-/** A note's text links to a record with a style whose value is such a URL. */
 function linksToGone(style: unknown, isGone: (link: Link) => boolean): boolean {
+  const link = linkOfStyle(style);
+  return link !== undefined && isGone(link);
+}
+
+/** A note's text links to a record with a style whose value is such a URL. */
+export function linkOfStyle(style: unknown): Link | undefined {
   const [, className, handle = ""] = /^gramps:\/\/(\w+)\/handle\/(.+)$/.exec(asText(asData(style)["value"])) ?? [];
   const kind = findKind(className);
-  return kind !== undefined && isGone({ kind: kind.name, handle });
+  return kind && { kind: kind.name, handle };
 }

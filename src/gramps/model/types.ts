@@ -78,6 +78,18 @@ export const typeLists = {
   url: typeList("UrlType", "url_types", "Custom, E-mail, Web Home, Web Search, FTP"),
 };
 
+/** The lists of the types in a record's parts, by the part's key, or by the type's own where that is not `type`. */
+export const nestedTypes: Readonly<Record<string, TypeList>> = {
+  role: typeLists.event_role,
+  frel: typeLists.child_reference,
+  mrel: typeLists.child_reference,
+  media_type: typeLists.source_media,
+  attribute_list: typeLists.attribute,
+  primary_name: typeLists.name,
+  alternate_names: typeLists.name,
+  urls: typeLists.url,
+};
+
 /** The few names that records spell differently from Gramps' screens. */
 const respellings = new Map([
   ["Bas Mitzvah", "Bat Mitzvah"],
@@ -90,6 +102,11 @@ export function typeName(type: unknown): string {
   if (!isData(type)) return respellings.get(asText(type)) ?? asText(type);
   const list = Object.values(typeLists).find((candidate) => candidate.class === type["_class"]);
   return asText(type["string"]) || (list?.names[Number(type["value"])] ?? "Unknown");
+}
+
+/** Returns a standard type's name as records spell it. */
+export function recordSpelling(name: string): string {
+  return [...respellings].find(([, shown]) => shown === name)?.[0] ?? name;
 }
 
 export function standardNames({ names }: TypeList): string[] {

@@ -3,7 +3,7 @@
 import { ToolError } from "../../index.ts";
 import { asHandle, asText, handleOf, isData, type Data } from "../data.ts";
 import { findKind, kindOf, kindReferredToBy, type Kind } from "../model/kinds.ts";
-import { toType, typeLists, typeName, type TypeList } from "../model/types.ts";
+import { nestedTypes, toType, typeName, type TypeList } from "../model/types.ts";
 import { didYouMean } from "../wording.ts";
 import { find } from "./find.ts";
 import type { Reader } from "./reader.ts";
@@ -65,18 +65,6 @@ export async function evaluate(reader: Reader, kind: Kind, filter: Filter, recor
   const method = filter.joiner === "and" ? "every" : "some";
   return records.map((_, index) => results[method]((result) => result[index]));
 }
-
-/** The lists of the types in a record's parts, by the part's key, or by the type's own where that is not `type`. */
-const nestedTypes: Readonly<Record<string, TypeList>> = {
-  role: typeLists.event_role,
-  frel: typeLists.child_reference,
-  mrel: typeLists.child_reference,
-  media_type: typeLists.source_media,
-  attribute_list: typeLists.attribute,
-  primary_name: typeLists.name,
-  alternate_names: typeLists.name,
-  urls: typeLists.url,
-};
 
 /** Works out what a path ends in, and turns an ID, a word or a type's name into the value that records hold. */
 async function readOperand(

@@ -1,6 +1,7 @@
 import { closeSync, existsSync, openSync, renameSync, rmSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
 import { randomId } from "../../core/crypto.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Logger } from "../../core/log.ts";
@@ -81,7 +82,10 @@ export function openSqlite(path: string): Database {
 
 /** The part of `node:sqlite` that is used here. The add-on has the same interface. */
 interface Driver {
-  DatabaseSync: new (path: string) => {
+  DatabaseSync: new (
+    path: string,
+    options?: { readOnly: true },
+  ) => {
     exec(sql: string): void;
     prepare(sql: string): SqliteStatement;
     close(): void;
@@ -135,6 +139,17 @@ export function connectSqlite(path: string): SqliteConnection & { close(): void 
       }
     },
   };
+}
+
+/**
+ * Opens another program's file for reading, without locking it or making any file beside it. SQLite then takes the file
+ * to be unchanging, so the caller has to check afterwards that it was.
+ */
+export function openUnlocked(path: string): InstanceType<Driver["DatabaseSync"]> {
+  const { DatabaseSync } = loadDriver();
+  // SQLite refuses a URL with a host, so a Windows network path goes into the URL's path.
+  const { host, pathname } = pathToFileURL(path);
+  return new DatabaseSync(`file://${host && `//${host}`}${pathname}?immutable=1`, { readOnly: true });
 }
 
 function withOutageErrors<Result>(run: () => Result): Result {
