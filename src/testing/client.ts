@@ -1,25 +1,25 @@
 import type { ConsentApi } from "../access/approvals.ts";
-import { isUser, type User } from "../core/access.ts";
+import { Caller, USER, type AnyUser } from "../agent/caller.ts";
+import { asReceived, overTheWire } from "../agent/request.ts";
+import type { User } from "../core/access.ts";
 import type { Client } from "../core/context.ts";
 import { randomId } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";
-import { checkFields, is, type FieldRule } from "../core/fields.ts";
+import { checkFields, is } from "../core/fields.ts";
 import type { Change } from "../core/source.ts";
 import { tasksOf } from "../features/tasks/extension.ts";
 import type { Task } from "../features/tasks/queue/task.ts";
 import type { TaskCallOptions } from "../features/tasks/service.ts";
 import { taskOptionsOf } from "../features/tasks/stored-call.ts";
 import type { PromptResult } from "../runtime/call/prompts.ts";
+import type { CallRequest } from "../runtime/call/request.ts";
 import type { ResourceResult } from "../runtime/call/resources.ts";
 import type { PromptListing, ResourceListing, TemplateListing, ToolListing } from "../runtime/catalog/entries.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { tracedCall } from "../runtime/telemetry.ts";
 import { createRuntime, toOptions, type CommonOptions } from "../server/runtime.ts";
-import { asReceived, overTheWire, ScriptedRequest, toCallResult, type CallResult, type Script } from "./script.ts";
+import { ScriptedResponder, toCallResult, type CallResult, type Script } from "./script.ts";
 import { checkCrashed, checkRuns, driveTask, skipSleeps, type TestTask } from "./task.ts";
-
-/** A user with whatever fields the app gives one. */
-type AnyUser = User | (User & Record<string, unknown>);
 
 /** The options that `createTestClient()` takes. */
 export interface TestClientOptions extends CommonOptions {
@@ -73,8 +73,6 @@ export interface TestClient {
   close(): Promise<void>;
 }
 
-const USER: FieldRule = ["a user with an id, or null", (value) => value === null || isUser(value)];
-
 const defaultClient: Client = {
   name: "toolwright-test",
   version: "0.0.0",
@@ -125,26 +123,20 @@ export async function createTestClient(source: string | URL | TestClientOptions 
 
 function clientFor(runtime: Runtime, changes: readonly Change[], client: Client, user: User | undefined): TestClient {
   const principal = { remote: false, user, session: randomId() };
-  const requester = { principal, client };
-  const { approvals } = runtime;
+  const caller = new Caller(runtime, principal, client);
   const tasks = tasksOf(runtime);
 
-  async function perform<Result>(start: (request: ScriptedRequest) => Promise<Result>, script: Script = {}) {
-    const request = new ScriptedRequest(requester, script);
-    const cancel = (): void => request.cancellation.cancel("client-cancelled");
-    script.signal?.addEventListener("abort", cancel);
-    if (script.signal?.aborted) cancel();
-    const [settled] = await Promise.allSettled([start(request)]);
-    script.signal?.removeEventListener("abort", cancel);
-    if (request.mistake !== undefined) throw request.mistake;
+  async function perform<Result>(responder: ScriptedResponder, start: (request: CallRequest) => Promise<Result>) {
+    const [settled] = await Promise.allSettled([caller.perform(responder, start)]);
+    if (responder.mistake !== undefined) throw responder.mistake;
     if (settled.status === "rejected") throw settled.reason;
-    return { value: settled.value, seen: request.seen };
+    return settled.value;
   }
-  const send = async <Result>(start: (request: ScriptedRequest) => Promise<Result>, script?: Script): Promise<Result> =>
-    overTheWire((await perform(start, script)).value);
-  const callTool = (name: string, args: Record<string, unknown>, request: ScriptedRequest, options: TaskCallOptions) =>
+  const send = async <Result>(start: (request: CallRequest) => Promise<Result>, script: Script = {}): Promise<Result> =>
+    overTheWire(await perform(new ScriptedResponder(script), start));
+  const callTool = (name: string, args: Record<string, unknown>, request: CallRequest, options: TaskCallOptions) =>
     tracedCall(name, () => tasks.service.callTool(runtime.findTool(name, request), asReceived(args), request, options));
-  const isTask = (name: string): boolean => taskOptionsOf(runtime.findTool(name, requester).entry) !== undefined;
+  const isTask = (name: string): boolean => taskOptionsOf(runtime.findTool(name, caller).entry) !== undefined;
 
   return {
     changes,
@@ -152,39 +144,37 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
       checkFields("as()", { user: other }, { user: USER }, ["user"]);
       return clientFor(runtime, changes, client, other ?? undefined);
     },
-    consent: {
-      grant: (tool, options) => approvals.grant(tool, { user: user?.id, ...options }),
-      revoke: (tool, options) => approvals.revoke(tool, { user: user?.id, ...options }),
-      check: (tool, options) => approvals.check(tool, { user: user?.id, ...options }),
-    },
-    listTools: async () => overTheWire([...runtime.visibleTo(principal).tools]),
+    consent: caller.consent,
+    listTools: async () => caller.listTools(),
     listPrompts: async () => overTheWire([...runtime.visibleTo(principal).prompts]),
     listResources: async () => [...(await send((request) => runtime.listResources(request)))],
     listResourceTemplates: async () => overTheWire([...runtime.visibleTo(principal).resourceTemplates]),
     async call(name, args = {}, script = {}) {
       let stopSkipping: (() => void) | undefined;
-      const { value, seen } = await perform((request) => {
+      const responder = new ScriptedResponder(script);
+      const value = await perform(responder, (request) => {
         const onTask = (task: Task): void => void (stopSkipping = skipSleeps(tasks, task));
         return callTool(name, args, request, { wait: Infinity, crashAfter: script.crashAfter, onTask });
-      }, script).finally(() => stopSkipping?.());
+      }).finally(() => stopSkipping?.());
       if (value.task) {
         if (isTask(name)) checkRuns(value.task);
         checkCrashed(value.task, await tasks.queue.timeline(value.task), script.crashAfter);
       }
-      return toCallResult(value, seen);
+      return toCallResult(value, responder);
     },
     async start(name, args = {}, script = {}) {
       if (!isTask(name)) throw new TypeError(`${name} is not a task. Use call().`);
       const { crashAfter } = script;
       let task: TestTask | undefined;
-      const { value, seen } = await perform((request) => {
-        const onTask = (created: Task): void => void (task = driveTask(tasks, created, request, crashAfter));
+      const responder = new ScriptedResponder(script);
+      const value = await perform(responder, (request) => {
+        const onTask = (created: Task): void => void (task = driveTask(tasks, created, caller, responder, crashAfter));
         return callTool(name, args, request, { wait: 0, crashAfter, onTask });
-      }, script);
-      if (!task) throw new Error(`No task was started: ${toCallResult(value, seen).text}`, { cause: value.error });
+      });
+      if (!task) throw new Error(`No task was started: ${toCallResult(value, responder).text}`, { cause: value.error });
       return task;
     },
-    task: async (id) => driveTask(tasks, await tasks.service.get(id, principal), new ScriptedRequest(requester, {})),
+    task: async (id) => driveTask(tasks, await tasks.service.get(id, principal), caller, new ScriptedResponder({})),
     getPrompt: (name, args = {}, script) =>
       send((request) => runtime.getPrompt(name, asReceived(args), request), script),
     readResource: (uri, script) => send((request) => runtime.readResource(uri, request), script),

@@ -1,16 +1,11 @@
-import type { Requester } from "../access/audit.ts";
-import type { Principal } from "../access/principal.ts";
-import { Cancellation } from "../core/cancellation.ts";
-import type { ToolResult } from "../core/content.ts";
-import type { Client, Progress, Root } from "../core/context.ts";
+import { toToolsetResult, type ToolsetResult } from "../agent/caller.ts";
+import type { Answer, Question, Reply, Responder } from "../agent/request.ts";
+import type { Progress, Root } from "../core/context.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import type { MaybePromise } from "../core/infer.ts";
 import { getOwn, preview, type JsonSchema } from "../core/json.ts";
 import type { LogEntry } from "../core/log.ts";
-import { mapNumerals, parseExact, stringifyExact, toNative } from "../core/numerals.ts";
-import { textOf } from "../runtime/call/inner-call.ts";
-import type { CallRequest, InputRequest, SamplingParams, ToolOutcome } from "../runtime/call/request.ts";
-import type { Repair } from "../schema/repair/index.ts";
+import type { SamplingParams, ToolOutcome } from "../runtime/call/request.ts";
 
 /** A question that the user was asked, by `ctx.input` or for consent. */
 export interface AskedQuestion {
@@ -21,9 +16,6 @@ export interface AskedQuestion {
   /** The schema of the form. */
   readonly form: JsonSchema;
 }
-
-/** The form's values, or the user's refusal. */
-export type Answer = Record<string, unknown> | "decline" | "cancel";
 
 /** How the test client responds while a call runs. */
 export interface Script {
@@ -56,24 +48,23 @@ const rules: Readonly<Record<keyof Script, FieldRule>> = {
   signal: is.object,
 };
 
-/** A request whose caller follows a script, and records all that it is sent. */
-export class ScriptedRequest implements CallRequest {
-  readonly client: Client;
-  readonly principal: Principal;
-  readonly meta: CallRequest["meta"];
-  readonly cancellation = new Cancellation();
-  readonly consent: CallRequest["consent"];
+/** Follows a script, and records all that it is sent. */
+export class ScriptedResponder implements Responder {
+  readonly meta: Responder["meta"];
+  readonly consent: Responder["consent"];
+  readonly signal: Responder["signal"];
+  readonly roots: Responder["roots"];
   readonly seen = { progress: [] as Progress[], logs: [] as LogEntry[], questions: [] as AskedQuestion[] };
   /** A mistake in the script. It fails the test, even if the tool catches the error. */
   mistake: unknown;
   readonly #script: Script;
 
-  constructor({ client, principal }: Required<Requester>, script: Script) {
+  constructor(script: Script) {
     checkFields("A script", script, rules);
-    this.client = client;
-    this.principal = principal;
-    this.meta = script.meta && asReceived(script.meta);
+    this.meta = script.meta;
     this.consent = script.consent === undefined ? "cannot-ask" : undefined;
+    this.signal = script.signal;
+    this.roots = script.roots;
     this.#script = script;
   }
 
@@ -85,34 +76,27 @@ export class ScriptedRequest implements CallRequest {
     this.seen.logs.push(entry);
   }
 
-  async ask(question: InputRequest): Promise<unknown> {
-    try {
-      return await this.#answer(question);
-    } catch (error) {
-      this.mistake ??= error;
-      throw error;
-    }
+  onError(error: unknown): unknown {
+    this.mistake ??= error;
+    return error;
   }
 
-  async #answer(question: InputRequest): Promise<unknown> {
-    const { answers, consent, sample, roots = [] } = this.#script;
-    if (question.kind === "roots") return { roots };
-    if (question.kind === "link") return { action: "cancel" };
-    if (question.kind === "sample") {
-      if (sample === undefined) throw new Error('The tool called ctx.sample(). Pass { sample: "the reply" }.');
-      const text = typeof sample === "string" ? sample : await sample(question.params);
-      return { role: "assistant", model: "scripted", content: { type: "text", text } };
-    }
+  sample(params: SamplingParams): MaybePromise<string> {
+    const { sample } = this.#script;
+    if (sample === undefined) throw new Error('The tool called ctx.sample(). Pass { sample: "the reply" }.');
+    return typeof sample === "string" ? sample : sample(params);
+  }
 
-    const { key, message, form } = question;
+  async ask(question: Question): Promise<Reply> {
+    if (question.kind === "link") return "cancel";
+    const { kind, key, message, form } = question;
+    const { answers, consent } = this.#script;
     const turn = this.seen.questions.filter((earlier) => earlier.key === key).length;
     this.seen.questions.push({ key, message, form });
-    if (question.kind === "consent") {
+    if (kind === "consent") {
       const verdict = typeof consent === "function" ? await consent({ key, message, form }) : consent;
-      if (typeof verdict !== "boolean" && verdict !== "remember") {
-        throw new TypeError(`A script's "consent" must give true, false or "remember", not ${preview(verdict)}.`);
-      }
-      return { action: "accept", content: { confirm: verdict !== false, remember: verdict === "remember" } };
+      if (typeof verdict === "boolean" || verdict === "remember") return verdict;
+      throw new TypeError(`A script's "consent" must give true, false or "remember", not ${preview(verdict)}.`);
     }
     const scripted = getOwn(answers, key) as NonNullable<Script["answers"]>[string] | undefined;
     const answer: unknown =
@@ -124,31 +108,14 @@ export class ScriptedRequest implements CallRequest {
     if (answer === undefined) {
       throw new Error(`No answer is scripted for "${key}" (${message}). Pass { answers: { ${key}: { … } } }.`);
     }
-    return toResponse(answer as Answer);
+    return answer as Answer;
   }
 }
 
-export function toResponse(answer: Answer): object {
-  return answer === "decline" || answer === "cancel"
-    ? { action: answer }
-    : { action: "accept", content: asReceived(answer) };
-}
-
-/** Returns a test's value as the server would read it from a client. A bigint is sent as a JSON number. */
-export function asReceived<Value>(value: Value): Value {
-  return parseExact(stringifyExact(value)) as Value;
-}
-
 /** A tool's result as a client receives it, with everything that the call reported and asked. */
-export interface CallResult extends ToolResult {
-  /** Whether the call failed. */
-  isError: boolean;
-  /** The text of the content, with one block on each line. */
-  text: string;
+export interface CallResult extends ToolsetResult {
   /** What was thrown, if the call failed. */
   error?: unknown;
-  /** What was changed to make the arguments fit. */
-  repairs: readonly Repair[];
   /** The progress updates, in order. */
   progress: Progress[];
   /** What the tool wrote to `ctx.log`, in order. */
@@ -157,19 +124,6 @@ export interface CallResult extends ToolResult {
   questions: AskedQuestion[];
 }
 
-export function toCallResult(outcome: ToolOutcome, seen: ScriptedRequest["seen"]): CallResult {
-  const result = overTheWire(outcome.result);
-  return {
-    ...result,
-    isError: result.isError ?? false,
-    text: textOf(result),
-    ...("error" in outcome && { error: outcome.error }),
-    repairs: outcome.repairs,
-    ...seen,
-  };
-}
-
-/** Returns a server's value as a client would read it. A JSON integer above 2^53 becomes a bigint. */
-export function overTheWire<Value>(value: Value): Value {
-  return mapNumerals(JSON.parse(JSON.stringify(value)), toNative) as Value;
+export function toCallResult(outcome: ToolOutcome, { seen }: ScriptedResponder): CallResult {
+  return { ...toToolsetResult(outcome), ...("error" in outcome && { error: outcome.error }), ...seen };
 }

@@ -1,3 +1,5 @@
+import type { Caller } from "../agent/caller.ts";
+import { toResponse, type Answer } from "../agent/request.ts";
 import { ToolError } from "../core/errors.ts";
 import { preview } from "../core/json.ts";
 import type { LogEntry } from "../core/log.ts";
@@ -8,14 +10,7 @@ import { hasEnded, type PendingInput, type Task, type TaskStatus } from "../feat
 import type { TimelineEntry } from "../features/tasks/queue/timeline.ts";
 import { statusMessage } from "../features/tasks/report.ts";
 import { pickQuestion } from "../features/tasks/task-admin.ts";
-import {
-  toCallResult,
-  toResponse,
-  type Answer,
-  type AskedQuestion,
-  type CallResult,
-  type ScriptedRequest,
-} from "./script.ts";
+import { toCallResult, type AskedQuestion, type CallResult, type ScriptedResponder } from "./script.ts";
 
 /** The state of a task that has ended, or that is waiting for an answer or a sleep. */
 export interface TaskSnapshot {
@@ -53,7 +48,8 @@ const POLL_INTERVAL_MS = 200;
 export function driveTask(
   tasks: TasksExtension,
   { id }: Task,
-  request: ScriptedRequest,
+  caller: Caller,
+  responder: ScriptedResponder,
   crashAfter?: string,
 ): TestTask {
   /** The time that has been skipped for each open wait. */
@@ -62,8 +58,8 @@ export function driveTask(
   let onChange: (() => void) | undefined;
   tasks.queue.watch(id, ({ progress, log, error }) => {
     const { at: _, ...update } = progress ?? {};
-    if (progress) request.progress(update);
-    else if (log) request.log(log as LogEntry);
+    if (progress) responder.progress(update);
+    else if (log) responder.log(log as LogEntry);
     else if (error !== undefined) thrown = { error };
     else onChange?.();
   });
@@ -74,18 +70,18 @@ export function driveTask(
     const steps = await tasks.queue.timeline(task);
     checkCrashed(task, steps, crashAfter);
     const outcome = hasEnded(task) && {
-      result: tasks.service.result(task, request.principal),
+      result: tasks.service.result(task, caller.principal),
       repairs: [],
       ...thrown,
     };
     return {
       status: task.status,
-      statusMessage: statusMessage(task, request.principal),
+      statusMessage: statusMessage(task, caller.principal),
       questions: task.questions
         .filter((open) => "form" in open)
         .map(({ name, message, form }) => ({ key: name, message, form })),
       steps,
-      result: outcome ? toCallResult(outcome, request.seen) : undefined,
+      result: outcome ? toCallResult(outcome, responder) : undefined,
     };
   }
 
@@ -122,7 +118,7 @@ export function driveTask(
     const task = await idle();
     const question = pickQuestion(task, task.questions.find(({ name }) => name === key)?.key ?? key);
     if (question.kind !== kind) throw new ToolError(`"${key}" asks for ${question.kind}, and not for ${kind}.`);
-    await tasks.service.answer(task, { [question.key]: response }, request);
+    await tasks.service.answer(task, { [question.key]: response }, caller);
     return settled();
   }
 
