@@ -13,6 +13,8 @@ export interface Principal {
   /** The secret id of the caller's session or stdio connection, if it has one. */
   readonly session?: string | undefined;
   readonly address?: string | undefined;
+  /** The endpoint's URL, if the caller has reached it on a loopback address and through no proxy. */
+  readonly loopbackUrl?: string | undefined;
   /** How the caller wants schemas listed, if not in the server's default way. */
   readonly target?: Target | undefined;
   /** The parameters of the URL that the client connects to, by which it can ask an extension for something. */

@@ -1,7 +1,7 @@
 import { fromUint8Array } from "js-base64";
 import { brand, type Branded } from "./brand.ts";
 import { checkFields, is, type FieldRule } from "./fields.ts";
-import { isRecord, preview, toJsonData } from "./json.ts";
+import { getOwn, isRecord, preview, toJsonData } from "./json.ts";
 import type { ResolvedLimits } from "./limits.ts";
 
 /** The optional metadata of a piece of content. */
@@ -253,4 +253,45 @@ export function wholeResult(finished: ToolResult, capping?: Capping): WholeResul
 
 export function isWholeResult(value: unknown): value is WholeResult {
   return (value as Partial<WholeResult> | null | undefined)?.[brand] === "source-result";
+}
+
+type Piece = string | Uint8Array | ArrayBuffer;
+
+/** What a file is made from: text, bytes, a `Blob`, an upload, or a stream or generator of text and bytes. */
+export type FileData =
+  | Piece
+  | AsyncIterable<Piece>
+  | Iterable<Piece>
+  | { getReader(): unknown }
+  | { stream(): unknown };
+
+/** The options of `file()`. */
+export interface FileOptions {
+  /** The name that the file is saved under. Characters that a file's name cannot have are replaced. */
+  name: string;
+  /** The file's MIME type. By default it follows from the name's extension. */
+  mimeType?: string | undefined;
+}
+
+/** A file that a tool has made, and that has not been saved yet. */
+export interface UnsavedFile extends FileOptions {
+  readonly data: FileData;
+}
+
+/** Where content from `file()` keeps its file. It is a registry symbol, as the tool may use another copy of the package. */
+export const unsavedFile: unique symbol = Symbol.for("toolwright.file");
+
+export function unsavedFileOf(value: unknown): UnsavedFile | undefined {
+  return (value as { [unsavedFile]?: UnsavedFile } | null | undefined)?.[unsavedFile];
+}
+
+/** Returns the part of what a tool has returned that may be content. */
+export function contentOf(returned: unknown): unknown {
+  return isWholeResult(returned) ? returned.result.content : (getOwn(returned, "content") ?? returned);
+}
+
+/** Whether what a tool has returned or rendered has a `file()` among its content. */
+export function hasFiles(returned: unknown): boolean {
+  const content = contentOf(returned);
+  return Array.isArray(content) ? content.some(unsavedFileOf) : unsavedFileOf(content) !== undefined;
 }

@@ -1,5 +1,6 @@
 import type { User } from "./access.ts";
 import type { Content, ContentBlock, ToolResult } from "./content.ts";
+import type { Upload, UploadOptions } from "./file.ts";
 import type { Parsed, Schema } from "./infer.ts";
 import type { Log, LogEntry } from "./log.ts";
 import type { QuestionOptions, Step } from "./task.ts";
@@ -98,6 +99,17 @@ export interface ToolContext<
    * ```
    */
   readonly consent: (key: string, message: string, options?: QuestionOptions) => Promise<void>;
+  /**
+   * Asks the user for a file: on a page over HTTP, and by its path on stdio and the command line. The model never
+   * chooses it. Throws a `ToolError` with a `reason` if no file is given.
+   *
+   * @example
+   * ```ts
+   * const sheet = await ctx.upload("sheet", "Which orders should be imported?", { accept: [".csv"] });
+   * const rows = (await sheet.text()).split("\n");
+   * ```
+   */
+  readonly upload: (key: string, message: string, options?: UploadOptions) => Promise<Upload>;
   /** The undeclared arguments, if the tool's `additionalProperties` admits any. */
   readonly extra: Readonly<Record<string, unknown>>;
   /** Adds content to the result, ahead of what `execute` returns. Text is also reported as progress. */

@@ -35,6 +35,16 @@ export interface Limits {
   overflowTtl: Duration;
   /** The memory for the rest of all truncated texts. Past it, the heaviest caller's oldest text is dropped. */
   overflowBytes: Size;
+  /** The largest size of a file, for `file()` and `ctx.upload`. */
+  fileBytes: Size;
+  /** How long a file is kept. A task's files are kept at least as long as the task. */
+  fileTtl: Duration;
+  /** The total size of one user's files. Further files are refused. */
+  userFileBytes: Size;
+  /** The total size of all users' files. */
+  allFileBytes: Size;
+  /** How many downloads and uploads may be in progress. Further ones are refused. */
+  fileTransfers: number;
   /** How long a question waits for its answer. */
   questionTtl: Duration;
   /** How many questions may be open at one time. */
@@ -113,6 +123,11 @@ const defaults: { readonly [Name in keyof Limits]: readonly [Kind, Limits[Name]]
   contentBytes: [size, "8MB"],
   overflowTtl: [time, "1h"],
   overflowBytes: [size, "64MB"],
+  fileBytes: [size, "100MB"],
+  fileTtl: [time, "1d"],
+  userFileBytes: [size, "1GB"],
+  allFileBytes: [size, "10GB"],
+  fileTransfers: [count, 100],
   questionTtl: [time, "10m"],
   openQuestions: [count, 1000],
   linkWait: [time, "15s"],

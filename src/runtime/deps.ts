@@ -1,6 +1,7 @@
 import type { Audit } from "../access/audit.ts";
 import type { Principal } from "../access/principal.ts";
 import type { Quota, Share } from "../core/capacity.ts";
+import type { ResourceContents } from "../core/content.ts";
 import type { Notify } from "../core/context.ts";
 import type { ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
@@ -9,6 +10,22 @@ import type { Store } from "../store/store.ts";
 import type { Overflow } from "./call/overflow.ts";
 import type { CallRequest, ToolOutcome } from "./call/request.ts";
 import type { Services } from "./services.ts";
+
+/** A file that can be read. */
+export interface ReadableFile {
+  readonly name: string;
+  readonly mimeType: string;
+  readonly size: number;
+  stream(): ReadableStream<Uint8Array>;
+}
+
+/** The part of a `FileService` that needs no running call. */
+export interface SavedFiles {
+  /** Opens the file behind a link. Returns undefined if `uri` is not that of a file which `reader` owns. */
+  open(uri: string, reader: Principal): Promise<ReadableFile | undefined>;
+  /** Reads that file as a resource. */
+  read(uri: string, reader: Principal): Promise<ResourceContents[] | undefined>;
+}
 
 /** What all the calls of one runtime share. */
 export interface RuntimeDeps {
@@ -22,6 +39,8 @@ export interface RuntimeDeps {
   readonly notify: Notify;
   readonly services: Services;
   readonly overflow: Overflow;
+  /** Returns what keeps files, if an extension does. */
+  readonly files: () => SavedFiles | undefined;
   /** Counts the input requests that wait for an answer. */
   readonly openInputs: Quota;
   /** Returns the share of the limits that a caller's work counts against. */

@@ -4,6 +4,7 @@ import type { ContentBlock } from "../core/content.ts";
 import type { Item } from "../core/source.ts";
 import type { ValidArguments } from "../schema/arguments.ts";
 import type { ContextBackend } from "./call/context.ts";
+import type { FileService } from "./call/files.ts";
 import type { ToolOutcome } from "./call/request.ts";
 import type { Run } from "./call/run.ts";
 import type { BuiltInTool, ToolEntry, ToolListing } from "./catalog/entries.ts";
@@ -55,6 +56,8 @@ export interface RuntimeHooks {
   transformTools?(tools: readonly ToolListing[], catalog: VisibleCatalog): readonly ToolListing[];
   /** Takes a call over in place of the tool's `execute`. Returns undefined to leave the call alone. */
   takeOver?(call: AcceptedCall): Promise<Handover> | undefined;
+  /** Saves what `file()` makes, and carries out `ctx.upload`. */
+  readonly files?: FileService;
   /** Is told that a person has finished the browser action with this id, so that work which waits for it can go on. */
   finishInBrowser?(id: string): Promise<void>;
   /** Runs when the server starts, and again after each reload. */

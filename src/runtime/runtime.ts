@@ -116,6 +116,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
       },
       services: new Services(options.services, options.env, instance?.services),
       overflow: new Overflow(limits, store, log, this.isStateless),
+      files: () => this.extensions.find(({ files }) => files)?.files,
       openInputs: instance?.openInputs ?? new Quota(limits.openQuestions),
       shareOf: (principal) => this.shareOf(principal),
       callByName: (name, args, request) => this.#callByName(name, args, request),

@@ -11,6 +11,7 @@ import { checkName, type QuestionOptions } from "../../core/task.ts";
 import { inUnits, readDuration } from "../../core/units.ts";
 import { auditConsent, consentSubjectOf } from "../../runtime/call/consent.ts";
 import type { ContextBackend } from "../../runtime/call/context.ts";
+import type { UploadBackend } from "../../runtime/call/files.ts";
 import {
   checkElicitation,
   MAX_FORM_ATTEMPTS,
@@ -38,7 +39,9 @@ export function durableQuestions(
   execution: Execution,
   call: StoredCall,
   shown: object,
-): Pick<Context, "input" | "sample" | "roots"> & Pick<ContextBackend, "consent"> & Pick<Run, "awaitInBrowser"> {
+): Pick<Context, "input" | "sample" | "roots"> &
+  Pick<ContextBackend, "consent"> &
+  Pick<Run, "awaitInBrowser"> & { askPerson: UploadBackend["input"] } {
   const keyFor = questionKeys(execution);
 
   const send: SendInput = async ({ key: name, ...question }) => {
@@ -51,6 +54,7 @@ export function durableQuestions(
     roots: () => markHandled(requestRoots(run, "roots", send)),
     consent,
     awaitInBrowser,
+    askPerson: (key, message, form) => input(key, message, form, {}, true),
   };
 
   /** Waits for a person's browser. What `check` finds may be a secret, so it is never stored, and each replay reads it again. */
@@ -110,10 +114,23 @@ export function durableQuestions(
   }
 
   /** Asks for input. An answer is validated against the JSON Schema when it is given, and against refinements here. */
-  async function input(name: string, text: string, schema: Schema, options: QuestionOptions = {}): Promise<unknown> {
+  async function input(
+    name: string,
+    text: string,
+    schema: Schema,
+    options: QuestionOptions = {},
+    isForPerson?: boolean,
+  ): Promise<unknown> {
     const { message, form } = checkElicitation(run.deps.validator, name, text, schema, options);
     checkName("ctx.input()", name);
-    const need: InputNeed = { kind: "input", name, message, form: form.json, schema: form.whole };
+    const need: InputNeed = {
+      kind: "input",
+      name,
+      message,
+      form: form.json,
+      schema: form.whole,
+      ...(isForPerson && { isForPerson }),
+    };
     const keys = rounds(await keyFor(need));
     for (let problem: string | undefined; ;) {
       const { key, answer } = await ask(keys, { ...need, message: withProblem(message, problem) }, options);

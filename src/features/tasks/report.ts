@@ -1,9 +1,10 @@
-import { approveCommand } from "../../access/consent.ts";
+import { approveCommand, storeFlag } from "../../access/consent.ts";
 import { callerKey, type Principal } from "../../access/principal.ts";
 import type { ToolResult } from "../../core/content.ts";
 import { shorten } from "../../core/text.ts";
 import { inUnits } from "../../core/units.ts";
 import type { RuntimeDeps } from "../../runtime/deps.ts";
+import type { StoreLocation } from "../../store/database.ts";
 import type { Store } from "../../store/store.ts";
 import { hasEnded, type PendingInput, type Task } from "./queue/task.ts";
 
@@ -50,13 +51,21 @@ export function resultOf({ overflow, limits }: RuntimeDeps, task: Task, reader: 
   return { ...result, content: [...capped, ...result.content.slice(notesAt)] };
 }
 
+/** Tells a model how the user gives a task the path of an upload. Only a local caller's task asks for one. */
+export function onlyUserChooses(id: string, key: string, store: StoreLocation): string {
+  const command = `toolwright tasks answer ${id} path=FILE --key ${JSON.stringify(key)}${storeFlag(store, { remote: false })}`;
+  return `Only the user can choose the file. Ask them to run this themselves, with its whole path:\n${command}`;
+}
+
 /** Returns the result that tells a model that its task has not ended, what it is doing, and what to call next. */
 export function handOff(store: Store, task: Task, reader: Principal, needsData: boolean): ToolResult {
   const { id, tool, status, questions, sleeps, progress } = task;
   const call = (more = ""): string => `{"taskId": "${id}"${more}}`;
   const lines = [`${tool} has not finished. It goes on as the task ${id}, so do not call ${tool} again.`];
   for (const question of questions) {
-    if (question.kind === "input") {
+    if (question.kind === "input" && question.isForPerson) {
+      lines.push(`It needs a file: ${question.message}`, onlyUserChooses(id, question.key, store.location));
+    } else if (question.kind === "input") {
       // The key is always given, so that an answer which is sent twice cannot land on the next question.
       const key = `, "key": ${JSON.stringify(question.key)}`;
       lines.push(

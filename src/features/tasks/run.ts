@@ -8,6 +8,7 @@ import { begin, isObserved, type Operation } from "../../core/telemetry.ts";
 import type { Tool } from "../../core/tool.ts";
 import { beginAudit, classifyFailure } from "../../runtime/call/audit.ts";
 import { createLog, execute, toolMembers, type ContextBackend } from "../../runtime/call/context.ts";
+import { saveRendered, withoutFiles } from "../../runtime/call/files.ts";
 import { callInner, contextCall } from "../../runtime/call/inner-call.ts";
 import type { CallRequest } from "../../runtime/call/request.ts";
 import { Run } from "../../runtime/call/run.ts";
@@ -62,7 +63,8 @@ async function replay(shared: RuntimeDeps, currentCatalog: () => Catalog, job: J
   const { user, refusal, args, extra } = await restoreCall(shared, catalog, entry, call);
 
   const request: CallRequest = {
-    principal: { remote: call.remote, user },
+    principal: { remote: call.remote, via: call.via, loopbackUrl: call.loopbackUrl, user },
+    taskId: execution.id,
     client: call.client,
     meta: call.meta,
     // The worker stops a task through its execution, so nothing cancels this token.
@@ -124,11 +126,16 @@ interface Values {
 function durableMembers(run: Run<ToolEntry>, catalog: Catalog, job: Job, { args, extra, rendered }: Values) {
   const { execution } = job;
   const call = job.input as StoredCall;
-  const { consent, awaitInBrowser, ...questions } = durableQuestions(run, execution, call, { ...args, ...extra });
+  const { consent, awaitInBrowser, askPerson, ...questions } = durableQuestions(run, execution, call, {
+    ...args,
+    ...extra,
+  });
   run.awaitInBrowser = awaitInBrowser;
   const defaultRetries = taskOptionsOf(run.entry)?.retries ?? DEFAULT_RETRIES;
   const step: NonNullable<ContextBackend["step"]> = async (name, attempt, { label, retries = defaultRetries }) => {
-    const outcome = await execution.step({ kind: "step", name, label, retries }, attempt);
+    const outcome = await execution.step({ kind: "step", name, label, retries }, (context) =>
+      savingFiles(run, execution.renderedInStep!, () => attempt(context)),
+    );
     run.noteProgress();
     rendered.push(...(outcome.rendered ?? []));
     if (outcome.error) throw fromStored(outcome.error);
@@ -156,6 +163,7 @@ function durableMembers(run: Run<ToolEntry>, catalog: Catalog, job: Job, { args,
     consent,
     sleep: (name, milliseconds) => execution.sleep(name, milliseconds),
     step,
+    upload: { input: askPerson, step: (name, work) => step(name, work, {}) as Promise<never> },
   };
   return {
     ...toolMembers(run, backend),
@@ -165,6 +173,18 @@ function durableMembers(run: Run<ToolEntry>, catalog: Catalog, job: Job, { args,
     log: createLog(run, () => execution.isReplaying),
     call: callTool,
   };
+}
+
+/** What a step renders is stored with it, so its files are saved before it ends, and are left out if it fails. */
+async function savingFiles(run: Run, rendered: ContentBlock[], work: () => unknown): Promise<unknown> {
+  try {
+    const value = await work();
+    await saveRendered(run, rendered);
+    return value;
+  } catch (error) {
+    for (const [index, block] of withoutFiles(rendered).entries()) rendered[index] = block;
+    throw error;
+  }
 }
 
 function checkCallableFromTask({ tools, app }: Catalog, name: string, { userId }: StoredCall): void {

@@ -42,6 +42,7 @@ export interface StoredCall {
   readonly userId?: User["id"] | undefined;
   readonly remote: boolean;
   readonly via?: Principal["via"];
+  readonly loopbackUrl?: string | undefined;
   /** The keys whose grants count for the task. */
   readonly holders: readonly string[];
   readonly client: Client;
@@ -81,14 +82,14 @@ export async function storeCall(
   });
 
   // Services that cannot open fail the call even without a `prepare`. A worker would only defer the task.
-  const { consent, extra } = toolMembers(run, backend);
-  const ctx = await createContext(run, { consent, extra });
+  const { consent, extra, upload } = toolMembers(run, backend);
+  const ctx = await createContext(run, { consent, extra, upload });
   const prepared = await prepare?.(args, ctx);
   const unstorable = findUnstorable(prepared);
   if (unstorable) throw new TypeError(`The task's prepare() returned ${unstorable}, which JSON cannot carry.`);
   run.throwIfStopped();
 
-  const { user, remote, via } = principal;
+  const { user, remote, via, loopbackUrl } = principal;
   const input = {
     ...values,
     tool: entry.name,
@@ -97,6 +98,7 @@ export async function storeCall(
     userId: user?.id,
     remote,
     via,
+    loopbackUrl,
     holders: grantHolders(principal),
     trace: currentCarrier(),
     meta: withoutProtocolKeys(request.meta),

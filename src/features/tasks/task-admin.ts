@@ -12,6 +12,7 @@ import { ownFields } from "../../schema/form.ts";
 import { withoutRound } from "./questions.ts";
 import type { TaskQueue } from "./queue/task-queue.ts";
 import { shortId, type InputNeed, type PendingInput, type Task } from "./queue/task.ts";
+import { onlyUserChooses } from "./report.ts";
 
 /** What is needed to answer or cancel a task. A command can build this without loading any tools. */
 export interface TaskAdmin extends Pick<RuntimeDeps, "store" | "validator" | "limits" | "audit"> {
@@ -154,6 +155,8 @@ export async function relayAnswer(
     return;
   }
   if (question.kind !== "input") throw new ToolError("The task waits for the client itself, and not for a form.");
+  if (question.isForPerson && getOwn(response, "action") !== "decline")
+    throw new ToolError(onlyUserChooses(task.id, question.key, admin.store.location));
   const content = getOwn(response, "content");
   const given = isRecord(content) ? Object.keys(content) : [];
   const unknown = given.filter((name) => getOwn(question.schema["properties"], name) === undefined);

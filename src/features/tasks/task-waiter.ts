@@ -66,7 +66,7 @@ export function toInputRequest(open: PendingInput, problem?: string): InputReque
   }
   const form = { key, message: withProblem(open.message, problem), form: open.form };
   return open.kind === "input"
-    ? { kind: "input", ...form }
+    ? { kind: "input", ...form, ...(open.isForPerson && { isForPerson: true }) }
     : { kind: "consent", ...form, ticket: open.key, isBeforeExecute: false };
 }
 

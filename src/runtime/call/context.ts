@@ -21,6 +21,7 @@ import { observed } from "../../core/telemetry.ts";
 import { headOf } from "../../core/text.ts";
 import { inUnits, toMilliseconds, type Duration } from "../../core/units.ts";
 import { stepOperation } from "../telemetry.ts";
+import { requestUpload, type UploadBackend } from "./files.ts";
 import { callInner, contextCall } from "./inner-call.ts";
 import { elicit, requestRoots, requestSample, withContext } from "./input-requests.ts";
 import { createRelayChannel } from "./relay.ts";
@@ -39,6 +40,8 @@ export interface ContextBackend {
   step?(name: string, work: (step: StepContext) => unknown, options: StepOptions): Promise<unknown>;
   /** If this is left out, a sleep is a timer. */
   sleep?(name: string, milliseconds: number): Promise<void>;
+  /** If this is left out, an upload's path is asked for within the call. */
+  readonly upload?: UploadBackend;
 }
 
 const RUN = Symbol("run");
@@ -170,6 +173,8 @@ export function toolMembers(run: Run, backend: ContextBackend): Omit<ToolContext
       const question = scope ? message : withContext("ctx.consent()", message, options);
       return markHandled(backend.consent({ key, question, scope }, options ?? {}));
     },
+
+    upload: (key, message, options) => markHandled(requestUpload(run, { key, message, options }, backend.upload)),
 
     async step(name, work, options = {}): Promise<never> {
       checkStep(name, work, options);

@@ -80,6 +80,7 @@ function innerRequest(run: Run, name: string, { cancellation, onInput }: InnerCa
     principal: outer.principal,
     client: outer.client,
     meta: outer.meta,
+    taskId: outer.taskId,
     consent: outer.consent,
     outer,
     depth: (outer.depth ?? 0) + 1,

@@ -18,17 +18,19 @@ export const MAX_FORM_ATTEMPTS = 3;
 /** Sends an input request, and resolves with the answer, unchecked. */
 export type SendInput = (input: InputRequest) => Promise<unknown>;
 
-/** Carries out `ctx.input`, which is MCP's elicitation. */
+/** Carries out `ctx.input`, which is MCP's elicitation. With `isForPerson`, it asks for the path of an upload. */
 export async function elicit(
   run: Run,
   key: string,
   text: string,
   schema: Schema,
   options?: QuestionOptions,
+  isForPerson = false,
 ): Promise<unknown> {
   const { message, form } = checkElicitation(run.deps.validator, key, text, schema, options);
   if (!showsForms(run.request.client)) {
-    throw new MissingCapability("elicitation", `This client cannot ask the user, and an answer is needed: ${message}`);
+    const need = isForPerson ? "only they may choose the file that is needed" : "an answer is needed";
+    throw new MissingCapability("elicitation", `This client cannot ask the user, and ${need}: ${message}`);
   }
   let problem: string | undefined;
   for (let attempt = 1; attempt <= MAX_FORM_ATTEMPTS; attempt++) {
@@ -37,6 +39,7 @@ export async function elicit(
       key,
       message: withProblem(message, problem),
       form: form.json,
+      ...(isForPerson && { isForPerson }),
     });
     const read = await readFormAnswer(form, message, answer);
     if (read.problem === undefined) return read.value;

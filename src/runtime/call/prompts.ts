@@ -1,4 +1,4 @@
-import { isContent, toBlocks, type ContentBlock } from "../../core/content.ts";
+import { isContent, toBlocks, unsavedFileOf, type ContentBlock } from "../../core/content.ts";
 import type { Completer } from "../../core/definition.ts";
 import { getOwn, preview } from "../../core/json.ts";
 import { droppedNotes } from "../../schema/arguments.ts";
@@ -46,6 +46,7 @@ function toMessages(turn: unknown): PromptResult["messages"] {
   const isBare = typeof turn === "string" || isContent(turn);
   const role = isBare ? "user" : getOwn(turn, "role");
   const blocks = toBlocks(isBare ? turn : getOwn(turn, "content"));
+  if (blocks?.some(unsavedFileOf)) throw new TypeError("file() is for tools. A prompt can use embed().");
   if (blocks && (role === "user" || role === "assistant")) return blocks.map((content) => ({ role, content }));
   throw new TypeError(`A prompt returns strings, content or { role, content }, not ${preview(turn)}.`);
 }

@@ -47,7 +47,14 @@ export interface LinkRequest {
  * elicitation as a wrapped server sent them.
  */
 export type InputRequest = { readonly key: string; readonly meta?: object } & (
-  | { readonly kind: "input"; readonly message: string; readonly form: JsonSchema; readonly relayed?: object }
+  | {
+      readonly kind: "input";
+      readonly message: string;
+      readonly form: JsonSchema;
+      readonly relayed?: object;
+      /** Whether it asks for a path on this machine, which no model may choose. */
+      readonly isForPerson?: boolean;
+    }
   | { readonly kind: "sample"; readonly params: SamplingParams }
   | { readonly kind: "roots" }
   | ({ readonly kind: "consent" } & ConsentRequest)
@@ -63,6 +70,8 @@ export interface CallRequest {
   readonly client: Client;
   readonly cancellation: Cancellation;
   readonly meta?: Readonly<Record<string, unknown>> | undefined;
+  /** The id of the task that this request is a part of. */
+  readonly taskId?: string | undefined;
   /** How many `ctx.call`s lie between this request and the client's own. */
   readonly depth?: number | undefined;
   /** The request of the call that made this one. */

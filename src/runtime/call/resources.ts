@@ -19,7 +19,7 @@ export interface ResourceResult {
 
 const ORIGIN = "The resource returned";
 
-/** Reads the first of `matches` that has the resource, or the rest of a truncated text if `uri` names one. */
+/** Reads the first of `matches` that has the resource, or the caller's file or the rest of a truncated text if `uri` names one. */
 export async function readResource(
   deps: RuntimeDeps,
   matches: readonly ResourceMatch[],
@@ -27,7 +27,8 @@ export async function readResource(
   request: CallRequest,
 ): Promise<ResourceResult> {
   const rest = await deps.overflow.read(uri, callerKey(request.principal));
-  if (rest) return { contents: rest };
+  const kept = rest ?? (await deps.files()?.read(uri, request.principal));
+  if (kept) return { contents: kept };
   for (const { entry, variables, uri: own = uri } of matches) {
     const run = new Run(deps, request, entry);
     const result = await performRequest(run, () => read(run, variables, own));
@@ -88,7 +89,7 @@ function toContents(value: unknown, uri: string, mimeType: string | undefined): 
   const fromBlock = (block: ContentBlock): ResourceContents => {
     if (block.type === "resource") return block.resource;
     if (block.type === "text") return { uri, mimeType: mimeType ?? "text/plain", text: block.text };
-    if (block.type === "resource_link") throw new TypeError("A resource cannot return link(). Use embed().");
+    if (block.type === "resource_link") throw new TypeError("A resource cannot return link() or file(). Use embed().");
     return { uri, mimeType: block.mimeType, blob: block.data };
   };
   const blocks = toBlocks(value);

@@ -33,6 +33,7 @@ export class Run<Kind extends Entry = Entry> {
   #pauses = 0;
   #openInputs: Map<AbortController, string> | undefined;
   #innerCalls: Cancellation | undefined;
+  #cleanUps: ((error: unknown) => Promise<void>)[] | undefined;
 
   constructor(deps: RuntimeDeps, request: CallRequest, entry: Kind) {
     this.deps = deps;
@@ -69,15 +70,22 @@ export class Run<Kind extends Entry = Entry> {
       work().then(
         (result) => {
           this.#end();
-          resolve(result);
+          resolve(this.#cleanUps ? this.#cleanUp(undefined).then(() => result) : result);
         },
         (error: unknown) => {
           if (this.#hasEnded) this.#reportLate(error);
           this.#end();
-          reject(error);
+          if (this.#cleanUps) void this.#cleanUp(error).then(() => reject(error));
+          else reject(error);
         },
       );
     });
+  }
+
+  /** Adds work that follows the run's code, and that its result waits for. It is given what the run failed with. */
+  afterEnd(cleanUp: (error: unknown) => Promise<void>): void {
+    this.#cleanUps ??= [];
+    this.#cleanUps.push(cleanUp);
   }
 
   /** Ends the run without a result, so that it can be run again later. `ctx.signal` fires only if `stopped` has fired. */
@@ -175,6 +183,11 @@ export class Run<Kind extends Entry = Entry> {
     for (const controller of this.#openInputs?.keys() ?? []) {
       controller.abort(new ToolError("The call ended before its question was answered.", { reason: "cancelled" }));
     }
+  }
+
+  async #cleanUp(error: unknown): Promise<void> {
+    const report = (cause: unknown): void => this.deps.log("warn", `Could not clean up a call: ${messageOf(cause)}`);
+    for (const cleanUp of this.#cleanUps!) await cleanUp(error).catch(report);
   }
 
   /** Code that goes on after it was stopped usually throws because of that. Any other error is a fault worth logging. */

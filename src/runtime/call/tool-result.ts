@@ -1,5 +1,6 @@
 import { callerKey } from "../../access/principal.ts";
 import {
+  hasFiles,
   isResult,
   isWholeResult,
   toBlocks,
@@ -18,6 +19,7 @@ import { explain } from "../../schema/explain.ts";
 import { isToolResult, parseToolResult } from "../../schema/result.ts";
 import { nameOf, valueAt } from "../../schema/values.ts";
 import type { ToolEntry } from "../catalog/entries.ts";
+import { saveRendered, withoutFiles, withSavedFiles } from "./files.ts";
 import { restOf } from "./overflow.ts";
 import type { Run } from "./run.ts";
 
@@ -26,6 +28,10 @@ const ORIGIN = "The tool returned";
 /** Turns what a tool rendered and returned into a result that is checked and within the size limits. */
 export async function toResult(run: Run<ToolEntry>, rendered: ContentBlock[], returned: unknown): Promise<ToolResult> {
   const { entry } = run;
+  if (hasFiles(rendered) || hasFiles(returned)) {
+    await saveRendered(run, rendered);
+    return toResult(run, rendered, await withSavedFiles(run, returned));
+  }
   if (isWholeResult(returned)) {
     // A wrapped server has already done the work, and its output is for its client to judge.
     if (entry.output && !entry.relayed && !returned.result.isError)
@@ -50,7 +56,7 @@ function asContent(value: unknown): ContentBlock[] | undefined {
   if (Number.isFinite(value) || typeof value === "bigint" || typeof value === "boolean")
     return toBlocks(`${value as number | bigint | boolean}`);
   if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) {
-    throw new NotJsonError("The tool returned bytes. Wrap them in image(), audio() or embed().");
+    throw new NotJsonError("The tool returned bytes. Wrap them in file(), image(), audio() or embed().");
   }
   return toBlocks(value);
 }
@@ -119,7 +125,7 @@ export function failedResult(
   message: string,
   notes: readonly ContentBlock[],
 ): ToolResult {
-  const output = capText(run, rendered);
+  const output = capText(run, withoutFiles(rendered));
   const fits = contentSize(output, byteLength) <= run.deps.limits.contentBytes;
   const kept = output.map((block): ContentBlock => {
     if (fits || block.type === "text" || block.type === "resource_link") return block;
