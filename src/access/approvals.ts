@@ -89,8 +89,8 @@ export class Approvals {
     const { consents } = this.#store;
     const expires_at = expiryAfter(this.#limits.approvalTtl);
     if (!(await consents.approve(request.id, expires_at))) return false;
-    for (const [index, { digest, question }] of detailsOf(request).earlier.entries()) {
-      const details = JSON.stringify({ ...detailsOf(request), question, earlier: [] });
+    for (const [index, { digest, question, message }] of detailsOf(request).earlier.entries()) {
+      const details = JSON.stringify({ ...detailsOf(request), question, message, earlier: [] });
       await consents.addRequest({
         ...request,
         id: `${request.id}-${index + 1}`,

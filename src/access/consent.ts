@@ -68,12 +68,16 @@ interface ConsentingCall extends ConsentSubject {
 /** What is stored about a call that waits for approval. */
 interface RequestDetails {
   readonly question: string | undefined;
+  /** The author's words for the question of the tool's `consent` field. */
+  readonly message?: string | undefined;
   readonly arguments: string;
   /** A digest of the arguments as they were sent, by which the call is recognised when it comes again. */
   readonly sent?: string;
   /** The consents that the call had already passed. It will start again from the top, so approving it renews them. */
-  readonly earlier: readonly { readonly digest: string; readonly question: string | undefined }[];
+  readonly earlier: readonly PassedConsent[];
 }
+
+type PassedConsent = Pick<RequestDetails, "question" | "message"> & { readonly digest: string };
 
 export function detailsOf({ details }: RequestRow): RequestDetails {
   return JSON.parse(details) as RequestDetails;
@@ -92,19 +96,20 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
   const subject = [sent, showArguments(shown)];
   const argumentsDigest = digest(call.fingerprint === undefined ? subject : [...subject, call.fingerprint]);
   /** What this call has been approved for on the command line so far. */
-  const approved: { digest: string; question: string | undefined }[] = [];
+  const approved: PassedConsent[] = [];
   let isResumed = false;
 
   return async (prompt) => {
     const { key, question } = prompt;
     const { consents } = store;
-    const binding = { owner: ownerOf(principal), tool, digest: digest([argumentsDigest, key, question ?? null]) };
+    const words = question ?? prompt.message;
+    const binding = { owner: ownerOf(principal), tool, digest: digest([argumentsDigest, key, words ?? null]) };
 
     const redeemed = redeem(key);
     if (!redeemed) {
       if (await isRemembered(store, grantHolders(principal), call, prompt)) return record("remembered");
       if (await consents.takeApproved(binding)) {
-        approved.push({ digest: binding.digest, question });
+        approved.push({ digest: binding.digest, question, message: prompt.message });
         if (question !== undefined) await noteResumed();
         return record("approved");
       }
@@ -122,7 +127,7 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
     const { confirmed, remember } = readConsent(answer);
     record(confirmed ? "confirmed" : "declined");
     redeemed?.onUsed?.(async () => ({ ticket: await addTicket(binding), answer }));
-    if (!confirmed) throw declined(tool, question);
+    if (!confirmed) throw declined(tool, words);
     if (!remember) return;
     const topics = topicsToRemember(call, prompt);
     await rememberConsent({ store, limits }, principal, tool, topics);
@@ -131,8 +136,8 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
   /** Shows the person a form. If the client cannot show one, this throws and leaves a request for the command line. */
   async function askPerson(binding: Binding, prompt: ConsentPrompt): Promise<ConsentReply> {
     const { key, question, scope } = prompt;
-    const message = ask && consentMessage(tool, question, shown);
-    if (!ask || message === undefined) throw await defer(binding, question);
+    const message = ask && consentMessage(tool, question ?? prompt.message, shown);
+    if (!ask || message === undefined) throw await defer(binding, prompt);
 
     const ticket = await addTicket(binding);
     const canRemember = topicsToRemember(call, prompt).length > 0;
@@ -154,7 +159,7 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
   }
 
   /** Stores a request for `toolwright consent approve`, and returns the error to throw. */
-  async function defer(binding: Binding, question: string | undefined): Promise<ToolError> {
+  async function defer(binding: Binding, prompt: ConsentPrompt): Promise<ToolError> {
     const { consents, location } = store;
     if (location.isBinding) {
       const message = `${tool} needs the user's consent, and this client cannot ask for that. Use one that shows forms (MCP elicitation).`;
@@ -165,7 +170,7 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
       const cause = ask ? "its arguments are too long to show" : "the agent has not asked for it";
       return new ToolError(`${tool} needs the user's consent, and ${cause}.`, { reason: "unsupported" });
     }
-    const id = (await consents.findPending(binding)) ?? (await addPending(binding, question));
+    const id = (await consents.findPending(binding)) ?? (await addPending(binding, prompt));
     if (id === undefined)
       return new ToolError("Too many calls wait for consent already. Try again later.", { reason: "busy" });
     record("requested");
@@ -173,13 +178,14 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
   }
 
   /** Returns the pending request's id, or undefined if the limit is reached. Identical calls that race share one request. */
-  async function addPending(binding: Binding, question: string | undefined): Promise<string | undefined> {
+  async function addPending(binding: Binding, { question, message }: ConsentPrompt): Promise<string | undefined> {
     const { consents } = store;
     const { own, person, all } = await consents.countPending(binding.owner, personOf(principal));
     const usage = { total: all, own: hasShare ? person : undefined };
     if (own >= MAX_PENDING || !fitsFairShare(limits.openQuestions, usage)) return undefined;
     const details: RequestDetails = {
       question,
+      message,
       arguments: showArguments(shown),
       sent: digest([sent]),
       earlier: approved,

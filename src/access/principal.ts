@@ -3,6 +3,15 @@ import { ANONYMOUS_SHARE } from "../core/capacity.ts";
 import { digest } from "../core/crypto.ts";
 import type { Target } from "../core/target.ts";
 
+/** What an access token allows. It is kept beside the user, since an app may replace that with one of its own. */
+export interface TokenScopes {
+  readonly granted: readonly string[];
+  /** Whether the token names each scope without its API's URI in front, as Entra's tokens do. */
+  readonly isShort?: boolean;
+  /** The scopes that every token has. Were they to cover those below them, `mcp` would give everyone `mcp:admin`. */
+  readonly common?: readonly string[];
+}
+
 /** Who is calling. Everything that decides what a caller may see and do starts from this. */
 export interface Principal {
   /** Whether the caller is not the operator of this machine, as over HTTP. It is then told no error's details. */
@@ -10,6 +19,8 @@ export interface Principal {
   /** Is set for a remote caller who comes through a toolset, and so not over HTTP. */
   readonly via?: "agent" | undefined;
   readonly user?: User | undefined;
+  /** The scopes of the caller's access token, if it sent one. */
+  readonly token?: TokenScopes | undefined;
   /** The secret id of the caller's session or stdio connection, if it has one. */
   readonly session?: string | undefined;
   readonly address?: string | undefined;

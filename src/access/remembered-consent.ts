@@ -25,6 +25,8 @@ export interface ConsentSubject {
 export interface ConsentPrompt {
   readonly key: string;
   readonly question?: string | undefined;
+  /** The author's words for the question of the tool's `consent` field. */
+  readonly message?: string | undefined;
   readonly scope?: ConsentScope | undefined;
 }
 

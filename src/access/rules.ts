@@ -1,4 +1,4 @@
-import { readPeriod, type Policy, type User } from "../core/access.ts";
+import { readPeriod, type ConsentOptions, type Policy, type User } from "../core/access.ts";
 import type { Logger } from "../core/log.ts";
 import { readDuration } from "../core/units.ts";
 
@@ -8,19 +8,27 @@ export interface Rules {
   /** A user must pass every one of these. */
   readonly allows: readonly ((user: User) => unknown)[];
   readonly consent: boolean | "always";
+  /** Words the question for consent. */
+  readonly consentMessage: ConsentOptions["message"];
+  /** A caller must have every one of these. */
+  readonly scopes: readonly string[];
   /** A call must be within every one of these. */
   readonly rateLimits: readonly { readonly calls: number; readonly period: number }[];
   readonly timeout: number | undefined;
 }
 
-/** Combines `layers` into the strictest rules, so that no layer can lift another's guard. The last time-out wins. */
+/** Combines `layers` into the strictest rules, so that no layer can lift another's guard. The last time-out or message wins. */
 export function combine(layers: readonly Policy[]): Rules {
   const allows = layers.map(({ allow }) => allow).filter((allow) => allow !== undefined);
   const consents = layers.map(({ consent }) => consent);
+  const worded = consents.filter((consent) => typeof consent === "object");
+  const isAlways = consents.includes("always") || worded.some(({ always }) => always);
   return {
     needsUser: allows.length > 0 || layers.some(({ auth }) => auth),
     allows,
-    consent: consents.includes("always") ? "always" : consents.includes(true),
+    consent: isAlways ? "always" : consents.some(Boolean),
+    consentMessage: worded.findLast(({ message }) => message !== undefined)?.message,
+    scopes: [...new Set(layers.flatMap(({ scopes = [] }) => scopes))],
     rateLimits: layers
       .map(({ rateLimit }) => rateLimit)
       .filter((limit) => limit !== undefined)

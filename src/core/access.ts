@@ -1,5 +1,6 @@
 import { SetupError } from "./errors.ts";
 import { checkFields, is, type FieldRule } from "./fields.ts";
+import type { MaybePromise } from "./infer.ts";
 import { getOwn, isRecord } from "./json.ts";
 import { readDuration, type Duration } from "./units.ts";
 
@@ -32,10 +33,30 @@ export interface AccessFields<AppUser = User> {
   allow?: (user: AppUser) => unknown;
 }
 
+/**
+ * Asks for consent in the author's words.
+ *
+ * @example
+ * ```ts
+ * tool({ args: { order: z.string() }, consent: { message: ({ order }) => `Refund ${order}?` }, execute });
+ * ```
+ */
+export interface ConsentOptions<Args = Record<string, unknown>, Services = unknown, AppUser = User | undefined> {
+  /** The question, or a function that words it for each call. The person sees the arguments too. */
+  message?: string | ((args: Args, context: { services: Services; user: AppUser }) => MaybePromise<string>);
+  /** Asks on each call, so that no consent is remembered. */
+  always?: boolean;
+}
+
 /** The checks that a tool call must pass before it runs. */
-export interface GuardFields {
-  /** With `true`, a person must allow the call, and can have that remembered. With `"always"`, they are asked each time. */
-  consent?: boolean | "always";
+export interface GuardFields<Args = Record<string, unknown>, Services = unknown, AppUser = User | undefined> {
+  /**
+   * With `true`, a person must allow the call, and can have that remembered. With `"always"`, they are asked each time.
+   * An object also words the question.
+   */
+  consent?: boolean | "always" | ConsentOptions<Args, Services, AppUser>;
+  /** The OAuth scopes that a caller needs. One who lacks any still sees the tool, and is asked to sign in for them. */
+  scopes?: readonly string[];
   /** How often one caller may call the tool, such as `{ calls: 10, per: "minute" }`. */
   rateLimit?: RateLimit;
 }
@@ -86,6 +107,19 @@ function isRateLimit(value: unknown): boolean {
   return isPositive(period) && Number.isFinite(period);
 }
 
+function isConsent(value: unknown): boolean {
+  if (!isRecord(value)) return typeof value === "boolean" || value === "always";
+  const message = ["a string or a function", (given: unknown) => is.name[1](given) || is.function[1](given)] as const;
+  checkFields('"consent"', value, { message, always: is.boolean });
+  return true;
+}
+
+/** A scope has the characters that RFC 6749 allows, so it is safe in a header. */
+export const scopesRule: FieldRule = [
+  "a list with each scope as a string of its own",
+  (value) => Array.isArray(value) && value.every((scope) => typeof scope === "string" && /^[!#-[\]-~]+$/.test(scope)),
+];
+
 export function isSyncFunction(value: unknown): boolean {
   return typeof value === "function" && value.constructor.name !== "AsyncFunction";
 }
@@ -97,7 +131,8 @@ export const accessRules: Readonly<Record<keyof AccessFields, FieldRule>> = {
 };
 
 export const guardRules: Readonly<Record<keyof GuardFields, FieldRule>> = {
-  consent: ['true, false or "always"', (value) => typeof value === "boolean" || value === "always"],
+  consent: ['true, false, "always" or { message, always }', isConsent],
+  scopes: scopesRule,
   rateLimit: [
     '{ calls, per }, where "per" is "second", "minute", "hour", "day" or a duration such as "15m"',
     isRateLimit,

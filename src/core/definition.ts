@@ -77,6 +77,6 @@ export type Guarded<RequiresAuth, GivenFields extends PropertyKey> = { auth?: Re
 /** The type of `ctx.user`. `AnonymousUser` is `undefined`, or `never` in an app that needs a user for everything. */
 export type ContextUserOf<AppUser, AnonymousUser, RequiresAuth, GivenFields> = [RequiresAuth] extends [true]
   ? AppUser
-  : "allow" extends GivenFields
-    ? AppUser
-    : AppUser | AnonymousUser;
+  : [Extract<GivenFields, "allow" | "scopes">] extends [never]
+    ? AppUser | AnonymousUser
+    : AppUser;

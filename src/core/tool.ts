@@ -11,7 +11,7 @@ import { isRecord, type JsonSchema } from "./json.ts";
 import { checkTaskOptions, type TaskOptions } from "./task.ts";
 import { definedAt, toViewOptions, withUiMeta, type ViewOptions } from "./view.ts";
 
-interface ToolFields<Args, Output> extends GuardFields {
+interface ToolFields<Args, Output> {
   /** The arguments' schema: a zod shape, or any Standard Schema that gives JSON Schema. */
   args?: Args;
   /** The arguments as plain JSON Schema, instead of `args`. */
@@ -65,7 +65,10 @@ export interface ToolDefinition<
   MiddlewareUser = AppUser,
   TaskId = string | undefined,
 >
-  extends CommonFields<Services, NoInfer<Parsed<Args>>, AppUser, NoInfer<MiddlewareUser>>, ToolFields<Args, Output> {
+  extends
+    CommonFields<Services, NoInfer<Parsed<Args>>, AppUser, NoInfer<MiddlewareUser>>,
+    GuardFields<NoInfer<Parsed<Args>>, Services, NoInfer<ContextUser>>,
+    ToolFields<Args, Output> {
   /** Makes each call a durable task, whose steps and questions survive a crash. */
   task?: boolean | TaskOptions<NoInfer<Parsed<Args>>, BeforeTask<Services, NoInfer<ContextUser>>, Prepared>;
   /** Does the tool's work. It returns a string, content, a list of content, data, or a `result()`. */
@@ -77,7 +80,7 @@ export interface ToolDefinition<
 
 /** A tool, ready to be served. Its type parameters are its arguments and its data as JSON, which a view is typed from. */
 export interface Tool<_Args = unknown, _Data = unknown>
-  extends Readonly<CommonFields & ToolFields<Schema, Schema>>, Branded<"tool"> {
+  extends Readonly<CommonFields & GuardFields & ToolFields<Schema, Schema>>, Branded<"tool"> {
   readonly view?: ViewOptions;
   readonly [definedAt]?: string;
   readonly execute: (args: Record<string, unknown>, ctx: ToolContext) => unknown;

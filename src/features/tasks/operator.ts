@@ -129,16 +129,17 @@ export class Operator {
 }
 
 export function requestOfCall(row: RequestRow): ApprovalRequest {
-  const { question, arguments: args, earlier } = detailsOf(row);
+  const details = detailsOf(row);
+  const questions = [...details.earlier, details].map(({ question, message }) => question ?? message);
   return {
     id: row.id,
     task: undefined,
     state: row.state,
     tool: row.tool,
     caller: inWords(row.owner),
-    question,
-    questions: [...earlier.map((step) => step.question), question].filter((text) => text !== undefined),
-    arguments: args,
+    question: questions.at(-1),
+    questions: questions.filter((text) => text !== undefined),
+    arguments: details.arguments,
     expiresAt: row.expires_at,
   };
 }

@@ -1,6 +1,7 @@
 import type { Audit, AuditEvent, Requester } from "../../access/audit.ts";
 import { ConsentRequired } from "../../access/consent.ts";
 import { RateLimited } from "../../access/rate-limit.ts";
+import { ScopeRequired } from "../../access/scopes.ts";
 import { ToolError } from "../../core/errors.ts";
 import { BadArguments, CallStopped, RequestError } from "../errors.ts";
 
@@ -37,6 +38,7 @@ export async function audited<Result>(
 export function classifyFailure(error: unknown): Verdict {
   if (error instanceof RequestError) return { event: "refusal", outcome: "not-found" };
   if (error instanceof RateLimited) return { event: "refusal", outcome: "rate-limited" };
+  if (error instanceof ScopeRequired) return { event: "refusal", outcome: "insufficient-scope" };
   if (error instanceof BadArguments) return { event: "refusal", outcome: "bad-arguments" };
   if (error instanceof ConsentRequired) return { event: "refusal", outcome: "consent-required" };
   if (error instanceof CallStopped) return { event: "call", outcome: error.timedOut ? "timed-out" : "cancelled" };

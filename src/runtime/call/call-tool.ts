@@ -2,6 +2,7 @@
 // the tool among those that the caller is allowed. The remaining steps are in `runSteps`, in their order.
 import { TOOL_CONSENT_KEY, type RequireConsent } from "../../access/consent.ts";
 import { RateLimited } from "../../access/rate-limit.ts";
+import { checkScopes } from "../../access/scopes.ts";
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
 import { droppedNotes } from "../../schema/arguments.ts";
 import type { Repair } from "../../schema/repair/walk.ts";
@@ -11,6 +12,7 @@ import type { RuntimeDeps } from "../deps.ts";
 import { BadArguments, maskError } from "../errors.ts";
 import { Handover, type RuntimeHooks } from "../extension.ts";
 import { beginAudit, classifyFailure } from "./audit.ts";
+import { authorsQuestion } from "./consent-message.ts";
 import { checkCallRate, toolConsent } from "./consent.ts";
 import { execute, toolMembers, type ContextBackend } from "./context.ts";
 import type { CallRequest, ToolOutcome } from "./request.ts";
@@ -73,7 +75,8 @@ async function runSteps(
   const sent = entry.arguments.withoutClientArguments(restored);
   run.sent = sent;
 
-  // 1. Count the call against its rate limits.
+  // 1. Check the caller's scopes, and count the call against its rate limits.
+  if (entry.rules.scopes.length > 0) checkScopes(listing.name, entry.rules.scopes, request.principal);
   if (entry.rules.rateLimits.length > 0 && !request.isCounted) await checkCallRate(run, sent);
 
   // 2. Validate the arguments, and repair near misses.
@@ -93,7 +96,10 @@ async function runSteps(
     consent ??= toolConsent(run, sent, { ...parsed.args, ...parsed.extra });
     return consent(prompt);
   };
-  if (entry.rules.consent) await requireConsent({ key: TOOL_CONSENT_KEY });
+  if (entry.rules.consent) {
+    const message = await authorsQuestion(run.deps, entry, parsed.args, request.principal.user);
+    await requireConsent({ key: TOOL_CONSENT_KEY, message });
+  }
 
   // 4. Let an extension take the call over.
   const backend: ContextBackend = {

@@ -98,7 +98,7 @@ function matchesAny(glob: string, names: readonly string[]): boolean {
   return glob === "*" || names.some(globMatcher([glob]));
 }
 
-/** Consent and rate limits apply to tools alone, so a policy that sets one does nothing unless it matches a tool. */
-function needsTool({ consent, rateLimit }: Policy): boolean {
-  return Boolean(consent) || rateLimit !== undefined;
+/** Consent, scopes and rate limits apply to tools alone, so a policy that sets one does nothing unless it matches a tool. */
+function needsTool({ consent, scopes, rateLimit }: Policy): boolean {
+  return Boolean(consent) || scopes !== undefined || rateLimit !== undefined;
 }
