@@ -29,7 +29,7 @@ export type Answer = Record<string, unknown> | "decline" | "cancel";
 export type Reply = Answer | boolean | "remember";
 
 /** The side of a call that the program in this process plays. */
-export interface Responder extends Pick<CallRequest, "meta" | "consent"> {
+export interface Responder extends Pick<CallRequest, "meta" | "consent" | "takeApproval"> {
   readonly signal?: AbortSignal | undefined;
   readonly roots?: readonly Root[] | undefined;
   ask(question: Question, withdrawn: AbortSignal): MaybePromise<Reply>;
@@ -46,6 +46,7 @@ export class InProcessRequest implements CallRequest {
   readonly principal: Principal;
   readonly meta: CallRequest["meta"];
   readonly consent: CallRequest["consent"];
+  readonly takeApproval: CallRequest["takeApproval"];
   readonly cancellation = new Cancellation();
   readonly #responder: Responder;
 
@@ -54,6 +55,7 @@ export class InProcessRequest implements CallRequest {
     this.principal = principal;
     this.meta = responder.meta && asReceived(responder.meta);
     this.consent = responder.consent;
+    this.takeApproval = responder.takeApproval;
     this.#responder = responder;
   }
 

@@ -12,10 +12,9 @@ import { Dispatcher } from "../mcp/dispatcher.ts";
 import type { Extension } from "../mcp/extension.ts";
 import { Endpoint, isLoopback, isPublicHost } from "../mcp/http/endpoint.ts";
 import { fetchHandler } from "../mcp/http/fetch.ts";
-import { viewOf } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { listen, nodeHandler } from "./node-http.ts";
-import { createRuntime, toOptions, type CommonOptions } from "./runtime.ts";
+import { createRuntime, startRuntime, toOptions, type CommonOptions } from "./runtime.ts";
 import { Shutdown } from "./shutdown.ts";
 import { serveStreams } from "./stdio.ts";
 import { divertingStdoutOf, reserveStdout, type Stdout } from "./stdout.ts";
@@ -104,17 +103,12 @@ export async function startServer(
   options: ServerOptions,
   openStdio = reserveStdio,
 ): Promise<Server> {
-  const { limits, log, catalog } = runtime;
+  const { limits, catalog } = runtime;
   const dispatcher = new Dispatcher(runtime);
   const allowedOrigins = [catalog.app.config, options].flatMap((layer) => layer.allowedOrigins ?? []);
   const allowedHosts = [catalog.app.config, options].flatMap((layer) => layer.allowedHosts ?? []);
   const endpoint = new Endpoint(dispatcher, { allowedOrigins, allowedHosts });
-  for (const { origin, message } of catalog.problems) log("error", `${origin}: ${message}`);
-  for (const { origin, message } of viewOf(catalog, runtime.target).problems) log("warn", `${origin}: ${message}`);
-  await runtime.start({ isWorker: options.worker ?? true }).catch(async (error: unknown) => {
-    await runtime.close();
-    throw error;
-  });
+  await startRuntime(runtime, { isWorker: options.worker ?? true });
 
   const shutdown = new Shutdown(dispatcher, endpoint);
   const checkOpen = (): void => {

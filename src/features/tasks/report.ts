@@ -80,7 +80,9 @@ export function handOff(store: Store, task: Task, reader: Principal, needsData: 
     } else if (question.kind === "consent") {
       lines.push(
         `It needs the user's consent: ${question.question}`,
-        `You cannot give it. Ask the user to run this themselves:\n${approveCommand(id, store.location, reader)}`,
+        reader.via === "agent"
+          ? "You cannot give it. The app has to ask the user, or its operator has to approve it."
+          : `You cannot give it. Ask the user to run this themselves:\n${approveCommand(id, store.location, reader)}`,
       );
     }
   }

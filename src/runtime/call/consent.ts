@@ -9,7 +9,7 @@ import {
 import { checkRate, RateLimited, refundRate } from "../../access/rate-limit.ts";
 import type { ConsentSubject } from "../../access/remembered-consent.ts";
 import { digest } from "../../core/crypto.ts";
-import { SetupError } from "../../core/errors.ts";
+import { SetupError, ToolError } from "../../core/errors.ts";
 import { preview } from "../../core/json.ts";
 import type { Logger } from "../../core/log.ts";
 import { didYouMean } from "../../core/spelling.ts";
@@ -48,6 +48,7 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
 
   return async (prompt) => {
     if (request.consent === "given") return auditConsent(run, "confirmed");
+    if (request.takeApproval && prompt.question === undefined && (await takeApproval(run))) return;
     const stopExpecting = request.expectInput?.();
     expected.set(prompt.key, stopExpecting);
     try {
@@ -60,6 +61,19 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
     request.onConsent?.(prompt.key);
     run.throwIfStopped();
   };
+}
+
+/** Returns whether the request carries a framework's approval of this call. Throws if it carries one that is not good. */
+async function takeApproval(run: Run<ToolEntry>): Promise<boolean> {
+  const outcome = await run.request.takeApproval?.(consentSubjectOf(run.entry));
+  if (outcome === undefined) return false;
+  auditConsent(run, outcome);
+  if (outcome === "rejected") {
+    const problem = "That approval has expired, was used already, or is for another call";
+    throw new ToolError(`${problem}, so ${run.entry.name} was not run this time.`, { reason: "invalid" });
+  }
+  run.throwIfStopped();
+  return true;
 }
 
 export function auditConsent({ deps, entry, request }: Run, outcome: string): void {

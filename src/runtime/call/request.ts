@@ -1,5 +1,6 @@
 import type { ConsentReply, ConsentRequest } from "../../access/consent.ts";
 import type { Principal } from "../../access/principal.ts";
+import type { ConsentSubject } from "../../access/remembered-consent.ts";
 import type { Cancellation } from "../../core/cancellation.ts";
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
 import type { Client, ProgressUpdate, SampleRequest } from "../../core/context.ts";
@@ -88,6 +89,11 @@ export interface CallRequest {
 
   /** Returns the answer to a consent that another process asked for, if this request carries one. */
   redeem?(key: string): ConsentReply | undefined;
+  /**
+   * Uses up the approval that an agent framework got before the call, if the request claims one. It answers only the
+   * tool's own `consent` field, and is `rejected` if it is not good for this call.
+   */
+  readonly takeApproval?: ((subject: ConsentSubject) => Promise<"confirmed" | "rejected" | undefined>) | undefined;
   /** Announces an input request. Others wait for it until the returned function is called, so that all are sent together. */
   expectInput?(): () => void;
   /** Receives a tool's valid arguments: as the tool gets them, and as they were `given`, with only the repairs applied. */

@@ -1,0 +1,118 @@
+// An agent framework asks for approval before a call, and later says that it was given. That word comes from a history
+// which a browser may hold, so it is not enough. A request is stored when the model makes the call, tied to the user, the
+// tool, the arguments and the call's id. The approval counts only if it can use that request up.
+import { consentMessage } from "../access/consent-form.ts";
+import { TOOL_CONSENT_KEY } from "../access/consent.ts";
+import { grantHolders, ownerOf, type Principal } from "../access/principal.ts";
+import { isRemembered, type ConsentSubject } from "../access/remembered-consent.ts";
+import { digest } from "../core/crypto.ts";
+import { messageOf } from "../core/errors.ts";
+import { expiryAfter } from "../core/limits.ts";
+import { FORWARDING_TOOLS } from "../features/search/tools.ts";
+import { consentSubjectOf } from "../runtime/call/consent.ts";
+import type { CallRequest } from "../runtime/call/request.ts";
+import type { ToolEntry } from "../runtime/catalog/entries.ts";
+import type { ListedTool } from "../runtime/catalog/visible-catalog.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Binding } from "../store/consents.ts";
+import { readArguments } from "./arguments.ts";
+
+/** A call as a framework has it from the model. */
+export interface ModelCall {
+  readonly id: string;
+  readonly name: string;
+  readonly input: unknown;
+}
+
+/** The tool that a call needs consent for, with the arguments that it would get. */
+interface Guarded {
+  readonly entry: ToolEntry;
+  readonly shown: object;
+}
+
+/** The approvals of one user's calls. Neither `open` nor `question` rejects, since that would end the agent's whole run. */
+export class FrameworkApprovals {
+  readonly #runtime: Runtime;
+  readonly #principal: Principal;
+
+  constructor(runtime: Runtime, principal: Principal) {
+    this.#runtime = runtime;
+    this.#principal = principal;
+  }
+
+  /** Whether a call of the tool can need an approval. */
+  mayAsk(name: string): boolean {
+    const entry = this.#runtime.visibleTo(this.#principal).tool(name)?.entry;
+    return entry !== undefined && (entry.rules.consent !== false || isForwarding(entry));
+  }
+
+  /** Stores the request that an approval of the call will use up. It must be called only for a new call of the model. */
+  async open(call: ModelCall): Promise<void> {
+    const { store, limits } = this.#runtime;
+    await this.#ifGuarded(call, async ({ entry }) => {
+      const binding = this.#bind(call, consentSubjectOf(entry));
+      const expires_at = expiryAfter(limits.approvalTtl);
+      await store.consents.addRequest({ ...binding, id: binding.digest, state: "asked", details: "", expires_at });
+    });
+  }
+
+  /** Returns what to ask the user, or undefined if the call needs no approval or would be refused before that. */
+  question(call: ModelCall): Promise<string | undefined> {
+    return this.#ifGuarded(call, async ({ entry, shown }) => {
+      const holders = grantHolders(this.#principal);
+      if (await isRemembered(this.#runtime.store, holders, consentSubjectOf(entry), { key: TOOL_CONSENT_KEY }))
+        return undefined;
+      // The framework hands the app the arguments as well, so those that are too long for the message are not hidden.
+      return consentMessage(entry.name, undefined, shown) ?? `Allow the tool "${entry.name}" to run?`;
+    });
+  }
+
+  /** Returns a request's `takeApproval`. It uses the stored request up even without an approval, so that none can follow. */
+  taker(call: ModelCall, isApproved: boolean): CallRequest["takeApproval"] {
+    return async (subject) => {
+      const binding = this.#bind(call, subject);
+      const wasOpen = await this.#runtime.store.consents.takeAsked(binding.digest, binding);
+      if (!isApproved) return undefined;
+      return wasOpen ? "confirmed" : "rejected";
+    };
+  }
+
+  #bind({ id, name, input }: ModelCall, { tool, fingerprint }: ConsentSubject): Binding {
+    const owner = ownerOf(this.#principal);
+    const call = [id, name, input ?? null, this.#principal.target ?? null];
+    return { owner, tool, digest: digest([owner, tool, fingerprint ?? null, call]) };
+  }
+
+  async #ifGuarded<Result>(call: ModelCall, use: (guarded: Guarded) => Promise<Result>): Promise<Result | undefined> {
+    try {
+      const { args } = readArguments(call.input, this.#runtime.limits);
+      const guarded = args && (await this.#findGuarded(this.#runtime.visibleTo(this.#principal).tool(call.name), args));
+      return guarded && (await use(guarded));
+    } catch (error) {
+      // The call itself still needs consent, and so fails with a masked message.
+      this.#runtime.log("error", `Cannot prepare the approval of ${call.name}: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+
+  async #findGuarded(tool: ListedTool | undefined, args: Record<string, unknown>): Promise<Guarded | undefined> {
+    if (!tool || !(tool.entry.rules.consent || isForwarding(tool.entry))) return undefined;
+    const { entry, restore } = tool;
+    const restored = restore ? (restore(args) as Record<string, unknown>) : args;
+    const parsed = await entry.arguments.parse(entry.arguments.withoutClientArguments(restored));
+    if (parsed.problem !== undefined) return undefined;
+    if (!isForwarding(entry)) return { entry, shown: { ...parsed.args, ...parsed.extra } };
+
+    const inner = parsed.args as { name: string; arguments?: Record<string, unknown> };
+    const raw = this.#runtime.visibleTo({ ...this.#principal, target: "raw" });
+    const found = raw.tool(inner.name) ?? this.#runtime.visibleTo(this.#principal).tool(inner.name);
+    if (!found || found.entry.isClientOnly) return undefined;
+    if (entry.definition.readOnly && found.entry.arguments.effect !== "read") return undefined;
+    return this.#findGuarded(raw.tool(found.entry.name), inner.arguments ?? {});
+  }
+}
+
+/** Whether the tool is one of search's, which hand their request on to the tool that they name. */
+function isForwarding({ name, isClientOnly }: ToolEntry): boolean {
+  return isClientOnly && FORWARDING_TOOLS.includes(name);
+}

@@ -1,0 +1,51 @@
+import { callerKey } from "../access/principal.ts";
+import { wholeResult, type ContentBlock, type ResourceContents } from "../core/content.ts";
+import { messageOf, SetupError, ToolError } from "../core/errors.ts";
+import type { Item } from "../core/source.ts";
+import { tool } from "../core/tool.ts";
+import type { Extension } from "../mcp/extension.ts";
+import { runOf } from "../runtime/call/context.ts";
+import { RequestError } from "../runtime/errors.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+
+const NAME = "read_resource";
+
+/** Gives a model that has only tools a way to read resources. A resource's own rules apply, as over MCP. */
+export function createResourceReader(runtime: Runtime): Extension {
+  const definition = tool({
+    description: "Read a resource that a result has linked to, or the rest of a truncated result.",
+    inputSchema: {
+      type: "object",
+      properties: { uri: { type: "string", description: "The resource's URI" } },
+      required: ["uri"],
+    },
+    readOnly: true,
+    async execute(args, ctx) {
+      const { uri } = args as { uri: string };
+      const { request, deps } = runOf(ctx);
+      const page = await deps.overflow.read(uri, callerKey(request.principal), deps.limits.textBytes);
+      // A page is not cut again, which would keep one more copy of the rest for each page.
+      const uncut = { limits: { textLines: Infinity, textBytes: Infinity } };
+      if (page) return wholeResult({ content: page.map(toBlock) }, uncut);
+      const { contents } = await runtime.readResource(uri, request).catch((error: unknown) => {
+        // The message of a RequestError has been masked already.
+        throw error instanceof RequestError ? new ToolError(messageOf(error)) : error;
+      });
+      return wholeResult({ content: contents.map(toBlock) });
+    },
+  });
+  const items: readonly Item[] = [{ name: NAME, definition, origin: "Toolwright's tool for resources" }];
+
+  return {
+    callerTools: () => items,
+    async start() {
+      const taken = runtime.catalog.tools.get(NAME);
+      if (taken)
+        throw new SetupError(`${taken.origin} defines the tool "${NAME}", and "readResource" needs that name.`);
+    },
+  };
+}
+
+function toBlock(resource: ResourceContents): ContentBlock {
+  return "text" in resource ? { type: "text", text: resource.text } : { type: "resource", resource };
+}
