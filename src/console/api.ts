@@ -1,18 +1,22 @@
 import { escapeInvisible } from "../access/consent-form.ts";
 import { inWords } from "../access/principal.ts";
-import { SetupError } from "../core/errors.ts";
+import { messageOf, SetupError } from "../core/errors.ts";
 import { tasksOf } from "../features/tasks/extension.ts";
 import { Operator } from "../features/tasks/operator.ts";
 import { hasEnded, type Task } from "../features/tasks/queue/task.ts";
 import { toInputRequest } from "../features/tasks/task-waiter.ts";
+import { dryRun } from "../runtime/call/dry-run.ts";
 import type { CallRequest } from "../runtime/call/request.ts";
+import type { ListedTool } from "../runtime/catalog/visible-catalog.ts";
 import type { ObservedCall, Runtime } from "../runtime/runtime.ts";
-import { asTest } from "./as-test.ts";
+import { asTest, type ServerOptions } from "./as-test.ts";
 import type { CallHistory } from "./call-history.ts";
-import { toOpenQuestion, type CallRecord } from "./call-record.ts";
-import { expand, inspect, itemsFor } from "./catalog.ts";
-import { PageRequest, SESSION } from "./page-request.ts";
+import { outcomeOfTask, type CallRecord } from "./call-record.ts";
+import { asText, expand, inspect, itemsFor } from "./catalog.ts";
+import { wholeResultOf, withRest } from "./output.ts";
+import { PageRequest } from "./page-request.ts";
 import type { Handlers, LoadReport, TaskSummary } from "./protocol.ts";
+import { toOpenQuestion } from "./questions.ts";
 
 /** The server that a console shows. */
 export interface ConsoleTarget {
@@ -20,18 +24,19 @@ export interface ConsoleTarget {
   /** The runtime's observer. */
   readonly history: CallHistory;
   readonly endpoint: string | undefined;
-  /** The sources, as they were typed on the command line. */
-  readonly sources: readonly string[];
+  readonly options: ServerOptions;
   load(): LoadReport;
 }
 
 const MAX_LISTED_TASKS = 100;
 
 export function createApi(target: ConsoleTarget): Handlers {
-  const { runtime, history, endpoint, sources } = target;
+  const { runtime, history, endpoint, options } = target;
   const { queue, admin, service } = tasksOf(runtime);
   const operator = new Operator(admin, runtime.approvals);
   const recordOf = (id: number): CallRecord => history.get(id) ?? fail("That call is no longer kept.");
+  const toolFor = (name: string, { principal }: CallRequest): ListedTool =>
+    runtime.visibleTo(principal).tool(name) ?? fail("There is no such tool.");
 
   /** Starts a call on the same path as any client's, so that the history records its result or why it was refused. */
   const start = ({ kind, name, args }: ObservedCall, request: CallRequest): number => {
@@ -58,24 +63,41 @@ export function createApi(target: ConsoleTarget): Handlers {
         name,
         endpoint,
         profiles: [...profiles.keys()].filter((profile) => profile !== undefined),
+        activeProfiles: runtime.visibleTo(request.principal).profileNames.map((profile) => profile ?? null),
         user: request.principal.user && String(request.principal.user.id),
         load: target.load(),
         items: await itemsFor(runtime, request),
       };
     },
 
-    inspect: ({ tool }) => inspect(runtime.catalog.tools.get(tool) ?? fail("There is no such tool."), runtime),
+    async inspect({ tool, target: shown = runtime.target, as = {} }) {
+      return inspect(toolFor(tool, await PageRequest.as(as, runtime)).entry, shown, runtime);
+    },
+
+    async dryRun(of) {
+      const { call, request } =
+        "call" in of
+          ? { call: recordOf(of.call).call, request: new PageRequest(recordOf(of.call).principal) }
+          : { call: { name: of.tool, args: of.args }, request: await PageRequest.as(of.as, runtime) };
+      try {
+        const planned = await dryRun(runtime.catalog, toolFor(call.name, request), call.args, request.principal.user);
+        return { text: planned?.text ?? fail("The tool calls no imported API."), isError: false };
+      } catch (error) {
+        return { text: messageOf(error), isError: true };
+      }
+    },
 
     async complete({ kind, id, argument, args, as }) {
-      const texts = Object.fromEntries(Object.entries(args).map(([name, value]) => [name, String(value)]));
+      const texts = Object.fromEntries(Object.entries(args).map(([name, value]) => [name, asText(value)]));
       const of = kind === "prompt" ? { prompt: id } : { resource: id };
       const completion = { of, argument, typed: texts[argument] ?? "", args: texts };
       return runtime.complete(completion, await PageRequest.as(as, runtime));
     },
 
     async start({ kind, name, args, as }) {
-      const isTemplate = kind === "resource" && runtime.catalog.resources.get(name)?.template.variables.length;
-      return start({ kind, name: isTemplate ? expand(name, args) : name, args }, await PageRequest.as(as, runtime));
+      const variables = (kind === "resource" && runtime.catalog.resources.get(name)?.template.variables) || [];
+      const expanded = variables.length > 0 ? expand(name, variables, args) : name;
+      return start({ kind, name: expanded, args }, await PageRequest.as(as, runtime));
     },
 
     again({ call: id }) {
@@ -89,23 +111,32 @@ export function createApi(target: ConsoleTarget): Handlers {
 
     call({ call }) {
       const detail = history.get(call)?.detail;
-      return detail ? { ...detail, logs: [...detail.logs, ...history.logOfTask(detail.task)] } : null;
+      if (!detail) return null;
+      const callsApi = detail.kind === "tool" && runtime.catalog.tools.get(detail.name)?.callsApi === true;
+      return { ...detail, callsApi, logs: [...detail.logs, ...history.logOfTask(detail.task)] };
+    },
+
+    wholeOutput({ call }) {
+      const { detail, callerKey } = recordOf(call);
+      return withRest(detail.output ?? {}, callerKey, runtime);
     },
 
     cancel: ({ call }) => recordOf(call).cancel(),
     calls: () => history.calls,
     clear: () => history.clear(),
-    asTest: ({ call }) => asTest(recordOf(call), { sources, target: runtime.target }),
+    asTest: ({ call }) => asTest(recordOf(call), runtime, options),
 
     // These handlers work on the tasks and consents of all callers.
     async stored() {
       if (!runtime.store.mayHaveData) return { tasks: [], requests: [], grants: [] };
-      const tasks = await operator.listTasks(MAX_LISTED_TASKS);
+      // A task that waits is listed however old it is.
+      const found = [...(await operator.listTasks(MAX_LISTED_TASKS)), ...(await queue.waiting())];
+      const tasks = [...new Map(found.map((task) => [task.id, task])).values()];
       const requests = await operator.listRequests();
       // A holder has a grant for each of a tool's questions, and the page revokes them together.
       const grants = new Map((await operator.listGrants()).map((grant) => [`${grant.tool} ${grant.holder}`, grant]));
       return {
-        tasks: tasks.map(summaryOf),
+        tasks: tasks.map(summaryOf).toSorted((a, b) => b.createdAt - a.createdAt),
         requests: requests.map((request) => ({ ...request, questions: request.questions.map(escapeInvisible) })),
         grants: [...grants.values()],
       };
@@ -126,7 +157,7 @@ export function createApi(target: ConsoleTarget): Handlers {
         }),
         timeline,
         logs: history.logOfTask(id),
-        output: hasEnded(task) ? service.result(task, { remote: false, session: SESSION }) : undefined,
+        output: hasEnded(task) ? wholeResultOf(task, runtime) : undefined,
       };
     },
 
@@ -154,6 +185,8 @@ function fail(message: string): never {
   throw new SetupError(message);
 }
 
-function summaryOf({ id, tool, status, owner, createdAt }: Task): TaskSummary {
-  return { id, tool, status, caller: inWords(owner), createdAt };
+function summaryOf(task: Task): TaskSummary {
+  const { id, tool, owner, createdAt } = task;
+  const outcome = hasEnded(task) ? outcomeOfTask(task) : "ok";
+  return { id, tool, status: outcome === "ok" ? task.status : outcome, caller: inWords(owner), createdAt };
 }

@@ -1,105 +1,221 @@
+// "Copy as test": writes a Vitest file that repeats a call and passes on unchanged code, or says why there is none.
 import { readConsent } from "../access/consent-form.ts";
-import { omitUndefined, isRecord, getOwn } from "../core/json.ts";
-import { digitsOf, isIntegerText } from "../core/numerals.ts";
-import type { Target } from "../core/target.ts";
+import { SetupError } from "../core/errors.ts";
+import { getOwn, isRecord, omitUndefined } from "../core/json.ts";
+import type { ManifestOptions, SourceLocation } from "../core/location.ts";
 import { headOf } from "../core/text.ts";
-import type { CallRecord } from "./call-record.ts";
+import { tasksOf } from "../features/tasks/extension.ts";
+import { hasEnded } from "../features/tasks/queue/task.ts";
+import type { StoredAnswer } from "../features/tasks/queue/timeline.ts";
+import { showsForms } from "../runtime/call/input-requests.ts";
+import { VisibleCatalog } from "../runtime/catalog/visible-catalog.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { addToGroup, sameJson } from "../schema/values.ts";
+import { outcomeOfTask, type CallRecord } from "./call-record.ts";
+import { wholeResultOf } from "./output.ts";
 import type { Output } from "./protocol.ts";
+import { Code, literal, testFile } from "./source-code.ts";
+
+/** What the command line of `dev` has set, as the test client takes it. */
+export interface ServerOptions {
+  readonly source: readonly SourceLocation[];
+  readonly manifests: ManifestOptions;
+  readonly profile: string | undefined;
+  readonly code: boolean | undefined;
+}
+
+/** How a call ended. For a call that started a task, it is how the task ended. */
+interface Ending {
+  readonly outcome: string;
+  readonly output: Output;
+  readonly answers: readonly StoredAnswer[];
+}
 
 const SECRET = /token|secret|password|key|credential/i;
 /** The test expects only this many characters of a longer text, so that it stays readable. */
 const MAX_EXPECTED_LENGTH = 400;
-const MAX_LINE_LENGTH = 90;
 
-/** Writes a Vitest file that makes the same call, gives the same answers, and expects the same result. */
-export function asTest(record: CallRecord, server: { sources: readonly string[]; target: Target }): string {
-  const { call, principal } = record;
-  const { output = {}, outcome } = record.detail;
-  const options = omitUndefined({
-    source: server.sources.length > 1 ? server.sources : server.sources[0],
-    user: principal.user && withoutSecrets(principal.user),
-    profile: principal.profiles?.[0],
-    target: principal.target === server.target || principal.target === "raw" ? undefined : principal.target,
-  });
-  const method = { tool: "call", prompt: "getPrompt", resource: "readResource" }[call.kind];
-  const script = scriptOf(record);
-  const args = [call.name, ...(call.kind === "resource" ? [] : [call.args]), ...(script ? [script] : [])];
-  const request = `client.${method}(${args.map((arg) => literal(arg)).join(", ")})`;
+const NEEDS_BROWSER = "It needs a person to use a page in a browser.";
 
-  const checks =
-    call.kind !== "tool" && output.isError
-      ? [`await expect(${request}).rejects.toThrow();`]
-      : [`const result = await ${request};`, ...expectations(output, outcome)];
-  return testFile(call.name, Object.keys(options).length > 0 ? literal(options) : "", checks);
-}
+/** The outcomes that depend on more than the code, the arguments and the answers. */
+const UNREPEATABLE: Readonly<Record<string, string>> = {
+  cancelled: "was cancelled, at a moment that a test cannot repeat",
+  "timed-out": "timed out, which depends on time",
+  "rate-limited": "met a rate limit, which depends on the calls before it",
+};
 
-/** Writes a Vitest file with one test. `options` and `statements` are source code, and the statements can use `client`. */
-export function testFile(name: string, options: string, statements: readonly string[]): string {
-  return `import { createTestClient } from "toolwright/testing";
-import { expect, onTestFinished, test } from "vitest";
+export async function asTest(record: CallRecord, runtime: Runtime, server: ServerOptions): Promise<string> {
+  const { kind, name, args } = record.call;
+  const { outcome, output, answers } = await endingOf(record, runtime);
+  checkRepeatable(record, outcome, runtime);
+  const { script, setUp } = scriptOf(answers, record.consents);
+  const options = optionsOf(record, runtime, server, script.consent !== undefined);
 
-test(${literal(name)}, async () => {
-${indent([`const client = await createTestClient(${options});`, "onTestFinished(() => client.close());", ...statements])}
-});
-`;
-}
+  const method = { tool: "call", prompt: "getPrompt", resource: "readResource" }[kind];
+  const given = [name, ...(kind === "resource" ? [] : [args]), ...(isEmpty(script) ? [] : [script])];
+  const request = `client.${method}(${given.map((argument) => literal(argument)).join(", ")})`;
+  const write = (statements: string[], opening?: string): string =>
+    testFile(name, isEmpty(options) ? "" : literal(options), [...setUp, ...statements], opening);
 
-function scriptOf({ answers: given }: CallRecord): object | undefined {
-  const script: { answers?: Record<string, unknown>; consent?: boolean; sample?: unknown; roots?: unknown } = {};
-  for (const { question, response } of given) {
-    if (question.kind === "consent") script.consent = readConsent(response).confirmed;
-    else if (question.kind === "sample") script.sample = getOwn(getOwn(response, "content"), "text");
-    else if (question.kind === "roots") script.roots = getOwn(response, "roots");
-    else
-      script.answers = { ...script.answers, [question.key]: getOwn(response, "content") ?? getOwn(response, "action") };
+  if (kind !== "tool" && output.isError) return write([`await expect(${request}).rejects.toThrow();`]);
+  const call = `const result = await ${request};`;
+  if (outcome === "crashed") {
+    const opening = "// The tool crashes on this call. Remove `.fails` once that is fixed.\ntest.fails";
+    return write([call, "expect(result.isError).toBe(false);"], opening);
   }
-  return given.length > 0 ? script : undefined;
+  // The text has the id of a consent request, which differs on each run.
+  if (needsApproval(record)) return write([call, 'expect(result.text).toContain("needs the user\'s consent");']);
+  return write([call, ...expectations(output)]);
 }
 
-function expectations({ isError = false, content, structuredContent, messages, contents }: Output, outcome: string) {
+function refuse(reason: string): never {
+  throw new SetupError(`No test can repeat this call faithfully. ${reason}`);
+}
+
+async function endingOf(record: CallRecord, runtime: Runtime): Promise<Ending> {
+  const { outcome, output = {}, task: id } = record.detail;
+  const { queue } = tasksOf(runtime);
+  const read = async (taskId: string) => (await queue.get(taskId)) ?? refuse("Its task has expired.");
+
+  for (const inner of record.innerCalls) {
+    if (inner.task === undefined || inner.task === id) continue;
+    const stored = await queue.answers(await read(inner.task));
+    if (stored.some(({ key }) => !record.answers.some((seen) => seen.key.endsWith(`.${key}`))))
+      refuse("A task that it called got its answers elsewhere.");
+  }
+  if (id === undefined) return { outcome, output, answers: record.answers };
+
+  const task = await read(id);
+  if (!hasEnded(task)) throw new SetupError("Its task has not ended, so there is no result to expect yet.");
+  // A task can be answered from anywhere, so only the store has all of its answers.
+  const beforeTask = record.answers.filter(({ askedAt }) => askedAt < task.createdAt);
+  const answers = [...beforeTask, ...(await queue.answers(task))];
+  return { outcome: outcomeOfTask(task), output: wholeResultOf(task, runtime), answers };
+}
+
+function checkRepeatable(record: CallRecord, outcome: string, { catalog }: Runtime): void {
+  const { name } = record.call;
+  const own = UNREPEATABLE[outcome];
+  if (own) refuse(`It ${own}.`);
+  const inner = record.innerCalls.map((call) => UNREPEATABLE[call.outcome]).find(Boolean);
+  if (inner) refuse(`A call that it made ${inner}.`);
+  const isTaskTool = name.startsWith("task_") && catalog.tools.get(name)?.accompanies !== undefined;
+  if (isTaskTool || name.startsWith("toolwright://")) refuse("It goes on from an earlier call. Copy that one instead.");
+  if (record.ending?.needsLink) refuse(NEEDS_BROWSER);
+  // A test gives consent through a form, so its client would be asked what this one could not be.
+  if (record.consents.size > 0 && record.ending?.couldNotAsk)
+    refuse("It had consent, and then needed an answer that its client could not give.");
+}
+
+function needsApproval({ summary, innerCalls }: CallRecord): boolean {
+  return summary.outcome !== "ok" && [summary, ...innerCalls].some(({ outcome }) => outcome === "consent-required");
+}
+
+/** Returns the options of a test client that has the same tools, and is the same caller. */
+function optionsOf(record: CallRecord, runtime: Runtime, server: ServerOptions, asksConsent: boolean): object {
+  const { catalog, log } = runtime;
+  const { call, principal, client } = record;
+  const { user } = principal;
+  const { localUser, target: defaultTarget = "portable" } = catalog.app.config;
+  const profile = principal.profiles ? principal.profiles[0] : server.profile;
+  const visible = new VisibleCatalog(catalog, { remote: false, user }, { target: defaultTarget, profile, log });
+
+  const isSearchTool = call.kind === "tool" && !catalog.tools.has(call.name);
+  const tool = visible.tool(call.name);
+  const found = { tool, prompt: visible.prompt(call.name), resource: visible.matchResource(call.name)[0] }[call.kind];
+  if (principal.profiles && !found && !isSearchTool) refuse("The app would not give its caller that profile.");
+
+  const target = principal.target ?? runtime.target;
+  // Arguments in the tool's own form also do for a target that leaves them in that form.
+  const isSameForm = target === defaultTarget || (target === "raw" && !tool?.restore);
+  const { capabilities = {} } = client ?? {};
+  const canBeAsked = client && showsForms(client) && capabilities.sampling && capabilities.roots;
+  const manifests = withoutSecrets(server.manifests);
+  return omitUndefined({
+    source: sourceOf(server.source),
+    manifests: isEmpty(manifests) ? undefined : manifests,
+    user: user ? withoutSecrets(user) : localUser && null,
+    profile,
+    target: isSameForm ? undefined : target,
+    search: isSearchTool || undefined,
+    code: server.code,
+    client: canBeAsked || asksConsent || record.detail.task !== undefined ? undefined : { capabilities },
+  });
+}
+
+function sourceOf(locations: readonly SourceLocation[]): unknown {
+  const written = locations.map((location) => {
+    const fields = Object.entries(location).filter(([, value]) => value !== undefined && !isEmpty(value));
+    if (fields.some(([name]) => /headers$/i.test(name)))
+      refuse("Its source has headers from the command line, and a test must not hold those.");
+    const [name, value] = fields[0]!;
+    return fields.length === 1 && name !== "command" ? value : Object.fromEntries(fields);
+  });
+  if (written.length > 1) return written;
+  return written[0] === "." ? undefined : written[0];
+}
+
+/** Returns the script that gives the same answers and `consents`, and the statements that it needs first. */
+function scriptOf(answers: readonly StoredAnswer[], consents: ReadonlySet<string>) {
+  if (answers.some(({ response }) => response === undefined)) refuse("A question of its task expired.");
+  if (answers.some(({ kind }) => kind === "link")) refuse(NEEDS_BROWSER);
+  const ofKind = (wanted: string): StoredAnswer[] => answers.filter(({ kind }) => kind === wanted);
+
+  const inputs = new Map<string, unknown[]>();
+  for (const { key, response } of ofKind("input")) {
+    const action = getOwn(response, "action");
+    addToGroup(inputs, key, action === "accept" ? (getOwn(response, "content") ?? {}) : action);
+  }
+  const byKey = [...inputs].map(([key, given]) => [key, given.length === 1 ? given[0] : given]);
+  const samples = ofKind("sample").map(({ response }) => getOwn(getOwn(response, "content"), "text"));
+  if (samples.includes(undefined)) refuse("The client's model did not reply with text.");
+  const roots = ofKind("roots").map(({ response }) => getOwn(response, "roots"));
+  if (!areAlike(roots)) refuse("The client's folders changed meanwhile.");
+
+  const hasOneReply = areAlike(samples);
+  const script = omitUndefined({
+    consent: consentOf(ofKind("consent"), consents),
+    answers: inputs.size > 0 ? Object.fromEntries(byKey) : undefined,
+    sample: hasOneReply ? samples[0] : new Code("() => replies.shift()!"),
+    roots: roots[0],
+  });
+  return { script, setUp: hasOneReply ? [] : [`const replies = ${literal(samples)};`] };
+}
+
+function consentOf(answers: readonly StoredAnswer[], consents: ReadonlySet<string>): unknown {
+  const keysOf = (isYes: boolean): string[] =>
+    answers.filter(({ response }) => readConsent(response).confirmed === isYes).map(({ key }) => key);
+  const allowed = [...consents, ...keysOf(true)];
+  const denied = keysOf(false);
+  if (denied.length === 0) return allowed.length > 0 || undefined;
+  if (allowed.length === 0) return false;
+  if (denied.some((key) => allowed.includes(key))) refuse("It got both a yes and a no to one consent.");
+  return new Code(`({ key }) => ${denied.map((key) => `key !== ${literal(key)}`).join(" && ")}`);
+}
+
+function expectations({ isError = false, content = [], structuredContent, messages, contents }: Output): string[] {
   if (messages) return [`expect(result.messages).toEqual(${literal(messages)});`];
   if (contents) return [`expect(result.contents).toEqual(${literal(contents)});`];
-  // A crash is a bug to be fixed, and a task has no result yet, so the test only expects success.
-  if (outcome === "crashed" || outcome === "task") return ["expect(result.isError).toBe(false);"];
   const verdict = `expect(result.isError).toBe(${isError});`;
   if (structuredContent !== undefined)
     return [verdict, `expect(result.structuredContent).toEqual(${literal(structuredContent)});`];
-  const text = (content ?? [])
+  const text = content
     .filter((block) => block.type === "text")
     .map((block) => block.text)
     .join("\n");
   const matcher = text.length > MAX_EXPECTED_LENGTH ? "toContain" : "toBe";
-  // The text has the id of a consent request, which differs on each run.
-  if (outcome === "consent-required") return [verdict];
   return [verdict, `expect(result.text).${matcher}(${literal(headOf(text, MAX_EXPECTED_LENGTH))});`];
 }
 
 /** Removes the fields that may be credentials, since the test will be committed. */
-function withoutSecrets(user: object): unknown {
-  return JSON.parse(JSON.stringify(user, (key, value: unknown) => (SECRET.test(key) ? undefined : value)));
+function withoutSecrets(fields: object): unknown {
+  return JSON.parse(JSON.stringify(fields, (key, value: unknown) => (SECRET.test(key) ? undefined : value)));
 }
 
-/** Formats a JSON value as a person would write it in JavaScript. */
-export function literal(value: unknown): string {
-  const digits = digitsOf(value);
-  if (digits !== undefined) return isIntegerText(digits) ? `${digits}n` : digits;
-  if (Array.isArray(value)) return enclose("[", value.map(literal), "]", "");
-  if (typeof value === "string" && value.includes('"') && !/['\\\p{Cc}\p{Cs}]/u.test(value)) return `'${value}'`;
-  if (!isRecord(value)) return JSON.stringify(value);
-  const fields = Object.entries(value).map(([key, item]) => `${propertyName(key)}: ${literal(item)}`);
-  return enclose("{", fields, "}", fields.length > 0 ? " " : "");
+function isEmpty(value: unknown): boolean {
+  return isRecord(value) && Object.keys(value).length === 0;
 }
 
-export function propertyName(key: string): string {
-  if (key === "__proto__") return '["__proto__"]';
-  return /^[a-z_$][\w$]*$/i.test(key) ? key : JSON.stringify(key);
-}
-
-function enclose(open: string, parts: readonly string[], close: string, padding: string): string {
-  const line = `${open}${padding}${parts.join(", ")}${padding}${close}`;
-  return line.length <= MAX_LINE_LENGTH ? line : `${open}\n${indent(parts.map((part) => `${part},`))}\n${close}`;
-}
-
-export function indent(lines: readonly string[]): string {
-  return `  ${lines.join("\n").replaceAll("\n", "\n  ")}`;
+function areAlike(values: readonly unknown[]): boolean {
+  return values.every((value) => sameJson(value, values[0]));
 }

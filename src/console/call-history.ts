@@ -2,7 +2,8 @@ import type { Requester } from "../access/audit.ts";
 import type { Logger } from "../core/log.ts";
 import type { CallRequest } from "../runtime/call/request.ts";
 import type { ObservedCall, Observer } from "../runtime/runtime.ts";
-import { CallRecord, LogBuffer } from "./call-record.ts";
+import { CallRecord } from "./call-record.ts";
+import { LogBuffer } from "./log-buffer.ts";
 import type { CallSummary, LogLine } from "./protocol.ts";
 
 const MAX_CALLS = 200;
@@ -18,6 +19,8 @@ export class CallHistory implements Observer {
   readonly #onEnd: (call: CallSummary) => void;
   /** The records, oldest first. */
   readonly #records = new Map<number, CallRecord>();
+  /** The record of each running call, by the request that its tool was given. */
+  readonly #running = new WeakMap<CallRequest, CallRecord>();
   readonly #tasks = new Map<string, LogBuffer>();
 
   constructor(log: Logger, onEnd: (call: CallSummary) => void) {
@@ -49,8 +52,11 @@ export class CallHistory implements Observer {
     request: CallRequest,
     start: (request: CallRequest, log: Logger) => Promise<Result>,
   ): Promise<Result> {
-    const record = this.#add(call, request);
-    const running = record.follow(start, request, this.#log);
+    // `call_tool` hands its own request on, while `ctx.call` and scripts make a new one.
+    const record = this.#add(call, request, this.#running.get(request.outer ?? request));
+    const tapped = record.tap(request);
+    this.#running.set(tapped, record);
+    const running = record.follow((log) => start(tapped, log), this.#log);
     const end = (): void => this.#ended(record);
     running.then(end, end);
     return running;
@@ -69,8 +75,8 @@ export class CallHistory implements Observer {
     return logBuffer.tee(this.#log);
   }
 
-  #add(call: ObservedCall, requester: Requester): CallRecord {
-    const record = new CallRecord(++this.lastId, call, requester, () => this.onChange());
+  #add(call: ObservedCall, requester: Requester, outer?: CallRecord): CallRecord {
+    const record = new CallRecord(++this.lastId, call, requester, outer, () => this.onChange());
     this.#records.set(this.lastId, record);
     this.onChange();
     return record;

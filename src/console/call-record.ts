@@ -1,31 +1,49 @@
 import type { Requester } from "../access/audit.ts";
-import { argumentsIn } from "../access/consent-form.ts";
-import type { Principal } from "../access/principal.ts";
+import { callerKey } from "../access/principal.ts";
 import type { Cancellation } from "../core/cancellation.ts";
-import type { Progress } from "../core/context.ts";
+import type { Client, Progress } from "../core/context.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
-import { getOwn, isRecord } from "../core/json.ts";
+import { getOwn } from "../core/json.ts";
 import type { Logger } from "../core/log.ts";
 import { toNumeral } from "../core/numerals.ts";
-import { shorten } from "../core/text.ts";
-import { hasEnded } from "../features/tasks/queue/task.ts";
+import { hasEnded, type Task } from "../features/tasks/queue/task.ts";
+import type { StoredAnswer } from "../features/tasks/queue/timeline.ts";
 import type { TaskOutcome } from "../features/tasks/service.ts";
 import { classifyFailure } from "../runtime/call/audit.ts";
-import type { CallRequest, InputRequest, SamplingParams } from "../runtime/call/request.ts";
+import { LinkRequired } from "../runtime/call/links.ts";
+import type { CallRequest, InputRequest } from "../runtime/call/request.ts";
 import { RequestError } from "../runtime/errors.ts";
 import type { ObservedCall } from "../runtime/runtime.ts";
+import { sameJson } from "../schema/values.ts";
 import { render } from "../server/logger.ts";
-import { PageRequest } from "./page-request.ts";
-import type { CallDetail, CallSummary, LogLine, OpenQuestion, Output, Values } from "./protocol.ts";
+import { LogBuffer } from "./log-buffer.ts";
+import { isCutShort } from "./output.ts";
+import { PageRequest, type Caller } from "./page-request.ts";
+import type { CallDetail, CallSummary, Output, Values } from "./protocol.ts";
+import { toOpenQuestion } from "./questions.ts";
 
-type CallResult = Pick<CallDetail, "outcome" | "output"> & Partial<Pick<CallDetail, "repairs" | "stack" | "task">>;
+export interface CallResult extends Partial<Pick<CallDetail, "repairs" | "stack" | "task">> {
+  readonly outcome: string;
+  readonly output: Output;
+  /** Whether the call failed because its client could not be asked something. */
+  readonly couldNotAsk?: boolean;
+  /** Whether the call failed because a person has to use a link first. */
+  readonly needsLink?: boolean;
+}
 
 /** The record of one call. Once the call has ended, the record holds only data, so it keeps no replaced code in memory. */
 export class CallRecord {
   readonly call: ObservedCall;
-  readonly principal: Pick<Principal, "user" | "target" | "profiles">;
-  /** The questions that were answered, each with its response. */
-  readonly answers: { question: InputRequest; response: unknown }[] = [];
+  readonly principal: Caller;
+  /** The key by which the caller can read the rest of a long text. */
+  readonly callerKey: string | undefined;
+  readonly client: Client | undefined;
+  /** The questions that the caller answered, including those of inner calls. */
+  readonly answers: (StoredAnswer & { readonly askedAt: number })[] = [];
+  /** The keys of the consents that the call got, from a form, an approval or a grant. */
+  readonly consents = new Set<string>();
+  /** How the calls that this one made have ended, at any depth. */
+  readonly innerCalls: Pick<CallResult, "outcome" | "task">[] = [];
   /** The approximate number of bytes that the record holds. */
   size = 0;
   /** The parts of the summary that never change. */
@@ -36,21 +54,46 @@ export class CallRecord {
   readonly #began = performance.now();
   #asked = 0;
   #revision = 0;
+  #outer: CallRecord | undefined;
   #cancellation: Cancellation | undefined;
+  #editable: Values | undefined;
   #accepted: Values | undefined;
   #progress: Progress | undefined;
   #ending: (CallResult & { took: number }) | undefined;
 
-  constructor(id: number, call: ObservedCall, { principal, client }: Requester, onChange: () => void) {
-    const { user, target, profiles } = principal;
-    this.principal = { user, target, profiles };
+  constructor(
+    id: number,
+    call: ObservedCall,
+    requester: Requester,
+    outer: CallRecord | undefined,
+    onChange: () => void,
+  ) {
+    const { principal, client } = requester;
+    const { user, target, profiles, urlParams } = principal;
+    // Code calls a tool by its own schema, whichever way the client has it listed.
+    const isFromCode = outer !== undefined || getOwn(requester, "outer") !== undefined;
+    this.principal = { user, profiles, urlParams, target: isFromCode ? "raw" : target };
+    this.callerKey = callerKey(principal);
+    this.client = client;
+    this.#outer = outer;
     this.#onChange = onChange;
     this.call = { ...call, args: this.#copy(call.args) };
-    this.#identity = { id, kind: call.kind, name: call.name, client: client?.name ?? "unknown", startedAt: Date.now() };
+    this.#identity = {
+      id,
+      kind: call.kind,
+      name: call.name,
+      client: client?.name ?? "unknown",
+      outer: outer && { id: outer.#identity.id, name: outer.call.name },
+      startedAt: Date.now(),
+    };
   }
 
   get hasEnded(): boolean {
     return this.#ending !== undefined;
+  }
+
+  get ending(): CallResult | undefined {
+    return this.#ending;
   }
 
   get summary(): CallSummary {
@@ -58,7 +101,7 @@ export class CallRecord {
     return { ...this.#identity, revision: this.#revision, took, outcome };
   }
 
-  get detail(): CallDetail {
+  get detail(): Omit<CallDetail, "callsApi"> {
     const { output, repairs = [], stack, task } = this.#ending ?? {};
     const { user } = this.principal;
     return {
@@ -66,14 +109,15 @@ export class CallRecord {
       user: user && String(user.id),
       sent: this.call.args,
       accepted: this.#accepted,
+      editable: this.#editable,
       repairs,
       progress: this.#ending ? undefined : this.#progress,
-      questions: [...this.#asking].map(([id, { question, answer }]) => ({
-        ...toOpenQuestion(id, question, answer !== undefined),
-        given: this.#givenTo(question),
-      })),
+      questions: [...this.#asking].map(([id, { question, answer }]) =>
+        toOpenQuestion(id, question, answer !== undefined),
+      ),
       logs: this.#logBuffer.lines,
       output,
+      isCutShort: output !== undefined && isCutShort(output),
       stack,
       task,
       // A call of an unknown name is refused before its arguments are read, so they were not recorded.
@@ -81,31 +125,37 @@ export class CallRecord {
     };
   }
 
-  /** Starts the call and records what happens. The questions of the console's own calls wait for `answer`. */
-  follow<Result>(
-    start: (request: CallRequest, log: Logger) => Promise<Result>,
-    request: CallRequest,
-    log: Logger,
-  ): Promise<Result> {
-    const tapped = overriding(request, {
-      onAccepted: (args) => {
+  /** Returns a request that records what passes through it. The questions of the console's own calls wait for `answer`. */
+  tap(request: CallRequest): CallRequest {
+    // An inner call's questions are answered on the outermost call.
+    const isOurs = request instanceof PageRequest && !this.#outer;
+    this.#cancellation = request.cancellation;
+    return overriding(request, {
+      onAccepted: (args, given) => {
         this.#accepted = this.#copy(args as Values);
+        if (!sameJson(given, this.call.args)) this.#editable = this.#copy(given as Values);
         this.#changed();
+      },
+      onConsent: (key) => {
+        this.consents.add(key);
+        request.onConsent?.(key);
       },
       progress: (update) => {
         this.#progress = { ...this.#progress, ...update };
         this.#changed();
         request.progress(update);
       },
-      ask: (question, withdrawn) =>
-        this.#ask(question, withdrawn, request instanceof PageRequest ? undefined : request),
+      ask: (question, withdrawn) => this.#ask(question, withdrawn, isOurs ? undefined : request),
     });
+  }
+
+  /** Starts the call, and records its log and its end. */
+  follow<Result>(start: (log: Logger) => Promise<Result>, log: Logger): Promise<Result> {
     const teed = this.#logBuffer.tee((...line) => {
       this.#changed();
       log(...line);
     });
-    this.#cancellation = request.cancellation;
-    const running = start(tapped, teed);
+    const running = start(teed);
     running.then(
       (value) =>
         this.#end(this.call.kind === "tool" ? ofTool(value as TaskOutcome) : { outcome: "ok", output: value! }),
@@ -130,14 +180,9 @@ export class CallRecord {
     this.#cancellation?.cancel("console-cancelled");
   }
 
-  #givenTo({ kind, key }: InputRequest): Values | undefined {
-    const last = this.answers.findLast(({ question }) => question.key === key);
-    const content = getOwn(last?.response, "content");
-    return kind === "input" && isRecord(content) ? content : undefined;
-  }
-
   async #ask(question: InputRequest, withdrawn: AbortSignal, other: CallRequest | undefined): Promise<unknown> {
     const id = String(++this.#asked);
+    const askedAt = Date.now();
     try {
       const response = await new Promise((resolve, reject) => {
         this.#asking.set(id, { question, answer: other ? undefined : resolve });
@@ -145,7 +190,7 @@ export class CallRecord {
         withdrawn.addEventListener("abort", () => reject(withdrawn.reason));
         other?.ask(question, withdrawn).then(resolve, reject);
       });
-      this.answers.push({ question, response });
+      this.answers.push({ kind: question.kind, key: question.key, response, askedAt });
       return response;
     } finally {
       this.#asking.delete(id);
@@ -155,6 +200,8 @@ export class CallRecord {
 
   #end(ending: CallResult): void {
     this.#ending = { ...this.#copy(ending), took: performance.now() - this.#began };
+    this.#outer?.innerCalls.push({ outcome: ending.outcome, task: ending.task }, ...this.innerCalls);
+    this.#outer = undefined;
     this.#cancellation = undefined;
     this.#changed();
   }
@@ -182,14 +229,26 @@ export class CallRecord {
 function ofTool({ result, error, repairs, task }: TaskOutcome): CallResult {
   const ending = { output: result as Output, repairs, task: task?.id };
   if (error !== undefined) return { ...ending, ...ofError(error) };
-  if (task && !hasEnded(task)) return { ...ending, outcome: "task" };
-  return { ...ending, outcome: task?.status === "cancelled" ? "cancelled" : result.isError ? "failed" : "ok" };
+  if (task) return { ...ending, outcome: hasEnded(task) ? outcomeOfTask(task) : "task" };
+  return { ...ending, outcome: result.isError ? "failed" : "ok" };
 }
 
-function ofError(error: unknown): Pick<CallResult, "outcome" | "stack"> {
+/** Returns how a task ended, in the audit log's terms. MCP calls a task "completed" even if its result is an error. */
+export function outcomeOfTask({ ending }: Task): string {
+  if (!ending) return "cancelled";
+  if (ending.failure) return ending.failure.isThrown ? "crashed" : "failed";
+  return ending.outcome ?? (ending.result.isError ? "failed" : "ok");
+}
+
+function ofError(error: unknown): Pick<CallResult, "outcome" | "stack" | "couldNotAsk" | "needsLink"> {
   // A `ToolError` is thrown on purpose, so only the stack of its cause is shown.
   const fault = error instanceof ToolError || error instanceof RequestError ? getOwn(error, "cause") : error;
-  return { outcome: classifyFailure(error).outcome, stack: fault === undefined ? undefined : render(fault) };
+  return {
+    outcome: classifyFailure(error).outcome,
+    stack: fault === undefined ? undefined : render(fault),
+    couldNotAsk: error instanceof ToolError && error.reason === "unsupported",
+    needsLink: error instanceof LinkRequired,
+  };
 }
 
 /** Overrides some members of a request. It uses a proxy, because a copy would lack the request's private fields. */
@@ -200,46 +259,4 @@ function overriding(request: CallRequest, overrides: Partial<CallRequest>): Call
       return typeof value === "function" ? (value.bind(target) as unknown) : value;
     },
   });
-}
-
-const MAX_LINES = 200;
-const MAX_LINE_LENGTH = 4000;
-
-/** The latest lines that one call or task has logged. */
-export class LogBuffer {
-  readonly lines: LogLine[] = [];
-
-  /** Returns a logger that writes to this buffer, and then to `next`. */
-  tee(next: Logger): Logger {
-    return (level, message, data) => {
-      const text = data === undefined ? message : `${message}${data instanceof Error ? "\n" : " "}${render(data)}`;
-      this.lines.push({ at: Date.now(), level, text: shorten(text, MAX_LINE_LENGTH) });
-      if (this.lines.length > MAX_LINES) this.lines.shift();
-      next(level, message, data);
-    };
-  }
-}
-
-export function toOpenQuestion(id: string, question: InputRequest, isOurs: boolean): OpenQuestion {
-  if (question.kind === "link") {
-    const form = { type: "object", properties: {} };
-    return { id, kind: "input", message: `${question.message}\n${question.url}`, form, isOurs };
-  }
-  const { kind } = question;
-  if (question.kind === "consent") {
-    const args = argumentsIn(question.message);
-    const end = question.message.lastIndexOf("\n\n", question.message.length - args.length);
-    const message = question.message.slice(0, end);
-    return { id, kind, message, arguments: args, form: question.form, isOurs };
-  }
-  if (question.kind === "input") return { id, kind, message: question.message, form: question.form, isOurs };
-  const message = question.kind === "sample" ? transcript(question.params) : "Which folders are open?";
-  return { id, kind, message, form: undefined, isOurs };
-}
-
-function transcript({ systemPrompt, messages }: SamplingParams): string {
-  const turns = messages.map(
-    ({ role, content }) => `${role}: ${content.type === "text" ? content.text : `[${content.type}]`}`,
-  );
-  return [...(systemPrompt ? [`system: ${systemPrompt}`] : []), ...turns].join("\n\n");
 }

@@ -11,26 +11,30 @@ import type { Persona } from "./protocol.ts";
 /** All of the console's calls share one session, so that a consent can be remembered. */
 export const SESSION = randomId();
 
+/** The parts of a principal that decide which tools it has. */
+export type Caller = Pick<Principal, "user" | "target" | "profiles" | "urlParams">;
+
 /** The request for a call from the console. The call history shows its progress and its questions on the page. */
 export class PageRequest implements CallRequest {
   readonly client: Client = {
     name: "console",
     version: "1",
-    capabilities: { elicitation: { form: {} }, sampling: {}, roots: {} },
+    capabilities: { elicitation: { form: {}, url: {} }, sampling: {}, roots: {} },
   };
   readonly principal: Principal;
   readonly cancellation = new Cancellation();
 
-  constructor({ user, target, profiles }: Pick<Principal, "user" | "target" | "profiles">) {
-    this.principal = { remote: false, session: SESSION, user, target, profiles };
+  constructor(caller: Caller) {
+    this.principal = { ...caller, remote: false, session: SESSION };
   }
 
   /** Creates a request for a persona. Its target is "raw", because the page builds its forms from the schemas as they are written. */
-  static async as({ user, profiles }: Persona, runtime: Runtime): Promise<PageRequest> {
+  static async as({ user, profiles, search }: Persona, runtime: Runtime): Promise<PageRequest> {
     if (user && !isUser(user)) throw new SetupError('A user needs an "id", such as { "id": "ada" }.');
     // An app that needs a user and names no local one offers nothing until a user is given.
     const chosen = user === undefined ? await runtime.users.local().catch(() => undefined) : (user ?? undefined);
-    return new PageRequest({ user: chosen, profiles, target: "raw" });
+    const urlParams = search === undefined ? undefined : new URLSearchParams({ search: String(search) });
+    return new PageRequest({ user: chosen, profiles, urlParams, target: "raw" });
   }
 
   progress(): void {}

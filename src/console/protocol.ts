@@ -10,6 +10,7 @@ import type { Task } from "../features/tasks/queue/task.ts";
 import type { TimelineEntry } from "../features/tasks/queue/timeline.ts";
 import type { Finding } from "../schema/lint/index.ts";
 import type { Repair } from "../schema/repair/index.ts";
+import type { Line } from "./json-lines.ts";
 
 export type Kind = "tool" | "prompt" | "resource";
 export type Values = Record<string, unknown>;
@@ -17,7 +18,10 @@ export type Values = Record<string, unknown>;
 /** Each method is served as `POST /api/NAME`, with its argument and its result as JSON. */
 export interface Api {
   overview(request: { as: Persona }): Overview;
-  inspect(request: { tool: string }): Inspection;
+  /** Compares a tool with what `target` receives. The default is the target that is served. */
+  inspect(request: { tool: string; target?: Target | undefined; as?: Persona }): Inspection;
+  /** Returns the HTTP request that a tool of an imported API would send, for a form or for a call. */
+  dryRun(request: { tool: string; args: Values; as: Persona } | { call: number }): { text: string; isError: boolean };
   complete(request: { kind: Kind; id: string; argument: string; args: Values; as: Persona }): string[];
   /** Starts a call and returns its id. A resource's `name` is its URI, or a template whose variables are in `args`. */
   start(request: { kind: Kind; name: string; args: Values; as: Persona }): number;
@@ -26,6 +30,8 @@ export interface Api {
   cancel(request: { call: number }): void;
   calls(request: object): CallSummary[];
   call(request: { call: number }): CallDetail | null;
+  /** Returns a call's result with the rest of a text that was cut short. */
+  wholeOutput(request: { call: number }): Output;
   clear(request: object): void;
   asTest(request: { call: number }): string;
   stored(request: object): StoreView;
@@ -45,6 +51,8 @@ export interface Persona {
   readonly profiles?: readonly string[] | undefined;
   /** `null` is an anonymous caller. */
   readonly user?: Values | null | undefined;
+  /** Switches tool search on or off, as `?search=` does for a client. */
+  readonly search?: boolean | undefined;
 }
 
 export interface Overview {
@@ -52,6 +60,8 @@ export interface Overview {
   /** The URL of the MCP endpoint. It is undefined on stdio. */
   readonly endpoint: string | undefined;
   readonly profiles: readonly string[];
+  /** The profiles that limit the caller. `null` means that the app's function chose none, so nothing is offered. */
+  readonly activeProfiles: readonly (string | null)[];
   readonly user: string | undefined;
   readonly load: LoadReport;
   readonly items: readonly Item[];
@@ -66,6 +76,8 @@ export interface Item {
   readonly origin: string | undefined;
   readonly traits: readonly string[];
   readonly form: JsonSchema;
+  /** It is set for a tool that calls an imported API. */
+  readonly api?: { readonly missingCredential: string | undefined } | undefined;
 }
 
 export interface LoadReport {
@@ -90,16 +102,20 @@ export const keptNotes = {
   everything: "Nothing was reloaded. The last good version is still served.",
 };
 
-/** One tool as it is written, and as each target receives it. */
+/** One tool as it is written, and as one target receives it. */
 export interface Inspection {
   readonly served: Target;
-  readonly original: ListedTool;
-  readonly targets: readonly (ListedTool & { readonly target: Target; readonly findings: readonly Finding[] })[];
+  readonly shown: Target;
+  readonly targets: readonly { target: Target; purpose: string; findings: readonly Finding[] }[];
+  readonly tokens: { readonly before: number; readonly after: number };
+  readonly blocks: readonly DiffBlock[];
 }
 
-export interface ListedTool {
-  readonly listing: object;
-  readonly tokens: number;
+/** Lines that correspond in two listings. If there are no reasons, they are the same on both sides. */
+export interface DiffBlock {
+  readonly before: readonly Line[];
+  readonly after: readonly Line[];
+  readonly reasons: readonly string[];
 }
 
 export interface CallSummary {
@@ -109,6 +125,8 @@ export interface CallSummary {
   readonly kind: Kind;
   readonly name: string;
   readonly client: string;
+  /** The call that made this one, such as a script's. */
+  readonly outer: { readonly id: number; readonly name: string } | undefined;
   readonly startedAt: number;
   readonly took: number | undefined;
   /** `running`, `asking`, `task`, or an outcome of the audit log. */
@@ -120,15 +138,20 @@ export interface CallDetail extends CallSummary {
   readonly sent: Values;
   /** The arguments as the tool got them. */
   readonly accepted: Values | undefined;
+  /** The arguments in the form of the tool's own schema, if a target or a repair made them differ from `sent`. */
+  readonly editable: Values | undefined;
   readonly repairs: readonly Repair[];
   readonly progress: Progress | undefined;
   readonly questions: readonly OpenQuestion[];
   readonly logs: readonly LogLine[];
   readonly output: Output | undefined;
+  /** Whether `wholeOutput` has more than the client got. */
+  readonly isCutShort: boolean;
   /** The stack trace, if the call threw something other than a `ToolError`. */
   readonly stack: string | undefined;
   readonly task: string | undefined;
   readonly canRepeat: boolean;
+  readonly callsApi: boolean;
 }
 
 /** The result of a call of any kind, as its client got it. */
@@ -142,13 +165,15 @@ export interface Output {
 
 export interface OpenQuestion {
   readonly id: string;
-  readonly kind: "input" | "consent" | "sample" | "roots";
+  /** The key that the tool gave the question. It stays the same when an answer is refused. */
+  readonly key: string;
+  readonly kind: "input" | "consent" | "link" | "sample" | "roots";
   readonly message: string;
   /** The call's arguments, if the question asks for consent. */
   readonly arguments?: string;
+  /** The page to open, if the question is a link. */
+  readonly url?: string;
   readonly form: JsonSchema | undefined;
-  /** The values of the last answer, if the question is being asked again. */
-  readonly given?: Values | undefined;
   /** False if the question was sent to another client. */
   readonly isOurs: boolean;
 }
@@ -166,7 +191,11 @@ export interface StoreView {
   readonly grants: readonly Grant[];
 }
 
-export type TaskSummary = Pick<Task, "id" | "tool" | "status" | "createdAt"> & { readonly caller: string };
+export interface TaskSummary extends Pick<Task, "id" | "tool" | "createdAt"> {
+  /** MCP's status, except that a task which completed with an error has its outcome in the audit log's terms. */
+  readonly status: string;
+  readonly caller: string;
+}
 
 export interface TaskDetail extends TaskSummary, Pick<CallDetail, "progress" | "questions" | "logs" | "output"> {
   readonly sent: unknown;

@@ -26,10 +26,9 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
   const cwd = process.cwd();
   const loadedAt = Date.now();
   const wasObserved = isObserved();
+  const locations = toLocations(sources, flags);
   // The paths are made absolute, because opening an agent's project changes the working folder.
-  const source = toLocations(sources, flags).map((given) =>
-    "path" in toLocation(given) ? toLocation(given, cwd) : given,
-  );
+  const source = locations.map((given) => ("path" in toLocation(given) ? toLocation(given, cwd) : given));
   const { through, onFile, files } = new SourcePool();
   const runtime = await openSources(sources, flags, { stdio, through, onFile, allFeatures: true });
   const reloader = new Reloader(runtime, {
@@ -64,7 +63,9 @@ export default async function dev(sources: string[], flags: Flags): Promise<void
 
   try {
     const endpoint = stdio ? undefined : (await server.listen(flags)).url;
-    const setting = { runtime, history, endpoint, sources, load: () => reloader.report };
+    const { profile, code } = flags;
+    const options = { source: locations, manifests: toManifestOptions(flags), profile, code };
+    const setting = { runtime, history, endpoint, options, load: () => reloader.report };
     const page = flags.console ? await openConsole(setting, flags.consolePort) : undefined;
     const reload: Reload = async (changed, isSuperseded) => {
       if (!(await reloader.reload(changed, isSuperseded))) return false;

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { testFile } from "../../console/as-test.ts";
+import { testFile } from "../../console/source-code.ts";
 import { SetupError } from "../../core/errors.ts";
 import { ancestry, displayPath, isFolder } from "../../sources/paths.ts";
 import { findConfig } from "../../sources/project/layout.ts";

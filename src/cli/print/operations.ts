@@ -1,18 +1,12 @@
 // What `list` and `call --dry-run` print about the operations of OpenAPI documents.
 import type { User } from "../../core/access.ts";
-import { SetupError } from "../../core/errors.ts";
-import type { Item, Omission } from "../../core/source.ts";
+import type { Omission } from "../../core/source.ts";
 import { printable } from "../../core/text.ts";
+import { dryRun, operationsIn } from "../../runtime/call/dry-run.ts";
 import type { Catalog } from "../../runtime/catalog/catalog.ts";
 import type { ListedTool, VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
-import { BadArguments } from "../../runtime/errors.ts";
-import { droppedNotes } from "../../schema/arguments.ts";
 import { tokensOf } from "../../schema/lower/budget.ts";
 import { print, printJson, printNote, UsageError } from "../terminal.ts";
-
-function operationsIn({ sources }: Catalog): Item[] {
-  return sources.flatMap(({ items }) => items).filter(({ operation }) => operation);
-}
 
 export function omissionsIn({ sources }: Catalog): Omission[] {
   return sources.flatMap(({ omitted = [] }) => omitted);
@@ -38,22 +32,15 @@ export function operationTable(catalog: Catalog, visible: VisibleCatalog): strin
 /** Prints the request that a call would send. The arguments are checked and repaired, and nothing else runs. */
 export async function printRequest(
   catalog: Catalog,
-  { entry, listing, restore }: ListedTool,
+  tool: ListedTool,
   args: Record<string, unknown>,
   user: User | undefined,
   asJson = false,
 ): Promise<void> {
-  const operation = operationsIn(catalog).find(({ name }) => name === entry.name)?.operation;
-  if (!operation)
-    throw new UsageError(`--dry-run is for the tools of an OpenAPI document, and ${entry.name} is not one.`);
-  const given = restore ? (restore(args) as Record<string, unknown>) : args;
-  const rounded = entry.arguments.explainRounded(given);
-  const parsed = rounded === undefined ? await entry.arguments.parse(given) : { problem: rounded };
-  if (parsed.problem !== undefined) throw new SetupError(new BadArguments(listing.name, parsed.problem).message);
-  for (const note of droppedNotes(parsed, "tool")) printNote(note);
-  const request = await operation.dryRun(parsed.args, user);
-  if (asJson) return printJson(request);
-  const headers = Object.entries(request.headers).map(([name, value]) => `${name}: ${value}`);
-  const body = request.body === undefined ? [] : ["", request.body];
-  print(printable([`${request.method} ${request.url}`, ...headers, ...body].join("\n")));
+  const planned = await dryRun(catalog, tool, args, user);
+  if (!planned)
+    throw new UsageError(`--dry-run is for the tools of an OpenAPI document, and ${tool.entry.name} is not one.`);
+  for (const note of planned.notes) printNote(note);
+  if (asJson) printJson(planned.request);
+  else print(printable(planned.text));
 }

@@ -1,6 +1,6 @@
 import { basename, dirname, resolve } from "node:path";
 import { stringify } from "yaml";
-import { literal, testFile } from "../../console/as-test.ts";
+import { literal, testFile } from "../../console/source-code.ts";
 import { SetupError } from "../../core/errors.ts";
 import { omitUndefined } from "../../core/json.ts";
 import { findManifest } from "../../sources/locations.ts";

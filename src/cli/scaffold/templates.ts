@@ -1,4 +1,4 @@
-import { indent, literal, propertyName, testFile } from "../../console/as-test.ts";
+import { indent, literal, propertyName, testFile } from "../../console/source-code.ts";
 import type { Files } from "../files.ts";
 import { UsageError } from "../terminal.ts";
 import { toWords, type Field } from "./fields.ts";

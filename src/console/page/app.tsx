@@ -1,26 +1,14 @@
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
-import { keptNotes, type LoadReport, type Overview, type Persona, type StoreView, type Values } from "../protocol.ts";
+import { useEffect } from "preact/hooks";
+import { keptNotes, type LoadReport, type Overview, type StoreView } from "../protocol.ts";
+import { failure, outage, outages, useReply, versions } from "./connection.ts";
 import { clock } from "./format.ts";
-import { toChoice } from "./parts/controls.ts";
 import { CopyButton } from "./parts/elements.tsx";
-import { JsonInput, Select } from "./parts/inputs.tsx";
-import {
-  act,
-  calls,
-  failure,
-  isConnected,
-  linkTo,
-  persona,
-  route,
-  sections,
-  useReply,
-  versions,
-  type Section,
-} from "./state.ts";
+import { calls, linkTo, persona, route, sections, type Section } from "./state.ts";
 import { Calls } from "./views/calls.tsx";
 import { Consent } from "./views/consent.tsx";
 import { Items } from "./views/items.tsx";
+import { RunAs } from "./views/run-as.tsx";
 import { Tasks } from "./views/tasks.tsx";
 
 const kinds = { tools: "tool", prompts: "prompt", resources: "resource" } as const;
@@ -57,7 +45,7 @@ export function App(): VNode | null {
       </header>
       <Problems load={overview.load} />
       {section === "calls" ? (
-        <Calls endpoint={overview.endpoint} />
+        <Calls {...overview} />
       ) : section === "tasks" ? (
         <Tasks tasks={stored.tasks} />
       ) : section === "consent" ? (
@@ -86,18 +74,12 @@ function Badge({ section, items, tasks, requests }: { section: Section } & Overv
 }
 
 function StatusBar({ endpoint, load: { at, took, changed, problems } }: Overview): VNode {
-  const isWell = isConnected.value && problems.length === 0;
+  const isWell = !outage.value && problems.length === 0;
   const loaded = took === undefined ? "Watching for changes" : `Reloaded ${changed[0]} at ${clock(at)}, in ${took} ms`;
   return (
     <footer class="statusbar">
       <span class={`dot ${isWell ? "good" : "bad"}`} />
-      <span role="status">
-        {!isConnected.value
-          ? "The server has stopped. Its next run prints a new address."
-          : isWell
-            ? loaded
-            : "Waiting for a fix"}
-      </span>
+      <span role="status">{outage.value ? "Not connected" : isWell ? loaded : "Waiting for a fix"}</span>
       <code>{endpoint ?? "stdio"}</code>
       {endpoint && <CopyButton label="Copy" class="quiet" text={() => endpoint} />}
     </footer>
@@ -116,6 +98,7 @@ function Failure(): VNode | null {
 function Problems({ load: { problems, needRestart } }: { load: LoadReport }): VNode {
   return (
     <div class="problems" role="alert">
+      {outage.value && <p>{outages[outage.value]}</p>}
       {problems.map(({ origin, message, lines, kept }) => (
         <section>
           <p>
@@ -135,58 +118,6 @@ function Problems({ load: { problems, needRestart } }: { load: LoadReport }): VN
         </section>
       ))}
       {needRestart.length > 0 && <p class="restart">Restart to apply the config’s {needRestart.join(" and ")}.</p>}
-    </div>
-  );
-}
-
-/** Chooses the profile and the user that the console lists and calls as. */
-function RunAs({ profiles, user }: Overview): VNode {
-  const [draft, setDraft] = useState<Persona>({});
-  const chosen = persona.value.profiles;
-  const profileChoices = [toChoice([], "Everything"), ...profiles.map((name) => toChoice([name], name))];
-  const userChoices = [toChoice("anonymous", "No user"), toChoice("other", "Another user")];
-  const apply = (event: Event): void => {
-    const form = event.currentTarget as HTMLFormElement;
-    event.preventDefault();
-    void act("overview", { as: draft }).then((accepted) => {
-      if (!accepted) return;
-      persona.value = draft;
-      form.hidePopover();
-    });
-  };
-  return (
-    <div class="persona">
-      <button popovertarget="persona">
-        <span class="muted">Run as</span>{" "}
-        {[user ?? "local", chosen ? (chosen[0] ?? "everything") : []].flat().join(" · ")}
-      </button>
-      <form id="persona" popover="auto" onSubmit={apply}>
-        <label for="profile">Profile</label>
-        <Select
-          id="profile"
-          placeholder="The server’s choice"
-          choices={profileChoices}
-          value={draft.profiles}
-          onChange={(next) => setDraft({ ...draft, profiles: next as string[] | undefined })}
-        />
-        <label for="user">User</label>
-        <Select
-          id="user"
-          placeholder="The app’s localUser"
-          choices={userChoices}
-          value={draft.user === null ? "anonymous" : draft.user && "other"}
-          onChange={(next) => setDraft({ ...draft, user: next === "other" ? { id: "ada" } : next ? null : undefined })}
-        />
-        {draft.user && (
-          <JsonInput
-            label="The user as JSON"
-            value={draft.user}
-            onChange={(next) => setDraft({ ...draft, user: next as Values })}
-            isObject
-          />
-        )}
-        <button class="primary">Apply</button>
-      </form>
     </div>
   );
 }

@@ -27,3 +27,8 @@ export function expiry(time: number): string {
 export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString()} ${noun}${amount === 1 ? "" : "s"}`;
 }
+
+/** Formats an outcome or a status, such as `input_required`. */
+export function inWords(state: string): string {
+  return state.replace(/[-_]/g, " ");
+}

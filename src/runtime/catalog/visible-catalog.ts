@@ -96,6 +96,11 @@ export class VisibleCatalog {
     return this.#principal;
   }
 
+  /** The names of the profiles that limit this caller. A name is undefined if the app's function gave none. */
+  get profileNames(): readonly (string | undefined)[] {
+    return this.#profileNames;
+  }
+
   /** The tools that are listed for this caller. */
   get tools(): readonly ToolListing[] {
     const tools = this.#callerViews.reduce((list, view) => joinLists(list, view.items), this.allowedTools);

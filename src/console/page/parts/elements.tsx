@@ -2,8 +2,8 @@ import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Progress } from "../../../core/context.ts";
 import type { LogLine } from "../../protocol.ts";
-import { clock } from "../format.ts";
-import { failure } from "../state.ts";
+import { failure } from "../connection.ts";
+import { clock, inWords } from "../format.ts";
 
 interface SectionProps {
   title: string;
@@ -92,9 +92,9 @@ export function CopyButton(props: CopyProps): VNode {
 /** The colours for the outcomes of calls and the states of tasks and steps. Any other state is shown as a failure. */
 const tones = {
   good: ["ok", "completed", "done", "approved"],
-  busy: ["running", "working"],
+  busy: ["running", "working", "answered"],
   waiting: ["asking", "waiting", "input_required", "consent-required", "pending"],
-  neutral: ["task", "cancelled", "declined", "interrupted"],
+  neutral: ["task", "cancelled", "declined", "interrupted", "withdrawn"],
 };
 
 export function toneOf(state: string): string {
@@ -105,7 +105,7 @@ export function Status({ state }: { state: string }): VNode {
   return (
     <span class={`status ${toneOf(state)}`}>
       <span class="dot" />
-      {state === "task" ? "became a task" : state.replace(/[-_]/g, " ")}
+      {state === "task" ? "became a task" : inWords(state)}
     </span>
   );
 }

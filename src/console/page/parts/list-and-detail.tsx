@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { afterRender, FIELD, goTo, linkTo, route, type Section } from "../state.ts";
+import { afterRender, FIELD, goTo, linkTo, route, stayOn, type Section } from "../state.ts";
 
 export interface Row {
   readonly id: string;
@@ -8,8 +8,8 @@ export interface Row {
   readonly note: string | undefined;
   readonly tone?: string;
   readonly aside?: string | undefined;
-  /** True if the row's call or task has an open question. */
-  readonly isAsking?: boolean;
+  /** More text that the search finds the row by. */
+  readonly keywords?: string | undefined;
 }
 
 interface Props {
@@ -23,6 +23,9 @@ interface Props {
 }
 
 const steps: Readonly<Record<string, number>> = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
+
+/** A row that is opened by keyboard gives the focus to its first field, or else to Run, where Enter runs it. */
+const FIRST_STOP = `${FIELD}, .editor button, .runner .primary`;
 
 /** A list with a search, beside the detail of one row. A narrow window shows one or the other. */
 export function ListAndDetail({ section, rows, action, empty, detail }: Props): VNode {
@@ -49,6 +52,11 @@ export function ListAndDetail({ section, rows, action, empty, detail }: Props): 
     return () => removeEventListener("keydown", focusSearch);
   }, []);
 
+  const isListed = found.some(({ id }) => id === current);
+  useEffect(() => {
+    list.current!.querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
+  }, [current, chosen, isListed]);
+
   const onKeyDown = (event: KeyboardEvent): void => {
     const links = [...list.current!.querySelectorAll("a")];
     const index = links.indexOf(event.target as HTMLAnchorElement);
@@ -57,15 +65,17 @@ export function ListAndDetail({ section, rows, action, empty, detail }: Props): 
     if (event.key === "Enter" && opened && !event.isComposing) {
       event.preventDefault();
       goTo(section, opened.id);
-      afterRender(() => (pane.current?.querySelector<HTMLElement>(FIELD) ?? pane.current)?.focus());
+      afterRender(() => (pane.current?.querySelector<HTMLElement>(FIRST_STOP) ?? pane.current)?.focus());
     }
     if (step === undefined) return;
     event.preventDefault();
     (index + step < 0 ? search.current : links[Math.min(index + step, links.length - 1)])?.focus();
   };
 
-  // After a form is submitted, its row stays open even if another row becomes the first.
-  const keepOpen = (): void => goTo(section, current);
+  // Once a form is used, a reload of the page comes back to it, even if another row has become the first.
+  const keepOpen = (): void => {
+    if (chosen === undefined) stayOn(section, current);
+  };
 
   return (
     <main class={`split ${chosen === undefined ? "" : "open"}`}>
@@ -95,7 +105,7 @@ export function ListAndDetail({ section, rows, action, empty, detail }: Props): 
           {found.length === 0 && <li class="muted">{rows.length > 0 ? "Nothing matches." : `No ${section}.`}</li>}
         </ul>
       </div>
-      <div ref={pane} class="detail" key={current} tabIndex={-1} onSubmit={keepOpen}>
+      <div ref={pane} class="detail" key={current} tabIndex={-1} onInput={keepOpen} onSubmit={keepOpen}>
         <a class="back" href={linkTo(section)}>
           ← All {section}
         </a>
@@ -105,17 +115,23 @@ export function ListAndDetail({ section, rows, action, empty, detail }: Props): 
   );
 }
 
-/** Returns the chosen row, or else the first. A new first row must not take the place of a question that is being answered. */
+/** Returns the chosen row, or else the one that was shown first. Only the person makes another row take its place. */
 function useShownRow(rows: readonly Row[], chosen: string | undefined): string | undefined {
-  const last = useRef<string | undefined>(undefined);
-  last.current = chosen ?? (rows.find(({ id, isAsking }) => isAsking && id === last.current) ?? rows[0])?.id;
-  return last.current;
+  const shown = useRef<string | undefined>(undefined);
+  shown.current = chosen ?? (rows.length === 0 ? undefined : (shown.current ?? rows[0]!.id));
+  return shown.current;
 }
 
-/** Returns the rows that contain every word of the query. Those with all of the words in their title come first. */
+/** Returns the rows that contain every word of the query, with the closest matches of their title first. */
 function matching(rows: readonly Row[], query: string): readonly Row[] {
-  const words = query.toLowerCase().split(/\s+/);
+  const exact = query.trim();
+  const whole = exact.toLowerCase();
+  const words = whole.split(/\s+/);
   const isIn = (text: string): boolean => words.every((word) => text.toLowerCase().includes(word));
-  const found = rows.filter(({ title, note = "" }) => isIn(`${title} ${note}`));
-  return [...found.filter(({ title }) => isIn(title)), ...found.filter(({ title }) => !isIn(title))];
+  const rankOf = ({ title, keywords = "" }: Row): number => {
+    const lower = title.toLowerCase();
+    return [title === exact, lower === whole, lower.startsWith(whole), isIn(title), isIn(keywords), true].indexOf(true);
+  };
+  const found = rows.filter(({ title, note = "", keywords = "" }) => isIn(`${title} ${note} ${keywords}`));
+  return found.toSorted((a, b) => rankOf(a) - rankOf(b));
 }

@@ -1,25 +1,49 @@
 import type { VNode } from "preact";
-import { useMemo } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { ContentBlock, ResourceContents } from "../../../core/content.ts";
-import { getOwn, isRecord } from "../../../core/json.ts";
-import { digitsOf, stringifyExact } from "../../../core/numerals.ts";
+import { stringifyExact } from "../../../core/numerals.ts";
 import type { Output } from "../../protocol.ts";
 import { count } from "../format.ts";
 import { linkTo } from "../state.ts";
 import { Part } from "./elements.tsx";
+import { Json } from "./json.tsx";
+
+interface Props {
+  /** The name of the tool, prompt or resource. */
+  name: string;
+  output: Output;
+  /** Fetches the whole output, if the client got a part of it. */
+  loadWhole?: (() => Promise<Output | undefined>) | undefined;
+}
 
 /** Shows a result. Whatever a tool returns is shown as text or as media, and never becomes a part of the page. */
-export function Result({ isError, content = [], structuredContent, messages = [], contents = [] }: Output): VNode {
-  const json = structuredContent === undefined ? undefined : stringifyExact(structuredContent);
+export function Result({ name, output, loadWhole }: Props): VNode {
+  const [whole, setWhole] = useState<Output>();
+  const { isError, content = [], structuredContent, messages = [], contents = [] } = whole ?? output;
+  const json = useMemo(() => structuredContent !== undefined && stringifyExact(structuredContent), [structuredContent]);
   const blocks = content.filter((block) => block.type !== "text" || block.text !== json);
-  const isEmpty = json === undefined && blocks.length + messages.length + contents.length === 0;
+  const isEmpty = !json && blocks.length + messages.length + contents.length === 0;
+  const hasText = json || messages.length > 0 || textsOf(output).length > 0;
+  const saveWhole = async (): Promise<void> => {
+    const all = whole ?? (loadWhole ? await loadWhole() : output);
+    if (all) save(name, all);
+  };
+  const saveButton = hasText && (
+    <button class="quiet" onClick={() => void saveWhole()}>
+      Save
+    </button>
+  );
   return (
-    <Part title="Result">
+    <Part title="Result" aside={saveButton}>
       <div class={`result ${isError ? "failed" : ""}`}>
-        {blocks.map((block) => (
-          <Block block={block} />
-        ))}
-        {json !== undefined && <Json value={structuredContent} />}
+        {blocks.map((block) =>
+          loadWhole && block.type === "resource_link" && block.uri.startsWith("toolwright://overflow/") ? (
+            <button onClick={() => void loadWhole().then(setWhole)}>Show the rest</button>
+          ) : (
+            <Block block={block} />
+          ),
+        )}
+        {json && <Json value={structuredContent} />}
         {messages.map(({ role, content: block }) => (
           <figure>
             <figcaption>{role}</figcaption>
@@ -33,6 +57,21 @@ export function Result({ isError, content = [], structuredContent, messages = []
       </div>
     </Part>
   );
+}
+
+function textsOf({ content = [], contents = [] }: Output): string[] {
+  return [...content, ...contents].filter((part) => "text" in part).map(({ text }) => text);
+}
+
+/** Downloads a result's data as JSON, or else its text. */
+function save(name: string, output: Output): void {
+  const data = output.structuredContent ?? output.messages;
+  const text = data === undefined ? textsOf(output).join("\n") : stringifyExact(data, 2);
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([text]));
+  link.download = `${name.replace(/[^\w.-]+/g, "-")}.${data === undefined ? "txt" : "json"}`;
+  link.click();
+  URL.revokeObjectURL(link.href);
 }
 
 function Block({ block }: { block: ContentBlock }): VNode {
@@ -75,65 +114,5 @@ function Media({ data, mimeType = "" }: { data: string; mimeType: string | undef
     <a href={`data:application/octet-stream;base64,${data}`} download>
       Save {count(Math.floor((data.replace(/=+$/, "").length * 3) / 4), "byte")}
     </a>
-  );
-}
-
-interface Line {
-  readonly depth: number;
-  readonly key: string | undefined;
-  readonly text: string;
-  readonly isChanged: boolean;
-}
-
-const MAX_LINES = 2000;
-const MAX_INLINE_LENGTH = 36;
-const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*":?|[\w.+-]+)/;
-
-/** Shows a value as JSON. With `other`, the lines that differ from it are marked as `mark`. */
-export function Json({ value, other = value, mark }: { value: unknown; other?: unknown; mark?: "old" | "new" }): VNode {
-  const lines = useMemo(() => linesOf(value, other, 0, undefined, ""), [value, other]);
-  return (
-    <pre class="code json" tabIndex={0}>
-      {lines.slice(0, MAX_LINES).map(({ depth, key, text, isChanged }) => (
-        <div class={isChanged ? mark : undefined} style={{ "--depth": depth }}>
-          {"  ".repeat(depth)}
-          {key !== undefined && <span class="key">{JSON.stringify(key)}: </span>}
-          {coloured(text)}
-        </div>
-      ))}
-      {lines.length > MAX_LINES && <div class="key">… {lines.length - MAX_LINES} more lines</div>}
-    </pre>
-  );
-}
-
-function coloured(text: string): VNode[] {
-  const toneOf = (token: string): string => (token.endsWith(":") ? "key" : token.startsWith('"') ? "string" : "scalar");
-  return text.split(TOKEN).map((part, index) => <span class={index % 2 === 1 ? toneOf(part) : undefined}>{part}</span>);
-}
-
-function linesOf(value: unknown, other: unknown, depth: number, key: string | undefined, comma: string): Line[] {
-  const isList = Array.isArray(value);
-  const entries = isList || (isRecord(value) && digitsOf(value) === undefined) ? Object.entries(value) : [];
-  // Both sides of a comparison are laid out alike.
-  if (entries.length === 0 || (depth > 0 && fitsLine(value) && fitsLine(other))) {
-    const text = stringifyExact(value, 1)
-      .replace(/(?<=\[)\n |\n(?=\])/g, "")
-      .replace(/\n ?/g, " ");
-    return [{ depth, key, text: text + comma, isChanged: JSON.stringify(value) !== JSON.stringify(other) }];
-  }
-  const isChanged = isList ? !Array.isArray(other) : !isRecord(other);
-  return [
-    { depth, key, text: isList ? "[" : "{", isChanged },
-    ...entries.flatMap(([name, item], index) =>
-      linesOf(item, getOwn(other, name), depth + 1, isList ? undefined : name, index < entries.length - 1 ? "," : ""),
-    ),
-    { depth, key: undefined, text: (isList ? "]" : "}") + comma, isChanged },
-  ];
-}
-
-function fitsLine(value: unknown): boolean {
-  if (typeof value !== "object" || value === null) return true;
-  return (
-    Object.values(value).every((item) => typeof item !== "object") && JSON.stringify(value).length <= MAX_INLINE_LENGTH
   );
 }

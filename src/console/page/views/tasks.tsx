@@ -1,20 +1,24 @@
 import type { VNode } from "preact";
+import { useRef } from "preact/hooks";
+import type { TimelineEntry } from "../../../features/tasks/queue/timeline.ts";
 import type { TaskDetail, TaskSummary } from "../../protocol.ts";
-import { clock, duration } from "../format.ts";
+import { act, useReply, versions } from "../connection.ts";
+import { clock, duration, inWords } from "../format.ts";
+import { ActionButton } from "../parts/action.tsx";
 import { Empty, Logs, Part, ProgressBar, Status, toneOf } from "../parts/elements.tsx";
+import { Json } from "../parts/json.tsx";
 import { ListAndDetail } from "../parts/list-and-detail.tsx";
-import { Json, Result } from "../parts/output.tsx";
+import { Result } from "../parts/output.tsx";
 import { Questions } from "../parts/question.tsx";
-import { act, useReply, versions } from "../state.ts";
 
 export function Tasks({ tasks }: { tasks: readonly TaskSummary[] }): VNode {
-  const rows = tasks.map(({ id, tool, status, createdAt }) => ({
+  const rows = tasks.map(({ id, tool, status, caller, createdAt }) => ({
     id,
     title: tool,
     tone: toneOf(status),
-    isAsking: status === "input_required",
+    keywords: `${id} ${caller}`,
     aside: id.slice(0, 8),
-    note: `${clock(createdAt)} · ${status.replace("_", " ")}`,
+    note: `${clock(createdAt)} · ${inWords(status)}`,
   }));
   const empty = (
     <Empty title="No tasks yet">
@@ -25,7 +29,9 @@ export function Tasks({ tasks }: { tasks: readonly TaskSummary[] }): VNode {
 }
 
 function TaskView({ id }: { id: string }): VNode | null {
-  const task = useReply("task", { task: id }, versions.store.value);
+  const hasEnded = useRef(false);
+  const task = useReply("task", { task: id }, hasEnded.current || versions.store.value);
+  hasEnded.current = task?.output !== undefined;
   if (task === null) return <Empty title="There is no such task">It may have expired.</Empty>;
   if (!task) return null;
   const { progress, questions, output } = task;
@@ -33,20 +39,22 @@ function TaskView({ id }: { id: string }): VNode | null {
     <article aria-label="Task">
       <header class="heading">
         <h1>{task.tool}</h1>
-        {!output && <button onClick={() => void act("cancelTask", { task: id })}>Cancel task</button>}
+        {!output && <ActionButton action={() => act("cancelTask", { task: id })}>Cancel task</ActionButton>}
         <p class="facts" role="status">
           <Status state={task.status} />
           <span>{clock(task.createdAt)}</span>
           <span>for {task.caller}</span>
+          <code>{id}</code>
         </p>
       </header>
       {progress && <ProgressBar {...progress} />}
       <Questions
+        asker={id}
         questions={questions}
         onAnswer={(question, response) => act("answerTask", { task: id, question, response })}
       />
       {task.timeline.length > 0 && <Timeline {...task} />}
-      {output && <Result {...output} />}
+      {output && <Result name={task.tool} output={output} />}
       <Part title="Arguments">
         <Json value={task.sent} />
       </Part>
@@ -56,8 +64,9 @@ function TaskView({ id }: { id: string }): VNode | null {
 }
 
 function Timeline({ timeline }: TaskDetail): VNode {
-  const endOf = ({ state, startedAt, endedAt }: (typeof timeline)[number]): number =>
-    endedAt ?? (state === "interrupted" ? startedAt : Date.now());
+  // Nothing records when a step was interrupted, so it has no duration.
+  const isUnknown = ({ state, endedAt }: TimelineEntry): boolean => state === "interrupted" && endedAt === undefined;
+  const endOf = (entry: TimelineEntry): number => entry.endedAt ?? (isUnknown(entry) ? entry.startedAt : Date.now());
   const start = timeline[0]!.startedAt;
   const whole = Math.max(1, ...timeline.map((entry) => endOf(entry) - start));
   const percent = (span: number): string => `${(100 * span) / whole}%`;
@@ -79,7 +88,7 @@ function Timeline({ timeline }: TaskDetail): VNode {
                 style={{ left: percent(entry.startedAt - start), width: percent(endOf(entry) - entry.startedAt) }}
               />
             </div>
-            <time>{duration(endOf(entry) - entry.startedAt)}</time>
+            <time>{!isUnknown(entry) && duration(endOf(entry) - entry.startedAt)}</time>
           </li>
         ))}
       </ol>
