@@ -37,6 +37,8 @@ export interface ToolsetOptions extends SharedOptions, Callbacks {
 
 /** One user's tools, for an agent in this process. Every member may be destructured. */
 export interface Toolset {
+  /** The instructions of the app and its sources, which belong in the model's system prompt. */
+  readonly instructions: string | undefined;
   /** Lists the tools that the user may call, as an MCP client gets them. Those for views alone are left out. */
   readonly list: () => Promise<ToolListing[]>;
   /** Calls a tool with an object of arguments, or its JSON text. A call that fails or is refused resolves with `isError`. */
@@ -119,6 +121,7 @@ function toolsetFor(
   }
 
   return {
+    instructions: runtime.catalog.instructions,
     async list() {
       checkUsable(caller);
       return [...forModel(caller.listTools())];

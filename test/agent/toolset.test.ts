@@ -66,6 +66,11 @@ describe("the user", () => {
   });
 });
 
+test("a toolset has the app's instructions", async () => {
+  const toolset = await toolsetOf({ app: defineApp({ instructions: "Be brief." }), tools: { whoami } });
+  expect(toolset.as({ id: "bob" }).instructions).toBe("Be brief.");
+});
+
 describe("call()", () => {
   test("gives the result with its text and repairs, and nothing of what was thrown", async () => {
     const tools = {
