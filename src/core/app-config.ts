@@ -73,6 +73,8 @@ export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth 
   policies?: Readonly<Record<string, Policy<NoInfer<AppUser>>>>;
   /** Where sessions, consent and tasks are stored: a SQLite file or a `postgres://` URL. */
   store?: string;
+  /** Who may use the link of a download or an upload: only its `owner`, which is the default, or anyone with the `link`. */
+  fileAccess?: "owner" | "link";
   /** Records each call, refusal and consent. A string names the file. */
   audit?: boolean | string | AuditOptions;
   /** Middleware that runs around every tool, prompt and resource. */

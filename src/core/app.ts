@@ -33,6 +33,7 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
   title: is.string,
   version: is.name,
   url: publicUrl,
+  fileAccess: is.oneOf(["owner", "link"]),
   icons: is.objects,
   instructions: is.string,
   services: is.function,

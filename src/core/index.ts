@@ -3,11 +3,12 @@ export type { Action, ActionContext, ActionRequest, ActionResponse, ActionResult
 export type { AppDefinition, AuditOptions, Env, SearchOptions } from "./app-config.ts";
 export { defineApp, type App } from "./app.ts";
 export { audio, embed, image, link, result, text } from "./content.ts";
-export type { Content, ContentBlock, ContentOptions, Result } from "./content.ts";
+export type { Content, ContentBlock, ContentOptions, FileData, FileOptions, Result } from "./content.ts";
 export type { Call, Client, Context, InnerResult, Middleware, Notify, Progress } from "./context.ts";
 export type { Root, Sample, SampleRequest, ToolContext } from "./context.ts";
 export type { Icon } from "./definition.ts";
 export { ToolError } from "./errors.ts";
+export { file, type Upload, type UploadOptions } from "./file.ts";
 export type { JsonSchema } from "./json.ts";
 export type { Limits } from "./limits.ts";
 export type { ManifestOptions, SourceLocation } from "./location.ts";

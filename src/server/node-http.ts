@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { AddressInfo, Server, Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import { asDelay } from "../core/async.ts";
 import type { Share } from "../core/capacity.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
@@ -36,6 +37,9 @@ function endOfTurn(): Promise<void> {
   return turnEnd;
 }
 
+/** For each connection, its latest request that may take longer than the others, such as an upload. */
+const slowRequests = new WeakMap<object, IncomingMessage>();
+
 /** A request of Node's `http`, or of a framework on top of it. */
 export class NodeRequest implements HttpRequest {
   readonly method: string;
@@ -49,6 +53,10 @@ export class NodeRequest implements HttpRequest {
     this.url = (request as { originalUrl?: string }).originalUrl ?? request.url ?? "/";
     this.#request = request;
     this.#bufferBudget = bufferBudget;
+  }
+
+  get protocol(): string {
+    return "encrypted" in this.#request.socket ? "https:" : "http:";
   }
 
   get loopbackOnly(): boolean {
@@ -67,7 +75,7 @@ export class NodeRequest implements HttpRequest {
   withoutBody(): Request {
     const names = Object.keys(this.#request.headers).filter((name) => !name.startsWith(":"));
     const headers = names.map((name): [string, string] => [name, this.header(name) ?? ""]);
-    const url = `${"encrypted" in this.#request.socket ? "https" : "http"}://${this.header("host")}${this.url}`;
+    const url = `${this.protocol}//${this.header("host")}${this.url}`;
     if (!URL.canParse(url) || new URL(url).username) throw invalidRequest("The Host header is not a host name.");
     return new Request(url, { method: this.method, headers });
   }
@@ -86,6 +94,21 @@ export class NodeRequest implements HttpRequest {
     request.on("end", () => void endOfTurn().then(() => upload.end()));
     request.on("error", () => upload.abort());
     return upload.body;
+  }
+
+  async *chunks(): AsyncGenerator<Uint8Array> {
+    const request = this.#request;
+    try {
+      yield* request.iterator({ destroyOnReturn: false });
+    } finally {
+      // A browser shows no response until it has sent its whole body, so the rest is read and dropped.
+      request.resume();
+    }
+  }
+
+  allowSlowTransfer(idleMs: number): void {
+    slowRequests.set(this.#request.socket, this.#request);
+    this.#request.setTimeout(idleMs);
   }
 }
 
@@ -208,6 +231,20 @@ const reasons: Readonly<Record<string, string>> = {
   ENOTFOUND: "there is no such host.",
 };
 
+const CLIENT_ERROR_STATUS: Readonly<Record<string, string>> = {
+  ERR_HTTP_REQUEST_TIMEOUT: "408 Request Timeout",
+  HPE_HEADER_OVERFLOW: "431 Request Header Fields Too Large",
+};
+
+/** Does what Node does about a bad or late request, but spares a slow upload. Node has one time-out for all requests. */
+function refuseConnection({ code = "" }: NodeJS.ErrnoException, socket: Duplex): void {
+  if (code === "ERR_HTTP_REQUEST_TIMEOUT" && slowRequests.get(socket)?.complete === false) return;
+  // On a connection that has carried a response, another one could land in the middle of it.
+  if (socket.writable && (socket as Socket).bytesWritten === 0)
+    socket.write(`HTTP/1.1 ${CLIENT_ERROR_STATUS[code] ?? "400 Bad Request"}\r\nConnection: close\r\n\r\n`);
+  socket.destroy();
+}
+
 /**
  * Starts an HTTP server. `origin` is where it can be reached, with the port that it really got. A connection that takes
  * longer than `requestTimeoutMs` to send a request is closed.
@@ -227,6 +264,7 @@ export async function listen(
   // The import is lazy, because a mounted server or one on stdio does not need it.
   const { createServer } = await import("node:http");
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, ...timing }, handler);
+  server.on("clientError", refuseConnection);
   const name = host.includes(":") ? `[${host}]` : host;
   try {
     await once(server.listen(port, host), "listening");

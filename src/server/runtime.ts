@@ -9,6 +9,7 @@ import type { Logger } from "../core/log.ts";
 import { closeSources, valueRules, type Source } from "../core/source.ts";
 import { targets, type Target } from "../core/target.ts";
 import { readSize } from "../core/units.ts";
+import { createFilesExtension } from "../features/files/extension.ts";
 import { createSearchExtension } from "../features/search/extension.ts";
 import type { Extension } from "../mcp/extension.ts";
 import { describeServer } from "../runtime/catalog/catalog.ts";
@@ -71,7 +72,7 @@ export function toOptions<Options extends CommonOptions>(
 /** A feature, which is loaded only for the sources that use it. */
 interface Feature {
   isUsed(sources: readonly Source[], options: CommonOptions): boolean;
-  load(options: CommonOptions): Promise<(runtime: Runtime) => Extension>;
+  load(options: CommonOptions & LoadOptions): Promise<(runtime: Runtime) => Extension>;
 }
 
 const FEATURES: readonly Feature[] = [
@@ -94,6 +95,15 @@ const FEATURES: readonly Feature[] = [
     // Any client can ask for search in its URL. The extension loads the rest of its folder when one of its tools is called.
     isUsed: () => true,
     load: async (options) => (runtime) => createSearchExtension(runtime, options),
+  },
+  {
+    // Nothing shows beforehand whether a tool makes a file or asks for one, so this too is loaded only then.
+    isUsed: () => true,
+    load: async (options) => (runtime) =>
+      createFilesExtension(async () => {
+        const { createFilesOnMachine } = await import("../features/files/machine.ts");
+        return createFilesOnMachine(runtime, options.isEphemeral ?? false);
+      }),
   },
 ];
 

@@ -66,6 +66,14 @@ const migrations: readonly ((types: Types) => readonly string[])[] = [
       expires_at ${time} NOT NULL, PRIMARY KEY (app, kind, key))`,
     "CREATE INDEX toolwright_records_owner ON toolwright_records (app, kind, owner)",
     "CREATE INDEX toolwright_records_expiry ON toolwright_records (expires_at)",
+    // A size has the type of a time, because PostgreSQL would return a BIGINT as text.
+    `CREATE TABLE toolwright_files (
+      app TEXT NOT NULL, id TEXT PRIMARY KEY, owner TEXT NOT NULL, state TEXT NOT NULL, name TEXT NOT NULL,
+      mime_type TEXT NOT NULL, size ${time} NOT NULL, task TEXT, slot TEXT, expires_at ${time} NOT NULL)`,
+    "CREATE UNIQUE INDEX toolwright_files_slot ON toolwright_files (app, slot)",
+    `CREATE TABLE toolwright_file_parts (
+      file TEXT NOT NULL REFERENCES toolwright_files (id) ON DELETE CASCADE, part INTEGER NOT NULL, body TEXT NOT NULL,
+      PRIMARY KEY (file, part))`,
   ],
 ];
 
@@ -81,6 +89,10 @@ export const expiring: readonly string[] = [
   "overflow",
   "records",
 ].map((name) => `toolwright_${name}`);
+
+/** The condition for a file that has not expired, or whose task is still kept. Its parameter is the time now. */
+export const IS_LIVE_FILE =
+  "(expires_at > ? OR EXISTS (SELECT 1 FROM toolwright_tasks AS kept WHERE kept.id = toolwright_files.task))";
 
 /** Returns the store's format, or 0 if it is empty, without writing anything. Throws if the store must not be used. */
 export async function inspect(database: Database): Promise<number> {

@@ -5,7 +5,7 @@ import { AppTable, scopedTo } from "./apps.ts";
 import { ConsentTable } from "./consents.ts";
 import { asOutage, StoreOutage, type Database, type Query, type StoreDriver, type StoreLocation } from "./database.ts";
 import { Events } from "./events.ts";
-import { expiring, inspect, migrate } from "./migrations.ts";
+import { expiring, inspect, IS_LIVE_FILE, migrate } from "./migrations.ts";
 import { SessionTable } from "./sessions.ts";
 
 const PROBE_TIMEOUT_MS = 1500;
@@ -165,6 +165,7 @@ export class Store {
 export async function sweep(database: Database): Promise<void> {
   for (const table of expiring)
     await database.query(`DELETE FROM ${table} WHERE expires_at <= ?`, Date.now()).catch(() => {});
+  await database.query(`DELETE FROM toolwright_files WHERE NOT ${IS_LIVE_FILE}`, Date.now()).catch(() => {});
 }
 
 function reasonOf(error: unknown): string {

@@ -30,6 +30,8 @@ export interface HandlerOptions<HostEnv = Env> extends SourceValues {
    * need it. It overrides the app's `store`.
    */
   store?: string | { prepare(sql: string): unknown } | ((env: HostEnv) => unknown);
+  /** Pass `files` from this entry, for `file()` and `ctx.upload`. It needs a store. */
+  files?: (runtime: never) => unknown;
   /** Receives each record of the audit log as a line of JSON, and may return a promise. `false` overrides the app's `audit`. */
   audit?: false | ((line: string, env: HostEnv) => unknown);
   /** Keeps the host alive for the writes that follow a response. It is for a host that passes `fetch` no context, as Vercel. */
@@ -53,6 +55,7 @@ const rules: Record<keyof HandlerOptions, FieldRule> = {
   name: is.name,
   store: ["a D1 binding, a postgres:// URL or a function", (value) => typeof value !== "boolean"],
   audit: ["a function, or false", (value) => value === false || typeof value === "function"],
+  files: ['the value "files", imported from "toolwright/web"', is.function[1]],
   waitUntil: is.function,
   limits: is.object,
   log: is.function,
@@ -152,7 +155,7 @@ class Instance {
   }
 
   #createServer(env: Env, lateWrites: Promise<unknown>[]): { dispatcher: RequestDispatcher; endpoint: Endpoint } {
-    const { audit } = this.#options;
+    const { audit, files } = this.#options;
     const catalog = this.#catalog;
     const log = this.#log;
     const setting = this.#storeFor(env);
@@ -172,7 +175,7 @@ class Instance {
       log,
       env,
       auditSink: audit ? writeAudit : undefined,
-      extensions: [declareCapabilities],
+      extensions: files ? [declareCapabilities, files as (runtime: Runtime) => Extension] : [declareCapabilities],
       instance: { catalog, services: this.#services, openInputs },
     });
     const dispatcher = new RequestDispatcher(runtime, control);
@@ -221,6 +224,7 @@ function refuseUnsupported(catalog: Catalog, options: HandlerOptions): void {
     if (own.rateLimits.length > 0 && !hasStore)
       problems.push(`The tool "${name}" has a rateLimit, which needs a store. ${addStore}`);
   }
+  if (options.files && !hasStore) problems.push(`"files" needs a store. ${addStore}`);
   for (const app of catalog.apps) problems.push(...unsupportedIn(app, options));
   const { auth, authenticate } = catalog.app.config;
   if (auth && !authenticate) problems.push('The app needs a user for everything, but has no "authenticate".');

@@ -1,4 +1,5 @@
 export { createHandler, type Handler, type HandlerOptions } from "./handler.ts";
+export { files } from "./files.ts";
 export type { ExecutionContext } from "./host.ts";
 export { apiKeys } from "../access/api-keys.ts";
 export { AuthError } from "../access/authenticate.ts";

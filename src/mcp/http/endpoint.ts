@@ -14,6 +14,7 @@ import { webRoute } from "./web-route.ts";
 
 const MCP_METHODS = ["POST", "GET", "DELETE"];
 const READ_METHODS = ["GET", "HEAD"];
+const PROXY_HEADERS = ["x-forwarded-for", "x-forwarded-host", "x-real-ip", "forwarded"];
 
 interface EndpointOptions {
   readonly allowedOrigins?: readonly string[];
@@ -49,6 +50,8 @@ export class Endpoint {
     this.#authenticate = createAuthentication(runtime, authQueues);
     this.#sessions = new (options.sessions ?? Sessions)(runtime, this.#pendingAuth, admission.streams);
     this.#routes = [
+      // These come first, since the link to a file can end in any name.
+      ...runtime.extensions.flatMap(({ routes = [] }) => routes),
       // It is public because a load balancer's probe sends whatever Host it likes, and learns nothing here.
       {
         methods: READ_METHODS,
@@ -68,7 +71,6 @@ export class Endpoint {
         isPublic: true,
         handle: (_, response) => this.#serveResourceMetadata(response),
       },
-      ...runtime.extensions.flatMap(({ routes = [] }) => routes),
     ];
   }
 
@@ -96,7 +98,8 @@ export class Endpoint {
       if (request.method === "POST") post = await readPost(request, response, runtime.limits);
       // The target is read after the body, so that the refusal of an unknown one has the request's id.
       const urlParams = paramsOf(request);
-      const principal = { remote: true, user, address, target: targetOf(urlParams), urlParams };
+      const loopbackUrl = loopbackUrlOf(request, pathname);
+      const principal = { remote: true, user, address, target: targetOf(urlParams), urlParams, loopbackUrl };
       if (post) await servePost(post, principal, this.#dispatcher, this.#sessions);
       else await this.#manageSession(request, response, principal);
     } catch (thrown) {
@@ -192,6 +195,13 @@ function explainToPerson(response: HttpResponse): void {
       "To use it, add the address to an MCP client, such as your AI assistant, as a Streamable HTTP server.\n",
   );
   response.end();
+}
+
+/** A proxy may name a loopback address as the `Host`, but its own callers cannot reach that. */
+function loopbackUrlOf(request: HttpRequest, pathname: string): string | undefined {
+  const host = request.header("host") ?? "";
+  const isProxied = PROXY_HEADERS.some((name) => request.header(name) !== undefined);
+  return isProxied || isPublicHost(host) ? undefined : `${request.protocol}//${host}${pathname}`;
 }
 
 function paramsOf({ url }: HttpRequest): URLSearchParams | undefined {

@@ -26,10 +26,11 @@ function toHttpRequest(
   { parsedBody, address }: FetchOptions,
   bufferBudget: BufferBudget,
 ): HttpRequest {
-  const { host, pathname, search } = new URL(request.url);
+  const { protocol, host, pathname, search } = new URL(request.url);
   const { method, headers } = request;
   return {
     method,
+    protocol,
     url: pathname + search,
     loopbackOnly: false,
     address,
@@ -43,16 +44,21 @@ function toHttpRequest(
         throw new RpcError(codes.internal, message, { status: 500 });
       }
       const upload = new RequestBody(limit, bufferBudget, share);
-      readInto(upload, request.body).catch(() => upload.abort());
+      readInto(upload, chunksOf(request)).catch(() => upload.abort());
       return upload.body;
     },
+    chunks: () => chunksOf(request),
   };
 }
 
-async function readInto(upload: RequestBody, body: ReadableStream<Uint8Array> | null): Promise<void> {
+async function* chunksOf({ body }: Request): AsyncGenerator<Uint8Array> {
   // The stream is not cancelled on an early exit, or some servers would close the connection before the refusal is
   // sent.
-  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+  if (body) yield* body.values({ preventCancel: true });
+}
+
+async function readInto(upload: RequestBody, chunks: AsyncIterable<Uint8Array>): Promise<void> {
+  for await (const chunk of chunks) {
     upload.add(chunk);
     if (upload.isOver) return;
   }

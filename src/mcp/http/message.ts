@@ -10,12 +10,18 @@ export const SESSION_HEADER = "mcp-session-id";
 /** An HTTP request, whichever server it came through. */
 export interface HttpRequest extends RequestHead {
   readonly method: string;
+  /** "http:" or "https:", for the connection to this server. */
+  readonly protocol: string;
   /** The path and query. */
   readonly url: string;
   /** Whether it reached a server that listens on a loopback address only. */
   readonly loopbackOnly: boolean;
   /** Reads the body's bytes, or its value if the host app has parsed it. Resolves with undefined if it is over `limit`. */
   body(limit: number, share?: Share): Promise<Uint8Array | { readonly parsed: unknown } | undefined>;
+  /** Reads the body as it arrives, in place of `body`. If the reader stops early, the client still gets its response. */
+  chunks(): AsyncGenerator<Uint8Array>;
+  /** Lets the request and its response take any time, unless no bytes move for `idleMs`. A host may have its own rules. */
+  allowSlowTransfer?(idleMs: number): void;
 }
 
 export type HeaderMap = Record<string, string>;

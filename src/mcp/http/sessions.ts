@@ -24,11 +24,11 @@ export type SessionPrincipal = Principal & { readonly session: string };
 /** Adds the session that a request names to its caller. Returns undefined if it names none. */
 export function withSession(
   request: HttpRequest,
-  { remote, user, address, target, urlParams }: Principal,
+  { remote, user, address, target, urlParams, loopbackUrl }: Principal,
 ): SessionPrincipal | undefined {
   const session = request.header(SESSION_HEADER);
   // The fields are written out, since a spread here costs as much as the rest of a call.
-  return session === undefined ? undefined : { remote, user, address, target, urlParams, session };
+  return session === undefined ? undefined : { remote, user, address, target, urlParams, loopbackUrl, session };
 }
 
 export function unknownSession(): Error {

@@ -8,7 +8,7 @@ import {
   type ContentBlock,
   type UnsavedFile,
 } from "../../core/content.ts";
-import { SetupError } from "../../core/errors.ts";
+import { ToolError } from "../../core/errors.ts";
 import type { Upload, UploadOptions } from "../../core/file.ts";
 import type { Schema } from "../../core/infer.ts";
 import type { StepContext } from "../../core/task.ts";
@@ -40,7 +40,7 @@ export interface FileService extends SavedFiles {
 function filesOf({ deps }: Run): FileService {
   const files = deps.files();
   if (files) return files as FileService;
-  throw new SetupError('Files need "files" and a "store" in createHandler(). Import files from "toolwright/web".');
+  throw new ToolError('This server keeps no files. Its operator has to pass "files" and "store" to createHandler().');
 }
 
 /** Carries out `ctx.upload`. */
