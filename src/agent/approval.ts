@@ -1,16 +1,18 @@
 // An agent framework asks for approval before a call, and later says that it was given. That word comes from a history
 // which a browser may hold, so it is not enough. A request is stored when the model makes the call, tied to the user, the
-// tool, the arguments and the call's id. The approval counts only if it can use that request up.
+// tool, the arguments, the question and the call's id. The approval counts only if it can use that request up.
 import { consentMessage } from "../access/consent-form.ts";
 import { TOOL_CONSENT_KEY } from "../access/consent.ts";
 import { grantHolders, ownerOf, type Principal } from "../access/principal.ts";
-import { isRemembered, type ConsentSubject } from "../access/remembered-consent.ts";
+import { isRemembered } from "../access/remembered-consent.ts";
+import { missingScopes, scopesOf } from "../access/scopes.ts";
 import { digest } from "../core/crypto.ts";
-import { messageOf } from "../core/errors.ts";
+import { messageOf, ToolError } from "../core/errors.ts";
 import { expiryAfter } from "../core/limits.ts";
 import { FORWARDING_TOOLS } from "../features/search/tools.ts";
+import { authorsQuestion } from "../runtime/call/consent-message.ts";
 import { consentSubjectOf } from "../runtime/call/consent.ts";
-import type { CallRequest } from "../runtime/call/request.ts";
+import type { ApprovalSubject, CallRequest } from "../runtime/call/request.ts";
 import type { ToolEntry } from "../runtime/catalog/entries.ts";
 import type { ListedTool } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -26,7 +28,7 @@ export interface ModelCall {
 
 /** The tool that a call needs consent for, with the arguments that it would get. */
 interface Guarded {
-  readonly entry: ToolEntry;
+  readonly subject: ApprovalSubject;
   readonly shown: object;
 }
 
@@ -49,8 +51,8 @@ export class FrameworkApprovals {
   /** Stores the request that an approval of the call will use up. It must be called only for a new call of the model. */
   async open(call: ModelCall): Promise<void> {
     const { store, limits } = this.#runtime;
-    await this.#ifGuarded(call, async ({ entry }) => {
-      const binding = this.#bind(call, consentSubjectOf(entry));
+    await this.#ifGuarded(call, async ({ subject }) => {
+      const binding = this.#bind(call, subject);
       const expires_at = expiryAfter(limits.approvalTtl);
       await store.consents.addRequest({ ...binding, id: binding.digest, state: "asked", details: "", expires_at });
     });
@@ -58,12 +60,11 @@ export class FrameworkApprovals {
 
   /** Returns what to ask the user, or undefined if the call needs no approval or would be refused before that. */
   question(call: ModelCall): Promise<string | undefined> {
-    return this.#ifGuarded(call, async ({ entry, shown }) => {
+    return this.#ifGuarded(call, async ({ subject, shown }) => {
       const holders = grantHolders(this.#principal);
-      if (await isRemembered(this.#runtime.store, holders, consentSubjectOf(entry), { key: TOOL_CONSENT_KEY }))
-        return undefined;
+      if (await isRemembered(this.#runtime.store, holders, subject, { key: TOOL_CONSENT_KEY })) return undefined;
       // The framework hands the app the arguments as well, so those that are too long for the message are not hidden.
-      return consentMessage(entry.name, undefined, shown) ?? `Allow the tool "${entry.name}" to run?`;
+      return consentMessage(subject.tool, subject.message, shown) ?? `Allow the tool "${subject.tool}" to run?`;
     });
   }
 
@@ -77,10 +78,10 @@ export class FrameworkApprovals {
     };
   }
 
-  #bind({ id, name, input }: ModelCall, { tool, fingerprint }: ConsentSubject): Binding {
+  #bind({ id, name, input }: ModelCall, { tool, fingerprint, message }: ApprovalSubject): Binding {
     const owner = ownerOf(this.#principal);
     const call = [id, name, input ?? null, this.#principal.target ?? null];
-    return { owner, tool, digest: digest([owner, tool, fingerprint ?? null, call]) };
+    return { owner, tool, digest: digest([owner, tool, fingerprint ?? null, message ?? null, call]) };
   }
 
   async #ifGuarded<Result>(call: ModelCall, use: (guarded: Guarded) => Promise<Result>): Promise<Result | undefined> {
@@ -89,8 +90,9 @@ export class FrameworkApprovals {
       const guarded = args && (await this.#findGuarded(this.#runtime.visibleTo(this.#principal).tool(call.name), args));
       return guarded && (await use(guarded));
     } catch (error) {
-      // The call itself still needs consent, and so fails with a masked message.
-      this.#runtime.log("error", `Cannot prepare the approval of ${call.name}: ${messageOf(error)}`);
+      // The call itself still needs consent, so it fails too, and the model reads why.
+      if (!(error instanceof ToolError))
+        this.#runtime.log("error", `Cannot prepare the approval of ${call.name}: ${messageOf(error)}`);
       return undefined;
     }
   }
@@ -98,10 +100,14 @@ export class FrameworkApprovals {
   async #findGuarded(tool: ListedTool | undefined, args: Record<string, unknown>): Promise<Guarded | undefined> {
     if (!tool || !(tool.entry.rules.consent || isForwarding(tool.entry))) return undefined;
     const { entry, restore } = tool;
+    if (!hasScopes(this.#principal, entry)) return undefined;
     const restored = restore ? (restore(args) as Record<string, unknown>) : args;
     const parsed = await entry.arguments.parse(entry.arguments.withoutClientArguments(restored));
     if (parsed.problem !== undefined) return undefined;
-    if (!isForwarding(entry)) return { entry, shown: { ...parsed.args, ...parsed.extra } };
+    if (!isForwarding(entry)) {
+      const message = await authorsQuestion(this.#runtime.deps, entry, parsed.args, this.#principal.user);
+      return { subject: { ...consentSubjectOf(entry), message }, shown: { ...parsed.args, ...parsed.extra } };
+    }
 
     const inner = parsed.args as { name: string; arguments?: Record<string, unknown> };
     const raw = this.#runtime.visibleTo({ ...this.#principal, target: "raw" });
@@ -110,6 +116,10 @@ export class FrameworkApprovals {
     if (entry.definition.readOnly && found.entry.arguments.effect !== "read") return undefined;
     return this.#findGuarded(raw.tool(found.entry.name), inner.arguments ?? {});
   }
+}
+
+export function hasScopes(principal: Principal, { rules }: ToolEntry): boolean {
+  return rules.scopes.length === 0 || missingScopes(rules.scopes, scopesOf(principal)).length === 0;
 }
 
 /** Whether the tool is one of search's, which hand their request on to the tool that they name. */

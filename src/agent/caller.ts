@@ -8,7 +8,6 @@ import { SetupError } from "../core/errors.ts";
 import type { FieldRule } from "../core/fields.ts";
 import { textOf } from "../runtime/call/inner-call.ts";
 import type { ToolOutcome } from "../runtime/call/request.ts";
-import type { ToolListing } from "../runtime/catalog/entries.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Repair } from "../schema/repair/index.ts";
 import { InProcessRequest, overTheWire, type Responder } from "./request.ts";
@@ -64,10 +63,6 @@ export class Caller {
       revoke: async (tool, options) => approvals.revoke(tool, withUser(options)),
       check: async (tool, options) => approvals.check(tool, withUser(options)),
     };
-  }
-
-  listTools(): ToolListing[] {
-    return overTheWire([...this.runtime.visibleTo(this.principal).tools]);
   }
 
   /** Makes a request for `start`, and cancels it if the responder's signal fires before `start` has settled. */

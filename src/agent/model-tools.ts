@@ -14,7 +14,7 @@ import type { ToolListing } from "../runtime/catalog/entries.ts";
 import { forModel } from "../runtime/catalog/visible-catalog.ts";
 import { BadArguments, maskError, RequestError } from "../runtime/errors.ts";
 import { tracedCall } from "../runtime/telemetry.ts";
-import { FrameworkApprovals } from "./approval.ts";
+import { FrameworkApprovals, hasScopes } from "./approval.ts";
 import { readArguments } from "./arguments.ts";
 import type { Caller } from "./caller.ts";
 import type { Question, Reply, Responder } from "./request.ts";
@@ -89,9 +89,15 @@ export class ModelTools {
     return (this.#principal.target ?? this.#caller.runtime.target).endsWith("-strict");
   }
 
-  declarations(): Declaration[] {
+  /** Lists the tools for a model. An MCP client can ask for more scopes and an agent cannot, so those must be there already. */
+  listings(): ToolListing[] {
     checkUsable(this.#caller);
-    return forModel(this.#caller.runtime.visibleTo(this.#principal).tools).map((listing) => {
+    const visible = this.#caller.runtime.visibleTo(this.#principal);
+    return forModel(visible.tools).filter(({ name }) => hasScopes(this.#principal, visible.tool(name)!.entry));
+  }
+
+  declarations(): Declaration[] {
+    return this.listings().map((listing) => {
       if (!schemaTexts.has(listing)) schemaTexts.set(listing, JSON.stringify(approximate(listing.inputSchema)));
       return {
         name: listing.name,
@@ -159,7 +165,7 @@ export class ModelTools {
 }
 
 /** Throws if the toolset is closed, or if HTTP would refuse its caller for having no user. */
-export function checkUsable({ isDisconnected, runtime, principal }: Caller): void {
+function checkUsable({ isDisconnected, runtime, principal }: Caller): void {
   if (isDisconnected) throw new SetupError("The toolset is closed. Make another with createToolset().");
   const { authenticate, auth = authenticate !== undefined } = runtime.catalog.app.config;
   if (auth && !principal.user)

@@ -4,7 +4,6 @@ import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { omitUndefined } from "../core/json.ts";
 import { targets, type Target } from "../core/target.ts";
 import type { ToolListing } from "../runtime/catalog/entries.ts";
-import { forModel } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { toOptions } from "../server/runtime.ts";
 import {
@@ -26,7 +25,8 @@ import {
 } from "./adapters/openai.ts";
 import { Caller, toToolsetResult, USER, type AnyUser, type ToolsetResult } from "./caller.ts";
 import type { MediaOptions } from "./model-content.ts";
-import { checkCallOptions, checkUsable, ModelTools, type Callbacks, type CallOptions } from "./model-tools.ts";
+import { checkCallOptions, ModelTools, type Callbacks, type CallOptions } from "./model-tools.ts";
+import { overTheWire } from "./request.ts";
 import { leaseRuntime, type SharedOptions } from "./shared-runtime.ts";
 
 /** The options that `createToolset()` takes. */
@@ -122,10 +122,7 @@ function toolsetFor(
 
   return {
     instructions: runtime.catalog.instructions,
-    async list() {
-      checkUsable(caller);
-      return [...forModel(caller.listTools())];
-    },
+    list: async () => overTheWire(toolsFor().listings()),
     async call(name, args, options = {}) {
       checkCallOptions("call()", options);
       return toToolsetResult(await toolsFor().call(name, args, options));

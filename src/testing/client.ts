@@ -145,7 +145,7 @@ function clientFor(runtime: Runtime, changes: readonly Change[], client: Client,
       return clientFor(runtime, changes, client, other ?? undefined);
     },
     consent: caller.consent,
-    listTools: async () => caller.listTools(),
+    listTools: async () => overTheWire([...runtime.visibleTo(principal).tools]),
     listPrompts: async () => overTheWire([...runtime.visibleTo(principal).prompts]),
     listResources: async () => [...(await send((request) => runtime.listResources(request)))],
     listResourceTemplates: async () => overTheWire([...runtime.visibleTo(principal).resourceTemplates]),

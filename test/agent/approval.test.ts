@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { RunState } from "@openai/agents";
 import { isStepCount, streamText } from "ai";
 import { describe, expect, test, vi } from "vitest";
-import { z } from "../../src/index.ts";
+import { ToolError, z } from "../../src/index.ts";
 import { folderWith } from "../support/process.ts";
 import { answered, generate, mockModel, payTool, runner, scriptedAgent, toolsetOf } from "./support.ts";
 
@@ -116,6 +116,26 @@ describe("in the AI SDK", () => {
     expect(asked.requests[0].reason).toBe('Allow the tool "pay" to run?\n\nArguments: {\n  "amount": 5\n}');
     await generate(toolset.aiSdk(), [], { messages: answered(asked), toolApproval });
     expect(paid).toEqual([["ada", 5]]);
+  });
+
+  test("an approval is for the author's words that the user saw", async () => {
+    let currency = "euros";
+    const { toolset, paid } = await setUp({}, { consent: { message: ({ amount }) => `Pay ${amount} ${currency}?` } });
+    const ask = () => generate(toolset.aiSdk(), [PAY], { toolApproval: toolset.aiSdkApproval() });
+    const asked = await ask();
+    expect(asked.requests[0].reason).toContain("Pay 5 euros?");
+    currency = "pounds";
+    expect((await generate(toolset.aiSdk(), [], { messages: answered(asked) })).outputs[0].value).toMatch(REFUSED);
+    expect(paid).toEqual([]);
+    await generate(toolset.aiSdk(), [], { messages: answered(await ask()) });
+    expect(paid).toEqual([["ada", 5]]);
+  });
+
+  test("a message that throws fails the call, and not the run", async () => {
+    const message = () => Promise.reject(new ToolError("There is no such account."));
+    const { toolset, paid } = await setUp({}, { consent: { message } });
+    expect((await generate(toolset.aiSdk(), [PAY])).outputs[0].value).toBe("There is no such account.");
+    expect(paid).toEqual([]);
   });
 
   test("the user is not asked about a call whose arguments are refused", async () => {

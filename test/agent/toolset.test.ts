@@ -2,6 +2,8 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createToolset } from "../../src/agent/index.ts";
 import { defineApp, resource, tool, z } from "../../src/index.ts";
+import { runOf } from "../../src/runtime/call/context.ts";
+import { awaitInBrowser } from "../../src/runtime/call/links.ts";
 import { clientOf } from "../support/client.ts";
 import { folderWith } from "../support/process.ts";
 import { payTool, toolsetOf } from "./support.ts";
@@ -42,6 +44,16 @@ describe("the user", () => {
     expect((await toolset.call("pay", { amount: 1 })).isError).toBe(true);
     await toolset.as({ id: "bob" }).call("pay", { amount: 2 });
     expect(paid).toEqual([["bob", 2]]);
+  });
+
+  test("is listed only the tools that its scopes cover, and cannot call the others", async () => {
+    const tools = { whoami, tickets: tool({ scopes: ["tickets:read"], execute: () => "2 tickets" }) };
+    const toolset = await toolsetOf({ tools });
+    expect(Object.keys(toolset.aiSdk())).toEqual(["whoami"]);
+    expect((await toolset.call("tickets")).text).toContain("needs the scope tickets:read");
+    const agent = toolset.as({ id: "bob", scopes: ["tickets"] });
+    expect(await agent.list()).toHaveLength(2);
+    expect((await agent.call("tickets")).text).toBe("2 tickets");
   });
 
   test("cannot give standing consent without being one", async () => {
@@ -187,6 +199,24 @@ describe("callbacks", () => {
     expect(text).not.toContain("toolwright consent");
     const { taskId } = _meta!["toolwright/task"] as any;
     expect((await toolset.as({ id: "ada" }, { ask: () => true }).call("task_status", { taskId })).text).toBe("Sent.");
+  });
+
+  test("a link goes to ask, or else to the model", async () => {
+    let isDone = false;
+    const action = {
+      key: "connect",
+      message: "Connect your account.",
+      check: async () => (isDone ? "Connected." : undefined),
+      link: async () => "https://example.com/connect",
+    };
+    const toolset = await toolsetOf({
+      tools: { it: tool({ execute: (_, ctx) => awaitInBrowser(runOf(ctx), action) }) },
+    });
+    expect((await toolset.call("it")).text).toMatch(/make the same call again:\nhttps:\/\/example.com\/connect$/);
+    expect((await toolset.as(null, { ask: () => false }).call("it")).text).toContain("The user declined");
+    const ask = vi.fn(() => (isDone = true));
+    expect((await toolset.as(null, { ask }).call("it")).text).toBe("Connected.");
+    expect(ask.mock.calls).toMatchObject([[{ kind: "link", url: "https://example.com/connect" }, {}]]);
   });
 
   test("sample answers ctx.sample, which fails without it", async () => {

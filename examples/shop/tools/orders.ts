@@ -39,7 +39,7 @@ export const redirect = app.tool({
 export const refund = app.tool({
   description: "Refund an order",
   args: { id },
-  consent: true,
+  consent: { message: ({ id }, { user, services }) => `Refund the ${services.orders.get(user?.id, id).item}?` },
   destructive: true,
   execute({ id }, { user, services }) {
     services.orders.get(user?.id, id).status = "refunded";

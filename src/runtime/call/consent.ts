@@ -48,7 +48,7 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
 
   return async (prompt) => {
     if (request.consent === "given") return auditConsent(run, "confirmed");
-    if (request.takeApproval && prompt.question === undefined && (await takeApproval(run))) return;
+    if (request.takeApproval && prompt.question === undefined && (await takeApproval(run, prompt.message))) return;
     const stopExpecting = request.expectInput?.();
     expected.set(prompt.key, stopExpecting);
     try {
@@ -64,8 +64,8 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
 }
 
 /** Returns whether the request carries a framework's approval of this call. Throws if it carries one that is not good. */
-async function takeApproval(run: Run<ToolEntry>): Promise<boolean> {
-  const outcome = await run.request.takeApproval?.(consentSubjectOf(run.entry));
+async function takeApproval(run: Run<ToolEntry>, message: string | undefined): Promise<boolean> {
+  const outcome = await run.request.takeApproval?.({ ...consentSubjectOf(run.entry), message });
   if (outcome === undefined) return false;
   auditConsent(run, outcome);
   if (outcome === "rejected") {

@@ -1,6 +1,6 @@
 import type { ConsentReply, ConsentRequest } from "../../access/consent.ts";
 import type { Principal } from "../../access/principal.ts";
-import type { ConsentSubject } from "../../access/remembered-consent.ts";
+import type { ConsentPrompt, ConsentSubject } from "../../access/remembered-consent.ts";
 import type { Cancellation } from "../../core/cancellation.ts";
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
 import type { Client, ProgressUpdate, SampleRequest } from "../../core/context.ts";
@@ -62,6 +62,9 @@ export type InputRequest = { readonly key: string; readonly meta?: object } & (
   | ({ readonly kind: "link" } & LinkRequest)
 );
 
+/** The tool that an approval is for, with the author's words for its question. */
+export type ApprovalSubject = ConsentSubject & Pick<ConsentPrompt, "message">;
+
 /**
  * One request to the runtime: who makes it, how it is cancelled, and the way back to its caller. The transports, the
  * command line, the console, the test client, task workers and `ctx.call` each make one of these.
@@ -93,7 +96,7 @@ export interface CallRequest {
    * Uses up the approval that an agent framework got before the call, if the request claims one. It answers only the
    * tool's own `consent` field, and is `rejected` if it is not good for this call.
    */
-  readonly takeApproval?: ((subject: ConsentSubject) => Promise<"confirmed" | "rejected" | undefined>) | undefined;
+  readonly takeApproval?: ((subject: ApprovalSubject) => Promise<"confirmed" | "rejected" | undefined>) | undefined;
   /** Announces an input request. Others wait for it until the returned function is called, so that all are sent together. */
   expectInput?(): () => void;
   /** Receives a tool's valid arguments: as the tool gets them, and as they were `given`, with only the repairs applied. */
