@@ -11,7 +11,7 @@ import { toLocations, type SourceFlags } from "./flags/locations.ts";
 import { hasKeyInPath, hideSecrets } from "./secrets.ts";
 import { UsageError } from "./terminal.ts";
 
-/** What an entry or a bundle serves: the built-in Gramps Web server, or sources. */
+/** What an entry or a bundle serves: the built-in Gramps server, or sources. */
 export type ServerSpec = "gramps" | readonly Location[];
 
 /** The word `gramps` never means a folder, since a genealogist is likely to have one of that name. */
@@ -70,9 +70,20 @@ function ifPath(word: string): string {
 /** A flag of `serve`, with its value if it takes one. */
 export type Flag = readonly [name: string, value?: string];
 
+/** Returns a flag's arguments, for a client that starts the server in another folder. */
+export function withAbsolutePath([name, value]: Flag): string[] {
+  if (value === undefined) return [name];
+  const isPath =
+    ["--store", "--audit", "--settings", "--media-dir"].includes(name) && !/^(\w{2,}:|:memory:$|~[\\/])/.test(value);
+  // The value of --file may also be the name of a desktop tree.
+  const isTreeFile = name === "--file" && (existsSync(value) || /^[^~].*\.g(ramps|pkg)$/i.test(value));
+  return [name, isPath || isTreeFile ? resolve(value) : value];
+}
+
 /** These flags are not passed on, because they are part of the sources already or hold for one run only. */
 const NOT_PASSED = ["--manifest", "--prefix", "--trust-changed"];
-const OF_GRAMPS = ["--profile", "--target", "--search", "--no-search", "--code", "--store", "--audit", "--settings"];
+const OF_GRAMPS = ["--profile", "--target", "--search", "--no-search", "--code", "--store", "--audit"];
+const ONLY_OF_GRAMPS = ["--settings", "--tree", "--media-dir", "--demo"];
 
 /** Returns the flags that were given for the server, which are all except the command's `own`. */
 export function passedFlags(command: Command, own: readonly string[], isGramps: boolean): Flag[] {
@@ -82,11 +93,14 @@ export function passedFlags(command: Command, own: readonly string[], isGramps: 
     if (given === undefined || own.includes(name)) return [];
     // A flag and its negation share one value.
     if (typeof given === "boolean" && given === option.negate) return [];
-    if (isGramps && !OF_GRAMPS.includes(name)) throw new UsageError(`gramps takes no ${name}.`);
-    if (!isGramps && name === "--settings")
-      throw new UsageError("--settings is for gramps. Give variables with --env.");
+    const isOnlyOfGramps = ONLY_OF_GRAMPS.includes(name);
+    if (isGramps && !isOnlyOfGramps && !OF_GRAMPS.includes(name)) throw new UsageError(`gramps takes no ${name}.`);
+    if (!isGramps && isOnlyOfGramps)
+      throw new UsageError(`${name} is for gramps.${name === "--settings" ? " Give variables with --env." : ""}`);
     if (NOT_PASSED.includes(name)) return [];
-    return typeof given === "boolean" ? [[name]] : [given].flat().map((value) => [name, value]);
+    // For `install`, --file is the client's file, so the flag that names a tree is called --tree here.
+    const passed = name === "--tree" ? "--file" : name;
+    return typeof given === "boolean" ? [[passed]] : [given].flat().map((value) => [passed, value]);
   });
 }
 

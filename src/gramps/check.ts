@@ -1,5 +1,9 @@
 import type { Role } from "./api/login.ts";
-import { asData, asText } from "./data.ts";
+import type { WholeTree } from "./backend.ts";
+import { asData, asText, idOf } from "./data.ts";
+import { locate } from "./file/locate.ts";
+import { missingSettings } from "./missing-settings.ts";
+import { kindOf } from "./model/kinds.ts";
 import { treeStats } from "./read/overview.ts";
 import { describePrivacy, type Settings } from "./settings.ts";
 import { Tree } from "./tree.ts";
@@ -12,8 +16,42 @@ const abilities: Readonly<Record<Role, string>> = {
   editor: "can read, add, edit, delete and undo",
 };
 
-/** Logs in, and says what was found and what may be done. Throws an error that explains a failure. */
-export async function check(settings: Settings): Promise<string> {
+/** Logs in or reads the file, and says what was found and what may be done. Throws an error that explains a failure. */
+export function check(settings: Settings): Promise<string> {
+  return settings.file || settings.demo ? checkFile(settings) : checkServer(settings);
+}
+
+/** Throws if the settings lack something, or name a file that cannot be served. It is quick, and sends no request. */
+export async function checkSettings(settings: Settings): Promise<void> {
+  const missing = missingSettings(settings);
+  if (missing) throw new Error(missing);
+  if (settings.file) await (await import("./file/tree-file.ts")).identify(locate(settings), settings);
+}
+
+async function checkFile(settings: Settings): Promise<string> {
+  const reader = new Tree(settings).reader();
+  const stats = await treeStats(reader);
+  return joined(
+    "\n",
+    settings.demo ? "Opened the demo." : `Opened ${locate(settings)}.`,
+    stats,
+    await describeMedia(reader.tree),
+    "The assistant can only read. The tree is never changed or locked.",
+    describePrivacy(settings),
+  );
+}
+
+/** Says whether the files of media are found, by trying the first. */
+async function describeMedia(tree: WholeTree): Promise<string> {
+  const [first] = await tree.scan(kindOf("media"));
+  if (!first) return "";
+  return tree.mediaFile(first).then(
+    () => `Media: the file of ${idOf(first)} can be shown.`,
+    (error: unknown) => `Media: ${asText(asData(error)["message"])}`,
+  );
+}
+
+async function checkServer(settings: Settings): Promise<string> {
   const { url, username, readOnly, treeId } = settings;
   const tree = new Tree(settings);
   const { role, treeId: actualId } = await tree.api.login.session();

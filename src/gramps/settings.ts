@@ -11,7 +11,9 @@ export interface MediaOptions {
   allowedTypes?: readonly string[];
   /** Whether the files of media marked private may be read. */
   allowPrivate?: boolean;
-  /** A folder from which files may be uploaded by name. Without it, no local file is ever read. */
+  /** The folder that holds the media of a tree in a `file`. No file outside it or the package is ever shown. */
+  dir?: string;
+  /** A folder from which files may be uploaded by name. Without it, no local file is ever uploaded. */
   uploadDir?: string;
 }
 
@@ -20,6 +22,12 @@ export type PrivacyLevel = "strict" | "show-living" | "show-all";
 
 /** The options of `gramps()`. An option that is left out is read from its environment variable. */
 export interface GrampsOptions {
+  /** A tree to read with no server: a `.gramps` file, a `.gpkg` package, or a desktop tree's folder or name. */
+  file?: string;
+  /** The largest `file` to read, also once it is unpacked. The default is 256 MB of XML, 1 GB of database or 4 GB of package. */
+  fileMaxBytes?: Size;
+  /** Serves a small invented family, in place of any tree of yours. */
+  demo?: boolean;
   /** The address of Gramps Web, with or without `/api`. */
   url?: string;
   /** A user of Gramps Web, whose role decides what the tools can do. */
@@ -42,10 +50,11 @@ export interface GrampsOptions {
   env?: Readonly<Record<string, string | undefined>>;
 }
 
-export interface Settings extends Required<Omit<GrampsOptions, "media" | "dateOrder" | "env">> {
+export interface Settings extends Required<Omit<GrampsOptions, "media" | "dateOrder" | "fileMaxBytes">> {
   /** The address, ending in `/api`. Like the other strings, it is empty if it is not set. */
   url: string;
   treeId: string;
+  fileMaxBytes: number | undefined;
   dateOrder: DateOrder | undefined;
   media: MediaSettings;
 }
@@ -55,6 +64,9 @@ export interface MediaSettings extends Required<MediaOptions> {
 }
 
 const optionTypes: Record<keyof GrampsOptions, string> = {
+  file: "string",
+  fileMaxBytes: "number or string",
+  demo: "boolean",
   url: "string",
   username: "string",
   password: "string",
@@ -70,6 +82,7 @@ const mediaTypes: Record<keyof MediaOptions, string> = {
   maxBytes: "number or string",
   allowedTypes: "list",
   allowPrivate: "boolean",
+  dir: "string",
   uploadDir: "string",
 };
 const profiles = ["full", "read", "compact"] as const;
@@ -101,40 +114,59 @@ export function resolveSettings(given: GrampsOptions): Settings {
     throw new Error("MCP_API_KEY needs 16 or more ASCII characters, and no spaces.");
   }
 
+  const { demo = false } = given;
+  const { file, url } = chooseTree(given, env);
+
   return {
-    url: toApiUrl(given.url ?? text("GRAMPS_API_URL")),
+    file,
+    fileMaxBytes: resolveSize(given.fileMaxBytes, "fileMaxBytes", env, "GRAMPS_FILE_MAX_BYTES"),
+    demo,
+    url: toApiUrl(url),
     username: given.username ?? text("GRAMPS_USERNAME"),
     password: given.password ?? env["GRAMPS_PASSWORD"] ?? "",
     treeId: text("GRAMPS_TREE_ID"),
-    readOnly: profile === "read" || (given.readOnly ?? Object.keys(env).filter(meansReadOnly).some(flag)),
+    readOnly:
+      demo ||
+      file !== "" ||
+      profile === "read" ||
+      (given.readOnly ?? Object.keys(env).filter(meansReadOnly).some(flag)),
     dateOrder: given.dateOrder ?? valueOf(env, "GRAMPS_DATE_ORDER", "DMY, MDY or YMD", toDateOrder),
     profile,
     privacy,
     apiKey,
+    env,
     media: {
-      maxBytes: resolveMaxBytes(media.maxBytes, env),
+      maxBytes: resolveSize(media.maxBytes, "maxBytes", env, "GRAMPS_MEDIA_MAX_BYTES") ?? DEFAULT_MAX_BYTES,
       allowedTypes:
         media.allowedTypes ??
         valueOf(env, "GRAMPS_MEDIA_ALLOWED_TYPES", "a list such as image/*,application/pdf", toTypes) ??
         DEFAULT_TYPES,
       allowPrivate: media.allowPrivate ?? flag("GRAMPS_MEDIA_ALLOW_PRIVATE"),
+      dir: media.dir ?? toPath(text("GRAMPS_MEDIA_DIR"), env),
       uploadDir: media.uploadDir ?? text("GRAMPS_MEDIA_UPLOAD_DIR"),
     },
   };
 }
 
+/** Returns the one of `file` and `url` that is meant, and the other as empty. An option wins over the variables. */
+function chooseTree({ file = "", url = "", demo }: GrampsOptions, env: Environment): { file: string; url: string } {
+  const given = [file, url, demo].filter(Boolean).length;
+  if (given > 1) throw new Error("Give only one of a file, the demo and the address of Gramps Web.");
+  if (given === 1) return { file: toPath(file, env), url };
+  const named = { file: toPath(textOf(env, "GRAMPS_FILE") ?? "", env), url: textOf(env, "GRAMPS_API_URL") ?? "" };
+  if (named.file && named.url) throw new Error("GRAMPS_FILE and GRAMPS_API_URL are both set. Take one of them out.");
+  return named;
+}
+
+/** No shell has seen a path from a settings file or a form, so it may start with `~`, or have the quotes that Windows copies. */
+function toPath(text: string, env: Environment): string {
+  const home = textOf(env, "HOME") ?? textOf(env, "USERPROFILE") ?? "~";
+  return text.replace(/^"(.*)"$/, "$1").replace(/^~(?=[\\/])/, () => home);
+}
+
 /** Says what the model is shown. */
 export function describePrivacy({ privacy }: Settings): string {
   return `Privacy: ${privacyLevels[privacy]} (GRAMPS_PRIVACY=${privacy})`;
-}
-
-/** Says which of the settings for the connection are not set, if any. */
-export function missingSettings({ url, username, password }: Settings): string | undefined {
-  const needed: Environment = { GRAMPS_API_URL: url, GRAMPS_USERNAME: username, GRAMPS_PASSWORD: password };
-  const names = Object.keys(needed).filter((name) => !needed[name]);
-  if (names.length === 0) return undefined;
-  const fix = "Give the address of Gramps Web, and a user name and password for it, in the server's settings.";
-  return `${names.join(", ")} ${names.length > 1 ? "are" : "is"} not set. ${fix}`;
 }
 
 /** Checks the options' names and types. A misspelt `readOnly` that went unnoticed would let an assistant write. */
@@ -163,12 +195,10 @@ function toBoolean(text: string): boolean | undefined {
   return /^(?:true|yes|on|1)$/i.test(text) ? true : /^(?:false|no|off|0)$/i.test(text) ? false : undefined;
 }
 
-function resolveMaxBytes(given: Size | undefined, env: Environment): number {
-  if (given === undefined) {
-    return valueOf(env, "GRAMPS_MEDIA_MAX_BYTES", "a size such as 5000000 or 5MB", toBytes) ?? DEFAULT_MAX_BYTES;
-  }
+function resolveSize(given: Size | undefined, option: string, env: Environment, variable: string): number | undefined {
+  if (given === undefined) return valueOf(env, variable, "a size such as 5000000 or 5MB", toBytes);
   const bytes = readSize(given);
-  if (bytes === undefined) throw new Error(`The option "maxBytes" of gramps() has to be ${SIZE}.`);
+  if (bytes === undefined) throw new Error(`The option "${option}" of gramps() has to be ${SIZE}.`);
   return bytes;
 }
 
@@ -185,6 +215,8 @@ function toTypes(text: string): string[] | undefined {
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 const variables = [
+  "GRAMPS_FILE",
+  "GRAMPS_FILE_MAX_BYTES",
   "GRAMPS_API_URL",
   "GRAMPS_USERNAME",
   "GRAMPS_PASSWORD",
@@ -196,6 +228,7 @@ const variables = [
   "GRAMPS_MEDIA_MAX_BYTES",
   "GRAMPS_MEDIA_ALLOWED_TYPES",
   "GRAMPS_MEDIA_ALLOW_PRIVATE",
+  "GRAMPS_MEDIA_DIR",
   "GRAMPS_MEDIA_UPLOAD_DIR",
   "MCP_TRANSPORT",
   "MCP_HOST",

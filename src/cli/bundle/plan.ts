@@ -14,6 +14,8 @@ export interface Setting {
   readonly title: string;
   readonly description: string;
   readonly required?: boolean;
+  /** What the form offers for a required setting. */
+  readonly default?: string;
   /** The host hides a sensitive value, and keeps it in the system's keychain. */
   readonly sensitive?: boolean;
 }

@@ -1,11 +1,9 @@
 import { realpathSync } from "node:fs";
-import { resolve } from "node:path";
-import { SetupError } from "../../core/errors.ts";
-import { check } from "../../gramps/check.ts";
+import { messageOf, SetupError } from "../../core/errors.ts";
+import { check, checkSettings } from "../../gramps/check.ts";
 import { gramps, type GrampsOptions } from "../../gramps/index.ts";
 import {
   ignoredVariables,
-  missingSettings,
   parseSettings,
   resolveSettings,
   textOf,
@@ -17,33 +15,43 @@ import { createServer, type ListenOptions } from "../../server/index.ts";
 import { readTextFile } from "../../sources/text-file.ts";
 import { readPort, type AllowFlags } from "../flags/common.ts";
 import type { OpenFlags } from "../open/sources.ts";
-import { print, warn } from "../terminal.ts";
+import { withAbsolutePath, type Flag } from "../server-spec.ts";
+import { print, UsageError, warn } from "../terminal.ts";
 import { runServer } from "./serve.ts";
 
-type Flags = OpenFlags & AllowFlags & ListenOptions & { http?: boolean; check?: boolean; settings?: string };
+interface Flags extends OpenFlags, AllowFlags, ListenOptions {
+  http?: boolean;
+  check?: boolean;
+  settings?: string;
+  file?: string;
+  mediaDir?: string;
+  demo?: boolean;
+}
 
 export default async function serveGramps(flags: Flags): Promise<void> {
-  const { settings: file, profile, target, search, code, store, audit } = flags;
-  const env = { ...process.env, ...(file && parseSettings(readTextFile(file), file)) };
-  const options = { env, profile: profile as GrampsOptions["profile"] };
+  const { settings: settingsFile, file, demo, mediaDir, profile, target, search, code, store, audit } = flags;
+  // An empty value, as from a variable that is not set, must not fall back to a tree that can be written to.
+  if (file === "") throw new UsageError("--file needs a path, or the name of a desktop tree.");
+  const env = { ...process.env, ...(settingsFile && parseSettings(readTextFile(settingsFile), settingsFile)) };
+  const options = { env, file, demo, media: { dir: mediaDir }, profile: profile as GrampsOptions["profile"] };
   const settings = resolveSettings(options);
   if (flags.check) {
     print([await check(settings), ...ignoredVariables(env)].join("\n"));
-    if (file) print(`\nGive your assistant this configuration:\n\n${clientConfig(file, profile)}`);
+    if (settingsFile ?? file ?? demo) print(`\nGive your assistant this configuration:\n\n${clientConfig(flags)}`);
     return;
   }
 
   const listening = toListenOptions(flags, env);
-  const missing = missingSettings(settings);
-  // On stdio, a failure to start is hidden in the client's log. So the server starts, and each tool reports what is missing.
-  if (missing && listening) throw new SetupError(missing);
+  const fault = await checkSettings(settings).catch(messageOf);
+  // On stdio, a failure to start is hidden in the client's log. So the server starts, and each tool reports what is wrong.
+  if (fault && listening) throw new SetupError(fault);
   const allowedHosts = flags.allowedHost ?? textOf(env, "MCP_ALLOWED_HOSTS")?.match(/[^\s,]+/g) ?? undefined;
   const exposed = [listening?.host, ...(allowedHosts ?? [])].find((host) => host && isPublicHost(host));
   if (listening && exposed && !settings.apiKey && !flags.allowAnonymous) {
     const fix = "Set MCP_API_KEY to a long random text, or pass --allow-anonymous.";
     throw new SetupError(`On ${exposed} anyone on the network could use your family tree. ${fix}`);
   }
-  if (missing) warn(missing);
+  if (fault) warn(fault);
   for (const ignored of ignoredVariables(env)) warn(ignored);
 
   const served = gramps(options);
@@ -61,8 +69,14 @@ export default async function serveGramps(flags: Flags): Promise<void> {
 }
 
 /** Returns a client's configuration. Its paths are absolute, since a desktop client has neither the user's PATH nor their folder. */
-function clientConfig(file: string, profile: string | undefined): string {
-  const flags = ["--settings", resolve(file), ...(profile ? ["--profile", profile] : [])];
+function clientConfig({ settings, file, mediaDir, demo, profile }: Flags): string {
+  const given: Flag[] = [
+    ["--settings", settings],
+    ["--file", file],
+    ["--media-dir", mediaDir],
+    ["--profile", profile],
+  ];
+  const flags = [...given.filter(([, value]) => value).flatMap(withAbsolutePath), ...(demo ? ["--demo"] : [])];
   const args = [realpathSync(process.argv[1]!), "gramps", ...flags];
   return JSON.stringify({ mcpServers: { gramps: { command: process.execPath, args } } }, null, 2);
 }

@@ -1,8 +1,9 @@
-import { resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { extname, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import { SetupError } from "../../core/errors.ts";
-import { packageRoot } from "../../sources/paths.ts";
+import { isFolder, packageRoot } from "../../sources/paths.ts";
 import { INSTALL_FLAGS, type ClientName } from "../flags/commands.ts";
 import type { SourceFlags } from "../flags/locations.ts";
 import { chooseFile, clients, toLaunch, type ClientSpec } from "../install/clients.ts";
@@ -51,6 +52,9 @@ export default async function install(
 ): Promise<void> {
   const client = clients[id];
   const served = toServerSpec(sources, flags);
+  // A tree must never be taken for a client's file, and be written to.
+  if (served === "gramps" && flags.file !== undefined && isLikeATree(flags.file))
+    throw new UsageError("For install, --file is the client's own JSON or TOML file. Name a family tree with --tree.");
   const valued = command.options.filter(({ required }) => required).map(({ long }) => long!);
   const file = openFile(client, flags, served, valued);
 
@@ -105,6 +109,11 @@ export default async function install(
   if (served === "gramps") reportGrampsLogin(client, launch);
   reportDeployment(launch, state === "own" ? toLaunch(before) : undefined);
   print(`\n${client.next}`);
+}
+
+/** A desktop tree is named by its folder, or by a name that is no file. */
+function isLikeATree(path: string): boolean {
+  return /\.(gramps|gpkg|ged|db)$/i.test(path) || isFolder(path) || (extname(path) === "" && !existsSync(path));
 }
 
 function openFile(client: ClientSpec, flags: Flags, served: ServerSpec, valued: readonly string[]): ConfigFile {

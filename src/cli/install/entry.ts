@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
-import { delimiter, join, resolve } from "node:path";
+import { delimiter, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { secretVariable } from "../../sources/manifest/secrets.ts";
 import { packageRoot } from "../../sources/paths.ts";
 import { toHeader } from "../flags/locations.ts";
 import { isHeaderFlag } from "../flags/sources.ts";
 import { HIDDEN, hideSecrets, looksSecret } from "../secrets.ts";
-import { asArguments, toAssignment, type Flag, type ServerSpec } from "../server-spec.ts";
+import { asArguments, withAbsolutePath, toAssignment, type Flag, type ServerSpec } from "../server-spec.ts";
 import { UsageError } from "../terminal.ts";
 import type { Launch } from "./machine.ts";
 
@@ -111,12 +111,6 @@ function toVariable(flag: string, text: string, index: number, rename = (name: s
       ? `${rename(name)} is not set. Set it, or write ${flag} ${name}=value.`
       : `${flag} number ${index + 1} names a variable that is not set. Write ${flag} NAME=value.`,
   );
-}
-
-function withAbsolutePath([name, value]: Flag): string[] {
-  if (value === undefined) return [name];
-  const isPath = ["--store", "--audit", "--settings"].includes(name) && !/^(\w{2,}:|:memory:$)/.test(value);
-  return [name, isPath ? resolve(value) : value];
 }
 
 /** Returns a path to Node that survives upgrades. Homebrew and Snap delete a version's folder, but keep a link to the current one. */

@@ -49,7 +49,7 @@ export function reportTools(tools: readonly string[]): void {
   print(`It starts, and has ${plural(tools.length, "tool")}${names}`);
 }
 
-/** Gramps lists its tools whatever its settings are, so only a login shows whether they are right. */
+/** Gramps lists its tools whatever its settings are, so only a login, or reading its file, shows whether they are right. */
 export function reportGrampsLogin(client: ClientSpec, entry: Launch): void {
   const { command, args, env } = asStartedBy(client, entry);
   const options = { env, cwd: homedir(), encoding: "utf8", timeout: TIMEOUT_MS } as const;
@@ -59,7 +59,9 @@ export function reportGrampsLogin(client: ClientSpec, entry: Launch): void {
     return print(printable(/^Privacy: .*/m.exec(stdout)?.[0] ?? ""));
   }
   const reason = stderr.replace(/^error: /, "").trim() || "Gramps Web did not answer.";
-  warn(`It cannot log in yet. ${reason} Settings are given with --env NAME=value or --settings FILE.`);
+  if (args.includes("--file") || env["GRAMPS_FILE"]) warn(`It cannot read the tree yet. ${reason}`);
+  else
+    warn(`It cannot log in yet. Settings are given with --tree PATH, --env NAME=value or --settings FILE. ${reason}`);
   print(
     "Privacy: what is marked private, and the details of the living, are hidden unless GRAMPS_PRIVACY says otherwise.",
   );

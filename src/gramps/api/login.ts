@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolError } from "../../index.ts";
 import { asData, asNumber, asText, parseJson } from "../data.ts";
-import { missingSettings, type Settings } from "../settings.ts";
+import { missingSettings } from "../missing-settings.ts";
+import type { Settings } from "../settings.ts";
 import { ApiError, send, type ApiResponse, type ApiRequest } from "./transport.ts";
 
 export interface Session {

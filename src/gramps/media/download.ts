@@ -79,12 +79,6 @@ async function loadDecoder(): Promise<Decoder> {
 
 async function avifToJpeg(avif: Uint8Array): Promise<Buffer> {
   decoder ??= loadDecoder();
-  const [library, { encode }] = await Promise.all([decoder, import("jpeg-js")]);
-  const { data, width, height } = await library.default(avif);
-  // JPEG has no transparency, and dark writing on a clear ground has to stay legible.
-  for (let alpha = 3; alpha < data.length; alpha += 4) {
-    const opacity = data[alpha]! / 255;
-    for (let at = alpha - 3; at < alpha && opacity < 1; at++) data[at] = data[at]! * opacity + 255 * (1 - opacity);
-  }
-  return encode({ data, width, height }, 85).data;
+  const [library, { onWhite, toJpeg }] = await Promise.all([decoder, import("./thumbnail.ts")]);
+  return toJpeg(onWhite(await library.default(avif)));
 }

@@ -75,17 +75,29 @@ function fromBase64(text: string): Buffer {
   return Buffer.from(digits, "base64");
 }
 
-/** Reads a file that a model has named. With symbolic links resolved, it must lie in the upload folder. */
+/** Reads a file that a model has named. */
 async function readFromFolder(media: MediaSettings, filename: string): Promise<Buffer> {
   const { uploadDir } = media;
   if (!uploadDir) throw new ToolError("Uploading by name needs GRAMPS_MEDIA_UPLOAD_DIR to be set. Or give data.");
-  const missing = new ToolError(`There is no file "${filename}" in the upload folder.`);
-  const [folder, path] = await Promise.all([realpath(uploadDir), realpath(resolve(uploadDir, filename))]).catch(() => {
-    throw missing;
-  });
-  const inside = relative(folder, path);
+  const file = await findInFolder(uploadDir, filename);
+  if (!file) throw new ToolError(`There is no file "${filename}" in the upload folder.`);
+  if (file.size > media.maxBytes) throw tooLarge(media);
+  return readFile(file.path);
+}
+
+/** Finds an ordinary file by a path that cannot be trusted. With symbolic links resolved, it must lie in the folder. */
+export async function findInFolder(folder: string, name: string): Promise<{ path: string; size: number } | undefined> {
+  const named = resolve(folder, name);
+  const root = await realpath(folder).catch(() => undefined);
+  // A path outside is never looked up, since on Windows that alone would connect to a network share.
+  if (!root || !(isInside(resolve(folder), named) || isInside(root, named))) return undefined;
+  const path = await realpath(named).catch(() => undefined);
+  if (!path || !isInside(root, path)) return undefined;
   const stats = await stat(path);
-  if (inside.split(sep)[0] === ".." || isAbsolute(inside) || !stats.isFile()) throw missing;
-  if (stats.size > media.maxBytes) throw tooLarge(media);
-  return readFile(path);
+  return stats.isFile() ? { path, size: stats.size } : undefined;
+}
+
+function isInside(folder: string, path: string): boolean {
+  const inside = relative(folder, path);
+  return inside.split(sep)[0] !== ".." && !isAbsolute(inside);
 }

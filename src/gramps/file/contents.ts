@@ -1,0 +1,61 @@
+// What the readers of the three forms of file have in common.
+import { getHeapStatistics } from "node:v8";
+import { ToolError } from "../../index.ts";
+import type { Data } from "../data.ts";
+import type { Link } from "../model/fields.ts";
+import { kinds } from "../model/kinds.ts";
+
+/** All that a file holds. The records have the form in which Gramps Web sends them. */
+export interface Contents {
+  /** The records of each kind, by their handles. */
+  readonly tables: ReadonlyMap<string, Map<string, Data>>;
+  readonly bookmarks: Link[];
+  /** The handle of the home person, or an empty string. */
+  home: string;
+  /** The folder that Gramps takes relative paths of media to start from. It may hold variables. */
+  mediaPath: string;
+}
+
+export function emptyContents(): Contents {
+  return { tables: new Map(kinds.map(({ name }) => [name, new Map()])), bookmarks: [], home: "", mediaPath: "" };
+}
+
+/** Most lists and dates of a tree are empty, so all records share these two. */
+export const NO_ITEMS: readonly never[] = Object.freeze([]);
+export const NO_DATE: Data = Object.freeze({
+  calendar: 0,
+  dateval: Object.freeze([0, 0, 0, false]),
+  format: null,
+  modifier: 0,
+  newyear: 0,
+  quality: 0,
+  sortval: 0,
+  text: "",
+  year: 0,
+});
+
+export const HOW_TO_EXPORT =
+  'In Gramps, choose Family Trees > Export, then "Gramps XML (family tree)", and name the .gramps file that it writes.';
+
+export function damaged(path: string, reason: string): ToolError {
+  return new ToolError(`${path} is damaged or incomplete: ${reason.replace(/\.?$/, ".")} ${HOW_TO_EXPORT}`);
+}
+
+export function olderTree(path: string): ToolError {
+  return new ToolError(`${path} is a tree of Gramps 5 or earlier, which only Gramps can read. ${HOW_TO_EXPORT}`);
+}
+
+export function tooLarge(path: string, limit: number, state: "" | " once it is unpacked" = ""): ToolError {
+  const size = limit % 2 ** 20 === 0 ? `${limit / 2 ** 20} MB` : `${limit} bytes`;
+  return new ToolError(`${path} is larger than ${size}${state}. Set GRAMPS_FILE_MAX_BYTES to allow more.`);
+}
+
+/** Reading stops at this part of the heap's limit, because Node would end the process at the limit itself. */
+const MAX_HEAP_FRACTION = 0.8;
+
+export function checkMemory(path: string): void {
+  const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics();
+  if (used < limit * MAX_HEAP_FRACTION) return;
+  const fix = `Set NODE_OPTIONS=--max-old-space-size=${Math.round((2 * limit) / 2 ** 20)} to give it twice as much.`;
+  throw new ToolError(`${path} does not fit in Node's memory. ${fix}`);
+}

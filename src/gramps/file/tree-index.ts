@@ -1,0 +1,143 @@
+import { asData, asList, asText, handleOf, isData, type Data } from "../data.ts";
+import type { Link } from "../model/fields.ts";
+import { kindReferredToBy, kinds, linkOfStyle, linksIn, type Kind, type RecordWithKind } from "../model/kinds.ts";
+import { nestedTypes, standardNames, typeLists, typeName, type TypeList } from "../model/types.ts";
+import { alternativesOf, phrasesOf, wordsOf } from "../read/search-query.ts";
+import type { Contents } from "./contents.ts";
+
+/** The look-ups on the contents of a file. Each index is built when it is first needed. */
+export class TreeIndex {
+  readonly #tables: Contents["tables"];
+  readonly #ordered = new Map<Kind, readonly Data[]>();
+  readonly #ids = new Map<Kind, Map<string, Data>>();
+  readonly #words = new Map<Kind, readonly string[]>();
+  #users: Map<Data, Link[]> | undefined;
+  #customTypes: Data | undefined;
+  #lastSearch: { key: string; hits: RecordWithKind[] } | undefined;
+
+  constructor({ tables }: Contents) {
+    this.#tables = tables;
+  }
+
+  get(kind: Kind, handle: string): Data | undefined {
+    return this.#tables.get(kind.name)!.get(handle);
+  }
+
+  /** Returns a kind's records in the order of their IDs, so that each form of a tree gives the same answers. */
+  all(kind: Kind): readonly Data[] {
+    if (!this.#ordered.has(kind)) {
+      const rows = Array.from(this.#tables.get(kind.name)!, ([handle, record]) => ({
+        key: `${asText(record["gramps_id"])}\0${handle}`,
+        record,
+      }));
+      rows.sort((one, other) => (one.key < other.key ? -1 : 1));
+      this.#ordered.set(
+        kind,
+        rows.map(({ record }) => record),
+      );
+    }
+    return this.#ordered.get(kind)!;
+  }
+
+  byId(kind: Kind, id: string): Data | undefined {
+    if (!this.#ids.has(kind))
+      this.#ids.set(
+        kind,
+        new Map(
+          this.all(kind)
+            .toReversed()
+            .map((record) => [asText(record["gramps_id"]), record]),
+        ),
+      );
+    return this.#ids.get(kind)!.get(id);
+  }
+
+  usersOf(kind: Kind, handle: string): Link[] {
+    this.#users ??= this.#findUsers();
+    const record = this.get(kind, handle);
+    return (record && this.#users.get(record)) ?? [];
+  }
+
+  #findUsers(): Map<Data, Link[]> {
+    const users = new Map<Data, Link[]>();
+    for (const kind of kinds) {
+      for (const record of this.all(kind)) {
+        const user = { kind: kind.name, handle: handleOf(record) };
+        const inText = asList(asData(record["text"])["tags"]).map(linkOfStyle);
+        for (const link of [...linksIn(record), ...inText]) {
+          const target = link && this.#tables.get(link.kind)!.get(link.handle);
+          const known = target && users.get(target);
+          if (target && !known) users.set(target, [user]);
+          else if (known && known.at(-1) !== user) known.push(user);
+        }
+      }
+    }
+    return users;
+  }
+
+  /** The last search is kept, since its pages are asked for one after another. */
+  search(query: string, among: readonly Kind[]): RecordWithKind[] {
+    const key = [query, ...among.map(({ name }) => name)].join("\n");
+    if (this.#lastSearch?.key === key) return this.#lastSearch.hits;
+    const alternatives = alternativesOf(query).map(phrasesOf);
+    const isMatch = (words: string): boolean =>
+      alternatives.some((phrases) => phrases.every((phrase) => words.includes(phrase)));
+    const hits = among.flatMap((kind) => {
+      if (!this.#words.has(kind)) this.#words.set(kind, this.all(kind).map(wordsIn));
+      const words = this.#words.get(kind)!;
+      return this.all(kind)
+        .filter((_, index) => isMatch(words[index]!))
+        .map((record) => ({ kind, record }));
+    });
+    this.#lastSearch = { key, hits };
+    return hits;
+  }
+
+  /** Returns the types that records use and Gramps does not have. XML does not list them. */
+  customTypes(): Data {
+    if (this.#customTypes) return this.#customTypes;
+    const used = new Map<TypeList, Set<string>>(Object.values(typeLists).map((list) => [list, new Set()]));
+    for (const kind of kinds) {
+      const field = kind.fields["type"];
+      const hasSourceAttributes = kind.name === "source" || kind.name === "citation";
+      for (const record of this.all(kind)) {
+        if (field) used.get(field.fieldType.types!)!.add(asText(record[field.key]));
+        visitTexts(record, "", (text, key, parentKey) => {
+          const list = nestedTypes[key === "type" ? parentKey : key];
+          const actual = list === typeLists.attribute && hasSourceAttributes ? typeLists.source_attribute : list;
+          if (actual) used.get(actual)?.add(text);
+        });
+      }
+    }
+    const custom = [...used].map(([list, names]) => {
+      const standard = standardNames(list);
+      return [list.custom[0], [...names].filter((name) => !standard.includes(typeName(name)))];
+    });
+    this.#customTypes = Object.fromEntries(custom) as Data;
+    return this.#customTypes;
+  }
+}
+
+/** Returns the words that a search can find a record by, which are all but its handles. */
+function wordsIn(record: Data): string {
+  const texts: string[] = [];
+  visitTexts(record, "", (text, key) => {
+    if (key !== "handle" && key !== "ref" && !kindReferredToBy(key)) texts.push(text);
+  });
+  return wordsOf(texts.join(" "));
+}
+
+/** Calls `visit` for each member of an object, at any depth, that is a text and is not empty. */
+function visitTexts(
+  part: unknown,
+  partKey: string,
+  visit: (text: string, key: string, parentKey: string) => void,
+): void {
+  if (Array.isArray(part)) for (const item of part) visitTexts(item, partKey, visit);
+  if (!isData(part)) return;
+  for (const key in part) {
+    const member = part[key];
+    if (typeof member !== "string") visitTexts(member, key, visit);
+    else if (member !== "") visit(member, key, partKey);
+  }
+}
