@@ -87,6 +87,8 @@ export async function storeCall(
   const prepared = await prepare?.(args, ctx);
   const unstorable = findUnstorable(prepared);
   if (unstorable) throw new TypeError(`The task's prepare() returned ${unstorable}, which JSON cannot carry.`);
+  if (!Object.is(run.redacted(prepared), prepared))
+    throw new TypeError("The task's prepare() returned an access token, which must not be stored.");
   run.throwIfStopped();
 
   const { user, remote, via, loopbackUrl } = principal;

@@ -14,6 +14,7 @@ import {
   type ToolContext,
 } from "../../core/context.ts";
 import { digest, randomId } from "../../core/crypto.ts";
+import { ToolError } from "../../core/errors.ts";
 import { isRecord, preview } from "../../core/json.ts";
 import { replaceErrors, type Log, type LogLevel } from "../../core/log.ts";
 import { checkName, checkStep, type QuestionOptions, type StepContext, type StepOptions } from "../../core/task.ts";
@@ -124,7 +125,7 @@ export function runOf(context: Context): Run {
 function reportProgress(run: Run, update: Progress): void {
   if (!isRecord(update as unknown)) throw new TypeError("ctx.progress() takes { percent, message }.");
   if (run.hasEnded) return;
-  const { percent, message } = update;
+  const { percent, message } = run.redacted(update);
   run.noteProgress();
   // A division by zero in a tool's arithmetic is no reason to fail its call.
   run.request.progress({
@@ -135,8 +136,9 @@ function reportProgress(run: Run, update: Progress): void {
 
 /** Builds `ctx.log`. Nothing is logged while `isMuted` returns true. */
 export function createLog(run: Run, isMuted?: () => boolean): Log {
-  const logAt = (level: LogLevel) => (message: string, data?: unknown) => {
+  const logAt = (level: LogLevel) => (text: string, given?: unknown) => {
     if (isMuted?.()) return;
+    const { message, data } = run.redacted({ message: text, data: given });
     const source = run.entry.name;
     run.deps.log(level, `${source}: ${message}`, data);
     // An error's text may hold a secret, whether it is thrown or logged.
@@ -160,7 +162,7 @@ export function toolMembers(run: Run, backend: ContextBackend): Omit<ToolContext
       });
       if (run.hasEnded) return;
       run.noteProgress();
-      for (const block of blocks) {
+      for (const block of run.redacted(blocks)) {
         backend.outputBuffer().push(block);
         if (block.type === "text") reportProgress(run, { message: headOf(block.text, PROGRESS_TEXT_LENGTH) });
       }
@@ -186,7 +188,8 @@ export function toolMembers(run: Run, backend: ContextBackend): Omit<ToolContext
           () => (options.timeout === undefined ? work(step) : workWithin(options.timeout, name, work, step)),
         );
       };
-      if (backend.step) return backend.step(name, attempt, options) as Promise<never>;
+      const stored = (step: StepContext): unknown => withoutSecrets(run, name, () => attempt(step));
+      if (backend.step) return backend.step(name, stored, options) as Promise<never>;
       run.throwIfStopped();
       // A plain call never retries or replays a step, so each one gets a new key, even if its name was used before.
       return attempt({ signal: run.signal, idempotencyKey: digest(randomId()), attempt: 1 }) as never;
@@ -198,6 +201,19 @@ export function toolMembers(run: Run, backend: ContextBackend): Omit<ToolContext
       await (backend.sleep?.(name, milliseconds) ?? sleep(milliseconds, run.signal));
     },
   };
+}
+
+/** Runs a step whose outcome is stored. A result that holds a secret is refused, since a masked one would be wrong. */
+async function withoutSecrets(run: Run, name: string, work: () => unknown): Promise<unknown> {
+  let value: unknown;
+  try {
+    value = await work();
+  } catch (error) {
+    throw run.redacted(error);
+  }
+  if (Object.is(run.redacted(value), value)) return value;
+  const advice = "Leave it out, and call ctx.account() wherever it is needed.";
+  throw new ToolError(`The step "${name}" returned an access token, which must not be stored. ${advice}`);
 }
 
 /** Makes one try at a step that has a time-out. */

@@ -83,6 +83,7 @@ function innerRequest(run: Run, name: string, { cancellation, onInput }: InnerCa
     taskId: outer.taskId,
     consent: outer.consent,
     outer,
+    redact: run.redact,
     depth: (outer.depth ?? 0) + 1,
     cancellation: cancellation ?? run.innerCalls,
     // The percentage is left out, since it measures only a part of the outer call.

@@ -78,6 +78,8 @@ export interface CallRequest {
   readonly taskId?: string | undefined;
   /** How many `ctx.call`s lie between this request and the client's own. */
   readonly depth?: number | undefined;
+  /** Hides the secrets of the outer call, which may have put one in the arguments. */
+  readonly redact?: Redact | undefined;
   /** The request of the call that made this one. */
   readonly outer?: CallRequest | undefined;
   /** `given` means that the person consented to everything beforehand, and `cannot-ask` that no person sees the forms. */
@@ -116,3 +118,5 @@ export interface ToolOutcome {
   /** What was changed to make the arguments fit. */
   readonly repairs: readonly Repair[];
 }
+
+export type Redact = <Value>(value: Value) => Value;

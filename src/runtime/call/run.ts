@@ -6,7 +6,7 @@ import { MAY_HAVE_RUN } from "../../core/source.ts";
 import type { Entry } from "../catalog/entries.ts";
 import type { RuntimeDeps } from "../deps.ts";
 import { CallStopped, maskError, RequestError } from "../errors.ts";
-import type { BrowserAction, CallRequest, InputRequest } from "./request.ts";
+import type { BrowserAction, CallRequest, InputRequest, Redact } from "./request.ts";
 
 /** One execution of a tool, prompt or resource. It owns the call's time-out, its signal and its open input requests. */
 export class Run<Kind extends Entry = Entry> {
@@ -20,6 +20,8 @@ export class Run<Kind extends Entry = Entry> {
   sent: unknown;
   /** Replaces the usual way to wait for a person's browser. A task sets it, since it waits without a caller. */
   awaitInBrowser: (<Value>(action: BrowserAction<Value>) => Promise<Value>) | undefined;
+  /** Hides the secrets that the call has been given. It returns the same value if that holds none. */
+  redact: Redact | undefined;
   #hasEnded = false;
   #reject: ((error: unknown) => void) | undefined;
   #stopListening: (() => void) | undefined;
@@ -39,6 +41,7 @@ export class Run<Kind extends Entry = Entry> {
     this.deps = deps;
     this.request = request;
     this.entry = entry;
+    this.redact = request.redact;
   }
 
   get hasEnded(): boolean {
@@ -72,7 +75,8 @@ export class Run<Kind extends Entry = Entry> {
           this.#end();
           resolve(this.#cleanUps ? this.#cleanUp(undefined).then(() => result) : result);
         },
-        (error: unknown) => {
+        (thrown: unknown) => {
+          const error = this.redacted(thrown);
           if (this.#hasEnded) this.#reportLate(error);
           this.#end();
           if (this.#cleanUps) void this.#cleanUp(error).then(() => reject(error));
@@ -102,6 +106,10 @@ export class Run<Kind extends Entry = Entry> {
 
   throwIfEnded(): void {
     if (this.#hasEnded) throw new ToolError("The call has already ended.", { reason: "cancelled" });
+  }
+
+  redacted<Value>(value: Value): Value {
+    return this.redact ? this.redact(value) : value;
   }
 
   /** Restarts the time-out. */
@@ -136,7 +144,7 @@ export class Run<Kind extends Entry = Entry> {
     const answer = new Promise((resolve, reject) => {
       signal.addEventListener("abort", () => reject(signal.reason));
       const refuse = (error: unknown): void => reject(error instanceof ToolError ? error : couldNotAnswer(error));
-      this.request.ask(input, signal).then(resolve, refuse);
+      this.request.ask(this.redacted(input), signal).then(resolve, refuse);
     });
     return this.withoutTimeout(() => answer).finally(() => open.delete(controller));
   }

@@ -97,7 +97,9 @@ async function checkOutput({ output, subject }: ToolEntry, value: unknown): Prom
 }
 
 /** Puts what was rendered first, cuts long text, and fails the call if a part that cannot be cut is too large. */
-function withinLimits(run: Run, rendered: ContentBlock[], result: ToolResult, capping?: Capping): ToolResult {
+function withinLimits(run: Run, rendered: ContentBlock[], given: ToolResult, capping?: Capping): ToolResult {
+  // The rest of a long text is kept elsewhere, so secrets have to go before it is cut.
+  const result = run.redacted(given);
   const hasData = result.structuredContent !== undefined;
   const json = hasData ? withBareNumerals(JSON.stringify(result.structuredContent)) : "";
   checkDataSize(run, json);
