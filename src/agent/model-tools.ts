@@ -16,10 +16,10 @@ import { BadArguments, maskError, RequestError } from "../runtime/errors.ts";
 import { tracedCall } from "../runtime/telemetry.ts";
 import { FrameworkApprovals, hasScopes } from "./approval.ts";
 import { readArguments } from "./arguments.ts";
-import type { Caller } from "./caller.ts";
+import { toToolsetResult, type Caller, type ToolsetResult } from "./caller.ts";
 import type { Question, Reply, Responder } from "./request.ts";
 
-/** The call that a question or a progress update belongs to. */
+/** The call that a question, a progress update or a result belongs to. */
 export interface CallInfo {
   /** The name by which the tool was called. */
   readonly tool: string;
@@ -35,6 +35,8 @@ export interface Callbacks {
   sample?: (request: SamplingParams, options: { readonly signal: AbortSignal }) => MaybePromise<string>;
   /** Receives each progress update. */
   onProgress?: (update: Progress & CallInfo) => void;
+  /** Receives each whole result, with what the model is not given: its data, its `_meta`, and content for the user. */
+  onResult?: (result: ToolsetResult & CallInfo) => void;
 }
 
 /** The options of one call, or of all the calls in one turn of a model. */
@@ -110,11 +112,15 @@ export class ModelTools {
   /** Calls a tool. Whatever the model has got wrong, this resolves with a result for it to read. */
   async call(name: string, input: unknown, options: AdapterCallOptions): Promise<ToolOutcome> {
     checkUsable(this.#caller);
-    const responder = this.#responder({ tool: name, callId: options.callId }, options);
-    const outcome = await this.#caller
+    const { ask, onResult } = this.#callbacks;
+    const call = { tool: name, callId: options.callId };
+    const responder = this.#responder(call, options);
+    const ended = await this.#caller
       .perform(responder, (request) => this.#callTool(name, input, request), this.#principal)
       .catch((error: unknown) => this.#failure(error, name));
-    return this.#callbacks.ask ? outcome : withAskHint(outcome);
+    const outcome = ask ? ended : withAskHint(ended);
+    if (onResult) this.#notify("onResult", () => onResult({ ...toToolsetResult(outcome), ...call }));
+    return outcome;
   }
 
   async #callTool(name: string, input: unknown, request: CallRequest): Promise<ToolOutcome> {
@@ -139,9 +145,14 @@ export class ModelTools {
     return maskError(error, subject, this.#principal, this.#caller.runtime.log);
   }
 
+  /** Runs one of the app's listeners. A fault in that is no reason to fail a tool that has run, or is half done. */
+  #notify(name: keyof Callbacks, listener: () => unknown): void {
+    const listen = async (): Promise<unknown> => listener();
+    listen().catch((error: unknown) => this.#caller.runtime.log("error", `${name} failed: ${messageOf(error)}`));
+  }
+
   #responder(call: CallInfo, { signal, meta, takeApproval, onProgress }: AdapterCallOptions): Responder {
     const callbacks = this.#callbacks;
-    const { log } = this.#caller.runtime;
     return {
       signal,
       meta,
@@ -150,13 +161,11 @@ export class ModelTools {
       ask: (question, withdrawn) => callbacks.ask!({ ...question, ...call }, { signal: withdrawn }),
       sample: (params, withdrawn) => callbacks.sample!(params, { signal: withdrawn }),
       onError: (error) => new ToolError(this.#mask(error, "Asking the app"), { reason: "unsupported", cause: error }),
-      progress({ percent, message }) {
+      progress: ({ percent, message }) => {
         if (percent === undefined && message === undefined) return;
         const update = omitUndefined({ percent, message });
         onProgress?.(update);
-        // A fault in showing progress is no reason to fail a tool that is half done.
-        const notify = async (): Promise<unknown> => callbacks.onProgress?.({ ...update, ...call });
-        notify().catch((error: unknown) => log("error", `onProgress failed: ${messageOf(error)}`));
+        this.#notify("onProgress", () => callbacks.onProgress?.({ ...update, ...call }));
       },
       // A tool's log goes to the toolset's own log already.
       log() {},
@@ -165,7 +174,7 @@ export class ModelTools {
 }
 
 /** Throws if the toolset is closed, or if HTTP would refuse its caller for having no user. */
-function checkUsable({ isDisconnected, runtime, principal }: Caller): void {
+export function checkUsable({ isDisconnected, runtime, principal }: Caller): void {
   if (isDisconnected) throw new SetupError("The toolset is closed. Make another with createToolset().");
   const { authenticate, auth = authenticate !== undefined } = runtime.catalog.app.config;
   if (auth && !principal.user)

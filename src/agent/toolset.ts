@@ -3,6 +3,7 @@ import type { Client } from "../core/context.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { omitUndefined } from "../core/json.ts";
 import { targets, type Target } from "../core/target.ts";
+import { downloadHeaders } from "../features/files/headers.ts";
 import type { ToolListing } from "../runtime/catalog/entries.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { toOptions } from "../server/runtime.ts";
@@ -25,7 +26,7 @@ import {
 } from "./adapters/openai.ts";
 import { Caller, toToolsetResult, USER, type AnyUser, type ToolsetResult } from "./caller.ts";
 import type { MediaOptions } from "./model-content.ts";
-import { checkCallOptions, ModelTools, type Callbacks, type CallOptions } from "./model-tools.ts";
+import { checkCallOptions, checkUsable, ModelTools, type Callbacks, type CallOptions } from "./model-tools.ts";
 import { overTheWire } from "./request.ts";
 import { leaseRuntime, type SharedOptions } from "./shared-runtime.ts";
 
@@ -63,6 +64,8 @@ export interface Toolset {
   readonly anthropic: (options?: StrictOptions) => AnthropicFunctions;
   /** Returns the declarations for the Gemini API, and the function that answers its calls. */
   readonly gemini: (options?: MediaOptions) => GeminiFunctions;
+  /** Returns the download of a `file()` that a result has linked to. Its status is 404 unless the file is this user's. */
+  readonly download: (uri: string) => Promise<Response>;
   /** Grants, revokes and checks standing consent. Each method acts for this toolset's user by default. */
   readonly consent: ConsentApi;
   /** Cancels this toolset's calls. The sources and services are closed with the last toolset that `createToolset()` gave. */
@@ -73,6 +76,7 @@ const callbackRules: Record<keyof Callbacks, FieldRule> = {
   ask: is.function,
   sample: is.function,
   onProgress: is.function,
+  onResult: is.function,
 };
 const mediaRules = { media: is.boolean };
 const strictRules = { ...mediaRules, strict: is.boolean };
@@ -92,9 +96,9 @@ const aiSdkRules = { ...mediaRules, target: is.oneOf(targets) };
  */
 export async function createToolset(source: string | URL | ToolsetOptions = "."): Promise<Toolset> {
   const rules = { ...callbackRules, user: USER, readResource: is.boolean, worker: is.boolean };
-  const { user, ask, sample, onProgress, ...shared } = toOptions("createToolset()", source, rules);
+  const { user, ask, sample, onProgress, onResult, ...shared } = toOptions("createToolset()", source, rules);
   const lease = await leaseRuntime(shared);
-  const toolset = toolsetFor(lease.runtime, user, { ask, sample, onProgress });
+  const toolset = toolsetFor(lease.runtime, user, { ask, sample, onProgress, onResult });
   let closing: Promise<void> | undefined;
   return {
     ...toolset,
@@ -148,6 +152,12 @@ function toolsetFor(
     gemini(options = {}) {
       checkFields("gemini()", options, mediaRules);
       return toGemini(toolsFor("gemini-json"), options);
+    },
+    async download(uri) {
+      checkUsable(caller);
+      const file = await runtime.deps.files()?.open(uri, principal);
+      if (!file) return new Response("There is no such file. It may have expired.", { status: 404 });
+      return new Response(file.stream(), { headers: { ...downloadHeaders(file), "content-length": `${file.size}` } });
     },
     consent: caller.consent,
     close: async () => caller.disconnect(),

@@ -1,9 +1,8 @@
-import { join } from "node:path";
 import { RunState } from "@openai/agents";
 import { isStepCount, streamText } from "ai";
 import { describe, expect, test, vi } from "vitest";
 import { ToolError, z } from "../../src/index.ts";
-import { folderWith } from "../support/process.ts";
+import { emptyStore, storeKinds } from "../support/stores.ts";
 import { answered, generate, mockModel, payTool, runner, scriptedAgent, toolsetOf } from "./support.ts";
 
 const PAY = [["pay", { amount: 5 }]];
@@ -164,8 +163,8 @@ describe("in the AI SDK", () => {
     expect(paid).toEqual([]);
   });
 
-  test("another replica on the same store takes the approval, once", async () => {
-    const store = join(folderWith(), "store.db");
+  test.each(storeKinds)("another replica on %s takes the approval, once", async (kind) => {
+    const store = await emptyStore(kind);
     const { toolset, pay, paid } = await setUp({ store });
     const replica = await toolsetOf({ tools: { pay }, store });
     const messages = answered(await generate(toolset.aiSdk(), [PAY]));

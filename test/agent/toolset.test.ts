@@ -1,7 +1,8 @@
 import { join } from "node:path";
+import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { createToolset } from "../../src/agent/index.ts";
-import { defineApp, resource, tool, z } from "../../src/index.ts";
+import { defineApp, file, resource, tool, z } from "../../src/index.ts";
 import { runOf } from "../../src/runtime/call/context.ts";
 import { awaitInBrowser } from "../../src/runtime/call/links.ts";
 import { clientOf } from "../support/client.ts";
@@ -125,6 +126,25 @@ describe("call()", () => {
     expect((await toolset.call("get", JSON.parse('{"id":9007199254740993}'))).isError).toBe(true);
   });
 
+  test("gives a tool the same arguments from an object and from its text", async () => {
+    const toolset = await toolsetOf({ tools: { echo }, audit: false });
+    const { value } = fc.letrec((tie) => ({
+      value: fc.oneof(
+        { maxDepth: 4 },
+        fc.oneof(fc.string({ unit: "grapheme" }), fc.integer(), fc.boolean(), fc.constant(null)),
+        fc.array(tie("value")),
+        fc.dictionary(fc.string(), tie("value"), { noNullPrototype: true }),
+      ),
+    }));
+    const property = fc.asyncProperty(value, async (given) => {
+      const text = JSON.stringify({ value: [given] });
+      expect((await toolset.call("echo", text)).text).toBe(text);
+      expect((await toolset.call("echo", { value: [given] })).text).toBe(text);
+      expect((await toolset.call("echo", text.slice(0, -1))).text).toContain("not valid JSON");
+    });
+    await fc.assert(property, { seed: 1, numRuns: 100 });
+  });
+
   test("passes meta on, and refuses an option that it does not have", async () => {
     const toolset = await toolsetOf({ tools: { meta: tool({ execute: (_, { meta }) => meta }) } });
     expect((await toolset.call("meta", {}, { meta: { a: 1 } })).structuredContent).toEqual({ a: 1 });
@@ -231,6 +251,50 @@ describe("callbacks", () => {
     const toolset = await toolsetOf({ tools: { work }, onProgress: () => Promise.reject(new Error("gone")) });
     expect((await toolset.call("work")).isError).toBe(false);
     expect(toolset.logged.join()).toContain("onProgress failed: gone");
+  });
+});
+
+describe("files", () => {
+  const report = tool({ execute: () => file("<h1>Sales</h1>", { name: "sales.html" }) });
+  const load = tool({ execute: async (_, { upload }) => (await upload("sheet", "Which sheet?")).text() });
+
+  test("a file reaches the app through onResult, and only its user can download it", async () => {
+    const onResult = vi.fn();
+    const toolset = await toolsetOf({ tools: { report }, onResult });
+    const answers = await toolset.gemini().answer([{ id: "1", name: "report" }]);
+    expect(JSON.stringify(answers)).not.toContain("Sales");
+    const [result] = onResult.mock.lastCall!;
+    expect(result).toMatchObject({ tool: "report", callId: "1", isError: false });
+    const { uri } = result.content.at(-1);
+    const response = await toolset.as({ id: "ada" }).download(uri);
+    expect(await response.text()).toBe("<h1>Sales</h1>");
+    expect(response.headers.get("content-type")).toBe("application/octet-stream");
+    expect(response.headers.get("content-disposition")).toContain('attachment; filename="sales.html"');
+    expect((await toolset.as({ id: "bob" }).download(uri)).status).toBe(404);
+    expect((await toolset.as(null).download(uri)).status).toBe(404);
+    expect((await toolset.download("nonsense")).status).toBe(404);
+  });
+
+  test("an upload is a link to the app's address, and fails clearly without one", async () => {
+    const app = defineApp({ url: "https://shop.example.com/mcp" });
+    const linked = await toolsetOf({ app, tools: { load } });
+    expect((await linked.call("load")).text).toContain("https://shop.example.com/mcp/uploads/");
+    const ask = vi.fn();
+    expect((await (await toolsetOf({ tools: { load }, ask })).call("load")).text).toContain('set "url" on the app');
+    expect(ask).not.toHaveBeenCalled();
+  });
+
+  test("the user is never asked for a path on the server, even by a task that they started on stdio", async () => {
+    const shared = {
+      tools: { load: tool({ task: true, execute: load.execute }) },
+      store: join(folderWith(), "store.db"),
+    };
+    const task = await (await clientOf({ ...shared, user: { id: "ada" } })).start("load");
+    await task.settled();
+    const ask = vi.fn();
+    const { text } = await (await toolsetOf({ ...shared, ask })).call("task_status", { taskId: task.id });
+    expect(text).toContain("Only the user can choose the file");
+    expect(ask).not.toHaveBeenCalled();
   });
 });
 
