@@ -276,6 +276,10 @@ export interface FileOptions {
 /** A file that a tool has made, and that has not been saved yet. */
 export interface UnsavedFile extends FileOptions {
   readonly data: FileData;
+  /** Whether a name without an extension gets that of the file's type. */
+  readonly addsExtension?: boolean;
+  /** What the model also has to know if the file cannot be saved. */
+  readonly failureNote?: string | undefined;
 }
 
 /** Where content from `file()` keeps its file. It is a registry symbol, as the tool may use another copy of the package. */

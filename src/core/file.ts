@@ -52,15 +52,20 @@ export function file(data: FileData, options: FileOptions): Content {
   if (!isFileData(data)) throw new TypeError(`file() takes text, bytes, a Blob or a stream, not ${preview(data, 40)}.`);
   // A Node stream can fail before it is read, as for a missing path. Reading it then throws that error.
   (data as { on?(event: "error", listener: () => void): void }).on?.("error", () => {});
+  return fileContent({ ...options, data });
+}
+
+/** Makes the content that stands for a file until the runtime has saved it. */
+export function fileContent(unsaved: UnsavedFile): Content {
   const block = {
     type: "resource_link",
-    name: options.name,
+    name: unsaved.name,
     // The file has no address yet, so any place that would send or store this block without saving it fails here.
     get uri(): string {
       throw new TypeError("file() can only be returned by a tool as content, or be passed to ctx.render().");
     },
     [brand]: "content",
-    [unsavedFile]: { ...options, data } satisfies UnsavedFile,
+    [unsavedFile]: unsaved,
   } as const;
   return block;
 }

@@ -134,6 +134,6 @@ export interface OpenApiLocation {
   readonly operations?: Readonly<
     Record<string, { readonly name?: string; readonly description?: string; readonly fixed?: FixedValues }>
   >;
-  /** The largest reply. The default is "10MB". */
+  /** The largest reply that is read into memory, which a file is not. The default is "10MB". */
   readonly maxResponse?: Size;
 }

@@ -235,11 +235,6 @@ describe("replies", () => {
     ["application/json", "not json", { type: "text", text: "not json" }],
     ["text/csv; charset=latin1", Buffer.from([0xe9]), { type: "text", text: "é" }],
     ["image/png", Buffer.from([0, 255]), { type: "image", data: "AP8=", mimeType: "image/png" }],
-    [
-      "application/pdf",
-      Buffer.from([0, 255]),
-      { type: "resource", resource: { blob: "AP8=", mimeType: "application/pdf" } },
-    ],
     ["application/json", "", { type: "text", text: "200 OK" }],
   ])("%s", async (type, body, block) => {
     expect(await replyTo(200, type, body)).toMatchObject({ isError: false, content: [block] });

@@ -21,10 +21,15 @@ const oldSchemas = {
  * client starts `toolwright serve` with them as a child process.
  * `handlers` answer the server's questions, by method.
  */
-export async function connectOfficial(kind, target, handlers = {}, httpOptions = {}) {
+export async function connectOfficial(
+  kind,
+  target,
+  handlers = {},
+  { elicitation = { form: {} }, ...httpOptions }: any = {},
+) {
   const isOld = kind === "1.32";
   const capabilities = {
-    ...("elicitation/create" in handlers && { elicitation: { form: {} } }),
+    ...("elicitation/create" in handlers && { elicitation }),
     ...("sampling/createMessage" in handlers && { sampling: {} }),
     ...("roots/list" in handlers && { roots: {} }),
   };

@@ -1,38 +1,15 @@
-import { DatabaseSync } from "@photostructure/sqlite";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { defineApp, tool, z } from "../../src/index.ts";
 import { createServer } from "../../src/server/index.ts";
 import { apiKeys, createHandler } from "../../src/web/index.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
 import { emptyStore, storeKinds } from "../support/stores.ts";
+import { alternate, d1, instances } from "./support.ts";
 
 const URL = "http://localhost/mcp";
 const [MODERN, , OLD] = officialClients;
 const KEYS = ["ada-0123456789abcdef", "bob-0123456789abcdef"];
 const authenticate = apiKeys(KEYS.map((key) => ({ key, user: { id: key.slice(0, 3) } })));
-
-/** D1's interface on SQLite. The real one is in test/interop. */
-function d1() {
-  const database = new DatabaseSync(":memory:");
-  onTestFinished(() => database.close());
-  const bind = (sql, params) => ({ sql, params, all: async () => ({ results: database.prepare(sql).all(...params) }) });
-  return {
-    prepare: (sql) => ({ bind: (...params) => bind(sql, params) }),
-    batch: async (statements) => statements.map(({ sql, params }) => database.prepare(sql).run(...params)),
-  };
-}
-
-/** Returns a `fetch` that sends each request to the next of two instances. */
-function instances(options) {
-  const handlers = [0, 1].map(() => createHandler({ log() {}, ...options }));
-  for (const handler of handlers) onTestFinished(handler.close);
-  return alternate(handlers);
-}
-
-function alternate(servers) {
-  let requests = 0;
-  return (url, init) => servers[requests++ % servers.length].fetch(new Request(url, init));
-}
 
 /** Connects a client that agrees to everything, and counts the questions. */
 async function connect(kind, fetch, key?) {

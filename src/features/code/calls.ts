@@ -1,6 +1,8 @@
 import { asDelay, type Timer } from "../../core/async.ts";
 import { Cancellation } from "../../core/cancellation.ts";
+import type { ContentBlock, ToolResult } from "../../core/content.ts";
 import { ToolError } from "../../core/errors.ts";
+import { isFileLink } from "../../core/file.ts";
 import { getOwn, isRecord } from "../../core/json.ts";
 import { stringifyExact, toNumeral } from "../../core/numerals.ts";
 import { shorten } from "../../core/text.ts";
@@ -32,6 +34,8 @@ export class ScriptCalls {
   readonly #run: Run;
   readonly #stop: (reason: string) => void;
   readonly #made: { readonly label: string; state: keyof typeof STATES }[] = [];
+  /** The blocks of each file that a call has made, by its URI. */
+  readonly #files = new Map<string, ContentBlock[]>();
   readonly #cancellation = new Cancellation();
   #timeLeft: number;
   #clockStartedAt = 0;
@@ -72,6 +76,10 @@ export class ScriptCalls {
       return { ok: false, text: maskError(error, name, this.#run.request.principal, this.#run.deps.log) };
     }
     const { result, error } = outcome;
+    for (const [index, block] of result.content.entries()) {
+      // A file's link follows the text that gives its address.
+      if (isFileLink(block)) this.#files.set(block.uri, result.content.slice(Math.max(0, index - 1), index + 1));
+    }
     if (!result.isError) {
       made.state = "done";
       return { ok: true, text: JSON.stringify(valueOf(outcome)) };
@@ -87,6 +95,12 @@ export class ScriptCalls {
   end(): void {
     clearTimeout(this.#timer);
     this.#cancellation.cancel("client-cancelled");
+  }
+
+  /** Returns the files that the calls have made, and that the script's result does not link to. They are the user's. */
+  filesMissingFrom({ content }: ToolResult): ContentBlock[] {
+    const linked = new Set(content.filter(isFileLink).map(({ uri }) => uri));
+    return [...this.#files].filter(([uri]) => !linked.has(uri)).flatMap(([, blocks]) => blocks);
   }
 
   /** Says what became of each call. */

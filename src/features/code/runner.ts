@@ -85,7 +85,7 @@ export class ScriptRunner {
     calls.end();
     const notes = [...report, ...(logs.length > 0 ? [`The script's log:\n${logs.join("\n")}`] : [])].map(toBlock);
     const result = success ?? toFailure(ending, code);
-    return wholeResult({ ...result, content: [...result.content, ...notes] });
+    return wholeResult({ ...result, content: [...result.content, ...calls.filesMissingFrom(result), ...notes] });
   }
 
   async close(): Promise<void> {

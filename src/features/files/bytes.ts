@@ -6,12 +6,35 @@ import { encodeText } from "../../core/text.ts";
 /** The size of a stored part. D1 refuses a row of more than 2 MB. Stored files depend on it, so it must never change. */
 export const PART_BYTES: number = 384 * 1024;
 
-/** Yields the data in parts of `PART_BYTES`, the last one shorter. Each part is overwritten by the next. */
-export async function* partsOf(data: FileData, signal: AbortSignal, onData?: () => void): AsyncGenerator<Uint8Array> {
+/** The work that a file is read for. */
+interface Reader {
+  readonly signal: AbortSignal;
+  noteProgress?(): void;
+}
+
+/**
+ * Gives `use` the data in parts of `PART_BYTES`, the last one shorter. Each part is overwritten by the next. The data's
+ * stream is closed afterwards, whether or not it was read.
+ */
+export async function readInParts<Result>(
+  data: FileData,
+  reader: Reader,
+  use: (parts: AsyncIterable<Uint8Array>) => Promise<Result>,
+): Promise<Result> {
+  const source = openSource(data);
+  try {
+    return await use(partsOf(source, reader));
+  } finally {
+    Promise.resolve(source.close()).catch(() => {});
+  }
+}
+
+async function* partsOf(source: Source, reader: Reader): AsyncGenerator<Uint8Array> {
+  const { signal } = reader;
   const part = new Uint8Array(PART_BYTES);
   let filled = 0;
-  for await (const bytes of asBytes(piecesOf(data, signal))) {
-    onData?.();
+  for await (const bytes of asBytes(piecesOf(source, signal))) {
+    reader.noteProgress?.();
     for (let offset = 0; offset < bytes.length;) {
       const taken = bytes.subarray(offset, offset + PART_BYTES - filled);
       part.set(taken, filled);
@@ -47,9 +70,8 @@ async function* asBytes(pieces: AsyncIterable<unknown>): AsyncGenerator<Uint8Arr
   if (half) yield encodeText(half);
 }
 
-/** Yields a source's pieces. If `signal` fires, this throws at once, even if the source hangs. The source is always closed. */
-async function* piecesOf(data: FileData, signal: AbortSignal): AsyncGenerator<unknown> {
-  const source = openSource(data);
+/** Yields a source's pieces. If `signal` fires, this throws at once, even if the source hangs. */
+async function* piecesOf(source: Source, signal: AbortSignal): AsyncGenerator<unknown> {
   let interrupt: (reason: unknown) => void = () => {};
   const abort = (): void => interrupt(signal.reason);
   signal.addEventListener("abort", abort);
@@ -65,7 +87,6 @@ async function* piecesOf(data: FileData, signal: AbortSignal): AsyncGenerator<un
     }
   } finally {
     signal.removeEventListener("abort", abort);
-    Promise.resolve(source.close()).catch(() => {});
   }
 }
 

@@ -7,12 +7,11 @@ export const UNKNOWN_TYPE = "application/octet-stream";
 /** Most file systems allow 255 bytes, and a browser may add a number to the name. */
 const MAX_NAME_BYTES = 200;
 const MAX_EXTENSION_LENGTH = 16;
-const OFFICE = "application/vnd.openxmlformats-officedocument";
 
 /** The usual extensions. Where a type has two, the first is the one that a nameless file gets. */
 const TYPES: Readonly<Record<string, string>> = {
   csv: "text/csv",
-  docx: `${OFFICE}.wordprocessingml.document`,
+  docx: "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
   gif: "image/gif",
   gz: "application/gzip",
   html: "text/html",
@@ -25,14 +24,14 @@ const TYPES: Readonly<Record<string, string>> = {
   mp4: "video/mp4",
   pdf: "application/pdf",
   png: "image/png",
-  pptx: `${OFFICE}.presentationml.presentation`,
+  pptx: "application/vnd.openxmlformats-officedocument.presentationml.presentation",
   svg: "image/svg+xml",
   tar: "application/x-tar",
   tsv: "text/tab-separated-values",
   txt: "text/plain",
   wav: "audio/wav",
   webp: "image/webp",
-  xlsx: `${OFFICE}.spreadsheetml.sheet`,
+  xlsx: "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
   xml: "application/xml",
   yaml: "application/yaml",
   yml: "application/yaml",

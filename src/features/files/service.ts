@@ -13,10 +13,10 @@ import type { ReadableFile } from "../../runtime/deps.ts";
 import { RequestError } from "../../runtime/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { DOWNLOAD_PATH, endpointOf, noEndpoint } from "./addresses.ts";
-import { partsOf, readWhole } from "./bytes.ts";
+import { readInParts, readWhole } from "./bytes.ts";
 import { serveDownload } from "./download.ts";
 import { encodeName } from "./headers.ts";
-import { inSizeUnits, isMimeType, toFileName, typeOfName, UNKNOWN_TYPE } from "./names.ts";
+import { inSizeUnits, isMimeType, toFileName, typeOfName, UNKNOWN_TYPE, withExtension } from "./names.ts";
 import { StoredFiles, type NewFile, type SavedFile } from "./stored-files.ts";
 import { Transfers } from "./transfers.ts";
 import { serveUpload } from "./upload-page.ts";
@@ -51,27 +51,8 @@ export class Files implements FileService {
     this.#transfers = new Transfers(runtime);
   }
 
-  async save(run: Run, given: UnsavedFile): Promise<ContentBlock[]> {
-    const { principal, taskId: task } = run.request;
-    const { fileBytes, fileTtl } = this.#runtime.limits;
-    const name = toFileName(given.name);
-    const file = { name, mimeType: typeOf(given, name), owner: personOf(principal), task };
-    const parts = partsOf(given.data, run.signal, () => run.noteProgress());
-    if (!principal.remote) {
-      const saved = await this.#machine!.write({ ...file, id: randomId(6) }, parts);
-      return toBlocks(saved, saved.uri, `is saved at ${saved.path}`);
-    }
-
-    const endpoint = endpointOf(this.#runtime, principal);
-    if (endpoint === undefined && principal.via !== "agent") throw noEndpoint();
-    // Only a digest is stored, since the id is all that an anonymous caller's link needs.
-    const id = randomId();
-    const saved = await this.#stored.write({ ...file, id: digest(id) }, parts, fileBytes);
-    const uri = linkTo(endpoint ?? WITHOUT_ADDRESS, `files/${id}/${encodeName(name)}`);
-    if (endpoint === undefined) return toBlocks(saved, uri, "is attached for the user.");
-    const time = task === undefined ? `for ${inUnits(fileTtl)}` : "while the task is kept";
-    const lasts = Number.isFinite(fileTtl) ? `, which works ${time}` : "";
-    return toBlocks(saved, uri, `is ready. Give the user this link${lasts}:\n${uri}`);
+  save(run: Run, given: UnsavedFile): Promise<ContentBlock[]> {
+    return readInParts(given.data, run, (parts) => this.#save(run, given, parts));
   }
 
   async upload(run: Run, request: UploadRequest, backend: UploadBackend): Promise<Upload> {
@@ -85,7 +66,7 @@ export class Files implements FileService {
     const copy = await backend.step(`upload ${wanted.key}`, async ({ signal }) => {
       const chosen = await this.#machine!.openChosen(path, wanted);
       const file = { id: randomId(), name: chosen.name, mimeType: chosen.mimeType, owner: personOf(principal), task };
-      return this.#stored.write(file, partsOf(chosen, signal), wanted.maxBytes);
+      return readInParts(chosen, { signal }, (parts) => this.#stored.write(file, parts, wanted.maxBytes));
     });
     run.afterEnd(() => this.#stored.markUsed(copy.id));
     return toUpload(run, this.#stored.open(copy));
@@ -118,6 +99,28 @@ export class Files implements FileService {
 
   async close(): Promise<void> {
     await this.#machine?.close();
+  }
+
+  async #save(run: Run, given: UnsavedFile, parts: AsyncIterable<Uint8Array>): Promise<ContentBlock[]> {
+    const { principal, taskId: task } = run.request;
+    const { fileBytes, fileTtl } = this.#runtime.limits;
+    const name = toFileName(given.addsExtension ? withExtension(given.name, given.mimeType ?? "") : given.name);
+    const file = { name, mimeType: typeOf(given, name), owner: personOf(principal), task };
+    if (!principal.remote) {
+      const saved = await this.#machine!.write({ ...file, id: randomId(6) }, parts);
+      return toBlocks(saved, saved.uri, `is saved at ${saved.path}`);
+    }
+
+    const endpoint = endpointOf(this.#runtime, principal);
+    if (endpoint === undefined && principal.via !== "agent") throw noEndpoint();
+    // Only a digest is stored, since the id is all that an anonymous caller's link needs.
+    const id = randomId();
+    const saved = await this.#stored.write({ ...file, id: digest(id) }, parts, fileBytes);
+    const uri = linkTo(endpoint ?? WITHOUT_ADDRESS, `files/${id}/${encodeName(name)}`);
+    if (endpoint === undefined) return toBlocks(saved, uri, "is attached for the user.");
+    const time = task === undefined ? `for ${inUnits(fileTtl)}` : "while the task is kept";
+    const lasts = Number.isFinite(fileTtl) ? `, which works ${time}` : "";
+    return toBlocks(saved, uri, `is ready. Give the user this link${lasts}:\n${uri}`);
   }
 }
 

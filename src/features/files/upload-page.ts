@@ -6,7 +6,7 @@ import { html, notice, page } from "../../pages/page.ts";
 import { finishInBrowser } from "../../runtime/call/links.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { idIn, UPLOAD_PATH } from "./addresses.ts";
-import { partsOf } from "./bytes.ts";
+import { readInParts } from "./bytes.ts";
 import { BadForm, MAX_FRAMING_BYTES, readFilePart } from "./multipart.ts";
 import { inSizeUnits, isMimeType, toFileName, typeOfName, UNKNOWN_TYPE } from "./names.ts";
 import { FileTooLarge, NoRoom } from "./room.ts";
@@ -79,8 +79,8 @@ async function receive(
     const problem = whyNotAccepted(link.accept, name, mimeType);
     if (problem !== undefined) throw new BadForm(problem);
     if (Number(request.header("content-length")) > maxBytes + MAX_FRAMING_BYTES) throw new FileTooLarge(name, maxBytes);
-    const parts = partsOf(part.content, transfer.signal, () => transfer.noteProgress());
-    return await stored.write({ id: randomId(), owner, name, mimeType, task: link.task }, parts, maxBytes);
+    const file = { id: randomId(), owner, name, mimeType, task: link.task };
+    return await readInParts(part.content, transfer, (parts) => stored.write(file, parts, maxBytes));
   } finally {
     body.return(undefined).catch(() => {});
   }

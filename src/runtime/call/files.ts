@@ -13,6 +13,7 @@ import type { Upload, UploadOptions } from "../../core/file.ts";
 import type { Schema } from "../../core/infer.ts";
 import type { StepContext } from "../../core/task.ts";
 import type { SavedFiles } from "../deps.ts";
+import { maskError } from "../errors.ts";
 import { elicit } from "./input-requests.ts";
 import type { Run } from "./run.ts";
 
@@ -56,12 +57,22 @@ export async function withSavedFiles(run: Run, returned: unknown): Promise<unkno
   const content: unknown[] = [];
   for (const item of [given].flat()) {
     const file = unsavedFileOf(item);
-    const blocks = file && (await filesOf(run).save(run, file));
+    const blocks = file && (await save(run, file));
     content.push(...(blocks?.map((block) => ({ ...block, [brand]: "content" })) ?? [item]));
   }
   if (given === returned) return content;
   if (isWholeResult(returned)) return { ...returned, result: { ...returned.result, content } };
   return { ...(returned as object), content };
+}
+
+async function save(run: Run, file: UnsavedFile): Promise<ContentBlock[]> {
+  try {
+    return await filesOf(run).save(run, file);
+  } catch (cause) {
+    if (file.failureNote === undefined || run.hasEnded) throw cause;
+    const message = maskError(cause, run.entry.subject, run.request.principal, run.deps.log);
+    throw new ToolError(`${message}\n${file.failureNote}`, { cause });
+  }
 }
 
 /** Saves the files in a list of rendered content, and puts their links in their places. */

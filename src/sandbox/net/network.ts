@@ -1,5 +1,5 @@
 import { asDelay } from "../../core/async.ts";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf, ToolError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import { BlockedError, checkUrl, hostMatcher, nextHop, type Hop } from "./rules.ts";
 
@@ -33,14 +33,22 @@ export interface FetchOptions extends Partial<Omit<Hop, "url">> {
   /** Says whether a redirect is followed. If it is not, it is the reply. By default all are. */
   readonly follows?: (hop: Hop, status: number) => boolean;
   readonly onRedirect?: (from: URL, to: URL) => void;
+  /** Says whether a reply's body is left unread, in `stream`. Then `maxBytes` and `timeout` do not apply to it. */
+  readonly streams?: (head: ReplyHead) => boolean;
 }
 
-export interface Reply {
+export interface ReplyHead {
   readonly status: number;
   readonly statusText: string;
   /** The headers, by lower-case name. */
   readonly headers: Readonly<Record<string, string>>;
+}
+
+export interface Reply extends ReplyHead {
+  /** The body. It is empty if that is in `stream`. */
   readonly bytes: Buffer;
+  /** The body, if `streams` has asked for that. It has to be read or ended. */
+  readonly stream?: AsyncIterable<Uint8Array>;
 }
 
 const MAX_REDIRECTS = 5;
@@ -85,20 +93,23 @@ export class Network {
       options.inspect?.(hop);
       this.#transport ??= import("./transport.ts").then(({ openTransport }) => openTransport());
       const { status, statusText, headers, body } = await (await this.#transport).send(hop, { signal, isAllowedHost });
+      let isStreamed = false;
       try {
         const isFollowed = options.follows?.(hop, status) ?? true;
         const next = isFollowed ? nextHop(hop, status, headers.get("location")) : undefined;
         if (!next) {
-          const bytes = await readUpTo(body, options.maxBytes);
           // Set-Cookie is listed once for each value, but `get` joins them.
           const joined = Array.from(headers, ([name]) => [name, headers.get(name)!] as const);
-          return { status, statusText, headers: Object.fromEntries(joined), bytes };
+          const head = { status, statusText, headers: Object.fromEntries(joined) };
+          isStreamed = body !== null && options.streams?.(head) === true;
+          if (isStreamed) return { ...head, bytes: Buffer.alloc(0), stream: explained(body!, hop.url) };
+          return { ...head, bytes: await readUpTo(body, options.maxBytes) };
         }
         if (redirects === MAX_REDIRECTS) throw new BlockedError(`Too many redirects: ${MAX_REDIRECTS} are followed.`);
         options.onRedirect?.(hop.url, next.url);
         hop = next;
       } finally {
-        body?.cancel().catch(() => {});
+        if (!isStreamed) body?.cancel().catch(() => {});
       }
     }
   }
@@ -114,6 +125,14 @@ async function readUpTo(body: TransportResponse["body"], maxBytes: number): Prom
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
+}
+
+/** Gives a body whose failure says why. It is no generator, since ending one that has not begun would leave the body open. */
+function explained(body: AsyncIterable<Uint8Array>, url: URL): AsyncIterable<Uint8Array> {
+  const chunks = body[Symbol.asyncIterator]();
+  const next = (): Promise<IteratorResult<Uint8Array>> =>
+    chunks.next().catch((error: unknown) => Promise.reject(new ToolError(explain(error, url).message)));
+  return { [Symbol.asyncIterator]: () => ({ next, return: () => chunks.return!() }) };
 }
 
 /** `fetch` says only "fetch failed", and keeps the reason in `cause`. */

@@ -1,10 +1,12 @@
 // Turns an API's reply into a tool's result. It is never checked against the document, which replies often contradict.
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
+import { fileContent } from "../../core/file.ts";
 import { nestsDeeperThan } from "../../core/json.ts";
 import { parseExact } from "../../core/numerals.ts";
 import { shorten } from "../../core/text.ts";
+import { decodePercents } from "../../core/uri-template.ts";
 import { decoderFor } from "../../sandbox/fetch.ts";
-import type { Reply } from "../../sandbox/net/network.ts";
+import type { Reply, ReplyHead } from "../../sandbox/net/network.ts";
 import type { Hop } from "../../sandbox/net/rules.ts";
 import { MIN_INFIX_LENGTH } from "../../sandbox/value-search.ts";
 import { textOrUndefined } from "../text-file.ts";
@@ -17,10 +19,24 @@ const MAX_DATA_DEPTH = 64;
 const MAX_ERROR_LENGTH = 8000;
 /** The pictures that models take. */
 const PICTURE = /^image\/(png|jpeg|gif|webp)$/;
+/** Models refuse a picture of more than 5 MB in base64, so a larger one becomes a file. */
+const MAX_PICTURE_BYTES = 3_750_000;
 /** The headers that say where to go on: to the next page, to what was created, or after a wait. */
 const FOLLOW_UP_HEADERS = ["link", "location", "retry-after"];
 
-export function toResult(request: Hop, reply: Reply, secrets: readonly string[]): ToolResult {
+/** Whether a reply's headers show that it is a file, whose body then never has to be in memory. */
+export function isFile({ status, headers }: ReplyHead): boolean {
+  const mimeType = mimeTypeOf(headers);
+  const length = Number(headers["content-length"]);
+  if (status >= 300 || length === 0 || mimeType === "" || isJsonType(mimeType) || isTextType(mimeType)) return false;
+  return !PICTURE.test(mimeType) || length > MAX_PICTURE_BYTES;
+}
+
+function mimeTypeOf(headers: ReplyHead["headers"]): string {
+  return (headers["content-type"] ?? "").split(";")[0]!.trim().toLowerCase();
+}
+
+export function toResult(request: Hop, reply: Reply, secrets: readonly string[], isWrite: boolean): ToolResult {
   const { status, headers, bytes } = reply;
   // A 301 arrives here only if it was not followed, so the request has not been carried out.
   const isError = status >= 400 || status === 301;
@@ -35,7 +51,7 @@ export function toResult(request: Hop, reply: Reply, secrets: readonly string[])
   const notes = shown.length > 0 ? [toBlock(shown.map((name) => `${name}: ${headers[name]}`).join("\n"))] : [];
 
   const contentType = headers["content-type"] ?? "";
-  const mimeType = contentType.split(";")[0]!.trim().toLowerCase();
+  const mimeType = mimeTypeOf(headers);
   const isText = isJsonType(mimeType) || isTextType(mimeType);
   const sniffed = !isText && (mimeType === "" || isError) ? textOrUndefined(bytes) : undefined;
   const text = isText ? decoderFor(contentType).decode(bytes) : sniffed;
@@ -43,8 +59,8 @@ export function toResult(request: Hop, reply: Reply, secrets: readonly string[])
     const message = shorten(mask(`The API answered ${statusLine}.\n${text ?? ""}`.trim()), MAX_ERROR_LENGTH);
     return { content: [{ type: "text", text: message }, ...notes], isError };
   }
-  if (bytes.length === 0 || status === 302) return { content: [toBlock(statusLine), ...notes] };
-  if (text === undefined) return { content: [toBinary(request.url, mimeType, bytes, mask), ...notes] };
+  if ((bytes.length === 0 && !reply.stream) || status === 302) return { content: [toBlock(statusLine), ...notes] };
+  if (text === undefined) return { content: [toBinary(request.url, reply, mask, isWrite), ...notes] };
 
   const masked = mask(text);
   const data = isJsonType(mimeType) && bytes.length <= MAX_DATA_BYTES ? parseData(masked) : undefined;
@@ -62,10 +78,30 @@ function parseData(json: string): unknown {
   }
 }
 
-function toBinary(url: URL, type: string, bytes: Buffer, mask: (text: string) => string): ContentBlock {
-  const data = bytes.toString("base64");
-  if (PICTURE.test(type)) return { type: "image", data, mimeType: type };
-  if (type.startsWith("audio/")) return { type: "audio", data, mimeType: type };
-  const uri = mask(url.origin + url.pathname);
-  return { type: "resource", resource: { uri, mimeType: type || "application/octet-stream", blob: data } };
+function toBinary(url: URL, reply: Reply, mask: (text: string) => string, isWrite: boolean): ContentBlock {
+  const { headers, bytes, stream } = reply;
+  const type = mimeTypeOf(headers);
+  if (!stream && PICTURE.test(type) && bytes.length <= MAX_PICTURE_BYTES)
+    return { type: "image", data: bytes.toString("base64"), mimeType: type };
+  const given = nameIn(headers["content-disposition"] ?? "");
+  const isSpecific = /^[\w.+-]{1,100}\/[\w.+-]{1,100}$/.test(type) && type !== "application/octet-stream";
+  return fileContent({
+    data: stream ?? bytes,
+    name: mask(given ?? decodePercents(url.pathname.split("/").findLast(Boolean) ?? "reply")),
+    mimeType: isSpecific ? type : undefined,
+    addsExtension: given === undefined,
+    failureNote: isWrite
+      ? `The API answered ${reply.status}, so the request was carried out. Do not send it again.`
+      : undefined,
+  });
+}
+
+/** Reads the file's name from a `Content-Disposition` header. */
+function nameIn(disposition: string): string | undefined {
+  const encoded = /\bfilename\*\s*=\s*utf-8'[^']*'([^;\s]+)/i.exec(disposition)?.[1];
+  if (encoded !== undefined) return decodePercents(encoded);
+  const [, quoted, bare] = /\bfilename\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^;]*))/i.exec(disposition) ?? [];
+  const name = quoted?.replace(/\\(["\\])/g, "$1") ?? bare?.trim();
+  // A header is read as Latin-1, but many servers write UTF-8 there.
+  return name ? (textOrUndefined(Buffer.from(name, "latin1")) ?? name) : undefined;
 }

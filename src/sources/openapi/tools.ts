@@ -12,7 +12,7 @@ import { textOrUndefined } from "../text-file.ts";
 import { MASK, masker, secretsInQuery, type Credentials, type Security } from "./credentials.ts";
 import { textOf } from "./document.ts";
 import type { Operation } from "./operations.ts";
-import { toResult } from "./reply.ts";
+import { isFile, toResult } from "./reply.ts";
 import { buildRequest, type Endpoint } from "./request.ts";
 import type { Servers } from "./servers.ts";
 import { escapeAll } from "./styles.ts";
@@ -105,15 +105,15 @@ async function send(
     if (hop.body !== undefined || hop.method === "DELETE" || masker(secrets)(hop.url.href) !== hop.url.href)
       throw new BlockedError(`The API redirects to ${hop.url.origin}, which may not get this request.`);
   };
+  const isRead = getOwn(HINTS, request.method) === READS;
   // The call's own time-out ends the request through `signal`.
-  const options = { ...request, signal, inspect, follows, maxBytes: maxResponse, timeout: Infinity };
+  const options = { ...request, signal, inspect, follows, streams: isFile, maxBytes: maxResponse, timeout: Infinity };
   const reply = await network.fetch(url.href, options).catch((error: unknown) => {
-    const isRead = getOwn(HINTS, request.method) === READS;
     const warning = isRead ? "" : `\n${MAY_HAVE_RUN}`;
     throw new ToolError(masker(secrets)(messageOf(error)) + warning);
   });
 
-  const result = toResult({ url, ...request }, reply, secrets);
+  const result = toResult({ url, ...request }, reply, secrets, !isRead);
   const missing = reply.status === 401 || reply.status === 403 ? credentials.missing(security) : undefined;
   if (missing)
     result.content.push({ type: "text", text: `No credential was sent. The operator has to set ${missing}.` });

@@ -1,0 +1,3 @@
+import { defineApp } from "toolwright";
+
+export default defineApp({ limits: { fileBytes: "1GB", userFileBytes: "4GB" } });
