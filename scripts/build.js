@@ -7,6 +7,7 @@ import { dirname, join } from "node:path";
 import { bundleCode } from "./code.js";
 import { noticesFor } from "./notices.js";
 import { bundlePage } from "./page.js";
+import { bundleViewClient } from "./view.js";
 import { bundleWeb } from "./web.js";
 
 const require = createRequire(import.meta.url);
@@ -16,10 +17,18 @@ const tsc = join(dirname(typescript), require(typescript).bin.tsc);
 process.chdir(join(import.meta.dirname, ".."));
 if (process.argv.includes("--if-stale") && isUpToDate()) process.exit();
 rmSync("dist", { recursive: true, force: true });
-const { status } = spawnSync(process.execPath, [tsc, "--emitDeclarationOnly"], { stdio: "inherit" });
-if (status !== 0) process.exit(status ?? 1);
+// The client for views runs in a browser, and so has settings of its own.
+for (const project of [".", "src/view"]) {
+  const { status } = spawnSync(process.execPath, [tsc, "-p", project, "--emitDeclarationOnly"], { stdio: "inherit" });
+  if (status !== 0) process.exit(status ?? 1);
+}
 
-const chunks = [...(await bundleCode()), ...(await bundleWeb()), ...(await bundlePage())];
+const chunks = [
+  ...(await bundleCode()),
+  ...(await bundleWeb()),
+  ...(await bundlePage()),
+  ...(await bundleViewClient()),
+];
 copyFileSync(require.resolve("@jsquash/avif/codec/dec/avif_dec.wasm"), "dist/gramps/avif_dec.wasm");
 writeFileSync("dist/NOTICES.txt", noticesFor(chunks.flatMap(({ moduleIds = [] }) => moduleIds)));
 chmodSync("dist/cli/main.js", 0o755);

@@ -49,7 +49,11 @@ export async function leaseRuntime(options: SharedOptions): Promise<RuntimeLease
 }
 
 async function start({ readResource = false, worker = true, ...options }: SharedOptions): Promise<Runtime> {
-  const runtime = await createRuntime({ ...options, extensions: readResource ? [createResourceReader] : [] });
+  const runtime = await createRuntime({
+    ...options,
+    skipViews: true,
+    extensions: readResource ? [createResourceReader] : [],
+  });
   runtime.deps.overflow.isReadable = readResource;
   await startRuntime(runtime, { isWorker: worker });
   return runtime;

@@ -1,3 +1,4 @@
+import { withJsonMeta } from "./definition.ts";
 import { SetupError } from "./errors.ts";
 import { checkFields, is, type FieldRule } from "./fields.ts";
 import { getOwn, isRecord } from "./json.ts";
@@ -45,6 +46,15 @@ export interface ViewOptions {
   entrypoints?: readonly (typeof ENTRYPOINTS)[number][];
   /** Asks for a stable origin. `true` derives it from the app's `url`, in the form that each host wants. */
   domain?: boolean | string;
+  /** More metadata for the view's resource, such as one host's own keys. */
+  _meta?: Record<string, unknown>;
+}
+
+/** A view whose document is ready. */
+export interface BundledView extends ViewOptions {
+  html: string;
+  /** The text of the author's files that it was made from, by their paths. */
+  sources?: ReadonlyMap<string, string>;
 }
 
 /** The key of the stack trace of the `tool()` call that named a view's file. The file is relative to that call. */
@@ -65,6 +75,7 @@ const rules: Record<keyof ViewOptions, FieldRule> = {
   displayModes: listOf(DISPLAY_MODES),
   entrypoints: listOf(ENTRYPOINTS),
   domain: ["true, false or a domain", (value) => typeof value === "boolean" || is.name[1](value)],
+  _meta: is.object,
 };
 
 /** Whether a value is one origin. Hosts paste it into a policy, where a space or a `;` would start another rule. */
@@ -91,7 +102,13 @@ export function toViewOptions(given: string | ViewOptions): ViewOptions {
   if (view.csp) checkFields("view.csp", view.csp, cspRules);
   if ((view.file === undefined) === (view.html === undefined))
     throw new SetupError('view needs "file" or "html", and not both.');
-  return view;
+  return withJsonMeta("view", view);
+}
+
+/** Whether a definition is a tool whose view is still the name of a file. */
+export function needsBundling(definition: object): boolean {
+  const { view } = definition as { view?: ViewOptions };
+  return view !== undefined && view.html === undefined;
 }
 
 /** Whether a listed tool is for views alone, and so must not be offered to a model. It may be a wrapped server's. */

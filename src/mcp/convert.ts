@@ -81,6 +81,9 @@ export function adaptBlock(block: ContentBlock, revision: Revision): ContentBloc
   return block;
 }
 
+/** The `{ result }` objects that `adaptToolResult` has made, as opposed to a tool's own data of that form. */
+export const wrappedData = new WeakSet<object>();
+
 export function adaptToolResult(
   result: ToolResult,
   tool: Pick<ToolListing, "outputSchema">,
@@ -91,7 +94,10 @@ export function adaptToolResult(
   if (revision.structured === "none")
     return { ...rest, content: rest.content.map((block) => adaptBlock(block, revision)) };
   const fits = data === undefined || (tool.outputSchema ? isObjectSchema(tool.outputSchema) : isPlainObject(data));
-  return fits ? result : { ...rest, structuredContent: { result: data } };
+  if (fits) return result;
+  const structuredContent = { result: data };
+  wrappedData.add(structuredContent);
+  return { ...rest, structuredContent };
 }
 
 /** Where structured output has to be an object, any other kind is listed and sent as `{ result }`. */

@@ -7,7 +7,7 @@ import type { ContextBackend } from "./call/context.ts";
 import type { FileService } from "./call/files.ts";
 import type { ToolOutcome } from "./call/request.ts";
 import type { Run } from "./call/run.ts";
-import type { BuiltInTool, ToolEntry, ToolListing } from "./catalog/entries.ts";
+import type { BuiltInResource, BuiltInTool, ToolEntry, ToolListing } from "./catalog/entries.ts";
 import type { VisibleCatalog } from "./catalog/visible-catalog.ts";
 
 /** A tool call that has passed its rate limit, validation and consent, and whose code has not run. */
@@ -47,6 +47,8 @@ export interface StartOptions {
 export interface RuntimeHooks {
   /** Returns the tools to serve beside the app's own. It is called for each new catalog. */
   builtInTools?(tools: readonly ToolEntry[], app: AppConfig): readonly BuiltInTool[];
+  /** Returns resources that belong to some of the tools. It is called for each new catalog. */
+  builtInResources?(tools: readonly ToolEntry[], app: AppConfig): readonly BuiltInResource[];
   /**
    * Returns tools that this caller gets beside the catalog's, as a way to reach those. No policy or middleware applies to
    * them, and only a client can call them. Return the same array each time, as what is built from it is cached.

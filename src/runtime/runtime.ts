@@ -156,6 +156,8 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
     return new Catalog(sources, {
       validator: this.deps.validator,
       builtInTools: (tools, app) => this.extensions.flatMap((extension) => extension.builtInTools?.(tools, app) ?? []),
+      builtInResources: (tools, app) =>
+        this.extensions.flatMap((extension) => extension.builtInResources?.(tools, app) ?? []),
     });
   }
 

@@ -92,6 +92,11 @@ const FEATURES: readonly Feature[] = [
     },
   },
   {
+    isUsed: (sources) =>
+      sources.some(({ items }) => items.some(({ definition }) => "view" in definition && definition.view)),
+    load: async () => (await import("../features/views/extension.ts")).createViewsExtension,
+  },
+  {
     // Any client can ask for search in its URL. The extension loads the rest of its folder when one of its tools is called.
     isUsed: () => true,
     load: async (options) => (runtime) => createSearchExtension(runtime, options),

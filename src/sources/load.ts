@@ -6,6 +6,7 @@ import { omitUndefined } from "../core/json.ts";
 import type { ManifestOptions, OpenApiLocation, SourceLocation } from "../core/location.ts";
 import type { Logger } from "../core/log.ts";
 import { closeSources, fromValues, type Item, type Source, type SourceValues } from "../core/source.ts";
+import { needsBundling } from "../core/view.ts";
 import { manifestRules, sourceKindOf, toLocation } from "./kinds.ts";
 import { isWebUrl, type LoadContext, type LoadSettings, type Location } from "./locations.ts";
 
@@ -85,7 +86,10 @@ export async function loadSources(options: LoadOptions, log: Logger): Promise<So
       (hasApi && option === "allowHosts") || (hasServer && option === "timeout");
     if (!hasManifest && !Object.keys(omitUndefined(manifests)).every(isUsed))
       log("warn", "Settings for manifests were given, but no source is a manifest. They have no effect.");
-    return sources;
+    const hasViews = sources.some(({ items }) => items.some(({ definition }) => needsBundling(definition)));
+    if (!hasViews || options.skipViews) return sources;
+    const { bundleViews } = await import("./views/index.ts");
+    return await Promise.all(sources.map((source) => bundleViews(source, options.onFile)));
   } catch (error) {
     await closeSources(sources);
     throw error;

@@ -47,8 +47,10 @@ export interface LoadSettings {
   store?: string | undefined;
   /** The time-out of the wrapped servers that set none. */
   serverTimeout?: Duration | undefined;
-  /** Is told of each local file of an OpenAPI document before it is read, so that `toolwright dev` can watch it. */
+  /** Is told of each local file of an OpenAPI document or a view, so that `toolwright dev` can watch it. */
   onFile?: ((path: string) => void) | undefined;
+  /** Leaves the tools' views unbundled, for a caller that shows none. */
+  skipViews?: boolean | undefined;
   /** Wraps the opening of each manifest and server, so that `toolwright dev` can reuse one that is open already. */
   through?: <Target extends ManifestLocation | ServerLocation>(
     location: Target,

@@ -1,8 +1,8 @@
-import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import type * as Esbuild from "esbuild";
 import { SetupError } from "../../core/errors.ts";
-import { displayPath, isInProject, isInside, packageRoot } from "../../sources/paths.ts";
+import { loadEsbuild } from "../../sources/esbuild.ts";
+import { isInProject, isInside, packageRoot } from "../../sources/paths.ts";
 import { hasZod4 } from "../../sources/project/modules.ts";
 
 /** Matches the names that a project gets from the Toolwright that serves it, or may get from it. */
@@ -11,7 +11,7 @@ const COMPUTED_IMPORTS = ["unsupported-dynamic-import", "unsupported-require-cal
 
 /** Bundles with the esbuild of the project at `root`. Throws one error that names each mistake with its file and line. */
 export async function compile(root: string, options: Esbuild.BuildOptions): Promise<void> {
-  const { build } = loadEsbuild(root);
+  const { build } = loadEsbuild(root, "A build");
   const { errors, warnings } = await build({
     bundle: true,
     format: "esm",
@@ -53,17 +53,6 @@ export function virtualModule(filter: RegExp, folder: string, codeOf: (name: str
       build.onLoad({ filter, namespace }, ({ path }) => ({ contents: codeOf(path), resolveDir: folder }));
     },
   };
-}
-
-function loadEsbuild(root: string): typeof Esbuild {
-  const require = createRequire(import.meta.url);
-  let file: string;
-  try {
-    file = require.resolve("esbuild", { paths: [root, process.cwd()] });
-  } catch {
-    throw new SetupError(`A build needs esbuild. In ${displayPath(root)}, run: npm install --save-dev esbuild`);
-  }
-  return require(file) as typeof Esbuild;
 }
 
 /** As under `serve`, `toolwright` is the running copy, and `zod` is the project's own zod 4 or else ours. */

@@ -6,6 +6,7 @@ import type { Plugin } from "esbuild";
 import { kindOf } from "../../core/brand.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { Item, Source } from "../../core/source.ts";
+import type { Tool } from "../../core/tool.ts";
 import { stderrLogger } from "../../server/logger.ts";
 import { displayPath, isFolder, pathIn } from "../../sources/paths.ts";
 import { findConfig } from "../../sources/project/layout.ts";
@@ -14,6 +15,7 @@ import { findProfilesFile } from "../../sources/project/profiles-file.ts";
 import { codeOf } from "../../sources/project/scan.ts";
 import { loadFile, loadProject } from "../../sources/project/source.ts";
 import { lineAt, readTextFile } from "../../sources/text-file.ts";
+import { bundleViews } from "../../sources/views/index.ts";
 import { createHandler, type HandlerOptions } from "../../web/handler.ts";
 import { compile, isOwnFile, refusal, virtualModule } from "./compiler.ts";
 
@@ -101,7 +103,8 @@ async function loadIndex(
   path: string,
   optionsFor: (source: Source, problems: string[]) => HandlerOptions,
 ): Promise<Index> {
-  const source = await (isFolder(path) ? loadProject : loadFile)(path, { log: stderrLogger });
+  const loaded = await (isFolder(path) ? loadProject : loadFile)(path, { log: stderrLogger });
+  const source = await bundleViews(loaded);
   const root = source.root ?? dirname(path);
   const problems = source.problems.map(({ origin, message }) => `${origin}: ${message}`);
   if (source.items.length + problems.length === 0) problems.push("The source has no tools, prompts or resources.");
@@ -111,10 +114,11 @@ async function loadIndex(
 
   const importFile = createImporter(root);
   const exported: Exported[] = [];
-  for (const item of source.items) {
+  for (const [position, item] of source.items.entries()) {
+    const { definition } = loaded.items[position]!;
     const file = resolve(item.origin);
     // A definition that the loader has adapted, or put under a rule, is not the one that its file exports.
-    const [key] = Object.entries(await importFile(file)).find(([, value]) => value === item.definition) ?? [];
+    const [key] = Object.entries(await importFile(file)).find(([, value]) => value === definition) ?? [];
     if (key !== undefined && item.codeHash === undefined) exported.push({ item, file, key });
     else problems.push(`${item.origin}: "${item.name}" follows the agents' rules, which are read only on Node.`);
   }
@@ -150,11 +154,13 @@ function toCode({ root, source, exported }: Index, specifierOf: (file: string) =
   });
   const lists = LISTS.flatMap((list) => [
     `  ${list}: {`,
-    ...exported.filter(isIn(list)).map((one) => `    ${quote(one.item.name)}: ${variables.get(one)},`),
+    ...exported
+      .filter(isIn(list))
+      .map((one) => `    ${quote(one.item.name)}: ${expressionFor(one.item, variables.get(one)!)},`),
     "  },",
   ]);
   return [
-    '// Written by "toolwright build". Run that again after adding, renaming or removing a definition.',
+    '// Written by "toolwright build". Run that again after adding, renaming or removing a definition, or changing a view.',
     ...(config ? [`import app from ${quote(specifierOf(config))};`] : []),
     ...imports,
     "",
@@ -164,6 +170,12 @@ function toCode({ root, source, exported }: Index, specifierOf: (file: string) =
     ...lists,
     "};\n",
   ].join("\n");
+}
+
+/** A handler has no bundler, so the index gives each tool its view's document. */
+function expressionFor({ definition }: Item, variable: string): string {
+  const { file, html } = (definition as Tool).view ?? {};
+  return file === undefined ? variable : `{ ...${variable}, view: { ...${variable}.view, html: ${quote(html)} } }`;
 }
 
 /** Leaves Node's modules to workerd, and refuses what a project's own files use that cannot work there. */

@@ -17,6 +17,7 @@ import { findConfig, projectAround } from "../../sources/project/layout.ts";
 import { findProfilesFile } from "../../sources/project/profiles-file.ts";
 import { findScripts, importsAny } from "../../sources/project/scan.ts";
 import { findHome } from "../../sources/project/source.ts";
+import { prebuiltName, prebuiltViews, type PrebuiltViews } from "../../sources/views/index.ts";
 import { readJsonFile } from "../files.ts";
 import { toManifestOptions, type ManifestFlags } from "../flags/locations.ts";
 import { guardProcess, type OpenFlags } from "../open/sources.ts";
@@ -67,10 +68,10 @@ export async function planSource(
     .map(({ variable }) => process.env[variable] ?? "")
     .filter((value) => value.length >= MIN_SECRET_LENGTH && !value.startsWith(PLACEHOLDER));
 
-  const { tools, ...served } = await describe(location, flags);
+  const { tools, views, ...served } = await describe(location, flags);
   const about = { name: defaultName([location]), ...omitUndefined(sourcePlan.about), ...omitUndefined(served) };
   return {
-    ...sourcePlan.gather(secrets),
+    ...withViews(sourcePlan.gather(secrets), views),
     about,
     tools,
     settings,
@@ -82,13 +83,26 @@ export async function planSource(
   };
 }
 
+/** Adds the bundled views beside their tools' files, so that serving them needs no bundler. */
+function withViews(files: SourceFiles, views: PrebuiltViews): SourceFiles {
+  const contents = new Map(files.contents);
+  for (const [path, packed] of files.contents) {
+    const documents = "file" in packed && views.get(packed.file);
+    if (documents) contents.set(path.replace(/[^/]+$/, prebuiltName), { text: JSON.stringify(documents) });
+  }
+  return { ...files, contents };
+}
+
 /** Gives each required setting a distinct value in this process and its children, so that the source can load. */
 function setPlaceholders(settings: readonly Setting[]): void {
   for (const { variable, required } of settings) if (required) process.env[variable] ||= `${PLACEHOLDER}-${variable}`;
 }
 
 /** Loads the source, and returns its tools with the metadata that it gives itself. */
-async function describe(source: Location, flags: OpenFlags): Promise<Partial<Metadata> & Pick<BundlePlan, "tools">> {
+async function describe(
+  source: Location,
+  flags: OpenFlags,
+): Promise<Partial<Metadata> & Pick<BundlePlan, "tools"> & { views: PrebuiltViews }> {
   const { target, profile, search, code } = flags;
   const manifests = toManifestOptions(flags);
   const runtime = await createRuntime({
@@ -110,6 +124,7 @@ async function describe(source: Location, flags: OpenFlags): Promise<Partial<Met
   const isOwnName = app.config.name !== undefined || "url" in source;
   return {
     tools,
+    views: prebuiltViews(runtime.catalog.sources),
     name: isOwnName ? name : undefined,
     title: app.config.title,
     version: version === "0.0.0" ? undefined : version,

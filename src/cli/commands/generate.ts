@@ -4,6 +4,7 @@ import { agentProjectAt, findConfig, projectAt } from "../../sources/project/lay
 import { checkFree, createFiles } from "../files.ts";
 import { parseFields, toSnakeCase } from "../scaffold/fields.ts";
 import { scaffold, scaffoldPlugin, type ScaffoldSpec, type Kind } from "../scaffold/templates.ts";
+import { scaffoldView, viewFileName, viewLibraryOf } from "../scaffold/view.ts";
 import { UsageError } from "../terminal.ts";
 
 const hintFlags = ["readOnly", "destructive", "idempotent", "openWorld"] as const;
@@ -11,6 +12,7 @@ const hintFlags = ["readOnly", "destructive", "idempotent", "openWorld"] as cons
 type Flags = Partial<Record<(typeof hintFlags)[number], boolean>> & {
   title?: string;
   plugin?: boolean;
+  view?: boolean;
   manifest?: string;
 };
 
@@ -37,6 +39,7 @@ export default async function generate(
     throw new UsageError("Only a tool has hints such as --read-only.");
   if (manifest !== undefined && kind !== "action") throw new UsageError("--manifest is for an action.");
   if (plugin && kind !== "tool") throw new UsageError("--plugin is for a tool.");
+  if (flags.view && (kind !== "tool" || plugin)) throw new UsageError("--view is for a tool, without --plugin.");
   if (plugin && (hints.length > 0 || title))
     throw new UsageError("A tool in the --plugin form has no hints and no title.");
   const scaffoldSpec = { name, fields: parseFields(specs), hints, title };
@@ -47,7 +50,12 @@ export default async function generate(
   const root = projectAt(process.cwd()) ?? process.cwd();
   checkUnused(name, [join(root, `${kind}s`)]);
   const config = findConfig(root);
-  createFiles(root, scaffold(kind, { ...scaffoldSpec, config: config && basename(config) }));
+  const library = flags.view ? viewLibraryOf(root) : undefined;
+  const view = library && viewFileName(name, library);
+  createFiles(root, {
+    ...scaffold(kind, { ...scaffoldSpec, config: config && basename(config), view }),
+    ...(library && scaffoldView(name, library)),
+  });
 }
 
 /** Writes the tool for MendCode, or for opencode if only opencode has tools or settings in the project. */

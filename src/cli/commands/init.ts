@@ -38,6 +38,7 @@ const tsconfig = `{
   "compilerOptions": {
     "target": "es2023",
     "module": "preserve",
+    "jsx": "react-jsx",
     "types": ["node"],
     "strict": true,
     "noEmit": true,

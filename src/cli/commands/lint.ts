@@ -5,6 +5,7 @@ import { didYouMean } from "../../core/spelling.ts";
 import { targets, type Target } from "../../core/target.ts";
 import { printable } from "../../core/text.ts";
 import { wantsSearch } from "../../features/search/extension.ts";
+import { lintViews } from "../../features/views/lint.ts";
 import { adaptTool } from "../../mcp/convert.ts";
 import { negotiate } from "../../mcp/revisions.ts";
 import { viewOf, type ToolView } from "../../runtime/catalog/visible-catalog.ts";
@@ -50,6 +51,7 @@ export default async function lint(
   await runtime?.close();
 
   const findings = asked.length > 0 ? asked.flatMap((target) => lintFor(input, target)) : lintForAll(input);
+  findings.push(...lintViews(runtime, input.foreign));
   if (flags.search ?? usesSearch(runtime)) {
     const { lintSearch } = await import("../../features/search/lint.ts");
     findings.push(...lintSearch(runtime, input.foreign));

@@ -1,5 +1,6 @@
 import { getOwn, isRecord } from "../../core/json.ts";
 import { shorten } from "../../core/text.ts";
+import { isViewOnly } from "../../core/view.ts";
 import type { ToolListing } from "../../runtime/catalog/entries.ts";
 import { viewOf } from "../../runtime/catalog/visible-catalog.ts";
 import { openSources, type OpenFlags } from "../open/sources.ts";
@@ -62,9 +63,12 @@ function signature(args: readonly { name: string; required: boolean }[]): string
   return shorten(text, 48);
 }
 
-function hintsOf({ annotations }: ToolListing): string {
-  const holding = Object.entries(hints).filter(([hint]) => getOwn(annotations, hint));
-  return holding.map(([, word]) => word).join(", ");
+function hintsOf(tool: ToolListing): string {
+  const holding = Object.entries(hints).filter(([hint]) => getOwn(tool.annotations, hint));
+  const words: string[] = holding.map(([, word]) => word);
+  if (getOwn(tool._meta?.["ui"], "resourceUri")) words.push("view");
+  if (isViewOnly(tool)) words.push("view-only");
+  return words.join(", ");
 }
 
 function summaryOf({ description = "" }: { description?: string }): string {

@@ -25,6 +25,7 @@ export function addAuthoring(program: Command): void {
     .option("--open-world", "it reaches outside systems")
     .option("--title <title>", "a name for people")
     .option("--manifest <path>", "for an action: its manifest (default: manifest.yml, here or in .mcp/)")
+    .option("--view", "give the tool a view, which a chat shows for each call")
     .option("--plugin", "write the tool in the form that MendCode and opencode load too")
     .action(lazyAction(() => import("../commands/generate.ts")));
 }

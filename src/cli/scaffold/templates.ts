@@ -13,12 +13,18 @@ export interface ScaffoldSpec {
   readonly hints?: readonly string[];
   /** The config's file name, if the project has one. The definition is then made through its app. */
   readonly config?: string;
+  /** The file name of the tool's view, if it gets one. */
+  readonly view?: string | undefined;
 }
 
 /** The parts that differ between the kinds: the definition's own lines, and the body of its test. */
 const templates: Record<Kind, (scaffoldSpec: ScaffoldSpec) => { lines: string[]; test: string[] }> = {
-  tool: ({ name, fields, hints = [] }) => ({
-    lines: [...argsLines(fields), ...hints.map((hint) => `${hint}: true,`), ...executeLines("args", name, fields)],
+  tool: ({ name, fields, hints = [], view }) => ({
+    lines: [
+      ...argsLines(fields),
+      ...hints.map((hint) => `${hint}: true,`),
+      ...(view ? viewLines(view, name, fields) : executeLines("args", name, fields)),
+    ],
     test: [
       `const result = await client.call(${literal(name)}, ${literal(examples(fields))});`,
       "expect(result.isError).toBe(false);",
@@ -50,9 +56,13 @@ const templates: Record<Kind, (scaffoldSpec: ScaffoldSpec) => { lines: string[];
 
 /** Returns a working definition, and a passing test of it. */
 export function scaffold(kind: Kind, scaffoldSpec: ScaffoldSpec): Files {
-  const { name, title, config } = scaffoldSpec;
+  const { name, title, config, view } = scaffoldSpec;
   const { lines, test } = templates[kind](scaffoldSpec);
-  const imports = [...(config ? [] : [kind]), ...(lines.includes("args: {") ? ["z"] : [])];
+  const imports = [
+    ...(view ? ["result"] : []),
+    ...(config ? [] : [kind]),
+    ...(view || lines.includes("args: {") ? ["z"] : []),
+  ];
   const definition = [
     ...(imports.length > 0 ? [`import { ${imports.join(", ")} } from "toolwright";`] : []),
     ...(config ? [`import app from "../${config}";`] : []),
@@ -83,9 +93,25 @@ function argsLines(fields: readonly Field[], zod = "z"): string[] {
 }
 
 function executeLines(parameter: string, name: string, fields: readonly Field[]): string[] {
-  const hasFields = fields.length > 0;
-  const result = hasFields ? `\`${toWords(name)}: \${JSON.stringify(${parameter})}\`` : literal(toWords(name));
-  return [`async execute(${hasFields ? parameter : ""}) {`, `  return ${result};`, "},"];
+  const head = `async execute(${fields.length > 0 ? parameter : ""}) {`;
+  return [head, `  return ${echoCode(parameter, name, fields)};`, "},"];
+}
+
+function viewLines(view: string, name: string, fields: readonly Field[]): string[] {
+  return [
+    "output: { message: z.string() },",
+    `view: ${literal(`./${view}`)},`,
+    `async execute(${fields.length > 0 ? "args" : ""}) {`,
+    `  const message = ${echoCode("args", name, fields)};`,
+    "  // The view gets the data. The text is all that a client without views shows.",
+    "  return result({ text: message, data: { message } });",
+    "},",
+  ];
+}
+
+/** Returns the expression that gives the text of `echo`. */
+function echoCode(parameter: string, name: string, fields: readonly Field[]): string {
+  return fields.length > 0 ? `\`${toWords(name)}: \${JSON.stringify(${parameter})}\`` : literal(toWords(name));
 }
 
 /** Returns the text that the generated `execute` gives for the example values. */

@@ -11,6 +11,7 @@ import type { Validator } from "../../schema/validator.ts";
 import {
   namesOf,
   toEntry,
+  type BuiltInResource,
   type BuiltInTool,
   type Entry,
   type PromptEntry,
@@ -45,6 +46,7 @@ interface CatalogOptions {
   readonly validator: Validator;
   /** Returns the tools that the extensions add to the sources' own. */
   readonly builtInTools: (tools: readonly ToolEntry[], app: AppConfig) => readonly BuiltInTool[];
+  readonly builtInResources?: (tools: readonly ToolEntry[], app: AppConfig) => readonly BuiltInResource[];
 }
 
 /** Returns what the sources say about the server as a whole. A store can be chosen by this before any catalog exists. */
@@ -92,6 +94,8 @@ export class Catalog {
   /** The templates in the order of matching. More literal text comes first, so `a://{id}/raw` wins over `a://{+path}`. */
   readonly templates: readonly ResourceEntry[];
   readonly fallbacks: readonly ResourceEntry[];
+  /** Those of `resources` that the extensions have added. Each may match other URIs than the one that it is listed under. */
+  readonly builtInResources: readonly ResourceEntry[];
   readonly profiles: ReadonlyMap<string | undefined, ReadonlySet<Entry>>;
   readonly defaultProfile: string | undefined;
   /** The lists that clients get. Tools are not here, because their listing depends on the target. */
@@ -149,6 +153,8 @@ export class Catalog {
     const isKnown = ({ name }: ResourceEntry): boolean => initial!.fallbacks.some((known) => known.name === name);
     this.fallbacks = this.holdBackNotice === undefined ? fallbacks : fallbacks.filter(isKnown);
 
+    const builtIn = options.builtInResources?.([...this.tools.values()], app) ?? [];
+    this.builtInResources = builtIn.map((item) => this.#addBuiltInResource(item));
     const resources = [...this.resources.values()];
     const templates = resources.filter(isTemplate);
     this.templates = templates.toSorted((a, b) => literalLength(b) - literalLength(a));
@@ -185,7 +191,7 @@ export class Catalog {
   matchResource(uri: string): ResourceMatch | undefined {
     const fixed = this.resources.get(uri) ?? this.#findEquivalent(uri);
     if (fixed && !isTemplate(fixed)) return { entry: fixed, variables: {}, uri: fixed.definition.uri };
-    for (const entry of this.templates) {
+    for (const entry of [...this.builtInResources, ...this.templates]) {
       const variables = entry.template.match(uri);
       if (variables) return { entry, variables };
     }
@@ -239,6 +245,14 @@ export class Catalog {
     return entry;
   }
 
+  #addBuiltInResource(item: BuiltInResource): ResourceEntry {
+    const { tool } = item;
+    const own = toEntry(item, [defineApp()], this.#options.validator) as ResourceEntry;
+    const entry = { ...own, tool, rules: { ...own.rules, needsUser: tool.rules.needsUser, allows: tool.rules.allows } };
+    addOnce(this.resources, entry.definition.uri, entry);
+    return entry;
+  }
+
   #add(item: Item, source: Source): void {
     let entry: Entry;
     try {
@@ -280,7 +294,8 @@ function list<Kind extends Entry, Listing>(entries: Kind[], describe: (entry: Ki
 
 function membersOf({ tools = [], prompts = [], resources = [] }: Profile, entries: readonly Entry[]): Set<Entry> {
   const matchers = { tool: globMatcher(tools), prompt: globMatcher(prompts), resource: globMatcher(resources) };
-  return new Set(entries.filter(({ kind, name, definition }) => namesOf(name, definition).some(matchers[kind])));
+  const isNamed = ({ kind, name, definition }: Entry): boolean => namesOf(name, definition).some(matchers[kind]);
+  return new Set(entries.filter((entry) => isNamed((entry.kind === "resource" && entry.tool) || entry)));
 }
 
 function isTemplate({ template }: ResourceEntry): boolean {

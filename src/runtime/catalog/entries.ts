@@ -65,6 +65,8 @@ export interface ResourceEntry extends BaseEntry {
   readonly definition: Resource;
   readonly template: UriTemplate;
   readonly listing: Omit<ResourceListing, "uri">;
+  /** The tool that a built-in resource belongs to. */
+  readonly tool?: ToolEntry;
 }
 
 export type Entry = ToolEntry | PromptEntry | ResourceEntry;
@@ -75,6 +77,11 @@ export interface BuiltInTool extends Item {
   readonly accompanies: readonly ToolEntry[];
   /** Whether only a client may call it. That is for a tool whose job is to call others. */
   readonly isClientOnly?: boolean;
+}
+
+/** A resource that an extension adds for one tool. Exactly the callers who see the tool see it, and no policy or middleware applies. */
+export interface BuiltInResource extends Item {
+  readonly tool: ToolEntry;
 }
 
 interface Listing {

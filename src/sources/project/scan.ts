@@ -4,6 +4,7 @@ import { parse } from "es-module-lexer";
 import { withoutBom } from "../text-file.ts";
 
 export const SCRIPT = /\.[cm]?[jt]s$/;
+export const VIEW = /\.view\.[cm]?[jt]sx?$/;
 export const TEST_OR_TYPES = /\.(test|spec|test-d|bench|d)\.[cm]?[jt]sx?$/;
 const SKIPPED_FOLDER = /^[._]|^(node_modules|tests?|fixtures)$/;
 

@@ -21,7 +21,7 @@ import { checkStartsAsUtf8 } from "./jiti.ts";
 import { findConfig, folders, isProject, projectAround, projectAt } from "./layout.ts";
 import { bunWarnings, createImporter, filesLoadedWith, nearestTsconfig } from "./modules.ts";
 import { readProfiles } from "./profiles-file.ts";
-import { findFiles, importsAny, SCRIPT } from "./scan.ts";
+import { findFiles, importsAny, SCRIPT, VIEW } from "./scan.ts";
 import { findSkipped, findUnexported, type LoadedFile } from "./unserved.ts";
 
 type ProjectOptions = Partial<Pick<LoadContext, "log" | "earlier" | "ownsProcess">> & Pick<PathLocation, "home">;
@@ -92,7 +92,7 @@ function planProject(root: string, { home = false, earlier = [] }: ProjectOption
     ? undefined
     : (source: string) => importsAny(source, ["toolwright", ...pluginPackages]);
   return {
-    scripts: own.filter((file) => SCRIPT.test(file)),
+    scripts: own.filter((file) => SCRIPT.test(file) && !VIEW.test(file)),
     mayRun,
     layers,
     skipped: [...new Set([...own, ...besideAgents.filter(isUnlisted)])],
@@ -206,6 +206,7 @@ function skippedProblems({ skipped, scripts, problems }: LoadPlan, modules: read
   const failed = new Set(problems.map(({ affects }) => affects));
   const own = new Set(scripts);
   const whySkipped = (file: string): string => {
+    if (VIEW.test(file)) return 'A file with ".view." in its name is a view. Rename it.';
     if (own.has(file))
       return 'Without a config, a file runs only if it imports "toolwright". Import that, or add a toolwright.config.ts.';
     return SCRIPT.test(file)
@@ -236,7 +237,8 @@ async function loadEach<Found>(
     try {
       const source = readFileSync(file, "utf8");
       checkStartsAsUtf8(source, file);
-      if (mayRun(source)) found.push(...(await loadOne(file, source)));
+      // A view's code runs only in a browser.
+      if (mayRun(source) && !importsAny(source, ["toolwright/view"])) found.push(...(await loadOne(file, source)));
     } catch (error) {
       problems.push(toProblem(error, file, root));
     }

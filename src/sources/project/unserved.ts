@@ -17,7 +17,7 @@ export interface LoadedFile {
 
 /** A script's name, however its extension is spelt, or a name with no extension. */
 const SCRIPT_LIKE = /\.([cm]?[jt]s[a-z]?|es6?)(\.txt)?$|^[^.]+$/i;
-const VIEW = /\.view\.[jt]sx$/;
+const JSX_VIEW = /\.view\.[jt]sx$/;
 const LARGEST_SCRIPT_BYTES = 1_000_000;
 const DEFINITION = /\b(?:tool|prompt|resource)\(\s*\{/;
 /** One leading space is allowed, because deleting "export default" leaves it, and no block is indented by one. */
@@ -139,7 +139,7 @@ function importedStems(loaded: readonly LoadedFile[]): Set<string> {
 }
 
 function isScriptLike(file: string): boolean {
-  if (!SCRIPT_LIKE.test(basename(file)) || VIEW.test(file)) return false;
+  if (!SCRIPT_LIKE.test(basename(file)) || JSX_VIEW.test(file)) return false;
   const stats = statSync(file, { throwIfNoEntry: false });
   return stats !== undefined && stats.isFile() && stats.size <= LARGEST_SCRIPT_BYTES;
 }
