@@ -15,6 +15,7 @@ import { outcomeOfTask, type CallRecord } from "./call-record.ts";
 import { asText, expand, inspect, itemsFor } from "./catalog.ts";
 import { wholeResultOf, withRest } from "./output.ts";
 import { PageRequest } from "./page-request.ts";
+import { createPreviewApi } from "./preview/api.ts";
 import type { Handlers, LoadReport, TaskSummary } from "./protocol.ts";
 import { toOpenQuestion } from "./questions.ts";
 
@@ -56,6 +57,8 @@ export function createApi(target: ConsoleTarget): Handlers {
   };
 
   return {
+    ...createPreviewApi(runtime, history, start),
+
     async overview({ as }) {
       const request = await PageRequest.as(as, runtime);
       const { name, profiles } = runtime.catalog;

@@ -76,6 +76,8 @@ function traitsOf(entry: Entry): string[] {
     "rate limit": rules.rateLimits.length > 0,
     "built in": accompanies,
     task: definition.task,
+    view: definition.view,
+    "view only": definition.viewOnly,
   };
   return Object.entries(traits)
     .filter(([, holds]) => holds)

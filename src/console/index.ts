@@ -9,6 +9,7 @@ import { isLoopback } from "../mcp/http/endpoint.ts";
 import { parseJson, tooLarge } from "../mcp/jsonrpc.ts";
 import { listen, NodeRequest } from "../server/node-http.ts";
 import { createApi, type ConsoleTarget } from "./api.ts";
+import { SANDBOX_SOURCE } from "./preview/sandbox.ts";
 import type { Api, Handlers, Topic } from "./protocol.ts";
 
 const HOST = "127.0.0.1";
@@ -107,7 +108,7 @@ function assemblePage(): { html: string; policy: string } {
   return {
     html: `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>Toolwright</title><link rel="icon" href="data:,"><style>${style}</style><body><script type="module">${script}</script>`,
-    policy: `default-src 'none'; script-src ${only(script!)}; style-src ${only(style!)}; img-src data:; media-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'`,
+    policy: `default-src 'none'; script-src ${only(script!)}; style-src ${only(style!)}; img-src data:; media-src data:; connect-src 'self'; frame-src ${SANDBOX_SOURCE}; base-uri 'none'; form-action 'none'; frame-ancestors 'none'`,
   };
 }
 

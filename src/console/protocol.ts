@@ -11,12 +11,13 @@ import type { TimelineEntry } from "../features/tasks/queue/timeline.ts";
 import type { Finding } from "../schema/lint/index.ts";
 import type { Repair } from "../schema/repair/index.ts";
 import type { Line } from "./json-lines.ts";
+import type { PreviewApi } from "./preview/protocol.ts";
 
 export type Kind = "tool" | "prompt" | "resource";
 export type Values = Record<string, unknown>;
 
 /** Each method is served as `POST /api/NAME`, with its argument and its result as JSON. */
-export interface Api {
+export interface Api extends PreviewApi {
   overview(request: { as: Persona }): Overview;
   /** Compares a tool with what `target` receives. The default is the target that is served. */
   inspect(request: { tool: string; target?: Target | undefined; as?: Persona }): Inspection;

@@ -5,6 +5,7 @@ import { getOwn } from "../../../core/json.ts";
 import type { Api, CallDetail } from "../../protocol.ts";
 import { act, useReply, versions } from "../connection.ts";
 import { duration } from "../format.ts";
+import { ViewPreview } from "../preview/preview.tsx";
 import { calls, linkTo } from "../state.ts";
 import { ActionButton } from "./action.tsx";
 import { CopyButton, Logs, Part, ProgressBar, Status } from "./elements.tsx";
@@ -60,6 +61,7 @@ export function CallBody(call: Props): VNode {
       {children}
       <InnerCalls outer={id} />
       {name === "search_tools" && <FoundTools data={output?.structuredContent} />}
+      <ViewPreview key={id} call={call} />
       {output && <Result {...{ name, output, loadWhole }} />}
       {stack && <Stack text={stack} />}
       <Logs lines={logs.map((line) => (stack ? { ...line, text: line.text.replace(`\n${stack}`, "") } : line))} />
