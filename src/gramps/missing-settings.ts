@@ -12,9 +12,9 @@ export function missingSettings({ url, username, password, file, demo, env }: Se
   if (url || username || password) return missing;
   return joined(
     "\n",
-    missing,
-    "Without Gramps Web, give --file or GRAMPS_FILE a .gramps file, a .gpkg package or the name of a desktop tree. " +
-      "--demo serves an invented family.",
+    "No family tree is set. Give --file or GRAMPS_FILE the name of a desktop tree, a .gramps file or a .gpkg package.",
+    `For Gramps Web: ${missing}`,
+    "To try an invented family, use --demo.",
     listDesktopTrees(findDesktopTrees(env)),
   );
 }

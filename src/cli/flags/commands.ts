@@ -81,12 +81,16 @@ export function addInspecting(program: Command): void {
 
 const NO_WORKER = "only accept tasks, and leave running them to other processes";
 
+const TREE = "a .gramps or .gpkg file, or a desktop tree by its name or folder";
+
 const ENVIRONMENT = `
 Environment:
+  GRAMPS_FILE          the same as --file
   GRAMPS_API_URL       the address of Gramps Web
   GRAMPS_USERNAME      a user of it, with the role of editor to make changes
   GRAMPS_PASSWORD      that user's password
   GRAMPS_READ_ONLY     true offers no tool that writes
+  GRAMPS_PRIVACY       show-living or show-all, to hide less
   GRAMPS_DATE_ORDER    DMY or MDY, for dates such as 3/4/1850
   MCP_API_KEY          the key that HTTP clients have to send
 
@@ -139,9 +143,12 @@ export function addServing(program: Command): void {
     .action(lazyAction(() => import("../commands/build.ts")));
 
   addServerFlags(program.command("gramps"))
-    .description("serve a Gramps Web family tree, on stdio unless --http is given")
+    .description("serve a Gramps family tree, on stdio unless --http is given")
+    .option("--file <path>", `read ${TREE}, with no server`)
+    .option("--media-dir <folder>", "the folder of that tree's pictures and other files")
+    .option("--demo", "serve a small invented family")
     .option("--settings <file>", "read the variables below from this file of NAME=value lines")
-    .option("--check", "test the connection, explain a failure, and exit")
+    .option("--check", "test the connection or the file, explain a failure, and exit")
     .addHelpText("after", ENVIRONMENT)
     .action(lazyAction(() => import("../commands/gramps.ts")));
 }
@@ -167,6 +174,9 @@ export function addInstall(program: Command): void {
     .option("--remove", "take it out again");
   addListingFlags(install)
     .option("--settings <file>", "for gramps: a file of its settings, as NAME=value lines")
+    .option("--tree <path>", `for gramps: ${TREE}`)
+    .option("--media-dir <folder>", "for gramps: the folder of that tree's pictures and other files")
+    .option("--demo", "for gramps: a small invented family")
     .option("--store <store>", STORE)
     .option("--audit <file>", AUDIT)
     .action(lazyAction(() => import("../commands/install.ts")));
@@ -196,6 +206,11 @@ export function addBundle(program: Command): void {
     .argument("[source]", `gramps, or ${SOURCES}`)
     .option("-o, --out <file>", "where to write it (default: NAME.mcpb)")
     .option("--env <name>", "a variable to ask its user for, optional if it ends in ?; may be repeated", collect)
+    .option(
+      "--tree [path]",
+      "for gramps: ask for a tree on the computer, with this as the default, and not for Gramps Web",
+    )
+    .option("--demo", "for gramps: a small invented family")
     .option("--dry-run", "list what would be packed, and write nothing");
   addSourceFlags(addListingFlags(bundle)).action(lazyAction(() => import("../commands/bundle.ts")));
 }

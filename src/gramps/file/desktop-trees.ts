@@ -54,7 +54,7 @@ function grampsFolders(env: Environment): { data: string; config: string }[] {
   return pairs.filter(([data]) => data).map(([data, config]) => ({ data: data!, config: config ?? data! }));
 }
 
-/** Returns the "Family Tree Database path" in the preferences of each version of Gramps. */
+/** Returns the "Database path" in the preferences of each version of Gramps. */
 function chosenFolders(config: string): string[] {
   const versions = namesIn(config).filter((name) => /^gramps\d+$/.test(name));
   const paths = versions.toReversed().map((version) => {
