@@ -27,6 +27,10 @@ function createMachine({ catalog, limits, store }: Runtime, isEphemeral: boolean
     store.mayHaveData && (await store.query("SELECT 1 FROM toolwright_tasks WHERE id = ?", id)).length > 0;
   const local = new LocalFiles(join(temporary ?? stateFolder(catalog), "files"), limits, hasTask);
   return {
+    base64: {
+      encode: ({ buffer, byteOffset, length }) => Buffer.from(buffer, byteOffset, length).toString("base64"),
+      decode: (text) => Buffer.from(text, "base64"),
+    },
     write: (file, parts) => local.write(file, parts),
     open: (id, uri, owner) => local.open(id, uri, owner),
     async askForPath(wanted, input) {

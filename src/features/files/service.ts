@@ -1,4 +1,4 @@
-import { fromUint8Array } from "js-base64";
+import { fromUint8Array, toUint8Array } from "js-base64";
 import { personOf, type Principal } from "../../access/principal.ts";
 import type { ContentBlock, ResourceContents, UnsavedFile } from "../../core/content.ts";
 import { digest, randomId } from "../../core/crypto.ts";
@@ -17,13 +17,14 @@ import { readInParts, readWhole } from "./bytes.ts";
 import { serveDownload } from "./download.ts";
 import { encodeName } from "./headers.ts";
 import { inSizeUnits, isMimeType, toFileName, typeOfName, UNKNOWN_TYPE, withExtension } from "./names.ts";
-import { StoredFiles, type NewFile, type SavedFile } from "./stored-files.ts";
+import { StoredFiles, type Base64, type NewFile, type SavedFile } from "./stored-files.ts";
 import { Transfers } from "./transfers.ts";
 import { serveUpload } from "./upload-page.ts";
 import { awaitUpload, toUpload, toWanted, type WantedFile } from "./upload.ts";
 
-/** What a server on Node does for the callers on its own machine. */
+/** What a server on Node adds, above all for the callers on its own machine. */
 export interface Machine {
+  readonly base64: Base64;
   write(file: NewFile, parts: AsyncIterable<Uint8Array>): Promise<SavedFile & { path: string; uri: string }>;
   /** Opens a saved file by its id and URI. Returns undefined if it is gone, or is not one of `owner`. */
   open(id: string, uri: string, owner: string): Promise<ReadableFile | undefined>;
@@ -47,7 +48,8 @@ export class Files implements FileService {
   constructor(runtime: Runtime, machine: Machine | undefined) {
     this.#runtime = runtime;
     this.#machine = machine;
-    this.#stored = new StoredFiles(runtime.store.query, runtime.limits);
+    const base64 = machine?.base64 ?? { encode: fromUint8Array, decode: toUint8Array };
+    this.#stored = new StoredFiles(runtime.store.query, runtime.limits, base64);
     this.#transfers = new Transfers(runtime);
   }
 
@@ -104,7 +106,8 @@ export class Files implements FileService {
   async #save(run: Run, given: UnsavedFile, parts: AsyncIterable<Uint8Array>): Promise<ContentBlock[]> {
     const { principal, taskId: task } = run.request;
     const { fileBytes, fileTtl } = this.#runtime.limits;
-    const name = toFileName(given.addsExtension ? withExtension(given.name, given.mimeType ?? "") : given.name);
+    const asked = run.redacted(given.name);
+    const name = toFileName(given.addsExtension ? withExtension(asked, given.mimeType ?? "") : asked);
     const file = { name, mimeType: typeOf(given, name), owner: personOf(principal), task };
     if (!principal.remote) {
       const saved = await this.#machine!.write({ ...file, id: randomId(6) }, parts);

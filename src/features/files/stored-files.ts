@@ -1,5 +1,4 @@
 // Files in the store, where every replica finds them. A file is one row, and its bytes are rows of their own.
-import { fromUint8Array, toUint8Array } from "js-base64";
 import { sleep } from "../../core/async.ts";
 import { ToolError } from "../../core/errors.ts";
 import { expiryAfter } from "../../core/limits.ts";
@@ -31,13 +30,21 @@ export interface SavedFile extends NewFile {
   readonly size: number;
 }
 
+/** Converts parts to the text that is stored, and back. Node has a far quicker way to do that than other hosts. */
+export interface Base64 {
+  encode(bytes: Uint8Array): string;
+  decode(text: string): Uint8Array;
+}
+
 export class StoredFiles {
   readonly #query: Query;
   readonly #limits: FileLimits;
+  readonly #base64: Base64;
 
-  constructor(query: Query, limits: FileLimits) {
+  constructor(query: Query, limits: FileLimits, base64: Base64) {
     this.#query = query;
     this.#limits = limits;
+    this.#base64 = base64;
   }
 
   /** Writes a file. Nobody can read it until it is whole, and nothing is left of it if this throws. */
@@ -99,7 +106,7 @@ export class StoredFiles {
       const [row] = await this.#query<{ body: string }>(sql, id, part);
       if (!row) throw new ToolError(`The file ${name} is no longer there.`, { reason: "expired" });
       const offset = part * PART_BYTES;
-      yield toUint8Array(row.body).subarray(Math.max(0, start - offset), end - offset);
+      yield this.#base64.decode(row.body).subarray(Math.max(0, start - offset), end - offset);
       await letOthersRun(part);
     }
   }
@@ -140,7 +147,7 @@ export class StoredFiles {
       if (size > maxBytes) throw new FileTooLarge(file.name, maxBytes);
       const ahead = bytes.length < PART_BYTES ? 0 : Math.min(size, RESERVE_AHEAD_BYTES);
       if (size > reserved) reserved = await this.#reserve(file, size, Math.min(size + ahead, maxBytes));
-      await this.#query(insert, file.id, part, fromUint8Array(bytes));
+      await this.#query(insert, file.id, part, this.#base64.encode(bytes));
       await letOthersRun(part);
     }
     if (size === 0) await this.#reserve(file, 0, 0);

@@ -65,7 +65,7 @@ export function toWanted(run: Run, { key, message, options = {} }: UploadRequest
   keyCounts.set(run, counts.set(key, count));
   return {
     key: count === 1 ? key : `${key}#${count}`,
-    message,
+    message: run.redacted(message),
     accept: options.accept ?? [],
     maxBytes: Math.min(readSize(options.maxBytes) ?? Infinity, run.deps.limits.fileBytes),
   };
