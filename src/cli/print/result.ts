@@ -1,11 +1,13 @@
 import type { ContentBlock, ToolResult } from "../../core/content.ts";
 import type { Progress } from "../../core/context.ts";
+import { isFileLink } from "../../core/file.ts";
 import { printable } from "../../core/text.ts";
 import { print, printNote } from "../terminal.ts";
 
 /** Prints a tool's result. A failed result goes to stderr. */
 export function printResult({ content, isError }: ToolResult): void {
-  for (const text of content.map(describeBlock)) {
+  // The text before a file's link has its path already.
+  for (const text of content.filter((block) => !isFileLink(block)).map(describeBlock)) {
     if (isError) printNote(text);
     else print(process.stdout.isTTY ? printable(text) : text);
   }
