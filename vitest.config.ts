@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { defineConfig } from "vitest/config";
+import { oauthLibraryHost } from "./scripts/oauth-library.js";
 
 const postgres = process.env.TEST_POSTGRES_URL ? ["postgres"] : [];
 if (postgres.length === 0 && process.env.npm_lifecycle_event === "test:e2e")
@@ -19,6 +20,7 @@ const common = {
   // Importing the source anew for each file would take longer than the tests do.
   isolate: false,
   setupFiles: ["test/support/reset.ts"],
+  server: { deps: { inline: ["@cloudflare/workers-oauth-provider"] } },
 };
 
 const projects = [
@@ -39,6 +41,6 @@ export default defineConfig({
     // Tests spend part of their time waiting, so two cores have room for a third worker.
     maxWorkers: Math.max(3, availableParallelism()),
     globalSetup: "test/support/setup.ts",
-    projects: projects.map((project) => ({ test: { ...common, ...project } })),
+    projects: projects.map((project) => ({ plugins: [oauthLibraryHost], test: { ...common, ...project } })),
   },
 });

@@ -5,6 +5,7 @@ import { RE2JS } from "re2js";
 import { build } from "rolldown";
 import * as locales from "zod/v4/locales";
 import packageJson from "../package.json" with { type: "json" };
+import { oauthLibraryHost } from "./oauth-library.js";
 
 /** The files that something names by their path in dist/. */
 const entries = [
@@ -81,7 +82,7 @@ export async function bundleCode() {
     input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
     platform: "node",
     external: isExternal,
-    plugins: [lazyLocales, lazyRe2js],
+    plugins: [lazyLocales, lazyRe2js, oauthLibraryHost],
     // The root entry goes straight to the core's chunk, and so loads none of the server's.
     treeshake: { moduleSideEffects: (id) => nameOf(id) !== "src/core/index.ts" && undefined },
     // A module that is imported on demand may lie in a chunk of the start path. That is meant.

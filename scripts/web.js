@@ -2,6 +2,7 @@
 // settings: they require nothing, and only the PostgreSQL driver imports `node:` modules.
 import { resolve } from "node:path";
 import { build } from "rolldown";
+import { oauthLibraryHost } from "./oauth-library.js";
 
 const POSTGRES = resolve("src/store/drivers/postgres.ts");
 const NO_POSTGRES = "\0no-postgres";
@@ -30,12 +31,18 @@ const withoutUnicodeTables = {
   },
 };
 
+/** The network guard needs Node's modules, so sign-in relies on the host's own instead. */
+const webFetch = {
+  name: "web-fetch",
+  resolveId: (id) => (id === "./public-fetch.ts" ? resolve("src/features/sign-in/public-fetch.web.ts") : null),
+};
+
 export async function bundleWeb() {
   const { output } = await build({
     input: { index: "src/web/index.ts", root: "src/index.ts", postgres: POSTGRES, "no-postgres": "no-postgres" },
     platform: "browser",
     external: [/^node:/, "zod", "jose", "postgres"],
-    plugins: [postgresByHost, withoutUnicodeTables],
+    plugins: [postgresByHost, withoutUnicodeTables, oauthLibraryHost, webFetch],
     checks: { ineffectiveDynamicImport: false },
     output: {
       dir: "dist/web",

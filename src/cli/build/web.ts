@@ -1,5 +1,5 @@
 // A host of `createHandler` reads no folder, so it gets an index that imports each definition under its name.
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Plugin } from "esbuild";
@@ -20,6 +20,7 @@ import { createHandler, type HandlerOptions } from "../../web/handler.ts";
 import { compile, isOwnFile, refusal, virtualModule } from "./compiler.ts";
 
 const LISTS = ["tools", "prompts", "resources"];
+const PUBLIC_FETCH_FLAG = "global_fetch_strictly_public";
 const COMPATIBILITY_DATE = "2026-12-01";
 /** Node's modules that workerd lacks, or has only as stubs. Its `fs` holds none of the project's files. */
 const NOT_ON_WORKERD = /^(node:)?(child_process|cluster|dgram|fs|inspector|repl|sqlite|v8|vm|worker_threads)(\/|$)/;
@@ -74,17 +75,20 @@ export async function buildForWorkerd(path: string, stage: string): Promise<void
     keepNames: true,
     plugins: [
       virtualModule(/^toolwright:index$/, root, () => toCode(index, String)),
-      virtualModule(/^toolwright\/server$/, root, () => 'export { apiKeys, AuthError, oauth } from "toolwright/web";'),
+      virtualModule(/^toolwright\/server$/, root, () => 'export * from "toolwright/web";'),
       workerdLimits(root),
     ],
   });
+  // Only the code of signIn() looks for this flag, and the flag changes how a Worker reaches its own zone.
+  const hasSignIn = readFileSync(join(stage, "worker.js"), "utf8").includes(PUBLIC_FETCH_FLAG);
+  const flags = hasSignIn ? ["nodejs_compat", PUBLIC_FETCH_FLAG] : ["nodejs_compat"];
   const name = toWorkerName(source.app?.config.name ?? basename(root));
   writeFileSync(
     join(stage, "wrangler.toml"),
     `name = "${name}"
 main = "worker.js"
 compatibility_date = "${COMPATIBILITY_DATE}"
-compatibility_flags = ["nodejs_compat"]
+compatibility_flags = [${flags.map(quote).join(", ")}]
 
 [[d1_databases]]
 binding = "DB"

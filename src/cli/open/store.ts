@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { Approvals } from "../../access/approvals.ts";
-import { createAudit } from "../../access/audit.ts";
+import { createAudit, type Audit } from "../../access/audit.ts";
 import type { AppDefinition } from "../../core/app-config.ts";
 import { SetupError } from "../../core/errors.ts";
 import { resolveLimits } from "../../core/limits.ts";
@@ -42,6 +42,7 @@ export interface OpenStore {
   readonly tasks: TaskQueue;
   readonly approvals: Approvals;
   readonly operator: Operator;
+  readonly audit: Audit | undefined;
   /** The folder of the project whose config applies, if there is one. */
   readonly root: string | undefined;
   /** The app's name, with its deployment if it has one. */
@@ -246,7 +247,7 @@ async function withOpenStore<Result>(
   const approvals = new Approvals(store, limits, audit);
   const operator = new Operator({ store, validator: ajvValidator, limits, audit, tasks }, approvals);
   try {
-    return await work({ store, tasks, approvals, operator, root: home.root, app: app.name });
+    return await work({ store, tasks, approvals, operator, audit, root: home.root, app: app.name });
   } finally {
     await tasks.close();
     await store.close();
