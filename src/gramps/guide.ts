@@ -51,7 +51,8 @@ number or region is added as a second item: to correct one of those, send the wh
 | repositories | R0001 | repository, call_number, media_type, notes, private |
 | addresses | 1 Mill Lane | street, locality, city, county, state, postal, country, phone, date |
 
-On a link, attributes are text such as "Age: 34", and citations and notes are IDs. A child or event that is removed and
+On a link, attributes are text such as "Age: 34", citations and notes are IDs, and a region is [left, top, right, bottom] in
+per cent. A child or event that is removed and
 then added, there or elsewhere, keeps those.
 
 gender is female, male, unknown or other. confidence is very low, low, normal, high or very high. Types are listed in

@@ -5,6 +5,7 @@ import { describePrivacy, resolveSettings, type GrampsOptions } from "./settings
 import { changeTools } from "./tools/changes.ts";
 import { readTools } from "./tools/read.ts";
 import { compactTools, recordTools } from "./tools/records.ts";
+import { researchTools } from "./tools/research.ts";
 import { Tree } from "./tree.ts";
 
 export type { GrampsOptions, PrivacyLevel } from "./settings.ts";
@@ -52,7 +53,7 @@ export function gramps(options: GrampsOptions = {}): Gramps {
   const tree = new Tree(resolveSettings(options));
   const { profile, readOnly, apiKey, media } = tree.settings;
 
-  const general = [...readTools(tree), ...changeTools(tree)];
+  const general = [...readTools(tree), ...researchTools(tree), ...changeTools(tree)];
   const tools =
     profile === "compact"
       ? [...general.filter(({ name }) => keptInCompact.has(name!)), ...compactTools(tree)]

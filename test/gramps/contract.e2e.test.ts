@@ -123,6 +123,13 @@ async function tour() {
   await use("quick_add_person", { name: "A B", birth_place: "Hull" });
   await use("add_event_to_person", { handle: "I0001", type: "Will" });
   await use("parse_date", { text: "1850" });
+  for (const tool of ["find_people", "find_duplicates", "check_tree"]) await use(tool);
+  const people = [
+    { name: "C D", age: "3", father: 2 },
+    { person: "I0004", relation: "Head" },
+  ];
+  await use("add_record", { source: { title: "A" }, type: "Census", date: "1881", transcription: "A", people });
+  await use("merge", { kind: "person", keep: "I0001", duplicate: "I0006", preview: false });
   await use("undo");
   expect(called).toEqual(new Set((await client.listTools()).tools.map((tool) => tool.name)));
   return api.requests;
@@ -186,8 +193,10 @@ describe.skipIf(!hasSharedData)("the API's own description", () => {
       for (const object of added)
         for (const key of undeclared(object, components.schemas[object._class], object._class)) faults.add(key);
     }
-    // The recordings show that every date has a format.
-    expect([...faults].filter((fault: string) => !fault.endsWith(".date.format"))).toEqual([]);
+    // The recordings show that every date has a format, and that a link to an event has citations.
+    expect(
+      [...faults].filter((fault: string) => !/\.(date\.format|event_ref_list\.citation_list)$/.test(fault)),
+    ).toEqual([]);
   });
 
   test("declares every field of every kind, and has no field that is overlooked", () => {

@@ -2,6 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { gramps } from "../../src/gramps/index.ts";
 import { kinds } from "../../src/gramps/model/kinds.ts";
 import { Lifespans } from "../../src/gramps/privacy/alive.ts";
+import { kindsWithDuplicates } from "../../src/gramps/research/duplicates.ts";
 import { clientOf } from "../support/client.ts";
 import { hasSharedData, sharedJson } from "../support/shared.ts";
 import { HIDDEN_YEAR, MARKER, markedTree } from "./support/marked-tree.ts";
@@ -33,6 +34,8 @@ async function leaks({ client, call }) {
       find_by_gramps_id: records.map(({ gramps_id = "none" }) => ({ gramps_id })),
       get_object: records.map(({ kind, handle }) => ({ kind, handle, extended: true })),
       get_relations: people.flatMap((handle) => people.map((other_handle) => ({ handle, other_handle }))),
+      find_people: [{}, { name: "Z*" }, { years: "1000-2100" }, { place: "Town" }, { alive_in: 2005 }],
+      find_duplicates: kindsWithDuplicates.map((kind) => ({ kind })),
       parse_date: [{ text: "1850" }],
     }[name];
     const calls = special ?? (inputSchema.required ? own.map(({ handle }) => ({ handle })) : [{}]);
@@ -97,6 +100,119 @@ This person may be alive`);
     expect(await ok("list_objects", { kind: "person", sort: "-birth" })).toMatch(/of 5 people:\n- I1.*\n- I2.*\n- I6/);
     expect(await refused("list_objects", { kind: "event", type: "Zyzzyv event" })).not.toMatch(LEAK);
     expect(await refused("get_person", { handle: "Zyzzyv*" })).not.toMatch(/Did you mean/);
+  });
+
+  test("find_people does not match a hidden value", async () => {
+    const { ok, refused } = await marked();
+    for (const query of [
+      { name: MARKER },
+      { name: "Zyzziva", sounds_like: true },
+      { name: "private" },
+      { years: `${HIDDEN_YEAR}` },
+      { event: "Census" },
+      { event: "Marriage" },
+      { name: "Cora", place: "Town" },
+      { name: "Cora", alive_in: 2005 },
+      { name: "Dan", unsourced: true },
+    ]) {
+      expect(await ok("find_people", query)).toMatch(/^No people/);
+    }
+    expect(await refused("find_people", { place: "Zyzzyv" })).not.toMatch(LEAK);
+    expect(await refused("find_people", { event: "Zyzzyv event" })).not.toMatch(LEAK);
+  });
+
+  test("duplicates and problems are the same whatever the hidden values are", async () => {
+    const answersWith = async (year, surname) => {
+      const tree = markedTree();
+      const [ada, , cora, , secret] = tree.people;
+      tree.events.push({ handle: "born", gramps_id: "E900", type: "Birth", date: { dateval: [17, 5, year, false] } });
+      const birth = { event_ref_list: [{ ref: "born" }], birth_ref_index: 0 };
+      tree.people.push({ handle: "twin", gramps_id: "I7", primary_name: cora.primary_name, ...birth });
+      const name = { first_name: "Bert", surname_list: [{ surname }] };
+      secret.primary_name = name;
+      ada.alternate_names[0] = { ...name, private: true };
+      cora.note_list.push(`missing ${surname}`);
+      tree.events[0].date = { dateval: [year === HIDDEN_YEAR ? 17 : 32, 5, HIDDEN_YEAR, false] };
+      const { ok } = await marked({ tree });
+      return [await ok("find_duplicates"), await ok("check_tree")];
+    };
+    const answers = await answersWith(HIDDEN_YEAR, "Moss");
+    expect(answers[0]).toMatch(
+      /^1–1 of 1.*\n- I3 Cora Moss \| I7 Cora Moss\n {2}Possibly: the same name, which is rare in this tree.\n/,
+    );
+    expect(answers[1]).toMatch(/^No problems/);
+    expect(await answersWith(1960, "Other")).toEqual(answers);
+  });
+
+  describe("a merge", () => {
+    /** The marked tree with I7, who died long ago, and I8, who is as much alive as Dan and has details of his own. */
+    function withStrangers() {
+      const tree = markedTree();
+      tree.events.push({ handle: "died", gramps_id: "E900", type: "Death", date: { dateval: [0, 0, 2010, false] } });
+      tree.notes.push({ handle: "his", gramps_id: "N900", text: { string: MARKER } });
+      const primary_name = { first_name: "Old", surname_list: [{ surname: "One" }] };
+      tree.people.push(
+        { handle: "old", gramps_id: "I7", primary_name, event_ref_list: [{ ref: "died" }], death_ref_index: 0 },
+        { handle: "new", gramps_id: "I8", primary_name, note_list: ["his"], urls: [{ path: "his", private: true }] },
+      );
+      return tree;
+    }
+
+    test("of a living person into a dead one keeps their details hidden, and can be undone", async () => {
+      const tree = withStrangers();
+      tree.families[1].father_handle = "bert";
+      tree.people[1].family_list.push("young");
+      tree.people[3].family_list = [];
+      tree.families[1].type = "Married";
+      const connection = await marked({ tree });
+      const { ok, refused, snapshot, stored } = connection;
+      const before = snapshot();
+      expect(await refused("merge", { kind: "person", keep: "I3", duplicate: "I7" })).toMatch(/keep I7/);
+      const answers = [];
+      for (const preview of [true, false])
+        answers.push(await ok("merge", { kind: "person", keep: "I7", duplicate: "I3", preview }));
+      answers.push(await ok("get_person_extended", { handle: "I7" }));
+      expect(answers.join()).not.toMatch(LEAK);
+      expect(await leaks(connection)).toEqual([]);
+      expect(stored("I7").address_list).toMatchObject([{ street: MARKER, private: true }]);
+
+      const note = stored(stored("I7").note_list.at(-1));
+      expect(note.text.string).toMatch(/Gender: female\nTags: Tag/);
+      expect(await refused("update_note", { handle: note.handle, private: false })).toMatch(/no note/);
+      await ok("undo");
+      expect(snapshot()).toEqual(before);
+    });
+
+    test("of two living people marks nothing, and can be undone after a restart", async () => {
+      const { ok, stored, snapshot, api } = await marked({ tree: withStrangers() });
+      const before = snapshot();
+      expect(await ok("merge", { kind: "person", keep: "I4", duplicate: "I8", preview: false })).not.toMatch(LEAK);
+      expect(stored("N900").private).toBe(false);
+      const restarted = await clientOf(gramps({ url: api.url, username: "owner", password: "owner-pw", env: {} }));
+      expect((await restarted.call("undo", { change: 1, force: true })).text).toMatch(/^Undid/);
+      expect(snapshot()).toEqual(before);
+    });
+
+    test("keeps a hidden value that differs in a private note", async () => {
+      const tree = markedTree();
+      tree.events.push({ handle: "other", gramps_id: "E900", type: "Birth", place: "town" });
+      const { ok, stored } = await marked({ tree });
+      const duplicate = stored("I1").event_ref_list[0].ref;
+      expect(await ok("merge", { kind: "event", keep: "E900", duplicate })).not.toMatch(/P2/);
+      expect(await ok("merge", { kind: "event", keep: "E900", duplicate, preview: false })).not.toMatch(/P2/);
+      expect(stored(stored("E900").note_list[0])).toMatchObject({
+        private: true,
+        text: { string: expect.stringMatching(/Place: P2/) },
+      });
+    });
+  });
+
+  test("a document with a living person in it shows nothing hidden of them", async () => {
+    const { ok } = await marked();
+    const people = [{ person: "I3", gender: "male", partner: 2, mother: 3 }, { person: "I4" }, { person: "I1" }];
+    const answer = await ok("add_record", { source: "S1", type: "Census", date: "1999", people });
+    expect(answer).not.toMatch(LEAK);
+    expect(answer).not.toMatch(/female/);
   });
 
   test("replacing or clearing a list keeps its hidden items, and no answer shows them", async () => {

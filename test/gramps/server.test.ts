@@ -3,6 +3,7 @@ import { gramps } from "../../src/gramps/index.ts";
 import { kinds } from "../../src/gramps/model/kinds.ts";
 import { resolveSettings } from "../../src/gramps/settings.ts";
 import { defineApp } from "../../src/index.ts";
+import { estimateTokens } from "../../src/schema/lint/index.ts";
 import { clientOf } from "../support/client.ts";
 import { connect, startApi } from "./support/tree.ts";
 
@@ -44,15 +45,30 @@ describe("profiles", () => {
       expect({ name, title, ...annotations }).toMatchObject({
         name,
         title: expect.any(String),
-        readOnlyHint: /^(get_|search|list_|find_|parse_)/.test(name),
-        destructiveHint: /^(update_|delete_|undo)/.test(name),
+        readOnlyHint: /^(get_|search|list_|find_|parse_|check_)/.test(name),
+        destructiveHint: /^(update_|delete_|undo|merge)/.test(name),
       });
     }
   });
 
+  test("the full list costs at most 15,000 tokens, and compact has 15 tools", async () => {
+    const { tools } = await (await connect()).client.listTools();
+    expect(tools.reduce((sum, tool) => sum + estimateTokens(tool), 0)).toBeLessThanOrEqual(15_000);
+    expect(names({ profile: "compact" })).toHaveLength(15);
+  });
+
+  test("an item whose parts a tool lists only in words is checked and repaired all the same", async () => {
+    const { ok, refused, stored } = await connect();
+    const events = [{ event: "E0006", rol: "Witness" }];
+    expect(await refused("update_person", { handle: "I0006", add_events: events })).toMatch(/rol/);
+    expect(await refused("create_person", { name: "A B", events })).toMatch(/rol/);
+    await ok("update_person", { handle: "I0006", add_events: [{ event: "E0006", private: "true" }] });
+    expect(stored("I0006").event_ref_list).toMatchObject([{ private: true }]);
+  });
+
   test("read and GRAMPS_READ_ONLY leave out every write", () => {
     const read = names({ profile: "read" });
-    expect(read.filter((name) => !/^(get_|search|list_|find_|parse_)/.test(name))).toEqual([]);
+    expect(read.filter((name) => !/^(get_|search|list_|find_|parse_|check_)/.test(name))).toEqual([]);
     expect(names({ env: { GRAMPS_READ_ONLY: "True\r" } })).toEqual(read);
     expect(names({ env: { GRAMPS_MCP_READ_ONLY_MODE: "true" } })).toEqual(read);
     expect(names({ env: { GRAMPS_READONLY: "1" }, profile: "compact" })).not.toContain("update_object");

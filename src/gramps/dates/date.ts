@@ -18,6 +18,9 @@ export interface GrampsDate {
 }
 
 export const modifiers = { none: 0, before: 1, after: 2, about: 3, range: 4, span: 5, text: 6, from: 7, to: 8 };
+export const YEAR = 365.25;
+/** How many days a date that `isRough` may be out. */
+export const ROUGH_MARGIN = 5 * YEAR;
 export const qualities = ["", "estimated", "calculated"];
 
 /** The days on which a year may start that Gramps has a name for. */
@@ -124,6 +127,11 @@ export function formatYear(value: unknown): string {
   const year = isRoman ? asNumber(asList(date["dateval"])[2]) : toGregorian(sortValueOf(date))[0];
   const mark = { [modifiers.before]: "bef.", [modifiers.after]: "aft." }[asNumber(date["modifier"])];
   return year ? joined(" ", mark ?? (!isCertain(date) && "c."), `${Math.abs(year)}`, year < 0 && "B.C.E.") : "";
+}
+
+/** Whether a date is "about", estimated or calculated. */
+export function isRough(date: unknown): boolean {
+  return asData(date)["modifier"] === modifiers.about || Boolean(asData(date)["quality"]);
 }
 
 export function isCertain(date: unknown): boolean {

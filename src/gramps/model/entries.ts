@@ -30,6 +30,7 @@ export function entry(definition: EntryDefinition): FieldType<string | Data> {
     definition.fromText?.(line, current) ?? { [Object.keys(fields)[0]!]: line };
   return {
     schema: textOr(argumentsOf(fields, "create")),
+    parts: Object.keys(fields),
     identify,
     distinguish: (value) => definition.distinguish?.(asData(value)) ?? [],
     async write(input, current, edit) {

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { ToolError, z } from "../../index.ts";
 import { asData, asHandle, asList, isData, type Data } from "../data.ts";
-import { foldText } from "../wording.ts";
+import { foldText, joined } from "../wording.ts";
 import type { TypeList } from "./types.ts";
 
 export interface Field {
@@ -35,6 +35,26 @@ export function argumentsOf(fields: Fields, purpose: "create" | "update"): Recor
     if (!isList || purpose === "create") continue;
     shape[`add_${name}`] = optional;
     shape[`remove_${name}`] = keptIfNull(z.array(z.string()));
+  }
+  return shape;
+}
+
+/** A create tool lists the whole schema of an item that has at most this many parts. */
+const MAX_LISTED_PARTS = 4;
+
+/**
+ * The arguments as a tool lists them. The parts of a list's items are named once, in words, since their schemas would
+ * take a quarter of the whole tool list. Check a call against `argumentsOf` as well.
+ */
+export function briefArgumentsOf(fields: Fields, purpose: "create" | "update"): Record<string, z.ZodType> {
+  const shape = argumentsOf(fields, purpose);
+  const items = keptIfNull(z.array(z.unknown().meta({ anyOf: [{ type: "string" }, { type: "object" }] })));
+  for (const [name, { fieldType, isList, isReadOnly, about }] of Object.entries(fields)) {
+    const { parts } = fieldType;
+    if (!isList || isReadOnly || !parts || (purpose === "create" && parts.length <= MAX_LISTED_PARTS)) continue;
+    const described = items.describe(about?.includes("{") ? about : joined(", or ", about, `{${parts.join(", ")}}`));
+    shape[name] = items;
+    shape[purpose === "create" ? name : `add_${name}`] = described;
   }
   return shape;
 }
@@ -232,6 +252,8 @@ export interface Edit {
   hiddenIn(part: unknown): ReadonlySet<unknown>;
   /** True for an undo, which restores the earlier state even if that had a duplicate. */
   readonly isUndo: boolean;
+  /** True for a merge, which moves links that were there already. */
+  readonly isMerge: boolean;
   /** The handle of the record that a handle or ID names. Throws if there is none. */
   resolve(kind: string, reference: string): Promise<string>;
   type(list: TypeList, text: string): Promise<Data>;
@@ -246,6 +268,8 @@ export interface Edit {
 /** One sort of value: how a tool takes it, how Gramps stores it, and how an answer words it. */
 export interface FieldType<Input = unknown> {
   readonly schema: z.ZodType<Input>;
+  /** The keys that the value may have, if it can be given as an object. */
+  readonly parts?: readonly string[];
   /** The list that the value comes from, if it is one of Gramps' types. */
   readonly types?: TypeList;
   /** The words that the stored numbers stand for, if it is a choice. */

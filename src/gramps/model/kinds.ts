@@ -59,15 +59,15 @@ const summarised = { inSummary: true };
 const shown = { isReadOnly: true };
 
 const confidence = choice("very low", "low", "normal", "high", "very high");
-const when = one("date", date, { about: 'Such as "1850-03-15", "abt 1850" or "between 1850 and 1860"' });
+const when = one("date", date, { about: "Such as 1850-03-15, abt 1850 or 1850-1860" });
 
 const attributes = many("attribute_list", entries.attribute("Attribute", typeLists.attribute), '"Type: value"');
 const sourceAttributes = { ...attributes, fieldType: entries.attribute("SrcAttribute", typeLists.source_attribute) };
 const addresses = many("address_list", entries.address);
 const urls = many("urls", entries.url);
-const media = many("media_list", entries.mediaLink);
+const media = many("media_list", entries.mediaLink, "IDs");
 const ordinances = { ...many("lds_ord_list", entries.ordinance), ...shown };
-const notes = many("note_list", referenceOrNew("note", { text: z.string() }), "IDs, or {text} for a new note");
+const notes = many("note_list", referenceOrNew("note", { text: z.string() }), "IDs, or {text} to add one");
 const citations = many(
   "citation_list",
   referenceOrNew("citation", {
@@ -75,10 +75,10 @@ const citations = many(
     page: z.string().optional(),
     confidence: confidence.schema.optional(),
   }),
-  "IDs, or {source, page} for a new citation",
+  "IDs, or {source, page, confidence} to add one",
 );
 const common = {
-  tags: many("tag_list", reference("tag"), "Names of existing tags"),
+  tags: many("tag_list", reference("tag"), "Tag names"),
   private: one("private", flag),
   gramps_id: one("gramps_id", { ...text, schema: z.string().trim().min(1) }, summarised),
 };
@@ -200,7 +200,7 @@ export const kinds: readonly Kind[] = [
       author: one("author", text),
       publication: one("pubinfo", text),
       abbreviation: one("abbrev", text),
-      repositories: many("reporef_list", entries.holding),
+      repositories: many("reporef_list", entries.holding, "IDs"),
       attributes: sourceAttributes,
       media,
       notes,

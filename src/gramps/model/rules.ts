@@ -69,7 +69,7 @@ export const familyRule: Rule = async (family, old, edit) => {
     const looped = children.find((child) => above.includes(child));
     if (looped) throw new ToolError(`${await edit.view.label("person", looped)} would be their own ancestor.`);
   }
-  if (!edit.isUndo) {
+  if (!edit.isUndo && !edit.isMerge) {
     await Promise.all(newChildren.map((child) => warnOfOtherParents(child, handleOf(family), edit)));
     await warnOfSwappedParents(family, old, edit);
   }
@@ -77,10 +77,10 @@ export const familyRule: Rule = async (family, old, edit) => {
   await relink(family, "parent_family_list", childrenOf(old), children, edit);
 };
 
-async function checkCouple(family: Data, { view, isUndo }: Edit): Promise<void> {
+async function checkCouple(family: Data, { view, isUndo, isMerge }: Edit): Promise<void> {
   const [father = "", mother = ""] = parentsOf(family);
   if (father === mother) throw new ToolError(`${await view.label("person", father)} cannot be both parents.`);
-  for (const handle of isUndo ? [] : asHandles((await view.get("person", father))?.["family_list"])) {
+  for (const handle of isUndo || isMerge ? [] : asHandles((await view.get("person", father))?.["family_list"])) {
     const parents = parentsOf((await view.get("family", handle)) ?? {});
     if (handle === handleOf(family) || !parents.includes(father) || !parents.includes(mother)) continue;
     throw new ToolError(`This couple has a family already: ${await view.label("family", handle)}. Update that one.`);

@@ -109,6 +109,11 @@ export function recordSpelling(name: string): string {
   return [...respellings].find(([, shown]) => shown === name)?.[0] ?? name;
 }
 
+/** Whether an event in which someone has this role may be their own. */
+export function isOwnRole(role: unknown): boolean {
+  return ["Primary", "Family", "Bride", "Groom", "Unknown"].includes(typeName(role));
+}
+
 export function standardNames({ names }: TypeList): string[] {
   return [...new Set([...names, "Unknown"])].filter((name) => name !== "Custom");
 }

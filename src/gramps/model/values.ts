@@ -40,7 +40,7 @@ export const date: FieldType<string> = {
 
 export function type(list: TypeList): FieldType<string> {
   return {
-    schema: z.string().min(1),
+    schema: z.string(),
     types: list,
     write: (input, _, edit) => edit.type(list, input),
     show: (value) => typeName(value).replace(/^Unknown$/, ""),
@@ -61,7 +61,7 @@ export function reference(kind: string, none: "" | null = ""): FieldType<string>
 export function textOr(shape: Record<string, z.ZodType>): z.ZodType<string | Data> {
   const fromJson = (input: unknown): unknown =>
     (typeof input === "string" && /^\s*\{/.test(input) && parseJson(input)) || input;
-  return z.preprocess(fromJson, z.union([z.string().min(1), z.strictObject(shape)]));
+  return z.preprocess(fromJson, z.union([z.string(), z.strictObject(shape)]));
 }
 
 /** A reference, or the fields of a record to be made for it. */
@@ -70,6 +70,7 @@ export function referenceOrNew(kind: string, fields: Record<string, z.ZodType>):
   return {
     ...existing,
     schema: textOr(fields),
+    parts: Object.keys(fields),
     async write(input, current, edit) {
       if (typeof input !== "string") return handleOf(await edit.create(kind, input));
       try {

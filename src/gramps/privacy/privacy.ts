@@ -3,7 +3,7 @@ import { asData, asEntries, asHandle, asHandles, asList, handleOf, isData, type 
 import type { Link } from "../model/fields.ts";
 import { keyOf, kindReferredToBy, linksIn } from "../model/kinds.ts";
 import { parentsOf } from "../model/summaries.ts";
-import { typeName } from "../model/types.ts";
+import { isOwnRole } from "../model/types.ts";
 import type { PrivacyLevel } from "../settings.ts";
 import { Lifespans } from "./alive.ts";
 
@@ -29,8 +29,6 @@ const outlines = {
   surname: new Set(["surname", "prefix", "connector", "primary"]),
 };
 const alwaysKept = new Set(["_class", "handle", "gramps_id", "private"]);
-/** The roles in which an event may be one's own. */
-const ownRoles = new Set(["Primary", "Family", "Bride", "Groom", "Unknown"]);
 
 interface User {
   readonly kind: string;
@@ -55,6 +53,11 @@ export class Privacy {
     this.#tree = tree;
     this.#level = level;
     this.#lifespans = level === "strict" ? new Lifespans(tree) : undefined;
+  }
+
+  /** Returns the same rule for another state of the tree. */
+  over(tree: Records): Privacy {
+    return new Privacy(tree, this.#level);
   }
 
   /** Returns a copy of a record without its hidden parts, or undefined if all of it is hidden. */
@@ -181,7 +184,7 @@ export class Privacy {
     const hidden = new Set<string>();
     for (let known = -1; known < asked.size + hidden.size && !hidden.has(keyOf(start));) {
       known = asked.size + hidden.size;
-      const trial = new Privacy(this.#tree, this.#level);
+      const trial = this.over(this.#tree);
       trial.#living = this.#living;
       trial.#isAssumedHidden = (link) => {
         asked.set(keyOf(link), link);
@@ -245,10 +248,15 @@ export class Privacy {
   }
 }
 
+/** Whether a screened person or family is cut down to its outline, since someone in it may be alive or private. */
+export function isOutline(record: Data): boolean {
+  return record["gender"] === null || ("child_ref_list" in record && record["type"] === null);
+}
+
 function isOwnEvent({ record }: User, event: string): boolean {
   if (!record) return true;
   const links = asEntries(record["event_ref_list"]).filter((link) => asHandle(link) === event);
-  return links.some(({ role }) => ownRoles.has(typeName(role)));
+  return links.some(({ role }) => isOwnRole(role));
 }
 
 function hasPublicLink(record: Data, link: Link): boolean {

@@ -2,10 +2,12 @@ import { asHandle, asList, asText, handleOf, type Data } from "../data.ts";
 import type { Field, Link, View } from "../model/fields.ts";
 import { keyOf, kindOf, linksIn, type Kind } from "../model/kinds.ts";
 import { reachable } from "../model/rules.ts";
+import { isOutline } from "../privacy/privacy.ts";
 import { bullets, capitalised, joined, someBullets } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
-const MAX_REFERRERS = 15;
+/** How many of the records that use a record are listed with it. The others are on further pages. */
+export const MAX_REFERRERS = 15;
 
 export function labelOf(name: string): string {
   return capitalised(name.replaceAll("_", " ")).replace("Urls", "URLs").replace(/ id$/, " ID");
@@ -33,16 +35,26 @@ async function showFields(fields: [string, Field][], record: Data, view: View): 
 export async function describe(reader: Reader, kind: Kind, record: Data): Promise<string> {
   const fields = Object.entries(kind.fields).filter(([name]) => name !== "gramps_id");
   reader.noteShown(kind, record, "whole");
-  const mentioned = new Set(linksIn(record).map(keyOf));
   const usedBy = async (): Promise<string> => {
-    const links = (await reader.referrers(kind.name, handleOf(record))).filter((link) => !mentioned.has(keyOf(link)));
+    const links = await otherUsersOf(reader, kind, record);
     return links.length > 0 ? `Used by:\n${await listLinks(reader, links, MAX_REFERRERS)}` : "";
   };
   const [lines, users] = await Promise.all([showFields(fields, record, reader), usedBy()]);
   const heading = joined(" ", capitalised(kind.name), asText(record["gramps_id"]), `(handle ${handleOf(record)})`);
-  const isOutline = reader.privacy && record[kind.name === "person" ? "gender" : "type"] === null;
   const who = kind.name === "person" ? "This person may be alive" : "A parent may be alive or private";
-  return joined("\n", heading, ...lines, users, isOutline && `${who}, so all else is hidden by GRAMPS_PRIVACY.`);
+  return joined(
+    "\n",
+    heading,
+    ...lines,
+    users,
+    isOutline(record) && `${who}, so all else is hidden by GRAMPS_PRIVACY.`,
+  );
+}
+
+/** What refers to a record, apart from the records that it mentions itself. */
+export async function otherUsersOf(reader: Reader, kind: Kind, record: Data): Promise<Link[]> {
+  const mentioned = new Set(linksIn(record).map(keyOf));
+  return (await reader.referrers(kind.name, handleOf(record))).filter((link) => !mentioned.has(keyOf(link)));
 }
 
 export function listLinks(view: View, links: readonly Link[], most: number): Promise<string> {

@@ -7,7 +7,7 @@ import { withRemarks } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
 /** No generation is started past this many people. */
-const MAX_PEOPLE = 500;
+const MAX_PEOPLE = 5000;
 
 type Direction = keyof typeof directions;
 

@@ -81,9 +81,7 @@ async function testsOf(reader: Reader, kind: Kind, options: ListOptions): Promis
   if (options.date) {
     if (!kind.fields["date"])
       throw new ToolError(`There is no date to filter ${kind.plural} by. Filter events instead.`);
-    const { date } = parseDate(options.date, reader.settings.dateOrder);
-    if (!daysOf(date)) throw new ToolError(`"${options.date}" is not a date or a period, such as 1850-1860.`);
-    tests.push((record) => overlaps(date, withinReason(record["date"])));
+    tests.push(dateTest(reader, options.date));
   }
   if (options.type) {
     const field = kind.fields["type"];
@@ -97,6 +95,13 @@ async function testsOf(reader: Reader, kind: Kind, options: ListOptions): Promis
     tests.push((record) => asHandles(record["tag_list"]).includes(tag));
   }
   return tests;
+}
+
+/** Returns a test of whether a record's date overlaps a date or period that is given as text. */
+export function dateTest(reader: Reader, text: string): (record: Data) => boolean {
+  const { date } = parseDate(text, reader.settings.dateOrder);
+  if (!daysOf(date)) throw new ToolError(`"${text}" is not a date or a period, such as 1850-1860.`);
+  return (record) => overlaps(date, withinReason(record["date"]));
 }
 
 /** Closes the open end of a date such as "before 1850" after 50 years, as Gramps does. */

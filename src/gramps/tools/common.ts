@@ -14,10 +14,17 @@ const writing = { ...strict, readOnly: false, timeout: Infinity } as const;
 export const adding = { ...writing, destructive: false } as const;
 export const overwriting = { ...writing, destructive: true } as const;
 
-export const handle = z.string().min(1).describe("A Gramps ID or a handle");
+export const handle = z.string().describe("A Gramps ID or handle");
 
-/** A kind's name. Its plural is understood too. */
-export const kind = z.preprocess((input) => findKind(input)?.name ?? input, z.enum(kinds.map(({ name }) => name)));
+/** The name of one of some kinds. Its plural is understood too. */
+export function kindAmong(names: readonly string[]): z.ZodType<string> {
+  return z.preprocess((input) => findKind(input)?.name ?? input, z.enum(names));
+}
+
+export const kind = kindAmong(kinds.map(({ name }) => name));
+
+/** A page of an answer that is split only if it is long. */
+export const page = z.int().min(1).optional();
 
 export const paging = {
   page: z.int().min(1).max(1_000_000).default(1),
@@ -25,10 +32,8 @@ export const paging = {
 };
 
 export const UPDATE_RULES =
-  'What is omitted or null stays as it is; "" clears a value and [] a list. ' +
-  "A list replaces the whole list: to keep the rest, use its add_ or remove_ argument. " +
-  "Adding a child or event that is there already edits its relation or role.";
+  'Omitted fields stay, and "" clears one. A list replaces the whole list: add_ and remove_ keep the rest.';
 
-export const DELETE_RULES = "If it is in use, nothing is deleted and the answer says what would be affected.";
+export const DELETE_RULES = "One that is in use needs force; without it, the answer says what would be affected.";
 
-export const force = z.boolean().default(false).describe("Delete it even if it is in use, and every reference to it");
+export const force = z.boolean().default(false);

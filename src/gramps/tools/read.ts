@@ -11,13 +11,14 @@ import { find, hiddenRemark, search } from "../read/find.ts";
 import { extensionFor, lineage } from "../read/lineage.ts";
 import { list, pageOf } from "../read/list.ts";
 import { bookmarks, treeStats } from "../read/overview.ts";
+import { pageOfText } from "../read/pages.ts";
 import { relations } from "../read/relations.ts";
 import { familyTimeline, personTimeline } from "../read/timeline.ts";
 import { types } from "../read/tree-types.ts";
 import { getRecordById } from "../records.ts";
 import type { Tree } from "../tree.ts";
 import { joined } from "../wording.ts";
-import { handle, kind, paging, reading } from "./common.ts";
+import { handle, kind, page, paging, reading } from "./common.ts";
 
 const dateOrder = z.preprocess(
   (input) => (typeof input === "string" && toDateOrder(input)) || input,
@@ -37,18 +38,19 @@ export function readTools(tree: Tree): Tool[] {
         "Find records that hold all the given words, whatever their accents. Words match whole: " +
         'Garn* matches a start, "two words" a phrase, and OR either side.',
       args: { query: z.string().min(1).max(500), kind: kind.optional(), ...paging },
-      async execute({ query, kind: only, ...page }) {
+      async execute({ query, kind: only, ...wanted }) {
         const reader = tree.reader();
-        const { hits, total } = await search(reader, query, { kinds: only ? [kindOf(only)] : [], ...page });
+        const { hits, total } = await search(reader, query, { kinds: only ? [kindOf(only)] : [], ...wanted });
         if (hits.length === 0) {
           // The index also counts what is hidden from a guest.
-          if (total > page.page * page.pagesize) return `No matches on this page. Page ${page.page + 1} may have some.`;
-          return page.page > 1
+          if (total > wanted.page * wanted.pagesize)
+            return `No matches on this page. Page ${wanted.page + 1} may have some.`;
+          return wanted.page > 1
             ? "No more matches."
             : joined(" ", "No matches. Try fewer words, or end one with * to match its start.", hiddenRemark(reader));
         }
         const lines = hits.map(async (hit) => `${hit.kind.name} ${await reader.line(hit.kind, hit.record)}`);
-        return pageOf("matches", await Promise.all(lines), total, page);
+        return pageOf("matches", await Promise.all(lines), total, wanted);
       },
     }),
     tool({
@@ -79,8 +81,8 @@ export function readTools(tree: Tree): Tool[] {
       name: "find_by_gramps_id",
       title: "Find by Gramps ID",
       description: "Read the record that has a Gramps ID, whatever its kind.",
-      args: { gramps_id: z.string().trim().min(1).max(200).describe("Such as I0001 or F0023") },
-      execute: (args) => getRecordById(tree, args.gramps_id),
+      args: { gramps_id: z.string().trim().min(1).max(200).describe("Such as I0001 or F0023"), page },
+      execute: (args) => getRecordById(tree, args.gramps_id, args),
     }),
     ...(["ancestors", "descendants"] as const).map((direction) =>
       tool({
@@ -88,11 +90,15 @@ export function readTools(tree: Tree): Tool[] {
         name: `get_${direction}`,
         title: `Get ${direction}`,
         description: `List a person's ${direction} as an outline, with their years of birth and death.`,
-        args: { handle, generations: z.int().min(1).max(50).default(4).describe("How many, not counting the person") },
+        args: {
+          handle,
+          generations: z.int().min(1).max(50).default(4).describe("How many, not counting the person"),
+          page,
+        },
         async execute(args) {
           const reader = tree.reader();
           const root = await find(reader, person, args.handle, { extend: extensionFor(direction) });
-          return lineage(reader, root, direction, args.generations);
+          return pageOfText(await lineage(reader, root, direction, args.generations), args.page);
         },
       }),
     ),
@@ -117,10 +123,15 @@ export function readTools(tree: Tree): Tool[] {
       name: "get_person_timeline",
       title: "Get person's timeline",
       description: "List the events of a person's life in order, with their age at each.",
-      args: { handle, relatives: z.boolean().default(true).describe("Include close relatives' births and deaths") },
+      args: {
+        handle,
+        relatives: z.boolean().default(true).describe("Include close relatives' births and deaths"),
+        page,
+      },
       async execute(args) {
         const reader = tree.reader();
-        return personTimeline(reader, await find(reader, person, args.handle, { extend: "all" }), args.relatives);
+        const found = await find(reader, person, args.handle, { extend: "all" });
+        return pageOfText(await personTimeline(reader, found, args.relatives), args.page);
       },
     }),
     tool({
@@ -128,10 +139,11 @@ export function readTools(tree: Tree): Tool[] {
       name: "get_family_timeline",
       title: "Get family's timeline",
       description: "List a family's events, and its members' births and deaths, in order.",
-      args: { handle },
+      args: { handle, page },
       async execute(args) {
         const reader = tree.reader();
-        return familyTimeline(reader, await find(reader, family, args.handle, { extend: "all" }));
+        const found = await find(reader, family, args.handle, { extend: "all" });
+        return pageOfText(await familyTimeline(reader, found), args.page);
       },
     }),
     tool({
@@ -146,7 +158,8 @@ export function readTools(tree: Tree): Tool[] {
       name: "get_bookmarks",
       title: "Get bookmarks",
       description: "List the records that are bookmarked in Gramps.",
-      execute: () => bookmarks(tree.reader()),
+      args: { page },
+      execute: async (args) => pageOfText(await bookmarks(tree.reader()), args.page),
     }),
     // Many clients do not let a model read a resource.
     tool({

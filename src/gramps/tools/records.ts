@@ -2,12 +2,12 @@ import { tool, ToolError, z, type Tool } from "../../index.ts";
 import { repair, type JsonSchema, type RepairOptions } from "../../schema.ts";
 import type { Data } from "../data.ts";
 import { fieldList } from "../guide.ts";
-import { argumentsOf } from "../model/fields.ts";
+import { argumentsOf, briefArgumentsOf } from "../model/fields.ts";
 import { kindOf, kinds, type Kind } from "../model/kinds.ts";
 import { createArguments, createRecord, deleteRecord, getRecord, updateRecord } from "../records.ts";
 import type { Tree } from "../tree.ts";
 import { didYouMean } from "../wording.ts";
-import { adding, DELETE_RULES, force, handle, kind, overwriting, reading, UPDATE_RULES } from "./common.ts";
+import { adding, DELETE_RULES, force, handle, kind, overwriting, page, reading, UPDATE_RULES } from "./common.ts";
 
 export function recordTools(tree: Tree): Tool[] {
   const extended = ["person", "family"].map((name) =>
@@ -16,8 +16,8 @@ export function recordTools(tree: Tree): Tool[] {
       name: `get_${name}_extended`,
       title: `Get ${name} with evidence`,
       description: `Read a ${name} with the details of all its events and their places, citations and their sources, media and notes.`,
-      args: { handle },
-      execute: (args) => getRecord(tree, kindOf(name), args.handle, true),
+      args: { handle, page },
+      execute: (args) => getRecord(tree, kindOf(name), args.handle, { ...args, extended: true }),
     }),
   );
   return [...extended, ...kinds.flatMap((kind) => toolsOfKind(tree, kind))];
@@ -27,32 +27,34 @@ function toolsOfKind(tree: Tree, kind: Kind): Tool[] {
   const { name, about } = kind;
   const one = name === "media" ? "a media object" : `${/^[aeiou]/.test(name) ? "an" : "a"} ${name}`;
   const which = kind.prefix
-    ? handle.describe(`A Gramps ID, such as ${kind.prefix}0001, or a handle`)
+    ? handle.describe(`An ID such as ${kind.prefix}0001`)
     : handle.describe("Its name or handle");
   return [
     tool({
       ...reading,
       name: `get_${name}`,
       title: `Get ${name}`,
-      description: `Read ${one}: all its fields, what it refers to, and what uses it.`,
-      args: { handle: which },
-      execute: (args) => getRecord(tree, kind, args.handle),
+      description: `Read ${one} and what uses it.`,
+      args: { handle: which, page },
+      execute: (args) => getRecord(tree, kind, args.handle, args),
     }),
     tool({
       ...adding,
       name: `create_${name}`,
       title: `Create ${name}`,
-      description: `${name === "media" ? "Upload a file as" : "Add"} ${one}. ${about} References are Gramps IDs or handles.`,
-      args: createArguments(kind),
-      execute: (args, { signal }) => createRecord(tree, kind, args, signal),
+      description: `${name === "media" ? "Upload a file as" : "Add"} ${one}. ${about}`,
+      args: { ...createArguments(kind), ...briefArgumentsOf(kind.fields, "create") },
+      execute: (args, { signal, render }) =>
+        createRecord(tree, kind, check(createArguments(kind), args, "write", render), signal),
     }),
     tool({
       ...overwriting,
       name: `update_${name}`,
       title: `Update ${name}`,
-      description: `Change ${one}. ${about} ${UPDATE_RULES}`,
-      args: { handle: which, ...argumentsOf(kind.fields, "update") },
-      execute: ({ handle: reference, ...args }, { signal }) => updateRecord(tree, kind, reference, args, signal),
+      description: `Change ${one}. ${UPDATE_RULES}`,
+      args: { handle: which, ...briefArgumentsOf(kind.fields, "update") },
+      execute: ({ handle: reference, ...args }, { signal, render }) =>
+        updateRecord(tree, kind, reference, checkUpdate(kind, args, render), signal),
     }),
     tool({
       ...overwriting,
@@ -94,6 +96,13 @@ function check(
   return data;
 }
 
+function checkUpdate(kind: Kind, fields: Data, render: (note: string) => void): Data {
+  const shape = argumentsOf(kind.fields, "update");
+  // A field that is null stays as it is.
+  const given = Object.entries(fields).filter(([name, value]) => (value ?? null) !== null || !(name in shape));
+  return check(shape, Object.fromEntries(given), "destructive", render);
+}
+
 export function compactTools(tree: Tree): Tool[] {
   const fields = z.record(z.string(), z.unknown());
   return [
@@ -106,8 +115,9 @@ export function compactTools(tree: Tree): Tool[] {
         kind,
         handle,
         extended: z.boolean().default(false).describe("Add the details of its events, citations, media and notes"),
+        page,
       },
-      execute: (args) => getRecord(tree, kindOf(args.kind), args.handle, args.extended),
+      execute: (args) => getRecord(tree, kindOf(args.kind), args.handle, args),
     }),
     tool({
       ...adding,
@@ -124,17 +134,14 @@ export function compactTools(tree: Tree): Tool[] {
       ...overwriting,
       name: "update_object",
       title: "Update a record",
-      description: `Change a record of any kind. ${UPDATE_RULES}`,
+      description: `Change a record of any kind. ${UPDATE_RULES} Adding a child or event that is there already edits its relation or role.`,
       args: {
         kind,
         handle,
         fields: fields.describe("As for create_object. A list such as notes has add_notes and remove_notes"),
       },
       execute(args, { signal, render }) {
-        const shape = argumentsOf(kindOf(args.kind).fields, "update");
-        // A field that is null stays as it is.
-        const given = Object.entries(args.fields).filter(([name, value]) => value !== null || !(name in shape));
-        const checked = check(shape, Object.fromEntries(given), "destructive", render);
+        const checked = checkUpdate(kindOf(args.kind), args.fields, render);
         return updateRecord(tree, kindOf(args.kind), args.handle, checked, signal);
       },
     }),

@@ -15,12 +15,17 @@ import { capitalised, excerpt } from "../wording.ts";
 import { Conflict, loadStored, type Change } from "./changes.ts";
 import { keepHidden } from "./keep-hidden.ts";
 
+/** The tree is locked while a change is saved, and one of several thousand records takes minutes. */
+const MAX_WRITTEN_RECORDS = 2000;
+
 /** The records that one call adds, changes and deletes. It only reads: a `Writer` saves it, all at once. */
 export class Draft implements Edit {
   readonly api: Api;
   readonly view: Reader;
   /** What the model may see of the tree as it was, and the records that it is adding. */
   readonly shown: Reader;
+  /** The same as `shown`, except that it does not follow the draft's changes when nothing is hidden. */
+  readonly before: Reader;
   /** What the model could see of each changed record before the change. `finish` fills it in. */
   readonly shownBefore = new Map<string, Data | undefined>();
   /** True for the undo of a change that this server made, which restores nothing that was not shown before. */
@@ -28,6 +33,7 @@ export class Draft implements Edit {
   readonly #added: ReadonlySet<string>;
   readonly warnings = new Set<string>();
   isUndo = false;
+  isMerge = false;
   readonly #deleted: ReadonlyMap<Kind, ReadonlySet<string>>;
   readonly #changes = new Map<string, Change>();
   #customTypes: Promise<unknown> | undefined;
@@ -40,7 +46,8 @@ export class Draft implements Edit {
     this.#deleted = deleted;
     this.#added = added;
     this.api = api;
-    this.view = new Reader(new ServerTree(api, { isStrict: true }), { shown: new Reader(new ServerTree(api)).shown });
+    this.before = new Reader(new ServerTree(api)).shown;
+    this.view = new Reader(new ServerTree(api, { isStrict: true }), { shown: this.before });
     this.shown = this.view.shown;
   }
 
@@ -156,6 +163,13 @@ export class Draft implements Edit {
   /** A draft that only adds can use a simpler endpoint, which assigns IDs itself and which a contributor may use. */
   get isOnlyAdding(): boolean {
     return !this.isUndo && [...this.#changes.values()].every(({ old }) => !old);
+  }
+
+  /** Throws if a change of this many records is too large to be saved. */
+  refuseIfTooMany(count: number): void {
+    if (count <= MAX_WRITTEN_RECORDS) return;
+    const limit = `the limit is ${MAX_WRITTEN_RECORDS}, since more would lock the tree for minutes`;
+    throw new ToolError(`Nothing was saved: this touches ${count} records, and ${limit}. Use Gramps itself.`);
   }
 
   /** Applies each kind's rule, refuses what would damage the tree, and gives what is then to be written. */

@@ -1,31 +1,30 @@
 // Warnings that a new record may be in the tree already.
-import { closest } from "../../index.ts";
 import { asData, asEntries, asHandles, asText, handleOf, type Data } from "../data.ts";
-import { formatDate, sortValueOf } from "../dates/date.ts";
+import { formatDate, sortValueOf, YEAR } from "../dates/date.ts";
 import { kindOf } from "../model/kinds.ts";
 import { primarySurname } from "../model/names.ts";
 import { reachable } from "../model/rules.ts";
 import { placeNameOf, vitalEvent } from "../model/summaries.ts";
 import { typeName } from "../model/types.ts";
 import { listRecords } from "../read/describe.ts";
+import { isSpeltAlike } from "../research/spelling.ts";
 import { foldText } from "../wording.ts";
 import type { Draft } from "./draft.ts";
 
-const YEAR = 365.25;
 /** Two records of the same birth are seldom further apart than this. */
 const SAME_BIRTH_DAYS = 10 * YEAR;
 
 /** Warns if a new person, place or source is like one that the tree has. */
-export async function warnOfDuplicates(draft: Draft, kind: string, record: Data): Promise<void> {
+export async function warnOfDuplicates(draft: Draft, kind: string, record: Data, subject = "This"): Promise<void> {
   const finders = new Map(Object.entries({ person: similarPeople, place: similarPlaces, source: similarSources }));
   const likely = await finders.get(kind)?.(draft, record);
   if (!likely?.length) return;
   const list = await listRecords(draft.shown, kind, likely, 5);
-  draft.warn(`This may be a duplicate. If it is one of these, undo the change:\n${list}`);
+  draft.warn(`${subject} may be a duplicate. If it is one of these, undo the change:\n${list}`);
 }
 
 function isAlike(one: string, other: string): boolean {
-  return foldText(one) === foldText(other) || closest(foldText(one), [foldText(other)]) !== undefined;
+  return isSpeltAlike(foldText(one), foldText(other));
 }
 
 function namePartsOf(person: Data): [given: string, surname: string] {
@@ -86,15 +85,15 @@ async function similarSources({ shown }: Draft, source: Data): Promise<Data[]> {
   return (await shown.scan(kindOf("source"))).filter((other) => foldText(asText(other["title"])) === title);
 }
 
-/** Warns of a second birth or death, and of a second event of one type on one date. */
-export async function warnOfSimilarEvents(draft: Draft, person: Data, event: Data): Promise<void> {
+/** Warns a person or family of a second birth or death, and of a second event of one type on one date. */
+export async function warnOfSimilarEvents(draft: Draft, owner: Data, event: Data, who = "The person"): Promise<void> {
   const type = typeName(event["type"]);
   const happensOnce = type === "Birth" || type === "Death";
-  const shown = await draft.shown.screen("person", person);
+  const shown = await draft.shown.get("father_handle" in owner ? "family" : "person", handleOf(owner));
   const likely = (await draft.shown.all("event", asHandles(shown?.["event_ref_list"]))).filter(
     (other) =>
       typeName(other["type"]) === type && (happensOnce || formatDate(other["date"]) === formatDate(event["date"])),
   );
   if (likely.length === 0) return;
-  draft.warn(`This may be a duplicate. The person already has:\n${await listRecords(draft.view, "event", likely, 5)}`);
+  draft.warn(`This may be a duplicate. ${who} already has:\n${await listRecords(draft.view, "event", likely, 5)}`);
 }

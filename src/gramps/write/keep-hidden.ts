@@ -1,18 +1,19 @@
 // A record can be hidden only because of whose it is. A change that takes away its owner must not reveal it.
-import { asEntries, type Data } from "../data.ts";
+import { asEntries, asHandle, type Data } from "../data.ts";
 import type { Edit, Link } from "../model/fields.ts";
 import { keyOf, linksIn } from "../model/kinds.ts";
-import { parentsOf } from "../model/summaries.ts";
-import { ownedKinds } from "../privacy/privacy.ts";
+import { childrenOf, parentsOf } from "../model/summaries.ts";
+import { ownedKinds, type Records } from "../privacy/privacy.ts";
 import type { Reader } from "../read/reader.ts";
 import type { Change } from "./changes.ts";
 
 interface Draft extends Edit {
+  readonly view: Reader;
   readonly shown: Reader;
   isDeleted(link: Link): boolean;
 }
 
-/** Marks as private each hidden record that the changes take from an owner. */
+/** Marks as private each hidden record that the changes take from an owner, and that would then be shown. */
 export async function keepHidden(draft: Draft, changes: readonly Change[]): Promise<void> {
   const { shown, view } = draft;
   if (!shown.privacy) return;
@@ -22,12 +23,22 @@ export async function keepHidden(draft: Draft, changes: readonly Change[]): Prom
     const opensFamily = kind.name === "family" && old && now && (await losesHiddenParents(draft, old, now));
     if (opensFamily) marked.push(...["attribute_list", "lds_ord_list"].flatMap((key) => asEntries(now[key])));
     const kept = new Set(linksIn(opensFamily ? {} : now).map(keyOf));
-    released.push(...linksIn(old).filter((link) => ownedKinds.has(link.kind) && !kept.has(keyOf(link))));
+    // A merge leaves the notes and citations on a child's link where they are, but gives the link another child.
+    const left = asEntries(old?.["child_ref_list"]).filter((link) => !childrenOf(now ?? {}).includes(asHandle(link)));
+    released.push(...linksIn(old).filter((link) => !kept.has(keyOf(link))), ...linksIn(left));
   }
-  for (const { kind, handle } of released.filter((link) => !draft.isDeleted(link))) {
-    const isHiddenByOwner = !(await shown.get(kind, handle)) && !(await view.get(kind, handle))?.["private"];
-    if (isHiddenByOwner) marked.push(...(await draft.open(kind, [handle])));
-  }
+  for (const part of marked) part["private"] = true;
+
+  const after = shown.privacy.over(treeAfter(draft, changes));
+  const candidates = released.filter((link) => ownedKinds.has(link.kind) && !draft.isDeleted(link));
+  const areUncovered = await Promise.all(
+    candidates.map(async ({ kind, handle }) => {
+      const record = !(await shown.get(kind, handle)) && (await view.get(kind, handle));
+      return record && after.isVisible(kind, record);
+    }),
+  );
+  for (const { kind, handle } of candidates.filter((_, index) => areUncovered[index]))
+    marked.push(...(await draft.open(kind, [handle])));
   for (const part of marked) part["private"] = true;
   if (marked.length > 0)
     draft.warn("Hidden details that lose their owner are marked private, so that they stay hidden.");
@@ -38,4 +49,22 @@ async function losesHiddenParents({ shown }: Draft, old: Data, now: Data): Promi
   if (parentsOf(old).join() === parentsOf(now).join()) return false;
   const isOpen = (family: Data): Promise<boolean> => shown.privacy!.isOpen("family", family);
   return !(await isOpen(old)) && isOpen(now);
+}
+
+/** Returns the tree as it will be once the changes are saved. */
+function treeAfter(draft: Draft, changes: readonly Change[]): Records {
+  const changed = new Map(changes.map((change) => [keyOf({ kind: change.kind.name, handle: change.handle }), change]));
+  const newUsers = new Map<string, Link[]>();
+  for (const { kind, handle, now } of changes) {
+    for (const key of new Set(linksIn(now).map(keyOf)))
+      newUsers.set(key, [...(newUsers.get(key) ?? []), { kind: kind.name, handle }]);
+  }
+  return {
+    get: async (kind, handle) => (draft.isDeleted({ kind, handle }) ? undefined : draft.view.get(kind, handle)),
+    async usersOf(kind, handle) {
+      const key = keyOf({ kind, handle });
+      const others = (await draft.view.referrers(kind, handle)).filter((user) => !changed.has(keyOf(user)));
+      return [...others, ...(newUsers.get(key) ?? [])];
+    },
+  };
 }

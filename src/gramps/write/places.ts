@@ -1,34 +1,13 @@
 import { ToolError } from "../../index.ts";
-import { asData, asEntries, asHandles, asText, handleOf, idOf, type Data } from "../data.ts";
+import { handleOf, idOf, type Data } from "../data.ts";
 import { kindOf } from "../model/kinds.ts";
+import { around, isCalled, liesIn, placesCalled } from "../model/place-names.ts";
 import { placeNameOf } from "../model/summaries.ts";
 import { listRecords } from "../read/describe.ts";
 import { find, lookUp, readId } from "../read/find.ts";
-import { foldText } from "../wording.ts";
 import type { Draft } from "./draft.ts";
 
 const MAX_OUTERMOST = 30;
-
-const states = `AL Alabama,AK Alaska,AZ Arizona,AR Arkansas,CA California,CO Colorado,CT Connecticut,DE Delaware,
-DC District of Columbia,FL Florida,GA Georgia,HI Hawaii,ID Idaho,IL Illinois,IN Indiana,IA Iowa,KS Kansas,KY Kentucky,
-LA Louisiana,ME Maine,MD Maryland,MA Massachusetts,MI Michigan,MN Minnesota,MS Mississippi,MO Missouri,MT Montana,
-NE Nebraska,NV Nevada,NH New Hampshire,NJ New Jersey,NM New Mexico,NY New York,NC North Carolina,ND North Dakota,OH Ohio,
-OK Oklahoma,OR Oregon,PA Pennsylvania,RI Rhode Island,SC South Carolina,SD South Dakota,TN Tennessee,TX Texas,UT Utah,
-VT Vermont,VA Virginia,WA Washington,WV West Virginia,WI Wisconsin,WY Wyoming`;
-
-/** The full names that common short forms stand for, all folded. */
-const fullNames = new Map([
-  ...states
-    .toLowerCase()
-    .split(/,\s*/)
-    .map((state) => [state.slice(0, 2), state.slice(3)] as const),
-  ...["us", "usa", "united states of america"].map((name) => [name, "united states"] as const),
-  ["uk", "united kingdom"],
-]);
-
-function inFull(name: string): string {
-  return fullNames.get(foldText(name).replaceAll(".", "")) ?? foldText(name);
-}
 
 /** Finds places by what people call them, and adds those that the tree lacks. */
 export class PlaceResolver {
@@ -66,14 +45,11 @@ export class PlaceResolver {
     const [name = "", ...outer] = names;
     const all = [...places.values()];
     // Alone, Georgia is as likely to be the country.
-    const namesakes = all.filter((place) => isCalled(place, name, outer.length > 0 || name !== "Georgia"));
-    const matches = [
-      ...namesakes.filter((place) => liesIn(place, outer, places)),
-      ...(outer.length > 0 ? all.filter((place) => isCalled(place, names.join(", "))) : []),
-    ];
+    const mayBeShort = outer.length > 0 || name !== "Georgia";
+    const namesakes = all.filter((place) => isCalled(place, name, mayBeShort));
     const list = (found: Data[]): Promise<string> => listRecords(this.#draft.view, "place", found, 10);
 
-    const unique = [...new Set(matches)];
+    const unique = placesCalled(names, places, mayBeShort);
     // A town and its county may share a name, and then the county's full name fits the town too.
     const direct = unique.filter((place) => around(place, places).some((next) => isCalled(next, outer[0] ?? "")));
     const [only, second] = direct.length === 1 ? direct : unique;
@@ -111,25 +87,4 @@ export class PlaceResolver {
 /** A mistyped ID or handle must not become the name of a new place. */
 function isReference(text: string): boolean {
   return readId(text) !== undefined || /^(?=.*\d)\w{16,}$/.test(text);
-}
-
-/** Whether `name` is one of a place's names, its ID, its handle, or its ID and name as results show them. */
-function isCalled(place: Data, name: string, mayBeShort = true): boolean {
-  const names = [place["name"], ...asEntries(place["alt_names"])].map((entry) => asData(entry)["value"]);
-  if ([handleOf(place), idOf(place), `${idOf(place)} ${placeNameOf(place)}`].includes(name)) return true;
-  const fold = mayBeShort ? inFull : foldText;
-  return [...names, place["title"]].some((each) => each && fold(asText(each)) === fold(name));
-}
-
-function around(place: Data, places: Map<string, Data>): Data[] {
-  return asEntries(asHandles(place["placeref_list"]).map((handle) => places.get(handle)));
-}
-
-/** Whether the names are those of places around this one, in order. Levels may be left out. */
-function liesIn(place: Data, names: readonly string[], places: Map<string, Data>, path: readonly Data[] = []): boolean {
-  if (names.length === 0) return true;
-  return around(place, places).some((outer) => {
-    if (path.includes(outer)) return false;
-    return liesIn(outer, isCalled(outer, names[0]!) ? names.slice(1) : names, places, [...path, place]);
-  });
 }

@@ -27,7 +27,8 @@ export class RemovedLinks {
         for (const link of linksOnlyIn(now, old, key)) this.#links.delete(idOfLink(link));
         // An event's link could move to someone whose details are shown, so its hidden parts stay behind.
         const before = kind === "event" ? draft.shownBefore.get(keyOf({ kind: owner.name, handle })) : old;
-        for (const link of draft.isUndo ? [] : linksOnlyIn(before, now, key)) this.#links.set(idOfLink(link), link);
+        for (const link of draft.isUndo || draft.isMerge ? [] : linksOnlyIn(before, now, key))
+          this.#links.set(idOfLink(link), link);
       }
     }
   }

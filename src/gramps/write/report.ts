@@ -9,7 +9,7 @@ import { actionOf, type Change } from "./changes.ts";
 import type { Draft } from "./draft.ts";
 
 /** How many records a report lists for each of adding, deleting and updating. */
-const MAX_RECORDS = 15;
+const MAX_RECORDS = 30;
 
 const verbs = {
   done: { add: "Created", delete: "Deleted", update: "Updated" },

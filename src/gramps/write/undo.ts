@@ -61,6 +61,9 @@ async function planUndo(draft: Draft, number: number, force: boolean): Promise<v
     const own = changes.filter((change) => change.kind === kind);
     const handles = own.map(({ handle }) => handle);
     const current = new Map((await draft.open(kind.name, handles)).map((record) => [handleOf(record), record]));
+    // Undoing a merge moves items back to the record that it restores. Those are neither lost nor uncovered.
+    const restored = own.filter(({ now }) => !now).flatMap(({ old }) => Object.values(old!).flat());
+    const isMovedBack = (item: unknown): boolean => restored.some((other) => isSameStored(item, other));
     for (const { handle, old, now } of own) {
       if (!isSameStored(now, current.get(handle))) {
         const fix =
@@ -69,10 +72,11 @@ async function planUndo(draft: Draft, number: number, force: boolean): Promise<v
           `the ${kind.name} ${idOf(asData(now ?? old))} has changed since, or this was undone already. ${fix}`,
         );
       }
-      if (draft.shown.privacy && !draft.isOwnUndo && old && addsPrivateMark(old, now))
+      if (draft.shown.privacy && !draft.isOwnUndo && old && addsPrivateMark(old, now, isMovedBack))
         throw refuse("it marked something as private. With GRAMPS_PRIVACY as it is, only Gramps can undo that.");
       const record = current.get(handle);
-      if (record && !draft.isOwnUndo && !force) losesHidden ||= await hasNewHiddenParts(draft, kind, old, record);
+      if (record && !draft.isOwnUndo && !force)
+        losesHidden ||= await hasNewHiddenParts(draft, kind, old, record, isMovedBack);
       draft.put(kind, handle, old);
     }
   }
@@ -86,7 +90,13 @@ async function planUndo(draft: Draft, number: number, force: boolean): Promise<v
 }
 
 /** Whether a record holds anything hidden that its earlier state, if it had one, lacks. */
-async function hasNewHiddenParts({ shown }: Draft, kind: Kind, old: Data | undefined, now: Data): Promise<boolean> {
+async function hasNewHiddenParts(
+  { shown }: Draft,
+  kind: Kind,
+  old: Data | undefined,
+  now: Data,
+  isMovedBack: (item: unknown) => boolean,
+): Promise<boolean> {
   const { privacy } = shown;
   if (!privacy) return false;
   if (!(await privacy.screen(kind.name, now))) return true;
@@ -95,15 +105,15 @@ async function hasNewHiddenParts({ shown }: Draft, kind: Kind, old: Data | undef
   return Object.values(kind.fields).some(({ key, isList }) => {
     if (!isList) return Boolean(now[key]) && !isSameStored(old?.[key], now[key]) && hidesSome(now, key, now[key]);
     const added = asList(now[key]).filter((item) => !asList(old?.[key]).some((had) => isSameStored(had, item)));
-    return added.some((item) => hidesSome(now[key], item, item));
+    return added.some((item) => hidesSome(now[key], item, item) && !isMovedBack(item));
   });
 }
 
 /** Each field is compared by itself, so that a mark which was removed elsewhere does not make up for a new one. */
-function addsPrivateMark(old: Data, now: Data | undefined): boolean {
-  return Object.entries(now ?? {}).some(
-    ([key, value]) => privateMarksIn({ [key]: value }) > privateMarksIn({ [key]: old[key] }),
-  );
+function addsPrivateMark(old: Data, now: Data | undefined, isMovedBack: (item: unknown) => boolean): boolean {
+  const marksIn = (key: string, value: unknown): number =>
+    privateMarksIn({ [key]: Array.isArray(value) ? value.filter((item) => !isMovedBack(item)) : value });
+  return Object.entries(now ?? {}).some(([key, value]) => marksIn(key, value) > marksIn(key, old[key]));
 }
 
 function privateMarksIn(record: unknown): number {

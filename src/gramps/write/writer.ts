@@ -1,4 +1,3 @@
-import { ToolError } from "../../index.ts";
 import { UnknownOutcome, type Api } from "../api/api.ts";
 import { history } from "../api/history.ts";
 import { requireRole } from "../api/login.ts";
@@ -15,9 +14,6 @@ import { impossibleDates } from "./impossible-dates.ts";
 import { RemovedLinks } from "./removed-links.ts";
 import { report, screenChanges } from "./report.ts";
 import type { SeenRecords } from "./seen-records.ts";
-
-/** The tree is locked while a change is saved, and one of several thousand records takes minutes. */
-const MAX_WRITTEN_RECORDS = 2000;
 
 /** Every write goes through here. */
 export class Writer {
@@ -58,17 +54,18 @@ export class Writer {
     return new Draft(this.#api, this.#deletedIds, this.#addedHandles);
   }
 
-  /** Writes all of a draft or none of it. A call can be cancelled until it is sent. */
-  async save(draft: Draft, message: string, signal?: AbortSignal): Promise<Change[]> {
+  /** Returns what saving a draft would write, or throws what saving it would be refused with. */
+  async prepare(draft: Draft): Promise<Change[]> {
     await this.#removedLinks.restore(draft);
     const changes = await draft.finish();
+    draft.refuseIfTooMany(changes.length);
+    return changes;
+  }
+
+  /** Writes all of a draft or none of it. A call can be cancelled until it is sent. */
+  async save(draft: Draft, message: string, signal?: AbortSignal): Promise<Change[]> {
+    const changes = await this.prepare(draft);
     if (changes.length === 0) return [];
-    if (changes.length > MAX_WRITTEN_RECORDS) {
-      const limit = `the limit is ${MAX_WRITTEN_RECORDS}, since more would lock the tree for minutes`;
-      throw new ToolError(
-        `Nothing was saved: this touches ${changes.length} records, and ${limit}. Use Gramps itself.`,
-      );
-    }
     const hasFamily = changes.some(({ kind }) => kind.name === "family");
     if (hasFamily || !draft.isOnlyAdding) requireRole((await this.#api.login.session()).role, "editor");
     signal?.throwIfAborted();
@@ -76,7 +73,7 @@ export class Writer {
       draft.isOnlyAdding
         ? this.#api.write({ path: "/objects/", json: changes.map(({ now }) => now) })
         : transact(this.#api, changes, `Assistant: ${message}`),
-      draft.isUndo,
+      !draft.isUndo && !draft.isMerge,
     );
   }
 
@@ -86,12 +83,15 @@ export class Writer {
     return added!;
   }
 
-  /** Waits for a write, and records what later writes need to know about it. */
-  async #recordWrite(write: Promise<Data[]>, isUndo = false): Promise<Change[]> {
+  /**
+   * Waits for a write, and records what later writes need to know about it. `isModelsOwn` is false if the records
+   * that it adds hold what the tree had before, which may be hidden.
+   */
+  async #recordWrite(write: Promise<Data[]>, isModelsOwn = true): Promise<Change[]> {
     try {
       const saved = toChanges(await write);
       for (const { kind, handle, old, now } of saved) {
-        if (!old && !isUndo) this.#addedHandles.add(handle);
+        if (!old && isModelsOwn) this.#addedHandles.add(handle);
         if (!now) this.#deletedIds.set(kind, (this.#deletedIds.get(kind) ?? new Set<string>()).add(idOf(old!)));
       }
       return saved;

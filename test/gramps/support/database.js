@@ -24,13 +24,16 @@ export class Database {
   customTypes = {};
   home = undefined;
   /** Gives the handle and Gramps ID of a new object, for those that it lacks. */
-  identify = (_class) => {
+  identify = (_class, _handle, hasId) => {
     const taken = new Set([...this.tables[_class].values()].map((object) => object.gramps_id));
     const id = (number) => ({ Person: "I", Media: "O" }[_class] ?? _class[0]) + `${number}`.padStart(4, "0");
-    let number = 0;
+    // Gramps goes on from the last number that it gave out, even if an earlier one is free again.
+    let number = this.#nextNumbers[_class] ?? 0;
     while (taken.has(id(number))) number++;
+    if (!hasId) this.#nextNumbers[_class] = number + 1;
     return { handle: randomBytes(14).toString("hex"), gramps_id: id(number) };
   };
+  #nextNumbers = {};
   #backlinks = new Map();
   #changes;
 
@@ -108,7 +111,7 @@ export class Database {
     if (this.tables[_class].has(object.handle) || (object.gramps_id && this.byId(_class, object.gramps_id))) {
       throw new HttpError(400, "Error while adding object");
     }
-    const identity = this.identify(_class, object.handle);
+    const identity = this.identify(_class, object.handle, Boolean(object.gramps_id));
     object.handle ||= identity.handle;
     if (_class !== "Tag") object.gramps_id ||= identity.gramps_id;
     if (_class === "Family") {

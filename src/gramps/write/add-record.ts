@@ -1,0 +1,276 @@
+// Enters a whole document, such as a census household or a marriage entry: its source, its event and its people.
+import { ToolError } from "../../index.ts";
+import { asHandles, asText, handleOf, idOf, type Data } from "../data.ts";
+import { daysOf, isCertain, toGregorian } from "../dates/date.ts";
+import { writeFields } from "../model/fields.ts";
+import { kindOf } from "../model/kinds.ts";
+import { genders } from "../model/rules.ts";
+import { childrenOf, nameOf, parentsOf } from "../model/summaries.ts";
+import { typeName } from "../model/types.ts";
+import { foldText } from "../wording.ts";
+import type { Draft } from "./draft.ts";
+import { warnOfDuplicates, warnOfSimilarEvents } from "./duplicates.ts";
+import { PlaceResolver } from "./places.ts";
+
+/** One person in a document. `father`, `mother` and `partner` are positions in the list of people, from 1. */
+export interface Participant {
+  readonly person?: string;
+  readonly name?: string;
+  readonly gender?: unknown;
+  readonly role?: string;
+  readonly relation?: string;
+  readonly age?: string;
+  readonly birth_date?: string;
+  readonly birth_place?: string;
+  readonly attributes?: readonly string[];
+  readonly father?: number;
+  readonly mother?: number;
+  readonly partner?: number;
+}
+
+export interface Document {
+  readonly source: string | Data;
+  readonly page?: string;
+  readonly confidence?: unknown;
+  readonly transcription?: string;
+  readonly media?: readonly string[];
+  readonly type: string;
+  readonly date?: string;
+  readonly place?: string;
+  readonly description?: string;
+  readonly people: readonly Participant[];
+}
+
+/** What all the people of one document share. */
+interface Context {
+  readonly draft: Draft;
+  readonly places: PlaceResolver;
+  readonly event: Data;
+  readonly citations: readonly string[];
+}
+
+const MAX_AGE = 120;
+/** Whoever has no role in such an event would be taken to be the one who was born or who died. */
+const ONE_PERSONS_EVENT = /^(?:Birth|Stillbirth|Baptism|Christening|Death|Burial|Cremation|Probate|Will)$/;
+
+/** Whether an event is of a type that belongs to a couple's family. */
+export function isFamilyEvent(event: Data): boolean {
+  return /^(?:Marriage|Alternate Marriage|Engagement|Divorce|Annulment)/.test(typeName(event["type"]));
+}
+
+export async function planRecord(draft: Draft, document: Document): Promise<void> {
+  checkPositions(document.people);
+  const places = new PlaceResolver(draft);
+  const citations = [await addCitation(draft, document)];
+  const { type, date, description, people: rows } = document;
+  const place = await places.handleFor(document.place);
+  const event = await draft.create("event", { type, date, description, place, citations });
+  if (ONE_PERSONS_EVENT.test(typeName(event["type"])) && rows.filter(isPrimary).length > 1) {
+    const fix = "Give each of the others a role, such as Father, Mother, Godparent or Informant.";
+    throw new ToolError(`A ${typeName(event["type"])} is the event of one person. ${fix}`);
+  }
+  const context = { draft, places, event, citations };
+
+  const people: Data[] = [];
+  for (const [index, row] of rows.entries()) {
+    await naming(index, async () => {
+      const person = await (row.person ? openPerson : addPerson)(context, row);
+      if (people.includes(person)) throw new ToolError(`${idOf(person)} is listed twice.`);
+      people.push(person);
+    });
+  }
+
+  const families = new Families(context);
+  const at = (position: number | undefined): Data | undefined => people[(position ?? 0) - 1];
+  const couples: Data[] = [];
+  for (const [index, { partner }] of rows.entries())
+    if (partner) couples.push(await families.ofCouple(people[index]!, at(partner)!));
+  for (const [index, { father, mother }] of rows.entries())
+    if (father ?? mother) await naming(index, () => families.addChild(people[index]!, at(father), at(mother)));
+
+  const couple = isFamilyEvent(event) ? await addToCouple(context, couples[0]) : undefined;
+  for (const [index, row] of rows.entries())
+    await naming(index, () => addToPerson(context, people[index]!, row, couple));
+}
+
+function isPrimary({ role = "" }: Participant): boolean {
+  return /^(?:primary)?$/i.test(role.trim());
+}
+
+/** Runs a step, and says in its error which of the people it was about. */
+async function naming(index: number, step: () => Promise<void>): Promise<void> {
+  try {
+    await step();
+  } catch (error) {
+    if (error instanceof ToolError) error.message = `Person ${index + 1} of the list: ${error.message}`;
+    throw error;
+  }
+}
+
+function checkPositions(rows: readonly Participant[]): void {
+  for (const [index, row] of rows.entries()) {
+    for (const key of ["father", "mother", "partner"] as const) {
+      const position = row[key];
+      if (position === undefined || (position >= 1 && position <= rows.length && position !== index + 1)) continue;
+      const fix = `Give the position of someone else in the list, from 1 to ${rows.length}.`;
+      throw new ToolError(`Person ${index + 1} of the list has the ${key} ${position}. ${fix}`);
+    }
+  }
+}
+
+async function addCitation(draft: Draft, document: Document): Promise<string> {
+  const { page, confidence, date, media, transcription } = document;
+  const source = await sourceFor(draft, document.source);
+  const note = transcription?.trim() && (await draft.create("note", { type: "Transcript", text: transcription }));
+  const notes = note ? [handleOf(note)] : undefined;
+  return handleOf(await draft.create("citation", { source, page, confidence, date, media, notes }));
+}
+
+/** Returns the handle of a source. One that the tree has already, with all that is given of it, is not added again. */
+async function sourceFor(draft: Draft, source: string | Data): Promise<string> {
+  if (typeof source === "string") {
+    return draft.resolve("source", source).catch((error: unknown) => {
+      if (error instanceof ToolError) error.message += " A new source is {title, author, publication}.";
+      throw error;
+    });
+  }
+  const kind = kindOf("source");
+  const given = Object.entries(source).filter(([, value]) => asText(value).trim() !== "");
+  const isSame = (other: Data): boolean =>
+    given.every(([name, value]) => foldText(asText(value)) === foldText(asText(other[kind.fields[name]!.key])));
+  const [only, second] = asText(source["title"]).trim() ? (await draft.shown.scan(kind)).filter(isSame) : [];
+  if (only && !second) return handleOf(only);
+  const added = await draft.create("source", source);
+  await warnOfDuplicates(draft, "source", added, `The source "${asText(added["title"])}"`);
+  return handleOf(added);
+}
+
+async function openPerson({ draft, event }: Context, row: Participant): Promise<Data> {
+  const { stored } = await draft.target(kindOf("person"), row.person!);
+  const gender = genders[Number((await draft.shown.get("person", handleOf(stored)))?.["gender"] ?? -1)];
+  if (row.gender && gender && row.gender !== gender)
+    draft.warn(`The gender of ${idOf(stored)} stays ${gender}. update_person changes it.`);
+  if (isPrimary(row) || !ONE_PERSONS_EVENT.test(typeName(event["type"])))
+    await warnOfSimilarEvents(draft, stored, event, idOf(stored));
+  return stored;
+}
+
+async function addPerson(context: Context, row: Participant): Promise<Data> {
+  const { draft, places, event, citations } = context;
+  if (!row.name?.trim()) throw new ToolError("Give person, the ID of someone in the tree, or a name to add someone.");
+  const isOwnBirth = typeName(event["type"]) === "Birth" && isPrimary(row);
+  if (isOwnBirth && (row.birth_date ?? row.birth_place))
+    throw new ToolError("The record's own date and place are this person's birth. Anyone else needs a role.");
+  const date = isOwnBirth ? undefined : row.birth_date?.trim() || birthFromAge(row.age, event["date"]);
+  const place = await places.handleFor(row.birth_place);
+  const birth = (date ?? place) && (await draft.create("event", { type: "Birth", date, place, citations }));
+  const isDatedByEvent = ONE_PERSONS_EVENT.test(typeName(event["type"])) || isFamilyEvent(event);
+  if (!date && isPrimary(row) && !isDatedByEvent && draft.shown.settings.privacy === "strict")
+    draft.warn(`With no age or birth_date, ${row.name} may count as alive. That would hide the whole event.`);
+  const events = birth ? [handleOf(birth)] : [];
+  const person = await draft.create("person", { name: row.name, gender: row.gender, events, citations });
+  const dated = isOwnBirth ? { ...person, event_ref_list: [handleOf(event)] } : person;
+  await warnOfDuplicates(draft, "person", dated, nameOf(person));
+  return person;
+}
+
+/** Returns the years in which someone of an age such as `34`, `34 years` or `3/12` was born. */
+function birthFromAge(age = "", date: unknown): string | undefined {
+  const days = isCertain(date) ? daysOf(date) : undefined;
+  const [, whole] = /^(\d+)\s*(?:y(?:ears?|rs?)?\b.*)?$/i.exec(age.trim()) ?? [];
+  const [, months] = /^(\d+)\s*(?:\/12|m(?:onths?|os?)?\.?)$/i.exec(age.trim()) ?? [];
+  const years = whole ? Number(whole) : Math.floor(Number(months) / 12);
+  if (!days || !(years <= MAX_AGE)) return undefined;
+  const [year] = toGregorian(days.first);
+  return year - years > 1 ? `calculated between ${year - years - 1} and ${year - years}` : undefined;
+}
+
+async function addToCouple({ draft, event, citations }: Context, family: Data | undefined): Promise<Data> {
+  const type = typeName(event["type"]);
+  if (!family) throw new ToolError(`A ${type} belongs to a couple. Give one of the two people a partner.`);
+  await warnOfSimilarEvents(draft, family, event, "The couple");
+  await writeFields(kindOf("family").fields, { add_events: [{ event: handleOf(event), citations }] }, family, draft);
+  return family;
+}
+
+/** Links a person to the event, with what the document says of them. That never overwrites what the tree has. */
+async function addToPerson(context: Context, person: Data, row: Participant, couple: Data | undefined): Promise<void> {
+  const { draft, event, citations } = context;
+  const stated = {
+    Age: row.age,
+    "custom:Relation": row.relation,
+    ...(row.person && {
+      "custom:Name": row.name,
+      "custom:Birth date": row.birth_date,
+      "custom:Birth place": row.birth_place,
+    }),
+  };
+  const given = Object.entries(stated).filter(([, value]) => value?.trim());
+  const attributes = [...given.map(([type, value]) => `${type}: ${value}`), ...(row.attributes ?? [])];
+
+  let { role } = row;
+  if (couple && parentsOf(couple).includes(handleOf(person))) {
+    // The family has the event, so a partner needs a link of their own only to hold their details.
+    if (attributes.length === 0 && !role) return;
+    role ??= couple["father_handle"] === handleOf(person) ? "Groom" : "Bride";
+  } else if (couple && !role) {
+    throw new ToolError("Someone who is not one of the couple needs a role, such as Witness, Father or Mother.");
+  }
+  const link = { event: handleOf(event), role, attributes, citations };
+  await writeFields(kindOf("person").fields, { add_events: [link] }, person, draft);
+}
+
+/** Finds or adds the families of a document's people, and cites the document for each. */
+class Families {
+  readonly #context: Context;
+  /** The families that have been opened or added. */
+  readonly #used = new Set<Data>();
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  async ofCouple(one: Data, other: Data): Promise<Data> {
+    const { shown } = this.#context.draft;
+    const genderOf = async (person: Data): Promise<string | undefined> =>
+      genders[Number((await shown.get("person", handleOf(person)))?.["gender"] ?? -1)];
+    const isFather = (await genderOf(one)) === "male" || (await genderOf(other)) === "female";
+    return isFather ? this.#of(one, other) : this.#of(other, one);
+  }
+
+  async addChild(child: Data, father: Data | undefined, mother: Data | undefined): Promise<void> {
+    const { draft, citations } = this.#context;
+    const parents = [father, mother].filter((each) => each !== undefined).map(handleOf);
+    // A document that names one parent confirms a family that has both.
+    const isKnown = (family: Data): boolean =>
+      childrenOf(family).includes(handleOf(child)) && parents.every((parent) => parentsOf(family).includes(parent));
+    const family = (await this.#open(child["parent_family_list"], isKnown)) ?? (await this.#of(father, mother));
+    const link = { person: handleOf(child), citations };
+    await writeFields(kindOf("family").fields, { add_children: [link] }, family, draft);
+  }
+
+  async #of(father: Data | undefined, mother: Data | undefined): Promise<Data> {
+    const { draft, citations } = this.#context;
+    const parents = [father, mother].filter((each) => each !== undefined);
+    const isTheirs = (family: Data): boolean =>
+      parentsOf(family).toSorted().join() === parents.map(handleOf).toSorted().join();
+    const family =
+      [...this.#used].find(isTheirs) ??
+      (await this.#open(parents[0]!["family_list"], isTheirs)) ??
+      (await draft.create("family", { father: father && handleOf(father), mother: mother && handleOf(mother) }));
+    this.#used.add(family);
+    await writeFields(kindOf("family").fields, { add_citations: citations }, family, draft);
+    return family;
+  }
+
+  /** Opens the first of some families that is shown and fits. */
+  async #open(handles: unknown, fits: (family: Data) => boolean): Promise<Data | undefined> {
+    const { draft } = this.#context;
+    const shown = await draft.shown.all("family", asHandles(handles));
+    const found = (await draft.view.all("family", shown.map(handleOf))).find(fits);
+    if (!found || this.#used.has(found)) return found;
+    const { stored } = await draft.target(kindOf("family"), handleOf(found));
+    this.#used.add(stored);
+    return stored;
+  }
+}
