@@ -21,7 +21,7 @@ describe("the command", () => {
     const client = new Client({ name: "test", version: "1" });
     await client.connect(new StdioClientTransport({ command: process.execPath, args: [cli, "gramps"], env }));
     onTestFinished(() => client.close());
-    expect((await client.listTools()).tools).toHaveLength(61);
+    expect((await client.listTools()).tools).toHaveLength(66);
     expect(await client.callTool({ name: "get_tree_stats" })).toMatchObject({
       isError: true,
       content: [{ text: expect.stringMatching(/Cannot reach Gramps Web at http.*nothing answers/) }],
