@@ -3,7 +3,7 @@ export const STYLE = `
 :root{color-scheme:light dark;--page:#f6f6f4;--card:#fff;--well:#f6f6f4;--line:#e0e1dc;--ink:#1e2322;--muted:#5f6663;--accent:#17695f;--on-accent:#fff;--warn:#8f5c00;--warn-well:#fdf5e4;--bad:#b3372c}
 @media(prefers-color-scheme:dark){:root{--page:#111314;--card:#1a1d1e;--well:#232728;--line:#343a3b;--ink:#e4e7e5;--muted:#9ba4a1;--accent:#6cc7b8;--on-accent:#0d1f1c;--warn:#e3b261;--warn-well:#2b2517;--bad:#f0938a}}
 *{box-sizing:border-box;margin:0;min-width:0}
-body{background:var(--page);color:var(--ink);font:16px/1.5 system-ui,sans-serif;overflow-wrap:anywhere;padding:clamp(16px,12vh,120px) 16px 32px}
+body{background:var(--page);color:var(--ink);font:16px/1.5 system-ui,sans-serif;overflow-wrap:anywhere;padding:clamp(16px,12vw - 24px,12vh) 16px 32px}
 main,header{max-width:30rem;margin:auto}
 header{color:var(--muted);font-size:.875rem;font-weight:600;padding:0 4px 12px}
 main{background:var(--card);border:1px solid var(--line);border-radius:14px;padding:clamp(20px,6vw,32px)}

@@ -276,6 +276,16 @@ export function addOperating(program: Command): void {
     .option("--user <id>", "only this user's")
     .action(lazyAction(consentCommands, "revoke"));
 
+  const signIn = program.command("sign-in").description("list and revoke the grants of users who have signed in");
+  const signInCommands = (): Promise<object> => import("../commands/sign-in.ts");
+  addStoreCommand(signIn, "list", "show which clients each user has signed in with")
+    .option("--user <id>", "only this user's, by id or email address")
+    .option("--json", "print them as JSON")
+    .action(lazyAction(signInCommands, "list"));
+  addStoreCommand(signIn, "revoke <user>", "sign a user out of every client, by id or email address")
+    .option("--grant <id>", "only this grant")
+    .action(lazyAction(signInCommands, "revoke"));
+
   addStoreCommand(program, "migrate", "bring the store up to date")
     .option("--check", "change nothing; exit 1 if it is not up to date")
     .addOption(

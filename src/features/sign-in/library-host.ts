@@ -13,7 +13,8 @@ export class WorkerEntrypoint {}
 /** The library would print what strangers send, and past the server's logger. The errors that matter are also thrown. */
 export const console = { warn(): void {} };
 
-const documents = new LRUCache<string, string>({ max: 200 });
+/** By default the cache keeps the time until a timer fires, and workerd drops a request's timers when that ends. */
+const documents = new LRUCache<string, string>({ max: 200, ttlResolution: 0 });
 
 /** The part of the Cache API in which the library keeps metadata documents, for as long as their headers allow. */
 export const caches = {

@@ -89,16 +89,15 @@ async function onExchange(
 /** Asks the provider whether the user's access still stands, and what has changed about them. */
 async function renew({ settings }: SignInContext, stored: Required<GrantProps>): Promise<GrantProps> {
   const { provider } = settings;
+  const isGitHub = settingsOf(provider).kind === "github";
   if (stored.upstream.refreshToken === undefined) {
     // A GitHub OAuth app's token lasts until it is revoked. Any other provider cannot be asked without a refresh token.
-    const isLasting = settingsOf(provider).kind === "github" && stored.upstream.expiresAt === undefined;
+    const isLasting = isGitHub && stored.upstream.expiresAt === undefined;
     return isLasting ? { ...stored, identity: await readIdentity(provider, stored.upstream) } : stored;
   }
-  const upstream = await refreshTokens(provider, stored.upstream);
-  const read = await readIdentity(provider, upstream).catch(() => stored.identity);
-  const { user } = stored.identity;
-  // A refreshed ID token may say less than the first did. The check of each new access token applies `allow` to the rest.
-  const isComplete =
-    read.user.id === user.id && (read.user.email !== undefined || "email" in read.user.claims || !user.email);
-  return { identity: isComplete ? read : stored.identity, upstream: { ...upstream, claims: undefined } };
+  const tokens = await refreshTokens(provider, stored.upstream);
+  // From here on nothing may fail. The first check of the new access token applies `allow` to what has changed.
+  const read = isGitHub || tokens.claims ? await readIdentity(provider, tokens).catch(() => undefined) : undefined;
+  const identity = read?.user.id === stored.identity.user.id ? read : stored.identity;
+  return { identity, upstream: { ...tokens, claims: undefined } };
 }

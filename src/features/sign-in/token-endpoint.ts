@@ -36,8 +36,10 @@ export async function serveToken(context: SignInContext, library: Library, reque
   const send = (fields: URLSearchParams): Promise<Response> => library.fetch(withBody(request, fields.toString()));
   const grantType = form.get("grant_type");
   const secret = form.get(grantType === "refresh_token" ? grantType : grantType ? "code" : "token");
-  if (!secret) return send(form);
-  return withGrant(context.host.store, grantOf(secret), () =>
+  const { store } = context.host;
+  // The library refuses a request for no grant, so a stranger's takes no lock.
+  if (!secret || !(await isGranted(store, grantOf(secret)))) return send(form);
+  return withGrant(store, grantOf(secret), () =>
     grantType === "refresh_token" ? refresh(context, { token: secret, clientId, form, send }) : send(form),
   );
 }
