@@ -1,6 +1,7 @@
 // "Copy as test": writes a Vitest file that repeats a call and passes on unchanged code, or says why there is none.
 import { readConsent } from "../access/consent-form.ts";
 import { SetupError } from "../core/errors.ts";
+import { isFileLink } from "../core/file.ts";
 import { getOwn, isRecord, omitUndefined } from "../core/json.ts";
 import type { ManifestOptions, SourceLocation } from "../core/location.ts";
 import { headOf } from "../core/text.ts";
@@ -12,6 +13,7 @@ import { VisibleCatalog } from "../runtime/catalog/visible-catalog.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { addToGroup, sameJson } from "../schema/values.ts";
 import { outcomeOfTask, type CallRecord } from "./call-record.ts";
+import { CHOSEN_FILES } from "./files.ts";
 import { wholeResultOf } from "./output.ts";
 import type { Output } from "./protocol.ts";
 import { Code, literal, testFile } from "./source-code.ts";
@@ -101,7 +103,7 @@ function checkRepeatable(record: CallRecord, outcome: string, { catalog }: Runti
   if (inner) refuse(`A call that it made ${inner}.`);
   const isTaskTool = name.startsWith("task_") && catalog.tools.get(name)?.accompanies !== undefined;
   if (isTaskTool || name.startsWith("toolwright://")) refuse("It goes on from an earlier call. Copy that one instead.");
-  if (record.ending?.needsLink) refuse(NEEDS_BROWSER);
+  if ([record, ...record.innerCalls].some(({ usedBrowser }) => usedBrowser)) refuse(NEEDS_BROWSER);
   // A test gives consent through a form, so its client would be asked what this one could not be.
   if (record.consents.size > 0 && record.ending?.couldNotAsk)
     refuse("It had consent, and then needed an answer that its client could not give.");
@@ -159,6 +161,8 @@ function sourceOf(locations: readonly SourceLocation[]): unknown {
 function scriptOf(answers: readonly StoredAnswer[], consents: ReadonlySet<string>) {
   if (answers.some(({ response }) => response === undefined)) refuse("A question of its task expired.");
   if (answers.some(({ kind }) => kind === "link")) refuse(NEEDS_BROWSER);
+  if (answers.some(({ response }) => String(getOwn(getOwn(response, "content"), "path")).startsWith(CHOSEN_FILES)))
+    refuse("Its file was a temporary copy. Type the path of a file in the project instead.");
   const ofKind = (wanted: string): StoredAnswer[] => answers.filter(({ kind }) => kind === wanted);
 
   const inputs = new Map<string, unknown[]>();
@@ -199,6 +203,13 @@ function expectations({ isError = false, content = [], structuredContent, messag
   const verdict = `expect(result.isError).toBe(${isError});`;
   if (structuredContent !== undefined)
     return [verdict, `expect(result.structuredContent).toEqual(${literal(structuredContent)});`];
+  // A file gets a new address on each run, and the text has that too.
+  const files = content.filter(isFileLink).map(({ name, mimeType, size }) => literal({ name, mimeType, size }));
+  if (files.length > 0)
+    return [
+      verdict,
+      ...files.map((file) => `expect(result.content).toContainEqual(expect.objectContaining(${file}));`),
+    ];
   const text = content
     .filter((block) => block.type === "text")
     .map((block) => block.text)

@@ -1,5 +1,5 @@
 import type { Requester } from "../access/audit.ts";
-import { callerKey } from "../access/principal.ts";
+import { callerKey, type Principal } from "../access/principal.ts";
 import type { Cancellation } from "../core/cancellation.ts";
 import type { Client, Progress } from "../core/context.ts";
 import { messageOf, ToolError } from "../core/errors.ts";
@@ -10,7 +10,6 @@ import { hasEnded, type Task } from "../features/tasks/queue/task.ts";
 import type { StoredAnswer } from "../features/tasks/queue/timeline.ts";
 import type { TaskOutcome } from "../features/tasks/service.ts";
 import { classifyFailure } from "../runtime/call/audit.ts";
-import { LinkRequired } from "../runtime/call/links.ts";
 import type { CallRequest, InputRequest } from "../runtime/call/request.ts";
 import { RequestError } from "../runtime/errors.ts";
 import type { ObservedCall } from "../runtime/runtime.ts";
@@ -27,14 +26,12 @@ export interface CallResult extends Partial<Pick<CallDetail, "repairs" | "stack"
   readonly output: Output;
   /** Whether the call failed because its client could not be asked something. */
   readonly couldNotAsk?: boolean;
-  /** Whether the call failed because a person has to use a link first. */
-  readonly needsLink?: boolean;
 }
 
 /** The record of one call. Once the call has ended, the record holds only data, so it keeps no replaced code in memory. */
 export class CallRecord {
   readonly call: ObservedCall;
-  readonly principal: Caller;
+  readonly principal: Caller & Pick<Principal, "remote">;
   /** The key by which the caller can read the rest of a long text. */
   readonly callerKey: string | undefined;
   readonly client: Client | undefined;
@@ -43,7 +40,7 @@ export class CallRecord {
   /** The keys of the consents that the call got, from a form, an approval or a grant. */
   readonly consents = new Set<string>();
   /** How the calls that this one made have ended, at any depth. */
-  readonly innerCalls: Pick<CallResult, "outcome" | "task">[] = [];
+  readonly innerCalls: (Pick<CallResult, "outcome" | "task"> & { readonly usedBrowser: boolean })[] = [];
   /** The approximate number of bytes that the record holds. */
   size = 0;
   /** The parts of the summary that never change. */
@@ -51,6 +48,7 @@ export class CallRecord {
   readonly #onChange: () => void;
   readonly #logBuffer = new LogBuffer();
   readonly #asking = new Map<string, { question: InputRequest; answer: ((response: unknown) => void) | undefined }>();
+  readonly #browserActions = new Set<string>();
   readonly #began = performance.now();
   #asked = 0;
   #revision = 0;
@@ -69,10 +67,10 @@ export class CallRecord {
     onChange: () => void,
   ) {
     const { principal, client } = requester;
-    const { user, target, profiles, urlParams } = principal;
+    const { remote, user, target, profiles, urlParams } = principal;
     // Code calls a tool by its own schema, whichever way the client has it listed.
     const isFromCode = outer !== undefined || getOwn(requester, "outer") !== undefined;
-    this.principal = { user, profiles, urlParams, target: isFromCode ? "raw" : target };
+    this.principal = { remote, user, profiles, urlParams, target: isFromCode ? "raw" : target };
     this.callerKey = callerKey(principal);
     this.client = client;
     this.#outer = outer;
@@ -94,6 +92,11 @@ export class CallRecord {
 
   get ending(): CallResult | undefined {
     return this.#ending;
+  }
+
+  /** Whether the call needed a person on a page, for anything but a consent that it then got. */
+  get usedBrowser(): boolean {
+    return [...this.#browserActions].some((key) => !this.consents.has(key));
   }
 
   get summary(): CallSummary {
@@ -140,6 +143,7 @@ export class CallRecord {
         this.consents.add(key);
         request.onConsent?.(key);
       },
+      onBrowserAction: (key) => this.#browserActions.add(key),
       progress: (update) => {
         this.#progress = { ...this.#progress, ...update };
         this.#changed();
@@ -200,7 +204,8 @@ export class CallRecord {
 
   #end(ending: CallResult): void {
     this.#ending = { ...this.#copy(ending), took: performance.now() - this.#began };
-    this.#outer?.innerCalls.push({ outcome: ending.outcome, task: ending.task }, ...this.innerCalls);
+    const { outcome, task } = ending;
+    this.#outer?.innerCalls.push({ outcome, task, usedBrowser: this.usedBrowser }, ...this.innerCalls);
     this.#outer = undefined;
     this.#cancellation = undefined;
     this.#changed();
@@ -240,14 +245,13 @@ export function outcomeOfTask({ ending }: Task): string {
   return ending.outcome ?? (ending.result.isError ? "failed" : "ok");
 }
 
-function ofError(error: unknown): Pick<CallResult, "outcome" | "stack" | "couldNotAsk" | "needsLink"> {
+function ofError(error: unknown): Pick<CallResult, "outcome" | "stack" | "couldNotAsk"> {
   // A `ToolError` is thrown on purpose, so only the stack of its cause is shown.
   const fault = error instanceof ToolError || error instanceof RequestError ? getOwn(error, "cause") : error;
   return {
     outcome: classifyFailure(error).outcome,
     stack: fault === undefined ? undefined : render(fault),
     couldNotAsk: error instanceof ToolError && error.reason === "unsupported",
-    needsLink: error instanceof LinkRequired,
   };
 }
 

@@ -1,16 +1,18 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import { pipeline } from "node:stream/promises";
 import { randomId } from "../core/crypto.ts";
 import { messageOf } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
-import type { ResolvedLimits } from "../core/limits.ts";
+import { downloadHeaders } from "../features/files/headers.ts";
 import { isLoopback } from "../mcp/http/endpoint.ts";
 import { parseJson, tooLarge } from "../mcp/jsonrpc.ts";
 import { listen, NodeRequest } from "../server/node-http.ts";
 import { createApi, type ConsoleTarget } from "./api.ts";
+import { keepChosenFile, openFile } from "./files.ts";
 import { SANDBOX_SOURCE } from "./preview/sandbox.ts";
-import type { Api, Handlers, Topic } from "./protocol.ts";
+import type { Api, Topic } from "./protocol.ts";
 
 const HOST = "127.0.0.1";
 const DEFAULT_PORT = 62771;
@@ -43,7 +45,7 @@ export async function openConsole(
     if ("list" in change) announce("overview");
   });
 
-  const routes = createRoutes(createApi(target), token, runtime.limits, pages);
+  const routes = createRoutes(target, token, pages);
   const { origin } = await listen(routes, HOST, port ?? DEFAULT_PORT).catch((error: unknown) =>
     port === undefined ? listen(routes, HOST, 0) : Promise.reject(error),
   );
@@ -54,12 +56,10 @@ export async function openConsole(
  * Serves the page, its events and its API. Nothing is served without the token, or to another origin. `pages` holds the
  * streams of events that are open.
  */
-function createRoutes(
-  api: Handlers,
-  token: string,
-  limits: ResolvedLimits,
-  pages: Set<ServerResponse>,
-): RequestListener {
+function createRoutes(target: ConsoleTarget, token: string, pages: Set<ServerResponse>): RequestListener {
+  const { runtime, history } = target;
+  const { limits } = runtime;
+  const api = createApi(target);
   const { html, policy } = assemblePage();
 
   const route = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
@@ -77,6 +77,20 @@ function createRoutes(
       response.writeHead(200, { "content-type": "text/event-stream" }).flushHeaders();
       pages.add(response.on("close", () => pages.delete(response)));
       return;
+    }
+    if (wanted === "GET /file") {
+      const file = await openFile(url.searchParams, runtime, history);
+      if (!file) return send(response, 404, "That file is no longer kept.");
+      // If either end fails, both are destroyed, and there is nobody left to tell.
+      return pipeline(file.stream(), response.writeHead(200, downloadHeaders(file))).catch(() => {});
+    }
+    if (wanted === "POST /file") {
+      // The request stays open after a refusal, so that the page gets the reason.
+      const parts = request.iterator({ destroyOnReturn: false });
+      const path = await keepChosenFile(url.searchParams.get("name") ?? "", parts, limits.fileBytes).finally(() =>
+        request.resume(),
+      );
+      return send(response, 200, JSON.stringify(path), "application/json");
     }
     const name = /^POST \/api\/(\w+)$/.exec(wanted)?.[1] ?? "";
     if (!Object.hasOwn(api, name)) return send(response, 404, "Not found.");

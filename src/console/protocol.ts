@@ -43,6 +43,8 @@ export interface Api extends PreviewApi {
   revoke(request: { tool: string; holder: string }): void;
 }
 
+// `GET /file` downloads a file of a call's or a task's result, and `POST /file` keeps one for `ctx.upload`.
+
 /** `GET /events` sends the name of a topic whenever the page's data for it is out of date. */
 export type Topic = "overview" | "calls";
 
@@ -174,6 +176,8 @@ export interface OpenQuestion {
   readonly arguments?: string;
   /** The page to open, if the question is a link. */
   readonly url?: string;
+  /** Whether the form's `path` is that of a file for `ctx.upload`. */
+  readonly wantsFile?: boolean | undefined;
   readonly form: JsonSchema | undefined;
   /** False if the question was sent to another client. */
   readonly isOurs: boolean;

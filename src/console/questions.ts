@@ -12,7 +12,10 @@ export function toOpenQuestion(id: string, question: InputRequest, isOurs: boole
   }
   if (question.kind === "link")
     return { id, key, kind, message: question.message, url: question.url, form: undefined, isOurs };
-  if (question.kind === "input") return { id, key, kind, message: question.message, form: question.form, isOurs };
+  if (question.kind === "input") {
+    const { message, form, isForPerson } = question;
+    return { id, key, kind, message, form, wantsFile: isForPerson, isOurs };
+  }
   const message = question.kind === "sample" ? transcript(question.params) : "Which folders are open?";
   return { id, key, kind, message, form: undefined, isOurs };
 }

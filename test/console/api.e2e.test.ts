@@ -1,9 +1,6 @@
-import { writeFileSync } from "node:fs";
 import { request } from "node:http";
-import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventually, folderWith, serve } from "../support/process.ts";
-import { linkPackages, runPackage } from "../support/typescript.ts";
+import { folderWith, serve } from "../support/process.ts";
 import { accept, LEGACY, MODERN, Wire } from "../support/wire.ts";
 import { bookshop, dev, toolFile } from "./support.ts";
 
@@ -22,6 +19,8 @@ test("the console needs its token and its own origin; the MCP endpoint needs nei
   for (const [method, path] of [
     ["GET", "/"],
     ["GET", "/events"],
+    ["GET", "/file"],
+    ["POST", "/file"],
     ["POST", "/api/calls"],
   ]) {
     for (const query of ["", "?token=", new URL(other.page).search])
@@ -93,39 +92,3 @@ test("only the latest calls are kept, by number and by size", async () => {
   expect(await fill(205, 1)).toBe(200);
   expect(await fill(6, 3_000_000)).toBe(5);
 });
-
-test("calls that are copied as tests pass", async () => {
-  const root = bookshop();
-  const server = await dev(root);
-  const copy = async (file, request, responses: any[] = []) => {
-    const call = await server.api("start", { kind: "tool", args: {}, as: {}, ...request });
-    for (const [index, response] of responses.entries())
-      await eventually(() => server.api("answer", { call, question: String(index + 1), response }));
-    await eventually(async () => expect((await server.api("call", { call })).canRepeat).toBe(true));
-    const text = await server.api("asTest", { call });
-    writeFileSync(join(root, `${file}.test.ts`), text);
-    return text;
-  };
-  expect(await copy("data", { name: "orders_find", args: { customer: 'O"Neil\n`${x}`' } })).toContain(
-    "structuredContent",
-  );
-  await copy("asks", { name: "orders_refund", args: { order: 1 } }, [
-    accept({ confirm: true }),
-    accept({ reason: "Torn" }),
-  ]);
-  const owner = await copy("user", { name: "orders_purge", as: { user: { id: 7, role: "owner", apiKey: "hush" } } });
-  expect(owner).toContain('toBe("Purged by 7")');
-  expect(owner).not.toContain("hush");
-  await copy("prompt", { kind: "prompt", name: "recommend", args: { genre: "poetry" } });
-  expect(await copy("read", { kind: "resource", name: "books://{title}", args: { title: "a/b" } })).toContain(
-    "About a/b",
-  );
-
-  linkPackages(root);
-  const { code, output } = await runPackage(
-    "vitest/vitest.mjs",
-    ["run", "--no-isolate", "--maxWorkers=1", "--testTimeout=60000"],
-    root,
-  );
-  expect({ code, output }).toMatchObject({ code: 0, output: expect.stringContaining("5 passed") });
-}, 120_000);

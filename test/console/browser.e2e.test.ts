@@ -4,5 +4,6 @@ import { executablePath, launch } from "./browser/page.ts";
 
 describe.skipIf(!executablePath)("in a browser", () => {
   beforeAll(launch);
-  describe("journeys", () => import("./browser/journeys.ts").then(() => {}));
+  for (const suite of ["journeys", "actions", "forms", "form-property", "truth", "features"])
+    describe(suite, async () => void (await import(`./browser/${suite}.ts`)));
 });

@@ -53,9 +53,21 @@ function refresh(topic?: Topic): void {
   for (const version of topic ? [versions[topic]] : Object.values(versions)) version.value++;
 }
 
-async function request<Name extends keyof Api>(name: Name, argument: Request<Name>): Promise<Reply<Name>> {
-  const body = JSON.stringify(argument);
-  const response = await fetch(`/api/${name}${location.search}`, { method: "POST", body }).catch(() => undefined);
+function request<Name extends keyof Api>(name: Name, argument: Request<Name>): Promise<Reply<Name>> {
+  return post(`/api/${name}${location.search}`, JSON.stringify(argument)) as Promise<Reply<Name>>;
+}
+
+/** Copies a file to the server, and returns its path there. */
+export function sendFile(file: File): Promise<string> {
+  return post(fileAddress({ name: file.name }), file) as Promise<string>;
+}
+
+export function fileAddress(query: Readonly<Record<string, string>>): string {
+  return `/file${location.search}&${new URLSearchParams(query).toString()}`;
+}
+
+async function post(address: string, body: BodyInit): Promise<unknown> {
+  const response = await fetch(address, { method: "POST", body }).catch(() => undefined);
   // A later run of the server can have the same port, but has another token.
   if (!response || response.status === 401) {
     outage.value = "stopped";
@@ -65,7 +77,7 @@ async function request<Name extends keyof Api>(name: Name, argument: Request<Nam
   outage.value = undefined;
   unansweredPolls = 0;
   if (!response.ok) throw new Error(await response.text());
-  return (await response.json()) as Reply<Name>;
+  return response.json();
 }
 
 /** Sends an action to the server. If that fails, the error is shown and the result is undefined. */

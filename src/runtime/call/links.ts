@@ -39,6 +39,7 @@ export function opensLinks({ capabilities: { elicitation } }: Client): boolean {
 export async function awaitInBrowser<Value>(run: Run, action: BrowserAction<Value>): Promise<Value> {
   if (run.awaitInBrowser) return run.awaitInBrowser(action);
   const { request, entry, deps } = run;
+  request.onBrowserAction?.(action.key);
   const id = action.id ?? digest([ownerOf(request.principal), entry.kind, entry.name, run.sent ?? null, action.key]);
   const stopExpecting = request.expectInput?.();
   try {

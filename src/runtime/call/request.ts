@@ -105,6 +105,8 @@ export interface CallRequest {
   onAccepted?(args: object, given: object): void;
   /** Is called for each consent that the call gets, whether from a form, an approval or a grant. */
   onConsent?(key: string): void;
+  /** Is called when the call needs something that is done in a browser, even if that has been done already. */
+  onBrowserAction?(key: string): void;
   /** Tells the client that the person has finished on the page that a link led to. */
   completeLink?(elicitationId: string): void;
 }

@@ -21,7 +21,8 @@ export type Control = { readonly label: string; readonly schema: JsonSchema } & 
 export const JSON_CONTROL: Control = { kind: "json", label: "JSON", schema: {} };
 
 const MAX_DEPTH = 8;
-const MAX_ALTERNATIVES = 1000;
+/** A schema that expands to more alternatives than this is typed as JSON. */
+const MAX_ALTERNATIVES = 5000;
 
 /** Returns at least one control. The first is the usual one, and is never that for null. */
 export function controlsFor(schema: unknown, resolve: Resolve, isRoot = false): Control[] {
@@ -58,10 +59,15 @@ function controlFor(schema: JsonSchema, resolve: Resolve): Control {
 }
 
 /** Returns the plain schemas of which a value has to fit one. None has a reference, a combinator or a list of types. */
-function alternativesOf(given: unknown, resolve: Resolve, depth = 0): JsonSchema[] {
-  if (!isRecord(given) || depth > MAX_DEPTH) return [{}];
+function alternativesOf(
+  given: unknown,
+  resolve: Resolve,
+  depth = 0,
+  budget = { left: MAX_ALTERNATIVES },
+): JsonSchema[] {
+  if (!isRecord(given) || depth > MAX_DEPTH || --budget.left < 0) return [{}];
   const { $ref, allOf, anyOf, oneOf, title, ...own } = given;
-  const expand = (schema: unknown): JsonSchema[] => alternativesOf(schema, resolve, depth + 1);
+  const expand = (schema: unknown): JsonSchema[] => alternativesOf(schema, resolve, depth + 1, budget);
   const parts = [typeof $ref === "string" ? [resolve($ref)] : [], allOf ?? []].flat().map(expand);
   const members = [anyOf ?? oneOf ?? []].flat().flatMap(expand);
   // A union that only says which properties go together adds no control.
@@ -70,7 +76,7 @@ function alternativesOf(given: unknown, resolve: Resolve, depth = 0): JsonSchema
   // The title of a constant in a union is the label of its choice.
   let merged: JsonSchema[] = [depth > 0 && "const" in own ? { ...own, title } : own];
   for (const part of parts) {
-    if (merged.length * part.length > MAX_ALTERNATIVES) return [{}];
+    if (budget.left < 0 || merged.length * part.length > MAX_ALTERNATIVES) return [{}];
     merged = merged.flatMap((outer) => part.map((inner) => merge(outer, inner)));
   }
   return merged.flatMap((schema): JsonSchema[] =>

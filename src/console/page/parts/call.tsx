@@ -62,7 +62,7 @@ export function CallBody(call: Props): VNode {
       <InnerCalls outer={id} />
       {name === "search_tools" && <FoundTools data={output?.structuredContent} />}
       <ViewPreview key={id} call={call} />
-      {output && <Result {...{ name, output, loadWhole }} />}
+      {output && <Result {...{ name, output, loadWhole }} of={{ call: String(id) }} />}
       {stack && <Stack text={stack} />}
       <Logs lines={logs.map((line) => (stack ? { ...line, text: line.text.replace(`\n${stack}`, "") } : line))} />
     </>

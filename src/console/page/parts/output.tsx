@@ -1,8 +1,10 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { ContentBlock, ResourceContents } from "../../../core/content.ts";
+import { isFileLink } from "../../../core/file.ts";
 import { stringifyExact } from "../../../core/numerals.ts";
 import type { Output } from "../../protocol.ts";
+import { fileAddress } from "../connection.ts";
 import { count } from "../format.ts";
 import { linkTo } from "../state.ts";
 import { Part } from "./elements.tsx";
@@ -12,37 +14,47 @@ interface Props {
   /** The name of the tool, prompt or resource. */
   name: string;
   output: Output;
+  /** The call or the task whose result it is. */
+  of: { call: string } | { task: string };
   /** Fetches the whole output, if the client got a part of it. */
   loadWhole?: (() => Promise<Output | undefined>) | undefined;
 }
 
 /** Shows a result. Whatever a tool returns is shown as text or as media, and never becomes a part of the page. */
-export function Result({ name, output, loadWhole }: Props): VNode {
+export function Result({ name, output, of, loadWhole }: Props): VNode {
   const [whole, setWhole] = useState<Output>();
   const { isError, content = [], structuredContent, messages = [], contents = [] } = whole ?? output;
   const json = useMemo(() => structuredContent !== undefined && stringifyExact(structuredContent), [structuredContent]);
   const blocks = content.filter((block) => block.type !== "text" || block.text !== json);
   const isEmpty = !json && blocks.length + messages.length + contents.length === 0;
-  const hasText = json || messages.length > 0 || textsOf(output).length > 0;
+  // Beside a file, Save would be taken for the way to get that file.
+  const canSave = (json || messages.length > 0 || textsOf(output).length > 0) && !content.some(isFileLink);
   const saveWhole = async (): Promise<void> => {
     const all = whole ?? (loadWhole ? await loadWhole() : output);
     if (all) save(name, all);
   };
-  const saveButton = hasText && (
+  const saveButton = canSave && (
     <button class="quiet" onClick={() => void saveWhole()}>
       Save
     </button>
   );
+  const show = (block: ContentBlock): VNode => {
+    if (loadWhole && block.type === "resource_link" && block.uri.startsWith("toolwright://overflow/"))
+      return <button onClick={() => void loadWhole().then(setWhole)}>Show the rest</button>;
+    if (!isFileLink(block)) return <Block block={block} />;
+    return (
+      <p>
+        <a href={fileAddress({ ...of, uri: block.uri })} download>
+          Download {block.name}
+        </a>{" "}
+        <span class="muted">{block.mimeType}</span>
+      </p>
+    );
+  };
   return (
     <Part title="Result" aside={saveButton}>
       <div class={`result ${isError ? "failed" : ""}`}>
-        {blocks.map((block) =>
-          loadWhole && block.type === "resource_link" && block.uri.startsWith("toolwright://overflow/") ? (
-            <button onClick={() => void loadWhole().then(setWhole)}>Show the rest</button>
-          ) : (
-            <Block block={block} />
-          ),
-        )}
+        {blocks.map(show)}
         {json && <Json value={structuredContent} />}
         {messages.map(({ role, content: block }) => (
           <figure>

@@ -1,8 +1,9 @@
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { getOwn, type JsonSchema } from "../../../core/json.ts";
 import type { OpenQuestion } from "../../protocol.ts";
-import { buildForm, typeInDefaults } from "../form/fields.ts";
+import { failure, sendFile } from "../connection.ts";
+import { buildForm, typeIn, typeInDefaults } from "../form/fields.ts";
 import { Form } from "../form/form.tsx";
 import { changeDraft, draftOf } from "../state.ts";
 import { ActionButton, perform, usePauseOn } from "./action.tsx";
@@ -61,7 +62,7 @@ export function Questions({ questions, ...props }: Props & { questions: readonly
 interface CardProps {
   ask: OpenQuestion;
   action?: () => Promise<unknown>;
-  children: VNode | VNode[];
+  children: ComponentChildren;
 }
 
 function Card({ ask, action, children }: CardProps): VNode {
@@ -115,6 +116,7 @@ function FormQuestion({ ask, asker, onAnswer }: QuestionProps): VNode {
   return (
     <Card ask={ask} action={() => onAnswer(ask.id, toResponse(ask, field.value))}>
       <Form field={field} onChange={(typed) => changeDraft(draft, { typed })} />
+      {ask.wantsFile && <FilePicker onPath={(path) => changeDraft(draft, { typed: typeIn(schema, { path }) })} />}
       <div class="actions">
         <ActionButton class="primary">Answer</ActionButton>
         {ask.kind === "input" && (
@@ -122,6 +124,30 @@ function FormQuestion({ ask, asker, onAnswer }: QuestionProps): VNode {
         )}
       </div>
     </Card>
+  );
+}
+
+/** Fills in the path of a copy of the chosen file. The old path goes first, so that it cannot be sent for the new file. */
+function FilePicker({ onPath }: { onPath: (path: string | undefined) => void }): VNode {
+  const [isSending, setSending] = useState(false);
+  const choose = async (input: HTMLInputElement): Promise<void> => {
+    const file = input.files?.[0];
+    if (!file) return;
+    onPath(undefined);
+    setSending(true);
+    try {
+      onPath(await sendFile(file));
+    } catch (error) {
+      failure.value = (error as Error).message;
+    }
+    input.value = "";
+    setSending(false);
+  };
+  return (
+    <label class="picker">
+      {isSending ? "Copying…" : "Choose a file…"}
+      <input type="file" disabled={isSending} onChange={({ currentTarget }) => void choose(currentTarget)} />
+    </label>
   );
 }
 

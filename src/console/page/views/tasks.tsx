@@ -54,7 +54,7 @@ function TaskView({ id }: { id: string }): VNode | null {
         onAnswer={(question, response) => act("answerTask", { task: id, question, response })}
       />
       {task.timeline.length > 0 && <Timeline {...task} />}
-      {output && <Result name={task.tool} output={output} />}
+      {output && <Result name={task.tool} output={output} of={{ task: id }} />}
       <Part title="Arguments">
         <Json value={task.sent} />
       </Part>
