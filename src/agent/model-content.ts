@@ -31,7 +31,7 @@ export function toModelParts({ content }: ToolResult, accepted: readonly string[
 /** Like `toModelParts`, for an API that has no mark for a failed call. */
 export function toMarkedParts(result: ToolResult, accepted: readonly string[]): ModelPart[] {
   const parts = toModelParts(result, accepted);
-  return result.isError ? [textPart("Error: the call failed."), ...parts] : parts;
+  return result.isError ? [textPart("Error:"), ...parts] : parts;
 }
 
 /** Returns the text of the parts, with one on each line. */
