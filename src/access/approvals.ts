@@ -1,28 +1,13 @@
-import type { User } from "../core/access.ts";
+import type { ConsentApi, Grantee } from "../core/consent-api.ts";
 import { SetupError } from "../core/errors.ts";
 import { expiryAfter, type ResolvedLimits } from "../core/limits.ts";
 import { DURATION, readDuration, type Duration } from "../core/units.ts";
 import type { RequestRow } from "../store/consents.ts";
 import type { Store } from "../store/store.ts";
-import type { Audit } from "./audit.ts";
+import type { Actor, Audit } from "./audit.ts";
 import { detailsOf } from "./consent.ts";
 import { inWords, LOCAL, userKey } from "./principal.ts";
 import { grantedTopics, pinTopic } from "./remembered-consent.ts";
-
-/** The id of the user whom a grant is for. Without one, it is for local callers: stdio, the CLI and the test client. */
-export interface Grantee {
-  user?: User["id"];
-}
-
-/** Manages standing consent for tools. A grant does not count for a tool with `consent: "always"`. */
-export interface ConsentApi {
-  /** Lets a user call the tool without being asked for consent. `ttl` defaults to the `grantTtl` limit. */
-  readonly grant: (tool: string, options?: Grantee & { ttl?: Duration }) => Promise<void>;
-  /** Removes a user's grants and unused approvals for the tool, or everyone's if no user is given. Returns their number. */
-  readonly revoke: (tool: string, options?: Grantee) => Promise<number>;
-  /** Whether the user, or one of their sessions, has a grant for the tool. */
-  readonly check: (tool: string, options?: Grantee) => Promise<boolean>;
-}
 
 /** What a server knows of the tool that a grant is for. */
 export interface GrantableTools {
@@ -85,7 +70,7 @@ export class Approvals {
   }
 
   /** Allows the same call to run once. Returns false if the request is no longer pending. */
-  async approve(request: RequestRow): Promise<boolean> {
+  async approve(request: RequestRow, actor?: Actor): Promise<boolean> {
     const { consents } = this.#store;
     const expires_at = expiryAfter(this.#limits.approvalTtl);
     if (!(await consents.approve(request.id, expires_at))) return false;
@@ -100,16 +85,18 @@ export class Approvals {
         expires_at,
       });
     }
-    this.#record(request.tool, "approved", request.owner);
+    this.#record(request.tool, "approved", request.owner, actor);
     return true;
   }
 
-  async deny(request: RequestRow): Promise<void> {
-    await this.#store.consents.removeRequest(request.id);
-    this.#record(request.tool, "denied", request.owner);
+  /** Refuses the call, which is told so when it next looks. Returns false if the request has changed since it was read. */
+  async deny(request: RequestRow, actor?: Actor): Promise<boolean> {
+    const isDenied = await this.#store.consents.deny(request, expiryAfter(this.#limits.approvalTtl));
+    if (isDenied) this.#record(request.tool, "denied", request.owner, actor);
+    return isDenied;
   }
 
-  #record(name: string, outcome: string, holder: string): void {
-    this.#audit?.({ event: "consent", kind: "tool", name, outcome }, { operatorFor: inWords(holder) });
+  #record(name: string, outcome: string, holder: string, actor?: Actor): void {
+    this.#audit?.({ event: "consent", kind: "tool", name, outcome }, actor ?? { operatorFor: inWords(holder) });
   }
 }

@@ -2,7 +2,15 @@ import { isUser, type Authenticator, type User } from "../core/access.ts";
 import type { AppDefinition } from "../core/app-config.ts";
 import { messageOf } from "../core/errors.ts";
 import { getOwn } from "../core/json.ts";
-import { builtInCheck, type CredentialHeaders, type RequestHead } from "./credentials.ts";
+import {
+  builtInCheck,
+  identifyWith,
+  type CheckedRequest,
+  type CredentialHeaders,
+  type RequestHead,
+} from "./credentials.ts";
+import type { Principal, TokenScopes } from "./principal.ts";
+import { missingScopes, scopesOf, type ScopeRequired } from "./scopes.ts";
 
 const BAD_CREDENTIALS = "The credentials are not valid.";
 
@@ -50,9 +58,10 @@ export interface Refusal {
   readonly reason: string;
 }
 
-export type Admission =
-  | { readonly user: User | undefined; readonly refusal?: undefined }
-  | { readonly refusal: Refusal };
+/** Who sent a request, and what their token allows. */
+export type Caller = Pick<Principal, "user" | "token">;
+
+export type Admission = (Caller & { readonly refusal?: undefined }) | { readonly refusal: Refusal };
 
 /** Returns the user who sent an HTTP request, or the reason why the request is refused. */
 export async function authenticate(
@@ -61,16 +70,16 @@ export async function authenticate(
   services: unknown,
   credentials: CredentialHeaders,
 ): Promise<Admission> {
-  const check = authenticator && prepareCheck(authenticator, request, credentials);
+  const checked = authenticator && toChecked(authenticator, request, credentials);
   try {
-    const user = await check?.(services);
-    if (isUser(user)) return { user };
+    const user = checked && (await identifyWith(authenticator, (name) => request.header(name), services, checked));
+    if (isUser(user)) return { user, token: tokenOf(user, authenticator!, checked!) };
     if (user) throw new TypeError("it must return an object with an id, or nothing.");
   } catch (error) {
     return { refusal: toRefusal(error) };
   }
   // A caller with a mistyped key is refused. As an anonymous caller, it would lose its tools without knowing why.
-  if (check && credentials.read(request) !== "") {
+  if (checked && credentials.read(request) !== "") {
     const reason = "authenticate() gave no user for the credentials that were sent.";
     return { refusal: { outcome: "invalid-token", status: 401, message: BAD_CREDENTIALS, reason } };
   }
@@ -80,33 +89,44 @@ export async function authenticate(
 }
 
 /** Throws if the authenticator needs a web-standard request, and none can be made of this one. */
-function prepareCheck(
-  authenticator: Authenticator,
-  head: RequestHead,
-  credentials: CredentialHeaders,
-): (services: unknown) => unknown {
-  const builtIn = builtInCheck(authenticator);
-  if (builtIn) return (services) => builtIn.identify((name) => head.header(name), services);
-  const request = head.withoutBody();
-  credentials.watch(request);
-  return (services) => authenticator(request, services);
+function toChecked(authenticator: Authenticator, head: RequestHead, credentials: CredentialHeaders): CheckedRequest {
+  const web = (): Request => {
+    const request = head.withoutBody();
+    credentials.watch(request);
+    return request;
+  };
+  if (builtInCheck(authenticator)) return { web };
+  const request = web();
+  return { web: () => request };
+}
+
+/** Returns a user's scopes, if they can be the result of a sign-in. */
+function tokenOf(user: User, { resource }: Authenticator, { token }: CheckedRequest): TokenScopes | undefined {
+  return token ?? (resource && { ...scopesOf({ user }), common: resource.scopes });
+}
+
+export function isAuthError(error: unknown): error is AuthError {
+  return getOwn(error, "name") === "ToolwrightAuthError";
 }
 
 function toRefusal(error: unknown): Refusal {
   const cause = getOwn(error, "cause");
   const reason = cause === undefined ? messageOf(error) : `${messageOf(error)} (${messageOf(cause)})`;
-  if (getOwn(error, "name") !== "ToolwrightAuthError") {
+  if (!isAuthError(error)) {
     // A client that is told 401 throws its token away, and this token may be good.
     const message = "The server cannot check credentials at the moment. Try again.";
     return { outcome: "unavailable", status: 503, message, reason: `authenticate() failed: ${reason}` };
   }
-  const { status, message } = error as AuthError;
+  const { status, message } = error;
   if (status === 401) return { outcome: "invalid-token", status, message, reason };
   return { outcome: getOwn(error, "isMissingScope") ? "insufficient-scope" : "forbidden", status, message, reason };
 }
 
 /** Returns the `WWW-Authenticate` header for a refusal, or undefined if other credentials would not help. */
-export function challengeFor({ outcome, message }: Refusal, resource: Authenticator["resource"]): string | undefined {
+export function challengeFor(
+  { outcome, message }: Pick<Refusal, "outcome" | "message">,
+  resource: Authenticator["resource"],
+): string | undefined {
   if (outcome === "forbidden" || outcome === "unavailable") return undefined;
   // The error codes are those of RFC 6750, which has none for a request without credentials.
   const code = outcome === "unauthenticated" ? undefined : outcome.replace("-", "_");
@@ -120,4 +140,27 @@ export function challengeFor({ outcome, message }: Refusal, resource: Authentica
     .filter(([, value]) => value)
     .map(([name, value]) => `${name}="${value!.replace(/[^ -~]|["\\]/g, "")}"`);
   return `Bearer ${written.join(", ")}`;
+}
+
+/**
+ * Returns the status and the challenge that make a client sign in for the scopes of one call. Some clients ask for just
+ * what a challenge names, so it also has the scopes in `inUse` that the caller holds already.
+ */
+export function stepUp(
+  { scopes, message }: ScopeRequired,
+  caller: Caller,
+  resource: NonNullable<Authenticator["resource"]>,
+  inUse: readonly string[],
+): { status: 401 | 403; challenge: string | undefined } {
+  const missing = missingScopes(inUse, scopesOf(caller));
+  // Entra takes a scope with no URI in front for one of Microsoft Graph's.
+  const [api = ""] = resource.scopes.flatMap((scope) => /^api:\/\/.*\//.exec(scope) ?? []);
+  const wanted = [...scopes, ...inUse.filter((scope) => !missing.includes(scope))];
+  const named = wanted.map((scope) => (scope.includes("://") ? scope : api + scope));
+  const outcome = caller.user ? "insufficient-scope" : "unauthenticated";
+  const challenge = challengeFor(
+    { outcome, message },
+    { ...resource, scopes: [...new Set([...resource.scopes, ...named])] },
+  );
+  return { status: caller.user ? 403 : 401, challenge };
 }

@@ -39,8 +39,17 @@ export function wholeConsentMessage(tool: string, question: string | undefined, 
 }
 
 function compose(tool: string, question: string | undefined, shown: string): string {
-  const opening = question === undefined ? `Allow the tool "${tool}" to run?` : `The tool "${tool}" asks: ${question}`;
-  return `${escapeInvisible(opening)}${ARGUMENTS}${shown}`;
+  return `${opening(tool, question)}${ARGUMENTS}${shown}`;
+}
+
+function opening(tool: string, question: string | undefined): string {
+  const text = question === undefined ? `Allow the tool "${tool}" to run?` : `The tool "${tool}" asks: ${question}`;
+  return escapeInvisible(text);
+}
+
+/** Returns the message that goes with a link to the approval page, which shows the arguments. */
+export function approvalPrompt(tool: string, question: string | undefined): string {
+  return `${opening(tool, question)}\nReview it and answer in your browser.`;
 }
 
 /** Returns the arguments in a consent message. Their JSON has no empty line, so the last heading is the real one. */

@@ -16,17 +16,37 @@ import {
   type ConsentSubject,
 } from "./remembered-consent.ts";
 
-/** A call needs a consent that its client cannot ask for. A person can give it on the command line. */
+/** Where a person can approve a call whose client cannot ask them: on a page, or else on the command line. */
+type ApprovalPlace = { readonly url: string } | { readonly command: string };
+
+/** A call needs a consent that its client cannot ask for. */
 export class ConsentRequired extends ToolError {
   readonly id: string;
-  readonly command: string;
+  readonly url: string | undefined;
+  readonly command: string | undefined;
 
-  constructor(tool: string, id: string, command: string) {
-    const message = `${tool} needs the user's consent, and this client cannot ask for it. Ask the user to run this themselves, then make the same call again:`;
-    super(`${message}\n${command}`, { reason: "unsupported" });
+  constructor(tool: string, id: string, place: ApprovalPlace) {
+    const advice =
+      "url" in place
+        ? `. Give the user this link to open in their browser. When they have answered there, make the same call again:\n${place.url}`
+        : `, and this client cannot ask for it. Ask the user to run this themselves, then make the same call again:\n${place.command}`;
+    super(`${tool} needs the user's consent${advice}`, { reason: "unsupported" });
     this.id = id;
-    this.command = command;
+    this.url = "url" in place ? place.url : undefined;
+    this.command = "command" in place ? place.command : undefined;
   }
+}
+
+/** A request that waits on a page. */
+export interface PageRequest {
+  readonly prompt: ConsentPrompt;
+  readonly url: string;
+  /** Looks in the store. It returns true once the call is approved, and throws once it cannot be any more. */
+  readonly check: () => Promise<true | undefined>;
+  /** Takes the request back. */
+  readonly withdraw: () => Promise<void>;
+  /** The error to throw if the person has not answered, or cannot be sent there. */
+  readonly unanswered: ConsentRequired;
 }
 
 export interface ConsentRequest {
@@ -58,6 +78,10 @@ interface ConsentingCall extends ConsentSubject {
   readonly shown: object;
   /** Shows the person a form. It is undefined if the client cannot do that. */
   readonly ask: ((question: ConsentRequest) => Promise<unknown>) | undefined;
+  /** Returns the address of the page on which the caller can answer a request, if there is one. */
+  readonly approvalUrl: (id: string) => string | undefined;
+  /** Sends the person to that page, and returns once they have approved. */
+  readonly askOnPage: (request: PageRequest) => Promise<void>;
   /** Returns the answer to a form that another process sent. It is not trusted until its ticket is found in the store. */
   readonly redeem: (key: string) => ConsentReply | undefined;
   readonly record: (outcome: string) => void;
@@ -83,6 +107,12 @@ export function detailsOf({ details }: RequestRow): RequestDetails {
   return JSON.parse(details) as RequestDetails;
 }
 
+/** Returns the questions that approving a request answers, with the open one last. One without words is undefined. */
+export function questionsOf(row: RequestRow): (string | undefined)[] {
+  const details = detailsOf(row);
+  return [...details.earlier, details].map(({ question, message }) => question ?? message);
+}
+
 /** The key of the question that a tool's `consent` field asks. */
 export const TOOL_CONSENT_KEY = "consent";
 const MAX_PENDING = 100;
@@ -95,7 +125,7 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
   const { principal, tool, hasShare, sent, shown, ask, redeem, record } = call;
   const subject = [sent, showArguments(shown)];
   const argumentsDigest = digest(call.fingerprint === undefined ? subject : [...subject, call.fingerprint]);
-  /** What this call has been approved for on the command line so far. */
+  /** What this call has been approved for so far, other than by a form. */
   const approved: PassedConsent[] = [];
   let isResumed = false;
 
@@ -108,14 +138,12 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
     const redeemed = redeem(key);
     if (!redeemed) {
       if (await isRemembered(store, grantHolders(principal), call, prompt)) return record("remembered");
-      if (await consents.takeApproved(binding)) {
-        approved.push({ digest: binding.digest, question, message: prompt.message });
-        if (question !== undefined) await noteResumed();
-        return record("approved");
-      }
+      if (await takeVerdict(binding, prompt)) return question === undefined ? undefined : noteResumed();
     }
 
-    const { ticket, answer } = redeemed ?? (await askPerson(binding, prompt));
+    const reply = redeemed ?? (await showForm(binding, prompt));
+    if (!reply) return askElsewhere(binding, prompt);
+    const { ticket, answer } = reply;
     if (!(await consents.takeAsked(ticket, binding))) {
       record("rejected");
       throw new ToolError("That answer has expired, was used already, or is for another call. Make the call again.", {
@@ -133,11 +161,21 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
     await rememberConsent({ store, limits }, principal, tool, topics);
   };
 
-  /** Shows the person a form. If the client cannot show one, this throws and leaves a request for the command line. */
-  async function askPerson(binding: Binding, prompt: ConsentPrompt): Promise<ConsentReply> {
+  /** Returns true if the call has been approved, and throws if it has been denied. Either verdict counts once. */
+  async function takeVerdict(binding: Binding, { question, message }: ConsentPrompt): Promise<true | undefined> {
+    const verdict = await store.consents.takeVerdict(binding);
+    if (verdict === undefined) return undefined;
+    if (verdict === "denied") throw declined(tool, question ?? message);
+    approved.push({ digest: binding.digest, question, message });
+    record("approved");
+    return true;
+  }
+
+  /** Shows the person a form. Returns undefined if the client cannot show one, or the arguments do not fit in one. */
+  async function showForm(binding: Binding, prompt: ConsentPrompt): Promise<ConsentReply | undefined> {
     const { key, question, scope } = prompt;
     const message = ask && consentMessage(tool, question ?? prompt.message, shown);
-    if (!ask || message === undefined) throw await defer(binding, prompt);
+    if (!ask || message === undefined) return undefined;
 
     const ticket = await addTicket(binding);
     const canRemember = topicsToRemember(call, prompt).length > 0;
@@ -158,27 +196,42 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
     await call.onResume();
   }
 
-  /** Stores a request for `toolwright consent approve`, and returns the error to throw. */
-  async function defer(binding: Binding, prompt: ConsentPrompt): Promise<ToolError> {
+  /** Stores a request for a page or the command line. It returns only if the person approves while the call waits. */
+  async function askElsewhere(binding: Binding, prompt: ConsentPrompt): Promise<void> {
     const { consents, location } = store;
-    if (location.isBinding) {
+    const newId = randomId(6);
+    if (location.isBinding && call.approvalUrl(newId) === undefined) {
       const message = `${tool} needs the user's consent, and this client cannot ask for that. Use one that shows forms (MCP elicitation).`;
-      return new ToolError(message, { reason: "unsupported" });
+      throw new ToolError(message, { reason: "unsupported" });
     }
-    // An agent's users are an app's customers, who have no command line.
-    if (principal.via === "agent") {
-      const cause = ask ? "its arguments are too long to show" : "the agent has not asked for it";
-      return new ToolError(`${tool} needs the user's consent, and ${cause}.`, { reason: "unsupported" });
-    }
-    const id = (await consents.findPending(binding)) ?? (await addPending(binding, prompt));
+    const id = (await consents.findPending(binding)) ?? (await addPending(newId, binding, prompt));
     if (id === undefined)
-      return new ToolError("Too many calls wait for consent already. Try again later.", { reason: "busy" });
+      throw new ToolError("Too many calls wait for consent already. Try again later.", { reason: "busy" });
     record("requested");
-    return new ConsentRequired(tool, id, approveCommand(id, location, principal));
+    const unanswered = consentRequired(store, call, id);
+    // An approval renews the call's earlier ones, for a new run to use. A call that went on instead would leave them over.
+    if (unanswered.url === undefined || approved.length > 0) throw unanswered;
+
+    const check = async (): Promise<true | undefined> => {
+      if ((await consents.findPending(binding)) === id) return undefined;
+      if (await takeVerdict(binding, prompt)) return true;
+      const message =
+        "The request for approval has expired, or an identical call got its answer. This call did not go on.";
+      throw new ToolError(message, { reason: "expired" });
+    };
+    const withdraw = async (): Promise<void> => {
+      await consents.deny({ id, state: "pending" }, Date.now());
+      record("declined");
+    };
+    await call.askOnPage({ prompt, url: unanswered.url, check, withdraw, unanswered });
   }
 
   /** Returns the pending request's id, or undefined if the limit is reached. Identical calls that race share one request. */
-  async function addPending(binding: Binding, { question, message }: ConsentPrompt): Promise<string | undefined> {
+  async function addPending(
+    id: string,
+    binding: Binding,
+    { question, message }: ConsentPrompt,
+  ): Promise<string | undefined> {
     const { consents } = store;
     const { own, person, all } = await consents.countPending(binding.owner, personOf(principal));
     const usage = { total: all, own: hasShare ? person : undefined };
@@ -192,7 +245,7 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
     };
     await consents.addRequest({
       ...binding,
-      id: randomId(6),
+      id,
       state: "pending",
       details: JSON.stringify(details),
       expires_at: expiryAfter(limits.approvalTtl),
@@ -203,20 +256,34 @@ export function callConsent(store: Store, limits: ResolvedLimits, call: Consenti
 
 /**
  * Whether a call repeats one that was counted against the rate limit, got as far as `ctx.consent`, and has since been
- * approved. If that call is still waiting, this throws the same `ConsentRequired` that it got.
+ * answered. If that call is still waiting, this throws the same `ConsentRequired` that it got.
  */
 export async function resumesApprovedCall(
   store: Store,
-  { principal, tool, sent }: Pick<ConsentingCall, "principal" | "tool" | "sent">,
+  call: Pick<ConsentingCall, "principal" | "tool" | "sent" | "approvalUrl">,
 ): Promise<boolean> {
+  const { principal, tool, sent } = call;
   const sentDigest = digest([sent]);
   const requests = (await store.consents.requestsOf(ownerOf(principal), tool)).filter((request) => {
     const details = detailsOf(request);
     return details.question !== undefined && details.sent === sentDigest;
   });
   const pending = requests.find(({ state }) => state === "pending");
-  if (pending) throw new ConsentRequired(tool, pending.id, approveCommand(pending.id, store.location, principal));
+  if (pending) throw consentRequired(store, call, pending.id);
   return requests.length > 0;
+}
+
+function consentRequired(
+  { location }: Store,
+  { tool, principal, approvalUrl }: Pick<ConsentingCall, "tool" | "principal" | "approvalUrl">,
+  id: string,
+): ConsentRequired {
+  const url = approvalUrl(id);
+  return new ConsentRequired(
+    tool,
+    id,
+    url === undefined ? { command: approveCommand(id, location, principal) } : { url },
+  );
 }
 
 export function declined(tool: string, question: string | undefined): ToolError {

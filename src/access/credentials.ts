@@ -1,5 +1,6 @@
 import { decode, isValid } from "js-base64";
 import type { Authenticator } from "../core/access.ts";
+import type { TokenScopes } from "./principal.ts";
 import type { AuthHost, SignInServer } from "./sign-in.ts";
 
 /** Reads a header by its name in lower case. */
@@ -14,13 +15,27 @@ export interface RequestHead {
   withoutBody(): Request;
 }
 
+/** The request that an authenticator is checking. */
+export interface CheckedRequest {
+  /** Returns it in the web's standard form, without its body. */
+  readonly web: () => Request;
+  /** An authenticator that accepts an access token puts that token's scopes here. */
+  token?: TokenScopes;
+}
+
 /** What the server knows about `apiKeys()` and `oauth()`, which need only a request's headers. */
 interface BuiltInCheck<Services = unknown, AppUser = unknown> {
-  readonly identify: (header: ReadHeader, services: Services) => ReturnType<Authenticator<Services, AppUser>>;
+  readonly identify: (
+    header: ReadHeader,
+    services: Services,
+    checked: CheckedRequest,
+  ) => ReturnType<Authenticator<Services, AppUser>>;
   /** Whether it answers from memory, so that requests never wait for it. */
   readonly isImmediate?: boolean;
   /** Why it cannot check any request, such as a key that is not set. */
   readonly setupProblem?: string | undefined;
+  /** The issuer whose subjects it takes as user ids, with nothing to tell them from another issuer's. */
+  readonly subjectsOf?: string | undefined;
   /** Returns the authenticator to use on a server, if this one needs that server's store or address. */
   readonly bind?: (host: AuthHost) => Authenticator<Services, AppUser>;
   /** The authorization server and its pages, if users sign in here. */
@@ -34,13 +49,24 @@ export function toAuthenticator<Services, AppUser>(
   check: BuiltInCheck<Services, AppUser>,
 ): Authenticator<Services, AppUser> {
   const authenticator: Authenticator<Services, AppUser> = (request, services) =>
-    check.identify((name) => request.headers.get(name) ?? undefined, services);
+    check.identify((name) => request.headers.get(name) ?? undefined, services, { web: () => request });
   return Object.assign(authenticator, { [BUILT_IN]: check });
 }
 
 /** Returns the check behind `apiKeys()` or `oauth()`, or undefined for an app's own function. */
 export function builtInCheck(authenticator: Authenticator | undefined): BuiltInCheck | undefined {
   return (authenticator as { [BUILT_IN]?: BuiltInCheck } | undefined)?.[BUILT_IN];
+}
+
+/** Runs an authenticator of either kind. */
+export function identifyWith(
+  authenticator: Authenticator,
+  header: ReadHeader,
+  services: unknown,
+  checked: CheckedRequest,
+): unknown {
+  const builtIn = builtInCheck(authenticator);
+  return builtIn ? builtIn.identify(header, services, checked) : authenticator(checked.web(), services);
 }
 
 export function bindAuthenticator(authenticator: Authenticator, host: AuthHost): Authenticator {

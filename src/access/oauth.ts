@@ -1,11 +1,17 @@
-import type { JWTVerifyGetKey } from "jose";
-import type { Authenticator, User } from "../core/access.ts";
-import { messageOf, SetupError } from "../core/errors.ts";
-import { checkFields, is } from "../core/fields.ts";
+import { scopesRule, type Authenticator, type User } from "../core/access.ts";
+import { SetupError } from "../core/errors.ts";
+import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import type { MaybePromise } from "../core/infer.ts";
-import { getOwn, preview } from "../core/json.ts";
+import { secureUrl } from "../core/public-url.ts";
+import { readDuration, type Duration } from "../core/units.ts";
 import { AuthError, MissingScope } from "./authenticate.ts";
-import { bearerToken, toAuthenticator, type ReadHeader } from "./credentials.ts";
+import { bearerToken, toAuthenticator } from "./credentials.ts";
+import { missingScopes } from "./scopes.ts";
+import { checkClaims, scopesIn, type Claims } from "./tokens/claims.ts";
+import { introspector, type IntrospectionOptions } from "./tokens/introspection.ts";
+import { acceptedIssuers, wellKnown } from "./tokens/issuer.ts";
+import { jwtVerifier } from "./tokens/jwt.ts";
+import { RememberedTokens } from "./tokens/remembered.ts";
 
 /** The user of a valid access token. */
 export interface TokenUser extends User {
@@ -21,138 +27,133 @@ export interface TokenUser extends User {
 export interface OAuthOptions<Services = unknown, AppUser = TokenUser> {
   /** The authorization server's URL, exactly as it appears in the `iss` claim of its tokens. */
   issuer: string;
-  /** This server's public URL, such as `https://mcp.example.com/mcp`. */
-  resource: string;
-  /** The audience that tokens must have. The default is `resource`. */
-  audience?: string;
+  /** This server's public URL, such as `https://mcp.example.com/mcp`. The default is the app's `url`. */
+  resource?: string;
+  /** The audience that tokens must have, or a list of which they need one. The default is `resource`. */
+  audience?: string | readonly string[];
   /** The scopes that every token must have. */
   scopes?: readonly string[];
+  /** The scopes that clients are told to ask for when they sign in, beside `scopes`. A token need not have them. */
+  requestScopes?: readonly string[];
+  /** The ids of the Entra tenants whose users may call, for an issuer that ends in `/organizations/v2.0`. */
+  tenants?: readonly string[];
   /** The URL of the issuer's keys. By default it is read from the issuer's metadata. */
   jwksUri?: string;
+  /** Asks the issuer about each token, instead of checking a signature. Opaque tokens need this. */
+  introspection?: IntrospectionOptions;
+  /** How long a verified token is trusted without another check. The default is "1m", or "5s" with `introspection`. */
+  remember?: Duration;
   /** Turns the token's user into your own. Returning nothing refuses the token, as does throwing an `AuthError`. */
   user?: (token: TokenUser, services: Services) => MaybePromise<AppUser | undefined>;
 }
 
-const CLOCK_TOLERANCE_SECONDS = 5;
-const FETCH_TIMEOUT_MS = 5000;
-
-const isSecureUrl = (value: unknown): boolean =>
-  typeof value === "string" &&
-  URL.canParse(value) &&
-  /^(https:|http:\/\/(localhost|127\.0\.0\.1|\[::1\])([:/]|$))/.test(value);
-const secureUrl = ["an https URL, or an http one on localhost", isSecureUrl] as const;
-const rules = {
+const rules: Record<keyof OAuthOptions, FieldRule> = {
   issuer: secureUrl,
   resource: secureUrl,
-  audience: is.name,
-  scopes: is.strings,
+  audience: ["a string or a list of strings", (value) => [value].flat().length > 0 && [value].flat().every(is.name[1])],
+  scopes: scopesRule,
+  requestScopes: scopesRule,
+  tenants: is.strings,
   jwksUri: secureUrl,
+  introspection: is.object,
+  remember: is.duration,
   user: is.function,
 };
 
 /**
- * Authenticates users by JWT access tokens, which makes the server an OAuth 2.1 resource server.
+ * Authenticates users by the access tokens of an authorization server, which makes this an OAuth 2.1 resource server.
  *
  * @example
  * ```ts
  * export default defineApp({
- *   authenticate: oauth({ issuer: "https://login.example.com", resource: "https://mcp.example.com/mcp" }),
+ *   url: "https://mcp.example.com/mcp",
+ *   authenticate: oauth({ issuer: "https://login.example.com" }),
  * });
  * ```
  */
 export function oauth<Services = unknown, AppUser extends User = TokenUser>(
   options: OAuthOptions<Services, AppUser>,
 ): Authenticator<Services, AppUser> {
-  checkFields("oauth()", options, rules, ["issuer", "resource"]);
-  const { issuer, resource, audience = resource, scopes = [] } = options;
-  if (scopes.some((scope) => !/^[!#-[\]-~]+$/.test(scope)))
-    throw new SetupError("oauth(): give each scope as a string of its own.");
+  checkFields("oauth()", options, rules, ["issuer"]);
+  const { issuer, resource, introspection, jwksUri } = options;
+  if (introspection) {
+    checkFields("introspection", introspection, { clientId: is.string, clientSecret: is.string, url: secureUrl });
+    if (jwksUri) throw new SetupError('oauth() takes "jwksUri" or "introspection", not both.');
+  }
+  const issuers = acceptedIssuers(issuer, options.tenants);
+  const verify = introspection ? introspector(issuer, issuers, introspection) : jwtVerifier(issuer, issuers, jwksUri);
+  if (resource !== undefined) return resourceServer(options, resource, verify);
 
-  let keys: Promise<JWTVerifyGetKey> | undefined;
-  /** The keys are fetched only once a token has turned out to be well formed. */
-  const getKey: JWTVerifyGetKey = async (header, token) => {
-    keys ??= findKeys(options).catch((error: unknown) => {
-      keys = undefined;
-      throw error;
-    });
-    return (await keys)(header, token);
-  };
+  const missingUrl = 'oauth() needs this server\'s public URL. Give the app a "url", or oauth() a "resource".';
+  // A handler binds its authenticator for each request, and the remembered tokens have to outlive that.
+  const byUrl = new Map<string, Authenticator<Services, AppUser>>();
+  return toAuthenticator({
+    identify: () => Promise.reject(new SetupError(missingUrl)),
+    setupProblem: setupProblemOf(options),
+    bind({ config: { url } }) {
+      if (url === undefined) throw new SetupError(missingUrl);
+      if (!byUrl.has(url)) byUrl.set(url, resourceServer(options, url, verify));
+      return byUrl.get(url)!;
+    },
+  });
+}
 
-  const identify = async (header: ReadHeader, services: Services): Promise<AppUser | undefined> => {
-    const token = bearerToken(header);
-    if (token === undefined) return undefined;
-    const { jwtVerify } = await import("jose");
-    const expected = { issuer, audience, requiredClaims: ["exp", "sub"], clockTolerance: CLOCK_TOLERANCE_SECONDS };
-    const { payload: claims } = await jwtVerify(token, getKey, expected).catch((error: unknown) => {
-      throw toAuthError(error, { iss: issuer, aud: audience });
-    });
-    // Cognito and Keycloak mark their ID tokens in these ways. Such a token says who signed in, and grants no access.
-    if (claims["token_use"] === "id" || claims["typ"] === "ID")
-      throw new AuthError(401, "The token is an ID token. Send an access token.");
+function resourceServer<Services, AppUser extends User>(
+  options: OAuthOptions<Services, AppUser>,
+  resource: string,
+  verify: (token: string) => Promise<Claims>,
+): Authenticator<Services, AppUser> {
+  const { issuer, audience = resource, scopes = [], requestScopes = [], introspection } = options;
+  const advertised = [...new Set([...scopes, ...requestScopes])];
+  const remembered = new RememberedTokens(readDuration(options.remember ?? (introspection ? "5s" : "1m"))!);
+  const setupProblem = setupProblemOf(options);
 
-    const granted = [claims["scope"] ?? claims["scp"] ?? []]
-      .flat()
-      .filter((scope) => typeof scope === "string")
-      .flatMap((scope) => scope.split(" "));
-    const missing = scopes.filter((scope) => !granted.includes(scope));
-    if (missing.length > 0) throw new MissingScope(missing);
+  async function verifyAndRemember(token: string): Promise<Claims> {
+    const askedAt = Date.now();
+    const claims = await verify(token);
+    checkClaims(claims, [audience].flat());
+    remembered.add(token, claims, askedAt);
+    return claims;
+  }
 
-    const tokenUser: TokenUser = { id: String(claims.sub), scopes: granted, claims };
-    const user = options.user ? await options.user(tokenUser, services) : (tokenUser as User as AppUser);
-    if (!user) throw new AuthError(401, undefined, { cause: "oauth()'s user() gave no user for the token" });
-    return user;
-  };
+  const authenticator = toAuthenticator<Services, AppUser>({
+    setupProblem,
+    subjectsOf: options.user ? undefined : issuer,
+    async identify(header, services, checked) {
+      if (setupProblem) throw new SetupError(setupProblem);
+      const token = bearerToken(header);
+      if (token === undefined) return undefined;
+      const claims = remembered.get(token) ?? (await verifyAndRemember(token));
+      const held = scopesIn(claims);
+      const missing = missingScopes(scopes, held);
+      if (missing.length > 0) throw new MissingScope(missing);
 
+      const tokenUser: TokenUser = { id: subjectOf(claims), scopes: [...held.granted], claims };
+      const user = options.user ? await options.user(tokenUser, services) : (tokenUser as User as AppUser);
+      if (!user) throw new AuthError(401, undefined, { cause: "oauth()'s user() gave no user for the token" });
+      checked.token = { ...held, common: scopes };
+      return user;
+    },
+  });
   const metadata = {
     resource,
     authorization_servers: [issuer],
     bearer_methods_supported: ["header"],
-    ...(scopes.length > 0 && { scopes_supported: scopes }),
+    ...(advertised.length > 0 && { scopes_supported: advertised }),
   };
-  return Object.assign(toAuthenticator<Services, AppUser>({ identify }), {
-    resource: { metadataUrl: wellKnown(resource, "oauth-protected-resource"), metadata, scopes },
+  return Object.assign(authenticator, {
+    resource: { metadataUrl: wellKnown(resource, "oauth-protected-resource"), metadata, scopes: advertised },
   });
 }
 
-/** Turns what jose throws into an `AuthError` if the token is at fault. `expected` has the values of claims, for the log. */
-function toAuthError(error: unknown, expected: Readonly<Record<string, string>>): Error {
-  const code = String(getOwn(error, "code"));
-  if (!/^ERR_(JW[TS]_|JOSE_(NOT_SUPPORTED|ALG)|JWKS_(NO|MULTIPLE)_MATCHING)/.test(code))
-    return new Error("The authorization server's keys cannot be fetched.", { cause: error });
-  if (code === "ERR_JWT_EXPIRED") return new AuthError(401, "The token has expired.");
-  const claim = getOwn(error, "claim");
-  if (typeof claim !== "string") return new AuthError(401, undefined, { cause: error });
-  const found = getOwn(getOwn(error, "payload"), claim);
-  const cause = expected[claim]
-    ? `expected "${expected[claim]}", and found ${found === undefined ? "none" : preview(found, 200)}`
-    : messageOf(error);
-  return new AuthError(401, `The token's ${claim} claim is not accepted.`, { cause });
+function setupProblemOf({ introspection }: Pick<OAuthOptions, "introspection">): string | undefined {
+  const unset = introspection && (["clientId", "clientSecret"] as const).find((name) => !introspection[name]);
+  return unset && `oauth(): introspection.${unset} is not set. Set it to serve HTTP.`;
 }
 
-async function findKeys({ issuer, jwksUri }: Pick<OAuthOptions, "issuer" | "jwksUri">): Promise<JWTVerifyGetKey> {
-  const { createRemoteJWKSet } = await import("jose");
-  return createRemoteJWKSet(new URL(jwksUri ?? (await discoverJwksUri(issuer))), { timeoutDuration: FETCH_TIMEOUT_MS });
-}
-
-/** Finds the issuer's `jwks_uri`. It tries the URLs of RFC 8414 and OpenID Connect, in the order that MCP's clients do. */
-async function discoverJwksUri(issuer: string): Promise<string> {
-  const appended = `${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`;
-  for (const url of new Set([
-    wellKnown(issuer, "oauth-authorization-server"),
-    wellKnown(issuer, "openid-configuration"),
-    appended,
-  ])) {
-    const response = await fetch(url, { signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
-    const metadata: unknown = await response.json().catch(() => undefined);
-    const uri = getOwn(metadata, "jwks_uri");
-    if (response.ok && getOwn(metadata, "issuer") === issuer && isSecureUrl(uri)) return uri as string;
-  }
-  throw new Error(
-    `${issuer} publishes no metadata with that exact issuer and a jwks_uri. Check its final slash, or give oauth() a jwksUri.`,
-  );
-}
-
-function wellKnown(base: string, name: string): string {
-  const { origin, pathname } = new URL(base);
-  return `${origin}/.well-known/${name}${pathname.replace(/\/$/, "")}`;
+/** A token that a program got for itself may have no subject. The prefix keeps a client's id from being a person's. */
+function subjectOf({ sub, client_id: client, username }: Claims): string {
+  if (typeof sub === "string" || typeof sub === "number") return String(sub);
+  if (typeof client === "string" && username === undefined) return `client:${client}`;
+  throw new AuthError(401, "The token's sub claim is not accepted.", { cause: "it has none" });
 }

@@ -46,6 +46,11 @@ export function isUserKey(key: string): boolean {
   return key.startsWith("user ");
 }
 
+/** Returns the id in a user's key, or undefined for the key of any other caller. */
+export function userIdOf(key: string): string | undefined {
+  return isUserKey(key) ? (JSON.parse(personOfKey(key).slice("user ".length)) as string) : undefined;
+}
+
 /** Returns the key of the person behind a call. All anonymous HTTP callers have the same key. */
 export function personOf({ user, remote }: Principal): string {
   return user ? userKey(user.id) : remote ? ANONYMOUS : LOCAL;

@@ -1,6 +1,7 @@
 import { ToolError } from "../core/errors.ts";
 import { countCall, uncountCall } from "../store/rates.ts";
 import type { Store } from "../store/store.ts";
+import { networkOf } from "./addresses.ts";
 import { personOf, type Principal } from "./principal.ts";
 import type { Rules } from "./rules.ts";
 
@@ -31,6 +32,6 @@ export async function refundRate(store: Store, tool: string, rules: Rules, princ
 
 function bucketsOf(tool: string, { rateLimits }: Rules, principal: Principal) {
   // Sessions cost nothing to make, so an anonymous caller is known by its address.
-  const caller = principal.user || !principal.remote ? personOf(principal) : (principal.address ?? "");
+  const caller = principal.user || !principal.remote ? personOf(principal) : networkOf(principal.address);
   return rateLimits.map((limit, index) => ({ ...limit, bucket: JSON.stringify([tool, caller, limit.period, index]) }));
 }

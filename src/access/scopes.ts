@@ -9,9 +9,9 @@ export class ScopeRequired extends ToolError {
 
   constructor(tool: string, scopes: readonly string[], principal: Principal) {
     const missing = missingScopes(scopes, scopesOf(principal));
-    const fix = principal.remote
-      ? `Ask the user to sign in${principal.user ? " again" : ""}, and to allow that.`
-      : 'Call it as a user whose "scopes" has that, such as the app\'s "localUser".';
+    const fix = principal.token
+      ? "Ask the user to sign in again, and to allow that."
+      : `The caller does not have that.${principal.remote ? "" : ' Give the app a "localUser" with "scopes".'}`;
     super(`${tool} needs the ${missing.length === 1 ? "scope" : "scopes"} ${missing.join(" ")}. ${fix}`);
     this.scopes = scopes;
   }

@@ -5,6 +5,7 @@ import type { ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 import type { Store } from "../store/store.ts";
 import type { Audit } from "./audit.ts";
+import type { PendingApprovals } from "./pending-approvals.ts";
 
 /** What an authenticator that keeps state gets from its server. Under `createHandler()` there is one for each request. */
 export interface AuthHost {
@@ -17,6 +18,7 @@ export interface AuthHost {
   services(): unknown;
   /** Returns the scopes that the app's tools need. */
   scopes(): readonly string[];
+  approvals(): PendingApprovals;
 }
 
 /** The person at a browser. */

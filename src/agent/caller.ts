@@ -1,7 +1,7 @@
-import type { ConsentApi, Grantee } from "../access/approvals.ts";
 import type { Principal } from "../access/principal.ts";
 import { isUser, type User } from "../core/access.ts";
 import type { Cancellation } from "../core/cancellation.ts";
+import type { ConsentApi, Grantee } from "../core/consent-api.ts";
 import type { ToolResult } from "../core/content.ts";
 import type { Client } from "../core/context.ts";
 import { SetupError } from "../core/errors.ts";

@@ -1,4 +1,4 @@
-import type { ConsentApi } from "../access/approvals.ts";
+import type { ConsentApi } from "../core/consent-api.ts";
 import type { Client } from "../core/context.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { omitUndefined } from "../core/json.ts";

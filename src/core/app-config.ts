@@ -5,6 +5,7 @@ import type { Icon } from "./definition.ts";
 import type { MaybePromise } from "./infer.ts";
 import type { Limits } from "./limits.ts";
 import type { SourceLocation } from "./location.ts";
+import type { RouteHandler } from "./routes.ts";
 import type { Target } from "./target.ts";
 import type { Size } from "./units.ts";
 
@@ -93,6 +94,12 @@ export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth 
   sources?: readonly SourceLocation[];
   /** Overrides the default limits, such as `{ timeout: "5m", messageBytes: "16MB" }`. */
   limits?: Partial<Limits>;
+  /** Further HTTP routes, by method and path, such as "POST /hooks/paid" or "GET /orders/:id". Anyone can reach them. */
+  routes?: Readonly<Record<string, RouteHandler<NoInfer<Services>, NoInfer<AppUser>>>>;
+  /** Returns the address of the app's own page for approving a call. A user whose client has no forms is sent there. */
+  approvalUrl?: (id: string) => string;
+  /** How many proxies stand in front of the server (`true` is one), or their addresses and ranges. Their `X-Forwarded-For` is believed. */
+  trustProxy?: boolean | number | readonly string[];
   /** The web origins that may call over HTTP, such as `https://app.example.com`. */
   allowedOrigins?: readonly string[];
   /** The host names that the server accepts over HTTP, in addition to the loopback names. */

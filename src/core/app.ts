@@ -7,6 +7,7 @@ import { resolveLimits } from "./limits.ts";
 import { prompt, type DefinePrompt } from "./prompt.ts";
 import { publicUrl } from "./public-url.ts";
 import { resource, type DefineResource } from "./resource.ts";
+import { checkRoutes } from "./routes.ts";
 import { targets } from "./target.ts";
 import { tool, type DefineTool } from "./tool.ts";
 
@@ -38,7 +39,7 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
   instructions: is.string,
   services: is.function,
   shutdown: is.function,
-  authenticate: is.function,
+  authenticate: ["a function. To combine several, use anyOf()", is.function[1]],
   localUser: ["a user with an id, or a function", (value) => isUser(value) || typeof value === "function"],
   loadUser: is.function,
   auth: is.boolean,
@@ -60,6 +61,12 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
   code: is.boolean,
   sources: is.list,
   limits: is.object,
+  routes: is.object,
+  approvalUrl: is.function,
+  trustProxy: [
+    "true, a number of proxies or a list of their addresses",
+    (value) => typeof value === "boolean" || (Number.isInteger(value) && Number(value) >= 0) || is.strings[1](value),
+  ],
   allowedOrigins: is.strings,
   allowedHosts: is.strings,
 };
@@ -106,6 +113,7 @@ export function defineApp<
   resolveLimits(definition.limits);
   checkProfiles(definition.profiles);
   checkPolicies(definition.policies);
+  checkRoutes(definition.routes);
   if (isRecord(definition.audit))
     checkFields("audit", definition.audit, { file: is.name, maxBytes: is.positiveSize, keep: is.positive });
   if (isRecord(definition.search)) checkFields("search", definition.search, searchRules);

@@ -1,4 +1,4 @@
-export type { Authenticator, Policy, Profile, RateLimit, User } from "./access.ts";
+export type { Authenticator, ConsentOptions, Policy, Profile, RateLimit, User } from "./access.ts";
 export type { Action, ActionContext, ActionRequest, ActionResponse, ActionResult } from "./action.ts";
 export type { AppDefinition, AuditOptions, Env, SearchOptions } from "./app-config.ts";
 export { defineApp, type App } from "./app.ts";
@@ -15,6 +15,7 @@ export type { ManifestOptions, SourceLocation } from "./location.ts";
 export type { Logger, LogLevel } from "./log.ts";
 export { prompt, type Prompt, type PromptDefinition, type PromptMessage } from "./prompt.ts";
 export { resource, type Resource, type ResourceDefinition } from "./resource.ts";
+export type { RouteContext, RouteHandler } from "./routes.ts";
 export { closest } from "./spelling.ts";
 export type { Target } from "./target.ts";
 export type { QuestionOptions, StepContext, StepOptions, TaskOptions } from "./task.ts";

@@ -21,6 +21,8 @@ export interface Limits {
   transferBytes: Size;
   /** How long a client may take to send a request, or to read a response. */
   transferTimeout: Duration;
+  /** How many wrong credentials one address may send in a minute. Further ones are refused more and more slowly. */
+  failedSignIns: number;
   /** How long a call may go without progress, unless its tool sets `timeout`. */
   timeout: Duration;
   /** How many lines of text a result may have. The rest goes to a linked resource. */
@@ -116,6 +118,7 @@ const defaults: { readonly [Name in keyof Limits]: readonly [Kind, Limits[Name]]
   openStreams: [count, 10_000],
   transferBytes: [size, "128MB"],
   transferTimeout: [time, "2m"],
+  failedSignIns: [count, 10],
   timeout: [time, "1m"],
   textLines: [count, 2000],
   textBytes: [size, "50KB"],

@@ -14,7 +14,7 @@ export interface ResponseWriter {
   readonly hasBackpressure: boolean;
   write(message: string): void;
   /** Sends the response, if there is one. Nothing is written afterwards. */
-  end(response: string | undefined, status: number): void;
+  end(response: string | undefined, status: number, challenge?: string): void;
 }
 
 /** A writer has backpressure once its client is this many bytes behind in reading. */
@@ -107,7 +107,7 @@ export class Exchange {
     if (!writer) return;
     this.#writer = undefined;
     this.#admission.quotaOf(this.request).remove(this.share, this.request.size);
-    writer.end(response, status);
+    writer.end(response, status, outcome.error?.details.challenge);
     for (const listener of this.#finishListeners) listener(outcome);
   }
 }

@@ -37,12 +37,16 @@ export const codes = {
   headerMismatch: -32020,
   missingCapability: -32021,
   unsupportedVersion: -32022,
+  /** This code is outside the range that JSON-RPC and MCP reserve. Clients act on the HTTP status. */
+  notAdmitted: -31001,
 } as const;
 
 interface ErrorDetails {
   data?: unknown;
   /** The HTTP status to send with the error. The default is 200. */
   status?: number;
+  /** The `WWW-Authenticate` header to send with it. */
+  challenge?: string | undefined;
 }
 
 /** A notification, or a response to one of the server's own requests. Neither gets an answer. */

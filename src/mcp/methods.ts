@@ -1,4 +1,6 @@
+import { stepUp } from "../access/authenticate.ts";
 import { ConsentRequired } from "../access/consent.ts";
+import { ScopeRequired } from "../access/scopes.ts";
 import { MissingCapability, ToolError } from "../core/errors.ts";
 import { getOwn, omitUndefined, preview } from "../core/json.ts";
 import type { CompletionRequest } from "../runtime/call/prompts.ts";
@@ -110,14 +112,26 @@ export class MethodTable {
 /** Most failures of a tool call are results that the model reads. This throws for those that have an error code. */
 export function throwProtocolError(error: unknown, context: MethodContext): void {
   requireCapability(error, context);
+  if (error instanceof ScopeRequired) requireStepUp(error, context);
   const cause = error instanceof ToolError ? error.cause : undefined;
   const opensPages = !context.revision.modern && context.request.client.capabilities.elicitation?.url;
   if (opensPages && cause instanceof Error && getOwn(cause, "code") === URL_ELICITATION_REQUIRED)
     throw new RpcError(URL_ELICITATION_REQUIRED, cause.message, { data: getOwn(cause, "data") as object });
-  // Protocol version 2026-07-28 forbids this code, so there the call stays a failed result.
-  if (error instanceof ConsentRequired && !context.revision.modern) {
+  // Protocol version 2026-07-28 forbids this code, so there the call stays a failed result. So it does for a
+  // link, which the model has to read in order to pass it on.
+  if (error instanceof ConsentRequired && error.url === undefined && !context.revision.modern) {
     throw new RpcError(codes.consentRequired, error.message, { data: { id: error.id, command: error.command } });
   }
+}
+
+/**
+ * A client that can sign in for more scopes is told to, and then sends its call again. Nothing of that call has run or
+ * been sent, since scopes are checked first. A scope that a `ctx.call` lacks never gets here, as code has run by then.
+ */
+function requireStepUp(error: ScopeRequired, { runtime: { users }, request: { principal } }: MethodContext): void {
+  const resource = users.authenticator?.resource;
+  if (!resource || !principal.remote) return;
+  throw new RpcError(codes.notAdmitted, error.message, stepUp(error, principal, resource, users.scopes()));
 }
 
 /**

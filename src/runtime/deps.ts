@@ -1,4 +1,5 @@
 import type { Audit } from "../access/audit.ts";
+import type { PendingApprovals } from "../access/pending-approvals.ts";
 import type { Principal } from "../access/principal.ts";
 import type { Quota, Share } from "../core/capacity.ts";
 import type { ResourceContents } from "../core/content.ts";
@@ -45,6 +46,9 @@ export interface RuntimeDeps {
   readonly openInputs: Quota;
   /** Returns the share of the limits that a caller's work counts against. */
   readonly shareOf: (principal: Principal) => Share;
+  readonly pendingApprovals: () => PendingApprovals;
+  /** Returns the page on which a caller can approve the request with this id, if there is one. */
+  readonly approvalUrl: (id: string, principal: Principal) => string | undefined;
   /** Finds a tool by its own name or its listed one, and calls it with its text uncut. `ctx.call` uses this. */
   readonly callByName: (name: string, args: Record<string, unknown>, request: CallRequest) => Promise<ToolOutcome>;
 }

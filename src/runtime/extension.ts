@@ -1,4 +1,5 @@
 import type { AuditEvent } from "../access/audit.ts";
+import type { WaitingRequest } from "../access/pending-approvals.ts";
 import type { AppConfig } from "../core/app-config.ts";
 import type { ContentBlock } from "../core/content.ts";
 import type { Item } from "../core/source.ts";
@@ -60,6 +61,8 @@ export interface RuntimeHooks {
   takeOver?(call: AcceptedCall): Promise<Handover> | undefined;
   /** Saves what `file()` makes, and carries out `ctx.upload`. */
   readonly files?: FileService;
+  /** Returns the requests for approval that it holds itself, or only the one with `id`. */
+  waitingRequests?(id: string | undefined): Promise<WaitingRequest[]>;
   /** Is told that a person has finished the browser action with this id, so that work which waits for it can go on. */
   finishInBrowser?(id: string): Promise<void>;
   /** Runs when the server starts, and again after each reload. */

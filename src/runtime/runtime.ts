@@ -1,5 +1,6 @@
 import { Approvals } from "../access/approvals.ts";
 import { createAudit, type AuditSink, type Requester } from "../access/audit.ts";
+import { PendingApprovals } from "../access/pending-approvals.ts";
 import { sessionOf, shareOf, type Principal } from "../access/principal.ts";
 import type { Env } from "../core/app-config.ts";
 import type { Cancellation } from "../core/cancellation.ts";
@@ -90,6 +91,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
   readonly deps: RuntimeDeps;
   readonly extensions: readonly Extension[];
   readonly approvals: Approvals;
+  readonly pendingApprovals: PendingApprovals;
   /** Whether it serves only one request, so that no call can wait here for a later one. */
   readonly isStateless: boolean;
   readonly #live: LiveCatalog;
@@ -119,6 +121,8 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
       files: () => this.extensions.find(({ files }) => files)?.files,
       openInputs: instance?.openInputs ?? new Quota(limits.openQuestions),
       shareOf: (principal) => this.shareOf(principal),
+      pendingApprovals: () => this.pendingApprovals,
+      approvalUrl: (id, principal) => this.users.approvalUrl(id, principal),
       callByName: (name, args, request) => this.#callByName(name, args, request),
     };
     this.extensions = extensions.map((create) => create(this));
@@ -136,6 +140,10 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
     });
     const tools = grantableTools(() => this.catalog, log);
     this.approvals = new Approvals(store, limits, this.deps.audit, tools);
+    this.pendingApprovals = new PendingApprovals(store, this.approvals, async (id) => {
+      const found = await Promise.all(this.extensions.map(async (extension) => extension.waitingRequests?.(id)));
+      return found.flatMap((requests) => requests ?? []);
+    });
   }
 
   /** The current catalog. A call keeps the entry that it started with. */

@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Readable } from "node:stream";
-import type { ConsentApi } from "../access/approvals.ts";
 import { builtInCheck } from "../access/credentials.ts";
 import type { AppDefinition } from "../core/app-config.ts";
 import { withTimeout } from "../core/async.ts";
+import type { ApprovalApi } from "../core/consent-api.ts";
 import type { Notify } from "../core/context.ts";
 import { randomId } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";
@@ -53,8 +53,8 @@ export interface Server {
   readonly stdio: () => Promise<void>;
   /** Tells the clients that a list or a resource has changed. */
   readonly notify: Notify;
-  /** Grants, revokes and checks standing consent. */
-  readonly consent: ConsentApi;
+  /** Manages standing consent, and the calls that wait for approval. */
+  readonly consent: ApprovalApi;
   /** Shuts down gracefully. Calls in flight get `shutdownGrace` to finish, and then the services are closed. */
   readonly close: () => Promise<void>;
 }
@@ -117,7 +117,7 @@ export async function startServer(
 
   return {
     notify: runtime.deps.notify,
-    consent: runtime.approvals.api,
+    consent: runtime.pendingApprovals.api,
     close: () => shutdown.run(),
 
     handler: nodeHandler(endpoint),

@@ -10,10 +10,12 @@ export interface Binding {
 }
 
 /**
- * A request is `asked` while a client shows it, `pending` while it waits for `toolwright consent approve`, and
- * `approved` while it waits for the same call to come again. It is deleted when it is used.
+ * A request is `asked` while a client shows it, `pending` while it waits for a person elsewhere, and `approved` or
+ * `denied` while it waits for the same call to come again. It is deleted when it is used.
  */
-export type RequestState = "asked" | "pending" | "approved";
+export type RequestState = "asked" | "pending" | Verdict;
+
+export type Verdict = "approved" | "denied";
 
 export interface RequestRow extends Binding {
   readonly id: string;
@@ -38,6 +40,7 @@ const TOOL = "substr(tool, length(app) + 1) AS tool";
 const OF_TOOL = "app = :app AND tool = :app || ?";
 const REQUEST_COLUMNS = `id, state, owner, ${TOOL}, digest, details, expires_at`;
 const GRANT_COLUMNS = `holder, ${TOOL}, question, expires_at`;
+const VERDICTS = "('approved', 'denied')";
 const BOUND = `owner = ? AND ${OF_TOOL} AND digest = ? AND expires_at > ?`;
 
 /** Stores consent requests and grants. Nothing is cached, so a revocation holds from the next call on. */
@@ -86,11 +89,11 @@ export class ConsentTable {
     return (await this.#query(sql, id, owner, tool, digest, Date.now())).length > 0;
   }
 
-  /** Uses up an approval from the command line. Only one attempt returns true, across all processes. */
-  async takeApproved({ owner, tool, digest }: Binding): Promise<boolean> {
-    const one = `SELECT id FROM ${REQUESTS} WHERE state = 'approved' AND ${BOUND} LIMIT 1`;
-    const sql = `DELETE FROM ${REQUESTS} WHERE id = (${one}) RETURNING id`;
-    return (await this.#query(sql, owner, tool, digest, Date.now())).length > 0;
+  /** Uses up a verdict on the call, and a denial first. Only one attempt gets each, across all processes. */
+  async takeVerdict({ owner, tool, digest }: Binding): Promise<Verdict | undefined> {
+    const one = `SELECT id FROM ${REQUESTS} WHERE state IN ${VERDICTS} AND ${BOUND} ORDER BY state DESC LIMIT 1`;
+    const sql = `DELETE FROM ${REQUESTS} WHERE id = (${one}) RETURNING state`;
+    return (await this.#query<{ state: Verdict }>(sql, owner, tool, digest, Date.now()))[0]?.state;
   }
 
   /** Approves a request. Returns false if it was not pending. */
@@ -103,20 +106,27 @@ export class ConsentTable {
   /** Returns the pending and approved requests, or only the one with `id`. */
   requests(id?: string): Promise<RequestRow[]> {
     const sql = `SELECT ${REQUEST_COLUMNS} FROM ${REQUESTS}
-      WHERE app = :app AND state <> 'asked' AND expires_at > ? AND id = COALESCE(?, id) ORDER BY expires_at`;
+      WHERE app = :app AND state IN ('pending', 'approved') AND expires_at > ? AND id = COALESCE(?, id) ORDER BY expires_at`;
     return this.#query(sql, Date.now(), id ?? null);
   }
 
-  /** Returns one owner's pending and approved requests for a tool. */
+  /** Returns one owner's requests for a tool, other than those that a client is showing. */
   requestsOf(owner: string, tool: string): Promise<RequestRow[]> {
     const sql = `SELECT ${REQUEST_COLUMNS} FROM ${REQUESTS}
       WHERE state <> 'asked' AND owner = ? AND ${OF_TOOL} AND expires_at > ? ORDER BY expires_at`;
     return this.#query(sql, owner, tool, Date.now());
   }
 
-  /** Removes a request and the approvals that came with it, whose ids start with its own. */
-  async removeRequest(id: string): Promise<void> {
-    await this.#query(`DELETE FROM ${REQUESTS} WHERE app = :app AND (id = ? OR id LIKE ?)`, id, `${id}-%`);
+  /**
+   * Denies a request, and removes the approvals that came with it, whose ids start with its own. Returns false if it is
+   * no longer in `state`.
+   */
+  async deny({ id, state }: Pick<RequestRow, "id" | "state">, expiresAt: number): Promise<boolean> {
+    const sql = `UPDATE ${REQUESTS} SET state = 'denied', expires_at = ?
+      WHERE app = :app AND id = ? AND state = ? AND expires_at > ? RETURNING id`;
+    if ((await this.#query(sql, expiresAt, id, state, Date.now())).length === 0) return false;
+    await this.#query(`DELETE FROM ${REQUESTS} WHERE app = :app AND id LIKE ?`, `${id}-%`);
+    return true;
   }
 
   async addGrant({ holder, tool, question, expires_at }: GrantRow): Promise<void> {

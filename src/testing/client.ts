@@ -1,7 +1,7 @@
-import type { ConsentApi } from "../access/approvals.ts";
 import { Caller, USER, type AnyUser } from "../agent/caller.ts";
 import { asReceived, overTheWire } from "../agent/request.ts";
 import type { User } from "../core/access.ts";
+import type { ConsentApi } from "../core/consent-api.ts";
 import type { Client } from "../core/context.ts";
 import { randomId } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";

@@ -1,6 +1,8 @@
 import { fullFormats } from "ajv-formats/dist/formats.js";
+import { addressBehind } from "../access/addresses.ts";
 import type { AppConfig, Env } from "../core/app-config.ts";
 import { Quota } from "../core/capacity.ts";
+import type { ApprovalApi } from "../core/consent-api.ts";
 import { messageOf, SetupError } from "../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { resolveLimits, type Limits, type ResolvedLimits } from "../core/limits.ts";
@@ -17,7 +19,7 @@ import { viewOf } from "../runtime/catalog/visible-catalog.ts";
 import { Runtime } from "../runtime/runtime.ts";
 import { Services } from "../runtime/services.ts";
 import { createInterpreter } from "../schema/interpreter.ts";
-import { acceptRequest, consoleLogger, isWorkerd, type ExecutionContext } from "./host.ts";
+import { acceptRequest, consoleLogger, environmentVariables, isWorkerd, type ExecutionContext } from "./host.ts";
 import { checkStore, Databases, RequestStore } from "./store.ts";
 import { declareCapabilities, RequestDispatcher, SelfContainedSessions, StoredSessions } from "./wire.ts";
 
@@ -46,6 +48,8 @@ export interface HandlerOptions<HostEnv = Env> extends SourceValues {
 export interface Handler {
   /** Answers a request, whatever its path. Without an `env`, the environment variables take its place. */
   readonly fetch: (request: Request, env?: object, context?: ExecutionContext) => Promise<Response>;
+  /** Manages consent, as a server's does. It takes the environment variables as `env`, so a Worker uses a route's instead. */
+  readonly consent: ApprovalApi;
   /** Shuts down the services and the connections to PostgreSQL, on a host that has an end. */
   readonly close: () => Promise<void>;
 }
@@ -78,7 +82,11 @@ const RECOUNT_MS = 60_000;
 export function createHandler<HostEnv = Env>(options: HandlerOptions<HostEnv>): Handler {
   checkFields("createHandler()", options, rules);
   const instance = new Instance(options as HandlerOptions);
-  return { fetch: (request, env, context) => instance.fetch(request, env, context), close: () => instance.close() };
+  return {
+    fetch: (request, env, context) => instance.fetch(request, env, context),
+    consent: instance.consent,
+    close: () => instance.close(),
+  };
 }
 
 /** The counts of an instance's open requests and questions, and when they were begun. */
@@ -113,6 +121,7 @@ class Instance {
     this.#limits = resolveLimits(config.limits, options.limits);
     refuseUnsupported(this.#catalog, options);
     this.#catalog.checkProfile(config.profile);
+    if (config.trustProxy) addressBehind(config.trustProxy);
     if (typeof options.store !== "function") this.#storeFor({});
     const { problems } = viewOf(this.#catalog, config.target ?? "portable");
     for (const { origin, message } of problems) this.#log("warn", `${origin}: ${message}`);
@@ -150,8 +159,31 @@ class Instance {
     return response;
   }
 
+  get consent(): ApprovalApi {
+    return {
+      list: (filter) => this.#withConsent((api) => api.list(filter)),
+      show: (id, filter) => this.#withConsent((api) => api.show(id, filter)),
+      approve: (id, filter) => this.#withConsent((api) => api.approve(id, filter)),
+      deny: (id, filter) => this.#withConsent((api) => api.deny(id, filter)),
+      grant: (tool, options) => this.#withConsent((api) => api.grant(tool, options)),
+      revoke: (tool, options) => this.#withConsent((api) => api.revoke(tool, options)),
+      check: (tool, options) => this.#withConsent((api) => api.check(tool, options)),
+    };
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.#services?.close(this.#log), this.#databases.close()]);
+  }
+
+  async #withConsent<Result>(use: (api: ApprovalApi) => Promise<Result>): Promise<Result> {
+    const lateWrites: Promise<unknown>[] = [];
+    const { runtime } = this.#createServer(environmentVariables(), lateWrites).dispatcher;
+    try {
+      return await use(runtime.pendingApprovals.api);
+    } finally {
+      await runtime.close();
+      await Promise.all(lateWrites);
+    }
   }
 
   #createServer(env: Env, lateWrites: Promise<unknown>[]): { dispatcher: RequestDispatcher; endpoint: Endpoint } {

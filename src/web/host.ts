@@ -21,6 +21,10 @@ const globals = globalThis as { navigator?: { userAgent?: string }; process?: { 
 
 export const isWorkerd: boolean = globals.navigator?.userAgent === "Cloudflare-Workers";
 
+export function environmentVariables(): Env {
+  return globals.process?.env ?? {};
+}
+
 /** Reads the second argument of `fetch`, and keeps the host from ending the request early. */
 export function acceptRequest(
   request: Request,
@@ -29,7 +33,7 @@ export function acceptRequest(
   // Cloudflare sets this header itself. Anywhere else a client could choose its value.
   if (isWorkerd) return { env: (argument ?? {}) as Env, address: request.headers.get("cf-connecting-ip") ?? undefined };
   const host: HostArgument = argument ?? {};
-  const variables = globals.process?.env ?? {};
+  const variables = environmentVariables();
   if (typeof host.requestIP === "function") {
     // Bun closes a connection that has been silent for 10 s, but a call has a time-out of its own.
     host.timeout?.(request, 0);

@@ -131,7 +131,7 @@ describe("the log", () => {
       const key = headers.get("x-api-key");
       throw key ? new AuthError(401, `No key ${key}`) : new Error("The database is down");
     };
-    const mounted = await mount({ authenticate }, { audit });
+    const mounted = await mount({ authenticate, limits: { failedSignIns: Infinity } }, { audit });
     vi.useFakeTimers({ toFake: ["setTimeout"] });
     onTestFinished(() => void vi.useRealTimers());
     for (let count = 0; count < 500; count++) await mounted.knock({ "x-api-key": `guess-${count}` });

@@ -48,9 +48,13 @@ describe.each(storeKinds)("on %s", (kind) => {
       await consents.approve("asked", later()),
     ]).toEqual([false, false, false]);
     expect(await race((table) => table.takeAsked("asked", binding))).toBe(1);
-    expect(await consents.takeApproved(binding)).toBe(false);
+    expect(await consents.takeVerdict(binding)).toBeUndefined();
     expect(await race((table) => table.approve("pending", later()))).toBe(1);
-    expect(await race((table) => table.takeApproved(binding))).toBe(1);
+    expect(await race((table) => table.takeVerdict(binding))).toBe(1);
+    await add("refused", "pending");
+    expect(await race((table) => table.deny({ id: "refused", state: "pending" }, later()))).toBe(1);
+    expect(await consents.approve("refused", later())).toBe(false);
+    expect(await consents.takeVerdict(binding)).toBe("denied");
   });
 
   test("a revocation takes a holder's sessions along, and nobody else's", async () => {

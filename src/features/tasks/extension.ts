@@ -1,3 +1,4 @@
+import type { WaitingRequest } from "../../access/pending-approvals.ts";
 import type { Capabilities, Extension, MethodContext, Subscription } from "../../mcp/extension.ts";
 import type { Params, RpcRequest } from "../../mcp/jsonrpc.ts";
 import type { Revision } from "../../mcp/revisions.ts";
@@ -5,6 +6,7 @@ import type { BuiltInTool, ToolEntry, ToolListing } from "../../runtime/catalog/
 import type { VisibleCatalog } from "../../runtime/catalog/visible-catalog.ts";
 import type { AcceptedCall, Handover, StartOptions } from "../../runtime/extension.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { waitingConsents } from "./approvals.ts";
 import { callMethod, taskIdInState } from "./mcp/call.ts";
 import { taskMethods } from "./mcp/methods.ts";
 import { subscribeToTasks, TASKS_EXTENSION } from "./mcp/shapes.ts";
@@ -61,6 +63,10 @@ export class TasksExtension implements Extension {
 
   takeOver(call: AcceptedCall): Promise<Handover> | undefined {
     return taskOptionsOf(call.run.entry) && this.service.start(call);
+  }
+
+  waitingRequests(id: string | undefined): Promise<WaitingRequest[]> {
+    return waitingConsents(this.admin, id);
   }
 
   finishInBrowser(id: string): Promise<void> {

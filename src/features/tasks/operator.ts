@@ -2,7 +2,7 @@
 import type { Approvals } from "../../access/approvals.ts";
 import type { Actor } from "../../access/audit.ts";
 import { argumentsIn } from "../../access/consent-form.ts";
-import { detailsOf } from "../../access/consent.ts";
+import { detailsOf, questionsOf } from "../../access/consent.ts";
 import { inWords } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
 import type { RequestRow } from "../../store/consents.ts";
@@ -118,8 +118,9 @@ export class Operator {
     if (!wasPending) throw new SetupError("The request has expired. Have the call made again.");
   }
 
-  deny(request: RequestRow): Promise<void> {
-    return this.#approvals.deny(request);
+  async deny(request: RequestRow): Promise<void> {
+    const wasOpen = await this.#approvals.deny(request);
+    if (!wasOpen) throw new SetupError("The request has expired, or was answered in the meantime.");
   }
 
   /** Removes a tool's grants and unused approvals, those of `holder` or else everyone's, and returns their number. */
@@ -129,8 +130,7 @@ export class Operator {
 }
 
 export function requestOfCall(row: RequestRow): ApprovalRequest {
-  const details = detailsOf(row);
-  const questions = [...details.earlier, details].map(({ question, message }) => question ?? message);
+  const questions = questionsOf(row);
   return {
     id: row.id,
     task: undefined,
@@ -139,7 +139,7 @@ export function requestOfCall(row: RequestRow): ApprovalRequest {
     caller: inWords(row.owner),
     question: questions.at(-1),
     questions: questions.filter((text) => text !== undefined),
-    arguments: details.arguments,
+    arguments: detailsOf(row).arguments,
     expiresAt: row.expires_at,
   };
 }

@@ -1,4 +1,11 @@
-import { consentForm, consentMessage, readConsent, wholeConsentMessage, YES } from "../../access/consent-form.ts";
+import {
+  consentForm,
+  consentMessage,
+  readConsent,
+  showArguments,
+  wholeConsentMessage,
+  YES,
+} from "../../access/consent-form.ts";
 import { declined } from "../../access/consent.ts";
 import { isRemembered, topicsToRemember, type ConsentPrompt } from "../../access/remembered-consent.ts";
 import { markHandled } from "../../core/async.ts";
@@ -25,6 +32,7 @@ import { linkRefused } from "../../runtime/call/links.ts";
 import type { BrowserAction } from "../../runtime/call/request.ts";
 import type { Run } from "../../runtime/call/run.ts";
 import type { ToolEntry } from "../../runtime/catalog/entries.ts";
+import { approvalId } from "./approvals.ts";
 import type { Execution } from "./queue/execution.ts";
 import { fromStored } from "./queue/outcome.ts";
 import type { InputNeed } from "./queue/task.ts";
@@ -88,14 +96,16 @@ export function durableQuestions(
     const subject = consentSubjectOf(entry);
     const [topic] = topicsToRemember(subject, prompt);
     const short = consentMessage(entry.name, question, shown);
+    const whole = wholeConsentMessage(entry.name, question, shown);
     const need: InputNeed = {
       kind: "consent",
       name,
       question,
-      message: short ?? wholeConsentMessage(entry.name, question, shown),
+      message: short ?? whole,
       form: consentForm(topic === undefined ? undefined : "For this tool, with any arguments, for a limited time."),
       topic,
       isTooLong: short === undefined,
+      arguments: short === undefined || short === whole ? undefined : showArguments(shown),
     };
     const known = async (): Promise<unknown> => {
       if (!(await isRemembered(deps.store, call.holders, subject, prompt))) return undefined;
@@ -161,7 +171,8 @@ export function durableQuestions(
     known?: () => Promise<unknown>,
   ): Promise<{ key: string; answer: unknown; asked: InputNeed }> {
     const key = keys.next().value;
-    const reply = await askOnce(key, need, options, known);
+    const url = need.kind === "consent" && run.deps.approvalUrl(approvalId(execution.id, key), run.request.principal);
+    const reply = await askOnce(key, url ? { ...need, url } : need, options, known);
     return reply ? { key, ...reply } : ask(keys, need, options, known);
   }
 

@@ -31,6 +31,7 @@ function describeQuestion(question: PendingInput, { id }: Task): string {
   if (question.kind === "input") return question.message;
   if (question.kind === "link") return `${question.message}\n${question.url}`;
   if (question.kind === "consent") {
+    if (question.url !== undefined) return `${shorten(question.question, 1000)}\n${question.url}`;
     const how = `It is too long for a form. To see and allow it, run: toolwright consent approve ${id}`;
     return question.isTooLong ? `${shorten(question.question, 1000)}\n${how}` : question.question;
   }
@@ -76,6 +77,11 @@ export function handOff(store: Store, task: Task, reader: Principal, needsData: 
       lines.push(
         `It waits for the user: ${question.message}`,
         `Give them this link to open in their browser:\n${question.url}`,
+      );
+    } else if (question.kind === "consent" && question.url !== undefined) {
+      lines.push(
+        `It needs the user's consent: ${question.question}`,
+        `You cannot give it. Give the user this link to open in their browser:\n${question.url}`,
       );
     } else if (question.kind === "consent") {
       lines.push(

@@ -63,7 +63,7 @@ async function replay(shared: RuntimeDeps, currentCatalog: () => Catalog, job: J
   const { user, refusal, args, extra } = await restoreCall(shared, catalog, entry, call);
 
   const request: CallRequest = {
-    principal: { remote: call.remote, via: call.via, loopbackUrl: call.loopbackUrl, user },
+    principal: { remote: call.remote, token: call.token, via: call.via, loopbackUrl: call.loopbackUrl, user },
     taskId: execution.id,
     client: call.client,
     meta: call.meta,

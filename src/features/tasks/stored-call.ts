@@ -1,4 +1,5 @@
-import { grantHolders, ownerOf, type Principal } from "../../access/principal.ts";
+import { grantHolders, ownerOf, type Principal, type TokenScopes } from "../../access/principal.ts";
+import { scopesOf } from "../../access/scopes.ts";
 import type { User } from "../../core/access.ts";
 import type { ContentBlock } from "../../core/content.ts";
 import type { Client } from "../../core/context.ts";
@@ -40,6 +41,8 @@ export interface StoredCall {
   /** The blocks that are added at the end of the task's result. */
   readonly notes: readonly ContentBlock[];
   readonly userId?: User["id"] | undefined;
+  /** The scopes that the task was started with, for the tools that it calls. Without them, `loadUser` gives them. */
+  readonly token?: TokenScopes | undefined;
   readonly remote: boolean;
   readonly via?: Principal["via"];
   readonly loopbackUrl?: string | undefined;
@@ -101,6 +104,7 @@ export async function storeCall(
     remote,
     via,
     loopbackUrl,
+    token: entry.app.config.loadUser ? principal.token : scopesOf(principal),
     holders: grantHolders(principal),
     trace: currentCarrier(),
     meta: withoutProtocolKeys(request.meta),

@@ -92,6 +92,8 @@ async function deliver(
   if (!(await admin.tasks.resolve(task.id, { kind: "question", name: question.key }, checked))) return false;
   const what = { kind: "tool", name: task.tool, task: shortId(task.id) };
   const isOperator = "operatorFor" in actor;
+  if (question.kind === "link" && question.isConsent)
+    admin.audit?.({ event: "consent", ...what, outcome: "declined" }, actor);
   if (question.kind !== "consent") {
     const outcome = getOwn(checked, "action") === "accept" ? "given" : "declined";
     // Only an operator's answer is audited, since any other comes from the task's owner.
@@ -144,9 +146,8 @@ export async function relayAnswer(
   const question = pickQuestion(task, key, forms.length > 0 ? forms : task.questions.slice(0, 1));
   if (question.kind === "consent") {
     const command = approveCommand(task.id, admin.store.location, actor.principal);
-    throw new ToolError(
-      `The task waits for consent, which only the user can give. Ask them to run this themselves:\n${command}`,
-    );
+    const how = question.url ? `open this link:\n${question.url}` : `run this themselves:\n${command}`;
+    throw new ToolError(`The task waits for consent, which only the user can give. Ask them to ${how}`);
   }
   if (question.kind === "link") {
     if (getOwn(response, "action") !== "decline")

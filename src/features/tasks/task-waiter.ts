@@ -1,4 +1,4 @@
-import { YES } from "../../access/consent-form.ts";
+import { approvalPrompt, YES } from "../../access/consent-form.ts";
 import { asDelay, coalesce } from "../../core/async.ts";
 import { isDeliberate, type CancelReason } from "../../core/cancellation.ts";
 import { digest } from "../../core/crypto.ts";
@@ -53,6 +53,25 @@ export function canBeAsked(request: Pick<CallRequest, "client" | "consent">, que
     request.consent === "given" ||
     (request.consent !== "cannot-ask" && showsForms(request.client) && fitsForm(question))
   );
+}
+
+/** Returns a task as one caller is asked about it. A consent that its client cannot show in a form becomes a link. */
+export function askedOf(request: Pick<CallRequest, "client" | "consent">, task: Task): Task {
+  const questions = task.questions.map((open): PendingInput => {
+    if (open.kind !== "consent" || open.url === undefined || canBeAsked(request, open)) return open;
+    const { name, key, until, url } = open;
+    return {
+      kind: "link",
+      name,
+      key,
+      until,
+      url,
+      id: key,
+      isConsent: true,
+      message: approvalPrompt(task.tool, open.question),
+    };
+  });
+  return { ...task, questions };
 }
 
 /** Converts a stored question to an input request. `problem` says what was wrong with the last answer. */
@@ -120,7 +139,7 @@ export function waitForTask(
     // A wait with no time limit would otherwise last until the stuck task fails.
     if (task.isStuck && wait === Infinity && !waitsForOtherAnswers) return end();
     for (const [key, asking] of openAsks) if (!task.questions.some((open) => open.key === key)) asking.abort();
-    const unanswered = task.questions.filter(({ key }) => !options.opened?.includes(key));
+    const unanswered = askedOf(request, task).questions.filter(({ key }) => !options.opened?.includes(key));
     const askable = unanswered.filter((open) => openAsks.has(open.key) || mayAsk(open));
     if (unanswered.length > 0 && (questions === "return" || askable.length === 0) && !waitsForOtherAnswers)
       return end();

@@ -1,26 +1,30 @@
-import { challengeFor } from "../../access/authenticate.ts";
+import { networkOf } from "../../access/addresses.ts";
+import { challengeFor, type Admission, type Caller } from "../../access/authenticate.ts";
 import { personOf } from "../../access/principal.ts";
-import type { User } from "../../core/access.ts";
-import { asDelay, type Timer } from "../../core/async.ts";
+import { asDelay, sleep, type Timer } from "../../core/async.ts";
 import { ANONYMOUS_SHARE, Quota, type Share } from "../../core/capacity.ts";
 import type { ResolvedLimits } from "../../core/limits.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { Users } from "../../runtime/users.ts";
-import { overloaded, RpcError, unavailable } from "../jsonrpc.ts";
+import { codes, overloaded, RpcError, unavailable } from "../jsonrpc.ts";
+import { FailedSignIns } from "./failed-sign-ins.ts";
 import type { HttpRequest, HttpResponse } from "./message.ts";
-
-/** This code is outside the range that JSON-RPC and MCP reserve. Clients act on the HTTP status. */
-const NOT_ADMITTED = -31_001;
 
 const REMEMBERED_USERS = 10_000;
 
 /** Returns the user who sent a request. For a refusal, it sets `WWW-Authenticate` and rejects with a 401, 403 or 503. */
-export type Authenticate = (request: HttpRequest, response: HttpResponse) => Promise<User | undefined>;
+export type Authenticate = (
+  request: HttpRequest,
+  response: HttpResponse,
+  options?: { readonly needsUser: true },
+) => Promise<Caller>;
 
 /** The requests that wait to be authenticated, and the credentials that decide which queue a request joins. */
 export class AuthQueues {
   readonly recognised: PendingAuth;
   readonly unrecognised: PendingAuth;
+  /** The refusals that are being held back. */
+  readonly delayed: PendingAuth;
+  readonly failures: FailedSignIns;
   /** The fingerprint of each user's latest credentials, by share. The oldest is first. */
   readonly fingerprints: Map<string, string> = new Map();
   /** The same pairs, by fingerprint. */
@@ -29,30 +33,44 @@ export class AuthQueues {
   constructor(limits: ResolvedLimits) {
     this.recognised = new PendingAuth(limits);
     this.unrecognised = new PendingAuth(limits);
+    this.delayed = new PendingAuth(limits);
+    this.failures = new FailedSignIns(limits.failedSignIns);
   }
 }
 
 /**
- * Authenticates requests, and bounds how many of them wait for that.
+ * Authenticates requests, bounds how many of them wait for that, and slows an address that keeps failing.
  *
  * While a request waits, its user is not known. So credentials that a user was last seen with count against that user's
  * share, and all others wait in a queue of their own, where a flood of made-up ones cannot keep those users out.
  */
 export function createAuthentication(runtime: Runtime, queues: AuthQueues): Authenticate {
-  const { recognised, unrecognised, fingerprints, shares } = queues;
+  const { recognised, unrecognised, delayed, failures, fingerprints, shares } = queues;
 
-  return (request, response) => {
+  return async (request, response, options) => {
     const { users } = runtime;
-    if (users.isImmediate) return admit(users, request, response);
-    const fingerprint = users.fingerprintOf(request);
-    const share = fingerprint === undefined ? undefined : shares.get(fingerprint);
-    if (share !== undefined) return recognised.wait(share, () => admit(users, request, response));
-    return unrecognised.wait(fingerprint ?? ANONYMOUS_SHARE, async () => {
-      const user = await admit(users, request, response);
-      if (user && fingerprint !== undefined) remember(personOf({ remote: true, user }), fingerprint);
-      return user;
-    });
+    const admit = (): Promise<Admission> => users.admit(request, options?.needsUser);
+    const admission = await (users.isImmediate ? admit() : inQueue(users.fingerprintOf(request), admit));
+    if (!admission.refusal) return admission;
+
+    const { outcome, status, message } = admission.refusal;
+    const delay = outcome === "invalid-token" ? failures.add(request.address, users.fingerprintOf(request)) : 0;
+    if (delay > 0) await delayed.wait(networkOf(request.address), () => sleep(delay));
+    const challenge = challengeFor(admission.refusal, users.authenticator?.resource);
+    if (challenge !== undefined) response.setHeader("www-authenticate", challenge);
+    throw new RpcError(codes.notAdmitted, message, { status });
   };
+
+  function inQueue(fingerprint: string | undefined, admit: () => Promise<Admission>): Promise<Admission> {
+    const share = fingerprint === undefined ? undefined : shares.get(fingerprint);
+    if (share !== undefined) return recognised.wait(share, admit);
+    return unrecognised.wait(fingerprint ?? ANONYMOUS_SHARE, async () => {
+      const admission = await admit();
+      const user = admission.refusal ? undefined : admission.user;
+      if (user && fingerprint !== undefined) remember(personOf({ remote: true, user }), fingerprint);
+      return admission;
+    });
+  }
 
   function remember(share: string, fingerprint: string): void {
     forget(share);
@@ -66,15 +84,6 @@ export function createAuthentication(runtime: Runtime, queues: AuthQueues): Auth
     if (fingerprint !== undefined) shares.delete(fingerprint);
     fingerprints.delete(share);
   }
-}
-
-async function admit(users: Users, request: HttpRequest, response: HttpResponse): Promise<User | undefined> {
-  const admission = await users.admit(request);
-  if (!admission.refusal) return admission.user;
-  const { status, message } = admission.refusal;
-  const challenge = challengeFor(admission.refusal, users.authenticator?.resource);
-  if (challenge !== undefined) response.setHeader("www-authenticate", challenge);
-  throw new RpcError(NOT_ADMITTED, message, { status });
 }
 
 /** Bounds the HTTP messages that wait for `authenticate`, or for their session to be read. */

@@ -1,3 +1,5 @@
+import { addressBehind, type ReadAddress } from "../../access/addresses.ts";
+import type { Caller } from "../../access/authenticate.ts";
 import type { Principal } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
 import { preview } from "../../core/json.ts";
@@ -6,6 +8,7 @@ import type { BufferBudget } from "../buffer-budget.ts";
 import type { Dispatcher } from "../dispatcher.ts";
 import type { Route } from "../extension.ts";
 import { invalidRequest, requestIdOf, shuttingDown, toRpcError } from "../jsonrpc.ts";
+import { findAppRoute } from "./app-routes.ts";
 import { AuthQueues, createAuthentication, type Authenticate, type PendingAuth } from "./authentication.ts";
 import { asksForStream, HttpResponseWriter, respond, type HttpRequest, type HttpResponse } from "./message.ts";
 import { readPost, servePost, type Post } from "./post.ts";
@@ -13,6 +16,7 @@ import { Sessions, withSession } from "./sessions.ts";
 import { webRoute } from "./web-route.ts";
 
 const MCP_METHODS = ["POST", "GET", "DELETE"];
+const ANONYMOUS: Caller = {};
 const READ_METHODS = ["GET", "HEAD"];
 const PROXY_HEADERS = ["x-forwarded-for", "x-forwarded-host", "x-real-ip", "forwarded"];
 
@@ -35,6 +39,7 @@ export class Endpoint {
   readonly #dispatcher: Dispatcher;
   readonly #routes: readonly Route[];
   readonly #originCheck: OriginCheck;
+  readonly #readAddress: ReadAddress | undefined;
   readonly #pendingAuth: PendingAuth;
   readonly #authenticate: Authenticate;
   readonly #sessions: Sessions;
@@ -45,6 +50,8 @@ export class Endpoint {
     this.bufferBudget = admission.bufferBudget;
     this.#dispatcher = dispatcher;
     this.#originCheck = createOriginCheck(options, runtime.catalog.app.config.url);
+    const { trustProxy } = runtime.catalog.app.config;
+    this.#readAddress = trustProxy ? addressBehind(trustProxy) : undefined;
     const authQueues = options.authQueues ?? new AuthQueues(runtime.limits);
     this.#pendingAuth = authQueues.recognised;
     this.#authenticate = createAuthentication(runtime, authQueues);
@@ -80,6 +87,10 @@ export class Endpoint {
     let post: Post | undefined;
     this.isInUse = true;
     try {
+      if (this.#readAddress) {
+        const value = this.#readAddress(request.address, request.header("x-forwarded-for"));
+        Object.defineProperty(request, "address", { value });
+      }
       const pathname = request.url === path ? path : request.url.replace(/\?.*$/s, "").replace(/(?<=.)\/$/, "");
       const route = pathname === path ? undefined : this.#findRoute(request.method, pathname);
       if (!route?.isPublic) this.#checkOrigin(request, response);
@@ -91,7 +102,7 @@ export class Endpoint {
       if (!MCP_METHODS.includes(request.method)) throw notAllowed(request, response);
 
       // The caller is authenticated before the body is read, so that a stranger cannot make the server hold one.
-      const user = runtime.users.checksRequests ? await this.#authenticate(request, response) : undefined;
+      const { user, token } = runtime.users.checksRequests ? await this.#authenticate(request, response) : ANONYMOUS;
       const { address } = request;
       response.share = runtime.shareOf({ remote: true, user });
       if (!this.#isPrepared) await this.#pendingAuth.wait(response.share, () => this.prepare());
@@ -99,7 +110,7 @@ export class Endpoint {
       // The target is read after the body, so that the refusal of an unknown one has the request's id.
       const urlParams = paramsOf(request);
       const loopbackUrl = loopbackUrlOf(request, pathname);
-      const principal = { remote: true, user, address, target: targetOf(urlParams), urlParams, loopbackUrl };
+      const principal = { remote: true, user, token, address, target: targetOf(urlParams), urlParams, loopbackUrl };
       if (post) await servePost(post, principal, this.#dispatcher, this.#sessions);
       else await this.#manageSession(request, response, principal);
     } catch (thrown) {
@@ -120,7 +131,7 @@ export class Endpoint {
     this.#sessions.close();
   }
 
-  #findRoute(method: string, pathname: string): Route | undefined {
+  #findRoute(method: string, pathname: string): Pick<Route, "isPublic" | "handle"> | undefined {
     const { signIn } = this.#dispatcher.runtime.users;
     if (signIn?.path.test(pathname))
       return webRoute({
@@ -128,7 +139,10 @@ export class Endpoint {
         path: signIn.path,
         handle: (request, head) => signIn.serve(request, head.address),
       });
-    return this.#routes.find(({ methods, path }) => methods.includes(method) && path.test(pathname));
+    return (
+      findAppRoute(this.#dispatcher, this.#authenticate, method, pathname) ??
+      this.#routes.find(({ methods, path }) => methods.includes(method) && path.test(pathname))
+    );
   }
 
   get #health(): string {
@@ -235,6 +249,7 @@ function createOriginCheck(
   url: string | undefined,
 ): OriginCheck {
   const ownHost = url && new URL(url).hostname;
+  const ownOrigin = url && new URL(url).origin;
   const origins = new Set(allowedOrigins.map(toOrigin));
   const hosts = new Set(allowedHosts.map(toHostname));
   // The last `Host` that passed is cached, since nearly every request has the same one.
@@ -251,7 +266,7 @@ function createOriginCheck(
     }
 
     const origin = request.header("origin");
-    if (origin === undefined) return undefined;
+    if (origin === undefined || origin === ownOrigin) return undefined;
     if (origins.has(origin) || origins.has("*")) {
       response.setHeader("access-control-allow-origin", origin);
       response.setHeader("access-control-allow-methods", "GET, POST, DELETE");

@@ -158,10 +158,11 @@ export class HttpResponseWriter implements ResponseWriter {
     this.#response.write(this.#state === "padded" ? message : `event: message\ndata: ${message}\n\n`);
   }
 
-  end(response: string | undefined, status: number): void {
+  end(response: string | undefined, status: number, challenge?: string): void {
     // A cancelled request has no response, and only a stream can be empty.
     const isCancelled = response === undefined && status === 200;
     if (this.#state === "waiting" && !isCancelled) {
+      if (challenge !== undefined) this.#response.setHeader("www-authenticate", challenge);
       respond(this.#response, status, response);
     } else {
       if (response === undefined) this.open();

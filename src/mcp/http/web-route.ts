@@ -22,7 +22,7 @@ export function webRoute({ methods, path, maxBytes = MAX_BODY_BYTES, handle }: W
   };
 }
 
-async function toWebRequest(request: HttpRequest, maxBytes: number): Promise<Request> {
+export async function toWebRequest(request: HttpRequest, maxBytes: number): Promise<Request> {
   const head = request.withoutBody();
   const { method, headers } = head;
   if (method === "GET" || method === "HEAD") return head;

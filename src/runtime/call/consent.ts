@@ -1,9 +1,11 @@
 import type { GrantableTools } from "../../access/approvals.ts";
+import { approvalPrompt } from "../../access/consent-form.ts";
 import {
   callConsent,
   ConsentRequired,
   resumesApprovedCall,
   type ConsentRequest,
+  type PageRequest,
   type RequireConsent,
 } from "../../access/consent.ts";
 import { checkRate, RateLimited, refundRate } from "../../access/rate-limit.ts";
@@ -16,6 +18,7 @@ import { didYouMean } from "../../core/spelling.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { ToolEntry } from "../catalog/entries.ts";
 import { requestInput, showsForms } from "./input-requests.ts";
+import { awaitInBrowser, LinkDeclined, LinkRequired } from "./links.ts";
 import type { Run } from "./run.ts";
 
 /**
@@ -33,6 +36,11 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
     expected.get(form.key)?.();
     return answer;
   };
+  const askOnPage = (page: PageRequest): Promise<void> => {
+    const answered = awaitApproval(run, page);
+    expected.get(page.prompt.key)?.();
+    return answered;
+  };
   const requireConsent = callConsent(deps.store, deps.limits, {
     ...consentSubjectOf(entry),
     principal,
@@ -40,6 +48,8 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
     sent,
     shown,
     ask: request.consent !== "cannot-ask" && showsForms(request.client) ? ask : undefined,
+    approvalUrl: (id) => deps.approvalUrl(id, principal),
+    askOnPage,
     redeem: (key) => request.redeem?.(key),
     record: (outcome) => auditConsent(run, outcome),
     // The call that asked has been counted already.
@@ -61,6 +71,27 @@ export function toolConsent(run: Run<ToolEntry>, sent: unknown, shown: object): 
     request.onConsent?.(prompt.key);
     run.throwIfStopped();
   };
+}
+
+/** Sends the person to the approval page by URL elicitation. If the client lacks that, the model is given the link. */
+async function awaitApproval(
+  run: Run<ToolEntry>,
+  { prompt, url, check, withdraw, unanswered }: PageRequest,
+): Promise<void> {
+  const { key, question, message } = prompt;
+  const action = {
+    key,
+    message: approvalPrompt(run.entry.name, question ?? message),
+    isBeforeExecute: question === undefined,
+    check,
+    link: async () => url,
+  };
+  try {
+    await awaitInBrowser(run, action);
+  } catch (error) {
+    if (error instanceof LinkDeclined) await withdraw();
+    throw error instanceof LinkRequired ? unanswered : error;
+  }
 }
 
 /** Returns whether the request carries a framework's approval of this call. Throws if it carries one that is not good. */
@@ -86,7 +117,8 @@ export async function checkCallRate({ deps, entry, request: { principal } }: Run
     await checkRate(deps.store, entry.name, entry.rules, principal);
   } catch (error) {
     if (!(error instanceof RateLimited)) throw error;
-    const isResumed = await resumesApprovedCall(deps.store, { principal, tool: entry.name, sent });
+    const approvalUrl = (id: string): string | undefined => deps.approvalUrl(id, principal);
+    const isResumed = await resumesApprovedCall(deps.store, { principal, tool: entry.name, sent, approvalUrl });
     if (!isResumed) throw error;
   }
 }

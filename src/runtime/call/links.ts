@@ -23,6 +23,13 @@ export class LinkRequired extends ToolError {
   }
 }
 
+/** The person has said that they will not open a link. */
+export class LinkDeclined extends ToolError {
+  constructor(message: string) {
+    super(`The user declined the request to open a link: ${message}`, { reason: "declined" });
+  }
+}
+
 /** Stands for an answer after which an earlier run of the call has already waited in vain. */
 export const WAITED = { action: "accept" } as const;
 
@@ -63,8 +70,8 @@ export async function finishInBrowser(
 }
 
 export function linkRefused(action: "decline" | "cancel", message: string): ToolError {
-  const reason = action === "decline" ? "declined" : "cancelled";
-  return new ToolError(`The user ${reason} the request to open a link: ${message}`, { reason });
+  if (action === "decline") return new LinkDeclined(message);
+  return new ToolError(`The user cancelled the request to open a link: ${message}`, { reason: "cancelled" });
 }
 
 /** Sends the link by URL elicitation. An `accept` only means that the person will open it, so the store has the last word. */

@@ -9,7 +9,7 @@ import type { Task } from "../queue/task.ts";
 import type { TaskOutcome, TaskService } from "../service.ts";
 import { hasTaskTools, taskOptionsOf } from "../stored-call.ts";
 import { opensLink, WrongAnswer } from "../task-admin.ts";
-import { canBeAsked, isDismissal } from "../task-waiter.ts";
+import { askedOf, canBeAsked, isDismissal } from "../task-waiter.ts";
 import { findTask } from "./methods.ts";
 import { declaresTasks, describeTask, streamTask, tasksNeeded, toInputRequests } from "./shapes.ts";
 
@@ -95,7 +95,7 @@ async function continueTask(
     throw invalidParams("The requestState belongs to another call.");
 
   let problem: string | undefined;
-  const questions = task.questions.filter(
+  const questions = askedOf(request, task).questions.filter(
     (open) => canBeAsked(request, open) && !isDismissal(getOwn(responses, open.key)),
   );
   try {
@@ -124,7 +124,9 @@ function toCallResult(
 
 /** Returns the `input_required` result with a task's questions, if there are any that the client can show. */
 function toInputRequired(task: Task | undefined, context: MethodContext, problem?: string): object | undefined {
-  const questions = task?.questions.filter((open) => canBeAsked(context.request, open));
+  const questions = (task && askedOf(context.request, task))?.questions.filter((open) =>
+    canBeAsked(context.request, open),
+  );
   if (!task || !questions?.length) return undefined;
   const inputRequests = toInputRequests(questions, context, problem);
   return { resultType: "input_required", inputRequests, requestState: TASK_STATE + task.id };

@@ -9,6 +9,7 @@ import { hasEnded, type Task } from "../queue/task.ts";
 import { failureOf } from "../report.ts";
 import type { TaskService } from "../service.ts";
 import { cancelTask, relayAnswer } from "../task-admin.ts";
+import { askedOf } from "../task-waiter.ts";
 import { declaresTasks, describeTask, detailTask, relatedTask, tasksNeeded } from "./shapes.ts";
 
 const PAGE_SIZE = 50;
@@ -35,7 +36,7 @@ export function taskMethods(service: TaskService): Record<string, ExtensionMetho
   });
 
   const update = onTask(async (task, params, { request }) => {
-    await service.answer(task, objectParam(params, "inputResponses"), request);
+    await service.answer(askedOf(request, task), objectParam(params, "inputResponses"), request);
     return {};
   });
 

@@ -11,7 +11,7 @@ import type { Revision } from "../../../mcp/revisions.ts";
 import { hasEnded, type PendingInput, type Task } from "../queue/task.ts";
 import { failureOf, statusMessage } from "../report.ts";
 import type { TaskService } from "../service.ts";
-import { canBeAsked, fitsForm, toInputRequest } from "../task-waiter.ts";
+import { askedOf, canBeAsked, fitsForm, toInputRequest } from "../task-waiter.ts";
 
 export const TASKS_EXTENSION = "io.modelcontextprotocol/tasks";
 
@@ -63,7 +63,7 @@ export function detailTask(service: TaskService, task: Task, context: MethodCont
   if (!context.revision.modern) return fields;
   switch (task.status) {
     case "input_required": {
-      const shown = task.questions.filter((open) =>
+      const shown = askedOf(context.request, task).questions.filter((open) =>
         open.kind === "link" ? canBeAsked(context.request, open) : fitsForm(open),
       );
       return { ...fields, inputRequests: toInputRequests(shown, context) };

@@ -25,9 +25,19 @@ export type InputNeed = { readonly name: string } & (
       readonly topic: string | undefined;
       /** Whether `message` is too long for a form. */
       readonly isTooLong: boolean;
+      /** The arguments in full, if `message` has them shortened. */
+      readonly arguments?: string | undefined;
+      /** The page on which the task's user can answer, if there is one. */
+      readonly url?: string | undefined;
     })
-  /** `id` identifies what the person has to do on the page. */
-  | { readonly kind: "link"; readonly message: string; readonly url: string; readonly id: string }
+  /** `id` identifies what the person has to do on the page. A link that stands for a consent is never stored. */
+  | {
+      readonly kind: "link";
+      readonly message: string;
+      readonly url: string;
+      readonly id: string;
+      readonly isConsent?: true;
+    }
   | { readonly kind: "sample"; readonly params: object }
   | { readonly kind: "roots" }
 );

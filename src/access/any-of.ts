@@ -1,0 +1,88 @@
+import { keyTest, type Authenticator, type User } from "../core/access.ts";
+import { SetupError } from "../core/errors.ts";
+import { getOwn } from "../core/json.ts";
+import { isAuthError } from "./authenticate.ts";
+import { bindAuthenticator, builtInCheck, identifyWith, toAuthenticator } from "./credentials.ts";
+
+type AnyAuthenticator = Authenticator<never, User>;
+
+type UserOf<One> = One extends Authenticator<never, infer AppUser> ? AppUser : never;
+
+/** The services that suit all of the authenticators. */
+type ServicesOf<One> = [One] extends [(request: Request, services: infer Services) => unknown] ? Services : unknown;
+
+/**
+ * Accepts the user of the first authenticator that knows the caller. OAuth's metadata and the sign-in pages are served
+ * as they would be alone. Two users with the same id are one user, whichever authenticators they came from.
+ *
+ * @example
+ * ```ts
+ * export default defineApp({
+ *   url: "https://mcp.example.com/mcp",
+ *   authenticate: anyOf(
+ *     oauth({ issuer: "https://login.example.com" }),
+ *     apiKeys([{ key: process.env.CI_KEY, user: { id: "key:ci", scopes: ["tickets:read"] } }]),
+ *   ),
+ * });
+ * ```
+ */
+export function anyOf<const List extends readonly AnyAuthenticator[]>(
+  ...authenticators: List
+): Authenticator<ServicesOf<List[number]>, UserOf<List[number]>> {
+  if (authenticators.length === 0 || authenticators.some((one) => typeof one !== "function"))
+    throw new SetupError("anyOf() takes authenticators, each as an argument of its own.");
+  return combine(authenticators as readonly unknown[] as readonly Authenticator[]) as never;
+}
+
+function combine(list: readonly Authenticator[]): Authenticator {
+  const checks = list.map(builtInCheck);
+  if (new Set(checks.map((check) => check?.subjectsOf).filter(Boolean)).size > 1) {
+    throw new SetupError(
+      'anyOf(): two issuers could give different people the same id. Give oauth() a "user" that puts a prefix on it.',
+    );
+  }
+  const signIns = checks.map((check) => check?.signIn).filter((signIn) => signIn !== undefined);
+  if (signIns.length > 1) throw new SetupError("anyOf() takes only one signIn().");
+  // Keys are looked at first, so that no issuer is ever asked about one.
+  const isImmediate = (one: Authenticator): number => Number(builtInCheck(one)?.isImmediate ?? false);
+  const ordered = list.toSorted((one, other) => isImmediate(other) - isImmediate(one));
+
+  const combined = toAuthenticator<unknown, User>({
+    isImmediate: list.every(isImmediate),
+    setupProblem: checks.find((check) => check?.setupProblem)?.setupProblem,
+    signIn: signIns[0],
+    bind: (host) => combine(list.map((one) => bindAuthenticator(one, host))),
+    async identify(header, services, checked) {
+      const errors: unknown[] = [];
+      for (const one of ordered) {
+        try {
+          const user = await identifyWith(one, header, services, checked);
+          if (user) return user as User;
+        } catch (error) {
+          // A 403 comes from an authenticator that knows the caller, so no other may admit them.
+          if (isAuthError(error) && error.status === 403) throw error;
+          errors.push(error);
+        }
+      }
+      // If one check could not be made, the credentials may be good, and the client must not throw them away.
+      if (errors.length > 0) throw errors.find((error) => !isAuthError(error)) ?? errors.at(-1);
+      return undefined;
+    },
+  });
+  const keyTests = list.map((one) => (one as { [keyTest]?: (text: string) => boolean })[keyTest]);
+  return Object.assign(combined, {
+    resource: mergeResources(list),
+    [keyTest]: (text: string) => keyTests.some((isKey) => isKey?.(text)),
+  });
+}
+
+/** Clients sign in at the first authorization server that is listed, so the scopes to ask for are the first one's. */
+function mergeResources(list: readonly Authenticator[]): Authenticator["resource"] {
+  const resources = list.map(({ resource }) => resource).filter((resource) => resource !== undefined);
+  const [first] = resources;
+  if (!first) return undefined;
+  if (resources.some(({ metadataUrl }) => metadataUrl !== first.metadataUrl))
+    throw new SetupError('anyOf(): its authenticators name different URLs for this server. Give the app one "url".');
+  const servers = resources.flatMap(({ metadata }) => getOwn(metadata, "authorization_servers") ?? []);
+  return { ...first, metadata: { ...first.metadata, authorization_servers: [...new Set(servers)] } };
+}
