@@ -13,6 +13,7 @@ a{color:var(--accent)}
 code,pre{font:.875rem/1.5 ui-monospace,Menlo,Consolas,monospace}
 pre{background:var(--well);border-radius:8px;padding:12px;white-space:pre-wrap}
 ul{padding-left:1.25em}
+.question{font-size:1.125rem;font-weight:600;white-space:pre-wrap}
 .muted{color:var(--muted);font-size:.875rem}
 .warning{background:var(--warn-well);border-left:3px solid var(--warn);border-radius:6px;font-size:.9375rem;padding:10px 14px}
 .facts{border-block:1px solid var(--line);padding:4px 0 14px}

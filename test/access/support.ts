@@ -26,7 +26,6 @@ export function d1() {
 
 /** Serves an app on a port, through either entry. `settings` may be a function of the server's URL. */
 export async function hosted(host, settings, tools = {}, options: any = {}) {
-  let server;
   const origin = await listenFor((request, response) =>
     host === "createServer" ? server.handler(request, response) : bridge(server, origin, request, response),
   );
@@ -36,7 +35,7 @@ export async function hosted(host, settings, tools = {}, options: any = {}) {
   const file = join(folderWith(), "audit.jsonl");
   const app = defineApp({ name: "shop", url, ...(typeof settings === "function" ? settings(url) : settings) });
   const common = { app, tools, log: (level, message) => logged.push(`${level}: ${message}`) };
-  server =
+  const server: any =
     host === "createServer"
       ? await createServer({ ...common, store: ":memory:", audit: file, ...options })
       : createHandler({ ...common, store: d1(), audit: (line) => lines.push(line), ...options });

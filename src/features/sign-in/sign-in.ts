@@ -1,5 +1,5 @@
 // `signIn()` itself. It is small, and loads the rest of the folder when a token or a sign-in arrives.
-import { bearerToken, toAuthenticator, type ReadHeader } from "../../access/credentials.ts";
+import { bearerToken, toAuthenticator, type CheckedRequest, type ReadHeader } from "../../access/credentials.ts";
 import type { AuthHost, SignInServer } from "../../access/sign-in.ts";
 import type { Authenticator, User } from "../../core/access.ts";
 import { SetupError } from "../../core/errors.ts";
@@ -48,14 +48,22 @@ function bind(settings: Settings, host: AuthHost, caches: WeakMap<object, TokenC
     return server;
   };
 
-  const identify = (header: ReadHeader, services: unknown): Promise<User> | undefined => {
+  const identify = (header: ReadHeader, services: unknown, request: CheckedRequest): Promise<User> | undefined => {
     const token = bearerToken(header);
     if (token === undefined || !OWN_TOKEN.test(token)) return undefined;
-    return server ? server.tokens.check(token, services) : load().then(({ tokens }) => tokens.check(token, services));
+    return server
+      ? server.tokens.check(token, services, request)
+      : load().then(({ tokens }) => tokens.check(token, services, request));
   };
   const pages: SignInServer = {
     path: routesOf(url),
-    serve: async (request, address) => (await load()).serve(request, address),
+    async serve(request, address) {
+      const id = /\/approve\/([\w.-]+)\/?$/.exec(new URL(request.url).pathname)?.[1];
+      if (id === undefined) return (await load()).serve(request, address);
+      const visitor = await pages.visitor(request);
+      if (visitor instanceof Response) return visitor;
+      return (await import("../approval/page.ts")).serveApproval(request, { id, visitor, address }, host);
+    },
     visitor: async (request) => (await load()).visitor(request),
   };
   const metadata = {
@@ -74,6 +82,6 @@ function bind(settings: Settings, host: AuthHost, caches: WeakMap<object, TokenC
 function routesOf(url: string): RegExp {
   const last = /\/[^/]+$/.exec(new URL(url).pathname)?.[0].replace(/\W/g, "\\$&") ?? "";
   return new RegExp(
-    `${last}/oauth/(authorize|callback|token|register)$|^/\\.well-known/oauth-authorization-server(/|$)`,
+    `${last}/(oauth/(authorize|callback|token|register)|approve/[\\w.-]+)$|^/\\.well-known/oauth-authorization-server(/|$)`,
   );
 }

@@ -1,6 +1,7 @@
 // Checks the access token of each MCP request. A busy client's token is read from the store a few times a second.
 import { LRUCache } from "lru-cache";
 import { AuthError } from "../../access/authenticate.ts";
+import type { CheckedRequest } from "../../access/credentials.ts";
 import type { User } from "../../core/access.ts";
 import type { GrantProps, Library } from "./library.ts";
 import type { SignedInUser, SignInContext } from "./options.ts";
@@ -41,12 +42,13 @@ export class TokenCheck {
   }
 
   /** Returns a token's user, or throws an `AuthError`. */
-  async check(token: string, services: unknown): Promise<User> {
+  async check(token: string, services: unknown, request: CheckedRequest): Promise<User> {
     const now = Date.now();
     let checked = this.#cache.get(token);
     // A read that began before this request may have missed a revocation, so its result counts only within the lease.
     while (!checked || !isLeased(checked, now)) checked = await this.#read(token, checked);
-    const { settings } = this.#context;
+    const { settings, usualScopes } = this.#context;
+    request.token = { granted: checked.user.scopes, common: usualScopes };
     return settings.user ? toAppUser(settings, checked.user, services) : checked.user;
   }
 

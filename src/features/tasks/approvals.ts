@@ -1,14 +1,9 @@
 // A task's consent can be given on a page or through `server.consent`, as a call's can.
 import { argumentsIn, YES } from "../../access/consent-form.ts";
 import type { WaitingRequest } from "../../access/pending-approvals.ts";
-import { digest } from "../../core/crypto.ts";
+import { approvalId } from "./questions.ts";
 import type { Task } from "./queue/task.ts";
 import { answer, type TaskAdmin } from "./task-admin.ts";
-
-/** Names one question of one task. A task never uses a key twice, so an answer cannot land on its next question. */
-export function approvalId(task: string, key: string): string {
-  return `${task}.${digest(key).slice(0, 12)}`;
-}
 
 /** Returns the consents that tasks wait for, or only the one with `id`. */
 export async function waitingConsents(admin: TaskAdmin, id: string | undefined): Promise<WaitingRequest[]> {

@@ -32,7 +32,6 @@ import { linkRefused } from "../../runtime/call/links.ts";
 import type { BrowserAction } from "../../runtime/call/request.ts";
 import type { Run } from "../../runtime/call/run.ts";
 import type { ToolEntry } from "../../runtime/catalog/entries.ts";
-import { approvalId } from "./approvals.ts";
 import type { Execution } from "./queue/execution.ts";
 import { fromStored } from "./queue/outcome.ts";
 import type { InputNeed } from "./queue/task.ts";
@@ -230,6 +229,11 @@ function questionText(need: InputNeed): string {
 export function* rounds(key: string): Generator<string, never> {
   yield key;
   for (let round = 2; ; round++) yield `${key}~${round}`;
+}
+
+/** Names one question of one task. A task never uses a key twice, so an answer cannot land on its next question. */
+export function approvalId(task: string, key: string): string {
+  return `${task}.${digest(key).slice(0, 12)}`;
 }
 
 /** Returns a question's key without the suffix that `rounds` adds. */
