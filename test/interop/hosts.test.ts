@@ -10,6 +10,7 @@ import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { bytesOf, linkOf, post, sha256, urlIn } from "../files/support.ts";
 import { connectOfficial, officialClients } from "../support/official.ts";
 import { cli, eventually, folderWith, repository } from "../support/process.ts";
 import { emptyStore, roundRobin } from "../support/stores.ts";
@@ -88,6 +89,20 @@ describe("on workerd", () => {
     for (const kind of officialClients) {
       const { call } = await connectOfficial(kind, url);
       expect((await call("repeat", { times: 2 })).content[0].text).toBe("éé");
+    }
+  });
+
+  test("a file of many rows of D1 is uploaded to one isolate, and downloaded from another", async () => {
+    const script = `import { file, tool } from "toolwright";
+      import { createHandler, files } from "toolwright/web";
+      const copy = tool({ execute: async (_, ctx) => file(await ctx.upload("it", "Which?"), { name: "copy.bin" }) });
+      export default createHandler({ tools: { copy }, files, store: (env) => env.DB, limits: { userFileBytes: "7MB" } });`;
+    const { call } = await connectOfficial(officialClients[0], await onWorkerd(bundle(script)));
+    // The second round fits only if the first one's files have made way.
+    for (const size of [3_000_000, 3_000_001]) {
+      expect((await post(urlIn(await call("copy")), bytesOf(size), "a.bin")).status).toBe(200);
+      const download = await fetch(linkOf(await call("copy")).uri);
+      expect(sha256(await download.bytes())).toBe(sha256(bytesOf(size)));
     }
   });
 

@@ -28,6 +28,8 @@ export async function readFilePart(contentType: string, body: AsyncIterable<Uint
     yield* scanner.upTo(delimiter);
     scanner.putBack(delimiter);
     if (await nextFile(scanner, delimiter)) throw new BadForm("Only one file can be sent.");
+    // Some hosts reset a connection whose request has not been read to its end.
+    await scanner.skipRest();
   }
   return { ...file, content: content() };
 }
@@ -83,6 +85,10 @@ class Scanner {
   async startsWithDashes(): Promise<boolean> {
     while (this.#pending.length < 2) await this.#readMore();
     return String.fromCharCode(...this.#pending.subarray(0, 2)) === "--";
+  }
+
+  async skipRest(): Promise<void> {
+    for await (const bytes of { [Symbol.asyncIterator]: () => this.#chunks }) this.#spend(bytes.length);
   }
 
   putBack(bytes: Uint8Array): void {

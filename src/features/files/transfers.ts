@@ -3,6 +3,7 @@ import { Quota } from "../../core/capacity.ts";
 import type { HttpRequest } from "../../mcp/http/message.ts";
 import { notice } from "../../pages/page.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { siteOf } from "./visitor.ts";
 
 /** One download or upload in progress. */
 export interface Transfer {
@@ -31,7 +32,7 @@ export class Transfers {
     if (!quota.hasRoom(share)) {
       const text = "Too many files are being transferred. Try again in a moment.";
       const headers = { "retry-after": "1" };
-      return notice({ title: "The server is busy", text, site: catalog.name, status: 503, headers });
+      return notice({ title: "The server is busy", text, site: siteOf(catalog), status: 503, headers });
     }
     quota.add(share);
     const patience = asDelay(limits.transferTimeout);

@@ -13,7 +13,7 @@ import { FileTooLarge, NoRoom } from "./room.ts";
 import type { SavedFile, StoredFiles } from "./stored-files.ts";
 import type { Transfer, Transfers } from "./transfers.ts";
 import { uploadLinks, whyNotAccepted, type UploadLink } from "./upload.ts";
-import { admitOwner, linkExpired, type Owner } from "./visitor.ts";
+import { admitOwner, linkExpired, siteOf, type Owner } from "./visitor.ts";
 
 /** Shows an upload page, or takes the file that it posts. A link takes one file. */
 export async function serveUpload(
@@ -51,7 +51,7 @@ export async function serveUpload(
   await (isFirst ? stored.keepFor(file.id, runtime.limits.approvalTtl) : stored.delete(file.id));
   await finishInBrowser(runtime, link.slot);
   await links.delete(record.key);
-  const site = runtime.catalog.name;
+  const site = siteOf(runtime.catalog);
   if (!isFirst) {
     const text = `Another file was sent first, or the link has expired, so ${file.name} was not kept.`;
     return notice({ title: "This link is used up", text, site, status: 409 });
@@ -111,5 +111,5 @@ function formPage(
       <input type="file" name="file" accept="${accept.join(",")}" aria-label="The file to upload" required />
       <div class="actions"><button class="primary">Upload</button></div>
     </form>`;
-  return page({ title: "Upload a file", body, site: catalog.name, status });
+  return page({ title: "Upload a file", body, site: siteOf(catalog), status });
 }

@@ -4,7 +4,8 @@ import { challengeFor, type Refusal } from "../../access/authenticate.ts";
 import type { RequestHead } from "../../access/credentials.ts";
 import { ANONYMOUS, userKey } from "../../access/principal.ts";
 import { keyTest, type User } from "../../core/access.ts";
-import { notice } from "../../pages/page.ts";
+import { html, notice, page } from "../../pages/page.ts";
+import type { Catalog } from "../../runtime/catalog/catalog.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 
 /** The owner of a link, at a browser or as a program. */
@@ -37,9 +38,9 @@ export async function admitOwner(runtime: Runtime, request: RequestHead, owner: 
 function checkUser({ catalog, deps }: Runtime, user: User, owner: string, label?: string): Owner | Response {
   if (userKey(user.id) === owner) return label === undefined ? {} : { label };
   deps.audit?.({ event: "refusal", kind: "file", outcome: "forbidden" }, { principal: { remote: true, user } });
-  const who = label === undefined ? "" : `You are signed in as ${label}. `;
-  const text = `${who}Only the person who asked their assistant for this link can use it.`;
-  return notice({ title: "This link is for someone else", text, site: catalog.name, status: 403 });
+  const body = html`<p>Only the person who asked their assistant for this link can use it.</p>
+    ${label !== undefined && html`<p class="muted">You are signed in as ${label}. <a href="?switch-account">Use another account</a></p>`}`;
+  return page({ title: "This link is for someone else", body, site: siteOf(catalog), status: 403 });
 }
 
 function hasApiKeys({ catalog }: Runtime): boolean {
@@ -61,7 +62,7 @@ function withKeyAsToken(runtime: Runtime, request: RequestHead): RequestHead {
 
 function refuse(runtime: Runtime, refusal: Refusal, isBrowser: boolean): Response {
   const { status, message } = refusal;
-  const site = runtime.catalog.name;
+  const site = siteOf(runtime.catalog);
   const asksForKey = status === 401 && isBrowser && hasApiKeys(runtime);
   const challenge = asksForKey
     ? 'Basic realm="Your API key, as the password"'
@@ -77,5 +78,10 @@ function refuse(runtime: Runtime, refusal: Refusal, isBrowser: boolean): Respons
 /** Returns the page for a link that leads to nothing. */
 export function linkExpired({ catalog }: Runtime): Response {
   const text = "It may also have been copied in part. Ask your assistant for a new one.";
-  return notice({ title: "This link has expired", text, site: catalog.name, status: 404 });
+  return notice({ title: "This link has expired", text, site: siteOf(catalog), status: 404 });
+}
+
+/** Returns the name that the pages show for the server. */
+export function siteOf({ app, name }: Catalog): string {
+  return app.config.title ?? name;
 }
