@@ -26,5 +26,5 @@ button,.button,::file-selector-button{background:var(--card);border:1px solid va
 button:hover,.button:hover{filter:brightness(.95)}
 :focus-visible{outline:2px solid var(--accent);outline-offset:2px}
 input[type=file]{border:1px dashed var(--muted);border-radius:8px;font:inherit;padding:16px;width:100%}
-::file-selector-button{margin-right:12px}
+::file-selector-button{display:block;margin-bottom:10px}
 `;

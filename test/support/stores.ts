@@ -46,7 +46,8 @@ export async function roundRobin(urls) {
   let posts = 0;
   const origin = await listenFor((incoming, outgoing) => {
     const url = urls[incoming.method === "POST" ? posts++ % urls.length : 0];
-    const onward = request(url, { method: incoming.method, headers: incoming.headers }, (response) => {
+    const target = incoming.url.startsWith("/mcp") ? url : new URL(incoming.url, url);
+    const onward = request(target, { method: incoming.method, headers: incoming.headers }, (response) => {
       outgoing.writeHead(response.statusCode, response.headers).flushHeaders();
       response.on("error", () => outgoing.destroy()).pipe(outgoing);
     });
