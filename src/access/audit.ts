@@ -5,7 +5,7 @@ import { sessionOf, type Principal } from "./principal.ts";
 
 /** An event for the audit log. It has no arguments, results, messages or credentials, since those can be secrets. */
 export interface AuditEvent {
-  readonly event: "call" | "refusal" | "consent" | "answer";
+  readonly event: "call" | "refusal" | "consent" | "answer" | "account";
   readonly kind?: string;
   readonly name?: string;
   readonly outcome: string;

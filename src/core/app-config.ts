@@ -5,6 +5,7 @@ import type { Icon } from "./definition.ts";
 import type { MaybePromise } from "./infer.ts";
 import type { Limits } from "./limits.ts";
 import type { SourceLocation } from "./location.ts";
+import type { Provider } from "./provider.ts";
 import type { RouteHandler } from "./routes.ts";
 import type { Target } from "./target.ts";
 import type { Size } from "./units.ts";
@@ -57,6 +58,8 @@ export interface AppDefinition<Services = unknown, AppUser = User, RequiresAuth 
   shutdown?: (services: NoInfer<Services>) => unknown;
   /** Returns the user who sent an HTTP request. Use `apiKeys()`, `oauth()` or a function of your own. */
   authenticate?: Authenticator<NoInfer<Services>, AppUser>;
+  /** The third parties at which users can connect their own accounts, for `ctx.account(name)`. It needs `signIn()`. */
+  accounts?: Readonly<Record<string, Provider>>;
   /** The user for calls on stdio and from the command line, where `authenticate` does not run. */
   localUser?: AppUser | ((services: NoInfer<Services>) => MaybePromise<AppUser | undefined>);
   /** Loads a task's user each time that the task resumes. Without it, a task knows only its user's id. */

@@ -5,6 +5,7 @@ import { checkFields, is, type FieldRule } from "./fields.ts";
 import { isRecord } from "./json.ts";
 import { resolveLimits } from "./limits.ts";
 import { prompt, type DefinePrompt } from "./prompt.ts";
+import { isProvider } from "./provider.ts";
 import { publicUrl } from "./public-url.ts";
 import { resource, type DefineResource } from "./resource.ts";
 import { checkRoutes } from "./routes.ts";
@@ -40,6 +41,10 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
   services: is.function,
   shutdown: is.function,
   authenticate: ["a function. To combine several, use anyOf()", is.function[1]],
+  accounts: [
+    'an object of providers, such as { github: github({ … }) }, whose names have only letters, digits, "_" and "-", and are not "callback"',
+    (value) => isRecord(value) && Object.entries(value).every(isAccount),
+  ],
   localUser: ["a user with an id, or a function", (value) => isUser(value) || typeof value === "function"],
   loadUser: is.function,
   auth: is.boolean,
@@ -70,6 +75,10 @@ const rules: Record<keyof AppDefinition, FieldRule> = {
   allowedOrigins: is.strings,
   allowedHosts: is.strings,
 };
+
+function isAccount([name, provider]: [string, unknown]): boolean {
+  return /^[\w-]+$/.test(name) && name !== "callback" && isProvider(provider);
+}
 
 const searchRules: Record<keyof SearchOptions, FieldRule> = {
   keep: is.strings,

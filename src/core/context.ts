@@ -81,6 +81,22 @@ export interface Context<Services = unknown, AppUser = User | undefined> {
   readonly sample: (request: string | SampleRequest) => Promise<Sample>;
   /** Asks the client for its roots, which are the folders that it has open. */
   readonly roots: () => Promise<Root[]>;
+  /**
+   * Returns the user's own access token for one of the app's `accounts`, and refreshes it if needed. A user who has not
+   * connected that account is asked to do so first. The token is masked wherever it appears in a result or a log.
+   *
+   * @example
+   * ```ts
+   * const headers = { authorization: `Bearer ${await ctx.account("github")}` };
+   * ```
+   */
+  readonly account: (name: string, options?: AccountOptions) => Promise<string>;
+}
+
+/** The options that `ctx.account` takes. */
+export interface AccountOptions {
+  /** A token that the provider's API has refused. It is refreshed, or else the user is asked to connect again. */
+  rejected?: string;
 }
 
 /** The `ctx` that a tool's `execute` receives. Every member may be destructured. */

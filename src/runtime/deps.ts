@@ -3,7 +3,7 @@ import type { PendingApprovals } from "../access/pending-approvals.ts";
 import type { Principal } from "../access/principal.ts";
 import type { Quota, Share } from "../core/capacity.ts";
 import type { ResourceContents } from "../core/content.ts";
-import type { Notify } from "../core/context.ts";
+import type { AccountOptions, Notify } from "../core/context.ts";
 import type { ResolvedLimits } from "../core/limits.ts";
 import type { Logger } from "../core/log.ts";
 import type { Validator } from "../schema/validator.ts";
@@ -42,6 +42,10 @@ export interface RuntimeDeps {
   readonly overflow: Overflow;
   /** Returns what keeps files, if an extension does. */
   readonly files: () => SavedFiles | undefined;
+  /** Returns the extension that carries out `ctx.account`, if there is one. */
+  readonly accounts: () =>
+    | { account?(run: object, name: string, options: AccountOptions): Promise<string> }
+    | undefined;
   /** Counts the input requests that wait for an answer. */
   readonly openInputs: Quota;
   /** Returns the share of the limits that a caller's work counts against. */

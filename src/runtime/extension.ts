@@ -2,6 +2,7 @@ import type { AuditEvent } from "../access/audit.ts";
 import type { WaitingRequest } from "../access/pending-approvals.ts";
 import type { AppConfig } from "../core/app-config.ts";
 import type { ContentBlock } from "../core/content.ts";
+import type { AccountOptions } from "../core/context.ts";
 import type { Item } from "../core/source.ts";
 import type { ValidArguments } from "../schema/arguments.ts";
 import type { ContextBackend } from "./call/context.ts";
@@ -65,6 +66,8 @@ export interface RuntimeHooks {
   waitingRequests?(id: string | undefined): Promise<WaitingRequest[]>;
   /** Is told that a person has finished the browser action with this id, so that work which waits for it can go on. */
   finishInBrowser?(id: string): Promise<void>;
+  /** Carries out `ctx.account`. */
+  account?(run: Run, name: string, options: AccountOptions): Promise<string>;
   /** Runs when the server starts, and again after each reload. */
   start?(options: StartOptions): Promise<void>;
   /** Runs when a shutdown begins, while the calls in flight are still being served. */

@@ -77,6 +77,10 @@ interface Feature {
 
 const FEATURES: readonly Feature[] = [
   {
+    isUsed: (sources) => sources.some(({ app }) => app?.config.accounts),
+    load: async () => (await import("../features/accounts/extension.ts")).createAccountsExtension,
+  },
+  {
     isUsed: (sources) =>
       sources.some(({ items }) => items.some(({ definition }) => "task" in definition && definition.task)),
     async load() {

@@ -6,6 +6,7 @@ import {
   callerId,
   callerShare,
   relayChannel,
+  type AccountOptions,
   type Call,
   type ConsentScope,
   type Context,
@@ -15,6 +16,7 @@ import {
 } from "../../core/context.ts";
 import { digest, randomId } from "../../core/crypto.ts";
 import { ToolError } from "../../core/errors.ts";
+import { checkFields, is } from "../../core/fields.ts";
 import { isRecord, preview } from "../../core/json.ts";
 import { replaceErrors, type Log, type LogLevel } from "../../core/log.ts";
 import { checkName, checkStep, type QuestionOptions, type StepContext, type StepOptions } from "../../core/task.ts";
@@ -108,6 +110,7 @@ export async function createContext<Members extends object>(run: Run, members: M
     input: (key, message, form, options) => markHandled(elicit(run, key, message, form, options)) as Promise<never>,
     sample: (sampleRequest) => markHandled(requestSample(run, `sample-${++asked}`, sampleRequest)),
     roots: () => markHandled(requestRoots(run, `roots-${++asked}`)),
+    account: (name, options) => markHandled(getAccount(run, name, options)),
     call: (name, args) => contextCall((tool, sent) => callInner(run, tool, sent))(name, args),
   };
   context[callerId] = callerKey(request.principal);
@@ -120,6 +123,13 @@ export async function createContext<Members extends object>(run: Run, members: M
 /** Returns the run behind a context. Built-in tools use it to learn who is calling. */
 export function runOf(context: Context): Run {
   return (context as unknown as { [RUN]: Run })[RUN];
+}
+
+async function getAccount(run: Run, name: string, options: AccountOptions = {}): Promise<string> {
+  checkFields("ctx.account()", options, { rejected: is.string });
+  const extension = run.deps.accounts();
+  if (!extension?.account) throw new TypeError('ctx.account() needs "accounts" in the app\'s config.');
+  return extension.account(run, name, options);
 }
 
 function reportProgress(run: Run, update: Progress): void {
@@ -172,7 +182,7 @@ export function toolMembers(run: Run, backend: ContextBackend): Omit<ToolContext
       if (typeof key !== "string" || typeof message !== "string")
         throw new TypeError("ctx.consent() takes a key and a message.");
       const scope = options && "keeps" in options ? (options as ConsentScope) : undefined;
-      const question = scope ? message : withContext("ctx.consent()", message, options);
+      const question = run.redacted(scope ? message : withContext("ctx.consent()", message, options));
       return markHandled(backend.consent({ key, question, scope }, options ?? {}));
     },
 

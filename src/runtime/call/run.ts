@@ -71,7 +71,8 @@ export class Run<Kind extends Entry = Entry> {
       if (this.#hasEnded) return;
       this.#startTimer(this.#timeout);
       work().then(
-        (result) => {
+        (given) => {
+          const result = this.redacted(given);
           this.#end();
           resolve(this.#cleanUps ? this.#cleanUp(undefined).then(() => result) : result);
         },
