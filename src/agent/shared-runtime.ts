@@ -1,11 +1,14 @@
 import { kindOf } from "../core/brand.ts";
 import { isRecord, omitUndefined } from "../core/json.ts";
+import type { GivenAccounts } from "../features/accounts/given.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { createRuntime, startRuntime, type CommonOptions } from "../server/runtime.ts";
 import { createResourceReader } from "./read-resource.ts";
 
 /** The options of a toolset that do not depend on its user. */
 export interface SharedOptions extends CommonOptions {
+  /** The tokens that `ctx.account` gives, for an app that keeps its users' tokens itself. */
+  accounts?: GivenAccounts;
   /** Adds the tool `read_resource`, with which the model reads linked resources and the rest of a truncated text. */
   readResource?: boolean;
   /** With `false`, the toolset only starts tasks, and other processes on the same store run them. */

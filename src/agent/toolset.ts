@@ -3,6 +3,7 @@ import type { Client } from "../core/context.ts";
 import { checkFields, is, type FieldRule } from "../core/fields.ts";
 import { omitUndefined } from "../core/json.ts";
 import { targets, type Target } from "../core/target.ts";
+import { givenAccounts } from "../features/accounts/given.ts";
 import { downloadHeaders } from "../features/files/headers.ts";
 import type { ToolListing } from "../runtime/catalog/entries.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -95,7 +96,7 @@ const aiSdkRules = { ...mediaRules, target: is.oneOf(targets) };
  * ```
  */
 export async function createToolset(source: string | URL | ToolsetOptions = "."): Promise<Toolset> {
-  const rules = { ...callbackRules, user: USER, readResource: is.boolean, worker: is.boolean };
+  const rules = { ...callbackRules, user: USER, accounts: givenAccounts, readResource: is.boolean, worker: is.boolean };
   const { user, ask, sample, onProgress, onResult, ...shared } = toOptions("createToolset()", source, rules);
   const lease = await leaseRuntime(shared);
   const toolset = toolsetFor(lease.runtime, user, { ask, sample, onProgress, onResult });

@@ -4,7 +4,7 @@ export type { AppDefinition, AuditOptions, Env, SearchOptions } from "./app-conf
 export { defineApp, type App } from "./app.ts";
 export { audio, embed, image, link, result, text } from "./content.ts";
 export type { Content, ContentBlock, ContentOptions, FileData, FileOptions, Result } from "./content.ts";
-export type { Call, Client, Context, InnerResult, Middleware, Notify, Progress } from "./context.ts";
+export type { AccountOptions, Call, Client, Context, InnerResult, Middleware, Notify, Progress } from "./context.ts";
 export type { Root, Sample, SampleRequest, ToolContext } from "./context.ts";
 export type { Icon } from "./definition.ts";
 export { ToolError } from "./errors.ts";

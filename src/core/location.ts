@@ -1,4 +1,5 @@
 import type { User } from "./access.ts";
+import type { Context } from "./context.ts";
 import type { Duration, Size } from "./units.ts";
 
 /**
@@ -93,7 +94,9 @@ export interface ManifestLocation extends ManifestOptions {
 }
 
 /** A value, or a function that gives each calling user their own. An anonymous caller has no user. */
-export type PerUser<Value> = Value | ((user: User | undefined) => Value | undefined | PromiseLike<Value | undefined>);
+export type PerUser<Value> =
+  | Value
+  | ((user: User | undefined, ctx: Pick<Context, "account">) => Value | undefined | PromiseLike<Value | undefined>);
 
 /** Values for parameters and body properties, by name. Callers neither see nor set them. */
 export type FixedValues = Readonly<Record<string, PerUser<string | number | boolean | readonly (string | number)[]>>>;

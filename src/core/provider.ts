@@ -9,6 +9,9 @@ export interface Provider {
 /** Where a provider keeps its settings. This is a registry symbol, since a config may import another copy of the package. */
 export const providerSettings: unique symbol = Symbol.for("toolwright.provider");
 
+/** Where a provider keeps the extension for `accounts`. A handler takes it from there, so a bundle with no provider lacks it. */
+export const accountsExtension: unique symbol = Symbol.for("toolwright.accountsExtension");
+
 export function isProvider(value: unknown): value is Provider {
   return getOwn(value, "title") !== undefined && providerSettings in (value as object);
 }

@@ -119,7 +119,7 @@ export class Runtime<Extension extends RuntimeHooks = RuntimeHooks> {
       services: new Services(options.services, options.env, instance?.services),
       overflow: new Overflow(limits, store, log, this.isStateless),
       files: () => this.extensions.find(({ files }) => files)?.files,
-      accounts: () => this.extensions.findLast((extension) => extension.account !== undefined),
+      accounts: () => this.extensions.find((extension) => extension.account !== undefined),
       openInputs: instance?.openInputs ?? new Quota(limits.openQuestions),
       shareOf: (principal) => this.shareOf(principal),
       pendingApprovals: () => this.pendingApprovals,

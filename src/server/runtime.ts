@@ -9,6 +9,7 @@ import type { Logger } from "../core/log.ts";
 import { closeSources, valueRules, type Source } from "../core/source.ts";
 import { targets, type Target } from "../core/target.ts";
 import { readSize } from "../core/units.ts";
+import type { GivenAccounts } from "../features/accounts/given.ts";
 import { createFilesExtension } from "../features/files/extension.ts";
 import { createSearchExtension } from "../features/search/extension.ts";
 import type { Extension } from "../mcp/extension.ts";
@@ -71,14 +72,18 @@ export function toOptions<Options extends CommonOptions>(
 
 /** A feature, which is loaded only for the sources that use it. */
 interface Feature {
-  isUsed(sources: readonly Source[], options: CommonOptions): boolean;
-  load(options: CommonOptions & LoadOptions): Promise<(runtime: Runtime) => Extension>;
+  isUsed(sources: readonly Source[], options: CreateRuntimeOptions): boolean;
+  load(options: CreateRuntimeOptions): Promise<(runtime: Runtime) => Extension>;
 }
 
 const FEATURES: readonly Feature[] = [
   {
-    isUsed: (sources) => sources.some(({ app }) => app?.config.accounts),
-    load: async () => (await import("../features/accounts/extension.ts")).createAccountsExtension,
+    isUsed: (sources, { accounts }) => accounts !== undefined || sources.some(({ app }) => app?.config.accounts),
+    async load({ accounts }) {
+      if (!accounts) return (await import("../features/accounts/extension.ts")).createAccountsExtension;
+      const { createGivenAccountsExtension } = await import("../features/accounts/given.ts");
+      return () => createGivenAccountsExtension(accounts);
+    },
   },
   {
     isUsed: (sources) =>
@@ -118,6 +123,8 @@ const FEATURES: readonly Feature[] = [
 
 export interface CreateRuntimeOptions extends CommonOptions, LoadOptions {
   readonly services?: unknown;
+  /** Replaces the app's `accounts`. */
+  readonly accounts?: GivenAccounts | undefined;
   /** Loads the features that no source uses yet, for a runtime that reloads or that operates a store. */
   readonly allFeatures?: boolean;
   /** Extensions to add to those of the features. */

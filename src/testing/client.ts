@@ -7,6 +7,7 @@ import { randomId } from "../core/crypto.ts";
 import { SetupError } from "../core/errors.ts";
 import { checkFields, is } from "../core/fields.ts";
 import type { Change } from "../core/source.ts";
+import { givenAccounts, type GivenAccounts } from "../features/accounts/given.ts";
 import { tasksOf } from "../features/tasks/extension.ts";
 import type { Task } from "../features/tasks/queue/task.ts";
 import type { TaskCallOptions } from "../features/tasks/service.ts";
@@ -25,6 +26,8 @@ import { checkCrashed, checkRuns, driveTask, skipSleeps, type TestTask } from ".
 export interface TestClientOptions extends CommonOptions {
   /** Replaces the app's services, which are then not opened. */
   services?: unknown;
+  /** The tokens that `ctx.account` gives, by the account's name. */
+  accounts?: GivenAccounts;
   /** Overrides fields of `ctx.client`. By default the client supports elicitation, sampling and roots. */
   client?: Partial<Client>;
   /** The calling user, or `null` for an anonymous caller. The default is the app's `localUser`. */
@@ -94,6 +97,7 @@ const defaultClient: Client = {
 export async function createTestClient(source: string | URL | TestClientOptions = "."): Promise<TestClient> {
   const options = toOptions("createTestClient()", source, {
     services: ["anything", () => true],
+    accounts: givenAccounts,
     client: is.object,
     fetch: is.function,
     user: USER,

@@ -1,5 +1,6 @@
 import { userKey } from "../../access/principal.ts";
 import { SetupError } from "../../core/errors.ts";
+import { disconnectAll } from "../../features/accounts/connections.ts";
 import { listGrants, revokeGrants, type Grant } from "../../features/sign-in/grants.ts";
 import { withApps, type OpenStore, type StoreFlags } from "../open/store.ts";
 import { formatExpiry, print, printJson, printNote, printTables } from "../terminal.ts";
@@ -38,6 +39,18 @@ export async function revoke(user: string, flags: StoreFlags & { grant?: string 
   print(
     `Revoked ${count} ${count === 1 ? "grant" : "grants"} of ${user}. They can sign in again unless allow() refuses them.`,
   );
+}
+
+export async function disconnect(user: string, flags: StoreFlags): Promise<void> {
+  const { results, where } = await withApps(flags, async ({ store, audit }) => {
+    const names = store.mayHaveData ? await disconnectAll(store, user) : [];
+    for (const name of names)
+      audit?.({ event: "account", name, outcome: "disconnected" }, { operatorFor: userKey(user) });
+    return names;
+  });
+  const names = results.flatMap(({ value }) => value);
+  if (names.length === 0) throw new SetupError(`The user with the id ${user} has no connected account in ${where}.`);
+  print(`Deleted the tokens of ${user} for: ${names.join(", ")}`);
 }
 
 async function grantsIn({ store }: OpenStore, user: string | undefined): Promise<Grant[]> {

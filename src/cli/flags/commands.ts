@@ -285,6 +285,11 @@ export function addOperating(program: Command): void {
   addStoreCommand(signIn, "revoke <user>", "sign a user out of every client, by id or email address")
     .option("--grant <id>", "only this grant")
     .action(lazyAction(signInCommands, "revoke"));
+  addStoreCommand(
+    signIn,
+    "disconnect <user>",
+    "delete a user's tokens for the app's accounts, by the user's id",
+  ).action(lazyAction(signInCommands, "disconnect"));
 
   addStoreCommand(program, "migrate", "bring the store up to date")
     .option("--check", "change nothing; exit 1 if it is not up to date")

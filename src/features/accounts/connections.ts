@@ -8,10 +8,12 @@ import type { Provider } from "../../core/provider.ts";
 import { linkTo } from "../../core/public-url.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { EncryptedRecords, secretsOf } from "../../store/encryption.ts";
-import { withLock } from "../../store/records.ts";
-import { settingsOf } from "../sign-in/providers.ts";
+import { Records, withLock } from "../../store/records.ts";
+import type { Store } from "../../store/store.ts";
+import { settingsOf } from "../sign-in/provider-settings.ts";
 import { refreshTokens, UpstreamError, type UpstreamTokens } from "../sign-in/upstream.ts";
 
+const KIND = "account";
 /** A token is refreshed this long before it expires, so that a call has time to use it. */
 const REFRESH_MARGIN_MS = 60_000;
 
@@ -39,7 +41,7 @@ export class Connections {
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.#records = new EncryptedRecords(runtime.store, "account", runtime.log);
+    this.#records = new EncryptedRecords(runtime.store, KIND, runtime.log);
   }
 
   /** Throws if the store has no encryption key. */
@@ -81,7 +83,7 @@ export class Connections {
     if (!seen || isGood(seen.tokens)) return seen?.tokens.accessToken;
 
     // A provider may revoke a grant whose refresh token is used twice, so only one call on any replica refreshes it.
-    return this.#withLock(account, async () => {
+    return whileLocked(this.#runtime.store, account.id, async () => {
       const connection = await this.#read(account);
       if (!connection || connection.tokens.accessToken !== seen.tokens.accessToken)
         return connection?.tokens.accessToken;
@@ -104,11 +106,13 @@ export class Connections {
 
   connect(account: Account, tokens: UpstreamTokens): Promise<void> {
     const { scopes = [] } = settingsOf(account.provider);
-    return this.#withLock(account, () => this.#write(account, { tokens, client: clientOf(account), scopes }));
+    return whileLocked(this.#runtime.store, account.id, () =>
+      this.#write(account, { tokens, client: clientOf(account), scopes }),
+    );
   }
 
   disconnect(account: Account): Promise<void> {
-    return this.#withLock(account, () => this.#records.delete(account.id));
+    return whileLocked(this.#runtime.store, account.id, () => this.#records.delete(account.id));
   }
 
   /** A connection does not count once the app names another provider or client, or needs scopes that were not asked for. */
@@ -126,10 +130,18 @@ export class Connections {
     const value = JSON.stringify({ ...rest, tokens: { ...tokens, claims: undefined } });
     return this.#records.put({ key: id, owner, value, expiresAt: Infinity });
   }
+}
 
-  #withLock<Result>({ id }: Account, work: () => Promise<Result>): Promise<Result> {
-    return withLock(this.#runtime.store, `account ${id}`, work);
-  }
+/** Deletes all of a user's connections, and returns their names. It needs neither the app's config nor its key. */
+export async function disconnectAll(store: Store, userId: string): Promise<string[]> {
+  const records = new Records(store, KIND);
+  const keys = (await records.list({ owner: userKey(userId) })).map(({ key }) => key);
+  for (const key of keys) await whileLocked(store, key, () => records.delete(key));
+  return keys.map((key) => key.split(":")[0]!);
+}
+
+function whileLocked<Result>(store: Store, id: string, work: () => Promise<Result>): Promise<Result> {
+  return withLock(store, `${KIND} ${id}`, work);
 }
 
 function clientOf({ provider }: Account): string {

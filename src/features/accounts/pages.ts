@@ -8,7 +8,7 @@ import { html, notice, page, redirect } from "../../pages/page.ts";
 import { finishInBrowser } from "../../runtime/call/links.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { EncryptedRecords } from "../../store/encryption.ts";
-import { settingsOf } from "../sign-in/providers.ts";
+import { settingsOf } from "../sign-in/provider-settings.ts";
 import { beginFlow, finishFlow, UpstreamError, type PendingFlow } from "../sign-in/upstream.ts";
 import { Connections, type Account } from "./connections.ts";
 

@@ -11,7 +11,7 @@ import type { GrantProps, Library } from "./library.ts";
 import type { SignInContext } from "./options.ts";
 import { clientNameOf, consentPage, notAllowedPage, problemPage } from "./pages.ts";
 import { isAllowed, labelOf, readIdentity, type Identity } from "./profile.ts";
-import { settingsOf } from "./providers.ts";
+import { settingsOf } from "./provider-settings.ts";
 import { beginFlow, finishFlow, UpstreamError, type PendingFlow, type UpstreamTokens } from "./upstream.ts";
 
 /** A page's URL with this parameter signs the browser in anew, and lets the person pick an account. */

@@ -10,7 +10,7 @@ import { messageOf } from "../../core/errors.ts";
 import { linkTo } from "../../core/public-url.ts";
 import type { SignInContext } from "./options.ts";
 import { isAllowed, readIdentity, type Identity } from "./profile.ts";
-import { settingsOf } from "./providers.ts";
+import { settingsOf } from "./provider-settings.ts";
 import { canFetchSafely } from "./public-fetch.ts";
 import { Storage } from "./storage.ts";
 import { refreshTokens, UpstreamError, type UpstreamTokens } from "./upstream.ts";

@@ -5,7 +5,7 @@ import { isUser, type User } from "../../core/access.ts";
 import { getOwn } from "../../core/json.ts";
 import type { Provider } from "../../core/provider.ts";
 import type { ProviderUser, Settings, SignedInUser, SignInContext } from "./options.ts";
-import { settingsOf } from "./providers.ts";
+import { settingsOf } from "./provider-settings.ts";
 import { attempt, HTTP, metadataOf, UpstreamError, type UpstreamTokens } from "./upstream.ts";
 
 type Claims = Readonly<Record<string, unknown>>;

@@ -1,8 +1,10 @@
 // The providers as plain settings. `upstream.ts` speaks to them, and is loaded when somebody signs in.
 import { SetupError } from "../../core/errors.ts";
 import { checkFields, is, type FieldRule } from "../../core/fields.ts";
-import { providerSettings, type Provider } from "../../core/provider.ts";
+import { accountsExtension, providerSettings, type Provider } from "../../core/provider.ts";
 import { secureUrl } from "../../core/public-url.ts";
+import { createAccountsExtension } from "../accounts/extension.ts";
+import type { ProviderSettings } from "./provider-settings.ts";
 
 /** The options that every provider takes. */
 export interface ProviderOptions {
@@ -38,21 +40,6 @@ export interface EntraOptions extends ProviderOptions {
   baseUrl?: string;
 }
 
-export interface ProviderSettings {
-  readonly kind: "oidc" | "github" | "google" | "entra";
-  readonly clientId: string;
-  readonly clientSecret?: string | undefined;
-  readonly scopes?: readonly string[] | undefined;
-  /** Entra's holds `{tenantid}`, which stands for each user's own tenant. */
-  readonly issuer: string;
-  /** The endpoints of a provider whose metadata is not fetched. */
-  readonly endpoints?: { readonly authorization_endpoint: string; readonly token_endpoint: string };
-  /** The root of GitHub's API. */
-  readonly apiUrl?: string;
-  /** The Entra tenants that are accepted. Without a list, all are. */
-  readonly tenants?: readonly string[] | undefined;
-}
-
 const TENANT_ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 /** The tenant of all personal Microsoft accounts. */
 const PERSONAL_TENANT = "9188040d-6c67-4c5b-b112-36a304b66dad";
@@ -65,11 +52,10 @@ function check(what: string, options: object, rules: Record<string, FieldRule>, 
 
 function toProvider(title: string, settings: ProviderSettings): Provider {
   // The settings hold a secret, so they are not enumerable, and do not show when a provider is logged.
-  return Object.defineProperty({ title }, providerSettings, { value: settings });
-}
-
-export function settingsOf(provider: Provider): ProviderSettings {
-  return (provider as Provider & { [providerSettings]: ProviderSettings })[providerSettings];
+  return Object.defineProperties(
+    { title },
+    { [providerSettings]: { value: settings }, [accountsExtension]: { value: createAccountsExtension } },
+  );
 }
 
 /**

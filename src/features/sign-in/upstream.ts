@@ -6,7 +6,7 @@ import { getOwn } from "../../core/json.ts";
 import type { Provider } from "../../core/provider.ts";
 import { isSecureUrl } from "../../core/public-url.ts";
 import { shorten } from "../../core/text.ts";
-import { settingsOf, type ProviderSettings } from "./providers.ts";
+import { settingsOf, type ProviderSettings } from "./provider-settings.ts";
 
 /** A provider did not give what was asked. The message is for the log, and holds no token. */
 export class UpstreamError extends Error {

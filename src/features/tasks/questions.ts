@@ -130,7 +130,13 @@ export function durableQuestions(
     options: QuestionOptions = {},
     isForPerson?: boolean,
   ): Promise<unknown> {
-    const { message, form } = checkElicitation(run.deps.validator, name, text, schema, options);
+    const { message, form } = checkElicitation(
+      run.deps.validator,
+      name,
+      run.redacted(text),
+      schema,
+      run.redacted(options),
+    );
     checkName("ctx.input()", name);
     const need: InputNeed = {
       kind: "input",

@@ -1,5 +1,5 @@
 // Works out what the operator adds to a request: credentials, headers and fixed values. Nothing comes from the caller's own request.
-import type { User } from "../../core/access.ts";
+import type { Context } from "../../core/context.ts";
 import { SetupError, ToolError } from "../../core/errors.ts";
 import { getOwn } from "../../core/json.ts";
 import type { OpenApiLocation } from "../../core/location.ts";
@@ -26,6 +26,9 @@ interface Scheme extends Omit<Addition, "value"> {
 
 /** The ways to be let into an operation. Each needs all of its schemes. */
 export type Security = readonly (readonly Scheme[])[];
+
+/** What a setting that is a function learns of a call. */
+export type Caller = Pick<Context, "user" | "account">;
 
 export interface Resolved extends Supplied {
   /** The values that no result may show. */
@@ -114,13 +117,13 @@ export class Credentials {
   async resolve(
     security: Security,
     fixed: ReadonlyMap<string, unknown>,
-    user: User | undefined,
+    caller: Caller,
     isMasked = false,
   ): Promise<Resolved> {
     const secrets: string[] = [];
     const additions: Addition[] = [];
     const read = async (name: string, setting: unknown): Promise<unknown> => {
-      const value = await valueOf(setting, user);
+      const value = await valueOf(setting, caller);
       if (value === undefined || value === null) throw new ToolError(`The server has no ${name} for this caller.`);
       if (typeof value !== "string" || !SECRET_NAME.test(name)) return value;
       secrets.push(value, value.replace(/^\w+ /, ""));
@@ -132,7 +135,7 @@ export class Credentials {
     for (const [name, setting] of fixed) values.set(name, await read(name, setting));
 
     for (const way of security.filter(isSet)) {
-      const keys = await Promise.all(way.map(async ({ setting }) => textOf(await valueOf(setting, user))));
+      const keys = await Promise.all(way.map(async ({ setting }) => textOf(await valueOf(setting, caller))));
       if (!keys.every((key) => key !== undefined)) continue;
       for (const [index, scheme] of way.entries()) {
         const key = keys[index]!;
@@ -177,8 +180,8 @@ function isSet(way: readonly Scheme[]): boolean {
   return way.length > 0 && way.every(({ setting }) => setting !== undefined);
 }
 
-async function valueOf(setting: unknown, user: User | undefined): Promise<unknown> {
-  return typeof setting === "function" ? ((await setting(user)) as unknown) : setting;
+async function valueOf(setting: unknown, { user, account }: Caller): Promise<unknown> {
+  return typeof setting === "function" ? ((await setting(user, { account })) as unknown) : setting;
 }
 
 /** Returns undefined for a scheme that is not a value in a request, such as mutual TLS. */

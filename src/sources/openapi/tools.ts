@@ -9,7 +9,7 @@ import { tool, type Tool } from "../../core/tool.ts";
 import type { Network } from "../../sandbox/net/network.ts";
 import { BlockedError, type Hop } from "../../sandbox/net/rules.ts";
 import { textOrUndefined } from "../text-file.ts";
-import { MASK, masker, secretsInQuery, type Credentials, type Security } from "./credentials.ts";
+import { MASK, masker, secretsInQuery, type Caller, type Credentials, type Security } from "./credentials.ts";
 import { textOf } from "./document.ts";
 import type { Operation } from "./operations.ts";
 import { isFile, toResult } from "./reply.ts";
@@ -88,9 +88,9 @@ async function send(
   { endpoint, security, fixed }: PlannedTool,
   { network, servers, credentials, maxResponse }: Api,
   args: Record<string, unknown>,
-  { user, signal }: { user: User | undefined; signal: AbortSignal },
+  { user, account, signal }: Caller & { signal: AbortSignal },
 ): Promise<ToolResult> {
-  const supplied = await credentials.resolve(security, fixed, user);
+  const supplied = await credentials.resolve(security, fixed, { user, account });
   const secrets = [...supplied.secrets, ...secretsInQuery(endpoint.server)];
   const { origin } = endpoint.server;
   if (supplied.secrets.length > 0 && !servers.takesSecrets(endpoint.server))
@@ -131,7 +131,7 @@ async function dryRun(
   args: Record<string, unknown>,
   user: User | undefined,
 ): ReturnType<NonNullable<Item["operation"]>["dryRun"]> {
-  const supplied = await credentials.resolve(security, fixed, user, true);
+  const supplied = await credentials.resolve(security, fixed, { user, account: async () => MASK }, true);
   const { method, url, headers, body } = buildRequest(endpoint, args, supplied);
   const text = body instanceof Uint8Array ? (textOrUndefined(body) ?? `[${body.length} bytes]`) : body;
   const mask = masker(secretsInQuery(endpoint.server));
